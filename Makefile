@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: run test install dashboard
+
+run: $(INSTALLED)
+	$(BIN)/zoowatch run smoke --pipeline default --pipeline composite \
+		--build tvm@0.25.0.post1 --build tvm@0.26.0 --build tvm@0.27.0.post1
+
+test: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+dashboard: $(INSTALLED)
+	$(BIN)/zoowatch dashboard
+
+install: $(INSTALLED)
+
+# uv installs in a fraction of pip's time, but ignores pip's mirror settings: index.py hands them on.
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"zoowatch needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'uv>=0.13.15'
+	$(BIN)/python -m runners.builds.index $(BIN)/uv pip install --quiet --compile-bytecode \
+		--python $(BIN)/python --editable '.[test]'
+	touch $@

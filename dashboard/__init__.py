@@ -1,0 +1,1 @@
+"""Streamlit pages. They import zoo only, and never write."""

@@ -1,0 +1,1 @@
+"""Doing the work: builds, probes, Ray and the command line."""

@@ -1,0 +1,1 @@
+"""A release, a commit or an installation becomes a cached environment."""

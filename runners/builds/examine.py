@@ -1,0 +1,126 @@
+"""Finds out what a build is, whether it loads, and whether its type checkers can be trusted."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from runners.builds.compilers import Compiler
+from runners.builds.sites import Interpreter
+from runners.cluster.supervisor import Launch, Probe, scrubbed_environment
+from runners.cluster.verdicts import judge
+from runners.processes import PROBE, run_tied
+from zoo.cache import cache_folder, write_whole
+from zoo.config import Limits
+from zoo.errors import Untestable
+from zoo.hashing import digest, tree_digest
+from zoo.outcomes import Outcome
+
+_SELF_TEST_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Findings:
+    id: str
+    version: str
+    python: str
+    platform: str
+    packages: dict[str, str]
+    checkers: list[str]
+    # Whether a known-good model compiles and runs; and the checks that fail on the way there.
+    healthy: bool = False
+    usual_faults: list[tuple[str | None, str]] = field(default_factory=list)
+    libraries: dict[str, str] = field(default_factory=dict)  # those outside its package
+
+
+def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> Launch:
+    options = {
+        "adapter": compiler.runner.name,
+        "target": compiler.runner.target,
+        "warm_up": warm_up,
+    }
+    return Launch(interpreter.python, "compiler", options, interpreter.env)
+
+
+def examine(compiler: Compiler, interpreter: Interpreter) -> Findings:
+    """Raises Untestable for an unusable build. Imports the compiler only if it has changed."""
+    survey = _survey(compiler, interpreter)
+    package = Path(survey.pop("origin")).parent
+    _refuse_strangers([package], interpreter)
+    on_path = filter(None, interpreter.env.get("PYTHONPATH", "").split(os.pathsep))
+    contents = [tree_digest(package)]
+    contents += [tree_digest(Path(entry), (".py", ".so")) for entry in on_path]
+    identity = digest(contents, survey, compiler.settings.env)
+
+    note = cache_folder("examined") / digest(identity, str(package), tree_digest(PROBE.parent))
+    if note.exists():
+        known = Findings(**json.loads(note.read_text()))
+        if all(tree_digest(Path(file)) == was for file, was in known.libraries.items()):
+            return replace(known, usual_faults=[(a, b) for a, b in known.usual_faults])
+    findings = _try_out(compiler, interpreter, package, identity, survey)
+    write_whole(note, json.dumps(asdict(findings)))
+    return findings
+
+
+def _survey(compiler: Compiler, interpreter: Interpreter) -> dict[str, Any]:
+    module = compiler.runner.module
+    command = [interpreter.python, str(PROBE), "survey", module]
+    done = run_tied(command, env=scrubbed_environment(interpreter.env))
+    try:
+        survey: dict[str, Any] = json.loads(done.output.splitlines()[-1])
+    except (IndexError, ValueError):
+        raise Untestable(
+            f"{interpreter.python} is not a working Python 3.8 or later.", done.log
+        ) from None
+    if not survey["origin"]:
+        raise Untestable(
+            f"{interpreter.python} has no module {module}. Install {compiler.package} there, "
+            f"or set PYTHONPATH under `env` in [compilers.{compiler.name}]."
+        )
+    return survey
+
+
+def _try_out(
+    compiler: Compiler,
+    interpreter: Interpreter,
+    package: Path,
+    identity: str,
+    survey: dict[str, Any],
+) -> Findings:
+    memory = int(Limits().memory)
+    try:
+        with Probe(launch_of(compiler, interpreter, warm_up=False)) as probe:
+            about = probe.answer({"do": "describe"})
+            request = {"do": "self-test", "target": compiler.runner.target}
+            transcript = probe.ask(request, _SELF_TEST_SECONDS, memory)
+    except Untestable as error:
+        raise Untestable(f"{compiler.runner.module} does not load. {error}", error.log) from error
+    files = [Path(name) for name in about["libraries"]]
+    libraries = [file for file in files if file.name.startswith(compiler.runner.library)]
+    _refuse_strangers([Path(about["file"]), *libraries], interpreter)
+    outside = {str(f): tree_digest(f) for f in libraries if not f.is_relative_to(package.resolve())}
+
+    trial = judge("", transcript, _SELF_TEST_SECONDS, memory, ())
+    if trial.outcome == Outcome.UNTESTED:
+        raise Untestable(f"Its self-test did not finish. {trial.message}", trial.diagnostic or "")
+    healthy = trial.outcome == Outcome.PASS
+    return Findings(
+        id=digest(identity, sorted(outside.values())),
+        version=about["version"],
+        checkers=about["checkers"],
+        healthy=healthy,
+        usual_faults=[(f["pass_name"], f["checker"]) for f in trial.faults if healthy],
+        libraries=outside,
+        **survey,
+    )
+
+
+def _refuse_strangers(files: list[Path], interpreter: Interpreter) -> None:
+    homes = [home.resolve() for home in interpreter.homes]
+    for file in files if homes else []:
+        if not any(file.resolve().is_relative_to(home) for home in homes):
+            raise Untestable(
+                f"Its compiler loads from {file}, which is not part of the build, so results "
+                "would be another compiler's. Check `env` in the config."
+            )

@@ -1,0 +1,3 @@
+from runners.cli.main import main
+
+main()

@@ -1,0 +1,37 @@
+"""zoowatch diff"""
+
+from typing import Annotated
+
+import typer
+
+from runners.cli.options import ConfigOption, Exit, JsonOption, StoreOption, open_store
+
+
+def diff(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A build, such as tvm@0.26.0.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The build to compare with it.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    store: StoreOption = None,
+) -> None:
+    """List the regressions and fixes between two builds that have been run."""
+    from runners.cli import terminal
+    from runners.cli.diff_report import diff_json, print_diff
+    from zoo.analysis.diff import diff_results
+    from zoo.store import queries
+
+    opened = open_store(config, store)
+    before, after = queries.find_build(opened, old), queries.find_build(opened, new)
+    found = diff_results(queries.results_of(opened, [before]), queries.results_of(opened, [after]))
+    if as_json:
+        terminal.print_json(diff_json(before.label, after.label, found))
+    else:
+        print_diff(before.label, after.label, found)
+    for build in (before, after):
+        if build.problem:
+            terminal.complain(f"{build.label} is broken. {build.problem}", build.log)
+    if found.regressions:
+        raise typer.Exit(Exit.REGRESSIONS)
+    if not found.complete:
+        terminal.say("No verdict: run the same models and pipelines to their end on both builds.")
+        raise typer.Exit(Exit.NO_VERDICT)

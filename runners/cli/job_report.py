@@ -1,0 +1,133 @@
+"""What `show` prints."""
+
+import statistics
+from typing import Any
+
+from rich.text import Text
+
+from runners.cli.diff_report import result_json
+from runners.cli.terminal import (
+    LOG_LINES,
+    count,
+    headline,
+    indented,
+    out,
+    outcome_text,
+    plain,
+    table,
+)
+from zoo.results import PassRun, Result
+from zoo.store.queries import Detail
+
+_MEASURES = (
+    "goal",
+    "diagnostic",
+    "log",
+    "stages",
+    "composites",
+    "latencies_ms",
+    "max_error",
+    "peak_memory",
+)
+
+
+def job_json(result: Result, detail: Detail | None) -> dict[str, Any]:
+    if detail is None:
+        return result_json(result)
+    return (
+        result_json(result)
+        | {name: detail.attempt[name] for name in _MEASURES}
+        | {"passes": [run._asdict() for run in detail.passes], "attempts": detail.attempts}
+    )
+
+
+def print_jobs(results: list[Result]) -> None:
+    listed = table("model", "pipeline", "target", "build", "outcome", "where")
+    for each in results:
+        names = map(plain, (*each.case, each.build))
+        listed.add_row(
+            *names, outcome_text(each.outcome), plain(each.pass_name or each.stage or "")
+        )
+    out.print(listed)
+    out.print(
+        f"\n{count(len(results), 'job')}. To see one, name its MODEL, --build and --pipeline."
+    )
+
+
+def print_job(result: Result, detail: Detail | None) -> None:
+    title = f"{result.model} on {result.build}, pipeline {result.pipeline}, target {result.target}"
+    out.print(plain(title), style="bold")
+    if detail:
+        _print_stages(detail.attempt)
+        _print_passes(detail.passes, result)
+        _print_text("Output", "\n".join((detail.attempt["log"] or "").splitlines()[-LOG_LINES:]))
+        _print_text("Diagnostic", detail.attempt["diagnostic"])
+        for fault in result.faults:
+            usual = " (as for a known-good model on this build)" if fault["usual"] else ""
+            where = f"after {fault['pass_name']}" if fault["pass_name"] else f"at {fault['stage']}"
+            _print_text(f"The {fault['checker']} check failed {where}{usual}", fault["diagnostic"])
+        if len(detail.attempts) > 1:
+            lines = [
+                f"{a['outcome']} on {a['host']}, {a['finished_at']:%F %T} UTC"
+                for a in detail.attempts
+            ]
+            _print_text("Attempts", "\n".join(lines))
+    # Last, where it stays on the screen.
+    where = (f" at {result.stage}" if result.stage else "") + (
+        f" in {result.pass_name}" if result.pass_name else ""
+    )
+    out.print(Text.assemble(("\nOutcome: ", "bold"), outcome_text(result.outcome), plain(where)))
+    if result.message:
+        out.print(indented(result.message, 2))
+
+
+def _print_text(title: str, text: str | None) -> None:
+    if text and text.strip():
+        out.print(f"\n{plain(title)}:", style="bold")
+        out.print(indented(text, 2))
+
+
+def _milliseconds(value: float | None) -> str:
+    return "" if value is None else f"{value:,.2f}"
+
+
+def _print_stages(attempt: dict[str, Any]) -> None:
+    if not attempt["stages"]:
+        return
+    stages = table("stage", "wall ms", "CPU ms", numeric=("wall ms", "CPU ms"))
+    for stage in attempt["stages"]:
+        stages.add_row(
+            stage["name"], _milliseconds(stage["wall_ms"]), _milliseconds(stage["cpu_ms"])
+        )
+    out.print()
+    out.print(stages)
+    out.print(f"\nPeak memory: {attempt['peak_memory'] / 2**20:,.0f} MiB")
+    if samples := attempt["latencies_ms"]:
+        out.print(
+            f"Run latency: {statistics.median(samples):,.3f} ms, the median of {len(samples)}"
+        )
+    if attempt["max_error"] is not None:
+        out.print(f"Largest error: {attempt['max_error']:.3g}")
+    if attempt["composites"]:
+        matches = ", ".join(f"{name} × {n}" for name, n in sorted(attempt["composites"].items()))
+        out.print(f"Composites: {plain(matches)}")
+
+
+def _print_passes(runs: list[PassRun], result: Result) -> None:
+    if not runs:
+        return
+    passes = table("#", "pass", "self CPU ms", "type check", "IR", "", numeric=("#", "self CPU ms"))
+    for run in runs:
+        unfinished = run.wall_ms is None
+        blamed = run.name == result.pass_name and (unfinished or run.verdict == "failed")
+        passes.add_row(
+            str(run.seq),
+            "  " * run.depth + headline(run.name),
+            _milliseconds(run.self_cpu_ms),
+            Text(run.verdict, style={"ok": "", "failed": "red", "unchecked": "dim"}[run.verdict]),
+            (run.fingerprint or "")[:8],
+            "did not finish" if unfinished else "",
+            style="bold" if blamed else None,
+        )
+    out.print()
+    out.print(passes)

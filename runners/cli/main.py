@@ -1,0 +1,75 @@
+"""The zoowatch command. Each command imports what it needs only when it runs."""
+
+import os
+import signal
+import sys
+import traceback
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from runners.cli import dashboard, diff, run, show, sql, terminal
+from runners.cli.options import ConfigOption, Exit, StoreOption, defaults
+from zoo.errors import Untestable, UserError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 done; 1 regressions found; 2 bad usage or input; 3 no verdict.",
+)
+for command in (run.run, diff.diff, show.show, sql.sql, dashboard.dashboard):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"zoowatch {metadata.version('zoowatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def zoowatch(
+    config: ConfigOption = None,
+    store: StoreOption = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compile a model zoo on many revisions of a compiler, and find what broke in which pass."""
+    defaults.update(config=config, store=store)
+
+
+def _interrupt(number: int, _: object) -> None:
+    # Not KeyboardInterrupt, which Typer would turn into a bare "Aborted".
+    signal.signal(number, signal.SIG_DFL)  # A second one ends us at once, which is safe too.
+    raise _Interrupted(number)
+
+
+class _Interrupted(BaseException):
+    pass
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    try:
+        app()
+    except UserError as error:
+        terminal.complain(str(error))
+        sys.exit(Exit.BAD_INPUT)
+    except Untestable as error:
+        terminal.complain(error.message, error.log)
+        sys.exit(Exit.NO_VERDICT)
+    except _Interrupted as interrupted:
+        terminal.say("Stopped. Finished results are kept, and the same command resumes.")
+        # Threads may be waiting on children; those die with this process.
+        os._exit(128 + interrupted.args[0])
+    except Exception:
+        # Python's own status, 1, would tell a gate that regressions were found.
+        traceback.print_exc()
+        terminal.complain("This is a bug in zoowatch. Finished results are kept.")
+        sys.exit(Exit.NO_VERDICT)

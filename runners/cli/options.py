@@ -1,0 +1,71 @@
+"""Options and exit statuses that the commands share."""
+
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from zoo.config import Config
+    from zoo.store.database import Store
+
+
+class Exit(IntEnum):
+    DONE = 0
+    REGRESSIONS = 1
+    BAD_INPUT = 2
+    NO_VERDICT = 3
+
+
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="The config. Default: ./zoowatch.toml, if any."),
+]
+StoreOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--store",
+        metavar="FILE",
+        help="The results. Default: ZOOWATCH_STORE, or data/results.duckdb beside the config.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+PipelinesOption = Annotated[
+    list[str] | None,
+    typer.Option("--pipeline", metavar="NAME", help="default, composite or your own. Repeatable."),
+]
+TargetsOption = Annotated[
+    list[str] | None,
+    typer.Option("--target", metavar="T", help="The compiler's target. Default: llvm. Repeatable."),
+]
+TagsOption = Annotated[
+    list[str] | None,
+    typer.Option("--tag", metavar="TAG", help="Only models with this tag. Repeatable."),
+]
+CpusOption = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", metavar="N", min=1, help="Jobs at once. Default: one per core."),
+]
+
+# --config and --store, where they stand before the command's name.
+defaults: dict[str, Path | None] = {}
+
+
+def locate(config: Path | None, store: Path | None) -> "tuple[Config, Path]":
+    from zoo.config import load_config, store_path
+
+    loaded = load_config(config or defaults.get("config"))
+    return loaded, store_path(loaded, store or defaults.get("store"))
+
+
+def open_store(config: Path | None, store: Path | None) -> "Store":
+    from zoo.store.database import Store
+
+    return Store.open(locate(config, store)[1])
+
+
+def location_flags(config: Path | None, store: Path | None) -> list[str]:
+    """What another command needs to find the same store."""
+    given = {"config": config or defaults.get("config"), "store": store or defaults.get("store")}
+    return [word for name, path in given.items() if path for word in (f"--{name}", str(path))]

@@ -1,0 +1,77 @@
+"""zoowatch run"""
+
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+from runners.cli import options, terminal
+from runners.cli.options import Exit
+
+
+def run(
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[MODEL]...",
+            help="A suite (smoke, onnx-node, onnx-light, hub), SUITE:PATTERN, a name from the "
+            "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke.",
+        ),
+    ] = None,
+    builds: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--build",
+            metavar="SPEC",
+            help="tvm@0.26.0, tvm@0.25.0..0.27.0 or tvm@installed, the default. Repeatable.",
+        ),
+    ] = None,
+    pipelines: options.PipelinesOption = None,
+    targets: options.TargetsOption = None,
+    tags: options.TagsOption = None,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Run known jobs again.")] = False,
+    cpus: options.CpusOption = None,
+    as_json: options.JsonOption = False,
+    config: options.ConfigOption = None,
+    store: options.StoreOption = None,
+) -> None:
+    """Compile, run and check models on builds. Jobs already known are not run again."""
+    from runners.builds.catalog import Catalog
+    from runners.cli.run_report import print_run, run_json
+    from runners.plan import Wanted, make_plan
+    from runners.sweep import Sweeper
+    from zoo.outcomes import Outcome
+    from zoo.specs import DEFAULT_SPEC
+    from zoo.store import queries
+    from zoo.store.database import Store
+    from zoo.store.recorder import Recorder
+
+    loaded, path = options.locate(config, store)
+    catalog = Catalog(loaded, terminal.say)
+    specs = catalog.expand(builds or [DEFAULT_SPEC])
+    opened = Store.create(path)
+    wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
+    plan = make_plan(wanted, specs, catalog, loaded, terminal)
+    with (
+        Recorder(opened, shlex.join(sys.argv[1:])) as recorder,
+        Sweeper(recorder, terminal, cpus) as sweeper,
+    ):
+        ran = sweeper.run(plan.jobs, plan.builds, rerun)
+    results = queries.results_for(opened, plan.jobs)
+
+    if as_json:
+        terminal.print_json(run_json(results, ran))
+    else:
+        print_run(results, ran, options.location_flags(config, store))
+    for ready in plan.builds:
+        if ready.build.problem:
+            terminal.complain(
+                f"{ready.build.label} is broken. {ready.build.problem}", ready.build.log
+            )
+    for mistake in plan.mistakes:
+        terminal.complain(mistake)
+    if plan.mistakes:
+        raise typer.Exit(Exit.BAD_INPUT)
+    if any(result.outcome == Outcome.UNTESTED for result in results):
+        raise typer.Exit(Exit.NO_VERDICT)

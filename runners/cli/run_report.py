@@ -1,0 +1,93 @@
+"""What `run` prints at its end."""
+
+from collections import Counter, defaultdict
+from itertools import pairwise
+from typing import Any
+
+from rich.text import Text
+
+from runners.cli.diff_report import print_diff, print_reasons, result_json
+from runners.cli.terminal import command_line, count, headline, indented, out, outcome_text, table
+from zoo.analysis.diff import diff_results
+from zoo.analysis.signatures import signature_of
+from zoo.errors import listing
+from zoo.outcomes import RANK, Outcome
+from zoo.results import Result
+
+MOST_GROUPS = 12
+
+
+def run_json(results: list[Result], ran: set[str]) -> dict[str, Any]:
+    return {"results": [result_json(each) | {"cached": each.job not in ran} for each in results]}
+
+
+def print_run(results: list[Result], ran: set[str], flags: list[str]) -> None:
+    by_build = defaultdict(list)
+    for result in results:
+        by_build[result.build].append(result)
+    fresh = sum(result.job in ran for result in results)
+    out.print(
+        f"\n{count(len(results), 'job')}: {fresh:,} run, {len(results) - fresh:,} already known\n"
+    )
+    _print_tally(by_build)
+
+    last = list(by_build)[-1]
+    failures = [r for r in by_build[last] if r.outcome not in (Outcome.PASS, Outcome.UNTESTED)]
+    if failures:
+        out.print(f"\nNot passing on {last}:", style="bold")
+        _print_failures(failures)
+    unsure = [r for r in by_build[last] if r.outcome == Outcome.PASS and r.message]
+    if unsure:
+        out.print(f"\nPassing on {last}, without a check of their values:", style="bold")
+        print_reasons("Note", unsure, most=3)
+    _print_warnings(by_build[last], last)
+    if len(by_build) == 1:
+        print_reasons("Untested", [r for r in results if r.outcome == Outcome.UNTESTED])
+    for old, new in pairwise(by_build):
+        out.print()
+        print_diff(old, new, diff_results(by_build[old], by_build[new]), MOST_GROUPS)
+
+    example = next((r for r in results if RANK.get(r.outcome, 0) > 2), (failures or results)[0])
+    which = [example.model, "--build", example.build, "--pipeline", example.pipeline]
+    out.print(f"\nOne job in full:    {command_line('show', *which, *flags)}")
+    out.print(f"Open the dashboard: {command_line('dashboard', *flags)}")
+
+
+def _print_tally(by_build: dict[str, list[Result]]) -> None:
+    tallies = {build: Counter(r.outcome for r in results) for build, results in by_build.items()}
+    seen = [outcome for outcome in Outcome if any(tally[outcome] for tally in tallies.values())]
+    tally_table = table("build", *seen, numeric=tuple(seen))
+    for build, tally in tallies.items():
+        tally_table.add_row(
+            build, *(f"{tally[outcome]:,}" if tally[outcome] else "·" for outcome in seen)
+        )
+    out.print(tally_table)
+
+
+def _print_failures(failures: list[Result]) -> None:
+    groups = defaultdict(list)
+    for result in failures:
+        # Each invalid model has a fault of its own, which its owner needs to read.
+        own = result.model if result.outcome == Outcome.INVALID else None
+        groups[signature_of(result), own].append(result)
+    # What the user can mend comes first, then the worst.
+    ordered = sorted(groups.values(), key=lambda g: (-RANK.get(g[0].outcome, 9), -len(g)))
+    for group in ordered[:MOST_GROUPS]:
+        first = group[0]
+        where = f" in {first.pass_name}" if first.pass_name else f" at {first.stage}"
+        models = listing(sorted({result.model for result in group}))
+        out.print(Text.assemble("  ", outcome_text(first.outcome), headline(f"{where}: {models}")))
+        lines = (first.message or "").splitlines()[: 2 if first.outcome == Outcome.INVALID else 1]
+        out.print(indented("\n".join(headline(line, 400) for line in lines)), style="dim")
+    if len(ordered) > MOST_GROUPS:
+        rest = sum(map(len, ordered[MOST_GROUPS:]))
+        out.print(f"  and {count(rest, 'job')} with other signatures, which --json lists")
+
+
+def _print_warnings(results: list[Result], build: str) -> None:
+    passed = [result for result in results if result.outcome == Outcome.PASS]
+    culprits = Counter(f["pass_name"] or f["stage"] for result in passed for f in result.faults)
+    if culprits:
+        out.print(f"\nPassing on {build}, with a failed type check:", style="bold")
+    for name, jobs in culprits.most_common(MOST_GROUPS):
+        out.print(indented(f"Warning: after {name}, in {count(jobs, 'job')}", 2))

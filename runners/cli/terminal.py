@@ -1,0 +1,140 @@
+"""Printing. Results go to standard output, and progress and complaints to standard error."""
+
+import json
+import math
+import re
+import shlex
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from zoo.outcomes import RANK, SYMBOL, Outcome
+
+LOG_LINES = 20
+_QUIET_SECONDS = 15  # between progress lines, where there is no terminal for a bar
+
+
+def _console(stderr: bool) -> Console:
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    # Names and diagnostics are not ours, so nothing in them is markup. Pipes get whole lines.
+    return Console(
+        stderr=stderr,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        soft_wrap=True,
+        width=None if is_terminal else 10_000,
+    )
+
+
+out = _console(stderr=False)
+err = _console(stderr=True)
+
+
+def plain(text: str) -> str:
+    """Without the control characters that could redraw a terminal."""
+    return re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "", text)
+
+
+def say(text: str) -> None:
+    err.print(plain(text))
+
+
+def complain(message: str, log: str | None = None) -> None:
+    err.print(Text.assemble(("error: ", "bold red"), plain(message)))
+    if log:
+        err.print(indented("\n".join(log.strip().splitlines()[-LOG_LINES:])), style="dim")
+
+
+def indented(text: str, depth: int = 4) -> str:
+    return "\n".join(" " * depth + line for line in plain(text).splitlines())
+
+
+def headline(message: str | None, longest: int = 200) -> str:
+    line = plain(message or "").strip().partition("\n")[0]
+    return line if len(line) <= longest else f"{line[: longest - 1]}…"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def outcome_text(outcome: Outcome) -> Text:
+    style = {0: "green", 1: "yellow", 2: "yellow", 3: "red", 4: "bold red"}.get(
+        RANK.get(outcome, -1)
+    )
+    return Text(f"{SYMBOL[outcome]} {outcome}", style=style or "")
+
+
+def table(*columns: str, numeric: tuple[str, ...] = ()) -> Table:
+    made = Table(box=None, pad_edge=False, header_style="bold")
+    for name in columns:
+        made.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
+    return made
+
+
+def command_line(*words: str) -> str:
+    """A command to paste: by its path, where this zoowatch is not the one on the PATH."""
+    program = Path(sys.argv[0])
+    if program.name != "zoowatch" or shutil.which("zoowatch") == str(program.absolute()):
+        program = Path("zoowatch")
+    elif program.is_relative_to(Path.cwd()):
+        program = program.relative_to(Path.cwd())
+    return shlex.join([str(program), *words])
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(_jsonable(document), indent=2, default=str))
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, dict):
+        return {str(key): _jsonable(item) for key, item in value.items()}
+    return list(map(_jsonable, value)) if isinstance(value, list | tuple) else value
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar with the time left; in a log, a line now and then."""
+    columns = [
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("left"),
+    ]
+    shown = err.is_terminal
+    bar = bars.Progress(
+        *columns, console=err, transient=True, disable=not shown, speed_estimate_period=300
+    )
+    task = bar.tasks[bar.add_task(title, total=total)]
+    began = reported = time.monotonic()
+
+    def advance() -> None:
+        nonlocal reported
+        bar.advance(task.id)
+        if not shown and time.monotonic() - reported > _QUIET_SECONDS and task.time_remaining:
+            reported = time.monotonic()
+            say(f"{title}: {task.completed:,.0f} of {total:,}, {task.time_remaining:.0f} s left")
+
+    if shown:
+        with bar:
+            yield advance
+    else:
+        say(f"{title}: {total:,} to do")
+        yield advance
+    say(f"{title}: {total:,} done in {time.monotonic() - began:.0f} s")

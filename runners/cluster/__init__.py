@@ -1,0 +1,1 @@
+"""Runs jobs on Ray and supervises their probes."""

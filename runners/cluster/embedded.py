@@ -1,0 +1,97 @@
+"""A Ray of our own that talks to loopback alone. Ray's defaults do not."""
+
+import logging
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from zoo.errors import Untestable
+
+REAL_HOME = "ZOOWATCH_REAL_HOME"
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    # Under `uv run`, Ray would upload the working directory.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+_EMBEDDED = {
+    # Despite its name, this is what binds Ray to loopback, on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Timings are taken in the workers' children.
+    "RAY_worker_niceness": "0",
+    # We hold jobs to their own memory limits; Ray's monitor would kill the supervisor instead.
+    "RAY_memory_monitor_refresh_ms": "0",
+    # Else Ray hides the GPUs from tasks that ask for none.
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+}
+_PREFIX = "zoowatch-ray-"
+# Ray puts sockets below its folder, and their paths have a limit.
+_LONGEST_FOLDER = 43
+
+
+@contextmanager
+def embedded_ray(cpus: int) -> Iterator[None]:
+    """Call from the main thread: Ray's processes die with the thread that starts them."""
+    with _private_folder() as folder:
+        # With this file in its HOME, Ray does not ask the clouds' metadata addresses who they are.
+        (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+        os.environ.update(QUIET | _EMBEDDED)
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        import ray
+
+        home = os.environ[REAL_HOME] = str(Path.home())
+        try:
+            os.environ["HOME"] = str(folder)
+            try:
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                    object_store_memory=256 << 20,
+                    _temp_dir=str(folder),
+                )
+            except Exception as error:
+                raise Untestable(f"Ray did not start: {error}") from error
+            finally:
+                os.environ["HOME"] = home
+            yield
+        finally:
+            ray.shutdown()
+
+
+def restore_home() -> None:
+    """In a worker: caches and the user's settings are under the real HOME."""
+    if REAL_HOME in os.environ:
+        os.environ["HOME"] = os.environ[REAL_HOME]
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    base = Path(tempfile.gettempdir())
+    if len(os.fsencode(base / f"{_PREFIX}12345678")) > _LONGEST_FOLDER:
+        base = Path("/tmp")
+    _remove_abandoned(base)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=base))
+    try:
+        with FileLock(folder / "owner"):
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_abandoned(base: Path) -> None:
+    """A killed driver cannot remove its folder, but its lock ends with it."""
+    for config in base.glob(f"{_PREFIX}*/ray_bootstrap_config.yaml"):
+        try:
+            with FileLock(config.parent / "owner", timeout=0):
+                shutil.rmtree(config.parent, ignore_errors=True)
+        except (Timeout, OSError):
+            continue

@@ -1,0 +1,138 @@
+"""Turns what was seen of a job into an attempt: its outcome, its stage and its pass."""
+
+import signal
+
+from runners.cluster.pass_log import PassLog, Usual
+from runners.cluster.supervisor import Transcript
+from zoo.outcomes import DEATHS, Outcome
+from zoo.results import Attempt, StageTime
+
+# No compiler sends itself these: they come from a user, or from a kernel short of memory.
+_FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+
+
+def judge(job: str, transcript: Transcript, timeout: float, memory: int, usual: Usual) -> Attempt:
+    attempt = Attempt(job, Outcome.PASS, peak_memory=transcript.peak_memory)
+    passes = PassLog(usual)
+    invalid = _replay(transcript, attempt, passes)
+    attempt.passes = passes.runs
+    attempt.faults = passes.faults()
+    attempt.stage = attempt.stages[-1]["name"] if attempt.stages else None
+    attempt.pass_name = passes.current()
+
+    _read_ending(transcript, attempt, timeout, memory)
+    if attempt.outcome in DEATHS or attempt.outcome == Outcome.UNTESTED:
+        if invalid:
+            attempt.diagnostic = f"The model is invalid. {invalid}"
+    elif invalid:
+        _blame_model(attempt, invalid)
+    elif attempt.outcome in (
+        Outcome.ERROR,
+        Outcome.ILL_TYPED,
+        Outcome.MISMATCH,
+        Outcome.UNSUPPORTED,
+    ):
+        _blame_pass(attempt, passes)
+    elif attempt.outcome == Outcome.PASS and passes.swallowed:
+        attempt.outcome, attempt.pass_name = Outcome.DEGRADED, passes.swallowed
+        attempt.stage = next(run.stage for run in passes.runs if run.wall_ms is None)
+        attempt.message = f"{passes.swallowed} failed, and the compiler went on without it."
+
+    if attempt.outcome == Outcome.PASS:
+        attempt.stage = attempt.pass_name = None
+    else:
+        attempt.log = transcript.log or None
+    return attempt
+
+
+def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | None:
+    """Fill in the measurements. Returns why the model is invalid, if it is."""
+    invalid = None
+    zero, began = 0.0, [0.0, 0.0]
+    for event in transcript.events:
+        stage = attempt.stages[-1] if attempt.stages else None
+        match event["event"]:
+            case "stage":
+                began = event["clock"]
+                zero = zero if stage else began[0]
+                attempt.stages.append(StageTime(name=event["name"], wall_ms=None, cpu_ms=None))
+            case "stage_end" if stage:
+                stage["wall_ms"] = (event["clock"][0] - began[0]) * 1000
+                stage["cpu_ms"] = (event["clock"][1] - began[1]) * 1000
+            case "pass":
+                passes.begin(event, stage["name"] if stage else None, zero)
+            case "pass_end":
+                passes.end(event)
+            case "pass_swallowed":
+                passes.swallow()
+            case "facts" | "end":
+                invalid = event.get("invalid", invalid)
+                for name in ("goal", "composites", "latencies_ms", "max_error"):
+                    if name in event:
+                        setattr(attempt, name, event[name])
+    return invalid
+
+
+def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memory: int) -> None:
+    end, broken = transcript.last("end"), transcript.last("broken")
+    if transcript.stopped_for == "oom":
+        attempt.outcome = Outcome.OOM
+        attempt.message = f"Used more than its limit of {memory / 2**20:.0f} MiB."
+    elif end:
+        attempt.outcome = Outcome(end["outcome"])
+        attempt.message, attempt.diagnostic = end["message"], end.get("diagnostic")
+    elif transcript.stopped_for == "timeout":
+        attempt.outcome = Outcome.TIMEOUT
+        attempt.message = f"Still running at its limit of {timeout:g} s."
+    elif broken:
+        attempt.outcome = Outcome.UNTESTED
+        attempt.message = f"zoowatch's probe failed: {broken['message']}"
+        attempt.diagnostic = broken["diagnostic"]
+    elif -transcript.code in _FROM_OUTSIDE:
+        attempt.outcome = Outcome.UNTESTED
+        attempt.message = (
+            f"The job was killed from outside by {_signal_name(-transcript.code)}. If the machine "
+            "ran out of memory, lower `memory` in [limits], or --jobs."
+        )
+    else:
+        attempt.outcome = Outcome.CRASH
+        attempt.message = (
+            f"The process died of {_signal_name(-transcript.code)}."
+            if transcript.code < 0
+            else f"The process exited with status {transcript.code}."
+        )
+
+
+def _signal_name(number: int) -> str:
+    names = {each.value: each.name for each in signal.Signals}
+    return f"{names.get(number, f'signal {number}')} ({signal.strsignal(number)})"
+
+
+def _blame_model(attempt: Attempt, reason: str) -> None:
+    outcome, stage, theirs = attempt.outcome, attempt.stage, attempt.message
+    attempt.outcome = Outcome.INVALID
+    attempt.message = reason
+    if stage == "validate":  # The compiler never saw it.
+        return
+    if outcome in (Outcome.ERROR, Outcome.ILL_TYPED):
+        attempt.message += f"\nThe compiler noticed at {stage}: {theirs}"
+        return
+    attempt.stage, attempt.pass_name = "validate", None
+    stopped = "" if outcome == Outcome.PASS else f", and stopped at {stage}: {theirs}"
+    attempt.message += f"\nThe compiler never noticed{stopped or '.'}"
+
+
+def _blame_pass(attempt: Attempt, passes: PassLog) -> None:
+    fault = passes.to_blame()
+    if fault is None:
+        if attempt.outcome == Outcome.ILL_TYPED:
+            attempt.pass_name = passes.current(skipping_inference=True)
+        return
+    tripped = f"in {attempt.pass_name}" if attempt.pass_name else f"at {attempt.stage}"
+    attempt.diagnostic = (
+        f"{fault['diagnostic']}\n\nThe job then failed {tripped}:\n"
+        f"{attempt.diagnostic or attempt.message}"
+    )
+    attempt.outcome = Outcome.ILL_TYPED
+    attempt.pass_name, attempt.message = fault["pass_name"], fault["diagnostic"]
+    attempt.stage = fault["stage"]

@@ -1,0 +1,96 @@
+"""From what the user named to jobs."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from runners import references
+from runners.builds.catalog import Catalog, Ready
+from runners.builds.examine import launch_of
+from runners.cluster.supervisor import Probe
+from runners.sweep import Reporter, available_cpus
+from zoo.config import Config
+from zoo.errors import UserError
+from zoo.jobs import Job
+from zoo.models.model import Model
+from zoo.models.selection import select_models
+from zoo.pipelines import Pipeline, find_pipeline
+from zoo.specs import Spec
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The user's words. An empty list means the default."""
+
+    models: Sequence[str] = ()
+    pipelines: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    tags: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    builds: list[Ready]
+    jobs: list[Job]
+    mistakes: list[str]  # bad input that did not stop the rest
+
+
+def make_plan(
+    wanted: Wanted, specs: Sequence[Spec], catalog: Catalog, config: Config, reporter: Reporter
+) -> Plan:
+    names = dict.fromkeys(wanted.pipelines or ["default"])
+    pipelines = [find_pipeline(name, config) for name in names]
+    # Builds mostly wait for the network, so they go on while the suites are made.
+    pool = ThreadPoolExecutor(available_cpus())
+    try:
+        futures = [pool.submit(catalog.make_ready, spec) for spec in specs]
+        selection = select_models(
+            wanted.models, config, lambda name: references.generate(name, reporter.say), wanted.tags
+        )
+        if not selection.models:
+            raise UserError("\n".join(selection.mistakes))
+        for mistake in selection.mistakes:
+            reporter.say(f"Going on without: {mistake}")
+        builds = list({ready.build.label: ready for f in futures if (ready := f.result())}.values())
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    for target in wanted.targets:
+        _check_target(target, builds)
+    jobs = [
+        job
+        for ready in builds
+        for job in jobs_on(ready, selection.models, pipelines, wanted.targets, config)
+    ]
+    return Plan(builds, jobs, selection.mistakes)
+
+
+def jobs_on(
+    ready: Ready,
+    models: Sequence[Model],
+    pipelines: Sequence[Pipeline],
+    targets: Sequence[str],
+    config: Config,
+) -> list[Job]:
+    runner = ready.compiler.runner
+    return [
+        Job(model, ready.build, pipeline, target, config.limits, runner.id)
+        for model in models
+        for pipeline in pipelines
+        for target in dict.fromkeys(targets or [runner.target])
+    ]
+
+
+def _check_target(target: str, builds: list[Ready]) -> None:
+    """A target that some builds lack is skipped there. One that all lack is a typing mistake."""
+    refusal = None
+    for ready in builds:
+        if target == ready.compiler.runner.target:
+            return
+        if ready.site:
+            with Probe(launch_of(ready.compiler, ready.site.realize(), warm_up=False)) as probe:
+                answer = probe.answer({"do": "reach", "target": target})
+            if answer["outcome"] != "skipped":
+                return
+            refusal = answer["message"]
+    if refusal:
+        raise UserError(refusal)

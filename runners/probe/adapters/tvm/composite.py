@@ -1,0 +1,109 @@
+"""The `composite` pipeline on Relax: partition as an accelerator's backend would, then compile."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from tvm import relax
+from tvm.relax.dpl import is_const, is_op, wildcard
+
+
+def composite_passes() -> list[Any]:
+    return [
+        relax.transform.FuseOpsByPattern(_patterns(), bind_constants=True),
+        relax.transform.MergeCompositeFunctions(),
+        # Lifting the composites out of their regions lets TVM compile them itself.
+        relax.transform.LambdaLift(),
+    ]
+
+
+def count_composites(module: Any) -> Counter[str]:
+    """Uses of each pattern. Not functions: TVM keeps one function for identical matches."""
+    counts: Counter[str] = Counter()
+
+    def visit(expr: Any) -> None:
+        if isinstance(expr, relax.Call) and isinstance(expr.op, relax.GlobalVar):
+            count(functions.get(expr.op.name_hint))
+        elif isinstance(expr, relax.Function) and not expr.same_as(function):
+            count(expr)
+
+    def count(callee: Any) -> None:
+        if isinstance(callee, relax.Function) and callee.attrs and "Composite" in callee.attrs:
+            counts[str(callee.attrs["Composite"])] += 1
+
+    functions = {name.name_hint: function for name, function in module.functions.items()}
+    for function in functions.values():
+        if isinstance(function, relax.Function):
+            relax.analysis.post_order_visit(function, visit)
+    return counts
+
+
+def _op(name: str, *arguments: Any) -> Any:
+    return is_op(f"relax.{name}")(*arguments)
+
+
+def _dequantize(data: Any) -> Any:
+    return _op("dequantize", data, wildcard(), wildcard())
+
+
+def _quantize(data: Any) -> Any:
+    return _op("quantize", data, wildcard(), wildcard())
+
+
+def _rearranged(data: Any) -> Any:
+    """Frontends reshape a bias and transpose a dense layer's weights."""
+    return _op("reshape", data, wildcard()) | _op("permute_dims", data) | data
+
+
+def _activated(data: Any) -> Any:
+    return _op("nn.relu", data) | _op("clip", data, wildcard(), wildcard()) | data
+
+
+def _layer(operator: str, data: Any, weights: Any, bias: Any) -> Any:
+    product = _op(operator, data, _rearranged(weights))
+    return _activated(_op("add", product, _rearranged(bias)) | product)
+
+
+def _stays_inside(context: Any) -> bool:
+    """Refuse a match whose inner values are also used outside it: it would have many outputs."""
+    inner = context.matched_bindings
+    root = context.value_to_bound_var[context.matched_expr]
+    inside = [*inner.keys(), root]
+    return all(
+        any(user.same_as(each) for each in inside)
+        for variable in inner
+        if not variable.same_as(root)
+        for user in context.var_usages.get(variable, [])
+    )
+
+
+def _patterns() -> list[Any]:
+    def quantized_layer(operator: str, data: Any) -> Any:
+        return _quantize(_layer(operator, data, _dequantize(wildcard()), _dequantize(wildcard())))
+
+    def quantized_add(left: Any, right: Any) -> Any:
+        return _quantize(_activated(_op("add", left, right)))
+
+    def own() -> Any:
+        return _dequantize(wildcard())
+
+    layers = {"conv2d": "nn.conv2d", "dense": "matmul"}
+    # Earlier ones win. A dequantize that also feeds a residual branch has to stay outside.
+    named = [
+        (f"qdq.{name}", quantized_layer(operator, data()))
+        for name, operator in layers.items()
+        for data in (own, wildcard)
+    ]
+    named += [
+        ("qdq.add", quantized_add(left(), right()))
+        for left, right in [(own, own), (own, wildcard), (wildcard, own)]
+    ]
+    named += [
+        (f"float.{name}", _layer(operator, wildcard(), wildcard(), is_const()))
+        for name, operator in layers.items()
+    ]
+    named.append(("float.add", _activated(_op("add", wildcard(), wildcard()))))
+    return [
+        relax.transform.FusionPattern(name, pattern, check=_stays_inside) for name, pattern in named
+    ]

@@ -1,0 +1,76 @@
+"""Moving tensors in and out of TVM's runtime, and finding out where code can run."""
+
+from __future__ import annotations
+
+import platform
+from typing import Any
+
+import numpy as np
+import tvm
+
+from ...adapter import Reach, Skip
+from ...cases import Value
+
+_to_tensor = getattr(tvm.runtime, "tensor", None) or tvm.nd.array
+
+
+def parse_target(text: str) -> Any:
+    try:
+        return tvm.target.Target(text)
+    except Exception as error:
+        raise Skip(f"This build does not accept the target {text}: {error}") from error
+
+
+def device_for(target: Any) -> Any:
+    return tvm.device(target.get_target_device_type(), 0)
+
+
+def reach_of(text: str) -> Reach:
+    if "llvm" in text and not tvm.get_global_func("target.build.llvm", allow_missing=True):
+        return Reach("transform", "this build has no LLVM")
+    target = parse_target(text)
+    kind = target.kind.name
+    if not tvm.get_global_func(f"target.build.{kind}", allow_missing=True):
+        return Reach("transform", f"this build has no code generator for {kind}")
+    machine = str(target.attrs.get("mtriple", "")).partition("-")[0]
+    if kind == "c" or machine not in ("", platform.machine()):
+        return Reach("codegen", "this machine cannot run the target's code")
+    if not device_for(target).exist:
+        return Reach("codegen", f"this machine has no {kind} device")
+    return Reach("compare")
+
+
+def to_runtime(value: Value, device: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        kind = "an empty optional" if value is None else "a sequence"
+        raise Skip(f"We cannot hand TVM {kind} as an input.")
+    try:
+        return _to_tensor(value, device)
+    except MemoryError:
+        raise
+    except Exception as error:
+        if _is_plain(value.dtype.name):
+            raise
+        raise Skip(f"We cannot hand TVM a tensor of {value.dtype.name}.") from error
+
+
+def from_runtime(value: Any) -> Value:
+    if value is None:
+        return None
+    if isinstance(value, (bool, int, float)):
+        return np.asarray(value)
+    if type(value).__name__ in ("Shape", "ShapeTuple"):
+        return np.array(list(value), dtype=np.int64)
+    if not hasattr(value, "numpy"):
+        return [from_runtime(item) for item in value]
+    try:
+        return value.numpy()
+    except Exception as error:
+        if _is_plain(str(value.dtype)):
+            raise
+        raise Skip(f"We cannot read a tensor of {value.dtype} back from TVM.") from error
+
+
+def _is_plain(dtype: str) -> bool:
+    """Failing to copy one of these is the compiler's fault; the others need packing."""
+    return dtype == "bool" or (dtype[-2:] in ("t8", "16", "32", "64") and dtype[0] in "fiu")

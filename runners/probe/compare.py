@@ -1,0 +1,74 @@
+"""Whether a compiler's outputs are the expected ones."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Array = Any
+
+
+class Tolerance(NamedTuple):
+    rtol: float
+    atol: float
+
+
+class Mismatch(Exception):
+    """The message starts with what is wrong: "wrong shape", "wrong dtype" or "wrong values"."""
+
+    def __init__(self, message: str, error: float | None = None) -> None:
+        super().__init__(message)
+        self.error = error
+
+
+def compare_outputs(
+    actual: list[Array], expected: list[Array], tolerances: list[Tolerance] | None
+) -> float | None:
+    """The largest error, if all are within tolerance. With no tolerances, values are not read."""
+    if len(actual) != len(expected):
+        raise Mismatch(f"wrong shape: {len(actual)} output tensors, expected {len(expected)}")
+    for index, (got, want) in enumerate(zip(actual, expected)):
+        if got.shape != want.shape:
+            raise Mismatch(f"wrong shape: output {index} is {got.shape}, expected {want.shape}")
+        if got.dtype.name != want.dtype.name:
+            raise Mismatch(f"wrong dtype: output {index} is {got.dtype}, expected {want.dtype}")
+    if tolerances is None:
+        return None
+    errors = [_compare(i, *each) for i, each in enumerate(zip(actual, expected, tolerances))]
+    return max(errors, default=0.0)
+
+
+def is_exact(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biu" or dtype.name.startswith(("int", "uint"))
+
+
+def _compare(index: int, got: Array, want: Array, tolerance: Tolerance) -> float:
+    if want.dtype.kind == "O":
+        if not np.array_equal(got, want):
+            raise Mismatch(f"wrong values: output {index} has other strings than expected")
+        return 0.0
+    wide = np.complex128 if want.dtype.kind == "c" else np.float64
+    a, b = got.astype(wide).ravel(), want.astype(wide).ravel()
+    with np.errstate(all="ignore"):
+        if want.dtype.kind in "iu":
+            # Large integers are not exact as floats; their difference, taken unsigned, is.
+            high, low = np.maximum(got, want).ravel(), np.minimum(got, want).ravel()
+            gap = (high.astype(np.uint64) - low.astype(np.uint64)).astype(np.float64)
+        else:
+            gap = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.abs(a - b))
+        rtol = 0.0 if is_exact(want.dtype) else tolerance.rtol
+        allowed = tolerance.atol + rtol * np.where(np.isfinite(b), np.abs(b), 0.0)
+        gap = np.where(np.isnan(gap), np.inf, gap)
+        wrong = gap > allowed
+    if not wrong.any():
+        return float(gap.max(initial=0.0))
+    worst = int(np.argmax(np.where(wrong, gap, -1.0)))
+    where = [int(i) for i in np.unravel_index(worst, want.shape)] if want.shape else []
+    finite = b[np.isfinite(b)].real
+    span = f"; expected values span {finite.min():.4g} to {finite.max():.4g}" if finite.size else ""
+    raise Mismatch(
+        f"wrong values: {int(wrong.sum())} of {wrong.size} in output {index}; the worst, at "
+        f"{where}, is {a[worst]:.7g} and should be {b[worst]:.7g} ± {allowed[worst]:.2g}{span}",
+        float(gap[worst]) if np.isfinite(gap[worst]) else None,
+    )

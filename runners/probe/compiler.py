@@ -1,0 +1,172 @@
+"""The service that runs jobs: one model through one compiler, stage by stage."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import time
+import traceback
+from pathlib import Path
+from typing import Any, Callable
+
+from .adapter import Adapter, Missing, ModelFile, Program, Skip
+from .cases import Value, flatten, read_facts, read_sets
+from .compare import Mismatch, Tolerance, compare_outputs
+from .server import Handler
+from .trace import Trace
+
+MOST_SAMPLES = 10
+SAMPLING_SECONDS = 0.2
+LONGEST_MESSAGE = 2_000
+LONGEST_DIAGNOSTIC = 20_000
+
+
+def start(options: dict[str, Any]) -> Handler:
+    module = importlib.import_module(f"{__package__}.adapters.{options['adapter']}")
+    adapter_type: type[Adapter] = module.pick()
+    adapter_type.preload()
+    if options["warm_up"]:
+        # The first compile pays for lazy imports and tables; here, all jobs share that cost.
+        # It must not run anything: after a parallel kernel, forked children hang.
+        with Path(os.devnull).open("wb") as nowhere:
+            adapter = adapter_type(Trace(nowhere.fileno()), options["target"])
+            adapter.compile(adapter.sample()[0], runnable=True)
+            adapter.close()
+
+    def handle(request: dict[str, Any], trace: Trace) -> None:
+        if request["do"] == "describe":
+            trace.emit("end", **adapter_type.describe(), libraries=_libraries())
+            return
+        adapter = adapter_type(trace, request["target"])
+        action = {"reach": _reach, "self-test": _self_test, "job": _job}[request["do"]]
+        _report(adapter, lambda: action(adapter, request))
+
+    return handle
+
+
+def _libraries() -> list[str]:
+    lines = Path("/proc/self/maps").read_text().splitlines()
+    return sorted({line.split(maxsplit=5)[-1] for line in lines if ".so" in line})
+
+
+def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
+    end = adapter.trace.emit
+    try:
+        note = action()
+    except Skip as skip:
+        end("end", outcome="skipped", message=str(skip))
+    except Missing as missing:
+        end("end", outcome="untested", message=str(missing))
+    except Mismatch as mismatch:
+        end("end", outcome="mismatch", message=str(mismatch), max_error=mismatch.error)
+    except _Ours as ours:
+        raise ours.args[0] from None
+    except BaseException as error:
+        text = str(error).strip()
+        end(
+            "end",
+            outcome="oom" if isinstance(error, MemoryError) else adapter.classify(error),
+            message=f"{type(error).__name__}{': ' if text else ''}{text}"[:LONGEST_MESSAGE],
+            diagnostic=_shorten(traceback.format_exc()),
+        )
+    else:
+        end("end", outcome="pass", message=note)
+
+
+class _Ours(Exception):
+    """Carries a fault of our own past the handler that blames the compiler."""
+
+
+def _ours(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Mismatch:
+        raise
+    except Exception as error:
+        raise _Ours(error) from None
+
+
+def _shorten(text: str) -> str:
+    half = LONGEST_DIAGNOSTIC // 2
+    return text if len(text) <= LONGEST_DIAGNOSTIC else f"{text[:half]}\n[cut]\n{text[-half:]}"
+
+
+def _reach(adapter: Adapter, request: dict[str, Any]) -> str | None:
+    return adapter.reach().reason
+
+
+def _self_test(adapter: Adapter, request: dict[str, Any]) -> str | None:
+    module, inputs, outputs = adapter.sample()
+    with adapter.trace.stage("codegen"):
+        compiled = adapter.compile(module, runnable=True)
+    with adapter.trace.stage("run"):
+        program = adapter.bind(compiled, inputs)
+        actual = flatten(program.read(program.call()))
+    compare_outputs(actual, outputs, [Tolerance(1e-5, 1e-5)] * len(outputs))
+    return None
+
+
+def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
+    """Returns a note on what a job that passed left undone."""
+    trace = adapter.trace
+    with trace.stage("validate"):
+        facts = _ours(read_facts, Path(request["case"]))
+        goal, note = adapter.reach()
+        if goal == "compare" and not request["run"]:
+            goal, note = "codegen", "this model is set to be compiled only"
+        elif goal == "compare" and facts["uncompared"]:
+            goal, note = "run", facts["uncompared"]
+        trace.emit("facts", goal=goal, invalid=facts["invalid"])
+        if not facts["readable"]:
+            return None
+    with trace.stage("import"):
+        module = adapter.load(ModelFile(request["format"], Path(request["model"]), facts["shapes"]))
+    with trace.stage("transform"):
+        module = adapter.transform(module, request["pipeline"])
+    if goal == "transform":
+        return f"Not compiled or run: {note}."
+    with trace.stage("codegen"):
+        compiled = adapter.compile(module, runnable=goal != "codegen")
+    if goal == "codegen":
+        return f"Not run: {note}."
+    with trace.stage("run"):
+        if facts["unfed"]:
+            raise Skip(facts["unfed"])
+        sets = _ours(read_sets, Path(request["case"]))
+        programs = [adapter.bind(compiled, each["inputs"]) for each in sets]
+        outputs = [program.read(program.call()) for program in programs]
+        trace.emit("facts", latencies_ms=_latencies(programs[0]))
+    if goal == "run":
+        return f"Not compared: {note}."
+    with trace.stage("compare"):
+        errors = [_ours(_compare, request, facts, i, outputs[i], s) for i, s in enumerate(sets)]
+        if not facts["random"]:
+            trace.emit("facts", max_error=max(errors))
+    return "Only shapes and dtypes were compared: the model is random." if facts["random"] else None
+
+
+def _latencies(program: Program) -> list[float]:
+    samples: list[float] = []
+    while len(samples) < MOST_SAMPLES and sum(samples) < SAMPLING_SECONDS * 1000:
+        began = time.perf_counter()
+        program.call()
+        samples.append((time.perf_counter() - began) * 1000)
+    return samples
+
+
+def _compare(
+    request: dict[str, Any],
+    facts: dict[str, Any],
+    index: int,
+    actual: list[Value],
+    data_set: dict[str, list[Value]],
+) -> float | None:
+    tolerances = [
+        Tolerance(
+            rtol if request["rtol"] is None else request["rtol"],
+            atol if request["atol"] is None else request["atol"],
+        )
+        for rtol, atol in facts["tolerances"][index]
+    ]
+    expected = flatten(data_set["outputs"])
+    return compare_outputs(flatten(actual), expected, None if facts["random"] else tolerances)

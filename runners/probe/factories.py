@@ -1,0 +1,52 @@
+"""Finds the functions that a user's pipeline names."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import importlib.util
+import sys
+from functools import lru_cache
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+def find_factory(step: dict[str, Any], compiler: ModuleType) -> Any:
+    names = step["function"].split(".")
+    found: Any = compiler
+    if step["file"]:
+        found = _load_file(Path(step["file"]))
+    elif step["module"]:
+        found = importlib.import_module(step["module"])
+    elif names[0] == compiler.__name__:
+        del names[0]
+    for name in names:
+        found = _member(found, name, step["function"])
+    return found
+
+
+def _member(owner: Any, name: str, wanted: str) -> Any:
+    if hasattr(owner, name):
+        return getattr(owner, name)
+    if hasattr(owner, "__path__") and importlib.util.find_spec(f"{owner.__name__}.{name}"):
+        return importlib.import_module(f"{owner.__name__}.{name}")
+    close = difflib.get_close_matches(name, dir(owner), n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise LookupError(
+        f"the pipeline names {wanted}, but {getattr(owner, '__name__', owner)} has no {name} "
+        f"in this build.{hint}"
+    )
+
+
+@lru_cache(maxsize=None)
+def _load_file(path: Path) -> ModuleType:
+    name = path.stem if path.stem not in sys.modules else f"{path.stem}_{len(sys.modules)}"
+    spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(path)))
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))
+    sys.dont_write_bytecode = True  # Leave the user's folder as it was.
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,1 @@
+"""Each module's `generate(folder)` writes one part of a built-in suite."""

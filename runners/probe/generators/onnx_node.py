@@ -1,0 +1,42 @@
+"""ONNX's conformance cases, one or a few nodes each, with their own outputs and tolerances."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+
+def generate(folder: Path) -> dict[str, Any]:
+    settings = {}
+    cases: list[Any] = collect_testcases(None)
+    for case in cases:
+        graph = case.model.graph
+        for number, (inputs, outputs) in enumerate(case.data_sets):
+            data = folder / case.name / f"test_data_set_{number}"
+            data.mkdir(parents=True)
+            for role, values, declared in [
+                ("input", inputs, graph.input),
+                ("output", outputs, graph.output),
+            ]:
+                for index, value in enumerate(values):
+                    content = _proto(value, declared[index]).SerializeToString()
+                    (data / f"{role}_{index}.pb").write_bytes(content)
+        onnx.save(case.model, folder / case.name / "model.onnx")
+        settings[case.name] = {"rtol": case.rtol, "atol": case.atol}
+    return settings
+
+
+def _proto(value: Any, declared: Any) -> Any:
+    kind = declared.type.WhichOneof("value")
+    if kind == "sequence_type":
+        return numpy_helper.from_list(value, declared.name)
+    if kind == "optional_type":
+        return numpy_helper.from_optional(value, declared.name)
+    if isinstance(value, onnx.TensorProto):
+        return value
+    return numpy_helper.from_array(np.asarray(value), declared.name)

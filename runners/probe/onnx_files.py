@@ -1,0 +1,67 @@
+"""Reading ONNX files, for the reference and the adapters alike."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Iterator
+
+
+def graphs(graph: Any) -> Iterator[Any]:
+    """A graph or a function, and every graph inside it."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                yield from graphs(inner)
+
+
+def all_graphs(model: Any) -> list[Any]:
+    return [graph for root in [model.graph, *model.functions] for graph in graphs(root)]
+
+
+def load_onnx(path: Path) -> Any:
+    """The model with its external data read in.
+
+    onnx.load refuses data behind a link, which is how the Hugging Face cache keeps every file.
+    """
+    import onnx
+
+    model = onnx.load_model_from_string(path.read_bytes())
+    for graph in all_graphs(model):
+        tensors = list(getattr(graph, "initializer", []))
+        for node in graph.node:
+            for attribute in node.attribute:
+                tensors += [attribute.t, *attribute.tensors]
+        for tensor in tensors:
+            if tensor.data_location == onnx.TensorProto.EXTERNAL:
+                _read_in(tensor, path.parent)
+    return model
+
+
+class ExternalDataError(Exception):
+    pass
+
+
+def _read_in(tensor: Any, folder: Path) -> None:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = Path(entries.get("location", ""))
+    about = f"The external data file {location}, which holds the tensor {tensor.name},"
+    if location.is_absolute() or ".." in location.parts:
+        raise ExternalDataError(f"{about} lies outside the model's folder. Move it inside.")
+    if not (folder / location).is_file():
+        raise ExternalDataError(f"{about} is missing. Put it beside the model.")
+    with (folder / location).open("rb") as file:
+        if is_lfs_pointer(file.read(64)):
+            raise ExternalDataError(f"{about} is a Git LFS pointer. Run `git lfs pull`.")
+        file.seek(int(entries.get("offset", 0)))
+        length = int(entries.get("length", -1))
+        content = file.read(length)
+    if len(content) < length:
+        raise ExternalDataError(f"{about} is truncated. Copy or download it again.")
+    tensor.raw_data = content
+    tensor.ClearField("external_data")
+    tensor.ClearField("data_location")
+
+
+def is_lfs_pointer(start: bytes) -> bool:
+    return start.startswith(b"version https://git-lfs")

@@ -1,0 +1,1 @@
+"""Validates a model, makes its inputs and computes its expected outputs."""

@@ -1,0 +1,213 @@
+"""The service that writes a model's case file."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+from typing import Any, Callable, Dict, List
+
+import numpy as np
+
+from ..cases import Value, flatten, write_case
+from ..compare import is_exact
+from ..onnx_files import is_lfs_pointer
+from ..server import Handler
+from ..trace import Trace
+from .feeds import GUESSES, check_fit, check_settings, make_inputs
+from .reader import Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
+from .tolerances import default_tolerances
+
+READERS = {"onnx": "onnx_reader.OnnxReader", "tflite": "tflite_reader.TfliteReader"}
+
+DataSet = Dict[str, List[Value]]
+
+
+def start(options: dict[str, Any]) -> Handler:
+    module, name = READERS[options["format"]].split(".")
+    reader_type = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+
+    def handle(request: dict[str, Any], trace: Trace) -> None:
+        case = _Case(request)
+        case.fill(reader_type)
+        write_case(Path(request["case"]), case.facts, case.sets)
+        trace.emit("end")
+
+    return handle
+
+
+class _Case:
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.path = Path(request["model"])
+        self.settings: dict[str, Any] = request["settings"]
+        self.files: list[dict[str, list[str]]] = request["data_sets"]
+        self.sets: list[DataSet] = []
+        self.facts: dict[str, Any] = {
+            "readable": False,
+            "invalid": None,  # why the model is at fault
+            "unfed": None,  # why it has no inputs
+            "uncompared": None,  # why it has no expected outputs
+            "random": False,
+            "shapes": {},
+            "tolerances": [],
+            "operators": [],
+            "dtypes": [],
+        }
+
+    def fill(self, reader_type: Callable[[Path], Reader]) -> None:
+        facts = self.facts
+        try:
+            _check_start(self.path)
+            reader = reader_type(self.path)
+        except Unreadable as error:
+            facts["invalid"] = str(error)
+            return
+        facts.update(readable=True, operators=reader.operators, dtypes=reader.dtypes)
+        try:
+            reader.check()
+        except Invalid as error:
+            facts["invalid"] = str(error)
+        try:
+            check_settings(reader.inputs, self.settings)
+            for files in self.files or [{"inputs": [], "outputs": []}]:
+                self.sets.append({})
+                self._fill_set(reader, self.sets[-1], *self._read_files(reader, files))
+        except Unfed as error:
+            facts["unfed"] = str(error)
+            self.sets = []
+        except Unreadable as error:
+            facts.update(invalid=str(error), readable=False)
+            self.sets = []
+        if not self.sets:
+            return
+        facts["shapes"] = self._fixed_shapes(reader)
+        facts["random"] = any(reader.is_random(each["inputs"]) for each in self.sets)
+        if not self.settings["run"]:
+            self.sets = []
+        elif all("outputs" in each for each in self.sets):
+            facts["tolerances"] = [
+                default_tolerances(reader, each["inputs"], each["outputs"]) for each in self.sets
+            ]
+        else:
+            facts["uncompared"] = facts["uncompared"] or "the model is invalid"
+
+    def _read_files(
+        self, reader: Reader, files: dict[str, list[str]]
+    ) -> tuple[dict[str, Value], list[Value]]:
+        names = [each.name for each in reader.inputs]
+        read = [_read(reader, file, "inputs", i) for i, file in enumerate(files["inputs"])]
+        by_name = all(name in names for name, _ in read) and len(dict(read)) == len(read)
+        if len(read) > len(names):
+            raise Unfed(f"A data set has {len(read)} inputs, and the model {len(names)}.")
+        given = {str(name) if by_name else names[i]: value for i, (name, value) in enumerate(read)}
+        for name, file in self.settings["inputs"].items():
+            given[name] = _read(reader, file, "inputs", names.index(name))[1]
+        for spec in reader.inputs:
+            value = given.get(spec.name)
+            if spec.dtype is not None and isinstance(value, np.ndarray):
+                check_fit(spec, value.shape, "The input file")
+                if value.dtype != spec.dtype:
+                    raise Unfed(
+                        f"The input file for {spec.name} holds {value.dtype}, not {spec.dtype}."
+                    )
+        # A data set's outputs belong to its inputs, and to no others.
+        own_inputs = not self.settings["inputs"] and len(read) == len(names)
+        outputs = self.settings["outputs"] or (files["outputs"] if own_inputs else [])
+        if outputs and len(given) < len(names):
+            raise Unfed("Expected `outputs` need a file in `inputs` for every input.")
+        if outputs and len(outputs) != len(reader.output_steps):
+            raise Unfed(
+                f"{len(outputs)} outputs are given; the model has {len(reader.output_steps)}."
+            )
+        return given, [_read(reader, file, "outputs", i)[1] for i, file in enumerate(outputs)]
+
+    def _fill_set(
+        self, reader: Reader, data_set: DataSet, given: dict[str, Value], expected: list[Value]
+    ) -> None:
+        data_set["inputs"] = make_inputs(reader.inputs, given, self.settings, GUESSES[0], False)
+        if expected:
+            data_set["outputs"] = expected
+        elif self.settings["run"] and not self.facts["invalid"]:
+            try:
+                data_set.update(self._run_reference(reader, given))
+            except Invalid as error:
+                self.facts["invalid"] = str(error)
+            except NoReference as error:
+                self.facts["uncompared"] = str(error)
+
+    def _run_reference(self, reader: Reader, given: dict[str, Value]) -> DataSet:
+        """Try our guesses at the inputs, preferring those that give finite outputs."""
+        refusals: list[str] = []
+        tried: list[list[Value]] = []
+        fallback = None
+        for guess in GUESSES:
+            for positive in (False, True):
+                inputs = make_inputs(reader.inputs, given, self.settings, guess, positive)
+                if any(all(map(_equal, inputs, earlier)) for earlier in tried):
+                    continue
+                tried.append(inputs)
+                try:
+                    outputs = reader.run(inputs)
+                except Rejected as error:
+                    refusals.append(str(error))
+                    continue
+                if all(np.isfinite(a).all() for a in flatten(outputs) if a.dtype.kind == "f"):
+                    return {"inputs": inputs, "outputs": outputs}
+                fallback = fallback or {"inputs": inputs, "outputs": outputs}
+            if fallback:
+                return fallback
+        if len(set(refusals)) == 1 and not self._inputs_are_in_doubt(reader, given):
+            raise Invalid(refusals[0])
+        raise Unfed(
+            "The reference runs on none of the inputs that we made up. Set `shapes`, `dims`, "
+            f"`ranges` or `inputs` for this model in the config. {refusals[0]}"
+        )
+
+    def _inputs_are_in_doubt(self, reader: Reader, given: dict[str, Value]) -> bool:
+        """Whether something other than a batch size or float values was ours or the config's."""
+        for spec in reader.inputs:
+            shape = spec.shape or []
+            if any(isinstance(dim, str) for dim in (shape[1:] if len(shape) > 1 else shape)):
+                return True
+            counts = spec.dtype is not None and is_exact(spec.dtype) and spec.dtype.itemsize > 1
+            if spec.name not in given and counts and not spec.bound and "mask" not in spec.name:
+                return True
+        return bool(self.settings["ranges"])
+
+    def _fixed_shapes(self, reader: Reader) -> dict[str, list[int]]:
+        """The compiler is told the sizes of dynamic dimensions, unless they vary or are to stay."""
+        fixed = {}
+        for index, spec in enumerate([] if self.settings["dynamic"] else reader.inputs):
+            if spec.dtype is None or (spec.shape is not None and str not in map(type, spec.shape)):
+                continue
+            shapes = {each["inputs"][index].shape for each in self.sets}
+            if len(shapes) > 1:
+                return {}
+            fixed[spec.name] = list(shapes.pop())
+        return fixed
+
+
+def _equal(one: Value, other: Value) -> bool:
+    return one is other or np.array_equal(one, other)
+
+
+def _check_start(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        raise Unreadable("The file is empty. Copy or download it again.")
+    if is_lfs_pointer(start):
+        raise Unreadable("The file is a Git LFS pointer, not its content. Run `git lfs pull`.")
+
+
+def _read(reader: Reader, file: str, role: str, index: int) -> tuple[str | None, Value]:
+    path = Path(file)
+    try:
+        _check_start(path)
+        if path.suffix.lower() == ".npy":
+            value = np.load(path, allow_pickle=False)
+            return None, value.astype(value.dtype.newbyteorder("="))
+        return reader.read_tensor(path, role, index)
+    except (Unfed, OSError):
+        raise
+    except Exception as error:
+        raise Unreadable(f"Cannot read the tensor in {path.name}: {error}") from error

@@ -1,0 +1,88 @@
+"""Loads a service once, then forks for each request, so that a crash costs one request.
+
+Requests arrive as JSON lines on standard input. Events leave on a descriptor of their own, as
+compilers print to the usual ones.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import gc
+import importlib
+import json
+import os
+import resource
+import shutil
+import signal
+import sys
+import traceback
+from pathlib import Path
+from typing import Any, Callable, NoReturn
+
+from .lifetime import die_with, kill_group
+from .trace import Trace
+
+Handler = Callable[["dict[str, Any]", Trace], None]
+
+
+def main(parent: str, descriptor: str, service: str, options: str) -> None:
+    """`service` is a module of ours with `start(options) -> Handler`."""
+    die_with(int(parent), signal.SIGTERM)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.enable()
+    os.set_inheritable(int(descriptor), False)
+    trace = Trace(int(descriptor))
+    requests = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    scratch = Path.cwd()
+    child = 0
+
+    def stop(*_: object) -> NoReturn:
+        if child:
+            kill_group(child)
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(0)
+
+    handle = importlib.import_module(f"{__package__}.{service}").start(json.loads(options))
+    # Collecting the compiler's objects would copy their pages in every child.
+    gc.freeze()
+    signal.signal(signal.SIGTERM, stop)
+    try:
+        trace.emit("ready")
+        for line in requests:
+            _flush()
+            server = os.getpid()
+            child = os.fork()
+            if not child:
+                _serve_one(server, handle, json.loads(line), trace)
+            _, status, usage = os.wait4(child, 0)
+            kill_group(child)  # Whatever the job started.
+            child = 0
+            code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+            trace.emit("exit", code=code, peak_memory=usage.ru_maxrss * 1024)
+    finally:
+        stop()
+
+
+def _serve_one(server: int, handle: Handler, request: dict[str, Any], trace: Trace) -> NoReturn:
+    try:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        os.setpgid(0, 0)
+        die_with(server, signal.SIGKILL)
+        # When the machine runs out of memory, the job should go and not the driver.
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        trace.emit("child", pid=os.getpid())
+        handle(request, trace)
+    except BaseException as error:  # A service reports the compiler's errors; this one is ours.
+        trace.emit("broken", message=repr(error), diagnostic=traceback.format_exc())
+    finally:
+        _flush()
+        os._exit(0)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()

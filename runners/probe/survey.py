@@ -1,0 +1,27 @@
+"""Describes this interpreter and where a compiler would load from, without importing it."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import platform
+import re
+import sys
+from importlib import metadata
+
+
+def main(module: str) -> None:
+    packages: dict[str, str] = {}
+    for distribution in metadata.distributions():
+        fields = distribution.metadata
+        if fields and fields["Name"]:
+            packages.setdefault(re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"])
+    spec = importlib.util.find_spec(module)
+    survey = {
+        "python": platform.python_version(),
+        "platform": f"{sys.platform}-{platform.machine()}",
+        "packages": packages,
+        "origin": spec.origin if spec else None,
+    }
+    # On a line of its own: a site hook may have printed something.
+    print("\n" + json.dumps(survey))

@@ -1,0 +1,76 @@
+"""The events of one request. Each is written at once, so that a crash still names its pass."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from contextlib import contextmanager
+from typing import Any, Callable, Dict, Iterator, NamedTuple, Optional
+
+# A checker's name, and "" if it accepts the IR, its diagnostic if not, None if it cannot tell.
+Checks = Dict[str, Optional[str]]
+
+
+class Inspection(NamedTuple):
+    checks: Checks
+    fingerprint: str | None = None
+
+
+class Trace:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._our_wall = 0.0
+        self._our_cpu = 0.0
+        self._open: list[Any] = []
+
+    def emit(self, event: str, **fields: Any) -> None:
+        # The first newline ends any line that a killed process left half written.
+        line = memoryview(f"\n{json.dumps({'event': event, **fields})}\n".encode())
+        while line:
+            line = line[os.write(self._descriptor, line) :]
+
+    def clock(self) -> tuple[float, float]:
+        """Wall and CPU seconds, less the time that our own work took."""
+        return time.perf_counter() - self._our_wall, time.process_time() - self._our_cpu
+
+    @contextmanager
+    def untimed(self) -> Iterator[tuple[float, float]]:
+        """Stop the clock, and give its reading."""
+        wall, cpu = self.clock()
+        try:
+            yield wall, cpu
+        finally:
+            self._our_wall = time.perf_counter() - wall
+            self._our_cpu = time.process_time() - cpu
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        self.emit("stage", name=name, clock=self.clock())
+        try:
+            yield
+        finally:
+            self.emit("stage_end", clock=self.clock())
+
+    def begin_pass(self, name: str, token: Any, inspect: Callable[[], Inspection]) -> None:
+        """`token` equals the one that will end this pass; `inspect` looks at its input."""
+        with self.untimed() as clock:
+            self._open.append(token)
+            self.emit("pass", name=name, clock=clock, checks=inspect().checks)
+
+    def end_pass(self, token: Any, inspect: Callable[[], Inspection]) -> None:
+        with self.untimed() as clock:
+            if token not in self._open:
+                return
+            # Passes still open inside this one raised, and it went on without them.
+            while self._open.pop() != token:
+                self.emit("pass_swallowed")
+            self.emit("pass_end", clock=clock, **inspect()._asdict())
+
+    def imported(
+        self, name: str, since: tuple[float, float], look: Callable[[], Inspection]
+    ) -> None:
+        """Record a finished import as a pass, as what it made is checked like a pass's output."""
+        with self.untimed() as clock:
+            self.emit("pass", name=name, clock=since, checks={})
+            self.emit("pass_end", clock=clock, **look()._asdict())

@@ -1,0 +1,105 @@
+"""What changed between two builds, grouped by signature."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from zoo.analysis.changes import Change, Direction, changes_between
+from zoo.analysis.signatures import Signature
+from zoo.outcomes import RANK, Outcome
+from zoo.results import Result
+
+
+@dataclass(frozen=True)
+class Group:
+    """Changes with one signature. The first stands for all."""
+
+    changes: list[Change]
+
+    @property
+    def first(self) -> Change:
+        return self.changes[0]
+
+    @property
+    def models(self) -> list[str]:
+        return sorted({change.new.model for change in self.changes})
+
+    @property
+    def title(self) -> str:
+        """Such as "mismatch at compare (2 models; composite; pass → mismatch)"."""
+        first, stage, models = self.first, self.first.signature.stage, len(self.models)
+        where = f" in {first.pass_name}" if first.pass_name else f" at {stage}" if stage else ""
+        pipelines = {change.new.pipeline for change in self.changes}
+        facts = [f"{models:,} model{'s' * (models != 1)}", ", ".join(sorted(pipelines))]
+        if first.old.outcome != first.new.outcome and first.kind in list(Outcome):
+            facts.append(
+                ", ".join(sorted({f"{c.old.outcome} → {c.new.outcome}" for c in self.changes}))
+            )
+        return f"{first.kind}{where} ({'; '.join(facts)})"
+
+
+@dataclass
+class Diff:
+    paired: int = 0
+    regressions: list[Group] = field(default_factory=list)
+    fixes: list[Group] = field(default_factory=list)
+    changed: list[Group] = field(default_factory=list)
+    flaky: list[Result] = field(default_factory=list)
+    untested: list[Result] = field(default_factory=list)
+    unpaired: list[Result] = field(default_factory=list)
+
+    @property
+    def complete(self) -> bool:
+        """Whether "no regressions" would be a verdict."""
+        return self.paired > 0 and not self.untested
+
+
+def latest(results: Iterable[Result]) -> list[Result]:
+    """For each model, build, pipeline and target, the job that was planned last."""
+    ordered = sorted(results, key=lambda result: result.planned_at)
+    return list({(result.case, result.build): result for result in ordered}.values())
+
+
+def pair_up(
+    old: list[Result], new: list[Result]
+) -> tuple[list[tuple[Result, Result]], list[Result]]:
+    """The pairs that differ only in build, and the rest.
+
+    A name stands for its latest job on either build: an edited model does not pair with its past.
+    """
+    newest = {r.case: r.pairing for r in sorted([*old, *new], key=lambda r: r.planned_at)}
+    before, after = (
+        {r.case: r for r in side if r.pairing == newest[r.case]} for side in (old, new)
+    )
+    paired = before.keys() & after.keys()
+    rest = [result for result in [*latest(old), *latest(new)] if result.case not in paired]
+    return [(before[case], after[case]) for case in sorted(paired)], rest
+
+
+def diff_results(old: list[Result], new: list[Result]) -> Diff:
+    pairs, unpaired = pair_up(old, new)
+    grouped: dict[tuple[Direction, Signature], list[Change]] = defaultdict(list)
+    for pair in pairs:
+        for change in changes_between(*pair):
+            grouped[change.direction, change.signature].append(change)
+
+    def groups(direction: Direction) -> list[Group]:
+        found = [Group(changes) for key, changes in grouped.items() if key[0] == direction]
+        return sorted(found, key=_worst_first)
+
+    compared = [result for pair in pairs for result in pair]
+    return Diff(
+        paired=len(pairs),
+        regressions=groups("regression"),
+        fixes=groups("fix"),
+        changed=groups("changed"),
+        flaky=[result for result in compared if result.outcome == Outcome.FLAKY],
+        # An unpaired one too: a model that could not be fetched has no content to pair by.
+        untested=[r for r in [*compared, *unpaired] if r.outcome == Outcome.UNTESTED],
+        unpaired=unpaired,
+    )
+
+
+def _worst_first(group: Group) -> tuple[int, int]:
+    ranks: dict[str, int] = {outcome.value: rank for outcome, rank in RANK.items()}
+    return -ranks.get(group.first.kind, 0), -len(group.changes)

@@ -1,0 +1,80 @@
+"""A failure's identity: what stays the same when one fault hits many models, on many builds."""
+
+import re
+from typing import NamedTuple
+
+from zoo.outcomes import Outcome
+from zoo.results import Result
+
+_LONGEST = 240
+
+# In order. Each takes out something that varies between two hits of one fault.
+_MASKS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r" at <root>\S*", ""),  # where in the IR
+        (r"(?<![\w>])(?:[A-Za-z]:|~|\.{1,2})?(?:/[\w.+@-]+){2,}(?::\d+)*", "PATH"),
+        (r"\b0x[0-9a-fA-F]+\b", "N"),
+        # Quoted names are the model's, but for those that Python's own errors quote.
+        (
+            r"""(?<!\w)(?<!KeyError: )(?<!attribute )(?<!named )(['"`])[^'"`]*\1"""
+            r"(?! object)",
+            "NAME",
+        ),
+        (
+            r"\b((?:Dataflow|Global|Symbolic )?Var|[Vv]ariable|Node|[Bb]uffer|[Ff]unction|[Tt]ensor)"
+            r" \S* ?(?=is |was |has |at |cannot |does |in |[.,]?$)",
+            r"\1 NAME ",
+        ),
+        (r"\b(?:lv|gv|v|alloc|storage)\d*(?:_\d+)*\b", "NAME"),
+        (r"\b(?:b?float|u?int)\d+\w*", "DTYPE"),
+        (r"(?<![A-Za-z\d])[-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![A-Za-z\d])", "N"),
+        (r"(?<=[A-Za-z])\d+\b", ""),  # conv2d1, conv2d2
+        (r"\s+", " "),
+    ]
+]
+_PRINTED_IR = re.compile(r"\b[RTI]\.[\w.]+(?=\()")
+_NUMBERS = re.compile(r"[(\[](?:N|NAME|[, ])*[)\]]")
+
+
+class Signature(NamedTuple):
+    outcome: str
+    stage: str | None
+    pass_name: str | None
+    gist: str
+
+
+def signature_of(result: Result) -> Signature:
+    message = result.message or ""
+    wrong = re.match(r"wrong (values|shape|dtype)", message)
+    if result.outcome == Outcome.MISMATCH and wrong:
+        return Signature(result.outcome, result.stage, None, wrong[1])
+    return Signature(result.outcome, result.stage, short_name(result.pass_name), gist(message))
+
+
+def short_name(pass_name: str | None) -> str | None:
+    """Without its namespace, as passes move between those."""
+    return pass_name.rpartition(".")[2] if pass_name else None
+
+
+def gist(diagnostic: str) -> str:
+    """The first line, without paths, numbers, tensor names or printed IR."""
+    text = _without_ir(diagnostic.strip().partition("\n")[0][:2000])
+    for pattern, replacement in _MASKS:
+        text = pattern.sub(replacement, text)
+    return _NUMBERS.sub("(N)", text).strip(" .")[:_LONGEST]
+
+
+def _without_ir(text: str) -> str:
+    """R.add(lv1, R.const(2)) becomes R.add: the operator matters, and its operands do not."""
+    kept = ""
+    while match := _PRINTED_IR.search(text):
+        kept += text[: match.end()]
+        depth, end = 0, len(text)
+        for index in range(match.end(), len(text)):
+            depth += {"(": 1, ")": -1}.get(text[index], 0)
+            if not depth:
+                end = index + 1
+                break
+        text = text[end:]
+    return kept + text

@@ -1,0 +1,173 @@
+"""zoowatch.toml: its keys, and reading it."""
+
+import codecs
+import os
+import re
+import tomllib
+import typing
+from pathlib import Path
+from typing import Annotated, Any
+
+import pydantic
+from packaging.requirements import InvalidRequirement, Requirement
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationInfo
+
+from zoo.errors import UserError, suggest
+
+FILE_NAME = "zoowatch.toml"
+
+
+def local_path(text: str | Path, base: Path) -> Path:
+    # Not resolve(): a virtual environment's interpreter is a link that must not be followed.
+    return Path(os.path.normpath(base / Path(text).expanduser()))
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return local_path(path, info.context["folder"] if info.context else Path.cwd())
+
+
+def _requirement(text: str) -> str:
+    try:
+        Requirement(text)
+    except InvalidRequirement:
+        raise ValueError(f'{text!r} is not a requirement such as "onnx==1.18.0"') from None
+    return text
+
+
+def _seconds(value: object) -> object:
+    if isinstance(value, str):
+        match = re.fullmatch(r"\s*([\d.]+)\s*(s|m|min|h)?\s*", value)
+        if not match:
+            raise ValueError('write a number of seconds, or a time such as "90s", "10m" or "1h"')
+        return float(match[1]) * {"m": 60, "min": 60, "h": 3600}.get(match[2], 1)
+    return value
+
+
+def _enough_memory(size: ByteSize) -> ByteSize:
+    if size < 1 << 20:
+        raise ValueError(f'{int(size)} bytes is too little; give a unit, as in "8GiB"')
+    return size
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("write [lowest, highest]")
+    return pair
+
+
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
+Memory = Annotated[ByteSize, AfterValidator(_enough_memory)]
+Size = Annotated[int, Field(ge=0)]
+Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True)
+
+
+class Limits(Section):
+    timeout: Seconds = 600.0
+    memory: Memory = ByteSize(8 << 30)
+
+
+class ModelSettings(Section):
+    path: str | None = None
+    shapes: dict[str, list[Size]] = {}
+    dims: dict[str, Size] = {}
+    dynamic: bool = False
+    inputs: dict[str, ConfigPath] = {}
+    outputs: list[ConfigPath] = []
+    ranges: dict[str, Annotated[tuple[float, float], AfterValidator(_ordered)]] = {}
+    seed: Size = 0
+    run: bool = True
+    rtol: Tolerance | None = None
+    atol: Tolerance | None = None
+    tags: list[str] = []
+    timeout: Seconds | None = None
+    memory: Memory | None = None
+
+    def overlaid_with(self, other: "ModelSettings | None") -> "ModelSettings":
+        if other is None:
+            return self
+        changes = {key: getattr(other, key) for key in other.model_fields_set}
+        return self.model_copy(update=changes | {"tags": sorted({*self.tags, *other.tags})})
+
+
+class SuiteSettings(Section):
+    models: list[str] = Field(min_length=1)
+
+
+class PipelineSettings(Section):
+    passes: list[str]
+    opt_level: Annotated[int, Field(ge=0, le=4)] | None = None
+
+
+class CompilerSettings(Section):
+    runner: str | None = None
+    package: str | None = None
+    requires: list[Annotated[str, AfterValidator(_requirement)]] = []
+    python: str | None = None
+    env: dict[str, str] = {}
+
+
+class Config(Section):
+    limits: Limits = Limits()
+    compilers: dict[str, CompilerSettings] = {}
+    pipelines: dict[str, PipelineSettings] = {}
+    models: dict[str, ModelSettings] = {}
+    suites: dict[str, SuiteSettings] = {}
+    _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
+
+    @property
+    def folder(self) -> Path:
+        """What relative paths start from: the config's folder, else the current one."""
+        return self._folder
+
+
+def load_config(path: Path | None = None) -> Config:
+    if path is None and not Path(FILE_NAME).exists():
+        return Config()
+    path = local_path(path or FILE_NAME, Path.cwd())
+    try:
+        table = tomllib.loads(_decode(path.read_bytes()))
+        config = Config.model_validate(table, context={"folder": path.parent})
+    except OSError as error:
+        raise UserError(f"Cannot read the config {path}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not valid TOML: {error}.") from error
+    except pydantic.ValidationError as error:
+        problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors())
+        raise UserError(f"{path} has a mistake:\n{problems}") from error
+    config._folder = path.parent
+    return config
+
+
+def store_path(config: Config, chosen: Path | None) -> Path:
+    named = chosen or os.environ.get("ZOOWATCH_STORE")
+    return local_path(named, Path.cwd()) if named else config.folder / "data" / "results.duckdb"
+
+
+def _decode(content: bytes) -> str:
+    # Windows editors and shells write these marks.
+    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if utf16 else "utf-8-sig")
+
+
+def _explain(problem: Any) -> str:
+    *parents, key = (str(part) for part in problem["loc"])
+    if problem["type"] == "extra_forbidden":
+        where = f"in [{'.'.join(parents)}]" if parents else "at the top level"
+        return f"unknown key {key!r} {where}. {suggest(key, _keys_of(parents), most=20)}"
+    given = "" if problem["type"] in ("missing", "value_error") else f", not {problem['input']!r}"
+    return f"{'.'.join([*parents, key])}: {problem['msg'].removeprefix('Value error, ')}{given}"
+
+
+def _keys_of(parents: list[str]) -> list[str]:
+    section: Any = Config
+    for part in parents:
+        arguments = typing.get_args(section)
+        section = arguments[1] if arguments else section.model_fields[part].annotation
+    return list(section.model_fields)

@@ -1,0 +1,34 @@
+"""Errors that are not bugs."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Bad usage or input. The message names the cause and the remedy. Exit status 2."""
+
+
+class Untestable(Exception):
+    """Our side failed: a download, a build, a node. It says nothing about the compiler."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message, log)
+        self.message = message
+        self.log = log
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
+    """A sentence that helps with a name that is not among `known`."""
+    names = {name.lower(): name for name in sorted(known)}
+    close = difflib.get_close_matches(word.lower(), names, n=1)
+    if close:
+        return f"Did you mean {names[close[0]]!r}?"
+    return f"Known: {listing(list(names.values()), most)}." if names else ""
+
+
+def listing(names: list[str], most: int = 6) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

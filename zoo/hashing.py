@@ -1,0 +1,64 @@
+"""Ids made from content."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from zoo.cache import cache_folder, write_whole
+
+# Below this, reading a file costs less than looking up its remembered digest.
+_SMALL = 1 << 20
+# File times are coarse: a file changed this recently could change again and keep its time.
+_SETTLED_NS = 2 * 10**9
+
+
+def digest(*parts: object) -> str:
+    """An id for any values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    if path.stat().st_size < _SMALL:
+        return _read_digest(path)
+    return remembered("file", [path], lambda: _read_digest(path))
+
+
+def tree_digest(root: Path, suffixes: tuple[str, ...] = ("",)) -> str:
+    """An id for the files below `root`, leaving out bytecode and hidden files."""
+    if not root.is_dir():
+        return file_digest(root) if root.is_file() else ""
+    files: list[Path] = []
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(n for n in subfolders if n != "__pycache__" and n[0] != ".")
+        found = (Path(folder, n) for n in sorted(names) if n[0] != "." and n.endswith(suffixes))
+        files += filter(Path.is_file, found)
+    return remembered(
+        f"tree {root}",
+        files,
+        lambda: digest([(str(file.relative_to(root)), file_digest(file)) for file in files]),
+    )
+
+
+def remembered(topic: str, files: list[Path], compute: Callable[[], str]) -> str:
+    """What `compute` makes of `files`, recomputed only after one of them has changed."""
+    stats = [(str(file), file.stat()) for file in files]
+    stamp = [(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats]
+    note = cache_folder("digests") / digest(topic, stamp)
+    if note.exists() and (known := note.read_text()):
+        return known
+    settled = all(time.time_ns() - s.st_ctime_ns > _SETTLED_NS for _, s in stats)
+    value = compute()
+    if settled:
+        write_whole(note, value)
+    return value
+
+
+def _read_digest(path: Path) -> str:
+    content = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 16):
+            content.update(block)
+    return content.hexdigest()[:32]

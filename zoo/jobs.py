@@ -1,0 +1,44 @@
+"""A job is a model × a build × a pipeline × a target."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from zoo.builds import Build
+from zoo.config import Limits
+from zoo.hashing import digest
+from zoo.models.model import Model
+from zoo.pipelines import Pipeline
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Model
+    build: Build
+    pipeline: Pipeline
+    target: str
+    limits: Limits
+    adapter: str  # its name and version
+
+    @property
+    def timeout(self) -> float:
+        return self.model.settings.timeout or self.limits.timeout
+
+    @property
+    def memory(self) -> int:
+        return int(self.model.settings.memory or self.limits.memory)
+
+    @cached_property
+    def pairing(self) -> str:
+        """Shared by the jobs that differ only in build. No name is part of it."""
+        settings = self.model.settings
+        return digest(
+            self.model.id,
+            self.pipeline.id,
+            self.target,
+            self.adapter,
+            [settings.rtol, settings.atol, self.timeout, self.memory],
+        )
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.pairing, self.build.id)

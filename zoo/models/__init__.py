@@ -1,0 +1,1 @@
+"""Finding models, and naming them by their content."""

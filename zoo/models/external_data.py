@@ -1,0 +1,45 @@
+"""The files beside an ONNX model that hold its weights."""
+
+import json
+import mmap
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from zoo.hashing import remembered
+
+
+def external_files(model: Path) -> list[Path]:
+    """Those that the model names, whether they exist or not. None lies outside its folder."""
+    if model.stat().st_size < 1 << 20:
+        names = _scan(model)
+    else:
+        names = json.loads(remembered("external", [model], lambda: json.dumps(_scan(model))))
+    return [model.parent / name for name in names]
+
+
+def _scan(model: Path) -> list[str]:
+    if not model.stat().st_size:
+        return []
+    # Most models have none, and this spares them the parse and us the import.
+    with model.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+        if content.find(b"\x08location") < 0:
+            return []
+    import onnx
+
+    try:
+        proto = onnx.load_model_from_string(model.read_bytes())
+    except Exception:  # The reference reports what is wrong with the file.
+        return []
+    paths = {PurePosixPath(name) for name in _locations(proto)}
+    return sorted(str(p) for p in paths if not p.is_absolute() and ".." not in p.parts)
+
+
+def _locations(message: Any) -> Iterator[str]:
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield from (entry.value for entry in message.external_data if entry.key == "location")
+        return
+    for descriptor, value in message.ListFields():
+        if descriptor.message_type:
+            for child in value if descriptor.is_repeated else [value]:
+                yield from _locations(child)

@@ -1,0 +1,63 @@
+"""Finding the models in a file or a folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from zoo.errors import UserError
+from zoo.models.model import FORMATS, DataSet, Source
+
+_KINDS = " or ".join(FORMATS)
+
+
+def sources_at(path: Path) -> list[Source]:
+    if path.is_dir():
+        found = list(_walk(path, set()))
+        if not found:
+            raise UserError(f"The folder {path} holds no {_KINDS} file.")
+        return found
+    if path.suffix.lower() not in FORMATS:
+        raise UserError(f"{path} is not a model that zoowatch reads. Name an {_KINDS} file.")
+    return [Source(path.stem, path)]
+
+
+def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
+    try:
+        stat = folder.stat()
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        yield Source(folder.name, folder, problem=f"Cannot read {folder}: {error.strerror}.")
+        return
+    if (stat.st_dev, stat.st_ino) in seen:  # A link leads back here.
+        return
+    seen.add((stat.st_dev, stat.st_ino))
+
+    visible = [entry for entry in entries if not entry.name.startswith(".")]
+    subfolders = [Path(entry.path) for entry in visible if entry.is_dir()]
+    files = [Path(entry.path) for entry in visible if not entry.is_dir()]
+    files = [file for file in files if file.suffix.lower() in FORMATS]
+    data_folders = _numbered(subfolders, r"test_data_set_(\d+)")
+
+    # The ONNX model zoo's layout. Its archives do not always call the file model.onnx.
+    onnx_files = [file for file in files if file.suffix.lower() == ".onnx"]
+    main = next((file for file in onnx_files if file.stem.lower() == "model"), None)
+    if data_folders and len(onnx_files) == 1:
+        main = onnx_files[0]
+    if main and data_folders:
+        yield Source(folder.name, main, [_data_set(each) for each in data_folders])
+        files.remove(main)
+    yield from (Source(file.stem, file) for file in files)
+    for subfolder in subfolders:
+        if subfolder not in data_folders:
+            yield from _walk(subfolder, seen)
+
+
+def _data_set(folder: Path) -> DataSet:
+    files = list(folder.iterdir())
+    return DataSet(_numbered(files, r"input_(\d+)\.pb"), _numbered(files, r"output_(\d+)\.pb"))
+
+
+def _numbered(paths: list[Path], pattern: str) -> list[Path]:
+    matches = ((re.fullmatch(pattern, path.name, re.IGNORECASE), path) for path in paths)
+    return [path for _, path in sorted((int(match[1]), path) for match, path in matches if match)]

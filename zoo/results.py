@@ -1,0 +1,97 @@
+"""Attempts as they are recorded, and results as they are read back."""
+
+import socket
+import time
+import uuid
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypedDict
+
+from zoo.outcomes import Outcome
+
+Verdict = Literal["ok", "failed", "unchecked"]
+
+
+def now() -> int:
+    """The time as the store takes it: microseconds since 1970, in UTC."""
+    return time.time_ns() // 1000
+
+
+class PassRun(NamedTuple):
+    seq: int
+    parent: int | None
+    depth: int
+    name: str
+    stage: str | None
+    start_ms: float
+    wall_ms: float | None = None  # None for a pass that never ended
+    self_cpu_ms: float | None = None
+    verdict: Verdict = "unchecked"
+    diagnostic: str | None = None
+    fingerprint: str | None = None
+
+
+class StageTime(TypedDict):
+    name: str
+    wall_ms: float | None  # None for a stage in which the process died
+    cpu_ms: float | None
+
+
+class Fault(TypedDict):
+    """The point where well-formed IR became ill-formed."""
+
+    pass_name: str | None
+    stage: str | None
+    checker: str
+    diagnostic: str
+    usual: bool  # this build does the same to a known-good model, which then runs correctly
+
+
+@dataclass
+class Attempt:
+    job: str
+    outcome: Outcome
+    stage: str | None = None
+    pass_name: str | None = None
+    message: str | None = None
+    diagnostic: str | None = None
+    log: str | None = None
+    goal: str = "compare"  # the last stage that the job was set to run
+    stages: list[StageTime] = field(default_factory=list)
+    passes: list[PassRun] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    checkers: list[str] = field(default_factory=list)
+    composites: dict[str, int] | None = None
+    latencies_ms: list[float] = field(default_factory=list)
+    max_error: float | None = None
+    peak_memory: int | None = None
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    host: str = field(default_factory=socket.gethostname)
+    finished_at: int = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the attempts of one job add up to."""
+
+    model: str
+    build: str
+    pipeline: str
+    target: str
+    outcome: Outcome
+    stage: str | None = None
+    pass_name: str | None = None
+    message: str | None = None
+    goal: str = "compare"
+    faults: list[Fault] = field(default_factory=list)
+    checkers: list[str] = field(default_factory=list)
+    composites: dict[str, int] | None = None
+    frontend: str = ""
+    suite: str | None = None
+    job: str = ""
+    pairing: str = ""
+    planned_at: int = 0
+
+    @property
+    def case(self) -> tuple[str, str, str]:
+        """The job's name without its build."""
+        return self.model, self.pipeline, self.target

@@ -1,0 +1,55 @@
+"""A SPEC names a build: tvm@0.26.0, tvm@installed, tvm@git:REV, or a range of them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from packaging.version import InvalidVersion, Version
+
+from zoo.errors import UserError
+
+DEFAULT_SPEC = "tvm@installed"
+_FORMS = "Write COMPILER@VERSION, COMPILER@installed or COMPILER@git:REV, as in tvm@0.26.0."
+
+Kind = Literal["release", "installed", "git"]
+
+
+@dataclass(frozen=True)
+class Spec:
+    compiler: str
+    kind: Kind
+    revision: str = ""
+    until: str | None = None  # the far end of a range; both ends belong to it
+
+    def __str__(self) -> str:
+        if self.kind == "installed":
+            return f"{self.compiler}@installed"
+        prefix = "git:" if self.kind == "git" else ""
+        return f"{self.compiler}@{prefix}{self.revision}{f'..{self.until}' if self.until else ''}"
+
+
+def parse_spec(text: str) -> Spec:
+    compiler, _, rest = text.strip().partition("@")
+    if not compiler or not rest:
+        raise UserError(f"{text!r} does not name a build. {_FORMS}")
+    if rest.lower() == "installed":
+        return Spec(compiler, "installed")
+    is_git = rest.lower().startswith("git:")
+    ends = (rest[4:] if is_git else rest).split("..")
+    if len(ends) > 2 or not all(ends) or any(end[0] in ".-" for end in ends):
+        raise UserError(f"{text!r} does not name a build or a range FIRST..LAST. {_FORMS}")
+    if is_git:
+        return Spec(compiler, "git", *ends)
+    try:
+        versions = [Version(end) for end in ends]
+    except InvalidVersion:
+        raise UserError(f"{rest!r} in {text!r} is not a version. {_FORMS}") from None
+    if versions != sorted(versions):
+        raise UserError(f"{text!r} runs backwards. Write {compiler}@{ends[1]}..{ends[0]}.")
+    return Spec(compiler, "release", *map(str, versions))
+
+
+def parse_single(text: str) -> Spec:
+    spec = parse_spec(text)
+    if spec.until:
+        raise UserError(f"{text!r} is a range, and one build is needed here.")
+    return spec

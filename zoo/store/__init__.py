@@ -1,0 +1,1 @@
+"""The DuckDB store: schema, migrations, spool and queries."""

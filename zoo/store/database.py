@@ -1,0 +1,159 @@
+"""Opening the store. Connections are short, so that several commands can share it."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from zoo.errors import UserError
+from zoo.store.locks import turn
+from zoo.store.spool import Record, Spool
+
+_HERE = Path(__file__).parent
+# Migration N takes a store from format N-1 to N.
+MIGRATIONS = sorted((_HERE / "migrations").glob("*.sql"))
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    # So that older DuckDB clients can read the file.
+    "storage_compatibility_version": "v1.5.0",
+}
+_FILES_PER_TRANSACTION = 500
+_LOCK_SECONDS = 10
+
+Connection = duckdb.DuckDBPyConnection
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        # Two names for one file must share its locks and its spool.
+        self.path = path.resolve()
+        self.spool = Spool(self.path)
+
+    @classmethod
+    def create(cls, path: Path) -> "Store":
+        """Open a store, making it first if need be."""
+        store = cls(path)
+        if not store.exists():
+            try:
+                store.path.parent.mkdir(parents=True, exist_ok=True)
+                store._make()
+            except (OSError, duckdb.IOException) as error:
+                raise UserError(
+                    f"Cannot make the store {path}: {error}. Choose another --store."
+                ) from error
+        store.catch_up()
+        return store
+
+    @classmethod
+    def open(cls, path: Path) -> "Store":
+        """Open a store that exists, with whatever a stopped run left in its spool."""
+        store = cls(path)
+        if not store.exists():
+            raise UserError(f"There is no store at {path}. Use `zoowatch run` first, or --store.")
+        if os.access(store.path, os.W_OK) and os.access(store.path.parent, os.W_OK):
+            store.catch_up()
+        return store
+
+    def exists(self) -> bool:
+        return self.path.exists() and self.path.stat().st_size > 0
+
+    def stamp(self) -> tuple[int, int]:
+        """Changes whenever the tables do."""
+        stat = self.path.stat() if self.exists() else None
+        return (stat.st_mtime_ns, stat.st_size) if stat else (0, 0)
+
+    def put(self, record: Record) -> None:
+        self.spool.put(record, len(MIGRATIONS))
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A connection that can change nothing, and reach no other file."""
+        with turn(self.path, write=False), self._connect(self.path, write=False) as connection:
+            if self._format(connection) < len(MIGRATIONS):
+                raise UserError(
+                    f"{self.path} is in an older format. Any zoowatch command that may write to "
+                    "it upgrades it, such as: zoowatch show"
+                )
+            yield connection
+
+    def catch_up(self) -> None:
+        """Migrate, and move the spool into the tables."""
+        with turn(self.path, write=False), self._connect(self.path, write=False) as connection:
+            outdated = self._format(connection) < len(MIGRATIONS)
+        if outdated:
+            with turn(self.path, write=True), self._connect(self.path, write=True) as connection:
+                _migrate(connection, self._format(connection))
+        self.ingest()
+
+    def ingest(self) -> None:
+        if not self.spool.waiting():
+            return
+        from zoo.store.ingest import ingest
+
+        with turn(self.path, write=True), self._connect(self.path, write=True) as connection:
+            self._format(connection)
+            waiting = self.spool.waiting()
+            for start in range(0, len(waiting), _FILES_PER_TRANSACTION):
+                files = waiting[start : start + _FILES_PER_TRANSACTION]
+                ingest(connection, list(filter(None, map(self.spool.read, files))))
+                for file in files:
+                    file.unlink(missing_ok=True)
+
+    def _make(self) -> None:
+        draft = Path(f"{self.path}.new")
+        with turn(self.path, write=True):
+            if self.exists():
+                return
+            for leftover in (draft, Path(f"{draft}.wal")):
+                leftover.unlink(missing_ok=True)
+            with self._connect(draft, write=True) as connection:
+                connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
+                _migrate(connection, 0)
+            draft.replace(self.path)
+
+    def _connect(self, path: Path, write: bool) -> Connection:
+        settings = _SETTINGS if write else _SETTINGS | {"enable_external_access": False}
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            try:
+                return duckdb.connect(path, read_only=not write, config=settings)
+            except duckdb.Error as error:
+                if "lock" not in str(error).lower().replace("block", ""):
+                    raise UserError(
+                        f"Cannot open the store {path}: {error}\nChoose another with --store."
+                    ) from error
+                if time.monotonic() > deadline:
+                    raise UserError(
+                        f"Another program holds {path} open. Close it, and try again; finished "
+                        f"results are safe. DuckDB says: {error}"
+                    ) from error
+                time.sleep(0.1)
+
+    def _format(self, connection: Connection) -> int:
+        try:
+            ((version,),) = connection.sql("SELECT version FROM zoowatch_format").fetchall()
+        except duckdb.CatalogException:
+            raise UserError(
+                f"{self.path} is not a zoowatch store. Choose another with --store."
+            ) from None
+        if version > len(MIGRATIONS):
+            raise UserError(
+                f"{self.path} was written by a newer zoowatch: it has format {version}, and this "
+                f"one reads up to {len(MIGRATIONS)}. Upgrade zoowatch, or choose another --store."
+            )
+        return int(version)
+
+
+def _migrate(connection: Connection, version: int) -> None:
+    """All or nothing: a failure leaves the store as it was."""
+    connection.begin()
+    for migration in MIGRATIONS[version:]:
+        connection.execute(migration.read_text())
+    connection.execute((_HERE / "views.sql").read_text())
+    connection.execute("UPDATE zoowatch_format SET version = ?", [len(MIGRATIONS)])
+    connection.commit()

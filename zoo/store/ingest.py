@@ -1,0 +1,66 @@
+"""Writes spooled records into the tables. Writing one twice changes nothing."""
+
+from collections import defaultdict
+from typing import Any
+
+import duckdb
+import pyarrow
+
+from zoo.results import PassRun
+from zoo.store.spool import Record
+
+# A later row replaces an earlier one with the same key.
+_KEYS = {
+    "runs": ("id",),
+    "builds": ("id", "label"),
+    "models": ("id",),
+    "jobs": ("key", "model", "build", "pipeline"),
+}
+
+Row = dict[str, Any]
+
+
+def ingest(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None:
+    rows: dict[str, list[Row]] = defaultdict(list)
+    for record in records:
+        for table, more in record.items():
+            rows[table] += more
+    connection.begin()
+    for table, key in _KEYS.items():
+        if rows[table]:
+            newest = {tuple(row[column] for column in key): row for row in rows[table]}
+            _stage(connection, table, list(newest.values()))
+            same = " AND ".join(f"old.{column} = incoming.{column}" for column in key)
+            connection.execute(f"DELETE FROM raw.{table} old USING incoming WHERE {same}")
+            connection.execute(f"INSERT INTO raw.{table} FROM incoming")
+    if rows["attempts"]:
+        _append_attempts(connection, rows["attempts"])
+    connection.commit()
+
+
+def _append_attempts(connection: duckdb.DuckDBPyConnection, attempts: list[Row]) -> None:
+    by_id = {attempt["id"]: attempt for attempt in attempts}
+    connection.register("incoming", pyarrow.table({"id": list(by_id)}))
+    for (known,) in connection.sql(
+        "SELECT id FROM raw.attempts JOIN incoming USING (id)"
+    ).fetchall():
+        del by_id[known]
+    ((last,),) = connection.sql("SELECT coalesce(max(number), 0) FROM raw.attempts").fetchall()
+    fresh = [attempt | {"number": last + i} for i, attempt in enumerate(by_id.values(), 1)]
+    _stage(connection, "attempts", fresh)
+    connection.execute("INSERT INTO raw.attempts FROM incoming")
+
+    runs = [(attempt["number"], *run) for attempt in fresh for run in attempt["passes"]]
+    if runs:
+        columns = dict(zip(("attempt", *PassRun._fields), zip(*runs, strict=True), strict=True))
+        connection.register("incoming", pyarrow.table(columns, _schema(connection, "pass_runs")))
+        connection.execute("INSERT INTO raw.pass_runs FROM incoming")
+
+
+def _stage(connection: duckdb.DuckDBPyConnection, table: str, rows: list[Row]) -> None:
+    # Through Arrow, rows go in a hundred times faster than through executemany.
+    connection.register("incoming", pyarrow.Table.from_pylist(rows, _schema(connection, table)))
+
+
+def _schema(connection: duckdb.DuckDBPyConnection, table: str) -> Any:
+    return connection.sql(f"FROM raw.{table} LIMIT 0").to_arrow_table().schema

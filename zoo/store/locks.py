@@ -1,0 +1,47 @@
+"""Takes turns on the database file, which DuckDB gives to one writer or to many readers."""
+
+import fcntl
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_PATIENCE = 10  # seconds before we say why nothing happens
+
+
+@contextmanager
+def turn(database: Path, write: bool) -> Iterator[None]:
+    """Whoever waits holds the gate, so busy readers cannot starve a writer."""
+    with _lock_file(database, "gate") as gate, _lock_file(database, "lock") as lock:
+        if gate is not None and lock is not None:
+            _acquire(gate, fcntl.LOCK_EX, database)
+            _acquire(lock, fcntl.LOCK_EX if write else fcntl.LOCK_SH, database)
+            fcntl.flock(gate, fcntl.LOCK_UN)
+        yield
+
+
+@contextmanager
+def _lock_file(database: Path, name: str) -> Iterator[int | None]:
+    try:
+        descriptor = os.open(f"{database}.{name}", os.O_RDONLY | os.O_CREAT, 0o666)
+    except OSError:  # A store in a read-only folder, where no one has written.
+        yield None
+        return
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _acquire(descriptor: int, mode: int, database: Path) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            time.sleep(0.005)
+    print(f"Waiting for another zoowatch command to let go of {database}.", file=sys.stderr)
+    fcntl.flock(descriptor, mode)

@@ -1,0 +1,139 @@
+"""Reading the store. The command line and the dashboard share these."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import duckdb
+from packaging.version import InvalidVersion, Version
+
+from zoo.builds import Build
+from zoo.errors import UserError, listing
+from zoo.jobs import Job
+from zoo.outcomes import Outcome
+from zoo.results import PassRun, Result
+from zoo.specs import Spec, parse_single
+from zoo.store.database import Connection, Store
+
+NOT_RUN = "Not run yet: its run was stopped, or is still going."
+
+# A list of strings as one parameter. DuckDB converts a Python list slowly, item by item.
+_STRINGS = "(SELECT unnest(json_extract_string(?, '$[*]')))"
+
+
+def _rows(connection: Connection, query: str, *parameters: object) -> list[dict[str, Any]]:
+    cursor = connection.execute(query, parameters)
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+
+def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
+    """Those of `keys` that need not run again."""
+    query = f"SELECT job FROM raw.verdicts WHERE outcome != 'untested' AND job IN {_STRINGS}"
+    with store.reading() as connection:
+        return {row["job"] for row in _rows(connection, query, json.dumps(list(keys)))}
+
+
+def stored_builds(store: Store) -> list[Build]:
+    """The build that each label last meant; by compiler, oldest first."""
+    query = f"""
+        SELECT {", ".join(field.name for field in fields(Build))} FROM raw.builds
+        QUALIFY row_number() OVER (PARTITION BY label ORDER BY used_at DESC) = 1
+    """
+    with store.reading() as connection:
+        return sorted((Build(**row) for row in _rows(connection, query)), key=_position)
+
+
+def _position(build: Build) -> tuple[Any, ...]:
+    try:
+        version = Version(parse_single(build.label).revision or build.version or "")
+    except InvalidVersion:
+        return build.compiler, 1, build.label
+    return build.compiler, 0, version, build.kind == "installed"
+
+
+def find_build(store: Store, text: str) -> Build:
+    spec = parse_single(text)
+    builds = stored_builds(store)
+    for build in builds:
+        if _same(parse_single(build.label), spec):
+            return build
+    held = listing([build.label for build in reversed(builds)], 10)
+    raise UserError(
+        f"The store has no results for {spec}. Make them with: zoowatch run --build {spec}"
+        + (f"\nIt has: {held}." if held else "")
+    )
+
+
+def _same(one: Spec, other: Spec) -> bool:
+    if one.kind == other.kind == "release" and one.compiler == other.compiler:
+        return Version(one.revision) == Version(other.revision)
+    return one == other
+
+
+def results_of(store: Store, builds: Iterable[Build]) -> list[Result]:
+    """Every job planned on these builds, the most recently planned last."""
+    query = f"""
+        SELECT
+            model, build, pipeline, target, frontend, suite, key AS job, pairing, stage, pass_name,
+            composites, epoch_us(planned_at) AS planned_at,
+            coalesce(outcome, 'untested') AS outcome,
+            CASE WHEN outcome IS NULL THEN ? ELSE message END AS message,
+            coalesce(goal, 'compare') AS goal,
+            coalesce(faults, []) AS faults,
+            coalesce(checkers, []) AS checkers
+        FROM raw.jobs LEFT JOIN raw.verdicts ON job = key
+        WHERE build_id || build IN {_STRINGS}
+        ORDER BY planned_at, model, pipeline, target
+    """
+    names = json.dumps([build.id + build.label for build in builds])
+    with store.reading() as connection:
+        rows = _rows(connection, query, NOT_RUN, names)
+    return [Result(outcome=Outcome(row.pop("outcome")), **row) for row in rows]
+
+
+def results_for(store: Store, jobs: Sequence[Job]) -> list[Result]:
+    """The results of planned jobs, in their order."""
+    builds = {job.build.label: job.build for job in jobs}.values()
+    found = {(r.job, r.model, r.build, r.pipeline): r for r in results_of(store, builds)}
+    return [found[job.key, job.model.name, job.build.label, job.pipeline.name] for job in jobs]
+
+
+@dataclass(frozen=True)
+class Detail:
+    """All that is known of one job: the attempt that stands for it, and the others in brief."""
+
+    attempt: dict[str, Any]
+    passes: list[PassRun]
+    attempts: list[dict[str, Any]]
+
+
+def detail_of(store: Store, job: str) -> Detail | None:
+    with store.reading() as connection:
+        found = _rows(connection, "FROM raw.verdicts WHERE job = ?", job)
+        if not found:
+            return None
+        query = "SELECT * EXCLUDE (attempt) FROM raw.pass_runs WHERE attempt = ? ORDER BY seq"
+        passes = [PassRun(**row) for row in _rows(connection, query, found[0]["number"])]
+        query = """
+            SELECT outcome, stage, pass_name AS pass, host, finished_at
+            FROM raw.attempts WHERE job = ? ORDER BY number
+        """
+        return Detail(found[0], passes, _rows(connection, query, job))
+
+
+def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """The columns and rows of one read-only statement."""
+    with store.reading() as connection:
+        try:
+            statements = connection.extract_statements(text)
+            reads = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+            if len(statements) != 1 or statements[0].type not in reads:
+                raise UserError("`sql` is read-only, and takes one SELECT, DESCRIBE or EXPLAIN.")
+            # Through Arrow, as DuckDB itself needs pytz to return a time with a zone.
+            table: Any = connection.execute(statements[0]).to_arrow_table()
+        except duckdb.Error as error:
+            raise UserError(f"{error}\nThe views are `results`, `passes` and `builds`.") from error
+    columns = [column.to_pylist(maps_as_pydicts="lossy") for column in table.columns]
+    return table.column_names, list(zip(*columns, strict=True))

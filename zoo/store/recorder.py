@@ -1,0 +1,109 @@
+"""Records one command's work: spools it at once, and ingests it in the background."""
+
+import contextlib
+import socket
+import threading
+import uuid
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import duckdb
+
+from zoo.builds import Build
+from zoo.errors import UserError
+from zoo.jobs import Job
+from zoo.models.model import Model, reference_id
+from zoo.results import Attempt, now
+from zoo.store.database import Store
+
+INGEST_SECONDS = 1.0
+
+
+class Recorder:
+    def __init__(self, store: Store, command: str) -> None:
+        self.store = store
+        self._id = uuid.uuid4().hex
+        self._run = {
+            "id": self._id,
+            "command": command,
+            "host": socket.gethostname(),
+            "started_at": now(),
+        }
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._keep_ingesting, daemon=True)
+
+    def __enter__(self) -> Self:
+        self.store.put({"runs": [self._run]})
+        self._thread.start()
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+        if failure is None:
+            self.store.put({"runs": [self._run | {"finished_at": now()}]})
+            self.flush()
+        else:  # What stays in the spool is ingested by the next command.
+            with contextlib.suppress(UserError):
+                self.flush()
+
+    def plan(self, jobs: Sequence[Job]) -> None:
+        """Jobs are recorded before they run, so that an interrupted run is seen to have gaps."""
+        at = now()
+        self.add_builds(job.build for job in jobs)
+        self.store.put(
+            {"jobs": [_job_row(job) | {"run": self._id, "planned_at": at} for job in jobs]}
+        )
+
+    def add_builds(self, builds: Iterable[Build]) -> None:
+        distinct = {(build.id, build.label): build for build in builds}
+        self.store.put(
+            {"builds": [vars(build) | {"used_at": now()} for build in distinct.values()]}
+        )
+
+    def add_models(self, models: Sequence[tuple[Model, dict[str, Any]]]) -> None:
+        rows = [
+            {
+                "id": model.id,
+                "reference": reference_id(model.format),
+                "operators": facts["operators"],
+                "dtypes": facts["dtypes"],
+            }
+            for model, facts in models
+        ]
+        self.store.put({"models": rows})
+
+    def add_attempts(self, attempts: Sequence[Attempt]) -> None:
+        if attempts:
+            self.store.put({"attempts": [vars(each) | {"run": self._id} for each in attempts]})
+
+    def flush(self) -> None:
+        try:
+            self.store.ingest()
+        except duckdb.OperationalError as error:
+            raise UserError(
+                f"Cannot write to {self.store.path}: {error}\nFinished results are safe in its "
+                "spool. Mend the cause, and run the same command again."
+            ) from error
+
+    def _keep_ingesting(self) -> None:
+        while not self._stopping.wait(INGEST_SECONDS):
+            # Jobs go on meanwhile. If the trouble lasts, the last flush reports it.
+            with contextlib.suppress(UserError):
+                self.flush()
+
+
+def _job_row(job: Job) -> dict[str, Any]:
+    return {
+        "key": job.key,
+        "pairing": job.pairing,
+        "model": job.model.name,
+        "model_id": job.model.id,
+        "frontend": job.model.format,
+        "suite": job.model.suite,
+        "tags": job.model.settings.tags,
+        "build": job.build.label,
+        "build_id": job.build.id,
+        "pipeline": job.pipeline.name,
+        "target": job.target,
+    }

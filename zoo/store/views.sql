@@ -1,0 +1,88 @@
+-- Made anew after every migration. A change here needs one too, even an empty one.
+
+-- What a job's attempts add up to, and the attempt that stands for it.
+CREATE OR REPLACE VIEW raw.verdicts AS
+WITH tally AS (
+    SELECT
+        job,
+        count(*) AS attempts,
+        count(*) FILTER (outcome != 'untested') AS tested,
+        list_sort(list(DISTINCT outcome) FILTER (outcome != 'untested')) AS outcomes,
+        coalesce(
+            max(number) FILTER (outcome NOT IN ('untested', 'pass')),
+            max(number) FILTER (outcome = 'pass'),
+            max(number)
+        ) AS number
+    FROM raw.attempts
+    GROUP BY job
+), ruled AS (
+    SELECT *, CASE
+        WHEN len(outcomes) > 1 THEN 'flaky'
+        WHEN tested = 1 AND outcomes[1] IN ('crash', 'timeout', 'oom') THEN 'untested'
+    END AS overruled
+    FROM tally
+)
+SELECT
+    a.* REPLACE (
+        coalesce(overruled, a.outcome) AS outcome,
+        CASE overruled
+            WHEN 'flaky' THEN concat(
+                'Attempts disagree (', array_to_string(outcomes, ', '), '). ', a.message
+            )
+            WHEN 'untested' THEN concat('One ', a.outcome, ', not confirmed. ', a.message)
+            ELSE a.message
+        END AS message
+    ),
+    r.attempts
+FROM ruled r
+JOIN raw.attempts a USING (job, number);
+
+CREATE OR REPLACE VIEW results AS
+SELECT
+    j.model,
+    j.build,
+    j.pipeline,
+    j.target,
+    v.outcome,
+    v.stage,
+    v.pass_name AS pass,
+    v.message,
+    j.frontend,
+    j.suite,
+    j.tags,
+    len(v.faults) AS warnings,
+    v.composites,
+    list_sum([s.cpu_ms FOR s IN v.stages IF s.name IN ('import', 'transform', 'codegen')])
+        AS compile_ms,
+    list_median(v.latencies_ms) AS run_ms,
+    v.latencies_ms,
+    v.stages,
+    v.peak_memory,
+    v.max_error,
+    v.goal,
+    v.diagnostic,
+    v.attempts,
+    v.host,
+    v.finished_at,
+    j.latest,
+    j.key AS job,
+    j.build_id,
+    v.number AS attempt
+FROM (
+    SELECT *, row_number() OVER (
+        PARTITION BY model, build, pipeline, target ORDER BY planned_at DESC, key
+    ) = 1 AS latest
+    FROM raw.jobs
+) j
+JOIN raw.verdicts v ON v.job = j.key;
+
+CREATE OR REPLACE VIEW passes AS
+SELECT r.model, r.build, r.pipeline, r.target, p.* EXCLUDE (attempt), r.latest, r.job, r.attempt
+FROM results r
+JOIN raw.pass_runs p USING (attempt);
+
+CREATE OR REPLACE VIEW builds AS
+SELECT
+    label AS build, compiler, kind, version, date, python, platform, packages, checkers, problem,
+    log, id AS build_id
+FROM raw.builds;
