@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ class Findings:
     checkers: list[str]
     # Whether a known-good model compiles and runs; and the checks that fail on the way there.
     healthy: bool = False
-    usual_faults: list[tuple[str | None, str]] = field(default_factory=list)
+    usual_faults: list[str] = field(default_factory=list)
     libraries: dict[str, str] = field(default_factory=dict)  # those outside its package
 
 
@@ -57,7 +57,7 @@ def examine(compiler: Compiler, interpreter: Interpreter) -> Findings:
     if note.exists():
         known = Findings(**json.loads(note.read_text()))
         if all(tree_digest(Path(file)) == was for file, was in known.libraries.items()):
-            return replace(known, usual_faults=[(a, b) for a, b in known.usual_faults])
+            return known
     findings = _try_out(compiler, interpreter, package, identity, survey)
     write_whole(note, json.dumps(asdict(findings)))
     return findings
@@ -110,7 +110,7 @@ def _try_out(
         version=about["version"],
         checkers=about["checkers"],
         healthy=healthy,
-        usual_faults=[(f["pass_name"], f["checker"]) for f in trial.faults if healthy],
+        usual_faults=[fault["diagnostic"] for fault in trial.faults if healthy],
         libraries=outside,
         **survey,
     )

@@ -7,7 +7,16 @@ from typing import Any
 from rich.text import Text
 
 from runners.cli.diff_report import print_diff, print_reasons, result_json
-from runners.cli.terminal import command_line, count, headline, indented, out, outcome_text, table
+from runners.cli.terminal import (
+    command_line,
+    count,
+    headline,
+    indented,
+    out,
+    outcome_text,
+    plain,
+    table,
+)
 from zoo.analysis.diff import diff_results
 from zoo.analysis.signatures import signature_of
 from zoo.errors import listing
@@ -76,7 +85,7 @@ def _print_failures(failures: list[Result]) -> None:
         first = group[0]
         where = f" in {first.pass_name}" if first.pass_name else f" at {first.stage}"
         models = listing(sorted({result.model for result in group}))
-        out.print(Text.assemble("  ", outcome_text(first.outcome), headline(f"{where}: {models}")))
+        out.print(Text.assemble("  ", outcome_text(first.outcome), plain(f"{where}: {models}")))
         lines = (first.message or "").splitlines()[: 2 if first.outcome == Outcome.INVALID else 1]
         out.print(indented("\n".join(headline(line, 400) for line in lines)), style="dim")
     if len(ordered) > MOST_GROUPS:

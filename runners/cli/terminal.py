@@ -121,7 +121,8 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     bar = bars.Progress(
         *columns, console=err, transient=True, disable=not shown, speed_estimate_period=300
     )
-    task = bar.tasks[bar.add_task(title, total=total)]
+    bar.add_task(title, total=total)
+    (task,) = bar.tasks
     began = reported = time.monotonic()
 
     def advance() -> None:

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from runners.cluster.supervisor import Event
+from zoo.analysis.signatures import gist
 from zoo.results import Fault, PassRun, Verdict
 
-# A pass and a checker: the pair that fails on a known-good model, which then runs correctly.
-Usual = Collection[tuple[str | None, str]]
+# The diagnostics that a build gives a known-good model, which then runs correctly.
+Usual = Collection[str]
 
 # Passes that others call to infer types. They report a fault; they do not make it.
 _INFERENCE = ("InferType", "Normalize")
@@ -32,7 +33,7 @@ class PassLog:
     def __init__(self, usual: Usual = ()) -> None:
         self.runs: list[PassRun] = []
         self.swallowed: str | None = None  # the first pass that failed without failing the job
-        self._usual = usual
+        self._usual = set(map(gist, usual))
         self._stage: str | None = None
         self._open: list[_Open] = []
         self._standing: dict[str, _Standing] = {}  # by checker
@@ -103,7 +104,7 @@ class PassLog:
         self, checker: str, diagnostic: str, origin: int | None, in_passing: bool = False
     ) -> None:
         name = None if origin is None else self.runs[origin].name
-        usual = (name, checker) in self._usual
+        usual = gist(diagnostic) in self._usual
         fault = Fault(
             pass_name=name, stage=self._stage, checker=checker, diagnostic=diagnostic, usual=usual
         )

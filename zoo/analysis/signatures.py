@@ -22,7 +22,7 @@ _MASKS = [
             "NAME",
         ),
         (
-            r"\b((?:Dataflow|Global|Symbolic )?Var|[Vv]ariable|Node|[Bb]uffer|[Ff]unction|[Tt]ensor)"
+            r"\b((?:Dataflow|Global)?Var|[Vv]ariable|Node|[Bb]uffer|[Ff]unction|[Tt]ensor)"
             r" \S* ?(?=is |was |has |at |cannot |does |in |[.,]?$)",
             r"\1 NAME ",
         ),

@@ -132,7 +132,7 @@ def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]
             if len(statements) != 1 or statements[0].type not in reads:
                 raise UserError("`sql` is read-only, and takes one SELECT, DESCRIBE or EXPLAIN.")
             # Through Arrow, as DuckDB itself needs pytz to return a time with a zone.
-            table: Any = connection.execute(statements[0]).to_arrow_table()
+            table: Any = connection.sql(text).to_arrow_table()
         except duckdb.Error as error:
             raise UserError(f"{error}\nThe views are `results`, `passes` and `builds`.") from error
     columns = [column.to_pylist(maps_as_pydicts="lossy") for column in table.columns]

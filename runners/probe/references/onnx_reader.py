@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 
 from ..cases import Value
 from ..onnx_files import ExternalDataError, all_graphs, load_onnx
+from .onnx_saturation import avoid_saturation
 from .reader import Input, Invalid, NoReference, Reader, Rejected, Unreadable
 
 # These pass indices on unchanged from their first input.
@@ -91,6 +92,7 @@ class OnnxReader(Reader):
             options.intra_op_num_threads = 1
             options.log_severity_level = 4
             self._name_nodes()
+            avoid_saturation(self._model)
             try:
                 self._session = onnxruntime.InferenceSession(
                     self._content(), options, ["CPUExecutionProvider"]

@@ -15,6 +15,7 @@ from ...trace import Checks, Inspection
 LONGEST_DIAGNOSTIC = 2_000
 # Newest first. Where an older namespace lingers, its checker rejects healthy IR.
 TIR_NAMESPACES = ("s_tir", "tirx", "tir")
+SAMPLE_SHAPE = (32, 32)
 
 Checker = Callable[[Any], Any]
 
@@ -33,30 +34,32 @@ if structural_hash is None:
     from tvm_ffi import structural_hash  # type: ignore[no-redef]
 
 
-def tensor_type(shape: tuple[int, ...]) -> Any:
-    return (getattr(relax, "TensorStructInfo", None) or relax.TensorType)(shape, "float32")
+def _sample_type() -> Any:
+    return (getattr(relax, "TensorStructInfo", None) or relax.TensorType)(SAMPLE_SHAPE, "float32")
 
 
 def sample_module() -> Any:
-    """relu(x @ x + x) for a 4×4 x."""
+    """softmax(x @ x + x). As in real layers, its softmax needs buffers beyond the stack."""
     builder = relax.BlockBuilder()
-    x = relax.Var("x", tensor_type((4, 4)))
+    x = relax.Var("x", _sample_type())
     with builder.function("main", [x]):
         with builder.dataflow():
-            output = builder.emit_output(relax.op.nn.relu(relax.op.add(relax.op.matmul(x, x), x)))
+            output = builder.emit_output(
+                relax.op.nn.softmax(relax.op.add(relax.op.matmul(x, x), x))
+            )
         builder.emit_func_output(output)
     return builder.get()
 
 
 def _relax_samples() -> tuple[Any, Any]:
     good = sample_module()
-    unbound = relax.Function([], good["main"].body, tensor_type((4, 4)))
+    unbound = relax.Function([], good["main"].body, _sample_type())
     return good, tvm.IRModule({"main": unbound})
 
 
 def _tir_samples() -> tuple[Any, Any]:
     builder = relax.BlockBuilder()
-    x = relax.Var("x", tensor_type((4, 4)))
+    x = relax.Var("x", _sample_type())
     # Made with no pass, as a broken pass must not make the checker look broken.
     with builder.function("main", [x]):
         builder.emit_func_output(builder.emit_te(tvm.topi.nn.matmul, x, x))

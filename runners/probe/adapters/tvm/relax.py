@@ -15,7 +15,7 @@ from ...cases import Value
 from ...factories import find_factory
 from ...trace import Trace
 from . import errors, frontends, runtime
-from .checks import Inspector, sample_module, trusted_checkers
+from .checks import SAMPLE_SHAPE, Inspector, sample_module, trusted_checkers
 from .composite import composite_passes, count_composites
 from .instrument import watch_passes
 
@@ -44,8 +44,9 @@ class RelaxAdapter(Adapter):
         return runtime.reach_of(self.target)
 
     def sample(self) -> tuple[Any, list[Value], list[Value]]:
-        x = np.arange(-8, 8, dtype=np.float32).reshape(4, 4)
-        return sample_module(), [x], [np.maximum(np.einsum("ij,jk", x, x) + x, 0)]
+        x = np.random.RandomState(0).uniform(-1, 1, SAMPLE_SHAPE).astype(np.float32)
+        powers = np.exp(np.einsum("ij,jk", x, x) + x)
+        return sample_module(), [x], [powers / powers.sum(axis=-1, keepdims=True)]
 
     def load(self, model: ModelFile) -> Any:
         frontend = frontends.find_frontend(model.format)
