@@ -43,33 +43,38 @@ def zoowatch(
     defaults.update(config=config, store=store)
 
 
-def _interrupt(number: int, _: object) -> None:
-    # Not KeyboardInterrupt, which Typer would turn into a bare "Aborted".
-    signal.signal(number, signal.SIG_DFL)  # A second one ends us at once, which is safe too.
-    raise _Interrupted(number)
-
-
-class _Interrupted(BaseException):
-    pass
-
-
 def main() -> None:
+    received = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)  # A second one ends us at once, which is safe too.
+        raise KeyboardInterrupt
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
+        signal.signal(number, interrupt)
     try:
         app()
-    except UserError as error:
+    except BaseException as error:
+        if received:  # Ray, DuckDB and Typer each turn an interrupt into something else.
+            terminal.say("Stopped. Finished results are kept, and the same command resumes.")
+            # Threads may be waiting on children; those die with this process.
+            os._exit(128 + received[0])
+        if not isinstance(error, Exception):
+            raise
+        sys.exit(_explain(error))
+
+
+def _explain(error: Exception) -> Exit:
+    if isinstance(error, UserError):
         terminal.complain(str(error))
-        sys.exit(Exit.BAD_INPUT)
-    except Untestable as error:
+        return Exit.BAD_INPUT
+    if isinstance(error, Untestable):
         terminal.complain(error.message, error.log)
-        sys.exit(Exit.NO_VERDICT)
-    except _Interrupted as interrupted:
-        terminal.say("Stopped. Finished results are kept, and the same command resumes.")
-        # Threads may be waiting on children; those die with this process.
-        os._exit(128 + interrupted.args[0])
-    except Exception:
-        # Python's own status, 1, would tell a gate that regressions were found.
-        traceback.print_exc()
+    elif isinstance(error, OSError):  # Such as a full disk.
+        terminal.complain(f"{error}. Finished results are kept.")
+    else:
+        traceback.print_exception(error)
         terminal.complain("This is a bug in zoowatch. Finished results are kept.")
-        sys.exit(Exit.NO_VERDICT)
+    # Python's own status, 1, would tell a gate that regressions were found.
+    return Exit.NO_VERDICT

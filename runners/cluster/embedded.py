@@ -3,13 +3,14 @@
 import logging
 import os
 import secrets
-import shutil
+import signal
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import Any
 
 from zoo.errors import Untestable
 
@@ -41,34 +42,41 @@ def embedded_ray(cpus: int) -> Iterator[None]:
     with _private_folder() as folder:
         # With this file in its HOME, Ray does not ask the clouds' metadata addresses who they are.
         (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
-        os.environ.update(QUIET | _EMBEDDED)
+        os.environ.update(_EMBEDDED)
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-        import ray
-
-        home = os.environ[REAL_HOME] = str(Path.home())
+        os.environ[REAL_HOME] = str(Path.home())
+        os.environ["HOME"] = str(folder)
+        options = {"num_cpus": cpus, "object_store_memory": 256 << 20, "_temp_dir": str(folder)}
         try:
-            os.environ["HOME"] = str(folder)
+            with connected("local", include_dashboard=False, **options):
+                restore_home()
+                yield
+        finally:
+            restore_home()
+
+
+@contextmanager
+def connected(address: str, **options: Any) -> Iterator[None]:
+    os.environ.update(QUIET)  # Some are read on import.
+    import ray
+
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    # Ray prints its warnings to standard output, where they would spoil our JSON.
+    with redirect_stdout(sys.stderr):
+        try:
             try:
-                ray.init(
-                    address="local",
-                    num_cpus=cpus,
-                    include_dashboard=False,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    object_store_memory=256 << 20,
-                    _temp_dir=str(folder),
-                )
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
             except Exception as error:
                 raise Untestable(f"Ray did not start: {error}") from error
-            finally:
-                os.environ["HOME"] = home
+            # Ray's own handler exits with 1, which here means that regressions were found.
+            signal.signal(signal.SIGTERM, on_terminate)
             yield
         finally:
             ray.shutdown()
 
 
 def restore_home() -> None:
-    """In a worker: caches and the user's settings are under the real HOME."""
+    """Caches and the user's settings are under the real HOME."""
     if REAL_HOME in os.environ:
         os.environ["HOME"] = os.environ[REAL_HOME]
 
@@ -78,20 +86,13 @@ def _private_folder() -> Iterator[Path]:
     base = Path(tempfile.gettempdir())
     if len(os.fsencode(base / f"{_PREFIX}12345678")) > _LONGEST_FOLDER:
         base = Path("/tmp")
-    _remove_abandoned(base)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=base))
-    try:
-        with FileLock(folder / "owner"):
-            yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _remove_abandoned(base: Path) -> None:
-    """A killed driver cannot remove its folder, but its lock ends with it."""
-    for config in base.glob(f"{_PREFIX}*/ray_bootstrap_config.yaml"):
-        try:
-            with FileLock(config.parent / "owner", timeout=0):
-                shutil.rmtree(config.parent, ignore_errors=True)
-        except (Timeout, OSError):
-            continue
+    keeper: list[str | Path] = [
+        sys.executable,
+        "-I",
+        "-S",
+        str(Path(__file__).with_name("ray_keeper.py")),
+        folder,
+    ]
+    with subprocess.Popen(keeper, stdin=subprocess.PIPE, start_new_session=True):
+        yield folder

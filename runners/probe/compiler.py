@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import os
 import time
 import traceback
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from .adapter import Adapter, Missing, ModelFile, Program, Skip
 from .cases import Value, flatten, read_facts, read_sets
@@ -19,6 +21,7 @@ MOST_SAMPLES = 10
 SAMPLING_SECONDS = 0.2
 LONGEST_MESSAGE = 2_000
 LONGEST_DIAGNOSTIC = 20_000
+_M_PERTURB = -6
 
 
 def start(options: dict[str, Any]) -> Handler:
@@ -65,7 +68,7 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
         text = str(error).strip()
         end(
             "end",
-            outcome="oom" if isinstance(error, MemoryError) else adapter.classify(error),
+            outcome=adapter.classify(error),
             message=f"{type(error).__name__}{': ' if text else ''}{text}"[:LONGEST_MESSAGE],
             diagnostic=_shorten(traceback.format_exc()),
         )
@@ -134,7 +137,8 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
             raise Skip(facts["unfed"])
         sets = _ours(read_sets, Path(request["case"]))
         programs = [adapter.bind(compiled, each["inputs"]) for each in sets]
-        outputs = [program.read(program.call()) for program in programs]
+        with _poisoned_memory():
+            outputs = [program.read(program.call()) for program in programs]
         trace.emit("facts", latencies_ms=_latencies(programs[0]))
     if goal == "run":
         return f"Not compared: {note}."
@@ -143,6 +147,17 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         if not facts["random"]:
             trace.emit("facts", max_error=max(errors))
     return "Only shapes and dtypes were compared: the model is random." if facts["random"] else None
+
+
+@contextmanager
+def _poisoned_memory() -> Iterator[None]:
+    """Fill new memory with -1.7e38, so that code which reads it is wrong always, not by chance."""
+    set_option = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)  # glibc has it
+    set_option(_M_PERTURB, 1)
+    try:
+        yield
+    finally:
+        set_option(_M_PERTURB, 0)
 
 
 def _latencies(program: Program) -> list[float]:

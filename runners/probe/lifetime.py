@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,9 +13,9 @@ import sys
 _PR_SET_PDEATHSIG = 1
 
 
-def die_with(parent: int, by: signal.Signals) -> None:
-    """Have the kernel send `by` when the thread that started this process ends."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(by), 0, 0, 0)
+def die_with(parent: int) -> None:
+    """Have the kernel kill this process when the thread that started it ends."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
     if os.getppid() != parent:  # It ended before we asked.
         os._exit(1)
 
@@ -24,10 +25,52 @@ def kill_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
+class Keeper:
+    """A process that outlives this one just long enough to clean up after it.
+
+    The kernel's signal does not reach grandchildren, and a killed process runs no handler. The
+    keeper is nobody's child, because Ray kills a worker's children when the worker ends.
+    """
+
+    def __init__(self, scratch: str | None = None) -> None:
+        reading, self._writing = os.pipe()
+        middle = os.fork()
+        if not middle:
+            try:
+                os.setsid()
+                if not os.fork():
+                    _keep(reading, scratch)
+            finally:
+                os._exit(0)
+        os.close(reading)
+        os.waitpid(middle, 0)
+
+    def watch(self, group: int) -> None:
+        """Name the process group to kill; 0 for none."""
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._writing, b"%d\n" % group)
+
+    def let_go(self) -> None:
+        """In a forked child, whose copy of the pipe would keep the keeper waiting."""
+        os.close(self._writing)
+
+
+def _keep(reading: int, scratch: str | None) -> None:
+    os.closerange(0, reading)
+    os.closerange(reading + 1, 1 << 16)
+    group = 0
+    for line in os.fdopen(reading, "rb"):
+        group = int(line)
+    if group:
+        kill_group(group)
+    if scratch:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
 def main(parent: str, *command: str) -> None:
     """Run a command that knows nothing of us. This process must lead its own group."""
-    signal.signal(signal.SIGTERM, lambda *_: kill_group(os.getpid()))
-    die_with(int(parent), signal.SIGTERM)
+    die_with(int(parent))
+    Keeper().watch(os.getpid())
     try:
         status = subprocess.call(command)
     except OSError as error:

@@ -13,14 +13,12 @@ import importlib
 import json
 import os
 import resource
-import shutil
-import signal
 import sys
 import traceback
 from pathlib import Path
 from typing import Any, Callable, NoReturn
 
-from .lifetime import die_with, kill_group
+from .lifetime import Keeper, die_with, kill_group
 from .trace import Trace
 
 Handler = Callable[["dict[str, Any]", Trace], None]
@@ -28,48 +26,41 @@ Handler = Callable[["dict[str, Any]", Trace], None]
 
 def main(parent: str, descriptor: str, service: str, options: str) -> None:
     """`service` is a module of ours with `start(options) -> Handler`."""
-    die_with(int(parent), signal.SIGTERM)
+    die_with(int(parent))
+    keeper = Keeper(scratch=str(Path.cwd()))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
     os.set_inheritable(int(descriptor), False)
     trace = Trace(int(descriptor))
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    scratch = Path.cwd()
-    child = 0
-
-    def stop(*_: object) -> NoReturn:
-        if child:
-            kill_group(child)
-        shutil.rmtree(scratch, ignore_errors=True)
-        os._exit(0)
 
     handle = importlib.import_module(f"{__package__}.{service}").start(json.loads(options))
     # Collecting the compiler's objects would copy their pages in every child.
     gc.freeze()
-    signal.signal(signal.SIGTERM, stop)
-    try:
-        trace.emit("ready")
-        for line in requests:
-            _flush()
-            server = os.getpid()
-            child = os.fork()
-            if not child:
-                _serve_one(server, handle, json.loads(line), trace)
-            _, status, usage = os.wait4(child, 0)
-            kill_group(child)  # Whatever the job started.
-            child = 0
-            code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-            trace.emit("exit", code=code, peak_memory=usage.ru_maxrss * 1024)
-    finally:
-        stop()
+    trace.emit("ready")
+    server = os.getpid()
+    for line in requests:
+        _flush()
+        child = os.fork()
+        if not child:
+            _serve_one(server, keeper, handle, json.loads(line), trace)
+        _, status, usage = os.wait4(child, 0)
+        kill_group(child)  # Whatever the job started.
+        keeper.watch(0)
+        code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        trace.emit("exit", code=code, peak_memory=usage.ru_maxrss * 1024)
+    os._exit(0)
 
 
-def _serve_one(server: int, handle: Handler, request: dict[str, Any], trace: Trace) -> NoReturn:
+def _serve_one(
+    server: int, keeper: Keeper, handle: Handler, request: dict[str, Any], trace: Trace
+) -> NoReturn:
     try:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.setpgid(0, 0)
-        die_with(server, signal.SIGKILL)
+        die_with(server)
+        keeper.watch(os.getpid())
+        keeper.let_go()
         # When the machine runs out of memory, the job should go and not the driver.
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")

@@ -15,12 +15,6 @@ _MASKS = [
         (r" at <root>\S*", ""),  # where in the IR
         (r"(?<![\w>])(?:[A-Za-z]:|~|\.{1,2})?(?:/[\w.+@-]+){2,}(?::\d+)*", "PATH"),
         (r"\b0x[0-9a-fA-F]+\b", "N"),
-        # Quoted names are the model's, but for those that Python's own errors quote.
-        (
-            r"""(?<!\w)(?<!KeyError: )(?<!attribute )(?<!named )(['"`])[^'"`]*\1"""
-            r"(?! object)",
-            "NAME",
-        ),
         (
             r"\b((?:Dataflow|Global)?Var|[Vv]ariable|Node|[Bb]uffer|[Ff]unction|[Tt]ensor)"
             r" \S* ?(?=is |was |has |at |cannot |does |in |[.,]?$)",
@@ -33,6 +27,7 @@ _MASKS = [
         (r"\s+", " "),
     ]
 ]
+_QUOTED = re.compile(r"""(?<!\w)(['"`])([^'"`]*)\1""")
 _PRINTED_IR = re.compile(r"\b[RTI]\.[\w.]+(?=\()")
 _NUMBERS = re.compile(r"[(\[](?:N|NAME|[, ])*[)\]]")
 
@@ -60,9 +55,18 @@ def short_name(pass_name: str | None) -> str | None:
 def gist(diagnostic: str) -> str:
     """The first line, without paths, numbers, tensor names or printed IR."""
     text = _without_ir(diagnostic.strip().partition("\n")[0][:2000])
+    text = _QUOTED.sub(_mask_quoted, text)
     for pattern, replacement in _MASKS:
         text = pattern.sub(replacement, text)
     return _NUMBERS.sub("(N)", text).strip(" .")[:_LONGEST]
+
+
+def _mask_quoted(match: re.Match[str]) -> str:
+    """Quoted names are the model's, but for OPERATORS and what Python's own errors quote."""
+    before, after = match.string[: match.start()], match.string[match.end() :]
+    pythons = before.endswith(("KeyError: ", "attribute ", "named ")) or after.startswith(" object")
+    operator = re.fullmatch(r"[A-Z][A-Z\d_]{2,}", match[2])
+    return match[2] if pythons or operator else "NAME"
 
 
 def _without_ir(text: str) -> str:

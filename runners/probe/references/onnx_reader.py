@@ -33,6 +33,9 @@ _NOISE = re.compile(
 )
 _LARGEST_PROTO = 2**31 - 2**20
 
+# Registering the operators takes longer than checking a model, so do it once, before any fork.
+onnx.defs.has("Add")
+
 
 class OnnxReader(Reader):
     def __init__(self, path: Path) -> None:

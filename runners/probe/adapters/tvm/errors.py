@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import traceback
 
+import tvm
+
 # Covers OpNotImplemented and OpAttributeUnImplemented.
 _UNSUPPORTED_TYPES = (NotImplementedError,)
 
@@ -29,9 +31,15 @@ _UNSUPPORTED_PHRASES = re.compile(
 _INFERENCE_FRAME = re.compile(r"src/relax/op/|tvm::relax::Infer")
 
 
+def keep_error_types() -> None:
+    """On its way out of a pass, an exception that TVM does not know becomes a RuntimeError."""
+    for each in _UNSUPPORTED_TYPES:
+        tvm.error.register_error(each.__name__, each)
+
+
 def classify(error: BaseException) -> str:
     text = str(error)
-    if "std::bad_alloc" in text:
+    if isinstance(error, MemoryError) or "std::bad_alloc" in text:
         return "oom"
     # Later lines may quote IR, in which any name can occur.
     if isinstance(error, _UNSUPPORTED_TYPES) or _UNSUPPORTED_PHRASES.search(text.split("\n")[0]):

@@ -35,6 +35,7 @@ class RelaxAdapter(Adapter):
     @classmethod
     def preload(cls) -> None:
         trusted_checkers()
+        errors.keep_error_types()
         for model_format in frontends.PACKAGES:
             # A job that needs a broken frontend meets the error again, and reports it.
             with contextlib.suppress(Exception):

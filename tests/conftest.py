@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.project import Project
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """One cache for all tests, so that each release is installed once; never the user's."""
+    folder = tmp_path_factory.mktemp("cache é")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ZOOWATCH_CACHE", str(folder))
+        patch.delenv("ZOOWATCH_STORE", raising=False)
+        yield folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def releases(tmp_path_factory):
+    """A project in which a part of the smoke suite has run on two real releases."""
+    project = Project(tmp_path_factory.mktemp("releases"))
+    models = ["qdq_conv_chain", "split_conv_conflict", "recurrent_lstm", "keras_cnn_int8"]
+    project.arguments = [
+        *(f"smoke:{name}" for name in models),
+        *["--build", "tvm@0.25.0.post1", "--build", "tvm@0.26.0"],
+        *["--pipeline", "default", "--pipeline", "composite"],
+    ]
+    project.first_run = project.zoowatch("run", *project.arguments)
+    return project

@@ -1,0 +1,48 @@
+import duckdb
+import pytest
+
+from tests.support import models
+from zoo.store.database import Store
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["run", "smok"], "Did you mean 'smoke'?"),
+        (["run", "net.onnx", "--build", "tvm@0.99.0"], "no release 0.99.0"),
+        (["run", "net.onnx", "--build", "tvn@0.26.0"], "Did you mean 'tvm'?"),
+        (["run", "net.onnx", "--build", "0.26.0"], "as in tvm@0.26.0"),
+        (["run", "net.onnx", "--pipeline", "composit"], "Did you mean 'composite'?"),
+        (["run", "net.onnx", "--target", "lvm"], "does not accept the target lvm"),
+        (["run", "net.onnx", "--config", "absent.toml"], "absent.toml"),
+        (["run", "net.onnx", "--store", "net.onnx"], "Cannot open the store"),
+        (["--store", "absent.duckdb", "sql", "SELECT 1"], "absent.duckdb"),
+    ],
+)
+def test_bad_usage_exits_2_and_names_the_cause(project, arguments, cause):
+    content = models.save(project.folder / "net.onnx").read_bytes()
+    done = project.zoowatch(*arguments, expect=2)
+    assert cause in done.stderr and "Traceback" not in done.stderr
+    assert (project.folder / "net.onnx").read_bytes() == content
+
+
+def test_a_misspelt_config_key_is_named(project):
+    project.write("zoowatch.toml", '[compilers.tvm]\nrequries = ["onnx"]')
+    error = project.zoowatch("run", expect=2).stderr
+    assert "'requries' in [compilers.tvm]. Did you mean 'requires'?" in error
+
+
+@pytest.mark.parametrize("command", [["run"], ["show"], ["sql", "SELECT 1"], ["dashboard"]])
+def test_a_store_from_a_newer_zoowatch_is_refused_and_left_alone(project, command):
+    Store.create(project.store)
+    with duckdb.connect(project.store, config={"autoload_known_extensions": False}) as connection:
+        connection.execute("UPDATE zoowatch_format SET version = 999")
+    content = project.store.read_bytes()
+    assert "newer zoowatch" in project.zoowatch(*command, expect=2).stderr
+    assert project.store.read_bytes() == content
+
+
+def test_sql_prints_any_value_as_json(project):
+    Store.create(project.store)
+    query = "SELECT 1.5 AS a, 'nan'::DOUBLE AS b, sum(2) AS c, DATE '2026-01-02' AS d, [1] AS d"
+    assert project.sql(query) == [{"a": 1.5, "b": None, "c": 2, "d": "2026-01-02", "d_1": [1]}]

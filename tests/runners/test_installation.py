@@ -1,0 +1,46 @@
+"""zoowatch works away from its checkout."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from runners.builds.uv import uv
+from tests.support.project import ROOT, system_program
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """The working tree's files, committed to a repository of their own."""
+    git, folder = system_program("git"), tmp_path_factory.mktemp("clone")
+    for name in ("zoo", "runners", "dashboard"):
+        shutil.copytree(ROOT / name, folder / name)
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "All"]):
+        subprocess.run([git, *command], cwd=folder, check=True)
+    return folder
+
+
+def must(*arguments):
+    done = uv(*arguments)
+    assert done.code == 0, done.log
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_zoowatch_runs_with_no_further_download(clone, project, origin):
+    source = f"git+{clone.as_uri()}"
+    if origin == "wheel":
+        must("build", "--wheel", "--python", sys.executable, "--out-dir", project.folder, clone)
+        (source,) = project.folder.glob("*.whl")
+    environment = project.folder / "environment"
+    must("venv", "--python", sys.executable, environment)
+    must("pip", "install", "--python", environment / "bin/python", source)
+
+    project.env = {"UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
+    results = project.run("smoke:mlp", program=[environment / "bin/zoowatch"])
+    assert (results["mlp"]["build"], results["mlp"]["outcome"]) == ("tvm@installed", "pass")
+    assert next(environment.glob("lib/*/site-packages/dashboard/app.py"))
+    shutil.rmtree(environment)

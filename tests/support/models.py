@@ -1,0 +1,35 @@
+"""Small model files for tests."""
+
+import onnx
+from onnx import numpy_helper
+
+from runners.probe.generators.graph import Graph
+
+
+def save(path, build=None, name=None, **options):
+    """`build` takes a Graph and returns its outputs. The name seeds the weights."""
+    graph = Graph(name or "net")
+    model = graph.model((build or two_layers)(graph))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    onnx.save_model(model, path, format="protobuf", **options)
+    return path
+
+
+def two_layers(g):
+    return [g.dense(g.op("Relu", g.dense(g.input("x", [2, 16]), 16, 16)), 16, 16)]
+
+
+def save_with_external_data(path):
+    return save(path, save_as_external_data=True, location="weights.bin", size_threshold=0)
+
+
+def save_data_set(folder, number, inputs, outputs):
+    data = folder / f"test_data_set_{number}"
+    data.mkdir(parents=True)
+    for role, arrays in [("input", inputs), ("output", outputs)]:
+        for index, array in enumerate(arrays):
+            content = numpy_helper.from_array(array).SerializeToString()
+            (data / f"{role}_{index}.pb").write_bytes(content)
+
+
+LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9000\n"

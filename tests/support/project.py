@@ -1,0 +1,91 @@
+"""A folder in which a user works, and the installed command."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+import uuid
+from pathlib import Path
+
+import psutil
+import pytest
+
+ROOT = Path(__file__).parents[2]
+ZOOWATCH = str(Path(sys.executable).with_name("zoowatch"))
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.store = folder / "data" / "results.duckdb"
+        self.env = {}
+        # Ray's processes inherit the variable; probes, which inherit little, get it as TMPDIR.
+        self.mark = uuid.uuid4().hex
+        self.scratch = folder / f".{self.mark}"
+        self.scratch.mkdir(parents=True)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def start(self, *arguments, program=(ZOOWATCH,), **options):
+        return subprocess.Popen(
+            [*program, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | {"TMPDIR": str(self.scratch)} | self.env,
+            text=True,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
+        )
+
+    def zoowatch(self, *arguments, expect=0, program=(ZOOWATCH,)):
+        process = self.start(*arguments, program=program)
+        try:
+            out, err = process.communicate(timeout=600)
+        finally:
+            process.kill()
+        assert process.returncode == expect, out + err
+        assert "This is a bug" not in err, err
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.zoowatch(*arguments, "--json", **options).stdout)
+
+    def run(self, *arguments, by="model", **options):
+        return {r[by]: r for r in self.json("run", *arguments, **options)["results"]}
+
+    def sql(self, query):
+        return self.json("sql", query)
+
+    def processes(self):
+        """Those that our commands started, wherever they hang now."""
+        found = []
+        for process in psutil.process_iter():
+            try:
+                # Ray writes its process titles over their environment, but they keep our folder.
+                here = Path(process.cwd()).is_relative_to(self.folder)
+                if here or self.mark in process.environ().get("TMPDIR", ""):
+                    found.append(process)
+            except psutil.Error:
+                continue
+        return [process for process in found if process.pid != os.getpid()]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return value
+
+
+def system_program(name):
+    path = shutil.which(name)
+    if path is None and not os.environ.get("CI"):
+        pytest.skip(f"{name} is not installed")
+    assert path, f"CI must install {name}"
+    return path

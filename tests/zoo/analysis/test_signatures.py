@@ -1,0 +1,65 @@
+import pytest
+
+from zoo.analysis.signatures import gist, signature_of
+from zoo.outcomes import Outcome
+from zoo.results import Result
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Var lv12 is not defined.", "Var input_ids is not defined."),
+        ("Node /layer.0/Add cannot handle inputs.", "Node  cannot handle inputs."),
+        (
+            "buffer pad_temp is used at <root>.body[1].x here",
+            "buffer T_exp is used at <root>.y here",
+        ),
+        ("failed in /a/b/c.cc:12: at 0x7f00", "failed in /other/place/c.cc:99: at 0xbeef"),
+        ("shapes (1, 3, 224) and [2]", "shapes (5,) and [7, 7]"),
+        ("no input 'pixel_values' here", "no input 'x' here"),
+        ('R.add(lv1, R.const(2, "int32")) uses T.float32', "R.add(x, y) uses T.float16"),
+        ("off by 1.5e-3\nfirst trace", "off by -7\nsecond trace"),
+    ],
+)
+def test_one_fault_has_one_gist(one, other):
+    assert gist(one) == gist(other)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("operators are not supported: LSTM", "operators are not supported: GRU"),
+        ("not supported yet: 'MAX_POOL_2D'.", "not supported yet: 'SOFTMAX'."),
+        ("KeyError: 'num_heads'", "KeyError: 'axis'"),
+        ("'Var' object has no attribute 'value'", "'Var' object has no attribute 'tolist'"),
+        ("R.add(x, y) is wrong", "R.power(x, y) is wrong"),
+        ("died of SIGSEGV", "died of SIGABRT"),
+    ],
+)
+def test_different_faults_have_different_gists(one, other):
+    assert gist(one) != gist(other)
+
+
+def signature(outcome, message, pass_name=None):
+    return signature_of(Result("m", "b", "p", "t", outcome, "codegen", pass_name, message))
+
+
+def test_a_pass_keeps_its_signature_in_another_namespace():
+    assert signature(Outcome.ERROR, "x", "tirx.Simplify") == signature(
+        Outcome.ERROR, "x", "s_tir.Simplify"
+    )
+
+
+def test_a_mismatch_is_of_values_shape_or_dtype():
+    messages = [
+        "wrong values: 3 of 4, nan",
+        "wrong values: strings",
+        "wrong shape: ()",
+        "wrong dtype: x",
+    ]
+    assert [signature(Outcome.MISMATCH, m).gist for m in messages] == [
+        "values",
+        "values",
+        "shape",
+        "dtype",
+    ]

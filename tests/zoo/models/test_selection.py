@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+from tests.support import models
+from tests.support.network import free_port
+from zoo.config import load_config
+from zoo.errors import UserError
+from zoo.models import hub
+from zoo.models.selection import select_models
+
+
+@pytest.fixture
+def select(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    for name in ("a", "b"):
+        models.save(project.folder / "nets" / f"{name}.onnx", name=name)
+
+    def run(*arguments, config="", tags=()):
+        return select_models(
+            arguments, load_config(project.write("zoowatch.toml", config)), None, tags
+        )
+
+    return run
+
+
+def names(selection):
+    return [model.name for model in selection.models]
+
+
+def test_a_model_named_twice_is_one_and_a_loop_of_links_ends(select, project):
+    (project.folder / "nets" / "loop").symlink_to(".")
+    (project.folder / "nets" / "._a.onnx").write_text("what macOS leaves")
+    selection = select("nets", "nets/a.onnx")
+    assert (names(selection), selection.mistakes) == (["a", "b"], [])
+
+
+def test_the_model_zoo_layout_is_one_model_with_its_files_in_numeric_order(select, project):
+    models.save(project.folder / "resnet" / "resnet50-v1-7.onnx")
+    models.save_data_set(project.folder / "resnet", 0, [np.zeros(1)] * 11, [])
+    (model,) = select("resnet").models
+    assert model.name == "resnet"
+    assert [file.stem for file in model.data_sets[0].inputs][-2:] == ["input_9", "input_10"]
+
+
+def test_the_config_names_tunes_tags_and_groups_models(select):
+    config = """
+        models.first = { path = "nets/a.onnx", tags = ["small"] }
+        models.b = { atol = 0.5 }
+        suites.nightly.models = ["first", "nets/b.onnx"]
+    """
+    assert names(select(config=config)) == ["first"]
+    first, b = select("nightly", config=config).models
+    assert (first.suite, b.settings.atol, first.settings.atol) == ("nightly", 0.5, None)
+    assert names(select("nightly", config=config, tags=["small"])) == ["first"]
+    assert names(select("nightly:f*", config=config)) == ["first"]
+    assert "Did you mean 'small'?" in select("nightly", config=config, tags=["smal"]).mistakes[0]
+
+
+@pytest.mark.parametrize(
+    ("argument", "config", "cause"),
+    [
+        ("zoowatch.toml", "", "Name an .onnx or .tflite file"),
+        ("loop", "suites.loop.models = ['loop']", "includes itself"),
+        ("nets/b.onnx", "models.b.inputs.x = 'absent.npy'", "absent.npy: no such file"),
+        ("hf:org/repo", "", "hf:ORG/REPO/FILE"),
+    ],
+)
+def test_a_mistake_is_named_and_does_not_stop_the_others(select, argument, config, cause):
+    selection = select(argument, "nets/a.onnx", config=config)
+    assert names(selection) == ["a"] and cause in selection.mistakes[0]
+
+
+def test_a_download_is_pinned_and_then_needs_no_network(project):
+    address = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
+    source = hub.download(address)
+    assert (source.problem, source.name) == (None, "model_quantized")
+    assert len(source.path.parents[1].name) == 40
+
+    project.env = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+    project.write("zoowatch.toml", "limits.timeout = 0.001")
+    results = project.run(address, "hf:org/repo/other.onnx", expect=3)
+    assert results["model_quantized"]["outcome"] == "timeout"
+    assert results["other"]["outcome"] == "untested"
+    assert "Could not download" in results["other"]["message"]
+
+
+def test_a_download_cannot_leave_its_folder():
+    with pytest.raises(UserError):
+        hub.download("hf:org/repo/../../x.onnx")

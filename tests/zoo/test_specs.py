@@ -1,0 +1,37 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from zoo.errors import UserError
+from zoo.specs import Spec, parse_spec
+
+
+@pytest.mark.parametrize(
+    ("text", "spec"),
+    [
+        ("tvm@v0.26.0", Spec("tvm", "release", "0.26.0")),
+        ("tvm@installed", Spec("tvm", "installed")),
+        ("tvm@0.25.0..0.27.0", Spec("tvm", "release", "0.25.0", "0.27.0")),
+        ("acme@git:main@{1}", Spec("acme", "git", "main@{1}")),
+        ("acme@git:A..B~2", Spec("acme", "git", "A", "B~2")),
+    ],
+)
+def test_forms(text, spec):
+    assert parse_spec(text) == spec
+
+
+@pytest.mark.parametrize(
+    "text", ["tvm", "@1", "tvm@", "tvm@main", "tvm@2..1", "tvm@1..", "tvm@git:--all"]
+)
+def test_refusals(text):
+    with pytest.raises(UserError):
+        parse_spec(text)
+
+
+@given(st.lists(st.sampled_from(["a", "@", "git:", "..", ".", "1", "v", "rc", "installed", "-"])))
+def test_any_text_is_refused_or_round_trips(parts):
+    with contextlib.suppress(UserError):
+        spec = parse_spec("a@" + "".join(parts))
+        assert parse_spec(str(spec)) == spec
