@@ -28,9 +28,10 @@ def processes_logging_to(folder: Path) -> set[int]:
 
 
 def main(folder: Path) -> None:
+    driver = os.getppid()  # It has a log there too.
     sys.stdin.buffer.read()
     for _ in range(50):  # One may be starting another just now.
-        if not (left := processes_logging_to(folder)):
+        if not (left := processes_logging_to(folder) - {driver}):
             break
         for pid in left:
             with contextlib.suppress(OSError):
