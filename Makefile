@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test install dashboard
+.PHONY: run test bench install dashboard
 
 run: $(INSTALLED)
 	$(BIN)/zoowatch run smoke --pipeline default --pipeline composite \
@@ -13,6 +13,9 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.bisect_builds
 
 dashboard: $(INSTALLED)
 	$(BIN)/zoowatch dashboard

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from runners import references
-from runners.builds.catalog import Catalog, Ready
+from runners.builds.catalog import Catalog
 from runners.builds.examine import launch_of
+from runners.builds.ready import Ready
 from runners.cluster.supervisor import Probe
 from runners.sweep import Reporter, available_cpus
 from zoo.config import Config
@@ -77,6 +78,19 @@ def jobs_on(
         for model in models
         for pipeline in pipelines
         for target in dict.fromkeys(targets or [runner.target])
+        if model.format != "script"
+    ] + [
+        # A script chooses its own passes and target, so it has one job.
+        Job(
+            model,
+            ready.build,
+            find_pipeline("default", config),
+            runner.target,
+            config.limits,
+            runner.id,
+        )
+        for model in models
+        if model.format == "script"
     ]
 
 
@@ -85,6 +99,8 @@ def _check_target(target: str, builds: list[Ready]) -> None:
     refusal = None
     for ready in builds:
         if target == ready.compiler.runner.target:
+            return
+        if ready.site and not ready.findings:  # A commit, which is not built for this alone.
             return
         if ready.site:
             with Probe(launch_of(ready.compiler, ready.site.realize(), warm_up=False)) as probe:

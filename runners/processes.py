@@ -39,6 +39,7 @@ def run_tied_into(
     *,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
 ) -> int:
     """Run a command to its end. It and all that it starts die with us, even by kill -9."""
     with subprocess.Popen(
@@ -51,7 +52,7 @@ def run_tied_into(
         start_new_session=True,
     ) as process:
         try:
-            return process.wait()
+            return process.wait(timeout)
         finally:
             kill_group(process.pid)
 

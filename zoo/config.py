@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 import typing
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
 import pydantic
@@ -55,6 +55,22 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
+def _in_repository(text: str) -> str:
+    path = PurePosixPath(text.replace("\\", "/"))
+    if not text or path.is_absolute() or ".." in path.parts or text.startswith(":"):
+        raise ValueError(f"{text!r} is not a path from the top of the repository")
+    return str(path)
+
+
+def _submodules(value: object) -> bool | list[str]:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return list(map(_in_repository, value))
+    if not isinstance(value, bool):
+        raise ValueError("write true, false, or a list of their paths")
+    return value
+
+
+RepoPath = Annotated[str, AfterValidator(_in_repository)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
 Memory = Annotated[ByteSize, AfterValidator(_enough_memory)]
@@ -109,10 +125,31 @@ class CompilerSettings(Section):
     requires: list[Annotated[str, AfterValidator(_requirement)]] = []
     python: str | None = None
     env: dict[str, str] = {}
+    repo: str | None = None
+    build: list[str] | None = None
+    native: list[RepoPath] = []
+    outputs: list[RepoPath] = []
+    ignore: list[RepoPath] = []
+    submodules: Annotated[Any, AfterValidator(_submodules)] = True
+    mirrors: dict[str, str] = {}
+    build_timeout: Seconds = 6 * 3600.0
+    tag: str | None = None
+    url: str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _native_needs_build(self) -> "CompilerSettings":
+        if self.build is None and (self.native or self.outputs):
+            raise ValueError("`native` and `outputs` describe `build`, which is not set")
+        return self
+
+
+class CacheSettings(Section):
+    limit: Memory = ByteSize(50 << 30)
 
 
 class Config(Section):
     limits: Limits = Limits()
+    cache: CacheSettings = CacheSettings()
     compilers: dict[str, CompilerSettings] = {}
     pipelines: dict[str, PipelineSettings] = {}
     models: dict[str, ModelSettings] = {}

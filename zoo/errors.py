@@ -20,6 +20,10 @@ class Untestable(Exception):
         return self.message
 
 
+class Unbuildable(Untestable):
+    """A commit does not build or load. Unlike other trouble, that is remembered."""
+
+
 def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
     """A sentence that helps with a name that is not among `known`."""
     names = {name.lower(): name for name in sorted(known)}

@@ -42,3 +42,8 @@ class Job:
     @cached_property
     def key(self) -> str:
         return digest(self.pairing, self.build.id)
+
+    @cached_property
+    def shares(self) -> str | None:
+        """Equal for the jobs that may inherit each other's result."""
+        return self.build.shares and digest(self.pairing, self.build.shares)

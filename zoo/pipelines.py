@@ -1,12 +1,12 @@
 """Pipelines: what is done to an imported model before it is compiled."""
 
-import ast
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from zoo.config import Config, local_path
 from zoo.errors import UserError, suggest
 from zoo.hashing import digest, file_digest
+from zoo.models.scripts import python_sources, syntax_error
 
 BUILT_IN = ("default", "composite")
 
@@ -42,41 +42,15 @@ def find_pipeline(name: str, config: Config) -> Pipeline:
     settings = config.pipelines[name]
     steps = [_step(text, name, config.folder) for text in settings.passes]
     sources = sorted({file for step in steps if step.file for file in python_sources(step.file)})
+    for source in sources:
+        if error := syntax_error(source):
+            raise UserError(f"{source} is not valid Python: {error}.")
     identity = digest(
         [(step.function, step.module, step.file and file_digest(step.file)) for step in steps],
         sorted(map(file_digest, sources)),
         settings.opt_level,
     )
     return Pipeline(name, identity, steps, settings.opt_level, sources)
-
-
-def python_sources(file: Path) -> set[Path]:
-    """`file` and what it imports from its own folder: an edit to any of them is a new job."""
-    found, waiting = set(), [file]
-    while waiting:
-        source = waiting.pop()
-        if source in found:
-            continue
-        found.add(source)
-        for name in _imported_names(source):
-            waiting += filter(Path.is_file, [file.parent / f"{name}.py"])
-            if (file.parent / name / "__init__.py").is_file():
-                waiting += (file.parent / name).rglob("*.py")
-    return found
-
-
-def _imported_names(source: Path) -> set[str]:
-    try:
-        tree = ast.parse(source.read_bytes())
-    except (SyntaxError, ValueError) as error:
-        raise UserError(f"{source} is not valid Python: {error}.") from error
-    names = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.add(node.module)
-    return {name.partition(".")[0] for name in names}
 
 
 def _step(text: str, pipeline: str, folder: Path) -> Step:

@@ -64,6 +64,7 @@ class Attempt:
     latencies_ms: list[float] = field(default_factory=list)
     max_error: float | None = None
     peak_memory: int | None = None
+    inherited_from: str | None = None  # the build on which it really ran
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     host: str = field(default_factory=socket.gethostname)
     finished_at: int = field(default_factory=now)
@@ -85,6 +86,8 @@ class Result:
     faults: list[Fault] = field(default_factory=list)
     checkers: list[str] = field(default_factory=list)
     composites: dict[str, int] | None = None
+    inherited_from: str | None = None
+    origin: str | None = None  # the MODEL argument that finds its model again
     frontend: str = ""
     suite: str | None = None
     job: str = ""

@@ -1,5 +1,6 @@
 """A SPEC names a build: tvm@0.26.0, tvm@installed, tvm@git:REV, or a range of them."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,6 +47,11 @@ def parse_spec(text: str) -> Spec:
     if versions != sorted(versions):
         raise UserError(f"{text!r} runs backwards. Write {compiler}@{ends[1]}..{ends[0]}.")
     return Spec(compiler, "release", *map(str, versions))
+
+
+def abbreviate(label: str) -> str:
+    """With commit ids cut to ten digits, which still name the build."""
+    return re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30,54}\b", r"\1", label)
 
 
 def parse_single(text: str) -> Spec:

@@ -1,12 +1,16 @@
-"""From SPECs to builds that are ready to run jobs."""
+"""From SPECs to builds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cache
 
-from runners.builds.compilers import Compiler, find_compiler
-from runners.builds.examine import Findings, examine
-from runners.builds.releases import release_site, releases_between
-from runners.builds.sites import InstalledSite, Site
+from runners.builds.commits import Commits
+from runners.builds.compilers import Compiler
+from runners.builds.examine import examine
+from runners.builds.lookup import find_compiler
+from runners.builds.ready import Ready
+from runners.builds.releases import choose_release, releases_between
+from runners.builds.sites import InstalledSite, ReleaseSite
 from zoo.builds import Build
 from zoo.config import Config
 from zoo.errors import Untestable, UserError
@@ -14,57 +18,68 @@ from zoo.hashing import digest
 from zoo.specs import Spec, parse_spec
 
 
-@dataclass(frozen=True)
-class Ready:
-    """A build, and how to start it. One with a `problem` has no site."""
-
-    build: Build
-    compiler: Compiler
-    site: Site | None = None
-    findings: Findings | None = None
-
-
 class Catalog:
-    def __init__(self, config: Config, say: Callable[[str], None]) -> None:
+    def __init__(self, config: Config, say: Callable[[str], None], retry: bool = False) -> None:
+        """With `retry`, commits that are remembered not to build get another try."""
         self._config = config
         self._say = say
+        self.retry = retry
+        self.commits = cache(self._commits)
 
-    def expand(self, texts: Sequence[str]) -> list[Spec]:
-        """Single builds, in the order given, each once."""
+    def compiler(self, name: str) -> Compiler:
+        return find_compiler(name, self._config)
+
+    def _commits(self, name: str) -> Commits:
+        return Commits(self.compiler(name), self.retry)
+
+    def expand(self, texts: Sequence[str], every: int = 1) -> list[Spec]:
+        """Single builds, in the order given, each once. Of a range, every Nth and its last."""
         specs: list[Spec] = []
         for spec in map(parse_spec, texts):
-            compiler = find_compiler(spec.compiler, self._config)
-            if spec.kind == "git":
-                raise UserError(f"{spec}: builds of commits are not available. Name a release.")
-            specs += releases_between(compiler, spec.revision, spec.until) if spec.until else [spec]
+            members = self._members(spec)
+            specs += [*members[::every], members[-1]]
         return list(dict.fromkeys(specs))
+
+    def _members(self, spec: Spec) -> list[Spec]:
+        compiler = self.compiler(spec.compiler)
+        if spec.kind != "git":
+            return releases_between(compiler, spec.revision, spec.until) if spec.until else [spec]
+        repository = self.commits(spec.compiler).repository
+        commits = [first] = [repository.resolve(spec.revision)]
+        if spec.until:
+            last = repository.resolve(spec.until)
+            if first != last and repository.is_ancestor(last, first):
+                raise UserError(f"{spec} runs backwards. Put the older commit first.")
+            commits += repository.path(first, last)[1:]
+        return [Spec(spec.compiler, "git", commit) for commit in commits]
 
     def make_ready(self, spec: Spec) -> Ready:
         """A build that fails is returned with its problem; one that does not exist is an error."""
-        compiler = find_compiler(spec.compiler, self._config)
-        site: Site = InstalledSite(compiler)
-        date = None
+        if spec.kind == "git":
+            return self.commits(spec.compiler).ready(spec.revision)
+        compiler = self.compiler(spec.compiler)
+        site = InstalledSite(compiler)
+        broken = digest(
+            "broken", str(spec), compiler.package, compiler.requires, compiler.written_env
+        )
+        build = Build(broken, str(spec), compiler.name, spec.kind)
         try:
             if spec.kind == "release":
-                site = release = release_site(compiler, spec.revision)
-                spec, date = Spec(spec.compiler, "release", release.version), release.date
-                if date is None:
-                    self._say(f"{spec}: the index gives no date, so it gets today's dependencies.")
+                release = choose_release(compiler, spec.revision)
+                site = ReleaseSite(compiler, release.pins)
+                label = str(replace(spec, revision=release.version))
+                build = replace(build, label=label, date=release.date)
+                if release.date is None:
+                    self._say(f"{label}: the index gives no date, so it gets today's dependencies.")
             findings = examine(compiler, site.realize())
         except Untestable as error:
-            broken = digest("broken", str(spec), compiler.settings.model_dump(mode="json"))
-            about = {"problem": error.message, "log": error.log or None, "date": date}
-            return Ready(Build(broken, str(spec), compiler.name, spec.kind, **about), compiler)  # type: ignore[arg-type]
-        build = Build(
+            return Ready(build, compiler).broken(error)
+        build = replace(
+            build,
             id=findings.id,
-            label=str(spec),
-            compiler=compiler.name,
-            kind=spec.kind,
             version=findings.version,
-            date=date,
             python=findings.python,
             platform=findings.platform,
             packages=findings.packages,
-            checkers=findings.checkers,
         )
         return Ready(build, compiler, site, findings)

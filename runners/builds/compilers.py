@@ -1,11 +1,7 @@
-"""The compilers that zoowatch knows, with the user's entries laid over them."""
+"""A compiler, as plain data: nodes that lack our dependencies must be able to unpickle it."""
 
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from zoo.config import CompilerSettings, Config, local_path
-from zoo.errors import UserError, suggest
 
 
 @dataclass(frozen=True)
@@ -38,43 +34,38 @@ RUNNERS = {
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """How a compiler's commits are built."""
+
+    repo: str  # a URL, or a full path
+    commands: list[str] | None  # None: install it as a Python package
+    native: list[str]
+    outputs: list[str]
+    ignore: list[str]
+    submodules: bool | list[str]
+    mirrors: dict[str, str]
+    timeout: float
+    tag: str | None
+    url: str | None
+
+
+@dataclass(frozen=True)
 class Compiler:
     name: str
     runner: Runner
-    settings: CompilerSettings
-    folder: Path  # the config's
+    package: str
+    requires: list[str] = field(default_factory=list)
+    python: str | None = None  # a version, or a full path
+    env: dict[str, str] = field(default_factory=dict)  # may still hold {checkout}
+    written_env: dict[str, str] = field(default_factory=dict)  # free of this machine's paths
+    recipe: Recipe | None = None
 
-    @property
-    def package(self) -> str:
-        return self.settings.package or self.runner.package
-
-    @property
-    def python(self) -> str | None:
-        """A version, or a full path."""
-        named = self.settings.python
-        return str(local_path(named, self.folder)) if named and "/" in named else named
-
-    @property
-    def env(self) -> dict[str, str]:
-        env = {k: v.replace("{config}", str(self.folder)) for k, v in self.settings.env.items()}
-        if "PYTHONPATH" in env:  # A probe runs in a folder of its own.
-            env["PYTHONPATH"] = os.pathsep.join(
-                entry if entry.startswith("{") else str(local_path(entry, self.folder))
-                for entry in env["PYTHONPATH"].split(os.pathsep)
-                if entry
-            )
+    def env_in(self, checkout: Path | None) -> dict[str, str]:
+        """A release or an installation has no checkout, and does without what names one."""
+        env = {}
+        for name, value in self.env.items():
+            if checkout:
+                env[name] = value.replace("{checkout}", str(checkout))
+            elif kept := ":".join(part for part in value.split(":") if "{checkout}" not in part):
+                env[name] = kept
         return env
-
-
-def find_compiler(name: str, config: Config) -> Compiler:
-    if name not in config.compilers and name not in RUNNERS:
-        raise UserError(
-            f"There is no compiler {name!r}. {suggest(name, [*RUNNERS, *config.compilers])} "
-            "Your own go in [compilers.NAME] in the config."
-        )
-    settings = config.compilers.get(name, CompilerSettings())
-    runner = settings.runner or name
-    if runner not in RUNNERS:
-        problem = f"has the unknown runner {runner!r}" if settings.runner else "needs a `runner`"
-        raise UserError(f"[compilers.{name}] {problem}. {suggest(runner, RUNNERS)}")
-    return Compiler(name, RUNNERS[runner], settings, config.folder)

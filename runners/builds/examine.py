@@ -2,6 +2,8 @@
 
 import json
 import os
+import platform
+import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,12 +14,12 @@ from runners.cluster.supervisor import Launch, Probe, scrubbed_environment
 from runners.cluster.verdicts import judge
 from runners.processes import PROBE, run_tied
 from zoo.cache import cache_folder, write_whole
-from zoo.config import Limits
-from zoo.errors import Untestable
+from zoo.errors import Unbuildable, Untestable
 from zoo.hashing import digest, tree_digest
 from zoo.outcomes import Outcome
 
 _SELF_TEST_SECONDS = 60
+_SELF_TEST_MEMORY = 8 << 30
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,26 @@ def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> La
     return Launch(interpreter.python, "compiler", options, interpreter.env)
 
 
-def examine(compiler: Compiler, interpreter: Interpreter) -> Findings:
-    """Raises Untestable for an unusable build. Imports the compiler only if it has changed."""
+def platform_name() -> str:
+    return f"{sys.platform}-{platform.machine()}"
+
+
+def code_on_path(env: dict[str, str]) -> list[str]:
+    entries = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
+    return [tree_digest(Path(entry), (".py", ".so")) for entry in entries]
+
+
+def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None = None) -> Findings:
+    """Raises Untestable for an unusable build. Imports the compiler only if it has changed.
+
+    A commit brings its `identity`; any other build's comes from what is installed.
+    """
     survey = _survey(compiler, interpreter)
     package = Path(survey.pop("origin")).parent
-    _refuse_strangers([package], interpreter)
-    on_path = filter(None, interpreter.env.get("PYTHONPATH", "").split(os.pathsep))
-    contents = [tree_digest(package)]
-    contents += [tree_digest(Path(entry), (".py", ".so")) for entry in on_path]
-    identity = digest(contents, survey, compiler.settings.env)
+    _refuse_strangers([package], interpreter.homes)
+    identity = identity or digest(
+        [tree_digest(package), *code_on_path(interpreter.env)], survey, compiler.written_env
+    )
 
     note = cache_folder("examined") / digest(identity, str(package), tree_digest(PROBE.parent))
     if note.exists():
@@ -88,20 +101,24 @@ def _try_out(
     identity: str,
     survey: dict[str, Any],
 ) -> Findings:
-    memory = int(Limits().memory)
     try:
         with Probe(launch_of(compiler, interpreter, warm_up=False)) as probe:
             about = probe.answer({"do": "describe"})
             request = {"do": "self-test", "target": compiler.runner.target}
-            transcript = probe.ask(request, _SELF_TEST_SECONDS, memory)
+            transcript = probe.ask(request, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY)
     except Untestable as error:
-        raise Untestable(f"{compiler.runner.module} does not load. {error}", error.log) from error
+        # A traceback is the compiler's own doing. Without one, it may have been killed.
+        failure = (
+            Unbuildable if "Traceback" in error.log or "Fatal Python" in error.log else Untestable
+        )
+        raise failure(f"{compiler.runner.module} does not load. {error}", error.log) from error
     files = [Path(name) for name in about["libraries"]]
     libraries = [file for file in files if file.name.startswith(compiler.runner.library)]
-    _refuse_strangers([Path(about["file"]), *libraries], interpreter)
+    _refuse_strangers([Path(about["file"])], interpreter.homes)
+    _refuse_strangers(libraries, interpreter.library_homes)
     outside = {str(f): tree_digest(f) for f in libraries if not f.is_relative_to(package.resolve())}
 
-    trial = judge("", transcript, _SELF_TEST_SECONDS, memory, ())
+    trial = judge("", transcript, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY, ())
     if trial.outcome == Outcome.UNTESTED:
         raise Untestable(f"Its self-test did not finish. {trial.message}", trial.diagnostic or "")
     healthy = trial.outcome == Outcome.PASS
@@ -116,8 +133,8 @@ def _try_out(
     )
 
 
-def _refuse_strangers(files: list[Path], interpreter: Interpreter) -> None:
-    homes = [home.resolve() for home in interpreter.homes]
+def _refuse_strangers(files: list[Path], homes: list[Path]) -> None:
+    homes = [home.resolve() for home in homes]
     for file in files if homes else []:
         if not any(file.resolve().is_relative_to(home) for home in homes):
             raise Untestable(

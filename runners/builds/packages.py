@@ -21,8 +21,8 @@ def choose_packages(
     Today's dependencies can break yesterday's compiler, so those are dated. The config's pins
     and the frontends are not: a dated onnx could not read today's models.
     """
-    requires = compiler.settings.requires
-    pinned = [text for text in requires if _is_pin(text)]
+    requires = compiler.requires
+    pinned = [text for text in requires if is_pin(text)]
     loose = [*own, *(text for text in requires if text not in pinned)]
     pins = resolve(loose, python, as_of=date and date + _GRACE) if loose else []
     if pinned:
@@ -38,10 +38,14 @@ def choose_packages(
         return resolve([*loose, *others, *map(_name, frontends)], python)
 
 
+def pinned_versions(pins: Sequence[str]) -> dict[str, str]:
+    return {_name(pin): Requirement(pin).url or pin.partition("==")[2] for pin in pins}
+
+
 def _name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
-def _is_pin(text: str) -> bool:
+def is_pin(text: str) -> bool:
     requirement = Requirement(text)
     return bool(requirement.url) or any(s.operator in ("==", "===") for s in requirement.specifier)

@@ -1,4 +1,4 @@
-"""Releases: finding them in the user's index, and making an environment for each."""
+"""Releases: finding them in the user's index, and choosing their packages."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,6 @@ from packaging.version import Version
 from runners.builds import uv
 from runners.builds.compilers import Compiler
 from runners.builds.packages import choose_packages
-from runners.builds.sites import Interpreter
 from zoo.cache import cache_folder, make_once
 from zoo.errors import UserError
 from zoo.hashing import digest
@@ -19,20 +18,13 @@ from zoo.specs import Spec
 
 
 @dataclass(frozen=True)
-class ReleaseSite:
-    """A release with its packages chosen, which any machine can install."""
-
-    compiler: Compiler
+class ChosenRelease:
     version: str
     date: str | None
     pins: list[str]
 
-    def realize(self) -> Interpreter:
-        folder = uv.environment_with(self.pins, uv.find_python(self.compiler.python))
-        return Interpreter(str(folder / "bin/python"), self.compiler.env, [folder])
 
-
-def release_site(compiler: Compiler, version: str) -> ReleaseSite:
+def choose_release(compiler: Compiler, version: str) -> ChosenRelease:
     """The packages are chosen once, so that the build stays the same and needs no network."""
     python = uv.find_python(compiler.python)
 
@@ -46,10 +38,10 @@ def release_site(compiler: Compiler, version: str) -> ReleaseSite:
         }
         (folder / "release.json").write_text(json.dumps(chosen))
 
-    wanted = [compiler.package, version, compiler.settings.requires, compiler.runner.frontends]
+    wanted = [compiler.package, version, compiler.requires, compiler.runner.frontends]
     key = digest(wanted, str(Path(python).resolve()))
     folder = make_once(cache_folder("releases") / key, choose)
-    return ReleaseSite(compiler, **json.loads((folder / "release.json").read_text()))
+    return ChosenRelease(**json.loads((folder / "release.json").read_text()))
 
 
 def releases_between(compiler: Compiler, first: str, last: str) -> list[Spec]:

@@ -15,7 +15,7 @@ from packaging.version import Version
 
 from runners.builds.index import uv_settings
 from runners.processes import Finished, run_tied
-from zoo.cache import cache_folder, make_once
+from zoo.cache import Lease, cache_folder, make_once
 from zoo.errors import Untestable, UserError
 from zoo.hashing import digest
 
@@ -115,7 +115,7 @@ def _compile(
     raise Untestable(message, done.log)
 
 
-def environment_with(pins: Sequence[str], python: str) -> Path:
+def environment_with(pins: Sequence[str], python: str) -> Lease:
     """A cached virtual environment that holds exactly `pins`."""
 
     def fill(folder: Path) -> None:
@@ -130,4 +130,6 @@ def environment_with(pins: Sequence[str], python: str) -> Path:
             raise Untestable("Its packages could not be installed.", done.log)
 
     key = digest(sorted(pins), str(Path(python).resolve()))
-    return make_once(cache_folder("environments") / key, fill)
+    lease = Lease(cache_folder("environments") / key)
+    make_once(lease.folder, fill, " ".join(pins))
+    return lease

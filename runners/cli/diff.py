@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from runners.cli.options import ConfigOption, Exit, JsonOption, StoreOption, open_store
+from runners.cli.options import ConfigOption, Exit, JsonOption, StoreOption, find_build, open_store
 
 
 def diff(
@@ -21,7 +21,7 @@ def diff(
     from zoo.store import queries
 
     opened = open_store(config, store)
-    before, after = queries.find_build(opened, old), queries.find_build(opened, new)
+    before, after = find_build(opened, old, config), find_build(opened, new, config)
     found = diff_results(queries.results_of(opened, [before]), queries.results_of(opened, [after]))
     if as_json:
         terminal.print_json(diff_json(before.label, after.label, found))

@@ -9,6 +9,7 @@ from runners.cli.terminal import count, headline, indented, out
 from zoo.analysis.diff import Diff, Group
 from zoo.errors import listing
 from zoo.results import Result
+from zoo.specs import abbreviate
 
 
 def result_json(result: Result) -> dict[str, Any]:
@@ -21,6 +22,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "stage": result.stage,
         "pass": result.pass_name,
         "message": result.message,
+        "inherited_from": result.inherited_from,
     }
 
 
@@ -64,7 +66,7 @@ def print_diff(old: str, new: str, diff: Diff, most: int | None = None) -> None:
         f"{count(len(diff.regressions), 'regression')}, {count(len(diff.fixes), 'fix', 'fixes')}"
     )
     summary = f"{tally} in {count(diff.paired, 'job')}" if diff.paired else "no job to compare"
-    out.print(Text.assemble((f"{old} → {new}: ", "bold"), summary))
+    out.print(Text.assemble((abbreviate(f"{old} → {new}: "), "bold"), summary))
     for title, style, groups in [
         ("Regression", "bold red", diff.regressions),
         ("Fix", "bold green", diff.fixes),

@@ -17,6 +17,7 @@ from runners.cli.terminal import (
     table,
 )
 from zoo.results import PassRun, Result
+from zoo.specs import abbreviate
 from zoo.store.queries import Detail
 
 _MEASURES = (
@@ -44,10 +45,9 @@ def job_json(result: Result, detail: Detail | None) -> dict[str, Any]:
 def print_jobs(results: list[Result]) -> None:
     listed = table("model", "pipeline", "target", "build", "outcome", "where")
     for each in results:
-        names = map(plain, (*each.case, each.build))
-        listed.add_row(
-            *names, outcome_text(each.outcome), plain(each.pass_name or each.stage or "")
-        )
+        names = map(plain, (*each.case, abbreviate(each.build)))
+        where = (each.pass_name or each.stage or "") + " (inherited)" * bool(each.inherited_from)
+        listed.add_row(*names, outcome_text(each.outcome), plain(where.strip()))
     out.print(listed)
     out.print(
         f"\n{count(len(results), 'job')}. To see one, name its MODEL, --build and --pipeline."
@@ -57,6 +57,8 @@ def print_jobs(results: list[Result]) -> None:
 def print_job(result: Result, detail: Detail | None) -> None:
     title = f"{result.model} on {result.build}, pipeline {result.pipeline}, target {result.target}"
     out.print(plain(title), style="bold")
+    if result.inherited_from:
+        out.print(f"Inherited from {result.inherited_from}, which differs only in ignored paths.")
     if detail:
         _print_stages(detail.attempt)
         _print_passes(detail.passes, result)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from runners.cli import dashboard, diff, run, show, sql, terminal
+from runners.cli import bisect, builds, dashboard, diff, run, show, sql, terminal
 from runners.cli.options import ConfigOption, Exit, StoreOption, defaults
 from zoo.errors import Untestable, UserError
 
@@ -21,7 +21,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit status: 0 done; 1 regressions found; 2 bad usage or input; 3 no verdict.",
 )
-for command in (run.run, diff.diff, show.show, sql.sql, dashboard.dashboard):
+for command in (
+    run.run,
+    diff.diff,
+    bisect.bisect,
+    show.show,
+    sql.sql,
+    builds.builds,
+    dashboard.dashboard,
+):
     app.command()(command)
 
 

@@ -1,5 +1,6 @@
 """Options and exit statuses that the commands share."""
 
+import re
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from zoo.builds import Build
     from zoo.config import Config
     from zoo.store.database import Store
 
@@ -48,6 +50,11 @@ CpusOption = Annotated[
     typer.Option("--jobs", "-j", metavar="N", min=1, help="Jobs at once. Default: one per core."),
 ]
 
+AddressOption = Annotated[
+    str | None,
+    typer.Option("--address", metavar="HOST:PORT", help="A Ray cluster to use, or auto."),
+]
+
 # --config and --store, where they stand before the command's name.
 defaults: dict[str, Path | None] = {}
 
@@ -63,6 +70,18 @@ def open_store(config: Path | None, store: Path | None) -> "Store":
     from zoo.store.database import Store
 
     return Store.open(locate(config, store)[1])
+
+
+def find_build(opened: "Store", text: str, config: Path | None) -> "Build":
+    """A stored build. The repository is asked only for a name such as HEAD: commits outlive it."""
+    from runners.builds.catalog import Catalog
+    from zoo.specs import parse_single
+    from zoo.store import queries
+
+    spec = parse_single(text)
+    if spec.kind == "git" and not re.fullmatch(r"[0-9a-f]{7,}", spec.revision):
+        (spec,) = Catalog(locate(config, None)[0], print).expand([text])
+    return queries.find_build(opened, str(spec))
 
 
 def location_flags(config: Path | None, store: Path | None) -> list[str]:

@@ -24,13 +24,20 @@ def run(
         typer.Option(
             "--build",
             metavar="SPEC",
-            help="tvm@0.26.0, tvm@0.25.0..0.27.0 or tvm@installed, the default. Repeatable.",
+            help="tvm@0.26.0, tvm@git:REV, a range such as tvm@0.25.0..0.27.0 or tvm@git:A..B, or "
+            "tvm@installed, the default. Repeatable.",
         ),
     ] = None,
     pipelines: options.PipelinesOption = None,
     targets: options.TargetsOption = None,
     tags: options.TagsOption = None,
-    rerun: Annotated[bool, typer.Option("--rerun", help="Run known jobs again.")] = False,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Run known jobs again, and retry failed builds.")
+    ] = False,
+    every: Annotated[
+        int, typer.Option("--every", metavar="N", min=1, help="Of a range, every Nth and the last.")
+    ] = 1,
+    address: options.AddressOption = None,
     cpus: options.CpusOption = None,
     as_json: options.JsonOption = False,
     config: options.ConfigOption = None,
@@ -40,7 +47,7 @@ def run(
     from runners.builds.catalog import Catalog
     from runners.cli.run_report import print_run, run_json
     from runners.plan import Wanted, make_plan
-    from runners.sweep import Sweeper
+    from runners.sweep import Machines, Sweeper
     from zoo.outcomes import Outcome
     from zoo.specs import DEFAULT_SPEC
     from zoo.store import queries
@@ -48,23 +55,23 @@ def run(
     from zoo.store.recorder import Recorder
 
     loaded, path = options.locate(config, store)
-    catalog = Catalog(loaded, terminal.say)
-    specs = catalog.expand(builds or [DEFAULT_SPEC])
+    catalog = Catalog(loaded, terminal.say, retry=rerun)
+    specs = catalog.expand(builds or [DEFAULT_SPEC], every)
     opened = Store.create(path)
     wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
     plan = make_plan(wanted, specs, catalog, loaded, terminal)
     with (
         Recorder(opened, shlex.join(sys.argv[1:])) as recorder,
-        Sweeper(recorder, terminal, cpus) as sweeper,
+        Sweeper(recorder, terminal, Machines(loaded.cache.limit, cpus, address)) as sweeper,
     ):
-        ran = sweeper.run(plan.jobs, plan.builds, rerun)
+        ran = set(sweeper.run(plan.jobs, plan.builds, rerun))
     results = queries.results_for(opened, plan.jobs)
 
     if as_json:
         terminal.print_json(run_json(results, ran))
     else:
         print_run(results, ran, options.location_flags(config, store))
-    for ready in plan.builds:
+    for ready in sweeper.prepared.values():
         if ready.build.problem:
             terminal.complain(
                 f"{ready.build.label} is broken. {ready.build.problem}", ready.build.log

@@ -22,6 +22,7 @@ from zoo.analysis.signatures import signature_of
 from zoo.errors import listing
 from zoo.outcomes import RANK, Outcome
 from zoo.results import Result
+from zoo.specs import abbreviate
 
 MOST_GROUPS = 12
 
@@ -35,31 +36,51 @@ def print_run(results: list[Result], ran: set[str], flags: list[str]) -> None:
     for result in results:
         by_build[result.build].append(result)
     fresh = sum(result.job in ran for result in results)
-    out.print(
-        f"\n{count(len(results), 'job')}: {fresh:,} run, {len(results) - fresh:,} already known\n"
+    inherited = sum(bool(result.inherited_from) for result in results)
+    known = (
+        f"{len(results) - fresh - inherited:,} already known"
+        + f", {inherited:,} inherited" * bool(inherited)
     )
+    out.print(f"\n{count(len(results), 'job')}: {fresh:,} run, {known}\n")
     _print_tally(by_build)
 
     last = list(by_build)[-1]
+    name = abbreviate(last)
     failures = [r for r in by_build[last] if r.outcome not in (Outcome.PASS, Outcome.UNTESTED)]
     if failures:
-        out.print(f"\nNot passing on {last}:", style="bold")
+        out.print(f"\nNot passing on {name}:", style="bold")
         _print_failures(failures)
     unsure = [r for r in by_build[last] if r.outcome == Outcome.PASS and r.message]
     if unsure:
-        out.print(f"\nPassing on {last}, without a check of their values:", style="bold")
+        out.print(f"\nPassing on {name}, without a check of their values:", style="bold")
         print_reasons("Note", unsure, most=3)
-    _print_warnings(by_build[last], last)
+    _print_warnings(by_build[last], name)
     if len(by_build) == 1:
         print_reasons("Untested", [r for r in results if r.outcome == Outcome.UNTESTED])
-    for old, new in pairwise(by_build):
-        out.print()
-        print_diff(old, new, diff_results(by_build[old], by_build[new]), MOST_GROUPS)
+    _print_changes(by_build)
 
     example = next((r for r in results if RANK.get(r.outcome, 0) > 2), (failures or results)[0])
-    which = [example.model, "--build", example.build, "--pipeline", example.pipeline]
+    which = [example.model, "--build", abbreviate(example.build), "--pipeline", example.pipeline]
     out.print(f"\nOne job in full:    {command_line('show', *which, *flags)}")
     out.print(f"Open the dashboard: {command_line('dashboard', *flags)}")
+
+
+def _print_changes(by_build: dict[str, list[Result]]) -> None:
+    # A build with no result would hide the change between its neighbours.
+    tested = [
+        b for b, results in by_build.items() if any(r.outcome != Outcome.UNTESTED for r in results)
+    ]
+    quiet = 0
+    for old, new in pairwise(tested if len(tested) > 1 else by_build):
+        diff = diff_results(by_build[old], by_build[new])
+        eventful = diff.regressions or diff.fixes or diff.changed or diff.flaky or not diff.complete
+        if eventful or len(tested) <= MOST_GROUPS:
+            out.print()
+            print_diff(old, new, diff, MOST_GROUPS)
+        else:
+            quiet += 1
+    if quiet:
+        out.print(f"\nNothing changed in {count(quiet, 'other step')}.")
 
 
 def _print_tally(by_build: dict[str, list[Result]]) -> None:
@@ -68,7 +89,8 @@ def _print_tally(by_build: dict[str, list[Result]]) -> None:
     tally_table = table("build", *seen, numeric=tuple(seen))
     for build, tally in tallies.items():
         tally_table.add_row(
-            build, *(f"{tally[outcome]:,}" if tally[outcome] else "·" for outcome in seen)
+            abbreviate(build),
+            *(f"{tally[outcome]:,}" if tally[outcome] else "·" for outcome in seen),
         )
     out.print(tally_table)
 

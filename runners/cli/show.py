@@ -31,7 +31,7 @@ def show(
     from zoo.store import queries
 
     opened = options.open_store(config, store)
-    builds = [queries.find_build(opened, build)] if build else queries.stored_builds(opened)
+    builds = [options.find_build(opened, build, config)] if build else queries.stored_builds(opened)
     results = latest(queries.results_of(opened, builds))
     for field, wanted in [("model", model), ("pipeline", pipeline), ("target", target)]:
         known = {getattr(result, field) for result in results}

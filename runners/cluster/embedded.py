@@ -1,26 +1,17 @@
 """A Ray of our own that talks to loopback alone. Ray's defaults do not."""
 
-import logging
 import os
 import secrets
-import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from zoo.errors import Untestable
+from runners.cluster.connection import connected
 
 REAL_HOME = "ZOOWATCH_REAL_HOME"
-QUIET = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "disabled",
-    # Under `uv run`, Ray would upload the working directory.
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-}
 _EMBEDDED = {
     # Despite its name, this is what binds Ray to loopback, on Linux too.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -53,26 +44,6 @@ def embedded_ray(cpus: int) -> Iterator[None]:
                 yield
         finally:
             restore_home()
-
-
-@contextmanager
-def connected(address: str, **options: Any) -> Iterator[None]:
-    os.environ.update(QUIET)  # Some are read on import.
-    import ray
-
-    on_terminate = signal.getsignal(signal.SIGTERM)
-    # Ray prints its warnings to standard output, where they would spoil our JSON.
-    with redirect_stdout(sys.stderr):
-        try:
-            try:
-                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
-            except Exception as error:
-                raise Untestable(f"Ray did not start: {error}") from error
-            # Ray's own handler exits with 1, which here means that regressions were found.
-            signal.signal(signal.SIGTERM, on_terminate)
-            yield
-        finally:
-            ray.shutdown()
 
 
 def restore_home() -> None:

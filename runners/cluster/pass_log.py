@@ -32,7 +32,7 @@ class _Open:
 class PassLog:
     def __init__(self, usual: Usual = ()) -> None:
         self.runs: list[PassRun] = []
-        self.swallowed: str | None = None  # the first pass that failed without failing the job
+        self._abandoned: list[int] = []
         self._usual = set(map(gist, usual))
         self._stage: str | None = None
         self._open: list[_Open] = []
@@ -79,9 +79,18 @@ class PassLog:
         )
 
     def swallow(self) -> None:
-        """The innermost open pass raised, and one around it went on."""
-        name = self.runs[self._open.pop().seq].name
-        self.swallowed = self.swallowed or name
+        """The innermost open pass raised, and its caller went on."""
+        self._abandoned.append(self._open.pop().seq)
+
+    def swallowed(self) -> PassRun | None:
+        """The first pass that failed inside one that ended well; not one that a script caught."""
+        for seq in self._abandoned:
+            parent = self.runs[seq].parent
+            while parent is not None:
+                if self.runs[parent].wall_ms is not None:
+                    return self.runs[seq]
+                parent = self.runs[parent].parent
+        return None
 
     def current(self, skipping_inference: bool = False) -> str | None:
         names = [self.runs[each.seq].name for each in self._open]

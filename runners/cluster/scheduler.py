@@ -1,21 +1,18 @@
-"""Spreads jobs over Ray in batches, and hands back each job's attempts exactly once."""
+"""Spreads jobs over the cluster in batches, and hands back each job's attempts exactly once."""
 
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import ray
-
-from runners.builds.catalog import Ready
-from runners.cluster.embedded import restore_home
+from runners.builds.ready import Ready
+from runners.cluster.calls import Call, Cluster, Ended
 from runners.cluster.worker import Order, run_batch, untested
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
 
 # A task costs 4–20 ms, and a small job not much more.
 _LARGEST_BATCH = 16
-_MOST_LOSSES = 3
+MOST_LOSSES = 3
 
 
 @dataclass
@@ -23,47 +20,38 @@ class _Batch:
     ready: Ready
     orders: deque[Order]
 
+    def call(self) -> Call:
+        assert self.ready.site
+        needed = [*self.ready.site.parcels, *(p for order in self.orders for p in order.parcels)]
+        return Call(run_batch, (self.ready, list(self.orders)), list(dict.fromkeys(needed)))
 
-def _task(ready: Ready, orders: list[Order]) -> Iterator[list[Attempt]]:
-    restore_home()
-    yield from run_batch(ready, orders)
 
-
-def run_on_ray(work: list[tuple[Ready, list[Order]]]) -> Iterator[list[Attempt]]:
-    # Ray's own retries would run a batch's finished jobs again.
-    task = ray.remote(num_cpus=1, max_retries=0)(_task)
+def run_jobs(cluster: Cluster, work: list[tuple[Ready, list[Order]]]) -> Iterator[list[Attempt]]:
     waiting = deque(_Batch(ready, deque(orders)) for ready, orders in work if orders)
-    running: dict[Any, _Batch] = {}
+    running: dict[Call, _Batch] = {}
     losses: Counter[str] = Counter()
-    try:
-        while waiting or running:
-            slots = max(int(ray.cluster_resources().get("CPU", 1)), 1) if waiting else 0
-            while waiting and len(running) < slots:
-                batch = _next_batch(waiting, slots)
-                running[task.remote(batch.ready, list(batch.orders))] = batch
-            streams: list[Any] = ray.wait(list(running), timeout=1, fetch_local=False)[0]
-            for stream in streams:
-                batch = running[stream]
-                try:
-                    attempts = ray.get(next(stream))
-                except (ray.exceptions.RayError, StopIteration) as error:
-                    reason = str(error).strip() or "it ended early"
-                    message = f"Ray lost the job's worker: {reason.splitlines()[-1]}"
-                    attempts = [untested(batch.orders[0].key, message, reason)]
-                    del running[stream]
-                    if len(batch.orders) > 1:
-                        waiting.appendleft(_Batch(batch.ready, deque(list(batch.orders)[1:])))
-                order = batch.orders.popleft()
-                if not batch.orders:
-                    running.pop(stream, None)
-                losses[order.key] += attempts[-1].outcome == Outcome.UNTESTED
-                if attempts[-1].outcome == Outcome.UNTESTED and losses[order.key] < _MOST_LOSSES:
-                    waiting.appendleft(_Batch(batch.ready, deque([order])))
-                else:
-                    yield attempts
-    finally:
-        for stream in running:
-            ray.cancel(stream)
+    while waiting or running:
+        while waiting and (node := cluster.free_node()):
+            batch = _next_batch(waiting, sum(cluster.nodes().values()))
+            call = batch.call()
+            running[call] = batch
+            cluster.start(call, node)
+        for call, item in cluster.poll():
+            batch = running.pop(call) if isinstance(item, Ended) else running[call]
+            if not batch.orders:
+                continue
+            order = batch.orders.popleft()
+            attempts = item
+            if isinstance(item, Ended):  # Before its time: only the job under way is a suspect.
+                assert item.error
+                attempts = [untested(order.key, item.error.message, item.error.log)]
+                if batch.orders:
+                    waiting.appendleft(batch)
+            losses[order.key] += attempts[-1].outcome == Outcome.UNTESTED
+            if attempts[-1].outcome == Outcome.UNTESTED and losses[order.key] < MOST_LOSSES:
+                waiting.appendleft(_Batch(batch.ready, deque([order])))
+            else:
+                yield attempts
 
 
 def _next_batch(waiting: deque[_Batch], slots: int) -> _Batch:

@@ -33,10 +33,10 @@ def judge(job: str, transcript: Transcript, timeout: float, memory: int, usual: 
         Outcome.UNSUPPORTED,
     ):
         _blame_pass(attempt, passes)
-    elif attempt.outcome == Outcome.PASS and passes.swallowed:
-        attempt.outcome, attempt.pass_name = Outcome.DEGRADED, passes.swallowed
-        attempt.stage = next(run.stage for run in passes.runs if run.wall_ms is None)
-        attempt.message = f"{passes.swallowed} failed, and the compiler went on without it."
+    elif attempt.outcome == Outcome.PASS and (failed := passes.swallowed()):
+        attempt.outcome = Outcome.DEGRADED
+        attempt.stage, attempt.pass_name = failed.stage, failed.name
+        attempt.message = f"{failed.name} failed, and the compiler went on without it."
 
     if attempt.outcome == Outcome.PASS:
         attempt.stage = attempt.pass_name = None

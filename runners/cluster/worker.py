@@ -1,11 +1,16 @@
-"""What a Ray task does: run a batch of jobs on one build, and yield each result as it ends."""
+"""What Ray tasks do. This and all that it imports need only the standard library and Ray's own."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from runners.builds.catalog import Ready
-from runners.builds.examine import launch_of
+from runners.builds.examine import Findings, examine, launch_of
+from runners.builds.pruning import prune
+from runners.builds.ready import Ready
+from runners.builds.sites import CommitSite, InstalledSite, Interpreter
+from runners.cluster import parcels
+from runners.cluster.parcels import Parcel
 from runners.cluster.supervisor import Probe
 from runners.cluster.verdicts import judge
 from zoo.errors import Untestable, UserError
@@ -15,7 +20,7 @@ from zoo.results import Attempt
 # Each holds a loaded compiler: some hundred MB.
 _MOST_PROBES = 2
 # They outlive a task, and so spare the worker's next batch the compiler's import.
-_probes: dict[str, Probe] = {}
+_probes: dict[str, tuple[Probe, Interpreter]] = {}
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,24 @@ class Order:
     request: dict[str, Any]
     timeout: float
     memory: int
+    parcels: list[Parcel]
+
+
+def build_native(site: CommitSite, cache_limit: int) -> Iterator[bytes]:
+    """On a remote node, yields the outputs for the driver to keep."""
+    assert site.outputs
+    prune(cache_limit)
+    site.build()
+    if site.outputs.travelled:
+        yield from site.outputs.pack()
+
+
+def examine_commit(site: CommitSite, identity: str) -> Iterator[Findings]:
+    yield examine(site.compiler, site.realize(), identity)
+
+
+def prune_cache(limit: int) -> Iterator[int]:
+    yield len(prune(limit))
 
 
 def run_batch(ready: Ready, orders: list[Order]) -> Iterator[list[Attempt]]:
@@ -55,10 +78,23 @@ def _attempt(ready: Ready, order: Order) -> Attempt:
 
 def _probe(ready: Ready) -> Probe:
     assert ready.site and ready.findings
-    probe = _probes.pop(ready.build.id, None)
-    if probe is None or not probe.alive:
+    kept = _probes.pop(ready.build.id, None)
+    if kept is None or not kept[0].alive:
         while len(_probes) >= _MOST_PROBES:
-            _probes.pop(next(iter(_probes))).close()
-        probe = Probe(launch_of(ready.compiler, ready.site.realize(), ready.findings.healthy))
-    _probes[ready.build.id] = probe
-    return probe
+            _probes.pop(next(iter(_probes)))[0].close()
+        interpreter = ready.site.realize()
+        if parcels.on_remote_node and type(ready.site) is InstalledSite:
+            _check_same_installation(ready, interpreter)
+        kept = Probe(launch_of(ready.compiler, interpreter, ready.findings.healthy)), interpreter
+    _probes[ready.build.id] = kept
+    return kept[0]
+
+
+def _check_same_installation(ready: Ready, interpreter: Interpreter) -> None:
+    with contextlib.suppress(Untestable):
+        if examine(ready.compiler, interpreter).id == ready.build.id:
+            return
+    raise Untestable(
+        f"This node does not have the driver's {ready.build.label}. On a cluster, name a release "
+        "or a commit: those travel."
+    )

@@ -14,6 +14,7 @@ from typing import Any, Callable, Iterator
 from .adapter import Adapter, Missing, ModelFile, Program, Skip
 from .cases import Value, flatten, read_facts, read_sets
 from .compare import Mismatch, Tolerance, compare_outputs
+from .scripts import copy_script, run_script
 from .server import Handler
 from .trace import Trace
 
@@ -41,7 +42,9 @@ def start(options: dict[str, Any]) -> Handler:
             trace.emit("end", **adapter_type.describe(), libraries=_libraries())
             return
         adapter = adapter_type(trace, request["target"])
-        action = {"reach": _reach, "self-test": _self_test, "job": _job}[request["do"]]
+        action = {"reach": _reach, "self-test": _self_test, "job": _job, "script": _script}[
+            request["do"]
+        ]
         _report(adapter, lambda: action(adapter, request))
 
     return handle
@@ -61,10 +64,17 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
     except Missing as missing:
         end("end", outcome="untested", message=str(missing))
     except Mismatch as mismatch:
-        end("end", outcome="mismatch", message=str(mismatch), max_error=mismatch.error)
+        end(
+            "end",
+            outcome="mismatch",
+            message=str(mismatch),
+            max_error=mismatch.error,
+            diagnostic=_shorten(traceback.format_exc()) if mismatch.__cause__ else None,
+        )
     except _Ours as ours:
         raise ours.args[0] from None
     except BaseException as error:
+        adapter.trace.unwind_to(error)
         text = str(error).strip()
         end(
             "end",
@@ -106,6 +116,18 @@ def _self_test(adapter: Adapter, request: dict[str, Any]) -> str | None:
         program = adapter.bind(compiled, inputs)
         actual = flatten(program.read(program.call()))
     compare_outputs(actual, outputs, [Tolerance(1e-5, 1e-5)] * len(outputs))
+    return None
+
+
+def _script(adapter: Adapter, request: dict[str, Any]) -> str | None:
+    with adapter.trace.stage("validate"):
+        facts = _ours(read_facts, Path(request["case"]))
+        adapter.trace.emit("facts", invalid=facts["invalid"])
+        if not facts["readable"]:
+            return None
+        script = _ours(copy_script, Path(request["model"]), request["beside"])
+    with adapter.trace.stage("run"):
+        run_script(script, adapter.module)
     return None
 
 

@@ -22,6 +22,8 @@ def find_factory(step: dict[str, Any], compiler: ModuleType) -> Any:
         found = importlib.import_module(step["module"])
     elif names[0] == compiler.__name__:
         del names[0]
+    elif not hasattr(compiler, names[0]) and importlib.util.find_spec(names[0]):
+        found = importlib.import_module(names.pop(0))
     for name in names:
         found = _member(found, name, step["function"])
     return found

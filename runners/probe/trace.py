@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import time
+import traceback
 from contextlib import contextmanager
-from typing import Any, Callable, Dict, Iterator, NamedTuple, Optional
+from types import FrameType
+from typing import Any, Callable, Dict, Iterable, Iterator, NamedTuple, Optional
 
 # A checker's name, and "" if it accepts the IR, its diagnostic if not, None if it cannot tell.
 Checks = Dict[str, Optional[str]]
@@ -17,12 +20,17 @@ class Inspection(NamedTuple):
     fingerprint: str | None = None
 
 
+class _Open(NamedTuple):
+    token: Any
+    caller: FrameType
+
+
 class Trace:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._our_wall = 0.0
         self._our_cpu = 0.0
-        self._open: list[Any] = []
+        self._open: list[_Open] = []
 
     def emit(self, event: str, **fields: Any) -> None:
         # The first newline ends any line that a killed process left half written.
@@ -53,19 +61,41 @@ class Trace:
             self.emit("stage_end", clock=self.clock())
 
     def begin_pass(self, name: str, token: Any, inspect: Callable[[], Inspection]) -> None:
-        """`token` equals the one that will end this pass; `inspect` looks at its input."""
+        """Call it straight from the compiler's hook.
+
+        `token` equals the one that will end this pass; `inspect` looks at the pass's input.
+        """
         with self.untimed() as clock:
-            self._open.append(token)
+            caller = sys._getframe(2)
+            self._drop_abandoned(frame for frame, _ in traceback.walk_stack(caller))
+            self._open.append(_Open(token, caller))
             self.emit("pass", name=name, clock=clock, checks=inspect().checks)
 
     def end_pass(self, token: Any, inspect: Callable[[], Inspection]) -> None:
         with self.untimed() as clock:
-            if token not in self._open:
+            if token not in (each.token for each in self._open):
                 return
             # Passes still open inside this one raised, and it went on without them.
-            while self._open.pop() != token:
+            while self._open.pop().token != token:
                 self.emit("pass_swallowed")
             self.emit("pass_end", clock=clock, **inspect()._asdict())
+
+    def unwind_to(self, error: BaseException) -> None:
+        """Close the open passes, if `error` did not come through them.
+
+        Only the outermost can tell: native code replaces the frames below it with copies.
+        """
+        chain = filter(None, [error, error.__cause__, error.__context__])
+        frames = [frame for link in chain for frame, _ in traceback.walk_tb(link.__traceback__)]
+        if self._open and self._open[0].caller not in frames:
+            self._drop_abandoned(())
+
+    def _drop_abandoned(self, live: Iterable[FrameType]) -> None:
+        """A pass that raises gets no hook. It is over once the Python call that ran it is."""
+        frames = set(live) if self._open else set()
+        while self._open and self._open[-1].caller not in frames:
+            self._open.pop()
+            self.emit("pass_swallowed")
 
     def imported(
         self, name: str, since: tuple[float, float], look: Callable[[], Inspection]

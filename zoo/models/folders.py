@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from zoo.errors import UserError
-from zoo.models.model import FORMATS, DataSet, Source
+from zoo.models.model import FORMATS, NAMED_FORMATS, DataSet, Source
 
 _KINDS = " or ".join(FORMATS)
 
@@ -17,8 +17,10 @@ def sources_at(path: Path) -> list[Source]:
         if not found:
             raise UserError(f"The folder {path} holds no {_KINDS} file.")
         return found
-    if path.suffix.lower() not in FORMATS:
-        raise UserError(f"{path} is not a model that zoowatch reads. Name an {_KINDS} file.")
+    if path.suffix.lower() not in NAMED_FORMATS:
+        raise UserError(
+            f"{path} is not a model that zoowatch reads. It reads {', '.join(NAMED_FORMATS)}."
+        )
     return [Source(path.stem, path)]
 
 

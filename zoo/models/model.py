@@ -8,12 +8,16 @@ from pathlib import Path
 from zoo.config import ModelSettings
 from zoo.hashing import digest, file_digest
 from zoo.models.external_data import external_files
+from zoo.models.scripts import script_files
 
 FORMATS = {".onnx": "onnx", ".tflite": "tflite"}
+# Code runs with the user's rights, so it is never picked up from a folder or a download.
+NAMED_FORMATS = FORMATS | {".py": "script"}
 
 # Bump when the same model would get other inputs, expected outputs or tolerances.
 _REFERENCE_VERSION = 1
 _REFERENCE_PACKAGES = {"onnx": ("onnx", "onnxruntime"), "tflite": ("tensorflow-cpu",)}
+_COMPANIONS = {"onnx": external_files, "script": script_files}
 
 
 @dataclass(frozen=True)
@@ -33,17 +37,18 @@ class Source:
     data_sets: list[DataSet] = field(default_factory=list)
     settings: ModelSettings = field(default_factory=ModelSettings)
     suite: str | None = None
+    origin: str | None = None  # a MODEL argument that finds it from any folder
     problem: str | None = None  # why we could not get it
 
     @property
     def format(self) -> str:
-        return FORMATS.get(self.path.suffix.lower(), "unknown")
+        return NAMED_FORMATS.get(self.path.suffix.lower(), "unknown")
 
 
 @dataclass(frozen=True)
 class Model(Source):
     id: str = ""
-    external: list[Path] = field(default_factory=list)
+    external: list[Path] = field(default_factory=list)  # the files beside it that it needs
 
 
 def identify(source: Source) -> Model:
@@ -51,7 +56,8 @@ def identify(source: Source) -> Model:
     problem = source.problem
     if problem is None:
         try:
-            external = external_files(source.path) if source.format == "onnx" else []
+            find = _COMPANIONS.get(source.format)
+            external = find(source.path) if find else []
             present = [file for file in external if file.is_file()]
             return Model(**vars(source), id=_content_id(source, present), external=present)
         except OSError as error:
@@ -76,7 +82,9 @@ def _content_id(source: Source, external: list[Path]) -> str:
 
 @cache
 def reference_id(model_format: str) -> str:
-    packages = [f"{name} {installed_version(name)}" for name in _REFERENCE_PACKAGES[model_format]]
+    packages = [
+        f"{name} {installed_version(name)}" for name in _REFERENCE_PACKAGES.get(model_format, ())
+    ]
     return ", ".join([f"{model_format} {_REFERENCE_VERSION}", *packages])
 
 

@@ -74,7 +74,8 @@ class _Finder:
         found = []
         for argument in arguments:
             try:
-                found += self._find(argument, base)
+                origin = self._origin(argument, base)
+                found += [replace(each, origin=origin) for each in self._find(argument, base)]
             except UserError as error:
                 self.mistakes.append(str(error))
         return found
@@ -83,6 +84,10 @@ class _Finder:
         """An entry with no path tunes whichever model has its name."""
         entry = self.config.models.get(source.name)
         return entry if entry and not entry.path else None
+
+    def _origin(self, argument: str, base: Path) -> str:
+        names = {*SUITES, *self.config.suites, *self.config.models, "hf"}
+        return argument if argument.partition(":")[0] in names else str(local_path(argument, base))
 
     def _find(self, argument: str, base: Path) -> list[Source]:
         if argument in self.config.suites or argument in SUITES:

@@ -14,6 +14,7 @@ _KEYS = {
     "runs": ("id",),
     "builds": ("id", "label"),
     "models": ("id",),
+    "searches": ("id",),
     "jobs": ("key", "model", "build", "pipeline"),
 }
 

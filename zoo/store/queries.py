@@ -12,8 +12,8 @@ from zoo.builds import Build
 from zoo.errors import UserError, listing
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
-from zoo.results import PassRun, Result
-from zoo.specs import Spec, parse_single
+from zoo.results import Attempt, PassRun, Result
+from zoo.specs import Spec, abbreviate, parse_single
 from zoo.store.database import Connection, Store
 
 NOT_RUN = "Not run yet: its run was stopped, or is still going."
@@ -35,10 +35,28 @@ def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
         return {row["job"] for row in _rows(connection, query, json.dumps(list(keys)))}
 
 
+def inheritable(store: Store, jobs: Sequence[Job]) -> dict[str, Attempt]:
+    """By job, the result that it can take from a commit that differs only in ignored paths."""
+    query = f"""
+        SELECT
+            shares, build AS inherited_from, outcome, stage, pass_name, message, diagnostic, goal,
+            faults, checkers, composites
+        FROM raw.jobs JOIN raw.verdicts v ON job = key
+        WHERE shares IN {_STRINGS} AND outcome NOT IN ('untested', 'flaky')
+            AND v.inherited_from IS NULL
+        ORDER BY number
+    """
+    with store.reading() as connection:
+        rows = _rows(connection, query, json.dumps([job.shares for job in jobs if job.shares]))
+    found = {row.pop("shares"): row for row in rows}
+    return {job.key: Attempt(job.key, **found[job.shares]) for job in jobs if job.shares in found}
+
+
 def stored_builds(store: Store) -> list[Build]:
     """The build that each label last meant; by compiler, oldest first."""
     query = f"""
         SELECT {", ".join(field.name for field in fields(Build))} FROM raw.builds
+        WHERE kind != 'control'
         QUALIFY row_number() OVER (PARTITION BY label ORDER BY used_at DESC) = 1
     """
     with store.reading() as connection:
@@ -46,6 +64,8 @@ def stored_builds(store: Store) -> list[Build]:
 
 
 def _position(build: Build) -> tuple[Any, ...]:
+    if build.kind == "git":
+        return build.compiler, 2, build.depth, build.label
     try:
         version = Version(parse_single(build.label).revision or build.version or "")
     except InvalidVersion:
@@ -56,20 +76,24 @@ def _position(build: Build) -> tuple[Any, ...]:
 def find_build(store: Store, text: str) -> Build:
     spec = parse_single(text)
     builds = stored_builds(store)
-    for build in builds:
-        if _same(parse_single(build.label), spec):
-            return build
-    held = listing([build.label for build in reversed(builds)], 10)
+    found = [build for build in builds if _names(spec, parse_single(build.label))]
+    if len(found) > 1:
+        raise UserError(f"{spec} could be {listing([b.label for b in found])}. Write more digits.")
+    if found:
+        return found[0]
+    held = listing([abbreviate(build.label) for build in reversed(builds)], 10)
     raise UserError(
         f"The store has no results for {spec}. Make them with: zoowatch run --build {spec}"
         + (f"\nIt has: {held}." if held else "")
     )
 
 
-def _same(one: Spec, other: Spec) -> bool:
-    if one.kind == other.kind == "release" and one.compiler == other.compiler:
-        return Version(one.revision) == Version(other.revision)
-    return one == other
+def _names(spec: Spec, stored: Spec) -> bool:
+    if (spec.compiler, spec.kind) != (stored.compiler, stored.kind):
+        return False
+    if spec.kind == "release":
+        return Version(spec.revision) == Version(stored.revision)
+    return stored.revision.startswith(spec.revision)
 
 
 def results_of(store: Store, builds: Iterable[Build]) -> list[Result]:
@@ -77,7 +101,7 @@ def results_of(store: Store, builds: Iterable[Build]) -> list[Result]:
     query = f"""
         SELECT
             model, build, pipeline, target, frontend, suite, key AS job, pairing, stage, pass_name,
-            composites, epoch_us(planned_at) AS planned_at,
+            composites, inherited_from, origin, epoch_us(planned_at) AS planned_at,
             coalesce(outcome, 'untested') AS outcome,
             CASE WHEN outcome IS NULL THEN ? ELSE message END AS message,
             coalesce(goal, 'compare') AS goal,
@@ -134,6 +158,8 @@ def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]
             # Through Arrow, as DuckDB itself needs pytz to return a time with a zone.
             table: Any = connection.sql(text).to_arrow_table()
         except duckdb.Error as error:
-            raise UserError(f"{error}\nThe views are `results`, `passes` and `builds`.") from error
+            raise UserError(
+                f"{error}\nThe views: results, passes, builds, searches, culprits."
+            ) from error
     columns = [column.to_pylist(maps_as_pydicts="lossy") for column in table.columns]
     return table.column_names, list(zip(*columns, strict=True))

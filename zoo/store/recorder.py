@@ -5,6 +5,7 @@ import socket
 import threading
 import uuid
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Any, Self
 
 import duckdb
@@ -14,6 +15,7 @@ from zoo.errors import UserError
 from zoo.jobs import Job
 from zoo.models.model import Model, reference_id
 from zoo.results import Attempt, now
+from zoo.searches import Search
 from zoo.store.database import Store
 
 INGEST_SECONDS = 1.0
@@ -47,10 +49,10 @@ class Recorder:
             with contextlib.suppress(UserError):
                 self.flush()
 
-    def plan(self, jobs: Sequence[Job]) -> None:
+    def plan(self, jobs: Sequence[Job], builds: Iterable[Build]) -> None:
         """Jobs are recorded before they run, so that an interrupted run is seen to have gaps."""
         at = now()
-        self.add_builds(job.build for job in jobs)
+        self.add_builds(builds)
         self.store.put(
             {"jobs": [_job_row(job) | {"run": self._id, "planned_at": at} for job in jobs]}
         )
@@ -77,6 +79,9 @@ class Recorder:
         if attempts:
             self.store.put({"attempts": [vars(each) | {"run": self._id} for each in attempts]})
 
+    def add_search(self, search: Search) -> None:
+        self.store.put({"searches": [asdict(search) | {"run": self._id}]})
+
     def flush(self) -> None:
         try:
             self.store.ingest()
@@ -97,7 +102,9 @@ def _job_row(job: Job) -> dict[str, Any]:
     return {
         "key": job.key,
         "pairing": job.pairing,
+        "shares": job.shares,
         "model": job.model.name,
+        "origin": job.model.origin,
         "model_id": job.model.id,
         "frontend": job.model.format,
         "suite": job.model.suite,

@@ -5,15 +5,16 @@ CREATE OR REPLACE VIEW raw.verdicts AS
 WITH tally AS (
     SELECT
         job,
-        count(*) AS attempts,
-        count(*) FILTER (outcome != 'untested') AS tested,
-        list_sort(list(DISTINCT outcome) FILTER (outcome != 'untested')) AS outcomes,
+        count(*) FILTER (inherited_from IS NULL) AS attempts,
+        count(*) FILTER (counts) AS tested,
+        list_sort(list(DISTINCT outcome) FILTER (counts)) AS outcomes,
         coalesce(
-            max(number) FILTER (outcome NOT IN ('untested', 'pass')),
-            max(number) FILTER (outcome = 'pass'),
+            max(number) FILTER (counts AND outcome != 'pass'),
+            max(number) FILTER (counts),
+            max(number) FILTER (inherited_from IS NOT NULL),
             max(number)
         ) AS number
-    FROM raw.attempts
+    FROM (SELECT *, outcome != 'untested' AND inherited_from IS NULL AS counts FROM raw.attempts)
     GROUP BY job
 ), ruled AS (
     SELECT *, CASE
@@ -62,6 +63,7 @@ SELECT
     v.goal,
     v.diagnostic,
     v.attempts,
+    v.inherited_from,
     v.host,
     v.finished_at,
     j.latest,
@@ -83,6 +85,14 @@ JOIN raw.pass_runs p USING (attempt);
 
 CREATE OR REPLACE VIEW builds AS
 SELECT
-    label AS build, compiler, kind, version, date, python, platform, packages, checkers, problem,
-    log, id AS build_id
+    label AS build, compiler, kind, version, date, python, platform, packages, commit, parents,
+    depth, subject, author, pr, link, problem, log, id AS build_id
 FROM raw.builds;
+
+CREATE OR REPLACE VIEW searches AS
+SELECT id AS search, good, bad, fix, started_at, finished_at, native_builds, native_seconds, steps
+FROM raw.searches;
+
+CREATE OR REPLACE VIEW culprits AS
+SELECT * RENAME (pass_name AS pass)
+FROM (SELECT id AS search, fix, finished_at, unnest(findings, max_depth := 2) FROM raw.searches);

@@ -17,7 +17,11 @@ from .feeds import GUESSES, check_fit, check_settings, make_inputs
 from .reader import Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
 from .tolerances import default_tolerances
 
-READERS = {"onnx": "onnx_reader.OnnxReader", "tflite": "tflite_reader.TfliteReader"}
+READERS = {
+    "onnx": "onnx_reader.OnnxReader",
+    "tflite": "tflite_reader.TfliteReader",
+    "script": "script_reader.ScriptReader",
+}
 
 DataSet = Dict[str, List[Value]]
 

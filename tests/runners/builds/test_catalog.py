@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from runners.builds.catalog import Catalog
-from runners.builds.compilers import find_compiler
-from runners.builds.releases import release_site
+from runners.builds.lookup import find_compiler
+from runners.builds.releases import choose_release
 from tests.support import models
 from tests.support.network import free_port
 from tests.support.wheels import write_wheel
@@ -37,7 +37,7 @@ def test_a_range_with_an_unknown_end_is_refused(project):
 def test_a_pin_ignores_the_date_and_wins_over_the_frontend_defaults(project):
     config = 'compilers.tvm.requires = ["onnx==1.18.0", "typing-extensions==4.16.0"]'
     compiler = find_compiler("tvm", load_config(project.write("zoowatch.toml", config)))
-    pins = release_site(compiler, "0.25.0.post1").pins
+    pins = choose_release(compiler, "0.25.0.post1").pins
     assert {"onnx==1.18.0", "typing-extensions==4.16.0", "apache-tvm-ffi==0.1.12"} <= set(pins)
 
 
@@ -45,7 +45,8 @@ def test_an_existing_interpreter_is_the_same_build_under_another_label(project, 
     release = catalog(project).make_ready(parse_spec("tvm@0.26.0"))
     config = f"[compilers.mine]\nrunner = 'tvm'\npython = '{release.site.realize().python}'"
     mine = build(project, "mine@installed", config)
-    assert (mine.id, mine.version, mine.checkers) == (release.build.id, "0.26.0", ["relax", "tir"])
+    assert (mine.id, mine.version) == (release.build.id, "0.26.0")
+    assert release.findings.checkers == ["relax", "tir"]
 
 
 def test_code_on_the_builds_path_is_part_of_its_identity(project):

@@ -66,6 +66,7 @@ def test_good_models_pass_beside_the_bad_ones(zoo, name):
         "stage": None,
         "pass": None,
         "message": None,
+        "inherited_from": None,
         "cached": False,
     }
 

@@ -59,7 +59,7 @@ def test_the_config_names_tunes_tags_and_groups_models(select):
 @pytest.mark.parametrize(
     ("argument", "config", "cause"),
     [
-        ("zoowatch.toml", "", "Name an .onnx or .tflite file"),
+        ("zoowatch.toml", "", "It reads .onnx, .tflite"),
         ("loop", "suites.loop.models = ['loop']", "includes itself"),
         ("nets/b.onnx", "models.b.inputs.x = 'absent.npy'", "absent.npy: no such file"),
         ("hf:org/repo", "", "hf:ORG/REPO/FILE"),

@@ -19,7 +19,14 @@ CREATE TABLE raw.builds (
     python VARCHAR,
     platform VARCHAR,
     packages MAP(VARCHAR, VARCHAR),
-    checkers VARCHAR[],
+    commit VARCHAR,
+    parents VARCHAR[],
+    depth BIGINT,
+    subject VARCHAR,
+    author VARCHAR,
+    pr BIGINT,
+    link VARCHAR,
+    shares VARCHAR,
     problem VARCHAR,
     log VARCHAR,
     used_at TIMESTAMP
@@ -36,7 +43,9 @@ CREATE TABLE raw.models (
 CREATE TABLE raw.jobs (
     key VARCHAR NOT NULL,
     pairing VARCHAR NOT NULL,
+    shares VARCHAR,
     model VARCHAR NOT NULL,
+    origin VARCHAR,
     model_id VARCHAR NOT NULL,
     frontend VARCHAR,
     suite VARCHAR,
@@ -72,7 +81,8 @@ CREATE TABLE raw.attempts (
     composites MAP(VARCHAR, INTEGER),
     latencies_ms DOUBLE[],
     max_error DOUBLE,
-    peak_memory BIGINT
+    peak_memory BIGINT,
+    inherited_from VARCHAR
 );
 
 -- No key: an index would more than double the file. Attempts are what ingestion deduplicates.
@@ -89,4 +99,26 @@ CREATE TABLE raw.pass_runs (
     verdict VARCHAR,
     diagnostic VARCHAR,
     fingerprint VARCHAR
+);
+
+-- Replaced after each of its steps.
+CREATE TABLE raw.searches (
+    id VARCHAR NOT NULL,
+    run VARCHAR,
+    good VARCHAR,
+    bad VARCHAR,
+    fix BOOLEAN,
+    started_at TIMESTAMP,
+    finished_at TIMESTAMP,
+    native_builds INTEGER,
+    native_seconds DOUBLE,
+    steps STRUCT(
+        build VARCHAR, purpose VARCHAR, built BOOLEAN, good INTEGER, bad INTEGER, masked INTEGER,
+        seconds DOUBLE
+    )[],
+    findings STRUCT(
+        status VARCHAR, candidates VARCHAR[], pr BIGINT, link VARCHAR, subject VARCHAR,
+        author VARCHAR, last_before VARCHAR, first_after VARCHAR, kind VARCHAR, stage VARCHAR,
+        pass_name VARCHAR, message VARCHAR, models VARCHAR[], pipelines VARCHAR[], note VARCHAR
+    )[]
 );

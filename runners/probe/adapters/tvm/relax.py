@@ -21,6 +21,8 @@ from .instrument import watch_passes
 
 
 class RelaxAdapter(Adapter):
+    module = "tvm"
+
     def __init__(self, trace: Trace, target: str) -> None:
         super().__init__(trace, target)
         self._inspector = Inspector()

@@ -1,0 +1,226 @@
+"""Describes a commit's build without building it, so that known results cost nothing."""
+
+import contextlib
+import json
+import tempfile
+import tomllib
+from dataclasses import replace
+from datetime import datetime, time
+from functools import cache, cached_property
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from runners.builds import failures, uv
+from runners.builds.checkouts import check_out
+from runners.builds.compilers import Compiler
+from runners.builds.examine import code_on_path, platform_name
+from runners.builds.packages import choose_packages, is_pin, pinned_versions
+from runners.builds.ready import Ready
+from runners.builds.repository import Repository, web_link
+from runners.builds.sites import CommitSite
+from runners.builds.submodules import open_repository, parts_of
+from runners.cluster.parcels import Parcel
+from runners.processes import run_tied
+from zoo.builds import Build
+from zoo.cache import READY, cache_folder, write_whole
+from zoo.errors import Untestable, UserError
+from zoo.hashing import digest
+
+_PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
+
+
+class Commits:
+    """The commits of one compiler."""
+
+    def __init__(self, compiler: Compiler, retry: bool = False) -> None:
+        if compiler.recipe is None:
+            raise UserError(
+                f"To test commits of {compiler.name}, set `repo` in [compilers.{compiler.name}] "
+                "in the config, to a clone or a URL."
+            )
+        self.compiler = compiler
+        self.recipe = compiler.recipe
+        self.repository = open_repository(self.recipe.repo)
+        self._checked_paths = False
+        self._retry = retry
+        self._retried: set[str | None] = set()
+
+    @property
+    def history(self) -> Repository:
+        return self.repository
+
+    def label(self, commit: str) -> str:
+        return f"{self.compiler.name}@git:{commit}"
+
+    @cache  # noqa: B019 - This lives as long as the command.
+    def native_key(self, commit: str) -> str | None:
+        """Equal for commits that share a native build. None where there is nothing to build."""
+        if self.recipe.commands == []:
+            return None
+        if self.recipe.commands is None and not self.repository.files(commit, *_PACKAGING):
+            return None
+        if not self.recipe.native:
+            return digest(self._relevant_content(commit), self._recipe_key)
+        self._check_native_paths()
+        return digest(self.repository.files(commit, *self.recipe.native), self._recipe_key)
+
+    def needs_building(self, commit: str) -> bool:
+        key = self.native_key(commit)
+        return (
+            bool(key)
+            and not (cache_folder("natives") / str(key) / READY).exists()
+            and not self._failure(key)
+        )
+
+    def ready(self, commit: str, packages_of: str | None = None) -> Ready:
+        """With `packages_of`, the commit is built with the packages of that other one."""
+        label = self.label(commit) + (
+            f" with the packages of {packages_of[:10]}" if packages_of else ""
+        )
+        about = self.repository.commit(commit)
+        build = Build(
+            id=digest("broken", commit, self._recipe_key),
+            label=label,
+            compiler=self.compiler.name,
+            kind="control" if packages_of else "git",
+            date=about.date.isoformat(),
+            python=self._python_version,
+            platform=platform_name(),
+            commit=commit,
+            parents=about.parents,
+            depth=self.repository.depth(commit),
+            subject=about.subject,
+            author=about.author,
+            pr=about.pr,
+            link=self.link(commit),
+        )
+        try:
+            pins = self._pins(packages_of or commit)
+            parts = parts_of(self.repository, commit, self.recipe)
+        except Untestable as error:
+            return Ready(build, self.compiler).broken(error)
+        files = self.repository.files(commit)
+        native = self.native_key(commit)
+        surroundings = [self._recipe_key, pins, code_on_path(self.compiler.env_in(None))]
+        module = f"/{self.compiler.runner.module}/__init__.py"
+        site = CommitSite(
+            compiler=self.compiler,
+            pins=pins,
+            label=label,
+            key=digest(files, native, self.recipe.submodules),
+            tree_key=digest(self.recipe.repo, self._recipe_key),
+            parts=parts,
+            tags=self._tags,
+            outputs=Parcel(native, cache_folder("natives") / native, shelf="natives")
+            if native
+            else None,
+            # Near the top: a package of passes may well have a subpackage of that name.
+            holds_compiler=any(
+                f"/{path}" in (module, f"/python{module}", f"/src{module}") for *_, path in files
+            ),
+        )
+        build = replace(
+            build,
+            id=digest(files, surroundings),
+            packages=pinned_versions(pins),
+            shares=digest(self._relevant_content(commit), surroundings)
+            if self.recipe.ignore
+            else None,
+        )
+        ready = Ready(build, self.compiler, site)
+        failure = self._failure(native) or self._failure(build.id)
+        return ready.broken(failure) if failure else ready
+
+    def requirements(self, commit: str) -> object:
+        """Equal for commits that ask for the same packages."""
+        own = self._declared_requirements(commit)
+        return self.repository.files(commit, *_PACKAGING, "requirements*") if own is None else own
+
+    def link(self, commit: str) -> str | None:
+        return web_link(self.recipe.url or self.repository.origin, self.repository.commit(commit))
+
+    def tagged(self, version: str) -> str | None:
+        """The commit of a release. By its tag alone, as a branch may have the same name."""
+        patterns = [self.recipe.tag] if self.recipe.tag else ["v{version}", "{version}"]
+        names = (f"refs/tags/{pattern.replace('{version}', version)}" for pattern in patterns)
+        return next(filter(None, map(self.repository.find, names)), None)
+
+    @cached_property
+    def _tags(self) -> str:
+        return self.repository.tags()
+
+    @cached_property
+    def _python(self) -> str:
+        return uv.find_python(self.compiler.python)
+
+    @cached_property
+    def _python_version(self) -> str:
+        """Without the patch level, in which nodes may differ."""
+        done = run_tied(
+            [self._python, "-I", "-S", "-c", "import sys; print(*sys.version_info[:2])"]
+        )
+        if done.code:
+            raise UserError(f"{self._python} is not a working Python. {done.log}")
+        return ".".join(done.output.split())
+
+    @cached_property
+    def _recipe_key(self) -> str:
+        recipe = self.recipe
+        how = [recipe.commands, recipe.native, recipe.outputs, recipe.submodules]
+        return digest(how, self.compiler.written_env, self._python_version, platform_name())
+
+    def _failure(self, key: str | None) -> Untestable | None:
+        if self._retry and key not in self._retried:
+            self._retried.add(key)
+            failures.forget(key)
+        return failures.recall(key)
+
+    def _relevant_content(self, commit: str) -> str:
+        return digest(self.repository.files(commit, *(f":!{path}" for path in self.recipe.ignore)))
+
+    def _check_native_paths(self) -> None:
+        """A misspelt one would let commits share a native build that is not theirs."""
+        for path in [] if self._checked_paths else self.recipe.native:
+            if not self.repository.ever_had(path):
+                raise UserError(
+                    f"`native` in [compilers.{self.compiler.name}] names {path!r}, which no commit "
+                    "has. For what is inside a submodule, name the submodule."
+                )
+        self._checked_paths = True
+
+    def _pins(self, commit: str) -> list[str]:
+        """Chosen once for each day and set of requirements."""
+        date = self.repository.commit(commit).date
+        day = datetime.combine(date.date(), time.max, date.tzinfo)
+        own = self._declared_requirements(commit)
+        wanted = [self.requirements(commit), self.compiler.requires, self.compiler.runner.frontends]
+        dated = own != [] or not all(map(is_pin, self.compiler.requires))
+        note = cache_folder("pins") / digest(
+            wanted, dated and day.isoformat(), self._python_version, platform_name()
+        )
+        if not note.exists():
+            try:
+                pins = self._choose(commit, own, day)
+            except (
+                uv.NoSolution
+            ):  # The index gives no dates, or the commit is older than this Python.
+                pins = self._choose(commit, own, None)
+            write_whole(note, json.dumps(pins))
+        return list(json.loads(note.read_text()))
+
+    def _choose(self, commit: str, own: list[str] | None, day: datetime | None) -> list[str]:
+        if own is None:  # Only running its setup.py tells.
+            with tempfile.TemporaryDirectory() as folder:
+                check_out(Path(folder), parts_of(self.repository, commit, self.recipe), self._tags)
+                found = uv.resolve([folder], self._python, as_of=day)
+                own = [pin for pin in found if Path(folder).name not in pin]
+        return choose_packages(self.compiler, own, day, self._python)
+
+    def _declared_requirements(self, commit: str) -> list[str] | None:
+        """None where only the package's own build can tell."""
+        with contextlib.suppress(tomllib.TOMLDecodeError, KeyError, TypeError, InvalidRequirement):
+            project = tomllib.loads(self.repository.read(commit, "pyproject.toml") or "")["project"]
+            if "dependencies" not in project.get("dynamic", []):
+                return [str(Requirement(text)) for text in project.get("dependencies", [])]
+        return None if self.recipe.commands is None and self.native_key(commit) else []

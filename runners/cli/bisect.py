@@ -1,0 +1,79 @@
+"""zoowatch bisect"""
+
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+from runners.cli import options, terminal
+from runners.cli.options import Exit
+
+
+def bisect(
+    good: Annotated[
+        str, typer.Option("--good", metavar="SPEC", help="A release or commit that works.")
+    ],
+    bad: Annotated[str, typer.Option("--bad", metavar="SPEC", help="One that fails.")],
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[MODEL]...",
+            help="As for run. Default: the config's models, and all that were run on either end.",
+        ),
+    ] = None,
+    fix: Annotated[bool, typer.Option("--fix", help="Find what mended the failure.")] = False,
+    pipelines: options.PipelinesOption = None,
+    targets: options.TargetsOption = None,
+    tags: options.TagsOption = None,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Run both ends again, and retry failed builds.")
+    ] = False,
+    address: options.AddressOption = None,
+    cpus: options.CpusOption = None,
+    as_json: options.JsonOption = False,
+    config: options.ConfigOption = None,
+    store: options.StoreOption = None,
+) -> None:
+    """Find the commit and the PR behind every regression between two builds."""
+    from runners.builds.catalog import Catalog
+    from runners.cli.bisect_report import print_search, search_json
+    from runners.plan import Wanted, make_plan
+    from runners.search.hunt import Hunt
+    from runners.search.scope import ordered_ends, with_stored_jobs
+    from runners.sweep import Machines, Sweeper
+    from zoo.searches import Search, Status
+    from zoo.store.database import Store
+    from zoo.store.recorder import Recorder
+
+    loaded, path = options.locate(config, store)
+    catalog = Catalog(loaded, terminal.say, retry=rerun)
+    older, newer = ordered_ends(good, bad, fix, catalog)
+    opened = Store.create(path)
+    wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
+    wanted = with_stored_jobs(wanted, [older, newer], opened, loaded)
+    plan = make_plan(wanted, [older, newer], catalog, loaded, terminal)
+    first, last = (ready.build.label for ready in plan.builds)
+    search = Search(last, first, fix) if fix else Search(first, last, fix)
+    machines = Machines(loaded.cache.limit, cpus, address)
+    with (
+        Recorder(opened, shlex.join(sys.argv[1:])) as recorder,
+        Sweeper(recorder, terminal.Briefly(), machines) as sweeper,
+    ):
+        diff = Hunt(catalog, sweeper, terminal, search).run(plan, older, newer, rerun)
+
+    if as_json:
+        terminal.print_json(search_json(search, diff))
+    else:
+        print_search(search, diff, catalog)
+    for build in (sweeper.prepared[label].build for label in (first, last)):
+        if build.problem:
+            terminal.complain(f"{build.label} is broken. {build.problem}", build.log)
+    for mistake in plan.mistakes:
+        terminal.complain(mistake)
+    # What was once run and is now gone is no mistake in this command.
+    if plan.mistakes and models:
+        raise typer.Exit(Exit.BAD_INPUT)
+    settled = {finding.status for finding in search.findings} <= {Status.FOUND, Status.DEPENDENCY}
+    if not search.findings or not settled or diff.untested or diff.flaky:
+        raise typer.Exit(Exit.NO_VERDICT)

@@ -1,0 +1,88 @@
+"""What `bisect` prints at its end."""
+
+from typing import Any
+
+from rich.text import Text
+
+from runners.builds.catalog import Catalog
+from runners.cli.diff_report import print_reasons, result_json
+from runners.cli.terminal import count, headline, indented, out, plain
+from zoo.analysis.diff import Diff
+from zoo.errors import listing
+from zoo.searches import Finding, Search, Status
+from zoo.specs import abbreviate, parse_single
+
+MOST_CANDIDATES = 12
+MESSAGE_LINES = 4
+
+
+def search_json(search: Search, diff: Diff) -> dict[str, Any]:
+    def of(*statuses: Status) -> list[dict[str, Any]]:
+        chosen = (vars(finding) for finding in search.findings if finding.status in statuses)
+        return [{"pass" if k == "pass_name" else k: v for k, v in each.items()} for each in chosen]
+
+    return {
+        "culprits": of(Status.FOUND, Status.HIDDEN),
+        "tested": search.tested,
+        "native_builds": search.native_builds,
+        "dependencies": of(Status.DEPENDENCY),
+        "inconclusive": of(Status.FLAKY, Status.INCONCLUSIVE),
+        "left_out": list(map(result_json, diff.flaky + diff.untested)),
+        "steps": list(map(vars, search.steps)),
+    }
+
+
+def print_search(search: Search, diff: Diff, catalog: Catalog) -> None:
+    for finding in search.findings:
+        out.print()
+        _print_finding(finding, search.fix, catalog)
+    if not search.findings:
+        sought, other = ("fix", diff.regressions) if search.fix else ("regression", diff.fixes)
+        ends = abbreviate(f"{search.good} and {search.bad}")
+        out.print(f"\nNo {sought} between {ends} in {count(diff.paired, 'job')}, so no culprit.")
+        if other:
+            out.print(
+                f"They differ the other way: try {'without' if search.fix else 'with'} --fix."
+            )
+    print_reasons("Flaky at an end", diff.flaky)
+    print_reasons("Untested at an end", diff.untested)
+    builds = f"{count(search.native_builds, 'native build')} in {search.native_seconds:,.0f} s"
+    out.print(f"\nTested {count(search.tested, 'revision')}, with {builds}.")
+
+
+def _print_finding(finding: Finding, fix: bool, catalog: Catalog) -> None:
+    out.print(_title(finding, "Fixed by" if fix else "Culprit"))
+    where = f" in {finding.pass_name}" if finding.pass_name else f" at {finding.stage}"
+    lines = [
+        *_candidates(finding, catalog),
+        *filter(None, [finding.link, finding.note]),
+        f"{finding.kind}{where}, pipeline {', '.join(finding.pipelines)}",
+        f"{count(len(finding.models), 'model')}: {listing(finding.models, 12)}",
+    ]
+    out.print(indented("\n".join(lines), 2))
+    message = [headline(line, 400) for line in finding.message.splitlines() if line.strip()]
+    out.print(indented("\n".join(message[:MESSAGE_LINES])), style="dim")
+
+
+def _title(finding: Finding, role: str) -> Text:
+    pr = f", PR {finding.pr}" if finding.pr else ""
+    between = abbreviate(f"between {finding.last_before} and {finding.first_after}")
+    head, rest = {
+        Status.FOUND: (role, f"{abbreviate(finding.first_after)}{pr}"),
+        Status.HIDDEN: (role, f"one of {len(finding.candidates)} candidates{pr}"),
+        Status.DEPENDENCY: ("A dependency, not a commit", between),
+        Status.FLAKY: ("Flaky", "reruns disagree, so no culprit is named"),
+        Status.INCONCLUSIVE: ("No conclusion", between),
+    }[finding.status]
+    return Text.assemble((f"{head}: ", "bold"), plain(rest))
+
+
+def _candidates(finding: Finding, catalog: Catalog) -> list[str]:
+    if finding.status != Status.HIDDEN:
+        return [f"{finding.subject} ({finding.author})"] if finding.subject else []
+    spec, shown = parse_single(finding.first_after), finding.candidates[:MOST_CANDIDATES]
+    if spec.kind == "git":
+        describe = catalog.commits(spec.compiler).repository.commit
+        shown = [f"{commit[:10]} {describe(commit).subject}" for commit in shown]
+    rest = len(finding.candidates) - len(shown)
+    return shown + [f"and {rest} more, which --json lists"] * bool(rest)

@@ -1,0 +1,76 @@
+"""zoowatch builds"""
+
+from typing import Annotated
+
+import typer
+
+from runners.cli import options, terminal
+
+
+def builds(
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Remove what was used longest ago, down to the limit.")
+    ] = False,
+    limit: Annotated[
+        str | None,
+        typer.Option("--limit", metavar="SIZE", help="For --prune, such as 10GiB, or 0 for all."),
+    ] = None,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Forget which commits did not build.")
+    ] = False,
+    as_json: options.JsonOption = False,
+    config: options.ConfigOption = None,
+    store: options.StoreOption = None,
+) -> None:
+    """List or prune the cached environments and builds, and the commits that did not build."""
+    from datetime import UTC, datetime
+
+    import pydantic
+
+    from runners.builds import failures, pruning
+    from zoo.cache import cache_folder
+    from zoo.errors import UserError
+    from zoo.specs import abbreviate
+
+    size = options.locate(config, store)[0].cache.limit
+    if limit is not None:
+        try:
+            size = pydantic.TypeAdapter(pydantic.ByteSize).validate_python(limit)
+        except pydantic.ValidationError:
+            raise UserError(f"--limit takes a size such as 10GiB, not {limit!r}.") from None
+    removed = pruning.prune(size, grace=0) if prune else []
+    if retry:
+        failures.forget(*failures.remembered())
+    entries, failed = pruning.entries(), list(failures.remembered().values())
+    total = sum(entry.size for entry in entries)
+    rows = [
+        {
+            "kind": entry.kind,
+            "label": entry.label,
+            "bytes": entry.size,
+            "used_at": datetime.fromtimestamp(int(entry.used), UTC),
+            "path": entry.folder,
+        }
+        for entry in entries
+    ]
+    if as_json:
+        summary = {"bytes": total, "limit": size, "removed": len(removed)}
+        terminal.print_json({"builds": rows, "failed": failed, **summary})
+        return
+
+    table = terminal.table("kind", "MiB", "last used (UTC)", "for", numeric=("MiB",))
+    for entry, row in zip(entries, rows, strict=True):
+        label = terminal.headline(abbreviate(entry.label), 60)
+        table.add_row(entry.kind, f"{entry.size / 2**20:,.0f}", f"{row['used_at']:%F %R}", label)
+    terminal.out.print(table)
+    for failure in failed:
+        terminal.out.print(
+            terminal.plain(f"\n{abbreviate(failure['label'])} does not build. {failure['message']}")
+        )
+        terminal.out.print(
+            terminal.indented("\n".join(failure["log"].splitlines()[-5:])), style="dim"
+        )
+    note = f" Removed {terminal.count(len(removed), 'entry', 'entries')}." if prune else ""
+    terminal.out.print(
+        f"\n{total / 2**30:.1f} GiB of {size / 2**30:.1f} GiB, in {cache_folder()}.{note}"
+    )

@@ -1,0 +1,162 @@
+"""Calls on Ray's nodes. Each streams its items back, and is sent the parcels that it lacks."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from runners.builds.examine import platform_name
+from runners.cluster import parcels as shipping
+from runners.cluster.embedded import restore_home
+from runners.cluster.parcels import Parcel
+from zoo.errors import Untestable, UserError
+
+# Ray takes a while to notice that a node has died.
+_SHUN_SECONDS = 20
+_WAIT_FOR_NODES_SECONDS = 120
+
+
+@dataclass(eq=False)
+class Call:
+    function: Callable[..., Iterator[Any]]
+    arguments: tuple[Any, ...]
+    parcels: Sequence[Parcel] = ()
+    node: str = ""
+    stream: Any = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Ended:
+    """A call's last item."""
+
+    error: Untestable | None = None
+    lost: bool = False  # the worker or the node failed, and another may do better
+
+
+@dataclass(frozen=True)
+class _Lacks:
+    names: list[str]
+
+
+class _Foreign:
+    """The node has another platform than the builds were planned for."""
+
+
+def _task(call: Call, delivered: dict[str, list[Any]], platform: str | None) -> Iterator[Any]:
+    restore_home()
+    shipping.on_remote_node = platform is not None
+    if platform not in (None, platform_name()):
+        yield _Foreign()
+        return
+    try:
+        _leases = [parcel.hold() for parcel in call.parcels]
+        for parcel in call.parcels:
+            if parcel.name in delivered:
+                parcel.unpack(ray.get(chunk) for chunk in delivered[parcel.name])
+        if lacking := [parcel.name for parcel in call.parcels if not parcel.is_here()]:
+            yield _Lacks(lacking)
+            return
+        yield from call.function(*call.arguments)
+    except (UserError, OSError) as error:
+        yield Ended(Untestable(str(error)))
+    except Untestable as error:
+        yield Ended(error)
+    else:
+        yield Ended()
+
+
+class Cluster:
+    def __init__(self, remote: bool) -> None:
+        self.remote = remote
+        # Ray's own retries would run a batch's finished jobs again.
+        self._task = ray.remote(num_cpus=1, max_retries=0)(_task)
+        self._running: dict[Any, Call] = {}
+        self._shunned: dict[str, float] = {}
+        self._foreign: set[str] = set()
+        self._listed: tuple[float, dict[str, int]] = (-1.0, {})
+
+    def nodes(self) -> dict[str, int]:
+        """Their CPUs. Always in one order, so that builds return to the tree that is warm."""
+        deadline = time.monotonic() + _WAIT_FOR_NODES_SECONDS
+        while not (
+            usable := {n: cpus for n, cpus in self._alive().items() if n not in self._foreign}
+        ):
+            if time.monotonic() > deadline:
+                raise Untestable(f"The cluster has no {platform_name()} node with a CPU.")
+            time.sleep(1)
+        now = time.monotonic()
+        return {n: cpus for n, cpus in usable.items() if self._shunned.get(n, 0) < now} or usable
+
+    def free_node(self, whole: bool = False) -> str | None:
+        """The one with the most CPUs that we leave idle; with `whole`, one with all idle."""
+        used = Counter(call.node for call in self._running.values())
+        free = {node: cpus - used[node] for node, cpus in self.nodes().items()}
+        if whole:
+            return next((node for node in free if not used[node]), None)
+        return max((node for node in free if free[node] > 0), key=free.__getitem__, default=None)
+
+    def idle_nodes(self) -> int:
+        """How many have a CPU that no one uses."""
+        return max(1, min(len(self.nodes()), int(ray.available_resources().get("CPU", 0))))
+
+    def start(self, call: Call, node: str, delivered: dict[str, list[Any]] | None = None) -> None:
+        strategy = NodeAffinitySchedulingStrategy(node, soft=False)
+        bare = Call(call.function, call.arguments, call.parcels)
+        platform = platform_name() if self.remote else None
+        call.node = node
+        call.stream = self._task.options(scheduling_strategy=strategy).remote(
+            bare, delivered or {}, platform
+        )
+        self._running[call.stream] = call
+
+    def poll(self) -> Iterator[tuple[Call, Any]]:
+        """What running calls have yielded, waiting up to a second for the first."""
+        if not self._running:
+            time.sleep(0.1)
+        streams: list[Any] = ray.wait(list(self._running), timeout=1, fetch_local=False)[0]
+        for stream in streams:
+            call = self._running[stream]
+            try:
+                item = ray.get(next(stream))
+            except (ray.exceptions.RayError, StopIteration) as error:
+                reason = str(error).strip() or "it ended early"
+                item = Ended(
+                    Untestable(f"Ray lost the worker: {reason.splitlines()[-1]}", reason), True
+                )
+                self._shunned[call.node] = time.monotonic() + _SHUN_SECONDS
+            if isinstance(item, _Foreign):
+                self._foreign.add(call.node)
+            if isinstance(item, _Foreign | _Lacks | Ended):
+                del self._running[stream]
+            if isinstance(item, _Foreign):
+                self.start(call, next(iter(self.nodes())))
+            elif isinstance(item, _Lacks):
+                yield from self._deliver(call, item.names)
+            else:
+                yield call, item
+
+    def cancel_all(self) -> None:
+        for stream in self._running:
+            ray.cancel(stream)
+        self._running.clear()
+
+    def _deliver(self, call: Call, names: list[str]) -> Iterator[tuple[Call, Ended]]:
+        wanted = {parcel.name: parcel for parcel in call.parcels if parcel.name in names}
+        try:
+            chunks = {name: list(map(ray.put, parcel.pack())) for name, parcel in wanted.items()}
+        except (OSError, Untestable) as error:
+            yield call, Ended(Untestable(f"Could not send its files to the node: {error}"))
+        else:
+            self.start(call, call.node, chunks)
+
+    def _alive(self) -> dict[str, int]:
+        if time.monotonic() - self._listed[0] > 1 or self._listed[0] < 0:
+            cpus = {
+                n["NodeID"]: int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]
+            }
+            self._listed = time.monotonic(), {node: n for node, n in sorted(cpus.items()) if n}
+        return self._listed[1]

@@ -1,0 +1,50 @@
+"""Connecting to Ray."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+import runners
+import zoo
+from zoo.errors import Untestable
+
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    # Under `uv run`, Ray would upload the working directory.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+
+
+def remote_ray(address: str) -> AbstractContextManager[None]:
+    """A cluster whose nodes have Ray and nothing of ours."""
+    folders = [str(Path(str(module.__file__)).parent) for module in (zoo, runners, platformdirs)]
+    return connected(address, runtime_env={"py_modules": folders, "excludes": ["__pycache__"]})
+
+
+@contextmanager
+def connected(address: str, **options: Any) -> Iterator[None]:
+    os.environ.update(_QUIET)  # Some are read on import.
+    import ray
+
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    # Ray prints its warnings to standard output, where they would spoil our JSON.
+    with redirect_stdout(sys.stderr):
+        try:
+            try:
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+            except Exception as error:
+                what = "Ray did not start" if address == "local" else f"Cannot use Ray at {address}"
+                raise Untestable(f"{what}: {error}") from error
+            # Ray's own handler exits with 1, which here means that regressions were found.
+            signal.signal(signal.SIGTERM, on_terminate)
+            yield
+        finally:
+            ray.shutdown()

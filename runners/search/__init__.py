@@ -1,0 +1,1 @@
+"""Searches over a compiler's history."""

@@ -1,0 +1,120 @@
+"""A whole bisect: both ends, the search through releases and commits, and the controls."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from runners.builds.catalog import Catalog
+from runners.builds.commits import Commits
+from runners.plan import Plan
+from runners.search.bisection import Bisection, Verdict
+from runners.search.controls import control_for_packages
+from runners.search.findings import findings_of
+from runners.search.laboratory import Laboratory, Question
+from runners.search.revisions import Releases, Revisions
+from runners.sweep import Reporter, Sweeper
+from zoo.analysis.diff import Diff, diff_results
+from zoo.results import now
+from zoo.searches import Finding, Search, Status, Step
+from zoo.specs import Spec
+from zoo.store import queries
+
+Ends = Mapping[Question, tuple[str, str]]
+
+
+@dataclass
+class Hunt:
+    catalog: Catalog
+    sweeper: Sweeper
+    reporter: Reporter
+    search: Search
+
+    def run(self, plan: Plan, older: Spec, newer: Spec, rerun: bool) -> Diff:
+        """Fills in the search. Returns how the two ends differ."""
+        recorder = self.sweeper.recorder
+        recorder.add_search(self.search)
+        self.reporter.say("Testing both ends.")
+        self.sweeper.run(plan.jobs, plan.builds, rerun)
+        results = queries.results_for(recorder.store, plan.jobs)
+        sides = ([r for r in results if r.build == ready.build.label] for ready in plan.builds)
+        diff = diff_results(*sides)
+
+        jobs = {result.case: job for result, job in zip(results, plan.jobs, strict=True)}
+        groups = diff.fixes if self.search.fix else diff.regressions
+        questions = [Question(c, jobs[c.new.case]) for group in groups for c in group.changes]
+        if not questions:
+            self.search.steps += [
+                Step(r.build.label, "ends", False, 0, 0, 0, 0.0) for r in plan.builds
+            ]
+        elif older.kind == "git":
+            ends = dict.fromkeys(questions, (older.revision, newer.revision))
+            self.search.findings = self._among_commits(self.catalog.commits(older.compiler), ends)[
+                1
+            ]
+        else:
+            self.search.findings = self._among_releases(older, newer, questions)
+        self.search.native_builds, self.search.native_seconds = self.sweeper.native_builds
+        self.search.finished_at = now()
+        recorder.add_search(self.search)
+        return diff
+
+    def _bisect(
+        self, revisions: Revisions, ends: Ends
+    ) -> tuple[dict[Question, Verdict], Laboratory]:
+        def announce(searches: int, steps: int) -> None:
+            self.reporter.say(f"Ranges open: {searches}. Steps left: about {steps}.")
+
+        lab = Laboratory(revisions, self.sweeper, self.search, self.reporter)
+        span = [
+            r for pair in set(ends.values()) for r in [pair[0], *revisions.history.between(*pair)]
+        ]
+        lab.recall(list(ends), dict.fromkeys(span))
+        return Bisection(revisions.history, lab).run(ends, announce), lab
+
+    def _among_commits(
+        self, commits: Commits, ends: Ends
+    ) -> tuple[dict[Question, Verdict], list[Finding]]:
+        verdicts, lab = self._bisect(commits, ends)
+        alike = defaultdict(list)
+        for question, verdict in verdicts.items():
+            if verdict.status in (Status.FOUND, Status.HIDDEN):
+                alike[verdict].append(question)
+        for verdict, questions in alike.items():
+            verdicts |= control_for_packages(verdict, questions, commits, lab)
+        findings = findings_of(verdicts, commits, lab)
+        depth = {
+            commits.label(v.after): commits.repository.depth(v.after)
+            for v in set(verdicts.values())
+        }
+        return verdicts, sorted(findings, key=lambda finding: depth[finding.first_after])
+
+    def _among_releases(self, older: Spec, newer: Spec, questions: list[Question]) -> list[Finding]:
+        specs = self.catalog.expand([str(replace(older, until=newer.revision))])
+        releases = Releases(self.catalog, specs)
+        ends = dict.fromkeys(questions, (releases.versions[0], releases.versions[-1]))
+        verdicts, lab = self._bisect(releases, ends)
+        if self.catalog.compiler(older.compiler).recipe is None:
+            return findings_of(verdicts, releases, lab)
+
+        commits = self.catalog.commits(older.compiler)
+        tagged = {}
+        for question, verdict in verdicts.items():
+            if verdict.status in (Status.FOUND, Status.HIDDEN):
+                before, after = commits.tagged(verdict.before), commits.tagged(verdict.after)
+                if before and after and before != after:
+                    tagged[question] = before, after
+                else:
+                    note = "The repository has no tags that tell these releases apart: see `tag`."
+                    verdicts[question] = replace(verdict, note=note)
+        finer: list[Finding] = []
+        if tagged:
+            self.reporter.say("Going on into the commits between those releases.")
+            by_commit, finer = self._among_commits(commits, tagged)
+            for question, verdict in by_commit.items():
+                if verdict.status == Status.INCONCLUSIVE:  # The release is still an answer.
+                    note = f"Built from its tags, the search came to no commit. {verdict.note}"
+                    verdicts[question] = replace(verdicts[question], note=note)
+                else:
+                    del verdicts[question]
+        finer = [finding for finding in finer if finding.status != Status.INCONCLUSIVE]
+        return finer + findings_of(verdicts, releases, lab)

@@ -1,0 +1,132 @@
+"""Answers a bisection's questions by running jobs, and from the store."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from runners.builds.ready import Ready
+from runners.search.revisions import Revisions
+from runners.sweep import Reporter, Sweeper
+from zoo.analysis.changes import Change
+from zoo.analysis.sightings import Seen, sighting
+from zoo.jobs import Job
+from zoo.outcomes import Outcome
+from zoo.results import Result
+from zoo.searches import Search, Step
+from zoo.specs import abbreviate
+from zoo.store import queries
+
+# A case that fails half the time gets through four reruns of both sides once in 256.
+RERUNS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Where did this job change?"""
+
+    change: Change
+    job: Job  # on any build
+
+    def on(self, ready: Ready) -> Job:
+        return replace(self.job, build=ready.build)
+
+
+class Laboratory:
+    def __init__(
+        self, revisions: Revisions, sweeper: Sweeper, search: Search, reporter: Reporter
+    ) -> None:
+        self.ready = cache(revisions.ready)
+        self.native = revisions.native_key
+        self.width = sweeper.width
+        self._revisions = revisions
+        self._sweeper = sweeper
+        self._search = search
+        self._reporter = reporter
+        self._seen: dict[Question, dict[str, Seen]] = defaultdict(dict)
+        self.results: dict[tuple[Question, str], Result] = {}
+
+    def seen(self, question: Question) -> Mapping[str, Seen]:
+        return self._seen[question]
+
+    def unbuilt(self, revision: str) -> str | None:
+        return self.native(revision) if self._revisions.needs_building(revision) else None
+
+    def reruns(self, question: Question) -> int:
+        # Each rerun of a timeout waits out the limit twice.
+        return 1 if question.change.kind == Outcome.TIMEOUT else RERUNS
+
+    def recall(self, questions: Sequence[Question], revisions: Iterable[str]) -> None:
+        """Take in what earlier runs and searches found."""
+        store = self._sweeper.recorder.store
+        stored = {build.label for build in queries.stored_builds(store)}
+        for revision in revisions:
+            if self._revisions.label(revision) in stored:
+                ready = self.ready(revision)
+                known = {r.pairing: r for r in queries.results_of(store, [ready.build])}
+                found = [(q, known.get(q.job.pairing)) for q in questions]
+                usable = [(q, r) for q, r in found if r and r.outcome != Outcome.UNTESTED]
+                sides = [self._note(question, revision, result) for question, result in usable]
+                if sides:
+                    self._record(ready, "known", False, sides, 0.0)
+
+    def test(self, wanted: dict[str, list[Question]], purpose: str) -> None:
+        began, confirming = time.monotonic(), purpose == "confirm"
+        builds = {revision: self.ready(revision) for revision in wanted}
+        unbuilt = {revision: self.unbuilt(revision) for revision in wanted}
+        asked = [(question, revision) for revision in wanted for question in wanted[revision]]
+        jobs = [question.on(builds[revision]) for question, revision in asked]
+        tried = self._sweeper.run(jobs, list(builds.values()), rerun=confirming)
+        results = queries.results_for(self._sweeper.recorder.store, jobs)
+        sides = defaultdict(list)
+        for (question, revision), result in zip(asked, results, strict=True):
+            if confirming and tried.get(result.job) == Outcome.UNTESTED:
+                result = replace(result, outcome=Outcome.UNTESTED, message="Its rerun failed.")
+            sides[revision].append(self._note(question, revision, result))
+        for revision, ready in builds.items():
+            built = bool(unbuilt[revision]) and not self.unbuilt(revision)
+            self._record(
+                ready, purpose, built, sides[revision], (time.monotonic() - began) / len(builds)
+            )
+
+    def observe(self, questions: Sequence[Question], ready: Ready) -> dict[Question, Seen]:
+        """Test a build that is no part of the history."""
+        began = time.monotonic()
+        jobs = [question.on(ready) for question in questions]
+        self._sweeper.run(jobs, [ready])
+        results = queries.results_for(self._sweeper.recorder.store, jobs)
+        sides = {
+            q: sighting(q.change, result) for q, result in zip(questions, results, strict=True)
+        }
+        self._record(ready, "control", False, list(sides.values()), time.monotonic() - began)
+        return sides
+
+    def _note(self, question: Question, revision: str, result: Result) -> Seen:
+        side, was = sighting(question.change, result), self._seen[question].get(revision)
+        earlier = self.results.get((question, revision))
+        # Outcomes can agree where signatures, verdicts or composites do not.
+        ran_twice = earlier and not earlier.inherited_from and result.outcome != Outcome.UNTESTED
+        if ran_twice and was is not side:
+            side = Seen.FLAKY
+        self._seen[question][revision] = side
+        self.results[question, revision] = result
+        return side
+
+    def _record(
+        self, ready: Ready, purpose: str, built: bool, sides: list[Seen], seconds: float
+    ) -> None:
+        search, tally = self._search, Counter(sides)
+        good, bad = tally[Seen.BEFORE], tally[Seen.AFTER]
+        if search.fix:
+            good, bad = bad, good
+        step = Step(ready.build.label, purpose, built, good, bad, len(sides) - good - bad, seconds)
+        repeated = any(replace(each, seconds=seconds) == step for each in search.steps)
+        search.steps.append(step)
+        search.native_builds, search.native_seconds = self._sweeper.native_builds
+        self._sweeper.recorder.add_search(search)
+        if purpose != "known" and not repeated:
+            counts = {"good": step.good, "bad": step.bad, "masked": step.masked}
+            words = ", ".join(f"{number} {word}" for word, number in counts.items() if number)
+            subject = f"  {ready.build.subject[:60]}" if ready.build.subject else ""
+            self._reporter.say(f"  {purpose:8}{abbreviate(step.build)}: {words}{subject}")

@@ -1,0 +1,160 @@
+"""Describing and building commits, without running any job."""
+
+import os
+
+import pytest
+
+from runners.builds import pruning
+from runners.builds.catalog import Catalog
+from runners.builds.examine import examine
+from runners.builds.repository import pull_request
+from tests.support.history import TVM, Repo
+from zoo.cache import READY, Lease, cache_folder, make_once
+from zoo.config import load_config
+from zoo.errors import Unbuildable, Untestable, UserError
+
+
+@pytest.fixture
+def repo(project):
+    repo = Repo(project.folder / "acme")
+    repo.commit("first", {"src/a.c": "1", "python/a.py": "1"})
+    return repo
+
+
+def catalog(project, settings=""):
+    config = f"[compilers.acme]\nrunner = 'tvm'\nrepo = 'acme'\nrequires = ['{TVM}']\n{settings}"
+    return Catalog(load_config(project.write("zoowatch.toml", config)), print)
+
+
+@pytest.mark.parametrize(
+    ("subject", "body", "number"),
+    [
+        ("[Relay] Mix (#6704)", "", 6704),
+        ('Revert "Mix (#6704)" (#7000)', "", 7000),
+        ("Merge pull request #12 from a/b", "", 12),
+        ("Merge branch 'x'", "Text\nSee merge request group/project!34", 34),
+        ("Fix #99 at last", "As in (#5)", None),
+    ],
+)
+def test_pull_request_numbers(subject, body, number):
+    assert pull_request(subject, body) == number
+
+
+def test_a_range_is_whole_or_every_nth_with_its_last(project, repo):
+    for number in range(5):
+        repo.commit(f"c{number}", {"a": str(number)})
+    ids = list(repo.ids.values())
+    for every, chosen in [(1, ids), (2, [*ids[::2], ids[-1]])]:
+        specs = catalog(project).expand([f"acme@git:{ids[0][:8]}..main"], every)
+        assert [spec.revision for spec in specs] == chosen
+
+
+@pytest.mark.parametrize(
+    ("spec", "settings", "cause"),
+    [
+        ("acme@git:nonsense", "", "has no commit 'nonsense'"),
+        ("acme@git:main..main~1", "", "runs backwards"),
+        ("tvm@git:main", "", "set `repo`"),
+        ("acme@git:main", "build = ['true']\nnative = ['scr']", "'scr', which no commit has"),
+        ("acme@git:main", "native = ['src']", "describe `build`"),
+        ("acme@git:main", "build = []\noutputs = ['../x']", "from the top of the repository"),
+    ],
+)
+def test_mistakes_are_named(project, repo, spec, settings, cause):
+    repo.commit("second", {"a": ""})
+    with pytest.raises(UserError, match=cause):
+        found = catalog(project, settings)
+        found.make_ready(found.expand([spec])[0])
+
+
+def test_a_folder_inside_another_repository_is_not_taken_for_it(project):
+    Repo(project.folder / "outer").commit("only", {"acme/a": ""})
+    config = "[compilers.acme]\nrunner = 'tvm'\nrepo = 'outer/acme'"
+    with pytest.raises(UserError, match="not the top"):
+        Catalog(load_config(project.write("zoowatch.toml", config)), print).expand(
+            ["acme@git:HEAD"]
+        )
+
+
+def test_sources_among_the_outputs_do_not_replace_another_commits(project, repo):
+    repo.commit("second", {"python/a.py": "2"})
+    settings = "build = ['cp src/a.c python/made']\nnative = ['src/*.c']\noutputs = ['python']"
+    commits = catalog(project, settings).commits("acme")
+    first, second = (commits.ready(commit) for commit in repo.ids.values())
+    assert first.site.outputs == second.site.outputs and first.build.id != second.build.id
+    first.site.build()
+    checkout = second.site.realize().leases[-1].folder / "tree"
+    assert [(checkout / "python" / name).read_text() for name in ("a.py", "made")] == ["2", "1"]
+
+
+def test_files_that_a_commit_leaves_alone_keep_their_times_for_an_incremental_build(project, repo):
+    repo.commit("second", {"src/b.c": "2"})
+    commits = catalog(project, "build = ['stat -c %.9Y src/a.c > time']").commits("acme")
+    times = set()
+    for commit in repo.ids.values():
+        site = commits.ready(commit).site
+        site.build()
+        times.add((site.outputs.root / "time").read_text())
+    assert len(times) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "remembered"),
+    [
+        ("exit 2", True),
+        ("kill -9 $$", False),
+        ("echo No space left on device; exit 1", False),
+        ("sleep 60", False),
+    ],
+)
+def test_the_machines_trouble_is_not_the_commits(project, repo, command, remembered):
+    commits = catalog(project, f"build = ['{command}']\nbuild_timeout = 2").commits("acme")
+    with pytest.raises(Untestable) as error:
+        commits.ready(repo.ids["first"]).site.build()
+    assert isinstance(error.value, Unbuildable) == remembered
+
+
+def test_what_a_killed_build_left_does_not_condemn_the_commit(project, repo):
+    once = project.folder / "once"
+    dying = f"touch half {once}; kill -9 $$"
+    command = f"test ! -e half && if test -e {once}; then touch whole; else {dying}; fi"
+    site = catalog(project, f"build = ['{command}']").commits("acme").ready(repo.ids["first"]).site
+    with pytest.raises(Untestable):
+        site.build()
+    site.build()
+    assert (site.outputs.root / "whole").exists()
+
+
+def test_a_checkout_of_the_compiler_must_not_load_the_installed_one(project, repo):
+    commit = repo.commit("compiler", {"python/tvm/__init__.py": ""})
+    ready = catalog(project, "build = []").commits("acme").ready(commit)
+    with pytest.raises(Untestable, match="not part of the build"):
+        examine(ready.compiler, ready.site.realize(), ready.build.id)
+
+
+def test_a_submodule_that_cannot_be_had_says_what_to_set(project, repo):
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    commit = repo.commit(
+        "vendor", {".gitmodules": '[submodule "v"]\npath = vendor\nurl = ../absent'}
+    )
+    assert "`mirrors`" in catalog(project, "build = []").commits("acme").ready(commit).build.problem
+    without = catalog(project, "build = []\nsubmodules = false")
+    assert without.commits("acme").ready(commit).build.problem is None
+
+
+def test_pruning_takes_the_oldest_cheap_entries_first_and_spares_what_is_in_use(
+    project, monkeypatch
+):
+    monkeypatch.setenv("ZOOWATCH_CACHE", str(project.folder / "cache"))
+    folders = {}
+    for age, (shelf, name) in enumerate(
+        [("checkouts", "new"), ("checkouts", "old"), ("natives", "oldest")]
+    ):
+        folders[name] = make_once(
+            cache_folder(shelf) / name, lambda f: (f / "a").write_bytes(bytes(1000)), name
+        )
+        os.utime(folders[name] / READY, (0, 1000 - age))
+    assert [entry.label for entry in pruning.prune(2500)] == ["old"]
+    with Lease(folders["new"]):
+        listed = project.json("builds", "--prune", "--limit", "0")
+    assert [entry["label"] for entry in listed["builds"]] == ["new"]

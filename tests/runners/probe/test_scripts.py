@@ -1,0 +1,53 @@
+import textwrap
+
+import pytest
+
+from tests.support.project import Project
+
+PRELUDE = """
+import sys, numpy as np, tvm
+from tvm import relax
+def failing(name):
+    return tvm.transform.module_pass(lambda module, _: 1 / 0, opt_level=0, name=name)
+"""
+SCRIPTS = {
+    "clean": ("open('made.txt', 'w'); sys.exit(0)", "pass", None),
+    "with_helper": ("import helper; assert open('data.txt').read() == helper.TEXT", "pass", None),
+    "raising": (
+        "with tvm.transform.PassContext(3): failing('Mine')(tvm.IRModule())",
+        "error",
+        "Mine",
+    ),
+    "catching": ("try: failing('Caught')(tvm.IRModule())\nexcept Exception: pass", "pass", None),
+    "catching_then_failing": (
+        "try: failing('Caught')(tvm.IRModule())\nexcept Exception: pass\n1 / 0",
+        "error",
+        None,
+    ),
+    "comparing": ("np.testing.assert_allclose([1.0], [2.0])", "mismatch", None),
+    "exiting": ("sys.exit(1)", "error", None),
+    "not_python": ("def (", "invalid", None),
+    "lacking": ("import a_package_that_is_not_installed", "untested", None),
+}
+
+
+@pytest.fixture(scope="module")
+def scripts(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("scripts"))
+    project.write("helper.py", "TEXT = 'beside'")
+    project.write("data.txt", "beside")
+    for name, (body, *_) in SCRIPTS.items():
+        project.write(f"{name}.py", textwrap.dedent(PRELUDE) + body)
+    arguments = [*(f"{name}.py" for name in SCRIPTS), "--pipeline=default", "--pipeline=composite"]
+    project.results = project.json("run", *arguments, expect=3)["results"]
+    return project
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_has_one_job_with_its_outcome_and_pass(scripts, name):
+    (result,) = (each for each in scripts.results if each["model"] == name)
+    assert (result["outcome"], result["pass"]) == SCRIPTS[name][1:], result["message"]
+
+
+def test_a_script_writes_nothing_beside_itself(scripts):
+    assert not (scripts.folder / "made.txt").exists()

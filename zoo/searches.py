@@ -1,0 +1,68 @@
+"""What is recorded about a bisect."""
+
+import uuid
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from zoo.results import now
+
+
+class Status(StrEnum):
+    FOUND = "found"
+    HIDDEN = "hidden"  # among several candidates, which cannot be tested
+    DEPENDENCY = "dependency"  # a package changed, and no commit is at fault
+    FLAKY = "flaky"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One revision tested, and for how many open searches it was good, bad or masked."""
+
+    build: str
+    purpose: str
+    built: bool  # whether it needed a native build
+    good: int
+    bad: int
+    masked: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Where the jobs with one signature changed."""
+
+    status: Status
+    candidates: list[str]  # full commit ids or versions, oldest first
+    last_before: str  # the builds on either side
+    first_after: str
+    kind: str
+    stage: str | None
+    pass_name: str | None
+    message: str
+    models: list[str]
+    pipelines: list[str]
+    note: str | None = None
+    pr: int | None = None
+    link: str | None = None
+    subject: str | None = None
+    author: str | None = None
+
+
+@dataclass
+class Search:
+    good: str
+    bad: str
+    fix: bool
+    steps: list[Step] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    native_builds: int = 0
+    native_seconds: float = 0.0
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    started_at: int = field(default_factory=now)
+    finished_at: int | None = None
+
+    @property
+    def tested(self) -> int:
+        """How many revisions its verdicts rest on."""
+        return len({step.build for step in self.steps if step.purpose != "control"})
