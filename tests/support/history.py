@@ -30,7 +30,10 @@ def rewrite():
                 exec(fault)
         library = Path(__file__).parents[1] / "out" / "libacme.so"
         if "relu(" in text and library.exists() and ctypes.CDLL(str(library)).gain() != 1:
-            main = relax.Function(main.params, main.params[0], main.ret_ty, attrs=main.attrs)
+            builder = relax.BlockBuilder()
+            with builder.function("main", main.params):
+                builder.emit_func_output(builder.emit(relax.op.abs(main.params[0])))
+            return builder.get()
         return tvm.IRModule({{"main": main}})
 
     return run

@@ -5,10 +5,13 @@ Prints its address. Each line of input kills the second node; the end of input s
 
 import os
 import sys
+from pathlib import Path
 
 from ray.cluster_utils import Cluster
 
 caches, temporary = sys.argv[1:3], sys.argv[3]
+os.environ["RAY_TMPDIR"] = temporary  # Ray notes its address there.
+Path(temporary, "ray").mkdir()
 cluster = Cluster()
 try:
     nodes = []
