@@ -4,6 +4,7 @@ Streamlit renders Markdown almost everywhere. Whatever comes from the store goes
 st.text, st.code, a select box or a dataframe, which keep it literal.
 """
 
+import datetime
 import sys
 from pathlib import Path
 
@@ -16,8 +17,11 @@ from zoo.analysis.matrix import matrix
 from zoo.builds import Build
 from zoo.errors import UserError, listing
 from zoo.results import Result
+from zoo.searches import Search
+from zoo.specs import abbreviate
 from zoo.store import queries
 from zoo.store.database import Store
+from zoo.store.exchange import MANIFEST, read_manifest
 
 MOST_GROUPS = 20
 MOST_BUILDS = 20
@@ -31,11 +35,16 @@ def page(store: Store) -> None:
         st.info("There are no results yet. This makes some:")
         st.code("zoowatch run smoke --pipeline default --pipeline composite", language=None)
         return
+    if (store.path.parent / MANIFEST).exists():
+        day = datetime.date.fromisoformat(read_manifest(store.path.parent)["recorded"])
+        st.info(f"Recorded results, exported on {day}. Nothing was run on this machine.")
+    searches = queries.stored_searches(store)
+    show_culprits(searches)
     shown = builds[-MOST_BUILDS:]
     if len(builds) == 1:
         st.info("Run a second build to see what changed.")
     else:
-        old, new = choose_builds(builds)
+        old, new = choose_builds(builds, searches)
         before, after = queries.results_of(store, [old]), queries.results_of(store, [new])
         show_diff(diff_results(before, after))
         shown = [build for build in builds if build in shown or build in (old, new)]
@@ -48,21 +57,47 @@ def refresh_on_change(store: Store) -> None:
         st.rerun()
 
 
-def choose_builds(builds: list[Build]) -> tuple[Build, Build]:
+def show_culprits(searches: list[Search]) -> None:
+    findings = [(each, search.fix) for search in searches for each in search.findings]
+    if findings:
+        st.subheader("Bisected", anchor=False)
+    for finding, fix in findings[:MOST_GROUPS]:
+        with st.container(border=True, gap="xsmall"):
+            st.text(
+                " ".join(
+                    filter(None, [finding.title(fix), finding.subject and f"({finding.subject})"])
+                )
+            )
+            st.text(f"{finding.failure}: {listing(finding.models, 8)}")
+
+
+def choose_builds(builds: list[Build], searches: list[Search]) -> tuple[Build, Build]:
+    """At first the last two; in a store that holds only searches, a culprit and its parent."""
     by_label = {build.label: build for build in builds}
+    pairs = [[f.last_before, f.first_after] for s in searches if not s.fix for f in s.findings]
+    only_searched = {step.build for search in searches for step in search.steps} >= by_label.keys()
+    usable = [pair for pair in pairs if only_searched and by_label.keys() >= set(pair)]
+    defaults = usable[0] if usable else list(by_label)[-2:]
     chosen = []
-    for column, name, default in zip(
-        st.columns(2), ["old", "new"], list(by_label)[-2:], strict=True
-    ):
+    for column, name, default in zip(st.columns(2), ["old", "new"], defaults, strict=True):
         if name not in st.session_state:
             linked = st.query_params.get(name, default)
             if linked not in by_label:
                 st.warning(f"The link's {name} build is not in this store. Another is shown.")
             st.session_state[name] = linked if linked in by_label else default
-        label = column.selectbox(f"{name.capitalize()} build", list(by_label), key=name)
+        label = column.selectbox(
+            f"{name.capitalize()} build",
+            list(by_label),
+            key=name,
+            format_func=lambda each: describe(by_label[each]),
+        )
         st.query_params[name] = label
         chosen.append(by_label[label])
     return chosen[0], chosen[1]
+
+
+def describe(build: Build) -> str:
+    return abbreviate(build.label) + (f" (PR {build.pr})" if build.pr else "")
 
 
 def show_diff(diff: Diff) -> None:
@@ -115,7 +150,13 @@ def show_matrix(results: list[Result], builds: list[Build]) -> None:
     # Past pandas's limit for styles, the symbols still tell the outcomes apart.
     fits = frame.size <= pandas.get_option("styler.render.max_elements")
     styled = frame.style.map(palette.style, subset=labels) if fits else frame
-    st.dataframe(styled, hide_index=True, height=min(35 * len(rows) + 38, 640))
+    # Many commits fit side by side only under short names.
+    headings = {
+        b.label: f"#{b.pr}" if b.pr else abbreviate(b.label).rpartition("git:")[2] for b in builds
+    }
+    st.dataframe(
+        styled, hide_index=True, column_config=headings, height=min(35 * len(rows) + 38, 640)
+    )
     st.caption(f"{len(rows):,} rows. Those whose outcome changes come first.")
 
 

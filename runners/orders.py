@@ -14,28 +14,30 @@ def order_for(job: Job) -> Order:
     model, pipeline = job.model, job.pipeline
     files = _parcel(model.id, [model.path, *model.external])
     case = _parcel(model.id, [case_file(model)])
-    sources = _parcel(pipeline.id, pipeline.sources) if pipeline.sources else None
-    steps = [
-        vars(step) | {"file": sources and step.file and Packed(sources, step.file)}
-        for step in pipeline.steps or []
-    ]
+    parcels, steps = [files, case], []
+    for passes in (model.passes, pipeline.passes):
+        parcels += [_parcel(passes.id, passes.sources)] if passes.sources else []
+        for step in passes.steps:
+            steps.append(vars(step) | {"file": step.file and Packed(parcels[-1], step.file)})
     request = {
         "do": "script" if model.format == "script" else "job",
         "model": Packed(files, model.path),
         "beside": [str(file.relative_to(model.path.parent)) for file in model.external],
         "format": model.format,
+        "function": model.function,
         "case": Packed(case, case_file(model)),
         "run": model.settings.run,
         "rtol": model.settings.rtol,
         "atol": model.settings.atol,
         "target": job.target,
         "pipeline": {
-            "name": pipeline.name,
+            "composite": pipeline.composite,
+            "patterns": pipeline.patterns,
             "opt_level": pipeline.opt_level,
-            "steps": None if pipeline.steps is None else steps,
+            "steps": steps,
         },
     }
-    return Order(job.key, request, job.timeout, job.memory, [files, case, *filter(None, [sources])])
+    return Order(job.key, request, job.timeout, job.memory, parcels)
 
 
 def _parcel(content: str, files: list[Path]) -> Parcel:

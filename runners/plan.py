@@ -14,7 +14,7 @@ from zoo.config import Config
 from zoo.errors import UserError
 from zoo.jobs import Job
 from zoo.models.model import Model
-from zoo.models.selection import select_models
+from zoo.models.selection import Selection, select_models
 from zoo.pipelines import Pipeline, find_pipeline
 from zoo.specs import Spec
 
@@ -33,7 +33,7 @@ class Wanted:
 class Plan:
     builds: list[Ready]
     jobs: list[Job]
-    mistakes: list[str]  # bad input that did not stop the rest
+    selection: Selection
 
 
 def make_plan(
@@ -49,7 +49,7 @@ def make_plan(
             wanted.models, config, lambda name: references.generate(name, reporter.say), wanted.tags
         )
         if not selection.models:
-            raise UserError("\n".join(selection.mistakes))
+            raise (selection.failures or [UserError("\n".join(selection.mistakes))])[0]
         for mistake in selection.mistakes:
             reporter.say(f"Going on without: {mistake}")
         builds = list({ready.build.label: ready for f in futures if (ready := f.result())}.values())
@@ -62,7 +62,7 @@ def make_plan(
         for ready in builds
         for job in jobs_on(ready, selection.models, pipelines, wanted.targets, config)
     ]
-    return Plan(builds, jobs, selection.mistakes)
+    return Plan(builds, jobs, selection)
 
 
 def jobs_on(

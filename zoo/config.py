@@ -89,6 +89,8 @@ class Limits(Section):
 
 class ModelSettings(Section):
     path: str | None = None
+    builder: str | None = None
+    passes: list[str] = []
     shapes: dict[str, list[Size]] = {}
     dims: dict[str, Size] = {}
     dynamic: bool = False
@@ -103,6 +105,21 @@ class ModelSettings(Section):
     timeout: Seconds | None = None
     memory: Memory | None = None
 
+    @property
+    def declares(self) -> bool:
+        """Otherwise the entry only tunes whichever model has its name."""
+        return bool(self.path or self.builder)
+
+    @pydantic.model_validator(mode="after")
+    def _one_source(self) -> "ModelSettings":
+        if self.path and self.builder:
+            raise ValueError("give `path` or `builder`, not both")
+        if self.passes and not self.declares:
+            raise ValueError("`passes` needs a `path` or a `builder`; or use a pipeline")
+        if self.builder and not re.fullmatch(r".+\.py:\w+", self.builder, re.IGNORECASE):
+            raise ValueError('write `builder` as "FILE.py:FUNCTION"')
+        return self
+
     def overlaid_with(self, other: "ModelSettings | None") -> "ModelSettings":
         if other is None:
             return self
@@ -115,8 +132,15 @@ class SuiteSettings(Section):
 
 
 class PipelineSettings(Section):
-    passes: list[str]
+    passes: list[str] = []
+    patterns: str | None = None
     opt_level: Annotated[int, Field(ge=0, le=4)] | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _does_something(self) -> "PipelineSettings":
+        if not self.model_fields_set:
+            raise ValueError("give it `passes` or `patterns`")
+        return self
 
 
 class CompilerSettings(Section):

@@ -21,48 +21,60 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Passes:
+    steps: list[Step] = field(default_factory=list)
+    sources: list[Path] = field(default_factory=list)  # their files, and what those import
+    id: str = ""
+
+
+@dataclass(frozen=True)
 class Pipeline:
     name: str
-    id: str
-    steps: list[Step] | None = None  # None for a built-in one, which the adapter defines
+    passes: Passes = field(default_factory=Passes)
+    composite: bool = False  # whether the adapter's partitioning follows the passes
+    patterns: str | None = None  # a vendor's, instead of the adapter's
     opt_level: int | None = None
-    sources: list[Path] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return digest(self.passes.id, self.composite, self.patterns, self.opt_level)
 
 
 def find_pipeline(name: str, config: Config) -> Pipeline:
     if name in BUILT_IN:
         if name in config.pipelines:
             raise UserError(f"[pipelines.{name}] takes a built-in pipeline's name. Rename it.")
-        return Pipeline(name, digest(name))
+        return Pipeline(name, composite=name == "composite")
     if name not in config.pipelines:
         raise UserError(
             f"There is no pipeline {name!r}. {suggest(name, [*BUILT_IN, *config.pipelines])} "
             "Your own go in [pipelines.NAME] in the config."
         )
-    settings = config.pipelines[name]
-    steps = [_step(text, name, config.folder) for text in settings.passes]
+    entry = config.pipelines[name]
+    passes = find_passes(entry.passes, f"[pipelines.{name}]", config.folder)
+    return Pipeline(name, passes, entry.patterns is not None, entry.patterns, entry.opt_level)
+
+
+def find_passes(texts: list[str], section: str, folder: Path) -> Passes:
+    steps = [_step(text, section, folder) for text in texts]
     sources = sorted({file for step in steps if step.file for file in python_sources(step.file)})
     for source in sources:
         if error := syntax_error(source):
             raise UserError(f"{source} is not valid Python: {error}.")
-    identity = digest(
-        [(step.function, step.module, step.file and file_digest(step.file)) for step in steps],
-        sorted(map(file_digest, sources)),
-        settings.opt_level,
-    )
-    return Pipeline(name, identity, steps, settings.opt_level, sources)
+    named = [(step.function, step.module, step.file and file_digest(step.file)) for step in steps]
+    return Passes(steps, sources, digest(named, sorted(map(file_digest, sources))) if steps else "")
 
 
-def _step(text: str, pipeline: str, folder: Path) -> Step:
+def _step(text: str, section: str, folder: Path) -> Step:
     place, _, function = text.strip().rpartition(":")
     if function.lower().endswith(".py") or not all(map(str.isidentifier, function.split("."))):
         raise UserError(
-            f"{text!r} in [pipelines.{pipeline}] does not name a pass. Write a name such as "
+            f"{text!r} in {section} does not name a pass. Write a name such as "
             '"relax.transform.FoldConstant", or "FILE.py:FUNCTION" for one that takes arguments.'
         )
     if not place.lower().endswith(".py"):
         return Step(function, module=place or None)
     file = local_path(place, folder)
     if not file.is_file():
-        raise UserError(f"[pipelines.{pipeline}] names {file}, which does not exist.")
+        raise UserError(f"{section} names {file}, which does not exist.")
     return Step(function, file=file)

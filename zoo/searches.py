@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from zoo.results import now
+from zoo.specs import abbreviate
 
 
 class Status(StrEnum):
@@ -47,6 +48,24 @@ class Finding:
     link: str | None = None
     subject: str | None = None
     author: str | None = None
+
+    def title(self, fix: bool) -> str:
+        role, pr = "Fixed by" if fix else "Culprit", f", PR {self.pr}" if self.pr else ""
+        between = f"between {self.last_before} and {self.first_after}"
+        return abbreviate(
+            {
+                Status.FOUND: f"{role}: {self.first_after}{pr}",
+                Status.HIDDEN: f"{role}: one of {len(self.candidates)} candidates{pr}",
+                Status.DEPENDENCY: f"A dependency, not a commit: {between}",
+                Status.FLAKY: "Flaky: reruns disagree, so no culprit is named",
+                Status.INCONCLUSIVE: f"No conclusion: {between}",
+            }[self.status]
+        )
+
+    @property
+    def failure(self) -> str:
+        where = f" in {self.pass_name}" if self.pass_name else f" at {self.stage}"
+        return f"{self.kind}{where}, pipeline {', '.join(self.pipelines)}"
 
 
 @dataclass

@@ -102,7 +102,8 @@ class Commits:
             return Ready(build, self.compiler).broken(error)
         files = self.repository.files(commit)
         native = self.native_key(commit)
-        surroundings = [self._recipe_key, pins, code_on_path(self.compiler.env_in(None))]
+        on_path = code_on_path(self.compiler.env_in(None))
+        surroundings = [self._recipe_key, pins, on_path, self.compiler.runner.name]
         module = f"/{self.compiler.runner.module}/__init__.py"
         site = CommitSite(
             compiler=self.compiler,

@@ -1,12 +1,12 @@
 """A compiler, as plain data: nodes that lack our dependencies must be able to unpickle it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Runner:
-    name: str  # also its package in the probe's adapters
+    name: str  # its package in the probe's adapters, and after a dash a variant of that
     # Bump when the adapter could give a known job another result.
     version: int
     module: str
@@ -31,6 +31,8 @@ RUNNERS = {
         target="llvm",
     ),
 }
+# For a build that has both IRs, which `tvm` would drive through Relay.
+RUNNERS["tvm-relax"] = replace(RUNNERS["tvm"], name="tvm-relax")
 
 
 @dataclass(frozen=True)

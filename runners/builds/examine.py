@@ -62,9 +62,9 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
     survey = _survey(compiler, interpreter)
     package = Path(survey.pop("origin")).parent
     _refuse_strangers([package], interpreter.homes)
-    identity = identity or digest(
-        [tree_digest(package), *code_on_path(interpreter.env)], survey, compiler.written_env
-    )
+    if identity is None:
+        contents = [tree_digest(package), *code_on_path(interpreter.env)]
+        identity = digest(contents, survey, compiler.written_env, compiler.runner.name)
 
     note = cache_folder("examined") / digest(identity, str(package), tree_digest(PROBE.parent))
     if note.exists():

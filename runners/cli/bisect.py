@@ -38,6 +38,7 @@ def bisect(
     """Find the commit and the PR behind every regression between two builds."""
     from runners.builds.catalog import Catalog
     from runners.cli.bisect_report import print_search, search_json
+    from runners.cli.run_report import complain_about
     from runners.plan import Wanted, make_plan
     from runners.search.hunt import Hunt
     from runners.search.scope import ordered_ends, with_stored_jobs
@@ -66,14 +67,10 @@ def bisect(
         terminal.print_json(search_json(search, diff))
     else:
         print_search(search, diff, catalog)
-    for build in (sweeper.prepared[label].build for label in (first, last)):
-        if build.problem:
-            terminal.complain(f"{build.label} is broken. {build.problem}", build.log)
-    for mistake in plan.mistakes:
-        terminal.complain(mistake)
+    complain_about(plan.selection, [sweeper.prepared[label].build for label in (first, last)])
     # What was once run and is now gone is no mistake in this command.
-    if plan.mistakes and models:
+    if plan.selection.mistakes and models:
         raise typer.Exit(Exit.BAD_INPUT)
     settled = {finding.status for finding in search.findings} <= {Status.FOUND, Status.DEPENDENCY}
-    if not search.findings or not settled or diff.untested or diff.flaky:
+    if not search.findings or not settled or diff.untested or diff.flaky or plan.selection.failures:
         raise typer.Exit(Exit.NO_VERDICT)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from rich.text import Text
-
 from runners.builds.catalog import Catalog
 from runners.cli.diff_report import print_reasons, result_json
 from runners.cli.terminal import count, headline, indented, out, plain
@@ -51,30 +49,16 @@ def print_search(search: Search, diff: Diff, catalog: Catalog) -> None:
 
 
 def _print_finding(finding: Finding, fix: bool, catalog: Catalog) -> None:
-    out.print(_title(finding, "Fixed by" if fix else "Culprit"))
-    where = f" in {finding.pass_name}" if finding.pass_name else f" at {finding.stage}"
+    out.print(plain(finding.title(fix)), style="bold")
     lines = [
         *_candidates(finding, catalog),
         *filter(None, [finding.link, finding.note]),
-        f"{finding.kind}{where}, pipeline {', '.join(finding.pipelines)}",
+        finding.failure,
         f"{count(len(finding.models), 'model')}: {listing(finding.models, 12)}",
     ]
     out.print(indented("\n".join(lines), 2))
     message = [headline(line, 400) for line in finding.message.splitlines() if line.strip()]
     out.print(indented("\n".join(message[:MESSAGE_LINES])), style="dim")
-
-
-def _title(finding: Finding, role: str) -> Text:
-    pr = f", PR {finding.pr}" if finding.pr else ""
-    between = abbreviate(f"between {finding.last_before} and {finding.first_after}")
-    head, rest = {
-        Status.FOUND: (role, f"{abbreviate(finding.first_after)}{pr}"),
-        Status.HIDDEN: (role, f"one of {len(finding.candidates)} candidates{pr}"),
-        Status.DEPENDENCY: ("A dependency, not a commit", between),
-        Status.FLAKY: ("Flaky", "reruns disagree, so no culprit is named"),
-        Status.INCONCLUSIVE: ("No conclusion", between),
-    }[finding.status]
-    return Text.assemble((f"{head}: ", "bold"), plain(rest))
 
 
 def _candidates(finding: Finding, catalog: Catalog) -> list[str]:

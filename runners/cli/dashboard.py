@@ -21,7 +21,7 @@ def dashboard(
     """Serve the dashboard on this machine, until Ctrl-C."""
     from zoo.store.database import Store
 
-    path = options.locate(config, store)[1]
+    path = options.store_to_read(config, store)
     if Store(path).exists():
         Store.open(path)  # The pages never write, so they cannot upgrade or catch up.
     with socket.socket() as trial:

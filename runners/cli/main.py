@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from runners.cli import bisect, builds, dashboard, diff, run, show, sql, terminal
+from runners.cli import bisect, builds, dashboard, diff, exchange, run, show, sql, terminal
 from runners.cli.options import ConfigOption, Exit, StoreOption, defaults
 from zoo.errors import Untestable, UserError
 
@@ -31,6 +31,8 @@ for command in (
     dashboard.dashboard,
 ):
     app.command()(command)
+app.command("export")(exchange.export)
+app.command("import")(exchange.import_)
 
 
 def _print_version(wanted: bool) -> None:

@@ -69,7 +69,17 @@ def locate(config: Path | None, store: Path | None) -> "tuple[Config, Path]":
 def open_store(config: Path | None, store: Path | None) -> "Store":
     from zoo.store.database import Store
 
-    return Store.open(locate(config, store)[1])
+    return Store.open(store_to_read(config, store))
+
+
+def store_to_read(config: Path | None, store: Path | None) -> Path:
+    """An export can be read as it is."""
+    path = locate(config, store)[1]
+    if not path.is_dir():
+        return path
+    from zoo.store.exchange import viewing
+
+    return viewing(path)
 
 
 def find_build(opened: "Store", text: str, config: Path | None) -> "Build":

@@ -15,7 +15,8 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="[MODEL]...",
-            help="A suite (smoke, onnx-node, onnx-light, hub), SUITE:PATTERN, a name from the "
+            help="A suite (smoke, onnx-node, onnx-light, hub, qnn, relay-prelude), "
+            "SUITE:PATTERN, a name from the "
             "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke.",
         ),
     ] = None,
@@ -45,7 +46,7 @@ def run(
 ) -> None:
     """Compile, run and check models on builds. Jobs already known are not run again."""
     from runners.builds.catalog import Catalog
-    from runners.cli.run_report import print_run, run_json
+    from runners.cli.run_report import complain_about, print_run, run_json
     from runners.plan import Wanted, make_plan
     from runners.sweep import Machines, Sweeper
     from zoo.outcomes import Outcome
@@ -71,14 +72,8 @@ def run(
         terminal.print_json(run_json(results, ran))
     else:
         print_run(results, ran, options.location_flags(config, store))
-    for ready in sweeper.prepared.values():
-        if ready.build.problem:
-            terminal.complain(
-                f"{ready.build.label} is broken. {ready.build.problem}", ready.build.log
-            )
-    for mistake in plan.mistakes:
-        terminal.complain(mistake)
-    if plan.mistakes:
+    complain_about(plan.selection, [ready.build for ready in sweeper.prepared.values()])
+    if plan.selection.mistakes:
         raise typer.Exit(Exit.BAD_INPUT)
-    if any(result.outcome == Outcome.UNTESTED for result in results):
+    if plan.selection.failures or any(result.outcome == Outcome.UNTESTED for result in results):
         raise typer.Exit(Exit.NO_VERDICT)

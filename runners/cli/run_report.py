@@ -9,6 +9,7 @@ from rich.text import Text
 from runners.cli.diff_report import print_diff, print_reasons, result_json
 from runners.cli.terminal import (
     command_line,
+    complain,
     count,
     headline,
     indented,
@@ -19,7 +20,9 @@ from runners.cli.terminal import (
 )
 from zoo.analysis.diff import diff_results
 from zoo.analysis.signatures import signature_of
+from zoo.builds import Build
 from zoo.errors import listing
+from zoo.models.selection import Selection
 from zoo.outcomes import RANK, Outcome
 from zoo.results import Result
 from zoo.specs import abbreviate
@@ -29,6 +32,22 @@ MOST_GROUPS = 12
 
 def run_json(results: list[Result], ran: set[str]) -> dict[str, Any]:
     return {"results": [result_json(each) | {"cached": each.job not in ran} for each in results]}
+
+
+def complain_about(selection: Selection, builds: list[Build]) -> None:
+    """At the end, where it is seen. Commits that share a failed build share its log."""
+    logs = set()
+    for build in builds:
+        if build.problem:
+            complain(
+                f"{abbreviate(build.label)} is broken. {build.problem}",
+                None if build.log in logs else build.log,
+            )
+            logs.add(build.log)
+    for failure in selection.failures:
+        complain(failure.message, failure.log)
+    for mistake in selection.mistakes:
+        complain(mistake)
 
 
 def print_run(results: list[Result], ran: set[str], flags: list[str]) -> None:

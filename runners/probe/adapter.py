@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
 from .cases import Value
+from .references.reader import Input
 from .trace import Trace
 
 
@@ -22,6 +23,12 @@ class ModelFile(NamedTuple):
     format: str
     path: Path
     shapes: dict[str, list[int]]  # for the inputs whose dynamic dimensions are to be fixed
+    function: str | None = None  # a builder's
+
+
+class Failure(NamedTuple):
+    outcome: str  # "unsupported", "ill-typed", "oom", "skipped" or "error"
+    message: str
 
 
 class Reach(NamedTuple):
@@ -70,6 +77,10 @@ class Adapter(ABC):
         """The import stage."""
 
     @abstractmethod
+    def inputs_of(self, module: Any) -> list[Input]:
+        """For a model that only the compiler can read."""
+
+    @abstractmethod
     def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
         """The transform stage."""
 
@@ -78,12 +89,12 @@ class Adapter(ABC):
         """The codegen stage, with any work that the compiler leaves until loading."""
 
     @abstractmethod
-    def bind(self, compiled: Any, inputs: list[Value]) -> Program:
+    def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         """Raises Skip for an input that cannot be handed over."""
 
     @abstractmethod
-    def classify(self, error: BaseException) -> str:
-        """Whether the compiler's exception means "unsupported", "ill-typed", "oom" or "error"."""
+    def explain(self, error: BaseException) -> Failure:
+        """What the compiler's exception means."""
 
     @abstractmethod
     def close(self) -> None:

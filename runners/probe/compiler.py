@@ -14,6 +14,8 @@ from typing import Any, Callable, Iterator
 from .adapter import Adapter, Missing, ModelFile, Program, Skip
 from .cases import Value, flatten, read_facts, read_sets
 from .compare import Mismatch, Tolerance, compare_outputs
+from .references.feeds import GUESSES, check_given, check_settings, make_inputs
+from .references.reader import Input, Unfed
 from .scripts import copy_script, run_script
 from .server import Handler
 from .trace import Trace
@@ -26,8 +28,10 @@ _M_PERTURB = -6
 
 
 def start(options: dict[str, Any]) -> Handler:
-    module = importlib.import_module(f"{__package__}.adapters.{options['adapter']}")
-    adapter_type: type[Adapter] = module.pick()
+    name, _, variant = options["adapter"].partition("-")
+    adapter_type: type[Adapter] = importlib.import_module(f"{__package__}.adapters.{name}").pick(
+        variant
+    )
     adapter_type.preload()
     if options["warm_up"]:
         # The first compile pays for lazy imports and tables; here, all jobs share that cost.
@@ -75,11 +79,11 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
         raise ours.args[0] from None
     except BaseException as error:
         adapter.trace.unwind_to(error)
-        text = str(error).strip()
+        outcome, message = adapter.explain(error)
         end(
             "end",
-            outcome=adapter.classify(error),
-            message=f"{type(error).__name__}{': ' if text else ''}{text}"[:LONGEST_MESSAGE],
+            outcome=outcome,
+            message=message[:LONGEST_MESSAGE],
             diagnostic=_shorten(traceback.format_exc()),
         )
     else:
@@ -113,7 +117,7 @@ def _self_test(adapter: Adapter, request: dict[str, Any]) -> str | None:
     with adapter.trace.stage("codegen"):
         compiled = adapter.compile(module, runnable=True)
     with adapter.trace.stage("run"):
-        program = adapter.bind(compiled, inputs)
+        program = adapter.bind(compiled, inputs, ["x"])
         actual = flatten(program.read(program.call()))
     compare_outputs(actual, outputs, [Tolerance(1e-5, 1e-5)] * len(outputs))
     return None
@@ -145,7 +149,10 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         if not facts["readable"]:
             return None
     with trace.stage("import"):
-        module = adapter.load(ModelFile(request["format"], Path(request["model"]), facts["shapes"]))
+        path = Path(request["model"])
+        module = imported = adapter.load(
+            ModelFile(request["format"], path, facts["shapes"], request["function"])
+        )
     with trace.stage("transform"):
         module = adapter.transform(module, request["pipeline"])
     if goal == "transform":
@@ -158,7 +165,12 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         if facts["unfed"]:
             raise Skip(facts["unfed"])
         sets = _ours(read_sets, Path(request["case"]))
-        programs = [adapter.bind(compiled, each["inputs"]) for each in sets]
+        names = facts["names"]
+        if facts["recipe"]:
+            names, sets[0]["inputs"] = _made_up(
+                adapter.inputs_of(imported), facts, sets[0]["inputs"]
+            )
+        programs = [adapter.bind(compiled, each["inputs"], names) for each in sets]
         with _poisoned_memory():
             outputs = [program.read(program.call()) for program in programs]
         trace.emit("facts", latencies_ms=_latencies(programs[0]))
@@ -169,6 +181,20 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         if not facts["random"]:
             trace.emit("facts", max_error=max(errors))
     return "Only shapes and dtypes were compared: the model is random." if facts["random"] else None
+
+
+def _made_up(
+    specs: list[Input], facts: dict[str, Any], files: list[Value]
+) -> tuple[list[str], list[Value]]:
+    """The inputs of a model that the reference could not read."""
+    given = dict(zip(facts["names"], files))
+    try:
+        check_settings(specs, facts["recipe"])
+        check_given(specs, given, expecting=not facts["uncompared"])
+        values = make_inputs(specs, given, facts["recipe"], GUESSES[0], positive=False)
+    except Unfed as error:
+        raise Skip(str(error)) from error
+    return [spec.name for spec in specs], values
 
 
 @contextmanager

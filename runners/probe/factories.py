@@ -17,7 +17,7 @@ def find_factory(step: dict[str, Any], compiler: ModuleType) -> Any:
     names = step["function"].split(".")
     found: Any = compiler
     if step["file"]:
-        found = _load_file(Path(step["file"]))
+        found = load_file(Path(step["file"]))
     elif step["module"]:
         found = importlib.import_module(step["module"])
     elif names[0] == compiler.__name__:
@@ -43,7 +43,7 @@ def _member(owner: Any, name: str, wanted: str) -> Any:
 
 
 @lru_cache(maxsize=None)
-def _load_file(path: Path) -> ModuleType:
+def load_file(path: Path) -> ModuleType:
     name = path.stem if path.stem not in sys.modules else f"{path.stem}_{len(sys.modules)}"
     spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(path)))
     assert spec and spec.loader

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 import time
 import traceback
 from contextlib import contextmanager
@@ -21,8 +20,9 @@ class Inspection(NamedTuple):
 
 
 class _Open(NamedTuple):
+    name: str
     token: Any
-    caller: FrameType
+    caller: FrameType  # the Python call that is running it
 
 
 class Trace:
@@ -60,15 +60,13 @@ class Trace:
         finally:
             self.emit("stage_end", clock=self.clock())
 
-    def begin_pass(self, name: str, token: Any, inspect: Callable[[], Inspection]) -> None:
-        """Call it straight from the compiler's hook.
-
-        `token` equals the one that will end this pass; `inspect` looks at the pass's input.
-        """
+    def begin_pass(
+        self, name: str, token: Any, caller: FrameType, inspect: Callable[[], Inspection]
+    ) -> None:
+        """`token` equals the one that will end this pass; `inspect` looks at the pass's input."""
         with self.untimed() as clock:
-            caller = sys._getframe(2)
             self._drop_abandoned(frame for frame, _ in traceback.walk_stack(caller))
-            self._open.append(_Open(token, caller))
+            self._open.append(_Open(name, token, caller))
             self.emit("pass", name=name, clock=clock, checks=inspect().checks)
 
     def end_pass(self, token: Any, inspect: Callable[[], Inspection]) -> None:
@@ -79,6 +77,9 @@ class Trace:
             while self._open.pop().token != token:
                 self.emit("pass_swallowed")
             self.emit("pass_end", clock=clock, **inspect()._asdict())
+
+    def open_passes(self) -> list[str]:
+        return [each.name for each in self._open]
 
     def unwind_to(self, error: BaseException) -> None:
         """Close the open passes, if `error` did not come through them.

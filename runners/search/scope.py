@@ -58,7 +58,7 @@ def with_stored_jobs(wanted: Wanted, ends: list[Spec], store: Store, config: Con
     labels = set(map(str, ends))
     builds = [build for build in queries.stored_builds(store) if build.label in labels]
     stored = latest(queries.results_of(store, builds))
-    declared = [name for name, settings in config.models.items() if settings.path]
+    declared = [name for name, settings in config.models.items() if settings.declares]
     origins = [result.origin for result in stored if result.origin]
     pipelines = {result.pipeline for result in stored} & {*BUILT_IN, *config.pipelines}
     return replace(

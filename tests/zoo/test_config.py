@@ -24,7 +24,7 @@ def test_a_config_as_windows_saves_it(tmp_path, encoding):
         ("models.a.ranges.x = [2, 1]", "[lowest, highest]"),
         ("compilers.tvm.python = 3.10", "compilers.tvm.python: Input should be a valid string"),
         ("compilers.tvm.requires = ['onnx=1']", "not a requirement"),
-        ("[pipelines.mine]", "pipelines.mine.passes: Field required"),
+        ("[pipelines.mine]", "pipelines.mine: give it `passes`"),
         ("limits = {", "not valid TOML"),
     ],
 )

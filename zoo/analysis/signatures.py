@@ -29,6 +29,7 @@ _MASKS = [
 ]
 _QUOTED = re.compile(r"""(?<!\w)(['"`])([^'"`]*)\1""")
 _PRINTED_IR = re.compile(r"\b[RTI]\.[\w.]+(?=\()")
+_RELAY_TEXT = re.compile(r"#\[version|\bfree_var |\b(?:def|fn) [@(<\[]|%\w|\b[A-Z]\w+Node\(")
 _NUMBERS = re.compile(r"[(\[](?:N|NAME|[, ])*[)\]]")
 
 
@@ -54,7 +55,8 @@ def short_name(pass_name: str | None) -> str | None:
 
 def gist(diagnostic: str) -> str:
     """The first line, without paths, numbers, tensor names or printed IR."""
-    text = _without_ir(diagnostic.strip().partition("\n")[0][:2000])
+    line = diagnostic.strip().partition("\n")[0][:2000]
+    text = _without_ir(_RELAY_TEXT.split(line)[0])
     text = _QUOTED.sub(_mask_quoted, text)
     for pattern, replacement in _MASKS:
         text = pattern.sub(replacement, text)

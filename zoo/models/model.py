@@ -9,15 +9,16 @@ from zoo.config import ModelSettings
 from zoo.hashing import digest, file_digest
 from zoo.models.external_data import external_files
 from zoo.models.scripts import script_files
+from zoo.pipelines import Passes
 
-FORMATS = {".onnx": "onnx", ".tflite": "tflite"}
+FORMATS = {".onnx": "onnx", ".tflite": "tflite", ".relay": "relay"}
 # Code runs with the user's rights, so it is never picked up from a folder or a download.
-NAMED_FORMATS = FORMATS | {".py": "script"}
+NAMED_FORMATS = FORMATS | {".py": "script", ".relax": "relax"}
 
 # Bump when the same model would get other inputs, expected outputs or tolerances.
 _REFERENCE_VERSION = 1
 _REFERENCE_PACKAGES = {"onnx": ("onnx", "onnxruntime"), "tflite": ("tensorflow-cpu",)}
-_COMPANIONS = {"onnx": external_files, "script": script_files}
+_COMPANIONS = {"onnx": external_files, "script": script_files, "builder": script_files}
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,20 @@ class Source:
     path: Path
     data_sets: list[DataSet] = field(default_factory=list)
     settings: ModelSettings = field(default_factory=ModelSettings)
+    passes: Passes = field(default_factory=Passes)  # its own, run before any pipeline's
     suite: str | None = None
     origin: str | None = None  # a MODEL argument that finds it from any folder
     problem: str | None = None  # why we could not get it
 
     @property
     def format(self) -> str:
-        return NAMED_FORMATS.get(self.path.suffix.lower(), "unknown")
+        return (
+            "builder" if self.function else NAMED_FORMATS.get(self.path.suffix.lower(), "unknown")
+        )
+
+    @property
+    def function(self) -> str | None:
+        return self.settings.builder and self.settings.builder.rpartition(":")[2]
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,7 @@ def _content_id(source: Source, external: list[Path]) -> str:
         {name: file_digest(file) for name, file in settings.inputs.items()},
         list(map(file_digest, settings.outputs)),
         [settings.shapes, settings.dims, settings.ranges, settings.dynamic, settings.seed],
-        settings.run,
+        [settings.run, source.function, source.passes.id],
     )  # fmt: skip
 
 

@@ -14,6 +14,7 @@ from zoo.models import hub
 from zoo.models.folders import sources_at
 from zoo.models.model import Model, Source, identify
 from zoo.models.suites import DEFAULT_SUITE, SUITES
+from zoo.pipelines import find_passes
 
 # Runs a suite's generator, and returns the folder that it filled.
 Generate = Callable[[str], Path]
@@ -24,13 +25,15 @@ class Selection:
     models: list[Model] = field(default_factory=list)
     # Bad input. It is reported, and does not stop the other models.
     mistakes: list[str] = field(default_factory=list)
+    # Suites that could not be made. Their models have no names yet, and so no jobs.
+    failures: list[Untestable] = field(default_factory=list)
 
 
 def select_models(
     arguments: Sequence[str], config: Config, generate: Generate, tags: Sequence[str] = ()
 ) -> Selection:
     finder = _Finder(config, generate)
-    declared = [name for name, settings in config.models.items() if settings.path]
+    declared = [name for name, settings in config.models.items() if settings.declares]
     by_name: dict[str, list[Model]] = defaultdict(list)
     found = finder.find_all(arguments or declared or [DEFAULT_SUITE], Path.cwd())
     for source in found:
@@ -45,7 +48,7 @@ def select_models(
         if all(model.id != other.id for other in by_name[model.name]):
             by_name[model.name].append(model)
 
-    selection = Selection(mistakes=finder.mistakes)
+    selection = Selection(mistakes=finder.mistakes, failures=finder.failures)
     for name, namesakes in by_name.items():
         if len(namesakes) == 1:
             selection.models += namesakes
@@ -68,6 +71,7 @@ class _Finder:
         self.config = config
         self.generate = generate
         self.mistakes: list[str] = []
+        self.failures: list[Untestable] = []
         self._open_suites: list[str] = []
 
     def find_all(self, arguments: Sequence[str], base: Path) -> list[Source]:
@@ -81,9 +85,8 @@ class _Finder:
         return found
 
     def settings_for(self, source: Source) -> ModelSettings | None:
-        """An entry with no path tunes whichever model has its name."""
         entry = self.config.models.get(source.name)
-        return entry if entry and not entry.path else None
+        return entry if entry and not entry.declares else None
 
     def _origin(self, argument: str, base: Path) -> str:
         names = {*SUITES, *self.config.suites, *self.config.models, "hf"}
@@ -93,13 +96,15 @@ class _Finder:
         if argument in self.config.suites or argument in SUITES:
             return [replace(source, suite=argument) for source in self._suite(argument)]
         entry = self.config.models.get(argument)
-        if entry and entry.path:
-            return self._declared(argument, entry)
+        if entry and entry.declares:
+            return self._declared(argument, entry, self.config.folder)
         suite, _, pattern = argument.partition(":")
         if pattern and (suite in self.config.suites or suite in SUITES):
             members = self._find(suite, base)
-            if chosen := [s for s in members if fnmatchcase(s.name, pattern) or s.problem]:
+            if chosen := [s for s in members if fnmatchcase(s.name, pattern)]:
                 return chosen
+            if self.failures:
+                return []
             hint = suggest(pattern, (source.name for source in members))
             raise UserError(f"The suite {suite} has no model {pattern!r}. {hint}")
         return self._at(argument, base)
@@ -110,20 +115,21 @@ class _Finder:
         path = local_path(place, base)
         if not place or not path.exists():
             names = [*SUITES, *self.config.suites]
-            names += [name for name, entry in self.config.models.items() if entry.path]
+            names += [name for name, entry in self.config.models.items() if entry.declares]
             raise UserError(
                 f"{place!r} is not a suite or a model's name, and there is no file or folder "
                 f"{path}. {suggest(place, names)}"
             )
         return sources_at(path)
 
-    def _declared(self, name: str, entry: ModelSettings) -> list[Source]:
-        found = self._at(entry.path or "", self.config.folder)
-        is_folder = local_path(entry.path or "", self.config.folder).is_dir()
+    def _declared(self, name: str, entry: ModelSettings, base: Path) -> list[Source]:
+        place = entry.builder.rpartition(":")[0] if entry.builder else entry.path or ""
+        found = self._at(place, base)
+        passes = find_passes(entry.passes, f"[models.{name}]", base)
         # A folder of models keeps their names, also while it holds just one.
-        if len(found) == 1 and (found[0].data_sets or not is_folder):
-            return [replace(found[0], name=name, settings=entry)]
-        return [replace(source, settings=entry, suite=name) for source in found]
+        if len(found) == 1 and (found[0].data_sets or not local_path(place, base).is_dir()):
+            return [replace(found[0], name=name, settings=entry, passes=passes)]
+        return [replace(source, settings=entry, passes=passes, suite=name) for source in found]
 
     def _suite(self, name: str) -> list[Source]:
         if name in SUITES:
@@ -142,16 +148,19 @@ class _Finder:
         suite = SUITES[name]
         with ThreadPoolExecutor() as pool:
             parts = list(pool.map(self._generated, suite.generators))
-        parts += [self._declared(model, entry) for model, entry in suite.downloads.items()]
+        parts += [self._declared(model, entry, Path()) for model, entry in suite.downloads.items()]
         return [source for part in parts for source in part]
 
     def _generated(self, generator: str) -> list[Source]:
         try:
             folder = self.generate(generator)
         except Untestable as error:
-            return [Source(generator, Path(generator), problem=f"{error}\n{error.log}".strip())]
-        settings = json.loads((folder / "settings.json").read_text())
-        return [
-            replace(source, settings=ModelSettings(**settings[source.name]))
-            for source in sources_at(folder)
-        ]
+            self.failures.append(error)
+            return []
+        entries = {
+            name: ModelSettings.model_validate(entry, context={"folder": folder})
+            for name, entry in json.loads((folder / "settings.json").read_text()).items()
+        }
+        found = [self._declared(name, e, folder)[0] for name, e in entries.items() if e.declares]
+        files = sources_at(folder) if len(found) < len(entries) else []
+        return found + [replace(source, settings=entries[source.name]) for source in files]

@@ -26,6 +26,8 @@ SUITES = {
     "smoke": Suite(generators=("smoke_onnx", "smoke_tflite")),
     "onnx-node": Suite(generators=("onnx_node",)),
     "onnx-light": Suite(generators=("onnx_light",)),
+    "qnn": Suite(generators=("qnn",)),
+    "relay-prelude": Suite(generators=("relay_prelude",)),
     "hub": Suite(
         downloads={
             "minilm": _minilm("model.onnx", "float"),

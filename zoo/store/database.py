@@ -37,16 +37,24 @@ class Store:
     @classmethod
     def create(cls, path: Path) -> "Store":
         """Open a store, making it first if need be."""
+        store = cls.of_format(path, len(MIGRATIONS))
+        store.catch_up()
+        return store
+
+    @classmethod
+    def of_format(cls, path: Path, version: int) -> "Store":
+        """Make an empty store in that format, unless there is one."""
         store = cls(path)
+        if store.path.is_dir():
+            raise UserError(f"{path} is a folder. Name a file as the store that is written to.")
         if not store.exists():
             try:
                 store.path.parent.mkdir(parents=True, exist_ok=True)
-                store._make()
+                store._make(version)
             except (OSError, duckdb.IOException) as error:
                 raise UserError(
                     f"Cannot make the store {path}: {error}. Choose another --store."
                 ) from error
-        store.catch_up()
         return store
 
     @classmethod
@@ -81,13 +89,21 @@ class Store:
                 )
             yield connection
 
+    @contextmanager
+    def writing(self, migrate: bool = True) -> Iterator[Connection]:
+        with turn(self.path, write=True), self._connect(self.path, write=True) as connection:
+            version = self._format(connection)
+            if migrate and version < len(MIGRATIONS):
+                _migrate(connection, version, len(MIGRATIONS))
+            yield connection
+
     def catch_up(self) -> None:
         """Migrate, and move the spool into the tables."""
         with turn(self.path, write=False), self._connect(self.path, write=False) as connection:
             outdated = self._format(connection) < len(MIGRATIONS)
         if outdated:
-            with turn(self.path, write=True), self._connect(self.path, write=True) as connection:
-                _migrate(connection, self._format(connection))
+            with self.writing():
+                pass
         self.ingest()
 
     def ingest(self) -> None:
@@ -95,8 +111,7 @@ class Store:
             return
         from zoo.store.ingest import ingest
 
-        with turn(self.path, write=True), self._connect(self.path, write=True) as connection:
-            self._format(connection)
+        with self.writing() as connection:
             waiting = self.spool.waiting()
             for start in range(0, len(waiting), _FILES_PER_TRANSACTION):
                 files = waiting[start : start + _FILES_PER_TRANSACTION]
@@ -104,7 +119,7 @@ class Store:
                 for file in files:
                     file.unlink(missing_ok=True)
 
-    def _make(self) -> None:
+    def _make(self, version: int) -> None:
         draft = Path(f"{self.path}.new")
         with turn(self.path, write=True):
             if self.exists():
@@ -113,7 +128,7 @@ class Store:
                 leftover.unlink(missing_ok=True)
             with self._connect(draft, write=True) as connection:
                 connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
-                _migrate(connection, 0)
+                _migrate(connection, 0, version)
             draft.replace(self.path)
 
     def _connect(self, path: Path, write: bool) -> Connection:
@@ -149,11 +164,12 @@ class Store:
         return int(version)
 
 
-def _migrate(connection: Connection, version: int) -> None:
+def _migrate(connection: Connection, version: int, wanted: int) -> None:
     """All or nothing: a failure leaves the store as it was."""
     connection.begin()
-    for migration in MIGRATIONS[version:]:
+    for migration in MIGRATIONS[version:wanted]:
         connection.execute(migration.read_text())
-    connection.execute((_HERE / "views.sql").read_text())
-    connection.execute("UPDATE zoowatch_format SET version = ?", [len(MIGRATIONS)])
+    if wanted == len(MIGRATIONS):
+        connection.execute((_HERE / "views.sql").read_text())
+    connection.execute("UPDATE zoowatch_format SET version = ?", [wanted])
     connection.commit()

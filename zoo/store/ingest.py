@@ -10,7 +10,7 @@ from zoo.results import PassRun
 from zoo.store.spool import Record
 
 # A later row replaces an earlier one with the same key.
-_KEYS = {
+KEYS = {
     "runs": ("id",),
     "builds": ("id", "label"),
     "models": ("id",),
@@ -27,7 +27,7 @@ def ingest(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None
         for table, more in record.items():
             rows[table] += more
     connection.begin()
-    for table, key in _KEYS.items():
+    for table, key in KEYS.items():
         if rows[table]:
             newest = {tuple(row[column] for column in key): row for row in rows[table]}
             _stage(connection, table, list(newest.values()))

@@ -13,6 +13,7 @@ from zoo.errors import UserError, listing
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
 from zoo.results import Attempt, PassRun, Result
+from zoo.searches import Finding, Search, Status, Step
 from zoo.specs import Spec, abbreviate, parse_single
 from zoo.store.database import Connection, Store
 
@@ -97,7 +98,7 @@ def _names(spec: Spec, stored: Spec) -> bool:
 
 
 def results_of(store: Store, builds: Iterable[Build]) -> list[Result]:
-    """Every job planned on these builds, the most recently planned last."""
+    """Every job attempted on these builds, and those that the latest plan still owes."""
     query = f"""
         SELECT
             model, build, pipeline, target, frontend, suite, key AS job, pairing, stage, pass_name,
@@ -109,6 +110,8 @@ def results_of(store: Store, builds: Iterable[Build]) -> list[Result]:
             coalesce(checkers, []) AS checkers
         FROM raw.jobs LEFT JOIN raw.verdicts ON job = key
         WHERE build_id || build IN {_STRINGS}
+        QUALIFY number IS NOT NULL
+            OR jobs.planned_at = max(jobs.planned_at) OVER (PARTITION BY build_id, build)
         ORDER BY planned_at, model, pipeline, target
     """
     names = json.dumps([build.id + build.label for build in builds])
@@ -122,6 +125,26 @@ def results_for(store: Store, jobs: Sequence[Job]) -> list[Result]:
     builds = {job.build.label: job.build for job in jobs}.values()
     found = {(r.job, r.model, r.build, r.pipeline): r for r in results_of(store, builds)}
     return [found[job.key, job.model.name, job.build.label, job.pipeline.name] for job in jobs]
+
+
+def stored_searches(store: Store) -> list[Search]:
+    """The latest first. Of those between the same two builds, only the latest that has findings."""
+    query = """
+        SELECT * EXCLUDE (run) REPLACE (
+            epoch_us(started_at) AS started_at, epoch_us(finished_at) AS finished_at
+        )
+        FROM raw.searches WHERE len(findings) > 0
+        QUALIFY row_number() OVER (PARTITION BY good, bad ORDER BY started_at DESC) = 1
+        ORDER BY started_at DESC
+    """
+    with store.reading() as connection:
+        rows = _rows(connection, query)
+    for row in rows:
+        row["steps"] = [Step(**step) for step in row["steps"]]
+        row["findings"] = [
+            Finding(status=Status(each.pop("status")), **each) for each in row["findings"]
+        ]
+    return [Search(**row) for row in rows]
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,8 @@ class Graph:
     def model(self, outputs: Sequence[str]) -> Any:
         declared = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(self.nodes, self.name, self.inputs, declared, self.constants)
-        opsets = [helper.make_opsetid("", OPSET)]
+        domains = sorted({node.domain for node in self.nodes})
+        opsets = [helper.make_opsetid(domain, 1 if domain else OPSET) for domain in domains]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
         model = shape_inference.infer_shapes(model, data_prop=True)
         del model.graph.value_info[:]

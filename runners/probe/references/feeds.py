@@ -38,7 +38,21 @@ def check_settings(inputs: list[Input], settings: dict[str, Any]) -> None:
                 )
 
 
-def check_fit(spec: Input, shape: tuple[int, ...], origin: str) -> None:
+def check_given(inputs: list[Input], given: dict[str, Value], expecting: bool) -> None:
+    """`expecting`: outputs are given too, and so no input may be made up."""
+    if expecting and len(given) < len(inputs):
+        raise Unfed("Expected `outputs` need a file in `inputs` for every input.")
+    for spec in inputs:
+        value = given.get(spec.name)
+        if spec.dtype is not None and isinstance(value, np.ndarray):
+            _check_fit(spec, value.shape, "The input file")
+            if value.dtype != spec.dtype:
+                raise Unfed(
+                    f"The input file for {spec.name} holds {value.dtype}, not {spec.dtype}."
+                )
+
+
+def _check_fit(spec: Input, shape: tuple[int, ...], origin: str) -> None:
     declared = spec.shape
     if declared is not None and (
         len(declared) != len(shape)
@@ -59,7 +73,7 @@ def make_inputs(
     for spec in inputs:
         if spec.name in settings["shapes"] and spec.name not in shapes:
             shapes[spec.name] = tuple(settings["shapes"][spec.name])
-            check_fit(spec, shapes[spec.name], "The config's `shapes` entry")
+            _check_fit(spec, shapes[spec.name], "The config's `shapes` entry")
     # A named dimension has one size, whichever input settles it.
     sizes = dict(settings["dims"])
     for spec in inputs:

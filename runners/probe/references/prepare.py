@@ -13,26 +13,26 @@ from ..compare import is_exact
 from ..onnx_files import is_lfs_pointer
 from ..server import Handler
 from ..trace import Trace
-from .feeds import GUESSES, check_fit, check_settings, make_inputs
+from .code_models import check_source, code_facts
+from .feeds import GUESSES, check_given, check_settings, make_inputs
 from .reader import Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
 from .tolerances import default_tolerances
 
-READERS = {
-    "onnx": "onnx_reader.OnnxReader",
-    "tflite": "tflite_reader.TfliteReader",
-    "script": "script_reader.ScriptReader",
-}
+READERS = {"onnx": "onnx_reader.OnnxReader", "tflite": "tflite_reader.TfliteReader"}
 
 DataSet = Dict[str, List[Value]]
 
 
 def start(options: dict[str, Any]) -> Handler:
-    module, name = READERS[options["format"]].split(".")
-    reader_type = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    module, _, name = READERS.get(options["format"], "").partition(".")
+    reader_type = module and getattr(importlib.import_module(f"{__package__}.{module}"), name)
 
     def handle(request: dict[str, Any], trace: Trace) -> None:
         case = _Case(request)
-        case.fill(reader_type)
+        if reader_type:
+            case.fill(reader_type)
+        else:
+            case.fill_for_code(options["format"])
         write_case(Path(request["case"]), case.facts, case.sets)
         trace.emit("end")
 
@@ -51,6 +51,8 @@ class _Case:
             "unfed": None,  # why it has no inputs
             "uncompared": None,  # why it has no expected outputs
             "random": False,
+            "names": [],  # of the inputs
+            "recipe": None,  # the settings, where the job has to make up the inputs
             "shapes": {},
             "tolerances": [],
             "operators": [],
@@ -65,6 +67,7 @@ class _Case:
         except Unreadable as error:
             facts["invalid"] = str(error)
             return
+        facts["names"] = [each.name for each in reader.inputs]
         facts.update(readable=True, operators=reader.operators, dtypes=reader.dtypes)
         try:
             reader.check()
@@ -94,6 +97,20 @@ class _Case:
         else:
             facts["uncompared"] = facts["uncompared"] or "the model is invalid"
 
+    def fill_for_code(self, model_format: str) -> None:
+        try:
+            _check_start(self.path)
+            check_source(self.path, model_format)
+            inputs = [
+                _read(None, file, "inputs", 0)[1] for file in self.settings["inputs"].values()
+            ]
+            outputs = [_read(None, file, "outputs", 0)[1] for file in self.settings["outputs"]]
+        except Unreadable as error:
+            self.facts["invalid"] = str(error)
+        else:
+            self.facts.update(code_facts(self.settings, outputs))
+            self.sets = [{"inputs": inputs, "outputs": outputs}]
+
     def _read_files(
         self, reader: Reader, files: dict[str, list[str]]
     ) -> tuple[dict[str, Value], list[Value]]:
@@ -105,19 +122,10 @@ class _Case:
         given = {str(name) if by_name else names[i]: value for i, (name, value) in enumerate(read)}
         for name, file in self.settings["inputs"].items():
             given[name] = _read(reader, file, "inputs", names.index(name))[1]
-        for spec in reader.inputs:
-            value = given.get(spec.name)
-            if spec.dtype is not None and isinstance(value, np.ndarray):
-                check_fit(spec, value.shape, "The input file")
-                if value.dtype != spec.dtype:
-                    raise Unfed(
-                        f"The input file for {spec.name} holds {value.dtype}, not {spec.dtype}."
-                    )
         # A data set's outputs belong to its inputs, and to no others.
         own_inputs = not self.settings["inputs"] and len(read) == len(names)
         outputs = self.settings["outputs"] or (files["outputs"] if own_inputs else [])
-        if outputs and len(given) < len(names):
-            raise Unfed("Expected `outputs` need a file in `inputs` for every input.")
+        check_given(reader.inputs, given, expecting=bool(outputs))
         if outputs and len(outputs) != len(reader.output_steps):
             raise Unfed(
                 f"{len(outputs)} outputs are given; the model has {len(reader.output_steps)}."
@@ -203,11 +211,11 @@ def _check_start(path: Path) -> None:
         raise Unreadable("The file is a Git LFS pointer, not its content. Run `git lfs pull`.")
 
 
-def _read(reader: Reader, file: str, role: str, index: int) -> tuple[str | None, Value]:
+def _read(reader: Reader | None, file: str, role: str, index: int) -> tuple[str | None, Value]:
     path = Path(file)
     try:
         _check_start(path)
-        if path.suffix.lower() == ".npy":
+        if reader is None or path.suffix.lower() == ".npy":
             value = np.load(path, allow_pickle=False)
             return None, value.astype(value.dtype.newbyteorder("="))
         return reader.read_tensor(path, role, index)

@@ -21,17 +21,21 @@ _SHARE_WITHOUT_STEP = 0.02
 _LARGEST_SHARE = 0.25
 
 
-def default_tolerances(
-    reader: Reader, inputs: list[Value], outputs: list[Value]
-) -> list[Tolerance]:
-    rtol, share = next((_FLOATS[name] for name in _FLOATS if name in reader.dtypes), _FLOAT32)
-    arrays = flatten(outputs)
-    tolerances = [
+def float_tolerances(dtypes: list[str], arrays: list[Any]) -> list[Tolerance]:
+    rtol, share = next((_FLOATS[name] for name in _FLOATS if name in dtypes), _FLOAT32)
+    return [
         Tolerance(0.0, 0.0)
         if is_exact(array.dtype) or array.dtype.kind == "O"
         else Tolerance(rtol, max(share * _typical_size(array), _LEAST_ATOL))
         for array in arrays
     ]
+
+
+def default_tolerances(
+    reader: Reader, inputs: list[Value], outputs: list[Value]
+) -> list[Tolerance]:
+    arrays = flatten(outputs)
+    tolerances = float_tolerances(reader.dtypes, arrays)
     if not reader.quantized or len(arrays) != len(reader.output_steps):
         return tolerances
     spreads = _spreads(reader, inputs, arrays)

@@ -16,6 +16,7 @@ OUTSIDE = {
     "tflite",
     "tensorflow",
     "keras",
+    "flatbuffers",
 }
 
 

@@ -63,3 +63,16 @@ def test_a_mismatch_is_of_values_shape_or_dtype():
         "shape",
         "dtype",
     ]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Var lv1 is not defined at <root>.body in /a/b/c.cc:1 (0x1f, 'x', [1, 2])",
+        "KeyError: 'num_heads'",
+        "not supported yet: 'MAX_POOL_2D'. R.add(x, y) uses T.float32 (3 vs. 4)",
+        "Check failed: size() == 0: Found unbound type variables in fn (%x) { %x }",
+    ],
+)
+def test_a_gist_is_its_own_gist_so_that_shared_results_keep_their_signatures(message):
+    assert gist(gist(message)) == gist(message)

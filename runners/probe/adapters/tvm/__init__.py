@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import importlib.util
+
 from ...adapter import Adapter
 
 
-def pick() -> type[Adapter]:
-    from .relax import RelaxAdapter
+def pick(variant: str | None) -> type[Adapter]:
+    """Relay where the build has it: those that have both are kept for Relay's sake."""
+    if variant != "relax" and importlib.util.find_spec("tvm.relay"):
+        from .relay.adapter import RelayAdapter
+
+        return RelayAdapter
+    from .relax.adapter import RelaxAdapter
 
     return RelaxAdapter

@@ -1,22 +1,24 @@
-"""Model files into Relax."""
+"""Model files into TVM."""
 
 from __future__ import annotations
 
 import importlib
 import importlib.util
+import re
 from typing import Any, Callable
 
 from ...adapter import Missing, ModelFile, Skip
+from ...factories import load_file
 from ...onnx_files import load_onnx
 
 # The format, and the package that reads it.
 PACKAGES = {"onnx": "onnx", "tflite": "tflite"}
 
 
-def find_frontend(model_format: str) -> Callable[..., Any]:
-    module = f"tvm.relax.frontend.{model_format}"
+def find_frontend(ir: str, model_format: str) -> Callable[..., Any]:
+    module = f"tvm.{ir}.frontend.{model_format}"
     if model_format not in PACKAGES or not importlib.util.find_spec(module):
-        raise Skip(f"This build has no {model_format} frontend.")
+        raise Skip(f"This build, driven through {ir}, has no {model_format} frontend.")
     package = PACKAGES[model_format]
     try:
         importlib.import_module(package)
@@ -38,3 +40,19 @@ def read_model(model: ModelFile) -> Any:
         return tflite.Model.GetRootAsModel(model.path.read_bytes(), 0)
     except OSError as error:
         raise Missing(f"Cannot read {model.path}: {error.strerror}.") from error
+
+
+def call_builder(ir: str, model: ModelFile) -> Any:
+    other = "relay" if ir == "relax" else "relax"
+    foreign = Skip(f"The builder makes {other}, and this build is driven through {ir}.")
+    try:
+        made = getattr(load_file(model.path), str(model.function))()
+    except ImportError as error:
+        if re.search(rf"tvm\.{other}|'{other}' from 'tvm'", str(error)):
+            raise foreign from error
+        raise
+    first = made[0] if isinstance(made, tuple) else made
+    functions = [f for _, f in first.functions.items()] if hasattr(first, "functions") else [first]
+    if any(type(function).__module__.startswith(f"tvm.{other}") for function in functions):
+        raise foreign
+    return made

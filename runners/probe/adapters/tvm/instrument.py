@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import inspect
+import sys
+from types import FrameType
 from typing import Any, Callable
 
 import tvm
 
 from ...trace import Inspection, Trace
+
+# Looks at the module before or after the pass of that name.
+Look = Callable[[Any, str, bool], Inspection]
 
 
 class _Token:
@@ -20,34 +25,76 @@ class _Token:
         return isinstance(other, _Token) and bool(self.info.same_as(other.info))
 
 
-def watch_passes(trace: Trace, look: Callable[[Any], Inspection]) -> Callable[[], None]:
-    """Start reporting. Returns the function that stops it."""
+def _caller() -> FrameType:
+    """The Python call that is running the pass: the nearest outside TVM's glue and our own."""
+    frame = sys._getframe()
+    while frame.f_back and (
+        frame.f_code.co_filename == __file__ or "_ffi/" in frame.f_code.co_filename
+    ):
+        frame = frame.f_back
+    return frame
 
-    class Recorder:
-        def run_before_pass(self, module: Any, info: Any) -> None:
-            trace.begin_pass(str(info.name), _Token(info), lambda: look(module))
 
-        def run_after_pass(self, module: Any, info: Any) -> None:
-            trace.end_pass(_Token(info), lambda: look(module))
+class PassWatcher:
+    """Through a pass instrument or, before May 2021, the context's trace hook."""
 
-    recorder = tvm.instrument.pass_instrument(Recorder)()
-    context_type = tvm.transform.PassContext
-    plain_init = context_type.__init__
-    signature = inspect.signature(plain_init)
+    def __init__(self, trace: Trace, look: Look) -> None:
+        self._trace = trace
+        self._look = look
+        self.active = True
+        context_type = tvm.transform.PassContext
+        self._plain_init = context_type.__init__
+        self._signature = inspect.signature(self._plain_init)
+        self._instrument = (
+            self._make_instrument() if "instruments" in self._signature.parameters else None
+        )
+        # A context that someone opens inside ours inherits none of its hooks.
+        context_type.__init__ = lambda *arguments, **keywords: self._init(*arguments, **keywords)
+        self._outermost = context_type()
+        self._outermost.__enter__()
 
-    # A context that someone opens inside ours inherits none of its instruments.
-    def init_with_recorder(*arguments: Any, **keywords: Any) -> None:
-        call = signature.bind(*arguments, **keywords)
-        theirs = [each for each in call.arguments.get("instruments") or [] if each != recorder]
-        call.arguments["instruments"] = [*theirs, recorder]
-        plain_init(*call.args, **call.kwargs)
+    def stop(self) -> None:
+        self._outermost.__exit__(None, None, None)
+        tvm.transform.PassContext.__init__ = self._plain_init
 
-    outermost = context_type.current()
-    outermost.override_instruments([recorder])
-    context_type.__init__ = init_with_recorder
+    def _report(self, module: Any, info: Any, before: bool) -> None:
+        if not self.active:
+            return
+        name = str(info.name)
+        if before:
+            self._trace.begin_pass(
+                name, _Token(info), _caller(), lambda: self._look(module, name, False)
+            )
+        else:
+            self._trace.end_pass(_Token(info), lambda: self._look(module, name, True))
 
-    def stop() -> None:
-        context_type.__init__ = plain_init
-        outermost.override_instruments([])
+    def _make_instrument(self) -> Any:
+        report = self._report
 
-    return stop
+        class Recorder:
+            def run_before_pass(self, module: Any, info: Any) -> None:
+                report(module, info, True)
+
+            def run_after_pass(self, module: Any, info: Any) -> None:
+                report(module, info, False)
+
+        return tvm.instrument.pass_instrument(Recorder)()
+
+    def _init(self, *arguments: Any, **keywords: Any) -> None:
+        call = self._signature.bind(*arguments, **keywords)
+        if self._instrument is not None:
+            theirs = call.arguments.get("instruments") or []
+            call.arguments["instruments"] = [
+                *(i for i in theirs if i != self._instrument),
+                self._instrument,
+            ]
+        elif "trace" in self._signature.parameters:
+            their_hook = call.arguments.get("trace")
+
+            def hook(module: Any, info: Any, before: bool) -> None:
+                if their_hook:
+                    their_hook(module, info, before)
+                self._report(module, info, bool(before))
+
+            call.arguments["trace"] = hook
+        self._plain_init(*call.args, **call.kwargs)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import platform
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 import tvm
 
-from ...adapter import Reach, Skip
+from ...adapter import Program, Reach, Skip
 from ...cases import Value
 
 _to_tensor = getattr(tvm.runtime, "tensor", None) or tvm.nd.array
@@ -16,23 +16,39 @@ _to_tensor = getattr(tvm.runtime, "tensor", None) or tvm.nd.array
 
 def parse_target(text: str) -> Any:
     try:
-        return tvm.target.Target(text)
+        return (getattr(tvm.target, "create", None) or tvm.target.Target)(text)
     except Exception as error:
         raise Skip(f"This build does not accept the target {text}: {error}") from error
 
 
 def device_for(target: Any) -> Any:
-    return tvm.device(target.get_target_device_type(), 0)
+    device = getattr(tvm, "device", None) or tvm.context
+    if hasattr(target, "get_target_device_type"):
+        return device(target.get_target_device_type(), 0)
+    return device(_kind(target), 0)
+
+
+def _kind(target: Any) -> str:
+    return str(target.kind.name if hasattr(target, "kind") else target.target_name)
+
+
+def program(call: Callable[[], Any], device: Any) -> Program:
+    def finished() -> Any:
+        output = call()
+        device.sync()
+        return output
+
+    return Program(finished, lambda output: [from_runtime(output)])
 
 
 def reach_of(text: str) -> Reach:
     if "llvm" in text and not tvm.get_global_func("target.build.llvm", allow_missing=True):
         return Reach("transform", "this build has no LLVM")
     target = parse_target(text)
-    kind = target.kind.name
+    kind = _kind(target)
     if not tvm.get_global_func(f"target.build.{kind}", allow_missing=True):
         return Reach("transform", f"this build has no code generator for {kind}")
-    machine = str(target.attrs.get("mtriple", "")).partition("-")[0]
+    machine = str(dict(getattr(target, "attrs", {}).items()).get("mtriple", "")).partition("-")[0]
     if kind == "c" or machine not in ("", platform.machine()):
         return Reach("codegen", "this machine cannot run the target's code")
     if not device_for(target).exist:
@@ -61,10 +77,11 @@ def from_runtime(value: Any) -> Value:
         return np.asarray(value)
     if type(value).__name__ in ("Shape", "ShapeTuple"):
         return np.array(list(value), dtype=np.int64)
-    if not hasattr(value, "numpy"):
+    read = getattr(value, "numpy", None) or getattr(value, "asnumpy", None)
+    if read is None:
         return [from_runtime(item) for item in value]
     try:
-        return value.numpy()
+        return read()
     except Exception as error:
         if _is_plain(str(value.dtype)):
             raise

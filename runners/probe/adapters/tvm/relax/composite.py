@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections import Counter
 from typing import Any
 
@@ -9,13 +10,27 @@ from tvm import relax
 from tvm.relax.dpl import is_const, is_op, wildcard
 
 
-def composite_passes() -> list[Any]:
+def composite_passes(patterns: str | None) -> list[Any]:
+    """`patterns` is the prefix of registered ones, or "MODULE:PREFIX" for those of MODULE."""
+    table = _registered(patterns) if patterns else _patterns()
     return [
-        relax.transform.FuseOpsByPattern(_patterns(), bind_constants=True),
+        relax.transform.FuseOpsByPattern(table, bind_constants=True),
         relax.transform.MergeCompositeFunctions(),
         # Lifting the composites out of their regions lets TVM compile them itself.
         relax.transform.LambdaLift(),
     ]
+
+
+def _registered(patterns: str) -> list[Any]:
+    module, _, prefix = patterns.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    table = importlib.import_module("tvm.relax.backend").get_patterns_with_prefix(prefix)
+    if not table:
+        raise LookupError(
+            f'no pattern starts with {prefix} in this build. Write "MODULE:{prefix}".'
+        )
+    return list(table)
 
 
 def count_composites(module: Any) -> Counter[str]:

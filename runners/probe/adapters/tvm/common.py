@@ -1,0 +1,132 @@
+"""What the Relax and the Relay adapter share."""
+
+from __future__ import annotations
+
+import contextlib
+from abc import abstractmethod
+from collections import Counter
+from typing import Any, ClassVar
+
+import numpy as np
+import tvm
+
+from ...adapter import Adapter, Failure, ModelFile, Reach
+from ...cases import Value
+from ...factories import find_factory
+from ...trace import Trace
+from . import errors, frontends, runtime
+from .instrument import Look, PassWatcher
+from .soundness import SAMPLE_SHAPE, Checker
+
+
+class TvmAdapter(Adapter):
+    module = "tvm"
+    ir: ClassVar[str]  # "relax" or "relay"
+    opt_level: ClassVar[int]
+
+    def __init__(self, trace: Trace, target: str, look: Look) -> None:
+        super().__init__(trace, target)
+        self._look = look
+        self._watcher = PassWatcher(trace, look)
+        self._level = self.opt_level
+
+    @classmethod
+    @abstractmethod
+    def checkers(cls) -> dict[str, Checker | None]: ...
+
+    @abstractmethod
+    def _sample_module(self) -> Any:
+        """softmax(x + x)."""
+
+    @abstractmethod
+    def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any: ...
+
+    @abstractmethod
+    def _parse(self, text: str) -> Any: ...
+
+    @abstractmethod
+    def _as_module(self, made: Any) -> Any:
+        """From what a builder or the parser returned."""
+
+    @abstractmethod
+    def _composite_passes(self, patterns: str | None) -> list[Any]: ...
+
+    @abstractmethod
+    def _count_composites(self, module: Any) -> Counter[str]: ...
+
+    @classmethod
+    def describe(cls) -> dict[str, Any]:
+        trusted = sorted(name for name, checker in cls.checkers().items() if checker)
+        return {"version": tvm.__version__, "file": tvm.__file__, "checkers": trusted}
+
+    @classmethod
+    def preload(cls) -> None:
+        errors.keep_error_types()
+        cls.checkers()
+        for model_format in frontends.PACKAGES:
+            # A job that needs a broken frontend meets the error again, and reports it.
+            with contextlib.suppress(Exception):
+                frontends.find_frontend(cls.ir, model_format)
+
+    def reach(self) -> Reach:
+        return runtime.reach_of(self.target)
+
+    def sample(self) -> tuple[Any, list[Value], list[Value]]:
+        x = np.random.RandomState(0).uniform(-1, 1, SAMPLE_SHAPE).astype(np.float32)
+        powers = np.exp(x + x)
+        return self._sample_module(), [x], [powers / powers.sum(axis=-1, keepdims=True)]
+
+    def load(self, model: ModelFile) -> Any:
+        began = self.trace.clock()
+        if model.format == "builder":
+            name, module = model.function, self._as_module(frontends.call_builder(self.ir, model))
+        elif model.format == self.ir:
+            name, module = "parse", self._as_module(self._parse(model.path.read_text("utf-8-sig")))
+        else:
+            frontend = frontends.find_frontend(self.ir, model.format)
+            content = frontends.read_model(model)
+            began = self.trace.clock()
+            name, module = frontend.__name__, self._convert(model, frontend, content)
+        self.trace.imported(str(name), began, lambda: self._look(module, "", True))
+        return module
+
+    def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
+        if pipeline["opt_level"] is not None:
+            self._level = pipeline["opt_level"]
+        passes = [_make_pass(step) for step in pipeline["steps"]]
+        if pipeline["composite"]:
+            passes += self._composite_passes(pipeline["patterns"])
+        most: Counter[str] = Counter()
+        with self._context(), self._target_scope():
+            for each in passes:
+                module = each(module)
+                # After each pass, as a later one may lower the composites away.
+                with self.trace.untimed(), contextlib.suppress(Exception):
+                    most |= self._count_composites(module)
+        if passes:
+            self.trace.emit("facts", composites=most)
+        return module
+
+    def explain(self, error: BaseException) -> Failure:
+        return errors.explain(error)
+
+    def close(self) -> None:
+        self._watcher.stop()
+
+    def _context(self) -> Any:
+        return tvm.transform.PassContext(opt_level=self._level)
+
+    def _target_scope(self) -> Any:
+        """Passes such as DispatchSortScan read the current target."""
+        if self.reach().stage == "transform":
+            return contextlib.nullcontext()
+        return runtime.parse_target(self.target)
+
+
+def _make_pass(step: dict[str, Any]) -> Any:
+    made = find_factory(step, tvm)()
+    if isinstance(made, tvm.transform.Pass):
+        return made
+    if not callable(made):
+        raise TypeError(f"{step['function']}() returned {type(made).__name__}, not a pass.")
+    return tvm.transform.module_pass(lambda module, _: made(module), 0, step["function"])

@@ -1,0 +1,91 @@
+"""The adapter for Relax."""
+
+from __future__ import annotations
+
+import importlib
+from collections import Counter
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from ....adapter import ModelFile, Program, Skip
+from ....cases import Value, dtype_named
+from ....references.reader import Input
+from ....trace import Trace
+from .. import runtime
+from ..common import TvmAdapter
+from ..soundness import Checker, tir_checker
+from .checks import Inspector, relax_checker, sample_module
+from .composite import composite_passes, count_composites
+
+
+class RelaxAdapter(TvmAdapter):
+    ir = "relax"
+    opt_level = 2
+
+    def __init__(self, trace: Trace, target: str) -> None:
+        super().__init__(trace, target, Inspector().inspect)
+
+    @classmethod
+    def checkers(cls) -> dict[str, Checker | None]:
+        return {"relax": relax_checker(), "tir": tir_checker()}
+
+    def inputs_of(self, module: Any) -> list[Input]:
+        inputs = []
+        for parameter in module["main"].params:
+            kind = parameter.struct_info if hasattr(parameter, "struct_info") else parameter.ty
+            if getattr(kind, "shape", None) is None:
+                raise Skip(f"We cannot make up the input {parameter}: it has no tensor shape.")
+            shape = [getattr(dim, "value", None) or str(dim) for dim in kind.shape.values]
+            name = getattr(parameter, "name_hint", None) or parameter.name
+            inputs.append(
+                Input(str(name), dtype_named(str(getattr(kind.dtype, "dtype", kind.dtype))), shape)
+            )
+        return inputs
+
+    def compile(self, module: Any, runnable: bool) -> Any:
+        target = runtime.parse_target(self.target)
+        with self._context():
+            executable = (getattr(tvm, "compile", None) or relax.build)(module, target)
+        if not runnable:
+            return None
+        # LLVM generates the machine code only now.
+        device = runtime.device_for(target)
+        return relax.VirtualMachine(executable, device), device
+
+    def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
+        machine, device = compiled
+        main = machine["main"]
+        tensors = [runtime.to_runtime(value, device) for value in inputs]
+        return runtime.program(lambda: main(*tensors), device)
+
+    def _sample_module(self) -> Any:
+        return sample_module()
+
+    def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
+        return frontend(content, shape_dict=model.shapes or None)
+
+    def _parse(self, text: str) -> Any:
+        """TVMScript as `module.script()` prints it, where the imports are comments."""
+        names: dict[str, Any] = {}
+        lines = text.splitlines()
+        for index, line in enumerate(lines):
+            if line.lstrip("# ").startswith(("from tvm", "import tvm")) and not line[0].isspace():
+                exec(line.lstrip("# "), names)
+                lines[index] = ""
+        names.pop("__builtins__", None)
+        return importlib.import_module("tvm.script").from_source("\n".join(lines), names or None)
+
+    def _as_module(self, made: Any) -> Any:
+        if isinstance(made, relax.Function):
+            return tvm.IRModule({"main": made.with_attr("global_symbol", "main")})
+        if not isinstance(made, tvm.IRModule):
+            raise TypeError(f"the model is a {type(made).__name__}, not an IRModule or a function")
+        return made
+
+    def _composite_passes(self, patterns: str | None) -> list[Any]:
+        return composite_passes(patterns)
+
+    def _count_composites(self, module: Any) -> Counter[str]:
+        return count_composites(module)

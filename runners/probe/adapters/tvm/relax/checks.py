@@ -1,0 +1,72 @@
+"""Type-checks and fingerprints Relax modules, doing no work twice for IR that has not changed."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from ....trace import Checks, Inspection
+from ..soundness import (
+    SAMPLE_SHAPE,
+    Checker,
+    Functions,
+    as_checker,
+    by_name,
+    fingerprint,
+    first_sound,
+    tir,
+    tir_checker,
+)
+
+
+def _sample_type() -> Any:
+    return (getattr(relax, "TensorStructInfo", None) or relax.TensorType)(SAMPLE_SHAPE, "float32")
+
+
+def sample_module() -> Any:
+    builder = relax.BlockBuilder()
+    x = relax.Var("x", _sample_type())
+    with builder.function("main", [x]):
+        with builder.dataflow():
+            output = builder.emit_output(relax.op.nn.softmax(relax.op.add(x, x)))
+        builder.emit_func_output(output)
+    return builder.get()
+
+
+def _samples() -> tuple[Any, Any]:
+    good = sample_module()
+    return good, tvm.IRModule({"main": relax.Function([], good["main"].body, _sample_type())})
+
+
+@lru_cache(maxsize=None)
+def relax_checker() -> Checker | None:
+    return first_sound([as_checker(lambda module: relax.analysis.well_formed(module))], _samples)
+
+
+class Inspector:
+    def __init__(self) -> None:
+        # Relax's hash leaves out the types of expressions, which its checker reads.
+        self._relax = Functions(relax_checker(), by_hash=False)
+        # Most TIR passes rebuild every function and change none.
+        self._tir = Functions(tir_checker(), by_hash=True)
+
+    def inspect(self, module: Any, name: str = "", after: bool = True) -> Inspection:
+        items = by_name(module)
+        high = [function for _, function in items if isinstance(function, relax.Function)]
+        low = [function for _, function in items if isinstance(function, tir.PrimFunc)]
+        checks: Checks = {}
+        hashes = []
+        if high:  # Its checker also reads which globals exist.
+            self._relax.update(module, high, [variable for variable, _ in items])
+            checks["relax"] = self._relax.diagnostic
+            hashes.append(self._relax.hash)
+        if low:
+            self._tir.update(module, low, [])
+            checks["tir"] = self._tir.diagnostic
+            hashes.append(self._tir.hash)
+        if not items and relax_checker():
+            checks["empty"] = ""
+        return Inspection(checks, fingerprint(hashes, [str(each.name_hint) for each, _ in items]))

@@ -1,0 +1,1 @@
+"""TVM builds that have Relay, from 2020 on."""

@@ -1,0 +1,160 @@
+"""The adapter for Relay."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import re
+from collections import Counter
+from typing import Any
+
+import tvm
+from tvm import relay
+
+from ....adapter import Failure, ModelFile, Program, Skip
+from ....cases import Value, dtype_named
+from ....references.reader import Input
+from ....trace import Trace
+from .. import runtime
+from ..common import TvmAdapter
+from ..soundness import Checker, tir_checker
+from . import diagnostics, executors
+from .checks import Inspector, relay_checker, sample_module
+from .composite import composite_passes, count_composites, without_partitions
+
+
+class RelayAdapter(TvmAdapter):
+    ir = "relay"
+    opt_level = 3  # What Relay's users build with.
+
+    def __init__(self, trace: Trace, target: str) -> None:
+        super().__init__(trace, target, Inspector(self._mute).inspect)
+        self._partitioned_by_us = False
+
+    @classmethod
+    def checkers(cls) -> dict[str, Checker | None]:
+        diagnostics.capture()
+        return {"relay": relay_checker(), "tir": tir_checker()}
+
+    def inputs_of(self, module: Any) -> list[Input]:
+        inputs = []
+        for parameter in module["main"].params:
+            kind = parameter.type_annotation
+            if not isinstance(kind, relay.TensorType):
+                raise Skip(f"We cannot make up the input {parameter.name_hint}: it is no tensor.")
+            shape = [getattr(dim, "value", "") for dim in kind.shape]
+            inputs.append(Input(str(parameter.name_hint), dtype_named(str(kind.dtype)), shape))
+        return inputs
+
+    def compile(self, module: Any, runnable: bool) -> Any:
+        target = runtime.parse_target(self.target)
+        device = runtime.device_for(target) if runnable else None
+        if self._partitioned_by_us:
+            with self.trace.untimed():
+                module = without_partitions(module)
+        with self._context():
+            module = relay.transform.InferType()(module)
+            binder = executors.build(module, target, device)
+        return binder, [str(parameter.name_hint) for parameter in module["main"].params], device
+
+    def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
+        binder, parameters, device = compiled
+        # Frontends order main's parameters by first use, drop the unused, and may rename them.
+        by_name = dict(zip(map(_plain, names), inputs))
+        by_name.update(zip(names, inputs))
+        keys = [name if name in by_name else _plain(name) for name in parameters]
+        if all(key in by_name for key in keys):
+            inputs = [by_name[key] for key in keys]
+        elif len(parameters) != 1 or len(inputs) != 1:
+            raise Skip(f"We cannot tell which inputs are the module's {', '.join(parameters)}.")
+        return runtime.program(
+            binder([runtime.to_runtime(value, device) for value in inputs]), device
+        )
+
+    def explain(self, error: BaseException) -> Failure:
+        failure, printed = super().explain(error), diagnostics.take()
+        if printed and re.search(r"[Dd]iagnostic", f"{type(error).__name__} {error}"):
+            return Failure("error" if "Parse" in str(error) else "ill-typed", "\n".join(printed))
+        if failure.outcome == "error" and "InferType" in self.trace.open_passes()[-1:]:
+            return failure._replace(outcome="ill-typed")
+        return failure
+
+    def _mute(self) -> None:
+        self._watcher.active = False
+
+    def _sample_module(self) -> Any:
+        return sample_module()
+
+    def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
+        # Early frontends have to be told what the file says about its inputs.
+        if model.format == "tflite":
+            shapes, dtypes = _tflite_inputs(content)
+            return self._as_module(frontend(content, {**shapes, **model.shapes}, dtypes))
+        frozen = (
+            {"freeze_params": True}
+            if "freeze_params" in inspect.signature(frontend).parameters
+            else {}
+        )
+        return self._as_module(
+            frontend(content, {**_onnx_shapes(content), **model.shapes}, **frozen)
+        )
+
+    def _parse(self, text: str) -> Any:
+        homes = [relay, *map(importlib.import_module, ["tvm.parser"] * hasattr(tvm, "parser"))]
+        parse = next(
+            getattr(home, name)
+            for name in ("parse", "fromtext")
+            for home in homes
+            if hasattr(home, name)
+        )
+        return parse(text)
+
+    def _as_module(self, made: Any) -> Any:
+        module, constants = made if isinstance(made, tuple) else (made, None)
+        if isinstance(module, relay.Expr):
+            module = tvm.IRModule.from_expr(module)
+        if not isinstance(module, tvm.IRModule):
+            raise TypeError(
+                f"the model is a {type(module).__name__}, not an IRModule or a function"
+            )
+        if constants:
+            module["main"] = relay.build_module.bind_params_by_name(module["main"], constants)
+        return module
+
+    def _composite_passes(self, patterns: str | None) -> list[Any]:
+        self._partitioned_by_us = True
+        return composite_passes(patterns)
+
+    def _count_composites(self, module: Any) -> Counter[str]:
+        return count_composites(module)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\W", "_", name)
+
+
+def _onnx_shapes(model: Any) -> dict[str, list[int]]:
+    constants = {tensor.name for tensor in model.graph.initializer}
+    fed = {
+        each.name: each.type.tensor_type for each in model.graph.input if each.name not in constants
+    }
+    return {
+        name: [dim.dim_value for dim in kind.shape.dim]
+        for name, kind in fed.items()
+        if kind.HasField("shape") and all(dim.HasField("dim_value") for dim in kind.shape.dim)
+    }
+
+
+def _tflite_inputs(model: Any) -> tuple[dict[str, list[int]], dict[str, str]]:
+    types = {
+        code: name.lower()
+        for name, code in vars(importlib.import_module("tflite").TensorType).items()
+        if isinstance(code, int)
+    }
+    graph = model.Subgraphs(0)
+    tensors = {
+        t.Name().decode(): t
+        for t in map(graph.Tensors, map(graph.Inputs, range(graph.InputsLength())))
+    }
+    shapes = {name: [t.Shape(i) for i in range(t.ShapeLength())] for name, t in tensors.items()}
+    return shapes, {name: types[tensor.Type()] for name, tensor in tensors.items()}

@@ -1,0 +1,32 @@
+"""Relay prints its type errors, and raises an exception that only says so. This keeps them."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from typing import Any
+
+from ..errors import essence
+
+_ERROR = 20  # Lower levels are worse.
+_emitted: list[str] = []
+
+
+def capture() -> None:
+    """Before October 2020 there was no renderer, and the exception held the text."""
+    with contextlib.suppress(ImportError, AttributeError):
+        importlib.import_module("tvm.ir.diagnostics").override_renderer(_render)
+
+
+def _render(context: Any) -> None:
+    for diagnostic in context.diagnostics:
+        print(diagnostic.message)
+        if diagnostic.level <= _ERROR:
+            _emitted.append(" ".join(essence(str(diagnostic.message)).split()))
+
+
+def take() -> list[str]:
+    """The errors since the last call, each once."""
+    taken = list(dict.fromkeys(_emitted))
+    _emitted.clear()
+    return taken

@@ -1,0 +1,76 @@
+"""Compiles a Relay module: for the graph executor where that can run it, else for the VM."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from typing import Any, Callable
+
+import tvm
+from tvm import relay
+
+# Takes the inputs in the order of main's parameters, and gives the call to time.
+Binder = Callable[["list[Any]"], Callable[[], Any]]
+
+
+def build(module: Any, target: Any, device: Any) -> Binder | None:
+    """With no `device`, the code is only generated."""
+    if _needs_vm(module):
+        executable = relay.vm.compile(module, target)
+        return _vm(executable, device) if device is not None else None
+    built = relay.build(module, target=target)
+    names = [str(parameter.name_hint) for parameter in module["main"].params]
+    return _graph(built, names, device) if device is not None else None
+
+
+def _needs_vm(module: Any) -> bool:
+    """The graph executor takes one static graph of operators."""
+    found = []
+
+    def visit(expr: Any) -> None:
+        if isinstance(expr, relay.Call):
+            name = str(getattr(expr.op, "name", ""))
+            found.append(
+                name.startswith("dyn.") or isinstance(expr.op, (relay.GlobalVar, relay.Var))
+            )
+        kind = getattr(expr, "_checked_type_", None)
+        dynamic = isinstance(kind, relay.TensorType) and any(
+            isinstance(d, tvm.tir.Any) for d in kind.shape
+        )
+        found.append(
+            dynamic or isinstance(expr, (relay.If, relay.Let, relay.Match, relay.RefCreate))
+        )
+
+    relay.analysis.post_order_visit(module["main"], visit)
+    return any(found) or len(module.type_definitions) > 0
+
+
+def _graph(built: Any, names: list[str], device: Any) -> Binder:
+    home = (
+        "graph_executor"
+        if importlib.util.find_spec("tvm.contrib.graph_executor")
+        else "graph_runtime"
+    )
+    runtime = importlib.import_module(f"tvm.contrib.{home}")
+    if isinstance(built, tuple):  # Until July 2020.
+        graph, library, constants = built
+        executor = runtime.create(graph, library, device)
+        executor.set_input(**constants)
+    else:
+        executor = runtime.GraphModule(built["default"](device))
+
+    def bind(tensors: list[Any]) -> Callable[[], Any]:
+        def call() -> Any:
+            for name, tensor in zip(names, tensors):
+                executor.module["set_input"](name, tensor)
+            executor.run()
+            return [executor.get_output(index) for index in range(executor.get_num_outputs())]
+
+        return call
+
+    return bind
+
+
+def _vm(executable: Any, device: Any) -> Binder:
+    machine = importlib.import_module("tvm.runtime.vm").VirtualMachine(executable, device)
+    return lambda tensors: lambda: machine.run(*tensors)

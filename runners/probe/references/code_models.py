@@ -1,0 +1,35 @@
+"""The case of a model that only a compiler can read: IR, a builder or a script.
+
+There is no reference for these. They are compared with the outputs that come with them, if any.
+"""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+from typing import Any
+
+from ..cases import Value
+from .reader import Unreadable
+from .tolerances import float_tolerances
+
+
+def check_source(path: Path, model_format: str) -> None:
+    try:
+        path.read_text("utf-8-sig") if model_format == "relay" else ast.parse(
+            path.read_bytes(), path.name
+        )
+    except (SyntaxError, ValueError) as error:
+        kind = "UTF-8 text" if model_format == "relay" else "valid Python"
+        raise Unreadable(f"The file is not {kind}: {error}.") from error
+
+
+def code_facts(settings: dict[str, Any], outputs: list[Value]) -> dict[str, Any]:
+    """The job makes up the inputs that are not given, once it knows the module's parameters."""
+    return {
+        "readable": True,
+        "names": list(settings["inputs"]),
+        "recipe": {**settings, "inputs": list(settings["inputs"]), "outputs": []},
+        "uncompared": None if outputs else "a model in a compiler's own IR needs `outputs`",
+        "tolerances": [float_tolerances([each.dtype.name for each in outputs], outputs)],
+    }

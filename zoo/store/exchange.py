@@ -1,0 +1,171 @@
+"""Moves results between stores, as a folder of Parquet files with a manifest."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow
+import pyarrow.parquet
+
+from zoo.cache import cache_folder, make_once
+from zoo.errors import UserError
+from zoo.hashing import digest, tree_digest
+from zoo.store import database, sharing
+from zoo.store.database import Connection, Store
+from zoo.store.ingest import KEYS
+
+MANIFEST = "zoowatch-export.json"
+_ROWS_AT_ONCE = 100_000
+
+# What belongs to the builds in `wanted`.
+_SELECTIONS = {
+    "builds": "label IN (FROM wanted)",
+    "jobs": "build IN (FROM wanted)",
+    "models": "id IN (SELECT model_id FROM raw.jobs WHERE build IN (FROM wanted))",
+    "attempts": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",
+    "pass_runs": """attempt IN (
+        SELECT number FROM raw.attempts JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
+    )""",
+    "searches": "good IN (FROM wanted) AND bad IN (FROM wanted)",
+    "runs": """id IN (
+        SELECT a.run FROM raw.attempts a JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
+        UNION SELECT run FROM raw.jobs WHERE build IN (FROM wanted)
+    )""",
+}
+# Of two rows with one key, the one that is later in this column is kept.
+_RECENCY = {"runs": "finished_at", "searches": "finished_at", "jobs": "planned_at"}
+
+
+def export_results(
+    store: Store, folder: Path, labels: Sequence[str], share: bool
+) -> dict[str, Any]:
+    """With no `labels`, all builds. Returns the manifest."""
+    ours = {MANIFEST, *(f"{table}.parquet" for table in _SELECTIONS)}
+    if folder.exists() and not (folder.is_dir() and {p.name for p in folder.iterdir()} <= ours):
+        raise UserError(f"{folder} holds other things. Name a new folder, or an earlier export.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as draft, store.reading() as connection:
+        rows = {
+            table: _write(connection, table, labels, share, Path(draft)) for table in _SELECTIONS
+        }
+        manifest = {
+            "format": len(database.MIGRATIONS),
+            "recorded": f"{datetime.now(UTC):%F}",
+            "shared": share,
+            "rows": rows,
+        }
+        # The manifest goes first and comes last, so that half an export is never taken for one.
+        (folder / MANIFEST).unlink(missing_ok=True)
+        for file in Path(draft).iterdir():
+            shutil.move(file, folder / file.name)
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+    return manifest
+
+
+def _write(
+    connection: Connection, table: str, labels: Sequence[str], share: bool, into: Path
+) -> int:
+    query = f"FROM raw.{table}"
+    if labels:
+        query = f"WITH wanted AS (SELECT unnest(?)) {query} WHERE {_SELECTIONS[table]}"
+    batches = connection.sql(query, params=[labels] if labels else None).to_arrow_reader(
+        _ROWS_AT_ONCE
+    )
+    count = 0
+    with pyarrow.parquet.ParquetWriter(
+        into / f"{table}.parquet", batches.schema, compression="zstd"
+    ) as writer:
+        for batch in batches:
+            writer.write(sharing.redacted(table, batch) if share else batch)
+            count += batch.num_rows
+    return count
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
+        version, _ = int(manifest["format"]), dict(manifest["rows"])
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise UserError(
+            f"{folder} is not a whole export: it has no readable {MANIFEST}."
+        ) from error
+    if version > len(database.MIGRATIONS):
+        raise UserError(f"{folder} was exported by a newer zoowatch. Upgrade zoowatch.")
+    return manifest
+
+
+def import_results(store: Store, folder: Path) -> int:
+    """All or nothing. Returns how many attempts were new."""
+    manifest = read_manifest(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        # Through a store of the export's own format, which the migrations bring up to ours.
+        staged = Store.of_format(Path(scratch, "incoming.duckdb"), manifest["format"])
+        with staged.writing(migrate=False) as connection:
+            _load(connection, folder, manifest)
+        staged.catch_up()
+        with store.writing() as connection:
+            connection.execute(f"ATTACH {_quoted(staged.path)} AS theirs (READ_ONLY)")
+            return _merge(connection)
+
+
+def _load(connection: Connection, folder: Path, manifest: dict[str, Any]) -> None:
+    tables = connection.sql("SELECT table_name FROM duckdb_tables() WHERE schema_name = 'raw'")
+    for (table,) in tables.fetchall():
+        file = folder / f"{table}.parquet"
+        try:
+            with file.open("rb") as content:  # DuckDB would read a * or [ in its path as a pattern.
+                parquet = pyarrow.parquet.ParquetFile(content)
+                if parquet.metadata.num_rows != manifest["rows"].get(table):
+                    raise OSError("it does not match the manifest")
+                for batch in parquet.iter_batches(_ROWS_AT_ONCE):
+                    connection.register("incoming", pyarrow.table(batch))
+                    connection.execute(f"INSERT INTO raw.{table} BY NAME FROM incoming")
+        except (OSError, pyarrow.ArrowException, duckdb.Error) as error:
+            raise UserError(f"Cannot import {file}: {error}. Copy or export it again.") from error
+
+
+def _merge(connection: Connection) -> int:
+    connection.begin()
+    for table, key in KEYS.items():
+        same = " AND ".join(f"ours.{column} = new.{column}" for column in key)
+        ours, new = f"raw.{table} ours", f"theirs.raw.{table} new"
+        if when := _RECENCY.get(table):
+            older = f"coalesce(ours.{when}, '-infinity') < new.{when}"
+            connection.execute(f"DELETE FROM {ours} USING {new} WHERE {same} AND {older}")
+        connection.execute(f"INSERT INTO raw.{table} FROM {new} ANTI JOIN {ours} ON {same}")
+    connection.execute("""
+        CREATE TEMPORARY TABLE renumbering AS
+        SELECT number AS old, row_number() OVER (ORDER BY number)
+            + (SELECT coalesce(max(number), 0) FROM raw.attempts) AS new
+        FROM theirs.raw.attempts ANTI JOIN raw.attempts ours USING (id);
+
+        INSERT INTO raw.attempts SELECT a.* REPLACE (new AS number)
+        FROM theirs.raw.attempts a JOIN renumbering ON number = old ORDER BY new;
+
+        INSERT INTO raw.pass_runs SELECT p.* REPLACE (new AS attempt)
+        FROM theirs.raw.pass_runs p JOIN renumbering ON attempt = old ORDER BY new, seq;
+    """)
+    ((count,),) = connection.sql("SELECT count(*) FROM renumbering").fetchall()
+    connection.commit()
+    return int(count)
+
+
+def _quoted(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+def viewing(folder: Path) -> Path:
+    """A store, in the cache, that holds just this export."""
+    manifest = read_manifest(folder)
+
+    def fill(home: Path) -> None:
+        import_results(Store.create(home / "results.duckdb"), folder)
+        (home / MANIFEST).write_text(json.dumps(manifest))
+
+    key = digest(tree_digest(folder), tree_digest(Path(database.__file__).parent, (".sql",)))
+    return make_once(cache_folder("exports") / key, fill) / "results.duckdb"

@@ -1,0 +1,85 @@
+"""What a shared export keeps. A column that is not named here stays out, new ones too."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow
+
+from zoo.analysis.signatures import gist
+
+Rule = Callable[[Any], Any]
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def _kept(names: str, **others: Rule) -> dict[str, Rule]:
+    return dict.fromkeys(names.split(), _as_it_is) | others
+
+
+def _each(rules: dict[str, Rule]) -> Rule:
+    return lambda items: [_apply(rules, item) for item in items]
+
+
+def _apply(rules: dict[str, Rule], row: dict[str, Any]) -> dict[str, Any]:
+    return {name: rule(row[name]) for name, rule in rules.items() if row.get(name) is not None}
+
+
+def _message(text: str) -> str:
+    """No more than its signature needs."""
+    return text.partition(":")[0] if text.startswith("wrong ") else gist(text)
+
+
+def _versions(packages: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [(name, "(from a URL)" if ":" in version else version) for name, version in packages]
+
+
+_RULES = {
+    "runs": _kept("id started_at finished_at"),
+    "builds": _kept(
+        "id label compiler kind version date python platform commit parents depth pr shares "
+        "used_at",
+        packages=_versions,
+        problem=lambda _: "It could not be built or loaded.",
+    ),
+    "models": _kept("id reference operators dtypes"),
+    "jobs": _kept(
+        "key pairing shares model model_id frontend suite tags build build_id pipeline "
+        "target run planned_at"
+    ),
+    "attempts": _kept(
+        "number id job run finished_at outcome stage pass_name goal stages checkers composites "
+        "latencies_ms max_error peak_memory inherited_from",
+        message=_message,
+        faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
+    ),
+    "pass_runs": _kept(
+        "attempt seq parent depth name stage start_ms wall_ms self_cpu_ms verdict fingerprint"
+    ),
+    "searches": _kept(
+        "id run good bad fix started_at finished_at native_builds native_seconds steps",
+        findings=_each(
+            _kept(
+                "status candidates pr last_before first_after kind stage pass_name models "
+                "pipelines",
+                message=_message,
+            )
+        ),
+    ),
+}
+
+
+def redacted(table: str, batch: Any) -> Any:
+    rules = _RULES[table]
+    if table == "pass_runs":  # Too many to go row by row.
+        columns = [
+            batch[f.name] if f.name in rules else pyarrow.nulls(len(batch), f.type)
+            for f in batch.schema
+        ]
+        return pyarrow.RecordBatch.from_arrays(columns, schema=batch.schema)
+    rows = [_apply(rules, row) for row in batch.to_pylist()]
+    for row in rows:
+        if row.get("outcome") == "untested":  # Its message may quote a build command or an address.
+            row["message"] = "Our side failed."
+    return pyarrow.RecordBatch.from_pylist(rows, batch.schema)
