@@ -49,7 +49,7 @@ def make_plan(
             wanted.models, config, lambda name: references.generate(name, reporter.say), wanted.tags
         )
         if not selection.models:
-            raise (selection.failures or [UserError("\n".join(selection.mistakes))])[0]
+            raise next(iter(selection.failures), UserError("\n".join(selection.mistakes)))
         for mistake in selection.mistakes:
             reporter.say(f"Going on without: {mistake}")
         builds = list({ready.build.label: ready for f in futures if (ready := f.result())}.values())

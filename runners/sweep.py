@@ -187,5 +187,6 @@ class Sweeper:
             from runners.cluster.calls import Cluster
 
             cluster = Cluster(remote=address is not None)
-            self._builder = Builder(cluster, self._machines.cache_limit, self._reporter.say)
+            limit = int(self._machines.cache_limit)  # Not the config's type, which nodes lack.
+            self._builder = Builder(cluster, limit, self._reporter.say)
         return self._builder

@@ -116,7 +116,8 @@ def test_outcomes_of_every_kind_of_model(by_default):
 
 
 def test_the_prelude_really_goes_through_its_pass(relay, by_default):
-    query = "SELECT verdict FROM passes WHERE model = 'prelude_a_normal_form' AND name = 'ToANormalForm' AND stage = 'transform'"
+    where = "model = 'prelude_a_normal_form' AND name = 'ToANormalForm' AND stage = 'transform'"
+    query = f"SELECT verdict FROM passes WHERE {where}"
     assert relay.sql(query) == [{"verdict": "ok"}]
 
 

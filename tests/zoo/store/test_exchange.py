@@ -45,7 +45,7 @@ def test_exports_of_single_builds_merge_and_a_shared_one_still_diffs(releases, p
         ]
 
     assert groups(project) == groups(releases)
-    query = "SELECT job, count(*) AS passes, sum(self_cpu_ms)::INT AS ms FROM passes GROUP BY job ORDER BY job"
+    query = "SELECT job, count(*), sum(self_cpu_ms)::INT FROM passes GROUP BY job ORDER BY job"
     assert project.sql(query) == releases.sql(query)
 
 
