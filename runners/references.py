@@ -15,6 +15,7 @@ from zoo.hashing import digest, tree_digest
 from zoo.models.model import FORMATS, Model, reference_id
 
 _INPUT_SETTINGS = {"shapes", "dims", "dynamic", "inputs", "outputs", "ranges", "seed", "run"}
+EDITED = "Its files changed while the run was going on. Run it again."
 
 
 def generate(generator: str, say: Callable[[str], None]) -> Path:
@@ -66,6 +67,9 @@ def prepare_cases(
                         "without it, give the model `inputs` and `outputs`, or `run = false`.",
                         error.log,
                     )
+                if not model.stamp.holds():
+                    case_file(model).unlink(missing_ok=True)
+                    failures[model.id] = Untestable(EDITED)
                 advance()
         except queue.Empty:
             pass

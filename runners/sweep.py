@@ -13,7 +13,7 @@ from runners.cluster.connection import remote_ray
 from runners.cluster.embedded import embedded_ray
 from runners.cluster.worker import untested
 from runners.orders import order_for
-from runners.references import case_file, prepare_cases
+from runners.references import EDITED, case_file, prepare_cases
 from zoo.cache import READY
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
@@ -176,7 +176,10 @@ class Sweeper:
             cluster = self._started().cluster
             from runners.cluster.scheduler import run_jobs
 
-            yield from run_jobs(cluster, work)
+            by_key = {job.key: job for job in jobs}
+            for attempts in run_jobs(cluster, work):
+                job = by_key[attempts[0].job]
+                yield attempts if job.is_current() else [untested(job.key, EDITED)]
 
     def _started(self) -> "Builder":
         if self._builder is None:

@@ -191,14 +191,18 @@ def load_config(path: Path | None = None) -> Config:
         return Config()
     path = local_path(path or FILE_NAME, Path.cwd())
     try:
-        table = tomllib.loads(_decode(path.read_bytes()))
+        text = _decode(path.read_bytes())
+        table = tomllib.loads(text)
         config = Config.model_validate(table, context={"folder": path.parent})
     except OSError as error:
         raise UserError(f"Cannot read the config {path}: {error.strerror}.") from error
     except UnicodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}.") from error
+        place = re.search(r"at line (\d+)", str(error))
+        # Quoted in ASCII, so that a no-break space or a curly quote shows.
+        line = f" The line is {text.split(chr(10))[int(place[1]) - 1][:200]!a}." if place else ""
+        raise UserError(f"{path} is not valid TOML: {error}.{line}") from error
     except pydantic.ValidationError as error:
         problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors())
         raise UserError(f"{path} has a mistake:\n{problems}") from error

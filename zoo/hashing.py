@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from zoo.cache import cache_folder, write_whole
@@ -13,6 +14,26 @@ from zoo.cache import cache_folder, write_whole
 _SMALL = 1 << 20
 # File times are coarse: a file changed this recently could change again and keep its time.
 _SETTLED_NS = 2 * 10**9
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Tells whether files have been touched, without reading them."""
+
+    files: tuple[Path, ...] = ()
+    marks: tuple[tuple[int, int, int, int], ...] = ()
+
+    @classmethod
+    def of(cls, files: Iterable[Path]) -> "Stamp":
+        files = tuple(files)
+        stats = map(Path.stat, files)
+        return cls(files, tuple((s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats))
+
+    def holds(self) -> bool:
+        try:
+            return self == self.of(self.files)
+        except OSError:
+            return False
 
 
 def digest(*parts: object) -> str:
@@ -44,12 +65,11 @@ def tree_digest(root: Path, suffixes: tuple[str, ...] = ("",)) -> str:
 
 def remembered(topic: str, files: list[Path], compute: Callable[[], str]) -> str:
     """What `compute` makes of `files`, recomputed only after one of them has changed."""
-    stats = [(str(file), file.stat()) for file in files]
-    stamp = [(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats]
-    note = cache_folder("digests") / digest(topic, stamp)
+    stamp = Stamp.of(files)
+    note = cache_folder("digests") / digest(topic, list(map(str, files)), stamp.marks)
     if note.exists() and (known := note.read_text()):
         return known
-    settled = all(time.time_ns() - s.st_ctime_ns > _SETTLED_NS for _, s in stats)
+    settled = all(time.time_ns() - changed > _SETTLED_NS for *_, changed in stamp.marks)
     value = compute()
     if settled:
         write_whole(note, value)

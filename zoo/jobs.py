@@ -47,3 +47,9 @@ class Job:
     def shares(self) -> str | None:
         """Equal for the jobs that may inherit each other's result."""
         return self.build.shares and digest(self.pairing, self.build.shares)
+
+    def is_current(self) -> bool:
+        """Whether its files are still those that its key was made from."""
+        return all(
+            each.stamp.holds() for each in (self.model, self.model.passes, self.pipeline.passes)
+        )

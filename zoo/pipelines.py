@@ -5,7 +5,7 @@ from pathlib import Path
 
 from zoo.config import Config, local_path
 from zoo.errors import UserError, suggest
-from zoo.hashing import digest, file_digest
+from zoo.hashing import Stamp, digest, file_digest
 from zoo.models.scripts import python_sources, syntax_error
 
 BUILT_IN = ("default", "composite")
@@ -25,6 +25,7 @@ class Passes:
     steps: list[Step] = field(default_factory=list)
     sources: list[Path] = field(default_factory=list)  # their files, and what those import
     id: str = ""
+    stamp: Stamp = field(default_factory=Stamp)
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,11 @@ def find_passes(texts: list[str], section: str, folder: Path) -> Passes:
     for source in sources:
         if error := syntax_error(source):
             raise UserError(f"{source} is not valid Python: {error}.")
+    stamp = Stamp.of(sources)
     named = [(step.function, step.module, step.file and file_digest(step.file)) for step in steps]
-    return Passes(steps, sources, digest(named, sorted(map(file_digest, sources))) if steps else "")
+    return Passes(
+        steps, sources, digest(named, sorted(map(file_digest, sources))) if steps else "", stamp
+    )
 
 
 def _step(text: str, section: str, folder: Path) -> Step:

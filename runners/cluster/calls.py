@@ -60,7 +60,9 @@ def _task(call: Call, delivered: dict[str, list[Any]], platform: str | None) -> 
         if lacking := [parcel.name for parcel in call.parcels if not parcel.is_here()]:
             yield _Lacks(lacking)
             return
-        yield from call.function(*call.arguments)
+        # Not `yield from`: Ray sends values into its generators, which an iterator cannot take.
+        for item in call.function(*call.arguments):  # noqa: UP028
+            yield item
     except (UserError, OSError) as error:
         yield Ended(Untestable(str(error)))
     except Untestable as error:

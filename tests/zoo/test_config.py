@@ -26,6 +26,7 @@ def test_a_config_as_windows_saves_it(tmp_path, encoding):
         ("compilers.tvm.requires = ['onnx=1']", "not a requirement"),
         ("[pipelines.mine]", "pipelines.mine: give it `passes`"),
         ("limits = {", "not valid TOML"),
+        ("limits.timeout =\u00a05", r"The line is 'limits.timeout =\xa05'"),
     ],
 )
 def test_a_mistake_is_named(project, text, cause):

@@ -6,7 +6,7 @@ from importlib import metadata
 from pathlib import Path
 
 from zoo.config import ModelSettings
-from zoo.hashing import digest, file_digest
+from zoo.hashing import Stamp, digest, file_digest
 from zoo.models.external_data import external_files
 from zoo.models.scripts import script_files
 from zoo.pipelines import Passes
@@ -57,6 +57,7 @@ class Source:
 class Model(Source):
     id: str = ""
     external: list[Path] = field(default_factory=list)  # the files beside it that it needs
+    stamp: Stamp = field(default_factory=Stamp)
 
 
 def identify(source: Source) -> Model:
@@ -67,7 +68,12 @@ def identify(source: Source) -> Model:
             find = _COMPANIONS.get(source.format)
             external = find(source.path) if find else []
             present = [file for file in external if file.is_file()]
-            return Model(**vars(source), id=_content_id(source, present), external=present)
+            given = [*source.settings.inputs.values(), *source.settings.outputs]
+            given += [file for each in source.data_sets for file in [*each.inputs, *each.outputs]]
+            stamp = Stamp.of([source.path, *present, *given])
+            return Model(
+                **vars(source), id=_content_id(source, present), external=present, stamp=stamp
+            )
         except OSError as error:
             problem = f"Cannot read {error.filename}: {error.strerror}."
     return Model(**vars(replace(source, problem=problem)), id=digest("missing", source.name))

@@ -129,3 +129,16 @@ def test_rerun_appends_an_attempt_and_a_foreign_target_is_only_compiled(zoo):
     assert results[foreign]["outcome"] == "pass" and "cannot run" in results[foreign]["message"]
     rows = zoo.sql("SELECT attempts FROM results WHERE model = 'int8' AND target = 'llvm'")
     assert rows == [{"attempts": 2}]
+
+
+def test_a_pass_that_is_edited_during_the_run_leaves_no_result_under_its_old_key(zoo):
+    editing = """
+        def make():
+            with open(__file__, "a") as file:
+                file.write("# edited")
+            return lambda module: module
+    """
+    zoo.write("editing.py", editing)
+    zoo.write("editing.toml", "pipelines.mine.passes = ['editing.py:make']")
+    results = zoo.run("my models/int8.tflite", "--pipeline=mine", "--config=editing.toml", expect=3)
+    assert "changed while the run" in results["int8"]["message"]

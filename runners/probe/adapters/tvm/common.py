@@ -16,6 +16,7 @@ from ...factories import find_factory
 from ...trace import Trace
 from . import errors, frontends, runtime
 from .instrument import Look, PassWatcher
+from .names import transform
 from .soundness import SAMPLE_SHAPE, Checker
 
 
@@ -114,7 +115,7 @@ class TvmAdapter(Adapter):
         self._watcher.stop()
 
     def _context(self) -> Any:
-        return tvm.transform.PassContext(opt_level=self._level)
+        return transform.PassContext(opt_level=self._level)
 
     def _target_scope(self) -> Any:
         """Passes such as DispatchSortScan read the current target."""
@@ -125,8 +126,8 @@ class TvmAdapter(Adapter):
 
 def _make_pass(step: dict[str, Any]) -> Any:
     made = find_factory(step, tvm)()
-    if isinstance(made, tvm.transform.Pass):
+    if isinstance(made, transform.Pass):
         return made
     if not callable(made):
         raise TypeError(f"{step['function']}() returned {type(made).__name__}, not a pass.")
-    return tvm.transform.module_pass(lambda module, _: made(module), 0, step["function"])
+    return transform.module_pass(lambda module, _: made(module), 0, step["function"])

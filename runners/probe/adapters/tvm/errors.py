@@ -45,7 +45,9 @@ _PREFIX = re.compile(
 _PRINTER_NOISE = re.compile(
     r'#\[version = "[\d.]+"\]\n|/\* For debugging purposes.*?\*/', re.DOTALL
 )
-_NEEDS_LLVM = re.compile(r"target\.build\.llvm.{0,20}not enabled|[Tt]arget llvm is not enabled")
+_NEEDS_LLVM = re.compile(
+    r"(target\.build\.|codegen\.build_)llvm.{0,20}not enabled|[Tt]arget llvm is not enabled"
+)
 
 
 def keep_error_types() -> None:

@@ -10,6 +10,7 @@ from typing import Any, Callable
 import tvm
 
 from ...trace import Inspection, Trace
+from .names import transform
 
 # Looks at the module before or after the pass of that name.
 Look = Callable[[Any, str, bool], Inspection]
@@ -42,7 +43,7 @@ class PassWatcher:
         self._trace = trace
         self._look = look
         self.active = True
-        context_type = tvm.transform.PassContext
+        context_type = transform.PassContext
         self._plain_init = context_type.__init__
         self._signature = inspect.signature(self._plain_init)
         self._instrument = (
@@ -55,7 +56,7 @@ class PassWatcher:
 
     def stop(self) -> None:
         self._outermost.__exit__(None, None, None)
-        tvm.transform.PassContext.__init__ = self._plain_init
+        transform.PassContext.__init__ = self._plain_init
 
     def _report(self, module: Any, info: Any, before: bool) -> None:
         if not self.active:

@@ -10,19 +10,18 @@ import tvm
 
 from ...adapter import Program, Reach, Skip
 from ...cases import Value
-
-_to_tensor = getattr(tvm.runtime, "tensor", None) or tvm.nd.array
+from .names import find, to_tensor
 
 
 def parse_target(text: str) -> Any:
     try:
-        return (getattr(tvm.target, "create", None) or tvm.target.Target)(text)
+        return find("target.create", "target.Target")(text)
     except Exception as error:
         raise Skip(f"This build does not accept the target {text}: {error}") from error
 
 
 def device_for(target: Any) -> Any:
-    device = getattr(tvm, "device", None) or tvm.context
+    device = find("device", "context")
     if hasattr(target, "get_target_device_type"):
         return device(target.get_target_device_type(), 0)
     return device(_kind(target), 0)
@@ -41,12 +40,17 @@ def program(call: Callable[[], Any], device: Any) -> Program:
     return Program(finished, lambda output: [from_runtime(output)])
 
 
+def _can_generate(kind: str) -> bool:
+    names = (f"target.build.{kind}", f"codegen.build_{kind}")
+    return any(tvm.get_global_func(name, allow_missing=True) for name in names)
+
+
 def reach_of(text: str) -> Reach:
-    if "llvm" in text and not tvm.get_global_func("target.build.llvm", allow_missing=True):
+    if "llvm" in text and not _can_generate("llvm"):
         return Reach("transform", "this build has no LLVM")
     target = parse_target(text)
     kind = _kind(target)
-    if not tvm.get_global_func(f"target.build.{kind}", allow_missing=True):
+    if not _can_generate(kind):
         return Reach("transform", f"this build has no code generator for {kind}")
     machine = str(dict(getattr(target, "attrs", {}).items()).get("mtriple", "")).partition("-")[0]
     if kind == "c" or machine not in ("", platform.machine()):
@@ -61,7 +65,7 @@ def to_runtime(value: Value, device: Any) -> Any:
         kind = "an empty optional" if value is None else "a sequence"
         raise Skip(f"We cannot hand TVM {kind} as an input.")
     try:
-        return _to_tensor(value, device)
+        return to_tensor(value, device)
     except MemoryError:
         raise
     except Exception as error:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import hashlib
 import importlib
 from functools import lru_cache
-from typing import Any, Callable, Iterator
-
-import tvm
+from typing import Any, Callable
 
 from .errors import essence
+from .names import IRModule, find, tir
 
 LONGEST_DIAGNOSTIC = 2_000
 # Newest first. Where an older namespace lingers, its checker rejects healthy IR.
@@ -21,23 +20,18 @@ SAMPLE_SHAPE = (32, 32)
 Checker = Callable[[Any], str]
 
 
-def _namespaces(suffix: str = "") -> Iterator[Any]:
-    for name in TIR_NAMESPACES:
-        try:
-            yield importlib.import_module(f"tvm.{name}{suffix}")
-        except ImportError:
-            continue
-
-
-tir = next(space for space in _namespaces() if hasattr(space, "PrimFunc"))
-_structural_hash = (
-    getattr(tvm.ir, "structural_hash", None) or importlib.import_module("tvm_ffi").structural_hash
-)
+@lru_cache(maxsize=None)
+def _structural_hash() -> Callable[[Any], Any]:
+    if hasher := find("ir.structural_hash"):
+        return lambda objects: hasher(objects, True)
+    if hasher := find("relay.analysis.structural_hash"):  # It takes one function or type.
+        return lambda objects: hash(tuple(map(hasher, objects)))
+    return lambda objects: importlib.import_module("tvm_ffi").structural_hash(objects, True)
 
 
 def hash_of(objects: Any) -> int | None:
     try:
-        return int(_structural_hash(objects, True))
+        return int(_structural_hash()(objects))
     except Exception:
         return None
 
@@ -72,16 +66,16 @@ def first_sound(
 
 def _tir_samples() -> tuple[Any, Any]:
     # Made with no pass, as a broken pass must not make the checker look broken.
-    te = importlib.import_module("tvm.te")
+    te = find("te")
     x = te.placeholder(SAMPLE_SHAPE)
-    good = te.create_prim_func([x, importlib.import_module("tvm.topi").nn.softmax(x)])
+    good = te.create_prim_func([x, find("topi.nn.softmax")(x)])
     unbound = tir.PrimFunc([], tir.Evaluate(tir.Var("x", "int32")))
-    return tvm.IRModule({"main": good}), tvm.IRModule({"main": unbound})
+    return IRModule({"main": good}), IRModule({"main": unbound})
 
 
 @lru_cache(maxsize=None)
 def tir_checker() -> Checker | None:
-    found = (getattr(space, "verify_well_formed", None) for space in _namespaces(".analysis"))
+    found = (find(f"{space}.analysis.verify_well_formed") for space in TIR_NAMESPACES)
     return first_sound([as_checker(check) for check in found if check], _tir_samples)
 
 

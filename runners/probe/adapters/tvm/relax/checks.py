@@ -9,6 +9,7 @@ import tvm
 from tvm import relax
 
 from ....trace import Checks, Inspection
+from ..names import PRIM_FUNC
 from ..soundness import (
     SAMPLE_SHAPE,
     Checker,
@@ -17,7 +18,6 @@ from ..soundness import (
     by_name,
     fingerprint,
     first_sound,
-    tir,
     tir_checker,
 )
 
@@ -56,7 +56,7 @@ class Inspector:
     def inspect(self, module: Any, name: str = "", after: bool = True) -> Inspection:
         items = by_name(module)
         high = [function for _, function in items if isinstance(function, relax.Function)]
-        low = [function for _, function in items if isinstance(function, tir.PrimFunc)]
+        low = [function for _, function in items if isinstance(function, PRIM_FUNC)]
         checks: Checks = {}
         hashes = []
         if high:  # Its checker also reads which globals exist.

@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from typing import Any
 
-import tvm
 from tvm import relay
 
 from ....adapter import Failure, ModelFile, Program, Skip
@@ -17,6 +16,7 @@ from ....references.reader import Input
 from ....trace import Trace
 from .. import runtime
 from ..common import TvmAdapter
+from ..names import IRModule, find
 from ..soundness import Checker, tir_checker
 from . import diagnostics, executors
 from .checks import Inspector, relay_checker, sample_module
@@ -100,20 +100,13 @@ class RelayAdapter(TvmAdapter):
         )
 
     def _parse(self, text: str) -> Any:
-        homes = [relay, *map(importlib.import_module, ["tvm.parser"] * hasattr(tvm, "parser"))]
-        parse = next(
-            getattr(home, name)
-            for name in ("parse", "fromtext")
-            for home in homes
-            if hasattr(home, name)
-        )
-        return parse(text)
+        return find("relay.parse", "parser.parse", "relay.fromtext")(text)
 
     def _as_module(self, made: Any) -> Any:
         module, constants = made if isinstance(made, tuple) else (made, None)
         if isinstance(module, relay.Expr):
-            module = tvm.IRModule.from_expr(module)
-        if not isinstance(module, tvm.IRModule):
+            module = IRModule.from_expr(module)
+        if not isinstance(module, IRModule):
             raise TypeError(
                 f"the model is a {type(module).__name__}, not an IRModule or a function"
             )

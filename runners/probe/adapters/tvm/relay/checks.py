@@ -6,11 +6,11 @@ import os
 from functools import lru_cache
 from typing import Any, Callable
 
-import tvm
 from tvm import relay
 
 from ....trace import Checks, Inspection
 from ..errors import essence
+from ..names import PRIM_FUNC, IRModule, transform
 from ..soundness import (
     LONGEST_DIAGNOSTIC,
     SAMPLE_SHAPE,
@@ -20,7 +20,6 @@ from ..soundness import (
     fingerprint,
     first_sound,
     hash_of,
-    tir,
     tir_checker,
 )
 from . import diagnostics
@@ -28,13 +27,13 @@ from . import diagnostics
 
 def sample_module() -> Any:
     x = relay.var("x", shape=SAMPLE_SHAPE)
-    return tvm.IRModule.from_expr(relay.Function([x], relay.nn.softmax(x + x)))
+    return IRModule.from_expr(relay.Function([x], relay.nn.softmax(x + x)))
 
 
 def _samples() -> tuple[Any, Any]:
     x, y = relay.var("x", shape=(2,)), relay.var("y", shape=(3,))
     # Not from_expr, which in early 2020 would itself refuse it.
-    return sample_module(), tvm.IRModule({"main": relay.Function([x, y], x + y)})
+    return sample_module(), IRModule({"main": relay.Function([x, y], x + y)})
 
 
 def _ill_formed(module: Any) -> str:
@@ -48,7 +47,7 @@ def _infer(module: Any) -> str:
     diagnostics.take()
     try:
         # A context of its own, as inference leaves state in the current one.
-        with tvm.transform.PassContext():
+        with transform.PassContext():
             return _ill_formed(relay.transform.InferType()(module))
     except Exception as error:
         return "\n".join(diagnostics.take()) or essence(str(error)) or type(error).__name__
@@ -93,7 +92,7 @@ class Inspector:
             return Inspection({})  # It is about to make that very check.
         items = by_name(module)
         high = [function for _, function in items if isinstance(function, relay.Function)]
-        low = [function for _, function in items if isinstance(function, tir.PrimFunc)]
+        low = [function for _, function in items if isinstance(function, PRIM_FUNC)]
         checks: Checks = {}
         hashes = []
         if low:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
 from typing import Any, Callable
 
-import tvm
 from tvm import relay
+
+from ..names import find
 
 # Takes the inputs in the order of main's parameters, and gives the call to time.
 Binder = Callable[["list[Any]"], Callable[[], Any]]
@@ -35,7 +34,7 @@ def _needs_vm(module: Any) -> bool:
             )
         kind = getattr(expr, "_checked_type_", None)
         dynamic = isinstance(kind, relay.TensorType) and any(
-            isinstance(d, tvm.tir.Any) for d in kind.shape
+            isinstance(d, find("tir.Any", "expr.Any")) for d in kind.shape
         )
         found.append(
             dynamic or isinstance(expr, (relay.If, relay.Let, relay.Match, relay.RefCreate))
@@ -46,12 +45,7 @@ def _needs_vm(module: Any) -> bool:
 
 
 def _graph(built: Any, names: list[str], device: Any) -> Binder:
-    home = (
-        "graph_executor"
-        if importlib.util.find_spec("tvm.contrib.graph_executor")
-        else "graph_runtime"
-    )
-    runtime = importlib.import_module(f"tvm.contrib.{home}")
+    runtime = find("contrib.graph_executor", "contrib.graph_runtime")
     if isinstance(built, tuple):  # Until July 2020.
         graph, library, constants = built
         executor = runtime.create(graph, library, device)
@@ -72,5 +66,5 @@ def _graph(built: Any, names: list[str], device: Any) -> Binder:
 
 
 def _vm(executable: Any, device: Any) -> Binder:
-    machine = importlib.import_module("tvm.runtime.vm").VirtualMachine(executable, device)
+    machine = find("runtime.vm.VirtualMachine", "relay.vm.VirtualMachine")(executable, device)
     return lambda tensors: lambda: machine.run(*tensors)
