@@ -123,9 +123,10 @@ def environment_with(pins: Sequence[str], python: str) -> Lease:
         done = uv("venv", "--no-project", "--allow-existing", "--python", python, folder)
         if not done.code and pins:
             listed.write_text("\n".join(pins))
-            # Without bytecode, each probe would compile the compiler's sources again.
-            flags = ["--no-deps", "--compile-bytecode", "-r", str(listed)]
-            done = uv("pip", "install", "--python", folder / "bin/python", *flags)
+            # No bytecode yet: examining the build writes it, for just the modules that are used.
+            done = uv(
+                "pip", "install", "--python", folder / "bin/python", "--no-deps", "-r", listed
+            )
         if done.code:
             raise Untestable("Its packages could not be installed.", done.log)
 

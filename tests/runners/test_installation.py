@@ -39,7 +39,7 @@ def test_an_installed_zoowatch_runs_with_no_further_download(clone, project, ori
     must("venv", "--python", sys.executable, environment)
     must("pip", "install", "--python", environment / "bin/python", source)
 
-    project.env = {"UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
+    project.env = {"PYTHONDONTWRITEBYTECODE": "", "UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
     results = project.run("smoke:mlp", program=[environment / "bin/zoowatch"])
     assert (results["mlp"]["build"], results["mlp"]["outcome"]) == ("tvm@installed", "pass")
     assert next(environment.glob("lib/*/site-packages/dashboard/app.py"))

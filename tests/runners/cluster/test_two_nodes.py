@@ -42,7 +42,7 @@ def cluster(project, cache, tmp_path_factory):
     python = nodes / "ray/bin/python"
     assert not uv("venv", "--python", sys.executable, nodes / "ray").code
     wanted = [f"{name}=={metadata.version(name)}" for name in ("ray", "uv")]
-    assert not uv("pip", "install", "--compile-bytecode", "--python", python, *wanted).code
+    assert not uv("pip", "install", "--python", python, *wanted).code
     (nodes / "ray_bootstrap_config.yaml").write_text("{}")
     script = nodes / "two_nodes.py"
     script.write_text((ROOT / "tests/support/two_nodes.py").read_text())
@@ -52,7 +52,11 @@ def cluster(project, cache, tmp_path_factory):
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
     }
-    homes = {"HOME": str(nodes), "ZOOWATCH_REAL_HOME": str(Path.home())}
+    homes = {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "HOME": str(nodes),
+        "ZOOWATCH_REAL_HOME": str(Path.home()),
+    }
     with (
         _private_folder() as temporary,
         subprocess.Popen(
