@@ -50,6 +50,8 @@ def make_plan(
         )
         if not selection.models:
             raise next(iter(selection.failures), UserError("\n".join(selection.mistakes)))
+        for note in selection.notes:
+            reporter.say(note)
         for mistake in selection.mistakes:
             reporter.say(f"Going on without: {mistake}")
         builds = list({ready.build.label: ready for f in futures if (ready := f.result())}.values())

@@ -53,7 +53,11 @@ def make_once(folder: Path, fill: Callable[[Path], object], label: str = "") -> 
                 if not (folder / READY).exists():
                     shutil.rmtree(folder, ignore_errors=True)
                     folder.mkdir(parents=True)
-                    fill(folder)
+                    try:
+                        fill(folder)
+                    except Exception:
+                        shutil.rmtree(folder, ignore_errors=True)
+                        raise
                     write_whole(folder / READY, label)
     return folder
 

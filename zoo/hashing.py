@@ -47,14 +47,20 @@ def file_digest(path: Path) -> str:
     return remembered("file", [path], lambda: _read_digest(path))
 
 
-def tree_digest(root: Path, suffixes: tuple[str, ...] = ("",)) -> str:
-    """An id for the files below `root`, leaving out bytecode and hidden files."""
+def tree_digest(
+    root: Path, suffixes: tuple[str, ...] = ("",), beside_code: tuple[str, ...] = ()
+) -> str:
+    """An id for the files below `root`, leaving out bytecode and hidden files.
+
+    Files that end in one of `beside_code` count too, in folders that hold Python.
+    """
     if not root.is_dir():
         return file_digest(root) if root.is_file() else ""
     files: list[Path] = []
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(n for n in subfolders if n != "__pycache__" and n[0] != ".")
-        found = (Path(folder, n) for n in sorted(names) if n[0] != "." and n.endswith(suffixes))
+        wanted = suffixes + beside_code * any(name.endswith(".py") for name in names)
+        found = (Path(folder, n) for n in sorted(names) if n[0] != "." and n.endswith(wanted))
         files += filter(Path.is_file, found)
     return remembered(
         f"tree {root}",

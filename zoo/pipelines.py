@@ -6,7 +6,7 @@ from pathlib import Path
 from zoo.config import Config, local_path
 from zoo.errors import UserError, suggest
 from zoo.hashing import Stamp, digest, file_digest
-from zoo.models.scripts import python_sources, syntax_error
+from zoo.models.scripts import named_files, python_sources, syntax_error
 
 BUILT_IN = ("default", "composite")
 
@@ -23,7 +23,7 @@ class Step:
 @dataclass(frozen=True)
 class Passes:
     steps: list[Step] = field(default_factory=list)
-    sources: list[Path] = field(default_factory=list)  # their files, and what those import
+    sources: list[Path] = field(default_factory=list)  # their files, and what those import or read
     id: str = ""
     stamp: Stamp = field(default_factory=Stamp)
 
@@ -63,6 +63,9 @@ def find_passes(texts: list[str], section: str, folder: Path) -> Passes:
         if error := syntax_error(source):
             raise UserError(f"{source} is not valid Python: {error}.")
     stamp = Stamp.of(sources)
+    sources = sorted(
+        {*sources, *(f for step in steps if step.file for f in named_files(step.file))}
+    )
     named = [(step.function, step.module, step.file and file_digest(step.file)) for step in steps]
     return Passes(
         steps, sources, digest(named, sorted(map(file_digest, sources))) if steps else "", stamp

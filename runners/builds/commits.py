@@ -79,6 +79,7 @@ class Commits:
             f" with the packages of {packages_of[:10]}" if packages_of else ""
         )
         about = self.repository.commit(commit)
+        self._check_env(commit)
         build = Build(
             id=digest("broken", commit, self._recipe_key),
             label=label,
@@ -179,6 +180,26 @@ class Commits:
 
     def _relevant_content(self, commit: str) -> str:
         return digest(self.repository.files(commit, *(f":!{path}" for path in self.recipe.ignore)))
+
+    def _check_env(self, commit: str) -> None:
+        """Else every commit would be the same code, and nothing would ever differ."""
+        section = f"[compilers.{self.compiler.name}]"
+        for entry in map(Path, self.compiler.env.get("PYTHONPATH", "").split(":")):
+            if self.repository.is_local and entry.is_relative_to(self.recipe.repo):
+                inside = entry.relative_to(self.recipe.repo)
+                if self.repository.files(commit, str(inside)):
+                    raise UserError(
+                        f"PYTHONPATH in {section} names your working tree, and not the commit "
+                        f'under test. Write "{Path("{checkout}", inside)}".'
+                    )
+        installs = self.recipe.commands is None and (
+            self.native_key(commit) or any(map(self.repository.ever_had, _PACKAGING))
+        )
+        if not installs and not any("{checkout}" in text for text in self.compiler.env.values()):
+            raise UserError(
+                f"Nothing in {section} leads to the commit's files. Set something like "
+                'env = { PYTHONPATH = "{checkout}/python" }.'
+            )
 
     def _check_native_paths(self) -> None:
         """A misspelt one would let commits share a native build that is not theirs."""

@@ -16,6 +16,7 @@ from runners.processes import PROBE, run_tied
 from zoo.cache import cache_folder, write_whole
 from zoo.errors import Unbuildable, Untestable
 from zoo.hashing import digest, tree_digest
+from zoo.models.scripts import DATA_SUFFIXES
 from zoo.outcomes import Outcome
 
 _SELF_TEST_SECONDS = 60
@@ -51,7 +52,7 @@ def platform_name() -> str:
 
 def code_on_path(env: dict[str, str]) -> list[str]:
     entries = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
-    return [tree_digest(Path(entry), (".py", ".so")) for entry in entries]
+    return [tree_digest(Path(entry), (".py", ".so"), DATA_SUFFIXES) for entry in entries]
 
 
 def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None = None) -> Findings:

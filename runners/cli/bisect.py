@@ -66,7 +66,7 @@ def bisect(
     if as_json:
         terminal.print_json(search_json(search, diff))
     else:
-        print_search(search, diff, catalog)
+        print_search(search, diff, sorted({job.pipeline.name for job in plan.jobs}), catalog)
     complain_about(plan.selection, [sweeper.prepared[label].build for label in (first, last)])
     # What was once run and is now gone is no mistake in this command.
     if plan.selection.mistakes and models:

@@ -30,7 +30,7 @@ def search_json(search: Search, diff: Diff) -> dict[str, Any]:
     }
 
 
-def print_search(search: Search, diff: Diff, catalog: Catalog) -> None:
+def print_search(search: Search, diff: Diff, pipelines: list[str], catalog: Catalog) -> None:
     for finding in search.findings:
         out.print()
         _print_finding(finding, search.fix, catalog)
@@ -38,6 +38,9 @@ def print_search(search: Search, diff: Diff, catalog: Catalog) -> None:
         sought, other = ("fix", diff.regressions) if search.fix else ("regression", diff.fixes)
         ends = abbreviate(f"{search.good} and {search.bad}")
         out.print(f"\nNo {sought} between {ends} in {count(diff.paired, 'job')}, so no culprit.")
+        out.print(plain(f"Pipelines tried: {', '.join(pipelines)}. Name others with --pipeline."))
+        if diff.changed or diff.still_failing:
+            out.print("Some jobs fail at both ends, and so cannot be bisected: try other ends.")
         if other:
             out.print(
                 f"They differ the other way: try {'without' if search.fix else 'with'} --fix."

@@ -66,6 +66,7 @@ def print_diff(old: str, new: str, diff: Diff, most: int | None = None) -> None:
         f"{count(len(diff.regressions), 'regression')}, {count(len(diff.fixes), 'fix', 'fixes')}"
     )
     summary = f"{tally} in {count(diff.paired, 'job')}" if diff.paired else "no job to compare"
+    summary += f"; {diff.still_failing:,} fail alike on both" * bool(diff.still_failing)
     out.print(Text.assemble((abbreviate(f"{old} → {new}: "), "bold"), summary))
     for title, style, groups in [
         ("Regression", "bold red", diff.regressions),
@@ -84,7 +85,10 @@ def print_diff(old: str, new: str, diff: Diff, most: int | None = None) -> None:
     for build in (old, new):
         if alone := [result for result in diff.unpaired if result.build == build]:
             names = listing(sorted({result.model for result in alone}))
-            out.print(f"  Unpaired: {count(len(alone), 'job')} on {build} only: {headline(names)}")
+            out.print(
+                f"  Unpaired: {count(len(alone), 'job')} on {abbreviate(build)} only: "
+                f"{headline(names)}"
+            )
 
 
 def print_reasons(title: str, results: list[Result], most: int = 10) -> None:

@@ -37,7 +37,8 @@ def export(
         terminal.print_json(manifest)
     else:
         terminal.out.print(
-            f"Exported {terminal.count(manifest['rows']['attempts'], 'attempt')} to {folder}."
+            f"Exported {terminal.count(manifest['rows']['attempts'], 'attempt')} to {folder}, "
+            f"{'for sharing' if share else 'with commit messages, logs and IR'}."
         )
 
 

@@ -46,7 +46,7 @@ def run(
 ) -> None:
     """Compile, run and check models on builds. Jobs already known are not run again."""
     from runners.builds.catalog import Catalog
-    from runners.cli.run_report import complain_about, print_run, run_json
+    from runners.cli.run_report import complain_about, misspelt_passes, print_run, run_json
     from runners.plan import Wanted, make_plan
     from runners.sweep import Machines, Sweeper
     from zoo.outcomes import Outcome
@@ -72,6 +72,7 @@ def run(
         terminal.print_json(run_json(results, ran))
     else:
         print_run(results, ran, options.location_flags(config, store))
+    plan.selection.mistakes += misspelt_passes(results)
     complain_about(plan.selection, [ready.build for ready in sweeper.prepared.values()])
     if plan.selection.mistakes:
         raise typer.Exit(Exit.BAD_INPUT)

@@ -18,6 +18,7 @@ from runners.cli.terminal import (
     plain,
     table,
 )
+from runners.probe.factories import NoSuchPass
 from zoo.analysis.diff import diff_results
 from zoo.analysis.signatures import signature_of
 from zoo.builds import Build
@@ -32,6 +33,16 @@ MOST_GROUPS = 12
 
 def run_json(results: list[Result], ran: set[str]) -> dict[str, Any]:
     return {"results": [result_json(each) | {"cached": each.job not in ran} for each in results]}
+
+
+def misspelt_passes(results: list[Result]) -> list[str]:
+    """The pipelines that name a pass which none of the builds has."""
+    builds, lacking = {result.build for result in results}, defaultdict(set)
+    for result in results:
+        kind, _, text = (result.message or "").partition(": ")
+        if kind == NoSuchPass.__name__:
+            lacking[f"Pipeline {result.pipeline} ran on no build: {text}"].add(result.build)
+    return [mistake for mistake, where in lacking.items() if where == builds]
 
 
 def complain_about(selection: Selection, builds: list[Build]) -> None:
@@ -126,6 +137,7 @@ def _print_failures(failures: list[Result]) -> None:
         first = group[0]
         where = f" in {first.pass_name}" if first.pass_name else f" at {first.stage}"
         models = listing(sorted({result.model for result in group}))
+        where += f" ({', '.join(sorted({result.pipeline for result in group}))})"
         out.print(Text.assemble("  ", outcome_text(first.outcome), plain(f"{where}: {models}")))
         lines = (first.message or "").splitlines()[: 2 if first.outcome == Outcome.INVALID else 1]
         out.print(indented("\n".join(headline(line, 400) for line in lines)), style="dim")

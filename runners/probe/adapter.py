@@ -48,8 +48,6 @@ class Program(NamedTuple):
 class Adapter(ABC):
     """One is made for each job, in that job's process. It reports pass runs to `trace`."""
 
-    module: str  # what the compiler is imported as
-
     def __init__(self, trace: Trace, target: str) -> None:
         self.trace = trace
         self.target = target

@@ -131,7 +131,7 @@ def _script(adapter: Adapter, request: dict[str, Any]) -> str | None:
             return None
         script = _ours(copy_script, Path(request["model"]), request["beside"])
     with adapter.trace.stage("run"):
-        run_script(script, adapter.module)
+        run_script(script)
     return None
 
 

@@ -13,6 +13,10 @@ from types import ModuleType
 from typing import Any
 
 
+class NoSuchPass(LookupError):
+    """In some builds, a finding. In all of them, a typing mistake."""
+
+
 def find_factory(step: dict[str, Any], compiler: ModuleType) -> Any:
     names = step["function"].split(".")
     found: Any = compiler
@@ -36,7 +40,7 @@ def _member(owner: Any, name: str, wanted: str) -> Any:
         return importlib.import_module(f"{owner.__name__}.{name}")
     close = difflib.get_close_matches(name, dir(owner), n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
-    raise LookupError(
+    raise NoSuchPass(
         f"the pipeline names {wanted}, but {getattr(owner, '__name__', owner)} has no {name} "
         f"in this build.{hint}"
     )

@@ -48,9 +48,8 @@ class Hunt:
             ]
         elif older.kind == "git":
             ends = dict.fromkeys(questions, (older.revision, newer.revision))
-            self.search.findings = self._among_commits(self.catalog.commits(older.compiler), ends)[
-                1
-            ]
+            commits = self.catalog.commits(older.compiler)
+            _, self.search.findings = self._among_commits(commits, ends)
         else:
             self.search.findings = self._among_releases(older, newer, questions)
         self.search.native_builds, self.search.native_seconds = self.sweeper.native_builds

@@ -1,6 +1,8 @@
 """What a bisect covers: its two ends in their order, and its jobs."""
 
+import glob
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -9,6 +11,7 @@ from runners.plan import Wanted
 from zoo.analysis.diff import latest
 from zoo.config import Config
 from zoo.errors import UserError
+from zoo.models.suites import SUITES
 from zoo.pipelines import BUILT_IN
 from zoo.specs import Spec, parse_single
 from zoo.store import queries
@@ -61,9 +64,19 @@ def with_stored_jobs(wanted: Wanted, ends: list[Spec], store: Store, config: Con
     declared = [name for name, settings in config.models.items() if settings.declares]
     origins = [result.origin for result in stored if result.origin]
     pipelines = {result.pipeline for result in stored} & {*BUILT_IN, *config.pipelines}
+    # A model may be named as the results name it.
+    found_in = {r.model: r.origin for r in stored if r.origin and not r.origin.startswith("hf:")}
+    named = [
+        f"{found_in[name]}:{glob.escape(name)}"
+        if name in found_in
+        and name not in (*declared, *config.suites, *SUITES)
+        and not Path(name).exists()
+        else name
+        for name in wanted.models
+    ]
     return replace(
         wanted,
-        models=wanted.models or list(dict.fromkeys([*declared, *origins])),
+        models=named or list(dict.fromkeys([*declared, *origins])),
         pipelines=wanted.pipelines or sorted(pipelines),
         targets=wanted.targets or sorted({result.target for result in stored}),
     )

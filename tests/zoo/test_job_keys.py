@@ -42,12 +42,20 @@ def test_a_pipeline_is_its_source_with_what_that_imports(project):
     config = load_config(project.write("zoowatch.toml", "pipelines.mine.passes = ['a.py:make']"))
     project.write("a.py", "import os\nfrom b import make")
     seen = set()
-    for name, text in [("b.py", "import c"), ("c/__init__.py", ""), ("c/deep.py", "x = 1")]:
+    files = {
+        "b.py": "import c\nfrom loose import part",
+        "c/__init__.py": "",
+        "c/deep.py": "x = 1",
+        "loose/part.py": "reads, writes = 'table.json', 'calls.log'",
+        "loose/table.json": "{}",
+    }
+    for name, text in files.items():
         project.write(name, text)
         seen.add(find_pipeline("mine", config).id)
     project.write("unrelated.py", "x = 1")
+    project.write("loose/calls.log", "one")
     seen.add(find_pipeline("mine", config).id)
-    assert len(seen) == 3
+    assert len(seen) == len(files)
 
 
 @pytest.mark.parametrize(

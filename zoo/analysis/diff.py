@@ -41,6 +41,7 @@ class Group:
 @dataclass
 class Diff:
     paired: int = 0
+    still_failing: int = 0  # pairs with one failing outcome, which could hide a regression
     regressions: list[Group] = field(default_factory=list)
     fixes: list[Group] = field(default_factory=list)
     changed: list[Group] = field(default_factory=list)
@@ -90,6 +91,7 @@ def diff_results(old: list[Result], new: list[Result]) -> Diff:
     compared = [result for pair in pairs for result in pair]
     return Diff(
         paired=len(pairs),
+        still_failing=sum(a.outcome == b.outcome and RANK.get(a.outcome, 0) > 0 for a, b in pairs),
         regressions=groups("regression"),
         fixes=groups("fix"),
         changed=groups("changed"),

@@ -70,7 +70,9 @@ def identify(source: Source) -> Model:
             present = [file for file in external if file.is_file()]
             given = [*source.settings.inputs.values(), *source.settings.outputs]
             given += [file for each in source.data_sets for file in [*each.inputs, *each.outputs]]
-            stamp = Stamp.of([source.path, *present, *given])
+            # A script may write the files that it names.
+            fixed = [f for f in present if source.format == "onnx" or f.suffix == ".py"]
+            stamp = Stamp.of([source.path, *fixed, *given])
             return Model(
                 **vars(source), id=_content_id(source, present), external=present, stamp=stamp
             )

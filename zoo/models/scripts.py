@@ -3,7 +3,10 @@
 import ast
 import os
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+
+# Code that runs in place may well write the logs and markers that it names. These it reads.
+DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".npy", ".npz", ".onnx", ".tflite")
 
 
 def syntax_error(file: Path) -> str | None:
@@ -22,33 +25,44 @@ def python_sources(file: Path) -> set[Path]:
         if source in found:
             continue
         found.add(source)
-        for name in _imported_names(source):
-            waiting += filter(Path.is_file, [file.parent / f"{name}.py"])
-            if (file.parent / name / "__init__.py").is_file():
-                waiting += (file.parent / name).rglob("*.py")
+        for home, name in _imports(source, file.parent):
+            module, package = home.joinpath(*name.split(".")), home / name.partition(".")[0]
+            waiting += filter(Path.is_file, [module.with_suffix(".py"), module / "__init__.py"])
+            if (package / "__init__.py").is_file():
+                waiting += package.rglob("*.py")
     return found
 
 
+def named_files(file: Path, anything_relative: bool = False) -> set[Path]:
+    """The data below its folder that it or its imports name in strings, such as "model.onnx"."""
+    folder, found = file.parent, set()
+    for source in python_sources(file):
+        constants = (node.value for node in _nodes(source) if isinstance(node, ast.Constant))
+        texts = {t for t in constants if isinstance(t, str) and ".." not in Path(t).parts}
+        # os.path, because Path's tests raise for a text that is too long to be a name.
+        homes = {folder, source.parent, *filter(os.path.isdir, (folder / text for text in texts))}
+        for text in texts:
+            if text.lower().endswith(DATA_SUFFIXES) or (anything_relative and text[:1] != "/"):
+                found |= set(filter(os.path.isfile, (home / text for home in homes)))
+    return {path for path in found if path.is_relative_to(folder)}
+
+
 def script_files(script: Path) -> list[Path]:
-    """What it imports, and the files that it names in a string, such as "model.onnx"."""
-    sources = python_sources(script)
-    nodes = (node for source in sources for node in _nodes(source))
-    texts = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
-    inside = [p for p in map(PurePosixPath, texts) if not p.is_absolute() and ".." not in p.parts]
-    # os.path, because Path.is_file raises for a text that is too long to be a name.
-    named = {script.parent / path for path in inside if os.path.isfile(script.parent / path)}  # noqa: PTH113
-    return sorted((sources | named) - {script})
+    """A script runs on copies, so it can have whatever it names."""
+    return sorted((python_sources(script) | named_files(script, anything_relative=True)) - {script})
 
 
 def _nodes(source: Path) -> Iterator[ast.AST]:
     return iter(()) if syntax_error(source) else ast.walk(ast.parse(source.read_bytes()))
 
 
-def _imported_names(source: Path) -> set[str]:
-    names = set()
+def _imports(source: Path, top: Path) -> Iterator[tuple[Path, str]]:
+    """Each dotted name that may be a module, with the folder that it starts from."""
     for node in _nodes(source):
         if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.add(node.module)
-    return {name.partition(".")[0] for name in names}
+            yield from ((top, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level < len(source.parts):
+            home = source.parents[node.level - 1] if node.level else top
+            names = [".".join(filter(None, [node.module, alias.name])) for alias in node.names]
+            if home.is_relative_to(top):
+                yield from ((home, name) for name in filter(None, [node.module, *names]))

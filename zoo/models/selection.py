@@ -1,5 +1,6 @@
 """From the MODEL arguments to models."""
 
+import difflib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -27,6 +28,7 @@ class Selection:
     mistakes: list[str] = field(default_factory=list)
     # Suites that could not be made. Their models have no names yet, and so no jobs.
     failures: list[Untestable] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def select_models(
@@ -58,6 +60,11 @@ def select_models(
                 f"was run: {' and '.join(str(model.path) for model in namesakes)}. Rename one, "
                 'or give it a name in the config: [models.NAME] with path = "...".'
             )
+    present = {source.name for source in found}
+    for name in config.models.keys() - present - {*declared}:
+        # Most such entries are for models that this run leaves out.
+        if close := difflib.get_close_matches(name, present - config.models.keys(), 1, 0.8):
+            selection.notes.append(f"[models.{name}] matches no model here. Is it for {close[0]}?")
     if tags and found and not by_name:
         known = {
             tag for s in found for tag in s.settings.overlaid_with(finder.settings_for(s)).tags
@@ -98,15 +105,15 @@ class _Finder:
         entry = self.config.models.get(argument)
         if entry and entry.declares:
             return self._declared(argument, entry, self.config.folder)
-        suite, _, pattern = argument.partition(":")
-        if pattern and (suite in self.config.suites or suite in SUITES):
+        suite, _, pattern = argument.rpartition(":")
+        if suite and not argument.startswith("hf:") and not local_path(argument, base).exists():
             members = self._find(suite, base)
             if chosen := [s for s in members if fnmatchcase(s.name, pattern)]:
                 return chosen
             if self.failures:
                 return []
             hint = suggest(pattern, (source.name for source in members))
-            raise UserError(f"The suite {suite} has no model {pattern!r}. {hint}")
+            raise UserError(f"{suite} has no model {pattern!r}. {hint}")
         return self._at(argument, base)
 
     def _at(self, place: str, base: Path) -> list[Source]:

@@ -48,6 +48,8 @@ def export_results(
     ours = {MANIFEST, *(f"{table}.parquet" for table in _SELECTIONS)}
     if folder.exists() and not (folder.is_dir() and {p.name for p in folder.iterdir()} <= ours):
         raise UserError(f"{folder} holds other things. Name a new folder, or an earlier export.")
+    if not share and (folder / MANIFEST).exists() and read_manifest(folder).get("shared"):
+        raise UserError(f"{folder} is an export for sharing. Add --share, or name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as draft, store.reading() as connection:
         rows = {

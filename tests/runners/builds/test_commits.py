@@ -22,6 +22,7 @@ def repo(project):
 
 
 def catalog(project, settings=""):
+    settings += "" if "env" in settings else "\nenv.PYTHONPATH = '{checkout}/lib'"
     config = f"[compilers.acme]\nrunner = 'tvm'\nrepo = 'acme'\nrequires = ['{TVM}']\n{settings}"
     return Catalog(load_config(project.write("zoowatch.toml", config)), print)
 
@@ -55,6 +56,8 @@ def test_a_range_is_whole_or_every_nth_with_its_last(project, repo):
         ("acme@git:nonsense", "", "has no commit 'nonsense'"),
         ("acme@git:main..main~1", "", "runs backwards"),
         ("tvm@git:main", "", "set `repo`"),
+        ("acme@git:main", "env.PYTHONPATH = 'acme/python'", 'Write "{checkout}/python"'),
+        ("acme@git:main", "build = []\nenv = {}", "leads to the commit's files"),
         ("acme@git:main", "build = ['true']\nnative = ['scr']", "'scr', which no commit has"),
         ("acme@git:main", "native = ['src']", "describe `build`"),
         ("acme@git:main", "build = []\noutputs = ['../x']", "from the top of the repository"),

@@ -30,7 +30,6 @@ CASES = {
     "killed": (["killed"], "untested", "transform", "acme.KilledFromOutside"),
     "probe_killed": (["kill_probe_once"], "pass", None, None),
     "worker_killed": (["kill_worker_once"], "pass", None, None),
-    "misspelt": (["ill_tiping"], "error", "transform", None),
 }
 
 
@@ -64,7 +63,6 @@ def test_messages_name_the_cause(planted):
     assert "SIGSEGV" in messages["segfault"]
     assert "8 s" in messages["hang"]
     assert "700 MiB" in messages["hog"]
-    assert "Did you mean ill_typing?" in messages["misspelt"]
 
 
 def test_deaths_are_confirmed_by_a_second_attempt(planted):

@@ -128,7 +128,7 @@ def test_an_invalid_model_has_the_type_checkers_message_beside_the_references(by
 
 def test_planted_passes_and_a_vendors_table(relay):
     pipelines = [f"--pipeline={name}" for name in ("ill_typing", "looking", "vendor", "absent")]
-    results = relay.run("built", "--build", RELAY, *pipelines, by="pipeline")
+    results = relay.run("built", "--build", RELAY, *pipelines, by="pipeline", expect=2)
     broken = results["ill_typing"]
     assert (broken["outcome"], broken["pass"]) == ("ill-typed", "acme.WrongShape")
     assert "Incompatible broadcast" in broken["message"]

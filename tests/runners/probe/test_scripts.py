@@ -25,6 +25,13 @@ SCRIPTS = {
         None,
     ),
     "comparing": ("np.testing.assert_allclose([1.0], [2.0])", "mismatch", None),
+    "only_defining": ("def test_it(): assert np.ones(1) == 2", "mismatch", None),
+    "in_subfolders": (
+        "import os; from more import deep; open(os.path.join('more', 'v.txt'))",
+        "pass",
+        None,
+    ),
+    "losing_a_module": ("import numpy.no_longer_there", "error", None),
     "exiting": ("sys.exit(1)", "error", None),
     "not_python": ("def (", "invalid", None),
     "lacking": ("import a_package_that_is_not_installed", "untested", None),
@@ -35,6 +42,8 @@ SCRIPTS = {
 def scripts(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("scripts"))
     project.write("helper.py", "TEXT = 'beside'")
+    project.write("more/deep.py", "")
+    project.write("more/v.txt", "")
     project.write("data.txt", "beside")
     for name, (body, *_) in SCRIPTS.items():
         project.write(f"{name}.py", textwrap.dedent(PRELUDE) + body)

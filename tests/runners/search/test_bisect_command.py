@@ -119,7 +119,7 @@ def test_fix_finds_what_mended_a_failure(hunt):
 
 
 def test_no_culprit_is_invented_where_nothing_differs(hunt):
-    found = hunt.json("bisect", "zoo/abs.onnx", "--pipeline", "acme", *hunt.arguments, expect=3)
+    found = hunt.json("bisect", "abs", "--pipeline", "acme", *hunt.arguments, expect=3)
     assert (found["culprits"], found["tested"], found["native_builds"]) == ([], 2, 0)
 
 

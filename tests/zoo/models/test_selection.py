@@ -52,6 +52,7 @@ def test_the_config_names_tunes_tags_and_groups_models(select):
     first, b = select("nightly", config=config).models
     assert (first.suite, b.settings.atol, first.settings.atol) == ("nightly", 0.5, None)
     assert names(select("nightly", config=config, tags=["small"])) == ["first"]
+    assert names(select("nets:b")) == ["b"]
     assert names(select("nightly:f*", config=config)) == ["first"]
     assert "Did you mean 'small'?" in select("nightly", config=config, tags=["smal"]).mistakes[0]
 

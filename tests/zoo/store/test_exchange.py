@@ -117,6 +117,8 @@ def test_sharing_leaves_out_every_private_text(private, tmp_path, share):
 def test_a_shared_export_does_not_wipe_the_store_that_it_came_from(private, tmp_path):
     export_results(private, tmp_path / "out", [], share=True)
     assert import_results(private, tmp_path / "out") == 0
+    with pytest.raises(UserError, match="export for sharing"):
+        export_results(private, tmp_path / "out", [], share=False)
     assert user_query(private, "SELECT subject FROM builds")[1] == [("secret",)]
 
 

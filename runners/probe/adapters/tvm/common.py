@@ -21,7 +21,6 @@ from .soundness import SAMPLE_SHAPE, Checker
 
 
 class TvmAdapter(Adapter):
-    module = "tvm"
     ir: ClassVar[str]  # "relax" or "relay"
     opt_level: ClassVar[int]
 

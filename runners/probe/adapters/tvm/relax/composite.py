@@ -9,6 +9,8 @@ from typing import Any
 from tvm import relax
 from tvm.relax.dpl import is_const, is_op, wildcard
 
+from ....factories import NoSuchPass
+
 
 def composite_passes(patterns: str | None) -> list[Any]:
     """`patterns` is the prefix of registered ones, or "MODULE:PREFIX" for those of MODULE."""
@@ -27,9 +29,7 @@ def _registered(patterns: str) -> list[Any]:
         importlib.import_module(module)
     table = importlib.import_module("tvm.relax.backend").get_patterns_with_prefix(prefix)
     if not table:
-        raise LookupError(
-            f'no pattern starts with {prefix} in this build. Write "MODULE:{prefix}".'
-        )
+        raise NoSuchPass(f'no pattern starts with {prefix} in this build. Write "MODULE:{prefix}".')
     return list(table)
 
 

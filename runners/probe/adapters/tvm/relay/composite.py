@@ -12,6 +12,7 @@ import tvm
 from tvm import relay
 
 from ....adapter import Skip
+from ....factories import NoSuchPass
 
 OUR_TARGET = "zoowatch"
 
@@ -42,7 +43,7 @@ def _registered(module: str, name: str) -> list[Any]:
         importlib.import_module(module or built_in)
     table = importlib.import_module("tvm.relay.op.contrib.register").get_pattern_table(name)
     if table is None:
-        raise LookupError(
+        raise NoSuchPass(
             f'no pattern table {name} is registered in this build. Write "MODULE:{name}".'
         )
     return list(table)
