@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.network import LOOPBACK, addresses_in, free_port, traced
-from tests.support.project import ZOOWATCH, system_program, wait_until
+from tests.support.project import ROOT, ZOOWATCH, system_program, wait_until
 from zoo.store.database import Store
 
 OLD, NEW = "tvm@0.25.0.post1", "tvm@0.26.0"
@@ -117,3 +117,17 @@ def test_the_server_touches_no_address_but_loopback_even_for_a_foreign_origin(pr
         assert b" 403 " in client.recv(100)
         wait_until(lambda: "403" in log.read_text())
     assert addresses_in(log) and addresses_in(log) <= LOOPBACK
+
+
+def test_the_recorded_example_is_labelled_and_names_its_prs(browser, project):
+    project.env = {"ZOOWATCH_STORE": str(ROOT / "data/examples/qnn")}
+    with serving(project) as port:
+        page = browser.new_page()
+        page.goto(f"http://127.0.0.1:{port}")
+        for text in [
+            "Recorded results",
+            "Culprit: tvm@git:3cf997acc0, PR 6704",
+            "Fixed by: tvm@git:ffb6029de1, PR 7074",
+        ]:
+            expect(page.get_by_text(text)).to_be_visible()
+        expect(page.get_by_text("ill-typed in MergeComposite (2 models")).to_be_visible()
