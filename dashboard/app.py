@@ -25,6 +25,7 @@ from zoo.store.exchange import MANIFEST, read_manifest
 
 MOST_GROUPS = 20
 MOST_BUILDS = 20
+MOST_BUILDS_IN_WORDS = 6  # With more, cells have room only for a symbol.
 
 
 def page(store: Store) -> None:
@@ -137,11 +138,18 @@ def show_matrix(results: list[Result], builds: list[Build]) -> None:
     wanted = st.text_input("Model name contains").lower()
     rows = [row for row in matrix(results) if wanted in row.model.lower()]
     labels = [build.label for build in builds]
+    brief = len(builds) > MOST_BUILDS_IN_WORDS
+    if brief:
+        seen = {outcome for row in rows for outcome in row.outcomes}
+        st.text("     ".join(map(palette.label, sorted(seen))))
     frame = pandas.DataFrame(
         [
             [
                 *row[:3],
-                *(palette.label(row.cells[b].outcome) if b in row.cells else "" for b in labels),
+                *(
+                    palette.label(row.cells[b].outcome, brief) if b in row.cells else ""
+                    for b in labels
+                ),
             ]
             for row in rows
         ],

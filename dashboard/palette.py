@@ -23,14 +23,12 @@ _BACKGROUND = {
 }
 
 
-def label(outcome: Outcome) -> str:
-    return f"{SYMBOL[outcome]} {outcome}"
+def label(outcome: Outcome, brief: bool = False) -> str:
+    return SYMBOL[outcome] if brief else f"{SYMBOL[outcome]} {outcome}"
 
 
-_STYLE = {
-    label(outcome): f"background-color: rgba({rgba})" for outcome, rgba in _BACKGROUND.items()
-}
+_STYLE = {SYMBOL[each]: f"background-color: rgba({rgba})" for each, rgba in _BACKGROUND.items()}
 
 
 def style(cell: object) -> str:
-    return _STYLE.get(str(cell), "")
+    return _STYLE.get(str(cell)[:1], "")

@@ -17,7 +17,8 @@ class Runner:
 
     @property
     def id(self) -> str:
-        return f"{self.name} {self.version}"
+        """Without the variant, which belongs to the build: its jobs pair with the others'."""
+        return f"{self.name.partition('-')[0]} {self.version}"
 
 
 RUNNERS = {

@@ -164,3 +164,24 @@ def test_a_relax_build_reads_tvmscript_and_skips_relay(relay):
     outcomes = {name: result["outcome"] for name, result in results.items()}
     assert outcomes == {"script": "pass", "text": "skipped", "built": "skipped"}
     assert results["script"]["message"] is None
+
+
+def test_a_build_with_both_can_be_driven_through_relax_with_a_vendors_patterns(relay):
+    patterns = """
+        from tvm.relax.backend.pattern_registry import register_patterns
+        from tvm.relax.dpl import is_op, wildcard
+        register_patterns([("acme.relu", is_op("relax.nn.relu")(wildcard()))])
+    """
+    relay.write("for_relax/acme.py", patterns)
+    config = CONFIG.replace('"tvm"', '"tvm-relax"').replace(
+        'PYTHONPATH = "vendor"', 'PYTHONPATH = "for_relax"'
+    )
+    relay.write("both.toml", config)
+    flags = ["--config=both.toml", "--store=both.duckdb"]
+    assert (
+        relay.run("smoke:mlp", "--build", RELAY, "--pipeline=vendor", *flags)["mlp"]["outcome"]
+        == "pass"
+    )
+    shown = relay.json("show", "mlp", *flags)
+    assert shown["composites"] == {"acme.relu": 2}
+    assert "FuseOpsByPattern" in [run["name"] for run in shown["passes"]]
