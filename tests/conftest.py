@@ -14,7 +14,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """One cache for all tests, so that each release is installed once; never the user's."""
-    folder = tmp_path_factory.mktemp("cache é")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache é"
+    folder.mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ZOOWATCH_CACHE", str(folder))
         patch.delenv("ZOOWATCH_STORE", raising=False)

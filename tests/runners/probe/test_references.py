@@ -16,7 +16,6 @@ from zoo.models.model import Source, identify
 def prepare(tmp_path, build, **settings):
     path = models.save(tmp_path / "net.onnx", build)
     model = identify(Source("net", path, settings=ModelSettings(**settings)))
-    case_file(model).unlink(missing_ok=True)
     assert prepare_cases([model], 1, lambda: None) == {}
     sets = read_sets(case_file(model))
     return read_facts(case_file(model)), sets[0] if sets else None
