@@ -115,7 +115,8 @@ def _blame_model(attempt: Attempt, reason: str) -> None:
     if stage == "validate":  # The compiler never saw it.
         return
     if outcome in (Outcome.ERROR, Outcome.ILL_TYPED):
-        attempt.message += f"\nThe compiler noticed at {stage}: {theirs}"
+        doubt = ", or failed for another reason" if outcome == Outcome.ERROR else ""
+        attempt.message += f"\nThe compiler noticed at {stage}{doubt}: {theirs}"
         return
     attempt.stage, attempt.pass_name = "validate", None
     stopped = "" if outcome == Outcome.PASS else f", and stopped at {stage}: {theirs}"

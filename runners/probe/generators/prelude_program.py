@@ -15,7 +15,7 @@ def build() -> Any:
     from tvm import relay
     from tvm.relay.prelude import Prelude
 
-    module = tvm.IRModule()
+    module = (getattr(tvm, "IRModule", None) or relay.Module)()
     Prelude(module)
     variants = module[module.get_global_type_var("List")].constructors
     cons, nil = (next(c for c in variants if c.name_hint == name) for name in ("Cons", "Nil"))

@@ -89,6 +89,7 @@ class RelayAdapter(TvmAdapter):
         # Early frontends have to be told what the file says about its inputs.
         if model.format == "tflite":
             shapes, dtypes = _tflite_inputs(content)
+            type(content).Model = type(content)  # Where the earliest looks for that class.
             return self._as_module(frontend(content, {**shapes, **model.shapes}, dtypes))
         frozen = (
             {"freeze_params": True}
