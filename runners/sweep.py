@@ -14,7 +14,6 @@ from runners.cluster.embedded import embedded_ray
 from runners.cluster.worker import untested
 from runners.orders import order_for
 from runners.references import EDITED, case_file, prepare_cases
-from zoo.cache import READY
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
@@ -138,9 +137,8 @@ class Sweeper:
         """Runs of builds with at most one native build for each node, and none that inherit."""
         wave: list[Ready] = []
         for ready in builds:
-            commits = [each for each in [*wave, ready] if isinstance(each.site, CommitSite)]
-            outputs = [r.site.outputs for r in commits if isinstance(r.site, CommitSite)]
-            natives = {o.name for o in outputs if o and not (o.root / READY).exists()}
+            commits = [each.site for each in [*wave, ready] if isinstance(each.site, CommitSite)]
+            natives = {site.unbuilt for site in commits} - {None}
             inherits = ready.build.shares and any(
                 ready.build.shares == r.build.shares for r in wave
             )

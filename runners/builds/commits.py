@@ -103,8 +103,7 @@ class Commits:
             return Ready(build, self.compiler).broken(error)
         files = self.repository.files(commit)
         native = self.native_key(commit)
-        on_path = code_on_path(self.compiler.env_in(None))
-        surroundings = [self._recipe_key, pins, on_path, self.compiler.runner.name]
+        surroundings = [self._recipe_key, pins, self._code_on_path, self.compiler.runner.name]
         module = f"/{self.compiler.runner.module}/__init__.py"
         site = CommitSite(
             compiler=self.compiler,
@@ -147,6 +146,10 @@ class Commits:
         patterns = [self.recipe.tag] if self.recipe.tag else ["v{version}", "{version}"]
         names = (f"refs/tags/{pattern.replace('{version}', version)}" for pattern in patterns)
         return next(filter(None, map(self.repository.find, names)), None)
+
+    @cached_property
+    def _code_on_path(self) -> list[str]:
+        return code_on_path(self.compiler.env_in(None))
 
     @cached_property
     def _tags(self) -> str:
@@ -224,9 +227,8 @@ class Commits:
         if not note.exists():
             try:
                 pins = self._choose(commit, own, day)
-            except (
-                uv.NoSolution
-            ):  # The index gives no dates, or the commit is older than this Python.
+            except uv.NoSolution:
+                # The index gives no dates, or the commit is older than this Python.
                 pins = self._choose(commit, own, None)
             write_whole(note, json.dumps(pins))
         return list(json.loads(note.read_text()))

@@ -66,6 +66,12 @@ class CommitSite(ReleaseSite):
     def parcels(self) -> list[Parcel]:
         return [*self.sources, *([self.outputs] if self.outputs else [])]
 
+    @property
+    def unbuilt(self) -> str | None:
+        """The name of the native build that it still needs. Ask on the driver."""
+        outputs = self.outputs
+        return outputs.name if outputs and not (outputs.root / READY).exists() else None
+
     def build(self) -> None:
         """Make the native outputs on this machine, unless they are here."""
         assert self.outputs

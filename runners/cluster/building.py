@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -33,7 +33,7 @@ class Builder:
             r.build.id: r.site for r in builds if isinstance(r.site, CommitSite) and not r.findings
         }
         self._leases = [Lease(site.outputs.root) for site in sites.values() if site.outputs]
-        trouble = self._build({s.outputs.name: s for s in reversed(sites.values()) if s.outputs})
+        trouble = self._build(sites.values())
         calls, outcomes = {}, {}
         for identity, site in sites.items():
             error = site.outputs and trouble.get(site.outputs.name)
@@ -63,14 +63,18 @@ class Builder:
             calls = [Call(prune_cache, (self.cache_limit,)) for _ in self.cluster.nodes()]
             list(self._complete(calls, whole_nodes=True))
 
-    def _build(self, sites: dict[str, CommitSite]) -> dict[str, Untestable]:
+    def _build(self, sites: Iterable[CommitSite]) -> dict[str, Untestable]:
+        """Each native state is built from its first commit. Returns what failed, by state."""
+        firsts: dict[str, CommitSite] = {}
+        for site in sites:
+            if site.outputs:
+                firsts.setdefault(site.outputs.name, site)
         trouble: dict[str, Untestable] = {}
         calls = {}
-        for key, site in reversed(sites.items()):
-            assert site.outputs
+        for key, site in firsts.items():
             if known := failures.recall(key):
                 trouble[key] = known
-            elif not (site.outputs.root / READY).exists():
+            elif site.unbuilt:
                 self.say(f"Building {abbreviate(site.label)}")
                 calls[Call(build_native, (site, self.cache_limit), site.sources)] = site
         began = time.monotonic()

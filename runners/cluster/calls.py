@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import ray
@@ -26,7 +26,6 @@ class Call:
     arguments: tuple[Any, ...]
     parcels: Sequence[Parcel] = ()
     node: str = ""
-    stream: Any = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -107,13 +106,12 @@ class Cluster:
 
     def start(self, call: Call, node: str, delivered: dict[str, list[Any]] | None = None) -> None:
         strategy = NodeAffinitySchedulingStrategy(node, soft=False)
-        bare = Call(call.function, call.arguments, call.parcels)
         platform = platform_name() if self.remote else None
         call.node = node
-        call.stream = self._task.options(scheduling_strategy=strategy).remote(
-            bare, delivered or {}, platform
+        stream = self._task.options(scheduling_strategy=strategy).remote(
+            call, delivered or {}, platform
         )
-        self._running[call.stream] = call
+        self._running[stream] = call
 
     def poll(self) -> Iterator[tuple[Call, Any]]:
         """What running calls have yielded, waiting up to a second for the first."""
