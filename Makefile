@@ -16,6 +16,7 @@ test: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.bisect_builds
+	$(BIN)/python -m tests.benchmarks.dashboard_pages
 
 dashboard: $(INSTALLED)
 	$(BIN)/zoowatch dashboard

@@ -1,17 +1,23 @@
-"""Starts Streamlit on loopback, with its ways of reaching out turned off."""
+"""Starts Streamlit, with its ways of reaching out turned off."""
 
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from streamlit import net_util
 from streamlit.web import bootstrap
 
 
-def serve(store: str, port: int) -> None:
+def serve(store: str, host: str, port: int, url: str) -> None:
+    """`url` is where browsers find it, if that is not this machine's loopback."""
+    public = urlsplit(url)
     settings = {
-        "server_address": "127.0.0.1",
+        "server_address": host,
         "server_port": port,
-        "server_allowedHosts": ["127.0.0.1", "localhost"],
+        # Else a page elsewhere could point a name of its own at us, and read the store.
+        "server_allowedHosts": ["127.0.0.1", "localhost", "::1", host, public.hostname or host],
+        "server_corsAllowedOrigins": [f"{public.scheme}://{public.netloc}"] if url else [],
+        "server_baseUrlPath": public.path.strip("/"),
         "server_headless": True,
         "server_fileWatcherType": "none",
         "browser_gatherUsageStats": False,
@@ -19,6 +25,9 @@ def serve(store: str, port: int) -> None:
         "client_showErrorLinks": False,
         "logger_hideWelcomeMessage": True,
         "global_developmentMode": False,
+        # Streamlit's red would mean a failure here.
+        "theme_light_primaryColor": "#0072b2",
+        "theme_dark_primaryColor": "#56b4e9",
     }
     # No setting stops these look-ups, which a WebSocket from a foreign origin sets off.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
@@ -27,4 +36,4 @@ def serve(store: str, port: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]))
+    serve(sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4])

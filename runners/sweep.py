@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, Self
 
+from runners.builds.ancestry import record_ancestry
 from runners.builds.ready import Ready
 from runners.builds.sites import CommitSite
 from runners.cluster.connection import remote_ray
@@ -88,6 +89,8 @@ class Sweeper:
         recorder.plan(jobs, [ready.build for ready in builds])
         known = set() if rerun else queries.known_jobs(recorder.store, [job.key for job in jobs])
         pending = list({job.key: job for job in jobs if job.key not in known}.values())
+        recorder.expect((job.key for job in pending), known)
+        record_ancestry(recorder, builds)
         outcomes = {}
         for attempts in self._attempt(pending, rerun):
             recorder.add_attempts(attempts)

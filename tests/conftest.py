@@ -1,6 +1,8 @@
 import os
+import pickle
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from tests.support.project import Project
@@ -29,14 +31,18 @@ def project(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def releases(tmp_path_factory):
+def releases(cache):
     """A project in which a part of the smoke suite has run on two real releases."""
-    project = Project(tmp_path_factory.mktemp("releases"))
+    project = Project(cache.parent / "releases")
     models = ["qdq_conv_chain", "split_conv_conflict", "recurrent_lstm", "keras_cnn_int8"]
     project.arguments = [
         *(f"smoke:{name}" for name in models),
         *["--build", "tvm@0.25.0.post1", "--build", "tvm@0.26.0"],
         *["--pipeline", "default", "--pipeline", "composite"],
     ]
-    project.first_run = project.zoowatch("run", *project.arguments)
+    note = project.folder / "first-run.pickle"
+    with FileLock(f"{note}.lock"):  # Once for all workers.
+        if not note.exists():
+            note.write_bytes(pickle.dumps(project.zoowatch("run", *project.arguments)))
+    project.first_run = pickle.loads(note.read_bytes())
     return project

@@ -26,8 +26,12 @@ class Build:
     log: str | None = None
 
 
-def package_changes(old: Build, new: Build) -> list[str]:
-    """Such as "numpy 1.26.4 → 2.0.0"."""
+def changed_packages(old: Build, new: Build) -> list[tuple[str, str | None, str | None]]:
     names = sorted(old.packages.keys() | new.packages.keys())
     pairs = ((name, old.packages.get(name), new.packages.get(name)) for name in names)
-    return [f"{name} {was or 'none'} → {now or 'none'}" for name, was, now in pairs if was != now]
+    return [(name, was, now) for name, was, now in pairs if was != now]
+
+
+def package_changes(old: Build, new: Build) -> list[str]:
+    """Such as "numpy 1.26.4 → 2.0.0"."""
+    return [f"{n} {was or 'none'} → {now or 'none'}" for n, was, now in changed_packages(old, new)]

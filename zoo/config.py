@@ -102,6 +102,7 @@ class ModelSettings(Section):
     rtol: Tolerance | None = None
     atol: Tolerance | None = None
     tags: list[str] = []
+    network: str | None = None
     timeout: Seconds | None = None
     memory: Memory | None = None
 

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from zoo.words import listing
+
 
 class UserError(Exception):
     """Bad usage or input. The message names the cause and the remedy. Exit status 2."""
@@ -31,8 +33,3 @@ def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
     if close:
         return f"Did you mean {names[close[0]]!r}?"
     return f"Known: {listing(list(names.values()), most)}." if names else ""
-
-
-def listing(names: list[str], most: int = 6) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

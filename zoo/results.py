@@ -1,9 +1,14 @@
 """Attempts as they are recorded, and results as they are read back."""
 
+import contextlib
+import os
+import platform
 import socket
 import time
 import uuid
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 from typing import Literal, NamedTuple, TypedDict
 
 from zoo.outcomes import Outcome
@@ -14,6 +19,18 @@ Verdict = Literal["ok", "failed", "unchecked"]
 def now() -> int:
     """The time as the store takes it: microseconds since 1970, in UTC."""
     return time.time_ns() // 1000
+
+
+@cache
+def hardware() -> str:
+    """This machine's kind. Times are compared only where it is equal."""
+    about: dict[str, str] = {}
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines():
+            about[line.partition(":")[0].strip()] = line.partition(":")[2].strip()
+    # A virtual machine often hides the processor's name, and keeps its numbers.
+    numbers = "/".join(filter(None, map(about.get, ("cpu family", "model", "CPU part"))))
+    return f"{about.get('model name') or platform.machine()} ({numbers}) × {os.cpu_count()}"
 
 
 class PassRun(NamedTuple):
@@ -67,6 +84,7 @@ class Attempt:
     inherited_from: str | None = None  # the build on which it really ran
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     host: str = field(default_factory=socket.gethostname)
+    hardware: str = field(default_factory=hardware)
     finished_at: int = field(default_factory=now)
 
 
@@ -90,6 +108,9 @@ class Result:
     origin: str | None = None  # the MODEL argument that finds its model again
     frontend: str = ""
     suite: str | None = None
+    network: str | None = None
+    model_id: str = ""
+    tags: list[str] | None = None
     job: str = ""
     pairing: str = ""
     planned_at: int = 0

@@ -1,11 +1,13 @@
 """What is recorded about a bisect."""
 
 import uuid
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from zoo.results import now
 from zoo.specs import abbreviate
+from zoo.words import place
 
 
 class Status(StrEnum):
@@ -64,7 +66,7 @@ class Finding:
 
     @property
     def failure(self) -> str:
-        where = f" in {self.pass_name}" if self.pass_name else f" at {self.stage}"
+        where = place(self.pass_name, self.stage)
         return f"{self.kind}{where}, pipeline {', '.join(self.pipelines)}"
 
 
@@ -85,3 +87,10 @@ class Search:
     def tested(self) -> int:
         """How many revisions its verdicts rest on."""
         return len({step.build for step in self.steps if step.purpose != "control"})
+
+    def condensed_steps(self) -> list[tuple[Step, int]]:
+        """Reruns with one answer as one step, with how many they were."""
+        alike = defaultdict(list)
+        for step in self.steps:
+            alike[replace(step, seconds=0.0)].append(step.seconds)
+        return [(replace(step, seconds=sum(times)), len(times)) for step, times in alike.items()]

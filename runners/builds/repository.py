@@ -125,6 +125,19 @@ class Repository:
             self.folder, "rev-list", "--topo-order", "--reverse", bad, f"^{good}", "--"
         ).split()
 
+    def first_parents(self, commits: list[str]) -> dict[str, str | None]:
+        """Those on the way down from each commit. None lies below the first, the least deep."""
+        stops = (
+            [f"^{parent}" for parent in self.parents(commits[0])]
+            if self._lookup(commits[0])
+            else []
+        )
+        # Commits that were rebased away may be gone.
+        flags = ["--ignore-missing", "--first-parent", "--parents", "--stdin"]
+        listed = git(self.folder, "rev-list", *flags, feed="\n".join([*commits, *stops, ""]))
+        lines = map(str.split, listed.splitlines())
+        return {line[0]: line[1] if line[1:] else None for line in lines}
+
     def read(self, commit: str, path: str) -> str | None:
         return try_git(self.folder, "cat-file", "blob", f"{commit}:{path}")
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from runners.builds.catalog import Catalog
 from runners.cli.diff_report import print_reasons, result_json
-from runners.cli.terminal import count, headline, indented, out, plain
+from runners.cli.terminal import headline, indented, out, plain
 from zoo.analysis.diff import Diff
-from zoo.errors import listing
 from zoo.searches import Finding, Search, Status
 from zoo.specs import abbreviate, parse_single
+from zoo.words import count, listing
 
 MOST_CANDIDATES = 12
 MESSAGE_LINES = 4

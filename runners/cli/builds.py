@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from runners.cli import options, terminal
+from zoo.words import count
 
 
 def builds(
@@ -70,7 +71,7 @@ def builds(
         terminal.out.print(
             terminal.indented("\n".join(failure["log"].splitlines()[-5:])), style="dim"
         )
-    note = f" Removed {terminal.count(len(removed), 'entry', 'entries')}." if prune else ""
+    note = f" Removed {count(len(removed), 'entry', 'entries')}." if prune else ""
     terminal.out.print(
         f"\n{total / 2**30:.1f} GiB of {size / 2**30:.1f} GiB, in {cache_folder()}.{note}"
     )

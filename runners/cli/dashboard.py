@@ -1,9 +1,11 @@
 """zoowatch dashboard"""
 
+import ipaddress
 import os
 import socket
 import sys
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 
@@ -12,26 +14,57 @@ from zoo.errors import UserError
 
 
 def dashboard(
-    port: Annotated[
-        int, typer.Option("--port", metavar="N", min=1, max=65535, help="On 127.0.0.1.")
-    ] = 8501,
+    port: Annotated[int, typer.Option("--port", metavar="N", min=1, max=65535)] = 8501,
+    host: Annotated[
+        str, typer.Option("--host", metavar="ADDRESS", help="Where to listen. It has no login.")
+    ] = "127.0.0.1",
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="Where browsers find it, as behind a proxy."),
+    ] = None,
     config: options.ConfigOption = None,
     store: options.StoreOption = None,
 ) -> None:
-    """Serve the dashboard on this machine, until Ctrl-C."""
+    """Serve the dashboard, until Ctrl-C."""
     from zoo.store.database import Store
 
+    if url and not (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
+        raise UserError(f"--url takes an address such as https://ci.example/zoowatch, not {url!r}.")
     path = options.store_to_read(config, store)
     if Store(path).exists():
         Store.open(path)  # The pages never write, so they cannot upgrade or catch up.
-    with socket.socket() as trial:
+    bound = _try_to_listen(host, port)
+    if bound.is_unspecified and not url:
+        raise UserError(
+            f"--host {host} needs --url, as the dashboard answers only to names that it is told: "
+            f"for example --url http://{socket.gethostname()}:{port}."
+        )
+    if not bound.is_loopback:
+        terminal.say("Anyone who can reach this port can read the store: there is no login.")
+    where = url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    terminal.say(f"The dashboard of {path} is at {where} (Ctrl-C stops it).")
+    # -P: a folder called dashboard or zoo where the user stands must not be taken for ours.
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "dashboard.server",
+        str(path),
+        host,
+        str(port),
+        url or "",
+    ]
+    os.execv(sys.executable, command)
+
+
+def _try_to_listen(host: str, port: int) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as trial:
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            trial.bind(("127.0.0.1", port))
+            trial.bind((host, port))
         except OSError as error:
             raise UserError(
-                f"Cannot listen on port {port}: {error.strerror}. Choose another --port."
+                f"Cannot listen on {host}, port {port}: {error.strerror}. "
+                "Choose another --port or --host."
             ) from error
-    terminal.say(f"The dashboard of {path} is at http://127.0.0.1:{port} (Ctrl-C stops it).")
-    # -P: a folder called dashboard or zoo where the user stands must not be taken for ours.
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "dashboard.server", str(path), str(port)])
+        return ipaddress.ip_address(trial.getsockname()[0])

@@ -1,15 +1,19 @@
 """A diff, for the terminal and as JSON."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from rich.text import Text
 
-from runners.cli.terminal import count, headline, indented, out
+from runners.cli.terminal import headline, indented, out
 from zoo.analysis.diff import Diff, Group
-from zoo.errors import listing
 from zoo.results import Result
 from zoo.specs import abbreviate
+from zoo.words import count, listing
+
+# What sets a regression's models apart from those that pass.
+Hints = Callable[[Group], list[str]]
 
 
 def result_json(result: Result) -> dict[str, Any]:
@@ -26,12 +30,12 @@ def result_json(result: Result) -> dict[str, Any]:
     }
 
 
-def diff_json(old: str, new: str, diff: Diff) -> dict[str, Any]:
+def diff_json(old: str, new: str, diff: Diff, hints: Hints) -> dict[str, Any]:
     return {
         "old": old,
         "new": new,
         "paired": diff.paired,
-        "regressions": list(map(_group_json, diff.regressions)),
+        "regressions": [_group_json(each) | {"hints": hints(each)} for each in diff.regressions],
         "fixes": list(map(_group_json, diff.fixes)),
         "changed": list(map(_group_json, diff.changed)),
         "flaky": list(map(result_json, diff.flaky)),
@@ -60,7 +64,7 @@ def _group_json(group: Group) -> dict[str, Any]:
     }
 
 
-def print_diff(old: str, new: str, diff: Diff, most: int | None = None) -> None:
+def print_diff(old: str, new: str, diff: Diff, hints: Hints, most: int | None = None) -> None:
     """With `most`, only so many groups of each sort are listed."""
     tally = (
         f"{count(len(diff.regressions), 'regression')}, {count(len(diff.fixes), 'fix', 'fixes')}"
@@ -78,6 +82,8 @@ def print_diff(old: str, new: str, diff: Diff, most: int | None = None) -> None:
             out.print(indented(listing(group.models, 8)))
             if group.first.message:
                 out.print(indented(headline(group.first.message)), style="dim")
+            for hint in hints(group)[:1] if title == "Regression" else []:
+                out.print(indented(f"In common: {hint}"))
         if most and len(groups) > most:
             out.print(f"  {title}: {len(groups) - most} more, which `zoowatch diff` lists")
     print_reasons("Flaky", diff.flaky)

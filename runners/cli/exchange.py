@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from runners.cli import options, terminal
+from zoo.words import count
 
 
 def export(
@@ -37,7 +38,7 @@ def export(
         terminal.print_json(manifest)
     else:
         terminal.out.print(
-            f"Exported {terminal.count(manifest['rows']['attempts'], 'attempt')} to {folder}, "
+            f"Exported {count(manifest['rows']['attempts'], 'attempt')} to {folder}, "
             f"{'for sharing' if share else 'with commit messages, logs and IR'}."
         )
 
@@ -57,6 +58,4 @@ def import_(
     if as_json:
         terminal.print_json({"imported": new, "known": total - new})
     else:
-        terminal.out.print(
-            f"Imported {terminal.count(new, 'attempt')}; {total - new:,} were known."
-        )
+        terminal.out.print(f"Imported {count(new, 'attempt')}; {total - new:,} were known.")

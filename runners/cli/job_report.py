@@ -6,19 +6,11 @@ from typing import Any
 from rich.text import Text
 
 from runners.cli.diff_report import result_json
-from runners.cli.terminal import (
-    LOG_LINES,
-    count,
-    headline,
-    indented,
-    out,
-    outcome_text,
-    plain,
-    table,
-)
+from runners.cli.terminal import LOG_LINES, headline, indented, out, outcome_text, plain, table
 from zoo.results import PassRun, Result
 from zoo.specs import abbreviate
 from zoo.store.queries import Detail
+from zoo.words import count
 
 _MEASURES = (
     "goal",

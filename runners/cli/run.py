@@ -49,6 +49,7 @@ def run(
     from runners.cli.run_report import complain_about, misspelt_passes, print_run, run_json
     from runners.plan import Wanted, make_plan
     from runners.sweep import Machines, Sweeper
+    from zoo.history import History
     from zoo.outcomes import Outcome
     from zoo.specs import DEFAULT_SPEC
     from zoo.store import queries
@@ -71,7 +72,7 @@ def run(
     if as_json:
         terminal.print_json(run_json(results, ran))
     else:
-        print_run(results, ran, options.location_flags(config, store))
+        print_run(results, ran, History(opened).hints_on, options.location_flags(config, store))
     plan.selection.mistakes += misspelt_passes(results)
     complain_about(plan.selection, [ready.build for ready in sweeper.prepared.values()])
     if plan.selection.mistakes:

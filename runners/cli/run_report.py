@@ -6,11 +6,10 @@ from typing import Any
 
 from rich.text import Text
 
-from runners.cli.diff_report import print_diff, print_reasons, result_json
+from runners.cli.diff_report import Hints, print_diff, print_reasons, result_json
 from runners.cli.terminal import (
     command_line,
     complain,
-    count,
     headline,
     indented,
     out,
@@ -22,11 +21,11 @@ from runners.probe.factories import NoSuchPass
 from zoo.analysis.diff import diff_results
 from zoo.analysis.signatures import signature_of
 from zoo.builds import Build
-from zoo.errors import listing
 from zoo.models.selection import Selection
 from zoo.outcomes import RANK, Outcome
 from zoo.results import Result
 from zoo.specs import abbreviate
+from zoo.words import count, listing, place
 
 MOST_GROUPS = 12
 
@@ -61,7 +60,7 @@ def complain_about(selection: Selection, builds: list[Build]) -> None:
         complain(mistake)
 
 
-def print_run(results: list[Result], ran: set[str], flags: list[str]) -> None:
+def print_run(results: list[Result], ran: set[str], hints: Hints, flags: list[str]) -> None:
     by_build = defaultdict(list)
     for result in results:
         by_build[result.build].append(result)
@@ -87,7 +86,7 @@ def print_run(results: list[Result], ran: set[str], flags: list[str]) -> None:
     _print_warnings(by_build[last], name)
     if len(by_build) == 1:
         print_reasons("Untested", [r for r in results if r.outcome == Outcome.UNTESTED])
-    _print_changes(by_build)
+    _print_changes(by_build, hints)
 
     example = next((r for r in results if RANK.get(r.outcome, 0) > 2), (failures or results)[0])
     which = [example.model, "--build", abbreviate(example.build), "--pipeline", example.pipeline]
@@ -95,7 +94,7 @@ def print_run(results: list[Result], ran: set[str], flags: list[str]) -> None:
     out.print(f"Open the dashboard: {command_line('dashboard', *flags)}")
 
 
-def _print_changes(by_build: dict[str, list[Result]]) -> None:
+def _print_changes(by_build: dict[str, list[Result]], hints: Hints) -> None:
     # A build with no result would hide the change between its neighbours.
     tested = [
         b for b, results in by_build.items() if any(r.outcome != Outcome.UNTESTED for r in results)
@@ -106,7 +105,7 @@ def _print_changes(by_build: dict[str, list[Result]]) -> None:
         eventful = diff.regressions or diff.fixes or diff.changed or diff.flaky or not diff.complete
         if eventful or len(tested) <= MOST_GROUPS:
             out.print()
-            print_diff(old, new, diff, MOST_GROUPS)
+            print_diff(old, new, diff, hints, MOST_GROUPS)
         else:
             quiet += 1
     if quiet:
@@ -135,7 +134,7 @@ def _print_failures(failures: list[Result]) -> None:
     ordered = sorted(groups.values(), key=lambda g: (-RANK.get(g[0].outcome, 9), -len(g)))
     for group in ordered[:MOST_GROUPS]:
         first = group[0]
-        where = f" in {first.pass_name}" if first.pass_name else f" at {first.stage}"
+        where = place(first.pass_name, first.stage)
         models = listing(sorted({result.model for result in group}))
         where += f" ({', '.join(sorted({result.pipeline for result in group}))})"
         out.print(Text.assemble("  ", outcome_text(first.outcome), plain(f"{where}: {models}")))

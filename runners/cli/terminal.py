@@ -19,6 +19,7 @@ from rich.table import Table
 from rich.text import Text
 
 from zoo.outcomes import RANK, SYMBOL, Outcome
+from zoo.words import first_line
 
 LOG_LINES = 20
 _WORTH_A_BAR = 50  # steps
@@ -62,12 +63,7 @@ def indented(text: str, depth: int = 4) -> str:
 
 
 def headline(message: str | None, longest: int = 200) -> str:
-    line = plain(message or "").strip().partition("\n")[0]
-    return line if len(line) <= longest else f"{line[: longest - 1]}…"
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    return first_line(plain(message or ""), longest)
 
 
 def outcome_text(outcome: Outcome) -> Text:

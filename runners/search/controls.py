@@ -8,8 +8,8 @@ from runners.search.bisection import Verdict
 from runners.search.laboratory import Laboratory, Question
 from zoo.analysis.sightings import Seen
 from zoo.builds import package_changes
-from zoo.errors import listing
 from zoo.searches import Status
+from zoo.words import listing
 
 
 def control_for_packages(

@@ -8,6 +8,7 @@ from zoo.analysis.changes import Change, Direction, changes_between
 from zoo.analysis.signatures import Signature
 from zoo.outcomes import RANK, Outcome
 from zoo.results import Result
+from zoo.words import count, place
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,16 @@ class Group:
         return sorted({change.new.model for change in self.changes})
 
     @property
+    def failing(self) -> list[Result]:
+        return [each.old if each.direction == "fix" else each.new for each in self.changes]
+
+    @property
     def title(self) -> str:
         """Such as "mismatch at compare (2 models; composite; pass → mismatch)"."""
-        first, stage, models = self.first, self.first.signature.stage, len(self.models)
-        where = f" in {first.pass_name}" if first.pass_name else f" at {stage}" if stage else ""
+        first = self.first
+        where = place(first.pass_name, first.signature.stage)
         pipelines = {change.new.pipeline for change in self.changes}
-        facts = [f"{models:,} model{'s' * (models != 1)}", ", ".join(sorted(pipelines))]
+        facts = [count(len(self.models), "model"), ", ".join(sorted(pipelines))]
         if first.old.outcome != first.new.outcome and first.kind in list(Outcome):
             facts.append(
                 ", ".join(sorted({f"{c.old.outcome} → {c.new.outcome}" for c in self.changes}))
@@ -102,6 +107,10 @@ def diff_results(old: list[Result], new: list[Result]) -> Diff:
     )
 
 
-def _worst_first(group: Group) -> tuple[int, int]:
+def severity(kind: str) -> int:
     ranks: dict[str, int] = {outcome.value: rank for outcome, rank in RANK.items()}
-    return -ranks.get(group.first.kind, 0), -len(group.changes)
+    return ranks.get(kind, 0)
+
+
+def _worst_first(group: Group) -> tuple[int, int]:
+    return -severity(group.first.kind), -len(group.changes)

@@ -12,12 +12,12 @@ import duckdb
 import pyarrow
 import pyarrow.parquet
 
-from zoo.cache import cache_folder, make_once
+from zoo.cache import READY, cache_folder, make_once
 from zoo.errors import UserError
 from zoo.hashing import digest, tree_digest
 from zoo.store import database, sharing
 from zoo.store.database import Connection, Store
-from zoo.store.ingest import KEYS
+from zoo.store.ingest import KEYS, last_attempt, restate
 
 MANIFEST = "zoowatch-export.json"
 _ROWS_AT_ONCE = 100_000
@@ -31,6 +31,7 @@ _SELECTIONS = {
     "pass_runs": """attempt IN (
         SELECT number FROM raw.attempts JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
     )""",
+    "commits": "true",
     "searches": "good IN (FROM wanted) AND bad IN (FROM wanted)",
     "runs": """id IN (
         SELECT a.run FROM raw.attempts a JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
@@ -133,6 +134,7 @@ def _load(connection: Connection, folder: Path, manifest: dict[str, Any]) -> Non
 
 def _merge(connection: Connection) -> int:
     connection.begin()
+    last = last_attempt(connection)
     for table, key in KEYS.items():
         same = " AND ".join(f"ours.{column} = new.{column}" for column in key)
         ours, new = f"raw.{table} ours", f"theirs.raw.{table} new"
@@ -152,6 +154,7 @@ def _merge(connection: Connection) -> int:
         INSERT INTO raw.pass_runs SELECT p.* REPLACE (new AS attempt)
         FROM theirs.raw.pass_runs p JOIN renumbering ON attempt = old ORDER BY new, seq;
     """)
+    restate(connection, last)
     ((count,),) = connection.sql("SELECT count(*) FROM renumbering").fetchall()
     connection.commit()
     return int(count)
@@ -159,6 +162,13 @@ def _merge(connection: Connection) -> int:
 
 def _quoted(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
+
+
+def recording_day(store: Store) -> str | None:
+    """When it was exported, for a store that `viewing` made."""
+    home = store.path.parent
+    is_ours = (home / MANIFEST).exists() and (home / READY).exists()
+    return str(read_manifest(home).get("recorded")) if is_ours else None
 
 
 def viewing(folder: Path) -> Path:

@@ -14,6 +14,7 @@ KEYS = {
     "runs": ("id",),
     "builds": ("id", "label"),
     "models": ("id",),
+    "commits": ("id",),
     "searches": ("id",),
     "jobs": ("key", "model", "build", "pipeline"),
 }
@@ -39,6 +40,21 @@ def ingest(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None
     connection.commit()
 
 
+def restate(connection: duckdb.DuckDBPyConnection, since: int) -> None:
+    """Work out the standing of the jobs that have an attempt numbered above `since`."""
+    jobs = f"(SELECT job FROM raw.attempts WHERE number > {since:d})"
+    connection.execute(f"""
+        CREATE OR REPLACE TEMPORARY VIEW touched AS FROM raw.attempts WHERE job IN {jobs};
+        DELETE FROM derived.standing WHERE job IN {jobs};
+        INSERT INTO derived.standing FROM raw.standing_of('touched');
+    """)
+
+
+def last_attempt(connection: duckdb.DuckDBPyConnection) -> int:
+    ((last,),) = connection.sql("SELECT coalesce(max(number), 0) FROM raw.attempts").fetchall()
+    return int(last)
+
+
 def _append_attempts(connection: duckdb.DuckDBPyConnection, attempts: list[Row]) -> None:
     by_id = {attempt["id"]: attempt for attempt in attempts}
     connection.register("incoming", pyarrow.table({"id": list(by_id)}))
@@ -46,10 +62,13 @@ def _append_attempts(connection: duckdb.DuckDBPyConnection, attempts: list[Row])
         "SELECT id FROM raw.attempts JOIN incoming USING (id)"
     ).fetchall():
         del by_id[known]
-    ((last,),) = connection.sql("SELECT coalesce(max(number), 0) FROM raw.attempts").fetchall()
-    fresh = [attempt | {"number": last + i} for i, attempt in enumerate(by_id.values(), 1)]
+    last = last_attempt(connection)
+    fresh: list[Row] = [
+        attempt | {"number": last + i} for i, attempt in enumerate(by_id.values(), 1)
+    ]
     _stage(connection, "attempts", fresh)
     connection.execute("INSERT INTO raw.attempts FROM incoming")
+    restate(connection, last)
 
     runs = [(attempt["number"], *run) for attempt in fresh for run in attempt["passes"]]
     if runs:

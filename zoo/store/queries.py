@@ -9,31 +9,21 @@ import duckdb
 from packaging.version import InvalidVersion, Version
 
 from zoo.builds import Build
-from zoo.errors import UserError, listing
+from zoo.errors import UserError
 from zoo.jobs import Job
-from zoo.outcomes import Outcome
 from zoo.results import Attempt, PassRun, Result
 from zoo.searches import Finding, Search, Status, Step
 from zoo.specs import Spec, abbreviate, parse_single
-from zoo.store.database import Connection, Store
-
-NOT_RUN = "Not run yet: its run was stopped, or is still going."
-
-# A list of strings as one parameter. DuckDB converts a Python list slowly, item by item.
-_STRINGS = "(SELECT unnest(json_extract_string(?, '$[*]')))"
-
-
-def _rows(connection: Connection, query: str, *parameters: object) -> list[dict[str, Any]]:
-    cursor = connection.execute(query, parameters)
-    names = [column[0] for column in cursor.description]
-    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+from zoo.store.database import Store
+from zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, about_jobs, as_results, rows_of
+from zoo.words import listing
 
 
 def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
     """Those of `keys` that need not run again."""
-    query = f"SELECT job FROM raw.verdicts WHERE outcome != 'untested' AND job IN {_STRINGS}"
+    query = f"SELECT job FROM raw.verdicts WHERE outcome != 'untested' AND job IN {STRINGS}"
     with store.reading() as connection:
-        return {row["job"] for row in _rows(connection, query, json.dumps(list(keys)))}
+        return {row["job"] for row in rows_of(connection, query, json.dumps(list(keys)))}
 
 
 def inheritable(store: Store, jobs: Sequence[Job]) -> dict[str, Attempt]:
@@ -43,12 +33,12 @@ def inheritable(store: Store, jobs: Sequence[Job]) -> dict[str, Attempt]:
             shares, build AS inherited_from, outcome, stage, pass_name, message, diagnostic, goal,
             faults, checkers, composites
         FROM raw.jobs JOIN raw.verdicts v ON job = key
-        WHERE shares IN {_STRINGS} AND outcome NOT IN ('untested', 'flaky')
+        WHERE shares IN {STRINGS} AND outcome NOT IN ('untested', 'flaky')
             AND v.inherited_from IS NULL
         ORDER BY number
     """
     with store.reading() as connection:
-        rows = _rows(connection, query, json.dumps([job.shares for job in jobs if job.shares]))
+        rows = rows_of(connection, query, json.dumps([job.shares for job in jobs if job.shares]))
     found = {row.pop("shares"): row for row in rows}
     return {job.key: Attempt(job.key, **found[job.shares]) for job in jobs if job.shares in found}
 
@@ -61,7 +51,7 @@ def stored_builds(store: Store) -> list[Build]:
         QUALIFY row_number() OVER (PARTITION BY label ORDER BY used_at DESC) = 1
     """
     with store.reading() as connection:
-        return sorted((Build(**row) for row in _rows(connection, query)), key=_position)
+        return sorted((Build(**row) for row in rows_of(connection, query)), key=_position)
 
 
 def _position(build: Build) -> tuple[Any, ...]:
@@ -97,27 +87,13 @@ def _names(spec: Spec, stored: Spec) -> bool:
     return stored.revision.startswith(spec.revision)
 
 
-def results_of(store: Store, builds: Iterable[Build]) -> list[Result]:
+def results_of(store: Store, builds: Iterable[Build], scope: Scope | None = None) -> list[Result]:
     """Every job attempted on these builds, and those that the latest plan still owes."""
     query = f"""
-        SELECT
-            model, build, pipeline, target, frontend, suite, key AS job, pairing, stage, pass_name,
-            composites, inherited_from, origin, epoch_us(planned_at) AS planned_at,
-            coalesce(outcome, 'untested') AS outcome,
-            CASE WHEN outcome IS NULL THEN ? ELSE message END AS message,
-            coalesce(goal, 'compare') AS goal,
-            coalesce(faults, []) AS faults,
-            coalesce(checkers, []) AS checkers
-        FROM raw.jobs LEFT JOIN raw.verdicts ON job = key
-        WHERE build_id || build IN {_STRINGS}
-        QUALIFY number IS NOT NULL
-            OR jobs.planned_at = max(jobs.planned_at) OVER (PARTITION BY build_id, build)
+        SELECT {RESULT_COLUMNS} FROM planned LEFT JOIN details USING (number)
         ORDER BY planned_at, model, pipeline, target
     """
-    names = json.dumps([build.id + build.label for build in builds])
-    with store.reading() as connection:
-        rows = _rows(connection, query, NOT_RUN, names)
-    return [Result(outcome=Outcome(row.pop("outcome")), **row) for row in rows]
+    return as_results(about_jobs(store, list(builds), scope or Scope(), query))
 
 
 def results_for(store: Store, jobs: Sequence[Job]) -> list[Result]:
@@ -138,7 +114,7 @@ def stored_searches(store: Store) -> list[Search]:
         ORDER BY started_at DESC
     """
     with store.reading() as connection:
-        rows = _rows(connection, query)
+        rows = rows_of(connection, query)
     for row in rows:
         row["steps"] = [Step(**step) for step in row["steps"]]
         row["findings"] = [
@@ -158,16 +134,16 @@ class Detail:
 
 def detail_of(store: Store, job: str) -> Detail | None:
     with store.reading() as connection:
-        found = _rows(connection, "FROM raw.verdicts WHERE job = ?", job)
+        found = rows_of(connection, "FROM raw.verdicts WHERE job = ?", job)
         if not found:
             return None
         query = "SELECT * EXCLUDE (attempt) FROM raw.pass_runs WHERE attempt = ? ORDER BY seq"
-        passes = [PassRun(**row) for row in _rows(connection, query, found[0]["number"])]
+        passes = [PassRun(**row) for row in rows_of(connection, query, found[0]["number"])]
         query = """
             SELECT outcome, stage, pass_name AS pass, host, finished_at
             FROM raw.attempts WHERE job = ? ORDER BY number
         """
-        return Detail(found[0], passes, _rows(connection, query, job))
+        return Detail(found[0], passes, rows_of(connection, query, job))
 
 
 def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]]]:

@@ -17,6 +17,7 @@ from zoo.models.model import Model, reference_id
 from zoo.results import Attempt, now
 from zoo.searches import Search
 from zoo.store.database import Store
+from zoo.store.runs import HEARTBEAT
 
 INGEST_SECONDS = 1.0
 
@@ -25,17 +26,20 @@ class Recorder:
     def __init__(self, store: Store, command: str) -> None:
         self.store = store
         self._id = uuid.uuid4().hex
-        self._run = {
+        self._run: dict[str, Any] = {
             "id": self._id,
             "command": command,
             "host": socket.gethostname(),
             "started_at": now(),
         }
+        self._planned: set[str] = set()
+        self._known: set[str] = set()
+        self._beating = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_ingesting, daemon=True)
 
     def __enter__(self) -> Self:
-        self.store.put({"runs": [self._run]})
+        self._beat()
         self._thread.start()
         return self
 
@@ -43,7 +47,7 @@ class Recorder:
         self._stopping.set()
         self._thread.join()
         if failure is None:
-            self.store.put({"runs": [self._run | {"finished_at": now()}]})
+            self._beat(finished_at=now())
             self.flush()
         else:  # What stays in the spool is ingested by the next command.
             with contextlib.suppress(UserError):
@@ -56,6 +60,15 @@ class Recorder:
         self.store.put(
             {"jobs": [_job_row(job) | {"run": self._id, "planned_at": at} for job in jobs]}
         )
+
+    def expect(self, pending: Iterable[str], known: Iterable[str]) -> None:
+        """Count these job keys towards the run's progress."""
+        self._planned.update(pending)
+        self._known.update(known)
+        self._beat(planned=len(self._planned), known=len(self._known - self._planned))
+
+    def add_commits(self, parents: dict[str, str | None]) -> None:
+        self.store.put({"commits": [{"id": c, "parent": parent} for c, parent in parents.items()]})
 
     def add_builds(self, builds: Iterable[Build]) -> None:
         distinct = {(build.id, build.label): build for build in builds}
@@ -91,10 +104,18 @@ class Recorder:
                 "spool. Mend the cause, and run the same command again."
             ) from error
 
+    def _beat(self, **news: int) -> None:
+        """A run that is not heard of for a while was killed."""
+        with self._beating:
+            self._run |= news | {"seen_at": now()}
+            self.store.put({"runs": [self._run]})
+
     def _keep_ingesting(self) -> None:
         while not self._stopping.wait(INGEST_SECONDS):
             # Jobs go on meanwhile. If the trouble lasts, the last flush reports it.
             with contextlib.suppress(UserError):
+                if now() - self._run["seen_at"] > HEARTBEAT.total_seconds() * 1e6:
+                    self._beat()
                 self.flush()
 
 
@@ -109,6 +130,7 @@ def _job_row(job: Job) -> dict[str, Any]:
         "frontend": job.model.format,
         "suite": job.model.suite,
         "tags": job.model.settings.tags,
+        "network": job.model.settings.network,
         "build": job.build.label,
         "build_id": job.build.id,
         "pipeline": job.pipeline.name,

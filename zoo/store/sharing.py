@@ -36,7 +36,8 @@ def _versions(packages: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 _RULES = {
-    "runs": _kept("id started_at finished_at"),
+    "runs": _kept("id started_at finished_at planned known seen_at"),
+    "commits": _kept("id parent"),
     "builds": _kept(
         "id label compiler kind version date python platform commit parents depth pr shares "
         "used_at",
@@ -46,11 +47,11 @@ _RULES = {
     "models": _kept("id reference operators dtypes"),
     "jobs": _kept(
         "key pairing shares model model_id frontend suite tags build build_id pipeline "
-        "target run planned_at"
+        "target run planned_at network"
     ),
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
-        "latencies_ms max_error peak_memory inherited_from",
+        "latencies_ms max_error peak_memory inherited_from hardware",
         message=_message,
         faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
     ),

@@ -1,7 +1,7 @@
 -- Made anew after every migration. A change here needs one too, even an empty one.
 
--- What a job's attempts add up to, and the attempt that stands for it.
-CREATE OR REPLACE VIEW raw.verdicts AS
+-- What the attempts of each job add up to, and the number of the one that stands for it.
+CREATE OR REPLACE MACRO raw.standing_of(source) AS TABLE
 WITH tally AS (
     SELECT
         job,
@@ -14,7 +14,10 @@ WITH tally AS (
             max(number) FILTER (inherited_from IS NOT NULL),
             max(number)
         ) AS number
-    FROM (SELECT *, outcome != 'untested' AND inherited_from IS NULL AS counts FROM raw.attempts)
+    FROM (
+        SELECT *, outcome != 'untested' AND inherited_from IS NULL AS counts
+        FROM query_table(source)
+    )
     GROUP BY job
 ), ruled AS (
     SELECT *, CASE
@@ -24,19 +27,26 @@ WITH tally AS (
     FROM tally
 )
 SELECT
-    a.* REPLACE (
-        coalesce(overruled, a.outcome) AS outcome,
-        CASE overruled
-            WHEN 'flaky' THEN concat(
-                'Attempts disagree (', array_to_string(outcomes, ', '), '). ', a.message
-            )
-            WHEN 'untested' THEN concat('One ', a.outcome, ', not confirmed. ', a.message)
-            ELSE a.message
-        END AS message
-    ),
-    r.attempts
-FROM ruled r
-JOIN raw.attempts a USING (job, number);
+    job, number, r.attempts,
+    coalesce(overruled, a.outcome) AS outcome,
+    CASE overruled
+        WHEN 'flaky' THEN concat(
+            'Attempts disagree (', array_to_string(outcomes, ', '), '). ', a.message
+        )
+        WHEN 'untested' THEN concat('One ', a.outcome, ', not confirmed. ', a.message)
+        ELSE a.message
+    END AS message
+FROM ruled r JOIN query_table(source) a USING (job, number)
+ORDER BY number;
+
+-- Kept, as every query needs it. Whoever adds attempts calls `restate` in ingest.py.
+CREATE SCHEMA IF NOT EXISTS derived;
+CREATE OR REPLACE TABLE derived.standing AS FROM raw.standing_of('raw.attempts');
+
+CREATE OR REPLACE VIEW raw.verdicts AS
+SELECT s.*, a.* EXCLUDE (job, number, outcome, message)
+FROM derived.standing s
+JOIN raw.attempts a USING (number);
 
 CREATE OR REPLACE VIEW results AS
 SELECT
@@ -69,7 +79,9 @@ SELECT
     j.latest,
     j.key AS job,
     j.build_id,
-    v.number AS attempt
+    v.number AS attempt,
+    j.network,
+    v.hardware
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY planned_at DESC, key

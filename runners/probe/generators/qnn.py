@@ -19,11 +19,12 @@ def generate(folder: Path) -> dict[str, Any]:
     shutil.copyfile(qnn_networks.__file__, folder / "qnn_networks.py")
     settings: dict[str, Any] = {}
     for kind, network in qnn_networks.NETWORKS.items():
-        name, tags = f"qnn_{kind}", ["quantized", kind]
+        name = f"qnn_{kind}"
+        common = {"tags": ["quantized", kind], "network": name}
         (folder / f"{name}_qdq.onnx").write_bytes(as_qdq(name, network).SerializeToString())
         (folder / f"{name}_qlinear.onnx").write_bytes(as_qlinear(name, network).SerializeToString())
         (folder / f"{name}_tflite.tflite").write_bytes(as_tflite(network))
-        settings.update({f"{name}_{form}": {"tags": tags} for form in ("qdq", "qlinear", "tflite")})
+        settings.update({f"{name}_{form}": common for form in ("qdq", "qlinear", "tflite")})
 
         # The builder has no reference of its own, so it gets its twin's outputs.
         twin = OnnxReader(folder / f"{name}_qdq.onnx")
@@ -36,6 +37,6 @@ def generate(folder: Path) -> dict[str, Any]:
             "inputs": {"x": f"{name}_in.npy"},
             "outputs": [f"{name}_out.npy"],
             "atol": default_tolerances(twin, [x], outputs)[0].atol,
-            "tags": tags,
+            **common,
         }
     return settings

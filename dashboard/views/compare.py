@@ -1,0 +1,104 @@
+"""Any two builds."""
+
+import streamlit as st
+
+from dashboard import address, markup, palette
+from dashboard.builds import choose_build, lines_in_scope, with_link
+from dashboard.markup import dim, join, link, tag
+from dashboard.tables import Cell, outcome_cell, prose, table
+from dashboard.views.regression import kind_badge
+from zoo.analysis.diff import Diff, Group, diff_results
+from zoo.builds import Build, changed_packages
+from zoo.history import History
+from zoo.results import Result
+from zoo.store import queries
+from zoo.words import count, first_line, place
+
+MOST_MODELS = 6
+
+
+def show(history: History) -> None:
+    markup.title("Compare two builds")
+    builds = list({b.label: b for line in lines_in_scope(history) for b in line.builds}.values())
+    if len(builds) < 2:
+        markup.show("There is only one build. Run the same models on a second one.")
+        return
+    recent = history.likeliest(lines_in_scope(history)).builds
+    defaults = recent[-2:] if len(recent) > 1 else builds[-2:]
+    with st.container(horizontal=True):
+        old, new = (
+            history.builds[choose_build(f"{name.capitalize()} build", name, builds, default.label)]
+            for name, default in zip(("old", "new"), defaults, strict=True)
+        )
+    address.pin(old=old.label, new=new.label)
+    before, after = (queries.results_of(history.store, [b], history.scope) for b in (old, new))
+    diff = diff_results(before, after)
+    _verdict(diff)
+    markup.facts([(name, with_link(b)) for name, b in [("Old", old), ("New", new)] if b.commit])
+    sorts = {"regressions": diff.regressions, "fixes": diff.fixes, "changed": diff.changed}
+    for name, groups in sorts.items():
+        if groups:
+            markup.heading("Changed at the same rank" if name == "changed" else name.capitalize())
+            columns = ["Failure", "Where", "Models"]
+            table(name, columns, groups, lambda group: _cells(history, group), per_page=10)
+    _packages(old, new)
+    left_out = [("flaky", r) for r in diff.flaky] + [("untested", r) for r in diff.untested]
+    left_out += [("unpaired", r) for r in diff.unpaired if r.outcome != "untested"]
+    if left_out:
+        markup.heading("Not compared")
+        columns = ["Model", "Pipeline", "Why", "Build", "Outcome"]
+        table("left-out", columns, left_out, lambda pair: _left_out(*pair, old), per_page=10)
+
+
+def _verdict(diff: Diff) -> None:
+    jobs = count(diff.paired, "job")
+    if diff.regressions:
+        colour, text = (
+            palette.VERMILION,
+            f"✖ {count(len(diff.regressions), 'regression')} in {jobs}",
+        )
+    elif not diff.paired:
+        colour, text = palette.ORANGE, "? No verdict: these builds have no job in common"
+    elif diff.untested:
+        colour, text = palette.ORANGE, f"? No verdict: {count(len(diff.untested), 'job')} untested"
+    else:
+        colour, text = palette.GREEN, f"✓ Nothing got worse in {jobs}"
+    rest = f" · {count(len(diff.fixes), 'fix', 'fixes')} · {diff.still_failing:,} fail on both"
+    markup.banner(colour, tag("b", text), rest if diff.paired else "")
+
+
+def _cells(history: History, group: Group) -> list[Cell]:
+    first = group.first
+    jobs = {}
+    for change in group.changes:
+        worse, better = (
+            (change.old, change.new) if first.direction == "fix" else (change.new, change.old)
+        )
+        jobs[worse.model] = link(worse.model, address.to_job(worse, better.build))
+    more = [f"and {len(jobs) - MOST_MODELS:,} more"] * (len(jobs) > MOST_MODELS)
+    where = place(first.pass_name, first.signature.stage).strip()
+    hints = history.hints_on(group)[:1] if first.direction != "changed" else []
+    shown = join(tag("b", where), " ", first_line(first.message, 220), *map(dim, hints))
+    return [
+        Cell(first.kind, kind_badge(first.kind)),
+        Cell(f"{where}: {first.message}", shown, look="long"),
+        Cell(
+            ", ".join(jobs),
+            join(*list(jobs.values())[:MOST_MODELS], *more, between=", "),
+            look="long",
+        ),
+    ]
+
+
+def _packages(old: Build, new: Build) -> None:
+    changes = changed_packages(old, new)
+    changes += [("Python", old.python, new.python)] * (old.python != new.python)
+    markup.heading("Packages that changed", "" if changes else "None.")
+    if changes:
+        table("packages", ["Package", "Old", "New"], changes, list, per_page=30)
+
+
+def _left_out(why: str, result: Result, old: Build) -> list[object]:
+    side = "old" if result.build == old.label else "new"
+    outcome = outcome_cell(result.outcome, address.to_job(result))
+    return [prose(result.model), result.pipeline, why, side, outcome]

@@ -1,0 +1,82 @@
+"""Progress, and what went untested and why."""
+
+from datetime import UTC, datetime
+
+from dashboard import markup, palette
+from dashboard.builds import full, lines_in_scope
+from dashboard.tables import Cell, number, table
+from zoo.history import History
+from zoo.store import trends
+from zoo.store.rows import Row
+from zoo.store.runs import Run, stored_runs
+from zoo.words import count, duration, first_line, listing
+
+MOST_RUNS = 500
+MOST_LOGS = 3
+STATES = {
+    "complete": ("✓ complete", palette.GREEN),
+    "incomplete": ("? incomplete", palette.ORANGE),
+    "running": ("… running", palette.SKY),
+    "stopped": ("✖ stopped", palette.ORANGE),
+}
+
+
+def run_sentence(run: Run) -> str:
+    when = run.finished_at or run.seen_at
+    ago = duration((datetime.now(UTC).replace(tzinfo=None) - when).total_seconds())
+    progress = f"{run.done:,} of {count(run.planned, 'job')}"
+    at = f"{ago} ago ({when:%F %R} UTC)"
+    return {
+        "complete": f"The last run ended {at}, and was complete.",
+        "incomplete": f"The last run ended {at}, and left {count(run.untested, 'job')} untested.",
+        "running": f"A run is under way, at {progress}.",
+        "stopped": f"The last run was stopped {at}, after {progress}.",
+    }[run.state]
+
+
+def show(history: History) -> None:
+    markup.title("Runs")
+    figures = [Cell(name, look="number") for name in ("Took", "Run", "Known", "Untested")]
+    columns = ["State", "Started (UTC)", "Command", *figures]
+    table("runs", columns, stored_runs(history.store, MOST_RUNS), _cells, per_page=10)
+
+    builds = list({b.label: b for line in lines_in_scope(history) for b in line.builds}.values())
+    gaps = trends.untested_jobs(history.store, builds, history.scope)
+    markup.heading(
+        "Untested",
+        "Our side failed, or has not come to them. The same command tries them again."
+        if gaps
+        else "Nothing: every planned job has a result.",
+    )
+
+    def cells(row: Row) -> list[object]:
+        return [
+            Cell(builds[row["place"]].label, full(builds[row["place"]]), look="tight"),
+            number(row["jobs"]),
+            Cell(row["why"], first_line(row["why"], 400), look="long"),
+            Cell(", ".join(row["models"]), listing(row["models"], 4), look="long"),
+        ]
+
+    if gaps:
+        table("untested", ["Build", Cell("Jobs", look="number"), "Why", "Models"], gaps, cells, 20)
+    for build in [each for each in builds if each.problem and each.log][-MOST_LOGS:]:
+        markup.heading(f"{full(build)} is broken", build.problem)
+        markup.code("\n".join(str(build.log).splitlines()[-15:]))
+
+
+def _cells(run: Run) -> list[object]:
+    seconds = ((run.finished_at or run.seen_at) - run.started_at).total_seconds()
+    return [
+        Cell(run.state, markup.badge(*STATES[run.state])),
+        Cell(f"{run.started_at:%F %R}", look="tight"),
+        Cell(
+            run.command,
+            first_line(run.command or "(left out of the export)", 160),
+            look="long",
+            tooltip=run.host,
+        ),
+        Cell(round(seconds), duration(seconds), look="number"),
+        Cell(run.done, f"{run.done:,} of {run.planned:,}", look="number"),
+        number(run.known),
+        number(run.untested),
+    ]

@@ -1,0 +1,98 @@
+"""Each page of the dashboard on a synthetic store of 20 million pass rows."""
+
+import contextlib
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import streamlit
+from streamlit.testing.v1 import AppTest
+
+from tests.benchmarks.synthetic_store import PASSES, synthetic_store
+from tests.support.browser import chromium, serving, settled
+from tests.support.project import Project
+from zoo.history import History
+from zoo.store.database import Store
+
+MODELS, BUILDS = 2000, 100
+
+
+def addresses(store):
+    regression = History(store).regressions()[0]
+    job = regression.members[0].incident.failing
+    names = dict(zip(("model", "pipeline", "target"), job.case, strict=True))
+    return [
+        ("overview", {}),
+        ("overview", {"split": "frontend", "builds": "100"}),
+        ("regression", {"id": regression.signature_id, "model": job.model, "build": job.build}),
+        ("matrix", {}),
+        ("passes", {}),
+        ("passes", {"name": "Pass7", "builds": "100"}),
+        ("model", names),
+        ("job", names | {"build": job.build}),
+        ("compare", {}),
+        ("runs", {}),
+    ]
+
+
+def one_page(name, path):
+    from pathlib import Path
+
+    from dashboard import frame
+
+    frame.draw(name, Path(path))
+
+
+def query_seconds(store, name, parameters):
+    """With nothing remembered: the time for which it holds the store, and its whole script's."""
+    held, plain = [], Store.reading
+
+    @contextlib.contextmanager
+    def reading(self):
+        began = time.perf_counter()
+        with plain(self) as connection:
+            yield connection
+        held.append(time.perf_counter() - began)
+
+    app = AppTest.from_function(one_page, args=(name, str(store.path)), default_timeout=120)
+    app.query_params.update(parameters)
+    streamlit.cache_resource.clear()
+    Store.reading = reading
+    began = time.perf_counter()
+    app.run()
+    Store.reading = plain
+    assert not app.exception, app.exception
+    return sum(held), time.perf_counter() - began
+
+
+def peak_megabytes(project, pages):
+    with serving(project) as server, chromium() as browser:
+        page = browser.new_page()
+        for name, parameters in pages * 2:
+            query = "&".join(f"{key}={value}" for key, value in parameters.items())
+            page.goto(f"{server.url}/{name.replace('overview', '')}?{query}")
+            settled(page)
+        status = Path(f"/proc/{server.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
+
+
+def main(folder):
+    project = Project(Path(folder))
+    store = Store(project.store)
+    if not store.exists():
+        synthetic_store(project.store, MODELS, BUILDS)
+    print(f"{MODELS * BUILDS * PASSES:,} pass rows, {store.path.stat().st_size / 1e6:,.0f} MB")
+    pages = addresses(store)
+    query_seconds(store, *pages[0])  # Imports are paid once.
+    for name, parameters in pages:
+        queries, whole = query_seconds(store, name, parameters)
+        wide = " (100 builds)" * ("builds" in parameters)
+        print(f"{name + wide:24} queries {queries:.2f} s, whole script {whole:.2f} s")
+    print(f"server's peak memory: {peak_megabytes(project, pages):,.0f} MB")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(sys.argv[1] if sys.argv[1:] else scratch)

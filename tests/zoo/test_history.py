@@ -1,0 +1,166 @@
+from dataclasses import asdict
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.records import add_commit, add_history, add_result, commit, label
+from zoo.analysis.headlines import bisect_arguments, headline
+from zoo.analysis.incidents import incidents_in
+from zoo.history import History
+from zoo.results import PassRun
+from zoo.searches import Finding, Search, Status, Step
+from zoo.store import pass_trends, queries, trends
+from zoo.store.database import Store
+from zoo.store.rows import Scope
+
+NAMES = {label(name): name for name in [*range(12), "side"]}
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store.create(tmp_path / "results.duckdb")
+
+
+def stories(store):
+    store.ingest()
+
+    def ends(turn):
+        return turn and (NAMES[turn.before.label], NAMES[turn.after.label])
+
+    return [
+        (each.change.kind, ends(each.onset), [*map(ends, each.fixes)], each.is_open)
+        for each in History(store).regressions()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("letters", "expected"),
+    [
+        ("PPPP", []),
+        ("EEEE", []),
+        ("PPEE", [("error", (1, 2), [], True)]),
+        ("PEEP", [("error", (0, 1), [(2, 3)], False)]),
+        ("EEP", [("error", None, [(1, 2)], False)]),
+        ("P? SE", [("error", (0, 4), [], True)]),
+        ("PE?", [("error", (0, 1), [], True)]),
+        ("PES", [("error", (0, 1), [], True)]),
+        ("PEF", [("error", (0, 1), [], True)]),  # Another failure is no fix.
+        ("PEU", [("error", (0, 1), [], True)]),  # Nor is a milder one.
+        ("UEV", [("error", (0, 1), [(1, 2)], False)]),
+        ("PEPE", [("error", (2, 3), [], True), ("error", (0, 1), [(1, 2)], False)]),
+    ],
+)
+def test_a_jobs_regressions_along_its_line(store, letters, expected):
+    assert stories(add_history(store, net=letters)) == expected
+
+
+@settings(max_examples=4)
+@given(st.lists(st.text("PPPEFUMS? ", min_size=9, max_size=9), min_size=8, max_size=8))
+def test_leaving_out_even_stretches_loses_no_incident(tmp_path_factory, texts):
+    store = Store.create(tmp_path_factory.mktemp("s") / "results.duckdb")
+    builds = (
+        History(add_history(store, **{f"m{i}": t for i, t in enumerate(texts)})).lines[0].builds
+    )
+    everything = [result for build in builds for result in queries.results_of(store, [build])]
+
+    def found(results):
+        return sorted(
+            str((i.failing.model, i.change.signature, i.began, i.ended))
+            for i in incidents_in(results)
+        )
+
+    assert found(trends.turning_points(store, builds, Scope())) == found(everything)
+
+
+def test_a_side_branch_neither_breaks_nor_fixes_the_trunk(store):
+    add_history(store, good="PPPP", bad="PEEE")
+    add_commit(store, "between", 0, 1, tested=False)
+    add_commit(store, "side", "between", 2)
+    add_result(store, "good", "side", "M")
+    add_result(store, "bad", "side", "P")
+    assert stories(store) == [("error", (0, 1), [], True)]
+    history = History(store)
+    (branch,) = [line for line in history.lines if line.is_branch]
+    assert [NAMES[build.label] for build in branch.builds] == [0, "side"]
+    assert [each.models for each in history.regressions([branch])] == [["good"]]
+
+
+@pytest.mark.parametrize(("now", "is_open"), [("E", True), ("P", False)])
+def test_an_edited_model_is_never_compared_with_its_past(store, now, is_open):
+    add_history(store, net="PE ", other="PP ")
+    add_result(store, "net", 2, now, version="edited")
+    add_result(store, "other", 2, "M", version="edited")
+    assert stories(store) == [("error", (0, 1), [], is_open)]
+
+
+def add_search(store, status, before, after, models, fix=False, **about):
+    finding = Finding(
+        status, [commit(n) for n in range(before + 1, after + 1)], label(before), label(after),
+        "error", "codegen", "y.Fold", "Boom", models, ["default"], **about,
+    )  # fmt: skip
+    steps = [Step(label(before), "ends", False, 1, 0, 0, 0.0)]
+    store.put({"searches": [asdict(Search(label(before), label(after), fix, steps, [finding]))]})
+    store.ingest()
+
+
+def test_a_culprit_is_named_only_once_a_search_has_confirmed_it(store):
+    add_history(store, a="P EEP", b="P EEE", c="PPPEE")
+    by_model = {each.models[0]: each for each in History(store).regressions()}
+    first = by_model["a"]
+    assert all(headline(each).startswith("A change between") for each in by_model.values())
+    ends = ["--good", label(0)[:19], "--bad", label(2)[:19]]
+    assert bisect_arguments(first, first.onset) == [
+        "bisect",
+        "a",
+        "b",
+        *ends,
+        "--pipeline",
+        "default",
+    ]
+
+    add_result(store, "a", 1, "E")
+    add_result(store, "b", 1, "E")
+    add_search(store, Status.FOUND, 0, 1, ["a", "b"], pr=101)
+    add_search(store, Status.FOUND, 3, 4, ["a"], fix=True, pr=104)
+    add_search(store, Status.FLAKY, 2, 3, ["c"], pr=103)
+    history = History(store)
+    assert [headline(each) for each in history.regressions()] == [
+        f"A change between {label(2)[:19]} and {commit(3)[:10]} broke 1 model in Fold",
+        "PR 101 broke 2 models in Fold; partly fixed by PR 104",
+    ]
+    # The link that was made before the search still leads there.
+    assert history.find_regression(first.signature_id, "a", label(2)).models == ["a", "b"]
+    assert history.find_regression(first.signature_id, "a", label(4)) is None
+
+
+def test_what_the_failing_models_share(store):
+    add_commit(store, 0, -1, 0)
+    add_commit(store, 1, 0, 1)
+    for network, operators in {"cnn": ["Conv", "Add"], "mlp": ["Add"], "rnn": ["Add"]}.items():
+        for frontend in ("onnx", "torch"):
+            model, job = f"{network}_{frontend}", {"frontend": frontend, "network": network}
+            store.put({"models": [{"id": model, "operators": operators, "dtypes": ["float32"]}]})
+            add_result(store, model, 0, "P", job=job)
+            letter = "M" if network == "cnn" else "E" if model == "mlp_torch" else "P"
+            add_result(store, model, 1, letter, job=job)
+    store.ingest()
+    history = History(store)
+    hints = {each.change.kind: history.hints_for(each) for each in history.regressions()}
+    assert hints["mismatch"] == ["operator Conv (2 of 2 failing models, 0 of 3 passing)"]
+    assert (
+        hints["error"][0] == "Only the torch frontend broke: the same network passes through onnx."
+    )
+
+
+def test_pass_times_compare_the_same_jobs_on_the_same_hardware(store):
+    for index, (name, hardware) in enumerate([("a.Fold", "x"), ("b.Fold", "x"), ("b.Fold", "y")]):
+        add_commit(store, index, index - 1, index)
+        for model, ms, letter in [("small", 1.0 + index, "P"), ("large", 500.0, "PEP"[index])]:
+            passes = [PassRun(seq, None, 0, name, "codegen", 0.0, ms, ms) for seq in range(2)]
+            add_result(store, model, index, letter, passes=passes, hardware=hardware)
+    store.ingest()
+    builds = History(store).lines[0].builds
+    for name in (None, "Fold"):
+        rows = pass_trends.pass_times(store, builds, Scope(), name)
+        assert [(r["name"], r["place"], r["ms"]) for r in rows] == [("Fold", 0, 2), ("Fold", 1, 4)]

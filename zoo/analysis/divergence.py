@@ -1,0 +1,68 @@
+"""Where one job's IR first differs between two builds."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+from zoo.analysis.signatures import short_name
+from zoo.results import PassRun, Result
+
+Pair = tuple[PassRun | None, PassRun | None]
+_NEAR = 4  # rows
+
+
+def in_order_of_ending(runs: Sequence[PassRun]) -> list[PassRun]:
+    """A pass's output comes after that of the passes inside it."""
+    ordered: list[PassRun] = []
+    waiting: list[PassRun] = []
+    for run in runs:
+        while waiting and waiting[-1].depth >= run.depth:
+            ordered.append(waiting.pop())
+        waiting.append(run)
+    return ordered + waiting[::-1]
+
+
+def aligned(old: Sequence[PassRun], new: Sequence[PassRun]) -> list[tuple[PassRun, PassRun]]:
+    """The runs that both builds have, in the order of their outputs."""
+    sides = in_order_of_ending(old), in_order_of_ending(new)
+    names = [[short_name(run.name) for run in side] for side in sides]
+    blocks = SequenceMatcher(None, names[0], names[1], autojunk=False).get_matching_blocks()
+    return [(sides[0][a + i], sides[1][b + i]) for a, b, size in blocks for i in range(size)]
+
+
+def first_difference(
+    old: Sequence[PassRun], new: Sequence[PassRun]
+) -> tuple[PassRun, PassRun] | None:
+    """The first pass whose outputs have other fingerprints, or that ended on one build only."""
+    pairs = aligned(old, new)
+    for before, after in pairs:
+        comparable = before.fingerprint and after.fingerprint
+        if (before.wall_ms is None) != (after.wall_ms is None) or (
+            comparable and before.fingerprint != after.fingerprint
+        ):
+            return before, after
+    return None
+
+
+def side_by_side(ours: Sequence[PassRun], theirs: Sequence[PassRun]) -> list[Pair]:
+    """Every run of both, in the order of starting, with those of one name in one row."""
+    names = [[short_name(run.name) for run in side] for side in (ours, theirs)]
+    rows: list[Pair] = []
+    for kind, a, b, c, d in SequenceMatcher(None, names[0], names[1], autojunk=False).get_opcodes():
+        if kind == "equal":
+            rows += zip(ours[a:b], theirs[c:d], strict=True)
+        else:
+            rows += [(run, None) for run in ours[a:b]] + [(None, run) for run in theirs[c:d]]
+    return rows
+
+
+def blamed_run(runs: Sequence[PassRun], result: Result) -> PassRun | None:
+    """Of the runs with the name that a result blames, the one that failed."""
+    name = result.pass_name or next((fault["pass_name"] for fault in result.faults), None)
+    named = [run for run in runs if run.name == name]
+    failed = (run for run in named if run.wall_ms is None or run.verdict == "failed")
+    return next(failed, named[0] if len(named) == 1 else None)
+
+
+def near(rows: Sequence[Pair], marked: Sequence[PassRun]) -> list[Pair]:
+    places = [i for i, row in enumerate(rows) if any(run is each for run in row for each in marked)]
+    return [row for i, row in enumerate(rows) if any(abs(i - at) <= _NEAR for at in places)]

@@ -1,0 +1,88 @@
+"""A regression in one line, which says no more than is known."""
+
+import glob
+
+from zoo.analysis.regressions import Regression, Turn
+from zoo.analysis.signatures import short_name
+from zoo.searches import Status
+from zoo.specs import abbreviate
+from zoo.words import count, place
+
+_MOST_MODELS_IN_A_COMMAND = 8
+
+
+def headline(regression: Regression) -> str:
+    """Such as "PR 6704 broke 2 qnn models in MergeComposite; fixed by PR 7074"."""
+    fixes = regression.fixes
+    fixers = " and ".join(map(cause, fixes)) if len(fixes) < 3 else count(len(fixes), "change")
+    if regression.onset is None:
+        text = f"{fixers} fixed {_victims(regression)} that {_trouble(regression)}"
+    else:
+        text = f"{cause(regression.onset)} {_harm(regression)}"
+        if fixes:
+            text += f"; {'partly ' * regression.is_open}fixed by {fixers}"
+        elif not regression.is_open:
+            text += "; gone since the jobs were redefined"
+    return text if text.startswith(f"{regression.line.compiler}@") else text[0].upper() + text[1:]
+
+
+def cause(turn: Turn) -> str:
+    finding = turn.finding
+    if finding and finding.status == Status.DEPENDENCY:
+        return "a dependency"
+    if finding and finding.status in (Status.FOUND, Status.HIDDEN):
+        is_commit = "@git:" in finding.first_after
+        if finding.pr:
+            return f"PR {finding.pr}"
+        if finding.status == Status.HIDDEN:
+            return f"one of {count(len(finding.candidates), 'commit' if is_commit else 'release')}"
+        return f"commit {finding.candidates[0][:10]}" if is_commit else finding.first_after
+    after = abbreviate(turn.after.label.partition("@")[2]).removeprefix("git:")
+    return f"a change between {abbreviate(turn.before.label)} and {after}"
+
+
+def _victims(regression: Regression) -> str:
+    suites = {member.incident.failing.suite for member in regression.members}
+    suite = suites.pop() if len(suites) == 1 else None
+    return count(len(regression.models), f"{suite} model" if suite else "model")
+
+
+def _trouble(regression: Regression) -> str:
+    change = regression.change
+    if change.kind == "composites":
+        return f"lacked {change.signature.gist} composites"
+    return f"failed{' a type check' * (change.kind == 'type-check')}{_where(regression)}"
+
+
+def _where(regression: Regression) -> str:
+    change = regression.change
+    return place(short_name(change.pass_name), change.signature.stage)
+
+
+def _harm(regression: Regression) -> str:
+    change, victims = regression.change, _victims(regression)
+    if change.kind == "type-check":
+        return f"made {victims} fail a type check{_where(regression)}"
+    if change.kind == "composites":
+        return f"cost {victims} their {change.signature.gist} composites"
+    return f"broke {victims}{_where(regression)}"
+
+
+def bisect_arguments(regression: Regression, turn: Turn) -> list[str] | None:
+    """Those of the command that would narrow a turn down. An installation has no history."""
+    if "installed" in (turn.before.kind, turn.after.kind):
+        return None
+    jobs = [member.incident.failing for member in regression.members]
+    models = regression.models if len(regression.models) <= _MOST_MODELS_IN_A_COMMAND else []
+    # A store that was shared has lost where its models are, but for their suite.
+    suites = {job.model: job.suite for job in jobs if job.suite and not job.origin}
+    ends = [abbreviate(turn.before.label), abbreviate(turn.after.label)]
+    is_fix = turn is not regression.onset
+    good, bad = ends[::-1] if is_fix else ends
+    return [
+        "bisect",
+        *(f"{suites[name]}:{glob.escape(name)}" if name in suites else name for name in models),
+        *["--fix"] * is_fix,
+        *["--good", good, "--bad", bad],
+        *(word for name in sorted({job.pipeline for job in jobs}) for word in ("--pipeline", name)),
+    ]

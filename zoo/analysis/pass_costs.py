@@ -1,0 +1,24 @@
+"""Ranking passes by figures that they have on several builds."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+Row = TypeVar("Row", bound=Mapping[str, Any])
+
+
+def costliest(rows: Sequence[Row], figure: str, most: int) -> list[str]:
+    """By their worst build, so that a pass which was slow once is not averaged away."""
+    ordered = sorted(rows, key=lambda row: -row[figure])
+    return list(dict.fromkeys(row["name"] for row in ordered))[:most]
+
+
+def against_medians(rows: Sequence[Row]) -> Iterator[tuple[Row, float]]:
+    """Each row with its `ms` as a multiple of that pass's median."""
+    times = defaultdict(list)
+    for row in rows:
+        times[row["name"]].append(row["ms"])
+    medians = {name: statistics.median(values) for name, values in times.items()}
+    for row in rows:
+        yield row, row["ms"] / medians[row["name"]] if row["ms"] and medians[row["name"]] else 1.0

@@ -1,0 +1,164 @@
+"""Incidents, grouped by signature and by where they began, with what the searches found."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from zoo.analysis.changes import Change
+from zoo.analysis.diff import severity
+from zoo.analysis.incidents import Incident, Span
+from zoo.analysis.lines import Line
+from zoo.analysis.signatures import short_name
+from zoo.builds import Build
+from zoo.hashing import digest
+from zoo.searches import Finding, Search, Status
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """Where a failure began or ended: between two tested builds, and what a search made of it."""
+
+    before: Build
+    after: Build
+    search: Search | None = None
+    finding: Finding | None = None
+
+    @property
+    def span(self) -> Span:
+        if self.finding and self.finding.status not in (Status.FLAKY, Status.INCONCLUSIVE):
+            return self.finding.last_before, self.finding.first_after
+        return self.before.label, self.after.label
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no search could say more."""
+        return bool(self.finding and self.finding.status in (Status.FOUND, Status.DEPENDENCY))
+
+
+@dataclass(frozen=True)
+class Member:
+    incident: Incident
+    line: Line
+    onset: Turn | None
+    fix: Turn | None
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """Jobs with one signature and one onset. With no onset, a fix of what always failed."""
+
+    members: list[Member]
+
+    @property
+    def change(self) -> Change:
+        return self.members[0].incident.change
+
+    @property
+    def line(self) -> Line:
+        return self.members[0].line
+
+    @property
+    def onset(self) -> Turn | None:
+        return self.members[0].onset
+
+    @cached_property
+    def signature_id(self) -> str:
+        return digest(self.change.signature)[:12]
+
+    @cached_property
+    def models(self) -> list[str]:
+        return sorted({member.incident.failing.model for member in self.members})
+
+    @property
+    def open_models(self) -> list[str]:
+        return sorted({m.incident.failing.model for m in self.members if m.incident.is_open})
+
+    @property
+    def is_open(self) -> bool:
+        return any(member.incident.is_open for member in self.members)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the newest build of its line is the first that was seen to have it."""
+        return bool(self.onset and self.onset.after.label == self.line.builds[-1].label)
+
+    @property
+    def fixes(self) -> list[Turn]:
+        return list({m.fix.span: m.fix for m in self.members if m.fix}.values())
+
+    def holds(self, model: str, build: str) -> bool:
+        """Whether that model has this failure there. It stays true as a bisect narrows it."""
+        for member in self.members:
+            incident, places = member.incident, member.line.places
+            if incident.failing.model == model and build in places:
+                first = places[incident.began[1]] if incident.began else 0
+                if first <= places[build] <= places[incident.last.build]:
+                    return True
+        return False
+
+
+def group_incidents(
+    by_line: Iterable[tuple[Line, list[Incident]]], searches: Sequence[Search]
+) -> list[Regression]:
+    """Open ones first; then the latest, and the worst. `searches` come latest first."""
+    findings = _Findings(searches)
+    groups: dict[object, dict[object, Member]] = defaultdict(dict)
+    for line, incidents in by_line:
+        for incident in incidents:
+            onset = findings.turn(line, incident, incident.began, fix=False)
+            fix = findings.turn(line, incident, incident.ended, fix=True)
+            member = Member(incident, line, onset, fix)
+            key = incident.change.signature, onset.span if onset else (None, fix and fix.span)
+            # A search from releases into commits puts one failure on two lines. The later knows.
+            rival = groups[key].get(incident.failing.case)
+            if rival is None or _news(rival) < _news(member):
+                groups[key][incident.failing.case] = member
+    regressions = [Regression([m[case] for case in sorted(m, key=str)]) for m in groups.values()]
+    regressions.sort(key=lambda each: (-severity(each.change.kind), -len(each.members)))
+    return sorted(regressions, key=_recency, reverse=True)
+
+
+def _news(member: Member) -> str:
+    last = member.line.builds[member.line.places[member.incident.last.build]]
+    return (member.fix.after if member.fix else last).date or ""
+
+
+def _recency(regression: Regression) -> tuple[bool, bool, str]:
+    turns = [*filter(None, [regression.onset]), *regression.fixes]
+    turns = turns[:1] if regression.is_open else turns
+    return regression.is_open, bool(regression.onset), max(t.after.date or "" for t in turns)
+
+
+class _Findings:
+    def __init__(self, searches: Sequence[Search]) -> None:
+        self._by_model: dict[object, list[tuple[Search, Finding]]] = defaultdict(list)
+        for search in searches:
+            for finding in search.findings:
+                for model in finding.models:
+                    key = search.fix, model, finding.kind, short_name(finding.pass_name)
+                    self._by_model[key].append((search, finding))
+
+    def turn(self, line: Line, incident: Incident, span: Span | None, fix: bool) -> Turn | None:
+        if span is None:
+            return None
+        change, job = incident.change, incident.failing
+        before, after = (line.builds[line.places[label]] for label in span)
+        key = fix, job.model, change.kind, short_name(change.pass_name)
+        for search, finding in self._by_model.get(key, []):
+            if job.pipeline in finding.pipelines and _explains(search, finding, line, span):
+                return Turn(before, after, search, finding)
+        return Turn(before, after)
+
+
+def _explains(search: Search, finding: Finding, line: Line, span: Span) -> bool:
+    places = line.places
+    if finding.last_before in places and finding.first_after in places:
+        low, high = places[finding.last_before], places[finding.first_after]
+        return low < places[span[1]] and places[span[0]] < high
+    # It lies in a merged branch, or among the commits of two releases. A search leaves the line
+    # where it last saw the failure turn.
+    tested = {step.build: step for step in search.steps if step.build in places}
+    later = [step for label, step in tested.items() if places[label] >= places[span[1]]]
+    turned_back = any(not (step.good if search.fix else step.bad) for step in later)
+    return set(span) <= tested.keys() and not turned_back

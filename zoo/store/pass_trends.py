@@ -1,0 +1,79 @@
+"""Queries about passes across builds. A pass goes by its name without its namespace."""
+
+from collections.abc import Sequence
+
+from zoo.builds import Build
+from zoo.store.database import Store
+from zoo.store.rows import Row, Scope, about_jobs
+
+
+def _short(column: str) -> str:
+    return f"string_split({column}, '.')[-1]"
+
+
+# Each job with each pass that made its IR ill-formed, or that type inference stopped in.
+_BLAMED = f"""(
+    SELECT place, model, pipeline, target, outcome, message, faults, unnest(list_distinct(
+        [{_short("fault.pass_name")} FOR fault IN coalesce(faults, [])]
+        || [CASE WHEN outcome = 'ill-typed' THEN {_short("pass_name")} END]
+    )) AS name
+    FROM latest JOIN details USING (number) WHERE len(faults) > 0 OR outcome = 'ill-typed'
+)"""
+
+
+def type_failures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
+    """Rows of `name`, `place` and `jobs`. Passes that only hand a fault on do not count."""
+    query = f"SELECT name, place, count(*) AS jobs FROM {_BLAMED} GROUP BY ALL ORDER BY ALL"
+    return about_jobs(store, builds, scope, query)
+
+
+def type_failures_of(store: Store, build: Build, scope: Scope, name: str) -> list[Row]:
+    query = f"""
+        SELECT model, pipeline, target, outcome, coalesce(
+            [f.diagnostic FOR f IN faults IF {_short("f.pass_name")} = name][1], message
+        ) AS diagnostic
+        FROM {_BLAMED} WHERE name = ? ORDER BY ALL
+    """
+    return about_jobs(store, [build], scope, query, name)
+
+
+def pass_times(
+    store: Store, builds: Sequence[Build], scope: Scope, name: str | None = None
+) -> list[Row]:
+    """Rows of `name`, `place`, `ms` (mean self CPU time in a job), `jobs` and `hardware`.
+
+    So that builds compare, only one kind of hardware counts, only builds that passed at least half
+    as many jobs there as the best, and only the jobs that all of those passed.
+    """
+    query = f"""
+        WITH timed AS MATERIALIZED (
+            SELECT DISTINCT place, pairing, number, coalesce(hardware, '') AS hardware
+            FROM latest JOIN details USING (number)
+            WHERE outcome = 'pass' AND inherited_from IS NULL
+        ), alike AS (
+            FROM timed WHERE hardware = (
+                SELECT hardware FROM timed GROUP BY ALL
+                ORDER BY count(DISTINCT place) DESC, count(*) DESC, hardware LIMIT 1
+            )
+        ), sweeps AS (
+            SELECT place FROM alike GROUP BY place QUALIFY 2 * count(*) >= max(count(*)) OVER ()
+        ), common AS MATERIALIZED (
+            FROM alike SEMI JOIN sweeps USING (place)
+            QUALIFY count(*) OVER (PARTITION BY pairing) = (SELECT count(*) FROM sweeps)
+        ), sums AS (
+            SELECT name, place, sum(self_cpu_ms) AS ms
+            FROM raw.pass_runs JOIN common ON attempt = number
+            WHERE {"true" if name is None else "name = ? OR ends_with(name, ?)"}
+            GROUP BY ALL
+        )
+        SELECT {_short("sums.name")} AS name, place, sum(ms) / jobs AS ms, jobs, hardware
+        FROM sums, (SELECT count(DISTINCT pairing) AS jobs, min(hardware) AS hardware FROM common)
+        GROUP BY 1, place, jobs, hardware ORDER BY 1, place
+    """
+    return about_jobs(store, builds, scope, query, *([] if name is None else [name, f".{name}"]))
+
+
+def pass_names(store: Store) -> list[str]:
+    query = f"SELECT DISTINCT {_short('name')} FROM (SELECT DISTINCT name FROM raw.pass_runs)"
+    with store.reading() as connection:
+        return sorted(name for (name,) in connection.sql(query).fetchall())

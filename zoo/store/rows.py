@@ -1,0 +1,97 @@
+"""What the queries share: reading rows, and narrowing them to some jobs on some builds."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from zoo.builds import Build
+from zoo.outcomes import Outcome
+from zoo.results import Result
+from zoo.store.database import Connection, Store
+
+Row = dict[str, Any]
+
+NOT_RUN = "Not run yet: its run was stopped, or is still going."
+
+# A list of strings as one parameter. DuckDB converts a Python list slowly, item by item.
+STRINGS = "(SELECT unnest(json_extract_string(?, '$[*]')))"
+
+# Of a planned job joined with its details.
+RESULT_COLUMNS = f"""
+    model, build, pipeline, target, frontend, suite, network, model_id, tags, key AS job, pairing,
+    stage, pass_name, composites, inherited_from, origin, epoch_us(planned_at) AS planned_at,
+    coalesce(outcome, 'untested') AS outcome,
+    CASE WHEN outcome IS NULL THEN '{NOT_RUN}' ELSE message END AS message,
+    coalesce(goal, 'compare') AS goal,
+    coalesce(faults, []) AS faults,
+    coalesce(checkers, []) AS checkers
+"""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which jobs are wanted. None means any."""
+
+    suite: str | None = None
+    frontend: str | None = None
+    pipeline: str | None = None
+    target: str | None = None
+    model: str | None = None
+
+    @property
+    def condition(self) -> str:
+        """On a job, with a parameter for each of `values`."""
+        return " AND ".join(["true", *(f"{k} = ?" for k, v in vars(self).items() if v is not None)])
+
+    @property
+    def values(self) -> list[str]:
+        return [value for value in vars(self).values() if value is not None]
+
+
+def rows_of(connection: Connection, query: str, *parameters: object) -> list[Row]:
+    cursor = connection.execute(query, parameters)
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+
+def as_results(rows: Iterable[Row]) -> list[Result]:
+    return [Result(outcome=Outcome(row.pop("outcome")), **row) for row in rows]
+
+
+def about_jobs(
+    store: Store, builds: Sequence[Build], scope: Scope, query: str, *parameters: object
+) -> list[Row]:
+    """Run a query over these tables, where `place` is the build's index in `builds`:
+
+    planned: every job attempted there, and those that the latest plan still owes, with outcomes.
+    latest: of those with the same names, the one that was planned last.
+    details: the rest of the attempts, to be joined on `number`.
+    """
+    tables = f"""
+        WITH places AS (
+            SELECT unnest(ids) AS build_id, unnest(labels) AS build,
+                generate_subscripts(ids, 1) - 1 AS place
+            FROM (
+                SELECT json_extract_string(?, '$[*]') AS ids,
+                    json_extract_string(?, '$[*]') AS labels
+            )
+        ), plans AS (
+            SELECT build_id, build, place, max(planned_at) AS last_plan
+            FROM raw.jobs JOIN places USING (build_id, build) GROUP BY ALL
+        ), planned AS NOT MATERIALIZED (
+            SELECT j.*, place, s.* EXCLUDE (job)
+            FROM raw.jobs j JOIN plans USING (build_id, build)
+            LEFT JOIN derived.standing s ON s.job = j.key
+            WHERE (number IS NOT NULL OR planned_at = last_plan) AND {scope.condition}
+        ), latest AS NOT MATERIALIZED (
+            FROM planned QUALIFY row_number() OVER (
+                PARTITION BY place, model, pipeline, target ORDER BY planned_at DESC, key
+            ) = 1
+        ), details AS NOT MATERIALIZED (
+            SELECT * EXCLUDE (id, job, run, outcome, message) FROM raw.attempts
+        )
+    """
+    names = json.dumps([b.id for b in builds]), json.dumps([b.label for b in builds])
+    with store.reading() as connection:
+        return rows_of(connection, f"{tables} FROM ({query})", *names, *scope.values, *parameters)

@@ -1,0 +1,50 @@
+"""The commands that have written to the store, and how far each got."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from zoo.store.database import Store
+from zoo.store.rows import rows_of
+
+HEARTBEAT = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    command: str | None
+    host: str | None
+    started_at: datetime
+    finished_at: datetime | None
+    seen_at: datetime
+    planned: int
+    known: int
+    done: int
+    untested: int
+
+    @property
+    def state(self) -> Literal["complete", "incomplete", "running", "stopped"]:
+        if self.finished_at:
+            return "incomplete" if self.untested else "complete"
+        silence = datetime.now(UTC).replace(tzinfo=None) - self.seen_at
+        return "running" if silence < 3 * HEARTBEAT else "stopped"
+
+
+def stored_runs(store: Store, most: int) -> list[Run]:
+    """The latest first."""
+    query = """
+        WITH recent AS (FROM raw.runs ORDER BY started_at DESC LIMIT ?), tried AS (
+            SELECT run, job, bool_and(outcome = 'untested') AS lost
+            FROM raw.attempts WHERE run IN (SELECT id FROM recent) GROUP BY ALL
+        ), tally AS (
+            SELECT run AS id, count(*) AS done, count(*) FILTER (lost) AS untested
+            FROM tried GROUP BY ALL
+        )
+        SELECT id, command, host, started_at, finished_at, coalesce(seen_at, started_at) AS seen_at,
+            coalesce(planned, done, 0) AS planned, coalesce(known, 0) AS known,
+            coalesce(done, 0) AS done, coalesce(untested, 0) AS untested
+        FROM recent LEFT JOIN tally USING (id) ORDER BY started_at DESC
+    """
+    with store.reading() as connection:
+        return [Run(**row) for row in rows_of(connection, query, most)]

@@ -1,0 +1,164 @@
+"""Queries across many builds. Each leaves the bulk in DuckDB, and returns what a page shows."""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal
+
+from zoo.analysis.lines import Line
+from zoo.builds import Build
+from zoo.results import Result
+from zoo.store.database import Store
+from zoo.store.rows import (
+    NOT_RUN,
+    RESULT_COLUMNS,
+    STRINGS,
+    Row,
+    Scope,
+    about_jobs,
+    as_results,
+    rows_of,
+)
+
+COMPILE_MS = """
+    list_sum([s.cpu_ms FOR s IN stages IF s.name IN ('import', 'transform', 'codegen')])
+"""
+
+
+def first_parents(store: Store) -> dict[str, str | None]:
+    with store.reading() as connection:
+        return dict(connection.sql("SELECT id, parent FROM raw.commits").fetchall())
+
+
+def scope_choices(store: Store) -> dict[str, list[str]]:
+    """The values that each filter can take."""
+    names = ("suite", "frontend", "pipeline", "target")
+    with store.reading() as connection:
+        rows = rows_of(connection, f"SELECT DISTINCT {', '.join(names)} FROM raw.jobs")
+    return {name: sorted({row[name] for row in rows} - {None}) for name in names}
+
+
+def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:
+    """Of each job that ever changed, the first and the last result of each even stretch."""
+    query = f"""
+        WITH states AS MATERIALIZED (
+            SELECT number, place, pairing, hash(model, pipeline, target) AS name, hash(
+                outcome, stage, pass_name, goal, checkers, composites,
+                [(fault.pass_name, fault.checker) FOR fault IN faults]
+            ) AS state
+            FROM planned JOIN details USING (number) WHERE outcome NOT IN ('untested', 'flaky')
+        ), edges AS (
+            SELECT number, place, name FROM states
+            WHERE name IN (SELECT name FROM states GROUP BY name HAVING min(state) != max(state))
+            WINDOW series AS (PARTITION BY name, pairing ORDER BY place)
+            QUALIFY state IS DISTINCT FROM lag(state) OVER series
+                OR state IS DISTINCT FROM lead(state) OVER series
+        )
+        SELECT {RESULT_COLUMNS}
+        FROM planned JOIN edges USING (number, place) JOIN details USING (number)
+        WHERE name = hash(model, pipeline, target) ORDER BY place, model, pipeline, target
+    """
+    return as_results(about_jobs(store, builds, scope, query))
+
+
+def outcome_counts(
+    store: Store, builds: Sequence[Build], scope: Scope, by: Literal["frontend", "suite"] | None
+) -> list[Row]:
+    """Rows of `place`, `part`, `outcome` and `jobs`."""
+    query = f"""
+        SELECT place, coalesce({by or "NULL"}, '') AS part,
+            coalesce(outcome, 'untested') AS outcome, count(*) AS jobs
+        FROM latest GROUP BY ALL ORDER BY ALL
+    """
+    return about_jobs(store, builds, scope, query)
+
+
+def outcome_matrix(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
+    """Rows of `model`, `pipeline`, `target`, `changes`, and `outcomes` by place.
+
+    Those that change come first, the latest change at the top; then those that do not pass.
+    """
+    query = """
+        WITH cells AS (
+            SELECT model, pipeline, target, place, coalesce(outcome, 'untested') AS outcome,
+                outcome != 'untested' AND outcome != lag(nullif(outcome, 'untested') IGNORE NULLS)
+                    OVER (PARTITION BY model, pipeline, target ORDER BY place) AS changed
+            FROM latest
+        )
+        SELECT model, pipeline, target, coalesce(bool_or(changed), false) AS changes,
+            map(list(place), list(outcome)) AS outcomes
+        FROM cells GROUP BY model, pipeline, target
+        ORDER BY max(place) FILTER (changed) DESC NULLS LAST, bool_and(outcome = 'pass'),
+            model, pipeline, target
+    """
+    return about_jobs(store, builds, scope, query)
+
+
+def job_names(store: Store) -> list[Row]:
+    query = "SELECT DISTINCT model, pipeline, target FROM raw.jobs ORDER BY ALL"
+    with store.reading() as connection:
+        return rows_of(connection, query)
+
+
+def builds_with(store: Store, scope: Scope) -> set[str]:
+    """The labels on which such a job was planned."""
+    query = f"SELECT DISTINCT build FROM raw.jobs WHERE {scope.condition}"
+    with store.reading() as connection:
+        return {row["build"] for row in rows_of(connection, query, *scope.values)}
+
+
+def any_pair(store: Store, lines: Sequence[Line], scope: Scope) -> bool:
+    """Whether some job was planned on two builds of one line."""
+    query = f"""
+        SELECT 1 FROM raw.jobs WHERE build IN {STRINGS} AND {scope.condition}
+        GROUP BY pairing HAVING min(build) != max(build) LIMIT 1
+    """
+    with store.reading() as connection:
+        return any(
+            rows_of(connection, query, json.dumps(list(line.places)), *scope.values)
+            for line in lines
+        )
+
+
+def last_used(store: Store) -> dict[str, datetime]:
+    with store.reading() as connection:
+        return dict(
+            connection.sql("SELECT label, max(used_at) FROM raw.builds GROUP BY 1").fetchall()
+        )
+
+
+def measures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
+    """Each job's outcome and figures, for a scope as narrow as one model."""
+    query = f"""
+        SELECT place, coalesce(outcome, 'untested') AS outcome, stage, pass_name, message,
+            pairing, hardware, inherited_from, {COMPILE_MS} AS compile_ms,
+            list_median(latencies_ms) AS run_ms, peak_memory / 1048576 AS memory_mib
+        FROM latest LEFT JOIN details USING (number) ORDER BY place
+    """
+    return about_jobs(store, builds, scope, query)
+
+
+def model_facts(store: Store, ids: Iterable[str]) -> dict[str, Row]:
+    """The `operators` and `dtypes` of those models whose format tells them."""
+    query = f"SELECT id, operators, dtypes FROM raw.models WHERE id IN {STRINGS}"
+    with store.reading() as connection:
+        return {row["id"]: row for row in rows_of(connection, query, json.dumps(list(ids)))}
+
+
+def untested_jobs(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
+    """Rows of `place`, `why`, `jobs` and `models`, the latest build first."""
+    query = f"""
+        SELECT place, coalesce(message, '{NOT_RUN}') AS why, count(*) AS jobs,
+            list_sort(list(DISTINCT model)) AS models
+        FROM latest WHERE coalesce(outcome, 'untested') = 'untested'
+        GROUP BY ALL ORDER BY place DESC, jobs DESC, why
+    """
+    return about_jobs(store, builds, scope, query)
+
+
+def fullest(store: Store, builds: Sequence[Build]) -> Build:
+    """The first of those with the most jobs."""
+    query = "SELECT build, count(*) FROM raw.jobs GROUP BY build"
+    with store.reading() as connection:
+        jobs = dict(connection.sql(query).fetchall())
+    return max(builds, key=lambda build: jobs.get(build.label, 0))
