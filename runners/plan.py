@@ -9,7 +9,8 @@ from runners.builds.catalog import Catalog
 from runners.builds.examine import launch_of
 from runners.builds.ready import Ready
 from runners.cluster.supervisor import Probe
-from runners.sweep import Reporter, available_cpus
+from runners.reporter import Reporter
+from runners.sweep import available_cpus
 from zoo.config import Config
 from zoo.errors import UserError
 from zoo.jobs import Job

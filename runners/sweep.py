@@ -2,19 +2,20 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, Self
 
 from runners.builds.ancestry import record_ancestry
 from runners.builds.ready import Ready
 from runners.builds.sites import CommitSite
 from runners.cluster.connection import remote_ray
 from runners.cluster.embedded import embedded_ray
-from runners.cluster.worker import untested
-from runners.orders import order_for
-from runners.references import EDITED, case_file, prepare_cases
+from runners.cluster.worker import Order, untested
+from runners.orders import Preparer
+from runners.references import EDITED
+from runners.reporter import Reporter
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
@@ -26,13 +27,6 @@ if TYPE_CHECKING:
 
 # Commits are prepared a few at a time, so that results come early and the cache can be pruned.
 _MOST_COMMITS_AT_ONCE = 8
-
-
-class Reporter(Protocol):
-    def say(self, text: str) -> None: ...
-
-    def progress(self, title: str, total: int) -> AbstractContextManager[Callable[[], None]]:
-        """Gives the function to call as each step ends."""
 
 
 def available_cpus() -> int:
@@ -56,6 +50,7 @@ class Sweeper:
         self._reporter = reporter
         self._machines = machines
         self._cpus = machines.cpus or available_cpus()
+        self._preparer = Preparer(recorder, reporter, self._cpus)
         self._ray = ExitStack()
         self._builder: Builder | None = None
         self.prepared: dict[str, Ready] = {}  # by label: with its findings, or broken
@@ -99,42 +94,19 @@ class Sweeper:
         return outcomes
 
     def _attempt(self, jobs: list[Job], rerun: bool) -> Iterator[list[Attempt]]:
-        hopeless = self._prepare_models(jobs)
-        yield list(hopeless.values())
         by_build = defaultdict(list)
         for job in jobs:
-            if job.key not in hopeless:
-                by_build[job.build.label].append(job)
+            by_build[job.build.label].append(job)
         if not by_build:
             return
-        with self._reporter.progress("Jobs", len(jobs) - len(hopeless)) as advance:
+        self._preparer.prepare([(job, self.prepared[job.build.label]) for job in jobs])
+        with self._reporter.progress("Jobs", len(jobs)) as advance:
             for wave in self._waves([self.prepared[label] for label in by_build]):
                 members = [job for ready in wave for job in by_build[ready.build.label]]
                 for attempts in self._attempt_wave(members, rerun):
                     yield attempts
                     for _ in {attempt.job for attempt in attempts}:
                         advance()
-
-    def _prepare_models(self, jobs: list[Job]) -> dict[str, Attempt]:
-        """Returns the attempts of the jobs whose model could not be had or prepared."""
-        usable = [job for job in jobs if self.prepared[job.build.label].site]
-        wanted = {job.model.id: job.model for job in usable if not job.model.problem}
-        missing = [model for model in wanted.values() if not case_file(model).exists()]
-        failures = {}
-        if missing:
-            with self._reporter.progress("References", len(missing)) as advance:
-                failures = prepare_cases(missing, self._cpus, advance)
-        if prepared := [model for model in wanted.values() if model.id not in failures]:
-            from runners.probe.cases import read_facts
-
-            self.recorder.add_models([(model, read_facts(case_file(model))) for model in prepared])
-        hopeless = {}
-        for job in jobs:
-            if job.model.problem:
-                hopeless[job.key] = untested(job.key, job.model.problem)
-            elif failure := failures.get(job.model.id):
-                hopeless[job.key] = untested(job.key, failure.message, failure.log)
-        return hopeless
 
     def _waves(self, builds: list[Ready]) -> Iterator[list[Ready]]:
         """Runs of builds with at most one native build for each node, and none that inherit."""
@@ -168,7 +140,12 @@ class Sweeper:
         for ready in builds:
             own = [job for job in jobs if job.build.label == ready.build.label]
             if ready.site:
-                work.append((ready, list(map(order_for, own))))
+                self._preparer.prepare([(job, ready) for job in own])
+                made = [self._preparer.order_for(job, ready) for job in own]
+                yield [each for each in made if isinstance(each, Attempt)]
+                # Those that need the same packages go together, and so share a probe.
+                if orders := [each for each in made if isinstance(each, Order)]:
+                    work.append((ready, sorted(orders, key=lambda order: order.requires)))
             else:
                 yield [
                     untested(job.key, f"The build is broken. {ready.build.problem}") for job in own

@@ -90,6 +90,9 @@ class Limits(Section):
 class ModelSettings(Section):
     path: str | None = None
     builder: str | None = None
+    checkpoint: str | None = None
+    requires: list[Annotated[str, AfterValidator(_requirement)]] = []
+    trust: bool = False
     passes: list[str] = []
     shapes: dict[str, list[Size]] = {}
     dims: dict[str, Size] = {}
@@ -117,6 +120,8 @@ class ModelSettings(Section):
             raise ValueError("give `path` or `builder`, not both")
         if self.passes and not self.declares:
             raise ValueError("`passes` needs a `path` or a `builder`; or use a pipeline")
+        if self.checkpoint and not self.builder:
+            raise ValueError("`checkpoint` is what a `builder` is called with, so give one")
         if self.builder and not re.fullmatch(r".+\.py:\w+", self.builder, re.IGNORECASE):
             raise ValueError('write `builder` as "FILE.py:FUNCTION"')
         return self

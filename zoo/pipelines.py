@@ -8,7 +8,9 @@ from zoo.errors import UserError, suggest
 from zoo.hashing import Stamp, digest, file_digest
 from zoo.models.scripts import named_files, python_sources, syntax_error
 
-BUILT_IN = ("default", "composite")
+# Each of these is one adapter's: TensorFlow's, and ONNX Runtime's levels.
+VARIANTS = ("tflite", "xla", "basic", "extended", "all")
+BUILT_IN = ("default", "composite", *VARIANTS)
 
 
 @dataclass(frozen=True)
@@ -35,17 +37,20 @@ class Pipeline:
     composite: bool = False  # whether the adapter's partitioning follows the passes
     patterns: str | None = None  # a vendor's, instead of the adapter's
     opt_level: int | None = None
+    variant: str | None = None
 
     @property
     def id(self) -> str:
-        return digest(self.passes.id, self.composite, self.patterns, self.opt_level)
+        return digest(self.passes.id, self.composite, self.patterns, self.opt_level, self.variant)
 
 
 def find_pipeline(name: str, config: Config) -> Pipeline:
-    if name in BUILT_IN:
-        if name in config.pipelines:
-            raise UserError(f"[pipelines.{name}] takes a built-in pipeline's name. Rename it.")
-        return Pipeline(name, composite=name == "composite")
+    if name in ("default", "composite") and name in config.pipelines:
+        raise UserError(f"[pipelines.{name}] takes a built-in pipeline's name. Rename it.")
+    if name in BUILT_IN and name not in config.pipelines:
+        return Pipeline(
+            name, composite=name == "composite", variant=name if name in VARIANTS else None
+        )
     if name not in config.pipelines:
         raise UserError(
             f"There is no pipeline {name!r}. {suggest(name, [*BUILT_IN, *config.pipelines])} "

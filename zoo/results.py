@@ -9,7 +9,7 @@ import uuid
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from zoo.outcomes import Outcome
 
@@ -79,6 +79,8 @@ class Attempt:
     checkers: list[str] = field(default_factory=list)
     composites: dict[str, int] | None = None
     latencies_ms: list[float] = field(default_factory=list)
+    layers: list[dict[str, Any]] = field(default_factory=list)  # a `name` and `ms` for each
+    conversion: str | None = None  # what was done to the model before the compiler got it
     max_error: float | None = None
     peak_memory: int | None = None
     inherited_from: str | None = None  # the build on which it really ran

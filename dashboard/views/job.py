@@ -197,6 +197,11 @@ def _details(side: Side) -> None:
     markup.facts(
         [
             ("Stages", ", ".join(stages)),
+            ("Converted", attempt["conversion"]),
+            (
+                "Layers",
+                ", ".join(f"{e['name']} {e['ms']:,.3f} ms" for e in attempt["layers"] or []),
+            ),
             ("Composites", ", ".join(f"{name} × {uses}" for name, uses in composites)),
             ("Attempts", ", ".join(f"{name} × {times}" for name, times in outcomes.items())),
             ("Machine", ", ".join(filter(None, [attempt["host"], attempt["hardware"]]))),

@@ -66,6 +66,7 @@ class Catalog:
         try:
             if spec.kind == "release":
                 release = choose_release(compiler, spec.revision)
+                compiler = replace(compiler, python=release.python or compiler.python)
                 site = ReleaseSite(compiler, release.pins)
                 label = str(replace(spec, revision=release.version))
                 build = replace(build, label=label, date=release.date)

@@ -8,17 +8,19 @@ from pathlib import Path
 class Runner:
     name: str  # its package in the probe's adapters, and after a dash a variant of that
     # Bump when the adapter could give a known job another result.
-    version: int
+    version: int | str
     module: str
     package: str
     library: str  # how the names of its native libraries start
     frontends: tuple[str, ...]
     target: str
+    system_python: bool = False  # whether it usually comes as a package of the operating system
+    sources: tuple[tuple[str, bytes], ...] = ()  # of a user's adapter, whose name is FILE:CLASS
 
     @property
     def id(self) -> str:
         """Without the variant, which belongs to the build: its jobs pair with the others'."""
-        return f"{self.name.partition('-')[0]} {self.version}"
+        return f"{self.name.rpartition(':')[2].partition('-')[0]} {self.version}"
 
 
 RUNNERS = {
@@ -31,6 +33,13 @@ RUNNERS = {
         frontends=("onnx==1.24.0", "tflite==2.18.0"),
         target="llvm",
     ),
+    "tensorflow": Runner(
+        "tensorflow", 1, "tensorflow", "tensorflow-cpu", "libtensorflow", (), "cpu"
+    ),
+    "onnxruntime": Runner(
+        "onnxruntime", 1, "onnxruntime", "onnxruntime", "onnxruntime_", (), "CPUExecutionProvider"
+    ),
+    "armnn": Runner("armnn", 1, "pyarmnn", "pyarmnn", "libarmnn", (), "CpuRef", system_python=True),
 }
 # For a build that has both IRs, which `tvm` would drive through Relay.
 RUNNERS["tvm-relax"] = replace(RUNNERS["tvm"], name="tvm-relax")

@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from runners.builds.compilers import Compiler
+from runners.builds.compilers import Compiler, Runner
 from runners.builds.sites import Interpreter
 from runners.cluster.supervisor import Launch, Probe, scrubbed_environment
 from runners.cluster.verdicts import judge
 from runners.processes import PROBE, run_tied
-from zoo.cache import cache_folder, write_whole
+from zoo.cache import cache_folder, make_once, write_whole
 from zoo.errors import Unbuildable, Untestable
 from zoo.hashing import digest, tree_digest
 from zoo.models.scripts import DATA_SUFFIXES
@@ -31,6 +31,7 @@ class Findings:
     platform: str
     packages: dict[str, str]
     checkers: list[str]
+    formats: list[str]
     # Whether a known-good model compiles and runs; and the checks that fail on the way there.
     healthy: bool = False
     usual_faults: list[str] = field(default_factory=list)
@@ -39,11 +40,24 @@ class Findings:
 
 def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> Launch:
     options = {
-        "adapter": compiler.runner.name,
+        "adapter": _adapter(compiler.runner),
         "target": compiler.runner.target,
         "warm_up": warm_up,
     }
     return Launch(interpreter.python, "compiler", options, interpreter.env)
+
+
+def _adapter(runner: Runner) -> str:
+    """A user's adapter travels as text, and is written out on the machine that runs it."""
+
+    def write(folder: Path) -> None:
+        for name, content in runner.sources:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+
+    if not runner.sources:
+        return runner.name
+    return str(make_once(cache_folder("adapters") / str(runner.version), write) / runner.name)
 
 
 def platform_name() -> str:
@@ -67,7 +81,9 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
         contents = [tree_digest(package), *code_on_path(interpreter.env)]
         identity = digest(contents, survey, compiler.written_env, compiler.runner.name)
 
-    note = cache_folder("examined") / digest(identity, str(package), tree_digest(PROBE.parent))
+    note = cache_folder("examined") / digest(
+        identity, str(package), compiler.runner.id, tree_digest(PROBE.parent)
+    )
     if note.exists():
         known = Findings(**json.loads(note.read_text()))
         if all(tree_digest(Path(file)) == was for file, was in known.libraries.items()):
@@ -127,6 +143,7 @@ def _try_out(
         id=digest(identity, sorted(outside.values())),
         version=about["version"],
         checkers=about["checkers"],
+        formats=about["formats"],
         healthy=healthy,
         usual_faults=[fault["diagnostic"] for fault in trial.faults if healthy],
         libraries=outside,

@@ -2,27 +2,22 @@
 
 import os
 import re
+import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
-from runners.builds.compilers import RUNNERS, Compiler, Recipe
+from runners.builds.compilers import RUNNERS, Compiler, Recipe, Runner
+from runners.builds.own_adapters import installed_adapters, own_runner
 from zoo.config import CompilerSettings, Config, local_path
 from zoo.errors import UserError, suggest
 
 
 def find_compiler(name: str, config: Config) -> Compiler:
-    if name not in config.compilers and name not in RUNNERS:
-        raise UserError(
-            f"There is no compiler {name!r}. {suggest(name, [*RUNNERS, *config.compilers])} "
-            "Your own go in [compilers.NAME] in the config."
-        )
     settings = config.compilers.get(name, CompilerSettings())
-    runner = RUNNERS.get(settings.runner or name)
-    if runner is None:
-        problem = (
-            f"has the unknown runner {settings.runner!r}" if settings.runner else "needs a `runner`"
-        )
-        raise UserError(f"[compilers.{name}] {problem}. {suggest(settings.runner or '', RUNNERS)}")
+    runner = _runner(name, settings, config)
     python = settings.python
+    if python is None and runner.system_python and not find_spec(runner.module):
+        python = shutil.which("python3", path=os.defpath)
     return Compiler(
         name=name,
         runner=runner,
@@ -32,6 +27,24 @@ def find_compiler(name: str, config: Config) -> Compiler:
         env=_env(settings, config.folder),
         written_env=settings.env,
         recipe=_recipe(settings, config.folder),
+    )
+
+
+def _runner(name: str, settings: CompilerSettings, config: Config) -> Runner:
+    wanted = settings.runner or name
+    if wanted in RUNNERS:
+        return RUNNERS[wanted]
+    installed = installed_adapters()
+    if ":" in (settings.runner or "") or wanted in installed:
+        return own_runner(installed.get(wanted, wanted), config.folder)
+    if name not in config.compilers:
+        hint = suggest(name, [*RUNNERS, *installed, *config.compilers])
+        raise UserError(
+            f"There is no compiler {name!r}. {hint} Your own go in [compilers.NAME] in the config."
+        )
+    problem = f"has the unknown runner {wanted!r}" if settings.runner else "needs a `runner`"
+    raise UserError(
+        f"[compilers.{name}] {problem}. {suggest(settings.runner or '', [*RUNNERS, *installed])}"
     )
 
 

@@ -1,7 +1,5 @@
 """zoowatch bisect"""
 
-import shlex
-import sys
 from typing import Annotated
 
 import typer
@@ -36,31 +34,24 @@ def bisect(
     store: options.StoreOption = None,
 ) -> None:
     """Find the commit and the PR behind every regression between two builds."""
-    from runners.builds.catalog import Catalog
     from runners.cli.bisect_report import print_search, search_json
     from runners.cli.run_report import complain_about
-    from runners.plan import Wanted, make_plan
+    from runners.plan import Wanted
     from runners.search.hunt import Hunt
     from runners.search.scope import ordered_ends, with_stored_jobs
-    from runners.sweep import Machines, Sweeper
+    from runners.workshop import Workshop
     from zoo.searches import Search, Status
-    from zoo.store.database import Store
-    from zoo.store.recorder import Recorder
 
-    loaded, path = options.locate(config, store)
-    catalog = Catalog(loaded, terminal.say, retry=rerun)
+    shop = Workshop(*options.locate(config, store), terminal, cpus, address, retry=rerun)
+    catalog = shop.catalog
     older, newer = ordered_ends(good, bad, fix, catalog)
-    opened = Store.create(path)
     wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
-    wanted = with_stored_jobs(wanted, [older, newer], opened, loaded)
-    plan = make_plan(wanted, [older, newer], catalog, loaded, terminal)
+    plan = shop.plan(
+        with_stored_jobs(wanted, [older, newer], shop.store, shop.config), [older, newer]
+    )
     first, last = (ready.build.label for ready in plan.builds)
     search = Search(last, first, fix) if fix else Search(first, last, fix)
-    machines = Machines(loaded.cache.limit, cpus, address)
-    with (
-        Recorder(opened, shlex.join(sys.argv[1:])) as recorder,
-        Sweeper(recorder, terminal.Briefly(), machines) as sweeper,
-    ):
+    with shop.sweeping(terminal.Briefly()) as sweeper:
         diff = Hunt(catalog, sweeper, terminal, search).run(plan, older, newer, rerun)
 
     if as_json:

@@ -19,6 +19,8 @@ _MEASURES = (
     "stages",
     "composites",
     "latencies_ms",
+    "layers",
+    "conversion",
     "max_error",
     "peak_memory",
 )
@@ -102,6 +104,10 @@ def _print_stages(attempt: dict[str, Any]) -> None:
         )
     if attempt["max_error"] is not None:
         out.print(f"Largest error: {attempt['max_error']:.3g}")
+    if attempt["conversion"]:
+        out.print(f"Converted first: {attempt['conversion']}")
+    for layer in attempt["layers"] or []:
+        out.print(f"  {layer['ms']:10,.3f} ms in {plain(layer['name'])}")
     if attempt["composites"]:
         matches = ", ".join(f"{name} × {n}" for name, n in sorted(attempt["composites"].items()))
         out.print(f"Composites: {plain(matches)}")

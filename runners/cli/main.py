@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from runners.cli import bisect, builds, dashboard, diff, exchange, run, show, sql, terminal
+from runners.cli import bisect, builds, conform, dashboard, diff, exchange, run, show, sql, terminal
 from runners.cli.options import ConfigOption, Exit, StoreOption, defaults
 from zoo.errors import Untestable, UserError
 
@@ -28,6 +28,7 @@ for command in (
     show.show,
     sql.sql,
     builds.builds,
+    conform.conform,
     dashboard.dashboard,
 ):
     app.command()(command)

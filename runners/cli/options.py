@@ -35,11 +35,11 @@ StoreOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 PipelinesOption = Annotated[
     list[str] | None,
-    typer.Option("--pipeline", metavar="NAME", help="default, composite or your own. Repeatable."),
+    typer.Option("--pipeline", metavar="NAME", help="A built-in one, or your own. Repeatable."),
 ]
 TargetsOption = Annotated[
     list[str] | None,
-    typer.Option("--target", metavar="T", help="The compiler's target. Default: llvm. Repeatable."),
+    typer.Option("--target", metavar="T", help="Default: the compiler's CPU target. Repeatable."),
 ]
 TagsOption = Annotated[
     list[str] | None,

@@ -1,7 +1,5 @@
 """zoowatch run"""
 
-import shlex
-import sys
 from typing import Annotated
 
 import typer
@@ -15,7 +13,7 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="[MODEL]...",
-            help="A suite (smoke, onnx-node, onnx-light, hub, qnn, relay-prelude), "
+            help="A suite (smoke, frontends, hub, qnn, onnx-node and more), "
             "SUITE:PATTERN, a name from the "
             "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke.",
         ),
@@ -45,34 +43,25 @@ def run(
     store: options.StoreOption = None,
 ) -> None:
     """Compile, run and check models on builds. Jobs already known are not run again."""
-    from runners.builds.catalog import Catalog
     from runners.cli.run_report import complain_about, misspelt_passes, print_run, run_json
-    from runners.plan import Wanted, make_plan
-    from runners.sweep import Machines, Sweeper
+    from runners.plan import Wanted
+    from runners.workshop import Workshop
     from zoo.history import History
     from zoo.outcomes import Outcome
     from zoo.specs import DEFAULT_SPEC
     from zoo.store import queries
-    from zoo.store.database import Store
-    from zoo.store.recorder import Recorder
 
-    loaded, path = options.locate(config, store)
-    catalog = Catalog(loaded, terminal.say, retry=rerun)
-    specs = catalog.expand(builds or [DEFAULT_SPEC], every)
-    opened = Store.create(path)
+    shop = Workshop(*options.locate(config, store), terminal, cpus, address, retry=rerun)
     wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
-    plan = make_plan(wanted, specs, catalog, loaded, terminal)
-    with (
-        Recorder(opened, shlex.join(sys.argv[1:])) as recorder,
-        Sweeper(recorder, terminal, Machines(loaded.cache.limit, cpus, address)) as sweeper,
-    ):
+    plan = shop.plan(wanted, shop.catalog.expand(builds or [DEFAULT_SPEC], every))
+    with shop.sweeping() as sweeper:
         ran = set(sweeper.run(plan.jobs, plan.builds, rerun))
-    results = queries.results_for(opened, plan.jobs)
+    results = queries.results_for(shop.store, plan.jobs)
 
     if as_json:
         terminal.print_json(run_json(results, ran))
     else:
-        print_run(results, ran, History(opened).hints_on, options.location_flags(config, store))
+        print_run(results, ran, History(shop.store).hints_on, options.location_flags(config, store))
     plan.selection.mistakes += misspelt_passes(results)
     complain_about(plan.selection, [ready.build for ready in sweeper.prepared.values()])
     if plan.selection.mistakes:

@@ -78,13 +78,18 @@ class PassLog:
             fingerprint=event["fingerprint"],
         )
 
-    def swallow(self) -> None:
+    def swallow(self, message: str | None = None) -> None:
         """The innermost open pass raised, and its caller went on."""
-        self._abandoned.append(self._open.pop().seq)
+        seq = self._open.pop().seq
+        self._abandoned.append(seq)
+        self.runs[seq] = self.runs[seq]._replace(diagnostic=message)
 
     def swallowed(self) -> PassRun | None:
-        """The first pass that failed inside one that ended well; not one that a script caught."""
-        for seq in self._abandoned:
+        """The first pass that failed inside one that ended well; not one that a script caught.
+
+        One that failed on the model's own graph tells more than one that failed while loading it.
+        """
+        for seq in sorted(self._abandoned, key=lambda seq: self.runs[seq].stage == "import"):
             parent = self.runs[seq].parent
             while parent is not None:
                 if self.runs[parent].wall_ms is not None:

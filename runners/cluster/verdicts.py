@@ -1,5 +1,6 @@
 """Turns what was seen of a job into an attempt: its outcome, its stage and its pass."""
 
+import re
 import signal
 
 from runners.cluster.pass_log import PassLog, Usual
@@ -9,6 +10,7 @@ from zoo.results import Attempt, StageTime
 
 # No compiler sends itself these: they come from a user, or from a kernel short of memory.
 _FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+_LAST_WORDS = re.compile(r"LLVM ERROR|Check failed|Assertion|what\(\):|double free|corrupt")
 
 
 def judge(job: str, transcript: Transcript, timeout: float, memory: int, usual: Usual) -> Attempt:
@@ -36,7 +38,9 @@ def judge(job: str, transcript: Transcript, timeout: float, memory: int, usual: 
     elif attempt.outcome == Outcome.PASS and (failed := passes.swallowed()):
         attempt.outcome = Outcome.DEGRADED
         attempt.stage, attempt.pass_name = failed.stage, failed.name
-        attempt.message = f"{failed.name} failed, and the compiler went on without it."
+        attempt.message = (
+            failed.diagnostic or f"{failed.name} failed, and the compiler went on without it."
+        )
 
     if attempt.outcome == Outcome.PASS:
         attempt.stage = attempt.pass_name = None
@@ -64,10 +68,10 @@ def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | 
             case "pass_end":
                 passes.end(event)
             case "pass_swallowed":
-                passes.swallow()
+                passes.swallow(event.get("message"))
             case "facts" | "end":
                 invalid = event.get("invalid", invalid)
-                for name in ("goal", "composites", "latencies_ms", "max_error"):
+                for name in ("goal", "composites", "latencies_ms", "layers", "max_error"):
                     if name in event:
                         setattr(attempt, name, event[name])
     return invalid
@@ -96,11 +100,18 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
         )
     else:
         attempt.outcome = Outcome.CRASH
-        attempt.message = (
-            f"The process died of {_signal_name(-transcript.code)}."
-            if transcript.code < 0
-            else f"The process exited with status {transcript.code}."
-        )
+        attempt.message = death_of(transcript)
+
+
+def death_of(transcript: Transcript) -> str | None:
+    """How the process ended by its own doing, with its last words."""
+    if transcript.stopped_for or transcript.last("broken") or -transcript.code in _FROM_OUTSIDE:
+        return None
+    said = transcript.log.partition("Fatal Python error")[0].splitlines()
+    words = [line.strip()[:500] for line in said[-5:] if _LAST_WORDS.search(line)][-1:]
+    if transcript.code < 0:
+        return "\n".join([f"The process died of {_signal_name(-transcript.code)}.", *words])
+    return "\n".join([f"The process exited with status {transcript.code}.", *words])
 
 
 def _signal_name(number: int) -> str:

@@ -2,10 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from runners.builds.examine import Findings, examine, launch_of
+from runners.builds.extras import extras_for
 from runners.builds.pruning import prune
 from runners.builds.ready import Ready
 from runners.builds.sites import CommitSite, InstalledSite, Interpreter
@@ -19,8 +20,9 @@ from zoo.results import Attempt
 
 # Each holds a loaded compiler: some hundred MB.
 _MOST_PROBES = 2
-# They outlive a task, and so spare the worker's next batch the compiler's import.
-_probes: dict[str, tuple[Probe, Interpreter]] = {}
+# They outlive a task, and so spare the worker's next batch the compiler's import. Each is kept
+# with what holds its environment in the cache.
+_probes: dict[object, tuple[Probe, object]] = {}
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Order:
     timeout: float
     memory: int
     parcels: list[Parcel]
+    requires: tuple[str, ...] = ()  # beside the build's own packages
+    conversion: str | None = None
 
 
 def build_native(site: CommitSite, cache_limit: int) -> Iterator[bytes]:
@@ -66,27 +70,30 @@ def untested(key: str, message: str, log: str | None = None) -> Attempt:
 def _attempt(ready: Ready, order: Order) -> Attempt:
     assert ready.findings
     try:
-        transcript = _probe(ready).ask(order.request, order.timeout, order.memory)
+        transcript = _probe(ready, order.requires).ask(order.request, order.timeout, order.memory)
     except Untestable as error:
         return untested(order.key, error.message, error.log)
     except UserError as error:
         return untested(order.key, str(error))
     attempt = judge(order.key, transcript, order.timeout, order.memory, ready.findings.usual_faults)
-    attempt.checkers = ready.findings.checkers
+    attempt.checkers, attempt.conversion = ready.findings.checkers, order.conversion
     return attempt
 
 
-def _probe(ready: Ready) -> Probe:
+def _probe(ready: Ready, requires: tuple[str, ...]) -> Probe:
     assert ready.site and ready.findings
-    kept = _probes.pop(ready.build.id, None)
+    key = ready.build.id, ready.compiler.runner.id, requires
+    kept = _probes.pop(key, None)
     if kept is None or not kept[0].alive:
         while len(_probes) >= _MOST_PROBES:
             _probes.pop(next(iter(_probes)))[0].close()
         interpreter = ready.site.realize()
         if parcels.on_remote_node and type(ready.site) is InstalledSite:
             _check_same_installation(ready, interpreter)
-        kept = Probe(launch_of(ready.compiler, interpreter, ready.findings.healthy)), interpreter
-    _probes[ready.build.id] = kept
+        launch = launch_of(ready.compiler, interpreter, ready.findings.healthy)
+        extras, lease = extras_for(requires, interpreter.python)
+        kept = Probe(replace(launch, options=launch.options | extras)), (interpreter, lease)
+    _probes[key] = kept
     return kept[0]
 
 

@@ -1,10 +1,13 @@
-"""What the probe needs from a compiler."""
+"""What the probe needs from a compiler. Only `load`, `compile` and `bind` have no default."""
 
 from __future__ import annotations
 
+import contextlib
+import importlib
+import re
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, ClassVar, ContextManager, NamedTuple
 
 from .cases import Value
 from .references.reader import Input
@@ -24,6 +27,8 @@ class ModelFile(NamedTuple):
     path: Path
     shapes: dict[str, list[int]]  # for the inputs whose dynamic dimensions are to be fixed
     function: str | None = None  # a builder's
+    inputs: tuple[Input, ...] = ()  # as they will be fed, where that is known
+    case: Path | None = None
 
 
 class Failure(NamedTuple):
@@ -42,45 +47,30 @@ class Program(NamedTuple):
     """A compiled model with its inputs in place."""
 
     call: Callable[[], Any]
-    read: Callable[[Any], list[Value]]
+    read: Callable[[Any], list[Value]] = list
 
 
 class Adapter(ABC):
     """One is made for each job, in that job's process. It reports pass runs to `trace`."""
 
+    module: ClassVar[str]  # what the compiler is imported as
+    formats: ClassVar[tuple[str, ...]] = ("onnx",)
+    targets: ClassVar[tuple[str, ...]] = ("cpu",)  # the default first
+    pipelines: ClassVar[tuple[str, ...]] = ()  # the built-in ones that it has, besides `default`
+    # In the first line of an error, this means that the compiler does not implement something.
+    unsupported: ClassVar[str] = r"not (yet )?(support|implement)|unsupported|unimplemented"
+
     def __init__(self, trace: Trace, target: str) -> None:
         self.trace = trace
         self.target = target
-
-    @classmethod
-    @abstractmethod
-    def describe(cls) -> dict[str, Any]:
-        """`version`, the `file` that the compiler loaded from, and the trusted `checkers`."""
-
-    @classmethod
-    @abstractmethod
-    def preload(cls) -> None:
-        """Do once, before forking, what every job would otherwise do."""
-
-    @abstractmethod
-    def reach(self) -> Reach:
-        """Raises Skip for a target that the compiler does not know."""
-
-    @abstractmethod
-    def sample(self) -> tuple[Any, list[Value], list[Value]]:
-        """A known-good module, its inputs, and its outputs."""
 
     @abstractmethod
     def load(self, model: ModelFile) -> Any:
         """The import stage."""
 
-    @abstractmethod
-    def inputs_of(self, module: Any) -> list[Input]:
-        """For a model that only the compiler can read."""
-
-    @abstractmethod
     def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
         """The transform stage."""
+        return module
 
     @abstractmethod
     def compile(self, module: Any, runnable: bool) -> Any:
@@ -90,10 +80,66 @@ class Adapter(ABC):
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         """Raises Skip for an input that cannot be handed over."""
 
-    @abstractmethod
+    @classmethod
+    def describe(cls) -> dict[str, Any]:
+        compiler = importlib.import_module(cls.module)
+        return {
+            "version": str(getattr(compiler, "__version__", "unknown")),
+            "file": compiler.__file__,
+            "formats": list(cls.formats),
+            "checkers": cls.trusted_checkers(),
+        }
+
+    @classmethod
+    def trusted_checkers(cls) -> list[str]:
+        """Those that accept a known-good module and reject a known-bad one."""
+        return []
+
+    @classmethod
+    def preload(cls) -> None:
+        """Do once, before forking, what every job would otherwise do. Start no threads."""
+        importlib.import_module(cls.module)
+
+    def reach(self) -> Reach:
+        """Raises Skip for a target that the compiler does not know."""
+        if self.target not in self.targets:
+            known = ", ".join(self.targets)
+            raise Skip(f"This compiler has no target {self.target}. It has: {known}.")
+        return Reach("compare")
+
+    def accepts(self, pipeline: dict[str, Any]) -> bool:
+        own = pipeline["steps"] or pipeline["composite"] or pipeline["opt_level"] is not None
+        return not own and pipeline["variant"] in (None, *self.pipelines)
+
+    def sample(self) -> tuple[Any, list[Value], list[Value]] | None:
+        """A known-good module, its inputs, and its outputs. It is compiled before forking."""
+        return None
+
+    def inputs_of(self, module: Any) -> list[Input]:
+        """For a model that only the compiler can read."""
+        raise Skip("We cannot tell this model's inputs.")
+
+    def baseline(self, imported: Any, inputs: list[Value], names: list[str]) -> list[Value] | None:
+        """Outputs to expect instead of the reference's."""
+        return None
+
+    def watching(self) -> ContextManager[object]:
+        """Surrounds each stage, for a compiler that tells of its passes only in its log."""
+        return contextlib.nullcontext()
+
+    @classmethod
+    def after_death(cls, trace: Trace) -> None:
+        """Report what can still be learnt of a job whose process died."""
+
     def explain(self, error: BaseException) -> Failure:
         """What the compiler's exception means."""
+        text = str(error).strip()
+        message = f"{type(error).__name__}{': ' * bool(text)}{text}"
+        if isinstance(error, MemoryError) or "std::bad_alloc" in text:
+            return Failure("oom", message)
+        says_so = re.search(self.unsupported, text.partition("\n")[0], re.IGNORECASE)
+        lacks = says_so or isinstance(error, NotImplementedError)
+        return Failure("unsupported" if lacks else "error", message)
 
-    @abstractmethod
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027
         """Stop watching the compiler. Only a process that goes on to fork needs to."""

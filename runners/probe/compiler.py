@@ -14,10 +14,11 @@ from typing import Any, Callable, Iterator
 from .adapter import Adapter, Missing, ModelFile, Program, Skip
 from .cases import Value, flatten, read_facts, read_sets
 from .compare import Mismatch, Tolerance, compare_outputs
+from .factories import load_file
 from .references.feeds import GUESSES, check_given, check_settings, make_inputs
 from .references.reader import Input, Unfed
 from .scripts import copy_script, run_script
-from .server import Handler
+from .server import Service
 from .trace import Trace
 
 MOST_SAMPLES = 10
@@ -27,18 +28,16 @@ LONGEST_DIAGNOSTIC = 20_000
 _M_PERTURB = -6
 
 
-def start(options: dict[str, Any]) -> Handler:
-    name, _, variant = options["adapter"].partition("-")
-    adapter_type: type[Adapter] = importlib.import_module(f"{__package__}.adapters.{name}").pick(
-        variant
-    )
+def start(options: dict[str, Any]) -> Service:
+    adapter_type = _adapter_type(options["adapter"])
     adapter_type.preload()
     if options["warm_up"]:
         # The first compile pays for lazy imports and tables; here, all jobs share that cost.
         # It must not run anything: after a parallel kernel, forked children hang.
         with Path(os.devnull).open("wb") as nowhere:
             adapter = adapter_type(Trace(nowhere.fileno()), options["target"])
-            adapter.compile(adapter.sample()[0], runnable=True)
+            if sample := adapter.sample():
+                adapter.compile(sample[0], runnable=True)
             adapter.close()
 
     def handle(request: dict[str, Any], trace: Trace) -> None:
@@ -51,7 +50,25 @@ def start(options: dict[str, Any]) -> Handler:
         ]
         _report(adapter, lambda: action(adapter, request))
 
-    return handle
+    return Service(handle, adapter_type.after_death)
+
+
+def _adapter_type(name: str) -> type[Adapter]:
+    """One of ours, with its variant after a dash; or a user's, as FILE:CLASS."""
+    file, _, class_name = name.rpartition(":")
+    module, _, variant = name.partition("-")
+    found: type[Adapter] = (
+        getattr(load_file(Path(file)), class_name)
+        if file
+        else importlib.import_module(f"{__package__}.adapters.{module}").pick(variant)
+    )
+    return found
+
+
+@contextmanager
+def _stage(adapter: Adapter, name: str) -> Iterator[None]:
+    with adapter.trace.stage(name), adapter.watching():
+        yield
 
 
 def _libraries() -> list[str]:
@@ -113,10 +130,13 @@ def _reach(adapter: Adapter, request: dict[str, Any]) -> str | None:
 
 
 def _self_test(adapter: Adapter, request: dict[str, Any]) -> str | None:
-    module, inputs, outputs = adapter.sample()
-    with adapter.trace.stage("codegen"):
+    sample = adapter.sample()
+    if sample is None:
+        raise Skip("The adapter has no sample.")
+    module, inputs, outputs = sample
+    with _stage(adapter, "codegen"):
         compiled = adapter.compile(module, runnable=True)
-    with adapter.trace.stage("run"):
+    with _stage(adapter, "run"):
         program = adapter.bind(compiled, inputs, ["x"])
         actual = flatten(program.read(program.call()))
     compare_outputs(actual, outputs, [Tolerance(1e-5, 1e-5)] * len(outputs))
@@ -130,7 +150,7 @@ def _script(adapter: Adapter, request: dict[str, Any]) -> str | None:
         if not facts["readable"]:
             return None
         script = _ours(copy_script, Path(request["model"]), request["beside"])
-    with adapter.trace.stage("run"):
+    with _stage(adapter, "run"):
         run_script(script)
     return None
 
@@ -141,6 +161,8 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
     with trace.stage("validate"):
         facts = _ours(read_facts, Path(request["case"]))
         goal, note = adapter.reach()
+        if not adapter.accepts(request["pipeline"]):
+            raise Skip("This compiler has no such pipeline.")
         if goal == "compare" and not request["run"]:
             goal, note = "codegen", "this model is set to be compiled only"
         elif goal == "compare" and facts["uncompared"]:
@@ -148,20 +170,17 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         trace.emit("facts", goal=goal, invalid=facts["invalid"])
         if not facts["readable"]:
             return None
-    with trace.stage("import"):
-        path = Path(request["model"])
-        module = imported = adapter.load(
-            ModelFile(request["format"], path, facts["shapes"], request["function"])
-        )
-    with trace.stage("transform"):
+    with _stage(adapter, "import"):
+        module = imported = adapter.load(_model_file(request, facts))
+    with _stage(adapter, "transform"):
         module = adapter.transform(module, request["pipeline"])
     if goal == "transform":
         return f"Not compiled or run: {note}."
-    with trace.stage("codegen"):
+    with _stage(adapter, "codegen"):
         compiled = adapter.compile(module, runnable=goal != "codegen")
     if goal == "codegen":
         return f"Not run: {note}."
-    with trace.stage("run"):
+    with _stage(adapter, "run"):
         if facts["unfed"]:
             raise Skip(facts["unfed"])
         sets = _ours(read_sets, Path(request["case"]))
@@ -177,10 +196,18 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
     if goal == "run":
         return f"Not compared: {note}."
     with trace.stage("compare"):
+        for each in [] if facts["given"] else sets:
+            each["outputs"] = adapter.baseline(imported, each["inputs"], names) or each["outputs"]
         errors = [_ours(_compare, request, facts, i, outputs[i], s) for i, s in enumerate(sets)]
         if not facts["random"]:
             trace.emit("facts", max_error=max(errors))
     return "Only shapes and dtypes were compared: the model is random." if facts["random"] else None
+
+
+def _model_file(request: dict[str, Any], facts: dict[str, Any]) -> ModelFile:
+    inputs = tuple(Input(name, dtype, shape) for name, dtype, shape in facts["signature"])
+    path, case = Path(request["model"]), Path(request["case"])
+    return ModelFile(request["format"], path, facts["shapes"], request["function"], inputs, case)
 
 
 def _made_up(

@@ -16,7 +16,7 @@ import resource
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, Callable, NoReturn
+from typing import Any, Callable, NamedTuple, NoReturn
 
 from .lifetime import Keeper, die_with, kill_group
 from .trace import Trace
@@ -24,8 +24,13 @@ from .trace import Trace
 Handler = Callable[["dict[str, Any]", Trace], None]
 
 
+class Service(NamedTuple):
+    handle: Handler
+    after_death: Callable[[Trace], None] = lambda trace: None
+
+
 def main(parent: str, descriptor: str, service: str, options: str) -> None:
-    """`service` is a module of ours with `start(options) -> Handler`."""
+    """`service` is a module of ours with `start(options) -> Service`."""
     die_with(int(parent))
     keeper = Keeper(scratch=str(Path.cwd()))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -35,7 +40,13 @@ def main(parent: str, descriptor: str, service: str, options: str) -> None:
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
-    handle = importlib.import_module(f"{__package__}.{service}").start(json.loads(options))
+    settings = json.loads(options)
+    # Last on the path, so that the interpreter's own packages win.
+    sys.path += settings.get("packages", [])
+    for name in settings.get("imports", []):
+        with contextlib.suppress(Exception):  # The job that needs it meets the error again.
+            importlib.import_module(name)
+    handle, after_death = importlib.import_module(f"{__package__}.{service}").start(settings)
     # Collecting the compiler's objects would copy their pages in every child.
     gc.freeze()
     trace.emit("ready")
@@ -49,6 +60,10 @@ def main(parent: str, descriptor: str, service: str, options: str) -> None:
         kill_group(child)  # Whatever the job started.
         keeper.watch(0)
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        if code:
+            with contextlib.suppress(Exception):
+                after_death(trace)
+            _flush()
         trace.emit("exit", code=code, peak_memory=usage.ru_maxrss * 1024)
     os._exit(0)
 

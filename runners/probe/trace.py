@@ -52,6 +52,21 @@ class Trace:
             self._our_wall = time.perf_counter() - wall
             self._our_cpu = time.process_time() - cpu
 
+    def discount(self, seconds: float) -> None:
+        """Take off the clock what the compiler spent on dumps for us."""
+        self._our_wall += seconds
+        self._our_cpu += seconds
+
+    @contextmanager
+    def running(self, name: str, inspect: Callable[[], Inspection] | None = None) -> Iterator[None]:
+        """Record the block as a pass. `inspect` then looks at what it made."""
+        self.emit("pass", name=name, clock=self.clock(), checks={})
+        yield
+        with self.untimed() as clock:
+            self.emit(
+                "pass_end", clock=clock, **(inspect() if inspect else Inspection({}))._asdict()
+            )
+
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         self.emit("stage", name=name, clock=self.clock())

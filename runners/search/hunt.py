@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from runners.builds.catalog import Catalog
 from runners.builds.commits import Commits
 from runners.plan import Plan
+from runners.reporter import Reporter
 from runners.search.bisection import Bisection, Verdict
 from runners.search.controls import control_for_packages
 from runners.search.findings import findings_of
 from runners.search.laboratory import Laboratory, Question
 from runners.search.revisions import Releases, Revisions
-from runners.sweep import Reporter, Sweeper
+from runners.sweep import Sweeper
 from zoo.analysis.diff import Diff, diff_results
 from zoo.results import now
 from zoo.searches import Finding, Search, Status, Step

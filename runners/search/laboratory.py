@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from runners.builds.ready import Ready
+from runners.reporter import Reporter
 from runners.search.revisions import Revisions
-from runners.sweep import Reporter, Sweeper
+from runners.sweep import Sweeper
 from zoo.analysis.changes import Change
 from zoo.analysis.sightings import Seen, sighting
 from zoo.jobs import Job

@@ -6,20 +6,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from zoo.errors import UserError
-from zoo.models.model import FORMATS, NAMED_FORMATS, DataSet, Source
-
-_KINDS = " or ".join(FORMATS)
+from zoo.models.formats import FILE_SUFFIXES, SAVED_MODEL, SUFFIXES, format_of, is_model_file
+from zoo.models.model import DataSet, Source
 
 
 def sources_at(path: Path) -> list[Source]:
     if path.is_dir():
         found = list(_walk(path, set()))
         if not found:
-            raise UserError(f"The folder {path} holds no {_KINDS} file.")
+            raise UserError(
+                f"The folder {path} holds no SavedModel and no {', '.join(FILE_SUFFIXES)} file."
+            )
         return found
-    if path.suffix.lower() not in NAMED_FORMATS:
+    if format_of(path) == "saved-model":
+        return [Source(path.parent.name, path)]
+    if path.suffix.lower() not in SUFFIXES:
         raise UserError(
-            f"{path} is not a model that zoowatch reads. It reads {', '.join(NAMED_FORMATS)}."
+            f"{path} is not a model that zoowatch reads. "
+            f"It reads {', '.join(SUFFIXES)}, and SavedModel folders."
         )
     return [Source(path.stem, path)]
 
@@ -38,7 +42,10 @@ def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
     visible = [entry for entry in entries if not entry.name.startswith(".")]
     subfolders = [Path(entry.path) for entry in visible if entry.is_dir()]
     files = [Path(entry.path) for entry in visible if not entry.is_dir()]
-    files = [file for file in files if file.suffix.lower() in FORMATS]
+    if saved := next((file for file in files if file.name.lower() == SAVED_MODEL), None):
+        yield Source(folder.name, saved)
+        return
+    files = list(filter(is_model_file, files))
     data_folders = _numbered(subfolders, r"test_data_set_(\d+)")
 
     # The ONNX model zoo's layout. Its archives do not always call the file model.onnx.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
@@ -10,31 +11,51 @@ from zoo.cache import cache_folder, write_whole
 from zoo.errors import UserError
 from zoo.hashing import digest
 from zoo.models.external_data import external_files
-from zoo.models.model import FORMATS, Source
+from zoo.models.formats import FILE_SUFFIXES, FORMATS
+from zoo.models.model import Source
 
-_ADDRESS = re.compile(
-    r"hf:(?://)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<early>[^/@]+))?"
-    r"/(?P<file>[^@]+)(?:@(?P<late>[^@]+))?"
-)
+_REPO = r"hf:(?://)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<early>[^/@]+))?"
+_ADDRESS = re.compile(_REPO + r"/(?P<file>[^@]+)(?:@(?P<late>[^@]+))?")
+# Data alone: safetensors holds no code, as a pickled checkpoint may.
+_CHECKPOINT = ("config.json", "model.safetensors")
 
 
-def download(address: str) -> Source:
-    """Fetch a model with its external data. A failed download is the source's `problem`."""
+def source_at(address: str) -> Source:
+    """Nothing is fetched yet, as a pattern or a tag may still leave it out."""
     match = _ADDRESS.fullmatch(address)
     file = PurePosixPath(match["file"] if match else "")
-    if not match or file.suffix.lower() not in FORMATS or ".." in file.parts or file.is_absolute():
+    if file.suffix.lower() not in FILE_SUFFIXES or ".." in file.parts or file.is_absolute():
         raise UserError(
             f"{address!r} does not name a model. Write hf:ORG/REPO/FILE or "
-            f"hf:ORG/REPO/FILE@REVISION, where FILE ends in {' or '.join(FORMATS)}."
+            f"hf:ORG/REPO/FILE@REVISION, where FILE ends in one of {', '.join(FILE_SUFFIXES)}."
         )
-    repo, revision = match["repo"], match["early"] or match["late"] or "main"
+    return Source(file.stem, Path(file), download=address)
+
+
+def fetched(source: Source) -> Source:
+    """With its file, external data and checkpoint. A failed download is its `problem`."""
+    address = source.download or source.settings.checkpoint
+    if not address or not address.startswith("hf:"):
+        return source
+    if source.download and FORMATS[source.format].runs_code and not source.settings.trust:
+        raise UserError(
+            f"Loading {address} could run any code with your rights. If you trust it, declare it "
+            "in the config: [models.NAME] with its `path` and `trust = true`."
+        )
+    match = (_ADDRESS if source.download else re.compile(_REPO)).fullmatch(address)
+    if not match:
+        raise UserError(f"{address!r} does not name a checkpoint. Write hf:ORG/REPO@REVISION.")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    repo, revision = match["repo"], match["early"] or match.groupdict().get("late") or "main"
+    names = [match["file"]] if source.download else _CHECKPOINT
     try:
-        commit = _pin(repo, str(file), revision)
-        folder = cache_folder("hub", *repo.split("/"), commit)
-        model = _fetch(repo, commit, folder, folder / file)
-        for weights in external_files(model) if file.suffix.lower() == ".onnx" else []:
+        commit = _pin(repo, names[-1], revision)
+        folder = cache_folder(
+            "hub", *repo.split("/"), commit + "-checkpoint" * (not source.download)
+        )
+        files = [_fetch(repo, commit, folder, folder / name) for name in names]
+        for weights in external_files(files[0]) if source.format == "onnx" else []:
             _fetch(repo, commit, folder, weights)
     except UserError:
         raise
@@ -44,8 +65,8 @@ def download(address: str) -> Source:
             f"Could not download {address}: {reason.rstrip('.')}. "
             "Check the name and the network; a private model needs HF_TOKEN."
         )
-        return Source(file.stem, Path(file), problem=problem)
-    return Source(file.stem, model)
+        return replace(source, problem=problem)
+    return replace(source, path=files[0]) if source.download else replace(source, checkpoint=folder)
 
 
 def _pin(repo: str, file: str, revision: str) -> str:

@@ -1,24 +1,15 @@
 """One entry of the zoo."""
 
-from dataclasses import dataclass, field, replace
-from functools import cache
-from importlib import metadata
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from zoo.config import ModelSettings
 from zoo.hashing import Stamp, digest, file_digest
 from zoo.models.external_data import external_files
-from zoo.models.scripts import script_files
+from zoo.models.formats import FORMATS, converter_id, format_of, reference_id
+from zoo.models.scripts import imported_packages, script_files
 from zoo.pipelines import Passes
-
-FORMATS = {".onnx": "onnx", ".tflite": "tflite", ".relay": "relay"}
-# Code runs with the user's rights, so it is never picked up from a folder or a download.
-NAMED_FORMATS = FORMATS | {".py": "script", ".relax": "relax"}
-
-# Bump when the same model would get other inputs, expected outputs or tolerances.
-_REFERENCE_VERSION = 1
-_REFERENCE_PACKAGES = {"onnx": ("onnx", "onnxruntime"), "tflite": ("tensorflow-cpu",)}
-_COMPANIONS = {"onnx": external_files, "script": script_files, "builder": script_files}
 
 
 @dataclass(frozen=True)
@@ -40,17 +31,31 @@ class Source:
     passes: Passes = field(default_factory=Passes)  # its own, run before any pipeline's
     suite: str | None = None
     origin: str | None = None  # a MODEL argument that finds it from any folder
+    download: str | None = None  # where it is still to be fetched from
+    checkpoint: Path | None = None  # the folder that its builder is called with
     problem: str | None = None  # why we could not get it
 
-    @property
+    @cached_property
     def format(self) -> str:
+        if not self.function:
+            return format_of(self.path)
+        packages = imported_packages(self.path)
+        if "tvm" not in packages and packages & {"torch", "torchvision", "transformers", "timm"}:
+            return "torch-builder"
         return (
-            "builder" if self.function else NAMED_FORMATS.get(self.path.suffix.lower(), "unknown")
+            "keras-builder"
+            if "tvm" not in packages and packages & {"keras", "tensorflow"}
+            else "builder"
         )
 
     @property
     def function(self) -> str | None:
         return self.settings.builder and self.settings.builder.rpartition(":")[2]
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        """What has to be installed to read it."""
+        return (*FORMATS[self.format].requires, *self.settings.requires)
 
 
 @dataclass(frozen=True)
@@ -62,50 +67,46 @@ class Model(Source):
 
 def identify(source: Source) -> Model:
     """Name a model by all that decides its inputs and expected outputs."""
-    problem = source.problem
-    if problem is None:
+    known = {name: getattr(source, name) for name in source.__dataclass_fields__}
+    if source.problem is None:
         try:
-            find = _COMPANIONS.get(source.format)
-            external = find(source.path) if find else []
-            present = [file for file in external if file.is_file()]
+            present = [file for file in _companions(source) if file.is_file()]
             given = [*source.settings.inputs.values(), *source.settings.outputs]
             given += [file for each in source.data_sets for file in [*each.inputs, *each.outputs]]
+            given += _files_in(source.checkpoint)
             # A script may write the files that it names.
-            fixed = [f for f in present if source.format == "onnx" or f.suffix == ".py"]
+            is_source = FORMATS[source.format].is_source
+            fixed = [file for file in present if not is_source or file.suffix == ".py"]
             stamp = Stamp.of([source.path, *fixed, *given])
-            return Model(
-                **vars(source), id=_content_id(source, present), external=present, stamp=stamp
-            )
+            return Model(**known, id=_content_id(source, present), external=present, stamp=stamp)
         except OSError as error:
-            problem = f"Cannot read {error.filename}: {error.strerror}."
-    return Model(**vars(replace(source, problem=problem)), id=digest("missing", source.name))
+            known["problem"] = f"Cannot read {error.filename}: {error.strerror}."
+    return Model(**known, id=digest("missing", source.name))
+
+
+def _companions(source: Source) -> list[Path]:
+    if source.format == "onnx":
+        return external_files(source.path)
+    if source.format == "saved-model":
+        return [f for part in ("variables", "assets") for f in _files_in(source.path.parent / part)]
+    return script_files(source.path) if source.path.suffix.lower() == ".py" else []
+
+
+def _files_in(folder: Path | None) -> list[Path]:
+    files = filter(Path.is_file, folder.rglob("*")) if folder else ()
+    return sorted(f for f in files if folder and "/." not in f"/{f.relative_to(folder)}")
 
 
 def _content_id(source: Source, external: list[Path]) -> str:
     settings = source.settings
     return digest(
-        reference_id(source.format),
+        [reference_id(source.format), converter_id(source.format), settings.requires],
         file_digest(source.path),
         {str(file.relative_to(source.path.parent)): file_digest(file) for file in external},
         [[list(map(file_digest, s.inputs)), list(map(file_digest, s.outputs))]
          for s in source.data_sets],
         {name: file_digest(file) for name, file in settings.inputs.items()},
-        list(map(file_digest, settings.outputs)),
+        list(map(file_digest, [*settings.outputs, *_files_in(source.checkpoint)])),
         [settings.shapes, settings.dims, settings.ranges, settings.dynamic, settings.seed],
         [settings.run, source.function, source.passes.id],
     )  # fmt: skip
-
-
-@cache
-def reference_id(model_format: str) -> str:
-    packages = [
-        f"{name} {installed_version(name)}" for name in _REFERENCE_PACKAGES.get(model_format, ())
-    ]
-    return ", ".join([f"{model_format} {_REFERENCE_VERSION}", *packages])
-
-
-def installed_version(package: str) -> str | None:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None

@@ -33,6 +33,11 @@ def python_sources(file: Path) -> set[Path]:
     return found
 
 
+def imported_packages(file: Path) -> set[str]:
+    sources = python_sources(file) if file.is_file() else ()
+    return {name.partition(".")[0] for each in sources for _, name in _imports(each, file.parent)}
+
+
 def named_files(file: Path, anything_relative: bool = False) -> set[Path]:
     """The data below its folder that it or its imports name in strings, such as "model.onnx"."""
     folder, found = file.parent, set()

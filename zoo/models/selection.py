@@ -46,7 +46,11 @@ def select_models(
         if missing := [file for file in named if not file.is_file()]:
             finder.mistakes.append(f"[models.{source.name}] names {missing[0]}: no such file.")
             continue
-        model = identify(replace(source, settings=settings))
+        try:
+            model = identify(hub.fetched(replace(source, settings=settings)))
+        except UserError as error:
+            finder.mistakes.append(str(error))
+            continue
         if all(model.id != other.id for other in by_name[model.name]):
             by_name[model.name].append(model)
 
@@ -118,7 +122,7 @@ class _Finder:
 
     def _at(self, place: str, base: Path) -> list[Source]:
         if place.startswith("hf:"):
-            return [hub.download(place)]
+            return [hub.source_at(place)]
         path = local_path(place, base)
         if not place or not path.exists():
             names = [*SUITES, *self.config.suites]
@@ -133,8 +137,18 @@ class _Finder:
         place = entry.builder.rpartition(":")[0] if entry.builder else entry.path or ""
         found = self._at(place, base)
         passes = find_passes(entry.passes, f"[models.{name}]", base)
+        if entry.checkpoint and not entry.checkpoint.startswith("hf:"):
+            folder = local_path(entry.checkpoint, base)
+            if not folder.is_dir():
+                raise UserError(f"[models.{name}] names the checkpoint {folder}: no such folder.")
+            found = [replace(source, checkpoint=folder) for source in found]
         # A folder of models keeps their names, also while it holds just one.
-        if len(found) == 1 and (found[0].data_sets or not local_path(place, base).is_dir()):
+        path = local_path(place, base)
+        whole = found[0].data_sets or (found[0].format, found[0].path.parent) == (
+            "saved-model",
+            path,
+        )
+        if len(found) == 1 and (whole or not path.is_dir()):
             return [replace(found[0], name=name, settings=entry, passes=passes)]
         return [replace(source, settings=entry, passes=passes, suite=name) for source in found]
 
@@ -152,10 +166,8 @@ class _Finder:
             self._open_suites.pop()
 
     def _built_in(self, name: str) -> list[Source]:
-        suite = SUITES[name]
         with ThreadPoolExecutor() as pool:
-            parts = list(pool.map(self._generated, suite.generators))
-        parts += [self._declared(model, entry, Path()) for model, entry in suite.downloads.items()]
+            parts = list(pool.map(self._generated, SUITES[name]))
         return [source for part in parts for source in part]
 
     def _generated(self, generator: str) -> list[Source]:

@@ -13,7 +13,8 @@ import duckdb
 from zoo.builds import Build
 from zoo.errors import UserError
 from zoo.jobs import Job
-from zoo.models.model import Model, reference_id
+from zoo.models.formats import reference_id
+from zoo.models.model import Model
 from zoo.results import Attempt, now
 from zoo.searches import Search
 from zoo.store.database import Store

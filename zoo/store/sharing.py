@@ -51,7 +51,7 @@ _RULES = {
     ),
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
-        "latencies_ms max_error peak_memory inherited_from hardware",
+        "latencies_ms max_error peak_memory inherited_from hardware conversion layers",
         message=_message,
         faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
     ),

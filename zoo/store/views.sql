@@ -81,7 +81,9 @@ SELECT
     j.build_id,
     v.number AS attempt,
     j.network,
-    v.hardware
+    v.hardware,
+    v.conversion,
+    v.layers
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY planned_at DESC, key

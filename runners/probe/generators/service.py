@@ -7,11 +7,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..server import Handler
+from ..server import Service
 from ..trace import Trace
 
 
-def start(options: dict[str, Any]) -> Handler:
+def start(options: dict[str, Any]) -> Service:
     def handle(request: dict[str, Any], trace: Trace) -> None:
         folder = Path(request["folder"])
         generator = importlib.import_module(f"{__package__}.{request['generator']}")
@@ -20,4 +20,4 @@ def start(options: dict[str, Any]) -> Handler:
         (folder / "settings.json").write_text(json.dumps(settings))
         trace.emit("end")
 
-    return handle
+    return Service(handle)

@@ -46,7 +46,7 @@ def check_given(inputs: list[Input], given: dict[str, Value], expecting: bool) -
         value = given.get(spec.name)
         if spec.dtype is not None and isinstance(value, np.ndarray):
             _check_fit(spec, value.shape, "The input file")
-            if value.dtype != spec.dtype:
+            if value.dtype != spec.dtype and not spec.any_dtype:
                 raise Unfed(
                     f"The input file for {spec.name} holds {value.dtype}, not {spec.dtype}."
                 )

@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 from ..cases import Value
 from ..onnx_files import ExternalDataError, all_graphs, load_onnx
 from .onnx_saturation import avoid_saturation
-from .reader import Input, Invalid, NoReference, Reader, Rejected, Unreadable
+from .reader import Builder, Input, Invalid, NoReference, Reader, Rejected, Unreadable
 
 # These pass indices on unchanged from their first input.
 _KEEPS_VALUES = {"Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Tile"}
@@ -38,7 +38,7 @@ onnx.defs.has("Add")
 
 
 class OnnxReader(Reader):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
         try:
             self._model = model = load_onnx(path)
         except ExternalDataError as error:
@@ -72,6 +72,7 @@ class OnnxReader(Reader):
         }
         self.dtypes = sorted(dtype.name for dtype in map(_dtype, codes) if dtype is not None)
         self.quantized = any(map(_ROUNDS.fullmatch, self.operators))
+        self.output_names = [each.name for each in model.graph.output]
         self.output_steps = [self._step(each.name) for each in model.graph.output]
 
     def check(self) -> None:

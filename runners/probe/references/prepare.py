@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Dict, List
 
@@ -10,33 +11,62 @@ import numpy as np
 
 from ..cases import Value, flatten, write_case
 from ..compare import is_exact
+from ..frameworks import call_builder
 from ..onnx_files import is_lfs_pointer
-from ..server import Handler
+from ..server import Service
 from ..trace import Trace
 from .code_models import check_source, code_facts
 from .feeds import GUESSES, check_given, check_settings, make_inputs
 from .reader import Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
 from .tolerances import default_tolerances
 
-READERS = {"onnx": "onnx_reader.OnnxReader", "tflite": "tflite_reader.TfliteReader"}
+READERS = {
+    "onnx": "onnx_reader.OnnxReader",
+    "tflite": "tflite_reader.TfliteReader",
+    "saved-model": "tensorflow_reader.SavedModelReader",
+    "keras": "tensorflow_reader.KerasReader",
+    "keras-builder": "tensorflow_reader.KerasReader",
+    "torch": "torch_reader.ExportedReader",
+    "torchscript": "torch_reader.TorchScriptReader",
+    "torch-builder": "torch_reader.ModuleReader",
+}
 
 DataSet = Dict[str, List[Value]]
 
 
-def start(options: dict[str, Any]) -> Handler:
-    module, _, name = READERS.get(options["format"], "").partition(".")
-    reader_type = module and getattr(importlib.import_module(f"{__package__}.{module}"), name)
+def reader_type(model_format: str) -> type[Reader]:
+    module, _, name = READERS[model_format].partition(".")
+    found: type[Reader] = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    return found
+
+
+def open_model(request: dict[str, Any]) -> Reader:
+    path, function = Path(request["model"]), request["function"]
+    return reader_type(request["format"])(
+        path, function and partial(call_builder, path, function, request["checkpoint"])
+    )
+
+
+def _signature(names: list[str], sets: list[DataSet]) -> list[list[Any]]:
+    """The name, dtype and shape of each input that is a tensor."""
+    fed = zip(names, sets[0]["inputs"] if sets else [])
+    return [[name, v.dtype.name, v.shape] for name, v in fed if isinstance(v, np.ndarray)]
+
+
+def start(options: dict[str, Any]) -> Service:
+    if options["format"] in READERS:
+        reader_type(options["format"])  # Its packages load once, here.
 
     def handle(request: dict[str, Any], trace: Trace) -> None:
         case = _Case(request)
-        if reader_type:
-            case.fill(reader_type)
+        if request["format"] in READERS:
+            case.fill(lambda: open_model(request))
         else:
-            case.fill_for_code(options["format"])
+            case.fill_for_code(request["format"])
         write_case(Path(request["case"]), case.facts, case.sets)
         trace.emit("end")
 
-    return handle
+    return Service(handle)
 
 
 class _Case:
@@ -52,6 +82,9 @@ class _Case:
             "uncompared": None,  # why it has no expected outputs
             "random": False,
             "names": [],  # of the inputs
+            "signature": [],
+            "output_names": [],
+            "given": False,  # whether the expected outputs came with it
             "recipe": None,  # the settings, where the job has to make up the inputs
             "shapes": {},
             "tolerances": [],
@@ -59,11 +92,11 @@ class _Case:
             "dtypes": [],
         }
 
-    def fill(self, reader_type: Callable[[Path], Reader]) -> None:
+    def fill(self, open_it: Callable[[], Reader]) -> None:
         facts = self.facts
         try:
             _check_start(self.path)
-            reader = reader_type(self.path)
+            reader = open_it()
         except Unreadable as error:
             facts["invalid"] = str(error)
             return
@@ -86,10 +119,15 @@ class _Case:
             self.sets = []
         if not self.sets:
             return
+        facts.update(
+            signature=_signature(facts["names"], self.sets), output_names=reader.output_names
+        )
+        if reader.weights:
+            self.sets[0]["weights"] = list(reader.weights)
         facts["shapes"] = self._fixed_shapes(reader)
         facts["random"] = any(reader.is_random(each["inputs"]) for each in self.sets)
         if not self.settings["run"]:
-            self.sets = []
+            self.sets = self.sets[: bool(reader.weights)]
         elif all("outputs" in each for each in self.sets):
             facts["tolerances"] = [
                 default_tolerances(reader, each["inputs"], each["outputs"]) for each in self.sets
@@ -125,8 +163,10 @@ class _Case:
         # A data set's outputs belong to its inputs, and to no others.
         own_inputs = not self.settings["inputs"] and len(read) == len(names)
         outputs = self.settings["outputs"] or (files["outputs"] if own_inputs else [])
+        sized = any(self.settings[key] for key in ("shapes", "dims", "ranges", "seed"))
+        given = {**dict(zip(names, () if sized else reader.examples)), **given}
         check_given(reader.inputs, given, expecting=bool(outputs))
-        if outputs and len(outputs) != len(reader.output_steps):
+        if outputs and reader.output_steps and len(outputs) != len(reader.output_steps):
             raise Unfed(
                 f"{len(outputs)} outputs are given; the model has {len(reader.output_steps)}."
             )
@@ -137,7 +177,7 @@ class _Case:
     ) -> None:
         data_set["inputs"] = make_inputs(reader.inputs, given, self.settings, GUESSES[0], False)
         if expected:
-            data_set["outputs"] = expected
+            data_set["outputs"], self.facts["given"] = expected, True
         elif self.settings["run"] and not self.facts["invalid"]:
             try:
                 data_set.update(self._run_reference(reader, given))
@@ -178,6 +218,8 @@ class _Case:
         """Whether something other than a batch size or float values was ours or the config's."""
         for spec in reader.inputs:
             shape = spec.shape or []
+            if spec.shape is None:
+                return True
             if any(isinstance(dim, str) for dim in (shape[1:] if len(shape) > 1 else shape)):
                 return True
             counts = spec.dtype is not None and is_exact(spec.dtype) and spec.dtype.itemsize > 1
@@ -217,6 +259,8 @@ def _read(reader: Reader | None, file: str, role: str, index: int) -> tuple[str 
         _check_start(path)
         if reader is None or path.suffix.lower() == ".npy":
             value = np.load(path, allow_pickle=False)
+            if value.dtype.kind in "SU":
+                return None, value.astype(str).astype(object)
             return None, value.astype(value.dtype.newbyteorder("="))
         return reader.read_tensor(path, role, index)
     except (Unfed, OSError):

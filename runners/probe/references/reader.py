@@ -5,9 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable, Sequence
 
 from ..cases import Value
+
+Builder = Callable[[], Any]
 
 
 class Unreadable(Exception):
@@ -36,6 +38,7 @@ class Input:
     dtype: Any  # None for what is not a tensor
     shape: list[int | str] | None  # a dynamic dimension is its name, or ""; None: unknown rank
     bound: int | None = None  # the size of the table that its values index
+    any_dtype: bool = False  # The file does not say, and `dtype` is our guess.
 
 
 class Reader(ABC):
@@ -45,9 +48,12 @@ class Reader(ABC):
     # Whether values are rounded to integers on the way, and each output's step where it has one.
     quantized: bool
     output_steps: list[float | None]
+    output_names: Sequence[str] = ()
+    examples: Sequence[Value] = ()  # inputs that come with the model
+    weights: Sequence[Value] = ()  # those of a builder, for a build that calls it again
 
     @abstractmethod
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
         """Raises Unreadable."""
 
     @abstractmethod

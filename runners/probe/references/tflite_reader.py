@@ -11,7 +11,9 @@ import tensorflow as tf
 import tflite
 
 from ..cases import Value
-from .reader import Input, Invalid, NoReference, Reader, Rejected, Unreadable
+from ..tflite_runs import bound
+from .reader import Builder, Input, Invalid, NoReference, Reader, Rejected, Unreadable
+from .tflite_shapes import shape_fault
 
 _LACKS = re.compile(
     r"unresolved custom op|Didn't find op|Flex|Select TensorFlow op|not (currently )?supported"
@@ -28,7 +30,7 @@ def _names(enumeration: type) -> dict[int, str]:
 
 
 class TfliteReader(Reader):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
         content = path.read_bytes()
         self._interpreter: Any = None
         self._trouble: Exception | None = None
@@ -62,26 +64,18 @@ class TfliteReader(Reader):
         self.output_steps = [self._step(graph.Outputs(i)) for i in range(graph.OutputsLength())]
 
     def check(self) -> None:
+        if fault := shape_fault(self._graph, self._operators):
+            raise Invalid(fault)
         if isinstance(self._trouble, Invalid):
             raise self._trouble
 
     def run(self, inputs: list[Value]) -> list[Value]:
         if self._trouble:
             raise self._trouble
-        interpreter = self._interpreter
         try:
-            for detail, value in zip(interpreter.get_input_details(), inputs):
-                if tuple(detail["shape"]) != value.shape:
-                    interpreter.resize_tensor_input(detail["index"], value.shape)
-            interpreter.allocate_tensors()
-            interpreter.reset_all_variables()
-            for detail, value in zip(interpreter.get_input_details(), inputs):
-                interpreter.set_tensor(detail["index"], value)
-            interpreter.invoke()
+            return bound(self._interpreter, inputs)()
         except (ValueError, RuntimeError) as error:
             raise _meaning(error, Rejected) from error
-        details = interpreter.get_output_details()
-        return [np.asarray(interpreter.get_tensor(detail["index"])) for detail in details]
 
     def _describe(self, index: int) -> Input:
         tensor = self._graph.Tensors(index)
@@ -90,6 +84,7 @@ class TfliteReader(Reader):
             if tensor.ShapeSignature(axis) < 0:
                 shape[axis] = ""
         name = _dtype_name(tensor)
+        name = "object" if name == "string" else name
         dtype = np.dtype(name) if name in np.sctypeDict else None
         return Input((tensor.Name() or b"").decode(), dtype, shape, self._bound(index))
 

@@ -16,6 +16,11 @@ OUTSIDE = {
     "tflite",
     "tensorflow",
     "keras",
+    "google",
+    "pyarmnn",
+    "torch",
+    "transformers",
+    "twin_networks",
     "flatbuffers",
 }
 

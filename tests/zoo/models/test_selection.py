@@ -73,7 +73,7 @@ def test_a_mistake_is_named_and_does_not_stop_the_others(select, argument, confi
 
 def test_a_download_is_pinned_and_then_needs_no_network(project):
     address = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
-    source = hub.download(address)
+    source = hub.fetched(hub.source_at(address))
     assert (source.problem, source.name) == (None, "model_quantized")
     assert len(source.path.parents[1].name) == 40
 
@@ -87,4 +87,4 @@ def test_a_download_is_pinned_and_then_needs_no_network(project):
 
 def test_a_download_cannot_leave_its_folder():
     with pytest.raises(UserError):
-        hub.download("hf:org/repo/../../x.onnx")
+        hub.source_at("hf:org/repo/../../x.onnx")

@@ -6,6 +6,8 @@ ALTER TABLE raw.runs ADD COLUMN seen_at TIMESTAMP; -- its last sign of life
 ALTER TABLE raw.jobs ADD COLUMN network VARCHAR;
 
 ALTER TABLE raw.attempts ADD COLUMN hardware VARCHAR;
+ALTER TABLE raw.attempts ADD COLUMN conversion VARCHAR;
+ALTER TABLE raw.attempts ADD COLUMN layers STRUCT(name VARCHAR, ms DOUBLE)[];
 
 -- The first parents that connect the tested commits, for readers that have no repository.
 CREATE TABLE raw.commits (

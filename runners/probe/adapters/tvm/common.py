@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from abc import abstractmethod
 from collections import Counter
 from typing import Any, ClassVar
@@ -21,6 +22,7 @@ from .soundness import SAMPLE_SHAPE, Checker
 
 
 class TvmAdapter(Adapter):
+    module = "tvm"
     ir: ClassVar[str]  # "relax" or "relay"
     opt_level: ClassVar[int]
 
@@ -56,20 +58,31 @@ class TvmAdapter(Adapter):
 
     @classmethod
     def describe(cls) -> dict[str, Any]:
-        trusted = sorted(name for name, checker in cls.checkers().items() if checker)
-        return {"version": tvm.__version__, "file": tvm.__file__, "checkers": trusted}
+        return {**super().describe(), "formats": ["builder", cls.ir, *frontends.FRONTENDS[cls.ir]]}
+
+    @classmethod
+    def trusted_checkers(cls) -> list[str]:
+        return sorted(name for name, checker in cls.checkers().items() if checker)
 
     @classmethod
     def preload(cls) -> None:
         errors.keep_error_types()
         cls.checkers()
-        for model_format in frontends.PACKAGES:
+        wanted = [
+            each
+            for each in frontends.FRONTENDS[cls.ir]
+            if "torch" not in each or "torch" in sys.modules
+        ]
+        for model_format in wanted:
             # A job that needs a broken frontend meets the error again, and reports it.
             with contextlib.suppress(Exception):
                 frontends.find_frontend(cls.ir, model_format)
 
     def reach(self) -> Reach:
         return runtime.reach_of(self.target)
+
+    def accepts(self, pipeline: dict[str, Any]) -> bool:
+        return pipeline["variant"] is None
 
     def sample(self) -> tuple[Any, list[Value], list[Value]]:
         x = np.random.RandomState(0).uniform(-1, 1, SAMPLE_SHAPE).astype(np.float32)
@@ -84,7 +97,8 @@ class TvmAdapter(Adapter):
             name, module = "parse", self._as_module(self._parse(model.path.read_text("utf-8-sig")))
         else:
             frontend = frontends.find_frontend(self.ir, model.format)
-            content = frontends.read_model(model)
+            with self.trace.untimed():
+                content = frontends.read_model(model)
             began = self.trace.clock()
             name, module = frontend.__name__, self._convert(model, frontend, content)
         self.trace.imported(str(name), began, lambda: self._look(module, "", True))

@@ -9,17 +9,23 @@ from typing import Any, Callable
 
 from ...adapter import Missing, ModelFile, Skip
 from ...factories import load_file
+from ...frameworks import load_torch
 from ...onnx_files import load_onnx
 
-# The format, and the package that reads it.
-PACKAGES = {"onnx": "onnx", "tflite": "tflite"}
+# By IR and format: the frontend's module, its function, and the package that reads the file.
+_COMMON = {"onnx": ("onnx", "from_onnx", "onnx"), "tflite": ("tflite", "from_tflite", "tflite")}
+FRONTENDS = {
+    "relax": {**_COMMON, "torch": ("torch", "from_exported_program", "torch")},
+    "relay": {**_COMMON, "torchscript": ("pytorch", "from_pytorch", "torch")},
+}
 
 
 def find_frontend(ir: str, model_format: str) -> Callable[..., Any]:
-    module = f"tvm.{ir}.frontend.{model_format}"
-    if model_format not in PACKAGES or not importlib.util.find_spec(module):
-        raise Skip(f"This build, driven through {ir}, has no {model_format} frontend.")
-    package = PACKAGES[model_format]
+    name, function, package = FRONTENDS[ir].get(model_format, ("", "", ""))
+    module = f"tvm.{ir}.frontend.{name}"
+    absent = Skip(f"This build, driven through {ir}, has no {model_format} frontend.")
+    if not name or not importlib.util.find_spec(module):
+        raise absent
     try:
         importlib.import_module(package)
     except ImportError as error:
@@ -27,11 +33,18 @@ def find_frontend(ir: str, model_format: str) -> Callable[..., Any]:
             f"The {model_format} frontend needs the package {package} in the build's "
             f"interpreter, and importing it failed: {error}. Install it there."
         ) from error
-    frontend: Callable[..., Any] = getattr(importlib.import_module(module), f"from_{model_format}")
+    frontend: Callable[..., Any] | None = getattr(importlib.import_module(module), function, None)
+    if frontend is None:
+        raise absent
     return frontend
 
 
 def read_model(model: ModelFile) -> Any:
+    if model.format.startswith("torch"):
+        try:
+            return load_torch(model.path, model.format)
+        except Exception as error:
+            raise Skip(f"The build's PyTorch cannot read the file: {error}") from error
     try:
         if model.format == "onnx":
             return load_onnx(model.path)

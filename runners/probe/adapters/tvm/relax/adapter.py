@@ -64,6 +64,8 @@ class RelaxAdapter(TvmAdapter):
         return sample_module()
 
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
+        if model.format == "torch":
+            return frontend(content)
         return frontend(content, shape_dict=model.shapes or None)
 
     def _parse(self, text: str) -> Any:

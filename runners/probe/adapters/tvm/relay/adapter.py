@@ -86,6 +86,12 @@ class RelayAdapter(TvmAdapter):
         return sample_module()
 
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
+        if model.format == "torchscript":
+            if not model.inputs:
+                raise Skip("TorchScript does not tell its inputs' shapes. Set `shapes` for it.")
+            return self._as_module(
+                frontend(content, [(i.name, (i.shape, i.dtype)) for i in model.inputs])
+            )
         # Early frontends have to be told what the file says about its inputs.
         if model.format == "tflite":
             shapes, dtypes = _tflite_inputs(content)

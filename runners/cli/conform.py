@@ -1,0 +1,59 @@
+"""zoowatch conform"""
+
+from typing import Annotated
+
+import typer
+
+from runners.cli import options, terminal
+from runners.cli.options import Exit
+
+
+def conform(
+    builds: Annotated[list[str], typer.Argument(metavar="SPEC...", help="Such as acme@installed.")],
+    as_json: options.JsonOption = False,
+    config: options.ConfigOption = None,
+) -> None:
+    """Check that an adapter gives the right outcomes. Nothing is stored."""
+    import tempfile
+    from pathlib import Path
+
+    from runners.cli.run_report import complain_about
+    from runners.conformance import check_results
+    from runners.plan import Wanted
+    from runners.workshop import Workshop
+    from zoo.store import queries
+    from zoo.words import count
+
+    checks = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        shop = Workshop(options.locate(config, None)[0], Path(scratch, "store.duckdb"), terminal)
+        plan = shop.plan(Wanted(["conformance"]), shop.catalog.expand(builds))
+        with shop.sweeping() as sweeper:
+            for _ in range(2):  # Attempts that disagree would be flaky.
+                sweeper.run(plan.jobs, plan.builds, rerun=True)
+        results = queries.results_for(shop.store, plan.jobs)
+        for label, ready in sweeper.prepared.items():
+            own = {
+                r.model: (r, queries.detail_of(shop.store, r.job))
+                for r in results
+                if r.build == label
+            }
+            checks[label] = (
+                list(check_results(own, ready.findings.formats)) if ready.findings else []
+            )
+
+    if as_json:
+        terminal.print_json({label: list(map(vars, each)) for label, each in checks.items()})
+    for label, found in {} if as_json else checks.items():
+        terminal.out.print(
+            f"{label}: {sum(c.holds for c in found)} of {count(len(found), 'check')} hold"
+        )
+        for check in (each for each in found if not each.holds):
+            terminal.out.print(
+                terminal.indented(f"{check.model}: {check.rule}. Seen: {check.seen}", 2)
+            )
+    complain_about(plan.selection, [ready.build for ready in sweeper.prepared.values()])
+    if not all(checks.values()):
+        raise typer.Exit(Exit.NO_VERDICT)
+    if not all(check.holds for found in checks.values() for check in found):
+        raise typer.Exit(Exit.REGRESSIONS)

@@ -1,0 +1,21 @@
+"""TensorFlow: Grappler, the TFLite converter, and XLA."""
+
+from __future__ import annotations
+
+import os
+
+from ...adapter import Adapter
+
+
+def pick(variant: str | None) -> type[Adapter]:
+    # Read once, as TensorFlow loads. Grappler dumps its graphs only at level 4.
+    os.environ.update(
+        TF_CPP_MIN_LOG_LEVEL="0",
+        TF_CPP_VMODULE="meta_optimizer=4,hlo_pass_pipeline=1",
+        TF_DUMP_GRAPH_FMT="BIN",
+        TF_NUM_INTRAOP_THREADS="1",
+        TF_NUM_INTEROP_THREADS="1",
+    )
+    from .adapter import TensorFlowAdapter
+
+    return TensorFlowAdapter

@@ -1,0 +1,186 @@
+"""The adapter for TensorFlow."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import time
+from pathlib import Path
+from typing import Any, Callable, ContextManager
+
+import tensorflow as tf
+
+from ... import console, frameworks, tflite_runs
+from ...adapter import Adapter, Failure, ModelFile, Program, Skip
+from ...cases import Value
+from ...console import Line, LoggedPass
+from ...serving import NoSignature, Served
+from ...trace import Inspection, Trace
+from . import grappler, logs, models
+
+_DUMPS = Path("dumps").absolute()
+_MLIR_DUMP = re.compile(r"([0-9a-f]+)\.(?:.*\.)?([^.]+)_(before|after)\.mlir")
+_ILL_TYPED = re.compile(r"hlo verifier|hlo-verifier|failed to verify|op (operand|result) #\d+ must")
+
+
+class TensorFlowAdapter(Adapter):
+    module = "tensorflow"
+    formats = ("saved-model", "keras", "keras-builder", "tflite")
+    pipelines = ("tflite", "xla")
+    unsupported = (
+        r"not (yet )?(support|implement|registered)|unsupported|unimplemented"
+        r"|No (registered|OpKernel)"
+        r"|neither a custom op nor a flex op|Didn't find op|ERROR_NEEDS_(FLEX|CUSTOM)_OPS"
+        r"|unresolved custom op|Select TensorFlow op|requires element_shape to be static"
+    )
+
+    def __init__(self, trace: Trace, target: str) -> None:
+        super().__init__(trace, target)
+        self._inspector = grappler.Inspector()
+        self._order: list[str] | None = None
+        self._served: Served | None = None
+        self._variant: str | None = None
+        shutil.rmtree(_DUMPS, ignore_errors=True)
+        os.environ["TF_DUMP_GRAPH_PREFIX"] = str(_DUMPS / "graphs")
+
+    @classmethod
+    def trusted_checkers(cls) -> list[str]:
+        return ["graph"] if grappler.is_trusted() else []
+
+    def accepts(self, pipeline: dict[str, Any]) -> bool:
+        self._variant = pipeline["variant"]  # It decides how the model is loaded.
+        return super().accepts(pipeline)
+
+    def load(self, model: ModelFile) -> Any:
+        if model.format == "tflite":
+            if self._variant:
+                raise Skip("A TFLite file has been through the converter, and can only be run.")
+            with self.trace.running("Interpreter"):
+                return tf.lite.Interpreter(model_content=model.path.read_bytes(), num_threads=1)
+        keras = None if model.format == "saved-model" else models.keras_model(model)
+        if self._variant is None:
+            try:
+                self._served = Served(
+                    frameworks.export_keras(keras) if keras else model.path.parent, True
+                )
+            except NoSignature as error:
+                raise Skip(str(error)) from error
+        return models.Loaded(model, keras)
+
+    def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
+        if self._variant != "tflite":
+            return module
+        maker = tf.lite.TFLiteConverter
+        converter = (
+            maker.frommodels.keras_model(module.keras)
+            if module.keras
+            else maker.from_saved_model(str(module.model.path.parent))
+        )
+        wishes = {"enable_timing": True, "mlir_enable_timing": True}
+        for name, value in [
+            *wishes.items(),
+            *((name, str(_DUMPS / "mlir")) for name in ("ir_dump_dir", "mlir_dump_dir")),
+            *((f"{prefix}elide_elementsattrs_if_larger", 16) for prefix in ("", "mlir_")),
+        ]:
+            if hasattr(converter, name):
+                setattr(converter, name, value)
+        content = converter.convert()
+        shutil.rmtree(_DUMPS / "mlir", ignore_errors=True)
+        return module, content
+
+    def compile(self, module: Any, runnable: bool) -> Any:
+        if self._served:
+            return models.session_binder(self._served.prepare())
+        if self._variant == "xla":
+            return models.xla_binder(module)
+        if self._variant == "tflite":
+            return models.converted_binder(*module)
+        with self.trace.running("allocate_tensors"):
+            module.allocate_tensors()
+        return lambda inputs: Program(tflite_runs.bound(module, inputs))
+
+    def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
+        program: Program = compiled(inputs)
+        return program
+
+    def watching(self) -> ContextManager[object]:
+        return console.captured(self._report)
+
+    @classmethod
+    def after_death(cls, trace: Trace) -> None:
+        # Nothing may run here: this is the process that forks the next job.
+        passes = _passes_in(console.left_behind(), lambda _: Inspection({}), list, died=True)
+        console.report(trace, passes)
+
+    def explain(self, error: BaseException) -> Failure:
+        outcome, message = super().explain(error)
+        # Its errors open with where the operator was defined, and end with what is wrong.
+        text = str(getattr(error, "message", "") or error)
+        telling = [
+            line.strip()
+            for line in text.splitlines()
+            if line.strip()
+            and not re.match(r'\s*(File "|Graph execution|Detected at node|\[\[)|    ', line)
+        ]
+        marked = [line for line in telling if re.search(f"error: |{self.unsupported}", line, re.I)]
+        if telling and outcome != "oom":
+            first = re.sub(r"^.*?error: (loc\(.*\): )?", "", (marked or telling)[0])
+            message = "\n".join([f"{type(error).__name__}: {first}", *telling[1:4]])
+        if isinstance(error, tf.errors.ResourceExhaustedError):
+            outcome = "oom"
+        elif re.search(self.unsupported, text, re.I) or isinstance(
+            error, tf.errors.UnimplementedError
+        ):
+            outcome = "unsupported"
+        elif _ILL_TYPED.search(text):
+            outcome = "ill-typed"
+        return Failure(outcome, message)
+
+    def _report(self, lines: list[Line]) -> None:
+        offset = self.trace.clock()[0] - time.time()
+        with self.trace.untimed():
+            passes = _passes_in(lines, self._inspector.inspect, self._usual_order, died=False)
+            console.report(self.trace, passes, offset)
+            shutil.rmtree(_DUMPS, ignore_errors=True)
+        self.trace.discount(sum(graph.dumping for graph in logs.grappler_graphs(lines)))
+
+    def _usual_order(self) -> list[str]:
+        """This build's optimizers, as it runs them on a healthy graph."""
+
+        def read(lines: list[Line]) -> None:
+            names = [step.name for graph in logs.grappler_graphs(lines)[:1] for step in graph.steps]
+            self._order = list(dict.fromkeys(names))
+
+        if self._order is None:
+            v1 = tf.compat.v1
+            with contextlib.suppress(Exception), console.captured(read), tf.Graph().as_default():
+                x = v1.placeholder(tf.float32, [2])
+                with v1.Session() as session:
+                    session.run(tf.sin(tf.cos(tf.exp(x)) * x), {x: [1, 2]})
+        return self._order or []
+
+
+def _passes_in(
+    lines: list[Line],
+    inspect: Callable[[str | None], Inspection],
+    usual_order: Callable[[], list[str]],
+    died: bool,
+) -> list[LoggedPass]:
+    graphs = logs.grappler_graphs(lines)
+    passes = [grappler.as_pass(g, inspect, usual_order, died and g is graphs[-1]) for g in graphs]
+    passes += [*logs.mlir_passes(lines), *logs.hlo_passes(lines)]
+    if stuck := _unfinished_mlir_pass():
+        passes.append(LoggedPass(stuck, time.time()))
+    return sorted(passes, key=lambda each: (each.end is None, each.start))
+
+
+def _unfinished_mlir_pass() -> str | None:
+    """The innermost with a dump before it and none after."""
+    names = filter(None, (_MLIR_DUMP.fullmatch(file.name) for file in _DUMPS.glob("mlir/*/*")))
+    sides: dict[tuple[str, str], set[str]] = {}
+    for name in names:
+        sides.setdefault((name[1], name[2]), set()).add(name[3])
+    stuck = [key for key, seen in sides.items() if "after" not in seen and "Adaptor" not in key[1]]
+    return max(stuck)[1] if stuck else None

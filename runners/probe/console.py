@@ -1,0 +1,121 @@
+"""For compilers that tell of their passes only on standard error."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+import time
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Callable, Iterable, Iterator
+
+from .trace import Inspection, Trace
+
+# In the probe's folder, so that the server can still read it when the job has died.
+_LOG = Path("console.log").absolute()
+_LONGEST_LOG = 64 << 20
+_ECHOED = 16_000
+
+# absl's, TensorFlow's older, and ONNX Runtime's prefixes.
+_PREFIXES = [
+    re.compile(r"(?P<level>[IWEF])\d{4} \S+:(?P<epoch>\d{9,}\.\d+) +\d+ \S+\] "),
+    re.compile(r"(?P<level>[IWEF])(?P<day>\d{4}) (?P<time>\d\d:\d\d:\d\d\.\d{6}) +\d+ \S+\] "),
+    re.compile(r"(?P<date>\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}): (?P<level>[IWEF]) \S+\] "),
+    re.compile(
+        r"(?P<date>\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6})\d* \[(?P<level>[VIWEF]):[^\]]*\] "
+    ),
+]
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+@dataclass
+class Line:
+    text: str
+    level: str | None = None  # None for a line that the logger did not write
+    at: float = 0.0  # seconds since 1970; for a line without a time, the last line's
+
+
+@dataclass
+class LoggedPass:
+    name: str
+    start: float
+    end: float | None = None  # None for one that never ended
+    swallowed: str | None = None  # why it failed, where the compiler went on
+    inspection: Inspection = field(default_factory=lambda: Inspection({}))
+    before: Inspection = field(default_factory=lambda: Inspection({}))
+    inside: list[LoggedPass] = field(default_factory=list)
+
+
+def parse_lines(text: str) -> list[Line]:
+    lines, at = [], 0.0
+    for raw in _COLOUR.sub("", text).split("\n"):
+        match = next(filter(None, (prefix.match(raw) for prefix in _PREFIXES)), None)
+        if match:
+            with contextlib.suppress(ValueError, OverflowError):
+                at = _seconds(match.groupdict())
+        lines.append(Line(raw[match.end() :], match["level"], at) if match else Line(raw, None, at))
+    return lines
+
+
+def _seconds(parts: dict[str, str]) -> float:
+    if "epoch" in parts:
+        return float(parts["epoch"])
+    date = (
+        parts.get("date")
+        or f"{datetime.now():%Y}-{parts['day'][:2]}-{parts['day'][2:]} {parts['time']}"
+    )
+    return datetime.fromisoformat(date).timestamp()
+
+
+@contextlib.contextmanager
+def captured(read: Callable[[list[Line]], object]) -> Iterator[None]:
+    """Hands what the block writes to `read`, also if it raises."""
+    sys.stderr.flush()
+    real = os.dup(2)
+    with _LOG.open("wb") as log:
+        os.dup2(log.fileno(), 2)
+    try:
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(real, 2)
+        os.close(real)
+        read(left_behind())
+
+
+def left_behind() -> list[Line]:
+    """The captured lines. What is no mere progress report goes on to the real standard error."""
+    if not _LOG.exists():
+        return []
+    with _LOG.open("rb") as log:
+        log.seek(max(0, _LOG.stat().st_size - _LONGEST_LOG))
+        lines = parse_lines(log.read().decode(errors="replace"))
+    _LOG.unlink()
+    # The graphs that a verbose logger prints are indented, or are braces and blocks.
+    notable = [
+        line.text
+        for line in lines
+        if line.level in ("W", "E", "F")
+        or (line.level is None and not re.match(r"[ }=]|\w+ \{$|goo\.gle/|$", line.text))
+        or line.text.startswith('  File "')
+    ]
+    if notable:
+        print("\n".join(notable)[-_ECHOED:], file=sys.stderr)
+    return lines
+
+
+def report(trace: Trace, passes: Iterable[LoggedPass], offset: float | None = None) -> None:
+    """A log has wall times only. On one thread, they stand for CPU times too."""
+    offset = trace.clock()[0] - time.time() if offset is None else offset
+    for each in passes:
+        trace.emit(
+            "pass", name=each.name, clock=[each.start + offset] * 2, checks=each.before.checks
+        )
+        report(trace, each.inside, offset)
+        if each.swallowed is not None:
+            trace.emit("pass_swallowed", message=each.swallowed)
+        elif each.end is not None:
+            trace.emit("pass_end", clock=[each.end + offset] * 2, **each.inspection._asdict())

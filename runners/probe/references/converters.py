@@ -1,0 +1,68 @@
+"""Each `to_FORMAT` writes a model in that format, with its inputs' sizes fixed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..cases import dtype_named
+
+
+class Order(NamedTuple):
+    """Which of the original's inputs and outputs the new model's are. No outputs: the same."""
+
+    inputs: list[int]
+    outputs: list[int]
+
+
+def to_tflite(reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path) -> Order:
+    import tensorflow as tf
+
+    from ..frameworks import export, export_keras
+    from ..serving import signature_function
+    from ..tflite_runs import signature_order
+
+    if not facts["signature"]:
+        raise ValueError(facts["unfed"] or "the model has no inputs")
+    specs = [
+        tf.TensorSpec(shape, "string" if dtype == "object" else dtype)
+        for _, dtype, shape in facts["signature"]
+    ]
+    if hasattr(reader, "served"):
+        loaded = tf.saved_model.load(str(Path(request["model"]).parent))
+        fixed = export(signature_function(loaded), specs, loaded)
+    else:
+        fixed = export_keras(reader.model, specs)
+    path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(fixed)).convert())
+    ends = signature_order(tf.lite.Interpreter(model_content=path.read_bytes()))
+    return Order(*([int(name.rpartition("_")[2]) for name in names] for names in ends))
+
+
+def _examples(reader: Any, facts: dict[str, Any]) -> tuple[Any, ...]:
+    from .torch_reader import to_torch
+
+    fed = [np.zeros(shape, dtype_named(dtype)) for _, dtype, shape in facts["signature"]]
+    alike = [(a.shape, a.dtype) for a in fed] == [(a.shape, a.dtype) for a in reader.examples]
+    return tuple(map(to_torch, reader.examples if alike else fed))
+
+
+def to_torch(reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path) -> Order:
+    import torch
+
+    examples = _examples(reader, facts)
+    with torch.no_grad():
+        torch.export.save(torch.export.export(reader.module, examples), path)
+    return Order(list(range(len(examples))), [])
+
+
+def to_torchscript(
+    reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path
+) -> Order:
+    import torch
+
+    examples = _examples(reader, facts)
+    with torch.no_grad():
+        torch.jit.save(torch.jit.trace(reader.module, examples, check_trace=False), str(path))
+    return Order(list(range(len(examples))), [])

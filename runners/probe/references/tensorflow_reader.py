@@ -1,0 +1,136 @@
+"""SavedModels, with Grappler off; and Keras models, called eagerly."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+
+from ..cases import Value
+from ..frameworks import keras_function, keras_module, keras_specs, load_keras
+from ..serving import NoSignature, Served, from_tensorflow, to_tensorflow
+from .reader import Builder, Input, Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
+
+_LACKS = re.compile(r"not registered|No OpKernel|No registered|Could not locate|safe_mode", re.I)
+
+
+def _dtype(dtype: Any) -> Any:
+    return np.dtype(tf.as_dtype(dtype).as_numpy_dtype)
+
+
+def _shape(shape: Any) -> list[int | str] | None:
+    dims = tf.TensorShape(shape)
+    return None if dims.rank is None else ["" if d is None else d for d in dims.as_list()]
+
+
+def _meaning(error: Exception, refusal: type[Exception]) -> Exception:
+    text = " ".join(str(getattr(error, "message", error)).split())[-1500:]
+    if _LACKS.search(text) or isinstance(error, tf.errors.UnimplementedError):
+        return NoReference(f"TensorFlow cannot run the model ({text})")
+    return refusal(f"TensorFlow rejects the model: {text}")
+
+
+class SavedModelReader(Reader):
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
+        from tensorflow.python.saved_model import loader_impl
+
+        try:
+            graphs = loader_impl.parse_saved_model(str(path.parent)).meta_graphs
+        except (OSError, DecodeError) as error:
+            raise Unreadable(
+                f"The file is truncated or corrupt ({error}). Save it again."
+            ) from error
+        bodies = [
+            body
+            for g in graphs
+            for body in [g.graph_def.node, *(f.node_def for f in g.graph_def.library.function)]
+        ]
+        self.operators = sorted({node.op for body in bodies for node in body})
+        self.quantized = any("Quant" in name for name in self.operators)
+        self.inputs, self.dtypes, self.output_steps = [], [], []
+        self._trouble: Exception | None = None
+        self._call: Any = None
+        try:
+            self.served = Served(path.parent, optimize=False)
+        except NoSignature as error:
+            self._trouble = Unfed(str(error))
+        except (
+            tf.errors.NotFoundError,
+            tf.errors.DataLossError,
+            tf.errors.OutOfRangeError,
+        ) as error:
+            self._trouble = _meaning(error, Unreadable)
+            if isinstance(self._trouble, Unreadable):
+                raise self._trouble from error
+        except (tf.errors.OpError, ValueError, RuntimeError) as error:
+            self._trouble = _meaning(error, Invalid)
+        else:
+            ends = [*self.served.inputs.values(), *self.served.outputs.values()]
+            self.inputs = [
+                Input(key, _dtype(each.dtype), _shape(each.tensor_shape))
+                for key, each in self.served.inputs.items()
+            ]
+            codes = {n.attr["T"].type for body in bodies for n in body if "T" in n.attr} - {0}
+            self.dtypes = sorted(tf.as_dtype(c).name for c in codes | {each.dtype for each in ends})
+            self.output_steps = [None] * len(self.served.outputs)
+
+    def check(self) -> None:
+        if isinstance(self._trouble, Invalid):
+            raise self._trouble
+
+    def run(self, inputs: list[Value]) -> list[Value]:
+        if self._trouble:
+            raise Unfed(str(self._trouble))
+        try:
+            self._call = self._call or self.served.prepare()
+            return list(map(from_tensorflow, self._call(*map(to_tensorflow, inputs))))
+        except tf.errors.OpError as error:
+            raise _meaning(error, Rejected) from error
+
+    def is_random(self, inputs: list[Value]) -> bool:
+        # Keras saves its training branch too, with the dropout that serving never calls.
+        if self._trouble or not super().is_random(inputs):
+            return False
+        try:
+            return not all(map(np.array_equal, self.run(inputs), self.run(inputs)))
+        except (NoReference, Rejected):
+            return False
+
+
+class KerasReader(Reader):
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
+        keras_module().utils.set_random_seed(0)
+        try:
+            self.model = builder() if builder else load_keras(path)
+        except Exception as error:
+            if builder or _LACKS.search(str(error)):  # Not the file's fault: it needs its code.
+                raise
+            raise Unreadable(f"Keras cannot read the file: {error}") from error
+        if not getattr(self.model, "inputs", None):
+            raise TypeError("this is no Keras model with known inputs; start it with keras.Input")
+        specs = keras_specs(self.model)
+        self.inputs = [Input(s.name, _dtype(s.dtype), _shape(s.shape)) for s in specs]
+        layers = list(self.model._flatten_layers())[1:]
+        self.operators = sorted({type(layer).__name__ for layer in layers} - {"InputLayer"})
+        self.dtypes = sorted({str(layer.compute_dtype) for layer in layers})
+        self.quantized = False
+        self.output_steps = [None] * len(self.model.outputs)
+        # A build's own Keras would draw other ones.
+        self.weights = self.model.get_weights() if builder else []
+
+    def check(self) -> None:
+        pass
+
+    def run(self, inputs: list[Value]) -> list[Value]:
+        try:
+            outputs = keras_function(self.model)(*(tf.constant(to_tensorflow(v)) for v in inputs))
+        except (tf.errors.OpError, ValueError) as error:
+            raise _meaning(error, Rejected) from error
+        return [from_tensorflow(each.numpy()) for each in outputs]
+
+    def is_random(self, inputs: list[Value]) -> bool:
+        return False  # Its random layers act only in training.

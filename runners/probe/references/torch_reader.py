@@ -1,0 +1,150 @@
+"""PyTorch models, called eagerly: exported programs, TorchScript, and builders' modules."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree as pytree
+
+from ..cases import Value, dtype_named
+from ..frameworks import load_torch
+from .reader import Builder, Input, NoReference, Reader, Rejected, Unreadable
+
+
+def _name(dtype: Any) -> str:
+    return str(dtype).rpartition(".")[2]
+
+
+def to_torch(value: Value) -> Any:
+    if value.dtype.name == "bfloat16":
+        return torch.from_numpy(value.astype(np.float32)).bfloat16()
+    return torch.from_numpy(np.array(value))  # A copy: a model may write to its input.
+
+
+def from_torch(tensor: Any) -> Value:
+    tensor = tensor.detach()
+    if tensor.dtype == torch.bfloat16:
+        return tensor.float().numpy().astype(dtype_named("bfloat16"))
+    return (tensor.int_repr() if tensor.is_quantized else tensor).numpy()
+
+
+def _open(path: Path, model_format: str) -> Any:
+    try:
+        return load_torch(path, model_format)
+    except Exception as error:
+        how = "torch.export.save" if model_format == "torch" else "torch.jit.save"
+        raise Unreadable(
+            f"PyTorch {torch.__version__} cannot read the file: {str(error).splitlines()[0]} "
+            f"It must be whole, and made by {how}; a checkpoint needs a builder."
+        ) from error
+
+
+class _TorchReader(Reader):
+    module: Any
+
+    def _describe(self, operators: set[str], tensors: list[Any]) -> None:
+        self.operators = sorted(operators)
+        self.dtypes = sorted({_name(each.dtype) for each in tensors if torch.is_tensor(each)})
+        self.quantized = any("quantize" in name.lower() for name in operators)
+        self.output_steps = []
+
+    def _call(self, tensors: list[Any]) -> Any:
+        return self.module(*tensors)
+
+    def check(self) -> None:
+        pass
+
+    def run(self, inputs: list[Value]) -> list[Value]:
+        try:
+            with torch.no_grad(), torch.jit.optimized_execution(False):
+                outputs = self._call(list(map(to_torch, inputs)))
+        except NotImplementedError as error:
+            raise NoReference(f"PyTorch cannot run the model ({error})") from error
+        except (RuntimeError, IndexError, AssertionError, ValueError) as error:
+            raise Rejected(
+                f"PyTorch rejects the model: {str(error).strip().splitlines()[-1:]}"
+            ) from error
+        leaves = [each for each in pytree.tree_leaves(outputs) if each is not None]
+        if not all(map(torch.is_tensor, leaves)):
+            raise NoReference("the model returns something other than tensors")
+        self.output_steps = [None] * len(leaves)
+        return list(map(from_torch, leaves))
+
+    def is_random(self, inputs: list[Value]) -> bool:
+        try:
+            outputs = zip(self.run(inputs), self.run(inputs))
+        except (NoReference, Rejected):
+            return False
+        return any(one.tobytes() != other.tobytes() for one, other in outputs)
+
+
+class ExportedReader(_TorchReader):
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
+        self._program = program = _open(path, "torch")
+        self.module = program.module()
+        values = {n.name: n.meta.get("val") for n in program.graph.nodes if n.op == "placeholder"}
+        fed: dict[str, Any] = {
+            name: values.get(name) for name in program.graph_signature.user_inputs
+        }
+        self.inputs = [
+            Input(
+                str(name),
+                dtype_named(_name(value.dtype)),
+                [dim if isinstance(dim, int) else str(dim) for dim in value.shape],
+            )
+            if torch.is_tensor(value)
+            else Input(str(name), None, None)
+            for name, value in fed.items()
+        ]
+        calls = (str(n.target) for n in program.graph.nodes if n.op == "call_function")
+        self._describe({re.sub(r"\.default$", "", name) for name in calls}, list(values.values()))
+        self.output_steps = [None] * len(program.graph_signature.user_outputs)
+        saved = pytree.tree_leaves(program.example_inputs)
+        if len(saved) == len(self.inputs) and all(map(torch.is_tensor, saved)):
+            self.examples = list(map(from_torch, saved))
+
+    def _call(self, tensors: list[Any]) -> Any:
+        arguments, keywords = pytree.tree_unflatten(tensors, self._program.call_spec.in_spec)
+        return self.module(*arguments, **keywords)
+
+
+class TorchScriptReader(_TorchReader):
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
+        self.module = _open(path, "torchscript")
+        # Only a traced file has the shapes that it was traced with.
+        shaped = torch.jit.load(str(path), map_location="cpu", _restore_shapes=True)
+        names = [each.name for each in self.module.forward.schema.arguments[1:]]
+        self.inputs = []
+        for name, value in zip(names, list(shaped.graph.inputs())[1:]):
+            kind = value.type()
+            if not isinstance(kind, torch.TensorType):
+                self.inputs.append(Input(name, None, None))
+            elif kind.sizes() is None:
+                self.inputs.append(Input(name, np.dtype("float32"), None, any_dtype=True))
+            else:
+                self.inputs.append(Input(name, dtype_named(_name(kind.dtype())), kind.sizes()))
+        operators = re.findall(r"\b(?:aten|quantized)::\w+", str(self.module.inlined_graph))
+        self._describe(set(operators), list(self.module.state_dict().values()))
+
+
+class ModuleReader(_TorchReader):
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
+        assert builder
+        torch.manual_seed(0)
+        made = builder()
+        if not (
+            isinstance(made, tuple) and len(made) == 2 and isinstance(made[0], torch.nn.Module)
+        ):
+            raise TypeError("a PyTorch builder must return (module, example inputs)")
+        self.module = made[0].eval()
+        self.examples = list(map(from_torch, pytree.tree_leaves(made[1])))
+        self.inputs = [
+            Input(f"input{index}", value.dtype, list(value.shape))
+            for index, value in enumerate(self.examples)
+        ]
+        kinds = {type(each).__name__ for each in self.module.modules() if not list(each.children())}
+        self._describe(kinds, list(self.module.state_dict().values()))

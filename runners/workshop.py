@@ -1,0 +1,50 @@
+"""What every command that runs jobs sets up."""
+
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from runners.builds.catalog import Catalog
+from runners.plan import Plan, Wanted, make_plan
+from runners.reporter import Reporter
+from runners.sweep import Machines, Sweeper
+from zoo.config import Config
+from zoo.specs import Spec
+from zoo.store.database import Store
+from zoo.store.recorder import Recorder
+
+
+@dataclass
+class Workshop:
+    config: Config
+    store_path: Path
+    reporter: Reporter
+    cpus: int | None = None
+    address: str | None = None
+    retry: bool = False  # whether commits that are remembered not to build get another try
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.config, self.reporter.say, self.retry)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store.create(self.store_path)
+
+    def plan(self, wanted: Wanted, specs: Sequence[Spec]) -> Plan:
+        _ = self.store  # Before the long work, in case it cannot be made.
+        return make_plan(wanted, specs, self.catalog, self.config, self.reporter)
+
+    @contextmanager
+    def sweeping(self, reporter: Reporter | None = None) -> Iterator[Sweeper]:
+        """One run in the store, with one Ray."""
+        machines = Machines(self.config.cache.limit, self.cpus, self.address)
+        with (
+            Recorder(self.store, shlex.join(sys.argv[1:])) as recorder,
+            Sweeper(recorder, reporter or self.reporter, machines) as sweeper,
+        ):
+            yield sweeper

@@ -1,0 +1,94 @@
+"""The formats that models come in."""
+
+import mmap
+import zipfile
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+SAVED_MODEL = "saved_model.pb"
+TORCH = "torch==2.13.0"
+
+# Bump when the same model would get other inputs, expected outputs or tolerances.
+_REFERENCE_VERSION = 2
+# Bump when the same model would be converted to another file.
+_CONVERSION_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Format:
+    suffixes: tuple[str, ...] = ()
+    reference: tuple[str, ...] = ()  # of our own packages, those that compute its outputs
+    requires: tuple[str, ...] = ()  # installed only where such a model is used
+    converts_to: tuple[str, ...] = ()  # for a compiler that cannot read it
+    is_source: bool = False  # Python, which is never picked up from a folder or a download
+    runs_code: bool = False  # Loading it can, so a download has to be trusted.
+
+
+_KERAS = ("tensorflow-cpu", "keras")
+FORMATS = {
+    "onnx": Format((".onnx",), ("onnx", "onnxruntime")),
+    "tflite": Format((".tflite",), ("tensorflow-cpu",)),
+    "keras": Format((".keras", ".h5"), _KERAS, converts_to=("tflite",), runs_code=True),
+    "saved-model": Format((), ("tensorflow-cpu",), converts_to=("tflite",), runs_code=True),
+    "torch": Format((".pt2",), requires=(TORCH,), runs_code=True),
+    "torchscript": Format((".pt", ".ts", ".torchscript"), requires=(TORCH,), runs_code=True),
+    "relay": Format((".relay",)),
+    "relax": Format((".relax",), is_source=True),
+    "script": Format((".py",), is_source=True),
+    "builder": Format(is_source=True),
+    "keras-builder": Format((), _KERAS, converts_to=("tflite",), is_source=True),
+    "torch-builder": Format(
+        requires=(TORCH,), converts_to=("torch", "torchscript"), is_source=True
+    ),
+    "unknown": Format(),
+}
+SUFFIXES = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
+FILE_SUFFIXES = [suffix for suffix, name in SUFFIXES.items() if not FORMATS[name].is_source]
+
+
+def format_of(path: Path) -> str:
+    if path.name.lower() == SAVED_MODEL:
+        return "saved-model"
+    return SUFFIXES.get(path.suffix.lower(), "unknown")
+
+
+def is_model_file(path: Path) -> bool:
+    """For a file in a folder. Checkpoints, data and TypeScript share some of our suffixes."""
+    suffix = path.suffix.lower()
+    try:
+        if suffix in (".pt", ".ts"):
+            with zipfile.ZipFile(path) as archive:
+                return any(name.endswith("/constants.pkl") for name in archive.namelist())
+        if suffix == ".h5":
+            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view:
+                return view.find(b"model_config") >= 0
+    except (OSError, ValueError, zipfile.BadZipFile):
+        return False
+    return suffix in FILE_SUFFIXES
+
+
+@cache
+def reference_id(model_format: str) -> str:
+    return ", ".join([f"{model_format} {_REFERENCE_VERSION}", *_versions(model_format)])
+
+
+@cache
+def converter_id(model_format: str) -> str | None:
+    if not FORMATS[model_format].converts_to:
+        return None
+    return ", ".join([f"converter {_CONVERSION_VERSION}", *_versions(model_format)])
+
+
+def _versions(model_format: str) -> list[str]:
+    about = FORMATS[model_format]
+    own = (f"{name} {_installed_version(name)}" for name in about.reference)
+    return [*own, *(pin.replace("==", " ") for pin in about.requires)]
+
+
+def _installed_version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
