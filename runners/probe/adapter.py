@@ -141,5 +141,5 @@ class Adapter(ABC):
         lacks = says_so or isinstance(error, NotImplementedError)
         return Failure("unsupported" if lacks else "error", message)
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Stop watching the compiler. Only a process that goes on to fork needs to."""

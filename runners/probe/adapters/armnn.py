@@ -46,8 +46,10 @@ class ArmnnAdapter(Adapter):
     _runtime: Any
     module = "pyarmnn"
     formats = tuple(filter(_has_parser, _PARSERS))
+    # It also calls a rank "not supported" that the format itself forbids.
     unsupported = (
-        r"not (yet |currently )?support|unsupported|only support|Failed to assign a backend"
+        r"(?<!weights is )not (yet |currently )?support|unsupported|only support"
+        r"|Failed to assign a backend"
     )
 
     @classmethod

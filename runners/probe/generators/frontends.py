@@ -50,7 +50,8 @@ def generate(folder: Path) -> dict[str, Any]:
         name, model = f"twin_{kind}", _in_keras(network)
         (folder / f"{name}.onnx").write_bytes(_in_onnx(name, network).SerializeToString())
         model.save(folder / f"{name}.keras")
-        model.export(str(folder / name), verbose=False)
+        fixed = [tf.TensorSpec(network.shape, tf.float32, "x")]
+        model.export(str(folder / name), verbose=False, input_signature=fixed)
         converter = tf.lite.TFLiteConverter.from_saved_model(str(folder / name))
         (folder / f"{name}.tflite").write_bytes(converter.convert())
         np.save(

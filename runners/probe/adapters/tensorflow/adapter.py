@@ -74,7 +74,7 @@ class TensorFlowAdapter(Adapter):
             return module
         maker = tf.lite.TFLiteConverter
         converter = (
-            maker.frommodels.keras_model(module.keras)
+            maker.from_keras_model(module.keras)
             if module.keras
             else maker.from_saved_model(str(module.model.path.parent))
         )
@@ -127,6 +127,7 @@ class TensorFlowAdapter(Adapter):
         marked = [line for line in telling if re.search(f"error: |{self.unsupported}", line, re.I)]
         if telling and outcome != "oom":
             first = re.sub(r"^.*?error: (loc\(.*\): )?", "", (marked or telling)[0])
+            first = re.sub(r"graph __inference\S+", "the graph", first)
             message = "\n".join([f"{type(error).__name__}: {first}", *telling[1:4]])
         if isinstance(error, tf.errors.ResourceExhaustedError):
             outcome = "oom"
@@ -177,10 +178,12 @@ def _passes_in(
 
 
 def _unfinished_mlir_pass() -> str | None:
-    """The innermost with a dump before it and none after."""
-    names = filter(None, (_MLIR_DUMP.fullmatch(file.name) for file in _DUMPS.glob("mlir/*/*")))
-    sides: dict[tuple[str, str], set[str]] = {}
-    for name in names:
-        sides.setdefault((name[1], name[2]), set()).add(name[3])
-    stuck = [key for key, seen in sides.items() if "after" not in seen and "Adaptor" not in key[1]]
-    return max(stuck)[1] if stuck else None
+    """The last to have a dump before it and none after."""
+    dumps = filter(None, (_MLIR_DUMP.fullmatch(file.name) for file in _DUMPS.glob("mlir/*/*")))
+    running: list[str] = []
+    for dump in sorted(dumps, key=lambda dump: (dump[1], dump[3] == "after")):
+        if dump[3] == "before":
+            running.append(dump[2])
+        elif dump[2] in running:
+            running.remove(dump[2])
+    return next((name for name in reversed(running) if "Adaptor" not in name), None)

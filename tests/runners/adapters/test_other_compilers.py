@@ -1,0 +1,129 @@
+"""TensorFlow, Arm NN, ONNX Runtime and the manual's own adapter, on the real packages."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from runners.builds.lookup import find_compiler
+from tests.support.project import ROOT, Project
+from zoo.config import Config
+from zoo.errors import UserError
+
+MANUAL = (ROOT / "docs/adapters.md").read_text()
+TENSORFLOW, ARMNN, ORT = "tensorflow@installed", "armnn@installed", "onnxruntime@installed"
+
+
+@pytest.fixture(scope="module")
+def armnn():
+    python = shutil.which("python3", path=os.defpath)
+    present = (
+        python
+        and not subprocess.run([python, "-c", "import pyarmnn"], capture_output=True).returncode
+    )
+    if not present and not os.environ.get("CI"):
+        pytest.skip("python3-pyarmnn is not installed")
+    assert present, "CI must install python3-pyarmnn"
+
+
+def with_own_adapter(project):
+    for name, language in [("evaluator.py", "python"), ("zoowatch.toml", "toml")]:
+        project.write(name, re.search(f"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1])
+    return project
+
+
+def test_every_adapter_conforms_and_a_wrong_one_does_not(project, armnn):
+    with_own_adapter(project)
+    source = (project.folder / "evaluator.py").read_text()
+    project.write("liar.py", source.replace("dict(zip(names, inputs))", "{names[0]: -inputs[0]}"))
+    with (project.folder / "zoowatch.toml").open("a") as config:
+        config.write('[compilers.liar]\nrunner = "liar.py:Evaluator"\n')
+    builds = ["tvm@installed", TENSORFLOW, ORT, ARMNN, "evaluator@installed", "liar@installed"]
+    report = project.json("conform", *builds, expect=1)
+    broken = {b: [c["model"] for c in report[b] if not c["holds"]] for b in builds}
+    assert broken == {build: ["right_onnx"] * (build == builds[-1]) for build in builds}
+    assert all(len(report[build]) >= 12 for build in builds)
+
+
+def test_an_adapter_comes_from_an_entry_point_and_mistakes_are_named(project, monkeypatch):
+    with_own_adapter(project)
+    project.write("acme-1.dist-info/METADATA", "Name: acme\nVersion: 1\n")
+    points = "[zoowatch.adapters]\nacme = evaluator:Evaluator\ntypo = evaluator:Evaluater\n"
+    project.write("acme-1.dist-info/entry_points.txt", points)
+    monkeypatch.syspath_prepend(project.folder)
+    first = find_compiler("acme", Config()).runner
+    assert (first.module, first.target) == ("onnx", "cpu")
+    project.write("evaluator.py", (project.folder / "evaluator.py").read_text() + "# edited\n")
+    assert find_compiler("acme", Config()).runner.id != first.id
+    with pytest.raises(UserError, match="has no class Evaluater"):
+        find_compiler("typo", Config())
+
+
+@pytest.fixture(scope="module")
+def tensorflow(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("tensorflow"))
+    pipelines = ["--pipeline", "default", "--pipeline", "tflite", "--pipeline", "xla"]
+    results = project.json("run", "tensorflow", "--build", TENSORFLOW, *pipelines)["results"]
+    project.results = {(r["model"], r["pipeline"]): r for r in results}
+    return project
+
+
+def test_a_swallowed_grappler_failure_names_its_pass_and_what_was_skipped(tensorflow):
+    served = {
+        model: r for (model, pipeline), r in tensorflow.results.items() if pipeline == "default"
+    }
+    failed = served.pop("tf_dense_table_in_map")
+    assert (failed["outcome"], failed["pass"]) == ("degraded", "tfg_optimizer")
+    diagnostic, skipped = failed["message"].splitlines()
+    assert "'tfg.While' op body function argument" in diagnostic and "not compatible" in diagnostic
+    assert "constant_folding" in skipped and "model_pruner" not in skipped
+    assert len(served) == 9
+    assert {(r["outcome"], r["message"]) for r in served.values()} == {("pass", None)}
+
+
+def test_each_tensorflow_pipeline_has_its_passes(tensorflow):
+    rows = tensorflow.sql("FROM passes WHERE model = 'tf_dense_layers' AND wall_ms IS NOT NULL")
+    verdicts = {(row["pipeline"], row["name"]): row["verdict"] for row in rows}
+    assert verdicts["default", "constant_folding"] == "ok"
+    assert verdicts["tflite", "CanonicalizerPass"] == verdicts["xla", "algsimp"] == "unchecked"
+    assert "failed" not in verdicts.values()
+    for pipeline in ("tflite", "xla"):
+        for model, outcome in {
+            "loop": "pass",
+            "keras_classifier": "pass",
+            "strings": "unsupported",
+        }.items():
+            assert tensorflow.results[f"tf_{model}", pipeline]["outcome"] == outcome
+    assert tensorflow.results["tf_strings", "tflite"]["pass"] is None
+
+
+def test_where_armnn_notices_each_fault_and_what_onnx_runtime_optimises(project, armnn):
+    models = ["malformed:*_tflite", "frontends:*_tflite", "frontends:twin_skips_onnx"]
+    pipelines = ["--pipeline", "default", "--pipeline", "basic"]
+    project.zoowatch("run", *models, "--build", ARMNN, "--build", ORT, *pipelines)
+    rows = project.sql(f"FROM results WHERE build = '{ARMNN}' AND pipeline = 'default'")
+    results = {row["model"].removesuffix("_tflite"): row for row in rows}
+    assert {name: (r["outcome"], r["stage"]) for name, r in results.items()} == {
+        "weights_of_rank_3": ("invalid", "import"),
+        "output_too_wide": ("invalid", "transform"),
+        "input_too_wide": ("invalid", "validate"),
+        "bias_too_short": ("invalid", "validate"),
+        "twin_mean": ("error", "transform"),
+        "twin_skips_onnx": ("skipped", "import"),
+        **dict.fromkeys(["twin_dense", "twin_convolutions", "twin_skips"], ("pass", None)),
+    }
+    assert results["bias_too_short"]["message"].endswith("The compiler never noticed.")
+    assert results["twin_mean"]["pass"] == "Optimize"
+    assert "Unspecified dimension" in results["twin_mean"]["message"]
+    assert [
+        layer["ms"] > 0 for layer in results["twin_skips"]["layers"] if "Conv" in layer["name"]
+    ] == [True] * 2
+
+    query = "SELECT pipeline, list(name) AS names FROM passes WHERE verdict = 'ok' GROUP BY ALL"
+    ran = {row["pipeline"]: set(row["names"]) for row in project.sql(query)}
+    assert (
+        "ConstantFolding" in ran["basic"]
+        and "ConvActivationFusion" in ran["default"] - ran["basic"]
+    )
