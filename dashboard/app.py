@@ -23,4 +23,4 @@ with st.container(horizontal=True, vertical_alignment="center"):
     for name, page in pages.items():
         if name not in UNLISTED:
             st.page_link(page, query_params=address.filters())
-frame.draw(current, Path(sys.argv[1]))
+frame.draw(current, Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2] else None)

@@ -7,6 +7,7 @@ import streamlit as st
 
 from dashboard import address, markup, palette
 from dashboard.views import compare, job, matrix, model, overview, passes, regression, runs
+from zoo.config import load_config
 from zoo.errors import UserError
 from zoo.history import History
 from zoo.store import trends
@@ -28,8 +29,8 @@ VIEWS: dict[str, Callable[[History], None]] = {
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
-def history_of(path: Path, stamp: tuple[int, int], scope: Scope) -> History:
-    return History(Store(path), scope)
+def history_of(path: Path, scope: Scope, config: Path | None, stamp: object) -> History:
+    return History(Store(path), scope, load_config(config) if config else None)
 
 
 @st.fragment(run_every=REFRESH_SECONDS)
@@ -49,16 +50,16 @@ def choose_scope(history: History) -> Scope:
     return Scope(chosen["suite"], chosen["frontend"], chosen["pipeline"], chosen["target"])
 
 
-def show(name: str, store: Store) -> None:
-    stamp = st.session_state["stamp"]
-    history = history_of(store.path, stamp, Scope())
+def show(name: str, store: Store, config: Path | None) -> None:
+    stamp = st.session_state["stamp"], config and config.exists() and config.stat().st_mtime_ns
+    history = history_of(store.path, Scope(), config, stamp)
     if not store.exists() or not history.builds:
         markup.title("There are no results yet")
         markup.show("This makes some, and they will appear here:")
         markup.code("zoowatch run smoke --build tvm@0.26.0 --build tvm@0.27.0.post1")
         return
     if name not in address.UNFILTERED:
-        history = history_of(store.path, stamp, choose_scope(history))
+        history = history_of(store.path, choose_scope(history), config, stamp)
     notices = st.container()
     if day := recording_day(store):
         markup.show(markup.dim(f"Recorded results, exported on {day}. Nothing was run here."))
@@ -69,11 +70,11 @@ def show(name: str, store: Store) -> None:
             markup.banner(palette.ORANGE, markup.tag("b", "This link is stale. "), text)
 
 
-def draw(name: str, path: Path) -> None:
+def draw(name: str, path: Path, config: Path | None = None) -> None:
     store = Store(path)
     st.session_state.update(page=name, stale=[], stamp=store.stamp())
     follow(store)
     try:
-        show(name, store)
+        show(name, store, config)
     except UserError as error:
-        markup.banner(palette.VERMILION, "The store cannot be read. ", str(error))
+        markup.banner(palette.VERMILION, "The store or the config cannot be read. ", str(error))

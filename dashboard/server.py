@@ -8,7 +8,7 @@ from streamlit import net_util
 from streamlit.web import bootstrap
 
 
-def serve(store: str, host: str, port: int, url: str) -> None:
+def serve(store: str, host: str, port: int, url: str, config: str) -> None:
     """`url` is where browsers find it, if that is not this machine's loopback."""
     public = urlsplit(url)
     settings = {
@@ -32,8 +32,8 @@ def serve(store: str, host: str, port: int, url: str) -> None:
     # No setting stops these look-ups, which a WebSocket from a foreign origin sets off.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     bootstrap.load_config_options(settings)
-    bootstrap.run(str(Path(__file__).with_name("app.py")), False, [store], settings)
+    bootstrap.run(str(Path(__file__).with_name("app.py")), False, [store, config], settings)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4])
+    serve(sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4], sys.argv[5])

@@ -127,7 +127,9 @@ def _order(job: Job, conversion: Conversion | None) -> Order:
         },
     }
     converted = str(conversion) if conversion else None
-    return Order(job.key, request, job.timeout, job.memory, parcels, requires, converted)
+    return Order(
+        job.key, request, job.timeout, job.memory, parcels, requires, converted, job.demand
+    )
 
 
 def _parcel(content: str, files: list[Path]) -> Parcel:

@@ -76,25 +76,20 @@ def jobs_on(
     config: Config,
 ) -> list[Job]:
     runner = ready.compiler.runner
+
+    def job(model: Model, pipeline: Pipeline, target: str) -> Job:
+        needs = config.targets[target].resources if target in config.targets else {}
+        return Job(model, ready.build, pipeline, target, config.limits, runner.id, needs)
+
+    # A script chooses its own passes and target, so it has one job.
+    plain = find_pipeline("default", config)
     return [
-        Job(model, ready.build, pipeline, target, config.limits, runner.id)
+        job(model, pipeline, target)
         for model in models
         for pipeline in pipelines
         for target in dict.fromkeys(targets or [runner.target])
         if model.format != "script"
-    ] + [
-        # A script chooses its own passes and target, so it has one job.
-        Job(
-            model,
-            ready.build,
-            find_pipeline("default", config),
-            runner.target,
-            config.limits,
-            runner.id,
-        )
-        for model in models
-        if model.format == "script"
-    ]
+    ] + [job(model, plain, runner.target) for model in models if model.format == "script"]
 
 
 def _check_target(target: str, builds: list[Ready]) -> None:

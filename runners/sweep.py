@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from runners.builds.ancestry import record_ancestry
@@ -16,6 +16,7 @@ from runners.cluster.worker import Order, untested
 from runners.orders import Preparer
 from runners.references import EDITED
 from runners.reporter import Reporter
+from zoo.config import ClusterSettings
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
@@ -24,6 +25,7 @@ from zoo.store.recorder import Recorder
 
 if TYPE_CHECKING:
     from runners.cluster.building import Builder
+    from runners.cluster.calls import Cluster
 
 # Commits are prepared a few at a time, so that results come early and the cache can be pruned.
 _MOST_COMMITS_AT_ONCE = 8
@@ -38,6 +40,7 @@ class Machines:
     """Where jobs run."""
 
     cache_limit: int
+    cluster: ClusterSettings
     cpus: int | None = None
     address: str | None = None  # of a Ray cluster; without one, Ray is embedded
 
@@ -76,9 +79,16 @@ class Sweeper:
         return self._started().cluster.idle_nodes() if self._machines.address else 1
 
     def run(
-        self, jobs: Sequence[Job], builds: Sequence[Ready], rerun: bool = False
+        self,
+        jobs: Sequence[Job],
+        builds: Sequence[Ready],
+        rerun: bool = False,
+        deadline: float | None = None,
     ) -> dict[str, Outcome]:
-        """Give every job a result in the store. Returns the outcomes of those that were tried."""
+        """Give every job a result in the store. Returns the outcomes of those that were tried.
+
+        Jobs start in their order, and none after `deadline`, on the monotonic clock.
+        """
         recorder = self.recorder
         builds = [self.prepared.setdefault(ready.build.label, ready) for ready in builds]
         recorder.plan(jobs, [ready.build for ready in builds])
@@ -87,13 +97,34 @@ class Sweeper:
         recorder.expect((job.key for job in pending), known)
         record_ancestry(recorder, builds)
         outcomes = {}
-        for attempts in self._attempt(pending, rerun):
+        for attempts in self._attempt(pending, rerun, deadline):
             recorder.add_attempts(attempts)
             outcomes.update({a.job: a.outcome for a in attempts if not a.inherited_from})
         recorder.flush()
         return outcomes
 
-    def _attempt(self, jobs: list[Job], rerun: bool) -> Iterator[list[Attempt]]:
+    def prepare(self, builds: Sequence[Ready]) -> list[Ready]:
+        """Each comes back built and examined, or broken."""
+        builds = [self.prepared.setdefault(ready.build.label, ready) for ready in builds]
+        if any(ready.site and not ready.findings for ready in builds):
+            builds = self._started().prepare(builds)
+            self.prepared.update({ready.build.label: ready for ready in builds})
+            self.recorder.add_builds(ready.build for ready in builds)
+        return builds
+
+    def order_for(self, job: Job, ready: Ready) -> Order | Attempt:
+        """For running a job on a prepared build without storing a result."""
+        job = replace(job, build=ready.build)
+        self._preparer.prepare([(job, ready)])
+        return self._preparer.order_for(job, ready)
+
+    @property
+    def cluster(self) -> "Cluster":
+        return self._started().cluster
+
+    def _attempt(
+        self, jobs: list[Job], rerun: bool, deadline: float | None
+    ) -> Iterator[list[Attempt]]:
         by_build = defaultdict(list)
         for job in jobs:
             by_build[job.build.label].append(job)
@@ -103,7 +134,7 @@ class Sweeper:
         with self._reporter.progress("Jobs", len(jobs)) as advance:
             for wave in self._waves([self.prepared[label] for label in by_build]):
                 members = [job for ready in wave for job in by_build[ready.build.label]]
-                for attempts in self._attempt_wave(members, rerun):
+                for attempts in self._attempt_wave(members, rerun, deadline):
                     yield attempts
                     for _ in {attempt.job for attempt in attempts}:
                         advance()
@@ -124,18 +155,17 @@ class Sweeper:
             wave.append(ready)
         yield wave
 
-    def _attempt_wave(self, jobs: list[Job], rerun: bool) -> Iterator[list[Attempt]]:
+    def _attempt_wave(
+        self, jobs: list[Job], rerun: bool, deadline: float | None
+    ) -> Iterator[list[Attempt]]:
         if not rerun and any(job.shares for job in jobs):
             self.recorder.flush()
             inherited = queries.inheritable(self.recorder.store, jobs)
             yield list(inherited.values())
             jobs = [job for job in jobs if job.key not in inherited]
 
-        builds = [self.prepared[label] for label in dict.fromkeys(job.build.label for job in jobs)]
-        if any(ready.site and not ready.findings for ready in builds):
-            builds = self._started().prepare(builds)
-            self.prepared.update({ready.build.label: ready for ready in builds})
-            self.recorder.add_builds(ready.build for ready in builds)
+        labels = dict.fromkeys(job.build.label for job in jobs)
+        builds = self.prepare([self.prepared[label] for label in labels])
         work = []
         for ready in builds:
             own = [job for job in jobs if job.build.label == ready.build.label]
@@ -145,29 +175,33 @@ class Sweeper:
                 yield [each for each in made if isinstance(each, Attempt)]
                 # Those that need the same packages go together, and so share a probe.
                 if orders := [each for each in made if isinstance(each, Order)]:
-                    work.append((ready, sorted(orders, key=lambda order: order.requires)))
+                    grouped = sorted(orders, key=lambda order: order.requires)
+                    work.append((ready, orders if deadline else grouped))
             else:
                 yield [
                     untested(job.key, f"The build is broken. {ready.build.problem}") for job in own
                 ]
         if work:
-            cluster = self._started().cluster
+            cluster = self.cluster
             from runners.cluster.scheduler import run_jobs
 
             by_key = {job.key: job for job in jobs}
-            for attempts in run_jobs(cluster, work):
+            for attempts in run_jobs(cluster, work, deadline):
                 job = by_key[attempts[0].job]
                 yield attempts if job.is_current() else [untested(job.key, EDITED)]
 
     def _started(self) -> "Builder":
         if self._builder is None:
             address = self._machines.address
-            self._ray.enter_context(remote_ray(address) if address else embedded_ray(self._cpus))
+            settings = self._machines.cluster
+            self._ray.enter_context(
+                remote_ray(address) if address else embedded_ray(self._cpus, settings.resources)
+            )
             # Only now may Ray be imported.
             from runners.cluster.building import Builder
             from runners.cluster.calls import Cluster
 
-            cluster = Cluster(remote=address is not None)
+            cluster = Cluster(address is not None, settings.wait)
             limit = int(self._machines.cache_limit)  # Not the config's type, which nodes lack.
             self._builder = Builder(cluster, limit, self._reporter.say)
         return self._builder

@@ -1,5 +1,6 @@
 """What every command that runs jobs sets up."""
 
+import os
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,9 +14,14 @@ from runners.plan import Plan, Wanted, make_plan
 from runners.reporter import Reporter
 from runners.sweep import Machines, Sweeper
 from zoo.config import Config
+from zoo.errors import UserError
 from zoo.specs import Spec
 from zoo.store.database import Store
 from zoo.store.recorder import Recorder
+
+
+def _is_ray_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 @dataclass
@@ -33,6 +39,11 @@ class Workshop:
 
     @cached_property
     def store(self) -> Store:
+        if _is_ray_job() and "runtime_resources" in self.store_path.resolve().parts:
+            raise UserError(
+                "A Ray job's working folder is deleted when it ends, and the results would go with "
+                "it. Name a lasting place on the head node with --store."
+            )
         return Store.create(self.store_path)
 
     def plan(self, wanted: Wanted, specs: Sequence[Spec]) -> Plan:
@@ -42,7 +53,8 @@ class Workshop:
     @contextmanager
     def sweeping(self, reporter: Reporter | None = None) -> Iterator[Sweeper]:
         """One run in the store, with one Ray."""
-        machines = Machines(self.config.cache.limit, self.cpus, self.address)
+        address = self.address or (os.environ.get("RAY_ADDRESS", "auto") if _is_ray_job() else None)
+        machines = Machines(self.config.cache.limit, self.config.cluster, self.cpus, address)
         with (
             Recorder(self.store, shlex.join(sys.argv[1:])) as recorder,
             Sweeper(recorder, reporter or self.reporter, machines) as sweeper,

@@ -21,6 +21,7 @@ def cache(tmp_path_factory):
     folder.mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ZOOWATCH_CACHE", str(folder))
+        patch.setenv("ZOOWATCH_CONFIRM", "no")  # The tests of latency ask for it.
         patch.delenv("ZOOWATCH_STORE", raising=False)
         yield folder
 

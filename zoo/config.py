@@ -6,13 +6,15 @@ import re
 import tomllib
 import typing
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationInfo
 
 from zoo.errors import UserError, suggest
+from zoo.outcomes import RANK
+from zoo.timings import KINDS
 
 FILE_NAME = "zoowatch.toml"
 
@@ -62,6 +64,12 @@ def _in_repository(text: str) -> str:
     return str(path)
 
 
+def _kind(text: str) -> str:
+    if text not in (kinds := [*RANK, "type-check", "composites", *KINDS][1:]):
+        raise ValueError(f"{text!r} is no kind of failure. {suggest(text, kinds, most=20)}")
+    return text
+
+
 def _submodules(value: object) -> bool | list[str]:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return list(map(_in_repository, value))
@@ -70,6 +78,24 @@ def _submodules(value: object) -> bool | list[str]:
     return value
 
 
+def _amounts(table: object) -> object:
+    """Ray spells its own resources so, and takes memory in bytes."""
+    if not isinstance(table, dict):
+        return table
+    names = {"cpu": "CPU", "cpus": "CPU", "gpu": "GPU", "gpus": "GPU", "memory": "memory"}
+    amounts = {names.get(name.lower(), name): amount for name, amount in table.items()}
+    if "memory" in amounts:
+        amounts["memory"] = int(
+            _enough_memory(pydantic.TypeAdapter(ByteSize).validate_python(amounts["memory"]))
+        )
+    if any(isinstance(n, float) and n > 1 and n % 1 for n in amounts.values()):
+        raise ValueError("an amount above 1 must be a whole number")
+    return amounts
+
+
+Resources = Annotated[
+    dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], BeforeValidator(_amounts)
+]
 RepoPath = Annotated[str, AfterValidator(_in_repository)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
@@ -108,6 +134,7 @@ class ModelSettings(Section):
     network: str | None = None
     timeout: Seconds | None = None
     memory: Memory | None = None
+    resources: Resources = {}
 
     @property
     def declares(self) -> bool:
@@ -177,7 +204,62 @@ class CacheSettings(Section):
     limit: Memory = ByteSize(50 << 30)
 
 
+class TargetSettings(Section):
+    resources: Resources = {}
+
+
+class ClusterSettings(Section):
+    resources: Resources = {}  # what this machine has, for an embedded Ray
+    wait: Seconds = 120.0
+
+
+class LatencySettings(Section):
+    confirm: bool = True
+    threshold: Annotated[float, Field(ge=0.03, le=1)] = 0.05
+    budget: Seconds = 600.0
+
+
+class WatchSettings(Section):
+    follow: str | None = None
+    models: list[str] = []
+    pipelines: list[str] = []
+    targets: list[str] = []
+    cron: str | None = None
+    budget: Seconds | None = None
+    dashboard: str | None = None  # its public address, for links in notices
+
+
+class WebhookSettings(Section):
+    url: pydantic.SecretStr | None = None
+    url_env: str | None = None
+    format: Literal["json", "slack"] = "json"
+
+    @pydantic.model_validator(mode="after")
+    def _one_address(self) -> "WebhookSettings":
+        if (self.url is None) == (self.url_env is None):
+            raise ValueError("give `url`, or `url_env` with the name of a variable that holds it")
+        return self
+
+
+class KnownFailure(Section):
+    """An empty list means any."""
+
+    models: list[str] = Field(min_length=1)
+    reason: str = Field(min_length=1)
+    link: str = Field(min_length=1)
+    kinds: list[Annotated[str, AfterValidator(_kind)]] = []
+    pipelines: list[str] = []
+    targets: list[str] = []
+    compilers: list[str] = []
+
+
 class Config(Section):
+    cluster: ClusterSettings = ClusterSettings()
+    latency: LatencySettings = LatencySettings()
+    watch: WatchSettings = WatchSettings()
+    webhooks: dict[str, WebhookSettings] = {}
+    known: dict[str, KnownFailure] = {}
+    targets: dict[str, TargetSettings] = {}
     limits: Limits = Limits()
     cache: CacheSettings = CacheSettings()
     compilers: dict[str, CompilerSettings] = {}
@@ -206,8 +288,9 @@ def load_config(path: Path | None = None) -> Config:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
-        # Quoted in ASCII, so that a no-break space or a curly quote shows.
-        line = f" The line is {text.split(chr(10))[int(place[1]) - 1][:200]!a}." if place else ""
+        # Quoted in ASCII, so that a no-break space or a curly quote shows. A URL may be secret.
+        shown = re.sub(r"://.*", "://...", text.split("\n")[int(place[1]) - 1]) if place else ""
+        line = f" The line is {shown[:200]!a}." if shown else ""
         raise UserError(f"{path} is not valid TOML: {error}.{line}") from error
     except pydantic.ValidationError as error:
         problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors())
@@ -232,7 +315,8 @@ def _explain(problem: Any) -> str:
     if problem["type"] == "extra_forbidden":
         where = f"in [{'.'.join(parents)}]" if parents else "at the top level"
         return f"unknown key {key!r} {where}. {suggest(key, _keys_of(parents), most=20)}"
-    given = "" if problem["type"] in ("missing", "value_error") else f", not {problem['input']!r}"
+    silent = problem["type"] in ("missing", "value_error") or "webhooks" in [*parents, key]
+    given = "" if silent else f", not {problem['input']!r}"
     return f"{'.'.join([*parents, key])}: {problem['msg'].removeprefix('Value error, ')}{given}"
 
 

@@ -1,29 +1,38 @@
 """What a store says across its builds. The dashboard and the reports both read this."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 
-from zoo.analysis.diff import Group, latest
-from zoo.analysis.incidents import Incident, incidents_in
+from zoo.analysis.diff import Group, latest, pair_up
+from zoo.analysis.incidents import Incident, incidents_in, slowdown_incidents
+from zoo.analysis.latency.slowdowns import timing_changes
+from zoo.analysis.latency.steps import Step, steps_in
 from zoo.analysis.lines import Line, lines_of
 from zoo.analysis.regressions import Regression, group_incidents
 from zoo.analysis.traits import Facts, hints_about
 from zoo.builds import Build
+from zoo.config import Config
 from zoo.results import Result
 from zoo.searches import Search
-from zoo.store import queries, trends
+from zoo.store import latency, queries, trends
 from zoo.store.database import Store
 from zoo.store.rows import Scope
+from zoo.store.watching import Round, stored_rounds
 
 
 class History:
     """It remembers what it has read, so make a new one once the store has changed."""
 
-    def __init__(self, store: Store, scope: Scope | None = None) -> None:
+    def __init__(
+        self, store: Store, scope: Scope | None = None, config: Config | None = None
+    ) -> None:
         self.store = store
         self.scope = scope or Scope()
+        self.config = config or Config()
         self._incidents: dict[Line, list[Incident]] = {}
+        self._lines_to: dict[str, Line] = {}
         self._beside: dict[str, tuple[list[Result], Facts]] = {}
 
     @cached_property
@@ -32,7 +41,16 @@ class History:
 
     @cached_property
     def lines(self) -> list[Line]:
-        return lines_of(list(self.builds.values()), trends.first_parents(self.store))
+        heads = {each.follows: each.head for each in self.rounds}.values()
+        return lines_of(list(self.builds.values()), self._parents, heads)
+
+    @cached_property
+    def _parents(self) -> dict[str, str | None]:
+        return trends.first_parents(self.store)
+
+    @cached_property
+    def rounds(self) -> list[Round]:
+        return stored_rounds(self.store)
 
     @cached_property
     def searches(self) -> list[Search]:
@@ -40,6 +58,31 @@ class History:
 
     def line_of(self, label: str) -> Line:
         return next(line for line in self.lines if label in line.places)
+
+    def line_to(self, label: str) -> Line:
+        """All of that build's tested ancestors, also where it is on a branch."""
+        if label not in self._lines_to:
+            line = self.line_of(label)
+            builds = line.builds[: line.places[label] + 1]
+            fork = builds[0].label
+            if self.line_of(fork) is not line:
+                builds = self.line_to(fork).builds + builds[1:]
+            self._lines_to[label] = Line(line.name, builds)
+        return self._lines_to[label]
+
+    def line_between(self, old: Build, new: Build) -> Line:
+        """With the builds between them, if one descends from the other."""
+        line = self.line_to(new.label)
+        builds = line.builds[line.places[old.label] :] if old.label in line.places else [old, new]
+        return Line(line.name, builds)
+
+    def latest_news(self) -> tuple[Line, str]:
+        """The last round's line and what it compared with; else the last step of a line."""
+        for last in [each for each in self.rounds if each.state and each.head in self.builds][-1:]:
+            line = self.line_to(last.head)
+            return line, last.base if last.base and last.base in line.places else last.head
+        line = self.likeliest(self.lines)
+        return line, line.builds[-2:][0].label
 
     def likeliest(self, lines: Sequence[Line]) -> Line:
         """The one to show first: no branch, with something to compare, and worked on last."""
@@ -65,8 +108,45 @@ class History:
         for line in lines:
             if line not in self._incidents:
                 turns = trends.turning_points(self.store, line.builds, self.scope)
-                self._incidents[line] = incidents_in(turns)
-        return group_incidents(((line, self._incidents[line]) for line in lines), self.searches)
+                self._incidents[line] = incidents_in(turns) + self._slowdowns(line)
+        by_line = ((line, self._incidents[line]) for line in lines)
+        return group_incidents(by_line, self.searches, self.config.known)
+
+    def open_slowdowns(self, build: Build) -> dict[tuple[str, str], float]:
+        """Their ratios, by kind and pairing; but for broad ones, which are always looked at."""
+        incidents = self._slowdowns(self.line_to(build.label)) if build.label in self.builds else []
+        changes = (each.change for each in incidents if each.is_open)
+        return {
+            (c.kind, c.new.pairing): c.timing.ratio
+            for c in changes
+            if c.timing and not c.timing.is_broad
+        }
+
+    def _slowdowns(self, line: Line) -> list[Incident]:
+        timings = [
+            t for t in latency.timings_among(self.store, line.builds, True) if t.is_confirmed
+        ]
+        if not timings:
+            return []
+        by_ends = defaultdict(list)
+        labels = {build.id: build.label for build in line.builds}
+        for timing in timings:
+            by_ends[labels[timing.old_id], labels[timing.new_id]].append(timing)
+        builds = [self.builds[label] for label in {label for ends in by_ends for label in ends}]
+        pairings = {pairing for timing in timings for pairing in timing.affected}
+        results = defaultdict(list)
+        for result in trends.passing_results(self.store, builds, self.scope, pairings):
+            results[result.build].append(result)
+        changes = [
+            change
+            for (old, new), own in by_ends.items()
+            for change in timing_changes(own, pair_up(results[old], results[new])[0])
+        ]
+        return slowdown_incidents(changes, line.places)
+
+    def steps(self, line: Line) -> list[Step]:
+        series = latency.series(self.store, line.builds, self.scope)
+        return steps_in(series, list(line.places), self.config.latency.threshold)
 
     def hints(self, failing: Sequence[Result], build: Build) -> list[str]:
         """What sets these apart from the models that pass on that build."""
@@ -77,6 +157,8 @@ class History:
         return hints_about(failing, *self._beside[build.label])
 
     def hints_on(self, group: Group) -> list[str]:
+        if group.first.timing and group.first.timing.is_broad:
+            return []
         return self.hints(group.failing, self.builds[group.failing[0].build])
 
     def hints_for(self, regression: Regression) -> list[str]:
@@ -85,4 +167,6 @@ class History:
         first = line.places[incident.began[1]] if incident.began else 0
         stood_on = line.builds[first : line.places[incident.last.build] + 1]
         failing = [member.incident.failing for member in regression.members]
+        if incident.change.timing and incident.change.timing.is_broad:
+            return []
         return self.hints(failing, trends.fullest(self.store, stood_on))

@@ -1,6 +1,7 @@
 """A job is a model × a build × a pipeline × a target."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from zoo.builds import Build
@@ -18,6 +19,12 @@ class Job:
     target: str
     limits: Limits
     adapter: str  # its name and version
+    target_needs: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def case(self) -> tuple[str, str, str]:
+        """Its name without its build."""
+        return self.model.name, self.pipeline.name, self.target
 
     @property
     def timeout(self) -> float:
@@ -26,6 +33,12 @@ class Job:
     @property
     def memory(self) -> int:
         return int(self.model.settings.memory or self.limits.memory)
+
+    @property
+    def demand(self) -> dict[str, float]:
+        """What a node must set aside for it."""
+        needs = [{"CPU": 1.0}, self.target_needs, self.model.settings.resources]
+        return {name: max(each.get(name, 0) for each in needs) for some in needs for name in some}
 
     @cached_property
     def pairing(self) -> str:

@@ -80,6 +80,7 @@ class Attempt:
     composites: dict[str, int] | None = None
     latencies_ms: list[float] = field(default_factory=list)
     layers: list[dict[str, Any]] = field(default_factory=list)  # a `name` and `ms` for each
+    code: str | None = None  # a hash of what was generated
     conversion: str | None = None  # what was done to the model before the compiler got it
     max_error: float | None = None
     peak_memory: int | None = None

@@ -35,6 +35,9 @@ def parse_spec(text: str) -> Spec:
     if rest.lower() == "installed":
         return Spec(compiler, "installed")
     is_git = rest.lower().startswith("git:")
+    sides = rest[4:].split("...")
+    if is_git and len(sides) == 2 and all(s and s[0] not in ".-" and ".." not in s for s in sides):
+        return Spec(compiler, "git", rest[4:])  # As for `git checkout`, their merge base.
     ends = (rest[4:] if is_git else rest).split("..")
     if len(ends) > 2 or not all(ends) or any(end[0] in ".-" for end in ends):
         raise UserError(f"{text!r} does not name a build or a range FIRST..LAST. {_FORMS}")
@@ -59,3 +62,10 @@ def parse_single(text: str) -> Spec:
     if spec.until:
         raise UserError(f"{text!r} is a range, and one build is needed here.")
     return spec
+
+
+def merge_base_of(one: str, other: str) -> str:
+    first, second = parse_single(one), parse_single(other)
+    if (first.compiler, first.kind, second.kind) != (second.compiler, "git", "git"):
+        raise UserError("A merge base needs two commits of one compiler, as in acme@git:main.")
+    return f"{first}...{second.revision}"

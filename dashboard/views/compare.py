@@ -7,12 +7,12 @@ from dashboard.builds import choose_build, lines_in_scope, with_link
 from dashboard.markup import dim, join, link, tag
 from dashboard.tables import Cell, outcome_cell, prose, table
 from dashboard.views.regression import kind_badge
-from zoo.analysis.diff import Diff, Group, diff_results
+from zoo.analysis.diff import Diff, Group
 from zoo.builds import Build, changed_packages
+from zoo.comparison import compare
 from zoo.history import History
 from zoo.results import Result
-from zoo.store import queries
-from zoo.words import count, first_line, place
+from zoo.words import count, first_line, listing, place
 
 MOST_MODELS = 6
 
@@ -31,16 +31,28 @@ def show(history: History) -> None:
             for name, default in zip(("old", "new"), defaults, strict=True)
         )
     address.pin(old=old.label, new=new.label)
-    before, after = (queries.results_of(history.store, [b], history.scope) for b in (old, new))
-    diff = diff_results(before, after)
+    comparison = compare(history.store, old, new, history.config, history.scope)
+    diff = comparison.diff
     _verdict(diff)
     markup.facts([(name, with_link(b)) for name, b in [("Old", old), ("New", new)] if b.commit])
-    sorts = {"regressions": diff.regressions, "fixes": diff.fixes, "changed": diff.changed}
+    sorts = {
+        "regressions": diff.regressions,
+        "known": diff.known,
+        "fixes": diff.fixes,
+        "changed": diff.changed,
+    }
     for name, groups in sorts.items():
         if groups:
             markup.heading("Changed at the same rank" if name == "changed" else name.capitalize())
             columns = ["Failure", "Where", "Models"]
             table(name, columns, groups, lambda group: _cells(history, group), per_page=10)
+    for name, models in comparison.now_passing.items():
+        markup.banner(palette.SKY, f"Passing, though [known.{name}] lists them: {listing(models)}")
+    if comparison.suspects or comparison.timing_notes:
+        markup.heading("Time and memory", " ".join(comparison.timing_notes))
+    if comparison.suspects:
+        markup.show("Suspects, from single samples. `zoowatch run` with both builds decides them.")
+        table("suspects", ["Suspect"], comparison.suspects, lambda each: [str(each)], per_page=10)
     _packages(old, new)
     left_out = [("flaky", r) for r in diff.flaky] + [("untested", r) for r in diff.untested]
     left_out += [("unpaired", r) for r in diff.unpaired if r.outcome != "untested"]
@@ -78,7 +90,7 @@ def _cells(history: History, group: Group) -> list[Cell]:
     more = [f"and {len(jobs) - MOST_MODELS:,} more"] * (len(jobs) > MOST_MODELS)
     where = place(first.pass_name, first.signature.stage).strip()
     hints = history.hints_on(group)[:1] if first.direction != "changed" else []
-    shown = join(tag("b", where), " ", first_line(first.message, 220), *map(dim, hints))
+    shown = join(tag("b", where), " ", first_line(first.message, 320), *map(dim, hints))
     return [
         Cell(first.kind, kind_badge(first.kind)),
         Cell(f"{where}: {first.message}", shown, look="long"),

@@ -68,7 +68,8 @@ def show(history: History) -> None:
 
     markup.heading(
         "Time and memory",
-        "Of the jobs that passed. Lines break where the hardware or the job changed.",
+        "Of the jobs that passed. Bands are the noise, and dashed lines are steps. "
+        "Lines break where the hardware or the job changed.",
     )
     for column, (figure, label) in zip(st.columns(3), FIGURES.items(), strict=True):
         points = [

@@ -62,7 +62,7 @@ def show(history: History) -> None:
 
 
 def _status(history: History, lines: Sequence[Line], regressions: Sequence[Regression]) -> None:
-    standing = [each for each in regressions if each.is_open]
+    standing = [each for each in regressions if each.is_open and not each.excuse]
     heads = [line.builds[-1] for line in lines]
     tally = trends.outcome_counts(history.store, heads, history.scope, None)
     last_runs = stored_runs(history.store, 1)

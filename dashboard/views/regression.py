@@ -13,11 +13,12 @@ from zoo.history import History
 from zoo.outcomes import Outcome
 from zoo.searches import Search, Status, Step
 from zoo.specs import abbreviate
-from zoo.words import count, listing
+from zoo.words import count, listing, place
 
 STATES = {
     "new": ("✖ new", palette.VERMILION),
     "open": ("✖ open", palette.ORANGE),
+    "known": ("≈ known", palette.PURPLE),
     "fixed": ("✓ fixed", palette.GREEN),
     "gone": ("– gone", palette.PALE),
 }
@@ -25,7 +26,7 @@ STATES = {
 
 def state_of(regression: Regression) -> str:
     if regression.is_open:
-        return "new" if regression.is_new else "open"
+        return "known" if regression.excuse else "new" if regression.is_new else "open"
     return "fixed" if regression.fixes else "gone"
 
 
@@ -38,9 +39,7 @@ def kind_badge(kind: str) -> Html:
 
 
 def address_of(regression: Regression) -> str:
-    """By one of its failing jobs, as its range and its models change while it is bisected."""
-    job = regression.members[0].incident.failing
-    return address.to("regression", id=regression.signature_id, model=job.model, build=job.build)
+    return f"{address.to('regression')}?{regression.query}"
 
 
 def show(history: History) -> None:
@@ -52,14 +51,16 @@ def show(history: History) -> None:
     markup.title(headline(regression))
     markup.show(state_badge(regression), " ", kind_badge(change.kind))
     job = _job_address(first)
-    where = link(change.pass_name or f"No pass is named; stage {change.signature.stage}", job)
+    where = link(change.pass_name or f"None is named{place(None, change.signature.stage)}", job)
     if name := short_name(change.pass_name):
         everywhere = address.to("passes", line=regression.line.name, name=name)
         where = join(tag("b", where), " · ", link("its history", everywhere))
+    known = history.config.known.get(regression.excuse or "")
     hints = history.hints_for(regression)
     markup.facts(
         [
-            ("Failing pass", where),
+            ("Known", known and join(known.reason, " ", link(known.link, known.link))),
+            ("Leading pass" if change.timing else "Failing pass", where),
             ("Culprit", _turn(regression.onset, history) if regression.onset else None),
             ("Failing since", not regression.onset and "before the first build that was tested"),
             *(("Fix", _turn(turn, history)) for turn in regression.fixes[:5]),
@@ -75,7 +76,12 @@ def show(history: History) -> None:
         markup.heading("To close the range")
         markup.code("\n".join(shlex.join(["zoowatch", *words]) for words in commands if words))
 
-    markup.heading("Diagnostic", f"Of {first.incident.failing.model}.")
+    if change.timing:
+        markup.heading(
+            "Measurement", f"Both builds in turns on one node, {change.timing.rounds} times."
+        )
+    else:
+        markup.heading("Diagnostic", f"Of {first.incident.failing.model}.")
     markup.code(change.message)
     markup.heading(count(len(regression.models), "model"))
     sides = [Cell(side, look="cell") for side in ("Before", "After")]

@@ -28,7 +28,7 @@ def run_sentence(run: Run) -> str:
     at = f"{ago} ago ({when:%F %R} UTC)"
     return {
         "complete": f"The last run ended {at}, and was complete.",
-        "incomplete": f"The last run ended {at}, and left {count(run.untested, 'job')} untested.",
+        "incomplete": f"The last run ended {at}, and left {count(run.left, 'job')} untested.",
         "running": f"A run is under way, at {progress}.",
         "stopped": f"The last run was stopped {at}, after {progress}.",
     }[run.state]

@@ -91,6 +91,12 @@ class Repository:
         return self._lookup(f"refs/asked/{digest(revision)}")
 
     def resolve(self, revision: str) -> str:
+        if "..." in revision:
+            if shared := self.merge_base(*map(self.resolve, revision.split("..."))):
+                return shared
+            raise UserError(
+                f"{revision} has no merge base. A shallow clone needs `git fetch --unshallow`."
+            )
         if found := self.find(revision):
             return found
         raise UserError(f"{self.location} has no commit {revision!r}. Check the name, or fetch it.")
@@ -107,6 +113,9 @@ class Repository:
     def depth(self, commit: str) -> int:
         """Its count of ancestors, which grows along every line of history, whatever the dates."""
         return int(git(self.folder, "rev-list", "--count", commit))
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return try_git(self.folder, "merge-base", one, other)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return try_git(self.folder, "merge-base", "--is-ancestor", older, newer) is not None

@@ -27,6 +27,7 @@ def bisect(
     rerun: Annotated[
         bool, typer.Option("--rerun", help="Run both ends again, and retry failed builds.")
     ] = False,
+    confirm: options.ConfirmOption = None,
     address: options.AddressOption = None,
     cpus: options.CpusOption = None,
     as_json: options.JsonOption = False,
@@ -52,7 +53,10 @@ def bisect(
     first, last = (ready.build.label for ready in plan.builds)
     search = Search(last, first, fix) if fix else Search(first, last, fix)
     with shop.sweeping(terminal.Briefly()) as sweeper:
-        diff = Hunt(catalog, sweeper, terminal, search).run(plan, older, newer, rerun)
+        timing = shop.config.latency.confirm if confirm is None else confirm
+        diff = Hunt(
+            catalog, sweeper, terminal, search, shop.config.latency if timing else None
+        ).run(plan, older, newer, rerun)
 
     if as_json:
         terminal.print_json(search_json(search, diff))

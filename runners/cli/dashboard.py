@@ -53,6 +53,7 @@ def dashboard(
         host,
         str(port),
         url or "",
+        str(options.config_file(config) or ""),
     ]
     os.execv(sys.executable, command)
 

@@ -7,11 +7,16 @@ from typing import Any
 from rich.text import Text
 
 from runners.cli.terminal import headline, indented, out
-from zoo.analysis.diff import Diff, Group
+from zoo.analysis.diff import Group
+from zoo.analysis.known import Known
+from zoo.comparison import Comparison
+from zoo.reports.content import suspect_json
 from zoo.results import Result
 from zoo.specs import abbreviate
 from zoo.words import count, listing
 
+_FIGURES = ("ratio", "low", "high", "detectable", "rounds", "passes")
+_MOST_SUSPECTS = 5
 # What sets a regression's models apart from those that pass.
 Hints = Callable[[Group], list[str]]
 
@@ -30,14 +35,18 @@ def result_json(result: Result) -> dict[str, Any]:
     }
 
 
-def diff_json(old: str, new: str, diff: Diff, hints: Hints) -> dict[str, Any]:
+def diff_json(comparison: Comparison, hints: Hints) -> dict[str, Any]:
+    diff = comparison.diff
     return {
-        "old": old,
-        "new": new,
+        "old": comparison.old.label,
+        "new": comparison.new.label,
         "paired": diff.paired,
         "regressions": [_group_json(each) | {"hints": hints(each)} for each in diff.regressions],
         "fixes": list(map(_group_json, diff.fixes)),
         "changed": list(map(_group_json, diff.changed)),
+        "known": [_group_json(each) | {"known": each.excuse} for each in diff.known],
+        "now_passing": comparison.now_passing,
+        "suspects": list(map(suspect_json, comparison.suspects)),
         "flaky": list(map(result_json, diff.flaky)),
         "untested": list(map(result_json, diff.untested)),
         "unpaired": list(map(result_json, diff.unpaired)),
@@ -45,7 +54,9 @@ def diff_json(old: str, new: str, diff: Diff, hints: Hints) -> dict[str, Any]:
 
 
 def _group_json(group: Group) -> dict[str, Any]:
-    return {
+    timing = group.first.timing
+    figures = {name: getattr(timing, name) for name in _FIGURES} if timing else {}
+    return figures | {
         "kind": group.first.kind,
         "models": group.models,
         "pass": group.first.pass_name,
@@ -64,8 +75,9 @@ def _group_json(group: Group) -> dict[str, Any]:
     }
 
 
-def print_diff(old: str, new: str, diff: Diff, hints: Hints, most: int | None = None) -> None:
+def print_diff(comparison: Comparison, hints: Hints, known: Known, most: int | None = None) -> None:
     """With `most`, only so many groups of each sort are listed."""
+    old, new, diff = comparison.old.label, comparison.new.label, comparison.diff
     tally = (
         f"{count(len(diff.regressions), 'regression')}, {count(len(diff.fixes), 'fix', 'fixes')}"
     )
@@ -74,18 +86,33 @@ def print_diff(old: str, new: str, diff: Diff, hints: Hints, most: int | None = 
     out.print(Text.assemble((abbreviate(f"{old} → {new}: "), "bold"), summary))
     for title, style, groups in [
         ("Regression", "bold red", diff.regressions),
+        ("Known", "bold", diff.known),
         ("Fix", "bold green", diff.fixes),
         ("Changed", "bold yellow", diff.changed),
     ]:
         for group in groups[:most]:
             out.print(Text.assemble((f"  {title}: ", style), headline(group.title)))
             out.print(indented(listing(group.models, 8)))
-            if group.first.message:
-                out.print(indented(headline(group.first.message)), style="dim")
+            for line in group.first.message.splitlines()[: 4 if group.first.timing else 1]:
+                out.print(indented(headline(line, 400 if group.first.timing else 200)), style="dim")
+            if group.excuse:
+                out.print(indented(f"{known[group.excuse].reason} {known[group.excuse].link}"))
             for hint in hints(group)[:1] if title == "Regression" else []:
                 out.print(indented(f"In common: {hint}"))
         if most and len(groups) > most:
             out.print(f"  {title}: {len(groups) - most} more, which `zoowatch diff` lists")
+    for name, models in comparison.now_passing.items():
+        out.print(f"  Passing, though [known.{name}] lists them: {headline(listing(models))}")
+    if comparison.suspects:
+        out.print(
+            "  Suspects, from single samples; `run` with both builds confirms or clears them:"
+        )
+        out.print(
+            indented(listing([f"{each}" for each in comparison.suspects], _MOST_SUSPECTS)),
+            style="dim",
+        )
+    for note in comparison.timing_notes:
+        out.print(f"  {note}", style="dim")
     print_reasons("Flaky", diff.flaky)
     print_reasons("Untested", diff.untested)
     for build in (old, new):

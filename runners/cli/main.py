@@ -9,7 +9,21 @@ from typing import Annotated
 
 import typer
 
-from runners.cli import bisect, builds, conform, dashboard, diff, exchange, run, show, sql, terminal
+from runners.cli import (
+    bisect,
+    builds,
+    conform,
+    dashboard,
+    diff,
+    exchange,
+    report,
+    run,
+    show,
+    sql,
+    steps,
+    terminal,
+    watch,
+)
 from runners.cli.options import ConfigOption, Exit, StoreOption, defaults
 from zoo.errors import Untestable, UserError
 
@@ -25,6 +39,9 @@ for command in (
     run.run,
     diff.diff,
     bisect.bisect,
+    watch.watch,
+    report.report,
+    steps.steps,
     show.show,
     sql.sql,
     builds.builds,

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from zoo.errors import UserError
+
 if TYPE_CHECKING:
     from zoo.builds import Build
     from zoo.config import Config
@@ -50,6 +52,22 @@ CpusOption = Annotated[
     typer.Option("--jobs", "-j", metavar="N", min=1, help="Jobs at once. Default: one per core."),
 ]
 
+ConfirmOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--confirm/--no-confirm",
+        envvar="ZOOWATCH_CONFIRM",
+        help="Time suspected slowdowns on both builds. Default: yes, or as in [latency].",
+    ),
+]
+ModelsArgument = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[MODEL]...",
+        help="A suite (smoke, frontends, hub, qnn, onnx-node and more), SUITE:PATTERN, a name from "
+        "the config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke.",
+    ),
+]
 AddressOption = Annotated[
     str | None,
     typer.Option("--address", metavar="HOST:PORT", help="A Ray cluster to use, or auto."),
@@ -98,3 +116,21 @@ def location_flags(config: Path | None, store: Path | None) -> list[str]:
     """What another command needs to find the same store."""
     given = {"config": config or defaults.get("config"), "store": store or defaults.get("store")}
     return [word for name, path in given.items() if path for word in (f"--{name}", str(path))]
+
+
+def seconds(flag: str, text: str) -> float:
+    import pydantic
+
+    from zoo.config import Seconds
+
+    try:
+        return float(pydantic.TypeAdapter(Seconds).validate_python(text))
+    except pydantic.ValidationError:
+        raise UserError(f"{flag} takes a time such as 90s, 10m or 2h, not {text!r}.") from None
+
+
+def config_file(config: Path | None) -> Path | None:
+    from zoo.config import FILE_NAME
+
+    named = config or defaults.get("config") or Path(FILE_NAME)
+    return named.expanduser().absolute() if named.expanduser().exists() else None

@@ -9,15 +9,7 @@ from runners.cli.options import Exit
 
 
 def run(
-    models: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[MODEL]...",
-            help="A suite (smoke, frontends, hub, qnn, onnx-node and more), "
-            "SUITE:PATTERN, a name from the "
-            "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke.",
-        ),
-    ] = None,
+    models: options.ModelsArgument = None,
     builds: Annotated[
         list[str] | None,
         typer.Option(
@@ -36,6 +28,7 @@ def run(
     every: Annotated[
         int, typer.Option("--every", metavar="N", min=1, help="Of a range, every Nth and the last.")
     ] = 1,
+    confirm: options.ConfirmOption = None,
     address: options.AddressOption = None,
     cpus: options.CpusOption = None,
     as_json: options.JsonOption = False,
@@ -44,6 +37,7 @@ def run(
 ) -> None:
     """Compile, run and check models on builds. Jobs already known are not run again."""
     from runners.cli.run_report import complain_about, misspelt_passes, print_run, run_json
+    from runners.latency.referee import confirm_among
     from runners.plan import Wanted
     from runners.workshop import Workshop
     from zoo.history import History
@@ -56,12 +50,19 @@ def run(
     plan = shop.plan(wanted, shop.catalog.expand(builds or [DEFAULT_SPEC], every))
     with shop.sweeping() as sweeper:
         ran = set(sweeper.run(plan.jobs, plan.builds, rerun))
+        if shop.config.latency.confirm if confirm is None else confirm:
+            confirm_among(sweeper, plan.builds, plan.jobs, shop.config.latency, terminal, rerun)
     results = queries.results_for(shop.store, plan.jobs)
 
     if as_json:
         terminal.print_json(run_json(results, ran))
     else:
-        print_run(results, ran, History(shop.store).hints_on, options.location_flags(config, store))
+        print_run(
+            results,
+            ran,
+            History(shop.store, config=shop.config),
+            options.location_flags(config, store),
+        )
     plan.selection.mistakes += misspelt_passes(results)
     complain_about(plan.selection, [ready.build for ready in sweeper.prepared.values()])
     if plan.selection.mistakes:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
-from runners.cli.diff_report import Hints, print_diff, print_reasons, result_json
+from runners.cli.diff_report import print_diff, print_reasons, result_json
 from runners.cli.terminal import (
     command_line,
     complain,
@@ -18,9 +18,10 @@ from runners.cli.terminal import (
     table,
 )
 from runners.probe.factories import NoSuchPass
-from zoo.analysis.diff import diff_results
 from zoo.analysis.signatures import signature_of
 from zoo.builds import Build
+from zoo.comparison import compare
+from zoo.history import History
 from zoo.models.selection import Selection
 from zoo.outcomes import RANK, Outcome
 from zoo.results import Result
@@ -60,7 +61,7 @@ def complain_about(selection: Selection, builds: list[Build]) -> None:
         complain(mistake)
 
 
-def print_run(results: list[Result], ran: set[str], hints: Hints, flags: list[str]) -> None:
+def print_run(results: list[Result], ran: set[str], history: History, flags: list[str]) -> None:
     by_build = defaultdict(list)
     for result in results:
         by_build[result.build].append(result)
@@ -86,7 +87,7 @@ def print_run(results: list[Result], ran: set[str], hints: Hints, flags: list[st
     _print_warnings(by_build[last], name)
     if len(by_build) == 1:
         print_reasons("Untested", [r for r in results if r.outcome == Outcome.UNTESTED])
-    _print_changes(by_build, hints)
+    _print_changes(by_build, history)
 
     example = next((r for r in results if RANK.get(r.outcome, 0) > 2), (failures or results)[0])
     which = [example.model, "--build", abbreviate(example.build), "--pipeline", example.pipeline]
@@ -94,18 +95,20 @@ def print_run(results: list[Result], ran: set[str], hints: Hints, flags: list[st
     out.print(f"Open the dashboard: {command_line('dashboard', *flags)}")
 
 
-def _print_changes(by_build: dict[str, list[Result]], hints: Hints) -> None:
+def _print_changes(by_build: dict[str, list[Result]], history: History) -> None:
     # A build with no result would hide the change between its neighbours.
     tested = [
         b for b, results in by_build.items() if any(r.outcome != Outcome.UNTESTED for r in results)
     ]
     quiet = 0
     for old, new in pairwise(tested if len(tested) > 1 else by_build):
-        diff = diff_results(by_build[old], by_build[new])
+        ends, sides = (history.builds[old], history.builds[new]), (by_build[old], by_build[new])
+        comparison = compare(history.store, *ends, history.config, sides=sides)
+        diff = comparison.diff
         eventful = diff.regressions or diff.fixes or diff.changed or diff.flaky or not diff.complete
         if eventful or len(tested) <= MOST_GROUPS:
             out.print()
-            print_diff(old, new, diff, hints, MOST_GROUPS)
+            print_diff(comparison, history.hints_on, history.config.known, MOST_GROUPS)
         else:
             quiet += 1
     if quiet:

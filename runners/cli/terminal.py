@@ -91,7 +91,11 @@ def command_line(*words: str) -> str:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(_jsonable(document), indent=2, default=str))
+    print(json_text(document))
+
+
+def json_text(document: object) -> str:
+    return json.dumps(_jsonable(document), indent=2, default=str)
 
 
 def _jsonable(value: Any) -> Any:

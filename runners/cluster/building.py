@@ -10,8 +10,7 @@ from runners.builds import failures
 from runners.builds.pruning import prune
 from runners.builds.ready import Ready
 from runners.builds.sites import CommitSite
-from runners.cluster.calls import Call, Cluster, Ended
-from runners.cluster.scheduler import MOST_LOSSES
+from runners.cluster.calls import MOST_LOSSES, Call, Cluster, Ended
 from runners.cluster.worker import build_native, examine_commit, prune_cache
 from zoo.cache import READY, Lease, write_whole
 from zoo.errors import Unbuildable, Untestable
@@ -102,7 +101,7 @@ class Builder:
         items: dict[Call, list[Any]] = {}
         losses: Counter[Call] = Counter()
         while waiting or items:
-            while waiting and (node := self.cluster.free_node(whole_nodes)):
+            while waiting and (node := self.cluster.free_node(whole=whole_nodes)):
                 items[waiting[0]] = []
                 self.cluster.start(waiting.popleft(), node)
             for call, item in self.cluster.poll():

@@ -1,9 +1,10 @@
 """Calls on Ray's nodes. Each streams its items back, and is sent the parcels that it lacks."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
 import ray
@@ -17,7 +18,11 @@ from zoo.errors import Untestable, UserError
 
 # Ray takes a while to notice that a node has died.
 _SHUN_SECONDS = 20
-_WAIT_FOR_NODES_SECONDS = 120
+_OPTIONS = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
+MOST_LOSSES = 3
+
+Demand = Mapping[str, float]  # Ray's resources: CPU, memory in bytes, GPU, or a node's own
+ONE_CPU: Demand = MappingProxyType({"CPU": 1})
 
 
 @dataclass(eq=False)
@@ -25,6 +30,7 @@ class Call:
     function: Callable[..., Iterator[Any]]
     arguments: tuple[Any, ...]
     parcels: Sequence[Parcel] = ()
+    demand: Demand = field(default_factory=lambda: {"CPU": 1})
     node: str = ""
 
 
@@ -71,20 +77,24 @@ def _task(call: Call, delivered: dict[str, list[Any]], platform: str | None) -> 
 
 
 class Cluster:
-    def __init__(self, remote: bool) -> None:
+    def __init__(self, remote: bool, wait: float) -> None:
+        """`wait` is for how many seconds a node that fits may be awaited."""
         self.remote = remote
+        self.wait = wait if remote else 0.0
         # Ray's own retries would run a batch's finished jobs again.
-        self._task = ray.remote(num_cpus=1, max_retries=0)(_task)
+        self._task = ray.remote(max_retries=0)(_task)
         self._running: dict[Any, Call] = {}
         self._shunned: dict[str, float] = {}
         self._foreign: set[str] = set()
-        self._listed: tuple[float, dict[str, int]] = (-1.0, {})
+        self._listed: tuple[float, dict[str, Demand]] = (-1.0, {})
 
     def nodes(self) -> dict[str, int]:
         """Their CPUs. Always in one order, so that builds return to the tree that is warm."""
-        deadline = time.monotonic() + _WAIT_FOR_NODES_SECONDS
+        deadline = time.monotonic() + self.wait
         while not (
-            usable := {n: cpus for n, cpus in self._alive().items() if n not in self._foreign}
+            usable := {
+                n: int(has["CPU"]) for n, has in self._alive().items() if n not in self._foreign
+            }
         ):
             if time.monotonic() > deadline:
                 raise Untestable(f"The cluster has no {platform_name()} node with a CPU.")
@@ -92,13 +102,63 @@ class Cluster:
         now = time.monotonic()
         return {n: cpus for n, cpus in usable.items() if self._shunned.get(n, 0) < now} or usable
 
-    def free_node(self, whole: bool = False) -> str | None:
-        """The one with the most CPUs that we leave idle; with `whole`, one with all idle."""
-        used = Counter(call.node for call in self._running.values())
-        free = {node: cpus - used[node] for node, cpus in self.nodes().items()}
+    def free_node(self, demand: Demand = ONE_CPU, whole: bool = False) -> str | None:
+        """The one with the most CPUs that we leave idle; with `whole`, the first with all idle."""
+        used: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for call in self._running.values():
+            for name, amount in call.demand.items():
+                used[call.node][name] += amount
+        has = {node: self._alive().get(node, {}) for node in self.nodes()}
+        fitting = [
+            node
+            for node in has
+            if all(has[node].get(name, 0) - used[node][name] >= n for name, n in demand.items())
+        ]
         if whole:
-            return next((node for node in free if not used[node]), None)
-        return max((node for node in free if free[node] > 0), key=free.__getitem__, default=None)
+            return next((node for node in fitting if not used[node]["CPU"]), None)
+        return max(fitting, key=lambda node: has[node]["CPU"] - used[node]["CPU"], default=None)
+
+    def could_take(self, demand: Demand) -> bool:
+        nodes = (has for node, has in self._alive().items() if node not in self._foreign)
+        return any(all(has.get(name, 0) >= n for name, n in demand.items()) for has in nodes)
+
+    def refusal(self, demand: Demand) -> str:
+        most = {
+            name: max((has.get(name, 0) for has in self._alive().values()), default=0)
+            for name in demand
+        }
+        asked = ", ".join(
+            f"{name} {amount:g} (at most {most[name]:g})" for name, amount in demand.items()
+        )
+        remedy = (
+            "Add such a node"
+            if self.remote
+            else "State what this machine has in [cluster] `resources`"
+        )
+        return f"No node has what the job asks for: {asked}. {remedy}, or change its `resources`."
+
+    def run_alone(
+        self,
+        function: Callable[..., Iterator[Any]],
+        arguments: tuple[Any, ...],
+        parcels: Sequence[Parcel],
+        demand: Demand,
+        preferring: str | None,
+    ) -> tuple[str | None, list[Any]]:
+        """With all of a node's CPUs, so that Ray puts nothing beside it. Gives what it yielded."""
+        node = self.free_node(demand, whole=True)
+        kept = self._alive().get(preferring or "")
+        if kept and all(kept.get(name, 0) >= amount for name, amount in demand.items()):
+            node = preferring
+        items: list[Any] = []
+        if node:
+            self.start(
+                Call(function, arguments, parcels, {**demand, "CPU": self._alive()[node]["CPU"]}),
+                node,
+            )
+        while self._running:
+            items += [item for _, item in self.poll() if not isinstance(item, Ended)]
+        return node, items
 
     def idle_nodes(self) -> int:
         """How many have a CPU that no one uses."""
@@ -108,9 +168,10 @@ class Cluster:
         strategy = NodeAffinitySchedulingStrategy(node, soft=False)
         platform = platform_name() if self.remote else None
         call.node = node
-        stream = self._task.options(scheduling_strategy=strategy).remote(
-            call, delivered or {}, platform
-        )
+        own = dict(call.demand)
+        options = {name: own.pop(key, None) for key, name in _OPTIONS.items()}
+        task = self._task.options(scheduling_strategy=strategy, resources=own, **options)
+        stream = task.remote(call, delivered or {}, platform)
         self._running[stream] = call
 
     def poll(self) -> Iterator[tuple[Call, Any]]:
@@ -133,7 +194,7 @@ class Cluster:
             if isinstance(item, _Foreign | _Lacks | Ended):
                 del self._running[stream]
             if isinstance(item, _Foreign):
-                self.start(call, next(iter(self.nodes())))
+                self.start(call, self.free_node(call.demand) or next(iter(self.nodes())))
             elif isinstance(item, _Lacks):
                 yield from self._deliver(call, item.names)
             else:
@@ -153,10 +214,9 @@ class Cluster:
         else:
             self.start(call, call.node, chunks)
 
-    def _alive(self) -> dict[str, int]:
+    def _alive(self) -> dict[str, Demand]:
         if time.monotonic() - self._listed[0] > 1 or self._listed[0] < 0:
-            cpus = {
-                n["NodeID"]: int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]
-            }
-            self._listed = time.monotonic(), {node: n for node, n in sorted(cpus.items()) if n}
+            alive = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+            usable = {node: alive[node] for node in sorted(alive) if alive[node].get("CPU", 0) >= 1}
+            self._listed = time.monotonic(), usable
         return self._listed[1]

@@ -13,7 +13,7 @@ import platformdirs
 
 import runners
 import zoo
-from zoo.errors import Untestable
+from zoo.errors import Untestable, UserError
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -25,6 +25,11 @@ _QUIET = {
 
 def remote_ray(address: str) -> AbstractContextManager[None]:
     """A cluster whose nodes have Ray and nothing of ours."""
+    if "://" in address:
+        raise UserError(
+            f"--address takes the head's HOST:PORT, or auto, and not {address}. From outside the "
+            "cluster, submit the command as a Ray job: ray job submit -- zoowatch ..."
+        )
     folders = [str(Path(str(module.__file__)).parent) for module in (zoo, runners, platformdirs)]
     return connected(address, runtime_env={"py_modules": folders, "excludes": ["__pycache__"]})
 

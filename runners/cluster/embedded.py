@@ -5,7 +5,7 @@ import secrets
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,7 +28,7 @@ _LONGEST_FOLDER = 43
 
 
 @contextmanager
-def embedded_ray(cpus: int) -> Iterator[None]:
+def embedded_ray(cpus: int, resources: Mapping[str, float]) -> Iterator[None]:
     """Call from the main thread: Ray's processes die with the thread that starts them."""
     with _private_folder() as folder:
         # With this file in its HOME, Ray does not ask the clouds' metadata addresses who they are.
@@ -37,9 +37,15 @@ def embedded_ray(cpus: int) -> Iterator[None]:
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
         os.environ[REAL_HOME] = str(Path.home())
         os.environ["HOME"] = str(folder)
-        options = {"num_cpus": cpus, "object_store_memory": 256 << 20, "_temp_dir": str(folder)}
+        options: dict[str, object] = {
+            "num_cpus": cpus,
+            "object_store_memory": 256 << 20,
+            "_temp_dir": str(folder),
+        }
+        own = {name: n for name, n in resources.items() if name != "CPU"}
+        options |= {"num_gpus": own.pop("GPU", None), "_memory": own.pop("memory", None)}
         try:
-            with connected("local", include_dashboard=False, **options):
+            with connected("local", include_dashboard=False, resources=own, **options):
                 restore_home()
                 yield
         finally:

@@ -1,41 +1,59 @@
 """Spreads jobs over the cluster in batches, and hands back each job's attempts exactly once."""
 
+import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from runners.builds.ready import Ready
-from runners.cluster.calls import Call, Cluster, Ended
+from runners.cluster.calls import MOST_LOSSES, Call, Cluster, Demand, Ended
 from runners.cluster.worker import Order, run_batch, untested
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
 
 # A task costs 4–20 ms, and a small job not much more.
 _LARGEST_BATCH = 16
-MOST_LOSSES = 3
 
 
-@dataclass
+@dataclass(eq=False)
 class _Batch:
+    """Its orders have one demand."""
+
     ready: Ready
     orders: deque[Order]
+
+    @property
+    def demand(self) -> Demand:
+        return self.orders[0].demand
 
     def call(self) -> Call:
         assert self.ready.site
         needed = [*self.ready.site.parcels, *(p for order in self.orders for p in order.parcels)]
-        return Call(run_batch, (self.ready, list(self.orders)), list(dict.fromkeys(needed)))
+        arguments = self.ready, list(self.orders)
+        return Call(run_batch, arguments, list(dict.fromkeys(needed)), self.demand)
 
 
-def run_jobs(cluster: Cluster, work: list[tuple[Ready, list[Order]]]) -> Iterator[list[Attempt]]:
-    waiting = deque(_Batch(ready, deque(orders)) for ready, orders in work if orders)
+def run_jobs(
+    cluster: Cluster, work: list[tuple[Ready, list[Order]]], deadline: float | None = None
+) -> Iterator[list[Attempt]]:
+    """No job is started after `deadline`, on the monotonic clock. Those get no attempt."""
+    waiting = deque(
+        _Batch(ready, deque(alike))
+        for ready, orders in work
+        for _, alike in groupby(orders, lambda order: order.demand)
+    )
     running: dict[Call, _Batch] = {}
     losses: Counter[str] = Counter()
+    patience = time.monotonic() + cluster.wait
     while waiting or running:
-        while waiting and (node := cluster.free_node()):
-            batch = _next_batch(waiting, sum(cluster.nodes().values()))
-            call = batch.call()
-            running[call] = batch
-            cluster.start(call, node)
+        if deadline and time.monotonic() > deadline:
+            waiting.clear()
+        _start_what_fits(cluster, waiting, running, 1 if deadline else _LARGEST_BATCH)
+        if time.monotonic() >= patience:  # Until then, a node that fits may still join.
+            for batch in [each for each in waiting if not cluster.could_take(each.demand)]:
+                waiting.remove(batch)
+                yield from ([untested(o.key, cluster.refusal(o.demand))] for o in batch.orders)
         for call, item in cluster.poll():
             batch = running.pop(call) if isinstance(item, Ended) else running[call]
             if not batch.orders:
@@ -45,6 +63,7 @@ def run_jobs(cluster: Cluster, work: list[tuple[Ready, list[Order]]]) -> Iterato
             if isinstance(item, Ended):  # Before its time: only the job under way is a suspect.
                 assert item.error
                 attempts = [untested(order.key, item.error.message, item.error.log)]
+                patience = time.monotonic() + cluster.wait
                 if batch.orders:
                     waiting.appendleft(batch)
             losses[order.key] += attempts[-1].outcome == Outcome.UNTESTED
@@ -54,12 +73,19 @@ def run_jobs(cluster: Cluster, work: list[tuple[Ready, list[Order]]]) -> Iterato
                 yield attempts
 
 
-def _next_batch(waiting: deque[_Batch], slots: int) -> _Batch:
+def _start_what_fits(
+    cluster: Cluster, waiting: deque[_Batch], running: dict[Call, _Batch], largest: int
+) -> None:
     """Batches shrink towards the end, so that the workers finish together."""
-    left = sum(len(batch.orders) for batch in waiting)
-    source = waiting[0]
-    size = min(max(left // (4 * slots), 1), _LARGEST_BATCH, len(source.orders))
-    batch = _Batch(source.ready, deque(source.orders.popleft() for _ in range(size)))
-    if not source.orders:
-        waiting.popleft()
-    return batch
+    for source in list(waiting):
+        while source.orders and (node := cluster.free_node(source.demand)):
+            left, slots = sum(len(each.orders) for each in waiting), sum(cluster.nodes().values())
+            size = min(max(left // (4 * slots), 1), largest, len(source.orders))
+            batch = _Batch(source.ready, deque(source.orders.popleft() for _ in range(size)))
+            call = batch.call()
+            running[call] = batch
+            cluster.start(call, node)
+        if not source.orders:
+            waiting.remove(source)
+        elif not cluster.free_node():
+            return

@@ -71,7 +71,7 @@ def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | 
                 passes.swallow(event.get("message"))
             case "facts" | "end":
                 invalid = event.get("invalid", invalid)
-                for name in ("goal", "composites", "latencies_ms", "layers", "max_error"):
+                for name in ("goal", "composites", "latencies_ms", "layers", "code", "max_error"):
                     if name in event:
                         setattr(attempt, name, event[name])
     return invalid

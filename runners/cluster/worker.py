@@ -1,8 +1,9 @@
 """What Ray tasks do. This and all that it imports need only the standard library and Ray's own."""
 
 import contextlib
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runners.builds.examine import Findings, examine, launch_of
@@ -14,12 +15,15 @@ from runners.cluster import parcels
 from runners.cluster.parcels import Parcel
 from runners.cluster.supervisor import Probe
 from runners.cluster.verdicts import judge
+from zoo.cache import cache_folder
 from zoo.errors import Untestable, UserError
+from zoo.locks import turn
 from zoo.outcomes import DEATHS, Outcome
 from zoo.results import Attempt
 
 # Each holds a loaded compiler: some hundred MB.
 _MOST_PROBES = 2
+LONGER = 2  # times its limit, for the second attempt at a timeout
 # They outlive a task, and so spare the worker's next batch the compiler's import. Each is kept
 # with what holds its environment in the cache.
 _probes: dict[object, tuple[Probe, object]] = {}
@@ -36,13 +40,15 @@ class Order:
     parcels: list[Parcel]
     requires: tuple[str, ...] = ()  # beside the build's own packages
     conversion: str | None = None
+    demand: dict[str, float] = field(default_factory=lambda: {"CPU": 1})
 
 
 def build_native(site: CommitSite, cache_limit: int) -> Iterator[bytes]:
     """On a remote node, yields the outputs for the driver to keep."""
     assert site.outputs
     prune(cache_limit)
-    site.build()
+    with machine(alone=False):
+        site.build()
     if site.outputs.travelled:
         yield from site.outputs.pack()
 
@@ -55,12 +61,28 @@ def prune_cache(limit: int) -> Iterator[int]:
     yield len(prune(limit))
 
 
+def machine(alone: bool) -> contextlib.AbstractContextManager[None]:
+    """Timing has it alone, also against other zoowatch commands with the same cache."""
+    return turn(cache_folder() / "machine", write=alone)
+
+
 def run_batch(ready: Ready, orders: list[Order]) -> Iterator[list[Attempt]]:
     for order in orders:
-        attempts = [_attempt(ready, order)]
-        if attempts[0].outcome in DEATHS:
-            attempts.append(_attempt(ready, order))
+        with machine(alone=False):
+            attempts = _confirmed(ready, order)
         yield attempts
+
+
+def _confirmed(ready: Ready, order: Order) -> list[Attempt]:
+    """A death counts once it has happened twice. A job that is only slow gets longer."""
+    first = _attempt(ready, order)
+    if first.outcome == Outcome.TIMEOUT:
+        order = replace(order, timeout=LONGER * order.timeout)
+        second = _attempt(ready, order)
+        if second.outcome in (Outcome.TIMEOUT, Outcome.UNTESTED):
+            return [first, second]
+        first = second
+    return [first, _attempt(ready, order)] if first.outcome in DEATHS else [first]
 
 
 def untested(key: str, message: str, log: str | None = None) -> Attempt:
@@ -70,7 +92,9 @@ def untested(key: str, message: str, log: str | None = None) -> Attempt:
 def _attempt(ready: Ready, order: Order) -> Attempt:
     assert ready.findings
     try:
-        transcript = _probe(ready, order.requires).ask(order.request, order.timeout, order.memory)
+        transcript = probe_for(ready, order.requires).ask(
+            order.request, order.timeout, order.memory
+        )
     except Untestable as error:
         return untested(order.key, error.message, error.log)
     except UserError as error:
@@ -80,9 +104,9 @@ def _attempt(ready: Ready, order: Order) -> Attempt:
     return attempt
 
 
-def _probe(ready: Ready, requires: tuple[str, ...]) -> Probe:
+def probe_for(ready: Ready, requires: tuple[str, ...]) -> Probe:
     assert ready.site and ready.findings
-    key = ready.build.id, ready.compiler.runner.id, requires
+    key = ready.build.id, ready.compiler.runner.id, requires, os.environ.get("CUDA_VISIBLE_DEVICES")
     kept = _probes.pop(key, None)
     if kept is None or not kept[0].alive:
         while len(_probes) >= _MOST_PROBES:

@@ -123,6 +123,10 @@ class Adapter(ABC):
         """Outputs to expect instead of the reference's."""
         return None
 
+    def generated_code(self) -> bytes | None:
+        """What `compile` made, for telling whether two builds made the same."""
+        return None
+
     def watching(self) -> ContextManager[object]:
         """Surrounds each stage, for a compiler that tells of its passes only in its log."""
         return contextlib.nullcontext()

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+import hashlib
 import importlib
 import os
 import time
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
@@ -19,6 +20,7 @@ from .references.feeds import GUESSES, check_given, check_settings, make_inputs
 from .references.reader import Input, Unfed
 from .scripts import copy_script, run_script
 from .server import Service
+from .timing import thread_count, time_beside_twin
 from .trace import Trace
 
 MOST_SAMPLES = 10
@@ -44,6 +46,8 @@ def start(options: dict[str, Any]) -> Service:
         if request["do"] == "describe":
             trace.emit("end", **adapter_type.describe(), libraries=_libraries())
             return
+        if "timing" in request:
+            trace.share_core(request["timing"]["core"])
         adapter = adapter_type(trace, request["target"])
         action = {"reach": _reach, "self-test": _self_test, "job": _job, "script": _script}[
             request["do"]
@@ -163,7 +167,8 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         goal, note = adapter.reach()
         if not adapter.accepts(request["pipeline"]):
             raise Skip("This compiler has no such pipeline.")
-        if goal == "compare" and not request["run"]:
+        timing = request.get("timing")
+        if goal == "compare" and not (request["run"] and (not timing or timing["runs"])):
             goal, note = "codegen", "this model is set to be compiled only"
         elif goal == "compare" and facts["uncompared"]:
             goal, note = "run", facts["uncompared"]
@@ -178,6 +183,10 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         return f"Not compiled or run: {note}."
     with _stage(adapter, "codegen"):
         compiled = adapter.compile(module, runnable=goal != "codegen")
+    trace.emit("facts", threads=thread_count())
+    with suppress(Exception):
+        code = None if timing else adapter.generated_code()
+        trace.emit("facts", code=code and hashlib.sha256(code).hexdigest()[:16])
     if goal == "codegen":
         return f"Not run: {note}."
     with _stage(adapter, "run"):
@@ -190,6 +199,10 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
                 adapter.inputs_of(imported), facts, sets[0]["inputs"]
             )
         programs = [adapter.bind(compiled, each["inputs"], names) for each in sets]
+        if timing:
+            samples = time_beside_twin(programs[0], trace, timing["signs"])
+            trace.emit("facts", latencies_ms=samples, threads=thread_count())
+            return None
         with _poisoned_memory():
             outputs = [program.read(program.call()) for program in programs]
         trace.emit("facts", latencies_ms=_latencies(programs[0]))

@@ -31,6 +31,8 @@ class Trace:
         self._our_wall = 0.0
         self._our_cpu = 0.0
         self._open: list[_Open] = []
+        self.inspecting = True
+        self._schedule: int | None = None
 
     def emit(self, event: str, **fields: Any) -> None:
         # The first newline ends any line that a killed process left half written.
@@ -40,7 +42,25 @@ class Trace:
 
     def clock(self) -> tuple[float, float]:
         """Wall and CPU seconds, less the time that our own work took."""
-        return time.perf_counter() - self._our_wall, time.process_time() - self._our_cpu
+        return self._wall() - self._our_wall, time.process_time() - self._our_cpu
+
+    def share_core(self, core: int) -> None:
+        """For a job that is only being timed: no checks, and no charge for waiting for the core."""
+        self.inspecting = False
+        os.sched_setaffinity(0, [core])
+        try:
+            self._schedule = os.open("/proc/self/schedstat", os.O_RDONLY)
+        except OSError:
+            self._wall = time.process_time  # type: ignore[method-assign]
+
+    def _wall(self) -> float:
+        if self._schedule is None:
+            return time.perf_counter()
+        while True:  # Again if the core was lost between the two readings.
+            waited = os.pread(self._schedule, 100, 0).split()[1]
+            now = time.perf_counter()
+            if waited == os.pread(self._schedule, 100, 0).split()[1]:
+                return now - int(waited) / 1e9
 
     @contextmanager
     def untimed(self) -> Iterator[tuple[float, float]]:
@@ -49,7 +69,7 @@ class Trace:
         try:
             yield wall, cpu
         finally:
-            self._our_wall = time.perf_counter() - wall
+            self._our_wall = self._wall() - wall
             self._our_cpu = time.process_time() - cpu
 
     def discount(self, seconds: float) -> None:
@@ -63,9 +83,7 @@ class Trace:
         self.emit("pass", name=name, clock=self.clock(), checks={})
         yield
         with self.untimed() as clock:
-            self.emit(
-                "pass_end", clock=clock, **(inspect() if inspect else Inspection({}))._asdict()
-            )
+            self.emit("pass_end", clock=clock, **self._look(inspect)._asdict())
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -82,7 +100,7 @@ class Trace:
         with self.untimed() as clock:
             self._drop_abandoned(frame for frame, _ in traceback.walk_stack(caller))
             self._open.append(_Open(name, token, caller))
-            self.emit("pass", name=name, clock=clock, checks=inspect().checks)
+            self.emit("pass", name=name, clock=clock, checks=self._look(inspect).checks)
 
     def end_pass(self, token: Any, inspect: Callable[[], Inspection]) -> None:
         with self.untimed() as clock:
@@ -91,7 +109,10 @@ class Trace:
             # Passes still open inside this one raised, and it went on without them.
             while self._open.pop().token != token:
                 self.emit("pass_swallowed")
-            self.emit("pass_end", clock=clock, **inspect()._asdict())
+            self.emit("pass_end", clock=clock, **self._look(inspect)._asdict())
+
+    def _look(self, inspect: Callable[[], Inspection] | None) -> Inspection:
+        return inspect() if inspect and self.inspecting else Inspection({})
 
     def open_passes(self) -> list[str]:
         return [each.name for each in self._open]
@@ -119,4 +140,4 @@ class Trace:
         """Record a finished import as a pass, as what it made is checked like a pass's output."""
         with self.untimed() as clock:
             self.emit("pass", name=name, clock=since, checks={})
-            self.emit("pass_end", clock=clock, **look()._asdict())
+            self.emit("pass_end", clock=clock, **self._look(look)._asdict())

@@ -37,8 +37,10 @@ def findings_of(
             stage=change.signature.stage,
             pass_name=change.pass_name,
             message=change.message,
-            models=sorted({question.job.model.name for question in questions}),
-            pipelines=sorted({question.job.pipeline.name for question in questions}),
+            models=sorted({name for q in questions for name in q.stands_for or [q.job.model.name]}),
+            pipelines=sorted(
+                {name for q in questions for name in q.pipelines or [q.job.pipeline.name]}
+            ),
             note=" ".join(filter(None, [hiding, verdict.note])) or None,
         )
         if isinstance(revisions, Commits) and verdict.status in (Status.FOUND, Status.HIDDEN):
@@ -69,6 +71,11 @@ def _with_pull_request(finding: Finding, verdict: Verdict, commits: Commits) -> 
 def _what_hides(question: Question, verdict: Verdict, lab: Laboratory) -> str:
     seen = lab.seen(question)
     masked = [lab.results[question, c] for c in verdict.candidates if seen.get(c) is Seen.MASKED]
+    if question.stopwatch:
+        masked = [
+            replace(r, message="a time too close to call") if r.outcome == "pass" else r
+            for r in masked
+        ]
     reasons = {(result.message or result.outcome).partition("\n")[0][:200] for result in masked}
     untested = sum(candidate not in seen for candidate in verdict.candidates)
     rest = f" {untested} of the candidates were not tried." if untested else ""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from runners.builds.catalog import Catalog
 from runners.builds.commits import Commits
+from runners.latency.referee import confirm_among
 from runners.plan import Plan
 from runners.reporter import Reporter
 from runners.search.bisection import Bisection, Verdict
@@ -13,12 +14,15 @@ from runners.search.controls import control_for_packages
 from runners.search.findings import findings_of
 from runners.search.laboratory import Laboratory, Question
 from runners.search.revisions import Releases, Revisions
+from runners.search.stopwatch import Stopwatch
 from runners.sweep import Sweeper
-from zoo.analysis.diff import Diff, diff_results
+from zoo.analysis.diff import Diff, Group, diff_results
+from zoo.config import LatencySettings
 from zoo.results import now
 from zoo.searches import Finding, Search, Status, Step
 from zoo.specs import Spec
 from zoo.store import queries
+from zoo.store.latency import timings_among
 
 Ends = Mapping[Question, tuple[str, str]]
 
@@ -29,6 +33,7 @@ class Hunt:
     sweeper: Sweeper
     reporter: Reporter
     search: Search
+    latency: LatencySettings | None = None  # With these, suspects between the ends are timed.
 
     def run(self, plan: Plan, older: Spec, newer: Spec, rerun: bool) -> Diff:
         """Fills in the search. Returns how the two ends differ."""
@@ -38,11 +43,12 @@ class Hunt:
         self.sweeper.run(plan.jobs, plan.builds, rerun)
         results = queries.results_for(recorder.store, plan.jobs)
         sides = ([r for r in results if r.build == ready.build.label] for ready in plan.builds)
-        diff = diff_results(*sides)
-
-        jobs = {result.case: job for result, job in zip(results, plan.jobs, strict=True)}
+        if self.latency:
+            confirm_among(self.sweeper, plan.builds, plan.jobs, self.latency, self.reporter, rerun)
+        timings = timings_among(recorder.store, [ready.build for ready in plan.builds])
+        diff = diff_results(next(sides), next(sides), timings)
         groups = diff.fixes if self.search.fix else diff.regressions
-        questions = [Question(c, jobs[c.new.case]) for group in groups for c in group.changes]
+        questions = [question for group in groups for question in self._questions(group, plan)]
         if not questions:
             self.search.steps += [
                 Step(r.build.label, "ends", False, 0, 0, 0, 0.0) for r in plan.builds
@@ -58,6 +64,16 @@ class Hunt:
         recorder.add_search(self.search)
         return diff
 
+    def _questions(self, group: Group, plan: Plan) -> list[Question]:
+        """One for each job; but timing is dear, so one job stands for a slowdown."""
+        jobs = {job.case: job for job in plan.jobs}
+        if group.first.timing is None:
+            return [Question(change, jobs[change.new.case]) for change in group.changes]
+        own = [jobs[change.new.case] for change in group.changes]
+        stopwatch = Stopwatch.among(self.sweeper, group.first.timing, own, plan.builds)
+        pipelines = tuple({job.pipeline.name for job in own})
+        return [Question(group.first, stopwatch.job, tuple(group.models), pipelines, stopwatch)]
+
     def _bisect(
         self, revisions: Revisions, ends: Ends
     ) -> tuple[dict[Question, Verdict], Laboratory]:
@@ -69,7 +85,12 @@ class Hunt:
             r for pair in set(ends.values()) for r in [pair[0], *revisions.history.between(*pair)]
         ]
         lab.recall(list(ends), dict.fromkeys(span))
-        return Bisection(revisions.history, lab).run(ends, announce), lab
+        verdicts = Bisection(revisions.history, lab).run(ends, announce)
+        for question, verdict in verdicts.items():
+            if question.stopwatch and verdict.status == Status.FOUND:
+                sides = lab.ready(verdict.before), lab.ready(verdict.after)
+                verdicts[question] = question.stopwatch.weigh(verdict, *sides)
+        return verdicts, lab
 
     def _among_commits(
         self, commits: Commits, ends: Ends

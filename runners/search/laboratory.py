@@ -9,6 +9,7 @@ from functools import cache
 from runners.builds.ready import Ready
 from runners.reporter import Reporter
 from runners.search.revisions import Revisions
+from runners.search.stopwatch import Stopwatch
 from runners.sweep import Sweeper
 from zoo.analysis.changes import Change
 from zoo.analysis.sightings import Seen, sighting
@@ -29,9 +30,17 @@ class Question:
 
     change: Change
     job: Job  # on any build
+    stands_for: tuple[str, ...] = ()  # for a slowdown, all its models
+    pipelines: tuple[str, ...] = ()  # and all their pipelines
+    stopwatch: Stopwatch | None = None
 
     def on(self, ready: Ready) -> Job:
         return replace(self.job, build=ready.build)
+
+    def side(self, ready: Ready, result: Result) -> Seen:
+        if self.stopwatch is None:
+            return sighting(self.change, result)
+        return self.stopwatch.side(ready) if result.outcome == Outcome.PASS else Seen.MASKED
 
 
 class Laboratory:
@@ -55,8 +64,8 @@ class Laboratory:
         return self.native(revision) if self._revisions.needs_building(revision) else None
 
     def reruns(self, question: Question) -> int:
-        # Each rerun of a timeout waits out the limit twice.
-        return 1 if question.change.kind == Outcome.TIMEOUT else RERUNS
+        # Each rerun of a timeout waits out the limit twice, and a timing has many rounds already.
+        return 1 if question.change.kind == Outcome.TIMEOUT or question.stopwatch else RERUNS
 
     def recall(self, questions: Sequence[Question], revisions: Iterable[str]) -> None:
         """Take in what earlier runs and searches found."""
@@ -66,9 +75,11 @@ class Laboratory:
             if self._revisions.label(revision) in stored:
                 ready = self.ready(revision)
                 known = {r.pairing: r for r in queries.results_of(store, [ready.build])}
-                found = [(q, known.get(q.job.pairing)) for q in questions]
+                found = [(q, known.get(q.job.pairing)) for q in questions if not q.stopwatch]
                 usable = [(q, r) for q, r in found if r and r.outcome != Outcome.UNTESTED]
-                sides = [self._note(question, revision, result) for question, result in usable]
+                sides = [
+                    self._note(question, revision, ready, result) for question, result in usable
+                ]
                 if sides:
                     self._record(ready, "known", False, sides, 0.0)
 
@@ -84,7 +95,7 @@ class Laboratory:
         for (question, revision), result in zip(asked, results, strict=True):
             if confirming and tried.get(result.job) == Outcome.UNTESTED:
                 result = replace(result, outcome=Outcome.UNTESTED, message="Its rerun failed.")
-            sides[revision].append(self._note(question, revision, result))
+            sides[revision].append(self._note(question, revision, builds[revision], result))
         for revision, ready in builds.items():
             built = bool(unbuilt[revision]) and not self.unbuilt(revision)
             self._record(
@@ -97,14 +108,12 @@ class Laboratory:
         jobs = [question.on(ready) for question in questions]
         self._sweeper.run(jobs, [ready])
         results = queries.results_for(self._sweeper.recorder.store, jobs)
-        sides = {
-            q: sighting(q.change, result) for q, result in zip(questions, results, strict=True)
-        }
+        sides = {q: q.side(ready, result) for q, result in zip(questions, results, strict=True)}
         self._record(ready, "control", False, list(sides.values()), time.monotonic() - began)
         return sides
 
-    def _note(self, question: Question, revision: str, result: Result) -> Seen:
-        side, was = sighting(question.change, result), self._seen[question].get(revision)
+    def _note(self, question: Question, revision: str, ready: Ready, result: Result) -> Seen:
+        side, was = question.side(ready, result), self._seen[question].get(revision)
         earlier = self.results.get((question, revision))
         # Outcomes can agree where signatures, verdicts or composites do not.
         ran_twice = earlier and not earlier.inherited_from and result.outcome != Outcome.UNTESTED

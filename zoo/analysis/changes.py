@@ -6,6 +6,7 @@ from typing import Literal
 from zoo.analysis.signatures import Signature, gist, short_name, signature_of
 from zoo.outcomes import DEATHS, RANK, STAGES, Outcome
 from zoo.results import Fault, Result
+from zoo.timings import Timing
 
 Direction = Literal["regression", "fix", "changed"]
 
@@ -20,6 +21,7 @@ class Change:
     message: str
     old: Result
     new: Result
+    timing: Timing | None = None  # for a change in time or memory
 
     @property
     def kind(self) -> str:

@@ -1,13 +1,15 @@
 """What changed between two builds, grouped by signature."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from zoo.analysis.changes import Change, Direction, changes_between
+from zoo.analysis.latency.slowdowns import timing_changes
 from zoo.analysis.signatures import Signature
 from zoo.outcomes import RANK, Outcome
 from zoo.results import Result
+from zoo.timings import Timing
 from zoo.words import count, place
 
 
@@ -16,6 +18,7 @@ class Group:
     """Changes with one signature. The first stands for all."""
 
     changes: list[Change]
+    excuse: str | None = None
 
     @property
     def first(self) -> Change:
@@ -48,6 +51,7 @@ class Diff:
     paired: int = 0
     still_failing: int = 0  # pairs with one failing outcome, which could hide a regression
     regressions: list[Group] = field(default_factory=list)
+    known: list[Group] = field(default_factory=list)  # regressions that the config excuses
     fixes: list[Group] = field(default_factory=list)
     changed: list[Group] = field(default_factory=list)
     flaky: list[Result] = field(default_factory=list)
@@ -82,15 +86,29 @@ def pair_up(
     return [(before[case], after[case]) for case in sorted(paired)], rest
 
 
-def diff_results(old: list[Result], new: list[Result]) -> Diff:
+def diff_results(
+    old: list[Result],
+    new: list[Result],
+    timings: Sequence[Timing] = (),
+    excuse: Callable[[Change], str | None] = lambda change: None,
+) -> Diff:
+    """`excuse` names the known failure that covers a change."""
     pairs, unpaired = pair_up(old, new)
-    grouped: dict[tuple[Direction, Signature], list[Change]] = defaultdict(list)
-    for pair in pairs:
-        for change in changes_between(*pair):
-            grouped[change.direction, change.signature].append(change)
+    changes = [change for pair in pairs for change in changes_between(*pair)]
+    changes += timing_changes(
+        timings, [p for p in pairs if p[0].outcome == p[1].outcome == Outcome.PASS]
+    )
+    grouped: dict[tuple[Direction, Signature, str | None], list[Change]] = defaultdict(list)
+    for change in changes:
+        known = excuse(change) if change.direction == "regression" else None
+        grouped[change.direction, change.signature, known].append(change)
 
-    def groups(direction: Direction) -> list[Group]:
-        found = [Group(changes) for key, changes in grouped.items() if key[0] == direction]
+    def groups(direction: Direction, excused: bool = False) -> list[Group]:
+        found = [
+            Group(each, key[2])
+            for key, each in grouped.items()
+            if (key[0], bool(key[2])) == (direction, excused)
+        ]
         return sorted(found, key=_worst_first)
 
     compared = [result for pair in pairs for result in pair]
@@ -98,6 +116,7 @@ def diff_results(old: list[Result], new: list[Result]) -> Diff:
         paired=len(pairs),
         still_failing=sum(a.outcome == b.outcome and RANK.get(a.outcome, 0) > 0 for a, b in pairs),
         regressions=groups("regression"),
+        known=groups("regression", excused=True),
         fixes=groups("fix"),
         changed=groups("changed"),
         flaky=[result for result in compared if result.outcome == Outcome.FLAKY],

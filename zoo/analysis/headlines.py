@@ -6,6 +6,7 @@ from zoo.analysis.regressions import Regression, Turn
 from zoo.analysis.signatures import short_name
 from zoo.searches import Status
 from zoo.specs import abbreviate
+from zoo.timings import MEMORY
 from zoo.words import count, place
 
 _MOST_MODELS_IN_A_COMMAND = 8
@@ -15,7 +16,9 @@ def headline(regression: Regression) -> str:
     """Such as "PR 6704 broke 2 qnn models in MergeComposite; fixed by PR 7074"."""
     fixes = regression.fixes
     fixers = " and ".join(map(cause, fixes)) if len(fixes) < 3 else count(len(fixes), "change")
-    if regression.onset is None:
+    if regression.onset is None and regression.change.timing:
+        text = f"{fixers} {_harm(regression)}"
+    elif regression.onset is None:
         text = f"{fixers} fixed {_victims(regression)} that {_trouble(regression)}"
     else:
         text = f"{cause(regression.onset)} {_harm(regression)}"
@@ -61,6 +64,15 @@ def _where(regression: Regression) -> str:
 
 def _harm(regression: Regression) -> str:
     change, victims = regression.change, _victims(regression)
+    if timing := change.timing:
+        size, is_more = max(timing.ratio, 1 / timing.ratio), timing.ratio > 1
+        if change.kind == MEMORY:
+            return f"made {victims} need {size:.2f}× {'more' if is_more else 'less'} memory"
+        how = f"{size:.2f}× {'slower' if is_more else 'faster'}"
+        if timing.pass_name:
+            return f"made {timing.pass_name} {how} on {victims}"
+        mostly = f", most of all in {change.pass_name}" * bool(change.pass_name)
+        return f"made {victims} {change.kind.removesuffix('-time')} {how}{mostly}"
     if change.kind == "type-check":
         return f"made {victims} fail a type check{_where(regression)}"
     if change.kind == "composites":

@@ -1,7 +1,7 @@
 """Follows each job along a line of builds: when did it get worse, and when was that mended?"""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from zoo.analysis.changes import Change, changes_between
@@ -101,3 +101,39 @@ def _shows(incident: Incident, result: Result) -> bool:
     if change.kind in list(Outcome):
         return signature_of(result) == change.signature
     return sighting(change, result) is Seen.AFTER
+
+
+def slowdown_incidents(changes: Iterable[Change], places: Mapping[str, int]) -> list[Incident]:
+    """`changes` are confirmed timings between builds with those places on a line."""
+    by_job = defaultdict(list)
+    for change in changes:
+        by_job[change.kind, change.new.case].append(change)
+
+    def span(change: Change) -> range:
+        return range(places[change.old.build], places[change.new.build])
+
+    def is_vaguer(change: Change, other: Change) -> bool:
+        wide, narrow = span(change), span(other)
+        inside = wide.start <= narrow.start and narrow.stop <= wide.stop and len(narrow) < len(wide)
+        return inside and change.direction == other.direction
+
+    incidents = []
+    for own in by_job.values():
+        standing: list[Incident] = []
+        exact = [each for each in own if not any(is_vaguer(each, other) for other in own)]
+        for change in sorted(exact, key=lambda each: span(each).stop):
+            ends = change.old.build, change.new.build
+            if change.direction == "regression":
+                standing.append(Incident(change, ends, change.new))
+                continue
+            for incident in standing:
+                if incident.is_open and _ratio(change) ** 2 * _ratio(incident.change) <= 1:
+                    incident.ended, incident.last = ends, change.old  # Half of it is won back.
+            incidents += [] if standing else [Incident(change, None, change.old, ends)]
+        incidents += standing
+    return incidents
+
+
+def _ratio(change: Change) -> float:
+    assert change.timing
+    return change.timing.ratio

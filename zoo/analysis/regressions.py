@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from urllib.parse import urlencode
 
 from zoo.analysis.changes import Change
 from zoo.analysis.diff import severity
 from zoo.analysis.incidents import Incident, Span
+from zoo.analysis.known import Known, excuse
 from zoo.analysis.lines import Line
 from zoo.analysis.signatures import short_name
 from zoo.builds import Build
@@ -49,6 +51,7 @@ class Regression:
     """Jobs with one signature and one onset. With no onset, a fix of what always failed."""
 
     members: list[Member]
+    excuse: str | None = None  # the known failure that covers it
 
     @property
     def change(self) -> Change:
@@ -66,13 +69,17 @@ class Regression:
     def signature_id(self) -> str:
         return digest(self.change.signature)[:12]
 
+    @property
+    def query(self) -> str:
+        """For its page. By one failing job, as its range and its models change in a bisect."""
+        job = self.members[0].incident.failing
+        return urlencode(
+            {"id": self.signature_id, "model": job.model, "build": job.build}, safe="@:"
+        )
+
     @cached_property
     def models(self) -> list[str]:
         return sorted({member.incident.failing.model for member in self.members})
-
-    @property
-    def open_models(self) -> list[str]:
-        return sorted({m.incident.failing.model for m in self.members if m.incident.is_open})
 
     @property
     def is_open(self) -> bool:
@@ -99,22 +106,25 @@ class Regression:
 
 
 def group_incidents(
-    by_line: Iterable[tuple[Line, list[Incident]]], searches: Sequence[Search]
+    by_line: Iterable[tuple[Line, list[Incident]]], searches: Sequence[Search], known: Known
 ) -> list[Regression]:
     """Open ones first; then the latest, and the worst. `searches` come latest first."""
     findings = _Findings(searches)
-    groups: dict[object, dict[object, Member]] = defaultdict(dict)
+    groups: dict[tuple[object, object, str | None], dict[object, Member]] = defaultdict(dict)
     for line, incidents in by_line:
         for incident in incidents:
             onset = findings.turn(line, incident, incident.began, fix=False)
             fix = findings.turn(line, incident, incident.ended, fix=True)
             member = Member(incident, line, onset, fix)
-            key = incident.change.signature, onset.span if onset else (None, fix and fix.span)
+            when = onset.span if onset else (None, fix and fix.span)
+            key = incident.change.signature, when, excuse(known, incident.change) if onset else None
             # A search from releases into commits puts one failure on two lines. The later knows.
             rival = groups[key].get(incident.failing.case)
             if rival is None or _news(rival) < _news(member):
                 groups[key][incident.failing.case] = member
-    regressions = [Regression([m[case] for case in sorted(m, key=str)]) for m in groups.values()]
+    regressions = [
+        Regression([m[case] for case in sorted(m, key=str)], key[2]) for key, m in groups.items()
+    ]
     regressions.sort(key=lambda each: (-severity(each.change.kind), -len(each.members)))
     return sorted(regressions, key=_recency, reverse=True)
 
@@ -124,10 +134,15 @@ def _news(member: Member) -> str:
     return (member.fix.after if member.fix else last).date or ""
 
 
-def _recency(regression: Regression) -> tuple[bool, bool, str]:
+def _recency(regression: Regression) -> tuple[bool, bool, bool, str]:
     turns = [*filter(None, [regression.onset]), *regression.fixes]
     turns = turns[:1] if regression.is_open else turns
-    return regression.is_open, bool(regression.onset), max(t.after.date or "" for t in turns)
+    return (
+        regression.is_open,
+        not regression.excuse,
+        bool(regression.onset),
+        max(t.after.date or "" for t in turns),
+    )
 
 
 class _Findings:

@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from zoo.errors import UserError
-from zoo.store.locks import turn
+from zoo.locks import turn
 from zoo.store.spool import Record, Spool
 
 _HERE = Path(__file__).parent

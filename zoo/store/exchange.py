@@ -32,6 +32,9 @@ _SELECTIONS = {
         SELECT number FROM raw.attempts JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
     )""",
     "commits": "true",
+    "timings": "old IN (FROM wanted) AND new IN (FROM wanted)",
+    "rounds": "head IN (FROM wanted)",
+    "notices": "build IN (FROM wanted)",
     "searches": "good IN (FROM wanted) AND bad IN (FROM wanted)",
     "runs": """id IN (
         SELECT a.run FROM raw.attempts a JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
@@ -39,7 +42,12 @@ _SELECTIONS = {
     )""",
 }
 # Of two rows with one key, the one that is later in this column is kept.
-_RECENCY = {"runs": "finished_at", "searches": "finished_at", "jobs": "planned_at"}
+_RECENCY = {
+    "runs": "finished_at",
+    "searches": "finished_at",
+    "rounds": "finished_at",
+    "jobs": "planned_at",
+}
 
 
 def export_results(

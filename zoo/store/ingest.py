@@ -15,6 +15,9 @@ KEYS = {
     "builds": ("id", "label"),
     "models": ("id",),
     "commits": ("id",),
+    "timings": ("id",),
+    "rounds": ("id",),
+    "notices": ("id", "webhook"),
     "searches": ("id",),
     "jobs": ("key", "model", "build", "pipeline"),
 }

@@ -104,13 +104,12 @@ def results_for(store: Store, jobs: Sequence[Job]) -> list[Result]:
 
 
 def stored_searches(store: Store) -> list[Search]:
-    """The latest first. Of those between the same two builds, only the latest that has findings."""
+    """Those that have findings, the latest first."""
     query = """
         SELECT * EXCLUDE (run) REPLACE (
             epoch_us(started_at) AS started_at, epoch_us(finished_at) AS finished_at
         )
         FROM raw.searches WHERE len(findings) > 0
-        QUALIFY row_number() OVER (PARTITION BY good, bad ORDER BY started_at DESC) = 1
         ORDER BY started_at DESC
     """
     with store.reading() as connection:
@@ -158,7 +157,7 @@ def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]
             table: Any = connection.sql(text).to_arrow_table()
         except duckdb.Error as error:
             raise UserError(
-                f"{error}\nThe views: results, passes, builds, searches, culprits."
+                f"{error}\nThe views: results, passes, builds, searches, culprits, timings, rounds."
             ) from error
     columns = [column.to_pylist(maps_as_pydicts="lossy") for column in table.columns]
     return table.column_names, list(zip(*columns, strict=True))

@@ -19,6 +19,8 @@ from zoo.results import Attempt, now
 from zoo.searches import Search
 from zoo.store.database import Store
 from zoo.store.runs import HEARTBEAT
+from zoo.store.watching import Round
+from zoo.timings import Timing
 
 INGEST_SECONDS = 1.0
 
@@ -95,6 +97,12 @@ class Recorder:
 
     def add_search(self, search: Search) -> None:
         self.store.put({"searches": [asdict(search) | {"run": self._id}]})
+
+    def add_timing(self, timing: Timing) -> None:
+        self.store.put({"timings": [vars(timing) | {"run": self._id}]})
+
+    def add_round(self, watched: Round) -> None:
+        self.store.put({"rounds": [vars(watched) | {"run": self._id}]})
 
     def flush(self) -> None:
         try:

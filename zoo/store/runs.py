@@ -24,9 +24,13 @@ class Run:
     untested: int
 
     @property
+    def left(self) -> int:
+        return self.untested + max(self.planned - self.done, 0)
+
+    @property
     def state(self) -> Literal["complete", "incomplete", "running", "stopped"]:
         if self.finished_at:
-            return "incomplete" if self.untested else "complete"
+            return "incomplete" if self.left else "complete"
         silence = datetime.now(UTC).replace(tzinfo=None) - self.seen_at
         return "running" if silence < 3 * HEARTBEAT else "stopped"
 

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow
 
 from zoo.analysis.signatures import gist
+from zoo.hashing import digest
 
 Rule = Callable[[Any], Any]
 
@@ -38,6 +39,12 @@ def _versions(packages: list[tuple[str, str]]) -> list[tuple[str, str]]:
 _RULES = {
     "runs": _kept("id started_at finished_at planned known seen_at"),
     "commits": _kept("id parent"),
+    "timings": _kept(
+        "id run old new old_id new_id kind subject pass_name status ratio low high detectable "
+        "rounds old_value new_value passes affected measured_at"
+    ),
+    "rounds": _kept("id run head base state started_at finished_at"),
+    "notices": _kept("id event signature model build sent_at", webhook=digest),
     "builds": _kept(
         "id label compiler kind version date python platform commit parents depth pr shares "
         "used_at",
@@ -51,7 +58,7 @@ _RULES = {
     ),
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
-        "latencies_ms max_error peak_memory inherited_from hardware conversion layers",
+        "latencies_ms max_error peak_memory inherited_from hardware code conversion layers",
         message=_message,
         faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
     ),

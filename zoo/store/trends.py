@@ -20,9 +20,9 @@ from zoo.store.rows import (
     rows_of,
 )
 
-COMPILE_MS = """
-    list_sum([s.cpu_ms FOR s IN stages IF s.name IN ('import', 'transform', 'codegen')])
-"""
+
+def compile_ms(clock: str) -> str:
+    return f"list_sum([s.{clock} FOR s IN stages IF s.name IN ('import', 'transform', 'codegen')])"
 
 
 def first_parents(store: Store) -> dict[str, str | None]:
@@ -131,7 +131,7 @@ def measures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
     """Each job's outcome and figures, for a scope as narrow as one model."""
     query = f"""
         SELECT place, coalesce(outcome, 'untested') AS outcome, stage, pass_name, message,
-            pairing, hardware, inherited_from, {COMPILE_MS} AS compile_ms,
+            pairing, hardware, inherited_from, {compile_ms("cpu_ms")} AS compile_ms,
             list_median(latencies_ms) AS run_ms, peak_memory / 1048576 AS memory_mib
         FROM latest LEFT JOIN details USING (number) ORDER BY place
     """
@@ -162,3 +162,23 @@ def fullest(store: Store, builds: Sequence[Build]) -> Build:
     with store.reading() as connection:
         jobs = dict(connection.sql(query).fetchall())
     return max(builds, key=lambda build: jobs.get(build.label, 0))
+
+
+def job_costs(store: Store) -> dict[str, float]:
+    """By pairing, the wall ms of its latest attempt."""
+    query = """
+        SELECT pairing, arg_max(list_sum([s.wall_ms FOR s IN stages]), number) AS ms
+        FROM raw.jobs JOIN raw.attempts ON job = key GROUP BY pairing HAVING ms IS NOT NULL
+    """
+    with store.reading() as connection:
+        return dict(connection.sql(query).fetchall())
+
+
+def passing_results(
+    store: Store, builds: Sequence[Build], scope: Scope, pairings: Iterable[str]
+) -> list[Result]:
+    query = f"""
+        SELECT {RESULT_COLUMNS} FROM latest JOIN details USING (number)
+        WHERE outcome = 'pass' AND pairing IN {STRINGS}
+    """
+    return as_results(about_jobs(store, builds, scope, query, json.dumps(list(pairings))))

@@ -110,3 +110,13 @@ FROM raw.searches;
 CREATE OR REPLACE VIEW culprits AS
 SELECT * RENAME (pass_name AS pass)
 FROM (SELECT id AS search, fix, finished_at, unnest(findings, max_depth := 2) FROM raw.searches);
+
+CREATE OR REPLACE VIEW timings AS
+SELECT
+    old, new, kind, j.model, j.pipeline, j.target, pass_name AS pass, status, ratio, low, high,
+    detectable, rounds, old_value, new_value, passes, host, measured_at
+FROM raw.timings
+LEFT JOIN (SELECT DISTINCT pairing, model, pipeline, target FROM raw.jobs) j ON pairing = subject;
+
+CREATE OR REPLACE VIEW rounds AS
+SELECT follows, head, base, state, started_at, finished_at FROM raw.rounds;

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
 _FLOATS = np.random.RandomState(0).standard_normal((3, 4)).astype(np.float32)
 _WORDS = np.array(["The quick fox", "jumps", "över the Lazy dog"])
@@ -99,6 +100,17 @@ _MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
+def _make_portable(file: Path) -> None:
+    """Older releases refuse the whole model for one operator that only speeds up saving."""
+    saved = saved_model_pb2.SavedModel.FromString(file.read_bytes())
+    for function in saved.meta_graphs[0].graph_def.library.function:
+        for node in function.node_def:
+            if node.op == "DisableCopyOnRead":
+                node.op = "NoOp"
+                del node.input[:]
+    file.write_bytes(saved.SerializeToString())
+
+
 def generate(folder: Path) -> dict[str, Any]:
     shutil.copyfile(Path(__file__).with_name("keras_builder.py"), folder / "keras_builder.py")
     settings: dict[str, Any] = {
@@ -112,6 +124,7 @@ def generate(folder: Path) -> dict[str, Any]:
         ]
         serve = tf.function(getattr(holder, kind)(), input_signature=specs, autograph=False)
         tf.saved_model.save(holder, str(folder / name), signatures=serve)
+        _make_portable(folder / name / "saved_model.pb")
         for key, value in inputs.items():
             np.save(folder / f"{name}_{key}.npy", value)
         files = {key: f"{name}_{key}.npy" for key in inputs}

@@ -142,7 +142,8 @@ class TensorFlowAdapter(Adapter):
     def _report(self, lines: list[Line]) -> None:
         offset = self.trace.clock()[0] - time.time()
         with self.trace.untimed():
-            passes = _passes_in(lines, self._inspector.inspect, self._usual_order, died=False)
+            inspect = self._inspector.inspect if self.trace.inspecting else lambda _: Inspection({})
+            passes = _passes_in(lines, inspect, self._usual_order, died=False)
             console.report(self.trace, passes, offset)
             shutil.rmtree(_DUMPS, ignore_errors=True)
         self.trace.discount(sum(graph.dumping for graph in logs.grappler_graphs(lines)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+import re
 from typing import Any, Callable
 
 import numpy as np
@@ -11,6 +12,9 @@ import tvm
 from ...adapter import Program, Reach, Skip
 from ...cases import Value
 from .names import find, to_tensor
+
+# Comments and debugging metadata, which name the build.
+_REMARKS = re.compile(r"^[;!].*", re.MULTILINE)
 
 
 def parse_target(text: str) -> Any:
@@ -38,6 +42,22 @@ def program(call: Callable[[], Any], device: Any) -> Program:
         return output
 
     return Program(finished, lambda output: [from_runtime(output)])
+
+
+def machine_code(library: Any, plan: str) -> bytes | None:
+    """The text of every module in a library, with the plan that calls them."""
+    texts, waiting = [], [library]
+    while waiting:
+        module = waiting.pop()
+        is_new = hasattr(module, "inspect_source")
+        waiting.extend(module.imports if is_new else module.imported_modules)
+        kind = str(module.kind if is_new else module.type_key)
+        if kind == "llvm":
+            text = module.inspect_source("ll") if is_new else module.get_source("ll")
+            texts.append(_REMARKS.sub("", text))
+        elif "Executable" not in kind:  # A device's or a vendor's, which we cannot vouch for.
+            return None
+    return "\n".join([plan, *texts]).encode()
 
 
 def _can_generate(kind: str) -> bool:

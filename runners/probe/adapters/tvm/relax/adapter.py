@@ -48,11 +48,16 @@ class RelaxAdapter(TvmAdapter):
         target = runtime.parse_target(self.target)
         with self._context():
             executable = (getattr(tvm, "compile", None) or relax.build)(module, target)
+        self._executable = executable
         if not runnable:
             return None
         # LLVM generates the machine code only now.
         device = runtime.device_for(target)
         return relax.VirtualMachine(executable, device), device
+
+    def generated_code(self) -> bytes | None:
+        built = self._executable
+        return runtime.machine_code(built.mod, built.as_text())
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         machine, device = compiled

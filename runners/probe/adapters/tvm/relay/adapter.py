@@ -54,8 +54,11 @@ class RelayAdapter(TvmAdapter):
                 module = without_partitions(module)
         with self._context():
             module = relay.transform.InferType()(module)
-            binder = executors.build(module, target, device)
+            binder, self._code = executors.build(module, target, device)
         return binder, [str(parameter.name_hint) for parameter in module["main"].params], device
+
+    def generated_code(self) -> bytes | None:
+        return runtime.machine_code(*self._code())
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         binder, parameters, device = compiled

@@ -12,14 +12,16 @@ from ..names import find
 Binder = Callable[["list[Any]"], Callable[[], Any]]
 
 
-def build(module: Any, target: Any, device: Any) -> Binder | None:
-    """With no `device`, the code is only generated."""
+def build(module: Any, target: Any, device: Any) -> tuple[Binder | None, Callable[[], Any]]:
+    """With no `device`, the code is only generated. The second gives its library and its plan."""
     if _needs_vm(module):
         executable = relay.vm.compile(module, target)
-        return _vm(executable, device) if device is not None else None
+        binder = _vm(executable, device) if device is not None else None
+        return binder, lambda: (executable.lib, executable.bytecode)
     built = relay.build(module, target=target)
     names = [str(parameter.name_hint) for parameter in module["main"].params]
-    return _graph(built, names, device) if device is not None else None
+    binder = _graph(built, names, device) if device is not None else None
+    return binder, lambda: (built.get_lib(), built.get_graph_json())
 
 
 def _needs_vm(module: Any) -> bool:

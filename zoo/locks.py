@@ -1,4 +1,4 @@
-"""Takes turns on the database file, which DuckDB gives to one writer or to many readers."""
+"""Takes turns on what serves one writer or many readers, such as the database file."""
 
 import fcntl
 import os
@@ -12,20 +12,20 @@ _PATIENCE = 10  # seconds before we say why nothing happens
 
 
 @contextmanager
-def turn(database: Path, write: bool) -> Iterator[None]:
+def turn(path: Path, write: bool) -> Iterator[None]:
     """Whoever waits holds the gate, so busy readers cannot starve a writer."""
-    with _lock_file(database, "gate") as gate, _lock_file(database, "lock") as lock:
+    with _lock_file(path, "gate") as gate, _lock_file(path, "lock") as lock:
         if gate is not None and lock is not None:
-            _acquire(gate, fcntl.LOCK_EX, database)
-            _acquire(lock, fcntl.LOCK_EX if write else fcntl.LOCK_SH, database)
+            _acquire(gate, fcntl.LOCK_EX, path)
+            _acquire(lock, fcntl.LOCK_EX if write else fcntl.LOCK_SH, path)
             fcntl.flock(gate, fcntl.LOCK_UN)
         yield
 
 
 @contextmanager
-def _lock_file(database: Path, name: str) -> Iterator[int | None]:
+def _lock_file(path: Path, name: str) -> Iterator[int | None]:
     try:
-        descriptor = os.open(f"{database}.{name}", os.O_RDONLY | os.O_CREAT, 0o666)
+        descriptor = os.open(f"{path}.{name}", os.O_RDONLY | os.O_CREAT, 0o666)
     except OSError:  # A store in a read-only folder, where no one has written.
         yield None
         return
@@ -35,7 +35,7 @@ def _lock_file(database: Path, name: str) -> Iterator[int | None]:
         os.close(descriptor)
 
 
-def _acquire(descriptor: int, mode: int, database: Path) -> None:
+def _acquire(descriptor: int, mode: int, path: Path) -> None:
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         try:
@@ -43,5 +43,5 @@ def _acquire(descriptor: int, mode: int, database: Path) -> None:
             return
         except BlockingIOError:
             time.sleep(0.005)
-    print(f"Waiting for another zoowatch command to let go of {database}.", file=sys.stderr)
+    print(f"Waiting for another zoowatch command to let go of {path}.", file=sys.stderr)
     fcntl.flock(descriptor, mode)

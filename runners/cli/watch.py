@@ -1,0 +1,149 @@
+"""zoowatch watch"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from runners.cli import options, terminal
+from runners.cli.options import Exit
+from zoo.errors import UserError
+
+if TYPE_CHECKING:
+    from runners.watch.rounds import Watcher
+
+_AGAIN_SECONDS = 60  # before a round that was killed is caught up
+
+
+def watch(
+    models: options.ModelsArgument = None,
+    follow: Annotated[
+        str | None,
+        typer.Option(
+            "--follow", "--build", metavar="SPEC", help="acme@git:main, or tvm@latest for releases."
+        ),
+    ] = None,
+    cron: Annotated[
+        str | None,
+        typer.Option("--cron", metavar="EXPRESSION", help='Such as "30 2 * * *", in local time.'),
+    ] = None,
+    once: Annotated[bool, typer.Option("--once", help="One round, for another scheduler.")] = False,
+    since: Annotated[
+        str | None,
+        typer.Option("--since", metavar="SPEC", help="What the first round compares with."),
+    ] = None,
+    budget: Annotated[
+        str | None,
+        typer.Option("--budget", metavar="TIME", help="For a round's jobs, such as 90m."),
+    ] = None,
+    pipelines: options.PipelinesOption = None,
+    targets: options.TargetsOption = None,
+    tags: options.TagsOption = None,
+    confirm: options.ConfirmOption = None,
+    address: options.AddressOption = None,
+    cpus: options.CpusOption = None,
+    as_json: options.JsonOption = False,
+    config: options.ConfigOption = None,
+    store: options.StoreOption = None,
+) -> None:
+    """Follow a branch or a package: run the zoo, bisect what is new, and report it."""
+    from runners.plan import Wanted
+    from runners.watch.rounds import LATEST, Watcher
+    from runners.workshop import Workshop
+
+    shop = Workshop(*options.locate(config, store), terminal, cpus, address)
+    settings = shop.config.watch
+    follow = follow or settings.follow
+    if not follow:
+        raise UserError(
+            "Say what to watch: --follow acme@git:main or tvm@latest, or `follow` in [watch]."
+        )
+    watcher = Watcher(
+        shop,
+        follow if "@" in follow else f"{follow}@{LATEST}",
+        Wanted(
+            models or settings.models,
+            pipelines or settings.pipelines,
+            targets or settings.targets,
+            tags or [],
+        ),
+        options.seconds("--budget", budget) if budget else settings.budget,
+        shop.config.latency.confirm if confirm is None else confirm,
+    )
+    if once:
+        raise typer.Exit(_one_round(watcher, since, as_json))
+    if not (cron or settings.cron):
+        raise UserError('Say when: --cron "30 2 * * *", `cron` in [watch], or --once.')
+    _on_schedule(watcher, cron or settings.cron or "")
+
+
+def _one_round(watcher: "Watcher", since: str | None, as_json: bool) -> Exit:
+    from filelock import FileLock, Timeout
+
+    from runners.cli.run_report import complain_about
+    from runners.watch.notices import notify
+    from runners.watch.webhooks import webhooks_of
+    from zoo.reports.content import report_on
+    from zoo.reports.markdown import as_markdown
+
+    shop = watcher.shop
+    webhooks = webhooks_of(shop.config)
+    try:
+        with (
+            FileLock(f"{shop.store.path}.round", blocking=False),
+            shop.sweeping(terminal.Briefly()) as sweeper,
+        ):
+            this, selection = watcher.play(sweeper, since)
+            history = watcher.history()
+            failures = notify(
+                history, watcher.regressions(history, this.head), watcher.rounds(), webhooks
+            )
+    except Timeout:
+        terminal.complain("Another round is running on this store. The next one will catch up.")
+        return Exit.NO_VERDICT
+    line = history.line_to(this.head)
+    report = report_on(
+        history, line, this.base if this.base and this.base in line.places else this.head
+    )
+    if as_json:
+        terminal.print_json(report.as_json() | {"state": this.state})
+    else:
+        print(terminal.plain(as_markdown(report)))
+    complain_about(selection, [])
+    for failure in failures:
+        terminal.complain(failure)
+    if report.regressions:
+        return Exit.REGRESSIONS
+    if selection.mistakes:
+        return Exit.BAD_INPUT
+    return Exit.DONE if this.state == "complete" and report.verdict == "clean" else Exit.NO_VERDICT
+
+
+def _on_schedule(watcher: "Watcher", cron: str) -> None:
+    """Each round is a process of its own, so it reads the config anew and cannot end the watch."""
+    import os
+    import subprocess
+    import sys
+    import time
+    from datetime import datetime
+
+    from runners.probe.lifetime import die_with
+    from runners.watch.schedule import keep_schedule, next_time
+
+    next_time(cron, datetime.now())
+    rounds, parent = watcher.rounds(), os.getpid()
+    played: list[int] = []
+
+    def play() -> None:
+        command = [sys.executable, "-P", "-m", "runners.cli", *sys.argv[1:], "--once"]
+        code = subprocess.call(command, preexec_fn=lambda: die_with(parent))
+        if code < 0 or code > 128:
+            terminal.say(f"The round was killed. It is caught up in {_AGAIN_SECONDS} s.")
+            time.sleep(_AGAIN_SECONDS)
+            code = subprocess.call(command, preexec_fn=lambda: die_with(parent))
+        if code == Exit.BAD_INPUT and not played:  # Later, someone may be editing the config.
+            raise typer.Exit(code)
+        played.append(code)
+
+    finished = bool(rounds and rounds[-1].state)
+    last_start = datetime.fromtimestamp(rounds[-1].started_at / 1e6) if finished else None
+    keep_schedule(cron, last_start, play, terminal.say)

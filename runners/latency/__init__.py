@@ -1,0 +1,1 @@
+"""Measures two builds against each other."""

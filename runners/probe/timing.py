@@ -1,0 +1,30 @@
+"""Times a job's runs while its twin on another build shares the core."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+from .adapter import Program
+from .trace import Trace
+
+_SECONDS = 0.3
+
+
+def thread_count() -> int:
+    return len(list(Path("/proc/self/task").iterdir()))
+
+
+def time_beside_twin(program: Program, trace: Trace, signs: list[str]) -> list[float]:
+    """The wall and the CPU ms of one call. Each twin makes its file in `signs` when ready."""
+    program.call()
+    Path(signs[0]).touch()
+    while not all(Path(sign).exists() for sign in signs):
+        time.sleep(0.001)
+    began, end, calls, batch = trace.clock(), time.perf_counter() + _SECONDS, 0, 1
+    while not calls or time.perf_counter() < end:
+        for _ in range(batch):
+            program.call()
+        calls += batch
+        batch = max(1, calls // 8)
+    return [(now - then) * 1000 / calls for now, then in zip(trace.clock(), began)]

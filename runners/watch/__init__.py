@@ -1,0 +1,1 @@
+"""Follows a branch or a package, a round at a time."""

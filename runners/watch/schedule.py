@@ -1,0 +1,39 @@
+"""Starts a round at each time of a cron expression, and at once for a time that was missed."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime
+
+from cronsim import CronSim, CronSimError
+
+from zoo.errors import UserError
+
+_SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0"}
+_NAP = 30  # seconds; the machine may be suspended, or its clock set
+
+
+def next_time(expression: str, after: datetime) -> datetime:
+    try:
+        return next(CronSim(_SHORTHANDS.get(expression, expression), after))
+    except (CronSimError, StopIteration) as error:
+        raise UserError(
+            f"{expression!r} is not a cron expression that ever comes: {error}. For 02:30 every "
+            'night, write "30 2 * * *".'
+        ) from error
+
+
+def keep_schedule(
+    expression: str,
+    last_start: datetime | None,
+    play: Callable[[], None],
+    say: Callable[[str], None],
+) -> None:
+    """`last_start` is that of the last round that finished. Many missed times make one round."""
+    while True:
+        due = next_time(expression, last_start) if last_start else datetime.now()
+        if due > datetime.now():
+            say(f"The next round is at {due:%F %T}.")
+        while (left := (due - datetime.now()).total_seconds()) > 0:
+            time.sleep(min(left, _NAP))
+        last_start = datetime.now()
+        play()

@@ -1,0 +1,42 @@
+"""A planted slowdown on a real TVM. It is many times the noise, so that no speed is asserted."""
+
+from tests.support.history import PIPELINE, TVM, Repo, save_models
+
+CONFIG = f"""{PIPELINE}
+    latency.threshold = 0.3
+    compilers.acme = {{ runner = "tvm", repo = "acme", requires = ["{TVM}"], env.PYTHONPATH = "{{checkout}}/python" }}
+"""
+
+
+def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(project):
+    repo = Repo(project.folder / "acme")
+    repo.python("fast")
+    repo.python("slow", tanh="import time; time.sleep(0.7)")
+    repo.python("later")
+    project.write("zoowatch.toml", CONFIG)
+    save_models(project.folder / "zoo", "Tanh", "Exp")
+    old, new = repo.spec("fast"), repo.spec("later")
+    project.zoowatch("run", "zoo", "--pipeline", "acme", "--build", old, "--build", new)
+    codes = project.sql("SELECT count(DISTINCT code) AS n FROM raw.attempts WHERE code NOT NULL")
+    assert codes == [{"n": 2}]  # One for each model, whatever the build.
+    diff = project.json("diff", old, new)
+    assert not diff["regressions"] and ["tanh"] in [each["models"] for each in diff["suspects"]]
+
+    (culprit,) = project.json("bisect", "--good", old, "--bad", new, "--confirm")["culprits"]
+    assert (culprit["kind"], culprit["pass"], culprit["models"]) == (
+        "compile-time",
+        "Rewrite",
+        ["tanh"],
+    )
+    assert culprit["candidates"] == [repo.ids["slow"]]
+    diff = project.json("diff", old, new, expect=1)
+    (slower,) = diff["regressions"]
+    assert (slower["models"], slower["passes"][0]["name"], diff["suspects"]) == (
+        ["tanh"],
+        "Rewrite",
+        [],
+    )
+    assert 1 < slower["low"] < slower["ratio"] < slower["high"]
+    assert [each["kind"] for each in project.json("diff", new, old)["fixes"]] == ["compile-time"]
+    (entry,) = project.json("report", old, new)["regressions"]
+    assert entry["title"].startswith("PR 101 made 1 model compile ")

@@ -1,0 +1,70 @@
+from datetime import datetime, timedelta
+
+import pytest
+
+from runners.watch import schedule, webhooks
+from runners.watch.webhooks import Undelivered, Webhook, webhooks_of
+from tests.support.listener import SECRET, listening
+from tests.support.network import free_port
+from zoo.config import load_config
+from zoo.errors import UserError
+
+EVENT = {
+    "id": "1",
+    "event": "regression",
+    "title": "<!channel> broke",
+    "links": ["https://a.example/1"],
+}
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(webhooks, "PAUSES", (0, 0))
+
+
+def test_it_retries_and_slack_gets_no_mention():
+    with listening() as hook:
+        hook.first = [500, 429]
+        Webhook("team", "slack", hook.url).send(EVENT)
+    (message,) = hook.received
+    assert message["text"] == "❌ &lt;!channel&gt; broke"
+    assert [block["text"]["type"] for block in message["blocks"]] == ["plain_text", "mrkdwn"]
+
+
+@pytest.mark.parametrize(("statuses", "tries"), [([404], 1), ([302], 1), ([503] * 3, 3), (None, 0)])
+def test_a_failure_names_the_webhook_and_not_its_address(statuses, tries):
+    with listening() as hook, pytest.raises(Undelivered, match="webhook team") as failure:
+        hook.first = statuses and list(statuses)
+        url = hook.url if statuses else f"http://127.0.0.1:{free_port()}/{SECRET}"
+        Webhook("team", "json", url).send(EVENT)
+    assert (hook.tries, hook.received) == (tries, [])
+    assert SECRET not in str(failure.value) and failure.value.__context__ is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'url = "ftp://a/{SECRET}"',
+        f"url = https://a/{SECRET}",
+        f'url = ["{SECRET}"]',
+        'url_env = "UNSET"',
+    ],
+)
+def test_a_mistake_in_the_config_does_not_print_the_secret(project, text):
+    with pytest.raises(UserError) as failure:
+        webhooks_of(load_config(project.write("zoowatch.toml", f"[webhooks.team]\n{text}")))
+    assert SECRET not in str(failure.value)
+
+
+def test_many_missed_times_make_one_round_at_once():
+    played = []
+
+    def say(text):
+        raise InterruptedError(text)
+
+    with pytest.raises(InterruptedError, match="The next round is at"):
+        last = datetime.now() - timedelta(days=4000)
+        schedule.keep_schedule("0 0 29 2 *", last, lambda: played.append(1), say)
+    assert played == [1]
+    with pytest.raises(UserError, match="30 2"):
+        schedule.next_time("nightly", datetime.now())

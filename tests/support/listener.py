@@ -1,0 +1,36 @@
+"""A webhook's other end, on loopback."""
+
+import contextlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+SECRET = "t0p-s3cret"
+
+
+@contextlib.contextmanager
+def listening():
+    """Gives the server, with its `url`, what it `received`, and the statuses to answer `first`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status = server.first.pop(0) if server.first else 200
+            server.tries += 1
+            server.received += [body] * (status == 200)
+            self.send_response(status)
+            self.send_header("Retry-After", "0")
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}/hooks/{SECRET}"
+        server.received, server.first, server.tries = [], [], 0
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

@@ -1,0 +1,63 @@
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support.records import add_commit, add_history, add_result, label
+from zoo.config import load_config
+from zoo.history import History
+from zoo.reports.content import report_on
+from zoo.reports.junit import as_junit
+from zoo.reports.markdown import LONGEST, as_markdown
+from zoo.store.database import Store
+
+KNOWN = """
+[known.folding]
+models = ["a", "mended"]
+kinds = ["error"]
+reason = "Fold is being rewritten"
+link = "https://forge.example/7"
+"""
+
+
+def report(project, since=0):
+    config = project.folder / "zoowatch.toml"
+    history = History(Store(project.store), config=load_config(config) if config.exists() else None)
+    return report_on(history, history.lines[0], label(since))
+
+
+@pytest.mark.parametrize(("letters", "status"), [("PE", 0), ("PM", 1)])
+def test_a_known_failure_passes_the_gate_only_as_the_kind_that_is_listed(project, letters, status):
+    project.write("zoowatch.toml", KNOWN)
+    add_history(Store.create(project.store), a=letters, mended="EP")
+    diff = project.json("diff", label(0), label(1), expect=status)
+    assert (len(diff["regressions"]), len(diff["known"])) == (status, 1 - status)
+    assert diff["now_passing"] == {"folding": ["mended"]}
+    assert ("Fold is being rewritten" in as_markdown(report(project))) == (not status)
+    assert report(project).verdict == ["clean", "regressions"][status]
+
+
+def test_junit_fails_only_regressions_and_never_passes_what_was_not_tested(project):
+    add_history(
+        Store.create(project.store), fine="PP", broke="PE", always="UU", lost="P?", unknown="?E"
+    )
+    suite = ElementTree.fromstring(as_junit(report(project)))[0]
+    assert {case.get("name").split()[0]: [child.tag for child in case] for case in suite} == {
+        "fine": [], "broke": ["failure"], "always": ["skipped"], "lost": ["error"], "unknown": ["error"],
+    }  # fmt: skip
+
+
+def test_no_name_or_diagnostic_becomes_markup_and_a_comment_always_fits(project):
+    store = Store.create(project.store)
+    add_commit(store, 0, -1, 0)
+    add_commit(store, 1, 0, 1)
+    for index in range(30):
+        model = f"`@team`{'x' * 3000}{index}"
+        add_result(store, model, 0, "P")
+        add_result(
+            store, model, 1, "E", pass_name=f"<b>__@p{chr(97 + index)}", message="\x00```\n# x"
+        )
+    store.ingest()
+    text = as_markdown(report(project))
+    assert len(text) <= LONGEST and text.endswith("has everything.\n")
+    assert "\\<b\\>\\_\\_" in text and "`` `@team`x" in text and "````text\n" in text
+    assert ElementTree.fromstring(as_junit(report(project))).get("failures") == "30"

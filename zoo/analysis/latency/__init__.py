@@ -1,0 +1,1 @@
+"""Times and memory: what to suspect, how to be sure, and what to call a regression."""

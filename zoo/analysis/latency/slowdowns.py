@@ -1,0 +1,86 @@
+"""Confirmed timings as changes of jobs, so that they are grouped and reported like failures."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from zoo.analysis.changes import Change, Direction
+from zoo.analysis.signatures import Signature
+from zoo.results import Result
+from zoo.timings import COMPILE, MEMORY, OUTSIDE_PASSES, RUN, Share, Timing
+
+_OPPOSITES: dict[str, Literal["slower", "faster"]] = {"slower": "faster", "faster": "slower"}
+_WHAT = {COMPILE: "as long to compile", RUN: "as long to run", MEMORY: "as much memory"}
+
+
+def standing(timings: Sequence[Timing]) -> list[Timing]:
+    """The latest of each. The whole zoo has one, though its sample changes as it grows."""
+    ordered = sorted(timings, key=lambda each: each.measured_at)
+    return list(
+        {(t.old_id, t.new_id, t.kind if t.is_broad else t.key): t for t in ordered}.values()
+    )
+
+
+def turned(timing: Timing) -> Timing:
+    """As if the two builds had been named the other way round."""
+    return replace(
+        timing,
+        old=timing.new, new=timing.old, old_id=timing.new_id, new_id=timing.old_id,
+        status=_OPPOSITES.get(timing.status, timing.status),
+        ratio=1 / timing.ratio, low=1 / timing.high, high=1 / timing.low,
+        old_value=timing.new_value, new_value=timing.old_value,
+        passes=[Share(name=each["name"], ms=-each["ms"]) for each in timing.passes],
+    )  # fmt: skip
+
+
+def timing_changes(
+    timings: Sequence[Timing], passing: Sequence[tuple[Result, Result]]
+) -> list[Change]:
+    """`timings` are of one pair of builds; `passing` are the jobs that pass on both.
+
+    A broad slowdown takes in the single jobs and passes that are slower too.
+    """
+    pairs = defaultdict(list)
+    for pair in passing:
+        pairs[pair[1].pairing].append(pair)
+    confirmed = [t for t in timings if t.is_confirmed and pairs.keys() & set(t.affected)]
+    confirmed.sort(key=lambda t: (not t.is_broad, bool(t.pass_name), -max(t.ratio, 1 / t.ratio)))
+    changes: dict[object, Change] = {}
+    for timing in confirmed:
+        alike = [t for t in confirmed if (t.kind, t.status) == (timing.kind, timing.status)]
+        named = (t for t in alike if timing.pass_name in {share["name"] for share in t.passes})
+        leader = alike[0] if alike[0].is_broad else next(named, timing)
+        message = describe(leader, pairs)
+        if leader.is_broad and (worst := [t for t in alike[1:] if not t.pass_name]):
+            message += "".join(f"\n{describe(each, pairs)}" for each in worst[:3])
+        direction: Direction = "regression" if timing.status == "slower" else "fix"
+        signature = Signature(timing.kind, None, leading_pass(leader), "broad" * leader.is_broad)
+        for old, new in (pair for key in timing.affected for pair in pairs.get(key, ())):
+            change = Change(direction, signature, signature.pass_name, message, old, new, leader)
+            changes.setdefault((timing.kind, direction, new.case), change)
+    return list(changes.values())
+
+
+def leading_pass(timing: Timing) -> str | None:
+    first = next((share["name"] for share in timing.passes), timing.pass_name)
+    return None if first == OUTSIDE_PASSES else first
+
+
+def effect(timing: Timing) -> str:
+    """Such as "1.62× (95% interval 1.58–1.66)"."""
+    return f"{timing.ratio:.2f}× (95% interval {timing.low:.2f}–{timing.high:.2f})"
+
+
+def describe(timing: Timing, pairs: Mapping[str, Sequence[tuple[Result, Result]]]) -> str:
+    job = pairs.get(timing.subject)
+    who = timing.pass_name or (job[0][1].model if job else "The typical model")
+    unit = "MiB" if timing.kind == MEMORY else "ms"
+    what = "as long" if timing.pass_name else _WHAT[timing.kind]
+    figures = f"{timing.old_value:,.4g} → {timing.new_value:,.4g} {unit}"
+    if min(timing.old_value, timing.new_value) >= 100:
+        figures = f"{timing.old_value:,.0f} → {timing.new_value:,.0f} {unit}"
+    text = f"{who} takes {effect(timing)} {what}: {figures}."
+    shares = ", ".join(f"{share['name']} {share['ms']:+,.0f} ms" for share in timing.passes)
+    text += f" Mostly: {shares}." * bool(shares and timing.is_confirmed)
+    return f"{text} A slowdown of {timing.detectable - 1:.0%} could have been seen."

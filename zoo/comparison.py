@@ -1,0 +1,98 @@
+"""All that the store says of two builds. `diff`, the reports and the dashboard read this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from zoo.analysis.diff import Diff, diff_results, latest
+from zoo.analysis.known import excuse, now_passing
+from zoo.analysis.latency.screening import Screening, screen, worth_asking
+from zoo.analysis.latency.slowdowns import effect
+from zoo.builds import Build
+from zoo.config import Config
+from zoo.results import Result
+from zoo.store import latency, queries
+from zoo.store.database import Store
+from zoo.store.rows import Scope
+from zoo.timings import Timing
+from zoo.words import count
+
+
+@dataclass(frozen=True)
+class Unconfirmed:
+    kind: str
+    models: list[str]  # none for the whole zoo
+    pass_name: str | None
+    ratio: float
+
+    def __str__(self) -> str:
+        who = self.pass_name or ", ".join(self.models) or "the typical model"
+        return f"{self.kind} of {who} ({self.ratio:.2f}×)"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: Build
+    new: Build
+    diff: Diff
+    results: list[Result]  # on the new build
+    suspects: list[Unconfirmed]
+    timing_notes: list[str]
+    now_passing: dict[str, list[str]]
+
+
+def compare(
+    store: Store,
+    old: Build,
+    new: Build,
+    config: Config,
+    scope: Scope | None = None,
+    sides: tuple[list[Result], list[Result]] | None = None,
+) -> Comparison:
+    """With `sides`, only of those results."""
+    before, after = sides or (queries.results_of(store, [each], scope) for each in (old, new))
+    timings = latency.timings_among(store, [old, new]) if old.id != new.id else []
+    diff = diff_results(before, after, timings, lambda change: excuse(config.known, change))
+    names = {result.pairing: result.model for result in after}
+    samples = latency.first_samples(store, old, new, scope) if old.id != new.id else {}
+    screening = screen({k: v for k, v in samples.items() if k in names}, config.latency.threshold)
+    suspects = _unconfirmed(screening, timings, names, 1 + config.latency.threshold)
+    flagged = now_passing(config.known, latest(before), latest(after))
+    notes = _notes(screening, timings) if samples else []
+    return Comparison(old, new, diff, latest(after), suspects, notes, flagged)
+
+
+def _unconfirmed(
+    screening: Screening, timings: Sequence[Timing], names: dict[str, str], least: float
+) -> list[Unconfirmed]:
+    ruled = {each.kind if each.is_broad else each.key: each for each in timings}
+    broad = {each.kind for each in timings if each.is_broad and each.status == "slower"}
+    found = []
+    for each in worth_asking(screening.suspects, broad):
+        timing = ruled.get(each.kind if each.is_broad else each.key)
+        ratio = timing.ratio if timing else each.ratio
+        if ratio >= least and (timing is None or timing.status == "unsure"):
+            models = [] if each.is_broad else sorted({names[key] for key in each.affected})
+            found.append(Unconfirmed(each.kind, models, each.pass_name, ratio))
+    return found
+
+
+def _notes(screening: Screening, timings: Sequence[Timing]) -> list[str]:
+    """What "no slowdown" means here."""
+    notes = [
+        f"The typical model's {each.kind} is {effect(each)}; {each.detectable - 1:.0%} more could "
+        f"have been seen, and in a single model {screening.visible[each.kind] - 1:.0%}."
+        for each in timings
+        if each.is_broad and each.status == "same"
+    ]
+    if cleared := [each for each in timings if each.status == "same" and not each.is_broad]:
+        least = max(each.detectable for each in cleared) - 1
+        notes.append(
+            f"{count(len(cleared), 'other measurement')} found no change; "
+            f"{least:.0%} could have been seen."
+        )
+    if screening.other_hardware:
+        notes.append(
+            f"The first times of {count(screening.other_hardware, 'job')} are from other "
+            "hardware, and were not compared."
+        )
+    return notes

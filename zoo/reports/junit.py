@@ -1,0 +1,77 @@
+"""A report as JUnit XML: a test for each job on the new build. Only a regression is a failure."""
+
+import re
+from collections import Counter
+from xml.etree import ElementTree
+
+from zoo.outcomes import Outcome
+from zoo.reports.content import Entry, Report
+from zoo.results import Result
+from zoo.words import first_line, place
+
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def _add(
+    parent: ElementTree.Element, tag: str, text: str = "", **attributes: str
+) -> ElementTree.Element:
+    made = ElementTree.SubElement(
+        parent, tag, {k: _NOT_XML.sub("", v) for k, v in attributes.items()}
+    )
+    made.text = _NOT_XML.sub("", text) or None
+    return made
+
+
+def _by_case(entries: list[Entry]) -> dict[object, Entry]:
+    members = (
+        (entry, member) for entry in reversed(entries) for member in entry.regression.members
+    )
+    return {m.incident.failing.case: entry for entry, m in members if m.incident.is_open}
+
+
+def as_junit(report: Report) -> str:
+    comparison = report.comparison
+    root = ElementTree.Element("testsuites", name="zoowatch")
+    suite = _add(root, "testsuite", name=comparison.new.label)
+    regressed = _by_case(report.regressions)
+    reasons = {
+        case: f"Known: {why} {link}" for e, why, link in report.known for case in _by_case([e])
+    }
+    unjudged = {each.case for each in comparison.diff.untested}
+
+    def add_case(job: Result) -> None:
+        group = ".".join(filter(None, [job.suite or "models", job.pipeline]))
+        case = _add(suite, "testcase", classname=group, name=f"{job.model} ({job.target})")
+        seen = f"{job.outcome}{place(job.pass_name, job.stage)}: {first_line(job.message)}"
+        if entry := regressed.get(job.case):
+            change = entry.regression.change
+            text = "\n".join(
+                [(change.message if change.timing else job.message or change.message), *entry.links]
+            )
+            _add(case, "failure", text, type=change.kind, message=entry.title)
+        elif job.outcome == Outcome.UNTESTED or job.case in unjudged:
+            _add(
+                case,
+                "error",
+                job.message or "",
+                type="untested",
+                message="Untested on one of the builds.",
+            )
+        elif job.outcome != Outcome.PASS:
+            _add(case, "skipped", message=reasons.get(job.case, f"No regression: {seen}"))
+
+    for job in sorted(comparison.results, key=lambda each: each.case):
+        add_case(job)
+    if report.verdict == "none" and not unjudged:
+        _add(
+            _add(suite, "testcase", classname="zoowatch", name="verdict"),
+            "error",
+            message=report.summary,
+        )
+    tally = Counter(child.tag for case in suite for child in case)
+    totals = {"tests": len(suite), "failures": tally["failure"], "errors": tally["error"]}
+    for element in (root, suite):
+        element.attrib |= {name: str(number) for name, number in totals.items()}
+    suite.set("skipped", str(tally["skipped"]))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

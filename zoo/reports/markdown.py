@@ -1,0 +1,93 @@
+"""A report as a comment on a pull request."""
+
+import re
+
+from zoo.reports.content import Entry, Report
+from zoo.specs import abbreviate
+from zoo.words import count, listing
+
+LONGEST = 60_000  # GitHub takes 65,536 characters.
+_MOST_ENTRIES = 20
+_LONGEST_MESSAGE = 1_200
+_SYMBOLS = {"regressions": "❌", "clean": "✅", "none": "❓"}
+
+
+def _plain(text: str) -> str:
+    """With no markup, and no mention that would notify someone."""
+    escaped = re.sub(r"([\\`*_{}\[\]<>#|~$&!])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"(?<!\w)@", "@\u200b", escaped)
+
+
+def _code(text: str, block: bool = False) -> str:
+    fence = "`" * max([3 if block else 1, *(len(run) + 1 for run in re.findall("`+", text))])
+    if block:
+        return f"{fence}text\n{text}\n{fence}"
+    pad = " " * ("`" in text)
+    return f"{fence}{pad}{' '.join(text.split())}{pad}{fence}"
+
+
+def _link(address: str) -> str:
+    is_web = re.fullmatch(r"https?://[^\s<>]+", address)
+    return f"<{address}>" if is_web else _plain(address)
+
+
+def _models(entry: Entry, most: int) -> str:
+    return listing(list(map(_code, entry.regression.models)), most)
+
+
+def _in_full(entry: Entry) -> str:
+    change, onset = entry.regression.change, entry.regression.onset
+    finding = onset and onset.finding
+    facts = [
+        f"{_code(change.kind)}: {_models(entry, 12)}",
+        *filter(None, [finding and finding.subject and f"Commit: {_code(finding.subject)}"]),
+        *(f"In common: {_plain(hint)}" for hint in entry.hints[:1]),
+        *map(_link, entry.links),
+    ]
+    parts = [f"### {_plain(entry.title)}", "\n".join(f"- {fact}" for fact in facts)]
+    parts += [_code(change.message[:_LONGEST_MESSAGE], block=True)] * bool(change.message)
+    return "\n\n".join(
+        [*parts, *([f"To find the commit: {_code(entry.command)}"] if entry.command else [])]
+    )
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    rest = [f"and {len(lines) - _MOST_ENTRIES:,} more"] * (len(lines) > _MOST_ENTRIES)
+    return [
+        f"### {title}\n\n" + "\n".join(f"- {line}" for line in lines[:_MOST_ENTRIES] + rest)
+    ] * bool(lines)
+
+
+def as_markdown(report: Report) -> str:
+    comparison = report.comparison
+    old, new = (_code(abbreviate(build.label)) for build in (comparison.old, comparison.new))
+    untested = f" {count(report.untested, 'job')} untested." * bool(report.untested)
+    parts = [
+        f"## {_SYMBOLS[report.verdict]} zoowatch: {_plain(report.summary)}",
+        f"{old} → {new}.{untested}",
+    ]
+    if problem := comparison.new.problem:
+        log = (comparison.new.log or "").splitlines()[-20:]
+        parts.append(_code("\n".join([problem, *log])[-_LONGEST_MESSAGE * 3 :], block=True))
+    parts += map(_in_full, report.regressions[:_MOST_ENTRIES])
+    for title, lines in {
+        "More regressions": [_plain(each.title) for each in report.regressions[_MOST_ENTRIES:]],
+        "Fixes": [
+            " ".join([f"{_plain(e.title)}: {_models(e, 4)}", *map(_link, e.links)])
+            for e in report.fixes
+        ],
+        "Still open": [_plain(each.title) for each in report.older],
+        "Known failures": [
+            f"{_models(e, 4)}: {_plain(why)} {_link(link)}" for e, why, link in report.known
+        ],
+        "Listed as known, and passing": [
+            f"{_code(name)}: {listing(list(map(_code, models)))}"
+            for name, models in comparison.now_passing.items()
+        ],
+        "Suspects, not confirmed": [_plain(str(each)) for each in comparison.suspects],
+    }.items():
+        parts += _section(title, lines)
+    parts += map(_plain, comparison.timing_notes)
+    while sum(map(len, parts)) + 2 * len(parts) > LONGEST:
+        parts[-2:] = ["Cut here. `zoowatch report --format json` has everything."]
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,66 @@
+"""What is measured of a job, and what is recorded when two builds were measured in turns."""
+
+import uuid
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+from zoo.results import now
+
+COMPILE, RUN, MEMORY = KINDS = ("compile-time", "run-time", "memory")
+WHOLE_ZOO = "zoo"  # A subject starts so if it is no single job.
+OUTSIDE_PASSES = "(outside any pass)"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One job on one build, once. Times are in ms, and memory in MiB."""
+
+    values: dict[str, float]  # by kind
+    passes: dict[str, float]  # self time, by the name without its namespace
+    hardware: str | None = None
+    code: str | None = None
+    compile_wall: float = 0.0
+
+    def of(self, kind: str, pass_name: str | None) -> float | None:
+        return self.passes.get(pass_name) if pass_name else self.values.get(kind)
+
+
+class Share(TypedDict):
+    name: str
+    ms: float  # how much longer it takes, in one job
+
+
+@dataclass(frozen=True)
+class Timing:
+    old: str
+    new: str
+    old_id: str
+    new_id: str
+    kind: str
+    subject: str  # a job's pairing, or the whole zoo
+    pass_name: str | None  # if it is about that pass's time alone
+    status: Literal["slower", "faster", "same", "unsure"]
+    ratio: float
+    low: float  # and `high`: its 95% interval
+    high: float
+    detectable: float  # the smallest ratio that would have been confirmed four times in five
+    rounds: int
+    old_value: float
+    new_value: float
+    passes: list[Share]  # those that changed most in the same direction
+    affected: list[str]  # pairings; those that were measured come first
+    host: str | None = None
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    measured_at: int = field(default_factory=now)
+
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        return self.kind, self.subject, self.pass_name
+
+    @property
+    def is_broad(self) -> bool:
+        return self.subject.startswith(WHOLE_ZOO) and not self.pass_name
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.status in ("slower", "faster")
