@@ -17,6 +17,7 @@ test: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.bisect_builds
 	$(BIN)/python -m tests.benchmarks.dashboard_pages
+	$(BIN)/python -m tests.benchmarks.latency_alarms
 
 dashboard: $(INSTALLED)
 	$(BIN)/zoowatch dashboard

@@ -41,6 +41,16 @@ def rewrite():
 PIPELINE = 'pipelines.acme.passes = ["acme_passes:rewrite"]\n'
 
 
+def python_config(repo="acme"):
+    """For a repository with nothing to build."""
+    return f"""{PIPELINE}
+        compilers.acme.runner = "tvm"
+        compilers.acme.repo = "{repo}"
+        compilers.acme.requires = ["{TVM}"]
+        compilers.acme.env.PYTHONPATH = "{{checkout}}/python"
+    """
+
+
 class Repo:
     def __init__(self, folder):
         self.folder = folder

@@ -7,13 +7,13 @@ from pathlib import Path
 from ray.cluster_utils import Cluster
 
 temporary, port = sys.argv[1], int(sys.argv[2])
-os.environ["RAY_TMPDIR"] = temporary  # Ray notes its address there.
+os.environ["RAY_TMPDIR"] = temporary  # Ray notes its address there, where a job looks for it.
 Path(temporary, "ray").mkdir()
 small = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 200 << 20}
 cluster = Cluster()
 try:
     server = {"include_dashboard": True, "dashboard_host": "127.0.0.1", "dashboard_port": port}
-    cluster.add_node(temp_dir=temporary, dashboard_agent_listen_port=0, **server, **small)
+    cluster.add_node(temp_dir=f"{temporary}/ray", dashboard_agent_listen_port=0, **server, **small)
     print("ready", flush=True)
     for _ in sys.stdin:
         cluster.add_node(resources={"board": 1}, dashboard_agent_listen_port=0, **small)

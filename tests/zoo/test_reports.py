@@ -42,8 +42,12 @@ def test_junit_fails_only_regressions_and_never_passes_what_was_not_tested(proje
     )
     suite = ElementTree.fromstring(as_junit(report(project)))[0]
     assert {case.get("name").split()[0]: [child.tag for child in case] for case in suite} == {
-        "fine": [], "broke": ["failure"], "always": ["skipped"], "lost": ["error"], "unknown": ["error"],
-    }  # fmt: skip
+        "fine": [],
+        "broke": ["failure"],
+        "always": ["skipped"],
+        "lost": ["error"],
+        "unknown": ["error"],
+    }
 
 
 def test_no_name_or_diagnostic_becomes_markup_and_a_comment_always_fits(project):

@@ -8,14 +8,13 @@ import threading
 from pathlib import Path
 
 from runners.cluster.embedded import _private_folder
-from tests.support.history import PIPELINE, TVM, Repo, save_models
+from tests.support.history import Repo, python_config, save_models
 from tests.support.network import free_port
 from tests.support.project import ROOT, ZOOWATCH, wait_until
 
-CONFIG = f"""{PIPELINE}
+NEEDS = """
     cluster.wait = 20
-    compilers.acme = {{ runner = "tvm", repo = "REPO", requires = ["{TVM}"], env.PYTHONPATH = "{{checkout}}/python" }}
-    models.tanh.resources = {{ board = 1, memory = "100MiB" }}
+    models.tanh.resources = { board = 1, memory = "100MiB" }
     models.abs.resources.gpu = 1
 """
 
@@ -23,7 +22,7 @@ CONFIG = f"""{PIPELINE}
 def test_a_round_as_a_job_waits_for_a_board_and_reports_what_no_node_can_take(project):
     repo = Repo(project.folder / "acme")
     repo.python("start")
-    project.write("job/zoowatch.toml", CONFIG.replace("REPO", str(repo.folder)))
+    project.write("job/zoowatch.toml", python_config(repo.folder) + NEEDS)
     save_models(project.folder / "job/zoo", "Tanh", "Exp", "Abs")
     project.write("ray_bootstrap_config.yaml", "{}")
     env = os.environ | {
@@ -50,10 +49,23 @@ def test_a_round_as_a_job_waits_for_a_board_and_reports_what_no_node_can_take(pr
 
             threading.Thread(target=add_the_board, daemon=True).start()
             command = [
-                Path(sys.executable).with_name("ray"), "job", "submit",
-                "--address", f"http://127.0.0.1:{port}", "--working-dir", project.folder / "job", "--",
-                ZOOWATCH, "watch", "zoo", "--once", "--follow", "acme@git:main", "--store", project.store,
-            ]  # fmt: skip
+                Path(sys.executable).with_name("ray"),
+                "job",
+                "submit",
+                "--address",
+                f"http://127.0.0.1:{port}",
+                "--working-dir",
+                project.folder / "job",
+                "--",
+                ZOOWATCH,
+                "watch",
+                "zoo",
+                "--once",
+                "--follow",
+                "acme@git:main",
+                "--store",
+                project.store,
+            ]
             done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=400)
     assert "No verdict: 1 job untested" in done.stdout, done.stdout + done.stderr
     results = {row["model"]: row for row in project.sql("FROM results")}

@@ -1,11 +1,6 @@
 """A planted slowdown on a real TVM. It is many times the noise, so that no speed is asserted."""
 
-from tests.support.history import PIPELINE, TVM, Repo, save_models
-
-CONFIG = f"""{PIPELINE}
-    latency.threshold = 0.3
-    compilers.acme = {{ runner = "tvm", repo = "acme", requires = ["{TVM}"], env.PYTHONPATH = "{{checkout}}/python" }}
-"""
+from tests.support.history import Repo, python_config, save_models
 
 
 def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(project):
@@ -13,7 +8,7 @@ def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(proj
     repo.python("fast")
     repo.python("slow", tanh="import time; time.sleep(0.7)")
     repo.python("later")
-    project.write("zoowatch.toml", CONFIG)
+    project.write("zoowatch.toml", python_config() + "latency.threshold = 0.3")
     save_models(project.folder / "zoo", "Tanh", "Exp")
     old, new = repo.spec("fast"), repo.spec("later")
     project.zoowatch("run", "zoo", "--pipeline", "acme", "--build", old, "--build", new)

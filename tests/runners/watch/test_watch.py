@@ -66,7 +66,6 @@ def test_a_bad_commit_is_named_once_and_then_its_fix(project):
         suite = ElementTree.parse(project.folder / "out/junit.xml").find("testsuite")
         assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
 
-        assert len(play(expect=0)["still_open"]) == 1
         with FileLock(f"{project.store}.round"):
             assert (
                 "Another round is running" in project.zoowatch("watch", "--once", expect=3).stderr
@@ -77,10 +76,10 @@ def test_a_bad_commit_is_named_once_and_then_its_fix(project):
 
         repo.git("rm", "-q", "src/broken")
         repo.python("builds again")
+        assert len(play(expect=0)["still_open"]) == 1
         repo.python("mends", tanh=None)
         (fix,) = play(expect=0)["fixes"]
         assert fix["title"] == "PR 102 broke 1 model in Rewrite; fixed by PR 106"
-        play(expect=0)
         assert [(e["event"], e["title"]) for e in hook.received[2:]] == [("fix", fix["title"])]
 
         # With no time to speak of, only what once regressed is begun.
@@ -90,6 +89,7 @@ def test_a_bad_commit_is_named_once_and_then_its_fix(project):
         assert project.sql(f"SELECT model FROM results WHERE build = '{repo.spec('last')}'") == [
             {"model": "tanh"}
         ]
+    assert len(hook.received) == 3
     assert SECRET not in "".join(printed) + str(hook.received) + str(project.sql("FROM builds"))
     assert [r["state"] for r in project.sql("FROM rounds ORDER BY started_at")][:3] == [
         "complete",

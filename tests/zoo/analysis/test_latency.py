@@ -64,7 +64,8 @@ def test_a_broad_slowdown_is_decided_on_a_few_models():
     broad, *worst = world.confirmed()
     assert broad.suspect.is_broad and len(broad.suspect.affected) > 70
     assert broad.passes[0]["name"] == "Fold" and 1.25 < math.exp(broad.estimate.mean) < 1.35
-    assert worst[0].suspect.subject == "job7" and len(worst) <= 3 and world.measured < 150
+    assert "job7" in [each.suspect.subject for each in worst]
+    assert len(worst) <= 3 and world.measured < 150
 
 
 def test_a_pass_can_be_slower_where_no_total_is():

@@ -25,6 +25,7 @@ _WITNESSES = 3
 _CONTROLS = 2
 _BESIDE_A_BROAD_ONE = 3
 _DEVIATIONS = 3
+_FASTEST_PACE = 0.8  # Beyond this it is no machine's doing: most passes have become faster.
 _PLAIN = 1.3  # A ratio that needs no other evidence.
 
 
@@ -96,7 +97,8 @@ def screen(
             stands_out &= new.values[kind] - old.values[kind] > FLOORS[kind] or kind == COMPILE
             recovers = slower_by and value < math.log(_PLAIN / slower_by) / 2
             in_a_pass = kind == COMPILE and key in alike and _grew_in_a_pass(old, new, threshold)
-            if stands_out or recovers or in_a_pass or (thorough and not is_zoo):
+            leaps = kind == COMPILE and value < min(centre, 0) - math.log(3)
+            if stands_out or recovers or leaps or in_a_pass or (thorough and not is_zoo):
                 suspects.append(Suspect(kind, key, None, (key,), (key,), math.exp(value)))
     by_pass, names = _slower_passes(alike)
     suspects += by_pass
@@ -139,7 +141,7 @@ def _pace(old: Sample, new: Sample) -> float:
         for name, ms in old.passes.items()
         if ms > 0.05 and new.passes.get(name)
     ]
-    return statistics.median(ratios) if len(ratios) >= _LEAST_FOR_A_ZOO else 1.0
+    return max(statistics.median(ratios), _FASTEST_PACE) if len(ratios) >= _LEAST_FOR_A_ZOO else 1.0
 
 
 def _grew_in_a_pass(old: Sample, new: Sample, threshold: float) -> bool:
@@ -170,7 +172,7 @@ def worth_asking(suspects: Sequence[Suspect], broad: set[str]) -> list[Suspect]:
     """Where the whole zoo is slower, its passes are named and only its worst jobs add anything."""
     wanted, worst = [], dict.fromkeys(KINDS, 0)
     for each in suspects:
-        covered = each.kind in broad and not each.is_broad and each.ratio > 1
+        covered = each.kind in broad and not each.is_broad and each.ratio > 1 / _PLAIN
         if not covered or (not each.pass_name and worst[each.kind] < _BESIDE_A_BROAD_ONE):
             worst[each.kind] += covered
             wanted.append(each)

@@ -52,11 +52,13 @@ def levels_of(values: Sequence[float], threshold: float = 0.05) -> list[Level]:
             return [(first, end)]
         return split(first, first + int(left[best])) + split(first + int(left[best]), end)
 
+    def differ(one: Any, other: Any) -> bool:
+        noise = bar * deviation * math.sqrt(1 / len(one) + 1 / len(other))
+        return bool(abs(np.median(one) - np.median(other)) >= max(noise, math.log1p(threshold)))
+
     spans: list[tuple[int, int]] = []
     for first, end in split(0, len(logs)):
-        if spans and abs(
-            np.median(logs[first:end]) - np.median(logs[slice(*spans[-1])])
-        ) < math.log1p(threshold):
+        if spans and not differ(logs[slice(*spans[-1])], logs[first:end]):
             first = spans.pop()[0]
         spans.append((first, end))
     centres = [math.exp(np.median(logs[first:end])) for first, end in spans]

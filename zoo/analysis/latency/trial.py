@@ -27,6 +27,7 @@ FALSE_DISCOVERIES = 0.01
 LOOKS = (2, 3, 4, 6, 9, 14, 24)  # rounds in all
 _MARGIN, _PASS_MARGIN = 0.02, 0.1
 _LEAST_DEVIATION = 0.004  # A few rounds can agree by chance.
+_HOPELESS = math.log(100)
 _AT_ONCE = 12
 _MOST_SHARES = 5
 
@@ -159,7 +160,12 @@ class Trial:
         strictest = FALSE_DISCOVERIES / self._screening.family / len(LOOKS) / 2
         detectable = max(least + at.reach(0.8), margin + at.reach(1 - strictest) + at.reach(0.8))
         return Ruling(
-            suspect, status, estimate, math.exp(detectable), values, self._shares(suspect, estimate)
+            suspect,
+            status,
+            estimate,
+            math.exp(min(detectable, _HOPELESS)),
+            values,
+            self._shares(suspect, estimate),
         )
 
     def _least(self, suspect: Suspect, smaller: float) -> float:

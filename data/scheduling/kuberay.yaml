@@ -1,0 +1,40 @@
+# One round on a cluster that KubeRay starts for it. Apply it from a CronJob for a nightly one.
+# The image is your own: Ray, git, uv and your toolchain, and for the head zoowatch too. The volume
+# holds zoowatch.toml, and keeps the store and the cache. It must be a disk, as the store needs locks.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: zoowatch-round
+spec:
+  entrypoint: zoowatch watch --once --config /srv/zoowatch/zoowatch.toml
+  shutdownAfterJobFinishes: true
+  rayClusterSpec:
+    authOptions:
+      mode: token
+    headGroupSpec:
+      rayStartParams:
+        num-cpus: "0"
+      template:
+        spec:
+          containers:
+            - name: head
+              image: acme-zoowatch
+              env:
+                - { name: ZOOWATCH_CACHE, value: /srv/zoowatch/cache }
+                - { name: RAY_USAGE_STATS_ENABLED, value: "0" }
+              volumeMounts:
+                - { name: state, mountPath: /srv/zoowatch }
+          volumes:
+            - name: state
+              persistentVolumeClaim: { claimName: zoowatch }
+    workerGroupSpecs:
+      - groupName: compilers
+        replicas: 4
+        rayStartParams: {}
+        template:
+          spec:
+            containers:
+              - name: worker
+                image: acme-zoowatch
+                resources:
+                  limits: { cpu: "8", memory: 32Gi }

@@ -1,0 +1,190 @@
+"""False and true alarms on 100 models, beside a fixed threshold and asv's rule.
+
+Every build is the same TVM release. A pass of ours burns CPU where a build's environment says so.
+"""
+
+import random
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from itertools import product
+from pathlib import Path
+
+from scipy.stats import mannwhitneyu
+
+from runners.cli import terminal
+from runners.latency import referee
+from runners.plan import Wanted
+from runners.workshop import Workshop
+from tests.support import models
+from zoo.comparison import compare
+from zoo.config import CompilerSettings, Config, PipelineSettings
+from zoo.store import latency
+from zoo.timings import COMPILE, RUN
+
+RELEASE, SAME, PLANTED = "0.27.0.post1", 20, 10
+OPERATORS = ["Relu", "Tanh", "Sigmoid", "Exp", "Abs", "Neg", "Sqrt", "Floor", "Ceil", "Sin"]
+VICTIM = "m37"
+BURNER = """
+import os, tvm
+
+def burn(loops):
+    table = {}
+    for i in range(loops):
+        table[i % 999] = str(i)
+
+def make():
+    @tvm.transform.module_pass(opt_level=0, name="Burn")
+    def run(module, _):
+        if str(module["main"].params[0]).startswith(os.environ.get("VICTIM", "none")):
+            burn(int(os.environ["LOOPS"]))
+        return module
+    return run
+"""
+
+
+class Quiet(terminal.Briefly):
+    say = staticmethod(lambda text: None)
+
+    @staticmethod
+    def progress(title, total):
+        return terminal.Briefly.progress(title, 0)
+
+
+def fixed_threshold(old, new):
+    return statistics.median(new) > 1.05 * statistics.median(old)
+
+
+def asv_rule(old, new):
+    is_large = statistics.median(new) > 1.1 * statistics.median(old)
+    return is_large and mannwhitneyu(old, new).pvalue < 0.002
+
+
+class Bench:
+    def __init__(self, folder):
+        for index, (first, second) in enumerate(product(OPERATORS, repeat=2)):
+            name = f"m{index:02}"
+            models.save(
+                folder / f"zoo/{name}.onnx",
+                lambda g, n=name, a=first, b=second: [g.op(b, g.op(a, g.input(n, [64, 64])))],
+            )
+        (folder / "burner.py").write_text(BURNER)
+        burner = PipelineSettings(passes=[f"{folder}/burner.py:make"])
+        self.shop = Workshop(Config(pipelines={"burn": burner}), folder / "store.duckdb", Quiet())
+        self.wanted = Wanted([str(folder / "zoo")], ["burn"])
+        self.duelled = defaultdict(list)
+        measure = referee.Duellists.measure
+
+        def remembering(duellists, wanted):
+            rounds = measure(duellists, wanted)
+            for pairing, more in rounds.items():
+                self.duelled[pairing] += more
+            return rounds
+
+        referee.Duellists.measure = remembering
+
+    def sweep(self, sweeper, **env):
+        name = f"b{len(self.shop.config.compilers)}"
+        self.shop.config.compilers[name] = CompilerSettings(runner="tvm", env={"B": name, **env})
+        plan = self.shop.plan(self.wanted, self.shop.catalog.expand([f"{name}@{RELEASE}"]))
+        sweeper.run(plan.jobs, plan.builds)
+        self.names = {job.pairing: job.model.name for job in plan.jobs}
+        return plan
+
+    def alarms(self, sweeper, old, new):
+        """By rule, the models that it calls slower; and the first samples."""
+        self.duelled.clear()
+        builds, config, began = old.builds + new.builds, self.shop.config, time.monotonic()
+        referee.confirm_among(sweeper, builds, new.jobs, config.latency, Quiet())
+        seconds, ends = time.monotonic() - began, [ready.build for ready in builds]
+        groups = compare(self.shop.store, *ends, config).diff.regressions
+        found = {"zoowatch": {model for group in groups for model in group.models}}
+        first = latency.first_samples(self.shop.store, *ends)
+        for rule in (fixed_threshold, asv_rule):
+            found[rule.__name__] = {
+                self.names[pairing]
+                for pairing, pair in first.items()
+                for kind in (COMPILE, RUN)
+                for sides in [zip(pair, *self.duelled[pairing], strict=True)]
+                if rule(*([s.values[kind] for s in side if kind in s.values] for side in sides))
+            }
+        ratios = [
+            round(group.first.timing.ratio, 3)
+            for group in groups
+            if not group.first.timing.pass_name
+        ]
+        print(
+            {rule: len(each) for rule, each in found.items()},
+            ratios,
+            f"{seconds:.0f} s",
+            file=sys.stderr,
+        )
+        return (
+            found,
+            {self.names[pairing]: pair[1].values[COMPILE] for pairing, pair in first.items()},
+            seconds,
+        )
+
+
+def loops_for(milliseconds):
+    names = {}
+    exec(BURNER.replace("import os, tvm", ""), names)
+    times = []
+    for _ in range(40):
+        began = time.process_time()
+        names["burn"](200_000)
+        times.append(time.process_time() - began)
+    return round(200_000 * milliseconds / 1000 / statistics.median(times))
+
+
+def main(folder):
+    bench, chance, sweeps = Bench(folder), random.Random(0), defaultdict(list)
+    with bench.shop.sweeping() as sweeper:
+        plans, false, flagged, costs = [bench.sweep(sweeper)], Counter(), Counter(), []
+        for _ in range(SAME):
+            plans.append(bench.sweep(sweeper))
+            found, times, seconds = bench.alarms(sweeper, *plans[-2:])
+            false.update({rule: bool(each) for rule, each in found.items()})
+            flagged.update({rule: len(each) for rule, each in found.items()})
+            sweeps["same"].append(times)
+            costs.append(seconds)
+        print(f"of {SAME} comparisons with itself, those with an alarm: {dict(false)}")
+        print(
+            f"models flagged in all: {dict(flagged)}; "
+            f"confirming took {statistics.median(costs):.0f} s each"
+        )
+        for title, victim in [("one model", VICTIM), ("every model", "m")]:
+            usual = statistics.median(
+                t for each in sweeps["same"] for m, t in each.items() if m.startswith(victim)
+            )
+            hits, loops = Counter(), str(loops_for(usual / 10))
+            for old in plans[:PLANTED]:
+                new = bench.sweep(sweeper, VICTIM=victim, LOOPS=loops)
+                found, times, _ = bench.alarms(sweeper, old, new)
+                hits.update(
+                    {
+                        rule: VICTIM in each if victim == VICTIM else len(each) > 50
+                        for rule, each in found.items()
+                    }
+                )
+                sweeps[title].append(times)
+            print(f"of {PLANTED} slowdowns of a tenth in {title}, found: {dict(hits)}")
+
+    def with_seven(title):
+        drawn = chance.sample(sweeps["same"], 14)
+        sides = drawn[:7], drawn[7:] if title == "same" else chance.sample(sweeps[title], 7)
+        return {m for m in drawn[0] if asv_rule(*([each[m] for each in side] for side in sides))}
+
+    print(
+        "asv's rule on seven whole sweeps of each build:",
+        f"{sum(bool(with_seven('same')) for _ in range(SAME))} of {SAME} false,",
+        f"{sum(VICTIM in with_seven('one model') for _ in range(PLANTED))} of {PLANTED} in one,",
+        f"{sum(len(with_seven('every model')) > 50 for _ in range(PLANTED))} of {PLANTED} in most",
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
