@@ -33,7 +33,7 @@ class Preparer:
 
     def prepare(self, jobs: Sequence[tuple[Job, Ready]]) -> None:
         """What a commit can read is known only once it is built, so call this again then."""
-        routes = [(job.model, _route(job.model, ready)) for job, ready in jobs if ready.findings]
+        routes = [(job.model, route(job.model, ready)) for job, ready in jobs if ready.findings]
         routes = [(model, to) for model, to in routes if to and not model.problem]
         models = {model.id: model for model, _ in routes if model.id not in self._recorded}
         self._recorded |= models.keys()
@@ -61,7 +61,7 @@ class Preparer:
 
     def order_for(self, job: Job, ready: Ready) -> Order | Attempt:
         """Or its result, where that is settled without the compiler."""
-        model, to = job.model, _route(job.model, ready)
+        model, to = job.model, route(job.model, ready)
         if model.problem:
             return untested(job.key, model.problem)
         if to is None:
@@ -87,7 +87,7 @@ def _facts(model: Model) -> dict[str, object]:
     return read_facts(case_file(model))
 
 
-def _route(model: Model, ready: Ready) -> str | None:
+def route(model: Model, ready: Ready) -> str | None:
     """The format in which this build gets the model."""
     assert ready.findings
     ways = (model.format, *FORMATS[model.format].converts_to)
@@ -128,7 +128,7 @@ def _order(job: Job, conversion: Conversion | None) -> Order:
     }
     converted = str(conversion) if conversion else None
     return Order(
-        job.key, request, job.timeout, job.memory, parcels, requires, converted, job.demand
+        job.key, request, job.timeout, job.memory, parcels, requires, converted, demand=job.demand
     )
 
 

@@ -56,7 +56,7 @@ def prepare_cases(
             message = f"The reference failed on this model: {error.message.rstrip('.')}. {remedy}"
             raise Untestable(message, error.log) from error
         finally:
-            if not model.stamp.holds():
+            if not model.is_current():
                 case_file(model).unlink(missing_ok=True)
                 raise Untestable(EDITED)
 

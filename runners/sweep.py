@@ -74,6 +74,10 @@ class Sweeper:
         builder = self._builder
         return (builder.native_builds, builder.native_seconds) if builder else (0, 0.0)
 
+    def slots(self) -> int:
+        """How many jobs can run at once."""
+        return sum(self.cluster.nodes().values())
+
     def width(self) -> int:
         """How many commits can be built at once."""
         return self._started().cluster.idle_nodes() if self._machines.address else 1

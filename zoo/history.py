@@ -18,7 +18,7 @@ from zoo.results import Result
 from zoo.searches import Search
 from zoo.store import latency, queries, trends
 from zoo.store.database import Store
-from zoo.store.rows import Scope
+from zoo.store.rows import Row, Scope
 from zoo.store.watching import Round, stored_rounds
 
 
@@ -143,6 +143,17 @@ class History:
             for change in timing_changes(own, pair_up(results[old], results[new])[0])
         ]
         return slowdown_incidents(changes, line.places)
+
+    def bundles(self, regression: Regression) -> list[Row]:
+        rows = queries.bundles_of(self.store, regression.models)
+        jobs = {member.incident.failing.job for member in regression.members}
+        began = regression.onset and regression.onset.span[1]
+        own = (row for row in rows if row["title"].startswith(regression.change.kind))
+        return [
+            r
+            for r in own
+            if r["job"] in jobs or r["build"] == began or regression.holds(r["model"], r["build"])
+        ]
 
     def steps(self, line: Line) -> list[Step]:
         series = latency.series(self.store, line.builds, self.scope)

@@ -64,5 +64,5 @@ class Job:
     def is_current(self) -> bool:
         """Whether its files are still those that its key was made from."""
         return all(
-            each.stamp.holds() for each in (self.model, self.model.passes, self.pipeline.passes)
+            each.is_current() for each in (self.model, self.model.passes, self.pipeline.passes)
         )

@@ -1,5 +1,6 @@
 """Pipelines: what is done to an imported model before it is compiled."""
 
+import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,6 +29,11 @@ class Passes:
     sources: list[Path] = field(default_factory=list)  # their files, and what those import or read
     id: str = ""
     stamp: Stamp = field(default_factory=Stamp)
+
+    def is_current(self) -> bool:
+        with contextlib.suppress(OSError):
+            return self.stamp.holds() or _id_of(self.steps, self.sources) == self.id
+        return False
 
 
 @dataclass(frozen=True)
@@ -71,10 +77,12 @@ def find_passes(texts: list[str], section: str, folder: Path) -> Passes:
     sources = sorted(
         {*sources, *(f for step in steps if step.file for f in named_files(step.file))}
     )
+    return Passes(steps, sources, _id_of(steps, sources), stamp)
+
+
+def _id_of(steps: list[Step], sources: list[Path]) -> str:
     named = [(step.function, step.module, step.file and file_digest(step.file)) for step in steps]
-    return Passes(
-        steps, sources, digest(named, sorted(map(file_digest, sources))) if steps else "", stamp
-    )
+    return digest(named, sorted(map(file_digest, sources))) if steps else ""
 
 
 def _step(text: str, section: str, folder: Path) -> Step:

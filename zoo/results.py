@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict
 
+from zoo.ir import Snapshot
 from zoo.outcomes import Outcome
 
 Verdict = Literal["ok", "failed", "unchecked"]
@@ -80,6 +81,8 @@ class Attempt:
     composites: dict[str, int] | None = None
     latencies_ms: list[float] = field(default_factory=list)
     layers: list[dict[str, Any]] = field(default_factory=list)  # a `name` and `ms` for each
+    pipeline_passes: list[str] = field(default_factory=list)  # the pipeline's own, by name
+    ir: list[Snapshot] = field(default_factory=list)
     code: str | None = None  # a hash of what was generated
     conversion: str | None = None  # what was done to the model before the compiler got it
     max_error: float | None = None

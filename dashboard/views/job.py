@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from dashboard import address, charts, markup, palette
+from dashboard import address, charts, evidence, markup, palette
 from dashboard.builds import full, with_link
 from dashboard.markup import join, link, outcome_badge, tag
 from dashboard.tables import Cell, number, table
@@ -49,6 +49,10 @@ def show(history: History) -> None:
     )
     if result.message:
         markup.code(result.message)
+    if this.detail and this.detail.blame:
+        markup.show(this.detail.blame.note)
+    bundles = queries.bundles_of(history.store, [result.model])
+    evidence.offer_bundles(history.store, [row for row in bundles if row["job"] == result.job])
 
     ran_on = trends.builds_with(history.store, scope) - {this.build.label}
     others = {label: full(b) for label, b in reversed(history.builds.items()) if label in ran_on}
@@ -74,6 +78,7 @@ def show(history: History) -> None:
     sides = [this, *filter(None, [other])]
     _timelines(sides)
     _pass_table(sides, difference)
+    evidence.show_ir(this.detail.ir if this.detail else [])
     _details(this)
 
 

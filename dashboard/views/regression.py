@@ -2,7 +2,7 @@
 
 import shlex
 
-from dashboard import address, markup, palette
+from dashboard import address, evidence, markup, palette
 from dashboard.builds import full, with_link
 from dashboard.markup import Html, badge, dim, join, link, tag
 from dashboard.tables import Cell, number, outcome_cell, prose, table
@@ -70,6 +70,7 @@ def show(history: History) -> None:
             ),
         ]
     )
+    evidence.offer_bundles(history.store, history.bundles(regression))
     turns = [*filter(None, [regression.onset]), *regression.fixes[:5]]
     commands = [bisect_arguments(regression, turn) for turn in turns if not turn.is_settled]
     if any(commands):

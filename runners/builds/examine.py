@@ -32,6 +32,7 @@ class Findings:
     packages: dict[str, str]
     checkers: list[str]
     formats: list[str]
+    dissects: bool
     # Whether a known-good model compiles and runs; and the checks that fail on the way there.
     healthy: bool = False
     usual_faults: list[str] = field(default_factory=list)
@@ -144,6 +145,7 @@ def _try_out(
         version=about["version"],
         checkers=about["checkers"],
         formats=about["formats"],
+        dissects=about["dissects"],
         healthy=healthy,
         usual_faults=[fault["diagnostic"] for fault in trial.faults if healthy],
         libraries=outside,

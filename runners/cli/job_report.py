@@ -62,6 +62,7 @@ def print_job(result: Result, detail: Detail | None) -> None:
             usual = " (as for a known-good model on this build)" if fault["usual"] else ""
             where = f"after {fault['pass_name']}" if fault["pass_name"] else f"at {fault['stage']}"
             _print_text(f"The {fault['checker']} check failed {where}{usual}", fault["diagnostic"])
+        _print_text("The wrong answer", detail.blame.note if detail.blame else None)
         if len(detail.attempts) > 1:
             lines = [
                 f"{a['outcome']} on {a['host']}, {a['finished_at']:%F %T} UTC"

@@ -68,6 +68,13 @@ ModelsArgument = Annotated[
         "the config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke.",
     ),
 ]
+ModelArgument = Annotated[
+    str, typer.Argument(metavar="MODEL", help="As for run, or a name from the results.")
+]
+PipelineOption = Annotated[
+    str | None, typer.Option("--pipeline", metavar="NAME", help="Default: one in which it failed.")
+]
+TargetOption = Annotated[str | None, typer.Option("--target", metavar="T", help="Its target.")]
 AddressOption = Annotated[
     str | None,
     typer.Option("--address", metavar="HOST:PORT", help="A Ray cluster to use, or auto."),

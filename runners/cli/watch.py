@@ -35,6 +35,9 @@ def watch(
         str | None,
         typer.Option("--budget", metavar="TIME", help="For a round's jobs, such as 90m."),
     ] = None,
+    reduce: Annotated[
+        bool, typer.Option("--reduce", help="Make a bundle for each new regression.")
+    ] = False,
     pipelines: options.PipelinesOption = None,
     targets: options.TargetsOption = None,
     tags: options.TagsOption = None,
@@ -68,6 +71,7 @@ def watch(
         ),
         options.seconds("--budget", budget) if budget else settings.budget,
         shop.config.latency.confirm if confirm is None else confirm,
+        reduce or settings.reduce,
     )
     if once:
         raise typer.Exit(_one_round(watcher, since, as_json))

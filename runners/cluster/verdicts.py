@@ -5,6 +5,7 @@ import signal
 
 from runners.cluster.pass_log import PassLog, Usual
 from runners.cluster.supervisor import Transcript
+from zoo.ir import Snapshot
 from zoo.outcomes import DEATHS, Outcome
 from zoo.results import Attempt, StageTime
 
@@ -69,9 +70,26 @@ def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | 
                 passes.end(event)
             case "pass_swallowed":
                 passes.swallow(event.get("message"))
+            case "ir":
+                attempt.ir.append(
+                    Snapshot(
+                        seq=event["seq"],
+                        name=event["name"],
+                        side=event["side"],
+                        packed=event["packed"],
+                    )
+                )
             case "facts" | "end":
                 invalid = event.get("invalid", invalid)
-                for name in ("goal", "composites", "latencies_ms", "layers", "code", "max_error"):
+                for name in (
+                    "goal",
+                    "composites",
+                    "latencies_ms",
+                    "layers",
+                    "code",
+                    "pipeline_passes",
+                    "max_error",
+                ):
                     if name in event:
                         setattr(attempt, name, event[name])
     return invalid

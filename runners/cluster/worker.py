@@ -18,11 +18,12 @@ from runners.cluster.verdicts import judge
 from zoo.cache import cache_folder
 from zoo.errors import Untestable, UserError
 from zoo.locks import turn
-from zoo.outcomes import DEATHS, Outcome
+from zoo.outcomes import DEATHS, RANK, Outcome
 from zoo.results import Attempt
 
 # Each holds a loaded compiler: some hundred MB.
 _MOST_PROBES = 2
+_SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for failures only.
 LONGER = 2  # times its limit, for the second attempt at a timeout
 # They outlive a task, and so spare the worker's next batch the compiler's import. Each is kept
 # with what holds its environment in the cache.
@@ -40,6 +41,7 @@ class Order:
     parcels: list[Parcel]
     requires: tuple[str, ...] = ()  # beside the build's own packages
     conversion: str | None = None
+    once: bool = False  # for a variant of a job, which is not stored
     demand: dict[str, float] = field(default_factory=lambda: {"CPU": 1})
 
 
@@ -76,6 +78,11 @@ def run_batch(ready: Ready, orders: list[Order]) -> Iterator[list[Attempt]]:
 def _confirmed(ready: Ready, order: Order) -> list[Attempt]:
     """A death counts once it has happened twice. A job that is only slow gets longer."""
     first = _attempt(ready, order)
+    if order.once:
+        return [first]
+    if first.outcome in DEATHS:  # A dead process prints nothing, so the second does it in time.
+        dying = [run.seq for run in first.passes if run.wall_ms is None][-1:]
+        order = replace(order, request=order.request | {"ir": dying, "briefly": True})
     if first.outcome == Outcome.TIMEOUT:
         order = replace(order, timeout=LONGER * order.timeout)
         second = _attempt(ready, order)
@@ -100,6 +107,7 @@ def _attempt(ready: Ready, order: Order) -> Attempt:
     except UserError as error:
         return untested(order.key, str(error))
     attempt = judge(order.key, transcript, order.timeout, order.memory, ready.findings.usual_faults)
+    attempt.ir = attempt.ir if order.once or attempt.outcome in _SHOWN else []
     attempt.checkers, attempt.conversion = ready.findings.checkers, order.conversion
     return attempt
 

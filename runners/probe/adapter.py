@@ -57,6 +57,8 @@ class Adapter(ABC):
     formats: ClassVar[tuple[str, ...]] = ("onnx",)
     targets: ClassVar[tuple[str, ...]] = ("cpu",)  # the default first
     pipelines: ClassVar[tuple[str, ...]] = ()  # the built-in ones that it has, besides `default`
+    # Whether `transform` heeds `omit`, `disabled` and the snapshots' `stop_after`.
+    dissects: ClassVar[bool] = False
     # In the first line of an error, this means that the compiler does not implement something.
     unsupported: ClassVar[str] = r"not (yet )?(support|implement)|unsupported|unimplemented"
 
@@ -86,6 +88,7 @@ class Adapter(ABC):
         return {
             "version": str(getattr(compiler, "__version__", "unknown")),
             "file": compiler.__file__,
+            "dissects": cls.dissects,
             "formats": list(cls.formats),
             "checkers": cls.trusted_checkers(),
         }
@@ -126,6 +129,10 @@ class Adapter(ABC):
     def generated_code(self) -> bytes | None:
         """What `compile` made, for telling whether two builds made the same."""
         return None
+
+    def render(self, subject: Any) -> str:
+        """The text of the IR that an `Inspection` holds."""
+        return str(subject)
 
     def watching(self) -> ContextManager[object]:
         """Surrounds each stage, for a compiler that tells of its passes only in its log."""

@@ -49,6 +49,10 @@ def start(options: dict[str, Any]) -> Service:
         if "timing" in request:
             trace.share_core(request["timing"]["core"])
         adapter = adapter_type(trace, request["target"])
+        trace.snapshots.render = adapter.render
+        trace.snapshots.wanted = request.get("ir", [])
+        trace.snapshots.briefly = request.get("briefly", False)
+        trace.snapshots.stop_after = request.get("stop_after")
         action = {"reach": _reach, "self-test": _self_test, "job": _job, "script": _script}[
             request["do"]
         ]
@@ -96,6 +100,7 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
             max_error=mismatch.error,
             diagnostic=_shorten(traceback.format_exc()) if mismatch.__cause__ else None,
         )
+        adapter.trace.snapshots.print_kept(failed=True)
     except _Ours as ours:
         raise ours.args[0] from None
     except BaseException as error:
@@ -107,8 +112,10 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
             message=message[:LONGEST_MESSAGE],
             diagnostic=_shorten(traceback.format_exc()),
         )
+        adapter.trace.snapshots.print_kept(failed=outcome != "skipped")
     else:
         end("end", outcome="pass", message=note)
+        adapter.trace.snapshots.print_kept(failed=False)
 
 
 class _Ours(Exception):
@@ -177,8 +184,9 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
             return None
     with _stage(adapter, "import"):
         module = imported = adapter.load(_model_file(request, facts))
+    dissection = {name: request.get(name, []) for name in ("omit", "disabled")}
     with _stage(adapter, "transform"):
-        module = adapter.transform(module, request["pipeline"])
+        module = adapter.transform(module, {**request["pipeline"], **dissection})
     if goal == "transform":
         return f"Not compiled or run: {note}."
     with _stage(adapter, "codegen"):

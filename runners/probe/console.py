@@ -111,11 +111,9 @@ def report(trace: Trace, passes: Iterable[LoggedPass], offset: float | None = No
     """A log has wall times only. On one thread, they stand for CPU times too."""
     offset = trace.clock()[0] - time.time() if offset is None else offset
     for each in passes:
-        trace.emit(
-            "pass", name=each.name, clock=[each.start + offset] * 2, checks=each.before.checks
-        )
+        trace.opened(each.name, [each.start + offset] * 2, each.before)
         report(trace, each.inside, offset)
         if each.swallowed is not None:
-            trace.emit("pass_swallowed", message=each.swallowed)
+            trace.swallowed(each.swallowed)
         elif each.end is not None:
-            trace.emit("pass_end", clock=[each.end + offset] * 2, **each.inspection._asdict())
+            trace.closed([each.end + offset] * 2, each.inspection)

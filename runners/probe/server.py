@@ -61,6 +61,7 @@ def main(parent: str, descriptor: str, service: str, options: str) -> None:
         keeper.watch(0)
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
         if code:
+            trace = Trace(int(descriptor))  # Not with the last job's passes.
             with contextlib.suppress(Exception):
                 after_death(trace)
             _flush()

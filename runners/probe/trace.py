@@ -8,7 +8,9 @@ import time
 import traceback
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any, Callable, Dict, Iterable, Iterator, NamedTuple, Optional
+from typing import Any, Callable, Dict, Iterable, Iterator, NamedTuple, Optional, Sequence
+
+from .snapshots import Snapshots
 
 # A checker's name, and "" if it accepts the IR, its diagnostic if not, None if it cannot tell.
 Checks = Dict[str, Optional[str]]
@@ -17,6 +19,7 @@ Checks = Dict[str, Optional[str]]
 class Inspection(NamedTuple):
     checks: Checks
     fingerprint: str | None = None
+    subject: Any = None  # the IR itself, which the adapter's `render` can print
 
 
 class _Open(NamedTuple):
@@ -32,6 +35,8 @@ class Trace:
         self._our_cpu = 0.0
         self._open: list[_Open] = []
         self.inspecting = True
+        self.snapshots = Snapshots(self.emit)
+        self._passes = 0
         self._schedule: int | None = None
 
     def emit(self, event: str, **fields: Any) -> None:
@@ -39,6 +44,19 @@ class Trace:
         line = memoryview(f"\n{json.dumps({'event': event, **fields})}\n".encode())
         while line:
             line = line[os.write(self._descriptor, line) :]
+
+    def opened(self, name: str, clock: Sequence[float], seen: Inspection) -> None:
+        self.emit("pass", name=name, clock=clock, checks=seen.checks)
+        self.snapshots.opened(self._passes, name, seen.subject, any(seen.checks.values()))
+        self._passes += 1
+
+    def closed(self, clock: Sequence[float], seen: Inspection) -> None:
+        self.emit("pass_end", clock=clock, checks=seen.checks, fingerprint=seen.fingerprint)
+        self.snapshots.closed(seen.subject, any(seen.checks.values()), seen.fingerprint)
+
+    def swallowed(self, message: str | None = None) -> None:
+        self.emit("pass_swallowed", message=message)
+        self.snapshots.abandoned()
 
     def clock(self) -> tuple[float, float]:
         """Wall and CPU seconds, less the time that our own work took."""
@@ -80,13 +98,14 @@ class Trace:
     @contextmanager
     def running(self, name: str, inspect: Callable[[], Inspection] | None = None) -> Iterator[None]:
         """Record the block as a pass. `inspect` then looks at what it made."""
-        self.emit("pass", name=name, clock=self.clock(), checks={})
+        self.opened(name, self.clock(), Inspection({}))
         yield
         with self.untimed() as clock:
-            self.emit("pass_end", clock=clock, **self._look(inspect)._asdict())
+            self.closed(clock, self._look(inspect))
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
+        self.snapshots.stage = name
         self.emit("stage", name=name, clock=self.clock())
         try:
             yield
@@ -100,7 +119,7 @@ class Trace:
         with self.untimed() as clock:
             self._drop_abandoned(frame for frame, _ in traceback.walk_stack(caller))
             self._open.append(_Open(name, token, caller))
-            self.emit("pass", name=name, clock=clock, checks=self._look(inspect).checks)
+            self.opened(name, clock, self._look(inspect))
 
     def end_pass(self, token: Any, inspect: Callable[[], Inspection]) -> None:
         with self.untimed() as clock:
@@ -108,8 +127,8 @@ class Trace:
                 return
             # Passes still open inside this one raised, and it went on without them.
             while self._open.pop().token != token:
-                self.emit("pass_swallowed")
-            self.emit("pass_end", clock=clock, **self._look(inspect)._asdict())
+                self.swallowed()
+            self.closed(clock, self._look(inspect))
 
     def _look(self, inspect: Callable[[], Inspection] | None) -> Inspection:
         return inspect() if inspect and self.inspecting else Inspection({})
@@ -132,12 +151,12 @@ class Trace:
         frames = set(live) if self._open else set()
         while self._open and self._open[-1].caller not in frames:
             self._open.pop()
-            self.emit("pass_swallowed")
+            self.swallowed()
 
     def imported(
         self, name: str, since: tuple[float, float], look: Callable[[], Inspection]
     ) -> None:
         """Record a finished import as a pass, as what it made is checked like a pass's output."""
         with self.untimed() as clock:
-            self.emit("pass", name=name, clock=since, checks={})
-            self.emit("pass_end", clock=clock, **self._look(look)._asdict())
+            self.opened(name, since, Inspection({}))
+            self.closed(clock, self._look(look))

@@ -8,6 +8,8 @@ from runners.builds.catalog import Catalog
 from runners.builds.commits import Commits
 from runners.latency.referee import confirm_among
 from runners.plan import Plan
+from runners.reduce.bench import Variant
+from runners.reduce.blame import blame
 from runners.reporter import Reporter
 from runners.search.bisection import Bisection, Verdict
 from runners.search.controls import control_for_packages
@@ -18,6 +20,8 @@ from runners.search.stopwatch import Stopwatch
 from runners.sweep import Sweeper
 from zoo.analysis.diff import Diff, Group, diff_results
 from zoo.config import LatencySettings
+from zoo.errors import Untestable
+from zoo.outcomes import Outcome
 from zoo.results import now
 from zoo.searches import Finding, Search, Status, Step
 from zoo.specs import Spec
@@ -59,10 +63,34 @@ class Hunt:
             _, self.search.findings = self._among_commits(commits, ends)
         else:
             self.search.findings = self._among_releases(older, newer, questions)
+        self.search.findings = [self._with_pass(each, plan) for each in self.search.findings]
         self.search.native_builds, self.search.native_seconds = self.sweeper.native_builds
         self.search.finished_at = now()
         recorder.add_search(self.search)
         return diff
+
+    def _with_pass(self, finding: Finding, plan: Plan) -> Finding:
+        """A wrong answer names no pass by itself. One of its jobs is taken apart."""
+        ready = self.sweeper.prepared.get(
+            finding.last_before if self.search.fix else finding.first_after
+        )
+        if finding.kind != Outcome.MISMATCH or finding.status != Status.FOUND or not ready:
+            return finding
+        own = (
+            j
+            for j in plan.jobs
+            if j.model.name in finding.models and j.pipeline.name in finding.pipelines
+        )
+        job = replace(min(own, key=lambda each: each.model.path.stat().st_size), build=ready.build)
+        if job.model.format == "script":
+            return finding
+        try:
+            found = blame(self.sweeper, Variant(job), self.sweeper.prepare([ready])[0])
+        except Untestable:
+            return finding
+        self.sweeper.recorder.add_blame(found)
+        note = " ".join(filter(None, [finding.note, f"On {job.model.name}: {found.note}"]))
+        return replace(finding, pass_name=found.pass_name, note=note)
 
     def _questions(self, group: Group, plan: Plan) -> list[Question]:
         """One for each job; but timing is dear, so one job stands for a slowdown."""

@@ -1,21 +1,27 @@
 """What a bisect covers: its two ends in their order, and its jobs."""
 
 import glob
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from runners.builds.catalog import Catalog
+from runners.builds.ready import Ready
 from runners.plan import Wanted
+from runners.workshop import Workshop
 from zoo.analysis.diff import latest
 from zoo.config import Config
 from zoo.errors import UserError
+from zoo.jobs import Job
 from zoo.models.suites import SUITES
+from zoo.outcomes import RANK
 from zoo.pipelines import BUILT_IN
 from zoo.specs import Spec, parse_single
 from zoo.store import queries
 from zoo.store.database import Store
+from zoo.words import listing
 
 
 def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec, Spec]:
@@ -80,3 +86,30 @@ def with_stored_jobs(wanted: Wanted, ends: list[Spec], store: Store, config: Con
         pipelines=wanted.pipelines or sorted(pipelines),
         targets=wanted.targets or sorted({result.target for result in stored}),
     )
+
+
+def one_job(
+    shop: Workshop, model: str, builds: Sequence[str], pipeline: str | None, target: str | None
+) -> tuple[Job, list[Ready]]:
+    """The job on the first build. What is left open is taken from a stored failure."""
+    specs = shop.catalog.expand([str(parse_single(text)) for text in builds])
+    if len(specs) < len(builds):
+        raise UserError(f"{builds[0]} and {builds[1]} are the same build. Name two.")
+    names = with_stored_jobs(Wanted([model]), specs, shop.store, shop.config).models
+    labels = set(map(str, specs))
+    stored = [build for build in queries.stored_builds(shop.store) if build.label in labels]
+    own = [
+        each
+        for each in latest(queries.results_of(shop.store, stored))
+        if each.model in (model, model.rpartition(":")[2], Path(model).stem)
+        and each.pipeline in (*BUILT_IN, *shop.config.pipelines)
+        and pipeline in (None, each.pipeline)
+    ]
+    for worst in sorted(own, key=lambda each: RANK.get(each.outcome, 0))[-1:]:
+        if RANK.get(worst.outcome, 0):
+            pipeline, target = worst.pipeline, target or worst.target
+    plan = shop.plan(Wanted(names, [pipeline or "default"], list(filter(None, [target]))), specs)
+    if len(plan.selection.models) > 1:
+        found = listing([each.name for each in plan.selection.models])
+        raise UserError(f"{model} is several models: {found}. Name one, as in {model}:NAME.")
+    return plan.jobs[0], plan.builds

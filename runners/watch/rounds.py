@@ -17,7 +17,7 @@ from runners.search.hunt import Hunt
 from runners.sweep import Sweeper
 from runners.workshop import Workshop
 from zoo.analysis.regressions import Regression
-from zoo.errors import UserError
+from zoo.errors import Untestable, UserError
 from zoo.history import History
 from zoo.jobs import Job
 from zoo.models.selection import Selection
@@ -38,6 +38,7 @@ class Watcher:
     wanted: Wanted
     budget: float | None
     confirm: bool
+    reduce: bool
 
     def history(self) -> History:
         return History(self.shop.store, config=self.shop.config)
@@ -78,6 +79,8 @@ class Watcher:
                     sweeper, [base, head], tested, self.shop.config.latency, self.shop.reporter
                 )
         self._bisect(sweeper, plan, this)
+        if self.reduce:
+            self._make_bundles(sweeper, plan, this)
         whole = len(tested) == len(plan.jobs) and not plan.selection.failures
         this.state = "complete" if whole else "partial"
         if sweeper.prepared[this.head].build.problem:
@@ -166,3 +169,30 @@ class Watcher:
                 search = Search(after, before, True) if is_fix else Search(before, after, False)
                 hunt = Hunt(self.shop.catalog, sweeper, self.shop.reporter, search)
                 hunt.run(replace(plan, builds=builds, jobs=both), ends[0], ends[1], rerun=False)
+
+    def _make_bundles(self, sweeper: Sweeper, plan: Plan, this: Round) -> None:
+        """One for each open regression that has none, from its smallest model."""
+        from runners.reduce.reporting import Reducer  # It imports onnx.
+
+        sweeper.recorder.flush()
+        history, catalog = self.history(), self.shop.catalog
+        for regression in self.regressions(history, this.head):
+            cases = {member.incident.failing.case for member in regression.members}
+            jobs = [job for job in plan.jobs if job.case in cases and not job.model.problem]
+            wanted = regression.is_open and not regression.excuse and not regression.change.timing
+            if not (wanted and jobs and regression.onset) or history.bundles(regression):
+                continue
+            job = min(
+                jobs, key=lambda each: (each.model.format != "onnx", each.model.path.stat().st_size)
+            )
+            good, bad = (catalog.make_ready(parse_single(label)) for label in regression.onset.span)
+            out = (
+                self.shop.store.path.parent
+                / "bundles"
+                / f"{regression.signature_id}-{bad.build.id[:8]}"
+            )
+            try:
+                reducer = Reducer(sweeper, self.shop.reporter, self.shop.config.watch.reduce_budget)
+                reducer.reduce(job, bad, good, out, regression.change.signature)
+            except Untestable as error:
+                self.shop.reporter.say(f"No bundle for {job.model.name}. {error}")

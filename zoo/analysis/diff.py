@@ -22,7 +22,8 @@ class Group:
 
     @property
     def first(self) -> Change:
-        return self.changes[0]
+        """Of the jobs with a wrong answer, only some have had their pass found."""
+        return next((each for each in self.changes if each.pass_name), self.changes[0])
 
     @property
     def models(self) -> list[str]:

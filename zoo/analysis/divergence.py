@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from zoo.analysis.signatures import short_name
-from zoo.results import PassRun, Result
+from zoo.results import Attempt, PassRun, Result
 
 Pair = tuple[PassRun | None, PassRun | None]
 _NEAR = 4  # rows
@@ -55,7 +55,7 @@ def side_by_side(ours: Sequence[PassRun], theirs: Sequence[PassRun]) -> list[Pai
     return rows
 
 
-def blamed_run(runs: Sequence[PassRun], result: Result) -> PassRun | None:
+def blamed_run(runs: Sequence[PassRun], result: Result | Attempt) -> PassRun | None:
     """Of the runs with the name that a result blames, the one that failed."""
     name = result.pass_name or next((fault["pass_name"] for fault in result.faults), None)
     named = [run for run in runs if run.name == name]
@@ -66,3 +66,13 @@ def blamed_run(runs: Sequence[PassRun], result: Result) -> PassRun | None:
 def near(rows: Sequence[Pair], marked: Sequence[PassRun]) -> list[Pair]:
     places = [i for i, row in enumerate(rows) if any(run is each for run in row for each in marked)]
     return [row for i, row in enumerate(rows) if any(abs(i - at) <= _NEAR for at in places)]
+
+
+def changing_runs(runs: Sequence[PassRun]) -> list[PassRun]:
+    """Those whose output is new, in the order of their outputs. What only holds them is not."""
+    changing, last = [], None
+    for run in in_order_of_ending(runs):
+        if run.fingerprint and run.fingerprint != last:
+            changing.append(run)
+        last = run.fingerprint or last
+    return changing

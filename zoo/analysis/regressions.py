@@ -123,10 +123,16 @@ def group_incidents(
             if rival is None or _news(rival) < _news(member):
                 groups[key][incident.failing.case] = member
     regressions = [
-        Regression([m[case] for case in sorted(m, key=str)], key[2]) for key, m in groups.items()
+        Regression(sorted(members.values(), key=_pass_then_name), excused)
+        for (_, _, excused), members in groups.items()
     ]
     regressions.sort(key=lambda each: (-severity(each.change.kind), -len(each.members)))
     return sorted(regressions, key=_recency, reverse=True)
+
+
+def _pass_then_name(member: Member) -> tuple[bool, tuple[str, str, str]]:
+    """Of the jobs with a wrong answer, only some have had their pass found."""
+    return not member.incident.change.pass_name, member.incident.failing.case
 
 
 def _news(member: Member) -> str:
@@ -151,7 +157,12 @@ class _Findings:
         for search in searches:
             for finding in search.findings:
                 for model in finding.models:
-                    key = search.fix, model, finding.kind, short_name(finding.pass_name)
+                    key = (
+                        search.fix,
+                        model,
+                        finding.kind,
+                        _telling_pass(finding.kind, finding.pass_name),
+                    )
                     self._by_model[key].append((search, finding))
 
     def turn(self, line: Line, incident: Incident, span: Span | None, fix: bool) -> Turn | None:
@@ -159,11 +170,15 @@ class _Findings:
             return None
         change, job = incident.change, incident.failing
         before, after = (line.builds[line.places[label]] for label in span)
-        key = fix, job.model, change.kind, short_name(change.pass_name)
+        key = fix, job.model, change.kind, _telling_pass(change.kind, change.pass_name)
         for search, finding in self._by_model.get(key, []):
             if job.pipeline in finding.pipelines and _explains(search, finding, line, span):
                 return Turn(before, after, search, finding)
         return Turn(before, after)
+
+
+def _telling_pass(kind: str, name: str | None) -> str | None:
+    return None if kind == "mismatch" else short_name(name)
 
 
 def _explains(search: Search, finding: Finding, line: Line, span: Span) -> bool:

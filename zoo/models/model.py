@@ -64,10 +64,14 @@ class Model(Source):
     external: list[Path] = field(default_factory=list)  # the files beside it that it needs
     stamp: Stamp = field(default_factory=Stamp)
 
+    def is_current(self) -> bool:
+        """Whether its files still hold what its id was made from."""
+        return self.stamp.holds() or identify(self).id == self.id
+
 
 def identify(source: Source) -> Model:
     """Name a model by all that decides its inputs and expected outputs."""
-    known = {name: getattr(source, name) for name in source.__dataclass_fields__}
+    known = {name: getattr(source, name) for name in Source.__dataclass_fields__}
     if source.problem is None:
         try:
             present = [file for file in _companions(source) if file.is_file()]

@@ -1,6 +1,7 @@
 """What a report says, whatever its form."""
 
 import shlex
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from zoo.comparison import Comparison, Unconfirmed, compare
 from zoo.history import History
 from zoo.outcomes import Outcome
 from zoo.specs import abbreviate
-from zoo.words import count
+from zoo.words import count, first_line
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,14 @@ class Report:
         return sum(each.outcome == Outcome.UNTESTED for each in self.comparison.results)
 
     @property
+    def gaps(self) -> dict[str, list[str]]:
+        """Why jobs are untested on either build, with their models."""
+        models = defaultdict(set)
+        for each in self.comparison.diff.untested:
+            models[first_line(each.message, 400)].add(each.model)
+        return {reason: sorted(names) for reason, names in models.items()}
+
+    @property
     def verdict(self) -> Literal["regressions", "clean", "none"]:
         if self.regressions:
             return "regressions"
@@ -92,7 +101,9 @@ class Report:
         if not diff.paired:
             return "No verdict: the builds have no job in common"
         if diff.untested:
-            return f"No verdict: {count(len(diff.untested), 'job')} untested"
+            return (
+                f"No verdict: {count(len({each.case for each in diff.untested}), 'job')} untested"
+            )
         return (
             f"No {'new ' * bool(self.older or self.known)}regression in {count(diff.paired, 'job')}"
         )

@@ -18,7 +18,7 @@ def _plain(text: str) -> str:
     return re.sub(r"(?<!\w)@", "@\u200b", escaped)
 
 
-def _code(text: str, block: bool = False) -> str:
+def code(text: str, block: bool = False) -> str:
     fence = "`" * max([3 if block else 1, *(len(run) + 1 for run in re.findall("`+", text))])
     if block:
         return f"{fence}text\n{text}\n{fence}"
@@ -32,22 +32,22 @@ def _link(address: str) -> str:
 
 
 def _models(entry: Entry, most: int) -> str:
-    return listing(list(map(_code, entry.regression.models)), most)
+    return listing(list(map(code, entry.regression.models)), most)
 
 
 def _in_full(entry: Entry) -> str:
     change, onset = entry.regression.change, entry.regression.onset
     finding = onset and onset.finding
     facts = [
-        f"{_code(change.kind)}: {_models(entry, 12)}",
-        *filter(None, [finding and finding.subject and f"Commit: {_code(finding.subject)}"]),
+        f"{code(change.kind)}: {_models(entry, 12)}",
+        *filter(None, [finding and finding.subject and f"Commit: {code(finding.subject)}"]),
         *(f"In common: {_plain(hint)}" for hint in entry.hints[:1]),
         *map(_link, entry.links),
     ]
     parts = [f"### {_plain(entry.title)}", "\n".join(f"- {fact}" for fact in facts)]
-    parts += [_code(change.message[:_LONGEST_MESSAGE], block=True)] * bool(change.message)
+    parts += [code(change.message[:_LONGEST_MESSAGE], block=True)] * bool(change.message)
     return "\n\n".join(
-        [*parts, *([f"To find the commit: {_code(entry.command)}"] if entry.command else [])]
+        [*parts, *([f"To find the commit: {code(entry.command)}"] if entry.command else [])]
     )
 
 
@@ -60,7 +60,7 @@ def _section(title: str, lines: list[str]) -> list[str]:
 
 def as_markdown(report: Report) -> str:
     comparison = report.comparison
-    old, new = (_code(abbreviate(build.label)) for build in (comparison.old, comparison.new))
+    old, new = (code(abbreviate(build.label)) for build in (comparison.old, comparison.new))
     untested = f" {count(report.untested, 'job')} untested." * bool(report.untested)
     parts = [
         f"## {_SYMBOLS[report.verdict]} zoowatch: {_plain(report.summary)}",
@@ -68,7 +68,7 @@ def as_markdown(report: Report) -> str:
     ]
     if problem := comparison.new.problem:
         log = (comparison.new.log or "").splitlines()[-20:]
-        parts.append(_code("\n".join([problem, *log])[-_LONGEST_MESSAGE * 3 :], block=True))
+        parts.append(code("\n".join([problem, *log])[-_LONGEST_MESSAGE * 3 :], block=True))
     parts += map(_in_full, report.regressions[:_MOST_ENTRIES])
     for title, lines in {
         "More regressions": [_plain(each.title) for each in report.regressions[_MOST_ENTRIES:]],
@@ -76,12 +76,16 @@ def as_markdown(report: Report) -> str:
             " ".join([f"{_plain(e.title)}: {_models(e, 4)}", *map(_link, e.links)])
             for e in report.fixes
         ],
+        "Untested": [
+            f"{listing(list(map(code, names)), 4)}: {_plain(why)}"
+            for why, names in report.gaps.items()
+        ],
         "Still open": [_plain(each.title) for each in report.older],
         "Known failures": [
             f"{_models(e, 4)}: {_plain(why)} {_link(link)}" for e, why, link in report.known
         ],
         "Listed as known, and passing": [
-            f"{_code(name)}: {listing(list(map(_code, models)))}"
+            f"{code(name)}: {listing(list(map(code, models)))}"
             for name, models in comparison.now_passing.items()
         ],
         "Suspects, not confirmed": [_plain(str(each)) for each in comparison.suspects],

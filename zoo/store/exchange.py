@@ -33,6 +33,8 @@ _SELECTIONS = {
     )""",
     "commits": "true",
     "timings": "old IN (FROM wanted) AND new IN (FROM wanted)",
+    "blames": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",
+    "bundles": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",
     "rounds": "head IN (FROM wanted)",
     "notices": "build IN (FROM wanted)",
     "searches": "good IN (FROM wanted) AND bad IN (FROM wanted)",

@@ -17,6 +17,8 @@ KEYS = {
     "commits": ("id",),
     "timings": ("id",),
     "rounds": ("id",),
+    "blames": ("job",),
+    "bundles": ("job",),
     "notices": ("id", "webhook"),
     "searches": ("id",),
     "jobs": ("key", "model", "build", "pipeline"),

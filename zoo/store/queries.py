@@ -1,5 +1,6 @@
 """Reading the store. The command line and the dashboard share these."""
 
+import base64
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -10,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from zoo.builds import Build
 from zoo.errors import UserError
+from zoo.ir import Blame, Snapshot
 from zoo.jobs import Job
 from zoo.results import Attempt, PassRun, Result
 from zoo.searches import Finding, Search, Status, Step
@@ -129,6 +131,11 @@ class Detail:
     attempt: dict[str, Any]
     passes: list[PassRun]
     attempts: list[dict[str, Any]]
+    blame: Blame | None
+
+    @property
+    def ir(self) -> list[Snapshot]:
+        return (self.blame and self.blame.ir) or self.attempt["ir"] or []
 
 
 def detail_of(store: Store, job: str) -> Detail | None:
@@ -142,7 +149,24 @@ def detail_of(store: Store, job: str) -> Detail | None:
             SELECT outcome, stage, pass_name AS pass, host, finished_at
             FROM raw.attempts WHERE job = ? ORDER BY number
         """
-        return Detail(found[0], passes, rows_of(connection, query, job))
+        blames = [Blame(**row) for row in rows_of(connection, "FROM raw.blames WHERE job = ?", job)]
+        return Detail(found[0], passes, rows_of(connection, query, job), next(iter(blames), None))
+
+
+def bundles_of(store: Store, models: Iterable[str]) -> list[dict[str, Any]]:
+    """Rows of `job`, `model`, `build`, `title` and `kept`, the latest first."""
+    query = f"""
+        SELECT DISTINCT job, model, build, title, packed IS NOT NULL AS kept, made_at
+        FROM raw.bundles JOIN raw.jobs ON job = key WHERE model IN {STRINGS} ORDER BY made_at DESC
+    """
+    with store.reading() as connection:
+        return rows_of(connection, query, json.dumps(list(models)))
+
+
+def bundle_content(store: Store, job: str) -> bytes:
+    with store.reading() as connection:
+        (row,) = rows_of(connection, "SELECT packed FROM raw.bundles WHERE job = ?", job)
+    return base64.b64decode(row["packed"])
 
 
 def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]]]:

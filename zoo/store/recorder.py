@@ -1,5 +1,6 @@
 """Records one command's work: spools it at once, and ingests it in the background."""
 
+import base64
 import contextlib
 import socket
 import threading
@@ -12,6 +13,7 @@ import duckdb
 
 from zoo.builds import Build
 from zoo.errors import UserError
+from zoo.ir import Blame
 from zoo.jobs import Job
 from zoo.models.formats import reference_id
 from zoo.models.model import Model
@@ -100,6 +102,15 @@ class Recorder:
 
     def add_timing(self, timing: Timing) -> None:
         self.store.put({"timings": [vars(timing) | {"run": self._id}]})
+
+    def add_blame(self, blame: Blame) -> None:
+        self.store.put({"blames": [vars(blame)]})
+
+    def add_bundle(self, job: str, title: str, content: bytes | None) -> None:
+        packed = content and base64.b64encode(content).decode()
+        self.store.put(
+            {"bundles": [{"job": job, "title": title, "packed": packed, "made_at": now()}]}
+        )
 
     def add_round(self, watched: Round) -> None:
         self.store.put({"rounds": [vars(watched) | {"run": self._id}]})

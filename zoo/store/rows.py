@@ -20,7 +20,10 @@ STRINGS = "(SELECT unnest(json_extract_string(?, '$[*]')))"
 # Of a planned job joined with its details.
 RESULT_COLUMNS = f"""
     model, build, pipeline, target, frontend, suite, network, model_id, tags, key AS job, pairing,
-    stage, pass_name, composites, inherited_from, origin, epoch_us(planned_at) AS planned_at,
+    coalesce(pass_name, (
+        SELECT any_value(b.pass_name) FROM raw.blames b WHERE b.job = key AND outcome = 'mismatch'
+    )) AS pass_name,
+    stage, composites, inherited_from, origin, epoch_us(planned_at) AS planned_at,
     coalesce(outcome, 'untested') AS outcome,
     CASE WHEN outcome IS NULL THEN '{NOT_RUN}' ELSE message END AS message,
     coalesce(goal, 'compare') AS goal,

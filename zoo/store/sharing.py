@@ -43,6 +43,8 @@ _RULES = {
         "id run old new old_id new_id kind subject pass_name status ratio low high detectable "
         "rounds old_value new_value passes affected measured_at"
     ),
+    "blames": _kept("job pass_name note"),
+    "bundles": _kept("job title made_at"),
     "rounds": _kept("id run head base state started_at finished_at"),
     "notices": _kept("id event signature model build sent_at", webhook=digest),
     "builds": _kept(

@@ -56,7 +56,7 @@ SELECT
     j.target,
     v.outcome,
     v.stage,
-    v.pass_name AS pass,
+    coalesce(v.pass_name, b.pass_name) AS pass,
     v.message,
     j.frontend,
     j.suite,
@@ -90,7 +90,8 @@ FROM (
     ) = 1 AS latest
     FROM raw.jobs
 ) j
-JOIN raw.verdicts v ON v.job = j.key;
+JOIN raw.verdicts v ON v.job = j.key
+LEFT JOIN raw.blames b ON b.job = j.key AND v.outcome = 'mismatch';
 
 CREATE OR REPLACE VIEW passes AS
 SELECT r.model, r.build, r.pipeline, r.target, p.* EXCLUDE (attempt), r.latest, r.job, r.attempt

@@ -115,6 +115,16 @@ class OnnxReader(Reader):
                 raise NoReference("the model returns maps")
         return list(outputs)
 
+    def inner_values(self, inputs: list[Value]) -> dict[str, Value]:
+        """Instead of `run`: what every node makes, where ONNX Runtime can return that."""
+        graph = self._model.graph
+        inferred = onnx.shape_inference.infer_shapes(self._model).graph
+        dtypes = {each.name: _dtype(_tensor_type(each).elem_type) for each in inferred.value_info}
+        made = {name for node in graph.node for name in node.output} - {"", *self.output_names}
+        names = sorted(n for n in made if dtypes.get(n) is None or dtypes[n].kind in "biufO")
+        graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+        return dict(zip([*self.output_names, *names], self.run(inputs)))
+
     def is_random(self, inputs: list[Value]) -> bool:
         known = {each.name: value for each, value in zip(self.inputs, inputs)}
 

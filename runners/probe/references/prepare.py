@@ -9,7 +9,7 @@ from typing import Any, Callable, Dict, List
 
 import numpy as np
 
-from ..cases import Value, flatten, write_case
+from ..cases import Value, flatten, read_sets, write_case
 from ..compare import is_exact
 from ..frameworks import call_builder
 from ..onnx_files import is_lfs_pointer
@@ -58,6 +58,9 @@ def start(options: dict[str, Any]) -> Service:
         reader_type(options["format"])  # Its packages load once, here.
 
     def handle(request: dict[str, Any], trace: Trace) -> None:
+        if "values" in request:
+            trace.emit("end", reason=_write_inner_values(request))
+            return
         case = _Case(request)
         if request["format"] in READERS:
             case.fill(lambda: open_model(request))
@@ -67,6 +70,28 @@ def start(options: dict[str, Any]) -> Service:
         trace.emit("end")
 
     return Service(handle)
+
+
+def _write_inner_values(request: dict[str, Any]) -> str | None:
+    """Of an ONNX model, for its case's first inputs. Returns why it cannot."""
+    reader: Any = open_model(request)
+    sets = read_sets(Path(request["case"]))
+    try:
+        inputs = (
+            sets[0]["inputs"]
+            if sets
+            else make_inputs(reader.inputs, {}, request["settings"], GUESSES[0], False)
+        )
+        values = {
+            **dict(zip((each.name for each in reader.inputs), inputs)),
+            **reader.inner_values(inputs),
+        }
+    except (Invalid, NoReference, Rejected, Unfed) as error:
+        return str(error)
+    write_case(
+        Path(request["values"]), {"names": list(values)}, [{"values": list(values.values())}]
+    )
+    return None
 
 
 class _Case:

@@ -7,6 +7,9 @@ ALTER TABLE raw.jobs ADD COLUMN network VARCHAR;
 
 ALTER TABLE raw.attempts ADD COLUMN hardware VARCHAR;
 ALTER TABLE raw.attempts ADD COLUMN code VARCHAR;
+ALTER TABLE raw.attempts ADD COLUMN pipeline_passes VARCHAR[];
+ALTER TABLE raw.attempts ADD COLUMN ir
+    STRUCT(seq INTEGER, name VARCHAR, side VARCHAR, packed VARCHAR)[];
 ALTER TABLE raw.attempts ADD COLUMN conversion VARCHAR;
 ALTER TABLE raw.attempts ADD COLUMN layers STRUCT(name VARCHAR, ms DOUBLE)[];
 
@@ -61,4 +64,19 @@ CREATE TABLE raw.notices (
     model VARCHAR,
     build VARCHAR,
     sent_at TIMESTAMP
+);
+
+-- The pass behind a job's wrong answer.
+CREATE TABLE raw.blames (
+    job VARCHAR NOT NULL,
+    pass_name VARCHAR,
+    note VARCHAR,
+    ir STRUCT(seq INTEGER, name VARCHAR, side VARCHAR, packed VARCHAR)[]
+);
+
+CREATE TABLE raw.bundles (
+    job VARCHAR NOT NULL,
+    title VARCHAR,
+    packed VARCHAR, -- a zip file in base64; NULL for one that is too large
+    made_at TIMESTAMP
 );

@@ -64,7 +64,7 @@ class Inspector:
         mark = hashlib.sha256(b"".join(parts)).hexdigest()[:16]
         if mark not in self._known:
             self._known[mark] = diagnose(graph) if is_trusted() else None
-        return Inspection({"graph": self._known[mark]}, mark)
+        return Inspection({"graph": self._known[mark]}, mark, graph)
 
 
 def as_pass(
@@ -80,7 +80,7 @@ def as_pass(
     whole = LoggedPass("MetaOptimizer", graph.start, graph.start)
     for index, step in enumerate(graph.steps):
         seen = inspect(step.dump)
-        seen = seen if checkable else Inspection({}, seen.fingerprint)
+        seen = seen if checkable else seen._replace(checks={})
         done = LoggedPass(step.name, step.start, step.end, None, seen, whole.inspection)
         if step.failure:
             went_on = graph.finished or bool(graph.steps[index + 1 :])

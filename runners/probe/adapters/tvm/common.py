@@ -23,13 +23,15 @@ from .soundness import SAMPLE_SHAPE, Checker
 
 class TvmAdapter(Adapter):
     module = "tvm"
+    dissects = True
     ir: ClassVar[str]  # "relax" or "relay"
     opt_level: ClassVar[int]
 
     def __init__(self, trace: Trace, target: str, look: Look) -> None:
         super().__init__(trace, target)
-        self._look = look
-        self._watcher = PassWatcher(trace, look)
+        self._look: Look = lambda module, *when: look(module, *when)._replace(subject=_held(module))
+        self._watcher = PassWatcher(trace, self._look)
+        self._disabled: list[str] = []
         self._level = self.opt_level
 
     @classmethod
@@ -110,16 +112,25 @@ class TvmAdapter(Adapter):
         passes = [_make_pass(step) for step in pipeline["steps"]]
         if pipeline["composite"]:
             passes += self._composite_passes(pipeline["patterns"])
+        self.trace.emit("facts", pipeline_passes=[str(each.info.name) for each in passes])
+        passes = [each for index, each in enumerate(passes) if index not in pipeline["omit"]]
+        snapshots = self.trace.snapshots
         most: Counter[str] = Counter()
         with self._context(), self._target_scope():
             for each in passes:
+                if snapshots.stopped_at is not None:
+                    break
                 module = each(module)
                 # After each pass, as a later one may lower the composites away.
                 with self.trace.untimed(), contextlib.suppress(Exception):
                     most |= self._count_composites(module)
         if passes:
             self.trace.emit("facts", composites=most)
-        return module
+        self._disabled = pipeline["disabled"]
+        return module if snapshots.stopped_at is None else snapshots.stopped_at
+
+    def render(self, subject: Any) -> str:
+        return str(subject.astext(show_meta_data=False) if self.ir == "relay" else subject.script())
 
     def explain(self, error: BaseException) -> Failure:
         return errors.explain(error)
@@ -128,13 +139,18 @@ class TvmAdapter(Adapter):
         self._watcher.stop()
 
     def _context(self) -> Any:
-        return transform.PassContext(opt_level=self._level)
+        return transform.PassContext(opt_level=self._level, disabled_pass=self._disabled)
 
     def _target_scope(self) -> Any:
         """Passes such as DispatchSortScan read the current target."""
         if self.reach().stage == "transform":
             return contextlib.nullcontext()
         return runtime.parse_target(self.target)
+
+
+def _held(module: Any) -> Any:
+    """A pass written in Python may change the very module that it is given."""
+    return module.clone() if hasattr(module, "clone") else module
 
 
 def _make_pass(step: dict[str, Any]) -> Any:

@@ -1,0 +1,40 @@
+"""Runs variants of one job on warm probes. None of them is stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from runners.builds.ready import Ready
+from runners.cluster.worker import Order
+from runners.sweep import Sweeper
+from zoo.jobs import Job
+from zoo.results import Attempt, Result
+
+
+@dataclass(frozen=True)
+class Variant:
+    job: Job
+    wishes: Mapping[str, Any] = field(default_factory=dict)  # added to the probe's request
+
+
+def run_variants(sweeper: Sweeper, variants: Sequence[tuple[Variant, Ready]]) -> list[Attempt]:
+    """One attempt each: the caller knows what it is looking for, so a death needs no second."""
+    cluster = sweeper.cluster
+    from runners.cluster.scheduler import run_jobs
+
+    found: dict[str, Attempt] = {}
+    work = []
+    for index, (variant, ready) in enumerate(variants):
+        made = sweeper.order_for(variant.job, ready)
+        if isinstance(made, Order):
+            request = made.request | dict(variant.wishes)
+            work.append((ready, [replace(made, key=str(index), request=request, once=True)]))
+        else:
+            found[str(index)] = made
+    found |= {attempts[-1].job: attempts[-1] for attempts in run_jobs(cluster, work)}
+    return [found[str(index)] for index in range(len(variants))]
+
+
+def as_result(attempt: Attempt, like: Result) -> Result:
+    names = ("outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites")
+    return replace(like, **{name: getattr(attempt, name) for name in names})

@@ -1,0 +1,99 @@
+"""Finds the pass behind a wrong answer.
+
+The module is taken out after each of the pipeline's passes that changed it, and compiled and run as
+it is. If even the imported one is wrong, the compiler's own passes are left out one at a time.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from runners.builds.ready import Ready
+from runners.reduce.bench import Variant, run_variants
+from runners.sweep import Sweeper
+from zoo.analysis.divergence import changing_runs
+from zoo.errors import Untestable
+from zoo.ir import Blame
+from zoo.outcomes import Outcome
+from zoo.results import Attempt, PassRun
+from zoo.words import listing
+
+
+def blame(sweeper: Sweeper, variant: Variant, ready: Ready) -> Blame:
+    def run(*wishes: Mapping[str, object]) -> list[Attempt]:
+        return run_variants(
+            sweeper, [(replace(variant, wishes={**variant.wishes, **w}), ready) for w in wishes]
+        )
+
+    (whole,) = run({})
+    if whole.outcome != Outcome.MISMATCH:
+        raise Untestable(
+            f"Run again, the job is no mismatch but {whole.outcome}. {whole.message or ''}"
+        )
+    assert ready.findings
+    if not ready.findings.dissects:
+        return Blame(
+            variant.job.key, None, "This compiler cannot be stopped after a pass, so none is named."
+        )
+
+    changing = changing_runs(whole.passes)
+    imported = [each for each in whole.passes if each.stage == "import"][-1]
+    own = [each for each in changing if each.stage == "transform"]
+    outcomes = (
+        [a.outcome for a in run(*({"stop_after": each.seq} for each in [imported, *own]))]
+        if own
+        else [whole.outcome]
+    )
+    if outcomes[0] == Outcome.MISMATCH:
+        names = list(dict.fromkeys(each.name for each in changing if each.stage == "codegen"))
+        without = run(*({"stop_after": imported.seq, "disabled": [name]} for name in names))
+        mending = [
+            name for name, a in zip(names, without, strict=True) if a.outcome == Outcome.PASS
+        ]
+        guilty, note = _among_the_compilers(changing, imported, mending)
+    else:
+        guilty, note = _in_the_pipeline(own, outcomes)
+    if guilty is None:
+        return Blame(variant.job.key, None, note)
+    (shown,) = run({"ir": [guilty.seq]})
+    return Blame(
+        variant.job.key, guilty.name, note, [each for each in shown.ir if each["seq"] == guilty.seq]
+    )
+
+
+def _in_the_pipeline(
+    runs: Sequence[PassRun], outcomes: Sequence[Outcome]
+) -> tuple[PassRun | None, str]:
+    """`outcomes` are those after the import, and after each of `runs`."""
+    right = max((i for i, each in enumerate(outcomes) if each == Outcome.PASS), default=None)
+    wrong = (i for i, each in enumerate(outcomes) if each == Outcome.MISMATCH and i > (right or 0))
+    suspects = runs[right or 0 : next(wrong, len(runs))]
+    if right is not None and len(suspects) == 1:
+        return (
+            suspects[0],
+            f"The module computes the right outputs before {suspects[0].name}, "
+            "and wrong ones after it.",
+        )
+    names = ["the import"] * (right is None) + [each.name for each in suspects]
+    return (
+        None,
+        f"It is one of: {listing(names, 10) or 'none'}. The modules between them do not compile.",
+    )
+
+
+def _among_the_compilers(
+    runs: Sequence[PassRun], imported: PassRun, mending: list[str]
+) -> tuple[PassRun | None, str]:
+    if len(mending) == 1:
+        guilty = next(each for each in runs if each.name == mending[0] and each.stage == "codegen")
+        return (
+            guilty,
+            f"The outputs are right when {guilty.name} is left out. "
+            "It is wrong, or brings out a later pass's fault.",
+        )
+    if mending:
+        return None, f"The outputs are right when any of these is left out: {listing(mending, 10)}."
+    return imported, (
+        "The import did it: the imported module is already wrong, "
+        "whichever later pass is left out. "
+        "A lowering that no compile can do without would look the same."
+    )

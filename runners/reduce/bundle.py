@@ -1,0 +1,273 @@
+"""The folder that goes with a bug report."""
+
+import io
+import json
+import re
+import shutil
+import signal
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import numpy_helper
+
+from runners.builds.ready import Ready
+from runners.builds.repository import without_password
+from runners.conversions import Conversion
+from runners.orders import route
+from runners.probe.cases import flatten, read_facts, read_sets
+from runners.reduce.reduction import Failure, Progress
+from runners.reduce.scripts import Setting, script_for
+from runners.references import case_file
+from zoo.builds import Build, package_changes
+from zoo.errors import UserError
+from zoo.ir import Blame
+from zoo.reports.markdown import code
+from zoo.specs import abbreviate
+from zoo.words import count, listing, place
+
+MANIFEST = "bundle.json"
+LARGEST_KEPT = 32 << 20  # bytes of a bundle in the store
+
+
+def check_folder(folder: Path) -> list[str]:
+    """Returns what an earlier bundle put there."""
+    try:
+        return list(json.loads((folder / MANIFEST).read_bytes())["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+            raise UserError(
+                f"{folder} holds other things. Name a new folder, or an earlier bundle."
+            ) from None
+        return []
+
+
+def zipped(folder: Path) -> bytes | None:
+    files = [folder / name for name in [*check_folder(folder), MANIFEST]]
+    if sum(file.stat().st_size for file in files) > LARGEST_KEPT:
+        return None
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for file in files:
+            archive.write(file, file.relative_to(folder))
+    return content.getvalue()
+
+
+@dataclass
+class Bundle:
+    folder: Path
+    failure: Failure
+    progress: Progress | None = None
+    blame: Blame | None = None
+    tested: int = 0
+    finished: bool = False
+    verified: str = "repro.py has not been run, as the reduction did not end."
+    reproduces: bool = False
+
+    @property
+    def pass_name(self) -> str | None:
+        return self.blame.pass_name if self.blame else self.failure.change.pass_name
+
+    @property
+    def title(self) -> str:
+        change = self.failure.change
+        where = place(self.pass_name, change.signature.stage)
+        return f"{change.kind}{where} on {abbreviate(self.failure.bad.build.label)}"
+
+    def summary(self) -> dict[str, Any]:
+        progress, failure = self.progress, self.failure
+        assert progress
+        return {
+            "model": failure.job.model.name,
+            "bad": failure.bad.build.label,
+            "good": failure.good and failure.good.build.label,
+            "kind": failure.change.kind,
+            "pass": self.pass_name,
+            "message": (
+                progress.attempt.message
+                if failure.change.kind == progress.attempt.outcome
+                else failure.change.message
+            ),
+            "nodes": progress.nodes and dict(zip(("before", "after"), progress.nodes, strict=True)),
+            "passes": {
+                "before": progress.passes,
+                "after": [progress.passes[i] for i in progress.kept],
+            },
+            "tested": self.tested,
+            "finished": self.finished,
+            "reproduces": self.reproduces,
+            "notes": list(
+                filter(None, [self.blame and self.blame.note, progress.note, self.verified])
+            ),
+        }
+
+    def write(self, progress: Progress) -> None:
+        """Drafted beside it and moved in, so that a stop leaves a whole bundle."""
+        self.progress, earlier = progress, check_folder(self.folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.folder.parent, prefix=".draft") as scratch:
+            draft = Path(scratch)
+            setting = self._copy_model(draft, progress)
+            if script := script_for(setting):
+                (draft / "repro.py").write_text(script, "utf-8")
+            for name, ready in [("bad", self.failure.bad), ("good", self.failure.good)]:
+                if ready:
+                    (draft / f"requirements-{name}.txt").write_text(
+                        _requirements(ready, setting.requires)
+                    )
+            (draft / "report.md").write_text(self._report(setting), "utf-8")
+            files = sorted(
+                str(file.relative_to(draft)) for file in draft.rglob("*") if file.is_file()
+            )
+            (draft / MANIFEST).write_text(
+                json.dumps(self.summary() | {"files": files}, indent=2) + "\n"
+            )
+            with _signals_held():
+                for name in [MANIFEST, *files]:
+                    (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    (draft / name).replace(self.folder / name)
+                for name in set(earlier) - set(files):
+                    if (self.folder / name).resolve().is_relative_to(self.folder.resolve()):
+                        (self.folder / name).unlink(missing_ok=True)
+
+    def _copy_model(self, draft: Path, progress: Progress) -> Setting:
+        job, bad = progress.variant.job, self.failure.bad
+        model, given_as = job.model, route(job.model, bad) or job.model.format
+        path, beside, case = model.path, model.external, case_file(model)
+        if given_as != model.format:
+            conversion = Conversion(model, given_as)
+            path, beside, case = conversion.file, [], conversion.case
+        home = draft / "model" if given_as == "saved-model" else draft
+        is_kept = given_as == "saved-model" or (path.suffix == ".py" and path.stem != "repro")
+        name = path.name if is_kept else f"model{path.suffix.lower()}"
+        copies = {home / name: path} | {
+            home / file.relative_to(path.parent): file for file in beside
+        }
+        steps = [*model.passes.steps, *job.pipeline.passes.steps]
+        for step in (steps[index] for index in progress.kept if index < len(steps)):
+            sources = [*model.passes.sources, *job.pipeline.passes.sources] if step.file else []
+            copies |= {
+                draft / f.relative_to(step.file.parent): f
+                for f in sources
+                if step.file and f.is_relative_to(step.file.parent)
+            }
+        for copy, file in copies.items():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+
+        facts, data = read_facts(case), next(iter(read_sets(case)), {})
+        tensors: dict[str, list[str]] = {}
+        for role, values in [
+            ("input", data.get("inputs", [])),
+            ("output", flatten(data.get("outputs", []))),
+            ("weight", data.get("weights", [])),
+        ]:
+            tensors[role] = [
+                _save(draft, role, index, value, given_as)
+                for index, value in enumerate(values)
+                if isinstance(value, np.ndarray)
+            ]
+        given = [model.settings.rtol, model.settings.atol]
+        tolerances = [
+            [usual if own is None else own for usual, own in zip(each, given, strict=True)]
+            for each in next(iter(facts["tolerances"]), [])
+        ]
+        return Setting(
+            self.failure,
+            progress,
+            given_as,
+            str((home / name).relative_to(draft)),
+            facts,
+            tensors,
+            tolerances,
+            model.requires,
+        )
+
+    def _report(self, setting: Setting) -> str:
+        summary, failure, progress = self.summary(), self.failure, setting.progress
+        builds = [
+            ("Fails on", failure.bad),
+            *([("Works on", failure.good)] if failure.good else []),
+        ]
+        facts = [f"- {words}: {_describe(ready.build)}" for words, ready in builds]
+        if failure.good and (shifted := package_changes(failure.good.build, failure.bad.build)):
+            facts.append(f"- Packages that differ: {listing(shifted, 12)}")
+        size = (
+            f", {count(progress.nodes[1], 'node')} of {progress.nodes[0]:,}"
+            if progress.nodes
+            else ""
+        )
+        operators = listing(setting.facts["operators"], 12)
+        passes = ", ".join(map(code, summary["passes"]["after"])) or "none but the compiler's own"
+        parts = [
+            f"# {self.title}",
+            *summary["notes"][:-1],
+            "## Actual behavior",
+            code((summary["message"] or "")[:3000], block=True),
+            "## Expected behavior",
+            "The model is valid. It should compile with no failed pass or check, "
+            "and give the reference's outputs.",
+            "## Environment",
+            "\n".join(facts),
+            "## Steps to reproduce",
+            f"- Model: {code(setting.model)}{size}{f' ({operators})' * bool(operators)}\n"
+            f"- Passes: {passes}\n- Target: {code(failure.job.target)}",
+            code("pip install -r requirements-bad.txt\npython repro.py", block=True),
+            self.verified,
+        ]
+        if diagnostic := progress.attempt.diagnostic:
+            shown = code(_without_paths(diagnostic[-6000:]), block=True)
+            parts.append(f"<details><summary>Diagnostic</summary>\n\n{shown}\n\n</details>")
+        return "\n\n".join(parts) + "\n"
+
+
+def _save(draft: Path, role: str, index: int, value: Any, model_format: str) -> str:
+    """For ONNX in its model zoo's layout, so that the bundle is a model for `zoowatch run` too."""
+    file = draft / "test_data_set_0" / f"{role}_{index}.{'pb' if model_format == 'onnx' else 'npy'}"
+    file.parent.mkdir(exist_ok=True)
+    if model_format == "onnx":
+        file.write_bytes(numpy_helper.from_array(value).SerializeToString())
+    else:
+        np.save(file, value.astype(str) if value.dtype == object else value)
+    return str(file.relative_to(draft))
+
+
+def _describe(build: Build) -> str:
+    pr = f", {build.link or f'PR {build.pr}'}" if build.pr or build.link else ""
+    return f"{code(build.label)}{pr} (Python {build.python}, {build.platform})"
+
+
+def _requirements(ready: Ready, extras: tuple[str, ...]) -> str:
+    build = ready.build
+    lines = [f"# {build.label}, on Python {build.python}"]
+    lines += [f"# Build the commit {build.commit} beside these."] * bool(build.commit)
+    lines += [
+        f"{n} @ {without_password(v)}" if ":" in v else f"{n}=={v}"
+        for n, v in sorted(build.packages.items())
+        if n != "zoowatch"
+    ]
+    return "\n".join([*lines, *extras, ""])
+
+
+def _without_paths(text: str) -> str:
+    """This machine's folders say nothing to a maintainer."""
+    return re.sub(r'(?<=File ")/[^"]*?/(?:site-packages|tree|runners)/', "", text)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    held: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    handlers = [signal.signal(number, lambda got, _: held.append(got)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, handlers, strict=True):
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])

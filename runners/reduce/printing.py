@@ -1,0 +1,118 @@
+"""Compiles a job again for its printed IR."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from runners.builds.ready import Ready
+from runners.reduce.bench import Variant, run_variants
+from runners.sweep import Sweeper
+from zoo.analysis.divergence import aligned, blamed_run, changing_runs
+from zoo.analysis.ir_text import first_in_substance, unified
+from zoo.analysis.signatures import short_name
+from zoo.errors import Untestable, UserError, suggest
+from zoo.ir import text_of
+from zoo.jobs import Job
+from zoo.results import Attempt, PassRun
+from zoo.specs import abbreviate
+
+
+@dataclass(frozen=True)
+class Printed:
+    pass_name: str | None
+    note: str
+    texts: dict[str, str | None]  # by title
+
+    @property
+    def diff(self) -> str | None:
+        match list(self.texts.items()):
+            case [(old_title, str(old)), (new_title, str(new))]:
+                return unified(old, new, (old_title, new_title))
+        return None
+
+
+def _attempts(
+    sweeper: Sweeper, job: Job, builds: Sequence[Ready], wishes: dict[str, object]
+) -> list[Attempt]:
+    for build in (each.build for each in builds if each.build.problem):
+        raise Untestable(f"{build.label} is broken. {build.problem}", build.log or "")
+    attempts = run_variants(sweeper, [(Variant(job, wishes), each) for each in builds])
+    for attempt, ready in zip(attempts, builds, strict=True):
+        if not attempt.passes or (wishes and not attempt.ir):
+            raise Untestable(
+                f"There is no IR to print on {ready.build.label}. "
+                f"The job is {attempt.outcome}. {attempt.message or ''}"
+            )
+    return attempts
+
+
+def _named(attempt: Attempt, name: str) -> PassRun:
+    """Of several runs of a pass, the one that failed, or else the first that changed anything."""
+    runs = [
+        r
+        for r in attempt.passes
+        if name.lower() in (str(r.seq), r.name.lower(), str(short_name(r.name)).lower())
+    ]
+    if not runs:
+        names = {str(short_name(run.name)) for run in attempt.passes}
+        raise UserError(f"The job ran no pass {name!r}. {suggest(name, names)}")
+    notable = [blamed_run(attempt.passes, attempt), *changing_runs(attempt.passes)]
+    return next((run for run in notable if run and run in runs), runs[0])
+
+
+def around_pass(sweeper: Sweeper, job: Job, builds: Sequence[Ready], name: str | None) -> Printed:
+    (first,) = _attempts(sweeper, job, builds, {})
+    run = _named(first, name) if name else blamed_run(first.passes, first) or first.passes[0]
+    (second,) = _attempts(sweeper, job, builds, {"ir": [run.seq]})
+    texts = {each["side"]: text_of(each) for each in second.ir if each["name"] == run.name}
+    ending = "" if run.wall_ms is not None else " It did not finish."
+    others = [str(each.seq) for each in first.passes if each.name == run.name and each is not run]
+    also = f" Its other runs: {', '.join(others[:20])}." * bool(others)
+    return Printed(
+        run.name,
+        f"Pass run {run.seq}, {run.name}.{ending}{also}",
+        {"before": texts.get("before"), "after": texts.get("after")},
+    )
+
+
+def _reader(attempt: Attempt) -> Callable[[PassRun], str | None]:
+    """Each distinct output was printed once."""
+    by_run = {each["seq"]: each for each in attempt.ir}
+    by_mark = {
+        run.fingerprint: by_run[run.seq]
+        for run in attempt.passes
+        if run.seq in by_run and run.fingerprint
+    }
+    return lambda run: (
+        text_of(found)
+        if (found := by_run.get(run.seq) or by_mark.get(run.fingerprint or ""))
+        else None
+    )
+
+
+def between_builds(
+    sweeper: Sweeper, job: Job, builds: Sequence[Ready], name: str | None
+) -> Printed:
+    old, new = _attempts(sweeper, job, builds, {"ir": "all"})
+    readers = _reader(old), _reader(new)
+    if name:
+        wanted = _named(new, name)
+        pair = next((each for each in aligned(old.passes, new.passes) if each[1] is wanted), None)
+        note = (
+            f"After {wanted.name}."
+            if pair
+            else f"Only {builds[1].build.label} runs {wanted.name} there."
+        )
+    else:
+        pair = first_in_substance(old.passes, new.passes, readers)
+        note = (
+            f"The IR first differs in substance after {pair[1].name}."
+            if pair
+            else "The IR is the same in substance after every pass that both ran."
+        )
+    if pair is None:
+        return Printed(None, note, {})
+    texts = {
+        abbreviate(b.build.label): read(run)
+        for b, read, run in zip(builds, readers, pair, strict=True)
+    }
+    return Printed(pair[1].name, note, texts)

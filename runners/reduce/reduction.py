@@ -1,0 +1,223 @@
+"""Shrinks a failing job: its pipeline, and an ONNX model's nodes, ends and sizes."""
+
+import shutil
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onnx import numpy_helper
+
+from runners.builds.ready import Ready
+from runners.cluster.supervisor import Launch, Probe
+from runners.probe.cases import read_facts, read_sets
+from runners.probe.onnx_files import load_onnx
+from runners.reduce.bench import Variant, as_result, run_variants
+from runners.reduce.onnx_parts import Part, Parts
+from runners.references import case_file, request_for
+from runners.search.shrinking import Shrinker
+from runners.sweep import Sweeper
+from zoo.analysis.changes import Change, changes_between
+from zoo.analysis.signatures import signature_of
+from zoo.errors import Untestable
+from zoo.jobs import Job
+from zoo.models.model import DataSet, Model, Source, identify
+from zoo.outcomes import Outcome
+from zoo.results import Attempt, Result
+
+# Settings that name the whole model's inputs and outputs.
+UNFITTING: dict[str, object] = {"inputs": {}, "outputs": [], "shapes": {}, "dims": {}, "ranges": {}}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What every step must keep."""
+
+    job: Job
+    bad: Ready
+    result: Result
+    change: Change  # against the good build; without one, against a plain pass
+    good: Ready | None = None
+
+    def shows_in(self, attempt: Attempt) -> bool:
+        result = as_result(attempt, self.result)
+        found = changes_between(self.change.old, result)
+        return any(
+            c.direction == "regression" and c.signature == self.change.signature for c in found
+        )
+
+    def is_absent_from(self, attempt: Attempt) -> bool:
+        """The good build must do as well as it did on the whole model."""
+        result, before = as_result(attempt, self.result), self.change.old
+        alike = result.outcome == Outcome.PASS or signature_of(result) == signature_of(before)
+        return alike and not self.shows_in(attempt)
+
+
+@dataclass(frozen=True)
+class State:
+    passes: tuple[int, ...]  # which of the pipeline's are kept
+    part: Part | None = None  # None: the model as it came
+
+
+@dataclass(frozen=True)
+class Progress:
+    variant: Variant
+    attempt: Attempt
+    passes: list[str]  # all of the pipeline's
+    kept: tuple[int, ...]
+    nodes: tuple[int, int] | None  # before and after
+    note: str | None = None  # why the model was left alone
+
+
+class Reduction:
+    def __init__(self, sweeper: Sweeper, failure: Failure, scratch: Path) -> None:
+        self._sweeper, self._failure, self._scratch = sweeper, failure, scratch
+        self._parts: Parts | None = None
+        self._reference: Probe | None = None
+        self._models: dict[Part, Model | None] = {}
+        self._attempts: dict[State, Attempt] = {}
+        self._passes: list[str] = []
+        self._note: str | None = None
+        self.tested, self.finished = 0, True
+
+    def run(
+        self, first: Attempt, seconds: float, keep: Callable[[Progress], None], stack: ExitStack
+    ) -> Progress:
+        """`first` is the whole job's attempt on the bad build. `keep` gets each better state."""
+        self._passes, deadline = first.pipeline_passes, time.monotonic() + seconds
+        start = State(tuple(range(len(self._passes))))
+        self._attempts[start] = first
+        keep(self._progress(start))
+        shrinker = Shrinker(
+            start,
+            self._first_that_holds,
+            self._sweeper.slots(),
+            lambda: time.monotonic() < deadline,
+            lambda state: keep(self._progress(state)),
+        )
+        parts = self._take_apart(stack)
+        if parts:
+            self._shrink_model(shrinker, parts)
+        before = shrinker.best
+        shrinker.attempt([replace(before, passes=())])
+        shrinker.shrink_items(lambda s: s.passes, lambda s, kept: replace(s, passes=tuple(kept)))
+        if parts and shrinker.best != before:
+            self._shrink_model(shrinker, parts)
+        while parts and (part := shrinker.best.part):
+            smaller = (*parts.with_fewer_ends(part), *parts.with_smaller_sizes(part))
+            if not shrinker.attempt(replace(shrinker.best, part=each) for each in smaller):
+                break
+        self.tested, self.finished = shrinker.tested, shrinker.finished
+        return self._progress(shrinker.best)
+
+    def _shrink_model(self, shrinker: Shrinker[State], parts: Parts) -> None:
+        whole = parts.whole()
+
+        def with_nodes(state: State, nodes: Sequence[int]) -> State | None:
+            part = parts.with_nodes(state.part or whole, nodes)
+            return replace(state, part=part) if part else None
+
+        shrinker.shrink_items(lambda state: (state.part or whole).nodes, with_nodes)
+        # Every node is needed, but its sizes may not be.
+        if shrinker.best.part is None and not shrinker.attempt(
+            [replace(shrinker.best, part=whole)]
+        ):
+            self._note = "No part of the model fails like the whole, so it was left alone."
+
+    def _take_apart(self, stack: ExitStack) -> Parts | None:
+        model = self._failure.job.model
+        if model.format != "onnx":
+            self._note = (
+                f"The model was left alone: only ONNX is shrunk, and this is {model.format}."
+            )
+            return None
+        self._reference = stack.enter_context(
+            Probe(Launch(sys.executable, "references.prepare", {"format": "onnx"}))
+        )
+        values = self._scratch / "values"
+        try:
+            reason = self._reference.answer(request_for(model) | {"values": values}).get("reason")
+        except Untestable as error:
+            reason = error.message
+        if reason:
+            self._note = f"The model was left alone, as its inner values are unknown: {reason}"
+            return None
+        known = dict(zip(read_facts(values)["names"], read_sets(values)[0]["values"], strict=True))
+        self._parts = Parts(load_onnx(model.path), known)
+        stack.callback(self._forget_cases)
+        return self._parts
+
+    def _forget_cases(self) -> None:
+        for model in filter(None, self._models.values()):
+            case_file(model).unlink(missing_ok=True)
+
+    def _model(self, part: Part) -> Model | None:
+        """None unless the checker and the reference accept it."""
+        if part not in self._models:
+            assert self._parts and self._reference
+            folder, original = self._scratch / str(len(self._models)), self._failure.job.model
+            folder.mkdir()
+            self._models[part] = None
+            try:
+                piece = self._parts.piece(part)
+                (folder / "model.onnx").write_bytes(piece.model.SerializeToString())
+                for index, (name, value) in enumerate(piece.inputs.items()):
+                    (folder / f"{index}.pb").write_bytes(
+                        numpy_helper.from_array(value, name).SerializeToString()
+                    )
+            except Exception:  # onnx raises all sorts for a part that makes no sense.
+                return None
+            data = DataSet([folder / f"{index}.pb" for index in range(len(piece.inputs))], [])
+            # The folder's name keeps its case apart from another reduction's.
+            settings = original.settings.model_copy(
+                update=UNFITTING | {"seed": hash(folder) % 2**32}
+            )
+            model = identify(
+                Source(original.name, folder / "model.onnx", [data], settings, original.passes)
+            )
+            try:
+                self._reference.answer(request_for(model))
+            except Untestable:
+                return None
+            facts = read_facts(case_file(model))
+            if facts["invalid"] or facts["unfed"] or (facts["uncompared"] and settings.run):
+                case_file(model).unlink()
+                shutil.rmtree(folder)
+                return None
+            self._models[part] = model
+        return self._models[part]
+
+    def _variant(self, state: State) -> Variant | None:
+        job = self._failure.job
+        model = self._model(state.part) if state.part else job.model
+        omitted = sorted(set(range(len(self._passes))) - set(state.passes))
+        return Variant(replace(job, model=model), {"omit": omitted}) if model else None
+
+    def _first_that_holds(self, states: Sequence[State]) -> State | None:
+        failure = self._failure
+        valid = {state: variant for state in states if (variant := self._variant(state))}
+        attempts = run_variants(self._sweeper, [(each, failure.bad) for each in valid.values()])
+        self._attempts.update(zip(valid, attempts, strict=True))
+        failing = [state for state in valid if failure.shows_in(self._attempts[state])]
+        if failure.good and failing:
+            others = run_variants(
+                self._sweeper, [(valid[state], failure.good) for state in failing]
+            )
+            failing = [s for s, a in zip(failing, others, strict=True) if failure.is_absent_from(a)]
+        return next(iter(failing), None)
+
+    def _progress(self, state: State) -> Progress:
+        variant = self._variant(state)
+        assert variant
+        whole = self._parts.whole() if self._parts else None
+        nodes = (len(whole.nodes), len((state.part or whole).nodes)) if whole else None
+        return Progress(
+            variant,
+            self._attempts[state],
+            self._passes,
+            state.passes,
+            nodes,
+            None if state.part else self._note,
+        )
