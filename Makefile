@@ -18,6 +18,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.bisect_builds
 	$(BIN)/python -m tests.benchmarks.dashboard_pages
 	$(BIN)/python -m tests.benchmarks.latency_alarms
+	$(BIN)/python -m tests.benchmarks.reduce_time
 
 dashboard: $(INSTALLED)
 	$(BIN)/zoowatch dashboard

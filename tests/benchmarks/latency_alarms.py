@@ -26,7 +26,7 @@ from zoo.timings import COMPILE, RUN
 
 RELEASE, SAME, PLANTED = "0.27.0.post1", 20, 10
 OPERATORS = ["Relu", "Tanh", "Sigmoid", "Exp", "Abs", "Neg", "Sqrt", "Floor", "Ceil", "Sin"]
-VICTIM = "m37"
+VICTIM, TRIAL_LOOPS = "m37", 300_000
 BURNER = """
 import os, tvm
 
@@ -110,14 +110,14 @@ class Bench:
                 for sides in [zip(pair, *self.duelled[pairing], strict=True)]
                 if rule(*([s.values[kind] for s in side if kind in s.values] for side in sides))
             }
-        ratios = [
+        self.ratios = [
             round(group.first.timing.ratio, 3)
             for group in groups
             if not group.first.timing.pass_name
         ]
         print(
             {rule: len(each) for rule, each in found.items()},
-            ratios,
+            self.ratios,
             f"{seconds:.0f} s",
             file=sys.stderr,
         )
@@ -128,15 +128,10 @@ class Bench:
         )
 
 
-def loops_for(milliseconds):
-    names = {}
-    exec(BURNER.replace("import os, tvm", ""), names)
-    times = []
-    for _ in range(40):
-        began = time.process_time()
-        names["burn"](200_000)
-        times.append(time.process_time() - began)
-    return round(200_000 * milliseconds / 1000 / statistics.median(times))
+def loops_for_a_tenth(bench, sweeper, old, victim):
+    """Scaled from a slowdown so large that its size is known closely."""
+    bench.alarms(sweeper, old, bench.sweep(sweeper, VICTIM=victim, LOOPS=str(TRIAL_LOOPS)))
+    return round(TRIAL_LOOPS * 0.1 / (max(bench.ratios) - 1))
 
 
 def main(folder):
@@ -156,10 +151,8 @@ def main(folder):
             f"confirming took {statistics.median(costs):.0f} s each"
         )
         for title, victim in [("one model", VICTIM), ("every model", "m")]:
-            usual = statistics.median(
-                t for each in sweeps["same"] for m, t in each.items() if m.startswith(victim)
-            )
-            hits, loops = Counter(), str(loops_for(usual / 10))
+            loops = str(loops_for_a_tenth(bench, sweeper, plans[0], victim))
+            hits, sizes = Counter(), []
             for old in plans[:PLANTED]:
                 new = bench.sweep(sweeper, VICTIM=victim, LOOPS=loops)
                 found, times, _ = bench.alarms(sweeper, old, new)
@@ -170,7 +163,9 @@ def main(folder):
                     }
                 )
                 sweeps[title].append(times)
+                sizes += bench.ratios
             print(f"of {PLANTED} slowdowns of a tenth in {title}, found: {dict(hits)}")
+            print(f"their measured sizes: {sorted(sizes)}")
 
     def with_seven(title):
         drawn = chance.sample(sweeps["same"], 14)

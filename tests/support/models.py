@@ -1,7 +1,7 @@
 """Small model files for tests."""
 
 import onnx
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 from runners.probe.generators.graph import Graph
 
@@ -30,6 +30,24 @@ def save_data_set(folder, number, inputs, outputs):
         for index, array in enumerate(arrays):
             content = numpy_helper.from_array(array).SerializeToString()
             (data / f"{role}_{index}.pb").write_bytes(content)
+
+
+def run(model, inputs):
+    import onnxruntime  # Only once its telemetry is off.
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    names = [each.name for each in model.graph.output]
+    return dict(zip(names, session.run(None, inputs), strict=True))
+
+
+def all_values(model, inputs):
+    opened = onnx.ModelProto.FromString(model.SerializeToString())
+    del opened.graph.output[:]
+    names = [name for node in model.graph.node for name in node.output]
+    opened.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+    return inputs | run(opened, inputs)
 
 
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9000\n"

@@ -83,6 +83,12 @@ def test_a_swallowed_grappler_failure_names_its_pass_and_what_was_skipped(tensor
     assert {(r["outcome"], r["message"]) for r in served.values()} == {("pass", None)}
 
 
+def test_the_swallowed_failure_has_a_reproducer(tensorflow):
+    arguments = ["tensorflow:tf_dense_table_in_map", "--bad", TENSORFLOW, "--out", "bug"]
+    summary = tensorflow.json("reduce", *arguments)
+    assert (summary["pass"], summary["reproduces"]) == ("tfg_optimizer", True)
+
+
 def test_each_tensorflow_pipeline_has_its_passes(tensorflow):
     rows = tensorflow.sql("FROM passes WHERE model = 'tf_dense_layers' AND wall_ms IS NOT NULL")
     verdicts = {(row["pipeline"], row["name"]): row["verdict"] for row in rows}

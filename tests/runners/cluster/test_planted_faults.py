@@ -61,7 +61,7 @@ def test_messages_name_the_cause(planted):
     messages = {name: result["message"] for name, result in planted.results.items()}
     assert "Var x is not defined" in messages["ill_typing"]
     assert "SIGSEGV" in messages["segfault"]
-    assert "8 s" in messages["hang"]
+    assert "16 s" in messages["hang"]  # The second attempt gets twice the limit.
     assert "700 MiB" in messages["hog"]
 
 

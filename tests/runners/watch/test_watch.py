@@ -12,7 +12,7 @@ from tests.support.project import wait_until
 
 CONFIG = f"""{PIPELINE}
     webhooks.team.url_env = "TEAM_HOOK"
-    watch = {{ follow = "acme@git:main", models = ["zoo"], pipelines = ["acme"] }}
+    watch = {{ follow = "acme@git:main", models = ["zoo"], pipelines = ["acme"], reduce = true }}
 
     [compilers.acme]
     runner = "tvm"
@@ -61,6 +61,8 @@ def test_a_bad_commit_is_named_once_and_then_its_fix(project):
         assert (found["culprit"]["candidates"], found["models"]) == ([repo.ids["bad"]], ["tanh"])
         assert [(e["event"], e["title"]) for e in hook.received] == [("regression", found["title"])]
         assert hook.received[0]["links"] == ["https://forge.example/acme/passes/pull/102"]
+        (bundle,) = project.store.parent.glob("bundles/*/bundle.json")
+        assert json.loads(bundle.read_text())["reproduces"]
         assert "### PR 102 broke 1 model" in project.zoowatch("report").stdout
         project.zoowatch("report", "--out", "out/junit.xml")
         suite = ElementTree.parse(project.folder / "out/junit.xml").find("testsuite")

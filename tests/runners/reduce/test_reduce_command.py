@@ -1,0 +1,120 @@
+"""`reduce`, `blame` and `ir` on real failures of real compilers."""
+
+import ast
+import json
+import signal
+import subprocess
+import zipfile
+from collections import Counter
+
+import onnx
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import large_networks, models
+from tests.support.browser import chromium, serving
+from tests.support.project import ROOT, Project, wait_until
+
+BAD, GOOD = "tvm@0.25.0.post1", "tvm@0.26.0"
+PLANTED = ROOT / "tests/support/planted_passes.py"
+CASE = ["shared_composites.onnx", "--pipeline", "composite"]
+
+
+@pytest.fixture(scope="module")
+def reduced(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("reduced"))
+    large_networks.save(project.folder, large_networks.shared_composites)
+    project.summary = project.json("reduce", *CASE, "--bad", BAD, "--good", GOOD, "--out", "out")
+    return project
+
+
+def test_a_large_network_shrinks_to_two_convolutions_and_one_pass(reduced):
+    summary, model = reduced.summary, onnx.load(reduced.folder / "out/model.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    operators = Counter(node.op_type for node in model.graph.node)
+    assert operators == {"Conv": 2, "DequantizeLinear": 6, "QuantizeLinear": 2}
+    assert summary["nodes"] == {"before": 103, "after": 10}
+    assert summary["passes"]["after"] == [summary["pass"]] == ["FuseOpsByPattern"]
+    assert reduced.sql(f"SELECT pass FROM results WHERE build = '{BAD}'") == [
+        {"pass": "FuseOpsByPattern"}
+    ]
+    report = (reduced.folder / "out/report.md").read_text()
+    assert report.startswith(f"# mismatch in FuseOpsByPattern on {BAD}")
+    assert str(reduced.folder) not in report
+
+
+def test_the_reproducer_needs_only_its_compiler_and_fails_on_the_bad_build_alone(reduced, cache):
+    assert "apache-tvm==0.25.0.post1" in (reduced.folder / "out/requirements-bad.txt").read_text()
+    for version, status in [("0.25.0.post1", 1), ("0.26.0", 0)]:
+        found = next(cache.glob(f"*/*/lib/*/site-packages/apache_tvm-{version}.dist-info"))
+        command = [found.parents[3] / "bin/python", "-I", reduced.folder / "out/repro.py"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert (done.returncode, "Not equal to tolerance" in done.stderr) == (status, bool(status))
+
+
+def test_the_ir_of_two_builds_first_differs_at_the_guilty_pass(reduced):
+    small = ["out/model.onnx", "--pipeline", "composite", "--store", "other.duckdb"]
+    found = reduced.json("ir", *small, "--build", BAD, "--against", GOOD)
+    assert found["pass"] == "FuseOpsByPattern"
+    assert [text.count("R.nn.conv2d") for text in found["ir"].values()] == [2, 1]
+
+
+def test_the_dashboard_shows_the_ir_and_offers_the_bundle(reduced):
+    with serving(reduced) as server, chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"{server.url}/matrix")
+        page.get_by_role("link", name="≠ mismatch").click()
+        expect(page.locator("code", has_text="+    def fused_relax_dequantize")).to_be_visible()
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download the bundle").click()
+        saved = zipfile.ZipFile(download.value.path())
+        assert saved.read("model.onnx") == (reduced.folder / "out/model.onnx").read_bytes()
+
+
+def with_planted(project, name):
+    passes = ["relax.transform.FoldConstant", f"{PLANTED}:{name}", "relax.transform.ToNonDataflow"]
+    project.write("zoowatch.toml", f"pipelines.planted.passes = {json.dumps(passes)}\n")
+    return ["--pipeline", "planted", "--bad", "tvm@installed", "--out", "out"]
+
+
+def test_another_format_keeps_its_model_and_loses_its_innocent_passes(project):
+    arguments = with_planted(project, "raising")
+    summary = project.json("reduce", "frontends:twin_dense_tflite", *arguments)
+    assert (summary["nodes"], summary["passes"]["after"]) == (None, ["acme.Raise"])
+    assert summary["reproduces"] and "The model was left alone" in summary["notes"][0]
+    assert project.sql("SELECT len(ir) > 0 AS kept FROM raw.attempts") == [{"kept": True}]
+
+    project.write("mine/notes.txt", "keep")
+    refused = project.zoowatch("reduce", "smoke", *arguments[:-1], "mine", expect=2)
+    assert "holds other things" in refused.stderr
+
+
+def test_an_interrupt_leaves_a_whole_bundle_of_the_best_so_far(project):
+    def chain(g):
+        x = g.input("x", [64, 64])
+        for operator in ["Tanh"] * 40 + ["Relu"] + ["Tanh"] * 23:
+            x = g.op(operator, x)
+        return [x]
+
+    models.save(project.folder / "net.onnx", chain)
+    process = project.start("reduce", "net.onnx", *with_planted(project, "rejected_by_inference"))
+    assert any("32 nodes" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    wait_until(lambda: not project.processes())
+    summary = json.loads((project.folder / "out/bundle.json").read_text())
+    operators = [n.op_type for n in onnx.load(project.folder / "out/model.onnx").graph.node]
+    assert len(operators) == summary["nodes"]["after"] <= 32 and "Relu" in operators
+    assert (process.returncode, summary["finished"], summary["reproduces"]) == (130, False, False)
+    assert "acme.MixDtypes" in summary["pass"]
+    ast.parse((project.folder / "out/repro.py").read_text())
+
+
+def test_a_wrong_import_is_not_blamed_on_a_pass(project):
+    def negative_infinity(g):
+        logarithm = g.op("Log", g.op("Relu", g.input("x", [16])))
+        return [g.op("IsInf", logarithm, detect_negative=0)]
+
+    models.save(project.folder / "net.onnx", negative_infinity)
+    found = project.json("blame", "net.onnx", "--build", "tvm@installed")
+    assert found["note"].startswith("The import did it")
