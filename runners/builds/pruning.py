@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +59,16 @@ def prune(limit: int, grace: float = GRACE_SECONDS) -> list[Entry]:
                 excess -= entry.size
                 removed.append(entry)
     return removed
+
+
+def prune_if_due(limit: int) -> list[Entry]:
+    """Weighing the cache takes seconds, and what has come since a recent time is spared anyway."""
+    stamp = cache_folder("weighed") / str(limit)
+    with suppress(OSError):
+        if 0 <= time.time() - stamp.stat().st_mtime < GRACE_SECONDS:
+            return []
+    stamp.touch()
+    return prune(limit)
 
 
 def _size(folder: Path, counted: set[tuple[int, int]]) -> int:

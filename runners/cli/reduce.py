@@ -49,10 +49,11 @@ def reduce(
         terminal.print_json(summary | {"out": out})
     else:
         passes, nodes = summary["passes"], summary["nodes"]
+        left = ": ".join([count(len(passes["after"]), "pass", "passes"), *passes["after"][:1]])
+        left = ", ".join([left, *passes["after"][1:]])
         lines = [
             *([f"{nodes['before']:,} → {count(nodes['after'], 'node')}"] if nodes else []),
-            f"{len(passes['before'])} → {count(len(passes['after']), 'pass', 'passes')}: "
-            + (", ".join(passes["after"]) or "none"),
+            *([f"{len(passes['before'])} → {left}"] if passes["before"] else []),
             f"{count(summary['tested'], 'candidate')} tested"
             + "; the budget ran out" * (not summary["finished"]),
             *summary["notes"],

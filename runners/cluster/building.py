@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runners.builds import failures
-from runners.builds.pruning import prune
+from runners.builds.pruning import prune_if_due
 from runners.builds.ready import Ready
 from runners.builds.sites import CommitSite
 from runners.cluster.calls import MOST_LOSSES, Call, Cluster, Ended
@@ -57,7 +57,7 @@ class Builder:
         ]
 
     def prune_caches(self) -> None:
-        prune(self.cache_limit)
+        prune_if_due(self.cache_limit)
         if self.cluster.remote:
             calls = [Call(prune_cache, (self.cache_limit,)) for _ in self.cluster.nodes()]
             list(self._complete(calls, whole_nodes=True))

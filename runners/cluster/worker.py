@@ -8,7 +8,7 @@ from typing import Any
 
 from runners.builds.examine import Findings, examine, launch_of
 from runners.builds.extras import extras_for
-from runners.builds.pruning import prune
+from runners.builds.pruning import prune, prune_if_due
 from runners.builds.ready import Ready
 from runners.builds.sites import CommitSite, InstalledSite, Interpreter
 from runners.cluster import parcels
@@ -60,7 +60,7 @@ def examine_commit(site: CommitSite, identity: str) -> Iterator[Findings]:
 
 
 def prune_cache(limit: int) -> Iterator[int]:
-    yield len(prune(limit))
+    yield len(prune_if_due(limit))
 
 
 def machine(alone: bool) -> contextlib.AbstractContextManager[None]:

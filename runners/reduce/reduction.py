@@ -20,11 +20,11 @@ from runners.references import case_file, request_for
 from runners.search.shrinking import Shrinker
 from runners.sweep import Sweeper
 from zoo.analysis.changes import Change, changes_between
-from zoo.analysis.signatures import signature_of
+from zoo.analysis.signatures import gist, short_name, signature_of
 from zoo.errors import Untestable
 from zoo.jobs import Job
 from zoo.models.model import DataSet, Model, Source, identify
-from zoo.outcomes import Outcome
+from zoo.outcomes import DEATHS, RANK, Outcome
 from zoo.results import Attempt, Result
 
 # Settings that name the whole model's inputs and outputs.
@@ -53,6 +53,23 @@ class Failure:
         result, before = as_result(attempt, self.result), self.change.old
         alike = result.outcome == Outcome.PASS or signature_of(result) == signature_of(before)
         return alike and not self.shows_in(attempt)
+
+    def is_echoed_by(self, script: Result) -> bool:
+        """A reproducer that fails in some other way, as by a fault of its own, shows nothing."""
+        kind, message = self.change.kind, script.message or ""
+        if script.outcome == Outcome.PASS or script.outcome not in RANK:
+            return False
+        if kind in DEATHS and script.outcome in DEATHS:
+            return True
+        if gist(message) == self.change.signature.gist:
+            return True
+        if kind in (Outcome.ILL_TYPED, "type-check") and script.outcome == Outcome.ILL_TYPED:
+            return short_name(script.pass_name) in (None, self.change.signature.pass_name)
+        # These raise nothing by themselves, so the script asserts.
+        is_silent = kind not in (Outcome.ERROR, Outcome.UNSUPPORTED, Outcome.CRASH)
+        return is_silent and (
+            script.outcome == Outcome.MISMATCH or message.startswith("AssertionError")
+        )
 
 
 @dataclass(frozen=True)

@@ -120,12 +120,14 @@ class Reducer:
             as_result(a, failure.result)
             for a in run_variants(self.sweeper, [(script, each) for each in builds])
         )
-        if RANK.get(on_bad.outcome, 0) < 2 or any(each.outcome != Outcome.PASS for each in on_good):
+        if not failure.is_echoed_by(on_bad) or any(
+            each.outcome != Outcome.PASS for each in on_good
+        ):
             seen = [
                 f"{r.outcome} on {b.build.label} ({first_line(r.message)})"
                 for r, b in zip([on_bad, *on_good], builds, strict=True)
             ]
-            return f"repro.py did NOT tell the builds apart: {'; '.join(seen)}."
+            return f"repro.py does NOT show this failure: {'; '.join(seen)}."
         bundle.reproduces = True
         return (
             "repro.py was run: it fails on the bad build"

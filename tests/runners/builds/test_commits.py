@@ -157,7 +157,9 @@ def test_pruning_takes_the_oldest_cheap_entries_first_and_spares_what_is_in_use(
             cache_folder(shelf) / name, lambda f: (f / "a").write_bytes(bytes(1000)), name
         )
         os.utime(folders[name] / READY, (0, 1000 - age))
-    assert [entry.label for entry in pruning.prune(2500)] == ["old"]
+    assert [entry.label for entry in pruning.prune_if_due(2500)] == ["old"]
+    (folders["new"] / "b").write_bytes(bytes(1000))
+    assert pruning.prune_if_due(2500) == []  # It was weighed just now.
     with Lease(folders["new"]):
         listed = project.json("builds", "--prune", "--limit", "0")
     assert [entry["label"] for entry in listed["builds"]] == ["new"]

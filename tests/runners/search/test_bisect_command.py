@@ -61,7 +61,7 @@ def test_one_command_names_every_culprit_with_its_pr_and_pass(hunt):
     }
     assert found == {
         "tanh": (["ill-typing"], 104, "ill-typed", "acme.Rewrite"),
-        "relu": (["miscompiling"], 109, "mismatch", None),
+        "relu": (["miscompiling"], 109, "mismatch", "acme.Rewrite"),
         "sigmoid": (["unbuildable", "crashing", "buildable"], None, "crash", "acme.Rewrite"),
         "exp": (["side fault"], 777, "error", "acme.Rewrite"),
     }

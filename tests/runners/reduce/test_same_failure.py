@@ -1,0 +1,28 @@
+import pytest
+
+from runners.reduce.reduction import Failure
+from zoo.analysis.changes import changes_between
+from zoo.outcomes import Outcome
+from zoo.results import Result
+
+
+def result(outcome, message=None):
+    return Result("m", "build", "default", "llvm", Outcome(outcome), message=message)
+
+
+@pytest.mark.parametrize(
+    "job, script, is_echo",
+    [
+        (("error", "KeyError: 3"), ("error", "KeyError: 4"), True),
+        (("error", "KeyError: 3"), ("error", "NameError: name 'x' is not defined"), False),
+        (("error", "KeyError: 3"), ("error", "AssertionError: Not equal"), False),
+        (("mismatch", "wrong values"), ("error", "AssertionError: Not equal"), True),
+        (("mismatch", "wrong values"), ("error", "ImportError: no onnx"), False),
+        (("mismatch", "wrong values"), ("pass",), False),
+        (("timeout", "over 8 s"), ("crash", "SIGALRM"), True),
+        (("crash", "SIGSEGV"), ("untested", "The node was lost."), False),
+    ],
+)
+def test_a_reproducer_counts_only_where_it_fails_as_the_job_did(job, script, is_echo):
+    (change,) = changes_between(result("pass"), result(*job))
+    assert Failure(None, None, result(*job), change).is_echoed_by(result(*script)) == is_echo
