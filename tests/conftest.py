@@ -13,6 +13,11 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that both workers end together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("search", "watch", "adapters"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """One cache for all tests, so that each release is installed once; never the user's."""
