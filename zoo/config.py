@@ -16,6 +16,9 @@ from zoo.errors import UserError, suggest
 from zoo.outcomes import RANK
 from zoo.timings import KINDS
 
+# Each of these is one adapter's: TensorFlow's, and ONNX Runtime's levels.
+VARIANTS = ("tflite", "xla", "basic", "extended", "all")
+BUILT_IN_PIPELINES = ("default", "composite", *VARIANTS)
 FILE_NAME = "zoowatch.toml"
 
 
@@ -62,6 +65,12 @@ def _in_repository(text: str) -> str:
     if not text or path.is_absolute() or ".." in path.parts or text.startswith(":"):
         raise ValueError(f"{text!r} is not a path from the top of the repository")
     return str(path)
+
+
+def _without_revision(text: str) -> str:
+    if "@" in text:
+        raise ValueError(f"name a compiler, such as {text.partition('@')[0]!r}, and not a build")
+    return text
 
 
 def _kind(text: str) -> str:
@@ -252,7 +261,7 @@ class KnownFailure(Section):
     kinds: list[Annotated[str, AfterValidator(_kind)]] = []
     pipelines: list[str] = []
     targets: list[str] = []
-    compilers: list[str] = []
+    compilers: list[Annotated[str, AfterValidator(_without_revision)]] = []
 
 
 class Config(Section):
@@ -297,6 +306,13 @@ def load_config(path: Path | None = None) -> Config:
     except pydantic.ValidationError as error:
         problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors())
         raise UserError(f"{path} has a mistake:\n{problems}") from error
+    pipelines = [*BUILT_IN_PIPELINES, *config.pipelines]
+    for name, entry in config.known.items():
+        for word in set(entry.pipelines) - set(pipelines):
+            raise UserError(
+                f"{path} has a mistake:\n  known.{name}.pipelines: there is no pipeline {word!r}. "
+                + suggest(word, pipelines)
+            )
     config._folder = path.parent
     return config
 

@@ -28,7 +28,7 @@ class Unbuildable(Untestable):
 
 def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
     """A sentence that helps with a name that is not among `known`."""
-    names = {name.lower(): name for name in sorted(known)}
+    names = {name.lower(): str(name) for name in sorted(known)}
     close = difflib.get_close_matches(word.lower(), names, n=1)
     if close:
         return f"Did you mean {names[close[0]]!r}?"

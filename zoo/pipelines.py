@@ -4,14 +4,10 @@ import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from zoo.config import Config, local_path
+from zoo.config import BUILT_IN_PIPELINES, VARIANTS, Config, local_path
 from zoo.errors import UserError, suggest
 from zoo.hashing import Stamp, digest, file_digest
 from zoo.models.scripts import named_files, python_sources, syntax_error
-
-# Each of these is one adapter's: TensorFlow's, and ONNX Runtime's levels.
-VARIANTS = ("tflite", "xla", "basic", "extended", "all")
-BUILT_IN = ("default", "composite", *VARIANTS)
 
 
 @dataclass(frozen=True)
@@ -53,13 +49,14 @@ class Pipeline:
 def find_pipeline(name: str, config: Config) -> Pipeline:
     if name in ("default", "composite") and name in config.pipelines:
         raise UserError(f"[pipelines.{name}] takes a built-in pipeline's name. Rename it.")
-    if name in BUILT_IN and name not in config.pipelines:
+    if name in BUILT_IN_PIPELINES and name not in config.pipelines:
         return Pipeline(
             name, composite=name == "composite", variant=name if name in VARIANTS else None
         )
     if name not in config.pipelines:
         raise UserError(
-            f"There is no pipeline {name!r}. {suggest(name, [*BUILT_IN, *config.pipelines])} "
+            f"There is no pipeline {name!r}. "
+            f"{suggest(name, [*BUILT_IN_PIPELINES, *config.pipelines])} "
             "Your own go in [pipelines.NAME] in the config."
         )
     entry = config.pipelines[name]

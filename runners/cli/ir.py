@@ -70,7 +70,7 @@ def blame(
     config: options.ConfigOption = None,
     store: options.StoreOption = None,
 ) -> None:
-    """Find the first pass after which a model computes a wrong answer."""
+    """Find the pass after which a model's answer turns wrong."""
     from runners.reduce import blame as blaming
     from runners.reduce.bench import Variant
     from runners.search.scope import one_job

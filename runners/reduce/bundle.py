@@ -203,15 +203,20 @@ class Bundle:
             else ""
         )
         operators = listing(setting.facts["operators"], 12)
-        passes = ", ".join(map(code, summary["passes"]["after"])) or "none but the compiler's own"
+        passes = ", ".join(map(code, summary["passes"]["after"])) or "none added"
+        expected = (
+            "The script should end without an error."
+            if setting.format == "script"
+            else "The model is valid. It should compile with no failed pass or check, "
+            "and give the reference's outputs."
+        )
         parts = [
             f"# {self.title}",
             *summary["notes"][:-1],
             "## Actual behavior",
             code((summary["message"] or "")[:3000], block=True),
             "## Expected behavior",
-            "The model is valid. It should compile with no failed pass or check, "
-            "and give the reference's outputs.",
+            expected,
             "## Environment",
             "\n".join(facts),
             "## Steps to reproduce",

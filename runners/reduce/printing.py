@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from runners.builds.ready import Ready
 from runners.reduce.bench import Variant, run_variants
+from runners.reduce.blame import blame
 from runners.sweep import Sweeper
 from zoo.analysis.divergence import aligned, blamed_run, changing_runs
 from zoo.analysis.ir_text import first_in_substance, unified
@@ -12,6 +13,7 @@ from zoo.analysis.signatures import short_name
 from zoo.errors import Untestable, UserError, suggest
 from zoo.ir import text_of
 from zoo.jobs import Job
+from zoo.outcomes import Outcome
 from zoo.results import Attempt, PassRun
 from zoo.specs import abbreviate
 
@@ -59,9 +61,19 @@ def _named(attempt: Attempt, name: str) -> PassRun:
     return next((run for run in notable if run and run in runs), runs[0])
 
 
+def _failing(sweeper: Sweeper, job: Job, ready: Ready, attempt: Attempt) -> tuple[PassRun, str]:
+    run = blamed_run(attempt.passes, attempt)
+    if attempt.outcome == Outcome.MISMATCH:
+        shown = blame(sweeper, Variant(job), ready).ir
+        run = next((r for r in attempt.passes for each in shown if r.seq == each["seq"]), None)
+    if run:
+        return run, ""
+    return attempt.passes[0], f"The job is {attempt.outcome}, and no pass is known to be at fault. "
+
+
 def around_pass(sweeper: Sweeper, job: Job, builds: Sequence[Ready], name: str | None) -> Printed:
     (first,) = _attempts(sweeper, job, builds, {})
-    run = _named(first, name) if name else blamed_run(first.passes, first) or first.passes[0]
+    run, why = (_named(first, name), "") if name else _failing(sweeper, job, builds[0], first)
     (second,) = _attempts(sweeper, job, builds, {"ir": [run.seq]})
     texts = {each["side"]: text_of(each) for each in second.ir if each["name"] == run.name}
     ending = "" if run.wall_ms is not None else " It did not finish."
@@ -69,7 +81,7 @@ def around_pass(sweeper: Sweeper, job: Job, builds: Sequence[Ready], name: str |
     also = f" Its other runs: {', '.join(others[:20])}." * bool(others)
     return Printed(
         run.name,
-        f"Pass run {run.seq}, {run.name}.{ending}{also}",
+        f"{why}Pass run {run.seq}, {run.name}.{ending}{also}",
         {"before": texts.get("before"), "after": texts.get("after")},
     )
 

@@ -147,7 +147,7 @@ class Reduction:
         model = self._failure.job.model
         if model.format != "onnx":
             self._note = (
-                f"The model was left alone: only ONNX is shrunk, and this is {model.format}."
+                f"The model was left alone: only ONNX is shrunk, and its format is {model.format}."
             )
             return None
         self._reference = stack.enter_context(

@@ -8,7 +8,7 @@ from pathlib import Path
 from runners.builds.ready import Ready
 from runners.reduce.bench import Variant, as_result, run_variants
 from runners.reduce.blame import blame
-from runners.reduce.bundle import Bundle, zipped
+from runners.reduce.bundle import Bundle, check_folder, zipped
 from runners.reduce.reduction import Failure, Progress, Reduction
 from runners.reporter import Reporter
 from runners.sweep import Sweeper
@@ -16,6 +16,7 @@ from zoo.analysis.changes import changes_between
 from zoo.analysis.signatures import Signature
 from zoo.config import ModelSettings
 from zoo.errors import Untestable
+from zoo.ir import Blame
 from zoo.jobs import Job
 from zoo.models.model import Source, identify
 from zoo.outcomes import RANK, Outcome
@@ -51,15 +52,22 @@ class Reducer:
             best = reduction.run(first, self.seconds, keep, stack)
             bundle.tested, bundle.finished = reduction.tested, reduction.finished
             if failure.change.kind == Outcome.MISMATCH and job.model.format != "script":
-                bundle.blame = replace(
-                    blame(self.sweeper, best.variant, failure.bad), job=failure.job.key
-                )
-                self.sweeper.recorder.add_blame(bundle.blame)
+                bundle.blame = self._blame(failure, best)
             bundle.write(best)
             bundle.verified = self._verify(bundle, failure)
             bundle.write(best)
         self.sweeper.recorder.add_bundle(failure.job.key, bundle.title, zipped(out))
         return bundle
+
+    def _blame(self, failure: Failure, best: Progress) -> Blame:
+        """All wrong answers look alike, so the small model does not speak for the whole."""
+        whole = blame(self.sweeper, Variant(failure.job), failure.bad)
+        self.sweeper.recorder.add_blame(whole)
+        small = blame(self.sweeper, best.variant, failure.bad)
+        if whole.pass_name in (None, small.pass_name):
+            return small
+        doubt = f"The whole model goes wrong in {whole.pass_name}, so this may be another fault."
+        return replace(small, note=f"{small.note} {doubt}")
 
     def _failure(
         self, job: Job, bad: Ready, good: Ready | None, wanted: Signature | None
@@ -81,8 +89,10 @@ class Reducer:
         change = next((each for each in changes if wanted in (None, each.signature)), None)
         if change is None:
             seen = " and ".join(f"{r.outcome} on {abbreviate(r.build)}" for r in [result, *better])
+            is_swapped = better and RANK[before.outcome] > RANK[result.outcome]
             raise Untestable(
                 f"Nothing to reduce: with the pipeline {job.pipeline.name} the job is {seen}."
+                + " Are --good and --bad swapped?" * bool(is_swapped)
             )
         bad, *others = self.sweeper.prepare(builds)
         failure = Failure(jobs[0], bad, result, change, next(iter(others), None))
@@ -109,12 +119,9 @@ class Reducer:
         settings = ModelSettings(
             requires=list(model.requires), timeout=failure.job.timeout, memory=model.settings.memory
         )
-        script = Variant(
-            replace(
-                failure.job,
-                model=identify(Source("repro", bundle.folder / "repro.py", settings=settings)),
-            )
-        )
+        repro = identify(Source("repro", bundle.folder / "repro.py", settings=settings))
+        beside = [bundle.folder / n for n in check_folder(bundle.folder) if n != "repro.py"]
+        script = Variant(replace(failure.job, model=replace(repro, external=beside)))
         builds = [failure.bad, *filter(None, [failure.good])]
         on_bad, *on_good = (
             as_result(a, failure.result)

@@ -12,12 +12,11 @@ from runners.builds.ready import Ready
 from runners.plan import Wanted
 from runners.workshop import Workshop
 from zoo.analysis.diff import latest
-from zoo.config import Config
+from zoo.config import BUILT_IN_PIPELINES, Config
 from zoo.errors import UserError
 from zoo.jobs import Job
 from zoo.models.suites import SUITES
 from zoo.outcomes import RANK
-from zoo.pipelines import BUILT_IN
 from zoo.specs import Spec, parse_single
 from zoo.store import queries
 from zoo.store.database import Store
@@ -69,7 +68,7 @@ def with_stored_jobs(wanted: Wanted, ends: list[Spec], store: Store, config: Con
     stored = latest(queries.results_of(store, builds))
     declared = [name for name, settings in config.models.items() if settings.declares]
     origins = [result.origin for result in stored if result.origin]
-    pipelines = {result.pipeline for result in stored} & {*BUILT_IN, *config.pipelines}
+    pipelines = {result.pipeline for result in stored} & {*BUILT_IN_PIPELINES, *config.pipelines}
     # A model may be named as the results name it.
     found_in = {r.model: r.origin for r in stored if r.origin and not r.origin.startswith("hf:")}
     named = [
@@ -102,7 +101,7 @@ def one_job(
         each
         for each in latest(queries.results_of(shop.store, stored))
         if each.model in (model, model.rpartition(":")[2], Path(model).stem)
-        and each.pipeline in (*BUILT_IN, *shop.config.pipelines)
+        and each.pipeline in (*BUILT_IN_PIPELINES, *shop.config.pipelines)
         and pipeline in (None, each.pipeline)
     ]
     for worst in sorted(own, key=lambda each: RANK.get(each.outcome, 0))[-1:]:

@@ -17,7 +17,7 @@ from runners.search.hunt import Hunt
 from runners.sweep import Sweeper
 from runners.workshop import Workshop
 from zoo.analysis.regressions import Regression
-from zoo.errors import Untestable, UserError
+from zoo.errors import UserError
 from zoo.history import History
 from zoo.jobs import Job
 from zoo.models.selection import Selection
@@ -194,5 +194,6 @@ class Watcher:
             try:
                 reducer = Reducer(sweeper, self.shop.reporter, self.shop.config.watch.reduce_budget)
                 reducer.reduce(job, bad, good, out, regression.change.signature)
-            except Untestable as error:
+                self.shop.reporter.say(f"The bundle for {job.model.name} is in {out}.")
+            except Exception as error:  # Whatever it is, the regression must still be reported.
                 self.shop.reporter.say(f"No bundle for {job.model.name}. {error}")

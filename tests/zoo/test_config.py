@@ -25,6 +25,12 @@ def test_a_config_as_windows_saves_it(tmp_path, encoding):
         ("compilers.tvm.python = 3.10", "compilers.tvm.python: Input should be a valid string"),
         ("compilers.tvm.requires = ['onnx=1']", "not a requirement"),
         ("[pipelines.mine]", "pipelines.mine: give it `passes`"),
+        ("known.a.kinds = ['mismach']", "Did you mean 'mismatch'?"),
+        ("known.a.compilers = ['tvm@0.26.0']", "such as 'tvm', and not a build"),
+        (
+            "known.a = { models = ['m'], reason = 'r', link = 'l', pipelines = ['compsite'] }",
+            "Did you mean 'composite'?",
+        ),
         ("limits = {", "not valid TOML"),
         ("limits.timeout =\u00a05", r"The line is 'limits.timeout =\xa05'"),
     ],

@@ -36,6 +36,20 @@ def test_a_known_failure_passes_the_gate_only_as_the_kind_that_is_listed(project
     assert report(project).verdict == ["clean", "regressions"][status]
 
 
+def test_an_excused_mismatch_does_not_lend_its_text_to_a_failed_check(project):
+    entry = KNOWN.replace('"a", "mended"', '"smoke:a"').replace("error", "mismatch")
+    project.write("zoowatch.toml", entry)
+    store = add_history(Store.create(project.store), other="PP")
+    fault = {"pass_name": "Fold", "stage": "codegen", "checker": "tir", "usual": False}
+    add_result(store, "a", 0, "P", job={"suite": "smoke"}, checkers=["tir"])
+    faults = [fault | {"diagnostic": "ill-formed"}]
+    add_result(store, "a", 1, "M", job={"suite": "smoke"}, checkers=["tir"], faults=faults)
+    store.ingest()
+    (failure,) = ElementTree.fromstring(as_junit(report(project))).iter("failure")
+    assert (failure.get("type"), failure.text) == ("type-check", "ill-formed")
+    assert "`a`, mismatch" in as_markdown(report(project))
+
+
 def test_junit_fails_only_regressions_and_never_passes_what_was_not_tested(project):
     add_history(
         Store.create(project.store), fine="PP", broke="PE", always="UU", lost="P?", unknown="?E"

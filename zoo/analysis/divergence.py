@@ -57,7 +57,8 @@ def side_by_side(ours: Sequence[PassRun], theirs: Sequence[PassRun]) -> list[Pai
 
 def blamed_run(runs: Sequence[PassRun], result: Result | Attempt) -> PassRun | None:
     """Of the runs with the name that a result blames, the one that failed."""
-    name = result.pass_name or next((fault["pass_name"] for fault in result.faults), None)
+    own = (fault["pass_name"] for fault in result.faults if not fault["usual"])
+    name = result.pass_name or next(own, None)
     named = [run for run in runs if run.name == name]
     failed = (run for run in named if run.wall_ms is None or run.verdict == "failed")
     return next(failed, named[0] if len(named) == 1 else None)

@@ -18,7 +18,10 @@ def _covers(entry: KnownFailure, job: Result) -> bool:
         (entry.targets, job.target),
         (entry.compilers, job.build.partition("@")[0]),
     ]
-    is_named = any(job.model == each or fnmatchcase(job.model, each) for each in entry.models)
+    spellings = [job.model, *([f"{job.suite}:{job.model}"] if job.suite else [])]
+    is_named = any(
+        name == each or fnmatchcase(name, each) for each in entry.models for name in spellings
+    )
     return is_named and all(not names or name in names for names, name in named)
 
 

@@ -45,9 +45,8 @@ def as_junit(report: Report) -> str:
         seen = f"{job.outcome}{place(job.pass_name, job.stage)}: {first_line(job.message)}"
         if entry := regressed.get(job.case):
             change = entry.regression.change
-            text = "\n".join(
-                [(change.message if change.timing else job.message or change.message), *entry.links]
-            )
+            own = job.message if change.kind == job.outcome else None
+            text = "\n".join([own or change.message, *entry.links])
             _add(case, "failure", text, type=change.kind, message=entry.title)
         elif job.outcome == Outcome.UNTESTED or job.case in unjudged:
             _add(

@@ -4,7 +4,7 @@ import re
 
 from zoo.reports.content import Entry, Report
 from zoo.specs import abbreviate
-from zoo.words import count, listing
+from zoo.words import count, listing, place
 
 LONGEST = 60_000  # GitHub takes 65,536 characters.
 _MOST_ENTRIES = 20
@@ -33,6 +33,11 @@ def _link(address: str) -> str:
 
 def _models(entry: Entry, most: int) -> str:
     return listing(list(map(code, entry.regression.models)), most)
+
+
+def _failure(entry: Entry) -> str:
+    change = entry.regression.change
+    return _plain(f"{change.kind}{place(change.pass_name, change.signature.stage)}")
 
 
 def _in_full(entry: Entry) -> str:
@@ -82,7 +87,8 @@ def as_markdown(report: Report) -> str:
         ],
         "Still open": [_plain(each.title) for each in report.older],
         "Known failures": [
-            f"{_models(e, 4)}: {_plain(why)} {_link(link)}" for e, why, link in report.known
+            f"{_models(e, 4)}, {_failure(e)}: {_plain(why)} {_link(link)}"
+            for e, why, link in report.known
         ],
         "Listed as known, and passing": [
             f"{code(name)}: {listing(list(map(code, models)))}"

@@ -57,6 +57,8 @@ def test_the_ir_of_two_builds_first_differs_at_the_guilty_pass(reduced):
     found = reduced.json("ir", *small, "--build", BAD, "--against", GOOD)
     assert found["pass"] == "FuseOpsByPattern"
     assert [text.count("R.nn.conv2d") for text in found["ir"].values()] == [2, 1]
+    # Not the pass whose check fails on this release for every model.
+    assert reduced.json("ir", *small, "--build", BAD)["pass"] == "FuseOpsByPattern"
 
 
 def test_the_dashboard_shows_the_ir_and_offers_the_bundle(reduced):
@@ -108,6 +110,13 @@ def test_an_interrupt_leaves_a_whole_bundle_of_the_best_so_far(project):
     assert (process.returncode, summary["finished"], summary["reproduces"]) == (130, False, False)
     assert "acme.MixDtypes" in summary["pass"]
     ast.parse((project.folder / "out/repro.py").read_text())
+
+
+def test_a_scripts_reproducer_has_what_the_script_imports(project):
+    project.write("helper.py", "def check(): raise KeyError('gone')")
+    project.write("script.py", "import helper; helper.check()")
+    summary = project.json("reduce", "script.py", "--bad", "tvm@installed", "--out", "out")
+    assert (summary["message"], summary["reproduces"]) == ("KeyError: 'gone'", True)
 
 
 def test_a_wrong_import_is_not_blamed_on_a_pass(project):
