@@ -85,7 +85,7 @@ def test_a_swallowed_grappler_failure_names_its_pass_and_what_was_skipped(tensor
 
 def test_the_swallowed_failure_has_a_reproducer(tensorflow):
     arguments = ["tensorflow:tf_dense_table_in_map", "--bad", TENSORFLOW, "--out", "bug"]
-    summary = tensorflow.json("reduce", *arguments)
+    summary = tensorflow.json("reduce", *arguments, "--pipeline", "default")
     assert (summary["pass"], summary["reproduces"]) == ("tfg_optimizer", True)
 
 
