@@ -8,12 +8,13 @@ run: $(INSTALLED)
 	$(BIN)/zoowatch run smoke --pipeline default --pipeline composite \
 		--build tvm@0.25.0.post1 --build tvm@0.26.0 --build tvm@0.27.0.post1
 
+# Three workers on two cores, as the tests often wait for Ray and the disk.
 test: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/python -m compileall -q zoo runners dashboard
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.bisect_builds

@@ -87,11 +87,11 @@ class Sweeper:
         jobs: Sequence[Job],
         builds: Sequence[Ready],
         rerun: bool = False,
-        deadline: float | None = None,
+        budget: float | None = None,
     ) -> dict[str, Outcome]:
         """Give every job a result in the store. Returns the outcomes of those that were tried.
 
-        Jobs start in their order, and none after `deadline`, on the monotonic clock.
+        Jobs start in their order, and none later than `budget` seconds after the first.
         """
         recorder = self.recorder
         builds = [self.prepared.setdefault(ready.build.label, ready) for ready in builds]
@@ -101,7 +101,7 @@ class Sweeper:
         recorder.expect((job.key for job in pending), known)
         record_ancestry(recorder, builds)
         outcomes = {}
-        for attempts in self._attempt(pending, rerun, deadline):
+        for attempts in self._attempt(pending, rerun, budget):
             recorder.add_attempts(attempts)
             outcomes.update({a.job: a.outcome for a in attempts if not a.inherited_from})
         recorder.flush()
@@ -127,7 +127,7 @@ class Sweeper:
         return self._started().cluster
 
     def _attempt(
-        self, jobs: list[Job], rerun: bool, deadline: float | None
+        self, jobs: list[Job], rerun: bool, budget: float | None
     ) -> Iterator[list[Attempt]]:
         by_build = defaultdict(list)
         for job in jobs:
@@ -138,7 +138,7 @@ class Sweeper:
         with self._reporter.progress("Jobs", len(jobs)) as advance:
             for wave in self._waves([self.prepared[label] for label in by_build]):
                 members = [job for ready in wave for job in by_build[ready.build.label]]
-                for attempts in self._attempt_wave(members, rerun, deadline):
+                for attempts in self._attempt_wave(members, rerun, budget):
                     yield attempts
                     for _ in {attempt.job for attempt in attempts}:
                         advance()
@@ -160,7 +160,7 @@ class Sweeper:
         yield wave
 
     def _attempt_wave(
-        self, jobs: list[Job], rerun: bool, deadline: float | None
+        self, jobs: list[Job], rerun: bool, budget: float | None
     ) -> Iterator[list[Attempt]]:
         if not rerun and any(job.shares for job in jobs):
             self.recorder.flush()
@@ -180,7 +180,7 @@ class Sweeper:
                 # Those that need the same packages go together, and so share a probe.
                 if orders := [each for each in made if isinstance(each, Order)]:
                     grouped = sorted(orders, key=lambda order: order.requires)
-                    work.append((ready, orders if deadline else grouped))
+                    work.append((ready, orders if budget else grouped))
             else:
                 yield [
                     untested(job.key, f"The build is broken. {ready.build.problem}") for job in own
@@ -190,7 +190,7 @@ class Sweeper:
             from runners.cluster.scheduler import run_jobs
 
             by_key = {job.key: job for job in jobs}
-            for attempts in run_jobs(cluster, work, deadline):
+            for attempts in run_jobs(cluster, work, budget):
                 job = by_key[attempts[0].job]
                 yield attempts if job.is_current() else [untested(job.key, EDITED)]
 

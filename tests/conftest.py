@@ -9,13 +9,15 @@ from tests.support.project import Project
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+LONGEST = ("search", "watch", "adapters", "reduce")
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files start first, so that both workers end together."""
-    items.sort(key=lambda item: item.path.parent.name not in ("search", "watch", "adapters"))
+    """The longest files start first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.parent.name not in LONGEST)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -35,9 +35,9 @@ class _Batch:
 
 
 def run_jobs(
-    cluster: Cluster, work: list[tuple[Ready, list[Order]]], deadline: float | None = None
+    cluster: Cluster, work: list[tuple[Ready, list[Order]]], budget: float | None = None
 ) -> Iterator[list[Attempt]]:
-    """No job is started after `deadline`, on the monotonic clock. Those get no attempt."""
+    """No job is started after `budget` seconds. Those get no attempt."""
     waiting = deque(
         _Batch(ready, deque(alike))
         for ready, orders in work
@@ -46,10 +46,12 @@ def run_jobs(
     running: dict[Call, _Batch] = {}
     losses: Counter[str] = Counter()
     patience = time.monotonic() + cluster.wait
+    began = None
     while waiting or running:
-        if deadline and time.monotonic() > deadline:
+        if budget and began and time.monotonic() > began + budget:
             waiting.clear()
-        _start_what_fits(cluster, waiting, running, 1 if deadline else _LARGEST_BATCH)
+        _start_what_fits(cluster, waiting, running, 1 if budget else _LARGEST_BATCH)
+        began = began or time.monotonic()
         if time.monotonic() >= patience:  # Until then, a node that fits may still join.
             for batch in [each for each in waiting if not cluster.could_take(each.demand)]:
                 waiting.remove(batch)

@@ -4,7 +4,6 @@ All that a round needs to know of earlier ones is in the store. So whatever a ki
 undone, be it jobs, a search or a notice, is simply found undone by the next.
 """
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -58,12 +57,9 @@ class Watcher:
             abbreviate(f"Round on {this.head}, against {this.base or 'nothing yet'}.")
         )
 
-        deadline = None
-        if self.budget:  # It is for jobs: a build is not cut short, and takes none of it.
-            sweeper.prepare([head])
-            deadline, jobs = time.monotonic() + self.budget, self._by_urgency(plan.jobs, this.base)
-            plan = replace(plan, jobs=jobs)
-        sweeper.run(plan.jobs, [head], deadline=deadline)
+        if self.budget:
+            plan = replace(plan, jobs=self._by_urgency(plan.jobs, this.base))
+        sweeper.run(plan.jobs, [head], budget=self.budget)
         results = queries.results_for(self.shop.store, plan.jobs)
         tested = [
             job for job, r in zip(plan.jobs, results, strict=True) if r.outcome != Outcome.UNTESTED
