@@ -13,7 +13,7 @@ from runners.builds.catalog import Catalog
 from runners.plan import Plan, Wanted, make_plan
 from runners.reporter import Reporter
 from runners.sweep import Machines, Sweeper
-from zoo.config import Config
+from zoo.config import Config, LatencySettings
 from zoo.errors import UserError
 from zoo.specs import Spec
 from zoo.store.database import Store
@@ -32,6 +32,13 @@ class Workshop:
     cpus: int | None = None
     address: str | None = None
     retry: bool = False  # whether commits that are remembered not to build get another try
+    confirm: bool | None = None  # None: as the config says
+
+    @property
+    def latency(self) -> LatencySettings | None:
+        """None where suspected slowdowns are not to be timed."""
+        settings = self.config.latency
+        return settings if (settings.confirm if self.confirm is None else self.confirm) else None
 
     @cached_property
     def catalog(self) -> Catalog:

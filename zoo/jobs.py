@@ -9,6 +9,7 @@ from zoo.config import Limits
 from zoo.hashing import digest
 from zoo.models.model import Model
 from zoo.pipelines import Pipeline
+from zoo.results import Case
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,7 @@ class Job:
     target_needs: Mapping[str, float] = field(default_factory=dict)
 
     @property
-    def case(self) -> tuple[str, str, str]:
-        """Its name without its build."""
+    def case(self) -> Case:
         return self.model.name, self.pipeline.name, self.target
 
     @property

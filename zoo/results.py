@@ -15,6 +15,7 @@ from zoo.ir import Snapshot
 from zoo.outcomes import Outcome
 
 Verdict = Literal["ok", "failed", "unchecked"]
+Case = tuple[str, str, str]  # a job's names without its build: model, pipeline and target
 
 
 def now() -> int:
@@ -122,6 +123,5 @@ class Result:
     planned_at: int = 0
 
     @property
-    def case(self) -> tuple[str, str, str]:
-        """The job's name without its build."""
+    def case(self) -> Case:
         return self.model, self.pipeline, self.target

@@ -43,7 +43,7 @@ def bisect(
     from runners.workshop import Workshop
     from zoo.searches import Search, Status
 
-    shop = Workshop(*options.locate(config, store), terminal, cpus, address, retry=rerun)
+    shop = Workshop(*options.locate(config, store), terminal, cpus, address, rerun, confirm)
     catalog = shop.catalog
     older, newer = ordered_ends(good, bad, fix, catalog)
     wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
@@ -53,10 +53,7 @@ def bisect(
     first, last = (ready.build.label for ready in plan.builds)
     search = Search(last, first, fix) if fix else Search(first, last, fix)
     with shop.sweeping(terminal.Briefly()) as sweeper:
-        timing = shop.config.latency.confirm if confirm is None else confirm
-        diff = Hunt(
-            catalog, sweeper, terminal, search, shop.config.latency if timing else None
-        ).run(plan, older, newer, rerun)
+        diff = Hunt(catalog, sweeper, terminal, search, shop.latency).run(plan, older, newer, rerun)
 
     if as_json:
         terminal.print_json(search_json(search, diff))

@@ -71,8 +71,7 @@ def blame(
     store: options.StoreOption = None,
 ) -> None:
     """Find the pass after which a model's answer turns wrong."""
-    from runners.reduce import blame as blaming
-    from runners.reduce.bench import Variant
+    from runners.reduce.blame import blame_job
     from runners.search.scope import one_job
     from runners.workshop import Workshop
 
@@ -80,8 +79,7 @@ def blame(
     job, builds = one_job(shop, model, [build], pipeline, target)
     with shop.sweeping(terminal.Briefly()) as sweeper:
         sweeper.run([job], builds)
-        found = blaming.blame(sweeper, Variant(job), sweeper.prepare(builds)[0])
-        sweeper.recorder.add_blame(found)
+        found = blame_job(sweeper, job, builds[0])
     if as_json:
         terminal.print_json({"pass": found.pass_name, "note": found.note})
     else:

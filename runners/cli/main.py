@@ -76,7 +76,16 @@ def zoowatch(
     defaults.update(config=config, store=store)
 
 
+class _NoPandas:
+    """Arrow and DuckDB import it just to see whether a list is a data frame: 0.3 s a command."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> None:
+    sys.meta_path.insert(0, _NoPandas())
     received = []
 
     def interrupt(number: int, _: object) -> None:

@@ -45,13 +45,13 @@ def run(
     from zoo.specs import DEFAULT_SPEC
     from zoo.store import queries
 
-    shop = Workshop(*options.locate(config, store), terminal, cpus, address, retry=rerun)
+    shop = Workshop(*options.locate(config, store), terminal, cpus, address, rerun, confirm)
     wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
     plan = shop.plan(wanted, shop.catalog.expand(builds or [DEFAULT_SPEC], every))
     with shop.sweeping() as sweeper:
         ran = set(sweeper.run(plan.jobs, plan.builds, rerun))
-        if shop.config.latency.confirm if confirm is None else confirm:
-            confirm_among(sweeper, plan.builds, plan.jobs, shop.config.latency, terminal, rerun)
+        if shop.latency:
+            confirm_among(sweeper, plan.builds, plan.jobs, shop.latency, terminal, rerun)
     results = queries.results_for(shop.store, plan.jobs)
 
     if as_json:

@@ -53,7 +53,7 @@ def watch(
     from runners.watch.rounds import LATEST, Watcher
     from runners.workshop import Workshop
 
-    shop = Workshop(*options.locate(config, store), terminal, cpus, address)
+    shop = Workshop(*options.locate(config, store), terminal, cpus, address, confirm=confirm)
     settings = shop.config.watch
     follow = follow or settings.follow
     if not follow:
@@ -70,7 +70,6 @@ def watch(
             tags or [],
         ),
         options.seconds("--budget", budget) if budget else settings.budget,
-        shop.config.latency.confirm if confirm is None else confirm,
         reduce or settings.reduce,
     )
     if once:

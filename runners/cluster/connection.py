@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import platformdirs
 
 import runners
 import zoo
+from runners.cluster.lean_ray import without_helpers
 from zoo.errors import Untestable, UserError
 
 _QUIET = {
@@ -36,12 +37,13 @@ def remote_ray(address: str) -> AbstractContextManager[None]:
 
 @contextmanager
 def connected(address: str, **options: Any) -> Iterator[None]:
+    """The address "local" starts a Ray of our own."""
     os.environ.update(_QUIET)  # Some are read on import.
     import ray
 
     on_terminate = signal.getsignal(signal.SIGTERM)
     # Ray prints its warnings to standard output, where they would spoil our JSON.
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), without_helpers() if address == "local" else nullcontext():
         try:
             try:
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)

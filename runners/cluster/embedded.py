@@ -19,6 +19,11 @@ _EMBEDDED = {
     "RAY_worker_niceness": "0",
     # We hold jobs to their own memory limits; Ray's monitor would kill the supervisor instead.
     "RAY_memory_monitor_refresh_ms": "0",
+    # Nothing collects these: see lean_ray.py.
+    "RAY_enable_metrics_collection": "false",
+    "RAY_enable_ray_event": "false",
+    "RAY_enable_core_worker_ray_event_to_aggregator": "false",
+    "RAY_task_events_report_interval_ms": "0",
     # Else Ray hides the GPUs from tasks that ask for none.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }

@@ -80,7 +80,8 @@ def parse_events(lines: bytes) -> list[Event]:
 class Probe:
     """A probe's process. It dies with the thread that made it, so keep that thread alive."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, wait: bool = True) -> None:
+        """Without `wait`, it goes on loading until its first request."""
         self._child = 0
         self._pending = b""
         self._log = b""
@@ -111,10 +112,15 @@ class Probe:
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._events, selectors.EVENT_READ)
         self._selector.register(self._output, selectors.EVENT_READ)
-        self.alive = True
+        self.alive, self._loaded = True, False
+        if wait:
+            self._await_loading()
+
+    def _await_loading(self) -> None:
         try:
             deadline = time.monotonic() + START_SECONDS
-            while not self._read("while loading"):
+            while not self._loaded:
+                self._loaded = bool(self._read("while loading"))
                 if time.monotonic() > deadline:
                     raise self._lost(f"The probe was still loading after {START_SECONDS} s.")
         except BaseException:
@@ -129,6 +135,7 @@ class Probe:
 
     def ask(self, request: dict[str, Any], timeout: float, memory: float) -> Transcript:
         """Raises Untestable if the probe itself is lost, which closes it."""
+        self._await_loading()
         try:
             return self._supervise(request, timeout, memory)
         except BaseException:

@@ -13,9 +13,17 @@ from runners.sweep import Sweeper
 from zoo.analysis.divergence import changing_runs
 from zoo.errors import Untestable
 from zoo.ir import Blame
+from zoo.jobs import Job
 from zoo.outcomes import Outcome
 from zoo.results import Attempt, PassRun
 from zoo.words import listing
+
+
+def blame_job(sweeper: Sweeper, job: Job, ready: Ready) -> Blame:
+    """For a job as it is stored, which then shows the pass."""
+    found = blame(sweeper, Variant(job), sweeper.prepare([ready])[0])
+    sweeper.recorder.add_blame(found)
+    return found
 
 
 def blame(sweeper: Sweeper, variant: Variant, ready: Ready) -> Blame:

@@ -106,6 +106,9 @@ class Reduction:
         self._passes, deadline = first.pipeline_passes, time.monotonic() + seconds
         start = State(tuple(range(len(self._passes))))
         self._attempts[start] = first
+        if self._failure.job.model.format == "onnx":  # It loads while Ray starts.
+            launch = Launch(sys.executable, "references.prepare", {"format": "onnx"})
+            self._reference = stack.enter_context(Probe(launch, wait=False))
         keep(self._progress(start))
         shrinker = Shrinker(
             start,
@@ -145,14 +148,11 @@ class Reduction:
 
     def _take_apart(self, stack: ExitStack) -> Parts | None:
         model = self._failure.job.model
-        if model.format != "onnx":
+        if self._reference is None:
             self._note = (
                 f"The model was left alone: only ONNX is shrunk, and its format is {model.format}."
             )
             return None
-        self._reference = stack.enter_context(
-            Probe(Launch(sys.executable, "references.prepare", {"format": "onnx"}))
-        )
         values = self._scratch / "values"
         try:
             reason = self._reference.answer(request_for(model) | {"values": values}).get("reason")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runners.builds.ready import Ready
 from runners.reduce.bench import Variant, as_result, run_variants
-from runners.reduce.blame import blame
+from runners.reduce.blame import blame, blame_job
 from runners.reduce.bundle import Bundle, check_folder, zipped
 from runners.reduce.reduction import Failure, Progress, Reduction
 from runners.reporter import Reporter
@@ -61,8 +61,9 @@ class Reducer:
 
     def _blame(self, failure: Failure, best: Progress) -> Blame:
         """All wrong answers look alike, so the small model does not speak for the whole."""
-        whole = blame(self.sweeper, Variant(failure.job), failure.bad)
-        self.sweeper.recorder.add_blame(whole)
+        whole = blame_job(self.sweeper, failure.job, failure.bad)
+        if best.variant.job == failure.job and len(best.kept) == len(best.passes):
+            return whole
         small = blame(self.sweeper, best.variant, failure.bad)
         if whole.pass_name in (None, small.pass_name):
             return small

@@ -8,8 +8,7 @@ from runners.builds.catalog import Catalog
 from runners.builds.commits import Commits
 from runners.latency.referee import confirm_among
 from runners.plan import Plan
-from runners.reduce.bench import Variant
-from runners.reduce.blame import blame
+from runners.reduce.blame import blame_job
 from runners.reporter import Reporter
 from runners.search.bisection import Bisection, Verdict
 from runners.search.controls import control_for_packages
@@ -21,8 +20,9 @@ from runners.sweep import Sweeper
 from zoo.analysis.diff import Diff, Group, diff_results
 from zoo.config import LatencySettings
 from zoo.errors import Untestable
+from zoo.jobs import Job
 from zoo.outcomes import Outcome
-from zoo.results import now
+from zoo.results import Case, now
 from zoo.searches import Finding, Search, Status, Step
 from zoo.specs import Spec
 from zoo.store import queries
@@ -52,7 +52,8 @@ class Hunt:
         timings = timings_among(recorder.store, [ready.build for ready in plan.builds])
         diff = diff_results(next(sides), next(sides), timings)
         groups = diff.fixes if self.search.fix else diff.regressions
-        questions = [question for group in groups for question in self._questions(group, plan)]
+        jobs = {job.case: job for job in plan.jobs}
+        questions = [each for group in groups for each in self._questions(group, jobs, plan)]
         if not questions:
             self.search.steps += [
                 Step(r.build.label, "ends", False, 0, 0, 0, 0.0) for r in plan.builds
@@ -81,20 +82,18 @@ class Hunt:
             for j in plan.jobs
             if j.model.name in finding.models and j.pipeline.name in finding.pipelines
         )
-        job = replace(min(own, key=lambda each: each.model.path.stat().st_size), build=ready.build)
+        job = replace(min(own, key=lambda each: each.model.size), build=ready.build)
         if job.model.format == "script":
             return finding
         try:
-            found = blame(self.sweeper, Variant(job), self.sweeper.prepare([ready])[0])
+            found = blame_job(self.sweeper, job, ready)
         except Untestable:
             return finding
-        self.sweeper.recorder.add_blame(found)
         note = " ".join(filter(None, [finding.note, f"On {job.model.name}: {found.note}"]))
         return replace(finding, pass_name=found.pass_name, note=note)
 
-    def _questions(self, group: Group, plan: Plan) -> list[Question]:
+    def _questions(self, group: Group, jobs: Mapping[Case, Job], plan: Plan) -> list[Question]:
         """One for each job; but timing is dear, so one job stands for a slowdown."""
-        jobs = {job.case: job for job in plan.jobs}
         if group.first.timing is None:
             return [Question(change, jobs[change.new.case]) for change in group.changes]
         own = [jobs[change.new.case] for change in group.changes]

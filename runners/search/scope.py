@@ -17,6 +17,7 @@ from zoo.errors import UserError
 from zoo.jobs import Job
 from zoo.models.suites import SUITES
 from zoo.outcomes import RANK
+from zoo.results import Result
 from zoo.specs import Spec, parse_single
 from zoo.store import queries
 from zoo.store.database import Store
@@ -63,9 +64,16 @@ def _as_commit(spec: Spec, catalog: Catalog) -> Spec:
 
 def with_stored_jobs(wanted: Wanted, ends: list[Spec], store: Store, config: Config) -> Wanted:
     """What the user leaves open is all that has been run on either end, and the config's models."""
-    labels = set(map(str, ends))
+    return _completed(wanted, _stored_on(ends, store), config)
+
+
+def _stored_on(specs: Sequence[Spec], store: Store) -> list[Result]:
+    labels = set(map(str, specs))
     builds = [build for build in queries.stored_builds(store) if build.label in labels]
-    stored = latest(queries.results_of(store, builds))
+    return latest(queries.results_of(store, builds))
+
+
+def _completed(wanted: Wanted, stored: list[Result], config: Config) -> Wanted:
     declared = [name for name, settings in config.models.items() if settings.declares]
     origins = [result.origin for result in stored if result.origin]
     pipelines = {result.pipeline for result in stored} & {*BUILT_IN_PIPELINES, *config.pipelines}
@@ -94,12 +102,11 @@ def one_job(
     specs = shop.catalog.expand([str(parse_single(text)) for text in builds])
     if len(specs) < len(builds):
         raise UserError(f"{builds[0]} and {builds[1]} are the same build. Name two.")
-    names = with_stored_jobs(Wanted([model]), specs, shop.store, shop.config).models
-    labels = set(map(str, specs))
-    stored = [build for build in queries.stored_builds(shop.store) if build.label in labels]
+    stored = _stored_on(specs, shop.store)
+    names = _completed(Wanted([model]), stored, shop.config).models
     own = [
         each
-        for each in latest(queries.results_of(shop.store, stored))
+        for each in stored
         if each.model in (model, model.rpartition(":")[2], Path(model).stem)
         and each.pipeline in (*BUILT_IN_PIPELINES, *shop.config.pipelines)
         and pipeline in (None, each.pipeline)

@@ -21,7 +21,7 @@ from zoo.history import History
 from zoo.jobs import Job
 from zoo.models.selection import Selection
 from zoo.outcomes import Outcome
-from zoo.results import now
+from zoo.results import Case, now
 from zoo.searches import Search
 from zoo.specs import Spec, abbreviate, parse_single
 from zoo.store import queries, trends
@@ -36,7 +36,6 @@ class Watcher:
     follows: str  # COMPILER@git:BRANCH, or COMPILER@latest
     wanted: Wanted
     budget: float | None
-    confirm: bool
     reduce: bool
 
     def history(self) -> History:
@@ -70,10 +69,8 @@ class Watcher:
             needed = [job for job in tested if not self.budget or job.key in failing]
             if needed:
                 sweeper.run([replace(job, build=base.build) for job in needed], [base])
-            if self.confirm:
-                confirm_among(
-                    sweeper, [base, head], tested, self.shop.config.latency, self.shop.reporter
-                )
+            if self.shop.latency:
+                confirm_among(sweeper, [base, head], tested, self.shop.latency, self.shop.reporter)
         self._bisect(sweeper, plan, this)
         if self.reduce:
             self._make_bundles(sweeper, plan, this)
@@ -129,7 +126,7 @@ class Watcher:
     def _by_urgency(self, jobs: Sequence[Job], base: str | None) -> list[Job]:
         """Open regressions, then jobs that ever regressed, then the cheapest."""
         history = self.history()
-        urgency: dict[tuple[str, str, str], int] = {}
+        urgency: dict[Case, int] = {}
         for regression in (
             history.regressions([history.line_to(base)]) if base in history.builds and base else []
         ):
@@ -139,8 +136,7 @@ class Watcher:
         costs = trends.job_costs(self.shop.store)
 
         def rank(job: Job) -> tuple[int, float]:
-            size = job.model.path.stat().st_size if not job.model.problem else 0
-            guess = size / 10_000  # ms, for one that has never run
+            guess = job.model.size / 10_000  # ms, for one that has never run
             return -urgency.get(job.case, 0), costs.get(job.pairing, guess)
 
         return sorted(jobs, key=rank)
@@ -178,9 +174,7 @@ class Watcher:
             wanted = regression.is_open and not regression.excuse and not regression.change.timing
             if not (wanted and jobs and regression.onset) or history.bundles(regression):
                 continue
-            job = min(
-                jobs, key=lambda each: (each.model.format != "onnx", each.model.path.stat().st_size)
-            )
+            job = min(jobs, key=lambda each: (each.model.format != "onnx", each.model.size))
             good, bad = (catalog.make_ready(parse_single(label)) for label in regression.onset.span)
             out = (
                 self.shop.store.path.parent

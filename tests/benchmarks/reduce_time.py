@@ -34,7 +34,7 @@ def environment(project, version):
     if not folder.exists():
         (build,) = project.sql(f"SELECT packages FROM builds WHERE version = '{version}'")
         pins = [f"{name}=={each}" for name, each in build["packages"].items()]
-        pins += ["polygraphy==0.53.6", "onnx-graphsurgeon==0.6.1", "onnxruntime"]
+        pins += ["polygraphy==0.53.6", "onnx-graphsurgeon==0.6.1", "onnxruntime", "sympy"]
         subprocess.run([*UV, "venv", "-q", "--python", sys.executable, folder], check=True)
         install = ["pip", "install", "-q", "--compile-bytecode", "--python", folder, *pins]
         subprocess.run([*UV, *install], check=True)

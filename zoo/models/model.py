@@ -64,6 +64,11 @@ class Model(Source):
     external: list[Path] = field(default_factory=list)  # the files beside it that it needs
     stamp: Stamp = field(default_factory=Stamp)
 
+    @property
+    def size(self) -> int:
+        """Its bytes, as they were when it was identified."""
+        return sum(size for _, size, *_ in self.stamp.marks)
+
     def is_current(self) -> bool:
         """Whether its files still hold what its id was made from."""
         return self.stamp.holds() or identify(self).id == self.id

@@ -1,0 +1,47 @@
+"""Starts Ray without the five Python processes that serve dashboards, logs and autoscaling.
+
+They cost more CPU than the rest of a small command, and Ray has no flag for most of them. This
+reaches into Ray, which is why its series is pinned.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+_UNUSED = ("start_monitor", "start_api_server", "start_log_monitor")
+# The raylet insists on two agents, and ends when one does. `cat` stays until its input closes.
+# With ports given, the raylet does not wait for theirs; and no one can listen on these.
+_RAYLET_FLAGS = {
+    "--dashboard_agent_command": "/bin/sh -c cat",
+    "--runtime_env_agent_command": "/bin/sh -c cat",
+    "--metrics-agent-port": "-1",
+    "--metrics_export_port": "-1",
+    "--dashboard_agent_listen_port": "-1",
+    "--runtime_env_agent_port": "-1",
+}
+
+
+@contextmanager
+def without_helpers() -> Iterator[None]:
+    """Surrounds `ray.init` and `ray.shutdown`. Tasks can then have no `runtime_env`."""
+    from ray._private import node, services, utils
+
+    start, kill = services.start_ray_process, node.Node.kill_all_processes
+
+    def start_lean(command: list[str], kind: str, *rest: Any, **options: Any) -> Any:
+        if kind == "raylet":  # Of two equal flags, the later one counts.
+            command = [*command, *(f"{name}={value}" for name, value in _RAYLET_FLAGS.items())]
+        return start(command, kind, *rest, **options)
+
+    def kill_at_once(self: Any, **options: Any) -> None:
+        kill(self, **options | {"allow_graceful": False})  # It has nothing to save.
+
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(node.Node, "kill_all_processes", kill_at_once))
+        for name in _UNUSED:
+            stack.enter_context(patch.object(node.Node, name, lambda *_, **__: None))
+        stack.enter_context(patch.object(services, "start_ray_process", start_lean))
+        # It answers by importing the dashboard's packages.
+        stack.enter_context(patch.object(utils, "get_dashboard_dependency_error", ImportError))
+        yield
