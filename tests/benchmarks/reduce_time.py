@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import onnx
 
 from runners.probe.generators.graph import Graph
+from tests.benchmarks.environments import beside_release
 from tests.support import large_networks as networks
 from tests.support.models import all_values
 from tests.support.project import ROOT, Project
@@ -25,20 +25,7 @@ FAILURES = [
     (networks.integer_power, NEW, "default", "error", "power only applies to float"),
     (networks.pooling_indices, NEW, "default", "error", "Missing outputs during conversion"),
 ]
-UV = [sys.executable, "-m", "runners.builds.index", str(Path(sys.executable).with_name("uv"))]
-
-
-def environment(project, version):
-    """Polygraphy, with the packages that zoowatch chose for the release."""
-    folder = project.folder / version
-    if not folder.exists():
-        (build,) = project.sql(f"SELECT packages FROM builds WHERE version = '{version}'")
-        pins = [f"{name}=={each}" for name, each in build["packages"].items()]
-        pins += ["polygraphy==0.53.6", "onnx-graphsurgeon==0.6.1", "onnxruntime", "sympy"]
-        subprocess.run([*UV, "venv", "-q", "--python", sys.executable, folder], check=True)
-        install = ["pip", "install", "-q", "--compile-bytecode", "--python", folder, *pins]
-        subprocess.run([*UV, *install], check=True)
-    return folder / "bin"
+TOOLS = ["polygraphy==0.53.6", "onnx-graphsurgeon==0.6.1", "onnxruntime", "sympy"]
 
 
 def with_polygraphy(programs, path, failure):
@@ -82,7 +69,9 @@ def main(project):
         assert result["outcome"] == outcome and words in result["message"], result
         nodes, early, whole = with_zoowatch(project, path, version, pipeline)
         failure = {"pipeline": pipeline, "outcome": outcome, "words": words}
-        bisected, (theirs, slow) = with_polygraphy(environment(project, version), path, failure)
+        bisected, (theirs, slow) = with_polygraphy(
+            beside_release(project, version, *TOOLS), path, failure
+        )
         print(
             f"{build.__name__}: zoowatch {nodes} nodes after {early:.0f} s, ends after "
             f"{whole:.0f} s; Polygraphy {bisected[0]} after {bisected[1]:.0f} s, {theirs} after "

@@ -1,6 +1,10 @@
 """Networks of over 100 nodes, each with one real failure of TVM deep inside."""
 
-from onnx import TensorProto
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, numpy_helper
 
 from runners.probe.generators.qdq_networks import _conv, _image, _qdq
 from tests.support import models
@@ -55,3 +59,19 @@ def pooling_indices(g):
 
 def save(folder, build):
     return models.save(folder / f"{build.__name__}.onnx", build)
+
+
+def save_resnet50(folder):
+    """The one that ships with onnx, with seeded weights in place of its constant ones."""
+    model = onnx.load(Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx")
+    graph, random = model.graph, np.random.default_rng(0)
+    given = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    for node in [each for each in graph.node if each.op_type == "ConstantOfShape"]:
+        shape = given[node.input[0]]
+        low = -1 if len(shape) > 1 else 0.5  # Among the vectors are variances.
+        weights = random.uniform(low, 1, shape) / np.sqrt(shape[1:].prod())
+        graph.initializer.append(numpy_helper.from_array(weights.astype("float32"), node.output[0]))
+        graph.node.remove(node)
+    model.ir_version = max(model.ir_version, 4)
+    onnx.save(model, folder / "resnet50.onnx")
+    return folder / "resnet50.onnx"

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import socket
 import threading
+import time
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -24,7 +25,9 @@ from zoo.store.runs import HEARTBEAT
 from zoo.store.watching import Round
 from zoo.timings import Timing
 
-INGEST_SECONDS = 1.0
+# Between two ingestions: longer where they are slow, so that they take little from the jobs.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 5.0
+_PAUSE_FACTOR = 25
 
 
 class Recorder:
@@ -131,12 +134,17 @@ class Recorder:
             self.store.put({"runs": [self._run]})
 
     def _keep_ingesting(self) -> None:
-        while not self._stopping.wait(INGEST_SECONDS):
+        pause = _SHORTEST_PAUSE
+        while not self._stopping.wait(pause):
+            began = time.monotonic()
             # Jobs go on meanwhile. If the trouble lasts, the last flush reports it.
             with contextlib.suppress(UserError):
                 if now() - self._run["seen_at"] > HEARTBEAT.total_seconds() * 1e6:
                     self._beat()
                 self.flush()
+            pause = min(
+                max(_PAUSE_FACTOR * (time.monotonic() - began), _SHORTEST_PAUSE), _LONGEST_PAUSE
+            )
 
 
 def _job_row(job: Job) -> dict[str, Any]:

@@ -78,7 +78,7 @@ class TvmAdapter(Adapter):
         for model_format in wanted:
             # A job that needs a broken frontend meets the error again, and reports it.
             with contextlib.suppress(Exception):
-                frontends.find_frontend(cls.ir, model_format)
+                frontends.warm_up(cls.ir, model_format)
 
     def reach(self) -> Reach:
         return runtime.reach_of(self.target)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import linecache
 import re
 from typing import Any, Callable
 
@@ -37,6 +38,13 @@ def find_frontend(ir: str, model_format: str) -> Callable[..., Any]:
     if frontend is None:
         raise absent
     return frontend
+
+
+def warm_up(ir: str, model_format: str) -> None:
+    """What each job would else pay for anew, in more time than a small import takes."""
+    linecache.getlines(find_frontend(ir, model_format).__code__.co_filename)  # For tracebacks.
+    if model_format == "onnx":
+        importlib.import_module("onnx").defs.has("Add")  # It registers every operator.
 
 
 def read_model(model: ModelFile) -> Any:

@@ -82,10 +82,13 @@ def tir_checker() -> Checker | None:
 class Functions:
     """The functions of one kind in the module last seen, and what was found about them."""
 
-    def __init__(self, checker: Checker | None, by_hash: bool) -> None:
+    def __init__(
+        self, checker: Checker | None, by_hash: bool, hasher: Callable[[Any], int | None] = hash_of
+    ) -> None:
         """With `by_hash`, functions with an equal hash are not checked again."""
         self._checker = checker
         self._by_hash = by_hash
+        self._hasher = hasher
         # Holding these makes TVM copy a function to change it, so that identity means unchanged.
         self._objects: list[Any] = []
         self.hash: int | None = None
@@ -99,7 +102,7 @@ class Functions:
             return
         self._objects = objects
         # All in one call, so that a variable shared between two functions changes the hash.
-        before, self.hash = self.hash, hash_of(functions)
+        before, self.hash = self.hash, self._hasher(functions)
         if self._checker and not (self._by_hash and self.hash is not None and self.hash == before):
             self.diagnostic = self._checker(module)
 

@@ -20,6 +20,7 @@ from ..soundness import (
     first_sound,
     tir_checker,
 )
+from .hashes import Hasher
 
 
 def _sample_type() -> Any:
@@ -49,11 +50,19 @@ def relax_checker() -> Checker | None:
 class Inspector:
     def __init__(self) -> None:
         # Relax's hash leaves out the types of expressions, which its checker reads.
-        self._relax = Functions(relax_checker(), by_hash=False)
+        self._relax = Functions(relax_checker(), by_hash=False, hasher=Hasher())
         # Most TIR passes rebuild every function and change none.
         self._tir = Functions(tir_checker(), by_hash=True)
+        # Holding a module's table of functions makes TVM copy that too before any change.
+        self._last: tuple[Any, Inspection] | None = None
 
     def inspect(self, module: Any, name: str = "", after: bool = True) -> Inspection:
+        table = module.functions
+        if self._last is None or not table.same_as(self._last[0]):
+            self._last = table, self._inspect(module)
+        return self._last[1]
+
+    def _inspect(self, module: Any) -> Inspection:
         items = by_name(module)
         high = [function for _, function in items if isinstance(function, relax.Function)]
         low = [function for _, function in items if isinstance(function, PRIM_FUNC)]

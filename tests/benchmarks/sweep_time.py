@@ -1,0 +1,97 @@
+"""`run onnx-node` beside a bare loop; and on a sample, beside asv and a process for each model."""
+
+import json
+import os
+import random
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from runners.cluster.supervisor import scrubbed_environment
+from runners.references import generate
+from runners.sweep import available_cpus
+from tests.benchmarks.environments import beside_release
+from tests.support.history import Repo
+from tests.support.project import Project
+
+VERSION, SAMPLE = "0.27.0.post1", 60
+LOOP = Path(__file__).with_name("bare_loop.py")
+ASV_SUITE = """
+import sys
+sys.path.insert(0, {here!r})
+from bare_loop import one
+
+def time_case(folder):
+    one(folder)
+
+time_case.params = {folders!r}
+"""
+
+
+def seconds(action, *arguments):
+    began = time.monotonic()
+    action(*arguments)
+    return time.monotonic() - began
+
+
+def quietly(command, cwd=None):
+    silence = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.run(command, cwd=cwd, env=scrubbed_environment({}), check=True, **silence)
+
+
+def floor(project, python, how, folders):
+    quietly([python, LOOP, how, project.write("folders.txt", "\n".join(map(str, folders)))])
+
+
+def process_for_each(python, folders):
+    with ThreadPoolExecutor(available_cpus()) as pool:
+        list(pool.map(quietly, ([python, LOOP, "one", folder] for folder in folders)))
+
+
+def prepare_asv(project, programs, folders):
+    """At its fastest: one sample of each, forked from a server, in an existing environment."""
+    config = {"version": 1, "project": "zoo", "repo": ".", "branches": ["main"]}
+    suite = ASV_SUITE.format(here=str(LOOP.parent), folders=list(map(str, folders)))
+    repo = Repo(project.folder / "asv")
+    files = {"benchmarks/__init__.py": "", "benchmarks/zoo.py": suite}
+    repo.commit("zoo", files | {"asv.conf.json": json.dumps(config)})
+    asv = ["env", f"HOME={repo.folder}", programs / "asv"]
+    quietly([*asv, "machine", "--yes"], repo.folder)
+    flags = ["--quick", "--launch-method=forkserver", f"-Eexisting:{programs / 'python'}"]
+    return [*asv, "run", *flags], repo.folder
+
+
+def main(project):
+    def sweep(models, store, *flags):
+        project.zoowatch("run", *models, "--build", f"tvm@{VERSION}", "--store", store, *flags)
+
+    folders = sorted(generate("onnx_node", print).glob("test_*"))
+    # No build has this pipeline and every job is skipped, so it only fills the caches.
+    sweep(["onnx-node"], project.store, "--pipeline", "xla")
+    programs = beside_release(project, VERSION, "asv==0.6.5")
+    python = programs / "python"
+
+    cold = seconds(floor, project, python, "cold", folders)
+    first = seconds(sweep, ["onnx-node"], "whole.duckdb")
+    again = seconds(sweep, ["onnx-node"], "whole.duckdb")
+    warm = seconds(floor, project, python, "warm", folders)
+    print(f"{len(folders):,} cases: zoowatch {first:.0f} s")
+    print(f"  the floor {cold:.0f} s: {first / cold:.2f}×")
+    print(f"  the floor with a warm-up compile {warm:.0f} s: {first / warm:.2f}×")
+    print(f"  again {again:.1f} s: {again / first:.1%}", flush=True)
+
+    sample = random.Random(0).sample(folders, SAMPLE)
+    ours = seconds(sweep, sample, "sample.duckdb")
+    asv = seconds(quietly, *prepare_asv(project, programs, sample))
+    each = seconds(process_for_each, python, sample)
+    print(f"{SAMPLE} cases: zoowatch {ours:.1f} s")
+    print(f"  asv {asv:.1f} s: {ours / asv:.2f}×")
+    print(f"  a process for each {each:.1f} s: {ours / each:.2f}×")
+
+
+if __name__ == "__main__":
+    os.environ["ZOOWATCH_CONFIRM"] = "no"
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Project(Path(scratch)))
