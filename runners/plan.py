@@ -1,5 +1,6 @@
 """From what the user named to jobs."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from runners.builds.ready import Ready
 from runners.cluster.supervisor import Probe
 from runners.reporter import Reporter
 from runners.sweep import available_cpus
+from zoo import limits
 from zoo.config import Config
 from zoo.errors import UserError
 from zoo.jobs import Job
@@ -51,6 +53,7 @@ def make_plan(
         )
         if not selection.models:
             raise next(iter(selection.failures), UserError("\n".join(selection.mistakes)))
+        _check_size(len(selection.models), len(specs), len(pipelines), len(wanted.targets) or 1)
         for note in selection.notes:
             reporter.say(note)
         for mistake in selection.mistakes:
@@ -90,6 +93,15 @@ def jobs_on(
         for target in dict.fromkeys(targets or [runner.target])
         if model.format != "script"
     ] + [job(model, plain, runner.target) for model in models if model.format == "script"]
+
+
+def _check_size(*factors: int) -> None:
+    if math.prod(factors) > limits.JOBS:
+        product = " × ".join(f"{factor:,}" for factor in factors)
+        raise UserError(
+            f"Models × builds × pipelines × targets is {product}, and "
+            f"one command takes {limits.JOBS:,} jobs. Use --every, or run the builds in parts."
+        )
 
 
 def _check_target(target: str, builds: list[Ready]) -> None:

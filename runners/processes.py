@@ -1,17 +1,23 @@
 """Starting other programs so that none of them outlives us."""
 
+import ctypes
+import math
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from runners.probe.lifetime import kill_group
+from zoo import limits
 
 PROBE = Path(__file__).parent / "probe" / "__main__.py"
 LOG_TAIL = 16_000  # bytes
+_TRIM_SECONDS = 0.2
+_PUNCH_HOLE = 3  # FALLOC_FL_PUNCH_HOLE and FALLOC_FL_KEEP_SIZE
 
 
 class Finished(NamedTuple):
@@ -52,9 +58,24 @@ def run_tied_into(
         start_new_session=True,
     ) as process:
         try:
-            return process.wait(timeout)
+            deadline = time.monotonic() + (timeout or math.inf)
+            while True:
+                try:
+                    return process.wait(_TRIM_SECONDS)
+                except subprocess.TimeoutExpired:
+                    trim_log(errors)
+                    if time.monotonic() > deadline:
+                        raise
         finally:
             kill_group(process.pid)
+
+
+def trim_log(file: IO[bytes]) -> None:
+    """Free the disk under all but its end, while another process goes on writing."""
+    excess = os.fstat(file.fileno()).st_size - limits.LOG_BYTES
+    if excess > 0:
+        span = ctypes.c_int64(0), ctypes.c_int64(excess)
+        ctypes.CDLL(None).fallocate(file.fileno(), _PUNCH_HOLE, *span)
 
 
 def tail_of(file: IO[bytes]) -> str:

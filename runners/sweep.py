@@ -13,6 +13,7 @@ from runners.builds.sites import CommitSite
 from runners.cluster.connection import remote_ray
 from runners.cluster.embedded import embedded_ray
 from runners.cluster.worker import Order, untested
+from runners.inheritance import Inheritance
 from runners.orders import Preparer
 from runners.references import EDITED
 from runners.reporter import Reporter
@@ -20,7 +21,7 @@ from zoo.config import ClusterSettings
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
-from zoo.store import queries
+from zoo.store import inheriting, queries
 from zoo.store.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class Sweeper:
         self._ray = ExitStack()
         self._builder: Builder | None = None
         self.prepared: dict[str, Ready] = {}  # by label: with its findings, or broken
+        self.inheritance: Inheritance | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -129,9 +131,7 @@ class Sweeper:
     def _attempt(
         self, jobs: list[Job], rerun: bool, budget: float | None
     ) -> Iterator[list[Attempt]]:
-        by_build = defaultdict(list)
-        for job in jobs:
-            by_build[job.build.label].append(job)
+        by_build = _by_build(jobs)
         if not by_build:
             return
         self._preparer.prepare([(job, self.prepared[job.build.label]) for job in jobs])
@@ -149,9 +149,7 @@ class Sweeper:
         for ready in builds:
             commits = [each.site for each in [*wave, ready] if isinstance(each.site, CommitSite)]
             natives = {site.unbuilt for site in commits} - {None}
-            inherits = ready.build.shares and any(
-                ready.build.shares == r.build.shares for r in wave
-            )
+            inherits = any(self._may_inherit(ready, each) for each in wave)
             too_many = len(natives) > 1 and len(natives) > self.width()
             if inherits or too_many or len(commits) > _MOST_COMMITS_AT_ONCE:
                 yield wave
@@ -159,20 +157,50 @@ class Sweeper:
             wave.append(ready)
         yield wave
 
+    def _may_inherit(self, ready: Ready, earlier: Ready) -> bool:
+        one, other = ready.site, earlier.site
+        if self.inheritance and isinstance(one, CommitSite) and isinstance(other, CommitSite):
+            return one.outputs == other.outputs
+        return bool(ready.build.shares) and ready.build.shares == earlier.build.shares
+
     def _attempt_wave(
         self, jobs: list[Job], rerun: bool, budget: float | None
     ) -> Iterator[list[Attempt]]:
         if not rerun and any(job.shares for job in jobs):
             self.recorder.flush()
-            inherited = queries.inheritable(self.recorder.store, jobs)
+            inherited = inheriting.shared_results(self.recorder.store, jobs)
             yield list(inherited.values())
             jobs = [job for job in jobs if job.key not in inherited]
+        if rerun or not self.inheritance:
+            yield from self._execute(jobs, budget)
+            return
+        self.recorder.flush()
+        offers: dict[str, Attempt] = {}
+        audited: set[str] = set()
+        for label, own in _by_build(jobs).items():
+            found = self.inheritance.offers(own, self.prepared[label])
+            offers, audited = offers | found, audited | self.inheritance.sample(found)
+        by_key, trusted = {job.key: job for job in jobs}, True
+        for attempts in self._execute(
+            [j for j in jobs if j.key in audited or j.key not in offers], budget
+        ):
+            yield attempts
+            for key in {attempt.job for attempt in attempts} & audited:
+                ran = [attempt for attempt in attempts if attempt.job == key]
+                trusted &= self.inheritance.audit(by_key[key], offers[key], ran)
+        heirs = [key for key in offers if key not in audited]
+        if trusted:
+            yield [offers[key] for key in heirs]
+        else:
+            yield from self._execute([by_key[key] for key in heirs], budget)
 
-        labels = dict.fromkeys(job.build.label for job in jobs)
-        builds = self.prepare([self.prepared[label] for label in labels])
+    def _execute(self, jobs: list[Job], budget: float | None) -> Iterator[list[Attempt]]:
+
+        by_build = _by_build(jobs)
+        builds = self.prepare([self.prepared[label] for label in by_build])
         work = []
         for ready in builds:
-            own = [job for job in jobs if job.build.label == ready.build.label]
+            own = by_build[ready.build.label]
             if ready.site:
                 self._preparer.prepare([(job, ready) for job in own])
                 made = [self._preparer.order_for(job, ready) for job in own]
@@ -209,3 +237,10 @@ class Sweeper:
             limit = int(self._machines.cache_limit)  # Not the config's type, which nodes lack.
             self._builder = Builder(cluster, limit, self._reporter.say)
         return self._builder
+
+
+def _by_build(jobs: Sequence[Job]) -> dict[str, list[Job]]:
+    found = defaultdict(list)
+    for job in jobs:
+        found[job.build.label].append(job)
+    return found

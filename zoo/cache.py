@@ -20,7 +20,7 @@ READY = ".zoowatch-ready"
 
 def cache_folder(*parts: str) -> Path:
     root = os.environ.get("ZOOWATCH_CACHE") or platformdirs.user_cache_dir("zoowatch")
-    folder = Path(root).expanduser().absolute().joinpath(*parts)
+    folder = Path(root, *parts).expanduser().absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -12,6 +12,7 @@ import pydantic
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationInfo
 
+from zoo import limits
 from zoo.errors import UserError, suggest
 from zoo.outcomes import RANK
 from zoo.timings import KINDS
@@ -41,10 +42,10 @@ def _requirement(text: str) -> str:
 
 def _seconds(value: object) -> object:
     if isinstance(value, str):
-        match = re.fullmatch(r"\s*([\d.]+)\s*(s|m|min|h)?\s*", value)
+        match = re.fullmatch(r"\s*([\d.]+)\s*(s|m|min|h|d)?\s*", value)
         if not match:
             raise ValueError('write a number of seconds, or a time such as "90s", "10m" or "1h"')
-        return float(match[1]) * {"m": 60, "min": 60, "h": 3600}.get(match[2], 1)
+        return float(match[1]) * {"m": 60, "min": 60, "h": 3600, "d": 86400}.get(match[2], 1)
     return value
 
 
@@ -290,7 +291,14 @@ def load_config(path: Path | None = None) -> Config:
         return Config()
     path = local_path(path or FILE_NAME, Path.cwd())
     try:
-        text = _decode(path.read_bytes())
+        with path.open("rb") as file:
+            content = file.read(limits.CONFIG_BYTES + 1)
+        if len(content) > limits.CONFIG_BYTES:
+            raise UserError(
+                f"{path} is over {limits.CONFIG_BYTES >> 20} MiB, and so no config. For many "
+                "models, name their folder."
+            )
+        text = _decode(content)
         table = tomllib.loads(text)
         config = Config.model_validate(table, context={"folder": path.parent})
     except OSError as error:
@@ -303,6 +311,8 @@ def load_config(path: Path | None = None) -> Config:
         shown = re.sub(r"://.*", "://...", text.split("\n")[int(place[1]) - 1]) if place else ""
         line = f" The line is {shown[:200]!a}." if shown else ""
         raise UserError(f"{path} is not valid TOML: {error}.{line}") from error
+    except RecursionError:
+        raise UserError(f"{path} nests too deeply to be a config.") from None
     except pydantic.ValidationError as error:
         problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors())
         raise UserError(f"{path} has a mistake:\n{problems}") from error

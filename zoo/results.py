@@ -89,6 +89,8 @@ class Attempt:
     max_error: float | None = None
     peak_memory: int | None = None
     inherited_from: str | None = None  # the build on which it really ran
+    touched: list[str] | None = None  # on a commit: which of its Python files the job read
+    footprint: str | None = None  # the id under which those are stored
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     host: str = field(default_factory=socket.gethostname)
     hardware: str = field(default_factory=hardware)

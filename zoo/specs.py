@@ -6,6 +6,7 @@ from typing import Literal
 
 from packaging.version import InvalidVersion, Version
 
+from zoo import limits
 from zoo.errors import UserError
 
 DEFAULT_SPEC = "tvm@installed"
@@ -29,6 +30,8 @@ class Spec:
 
 
 def parse_spec(text: str) -> Spec:
+    if len(text) > limits.SPEC_CHARACTERS or not text.strip().isprintable():
+        raise UserError(f"{text[:60]!a} is too long for a build's name, or is no text. {_FORMS}")
     compiler, _, rest = text.strip().partition("@")
     if not compiler or not rest:
         raise UserError(f"{text!r} does not name a build. {_FORMS}")

@@ -31,14 +31,28 @@ class Share(TypedDict):
 
 
 @dataclass(frozen=True)
-class Timing:
+class Topic:
+    """What a suspicion or a verdict is about."""
+
+    kind: str
+    subject: str  # a job's pairing, or the whole zoo
+    pass_name: str | None  # if it is about that pass's time alone
+
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        return self.kind, self.subject, self.pass_name
+
+    @property
+    def is_broad(self) -> bool:
+        return self.subject.startswith(WHOLE_ZOO) and not self.pass_name
+
+
+@dataclass(frozen=True)
+class Timing(Topic):
     old: str
     new: str
     old_id: str
     new_id: str
-    kind: str
-    subject: str  # a job's pairing, or the whole zoo
-    pass_name: str | None  # if it is about that pass's time alone
     status: Literal["slower", "faster", "same", "unsure"]
     ratio: float
     low: float  # and `high`: its 95% interval
@@ -52,14 +66,6 @@ class Timing:
     host: str | None = None
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     measured_at: int = field(default_factory=now)
-
-    @property
-    def key(self) -> tuple[str, str, str | None]:
-        return self.kind, self.subject, self.pass_name
-
-    @property
-    def is_broad(self) -> bool:
-        return self.subject.startswith(WHOLE_ZOO) and not self.pass_name
 
     @property
     def is_confirmed(self) -> bool:

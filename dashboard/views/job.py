@@ -111,6 +111,13 @@ def _verdict(run: PassRun) -> tuple[str, str]:
     return palette.VERDICTS["unfinished" if run.wall_ms is None else run.verdict]
 
 
+def _why_no_passes(side: Side) -> str:
+    if side.result.inherited_from:
+        return f"Inherited from {side.result.inherited_from}."
+    is_pruned = side.detail and side.detail.attempt["pruned"]
+    return "Its pass runs were pruned." if is_pruned else "No pass was recorded."
+
+
 def _bars(runs: list[PassRun]) -> list[dict[str, object]]:
     zero = min(run.start_ms for run in runs)
     # A pass that never ended is drawn to a little past all that did.
@@ -134,12 +141,7 @@ def _timelines(sides: list[Side]) -> None:
             if own:
                 charts.timeline(own, longest, deepest)
             else:
-                inherited = side.result.inherited_from
-                markup.show(
-                    markup.dim(
-                        f"Inherited from {inherited}." if inherited else "No pass was recorded."
-                    )
-                )
+                markup.show(markup.dim(_why_no_passes(side)))
 
 
 def _pass_table(sides: list[Side], difference: tuple[PassRun, PassRun] | None) -> None:

@@ -44,6 +44,7 @@ def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> La
         "adapter": _adapter(compiler.runner),
         "target": compiler.runner.target,
         "warm_up": warm_up,
+        "checkout": interpreter.checkout and str(interpreter.checkout),
     }
     return Launch(interpreter.python, "compiler", options, interpreter.env)
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from zoo.cache import READY, cache_folder, unless_leased
+from zoo.cache import READY, cache_folder, unless_leased, write_whole
+from zoo.hashing import digest
 
 # The shelves that are pruned, and what each holds.
 SHELVES = {
@@ -44,9 +45,11 @@ def entries() -> list[Entry]:
     return sorted(found, key=lambda entry: (costly.get(entry.kind, 0), entry.used))
 
 
-def prune(limit: int, grace: float = GRACE_SECONDS) -> list[Entry]:
+def prune(
+    limit: int, grace: float = GRACE_SECONDS, present: list[Entry] | None = None
+) -> list[Entry]:
     """Returns what was removed. What is in use stays, even if that leaves the cache too large."""
-    present = entries()
+    present = present or entries()
     excess = sum(entry.size for entry in present) - limit
     removed = []
     for entry in present:
@@ -62,13 +65,18 @@ def prune(limit: int, grace: float = GRACE_SECONDS) -> list[Entry]:
 
 
 def prune_if_due(limit: int) -> list[Entry]:
-    """Weighing the cache takes seconds, and what has come since a recent time is spared anyway."""
+    """Weighing the cache takes seconds. What has come since a recent time is spared anyway, and a
+    cache that fitted still does until it gets a new entry.
+    """
     stamp = cache_folder("weighed") / str(limit)
+    names = digest([sorted(p.name for p in cache_folder(shelf).iterdir()) for shelf in SHELVES])
     with suppress(OSError):
-        if 0 <= time.time() - stamp.stat().st_mtime < GRACE_SECONDS:
+        if 0 <= time.time() - stamp.stat().st_mtime < GRACE_SECONDS or stamp.read_text() == names:
             return []
-    stamp.touch()
-    return prune(limit)
+    present = entries()
+    fits = sum(entry.size for entry in present) <= limit
+    write_whole(stamp, names if fits else "")
+    return prune(limit, present=present)
 
 
 def _size(folder: Path, counted: set[tuple[int, int]]) -> int:

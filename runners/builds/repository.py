@@ -41,6 +41,7 @@ class Repository:
         self.location = location
         self.is_local = location.startswith("/")
         self._fetched = self.is_local
+        self._depths: dict[str, int] = {}
         self._fetching = threading.Lock()
 
     @cached_property
@@ -112,7 +113,13 @@ class Repository:
 
     def depth(self, commit: str) -> int:
         """Its count of ancestors, which grows along every line of history, whatever the dates."""
-        return int(git(self.folder, "rev-list", "--count", commit))
+        if commit not in self._depths:
+            # Counting reads the whole history, which a long range must not do for each commit.
+            parents = self.parents(commit)
+            below = self._depths.get(parents[0]) if len(parents) == 1 else None
+            count = below + 1 if below else int(git(self.folder, "rev-list", "--count", commit))
+            self._depths[commit] = count
+        return self._depths[commit]
 
     def merge_base(self, one: str, other: str) -> str | None:
         return try_git(self.folder, "merge-base", one, other)
@@ -134,6 +141,17 @@ class Repository:
             self.folder, "rev-list", "--topo-order", "--reverse", bad, f"^{good}", "--"
         ).split()
 
+    def ancestors(self, commit: str, most: int) -> list[str]:
+        """By first parents, the nearest first."""
+        flags = ["--first-parent", "--skip=1", f"--max-count={most}"]
+        return git(self.folder, "rev-list", *flags, commit, "--").split()
+
+    def edited_files(self, old: str, new: str, ignoring: list[str]) -> list[str] | None:
+        """None if anything else was done: a file added or removed, or a link or a mode changed."""
+        changes = self._changes(old, new, *(f":!{path}" for path in ignoring))
+        are_edits = all(c[0][1:] == c[1] and c[1].startswith("100") for c, _ in changes)
+        return [path for _, path in changes] if are_edits else None
+
     def first_parents(self, commits: list[str]) -> dict[str, str | None]:
         """Those on the way down from each commit. None lies below the first, the least deep."""
         stops = (
@@ -152,20 +170,14 @@ class Repository:
 
     def files(self, commit: str, *pathspecs: str) -> list[tuple[str, str, str]]:
         """The mode, object id and path of what matches; a submodule counts as one file."""
-        raw = git(
-            self.folder,
-            "diff-tree",
-            "-r",
-            "-z",
-            "--ignore-submodules=none",
-            self._empty_tree,
-            commit,
-            "--",
-            *pathspecs,
-        )
-        fields = raw.split("\0")
-        changes = zip(map(str.split, fields[::2]), fields[1::2], strict=False)
+        changes = self._changes(self._empty_tree, commit, *pathspecs)
         return [(change[1], change[3], path) for change, path in changes]
+
+    def _changes(self, old: str, new: str, *pathspecs: str) -> list[tuple[list[str], str]]:
+        """Each path, after its two modes and its two object ids."""
+        flags = ["-r", "-z", "--no-renames", "--ignore-submodules=none"]
+        fields = git(self.folder, "diff-tree", *flags, old, new, "--", *pathspecs).split("\0")
+        return list(zip(map(str.split, fields[::2]), fields[1::2], strict=False))
 
     def ever_had(self, path: str) -> bool:
         return bool(git(self.folder, "rev-list", "-1", "--all", "--", path))

@@ -22,6 +22,7 @@ class Interpreter:
     homes: list[Path] = field(default_factory=list)
     library_homes: list[Path] = field(default_factory=list)
     leases: list[Lease] = field(default_factory=list)  # keep the cache from pruning it
+    checkout: Path | None = None  # a commit's
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ class CommitSite(ReleaseSite):
             homes=[checkout] if self.holds_compiler else homes,
             library_homes=[*homes, *filter(Path.is_symlink, checkout.rglob("*lib*")), *outputs],
             leases=[*base.leases, lease],
+            checkout=checkout,
         )
 
     def _fill(self, folder: Path) -> None:

@@ -52,10 +52,13 @@ def print_job(result: Result, detail: Detail | None) -> None:
     title = f"{result.model} on {result.build}, pipeline {result.pipeline}, target {result.target}"
     out.print(plain(title), style="bold")
     if result.inherited_from:
-        out.print(f"Inherited from {result.inherited_from}, which differs only in ignored paths.")
+        out.print(
+            f"Inherited from {result.inherited_from}: no change since then can reach this job."
+        )
     if detail:
         _print_stages(detail.attempt)
         _print_passes(detail.passes, result)
+        _print_text("Passes", "Removed by `zoowatch prune`." if detail.attempt["pruned"] else None)
         _print_text("Output", "\n".join((detail.attempt["log"] or "").splitlines()[-LOG_LINES:]))
         _print_text("Diagnostic", detail.attempt["diagnostic"])
         for fault in result.faults:

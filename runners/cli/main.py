@@ -17,6 +17,7 @@ from runners.cli import (
     diff,
     exchange,
     ir,
+    prune,
     reduce,
     report,
     run,
@@ -50,6 +51,7 @@ for command in (
     show.show,
     sql.sql,
     builds.builds,
+    prune.prune,
     conform.conform,
     dashboard.dashboard,
 ):

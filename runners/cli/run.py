@@ -6,6 +6,7 @@ import typer
 
 from runners.cli import options, terminal
 from runners.cli.options import Exit
+from zoo.words import count
 
 
 def run(
@@ -28,6 +29,13 @@ def run(
     every: Annotated[
         int, typer.Option("--every", metavar="N", min=1, help="Of a range, every Nth and the last.")
     ] = 1,
+    inherit: Annotated[
+        bool,
+        typer.Option(
+            "--inherit",
+            help="Keep an earlier commit's result where no edited file reaches the job.",
+        ),
+    ] = False,
     confirm: options.ConfirmOption = None,
     address: options.AddressOption = None,
     cpus: options.CpusOption = None,
@@ -37,6 +45,7 @@ def run(
 ) -> None:
     """Compile, run and check models on builds. Jobs already known are not run again."""
     from runners.cli.run_report import complain_about, misspelt_passes, print_run, run_json
+    from runners.inheritance import Inheritance
     from runners.latency.referee import confirm_among
     from runners.plan import Wanted
     from runners.workshop import Workshop
@@ -49,7 +58,14 @@ def run(
     wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
     plan = shop.plan(wanted, shop.catalog.expand(builds or [DEFAULT_SPEC], every))
     with shop.sweeping() as sweeper:
+        sweeper.inheritance = (
+            Inheritance(shop.catalog, shop.store, terminal.say) if inherit else None
+        )
         ran = set(sweeper.run(plan.jobs, plan.builds, rerun))
+        if (heirs := sweeper.inheritance) and heirs.audited and not heirs.refuted:
+            terminal.say(
+                f"Audit: {count(heirs.audited, 'job')} that could inherit ran, and agreed."
+            )
         if shop.latency:
             confirm_among(sweeper, plan.builds, plan.jobs, shop.latency, terminal, rerun)
     results = queries.results_for(shop.store, plan.jobs)

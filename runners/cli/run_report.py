@@ -18,6 +18,7 @@ from runners.cli.terminal import (
     table,
 )
 from runners.probe.factories import NoSuchPass
+from zoo.analysis.diff import diff_results
 from zoo.analysis.signatures import signature_of
 from zoo.builds import Build
 from zoo.comparison import compare
@@ -26,6 +27,7 @@ from zoo.models.selection import Selection
 from zoo.outcomes import RANK, Outcome
 from zoo.results import Result
 from zoo.specs import abbreviate
+from zoo.store.latency import timings_among
 from zoo.words import count, listing, place
 
 MOST_GROUPS = 12
@@ -101,12 +103,14 @@ def _print_changes(by_build: dict[str, list[Result]], history: History) -> None:
         b for b, results in by_build.items() if any(r.outcome != Outcome.UNTESTED for r in results)
     ]
     quiet = 0
+    timings = timings_among(history.store, [history.builds[b] for b in tested], confirmed=True)
+    timed = {(each.old_id, each.new_id) for each in timings}
     for old, new in pairwise(tested if len(tested) > 1 else by_build):
         ends, sides = (history.builds[old], history.builds[new]), (by_build[old], by_build[new])
-        comparison = compare(history.store, *ends, history.config, sides=sides)
-        diff = comparison.diff
+        diff = diff_results(*sides)  # It asks the store nothing, which counts in a long range.
         eventful = diff.regressions or diff.fixes or diff.changed or diff.flaky or not diff.complete
-        if eventful or len(tested) <= MOST_GROUPS:
+        if eventful or (ends[0].id, ends[1].id) in timed or len(tested) <= MOST_GROUPS:
+            comparison = compare(history.store, *ends, history.config, sides=sides)
             out.print()
             print_diff(comparison, history.hints_on, history.config.known, MOST_GROUPS)
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from runners.cluster.supervisor import Event
+from runners.cluster.events import Event
 from zoo.analysis.signatures import gist
 from zoo.results import Fault, PassRun, Verdict
 

@@ -12,8 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from runners.cluster.events import Event, parse_events
 from runners.probe.lifetime import kill_group
-from runners.processes import LOG_TAIL, PROBE
+from runners.processes import LOG_TAIL, PROBE, trim_log
+from zoo import limits
 from zoo.errors import Untestable
 
 START_SECONDS = 300
@@ -35,8 +37,6 @@ _FIXED = {
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "ALLOW_RELEASED_ONNX_OPSET_ONLY": "0",
 }
-
-Event = dict[str, Any]
 
 
 def scrubbed_environment(extra: dict[str, str]) -> dict[str, str]:
@@ -66,24 +66,14 @@ class Transcript:
         return next((event for event in reversed(self.events) if event["event"] == kind), None)
 
 
-def parse_events(lines: bytes) -> list[Event]:
-    """Leaves out what is not an event, such as the half line of a killed process."""
-    events = []
-    for line in filter(None, lines.split(b"\n")):
-        with contextlib.suppress(ValueError, RecursionError):
-            event = json.loads(line)
-            if isinstance(event, dict) and isinstance(event.get("event"), str):
-                events.append(event)
-    return events
-
-
 class Probe:
     """A probe's process. It dies with the thread that made it, so keep that thread alive."""
 
     def __init__(self, launch: Launch, wait: bool = True) -> None:
         """Without `wait`, it goes on loading until its first request."""
         self._child = 0
-        self._pending = b""
+        self._pending = bytearray()
+        self._received = 0  # bytes of events
         self._log = b""
         self._scratch = tempfile.mkdtemp(prefix="zoowatch-")
         self._events, theirs = os.pipe()
@@ -167,7 +157,7 @@ class Probe:
 
     def _supervise(self, request: dict[str, Any], timeout: float, memory: float) -> Transcript:
         transcript = Transcript()
-        self._log = b""
+        self._log, self._received = b"", 0
         assert self._process.stdin
         line = memoryview(json.dumps(request, default=str).encode() + b"\n")
         with contextlib.suppress(BrokenPipeError):  # Reading will tell.
@@ -177,7 +167,7 @@ class Probe:
         while True:
             for event in self._read("during the job"):
                 if event["event"] == "child":
-                    self._child = event["pid"]
+                    self._child = self._child or event["pid"]
                 elif event["event"] != "exit":
                     transcript.events.append(event)
                 else:
@@ -193,8 +183,18 @@ class Probe:
             now = time.monotonic()
             if now - began > timeout + START_SECONDS:
                 raise self._lost("The probe stopped answering.")
+            if len(transcript.events) > limits.EVENTS or self._received > limits.EVENT_BYTES:
+                raise self._lost(
+                    f"The job reported over {limits.EVENTS // 2:,} pass runs, or over "
+                    f"{limits.EVENT_BYTES >> 20} MiB about them. Does a pass call itself?"
+                )
             if self._child and not transcript.stopped_for and now - looked >= POLL_SECONDS:
                 looked = now
+                with (
+                    contextlib.suppress(OSError),
+                    Path(self._scratch, "console.log").open("r+b") as log,
+                ):
+                    trim_log(log)
                 transcript.peak_memory = max(transcript.peak_memory, _resident(self._child))
                 if transcript.peak_memory > memory or now - began > timeout:
                     transcript.stopped_for = "oom" if transcript.peak_memory > memory else "timeout"
@@ -209,8 +209,12 @@ class Probe:
             while self._read_output():
                 pass
             raise self._lost(f"The probe's process ended {when}.")
-        whole, _, self._pending = (self._pending + (block or b"")).rpartition(b"\n")
-        return parse_events(whole)
+        self._pending += block or b""
+        self._received += len(block or b"")
+        if not block or b"\n" not in block:
+            return []
+        whole, _, self._pending = self._pending.rpartition(b"\n")
+        return parse_events(bytes(whole))
 
     def _read_output(self) -> bool:
         """Keeps only the end, however much a compiler prints."""

@@ -3,6 +3,7 @@
 import re
 import signal
 
+from runners.cluster.events import MEASURES, Event
 from runners.cluster.pass_log import PassLog, Usual
 from runners.cluster.supervisor import Transcript
 from zoo.ir import Snapshot
@@ -11,10 +12,16 @@ from zoo.results import Attempt, StageTime
 
 # No compiler sends itself these: they come from a user, or from a kernel short of memory.
 _FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+_FULL_DISK = "No space left on device"
+_NESTING = {"pass": 1, "pass_end": -1, "pass_swallowed": -1}
+_ENDINGS = {outcome.value for outcome in Outcome} - {Outcome.FLAKY}
 _LAST_WORDS = re.compile(r"LLVM ERROR|Check failed|Assertion|what\(\):|double free|corrupt")
 
 
 def judge(job: str, transcript: Transcript, timeout: float, memory: int, usual: Usual) -> Attempt:
+    if garbled := transcript.last("garbled") or _disorder(transcript):
+        message = f"The probe's report makes no sense: {garbled['message']}. Check the adapter."
+        return Attempt(job, Outcome.UNTESTED, message=message, log=transcript.log or None)
     attempt = Attempt(job, Outcome.PASS, peak_memory=transcript.peak_memory)
     passes = PassLog(usual)
     invalid = _replay(transcript, attempt, passes)
@@ -24,6 +31,9 @@ def judge(job: str, transcript: Transcript, timeout: float, memory: int, usual: 
     attempt.pass_name = passes.current()
 
     _read_ending(transcript, attempt, timeout, memory)
+    if attempt.outcome != Outcome.PASS and _FULL_DISK in f"{attempt.message} {transcript.log}":
+        attempt.outcome = Outcome.UNTESTED
+        attempt.message = "A disk was full while it ran. Make room, or set TMPDIR."
     if attempt.outcome in DEATHS or attempt.outcome == Outcome.UNTESTED:
         if invalid:
             attempt.diagnostic = f"The model is invalid. {invalid}"
@@ -45,9 +55,23 @@ def judge(job: str, transcript: Transcript, timeout: float, memory: int, usual: 
 
     if attempt.outcome == Outcome.PASS:
         attempt.stage = attempt.pass_name = None
+        if transcript.last("log_cut"):
+            cut = "Only the end of its long log was read, so a failed pass may have gone unseen."
+            attempt.message = f"{attempt.message or ''} {cut}".strip()
     else:
         attempt.log = transcript.log or None
     return attempt
+
+
+def _disorder(transcript: Transcript) -> Event | None:
+    depth = 0
+    for event in transcript.events:
+        depth += _NESTING.get(event["event"], 0)
+        if not 0 <= depth < 2**15:
+            return {"message": "its passes do not nest"}
+        if event["event"] == "end" and event.get("outcome") not in _ENDINGS:
+            return {"message": f"it ends with the outcome {event.get('outcome')!r:.80}"}
+    return None
 
 
 def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | None:
@@ -81,17 +105,10 @@ def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | 
                 )
             case "facts" | "end":
                 invalid = event.get("invalid", invalid)
-                for name in (
-                    "goal",
-                    "composites",
-                    "latencies_ms",
-                    "layers",
-                    "code",
-                    "pipeline_passes",
-                    "max_error",
-                ):
-                    if name in event:
-                        setattr(attempt, name, event[name])
+                for name in MEASURES.keys() & event.keys():
+                    setattr(attempt, name, event[name])
+            case "touched":
+                attempt.touched = sorted({*(attempt.touched or ()), *event["files"]})
     return invalid
 
 
@@ -102,7 +119,7 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
         attempt.message = f"Used more than its limit of {memory / 2**20:.0f} MiB."
     elif end:
         attempt.outcome = Outcome(end["outcome"])
-        attempt.message, attempt.diagnostic = end["message"], end.get("diagnostic")
+        attempt.message, attempt.diagnostic = end.get("message"), end.get("diagnostic")
     elif transcript.stopped_for == "timeout":
         attempt.outcome = Outcome.TIMEOUT
         attempt.message = f"Still running at its limit of {timeout:g} s."

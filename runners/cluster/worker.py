@@ -107,6 +107,7 @@ def _attempt(ready: Ready, order: Order) -> Attempt:
     except UserError as error:
         return untested(order.key, str(error))
     attempt = judge(order.key, transcript, order.timeout, order.memory, ready.findings.usual_faults)
+    attempt.touched = None if order.once else attempt.touched
     attempt.ir = attempt.ir if order.once or attempt.outcome in _SHOWN else []
     attempt.checkers, attempt.conversion = ready.findings.checkers, order.conversion
     return attempt

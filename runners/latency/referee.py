@@ -77,6 +77,8 @@ def confirm_among(
     end = time.monotonic() + settings.budget
     for index, (old, new, thorough) in enumerate(pairs):
         now = time.monotonic()
+        if now > end:
+            break
         deadline = now + (end - now) / min(len(pairs) - index, 2)
         _confirm(sweeper, old, new, jobs, settings.threshold, thorough, deadline, reporter, rerun)
 

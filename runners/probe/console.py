@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shutil
 import sys
 import time
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
+from .adapter import Missing
 from .trace import Inspection, Trace
 
 # In the probe's folder, so that the server can still read it when the job has died.
@@ -71,7 +73,7 @@ def _seconds(parts: dict[str, str]) -> float:
 
 
 @contextlib.contextmanager
-def captured(read: Callable[[list[Line]], object]) -> Iterator[None]:
+def captured(trace: Trace, read: Callable[[list[Line]], object]) -> Iterator[None]:
     """Hands what the block writes to `read`, also if it raises."""
     sys.stderr.flush()
     real = os.dup(2)
@@ -83,7 +85,15 @@ def captured(read: Callable[[list[Line]], object]) -> Iterator[None]:
         sys.stderr.flush()
         os.dup2(real, 2)
         os.close(real)
+        is_cut = _LOG.exists() and _LOG.stat().st_size > _LONGEST_LOG
+        is_full = not shutil.disk_usage(_LOG.parent).free
         read(left_behind())
+        if is_full:
+            raise Missing(
+                f"The disk of {_LOG.parent} is full, so the compiler's log may lack a failure."
+            )
+        if is_cut:
+            trace.emit("log_cut")
 
 
 def left_behind() -> list[Line]:

@@ -18,6 +18,7 @@ import traceback
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, NoReturn
 
+from .footprint import Footprint
 from .lifetime import Keeper, die_with, kill_group
 from .trace import Trace
 
@@ -41,6 +42,7 @@ def main(parent: str, descriptor: str, service: str, options: str) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     settings = json.loads(options)
+    footprint = Footprint(settings["checkout"]) if settings.get("checkout") else None
     # Last on the path, so that the interpreter's own packages win.
     sys.path += settings.get("packages", [])
     for name in settings.get("imports", []):
@@ -55,7 +57,7 @@ def main(parent: str, descriptor: str, service: str, options: str) -> None:
         _flush()
         child = os.fork()
         if not child:
-            _serve_one(server, keeper, handle, json.loads(line), trace)
+            _serve_one(server, keeper, handle, json.loads(line), trace, footprint)
         _, status, usage = os.wait4(child, 0)
         kill_group(child)  # Whatever the job started.
         keeper.watch(0)
@@ -70,7 +72,12 @@ def main(parent: str, descriptor: str, service: str, options: str) -> None:
 
 
 def _serve_one(
-    server: int, keeper: Keeper, handle: Handler, request: dict[str, Any], trace: Trace
+    server: int,
+    keeper: Keeper,
+    handle: Handler,
+    request: dict[str, Any],
+    trace: Trace,
+    footprint: Footprint | None,
 ) -> NoReturn:
     try:
         os.setpgid(0, 0)
@@ -81,6 +88,8 @@ def _serve_one(
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
         trace.emit("child", pid=os.getpid())
+        if footprint:
+            footprint.report_to(trace.emit)
         handle(request, trace)
     except BaseException as error:  # A service reports the compiler's errors; this one is ours.
         trace.emit("broken", message=repr(error), diagnostic=traceback.format_exc())

@@ -1,54 +1,47 @@
-"""What the checks and fingerprints after every pass add to compiling ResNet-50."""
+"""What checking, fingerprinting and reporting every pass adds to compiling ResNet-50.
+
+A watched compile and a plain one share a core, so that both meet the same machine.
+"""
 
 import os
 import statistics
 import tempfile
 import time
+from multiprocessing import get_context
 from pathlib import Path
 
 from runners.probe import compiler
-from runners.probe.adapter import ModelFile
 from runners.probe.adapters import tvm
+from runners.probe.onnx_files import load_onnx
 from runners.probe.trace import Trace
 from tests.support.large_networks import save_resnet50
 
 ROUNDS = 3
 
 
-class Watched(Trace):
-    """Adds up the CPU time of all that is done between passes."""
+def cpu_seconds(path, watched):
+    from tvm.relax.frontend.onnx import from_onnx
 
-    spent = 0.0
-
-    def _timed(self, method, *arguments):
-        began = time.process_time()
-        method(*arguments)
-        self.spent += time.process_time() - began
-
-    def begin_pass(self, *arguments):
-        self._timed(super().begin_pass, *arguments)
-
-    def end_pass(self, *arguments):
-        self._timed(super().end_pass, *arguments)
-
-    def imported(self, *arguments):
-        self._timed(super().imported, *arguments)
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    model, trace = load_onnx(path), Trace(os.open(os.devnull, os.O_WRONLY))
+    adapter = tvm.pick(None)(trace, "llvm")
+    if not watched:
+        adapter.close()
+    began = time.process_time()
+    adapter.compile(from_onnx(model), runnable=True)
+    return time.process_time() - began
 
 
 def one_round(path):
-    trace = Watched(os.open(os.devnull, os.O_WRONLY))
-    adapter = tvm.pick(None)(trace, "llvm")
-    began = trace.clock()[1]
-    adapter.compile(adapter.load(ModelFile("onnx", path, {})), runnable=True)
-    adapter.close()
-    return trace.spent, trace.clock()[1] - began
+    with get_context("fork").Pool(2) as pool:
+        return pool.starmap(cpu_seconds, [(path, True), (path, False)], chunksize=1)
 
 
 if __name__ == "__main__":
     compiler.start({"adapter": "tvm", "warm_up": True, "target": "llvm"})
     with tempfile.TemporaryDirectory() as scratch:
-        model = save_resnet50(Path(scratch))
-        checks, compiling = map(
-            statistics.median, zip(*(one_round(model) for _ in range(ROUNDS)), strict=True)
-        )
-    print(f"checks {checks:.2f} s, compile {compiling:.2f} s: {checks / compiling:.1%}")
+        saved = save_resnet50(Path(scratch))
+        rounds = [one_round(saved) for _ in range(ROUNDS)]
+    for watched, plain in rounds:
+        print(f"watched {watched:.2f} s, plain {plain:.2f} s")
+    print(f"checking adds {statistics.median(a / b - 1 for a, b in rounds):.1%}")

@@ -53,6 +53,7 @@ def process_for_each(python, folders):
 def prepare_asv(project, programs, folders):
     """At its fastest: one sample of each, forked from a server, in an existing environment."""
     config = {"version": 1, "project": "zoo", "repo": ".", "branches": ["main"]}
+    config["environment_type"] = "existing"
     suite = ASV_SUITE.format(here=str(LOOP.parent), folders=list(map(str, folders)))
     repo = Repo(project.folder / "asv")
     files = {"benchmarks/__init__.py": "", "benchmarks/zoo.py": suite}
@@ -70,7 +71,7 @@ def main(project):
     folders = sorted(generate("onnx_node", print).glob("test_*"))
     # No build has this pipeline and every job is skipped, so it only fills the caches.
     sweep(["onnx-node"], project.store, "--pipeline", "xla")
-    programs = beside_release(project, VERSION, "asv==0.6.5")
+    programs = beside_release(project, VERSION, "asv==0.6.6")
     python = programs / "python"
 
     cold = seconds(floor, project, python, "cold", folders)

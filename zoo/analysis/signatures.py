@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from zoo.outcomes import Outcome
-from zoo.results import Result
+from zoo.results import Attempt, Result
 
 _LONGEST = 240
 
@@ -40,7 +40,7 @@ class Signature(NamedTuple):
     gist: str
 
 
-def signature_of(result: Result) -> Signature:
+def signature_of(result: Result | Attempt) -> Signature:
     message = result.message or ""
     wrong = re.match(r"wrong (values|shape|dtype)", message)
     if result.outcome == Outcome.MISMATCH and wrong:

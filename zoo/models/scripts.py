@@ -5,15 +5,23 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from zoo import limits
+from zoo.errors import UserError
+
 # Code that runs in place may well write the logs and markers that it names. These it reads.
 DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".npy", ".npz", ".onnx", ".tflite")
 
 
 def syntax_error(file: Path) -> str | None:
+    if file.stat().st_size > limits.SOURCE_BYTES:
+        raise UserError(
+            f"{file} is over {limits.SOURCE_BYTES >> 20} MiB of Python. Move its data to a file "
+            "beside it, such as a .npy."
+        )
     try:
         ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError) as error:
-        return str(error)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return str(error) or "it nests too deeply"
     return None
 
 

@@ -1,6 +1,7 @@
 """Opening the store. Connections are short, so that several commands can share it."""
 
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,11 +17,11 @@ _HERE = Path(__file__).parent
 # Migration N takes a store from format N-1 to N.
 MIGRATIONS = sorted((_HERE / "migrations").glob("*.sql"))
 
+_STORAGE = "v1.5.0"  # So that older DuckDB clients can read the file.
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    # So that older DuckDB clients can read the file.
-    "storage_compatibility_version": "v1.5.0",
+    "storage_compatibility_version": _STORAGE,
 }
 _FILES_PER_TRANSACTION = 500
 _LOCK_SECONDS = 10
@@ -109,23 +110,53 @@ class Store:
     def ingest(self) -> None:
         if not self.spool.waiting():
             return
-        from zoo.store.ingest import ingest
+        from zoo.store.ingest import Malformed, ingest
 
         with self.writing() as connection:
             waiting = self.spool.waiting()
             for start in range(0, len(waiting), _FILES_PER_TRANSACTION):
                 files = waiting[start : start + _FILES_PER_TRANSACTION]
-                ingest(connection, list(filter(None, map(self.spool.read, files))))
+                try:
+                    ingest(connection, list(filter(None, map(self.spool.read, files))))
+                except Malformed:  # One such record must not hold up the others for good.
+                    for file in filter(Path.exists, files):
+                        try:
+                            ingest(connection, list(filter(None, [self.spool.read(file)])))
+                        except Malformed:
+                            self.spool.set_aside(file)
                 for file in files:
                     file.unlink(missing_ok=True)
+
+    def compact(self) -> None:
+        """DuckDB never gives space back, so a copy takes the place of the store."""
+        draft = Path(f"{self.path}.new")
+        with turn(self.path, write=True):
+            try:
+                _remove(draft)
+                with self._connect(self.path, write=True) as connection:
+                    ((name,),) = connection.sql("SELECT current_database()").fetchall()
+                    connection.execute(f"""
+                        CHECKPOINT;
+                        ATTACH {quoted(draft)} AS zoowatch_draft (STORAGE_VERSION '{_STORAGE}');
+                        COPY FROM DATABASE {quoted(name, '"')} TO zoowatch_draft;
+                        DETACH zoowatch_draft;
+                    """)
+                shutil.copymode(self.path, draft)
+                draft.replace(self.path)
+            except duckdb.OperationalError as error:
+                raise UserError(
+                    f"Could not write a smaller copy of {self.path}: {error}\nThe store is whole, "
+                    "and will reuse the space that was freed."
+                ) from error
+            finally:
+                _remove(draft)
 
     def _make(self, version: int) -> None:
         draft = Path(f"{self.path}.new")
         with turn(self.path, write=True):
             if self.exists():
                 return
-            for leftover in (draft, Path(f"{draft}.wal")):
-                leftover.unlink(missing_ok=True)
+            _remove(draft)
             with self._connect(draft, write=True) as connection:
                 connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
                 _migrate(connection, 0, version)
@@ -162,6 +193,15 @@ class Store:
                 f"one reads up to {len(MIGRATIONS)}. Upgrade zoowatch, or choose another --store."
             )
         return int(version)
+
+
+def quoted(text: object, mark: str = "'") -> str:
+    return f"{mark}{str(text).replace(mark, 2 * mark)}{mark}"
+
+
+def _remove(database: Path) -> None:
+    for file in (database, Path(f"{database}.wal")):
+        file.unlink(missing_ok=True)
 
 
 def _migrate(connection: Connection, version: int, wanted: int) -> None:

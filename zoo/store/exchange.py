@@ -16,7 +16,7 @@ from zoo.cache import READY, cache_folder, make_once
 from zoo.errors import UserError
 from zoo.hashing import digest, tree_digest
 from zoo.store import database, sharing
-from zoo.store.database import Connection, Store
+from zoo.store.database import Connection, Store, quoted
 from zoo.store.ingest import KEYS, last_attempt, restate
 
 MANIFEST = "zoowatch-export.json"
@@ -32,6 +32,9 @@ _SELECTIONS = {
         SELECT number FROM raw.attempts JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
     )""",
     "commits": "true",
+    "footprints": """id IN (
+        SELECT footprint FROM raw.attempts JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
+    )""",
     "timings": "old IN (FROM wanted) AND new IN (FROM wanted)",
     "blames": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",
     "bundles": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",
@@ -122,7 +125,7 @@ def import_results(store: Store, folder: Path) -> int:
             _load(connection, folder, manifest)
         staged.catch_up()
         with store.writing() as connection:
-            connection.execute(f"ATTACH {_quoted(staged.path)} AS theirs (READ_ONLY)")
+            connection.execute(f"ATTACH {quoted(staged.path)} AS theirs (READ_ONLY)")
             return _merge(connection)
 
 
@@ -168,10 +171,6 @@ def _merge(connection: Connection) -> int:
     ((count,),) = connection.sql("SELECT count(*) FROM renumbering").fetchall()
     connection.commit()
     return int(count)
-
-
-def _quoted(path: Path) -> str:
-    return "'" + str(path).replace("'", "''") + "'"
 
 
 def recording_day(store: Store) -> str | None:

@@ -14,6 +14,7 @@ KEYS = {
     "runs": ("id",),
     "builds": ("id", "label"),
     "models": ("id",),
+    "footprints": ("id",),
     "commits": ("id",),
     "timings": ("id",),
     "rounds": ("id",),
@@ -27,12 +28,25 @@ KEYS = {
 Row = dict[str, Any]
 
 
+class Malformed(Exception):
+    """Some record does not fit the tables. None was written."""
+
+
 def ingest(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None:
+    connection.begin()
+    try:
+        _write(connection, records)
+    except (LookupError, TypeError, ValueError, OverflowError, duckdb.IntegrityError) as error:
+        connection.rollback()
+        raise Malformed from error
+    connection.commit()
+
+
+def _write(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None:
     rows: dict[str, list[Row]] = defaultdict(list)
     for record in records:
         for table, more in record.items():
             rows[table] += more
-    connection.begin()
     for table, key in KEYS.items():
         if rows[table]:
             newest = {tuple(row[column] for column in key): row for row in rows[table]}
@@ -42,7 +56,6 @@ def ingest(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None
             connection.execute(f"INSERT INTO raw.{table} FROM incoming")
     if rows["attempts"]:
         _append_attempts(connection, rows["attempts"])
-    connection.commit()
 
 
 def restate(connection: duckdb.DuckDBPyConnection, since: int) -> None:

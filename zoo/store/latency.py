@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from zoo.analysis.latency.slowdowns import standing, turned
 from zoo.builds import Build
@@ -42,6 +43,9 @@ def first_samples(
         sides[row["pairing"]].append(
             Sample(known, passes, row["hardware"], row["code"], row["wall"] or 0.0)
         )
+    for pair in sides.values():
+        if not all(each.passes for each in pair):  # Else pruned passes would all seem new.
+            pair[:] = [replace(each, passes={}) for each in pair]
     return {pairing: (before, after) for pairing, (before, after) in sides.items()}
 
 

@@ -49,7 +49,7 @@ def pass_times(
         WITH timed AS MATERIALIZED (
             SELECT DISTINCT place, pairing, number, coalesce(hardware, '') AS hardware
             FROM latest JOIN details USING (number)
-            WHERE outcome = 'pass' AND inherited_from IS NULL
+            WHERE outcome = 'pass' AND inherited_from IS NULL AND pruned IS NULL
         ), alike AS (
             FROM timed WHERE hardware = (
                 SELECT hardware FROM timed GROUP BY ALL

@@ -9,16 +9,19 @@ from typing import Any
 import duckdb
 from packaging.version import InvalidVersion, Version
 
+from zoo import limits
 from zoo.builds import Build
 from zoo.errors import UserError
 from zoo.ir import Blame, Snapshot
 from zoo.jobs import Job
-from zoo.results import Attempt, PassRun, Result
+from zoo.results import PassRun, Result
 from zoo.searches import Finding, Search, Status, Step
 from zoo.specs import Spec, abbreviate, parse_single
 from zoo.store.database import Store
 from zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, about_jobs, as_results, rows_of
 from zoo.words import listing
+
+_ROWS_AT_ONCE = 100_000
 
 
 def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
@@ -26,23 +29,6 @@ def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
     query = f"SELECT job FROM raw.verdicts WHERE outcome != 'untested' AND job IN {STRINGS}"
     with store.reading() as connection:
         return {row["job"] for row in rows_of(connection, query, json.dumps(list(keys)))}
-
-
-def inheritable(store: Store, jobs: Sequence[Job]) -> dict[str, Attempt]:
-    """By job, the result that it can take from a commit that differs only in ignored paths."""
-    query = f"""
-        SELECT
-            shares, build AS inherited_from, outcome, stage, pass_name, message, diagnostic, goal,
-            faults, checkers, composites
-        FROM raw.jobs JOIN raw.verdicts v ON job = key
-        WHERE shares IN {STRINGS} AND outcome NOT IN ('untested', 'flaky')
-            AND v.inherited_from IS NULL
-        ORDER BY number
-    """
-    with store.reading() as connection:
-        rows = rows_of(connection, query, json.dumps([job.shares for job in jobs if job.shares]))
-    found = {row.pop("shares"): row for row in rows}
-    return {job.key: Attempt(job.key, **found[job.shares]) for job in jobs if job.shares in found}
 
 
 def stored_builds(store: Store) -> list[Build]:
@@ -178,10 +164,22 @@ def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]
             if len(statements) != 1 or statements[0].type not in reads:
                 raise UserError("`sql` is read-only, and takes one SELECT, DESCRIBE or EXPLAIN.")
             # Through Arrow, as DuckDB itself needs pytz to return a time with a zone.
-            table: Any = connection.sql(text).to_arrow_table()
-        except duckdb.Error as error:
+            reader: Any = connection.sql(text).to_arrow_reader(_ROWS_AT_ONCE)
+            batches, rows = [], 0
+            for batch in reader:
+                batches.append(batch)
+                if (rows := rows + batch.num_rows) > limits.SQL_ROWS:
+                    raise UserError(
+                        f"The answer has over {limits.SQL_ROWS:,} rows. Add a LIMIT or a GROUP BY, "
+                        "or take the tables whole with `zoowatch export`."
+                    )
+        except (duckdb.Error, OSError) as error:  # Arrow hands on a late error as the latter.
             raise UserError(
                 f"{error}\nThe views: results, passes, builds, searches, culprits, timings, rounds."
             ) from error
-    columns = [column.to_pylist(maps_as_pydicts="lossy") for column in table.columns]
-    return table.column_names, list(zip(*columns, strict=True))
+    found: list[tuple[Any, ...]] = []
+    for batch in batches:
+        found += zip(
+            *(each.to_pylist(maps_as_pydicts="lossy") for each in batch.columns), strict=True
+        )
+    return reader.schema.names, found

@@ -14,6 +14,7 @@ import duckdb
 
 from zoo.builds import Build
 from zoo.errors import UserError
+from zoo.hashing import digest
 from zoo.ir import Blame
 from zoo.jobs import Job
 from zoo.models.formats import reference_id
@@ -42,6 +43,7 @@ class Recorder:
         }
         self._planned: set[str] = set()
         self._known: set[str] = set()
+        self._footprints: set[object] = set()
         self._beating = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_ingesting, daemon=True)
@@ -97,8 +99,16 @@ class Recorder:
         self.store.put({"models": rows})
 
     def add_attempts(self, attempts: Sequence[Attempt]) -> None:
-        if attempts:
-            self.store.put({"attempts": [vars(each) | {"run": self._id} for each in attempts]})
+        rows, footprints = [], []
+        for attempt in attempts:
+            rows.append(vars(attempt) | {"run": self._id, "touched": None})
+            if attempt.touched is not None:
+                rows[-1]["footprint"] = key = digest(attempt.touched)
+                if key not in self._footprints:
+                    footprints.append({"id": key, "files": attempt.touched})
+        if rows:
+            self.store.put({"attempts": rows, "footprints": footprints})
+            self._footprints.update(each["id"] for each in footprints)
 
     def add_search(self, search: Search) -> None:
         self.store.put({"searches": [asdict(search) | {"run": self._id}]})

@@ -39,6 +39,7 @@ def _versions(packages: list[tuple[str, str]]) -> list[tuple[str, str]]:
 _RULES = {
     "runs": _kept("id started_at finished_at planned known seen_at"),
     "commits": _kept("id parent"),
+    "footprints": _kept("id"),
     "timings": _kept(
         "id run old new old_id new_id kind subject pass_name status ratio low high detectable "
         "rounds old_value new_value passes affected measured_at"
@@ -60,7 +61,7 @@ _RULES = {
     ),
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
-        "latencies_ms max_error peak_memory inherited_from hardware code conversion layers",
+        "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned",
         message=_message,
         faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
     ),

@@ -46,5 +46,8 @@ class Spool:
             _version, record = json.loads(path.read_bytes())
             return dict(record)
         except (ValueError, TypeError):
-            path.rename(path.with_suffix(".unreadable"))
+            self.set_aside(path)
             return None
+
+    def set_aside(self, path: Path) -> None:
+        path.rename(path.with_suffix(".unreadable"))

@@ -83,7 +83,8 @@ SELECT
     j.network,
     v.hardware,
     v.conversion,
-    v.layers
+    v.layers,
+    coalesce(v.pruned, false) AS pruned
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY planned_at DESC, key

@@ -111,7 +111,7 @@ class OnnxRuntimeAdapter(Adapter):
                     each.inspection = inspection
                 console.report(self.trace, passes)
 
-        with console.captured(read):
+        with console.captured(self.trace, read):
             made.append(
                 _session(module[0], 3 if level is None else min(level, 3), self.target, True)
             )

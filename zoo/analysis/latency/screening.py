@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from zoo.hashing import digest
-from zoo.timings import COMPILE, KINDS, MEMORY, RUN, WHOLE_ZOO, Sample
+from zoo.timings import COMPILE, KINDS, MEMORY, RUN, WHOLE_ZOO, Sample, Topic
 
 Pairs = Mapping[str, tuple[Sample, Sample]]  # by pairing
 
@@ -30,21 +30,10 @@ _PLAIN = 1.3  # A ratio that needs no other evidence.
 
 
 @dataclass(frozen=True)
-class Suspect:
-    kind: str
-    subject: str
-    pass_name: str | None
+class Suspect(Topic):
     measured: tuple[str, ...]  # the pairings that decide it
     affected: tuple[str, ...]
     ratio: float  # in the first samples
-
-    @property
-    def key(self) -> tuple[str, str, str | None]:
-        return self.kind, self.subject, self.pass_name
-
-    @property
-    def is_broad(self) -> bool:
-        return self.subject.startswith(WHOLE_ZOO) and not self.pass_name
 
 
 @dataclass(frozen=True)

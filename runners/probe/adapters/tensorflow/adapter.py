@@ -106,7 +106,7 @@ class TensorFlowAdapter(Adapter):
         return program
 
     def watching(self) -> ContextManager[object]:
-        return console.captured(self._report)
+        return console.captured(self.trace, self._report)
 
     @classmethod
     def after_death(cls, trace: Trace) -> None:
@@ -157,7 +157,9 @@ class TensorFlowAdapter(Adapter):
 
         if self._order is None:
             v1 = tf.compat.v1
-            with contextlib.suppress(Exception), console.captured(read), tf.Graph().as_default():
+            with contextlib.suppress(Exception), console.captured(
+                self.trace, read
+            ), tf.Graph().as_default():
                 x = v1.placeholder(tf.float32, [2])
                 with v1.Session() as session:
                     session.run(tf.sin(tf.cos(tf.exp(x)) * x), {x: [1, 2]})

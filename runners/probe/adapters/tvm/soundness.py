@@ -79,6 +79,22 @@ def tir_checker() -> Checker | None:
     return first_sound([as_checker(check) for check in found if check], _tir_samples)
 
 
+@lru_cache(maxsize=None)
+def _fields_of(kind: type) -> list[str]:
+    """Of a function's class, in the builds that list them all there."""
+    names = [name for name in dir(kind) if isinstance(getattr(kind, name, None), property)]
+    return sorted(names, key=lambda name: name != "body") if "body" in names else []
+
+
+def _is_unchanged(old: Any, new: Any) -> bool:
+    """Also where a pass copied the function, and then left all of its parts alone."""
+    if old.same_as(new):
+        return True
+    names = _fields_of(new.__class__) if type(old) is type(new) else []
+    parts = ((getattr(old, name), getattr(new, name)) for name in names)
+    return bool(names) and all(a is b or (hasattr(a, "same_as") and a.same_as(b)) for a, b in parts)
+
+
 class Functions:
     """The functions of one kind in the module last seen, and what was found about them."""
 
@@ -95,12 +111,9 @@ class Functions:
         self.diagnostic: str | None = None
 
     def update(self, module: Any, functions: list[Any], context: list[Any]) -> None:
-        objects = functions + context
-        if len(objects) == len(self._objects) and all(
-            a.same_as(b) for a, b in zip(objects, self._objects)
-        ):
+        earlier, self._objects = self._objects, functions + context
+        if len(earlier) == len(self._objects) and all(map(_is_unchanged, earlier, self._objects)):
             return
-        self._objects = objects
         # All in one call, so that a variable shared between two functions changes the hash.
         before, self.hash = self.hash, self._hasher(functions)
         if self._checker and not (self._by_hash and self.hash is not None and self.hash == before):

@@ -1,0 +1,45 @@
+"""zoowatch prune"""
+
+from typing import Annotated
+
+import typer
+
+from runners.cli import options, terminal
+from zoo.words import count
+
+
+def prune(
+    older_than: Annotated[
+        str, typer.Option("--older-than", metavar="TIME", help="Such as 12h or 90d.")
+    ] = "90d",
+    keep: Annotated[
+        int,
+        typer.Option("--keep", metavar="N", min=0, help="Spare the N builds that ran last."),
+    ] = 10,
+    dry: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    as_json: options.JsonOption = False,
+    config: options.ConfigOption = None,
+    store: options.StoreOption = None,
+) -> None:
+    """Remove the old pass runs of passing jobs. Outcomes, failures and regressions stay."""
+    import time
+    from datetime import UTC, datetime
+
+    from zoo.store.database import Store
+    from zoo.store.pruning import prune_pass_runs
+
+    moment = max(time.time() - options.seconds("--older-than", older_than), 0)
+    opened = Store.open(options.locate(config, store)[1])
+    was = opened.path.stat().st_size
+    before = datetime.fromtimestamp(moment, UTC).replace(tzinfo=None)
+    rows, now = prune_pass_runs(opened, before, keep, dry), opened.path.stat().st_size
+    if as_json:
+        terminal.print_json({"pass_runs": rows, "bytes_before": was, "bytes": now})
+    elif rows and not dry:
+        sizes = f"{was / 2**20:,.0f} → {now / 2**20:,.0f} MiB"
+        terminal.out.print(f"Removed {count(rows, 'pass run')}: {sizes}.")
+    else:
+        terminal.out.print(
+            f"{count(rows, 'pass run')} to remove, older than {older_than} and not of the last "
+            f"{count(keep, 'build')}."
+        )
