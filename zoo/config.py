@@ -25,7 +25,8 @@ FILE_NAME = "zoowatch.toml"
 
 def local_path(text: str | Path, base: Path) -> Path:
     # Not resolve(): a virtual environment's interpreter is a link that must not be followed.
-    return Path(os.path.normpath(base / Path(text).expanduser()))
+    # Nor Path.expanduser(), which raises for an unknown user.
+    return Path(os.path.normpath(base / os.path.expanduser(text)))  # noqa: PTH111
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -316,6 +317,8 @@ def load_config(path: Path | None = None) -> Config:
     except pydantic.ValidationError as error:
         problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors())
         raise UserError(f"{path} has a mistake:\n{problems}") from error
+    except ValueError as error:  # Such as a number of thousands of digits.
+        raise UserError(f"{path} is not valid TOML: {error}.") from error
     pipelines = [*BUILT_IN_PIPELINES, *config.pipelines]
     for name, entry in config.known.items():
         for word in set(entry.pipelines) - set(pipelines):

@@ -33,7 +33,7 @@ def export(
 
     opened = options.open_store(config, store)
     labels = [options.find_build(opened, text, config).label for text in builds or []]
-    manifest = export_results(opened, folder.expanduser().absolute(), labels, share)
+    manifest = export_results(opened, options.full_path(folder), labels, share)
     if as_json:
         terminal.print_json(manifest)
     else:
@@ -53,8 +53,8 @@ def import_(
     from zoo.store.database import Store
     from zoo.store.exchange import import_results, read_manifest
 
-    total = read_manifest(folder.expanduser())["rows"].get("attempts", 0)
-    new = import_results(Store.create(options.locate(config, store)[1]), folder.expanduser())
+    total = read_manifest(options.full_path(folder))["rows"].get("attempts", 0)
+    new = import_results(Store.create(options.locate(config, store)[1]), options.full_path(folder))
     if as_json:
         terminal.print_json({"imported": new, "known": total - new})
     else:

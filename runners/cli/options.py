@@ -139,5 +139,11 @@ def seconds(flag: str, text: str) -> float:
 def config_file(config: Path | None) -> Path | None:
     from zoo.config import FILE_NAME
 
-    named = config or defaults.get("config") or Path(FILE_NAME)
-    return named.expanduser().absolute() if named.expanduser().exists() else None
+    named = full_path(config or defaults.get("config") or Path(FILE_NAME))
+    return named if named.exists() else None
+
+
+def full_path(path: Path) -> Path:
+    from zoo.config import local_path
+
+    return local_path(path, Path.cwd())

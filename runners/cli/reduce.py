@@ -35,7 +35,7 @@ def reduce(
     from runners.workshop import Workshop
     from zoo.words import count
 
-    out, seconds = out.expanduser().absolute(), options.seconds("--budget", budget)
+    out, seconds = options.full_path(out), options.seconds("--budget", budget)
     check_folder(out)
     shop = Workshop(*options.locate(config, store), terminal, cpus, address)
     job, builds = one_job(shop, model, [bad, *filter(None, [good])], pipeline, target)

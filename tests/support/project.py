@@ -89,3 +89,11 @@ def system_program(name):
         pytest.skip(f"{name} is not installed")
     assert path, f"CI must install {name}"
     return path
+
+
+def own_mounts():
+    """A command prefix under which mounts are private."""
+    prefix = [system_program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*prefix, "true"]).returncode and not os.environ.get("CI"):
+        pytest.skip("this system does not allow mount namespaces")
+    return prefix

@@ -1,6 +1,13 @@
-import pytest
+from itertools import product
+from pathlib import Path
+from typing import get_args
 
-from zoo.config import load_config, store_path
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.project import ROOT
+from zoo.config import Config, load_config, store_path
 from zoo.errors import UserError
 
 
@@ -50,3 +57,52 @@ def test_paths_start_beside_the_config_and_the_store_can_be_chosen(project, monk
     monkeypatch.setenv("ZOOWATCH_STORE", "variable.duckdb")
     assert store_path(config, None) == project.folder / "variable.duckdb"
     assert store_path(config, project.folder / "flag") == project.folder / "flag"
+
+
+EXAMPLE = (ROOT / "data/zoowatch.example.toml").read_text()
+ODD = [
+    "-1",
+    "0",
+    "1e400",
+    "nan",
+    "true",
+    '""',
+    '"~"',
+    '"~no_one/x"',
+    '"\\u0000"',
+    "[]",
+    "[[]]",
+    "[1]",
+]
+ODD += ["{}", "{ a = 1 }", "{ memory = [] }", '["~no_one/x"]', '"1.2.3s"', "1979-05-27", "9" * 5000]
+
+
+def loads_or_names_the_file(path, content):
+    path.write_bytes(content)
+    try:
+        load_config(path)
+    except UserError as error:
+        assert str(path) in str(error)
+
+
+def test_any_value_under_any_key_loads_or_is_refused(tmp_path):
+    for name, field in Config.model_fields.items():
+        is_table = bool(get_args(field.annotation))
+        section = get_args(field.annotation)[1] if is_table else field.annotation
+        for key, value in product([*section.model_fields, "other"], ODD):
+            for text in (f"{key} = {value}", f"{key}.a = {value}"):
+                text = f"[{name}{'.a' * is_table}]\n{text}"
+                loads_or_names_the_file(tmp_path / "z.toml", text.encode())
+
+
+@given(st.lists(st.tuples(st.integers(0, len(EXAMPLE)), st.integers(0, 9), st.binary(max_size=3))))
+def test_a_damaged_config_loads_or_is_refused(tmp_path_factory, edits):
+    content = EXAMPLE.encode()
+    for at, length, new in edits[:3]:
+        content = content[:at] + new + content[at + length :]
+    loads_or_names_the_file(tmp_path_factory.getbasetemp() / "damaged.toml", content)
+
+
+def test_a_path_may_start_in_the_home_folder(project):
+    config = load_config(project.write("zoowatch.toml", "models.a.inputs.x = '~/x.npy'"))
+    assert config.models["a"].inputs["x"] == Path.home() / "x.npy"

@@ -35,3 +35,9 @@ def test_any_text_is_refused_or_round_trips(parts):
     with contextlib.suppress(UserError):
         spec = parse_spec("a@" + "".join(parts))
         assert parse_spec(str(spec)) == spec
+
+
+@given(st.text(), st.sampled_from(["", "a@", "a@git:", "a@1..", "a@" + "9" * 5000]))
+def test_no_text_raises_anything_but_a_usage_error(text, start):
+    with contextlib.suppress(UserError):
+        assert str(parse_spec(start + text)).isprintable()

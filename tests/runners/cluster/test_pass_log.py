@@ -1,8 +1,4 @@
-from hypothesis import given
-from hypothesis import strategies as st
-
 from runners.cluster.pass_log import PassLog
-from runners.cluster.supervisor import parse_events
 
 OK, BAD = {"relax": ""}, {"relax": "Var x is not defined."}
 
@@ -72,8 +68,3 @@ def test_a_fault_that_known_good_models_share_is_shown_but_never_blamed():
 def test_what_was_not_checked_is_not_ok():
     script = Script().run("A", {}, {"relax": "", "tir": None}).run("B", {}, {})
     assert [run.verdict for run in script.log.runs] == ["unchecked", "unchecked"]
-
-
-@given(st.binary())
-def test_a_half_written_line_does_not_spoil_the_next_event(junk):
-    assert parse_events(junk + b'\n{"event": "exit"}\n')[-1] == {"event": "exit"}

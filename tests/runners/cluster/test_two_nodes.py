@@ -14,7 +14,7 @@ import pytest
 from runners.builds.uv import uv
 from runners.cluster.embedded import _private_folder
 from tests.support.history import native_repo, save_models
-from tests.support.project import ROOT, system_program, wait_until
+from tests.support.project import ROOT, own_mounts, wait_until
 
 OPERATORS = ["Relu", "Tanh", "Sigmoid", "Exp", "Abs", "Neg"]
 
@@ -22,18 +22,7 @@ OPERATORS = ["Relu", "Tanh", "Sigmoid", "Exp", "Abs", "Neg"]
 def hiding(*folders):
     """A command prefix under which these folders are empty."""
     mounts = "".join(f"mount -t tmpfs none {shlex.quote(str(folder))} && " for folder in folders)
-    prefix = [
-        system_program("unshare"),
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        f'{mounts}exec "$@"',
-        "-",
-    ]
-    if subprocess.run([*prefix, "true"]).returncode and not os.environ.get("CI"):
-        pytest.skip("this system does not allow mount namespaces")
-    return prefix
+    return [*own_mounts(), "sh", "-c", f'{mounts}exec "$@"', "-"]
 
 
 @pytest.fixture

@@ -137,3 +137,11 @@ def test_killed_writers_beside_a_reader_lose_and_double_nothing(store):
     stored = [id for (id,) in rows(Store.open(store.path), "SELECT id FROM raw.attempts")]
     assert spooled <= set(stored) and len(stored) == len(set(stored))
     assert rows(store, "SELECT count(*) FROM raw.pass_runs") == [(len(stored),)]
+
+
+def test_a_record_that_does_not_fit_the_tables_holds_nothing_up(store):
+    for each in [record("pass", stage=7), record("pass"), {"attempts": [{}]}, {"jobs": [{}]}]:
+        store.put(each)
+    store.ingest()
+    assert rows(store, "SELECT outcome, attempts FROM results") == [("pass", 1)]
+    assert len(list(store.spool.folder.glob("*.unreadable"))) == 3

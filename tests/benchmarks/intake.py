@@ -1,0 +1,50 @@
+"""How many results a second one driver takes in: from Ray, through the spool, into DuckDB.
+
+Workers send copies of one real attempt, and do nothing else.
+"""
+
+import tempfile
+import time
+import uuid
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+from runners.cli import terminal
+from runners.cluster.worker import run_batch
+from runners.plan import Wanted
+from runners.workshop import Workshop
+from zoo.config import Config
+from zoo.store.queries import user_query
+
+RESULTS = 10_000
+
+
+def main(store):
+    shop = Workshop(Config(), store, terminal)
+    plan = shop.plan(
+        Wanted(["onnx-node:test_softmax_example"]), shop.catalog.expand(["tvm@installed"])
+    )
+    (job,), (ready,) = plan.jobs, plan.builds
+    with shop.sweeping() as sweeper:
+        order = sweeper.order_for(job, ready)
+        _, ([real],) = sweeper.cluster.run_alone(run_batch, (ready, [order]), [], {}, None)
+
+        def replay(_, orders):
+            for each in orders:
+                yield [replace(real, job=each.key, id=uuid.uuid4().hex)]
+
+        jobs = [replace(job, target=str(number)) for number in range(RESULTS)]
+        with patch("runners.cluster.scheduler.run_batch", replay):
+            wall, cpu = time.monotonic(), time.process_time()
+            sweeper.run(jobs, [ready])
+            wall, cpu = time.monotonic() - wall, time.process_time() - cpu
+    stored = user_query(shop.store, "SELECT count(*) FROM passes")[1]
+    assert stored == [(RESULTS * len(real.passes),)]
+    print(f"{RESULTS / wall:.0f} results a second, each with {len(real.passes)} pass runs")
+    print(f"the driver's CPU: {cpu / RESULTS * 1000:.1f} ms for each")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch, "results.duckdb"))

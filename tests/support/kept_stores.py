@@ -1,0 +1,56 @@
+"""A small store of each format, which every later release must open.
+
+`python -m tests.support.kept_stores` adds the current format's, from a real watch of "acme".
+"""
+
+import gzip
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from tests.support.history import Repo, python_config, save_models
+from tests.support.project import ROOT, Project
+from zoo.store.database import MIGRATIONS, Store
+from zoo.store.watching import Notice, add_notice
+
+FOLDER = ROOT / "tests/zoo/store/formats"
+VIEWS = ("results", "passes", "builds", "searches", "culprits", "timings", "rounds")
+# The machine that it was made on is no part of it.
+_SCRUB = r"""
+    UPDATE raw.attempts SET host = 'host', log = NULL,
+        diagnostic = regexp_replace(diagnostic, 'File "[^"]*/', 'File "', 'g');
+    UPDATE raw.runs SET host = 'host';
+    UPDATE raw.timings SET host = 'host';
+    UPDATE raw.jobs SET origin = parse_filename(origin);
+"""
+
+
+def main(project):
+    project.write("zoowatch.toml", python_config() + "latency.budget = 20")
+    save_models(project.folder, "Relu", "Tanh")
+    repo = Repo(project.folder / "acme")
+    repo.python("start")
+    watch = ["watch", "relu.onnx", "tanh.onnx", "--pipeline=acme", "--follow=acme@git:main"]
+    project.zoowatch(*watch, "--once")
+    repo.python("harmless")
+    repo.python("culprit", relu="ill-typed")
+    project.zoowatch(*watch, "--once", "--reduce", "--confirm", expect=1)
+
+    store = Store.open(project.store)
+    add_notice(store, Notice("id", "team", "regression", "signature", "relu", repo.spec("culprit")))
+    store.ingest()
+    with store.writing() as connection:
+        connection.execute(_SCRUB)
+    store.compact()
+    FOLDER.mkdir(exist_ok=True)
+    name = FOLDER / f"{len(MIGRATIONS):03}"
+    name.with_suffix(".duckdb.gz").write_bytes(gzip.compress(store.path.read_bytes(), mtime=0))
+    rows = {view: project.sql(f"FROM {view}") for view in VIEWS}
+    name.with_suffix(".json.gz").write_bytes(gzip.compress(json.dumps(rows).encode(), mtime=0))
+
+
+if __name__ == "__main__":
+    os.environ["ZOOWATCH_CONFIRM"] = "no"
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Project(Path(scratch)))

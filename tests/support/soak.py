@@ -1,0 +1,149 @@
+"""Kills drivers, workers, probes and jobs of a real run at seeded moments, and fills its disk once.
+
+`python -m tests.support.soak KILLS [SEED]`. The disk is a tmpfs in a mount namespace of its own.
+"""
+
+import contextlib
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+
+from tests.support import models
+from tests.support.project import Project, own_mounts, wait_until
+
+VICTIMS = ("driver", "worker", "probe", "job")
+JOBS_FOR_EACH_KILL = 12
+RUN = ["run", "models", "--build", "onnxruntime@installed", "--store", "disk/results.duckdb"]
+
+
+class Soak:
+    def __init__(self, folder, seed):
+        self.project, self.chance = Project(folder), random.Random(seed)
+        self.disk = folder / "disk"
+        self.disk.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "soak", self.disk], check=True)
+        self.driver, self.finished, self.models = None, set(), 0
+        self.log = (folder / "drivers.log").open("a")
+
+    def add_models(self, count):
+        for number in range(self.models, self.models + count):
+            models.save(self.project.folder / f"models/{number}.onnx", name=f"soak{number}")
+        self.models += count
+
+    def note_finished(self):
+        """Finished means spooled. Returns how many were new to us."""
+        known = len(self.finished)
+        for file in self.disk.glob("*.spool/*.json"):
+            with contextlib.suppress(FileNotFoundError):
+                attempts = json.loads(file.read_bytes())[1].get("attempts", [])
+                self.finished |= {each["id"] for each in attempts}
+        return len(self.finished) - known
+
+    def await_work(self):
+        """Until a driver has just finished a job. One that has ended gets more to do."""
+        self.note_finished()
+        deadline = time.monotonic() + 120
+        while not self.note_finished() or not self.driver or self.driver.poll() is not None:
+            assert time.monotonic() < deadline, "the run is stuck"
+            if self.driver is None or self.driver.poll() is not None:
+                assert self.driver is None or self.driver.returncode in (0, 3, -9), (
+                    "see drivers.log"
+                )
+                if self.driver and self.driver.returncode >= 0:
+                    self.add_models(4 * JOBS_FOR_EACH_KILL)
+                self.driver = self.project.start(*RUN, stdout=self.log, stderr=self.log)
+            time.sleep(0.005)
+
+    def find(self, kind):
+        driver = psutil.Process(self.driver.pid)
+        found = [driver]
+        for level in VICTIMS[1 : VICTIMS.index(kind) + 1]:
+            found = [c for each in found for c in each.children(recursive=level == "worker")]
+            found = [each for each in found if level != "worker" or each.name().startswith("ray::")]
+        return found
+
+    def kill(self, kind):
+        while True:
+            self.await_work()
+            time.sleep(self.chance.random() / 20)
+            with contextlib.suppress(psutil.Error, IndexError):
+                victim = self.chance.choice(self.find(kind))
+                if victim.status() != psutil.STATUS_ZOMBIE:
+                    victim.kill()
+                    break
+        if kind == "driver":
+            self.driver.wait()
+            wait_until(lambda: not self.project.processes(), 30)
+
+    def fill_disk(self):
+        self.add_models(8 * JOBS_FOR_EACH_KILL)
+        self.kill("driver")  # So that the next has all of those ahead of it.
+        self.await_work()
+        with (self.disk / "filler").open("wb", buffering=0) as filler:
+            while self.driver.poll() is None:  # Also what it frees meanwhile.
+                with contextlib.suppress(OSError):
+                    while filler.write(bytes(1 << 20)):
+                        pass
+                time.sleep(0.005)
+        said = Path(self.log.name).read_text()[-1000:]
+        assert self.driver.returncode in (2, 3) and "No space left" in said, said
+        self.note_finished()
+        (self.disk / "filler").unlink()
+        self.driver = None
+
+    def check(self):
+        if self.driver:
+            self.driver.wait(600)
+        results = self.project.json(*RUN)["results"]
+        assert Counter(each["outcome"] for each in results) == {"pass": self.models}
+        query = """
+            SELECT number, id, outcome, count(seq) AS passes
+            FROM raw.attempts LEFT JOIN raw.pass_runs ON attempt = number GROUP BY ALL
+        """
+        attempts = self.project.json("sql", query, *RUN[-2:])
+        ids = [each["id"] for each in attempts]
+        firm = [each for each in attempts if each["outcome"] != "untested"]
+        assert self.finished <= set(ids), "a finished result was lost"
+        assert len(ids) == len(set(ids)) and len(firm) == self.models, "a result was doubled"
+        assert len({each["passes"] for each in firm}) == 1, "pass runs were lost or doubled"
+        wait_until(lambda: not self.project.processes(), 30)
+        assert "Traceback" not in Path(self.log.name).read_text()
+        assert not list(self.disk.glob("*.spool/*.unreadable"))
+
+
+def main(kills, seed=0):
+    with tempfile.TemporaryDirectory() as scratch:
+        soak = Soak(Path(scratch), seed)
+        victims = [VICTIMS[number % len(VICTIMS)] for number in range(kills)]
+        soak.chance.shuffle(victims)
+        try:
+            soak.add_models(kills * JOBS_FOR_EACH_KILL)
+            for number, kind in enumerate(victims):
+                if number == kills // 2:
+                    soak.fill_disk()
+                soak.kill(kind)
+            soak.check()
+        except BaseException:
+            print(Path(soak.log.name).read_text()[-4000:], file=sys.stderr)
+            raise
+        finally:
+            if soak.driver:
+                soak.driver.kill()
+            subprocess.run(["umount", "--lazy", soak.disk], check=True)
+    print(f"{kills} kills and a full disk: {soak.models} jobs, none lost or doubled")
+
+
+if __name__ == "__main__":
+    if os.environ.get("SOAK_IS_INSIDE"):
+        main(*map(int, sys.argv[1:]))
+    else:
+        inside = [*own_mounts(), *sys.orig_argv]
+        os.execve(inside[0], inside, os.environ | {"SOAK_IS_INSIDE": "1"})

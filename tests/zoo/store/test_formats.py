@@ -1,0 +1,38 @@
+"""Every kept store opens whole. Never edit or remove one."""
+
+import gzip
+import json
+
+import pytest
+
+from runners.cli.terminal import json_text
+from tests.support.kept_stores import FOLDER
+from zoo.history import History
+from zoo.store import queries
+from zoo.store.database import MIGRATIONS, Store
+
+KEPT = sorted(file.name[:3] for file in FOLDER.glob("*.duckdb.gz"))
+
+
+def test_the_current_format_has_one():
+    assert f"{len(MIGRATIONS):03}" in KEPT, "Run: python -m tests.support.kept_stores"
+
+
+@pytest.mark.parametrize("name", KEPT)
+def test_a_kept_store_gives_every_row_and_column_that_it_gave(name, tmp_path):
+    path = tmp_path / "results.duckdb"
+    path.write_bytes(gzip.decompress((FOLDER / f"{name}.duckdb.gz").read_bytes()))
+    store = Store.open(path)
+    for view, then in json.loads(
+        gzip.decompress((FOLDER / f"{name}.json.gz").read_bytes())
+    ).items():
+        columns = ", ".join(f'"{column}"' for column in then[0])
+        now = queries.user_query(store, f"SELECT {columns} FROM {view}")[1]
+        assert sorted(map(json_text, now)) == sorted(json_text([*row.values()]) for row in then)
+
+    history = History(store)
+    (regression,) = history.regressions()
+    assert (regression.models, regression.change.pass_name) == (["relu"], "acme.Rewrite")
+    (bundle,) = history.bundles(regression)
+    assert queries.bundle_content(store, bundle["job"]).startswith(b"PK")
+    assert queries.detail_of(store, regression.members[0].incident.failing.job).ir

@@ -1,0 +1,46 @@
+import pytest
+
+from tests.support.records import add_commit, add_result, label
+from zoo.history import History
+from zoo.results import PassRun
+from zoo.store.database import Store
+
+DAY = 86_400 * 10**6
+
+
+@pytest.fixture
+def store(project):
+    """A build a day, long ago. One model breaks on the second."""
+    store = Store.create(project.store)
+    passes = [
+        PassRun(n, None, 0, f"Pass{n}", "codegen", n / 7, 1, n / 3, "ok") for n in range(20_000)
+    ]
+    for day in range(4):
+        add_commit(store, day, day - 1, day)
+        for model, letter in [("fine", "P"), ("broken", "E" if day else "P")]:
+            add_result(store, model, day, letter, passes=passes, finished_at=day * DAY)
+    store.ingest()
+    return store
+
+
+def test_pruning_keeps_outcomes_regressions_failures_and_the_last_builds(project, store):
+    def state():
+        found = History(Store.open(store.path)).regressions()
+        rows = project.sql("SELECT * EXCLUDE (pruned) FROM results ORDER BY ALL")
+        return rows, [(each.signature_id, each.models, each.onset.span) for each in found]
+
+    before = state()
+    assert len(before[1]) == 1
+    assert project.json("prune", "--keep", "1", "--dry-run")["pass_runs"] == 4 * 20_000
+    assert project.json("prune", "--keep", "0", "--older-than", "99999d")["pass_runs"] == 0
+    done = project.json("prune", "--keep", "1")
+    assert done["pass_runs"] == 4 * 20_000 and done["bytes"] < done["bytes_before"]
+    assert state() == before
+
+    left = project.sql("SELECT DISTINCT model, build FROM passes")
+    kept = {("fine", label(3)), *(("broken", label(day)) for day in (1, 2, 3))}
+    assert {(row["model"], row["build"]) for row in left} == kept
+    assert "zoowatch prune" in project.zoowatch("show", "fine", "--build", label(0)).stdout
+
+    add_result(store, "new", 3, "P")  # The copy is a whole store, and takes more.
+    assert project.sql("SELECT count(*) AS n FROM results") == [{"n": 9}]
