@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test bench install dashboard
+.PHONY: run test bench soak install dashboard
 
 run: $(INSTALLED)
 	$(BIN)/zoowatch run smoke --pipeline default --pipeline composite \
@@ -16,11 +16,15 @@ test: $(INSTALLED)
 	$(BIN)/python -m compileall -q zoo runners dashboard
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
+# About an hour on two cores. For one of them: make bench BENCHMARKS=sweep_time
+BENCHMARKS ?= sweep_time checking_cost inherited_jobs scale intake bisect_builds dashboard_pages \
+	latency_alarms reduce_time
+
 bench: $(INSTALLED)
-	$(BIN)/python -m tests.benchmarks.bisect_builds
-	$(BIN)/python -m tests.benchmarks.dashboard_pages
-	$(BIN)/python -m tests.benchmarks.latency_alarms
-	$(BIN)/python -m tests.benchmarks.reduce_time
+	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name; done
+
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.support.soak 100
 
 dashboard: $(INSTALLED)
 	$(BIN)/zoowatch dashboard

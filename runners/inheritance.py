@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from runners.builds.catalog import Catalog
@@ -29,7 +29,31 @@ class Inheritance:
     audited: int = 0
     refuted: bool = False  # From then on, everything is run.
 
-    def offers(self, jobs: Sequence[Job], ready: Ready) -> dict[str, Attempt]:
+    def attempt(
+        self,
+        work: Sequence[tuple[Ready, list[Job]]],
+        execute: Callable[[list[Job]], Iterator[list[Attempt]]],
+    ) -> Iterator[list[Attempt]]:
+        """Runs what has to be run, and a sample of the rest. Only then is the rest inherited."""
+        offers: dict[str, Attempt] = {}
+        sample: set[str] = set()
+        for ready, own in work:
+            found = self._offers(own, ready)
+            offers |= found
+            sample.update(random.sample(sorted(found), math.ceil(AUDITED * len(found))))
+        jobs = {job.key: job for _, own in work for job in own}
+        heirs, trusted = offers.keys() - sample, True
+        for attempts in execute([job for key, job in jobs.items() if key not in heirs]):
+            yield attempts
+            for key in {attempt.job for attempt in attempts} & sample:
+                ran = [attempt for attempt in attempts if attempt.job == key]
+                trusted &= self._audit(jobs[key], offers[key], ran)
+        if trusted:
+            yield [offers[key] for key in heirs]
+        else:
+            yield from execute([job for key, job in jobs.items() if key in heirs])
+
+    def _offers(self, jobs: Sequence[Job], ready: Ready) -> dict[str, Attempt]:
         """By job, for those on this build that could keep an earlier commit's result."""
         if self.refuted or not isinstance(ready.site, CommitSite) or not ready.build.commit:
             return {}
@@ -52,10 +76,7 @@ class Inheritance:
         found = inheriting.untouched_by(self.store, keys, reaching, giver.build.label)
         return {keys[key]: replace(attempt, job=keys[key]) for key, attempt in found.items()}
 
-    def sample(self, offers: dict[str, Attempt]) -> set[str]:
-        return set(random.sample(sorted(offers), math.ceil(AUDITED * len(offers))))
-
-    def audit(self, job: Job, offered: Attempt, attempts: Sequence[Attempt]) -> bool:
+    def _audit(self, job: Job, offered: Attempt, attempts: Sequence[Attempt]) -> bool:
         """Whether running it gave what it would have inherited."""
         if attempts[-1].outcome == Outcome.UNTESTED:
             return False

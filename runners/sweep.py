@@ -175,24 +175,8 @@ class Sweeper:
             yield from self._execute(jobs, budget)
             return
         self.recorder.flush()
-        offers: dict[str, Attempt] = {}
-        audited: set[str] = set()
-        for label, own in _by_build(jobs).items():
-            found = self.inheritance.offers(own, self.prepared[label])
-            offers, audited = offers | found, audited | self.inheritance.sample(found)
-        by_key, trusted = {job.key: job for job in jobs}, True
-        for attempts in self._execute(
-            [j for j in jobs if j.key in audited or j.key not in offers], budget
-        ):
-            yield attempts
-            for key in {attempt.job for attempt in attempts} & audited:
-                ran = [attempt for attempt in attempts if attempt.job == key]
-                trusted &= self.inheritance.audit(by_key[key], offers[key], ran)
-        heirs = [key for key in offers if key not in audited]
-        if trusted:
-            yield [offers[key] for key in heirs]
-        else:
-            yield from self._execute([by_key[key] for key in heirs], budget)
+        work = [(self.prepared[label], own) for label, own in _by_build(jobs).items()]
+        yield from self.inheritance.attempt(work, lambda some: self._execute(some, budget))
 
     def _execute(self, jobs: list[Job], budget: float | None) -> Iterator[list[Attempt]]:
 

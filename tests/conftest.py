@@ -9,7 +9,7 @@ from tests.support.project import Project
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-LONGEST = ("search", "watch", "adapters", "reduce")
+LONGEST = {"test_manual", "search", "watch", "adapters", "reduce"}
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that the workers end together."""
-    items.sort(key=lambda item: item.path.parent.name not in LONGEST)
+    items.sort(key=lambda item: not {item.path.parent.name, item.path.stem} & LONGEST)
 
 
 @pytest.fixture(scope="session", autouse=True)

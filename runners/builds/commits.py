@@ -1,33 +1,23 @@
 """Describes a commit's build without building it, so that known results cost nothing."""
 
-import contextlib
-import json
-import tempfile
-import tomllib
 from dataclasses import replace
-from datetime import datetime, time
 from functools import cache, cached_property
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-
-from runners.builds import failures, uv
-from runners.builds.checkouts import check_out
+from runners.builds import failures
+from runners.builds.commit_packages import PACKAGING, CommitPackages
 from runners.builds.compilers import Compiler
 from runners.builds.examine import code_on_path, platform_name
-from runners.builds.packages import choose_packages, is_pin, pinned_versions
+from runners.builds.packages import pinned_versions
 from runners.builds.ready import Ready
 from runners.builds.repository import Repository, web_link
 from runners.builds.sites import CommitSite
 from runners.builds.submodules import open_repository, parts_of
 from runners.cluster.parcels import Parcel
-from runners.processes import run_tied
 from zoo.builds import Build
-from zoo.cache import READY, cache_folder, write_whole
+from zoo.cache import READY, cache_folder
 from zoo.errors import Untestable, UserError
 from zoo.hashing import digest
-
-_PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 class Commits:
@@ -42,6 +32,7 @@ class Commits:
         self.compiler = compiler
         self.recipe = compiler.recipe
         self.repository = open_repository(self.recipe.repo)
+        self.packages = CommitPackages(compiler, self.recipe, self.repository)
         self._checked_paths = False
         self._retry = retry
         self._retried: set[str | None] = set()
@@ -58,7 +49,7 @@ class Commits:
         """Equal for commits that share a native build. None where there is nothing to build."""
         if self.recipe.commands == []:
             return None
-        if self.recipe.commands is None and not self.repository.files(commit, *_PACKAGING):
+        if self.recipe.commands is None and not self.packages.is_installed(commit):
             return None
         if not self.recipe.native:
             return digest(self._relevant_content(commit), self._recipe_key)
@@ -86,7 +77,7 @@ class Commits:
             compiler=self.compiler.name,
             kind="control" if packages_of else "git",
             date=about.date.isoformat(),
-            python=self._python_version,
+            python=self.packages.python_version,
             platform=platform_name(),
             commit=commit,
             parents=about.parents,
@@ -97,7 +88,7 @@ class Commits:
             link=self.link(commit),
         )
         try:
-            pins = self._pins(packages_of or commit)
+            pins = self.packages.pins(packages_of or commit)
             parts = parts_of(self.repository, commit, self.recipe)
         except Untestable as error:
             return Ready(build, self.compiler).broken(error)
@@ -112,7 +103,7 @@ class Commits:
             key=digest(files, native, self.recipe.submodules),
             tree_key=digest(self.recipe.repo, self._recipe_key),
             parts=parts,
-            tags=self._tags,
+            tags=self.repository.tags,
             outputs=Parcel(native, cache_folder("natives") / native, shelf="natives")
             if native
             else None,
@@ -133,11 +124,6 @@ class Commits:
         failure = self._failure(native) or self._failure(build.id)
         return ready.broken(failure) if failure else ready
 
-    def requirements(self, commit: str) -> object:
-        """Equal for commits that ask for the same packages."""
-        own = self._declared_requirements(commit)
-        return self.repository.files(commit, *_PACKAGING, "requirements*") if own is None else own
-
     def link(self, commit: str) -> str | None:
         return web_link(self.recipe.url or self.repository.origin, self.repository.commit(commit))
 
@@ -152,28 +138,10 @@ class Commits:
         return code_on_path(self.compiler.env_in(None))
 
     @cached_property
-    def _tags(self) -> str:
-        return self.repository.tags()
-
-    @cached_property
-    def _python(self) -> str:
-        return uv.find_python(self.compiler.python)
-
-    @cached_property
-    def _python_version(self) -> str:
-        """Without the patch level, in which nodes may differ."""
-        done = run_tied(
-            [self._python, "-I", "-S", "-c", "import sys; print(*sys.version_info[:2])"]
-        )
-        if done.code:
-            raise UserError(f"{self._python} is not a working Python. {done.log}")
-        return ".".join(done.output.split())
-
-    @cached_property
     def _recipe_key(self) -> str:
         recipe = self.recipe
         how = [recipe.commands, recipe.native, recipe.outputs, recipe.submodules]
-        return digest(how, self.compiler.written_env, self._python_version, platform_name())
+        return digest(how, self.compiler.written_env, self.packages.python_version, platform_name())
 
     def _failure(self, key: str | None) -> Untestable | None:
         if self._retry and key not in self._retried:
@@ -196,7 +164,7 @@ class Commits:
                         f'under test. Write "{Path("{checkout}", inside)}".'
                     )
         installs = self.recipe.commands is None and (
-            self.native_key(commit) or any(map(self.repository.ever_had, _PACKAGING))
+            self.native_key(commit) or any(map(self.repository.ever_had, PACKAGING))
         )
         if not installs and not any("{checkout}" in text for text in self.compiler.env.values()):
             raise UserError(
@@ -213,38 +181,3 @@ class Commits:
                     "has. For what is inside a submodule, name the submodule."
                 )
         self._checked_paths = True
-
-    def _pins(self, commit: str) -> list[str]:
-        """Chosen once for each day and set of requirements."""
-        date = self.repository.commit(commit).date
-        day = datetime.combine(date.date(), time.max, date.tzinfo)
-        own = self._declared_requirements(commit)
-        wanted = [self.requirements(commit), self.compiler.requires, self.compiler.runner.frontends]
-        dated = own != [] or not all(map(is_pin, self.compiler.requires))
-        note = cache_folder("pins") / digest(
-            wanted, dated and day.isoformat(), self._python_version, platform_name()
-        )
-        if not note.exists():
-            try:
-                pins = self._choose(commit, own, day)
-            except uv.NoSolution:
-                # The index gives no dates, or the commit is older than this Python.
-                pins = self._choose(commit, own, None)
-            write_whole(note, json.dumps(pins))
-        return list(json.loads(note.read_text()))
-
-    def _choose(self, commit: str, own: list[str] | None, day: datetime | None) -> list[str]:
-        if own is None:  # Only running its setup.py tells.
-            with tempfile.TemporaryDirectory() as folder:
-                check_out(Path(folder), parts_of(self.repository, commit, self.recipe), self._tags)
-                found = uv.resolve([folder], self._python, as_of=day)
-                own = [pin for pin in found if Path(folder).name not in pin]
-        return choose_packages(self.compiler, own, day, self._python)
-
-    def _declared_requirements(self, commit: str) -> list[str] | None:
-        """None where only the package's own build can tell."""
-        with contextlib.suppress(tomllib.TOMLDecodeError, KeyError, TypeError, InvalidRequirement):
-            project = tomllib.loads(self.repository.read(commit, "pyproject.toml") or "")["project"]
-            if "dependencies" not in project.get("dynamic", []):
-                return [str(Requirement(text)) for text in project.get("dependencies", [])]
-        return None if self.recipe.commands is None and self.native_key(commit) else []

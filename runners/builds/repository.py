@@ -182,6 +182,7 @@ class Repository:
     def ever_had(self, path: str) -> bool:
         return bool(git(self.folder, "rev-list", "-1", "--all", "--", path))
 
+    @cached_property
     def tags(self) -> str:
         """In the form of a packed-refs file."""
         return git(self.folder, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")

@@ -28,7 +28,7 @@ def control_for_packages(
         if new_code[question] is Seen.AFTER or old_code[question] is Seen.BEFORE:
             holds = f"It holds with the same packages on both sides ({shifted})."
             return replace(verdict, note=" ".join(filter(None, [verdict.note, holds])))
-        if commits.requirements(before) != commits.requirements(after):
+        if commits.packages.requirements(before) != commits.packages.requirements(after):
             return replace(verdict, note=f"It changes the requirements, and with them: {shifted}.")
         if new_code[question] is Seen.BEFORE or old_code[question] is Seen.AFTER:
             return Verdict(

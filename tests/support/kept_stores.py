@@ -42,7 +42,7 @@ def main(project):
     store.ingest()
     with store.writing() as connection:
         connection.execute(_SCRUB)
-    store.compact()
+    store.rewrite({})
     FOLDER.mkdir(exist_ok=True)
     name = FOLDER / f"{len(MIGRATIONS):03}"
     name.with_suffix(".duckdb.gz").write_bytes(gzip.compress(store.path.read_bytes(), mtime=0))

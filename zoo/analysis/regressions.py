@@ -14,6 +14,7 @@ from zoo.analysis.lines import Line
 from zoo.analysis.signatures import short_name
 from zoo.builds import Build
 from zoo.hashing import digest
+from zoo.results import Case
 from zoo.searches import Finding, Search, Status
 
 
@@ -130,7 +131,7 @@ def group_incidents(
     return sorted(regressions, key=_recency, reverse=True)
 
 
-def _pass_then_name(member: Member) -> tuple[bool, tuple[str, str, str]]:
+def _pass_then_name(member: Member) -> tuple[bool, Case]:
     """Of the jobs with a wrong answer, only some have had their pass found."""
     return not member.incident.change.pass_name, member.incident.failing.case
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -127,26 +127,22 @@ class Store:
                 for file in files:
                     file.unlink(missing_ok=True)
 
-    def compact(self) -> None:
-        """DuckDB never gives space back, so a copy takes the place of the store."""
+    def rewrite(self, changes: Mapping[str, str], **parameters: object) -> None:
+        """Replace the store with a copy, as DuckDB never gives space back. All or nothing.
+
+        `changes` has, for some tables, the query that fills them instead.
+        """
         draft = Path(f"{self.path}.new")
         with turn(self.path, write=True):
             try:
-                _remove(draft)
                 with self._connect(self.path, write=True) as connection:
-                    ((name,),) = connection.sql("SELECT current_database()").fetchall()
-                    connection.execute(f"""
-                        CHECKPOINT;
-                        ATTACH {quoted(draft)} AS zoowatch_draft (STORAGE_VERSION '{_STORAGE}');
-                        COPY FROM DATABASE {quoted(name, '"')} TO zoowatch_draft;
-                        DETACH zoowatch_draft;
-                    """)
+                    _remove(draft)
+                    _copy(connection, draft, changes, parameters)
                 shutil.copymode(self.path, draft)
                 draft.replace(self.path)
             except duckdb.OperationalError as error:
                 raise UserError(
-                    f"Could not write a smaller copy of {self.path}: {error}\nThe store is whole, "
-                    "and will reuse the space that was freed."
+                    f"Could not write a copy of {self.path}, which is unchanged: {error}"
                 ) from error
             finally:
                 _remove(draft)
@@ -202,6 +198,28 @@ def quoted(text: object, mark: str = "'") -> str:
 def _remove(database: Path) -> None:
     for file in (database, Path(f"{database}.wal")):
         file.unlink(missing_ok=True)
+
+
+def _copy(
+    connection: Connection, to: Path, changes: Mapping[str, str], parameters: Mapping[str, object]
+) -> None:
+    ((name,),) = connection.sql("SELECT current_database()").fetchall()
+    tables = connection.sql(
+        "SELECT schema_name || '.' || table_name FROM duckdb_tables()"
+    ).fetchall()
+    connection.execute(f"""
+        CHECKPOINT;
+        ATTACH {quoted(to)} AS draft_of_store (STORAGE_VERSION '{_STORAGE}');
+        COPY FROM DATABASE {quoted(name, '"')} TO draft_of_store (SCHEMA);
+    """)
+    for (table,) in tables:
+        query = f"INSERT INTO draft_of_store.{table} {changes.get(table, f'FROM {table}')}"
+        given = parameters if table in changes else None
+        try:  # Left alone, DuckDB keeps all that it has read in memory.
+            connection.execute("SET memory_limit = '512MiB'; SET threads = 1").execute(query, given)
+        except duckdb.OutOfMemoryException:
+            connection.execute("RESET memory_limit").execute(query, given)
+    connection.execute("DETACH draft_of_store")
 
 
 def _migrate(connection: Connection, version: int, wanted: int) -> None:

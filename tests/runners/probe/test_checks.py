@@ -1,0 +1,26 @@
+"""The checks skip what has not changed. They must skip nothing else."""
+
+from tvm.relax.frontend.onnx import from_onnx
+
+from runners.probe.adapters.tvm.relax.checks import Inspector
+from runners.probe.generators.graph import Graph
+from tests.support import models
+from tests.support.planting import plant_faults
+
+
+def test_no_fault_is_missed_after_any_pass(tmp_path):
+    caught = plant_faults(models.save(tmp_path / "net.onnx"))
+    assert len(caught) > 100 and all(caught)
+
+
+def test_a_fingerprint_sees_each_weight_and_where_it_is_used():
+    def fingerprint(first, second, inspector):
+        g = Graph("net")
+        x = g.op("Sub", g.op("Mul", g.input("x", [2]), g.constant(first)), g.constant(second))
+        return inspector.inspect(from_onnx(g.model([x]))).fingerprint
+
+    pairs = [([1, 2], [3, 4]), ([1, 2], [3, 5]), ([3, 4], [1, 2])]
+    one = Inspector()
+    marks = [fingerprint(*pair, one) for pair in pairs]
+    assert len(set(marks)) == 3
+    assert marks == [fingerprint(*pair, Inspector()) for pair in pairs]

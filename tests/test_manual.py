@@ -1,0 +1,110 @@
+"""Runs the manual's commands as they are written, in its order. `# exits N` states a status."""
+
+import os
+import re
+import shlex
+import signal
+
+import pytest
+
+from tests.support import models
+from tests.support.browser import serving
+from tests.support.history import Repo, python_config, save_models
+from tests.support.project import ROOT, Project
+
+LINKED = re.findall(r"^\| \[.*\]\((docs/.*\.md)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+PAGES = ["README.md", *LINKED, "data/examples/README.md"]
+# By how they start: what is run elsewhere, or cannot be here. Their flags are still checked.
+NOT_HERE = {
+    "make ": "too long, or this very test",
+    "source ": "the shell's own",
+    "ray job submit": "test_ray_jobs.py runs it",
+    "zoowatch bisect qnn": "it builds TVM's history",
+}
+
+
+def commands_of(page):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return [line for block in blocks for line in block.splitlines()]
+
+
+def block_of(page, language):
+    return re.search(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+
+
+@pytest.fixture(scope="module")
+def newcomer(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("newcomer"))
+    models.save(project.folder / "models/net.onnx")
+    project.write("evaluator.py", block_of("docs/adapters.md", "python"))
+    project.write("zoowatch.toml", block_of("docs/adapters.md", "toml"))
+    (project.folder / "data").mkdir()
+    (project.folder / "data/examples").symlink_to(ROOT / "data/examples")
+    project.said = {}
+    return project
+
+
+@pytest.fixture(scope="module")
+def maintainer(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("maintainer"))
+    config = python_config().replace("pipelines.acme", "pipelines.mine")
+    project.write("zoowatch.toml", f'{config}\nmodels.relu.path = "relu.onnx"')
+    save_models(project.folder, "Relu")
+    repo = Repo(project.folder / "acme")
+    repo.python("release")
+    repo.git("tag", "v1.4")
+    repo.python("fault", relu="ill-typed")
+    project.said = {}
+    return project
+
+
+def follow(project, words, status):
+    if words[0] == "dashboard":
+        with serving(project, *words[1:]) as server:
+            return server.stderr.readline()
+    if "--cron" in words:
+        with project.start(*words, start_new_session=True) as watcher:
+            try:
+                return next(line for line in watcher.stderr if "The next round is at" in line)
+            finally:
+                os.killpg(watcher.pid, signal.SIGKILL)
+    # The other tests are using the shared one.
+    project.env = {"ZOOWATCH_CACHE": str(project.scratch)} if "--prune" in words else {}
+    done = project.zoowatch(*words, expect=status)
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)])
+def test_the_commands_of_a_page_work(page, newcomer, maintainer):
+    for line in commands_of(page):
+        words = shlex.split(line, comments=True)
+        project = maintainer if "acme@" in line else newcomer
+        if words[0] == "make":
+            assert re.search(f"^{words[1]}:", (ROOT / "Makefile").read_text(), re.MULTILINE)
+        elif line.startswith(tuple(NOT_HERE)):
+            if "zoowatch" in words:
+                project.zoowatch(*words[words.index("zoowatch") + 1 :], "--help")
+        elif line not in project.said:
+            assert words[0] == "zoowatch"
+            status = re.search(r"# exits (\d)", line)
+            project.said[line] = follow(project, words[1:], int(status[1]) if status else 0)
+
+
+def test_they_find_what_the_manual_says(newcomer, maintainer):
+    def said(project, start):
+        return next(text for line, text in project.said.items() if line.startswith(start))
+
+    assert "Fixed by: tvm@0.26.0" in said(newcomer, "zoowatch bisect")
+    for command in ("bisect", "reduce", "blame", "ir"):
+        assert "FuseOpsByPattern" in said(newcomer, f"zoowatch {command}")
+    assert "PR 101" in said(maintainer, "zoowatch bisect")
+
+
+def test_every_page_is_listed_and_every_link_leads_somewhere():
+    assert sorted(LINKED) == sorted(f"docs/{file.name}" for file in ROOT.glob("docs/*.md"))
+    for page in (ROOT / name for name in PAGES):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
