@@ -113,7 +113,10 @@ def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | 
 
 
 def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memory: int) -> None:
-    end, broken = transcript.last("end"), transcript.last("broken")
+    # Whichever came first: after a fault of ours, the job's own ending is not to be trusted.
+    first = next((each for each in transcript.events if each["event"] in ("end", "broken")), None)
+    broken = first if first and first["event"] == "broken" else None
+    end = None if broken else transcript.last("end")
     if transcript.stopped_for == "oom":
         attempt.outcome = Outcome.OOM
         attempt.message = f"Used more than its limit of {memory / 2**20:.0f} MiB."

@@ -87,7 +87,8 @@ def captured(trace: Trace, read: Callable[[list[Line]], object]) -> Iterator[Non
         os.close(real)
         is_cut = _LOG.exists() and _LOG.stat().st_size > _LONGEST_LOG
         is_full = not shutil.disk_usage(_LOG.parent).free
-        read(left_behind())
+        with trace.our_work():
+            read(left_behind())
         if is_full:
             raise Missing(
                 f"The disk of {_LOG.parent} is full, so the compiler's log may lack a failure."

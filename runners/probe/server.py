@@ -14,7 +14,6 @@ import json
 import os
 import resource
 import sys
-import traceback
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, NoReturn
 
@@ -92,7 +91,7 @@ def _serve_one(
             footprint.report_to(trace.emit)
         handle(request, trace)
     except BaseException as error:  # A service reports the compiler's errors; this one is ours.
-        trace.emit("broken", message=repr(error), diagnostic=traceback.format_exc())
+        trace.broke(error)
     finally:
         _flush()
         os._exit(0)

@@ -131,7 +131,22 @@ class Trace:
             self.closed(clock, self._look(inspect))
 
     def _look(self, inspect: Callable[[], Inspection] | None) -> Inspection:
-        return inspect() if inspect and self.inspecting else Inspection({})
+        if inspect and self.inspecting:
+            with self.our_work():
+                return inspect()
+        return Inspection({})
+
+    @contextmanager
+    def our_work(self) -> Iterator[None]:
+        """An error here voids the job. Raised through the compiler, it would pass for its own."""
+        try:
+            yield
+        except Exception as error:
+            self.inspecting = False
+            self.broke(error)
+
+    def broke(self, error: BaseException) -> None:
+        self.emit("broken", message=repr(error), diagnostic=traceback.format_exc())
 
     def open_passes(self) -> list[str]:
         return [each.name for each in self._open]

@@ -50,6 +50,12 @@ def ill_typing(module):
     return _without_parameters(module)
 
 
+@_named("acme.DefeatInspection")
+def uninspectable(module):
+    """The compiler is sound, but a call that only zoowatch makes now raises."""
+    tvm.IRModule.clone = lambda _: 1 / 0
+
+
 @_named("acme.BreakThenInfer")
 def ill_typing_then_inferring(module):
     @_named("InferType")

@@ -28,6 +28,7 @@ CASES = {
     "chatter": (["chatter"], "error", "transform", "acme.Chatter"),
     "crash_once": (["crash_once"], "flaky", "transform", "acme.CrashOnce"),
     "killed": (["killed"], "untested", "transform", "acme.KilledFromOutside"),
+    "uninspectable": (["uninspectable"], "untested", "compare", None),
     "probe_killed": (["kill_probe_once"], "pass", None, None),
     "worker_killed": (["kill_worker_once"], "pass", None, None),
 }
@@ -63,6 +64,7 @@ def test_messages_name_the_cause(planted):
     assert "SIGSEGV" in messages["segfault"]
     assert "16 s" in messages["hang"]  # The second attempt gets twice the limit.
     assert "700 MiB" in messages["hog"]
+    assert "zoowatch's probe failed: ZeroDivisionError" in messages["uninspectable"]
 
 
 def test_deaths_are_confirmed_by_a_second_attempt(planted):
@@ -135,4 +137,5 @@ def test_nothing_is_left_running(planted):
 
 def test_only_untested_jobs_run_again(planted):
     again = planted.run(*planted.arguments, by="pipeline", expect=3)
-    assert [name for name, result in again.items() if not result["cached"]] == ["killed"]
+    rerun = {name for name, result in again.items() if not result["cached"]}
+    assert rerun == {"killed", "uninspectable"}

@@ -91,8 +91,14 @@ def _is_unchanged(old: Any, new: Any) -> bool:
     if old.same_as(new):
         return True
     names = _fields_of(new.__class__) if type(old) is type(new) else []
-    parts = ((getattr(old, name), getattr(new, name)) for name in names)
-    return bool(names) and all(a is b or (hasattr(a, "same_as") and a.same_as(b)) for a, b in parts)
+    return bool(names) and all(_is_same(getattr(old, name), getattr(new, name)) for name in names)
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    """By address, as on 0.25 a type's `same_as` calls itself without end."""
+    if hasattr(a, "__chandle__") and hasattr(b, "__chandle__"):
+        return bool(a.__chandle__() == b.__chandle__())
+    return a is b
 
 
 class Functions:
