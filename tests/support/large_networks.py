@@ -26,35 +26,50 @@ def shared_composites(g):
 
 
 def _inside(g, middle):
-    return [_filler(g, middle(_filler(g, g.input("image", [1, 8, 8, 8]), 21)), 12)]
+    return [_filler(g, middle(g, _filler(g, g.input("image", [1, 8, 8, 8]), 21)), 12)]
+
+
+def _negative_infinity(g, x):
+    found = g.op("IsInf", g.op("Log", g.op("Relu", x)), detect_negative=0)
+    return g.op("Cast", found, to=TensorProto.FLOAT)
+
+
+def _integer_exponent(g, x):
+    return g.op("Pow", x, g.constant([2], "int64"))
+
+
+def _integer_power(g, x):
+    power = g.op("Pow", g.op("Cast", x, to=TensorProto.INT32), g.constant([2], "int32"))
+    return g.op("Cast", power, to=TensorProto.FLOAT)
+
+
+def _pooling_indices(g, x):
+    _, indices = g.many("MaxPool", 2, x, kernel_shape=[3, 3], pads=[1] * 4)
+    return g.op("Cast", indices, to=TensorProto.FLOAT)
+
+
+# 0.27 raises on each of these, with a signature of its own.
+FAULTY_LAYERS = {
+    "integer_exponent": _integer_exponent,
+    "integer_power": _integer_power,
+    "pooling_indices": _pooling_indices,
+}
 
 
 def ignored_attribute(g):
-    def middle(x):
-        found = g.op("IsInf", g.op("Log", g.op("Relu", x)), detect_negative=0)
-        return g.op("Cast", found, to=TensorProto.FLOAT)
-
-    return _inside(g, middle)
+    return _inside(g, _negative_infinity)
 
 
 def integer_exponent(g):
-    return _inside(g, lambda x: g.op("Pow", x, g.constant([2], "int64")))
+    return _inside(g, _integer_exponent)
 
 
 def integer_power(g):
-    def middle(x):
-        power = g.op("Pow", g.op("Cast", x, to=TensorProto.INT32), g.constant([2], "int32"))
-        return g.op("Cast", power, to=TensorProto.FLOAT)
-
-    return _inside(g, middle)
+    return _inside(g, _integer_power)
 
 
 def pooling_indices(g):
-    def middle(x):
-        _, indices = g.many("MaxPool", 2, x, kernel_shape=[3, 3], pads=[1] * 4)
-        return g.op("Cast", indices, to=TensorProto.FLOAT)
-
-    return _inside(g, middle)
+    return _inside(g, _pooling_indices)
 
 
 def save(folder, build):

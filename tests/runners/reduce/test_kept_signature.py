@@ -1,0 +1,91 @@
+"""On a real TVM, a model with several failures keeps the one that it showed, at every step."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import mkdtemp
+
+import onnx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runners.cli import terminal
+from runners.cluster import worker
+from runners.plan import Wanted
+from runners.reduce import reduction
+from runners.reduce.bench import Variant, as_result
+from runners.workshop import Workshop
+from tests.support import models
+from tests.support.large_networks import FAULTY_LAYERS
+from zoo.analysis.changes import changes_between
+from zoo.analysis.signatures import signature_of
+from zoo.config import Config
+from zoo.outcomes import Outcome
+from zoo.results import Result
+
+PASSED = Result("net", "build", "default", "llvm", Outcome.PASS)
+SOUND_LAYERS = {
+    "tanh": lambda g, x: g.op("Tanh", x),
+    "scale": lambda g, x: g.op("Mul", x, g.weights(1, 2, 1, 1)),
+    "residual": lambda g, x: g.op("Add", x, g.op("Sigmoid", x)),
+}
+
+
+def run_here(sweeper, variants):
+    """On the probe that a worker would use. Ray must not start inside pytest's process."""
+    attempts = []
+    for variant, ready in variants:
+        order = sweeper.order_for(variant.job, ready)
+        order.request.update(variant.wishes)
+        attempts += next(worker.run_batch(ready, [order]))
+    return attempts
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("signatures")
+    shop = Workshop(Config(), folder / "results.duckdb", terminal)
+    with shop.sweeping() as sweeper, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reduction, "run_variants", run_here)
+        patch.setattr(sweeper, "slots", lambda: 1)
+        patch.setattr(worker, "_probes", {})
+        yield shop, sweeper, folder
+        for probe, _ in worker._probes.values():
+            probe.close()
+
+
+@st.composite
+def layers(draw):
+    faulty = draw(st.lists(st.sampled_from(list(FAULTY_LAYERS)), min_size=2, unique=True))
+    sound = draw(st.lists(st.sampled_from(list(SOUND_LAYERS)), max_size=6))
+    return draw(st.permutations([*faulty, *sound]))
+
+
+@settings(max_examples=6)
+@given(layers())
+def test_every_model_on_the_way_is_valid_and_has_the_first_signature(bench, names):
+    shop, sweeper, folder = bench
+    scratch = Path(mkdtemp(dir=folder))
+
+    def network(g):
+        x = g.input("x", [1, 2, 4, 4])
+        for name in names:
+            x = (FAULTY_LAYERS | SOUND_LAYERS)[name](g, x)
+        return [x]
+
+    path = models.save(scratch / "net.onnx", network)
+    plan = shop.plan(Wanted([str(path)]), shop.catalog.expand(["tvm@installed"]))
+    (job,), (ready,) = plan.jobs, plan.builds
+    (first,) = run_here(sweeper, [(Variant(job), ready)])
+    whole = as_result(first, PASSED)
+    change = next(each for each in changes_between(PASSED, whole) if each.kind == whole.outcome)
+
+    def check(progress):
+        onnx.checker.check_model(progress.variant.job.model.path, full_check=True)
+        (again,) = run_here(sweeper, [(progress.variant, ready)])
+        assert signature_of(as_result(again, PASSED)) == signature_of(whole)
+
+    with ExitStack() as stack:
+        failure = reduction.Failure(job, ready, whole, change)
+        best = reduction.Reduction(sweeper, failure, scratch).run(first, 600, check, stack)
+    assert best.nodes[1] == 1
