@@ -19,7 +19,7 @@ from runners.probe.trace import Trace
 from tests.support.large_networks import save_resnet50
 from tests.support.planting import plant_faults
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def cpu_seconds(path, watched):

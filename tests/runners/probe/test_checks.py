@@ -1,8 +1,10 @@
 """The checks skip what has not changed. They must skip nothing else."""
 
+from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from runners.probe.adapters.tvm.relax.checks import Inspector
+from runners.probe.adapters.tvm.copies import is_unchanged
+from runners.probe.adapters.tvm.relax.checks import Inspector, sample_module
 from runners.probe.generators.graph import Graph
 from tests.support import models
 from tests.support.planting import plant_faults
@@ -11,6 +13,22 @@ from tests.support.planting import plant_faults
 def test_no_fault_is_missed_after_any_pass(tmp_path):
     caught = plant_faults(models.save(tmp_path / "net.onnx"))
     assert len(caught) > 100 and all(caught)
+
+
+def test_a_function_in_new_wrappers_is_unchanged_but_not_with_a_variable_that_only_looks_alike():
+    main = sample_module()["main"]
+    (block,), (x,) = main.body.blocks, main.params
+
+    def made(parameter, bindings):
+        body = relax.SeqExpr([relax.DataflowBlock(bindings)], main.body.body)
+        function = relax.Function([parameter], body, main.ret_ty, attrs=main.attrs)
+        return relax.BlockBuilder().normalize(function)
+
+    bindings = list(block.bindings)
+    assert is_unchanged(main, made(x, bindings))
+    assert not is_unchanged(main, made(relax.Var("x", x.ty), bindings))
+    assert not is_unchanged(main, made(x, bindings[1:]))
+    assert not is_unchanged(main, main.with_attr("marked", True))
 
 
 def test_a_fingerprint_sees_each_weight_and_where_it_is_used():

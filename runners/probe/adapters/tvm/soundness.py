@@ -7,6 +7,7 @@ import importlib
 from functools import lru_cache
 from typing import Any, Callable
 
+from .copies import is_unchanged
 from .errors import essence
 from .names import IRModule, find, tir
 
@@ -79,28 +80,6 @@ def tir_checker() -> Checker | None:
     return first_sound([as_checker(check) for check in found if check], _tir_samples)
 
 
-@lru_cache(maxsize=None)
-def _fields_of(kind: type) -> list[str]:
-    """Of a function's class, in the builds that list them all there."""
-    names = [name for name in dir(kind) if isinstance(getattr(kind, name, None), property)]
-    return sorted(names, key=lambda name: name != "body") if "body" in names else []
-
-
-def _is_unchanged(old: Any, new: Any) -> bool:
-    """Also where a pass copied the function, and then left all of its parts alone."""
-    if old.same_as(new):
-        return True
-    names = _fields_of(new.__class__) if type(old) is type(new) else []
-    return bool(names) and all(_is_same(getattr(old, name), getattr(new, name)) for name in names)
-
-
-def _is_same(a: Any, b: Any) -> bool:
-    """By address, as on 0.25 a type's `same_as` calls itself without end."""
-    if hasattr(a, "__chandle__") and hasattr(b, "__chandle__"):
-        return bool(a.__chandle__() == b.__chandle__())
-    return a is b
-
-
 class Functions:
     """The functions of one kind in the module last seen, and what was found about them."""
 
@@ -118,7 +97,7 @@ class Functions:
 
     def update(self, module: Any, functions: list[Any], context: list[Any]) -> None:
         earlier, self._objects = self._objects, functions + context
-        if len(earlier) == len(self._objects) and all(map(_is_unchanged, earlier, self._objects)):
+        if len(earlier) == len(self._objects) and all(map(is_unchanged, earlier, self._objects)):
             return
         # All in one call, so that a variable shared between two functions changes the hash.
         before, self.hash = self.hash, self._hasher(functions)

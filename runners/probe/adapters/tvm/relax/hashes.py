@@ -42,7 +42,10 @@ class Hasher:
 
         try:
             for function in functions:
-                relax.analysis.post_order_visit(function, collect)
+                if walk := getattr(importlib.import_module("tvm_ffi"), "structural_walk", None):
+                    walk(function, (_CONSTANT, collect))  # It calls back for these alone.
+                else:
+                    relax.analysis.post_order_visit(function, collect)
             known, addresses = self._weights, [each.__chandle__() for each in tensors]
             self._weights = {
                 address: known.get(address) or (tensor, hasher(tensor))
