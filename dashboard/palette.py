@@ -7,7 +7,7 @@ tells them apart.
 from zoo.outcomes import SYMBOL, Outcome
 
 GREEN, YELLOW, SKY, ORANGE = "#009e73", "#f0e442", "#56b4e9", "#e69f00"
-VERMILION, PURPLE, BLUE, GREY, PALE = "#d55e00", "#cc79a7", "#0072b2", "#8c8c8c", "#c8c8c8"
+VERMILION, PURPLE, GREY, PALE = "#d55e00", "#cc79a7", "#8c8c8c", "#c8c8c8"
 
 COLOUR = {
     Outcome.PASS: GREEN,

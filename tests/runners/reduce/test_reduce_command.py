@@ -119,6 +119,13 @@ def test_a_scripts_reproducer_has_what_the_script_imports(project):
     assert (summary["message"], summary["reproduces"]) == ("KeyError: 'gone'", True)
 
 
+def test_a_reproducer_for_onnx_runtime_fails_where_the_job_did(project):
+    # With the optimizers on, the first kernel that it lacks is another.
+    case, bad = "onnx-node:test_attention_4d_causal_bf16_expanded", "onnxruntime@installed"
+    summary = project.json("reduce", case, "--bad", bad, "--out", "out")
+    assert summary["reproduces"] and "Expand" in summary["message"]
+
+
 def test_a_wrong_import_is_not_blamed_on_a_pass(project):
     def negative_infinity(g):
         logarithm = g.op("Log", g.op("Relu", g.input("x", [16])))
