@@ -10,14 +10,20 @@ from tests.support.project import Project
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 LONGEST = {"test_manual", "search", "watch", "adapters", "reduce"}
+# These are about jobs side by side. The rest run one at a time, as other tests fill the cores.
+PARALLEL = {"cluster", "cli", "latency", "test_reduce_command"}
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 
+def names(test):
+    return {test.path.parent.name, test.path.stem}
+
+
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that the workers end together."""
-    items.sort(key=lambda item: not {item.path.parent.name, item.path.stem} & LONGEST)
+    items.sort(key=lambda item: not names(item) & LONGEST)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -31,6 +37,13 @@ def cache(tmp_path_factory):
         patch.setenv("ZOOWATCH_CONFIRM", "no")  # The tests of latency ask for it.
         patch.delenv("ZOOWATCH_STORE", raising=False)
         yield folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def jobs_at_once(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ZOOWATCH_JOBS", "2" if names(request) & PARALLEL else "1")
+        yield
 
 
 @pytest.fixture

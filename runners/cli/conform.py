@@ -10,6 +10,7 @@ from runners.cli.options import Exit
 
 def conform(
     builds: Annotated[list[str], typer.Argument(metavar="SPEC...", help="Such as acme@installed.")],
+    cpus: options.CpusOption = None,
     as_json: options.JsonOption = False,
     config: options.ConfigOption = None,
 ) -> None:
@@ -26,7 +27,8 @@ def conform(
 
     checks = {}
     with tempfile.TemporaryDirectory() as scratch:
-        shop = Workshop(options.locate(config, None)[0], Path(scratch, "store.duckdb"), terminal)
+        store = Path(scratch, "store.duckdb")
+        shop = Workshop(options.locate(config, None)[0], store, terminal, cpus)
         plan = shop.plan(Wanted(["conformance"]), shop.catalog.expand(builds))
         with shop.sweeping() as sweeper:
             for _ in range(2):  # Attempts that disagree would be flaky.

@@ -49,7 +49,14 @@ TagsOption = Annotated[
 ]
 CpusOption = Annotated[
     int | None,
-    typer.Option("--jobs", "-j", metavar="N", min=1, help="Jobs at once. Default: one per core."),
+    typer.Option(
+        "--jobs",
+        "-j",
+        metavar="N",
+        min=1,
+        envvar="ZOOWATCH_JOBS",
+        help="Jobs at once. Default: one per core.",
+    ),
 ]
 
 ConfirmOption = Annotated[

@@ -44,7 +44,7 @@ def run_here(sweeper, variants):
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("signatures")
-    shop = Workshop(Config(), folder / "results.duckdb", terminal)
+    shop = Workshop(Config(), folder / "results.duckdb", terminal, cpus=1)
     with shop.sweeping() as sweeper, pytest.MonkeyPatch.context() as patch:
         patch.setattr(reduction, "run_variants", run_here)
         patch.setattr(sweeper, "slots", lambda: 1)
