@@ -20,6 +20,7 @@ class Entry:
     regression: Regression
     hints: list[str]
     page: str | None  # on the dashboard
+    has_bundle: bool  # in the store
 
     @property
     def title(self) -> str:
@@ -52,6 +53,7 @@ class Entry:
             "known": regression.excuse,
             "command": self.command,
             "page": self.page,
+            "has_bundle": self.has_bundle,
         }
 
 
@@ -133,7 +135,8 @@ def suspect_json(suspect: Unconfirmed) -> dict[str, Any]:
 def entry_for(history: History, regression: Regression) -> Entry:
     root = history.config.watch.dashboard
     page = root and f"{root.rstrip('/')}/regression?{regression.query}"
-    return Entry(regression, history.hints_for(regression) if regression.is_open else [], page)
+    hints = history.hints_for(regression) if regression.is_open else []
+    return Entry(regression, hints, page, any(row["kept"] for row in history.bundles(regression)))
 
 
 def report_on(history: History, line: Line, since: str) -> Report:

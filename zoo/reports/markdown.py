@@ -47,6 +47,7 @@ def _in_full(entry: Entry) -> str:
         f"{code(change.kind)}: {_models(entry, 12)}",
         *filter(None, [finding and finding.subject and f"Commit: {code(finding.subject)}"]),
         *(f"In common: {_plain(hint)}" for hint in entry.hints[:1]),
+        *["The dashboard offers a bundle for the bug report."] * entry.has_bundle,
         *map(_link, entry.links),
     ]
     parts = [f"### {_plain(entry.title)}", "\n".join(f"- {fact}" for fact in facts)]

@@ -63,7 +63,9 @@ def test_a_bad_commit_is_named_once_and_then_its_fix(project):
         assert hook.received[0]["links"] == ["https://forge.example/acme/passes/pull/102"]
         (bundle,) = project.store.parent.glob("bundles/*/bundle.json")
         assert json.loads(bundle.read_text())["reproduces"]
-        assert "### PR 102 broke 1 model" in project.zoowatch("report").stdout
+        assert found["has_bundle"]
+        text = project.zoowatch("report").stdout
+        assert "### PR 102 broke 1 model" in text and "offers a bundle" in text
         project.zoowatch("report", "--out", "out/junit.xml")
         suite = ElementTree.parse(project.folder / "out/junit.xml").find("testsuite")
         assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
