@@ -31,17 +31,21 @@ class Preparer:
         self._failures: dict[object, Untestable] = {}
         self._recorded: set[str] = set()
 
-    def prepare(self, jobs: Sequence[tuple[Job, Ready]]) -> None:
+    def prepare(self, jobs: Sequence[tuple[Job, Ready]], record: bool = True) -> None:
         """What a commit can read is known only once it is built, so call this again then."""
         routes = [(job.model, route(job.model, ready)) for job, ready in jobs if ready.findings]
         routes = [(model, to) for model, to in routes if to and not model.problem]
-        models = {model.id: model for model, _ in routes if model.id not in self._recorded}
-        self._recorded |= models.keys()
+        models = {
+            model.id: model
+            for model, _ in routes
+            if model.id not in self._recorded and model.id not in self._failures
+        }
         if missing := [model for model in models.values() if not case_file(model).exists()]:
             with self._reporter.progress("References", len(missing)) as advance:
                 self._failures.update(prepare_cases(missing, self._workers, advance))
-        if prepared := [model for model in models.values() if model.id not in self._failures]:
+        if record and (prepared := [m for m in models.values() if m.id not in self._failures]):
             self._recorder.add_models([(model, _facts(model)) for model in prepared])
+            self._recorded |= models.keys()
 
         wanted: dict[str, dict[str, Model]] = defaultdict(dict)
         for model, to in routes:

@@ -121,7 +121,7 @@ class Sweeper:
     def order_for(self, job: Job, ready: Ready) -> Order | Attempt:
         """For running a job on a prepared build without storing a result."""
         job = replace(job, build=ready.build)
-        self._preparer.prepare([(job, ready)])
+        self._preparer.prepare([(job, ready)], record=False)
         return self._preparer.order_for(job, ready)
 
     @property

@@ -38,6 +38,7 @@ def test_a_large_network_shrinks_to_two_convolutions_and_one_pass(reduced):
     assert reduced.sql(f"SELECT pass FROM results WHERE build = '{BAD}'") == [
         {"pass": "FuseOpsByPattern"}
     ]
+    assert len(reduced.sql("SELECT id FROM raw.models")) == 1  # No candidate is stored.
     report = (reduced.folder / "out/report.md").read_text()
     assert report.startswith(f"# mismatch in FuseOpsByPattern on {BAD}")
     assert str(reduced.folder) not in report
