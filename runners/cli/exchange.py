@@ -54,8 +54,10 @@ def import_(
     from zoo.store.exchange import import_results, read_manifest
 
     total = read_manifest(options.full_path(folder))["rows"].get("attempts", 0)
-    new = import_results(Store.create(options.locate(config, store)[1]), options.full_path(folder))
+    opened = Store.create(options.locate(config, store)[1])
+    new, restored = import_results(opened, options.full_path(folder))
     if as_json:
-        terminal.print_json({"imported": new, "known": total - new})
+        terminal.print_json({"imported": new, "known": total - new, "restored": restored})
     else:
-        terminal.out.print(f"Imported {count(new, 'attempt')}; {total - new:,} were known.")
+        back = f", of which {restored:,} got their pass runs back" * bool(restored)
+        terminal.out.print(f"Imported {count(new, 'attempt')}; {total - new:,} were known{back}.")

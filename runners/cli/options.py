@@ -140,7 +140,9 @@ def seconds(flag: str, text: str) -> float:
     try:
         return float(pydantic.TypeAdapter(Seconds).validate_python(text))
     except pydantic.ValidationError:
-        raise UserError(f"{flag} takes a time such as 90s, 10m or 2h, not {text!r}.") from None
+        raise UserError(
+            f"{flag} takes a time above zero, such as 90s, 10m, 2h or 30d, not {text!r}."
+        ) from None
 
 
 def config_file(config: Path | None) -> Path | None:

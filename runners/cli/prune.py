@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from runners.cli import options, terminal
+from zoo.errors import UserError
 from zoo.words import count
 
 
@@ -29,6 +30,8 @@ def prune(
     from zoo.store.pruning import prune_pass_runs
 
     moment = max(time.time() - options.seconds("--older-than", older_than), 0)
+    if not older_than.strip()[-1].isalpha():  # Elsewhere that is seconds, which nobody means here.
+        raise UserError(f"--older-than needs a unit. For days, write {older_than.strip()}d.")
     opened = Store.open(options.locate(config, store)[1])
     was = opened.path.stat().st_size
     before = datetime.fromtimestamp(moment, UTC).replace(tzinfo=None)

@@ -33,6 +33,8 @@ class Store:
     def __init__(self, path: Path) -> None:
         # Two names for one file must share its locks and its spool.
         self.path = path.resolve()
+        if self.path.is_dir():
+            raise UserError(f"{path} is a folder. Name a file as the store that is written to.")
         self.spool = Spool(self.path)
 
     @classmethod
@@ -46,8 +48,6 @@ class Store:
     def of_format(cls, path: Path, version: int) -> "Store":
         """Make an empty store in that format, unless there is one."""
         store = cls(path)
-        if store.path.is_dir():
-            raise UserError(f"{path} is a folder. Name a file as the store that is written to.")
         if not store.exists():
             try:
                 store.path.parent.mkdir(parents=True, exist_ok=True)

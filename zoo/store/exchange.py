@@ -18,6 +18,7 @@ from zoo.hashing import digest, tree_digest
 from zoo.store import database, sharing
 from zoo.store.database import Connection, Store, quoted
 from zoo.store.ingest import KEYS, last_attempt, restate
+from zoo.words import count
 
 MANIFEST = "zoowatch-export.json"
 _ROWS_AT_ONCE = 100_000
@@ -75,12 +76,38 @@ def export_results(
             "shared": share,
             "rows": rows,
         }
+        if (folder / MANIFEST).exists() and (loss := _loss(folder, Path(draft), share)):
+            raise UserError(
+                f"The export in {folder} holds {loss}, and is left as it was. "
+                "Name another folder, or remove that one."
+            )
         # The manifest goes first and comes last, so that half an export is never taken for one.
         (folder / MANIFEST).unlink(missing_ok=True)
         for file in Path(draft).iterdir():
             shutil.move(file, folder / file.name)
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
     return manifest
+
+
+def _loss(earlier: Path, draft: Path, share: bool) -> str | None:
+    """What replacing an export would lose. It may be the only copy."""
+    if share and not read_manifest(earlier).get("shared"):
+        return "the logs and IR that --share leaves out"
+    try:
+        had, has = _pruned_by_attempt(earlier), _pruned_by_attempt(draft)
+    except (OSError, pyarrow.ArrowException):  # A damaged one is of no use.
+        return None
+    if lost := had.keys() - has.keys():
+        return f"{count(len(lost), 'attempt')} that this one lacks"
+    if any(has[attempt] and not pruned for attempt, pruned in had.items()):
+        return "pass runs that have since been pruned"
+    return None
+
+
+def _pruned_by_attempt(folder: Path) -> dict[str, bool]:
+    with (folder / "attempts.parquet").open("rb") as content:
+        rows = pyarrow.parquet.ParquetFile(content).read(["id", "pruned"]).to_pylist()
+    return {row["id"]: bool(row.get("pruned")) for row in rows}
 
 
 def _write(
@@ -92,14 +119,14 @@ def _write(
     batches = connection.sql(query, params=[labels] if labels else None).to_arrow_reader(
         _ROWS_AT_ONCE
     )
-    count = 0
+    rows = 0
     with pyarrow.parquet.ParquetWriter(
         into / f"{table}.parquet", batches.schema, compression="zstd"
     ) as writer:
         for batch in batches:
             writer.write(sharing.redacted(table, batch) if share else batch)
-            count += batch.num_rows
-    return count
+            rows += batch.num_rows
+    return rows
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -115,8 +142,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def import_results(store: Store, folder: Path) -> int:
-    """All or nothing. Returns how many attempts were new."""
+def import_results(store: Store, folder: Path) -> tuple[int, int]:
+    """All or nothing. Returns how many attempts were new, and how many are no longer pruned."""
     manifest = read_manifest(folder)
     with tempfile.TemporaryDirectory() as scratch:
         # Through a store of the export's own format, which the migrations bring up to ours.
@@ -145,7 +172,7 @@ def _load(connection: Connection, folder: Path, manifest: dict[str, Any]) -> Non
             raise UserError(f"Cannot import {file}: {error}. Copy or export it again.") from error
 
 
-def _merge(connection: Connection) -> int:
+def _merge(connection: Connection) -> tuple[int, int]:
     connection.begin()
     last = last_attempt(connection)
     for table, key in KEYS.items():
@@ -164,13 +191,22 @@ def _merge(connection: Connection) -> int:
         INSERT INTO raw.attempts SELECT a.* REPLACE (new AS number)
         FROM theirs.raw.attempts a JOIN renumbering ON number = old ORDER BY new;
 
+        CREATE TEMPORARY TABLE restoring AS
+        SELECT whole.number AS old, ours.number AS new
+        FROM theirs.raw.attempts whole JOIN raw.attempts ours USING (id)
+        WHERE ours.pruned AND whole.pruned IS NULL;
+
+        UPDATE raw.attempts SET pruned = NULL WHERE number IN (SELECT new FROM restoring);
+
         INSERT INTO raw.pass_runs SELECT p.* REPLACE (new AS attempt)
-        FROM theirs.raw.pass_runs p JOIN renumbering ON attempt = old ORDER BY new, seq;
+        FROM theirs.raw.pass_runs p JOIN (FROM renumbering UNION ALL FROM restoring)
+        ON attempt = old ORDER BY new, seq;
     """)
     restate(connection, last)
-    ((count,),) = connection.sql("SELECT count(*) FROM renumbering").fetchall()
+    query = "SELECT (SELECT count(*) FROM renumbering), (SELECT count(*) FROM restoring)"
+    ((added, restored),) = connection.sql(query).fetchall()
     connection.commit()
-    return int(count)
+    return added, restored
 
 
 def recording_day(store: Store) -> str | None:

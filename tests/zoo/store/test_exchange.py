@@ -28,8 +28,8 @@ def everything(project, *flags):
 def test_a_round_trip_keeps_everything_and_a_second_import_adds_nothing(releases, project):
     folder = project.folder / "it's [an] export"
     releases.zoowatch("export", folder)
-    assert project.json("import", folder) == {"imported": 16, "known": 0}
-    assert project.json("import", folder) == {"imported": 0, "known": 16}
+    assert project.json("import", folder) == {"imported": 16, "known": 0, "restored": 0}
+    assert project.json("import", folder) == {"imported": 0, "known": 16, "restored": 0}
     assert everything(project) == everything(releases) == everything(project, "--store", folder)
 
 
@@ -116,10 +116,22 @@ def test_sharing_leaves_out_every_private_text(private, tmp_path, share):
 
 def test_a_shared_export_does_not_wipe_the_store_that_it_came_from(private, tmp_path):
     export_results(private, tmp_path / "out", [], share=True)
-    assert import_results(private, tmp_path / "out") == 0
+    assert import_results(private, tmp_path / "out") == (0, 0)
     with pytest.raises(UserError, match="export for sharing"):
         export_results(private, tmp_path / "out", [], share=False)
     assert user_query(private, "SELECT subject FROM builds")[1] == [("secret",)]
+
+
+def test_an_earlier_export_is_replaced_only_if_nothing_is_lost(private, tmp_path):
+    folder, other = tmp_path / "out", Store.create(tmp_path / "other.duckdb")
+    for store in (other, private, private):
+        export_results(store, folder, [], share=False)
+    with pytest.raises(UserError, match="4 attempts that this one lacks"):
+        export_results(other, folder, [], share=False)
+    with pytest.raises(UserError, match="that --share leaves out"):
+        export_results(private, folder, [], share=True)
+    assert import_results(other, folder) == (4, 0)
+    assert user_query(other, "SELECT DISTINCT log FROM raw.attempts")[1] == [("secret",)]
 
 
 def test_an_export_of_an_older_format_is_migrated(private, tmp_path, monkeypatch):
@@ -128,7 +140,7 @@ def test_an_export_of_an_older_format_is_migrated(private, tmp_path, monkeypatch
     step.write_text("ALTER TABLE raw.pass_runs ADD COLUMN mood VARCHAR DEFAULT 'calm'")
     monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, step])
     newer = Store.create(tmp_path / "newer.duckdb")
-    assert import_results(newer, tmp_path / "out") == 4
+    assert import_results(newer, tmp_path / "out") == (4, 0)
     assert user_query(newer, "SELECT DISTINCT mood FROM raw.pass_runs")[1] == [("calm",)]
 
 

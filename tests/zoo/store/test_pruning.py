@@ -44,3 +44,17 @@ def test_pruning_keeps_outcomes_regressions_failures_and_the_last_builds(project
 
     add_result(store, "new", 3, "P")  # The copy is a whole store, and takes more.
     assert project.sql("SELECT count(*) AS n FROM results") == [{"n": 9}]
+
+
+def test_an_export_undoes_it_and_is_not_overwritten(project, store):
+    query = (
+        "SELECT job, pruned, sum(seq) AS n FROM results LEFT JOIN passes USING (job) GROUP BY ALL"
+    )
+    before = project.sql(f"{query} ORDER BY job")
+    project.zoowatch("export", "backup")
+    assert "write 90d" in project.zoowatch("prune", "--older-than", "90", expect=2).stderr
+    assert "is a folder" in project.zoowatch("prune", "--store", "backup", expect=2).stderr
+    project.zoowatch("prune", "--keep", "1")
+    assert "since been pruned" in project.zoowatch("export", "backup", expect=2).stderr
+    assert [project.json("import", "backup")["restored"] for _ in range(2)] == [4, 0]
+    assert project.sql(f"{query} ORDER BY job") == before
