@@ -95,6 +95,7 @@ def test_they_find_what_the_manual_says(newcomer, maintainer):
         return next(text for line, text in project.said.items() if line.startswith(start))
 
     assert "Fixed by: tvm@0.26.0" in said(newcomer, "zoowatch bisect")
+    assert "tvm@0.26.0: 1 good" in said(newcomer, "zoowatch bisect")  # One job, mended in two ways.
     for command in ("bisect", "reduce", "blame", "ir"):
         assert "FuseOpsByPattern" in said(newcomer, f"zoowatch {command}")
     assert "PR 101" in said(maintainer, "zoowatch bisect")

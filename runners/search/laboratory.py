@@ -77,9 +77,7 @@ class Laboratory:
                 known = {r.pairing: r for r in queries.results_of(store, [ready.build])}
                 found = [(q, known.get(q.job.pairing)) for q in questions if not q.stopwatch]
                 usable = [(q, r) for q, r in found if r and r.outcome != Outcome.UNTESTED]
-                sides = [
-                    self._note(question, revision, ready, result) for question, result in usable
-                ]
+                sides = {q: self._note(q, revision, ready, result) for q, result in usable}
                 if sides:
                     self._record(ready, "known", False, sides, 0.0)
 
@@ -91,11 +89,11 @@ class Laboratory:
         jobs = [question.on(builds[revision]) for question, revision in asked]
         tried = self._sweeper.run(jobs, list(builds.values()), rerun=confirming)
         results = queries.results_for(self._sweeper.recorder.store, jobs)
-        sides = defaultdict(list)
+        sides: dict[str, dict[Question, Seen]] = defaultdict(dict)
         for (question, revision), result in zip(asked, results, strict=True):
             if confirming and tried.get(result.job) == Outcome.UNTESTED:
                 result = replace(result, outcome=Outcome.UNTESTED, message="Its rerun failed.")
-            sides[revision].append(self._note(question, revision, builds[revision], result))
+            sides[revision][question] = self._note(question, revision, builds[revision], result)
         for revision, ready in builds.items():
             built = bool(unbuilt[revision]) and not self.unbuilt(revision)
             self._record(
@@ -109,7 +107,7 @@ class Laboratory:
         self._sweeper.run(jobs, [ready])
         results = queries.results_for(self._sweeper.recorder.store, jobs)
         sides = {q: q.side(ready, result) for q, result in zip(questions, results, strict=True)}
-        self._record(ready, "control", False, list(sides.values()), time.monotonic() - began)
+        self._record(ready, "control", False, sides, time.monotonic() - began)
         return sides
 
     def _note(self, question: Question, revision: str, ready: Ready, result: Result) -> Seen:
@@ -124,13 +122,14 @@ class Laboratory:
         return side
 
     def _record(
-        self, ready: Ready, purpose: str, built: bool, sides: list[Seen], seconds: float
+        self, ready: Ready, purpose: str, built: bool, sides: dict[Question, Seen], seconds: float
     ) -> None:
-        search, tally = self._search, Counter(sides)
+        jobs = {(q.job.pairing, side) for q, side in sides.items()}  # One may change in two ways.
+        search, tally = self._search, Counter(side for _, side in jobs)
         good, bad = tally[Seen.BEFORE], tally[Seen.AFTER]
         if search.fix:
             good, bad = bad, good
-        step = Step(ready.build.label, purpose, built, good, bad, len(sides) - good - bad, seconds)
+        step = Step(ready.build.label, purpose, built, good, bad, len(jobs) - good - bad, seconds)
         repeated = any(replace(each, seconds=seconds) == step for each in search.steps)
         search.steps.append(step)
         search.native_builds, search.native_seconds = self._sweeper.native_builds
