@@ -26,10 +26,16 @@ class Unbuildable(Untestable):
     """A commit does not build or load. Unlike other trouble, that is remembered."""
 
 
+def near_miss(word: str, known: Iterable[str], likeness: float = 0.75) -> str | None:
+    """By default, two swapped letters of four are near enough. Letter case never counts."""
+    names = {name.lower(): str(name) for name in sorted(known)}
+    close = difflib.get_close_matches(word.lower(), names, 1, likeness)
+    return names[close[0]] if close else None
+
+
 def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
     """A sentence that helps with a name that is not among `known`."""
-    names = {name.lower(): str(name) for name in sorted(known)}
-    close = difflib.get_close_matches(word.lower(), names, n=1)
-    if close:
-        return f"Did you mean {names[close[0]]!r}?"
-    return f"Known: {listing(list(names.values()), most)}." if names else ""
+    names = sorted(set(map(str, known)))
+    if close := near_miss(word, names, 0.6):
+        return f"Did you mean {close!r}?"
+    return f"Known: {listing(names, most)}." if names else ""

@@ -1,6 +1,5 @@
 """From the MODEL arguments to models."""
 
-import difflib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from zoo.config import Config, ModelSettings, local_path
-from zoo.errors import Untestable, UserError, suggest
+from zoo.errors import Untestable, UserError, near_miss, suggest
 from zoo.models import hub
 from zoo.models.folders import sources_at
 from zoo.models.model import Model, Source, identify
@@ -54,7 +53,7 @@ def select_models(
         if all(model.id != other.id for other in by_name[model.name]):
             by_name[model.name].append(model)
 
-    selection = Selection(mistakes=finder.mistakes, failures=finder.failures)
+    selection = Selection(mistakes=finder.mistakes, failures=finder.failures, notes=finder.notes)
     for name, namesakes in by_name.items():
         if len(namesakes) == 1:
             selection.models += namesakes
@@ -67,8 +66,8 @@ def select_models(
     present = {source.name for source in found}
     for name in config.models.keys() - present - {*declared}:
         # Most such entries are for models that this run leaves out.
-        if close := difflib.get_close_matches(name, present - config.models.keys(), 1, 0.8):
-            selection.notes.append(f"[models.{name}] matches no model here. Is it for {close[0]}?")
+        if close := near_miss(name.removesuffix(Path(name).suffix), present - config.models.keys()):
+            selection.notes.append(f"[models.{name}] matches no model here. Is it for {close}?")
     if tags and found and not by_name:
         known = {
             tag for s in found for tag in s.settings.overlaid_with(finder.settings_for(s)).tags
@@ -83,6 +82,7 @@ class _Finder:
         self.generate = generate
         self.mistakes: list[str] = []
         self.failures: list[Untestable] = []
+        self.notes: list[str] = []
         self._open_suites: list[str] = []
 
     def find_all(self, arguments: Sequence[str], base: Path) -> list[Source]:
@@ -118,7 +118,10 @@ class _Finder:
                 return []
             hint = suggest(pattern, (source.name for source in members))
             raise UserError(f"{suite} has no model {pattern!r}. {hint}")
-        return self._at(argument, base)
+        found, path = self._at(argument, base), local_path(argument, base)
+        if path.is_file() and (path.parent / "test_data_set_0").is_dir():
+            self.notes.append(f"To use the data sets beside {path.name}, name its folder instead.")
+        return found
 
     def _at(self, place: str, base: Path) -> list[Source]:
         if place.startswith("hf:"):
@@ -127,9 +130,13 @@ class _Finder:
         if not place or not path.exists():
             names = [*SUITES, *self.config.suites]
             names += [name for name, entry in self.config.models.items() if entry.declares]
+            beside = near_miss(path.name, (each.name for each in path.parent.glob("*")))
+            hint = f"Did you mean {beside!r}?" if beside and place else suggest(place, names)
+            if hint.startswith("Known") and place.isidentifier():
+                hint += f" A suite's model is written SUITE:{place}."
             raise UserError(
                 f"{place!r} is not a suite or a model's name, and there is no file or folder "
-                f"{path}. {suggest(place, names)}"
+                f"{path}. {hint}"
             )
         return sources_at(path)
 

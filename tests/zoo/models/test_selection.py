@@ -39,7 +39,15 @@ def test_the_model_zoo_layout_is_one_model_with_its_files_in_numeric_order(selec
     models.save_data_set(project.folder / "resnet", 0, [np.zeros(1)] * 11, [])
     (model,) = select("resnet").models
     assert model.name == "resnet"
+    assert "name its folder" in select("resnet/resnet50-v1-7.onnx").notes[0]
     assert [file.stem for file in model.data_sets[0].inputs][-2:] == ["input_9", "input_10"]
+
+
+@pytest.mark.parametrize("name", ["rleu", "RELU", "relu.onnx"])
+def test_settings_for_a_misspelt_model_are_pointed_out(select, project, name):
+    models.save(project.folder / "relu.onnx")
+    (note,) = select("relu.onnx", config=f'models."{name}".atol = 1\nmodels.other.atol = 1').notes
+    assert note.endswith("Is it for relu?")
 
 
 def test_the_config_names_tunes_tags_and_groups_models(select):
@@ -63,6 +71,8 @@ def test_the_config_names_tunes_tags_and_groups_models(select):
         ("zoowatch.toml", "", "It reads .onnx, .tflite"),
         ("loop", "suites.loop.models = ['loop']", "includes itself"),
         ("nets/b.onnx", "models.b.inputs.x = 'absent.npy'", "absent.npy: no such file"),
+        ("nets/b.onx", "", "Did you mean 'b.onnx'?"),
+        ("mlp", "", "SUITE:mlp"),
         ("hf:org/repo", "", "hf:ORG/REPO/FILE"),
     ],
 )
