@@ -66,7 +66,9 @@ def _compare(index: int, got: Array, want: Array, tolerance: Tolerance) -> float
     worst = int(np.argmax(np.where(wrong, gap, -1.0)))
     where = [int(i) for i in np.unravel_index(worst, want.shape)] if want.shape else []
     finite = b[np.isfinite(b)].real
-    span = f"; expected values span {finite.min():.4g} to {finite.max():.4g}" if finite.size else ""
+    span = ""
+    if finite.size > 1:
+        span = f"; expected values span {finite.min():.4g} to {finite.max():.4g}"
     raise Mismatch(
         f"wrong values: {int(wrong.sum())} of {wrong.size} in output {index}; the worst, at "
         f"{where}, is {a[worst]:.7g} and should be {b[worst]:.7g} ± {allowed[worst]:.2g}{span}",

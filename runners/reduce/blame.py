@@ -62,7 +62,7 @@ def blame(sweeper: Sweeper, variant: Variant, ready: Ready) -> Blame:
         guilty, note = _in_the_pipeline(own, outcomes)
     if guilty is None:
         return Blame(variant.job.key, None, note)
-    (shown,) = run({"ir": [guilty.seq]})
+    (shown,) = run({"ir": [guilty.seq], "briefly": True})
     return Blame(
         variant.job.key, guilty.name, note, [each for each in shown.ir if each["seq"] == guilty.seq]
     )

@@ -26,13 +26,14 @@ from runners.reduce.scripts import Setting, script_for
 from runners.references import case_file
 from zoo.builds import Build, package_changes
 from zoo.errors import UserError
-from zoo.ir import Blame
+from zoo.ir import Blame, text_of
 from zoo.reports.markdown import code
 from zoo.specs import abbreviate
 from zoo.words import count, listing, place
 
 MANIFEST = "bundle.json"
 LARGEST_KEPT = 32 << 20  # bytes of a bundle in the store
+_LONGEST_IR = 15_000  # Two of them and the rest fit in a GitHub issue.
 
 
 def check_folder(folder: Path) -> list[str]:
@@ -226,9 +227,26 @@ class Bundle:
             self.verified,
         ]
         if diagnostic := progress.attempt.diagnostic:
-            shown = code(_without_paths(diagnostic[-6000:]), block=True)
-            parts.append(f"<details><summary>Diagnostic</summary>\n\n{shown}\n\n</details>")
-        return "\n\n".join(parts) + "\n"
+            parts.append(_folded("Diagnostic", _without_paths(diagnostic[-6000:])))
+        return "\n\n".join([*parts, *self._ir(progress)]) + "\n"
+
+    def _ir(self, progress: Progress) -> list[str]:
+        """Around the guilty pass."""
+        kept = self.blame.ir if self.blame else progress.attempt.ir
+        own = [each for each in kept if each["name"] == self.pass_name]
+        return [
+            _folded(f"The IR {each['side']} the pass", _cut(text_of(each)))
+            for each in own
+            if each["seq"] == own[-1]["seq"]
+        ]
+
+
+def _folded(title: str, text: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{code(text, block=True)}\n\n</details>"
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_IR else f"{text[:_LONGEST_IR]}\n[cut]"
 
 
 def _save(draft: Path, role: str, index: int, value: Any, model_format: str) -> str:

@@ -107,6 +107,7 @@ class Reducer:
                 faults=result.faults,
                 message=detail.attempt["message"],
                 diagnostic=detail.attempt["diagnostic"],
+                ir=detail.attempt["ir"] or [],
                 pipeline_passes=detail.attempt["pipeline_passes"] or [],
             )
         (first,) = run_variants(self.sweeper, [(Variant(jobs[0]), bad)])

@@ -85,9 +85,10 @@ def _functions_of(ir: str) -> str:
         and getattr(node, "name", "") != "count_composites"
     ]
     imports = [each for each in kept if each.startswith(("import ", "from "))]
+    made = ("import tvm", f"from tvm import {ir}")  # by the template
     rest = "\n\n\n".join(each for each in kept if each not in imports)
     return (
-        "\n".join([*imports, "", "", rest])
+        "\n".join([*(each for each in imports if each not in made), "", "", rest])
         .replace("NoSuchPass(", "LookupError(")
         .replace("Skip(", "RuntimeError(")
     )
