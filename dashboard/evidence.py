@@ -1,7 +1,7 @@
 """What the store keeps of a failure for readers with no compiler: its IR, and its bundle."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 
 import streamlit as st
@@ -38,7 +38,8 @@ def offer_bundles(store: Store, bundles: Sequence[Row]) -> None:
             markup.show(markup.dim(f"{what}, from {row['model']}."))
 
 
-def show_ir(snapshots: Sequence[Snapshot]) -> None:
+def show_ir(snapshots: Sequence[Snapshot], innocent: Container[str | None]) -> None:
+    """The `innocent` passes fail their check on every model, and so come last."""
     views = {
         f"{each['side']}-{each['seq']}": (f"{each['side'].capitalize()} {each['name']}", each)
         for each in snapshots
@@ -49,15 +50,12 @@ def show_ir(snapshots: Sequence[Snapshot]) -> None:
         for e in snapshots
         if {f"before-{e['seq']}", f"after-{e['seq']}"} <= views.keys()
     }
+    names = {str(each["seq"]): each["name"] for each in snapshots}
     titles = changes | titles
-    if not titles:
-        return
+    order = sorted(titles, key=lambda key: names[key.partition("-")[2]] in innocent)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         markup.heading("The IR")
-        chosen = (
-            address.choice("IR", "ir", list(titles), next(iter(titles)), titles.__getitem__, 420)
-            or ""
-        )
+        chosen = address.choice("IR", "ir", order, order[0], titles.__getitem__, 420) or ""
     if chosen in changes:
         before, after = (
             text_of(views[chosen.replace("diff", side)][1]) for side in ("before", "after")

@@ -93,6 +93,6 @@ def _notes(screening: Screening, timings: Sequence[Timing]) -> list[str]:
     if screening.other_hardware:
         notes.append(
             f"The first times of {count(screening.other_hardware, 'job')} are from other "
-            "hardware, and were not compared."
+            "or unknown hardware, and were not compared."
         )
     return notes

@@ -51,7 +51,8 @@ def show(history: History) -> None:
     if comparison.suspects or comparison.timing_notes:
         markup.heading("Time and memory", " ".join(comparison.timing_notes))
     if comparison.suspects:
-        markup.show("Suspects, from single samples. `zoowatch run` with both builds decides them.")
+        run = tag("code", "zoowatch run")
+        markup.show("Suspects, from single samples. ", run, " with both builds decides them.")
         table("suspects", ["Suspect"], comparison.suspects, lambda each: [str(each)], per_page=10)
     _packages(old, new)
     left_out = [("flaky", r) for r in diff.flaky] + [("untested", r) for r in diff.untested]

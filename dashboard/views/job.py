@@ -1,5 +1,6 @@
 """One job's nested passes with their verdicts, beside the same job on another build."""
 
+import shlex
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,7 +14,9 @@ from zoo.analysis.diff import latest
 from zoo.analysis.divergence import Pair, blamed_run, first_difference, near, side_by_side
 from zoo.builds import Build
 from zoo.history import History
+from zoo.outcomes import Outcome
 from zoo.results import PassRun, Result
+from zoo.specs import abbreviate
 from zoo.store import queries, trends
 from zoo.store.queries import Detail
 from zoo.store.rows import Scope
@@ -51,6 +54,9 @@ def show(history: History) -> None:
         markup.code(result.message)
     if this.detail and this.detail.blame:
         markup.show(this.detail.blame.note)
+    elif result.outcome == Outcome.MISMATCH and this.passes:
+        markup.show(markup.dim("To find the pass behind it:"))
+        markup.code(_command("blame", result))
     bundles = queries.bundles_of(history.store, [result.model])
     evidence.offer_bundles(history.store, [row for row in bundles if row["job"] == result.job])
 
@@ -72,14 +78,27 @@ def show(history: History) -> None:
         )
         address.pin(against=against)
         other = _side(history, against or "", scope)
+        if other and other.result.inherited_from not in (None, this.build.label):
+            # Only the commit that ran it has passes to show.
+            other = _side(history, str(other.result.inherited_from), scope) or other
         difference = first_difference(this.passes, other.passes) if other else None
         if other:
             markup.show(_difference_text(this, other, difference))
     sides = [this, *filter(None, [other])]
     _timelines(sides)
     _pass_table(sides, difference)
-    evidence.show_ir(this.detail.ir if this.detail else [])
+    if this.detail and this.detail.ir:
+        usual = {fault["pass_name"] for fault in result.faults if fault["usual"]}
+        evidence.show_ir(this.detail.ir, usual - {result.pass_name})
+    elif this.passes and result.outcome != Outcome.PASS:
+        markup.heading("The IR", "This store holds none for the job. To print it:")
+        markup.code(_command("ir", result))
     _details(this)
+
+
+def _command(name: str, result: Result) -> str:
+    flags = ["--build", abbreviate(result.build), "--pipeline", result.pipeline]
+    return shlex.join(["zoowatch", name, result.model, *flags, "--target", result.target])
 
 
 def _side(history: History, label: str, scope: Scope) -> Side | None:
@@ -103,8 +122,9 @@ def _difference_text(this: Side, other: Side, difference: tuple[PassRun, PassRun
     if ours.wall_ms is None or theirs.wall_ms is None:
         return join("They part in ", name, ", which ends on one build only.")
     from_start = ours.stage == "import" or ours.seq == 0
-    doubt = " That may be only in form: builds with other IR node types always do." * from_start
-    return join("The IR first differs after ", name, f".{doubt}")
+    command = tag("code", "zoowatch ir --against")
+    doubt = [" That may be only in form; ", command, " compares the substance."] * from_start
+    return join("The IR first differs after ", name, ".", *doubt)
 
 
 def _verdict(run: PassRun) -> tuple[str, str]:
@@ -159,14 +179,16 @@ def _pass_table(sides: list[Side], difference: tuple[PassRun, PassRun] | None) -
 
     def cells(pair: Pair) -> list[object]:
         found: list[object] = []
-        for run, culprit in zip(pair, blamed, strict=False):
+        for run, culprit, side in zip(pair, blamed, sides, strict=False):
             if run is None:
                 found += [None] * 3
                 continue
             text, colour = _verdict(run)
             name = join("    " * run.depth, tag("b", run.name) if run is culprit else run.name)
+            # The pass behind a wrong answer passes its check.
+            guilt = palette.COLOUR[side.result.outcome] if colour == palette.GREEN else colour
             found += [
-                Cell(run.name, name, look="tight", colour=colour if run is culprit else None),
+                Cell(run.name, name, look="tight", colour=guilt if run is culprit else None),
                 number(run.self_cpu_ms, 2),
                 Cell(text[2:], markup.badge(text, colour), tooltip=run.diagnostic),
             ]

@@ -37,9 +37,8 @@ def show(history: History) -> None:
     seen = {outcome for row in rows for outcome in row["outcomes"].values()}
     legend = join(*(outcome_badge(each) for each in Outcome if each in seen), between=" ")
     changing = sum(row["changes"] for row in rows)
-    note = (
-        f"{count(len(rows), 'row')}. The {changing:,} that change come first. A cell opens its job."
-    )
+    order = f", the {changing:,} with a change first" * bool(changing)
+    note = f"{count(len(rows), 'row')}{order}. A cell opens its job."
     markup.show(markup.dim(note, " ", legend if narrow else ""))
 
     def cells(row: Row) -> list[object]:

@@ -86,7 +86,8 @@ def show(history: History) -> None:
             if points:
                 charts.series(points, builds, label)
             else:
-                markup.show(markup.dim(f"{label}: not measured."))
+                passed = any(r["outcome"] == Outcome.PASS for r in rows)
+                markup.show(markup.dim(f"{label}: {'not measured' if passed else 'none passed'}."))
 
     def cells(row: Row) -> list[object]:
         where = place(row["pass_name"], row["stage"]).strip()

@@ -71,7 +71,7 @@ def _status(history: History, lines: Sequence[Line], regressions: Sequence[Regre
     if standing:
         new = sum(each.is_new for each in standing)
         colour, text = palette.VERMILION, f"✖ {count(len(standing), 'open regression')}"
-        text += f", {new:,} new on the latest build" if new else ", none of them new"
+        text += f", {new:,} new on the latest build" if new else ", nothing new"
     elif not trends.any_pair(history.store, lines, history.scope):
         colour, text = (
             palette.SKY,

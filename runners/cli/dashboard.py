@@ -42,7 +42,8 @@ def dashboard(
     if not bound.is_loopback:
         terminal.say("Anyone who can reach this port can read the store: there is no login.")
     where = url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    terminal.say(f"The dashboard of {path} is at {where} (Ctrl-C stops it).")
+    named = options.locate(config, store)[1]
+    terminal.say(f"The dashboard of {named} is at {where} (Ctrl-C stops it).")
     # -P: a folder called dashboard or zoo where the user stands must not be taken for ours.
     command = [
         sys.executable,

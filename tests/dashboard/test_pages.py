@@ -81,6 +81,8 @@ def test_a_real_sweep_through_every_page(page, releases):
         )
         click(page, "≠ mismatch")
         expect(page.get_by_text("The IR first differs after")).to_be_visible()
+        expect(page.get_by_text("zoowatch blame qdq_conv_chain --build")).to_be_visible()
+        expect(page.locator("code", has_text="R.nn.conv2d")).to_be_visible()  # not lowered TIR
         click(page, "this model over builds")
         expect(row(page, "history").nth(1)).to_have_text("✓ pass")
         click(settled(page), "Passes")
@@ -110,7 +112,9 @@ def test_an_empty_store_says_what_to_run_and_new_results_appear_as_plain_text(pa
         failure = {"message": text, "pass_name": text, "passes": [PassRun(0, None, 0, text, "", 0)]}
         records.add_commit(store, 0, -1, 0)
         records.add_commit(store, 1, 0, 1, subject=text, link="javascript:alert(1)")
-        records.add_result(store, text, 0, "P")
+        records.add_commit(store, -1, -2, -1)
+        records.add_result(store, text, -1, "P", passes=failure["passes"])
+        records.add_result(store, text, 0, "P", inherited_from=records.label(-1))
         records.add_result(store, text, 1, "E", **failure)
         records.add_result(store, "lost", 1, "?")
         store.put(
@@ -134,6 +138,7 @@ def test_an_empty_store_says_what_to_run_and_new_results_appear_as_plain_text(pa
         assert not page.locator("a[href^=javascript]").count()
         click(page, "! error")
         expect(page.get_by_role("heading", name=f"{text} on acme")).to_be_visible()
+        expect(row(page, "passes").nth(3)).to_have_text(text)  # from the commit that ran it
         click(settled(page), "Runs")
         expect(row(page, "runs").nth(2)).to_have_text(text)
         expect(row(page, "untested").nth(2)).to_have_text("The node was lost.")
