@@ -58,12 +58,12 @@ class Workshop:
         return make_plan(wanted, specs, self.catalog, self.config, self.reporter)
 
     @contextmanager
-    def sweeping(self, reporter: Reporter | None = None) -> Iterator[Sweeper]:
+    def sweeping(self, reporter: Reporter | None = None, aside: bool = False) -> Iterator[Sweeper]:
         """One run in the store, with one Ray."""
         address = self.address or (os.environ.get("RAY_ADDRESS", "auto") if _is_ray_job() else None)
         machines = Machines(self.config.cache.limit, self.config.cluster, self.cpus, address)
         with (
-            Recorder(self.store, shlex.join(sys.argv[1:])) as recorder,
+            Recorder(self.store, shlex.join(sys.argv[1:]), aside) as recorder,
             Sweeper(recorder, reporter or self.reporter, machines) as sweeper,
         ):
             yield sweeper

@@ -6,14 +6,16 @@ import typer
 
 from runners.cli import options, terminal
 from runners.cli.options import Exit
-from zoo.specs import DEFAULT_SPEC
 
-BuildOption = Annotated[str, typer.Option("--build", metavar="SPEC", help="Its build.")]
+BuildOption = Annotated[
+    str | None,
+    typer.Option("--build", metavar="SPEC", help="Default: the latest on which it failed."),
+]
 
 
 def ir(
     model: options.ModelArgument,
-    build: BuildOption = DEFAULT_SPEC,
+    build: BuildOption = None,
     pass_name: Annotated[
         str | None,
         typer.Option(
@@ -38,12 +40,13 @@ def ir(
 ) -> None:
     """Compile a job again, and print its IR before and after a pass."""
     from runners.reduce.printing import around_pass, between_builds
-    from runners.search.scope import one_job
+    from runners.search.scope import likeliest_build, one_job
     from runners.workshop import Workshop
 
     shop = Workshop(*options.locate(config, store), terminal, address=address)
+    build = build or likeliest_build(shop, model, pipeline, other_than=against)
     job, builds = one_job(shop, model, [*filter(None, [against]), build], pipeline, target)
-    with shop.sweeping(terminal.Briefly()) as sweeper:
+    with shop.sweeping(terminal.Briefly(), aside=True) as sweeper:
         show = between_builds if against else around_pass
         found = show(sweeper, job, sweeper.prepare(builds), pass_name)
     diff = found.diff
@@ -62,7 +65,7 @@ def ir(
 
 def blame(
     model: options.ModelArgument,
-    build: BuildOption = DEFAULT_SPEC,
+    build: BuildOption = None,
     pipeline: options.PipelineOption = None,
     target: options.TargetOption = None,
     address: options.AddressOption = None,
@@ -72,12 +75,13 @@ def blame(
 ) -> None:
     """Find the pass after which a model's answer turns wrong."""
     from runners.reduce.blame import blame_job
-    from runners.search.scope import one_job
+    from runners.search.scope import likeliest_build, one_job
     from runners.workshop import Workshop
 
     shop = Workshop(*options.locate(config, store), terminal, address=address)
+    build = build or likeliest_build(shop, model, pipeline)
     job, builds = one_job(shop, model, [build], pipeline, target)
-    with shop.sweeping(terminal.Briefly()) as sweeper:
+    with shop.sweeping(terminal.Briefly(), aside=True) as sweeper:
         sweeper.run([job], builds)
         found = blame_job(sweeper, job, builds[0])
     if as_json:

@@ -39,7 +39,7 @@ def reduce(
     check_folder(out)
     shop = Workshop(*options.locate(config, store), terminal, cpus, address)
     job, builds = one_job(shop, model, [bad, *filter(None, [good])], pipeline, target)
-    with shop.sweeping(terminal.Briefly()) as sweeper:
+    with shop.sweeping(terminal.Briefly(), aside=True) as sweeper:
         bundle = Reducer(sweeper, terminal, seconds).reduce(
             job, builds[0], next(iter(builds[1:]), None), out
         )

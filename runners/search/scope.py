@@ -13,14 +13,15 @@ from runners.plan import Wanted
 from runners.workshop import Workshop
 from zoo.analysis.diff import latest
 from zoo.config import BUILT_IN_PIPELINES, Config
-from zoo.errors import UserError
+from zoo.errors import UserError, near_miss
 from zoo.jobs import Job
 from zoo.models.suites import SUITES
 from zoo.outcomes import RANK
 from zoo.results import Result
-from zoo.specs import Spec, parse_single
+from zoo.specs import DEFAULT_SPEC, Spec, abbreviate, parse_single
 from zoo.store import queries
 from zoo.store.database import Store
+from zoo.store.rows import Scope
 from zoo.words import listing
 
 
@@ -79,20 +80,47 @@ def _completed(wanted: Wanted, stored: list[Result], config: Config) -> Wanted:
     pipelines = {result.pipeline for result in stored} & {*BUILT_IN_PIPELINES, *config.pipelines}
     # A model may be named as the results name it.
     found_in = {r.model: r.origin for r in stored if r.origin and not r.origin.startswith("hf:")}
-    named = [
-        f"{found_in[name]}:{glob.escape(name)}"
-        if name in found_in
-        and name not in (*declared, *config.suites, *SUITES)
-        and not Path(name).exists()
-        else name
-        for name in wanted.models
-    ]
+
+    def located(name: str) -> str:
+        if name in (*declared, *config.suites, *SUITES) or Path(name).exists():
+            return name
+        if name in found_in:
+            return f"{found_in[name]}:{glob.escape(name)}"
+        if not {":", "/"} & set(name) and (close := near_miss(name, found_in)):
+            raise UserError(f"No model is called {name!r}. Did you mean {close!r}?")
+        return name
+
     return replace(
         wanted,
-        models=named or list(dict.fromkeys([*declared, *origins])),
+        models=list(map(located, wanted.models)) or list(dict.fromkeys([*declared, *origins])),
         pipelines=wanted.pipelines or sorted(pipelines),
         targets=wanted.targets or sorted({result.target for result in stored}),
     )
+
+
+def _stored_of(model: str, store: Store) -> list[Result]:
+    """The results of a MODEL argument on any build, oldest build first."""
+    builds = queries.stored_builds(store)
+    order = {build.label: index for index, build in enumerate(builds)}
+    names = {model, model.rpartition(":")[2], Path(model).stem}
+    found = [r for name in names for r in queries.results_of(store, builds, Scope(model=name))]
+    return sorted(latest(found), key=lambda result: order[result.build])
+
+
+def likeliest_build(
+    shop: Workshop, model: str, pipeline: str | None, other_than: str | None = None
+) -> str:
+    """The latest on which a model failed, or else on which it ran."""
+    own = [
+        each
+        for each in _stored_of(model, shop.store)
+        if pipeline in (None, each.pipeline)
+        and not (other_than and each.build.startswith(other_than))
+    ]
+    failed = [each for each in own if RANK.get(each.outcome, 0)]
+    label = (failed or own)[-1].build if own else DEFAULT_SPEC
+    shop.reporter.say(f"Taking {abbreviate(label)}, as there is no --build.")
+    return label
 
 
 def one_job(
@@ -102,12 +130,13 @@ def one_job(
     specs = shop.catalog.expand([str(parse_single(text)) for text in builds])
     if len(specs) < len(builds):
         raise UserError(f"{builds[0]} and {builds[1]} are the same build. Name two.")
-    stored = _stored_on(specs, shop.store)
+    anywhere = _stored_of(model, shop.store)
+    stored = [*anywhere, *_stored_on(specs, shop.store)]
     names = _completed(Wanted([model]), stored, shop.config).models
     own = [
         each
-        for each in stored
-        if each.model in (model, model.rpartition(":")[2], Path(model).stem)
+        for each in anywhere
+        if each.build in map(str, specs)
         and each.pipeline in (*BUILT_IN_PIPELINES, *shop.config.pipelines)
         and pipeline in (None, each.pipeline)
     ]

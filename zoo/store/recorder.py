@@ -32,8 +32,10 @@ _PAUSE_FACTOR = 25
 
 
 class Recorder:
-    def __init__(self, store: Store, command: str) -> None:
+    def __init__(self, store: Store, command: str, aside: bool = False) -> None:
+        """An `aside` looks into one job. It counts as a run only if that has no result yet."""
         self.store = store
+        self._aside = aside
         self._id = uuid.uuid4().hex
         self._run: dict[str, Any] = {
             "id": self._id,
@@ -61,6 +63,8 @@ class Recorder:
             self.flush()
         else:  # What stays in the spool is ingested by the next command.
             with contextlib.suppress(UserError):
+                if self._aside:  # Whatever went wrong after its job left no gap.
+                    self._beat(finished_at=now())
                 self.flush()
 
     def plan(self, jobs: Sequence[Job], builds: Iterable[Build]) -> None:
@@ -141,7 +145,8 @@ class Recorder:
         """A run that is not heard of for a while was killed."""
         with self._beating:
             self._run |= news | {"seen_at": now()}
-            self.store.put({"runs": [self._run]})
+            if self._planned or not self._aside:
+                self.store.put({"runs": [self._run]})
 
     def _keep_ingesting(self) -> None:
         pause = _SHORTEST_PAUSE

@@ -11,9 +11,12 @@ import onnx
 import pytest
 from playwright.sync_api import expect
 
+from dashboard.markup import tint
+from dashboard.palette import VERMILION
 from tests.support import large_networks, models
 from tests.support.browser import chromium, serving
 from tests.support.project import ROOT, Project, wait_until
+from zoo.ir import text_of
 
 BAD, GOOD = "tvm@0.25.0.post1", "tvm@0.26.0"
 PLANTED = ROOT / "tests/support/planted_passes.py"
@@ -42,6 +45,8 @@ def test_a_large_network_shrinks_to_two_convolutions_and_one_pass(reduced):
     report = (reduced.folder / "out/report.md").read_text()
     assert report.startswith(f"# mismatch in FuseOpsByPattern on {BAD}")
     assert str(reduced.folder) not in report
+    _, before, after = report.split("<summary>The IR ")
+    assert (before.count("R.nn.conv2d"), after.count("R.nn.conv2d")) == (2, 1)
 
 
 def test_the_reproducer_needs_only_its_compiler_and_fails_on_the_bad_build_alone(reduced, cache):
@@ -62,12 +67,23 @@ def test_the_ir_of_two_builds_first_differs_at_the_guilty_pass(reduced):
     assert reduced.json("ir", *small, "--build", BAD)["pass"] == "FuseOpsByPattern"
 
 
+def test_a_stored_name_is_enough_and_a_look_at_it_is_no_run(reduced):
+    runs = reduced.sql("FROM raw.runs")
+    done = reduced.zoowatch("ir", "shared_composites", "--pass", "FuseOpsByPatern", expect=2)
+    assert f"Taking {BAD}" in done.stderr and "Did you mean 'FuseOpsByPattern'?" in done.stderr
+    done = reduced.zoowatch("blame", "shared_compsites", "--build", BAD, expect=2)
+    assert "Did you mean 'shared_composites'?" in done.stderr
+    assert reduced.sql("FROM raw.runs") == runs
+
+
 def test_the_dashboard_shows_the_ir_and_offers_the_bundle(reduced):
     with serving(reduced) as server, chromium() as browser:
         page = browser.new_page()
         page.goto(f"{server.url}/matrix")
         page.get_by_role("link", name="≠ mismatch").click()
         expect(page.locator("code", has_text="+    def fused_relax_dequantize")).to_be_visible()
+        guilty = page.locator("table#passes td", has=page.locator("b"))
+        expect(guilty).to_have_attribute("style", tint(VERMILION))
         with page.expect_download() as download:
             page.get_by_role("button", name="Download the bundle").click()
         saved = zipfile.ZipFile(download.value.path())
@@ -85,6 +101,7 @@ def test_another_format_keeps_its_model_and_loses_its_innocent_passes(project):
     summary = project.json("reduce", "frontends:twin_dense_tflite", *arguments)
     assert (summary["nodes"], summary["passes"]["after"]) == (None, ["acme.Raise"])
     assert summary["reproduces"] and "The model was left alone" in summary["notes"][0]
+    assert "The IR before the pass" in (project.folder / "out/report.md").read_text()
     assert project.sql("SELECT len(ir) > 0 AS kept FROM raw.attempts") == [{"kept": True}]
 
     project.write("mine/notes.txt", "keep")
@@ -129,9 +146,11 @@ def test_a_reproducer_for_onnx_runtime_fails_where_the_job_did(project):
 
 def test_a_wrong_import_is_not_blamed_on_a_pass(project):
     def negative_infinity(g):
-        logarithm = g.op("Log", g.op("Relu", g.input("x", [16])))
+        logarithm = g.op("Log", g.op("Relu", g.input("x" * 110_000, [16])))
         return [g.op("IsInf", logarithm, detect_negative=0)]
 
     models.save(project.folder / "net.onnx", negative_infinity)
     found = project.json("blame", "net.onnx", "--build", "tvm@installed")
     assert found["note"].startswith("The import did it")
+    kept = [text_of(each) for each in project.sql("SELECT ir FROM raw.blames")[0]["ir"]]
+    assert max(map(len, kept)) == 200_000 + len("\n[cut]")
