@@ -59,6 +59,18 @@ def test_a_tenth_more_in_one_model_is_found_with_its_pass_and_its_interval():
     assert covered >= 8
 
 
+def test_a_total_swollen_by_a_busy_machine_hides_no_pass():
+    """As measured: a compile of 60 ms in a duel took 116 and 80 ms in two sweeps."""
+    world = World(0)
+    pairs = {job: world.pair(job, 0.1) for job in JOBS}
+    others = dict.fromkeys("abcdefg", 2.0)
+    pairs["job7"] = (
+        Sample({COMPILE: 116}, others | {"Fold": 0.3}, "here", "old"),
+        Sample({COMPILE: 80}, dict.fromkeys(others, 1.4) | {"Fold": 4.0}, "here", "new"),
+    )
+    assert (COMPILE, "job7") in [(each.kind, each.subject) for each in screen(pairs, 0.05).suspects]
+
+
 def test_a_broad_slowdown_is_decided_on_a_few_models():
     world = World(0, extra=lambda job: 1000 if job == "job7" else 60)
     broad, *worst = world.confirmed()
