@@ -129,9 +129,15 @@ class Bench:
 
 
 def loops_for_a_tenth(bench, sweeper, old, victim):
-    """Scaled from a slowdown so large that its size is known closely."""
-    bench.alarms(sweeper, old, bench.sweep(sweeper, VICTIM=victim, LOOPS=str(TRIAL_LOOPS)))
-    return round(TRIAL_LOOPS * 0.1 / (max(bench.ratios) - 1))
+    """Scaled from a large slowdown, then from several near the aim: one alone can be half off."""
+    loops = TRIAL_LOOPS
+    for tries in (1, 5):
+        sizes = []
+        for _ in range(tries):
+            bench.alarms(sweeper, old, bench.sweep(sweeper, VICTIM=victim, LOOPS=str(loops)))
+            sizes += sorted(bench.ratios)[-1:]
+        loops = round(loops * 0.1 / (statistics.median(sizes) - 1))
+    return loops
 
 
 def main(folder):
