@@ -16,7 +16,7 @@ test: $(INSTALLED)
 	$(BIN)/python -m compileall -q zoo runners dashboard
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-# About 80 minutes on two cores. For one of them: make bench BENCHMARKS=sweep_time
+# About 90 minutes on two cores. For one of them: make bench BENCHMARKS=sweep_time
 BENCHMARKS ?= sweep_time checking_cost inherited_jobs scale intake bisect_builds dashboard_pages \
 	latency_alarms reduce_time
 
