@@ -76,7 +76,10 @@ class Preparer:
         if to == model.format:
             return _order(job, None)
         if reason := _facts(model)["invalid"]:
-            return Attempt(job.key, Outcome.INVALID, "validate", message=str(reason))
+            unreadable = not _facts(model)["readable"]
+            return Attempt(
+                job.key, Outcome.INVALID, "validate", message=str(reason), unreadable=unreadable
+            )
         conversion = Conversion(model, to)
         if fault := conversion.fault:
             return Attempt(

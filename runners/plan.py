@@ -1,9 +1,10 @@
 """From what the user named to jobs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from runners import references
 from runners.builds.catalog import Catalog
@@ -40,17 +41,22 @@ class Plan:
 
 
 def make_plan(
-    wanted: Wanted, specs: Sequence[Spec], catalog: Catalog, config: Config, reporter: Reporter
+    wanted: Wanted,
+    specs: Sequence[Spec],
+    catalog: Catalog,
+    config: Config,
+    reporter: Reporter,
+    stored: Mapping[str, str] | None = None,
 ) -> Plan:
+    """`stored` has the file that each model's name in the store meant last."""
     names = dict.fromkeys(wanted.pipelines or ["default"])
     pipelines = [find_pipeline(name, config) for name in names]
     # Builds mostly wait for the network, so they go on while the suites are made.
     pool = ThreadPoolExecutor(available_cpus())
     try:
         futures = [pool.submit(catalog.make_ready, spec) for spec in specs]
-        selection = select_models(
-            wanted.models, config, lambda name: references.generate(name, reporter.say), wanted.tags
-        )
+        generate = partial(references.generate, say=reporter.say)
+        selection = select_models(wanted.models, config, generate, wanted.tags, stored)
         if not selection.models:
             raise next(iter(selection.failures), UserError("\n".join(selection.mistakes)))
         _check_size(len(selection.models), len(specs), len(pipelines), len(wanted.targets) or 1)

@@ -15,8 +15,10 @@ from runners.reporter import Reporter
 from runners.sweep import Machines, Sweeper
 from zoo.config import Config, LatencySettings
 from zoo.errors import UserError
+from zoo.models.removals import changes_to_the_zoo
 from zoo.specs import Spec
 from zoo.store.database import Store
+from zoo.store.names import note_removals, stored_names
 from zoo.store.recorder import Recorder
 
 
@@ -54,8 +56,11 @@ class Workshop:
         return Store.create(self.store_path)
 
     def plan(self, wanted: Wanted, specs: Sequence[Spec]) -> Plan:
-        _ = self.store  # Before the long work, in case it cannot be made.
-        return make_plan(wanted, specs, self.catalog, self.config, self.reporter)
+        names = stored_names(self.store)
+        files = {each.name: each.path for each in names if each.path and not each.removed}
+        plan = make_plan(wanted, specs, self.catalog, self.config, self.reporter, files)
+        note_removals(self.store, changes_to_the_zoo(names, plan.selection, self.config))
+        return plan
 
     @contextmanager
     def sweeping(self, reporter: Reporter | None = None, aside: bool = False) -> Iterator[Sweeper]:

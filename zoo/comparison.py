@@ -1,15 +1,17 @@
 """All that the store says of two builds. `diff`, the reports and the dashboard read this."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from zoo.analysis.diff import Diff, diff_results, latest
+from zoo.analysis.diff import Diff, diff_results
 from zoo.analysis.known import excuse, now_passing
 from zoo.analysis.latency.screening import Screening, screen, worth_asking
 from zoo.analysis.latency.slowdowns import effect
+from zoo.analysis.pairing import latest
+from zoo.analysis.verdicts import is_tested
 from zoo.builds import Build
 from zoo.config import Config
-from zoo.results import Result
+from zoo.results import Case, Result
 from zoo.store import latency, queries
 from zoo.store.database import Store
 from zoo.store.rows import Scope
@@ -47,18 +49,25 @@ def compare(
     config: Config,
     scope: Scope | None = None,
     sides: tuple[list[Result], list[Result]] | None = None,
+    doubts: Mapping[Case, str] | None = None,
 ) -> Comparison:
-    """With `sides`, only of those results."""
+    """Compares all their stored results, unless `sides` gives those of the old and the new build.
+
+    `doubts` has the jobs that the caller knows to have no verdict, each with the reason.
+    """
     before, after = sides or (queries.results_of(store, [each], scope) for each in (old, new))
     timings = latency.timings_among(store, [old, new]) if old.id != new.id else []
-    diff = diff_results(before, after, timings, lambda change: excuse(config.known, change))
+    diff = diff_results(before, after, timings, lambda change: excuse(config.known, change), doubts)
+    # A build with no job at all has not named itself.
+    diff.untested = [replace(each, build=each.build or new.label) for each in diff.untested]
     names = {result.pairing: result.model for result in after}
     samples = latency.first_samples(store, old, new, scope) if old.id != new.id else {}
     screening = screen({k: v for k, v in samples.items() if k in names}, config.latency.threshold)
     suspects = _unconfirmed(screening, timings, names, 1 + config.latency.threshold)
     flagged = now_passing(config.known, latest(before), latest(after))
     notes = _notes(screening, timings) if samples else []
-    return Comparison(old, new, diff, latest(after), suspects, notes, flagged)
+    results = [each for each in latest(after) if not each.removed or is_tested(each)]
+    return Comparison(old, new, diff, results, suspects, notes, flagged)
 
 
 def _unconfirmed(
@@ -70,7 +79,7 @@ def _unconfirmed(
     for each in worth_asking(screening.suspects, broad):
         timing = ruled.get(each.kind if each.is_broad else each.key)
         ratio = timing.ratio if timing else each.ratio
-        if ratio >= least and (timing is None or timing.status == "unsure"):
+        if (timing.status == "unsure" and timing.high >= least) if timing else ratio >= least:
             models = [] if each.is_broad else sorted({names[key] for key in each.affected})
             found.append(Unconfirmed(each.kind, models, each.pass_name, ratio))
     return found

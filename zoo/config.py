@@ -76,7 +76,7 @@ def _without_revision(text: str) -> str:
 
 
 def _kind(text: str) -> str:
-    if text not in (kinds := [*RANK, "type-check", "composites", *KINDS][1:]):
+    if text not in (kinds := [*RANK, "skipped", "flaky", "type-check", "composites", *KINDS][1:]):
         raise ValueError(f"{text!r} is no kind of failure. {suggest(text, kinds, most=20)}")
     return text
 

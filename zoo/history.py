@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 
-from zoo.analysis.diff import Group, latest, pair_up
-from zoo.analysis.incidents import Incident, incidents_in, slowdown_incidents
+from zoo.analysis.diff import Group
+from zoo.analysis.incidents import Incident, incidents_in
+from zoo.analysis.latency.recoveries import slowdown_incidents
 from zoo.analysis.latency.slowdowns import timing_changes
 from zoo.analysis.latency.steps import Step, steps_in
 from zoo.analysis.lines import Line, lines_of
+from zoo.analysis.pairing import latest, pair_up
 from zoo.analysis.regressions import Regression, group_incidents
 from zoo.analysis.traits import Facts, hints_about
 from zoo.builds import Build
@@ -32,6 +34,8 @@ class History:
         self.scope = scope or Scope()
         self.config = config or Config()
         self._incidents: dict[Line, list[Incident]] = {}
+        self._regressions: dict[tuple[Line, ...], list[Regression]] = {}
+        self._lines_of_rounds: dict[str, Line] = {}
         self._lines_to: dict[str, Line] = {}
         self._beside: dict[str, tuple[list[Result], Facts]] = {}
 
@@ -41,8 +45,17 @@ class History:
 
     @cached_property
     def lines(self) -> list[Line]:
-        heads = {each.follows: each.head for each in self.rounds}.values()
-        return lines_of(list(self.builds.values()), self._parents, heads)
+        watches = dict.fromkeys(each.follows for each in reversed(self.rounds))
+        watched = {follows: self.heads(follows) for follows in watches}
+        return lines_of(list(self.builds.values()), self._parents, watched)
+
+    def heads(self, follows: str | None) -> list[str]:
+        """What a watch first compared with, and then the head of each of its rounds."""
+        own = [each for each in self.rounds if each.follows == follows]
+        first = next((index for index, each in enumerate(own) if each.has_results), len(own))
+        heads = [each.head for each in own]
+        starts = [each.base for each in own[: first + 1] if each.base and each.base not in heads]
+        return [label for label in [*starts, *heads] if label in self.builds]
 
     @cached_property
     def _parents(self) -> dict[str, str | None]:
@@ -76,13 +89,14 @@ class History:
         builds = line.builds[line.places[old.label] :] if old.label in line.places else [old, new]
         return Line(line.name, builds)
 
-    def latest_news(self) -> tuple[Line, str]:
-        """The last round's line and what it compared with; else the last step of a line."""
-        for last in [each for each in self.rounds if each.state and each.head in self.builds][-1:]:
-            line = self.line_to(last.head)
-            return line, last.base if last.base and last.base in line.places else last.head
-        line = self.likeliest(self.lines)
-        return line, line.builds[-2:][0].label
+    def line_of_round(self, watched: Round) -> Line:
+        """Up to its head. A watch of releases has the line of all releases."""
+        own = (each for each in self.lines if each.follows == watched.follows)
+        line = next((each for each in own if watched.head in each.places), None)
+        line = line or self.line_of(watched.head)
+        end = line.places[watched.head] + 1
+        cut = line if end == len(line.builds) else Line(line.name, line.builds[:end])
+        return self._lines_of_rounds.setdefault(watched.id, cut)
 
     def likeliest(self, lines: Sequence[Line]) -> Line:
         """The one to show first: no branch, with something to compare, and worked on last."""
@@ -99,8 +113,10 @@ class History:
             return None
         line = self.line_of(build)
         found = self.regressions([line] if line.is_branch else None)
-        matches = (r for r in found if r.signature_id == signature_id and r.holds(model, build))
-        return next(matches, None)
+        holding = [each for each in found if each.holds(model, build)]
+        exact = [each for each in holding if each.signature_id == signature_id]
+        # A later release may read a message better, and so give it another signature.
+        return next(iter(exact or (holding if len(holding) == 1 else [])), None)
 
     def regressions(self, lines: Sequence[Line] | None = None) -> list[Regression]:
         """By default, those on every line that is no side branch."""
@@ -109,8 +125,17 @@ class History:
             if line not in self._incidents:
                 turns = trends.turning_points(self.store, line.builds, self.scope)
                 self._incidents[line] = incidents_in(turns) + self._slowdowns(line)
-        by_line = ((line, self._incidents[line]) for line in lines)
-        return group_incidents(by_line, self.searches, self.config.known)
+        if (key := tuple(lines)) not in self._regressions:
+            by_line = ((line, self._incidents[line]) for line in lines)
+            self._regressions[key] = group_incidents(by_line, self.searches, self.config.known)
+        return self._regressions[key]
+
+    def regressions_watched(self, this: Round) -> list[Regression]:
+        """Those that began after the first round's head, or after what that compared with."""
+        line = self.line_of_round(this)
+        start = min(line.places.get(label, len(line.builds)) for label in self.heads(this.follows))
+        found = self.regressions([line])
+        return [r for r in found if r.onset and line.places[r.onset.after.label] > start]
 
     def open_slowdowns(self, build: Build) -> dict[tuple[str, str], float]:
         """Their ratios, by kind and pairing; but for broad ones, which are always looked at."""
@@ -140,7 +165,7 @@ class History:
         changes = [
             change
             for (old, new), own in by_ends.items()
-            for change in timing_changes(own, pair_up(results[old], results[new])[0])
+            for change in timing_changes(own, pair_up(results[old], results[new]).pairs)
         ]
         return slowdown_incidents(changes, line.places)
 

@@ -11,6 +11,9 @@ from zoo.models.model import Model
 from zoo.pipelines import Pipeline
 from zoo.results import Case
 
+# The defaults of format 3, which stored a pairing and no identity. Never change them.
+_STAND_IN_LIMITS = 600.0, 8 << 30
+
 
 @dataclass(frozen=True)
 class Job:
@@ -43,13 +46,21 @@ class Job:
     @cached_property
     def pairing(self) -> str:
         """Shared by the jobs that differ only in build. No name is part of it."""
+        return self._digest(self.timeout, self.memory)
+
+    @cached_property
+    def identity(self) -> str:
+        """Shared by the jobs that differ only in build and in limits. Results pair by this."""
+        return self._digest(*_STAND_IN_LIMITS)
+
+    def _digest(self, timeout: float, memory: int) -> str:
         settings = self.model.settings
         return digest(
             self.model.id,
             self.pipeline.id,
             self.target,
             self.adapter,
-            [settings.rtol, settings.atol, self.timeout, self.memory],
+            [settings.rtol, settings.atol, timeout, memory],
         )
 
     @cached_property

@@ -21,7 +21,8 @@ class Outcome(StrEnum):
     UNTESTED = "untested"
 
 
-# Higher is worse. The outcomes left out say nothing firm about the compiler.
+# For ordering lists, the gravest first. It decides no verdict: zoo/analysis/verdicts.py does.
+# The outcomes left out say nothing firm about the compiler.
 RANK = {
     Outcome.PASS: 0,
     Outcome.DEGRADED: 1,

@@ -86,6 +86,9 @@ class Attempt:
     ir: list[Snapshot] = field(default_factory=list)
     code: str | None = None  # a hash of what was generated
     conversion: str | None = None  # what was done to the model before the compiler got it
+    frozen: bool | None = None
+    unreadable: bool = False  # for an invalid model: it is no model at all, such as half a file
+    passes_before: dict[str, int] | None = None  # for a failure: the passes that had ended
     max_error: float | None = None
     peak_memory: int | None = None
     inherited_from: str | None = None  # the build on which it really ran
@@ -122,7 +125,18 @@ class Result:
     tags: list[str] | None = None
     job: str = ""
     pairing: str = ""
+    identity: str = ""
     planned_at: int = 0
+    timeout: float | None = None
+    memory: int | None = None
+    removed: bool = False  # Its model or its pipeline has since been taken out of the zoo.
+    attempts: int = 1  # that reached the compiler
+    passed: int = 0  # how many of them
+    failed_as: list[str] | None = None  # for a flaky job; `stage` and the rest are of the first
+    passes_before: dict[str, int] | None = None
+    frozen: bool = False
+    unreadable: bool = False
+    wrong_outputs: bool = False  # for an ill-typed one, as format 3 stored those
 
     @property
     def case(self) -> Case:

@@ -51,8 +51,15 @@ class Finding:
     subject: str | None = None
     author: str | None = None
 
+    @property
+    def is_uncovering(self) -> bool:
+        """Whether it names the commit at which a masked failure first shows, and no culprit."""
+        return self.status == Status.INCONCLUSIVE and self.subject is not None
+
     def title(self, fix: bool) -> str:
         role, pr = "Fixed by" if fix else "Culprit", f", PR {self.pr}" if self.pr else ""
+        if self.is_uncovering:
+            return abbreviate(f"No culprit. It first shows at {self.first_after}{pr}")
         between = f"between {self.last_before} and {self.first_after}"
         return abbreviate(
             {

@@ -22,6 +22,15 @@ class Spec:
     revision: str = ""
     until: str | None = None  # the far end of a range; both ends belong to it
 
+    def names(self, label: str) -> bool:
+        """Whether it means that stored build: tvm@0.26 is tvm@0.26.0, and not its .post1."""
+        stored = parse_single(label)
+        if (self.compiler, self.kind) != (stored.compiler, stored.kind):
+            return False
+        if self.kind == "release":
+            return Version(self.revision) == Version(stored.revision)
+        return stored.revision.startswith(self.revision)
+
     def __str__(self) -> str:
         if self.kind == "installed":
             return f"{self.compiler}@installed"

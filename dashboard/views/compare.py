@@ -43,7 +43,7 @@ def show(history: History) -> None:
     }
     for name, groups in sorts.items():
         if groups:
-            markup.heading("Changed at the same rank" if name == "changed" else name.capitalize())
+            markup.heading("Changed, and no worse" if name == "changed" else name.capitalize())
             columns = ["Failure", "Where", "Models"]
             table(name, columns, groups, lambda group: _cells(history, group), per_page=10)
     for name, models in comparison.now_passing.items():
@@ -55,8 +55,12 @@ def show(history: History) -> None:
         markup.show("Suspects, from single samples. ", run, " with both builds decides them.")
         table("suspects", ["Suspect"], comparison.suspects, lambda each: [str(each)], per_page=10)
     _packages(old, new)
-    left_out = [("flaky", r) for r in diff.flaky] + [("untested", r) for r in diff.untested]
-    left_out += [("unpaired", r) for r in diff.unpaired if r.outcome != "untested"]
+    left_out = [("flaky", r) for r in diff.flaky] + [
+        (first_line(r.message), r) for r in diff.untested
+    ]
+    listed = {result.case for result in diff.untested}
+    left_out += [("unpaired", r) for r in diff.unpaired if r.case not in listed]
+    left_out += [("taken out of the zoo", r) for r in diff.removed]
     if left_out:
         markup.heading("Not compared")
         columns = ["Model", "Pipeline", "Why", "Build", "Outcome"]
@@ -65,19 +69,18 @@ def show(history: History) -> None:
 
 def _verdict(diff: Diff) -> None:
     jobs = count(diff.paired, "job")
-    if diff.regressions:
-        colour, text = (
+    colour, text = {
+        "regressions": (
             palette.VERMILION,
             f"✖ {count(len(diff.regressions), 'regression')} in {jobs}",
-        )
-    elif not diff.paired:
-        colour, text = palette.ORANGE, "? No verdict: these builds have no job in common"
-    elif diff.untested:
-        colour, text = palette.ORANGE, f"? No verdict: {count(len(diff.untested), 'job')} untested"
-    else:
-        colour, text = palette.GREEN, f"✓ Nothing got worse in {jobs}"
+        ),
+        "none": (palette.ORANGE, f"? No verdict: {diff.why_no_verdict}"),
+        "clean": (palette.GREEN, f"✓ Nothing got worse in {jobs}"),
+    }[diff.verdict]
     rest = f" · {count(len(diff.fixes), 'fix', 'fixes')} · {diff.still_failing:,} fail on both"
     markup.banner(colour, tag("b", text), rest if diff.paired else "")
+    if diff.caveat:
+        markup.show(dim(diff.caveat))
 
 
 def _cells(history: History, group: Group) -> list[Cell]:
@@ -114,4 +117,4 @@ def _packages(old: Build, new: Build) -> None:
 def _left_out(why: str, result: Result, old: Build) -> list[object]:
     side = "old" if result.build == old.label else "new"
     outcome = outcome_cell(result.outcome, address.to_job(result))
-    return [prose(result.model), result.pipeline, why, side, outcome]
+    return [prose(result.model), result.pipeline, prose(why), side, outcome]

@@ -10,8 +10,8 @@ from dashboard import address, charts, evidence, markup, palette
 from dashboard.builds import full, with_link
 from dashboard.markup import join, link, outcome_badge, tag
 from dashboard.tables import Cell, number, table
-from zoo.analysis.diff import latest
 from zoo.analysis.divergence import Pair, blamed_run, first_difference, near, side_by_side
+from zoo.analysis.pairing import latest
 from zoo.builds import Build
 from zoo.history import History
 from zoo.outcomes import Outcome

@@ -16,6 +16,7 @@ from zoo.analysis.headlines import cause, headline
 from zoo.analysis.lines import Line
 from zoo.analysis.regressions import Regression
 from zoo.history import History
+from zoo.reports.rounds import why_no_verdict
 from zoo.store import trends
 from zoo.store.runs import stored_runs
 from zoo.words import count, first_line, listing
@@ -66,8 +67,13 @@ def _status(history: History, lines: Sequence[Line], regressions: Sequence[Regre
     heads = [line.builds[-1] for line in lines]
     tally = trends.outcome_counts(history.store, heads, history.scope, None)
     last_runs = stored_runs(history.store, 1)
-    gaps = any(row["outcome"] == "untested" for row in tally)
-    gaps |= any(run.state != "complete" for run in last_runs)
+    doubt = (
+        None
+        if standing
+        else next(filter(None, (why_no_verdict(history, line) for line in lines)), None)
+    )
+    if any(run.state != "complete" for run in last_runs):
+        doubt = doubt or "the last run is not complete"
     if standing:
         new = sum(each.is_new for each in standing)
         colour, text = palette.VERMILION, f"✖ {count(len(standing), 'open regression')}"
@@ -77,8 +83,8 @@ def _status(history: History, lines: Sequence[Line], regressions: Sequence[Regre
             palette.SKY,
             "– Nothing to compare yet: run the same models on a second build",
         )
-    elif gaps:
-        colour, text = palette.ORANGE, "? No open regression among the jobs that were tested"
+    elif doubt:
+        colour, text = palette.ORANGE, f"? No open regression, and no verdict: {doubt}"
     else:
         colour, text = palette.GREEN, "✓ No open regression"
     notes: list[object] = [link(run_sentence(run), address.to("runs")) for run in last_runs]

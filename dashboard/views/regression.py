@@ -51,8 +51,8 @@ def show(history: History) -> None:
     markup.title(headline(regression))
     markup.show(state_badge(regression), " ", kind_badge(change.kind))
     job = _job_address(first)
-    where = link(change.pass_name or f"None is named{place(None, change.signature.stage)}", job)
-    if name := short_name(change.pass_name):
+    where = link(regression.pass_name or f"None is named{place(None, change.signature.stage)}", job)
+    if name := short_name(regression.pass_name):
         everywhere = address.to("passes", line=regression.line.name, name=name)
         where = join(tag("b", where), " · ", link("its history", everywhere))
     known = history.config.known.get(regression.excuse or "")
@@ -107,6 +107,8 @@ def _turn(turn: Turn, history: History) -> Html:
         why = finding.title(False) if finding else "Not bisected yet"
         adjacent = turn.after.parents[:1] == [turn.before.commit]
         suspect = join(" The suspect, unconfirmed: ", with_link(turn.after)) if adjacent else ""
+        if finding and finding.note:
+            return join(f"{why}.", dim(finding.note), dim(ends, " · ", compare))
         return join(f"{why}.", suspect, dim(ends, " · ", compare))
     about = [finding.subject, finding.author and f"({finding.author})"]
     notes = [finding.note]
@@ -124,6 +126,8 @@ def _member_cells(member: Member) -> list[object]:
     old, new, job = incident.change.old, incident.change.new, incident.failing
     if member.fix:
         since = f"fixed on {full(member.fix.after)}"
+    elif incident.removed:
+        since = "taken out of the zoo"
     elif incident.retired:
         since = "the job was redefined"
     else:

@@ -152,6 +152,15 @@ class Repository:
         are_edits = all(c[0][1:] == c[1] and c[1].startswith("100") for c, _ in changes)
         return [path for _, path in changes] if are_edits else None
 
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        return [path for _, path in self._changes(old, new)]
+
+    def is_cut_between(self, good: str, bad: str) -> bool:
+        """Whether a shallow clone lacks some of the commits that `bad` has and `good` lacks."""
+        if git(self.folder, "rev-parse", "--is-shallow-repository") != "true":
+            return False
+        return bool(git(self.folder, "rev-list", "-1", "--max-parents=0", bad, f"^{good}", "--"))
+
     def first_parents(self, commits: list[str]) -> dict[str, str | None]:
         """Those on the way down from each commit. None lies below the first, the least deep."""
         stops = (

@@ -40,7 +40,9 @@ def diff_json(comparison: Comparison, hints: Hints) -> dict[str, Any]:
     return {
         "old": comparison.old.label,
         "new": comparison.new.label,
+        "verdict": diff.verdict,
         "paired": diff.paired,
+        **diff.depth,
         "regressions": [_group_json(each) | {"hints": hints(each)} for each in diff.regressions],
         "fixes": list(map(_group_json, diff.fixes)),
         "changed": list(map(_group_json, diff.changed)),
@@ -50,6 +52,7 @@ def diff_json(comparison: Comparison, hints: Hints) -> dict[str, Any]:
         "flaky": list(map(result_json, diff.flaky)),
         "untested": list(map(result_json, diff.untested)),
         "unpaired": list(map(result_json, diff.unpaired)),
+        "removed": list(map(result_json, diff.removed)),
     }
 
 
@@ -83,6 +86,7 @@ def print_diff(comparison: Comparison, hints: Hints, known: Known, most: int | N
     )
     summary = f"{tally} in {count(diff.paired, 'job')}" if diff.paired else "no job to compare"
     summary += f"; {diff.still_failing:,} fail alike on both" * bool(diff.still_failing)
+    summary += "; no verdict" if diff.verdict == "none" else ""
     out.print(Text.assemble((abbreviate(f"{old} → {new}: "), "bold"), summary))
     for title, style, groups in [
         ("Regression", "bold red", diff.regressions),
@@ -93,7 +97,8 @@ def print_diff(comparison: Comparison, hints: Hints, known: Known, most: int | N
         for group in groups[:most]:
             out.print(Text.assemble((f"  {title}: ", style), headline(group.title)))
             out.print(indented(listing(group.models, 8)))
-            for line in group.first.message.splitlines()[: 4 if group.first.timing else 1]:
+            shown = 4 if group.first.timing else 2 if group.first.kind == "mismatch" else 1
+            for line in group.first.message.splitlines()[:shown]:
                 out.print(indented(headline(line, 400 if group.first.timing else 200)), style="dim")
             if group.excuse:
                 out.print(indented(f"{known[group.excuse].reason} {known[group.excuse].link}"))
@@ -113,6 +118,11 @@ def print_diff(comparison: Comparison, hints: Hints, known: Known, most: int | N
         )
     for note in comparison.timing_notes:
         out.print(f"  {note}", style="dim")
+    if diff.caveat:
+        out.print(f"  {diff.caveat}", style="dim")
+    if diff.removed:
+        names = listing(sorted({f"{each.model} ({each.pipeline})" for each in diff.removed}))
+        out.print(f"  Taken out of the zoo: {headline(names)}")
     print_reasons("Flaky", diff.flaky)
     print_reasons("Untested", diff.untested)
     for build in (old, new):

@@ -16,6 +16,7 @@ from runners.cli import (
     dashboard,
     diff,
     exchange,
+    gate,
     ir,
     prune,
     reduce,
@@ -41,6 +42,7 @@ app = typer.Typer(
 for command in (
     run.run,
     diff.diff,
+    gate.gate,
     bisect.bisect,
     reduce.reduce,
     ir.blame,

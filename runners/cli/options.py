@@ -1,6 +1,7 @@
 """Options and exit statuses that the commands share."""
 
 import re
+from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +11,7 @@ import typer
 from zoo.errors import UserError
 
 if TYPE_CHECKING:
+    from zoo.analysis.verdicts import Verdict
     from zoo.builds import Build
     from zoo.config import Config
     from zoo.store.database import Store
@@ -20,6 +22,14 @@ class Exit(IntEnum):
     REGRESSIONS = 1
     BAD_INPUT = 2
     NO_VERDICT = 3
+
+    @classmethod
+    def of(cls, verdict: "Verdict", mistakes: Sequence[str] = ()) -> "Exit":
+        if verdict == "regressions":
+            return cls.REGRESSIONS
+        if mistakes:
+            return cls.BAD_INPUT
+        return cls.DONE if verdict == "clean" else cls.NO_VERDICT
 
 
 ConfigOption = Annotated[

@@ -6,7 +6,7 @@ import typer
 
 from runners.cli import options, terminal
 from runners.cli.options import Exit
-from zoo.words import count
+from zoo.words import count, listing
 
 
 def run(
@@ -48,6 +48,7 @@ def run(
     from runners.inheritance import Inheritance
     from runners.latency.referee import confirm_among
     from runners.plan import Wanted
+    from runners.search.repeats import repeat_between_neighbours
     from runners.workshop import Workshop
     from zoo.history import History
     from zoo.outcomes import Outcome
@@ -61,7 +62,8 @@ def run(
         sweeper.inheritance = (
             Inheritance(shop.catalog, shop.store, terminal.say) if inherit else None
         )
-        ran = set(sweeper.run(plan.jobs, plan.builds, rerun))
+        tried = sweeper.run(plan.jobs, plan.builds, rerun)
+        repeat_between_neighbours(sweeper, plan.jobs, plan.builds, terminal)
         if (heirs := sweeper.inheritance) and heirs.audited and not heirs.refuted:
             terminal.say(
                 f"Audit: {count(heirs.audited, 'job')} that could inherit ran, and agreed."
@@ -69,6 +71,10 @@ def run(
         if shop.latency:
             confirm_among(sweeper, plan.builds, plan.jobs, shop.latency, terminal, rerun)
     results = queries.results_for(shop.store, plan.jobs)
+    # A rerun that could not be made leaves the earlier result standing.
+    lost = {key for key, outcome in tried.items() if outcome == Outcome.UNTESTED}
+    stale = [each for each in results if each.job in lost and each.outcome != Outcome.UNTESTED]
+    ran = tried.keys() - {each.job for each in stale}
 
     if as_json:
         terminal.print_json(run_json(results, ran))
@@ -79,9 +85,24 @@ def run(
             History(shop.store, config=shop.config),
             options.location_flags(config, store),
         )
+    in_the_config = {*shop.config.pipelines, *shop.config.watch.pipelines}
+    if left_out := sorted(in_the_config - {*(wanted.pipelines or ["default"])}):
+        terminal.say(
+            f"The config has pipelines that were not run: {listing(left_out)}. "
+            "Name each with --pipeline."
+        )
+    if stale:
+        terminal.complain(
+            f"{count(len(stale), 'job')} could not be run again, so earlier results are shown. "
+            f"{queries.last_untested(shop.store, stale[0].job)}"
+        )
     plan.selection.mistakes += misspelt_passes(results)
     complain_about(plan.selection, [ready.build for ready in sweeper.prepared.values()])
     if plan.selection.mistakes:
         raise typer.Exit(Exit.BAD_INPUT)
-    if plan.selection.failures or any(result.outcome == Outcome.UNTESTED for result in results):
+    if (
+        plan.selection.failures
+        or lost
+        or any(result.outcome == Outcome.UNTESTED for result in results)
+    ):
         raise typer.Exit(Exit.NO_VERDICT)

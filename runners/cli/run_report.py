@@ -108,7 +108,7 @@ def _print_changes(by_build: dict[str, list[Result]], history: History) -> None:
     for old, new in pairwise(tested if len(tested) > 1 else by_build):
         ends, sides = (history.builds[old], history.builds[new]), (by_build[old], by_build[new])
         diff = diff_results(*sides)  # It asks the store nothing, which counts in a long range.
-        eventful = diff.regressions or diff.fixes or diff.changed or diff.flaky or not diff.complete
+        eventful = diff.regressions or diff.fixes or diff.changed or diff.flaky or diff.untested
         if eventful or (ends[0].id, ends[1].id) in timed or len(tested) <= MOST_GROUPS:
             comparison = compare(history.store, *ends, history.config, sides=sides)
             out.print()

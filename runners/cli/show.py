@@ -26,7 +26,7 @@ def show(
 
     from runners.cli.diff_report import result_json
     from runners.cli.job_report import job_json, print_job, print_jobs
-    from zoo.analysis.diff import latest
+    from zoo.analysis.pairing import latest
     from zoo.errors import UserError, suggest
     from zoo.store import queries
 

@@ -1,5 +1,6 @@
 """zoowatch watch"""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -49,8 +50,7 @@ def watch(
     store: options.StoreOption = None,
 ) -> None:
     """Follow a branch or a package: run the zoo, bisect what is new, and report it."""
-    from runners.plan import Wanted
-    from runners.watch.rounds import LATEST, Watcher
+    from runners.watch.rounds import LATEST, Watcher, watched_jobs
     from runners.workshop import Workshop
 
     shop = Workshop(*options.locate(config, store), terminal, cpus, address, confirm=confirm)
@@ -63,12 +63,7 @@ def watch(
     watcher = Watcher(
         shop,
         follow if "@" in follow else f"{follow}@{LATEST}",
-        Wanted(
-            models or settings.models,
-            pipelines or settings.pipelines,
-            targets or settings.targets,
-            tags or [],
-        ),
+        watched_jobs(shop.config, models, pipelines, targets, tags),
         options.seconds("--budget", budget) if budget else settings.budget,
         reduce or settings.reduce,
     )
@@ -83,49 +78,34 @@ def _one_round(watcher: "Watcher", since: str | None, as_json: bool) -> Exit:
     from filelock import FileLock, Timeout
 
     from runners.cli.run_report import complain_about
-    from runners.watch.notices import notify
     from runners.watch.webhooks import webhooks_of
-    from zoo.reports.content import report_on
     from zoo.reports.markdown import as_markdown
 
     shop = watcher.shop
     webhooks = webhooks_of(shop.config)
     try:
-        with (
-            FileLock(f"{shop.store.path}.round", blocking=False),
-            shop.sweeping(terminal.Briefly()) as sweeper,
-        ):
-            this, selection = watcher.play(sweeper, since)
-            history = watcher.history()
-            failures = notify(
-                history, watcher.regressions(history, this.head), watcher.rounds(), webhooks
-            )
+        with FileLock(f"{shop.store.path}.round", blocking=False):
+            with shop.sweeping(terminal.Briefly()) as sweeper:
+                played = watcher.play(sweeper, since, webhooks)
+            if as_json:
+                terminal.print_json(played.report.as_json() | {"state": played.round.state})
+            else:
+                print(terminal.plain(as_markdown(played.report)))
+            sys.stdout.flush()
+            watcher.conclude(played)
     except Timeout:
         terminal.complain("Another round is running on this store. The next one will catch up.")
         return Exit.NO_VERDICT
-    line = history.line_to(this.head)
-    report = report_on(
-        history, line, this.base if this.base and this.base in line.places else this.head
-    )
-    if as_json:
-        terminal.print_json(report.as_json() | {"state": this.state})
-    else:
-        print(terminal.plain(as_markdown(report)))
-    complain_about(selection, [])
-    for failure in failures:
+    complain_about(played.selection, [])
+    for failure in played.undelivered:
         terminal.complain(failure)
-    if report.regressions:
-        return Exit.REGRESSIONS
-    if selection.mistakes:
-        return Exit.BAD_INPUT
-    return Exit.DONE if this.state == "complete" and report.verdict == "clean" else Exit.NO_VERDICT
+    return Exit.of(played.report.verdict, played.selection.mistakes)
 
 
 def _on_schedule(watcher: "Watcher", cron: str) -> None:
     """Each round is a process of its own, so it reads the config anew and cannot end the watch."""
     import os
     import subprocess
-    import sys
     import time
     from datetime import datetime
 

@@ -1,10 +1,12 @@
 """Rebuilds a job's pass runs from its events, and finds the pass that made the IR ill-formed."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import takewhile
 
 from runners.cluster.events import Event
-from zoo.analysis.signatures import gist
+from zoo.analysis.signatures import gist, short_name
 from zoo.results import Fault, PassRun, Verdict
 
 # The diagnostics that a build gives a known-good model, which then runs correctly.
@@ -102,6 +104,16 @@ class PassLog:
         if skipping_inference and names and names[-1].endswith(_INFERENCE):
             return next((name for name in reversed(names[:-1]) if name != "sequential"), names[-1])
         return names[-1] if names else None
+
+    def ended_before(self, failing: str | None) -> dict[str, int]:
+        """How often each pass ran to its end before the failing one began."""
+        before = takewhile(
+            lambda run: (
+                run.name != failing or (run.wall_ms is not None and run.verdict != "failed")
+            ),
+            self.runs,
+        )
+        return dict(Counter(short_name(r.name) or "" for r in before if r.wall_ms is not None))
 
     def to_blame(self) -> Fault | None:
         """The earliest fault that was still in the IR when the job ended."""

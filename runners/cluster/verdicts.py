@@ -60,6 +60,7 @@ def judge(job: str, transcript: Transcript, timeout: float, memory: int, usual: 
             attempt.message = f"{attempt.message or ''} {cut}".strip()
     else:
         attempt.log = transcript.log or None
+        attempt.passes_before = passes.ended_before(attempt.pass_name)
     return attempt
 
 
@@ -162,6 +163,7 @@ def _blame_model(attempt: Attempt, reason: str) -> None:
     attempt.outcome = Outcome.INVALID
     attempt.message = reason
     if stage == "validate":  # The compiler never saw it.
+        attempt.unreadable = outcome == Outcome.PASS
         return
     if outcome in (Outcome.ERROR, Outcome.ILL_TYPED):
         doubt = ", or failed for another reason" if outcome == Outcome.ERROR else ""
@@ -183,6 +185,7 @@ def _blame_pass(attempt: Attempt, passes: PassLog) -> None:
         f"{fault['diagnostic']}\n\nThe job then failed {tripped}:\n"
         f"{attempt.diagnostic or attempt.message}"
     )
-    attempt.outcome = Outcome.ILL_TYPED
-    attempt.pass_name, attempt.message = fault["pass_name"], fault["diagnostic"]
-    attempt.stage = fault["stage"]
+    attempt.pass_name = fault["pass_name"]
+    if attempt.outcome != Outcome.MISMATCH:  # A wrong answer is the graver fact.
+        attempt.outcome, attempt.stage = Outcome.ILL_TYPED, fault["stage"]
+        attempt.message = fault["diagnostic"]

@@ -37,4 +37,5 @@ def run_variants(sweeper: Sweeper, variants: Sequence[tuple[Variant, Ready]]) ->
 
 def as_result(attempt: Attempt, like: Result) -> Result:
     names = ("outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites")
-    return replace(like, **{name: getattr(attempt, name) for name in names})
+    own = {name: getattr(attempt, name) for name in (*names, "passes_before", "unreadable")}
+    return replace(like, **own, failed_as=None, wrong_outputs=False)

@@ -19,8 +19,8 @@ from runners.reduce.onnx_parts import Part, Parts
 from runners.references import case_file, request_for
 from runners.search.shrinking import Shrinker
 from runners.sweep import Sweeper
-from zoo.analysis.changes import Change, changes_between
 from zoo.analysis.signatures import gist, short_name, signature_of
+from zoo.analysis.verdicts import Change, changes_between
 from zoo.errors import Untestable
 from zoo.jobs import Job
 from zoo.models.model import DataSet, Model, Source, identify

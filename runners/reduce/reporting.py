@@ -12,8 +12,8 @@ from runners.reduce.bundle import Bundle, check_folder, zipped
 from runners.reduce.reduction import Failure, Progress, Reduction
 from runners.reporter import Reporter
 from runners.sweep import Sweeper
-from zoo.analysis.changes import changes_between
 from zoo.analysis.signatures import Signature
+from zoo.analysis.verdicts import changes_between
 from zoo.config import ModelSettings
 from zoo.errors import Untestable
 from zoo.ir import Blame

@@ -14,7 +14,7 @@ from functools import cache
 from typing import Generic, Protocol, TypeVar
 
 from runners.search.choice import Gap, Line, next_revisions, steps_left
-from zoo.analysis.sightings import Seen
+from zoo.analysis.verdicts import Seen
 from zoo.searches import Status
 
 Question = TypeVar("Question", bound=Hashable)
@@ -55,6 +55,7 @@ class Verdict:
     candidates: tuple[str, ...] = ()
     merges: tuple[str, ...] = ()  # that brought the candidates in, innermost first
     note: str | None = None
+    uncovers: bool = False  # The failure first shows at `after`, and was masked before it.
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,10 @@ class Bisection(Generic[Question]):
             verdict = yield from self._locate(question, before, after)
             if verdict.status == Status.INCONCLUSIVE:
                 return verdict
+            is_unbounded = verdict.status == Status.HIDDEN and verdict.before == before
+            if is_unbounded and self._between(after, before):
+                note = "The commit where the two ends part cannot be tested, and may have it too."
+                return Verdict(Status.INCONCLUSIVE, before, verdict.after, note=note)
             pair = (verdict.before, verdict.after)
             for _ in range(self._lab.reruns(question)):
                 yield _Test(pair, "confirm")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 
-from zoo.analysis.sightings import Seen
+from zoo.analysis.verdicts import Seen
 
 # Once both edges of a masked stretch are known, its inside may still hold a testable revision.
 # We look there until this many revisions, or native states, have proved masked.

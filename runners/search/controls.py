@@ -6,7 +6,7 @@ from dataclasses import replace
 from runners.builds.commits import Commits
 from runners.search.bisection import Verdict
 from runners.search.laboratory import Laboratory, Question
-from zoo.analysis.sightings import Seen
+from zoo.analysis.verdicts import Seen
 from zoo.builds import package_changes
 from zoo.searches import Status
 from zoo.words import listing

@@ -8,7 +8,7 @@ from runners.builds.commits import Commits
 from runners.search.bisection import Verdict
 from runners.search.laboratory import Laboratory, Question
 from runners.search.revisions import Revisions
-from zoo.analysis.sightings import Seen
+from zoo.analysis.verdicts import Seen
 from zoo.searches import Finding, Status
 
 
@@ -43,7 +43,8 @@ def findings_of(
             ),
             note=" ".join(filter(None, [hiding, verdict.note])) or None,
         )
-        if isinstance(revisions, Commits) and verdict.status in (Status.FOUND, Status.HIDDEN):
+        is_placed = verdict.status in (Status.FOUND, Status.HIDDEN) or verdict.uncovers
+        if isinstance(revisions, Commits) and is_placed:
             finding = _with_pull_request(finding, verdict, revisions)
         findings.append(finding)
     return findings
@@ -52,7 +53,7 @@ def findings_of(
 def _with_pull_request(finding: Finding, verdict: Verdict, commits: Commits) -> Finding:
     """A commit that names no PR belongs to that of the merge that brought it in."""
     describe = commits.repository.commit
-    if len(verdict.candidates) == 1:
+    if len(verdict.candidates) == 1 or verdict.uncovers:
         culprit = describe(verdict.after)
         named = next((c for c in [culprit, *map(describe, verdict.merges)] if c.pr), culprit)
         finding = replace(finding, subject=culprit.subject, author=culprit.author)

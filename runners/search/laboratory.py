@@ -11,8 +11,7 @@ from runners.reporter import Reporter
 from runners.search.revisions import Revisions
 from runners.search.stopwatch import Stopwatch
 from runners.sweep import Sweeper
-from zoo.analysis.changes import Change
-from zoo.analysis.sightings import Seen, sighting
+from zoo.analysis.verdicts import Change, Seen, is_tested, sighting
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
 from zoo.results import Result
@@ -34,12 +33,19 @@ class Question:
     pipelines: tuple[str, ...] = ()  # and all their pipelines
     stopwatch: Stopwatch | None = None
 
+    @property
+    def is_uncovered(self) -> bool:
+        """Then the older end is masked, and the search is for where the failure first shows."""
+        return self.change.is_uncovered
+
     def on(self, ready: Ready) -> Job:
         return replace(self.job, build=ready.build)
 
     def side(self, ready: Ready, result: Result) -> Seen:
         if self.stopwatch is None:
-            return sighting(self.change, result)
+            seen = sighting(self.change, result)
+            is_hidden = seen is Seen.MASKED and self.is_uncovered and is_tested(result)
+            return Seen.BEFORE if is_hidden else seen
         return self.stopwatch.side(ready) if result.outcome == Outcome.PASS else Seen.MASKED
 
 

@@ -11,7 +11,7 @@ from runners.builds.catalog import Catalog
 from runners.builds.ready import Ready
 from runners.plan import Wanted
 from runners.workshop import Workshop
-from zoo.analysis.diff import latest
+from zoo.analysis.pairing import latest
 from zoo.config import BUILT_IN_PIPELINES, Config
 from zoo.errors import UserError, near_miss
 from zoo.jobs import Job
@@ -69,9 +69,8 @@ def with_stored_jobs(wanted: Wanted, ends: list[Spec], store: Store, config: Con
 
 
 def _stored_on(specs: Sequence[Spec], store: Store) -> list[Result]:
-    labels = set(map(str, specs))
-    builds = [build for build in queries.stored_builds(store) if build.label in labels]
-    return latest(queries.results_of(store, builds))
+    builds = [b for b in queries.stored_builds(store) if any(s.names(b.label) for s in specs)]
+    return [each for each in latest(queries.results_of(store, builds)) if not each.removed]
 
 
 def _completed(wanted: Wanted, stored: list[Result], config: Config) -> Wanted:
@@ -111,11 +110,12 @@ def likeliest_build(
     shop: Workshop, model: str, pipeline: str | None, other_than: str | None = None
 ) -> str:
     """The latest on which a model failed, or else on which it ran."""
+    left_out = shop.catalog.expand([other_than] if other_than else [])
     own = [
         each
         for each in _stored_of(model, shop.store)
         if pipeline in (None, each.pipeline)
-        and not (other_than and each.build.startswith(other_than))
+        and not any(spec.names(each.build) for spec in left_out)
     ]
     failed = [each for each in own if RANK.get(each.outcome, 0)]
     label = (failed or own)[-1].build if own else DEFAULT_SPEC
@@ -136,7 +136,7 @@ def one_job(
     own = [
         each
         for each in anywhere
-        if each.build in map(str, specs)
+        if any(spec.names(each.build) for spec in specs)
         and each.pipeline in (*BUILT_IN_PIPELINES, *shop.config.pipelines)
         and pipeline in (None, each.pipeline)
     ]

@@ -9,7 +9,7 @@ from runners.latency.referee import Duellists
 from runners.search.bisection import Verdict
 from runners.sweep import Sweeper
 from zoo.analysis.latency.trial import LOOKS, Estimate
-from zoo.analysis.sightings import Seen
+from zoo.analysis.verdicts import Seen
 from zoo.jobs import Job
 from zoo.searches import Status
 from zoo.timings import RUN, WHOLE_ZOO, Timing

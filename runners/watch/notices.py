@@ -1,77 +1,98 @@
 """Tells each webhook of each regression once, and of its fix once."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
 from runners.watch.webhooks import Undelivered, Webhook
-from zoo.analysis.regressions import Regression
+from zoo.analysis.reported import Match, fix_id
 from zoo.hashing import digest
 from zoo.history import History
 from zoo.reports.content import entry_for
 from zoo.specs import abbreviate
-from zoo.store.watching import Notice, Round, add_notice, stored_notices
-
-Event = tuple[Notice, dict[str, Any]]
+from zoo.store.watching import (
+    Announcement,
+    Notice,
+    Round,
+    add_announcement,
+    add_notice,
+    stored_announcements,
+    stored_notices,
+)
 
 
 def notify(
-    history: History,
-    regressions: Sequence[Regression],
-    rounds: Sequence[Round],
-    webhooks: Sequence[Webhook],
+    history: History, matches: Sequence[Match], rounds: Sequence[Round], webhooks: Sequence[Webhook]
 ) -> list[str]:
     """`rounds` end with this one. Returns what failed; the next round sends that."""
-    failures, told = [], stored_notices(history.store)
+    store = history.store
+    announcements = {each.id: each for each in stored_announcements(store, rounds[-1].follows)}
+    about_head = list(_about_the_head(history, rounds))
+    for each in [*_about_regressions(history, matches, rounds[-1], announcements), *about_head]:
+        if announcements.setdefault(each.id, each) is each:
+            add_announcement(store, each)
+    # A webhook that is new, or was down, is not told of what has since passed.
+    current = {each.record.regression for each in matches if _stands(each)}
+    current |= {each.id for each in about_head}
+
+    failures, notices = [], stored_notices(store)
     for webhook in webhooks:
-        own = [each for each in told if each.webhook == webhook.name]
-        events = [
-            *_about_regressions(history, regressions, own),
-            *_about_the_head(history, rounds, own),
-        ]
+        told = {each.id for each in notices if each.webhook == webhook.name}
         try:
-            for notice, content in events:
-                common = {"id": notice.id, "event": notice.event, "follows": rounds[-1].follows}
-                webhook.send(common | {"head": rounds[-1].head} | content)
-                add_notice(history.store, replace(notice, webhook=webhook.name))
+            for each in announcements.values():
+                is_due = each.regression in told if each.event == "fix" else each.id in current
+                if is_due and each.id not in told:
+                    webhook.send(_body(each))
+                    add_notice(store, Notice(each.id, webhook.name, each.event, "", "", each.head))
         except Undelivered as error:
             failures.append(str(error))
     return failures
 
 
-def _notice(event: str, signature: str, model: str, build: str) -> Notice:
-    return Notice(digest(event, signature, model, build), "", event, signature, model, build)
+def _body(announcement: Announcement) -> dict[str, Any]:
+    names = ("id", "regression", "event", "follows", "head")
+    return announcement.content | {name: getattr(announcement, name) for name in names}
+
+
+def _stands(match: Match) -> bool:
+    is_open = match.member.incident.is_open and not match.record.closed_in
+    return is_open and not match.regression.excuse
 
 
 def _about_regressions(
-    history: History, regressions: Sequence[Regression], told: Sequence[Notice]
-) -> Iterator[Event]:
-    for regression in reversed(regressions):
-        own = (each for each in told if each.signature == regression.signature_id)
-        events = {each.event for each in own if regression.holds(each.model, each.build)}
-        if regression.is_open and not regression.excuse and not events:
-            event = "regression"
-        elif not regression.is_open and regression.fixes and events == {"regression"}:
-            event = "fix"
-        else:
-            continue
-        entry, job = entry_for(history, regression), regression.members[0].incident.failing
-        notice = _notice(event, regression.signature_id, job.model, job.build)
-        yield notice, entry.as_json() | {"links": entry.links}
+    history: History, matches: Sequence[Match], this: Round, made: dict[str, Announcement]
+) -> Iterator[Announcement]:
+    """Those that have none yet; the fixes first, as a new failure may have come behind one."""
+    by_id = defaultdict(list)
+    for match in matches:
+        by_id[match.record.regression].append(match)
+
+    def content(match: Match) -> dict[str, Any]:
+        entry = entry_for(history, match.regression, match.record.regression)
+        return entry.as_json() | {"links": entry.links}
+
+    for key, own in by_id.items():
+        fixed = [each for each in own if each.member.incident.ending]
+        is_over = not any(each.member.incident.is_open for each in own)
+        if fixed and is_over and fix_id(key) not in made:
+            yield Announcement(fix_id(key), key, this.follows, "fix", this.head, content(fixed[-1]))
+    for key, own in by_id.items():
+        if key not in made and (standing := list(filter(_stands, own))):
+            yield Announcement(
+                key, key, this.follows, "regression", this.head, content(standing[0])
+            )
 
 
-def _about_the_head(
-    history: History, rounds: Sequence[Round], told: Sequence[Notice]
-) -> Iterator[Event]:
-    """Once for each stretch of heads that do not build."""
+def _about_the_head(history: History, rounds: Sequence[Round]) -> Iterator[Announcement]:
+    """One for each stretch of heads that do not build."""
     finished = [each for each in reversed(rounds) if each.state]
-    stretch = list(takewhile(lambda each: each.state == "unbuildable", finished))
-    if stretch and not any(n.event == "unbuildable" and n.build == stretch[-1].head for n in told):
-        build = history.builds[stretch[0].head]
+    if stretch := list(takewhile(lambda each: each.state == "unbuildable", finished)):
+        this, build = stretch[0], history.builds[stretch[0].head]
         content = {
             "title": f"{abbreviate(build.label)} does not build, so nothing was tested",
             "message": "\n".join([build.problem or "", *(build.log or "").splitlines()[-10:]]),
             "links": list(filter(None, [build.link])),
         }
-        yield _notice("unbuildable", "", "", stretch[-1].head), content
+        key = digest("unbuildable", "", "", stretch[-1].head)
+        yield Announcement(key, None, this.follows, "unbuildable", this.head, content)

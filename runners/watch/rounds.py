@@ -1,10 +1,9 @@
-"""One round: run the zoo on the newest revision, and bisect what is new.
+"""One round: run the zoo on the newest revision, and explain and report what is new.
 
 All that a round needs to know of earlier ones is in the store. So whatever a killed round left
-undone, be it jobs, a search or a notice, is simply found undone by the next.
+undone, be it jobs, a search, a notice or its report, is simply found undone by the next.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,22 +11,58 @@ from runners.builds.ready import Ready
 from runners.builds.releases import newest_release
 from runners.latency.referee import confirm_among
 from runners.plan import Plan, Wanted
-from runners.search.hunt import Hunt
+from runners.search.repeats import repeat_in_doubt, repeat_until
 from runners.sweep import Sweeper
+from runners.watch import explaining
+from runners.watch.bases import base_of, build_if_there, last_whole_head
+from runners.watch.doubts import doubts_about
+from runners.watch.earlier_rounds import adopt_earlier_rounds
+from runners.watch.notices import notify
+from runners.watch.webhooks import Webhook
 from runners.workshop import Workshop
-from zoo.analysis.regressions import Regression
+from zoo.analysis import verdicts
+from zoo.analysis.regressions import Member, Regression
+from zoo.analysis.reported import Reported, as_concluded, match_records, records_to_open
+from zoo.config import Config
 from zoo.errors import UserError
 from zoo.history import History
 from zoo.jobs import Job
 from zoo.models.selection import Selection
-from zoo.outcomes import Outcome
+from zoo.reports.content import Report
+from zoo.reports.rounds import report_of_round
 from zoo.results import Case, now
-from zoo.searches import Search
 from zoo.specs import Spec, abbreviate, parse_single
-from zoo.store import queries, trends
-from zoo.store.watching import Round, stored_rounds
+from zoo.store import queries, trends, watching
+from zoo.store.watching import Round
 
 LATEST = "latest"
+# A search can bring another failure to light, which then needs a search of its own.
+_MOST_WAVES_OF_SEARCHES = 4
+
+
+def watched_jobs(
+    config: Config,
+    models: list[str] | None,
+    pipelines: list[str] | None,
+    targets: list[str] | None,
+    tags: list[str] | None,
+) -> Wanted:
+    """What the command line leaves open is as in [watch]."""
+    watch = config.watch
+    return Wanted(
+        models or watch.models, pipelines or watch.pipelines, targets or watch.targets, tags or []
+    )
+
+
+@dataclass(frozen=True)
+class Played:
+    """A round that has done all but count as reported: see `Watcher.conclude`."""
+
+    round: Round
+    report: Report
+    selection: Selection
+    undelivered: list[str]
+    records: list[Reported]  # those that it changes
 
 
 @dataclass
@@ -39,59 +74,130 @@ class Watcher:
     reduce: bool
 
     def history(self) -> History:
+        self.shop.store.ingest()
         return History(self.shop.store, config=self.shop.config)
 
     def rounds(self) -> list[Round]:
-        return [each for each in stored_rounds(self.shop.store) if each.follows == self.follows]
+        rounds = watching.stored_rounds(self.shop.store)
+        return [each for each in rounds if each.follows == self.follows]
 
-    def play(self, sweeper: Sweeper, since: str | None) -> tuple[Round, Selection]:
-        newest = self._newest()
-        base_spec = self._base(newest, since)
-        plan = self.shop.plan(self.wanted, [newest])
+    def play(self, sweeper: Sweeper, since: str | None, webhooks: Sequence[Webhook]) -> Played:
+        shop, newest, earlier = self.shop, self._newest(), self.rounds()
+        base_label = base_of(earlier, newest, since, shop.catalog)
+        plan = shop.plan(self.wanted, [newest])
         (head,) = plan.builds
-        base = base_spec and self.shop.catalog.make_ready(base_spec)
-        this = Round(self.follows, head.build.label, base.build.label if base else None)
+        if self.budget:
+            plan = replace(plan, jobs=self._by_urgency(plan.jobs, earlier))
+        base = build_if_there(base_label, shop.catalog) if base_label else None
+        this = Round(self.follows, head.build.label, base_label)
+        # Before the round, which names them. A stored base keeps its results as they are.
+        is_unseen = base and not any(each.head == base_label for each in earlier)
+        sweeper.recorder.add_builds([head.build, *([base.build] if base and is_unseen else [])])
         sweeper.recorder.add_round(this)
-        self.shop.reporter.say(
+        shop.reporter.say(
             abbreviate(f"Round on {this.head}, against {this.base or 'nothing yet'}.")
         )
+        if base_label and not base:
+            shop.reporter.say("That build is no longer there, so its stored results are used.")
 
-        if self.budget:
-            plan = replace(plan, jobs=self._by_urgency(plan.jobs, this.base))
         sweeper.run(plan.jobs, [head], budget=self.budget)
-        results = queries.results_for(self.shop.store, plan.jobs)
-        tested = [
-            job for job, r in zip(plan.jobs, results, strict=True) if r.outcome != Outcome.UNTESTED
-        ]
-        if base and tested:
-            # Mostly known. A model that has joined the zoo needs its result there too.
-            failing = {r.job for r in results if r.outcome != Outcome.PASS or r.faults}
-            needed = [job for job in tested if not self.budget or job.key in failing]
-            if needed:
-                sweeper.run([replace(job, build=base.build) for job in needed], [base])
-            if self.shop.latency:
-                confirm_among(sweeper, [base, head], tested, self.shop.latency, self.shop.reporter)
-        self._bisect(sweeper, plan, this)
-        if self.reduce:
-            self._make_bundles(sweeper, plan, this)
-        whole = len(tested) == len(plan.jobs) and not plan.selection.failures
-        this.state = "complete" if whole else "partial"
-        if sweeper.prepared[this.head].build.problem:
-            this.state = "unbuildable"
-        this.finished_at = now()
-        sweeper.recorder.add_round(this)
-        sweeper.recorder.flush()
-        return this, plan.selection
+        self._run_on_earlier_heads(sweeper, plan, base, last_whole_head(earlier))
+        history = self._explain(sweeper, plan, this, base, earlier)
+        return self._report(history, plan, this, earlier, webhooks)
 
-    def regressions(self, history: History, head: str) -> list[Regression]:
-        """Those that began while it was being watched."""
-        line = history.line_to(head)
-        starts = (line.places.get(each.base or each.head) for each in self.rounds())
-        start = min((place for place in starts if place is not None), default=len(line.builds))
-        found = history.regressions([line])
-        return [
-            each for each in found if each.onset and line.places[each.onset.after.label] > start
-        ]
+    def conclude(self, played: Played) -> None:
+        """Call this once the report is out. A round that is killed sooner reports again."""
+        ended = vars(played.round) | {"finished_at": now()}
+        self.shop.store.put({"rounds": [ended], "reported": watching.record_rows(played.records)})
+        self.shop.store.ingest()
+
+    def _run_on_earlier_heads(
+        self, sweeper: Sweeper, plan: Plan, base: Ready | None, whole: str | None
+    ) -> None:
+        """Mostly known. But a job that is new, or was left out, needs something to compare with."""
+        shop, (head,) = self.shop, plan.builds
+        results = zip(plan.jobs, queries.results_for(shop.store, plan.jobs), strict=True)
+        tested = {job.case: (job, r) for job, r in results if verdicts.is_tested(r)}
+        jobs = [job for job, _ in tested.values()]
+        unsound = [job for job, result in tested.values() if not verdicts.is_sound(result)]
+        if base and (needed := unsound if self.budget else jobs):
+            sweeper.run([replace(job, build=base.build) for job in needed], [base])
+        # It may have broken in a partial round, on a night when it was left out.
+        is_older = whole not in (head.build.label, base and base.build.label)
+        if unsound and whole and is_older and (start := build_if_there(whole, shop.catalog)):
+            sweeper.run([replace(job, build=start.build) for job in unsound], [start])
+        if base and jobs:
+            repeat_in_doubt(sweeper, unsound, [base, head], shop.reporter)
+            if shop.latency:
+                confirm_among(sweeper, [base, head], jobs, shop.latency, shop.reporter)
+
+    def _explain(
+        self, sweeper: Sweeper, plan: Plan, this: Round, base: Ready | None, earlier: list[Round]
+    ) -> History:
+        """Bisects what began or ended, and has no search yet. Returns the history after that."""
+        shop, (head,), history = self.shop, plan.builds, self.history()
+        adopt_earlier_rounds(shop.store, history.regressions_watched(this), earlier)
+        zoo = {job.case for job in plan.jobs}
+        flaky = {m.incident.case for m in self._news(history, this) if m.incident.is_flaky}
+        if due := [job for job in plan.jobs if job.case in flaky]:
+            repeat_until(sweeper, due, head, verdicts.MOST_ATTEMPTS)
+            history = self.history()
+        tried: set[object] = set()
+        for _ in range(_MOST_WAVES_OF_SEARCHES):
+            turns = explaining.unsearched_turns(self._news(history, this), zoo)
+            for key, changes in turns.items():
+                turns[key] = [c for c in changes if (key, c.new.case, c.signature) not in tried]
+                tried.update((key, each.new.case, each.signature) for each in changes)
+            if not any(turns.values()):
+                break
+            unsteady = explaining.search_turns(shop, sweeper, plan, turns)
+            if base and unsteady:
+                repeat_in_doubt(sweeper, plan.jobs, [base, head], shop.reporter, unsteady)
+            history = self.history()
+        regressions = history.regressions_watched(this)
+        has_blamed = explaining.blame_on_the_head(sweeper, plan, regressions)
+        if self.reduce:
+            explaining.make_bundles(shop, sweeper, plan, history, regressions)
+        return self.history() if has_blamed or self.reduce else history
+
+    def _news(self, history: History, this: Round) -> list[Member]:
+        """The failures that stand, and those that were reported and have since ended."""
+        records = watching.stored_records(self.shop.store, self.follows)
+        everything = history.regressions([history.line_of_round(this)])
+        matches = match_records([each for each in records if not each.closed_in], everything)
+        members = (m for each in history.regressions_watched(this) for m in each.members)
+        standing = [each for each in members if each.incident.is_open]
+        return standing + [each.member for each in matches if each.member.incident.ending]
+
+    def _report(
+        self,
+        history: History,
+        plan: Plan,
+        this: Round,
+        earlier: list[Round],
+        webhooks: Sequence[Webhook],
+    ) -> Played:
+        store, head = self.shop.store, history.builds[this.head]
+        doubts = doubts_about(self.shop, plan, history.builds.get(this.base or ""), head)
+        zoo = {job.case: None for job in plan.jobs} | doubts
+        this.zoo = watching.add_zoo(store, zoo)
+
+        everything = history.regressions([history.line_of_round(this)])
+        records = watching.stored_records(store, self.follows)
+        watched = set(history.regressions_watched(this))
+        opened = records_to_open(everything, records, watched, zoo, self.follows)
+        store.put({"reported": watching.record_rows(opened)})
+        store.ingest()
+        changed = as_concluded([*records, *opened], everything, this.id)
+        records = list({each.id: each for each in [*records, *opened, *changed]}.values())
+
+        report = report_of_round(history, this, records)
+        this.verdict = report.verdict
+        is_whole = not report.comparison.diff.untested
+        this.state = "unbuildable" if head.problem else "complete" if is_whole else "partial"
+        matches = match_records(records, everything)
+        undelivered = notify(history, matches, [*earlier, this], webhooks)
+        return Played(this, report, plan.selection, undelivered, changed)
 
     def _newest(self) -> Spec:
         compiler, _, revision = self.follows.partition("@")
@@ -104,34 +210,15 @@ class Watcher:
             )
         return self.shop.catalog.expand([self.follows])[0]
 
-    def _base(self, newest: Spec, since: str | None) -> Spec | None:
-        """The head of the last round that tested anything; after a rewrite, what they share."""
-        earlier = [each for each in self.rounds() if each.state in ("complete", "partial")]
-        label = earlier[-1].head if earlier else since
-        if earlier and earlier[-1].state == "partial" and label == str(newest):
-            label = earlier[-1].base  # This round only finishes that one.
-        if label is None:
-            return None
-        base = parse_single(label)
-        base = base if earlier else self.shop.catalog.expand([label])[0]
-        if (base.compiler, base.kind) != (newest.compiler, newest.kind):
-            raise UserError(f"--since must be an earlier build of {self.follows}, and not {since}.")
-        if base.kind != "git":
-            return base
-        shared = self.shop.catalog.commits(base.compiler).repository.merge_base(
-            base.revision, newest.revision
-        )
-        return replace(base, revision=shared) if shared else None
-
-    def _by_urgency(self, jobs: Sequence[Job], base: str | None) -> list[Job]:
+    def _by_urgency(self, jobs: Sequence[Job], earlier: Sequence[Round]) -> list[Job]:
         """Open regressions, then jobs that ever regressed, then the cheapest."""
         history = self.history()
+        last = [each for each in earlier if each.head in history.builds][-1:]
+        regressions: list[Regression] = history.regressions(list(map(history.line_of_round, last)))
         urgency: dict[Case, int] = {}
-        for regression in (
-            history.regressions([history.line_to(base)]) if base in history.builds and base else []
-        ):
+        for regression in regressions:
             for member in regression.members if regression.onset else []:
-                case = member.incident.failing.case
+                case = member.incident.case
                 urgency[case] = max(urgency.get(case, 0), 1 + member.incident.is_open)
         costs = trends.job_costs(self.shop.store)
 
@@ -140,50 +227,3 @@ class Watcher:
             return -urgency.get(job.case, 0), costs.get(job.pairing, guess)
 
         return sorted(jobs, key=rank)
-
-    def _bisect(self, sweeper: Sweeper, plan: Plan, this: Round) -> None:
-        """One search for all that turned between the same two builds, and is not yet searched."""
-        sweeper.recorder.flush()
-        cases = defaultdict(set)
-        for regression in self.regressions(self.history(), this.head):
-            for member in regression.members:
-                for turn, is_fix in [(member.onset, False), (member.fix, True)]:
-                    if turn and not turn.search:
-                        cases[turn.before.label, turn.after.label, is_fix].add(
-                            member.incident.failing.case
-                        )
-        for (before, after, is_fix), wanted in cases.items():
-            jobs = [job for job in plan.jobs if job.case in wanted]
-            ends = [parse_single(before), parse_single(after)]
-            if jobs and all(end.kind != "installed" for end in ends):
-                builds: list[Ready] = list(map(self.shop.catalog.make_ready, ends))
-                both = [replace(job, build=ready.build) for ready in builds for job in jobs]
-                search = Search(after, before, True) if is_fix else Search(before, after, False)
-                hunt = Hunt(self.shop.catalog, sweeper, self.shop.reporter, search)
-                hunt.run(replace(plan, builds=builds, jobs=both), ends[0], ends[1], rerun=False)
-
-    def _make_bundles(self, sweeper: Sweeper, plan: Plan, this: Round) -> None:
-        """One for each open regression that has none, from its smallest model."""
-        from runners.reduce.reporting import Reducer  # It imports onnx.
-
-        sweeper.recorder.flush()
-        history, catalog = self.history(), self.shop.catalog
-        for regression in self.regressions(history, this.head):
-            cases = {member.incident.failing.case for member in regression.members}
-            jobs = [job for job in plan.jobs if job.case in cases and not job.model.problem]
-            wanted = regression.is_open and not regression.excuse and not regression.change.timing
-            if not (wanted and jobs and regression.onset) or history.bundles(regression):
-                continue
-            job = min(jobs, key=lambda each: (each.model.format != "onnx", each.model.size))
-            good, bad = (catalog.make_ready(parse_single(label)) for label in regression.onset.span)
-            out = (
-                self.shop.store.path.parent
-                / "bundles"
-                / f"{regression.signature_id}-{bad.build.id[:8]}"
-            )
-            try:
-                reducer = Reducer(sweeper, self.shop.reporter, self.shop.config.watch.reduce_budget)
-                reducer.reduce(job, bad, good, out, regression.change.signature)
-                self.shop.reporter.say(f"The bundle for {job.model.name} is in {out}.")
-            except Exception as error:  # Whatever it is, the regression must still be reported.
-                self.shop.reporter.say(f"No bundle for {job.model.name}. {error}")

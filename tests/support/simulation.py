@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from zoo.analysis.sightings import Seen
+from zoo.analysis.verdicts import Seen
 
 
 class Graph:

@@ -1,16 +1,23 @@
 """What changed between two builds, grouped by signature."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from zoo.analysis.changes import Change, Direction, changes_between
+from zoo.analysis import verdicts
 from zoo.analysis.latency.slowdowns import timing_changes
+from zoo.analysis.pairing import Pairing, pair_up
 from zoo.analysis.signatures import Signature
+from zoo.analysis.verdicts import Change, Direction, Verdict
 from zoo.outcomes import RANK, Outcome
-from zoo.results import Result
+from zoo.results import Case, Result
 from zoo.timings import Timing
 from zoo.words import count, place
+
+_NOT_RUN_HERE = "It has a result on the old build, and was not run on the new one."
+_REDEFINED = (
+    "Its model, pipeline, tolerance or adapter was not the same on the two builds. Run it on both."
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Group:
 
     @property
     def failing(self) -> list[Result]:
-        return [each.old if each.direction == "fix" else each.new for each in self.changes]
+        return [each.failure.result for each in self.changes]
 
     @property
     def title(self) -> str:
@@ -44,87 +51,134 @@ class Group:
             facts.append(
                 ", ".join(sorted({f"{c.old.outcome} → {c.new.outcome}" for c in self.changes}))
             )
+        if first.is_uncovered:
+            facts.append("an earlier failure hid it on the old build")
         return f"{first.kind}{where} ({'; '.join(facts)})"
 
 
 @dataclass
 class Diff:
     paired: int = 0
+    checked: int = 0  # the pairs that are evidence
     still_failing: int = 0  # pairs with one failing outcome, which could hide a regression
     regressions: list[Group] = field(default_factory=list)
     known: list[Group] = field(default_factory=list)  # regressions that the config excuses
     fixes: list[Group] = field(default_factory=list)
     changed: list[Group] = field(default_factory=list)
     flaky: list[Result] = field(default_factory=list)
-    untested: list[Result] = field(default_factory=list)
+    untested: list[Result] = field(default_factory=list)  # without a verdict; the message says why
     unpaired: list[Result] = field(default_factory=list)
+    removed: list[Result] = field(default_factory=list)  # taken out of the zoo
+    passing: list[Result] = field(default_factory=list)  # on the new build, of the pairs
 
     @property
-    def complete(self) -> bool:
-        """Whether "no regressions" would be a verdict."""
-        return self.paired > 0 and not self.untested
+    def verdict(self) -> Verdict:
+        return verdicts.verdict_of(len(self.regressions), len(self.untested), self.checked)
 
+    @property
+    def why_no_verdict(self) -> str | None:
+        """Why "no regression" would mean nothing here."""
+        if self.untested:
+            return f"{count(len({each.case for each in self.untested}), 'job')} untested"
+        if not self.paired:
+            return "the builds have no job in common"
+        return None if self.checked else "no job passes on either build, so nothing was checked"
 
-def latest(results: Iterable[Result]) -> list[Result]:
-    """For each model, build, pipeline and target, the job that was planned last."""
-    ordered = sorted(results, key=lambda result: result.planned_at)
-    return list({(result.case, result.build): result for result in ordered}.values())
+    @property
+    def depth(self) -> dict[str, int]:
+        """How many of the jobs that pass showed less than a pass usually does."""
+        compiled = sum(each.goal in ("transform", "codegen") for each in self.passing)
+        return {
+            "only_compiled": compiled,
+            "not_compared": sum(bool(each.message) for each in self.passing) - compiled,
+            "shapes_frozen": sum(each.frozen for each in self.passing),
+        }
 
-
-def pair_up(
-    old: list[Result], new: list[Result]
-) -> tuple[list[tuple[Result, Result]], list[Result]]:
-    """The pairs that differ only in build, and the rest.
-
-    A name stands for its latest job on either build: an edited model does not pair with its past.
-    """
-    newest = {r.case: r.pairing for r in sorted([*old, *new], key=lambda r: r.planned_at)}
-    before, after = (
-        {r.case: r for r in side if r.pairing == newest[r.case]} for side in (old, new)
-    )
-    paired = before.keys() & after.keys()
-    rest = [result for result in [*latest(old), *latest(new)] if result.case not in paired]
-    return [(before[case], after[case]) for case in sorted(paired)], rest
+    @property
+    def caveat(self) -> str | None:
+        """Such as "Of 28 jobs that pass, 3 were only compiled"."""
+        words = {
+            "only_compiled": "only compiled",
+            "not_compared": "run without a check of the values",
+            "shapes_frozen": "with dynamic shapes frozen",
+        }
+        parts = [f"{jobs:,} {words[name]}" for name, jobs in self.depth.items() if jobs > 0]
+        return (
+            f"Of {count(len(self.passing), 'passing job')}: {', '.join(parts)}." if parts else None
+        )
 
 
 def diff_results(
-    old: list[Result],
-    new: list[Result],
+    old: Sequence[Result],
+    new: Sequence[Result],
     timings: Sequence[Timing] = (),
     excuse: Callable[[Change], str | None] = lambda change: None,
+    doubts: Mapping[Case, str] | None = None,
 ) -> Diff:
-    """`excuse` names the known failure that covers a change."""
-    pairs, unpaired = pair_up(old, new)
-    changes = [change for pair in pairs for change in changes_between(*pair)]
+    """`excuse` names the known failure that covers a change.
+
+    `doubts` has the jobs that the caller knows to have no verdict, each with the reason.
+    """
+    pairing, diff = pair_up(old, new), Diff()
+    pairs = []
+    for before, after in pairing.pairs:
+        if after.removed and not (verdicts.is_tested(before) and verdicts.is_tested(after)):
+            diff.removed.append(after)
+            continue
+        pairs.append((before, after))
+        if gap := verdicts.gap_in(before, after):
+            diff.untested.append(replace(gap[0], message=gap[1]))
+    _account_for_unpaired(pairing, diff, new[0].build if new else "")
+    listed = {each.case for each in diff.untested}
+    for result in [*(after for _, after in pairs), *pairing.only_new]:
+        if doubts and result.case in doubts and result.case not in listed:
+            diff.untested.append(replace(result, message=doubts[result.case]))
+
+    changes = [change for pair in pairs for change in verdicts.changes_between(*pair)]
     changes += timing_changes(
         timings, [p for p in pairs if p[0].outcome == p[1].outcome == Outcome.PASS]
     )
+    for group in group_changes(changes, excuse):
+        sorts = {"regression": diff.regressions, "fix": diff.fixes, "changed": diff.changed}
+        (diff.known if group.excuse else sorts[group.first.direction]).append(group)
+    diff.paired = len(pairs)
+    diff.checked = sum(verdicts.is_evidence(*pair) for pair in pairs)
+    diff.still_failing = sum(
+        a.outcome == b.outcome and RANK.get(a.outcome, 0) > 0 for a, b in pairs
+    )
+    diff.flaky = [result for pair in pairs for result in pair if result.outcome == Outcome.FLAKY]
+    diff.passing = [after for _, after in pairs if after.outcome == Outcome.PASS]
+    return diff
+
+
+def _account_for_unpaired(pairing: Pairing, diff: Diff, new_build: str) -> None:
+    on_new = {each.case: each for each in [*pairing.only_new, *(n for _, n in pairing.pairs)]}
+    for result in [*pairing.only_old, *pairing.only_new]:
+        if result.removed:
+            diff.removed.append(result)
+            continue
+        diff.unpaired.append(result)
+        namesake = on_new.get(result.case)
+        if not verdicts.is_tested(result):
+            diff.untested.append(result)
+        elif namesake is None and verdicts.has_verdict(result):
+            names = result.model, new_build, result.pipeline, result.target
+            diff.untested.append(Result(*names, Outcome.UNTESTED, message=_NOT_RUN_HERE))
+        elif namesake and namesake is not result and verdicts.is_tested(namesake):
+            is_newer = namesake.planned_at >= result.planned_at
+            if verdicts.has_verdict(result) and not (is_newer and namesake.outcome == Outcome.PASS):
+                diff.untested.append(replace(namesake, message=_REDEFINED))
+
+
+def group_changes(
+    changes: Iterable[Change], excuse: Callable[[Change], str | None] = lambda change: None
+) -> list[Group]:
+    """By direction and signature, the worst first."""
     grouped: dict[tuple[Direction, Signature, str | None], list[Change]] = defaultdict(list)
     for change in changes:
         known = excuse(change) if change.direction == "regression" else None
         grouped[change.direction, change.signature, known].append(change)
-
-    def groups(direction: Direction, excused: bool = False) -> list[Group]:
-        found = [
-            Group(each, key[2])
-            for key, each in grouped.items()
-            if (key[0], bool(key[2])) == (direction, excused)
-        ]
-        return sorted(found, key=_worst_first)
-
-    compared = [result for pair in pairs for result in pair]
-    return Diff(
-        paired=len(pairs),
-        still_failing=sum(a.outcome == b.outcome and RANK.get(a.outcome, 0) > 0 for a, b in pairs),
-        regressions=groups("regression"),
-        known=groups("regression", excused=True),
-        fixes=groups("fix"),
-        changed=groups("changed"),
-        flaky=[result for result in compared if result.outcome == Outcome.FLAKY],
-        # An unpaired one too: a model that could not be fetched has no content to pair by.
-        untested=[r for r in [*compared, *unpaired] if r.outcome == Outcome.UNTESTED],
-        unpaired=unpaired,
-    )
+    return sorted((Group(each, key[2]) for key, each in grouped.items()), key=_worst_first)
 
 
 def severity(kind: str) -> int:

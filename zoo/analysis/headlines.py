@@ -1,9 +1,11 @@
 """A regression in one line, which says no more than is known."""
 
 import glob
+from pathlib import Path
 
 from zoo.analysis.regressions import Regression, Turn
 from zoo.analysis.signatures import short_name
+from zoo.outcomes import Outcome
 from zoo.searches import Status
 from zoo.specs import abbreviate
 from zoo.timings import MEMORY
@@ -25,7 +27,8 @@ def headline(regression: Regression) -> str:
         if fixes:
             text += f"; {'partly ' * regression.is_open}fixed by {fixers}"
         elif not regression.is_open:
-            text += "; gone since the jobs were redefined"
+            is_removed = all(member.incident.removed for member in regression.members)
+            text += f"; gone since the jobs were {'taken out' if is_removed else 'redefined'}"
     return text if text.startswith(f"{regression.line.compiler}@") else text[0].upper() + text[1:]
 
 
@@ -33,6 +36,9 @@ def cause(turn: Turn) -> str:
     finding = turn.finding
     if finding and finding.status == Status.DEPENDENCY:
         return "a dependency"
+    if finding and finding.is_uncovering:
+        commit = finding.first_after.partition("@git:")[2]
+        return f"PR {finding.pr}" if finding.pr else f"commit {commit[:10]}"
     if finding and finding.status in (Status.FOUND, Status.HIDDEN):
         is_commit = "@git:" in finding.first_after
         if finding.pr:
@@ -58,8 +64,7 @@ def _trouble(regression: Regression) -> str:
 
 
 def _where(regression: Regression) -> str:
-    change = regression.change
-    return place(short_name(change.pass_name), change.signature.stage)
+    return place(short_name(regression.pass_name), regression.change.signature.stage)
 
 
 def _harm(regression: Regression) -> str:
@@ -77,6 +82,12 @@ def _harm(regression: Regression) -> str:
         return f"made {victims} fail a type check{_where(regression)}"
     if change.kind == "composites":
         return f"cost {victims} their {change.signature.gist} composites"
+    if change.kind == Outcome.SKIPPED:
+        return f"left {victims} skipped{_where(regression)}"
+    if change.kind == Outcome.FLAKY:
+        return f"made {victims} flaky{_where(regression)}"
+    if change.is_uncovered:
+        return f"uncovered a {change.kind} in {victims}{_where(regression)}"
     return f"broke {victims}{_where(regression)}"
 
 
@@ -97,4 +108,24 @@ def bisect_arguments(regression: Regression, turn: Turn) -> list[str] | None:
         *["--fix"] * is_fix,
         *["--good", good, "--bad", bad],
         *(word for name in sorted({job.pipeline for job in jobs}) for word in ("--pipeline", name)),
+    ]
+
+
+def reproduce_arguments(regression: Regression, folder: Path) -> list[str] | None:
+    """Those of a command that shows it on one model, from the config's `folder` on any machine."""
+    member = regression.members[0]
+    if member.onset is None:
+        return None
+    job, (model, pipeline, target) = member.incident.failing, member.incident.case
+    origin = job.origin or job.suite or model
+    if Path(origin).is_relative_to(folder):
+        origin = f"./{Path(origin).relative_to(folder)}"
+    is_alone = origin in (model, job.model) or origin.startswith("hf:")
+    # What follows the last colon is a pattern, unless it is all of the origin.
+    within = origin.rpartition(":")[0] or origin
+    return [
+        "run",
+        origin if is_alone else f"{within}:{glob.escape(model)}",
+        *(word for label in member.onset.span for word in ("--build", abbreviate(label))),
+        *["--pipeline", pipeline, "--target", target],
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
-from zoo.analysis.changes import Change
+from zoo.analysis.verdicts import Change
 from zoo.config import KnownFailure
 from zoo.outcomes import RANK, Outcome
 from zoo.results import Result

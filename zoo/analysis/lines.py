@@ -1,20 +1,24 @@
 """Builds in the order of their ancestry. A change is only ever read along one line."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from zoo.builds import Build
 
+# By what is followed, the heads of its rounds in their order. The latest watch comes first.
+Watched = Mapping[str, Sequence[str]]
+
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """Oldest first; each build descends from the one before."""
+    """Oldest first. Each build descends from the one before, or was watched after it."""
 
     name: str
     builds: list[Build]
     is_branch: bool = False  # Then it starts at the build where it leaves another line.
+    follows: str | None = None  # for the line of a watched branch
 
     @property
     def compiler(self) -> str:
@@ -26,25 +30,25 @@ class Line:
 
 
 def lines_of(
-    builds: Sequence[Build], parents: Mapping[str, str | None], heads: Collection[str] = ()
+    builds: Sequence[Build], parents: Mapping[str, str | None], watched: Watched
 ) -> list[Line]:
-    """`builds` come oldest first; `parents` has first parents; `heads` are the watched labels."""
+    """`builds` come oldest first, and `parents` has first parents."""
     kinds = defaultdict(list)
     for build in builds:
         kinds[build.compiler, build.kind == "git"].append(build)
     lines = []
     for (compiler, is_git), members in kinds.items():
         if is_git:
-            lines += _commit_lines(compiler, members, parents, heads)
+            lines += _commit_lines(compiler, members, parents, watched)
         else:
             lines.append(Line(f"{compiler} releases", members))
     return sorted(lines, key=lambda line: line.is_branch)
 
 
 def _commit_lines(
-    compiler: str, builds: list[Build], parents: Mapping[str, str | None], heads: Collection[str]
+    compiler: str, builds: list[Build], parents: Mapping[str, str | None], watched: Watched
 ) -> list[Line]:
-    """The trunk leads to the watched head, or else is the longest chain."""
+    """Each watched branch has a line. Without one, the trunk is the longest chain."""
     tested = {build.commit: build for build in builds}
     previous: dict[str, Build | None] = {}
     length: dict[str, int] = {}
@@ -60,10 +64,13 @@ def _commit_lines(
         length[build.label] = 1 + length.get(before.label if before else "", 0)
 
     lines: list[Line] = []
-    placed: set[str] = set()
-    for tip in sorted(builds, key=lambda b: (b.label in heads, length[b.label], b.date or ""))[
-        ::-1
-    ]:
+    by_label = {build.label: build for build in builds}
+    for follows, labels in watched.items():
+        if heads := [by_label[label] for label in labels if label in by_label]:
+            name = follows if lines and follows else f"{compiler} commits"
+            lines.append(Line(name, _through(heads, previous), follows=follows))
+    placed = {label for line in lines for label in line.places}
+    for tip in sorted(builds, key=lambda b: (length[b.label], b.date or ""))[::-1]:
         if tip.label in placed:
             continue
         chain = [tip]
@@ -73,3 +80,24 @@ def _commit_lines(
         name = f"{compiler} branch to {str(tip.commit)[:10]}" if lines else f"{compiler} commits"
         lines.append(Line(name, chain[::-1], is_branch=bool(lines)))
     return lines
+
+
+def _through(heads: Sequence[Build], previous: Mapping[str, Build | None]) -> list[Build]:
+    """The heads in the order in which they were watched, whatever was merged or rewritten.
+
+    Tested commits come between two heads only where first parents lead from one to the other.
+    A head that was watched twice stands where it was last.
+    """
+    ordered = list({head.label: head for head in reversed(heads)}.values())[::-1]
+    taken = {head.label for head in ordered}
+    line: list[Build] = []
+    for head in ordered:
+        chain, earlier = [], previous[head.label]
+        while earlier and earlier.label not in taken:
+            chain.append(earlier)
+            earlier = previous[earlier.label]
+        if not line or (earlier and earlier.label == line[-1].label):
+            line += reversed(chain)
+            taken.update(each.label for each in chain)
+        line.append(head)
+    return line

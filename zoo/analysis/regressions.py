@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlencode
 
-from zoo.analysis.changes import Change
 from zoo.analysis.diff import severity
 from zoo.analysis.incidents import Incident, Span
 from zoo.analysis.known import Known, excuse
 from zoo.analysis.lines import Line
 from zoo.analysis.signatures import short_name
+from zoo.analysis.verdicts import Change
 from zoo.builds import Build
 from zoo.hashing import digest
 from zoo.results import Case
@@ -46,6 +46,12 @@ class Member:
     onset: Turn | None
     fix: Turn | None
 
+    def spans(self, build: str) -> bool:
+        """Whether its failure stood on that build. It stays true as a bisect narrows it."""
+        incident, places = self.incident, self.line.places
+        first = places[incident.began[1]] if incident.began else 0
+        return first <= places.get(build, -1) <= places[incident.last.build]
+
 
 @dataclass(frozen=True, eq=False)
 class Regression:
@@ -57,6 +63,12 @@ class Regression:
     @property
     def change(self) -> Change:
         return self.members[0].incident.change
+
+    @property
+    def pass_name(self) -> str | None:
+        """A wrong answer names none by itself; a search may have found it."""
+        findings = (m.onset.finding for m in self.members if m.onset and m.onset.finding)
+        return next(filter(None, [self.change.pass_name, *(f.pass_name for f in findings)]), None)
 
     @property
     def line(self) -> Line:
@@ -80,7 +92,7 @@ class Regression:
 
     @cached_property
     def models(self) -> list[str]:
-        return sorted({member.incident.failing.model for member in self.members})
+        return sorted({member.incident.case[0] for member in self.members})
 
     @property
     def is_open(self) -> bool:
@@ -96,14 +108,11 @@ class Regression:
         return list({m.fix.span: m.fix for m in self.members if m.fix}.values())
 
     def holds(self, model: str, build: str) -> bool:
-        """Whether that model has this failure there. It stays true as a bisect narrows it."""
-        for member in self.members:
-            incident, places = member.incident, member.line.places
-            if incident.failing.model == model and build in places:
-                first = places[incident.began[1]] if incident.began else 0
-                if first <= places[build] <= places[incident.last.build]:
-                    return True
-        return False
+        """Whether that model, by its name then or now, has this failure there."""
+        return any(
+            model in (each.incident.failing.model, each.incident.case[0]) and each.spans(build)
+            for each in self.members
+        )
 
 
 def group_incidents(
@@ -114,15 +123,15 @@ def group_incidents(
     groups: dict[tuple[object, object, str | None], dict[object, Member]] = defaultdict(dict)
     for line, incidents in by_line:
         for incident in incidents:
-            onset = findings.turn(line, incident, incident.began, fix=False)
-            fix = findings.turn(line, incident, incident.ended, fix=True)
+            onset = findings.turn(line, incident, fix=False)
+            fix = findings.turn(line, incident, fix=True)
             member = Member(incident, line, onset, fix)
             when = onset.span if onset else (None, fix and fix.span)
             key = incident.change.signature, when, excuse(known, incident.change) if onset else None
             # A search from releases into commits puts one failure on two lines. The later knows.
-            rival = groups[key].get(incident.failing.case)
+            rival = groups[key].get(incident.case)
             if rival is None or _news(rival) < _news(member):
-                groups[key][incident.failing.case] = member
+                groups[key][incident.case] = member
     regressions = [
         Regression(sorted(members.values(), key=_pass_then_name), excused)
         for (_, _, excused), members in groups.items()
@@ -133,7 +142,7 @@ def group_incidents(
 
 def _pass_then_name(member: Member) -> tuple[bool, Case]:
     """Of the jobs with a wrong answer, only some have had their pass found."""
-    return not member.incident.change.pass_name, member.incident.failing.case
+    return not member.incident.change.pass_name, member.incident.case
 
 
 def _news(member: Member) -> str:
@@ -162,19 +171,28 @@ class _Findings:
                         search.fix,
                         model,
                         finding.kind,
+                        finding.stage,
                         _telling_pass(finding.kind, finding.pass_name),
                     )
                     self._by_model[key].append((search, finding))
 
-    def turn(self, line: Line, incident: Incident, span: Span | None, fix: bool) -> Turn | None:
+    def turn(self, line: Line, incident: Incident, fix: bool) -> Turn | None:
+        span = incident.ended if fix else incident.began
         if span is None:
             return None
-        change, job = incident.change, incident.failing
+        change = incident.ending if fix and incident.ending else incident.change
         before, after = (line.builds[line.places[label]] for label in span)
-        key = fix, job.model, change.kind, _telling_pass(change.kind, change.pass_name)
-        for search, finding in self._by_model.get(key, []):
-            if job.pipeline in finding.pipelines and _explains(search, finding, line, span):
-                return Turn(before, after, search, finding)
+        for model, pipeline, _ in dict.fromkeys([incident.case, incident.failing.case]):
+            key = (
+                fix,
+                model,
+                change.kind,
+                change.signature.stage,
+                _telling_pass(change.kind, change.pass_name),
+            )
+            for search, finding in self._by_model.get(key, []):
+                if pipeline in finding.pipelines and _explains(search, finding, line, span):
+                    return Turn(before, after, search, finding)
         return Turn(before, after)
 
 

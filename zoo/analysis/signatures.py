@@ -28,8 +28,18 @@ _MASKS = [
     ]
 ]
 _QUOTED = re.compile(r"""(?<!\w)(['"`])([^'"`]*)\1""")
+# MAX_POOL_2D, aten::topk, and names in a dialect, such as torch.aten.conv2d or tfl.add.
+_OPERATOR = re.compile(
+    r"[A-Z][A-Z\d_]{2,}|\w+::[\w.:]+|(?:torch|aten|prims?|onnx|tf|tfl|tfg|tosa|linalg|arith|math"
+    r"|[ms]hlo|stablehlo|chlo|scf|tensor|memref|vector|relax|relay|tirx?|qnn|nn)\.[A-Za-z_][\w.]*"
+)
+_BEFORE_AN_OPERATOR = re.compile(
+    r"\b(?:op|operator|operation|op[_ ]?type)s?\W{0,3}$", re.IGNORECASE
+)
+_OPERATOR_TYPE = re.compile(r"[A-Za-z][\w.]*(?<![_.]\d)(?<![_.]\d\d)")  # Conv_3 is a node.
 _PRINTED_IR = re.compile(r"\b[RTI]\.[\w.]+(?=\()")
 _RELAY_TEXT = re.compile(r"#\[version|\bfree_var |\b(?:def|fn) [@(<\[]|%\w|\b[A-Z]\w+Node\(")
+WRONG_BY = re.compile(r"^An? (?:kernel|optimizer) is at fault", re.MULTILINE)
 _NUMBERS = re.compile(r"[(\[](?:N|NAME|[, ])*[)\]]")
 
 
@@ -44,7 +54,8 @@ def signature_of(result: Result | Attempt) -> Signature:
     message = result.message or ""
     wrong = re.match(r"wrong (values|shape|dtype)", message)
     if result.outcome == Outcome.MISMATCH and wrong:
-        return Signature(result.outcome, result.stage, None, wrong[1])
+        what = ". ".join([wrong[1], *WRONG_BY.findall(message)])
+        return Signature(result.outcome, result.stage, None, what)
     return Signature(result.outcome, result.stage, short_name(result.pass_name), gist(message))
 
 
@@ -64,10 +75,12 @@ def gist(diagnostic: str) -> str:
 
 
 def _mask_quoted(match: re.Match[str]) -> str:
-    """Quoted names are the model's, but for OPERATORS and what Python's own errors quote."""
+    """Quoted names are the model's, but for operators and what Python's own errors quote."""
     before, after = match.string[: match.start()], match.string[match.end() :]
     pythons = before.endswith(("KeyError: ", "attribute ", "named ")) or after.startswith(" object")
-    operator = re.fullmatch(r"[A-Z][A-Z\d_]{2,}", match[2])
+    operator = _OPERATOR.fullmatch(match[2]) or (
+        _BEFORE_AN_OPERATOR.search(before) and _OPERATOR_TYPE.fullmatch(match[2])
+    )
     return match[2] if pythons or operator else "NAME"
 
 

@@ -34,6 +34,11 @@ class Source:
     download: str | None = None  # where it is still to be fetched from
     checkpoint: Path | None = None  # the folder that its builder is called with
     problem: str | None = None  # why we could not get it
+    is_named: bool = False  # by the config or a built-in suite, and not after its file
+
+    @property
+    def location(self) -> str:
+        return self.download or str(self.path)
 
     @cached_property
     def format(self) -> str:

@@ -1,8 +1,9 @@
 """From the MODEL arguments to models."""
 
+import glob
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -13,6 +14,7 @@ from zoo.errors import Untestable, UserError, near_miss, suggest
 from zoo.models import hub
 from zoo.models.folders import sources_at
 from zoo.models.model import Model, Source, identify
+from zoo.models.naming import named_apart, possible_names
 from zoo.models.suites import DEFAULT_SUITE, SUITES
 from zoo.pipelines import find_passes
 
@@ -28,15 +30,23 @@ class Selection:
     # Suites that could not be made. Their models have no names yet, and so no jobs.
     failures: list[Untestable] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # By each MODEL argument, all the names that it stands for, whatever the tags.
+    listed: dict[str, set[str]] = field(default_factory=dict)
 
 
 def select_models(
-    arguments: Sequence[str], config: Config, generate: Generate, tags: Sequence[str] = ()
+    arguments: Sequence[str],
+    config: Config,
+    generate: Generate,
+    tags: Sequence[str] = (),
+    stored: Mapping[str, str] | None = None,
 ) -> Selection:
+    """`stored` has the file that each name in the store meant last."""
     finder = _Finder(config, generate)
     declared = [name for name, settings in config.models.items() if settings.declares]
     by_name: dict[str, list[Model]] = defaultdict(list)
     found = finder.find_all(arguments or declared or [DEFAULT_SUITE], Path.cwd())
+    found = named_apart(found, stored)
     for source in found:
         settings = source.settings.overlaid_with(finder.settings_for(source))
         if tags and not set(tags) & set(settings.tags) and not source.problem:
@@ -54,6 +64,10 @@ def select_models(
             by_name[model.name].append(model)
 
     selection = Selection(mistakes=finder.mistakes, failures=finder.failures, notes=finder.notes)
+    unread = {source.origin for source in found if source.problem}
+    for source in found:
+        if source.origin and source.origin not in unread:
+            selection.listed.setdefault(source.origin, set()).add(source.name)
     for name, namesakes in by_name.items():
         if len(namesakes) == 1:
             selection.models += namesakes
@@ -63,7 +77,7 @@ def select_models(
                 f"was run: {' and '.join(str(model.path) for model in namesakes)}. Rename one, "
                 'or give it a name in the config: [models.NAME] with path = "...".'
             )
-    present = {source.name for source in found}
+    present = {name for source in found for name in (source.name, possible_names(source)[0])}
     for name in config.models.keys() - present - {*declared}:
         # Most such entries are for models that this run leaves out.
         if close := near_miss(name.removesuffix(Path(name).suffix), present - config.models.keys()):
@@ -96,8 +110,8 @@ class _Finder:
         return found
 
     def settings_for(self, source: Source) -> ModelSettings | None:
-        entry = self.config.models.get(source.name)
-        return entry if entry and not entry.declares else None
+        entries = map(self.config.models.get, [source.name, possible_names(source)[0]])
+        return next((entry for entry in entries if entry and not entry.declares), None)
 
     def _origin(self, argument: str, base: Path) -> str:
         names = {*SUITES, *self.config.suites, *self.config.models, "hf"}
@@ -111,8 +125,11 @@ class _Finder:
             return self._declared(argument, entry, self.config.folder)
         suite, _, pattern = argument.rpartition(":")
         if suite and not argument.startswith("hf:") and not local_path(argument, base).exists():
-            members = self._find(suite, base)
+            members = named_apart(self._find(suite, base))
             if chosen := [s for s in members if fnmatchcase(s.name, pattern)]:
+                return chosen
+            # Beside other folders, a model may have had a longer name.
+            if chosen := [s for s in members if pattern in map(glob.escape, possible_names(s))]:
                 return chosen
             if self.failures:
                 return []
@@ -156,7 +173,7 @@ class _Finder:
             path,
         )
         if len(found) == 1 and (whole or not path.is_dir()):
-            return [replace(found[0], name=name, settings=entry, passes=passes)]
+            return [replace(found[0], name=name, is_named=True, settings=entry, passes=passes)]
         return [replace(source, settings=entry, passes=passes, suite=name) for source in found]
 
     def _suite(self, name: str) -> list[Source]:
@@ -189,4 +206,4 @@ class _Finder:
         }
         found = [self._declared(name, e, folder)[0] for name, e in entries.items() if e.declares]
         files = sources_at(folder) if len(found) < len(entries) else []
-        return found + [replace(source, settings=entries[source.name]) for source in files]
+        return found + [replace(s, is_named=True, settings=entries[s.name]) for s in files]

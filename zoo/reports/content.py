@@ -2,15 +2,20 @@
 
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from zoo.analysis.headlines import bisect_arguments, headline
+from zoo.analysis.diff import Diff
+from zoo.analysis.headlines import bisect_arguments, headline, reproduce_arguments
+from zoo.analysis.incidents import Incident, failure_key
 from zoo.analysis.lines import Line
-from zoo.analysis.regressions import Regression, Turn
+from zoo.analysis.regressions import Regression, Turn, group_incidents
+from zoo.analysis.verdicts import Verdict, verdict_of
+from zoo.builds import Build
 from zoo.comparison import Comparison, Unconfirmed, compare
 from zoo.history import History
-from zoo.outcomes import Outcome
+from zoo.results import Case, Result
 from zoo.specs import abbreviate
 from zoo.words import count, first_line
 
@@ -21,6 +26,9 @@ class Entry:
     hints: list[str]
     page: str | None  # on the dashboard
     has_bundle: bool  # in the store
+    reproduce: str | None  # a command
+    id: str | None = None  # once a round has reported it
+    news: Collection[Case] | None = None  # the jobs that this report tells of; by default all
 
     @property
     def title(self) -> str:
@@ -42,23 +50,33 @@ class Entry:
     def as_json(self) -> dict[str, Any]:
         regression, change = self.regression, self.regression.change
         return {
+            "id": self.id,
             "title": self.title,
             "kind": change.kind,
             "models": regression.models,
-            "pass": change.pass_name,
+            "jobs": [
+                dict(zip(("model", "pipeline", "target"), member.incident.case, strict=True))
+                | {
+                    "open": member.incident.is_open,
+                    "news": self.news is None or member.incident.case in self.news,
+                }
+                for member in regression.members
+            ],
+            "pass": regression.pass_name,
             "message": change.message,
             "hints": self.hints,
             "culprit": regression.onset and _turn_json(regression.onset),
             "fixed_by": list(map(_turn_json, regression.fixes)),
             "known": regression.excuse,
             "command": self.command,
+            "reproduce": self.reproduce,
             "page": self.page,
             "has_bundle": self.has_bundle,
         }
 
 
 def _turn_json(turn: Turn) -> dict[str, Any]:
-    names = ("status", "candidates", "pr", "link", "subject", "author")
+    names = ("status", "candidates", "pr", "link", "subject", "author", "note")
     about = {name: getattr(turn.finding, name, None) for name in names}
     return {"last_before": turn.span[0], "first_after": turn.span[1], **about}
 
@@ -70,45 +88,39 @@ class Report:
     fixes: list[Entry]
     older: list[Entry]  # still open, from before the old build
     known: list[tuple[Entry, str, str]]  # with its reason and its link
+    is_first_round: bool = False  # It only records.
 
     @property
     def untested(self) -> int:
-        return sum(each.outcome == Outcome.UNTESTED for each in self.comparison.results)
+        return len({each.case for each in self.comparison.diff.untested})
 
     @property
     def gaps(self) -> dict[str, list[str]]:
-        """Why jobs are untested on either build, with their models."""
+        """Why jobs have no verdict, with their models."""
         models = defaultdict(set)
         for each in self.comparison.diff.untested:
             models[first_line(each.message, 400)].add(each.model)
         return {reason: sorted(names) for reason, names in models.items()}
 
     @property
-    def verdict(self) -> Literal["regressions", "clean", "none"]:
-        if self.regressions:
-            return "regressions"
-        return (
-            "clean" if self.comparison.diff.complete and not self.comparison.new.problem else "none"
-        )
+    def verdict(self) -> Verdict:
+        gaps = self.untested + bool(self.comparison.new.problem)
+        return verdict_of(len(self.regressions), gaps, self.comparison.diff.checked)
 
     @property
     def summary(self) -> str:
         new, diff = self.comparison.new, self.comparison.diff
-        if new.problem:
-            return f"No verdict: {abbreviate(new.label)} does not build"
+        jobs = count(diff.paired, "job")
         if self.regressions:
             return count(len(self.regressions), "regression")
-        if self.comparison.old.label == new.label and not diff.untested:
-            return f"Nothing new to compare; {count(diff.paired, 'job')} on record"
-        if not diff.paired:
-            return "No verdict: the builds have no job in common"
-        if diff.untested:
-            return (
-                f"No verdict: {count(len({each.case for each in diff.untested}), 'job')} untested"
-            )
-        return (
-            f"No {'new ' * bool(self.older or self.known)}regression in {count(diff.paired, 'job')}"
-        )
+        if new.problem:
+            return f"No verdict: {abbreviate(new.label)} does not build"
+        if diff.why_no_verdict:
+            return f"No verdict: {diff.why_no_verdict}"
+        if self.comparison.old.label == new.label:
+            first = "First round. " if self.is_first_round else ""
+            return f"{first}Nothing new to compare; {jobs} on record"
+        return f"No {'new ' if self.older or self.known else ''}regression in {jobs}"
 
     def as_json(self) -> dict[str, Any]:
         comparison = self.comparison
@@ -125,6 +137,10 @@ class Report:
             "suspects": list(map(suspect_json, comparison.suspects)),
             "untested": self.untested,
             "problem": comparison.new.problem,
+            "gaps": [{"models": models, "why": why} for why, models in self.gaps.items()],
+            "removed": sorted({each.model for each in comparison.diff.removed}),
+            "first_round": self.is_first_round,
+            **comparison.diff.depth,
         }
 
 
@@ -132,28 +148,63 @@ def suspect_json(suspect: Unconfirmed) -> dict[str, Any]:
     return {"pass" if name == "pass_name" else name: value for name, value in vars(suspect).items()}
 
 
-def entry_for(history: History, regression: Regression) -> Entry:
+def entry_for(history: History, regression: Regression, key: str | None = None) -> Entry:
     root = history.config.watch.dashboard
-    page = root and f"{root.rstrip('/')}/regression?{regression.query}"
-    hints = history.hints_for(regression) if regression.is_open else []
-    return Entry(regression, hints, page, any(row["kept"] for row in history.bundles(regression)))
-
-
-def report_on(history: History, line: Line, since: str) -> Report:
-    """What happened on the line after the build `since`."""
-    start = line.places[since]
-
-    def is_recent(turn: Turn | None) -> bool:
-        return turn is not None and line.places[turn.after.label] > start
-
-    regressions = history.regressions([line])
-    standing = [entry_for(history, each) for each in regressions if each.is_open]
-    unexcused = [each for each in standing if not each.regression.excuse]
-    excuses = [(each, history.config.known.get(each.regression.excuse or "")) for each in standing]
-    return Report(
-        compare(history.store, line.builds[start], line.builds[-1], history.config),
-        regressions=[each for each in unexcused if is_recent(each.regression.onset)],
-        fixes=[entry_for(history, r) for r in regressions if any(map(is_recent, r.fixes))],
-        older=[each for each in unexcused if not is_recent(each.regression.onset)],
-        known=[(each, known.reason, known.link) for each, known in excuses if known],
+    words = reproduce_arguments(regression, history.config.folder)
+    return Entry(
+        regression,
+        hints=history.hints_for(regression) if regression.is_open else [],
+        page=root and f"{root.rstrip('/')}/regression?{regression.query}",
+        has_bundle=any(row["kept"] for row in history.bundles(regression)),
+        reproduce=shlex.join(["zoowatch", *words]) if words else None,
+        id=key,
     )
+
+
+def with_reasons(entries: list[Entry], history: History) -> list[tuple[Entry, str, str]]:
+    known = [(each, history.config.known[each.regression.excuse or ""]) for each in entries]
+    return [(each, listed.reason, listed.link) for each, listed in known]
+
+
+def report_between(
+    history: History,
+    old: Build,
+    new: Build,
+    sides: tuple[list[Result], list[Result]] | None = None,
+    doubts: Mapping[Case, str] | None = None,
+) -> Report:
+    """What `diff` finds, told with all that the builds between the two and the searches add."""
+    comparison = compare(history.store, old, new, history.config, sides=sides, doubts=doubts)
+    found = _as_in(comparison.diff, history, history.line_between(old, new))
+    entries = [entry_for(history, each) for each in found]
+    standing = [each for each in entries if each.regression.is_open]
+    return Report(
+        comparison,
+        regressions=[each for each in standing if not each.regression.excuse],
+        fixes=[each for each in entries if each.regression.fixes],
+        older=[],
+        known=with_reasons([each for each in standing if each.regression.excuse], history),
+    )
+
+
+def _as_in(diff: Diff, history: History, line: Line) -> list[Regression]:
+    """The line's regressions, of which just those are open that the two ends show."""
+    changes = [change for group in [*diff.regressions, *diff.known] for change in group.changes]
+    wanted = {(change.new.case, failure_key(change)): change for change in changes}
+    cases = {case for case, _ in wanted} | {c.new.case for g in diff.fixes for c in g.changes}
+    found, told = [], set()
+    for regression in history.regressions([line]):
+        members = []
+        for member in regression.members:
+            incident = member.incident
+            keys = {(incident.case, key) for key in incident.keys} & wanted.keys()
+            if incident.is_open and keys:
+                members.append(member)
+                told |= keys
+            elif incident.ending and (incident.began or incident.case in cases):
+                members.append(member)
+        found += [replace(regression, members=members)] if members else []
+    # A build between the two can tell another story, as when the job failed there in a third way.
+    ends = Line(line.name, [line.builds[0], line.builds[-1]])
+    rest = [Incident.opened_by(change) for key, change in wanted.items() if key not in told]
+    return found + group_incidents([(ends, rest)], history.searches, history.config.known)

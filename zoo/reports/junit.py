@@ -26,7 +26,7 @@ def _by_case(entries: list[Entry]) -> dict[object, Entry]:
     members = (
         (entry, member) for entry in reversed(entries) for member in entry.regression.members
     )
-    return {m.incident.failing.case: entry for entry, m in members if m.incident.is_open}
+    return {m.incident.case: entry for entry, m in members if m.incident.is_open}
 
 
 def as_junit(report: Report) -> str:
@@ -37,7 +37,7 @@ def as_junit(report: Report) -> str:
     reasons = {
         case: f"Known: {why} {link}" for e, why, link in report.known for case in _by_case([e])
     }
-    unjudged = {each.case for each in comparison.diff.untested}
+    unjudged = {each.case: each for each in comparison.diff.untested}
 
     def add_case(job: Result) -> None:
         group = ".".join(filter(None, [job.suite or "models", job.pipeline]))
@@ -46,21 +46,20 @@ def as_junit(report: Report) -> str:
         if entry := regressed.get(job.case):
             change = entry.regression.change
             own = job.message if change.kind == job.outcome else None
-            text = "\n".join([own or change.message, *entry.links])
+            text = "\n".join(
+                [own or change.message, *entry.links, *filter(None, [entry.reproduce])]
+            )
             _add(case, "failure", text, type=change.kind, message=entry.title)
         elif job.outcome == Outcome.UNTESTED or job.case in unjudged:
-            _add(
-                case,
-                "error",
-                job.message or "",
-                type="untested",
-                message="Untested on one of the builds.",
-            )
+            why = unjudged.get(job.case, job).message or ""
+            _add(case, "error", why, type="untested", message=f"No verdict. {first_line(why)}")
         elif job.outcome != Outcome.PASS:
             _add(case, "skipped", message=reasons.get(job.case, f"No regression: {seen}"))
 
-    for job in sorted(comparison.results, key=lambda each: each.case):
-        add_case(job)
+    # A job that was never run on the new build is an error too.
+    jobs = unjudged | {each.case: each for each in comparison.results}
+    for case in sorted(jobs):
+        add_case(jobs[case])
     if report.verdict == "none" and not unjudged:
         _add(
             _add(suite, "testcase", classname="zoowatch", name="verdict"),

@@ -2,9 +2,12 @@
 
 import re
 
+from zoo.analysis.regressions import Turn
 from zoo.reports.content import Entry, Report
+from zoo.results import Result
+from zoo.searches import Status
 from zoo.specs import abbreviate
-from zoo.words import count, listing, place
+from zoo.words import count, first_line, listing, place
 
 LONGEST = 60_000  # GitHub takes 65,536 characters.
 _MOST_ENTRIES = 20
@@ -37,23 +40,39 @@ def _models(entry: Entry, most: int) -> str:
 
 def _failure(entry: Entry) -> str:
     change = entry.regression.change
-    return _plain(f"{change.kind}{place(change.pass_name, change.signature.stage)}")
+    return _plain(f"{change.kind}{place(entry.regression.pass_name, change.signature.stage)}")
+
+
+def _commit(turn: Turn | None) -> list[str]:
+    finding = turn.finding if turn else None
+    if finding is None:
+        return []
+    facts = []
+    if finding.subject:
+        role = "First shows at" if finding.is_uncovering else "Commit"
+        commit = code(finding.first_after.partition("@git:")[2][:10])
+        author = f", by {_plain(finding.author)}" if finding.author else ""
+        facts.append(f"{role}: {commit} {code(finding.subject)}{author}")
+    elif finding.status == Status.HIDDEN:
+        facts.append(f"Candidates: {listing([code(c[:10]) for c in finding.candidates], 12)}")
+    return facts + ([_plain(first_line(finding.note, 600))] if finding.note else [])
 
 
 def _in_full(entry: Entry) -> str:
-    change, onset = entry.regression.change, entry.regression.onset
-    finding = onset and onset.finding
+    regression, change = entry.regression, entry.regression.change
     facts = [
         f"{code(change.kind)}: {_models(entry, 12)}",
-        *filter(None, [finding and finding.subject and f"Commit: {code(finding.subject)}"]),
+        *([f"Pass: {code(regression.pass_name)}"] if regression.pass_name else []),
+        *_commit(regression.onset),
         *(f"In common: {_plain(hint)}" for hint in entry.hints[:1]),
         *["The dashboard offers a bundle for the bug report."] * entry.has_bundle,
         *map(_link, entry.links),
     ]
     parts = [f"### {_plain(entry.title)}", "\n".join(f"- {fact}" for fact in facts)]
     parts += [code(change.message[:_LONGEST_MESSAGE], block=True)] * bool(change.message)
+    commands = {"To reproduce it": entry.reproduce, "To find the commit": entry.command}
     return "\n\n".join(
-        [*parts, *([f"To find the commit: {code(entry.command)}"] if entry.command else [])]
+        [*parts, *(f"{aim}: {code(line)}" for aim, line in commands.items() if line)]
     )
 
 
@@ -64,13 +83,20 @@ def _section(title: str, lines: list[str]) -> list[str]:
     ] * bool(lines)
 
 
+def _names(results: list[Result]) -> list[str]:
+    names = sorted({each.model for each in results})
+    return [listing(list(map(code, names)), 12)] if names else []
+
+
 def as_markdown(report: Report) -> str:
     comparison = report.comparison
     old, new = (code(abbreviate(build.label)) for build in (comparison.old, comparison.new))
     untested = f" {count(report.untested, 'job')} untested." * bool(report.untested)
+    only_records = old == new and report.verdict == "clean"
+    symbol = "📋" if only_records else _SYMBOLS[report.verdict]
     parts = [
-        f"## {_SYMBOLS[report.verdict]} zoowatch: {_plain(report.summary)}",
-        f"{old} → {new}.{untested}",
+        f"## {symbol} zoowatch: {_plain(report.summary)}",
+        " ".join(filter(None, [f"{old} → {new}.{untested}", comparison.diff.caveat])),
     ]
     if problem := comparison.new.problem:
         log = (comparison.new.log or "").splitlines()[-20:]
@@ -86,6 +112,8 @@ def as_markdown(report: Report) -> str:
             f"{listing(list(map(code, names)), 4)}: {_plain(why)}"
             for why, names in report.gaps.items()
         ],
+        "Flaky": _names(comparison.diff.flaky),
+        "Taken out of the zoo": _names(comparison.diff.removed),
         "Still open": [_plain(each.title) for each in report.older],
         "Known failures": [
             f"{_models(e, 4)}, {_failure(e)}: {_plain(why)} {_link(link)}"

@@ -40,7 +40,13 @@ _SELECTIONS = {
     "blames": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",
     "bundles": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",
     "rounds": "head IN (FROM wanted)",
+    "zoos": "id IN (SELECT zoo FROM raw.rounds WHERE head IN (FROM wanted))",
+    "reported": "build IN (FROM wanted)",
+    "announcements": "head IN (FROM wanted)",
     "notices": "build IN (FROM wanted)",
+    "removals": """name IN (
+        SELECT unnest([model, pipeline]) FROM raw.jobs WHERE build IN (FROM wanted)
+    )""",
     "searches": "good IN (FROM wanted) AND bad IN (FROM wanted)",
     "runs": """id IN (
         SELECT a.run FROM raw.attempts a JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
@@ -53,6 +59,8 @@ _RECENCY = {
     "searches": "finished_at",
     "rounds": "finished_at",
     "jobs": "planned_at",
+    "reported": "changed_at",
+    "removals": "noted_at",
 }
 
 

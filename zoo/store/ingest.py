@@ -21,9 +21,20 @@ KEYS = {
     "blames": ("job",),
     "bundles": ("job",),
     "notices": ("id", "webhook"),
+    "announcements": ("id",),
+    "reported": ("id",),
+    "zoos": ("id",),
+    "removals": ("kind", "name"),
     "searches": ("id",),
     "jobs": ("key", "model", "build", "pipeline"),
 }
+
+# Jobs from before format 4 learn theirs when they are next planned, on any build.
+_FILL_IN_IDENTITIES = """
+    UPDATE raw.jobs SET identity = new.identity
+    FROM (SELECT DISTINCT pairing, identity FROM incoming WHERE identity != pairing) new
+    WHERE jobs.identity IS NULL AND jobs.pairing = new.pairing
+"""
 
 Row = dict[str, Any]
 
@@ -54,6 +65,8 @@ def _write(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None
             same = " AND ".join(f"old.{column} = incoming.{column}" for column in key)
             connection.execute(f"DELETE FROM raw.{table} old USING incoming WHERE {same}")
             connection.execute(f"INSERT INTO raw.{table} FROM incoming")
+            if table == "jobs":
+                connection.execute(_FILL_IN_IDENTITIES)
     if rows["attempts"]:
         _append_attempts(connection, rows["attempts"])
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from zoo.jobs import Job
 from zoo.results import Attempt
 from zoo.store.database import Store
-from zoo.store.rows import STRINGS, rows_of
+from zoo.store.rows import STRINGS, UNREADABLE, rows_of
 
 # Times and pass runs are not handed on: they were not measured on the heir.
-_HANDED_ON = """
-    outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, footprint
+_HANDED_ON = f"""
+    outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, footprint,
+    passes_before, frozen, {UNREADABLE} AS unreadable
 """
 _FIRM = "outcome NOT IN ('untested', 'flaky')"
 

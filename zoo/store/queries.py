@@ -16,7 +16,7 @@ from zoo.ir import Blame, Snapshot
 from zoo.jobs import Job
 from zoo.results import PassRun, Result
 from zoo.searches import Finding, Search, Status, Step
-from zoo.specs import Spec, abbreviate, parse_single
+from zoo.specs import abbreviate, parse_single
 from zoo.store.database import Store
 from zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, about_jobs, as_results, rows_of
 from zoo.words import listing
@@ -55,7 +55,7 @@ def _position(build: Build) -> tuple[Any, ...]:
 def find_build(store: Store, text: str) -> Build:
     spec = parse_single(text)
     builds = stored_builds(store)
-    found = [build for build in builds if _names(spec, parse_single(build.label))]
+    found = [build for build in builds if spec.names(build.label)]
     if len(found) > 1:
         raise UserError(f"{spec} could be {listing([b.label for b in found])}. Write more digits.")
     if found:
@@ -67,16 +67,8 @@ def find_build(store: Store, text: str) -> Build:
     )
 
 
-def _names(spec: Spec, stored: Spec) -> bool:
-    if (spec.compiler, spec.kind) != (stored.compiler, stored.kind):
-        return False
-    if spec.kind == "release":
-        return Version(spec.revision) == Version(stored.revision)
-    return stored.revision.startswith(spec.revision)
-
-
 def results_of(store: Store, builds: Iterable[Build], scope: Scope | None = None) -> list[Result]:
-    """Every job attempted on these builds, and those that the latest plan still owes."""
+    """Every job that was planned on these builds. One that is still owed is `untested`."""
     query = f"""
         SELECT {RESULT_COLUMNS} FROM planned LEFT JOIN details USING (number)
         ORDER BY planned_at, model, pipeline, target
@@ -89,6 +81,14 @@ def results_for(store: Store, jobs: Sequence[Job]) -> list[Result]:
     builds = {job.build.label: job.build for job in jobs}.values()
     found = {(r.job, r.model, r.build, r.pipeline): r for r in results_of(store, builds)}
     return [found[job.key, job.model.name, job.build.label, job.pipeline.name] for job in jobs]
+
+
+def last_untested(store: Store, job: str) -> str | None:
+    """Why the latest attempt at that job that could not be made could not."""
+    query = "SELECT arg_max(message, number) AS why FROM raw.attempts WHERE job = ? AND outcome = ?"
+    with store.reading() as connection:
+        why: str | None = rows_of(connection, query, job, "untested")[0]["why"]
+    return why
 
 
 def stored_searches(store: Store) -> list[Search]:

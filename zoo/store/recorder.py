@@ -166,6 +166,10 @@ def _job_row(job: Job) -> dict[str, Any]:
     return {
         "key": job.key,
         "pairing": job.pairing,
+        "identity": job.identity,
+        "timeout": job.timeout,
+        "memory": job.memory,
+        "path": job.model.location,
         "shares": job.shares,
         "model": job.model.name,
         "origin": job.model.origin,

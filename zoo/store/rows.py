@@ -17,6 +17,9 @@ NOT_RUN = "Not run yet: its run was stopped, or is still going."
 # A list of strings as one parameter. DuckDB converts a Python list slowly, item by item.
 STRINGS = "(SELECT unnest(json_extract_string(?, '$[*]')))"
 
+# Up to format 3, only its having no stage after `validate` tells.
+UNREADABLE = "coalesce(unreadable, outcome = 'invalid' AND len(stages) = 1)"
+
 # Of a planned job joined with its details.
 RESULT_COLUMNS = f"""
     model, build, pipeline, target, frontend, suite, network, model_id, tags, key AS job, pairing,
@@ -28,7 +31,13 @@ RESULT_COLUMNS = f"""
     CASE WHEN outcome IS NULL THEN '{NOT_RUN}' ELSE message END AS message,
     coalesce(goal, 'compare') AS goal,
     coalesce(faults, []) AS faults,
-    coalesce(checkers, []) AS checkers
+    coalesce(checkers, []) AS checkers,
+    identity, removed, timeout, memory, failed_as, passes_before,
+    coalesce(tested, 0) AS attempts,
+    coalesce(passed, 0) AS passed,
+    coalesce(frozen, false) AS frozen,
+    coalesce({UNREADABLE}, false) AS unreadable,
+    coalesce(outcome = 'ill-typed' AND stages[-1].name = 'compare', false) AS wrong_outputs
 """
 
 
@@ -67,8 +76,9 @@ def about_jobs(
 ) -> list[Row]:
     """Run a query over these tables, where `place` is the build's index in `builds`:
 
-    planned: every job attempted there, and those that the latest plan still owes, with outcomes.
-    latest: of those with the same names, the one that was planned last.
+    planned: every job that was ever planned there, with its outcome unless it is still owed.
+    latest: of those with the same names, the one that was planned last, unless it is untested
+        and has since left the zoo.
     details: the rest of the attempts, to be joined on `number`.
     """
     tables = f"""
@@ -79,18 +89,18 @@ def about_jobs(
                 SELECT json_extract_string(?, '$[*]') AS ids,
                     json_extract_string(?, '$[*]') AS labels
             )
-        ), plans AS (
-            SELECT build_id, build, place, max(planned_at) AS last_plan
-            FROM raw.jobs JOIN places USING (build_id, build) GROUP BY ALL
         ), planned AS NOT MATERIALIZED (
-            SELECT j.*, place, s.* EXCLUDE (job)
-            FROM raw.jobs j JOIN plans USING (build_id, build)
+            SELECT j.* REPLACE (coalesce(identity, pairing) AS identity), place, s.* EXCLUDE (job),
+                model IN (SELECT name FROM raw.removals WHERE removed AND kind = 'model')
+                OR pipeline IN (SELECT name FROM raw.removals WHERE removed AND kind = 'pipeline')
+                AS removed
+            FROM raw.jobs j JOIN places USING (build_id, build)
             LEFT JOIN derived.standing s ON s.job = j.key
-            WHERE (number IS NOT NULL OR planned_at = last_plan) AND {scope.condition}
+            WHERE {scope.condition}
         ), latest AS NOT MATERIALIZED (
             FROM planned QUALIFY row_number() OVER (
                 PARTITION BY place, model, pipeline, target ORDER BY planned_at DESC, key
-            ) = 1
+            ) = 1 AND NOT (removed AND coalesce(outcome, 'untested') = 'untested')
         ), details AS NOT MATERIALIZED (
             SELECT * EXCLUDE (id, job, run, outcome, message) FROM raw.attempts
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow
 
-from zoo.analysis.signatures import gist
+from zoo.analysis.signatures import WRONG_BY, gist
 from zoo.hashing import digest
 
 Rule = Callable[[Any], Any]
@@ -29,7 +29,9 @@ def _apply(rules: dict[str, Rule], row: dict[str, Any]) -> dict[str, Any]:
 
 def _message(text: str) -> str:
     """No more than its signature needs."""
-    return text.partition(":")[0] if text.startswith("wrong ") else gist(text)
+    if not text.startswith("wrong "):
+        return gist(text)
+    return "\n".join([text.partition(":")[0], *WRONG_BY.findall(text)])
 
 
 def _versions(packages: list[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -46,7 +48,13 @@ _RULES = {
     ),
     "blames": _kept("job pass_name note"),
     "bundles": _kept("job title made_at"),
-    "rounds": _kept("id run head base state started_at finished_at"),
+    "rounds": _kept("id run head base state started_at finished_at zoo verdict"),
+    "zoos": _kept("id", jobs=_each(_kept("model pipeline target", doubt=gist))),
+    "reported": _kept(
+        "id regression identity model pipeline target failure build opened_in closed_in changed_at"
+    ),
+    "announcements": _kept("id regression event head made_at"),
+    "removals": _kept("kind name removed noted_at"),
     "notices": _kept("id event signature model build sent_at", webhook=digest),
     "builds": _kept(
         "id label compiler kind version date python platform commit parents depth pr shares "
@@ -57,11 +65,12 @@ _RULES = {
     "models": _kept("id reference operators dtypes"),
     "jobs": _kept(
         "key pairing shares model model_id frontend suite tags build build_id pipeline "
-        "target run planned_at network"
+        "target run planned_at network identity timeout memory"
     ),
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
-        "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned",
+        "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned "
+        "frozen unreadable passes_before",
         message=_message,
         faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
     ),

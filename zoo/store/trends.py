@@ -13,6 +13,7 @@ from zoo.store.rows import (
     NOT_RUN,
     RESULT_COLUMNS,
     STRINGS,
+    UNREADABLE,
     Row,
     Scope,
     about_jobs,
@@ -42,21 +43,37 @@ def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[
     """Of each job that ever changed, the first and the last result of each even stretch."""
     query = f"""
         WITH states AS MATERIALIZED (
-            SELECT number, place, pairing, hash(model, pipeline, target) AS name, hash(
-                outcome, stage, pass_name, goal, checkers, composites,
-                [(fault.pass_name, fault.checker) FOR fault IN faults]
-            ) AS state
-            FROM planned JOIN details USING (number) WHERE outcome NOT IN ('untested', 'flaky')
-        ), edges AS (
-            SELECT number, place, name FROM states
+            SELECT number, place, identity, planned_at, hash(model, pipeline, target) AS name,
+                hash(
+                    outcome, stage, pass_name, goal, checkers, composites, failed_as,
+                    [(fault.pass_name, fault.checker) FOR fault IN faults]
+                ) AS state,
+                hash(state, tested, timeout, memory) AS evidence
+            FROM planned JOIN details USING (number)
+            WHERE outcome != 'untested' AND NOT coalesce({UNREADABLE}, false)
+        ), changing AS (
+            SELECT identity FROM states GROUP BY identity HAVING min(state) != max(state)
+            UNION SELECT identity FROM states
             WHERE name IN (SELECT name FROM states GROUP BY name HAVING min(state) != max(state))
-            WINDOW series AS (PARTITION BY name, pairing ORDER BY place)
-            QUALIFY state IS DISTINCT FROM lag(state) OVER series
-                OR state IS DISTINCT FROM lead(state) OVER series
+        ), edges AS (
+            SELECT number, place, name AS named FROM states SEMI JOIN changing USING (identity)
+            WINDOW series AS (PARTITION BY name, identity ORDER BY place, planned_at)
+            QUALIFY evidence IS DISTINCT FROM lag(evidence) OVER series
+                OR evidence IS DISTINCT FROM lead(evidence) OVER series
         )
         SELECT {RESULT_COLUMNS}
         FROM planned JOIN edges USING (number, place) JOIN details USING (number)
-        WHERE name = hash(model, pipeline, target) ORDER BY place, model, pipeline, target
+        WHERE named = hash(model, pipeline, target) ORDER BY place, model, pipeline, target
+    """
+    return as_results(about_jobs(store, builds, scope, query))
+
+
+def last_tested(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:
+    """Of each job, its result on the last of these builds on which it was tested."""
+    query = f"""
+        SELECT {RESULT_COLUMNS} FROM planned JOIN details USING (number)
+        WHERE outcome != 'untested' AND NOT coalesce({UNREADABLE}, false)
+        QUALIFY place = max(place) OVER (PARTITION BY identity)
     """
     return as_results(about_jobs(store, builds, scope, query))
 
@@ -111,7 +128,7 @@ def any_pair(store: Store, lines: Sequence[Line], scope: Scope) -> bool:
     """Whether some job was planned on two builds of one line."""
     query = f"""
         SELECT 1 FROM raw.jobs WHERE build IN {STRINGS} AND {scope.condition}
-        GROUP BY pairing HAVING min(build) != max(build) LIMIT 1
+        GROUP BY coalesce(identity, pairing) HAVING min(build) != max(build) LIMIT 1
     """
     with store.reading() as connection:
         return any(

@@ -7,8 +7,11 @@ WITH tally AS (
         job,
         count(*) FILTER (inherited_from IS NULL) AS attempts,
         count(*) FILTER (counts) AS tested,
+        count(*) FILTER (counts AND outcome = 'pass') AS passed,
         list_sort(list(DISTINCT outcome) FILTER (counts)) AS outcomes,
         coalesce(
+            max(number) FILTER (counts AND outcome = 'mismatch'),
+            max(number) FILTER (counts AND outcome = 'crash'),
             max(number) FILTER (counts AND outcome != 'pass'),
             max(number) FILTER (counts),
             max(number) FILTER (inherited_from IS NOT NULL),
@@ -27,7 +30,11 @@ WITH tally AS (
     FROM tally
 )
 SELECT
-    job, number, r.attempts,
+    job, number, r.attempts, tested, passed,
+    -- Where attempts disagree: their failures, with that of the one that stands for the job first.
+    CASE WHEN overruled = 'flaky' THEN list_prepend(
+        a.outcome, [o FOR o IN outcomes IF o NOT IN ('pass', a.outcome)]
+    ) END AS failed_as,
     coalesce(overruled, a.outcome) AS outcome,
     CASE overruled
         WHEN 'flaky' THEN concat(
@@ -84,7 +91,8 @@ SELECT
     v.hardware,
     v.conversion,
     v.layers,
-    coalesce(v.pruned, false) AS pruned
+    coalesce(v.pruned, false) AS pruned,
+    v.frozen
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY planned_at DESC, key
@@ -121,4 +129,4 @@ FROM raw.timings
 LEFT JOIN (SELECT DISTINCT pairing, model, pipeline, target FROM raw.jobs) j ON pairing = subject;
 
 CREATE OR REPLACE VIEW rounds AS
-SELECT follows, head, base, state, started_at, finished_at FROM raw.rounds;
+SELECT follows, head, base, state, started_at, finished_at, verdict FROM raw.rounds;

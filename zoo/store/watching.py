@@ -1,12 +1,20 @@
-"""What `watch` keeps: its rounds, and what it has told each webhook."""
+"""What `watch` keeps: its rounds, what it has reported, and what it has told each webhook."""
 
+import json
 import uuid
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from zoo.results import now
+from zoo.analysis.reported import Reported
+from zoo.analysis.verdicts import Verdict
+from zoo.hashing import digest
+from zoo.results import Case, now
 from zoo.store.database import Store
-from zoo.store.rows import rows_of
+from zoo.store.rows import Row, rows_of
+
+# A round's jobs. Where it knows that one has no verdict, the value says why.
+Zoo = Mapping[Case, str | None]
 
 
 @dataclass
@@ -19,16 +27,34 @@ class Round:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     started_at: int = field(default_factory=now)
     finished_at: int | None = None
+    zoo: str | None = None  # None for a round from before format 4
+    verdict: Verdict | None = None
+
+    @property
+    def has_results(self) -> bool:
+        return self.state in ("complete", "partial")
+
+
+@dataclass(frozen=True)
+class Announcement:
+    """A call that each webhook is to get once. Its content is fixed when it is made."""
+
+    id: str
+    regression: str | None
+    follows: str
+    event: Literal["regression", "fix", "unbuildable"]
+    head: str
+    content: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Notice:
-    """A regression goes by its signature and one failing job, which no bisect changes."""
+    """That a webhook got the announcement with this id."""
 
     id: str
     webhook: str
     event: str
-    signature: str
+    signature: str  # and `model`: how format 3 told regressions apart
     model: str
     build: str
 
@@ -40,17 +66,55 @@ def stored_rounds(store: Store) -> list[Round]:
             epoch_us(started_at) AS started_at, epoch_us(finished_at) AS finished_at
         ) FROM raw.rounds ORDER BY started_at
     """
-    with store.reading() as connection:
-        return [Round(**row) for row in rows_of(connection, query)]
+    return [Round(**row) for row in _read(store, query)]
+
+
+def stored_zoo(store: Store, key: str) -> Zoo:
+    query = "SELECT unnest(jobs, recursive := true) FROM raw.zoos WHERE id = ?"
+    return {(r["model"], r["pipeline"], r["target"]): r["doubt"] for r in _read(store, query, key)}
+
+
+def add_zoo(store: Store, zoo: Zoo) -> str:
+    """Returns its id."""
+    names = ("model", "pipeline", "target", "doubt")
+    jobs = [dict(zip(names, (*case, zoo[case]), strict=True)) for case in sorted(zoo)]
+    key = digest(jobs)
+    store.put({"zoos": [{"id": key, "jobs": jobs}]})
+    return key
+
+
+def stored_records(store: Store, follows: str | None) -> list[Reported]:
+    query = """
+        SELECT * EXCLUDE (changed_at) FROM raw.reported WHERE follows IS NOT DISTINCT FROM ?
+        ORDER BY changed_at, id
+    """
+    return [Reported(**row) for row in _read(store, query, follows)]
+
+
+def record_rows(records: Iterable[Reported]) -> list[Row]:
+    return [vars(each) | {"changed_at": now()} for each in records]
+
+
+def stored_announcements(store: Store, follows: str) -> list[Announcement]:
+    """Oldest first."""
+    query = "SELECT * EXCLUDE (made_at) FROM raw.announcements WHERE follows = ? ORDER BY made_at"
+    rows = _read(store, query, follows)
+    return [Announcement(**row | {"content": json.loads(row["content"])}) for row in rows]
+
+
+def add_announcement(store: Store, made: Announcement) -> None:
+    row = vars(made) | {"content": json.dumps(made.content), "made_at": now()}
+    store.put({"announcements": [row]})
 
 
 def stored_notices(store: Store) -> list[Notice]:
-    with store.reading() as connection:
-        return [
-            Notice(**row)
-            for row in rows_of(connection, "SELECT * EXCLUDE (sent_at) FROM raw.notices")
-        ]
+    return [Notice(**row) for row in _read(store, "SELECT * EXCLUDE (sent_at) FROM raw.notices")]
 
 
 def add_notice(store: Store, notice: Notice) -> None:
     store.put({"notices": [vars(notice) | {"sent_at": now()}]})
+
+
+def _read(store: Store, query: str, *parameters: object) -> list[Row]:
+    with store.reading() as connection:
+        return rows_of(connection, query, *parameters)

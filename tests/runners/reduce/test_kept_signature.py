@@ -17,8 +17,8 @@ from runners.reduce.bench import Variant, as_result
 from runners.workshop import Workshop
 from tests.support import models
 from tests.support.large_networks import FAULTY_LAYERS
-from zoo.analysis.changes import changes_between
 from zoo.analysis.signatures import signature_of
+from zoo.analysis.verdicts import changes_between
 from zoo.config import Config
 from zoo.outcomes import Outcome
 from zoo.results import Result

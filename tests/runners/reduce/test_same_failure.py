@@ -1,7 +1,7 @@
 import pytest
 
 from runners.reduce.reduction import Failure
-from zoo.analysis.changes import changes_between
+from zoo.analysis.verdicts import changes_between
 from zoo.outcomes import Outcome
 from zoo.results import Result
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from runners.search.bisection import Bisection
 from tests.support.simulation import Graph, SimulatedLab, planted
-from zoo.analysis.sightings import Seen
+from zoo.analysis.verdicts import Seen
 from zoo.searches import Status
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from zoo.analysis.changes import Change, Direction
 from zoo.analysis.signatures import Signature
+from zoo.analysis.verdicts import Change, Direction
 from zoo.results import Result
 from zoo.timings import COMPILE, MEMORY, OUTSIDE_PASSES, RUN, Share, Timing
 

@@ -99,14 +99,14 @@ class Trial:
             if not undecided or not self._has_time():
                 break
             self._top_up(undecided, rounds)
-            rulings = {each: self._rule(each, final=rounds == LOOKS[-1]) for each in undecided}
+            rulings = {each: self._rule(each) for each in undecided}
             yield from (r for r in rulings.values() if r and r.status != "unsure")
             undecided = [each for each, r in rulings.items() if not r or r.status == "unsure"]
             # One whose job has stopped passing will get no more.
             stuck = [each for each in undecided if len(self._logs(each)) < rounds - 1]
             yield from filter(None, map(rulings.get, stuck))
             undecided = [each for each in undecided if each not in stuck]
-        yield from filter(None, (self._rule(each, final=False) for each in undecided))
+        yield from filter(None, (self._rule(each) for each in undecided))
 
     def _top_up(self, suspects: Sequence[Suspect], rounds: int) -> None:
         running = {key for each in suspects if each.kind == RUN for key in each.measured}
@@ -140,7 +140,7 @@ class Trial:
             margins += [abs(statistics.fmean(logs))] if logs else []
         return max(margins)
 
-    def _rule(self, suspect: Suspect, final: bool) -> Ruling | None:
+    def _rule(self, suspect: Suspect) -> Ruling | None:
         logs = self._logs(suspect)
         if len(logs) < LOOKS[0]:
             return None
@@ -152,7 +152,7 @@ class Trial:
         status: Status = "unsure"
         if size >= least and self._p[suspect.key] <= self._level():
             status = "slower" if estimate.mean > 0 else "faster"
-        elif size + (0 if final else estimate.reach(0.9)) < least:
+        elif size + estimate.reach(0.9) < least:
             status = "same"
         # What it could have seen, had it gone on to the last look.
         last = Estimate(0.0, estimate.error * math.sqrt(estimate.rounds / LOOKS[-1]), LOOKS[-1])

@@ -1,0 +1,112 @@
+"""Finds the commit, the pass and a small model for what a round has seen."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from runners.plan import Plan
+from runners.reduce.blame import blame_job
+from runners.search.hunt import Hunt
+from runners.sweep import Sweeper
+from runners.watch.bases import build_if_there
+from runners.workshop import Workshop
+from zoo.analysis.diff import group_changes
+from zoo.analysis.incidents import Span
+from zoo.analysis.regressions import Member, Regression
+from zoo.analysis.verdicts import Change
+from zoo.errors import Untestable
+from zoo.history import History
+from zoo.jobs import Job
+from zoo.outcomes import Outcome
+from zoo.results import Case
+from zoo.searches import Search, Status
+from zoo.specs import abbreviate, parse_single
+
+Turns = dict[tuple[Span, bool], list[Change]]  # by their two builds, and whether they are fixes
+
+
+def unsearched_turns(members: Sequence[Member], zoo: Collection[Case]) -> Turns:
+    turns = defaultdict(list)
+    for member in members:
+        incident = member.incident
+        model, pipeline, _ = incident.case
+        for turn, change in [(member.onset, incident.change), (member.fix, incident.ending)]:
+            if turn and change and not turn.search and incident.case in zoo:
+                renamed = replace(change, new=replace(change.new, model=model, pipeline=pipeline))
+                turns[turn.span, change.direction == "fix"].append(renamed)
+    return turns
+
+
+def search_turns(shop: Workshop, sweeper: Sweeper, plan: Plan, turns: Turns) -> set[Case]:
+    """One search for all that turned between the same two builds. Returns the flaky jobs."""
+    flaky = set()
+    current = {(job.case, job.identity): job for job in plan.jobs}
+    for ((before, after), is_fix), changes in turns.items():
+        # A job that has since been redefined cannot be run as it was.
+        changes = [each for each in changes if (each.new.case, each.new.identity) in current]
+        older, newer = parse_single(before), parse_single(after)
+        if not changes or "installed" in (older.kind, newer.kind):
+            continue
+        builds = [end for label in (before, after) if (end := build_if_there(label, shop.catalog))]
+        if len(builds) < 2:
+            shop.reporter.say(
+                abbreviate(f"Cannot bisect {before} to {after}: one of them is no longer there.")
+                + (" A shallow clone needs `git fetch --unshallow`." if older.kind == "git" else "")
+            )
+            continue
+        jobs = {each.new.case: current[each.new.case, each.new.identity] for each in changes}
+        both = [replace(job, build=ready.build) for ready in builds for job in jobs.values()]
+        search = Search(after, before, True) if is_fix else Search(before, after, False)
+        hunt = Hunt(shop.catalog, sweeper, shop.reporter, search)
+        hunt.explain(group_changes(changes), replace(plan, builds=builds, jobs=both), older, newer)
+        models = {m for each in search.findings if each.status == Status.FLAKY for m in each.models}
+        flaky |= {case for case in jobs if case[0] in models}
+    return flaky
+
+
+def blame_on_the_head(sweeper: Sweeper, plan: Plan, regressions: Sequence[Regression]) -> bool:
+    """For the wrong answers that no search could take apart. Returns whether there was one."""
+    (head,), has_blamed = plan.builds, False
+    for regression in regressions:
+        is_unnamed = regression.change.kind == Outcome.MISMATCH and not regression.pass_name
+        is_unsearched = regression.onset and not regression.onset.search
+        jobs = [job for job in _jobs_of(regression, plan) if job.model.format != "script"]
+        if is_unnamed and is_unsearched and jobs and regression.is_new:
+            with contextlib.suppress(Untestable):
+                blame_job(sweeper, min(jobs, key=lambda each: each.model.size), head)
+                has_blamed = True
+    return has_blamed
+
+
+def make_bundles(
+    shop: Workshop,
+    sweeper: Sweeper,
+    plan: Plan,
+    history: History,
+    regressions: Sequence[Regression],
+) -> None:
+    """One for each open regression that has none, from its smallest model."""
+    from runners.reduce.reporting import Reducer  # It imports onnx.
+
+    for regression in regressions:
+        jobs = _jobs_of(regression, plan)
+        wanted = regression.is_open and not regression.excuse and not regression.change.timing
+        if not (wanted and jobs and regression.onset) or history.bundles(regression):
+            continue
+        job = min(jobs, key=lambda each: (each.model.format != "onnx", each.model.size))
+        good, bad = (build_if_there(label, shop.catalog) for label in regression.onset.span)
+        if bad is None:
+            continue
+        out = shop.store.path.parent / "bundles" / f"{regression.signature_id}-{bad.build.id[:8]}"
+        try:
+            reducer = Reducer(sweeper, shop.reporter, shop.config.watch.reduce_budget)
+            reducer.reduce(job, bad, good, out, regression.change.signature)
+            shop.reporter.say(f"The bundle for {job.model.name} is in {out}.")
+        except Exception as error:  # Whatever it is, the regression must still be reported.
+            shop.reporter.say(f"No bundle for {job.model.name}. {error}")
+
+
+def _jobs_of(regression: Regression, plan: Plan) -> list[Job]:
+    cases = {member.incident.case for member in regression.members}
+    return [job for job in plan.jobs if job.case in cases and not job.model.problem]

@@ -1,0 +1,108 @@
+"""The real commands in this process, on a store that stays open, and with kills on demand."""
+
+import contextlib
+import functools
+import io
+import json
+import os
+from unittest import mock
+
+import duckdb
+import typer
+
+from runners.builds import ancestry
+from runners.builds.catalog import Catalog
+from runners.cli.main import app
+from runners.reduce import blame
+from runners.search import laboratory
+from runners.sweep import Sweeper
+from runners.watch.webhooks import Undelivered, Webhook
+from tests.support.nights.compiler import Machines, MadeUpCommits
+from zoo.errors import Untestable, UserError
+from zoo.store import database, ingest
+from zoo.store.database import Store
+
+CONFIG = """
+compilers.acme = { runner = "tvm", repo = "acme" }
+models.zoo.path = "zoo"
+watch.follow = "acme@git:main"
+latency.confirm = false
+webhooks.team.url = "http://127.0.0.1:1/never-called"
+"""
+
+
+class Killed(BaseException):
+    pass
+
+
+@functools.cache
+def _command():
+    return typer.main.get_command(app)
+
+
+class Commands:
+    def __init__(self, folder, repository):
+        self.folder, self.repository, self.machines = folder, repository, Machines(repository)
+        self.received, self.hook_is_down = [], False
+        self.names = _command().commands
+        self.writes_left = None  # before a kill
+        (folder / "data").mkdir()
+        (folder / "data/results.duckdb").write_text("Its tables are in memory.")
+
+    @contextlib.contextmanager
+    def standing_in(self):
+        """Opening the file for every query would be nine tenths of the time."""
+        connection = duckdb.connect(config=database._SETTINGS | {"threads": 1})
+        connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
+        database._migrate(connection, 0, len(database.MIGRATIONS))
+        put, schema = Store.put, functools.cache(functools.partial(ingest._schema, connection))
+
+        def put_or_die(store, record):
+            self._count_a_write()
+            put(store, record)
+
+        def commits(catalog, name):
+            return MadeUpCommits(catalog.compiler(name), self.repository)
+
+        patches = [
+            (Store, "_connect", lambda *_, **__: connection.cursor()),
+            (Store, "_format", lambda *_: len(database.MIGRATIONS)),
+            (ingest, "_schema", lambda _, table: schema(table)),
+            (laboratory, "RERUNS", 1),  # A made-up job that is flaky shows it at once.
+            (Store, "put", put_or_die),
+            (os, "fsync", lambda _: None),
+            (Catalog, "_commits", commits),
+            (ancestry, "open_repository", lambda _: self.repository),
+            (Sweeper, "_execute", lambda _, jobs, __: self.machines.execute(jobs)),
+            (blame, "blame", mock.Mock(side_effect=Untestable("It has no passes to leave out."))),
+            (Webhook, "send", lambda _, event: self._receive(event)),
+        ]
+        with contextlib.ExitStack() as stack, connection, contextlib.chdir(self.folder):
+            for patch in patches:
+                stack.enter_context(mock.patch.object(*patch))
+            yield self
+
+    def _count_a_write(self):
+        if self.writes_left is not None:
+            self.writes_left -= 1
+            if self.writes_left < 0:
+                raise Killed
+
+    def _receive(self, event):
+        if self.hook_is_down:
+            raise Undelivered("It is down.")
+        self.received.append(json.loads(json.dumps(event)))
+
+    def run(self, *arguments):
+        """The exit status and the JSON. The status is None after a kill."""
+        out = io.StringIO()
+        try:
+            with contextlib.redirect_stdout(out), contextlib.redirect_stderr(io.StringIO()):
+                status = _command().main([*arguments, "--json"], standalone_mode=False)
+        except Killed:
+            return None, None
+        except (UserError, Untestable) as error:
+            return 2 if isinstance(error, UserError) else 3, {"error": str(error)}
+        finally:
+            self.writes_left = None
+        return int(status or 0), json.loads(out.getvalue())

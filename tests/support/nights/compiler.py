@@ -1,0 +1,208 @@
+"""A made-up compiler and its repository. They stand in for git, Ray and the probe, and no more."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+from runners.builds.commits import Commits
+from runners.builds.ready import Ready
+from zoo.builds import Build
+from zoo.errors import Untestable, UserError
+from zoo.outcomes import Outcome
+from zoo.results import Attempt
+
+# In the order in which a job meets them: outcome, stage, pass, and the passes that ran before.
+FAULTS = {
+    "no target": ("skipped", "validate", None, {}),
+    "import": ("error", "import", None, {}),
+    "fold": ("error", "transform", "Fold", {}),
+    "fuse": ("error", "transform", "Fuse", {"Fold": 1}),
+    "abort": ("crash", "codegen", None, {"Fold": 1, "Fuse": 1}),
+    "wrong": ("mismatch", "compare", None, {"Fold": 1, "Fuse": 1}),
+    "unstable": ("mismatch", "compare", None, {"Fold": 1, "Fuse": 1}),  # or a crash, in turns
+    "flaky": ("crash", "run", None, {"Fold": 1, "Fuse": 1}),  # or a pass, in turns
+}
+EARLY = ["no target", "import", "fold", "fuse"]
+# By the operator that a model consists of, the faults that can hit it.
+OPERATORS = {
+    "Relu": [*EARLY, "abort", "wrong"],
+    "Abs": [*EARLY, "abort", "wrong"],
+    "Neg": [*EARLY, "unstable"],
+    "Exp": [*EARLY, "flaky"],
+    "Identity": [],
+}
+UNBUILDABLE = ("", "unbuildable")
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parents: list
+    pr: int
+    adds: frozenset  # faults, each as a number, an operator and a name
+    removes: frozenset
+    ancestors: frozenset  # itself too
+    faults: frozenset
+    author = "Acme"
+
+    @property
+    def subject(self):
+        return f"Change (#{self.pr})"
+
+    def has(self, operator, name):
+        return any(fault[1:] == (operator, name) for fault in self.faults)
+
+
+class Repository:
+    """The methods of the real one that the commands use, on a clone that can lose commits."""
+
+    is_local = False
+
+    def __init__(self):
+        self.commits, self.branches, self.shallow = {}, {}, None
+
+    def add(self, parents, adds=(), removes=(), pr=None):
+        name = hashlib.sha1(str(len(self.commits)).encode()).hexdigest()
+        ancestors = frozenset({name}).union(*(self.commits[p].ancestors for p in parents))
+        earlier = [self.commits[each] for each in ancestors - {name}]
+        faults = frozenset(adds).union(*(each.adds for each in earlier))
+        faults = faults.difference(removes, *(each.removes for each in earlier))
+        changes = frozenset(adds), frozenset(removes)
+        pr = pr or len(self.commits) + 1
+        self.commits[name] = Commit(name, parents, pr, *changes, ancestors, faults)
+        return name
+
+    def clone(self, depth=None, keeps_lost=True):
+        """Afterwards only some commits can be found."""
+        self.shallow = None if depth is None else set()
+        reachable = set().union(*(self.commits[tip].ancestors for tip in self.branches.values()))
+        self._there = self.commits.keys() if keeps_lost else reachable
+        if depth:
+            self._there, edge = set(), {self.branches["main"]}
+            for _ in range(depth):
+                self._there |= edge
+                edge = {parent for each in edge for parent in self.commits[each].parents}
+            self.shallow = {c for c in self._there if set(self.commits[c].parents) - self._there}
+
+    def find(self, revision):
+        found = self.branches.get(revision, revision)
+        return found if found in self._there else None
+
+    def resolve(self, revision):
+        ends = list(map(self.find, revision.split("...")))
+        found = ends[0] if len(ends) == 1 else all(ends) and self.merge_base(*ends)
+        if not found:
+            raise UserError(f"There is no commit {revision}.")
+        return found
+
+    def commit(self, name):
+        assert name in self._there, "a commit that the clone lacks was read"
+        whole = self.commits[name]
+        is_cut = name in (self.shallow or ())
+        return SimpleNamespace(
+            id=name, parents=[] if is_cut else whole.parents, pr=whole.pr,
+            subject=whole.subject, author=whole.author,
+        )  # fmt: skip
+
+    def parents(self, name):
+        return self.commit(name).parents
+
+    def _reach(self, name):
+        if self.shallow is None:
+            return self.commits[name].ancestors
+        return {name}.union(*map(self._reach, self.parents(name)))
+
+    def depth(self, name):
+        return len(self._reach(name))
+
+    def merge_base(self, one, other):
+        if not (self.find(one) and self.find(other)):
+            return None
+        shared = self._reach(one) & self._reach(other)
+        return next((each for each in reversed(self.commits) if each in shared), None)
+
+    def is_ancestor(self, older, newer):
+        return older in self._reach(newer)
+
+    def between(self, good, bad):
+        missing = self._reach(bad) - self._reach(good)
+        return [each for each in self.commits if each in missing]
+
+    def path(self, good, bad):
+        path, shared = [bad], self._reach(good)
+        while path[-1] not in shared and self.parents(path[-1]):
+            path.append(self.parents(path[-1])[0])
+        return path[::-1]
+
+    def is_cut_between(self, good, bad):
+        return bool(self.shallow) and not all(map(self.parents, self.between(good, bad)))
+
+    def first_parents(self, commits):
+        found = {}
+        for name in filter(self.find, commits):
+            while name and name not in found:
+                found[name] = next(iter(self.parents(name)), None)
+                name = found[name]
+        return found
+
+
+class MadeUpCommits(Commits):
+    def __init__(self, compiler, repository):
+        self.compiler, self.repository = compiler, repository
+
+    def native_key(self, commit):
+        return None
+
+    def link(self, commit):
+        return None
+
+    def ready(self, commit):
+        about, depth = self.repository.commit(commit), self.repository.depth(commit)
+        build = Build(
+            commit, self.label(commit), "acme", "git", commit=commit, parents=about.parents,
+            depth=depth, pr=about.pr, subject=about.subject, author=about.author,
+        )  # fmt: skip
+        ready = Ready(build, self.compiler)
+        is_broken = self.repository.commits[commit].has(*UNBUILDABLE)
+        return ready.broken(Untestable("It does not build.")) if is_broken else ready
+
+
+def first_fault(commit, operator):
+    return next((name for name in OPERATORS[operator] if commit.has(operator, name)), None)
+
+
+class Machines:
+    """Runs jobs as the cluster would. The operators in `lost` get no result."""
+
+    def __init__(self, repository):
+        self.repository, self.lost, self._tries = repository, set(), Counter()
+
+    def execute(self, jobs):
+        for job in jobs:
+            if problem := job.build.problem or job.model.problem:
+                yield [Attempt(job.key, Outcome.UNTESTED, message=problem)]
+                continue
+            operator = job.model.path.read_text().split()[0]
+            if operator not in OPERATORS:
+                stages = [{"name": "validate", "wall_ms": 1.0, "cpu_ms": 1.0}]
+                unread = Attempt(job.key, Outcome.INVALID, "validate", message="LFS", stages=stages)
+                unread.unreadable = True
+                yield [unread]
+            elif operator not in self.lost:
+                first = self._attempt(job, operator)
+                yield [first, self._attempt(job, operator)] if first.outcome == "crash" else [first]
+
+    def _attempt(self, job, operator):
+        name = first_fault(self.repository.commits[job.build.commit], operator)
+        self._tries[job.key] += 1
+        is_odd = self._tries[job.key] % 2
+        if name is None or (name == "flaky" and not is_odd):
+            return Attempt(job.key, Outcome.PASS)
+        outcome, stage, pass_name, before = FAULTS[
+            "abort" if name == "unstable" and is_odd else name
+        ]
+        message = f"wrong values: {name}" if outcome == "mismatch" else name
+        attempt = Attempt(job.key, Outcome(outcome), stage, pass_name, message)
+        attempt.passes_before = before
+        return attempt

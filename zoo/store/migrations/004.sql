@@ -1,0 +1,68 @@
+-- Like `pairing`, but without the limits. The two are equal for a job with the default limits.
+ALTER TABLE raw.jobs ADD COLUMN identity VARCHAR;
+ALTER TABLE raw.jobs ADD COLUMN timeout DOUBLE;
+ALTER TABLE raw.jobs ADD COLUMN memory BIGINT;
+ALTER TABLE raw.jobs ADD COLUMN path VARCHAR; -- of its model
+
+ALTER TABLE raw.attempts ADD COLUMN frozen BOOLEAN; -- dynamic dimensions were given fixed sizes
+ALTER TABLE raw.attempts ADD COLUMN unreadable BOOLEAN; -- of an invalid model
+-- Of a failure: how often each pass had ended before it, by the name without its namespace.
+ALTER TABLE raw.attempts ADD COLUMN passes_before MAP(VARCHAR, INTEGER);
+
+UPDATE raw.attempts SET passes_before = counted.passes FROM (
+    WITH failures AS (
+        SELECT number, min(seq) FILTER (
+            name = pass_name AND (wall_ms IS NULL OR verdict = 'failed')
+        ) AS failing
+        FROM raw.attempts JOIN raw.pass_runs ON attempt = number
+        WHERE outcome != 'pass' GROUP BY number
+    ), ended AS (
+        SELECT number, string_split(name, '.')[-1] AS name, count(*) AS runs
+        FROM failures JOIN raw.pass_runs ON attempt = number
+        WHERE wall_ms IS NOT NULL AND (failing IS NULL OR seq < failing) GROUP BY ALL
+    )
+    SELECT number, map(list(name), list(runs)) AS passes FROM ended GROUP BY number
+) counted WHERE attempts.number = counted.number;
+
+-- The models and pipelines that have been taken out of the zoo.
+CREATE TABLE raw.removals (
+    kind VARCHAR NOT NULL, -- 'model' or 'pipeline'
+    name VARCHAR NOT NULL,
+    removed BOOLEAN, -- false once it is back
+    noted_at TIMESTAMP
+);
+
+-- The jobs that a round was to run. Most rounds share one such list.
+CREATE TABLE raw.zoos (
+    id VARCHAR NOT NULL,
+    jobs STRUCT(model VARCHAR, pipeline VARCHAR, target VARCHAR, doubt VARCHAR)[]
+);
+ALTER TABLE raw.rounds ADD COLUMN zoo VARCHAR;
+ALTER TABLE raw.rounds ADD COLUMN verdict VARCHAR; -- NULL until its report is out
+
+-- What `watch` has reported: a row for each job of each regression.
+CREATE TABLE raw.reported (
+    id VARCHAR NOT NULL,
+    regression VARCHAR NOT NULL,
+    follows VARCHAR,
+    identity VARCHAR,
+    model VARCHAR,
+    pipeline VARCHAR,
+    target VARCHAR,
+    failure VARCHAR, -- its kind, stage and pass; not its message, so that signatures can improve
+    build VARCHAR, -- one that has it
+    opened_in VARCHAR, -- the round that reported it; NULL until one has ended
+    closed_in VARCHAR, -- the round that reported its end
+    changed_at TIMESTAMP
+);
+
+-- What the webhooks are to be told. raw.notices has what each of them has been told.
+CREATE TABLE raw.announcements (
+    id VARCHAR NOT NULL,
+    regression VARCHAR,
+    follows VARCHAR,
+    event VARCHAR,
+    head VARCHAR,
+    content VARCHAR, -- JSON
+    made_at TIMESTAMP
+);

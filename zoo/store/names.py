@@ -1,0 +1,29 @@
+"""The names of a store's models and pipelines, and whether they are still in the zoo."""
+
+from collections.abc import Sequence
+
+from zoo.models.removals import StoredName
+from zoo.results import now
+from zoo.store.database import Store
+
+
+def stored_names(store: Store) -> list[StoredName]:
+    query = """
+        SELECT kind, name, origin, path, coalesce(removed, false) FROM (
+            SELECT 'model' AS kind, model AS name,
+                arg_max(origin, planned_at) AS origin, arg_max(path, planned_at) AS path
+            FROM raw.jobs GROUP BY model
+            UNION ALL SELECT DISTINCT 'pipeline', pipeline, NULL, NULL FROM raw.jobs
+        ) LEFT JOIN raw.removals USING (kind, name)
+    """
+    with store.reading() as connection:
+        return [StoredName(*row) for row in connection.sql(query).fetchall()]
+
+
+def note_removals(store: Store, names: Sequence[StoredName]) -> None:
+    rows = [
+        {"kind": n.kind, "name": n.name, "removed": n.removed, "noted_at": now()} for n in names
+    ]
+    if rows:
+        store.put({"removals": rows})
+        store.ingest()
