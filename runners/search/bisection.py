@@ -139,7 +139,10 @@ class Bisection(Generic[Question]):
                 return verdict
             is_unbounded = verdict.status == Status.HIDDEN and verdict.before == before
             if is_unbounded and self._between(after, before):
-                note = "The commit where the two ends part cannot be tested, and may have it too."
+                note = (
+                    "The commit where the two ends part cannot be tested, so the change may be "
+                    "older than that. Try an older end that both descend from."
+                )
                 return Verdict(Status.INCONCLUSIVE, before, verdict.after, note=note)
             pair = (verdict.before, verdict.after)
             for _ in range(self._lab.reruns(question)):
@@ -159,6 +162,10 @@ class Bisection(Generic[Question]):
         if path[0] != before:  # `before` is on a side branch, as release tags often are.
             yield _Test(path[:1], "fork")
             if seen(question)[path[0]] is Seen.AFTER:
+                # The two sides may have met again since, in a merge that undid the change here.
+                path = path[self._last_meeting(before, path) :]
+                yield _Test(path[:1], "fork")
+            if seen(question)[path[0]] is Seen.AFTER or len(path) == 1:
                 note = f"The change is already there at {path[0][:10]}, where the two ends part."
                 return Verdict(Status.INCONCLUSIVE, before, after, note=note)
             if seen(question)[path[0]] is not Seen.BEFORE:
@@ -173,6 +180,15 @@ class Bisection(Generic[Question]):
         candidates = tuple(self._between(low, high))
         found = parents == [low]
         return Verdict(Status.FOUND if found else Status.HIDDEN, low, high, candidates)
+
+    def _last_meeting(self, before: str, path: tuple[str, ...]) -> int:
+        """The index of the last merge on the path that took in some of what `before` has; or 0."""
+        for index in reversed(range(1, len(path))):
+            if len(self._parents(path[index])) > 1:
+                lacking = (self._between(path[each], before) for each in (index - 1, index))
+                if len(next(lacking)) > len(next(lacking)):
+                    return index
+        return 0
 
     def _descend(self, question: Question, merge: str) -> _Search:
         """The merge has the change, and its first parent does not."""

@@ -13,6 +13,7 @@ from zoo.searches import Finding, Search, Status, Step
 from zoo.store import pass_trends, queries, trends
 from zoo.store.database import Store
 from zoo.store.rows import Scope
+from zoo.timings import COMPILE, WHOLE_ZOO, Timing
 
 NAMES = {label(name): name for name in [*range(12), "side"]}
 
@@ -42,12 +43,20 @@ def stories(store):
         ("PPEE", [("error", (1, 2), [], True)]),
         ("PEEP", [("error", (0, 1), [(2, 3)], False)]),
         ("EEP", [("error", None, [(1, 2)], False)]),
-        ("P? SE", [("error", (0, 4), [], True)]),
+        ("P? SE", [("error", (0, 4), [], True), ("skipped", (0, 3), [(3, 4)], False)]),
         ("PE?", [("error", (0, 1), [], True)]),
-        ("PES", [("error", (0, 1), [], True)]),
+        ("PES", [("skipped", (1, 2), [], True), ("error", (0, 1), [], True)]),
         ("PEF", [("error", (0, 1), [], True)]),  # Another failure is no fix.
-        ("PEU", [("error", (0, 1), [], True)]),  # Nor is a milder one.
-        ("UEV", [("error", (0, 1), [(1, 2)], False)]),
+        ("PEFP", [("error", (0, 1), [(2, 3)], False)]),
+        # Nor is one that comes sooner, however mild. The old one stays open behind it.
+        ("PEU", [("unsupported", (1, 2), [], True), ("error", (0, 1), [], True)]),
+        ("PEUE", [("error", (0, 1), [], True), ("unsupported", (1, 2), [(2, 3)], False)]),
+        ("PEUP", [("error", (0, 1), [(1, 3)], False), ("unsupported", (1, 2), [(2, 3)], False)]),
+        ("PMU", [("mismatch", (0, 1), [], True)]),
+        # What was masked began somewhere since it was last seen to be absent.
+        ("PUM", [("mismatch", (0, 2), [], True), ("unsupported", (0, 1), [(1, 2)], False)]),
+        ("MEM", [("error", (0, 1), [(1, 2)], False)]),
+        ("UEV", [("unsupported", (1, 2), [], True), ("unsupported", None, [(0, 1)], False)]),
         ("PEPE", [("error", (2, 3), [], True), ("error", (0, 1), [(1, 2)], False)]),
     ],
 )
@@ -164,3 +173,42 @@ def test_pass_times_compare_the_same_jobs_on_the_same_hardware(store):
     for name in (None, "Fold"):
         rows = pass_trends.pass_times(store, builds, Scope(), name)
         assert [(r["name"], r["place"], r["ms"]) for r in rows] == [("Fold", 0, 2), ("Fold", 1, 4)]
+
+
+def add_timing(store, old, new, ratio, affected):
+    ends = {"old": label(old), "new": label(new), "old_id": commit(old), "new_id": commit(new)}
+    timing = Timing(
+        COMPILE, WHOLE_ZOO, None, **ends, status="slower" if ratio > 1 else "faster", ratio=ratio,
+        low=ratio, high=ratio, detectable=1.05, rounds=9, old_value=100, new_value=100 * ratio,
+        passes=[], affected=affected,
+    )  # fmt: skip
+    store.put({"timings": [vars(timing)]})
+
+
+@pytest.mark.parametrize(
+    ("gains", "fixes"), [([0.53], [(1, 2)]), ([0.9], []), ([0.85, 0.85], [(2, 3)])]
+)
+def test_a_broad_slowdown_ends_when_the_typical_model_has_won_back_half(store, gains, fixes):
+    add_history(store, a="PPPP", b="PPPP", c="PPPP")
+    add_timing(store, 0, 1, 1.82, ["a", "b"])
+    for index, gain in enumerate(gains, 1):
+        add_timing(store, index, index + 1, gain, ["a", "c"])
+    assert stories(store) == [(COMPILE, (0, 1), fixes, not fixes)]
+
+
+def test_a_job_is_followed_through_a_new_name_and_is_gone_once_it_leaves_the_zoo(store):
+    add_history(store, old="PP", dropped="PE")
+    add_commit(store, 2, 1, 2)
+    add_result(store, "new", 2, "M", job={"identity": "old"})
+    gone = [{"kind": "model", "name": name, "removed": True} for name in ("old", "dropped")]
+    store.put({"removals": gone})
+    assert stories(store) == [("mismatch", (1, 2), [], True), ("error", (0, 1), [], False)]
+    renamed, dropped = History(store).regressions()
+    assert renamed.models == ["new"] and headline(dropped).endswith("were taken out")
+
+
+def test_a_failure_that_an_edited_model_keeps_ends_with_its_fix(store):
+    add_history(store, net="PE  ")
+    add_result(store, "net", 2, "E", version="edited")
+    add_result(store, "net", 3, "P", version="edited")
+    assert stories(store) == [("error", (0, 1), [(2, 3)], False)]

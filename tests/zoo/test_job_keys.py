@@ -32,6 +32,8 @@ def test_the_key_covers_what_can_change_a_result_and_no_name(tmp_path):
     ]
     assert len({each.key for each in variants}) == len(variants)
     assert other_build.pairing == job.pairing
+    assert job_for(path, timeout=1).identity == job.identity == job.pairing
+    assert job_for(path, atol=1).identity != job.identity
     assert job_for(path, "renamed", tags=["new"]).key == job.key
 
     (tmp_path / "weights.bin").write_bytes(bytes(9999))

@@ -5,7 +5,7 @@ import pytest
 from tests.support.records import add_commit, add_history, add_result, label
 from zoo.config import load_config
 from zoo.history import History
-from zoo.reports.content import report_on
+from zoo.reports.content import report_between
 from zoo.reports.junit import as_junit
 from zoo.reports.markdown import LONGEST, as_markdown
 from zoo.store.database import Store
@@ -22,7 +22,7 @@ link = "https://forge.example/7"
 def report(project, since=0):
     config = project.folder / "zoowatch.toml"
     history = History(Store(project.store), config=load_config(config) if config.exists() else None)
-    return report_on(history, history.lines[0], label(since))
+    return report_between(history, history.builds[label(since)], history.lines[0].builds[-1])
 
 
 @pytest.mark.parametrize(("letters", "status"), [("PE", 0), ("PM", 1)])
@@ -46,7 +46,8 @@ def test_an_excused_mismatch_does_not_lend_its_text_to_a_failed_check(project):
     add_result(store, "a", 1, "M", job={"suite": "smoke"}, checkers=["tir"], faults=faults)
     store.ingest()
     (failure,) = ElementTree.fromstring(as_junit(report(project))).iter("failure")
-    assert (failure.get("type"), failure.text) == ("type-check", "ill-formed")
+    assert (failure.get("type"), failure.text.splitlines()[0]) == ("type-check", "ill-formed")
+    assert failure.text.splitlines()[1].startswith("zoowatch run smoke:a --build acme@git:")
     assert "`a`, mismatch" in as_markdown(report(project))
 
 

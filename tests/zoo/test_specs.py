@@ -41,3 +41,16 @@ def test_any_text_is_refused_or_round_trips(parts):
 def test_no_text_raises_anything_but_a_usage_error(text, start):
     with contextlib.suppress(UserError):
         assert str(parse_spec(start + text)).isprintable()
+
+
+@pytest.mark.parametrize(
+    ("text", "label", "expected"),
+    [
+        ("tvm@0.26", "tvm@0.26.0", True),
+        ("tvm@0.25.0", "tvm@0.25.0.post1", False),
+        ("tvm@git:abc1234", "tvm@git:abc1234def", True),
+        ("acme@0.26.0", "tvm@0.26.0", False),
+    ],
+)
+def test_a_spec_names_a_stored_build_by_its_version_and_not_its_letters(text, label, expected):
+    assert parse_spec(text).names(label) is expected

@@ -36,7 +36,7 @@ _OPERATOR = re.compile(
 _BEFORE_AN_OPERATOR = re.compile(
     r"\b(?:op|operator|operation|op[_ ]?type)s?\W{0,3}$", re.IGNORECASE
 )
-_OPERATOR_TYPE = re.compile(r"[A-Za-z][\w.]*(?<![_.]\d)(?<![_.]\d\d)")  # Conv_3 is a node.
+_OPERATOR_TYPE = re.compile(r"(?!.*[_.]\d+$)[A-Za-z][\w.]*")  # Conv_3 is a node.
 _PRINTED_IR = re.compile(r"\b[RTI]\.[\w.]+(?=\()")
 _RELAY_TEXT = re.compile(r"#\[version|\bfree_var |\b(?:def|fn) [@(<\[]|%\w|\b[A-Z]\w+Node\(")
 WRONG_BY = re.compile(r"^An? (?:kernel|optimizer) is at fault", re.MULTILINE)

@@ -43,6 +43,10 @@ def test_the_candidates_always_hold_the_true_culprit(history, data, width):
     masked = data.draw(st.sets(st.sampled_from(list(graph.links)))) - {good, bad}
     lab = SimulatedLab(graph, planted(graph, masked), width)
     for culprit, verdict in bisect(graph, lab, sorted(culprits), good, bad).items():
+        if verdict.status == Status.INCONCLUSIVE:  # As the good side may have mended an old fault.
+            assert good not in graph.ancestors[bad] and graph.path(good, bad)[0] in masked
+            assert not verdict.candidates
+            continue
         assert verdict.status in (Status.FOUND, Status.HIDDEN)
         assert culprit in verdict.candidates
         if verdict.status == Status.FOUND:  # Only with its parent seen to be good.
@@ -65,6 +69,22 @@ def test_on_a_line_the_candidates_are_no_more_than_what_is_hidden(natives, data)
         last += 1
     verdict = bisect(graph, SimulatedLab(graph, planted(graph, masked)), [culprit])[culprit]
     assert list(verdict.candidates) == names[first : last + 1]
+
+
+def test_a_fix_is_found_where_two_branches_were_merged_in_both_directions():
+    graph = Graph()
+    root = graph.add([], True)
+    fault = graph.add([root], True)
+    failing = graph.add([graph.add([root], True), fault], True)
+    fix = graph.add([failing], True)
+    head = graph.add([graph.add([fault], True), fix], True)
+
+    def answer(_, commit):
+        fails = fault in graph.ancestors[commit] and fix not in graph.ancestors[commit]
+        return Seen.BEFORE if fails else Seen.AFTER
+
+    (verdict,) = bisect(graph, SimulatedLab(graph, answer), ["fix"], failing, head).values()
+    assert (verdict.status, verdict.candidates) == (Status.FOUND, (fix,))
 
 
 def test_ends_that_do_not_differ_give_no_culprit_and_no_search():

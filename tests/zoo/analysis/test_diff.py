@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zoo.analysis.diff import diff_results
+from zoo.analysis.verdicts import attempts_wanted
 from zoo.outcomes import Outcome
 from zoo.results import Result
 
 
 def result(outcome="pass", model="m", **fields):
-    usual = {"pairing": model, "checkers": ["relax"]}
+    usual = {"pairing": model, "identity": model, "checkers": ["relax"]}
     if outcome != "pass":
         usual |= {"stage": "codegen", "message": "it broke"}
     return Result(model, "build", "default", "llvm", Outcome(outcome), **usual | fields)
@@ -26,6 +27,27 @@ def fault(name="Fold", diagnostic="Var x is not defined.", stage="codegen"):
     }
 
 
+def flaky(*ways, passed, attempts, **fields):
+    message = f"Attempts disagree ({', '.join(ways)}). it broke"
+    tally = {"failed_as": list(ways), "passed": passed, "attempts": attempts}
+    return result("flaky", message=message, **tally | fields)
+
+
+def passing(attempts):
+    return result(attempts=attempts, passed=attempts)
+
+
+WRONG = result("mismatch", stage="compare", message="wrong values: all")
+UNIMPORTABLE = result("error", stage="import", message="ImportError: no module")
+REFUSED = result("unsupported", stage="import", message="No such operator")
+
+
+def verdict(old, new):
+    """Beside a job that passes on both."""
+    other = [result(model="other")]
+    return diff_results([*old, *other], [*new, *other]).verdict
+
+
 def summary(old, new):
     diff = diff_results([old], [new])
     sorts = {"regression": diff.regressions, "fix": diff.fixes, "changed": diff.changed}
@@ -39,30 +61,147 @@ def summary(old, new):
         ("degraded", "unsupported", ["regression unsupported"]),
         ("unsupported", "timeout", ["regression timeout"]),
         ("ill-typed", "mismatch", ["regression mismatch"]),
-        ("crash", "error", ["fix crash"]),
+        ("crash", "error", ["changed error"]),
+        ("error", "degraded", ["fix error", "changed degraded"]),
+        ("error", "skipped", ["regression skipped"]),
+        ("skipped", "pass", ["fix skipped"]),
         ("error", "oom", ["changed oom"]),
         ("error", "error", []),
         ("invalid", "invalid", []),
         ("invalid", "crash", ["regression crash"]),
-        ("pass", "skipped", ["changed skipped"]),
-        ("pass", "flaky", []),
+        ("pass", "skipped", ["regression skipped"]),
         ("pass", "untested", []),
-        ("flaky", "crash", []),
     ],
 )
-def test_outcomes(old, new, expected):
+def test_outcomes_at_one_stage(old, new, expected):
     assert summary(result(old), result(new)) == expected
 
 
-def test_a_new_signature_at_the_same_rank_is_changed():
+def test_a_new_signature_at_the_same_place_is_changed():
     assert summary(result("error"), result("error", message="otherwise")) == ["changed error"]
 
 
-def test_only_stages_that_both_were_set_to_run_are_compared():
-    compiled_only = result(goal="codegen")
-    assert summary(compiled_only, result("mismatch", stage="compare")) == []
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (WRONG, UNIMPORTABLE, ["regression error"]),
+        (result("crash"), UNIMPORTABLE, ["regression error"]),
+        (result("error"), REFUSED, ["regression unsupported"]),
+        (WRONG, REFUSED, ["changed unsupported"]),
+        (result("crash"), REFUSED, ["changed unsupported"]),
+        (UNIMPORTABLE, result("error"), ["fix error", "changed error"]),
+        (REFUSED, result("error"), ["fix unsupported", "changed error"]),
+        (REFUSED, WRONG, ["regression mismatch", "fix unsupported"]),
+        (WRONG, replace(WRONG, faults=[fault()]), ["regression type-check"]),
+        # As format 3 stored wrong outputs from ill-formed IR.
+        (
+            WRONG,
+            result("ill-typed", pass_name="Fold", faults=[fault()], wrong_outputs=True),
+            ["regression type-check"],
+        ),
+        (result("timeout"), result("timeout", stage="import"), []),
+    ],
+)
+def test_a_fix_gets_past_the_old_failure_and_one_that_comes_sooner_is_a_regression(
+    old, new, expected
+):
+    assert summary(old, new) == expected
+
+
+def test_within_a_stage_the_passes_that_ran_tell_which_failure_comes_sooner():
+    def failing_in(name, message=None, **before):
+        return result("error", pass_name=name, message=message or name, passes_before=before)
+
+    fold, fuse = failing_in("Fold"), failing_in("x.Fuse", Fold=1)
+    assert summary(fuse, fold) == ["regression error"]
+    assert summary(fold, fuse) == ["fix error", "changed error"]
+    second_fold = failing_in("Fold", "again", Fold=1, Fuse=1)
+    assert summary(second_fold, fuse) == ["regression error"]
+    assert summary(fuse, failing_in("BrandNew")) == ["regression error"]
+    assert summary(fuse, failing_in("Renamed", "x.Fuse", Fold=1, Added=1)) == ["changed error"]
+
+
+def test_a_build_that_takes_a_job_less_far_has_lost_coverage():
+    compiled_only = result(goal="codegen", message="Not run: there is no runtime.")
+    assert summary(result(), compiled_only) == ["regression skipped"]
+    assert summary(compiled_only, compiled_only) == []
     assert summary(compiled_only, result("error")) == ["regression error"]
-    assert summary(result(goal="transform"), result(faults=[fault()])) == []
+    assert summary(result("error"), compiled_only) == ["fix error"]
+    assert summary(result(goal="transform"), result(faults=[fault()])) == ["fix skipped"]
+
+
+def test_a_job_that_never_passes_is_a_regression_however_its_attempts_differ():
+    unstable = flaky("mismatch", "crash", passed=0, attempts=2, stage="compare")
+    assert summary(result(), unstable) == ["regression mismatch"]
+    assert summary(result("crash"), unstable) == summary(unstable, result("crash")) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected", "attempts"),
+    [
+        (passing(1), flaky("crash", passed=1, attempts=2), "none", 10),
+        (passing(10), flaky("crash", passed=5, attempts=10), "regressions", 0),
+        (passing(10), flaky("crash", passed=9, attempts=10), "clean", 0),
+        (passing(10), flaky("crash", passed=7, attempts=10), "none", 20),
+        (passing(20), flaky("crash", passed=15, attempts=20), "regressions", 0),
+        (passing(20), flaky("crash", passed=17, attempts=20), "none", 0),
+        (flaky("crash", passed=3, attempts=4), flaky("crash", passed=1, attempts=4), "clean", 0),
+        (flaky("crash", passed=1, attempts=2), result("crash", attempts=2), "none", 10),
+        (flaky("crash", passed=6, attempts=10), result("crash", attempts=10), "regressions", 0),
+        (flaky("crash", passed=1, attempts=2), UNIMPORTABLE, "regressions", 0),
+    ],
+)
+def test_a_job_that_passes_only_sometimes_is_judged_on_enough_attempts(
+    old, new, expected, attempts
+):
+    assert (verdict([old], [new]), attempts_wanted(old, new)) == (expected, attempts)
+
+
+UNREADABLE = result("invalid", stage="validate", unreadable=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ([result()], [], "none"),
+        ([result("error")], [], "none"),
+        ([result("skipped")], [], "clean"),
+        ([], [result("error")], "clean"),
+        ([result("untested")], [result("untested")], "none"),
+        ([UNREADABLE], [UNREADABLE], "none"),
+        ([result("invalid")], [result("invalid")], "clean"),
+        ([result(removed=True)], [], "clean"),
+        ([result("untested", removed=True)], [result("untested", removed=True)], "clean"),
+        ([result(removed=True)], [result("error", "renamed", identity="m")], "regressions"),
+        ([result(timeout=1)], [result("error", pairing="longer", timeout=2)], "regressions"),
+        ([result(timeout=2)], [result("timeout", pairing="shorter", timeout=1)], "none"),
+        ([result()], [result("error", identity="edited")], "none"),
+        ([result()], [result(identity="edited")], "clean"),
+    ],
+)
+def test_green_needs_a_verdict_on_every_job_that_had_one(old, new, expected):
+    assert verdict(old, new) == expected
+
+
+@pytest.mark.parametrize("outcome", ["error", "skipped", "invalid"])
+def test_a_comparison_in_which_nothing_was_checked_is_not_clean(outcome):
+    assert diff_results([result(outcome)], [result(outcome)]).verdict == "none"
+
+
+def test_a_longer_limit_is_credited_with_no_fix():
+    assert summary(result("timeout", timeout=1), result(timeout=2)) == []
+
+
+def test_the_summary_says_which_passes_showed_less():
+    jobs = [
+        result(model="a", goal="codegen", message="Not run"),
+        result(model="b", goal="run", message="Not compared"),
+        result(model="c", frozen=True),
+    ]
+    assert diff_results(jobs, jobs).caveat == (
+        "Of 3 passing jobs: 1 only compiled, 1 run without a check of the values, "
+        "1 with dynamic shapes frozen."
+    )
 
 
 def test_a_model_that_we_cannot_feed_still_regresses_when_it_stops_compiling():
@@ -101,18 +240,19 @@ def test_models_with_one_signature_are_one_regression():
 
 def test_an_edited_model_is_not_compared_with_its_past():
     stale = result("error", planned_at=1)
-    diff = diff_results([result()], [stale, result(pairing="edited", planned_at=2)])
-    assert (diff.regressions, len(diff.unpaired), diff.complete) == ([], 2, False)
+    diff = diff_results([result()], [stale, result(identity="edited", planned_at=2)])
+    assert (diff.regressions, len(diff.unpaired), diff.verdict) == ([], 2, "none")
 
 
 def test_an_untested_job_leaves_no_verdict_even_when_unpaired():
-    lost = result("untested", "download", pairing="no content")
-    assert not diff_results([result()], [result(), lost]).complete
+    lost = result("untested", "download", identity="no content")
+    assert diff_results([result()], [result(), lost]).verdict == "none"
 
 
 results = st.builds(
     result,
-    st.sampled_from(list(Outcome)),
+    st.sampled_from(sorted(set(Outcome) - {Outcome.FLAKY})),
+    stage=st.sampled_from(["import", "transform"]),
     goal=st.sampled_from(["transform", "codegen", "compare"]),
     faults=st.lists(st.sampled_from([fault(), fault("Other", "bad")]), max_size=2),
     composites=st.none() | st.dictionaries(st.sampled_from("ab"), st.integers(1, 3)),
@@ -120,9 +260,8 @@ results = st.builds(
 
 
 @given(results, results)
-def test_a_fix_is_a_regression_backwards_and_nothing_differs_from_itself(one, other):
+def test_undoing_a_fix_is_never_unlisted_and_nothing_differs_from_itself(one, other):
     forwards, backwards = diff_results([one], [other]), diff_results([other], [one])
-    assert {g.first.signature for g in forwards.regressions} == {
-        g.first.signature for g in backwards.fixes
-    }
+    undone = {g.first.signature for g in [*backwards.regressions, *backwards.changed]}
+    assert {g.first.signature for g in forwards.fixes} <= undone
     assert summary(one, replace(one, build="another")) == []

@@ -110,3 +110,17 @@ def test_steps_are_found_where_they_are_and_spikes_are_none():
         levels = levels_of([v * (1.3 if 80 <= i < 140 else 1) for i, v in enumerate(flat)])
         assert [level.first for level in levels] == pytest.approx([0, 80, 140], abs=2)
         assert levels[1].low < 130 < levels[1].high
+
+
+def test_a_slowdown_near_the_threshold_is_unsure_and_not_the_same():
+    """A true 6% under 5% noise. Over all the looks, the interval may miss one time in ten."""
+    statuses = []
+    for seed in range(100):
+        world = World(seed, extra=lambda job: 12, noise=0.05 / math.sqrt(2))
+        screening = screen({"job": world.pair("job", 0.001)}, 0.05)
+        suspects = [each for each in screening.suspects if each.key == (COMPILE, "job", None)]
+        for ruling in Trial(screening, 0.05, world.measure, lambda: True).decide(suspects, set()):
+            statuses.append(ruling.status)
+            upper = ruling.estimate.mean + ruling.estimate.reach(0.975)
+            assert ruling.status != "same" or upper < math.log(1.05)
+    assert statuses.count("same") < 10 < statuses.count("unsure")

@@ -6,6 +6,8 @@ from tests.support.network import free_port
 from zoo.config import load_config
 from zoo.errors import UserError
 from zoo.models import hub
+from zoo.models.naming import named_apart
+from zoo.models.removals import StoredName, changes_to_the_zoo
 from zoo.models.selection import select_models
 
 
@@ -15,9 +17,9 @@ def select(project, monkeypatch):
     for name in ("a", "b"):
         models.save(project.folder / "nets" / f"{name}.onnx", name=name)
 
-    def run(*arguments, config="", tags=()):
+    def run(*arguments, config="", tags=(), stored=None):
         return select_models(
-            arguments, load_config(project.write("zoowatch.toml", config)), None, tags
+            arguments, load_config(project.write("zoowatch.toml", config)), None, tags, stored
         )
 
     return run
@@ -32,6 +34,61 @@ def test_a_model_named_twice_is_one_and_a_loop_of_links_ends(select, project):
     (project.folder / "nets" / "._a.onnx").write_text("what macOS leaves")
     selection = select("nets", "nets/a.onnx")
     assert (names(selection), selection.mistakes) == (["a", "b"], [])
+
+
+def test_files_with_one_stem_are_named_by_their_folders(select, project):
+    for file in ["a/model", "b/model", "c/onnx/model", "d/onnx/model", "a/net", "b/net", "b/lone"]:
+        models.save(project.folder / f"zoo/{file}.onnx", name=file)
+    (project.folder / "zoo/b/lone.tflite").write_text("its twin")
+    config = 'models.net.atol = 1\nmodels."b/net".atol = 2'
+    selection = select("zoo", config=config)
+    assert {model.name: model.settings.atol for model in selection.models} == {
+        **dict.fromkeys(["a", "b", "c/onnx", "d/onnx", "lone.onnx", "lone.tflite"]),
+        "a/net": 1,
+        "b/net": 2,
+    }
+    assert (selection.mistakes, selection.notes) == ([], [])
+    assert names(select("zoo:b/*")) == ["b/net"]
+    assert [model.path.parent.name for model in select("zoo/b:b/net").models] == ["b"]
+
+
+def test_a_file_never_takes_the_name_of_another_in_the_store_and_keeps_its_own(select, project):
+    first, second = (project.folder / name / "model.onnx" for name in "ab")
+    models.save(first, name="a")
+    models.save(second, name="b")
+    assert names(select("a")) == ["model"]
+    assert names(select("b", stored={"model": str(first)})) == ["b"]
+    assert names(select("b", stored={"b": str(second)})) == ["b"]
+    first.unlink()  # As when a checkout has moved.
+    assert names(select("b", stored={"model": str(first)})) == ["model"]
+
+
+def test_two_downloads_with_one_stem_are_named_by_their_repositories():
+    sources = [hub.source_at(f"hf:org/{repo}/onnx/model.onnx@main") for repo in ("bert", "gpt")]
+    assert [each.name for each in named_apart(sources)] == ["bert/onnx", "gpt/onnx"]
+
+
+def test_only_a_model_that_is_surely_gone_has_left_the_zoo(select, project):
+    nets = project.folder / "nets"
+    stored = [
+        StoredName("model", "a", "zoo:a", str(nets / "a.onnx"), removed=True),
+        StoredName("model", "b", "zoo", str(nets / "b.onnx"), False),
+        StoredName("model", "deleted", "zoo", str(nets / "deleted.onnx"), False),
+        StoredName("model", "undeclared", "undeclared", str(nets / "b.onnx"), False),
+        StoredName("model", "unmounted", "/no/such/disk", "/no/such/disk/x.onnx", False),
+        StoredName("model", "mlp", "smoke", "/cache/mlp.onnx", False),
+        StoredName("pipeline", "dropped", None, None, False),
+        StoredName("pipeline", "composite", None, None, False),
+    ]
+
+    def changes(*arguments):
+        selection = select(*arguments, config='models.zoo.path = "nets"')
+        found = changes_to_the_zoo(stored, selection, load_config(project.folder / "zoowatch.toml"))
+        return {each.name: each.removed for each in found}
+
+    gone = {"deleted": True, "undeclared": True, "dropped": True}
+    assert changes("zoo") == changes("zoo:a") == {"a": False, **gone}
+    assert changes("zoo", "misspelt") == {"a": False, "dropped": True}
 
 
 def test_the_model_zoo_layout_is_one_model_with_its_files_in_numeric_order(select, project):

@@ -152,7 +152,7 @@ class Trial:
         status: Status = "unsure"
         if size >= least and self._p[suspect.key] <= self._level():
             status = "slower" if estimate.mean > 0 else "faster"
-        elif size + estimate.reach(0.9) < least:
+        elif size + estimate.reach(0.975) < least:  # 90% at each of seven looks would be far less.
             status = "same"
         # What it could have seen, had it gone on to the last look.
         last = Estimate(0.0, estimate.error * math.sqrt(estimate.rounds / LOOKS[-1]), LOOKS[-1])
