@@ -24,6 +24,7 @@ bench: $(INSTALLED)
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name; done
 
 soak: $(INSTALLED)
+	$(BIN)/python -m tests.support.nights.play 1000
 	$(BIN)/python -m tests.support.soak 100
 
 dashboard: $(INSTALLED)

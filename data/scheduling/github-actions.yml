@@ -1,4 +1,5 @@
 # For the repository of "acme", a made-up compiler, whose zoowatch.toml has repo = ".".
+# Its [watch] names the models, pipelines and targets of both the gate and the nightly round.
 # It expects zoowatch's own sources in tools/zoowatch.
 name: zoowatch
 on:
@@ -19,6 +20,7 @@ jobs:
           python-version: "3.11"
       - run: pip install ./tools/zoowatch
       - uses: actions/cache/restore@v4
+        id: store
         with:
           path: |
             data
@@ -29,17 +31,23 @@ jobs:
       - name: Gate against the merge base
         if: github.event_name == 'pull_request'
         env:
-          BASE: acme@git:origin/${{ github.base_ref }}...HEAD
-        run: |
-          zoowatch run --build "$BASE" --build acme@git:HEAD || true
-          zoowatch report "$BASE" acme@git:HEAD >> "$GITHUB_STEP_SUMMARY"
-          zoowatch diff "$BASE" acme@git:HEAD
+          BASE: origin/${{ github.base_ref }}
+        run: zoowatch gate --base "$BASE" --out junit.xml >> "$GITHUB_STEP_SUMMARY"
 
       - name: Nightly round
         if: github.event_name == 'schedule'
         env:
           TEAM_WEBHOOK: ${{ secrets.TEAM_WEBHOOK }}
-        run: zoowatch watch --once --follow acme@git:HEAD >> "$GITHUB_STEP_SUMMARY"
+          RESTORED: ${{ steps.store.outputs.cache-matched-key }}
+        run: |
+          # GitHub evicts caches. Without its store, a round compares with last week's commit.
+          if [ -z "$RESTORED" ]; then
+            echo "::warning::zoowatch has no store from an earlier round, and may repeat a notice."
+          fi
+          since=$(git rev-list --first-parent -1 --before="8 days ago" HEAD)
+          since=${since:-$(git rev-list --first-parent HEAD | tail -1)}
+          zoowatch watch --once --follow acme@git:HEAD --since "acme@git:$since" \
+            >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/cache/save@v4
         if: always() && github.event_name == 'schedule'
         with:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from zoo.analysis import verdicts
 from zoo.analysis.latency.slowdowns import timing_changes
-from zoo.analysis.pairing import Pairing, pair_up
+from zoo.analysis.pairing import Pairing, latest, pair_up
 from zoo.analysis.signatures import Signature
 from zoo.analysis.verdicts import Change, Direction, Verdict
 from zoo.outcomes import RANK, Outcome
@@ -128,11 +128,13 @@ def diff_results(
         pairs.append((before, after))
         if gap := verdicts.gap_in(before, after):
             diff.untested.append(replace(gap[0], message=gap[1]))
-    _account_for_unpaired(pairing, diff, new[0].build if new else "")
-    listed = {each.case for each in diff.untested}
-    for result in [*(after for _, after in pairs), *pairing.only_new]:
-        if doubts and result.case in doubts and result.case not in listed:
-            diff.untested.append(replace(result, message=doubts[result.case]))
+    new_build = new[0].build if new else ""
+    _account_for_unpaired(pairing, diff, new_build)
+    listed, on_new = {each.case for each in diff.untested}, {r.case: r for r in latest(new)}
+    for (model, pipeline, target), why in (doubts or {}).items():
+        unplanned = Result(model, new_build, pipeline, target, Outcome.UNTESTED)
+        if unplanned.case not in listed:
+            diff.untested.append(replace(on_new.get(unplanned.case, unplanned), message=why))
 
     changes = [change for pair in pairs for change in verdicts.changes_between(*pair)]
     changes += timing_changes(

@@ -105,7 +105,9 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         gaps = self.untested + bool(self.comparison.new.problem)
-        return verdict_of(len(self.regressions), gaps, self.comparison.diff.checked)
+        # That a reported regression still stands is a finding too, and fails no second round.
+        checked = self.comparison.diff.checked + len(self.older) + len(self.known)
+        return verdict_of(len(self.regressions), gaps, checked)
 
     @property
     def summary(self) -> str:
@@ -115,8 +117,10 @@ class Report:
             return count(len(self.regressions), "regression")
         if new.problem:
             return f"No verdict: {abbreviate(new.label)} does not build"
-        if diff.why_no_verdict:
+        if self.verdict == "none":
             return f"No verdict: {diff.why_no_verdict}"
+        if not diff.checked:
+            return f"No new regression, and none of {jobs} passes"
         if self.comparison.old.label == new.label:
             first = "First round. " if self.is_first_round else ""
             return f"{first}Nothing new to compare; {jobs} on record"

@@ -92,7 +92,7 @@ def as_markdown(report: Report) -> str:
     comparison = report.comparison
     old, new = (code(abbreviate(build.label)) for build in (comparison.old, comparison.new))
     untested = f" {count(report.untested, 'job')} untested." * bool(report.untested)
-    only_records = old == new and report.verdict == "clean"
+    only_records = report.verdict == "clean" and (old == new or not comparison.diff.checked)
     symbol = "📋" if only_records else _SYMBOLS[report.verdict]
     parts = [
         f"## {symbol} zoowatch: {_plain(report.summary)}",

@@ -101,9 +101,11 @@ def test_a_model_that_is_only_compiled_says_so(zoo):
 
 
 def test_mistakes_in_the_arguments_are_named(zoo):
-    assert "twin" not in zoo.results
-    for part in ["same name", "left/twin.onnx", "right/twin.onnx", "missing.onnx"]:
-        assert part in zoo.done.stderr
+    assert "missing.onnx" in zoo.done.stderr
+
+
+def test_files_with_one_stem_are_two_models(zoo):
+    assert [zoo.results[f"{side}/twin"]["outcome"] for side in ("left", "right")] == ["pass"] * 2
 
 
 def test_names_are_printed_as_they_are(zoo):

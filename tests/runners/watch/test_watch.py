@@ -105,3 +105,21 @@ def test_a_bad_commit_is_named_once_and_then_its_fix(project):
     repo.git("checkout", "-q", "-b", "feature", repo.ids["bad"])
     gate = project.json("diff", "acme@git:main", "acme@git:feature", "--merge-base")
     assert (gate["old"], gate["regressions"]) == (repo.spec("bad"), [])
+
+    # The gate runs the nightly's own pipeline, and of its base only what the nightly left out.
+    repo.git("checkout", "-q", "-b", "speedup", "main")
+    miscompiling = repo.passes().replace('if "relu(" in text and', 'if "exp(" in text or')
+    culprit = repo.commit("fast", {"python/acme_passes.py": miscompiling}, "Speed up exp")
+    repo.commit("notes", {"notes.md": ""}, "Explain it")
+    done = project.zoowatch("gate", "--out", "gate.xml", "--out", "gate.json", expect=1)
+    for part in [
+        f"### Commit {culprit[:10]} broke 1 model in Rewrite",
+        "`Speed up exp`, by Acme",
+        "zoowatch run ./zoo:exp --build acme@git:",
+    ]:
+        assert part in done.stdout
+    assert ElementTree.parse(project.folder / "gate.xml").getroot().get("failures") == "1"
+    (found,) = json.loads((project.folder / "gate.json").read_text())["regressions"]
+    assert (found["kind"], found["pass"]) == ("mismatch", "acme.Rewrite")
+    on_base = f"FROM results WHERE build = '{repo.spec('last')}' AND model = 'tanh'"
+    assert project.sql(f"SELECT attempts {on_base}") == [{"attempts": 1}]

@@ -177,10 +177,11 @@ class Machines:
 
     def __init__(self, repository):
         self.repository, self.lost, self._tries = repository, set(), Counter()
+        self.problem = None  # that keeps every job from running
 
     def execute(self, jobs):
         for job in jobs:
-            if problem := job.build.problem or job.model.problem:
+            if problem := self.problem or job.build.problem or job.model.problem:
                 yield [Attempt(job.key, Outcome.UNTESTED, message=problem)]
                 continue
             operator = job.model.path.read_text().split()[0]
