@@ -87,7 +87,11 @@ def _libraries() -> list[str]:
 def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
     end = adapter.trace.emit
     try:
-        note = action()
+        try:
+            note = action()
+        except BaseException as error:
+            adapter.trace.unwind_to(error)
+            raise
     except Skip as skip:
         end("end", outcome="skipped", message=str(skip))
     except Missing as missing:
@@ -104,7 +108,6 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
     except _Ours as ours:
         raise ours.args[0] from None
     except BaseException as error:
-        adapter.trace.unwind_to(error)
         outcome, message = adapter.explain(error)
         end(
             "end",

@@ -61,6 +61,7 @@ def main(parent: str, descriptor: str, service: str, options: str) -> None:
         kill_group(child)  # Whatever the job started.
         keeper.watch(0)
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        trace.close_raised_in_child()
         if code:
             trace = Trace(int(descriptor))  # Not with the last job's passes.
             with contextlib.suppress(Exception):

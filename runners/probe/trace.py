@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import json
+import mmap
 import os
+import struct
+import sys
 import time
 import traceback
+from collections import deque
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import FrameType
-from typing import Any, Callable, Dict, Iterable, Iterator, NamedTuple, Optional, Sequence
+from typing import Any, Callable, Dict, Iterator, NamedTuple, Optional, Sequence
 
 from .snapshots import Snapshots
 
 # A checker's name, and "" if it accepts the IR, its diagnostic if not, None if it cannot tell.
 Checks = Dict[str, Optional[str]]
+
+_COUNT = struct.Struct("I")
+_REMEMBERED_FAILURES = 16  # Each holds its traceback, and so the IR in those frames.
+_LONGEST_REASON = 2_000
 
 
 class Inspection(NamedTuple):
@@ -22,18 +31,29 @@ class Inspection(NamedTuple):
     subject: Any = None  # the IR itself, which the adapter's `render` can print
 
 
-class _Open(NamedTuple):
+@dataclass(eq=False)
+class _Open:
     name: str
-    token: Any
-    caller: FrameType  # the Python call that is running it
+    token: Any = None  # from `begin_pass`
+    caller: FrameType | None = None  # from `begin_pass`: the Python call that is running it
+    error: BaseException | None = None  # what left its `running` block
 
 
 class Trace:
+    """A job's failure is blamed on the innermost pass that is open when the job ends.
+
+    So a pass that raises stays open while its error may still end the job. It is reported as
+    swallowed at the first sign that the job went on.
+    """
+
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._our_wall = 0.0
         self._our_cpu = 0.0
         self._open: list[_Open] = []
+        self._failures: deque[_Open] = deque(maxlen=_REMEMBERED_FAILURES)
+        # How many open passes have raised. Shared with the parent, in case this process dies.
+        self._raised = mmap.mmap(-1, _COUNT.size)
         self.inspecting = True
         self.snapshots = Snapshots(self.emit)
         self._passes = 0
@@ -46,17 +66,17 @@ class Trace:
             line = line[os.write(self._descriptor, line) :]
 
     def opened(self, name: str, clock: Sequence[float], seen: Inspection) -> None:
-        self.emit("pass", name=name, clock=clock, checks=seen.checks)
-        self.snapshots.opened(self._passes, name, seen.subject, any(seen.checks.values()))
-        self._passes += 1
+        self._push(_Open(name), clock, seen)
 
     def closed(self, clock: Sequence[float], seen: Inspection) -> None:
+        self._drop_raised()
+        self._open.pop()
         self.emit("pass_end", clock=clock, checks=seen.checks, fingerprint=seen.fingerprint)
         self.snapshots.closed(seen.subject, any(seen.checks.values()), seen.fingerprint)
 
     def swallowed(self, message: str | None = None) -> None:
-        self.emit("pass_swallowed", message=message)
-        self.snapshots.abandoned()
+        self._drop_raised()
+        self._pop_failed(message)
 
     def clock(self) -> tuple[float, float]:
         """Wall and CPU seconds, less the time that our own work took."""
@@ -98,10 +118,22 @@ class Trace:
     @contextmanager
     def running(self, name: str, inspect: Callable[[], Inspection] | None = None) -> Iterator[None]:
         """Record the block as a pass. `inspect` then looks at what it made."""
-        self.opened(name, self.clock(), Inspection({}))
-        yield
         with self.untimed() as clock:
-            self.closed(clock, self._look(inspect))
+            self._drop_abandoned(sys._getframe())
+            own = _Open(name)
+            self._push(own, clock, Inspection({}))
+        try:
+            yield
+        except BaseException as error:
+            if own in self._open:
+                depth = self._open.index(own)
+                self._drop_untouched(error, depth + 1)
+                for each in self._open[depth:]:
+                    if each is own or each.error is not None:
+                        each.error = error
+                _COUNT.pack_into(self._raised, 0, len(self._open) - depth)
+            raise
+        self._end(own, inspect)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -109,6 +141,7 @@ class Trace:
         self.emit("stage", name=name, clock=self.clock())
         try:
             yield
+            self._drop_abandoned(sys._getframe())
         finally:
             self.emit("stage_end", clock=self.clock())
 
@@ -117,18 +150,27 @@ class Trace:
     ) -> None:
         """`token` equals the one that will end this pass; `inspect` looks at the pass's input."""
         with self.untimed() as clock:
-            self._drop_abandoned(frame for frame, _ in traceback.walk_stack(caller))
-            self._open.append(_Open(name, token, caller))
-            self.opened(name, clock, self._look(inspect))
+            self._drop_abandoned(caller)
+            self._push(_Open(name, token, caller), clock, self._look(inspect))
 
     def end_pass(self, token: Any, inspect: Callable[[], Inspection]) -> None:
+        begun = (each for each in reversed(self._open) if each.caller and each.token == token)
+        self._end(next(begun, None), inspect)
+
+    def _push(self, begun: _Open, clock: Sequence[float], seen: Inspection) -> None:
+        self._drop_raised()
+        self._open.append(begun)
+        self.emit("pass", name=begun.name, clock=clock, checks=seen.checks)
+        self.snapshots.opened(self._passes, begun.name, seen.subject, any(seen.checks.values()))
+        self._passes += 1
+
+    def _end(self, ended: _Open | None, inspect: Callable[[], Inspection] | None) -> None:
         with self.untimed() as clock:
-            if token not in (each.token for each in self._open):
-                return
-            # Passes still open inside this one raised, and it went on without them.
-            while self._open.pop().token != token:
-                self.swallowed()
-            self.closed(clock, self._look(inspect))
+            self._drop_raised()
+            if ended in self._open:
+                # Passes still open inside this one raised, and it went on without them.
+                self._drop_from(self._open.index(ended) + 1)
+                self.closed(clock, self._look(inspect))
 
     def _look(self, inspect: Callable[[], Inspection] | None) -> Inspection:
         if inspect and self.inspecting:
@@ -152,21 +194,72 @@ class Trace:
         return [each.name for each in self._open]
 
     def unwind_to(self, error: BaseException) -> None:
-        """Close the open passes, if `error` did not come through them.
+        """`error` ends the job. Leave open only the passes that it came through."""
+        self._drop_untouched(error, 0)
+        _COUNT.pack_into(self._raised, 0, 0)
+        # A pass that ran while the error was on its way, as in a `finally`, closed the failed one.
+        errors = [error] if self._open else _with_causes(error)
+        lost = [each.name for link in errors for each in self._failures if each.error is link]
+        if lost:
+            for each in self._open:
+                each.error = None
+            self.opened(lost[0], self.clock(), Inspection({}))
 
-        Only the outermost can tell: native code replaces the frames below it with copies.
+    def close_raised_in_child(self) -> None:
+        """For the parent of a job that has exited: a pass that had raised did not kill it."""
+        for _ in range(_COUNT.unpack(self._raised)[0]):
+            self.emit("pass_swallowed", message=None)
+        _COUNT.pack_into(self._raised, 0, 0)
+
+    def _drop_untouched(self, error: BaseException, start: int) -> None:
+        """Of the open passes from `start` inwards, close those that `error` did not come through.
+
+        Native code replaces an error and its frames with copies. So of nested passes from
+        `begin_pass` only the outermost can tell, and a block inside them is known by its message.
         """
         chain = filter(None, [error, error.__cause__, error.__context__])
         frames = [frame for link in chain for frame, _ in traceback.walk_tb(link.__traceback__)]
-        if self._open and self._open[0].caller not in frames:
-            self._drop_abandoned(())
+        errors, is_native = _with_causes(error), False
+        for depth, each in enumerate(self._open[start:], start):
+            if each.caller:
+                came_through = is_native or each.caller in frames
+                is_native = True
+            elif each.error is not None:
+                came_through = any(each.error is link for link in errors) or (
+                    is_native and _is_copy(error, each.error)
+                )
+            else:  # From a log, which tells for itself whether the pass ended.
+                came_through = True
+            if not came_through:
+                self._drop_from(depth)
+                return
 
-    def _drop_abandoned(self, live: Iterable[FrameType]) -> None:
+    def _drop_abandoned(self, current: FrameType) -> None:
         """A pass that raises gets no hook. It is over once the Python call that ran it is."""
-        frames = set(live) if self._open else set()
-        while self._open and self._open[-1].caller not in frames:
-            self._open.pop()
-            self.swallowed()
+        self._drop_raised()
+        if self._open and self._open[-1].caller:
+            live = {frame for frame, _ in traceback.walk_stack(current)}
+            while self._open and self._open[-1].caller and self._open[-1].caller not in live:
+                self._pop_failed(None)
+
+    def _drop_raised(self) -> None:
+        """The job went on, so the errors that left `running` blocks were caught."""
+        raised = (depth for depth, each in enumerate(self._open) if each.error is not None)
+        self._drop_from(next(raised, len(self._open)))
+
+    def _drop_from(self, depth: int) -> None:
+        while len(self._open) > depth:
+            error = self._open[-1].error
+            self._pop_failed(None if error is None else _reason(error))
+
+    def _pop_failed(self, message: str | None) -> None:
+        failed = self._open.pop()
+        if failed.error is not None:
+            self._failures.append(failed)
+        # Before the event: after a kill between the two, the parent must not close it again.
+        _COUNT.pack_into(self._raised, 0, max(_COUNT.unpack(self._raised)[0] - 1, 0))
+        self.emit("pass_swallowed", message=message)
+        self.snapshots.abandoned()
 
     def imported(
         self, name: str, since: tuple[float, float], look: Callable[[], Inspection]
@@ -175,3 +268,22 @@ class Trace:
         with self.untimed() as clock:
             self.opened(name, since, Inspection({}))
             self.closed(clock, self._look(look))
+
+
+def _with_causes(error: BaseException) -> list[BaseException]:
+    """With the errors that `raise ... from` replaced by it, but none that was merely handled."""
+    links = [error]
+    while links[-1].__suppress_context__:
+        earlier = links[-1].__cause__ or links[-1].__context__
+        if earlier is None or any(earlier is link for link in links):
+            break
+        links.append(earlier)
+    return links
+
+
+def _is_copy(error: BaseException, original: BaseException) -> bool:
+    return (str(original).strip() or type(original).__name__) in f"{type(error).__name__} {error}"
+
+
+def _reason(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(type(error), error)).strip()[:_LONGEST_REASON]
