@@ -37,7 +37,7 @@ RUNNERS = {
         "tensorflow", 1, "tensorflow", "tensorflow-cpu", "libtensorflow", (), "cpu"
     ),
     "onnxruntime": Runner(
-        "onnxruntime", 1, "onnxruntime", "onnxruntime", "onnxruntime_", (), "CPUExecutionProvider"
+        "onnxruntime", 2, "onnxruntime", "onnxruntime", "onnxruntime_", (), "CPUExecutionProvider"
     ),
     "armnn": Runner("armnn", 1, "pyarmnn", "pyarmnn", "libarmnn", (), "CpuRef", system_python=True),
 }

@@ -59,6 +59,9 @@ class Adapter(ABC):
     pipelines: ClassVar[tuple[str, ...]] = ()  # the built-in ones that it has, besides `default`
     # Whether `transform` heeds `omit`, `disabled` and the snapshots' `stop_after`.
     dissects: ClassVar[bool] = False
+    # Whether `baseline` is the build's own run with its optimizers off, or None for a job that ran
+    # so itself. Outputs must then match the reference's too, and a mismatch says what is at fault.
+    baseline_is_unoptimised: ClassVar[bool] = False
     # In the first line of an error, this means that the compiler does not implement something.
     unsupported: ClassVar[str] = r"not (yet )?(support|implement)|unsupported|unimplemented"
 
@@ -123,7 +126,11 @@ class Adapter(ABC):
         raise Skip("We cannot tell this model's inputs.")
 
     def baseline(self, imported: Any, inputs: list[Value], names: list[str]) -> list[Value] | None:
-        """Outputs to expect instead of the reference's."""
+        """Outputs to expect instead of the reference's; but see `baseline_is_unoptimised`."""
+        return None
+
+    def why_inexact(self) -> str | None:
+        """Why, on this machine, an unoptimised `baseline` may miss the reference's values."""
         return None
 
     def generated_code(self) -> bytes | None:

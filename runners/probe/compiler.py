@@ -9,11 +9,13 @@ import os
 import time
 import traceback
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
 from .adapter import Adapter, Missing, ModelFile, Program, Skip
 from .cases import Value, flatten, read_facts, read_sets
+from .checking import KERNEL_FAULT, Comparison, note_on
 from .compare import Mismatch, Tolerance, compare_outputs
 from .factories import load_file
 from .references.feeds import GUESSES, check_given, check_settings, make_inputs
@@ -117,7 +119,8 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
         )
         adapter.trace.snapshots.print_kept(failed=outcome != "skipped")
     else:
-        end("end", outcome="pass", message=note)
+        notes = filter(None, [note, *adapter.trace.notes])
+        end("end", outcome="pass", message=" ".join(notes) or None)
         adapter.trace.snapshots.print_kept(failed=False)
 
 
@@ -178,6 +181,8 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         if not adapter.accepts(request["pipeline"]):
             raise Skip("This compiler has no such pipeline.")
         timing = request.get("timing")
+        # With no reference, the build's own unoptimised run is still something to compare with.
+        has_own_run = goal == "compare" and adapter.baseline_is_unoptimised and not facts["invalid"]
         if goal == "compare" and not (request["run"] and (not timing or timing["runs"])):
             goal, note = "codegen", "this model is set to be compiled only"
         elif goal == "compare" and facts["uncompared"]:
@@ -217,15 +222,60 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         with _poisoned_memory():
             outputs = [program.read(program.call()) for program in programs]
         trace.emit("facts", latencies_ms=_latencies(programs[0]))
-    if goal == "run":
+    if goal == "run" and not has_own_run:
         return f"Not compared: {note}."
     with trace.stage("compare"):
-        for each in [] if facts["given"] else sets:
-            each["outputs"] = adapter.baseline(imported, each["inputs"], names) or each["outputs"]
-        errors = [_ours(_compare, request, facts, i, outputs[i], s) for i, s in enumerate(sets)]
-        if not facts["random"]:
+        comparisons = [Comparison(request, facts, index) for index in range(len(sets))]
+        for comparison, actual, each in zip(comparisons, outputs, sets):
+            baseline = partial(adapter.baseline, imported, each["inputs"], names)
+            if not adapter.baseline_is_unoptimised:
+                expected = (None if facts["given"] else baseline()) or each["outputs"]
+                _ours(comparison.check, actual, expected)
+            elif goal == "compare":
+                _compare_both(adapter, comparison, actual, each["outputs"], baseline, facts)
+            elif (unoptimised := _own_run(baseline)) is None:
+                return f"Not compared: {note}."
+            else:
+                trace.emit("facts", goal="compare")
+                _ours(comparison.check_optimised, actual, unoptimised, None, None)
+        if errors := [each.max_error for each in comparisons if each.max_error is not None]:
             trace.emit("facts", max_error=max(errors))
-    return "Only shapes and dtypes were compared: the model is random." if facts["random"] else None
+    return note_on(comparisons)
+
+
+def _own_run(baseline: Callable[[], list[Value] | None]) -> list[Value] | None:
+    """None if it fails, as it may for the reason that the reference did."""
+    try:
+        with _poisoned_memory():
+            return baseline()
+    except Exception:
+        return None
+
+
+def _compare_both(
+    adapter: Adapter,
+    comparison: Comparison,
+    actual: list[Value],
+    reference: list[Value],
+    baseline: Callable[[], list[Value] | None],
+    facts: dict[str, Any],
+) -> None:
+    """With the reference, and with the build's unoptimised run, which tells what is at fault."""
+    wrong = _ours(comparison.fault, actual, reference)
+    if facts["given"] and not wrong:
+        _ours(comparison.check, actual, reference)
+        return
+    try:
+        # Else a kernel that reads unwritten memory would be wrong in the optimised run alone.
+        with _poisoned_memory():
+            unoptimised = baseline()
+    except Exception as error:
+        if not wrong:
+            raise
+        text = f"{wrong}\n{KERNEL_FAULT}: the unoptimised run fails."
+        raise Mismatch(text, wrong.error) from error
+    inexact = None if facts["given"] else adapter.why_inexact()
+    _ours(comparison.check_optimised, actual, unoptimised, reference, inexact)
 
 
 def _model_file(request: dict[str, Any], facts: dict[str, Any]) -> ModelFile:
@@ -266,21 +316,3 @@ def _latencies(program: Program) -> list[float]:
         program.call()
         samples.append((time.perf_counter() - began) * 1000)
     return samples
-
-
-def _compare(
-    request: dict[str, Any],
-    facts: dict[str, Any],
-    index: int,
-    actual: list[Value],
-    data_set: dict[str, list[Value]],
-) -> float | None:
-    tolerances = [
-        Tolerance(
-            rtol if request["rtol"] is None else request["rtol"],
-            atol if request["atol"] is None else request["atol"],
-        )
-        for rtol, atol in facts["tolerances"][index]
-    ]
-    expected = flatten(data_set["outputs"])
-    return compare_outputs(flatten(actual), expected, None if facts["random"] else tolerances)

@@ -55,6 +55,7 @@ class Trace:
         # How many open passes have raised. Shared with the parent, in case this process dies.
         self._raised = mmap.mmap(-1, _COUNT.size)
         self.inspecting = True
+        self.notes: list[str] = []  # sentences for the message of a job that passes
         self.snapshots = Snapshots(self.emit)
         self._passes = 0
         self._schedule: int | None = None

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from runners.builds.ready import Ready
+from runners.probe.checking import KERNEL_FAULT
 from runners.reduce.bench import Variant, run_variants
 from runners.sweep import Sweeper
 from zoo.analysis.divergence import changing_runs
@@ -38,6 +39,9 @@ def blame(sweeper: Sweeper, variant: Variant, ready: Ready) -> Blame:
             f"Run again, the job is no mismatch but {whole.outcome}. {whole.message or ''}"
         )
     assert ready.findings
+    cause = "".join((whole.message or "").splitlines()[1:2])
+    if cause.startswith(KERNEL_FAULT):
+        return Blame(variant.job.key, None, f"{cause} So no pass is named.")
     if not ready.findings.dissects:
         return Blame(
             variant.job.key, None, "This compiler cannot be stopped after a pass, so none is named."

@@ -21,6 +21,7 @@ from runners.builds.repository import without_password
 from runners.conversions import Conversion
 from runners.orders import route
 from runners.probe.cases import flatten, read_facts, read_sets
+from runners.probe.checking import OWN_RUN_ONLY
 from runners.reduce.reduction import Failure, Progress
 from runners.reduce.scripts import Setting, script_for
 from runners.references import case_file
@@ -162,6 +163,9 @@ class Bundle:
             shutil.copyfile(file, copy)
 
         facts, data = read_facts(case), next(iter(read_sets(case)), {})
+        facts["own_run_only"] = OWN_RUN_ONLY in (progress.attempt.message or "")
+        # ONNX Runtime's releases come without the onnx package, which reads .pb files.
+        facts["reads_pb"] = given_as == "onnx" and bad.compiler.runner.module != "onnxruntime"
         tensors: dict[str, list[str]] = {}
         for role, values in [
             ("input", data.get("inputs", [])),
@@ -169,7 +173,7 @@ class Bundle:
             ("weight", data.get("weights", [])),
         ]:
             tensors[role] = [
-                _save(draft, role, index, value, given_as)
+                _save(draft, role, index, value, given_as, facts["reads_pb"])
                 for index, value in enumerate(values)
                 if isinstance(value, np.ndarray)
             ]
@@ -249,13 +253,19 @@ def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_IR else f"{text[:_LONGEST_IR]}\n[cut]"
 
 
-def _save(draft: Path, role: str, index: int, value: Any, model_format: str) -> str:
-    """For ONNX in its model zoo's layout, so that the bundle is a model for `zoowatch run` too."""
+def _save(draft: Path, role: str, index: int, value: Any, model_format: str, reads_pb: bool) -> str:
+    """For ONNX in its model zoo's layout, so that the bundle is a model for `zoowatch run` too.
+
+    Returns the file that repro.py reads.
+    """
     file = draft / "test_data_set_0" / f"{role}_{index}.{'pb' if model_format == 'onnx' else 'npy'}"
     file.parent.mkdir(exist_ok=True)
     if model_format == "onnx":
         file.write_bytes(numpy_helper.from_array(value).SerializeToString())
-    else:
+    if model_format == "onnx" and not reads_pb:
+        file = draft / "arrays" / f"{role}_{index}.npy"
+        file.parent.mkdir(exist_ok=True)
+    if not reads_pb:
         np.save(file, value.astype(str) if value.dtype == object else value)
     return str(file.relative_to(draft))
 

@@ -1,23 +1,30 @@
-"""ONNX Runtime's graph optimiser, against the same build's unoptimised outputs."""
+"""ONNX Runtime, against the reference and against the same build's unoptimised outputs."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
 from .. import console
-from ..adapter import Adapter, Failure, ModelFile, Program, Skip
-from ..cases import Value
+from ..adapter import Adapter, Failure, Missing, ModelFile, Program, Skip
+from ..cases import Value, read_facts
 from ..console import Line, LoggedPass
 from ..trace import Inspection, Trace
 
+_CPU = "CPUExecutionProvider"
 _LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"]
 _BEGINS = re.compile(r"Applying graph transformer (\S+) on step")
 _ENDS = re.compile(r"GraphTransformer (\S+) modified: \d+ with status: (.*)")
+_PLACED = re.compile(r"placed on \[(\w+)\]\. Number of nodes: (\d+)")
+# Older releases give no number. For a mixed graph they list each provider's nodes.
+_ALL_PLACED = re.compile(r"All nodes have been placed on \[(\w+)\]")
+_LISTED = re.compile(r"^ ?Provider: \[(\w+)\]: \[(.*)")
 _NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : |/\S+\.(?:cc|h):\d+ .*?\)(?: const)? ")
 _ILL_TYPED = re.compile(r"InferenceError|Type Error|Type parameter|INVALID_GRAPH")
 
@@ -26,21 +33,46 @@ def pick(variant: str | None) -> type[Adapter]:
     return OnnxRuntimeAdapter
 
 
+def _part(number: int, *content: bytes) -> bytes:
+    """A short field of a protobuf. Models are written by hand, as the build need not have onnx."""
+    return bytes([number << 3 | 2, sum(map(len, content))]) + b"".join(content)
+
+
+def _one_node(operator: bytes, *tensors: tuple[int, list[int]]) -> bytes:
+    """y = operator(a, b). `tensors` are their dtypes, by ONNX's codes, and their shapes."""
+    fields = [_part(1, _part(1, b"a"), _part(1, b"b"), _part(2, b"y"), _part(4, operator))]
+    for role, name, (dtype, sizes) in zip((11, 11, 12), (b"a", b"b", b"y"), tensors):
+        shape = _part(2, *(_part(1, bytes([8, size])) for size in sizes))
+        fields.append(_part(role, _part(1, name), _part(2, _part(1, bytes([8, dtype]), shape))))
+    graph = _part(7, *fields, _part(2, b"g"))
+    return b"\x08\x07" + _part(8, b"\x10\x0d") + graph  # IR version 7, opset 13
+
+
 def _sample(size: int) -> bytes:
-    """Adds two floats to `size` floats. Written by hand, as the build need not have onnx."""
+    """Adds two floats to `size` floats."""
+    return _one_node(b"Add", (1, [2]), (1, [size]), (1, [2]))
 
-    def part(number: int, *content: bytes) -> bytes:
-        return bytes([number << 3 | 2, sum(map(len, content))]) + b"".join(content)
 
-    def floats(role: int, name: bytes, count: int) -> bytes:
-        shape = part(2, part(1, bytes([8, count])))
-        return part(role, part(1, name), part(2, part(1, b"\x08\x01", shape)))
+def _saturates() -> bool:
+    """Whether uint8 × int8 products overflow here, as they do on x86 without VNNI."""
+    model = _one_node(b"MatMulInteger", (2, [4, 16]), (3, [16, 16]), (6, [4, 16]))
+    feeds = {"a": np.full((4, 16), 255, np.uint8), "b": np.full((16, 16), 127, np.int8)}
+    try:
+        (sums,) = _session(model, 0, _CPU).run(None, feeds)
+    except Exception:
+        return False
+    # Each of 8 pairs of products is cut to 16 bits. Any other wrong sum would be a fault.
+    return bool((sums == 8 * (2**15 - 1)).all())
 
-    node = part(1, part(1, b"a"), part(1, b"b"), part(2, b"y"), part(4, b"Add"))
-    graph = part(
-        7, node, part(2, b"g"), floats(11, b"a", 2), floats(11, b"b", size), floats(12, b"y", 2)
-    )
-    return b"\x08\x07" + part(8, b"\x10\x0d") + graph  # IR version 7, opset 13
+
+def _may_multiply_uint8_by_int8(facts: dict[str, Any]) -> bool:
+    """In an operator whose weights the reference shifts; see references/onnx_saturation.py."""
+    operators, dtypes = set(facts["operators"]), facts["dtypes"]
+    products = operators & {"MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv"}
+    # Without a zero point, which the QLinear operators require, QuantizeLinear makes uint8.
+    unnamed = "QuantizeLinear" in operators and any("Integer" in name for name in products)
+    has_uint8 = "uint8" in dtypes or "DynamicQuantizeLinear" in operators or unnamed
+    return bool(products) and "int8" in dtypes and has_uint8
 
 
 def _session(model: Path | bytes, level: int, provider: str, verbose: bool = False) -> Any:
@@ -49,7 +81,29 @@ def _session(model: Path | bytes, level: int, provider: str, verbose: bool = Fal
     options.intra_op_num_threads = 1
     options.log_severity_level = 0 if verbose else 4
     source = model if isinstance(model, bytes) else str(model)
-    return onnxruntime.InferenceSession(source, options, [provider], enable_fallback=False)
+    session = onnxruntime.InferenceSession(source, options, [provider], enable_fallback=False)
+    # Older releases ignore that keyword, and would repeat a failed run on the CPU.
+    session.disable_fallback()
+    if provider not in session.get_providers():
+        raise RuntimeError(f"ONNX Runtime dropped {provider}, and went on with the CPU.")
+    return session
+
+
+def placements_in(lines: list[Line]) -> Counter[str]:
+    """How many nodes each provider was given. A whole graph of unknown size counts as one."""
+    placed: Counter[str] = Counter()
+    for line in lines:
+        if counted := _PLACED.search(line.text):
+            placed[counted[1]] += int(counted[2])
+        elif whole := _ALL_PLACED.search(line.text):
+            placed[whole[1]] += 1
+        elif listed := _LISTED.search(line.text):
+            placed[listed[1]] += listed[2].count("), ")
+    return placed
+
+
+class _NoNodes(NotImplementedError):
+    """The provider loads, and takes none of the model's nodes."""
 
 
 def transformers_in(lines: list[Line], finished: bool) -> list[LoggedPass]:
@@ -75,17 +129,21 @@ class OnnxRuntimeAdapter(Adapter):
     module = "onnxruntime"
     targets = tuple(sorted(onnxruntime.get_available_providers(), key=lambda n: n[:3] != "CPU"))
     pipelines = ("basic", "extended", "all")
+    baseline_is_unoptimised = True
     unsupported = (
         r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|not (yet )?(support|implement)"
         r"|unsupported|only (\*guarantees\* )?support"
     )
+
+    _case: Path | None = None
+    _level = 3
 
     @classmethod
     @lru_cache(maxsize=None)
     def trusted_checkers(cls) -> list[str]:
         def accepts(size: int) -> bool:
             try:
-                return bool(_session(_sample(size), 0, "CPUExecutionProvider"))
+                return bool(_session(_sample(size), 0, _CPU))
             except Exception:
                 return False
 
@@ -96,25 +154,33 @@ class OnnxRuntimeAdapter(Adapter):
 
     def load(self, model: ModelFile) -> Any:
         began = self.trace.clock()
-        plain = _session(model.path, 0, self.target)
+        self._case = model.case
+        try:
+            plain = _session(model.path, 0, self.target)
+        except Exception:
+            self._check_provider_loads()
+            raise
         self.trace.imported("load", began, self._inspection)
         return model.path, plain
 
     def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
         level = {"basic": 1, "extended": 2}.get(pipeline["variant"], pipeline["opt_level"])
+        self._level = 3 if level is None else min(level, 3)
         made: list[Any] = []
+        placed: Counter[str] = Counter()
 
         def read(lines: list[Line]) -> None:
             with self.trace.untimed():
+                placed.update(placements_in(lines))
                 passes, inspection = transformers_in(lines, bool(made)), self._inspection()
                 for each in passes:
                     each.inspection = inspection
                 console.report(self.trace, passes)
 
         with console.captured(self.trace, read):
-            made.append(
-                _session(module[0], 3 if level is None else min(level, 3), self.target, True)
-            )
+            made.append(_session(module[0], self._level, self.target, True))
+        if self.target != _CPU:
+            self._check_placement(placed)
         return made[0]
 
     def compile(self, module: Any, runnable: bool) -> Any:
@@ -132,17 +198,63 @@ class OnnxRuntimeAdapter(Adapter):
         return Program(lambda: compiled.run(None, feeds, quiet))
 
     def baseline(self, imported: Any, inputs: list[Value], names: list[str]) -> list[Value] | None:
-        return list(self.bind(imported[1], inputs, names).call())
+        return list(self.bind(imported[1], inputs, names).call()) if self._level else None
+
+    def why_inexact(self) -> str | None:
+        if self._case and _may_multiply_uint8_by_int8(read_facts(self._case)) and _saturates():
+            return "ONNX Runtime's uint8 × int8 kernels saturate on this processor"
+        return None
 
     @classmethod
     def after_death(cls, trace: Trace) -> None:
         console.report(trace, transformers_in(console.left_behind(), finished=False))
 
     def explain(self, error: BaseException) -> Failure:
+        if isinstance(error, _NoNodes):
+            return Failure("unsupported", str(error))
         outcome, message = super().explain(error)
         ill_typed = outcome == "error" and _ILL_TYPED.search(message)
         message = re.sub(r"Load model from .*? failed:", "", _NOISE.sub("", message))
         return Failure("ill-typed" if ill_typed else outcome, message)
+
+    def _check_provider_loads(self) -> None:
+        """A provider that fails on any model is this machine's trouble, and not the model's."""
+        if self.target == _CPU:
+            return
+        logged: list[Line] = []
+        try:
+            with console.captured(self.trace, logged.extend):
+                _session(_sample(2), 0, self.target)
+        except Missing:
+            raise
+        except Exception as error:
+            causes = [line.text for level in "EW" for line in logged if line.level == level]
+            cause = re.sub(r"^FAIL : ", "", _NOISE.sub("", [*causes, str(error)][0]).strip())
+            raise Missing(
+                f"{self.target} does not load on this machine: {cause[:1000].rstrip('.')}. "
+                "Install its driver and libraries, name their folder as LD_LIBRARY_PATH under "
+                "`env` in the compiler's config, or run on a node that has them."
+            ) from error
+
+    def _check_placement(self, placed: Counter[str]) -> None:
+        """The CPU runs whatever the asked-for provider does not take, and nothing else says so."""
+        total, own = sum(placed.values()), placed[self.target]
+        others = ", ".join(sorted(name for name in placed if name != self.target))
+        if not placed:
+            raise Missing(
+                f"This build's log does not say which nodes {self.target} was given, so the CPU "
+                "may run them all. Use a build with verbose logging."
+            )
+        if not total:
+            raise Skip(f"The optimised model has no node left for {self.target} to run.")
+        if not own:
+            raise _NoNodes(
+                f"{self.target} takes none of the model's nodes; {others} would run them."
+            )
+        if own < total:
+            self.trace.notes.append(
+                f"{self.target} was given {own} of {total} nodes, and {others} the rest."
+            )
 
     def _inspection(self) -> Inspection:
         return Inspection(dict.fromkeys(self.trusted_checkers(), ""))

@@ -14,12 +14,20 @@ from onnx import helper, numpy_helper
 from ..cases import Value
 from ..onnx_files import ExternalDataError, all_graphs, load_onnx
 from .onnx_saturation import avoid_saturation
-from .reader import Builder, Input, Invalid, NoReference, Reader, Rejected, Unreadable
+from .reader import (
+    ROUNDING_OPERATORS,
+    Builder,
+    Input,
+    Invalid,
+    NoReference,
+    Reader,
+    Rejected,
+    Unreadable,
+)
 
 # These pass indices on unchanged from their first input.
 _KEEPS_VALUES = {"Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Tile"}
 _KEEPS_VALUES |= {"Transpose", "Unsqueeze"}
-_ROUNDS = re.compile(r"QuantizeLinear|DynamicQuantize\w+|QLinear\w+|QGemm|QAttention")
 
 _LACKS = re.compile(
     r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|unsupported|not (yet )?supported"
@@ -71,7 +79,7 @@ class OnnxReader(Reader):
             a.i for n in self._nodes if n.op_type == "Cast" for a in n.attribute if a.name == "to"
         }
         self.dtypes = sorted(dtype.name for dtype in map(_dtype, codes) if dtype is not None)
-        self.quantized = any(map(_ROUNDS.fullmatch, self.operators))
+        self.quantized = any(map(ROUNDING_OPERATORS.fullmatch, self.operators))
         self.output_names = [each.name for each in model.graph.output]
         self.output_steps = [self._step(each.name) for each in model.graph.output]
 
@@ -215,7 +223,8 @@ class OnnxReader(Reader):
             and node.input[1] in self._constants
         ):
             return float(numpy_helper.to_array(self._constants[node.input[1]]).max())
-        return 1.0 if _ROUNDS.fullmatch(node.op_type) and "Dynamic" not in node.op_type else None
+        rounds = ROUNDING_OPERATORS.fullmatch(node.op_type)
+        return 1.0 if rounds and "Dynamic" not in node.op_type else None
 
 
 def _tensor_type(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,9 @@ from typing import Any, Callable, Sequence
 from ..cases import Value
 
 Builder = Callable[[], Any]
+
+# ONNX's operators that round values to integers.
+ROUNDING_OPERATORS = re.compile(r"QuantizeLinear|DynamicQuantize\w+|QLinear\w+|QGemm|QAttention")
 
 
 class Unreadable(Exception):

@@ -1,0 +1,64 @@
+"""Runs jobs on real probes as a worker does, without the seconds that Ray takes to start."""
+
+import sys
+from contextlib import ExitStack
+from functools import cache
+
+from runners.builds.catalog import Catalog
+from runners.builds.examine import launch_of
+from runners.cluster.supervisor import Launch, Probe
+from runners.cluster.verdicts import judge
+from runners.orders import Preparer
+from runners.plan import jobs_on
+from runners.references import request_for
+from tests.support import models
+from zoo.config import Config, ModelSettings
+from zoo.models.model import Source, identify
+from zoo.pipelines import Pipeline
+from zoo.specs import parse_spec
+
+
+class DirectJobs(ExitStack):
+    def __init__(self, folder, config=None):
+        super().__init__()
+        self.folder, self.config = folder, config or Config()
+        self.ready = cache(self._ready)
+        self._probe = cache(lambda spec: self.enter_context(Probe(self._launch(spec))))
+        self._reference = cache(lambda form: self.enter_context(Probe(_reference(form))))
+
+    def model(self, build, data_sets=(), **settings):
+        """An ONNX model with its case. `build` takes a Graph and returns its outputs."""
+        path = models.save(self.folder / f"{build.__name__}.onnx", build)
+        return self.prepared(Source(path.stem, path, list(data_sets), ModelSettings(**settings)))
+
+    def prepared(self, source):
+        model = identify(source)
+        self._reference(model.format).answer(request_for(model))
+        return model
+
+    def job(self, model, spec, target=None, **pipeline):
+        targets = [target] if target else []
+        pipelines = [Pipeline("own", **pipeline)]
+        return jobs_on(self.ready(spec), [model], pipelines, targets, self.config)[0]
+
+    def run(self, model, spec, target=None, **pipeline):
+        job = self.job(model, spec, target, **pipeline)
+        return self.attempt(Preparer(None, None, 1).order_for(job, self.ready(spec)), spec)
+
+    def attempt(self, order, spec):
+        transcript = self._probe(spec).ask(order.request, order.timeout, order.memory)
+        usual = self.ready(spec).findings.usual_faults
+        return judge(order.key, transcript, order.timeout, order.memory, usual)
+
+    def _ready(self, spec):
+        ready = Catalog(self.config, print).make_ready(parse_spec(spec))
+        assert ready.findings, ready.build.problem
+        return ready
+
+    def _launch(self, spec):
+        ready = self.ready(spec)
+        return launch_of(ready.compiler, ready.site.realize(), warm_up=False)
+
+
+def _reference(model_format):
+    return Launch(sys.executable, "references.prepare", {"format": model_format})
