@@ -15,6 +15,8 @@ def pick(variant: str | None) -> type[Adapter]:
         TF_DUMP_GRAPH_FMT="BIN",
         TF_NUM_INTRAOP_THREADS="1",
         TF_NUM_INTEROP_THREADS="1",
+        # The only target is `cpu`, and a CUDA build would take any GPU that it sees.
+        CUDA_VISIBLE_DEVICES="-1",
     )
     from .adapter import TensorFlowAdapter
 

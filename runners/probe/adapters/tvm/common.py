@@ -81,7 +81,10 @@ class TvmAdapter(Adapter):
                 frontends.warm_up(cls.ir, model_format)
 
     def reach(self) -> Reach:
-        return runtime.reach_of(self.target)
+        reach = runtime.reach_of(self.target)
+        if reach.stage != "transform":
+            runtime.check_processor(self.target, self.trace)
+        return reach
 
     def accepts(self, pipeline: dict[str, Any]) -> bool:
         return pipeline["variant"] is None

@@ -9,8 +9,10 @@ from typing import Any, Callable
 import numpy as np
 import tvm
 
+from ... import console
 from ...adapter import Program, Reach, Skip
 from ...cases import Value
+from ...trace import Trace
 from .names import find, to_tensor
 
 # Comments and debugging metadata, which name the build.
@@ -78,6 +80,24 @@ def reach_of(text: str) -> Reach:
     if not device_for(target).exist:
         return Reach("codegen", f"this machine has no {kind} device")
     return Reach("compare")
+
+
+def check_processor(text: str, trace: Trace) -> None:
+    """For an `mcpu` that its LLVM lacks, TVM only logs an error, and compiles for a generic one."""
+    target = parse_target(text)
+    name = dict(getattr(target, "attrs", {}).items()).get("mcpu")
+    # Any function that sets LLVM up for the target logs that error. This one is quick.
+    set_up = tvm.get_global_func("target.llvm_get_cpu_archlist", allow_missing=True)
+    if not name or not set_up or _kind(target) != "llvm":
+        return
+    logged: list[console.Line] = []
+    with console.captured(trace, logged.extend):
+        set_up(target)
+    if any("using default `-mcpu=" in line.text for line in logged):
+        raise Skip(
+            f"This build's LLVM has no processor {name} for the target's triple, and would "
+            "compile for a generic one. Check `mcpu` and `mtriple`."
+        )
 
 
 def to_runtime(value: Value, device: Any) -> Any:
