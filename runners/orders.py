@@ -94,6 +94,12 @@ def _facts(model: Model) -> dict[str, object]:
     return read_facts(case_file(model))
 
 
+def _has_dynamic_inputs(model: Model) -> bool:
+    from runners.probe.cases import has_dynamic_inputs
+
+    return has_dynamic_inputs(_facts(model))
+
+
 def route(model: Model, ready: Ready) -> str | None:
     """The format in which this build gets the model."""
     assert ready.findings
@@ -121,6 +127,7 @@ def _order(job: Job, conversion: Conversion | None) -> Order:
         "format": conversion.format if conversion else model.format,
         "function": None if conversion else model.function,
         "case": Packed(parcels[1], case),
+        "frozen": bool(conversion) and _has_dynamic_inputs(model),  # A conversion fixes all sizes.
         "run": model.settings.run,
         "rtol": model.settings.rtol,
         "atol": model.settings.atol,

@@ -51,6 +51,7 @@ MEASURES: dict[str, _Test] = {
     "latencies_ms": _list_of(_number),
     "layers": _list_of(_layer),
     "code": _maybe_text,
+    "frozen": lambda value: type(value) is bool,
     "pipeline_passes": _list_of(_text),
     "max_error": _or_none(lambda value: type(value) is float and not math.isnan(value)),
 }

@@ -53,6 +53,11 @@ def read_facts(path: Path) -> dict[str, Any]:
         return dict(json.loads(file.readline()))
 
 
+def has_dynamic_inputs(facts: dict[str, Any]) -> bool:
+    """A cached case may lack `dynamic`. It still has `shapes`, unless those were to stay open."""
+    return bool(facts.get("dynamic") or facts["shapes"])
+
+
 def read_sets(path: Path) -> list[dict[str, list[Value]]]:
     with path.open("rb") as file:
 

@@ -190,6 +190,8 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
         trace.emit("facts", goal=goal, invalid=facts["invalid"])
         if not facts["readable"]:
             return None
+    if request.get("frozen"):
+        trace.emit("facts", frozen=True)
     with _stage(adapter, "import"):
         module = imported = adapter.load(_model_file(request, facts))
     dissection = {name: request.get(name, []) for name in ("omit", "disabled")}

@@ -17,7 +17,7 @@ from ..server import Service
 from ..trace import Trace
 from .code_models import check_source, code_facts
 from .feeds import GUESSES, check_given, check_settings, make_inputs
-from .reader import Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
+from .reader import Input, Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
 from .tolerances import default_tolerances
 
 READERS = {
@@ -111,6 +111,7 @@ class _Case:
             "output_names": [],
             "given": False,  # whether the expected outputs came with it
             "recipe": None,  # the settings, where the job has to make up the inputs
+            "dynamic": False,  # whether it leaves some input's size open
             "shapes": {},
             "tolerances": [],
             "operators": [],
@@ -149,6 +150,7 @@ class _Case:
         )
         if reader.weights:
             self.sets[0]["weights"] = list(reader.weights)
+        facts["dynamic"] = any(map(_is_dynamic, reader.inputs))
         facts["shapes"] = self._fixed_shapes(reader)
         facts["random"] = any(reader.is_random(each["inputs"]) for each in self.sets)
         if not self.settings["run"]:
@@ -256,13 +258,17 @@ class _Case:
         """The compiler is told the sizes of dynamic dimensions, unless they vary or are to stay."""
         fixed = {}
         for index, spec in enumerate([] if self.settings["dynamic"] else reader.inputs):
-            if spec.dtype is None or (spec.shape is not None and str not in map(type, spec.shape)):
+            if not _is_dynamic(spec):
                 continue
             shapes = {each["inputs"][index].shape for each in self.sets}
             if len(shapes) > 1:
                 return {}
             fixed[spec.name] = list(shapes.pop())
         return fixed
+
+
+def _is_dynamic(spec: Input) -> bool:
+    return spec.dtype is not None and (spec.shape is None or str in map(type, spec.shape))
 
 
 def _equal(one: Value, other: Value) -> bool:

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from ... import console, frameworks, tflite_runs
 from ...adapter import Adapter, Failure, ModelFile, Program, Skip
-from ...cases import Value
+from ...cases import Value, has_dynamic_inputs, read_facts
 from ...console import Line, LoggedPass
 from ...serving import NoSignature, Served
 from ...trace import Inspection, Trace
@@ -94,6 +94,9 @@ class TensorFlowAdapter(Adapter):
         if self._served:
             return models.session_binder(self._served.prepare())
         if self._variant == "xla":
+            # XLA compiles for the sizes of the inputs that it is called with.
+            if has_dynamic_inputs(read_facts(module.model.case)):
+                self.trace.emit("facts", frozen=True)
             return models.xla_binder(module)
         if self._variant == "tflite":
             return models.converted_binder(*module)

@@ -71,6 +71,8 @@ class RelaxAdapter(TvmAdapter):
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
         if model.format == "torch":
             return frontend(content)
+        if model.shapes:
+            self.trace.emit("facts", frozen=True)
         return frontend(content, shape_dict=model.shapes or None)
 
     def _parse(self, text: str) -> Any:

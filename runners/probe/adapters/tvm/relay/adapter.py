@@ -11,7 +11,7 @@ from typing import Any
 from tvm import relay
 
 from ....adapter import Failure, ModelFile, Program, Skip
-from ....cases import Value, dtype_named
+from ....cases import Value, dtype_named, has_dynamic_inputs, read_facts
 from ....references.reader import Input
 from ....trace import Trace
 from .. import runtime
@@ -89,6 +89,12 @@ class RelayAdapter(TvmAdapter):
         return sample_module()
 
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
+        # All but the ONNX frontend are told every size, also where the config keeps some open.
+        tells_all = model.format != "onnx"
+        if model.shapes or (
+            tells_all and model.case and has_dynamic_inputs(read_facts(model.case))
+        ):
+            self.trace.emit("facts", frozen=True)
         if model.format == "torchscript":
             if not model.inputs:
                 raise Skip("TorchScript does not tell its inputs' shapes. Set `shapes` for it.")
