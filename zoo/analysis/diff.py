@@ -87,10 +87,9 @@ class Diff:
     @property
     def depth(self) -> dict[str, int]:
         """How many of the jobs that pass showed less than a pass usually does."""
-        compiled = sum(each.goal in ("transform", "codegen") for each in self.passing)
         return {
-            "only_compiled": compiled,
-            "not_compared": sum(bool(each.message) for each in self.passing) - compiled,
+            "only_compiled": sum(each.goal in ("transform", "codegen") for each in self.passing),
+            "not_compared": sum(map(verdicts.ran_unchecked, self.passing)),
             "shapes_frozen": sum(each.frozen for each in self.passing),
         }
 
@@ -102,7 +101,7 @@ class Diff:
             "not_compared": "run without a check of the values",
             "shapes_frozen": "with dynamic shapes frozen",
         }
-        parts = [f"{jobs:,} {words[name]}" for name, jobs in self.depth.items() if jobs > 0]
+        parts = [f"{jobs:,} {words[name]}" for name, jobs in self.depth.items() if jobs]
         return (
             f"Of {count(len(self.passing), 'passing job')}: {', '.join(parts)}." if parts else None
         )

@@ -31,6 +31,8 @@ class Failure:
 
     @property
     def stage(self) -> int:
+        if self.kind == Outcome.MISMATCH:  # A script compares while it runs, once all else is done.
+            return len(STAGES) - 1
         return STAGES.index(self.signature.stage) if self.signature.stage in STAGES else 0
 
     @property

@@ -5,6 +5,7 @@ one question: is a given failure present in another result, absent from it, or m
 """
 
 import math
+import re
 from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
@@ -35,6 +36,8 @@ _BY_CHANCE = 0.025  # Five failures in 20 attempts against none in 20 just reach
 # Only for two failures of which neither comes sooner. The rest lie between these, at 1.
 _HARM: dict[str, int] = {Outcome.UNSUPPORTED: 0, Outcome.CRASH: 2, Outcome.MISMATCH: 3}
 _GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
+# How the probe begins its note on such a pass.
+_UNCHECKED = re.compile(r"(Only shapes and dtypes were|Nothing was|No number was) compared")
 _AT_A_LIMIT = {Outcome.TIMEOUT: "timeout", Outcome.OOM: "memory"}
 
 
@@ -116,6 +119,11 @@ def has_verdict(result: Result) -> bool:
 def is_sound(result: Result) -> bool:
     """Whether it shows no failure, so that no earlier result could make it a regression."""
     return result.outcome in (Outcome.PASS, Outcome.INVALID) and not result.faults
+
+
+def ran_unchecked(result: Result) -> bool:
+    """Whether a job that passes was run, and none of its values was compared with anything."""
+    return result.goal == "run" or bool(_UNCHECKED.match(result.message or ""))
 
 
 def is_evidence(old: Result, new: Result) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+from zoo.analysis.changes import changes_between
 
 from runners.probe.adapters.onnxruntime import placements_in
 from runners.probe.cases import read_facts, read_sets, write_case
@@ -19,7 +20,6 @@ from runners.reduce.reduction import Failure, Progress
 from runners.references import case_file
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
-from zoo.analysis.changes import changes_between
 from zoo.config import CompilerSettings, Config
 from zoo.results import Result
 

@@ -85,6 +85,7 @@ def test_a_new_signature_at_the_same_place_is_changed():
     ("old", "new", "expected"),
     [
         (WRONG, UNIMPORTABLE, ["regression error"]),
+        (result("mismatch", stage="run"), result("error", stage="run"), ["regression error"]),
         (result("crash"), UNIMPORTABLE, ["regression error"]),
         (result("error"), REFUSED, ["regression unsupported"]),
         (WRONG, REFUSED, ["changed unsupported"]),
@@ -196,10 +197,11 @@ def test_the_summary_says_which_passes_showed_less():
     jobs = [
         result(model="a", goal="codegen", message="Not run"),
         result(model="b", goal="run", message="Not compared"),
-        result(model="c", frozen=True),
+        result(model="c", frozen=True, message="The provider took 3 of 4 nodes."),
+        result(model="d", message="Only shapes and dtypes were compared: the model is random."),
     ]
     assert diff_results(jobs, jobs).caveat == (
-        "Of 3 passing jobs: 1 only compiled, 1 run without a check of the values, "
+        "Of 4 passing jobs: 1 only compiled, 2 run without a check of the values, "
         "1 with dynamic shapes frozen."
     )
 
