@@ -22,7 +22,7 @@ _SCRUB = r"""
         diagnostic = regexp_replace(diagnostic, 'File "[^"]*/', 'File "', 'g');
     UPDATE raw.runs SET host = 'host';
     UPDATE raw.timings SET host = 'host';
-    UPDATE raw.jobs SET origin = parse_filename(origin);
+    UPDATE raw.jobs SET origin = parse_filename(origin), path = parse_filename(path);
 """
 
 

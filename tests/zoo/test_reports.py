@@ -8,6 +8,7 @@ from zoo.history import History
 from zoo.reports.content import report_between
 from zoo.reports.junit import as_junit
 from zoo.reports.markdown import LONGEST, as_markdown
+from zoo.reports.rounds import latest_report, why_no_verdict
 from zoo.store.database import Store
 
 KNOWN = """
@@ -63,6 +64,40 @@ def test_junit_fails_only_regressions_and_never_passes_what_was_not_tested(proje
         "lost": ["error"],
         "unknown": ["error"],
     }
+
+
+def test_a_report_agrees_with_diff_whatever_happened_between_the_two_builds(project):
+    add_history(Store.create(project.store), relapsed="EPE", hidden="PMU", healed="PEP")
+    found = report(project)
+    assert [(e.regression.change.kind, e.regression.models) for e in found.regressions] == [
+        ("unsupported", ["hidden"])
+    ]
+    assert [each.regression.models for each in found.fixes] == [["healed"]]
+
+
+def test_the_latest_report_lists_what_is_still_open_from_before(project):
+    add_history(Store.create(project.store), old="PEE", new="PPM", mended="PEP")
+    found = latest_report(History(Store(project.store))).as_json()
+    names = {
+        key: [
+            job["model"] for entry in found[key] for job in entry["jobs"] if job["open"] == is_open
+        ]
+        for key, is_open in [("regressions", True), ("still_open", True), ("fixes", False)]
+    }
+    assert names == {"regressions": ["new"], "still_open": ["old"], "fixes": ["mended"]}
+
+
+@pytest.mark.parametrize(
+    ("stories", "why"),
+    [
+        ({"a": "PP", "b": "PP"}, None),
+        ({"a": "PPP", "b": "P  "}, "1 job untested"),
+        ({"a": "EE"}, "no job passes on either build, so nothing was checked"),
+    ],
+)
+def test_the_dashboard_is_green_only_on_a_clean_verdict(project, stories, why):
+    history = History(add_history(Store.create(project.store), **stories))
+    assert why_no_verdict(history, history.lines[0]) == why
 
 
 def test_no_name_or_diagnostic_becomes_markup_and_a_comment_always_fits(project):

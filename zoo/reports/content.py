@@ -176,32 +176,47 @@ def report_between(
     new: Build,
     sides: tuple[list[Result], list[Result]] | None = None,
     doubts: Mapping[Case, str] | None = None,
+    with_the_past: bool = False,
 ) -> Report:
-    """What `diff` finds, told with all that the builds between the two and the searches add."""
+    """What `diff` finds, told with all that the builds between the two and the searches add.
+
+    `with_the_past` also lists what began before the old build and is still open.
+    """
     comparison = compare(history.store, old, new, history.config, sides=sides, doubts=doubts)
-    found = _as_in(comparison.diff, history, history.line_between(old, new))
-    entries = [entry_for(history, each) for each in found]
+    line = history.line_to(new.label)
+    if not with_the_past or old.label not in line.places:
+        line = history.line_between(old, new)
+    start = line.places[old.label]
+    entries = [entry_for(history, each) for each in _as_in(comparison.diff, history, line, old)]
     standing = [each for each in entries if each.regression.is_open]
+    older = [
+        entry_for(history, each)
+        for each in history.regressions([line])
+        if each.is_open and each.onset and line.places[each.onset.after.label] <= start
+    ]
     return Report(
         comparison,
         regressions=[each for each in standing if not each.regression.excuse],
         fixes=[each for each in entries if each.regression.fixes],
-        older=[],
-        known=with_reasons([each for each in standing if each.regression.excuse], history),
+        older=[each for each in older if not each.regression.excuse],
+        known=with_reasons([each for each in standing + older if each.regression.excuse], history),
     )
 
 
-def _as_in(diff: Diff, history: History, line: Line) -> list[Regression]:
-    """The line's regressions, of which just those are open that the two ends show."""
+def _as_in(diff: Diff, history: History, line: Line, old: Build) -> list[Regression]:
+    """What began or ended on the line after `old`. Just those are open that the two ends show."""
     changes = [change for group in [*diff.regressions, *diff.known] for change in group.changes]
     wanted = {(change.new.case, failure_key(change)): change for change in changes}
     cases = {case for case, _ in wanted} | {c.new.case for g in diff.fixes for c in g.changes}
-    found, told = [], set()
+    found, told, start = [], set(), line.places[old.label]
     for regression in history.regressions([line]):
         members = []
         for member in regression.members:
             incident = member.incident
             keys = {(incident.case, key) for key in incident.keys} & wanted.keys()
+            turn = member.onset if incident.is_open else member.fix
+            if turn is None or line.places[turn.after.label] <= start:
+                continue
             if incident.is_open and keys:
                 members.append(member)
                 told |= keys
@@ -209,6 +224,6 @@ def _as_in(diff: Diff, history: History, line: Line) -> list[Regression]:
                 members.append(member)
         found += [replace(regression, members=members)] if members else []
     # A build between the two can tell another story, as when the job failed there in a third way.
-    ends = Line(line.name, [line.builds[0], line.builds[-1]])
+    ends = Line(line.name, [old, line.builds[-1]])
     rest = [Incident.opened_by(change) for key, change in wanted.items() if key not in told]
     return found + group_incidents([(ends, rest)], history.searches, history.config.known)

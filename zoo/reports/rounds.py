@@ -34,9 +34,11 @@ def latest_report(history: History) -> Report:
                 history, last, watching.stored_records(history.store, last.follows)
             )
         head = history.builds[last.head]
-        return report_between(history, history.builds.get(last.base or "", head), head)
+        return report_between(
+            history, history.builds.get(last.base or "", head), head, with_the_past=True
+        )
     builds = history.likeliest(history.lines).builds
-    return report_between(history, builds[-2:][0], builds[-1])
+    return report_between(history, builds[-2:][0], builds[-1], with_the_past=True)
 
 
 def why_no_verdict(history: History, line: Line) -> str | None:

@@ -58,7 +58,9 @@ class Oracle:
                 assert is_announced or not (is_there and was_there is False), (
                     f"{model.name} is worse than last reported ({fault}), and it exits {status}"
                 )
-                assert is_there or not is_announced, f"{model.name}'s fix is not told ({fault})"
+                if is_announced and not is_there:  # The edit may have mended it, and no commit.
+                    assert model.edits, f"{model.name}'s fix is not told ({fault})"
+                    self.open.remove((model.number, fault))
                 self.last_reported[model.number][fault] = is_there
         assert status or len(tested) == len(models), "it is green with a job untested"
 

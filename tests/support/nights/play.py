@@ -26,6 +26,7 @@ class Model:
     number: int
     name: str
     operator: str
+    edits: int = 0
 
 
 class History:
@@ -35,6 +36,7 @@ class History:
         self.commands, self.oracle = Commands(folder, self.repository), Oracle(self.repository)
         self.numbers, self.log = itertools.count(1), []
         self.models, self.limits, self.kills = {}, {}, 0
+        self.has_lost_a_job = False  # Its regression may then end without a fix.
         self.judged = {}  # by head: the numbers of the models that had a verdict there
         (folder / "zoo").mkdir()
         self.operators = self.chance.sample(sorted(OPERATORS.keys() - {"Identity"}), 2)
@@ -120,7 +122,16 @@ class History:
 
     @property
     def change_the_zoo(self):
-        return {self.add_model: 2, self.remove_model: 1, self.rename_model: 2, self.raise_limit: 2}
+        return dict.fromkeys(
+            [
+                self.add_model,
+                self.remove_model,
+                self.edit_model,
+                self.rename_model,
+                self.raise_limit,
+            ],
+            1,
+        )
 
     def file(self, model):
         return self.folder / "zoo" / f"{model.name}.onnx"
@@ -135,7 +146,17 @@ class History:
 
     def remove_model(self):
         if len(self.models) > 2:
+            self.has_lost_a_job = True
             self.say(f"the zoo loses {self.models.pop(self.some_model().name)}")
+
+    def edit_model(self):
+        model = self.some_model()
+        model.edits += 1
+        self.has_lost_a_job = True
+        self.oracle.last_reported[model.number].clear()
+        for numbers in self.judged.values():
+            numbers.discard(model.number)
+        self.say(f"{model} is edited")
 
     def rename_model(self):
         model = self.some_model()
@@ -153,7 +174,7 @@ class History:
             file.unlink()
         config = CONFIG
         for model in self.models.values():
-            self.file(model).write_text(f"{model.operator} {model.number}")
+            self.file(model).write_text(f"{model.operator} {model.number} {model.edits}")
             if model.number in self.limits:
                 config += f"models.{model.name}.timeout = {self.limits[model.number]}\n"
         (self.folder / "zoowatch.toml").write_text(config)
@@ -258,9 +279,7 @@ class History:
         unfixed = self.oracle.check_webhook(self.commands.received, self.kills, standing)
         if not self.repository.commits[self.tips["main"]].faults:
             assert not standing
-            # But for those whose models left the zoo.
-            gone = [e for e in self.commands.received if e["id"] in unfixed]
-            assert len(gone) <= sum("the zoo loses" in line for line in self.log) * len(gone), gone
+            assert not unfixed or self.has_lost_a_job, "a fix is not sent"
 
 
 def play(seed):

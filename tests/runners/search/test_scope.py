@@ -1,0 +1,25 @@
+"""What a command takes from the store when the user leaves it open."""
+
+from runners.cli import terminal
+from runners.plan import Wanted
+from runners.search.scope import likeliest_build, with_stored_jobs
+from runners.workshop import Workshop
+from tests.support.records import add_result
+from zoo.builds import Build
+from zoo.config import Config
+from zoo.results import now
+from zoo.specs import parse_spec
+
+
+def test_releases_are_matched_by_their_versions_and_not_their_letters(project):
+    shop = Workshop(Config(), project.store, terminal)
+    for version, letter in {"0.25.0": "P", "0.25.0.post1": "M", "0.26.0": "P"}.items():
+        build = Build(version, f"tvm@{version}", "tvm", "release")
+        shop.store.put({"builds": [vars(build) | {"used_at": now()}]})
+        job = {"build": build.label, "build_id": version, "origin": "qnn", "pipeline": "composite"}
+        add_result(shop.store, "net", version, letter, job=job)
+    shop.store.ingest()
+
+    wanted = with_stored_jobs(Wanted(), [parse_spec("tvm@0.26")], shop.store, shop.config)
+    assert (wanted.models, wanted.pipelines) == (["qnn"], ["composite"])
+    assert likeliest_build(shop, "net", None, other_than="tvm@0.25.0") == "tvm@0.25.0.post1"
