@@ -16,7 +16,7 @@ from zoo.analysis.headlines import cause, headline
 from zoo.analysis.lines import Line
 from zoo.analysis.regressions import Regression
 from zoo.history import History
-from zoo.reports.rounds import why_no_verdict
+from zoo.reports.latest import why_no_verdict
 from zoo.store import trends
 from zoo.store.runs import stored_runs
 from zoo.words import count, first_line, listing

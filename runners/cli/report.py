@@ -41,7 +41,7 @@ def report(
     """Write what changed between two builds as Markdown, JUnit XML or JSON."""
     from zoo.history import History
     from zoo.reports.content import report_between
-    from zoo.reports.rounds import latest_report
+    from zoo.reports.latest import latest_report
 
     if old and not new:
         raise UserError("Name both builds, OLD and NEW, or neither.")

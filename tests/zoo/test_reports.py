@@ -7,8 +7,8 @@ from zoo.config import load_config
 from zoo.history import History
 from zoo.reports.content import report_between
 from zoo.reports.junit import as_junit
+from zoo.reports.latest import latest_report, why_no_verdict
 from zoo.reports.markdown import LONGEST, as_markdown
-from zoo.reports.rounds import latest_report, why_no_verdict
 from zoo.store.database import Store
 
 KNOWN = """

@@ -286,11 +286,12 @@ def _presence_of_loss(change: Change, result: Result) -> Presence:
 
 
 def _is_same(one: Failure, other: Failure) -> bool:
-    # Where a job is when it reaches a limit is chance. So is which way an unstable job fails.
+    # Where a job is when it reaches a limit is chance. So is whether a fault in memory
+    # crashes it or spoils its outputs.
     if one.kind == other.kind and (one.kind in _AT_A_LIMIT or one.signature == other.signature):
         return True
     ways = [(one.kind, other.result.failed_as or []), (other.kind, one.result.failed_as or [])]
-    return any(kind in several and len(several) > 1 for kind, several in ways)
+    return any(kind in _GRAVE and kind in several and len(several) > 1 for kind, several in ways)
 
 
 def _presence_of_fault(failure: Failure, result: Result) -> Presence:

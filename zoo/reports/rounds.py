@@ -5,16 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from zoo.analysis import verdicts
-from zoo.analysis.diff import diff_results
-from zoo.analysis.lines import Line
 from zoo.analysis.pairing import latest
 from zoo.analysis.regressions import Regression
 from zoo.analysis.reported import Reported, match_records
 from zoo.comparison import Comparison, compare
 from zoo.history import History
-from zoo.reports.content import Entry, Report, entry_for, report_between, with_reasons
+from zoo.reports.content import Entry, Report, entry_for, with_reasons
 from zoo.results import Case, Result
-from zoo.specs import abbreviate
 from zoo.store import queries, trends, watching
 from zoo.store.rows import Scope
 from zoo.store.watching import Round
@@ -22,42 +19,6 @@ from zoo.store.watching import Round
 _NOTHING_BEFORE = (
     "It does not pass, and could not be tested on an earlier head, so it may be a regression."
 )
-
-
-def latest_report(history: History) -> Report:
-    """Of the last round; without one, of the last step of the line that was worked on last."""
-    for last in [each for each in history.rounds if each.state and each.head in history.builds][
-        -1:
-    ]:
-        if last.zoo:
-            return report_of_round(
-                history, last, watching.stored_records(history.store, last.follows)
-            )
-        head = history.builds[last.head]
-        return report_between(
-            history, history.builds.get(last.base or "", head), head, with_the_past=True
-        )
-    builds = history.likeliest(history.lines).builds
-    return report_between(history, builds[-2:][0], builds[-1], with_the_past=True)
-
-
-def why_no_verdict(history: History, line: Line) -> str | None:
-    """For the newest build of a line: by its round, or else against the build before it."""
-    head = line.builds[-1]
-    if head.problem:
-        return f"{abbreviate(head.label)} does not build"
-    rounds = [each for each in history.rounds if each.head == head.label]
-    if rounds and not rounds[-1].state:
-        return "the last round has not ended"
-    if rounds and rounds[-1].zoo:
-        return _comparison(history, rounds[-1]).diff.why_no_verdict
-    # A bisect leaves builds with a few jobs each, so each job is taken from the last that has it.
-    before = trends.last_tested(history.store, line.builds[:-1], history.scope)
-    after = queries.results_of(history.store, [head], history.scope)
-    newest = {each.case: each for each in sorted(before, key=lambda each: each.planned_at)}
-    identities = {each.identity for each in after}
-    before = [r for r in before if r.identity in identities or newest[r.case] is r]
-    return diff_results(before or after, after).why_no_verdict
 
 
 def report_of_round(history: History, this: Round, records: Sequence[Reported]) -> Report:
@@ -87,7 +48,7 @@ def report_of_round(history: History, this: Round, records: Sequence[Reported]) 
 
     standing = [each for each in regressions if each.is_open and each not in new]
     return Report(
-        _comparison(history, this),
+        comparison_of_round(history, this),
         regressions=entries(new),
         fixes=entries(fixed),
         older=entries({each: set() for each in standing if not each.excuse}),
@@ -96,7 +57,7 @@ def report_of_round(history: History, this: Round, records: Sequence[Reported]) 
     )
 
 
-def _comparison(history: History, this: Round) -> Comparison:
+def comparison_of_round(history: History, this: Round) -> Comparison:
     """Each of the round's jobs, against its result on the latest earlier head that has one."""
     store, head = history.store, history.builds[this.head]
     zoo = watching.stored_zoo(store, this.zoo or "")
@@ -107,24 +68,16 @@ def _comparison(history: History, this: Round) -> Comparison:
     if base is head:
         return compare(store, head, head, history.config, sides=(after, after), doubts=doubts)
 
-    places, heads = history.line_of_round(this).places, history.heads(this.follows)
-    earlier = {
-        label for label in heads if places.get(label, len(places)) <= places.get(base.label, -1)
-    }
-    builds = [
-        history.builds[label]
-        for label in sorted(earlier or [base.label], key=lambda label: places.get(label, 0))
-    ]
-    known = trends.last_tested(store, builds, Scope())
+    heads, earlier = set(history.heads(this.follows)), [base]
+    line = history.line_of_round(this)
+    if base.label in line.places:
+        earlier[:0] = (b for b in line.builds[: line.places[base.label]] if b.label in heads)
+    known = trends.last_tested(store, earlier, Scope())
     identities = {each.identity for each in after}
     before = [each for each in known if each.identity in identities]
     compared = {each.identity for each in before}
-    for each in after:
-        if (
-            each.identity not in compared
-            and verdicts.is_tested(each)
-            and not verdicts.is_sound(each)
-        ):
+    for each in filter(verdicts.is_tested, after):
+        if each.identity not in compared and not verdicts.is_sound(each):
             doubts.setdefault(each.case, _NOTHING_BEFORE)
     before += _taken_out(history, this, [r for r in known if r.identity not in identities], zoo)
     return compare(store, base, head, history.config, sides=(before, after), doubts=doubts)
@@ -133,9 +86,7 @@ def _comparison(history: History, this: Round) -> Comparison:
 def _taken_out(
     history: History, this: Round, others: list[Result], zoo: watching.Zoo
 ) -> list[Result]:
-    earlier = [
-        r for r in history.rounds if r.follows == this.follows and r.started_at < this.started_at
-    ]
-    keys = [each.zoo for each in earlier if each.zoo][-1:]
+    own = (each for each in history.rounds if each.follows == this.follows)
+    keys = [each.zoo for each in own if each.zoo and each.started_at < this.started_at][-1:]
     had = {case for key in keys for case in watching.stored_zoo(history.store, key)} - zoo.keys()
     return list({r.case: replace(r, removed=True) for r in others if r.case in had}.values())

@@ -71,9 +71,12 @@ def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[
 def last_tested(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:
     """Of each job, its result on the last of these builds on which it was tested."""
     query = f"""
-        SELECT {RESULT_COLUMNS} FROM planned JOIN details USING (number)
-        WHERE outcome != 'untested' AND NOT coalesce({UNREADABLE}, false)
-        QUALIFY place = max(place) OVER (PARTITION BY identity)
+        WITH last AS MATERIALIZED (
+            SELECT identity, max(place) AS place FROM planned JOIN details USING (number)
+            WHERE outcome != 'untested' AND NOT coalesce({UNREADABLE}, false) GROUP BY identity
+        )
+        SELECT {RESULT_COLUMNS}
+        FROM planned SEMI JOIN last USING (identity, place) JOIN details USING (number)
     """
     return as_results(about_jobs(store, builds, scope, query))
 

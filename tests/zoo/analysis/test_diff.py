@@ -60,7 +60,7 @@ def summary(old, new):
         ("pass", "degraded", ["regression degraded"]),
         ("degraded", "unsupported", ["regression unsupported"]),
         ("unsupported", "timeout", ["regression timeout"]),
-        ("ill-typed", "mismatch", ["regression mismatch"]),
+        ("ill-typed", "crash", ["regression crash"]),
         ("crash", "error", ["changed error"]),
         ("error", "degraded", ["fix error", "changed degraded"]),
         ("error", "skipped", ["regression skipped"]),
@@ -93,6 +93,7 @@ def test_a_new_signature_at_the_same_place_is_changed():
         (UNIMPORTABLE, result("error"), ["fix error", "changed error"]),
         (REFUSED, result("error"), ["fix unsupported", "changed error"]),
         (REFUSED, WRONG, ["regression mismatch", "fix unsupported"]),
+        (result("ill-typed"), WRONG, ["regression mismatch", "fix ill-typed"]),
         (WRONG, replace(WRONG, faults=[fault()]), ["regression type-check"]),
         # As format 3 stored wrong outputs from ill-formed IR.
         (
