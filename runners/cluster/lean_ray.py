@@ -1,13 +1,17 @@
 """Starts Ray without the five Python processes that serve dashboards, logs and autoscaling.
 
 They cost more CPU than the rest of a small command, and Ray has no flag for most of them. This
-reaches into Ray, which is why its series is pinned.
+reaches into Ray, which is why its series is pinned. Run by path, this file is that Ray's worker.
 """
 
+import gc
+import runpy
+import shlex
+import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 _UNUSED = ("start_monitor", "start_api_server", "start_log_monitor")
 # The raylet insists on two agents, and ends when one does. `cat` stays until its input closes.
@@ -25,13 +29,17 @@ _RAYLET_FLAGS = {
 @contextmanager
 def without_helpers() -> Iterator[None]:
     """Surrounds `ray.init` and `ray.shutdown`. Tasks can then have no `runtime_env`."""
+    from unittest.mock import patch
+
     from ray._private import node, services, utils
+    from ray.util import serialization_addons
 
     start, kill = services.start_ray_process, node.Node.kill_all_processes
 
     def start_lean(command: list[str], kind: str, *rest: Any, **options: Any) -> Any:
         if kind == "raylet":  # Of two equal flags, the later one counts.
-            command = [*command, *(f"{name}={value}" for name, value in _RAYLET_FLAGS.items())]
+            flags = (f"{name}={value}" for name, value in _RAYLET_FLAGS.items())
+            command = [*map(_with_our_worker, command), *flags]
         return start(command, kind, *rest, **options)
 
     def kill_at_once(self: Any, **options: Any) -> None:
@@ -44,4 +52,37 @@ def without_helpers() -> Iterator[None]:
         stack.enter_context(patch.object(services, "start_ray_process", start_lean))
         # It answers by importing the dashboard's packages.
         stack.enter_context(patch.object(utils, "get_dashboard_dependency_error", ImportError))
+        stack.enter_context(patch.object(serialization_addons, "apply", _no_serializers))
         yield
+
+
+def _no_serializers(serialization_context: object) -> None:
+    """Ray's would import Arrow, NumPy, pydantic and Starlette, 0.3 s, and tasks take plain data."""
+
+
+def _rays_worker() -> Path:
+    import ray
+
+    return Path(ray.__file__).absolute().parent / "_private/workers/default_worker.py"
+
+
+def _with_our_worker(argument: str) -> str:
+    if not argument.startswith("--python_worker_command="):
+        return argument
+    # -P keeps this folder off the path, where our modules' names could shadow others.
+    ours = shlex.join(["-P", __file__])
+    return argument.replace(subprocess.list2cmdline([_rays_worker()]), ours)
+
+
+def _work() -> None:
+    gc.disable()  # Imports leave next to no garbage.
+    from ray.util import serialization_addons
+
+    serialization_addons.apply = _no_serializers
+    gc.freeze()
+    gc.enable()
+    runpy.run_path(str(_rays_worker()), run_name="__main__")
+
+
+if __name__ == "__main__":
+    _work()
