@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Compiling all packages would take a minute, so each module's first import must keep its bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test bench soak install dashboard
 
@@ -33,11 +35,11 @@ dashboard: $(INSTALLED)
 install: $(INSTALLED)
 
 # uv installs in a fraction of pip's time, but ignores pip's mirror settings: index.py hands them on.
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml tests/constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"zoowatch needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'uv>=0.13.15'
-	$(BIN)/python -m runners.builds.index $(BIN)/uv pip install --quiet --compile-bytecode \
-		--python $(BIN)/python --editable '.[test]'
+	$(BIN)/python -m runners.builds.index $(BIN)/uv pip install --quiet \
+		--python $(BIN)/python --constraints tests/constraints.txt --editable '.[test]'
 	touch $@

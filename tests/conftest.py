@@ -1,13 +1,19 @@
 import os
 import pickle
+import sys
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from tests.support.project import Project
+from tests.support.project import ROOT, Project
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Packages are installed without bytecode, so the first import has to keep what it compiles.
+os.environ["PYTHONDONTWRITEBYTECODE"] = ""
+sys.dont_write_bytecode = False
+# As a URL, because uv splits this variable at spaces.
+os.environ["UV_CONSTRAINT"] = (ROOT / "tests/constraints.txt").as_uri()
 
 LONGEST = {"test_manual", "search", "watch", "adapters", "reduce"}
 # These are about jobs side by side. The rest run one at a time, as other tests fill the cores.

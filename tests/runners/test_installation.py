@@ -30,7 +30,8 @@ def must(*arguments):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_zoowatch_runs_with_no_further_download(clone, project, origin):
+def test_an_installed_zoowatch_runs_with_no_further_download(clone, project, origin, monkeypatch):
+    monkeypatch.delenv("UV_CONSTRAINT")  # The packages that a user gets.
     source = f"git+{clone.as_uri()}"
     if origin == "wheel":
         must("build", "--wheel", "--python", sys.executable, "--out-dir", project.folder, clone)

@@ -46,6 +46,8 @@ def cluster(project, cache, tmp_path_factory):
         "HOME": str(nodes),
         "ZOOWATCH_REAL_HOME": str(Path.home()),
     }
+    env = os.environ | project.env | homes
+    del env["UV_CONSTRAINT"]  # The nodes cannot see that file, and get their pins from the driver.
     with (
         _private_folder() as temporary,
         subprocess.Popen(
@@ -58,7 +60,7 @@ def cluster(project, cache, tmp_path_factory):
                 temporary,
             ],
             cwd=nodes,
-            env=os.environ | project.env | homes,
+            env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
