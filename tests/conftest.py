@@ -6,7 +6,8 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from tests.support.project import ROOT, Project
+from tests.support.forks import Forks
+from tests.support.project import INSTALLED, ROOT, Project
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Packages are installed without bytecode, so the first import has to keep what it compiles.
@@ -17,7 +18,7 @@ os.environ["UV_CONSTRAINT"] = (ROOT / "tests/constraints.txt").as_uri()
 
 LONGEST = {"test_manual", "search", "watch", "adapters", "reduce"}
 # These are about jobs side by side. The rest run one at a time, as other tests fill the cores.
-PARALLEL = {"cluster", "cli", "latency", "test_reduce_command"}
+PARALLEL = {"cluster", "test_zoo_run", "latency"}
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -45,6 +46,13 @@ def cache(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def forks(cache):
+    Project.forks = Forks()
+    yield
+    Project.forks.close()
+
+
 @pytest.fixture(scope="module", autouse=True)
 def jobs_at_once(request):
     with pytest.MonkeyPatch.context() as patch:
@@ -70,6 +78,7 @@ def releases(cache):
     note = project.folder / "first-run.pickle"
     with FileLock(f"{note}.lock"):  # Once for all workers.
         if not note.exists():
-            note.write_bytes(pickle.dumps(project.zoowatch("run", *project.arguments)))
+            done = project.zoowatch("run", *project.arguments, "--jobs", "1", program=INSTALLED)
+            note.write_bytes(pickle.dumps(done))
     project.first_run = pickle.loads(note.read_bytes())
     return project

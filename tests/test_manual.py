@@ -10,7 +10,7 @@ import pytest
 from tests.support import models
 from tests.support.browser import serving
 from tests.support.history import Repo, python_config, save_models
-from tests.support.project import ROOT, Project
+from tests.support.project import INSTALLED, ROOT, Project
 
 LINKED = re.findall(r"^\| \[.*\]\((docs/.*\.md)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
 PAGES = ["README.md", *LINKED, "data/examples/README.md"]
@@ -70,23 +70,30 @@ def follow(project, words, status):
                 os.killpg(watcher.pid, signal.SIGKILL)
     # The other tests are using the shared one.
     project.env = {"ZOOWATCH_CACHE": str(project.scratch)} if "--prune" in words else {}
-    done = project.zoowatch(*words, expect=status)
+    is_first = [line.split()[1] for line in project.said].count(words[0]) == 1
+    done = project.zoowatch(*words, expect=status, program=INSTALLED if is_first else None)
     return done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)])
 def test_the_commands_of_a_page_work(page, newcomer, maintainer):
-    for line in commands_of(page):
+    follow_up_to(page, newcomer, maintainer)
+
+
+def follow_up_to(page, newcomer, maintainer):
+    """A page builds on those before it. What has already been run is not run again."""
+    for line in (line for each in PAGES[: PAGES.index(page) + 1] for line in commands_of(each)):
         words = shlex.split(line, comments=True)
         project = maintainer if "acme@" in line else newcomer
         if words[0] == "make":
             assert re.search(f"^{words[1]}:", (ROOT / "Makefile").read_text(), re.MULTILINE)
         elif line.startswith(tuple(NOT_HERE)):
-            if "zoowatch" in words:
+            if "zoowatch" in words and line in commands_of(page):
                 project.zoowatch(*words[words.index("zoowatch") + 1 :], "--help")
         elif line not in project.said:
             assert words[0] == "zoowatch"
             status = re.search(r"# exits (\d)", line)
+            project.said[line] = ""  # If it fails, later pages do not try it again.
             project.said[line] = follow(project, words[1:], int(status[1]) if status else 0)
 
 
@@ -94,6 +101,7 @@ def test_they_find_what_the_manual_says(newcomer, maintainer):
     def said(project, start):
         return next(text for line, text in project.said.items() if line.startswith(start))
 
+    follow_up_to(PAGES[-1], newcomer, maintainer)
     assert "Fixed by: tvm@0.26.0" in said(newcomer, "zoowatch bisect")
     assert "tvm@0.26.0: 1 good" in said(newcomer, "zoowatch bisect")  # One job, mended in two ways.
     for command in ("bisect", "reduce", "blame", "ir"):

@@ -13,11 +13,16 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.forks import TIMEOUT
+
 ROOT = Path(__file__).parents[2]
 ZOOWATCH = str(Path(sys.executable).with_name("zoowatch"))
+INSTALLED = (ZOOWATCH,)
 
 
 class Project:
+    forks = None  # Set under pytest alone: benchmarks time the installed command.
+
     def __init__(self, folder):
         self.folder = folder
         self.store = folder / "data" / "results.duckdb"
@@ -33,24 +38,35 @@ class Project:
         path.write_text(textwrap.dedent(text))
         return path
 
-    def start(self, *arguments, program=(ZOOWATCH,), **options):
+    def start(self, *arguments, program=INSTALLED, **options):
         return subprocess.Popen(
             [*program, *map(str, arguments)],
             cwd=self.folder,
-            env=os.environ | {"TMPDIR": str(self.scratch)} | self.env,
+            env=self._environment(),
             text=True,
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
         )
 
-    def zoowatch(self, *arguments, expect=0, program=(ZOOWATCH,)):
-        process = self.start(*arguments, program=program)
+    def zoowatch(self, *arguments, expect=0, program=None):
+        """In a fork that has done its imports, unless a `program` is given, such as INSTALLED."""
+        done = None
+        if self.forks and not program:
+            done = self.forks.run([ZOOWATCH, *arguments], self.folder, self._environment())
+        done = done or self._to_its_end(self.start(*arguments, program=program or INSTALLED))
+        assert done.returncode == expect, done.stdout + done.stderr
+        assert "This is a bug" not in done.stderr, done.stderr
+        return done
+
+    def _environment(self):
+        return os.environ | {"TMPDIR": str(self.scratch)} | self.env
+
+    @staticmethod
+    def _to_its_end(process):
         try:
-            out, err = process.communicate(timeout=600)
+            out, err = process.communicate(timeout=TIMEOUT)
         finally:
             process.kill()
-        assert process.returncode == expect, out + err
-        assert "This is a bug" not in err, err
-        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     def json(self, *arguments, **options):
         return json.loads(self.zoowatch(*arguments, "--json", **options).stdout)

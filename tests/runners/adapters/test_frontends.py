@@ -8,7 +8,7 @@ import pytest
 
 from runners.probe.cases import read_sets
 from runners.references import case_file, generate
-from tests.support.project import Project
+from tests.support.project import INSTALLED, Project
 from zoo.config import Config, load_config
 from zoo.models.selection import select_models
 
@@ -30,7 +30,7 @@ def found(*arguments, config=None):
 def swept(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("frontends"))
     project.write("zoowatch.toml", CONFIG)
-    project.zoowatch("run", *CHOSEN, "--build", RELAX, "--build", RELAY)
+    project.zoowatch("run", *CHOSEN, "--build", RELAX, "--build", RELAY, program=INSTALLED)
     project.results = {(r["model"], r["build"]): r for r in project.sql("FROM results")}
     return project
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from runners.builds.lookup import find_compiler
-from tests.support.project import ROOT, Project
+from tests.support.project import INSTALLED, ROOT, Project
 from zoo.config import Config
 from zoo.errors import UserError
 
@@ -41,7 +41,7 @@ def test_every_adapter_conforms_and_a_wrong_one_does_not(project, armnn):
     with (project.folder / "zoowatch.toml").open("a") as config:
         config.write('[compilers.liar]\nrunner = "liar.py:Evaluator"\n')
     builds = ["tvm@installed", TENSORFLOW, ORT, ARMNN, "evaluator@installed", "liar@installed"]
-    report = project.json("conform", *builds, expect=1)
+    report = project.json("conform", *builds, expect=1, program=INSTALLED)
     broken = {b: [c["model"] for c in report[b] if not c["holds"]] for b in builds}
     assert broken == {build: ["right_onnx"] * (build == builds[-1]) for build in builds}
     assert all(len(report[build]) >= 12 for build in builds)

@@ -10,6 +10,7 @@ from runners.builds.lookup import find_compiler
 from runners.builds.releases import choose_release
 from tests.support import models
 from tests.support.network import free_port
+from tests.support.project import INSTALLED
 from tests.support.wheels import write_wheel
 from zoo.config import load_config
 from zoo.errors import UserError
@@ -95,7 +96,8 @@ def test_a_release_that_does_not_load_is_untested_and_shows_its_log(project):
     # Several at once, as they must share the environment's creation and the store's.
     with ThreadPoolExecutor() as pool:
         arguments = ["run", "net.onnx", "--build", "acme@1.0"]
-        runs = list(pool.map(lambda _: project.zoowatch(*arguments, expect=3), range(3)))
+        options = {"expect": 3, "program": INSTALLED}
+        runs = list(pool.map(lambda _: project.zoowatch(*arguments, **options), range(3)))
     assert all("libacme.so is gone" in run.stderr for run in runs)
     assert project.sql("SELECT outcome, attempts FROM results") == [
         {"outcome": "untested", "attempts": 3}

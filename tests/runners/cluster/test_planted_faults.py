@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import models
-from tests.support.project import ROOT, Project, wait_until
+from tests.support.project import INSTALLED, ROOT, Project, wait_until
 
 PLANTED = ROOT / "tests/support/planted_passes.py"
 
@@ -44,7 +44,7 @@ def planted(tmp_path_factory):
         config += f"[pipelines.{name}]\npasses = {json.dumps(passes)}\n"
     project.write("zoowatch.toml", config)
     project.arguments = ["net.onnx", *(f"--pipeline={name}" for name in CASES)]
-    project.results = project.run(*project.arguments, by="pipeline", expect=3)
+    project.results = project.run(*project.arguments, by="pipeline", expect=3, program=INSTALLED)
     return project
 
 

@@ -1,6 +1,7 @@
 """A planted slowdown on a real TVM. It is many times the noise, so that no speed is asserted."""
 
 from tests.support.history import Repo, python_config, save_models
+from tests.support.project import INSTALLED
 
 
 def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(project):
@@ -17,7 +18,8 @@ def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(proj
     diff = project.json("diff", old, new)
     assert not diff["regressions"] and ["tanh"] in [each["models"] for each in diff["suspects"]]
 
-    (culprit,) = project.json("bisect", "--good", old, "--bad", new, "--confirm")["culprits"]
+    found = project.json("bisect", "--good", old, "--bad", new, "--confirm", program=INSTALLED)
+    (culprit,) = found["culprits"]
     assert (culprit["kind"], culprit["pass"], culprit["models"]) == (
         "compile-time",
         "Rewrite",

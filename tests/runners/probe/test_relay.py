@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support import models
-from tests.support.project import ROOT, Project
+from tests.support.project import INSTALLED, ROOT, Project
 
 RELAY = "relay@0.19.0.12"
 CONFIG = """
@@ -62,7 +62,7 @@ def relay(tmp_path_factory):
 
 
 def test_the_qnn_suite_is_partitioned_alike_through_every_frontend_and_runs(relay):
-    results = relay.run("qnn", "--build", RELAY, "--pipeline", "composite")
+    results = relay.run("qnn", "--build", RELAY, "--pipeline", "composite", program=INSTALLED)
     assert [(r["outcome"], r["message"]) for r in results.values()] == [("pass", None)] * 12
     composites = {
         r["model"]: r["composites"] for r in relay.sql("FROM results WHERE suite = 'qnn'")

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from tests.support.project import Project
+from tests.support.project import INSTALLED, Project
 
 PRELUDE = """
 import sys, numpy as np, tvm
@@ -48,7 +48,7 @@ def scripts(tmp_path_factory):
     for name, (body, *_) in SCRIPTS.items():
         project.write(f"{name}.py", textwrap.dedent(PRELUDE) + body)
     arguments = [*(f"{name}.py" for name in SCRIPTS), "--pipeline=default", "--pipeline=composite"]
-    project.results = project.json("run", *arguments, expect=3)["results"]
+    project.results = project.json("run", *arguments, expect=3, program=INSTALLED)["results"]
     return project
 
 

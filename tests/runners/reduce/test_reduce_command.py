@@ -117,6 +117,7 @@ def test_an_interrupt_leaves_a_whole_bundle_of_the_best_so_far(project):
         return [x]
 
     models.save(project.folder / "net.onnx", chain)
+    project.env = {"ZOOWATCH_JOBS": "2"}
     process = project.start("reduce", "net.onnx", *with_planted(project, "rejected_by_inference"))
     assert any("32 nodes" in line for line in process.stderr)
     process.send_signal(signal.SIGINT)
@@ -140,7 +141,7 @@ def test_a_scripts_reproducer_has_what_the_script_imports(project):
 def test_a_reproducer_for_onnx_runtime_fails_where_the_job_did(project):
     # With the optimizers on, the first kernel that it lacks is another.
     case, bad = "onnx-node:test_attention_4d_causal_bf16_expanded", "onnxruntime@installed"
-    summary = project.json("reduce", case, "--bad", bad, "--out", "out")
+    summary = project.json("reduce", case, "--bad", bad, "--out", "out", "--jobs", "2")
     assert summary["reproduces"] and "Expand" in summary["message"]
 
 
