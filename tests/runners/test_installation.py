@@ -29,19 +29,28 @@ def must(*arguments):
     assert done.code == 0, done.log
 
 
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """One for both origins, as they have the same dependencies. Each brings its own zoowatch."""
+    folder = tmp_path_factory.mktemp("environment")
+    must("venv", "--python", sys.executable, folder)
+    yield folder
+    shutil.rmtree(folder)
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_zoowatch_runs_with_no_further_download(clone, project, origin, monkeypatch):
+def test_an_installed_zoowatch_runs_with_no_further_download(
+    clone, environment, project, origin, monkeypatch
+):
     monkeypatch.delenv("UV_CONSTRAINT")  # The packages that a user gets.
     source = f"git+{clone.as_uri()}"
     if origin == "wheel":
         must("build", "--wheel", "--python", sys.executable, "--out-dir", project.folder, clone)
         (source,) = project.folder.glob("*.whl")
-    environment = project.folder / "environment"
-    must("venv", "--python", sys.executable, environment)
-    must("pip", "install", "--python", environment / "bin/python", source)
+    python = environment / "bin/python"
+    must("pip", "install", "--python", python, "--reinstall-package", "zoowatch", source)
 
     project.env = {"PYTHONDONTWRITEBYTECODE": "", "UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
     results = project.run("smoke:mlp", program=[environment / "bin/zoowatch"])
     assert (results["mlp"]["build"], results["mlp"]["outcome"]) == ("tvm@installed", "pass")
     assert next(environment.glob("lib/*/site-packages/dashboard/app.py"))
-    shutil.rmtree(environment)
