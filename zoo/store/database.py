@@ -122,8 +122,8 @@ class Store:
                     for file in filter(Path.exists, files):
                         try:
                             ingest(connection, list(filter(None, [self.spool.read(file)])))
-                        except Malformed:
-                            self.spool.set_aside(file)
+                        except Malformed as error:
+                            self.spool.set_aside(file, error)
                 for file in files:
                     file.unlink(missing_ok=True)
 

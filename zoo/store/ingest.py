@@ -36,11 +36,14 @@ _FILL_IN_IDENTITIES = """
     WHERE jobs.identity IS NULL AND jobs.pairing = new.pairing
 """
 
+# Beside its columns, an attempt has its pass runs, and a list that is stored as a footprint.
+_STORED_ELSEWHERE = {"attempts": {"passes", "touched"}}
+
 Row = dict[str, Any]
 
 
 class Malformed(Exception):
-    """Some record does not fit the tables. None was written."""
+    """Some record does not fit the tables. None was written. The message says what is wrong."""
 
 
 def ingest(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None:
@@ -49,7 +52,7 @@ def ingest(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None
         _write(connection, records)
     except (LookupError, TypeError, ValueError, OverflowError, duckdb.IntegrityError) as error:
         connection.rollback()
-        raise Malformed from error
+        raise Malformed(repr(error)) from error
     connection.commit()
 
 
@@ -58,6 +61,8 @@ def _write(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None
     for record in records:
         for table, more in record.items():
             rows[table] += more
+    if unknown := rows.keys() - {*KEYS, "attempts"}:
+        raise LookupError(f"there is no table {min(unknown)}")
     for table, key in KEYS.items():
         if rows[table]:
             newest = {tuple(row[column] for column in key): row for row in rows[table]}
@@ -109,8 +114,20 @@ def _append_attempts(connection: duckdb.DuckDBPyConnection, attempts: list[Row])
 
 
 def _stage(connection: duckdb.DuckDBPyConnection, table: str, rows: list[Row]) -> None:
+    schema, elsewhere = _schema(connection, table), _STORED_ELSEWHERE.get(table, set())
+    _refuse_unknown(set().union(*rows) - elsewhere, schema.names, table)
+    for column in schema:
+        if pyarrow.types.is_struct(item := getattr(column.type, "value_type", column.type)):
+            items = (each for row in rows for each in row.get(column.name) or ())
+            _refuse_unknown(set().union(*items), item.names, f"{table}.{column.name}")
     # Through Arrow, rows go in a hundred times faster than through executemany.
-    connection.register("incoming", pyarrow.Table.from_pylist(rows, _schema(connection, table)))
+    connection.register("incoming", pyarrow.Table.from_pylist(rows, schema))
+
+
+def _refuse_unknown(fields: set[str], columns: list[str], table: str) -> None:
+    """Arrow would drop them without a word."""
+    if unknown := fields - set(columns):
+        raise LookupError(f"{table} has no column {min(unknown)}")
 
 
 def _schema(connection: duckdb.DuckDBPyConnection, table: str) -> Any:

@@ -1,6 +1,7 @@
 """Results on their way into the database. Once a result is spooled, nothing can lose it."""
 
 import json
+import logging
 import os
 import time
 import uuid
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from zoo.errors import UserError
+
+_log = logging.getLogger("zoowatch.store")
 
 # Rows by table. An attempt's row holds its pass runs.
 Record = dict[str, list[dict[str, Any]]]
@@ -45,9 +48,10 @@ class Spool:
         try:
             _version, record = json.loads(path.read_bytes())
             return dict(record)
-        except (ValueError, TypeError):
-            self.set_aside(path)
+        except (ValueError, TypeError) as error:
+            self.set_aside(path, error)
             return None
 
-    def set_aside(self, path: Path) -> None:
-        path.rename(path.with_suffix(".unreadable"))
+    def set_aside(self, path: Path, reason: Exception) -> None:
+        kept = path.rename(path.with_suffix(".unreadable"))
+        _log.warning("A record does not fit the store, and was left in %s: %s", kept, reason)

@@ -145,3 +145,19 @@ def test_a_record_that_does_not_fit_the_tables_holds_nothing_up(store):
     store.ingest()
     assert rows(store, "SELECT outcome, attempts FROM results") == [("pass", 1)]
     assert len(list(store.spool.folder.glob("*.unreadable"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("unknown", "cause"),
+    [
+        ({"jobs": [JOB | {"colour": "red"}]}, "jobs has no column colour"),
+        ({"attempts": [vars(Attempt("j", "pass")) | {"mood": 1}]}, "attempts has no column mood"),
+        (record("pass", stages=[{"name": "run", "ms": 1}]), "attempts.stages has no column ms"),
+        ({"moods": [{}]}, "no table moods"),
+    ],
+)
+def test_a_field_that_has_no_column_is_refused_and_kept(store, unknown, cause, caplog):
+    store.put(unknown)
+    store.ingest()
+    assert rows(store, "FROM results") == [] and cause in caplog.text
+    assert len(list(store.spool.folder.glob("*.unreadable"))) == 1

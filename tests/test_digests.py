@@ -1,0 +1,141 @@
+"""Stores name jobs, builds and regressions by these. If one changes, known results are lost.
+
+The values are those of the first release. Change one only with a version of docs/architecture.md.
+"""
+
+import sys
+
+import pytest
+
+from runners.builds import commits, examine
+from runners.builds.catalog import Catalog
+from runners.builds.commit_packages import CommitPackages
+from runners.builds.sites import Interpreter
+from runners.plan import jobs_on
+from tests.support.history import Repo
+from zoo.analysis.signatures import signature_of
+from zoo.config import ModelSettings, load_config
+from zoo.hashing import digest
+from zoo.models.model import Source, identify
+from zoo.outcomes import Outcome
+from zoo.pipelines import find_pipeline
+from zoo.results import Attempt
+
+CONFIG = """
+    [compilers.acme]
+    runner = "tvm"
+    repo = "acme"
+    build = ["make"]
+    native = ["src"]
+    outputs = ["out/*.so"]
+    ignore = ["docs"]
+    env = { PYTHONPATH = "{checkout}/python" }
+
+    [compilers.toy]
+    runner = "adapter.py:Toy"
+
+    [pipelines.mine]
+    passes = ["relax.transform.FoldConstant", "own.py:make", "acme.passes:make"]
+    patterns = "acme"
+    opt_level = 1
+"""
+ADAPTER = """from zoowatch_probe.adapter import Adapter
+class Toy(Adapter):
+    module = "toy"
+    load = compile = bind = None
+"""
+
+
+@pytest.fixture
+def config(project):
+    project.write("own.py", "def make(): ...\n")
+    project.write("adapter.py", ADAPTER)
+    return load_config(project.write("zoowatch.toml", CONFIG))
+
+
+@pytest.fixture
+def commit(project, config, monkeypatch):
+    monkeypatch.setattr(commits, "platform_name", lambda: "linux-x86_64")
+    monkeypatch.setattr(CommitPackages, "python_version", "3.11")
+    monkeypatch.setattr(CommitPackages, "pins", lambda *_: ["numpy==2.0.0"])
+    files = {"src/a.c": "int a;\n", "python/a.py": "a = 1\n", "docs/a.md": "A\n"}
+    made = Repo(project.folder / "acme").commit("first", files)
+    return Catalog(config, print).commits("acme").ready(made)
+
+
+def test_a_commits_build(commit):
+    assert commit.build.id == "68f91f338c036d6fc11a8712dc09339e"
+    assert commit.build.shares == "bc81072058b9439e69fc8bf4d92da67b"
+    assert commit.site.outputs.name == "c4d35dfbc531c94b7ae7da2af6e50eb0"
+
+
+def test_an_installed_build(project, config, monkeypatch):
+    origin = project.write("site/toy/__init__.py", "__version__ = '1'\n")
+    survey = {"python": "3.11.7", "platform": "linux-x86_64", "packages": {"toy": "1"}}
+    monkeypatch.setattr(examine, "_survey", lambda *_: survey | {"origin": str(origin)})
+    compiler = Catalog(config, print).compiler("toy")
+    interpreter = Interpreter(sys.executable, {"PYTHONPATH": str(origin.parents[1])})
+    assert examine.examine(compiler, interpreter).id == "6042819e796d6b1f569484c63f9d5a2f"
+    assert compiler.runner.id == "Toy 09a5ddf6ef78"
+
+
+def test_jobs(project, config, commit):
+    tuned = ModelSettings(rtol=0.1, timeout=5, seed=3, shapes={"x": [1, 2]})
+    models = [
+        identify(Source("a", project.write("a.relay", "def @main() {}\n"))),
+        identify(Source("b", project.write("b.relax", "module = 1\n"), settings=tuned)),
+        identify(Source("c", project.write("c.py", "import own\n"))),
+    ]
+    pipelines = [find_pipeline(name, config) for name in ("default", "composite", "xla", "mine")]
+    jobs = jobs_on(commit, models, pipelines, [], config)
+    assert jobs[0].pairing == "96e7c0333712219934228f43f09aa232"
+    assert jobs[0].shares == "4becc0c68325fca102054ceb47b65aa0"
+    assert [job.key for job in jobs] == [
+        "6e0cb56760f73be04d8b7c3bbb5d0642",
+        "6685fa78d489be6962f6bb47a449fd3a",
+        "46e2ba67e7ad2cdde814d816b6e0df7c",
+        "004e33fced80bce17f6ea164aa0e0e5d",
+        "3468be532d2cb91416201b7b24556c6d",
+        "e18a91967a08946e7c0f09e8c24efe3d",
+        "ed80a8b042ab7cde7bd9f9df04eef9ce",
+        "2e63af9c73dbb78eaddbb1e8f4938672",
+        "9579dc90f2f22c3a6ce3b129be7b3ab3",
+    ]
+
+
+def test_adapters(config):
+    names = ("tvm", "tvm-relax", "tensorflow", "armnn")
+    runners = [Catalog(config, print).compiler(name).runner for name in names]
+    assert [(each.name, each.id) for each in runners] == [
+        ("tvm", "tvm 1"),
+        ("tvm-relax", "tvm 1"),
+        ("tensorflow", "tensorflow 1"),
+        ("armnn", "armnn 1"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("expected", "message"),
+    [
+        (
+            "38eab01095ce",
+            "InternalError: Var lv12 is not defined at <root>.functions[I.GlobalVar('main')]",
+        ),
+        (
+            "df745f2c347b",
+            "TVMError: cannot add R.add(lv1, R.const(2, 'float32')) to gv_3, in /a/b/c.cc:12",
+        ),
+        (
+            "8612370e9428",
+            "Check failed: alloc2 of shape [1, 32] at 0x7f3a free_var %x: Tensor[(1), int8];",
+        ),
+        ("924f16ba5c74", "DataflowVar x2 was used in conv2d1 before GlobalVar main has float16 v3"),
+        (
+            "7e6a89198adc",
+            "KeyError: 'Conv_3' in Node 'layer.1' for operator 'MAX_POOL_2D' CallNode(Op(add))",
+        ),
+    ],
+)
+def test_signatures(message, expected):
+    failure = Attempt("", Outcome.ERROR, "codegen", "relax.FuseOps", message)
+    assert digest(signature_of(failure))[:12] == expected
