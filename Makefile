@@ -40,6 +40,6 @@ $(INSTALLED): pyproject.toml tests/constraints.txt
 		"zoowatch needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'uv>=0.13.15'
-	$(BIN)/python -m runners.builds.index $(BIN)/uv pip install --quiet \
+	$(BIN)/python -m runners.builds.packages.index $(BIN)/uv pip install --quiet \
 		--python $(BIN)/python --constraints tests/constraints.txt --editable '.[test]'
 	touch $@

@@ -10,8 +10,8 @@ import pytest
 from runners.builds import commits, examine
 from runners.builds.catalog import Catalog
 from runners.builds.commit_packages import CommitPackages
-from runners.builds.sites import Interpreter
-from runners.plan import jobs_on
+from runners.builds.sources import Interpreter
+from runners.sweep.plan import jobs_on
 from tests.support.history import Repo
 from zoo.analysis.signatures import signature_of
 from zoo.config import ModelSettings, load_config
@@ -60,13 +60,13 @@ def commit(project, config, monkeypatch):
     monkeypatch.setattr(CommitPackages, "pins", lambda *_: ["numpy==2.0.0"])
     files = {"src/a.c": "int a;\n", "python/a.py": "a = 1\n", "docs/a.md": "A\n"}
     made = Repo(project.folder / "acme").commit("first", files)
-    return Catalog(config, print).commits("acme").ready(made)
+    return Catalog(config, print).commits("acme").resolve(made)
 
 
 def test_a_commits_build(commit):
     assert commit.build.id == "68f91f338c036d6fc11a8712dc09339e"
     assert commit.build.shares == "bc81072058b9439e69fc8bf4d92da67b"
-    assert commit.site.outputs.name == "c4d35dfbc531c94b7ae7da2af6e50eb0"
+    assert commit.source.outputs.name == "c4d35dfbc531c94b7ae7da2af6e50eb0"
 
 
 def test_an_installed_build(project, config, monkeypatch):
@@ -76,7 +76,7 @@ def test_an_installed_build(project, config, monkeypatch):
     compiler = Catalog(config, print).compiler("toy")
     interpreter = Interpreter(sys.executable, {"PYTHONPATH": str(origin.parents[1])})
     assert examine.examine(compiler, interpreter).id == "6042819e796d6b1f569484c63f9d5a2f"
-    assert compiler.runner.id == "Toy 09a5ddf6ef78"
+    assert compiler.adapter.id == "Toy 09a5ddf6ef78"
 
 
 def test_jobs(project, config, commit):
@@ -105,7 +105,7 @@ def test_jobs(project, config, commit):
 
 def test_adapters(config):
     names = ("tvm", "tvm-relax", "tensorflow", "armnn")
-    runners = [Catalog(config, print).compiler(name).runner for name in names]
+    runners = [Catalog(config, print).compiler(name).adapter for name in names]
     assert [(each.name, each.id) for each in runners] == [
         ("tvm", "tvm 1"),
         ("tvm-relax", "tvm 1"),

@@ -6,13 +6,13 @@ import tempfile
 
 import pytest
 
-from runners.cluster.supervisor import Launch, Probe
-from runners.cluster.verdicts import judge
-from runners.processes import run_tied_into, tail_of
+from runners.host.attempts import attempt_from
+from runners.host.processes import run_tied_into, tail_of
+from runners.host.supervisor import Launch, Probe
 from tests.support import models
 from zoo import limits
 from zoo.errors import Untestable, UserError
-from zoo.models.scripts import script_files
+from zoo.python_files import script_files
 from zoo.store.database import Store
 from zoo.store.queries import user_query
 
@@ -49,7 +49,7 @@ def loud(project):
 
 def test_of_gigabytes_that_a_compiler_prints_only_the_end_is_kept(loud):
     transcript = loud("cpu")
-    on_disk, _, note = judge("job", transcript, 120, 8 << 30, ()).message.partition(" ")
+    on_disk, _, note = attempt_from("job", transcript, 120, 8 << 30, ()).message.partition(" ")
     assert len(transcript.log) <= 16_000 and int(on_disk) < 1.1 * limits.LOG_BYTES
     assert "a failed pass may have gone unseen" in note
 

@@ -9,7 +9,7 @@ from zoo.analysis.diff import Group
 from zoo.analysis.incidents import Incident, incidents_in
 from zoo.analysis.latency.recoveries import slowdown_incidents
 from zoo.analysis.latency.slowdowns import timing_changes
-from zoo.analysis.latency.steps import Step, steps_in
+from zoo.analysis.latency.steps import LevelChange, steps_in
 from zoo.analysis.lines import Line, lines_of
 from zoo.analysis.pairing import latest, pair_up
 from zoo.analysis.regressions import Regression, group_incidents
@@ -180,7 +180,7 @@ class History:
             if r["job"] in jobs or r["build"] == began or regression.holds(r["model"], r["build"])
         ]
 
-    def steps(self, line: Line) -> list[Step]:
+    def steps(self, line: Line) -> list[LevelChange]:
         series = latency.series(self.store, line.builds, self.scope)
         return steps_in(series, list(line.places), self.config.latency.threshold)
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from zoo.config import BUILT_IN_PIPELINES, VARIANTS, Config, local_path
 from zoo.errors import UserError, suggest
 from zoo.hashing import Stamp, digest, file_digest
-from zoo.models.scripts import named_files, python_sources, syntax_error
+from zoo.python_files import named_files, python_sources, syntax_error
 
 
 @dataclass(frozen=True)
-class Step:
+class PassFactory:
     """A pass factory: a dotted name in the compiler, or a function in a module or a file."""
 
     function: str
@@ -21,7 +21,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Passes:
-    steps: list[Step] = field(default_factory=list)
+    steps: list[PassFactory] = field(default_factory=list)
     sources: list[Path] = field(default_factory=list)  # their files, and what those import or read
     id: str = ""
     stamp: Stamp = field(default_factory=Stamp)
@@ -77,12 +77,12 @@ def find_passes(texts: list[str], section: str, folder: Path) -> Passes:
     return Passes(steps, sources, _id_of(steps, sources), stamp)
 
 
-def _id_of(steps: list[Step], sources: list[Path]) -> str:
+def _id_of(steps: list[PassFactory], sources: list[Path]) -> str:
     named = [(step.function, step.module, step.file and file_digest(step.file)) for step in steps]
     return digest(named, sorted(map(file_digest, sources))) if steps else ""
 
 
-def _step(text: str, section: str, folder: Path) -> Step:
+def _step(text: str, section: str, folder: Path) -> PassFactory:
     place, _, function = text.strip().rpartition(":")
     if function.lower().endswith(".py") or not all(map(str.isidentifier, function.split("."))):
         raise UserError(
@@ -90,8 +90,8 @@ def _step(text: str, section: str, folder: Path) -> Step:
             '"relax.transform.FoldConstant", or "FILE.py:FUNCTION" for one that takes arguments.'
         )
     if not place.lower().endswith(".py"):
-        return Step(function, module=place or None)
+        return PassFactory(function, module=place or None)
     file = local_path(place, folder)
     if not file.is_file():
         raise UserError(f"{section} names {file}, which does not exist.")
-    return Step(function, file=file)
+    return PassFactory(function, file=file)

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from zoo.ir import Snapshot
 from zoo.outcomes import Outcome
 
-Verdict = Literal["ok", "failed", "unchecked"]
+CheckVerdict = Literal["ok", "failed", "unchecked"]
 Case = tuple[str, str, str]  # a job's names without its build: model, pipeline and target
 
 
@@ -44,7 +44,7 @@ class PassRun(NamedTuple):
     start_ms: float
     wall_ms: float | None = None  # None for a pass that never ended
     self_cpu_ms: float | None = None
-    verdict: Verdict = "unchecked"
+    verdict: CheckVerdict = "unchecked"
     diagnostic: str | None = None
     fingerprint: str | None = None
 

@@ -19,7 +19,7 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Step:
+class SearchStep:
     """One revision tested, and for how many open searches it was good, bad or masked."""
 
     build: str
@@ -82,7 +82,7 @@ class Search:
     good: str
     bad: str
     fix: bool
-    steps: list[Step] = field(default_factory=list)
+    steps: list[SearchStep] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     native_builds: int = 0
     native_seconds: float = 0.0
@@ -95,7 +95,7 @@ class Search:
         """How many revisions its verdicts rest on."""
         return len({step.build for step in self.steps if step.purpose != "control"})
 
-    def condensed_steps(self) -> list[tuple[Step, int]]:
+    def condensed_steps(self) -> list[tuple[SearchStep, int]]:
         """Reruns with one answer as one step, with how many they were."""
         alike = defaultdict(list)
         for step in self.steps:

@@ -114,15 +114,15 @@ def _marks(regressions: Sequence[Regression], window: Window) -> list[dict[str, 
     places = {build.label: place for place, build in enumerate(window.builds)}
     events = defaultdict(list)
     for regression in regressions:
-        for turn in [*filter(None, [regression.onset]), *regression.fixes]:
-            if turn.after.label in places:
-                events[places[turn.after.label]].append((turn, regression))
+        for transition in [*filter(None, [regression.onset]), *regression.fixes]:
+            if transition.after.label in places:
+                events[places[transition.after.label]].append((transition, regression))
     marks = []
     for place, found in list(events.items())[:MOST_MARKS]:
-        broke = sum(turn is regression.onset for turn, regression in found)
-        turn = found[0][0]
-        if turn.is_settled and len({(each.span, each is r.onset) for each, r in found}) == 1:
-            text = f"✖ {cause(turn)}" if broke else f"✓ fixed by {cause(turn)}"
+        broke = sum(transition is regression.onset for transition, regression in found)
+        transition = found[0][0]
+        if transition.is_settled and len({(each.span, each is r.onset) for each, r in found}) == 1:
+            text = f"✖ {cause(transition)}" if broke else f"✓ fixed by {cause(transition)}"
         else:
             fixed = len(found) - broke
             words = {

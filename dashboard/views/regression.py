@@ -7,11 +7,11 @@ from dashboard.builds import full, with_link
 from dashboard.markup import Html, badge, dim, join, link, tag
 from dashboard.tables import Cell, number, outcome_cell, prose, table
 from zoo.analysis.headlines import bisect_arguments, cause, headline
-from zoo.analysis.regressions import Member, Regression, Turn
+from zoo.analysis.regressions import Member, Regression, Transition
 from zoo.analysis.signatures import short_name
 from zoo.history import History
 from zoo.outcomes import Outcome
-from zoo.searches import Search, Status, Step
+from zoo.searches import Search, SearchStep, Status
 from zoo.specs import abbreviate
 from zoo.words import count, listing, place
 
@@ -63,7 +63,7 @@ def show(history: History) -> None:
             ("Leading pass" if change.timing else "Failing pass", where),
             ("Culprit", _turn(regression.onset, history) if regression.onset else None),
             ("Failing since", not regression.onset and "before the first build that was tested"),
-            *(("Fix", _turn(turn, history)) for turn in regression.fixes[:5]),
+            *(("Fix", _turn(transition, history)) for transition in regression.fixes[:5]),
             (
                 "In common",
                 join(*(tag("div", hint) for hint in hints)) or "Nothing sets them apart.",
@@ -71,8 +71,12 @@ def show(history: History) -> None:
         ]
     )
     evidence.offer_bundles(history.store, history.bundles(regression))
-    turns = [*filter(None, [regression.onset]), *regression.fixes[:5]]
-    commands = [bisect_arguments(regression, turn) for turn in turns if not turn.is_settled]
+    transitions = [*filter(None, [regression.onset]), *regression.fixes[:5]]
+    commands = [
+        bisect_arguments(regression, transition)
+        for transition in transitions
+        if not transition.is_settled
+    ]
     if any(commands):
         markup.heading("To close the range")
         markup.code("\n".join(shlex.join(["zoowatch", *words]) for words in commands if words))
@@ -88,7 +92,9 @@ def show(history: History) -> None:
     sides = [Cell(side, look="cell") for side in ("Before", "After")]
     columns = ["Model", "Frontend", "Pipeline", "Target", *sides, "Since then"]
     table("models", columns, regression.members, _member_cells, per_page=20)
-    for index, search in enumerate({id(t.search): t.search for t in turns if t.search}.values()):
+    for index, search in enumerate(
+        {id(t.search): t.search for t in transitions if t.search}.values()
+    ):
         _steps(search, history, f"steps-{index + 1}")
 
 
@@ -98,15 +104,17 @@ def _job_address(member: Member) -> str:
     return address.to_job(member.incident.failing, against=better.build)
 
 
-def _turn(turn: Turn, history: History) -> Html:
-    before, after = (label if label in history.builds else None for label in turn.span)
+def _turn(transition: Transition, history: History) -> Html:
+    before, after = (label if label in history.builds else None for label in transition.span)
     compare = link("compare the two", address.to("compare", old=before, new=after))
-    ends = join(*map(abbreviate, turn.span), between=" → ")
-    finding = turn.finding
+    ends = join(*map(abbreviate, transition.span), between=" → ")
+    finding = transition.finding
     if finding is None or finding.status in (Status.FLAKY, Status.INCONCLUSIVE):
         why = finding.title(False) if finding else "Not bisected yet"
-        adjacent = turn.after.parents[:1] == [turn.before.commit]
-        suspect = join(" The suspect, unconfirmed: ", with_link(turn.after)) if adjacent else ""
+        adjacent = transition.after.parents[:1] == [transition.before.commit]
+        suspect = (
+            join(" The suspect, unconfirmed: ", with_link(transition.after)) if adjacent else ""
+        )
         if finding and finding.note:
             return join(f"{why}.", dim(finding.note), dim(ends, " · ", compare))
         return join(f"{why}.", suspect, dim(ends, " · ", compare))
@@ -115,7 +123,7 @@ def _turn(turn: Turn, history: History) -> Html:
     if finding.status == Status.HIDDEN:
         notes.append(f"Candidates: {listing([each[:10] for each in finding.candidates], 12)}")
     return join(
-        join(tag("b", link(cause(turn), finding.link)), *filter(None, about), between=" "),
+        join(tag("b", link(cause(transition), finding.link)), *filter(None, about), between=" "),
         *map(dim, filter(None, notes)),
         dim(ends, " · ", compare),
     )
@@ -157,7 +165,7 @@ def _steps(search: Search, history: History, name: str) -> None:
         "The counts are of the jobs that were tested there.",
     )
 
-    def cells(entry: tuple[Step, int]) -> list[object]:
+    def cells(entry: tuple[SearchStep, int]) -> list[object]:
         step, times = entry
         build = history.builds.get(step.build)
         return [

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cache
 
 from runners.builds.commits import Commits
-from runners.builds.compilers import Compiler
 from runners.builds.examine import examine
-from runners.builds.lookup import find_compiler
-from runners.builds.ready import Ready
-from runners.builds.releases import choose_release, releases_between
-from runners.builds.sites import InstalledSite, ReleaseSite
+from runners.builds.packages.releases import choose_release, releases_between
+from runners.builds.resolved import ResolvedBuild
+from runners.builds.sources import InstalledSource, ReleaseSource
+from runners.compilers.compiler import Compiler
+from runners.compilers.lookup import find_compiler
 from zoo.builds import Build
 from zoo.config import Config
 from zoo.errors import Untestable, UserError
@@ -53,12 +53,12 @@ class Catalog:
             commits += repository.path(first, last)[1:]
         return [Spec(spec.compiler, "git", commit) for commit in commits]
 
-    def make_ready(self, spec: Spec) -> Ready:
+    def resolve(self, spec: Spec) -> ResolvedBuild:
         """A build that fails is returned with its problem; one that does not exist is an error."""
         if spec.kind == "git":
-            return self.commits(spec.compiler).ready(spec.revision)
+            return self.commits(spec.compiler).resolve(spec.revision)
         compiler = self.compiler(spec.compiler)
-        site = InstalledSite(compiler)
+        source = InstalledSource(compiler)
         broken = digest(
             "broken", str(spec), compiler.package, compiler.requires, compiler.written_env
         )
@@ -67,20 +67,20 @@ class Catalog:
             if spec.kind == "release":
                 release = choose_release(compiler, spec.revision)
                 compiler = replace(compiler, python=release.python or compiler.python)
-                site = ReleaseSite(compiler, release.pins)
+                source = ReleaseSource(compiler, release.pins)
                 label = str(replace(spec, revision=release.version))
                 build = replace(build, label=label, date=release.date)
                 if release.date is None:
                     self._say(f"{label}: the index gives no date, so it gets today's dependencies.")
-            findings = examine(compiler, site.realize())
+            info = examine(compiler, source.realize())
         except Untestable as error:
-            return Ready(build, compiler).broken(error)
+            return ResolvedBuild(build, compiler).broken(error)
         build = replace(
             build,
-            id=findings.id,
-            version=findings.version,
-            python=findings.python,
-            platform=findings.platform,
-            packages=findings.packages,
+            id=info.id,
+            version=info.version,
+            python=info.python,
+            platform=info.platform,
+            packages=info.packages,
         )
-        return Ready(build, compiler, site, findings)
+        return ResolvedBuild(build, compiler, source, info)

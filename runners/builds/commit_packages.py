@@ -11,14 +11,14 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from runners.builds import uv
-from runners.builds.checkouts import check_out
-from runners.builds.compilers import Compiler, Recipe
 from runners.builds.examine import platform_name
-from runners.builds.packages import choose_packages, is_pin
-from runners.builds.repository import Repository
-from runners.builds.submodules import parts_of
-from runners.processes import run_tied
+from runners.builds.git.checkouts import check_out
+from runners.builds.git.repository import Repository
+from runners.builds.git.submodules import parts_of
+from runners.builds.packages import uv
+from runners.builds.packages.choosing import choose_packages, is_pin
+from runners.compilers.compiler import Compiler, Recipe
+from runners.host.processes import run_tied
 from zoo.cache import cache_folder, write_whole
 from zoo.errors import UserError
 from zoo.hashing import digest
@@ -46,7 +46,11 @@ class CommitPackages:
         date = self.repository.commit(commit).date
         day = datetime.combine(date.date(), time.max, date.tzinfo)
         own = self._declared_requirements(commit)
-        wanted = [self.requirements(commit), self.compiler.requires, self.compiler.runner.frontends]
+        wanted = [
+            self.requirements(commit),
+            self.compiler.requires,
+            self.compiler.adapter.frontends,
+        ]
         dated = own != [] or not all(map(is_pin, self.compiler.requires))
         note = cache_folder("pins") / digest(
             wanted, dated and day.isoformat(), self.python_version, platform_name()

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from runners.builds import failures
 from runners.builds.commit_packages import PACKAGING, CommitPackages
-from runners.builds.compilers import Compiler
 from runners.builds.examine import code_on_path, platform_name
-from runners.builds.packages import pinned_versions
-from runners.builds.ready import Ready
-from runners.builds.repository import Repository, web_link
-from runners.builds.sites import CommitSite
-from runners.builds.submodules import open_repository, parts_of
-from runners.cluster.parcels import Parcel
+from runners.builds.git.repository import Repository, web_link
+from runners.builds.git.submodules import open_repository, parts_of
+from runners.builds.packages.choosing import pinned_versions
+from runners.builds.resolved import ResolvedBuild
+from runners.builds.sources import CommitSource
+from runners.compilers.compiler import Compiler
+from runners.host.file_sets import FileSet
 from zoo.builds import Build
 from zoo.cache import READY, cache_folder
 from zoo.errors import Untestable, UserError
@@ -64,7 +64,7 @@ class Commits:
             and not self._failure(key)
         )
 
-    def ready(self, commit: str, packages_of: str | None = None) -> Ready:
+    def resolve(self, commit: str, packages_of: str | None = None) -> ResolvedBuild:
         """With `packages_of`, the commit is built with the packages of that other one."""
         label = self.label(commit) + (
             f" with the packages of {packages_of[:10]}" if packages_of else ""
@@ -91,12 +91,12 @@ class Commits:
             pins = self.packages.pins(packages_of or commit)
             parts = parts_of(self.repository, commit, self.recipe)
         except Untestable as error:
-            return Ready(build, self.compiler).broken(error)
+            return ResolvedBuild(build, self.compiler).broken(error)
         files = self.repository.files(commit)
         native = self.native_key(commit)
-        surroundings = [self._recipe_key, pins, self._code_on_path, self.compiler.runner.name]
-        module = f"/{self.compiler.runner.module}/__init__.py"
-        site = CommitSite(
+        surroundings = [self._recipe_key, pins, self._code_on_path, self.compiler.adapter.name]
+        module = f"/{self.compiler.adapter.module}/__init__.py"
+        source = CommitSource(
             compiler=self.compiler,
             pins=pins,
             label=label,
@@ -104,7 +104,7 @@ class Commits:
             tree_key=digest(self.recipe.repo, self._recipe_key),
             parts=parts,
             tags=self.repository.tags,
-            outputs=Parcel(native, cache_folder("natives") / native, shelf="natives")
+            outputs=FileSet(native, cache_folder("natives") / native, cache_name="natives")
             if native
             else None,
             # Near the top: a package of passes may well have a subpackage of that name.
@@ -120,9 +120,9 @@ class Commits:
             if self.recipe.ignore
             else None,
         )
-        ready = Ready(build, self.compiler, site)
+        resolved = ResolvedBuild(build, self.compiler, source)
         failure = self._failure(native) or self._failure(build.id)
-        return ready.broken(failure) if failure else ready
+        return resolved.broken(failure) if failure else resolved
 
     def link(self, commit: str) -> str | None:
         return web_link(self.recipe.url or self.repository.origin, self.repository.commit(commit))

@@ -8,23 +8,23 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from runners.builds.compilers import Compiler, Runner
-from runners.builds.sites import Interpreter
-from runners.cluster.supervisor import Launch, Probe, scrubbed_environment
-from runners.cluster.verdicts import judge
-from runners.processes import PROBE, run_tied
+from runners.builds.sources import Interpreter
+from runners.compilers.compiler import AdapterSpec, Compiler
+from runners.host.attempts import attempt_from
+from runners.host.processes import PROBE, run_tied
+from runners.host.supervisor import Launch, Probe, scrubbed_environment
 from zoo.cache import cache_folder, make_once, write_whole
 from zoo.errors import Unbuildable, Untestable
 from zoo.hashing import digest, tree_digest
-from zoo.models.scripts import DATA_SUFFIXES
 from zoo.outcomes import Outcome
+from zoo.python_files import DATA_SUFFIXES
 
 _SELF_TEST_SECONDS = 60
 _SELF_TEST_MEMORY = 8 << 30
 
 
 @dataclass(frozen=True)
-class Findings:
+class BuildInfo:
     id: str
     version: str
     python: str
@@ -41,25 +41,25 @@ class Findings:
 
 def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> Launch:
     options = {
-        "adapter": _adapter(compiler.runner),
-        "target": compiler.runner.target,
+        "adapter": _adapter(compiler.adapter),
+        "target": compiler.adapter.target,
         "warm_up": warm_up,
         "checkout": interpreter.checkout and str(interpreter.checkout),
     }
     return Launch(interpreter.python, "compiler", options, interpreter.env)
 
 
-def _adapter(runner: Runner) -> str:
+def _adapter(adapter: AdapterSpec) -> str:
     """A user's adapter travels as text, and is written out on the machine that runs it."""
 
     def write(folder: Path) -> None:
-        for name, content in runner.sources:
+        for name, content in adapter.sources:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
 
-    if not runner.sources:
-        return runner.name
-    return str(make_once(cache_folder("adapters") / str(runner.version), write) / runner.name)
+    if not adapter.sources:
+        return adapter.name
+    return str(make_once(cache_folder("adapters") / str(adapter.version), write) / adapter.name)
 
 
 def platform_name() -> str:
@@ -71,32 +71,32 @@ def code_on_path(env: dict[str, str]) -> list[str]:
     return [tree_digest(Path(entry), (".py", ".so"), DATA_SUFFIXES) for entry in entries]
 
 
-def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None = None) -> Findings:
+def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None = None) -> BuildInfo:
     """Raises Untestable for an unusable build. Imports the compiler only if it has changed.
 
     A commit brings its `identity`; any other build's comes from what is installed.
     """
     survey = _survey(compiler, interpreter)
     package = Path(survey.pop("origin")).parent
-    _refuse_strangers([package], interpreter.homes)
+    _refuse_foreign([package], interpreter.homes)
     if identity is None:
         contents = [tree_digest(package), *code_on_path(interpreter.env)]
-        identity = digest(contents, survey, compiler.written_env, compiler.runner.name)
+        identity = digest(contents, survey, compiler.written_env, compiler.adapter.name)
 
     note = cache_folder("examined") / digest(
-        identity, str(package), compiler.runner.id, tree_digest(PROBE.parent)
+        identity, str(package), compiler.adapter.id, tree_digest(PROBE.parent)
     )
     if note.exists():
-        known = Findings(**json.loads(note.read_text()))
+        known = BuildInfo(**json.loads(note.read_text()))
         if all(tree_digest(Path(file)) == was for file, was in known.libraries.items()):
             return known
-    findings = _try_out(compiler, interpreter, package, identity, survey)
-    write_whole(note, json.dumps(asdict(findings)))
-    return findings
+    info = _try_out(compiler, interpreter, package, identity, survey)
+    write_whole(note, json.dumps(asdict(info)))
+    return info
 
 
 def _survey(compiler: Compiler, interpreter: Interpreter) -> dict[str, Any]:
-    module = compiler.runner.module
+    module = compiler.adapter.module
     command = [interpreter.python, str(PROBE), "survey", module]
     done = run_tied(command, env=scrubbed_environment(interpreter.env))
     try:
@@ -119,29 +119,29 @@ def _try_out(
     package: Path,
     identity: str,
     survey: dict[str, Any],
-) -> Findings:
+) -> BuildInfo:
     try:
         with Probe(launch_of(compiler, interpreter, warm_up=False)) as probe:
             about = probe.answer({"do": "describe"})
-            request = {"do": "self-test", "target": compiler.runner.target}
+            request = {"do": "self-test", "target": compiler.adapter.target}
             transcript = probe.ask(request, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY)
     except Untestable as error:
         # A traceback is the compiler's own doing. Without one, it may have been killed.
         failure = (
             Unbuildable if "Traceback" in error.log or "Fatal Python" in error.log else Untestable
         )
-        raise failure(f"{compiler.runner.module} does not load. {error}", error.log) from error
+        raise failure(f"{compiler.adapter.module} does not load. {error}", error.log) from error
     files = [Path(name) for name in about["libraries"]]
-    libraries = [file for file in files if file.name.startswith(compiler.runner.library)]
-    _refuse_strangers([Path(about["file"])], interpreter.homes)
-    _refuse_strangers(libraries, interpreter.library_homes)
+    libraries = [file for file in files if file.name.startswith(compiler.adapter.library)]
+    _refuse_foreign([Path(about["file"])], interpreter.homes)
+    _refuse_foreign(libraries, interpreter.library_homes)
     outside = {str(f): tree_digest(f) for f in libraries if not f.is_relative_to(package.resolve())}
 
-    trial = judge("", transcript, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY, ())
+    trial = attempt_from("", transcript, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY, ())
     if trial.outcome == Outcome.UNTESTED:
         raise Untestable(f"Its self-test did not finish. {trial.message}", trial.diagnostic or "")
     healthy = trial.outcome == Outcome.PASS
-    return Findings(
+    return BuildInfo(
         id=digest(identity, sorted(outside.values())),
         version=about["version"],
         checkers=about["checkers"],
@@ -154,7 +154,7 @@ def _try_out(
     )
 
 
-def _refuse_strangers(files: list[Path], homes: list[Path]) -> None:
+def _refuse_foreign(files: list[Path], homes: list[Path]) -> None:
     homes = [home.resolve() for home in homes]
     for file in files if homes else []:
         if not any(file.resolve().is_relative_to(home) for home in homes):

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from runners.builds import uv
-from runners.builds.checkouts import Part, check_out, untouched_files
-from runners.builds.compilers import Compiler
-from runners.builds.git import git_environment
-from runners.processes import run_tied_into, tail_of
+from runners.builds.git.checkouts import CheckoutPart, check_out, untouched_files
+from runners.builds.git.commands import git_environment
+from runners.builds.packages import uv
+from runners.compilers.compiler import Compiler
+from runners.host.processes import run_tied_into, tail_of
 from zoo.cache import READY, Lease, cache_folder
 from zoo.errors import Unbuildable, Untestable
 
@@ -25,7 +25,12 @@ _NETWORK_TROUBLE = "Failed to fetch"
 
 
 def build_outputs(
-    compiler: Compiler, tree_key: str, parts: list[Part], tags: str, python: Path, into: Path
+    compiler: Compiler,
+    tree_key: str,
+    parts: list[CheckoutPart],
+    tags: str,
+    python: Path,
+    into: Path,
 ) -> None:
     """Build `parts`, and copy what the build made to `into`."""
     home = cache_folder("trees") / tree_key
@@ -51,7 +56,9 @@ def build_outputs(
         _collect(compiler, tree, parts, into)
 
 
-def _build(compiler: Compiler, tree: Path, parts: list[Part], tags: str, python: Path) -> None:
+def _build(
+    compiler: Compiler, tree: Path, parts: list[CheckoutPart], tags: str, python: Path
+) -> None:
     assert compiler.recipe
     check_out(tree, parts, tags)
     if compiler.recipe.commands is None:
@@ -94,7 +101,7 @@ def _install(tree: Path, python: Path) -> None:
         raise (Untestable if ours else Unbuildable)("It does not install as a package.", done.log)
 
 
-def _collect(compiler: Compiler, tree: Path, parts: list[Part], into: Path) -> None:
+def _collect(compiler: Compiler, tree: Path, parts: list[CheckoutPart], into: Path) -> None:
     assert compiler.recipe
     patterns = [INSTALLED] if compiler.recipe.commands is None else compiler.recipe.outputs
     matches = (

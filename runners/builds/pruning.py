@@ -23,7 +23,7 @@ GRACE_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     kind: str
     label: str
     folder: Path
@@ -31,23 +31,23 @@ class Entry:
     used: float
 
 
-def entries() -> list[Entry]:
+def entries() -> list[CacheEntry]:
     """In the order of removal: what is cheap to make again goes before any native build."""
     found, counted = [], set[tuple[int, int]]()
-    for shelf, kind in reversed(SHELVES.items()):
-        for folder in filter(Path.is_dir, cache_folder(shelf).iterdir()):
+    for cache_name, kind in reversed(SHELVES.items()):
+        for folder in filter(Path.is_dir, cache_folder(cache_name).iterdir()):
             try:
                 label, used = (folder / READY).read_text(), (folder / READY).stat().st_mtime
             except OSError:
                 label, used = "(unfinished)", 0.0
-            found.append(Entry(kind, label, folder, _size(folder, counted), used))
+            found.append(CacheEntry(kind, label, folder, _size(folder, counted), used))
     costly = {SHELVES["natives"]: 1, SHELVES["trees"]: 2}
     return sorted(found, key=lambda entry: (costly.get(entry.kind, 0), entry.used))
 
 
 def prune(
-    limit: int, grace: float = GRACE_SECONDS, present: list[Entry] | None = None
-) -> list[Entry]:
+    limit: int, grace: float = GRACE_SECONDS, present: list[CacheEntry] | None = None
+) -> list[CacheEntry]:
     """Returns what was removed. What is in use stays, even if that leaves the cache too large."""
     present = present or entries()
     excess = sum(entry.size for entry in present) - limit
@@ -64,12 +64,14 @@ def prune(
     return removed
 
 
-def prune_if_due(limit: int) -> list[Entry]:
+def prune_if_due(limit: int) -> list[CacheEntry]:
     """Weighing the cache takes seconds. What has come since a recent time is spared anyway, and a
     cache that fitted still does until it gets a new entry.
     """
     stamp = cache_folder("weighed") / str(limit)
-    names = digest([sorted(p.name for p in cache_folder(shelf).iterdir()) for shelf in SHELVES])
+    names = digest(
+        [sorted(p.name for p in cache_folder(cache_name).iterdir()) for cache_name in SHELVES]
+    )
     with suppress(OSError):
         if 0 <= time.time() - stamp.stat().st_mtime < GRACE_SECONDS or stamp.read_text() == names:
             return []

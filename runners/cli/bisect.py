@@ -35,25 +35,27 @@ def bisect(
     store: options.StoreOption = None,
 ) -> None:
     """Find the commit and the PR behind every regression between two builds."""
+    from runners.bisect.bisector import Bisector
     from runners.cli.bisect_report import print_search, search_json
     from runners.cli.run_report import complain_about
-    from runners.plan import Wanted
-    from runners.search.hunt import Hunt
-    from runners.search.scope import ordered_ends, with_stored_jobs
-    from runners.workshop import Workshop
+    from runners.sweep.plan import JobSelection
+    from runners.sweep.stored_jobs import ordered_ends, with_stored_jobs
+    from runners.sweep.workspace import Workspace
     from zoo.searches import Search, Status
 
-    shop = Workshop(*options.locate(config, store), terminal, cpus, address, rerun, confirm)
-    catalog = shop.catalog
+    workspace = Workspace(*options.locate(config, store), terminal, cpus, address, rerun, confirm)
+    catalog = workspace.catalog
     older, newer = ordered_ends(good, bad, fix, catalog)
-    wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
-    plan = shop.plan(
-        with_stored_jobs(wanted, [older, newer], shop.store, shop.config), [older, newer]
+    wanted = JobSelection(models or [], pipelines or [], targets or [], tags or [])
+    plan = workspace.plan(
+        with_stored_jobs(wanted, [older, newer], workspace.store, workspace.config), [older, newer]
     )
-    first, last = (ready.build.label for ready in plan.builds)
+    first, last = (resolved.build.label for resolved in plan.builds)
     search = Search(last, first, fix) if fix else Search(first, last, fix)
-    with shop.sweeping(terminal.Briefly()) as sweeper:
-        diff = Hunt(catalog, sweeper, terminal, search, shop.latency).run(plan, older, newer, rerun)
+    with workspace.sweeping(terminal.Briefly()) as sweeper:
+        diff = Bisector(catalog, sweeper, terminal, search, workspace.latency).run(
+            plan, older, newer, rerun
+        )
 
     if as_json:
         terminal.print_json(search_json(search, diff))

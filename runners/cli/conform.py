@@ -19,30 +19,28 @@ def conform(
     from pathlib import Path
 
     from runners.cli.run_report import complain_about
-    from runners.conformance import check_results
-    from runners.plan import Wanted
-    from runners.workshop import Workshop
+    from runners.sweep.conformance import check_results
+    from runners.sweep.plan import JobSelection
+    from runners.sweep.workspace import Workspace
     from zoo.store import queries
     from zoo.words import count
 
     checks = {}
     with tempfile.TemporaryDirectory() as scratch:
         store = Path(scratch, "store.duckdb")
-        shop = Workshop(options.locate(config, None)[0], store, terminal, cpus)
-        plan = shop.plan(Wanted(["conformance"]), shop.catalog.expand(builds))
-        with shop.sweeping() as sweeper:
+        workspace = Workspace(options.locate(config, None)[0], store, terminal, cpus)
+        plan = workspace.plan(JobSelection(["conformance"]), workspace.catalog.expand(builds))
+        with workspace.sweeping() as sweeper:
             for _ in range(2):  # Attempts that disagree would be flaky.
                 sweeper.run(plan.jobs, plan.builds, rerun=True)
-        results = queries.results_for(shop.store, plan.jobs)
-        for label, ready in sweeper.prepared.items():
+        results = queries.results_for(workspace.store, plan.jobs)
+        for label, resolved in sweeper.prepared.items():
             own = {
-                r.model: (r, queries.detail_of(shop.store, r.job))
+                r.model: (r, queries.detail_of(workspace.store, r.job))
                 for r in results
                 if r.build == label
             }
-            checks[label] = (
-                list(check_results(own, ready.findings.formats)) if ready.findings else []
-            )
+            checks[label] = list(check_results(own, resolved.info.formats)) if resolved.info else []
 
     if as_json:
         terminal.print_json({label: list(map(vars, each)) for label, each in checks.items()})
@@ -54,7 +52,7 @@ def conform(
             terminal.out.print(
                 terminal.indented(f"{check.model}: {check.rule}. Seen: {check.seen}", 2)
             )
-    complain_about(plan.selection, [ready.build for ready in sweeper.prepared.values()])
+    complain_about(plan.selection, [resolved.build for resolved in sweeper.prepared.values()])
     if not all(checks.values()):
         raise typer.Exit(Exit.NO_VERDICT)
     if not all(check.holds for found in checks.values() for check in found):

@@ -18,7 +18,7 @@ from zoo.words import count, listing
 _FIGURES = ("ratio", "low", "high", "detectable", "rounds", "passes")
 _MOST_SUSPECTS = 5
 # What sets a regression's models apart from those that pass.
-Hints = Callable[[Group], list[str]]
+HintFinder = Callable[[Group], list[str]]
 
 
 def result_json(result: Result) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def result_json(result: Result) -> dict[str, Any]:
     }
 
 
-def diff_json(comparison: Comparison, hints: Hints) -> dict[str, Any]:
+def diff_json(comparison: Comparison, hints: HintFinder) -> dict[str, Any]:
     diff = comparison.diff
     return {
         "old": comparison.old.label,
@@ -78,7 +78,9 @@ def _group_json(group: Group) -> dict[str, Any]:
     }
 
 
-def print_diff(comparison: Comparison, hints: Hints, known: Known, most: int | None = None) -> None:
+def print_diff(
+    comparison: Comparison, hints: HintFinder, known: Known, most: int | None = None
+) -> None:
     """With `most`, only so many groups of each sort are listed."""
     old, new, diff = comparison.old.label, comparison.new.label, comparison.diff
     tally = (

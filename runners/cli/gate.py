@@ -49,21 +49,21 @@ def gate(
     For each regression it finds the commit and the pass. It exits as `diff` does.
     """
     from runners.cli.run_report import complain_about, misspelt_passes
+    from runners.sweep.workspace import Workspace
     from runners.watch.gate import gate_ends, run_gate
     from runners.watch.rounds import watched_jobs
-    from runners.workshop import Workshop
     from zoo.specs import abbreviate
 
-    shop = Workshop(*options.locate(config, store), terminal, cpus, address, confirm=confirm)
-    ends = gate_ends(shop, base, head)
-    plan = shop.plan(watched_jobs(shop.config, models, pipelines, targets, tags), ends)
+    workspace = Workspace(*options.locate(config, store), terminal, cpus, address, confirm=confirm)
+    ends = gate_ends(workspace, base, head)
+    plan = workspace.plan(watched_jobs(workspace.config, models, pipelines, targets, tags), ends)
     if len(plan.builds) < 2:
         raise Untestable(
             f"There is nothing to compare: {abbreviate(str(ends[1]))} is already part of the "
             "base. Commit the change on a branch, or name it with --head."
         )
-    with shop.sweeping(terminal.Briefly()) as sweeper:
-        report = run_gate(shop, sweeper, plan, ends)
+    with workspace.sweeping(terminal.Briefly()) as sweeper:
+        report = run_gate(workspace, sweeper, plan, ends)
 
     write_report(report, None, form if as_json or not out else None, as_json)
     for file in out or []:

@@ -40,13 +40,13 @@ def ir(
 ) -> None:
     """Compile a job again, and print its IR before and after a pass."""
     from runners.reduce.printing import around_pass, between_builds
-    from runners.search.scope import likeliest_build, one_job
-    from runners.workshop import Workshop
+    from runners.sweep.stored_jobs import likeliest_build, one_job
+    from runners.sweep.workspace import Workspace
 
-    shop = Workshop(*options.locate(config, store), terminal, address=address)
-    build = build or likeliest_build(shop, model, pipeline, other_than=against)
-    job, builds = one_job(shop, model, [*filter(None, [against]), build], pipeline, target)
-    with shop.sweeping(terminal.Briefly(), aside=True) as sweeper:
+    workspace = Workspace(*options.locate(config, store), terminal, address=address)
+    build = build or likeliest_build(workspace, model, pipeline, other_than=against)
+    job, builds = one_job(workspace, model, [*filter(None, [against]), build], pipeline, target)
+    with workspace.sweeping(terminal.Briefly(), aside=True) as sweeper:
         show = between_builds if against else around_pass
         found = show(sweeper, job, sweeper.prepare(builds), pass_name)
     diff = found.diff
@@ -75,13 +75,13 @@ def blame(
 ) -> None:
     """Find the pass after which a model's answer turns wrong."""
     from runners.reduce.blame import blame_job
-    from runners.search.scope import likeliest_build, one_job
-    from runners.workshop import Workshop
+    from runners.sweep.stored_jobs import likeliest_build, one_job
+    from runners.sweep.workspace import Workspace
 
-    shop = Workshop(*options.locate(config, store), terminal, address=address)
-    build = build or likeliest_build(shop, model, pipeline)
-    job, builds = one_job(shop, model, [build], pipeline, target)
-    with shop.sweeping(terminal.Briefly(), aside=True) as sweeper:
+    workspace = Workspace(*options.locate(config, store), terminal, address=address)
+    build = build or likeliest_build(workspace, model, pipeline)
+    job, builds = one_job(workspace, model, [build], pipeline, target)
+    with workspace.sweeping(terminal.Briefly(), aside=True) as sweeper:
         sweeper.run([job], builds)
         found = blame_job(sweeper, job, builds[0])
     if as_json:

@@ -30,16 +30,16 @@ def reduce(
 ) -> None:
     """Shrink a failing model and its pipeline, find the pass, and write a bug report."""
     from runners.reduce.bundle import check_folder
-    from runners.reduce.reporting import Reducer
-    from runners.search.scope import one_job
-    from runners.workshop import Workshop
+    from runners.reduce.reducer import Reducer
+    from runners.sweep.stored_jobs import one_job
+    from runners.sweep.workspace import Workspace
     from zoo.words import count
 
     out, seconds = options.full_path(out), options.seconds("--budget", budget)
     check_folder(out)
-    shop = Workshop(*options.locate(config, store), terminal, cpus, address)
-    job, builds = one_job(shop, model, [bad, *filter(None, [good])], pipeline, target)
-    with shop.sweeping(terminal.Briefly(), aside=True) as sweeper:
+    workspace = Workspace(*options.locate(config, store), terminal, cpus, address)
+    job, builds = one_job(workspace, model, [bad, *filter(None, [good])], pipeline, target)
+    with workspace.sweeping(terminal.Briefly(), aside=True) as sweeper:
         bundle = Reducer(sweeper, terminal, seconds).reduce(
             job, builds[0], next(iter(builds[1:]), None), out
         )

@@ -45,32 +45,32 @@ def run(
 ) -> None:
     """Compile, run and check models on builds. Jobs already known are not run again."""
     from runners.cli.run_report import complain_about, misspelt_passes, print_run, run_json
-    from runners.inheritance import Inheritance
-    from runners.latency.referee import confirm_among
-    from runners.plan import Wanted
-    from runners.search.repeats import repeat_between_neighbours
-    from runners.workshop import Workshop
+    from runners.latency.confirm import confirm_among
+    from runners.sweep.inheritance import Inheritance
+    from runners.sweep.plan import JobSelection
+    from runners.sweep.repeats import repeat_between_neighbours
+    from runners.sweep.workspace import Workspace
     from zoo.history import History
     from zoo.outcomes import Outcome
     from zoo.specs import DEFAULT_SPEC
     from zoo.store import queries
 
-    shop = Workshop(*options.locate(config, store), terminal, cpus, address, rerun, confirm)
-    wanted = Wanted(models or [], pipelines or [], targets or [], tags or [])
-    plan = shop.plan(wanted, shop.catalog.expand(builds or [DEFAULT_SPEC], every))
-    with shop.sweeping() as sweeper:
+    workspace = Workspace(*options.locate(config, store), terminal, cpus, address, rerun, confirm)
+    wanted = JobSelection(models or [], pipelines or [], targets or [], tags or [])
+    plan = workspace.plan(wanted, workspace.catalog.expand(builds or [DEFAULT_SPEC], every))
+    with workspace.sweeping() as sweeper:
         sweeper.inheritance = (
-            Inheritance(shop.catalog, shop.store, terminal.say) if inherit else None
+            Inheritance(workspace.catalog, workspace.store, terminal.say) if inherit else None
         )
         tried = sweeper.run(plan.jobs, plan.builds, rerun)
         repeat_between_neighbours(sweeper, plan.jobs, plan.builds, terminal)
-        if (heirs := sweeper.inheritance) and heirs.audited and not heirs.refuted:
+        if (inherited := sweeper.inheritance) and inherited.audited and not inherited.refuted:
             terminal.say(
-                f"Audit: {count(heirs.audited, 'job')} that could inherit ran, and agreed."
+                f"Audit: {count(inherited.audited, 'job')} that could inherit ran, and agreed."
             )
-        if shop.latency:
-            confirm_among(sweeper, plan.builds, plan.jobs, shop.latency, terminal, rerun)
-    results = queries.results_for(shop.store, plan.jobs)
+        if workspace.latency:
+            confirm_among(sweeper, plan.builds, plan.jobs, workspace.latency, terminal, rerun)
+    results = queries.results_for(workspace.store, plan.jobs)
     # A rerun that could not be made leaves the earlier result standing.
     lost = {key for key, outcome in tried.items() if outcome == Outcome.UNTESTED}
     stale = [each for each in results if each.job in lost and each.outcome != Outcome.UNTESTED]
@@ -82,10 +82,10 @@ def run(
         print_run(
             results,
             ran,
-            History(shop.store, config=shop.config),
+            History(workspace.store, config=workspace.config),
             options.location_flags(config, store),
         )
-    in_the_config = {*shop.config.pipelines, *shop.config.watch.pipelines}
+    in_the_config = {*workspace.config.pipelines, *workspace.config.watch.pipelines}
     if left_out := sorted(in_the_config - {*(wanted.pipelines or ["default"])}):
         terminal.say(
             f"The config has pipelines that were not run: {listing(left_out)}. "
@@ -94,10 +94,10 @@ def run(
     if stale:
         terminal.complain(
             f"{count(len(stale), 'job')} could not be run again, so earlier results are shown. "
-            f"{queries.last_untested(shop.store, stale[0].job)}"
+            f"{queries.last_untested(workspace.store, stale[0].job)}"
         )
     plan.selection.mistakes += misspelt_passes(results)
-    complain_about(plan.selection, [ready.build for ready in sweeper.prepared.values()])
+    complain_about(plan.selection, [resolved.build for resolved in sweeper.prepared.values()])
     if plan.selection.mistakes:
         raise typer.Exit(Exit.BAD_INPUT)
     if (

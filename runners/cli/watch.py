@@ -50,20 +50,20 @@ def watch(
     store: options.StoreOption = None,
 ) -> None:
     """Follow a branch or a package: run the zoo, bisect what is new, and report it."""
+    from runners.sweep.workspace import Workspace
     from runners.watch.rounds import LATEST, Watcher, watched_jobs
-    from runners.workshop import Workshop
 
-    shop = Workshop(*options.locate(config, store), terminal, cpus, address, confirm=confirm)
-    settings = shop.config.watch
+    workspace = Workspace(*options.locate(config, store), terminal, cpus, address, confirm=confirm)
+    settings = workspace.config.watch
     follow = follow or settings.follow
     if not follow:
         raise UserError(
             "Say what to watch: --follow acme@git:main or tvm@latest, or `follow` in [watch]."
         )
     watcher = Watcher(
-        shop,
+        workspace,
         follow if "@" in follow else f"{follow}@{LATEST}",
-        watched_jobs(shop.config, models, pipelines, targets, tags),
+        watched_jobs(workspace.config, models, pipelines, targets, tags),
         options.seconds("--budget", budget) if budget else settings.budget,
         reduce or settings.reduce,
     )
@@ -81,11 +81,11 @@ def _one_round(watcher: "Watcher", since: str | None, as_json: bool) -> Exit:
     from runners.watch.webhooks import webhooks_of
     from zoo.reports.markdown import as_markdown
 
-    shop = watcher.shop
-    webhooks = webhooks_of(shop.config)
+    workspace = watcher.workspace
+    webhooks = webhooks_of(workspace.config)
     try:
-        with FileLock(f"{shop.store.path}.round", blocking=False):
-            with shop.sweeping(terminal.Briefly()) as sweeper:
+        with FileLock(f"{workspace.store.path}.round", blocking=False):
+            with workspace.sweeping(terminal.Briefly()) as sweeper:
                 played = watcher.play(sweeper, since, webhooks)
             if as_json:
                 terminal.print_json(played.report.as_json() | {"state": played.round.state})

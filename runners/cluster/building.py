@@ -8,8 +8,8 @@ from typing import Any
 
 from runners.builds import failures
 from runners.builds.pruning import prune_if_due
-from runners.builds.ready import Ready
-from runners.builds.sites import CommitSite
+from runners.builds.resolved import ResolvedBuild
+from runners.builds.sources import CommitSource
 from runners.cluster.calls import MOST_LOSSES, Call, Cluster, Ended
 from runners.cluster.worker import build_native, examine_commit, prune_cache
 from zoo.cache import READY, Lease, write_whole
@@ -26,34 +26,36 @@ class Builder:
     native_seconds: float = 0.0
     _leases: list[Lease] = field(default_factory=list)
 
-    def prepare(self, builds: list[Ready]) -> list[Ready]:
+    def prepare(self, builds: list[ResolvedBuild]) -> list[ResolvedBuild]:
         """Each comes back with its findings, or broken."""
-        sites = {
-            r.build.id: r.site for r in builds if isinstance(r.site, CommitSite) and not r.findings
+        sources = {
+            r.build.id: r.source
+            for r in builds
+            if isinstance(r.source, CommitSource) and not r.info
         }
-        self._leases = [Lease(site.outputs.root) for site in sites.values() if site.outputs]
-        trouble = self._build(sites.values())
+        self._leases = [Lease(source.outputs.root) for source in sources.values() if source.outputs]
+        trouble = self._build(sources.values())
         calls, outcomes = {}, {}
-        for identity, site in sites.items():
-            error = site.outputs and trouble.get(site.outputs.name)
+        for identity, source in sources.items():
+            error = source.outputs and trouble.get(source.outputs.name)
             if error := error or failures.recall(identity):
                 outcomes[identity] = error
             else:
-                calls[Call(examine_commit, (site, identity), site.parcels)] = identity
+                calls[Call(examine_commit, (source, identity), source.file_sets)] = identity
         found: dict[str, Any] = {}
         for call, items, error in self._complete(list(calls), whole_nodes=False):
             identity = calls[call]
             if isinstance(error, Unbuildable):
-                failures.remember(identity, sites[identity].label, error)
+                failures.remember(identity, sources[identity].label, error)
             if error:
                 outcomes[identity] = error
             else:
                 (found[identity],) = items
         return [
-            ready.broken(outcomes[ready.build.id])
-            if ready.build.id in outcomes
-            else replace(ready, findings=found.get(ready.build.id, ready.findings))
-            for ready in builds
+            resolved.broken(outcomes[resolved.build.id])
+            if resolved.build.id in outcomes
+            else replace(resolved, info=found.get(resolved.build.id, resolved.info))
+            for resolved in builds
         ]
 
     def prune_caches(self) -> None:
@@ -62,34 +64,34 @@ class Builder:
             calls = [Call(prune_cache, (self.cache_limit,)) for _ in self.cluster.nodes()]
             list(self._complete(calls, whole_nodes=True))
 
-    def _build(self, sites: Iterable[CommitSite]) -> dict[str, Untestable]:
+    def _build(self, sources: Iterable[CommitSource]) -> dict[str, Untestable]:
         """Each native state is built from its first commit. Returns what failed, by state."""
-        firsts: dict[str, CommitSite] = {}
-        for site in sites:
-            if site.outputs:
-                firsts.setdefault(site.outputs.name, site)
+        firsts: dict[str, CommitSource] = {}
+        for source in sources:
+            if source.outputs:
+                firsts.setdefault(source.outputs.name, source)
         trouble: dict[str, Untestable] = {}
         calls = {}
-        for key, site in firsts.items():
+        for key, source in firsts.items():
             if known := failures.recall(key):
                 trouble[key] = known
-            elif site.unbuilt:
-                self.say(f"Building {abbreviate(site.label)}")
-                calls[Call(build_native, (site, self.cache_limit), site.sources)] = site
+            elif source.unbuilt:
+                self.say(f"Building {abbreviate(source.label)}")
+                calls[Call(build_native, (source, self.cache_limit), source.sources)] = source
         began = time.monotonic()
         for call, chunks, error in self._complete(list(calls), whole_nodes=True):
-            site = calls[call]
-            assert site.outputs
+            source = calls[call]
+            assert source.outputs
             self.native_builds += 1
             if isinstance(error, Unbuildable):
-                failures.remember(site.outputs.name, site.label, error)
+                failures.remember(source.outputs.name, source.label, error)
             if error:
-                trouble[site.outputs.name] = error
+                trouble[source.outputs.name] = error
             elif self.cluster.remote:
-                site.outputs.unpack(chunks)
-                write_whole(site.outputs.root / READY, site.label)
+                source.outputs.unpack(chunks)
+                write_whole(source.outputs.root / READY, source.label)
             ending = f"does not build: {error}" if error else "is built"
-            self.say(f"{abbreviate(site.label)} {ending} ({time.monotonic() - began:.0f} s)")
+            self.say(f"{abbreviate(source.label)} {ending} ({time.monotonic() - began:.0f} s)")
         self.native_seconds += time.monotonic() - began
         return trouble
 

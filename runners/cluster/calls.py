@@ -11,9 +11,9 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from runners.builds.examine import platform_name
-from runners.cluster import parcels as shipping
 from runners.cluster.embedded import restore_home
-from runners.cluster.parcels import Parcel
+from runners.host import file_sets
+from runners.host.file_sets import FileSet
 from zoo.errors import Untestable, UserError
 
 # Ray takes a while to notice that a node has died.
@@ -29,7 +29,7 @@ ONE_CPU: Demand = MappingProxyType({"CPU": 1})
 class Call:
     function: Callable[..., Iterator[Any]]
     arguments: tuple[Any, ...]
-    parcels: Sequence[Parcel] = ()
+    file_sets: Sequence[FileSet] = ()
     demand: Demand = field(default_factory=lambda: {"CPU": 1})
     node: str = ""
 
@@ -53,16 +53,16 @@ class _Foreign:
 
 def _task(call: Call, delivered: dict[str, list[Any]], platform: str | None) -> Iterator[Any]:
     restore_home()
-    shipping.on_remote_node = platform is not None
+    file_sets.on_remote_node = platform is not None
     if platform not in (None, platform_name()):
         yield _Foreign()
         return
     try:
-        _leases = [parcel.hold() for parcel in call.parcels]
-        for parcel in call.parcels:
-            if parcel.name in delivered:
-                parcel.unpack(ray.get(chunk) for chunk in delivered[parcel.name])
-        if lacking := [parcel.name for parcel in call.parcels if not parcel.is_here()]:
+        _leases = [file_set.hold() for file_set in call.file_sets]
+        for file_set in call.file_sets:
+            if file_set.name in delivered:
+                file_set.unpack(ray.get(chunk) for chunk in delivered[file_set.name])
+        if lacking := [file_set.name for file_set in call.file_sets if not file_set.is_here()]:
             yield _Lacks(lacking)
             return
         # Not `yield from`: Ray sends values into its generators, which an iterator cannot take.
@@ -141,7 +141,7 @@ class Cluster:
         self,
         function: Callable[..., Iterator[Any]],
         arguments: tuple[Any, ...],
-        parcels: Sequence[Parcel],
+        file_sets: Sequence[FileSet],
         demand: Demand,
         preferring: str | None,
     ) -> tuple[str | None, list[Any]]:
@@ -153,7 +153,7 @@ class Cluster:
         items: list[Any] = []
         if node:
             self.start(
-                Call(function, arguments, parcels, {**demand, "CPU": self._alive()[node]["CPU"]}),
+                Call(function, arguments, file_sets, {**demand, "CPU": self._alive()[node]["CPU"]}),
                 node,
             )
         while self._running:
@@ -206,9 +206,11 @@ class Cluster:
         self._running.clear()
 
     def _deliver(self, call: Call, names: list[str]) -> Iterator[tuple[Call, Ended]]:
-        wanted = {parcel.name: parcel for parcel in call.parcels if parcel.name in names}
+        wanted = {file_set.name: file_set for file_set in call.file_sets if file_set.name in names}
         try:
-            chunks = {name: list(map(ray.put, parcel.pack())) for name, parcel in wanted.items()}
+            chunks = {
+                name: list(map(ray.put, file_set.pack())) for name, file_set in wanted.items()
+            }
         except (OSError, Untestable) as error:
             yield call, Ended(Untestable(f"Could not send its files to the node: {error}"))
         else:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from runners.builds.ready import Ready
+from runners.builds.resolved import ResolvedBuild
 from runners.cluster.calls import MOST_LOSSES, Call, Cluster, Demand, Ended
-from runners.cluster.worker import Order, run_batch, untested
+from runners.cluster.worker import JobRequest, run_batch, untested
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
 
@@ -20,27 +20,32 @@ _LARGEST_BATCH = 16
 class _Batch:
     """Its orders have one demand."""
 
-    ready: Ready
-    orders: deque[Order]
+    resolved: ResolvedBuild
+    orders: deque[JobRequest]
 
     @property
     def demand(self) -> Demand:
         return self.orders[0].demand
 
     def call(self) -> Call:
-        assert self.ready.site
-        needed = [*self.ready.site.parcels, *(p for order in self.orders for p in order.parcels)]
-        arguments = self.ready, list(self.orders)
+        assert self.resolved.source
+        needed = [
+            *self.resolved.source.file_sets,
+            *(p for order in self.orders for p in order.file_sets),
+        ]
+        arguments = self.resolved, list(self.orders)
         return Call(run_batch, arguments, list(dict.fromkeys(needed)), self.demand)
 
 
 def run_jobs(
-    cluster: Cluster, work: list[tuple[Ready, list[Order]]], budget: float | None = None
+    cluster: Cluster,
+    work: list[tuple[ResolvedBuild, list[JobRequest]]],
+    budget: float | None = None,
 ) -> Iterator[list[Attempt]]:
     """No job is started after `budget` seconds. Those get no attempt."""
     waiting = deque(
-        _Batch(ready, deque(alike))
-        for ready, orders in work
+        _Batch(resolved, deque(alike))
+        for resolved, orders in work
         for _, alike in groupby(orders, lambda order: order.demand)
     )
     running: dict[Call, _Batch] = {}
@@ -70,7 +75,7 @@ def run_jobs(
                     waiting.appendleft(batch)
             losses[order.key] += attempts[-1].outcome == Outcome.UNTESTED
             if attempts[-1].outcome == Outcome.UNTESTED and losses[order.key] < MOST_LOSSES:
-                waiting.appendleft(_Batch(batch.ready, deque([order])))
+                waiting.appendleft(_Batch(batch.resolved, deque([order])))
             else:
                 yield attempts
 
@@ -83,7 +88,7 @@ def _start_what_fits(
         while source.orders and (node := cluster.free_node(source.demand)):
             left, slots = sum(len(each.orders) for each in waiting), sum(cluster.nodes().values())
             size = min(max(left // (4 * slots), 1), largest, len(source.orders))
-            batch = _Batch(source.ready, deque(source.orders.popleft() for _ in range(size)))
+            batch = _Batch(source.resolved, deque(source.orders.popleft() for _ in range(size)))
             call = batch.call()
             running[call] = batch
             cluster.start(call, node)

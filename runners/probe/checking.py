@@ -21,7 +21,7 @@ Outputs = List[Value]
 Facts = Dict[str, Any]
 
 
-class Comparison:
+class OutputCheck:
     """Of one data set's outputs. It raises Mismatch, or leaves `max_error` and `note`."""
 
     def __init__(self, request: dict[str, Any], facts: Facts, index: int) -> None:
@@ -123,7 +123,7 @@ class Comparison:
         return None
 
 
-def note_on(comparisons: list[Comparison]) -> str | None:
+def note_on(comparisons: list[OutputCheck]) -> str | None:
     """A data set with no number to compare needs no note, if another one has some."""
     real = [each for each in comparisons if each.max_error is not None]
     return next((each.note for each in real or comparisons if each.note), None)

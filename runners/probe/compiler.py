@@ -15,14 +15,14 @@ from typing import Any, Callable, Iterator
 
 from .adapter import Adapter, Missing, ModelFile, Program, Skip
 from .cases import Value, flatten, read_facts, read_sets
-from .checking import KERNEL_FAULT, Comparison, note_on
+from .checking import KERNEL_FAULT, OutputCheck, note_on
 from .compare import Mismatch, Tolerance, compare_outputs
 from .factories import load_file
 from .references.feeds import GUESSES, check_given, check_settings, make_inputs
 from .references.reader import Input, Unfed
 from .scripts import copy_script, run_script
 from .server import Service
-from .timing import thread_count, time_beside_twin
+from .timing import thread_count, time_beside_other
 from .trace import Trace
 
 MOST_SAMPLES = 10
@@ -218,7 +218,7 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
             )
         programs = [adapter.bind(compiled, each["inputs"], names) for each in sets]
         if timing:
-            samples = time_beside_twin(programs[0], trace, timing["signs"])
+            samples = time_beside_other(programs[0], trace, timing["signs"])
             trace.emit("facts", latencies_ms=samples, threads=thread_count())
             return None
         with _poisoned_memory():
@@ -227,7 +227,7 @@ def _job(adapter: Adapter, request: dict[str, Any]) -> str | None:
     if goal == "run" and not has_own_run:
         return f"Not compared: {note}."
     with trace.stage("compare"):
-        comparisons = [Comparison(request, facts, index) for index in range(len(sets))]
+        comparisons = [OutputCheck(request, facts, index) for index in range(len(sets))]
         for comparison, actual, each in zip(comparisons, outputs, sets):
             baseline = partial(adapter.baseline, imported, each["inputs"], names)
             if not adapter.baseline_is_unoptimised:
@@ -256,7 +256,7 @@ def _own_run(baseline: Callable[[], list[Value] | None]) -> list[Value] | None:
 
 def _compare_both(
     adapter: Adapter,
-    comparison: Comparison,
+    comparison: OutputCheck,
     actual: list[Value],
     reference: list[Value],
     baseline: Callable[[], list[Value] | None],

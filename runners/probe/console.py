@@ -34,7 +34,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass
-class Line:
+class LogLine:
     text: str
     level: str | None = None  # None for a line that the logger did not write
     at: float = 0.0  # seconds since 1970; for a line without a time, the last line's
@@ -51,14 +51,16 @@ class LoggedPass:
     inside: list[LoggedPass] = field(default_factory=list)
 
 
-def parse_lines(text: str) -> list[Line]:
+def parse_lines(text: str) -> list[LogLine]:
     lines, at = [], 0.0
     for raw in _COLOUR.sub("", text).split("\n"):
         match = next(filter(None, (prefix.match(raw) for prefix in _PREFIXES)), None)
         if match:
             with contextlib.suppress(ValueError, OverflowError):
                 at = _seconds(match.groupdict())
-        lines.append(Line(raw[match.end() :], match["level"], at) if match else Line(raw, None, at))
+        lines.append(
+            LogLine(raw[match.end() :], match["level"], at) if match else LogLine(raw, None, at)
+        )
     return lines
 
 
@@ -73,7 +75,7 @@ def _seconds(parts: dict[str, str]) -> float:
 
 
 @contextlib.contextmanager
-def captured(trace: Trace, read: Callable[[list[Line]], object]) -> Iterator[None]:
+def captured(trace: Trace, read: Callable[[list[LogLine]], object]) -> Iterator[None]:
     """Hands what the block writes to `read`, also if it raises."""
     sys.stderr.flush()
     real = os.dup(2)
@@ -97,7 +99,7 @@ def captured(trace: Trace, read: Callable[[list[Line]], object]) -> Iterator[Non
             trace.emit("log_cut")
 
 
-def left_behind() -> list[Line]:
+def left_behind() -> list[LogLine]:
     """The captured lines. What is no mere progress report goes on to the real standard error."""
     if not _LOG.exists():
         return []

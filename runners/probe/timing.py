@@ -15,11 +15,11 @@ def thread_count() -> int:
     return len(list(Path("/proc/self/task").iterdir()))
 
 
-def time_beside_twin(program: Program, trace: Trace, signs: list[str]) -> list[float]:
+def time_beside_other(program: Program, trace: Trace, ready_files: list[str]) -> list[float]:
     """The wall and the CPU ms of one call. Each twin makes its file in `signs` when ready."""
     program.call()
-    Path(signs[0]).touch()
-    while not all(Path(sign).exists() for sign in signs):
+    Path(ready_files[0]).touch()
+    while not all(Path(sign).exists() for sign in ready_files):
         time.sleep(0.001)
     began, end, calls, batch = trace.clock(), time.perf_counter() + _SECONDS, 0, 1
     while not calls or time.perf_counter() < end:

@@ -7,10 +7,10 @@ it is. If even the imported one is wrong, the compiler's own passes are left out
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from runners.builds.ready import Ready
+from runners.builds.resolved import ResolvedBuild
 from runners.probe.checking import KERNEL_FAULT
-from runners.reduce.bench import Variant, run_variants
-from runners.sweep import Sweeper
+from runners.sweep.sweeper import Sweeper
+from runners.sweep.variants import Variant, run_variants
 from zoo.analysis.divergence import changing_runs
 from zoo.errors import Untestable
 from zoo.ir import Blame
@@ -20,17 +20,17 @@ from zoo.results import Attempt, PassRun
 from zoo.words import listing
 
 
-def blame_job(sweeper: Sweeper, job: Job, ready: Ready) -> Blame:
+def blame_job(sweeper: Sweeper, job: Job, resolved: ResolvedBuild) -> Blame:
     """For a job as it is stored, which then shows the pass."""
-    found = blame(sweeper, Variant(job), sweeper.prepare([ready])[0])
+    found = blame(sweeper, Variant(job), sweeper.prepare([resolved])[0])
     sweeper.recorder.add_blame(found)
     return found
 
 
-def blame(sweeper: Sweeper, variant: Variant, ready: Ready) -> Blame:
+def blame(sweeper: Sweeper, variant: Variant, resolved: ResolvedBuild) -> Blame:
     def run(*wishes: Mapping[str, object]) -> list[Attempt]:
         return run_variants(
-            sweeper, [(replace(variant, wishes={**variant.wishes, **w}), ready) for w in wishes]
+            sweeper, [(replace(variant, wishes={**variant.wishes, **w}), resolved) for w in wishes]
         )
 
     (whole,) = run({})
@@ -38,11 +38,11 @@ def blame(sweeper: Sweeper, variant: Variant, ready: Ready) -> Blame:
         raise Untestable(
             f"Run again, the job is no mismatch but {whole.outcome}. {whole.message or ''}"
         )
-    assert ready.findings
+    assert resolved.info
     cause = "".join((whole.message or "").splitlines()[1:2])
     if cause.startswith(KERNEL_FAULT):
         return Blame(variant.job.key, None, f"{cause} So no pass is named.")
-    if not ready.findings.dissects:
+    if not resolved.info.dissects:
         return Blame(
             variant.job.key, None, "This compiler cannot be stopped after a pass, so none is named."
         )

@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 from onnx import numpy_helper
 
-from runners.builds.ready import Ready
-from runners.builds.repository import without_password
-from runners.conversions import Conversion
-from runners.orders import route
+from runners.builds.git.repository import without_password
+from runners.builds.resolved import ResolvedBuild
 from runners.probe.cases import flatten, read_facts, read_sets
 from runners.probe.checking import OWN_RUN_ONLY
-from runners.reduce.reduction import Failure, Progress
-from runners.reduce.scripts import Setting, script_for
-from runners.references import case_file
+from runners.reduce.reduction import Progress, TargetFailure
+from runners.reduce.reproducer import Setting, script_for
+from runners.sweep.conversions import Conversion
+from runners.sweep.job_requests import route
+from runners.sweep.references import case_file
 from zoo.builds import Build, package_changes
 from zoo.errors import UserError
 from zoo.ir import Blame, text_of
@@ -63,7 +63,7 @@ def zipped(folder: Path) -> bytes | None:
 @dataclass
 class Bundle:
     folder: Path
-    failure: Failure
+    failure: TargetFailure
     progress: Progress | None = None
     blame: Blame | None = None
     tested: int = 0
@@ -117,10 +117,10 @@ class Bundle:
             setting = self._copy_model(draft, progress)
             if script := script_for(setting):
                 (draft / "repro.py").write_text(script, "utf-8")
-            for name, ready in [("bad", self.failure.bad), ("good", self.failure.good)]:
-                if ready:
+            for name, resolved in [("bad", self.failure.bad), ("good", self.failure.good)]:
+                if resolved:
                     (draft / f"requirements-{name}.txt").write_text(
-                        _requirements(ready, setting.requires)
+                        _requirements(resolved, setting.requires)
                     )
             (draft / "report.md").write_text(self._report(setting), "utf-8")
             files = sorted(
@@ -165,7 +165,7 @@ class Bundle:
         facts, data = read_facts(case), next(iter(read_sets(case)), {})
         facts["own_run_only"] = OWN_RUN_ONLY in (progress.attempt.message or "")
         # ONNX Runtime's releases come without the onnx package, which reads .pb files.
-        facts["reads_pb"] = given_as == "onnx" and bad.compiler.runner.module != "onnxruntime"
+        facts["reads_pb"] = given_as == "onnx" and bad.compiler.adapter.module != "onnxruntime"
         tensors: dict[str, list[str]] = {}
         for role, values in [
             ("input", data.get("inputs", [])),
@@ -199,7 +199,7 @@ class Bundle:
             ("Fails on", failure.bad),
             *([("Works on", failure.good)] if failure.good else []),
         ]
-        facts = [f"- {words}: {_describe(ready.build)}" for words, ready in builds]
+        facts = [f"- {words}: {_describe(resolved.build)}" for words, resolved in builds]
         if failure.good and (shifted := package_changes(failure.good.build, failure.bad.build)):
             facts.append(f"- Packages that differ: {listing(shifted, 12)}")
         size = (
@@ -275,8 +275,8 @@ def _describe(build: Build) -> str:
     return f"{code(build.label)}{pr} (Python {build.python}, {build.platform})"
 
 
-def _requirements(ready: Ready, extras: tuple[str, ...]) -> str:
-    build = ready.build
+def _requirements(resolved: ResolvedBuild, extras: tuple[str, ...]) -> str:
+    build = resolved.build
     lines = [f"# {build.label}, on Python {build.python}"]
     lines += [f"# Build the commit {build.commit} beside these."] * bool(build.commit)
     lines += [

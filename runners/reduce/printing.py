@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from runners.builds.ready import Ready
-from runners.reduce.bench import Variant, run_variants
+from runners.builds.resolved import ResolvedBuild
 from runners.reduce.blame import blame
-from runners.sweep import Sweeper
+from runners.sweep.sweeper import Sweeper
+from runners.sweep.variants import Variant, run_variants
 from zoo.analysis.divergence import aligned, blamed_run, changing_runs
 from zoo.analysis.ir_text import first_in_substance, unified
 from zoo.analysis.signatures import short_name
@@ -33,15 +33,15 @@ class Printed:
 
 
 def _attempts(
-    sweeper: Sweeper, job: Job, builds: Sequence[Ready], wishes: dict[str, object]
+    sweeper: Sweeper, job: Job, builds: Sequence[ResolvedBuild], wishes: dict[str, object]
 ) -> list[Attempt]:
     for build in (each.build for each in builds if each.build.problem):
         raise Untestable(f"{build.label} is broken. {build.problem}", build.log or "")
     attempts = run_variants(sweeper, [(Variant(job, wishes), each) for each in builds])
-    for attempt, ready in zip(attempts, builds, strict=True):
+    for attempt, resolved in zip(attempts, builds, strict=True):
         if not attempt.passes or (wishes and not attempt.ir):
             raise Untestable(
-                f"There is no IR to print on {ready.build.label}. "
+                f"There is no IR to print on {resolved.build.label}. "
                 f"The job is {attempt.outcome}. {attempt.message or ''}"
             )
     return attempts
@@ -61,17 +61,21 @@ def _named(attempt: Attempt, name: str) -> PassRun:
     return next((run for run in notable if run and run in runs), runs[0])
 
 
-def _failing(sweeper: Sweeper, job: Job, ready: Ready, attempt: Attempt) -> tuple[PassRun, str]:
+def _failing(
+    sweeper: Sweeper, job: Job, resolved: ResolvedBuild, attempt: Attempt
+) -> tuple[PassRun, str]:
     run = blamed_run(attempt.passes, attempt)
     if attempt.outcome == Outcome.MISMATCH:
-        shown = blame(sweeper, Variant(job), ready).ir
+        shown = blame(sweeper, Variant(job), resolved).ir
         run = next((r for r in attempt.passes for each in shown if r.seq == each["seq"]), None)
     if run:
         return run, ""
     return attempt.passes[0], f"The job is {attempt.outcome}, and no pass is known to be at fault. "
 
 
-def around_pass(sweeper: Sweeper, job: Job, builds: Sequence[Ready], name: str | None) -> Printed:
+def around_pass(
+    sweeper: Sweeper, job: Job, builds: Sequence[ResolvedBuild], name: str | None
+) -> Printed:
     (first,) = _attempts(sweeper, job, builds, {})
     run, why = (_named(first, name), "") if name else _failing(sweeper, job, builds[0], first)
     (second,) = _attempts(sweeper, job, builds, {"ir": [run.seq]})
@@ -102,7 +106,7 @@ def _reader(attempt: Attempt) -> Callable[[PassRun], str | None]:
 
 
 def between_builds(
-    sweeper: Sweeper, job: Job, builds: Sequence[Ready], name: str | None
+    sweeper: Sweeper, job: Job, builds: Sequence[ResolvedBuild], name: str | None
 ) -> Printed:
     old, new = _attempts(sweeper, job, builds, {"ir": "all"})
     readers = _reader(old), _reader(new)

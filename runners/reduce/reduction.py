@@ -10,15 +10,15 @@ from pathlib import Path
 
 from onnx import numpy_helper
 
-from runners.builds.ready import Ready
-from runners.cluster.supervisor import Launch, Probe
+from runners.builds.resolved import ResolvedBuild
+from runners.host.supervisor import Launch, Probe
 from runners.probe.cases import read_facts, read_sets
 from runners.probe.onnx_files import load_onnx
-from runners.reduce.bench import Variant, as_result, run_variants
 from runners.reduce.onnx_parts import Part, Parts
-from runners.references import case_file, request_for
-from runners.search.shrinking import Shrinker
-from runners.sweep import Sweeper
+from runners.reduce.shrinking import Shrinker
+from runners.sweep.references import case_file, request_for
+from runners.sweep.sweeper import Sweeper
+from runners.sweep.variants import Variant, as_result, run_variants
 from zoo.analysis.signatures import gist, short_name, signature_of
 from zoo.analysis.verdicts import Change, changes_between
 from zoo.errors import Untestable
@@ -32,14 +32,14 @@ UNFITTING: dict[str, object] = {"inputs": {}, "outputs": [], "shapes": {}, "dims
 
 
 @dataclass(frozen=True)
-class Failure:
+class TargetFailure:
     """What every step must keep."""
 
     job: Job
-    bad: Ready
+    bad: ResolvedBuild
     result: Result
     change: Change  # against the good build; without one, against a plain pass
-    good: Ready | None = None
+    good: ResolvedBuild | None = None
 
     def shows_in(self, attempt: Attempt) -> bool:
         result = as_result(attempt, self.result)
@@ -89,7 +89,7 @@ class Progress:
 
 
 class Reduction:
-    def __init__(self, sweeper: Sweeper, failure: Failure, scratch: Path) -> None:
+    def __init__(self, sweeper: Sweeper, failure: TargetFailure, scratch: Path) -> None:
         self._sweeper, self._failure, self._scratch = sweeper, failure, scratch
         self._parts: Parts | None = None
         self._reference: Probe | None = None

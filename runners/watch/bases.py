@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runners.builds.catalog import Catalog
-from runners.builds.ready import Ready
+from runners.builds.resolved import ResolvedBuild
 from zoo.errors import UserError
 from zoo.specs import Spec, parse_single
 from zoo.store.watching import Round
@@ -23,7 +23,7 @@ def base_of(
             raise UserError(
                 f"--since must be an earlier build of what is followed, and not {since}."
             )
-        return catalog.make_ready(base).build.label
+        return catalog.resolve(base).build.label
     # A first round that was killed has still said where the watch begins.
     starts = (each.base or each.head for each in rounds if each.base or each.state is None)
     return next((label for label in starts if label != str(newest)), None)
@@ -36,13 +36,13 @@ def last_whole_head(rounds: Sequence[Round]) -> str | None:
     return next((each.base or each.head for each in rounds if each.state != "unbuildable"), None)
 
 
-def build_if_there(label: str, catalog: Catalog) -> Ready | None:
+def build_if_there(label: str, catalog: Catalog) -> ResolvedBuild | None:
     """None for a commit that a shallow clone or a force-push has lost, or a withdrawn release."""
     spec = parse_single(label)
     if spec.kind == "git":
         is_there = catalog.commits(spec.compiler).repository.find(spec.revision)
-        return catalog.make_ready(spec) if is_there else None
+        return catalog.resolve(spec) if is_there else None
     try:
-        return catalog.make_ready(spec)
+        return catalog.resolve(spec)
     except UserError:
         return None

@@ -3,35 +3,39 @@
 from collections import defaultdict
 from pathlib import Path
 
-from runners.plan import Plan
-from runners.workshop import Workshop
+from runners.sweep.plan import Plan
+from runners.sweep.workspace import Workspace
 from zoo.analysis import verdicts
 from zoo.builds import Build
 from zoo.config import local_path
-from zoo.models.scripts import python_sources
 from zoo.outcomes import RANK
+from zoo.python_files import python_sources
 from zoo.results import Case
 from zoo.store import queries
 from zoo.words import first_line
 
 
-def doubts_about(shop: Workshop, plan: Plan, base: Build | None, head: Build) -> dict[Case, str]:
+def doubts_about(
+    workspace: Workspace, plan: Plan, base: Build | None, head: Build
+) -> dict[Case, str]:
     """By job, the reason. Models that could not be found have no job, and stand as one."""
     selection = plan.selection
     missing = [*selection.mistakes, *(failure.message for failure in selection.failures)]
     doubts = {("(missing models)", "", ""): first_line(missing[0], 400)} if missing else {}
-    return doubts | (_from_edited_files(shop, plan, base, head) if base else {})
+    return doubts | (_from_edited_files(workspace, plan, base, head) if base else {})
 
 
-def _from_edited_files(shop: Workshop, plan: Plan, base: Build, head: Build) -> dict[Case, str]:
+def _from_edited_files(
+    workspace: Workspace, plan: Plan, base: Build, head: Build
+) -> dict[Case, str]:
     """Passes and adapters that the config names by file are read from the working tree.
 
     If the change under test edits such a file, both builds get the edit, and fail alike.
     """
     if not base.commit or not head.commit:
         return {}
-    repository = shop.catalog.commits(head.compiler).repository
-    adapter = _adapter_files(shop, head.compiler)
+    repository = workspace.catalog.commits(head.compiler).repository
+    adapter = _adapter_files(workspace, head.compiler)
     sources = {
         job.case: [*job.pipeline.passes.sources, *job.model.passes.sources, *adapter]
         for job in plan.jobs
@@ -45,11 +49,11 @@ def _from_edited_files(shop: Workshop, plan: Plan, base: Build, head: Build) -> 
         return {}
 
     on_base = defaultdict(list)
-    for result in queries.results_of(shop.store, [base]):
+    for result in queries.results_of(workspace.store, [base]):
         on_base[result.case].append(result)
     doubts = {}
     for result in queries.results_for(
-        shop.store, [j for j in plan.jobs if j.build.label == head.label]
+        workspace.store, [j for j in plan.jobs if j.build.label == head.label]
     ):
         file = next(filter(None, map(reached.get, sources[result.case])), None)
         unedited = [
@@ -70,8 +74,8 @@ def _from_edited_files(shop: Workshop, plan: Plan, base: Build, head: Build) -> 
     return doubts
 
 
-def _adapter_files(shop: Workshop, compiler: str) -> list[Path]:
-    settings = shop.config.compilers.get(compiler)
+def _adapter_files(workspace: Workspace, compiler: str) -> list[Path]:
+    settings = workspace.config.compilers.get(compiler)
     place = (settings.runner or "").rpartition(":")[0] if settings else ""
     is_file = place.lower().endswith(".py")
-    return list(python_sources(local_path(place, shop.config.folder))) if is_file else []
+    return list(python_sources(local_path(place, workspace.config.folder))) if is_file else []

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from runners.plan import Plan
+from runners.bisect.bisector import Bisector
 from runners.reduce.blame import blame_job
-from runners.search.hunt import Hunt
-from runners.sweep import Sweeper
+from runners.sweep.plan import Plan
+from runners.sweep.sweeper import Sweeper
+from runners.sweep.workspace import Workspace
 from runners.watch.bases import build_if_there
-from runners.workshop import Workshop
 from zoo.analysis.diff import group_changes
 from zoo.analysis.incidents import Span
 from zoo.analysis.regressions import Member, Regression
@@ -23,43 +23,51 @@ from zoo.results import Case
 from zoo.searches import Search, Status
 from zoo.specs import abbreviate, parse_single
 
-Turns = dict[tuple[Span, bool], list[Change]]  # by their two builds, and whether they are fixes
+Transitions = dict[
+    tuple[Span, bool], list[Change]
+]  # by their two builds, and whether they are fixes
 
 
-def unsearched_turns(members: Sequence[Member], zoo: Collection[Case]) -> Turns:
-    turns = defaultdict(list)
+def unsearched_transitions(members: Sequence[Member], zoo: Collection[Case]) -> Transitions:
+    transitions = defaultdict(list)
     for member in members:
         incident = member.incident
         model, pipeline, _ = incident.case
-        for turn, change in [(member.onset, incident.change), (member.fix, incident.ending)]:
-            if turn and change and not turn.search and incident.case in zoo:
+        for transition, change in [(member.onset, incident.change), (member.fix, incident.ending)]:
+            if transition and change and not transition.search and incident.case in zoo:
                 renamed = replace(change, new=replace(change.new, model=model, pipeline=pipeline))
-                turns[turn.span, change.direction == "fix"].append(renamed)
-    return turns
+                transitions[transition.span, change.direction == "fix"].append(renamed)
+    return transitions
 
 
-def search_turns(shop: Workshop, sweeper: Sweeper, plan: Plan, turns: Turns) -> set[Case]:
+def search_transitions(
+    workspace: Workspace, sweeper: Sweeper, plan: Plan, transitions: Transitions
+) -> set[Case]:
     """One search for all that turned between the same two builds. Returns the flaky jobs."""
     flaky = set()
     current = {(job.case, job.identity): job for job in plan.jobs}
-    for ((before, after), is_fix), changes in turns.items():
+    for ((before, after), is_fix), changes in transitions.items():
         # A job that has since been redefined cannot be run as it was.
         changes = [each for each in changes if (each.new.case, each.new.identity) in current]
         older, newer = parse_single(before), parse_single(after)
         if not changes or "installed" in (older.kind, newer.kind):
             continue
-        builds = [end for label in (before, after) if (end := build_if_there(label, shop.catalog))]
+        builds = [
+            end for label in (before, after) if (end := build_if_there(label, workspace.catalog))
+        ]
         if len(builds) < 2:
-            shop.reporter.say(
+            workspace.reporter.say(
                 abbreviate(f"Cannot bisect {before} to {after}: one of them is no longer there.")
                 + (" A shallow clone needs `git fetch --unshallow`." if older.kind == "git" else "")
             )
             continue
         jobs = {each.new.case: current[each.new.case, each.new.identity] for each in changes}
-        both = [replace(job, build=ready.build) for ready in builds for job in jobs.values()]
+        both = [replace(job, build=resolved.build) for resolved in builds for job in jobs.values()]
         search = Search(after, before, True) if is_fix else Search(before, after, False)
-        hunt = Hunt(shop.catalog, sweeper, shop.reporter, search)
-        hunt.explain(group_changes(changes), replace(plan, builds=builds, jobs=both), older, newer)
+        bisector = Bisector(workspace.catalog, sweeper, workspace.reporter, search)
+        bisector.explain(
+            group_changes(changes), replace(plan, builds=builds, jobs=both), older, newer
+        )
         models = {m for each in search.findings if each.status == Status.FLAKY for m in each.models}
         flaky |= {case for case in jobs if case[0] in models}
     return flaky
@@ -80,14 +88,14 @@ def blame_on_the_head(sweeper: Sweeper, plan: Plan, regressions: Sequence[Regres
 
 
 def make_bundles(
-    shop: Workshop,
+    workspace: Workspace,
     sweeper: Sweeper,
     plan: Plan,
     history: History,
     regressions: Sequence[Regression],
 ) -> None:
     """One for each open regression that has none, from its smallest model."""
-    from runners.reduce.reporting import Reducer  # It imports onnx.
+    from runners.reduce.reducer import Reducer  # It imports onnx.
 
     for regression in regressions:
         jobs = _jobs_of(regression, plan)
@@ -95,16 +103,20 @@ def make_bundles(
         if not (wanted and jobs and regression.onset) or history.bundles(regression):
             continue
         job = min(jobs, key=lambda each: (each.model.format != "onnx", each.model.size))
-        good, bad = (build_if_there(label, shop.catalog) for label in regression.onset.span)
+        good, bad = (build_if_there(label, workspace.catalog) for label in regression.onset.span)
         if bad is None:
             continue
-        out = shop.store.path.parent / "bundles" / f"{regression.signature_id}-{bad.build.id[:8]}"
+        out = (
+            workspace.store.path.parent
+            / "bundles"
+            / f"{regression.signature_id}-{bad.build.id[:8]}"
+        )
         try:
-            reducer = Reducer(sweeper, shop.reporter, shop.config.watch.reduce_budget)
+            reducer = Reducer(sweeper, workspace.reporter, workspace.config.watch.reduce_budget)
             reducer.reduce(job, bad, good, out, regression.change.signature)
-            shop.reporter.say(f"The bundle for {job.model.name} is in {out}.")
+            workspace.reporter.say(f"The bundle for {job.model.name} is in {out}.")
         except Exception as error:  # Whatever it is, the regression must still be reported.
-            shop.reporter.say(f"No bundle for {job.model.name}. {error}")
+            workspace.reporter.say(f"No bundle for {job.model.name}. {error}")
 
 
 def _jobs_of(regression: Regression, plan: Plan) -> list[Job]:

@@ -7,19 +7,19 @@ undone, be it jobs, a search, a notice or its report, is simply found undone by 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from runners.builds.ready import Ready
-from runners.builds.releases import newest_release
-from runners.latency.referee import confirm_among
-from runners.plan import Plan, Wanted
-from runners.search.repeats import repeat_in_doubt, repeat_until
-from runners.sweep import Sweeper
+from runners.builds.packages.releases import newest_release
+from runners.builds.resolved import ResolvedBuild
+from runners.latency.confirm import confirm_among
+from runners.sweep.plan import JobSelection, Plan
+from runners.sweep.repeats import repeat_in_doubt, repeat_until
+from runners.sweep.sweeper import Sweeper
+from runners.sweep.workspace import Workspace
 from runners.watch import explaining
 from runners.watch.bases import base_of, build_if_there, last_whole_head
 from runners.watch.doubts import doubts_about
 from runners.watch.earlier_rounds import adopt_earlier_rounds
 from runners.watch.notices import notify
 from runners.watch.webhooks import Webhook
-from runners.workshop import Workshop
 from zoo.analysis import verdicts
 from zoo.analysis.regressions import Member, Regression
 from zoo.analysis.reported import Reported, as_concluded, match_records, records_to_open
@@ -46,16 +46,16 @@ def watched_jobs(
     pipelines: list[str] | None,
     targets: list[str] | None,
     tags: list[str] | None,
-) -> Wanted:
+) -> JobSelection:
     """What the command line leaves open is as in [watch]."""
     watch = config.watch
-    return Wanted(
+    return JobSelection(
         models or watch.models, pipelines or watch.pipelines, targets or watch.targets, tags or []
     )
 
 
 @dataclass(frozen=True)
-class Played:
+class FinishedRound:
     """A round that has done all but count as reported: see `Watcher.conclude`."""
 
     round: Round
@@ -67,56 +67,60 @@ class Played:
 
 @dataclass
 class Watcher:
-    shop: Workshop
+    workspace: Workspace
     follows: str  # COMPILER@git:BRANCH, or COMPILER@latest
-    wanted: Wanted
+    wanted: JobSelection
     budget: float | None
     reduce: bool
 
     def history(self) -> History:
-        self.shop.store.ingest()
-        return History(self.shop.store, config=self.shop.config)
+        self.workspace.store.ingest()
+        return History(self.workspace.store, config=self.workspace.config)
 
     def rounds(self) -> list[Round]:
-        rounds = watching.stored_rounds(self.shop.store)
+        rounds = watching.stored_rounds(self.workspace.store)
         return [each for each in rounds if each.follows == self.follows]
 
-    def play(self, sweeper: Sweeper, since: str | None, webhooks: Sequence[Webhook]) -> Played:
-        shop, newest, earlier = self.shop, self._newest(), self.rounds()
-        base_label = base_of(earlier, newest, since, shop.catalog)
-        plan = shop.plan(self.wanted, [newest])
+    def play(
+        self, sweeper: Sweeper, since: str | None, webhooks: Sequence[Webhook]
+    ) -> FinishedRound:
+        workspace, newest, earlier = self.workspace, self._newest(), self.rounds()
+        base_label = base_of(earlier, newest, since, workspace.catalog)
+        plan = workspace.plan(self.wanted, [newest])
         (head,) = plan.builds
         if self.budget:
             plan = replace(plan, jobs=self._by_urgency(plan.jobs, earlier))
-        base = build_if_there(base_label, shop.catalog) if base_label else None
+        base = build_if_there(base_label, workspace.catalog) if base_label else None
         this = Round(self.follows, head.build.label, base_label)
         # Before the round, which names them. A stored base keeps its results as they are.
         is_unseen = base and not any(each.head == base_label for each in earlier)
         sweeper.recorder.add_builds([head.build, *([base.build] if base and is_unseen else [])])
         sweeper.recorder.add_round(this)
-        shop.reporter.say(
+        workspace.reporter.say(
             abbreviate(f"Round on {this.head}, against {this.base or 'nothing yet'}.")
         )
         if base_label and not base:
-            shop.reporter.say("That build is no longer there, so its stored results are used.")
+            workspace.reporter.say("That build is no longer there, so its stored results are used.")
 
         sweeper.run(plan.jobs, [head], budget=self.budget)
         self._run_on_earlier_heads(sweeper, plan, base, last_whole_head(earlier))
         history = self._explain(sweeper, plan, this, base, earlier)
         return self._report(history, plan, this, earlier, webhooks)
 
-    def conclude(self, played: Played) -> None:
+    def conclude(self, played: FinishedRound) -> None:
         """Call this once the report is out. A round that is killed sooner reports again."""
         ended = vars(played.round) | {"finished_at": now()}
-        self.shop.store.put({"rounds": [ended], "reported": watching.record_rows(played.records)})
-        self.shop.store.ingest()
+        self.workspace.store.put(
+            {"rounds": [ended], "reported": watching.record_rows(played.records)}
+        )
+        self.workspace.store.ingest()
 
     def _run_on_earlier_heads(
-        self, sweeper: Sweeper, plan: Plan, base: Ready | None, whole: str | None
+        self, sweeper: Sweeper, plan: Plan, base: ResolvedBuild | None, whole: str | None
     ) -> None:
         """Mostly known. But a job that is new, or was left out, needs something to compare with."""
-        shop, (head,) = self.shop, plan.builds
-        results = zip(plan.jobs, queries.results_for(shop.store, plan.jobs), strict=True)
+        workspace, (head,) = self.workspace, plan.builds
+        results = zip(plan.jobs, queries.results_for(workspace.store, plan.jobs), strict=True)
         tested = {job.case: (job, r) for job, r in results if verdicts.is_tested(r)}
         jobs = [job for job, _ in tested.values()]
         unsound = [job for job, result in tested.values() if not verdicts.is_sound(result)]
@@ -124,19 +128,24 @@ class Watcher:
             sweeper.run([replace(job, build=base.build) for job in needed], [base])
         # It may have broken in a partial round, on a night when it was left out.
         is_older = whole not in (head.build.label, base and base.build.label)
-        if unsound and whole and is_older and (start := build_if_there(whole, shop.catalog)):
+        if unsound and whole and is_older and (start := build_if_there(whole, workspace.catalog)):
             sweeper.run([replace(job, build=start.build) for job in unsound], [start])
         if base and jobs:
-            repeat_in_doubt(sweeper, unsound, [base, head], shop.reporter)
-            if shop.latency:
-                confirm_among(sweeper, [base, head], jobs, shop.latency, shop.reporter)
+            repeat_in_doubt(sweeper, unsound, [base, head], workspace.reporter)
+            if workspace.latency:
+                confirm_among(sweeper, [base, head], jobs, workspace.latency, workspace.reporter)
 
     def _explain(
-        self, sweeper: Sweeper, plan: Plan, this: Round, base: Ready | None, earlier: list[Round]
+        self,
+        sweeper: Sweeper,
+        plan: Plan,
+        this: Round,
+        base: ResolvedBuild | None,
+        earlier: list[Round],
     ) -> History:
         """Bisects what began or ended, and has no search yet. Returns the history after that."""
-        shop, (head,), history = self.shop, plan.builds, self.history()
-        adopt_earlier_rounds(shop.store, history.regressions_watched(this), earlier)
+        workspace, (head,), history = self.workspace, plan.builds, self.history()
+        adopt_earlier_rounds(workspace.store, history.regressions_watched(this), earlier)
         zoo = {job.case for job in plan.jobs}
         flaky = {m.incident.case for m in self._news(history, this) if m.incident.is_flaky}
         if due := [job for job in plan.jobs if job.case in flaky]:
@@ -144,25 +153,27 @@ class Watcher:
             history = self.history()
         tried: set[object] = set()
         for _ in range(_MOST_WAVES_OF_SEARCHES):
-            turns = explaining.unsearched_turns(self._news(history, this), zoo)
-            for key, changes in turns.items():
-                turns[key] = [c for c in changes if (key, c.new.case, c.signature) not in tried]
+            transitions = explaining.unsearched_transitions(self._news(history, this), zoo)
+            for key, changes in transitions.items():
+                transitions[key] = [
+                    c for c in changes if (key, c.new.case, c.signature) not in tried
+                ]
                 tried.update((key, each.new.case, each.signature) for each in changes)
-            if not any(turns.values()):
+            if not any(transitions.values()):
                 break
-            unsteady = explaining.search_turns(shop, sweeper, plan, turns)
+            unsteady = explaining.search_transitions(workspace, sweeper, plan, transitions)
             if base and unsteady:
-                repeat_in_doubt(sweeper, plan.jobs, [base, head], shop.reporter, unsteady)
+                repeat_in_doubt(sweeper, plan.jobs, [base, head], workspace.reporter, unsteady)
             history = self.history()
         regressions = history.regressions_watched(this)
         has_blamed = explaining.blame_on_the_head(sweeper, plan, regressions)
         if self.reduce:
-            explaining.make_bundles(shop, sweeper, plan, history, regressions)
+            explaining.make_bundles(workspace, sweeper, plan, history, regressions)
         return self.history() if has_blamed or self.reduce else history
 
     def _news(self, history: History, this: Round) -> list[Member]:
         """The failures that stand, and those that were reported and have since ended."""
-        records = watching.stored_records(self.shop.store, self.follows)
+        records = watching.stored_records(self.workspace.store, self.follows)
         everything = history.regressions([history.line_of_round(this)])
         matches = match_records([each for each in records if not each.closed_in], everything)
         members = (m for each in history.regressions_watched(this) for m in each.members)
@@ -176,9 +187,9 @@ class Watcher:
         this: Round,
         earlier: list[Round],
         webhooks: Sequence[Webhook],
-    ) -> Played:
-        store, head = self.shop.store, history.builds[this.head]
-        doubts = doubts_about(self.shop, plan, history.builds.get(this.base or ""), head)
+    ) -> FinishedRound:
+        store, head = self.workspace.store, history.builds[this.head]
+        doubts = doubts_about(self.workspace, plan, history.builds.get(this.base or ""), head)
         zoo = {job.case: None for job in plan.jobs} | doubts
         this.zoo = watching.add_zoo(store, zoo)
 
@@ -197,18 +208,18 @@ class Watcher:
         this.state = "unbuildable" if head.problem else "complete" if is_whole else "partial"
         matches = match_records(records, everything)
         undelivered = notify(history, matches, [*earlier, this], webhooks)
-        return Played(this, report, plan.selection, undelivered, changed)
+        return FinishedRound(this, report, plan.selection, undelivered, changed)
 
     def _newest(self) -> Spec:
         compiler, _, revision = self.follows.partition("@")
         if revision == LATEST:
-            return newest_release(self.shop.catalog.compiler(compiler))
+            return newest_release(self.workspace.catalog.compiler(compiler))
         if parse_single(self.follows).kind != "git":
             raise UserError(
                 f"{self.follows} never changes, so there is nothing to watch. Write "
                 f"{compiler}@git:BRANCH, or {compiler}@{LATEST} for its releases."
             )
-        return self.shop.catalog.expand([self.follows])[0]
+        return self.workspace.catalog.expand([self.follows])[0]
 
     def _by_urgency(self, jobs: Sequence[Job], earlier: Sequence[Round]) -> list[Job]:
         """Open regressions, then jobs that ever regressed, then the cheapest."""
@@ -220,7 +231,7 @@ class Watcher:
             for member in regression.members if regression.onset else []:
                 case = member.incident.case
                 urgency[case] = max(urgency.get(case, 0), 1 + member.incident.is_open)
-        costs = trends.job_costs(self.shop.store)
+        costs = trends.job_costs(self.workspace.store)
 
         def rank(job: Job) -> tuple[int, float]:
             guess = job.model.size / 10_000  # ms, for one that has never run

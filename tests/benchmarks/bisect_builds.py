@@ -11,9 +11,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from runners.builds.repository import Repository
-from runners.search.bisection import Bisection
-from tests.support.simulation import Graph, SimulatedLab, planted
+from runners.bisect.bisection import Bisection
+from runners.builds.git.repository import Repository
+from tests.support.simulation import Graph, SimulatedTester, planted
 
 COMMITS = 256
 NATIVE_SHARE = 0.435  # of TVM's last 1,000 commits
@@ -63,13 +63,13 @@ def by_zoowatch(folder, ids, touches, culprits):
     graph = Graph.line(touches)
     names = dict(zip(ids, graph.links, strict=True))
     answer = planted(graph)
-    lab = SimulatedLab(graph, lambda culprit, commit: answer(f"c{culprit}", names[commit]))
-    lab.native = lambda commit: graph.natives[names[commit]]
-    verdicts = Bisection(Repository(str(folder)), lab).run(
+    tester = SimulatedTester(graph, lambda culprit, commit: answer(f"c{culprit}", names[commit]))
+    tester.native = lambda commit: graph.natives[names[commit]]
+    verdicts = Bisection(Repository(str(folder)), tester).run(
         dict.fromkeys(culprits, (ids[0], ids[-1]))
     )
     assert all(verdict.candidates == (ids[culprit],) for culprit, verdict in verdicts.items())
-    return len(lab.built) - 2
+    return len(tester.built) - 2
 
 
 def trial(chance, regressions):

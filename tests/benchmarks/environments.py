@@ -4,7 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-UV = [sys.executable, "-m", "runners.builds.index", str(Path(sys.executable).with_name("uv"))]
+UV = [
+    sys.executable,
+    "-m",
+    "runners.builds.packages.index",
+    str(Path(sys.executable).with_name("uv")),
+]
 
 
 def beside_release(project, version, *tools):

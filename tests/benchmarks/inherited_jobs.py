@@ -71,12 +71,12 @@ def main(project):
     whole = f"{repo.spec(0)}..{repo.ids[50]}"
     results = project.json("run", *zoo, "--build", whole, "--inherit")["results"]
     results = [each for each in results if each["build"] != repo.spec(0)]
-    heirs = [each for each in results if each["inherited_from"]]
+    inherited = [each for each in results if each["inherited_from"]]
     docs = {
         repo.spec(n) for n in range(1, 51) if "docs/" in repo.git("show", "--stat", repo.ids[n])
     }
-    by_ignoring = sum(each["build"] in docs for each in heirs)
-    print(f"{len(results):,} jobs on 50 commits: {len(heirs) / len(results):.1%} inherited")
+    by_ignoring = sum(each["build"] in docs for each in inherited)
+    print(f"{len(results):,} jobs on 50 commits: {len(inherited) / len(results):.1%} inherited")
     print(
         f"  {by_ignoring / len(results):.1%} on commits that touch only ignored paths", flush=True
     )
@@ -86,12 +86,12 @@ def main(project):
             result[key] for key in ("model", "build", "pipeline", "outcome", "stage", "message")
         ]
 
-    builds = [f"--build={each}" for each in dict.fromkeys(heir["build"] for heir in heirs)]
+    builds = [f"--build={each}" for each in dict.fromkeys(heir["build"] for heir in inherited)]
     truth = project.json("run", *zoo, *builds, "--rerun")["results"]
     assert not any(each["inherited_from"] or each["cached"] for each in truth)
     right = list(map(essence, truth))
     words = {each["message"] for each in results if each["pipeline"] == "witness"}
-    print(f"  wrong: {sum(essence(each) not in right for each in heirs)} of {len(heirs):,}")
+    print(f"  wrong: {sum(essence(each) not in right for each in inherited)} of {len(inherited):,}")
     print(f"  states that the witness told apart: {len(words)}")
 
 

@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 from runners.cli import terminal
 from runners.cluster.worker import run_batch
-from runners.plan import Wanted
-from runners.workshop import Workshop
+from runners.sweep.plan import JobSelection
+from runners.sweep.workspace import Workspace
 from zoo.config import Config
 from zoo.store.queries import user_query
 
@@ -21,14 +21,15 @@ RESULTS = 10_000
 
 
 def main(store):
-    shop = Workshop(Config(), store, terminal)
-    plan = shop.plan(
-        Wanted(["onnx-node:test_softmax_example"]), shop.catalog.expand(["tvm@installed"])
+    workspace = Workspace(Config(), store, terminal)
+    plan = workspace.plan(
+        JobSelection(["onnx-node:test_softmax_example"]),
+        workspace.catalog.expand(["tvm@installed"]),
     )
-    (job,), (ready,) = plan.jobs, plan.builds
-    with shop.sweeping() as sweeper:
-        order = sweeper.order_for(job, ready)
-        _, ([real],) = sweeper.cluster.run_alone(run_batch, (ready, [order]), [], {}, None)
+    (job,), (resolved,) = plan.jobs, plan.builds
+    with workspace.sweeping() as sweeper:
+        order = sweeper.job_request(job, resolved)
+        _, ([real],) = sweeper.cluster.run_alone(run_batch, (resolved, [order]), [], {}, None)
 
         def replay(_, orders):
             for each in orders:
@@ -37,9 +38,9 @@ def main(store):
         jobs = [replace(job, target=str(number)) for number in range(RESULTS)]
         with patch("runners.cluster.scheduler.run_batch", replay):
             wall, cpu = time.monotonic(), time.process_time()
-            sweeper.run(jobs, [ready])
+            sweeper.run(jobs, [resolved])
             wall, cpu = time.monotonic() - wall, time.process_time() - cpu
-    stored = user_query(shop.store, "SELECT count(*) FROM passes")[1]
+    stored = user_query(workspace.store, "SELECT count(*) FROM passes")[1]
     assert stored == [(RESULTS * len(real.passes),)]
     print(f"{RESULTS / wall:.0f} results a second, each with {len(real.passes)} pass runs")
     print(f"the driver's CPU: {cpu / RESULTS * 1000:.1f} ms for each")

@@ -15,9 +15,9 @@ from pathlib import Path
 from scipy.stats import mannwhitneyu
 
 from runners.cli import terminal
-from runners.latency import referee
-from runners.plan import Wanted
-from runners.workshop import Workshop
+from runners.latency import confirm
+from runners.sweep.plan import JobSelection
+from runners.sweep.workspace import Workspace
 from tests.support import models
 from zoo.comparison import compare
 from zoo.config import CompilerSettings, Config, PipelineSettings
@@ -72,23 +72,29 @@ class Bench:
             )
         (folder / "burner.py").write_text(BURNER)
         burner = PipelineSettings(passes=[f"{folder}/burner.py:make"])
-        self.shop = Workshop(Config(pipelines={"burn": burner}), folder / "store.duckdb", Quiet())
-        self.wanted = Wanted([str(folder / "zoo")], ["burn"])
+        self.workspace = Workspace(
+            Config(pipelines={"burn": burner}), folder / "store.duckdb", Quiet()
+        )
+        self.wanted = JobSelection([str(folder / "zoo")], ["burn"])
         self.duelled = defaultdict(list)
-        measure = referee.Duellists.measure
+        measure = confirm.PairedTimer.measure
 
-        def remembering(duellists, wanted):
-            rounds = measure(duellists, wanted)
+        def remembering(timer, wanted):
+            rounds = measure(timer, wanted)
             for pairing, more in rounds.items():
                 self.duelled[pairing] += more
             return rounds
 
-        referee.Duellists.measure = remembering
+        confirm.PairedTimer.measure = remembering
 
     def sweep(self, sweeper, **env):
-        name = f"b{len(self.shop.config.compilers)}"
-        self.shop.config.compilers[name] = CompilerSettings(runner="tvm", env={"B": name, **env})
-        plan = self.shop.plan(self.wanted, self.shop.catalog.expand([f"{name}@{RELEASE}"]))
+        name = f"b{len(self.workspace.config.compilers)}"
+        self.workspace.config.compilers[name] = CompilerSettings(
+            runner="tvm", env={"B": name, **env}
+        )
+        plan = self.workspace.plan(
+            self.wanted, self.workspace.catalog.expand([f"{name}@{RELEASE}"])
+        )
         sweeper.run(plan.jobs, plan.builds)
         self.names = {job.pairing: job.model.name for job in plan.jobs}
         return plan
@@ -96,12 +102,12 @@ class Bench:
     def alarms(self, sweeper, old, new):
         """By rule, the models that it calls slower; and the first samples."""
         self.duelled.clear()
-        builds, config, began = old.builds + new.builds, self.shop.config, time.monotonic()
-        referee.confirm_among(sweeper, builds, new.jobs, config.latency, Quiet())
-        seconds, ends = time.monotonic() - began, [ready.build for ready in builds]
-        groups = compare(self.shop.store, *ends, config).diff.regressions
+        builds, config, began = old.builds + new.builds, self.workspace.config, time.monotonic()
+        confirm.confirm_among(sweeper, builds, new.jobs, config.latency, Quiet())
+        seconds, ends = time.monotonic() - began, [resolved.build for resolved in builds]
+        groups = compare(self.workspace.store, *ends, config).diff.regressions
         found = {"zoowatch": {model for group in groups for model in group.models}}
-        first = latency.first_samples(self.shop.store, *ends)
+        first = latency.first_samples(self.workspace.store, *ends)
         for rule in (fixed_threshold, asv_rule):
             found[rule.__name__] = {
                 self.names[pairing]
@@ -142,7 +148,7 @@ def loops_for_a_tenth(bench, sweeper, old, victim):
 
 def main(folder):
     bench, chance, sweeps = Bench(folder), random.Random(0), defaultdict(list)
-    with bench.shop.sweeping() as sweeper:
+    with bench.workspace.sweeping() as sweeper:
         plans, false, flagged, costs = [bench.sweep(sweeper)], Counter(), Counter(), []
         for _ in range(SAME):
             plans.append(bench.sweep(sweeper))

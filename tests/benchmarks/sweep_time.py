@@ -9,9 +9,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from runners.cluster.supervisor import scrubbed_environment
-from runners.references import generate
-from runners.sweep import available_cpus
+from runners.host.supervisor import scrubbed_environment
+from runners.sweep.references import generate
+from runners.sweep.sweeper import available_cpus
 from tests.benchmarks.environments import beside_release
 from tests.support.history import Repo
 from tests.support.project import Project

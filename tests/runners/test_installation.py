@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from runners.builds.uv import uv
+from runners.builds.packages.uv import uv
 from tests.support.project import ROOT, system_program
 
 

@@ -6,11 +6,11 @@ from functools import cache
 
 from runners.builds.catalog import Catalog
 from runners.builds.examine import launch_of
-from runners.cluster.supervisor import Launch, Probe
-from runners.cluster.verdicts import judge
-from runners.orders import Preparer
-from runners.plan import jobs_on
-from runners.references import request_for
+from runners.host.attempts import attempt_from
+from runners.host.supervisor import Launch, Probe
+from runners.sweep.job_requests import Preparer
+from runners.sweep.plan import jobs_on
+from runners.sweep.references import request_for
 from tests.support import models
 from zoo.config import Config, ModelSettings
 from zoo.models.model import Source, identify
@@ -22,7 +22,7 @@ class DirectJobs(ExitStack):
     def __init__(self, folder, config=None):
         super().__init__()
         self.folder, self.config = folder, config or Config()
-        self.ready = cache(self._ready)
+        self.resolve = cache(self._resolve)
         self._probe = cache(lambda spec: self.enter_context(Probe(self._launch(spec))))
         self._reference = cache(lambda form: self.enter_context(Probe(_reference(form))))
 
@@ -39,25 +39,25 @@ class DirectJobs(ExitStack):
     def job(self, model, spec, target=None, **pipeline):
         targets = [target] if target else []
         pipelines = [Pipeline("own", **pipeline)]
-        return jobs_on(self.ready(spec), [model], pipelines, targets, self.config)[0]
+        return jobs_on(self.resolve(spec), [model], pipelines, targets, self.config)[0]
 
     def run(self, model, spec, target=None, **pipeline):
         job = self.job(model, spec, target, **pipeline)
-        return self.attempt(Preparer(None, None, 1).order_for(job, self.ready(spec)), spec)
+        return self.attempt(Preparer(None, None, 1).job_request(job, self.resolve(spec)), spec)
 
     def attempt(self, order, spec):
         transcript = self._probe(spec).ask(order.request, order.timeout, order.memory)
-        usual = self.ready(spec).findings.usual_faults
-        return judge(order.key, transcript, order.timeout, order.memory, usual)
+        usual = self.resolve(spec).info.usual_faults
+        return attempt_from(order.key, transcript, order.timeout, order.memory, usual)
 
-    def _ready(self, spec):
-        ready = Catalog(self.config, print).make_ready(parse_spec(spec))
-        assert ready.findings, ready.build.problem
-        return ready
+    def _resolve(self, spec):
+        resolved = Catalog(self.config, print).resolve(parse_spec(spec))
+        assert resolved.info, resolved.build.problem
+        return resolved
 
     def _launch(self, spec):
-        ready = self.ready(spec)
-        return launch_of(ready.compiler, ready.site.realize(), warm_up=False)
+        resolved = self.resolve(spec)
+        return launch_of(resolved.compiler, resolved.source.realize(), warm_up=False)
 
 
 def _reference(model_format):

@@ -21,7 +21,7 @@ _IMPORTS = [
     "runners.cli.main",
     "runners.cluster.building",
     "runners.probe.cases",
-    "runners.workshop",
+    "runners.sweep.workspace",
     "zoo.history",
     "zoo.store.ingest",
 ]

@@ -5,7 +5,7 @@ from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
 from runners.probe.adapters.tvm.names import PRIM_FUNC, tir
-from runners.probe.adapters.tvm.relax.checks import Inspector
+from runners.probe.adapters.tvm.relax.checks import RelaxInspector
 from runners.probe.onnx_files import load_onnx
 
 
@@ -31,7 +31,7 @@ def _broken(function):
 
 def plant_faults(path):
     """For each fault, whether it was caught. They go in copies of a module, and in the module."""
-    inspector, caught = Inspector(), []
+    inspector, caught = RelaxInspector(), []
     for turn, healthy in enumerate(modules_after_each_pass(path)):
         for kind in (relax.Function, PRIM_FUNC):
             names = [name for name, each in healthy.functions.items() if isinstance(each, kind)]

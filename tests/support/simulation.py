@@ -40,7 +40,7 @@ class Graph:
         return [c for c in self.links if c in self.ancestors[after] - self.ancestors[before]]
 
 
-class SimulatedLab:
+class SimulatedTester:
     """`answer(question, commit)` says what a test sees."""
 
     def __init__(self, graph, answer, width=1):

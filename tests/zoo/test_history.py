@@ -9,7 +9,7 @@ from zoo.analysis.headlines import bisect_arguments, headline
 from zoo.analysis.incidents import incidents_in
 from zoo.history import History
 from zoo.results import PassRun
-from zoo.searches import Finding, Search, Status, Step
+from zoo.searches import Finding, Search, SearchStep, Status
 from zoo.store import pass_trends, queries, trends
 from zoo.store.database import Store
 from zoo.store.rows import Scope
@@ -108,7 +108,7 @@ def add_search(store, status, before, after, models, fix=False, **about):
         status, [commit(n) for n in range(before + 1, after + 1)], label(before), label(after),
         "error", "codegen", "y.Fold", "Boom", models, ["default"], **about,
     )  # fmt: skip
-    steps = [Step(label(before), "ends", False, 1, 0, 0, 0.0)]
+    steps = [SearchStep(label(before), "ends", False, 1, 0, 0, 0.0)]
     store.put({"searches": [asdict(Search(label(before), label(after), fix, steps, [finding]))]})
     store.ingest()
 

@@ -3,7 +3,7 @@
 import glob
 from pathlib import Path
 
-from zoo.analysis.regressions import Regression, Turn
+from zoo.analysis.regressions import Regression, Transition
 from zoo.analysis.signatures import short_name
 from zoo.outcomes import Outcome
 from zoo.searches import Status
@@ -32,8 +32,8 @@ def headline(regression: Regression) -> str:
     return text if text.startswith(f"{regression.line.compiler}@") else text[0].upper() + text[1:]
 
 
-def cause(turn: Turn) -> str:
-    finding = turn.finding
+def cause(transition: Transition) -> str:
+    finding = transition.finding
     if finding and finding.status == Status.DEPENDENCY:
         return "a dependency"
     if finding and finding.is_uncovering:
@@ -46,8 +46,8 @@ def cause(turn: Turn) -> str:
         if finding.status == Status.HIDDEN:
             return f"one of {count(len(finding.candidates), 'commit' if is_commit else 'release')}"
         return f"commit {finding.candidates[0][:10]}" if is_commit else finding.first_after
-    after = abbreviate(turn.after.label.partition("@")[2]).removeprefix("git:")
-    return f"a change between {abbreviate(turn.before.label)} and {after}"
+    after = abbreviate(transition.after.label.partition("@")[2]).removeprefix("git:")
+    return f"a change between {abbreviate(transition.before.label)} and {after}"
 
 
 def _victims(regression: Regression) -> str:
@@ -91,16 +91,16 @@ def _harm(regression: Regression) -> str:
     return f"broke {victims}{_where(regression)}"
 
 
-def bisect_arguments(regression: Regression, turn: Turn) -> list[str] | None:
+def bisect_arguments(regression: Regression, transition: Transition) -> list[str] | None:
     """Those of the command that would narrow a turn down. An installation has no history."""
-    if "installed" in (turn.before.kind, turn.after.kind):
+    if "installed" in (transition.before.kind, transition.after.kind):
         return None
     jobs = [member.incident.failing for member in regression.members]
     models = regression.models if len(regression.models) <= _MOST_MODELS_IN_A_COMMAND else []
     # A store that was shared has lost where its models are, but for their suite.
     suites = {job.model: job.suite for job in jobs if job.suite and not job.origin}
-    ends = [abbreviate(turn.before.label), abbreviate(turn.after.label)]
-    is_fix = turn is not regression.onset
+    ends = [abbreviate(transition.before.label), abbreviate(transition.after.label)]
+    is_fix = transition is not regression.onset
     good, bad = ends[::-1] if is_fix else ends
     return [
         "bisect",

@@ -19,7 +19,7 @@ from zoo.searches import Finding, Search, Status
 
 
 @dataclass(frozen=True, eq=False)
-class Turn:
+class Transition:
     """Where a failure began or ended: between two tested builds, and what a search made of it."""
 
     before: Build
@@ -43,8 +43,8 @@ class Turn:
 class Member:
     incident: Incident
     line: Line
-    onset: Turn | None
-    fix: Turn | None
+    onset: Transition | None
+    fix: Transition | None
 
     def spans(self, build: str) -> bool:
         """Whether its failure stood on that build. It stays true as a bisect narrows it."""
@@ -75,7 +75,7 @@ class Regression:
         return self.members[0].line
 
     @property
-    def onset(self) -> Turn | None:
+    def onset(self) -> Transition | None:
         return self.members[0].onset
 
     @cached_property
@@ -104,7 +104,7 @@ class Regression:
         return bool(self.onset and self.onset.after.label == self.line.builds[-1].label)
 
     @property
-    def fixes(self) -> list[Turn]:
+    def fixes(self) -> list[Transition]:
         return list({m.fix.span: m.fix for m in self.members if m.fix}.values())
 
     def holds(self, model: str, build: str) -> bool:
@@ -123,8 +123,8 @@ def group_incidents(
     groups: dict[tuple[object, object, str | None], dict[object, Member]] = defaultdict(dict)
     for line, incidents in by_line:
         for incident in incidents:
-            onset = findings.turn(line, incident, fix=False)
-            fix = findings.turn(line, incident, fix=True)
+            onset = findings.transition(line, incident, fix=False)
+            fix = findings.transition(line, incident, fix=True)
             member = Member(incident, line, onset, fix)
             when = onset.span if onset else (None, fix and fix.span)
             key = incident.change.signature, when, excuse(known, incident.change) if onset else None
@@ -151,13 +151,13 @@ def _news(member: Member) -> str:
 
 
 def _recency(regression: Regression) -> tuple[bool, bool, bool, str]:
-    turns = [*filter(None, [regression.onset]), *regression.fixes]
-    turns = turns[:1] if regression.is_open else turns
+    transitions = [*filter(None, [regression.onset]), *regression.fixes]
+    transitions = transitions[:1] if regression.is_open else transitions
     return (
         regression.is_open,
         not regression.excuse,
         bool(regression.onset),
-        max(t.after.date or "" for t in turns),
+        max(t.after.date or "" for t in transitions),
     )
 
 
@@ -176,7 +176,7 @@ class _Findings:
                     )
                     self._by_model[key].append((search, finding))
 
-    def turn(self, line: Line, incident: Incident, fix: bool) -> Turn | None:
+    def transition(self, line: Line, incident: Incident, fix: bool) -> Transition | None:
         span = incident.ended if fix else incident.began
         if span is None:
             return None
@@ -192,8 +192,8 @@ class _Findings:
             )
             for search, finding in self._by_model.get(key, []):
                 if pipeline in finding.pipelines and _explains(search, finding, line, span):
-                    return Turn(before, after, search, finding)
-        return Turn(before, after)
+                    return Transition(before, after, search, finding)
+        return Transition(before, after)
 
 
 def _telling_pass(kind: str, name: str | None) -> str | None:

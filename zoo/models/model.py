@@ -8,8 +8,8 @@ from zoo.config import ModelSettings
 from zoo.hashing import Stamp, digest, file_digest
 from zoo.models.external_data import external_files
 from zoo.models.formats import FORMATS, converter_id, format_of, reference_id
-from zoo.models.scripts import imported_packages, script_files
 from zoo.pipelines import Passes
+from zoo.python_files import imported_packages, script_files
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from zoo.analysis.diff import Diff
 from zoo.analysis.headlines import bisect_arguments, headline, reproduce_arguments
 from zoo.analysis.incidents import Incident, failure_key
 from zoo.analysis.lines import Line
-from zoo.analysis.regressions import Regression, Turn, group_incidents
+from zoo.analysis.regressions import Regression, Transition, group_incidents
 from zoo.analysis.verdicts import Verdict, verdict_of
 from zoo.builds import Build
 from zoo.comparison import Comparison, Unconfirmed, compare
@@ -36,8 +36,12 @@ class Entry:
 
     @property
     def links(self) -> list[str]:
-        turns = [self.regression.onset, *self.regression.fixes]
-        found = (turn.finding.link for turn in turns if turn and turn.finding)
+        transitions = [self.regression.onset, *self.regression.fixes]
+        found = (
+            transition.finding.link
+            for transition in transitions
+            if transition and transition.finding
+        )
         return [each for each in [*found, self.page] if each and each.startswith("http")]
 
     @property
@@ -65,8 +69,8 @@ class Entry:
             "pass": regression.pass_name,
             "message": change.message,
             "hints": self.hints,
-            "culprit": regression.onset and _turn_json(regression.onset),
-            "fixed_by": list(map(_turn_json, regression.fixes)),
+            "culprit": regression.onset and _transition_json(regression.onset),
+            "fixed_by": list(map(_transition_json, regression.fixes)),
             "known": regression.excuse,
             "command": self.command,
             "reproduce": self.reproduce,
@@ -75,10 +79,10 @@ class Entry:
         }
 
 
-def _turn_json(turn: Turn) -> dict[str, Any]:
+def _transition_json(transition: Transition) -> dict[str, Any]:
     names = ("status", "candidates", "pr", "link", "subject", "author", "note")
-    about = {name: getattr(turn.finding, name, None) for name in names}
-    return {"last_before": turn.span[0], "first_after": turn.span[1], **about}
+    about = {name: getattr(transition.finding, name, None) for name in names}
+    return {"last_before": transition.span[0], "first_after": transition.span[1], **about}
 
 
 @dataclass(frozen=True)
@@ -214,8 +218,8 @@ def _as_in(diff: Diff, history: History, line: Line, old: Build) -> list[Regress
         for member in regression.members:
             incident = member.incident
             keys = {(incident.case, key) for key in incident.keys} & wanted.keys()
-            turn = member.onset if incident.is_open else member.fix
-            if turn is None or line.places[turn.after.label] <= start:
+            transition = member.onset if incident.is_open else member.fix
+            if transition is None or line.places[transition.after.label] <= start:
                 continue
             if incident.is_open and keys:
                 members.append(member)

@@ -2,7 +2,7 @@
 
 import re
 
-from zoo.analysis.regressions import Turn
+from zoo.analysis.regressions import Transition
 from zoo.reports.content import Entry, Report
 from zoo.results import Result
 from zoo.searches import Status
@@ -43,8 +43,8 @@ def _failure(entry: Entry) -> str:
     return _plain(f"{change.kind}{place(entry.regression.pass_name, change.signature.stage)}")
 
 
-def _commit(turn: Turn | None) -> list[str]:
-    finding = turn.finding if turn else None
+def _commit(transition: Transition | None) -> list[str]:
+    finding = transition.finding if transition else None
     if finding is None:
         return []
     facts = []

@@ -15,7 +15,7 @@ from zoo.errors import UserError
 from zoo.ir import Blame, Snapshot
 from zoo.jobs import Job
 from zoo.results import PassRun, Result
-from zoo.searches import Finding, Search, Status, Step
+from zoo.searches import Finding, Search, SearchStep, Status
 from zoo.specs import abbreviate, parse_single
 from zoo.store.database import Store
 from zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, about_jobs, as_results, rows_of
@@ -103,7 +103,7 @@ def stored_searches(store: Store) -> list[Search]:
     with store.reading() as connection:
         rows = rows_of(connection, query)
     for row in rows:
-        row["steps"] = [Step(**step) for step in row["steps"]]
+        row["steps"] = [SearchStep(**step) for step in row["steps"]]
         row["findings"] = [
             Finding(status=Status(each.pop("status")), **each) for each in row["findings"]
         ]

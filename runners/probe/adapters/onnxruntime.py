@@ -14,7 +14,7 @@ import onnxruntime
 from .. import console
 from ..adapter import Adapter, Failure, Missing, ModelFile, Program, Skip
 from ..cases import Value, read_facts
-from ..console import Line, LoggedPass
+from ..console import LoggedPass, LogLine
 from ..trace import Inspection, Trace
 
 _CPU = "CPUExecutionProvider"
@@ -89,7 +89,7 @@ def _session(model: Path | bytes, level: int, provider: str, verbose: bool = Fal
     return session
 
 
-def placements_in(lines: list[Line]) -> Counter[str]:
+def placements_in(lines: list[LogLine]) -> Counter[str]:
     """How many nodes each provider was given. A whole graph of unknown size counts as one."""
     placed: Counter[str] = Counter()
     for line in lines:
@@ -106,7 +106,7 @@ class _NoNodes(NotImplementedError):
     """The provider loads, and takes none of the model's nodes."""
 
 
-def transformers_in(lines: list[Line], finished: bool) -> list[LoggedPass]:
+def transformers_in(lines: list[LogLine], finished: bool) -> list[LoggedPass]:
     """After a change it infers all types again, and stops if that fails. So going on is an ok."""
     passes: list[LoggedPass] = []
     previous = 0.0
@@ -169,7 +169,7 @@ class OnnxRuntimeAdapter(Adapter):
         made: list[Any] = []
         placed: Counter[str] = Counter()
 
-        def read(lines: list[Line]) -> None:
+        def read(lines: list[LogLine]) -> None:
             with self.trace.untimed():
                 placed.update(placements_in(lines))
                 passes, inspection = transformers_in(lines, bool(made)), self._inspection()
@@ -221,7 +221,7 @@ class OnnxRuntimeAdapter(Adapter):
         """A provider that fails on any model is this machine's trouble, and not the model's."""
         if self.target == _CPU:
             return
-        logged: list[Line] = []
+        logged: list[LogLine] = []
         try:
             with console.captured(self.trace, logged.extend):
                 _session(_sample(2), 0, self.target)

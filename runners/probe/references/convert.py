@@ -50,7 +50,7 @@ def start(options: dict[str, Any]) -> Service:
 
 def _check(
     converted: Reader,
-    order: converters.Order,
+    order: converters.Permutation,
     data_set: DataSet,
     facts: dict[str, Any],
     index: int,

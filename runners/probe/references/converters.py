@@ -10,14 +10,16 @@ import numpy as np
 from ..cases import dtype_named
 
 
-class Order(NamedTuple):
+class Permutation(NamedTuple):
     """Which of the original's inputs and outputs the new model's are. No outputs: the same."""
 
     inputs: list[int]
     outputs: list[int]
 
 
-def to_tflite(reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path) -> Order:
+def to_tflite(
+    reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path
+) -> Permutation:
     import tensorflow as tf
 
     from ..frameworks import export, export_keras
@@ -37,7 +39,7 @@ def to_tflite(reader: Any, request: dict[str, Any], facts: dict[str, Any], path:
         fixed = export_keras(reader.model, specs)
     path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(fixed)).convert())
     ends = signature_order(tf.lite.Interpreter(model_content=path.read_bytes()))
-    return Order(*([int(name.rpartition("_")[2]) for name in names] for names in ends))
+    return Permutation(*([int(name.rpartition("_")[2]) for name in names] for names in ends))
 
 
 def _examples(reader: Any, facts: dict[str, Any]) -> tuple[Any, ...]:
@@ -48,21 +50,23 @@ def _examples(reader: Any, facts: dict[str, Any]) -> tuple[Any, ...]:
     return tuple(map(to_torch, reader.examples if alike else fed))
 
 
-def to_torch(reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path) -> Order:
+def to_torch(
+    reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path
+) -> Permutation:
     import torch
 
     examples = _examples(reader, facts)
     with torch.no_grad():
         torch.export.save(torch.export.export(reader.module, examples), path)
-    return Order(list(range(len(examples))), [])
+    return Permutation(list(range(len(examples))), [])
 
 
 def to_torchscript(
     reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path
-) -> Order:
+) -> Permutation:
     import torch
 
     examples = _examples(reader, facts)
     with torch.no_grad():
         torch.jit.save(torch.jit.trace(reader.module, examples, check_trace=False), str(path))
-    return Order(list(range(len(examples))), [])
+    return Permutation(list(range(len(examples))), [])

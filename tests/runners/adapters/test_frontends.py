@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from runners.probe.cases import read_sets
-from runners.references import case_file, generate
+from runners.sweep.references import case_file, generate
 from tests.support.project import INSTALLED, Project
 from zoo.config import Config, load_config
 from zoo.models.selection import select_models

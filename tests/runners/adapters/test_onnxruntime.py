@@ -12,12 +12,12 @@ from zoo.analysis.changes import changes_between
 
 from runners.probe.adapters.onnxruntime import placements_in
 from runners.probe.cases import read_facts, read_sets, write_case
-from runners.probe.console import Line
+from runners.probe.console import LogLine
 from runners.reduce import blame
-from runners.reduce.bench import Variant, as_result
 from runners.reduce.bundle import Bundle
 from runners.reduce.reduction import Failure, Progress
-from runners.references import case_file
+from runners.sweep.references import case_file
+from runners.sweep.variants import Variant, as_result
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
 from zoo.config import CompilerSettings, Config
@@ -192,7 +192,9 @@ def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, bu
     bad = as_result(attempt, replace(good, build=OLD))
     (change,) = changes_between(good, bad)
     assert change.direction == "regression"
-    bundle = Bundle(tmp_path / "bug", Failure(job, jobs.ready(OLD), bad, change, jobs.ready(NEW)))
+    bundle = Bundle(
+        tmp_path / "bug", Failure(job, jobs.resolved(OLD), bad, change, jobs.resolved(NEW))
+    )
     bundle.write(Progress(Variant(job), attempt, [], (), None))
 
     def reproduce(python):
@@ -200,14 +202,14 @@ def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, bu
         command = [python, bundle.folder / "repro.py"]
         return subprocess.run(command, capture_output=True, text=True, env=environment)
 
-    assert "Not equal to tolerance" in reproduce(jobs.ready(OLD).site.realize().python).stderr
+    assert "Not equal to tolerance" in reproduce(jobs.resolved(OLD).source.realize().python).stderr
     assert reproduce(sys.executable).stdout == "No failure.\n"
 
 
 def test_blame_seeks_no_pass_for_a_kernels_fault(jobs, monkeypatch):
     model = jobs.model(ceiled_pool)
     monkeypatch.setattr(blame, "run_variants", lambda *_: [jobs.run(model, OLD)])
-    found = blame.blame(None, Variant(jobs.job(model, OLD)), jobs.ready(OLD))
+    found = blame.blame(None, Variant(jobs.job(model, OLD)), jobs.resolved(OLD))
     assert (found.pass_name, found.note.partition(":")[0]) == (None, "A kernel is at fault")
 
 
@@ -238,7 +240,7 @@ def test_a_provider_that_is_dropped_is_untested_and_one_with_a_share_says_so(job
     ],
 )
 def test_a_mixed_placement_is_read_from_the_log(log):
-    assert placements_in([Line(text) for text in log]) == {"A": 2, "B": 1}
+    assert placements_in([LogLine(text) for text in log]) == {"A": 2, "B": 1}
 
 
 def no_tensor(g):

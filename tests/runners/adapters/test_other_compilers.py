@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from runners.builds.lookup import find_compiler
+from runners.compilers.lookup import find_compiler
 from tests.support.project import INSTALLED, ROOT, Project
 from zoo.config import Config
 from zoo.errors import UserError
@@ -53,10 +53,10 @@ def test_an_adapter_comes_from_an_entry_point_and_mistakes_are_named(project, mo
     points = "[zoowatch.adapters]\nacme = evaluator:Evaluator\ntypo = evaluator:Evaluater\n"
     project.write("acme-1.dist-info/entry_points.txt", points)
     monkeypatch.syspath_prepend(project.folder)
-    first = find_compiler("acme", Config()).runner
+    first = find_compiler("acme", Config()).adapter
     assert (first.module, first.target) == ("onnx", "cpu")
     project.write("evaluator.py", (project.folder / "evaluator.py").read_text() + "# edited\n")
-    assert find_compiler("acme", Config()).runner.id != first.id
+    assert find_compiler("acme", Config()).adapter.id != first.id
     with pytest.raises(UserError, match="has no class Evaluater"):
         find_compiler("typo", Config())
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from runners import orders
-from runners.cluster.events import parse_events
-from runners.conversions import Conversion
-from runners.references import case_file
+from runners.host.events import parse_events
+from runners.sweep import job_requests
+from runners.sweep.conversions import Conversion
+from runners.sweep.references import case_file
 from tests.support.direct_jobs import DirectJobs
 
 TVM, ORT = "tvm@installed", "onnxruntime@installed"
@@ -51,7 +51,7 @@ def test_a_conversion_freezes_whatever_was_dynamic(jobs, build, dynamic, frozen)
     conversion.folder.mkdir(parents=True, exist_ok=True)
     conversion.file.write_bytes(model.path.read_bytes())
     conversion.case.write_bytes(case_file(model).read_bytes())
-    attempt = jobs.attempt(orders._order(jobs.job(model, ORT), conversion), ORT)
+    attempt = jobs.attempt(job_requests._job_request(jobs.job(model, ORT), conversion), ORT)
     assert (attempt.outcome, attempt.frozen) == ("pass", frozen)
 
 

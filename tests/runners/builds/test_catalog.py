@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from runners.builds.catalog import Catalog
-from runners.builds.lookup import find_compiler
-from runners.builds.releases import choose_release
+from runners.builds.packages.releases import choose_release
+from runners.compilers.lookup import find_compiler
 from tests.support import models
 from tests.support.network import free_port
 from tests.support.project import INSTALLED
@@ -22,7 +22,7 @@ def catalog(project, config=""):
 
 
 def build(project, spec, config=""):
-    return catalog(project, config).make_ready(parse_spec(spec)).build
+    return catalog(project, config).resolve(parse_spec(spec)).build
 
 
 def test_a_range_holds_every_release_between_its_ends(project):
@@ -43,11 +43,11 @@ def test_a_pin_ignores_the_date_and_wins_over_the_frontend_defaults(project):
 
 
 def test_an_existing_interpreter_is_the_same_build_under_another_label(project, releases):
-    release = catalog(project).make_ready(parse_spec("tvm@0.26.0"))
-    config = f"[compilers.mine]\nrunner = 'tvm'\npython = '{release.site.realize().python}'"
+    release = catalog(project).resolve(parse_spec("tvm@0.26.0"))
+    config = f"[compilers.mine]\nrunner = 'tvm'\npython = '{release.source.realize().python}'"
     mine = build(project, "mine@installed", config)
     assert (mine.id, mine.version) == (release.build.id, "0.26.0")
-    assert release.findings.checkers == ["relax", "tir"]
+    assert release.info.checkers == ["relax", "tir"]
 
 
 def test_code_on_the_builds_path_is_part_of_its_identity(project):

@@ -7,7 +7,7 @@ import pytest
 from runners.builds import pruning
 from runners.builds.catalog import Catalog
 from runners.builds.examine import examine
-from runners.builds.repository import pull_request
+from runners.builds.git.repository import pull_request
 from tests.support.history import TVM, Repo
 from zoo.cache import READY, Lease, cache_folder, make_once
 from zoo.config import load_config
@@ -67,7 +67,7 @@ def test_mistakes_are_named(project, repo, spec, settings, cause):
     repo.commit("second", {"a": ""})
     with pytest.raises(UserError, match=cause):
         found = catalog(project, settings)
-        found.make_ready(found.expand([spec])[0])
+        found.resolve(found.expand([spec])[0])
 
 
 def test_a_folder_inside_another_repository_is_not_taken_for_it(project):
@@ -83,10 +83,10 @@ def test_sources_among_the_outputs_do_not_replace_another_commits(project, repo)
     repo.commit("second", {"python/a.py": "2"})
     settings = "build = ['cp src/a.c python/made']\nnative = ['src/*.c']\noutputs = ['python']"
     commits = catalog(project, settings).commits("acme")
-    first, second = (commits.ready(commit) for commit in repo.ids.values())
-    assert first.site.outputs == second.site.outputs and first.build.id != second.build.id
-    first.site.build()
-    checkout = second.site.realize().leases[-1].folder / "tree"
+    first, second = (commits.resolve(commit) for commit in repo.ids.values())
+    assert first.source.outputs == second.source.outputs and first.build.id != second.build.id
+    first.source.build()
+    checkout = second.source.realize().leases[-1].folder / "tree"
     assert [(checkout / "python" / name).read_text() for name in ("a.py", "made")] == ["2", "1"]
 
 
@@ -95,9 +95,9 @@ def test_files_that_a_commit_leaves_alone_keep_their_times_for_an_incremental_bu
     commits = catalog(project, "build = ['stat -c %.9Y src/a.c > time']").commits("acme")
     times = set()
     for commit in repo.ids.values():
-        site = commits.ready(commit).site
-        site.build()
-        times.add((site.outputs.root / "time").read_text())
+        source = commits.resolve(commit).source
+        source.build()
+        times.add((source.outputs.root / "time").read_text())
     assert len(times) == 1
 
 
@@ -113,7 +113,7 @@ def test_files_that_a_commit_leaves_alone_keep_their_times_for_an_incremental_bu
 def test_the_machines_trouble_is_not_the_commits(project, repo, command, remembered):
     commits = catalog(project, f"build = ['{command}']\nbuild_timeout = 2").commits("acme")
     with pytest.raises(Untestable) as error:
-        commits.ready(repo.ids["first"]).site.build()
+        commits.resolve(repo.ids["first"]).source.build()
     assert isinstance(error.value, Unbuildable) == remembered
 
 
@@ -121,18 +121,20 @@ def test_what_a_killed_build_left_does_not_condemn_the_commit(project, repo):
     once = project.folder / "once"
     dying = f"touch half {once}; kill -9 $$"
     command = f"test ! -e half && if test -e {once}; then touch whole; else {dying}; fi"
-    site = catalog(project, f"build = ['{command}']").commits("acme").ready(repo.ids["first"]).site
+    source = (
+        catalog(project, f"build = ['{command}']").commits("acme").resolve(repo.ids["first"]).source
+    )
     with pytest.raises(Untestable):
-        site.build()
-    site.build()
-    assert (site.outputs.root / "whole").exists()
+        source.build()
+    source.build()
+    assert (source.outputs.root / "whole").exists()
 
 
 def test_a_checkout_of_the_compiler_must_not_load_the_installed_one(project, repo):
     commit = repo.commit("compiler", {"python/tvm/__init__.py": ""})
-    ready = catalog(project, "build = []").commits("acme").ready(commit)
+    resolved = catalog(project, "build = []").commits("acme").resolve(commit)
     with pytest.raises(Untestable, match="not part of the build"):
-        examine(ready.compiler, ready.site.realize(), ready.build.id)
+        examine(resolved.compiler, resolved.source.realize(), resolved.build.id)
 
 
 def test_a_submodule_that_cannot_be_had_says_what_to_set(project, repo):
@@ -140,9 +142,11 @@ def test_a_submodule_that_cannot_be_had_says_what_to_set(project, repo):
     commit = repo.commit(
         "vendor", {".gitmodules": '[submodule "v"]\npath = vendor\nurl = ../absent'}
     )
-    assert "`mirrors`" in catalog(project, "build = []").commits("acme").ready(commit).build.problem
+    assert (
+        "`mirrors`" in catalog(project, "build = []").commits("acme").resolve(commit).build.problem
+    )
     without = catalog(project, "build = []\nsubmodules = false")
-    assert without.commits("acme").ready(commit).build.problem is None
+    assert without.commits("acme").resolve(commit).build.problem is None
 
 
 def test_pruning_takes_the_oldest_cheap_entries_first_and_spares_what_is_in_use(
@@ -150,11 +154,11 @@ def test_pruning_takes_the_oldest_cheap_entries_first_and_spares_what_is_in_use(
 ):
     monkeypatch.setenv("ZOOWATCH_CACHE", str(project.folder / "cache"))
     folders = {}
-    for age, (shelf, name) in enumerate(
+    for age, (cache_name, name) in enumerate(
         [("checkouts", "new"), ("checkouts", "old"), ("natives", "oldest")]
     ):
         folders[name] = make_once(
-            cache_folder(shelf) / name, lambda f: (f / "a").write_bytes(bytes(1000)), name
+            cache_folder(cache_name) / name, lambda f: (f / "a").write_bytes(bytes(1000)), name
         )
         os.utime(folders[name] / READY, (0, 1000 - age))
     assert [entry.label for entry in pruning.prune_if_due(2500)] == ["old"]

@@ -1,4 +1,4 @@
-from runners.builds.index import uv_settings
+from runners.builds.packages.index import uv_settings
 
 
 def environ(tmp_path, config="", **variables):

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from runners.references import generate
+from runners.sweep.references import generate
 from tests.support import models
 from tests.support.project import Project
 

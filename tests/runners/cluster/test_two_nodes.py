@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from runners.builds.uv import uv
+from runners.builds.packages.uv import uv
 from runners.cluster.embedded import _private_folder
 from tests.support.history import native_repo, save_models
 from tests.support.project import ROOT, own_mounts, wait_until

@@ -4,7 +4,7 @@ from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
 from runners.probe.adapters.tvm.copies import is_unchanged
-from runners.probe.adapters.tvm.relax.checks import Inspector, sample_module
+from runners.probe.adapters.tvm.relax.checks import RelaxInspector, sample_module
 from runners.probe.generators.graph import Graph
 from tests.support import models
 from tests.support.planting import plant_faults
@@ -38,7 +38,7 @@ def test_a_fingerprint_sees_each_weight_and_where_it_is_used():
         return inspector.inspect(from_onnx(g.model([x]))).fingerprint
 
     pairs = [([1, 2], [3, 4]), ([1, 2], [3, 5]), ([3, 4], [1, 2])]
-    one = Inspector()
+    one = RelaxInspector()
     marks = [fingerprint(*pair, one) for pair in pairs]
     assert len(set(marks)) == 3
-    assert marks == [fingerprint(*pair, Inspector()) for pair in pairs]
+    assert marks == [fingerprint(*pair, RelaxInspector()) for pair in pairs]

@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 
 from runners.probe.cases import read_facts, read_sets
 from runners.probe.generators import float_networks, qdq_networks
-from runners.references import case_file, prepare_cases
+from runners.sweep.references import case_file, prepare_cases
 from tests.support import models
 from zoo.config import ModelSettings
 from zoo.models.model import Source, identify

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runners.references import generate
+from runners.sweep.references import generate
 from tests.support.project import Project
 from zoo.config import Config
 from zoo.models.selection import select_models

@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from runners.cluster.supervisor import Launch, Probe
-from runners.cluster.verdicts import judge
+from runners.host.attempts import attempt_from
+from runners.host.supervisor import Launch, Probe
 
 ADAPTER = """
 import os, signal, sys, time
@@ -145,7 +145,7 @@ def attempt(tmp_path_factory):
 
     def run(code, seconds=60):
         request = {"do": "self-test", "target": textwrap.dedent(code)}
-        return judge("", probe.ask(request, seconds, 8 << 30), seconds, 8 << 30, ())
+        return attempt_from("", probe.ask(request, seconds, 8 << 30), seconds, 8 << 30, ())
 
     with Probe(Launch(sys.executable, "compiler", options)) as probe:
         yield run

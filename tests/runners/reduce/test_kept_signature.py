@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from runners.cli import terminal
 from runners.cluster import worker
-from runners.plan import Wanted
 from runners.reduce import reduction
-from runners.reduce.bench import Variant, as_result
-from runners.workshop import Workshop
+from runners.sweep.plan import JobSelection
+from runners.sweep.variants import Variant, as_result
+from runners.sweep.workspace import Workspace
 from tests.support import models
 from tests.support.large_networks import FAULTY_LAYERS
 from zoo.analysis.signatures import signature_of
@@ -34,22 +34,22 @@ SOUND_LAYERS = {
 def run_here(sweeper, variants):
     """On the probe that a worker would use. Ray must not start inside pytest's process."""
     attempts = []
-    for variant, ready in variants:
-        order = sweeper.order_for(variant.job, ready)
+    for variant, resolved in variants:
+        order = sweeper.job_request(variant.job, resolved)
         order.request.update(variant.wishes)
-        attempts += next(worker.run_batch(ready, [order]))
+        attempts += next(worker.run_batch(resolved, [order]))
     return attempts
 
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("signatures")
-    shop = Workshop(Config(), folder / "results.duckdb", terminal, cpus=1)
-    with shop.sweeping() as sweeper, pytest.MonkeyPatch.context() as patch:
+    workspace = Workspace(Config(), folder / "results.duckdb", terminal, cpus=1)
+    with workspace.sweeping() as sweeper, pytest.MonkeyPatch.context() as patch:
         patch.setattr(reduction, "run_variants", run_here)
         patch.setattr(sweeper, "slots", lambda: 1)
         patch.setattr(worker, "_probes", {})
-        yield shop, sweeper, folder
+        yield workspace, sweeper, folder
         for probe, _ in worker._probes.values():
             probe.close()
 
@@ -64,7 +64,7 @@ def layers(draw):
 @settings(max_examples=6)
 @given(layers())
 def test_every_model_on_the_way_is_valid_and_has_the_first_signature(bench, names):
-    shop, sweeper, folder = bench
+    workspace, sweeper, folder = bench
     scratch = Path(mkdtemp(dir=folder))
 
     def network(g):
@@ -74,18 +74,18 @@ def test_every_model_on_the_way_is_valid_and_has_the_first_signature(bench, name
         return [x]
 
     path = models.save(scratch / "net.onnx", network)
-    plan = shop.plan(Wanted([str(path)]), shop.catalog.expand(["tvm@installed"]))
-    (job,), (ready,) = plan.jobs, plan.builds
-    (first,) = run_here(sweeper, [(Variant(job), ready)])
+    plan = workspace.plan(JobSelection([str(path)]), workspace.catalog.expand(["tvm@installed"]))
+    (job,), (resolved,) = plan.jobs, plan.builds
+    (first,) = run_here(sweeper, [(Variant(job), resolved)])
     whole = as_result(first, PASSED)
     change = next(each for each in changes_between(PASSED, whole) if each.kind == whole.outcome)
 
     def check(progress):
         onnx.checker.check_model(progress.variant.job.model.path, full_check=True)
-        (again,) = run_here(sweeper, [(progress.variant, ready)])
+        (again,) = run_here(sweeper, [(progress.variant, resolved)])
         assert signature_of(as_result(again, PASSED)) == signature_of(whole)
 
     with ExitStack() as stack:
-        failure = reduction.Failure(job, ready, whole, change)
+        failure = reduction.TargetFailure(job, resolved, whole, change)
         best = reduction.Reduction(sweeper, failure, scratch).run(first, 600, check, stack)
     assert best.nodes[1] == 1

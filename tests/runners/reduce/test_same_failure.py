@@ -1,6 +1,6 @@
 import pytest
 
-from runners.reduce.reduction import Failure
+from runners.reduce.reduction import TargetFailure
 from zoo.analysis.verdicts import changes_between
 from zoo.outcomes import Outcome
 from zoo.results import Result
@@ -25,4 +25,4 @@ def result(outcome, message=None):
 )
 def test_a_reproducer_counts_only_where_it_fails_as_the_job_did(job, script, is_echo):
     (change,) = changes_between(result("pass"), result(*job))
-    assert Failure(None, None, result(*job), change).is_echoed_by(result(*script)) == is_echo
+    assert TargetFailure(None, None, result(*job), change).is_echoed_by(result(*script)) == is_echo

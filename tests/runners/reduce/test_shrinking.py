@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from runners.probe.generators.graph import Graph
 from runners.reduce.onnx_parts import Parts
-from runners.search.shrinking import Shrinker
+from runners.reduce.shrinking import Shrinker
 from tests.support.models import all_values, run
 
 

@@ -1,10 +1,10 @@
 """What a round and a gate ask of real git."""
 
-from runners.builds.repository import Repository
+from runners.builds.git.repository import Repository
 from runners.cli import terminal
-from runners.plan import Wanted
+from runners.sweep.plan import JobSelection
+from runners.sweep.workspace import Workspace
 from runners.watch.doubts import doubts_about
-from runners.workshop import Workshop
 from tests.support.history import Repo, python_config, save_models
 from zoo.config import load_config
 from zoo.outcomes import Outcome
@@ -32,15 +32,19 @@ def test_a_change_that_edits_a_pass_which_both_builds_share_has_no_verdict(proje
     repo.commit("other", {"python/a.py": "# other"})
     save_models(project.folder, "Relu", "Tanh")
     text = python_config().replace("acme_passes:rewrite", "acme/mine.py:make")
-    shop = Workshop(load_config(project.write("zoowatch.toml", text)), project.store, terminal)
+    workspace = Workspace(
+        load_config(project.write("zoowatch.toml", text)), project.store, terminal
+    )
     models = [str(project.folder / name) for name in ("relu.onnx", "tanh.onnx")]
-    plan = shop.plan(Wanted(models, ["acme"]), shop.catalog.expand(list(map(repo.spec, repo.ids))))
+    plan = workspace.plan(
+        JobSelection(models, ["acme"]), workspace.catalog.expand(list(map(repo.spec, repo.ids)))
+    )
     start, edit, other = (ready.build for ready in plan.builds)
-    with Recorder(shop.store, "test") as recorder:
+    with Recorder(workspace.store, "test") as recorder:
         recorder.plan(plan.jobs, [start, edit, other])
         outcomes = {"relu": Outcome.ERROR, "tanh": Outcome.PASS}
         recorder.add_attempts([Attempt(job.key, outcomes[job.model.name]) for job in plan.jobs])
 
-    ((case, why),) = doubts_about(shop, plan, start, edit).items()
+    ((case, why),) = doubts_about(workspace, plan, start, edit).items()
     assert case[0] == "relu" and "edits mine.py" in why
-    assert doubts_about(shop, plan, edit, other) == {}
+    assert doubts_about(workspace, plan, edit, other) == {}

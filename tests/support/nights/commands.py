@@ -10,12 +10,12 @@ from unittest import mock
 import duckdb
 import typer
 
-from runners.builds import ancestry
+from runners.bisect import tester
 from runners.builds.catalog import Catalog
 from runners.cli.main import app
 from runners.reduce import blame
-from runners.search import laboratory
-from runners.sweep import Sweeper
+from runners.sweep import ancestry
+from runners.sweep.sweeper import Sweeper
 from runners.watch.webhooks import Undelivered, Webhook
 from tests.support.nights.compiler import Machines, MadeUpCommits
 from zoo.errors import Untestable, UserError
@@ -68,7 +68,7 @@ class Commands:
             (Store, "_connect", lambda *_, **__: connection.cursor()),
             (Store, "_format", lambda *_: len(database.MIGRATIONS)),
             (ingest, "_schema", lambda _, table: schema(table)),
-            (laboratory, "RERUNS", 1),  # A made-up job that is flaky shows it at once.
+            (tester, "RERUNS", 1),  # A made-up job that is flaky shows it at once.
             (Store, "put", put_or_die),
             (os, "fsync", lambda _: None),
             (Catalog, "_commits", commits),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 
 from runners.builds.commits import Commits
-from runners.builds.ready import Ready
+from runners.builds.resolved import ResolvedBuild
 from zoo.builds import Build
 from zoo.errors import Untestable, UserError
 from zoo.outcomes import Outcome
@@ -157,15 +157,15 @@ class MadeUpCommits(Commits):
     def link(self, commit):
         return None
 
-    def ready(self, commit):
+    def resolve(self, commit):
         about, depth = self.repository.commit(commit), self.repository.depth(commit)
         build = Build(
             commit, self.label(commit), "acme", "git", commit=commit, parents=about.parents,
             depth=depth, pr=about.pr, subject=about.subject, author=about.author,
         )  # fmt: skip
-        ready = Ready(build, self.compiler)
+        resolved = ResolvedBuild(build, self.compiler)
         is_broken = self.repository.commits[commit].has(*UNBUILDABLE)
-        return ready.broken(Untestable("It does not build.")) if is_broken else ready
+        return resolved.broken(Untestable("It does not build.")) if is_broken else resolved
 
 
 def first_fault(commit, operator):

@@ -40,8 +40,8 @@ class World:
 
     def confirmed(self, has_time=lambda: True):
         screening = screen({job: self.pair(job, 0.1) for job in JOBS}, 0.05)
-        rulings = Trial(screening, 0.05, self.measure, has_time).decide(screening.suspects, set())
-        return [each for each in rulings if each.status in ("slower", "faster")]
+        decisions = Trial(screening, 0.05, self.measure, has_time).decide(screening.suspects, set())
+        return [each for each in decisions if each.status in ("slower", "faster")]
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.1])
@@ -52,8 +52,8 @@ def test_a_build_is_never_slower_than_itself(noise):
 def test_a_tenth_more_in_one_model_is_found_with_its_pass_and_its_interval():
     covered = 0
     for seed in range(10):
-        rulings = World(seed, extra=lambda job: 20 * (job == "job7")).confirmed()
-        (found,) = [each for each in rulings if not each.suspect.pass_name]
+        decisions = World(seed, extra=lambda job: 20 * (job == "job7")).confirmed()
+        (found,) = [each for each in decisions if not each.suspect.pass_name]
         assert (found.suspect.subject, found.passes[0]["name"]) == ("job7", "Fold")
         covered += abs(found.estimate.mean - math.log(1.1)) < found.estimate.reach(0.975)
     assert covered >= 8
@@ -119,8 +119,8 @@ def test_a_slowdown_near_the_threshold_is_unsure_and_not_the_same():
         world = World(seed, extra=lambda job: 12, noise=0.05 / math.sqrt(2))
         screening = screen({"job": world.pair("job", 0.001)}, 0.05)
         suspects = [each for each in screening.suspects if each.key == (COMPILE, "job", None)]
-        for ruling in Trial(screening, 0.05, world.measure, lambda: True).decide(suspects, set()):
-            statuses.append(ruling.status)
-            upper = ruling.estimate.mean + ruling.estimate.reach(0.975)
-            assert ruling.status != "same" or upper < math.log(1.05)
+        for decision in Trial(screening, 0.05, world.measure, lambda: True).decide(suspects, set()):
+            statuses.append(decision.status)
+            upper = decision.estimate.mean + decision.estimate.reach(0.975)
+            assert decision.status != "same" or upper < math.log(1.05)
     assert statuses.count("same") < 10 < statuses.count("unsure")

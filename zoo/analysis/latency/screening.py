@@ -21,7 +21,7 @@ PASS_RATIO = 1.25
 PASS_SHARE = 0.02  # of the compile time of the jobs that have it
 _LEAST_FOR_A_ZOO = 5
 _SAMPLED = 7
-_WITNESSES = 3
+_TIMED_FOR_A_PASS = 3
 _CONTROLS = 2
 _BESIDE_A_BROAD_ONE = 3
 _DEVIATIONS = 3
@@ -154,7 +154,9 @@ def _slower_passes(pairs: Pairs) -> tuple[list[Suspect], int]:
         if was and now > 1.5 * was and now - was > max(PASS_SHARE * total, FLOORS[COMPILE]):
             grown = sorted((a - b, key) for key, (a, b) in by_job.items() if b > PASS_RATIO * a)
             keys = tuple(key for _, key in grown)
-            suspects.append(Suspect(COMPILE, WHOLE_ZOO, name, keys[:_WITNESSES], keys, now / was))
+            suspects.append(
+                Suspect(COMPILE, WHOLE_ZOO, name, keys[:_TIMED_FOR_A_PASS], keys, now / was)
+            )
     return suspects, len(times)
 
 

@@ -69,7 +69,7 @@ def levels_of(values: Sequence[float], threshold: float = 0.05) -> list[Level]:
 
 
 @dataclass(frozen=True)
-class Step:
+class LevelChange:
     old: str
     new: str
     kind: str
@@ -79,7 +79,7 @@ class Step:
 
 def steps_in(
     series: Sequence[Mapping[str, Any]], labels: Sequence[str], threshold: float
-) -> list[Step]:
+) -> list[LevelChange]:
     """Each of `series` has a `model`, `places` among `labels`, and each kind's values there."""
     found = defaultdict(list)
     for row in series:
@@ -92,7 +92,7 @@ def steps_in(
                     key = points[b.first][0], points[a.last][0], kind, b.value > a.value
                     found[key].append((row["model"], b.value / a.value))
     return [
-        Step(
+        LevelChange(
             labels[old],
             labels[new],
             kind,

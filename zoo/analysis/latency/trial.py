@@ -31,10 +31,10 @@ _HOPELESS = math.log(100)
 _AT_ONCE = 12
 _MOST_SHARES = 5
 
-Round = tuple[Sample, Sample]
+SamplePair = tuple[Sample, Sample]
 # Takes so many more rounds of each pairing, and whether its run time is wanted. A job that
 # fails meanwhile gets fewer.
-Measure = Callable[[Mapping[str, tuple[int, bool]]], Mapping[str, Sequence[Round]]]
+Measure = Callable[[Mapping[str, tuple[int, bool]]], Mapping[str, Sequence[SamplePair]]]
 Status = Literal["slower", "faster", "same", "unsure"]
 
 
@@ -64,7 +64,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Decision:
     suspect: Suspect
     status: Status
     estimate: Estimate
@@ -81,32 +81,32 @@ class Trial:
         self._threshold = math.log1p(threshold)
         self._measure = measure
         self._has_time = has_time
-        self._rounds: dict[str, list[Round]] = defaultdict(list)
+        self._rounds: dict[str, list[SamplePair]] = defaultdict(list)
         self._p: dict[object, float] = {}
 
-    def decide(self, suspects: Sequence[Suspect], broad: set[str]) -> Iterator[Ruling]:
+    def decide(self, suspects: Sequence[Suspect], broad: set[str]) -> Iterator[Decision]:
         """`broad` has the kinds in which the whole zoo is known to be slower, and is added to."""
-        for ruling in self._decide_together([each for each in suspects if each.is_broad]):
-            broad |= {ruling.suspect.kind} if ruling.status == "slower" else set()
-            yield ruling
+        for decision in self._decide_together([each for each in suspects if each.is_broad]):
+            broad |= {decision.suspect.kind} if decision.status == "slower" else set()
+            yield decision
         wanted = set(worth_asking(self._screening.suspects, broad))
         rest = [each for each in suspects if not each.is_broad and each in wanted]
         for start in range(0, len(rest), _AT_ONCE):
             yield from self._decide_together(rest[start : start + _AT_ONCE])
 
-    def _decide_together(self, undecided: list[Suspect]) -> Iterator[Ruling]:
+    def _decide_together(self, undecided: list[Suspect]) -> Iterator[Decision]:
         for rounds in LOOKS:
             if not undecided or not self._has_time():
                 break
             self._top_up(undecided, rounds)
-            rulings = {each: self._rule(each) for each in undecided}
-            yield from (r for r in rulings.values() if r and r.status != "unsure")
-            undecided = [each for each, r in rulings.items() if not r or r.status == "unsure"]
+            decisions = {each: self._decide_one(each) for each in undecided}
+            yield from (r for r in decisions.values() if r and r.status != "unsure")
+            undecided = [each for each, r in decisions.items() if not r or r.status == "unsure"]
             # One whose job has stopped passing will get no more.
             stuck = [each for each in undecided if len(self._logs(each)) < rounds - 1]
-            yield from filter(None, map(rulings.get, stuck))
+            yield from filter(None, map(decisions.get, stuck))
             undecided = [each for each in undecided if each not in stuck]
-        yield from filter(None, (self._rule(each) for each in undecided))
+        yield from filter(None, (self._decide_one(each) for each in undecided))
 
     def _top_up(self, suspects: Sequence[Suspect], rounds: int) -> None:
         running = {key for each in suspects if each.kind == RUN for key in each.measured}
@@ -140,7 +140,7 @@ class Trial:
             margins += [abs(statistics.fmean(logs))] if logs else []
         return max(margins)
 
-    def _rule(self, suspect: Suspect) -> Ruling | None:
+    def _decide_one(self, suspect: Suspect) -> Decision | None:
         logs = self._logs(suspect)
         if len(logs) < LOOKS[0]:
             return None
@@ -159,7 +159,7 @@ class Trial:
         at = estimate if status == "unsure" else last
         strictest = FALSE_DISCOVERIES / self._screening.family / len(LOOKS) / 2
         detectable = max(least + at.reach(0.8), margin + at.reach(1 - strictest) + at.reach(0.8))
-        return Ruling(
+        return Decision(
             suspect,
             status,
             estimate,

@@ -15,7 +15,7 @@ import tensorflow as tf
 from ... import console, frameworks, tflite_runs
 from ...adapter import Adapter, Failure, ModelFile, Program, Skip
 from ...cases import Value, has_dynamic_inputs, read_facts
-from ...console import Line, LoggedPass
+from ...console import LoggedPass, LogLine
 from ...serving import NoSignature, Served
 from ...trace import Inspection, Trace
 from . import grappler, logs, models
@@ -38,7 +38,7 @@ class TensorFlowAdapter(Adapter):
 
     def __init__(self, trace: Trace, target: str) -> None:
         super().__init__(trace, target)
-        self._inspector = grappler.Inspector()
+        self._inspector = grappler.GraphInspector()
         self._order: list[str] | None = None
         self._served: Served | None = None
         self._variant: str | None = None
@@ -142,7 +142,7 @@ class TensorFlowAdapter(Adapter):
             outcome = "ill-typed"
         return Failure(outcome, message)
 
-    def _report(self, lines: list[Line]) -> None:
+    def _report(self, lines: list[LogLine]) -> None:
         offset = self.trace.clock()[0] - time.time()
         with self.trace.untimed():
             inspect = self._inspector.inspect if self.trace.inspecting else lambda _: Inspection({})
@@ -154,7 +154,7 @@ class TensorFlowAdapter(Adapter):
     def _usual_order(self) -> list[str]:
         """This build's optimizers, as it runs them on a healthy graph."""
 
-        def read(lines: list[Line]) -> None:
+        def read(lines: list[LogLine]) -> None:
             names = [step.name for graph in logs.grappler_graphs(lines)[:1] for step in graph.steps]
             self._order = list(dict.fromkeys(names))
 
@@ -162,7 +162,7 @@ class TensorFlowAdapter(Adapter):
             v1 = tf.compat.v1
             with contextlib.suppress(Exception), console.captured(
                 self.trace, read
-            ), tf.Graph().as_default():
+            ), tf.DumpedGraph().as_default():
                 x = v1.placeholder(tf.float32, [2])
                 with v1.Session() as session:
                     session.run(tf.sin(tf.cos(tf.exp(x)) * x), {x: [1, 2]})
@@ -170,7 +170,7 @@ class TensorFlowAdapter(Adapter):
 
 
 def _passes_in(
-    lines: list[Line],
+    lines: list[LogLine],
     inspect: Callable[[str | None], Inspection],
     usual_order: Callable[[], list[str]],
     died: bool,

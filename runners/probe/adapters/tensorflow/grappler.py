@@ -13,7 +13,7 @@ from google.protobuf import text_format
 
 from ...console import LoggedPass
 from ...trace import Inspection
-from .logs import Graph
+from .logs import DumpedGraph
 
 _ABOUT_TYPES = re.compile(
     r"[Dd]imension|[Ss]hape must|incompatible with expected|must be rank|not found|[Uu]nknown input"
@@ -25,7 +25,7 @@ def diagnose(graph: Any) -> str | None:
     for node in graph.node:
         node.device = ""
     try:
-        with tf.Graph().as_default():
+        with tf.DumpedGraph().as_default():
             tf.import_graph_def(graph, name="")
     except Exception as error:
         return str(error)[:2000] if _ABOUT_TYPES.search(str(error)) else None
@@ -35,7 +35,7 @@ def diagnose(graph: Any) -> str | None:
 @lru_cache(maxsize=None)
 def is_trusted() -> bool:
     def sample(size: int) -> Any:
-        with tf.Graph().as_default() as graph:
+        with tf.DumpedGraph().as_default() as graph:
             tf.add(*(tf.compat.v1.placeholder(tf.float32, [2], name) for name in "xy"))
         made = graph.as_graph_def()
         made.node[0].attr["shape"].shape.dim[0].size = size
@@ -44,7 +44,7 @@ def is_trusted() -> bool:
     return diagnose(sample(2)) == "" and bool(diagnose(sample(3)))
 
 
-class Inspector:
+class GraphInspector:
     def __init__(self) -> None:
         self._known: dict[str, str | None] = {}  # by fingerprint: most passes change nothing
 
@@ -68,7 +68,7 @@ class Inspector:
 
 
 def as_pass(
-    graph: Graph,
+    graph: DumpedGraph,
     inspect: Callable[[str | None], Inspection],
     usual_order: Callable[[], list[str]],
     is_open: bool,
@@ -106,7 +106,7 @@ def _after(name: str, order: list[str]) -> list[str]:
 
 
 def _explained(
-    graph: Graph, name: str, failure: str, went_on: bool, usual_order: Callable[[], list[str]]
+    graph: DumpedGraph, name: str, failure: str, went_on: bool, usual_order: Callable[[], list[str]]
 ) -> str:
     if went_on:
         return f"{failure}\nGrappler went on with its other passes for {graph.name}."

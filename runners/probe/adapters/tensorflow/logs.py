@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from ...console import Line, LoggedPass
+from ...console import LoggedPass, LogLine
 
 _GRAPH = re.compile(r"Optimize GrapplerItem: item\.id=(\S*)")
 _GRAPH_ENDS = re.compile(r"Optimized main graph|Optimized \d+ functions|Optimize function: ")
@@ -22,7 +22,7 @@ _HLO_ENDS = re.compile(r"HLO pass: (\S+) time: ")
 
 
 @dataclass
-class Step:
+class OptimizerRun:
     """One optimizer on one graph."""
 
     name: str
@@ -33,40 +33,42 @@ class Step:
 
 
 @dataclass
-class Graph:
+class DumpedGraph:
     """One graph or function that Grappler set about."""
 
     name: str
     start: float
     dump: str | None = None  # before any pass
-    steps: list[Step] = field(default_factory=list)
+    steps: list[OptimizerRun] = field(default_factory=list)
     finished: bool = False
     running: str | None = None  # the optimizer last seen to start, and not to end
     complaint: str | None = None  # MLIR's, since the last pass
     dumping: float = 0.0  # seconds that went into dumps for us
 
 
-def grappler_graphs(lines: list[Line]) -> list[Graph]:
-    graphs: list[Graph] = []
+def grappler_graphs(lines: list[LogLine]) -> list[DumpedGraph]:
+    graphs: list[DumpedGraph] = []
     previous = 0.0
     for line in lines:
         if match := _GRAPH.match(line.text):
-            graphs.append(Graph(match[1], line.at))
+            graphs.append(DumpedGraph(match[1], line.at))
         elif graphs and not graphs[-1].finished:
             _follow(graphs[-1], line, previous)
         previous = line.at
     return graphs
 
 
-def _follow(graph: Graph, line: Line, previous: float) -> None:
+def _follow(graph: DumpedGraph, line: LogLine, previous: float) -> None:
     text, last = line.text, graph.steps[-1] if graph.steps else None
     if match := _STARTING.match(text):
         graph.running = match[1]
     elif match := _TIMED.match(text):
-        graph.steps.append(Step(match[1], line.at - float(match[2]) / 1000, line.at))
+        graph.steps.append(OptimizerRun(match[1], line.at - float(match[2]) / 1000, line.at))
         graph.running = graph.complaint = None
     elif line.level == "E" and (match := _FAILED.match(text)):
-        graph.steps.append(Step(match[1], previous, line.at, failure=graph.complaint or match[2]))
+        graph.steps.append(
+            OptimizerRun(match[1], previous, line.at, failure=graph.complaint or match[2])
+        )
         graph.running = graph.complaint = None
     elif match := _DUMPED.match(text):
         graph.dumping += max(line.at - previous, 0.0)
@@ -76,7 +78,7 @@ def _follow(graph: Graph, line: Line, previous: float) -> None:
         elif named and last and last.name == named[1] and not last.dump:
             last.dump = match[1]
         elif named:  # One that had nothing to do logs no time.
-            graph.steps.append(Step(named[1], previous, previous, match[1]))
+            graph.steps.append(OptimizerRun(named[1], previous, previous, match[1]))
         graph.running = None
     elif line.level is None and "error: " in text and not text.startswith(" "):
         graph.complaint = graph.complaint or text.partition("error: ")[2]
@@ -84,7 +86,7 @@ def _follow(graph: Graph, line: Line, previous: float) -> None:
         graph.finished = True
 
 
-def mlir_passes(lines: list[Line]) -> list[LoggedPass]:
+def mlir_passes(lines: list[LogLine]) -> list[LoggedPass]:
     """From its timing reports, which have no clock: the passes are laid end to end."""
     passes: list[LoggedPass] = []
     cursor = None
@@ -100,7 +102,7 @@ def mlir_passes(lines: list[Line]) -> list[LoggedPass]:
     return passes
 
 
-def hlo_passes(lines: list[Line]) -> list[LoggedPass]:
+def hlo_passes(lines: list[LogLine]) -> list[LoggedPass]:
     top: list[LoggedPass] = []
     running: list[LoggedPass] = []
     for line in lines:

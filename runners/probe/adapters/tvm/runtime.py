@@ -90,7 +90,7 @@ def check_processor(text: str, trace: Trace) -> None:
     set_up = tvm.get_global_func("target.llvm_get_cpu_archlist", allow_missing=True)
     if not name or not set_up or _kind(target) != "llvm":
         return
-    logged: list[console.Line] = []
+    logged: list[console.LogLine] = []
     with console.captured(trace, logged.extend):
         set_up(target)
     if any("using default `-mcpu=" in line.text for line in logged):

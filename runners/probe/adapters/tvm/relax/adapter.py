@@ -16,7 +16,7 @@ from ....trace import Trace
 from .. import runtime
 from ..common import TvmAdapter
 from ..soundness import Checker, tir_checker
-from .checks import Inspector, relax_checker, sample_module
+from .checks import RelaxInspector, relax_checker, sample_module
 from .composite import composite_passes, count_composites
 
 
@@ -25,7 +25,7 @@ class RelaxAdapter(TvmAdapter):
     opt_level = 2
 
     def __init__(self, trace: Trace, target: str) -> None:
-        super().__init__(trace, target, Inspector().inspect)
+        super().__init__(trace, target, RelaxInspector().inspect)
 
     @classmethod
     def checkers(cls) -> dict[str, Checker | None]:

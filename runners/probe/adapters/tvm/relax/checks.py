@@ -47,7 +47,7 @@ def relax_checker() -> Checker | None:
     return first_sound([as_checker(lambda module: relax.analysis.well_formed(module))], _samples)
 
 
-class Inspector:
+class RelaxInspector:
     def __init__(self) -> None:
         # Relax's hash leaves out the types of expressions, which its checker reads.
         self._relax = Functions(relax_checker(), by_hash=False, hasher=Hasher())

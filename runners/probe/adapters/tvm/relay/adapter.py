@@ -19,7 +19,7 @@ from ..common import TvmAdapter
 from ..names import IRModule, find
 from ..soundness import Checker, tir_checker
 from . import diagnostics, executors
-from .checks import Inspector, relay_checker, sample_module
+from .checks import RelayInspector, relay_checker, sample_module
 from .composite import composite_passes, count_composites, without_partitions
 
 
@@ -28,7 +28,7 @@ class RelayAdapter(TvmAdapter):
     opt_level = 3  # What Relay's users build with.
 
     def __init__(self, trace: Trace, target: str) -> None:
-        super().__init__(trace, target, Inspector(self._mute).inspect)
+        super().__init__(trace, target, RelayInspector(self._mute).inspect)
         self._partitioned_by_us = False
 
     @classmethod

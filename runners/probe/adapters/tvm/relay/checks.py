@@ -78,7 +78,7 @@ def relay_checker() -> Checker | None:
     return first_sound([check_a_copy], _samples)
 
 
-class Inspector:
+class RelayInspector:
     def __init__(self, mute: Callable[[], None]) -> None:
         """`mute` stops the reporting of passes, in the copy."""
         self._mute = mute

@@ -1,0 +1,221 @@
+"""Bisects many changes at once, over any history and any way of testing.
+
+Each question has a search of its own, written as a generator that asks for tests. They advance
+together, so that each tested revision serves every search whose gap holds it.
+
+Invariant: a search only ever reports the commits between a revision seen BEFORE and one seen
+AFTER. So where the change happened once, its commit is among the candidates.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Generator, Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Generic, Protocol, TypeVar
+
+from runners.bisect.choice import Gap, SearchPath, next_revisions, steps_left
+from zoo.analysis.verdicts import Seen
+from zoo.searches import Status
+
+Question = TypeVar("Question", bound=Hashable)
+
+
+class RevisionGraph(Protocol):
+    def parents(self, revision: str, /) -> list[str]: ...
+
+    def path(self, before: str, after: str, /) -> list[str]:
+        """The first parents of `after`, oldest first, from the newest of them that `before` has."""
+
+    def between(self, before: str, after: str, /) -> list[str]:
+        """Every revision that `after` has and `before` lacks, ancestors first."""
+
+
+class Tester(Protocol[Question]):
+    def seen(self, question: Question) -> Mapping[str, Seen]: ...
+
+    def test(self, wanted: dict[str, list[Question]], purpose: str) -> None:
+        """Afterwards each revision is in `seen` for its questions. To "confirm" is to run anew."""
+
+    def reruns(self, question: Question) -> int: ...
+
+    def native(self, revision: str) -> str | None: ...
+
+    def unbuilt(self, revision: str) -> str | None:
+        """The native build that testing it would cost."""
+
+    def width(self) -> int:
+        """How many native builds can be made at once."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    status: Status
+    before: str
+    after: str
+    candidates: tuple[str, ...] = ()
+    merges: tuple[str, ...] = ()  # that brought the candidates in, innermost first
+    note: str | None = None
+    uncovers: bool = False  # The failure first shows at `after`, and was masked before it.
+
+
+@dataclass(frozen=True)
+class _Test:
+    revisions: tuple[str, ...]
+    purpose: str
+
+
+_Search = Generator[_Test | SearchPath, None, Conclusion]
+
+
+class Bisection(Generic[Question]):
+    def __init__(self, history: RevisionGraph, tester: Tester[Question]) -> None:
+        self._tester = tester
+        self._parents = history.parents
+        self._between = cache(history.between)
+        self._path = cache(lambda before, after: tuple(history.path(before, after)))
+        self._line = cache(SearchPath)  # One object for equal lines, so that equal gaps are equal.
+
+    def run(
+        self,
+        ends: Mapping[Question, tuple[str, str]],
+        on_round: Callable[[int, int], None] = lambda searches, steps: None,
+    ) -> dict[Question, Conclusion]:
+        """`ends` gives each question a revision before its change, and one after."""
+        searches = {question: self._search(question, *pair) for question, pair in ends.items()}
+        waiting: dict[Question, _Test | SearchPath] = {}
+        conclusions: dict[Question, Conclusion] = {}
+        movable = list(searches)
+        while True:
+            for question in movable:
+                try:
+                    waiting[question] = next(searches[question])
+                except StopIteration as stop:
+                    waiting.pop(question, None)
+                    conclusions[question] = stop.value
+            if not waiting:
+                return conclusions
+            tests = {q: need for q, need in waiting.items() if isinstance(need, _Test)}
+            lines = {q: need for q, need in waiting.items() if isinstance(need, SearchPath)}
+            movable = self._run_tests(tests) if tests else self._narrow(lines, on_round)
+
+    def _run_tests(self, tests: dict[Question, _Test]) -> list[Question]:
+        wanted: dict[str, dict[str, list[Question]]] = defaultdict(lambda: defaultdict(list))
+        for question, test in tests.items():
+            for revision in test.revisions:
+                if test.purpose == "confirm" or revision not in self._tester.seen(question):
+                    wanted[test.purpose][revision].append(question)
+        for purpose, revisions in wanted.items():
+            self._tester.test(revisions, purpose)
+        return list(tests)
+
+    def _narrow(
+        self, lines: dict[Question, SearchPath], on_round: Callable[[int, int], None]
+    ) -> list[Question]:
+        """One round. Returns the searches that can go on, once no gap can be narrowed."""
+        tester = self._tester
+        gaps = {question: Gap.on(line, tester.seen(question)) for question, line in lines.items()}
+        picks = next_revisions(gaps.values(), cache(tester.unbuilt), tester.native, tester.width())
+        if not picks:
+            return list(lines)
+        on_round(len({gap for gap in gaps.values() if gap.size > 1}), steps_left(gaps.values()))
+        wanted = {
+            pick: [q for q, gap in gaps.items() if gap.holds(pick) and pick not in tester.seen(q)]
+            for pick in picks
+        }
+        tester.test(wanted, "search")
+        return []
+
+    def _search(self, question: Question, before: str, after: str) -> _Search:
+        def sides(*revisions: str) -> list[Seen]:
+            return [self._tester.seen(question)[revision] for revision in revisions]
+
+        while True:
+            yield _Test((before, after), "ends")
+            if sides(before, after) != [Seen.BEFORE, Seen.AFTER]:
+                status = Status.FLAKY if Seen.FLAKY in sides(before, after) else Status.INCONCLUSIVE
+                return Conclusion(
+                    status, before, after, note="The two ends do not show the change."
+                )
+            conclusion = yield from self._locate(question, before, after)
+            if conclusion.status == Status.INCONCLUSIVE:
+                return conclusion
+            is_unbounded = conclusion.status == Status.HIDDEN and conclusion.before == before
+            if is_unbounded and self._between(after, before):
+                note = (
+                    "The commit where the two ends part cannot be tested, so the change may be "
+                    "older than that. Try an older end that both descend from."
+                )
+                return Conclusion(Status.INCONCLUSIVE, before, conclusion.after, note=note)
+            pair = (conclusion.before, conclusion.after)
+            for _ in range(self._tester.reruns(question)):
+                yield _Test(pair, "confirm")
+                if sides(*pair) != [Seen.BEFORE, Seen.AFTER]:
+                    break
+            seen = self._tester.seen(question)
+            if Seen.FLAKY in map(seen.get, (*pair, *conclusion.candidates)):
+                return Conclusion(Status.FLAKY, *pair)
+            if sides(*pair) == [Seen.BEFORE, Seen.AFTER]:
+                return conclusion
+            # An inherited result was wrong, or a rerun could not be made. Look again.
+
+    def _locate(self, question: Question, before: str, after: str) -> _Search:
+        seen = self._tester.seen
+        path = self._path(before, after)
+        if path[0] != before:  # `before` is on a side branch, as release tags often are.
+            yield _Test(path[:1], "fork")
+            if seen(question)[path[0]] is Seen.AFTER:
+                # The two sides may have met again since, in a merge that undid the change here.
+                path = path[self._last_meeting(before, path) :]
+                yield _Test(path[:1], "fork")
+            if seen(question)[path[0]] is Seen.AFTER or len(path) == 1:
+                note = f"The change is already there at {path[0][:10]}, where the two ends part."
+                return Conclusion(Status.INCONCLUSIVE, before, after, note=note)
+            if seen(question)[path[0]] is not Seen.BEFORE:
+                path = (before, *path[1:])
+        line = self._line(path)
+        yield line
+        gap = Gap.on(line, seen(question))
+        low, high = path[gap.low], path[gap.high]
+        parents = self._parents(high)
+        if len(parents) > 1 and parents[0] == low:
+            return (yield from self._descend(question, high))
+        candidates = tuple(self._between(low, high))
+        found = parents == [low]
+        return Conclusion(Status.FOUND if found else Status.HIDDEN, low, high, candidates)
+
+    def _last_meeting(self, before: str, path: tuple[str, ...]) -> int:
+        """The index of the last merge on the path that took in some of what `before` has; or 0."""
+        for index in reversed(range(1, len(path))):
+            if len(self._parents(path[index])) > 1:
+                lacking = (self._between(path[each], before) for each in (index - 1, index))
+                if len(next(lacking)) > len(next(lacking)):
+                    return index
+        return 0
+
+    def _descend(self, question: Question, merge: str) -> _Search:
+        """The merge has the change, and its first parent does not."""
+        seen = self._tester.seen
+        first, *others = self._parents(merge)
+        yield _Test(tuple(others), "merge")
+        for other in others:
+            if seen(question)[other] is Seen.AFTER:
+                inner = yield from self._locate(question, first, other)
+                if inner.status != Status.INCONCLUSIVE:
+                    return replace(inner, merges=(*inner.merges, merge))
+                # The branch left while the trunk had the change, and the merge brought it back.
+        hidden = []
+        for other in others:
+            if seen(question)[other] in (Seen.MASKED, Seen.FLAKY):
+                # The branch's tip cannot be tested, so the merge stands in for it.
+                path = (first, *self._path(first, other)[1:], merge)
+                line = self._line(path)
+                yield line
+                gap = Gap.on(line, seen(question))
+                if path[gap.high] != merge:
+                    inner = yield from self._locate(question, first, path[gap.high])
+                    if inner.status != Status.INCONCLUSIVE:
+                        return replace(inner, merges=(*inner.merges, merge))
+                cleared = self._between(first, path[gap.low])
+                hidden += [each for each in self._between(first, other) if each not in cleared]
+        candidates = (*dict.fromkeys(hidden), merge)
+        return Conclusion(Status.HIDDEN if hidden else Status.FOUND, first, merge, candidates)

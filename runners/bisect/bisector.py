@@ -1,0 +1,214 @@
+"""A whole bisect: both ends, the search through releases and commits, and the controls."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from runners.bisect.bisection import Bisection, Conclusion
+from runners.bisect.controls import control_for_packages
+from runners.bisect.findings import findings_of
+from runners.bisect.revisions import Releases, Revisions
+from runners.bisect.slowdown_timer import SlowdownTimer
+from runners.bisect.tester import Question, RevisionTester
+from runners.builds.catalog import Catalog
+from runners.builds.commits import Commits
+from runners.latency.confirm import confirm_among
+from runners.reduce.blame import blame_job
+from runners.sweep.plan import Plan
+from runners.sweep.repeats import repeat_in_doubt
+from runners.sweep.reporter import Reporter
+from runners.sweep.sweeper import Sweeper
+from zoo.analysis.diff import Diff, Group, diff_results
+from zoo.analysis.verdicts import Seen, sighting
+from zoo.config import LatencySettings
+from zoo.errors import Untestable
+from zoo.jobs import Job
+from zoo.outcomes import Outcome
+from zoo.results import Case, now
+from zoo.searches import Finding, Search, SearchStep, Status
+from zoo.specs import Spec, abbreviate
+from zoo.store import queries
+from zoo.store.latency import timings_among
+from zoo.words import place
+
+Ends = Mapping[Question, tuple[str, str]]
+
+
+@dataclass
+class Bisector:
+    catalog: Catalog
+    sweeper: Sweeper
+    reporter: Reporter
+    search: Search
+    latency: LatencySettings | None = None  # With these, suspects between the ends are timed.
+
+    def run(self, plan: Plan, older: Spec, newer: Spec, rerun: bool) -> Diff:
+        """Fills in the search for all that differs between the two ends. Returns how they do."""
+        recorder = self.sweeper.recorder
+        recorder.add_search(self.search)
+        self.reporter.say("Running the jobs on both ends.")
+        self.sweeper.run(plan.jobs, plan.builds, rerun)
+        own = [job for job in plan.jobs if job.build.label == plan.builds[0].build.label]
+        repeat_in_doubt(self.sweeper, own, plan.builds, self.reporter)
+        results = queries.results_for(recorder.store, plan.jobs)
+        sides = (
+            [r for r in results if r.build == resolved.build.label] for resolved in plan.builds
+        )
+        if self.latency:
+            confirm_among(self.sweeper, plan.builds, plan.jobs, self.latency, self.reporter, rerun)
+        timings = timings_among(recorder.store, [resolved.build for resolved in plan.builds])
+        diff = diff_results(next(sides), next(sides), timings)
+        self.explain(diff.fixes if self.search.fix else diff.regressions, plan, older, newer)
+        return diff
+
+    def explain(self, groups: Sequence[Group], plan: Plan, older: Spec, newer: Spec) -> None:
+        """Fills in the search for these changes between the two ends."""
+        recorder = self.sweeper.recorder
+        recorder.add_search(self.search)
+        if groups:
+            self.reporter.say(abbreviate(f"Testing both ends, {older} and {newer}, and between."))
+        jobs = {job.case: job for job in plan.jobs}
+        questions = [each for group in groups for each in self._questions(group, jobs, plan)]
+        if not questions:
+            self.search.steps += [
+                SearchStep(r.build.label, "ends", False, 0, 0, 0, 0.0) for r in plan.builds
+            ]
+        elif older.kind == newer.kind == "git":
+            ends = dict.fromkeys(questions, (older.revision, newer.revision))
+            commits = self.catalog.commits(older.compiler)
+            _, self.search.findings = self._among_commits(commits, ends)
+        elif older.kind == newer.kind == "release" and Version(older.revision) < Version(
+            newer.revision
+        ):
+            self.search.findings = self._among_releases(older, newer, questions)
+        self.search.findings = [self._with_pass(each, plan) for each in self.search.findings]
+        self.search.native_builds, self.search.native_seconds = self.sweeper.native_builds
+        self.search.finished_at = now()
+        recorder.add_search(self.search)
+
+    def _with_pass(self, finding: Finding, plan: Plan) -> Finding:
+        """A wrong answer names no pass by itself. One of its jobs is taken apart."""
+        resolved = self.sweeper.prepared.get(
+            finding.last_before if self.search.fix else finding.first_after
+        )
+        is_firm = finding.status in (Status.FOUND, Status.HIDDEN) or finding.is_uncovering
+        if finding.kind != Outcome.MISMATCH or not is_firm or not resolved:
+            return finding
+        own = (
+            j
+            for j in plan.jobs
+            if j.model.name in finding.models and j.pipeline.name in finding.pipelines
+        )
+        job = replace(min(own, key=lambda each: each.model.size), build=resolved.build)
+        if job.model.format == "script":
+            return finding
+        try:
+            found = blame_job(self.sweeper, job, resolved)
+        except Untestable:
+            return finding
+        note = " ".join(filter(None, [finding.note, f"On {job.model.name}: {found.note}"]))
+        return replace(finding, pass_name=found.pass_name or finding.pass_name, note=note)
+
+    def _questions(self, group: Group, jobs: Mapping[Case, Job], plan: Plan) -> list[Question]:
+        """One for each job; but timing is dear, so one job stands for a slowdown."""
+        if group.first.timing is None:
+            return [Question(change, jobs[change.new.case]) for change in group.changes]
+        own = [jobs[change.new.case] for change in group.changes]
+        timer = SlowdownTimer.among(self.sweeper, group.first.timing, own, plan.builds)
+        pipelines = tuple({job.pipeline.name for job in own})
+        return [Question(group.first, timer.job, tuple(group.models), pipelines, timer)]
+
+    def _bisect(
+        self, revisions: Revisions, ends: Ends
+    ) -> tuple[dict[Question, Conclusion], RevisionTester]:
+        def announce(searches: int, steps: int) -> None:
+            self.reporter.say(f"Ranges open: {searches}. Steps left: about {steps}.")
+
+        tester = RevisionTester(revisions, self.sweeper, self.search, self.reporter)
+        span = [
+            r for pair in set(ends.values()) for r in [pair[0], *revisions.history.between(*pair)]
+        ]
+        tester.recall(list(ends), dict.fromkeys(span))
+        conclusions = Bisection(revisions.history, tester).run(ends, announce)
+        conclusions |= {
+            q: _as_uncovering(q, v, tester) for q, v in conclusions.items() if q.is_uncovered
+        }
+        for question, conclusion in conclusions.items():
+            if question.timer and conclusion.status == Status.FOUND:
+                sides = tester.resolve(conclusion.before), tester.resolve(conclusion.after)
+                conclusions[question] = question.timer.weigh(conclusion, *sides)
+        return conclusions, tester
+
+    def _among_commits(
+        self, commits: Commits, ends: Ends
+    ) -> tuple[dict[Question, Conclusion], list[Finding]]:
+        cut = {pair for pair in set(ends.values()) if commits.repository.is_cut_between(*pair)}
+        conclusions, tester = self._bisect(commits, {q: e for q, e in ends.items() if e not in cut})
+        note = "The clone is shallow, and lacks commits between these. Run `git fetch --unshallow`."
+        for question, pair in ends.items():
+            conclusions.setdefault(question, Conclusion(Status.INCONCLUSIVE, *pair, note=note))
+        alike = defaultdict(list)
+        for question, conclusion in conclusions.items():
+            if conclusion.status in (Status.FOUND, Status.HIDDEN):
+                alike[conclusion].append(question)
+        for conclusion, questions in alike.items():
+            conclusions |= control_for_packages(conclusion, questions, commits, tester)
+        findings = findings_of(conclusions, commits, tester)
+        depth = {
+            commits.label(v.after): commits.repository.depth(v.after)
+            for v in set(conclusions.values())
+        }
+        return conclusions, sorted(findings, key=lambda finding: depth[finding.first_after])
+
+    def _among_releases(self, older: Spec, newer: Spec, questions: list[Question]) -> list[Finding]:
+        specs = self.catalog.expand([str(replace(older, until=newer.revision))])
+        releases = Releases(self.catalog, specs)
+        ends = dict.fromkeys(questions, (releases.versions[0], releases.versions[-1]))
+        conclusions, tester = self._bisect(releases, ends)
+        if self.catalog.compiler(older.compiler).recipe is None:
+            return findings_of(conclusions, releases, tester)
+
+        commits = self.catalog.commits(older.compiler)
+        tagged = {}
+        for question, conclusion in conclusions.items():
+            if conclusion.status in (Status.FOUND, Status.HIDDEN):
+                before, after = commits.tagged(conclusion.before), commits.tagged(conclusion.after)
+                if before and after and before != after:
+                    tagged[question] = before, after
+                else:
+                    note = "The repository has no tags that tell these releases apart: see `tag`."
+                    conclusions[question] = replace(conclusion, note=note)
+        finer: list[Finding] = []
+        if tagged:
+            self.reporter.say("Going on into the commits between those releases.")
+            by_commit, finer = self._among_commits(commits, tagged)
+            for question, conclusion in by_commit.items():
+                if conclusion.status == Status.INCONCLUSIVE:  # The release is still an answer.
+                    note = f"Built from its tags, the search came to no commit. {conclusion.note}"
+                    conclusions[question] = replace(conclusions[question], note=note)
+                else:
+                    del conclusions[question]
+        finer = [finding for finding in finer if finding.status != Status.INCONCLUSIVE]
+        return finer + findings_of(conclusions, releases, tester)
+
+
+def _as_uncovering(
+    question: Question, conclusion: Conclusion, tester: RevisionTester
+) -> Conclusion:
+    """The revision that ends an earlier failure is no culprit of what shows behind that."""
+    if conclusion.status not in (Status.FOUND, Status.HIDDEN):
+        return conclusion
+    before = tester.results[question, conclusion.before]
+    if sighting(question.change, before) is Seen.BEFORE:
+        return conclusion
+    sooner = f"{before.outcome}{place(before.pass_name, before.stage)}"
+    note = (
+        f"Until then the job stopped sooner ({sooner}), so the fault may be older. "
+        "To find it, bisect from a build on which the job passed."
+    )
+    uncovers = conclusion.status == Status.FOUND
+    return replace(
+        conclusion, status=Status.INCONCLUSIVE, candidates=(), note=note, uncovers=uncovers
+    )

@@ -1,0 +1,87 @@
+"""Groups the verdicts of single jobs into what a person reads."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from runners.bisect.bisection import Conclusion
+from runners.bisect.revisions import Revisions
+from runners.bisect.tester import Question, RevisionTester
+from runners.builds.commits import Commits
+from zoo.analysis.verdicts import Seen
+from zoo.searches import Finding, Status
+
+
+def findings_of(
+    conclusions: Mapping[Question, Conclusion], revisions: Revisions, tester: RevisionTester
+) -> list[Finding]:
+    """One for each signature and culprit."""
+    groups = defaultdict(list)
+    for question, conclusion in conclusions.items():
+        # Where a flaky job's search happened to end says nothing.
+        groups[question.change.signature, conclusion.status == Status.FLAKY or conclusion].append(
+            question
+        )
+    findings = []
+    for questions in groups.values():
+        change, conclusion = questions[0].change, conclusions[questions[0]]
+        hiding = (
+            _what_hides(questions[0], conclusion, tester)
+            if conclusion.status == Status.HIDDEN
+            else None
+        )
+        finding = Finding(
+            status=conclusion.status,
+            candidates=list(conclusion.candidates),
+            last_before=revisions.label(conclusion.before),
+            first_after=revisions.label(conclusion.after),
+            kind=change.kind,
+            stage=change.signature.stage,
+            pass_name=change.pass_name,
+            message=change.message,
+            models=sorted({name for q in questions for name in q.stands_for or [q.job.model.name]}),
+            pipelines=sorted(
+                {name for q in questions for name in q.pipelines or [q.job.pipeline.name]}
+            ),
+            note=" ".join(filter(None, [hiding, conclusion.note])) or None,
+        )
+        is_placed = conclusion.status in (Status.FOUND, Status.HIDDEN) or conclusion.uncovers
+        if isinstance(revisions, Commits) and is_placed:
+            finding = _with_pull_request(finding, conclusion, revisions)
+        findings.append(finding)
+    return findings
+
+
+def _with_pull_request(finding: Finding, conclusion: Conclusion, commits: Commits) -> Finding:
+    """A commit that names no PR belongs to that of the merge that brought it in."""
+    describe = commits.repository.commit
+    if len(conclusion.candidates) == 1 or conclusion.uncovers:
+        culprit = describe(conclusion.after)
+        named = next((c for c in [culprit, *map(describe, conclusion.merges)] if c.pr), culprit)
+        finding = replace(finding, subject=culprit.subject, author=culprit.author)
+        return replace(finding, pr=named.pr, link=commits.link(named.id))
+    merge = describe(conclusion.merges[0] if conclusion.merges else conclusion.after)
+    is_one_merge = conclusion.merges or merge.parents[:1] == [conclusion.before]
+    if (
+        merge.pr
+        and is_one_merge
+        and {describe(c).pr for c in conclusion.candidates} <= {None, merge.pr}
+    ):
+        return replace(finding, pr=merge.pr, link=commits.link(merge.id))
+    return finding
+
+
+def _what_hides(question: Question, conclusion: Conclusion, tester: RevisionTester) -> str:
+    seen = tester.seen(question)
+    masked = [
+        tester.results[question, c] for c in conclusion.candidates if seen.get(c) is Seen.MASKED
+    ]
+    if question.timer:
+        masked = [
+            replace(r, message="a time too close to call") if r.outcome == "pass" else r
+            for r in masked
+        ]
+    reasons = {(result.message or result.outcome).partition("\n")[0][:200] for result in masked}
+    untested = sum(candidate not in seen for candidate in conclusion.candidates)
+    rest = f" {untested} of the candidates were not tried." if untested else ""
+    return f"Hidden by: {'; '.join(sorted(reasons)[:3]) or 'a fork that cannot be tested.'}{rest}"

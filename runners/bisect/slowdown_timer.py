@@ -1,0 +1,84 @@
+"""Tells on which side of a slowdown a revision is, by timing one job against the older end."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from runners.bisect.bisection import Conclusion
+from runners.builds.resolved import ResolvedBuild
+from runners.latency.confirm import PairedTimer
+from runners.sweep.sweeper import Sweeper
+from zoo.analysis.latency.trial import LOOKS, Estimate
+from zoo.analysis.verdicts import Seen
+from zoo.jobs import Job
+from zoo.searches import Status
+from zoo.timings import RUN, WHOLE_ZOO, Timing
+
+_SURE = 0.99
+_MOST_JOBS_TRIED = 3
+
+
+@dataclass(frozen=True)
+class SlowdownTimer:
+    sweeper: Sweeper
+    timing: Timing
+    job: Job
+    start: ResolvedBuild
+    effect: float = 0.0  # the job's own log ratio between the two ends
+
+    @classmethod
+    def among(
+        cls, sweeper: Sweeper, timing: Timing, jobs: Sequence[Job], ends: Sequence[ResolvedBuild]
+    ) -> "SlowdownTimer":
+        """For the first job that shows the change clearly, as a broad one varies among jobs."""
+        whole = math.log(timing.ratio)
+        if not timing.subject.startswith(WHOLE_ZOO):
+            return cls(sweeper, timing, jobs[0], ends[0], whole)
+        for job in jobs[:_MOST_JOBS_TRIED]:
+            watch = cls(sweeper, timing, job, ends[0], whole)
+            own = watch._measure(ends[0], ends[1], whole / 2)
+            if own and own.mean / whole > 0.5:
+                return replace(watch, effect=own.mean)
+        return watch
+
+    def side(self, resolved: ResolvedBuild) -> Seen:
+        """By whether it has half of the change. One that stays too close to that is masked."""
+        if resolved.build.id == self.start.build.id:
+            return Seen.BEFORE
+        half = self.effect / 2
+        found = self._measure(self.start, resolved, half)
+        if found is None or abs(found.mean - half) < found.reach(_SURE):
+            return Seen.MASKED
+        return Seen.AFTER if (found.mean - half) * half > 0 else Seen.BEFORE
+
+    def weigh(
+        self, conclusion: Conclusion, before: ResolvedBuild, after: ResolvedBuild
+    ) -> Conclusion:
+        """Where many commits each add a little, the one that crosses the middle is no culprit."""
+        least = self.effect / 3
+        own = self._measure(before, after, least)
+        if own is None or own.mean / least < 1:
+            note = "It came gradually: the step here is less than a third of it."
+            return replace(conclusion, status=Status.INCONCLUSIVE, note=note)
+        low, high = (math.exp(own.mean + sign * own.reach(0.975)) for sign in (-1, 1))
+        note = (
+            f"On {self.job.model.name} this step is {math.exp(own.mean):.2f}× (95% interval "
+            f"{low:.2f}–{high:.2f}), of {math.exp(self.effect):.2f}× in all."
+        )
+        return replace(conclusion, note=note)
+
+    def _measure(self, old: ResolvedBuild, new: ResolvedBuild, mark: float) -> Estimate | None:
+        """The log ratio, from as many rounds as it takes to tell it from `mark`."""
+        timer, pairing = PairedTimer(self.sweeper, old, new, [self.job]), self.job.pairing
+        logs: list[float] = []
+        for rounds in LOOKS[1:]:
+            more = timer.measure({pairing: (rounds - len(logs), self.timing.kind == RUN)})
+            for pair in more.get(pairing, []):
+                before, after = (each.of(self.timing.kind, self.timing.pass_name) for each in pair)
+                logs += [math.log(after / before)] if before and after else []
+            if len(logs) < rounds:
+                return None
+            found = Estimate.of(logs)
+            if abs(found.mean - mark) > found.reach(_SURE):
+                break
+        return found

@@ -1,0 +1,1 @@
+"""A compiler's repository, its submodules, and checkouts of them."""

@@ -1,0 +1,99 @@
+"""Checkouts of our own. They borrow objects from a repository, and never write to it."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from runners.builds.git.commands import GitError, git, long_git
+from runners.host.file_sets import FileSet
+
+
+@dataclass(frozen=True)
+class SourceParcel(FileSet):
+    """One commit's files without its history. Its folder is a git object directory."""
+
+    commit: str = ""
+
+    def members(self, scratch: Path) -> dict[str, Path]:
+        borrow(scratch, self.root, self.commit, shallow=True)
+        objects = git(
+            scratch, "rev-list", "--objects", "--no-object-names", "--no-walk", self.commit
+        )
+        git(scratch, "pack-objects", "--quiet", "--window=0", scratch / "pack", feed=objects + "\n")
+        return {f"pack/{file.name}": file for file in scratch.glob("pack-*")}
+
+
+@dataclass(frozen=True)
+class CheckoutPart:
+    """A repository's commit, and where it goes in a checkout."""
+
+    path: str
+    source: SourceParcel
+
+    @classmethod
+    def of(cls, path: str, objects: Path, commit: str) -> "CheckoutPart":
+        return cls(path, SourceParcel(f"source-{commit}", objects, commit=commit))
+
+
+def borrow(folder: Path, objects: Path, commit: str, shallow: bool) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".git" / "objects").is_dir():
+        git(
+            folder,
+            "init",
+            "--quiet",
+            "--template=",
+            f"--object-format=sha{1 if len(commit) == 40 else 256}",
+        )
+    alternates = folder / ".git/objects/info/alternates"
+    # The earlier ones stay, as git reads the commit that it moves away from.
+    known = alternates.read_text().splitlines() if alternates.exists() else []
+    kept = [line for line in known[-1:] if Path(line).is_dir() and line != str(objects)]
+    alternates.write_text("".join(f"{line}\n" for line in [*kept, objects]))
+    cut = folder / ".git/shallow"
+    if shallow:
+        cut.write_text(f"{commit}\n")
+    elif (objects.parent / "shallow").exists():
+        shutil.copyfile(objects.parent / "shallow", cut)
+    else:
+        cut.unlink(missing_ok=True)
+
+
+def check_out(folder: Path, parts: list[CheckoutPart], tags: str = "") -> None:
+    """Move a checkout to `parts`. Files that do not change keep their times, and untracked stay."""
+    note = folder / ".git" / "zoowatch-parts"
+    paths = [part.path for part in parts]
+    for gone in set(json.loads(note.read_text()) if note.exists() else []) - set(paths):
+        shutil.rmtree(folder / gone, ignore_errors=True)
+    for part in parts:
+        place, source = folder / part.path, part.source
+        borrow(place, source.folder(), source.commit, shallow=source.is_copied)
+        if not part.path:
+            note.write_text(json.dumps(paths))
+            # Builds often take their version from `git describe`.
+            known = "" if source.is_copied or not tags else f"{tags}\n"
+            (place / ".git/packed-refs").write_text(known)
+        for stale in (place / ".git").glob("*.lock"):  # From a checkout that was killed.
+            stale.unlink()
+        # HEAD may name a commit that has since been rebased away; the index is what counts.
+        (place / ".git/HEAD").write_text(f"{source.commit}\n")
+        try:
+            long_git(place, "read-tree", "--reset", "-u", "--no-recurse-submodules", source.commit)
+        except GitError as error:
+            raise GitError(
+                f"Could not check out {source.commit[:10]}. A partial clone lacks the files: "
+                "name a full clone, or a URL, as `repo`.",
+                error.log,
+            ) from error
+
+
+def untouched_files(folder: Path, parts: list[CheckoutPart]) -> set[Path]:
+    """The tracked files that are as the commits have them."""
+    files = set()
+    for part in parts:
+        tracked, changed = (
+            git(folder / part.path, "ls-files", "-z", flag).split("\0") for flag in ("-c", "-m")
+        )
+        files |= {folder / part.path / name for name in set(tracked) - set(changed)}
+    return files

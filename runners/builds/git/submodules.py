@@ -1,0 +1,85 @@
+"""Finds the repository that holds each submodule of a commit."""
+
+import posixpath
+from collections.abc import Iterator
+from functools import cache
+
+from runners.builds.git.checkouts import CheckoutPart
+from runners.builds.git.commands import try_git
+from runners.builds.git.repository import Repository, without_password
+from runners.compilers.compiler import Recipe
+from zoo.errors import Untestable, UserError
+
+GITLINK = "160000"
+
+open_repository = cache(Repository)
+
+
+def parts_of(repository: Repository, commit: str, recipe: Recipe) -> list[CheckoutPart]:
+    """The commit, then its submodules, outermost first."""
+    return list(_walk(repository, repository.origin, commit, "", recipe))
+
+
+def _walk(
+    repository: Repository, url: str, commit: str, at: str, recipe: Recipe
+) -> Iterator[CheckoutPart]:
+    yield CheckoutPart.of(at, repository.objects, commit)
+    listed = try_git(repository.folder, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list")
+    entries = dict(entry.partition("\n")[::2] for entry in (listed or "").split("\0"))
+    for key, path in entries.items():
+        name = key.removeprefix("submodule.").removesuffix(".path")
+        place = posixpath.join(at, path)
+        if key != f"submodule.{name}.path" or not _is_wanted(place, recipe.submodules):
+            continue
+        for mode, pinned, found in repository.files(commit, f":(literal){path}"):
+            if mode == GITLINK and found == path:
+                own_url = _absolute(entries.get(f"submodule.{name}.url", ""), url)
+                holder = _holder(repository, name, own_url, pinned, recipe.mirrors)
+                yield from _walk(holder, own_url, pinned, place, recipe)
+
+
+def _is_wanted(place: str, submodules: bool | list[str]) -> bool:
+    if isinstance(submodules, bool):
+        return submodules
+    return any(
+        f"{place}/".startswith(f"{each}/") or each.startswith(f"{place}/") for each in submodules
+    )
+
+
+def _absolute(url: str, parent: str) -> str:
+    if not url.startswith(("./", "../")):
+        return url
+    parent = parent.rstrip("/")
+    for step in url.split("/"):
+        if step == "..":
+            parent = parent[: max(parent.rfind("/"), parent.rfind(":") + 1)]
+        elif step not in (".", ""):
+            parent += step if parent.endswith(":") else f"/{step}"
+    return parent
+
+
+def _holder(
+    parent: Repository, name: str, url: str, commit: str, mirrors: dict[str, str]
+) -> Repository:
+    start = max((each for each in mirrors if url.startswith(each)), key=len, default=None)
+    places = [url]
+    if start is not None:
+        rest = url.removeprefix(start)
+        places = [mirrors[start] + rest, mirrors[start] + rest.removesuffix(".git")]
+    # The user's clone may have it already, which spares the network.
+    if (cloned := parent.folder / "modules" / name).is_dir():
+        places.insert(0, str(cloned))
+    reason = "It does not have that commit."
+    for place in dict.fromkeys(places):
+        try:
+            if open_repository(place).find(commit):
+                return open_repository(place)
+        except UserError as error:
+            reason = str(error)
+        except Untestable as error:
+            reason = error.log
+    raise Untestable(
+        f"The submodule {name} is not to be had at {commit[:10]} from "
+        f"{without_password(places[-1])}. Redirect it in `mirrors`, or omit it in `submodules`.",
+        reason,
+    )

@@ -1,0 +1,1 @@
+"""Choosing and installing a build's packages, through uv."""

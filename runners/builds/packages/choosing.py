@@ -1,0 +1,51 @@
+"""Chooses the packages of a build's environment."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from runners.builds.packages.uv import NoSolution, resolve
+from runners.compilers.compiler import Compiler
+
+# Packages that are released together reach the index over some hours.
+_GRACE = timedelta(days=1)
+
+
+def choose_packages(
+    compiler: Compiler, own: Sequence[str], date: datetime | None, python: str
+) -> list[str]:
+    """Pins for the compiler's `own` requirements as of `date`, the config's, and the frontends.
+
+    Today's dependencies can break yesterday's compiler, so those are dated. The config's pins
+    and the frontends are not: a dated onnx could not read today's models.
+    """
+    requires = compiler.requires
+    pinned = [text for text in requires if is_pin(text)]
+    loose = [*own, *(text for text in requires if text not in pinned)]
+    pins = resolve(loose, python, as_of=date and date + _GRACE) if loose else []
+    if pinned:
+        pins = resolve([*loose, *pinned], python, preferring=pins)
+
+    named = {_name(text) for text in requires}
+    frontends = [text for text in compiler.adapter.frontends if _name(text) not in named]
+    # A frontend that the compiler itself requires still gets our version, if it allows that.
+    others = [pin for pin in pins if _name(pin) not in map(_name, frontends)]
+    try:
+        return resolve([*loose, *others, *frontends], python)
+    except NoSolution:  # An old Python or NumPy: take the newest frontends that fit it.
+        return resolve([*loose, *others, *map(_name, frontends)], python)
+
+
+def pinned_versions(pins: Sequence[str]) -> dict[str, str]:
+    return {_name(pin): Requirement(pin).url or pin.partition("==")[2] for pin in pins}
+
+
+def _name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def is_pin(text: str) -> bool:
+    requirement = Requirement(text)
+    return bool(requirement.url) or any(s.operator in ("==", "===") for s in requirement.specifier)

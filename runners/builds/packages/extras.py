@@ -1,0 +1,33 @@
+"""Packages that only some models need, such as PyTorch. They lie beside a build, not in it."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from runners.builds.packages import uv
+from zoo.cache import Lease, cache_folder, make_once
+from zoo.errors import Untestable
+from zoo.hashing import digest
+
+# Importing these takes seconds, so a probe does it once.
+_SLOW = {"torch": ["torch", "torch.export.pt2_archive._package", "torch._dynamo"]}
+
+
+def extras_for(requires: Sequence[str], python: str) -> tuple[dict[str, list[str]], Lease | None]:
+    """The options that give them to a probe, and what keeps them in the cache."""
+    if not requires:
+        return {}, None
+    interpreter = str(Path(python).resolve())
+
+    def choose(folder: Path) -> None:
+        (folder / "pins.json").write_text(json.dumps(uv.resolve(requires, interpreter)))
+
+    try:
+        chosen = make_once(cache_folder("releases") / digest(sorted(requires), interpreter), choose)
+        pins = json.loads((chosen / "pins.json").read_text())
+        lease = uv.environment_with(pins, interpreter)
+    except Untestable as error:
+        raise Untestable(f"The model needs {', '.join(requires)}. {error}", error.log) from error
+    slow = [name for pin in pins for name in _SLOW.get(pin.partition("==")[0], [])]
+    folders = list(map(str, lease.folder.glob("lib/python*/site-packages")))
+    return {"packages": folders, "imports": slow}, lease

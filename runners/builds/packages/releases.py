@@ -1,0 +1,94 @@
+"""Releases: finding them in the user's index, and choosing their packages."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from packaging.version import Version
+
+from runners.builds.packages import uv
+from runners.builds.packages.choosing import choose_packages
+from runners.compilers.compiler import Compiler
+from zoo.cache import cache_folder, make_once
+from zoo.errors import UserError
+from zoo.hashing import digest
+from zoo.specs import Spec
+
+_OTHER_PYTHONS = ("3.10", "3.9", "3.8", "3.12", "3.13")
+
+
+@dataclass(frozen=True)
+class ChosenRelease:
+    version: str
+    date: str | None
+    pins: list[str]
+    python: str | None = None  # the version that it needs, if ours will not do
+
+
+def choose_release(compiler: Compiler, version: str) -> ChosenRelease:
+    """The packages are chosen once, so that the build stays the same and needs no network."""
+
+    def choose(folder: Path) -> None:
+        release, python = _find(compiler, version)
+        own = [f"{compiler.package}=={release.version}"]
+        chosen = {
+            "version": release.version,
+            "date": release.uploaded and release.uploaded.isoformat(),
+            "pins": choose_packages(compiler, own, release.uploaded, uv.find_python(python)),
+            "python": None if python == compiler.python else python,
+        }
+        (folder / "release.json").write_text(json.dumps(chosen))
+
+    wanted = [compiler.package, version, compiler.requires, compiler.adapter.frontends]
+    key = digest(
+        wanted, str(Path(uv.find_python(compiler.python)).resolve()), bool(compiler.python)
+    )
+    folder = make_once(cache_folder("releases") / key, choose)
+    return ChosenRelease(**json.loads((folder / "release.json").read_text()))
+
+
+def releases_between(compiler: Compiler, first: str, last: str) -> list[Spec]:
+    """Oldest first, with both ends. Candidates count only as an end."""
+    ends = [_find(compiler, end) for end in (first, last)]
+    versions = {release.version for release, _ in ends}
+    for python in {python for _, python in ends}:
+        inner = _newest_first(compiler.package, [f">={first}", f"<={last}"], uv.find_python(python))
+        versions |= {version for version in inner if not Version(version).is_prerelease}
+    return [Spec(compiler.name, "release", version) for version in sorted(versions, key=Version)]
+
+
+def newest_release(compiler: Compiler) -> Spec:
+    python = uv.find_python(compiler.python)
+    if release := uv.newest_release(compiler.package, python):
+        return Spec(compiler.name, "release", release.version)
+    raise UserError(f"{compiler.package} has no release that fits this Python and platform.")
+
+
+def _find(compiler: Compiler, version: str) -> tuple[uv.Release, str | None]:
+    """With the Python that it fits. Where the config names none, any that is installed will do."""
+    for request in [compiler.python] if compiler.python else [None, *_OTHER_PYTHONS]:
+        try:
+            python = uv.find_python(request)
+        except UserError:
+            continue
+        if release := uv.newest_release(f"{compiler.package}=={version}", python):
+            return release, request
+    known = list(islice(_newest_first(compiler.package, [], uv.find_python(compiler.python)), 8))
+    remedy = (
+        f"The newest that do: {', '.join(known)}. An older one may need an older Python installed."
+        if known
+        else f"None does: check your index, `package` and `python` in [compilers.{compiler.name}]."
+    )
+    raise UserError(
+        f"Unknown version: {compiler.package} has no release {version} that fits this Python "
+        f"and platform. {remedy}"
+    )
+
+
+def _newest_first(package: str, bounds: list[str], python: str) -> Iterator[str]:
+    # uv has no command that lists versions, and it alone knows how to reach the user's index.
+    while release := uv.newest_release(package + ",".join(bounds), python):
+        yield release.version
+        bounds = [*bounds, f"!={release.version}"]

@@ -1,0 +1,136 @@
+"""The uv commands that we need."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import tomllib
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from runners.builds.packages.index import uv_settings
+from runners.host.processes import Finished, run_tied
+from zoo.cache import Lease, cache_folder, make_once
+from zoo.errors import Untestable, UserError
+from zoo.hashing import digest
+
+
+class NoSolution(Untestable):
+    """The index answered, and has nothing that fits."""
+
+
+class Release(NamedTuple):
+    version: str
+    uploaded: datetime | None  # some mirrors do not say
+
+
+def uv(*arguments: str | Path) -> Finished:
+    environment, flags = uv_settings(os.environ)
+    flags = flags if arguments[0] == "pip" else []
+    # Away from the user's project, whose own uv settings are not meant for our environments.
+    command = [_executable(), *arguments, *flags, "--color=never", "--no-progress"]
+    return run_tied(command, cwd=cache_folder(), env=environment)
+
+
+def _executable() -> str:
+    try:
+        from uv import find_uv_bin
+
+        return find_uv_bin()
+    except (ImportError, FileNotFoundError):
+        if found := shutil.which("uv"):
+            return found
+        raise Untestable("uv is not installed on this machine. Install it, on the PATH.") from None
+
+
+def find_python(request: str | None) -> str:
+    """An interpreter's full path, from a path or a version. None means the one that runs us."""
+    if request is None:
+        return sys.executable
+    if "/" in request:
+        if not (Path(request).is_file() and os.access(request, os.X_OK)):
+            raise UserError(f"`python` names {request}, which is not an interpreter.")
+        return request
+    if f"{sys.version.split()[0]}.".startswith(f"{request}."):
+        return sys.executable
+    # pyenv's shims answer only for the selected version, so look behind them.
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
+    for folder in sorted(pyenv.glob("*"), reverse=True):
+        if f"{folder.name}.".startswith(f"{request}.") and (folder / "bin/python").exists():
+            return str(folder / "bin/python")
+    found = uv("python", "find", "--no-project", "--system", request)
+    if found.code:
+        raise UserError(
+            f"No Python {request} was found. Install one (`uv python install {request}`), "
+            "or set `python` to an interpreter's path."
+        )
+    return found.output.strip()
+
+
+def newest_release(requirement: str, python: str) -> Release | None:
+    try:
+        lock = _compile([requirement], python, "pylock.toml", ["--no-deps"])
+    except NoSolution:
+        return None
+    (package,) = tomllib.loads(lock)["packages"]
+    files = [*package.get("wheels", []), package.get("sdist", {})]
+    times = [file["upload-time"] for file in files if "upload-time" in file]
+    return Release(str(Version(package["version"])), min(times, default=None))
+
+
+def resolve(
+    requirements: Sequence[str],
+    python: str,
+    *,
+    as_of: datetime | None = None,
+    preferring: Sequence[str] = (),
+) -> list[str]:
+    """Pins for `requirements` and all that they need."""
+    flags = ["--no-header", "--no-annotate"]
+    flags += ["--exclude-newer", as_of.isoformat()] if as_of else []
+    return _compile(requirements, python, "pins.txt", flags, "\n".join(preferring)).splitlines()
+
+
+def _compile(
+    requirements: Sequence[str], python: str, name: str, flags: list[str], earlier: str = ""
+) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        wanted, output = Path(folder, "wanted.in"), Path(folder, name)
+        wanted.write_text("\n".join(requirements))
+        if earlier:  # uv keeps the versions in its output file wherever it can.
+            output.write_text(earlier)
+        done = uv("pip", "compile", "--python", python, wanted, "-o", output, *flags)
+        if not done.code:
+            return output.read_text()
+    message = f"Could not resolve {', '.join(requirements[:3])}."
+    # An index that refuses us also gives "no solution", with a hint that says so.
+    refused = re.search(r"could not be queried|\b40[13] ", done.log)
+    if "No solution found" in done.log and not refused:
+        raise NoSolution(message, done.log)
+    raise Untestable(message, done.log)
+
+
+def environment_with(pins: Sequence[str], python: str) -> Lease:
+    """A cached virtual environment that holds exactly `pins`."""
+
+    def fill(folder: Path) -> None:
+        listed = folder / "pins.txt"
+        done = uv("venv", "--no-project", "--allow-existing", "--python", python, folder)
+        if not done.code and pins:
+            listed.write_text("\n".join(pins))
+            # No bytecode yet: examining the build writes it, for just the modules that are used.
+            done = uv(
+                "pip", "install", "--python", folder / "bin/python", "--no-deps", "-r", listed
+            )
+        if done.code:
+            raise Untestable("Its packages could not be installed.", done.log)
+
+    key = digest(sorted(pins), str(Path(python).resolve()))
+    lease = Lease(cache_folder("environments") / key)
+    make_once(lease.folder, fill, " ".join(pins))
+    return lease

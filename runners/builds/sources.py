@@ -1,0 +1,137 @@
+"""Where a build lives, and how any node makes it exist. All here is plain data that travels."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runners.builds.git.checkouts import CheckoutPart, check_out
+from runners.builds.native import INSTALLED, build_outputs
+from runners.builds.packages import uv
+from runners.compilers.compiler import Compiler
+from runners.host.file_sets import FileSet
+from zoo.cache import READY, Lease, cache_folder, make_once
+from zoo.errors import Untestable
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    python: str
+    env: dict[str, str]
+    # Where the compiler's package and its libraries must lie. Empty: anywhere.
+    homes: list[Path] = field(default_factory=list)
+    library_homes: list[Path] = field(default_factory=list)
+    leases: list[Lease] = field(default_factory=list)  # keep the cache from pruning it
+    checkout: Path | None = None  # a commit's
+
+
+@dataclass(frozen=True)
+class InstalledSource:
+    compiler: Compiler
+
+    @property
+    def file_sets(self) -> list[FileSet]:
+        return []
+
+    def realize(self) -> Interpreter:
+        return Interpreter(uv.find_python(self.compiler.python), self.compiler.env_in(None))
+
+
+@dataclass(frozen=True)
+class ReleaseSource(InstalledSource):
+    pins: list[str]
+
+    def realize(self) -> Interpreter:
+        lease = uv.environment_with(self.pins, uv.find_python(self.compiler.python))
+        python, homes = str(lease.folder / "bin/python"), [lease.folder]
+        return Interpreter(python, self.compiler.env_in(None), homes, homes, [lease])
+
+
+@dataclass(frozen=True)
+class CommitSource(ReleaseSource):
+    """A checkout of the commit, with the outputs of its native build laid over it."""
+
+    label: str
+    key: str  # of that checkout
+    tree_key: str  # of the tree in which it is built
+    parts: list[CheckoutPart]
+    tags: str
+    outputs: FileSet | None  # None: there is nothing to build
+    holds_compiler: bool  # as opposed to passes for a compiler that is installed beside them
+
+    @property
+    def sources(self) -> list[FileSet]:
+        return [part.source for part in self.parts]
+
+    @property
+    def file_sets(self) -> list[FileSet]:
+        return [*self.sources, *([self.outputs] if self.outputs else [])]
+
+    @property
+    def unbuilt(self) -> str | None:
+        """The name of the native build that it still needs. Ask on the driver."""
+        outputs = self.outputs
+        return outputs.name if outputs and not (outputs.root / READY).exists() else None
+
+    def build(self) -> None:
+        """Make the native outputs on this machine, unless they are here."""
+        assert self.outputs
+        environment = super().realize()
+        arguments = (self.compiler, self.tree_key, self.parts, self.tags, Path(environment.python))
+        make_once(self.outputs.folder(), lambda into: build_outputs(*arguments, into), self.label)
+
+    def realize(self) -> Interpreter:
+        base = super().realize()
+        lease = Lease(cache_folder("checkouts") / self.key)
+        make_once(lease.folder, self._fill, self.label)
+        checkout = lease.folder / "tree"
+        env = self.compiler.env_in(checkout)
+        named = [
+            Path(part) for value in env.values() for part in value.split(":") if part[:1] == "/"
+        ]
+        outputs = [checkout / name for name in (lease.folder / "outputs").read_text().splitlines()]
+        if (checkout / INSTALLED).exists():
+            _prepend(env, "PYTHONPATH", [checkout / INSTALLED])
+        # The libraries remember the tree in which they were built, and that has moved on.
+        _prepend(
+            env, "LD_LIBRARY_PATH", sorted({file.parent for file in outputs if ".so" in file.name})
+        )
+        homes = [checkout, *base.homes, *named]
+        return Interpreter(
+            base.python,
+            env,
+            homes=[checkout] if self.holds_compiler else homes,
+            library_homes=[*homes, *filter(Path.is_symlink, checkout.rglob("*lib*")), *outputs],
+            leases=[*base.leases, lease],
+            checkout=checkout,
+        )
+
+    def _fill(self, folder: Path) -> None:
+        checkout, made = folder / "tree", []
+        check_out(checkout, self.parts, self.tags)
+        if self.outputs:
+            with Lease(self.outputs.folder()) as outputs:
+                if not (outputs.folder / READY).exists():
+                    raise Untestable("Its native build was pruned just now. Run the command again.")
+                for file in outputs.folder.rglob("*"):
+                    if file.name != READY and (file.is_symlink() or file.is_file()):
+                        made.append(file.relative_to(outputs.folder))
+                        _link(file, checkout / made[-1])
+        (folder / "outputs").write_text("".join(f"{name}\n" for name in made))
+
+
+def _prepend(env: dict[str, str], name: str, folders: list[Path]) -> None:
+    if folders:
+        env[name] = os.pathsep.join([*map(str, folders), *filter(None, [env.get(name)])])
+
+
+def _link(file: Path, copy: Path) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.unlink(missing_ok=True)
+    try:
+        os.link(file, copy, follow_symlinks=False)
+    except OSError:
+        shutil.copy2(file, copy, follow_symlinks=False)
+
+
+BuildSource = InstalledSource

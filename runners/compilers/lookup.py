@@ -1,0 +1,81 @@
+"""The compilers that zoowatch knows, with the user's entries laid over them."""
+
+import os
+import re
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+from runners.compilers.adapters import installed_adapters, own_runner
+from runners.compilers.compiler import RUNNERS, AdapterSpec, Compiler, Recipe
+from zoo.config import CompilerSettings, Config, local_path
+from zoo.errors import UserError, suggest
+
+
+def find_compiler(name: str, config: Config) -> Compiler:
+    settings = config.compilers.get(name, CompilerSettings())
+    runner = _runner(name, settings, config)
+    python = settings.python
+    if python is None and runner.system_python and not find_spec(runner.module):
+        python = shutil.which("python3", path=os.defpath)
+    return Compiler(
+        name=name,
+        adapter=runner,
+        package=settings.package or runner.package,
+        requires=settings.requires,
+        python=str(local_path(python, config.folder)) if python and "/" in python else python,
+        env=_env(settings, config.folder),
+        written_env=settings.env,
+        recipe=_recipe(settings, config.folder),
+    )
+
+
+def _runner(name: str, settings: CompilerSettings, config: Config) -> AdapterSpec:
+    wanted = settings.runner or name
+    if wanted in RUNNERS:
+        return RUNNERS[wanted]
+    installed = installed_adapters()
+    if ":" in (settings.runner or "") or wanted in installed:
+        return own_runner(installed.get(wanted, wanted), config.folder)
+    if name not in config.compilers:
+        hint = suggest(name, [*RUNNERS, *installed, *config.compilers])
+        raise UserError(
+            f"There is no compiler {name!r}. {hint} Your own go in [compilers.NAME] in the config."
+        )
+    problem = f"has the unknown runner {wanted!r}" if settings.runner else "needs a `runner`"
+    raise UserError(
+        f"[compilers.{name}] {problem}. {suggest(settings.runner or '', [*RUNNERS, *installed])}"
+    )
+
+
+def _env(settings: CompilerSettings, folder: Path) -> dict[str, str]:
+    env = {name: value.replace("{config}", str(folder)) for name, value in settings.env.items()}
+    if "PYTHONPATH" in env:  # A probe runs in a folder of its own.
+        env["PYTHONPATH"] = os.pathsep.join(
+            entry if entry.startswith("{checkout}") else str(local_path(entry, folder))
+            for entry in env["PYTHONPATH"].split(os.pathsep)
+            if entry
+        )
+    return env
+
+
+def _recipe(settings: CompilerSettings, folder: Path) -> Recipe | None:
+    if settings.repo is None:
+        return None
+    return Recipe(
+        repo=_location(settings.repo, folder),
+        commands=settings.build,
+        native=settings.native,
+        outputs=settings.outputs,
+        ignore=settings.ignore,
+        submodules=settings.submodules,
+        mirrors={url: _location(to, folder) for url, to in settings.mirrors.items()},
+        timeout=settings.build_timeout,
+        tag=settings.tag,
+        url=settings.url,
+    )
+
+
+def _location(text: str, folder: Path) -> str:
+    is_url = re.match(r"[\w.+-]+://|[\w.-]+@[\w.-]+:", text)
+    return text if is_url else str(local_path(text, folder)) + "/" * text.endswith("/")

@@ -1,0 +1,249 @@
+"""Starts a probe, hands it requests, and holds each to its limits of time and memory."""
+
+import contextlib
+import json
+import os
+import selectors
+import shutil
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from runners.host.events import Event, parse_events
+from runners.host.processes import LOG_TAIL, PROBE, trim_log
+from runners.probe.lifetime import kill_group
+from zoo import limits
+from zoo.errors import Untestable
+
+START_SECONDS = 300
+POLL_SECONDS = 0.05
+
+# All that a probe inherits. Anything else could change a result without changing the job's key.
+_INHERITED = ("PATH", "HOME", "USER", "TMPDIR", "CUDA_VISIBLE_DEVICES")
+_INHERITED_FOR_BLAS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # Some processors need them.
+_FIXED = {
+    "LC_ALL": "C.UTF-8",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+    # One core for each job, and no thread pools to be lost in a fork.
+    "TVM_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "TOPHUB_LOCATION": "NONE",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+    "ALLOW_RELEASED_ONNX_OPSET_ONLY": "0",
+}
+
+
+def scrubbed_environment(extra: dict[str, str]) -> dict[str, str]:
+    names = [*_INHERITED, *_INHERITED_FOR_BLAS]
+    return {name: os.environ[name] for name in names if name in os.environ} | _FIXED | extra
+
+
+@dataclass(frozen=True)
+class Launch:
+    python: str
+    service: str
+    options: dict[str, Any] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Transcript:
+    """All that was seen of one request."""
+
+    events: list[Event] = field(default_factory=list)
+    code: int = 0  # a signal is negative
+    stopped_for: Literal["timeout", "oom"] | None = None
+    peak_memory: int = 0
+    log: str = ""
+
+    def last(self, kind: str) -> Event | None:
+        return next((event for event in reversed(self.events) if event["event"] == kind), None)
+
+
+class Probe:
+    """A probe's process. It dies with the thread that made it, so keep that thread alive."""
+
+    def __init__(self, launch: Launch, wait: bool = True) -> None:
+        """Without `wait`, it goes on loading until its first request."""
+        self._child = 0
+        self._pending = bytearray()
+        self._received = 0  # bytes of events
+        self._log = b""
+        self._scratch = tempfile.mkdtemp(prefix="zoowatch-")
+        self._events, theirs = os.pipe()
+        arguments = [str(os.getpid()), str(theirs), launch.service, json.dumps(launch.options)]
+        try:
+            self._process = subprocess.Popen(
+                [launch.python, PROBE, "server", *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                bufsize=0,
+                pass_fds=[theirs],
+                cwd=self._scratch,
+                env=scrubbed_environment(launch.env),
+                start_new_session=True,  # A Ctrl-C must not look like a compiler's failure.
+            )
+        except OSError as error:
+            os.close(self._events)
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            raise Untestable(f"Cannot start {launch.python}: {error.strerror}.") from error
+        finally:
+            os.close(theirs)
+        assert self._process.stdout
+        self._output = self._process.stdout.fileno()
+        os.set_blocking(self._output, False)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._events, selectors.EVENT_READ)
+        self._selector.register(self._output, selectors.EVENT_READ)
+        self.alive, self._loaded = True, False
+        if wait:
+            self._await_loading()
+
+    def _await_loading(self) -> None:
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not self._loaded:
+                self._loaded = bool(self._read("while loading"))
+                if time.monotonic() > deadline:
+                    raise self._lost(f"The probe was still loading after {START_SECONDS} s.")
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def ask(self, request: dict[str, Any], timeout: float, memory: float) -> Transcript:
+        """Raises Untestable if the probe itself is lost, which closes it."""
+        self._await_loading()
+        try:
+            return self._supervise(request, timeout, memory)
+        except BaseException:
+            self.close()
+            raise
+
+    def answer(self, request: dict[str, Any], timeout: float = 1800) -> Event:
+        """For work of our own, where any failure is ours."""
+        transcript = self.ask(request, timeout, float("inf"))
+        if end := transcript.last("end"):
+            return end
+        if broken := transcript.last("broken"):
+            raise Untestable(broken["message"], broken["diagnostic"])
+        if transcript.stopped_for:
+            raise Untestable(f"it was stopped after {timeout:g} s", transcript.log)
+        raise Untestable(f"its process died with status {transcript.code}", transcript.log)
+
+    def close(self) -> None:
+        if not self.alive:
+            return
+        self.alive = False
+        if self._child:
+            kill_group(self._child)
+        kill_group(self._process.pid)
+        self._process.__exit__(None, None, None)
+        self._selector.close()
+        os.close(self._events)
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _supervise(self, request: dict[str, Any], timeout: float, memory: float) -> Transcript:
+        transcript = Transcript()
+        self._log, self._received = b"", 0
+        assert self._process.stdin
+        line = memoryview(json.dumps(request, default=str).encode() + b"\n")
+        with contextlib.suppress(BrokenPipeError):  # Reading will tell.
+            while line:
+                line = line[self._process.stdin.write(line) :]
+        began = looked = time.monotonic()
+        while True:
+            for event in self._read("during the job"):
+                if event["event"] == "child":
+                    self._child = self._child or event["pid"]
+                elif event["event"] != "exit":
+                    transcript.events.append(event)
+                else:
+                    self._child = 0
+                    while self._read_output():
+                        pass
+                    transcript.code = event["code"]
+                    transcript.peak_memory = max(transcript.peak_memory, event["peak_memory"])
+                    if transcript.peak_memory > memory:  # Also a peak between two looks.
+                        transcript.stopped_for = transcript.stopped_for or "oom"
+                    transcript.log = self._log.decode(errors="replace")
+                    return transcript
+            now = time.monotonic()
+            if now - began > timeout + START_SECONDS:
+                raise self._lost("The probe stopped answering.")
+            if len(transcript.events) > limits.EVENTS or self._received > limits.EVENT_BYTES:
+                raise self._lost(
+                    f"The job reported over {limits.EVENTS // 2:,} pass runs, or over "
+                    f"{limits.EVENT_BYTES >> 20} MiB about them. Does a pass call itself?"
+                )
+            if self._child and not transcript.stopped_for and now - looked >= POLL_SECONDS:
+                looked = now
+                with (
+                    contextlib.suppress(OSError),
+                    Path(self._scratch, "console.log").open("r+b") as log,
+                ):
+                    trim_log(log)
+                transcript.peak_memory = max(transcript.peak_memory, _resident(self._child))
+                if transcript.peak_memory > memory or now - began > timeout:
+                    transcript.stopped_for = "oom" if transcript.peak_memory > memory else "timeout"
+                    kill_group(self._child)
+
+    def _read(self, when: str) -> list[Event]:
+        ready = [key.fd for key, _ in self._selector.select(POLL_SECONDS)]
+        if self._output in ready:
+            self._read_output()
+        block = os.read(self._events, 1 << 16) if self._events in ready else None
+        if block == b"" or (not ready and self._process.poll() is not None):
+            while self._read_output():
+                pass
+            raise self._lost(f"The probe's process ended {when}.")
+        self._pending += block or b""
+        self._received += len(block or b"")
+        if not block or b"\n" not in block:
+            return []
+        whole, _, self._pending = self._pending.rpartition(b"\n")
+        return parse_events(bytes(whole))
+
+    def _read_output(self) -> bool:
+        """Keeps only the end, however much a compiler prints."""
+        try:
+            block = os.read(self._output, 1 << 16)
+        except BlockingIOError:
+            return False
+        self._log = (self._log + block)[-LOG_TAIL:]
+        return bool(block)
+
+    def _lost(self, message: str) -> Untestable:
+        return Untestable(message, self._log.decode(errors="replace"))
+
+
+def _resident(pid: int) -> int:
+    """Bytes in memory, with the processes that it started."""
+    try:
+        total = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except (OSError, IndexError):
+        return 0
+    with contextlib.suppress(OSError):
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            total += _private(int(child))
+    return total
+
+
+def _private(pid: int) -> int:
+    """A forked child shares most of its pages, which must not count twice."""
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    own = sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Private_"))
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return own + sum(_private(int(child)) for child in children)

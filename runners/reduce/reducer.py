@@ -1,0 +1,157 @@
+"""A whole reduction: the failure, its smallest form, its pass, and the bundle."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runners.builds.resolved import ResolvedBuild
+from runners.reduce.blame import blame, blame_job
+from runners.reduce.bundle import Bundle, check_folder, zipped
+from runners.reduce.reduction import Progress, Reduction, TargetFailure
+from runners.sweep.reporter import Reporter
+from runners.sweep.sweeper import Sweeper
+from runners.sweep.variants import Variant, as_result, run_variants
+from zoo.analysis.signatures import Signature
+from zoo.analysis.verdicts import changes_between
+from zoo.config import ModelSettings
+from zoo.errors import Untestable
+from zoo.ir import Blame
+from zoo.jobs import Job
+from zoo.models.model import Source, identify
+from zoo.outcomes import RANK, Outcome
+from zoo.results import Attempt, Result
+from zoo.specs import abbreviate
+from zoo.store import queries
+from zoo.words import count, first_line
+
+
+@dataclass(frozen=True)
+class Reducer:
+    sweeper: Sweeper
+    reporter: Reporter
+    seconds: float
+
+    def reduce(
+        self,
+        job: Job,
+        bad: ResolvedBuild,
+        good: ResolvedBuild | None,
+        out: Path,
+        wanted: Signature | None = None,
+    ) -> Bundle:
+        """Raises Untestable where there is no failure to keep."""
+        failure, first = self._failure(job, bad, good, wanted)
+        bundle = Bundle(out, failure)
+
+        def keep(progress: Progress) -> None:
+            was = bundle.progress and (bundle.progress.nodes, bundle.progress.kept)
+            bundle.write(progress)
+            if progress.nodes and (progress.nodes, progress.kept) != was:
+                passes = count(len(progress.kept), "pass", "passes")
+                self.reporter.say(f"  {count(progress.nodes[1], 'node')}, {passes}")
+
+        with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+            reduction = Reduction(self.sweeper, failure, Path(scratch))
+            self.reporter.say(f"Shrinking. {out} always holds the best so far.")
+            best = reduction.run(first, self.seconds, keep, stack)
+            bundle.tested, bundle.finished = reduction.tested, reduction.finished
+            if failure.change.kind == Outcome.MISMATCH and job.model.format != "script":
+                bundle.blame = self._blame(failure, best)
+            bundle.write(best)
+            bundle.verified = self._verify(bundle, failure)
+            bundle.write(best)
+        self.sweeper.recorder.add_bundle(failure.job.key, bundle.title, zipped(out))
+        return bundle
+
+    def _blame(self, failure: TargetFailure, best: Progress) -> Blame:
+        """All wrong answers look alike, so the small model does not speak for the whole."""
+        whole = blame_job(self.sweeper, failure.job, failure.bad)
+        if best.variant.job == failure.job and len(best.kept) == len(best.passes):
+            return whole
+        small = blame(self.sweeper, best.variant, failure.bad)
+        if whole.pass_name in (None, small.pass_name):
+            return small
+        doubt = f"The whole model goes wrong in {whole.pass_name}, so this may be another fault."
+        return replace(small, note=f"{small.note} {doubt}")
+
+    def _failure(
+        self, job: Job, bad: ResolvedBuild, good: ResolvedBuild | None, wanted: Signature | None
+    ) -> tuple[TargetFailure, Attempt]:
+        builds = [bad, *filter(None, [good])]
+        jobs = [replace(job, build=each.build) for each in builds]
+        self.sweeper.run(jobs, builds)
+        result, *better = queries.results_for(self.sweeper.recorder.store, jobs)
+        for each in [result, *better]:
+            if each.outcome not in RANK:
+                raise Untestable(
+                    f"Nothing to reduce: on {abbreviate(each.build)} the job is {each.outcome}. "
+                    f"{each.message}"
+                )
+        before = better[0] if better else _flawless(result)
+        changes = [
+            each for each in changes_between(before, result) if each.direction == "regression"
+        ]
+        change = next((each for each in changes if wanted in (None, each.signature)), None)
+        if change is None:
+            seen = " and ".join(f"{r.outcome} on {abbreviate(r.build)}" for r in [result, *better])
+            is_swapped = better and RANK[before.outcome] > RANK[result.outcome]
+            raise Untestable(
+                f"Nothing to reduce: with the pipeline {job.pipeline.name} the job is {seen}."
+                + " Are --good and --bad swapped?" * bool(is_swapped)
+            )
+        bad, *others = self.sweeper.prepare(builds)
+        failure = TargetFailure(jobs[0], bad, result, change, next(iter(others), None))
+        detail = queries.detail_of(self.sweeper.recorder.store, result.job)
+        if detail and not result.inherited_from:
+            return failure, Attempt(
+                result.job,
+                result.outcome,
+                result.stage,
+                result.pass_name,
+                faults=result.faults,
+                message=detail.attempt["message"],
+                diagnostic=detail.attempt["diagnostic"],
+                ir=detail.attempt["ir"] or [],
+                pipeline_passes=detail.attempt["pipeline_passes"] or [],
+            )
+        (first,) = run_variants(self.sweeper, [(Variant(jobs[0]), bad)])
+        return failure, first
+
+    def _verify(self, bundle: Bundle, failure: TargetFailure) -> str:
+        """Runs repro.py itself, which is other code than the probe's."""
+        if not (bundle.folder / "repro.py").exists():
+            return "There is no repro.py for this adapter."
+        model = failure.job.model
+        settings = ModelSettings(
+            requires=list(model.requires), timeout=failure.job.timeout, memory=model.settings.memory
+        )
+        repro = identify(Source("repro", bundle.folder / "repro.py", settings=settings))
+        beside = [bundle.folder / n for n in check_folder(bundle.folder) if n != "repro.py"]
+        script = Variant(replace(failure.job, model=replace(repro, external=beside)))
+        builds = [failure.bad, *filter(None, [failure.good])]
+        on_bad, *on_good = (
+            as_result(a, failure.result)
+            for a in run_variants(self.sweeper, [(script, each) for each in builds])
+        )
+        if not failure.is_echoed_by(on_bad) or any(
+            each.outcome != Outcome.PASS for each in on_good
+        ):
+            seen = [
+                f"{r.outcome} on {b.build.label} ({first_line(r.message)})"
+                for r, b in zip([on_bad, *on_good], builds, strict=True)
+            ]
+            return f"repro.py does NOT show this failure: {'; '.join(seen)}."
+        bundle.reproduces = True
+        return (
+            "repro.py was run: it fails on the bad build"
+            + ", and passes on the good one" * bool(on_good)
+            + "."
+        )
+
+
+def _flawless(result: Result) -> Result:
+    usual = [fault for fault in result.faults if fault["usual"]]
+    return replace(
+        result, outcome=Outcome.PASS, stage=None, pass_name=None, message=None, faults=usual
+    )

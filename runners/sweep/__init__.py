@@ -1,0 +1,1 @@
+"""Selects, plans, prepares, executes and records jobs."""

@@ -1,0 +1,109 @@
+"""Results that a commit takes from an earlier one, as its edits cannot have reached the job."""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from runners.builds.catalog import Catalog
+from runners.builds.resolved import ResolvedBuild
+from runners.builds.sources import CommitSource
+from runners.probe.footprint import EVERYTHING
+from zoo.analysis.signatures import signature_of
+from zoo.jobs import Job
+from zoo.outcomes import Outcome
+from zoo.results import Attempt
+from zoo.specs import abbreviate
+from zoo.store import inheriting
+from zoo.store.database import Store
+
+AUDITED = 0.05  # of each commit's heirs, and at least one
+_FARTHEST = 1_000  # commits back to a tested one
+
+
+@dataclass
+class Inheritance:
+    catalog: Catalog
+    store: Store
+    say: Callable[[str], None]
+    audited: int = 0
+    refuted: bool = False  # From then on, everything is run.
+
+    def attempt(
+        self,
+        work: Sequence[tuple[ResolvedBuild, list[Job]]],
+        execute: Callable[[list[Job]], Iterator[list[Attempt]]],
+    ) -> Iterator[list[Attempt]]:
+        """Runs what has to be run, and a sample of the rest. Only then is the rest inherited."""
+        offers: dict[str, Attempt] = {}
+        sample: set[str] = set()
+        for resolved, own in work:
+            found = self._offers(own, resolved)
+            offers |= found
+            sample.update(random.sample(sorted(found), math.ceil(AUDITED * len(found))))
+        jobs = {job.key: job for _, own in work for job in own}
+        inherited, trusted = offers.keys() - sample, True
+        for attempts in execute([job for key, job in jobs.items() if key not in inherited]):
+            yield attempts
+            for key in {attempt.job for attempt in attempts} & sample:
+                ran = [attempt for attempt in attempts if attempt.job == key]
+                trusted &= self._audit(jobs[key], offers[key], ran)
+        if trusted:
+            yield [offers[key] for key in inherited]
+        else:
+            yield from execute([job for key, job in jobs.items() if key in inherited])
+
+    def _offers(self, jobs: Sequence[Job], resolved: ResolvedBuild) -> dict[str, Attempt]:
+        """By job, for those on this build that could keep an earlier commit's result."""
+        if (
+            self.refuted
+            or not isinstance(resolved.source, CommitSource)
+            or not resolved.build.commit
+        ):
+            return {}
+        commits = self.catalog.commits(resolved.compiler.name)
+        ancestors = commits.repository.ancestors(resolved.build.commit, _FARTHEST)
+        tested = inheriting.tested_among(self.store, list(map(commits.label, ancestors)))
+        nearest = next((each for each in ancestors if commits.label(each) in tested), None)
+        if nearest is None:
+            return {}
+        earlier = commits.resolve(nearest)
+        if not isinstance(earlier.source, CommitSource):
+            return {}
+        if (earlier.source.outputs, earlier.source.pins) != (
+            resolved.source.outputs,
+            resolved.source.pins,
+        ):
+            return {}
+        edited = commits.repository.edited_files(
+            nearest, resolved.build.commit, commits.recipe.ignore
+        )
+        if edited is None or not all(name.endswith(".py") for name in edited):
+            return {}
+        keys = {replace(job, build=earlier.build).key: job.key for job in jobs}
+        reaching = [*edited, EVERYTHING] if edited else []
+        found = inheriting.untouched_by(self.store, keys, reaching, earlier.build.label)
+        return {keys[key]: replace(attempt, job=keys[key]) for key, attempt in found.items()}
+
+    def _audit(self, job: Job, offered: Attempt, attempts: Sequence[Attempt]) -> bool:
+        """Whether running it gave what it would have inherited."""
+        if attempts[-1].outcome == Outcome.UNTESTED:
+            return False
+        self.audited += 1
+        if all(_essence(each) == _essence(offered) for each in attempts):
+            return True
+        self.refuted = True
+        self.say(
+            abbreviate(
+                f"An audit failed: {job.model.name} on {job.build.label} ({attempts[-1].outcome}) "
+                f"differs from its result on {offered.inherited_from} ({offered.outcome}). It is "
+                "flaky, or reads the edited files in a way that we cannot see. Nothing more is "
+                "inherited; --rerun replaces what was."
+            )
+        )
+        return False
+
+
+def _essence(attempt: Attempt) -> object:
+    faults = [(fault["pass_name"], fault["checker"]) for fault in attempt.faults]
+    return signature_of(attempt), faults, attempt.composites

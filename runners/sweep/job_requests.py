@@ -1,0 +1,154 @@
+"""Jobs as workers need them: each a request for the probe, and the files that it names."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from runners.builds.resolved import ResolvedBuild
+from runners.cluster.worker import JobRequest, untested
+from runners.host.file_sets import FileInSet, FileSet
+from runners.sweep.conversions import Conversion, convert
+from runners.sweep.references import case_file, prepare_cases
+from runners.sweep.reporter import Reporter
+from zoo.errors import Untestable
+from zoo.hashing import digest
+from zoo.jobs import Job
+from zoo.models.formats import FORMATS
+from zoo.models.model import Model
+from zoo.outcomes import Outcome
+from zoo.results import Attempt
+from zoo.store.recorder import Recorder
+
+
+class Preparer:
+    """Makes what jobs need on this machine first: references, and conversions."""
+
+    def __init__(self, recorder: Recorder, reporter: Reporter, workers: int) -> None:
+        self._recorder = recorder
+        self._reporter = reporter
+        self._workers = workers
+        self._failures: dict[object, Untestable] = {}
+        self._recorded: set[str] = set()
+
+    def prepare(self, jobs: Sequence[tuple[Job, ResolvedBuild]], record: bool = True) -> None:
+        """What a commit can read is known only once it is built, so call this again then."""
+        routes = [
+            (job.model, route(job.model, resolved)) for job, resolved in jobs if resolved.info
+        ]
+        routes = [(model, to) for model, to in routes if to and not model.problem]
+        models = {
+            model.id: model
+            for model, _ in routes
+            if model.id not in self._recorded and model.id not in self._failures
+        }
+        if missing := [model for model in models.values() if not case_file(model).exists()]:
+            with self._reporter.progress("References", len(missing)) as advance:
+                self._failures.update(prepare_cases(missing, self._workers, advance))
+        if record and (prepared := [m for m in models.values() if m.id not in self._failures]):
+            self._recorder.add_models([(model, _facts(model)) for model in prepared])
+            self._recorded |= models.keys()
+
+        wanted: dict[str, dict[str, Model]] = defaultdict(dict)
+        for model, to in routes:
+            failed = {model.id, (model.id, to)} & self._failures.keys()
+            if (
+                to
+                and to != model.format
+                and not failed
+                and not Conversion(model, to).is_done
+                and not _facts(model)["invalid"]
+            ):
+                wanted[to][model.id] = model
+        for to, group in wanted.items():
+            with self._reporter.progress(f"Conversions to {to}", len(group)) as advance:
+                failures = convert(list(group.values()), to, self._workers, advance)
+            self._failures.update({(key, to): error for key, error in failures.items()})
+
+    def job_request(self, job: Job, resolved: ResolvedBuild) -> JobRequest | Attempt:
+        """Or its result, where that is settled without the compiler."""
+        model, to = job.model, route(job.model, resolved)
+        if model.problem:
+            return untested(job.key, model.problem)
+        if to is None:
+            message = f"This build has no {model.format} frontend."
+            return Attempt(job.key, Outcome.SKIPPED, "import", message=message)
+        if failure := self._failures.get(model.id) or self._failures.get((model.id, to)):
+            return untested(job.key, failure.message, failure.log)
+        if to == model.format:
+            return _job_request(job, None)
+        if reason := _facts(model)["invalid"]:
+            unreadable = not _facts(model)["readable"]
+            return Attempt(
+                job.key, Outcome.INVALID, "validate", message=str(reason), unreadable=unreadable
+            )
+        conversion = Conversion(model, to)
+        if fault := conversion.fault:
+            return Attempt(
+                job.key, Outcome.SKIPPED, "validate", message=fault, conversion=str(conversion)
+            )
+        return _job_request(job, conversion)
+
+
+def _facts(model: Model) -> dict[str, object]:
+    from runners.probe.cases import read_facts  # It imports NumPy.
+
+    return read_facts(case_file(model))
+
+
+def _has_dynamic_inputs(model: Model) -> bool:
+    from runners.probe.cases import has_dynamic_inputs
+
+    return has_dynamic_inputs(_facts(model))
+
+
+def route(model: Model, resolved: ResolvedBuild) -> str | None:
+    """The format in which this build gets the model."""
+    assert resolved.info
+    ways = (model.format, *FORMATS[model.format].converts_to)
+    return next((way for way in ways if way in ("script", *resolved.info.formats)), None)
+
+
+def _job_request(job: Job, conversion: Conversion | None) -> JobRequest:
+    model, pipeline = job.model, job.pipeline
+    if conversion:
+        path, beside, case = conversion.file, [], conversion.case
+        content, requires = conversion.folder.name, FORMATS[conversion.format].requires
+    else:
+        path, beside, case = model.path, model.external, case_file(model)
+        content, requires = model.id, model.requires
+    file_sets, steps = [_file_set(content, [path, *beside]), _file_set(content, [case])], []
+    for passes in (model.passes, pipeline.passes):
+        file_sets += [_file_set(passes.id, passes.sources)] if passes.sources else []
+        for step in passes.steps:
+            steps.append(vars(step) | {"file": step.file and FileInSet(file_sets[-1], step.file)})
+    request = {
+        "do": "script" if model.format == "script" else "job",
+        "model": FileInSet(file_sets[0], path),
+        "beside": [str(file.relative_to(path.parent)) for file in beside],
+        "format": conversion.format if conversion else model.format,
+        "function": None if conversion else model.function,
+        "case": FileInSet(file_sets[1], case),
+        "frozen": bool(conversion) and _has_dynamic_inputs(model),  # A conversion fixes all sizes.
+        "run": model.settings.run,
+        "rtol": model.settings.rtol,
+        "atol": model.settings.atol,
+        "target": job.target,
+        "pipeline": {
+            "composite": pipeline.composite,
+            "patterns": pipeline.patterns,
+            "opt_level": pipeline.opt_level,
+            "variant": pipeline.variant,
+            "steps": steps,
+        },
+    }
+    converted = str(conversion) if conversion else None
+    return JobRequest(
+        job.key, request, job.timeout, job.memory, file_sets, requires, converted, demand=job.demand
+    )
+
+
+def _file_set(content: str, files: list[Path]) -> FileSet:
+    root = Path(os.path.commonpath([file.parent for file in files]))
+    # The names count too, as ids leave them out.
+    return FileSet(digest(content, [str(f.relative_to(root)) for f in files]), root, tuple(files))

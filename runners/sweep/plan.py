@@ -1,0 +1,132 @@
+"""From what the user named to jobs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from runners.builds.catalog import Catalog
+from runners.builds.examine import launch_of
+from runners.builds.resolved import ResolvedBuild
+from runners.host.supervisor import Probe
+from runners.sweep import references
+from runners.sweep.reporter import Reporter
+from runners.sweep.sweeper import available_cpus
+from zoo import limits
+from zoo.config import Config
+from zoo.errors import UserError
+from zoo.jobs import Job
+from zoo.models.model import Model
+from zoo.models.selection import Selection, select_models
+from zoo.pipelines import Pipeline, find_pipeline
+from zoo.specs import Spec
+
+
+@dataclass(frozen=True)
+class JobSelection:
+    """The user's words. An empty list means the default."""
+
+    models: Sequence[str] = ()
+    pipelines: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    tags: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    builds: list[ResolvedBuild]
+    jobs: list[Job]
+    selection: Selection
+
+
+def make_plan(
+    wanted: JobSelection,
+    specs: Sequence[Spec],
+    catalog: Catalog,
+    config: Config,
+    reporter: Reporter,
+    stored: Mapping[str, str] | None = None,
+) -> Plan:
+    """`stored` has the file that each model's name in the store meant last."""
+    names = dict.fromkeys(wanted.pipelines or ["default"])
+    pipelines = [find_pipeline(name, config) for name in names]
+    # Builds mostly wait for the network, so they go on while the suites are made.
+    pool = ThreadPoolExecutor(available_cpus())
+    try:
+        futures = [pool.submit(catalog.resolve, spec) for spec in specs]
+        generate = partial(references.generate, say=reporter.say)
+        selection = select_models(wanted.models, config, generate, wanted.tags, stored)
+        if not selection.models:
+            raise next(iter(selection.failures), UserError("\n".join(selection.mistakes)))
+        _check_size(len(selection.models), len(specs), len(pipelines), len(wanted.targets) or 1)
+        for note in selection.notes:
+            reporter.say(note)
+        for mistake in selection.mistakes:
+            reporter.say(f"Going on without: {mistake}")
+        builds = list(
+            {resolved.build.label: resolved for f in futures if (resolved := f.result())}.values()
+        )
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    for target in wanted.targets:
+        _check_target(target, builds)
+    jobs = [
+        job
+        for resolved in builds
+        for job in jobs_on(resolved, selection.models, pipelines, wanted.targets, config)
+    ]
+    return Plan(builds, jobs, selection)
+
+
+def jobs_on(
+    resolved: ResolvedBuild,
+    models: Sequence[Model],
+    pipelines: Sequence[Pipeline],
+    targets: Sequence[str],
+    config: Config,
+) -> list[Job]:
+    adapter = resolved.compiler.adapter
+
+    def job(model: Model, pipeline: Pipeline, target: str) -> Job:
+        needs = config.targets[target].resources if target in config.targets else {}
+        return Job(model, resolved.build, pipeline, target, config.limits, adapter.id, needs)
+
+    # A script chooses its own passes and target, so it has one job.
+    plain = find_pipeline("default", config)
+    return [
+        job(model, pipeline, target)
+        for model in models
+        for pipeline in pipelines
+        for target in dict.fromkeys(targets or [adapter.target])
+        if model.format != "script"
+    ] + [job(model, plain, adapter.target) for model in models if model.format == "script"]
+
+
+def _check_size(*factors: int) -> None:
+    if math.prod(factors) > limits.JOBS:
+        product = " × ".join(f"{factor:,}" for factor in factors)
+        raise UserError(
+            f"Models × builds × pipelines × targets is {product}, and "
+            f"one command takes {limits.JOBS:,} jobs. Use --every, or run the builds in parts."
+        )
+
+
+def _check_target(target: str, builds: list[ResolvedBuild]) -> None:
+    """A target that some builds lack is skipped there. One that all lack is a typing mistake."""
+    refusal = None
+    for resolved in builds:
+        if target == resolved.compiler.adapter.target:
+            return
+        if resolved.source and not resolved.info:  # A commit, which is not built for this alone.
+            return
+        if resolved.source:
+            with Probe(
+                launch_of(resolved.compiler, resolved.source.realize(), warm_up=False)
+            ) as probe:
+                answer = probe.answer({"do": "reach", "target": target})
+            if answer["outcome"] != "skipped":
+                return
+            refusal = answer["message"]
+    if refusal:
+        raise UserError(refusal)

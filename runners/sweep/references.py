@@ -1,0 +1,127 @@
+"""Runs references, converters and suite generators, in zoowatch's own pinned environment."""
+
+import queue
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from runners.builds.packages.extras import extras_for
+from runners.host.processes import PROBE
+from runners.host.supervisor import Launch, Probe
+from zoo.cache import cache_folder, make_once
+from zoo.errors import Untestable
+from zoo.hashing import digest, tree_digest
+from zoo.models.formats import FORMATS, reference_id
+from zoo.models.model import Model
+
+_INPUT_SETTINGS = {"shapes", "dims", "dynamic", "inputs", "outputs", "ranges", "seed", "run"}
+EDITED = "Its files changed while the run was going on. Run it again."
+
+
+def generate(generator: str, say: Callable[[str], None]) -> Path:
+    """The folder with a generator's models."""
+
+    def fill(folder: Path) -> None:
+        say(f"Generating the models of {generator}; they will be cached.")
+        try:
+            with Probe(Launch(sys.executable, "generators.service")) as probe:
+                probe.answer({"generator": generator, "folder": folder})
+        except Untestable as error:
+            raise Untestable(f"Generating {generator} failed: {error}", error.log) from error
+
+    key = digest(tree_digest(PROBE.parent / "generators"), list(map(reference_id, FORMATS)))
+    return make_once(cache_folder("suites") / f"{generator}-{key[:16]}", fill)
+
+
+def case_file(model: Model) -> Path:
+    return cache_folder("cases") / f"{model.id}.case"
+
+
+def prepare_cases(
+    models: Sequence[Model], workers: int, advance: Callable[[], None]
+) -> dict[str, Untestable]:
+    """Write the case file of each model. Returns what went wrong, by model id."""
+
+    def prepare(probe: Probe, model: Model) -> None:
+        try:
+            probe.answer(request_for(model))
+        except Untestable as error:
+            remedy = (
+                "If it lacks a package, add that to the model's `requires`."
+                if model.function
+                else "To do without it, give the model `inputs` and `outputs`, or `run = false`."
+            )
+            message = f"The reference failed on this model: {error.message.rstrip('.')}. {remedy}"
+            raise Untestable(message, error.log) from error
+        finally:
+            if not model.is_current():
+                case_file(model).unlink(missing_ok=True)
+                raise Untestable(EDITED)
+
+    return with_probes("references.prepare", models, prepare, workers, advance)
+
+
+def with_probes(
+    service: str,
+    models: Sequence[Model],
+    work: Callable[[Probe, Model], None],
+    workers: int,
+    advance: Callable[[], None],
+) -> dict[str, Untestable]:
+    """Do `work` for each model, with a probe that can read it. Returns the failures, by id."""
+    waiting: queue.SimpleQueue[Model] = queue.SimpleQueue()
+    for model in sorted(models, key=_needs, reverse=True):
+        waiting.put(model)
+    failures: dict[str, Untestable] = {}
+    stopping = threading.Event()
+
+    def serve() -> None:
+        probe, loaded = None, None
+        try:
+            while not stopping.is_set():
+                model = waiting.get_nowait()
+                try:
+                    if probe and (loaded != _needs(model) or not probe.alive):
+                        probe.close()
+                        probe = None
+                    if probe is None:
+                        extras, _lease = extras_for(model.requires, sys.executable)
+                        options = {"format": model.format, **extras}
+                        probe = Probe(Launch(sys.executable, service, options))
+                        loaded = _needs(model)
+                    work(probe, model)
+                except Untestable as error:
+                    failures[model.id] = error
+                advance()
+        except queue.Empty:
+            pass
+        finally:
+            if probe:
+                probe.close()
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            for worker in [pool.submit(serve) for _ in range(min(workers, len(models)))]:
+                worker.result()
+        finally:
+            stopping.set()
+    return failures
+
+
+def _needs(model: Model) -> tuple[str, ...]:
+    """Equal for models that one probe can read."""
+    return *FORMATS[model.format].reference[:1], *model.requires
+
+
+def request_for(model: Model) -> dict[str, object]:
+    return {
+        "model": model.path,
+        "format": model.format,
+        "function": model.function,
+        "checkpoint": model.checkpoint,
+        "case": case_file(model),
+        "data_sets": [vars(data_set) for data_set in model.data_sets],
+        "settings": model.settings.model_dump(include=_INPUT_SETTINGS),
+    }

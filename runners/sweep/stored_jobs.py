@@ -1,0 +1,158 @@
+"""What a bisect covers: its two ends in their order, and its jobs."""
+
+import glob
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from runners.builds.catalog import Catalog
+from runners.builds.resolved import ResolvedBuild
+from runners.sweep.plan import JobSelection
+from runners.sweep.workspace import Workspace
+from zoo.analysis.pairing import latest
+from zoo.config import BUILT_IN_PIPELINES, Config
+from zoo.errors import UserError, near_miss
+from zoo.jobs import Job
+from zoo.models.suites import SUITES
+from zoo.outcomes import RANK
+from zoo.results import Result
+from zoo.specs import DEFAULT_SPEC, Spec, abbreviate, parse_single
+from zoo.store import queries
+from zoo.store.database import Store
+from zoo.store.rows import Scope
+from zoo.words import listing
+
+
+def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec, Spec]:
+    """The older end, then the newer. For a fix, either may be called the good one."""
+    given = [parse_single(good), parse_single(bad)]
+    if given[0].compiler != given[1].compiler:
+        raise UserError("--good and --bad must be builds of one compiler.")
+    if any(spec.kind == "installed" for spec in given):
+        raise UserError("An installation has no place in a history. Name a release or a commit.")
+    if given[0].kind != given[1].kind:
+        given = [_as_commit(spec, catalog) for spec in given]
+    first, second = (catalog.expand([str(spec)])[0] for spec in given)
+    if first.kind == "git":
+        is_before = catalog.commits(first.compiler).repository.is_ancestor
+    else:
+
+        def is_before(older: str, newer: str) -> bool:
+            return Version(older) <= Version(newer)
+
+    forwards, backwards = (
+        is_before(first.revision, second.revision),
+        is_before(second.revision, first.revision),
+    )
+    if forwards and backwards:
+        raise UserError("--good and --bad are the same build, so nothing lies between them.")
+    if backwards and not fix:
+        raise UserError(f"{good} is newer than {bad}. To find what mended a failure, add --fix.")
+    return (second, first) if fix and not forwards else (first, second)
+
+
+def _as_commit(spec: Spec, catalog: Catalog) -> Spec:
+    if spec.kind == "git":
+        return spec
+    if commit := catalog.commits(spec.compiler).tagged(spec.revision):
+        return Spec(spec.compiler, "git", commit)
+    raise UserError(
+        f"The repository has no tag for {spec}. Set `tag` in the config, or name a commit."
+    )
+
+
+def with_stored_jobs(
+    wanted: JobSelection, ends: list[Spec], store: Store, config: Config
+) -> JobSelection:
+    """What the user leaves open is all that has been run on either end, and the config's models."""
+    return _completed(wanted, _stored_on(ends, store), config)
+
+
+def _stored_on(specs: Sequence[Spec], store: Store) -> list[Result]:
+    builds = [b for b in queries.stored_builds(store) if any(s.names(b.label) for s in specs)]
+    return [each for each in latest(queries.results_of(store, builds)) if not each.removed]
+
+
+def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> JobSelection:
+    declared = [name for name, settings in config.models.items() if settings.declares]
+    origins = [result.origin for result in stored if result.origin]
+    pipelines = {result.pipeline for result in stored} & {*BUILT_IN_PIPELINES, *config.pipelines}
+    # A model may be named as the results name it.
+    found_in = {r.model: r.origin for r in stored if r.origin and not r.origin.startswith("hf:")}
+
+    def located(name: str) -> str:
+        if name in (*declared, *config.suites, *SUITES) or Path(name).exists():
+            return name
+        if name in found_in:
+            return f"{found_in[name]}:{glob.escape(name)}"
+        if not {":", "/"} & set(name) and (close := near_miss(name, found_in)):
+            raise UserError(f"No model is called {name!r}. Did you mean {close!r}?")
+        return name
+
+    return replace(
+        wanted,
+        models=list(map(located, wanted.models)) or list(dict.fromkeys([*declared, *origins])),
+        pipelines=wanted.pipelines or sorted(pipelines),
+        targets=wanted.targets or sorted({result.target for result in stored}),
+    )
+
+
+def _stored_of(model: str, store: Store) -> list[Result]:
+    """The results of a MODEL argument on any build, oldest build first."""
+    builds = queries.stored_builds(store)
+    order = {build.label: index for index, build in enumerate(builds)}
+    names = {model, model.rpartition(":")[2], Path(model).stem}
+    found = [r for name in names for r in queries.results_of(store, builds, Scope(model=name))]
+    return sorted(latest(found), key=lambda result: order[result.build])
+
+
+def likeliest_build(
+    workspace: Workspace, model: str, pipeline: str | None, other_than: str | None = None
+) -> str:
+    """The latest on which a model failed, or else on which it ran."""
+    left_out = workspace.catalog.expand([other_than] if other_than else [])
+    own = [
+        each
+        for each in _stored_of(model, workspace.store)
+        if pipeline in (None, each.pipeline)
+        and not any(spec.names(each.build) for spec in left_out)
+    ]
+    failed = [each for each in own if RANK.get(each.outcome, 0)]
+    label = (failed or own)[-1].build if own else DEFAULT_SPEC
+    workspace.reporter.say(f"Taking {abbreviate(label)}, as there is no --build.")
+    return label
+
+
+def one_job(
+    workspace: Workspace,
+    model: str,
+    builds: Sequence[str],
+    pipeline: str | None,
+    target: str | None,
+) -> tuple[Job, list[ResolvedBuild]]:
+    """The job on the first build. What is left open is taken from a stored failure."""
+    specs = workspace.catalog.expand([str(parse_single(text)) for text in builds])
+    if len(specs) < len(builds):
+        raise UserError(f"{builds[0]} and {builds[1]} are the same build. Name two.")
+    anywhere = _stored_of(model, workspace.store)
+    stored = [*anywhere, *_stored_on(specs, workspace.store)]
+    names = _completed(JobSelection([model]), stored, workspace.config).models
+    own = [
+        each
+        for each in anywhere
+        if any(spec.names(each.build) for spec in specs)
+        and each.pipeline in (*BUILT_IN_PIPELINES, *workspace.config.pipelines)
+        and pipeline in (None, each.pipeline)
+    ]
+    for worst in sorted(own, key=lambda each: RANK.get(each.outcome, 0))[-1:]:
+        if RANK.get(worst.outcome, 0):
+            pipeline, target = worst.pipeline, target or worst.target
+    plan = workspace.plan(
+        JobSelection(names, [pipeline or "default"], list(filter(None, [target]))), specs
+    )
+    if len(plan.selection.models) > 1:
+        found = listing([each.name for each in plan.selection.models])
+        raise UserError(f"{model} is several models: {found}. Name one, as in {model}:NAME.")
+    return plan.jobs[0], plan.builds

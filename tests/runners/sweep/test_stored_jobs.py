@@ -1,0 +1,27 @@
+"""What a command takes from the store when the user leaves it open."""
+
+from runners.cli import terminal
+from runners.sweep.plan import JobSelection
+from runners.sweep.stored_jobs import likeliest_build, with_stored_jobs
+from runners.sweep.workspace import Workspace
+from tests.support.records import add_result
+from zoo.builds import Build
+from zoo.config import Config
+from zoo.results import now
+from zoo.specs import parse_spec
+
+
+def test_releases_are_matched_by_their_versions_and_not_their_letters(project):
+    workspace = Workspace(Config(), project.store, terminal)
+    for version, letter in {"0.25.0": "P", "0.25.0.post1": "M", "0.26.0": "P"}.items():
+        build = Build(version, f"tvm@{version}", "tvm", "release")
+        workspace.store.put({"builds": [vars(build) | {"used_at": now()}]})
+        job = {"build": build.label, "build_id": version, "origin": "qnn", "pipeline": "composite"}
+        add_result(workspace.store, "net", version, letter, job=job)
+    workspace.store.ingest()
+
+    wanted = with_stored_jobs(
+        JobSelection(), [parse_spec("tvm@0.26")], workspace.store, workspace.config
+    )
+    assert (wanted.models, wanted.pipelines) == (["qnn"], ["composite"])
+    assert likeliest_build(workspace, "net", None, other_than="tvm@0.25.0") == "tvm@0.25.0.post1"
