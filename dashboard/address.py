@@ -26,7 +26,8 @@ def to(page: str, **parameters: str | None) -> str:
     query = {} if page in UNFILTERED else filters()
     query |= {name.rstrip("_"): value for name, value in parameters.items() if value}
     root = st.get_option("server.baseUrlPath").strip("/")
-    return f"/{root}{'/' * bool(root)}{page}{'?' * bool(query)}{urlencode(query, safe='@:')}"
+    path = f"/{root}/{page}" if root else f"/{page}"
+    return f"{path}?{urlencode(query, safe='@:')}" if query else path
 
 
 def to_job(result: Result, against: str | None = None) -> str:

@@ -89,7 +89,7 @@ def outcomes(rows: Rows, builds: Sequence[Build], marks: Rows, height: int) -> N
         )
         words = marked.mark_text(color=_ink(), dy=-8, fontWeight="bold", fontSize=13)
         layers.append(words.encode(y="high:Q", text="text:N"))
-    _draw(alt.layer(*layers).properties(height=height + 70 * (len(builds) > 8)), builds)
+    _draw(alt.layer(*layers).properties(height=height + (70 if len(builds) > 8 else 0)), builds)
 
 
 def heat_map(rows: Rows, builds: Sequence[Build], names: Sequence[str], colour: Any) -> None:

@@ -32,7 +32,9 @@ def link(text: object, address: str | None) -> Html:
     if not address or not address.startswith(("/", "https://", "http://")):
         return join(text)
     away = address.startswith("http")
-    return tag("a", text, href=address, target="_blank" * away, rel="noreferrer" * away)
+    return tag(
+        "a", text, href=address, **({"target": "_blank", "rel": "noreferrer"} if away else {})
+    )
 
 
 def tint(colour: str) -> str:

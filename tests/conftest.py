@@ -16,7 +16,7 @@ sys.dont_write_bytecode = False
 # As a URL, because uv splits this variable at spaces.
 os.environ["UV_CONSTRAINT"] = (ROOT / "tests/constraints.txt").as_uri()
 
-LONGEST = {"test_manual", "search", "watch", "adapters", "reduce"}
+LONGEST = {"test_manual", "bisect", "watch", "adapters", "reduce"}
 # These are about jobs side by side. The rest run one at a time, as other tests fill the cores.
 PARALLEL = {"cluster", "test_zoo_run", "latency"}
 

@@ -7,8 +7,10 @@ import tempfile
 import pytest
 
 from runners.host.attempts import attempt_from
+from runners.host.pass_log import PassRules
 from runners.host.processes import run_tied_into, tail_of
 from runners.host.supervisor import Launch, Probe
+from runners.probe.protocol import CheckTarget, Options
 from tests.support import models
 from zoo import limits
 from zoo.errors import Untestable, UserError
@@ -42,14 +44,16 @@ class Loud(Adapter):
 @pytest.fixture
 def loud(project):
     adapter = f"{project.write('loud.py', ADAPTER)}:Loud"
-    options = {"adapter": adapter, "warm_up": False}
-    with Probe(Launch(sys.executable, "compiler", options)) as probe:
-        yield lambda target: probe.ask({"do": "reach", "target": target}, 120, 8 << 30)
+    options = Options("compiler", adapter=adapter)
+    with Probe(Launch(sys.executable, options)) as probe:
+        yield lambda target: probe.ask(CheckTarget(target), 120, 8 << 30)
 
 
 def test_of_gigabytes_that_a_compiler_prints_only_the_end_is_kept(loud):
     transcript = loud("cpu")
-    on_disk, _, note = attempt_from("job", transcript, 120, 8 << 30, ()).message.partition(" ")
+    on_disk, _, note = attempt_from("job", transcript, 120, 8 << 30, PassRules()).message.partition(
+        " "
+    )
     assert len(transcript.log) <= 16_000 and int(on_disk) < 1.1 * limits.LOG_BYTES
     assert "a failed pass may have gone unseen" in note
 

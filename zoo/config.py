@@ -1,10 +1,12 @@
 """zoowatch.toml: its keys, and reading it."""
 
 import codecs
+import contextlib
 import os
 import re
 import tomllib
 import typing
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
@@ -14,19 +16,12 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, Validatio
 
 from zoo import limits
 from zoo.errors import UserError, suggest
+from zoo.manifests import built_in_manifests, installed_adapters, own_manifest
 from zoo.outcomes import RANK
+from zoo.paths import local_path
 from zoo.timings import KINDS
 
-# Each of these is one adapter's: TensorFlow's, and ONNX Runtime's levels.
-VARIANTS = ("tflite", "xla", "basic", "extended", "all")
-BUILT_IN_PIPELINES = ("default", "composite", *VARIANTS)
 FILE_NAME = "zoowatch.toml"
-
-
-def local_path(text: str | Path, base: Path) -> Path:
-    # Not resolve(): a virtual environment's interpreter is a link that must not be followed.
-    # Nor Path.expanduser(), which raises for an unknown user.
-    return Path(os.path.normpath(base / os.path.expanduser(text)))  # noqa: PTH111
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -280,17 +275,33 @@ class Config(Section):
     models: dict[str, ModelSettings] = {}
     suites: dict[str, SuiteSettings] = {}
     _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
+    _file: Path | None = None
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
 
     @property
     def folder(self) -> Path:
         """What relative paths start from: the config's folder, else the current one."""
         return self._folder
 
+    @cached_property
+    def pipeline_names(self) -> list[str]:
+        """Ours, those of every adapter, and the config's own."""
+        manifests = list(built_in_manifests().values())
+        named = (each.runner for each in self.compilers.values() if ":" in (each.runner or ""))
+        for reference in [*filter(None, named), *installed_adapters().values()]:
+            with contextlib.suppress(UserError):  # It is reported when that compiler is used.
+                manifests.append(own_manifest(reference, self.folder))
+        variants = [name for each in manifests for name in each.pipelines]
+        return ["default", "composite", *variants, *self.pipelines]
+
 
 def load_config(path: Path | None = None) -> Config:
     if path is None and not Path(FILE_NAME).exists():
         return Config()
-    path = local_path(path or FILE_NAME, Path.cwd())
+    path = local_path(path or FILE_NAME)
     try:
         with path.open("rb") as file:
             content = file.read(limits.CONFIG_BYTES + 1)
@@ -319,20 +330,36 @@ def load_config(path: Path | None = None) -> Config:
         raise UserError(f"{path} has a mistake:\n{problems}") from error
     except ValueError as error:  # Such as a number of thousands of digits.
         raise UserError(f"{path} is not valid TOML: {error}.") from error
-    pipelines = [*BUILT_IN_PIPELINES, *config.pipelines]
+    config._file, config._folder = path, path.parent
     for name, entry in config.known.items():
-        for word in set(entry.pipelines) - set(pipelines):
+        for word in set(entry.pipelines) - set(config.pipeline_names):
             raise UserError(
                 f"{path} has a mistake:\n  known.{name}.pipelines: there is no pipeline {word!r}. "
-                + suggest(word, pipelines)
+                + suggest(word, config.pipeline_names)
             )
-    config._folder = path.parent
     return config
+
+
+_KINDS_OF_VALUE: dict[str, tuple[Any, str]] = {
+    "time": (Seconds, "a time above zero, such as 90s, 10m, 2h or 30d"),
+    "size": (ByteSize, "a size such as 10GiB"),
+    "count": (pydantic.PositiveInt, "a whole number above zero"),
+    "truth": (bool, "yes or no"),
+}
+
+
+def parsed(option: str, kind: str, value: object) -> Any:
+    """An option's value, which is written as in the config."""
+    wanted, words = _KINDS_OF_VALUE[kind]
+    try:
+        return pydantic.TypeAdapter(wanted).validate_python(value)
+    except pydantic.ValidationError:
+        raise UserError(f"{option} takes {words}, not {value!r}.") from None
 
 
 def store_path(config: Config, chosen: Path | None) -> Path:
     named = chosen or os.environ.get("ZOOWATCH_STORE")
-    return local_path(named, Path.cwd()) if named else config.folder / "data" / "results.duckdb"
+    return local_path(named) if named else config.folder / "data" / "results.duckdb"
 
 
 def _decode(content: bytes) -> str:

@@ -1,6 +1,6 @@
 """A job is a model × a build × a pipeline × a target."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -77,3 +77,11 @@ class Job:
         return all(
             each.is_current() for each in (self.model, self.model.passes, self.pipeline.passes)
         )
+
+
+def by_build(jobs: Iterable[Job]) -> dict[str, list[Job]]:
+    """By the build's label."""
+    found: dict[str, list[Job]] = {}
+    for job in jobs:
+        found.setdefault(job.build.label, []).append(job)
+    return found

@@ -4,9 +4,10 @@ import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from zoo.config import BUILT_IN_PIPELINES, VARIANTS, Config, local_path
+from zoo.config import Config
 from zoo.errors import UserError, suggest
 from zoo.hashing import Stamp, digest, file_digest
+from zoo.paths import local_path
 from zoo.python_files import named_files, python_sources, syntax_error
 
 
@@ -49,16 +50,14 @@ class Pipeline:
 def find_pipeline(name: str, config: Config) -> Pipeline:
     if name in ("default", "composite") and name in config.pipelines:
         raise UserError(f"[pipelines.{name}] takes a built-in pipeline's name. Rename it.")
-    if name in BUILT_IN_PIPELINES and name not in config.pipelines:
-        return Pipeline(
-            name, composite=name == "composite", variant=name if name in VARIANTS else None
-        )
-    if name not in config.pipelines:
+    if name not in config.pipeline_names:
         raise UserError(
-            f"There is no pipeline {name!r}. "
-            f"{suggest(name, [*BUILT_IN_PIPELINES, *config.pipelines])} "
+            f"There is no pipeline {name!r}. {suggest(name, config.pipeline_names)} "
             "Your own go in [pipelines.NAME] in the config."
         )
+    if name not in config.pipelines:
+        variant = None if name in ("default", "composite") else name
+        return Pipeline(name, composite=name == "composite", variant=variant)
     entry = config.pipelines[name]
     passes = find_passes(entry.passes, f"[pipelines.{name}]", config.folder)
     return Pipeline(name, passes, entry.patterns is not None, entry.patterns, entry.opt_level)

@@ -6,10 +6,11 @@ import platform
 import socket
 import time
 import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from zoo.ir import Snapshot
 from zoo.outcomes import Outcome
@@ -81,7 +82,9 @@ class Attempt:
     checkers: list[str] = field(default_factory=list)
     composites: dict[str, int] | None = None
     latencies_ms: list[float] = field(default_factory=list)
-    layers: list[dict[str, Any]] = field(default_factory=list)  # a `name` and `ms` for each
+    layers: Sequence[Mapping[str, object]] = field(
+        default_factory=list
+    )  # a `name` and `ms` for each
     pipeline_passes: list[str] = field(default_factory=list)  # the pipeline's own, by name
     ir: list[Snapshot] = field(default_factory=list)
     code: str | None = None  # a hash of what was generated

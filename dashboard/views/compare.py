@@ -91,7 +91,7 @@ def _cells(history: History, group: Group) -> list[Cell]:
             (change.old, change.new) if first.direction == "fix" else (change.new, change.old)
         )
         jobs[worse.model] = link(worse.model, address.to_job(worse, better.build))
-    more = [f"and {len(jobs) - MOST_MODELS:,} more"] * (len(jobs) > MOST_MODELS)
+    more = [f"and {len(jobs) - MOST_MODELS:,} more"] if len(jobs) > MOST_MODELS else []
     where = place(first.pass_name, first.signature.stage).strip()
     hints = history.hints_on(group)[:1] if first.direction != "changed" else []
     shown = join(tag("b", where), " ", first_line(first.message, 320), *map(dim, hints))
@@ -108,7 +108,7 @@ def _cells(history: History, group: Group) -> list[Cell]:
 
 def _packages(old: Build, new: Build) -> None:
     changes = changed_packages(old, new)
-    changes += [("Python", old.python, new.python)] * (old.python != new.python)
+    changes += [("Python", old.python, new.python)] if old.python != new.python else []
     markup.heading("Packages that changed", "" if changes else "None.")
     if changes:
         table("packages", ["Package", "Old", "New"], changes, list, per_page=30)

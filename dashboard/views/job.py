@@ -118,12 +118,14 @@ def _difference_text(this: Side, other: Side, difference: tuple[PassRun, PassRun
         return "The IR is the same after every pass that both ran."
     ours, theirs = difference
     around = this.passes[ours.parent].name if ours.parent is not None else None
-    name = join(tag("b", ours.name), f" (inside {around})" * bool(around))
+    name = join(tag("b", ours.name), f" (inside {around})" if around else "")
     if ours.wall_ms is None or theirs.wall_ms is None:
         return join("They part in ", name, ", which ends on one build only.")
     from_start = ours.stage == "import" or ours.seq == 0
     command = tag("code", "zoowatch ir --against")
-    doubt = [" That may be only in form; ", command, " compares the substance."] * from_start
+    doubt = (
+        [" That may be only in form; ", command, " compares the substance."] if from_start else []
+    )
     return join("The IR first differs after ", name, ".", *doubt)
 
 

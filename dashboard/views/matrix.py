@@ -37,7 +37,7 @@ def show(history: History) -> None:
     seen = {outcome for row in rows for outcome in row["outcomes"].values()}
     legend = join(*(outcome_badge(each) for each in Outcome if each in seen), between=" ")
     changing = sum(row["changes"] for row in rows)
-    order = f", the {changing:,} with a change first" * bool(changing)
+    order = f", the {changing:,} with a change first" if changing else ""
     note = f"{count(len(rows), 'row')}{order}. A cell opens its job."
     markup.show(markup.dim(note, " ", legend if narrow else ""))
 

@@ -94,7 +94,7 @@ def _status(history: History, lines: Sequence[Line], regressions: Sequence[Regre
         jobs = (
             "which does not build" if head.problem else count(sum(own.values()), "job") + untested
         )
-        notes += [f"Latest: {full(head)}, {jobs}."] * bool(own)
+        notes += [f"Latest: {full(head)}, {jobs}."] if own else []
     markup.banner(colour, tag("h1", text), join(*notes, between=" "))
 
 

@@ -170,7 +170,7 @@ def _steps(search: Search, history: History, name: str) -> None:
         build = history.builds.get(step.build)
         return [
             Cell(step.build, with_link(build) if build else abbreviate(step.build), look="long"),
-            step.purpose + f" × {times}" * (times > 1),
+            step.purpose + (f" × {times}" if times > 1 else ""),
             *(
                 Cell(
                     jobs,

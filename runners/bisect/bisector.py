@@ -18,7 +18,6 @@ from runners.latency.confirm import confirm_among
 from runners.reduce.blame import blame_job
 from runners.sweep.plan import Plan
 from runners.sweep.repeats import repeat_in_doubt
-from runners.sweep.reporter import Reporter
 from runners.sweep.sweeper import Sweeper
 from zoo.analysis.diff import Diff, Group, diff_results
 from zoo.analysis.verdicts import Seen, sighting
@@ -40,7 +39,6 @@ Ends = Mapping[Question, tuple[str, str]]
 class Bisector:
     catalog: Catalog
     sweeper: Sweeper
-    reporter: Reporter
     search: Search
     latency: LatencySettings | None = None  # With these, suspects between the ends are timed.
 
@@ -48,16 +46,16 @@ class Bisector:
         """Fills in the search for all that differs between the two ends. Returns how they do."""
         recorder = self.sweeper.recorder
         recorder.add_search(self.search)
-        self.reporter.say("Running the jobs on both ends.")
+        self.sweeper.reporter.say("Running the jobs on both ends.")
         self.sweeper.run(plan.jobs, plan.builds, rerun)
         own = [job for job in plan.jobs if job.build.label == plan.builds[0].build.label]
-        repeat_in_doubt(self.sweeper, own, plan.builds, self.reporter)
+        repeat_in_doubt(self.sweeper, own, plan.builds)
         results = queries.results_for(recorder.store, plan.jobs)
         sides = (
             [r for r in results if r.build == resolved.build.label] for resolved in plan.builds
         )
         if self.latency:
-            confirm_among(self.sweeper, plan.builds, plan.jobs, self.latency, self.reporter, rerun)
+            confirm_among(self.sweeper, plan.builds, plan.jobs, self.latency, rerun)
         timings = timings_among(recorder.store, [resolved.build for resolved in plan.builds])
         diff = diff_results(next(sides), next(sides), timings)
         self.explain(diff.fixes if self.search.fix else diff.regressions, plan, older, newer)
@@ -68,7 +66,9 @@ class Bisector:
         recorder = self.sweeper.recorder
         recorder.add_search(self.search)
         if groups:
-            self.reporter.say(abbreviate(f"Testing both ends, {older} and {newer}, and between."))
+            self.sweeper.reporter.say(
+                abbreviate(f"Testing both ends, {older} and {newer}, and between.")
+            )
         jobs = {job.case: job for job in plan.jobs}
         questions = [each for group in groups for each in self._questions(group, jobs, plan)]
         if not questions:
@@ -84,13 +84,13 @@ class Bisector:
         ):
             self.search.findings = self._among_releases(older, newer, questions)
         self.search.findings = [self._with_pass(each, plan) for each in self.search.findings]
-        self.search.native_builds, self.search.native_seconds = self.sweeper.native_builds
+        self.search.native_builds, self.search.native_seconds = self.sweeper.executor.native_builds
         self.search.finished_at = now()
         recorder.add_search(self.search)
 
     def _with_pass(self, finding: Finding, plan: Plan) -> Finding:
         """A wrong answer names no pass by itself. One of its jobs is taken apart."""
-        resolved = self.sweeper.prepared.get(
+        resolved = self.sweeper.executor.builds.get(
             finding.last_before if self.search.fix else finding.first_after
         )
         is_firm = finding.status in (Status.FOUND, Status.HIDDEN) or finding.is_uncovering
@@ -116,7 +116,7 @@ class Bisector:
         if group.first.timing is None:
             return [Question(change, jobs[change.new.case]) for change in group.changes]
         own = [jobs[change.new.case] for change in group.changes]
-        timer = SlowdownTimer.among(self.sweeper, group.first.timing, own, plan.builds)
+        timer = SlowdownTimer.among(self.sweeper.executor, group.first.timing, own, plan.builds)
         pipelines = tuple({job.pipeline.name for job in own})
         return [Question(group.first, timer.job, tuple(group.models), pipelines, timer)]
 
@@ -124,9 +124,9 @@ class Bisector:
         self, revisions: Revisions, ends: Ends
     ) -> tuple[dict[Question, Conclusion], RevisionTester]:
         def announce(searches: int, steps: int) -> None:
-            self.reporter.say(f"Ranges open: {searches}. Steps left: about {steps}.")
+            self.sweeper.reporter.say(f"Ranges open: {searches}. Steps left: about {steps}.")
 
-        tester = RevisionTester(revisions, self.sweeper, self.search, self.reporter)
+        tester = RevisionTester(revisions, self.sweeper, self.search)
         span = [
             r for pair in set(ends.values()) for r in [pair[0], *revisions.history.between(*pair)]
         ]
@@ -182,7 +182,7 @@ class Bisector:
                     conclusions[question] = replace(conclusion, note=note)
         finer: list[Finding] = []
         if tagged:
-            self.reporter.say("Going on into the commits between those releases.")
+            self.sweeper.reporter.say("Going on into the commits between those releases.")
             by_commit, finer = self._among_commits(commits, tagged)
             for question, conclusion in by_commit.items():
                 if conclusion.status == Status.INCONCLUSIVE:  # The release is still an answer.

@@ -73,7 +73,8 @@ def next_revisions(
         if options:
             free.append(max(options)[1])
         masked_natives = {native(gap.line.revisions[index]) for index in gap.masked}
-        if parts := edges or inside * (patient and len(masked_natives) < MOST_MASKED_NATIVES):
+        looks_inside = patient and len(masked_natives) < MOST_MASKED_NATIVES
+        if parts := edges or (inside if looks_inside else []):
             costly.append(max(parts, key=lambda part: part.size))
     return list(dict.fromkeys(free)) or _builds(costly, unbuilt, width)
 

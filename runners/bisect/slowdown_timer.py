@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from runners.bisect.bisection import Conclusion
 from runners.builds.resolved import ResolvedBuild
 from runners.latency.confirm import PairedTimer
-from runners.sweep.sweeper import Sweeper
+from runners.sweep.executor import Executor
 from zoo.analysis.latency.trial import LOOKS, Estimate
 from zoo.analysis.verdicts import Seen
 from zoo.jobs import Job
@@ -20,7 +20,7 @@ _MOST_JOBS_TRIED = 3
 
 @dataclass(frozen=True)
 class SlowdownTimer:
-    sweeper: Sweeper
+    executor: Executor
     timing: Timing
     job: Job
     start: ResolvedBuild
@@ -28,18 +28,18 @@ class SlowdownTimer:
 
     @classmethod
     def among(
-        cls, sweeper: Sweeper, timing: Timing, jobs: Sequence[Job], ends: Sequence[ResolvedBuild]
+        cls, executor: Executor, timing: Timing, jobs: Sequence[Job], ends: Sequence[ResolvedBuild]
     ) -> "SlowdownTimer":
         """For the first job that shows the change clearly, as a broad one varies among jobs."""
         whole = math.log(timing.ratio)
         if not timing.subject.startswith(WHOLE_ZOO):
-            return cls(sweeper, timing, jobs[0], ends[0], whole)
+            return cls(executor, timing, jobs[0], ends[0], whole)
         for job in jobs[:_MOST_JOBS_TRIED]:
-            watch = cls(sweeper, timing, job, ends[0], whole)
-            own = watch._measure(ends[0], ends[1], whole / 2)
+            candidate = cls(executor, timing, job, ends[0], whole)
+            own = candidate._measure(ends[0], ends[1], whole / 2)
             if own and own.mean / whole > 0.5:
-                return replace(watch, effect=own.mean)
-        return watch
+                return replace(candidate, effect=own.mean)
+        return candidate
 
     def side(self, resolved: ResolvedBuild) -> Seen:
         """By whether it has half of the change. One that stays too close to that is masked."""
@@ -69,7 +69,7 @@ class SlowdownTimer:
 
     def _measure(self, old: ResolvedBuild, new: ResolvedBuild, mark: float) -> Estimate | None:
         """The log ratio, from as many rounds as it takes to tell it from `mark`."""
-        timer, pairing = PairedTimer(self.sweeper, old, new, [self.job]), self.job.pairing
+        timer, pairing = PairedTimer(self.executor, old, new, [self.job]), self.job.pairing
         logs: list[float] = []
         for rounds in LOOKS[1:]:
             more = timer.measure({pairing: (rounds - len(logs), self.timing.kind == RUN)})

@@ -9,7 +9,6 @@ from functools import cache
 from runners.bisect.revisions import Revisions
 from runners.bisect.slowdown_timer import SlowdownTimer
 from runners.builds.resolved import ResolvedBuild
-from runners.sweep.reporter import Reporter
 from runners.sweep.sweeper import Sweeper
 from zoo.analysis.verdicts import Change, Seen, is_tested, sighting
 from zoo.jobs import Job
@@ -50,16 +49,14 @@ class Question:
 
 
 class RevisionTester:
-    def __init__(
-        self, revisions: Revisions, sweeper: Sweeper, search: Search, reporter: Reporter
-    ) -> None:
+    def __init__(self, revisions: Revisions, sweeper: Sweeper, search: Search) -> None:
         self.resolve = cache(revisions.resolve)
         self.native = revisions.native_key
-        self.width = sweeper.width
+        self.width = sweeper.executor.width
         self._revisions = revisions
         self._sweeper = sweeper
         self._search = search
-        self._reporter = reporter
+        self._reporter = sweeper.reporter
         self._seen: dict[Question, dict[str, Seen]] = defaultdict(dict)
         self.results: dict[tuple[Question, str], Result] = {}
 
@@ -75,7 +72,7 @@ class RevisionTester:
 
     def recall(self, questions: Sequence[Question], revisions: Iterable[str]) -> None:
         """Take in what earlier runs and searches found."""
-        store = self._sweeper.recorder.store
+        store = self._sweeper.store
         stored = {build.label for build in queries.stored_builds(store)}
         for revision in revisions:
             if self._revisions.label(revision) in stored:
@@ -94,7 +91,7 @@ class RevisionTester:
         asked = [(question, revision) for revision in wanted for question in wanted[revision]]
         jobs = [question.on(builds[revision]) for question, revision in asked]
         tried = self._sweeper.run(jobs, list(builds.values()), rerun=confirming)
-        results = queries.results_for(self._sweeper.recorder.store, jobs)
+        results = self._sweeper.results_for(jobs)
         sides: dict[str, dict[Question, Seen]] = defaultdict(dict)
         for (question, revision), result in zip(asked, results, strict=True):
             if confirming and tried.get(result.job) == Outcome.UNTESTED:
@@ -113,7 +110,7 @@ class RevisionTester:
         began = time.monotonic()
         jobs = [question.on(resolved) for question in questions]
         self._sweeper.run(jobs, [resolved])
-        results = queries.results_for(self._sweeper.recorder.store, jobs)
+        results = self._sweeper.results_for(jobs)
         sides = {q: q.side(resolved, result) for q, result in zip(questions, results, strict=True)}
         self._record(resolved, "control", False, sides, time.monotonic() - began)
         return sides
@@ -149,7 +146,7 @@ class RevisionTester:
         )
         repeated = any(replace(each, seconds=seconds) == step for each in search.steps)
         search.steps.append(step)
-        search.native_builds, search.native_seconds = self._sweeper.native_builds
+        search.native_builds, search.native_seconds = self._sweeper.executor.native_builds
         self._sweeper.recorder.add_search(search)
         if purpose != "known" and not repeated:
             counts = {"good": step.good, "bad": step.bad, "masked": step.masked}

@@ -7,8 +7,8 @@ from functools import cache
 from runners.builds.commits import Commits
 from runners.builds.examine import examine
 from runners.builds.packages.releases import choose_release, releases_between
-from runners.builds.resolved import ResolvedBuild
-from runners.builds.sources import InstalledSource, ReleaseSource
+from runners.builds.resolved import ResolvedBuild, UsableBuild
+from runners.builds.sources import BuildSource, ReleaseSource
 from runners.compilers.compiler import Compiler
 from runners.compilers.lookup import find_compiler
 from zoo.builds import Build
@@ -58,7 +58,7 @@ class Catalog:
         if spec.kind == "git":
             return self.commits(spec.compiler).resolve(spec.revision)
         compiler = self.compiler(spec.compiler)
-        source = InstalledSource(compiler)
+        source = BuildSource(compiler)
         broken = digest(
             "broken", str(spec), compiler.package, compiler.requires, compiler.written_env
         )
@@ -83,4 +83,4 @@ class Catalog:
             platform=info.platform,
             packages=info.packages,
         )
-        return ResolvedBuild(build, compiler, source, info)
+        return UsableBuild(build, compiler, source, info)

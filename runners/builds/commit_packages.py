@@ -49,7 +49,7 @@ class CommitPackages:
         wanted = [
             self.requirements(commit),
             self.compiler.requires,
-            self.compiler.adapter.frontends,
+            self.compiler.adapter.manifest.frontend_packages,
         ]
         dated = own != [] or not all(map(is_pin, self.compiler.requires))
         note = cache_folder("pins") / digest(

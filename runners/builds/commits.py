@@ -10,7 +10,7 @@ from runners.builds.examine import code_on_path, platform_name
 from runners.builds.git.repository import Repository, web_link
 from runners.builds.git.submodules import open_repository, parts_of
 from runners.builds.packages.choosing import pinned_versions
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import PlannedBuild, ResolvedBuild
 from runners.builds.sources import CommitSource
 from runners.compilers.compiler import Compiler
 from runners.host.file_sets import FileSet
@@ -95,7 +95,7 @@ class Commits:
         files = self.repository.files(commit)
         native = self.native_key(commit)
         surroundings = [self._recipe_key, pins, self._code_on_path, self.compiler.adapter.name]
-        module = f"/{self.compiler.adapter.module}/__init__.py"
+        module = f"/{self.compiler.adapter.manifest.module}/__init__.py"
         source = CommitSource(
             compiler=self.compiler,
             pins=pins,
@@ -120,7 +120,7 @@ class Commits:
             if self.recipe.ignore
             else None,
         )
-        resolved = ResolvedBuild(build, self.compiler, source)
+        resolved = PlannedBuild(build, self.compiler, source)
         failure = self._failure(native) or self._failure(build.id)
         return resolved.broken(failure) if failure else resolved
 

@@ -6,13 +6,14 @@ import platform
 import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from runners.builds.sources import Interpreter
 from runners.compilers.compiler import AdapterSpec, Compiler
 from runners.host.attempts import attempt_from
+from runners.host.pass_log import PassRules
 from runners.host.processes import PROBE, run_tied
 from runners.host.supervisor import Launch, Probe, scrubbed_environment
+from runners.probe.protocol import Describe, Described, Options, SelfTest, Survey
 from zoo.cache import cache_folder, make_once, write_whole
 from zoo.errors import Unbuildable, Untestable
 from zoo.hashing import digest, tree_digest
@@ -40,13 +41,14 @@ class BuildInfo:
 
 
 def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> Launch:
-    options = {
-        "adapter": _adapter(compiler.adapter),
-        "target": compiler.adapter.target,
-        "warm_up": warm_up,
-        "checkout": interpreter.checkout and str(interpreter.checkout),
-    }
-    return Launch(interpreter.python, "compiler", options, interpreter.env)
+    adapter = compiler.adapter
+    options = Options(
+        "compiler",
+        adapter=_adapter(adapter),
+        warm_up=adapter.default_target if warm_up else None,
+        checkout=interpreter.checkout,
+    )
+    return Launch(interpreter.python, options, interpreter.env)
 
 
 def _adapter(adapter: AdapterSpec) -> str:
@@ -77,11 +79,12 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
     A commit brings its `identity`; any other build's comes from what is installed.
     """
     survey = _survey(compiler, interpreter)
-    package = Path(survey.pop("origin")).parent
+    package = Path(str(survey["origin"])).parent
     _refuse_foreign([package], interpreter.homes)
     if identity is None:
         contents = [tree_digest(package), *code_on_path(interpreter.env)]
-        identity = digest(contents, survey, compiler.written_env, compiler.adapter.name)
+        about = {name: value for name, value in survey.items() if name != "origin"}
+        identity = digest(contents, about, compiler.written_env, compiler.adapter.name)
 
     note = cache_folder("examined") / digest(
         identity, str(package), compiler.adapter.id, tree_digest(PROBE.parent)
@@ -95,12 +98,12 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
     return info
 
 
-def _survey(compiler: Compiler, interpreter: Interpreter) -> dict[str, Any]:
-    module = compiler.adapter.module
+def _survey(compiler: Compiler, interpreter: Interpreter) -> Survey:
+    module = compiler.adapter.manifest.module
     command = [interpreter.python, str(PROBE), "survey", module]
     done = run_tied(command, env=scrubbed_environment(interpreter.env))
     try:
-        survey: dict[str, Any] = json.loads(done.output.splitlines()[-1])
+        survey: Survey = json.loads(done.output.splitlines()[-1])
     except (IndexError, ValueError):
         raise Untestable(
             f"{interpreter.python} is not a working Python 3.8 or later.", done.log
@@ -118,26 +121,30 @@ def _try_out(
     interpreter: Interpreter,
     package: Path,
     identity: str,
-    survey: dict[str, Any],
+    survey: Survey,
 ) -> BuildInfo:
     try:
         with Probe(launch_of(compiler, interpreter, warm_up=False)) as probe:
-            about = probe.answer({"do": "describe"})
-            request = {"do": "self-test", "target": compiler.adapter.target}
+            described = probe.answer(Describe(), Described)
+            request = SelfTest(compiler.adapter.default_target)
             transcript = probe.ask(request, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY)
     except Untestable as error:
         # A traceback is the compiler's own doing. Without one, it may have been killed.
         failure = (
             Unbuildable if "Traceback" in error.log or "Fatal Python" in error.log else Untestable
         )
-        raise failure(f"{compiler.adapter.module} does not load. {error}", error.log) from error
-    files = [Path(name) for name in about["libraries"]]
-    libraries = [file for file in files if file.name.startswith(compiler.adapter.library)]
+        raise failure(
+            f"{compiler.adapter.manifest.module} does not load. {error}", error.log
+        ) from error
+    about, files = described.compiler, map(Path, described.libraries)
+    libraries = [
+        file for file in files if file.name.startswith(compiler.adapter.manifest.library_prefix)
+    ]
     _refuse_foreign([Path(about["file"])], interpreter.homes)
     _refuse_foreign(libraries, interpreter.library_homes)
     outside = {str(f): tree_digest(f) for f in libraries if not f.is_relative_to(package.resolve())}
 
-    trial = attempt_from("", transcript, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY, ())
+    trial = attempt_from("", transcript, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY, PassRules())
     if trial.outcome == Outcome.UNTESTED:
         raise Untestable(f"Its self-test did not finish. {trial.message}", trial.diagnostic or "")
     healthy = trial.outcome == Outcome.PASS
@@ -150,7 +157,9 @@ def _try_out(
         healthy=healthy,
         usual_faults=[fault["diagnostic"] for fault in trial.faults if healthy],
         libraries=outside,
-        **survey,
+        python=survey["python"],
+        platform=survey["platform"],
+        packages=survey["packages"],
     )
 
 

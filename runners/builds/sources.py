@@ -26,7 +26,9 @@ class Interpreter:
 
 
 @dataclass(frozen=True)
-class InstalledSource:
+class BuildSource:
+    """As it is, an installation."""
+
     compiler: Compiler
 
     @property
@@ -38,7 +40,7 @@ class InstalledSource:
 
 
 @dataclass(frozen=True)
-class ReleaseSource(InstalledSource):
+class ReleaseSource(BuildSource):
     pins: list[str]
 
     def realize(self) -> Interpreter:
@@ -132,6 +134,3 @@ def _link(file: Path, copy: Path) -> None:
         os.link(file, copy, follow_symlinks=False)
     except OSError:
         shutil.copy2(file, copy, follow_symlinks=False)
-
-
-BuildSource = InstalledSource

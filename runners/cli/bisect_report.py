@@ -1,9 +1,7 @@
 """What `bisect` prints at its end."""
 
-from typing import Any
-
 from runners.builds.catalog import Catalog
-from runners.cli.diff_report import print_reasons, result_json
+from runners.cli.diff_report import print_reasons
 from runners.cli.terminal import headline, indented, out, plain
 from zoo.analysis.diff import Diff
 from zoo.searches import Finding, Search, Status
@@ -12,22 +10,6 @@ from zoo.words import count, listing
 
 MOST_CANDIDATES = 12
 MESSAGE_LINES = 4
-
-
-def search_json(search: Search, diff: Diff) -> dict[str, Any]:
-    def of(*statuses: Status) -> list[dict[str, Any]]:
-        chosen = (vars(finding) for finding in search.findings if finding.status in statuses)
-        return [{"pass" if k == "pass_name" else k: v for k, v in each.items()} for each in chosen]
-
-    return {
-        "culprits": of(Status.FOUND, Status.HIDDEN),
-        "tested": search.tested,
-        "native_builds": search.native_builds,
-        "dependencies": of(Status.DEPENDENCY),
-        "inconclusive": of(Status.FLAKY, Status.INCONCLUSIVE),
-        "left_out": list(map(result_json, diff.flaky + diff.untested)),
-        "steps": list(map(vars, search.steps)),
-    }
 
 
 def print_search(search: Search, diff: Diff, pipelines: list[str], catalog: Catalog) -> None:
@@ -72,4 +54,4 @@ def _candidates(finding: Finding, catalog: Catalog) -> list[str]:
         describe = catalog.commits(spec.compiler).repository.commit
         shown = [f"{commit[:10]} {describe(commit).subject}" for commit in shown]
     rest = len(finding.candidates) - len(shown)
-    return shown + [f"and {rest} more, which --json lists"] * bool(rest)
+    return shown + ([f"and {rest} more, which --json lists"] if rest else [])

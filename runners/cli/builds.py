@@ -2,43 +2,34 @@
 
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from runners.cli import options, terminal
 from zoo.words import count
 
 
+@options.with_session()
 def builds(
+    session: options.Session,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Remove what was used longest ago, down to the limit.")
+        bool, Option("--prune", help="Remove what was used longest ago, down to the limit.")
     ] = False,
     limit: Annotated[
         str | None,
-        typer.Option("--limit", metavar="SIZE", help="For --prune, such as 10GiB, or 0 for all."),
+        Option("--limit", metavar="SIZE", help="For --prune, such as 10GiB, or 0 for all."),
     ] = None,
-    retry: Annotated[
-        bool, typer.Option("--retry", help="Forget which commits did not build.")
-    ] = False,
-    as_json: options.JsonOption = False,
-    config: options.ConfigOption = None,
-    store: options.StoreOption = None,
+    retry: Annotated[bool, Option("--retry", help="Forget which commits did not build.")] = False,
+    as_json: options.Json = False,
 ) -> None:
     """List or prune the cached environments and builds, and the commits that did not build."""
     from datetime import UTC, datetime
 
-    import pydantic
-
     from runners.builds import failures, pruning
     from zoo.cache import cache_folder
-    from zoo.errors import UserError
+    from zoo.config import parsed
     from zoo.specs import abbreviate
 
-    size = options.locate(config, store)[0].cache.limit
-    if limit is not None:
-        try:
-            size = pydantic.TypeAdapter(pydantic.ByteSize).validate_python(limit)
-        except pydantic.ValidationError:
-            raise UserError(f"--limit takes a size such as 10GiB, not {limit!r}.") from None
+    size = session.config.cache.limit if limit is None else parsed("--limit", "size", limit)
     removed = pruning.prune(size, grace=0) if prune else []
     if retry:
         failures.forget(*failures.remembered())

@@ -2,46 +2,24 @@
 
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from runners.cli import options, terminal
-from runners.cli.options import Exit
+from zoo.reports.documents import Exit
 
 
+@options.with_session("jobs")
 def conform(
-    builds: Annotated[list[str], typer.Argument(metavar="SPEC...", help="Such as acme@installed.")],
-    cpus: options.CpusOption = None,
-    as_json: options.JsonOption = False,
-    config: options.ConfigOption = None,
+    session: options.Session,
+    builds: Annotated[list[str], Argument(metavar="SPEC...", help="Such as acme@installed.")],
+    as_json: options.Json = False,
 ) -> None:
     """Check that an adapter gives the right outcomes. Nothing is stored."""
-    import tempfile
-    from pathlib import Path
-
-    from runners.cli.run_report import complain_about
-    from runners.sweep.conformance import check_results
-    from runners.sweep.plan import JobSelection
-    from runners.sweep.workspace import Workspace
-    from zoo.store import queries
+    from runners.api import conformance
     from zoo.words import count
 
-    checks = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        store = Path(scratch, "store.duckdb")
-        workspace = Workspace(options.locate(config, None)[0], store, terminal, cpus)
-        plan = workspace.plan(JobSelection(["conformance"]), workspace.catalog.expand(builds))
-        with workspace.sweeping() as sweeper:
-            for _ in range(2):  # Attempts that disagree would be flaky.
-                sweeper.run(plan.jobs, plan.builds, rerun=True)
-        results = queries.results_for(workspace.store, plan.jobs)
-        for label, resolved in sweeper.prepared.items():
-            own = {
-                r.model: (r, queries.detail_of(workspace.store, r.job))
-                for r in results
-                if r.build == label
-            }
-            checks[label] = list(check_results(own, resolved.info.formats)) if resolved.info else []
-
+    with session.workspace() as workspace:
+        checks, problems = conformance.conform(workspace, builds)
     if as_json:
         terminal.print_json({label: list(map(vars, each)) for label, each in checks.items()})
     for label, found in {} if as_json else checks.items():
@@ -52,8 +30,6 @@ def conform(
             terminal.out.print(
                 terminal.indented(f"{check.model}: {check.rule}. Seen: {check.seen}", 2)
             )
-    complain_about(plan.selection, [resolved.build for resolved in sweeper.prepared.values()])
-    if not all(checks.values()):
-        raise typer.Exit(Exit.NO_VERDICT)
-    if not all(check.holds for found in checks.values() for check in found):
-        raise typer.Exit(Exit.REGRESSIONS)
+    do_all_hold = all(check.holds for found in checks.values() for check in found)
+    status = Exit.DONE if do_all_hold else Exit.REGRESSIONS
+    options.finish(problems, status if all(checks.values()) else Exit.NO_VERDICT)

@@ -7,30 +7,31 @@ import sys
 from typing import Annotated
 from urllib.parse import urlsplit
 
-import typer
+from typer import Option
 
 from runners.cli import options, terminal
 from zoo.errors import UserError
 
 
+@options.with_session()
 def dashboard(
-    port: Annotated[int, typer.Option("--port", metavar="N", min=1, max=65535)] = 8501,
+    session: options.Session,
+    port: Annotated[int, Option("--port", metavar="N", min=1, max=65535)] = 8501,
     host: Annotated[
-        str, typer.Option("--host", metavar="ADDRESS", help="Where to listen. It has no login.")
+        str, Option("--host", metavar="ADDRESS", help="Where to listen. It has no login.")
     ] = "127.0.0.1",
     url: Annotated[
         str | None,
-        typer.Option("--url", metavar="URL", help="Where browsers find it, as behind a proxy."),
+        Option("--url", metavar="URL", help="Where browsers find it, as behind a proxy."),
     ] = None,
-    config: options.ConfigOption = None,
-    store: options.StoreOption = None,
 ) -> None:
     """Serve the dashboard, until Ctrl-C."""
     from zoo.store.database import Store
 
     if url and not (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
         raise UserError(f"--url takes an address such as https://ci.example/zoowatch, not {url!r}.")
-    path = options.store_to_read(config, store)
+    with session.workspace() as workspace:
+        path = workspace.path_to_read
     if Store(path).exists():
         Store.open(path)  # The pages never write, so they cannot upgrade or catch up.
     bound = _try_to_listen(host, port)
@@ -42,8 +43,7 @@ def dashboard(
     if not bound.is_loopback:
         terminal.say("Anyone who can reach this port can read the store: there is no login.")
     where = url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    named = options.locate(config, store)[1]
-    terminal.say(f"The dashboard of {named} is at {where} (Ctrl-C stops it).")
+    terminal.say(f"The dashboard of {session.store_path} is at {where} (Ctrl-C stops it).")
     # -P: a folder called dashboard or zoo where the user stands must not be taken for ours.
     command = [
         sys.executable,
@@ -54,7 +54,7 @@ def dashboard(
         host,
         str(port),
         url or "",
-        str(options.config_file(config) or ""),
+        str(session.config.file or ""),
     ]
     os.execv(sys.executable, command)
 

@@ -1,93 +1,29 @@
-"""A diff, for the terminal and as JSON."""
+"""A diff, for the terminal."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
 
 from rich.text import Text
 
 from runners.cli.terminal import headline, indented, out
-from zoo.analysis.diff import Group
 from zoo.analysis.known import Known
 from zoo.comparison import Comparison
-from zoo.reports.content import suspect_json
 from zoo.results import Result
 from zoo.specs import abbreviate
 from zoo.words import count, listing
 
-_FIGURES = ("ratio", "low", "high", "detectable", "rounds", "passes")
 _MOST_SUSPECTS = 5
-# What sets a regression's models apart from those that pass.
-HintFinder = Callable[[Group], list[str]]
-
-
-def result_json(result: Result) -> dict[str, Any]:
-    return {
-        "model": result.model,
-        "build": result.build,
-        "pipeline": result.pipeline,
-        "target": result.target,
-        "outcome": result.outcome,
-        "stage": result.stage,
-        "pass": result.pass_name,
-        "message": result.message,
-        "inherited_from": result.inherited_from,
-    }
-
-
-def diff_json(comparison: Comparison, hints: HintFinder) -> dict[str, Any]:
-    diff = comparison.diff
-    return {
-        "old": comparison.old.label,
-        "new": comparison.new.label,
-        "verdict": diff.verdict,
-        "paired": diff.paired,
-        **diff.depth,
-        "regressions": [_group_json(each) | {"hints": hints(each)} for each in diff.regressions],
-        "fixes": list(map(_group_json, diff.fixes)),
-        "changed": list(map(_group_json, diff.changed)),
-        "known": [_group_json(each) | {"known": each.excuse} for each in diff.known],
-        "now_passing": comparison.now_passing,
-        "suspects": list(map(suspect_json, comparison.suspects)),
-        "flaky": list(map(result_json, diff.flaky)),
-        "untested": list(map(result_json, diff.untested)),
-        "unpaired": list(map(result_json, diff.unpaired)),
-        "removed": list(map(result_json, diff.removed)),
-    }
-
-
-def _group_json(group: Group) -> dict[str, Any]:
-    timing = group.first.timing
-    figures = {name: getattr(timing, name) for name in _FIGURES} if timing else {}
-    return figures | {
-        "kind": group.first.kind,
-        "models": group.models,
-        "pass": group.first.pass_name,
-        "message": group.first.message,
-        "stage": group.first.signature.stage,
-        "jobs": [
-            {
-                "model": change.new.model,
-                "pipeline": change.new.pipeline,
-                "target": change.new.target,
-                "old": change.old.outcome,
-                "new": change.new.outcome,
-            }
-            for change in group.changes
-        ],
-    }
 
 
 def print_diff(
-    comparison: Comparison, hints: HintFinder, known: Known, most: int | None = None
+    comparison: Comparison, hints: list[list[str]], known: Known, most: int | None = None
 ) -> None:
-    """With `most`, only so many groups of each sort are listed."""
+    """`hints` are those of each regression. Only `most` groups of each sort are listed."""
     old, new, diff = comparison.old.label, comparison.new.label, comparison.diff
     tally = (
         f"{count(len(diff.regressions), 'regression')}, {count(len(diff.fixes), 'fix', 'fixes')}"
     )
     summary = f"{tally} in {count(diff.paired, 'job')}" if diff.paired else "no job to compare"
-    summary += f"; {diff.still_failing:,} fail alike on both" * bool(diff.still_failing)
+    summary += f"; {diff.still_failing:,} fail alike on both" if diff.still_failing else ""
     summary += "; no verdict" if diff.verdict == "none" else ""
     out.print(Text.assemble((abbreviate(f"{old} → {new}: "), "bold"), summary))
     for title, style, groups in [
@@ -96,7 +32,7 @@ def print_diff(
         ("Fix", "bold green", diff.fixes),
         ("Changed", "bold yellow", diff.changed),
     ]:
-        for group in groups[:most]:
+        for index, group in enumerate(groups[:most]):
             out.print(Text.assemble((f"  {title}: ", style), headline(group.title)))
             out.print(indented(listing(group.models, 8)))
             shown = 4 if group.first.timing else 2 if group.first.kind == "mismatch" else 1
@@ -104,7 +40,7 @@ def print_diff(
                 out.print(indented(headline(line, 400 if group.first.timing else 200)), style="dim")
             if group.excuse:
                 out.print(indented(f"{known[group.excuse].reason} {known[group.excuse].link}"))
-            for hint in hints(group)[:1] if title == "Regression" else []:
+            for hint in hints[index][:1] if title == "Regression" else []:
                 out.print(indented(f"In common: {hint}"))
         if most and len(groups) > most:
             out.print(f"  {title}: {len(groups) - most} more, which `zoowatch diff` lists")

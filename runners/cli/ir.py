@@ -3,52 +3,39 @@
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from runners.cli import options, terminal
-from runners.cli.options import Exit
+from zoo.reports.documents import Exit
 
 BuildOption = Annotated[
-    str | None,
-    typer.Option("--build", metavar="SPEC", help="Default: the latest on which it failed."),
+    str | None, Option("--build", metavar="SPEC", help="Default: the latest on which it failed.")
 ]
 
 
+@options.with_session("address")
 def ir(
-    model: options.ModelArgument,
+    session: options.Session,
+    model: options.Model,
     build: BuildOption = None,
     pass_name: Annotated[
         str | None,
-        typer.Option(
-            "--pass", metavar="NAME", help="Or its number in `show`. Default: the failing one."
-        ),
+        Option("--pass", metavar="NAME", help="Or its number in `show`. Default: the failing one."),
     ] = None,
     against: Annotated[
         str | None,
-        typer.Option(
-            "--against", metavar="SPEC", help="Show where the two builds' IR first differs."
-        ),
+        Option("--against", metavar="SPEC", help="Show where the two builds' IR first differs."),
     ] = None,
-    as_diff: Annotated[
-        bool, typer.Option("--diff", help="Print only what the pass changed.")
-    ] = False,
-    pipeline: options.PipelineOption = None,
-    target: options.TargetOption = None,
-    address: options.AddressOption = None,
-    as_json: options.JsonOption = False,
-    config: options.ConfigOption = None,
-    store: options.StoreOption = None,
+    as_diff: Annotated[bool, Option("--diff", help="Print only what the pass changed.")] = False,
+    pipeline: options.Pipeline = None,
+    target: options.Target = None,
+    as_json: options.Json = False,
 ) -> None:
     """Compile a job again, and print its IR before and after a pass."""
-    from runners.reduce.printing import around_pass, between_builds
-    from runners.sweep.stored_jobs import likeliest_build, one_job
-    from runners.sweep.workspace import Workspace
+    from runners.api.inspecting import printed_ir
 
-    workspace = Workspace(*options.locate(config, store), terminal, address=address)
-    build = build or likeliest_build(workspace, model, pipeline, other_than=against)
-    job, builds = one_job(workspace, model, [*filter(None, [against]), build], pipeline, target)
-    with workspace.sweeping(terminal.Briefly(), aside=True) as sweeper:
-        show = between_builds if against else around_pass
-        found = show(sweeper, job, sweeper.prepare(builds), pass_name)
+    with session.workspace() as workspace:
+        found = printed_ir(workspace, model, build, pipeline, target, pass_name, against)
     diff = found.diff
     if as_json:
         terminal.print_json(
@@ -63,27 +50,20 @@ def ir(
         print(terminal.plain(f"# {title}\n{text or '# There is none.'}\n"))
 
 
+@options.with_session("address")
 def blame(
-    model: options.ModelArgument,
+    session: options.Session,
+    model: options.Model,
     build: BuildOption = None,
-    pipeline: options.PipelineOption = None,
-    target: options.TargetOption = None,
-    address: options.AddressOption = None,
-    as_json: options.JsonOption = False,
-    config: options.ConfigOption = None,
-    store: options.StoreOption = None,
+    pipeline: options.Pipeline = None,
+    target: options.Target = None,
+    as_json: options.Json = False,
 ) -> None:
     """Find the pass after which a model's answer turns wrong."""
-    from runners.reduce.blame import blame_job
-    from runners.sweep.stored_jobs import likeliest_build, one_job
-    from runners.sweep.workspace import Workspace
+    from runners.api.inspecting import blamed_pass
 
-    workspace = Workspace(*options.locate(config, store), terminal, address=address)
-    build = build or likeliest_build(workspace, model, pipeline)
-    job, builds = one_job(workspace, model, [build], pipeline, target)
-    with workspace.sweeping(terminal.Briefly(), aside=True) as sweeper:
-        sweeper.run([job], builds)
-        found = blame_job(sweeper, job, builds[0])
+    with session.workspace() as workspace:
+        found = blamed_pass(workspace, model, build, pipeline, target)
     if as_json:
         terminal.print_json({"pass": found.pass_name, "note": found.note})
     else:

@@ -5,42 +5,20 @@ from typing import Any
 
 from rich.text import Text
 
-from runners.cli.diff_report import result_json
 from runners.cli.terminal import LOG_LINES, headline, indented, out, outcome_text, plain, table
 from zoo.results import PassRun, Result
 from zoo.specs import abbreviate
 from zoo.store.queries import Detail
 from zoo.words import count
 
-_MEASURES = (
-    "goal",
-    "diagnostic",
-    "log",
-    "stages",
-    "composites",
-    "latencies_ms",
-    "layers",
-    "conversion",
-    "max_error",
-    "peak_memory",
-)
-
-
-def job_json(result: Result, detail: Detail | None) -> dict[str, Any]:
-    if detail is None:
-        return result_json(result)
-    return (
-        result_json(result)
-        | {name: detail.attempt[name] for name in _MEASURES}
-        | {"passes": [run._asdict() for run in detail.passes], "attempts": detail.attempts}
-    )
-
 
 def print_jobs(results: list[Result]) -> None:
     listed = table("model", "pipeline", "target", "build", "outcome", "where")
     for each in results:
         names = map(plain, (*each.case, abbreviate(each.build)))
-        where = (each.pass_name or each.stage or "") + " (inherited)" * bool(each.inherited_from)
+        where = (each.pass_name or each.stage or "") + (
+            " (inherited)" if each.inherited_from else ""
+        )
         listed.add_row(*names, outcome_text(each.outcome), plain(where.strip()))
     out.print(listed)
     out.print(

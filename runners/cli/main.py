@@ -18,6 +18,7 @@ from runners.cli import (
     exchange,
     gate,
     ir,
+    options,
     prune,
     reduce,
     report,
@@ -28,8 +29,8 @@ from runners.cli import (
     terminal,
     watch,
 )
-from runners.cli.options import ConfigOption, Exit, StoreOption, defaults
 from zoo.errors import Untestable, UserError
+from zoo.reports.documents import Exit
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -70,14 +71,15 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def zoowatch(
-    config: ConfigOption = None,
-    store: StoreOption = None,
+    config: options.Config = None,
+    store: options.Store = None,
+    verbose: options.Verbose = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Compile a model zoo on many revisions of a compiler, and find what broke in which pass."""
-    defaults.update(config=config, store=store)
+    options.anywhere.update(config=config, store=store, verbose=verbose)
 
 
 class _NoPandas:

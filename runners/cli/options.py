@@ -1,168 +1,117 @@
-"""Options and exit statuses that the commands share."""
+"""Options that the commands share."""
 
-import re
-from collections.abc import Sequence
-from enum import IntEnum
+import functools
+import inspect
+import logging
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Argument, Option
 
-from zoo.errors import UserError
+from runners.cli import terminal
 
 if TYPE_CHECKING:
-    from zoo.analysis.verdicts import Verdict
-    from zoo.builds import Build
-    from zoo.config import Config
-    from zoo.store.database import Store
+    from runners.api.session import Session as Session
+    from zoo.reports.documents import Problem
+else:
+    Session = Any  # Importing it takes half a second, which --help can do without.
 
-
-class Exit(IntEnum):
-    DONE = 0
-    REGRESSIONS = 1
-    BAD_INPUT = 2
-    NO_VERDICT = 3
-
-    @classmethod
-    def of(cls, verdict: "Verdict", mistakes: Sequence[str] = ()) -> "Exit":
-        if verdict == "regressions":
-            return cls.REGRESSIONS
-        if mistakes:
-            return cls.BAD_INPUT
-        return cls.DONE if verdict == "clean" else cls.NO_VERDICT
-
-
-ConfigOption = Annotated[
+Config = Annotated[
     Path | None,
-    typer.Option("--config", metavar="FILE", help="The config. Default: ./zoowatch.toml, if any."),
+    Option("--config", metavar="FILE", help="The config. Default: ./zoowatch.toml, if any."),
 ]
-StoreOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--store",
-        metavar="FILE",
-        help="The results. Default: ZOOWATCH_STORE, or data/results.duckdb beside the config.",
-    ),
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-PipelinesOption = Annotated[
+_STORE = "The results. Default: ZOOWATCH_STORE, or data/results.duckdb beside the config."
+Store = Annotated[Path | None, Option("--store", metavar="FILE", help=_STORE)]
+Verbose = Annotated[bool | None, Option("--verbose", "-v", help="Log each step to standard error.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Pipelines = Annotated[
     list[str] | None,
-    typer.Option("--pipeline", metavar="NAME", help="A built-in one, or your own. Repeatable."),
+    Option("--pipeline", metavar="NAME", help="A built-in one, or your own. Repeatable."),
 ]
-TargetsOption = Annotated[
+Targets = Annotated[
     list[str] | None,
-    typer.Option("--target", metavar="T", help="Default: the compiler's CPU target. Repeatable."),
+    Option("--target", metavar="T", help="Default: the compiler's CPU target. Repeatable."),
 ]
-TagsOption = Annotated[
-    list[str] | None,
-    typer.Option("--tag", metavar="TAG", help="Only models with this tag. Repeatable."),
+Tags = Annotated[
+    list[str] | None, Option("--tag", metavar="TAG", help="Only models with this tag. Repeatable.")
 ]
-CpusOption = Annotated[
-    int | None,
-    typer.Option(
-        "--jobs",
-        "-j",
-        metavar="N",
-        min=1,
-        envvar="ZOOWATCH_JOBS",
-        help="Jobs at once. Default: one per core.",
-    ),
+_MODELS = (
+    "A suite (smoke, frontends, hub, qnn, onnx-node and more), SUITE:PATTERN, a name from the "
+    "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke."
+)
+Models = Annotated[list[str] | None, Argument(metavar="[MODEL]...", help=_MODELS)]
+Model = Annotated[str, Argument(metavar="MODEL", help="As for run, or a name from the results.")]
+Pipeline = Annotated[
+    str | None, Option("--pipeline", metavar="NAME", help="Default: one in which it failed.")
 ]
+Target = Annotated[str | None, Option("--target", metavar="T", help="Its target.")]
 
-ConfirmOption = Annotated[
-    bool | None,
-    typer.Option(
-        "--confirm/--no-confirm",
-        envvar="ZOOWATCH_CONFIRM",
-        help="Time suspected slowdowns on both builds. Default: yes, or as in [latency].",
-    ),
-]
-ModelsArgument = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="[MODEL]...",
-        help="A suite (smoke, frontends, hub, qnn, onnx-node and more), SUITE:PATTERN, a name from "
-        "the config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke.",
-    ),
-]
-ModelArgument = Annotated[
-    str, typer.Argument(metavar="MODEL", help="As for run, or a name from the results.")
-]
-PipelineOption = Annotated[
-    str | None, typer.Option("--pipeline", metavar="NAME", help="Default: one in which it failed.")
-]
-TargetOption = Annotated[str | None, typer.Option("--target", metavar="T", help="Its target.")]
-AddressOption = Annotated[
-    str | None,
-    typer.Option("--address", metavar="HOST:PORT", help="A Ray cluster to use, or auto."),
-]
+_CONFIRM = "Time suspected slowdowns on both builds. Default: yes, or as in [latency]."
+_JOBS = "Jobs at once. Default: one per core."
+_OF_A_SESSION = {
+    "confirm": Annotated[
+        bool | None, Option("--confirm/--no-confirm", envvar="ZOOWATCH_CONFIRM", help=_CONFIRM)
+    ],
+    "address": Annotated[
+        str | None, Option("--address", metavar="HOST:PORT", help="A Ray cluster to use, or auto.")
+    ],
+    "jobs": Annotated[
+        int | None, Option("--jobs", "-j", metavar="N", min=1, envvar="ZOOWATCH_JOBS", help=_JOBS)
+    ],
+    "config": Config,
+    "store": Store,
+    "verbose": Verbose,
+}
+FOR_JOBS = ("confirm", "address", "jobs")
 
-# --config and --store, where they stand before the command's name.
-defaults: dict[str, Path | None] = {}
+# The options that may stand before the command's name or after it, as they were given.
+anywhere: dict[str, Any] = {}
+
+Command = Callable[..., None]
 
 
-def locate(config: Path | None, store: Path | None) -> "tuple[Config, Path]":
-    from zoo.config import load_config, store_path
+def with_session(*extra: str) -> Callable[[Command], Command]:
+    """Gives a command the options of a session, with these `extra` ones, and passes it that."""
 
-    loaded = load_config(config or defaults.get("config"))
-    return loaded, store_path(loaded, store or defaults.get("store"))
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def call(**given: Any) -> None:
+            from runners.api.session import Session
 
+            for name in ("config", "store", "verbose"):
+                anywhere[name] = given.pop(name) or anywhere.get(name)
+            if anywhere["verbose"]:
+                logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+                logging.getLogger("zoowatch").setLevel(logging.DEBUG)
+            own = {name: given.pop(name) for name in extra}
+            session = Session(anywhere["config"], anywhere["store"], reporter=terminal, **own)
+            command(session, **given)
 
-def open_store(config: Path | None, store: Path | None) -> "Store":
-    from zoo.store.database import Store
+        only_named = inspect.Parameter.KEYWORD_ONLY
+        parameters = list(inspect.signature(command).parameters.values())[1:] + [
+            inspect.Parameter(name, only_named, default=None, annotation=_OF_A_SESSION[name])
+            for name in (*extra, "config", "store", "verbose")
+        ]
+        vars(call)["__signature__"] = inspect.Signature(parameters)
+        call.__annotations__ = {each.name: each.annotation for each in parameters}
+        return call
 
-    return Store.open(store_to_read(config, store))
-
-
-def store_to_read(config: Path | None, store: Path | None) -> Path:
-    """An export can be read as it is."""
-    path = locate(config, store)[1]
-    if not path.is_dir():
-        return path
-    from zoo.store.exchange import viewing
-
-    return viewing(path)
-
-
-def find_build(opened: "Store", text: str, config: Path | None) -> "Build":
-    """A stored build. The repository is asked only for a name such as HEAD: commits outlive it."""
-    from runners.builds.catalog import Catalog
-    from zoo.specs import parse_single
-    from zoo.store import queries
-
-    spec = parse_single(text)
-    if spec.kind == "git" and not re.fullmatch(r"[0-9a-f]{7,}", spec.revision):
-        (spec,) = Catalog(locate(config, None)[0], print).expand([text])
-    return queries.find_build(opened, str(spec))
+    return decorate
 
 
-def location_flags(config: Path | None, store: Path | None) -> list[str]:
+def selection(pipelines: Pipelines, targets: Targets, tags: Tags) -> dict[str, Any]:
+    return {"pipelines": pipelines or (), "targets": targets or (), "tags": tags or ()}
+
+
+def location_flags() -> list[str]:
     """What another command needs to find the same store."""
-    given = {"config": config or defaults.get("config"), "store": store or defaults.get("store")}
-    return [word for name, path in given.items() if path for word in (f"--{name}", str(path))]
+    given = (name for name in ("config", "store") if anywhere[name])
+    return [word for name in given for word in (f"--{name}", str(anywhere[name]))]
 
 
-def seconds(flag: str, text: str) -> float:
-    import pydantic
-
-    from zoo.config import Seconds
-
-    try:
-        return float(pydantic.TypeAdapter(Seconds).validate_python(text))
-    except pydantic.ValidationError:
-        raise UserError(
-            f"{flag} takes a time above zero, such as 90s, 10m, 2h or 30d, not {text!r}."
-        ) from None
-
-
-def config_file(config: Path | None) -> Path | None:
-    from zoo.config import FILE_NAME
-
-    named = full_path(config or defaults.get("config") or Path(FILE_NAME))
-    return named if named.exists() else None
-
-
-def full_path(path: Path) -> Path:
-    from zoo.config import local_path
-
-    return local_path(path, Path.cwd())
+def finish(problems: "list[Problem]", status: int) -> None:
+    for problem in problems:
+        terminal.complain(problem.message, problem.log)
+    raise typer.Exit(status)

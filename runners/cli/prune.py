@@ -2,37 +2,37 @@
 
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from runners.cli import options, terminal
 from zoo.errors import UserError
 from zoo.words import count
 
 
+@options.with_session()
 def prune(
+    session: options.Session,
     older_than: Annotated[
-        str, typer.Option("--older-than", metavar="TIME", help="Such as 12h or 90d.")
+        str, Option("--older-than", metavar="TIME", help="Such as 12h or 90d.")
     ] = "90d",
     keep: Annotated[
-        int,
-        typer.Option("--keep", metavar="N", min=0, help="Spare the N builds that ran last."),
+        int, Option("--keep", metavar="N", min=0, help="Spare the N builds that ran last.")
     ] = 10,
-    dry: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
-    as_json: options.JsonOption = False,
-    config: options.ConfigOption = None,
-    store: options.StoreOption = None,
+    dry: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
+    as_json: options.Json = False,
 ) -> None:
     """Remove the old pass runs of passing jobs. Outcomes, failures and regressions stay."""
     import time
     from datetime import UTC, datetime
 
+    from zoo.config import parsed
     from zoo.store.database import Store
     from zoo.store.pruning import prune_pass_runs
 
-    moment = max(time.time() - options.seconds("--older-than", older_than), 0)
+    moment = max(time.time() - parsed("--older-than", "time", older_than), 0)
     if not older_than.strip()[-1].isalpha():  # Elsewhere that is seconds, which nobody means here.
         raise UserError(f"--older-than needs a unit. For days, write {older_than.strip()}d.")
-    opened = Store.open(options.locate(config, store)[1])
+    opened = Store.open(session.store_path)
     was = opened.path.stat().st_size
     before = datetime.fromtimestamp(moment, UTC).replace(tzinfo=None)
     rows, now = prune_pass_runs(opened, before, keep, dry), opened.path.stat().st_size

@@ -2,14 +2,13 @@
 
 from collections import Counter, defaultdict
 from itertools import pairwise
-from typing import Any
 
 from rich.text import Text
 
-from runners.cli.diff_report import print_diff, print_reasons, result_json
+from runners.api.session import Session
+from runners.cli.diff_report import print_diff, print_reasons
 from runners.cli.terminal import (
     command_line,
-    complain,
     headline,
     indented,
     out,
@@ -17,62 +16,30 @@ from runners.cli.terminal import (
     plain,
     table,
 )
-from runners.probe.factories import NoSuchPass
 from zoo.analysis.diff import diff_results
 from zoo.analysis.signatures import signature_of
-from zoo.builds import Build
 from zoo.comparison import compare
 from zoo.history import History
-from zoo.models.selection import Selection
 from zoo.outcomes import RANK, Outcome
+from zoo.reports.results import RunResult
 from zoo.results import Result
 from zoo.specs import abbreviate
+from zoo.store.database import Store
 from zoo.store.latency import timings_among
 from zoo.words import count, listing, place
 
 MOST_GROUPS = 12
 
 
-def run_json(results: list[Result], ran: set[str]) -> dict[str, Any]:
-    return {"results": [result_json(each) | {"cached": each.job not in ran} for each in results]}
-
-
-def misspelt_passes(results: list[Result]) -> list[str]:
-    """The pipelines that name a pass which none of the builds has."""
-    builds, lacking = {result.build for result in results}, defaultdict(set)
-    for result in results:
-        kind, _, text = (result.message or "").partition(": ")
-        if kind == NoSuchPass.__name__:
-            lacking[f"Pipeline {result.pipeline} ran on no build: {text}"].add(result.build)
-    return [mistake for mistake, where in lacking.items() if where == builds]
-
-
-def complain_about(selection: Selection, builds: list[Build]) -> None:
-    """At the end, where it is seen. Commits that share a failed build share its log."""
-    logs = set()
-    for build in builds:
-        if build.problem:
-            complain(
-                f"{abbreviate(build.label)} is broken. {build.problem}",
-                None if build.log in logs else build.log,
-            )
-            logs.add(build.log)
-    for failure in selection.failures:
-        complain(failure.message, failure.log)
-    for mistake in selection.mistakes:
-        complain(mistake)
-
-
-def print_run(results: list[Result], ran: set[str], history: History, flags: list[str]) -> None:
+def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
+    results, history = run.stored, History(Store(session.store_path), config=session.config)
     by_build = defaultdict(list)
     for result in results:
         by_build[result.build].append(result)
-    fresh = sum(result.job in ran for result in results)
+    fresh = sum(not each.cached for each in run.results)
     inherited = sum(bool(result.inherited_from) for result in results)
-    known = (
-        f"{len(results) - fresh - inherited:,} already known"
-        + f", {inherited:,} inherited" * bool(inherited)
-    )
+    known = f"{len(results) - fresh - inherited:,} already known"
+    known += f", {inherited:,} inherited" if inherited else ""
     out.print(f"\n{count(len(results), 'job')}: {fresh:,} run, {known}\n")
     _print_tally(by_build)
 
@@ -112,7 +79,8 @@ def _print_changes(by_build: dict[str, list[Result]], history: History) -> None:
         if eventful or (ends[0].id, ends[1].id) in timed or len(tested) <= MOST_GROUPS:
             comparison = compare(history.store, *ends, history.config, sides=sides)
             out.print()
-            print_diff(comparison, history.hints_on, history.config.known, MOST_GROUPS)
+            hints = list(map(history.hints_on, comparison.diff.regressions[:MOST_GROUPS]))
+            print_diff(comparison, hints, history.config.known, MOST_GROUPS)
         else:
             quiet += 1
     if quiet:

@@ -2,16 +2,16 @@
 
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from runners.cli import options, terminal
 
 
+@options.with_session()
 def steps(
-    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="Default: all.")] = None,
-    as_json: options.JsonOption = False,
-    config: options.ConfigOption = None,
-    store: options.StoreOption = None,
+    session: options.Session,
+    model: Annotated[str | None, Argument(metavar="[MODEL]", help="Default: all.")] = None,
+    as_json: options.Json = False,
 ) -> None:
     """Find where times and memory stepped in a long history. They are leads for `bisect`."""
     from zoo.history import History
@@ -19,9 +19,8 @@ def steps(
     from zoo.store.rows import Scope
     from zoo.words import count, listing
 
-    history = History(
-        options.open_store(config, store), Scope(model=model), options.locate(config, store)[0]
-    )
+    with session.workspace() as workspace:
+        history = History(workspace.existing_store, Scope(model=model), session.config)
     found = [step for line in history.lines for step in history.steps(line)]
     if as_json:
         terminal.print_json({"steps": list(map(vars, found))})
@@ -31,5 +30,7 @@ def steps(
         terminal.out.print(
             terminal.plain(f"{ends}: {step.kind} {step.ratio:.2f}× in {listing(step.models)}")
         )
-    advice = " None is confirmed: `zoowatch bisect` between its builds measures one." * bool(found)
+    advice = (
+        " None is confirmed: `zoowatch bisect` between its builds measures one." if found else ""
+    )
     terminal.out.print(f"{count(len(found), 'step')}.{advice}")

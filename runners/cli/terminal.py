@@ -8,7 +8,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,6 @@ from zoo.outcomes import RANK, SYMBOL, Outcome
 from zoo.words import first_line
 
 LOG_LINES = 20
-_WORTH_A_BAR = 50  # steps
 _QUIET_SECONDS = 15  # between progress lines, where there is no terminal for a bar
 
 
@@ -140,13 +139,3 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
         say(f"{title}: {total:,} to do")
         yield advance
     say(f"{title}: {total:,} done in {time.monotonic() - began:.0f} s")
-
-
-class Briefly:
-    """For a search, whose many short sweeps would bury its steps."""
-
-    say = staticmethod(say)
-
-    @staticmethod
-    def progress(title: str, total: int) -> AbstractContextManager[Callable[[], None]]:
-        return progress(title, total) if total >= _WORTH_A_BAR else nullcontext(lambda: None)

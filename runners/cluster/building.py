@@ -3,12 +3,13 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from runners.builds import failures
+from runners.builds.examine import BuildInfo
 from runners.builds.pruning import prune_if_due
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
 from runners.builds.sources import CommitSource
 from runners.cluster.calls import MOST_LOSSES, Call, Cluster, Ended
 from runners.cluster.worker import build_native, examine_commit, prune_cache
@@ -26,36 +27,29 @@ class Builder:
     native_seconds: float = 0.0
     _leases: list[Lease] = field(default_factory=list)
 
-    def prepare(self, builds: list[ResolvedBuild]) -> list[ResolvedBuild]:
-        """Each comes back with its findings, or broken."""
-        sources = {
-            r.build.id: r.source
-            for r in builds
-            if isinstance(r.source, CommitSource) and not r.info
-        }
-        self._leases = [Lease(source.outputs.root) for source in sources.values() if source.outputs]
+    def prepare(self, builds: list[PlannedBuild]) -> list[ResolvedBuild]:
+        """Each comes back usable or broken."""
+        sources = {each.build.id: each.source for each in builds}
+        self._leases = [Lease(each.outputs.root) for each in sources.values() if each.outputs]
         trouble = self._build(sources.values())
-        calls, outcomes = {}, {}
+        calls = {}
+        found: dict[str, BuildInfo | Untestable] = {}
         for identity, source in sources.items():
             error = source.outputs and trouble.get(source.outputs.name)
             if error := error or failures.recall(identity):
-                outcomes[identity] = error
+                found[identity] = error
             else:
                 calls[Call(examine_commit, (source, identity), source.file_sets)] = identity
-        found: dict[str, Any] = {}
         for call, items, error in self._complete(list(calls), whole_nodes=False):
             identity = calls[call]
             if isinstance(error, Unbuildable):
                 failures.remember(identity, sources[identity].label, error)
-            if error:
-                outcomes[identity] = error
-            else:
-                (found[identity],) = items
+            found[identity] = error or items[0]
         return [
-            resolved.broken(outcomes[resolved.build.id])
-            if resolved.build.id in outcomes
-            else replace(resolved, info=found.get(resolved.build.id, resolved.info))
-            for resolved in builds
+            each.broken(info)
+            if isinstance(info := found[each.build.id], Untestable)
+            else UsableBuild(each.build, each.compiler, each.source, info)
+            for each in builds
         ]
 
     def prune_caches(self) -> None:

@@ -1,5 +1,6 @@
-"""Calls on Ray's nodes. Each streams its items back, and is sent the parcels that it lacks."""
+"""Calls on Ray's nodes. Each streams its items back, and is sent the files that it lacks."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from runners.host import file_sets
 from runners.host.file_sets import FileSet
 from zoo.errors import Untestable, UserError
 
+_log = logging.getLogger("zoowatch.cluster")
 # Ray takes a while to notice that a node has died.
 _SHUN_SECONDS = 20
 _OPTIONS = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
@@ -171,6 +173,7 @@ class Cluster:
         own = dict(call.demand)
         options = {name: own.pop(key, None) for key, name in _OPTIONS.items()}
         task = self._task.options(scheduling_strategy=strategy, resources=own, **options)
+        _log.debug("Starting %s on the node %.8s", call.function.__name__, node)
         stream = task.remote(call, delivered or {}, platform)
         self._running[stream] = call
 
@@ -188,6 +191,7 @@ class Cluster:
                 item = Ended(
                     Untestable(f"Ray lost the worker: {reason.splitlines()[-1]}", reason), True
                 )
+                _log.debug("Lost a task on the node %.8s: %s", call.node, reason)
                 self._shunned[call.node] = time.monotonic() + _SHUN_SECONDS
             if isinstance(item, _Foreign):
                 self._foreign.add(call.node)

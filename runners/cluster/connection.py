@@ -2,8 +2,8 @@
 
 import logging
 import os
-import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
@@ -13,9 +13,10 @@ import platformdirs
 
 import runners
 import zoo
-from runners.cluster.lean_ray import without_helpers
+from runners.cluster.lean_ray import as_in_a_new_process, without_helpers
 from zoo.errors import Untestable, UserError
 
+_log = logging.getLogger("zoowatch.cluster")
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
@@ -41,17 +42,25 @@ def connected(address: str, **options: Any) -> Iterator[None]:
     os.environ.update(_QUIET)  # Some are read on import.
     import ray
 
-    on_terminate = signal.getsignal(signal.SIGTERM)
+    if ray.is_initialized():
+        raise UserError(
+            "This process is already connected to a Ray, and Ray allows only one. Call "
+            "ray.shutdown() first; to use that cluster, pass its `address`."
+        )
+    _log.debug("Connecting to Ray at %s", address)
     # Ray prints its warnings to standard output, where they would spoil our JSON.
-    with redirect_stdout(sys.stderr), without_helpers() if address == "local" else nullcontext():
+    is_main = threading.current_thread() is threading.main_thread()
+    with (
+        redirect_stdout(sys.stderr) if is_main else nullcontext(),
+        as_in_a_new_process(),
+        without_helpers() if address == "local" else nullcontext(),
+    ):
         try:
             try:
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
             except Exception as error:
                 what = "Ray did not start" if address == "local" else f"Cannot use Ray at {address}"
                 raise Untestable(f"{what}: {error}") from error
-            # Ray's own handler exits with 1, which here means that regressions were found.
-            signal.signal(signal.SIGTERM, on_terminate)
             yield
         finally:
             ray.shutdown()

@@ -34,7 +34,7 @@ _LONGEST_FOLDER = 43
 
 @contextmanager
 def embedded_ray(cpus: int, resources: Mapping[str, float]) -> Iterator[None]:
-    """Call from the main thread: Ray's processes die with the thread that starts them."""
+    """Ray's processes die with the thread that starts them."""
     with _private_folder() as folder:
         # With this file in its HOME, Ray does not ask the clouds' metadata addresses who they are.
         (folder / "ray_bootstrap_config.yaml").write_text("{}\n")

@@ -5,6 +5,7 @@ reaches into Ray, which is why its series is pinned. Run by path, this file is t
 """
 
 import gc
+import os
 import runpy
 import shlex
 import subprocess
@@ -24,6 +25,28 @@ _RAYLET_FLAGS = {
     "--dashboard_agent_listen_port": "-1",
     "--runtime_env_agent_port": "-1",
 }
+
+
+@contextmanager
+def as_in_a_new_process() -> Iterator[None]:
+    """Ray keeps settings from its import and its token from the last start, and sets a handler.
+
+    That handler for SIGTERM exits with 1, which here means that regressions were found.
+    """
+    from unittest.mock import patch
+
+    import ray
+    from ray._private import ray_constants, utils
+
+    is_reachable = os.getenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "1").lower() in ("1", "true")
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", is_reachable))
+        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        stack.enter_context(patch.object(utils, "set_sigterm_handler"))
+        tokens = vars(ray._raylet)["AuthenticationTokenLoader"].instance()
+        forget_token = stack.callback(tokens.reset_cache)
+        forget_token()
+        yield
 
 
 @contextmanager

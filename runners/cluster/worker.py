@@ -4,17 +4,17 @@ import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from runners.builds.examine import BuildInfo, examine, launch_of
-from runners.builds.packages.extras import extras_for
+from runners.builds.packages.extras import with_extras
 from runners.builds.pruning import prune, prune_if_due
-from runners.builds.resolved import ResolvedBuild
-from runners.builds.sources import CommitSource, InstalledSource, Interpreter
+from runners.builds.resolved import UsableBuild
+from runners.builds.sources import BuildSource, CommitSource, Interpreter
 from runners.host import file_sets
 from runners.host.attempts import attempt_from
 from runners.host.file_sets import FileSet
 from runners.host.supervisor import Probe
+from runners.probe.protocol import RunJob, Variation
 from zoo.cache import cache_folder
 from zoo.errors import Untestable, UserError
 from zoo.locks import turn
@@ -35,7 +35,7 @@ class JobRequest:
     """A job, as a worker needs it."""
 
     key: str
-    request: dict[str, Any]
+    for_probe: RunJob
     timeout: float
     memory: int
     file_sets: list[FileSet]
@@ -68,58 +68,57 @@ def machine(alone: bool) -> contextlib.AbstractContextManager[None]:
     return turn(cache_folder() / "machine", write=alone)
 
 
-def run_batch(resolved: ResolvedBuild, orders: list[JobRequest]) -> Iterator[list[Attempt]]:
-    for order in orders:
+def run_batch(usable: UsableBuild, requests: list[JobRequest]) -> Iterator[list[Attempt]]:
+    for request in requests:
         with machine(alone=False):
-            attempts = _confirmed(resolved, order)
+            attempts = _confirmed(usable, request)
         yield attempts
 
 
-def _confirmed(resolved: ResolvedBuild, order: JobRequest) -> list[Attempt]:
+def _confirmed(usable: UsableBuild, request: JobRequest) -> list[Attempt]:
     """A death counts once it has happened twice. A job that is only slow gets longer."""
-    first = _attempt(resolved, order)
-    if order.once:
+    first = _attempt(usable, request)
+    if request.once:
         return [first]
     if first.outcome in DEATHS:  # A dead process prints nothing, so the second does it in time.
         dying = [run.seq for run in first.passes if run.wall_ms is None][-1:]
-        order = replace(order, request=order.request | {"ir": dying, "briefly": True})
+        varied = replace(request.for_probe, variation=Variation(ir=dying, briefly=True))
+        request = replace(request, for_probe=varied)
     if first.outcome == Outcome.TIMEOUT:
-        order = replace(order, timeout=LONGER * order.timeout)
-        second = _attempt(resolved, order)
+        request = replace(request, timeout=LONGER * request.timeout)
+        second = _attempt(usable, request)
         if second.outcome in (Outcome.TIMEOUT, Outcome.UNTESTED):
             return [first, second]
         first = second
-    return [first, _attempt(resolved, order)] if first.outcome in DEATHS else [first]
+    return [first, _attempt(usable, request)] if first.outcome in DEATHS else [first]
 
 
 def untested(key: str, message: str, log: str | None = None) -> Attempt:
     return Attempt(key, Outcome.UNTESTED, message=message, log=log or None)
 
 
-def _attempt(resolved: ResolvedBuild, order: JobRequest) -> Attempt:
-    assert resolved.info
+def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     try:
-        transcript = probe_for(resolved, order.requires).ask(
-            order.request, order.timeout, order.memory
+        transcript = probe_for(usable, request.requires).ask(
+            request.for_probe, request.timeout, request.memory
         )
     except Untestable as error:
-        return untested(order.key, error.message, error.log)
+        return untested(request.key, error.message, error.log)
     except UserError as error:
-        return untested(order.key, str(error))
+        return untested(request.key, str(error))
     attempt = attempt_from(
-        order.key, transcript, order.timeout, order.memory, resolved.info.usual_faults
+        request.key, transcript, request.timeout, request.memory, usable.pass_rules
     )
-    attempt.touched = None if order.once else attempt.touched
-    attempt.ir = attempt.ir if order.once or attempt.outcome in _SHOWN else []
-    attempt.checkers, attempt.conversion = resolved.info.checkers, order.conversion
+    attempt.touched = None if request.once else attempt.touched
+    attempt.ir = attempt.ir if request.once or attempt.outcome in _SHOWN else []
+    attempt.checkers, attempt.conversion = usable.info.checkers, request.conversion
     return attempt
 
 
-def probe_for(resolved: ResolvedBuild, requires: tuple[str, ...]) -> Probe:
-    assert resolved.source and resolved.info
+def probe_for(usable: UsableBuild, requires: tuple[str, ...]) -> Probe:
     key = (
-        resolved.build.id,
-        resolved.compiler.adapter.id,
+        usable.build.id,
+        usable.compiler.adapter.id,
         requires,
         os.environ.get("CUDA_VISIBLE_DEVICES"),
     )
@@ -127,21 +126,21 @@ def probe_for(resolved: ResolvedBuild, requires: tuple[str, ...]) -> Probe:
     if kept is None or not kept[0].alive:
         while len(_probes) >= _MOST_PROBES:
             _probes.pop(next(iter(_probes)))[0].close()
-        interpreter = resolved.source.realize()
-        if file_sets.on_remote_node and type(resolved.source) is InstalledSource:
-            _check_same_installation(resolved, interpreter)
-        launch = launch_of(resolved.compiler, interpreter, resolved.info.healthy)
-        extras, lease = extras_for(requires, interpreter.python)
-        kept = Probe(replace(launch, options=launch.options | extras)), (interpreter, lease)
+        interpreter = usable.source.realize()
+        if file_sets.on_remote_node and type(usable.source) is BuildSource:
+            _check_same_installation(usable, interpreter)
+        launch = launch_of(usable.compiler, interpreter, usable.info.healthy)
+        launch, lease = with_extras(launch, requires)
+        kept = Probe(launch), (interpreter, lease)
     _probes[key] = kept
     return kept[0]
 
 
-def _check_same_installation(resolved: ResolvedBuild, interpreter: Interpreter) -> None:
+def _check_same_installation(usable: UsableBuild, interpreter: Interpreter) -> None:
     with contextlib.suppress(Untestable):
-        if examine(resolved.compiler, interpreter).id == resolved.build.id:
+        if examine(usable.compiler, interpreter).id == usable.build.id:
             return
     raise Untestable(
-        f"This node does not have the driver's {resolved.build.label}. On a cluster, name a release "
+        f"This node does not have the driver's {usable.build.label}. On a cluster, name a release "
         "or a commit: those travel."
     )

@@ -1,50 +1,26 @@
 """A compiler, as plain data: nodes that lack our dependencies must be able to unpickle it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from zoo.manifests import Manifest
 
 
 @dataclass(frozen=True)
 class AdapterSpec:
-    name: str  # its package in the probe's adapters, and after a dash a variant of that
-    # Bump when the adapter could give a known job another result.
+    name: str  # its folder, and after a dash a variant of that; or a user's FILE:CLASS
     version: int | str
-    module: str
-    package: str
-    library: str  # how the names of its native libraries start
-    frontends: tuple[str, ...]
-    target: str
-    system_python: bool = False  # whether it usually comes as a package of the operating system
-    sources: tuple[tuple[str, bytes], ...] = ()  # of a user's adapter, whose name is FILE:CLASS
+    manifest: Manifest
+    sources: tuple[tuple[str, bytes], ...] = ()  # of a user's adapter, which travels as text
 
     @property
     def id(self) -> str:
         """Without the variant, which belongs to the build: its jobs pair with the others'."""
         return f"{self.name.rpartition(':')[2].partition('-')[0]} {self.version}"
 
-
-RUNNERS = {
-    "tvm": AdapterSpec(
-        name="tvm",
-        version=1,
-        module="tvm",
-        package="apache-tvm",
-        library="libtvm",
-        frontends=("onnx==1.24.0", "tflite==2.18.0"),
-        target="llvm",
-    ),
-    "tensorflow": AdapterSpec(
-        "tensorflow", 1, "tensorflow", "tensorflow-cpu", "libtensorflow", (), "cpu"
-    ),
-    "onnxruntime": AdapterSpec(
-        "onnxruntime", 2, "onnxruntime", "onnxruntime", "onnxruntime_", (), "CPUExecutionProvider"
-    ),
-    "armnn": AdapterSpec(
-        "armnn", 1, "pyarmnn", "pyarmnn", "libarmnn", (), "CpuRef", system_python=True
-    ),
-}
-# For a build that has both IRs, which `tvm` would drive through Relay.
-RUNNERS["tvm-relax"] = replace(RUNNERS["tvm"], name="tvm-relax")
+    @property
+    def default_target(self) -> str:
+        return str(self.manifest.targets[0])
 
 
 @dataclass(frozen=True)

@@ -6,22 +6,29 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
-from runners.compilers.adapters import installed_adapters, own_runner
-from runners.compilers.compiler import RUNNERS, AdapterSpec, Compiler, Recipe
-from zoo.config import CompilerSettings, Config, local_path
+from runners.compilers.compiler import AdapterSpec, Compiler, Recipe
+from zoo.config import CompilerSettings, Config
 from zoo.errors import UserError, suggest
+from zoo.hashing import digest
+from zoo.manifests import built_in_manifests, installed_adapters, own_manifest
+from zoo.paths import local_path
+from zoo.python_files import python_sources
 
 
 def find_compiler(name: str, config: Config) -> Compiler:
     settings = config.compilers.get(name, CompilerSettings())
-    runner = _runner(name, settings, config)
+    adapter = _adapter(name, settings, config)
     python = settings.python
-    if python is None and runner.system_python and not find_spec(runner.module):
+    if (
+        python is None
+        and adapter.manifest.uses_system_python
+        and not find_spec(adapter.manifest.module)
+    ):
         python = shutil.which("python3", path=os.defpath)
     return Compiler(
         name=name,
-        adapter=runner,
-        package=settings.package or runner.package,
+        adapter=adapter,
+        package=settings.package or adapter.manifest.package,
         requires=settings.requires,
         python=str(local_path(python, config.folder)) if python and "/" in python else python,
         env=_env(settings, config.folder),
@@ -30,22 +37,36 @@ def find_compiler(name: str, config: Config) -> Compiler:
     )
 
 
-def _runner(name: str, settings: CompilerSettings, config: Config) -> AdapterSpec:
+def _adapter(name: str, settings: CompilerSettings, config: Config) -> AdapterSpec:
+    built_in = {
+        key: AdapterSpec(key, manifest.adapter_version, manifest)
+        for folder, manifest in built_in_manifests().items()
+        for key in [folder, *(f"{folder}-{variant}" for variant in manifest.adapter_variants)]
+    }
     wanted = settings.runner or name
-    if wanted in RUNNERS:
-        return RUNNERS[wanted]
+    if wanted in built_in:
+        return built_in[wanted]
     installed = installed_adapters()
     if ":" in (settings.runner or "") or wanted in installed:
-        return own_runner(installed.get(wanted, wanted), config.folder)
+        return _own_adapter(installed.get(wanted, wanted), config.folder)
     if name not in config.compilers:
-        hint = suggest(name, [*RUNNERS, *installed, *config.compilers])
+        hint = suggest(name, [*built_in, *installed, *config.compilers])
         raise UserError(
             f"There is no compiler {name!r}. {hint} Your own go in [compilers.NAME] in the config."
         )
     problem = f"has the unknown runner {wanted!r}" if settings.runner else "needs a `runner`"
     raise UserError(
-        f"[compilers.{name}] {problem}. {suggest(settings.runner or '', [*RUNNERS, *installed])}"
+        f"[compilers.{name}] {problem}. {suggest(settings.runner or '', [*built_in, *installed])}"
     )
+
+
+def _own_adapter(reference: str, folder: Path) -> AdapterSpec:
+    manifest = own_manifest(reference, folder)
+    file = manifest.file
+    sources = {str(f.relative_to(file.parent)): f.read_bytes() for f in python_sources(file)}
+    version = digest({path: content.hex() for path, content in sources.items()})[:12]
+    name = f"{file.name}:{reference.rpartition(':')[2]}"
+    return AdapterSpec(name, version, manifest, tuple(sorted(sources.items())))
 
 
 def _env(settings: CompilerSettings, folder: Path) -> dict[str, str]:
@@ -78,4 +99,4 @@ def _recipe(settings: CompilerSettings, folder: Path) -> Recipe | None:
 
 def _location(text: str, folder: Path) -> str:
     is_url = re.match(r"[\w.+-]+://|[\w.-]+@[\w.-]+:", text)
-    return text if is_url else str(local_path(text, folder)) + "/" * text.endswith("/")
+    return text if is_url else str(local_path(text, folder)) + ("/" if text.endswith("/") else "")

@@ -3,9 +3,22 @@
 import re
 import signal
 
-from runners.host.events import MEASURES, Event
-from runners.host.pass_log import PassLog, Usual
+from runners.host.events import Garbled
+from runners.host.pass_log import PassLog, PassRules
 from runners.host.supervisor import Transcript
+from runners.probe.protocol import (
+    Broken,
+    Facts,
+    FilesRead,
+    IrPrinted,
+    JobEnded,
+    LogCut,
+    PassBegan,
+    PassEnded,
+    PassSwallowed,
+    StageBegan,
+    StageEnded,
+)
 from zoo.ir import Snapshot
 from zoo.outcomes import DEATHS, Outcome
 from zoo.results import Attempt, StageTime
@@ -13,19 +26,19 @@ from zoo.results import Attempt, StageTime
 # No compiler sends itself these: they come from a user, or from a kernel short of memory.
 _FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _FULL_DISK = "No space left on device"
-_NESTING = {"pass": 1, "pass_end": -1, "pass_swallowed": -1}
+_NESTING = {PassBegan: 1, PassEnded: -1, PassSwallowed: -1}
 _ENDINGS = {outcome.value for outcome in Outcome} - {Outcome.FLAKY}
 _LAST_WORDS = re.compile(r"LLVM ERROR|Check failed|Assertion|what\(\):|double free|corrupt")
 
 
 def attempt_from(
-    job: str, transcript: Transcript, timeout: float, memory: int, usual: Usual
+    job: str, transcript: Transcript, timeout: float, memory: int, rules: PassRules
 ) -> Attempt:
-    if garbled := transcript.last("garbled") or _disorder(transcript):
-        message = f"The probe's report makes no sense: {garbled['message']}. Check the adapter."
+    if nonsense := _nonsense_in(transcript):
+        message = f"The probe's report makes no sense: {nonsense}. Check the adapter."
         return Attempt(job, Outcome.UNTESTED, message=message, log=transcript.log or None)
     attempt = Attempt(job, Outcome.PASS, peak_memory=transcript.peak_memory)
-    passes = PassLog(usual)
+    passes = PassLog(rules)
     invalid = _replay(transcript, attempt, passes)
     attempt.passes = passes.runs
     attempt.faults = passes.faults()
@@ -57,7 +70,7 @@ def attempt_from(
 
     if attempt.outcome == Outcome.PASS:
         attempt.stage = attempt.pass_name = None
-        if transcript.last("log_cut"):
+        if transcript.last(LogCut):
             cut = "Only the end of its long log was read, so a failed pass may have gone unseen."
             attempt.message = f"{attempt.message or ''} {cut}".strip()
     else:
@@ -66,73 +79,67 @@ def attempt_from(
     return attempt
 
 
-def _disorder(transcript: Transcript) -> Event | None:
+def _nonsense_in(transcript: Transcript) -> str | None:
+    if garbled := transcript.last(Garbled):
+        return garbled.message
     depth = 0
     for event in transcript.events:
-        depth += _NESTING.get(event["event"], 0)
+        depth += _NESTING.get(type(event), 0)
         if not 0 <= depth < 2**15:
-            return {"message": "its passes do not nest"}
-        if event["event"] == "end" and event.get("outcome") not in _ENDINGS:
-            return {"message": f"it ends with the outcome {event.get('outcome')!r:.80}"}
+            return "its passes do not nest"
+        if isinstance(event, JobEnded) and event.outcome not in _ENDINGS:
+            return f"it ends with the outcome {event.outcome!r:.80}"
     return None
 
 
 def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | None:
     """Fill in the measurements. Returns why the model is invalid, if it is."""
     invalid = None
-    zero, began = 0.0, [0.0, 0.0]
+    zero, began = 0.0, (0.0, 0.0)
     for event in transcript.events:
         stage = attempt.stages[-1] if attempt.stages else None
-        match event["event"]:
-            case "stage":
-                began = event["clock"]
+        match event:
+            case StageBegan(name, began):
                 zero = zero if stage else began[0]
-                attempt.stages.append(StageTime(name=event["name"], wall_ms=None, cpu_ms=None))
-            case "stage_end" if stage:
-                stage["wall_ms"] = (event["clock"][0] - began[0]) * 1000
-                stage["cpu_ms"] = (event["clock"][1] - began[1]) * 1000
-            case "pass":
+                attempt.stages.append(StageTime(name=name, wall_ms=None, cpu_ms=None))
+            case StageEnded((wall, cpu)) if stage:
+                stage["wall_ms"], stage["cpu_ms"] = (wall - began[0]) * 1e3, (cpu - began[1]) * 1e3
+            case PassBegan():
                 passes.begin(event, stage["name"] if stage else None, zero)
-            case "pass_end":
+            case PassEnded():
                 passes.end(event)
-            case "pass_swallowed":
-                passes.swallow(event.get("message"))
-            case "ir":
-                attempt.ir.append(
-                    Snapshot(
-                        seq=event["seq"],
-                        name=event["name"],
-                        side=event["side"],
-                        packed=event["packed"],
-                    )
-                )
-            case "facts" | "end":
-                invalid = event.get("invalid", invalid)
-                for name in MEASURES.keys() & event.keys():
-                    setattr(attempt, name, event[name])
-            case "touched":
-                attempt.touched = sorted({*(attempt.touched or ()), *event["files"]})
+            case PassSwallowed(message):
+                passes.swallow(message)
+            case IrPrinted(seq, name, side, packed):
+                attempt.ir.append(Snapshot(seq=seq, name=name, side=side, packed=packed))
+            case Facts():
+                invalid = event.invalid or invalid
+                for name, value in vars(event).items():
+                    if value is not None and name not in ("invalid", "threads"):
+                        setattr(attempt, name, value)
+            case FilesRead(files):
+                attempt.touched = sorted({*(attempt.touched or ()), *files})
     return invalid
 
 
 def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memory: int) -> None:
     # Whichever came first: after a fault of ours, the job's own ending is not to be trusted.
-    first = next((each for each in transcript.events if each["event"] in ("end", "broken")), None)
-    broken = first if first and first["event"] == "broken" else None
-    end = None if broken else transcript.last("end")
+    first = next((each for each in transcript.events if isinstance(each, JobEnded | Broken)), None)
+    broken = first if isinstance(first, Broken) else None
+    end = None if broken else transcript.last(JobEnded)
     if transcript.stopped_for == "oom":
         attempt.outcome = Outcome.OOM
         attempt.message = f"Used more than its limit of {memory / 2**20:.0f} MiB."
     elif end:
-        attempt.outcome = Outcome(end["outcome"])
-        attempt.message, attempt.diagnostic = end.get("message"), end.get("diagnostic")
+        attempt.outcome = Outcome(end.outcome)
+        attempt.message, attempt.diagnostic = end.message, end.diagnostic
     elif transcript.stopped_for == "timeout":
         attempt.outcome = Outcome.TIMEOUT
         attempt.message = f"Still running at its limit of {timeout:g} s."
     elif broken:
         attempt.outcome = Outcome.UNTESTED
-        attempt.message = f"zoowatch's probe failed: {broken['message']}"
-        attempt.diagnostic = broken["diagnostic"]
+        attempt.message = f"zoowatch's probe failed: {broken.message}"
+        attempt.diagnostic = broken.diagnostic
     elif -transcript.code in _FROM_OUTSIDE:
         attempt.outcome = Outcome.UNTESTED
         attempt.message = (
@@ -146,7 +153,7 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
 
 def death_of(transcript: Transcript) -> str | None:
     """How the process ended by its own doing, with its last words."""
-    if transcript.stopped_for or transcript.last("broken") or -transcript.code in _FROM_OUTSIDE:
+    if transcript.stopped_for or transcript.last(Broken) or -transcript.code in _FROM_OUTSIDE:
         return None
     said = transcript.log.partition("Fatal Python error")[0].splitlines()
     words = [line.strip()[:500] for line in said[-5:] if _LAST_WORDS.search(line)][-1:]

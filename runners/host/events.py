@@ -1,100 +1,78 @@
 """Reads a probe's events. A compiler shares the probe's process, so none is taken on trust."""
 
+import dataclasses
 import json
 import math
 from collections.abc import Callable
-from typing import Any
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin, get_type_hints, is_typeddict
 
-Event = dict[str, Any]
+from runners.probe.protocol import Event
+
 _Test = Callable[[Any], bool]
 
 
-def _text(value: Any) -> bool:
-    return type(value) is str
+@dataclasses.dataclass
+class Garbled(Event):
+    """Stands for an event with a wrong field, after which nothing can be concluded."""
+
+    kind = "garbled"
+    message: str
 
 
-def _count(value: Any) -> bool:
-    return type(value) is int and 0 <= value < 2**31
+def _test_for(hint: Any) -> _Test:
+    """Numbers must also fit the store's columns."""
+    if hint in (str, bool, NoneType):
+        return lambda value: type(value) is hint
+    if hint is int:
+        return lambda value: type(value) is int and abs(value) < 2**31
+    if hint is float:
+        return lambda value: type(value) in (int, float) and abs(value) < 2**53
+    if get_origin(hint) is Literal:
+        return lambda value: value in get_args(hint)
+    if is_typeddict(hint):
+        tests = {name: _test_for(each) for name, each in get_type_hints(hint).items()}
+        return lambda v: type(v) is dict and all(test(v.get(n)) for n, test in tests.items())
+    origin, parts = get_origin(hint), list(map(_test_for, get_args(hint)))
+    if origin is dict:
+        return lambda value: type(value) is dict and all(map(parts[1], value.values()))
+    if origin is list:
+        return lambda value: type(value) is list and all(map(parts[0], value))
+    if origin is tuple:
+        return lambda v: type(v) is list and len(v) == len(parts) and all(map(parts[0], v))
+    return lambda value: any(test(value) for test in parts)
 
 
-def _number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 2**53
-
-
-def _or_none(test: _Test) -> _Test:
-    return lambda value: value is None or test(value)
-
-
-def _list_of(test: _Test) -> _Test:
-    return lambda value: type(value) is list and all(map(test, value))
-
-
-def _dict_of(test: _Test) -> _Test:
-    return lambda value: type(value) is dict and all(map(test, value.values()))
-
-
-def _clock(value: Any) -> bool:
-    return type(value) is list and len(value) == 2 and _number(value[0]) and _number(value[1])
-
-
-def _layer(value: Any) -> bool:
-    return type(value) is dict and _text(value.get("name")) and _number(value.get("ms"))
-
-
-_maybe_text = _or_none(_text)
-_checks = _dict_of(_maybe_text)
-
-# What a `facts` or an `end` event may say of the attempt.
-MEASURES: dict[str, _Test] = {
-    "goal": _text,
-    "composites": _dict_of(_count),
-    "latencies_ms": _list_of(_number),
-    "layers": _list_of(_layer),
-    "code": _maybe_text,
-    "frozen": lambda value: type(value) is bool,
-    "pipeline_passes": _list_of(_text),
-    "max_error": _or_none(lambda value: type(value) is float and not math.isnan(value)),
+_BY_NAME: dict[str, _Test] = {
+    "max_error": lambda value: value is None or (type(value) is float and not math.isnan(value)),
+    "pid": lambda value: type(value) is int and 1 < value < 2**31,  # Its group may be killed.
 }
-_OPTIONAL = MEASURES | dict.fromkeys(("invalid", "outcome", "message", "diagnostic"), _maybe_text)
-_REQUIRED: dict[str, dict[str, _Test]] = {
-    "child": {"pid": lambda value: _count(value) and value > 1},
-    "exit": {"code": _number, "peak_memory": lambda value: type(value) is int and _number(value)},
-    "stage": {"name": _text, "clock": _clock},
-    "stage_end": {"clock": _clock},
-    "pass": {"name": _text, "clock": _clock, "checks": _checks},
-    "pass_end": {"clock": _clock, "checks": _checks, "fingerprint": _maybe_text},
-    "pass_swallowed": {"message": _maybe_text},
-    "ir": {"seq": _count, "name": _text, "side": _text, "packed": _text},
-    "touched": {"files": _list_of(_text)},
-    "broken": {"message": _text, "diagnostic": _text},
+_TYPES = {each.kind: each for each in Event.__subclasses__()}
+_TESTS = {
+    kind: {
+        name: _BY_NAME.get(name) or _test_for(hint)
+        for name, hint in get_type_hints(each).items()
+        if name != "kind"
+    }
+    for kind, each in _TYPES.items()
 }
 
 
 def parse_events(lines: bytes) -> list[Event]:
-    """Leaves out what is no event, such as the half line of a killed process.
-
-    One with a wrong field becomes a `garbled` event, after which nothing can be concluded.
-    """
+    """Leaves out what is no event, such as the half line of a killed process."""
     events = []
     for line in filter(None, lines.split(b"\n")):
         try:
-            event = json.loads(line)
+            fields = json.loads(line)
         except (ValueError, RecursionError):
             continue
-        if type(event) is dict and _text(event.get("event")):
-            wrong = _wrong_field(event)
-            said = (
-                wrong and f"the `{wrong}` of a `{event['event']}` event is {event.get(wrong)!r:.80}"
-            )
-            events.append({"event": "garbled", "message": said} if said else event)
+        if type(fields) is dict and str(fields.get("event")) in _TYPES:
+            events.append(_event(fields["event"], fields))
     return events
 
 
-def _wrong_field(event: Event) -> str | None:
-    required = _REQUIRED.get(event["event"])
-    if required is None:
-        return next((n for n, test in _OPTIONAL.items() if n in event and not test(event[n])), None)
-    for name, test in required.items():
-        if name not in event or not test(event[name]):
-            return name
-    return None
+def _event(kind: str, fields: dict[str, Any]) -> Event:
+    for name, test in _TESTS[kind].items():
+        if not test(fields.get(name)):
+            return Garbled(f"the `{name}` of a `{kind}` event is {fields.get(name)!r:.80}")
+    return _TYPES[kind](**{name: fields.get(name) for name in _TESTS[kind]})

@@ -19,7 +19,7 @@ class FileSet:
     name: str  # from its content
     root: Path  # on the driver
     files: tuple[Path, ...] | None = None  # None: all below the root, with links kept as links
-    cache_name: str = "parcels"
+    cache_name: str = "parcels"  # the folder of the cache that holds its copies
 
     @property
     def is_copied(self) -> bool:
@@ -64,10 +64,10 @@ class FileSet:
 
 @dataclass(frozen=True)
 class FileInSet:
-    """A file in a parcel. As a string, it is that file's path on this machine."""
+    """A file in a set. As a path, it is that file's path on this machine."""
 
     file_set: FileSet
     path: Path
 
-    def __str__(self) -> str:
+    def __fspath__(self) -> str:
         return str(self.file_set.folder() / self.path.relative_to(self.file_set.root))

@@ -4,62 +4,65 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
-from runners.host.events import Event
+from runners.probe.protocol import PassBegan, PassEnded
 from zoo.analysis.signatures import gist, short_name
 from zoo.results import CheckVerdict, Fault, PassRun
 
-# The diagnostics that a build gives a known-good model, which then runs correctly.
-Usual = Collection[str]
 
-# Passes that others call to infer types. They report a fault; they do not make it.
-_INFERENCE = ("InferType", "Normalize")
+class PassRules(NamedTuple):
+    """How to read a build's pass runs. The last two are as in its adapter's manifest."""
+
+    usual: Collection[str] = ()  # diagnostics that it gives a known-good model, which runs well
+    inference_passes: tuple[str, ...] = ()
+    container_passes: tuple[str, ...] = ()
 
 
 @dataclass
-class _Standing:
+class _StandingFault:
     fault: Fault
     origin: int  # the pass run that made it
     in_passing: bool = False  # seen only in what that pass handed to a helper
 
 
 @dataclass
-class _Open:
+class _OpenRun:
     seq: int
-    clock: list[float]
-    inherited: dict[str, _Standing]  # the faults in its input
+    clock: tuple[float, float]
+    inherited: dict[str, _StandingFault]  # the faults in its input
     children_cpu: float = 0.0
 
 
 class PassLog:
-    def __init__(self, usual: Usual = ()) -> None:
+    def __init__(self, rules: PassRules) -> None:
         self.runs: list[PassRun] = []
         self._abandoned: list[int] = []
-        self._usual = set(map(gist, usual))
+        self._rules, self._usual = rules, set(map(gist, rules.usual))
         self._stage: str | None = None
-        self._open: list[_Open] = []
-        self._standing: dict[str, _Standing] = {}  # by checker
+        self._open: list[_OpenRun] = []
+        self._standing: dict[str, _StandingFault] = {}  # by checker
         self._faults: list[Fault] = []
 
-    def begin(self, event: Event, stage: str | None, zero: float) -> None:
+    def begin(self, event: PassBegan, stage: str | None, zero: float) -> None:
         self._stage = stage
         parent = self._open[-1].seq if self._open else None
-        for checker, diagnostic in event["checks"].items():
+        for checker, diagnostic in event.checks.items():
             if not diagnostic:
                 self._standing.pop(checker, None)
             elif checker not in self._standing:
                 self._note(checker, diagnostic, parent, in_passing=parent is not None)
-        inherited = {c: self._standing[c] for c, failed in event["checks"].items() if failed}
-        seq, start = len(self.runs), (event["clock"][0] - zero) * 1000
-        self.runs.append(PassRun(seq, parent, len(self._open), event["name"], stage, start))
-        self._open.append(_Open(seq, event["clock"], inherited))
+        inherited = {c: self._standing[c] for c, failed in event.checks.items() if failed}
+        seq, start = len(self.runs), (event.clock[0] - zero) * 1000
+        self.runs.append(PassRun(seq, parent, len(self._open), event.name, stage, start))
+        self._open.append(_OpenRun(seq, event.clock, inherited))
 
-    def end(self, event: Event) -> None:
+    def end(self, event: PassEnded) -> None:
         ended = self._open.pop()
-        wall, cpu = (now - then for now, then in zip(event["clock"], ended.clock, strict=True))
+        wall, cpu = (now - then for now, then in zip(event.clock, ended.clock, strict=True))
         if self._open:
             self._open[-1].children_cpu += cpu
-        checks = event["checks"]
+        checks = event.checks
         # What was made inside this pass and is not in its output was its own affair.
         for checker, standing in list(self._standing.items()):
             if not checks.get(checker) and (checker in checks or standing.origin >= ended.seq):
@@ -77,7 +80,7 @@ class PassLog:
             self_cpu_ms=max(cpu - ended.children_cpu, 0.0) * 1000,
             verdict="failed" if diagnostic else verdict,
             diagnostic=diagnostic,
-            fingerprint=event["fingerprint"],
+            fingerprint=event.fingerprint,
         )
 
     def swallow(self, message: str | None = None) -> None:
@@ -101,8 +104,9 @@ class PassLog:
 
     def current(self, skipping_inference: bool = False) -> str | None:
         names = [self.runs[each.seq].name for each in self._open]
-        if skipping_inference and names and names[-1].endswith(_INFERENCE):
-            return next((name for name in reversed(names[:-1]) if name != "sequential"), names[-1])
+        if skipping_inference and names and names[-1].endswith(self._rules.inference_passes):
+            callers = (n for n in reversed(names[:-1]) if n not in self._rules.container_passes)
+            return next(callers, names[-1])
         return names[-1] if names else None
 
     def ended_before(self, failing: str | None) -> dict[str, int]:
@@ -134,6 +138,8 @@ class PassLog:
         fault = Fault(
             pass_name=name, stage=self._stage, checker=checker, diagnostic=diagnostic, usual=usual
         )
-        self._standing[checker] = _Standing(fault, -1 if origin is None else origin, in_passing)
+        self._standing[checker] = _StandingFault(
+            fault, -1 if origin is None else origin, in_passing
+        )
         if not in_passing:
             self._faults.append(fault)

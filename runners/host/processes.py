@@ -1,6 +1,7 @@
 """Starting other programs so that none of them outlives us."""
 
 import ctypes
+import logging
 import math
 import os
 import subprocess
@@ -14,7 +15,9 @@ from typing import IO, NamedTuple
 from runners.probe.lifetime import kill_group
 from zoo import limits
 
-PROBE = Path(__file__).parent / "probe" / "__main__.py"
+_log = logging.getLogger("zoowatch.processes")
+
+PROBE = Path(__file__).parents[1] / "probe" / "__main__.py"
 LOG_TAIL = 16_000  # bytes
 _TRIM_SECONDS = 0.2
 _PUNCH_HOLE = 3  # FALLOC_FL_PUNCH_HOLE and FALLOC_FL_KEEP_SIZE
@@ -48,6 +51,8 @@ def run_tied_into(
     timeout: float | None = None,
 ) -> int:
     """Run a command to its end. It and all that it starts die with us, even by kill -9."""
+    # Not its arguments, which may hold an index's or a repository's password.
+    _log.debug("Running %s in %s", Path(command[0]).name, cwd or Path.cwd())
     with subprocess.Popen(
         [sys.executable, "-I", "-S", PROBE, "lifetime", str(os.getpid()), *command],
         stdin=subprocess.DEVNULL,

@@ -1,7 +1,7 @@
 """Starts a probe, hands it requests, and holds each to its limits of time and memory."""
 
 import contextlib
-import json
+import logging
 import os
 import selectors
 import shutil
@@ -10,13 +10,17 @@ import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self, TypeVar
 
-from runners.host.events import Event, parse_events
+from runners.host.events import parse_events
 from runners.host.processes import LOG_TAIL, PROBE, trim_log
 from runners.probe.lifetime import kill_group
+from runners.probe.protocol import Broken, Event, Exited, Forked, Options, Request, encode
 from zoo import limits
 from zoo.errors import Untestable
+
+_log = logging.getLogger("zoowatch.probe")
+_Event = TypeVar("_Event", bound=Event)
 
 START_SECONDS = 300
 POLL_SECONDS = 0.05
@@ -47,8 +51,7 @@ def scrubbed_environment(extra: dict[str, str]) -> dict[str, str]:
 @dataclass(frozen=True)
 class Launch:
     python: str
-    service: str
-    options: dict[str, Any] = field(default_factory=dict)
+    options: Options
     env: dict[str, str] = field(default_factory=dict)
 
 
@@ -62,8 +65,8 @@ class Transcript:
     peak_memory: int = 0
     log: str = ""
 
-    def last(self, kind: str) -> Event | None:
-        return next((event for event in reversed(self.events) if event["event"] == kind), None)
+    def last(self, kind: type[_Event]) -> _Event | None:
+        return next((event for event in reversed(self.events) if isinstance(event, kind)), None)
 
 
 class Probe:
@@ -74,10 +77,11 @@ class Probe:
         self._child = 0
         self._pending = bytearray()
         self._received = 0  # bytes of events
-        self._log = b""
+        self._printed = b""
         self._scratch = tempfile.mkdtemp(prefix="zoowatch-")
         self._events, theirs = os.pipe()
-        arguments = [str(os.getpid()), str(theirs), launch.service, json.dumps(launch.options)]
+        arguments = [str(os.getpid()), str(theirs), encode(launch.options)]
+        _log.debug("Starting a probe in %s: %s", launch.python, launch.options)
         try:
             self._process = subprocess.Popen(
                 [launch.python, PROBE, "server", *arguments],
@@ -123,7 +127,7 @@ class Probe:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def ask(self, request: dict[str, Any], timeout: float, memory: float) -> Transcript:
+    def ask(self, request: Request, timeout: float, memory: float) -> Transcript:
         """Raises Untestable if the probe itself is lost, which closes it."""
         self._await_loading()
         try:
@@ -132,13 +136,13 @@ class Probe:
             self.close()
             raise
 
-    def answer(self, request: dict[str, Any], timeout: float = 1800) -> Event:
+    def answer(self, request: Request, kind: type[_Event], timeout: float = 1800) -> _Event:
         """For work of our own, where any failure is ours."""
         transcript = self.ask(request, timeout, float("inf"))
-        if end := transcript.last("end"):
+        if end := transcript.last(kind):
             return end
-        if broken := transcript.last("broken"):
-            raise Untestable(broken["message"], broken["diagnostic"])
+        if broken := transcript.last(Broken):
+            raise Untestable(broken.message, broken.diagnostic)
         if transcript.stopped_for:
             raise Untestable(f"it was stopped after {timeout:g} s", transcript.log)
         raise Untestable(f"its process died with status {transcript.code}", transcript.log)
@@ -155,30 +159,30 @@ class Probe:
         os.close(self._events)
         shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _supervise(self, request: dict[str, Any], timeout: float, memory: float) -> Transcript:
+    def _supervise(self, request: Request, timeout: float, memory: float) -> Transcript:
         transcript = Transcript()
-        self._log, self._received = b"", 0
+        self._printed, self._received = b"", 0
         assert self._process.stdin
-        line = memoryview(json.dumps(request, default=str).encode() + b"\n")
+        line = memoryview(encode(request).encode() + b"\n")
         with contextlib.suppress(BrokenPipeError):  # Reading will tell.
             while line:
                 line = line[self._process.stdin.write(line) :]
         began = looked = time.monotonic()
         while True:
             for event in self._read("during the job"):
-                if event["event"] == "child":
-                    self._child = self._child or event["pid"]
-                elif event["event"] != "exit":
+                if isinstance(event, Forked):
+                    self._child = self._child or event.pid
+                elif not isinstance(event, Exited):
                     transcript.events.append(event)
                 else:
                     self._child = 0
                     while self._read_output():
                         pass
-                    transcript.code = event["code"]
-                    transcript.peak_memory = max(transcript.peak_memory, event["peak_memory"])
+                    transcript.code = event.code
+                    transcript.peak_memory = max(transcript.peak_memory, int(event.peak_memory))
                     if transcript.peak_memory > memory:  # Also a peak between two looks.
                         transcript.stopped_for = transcript.stopped_for or "oom"
-                    transcript.log = self._log.decode(errors="replace")
+                    transcript.log = self._printed.decode(errors="replace")
                     return transcript
             now = time.monotonic()
             if now - began > timeout + START_SECONDS:
@@ -222,11 +226,11 @@ class Probe:
             block = os.read(self._output, 1 << 16)
         except BlockingIOError:
             return False
-        self._log = (self._log + block)[-LOG_TAIL:]
+        self._printed = (self._printed + block)[-LOG_TAIL:]
         return bool(block)
 
     def _lost(self, message: str) -> Untestable:
-        return Untestable(message, self._log.decode(errors="replace"))
+        return Untestable(message, self._printed.decode(errors="replace"))
 
 
 def _resident(pid: int) -> int:

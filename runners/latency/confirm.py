@@ -1,4 +1,4 @@
-"""Has suspects measured on one node, and stores the rulings."""
+"""Has suspects measured on one node, and stores the decisions."""
 
 import math
 import time
@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import BrokenBuild, ResolvedBuild, UsableBuild
 from runners.cluster.worker import JobRequest
-from runners.latency.paired_timing import time_in_pairs
-from runners.sweep.reporter import Reporter
+from runners.latency.paired_timing import TimedJob, time_in_pairs
+from runners.sweep.executor import Executor, Variant
 from runners.sweep.sweeper import Sweeper
 from zoo.analysis.latency.screening import screen, worth_asking
 from zoo.analysis.latency.trial import Decision, SamplePair, Trial
@@ -29,38 +29,33 @@ class PairedTimer:
     """Two builds, and the jobs that they share."""
 
     def __init__(
-        self, sweeper: Sweeper, old: ResolvedBuild, new: ResolvedBuild, jobs: Sequence[Job]
+        self, executor: Executor, old: ResolvedBuild, new: ResolvedBuild, jobs: Sequence[Job]
     ) -> None:
-        self._sweeper = sweeper
+        self._executor = executor
         self._builds = old, new
         self._jobs = {job.pairing: job for job in jobs}
         self._node: str | None = None
         self.host: str | None = None
 
     def measure(self, wanted: Mapping[str, tuple[int, bool]]) -> dict[str, list[SamplePair]]:
-        old, new = builds = self._sweeper.prepare(self._builds)
-        timed_jobs: dict[object, list[tuple[str, tuple[JobRequest, JobRequest], int, bool]]] = (
-            defaultdict(list)
-        )
-        for pairing, (rounds, runs) in sorted(wanted.items()) if old.source and new.source else ():
-            first, second = (
-                self._sweeper.job_request(self._jobs[pairing], each) for each in builds
-            )
+        old, new = self._executor.prepare(self._builds)
+        if not isinstance(old, UsableBuild) or not isinstance(new, UsableBuild):
+            return {}
+        alike = defaultdict(list)
+        for pairing, (rounds, runs) in sorted(wanted.items()):
+            variant = Variant(self._jobs[pairing])
+            first, second = (self._executor.request_for(variant, each) for each in (old, new))
             if isinstance(first, JobRequest) and isinstance(second, JobRequest):
-                timed_jobs[first.requires, *first.demand.items()].append(
-                    (pairing, (first, second), rounds, runs)
-                )
+                job = TimedJob(pairing, (first, second), rounds, runs)
+                alike[first.requires, *first.demand.items()].append(job)
         found: dict[str, list[SamplePair]] = defaultdict(list)
-        for group in timed_jobs.values():
-            file_sets = [p for each in builds if each.source for p in each.source.file_sets]
-            file_sets += [p for _, orders, *_ in group for order in orders for p in order.file_sets]
-            work = (
-                time_in_pairs,
-                ((old, new), group),
-                list(dict.fromkeys(file_sets)),
-                group[0][1][0].demand,
+        for jobs in alike.values():
+            requests = [request for job in jobs for request in job.requests]
+            files = [*old.source.file_sets, *new.source.file_sets]
+            files = list(dict.fromkeys(files + [f for each in requests for f in each.file_sets]))
+            self._node, items = self._executor.cluster.run_alone(
+                time_in_pairs, ((old, new), jobs), files, requests[0].demand, self._node
             )
-            self._node, items = self._sweeper.cluster.run_alone(*work, preferring=self._node)
             for pairing, before, after in items:
                 found[pairing].append((before, after))
                 self.host = before.hardware
@@ -72,12 +67,10 @@ def confirm_among(
     builds: Sequence[ResolvedBuild],
     jobs: Sequence[Job],
     settings: LatencySettings,
-    reporter: Reporter,
     rerun: bool = False,
 ) -> None:
-    """Rule on the suspects between neighbours. What the budget leaves stays a suspect."""
-    usable = [sweeper.prepared.get(each.build.label, each) for each in builds]
-    usable = [each for each in usable if each.source]
+    """Decide the suspects between neighbours. What the budget leaves stays a suspect."""
+    usable = [b for b in map(sweeper.executor.latest, builds) if not isinstance(b, BrokenBuild)]
     pairs = [(old, new, len(usable) <= _FEW_BUILDS) for old, new in pairwise(usable)]
     pairs += [(usable[0], usable[-1], True)] if len(usable) > _FEW_BUILDS else []
     pairs = [
@@ -91,7 +84,7 @@ def confirm_among(
         if now > end:
             break
         deadline = now + (end - now) / min(len(pairs) - index, 2)
-        _confirm(sweeper, old, new, jobs, settings.threshold, thorough, deadline, reporter, rerun)
+        _confirm(sweeper, old, new, jobs, settings.threshold, thorough, deadline, rerun)
 
 
 def _confirm(
@@ -102,10 +95,9 @@ def _confirm(
     threshold: float,
     thorough: bool,
     deadline: float,
-    reporter: Reporter,
     rerun: bool,
 ) -> None:
-    store, planned = sweeper.recorder.store, {job.pairing for job in jobs}
+    store, planned = sweeper.store, {job.pairing for job in jobs}
     samples = latency.first_samples(store, old.build, new.build)
     samples = {pairing: pair for pairing, pair in samples.items() if pairing in planned}
     if not samples:
@@ -118,8 +110,10 @@ def _confirm(
     if not suspects:
         return
     names = abbreviate(f"{old.build.label} against {new.build.label}")
-    reporter.say(f"Timing {names}, on {count(len(suspects), 'question')}. --no-confirm skips this.")
-    timer = PairedTimer(sweeper, old, new, jobs)
+    sweeper.reporter.say(
+        f"Timing {names}, on {count(len(suspects), 'question')}. --no-confirm skips this."
+    )
+    timer = PairedTimer(sweeper.executor, old, new, jobs)
     trial = Trial(screening, threshold, timer.measure, lambda: time.monotonic() < deadline)
     for decision in trial.decide(suspects, broad):
         sweeper.recorder.add_timing(as_timing(decision, old, new, timer.host))

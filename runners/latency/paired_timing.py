@@ -10,71 +10,63 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import UsableBuild
 from runners.cluster.worker import JobRequest, machine, probe_for
 from runners.host.attempts import attempt_from
+from runners.host.pass_log import PassRules
 from runners.host.supervisor import Probe
+from runners.probe.protocol import Facts, SharedCore
 from zoo.analysis.signatures import short_name
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
 from zoo.timings import COMPILE, MEMORY, RUN, Sample
 
-TimedJob = tuple[
-    str, tuple[JobRequest, JobRequest], int, bool
-]  # a pairing, its orders, rounds, whether to run
+
+class TimedJob(NamedTuple):
+    pairing: str
+    requests: tuple[JobRequest, JobRequest]
+    rounds: int
+    runs: bool  # whether the compiled model is timed too
 
 
 def time_in_pairs(
-    builds: tuple[ResolvedBuild, ResolvedBuild], timed_jobs: list[TimedJob]
+    builds: tuple[UsableBuild, UsableBuild], jobs: list[TimedJob]
 ) -> Iterator[tuple[str, Sample, Sample]]:
-    turn = 0
+    first = cycle([1, 0])
     with machine(alone=True):
-        for pairing, orders, rounds, runs in timed_jobs:
-            for _ in range(rounds):
-                turn += 1
-                probes = [
-                    probe_for(b, order.requires) for b, order in zip(builds, orders, strict=True)
-                ]
-                old, new = _round(probes, orders, runs, first=turn % 2)
+        for job in jobs:
+            for _ in range(job.rounds):
+                sides = zip(builds, job.requests, strict=True)
+                old, new = _round([probe_for(b, r.requires) for b, r in sides], job, next(first))
                 if old is None or new is None:
                     break
-                yield pairing, old, new
+                yield job.pairing, old, new
 
 
-def _round(
-    probes: list[Probe], orders: tuple[JobRequest, JobRequest], runs: bool, first: int
-) -> list[Sample | None]:
+def _round(probes: list[Probe], job: TimedJob, first: int) -> list[Sample | None]:
     # A device would serve the two in turn, and charge each the other's time.
-    together = orders[0].demand.keys() <= {"CPU", "memory"}
+    together = job.requests[0].demand.keys() <= {"CPU", "memory"}
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1 + together) as pool:
 
-        def play(side: int) -> Sample | None:
-            order, ready_files = (
-                orders[side],
-                [Path(folder, str(each)) for each in (side, 1 - side)],
-            )
-            timing = {
-                "core": max(os.sched_getaffinity(0)),
-                "runs": runs,
-                "signs": ready_files[: 1 + together],
-            }
+        def run(side: int) -> Sample | None:
+            request, files = job.requests[side], [Path(folder, str(n)) for n in (side, 1 - side)]
+            timing = SharedCore(max(os.sched_getaffinity(0)), job.runs, files[: 1 + together])
+            timed, memory = replace(request.for_probe, timing=timing), request.memory
             try:
-                transcript = probes[side].ask(
-                    order.request | {"timing": timing}, 3 * order.timeout, order.memory
-                )
+                transcript = probes[side].ask(timed, 3 * request.timeout, memory)
             finally:
-                ready_files[0].touch()  # The other may be waiting for it.
-            attempt = attempt_from(order.key, transcript, order.timeout, order.memory, ())
-            threads = max((event.get("threads", 1) for event in transcript.events), default=1)
-            return (
-                _sample(attempt, threads > 1 and together)
-                if attempt.outcome == Outcome.PASS
-                else None
-            )
+                files[0].touch()  # The other may be waiting for it.
+            attempt = attempt_from(request.key, transcript, request.timeout, memory, PassRules())
+            facts = (each for each in transcript.events if isinstance(each, Facts))
+            by_cpu = together and any((each.threads or 1) > 1 for each in facts)
+            return _sample(attempt, by_cpu) if attempt.outcome == Outcome.PASS else None
 
-        futures = {side: pool.submit(play, side) for side in (first, 1 - first)}
+        futures = {side: pool.submit(run, side) for side in (first, 1 - first)}
         return [futures[side].result() for side in (0, 1)]
 
 

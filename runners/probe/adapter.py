@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Callable, ClassVar, ContextManager, NamedTuple
 
 from .cases import Value
+from .protocol import Description, PipelineOptions
 from .references.reader import Input
 from .trace import Trace
 
@@ -53,10 +54,12 @@ class Program(NamedTuple):
 class Adapter(ABC):
     """One is made for each job, in that job's process. It reports pass runs to `trace`."""
 
-    module: ClassVar[str]  # what the compiler is imported as
+    # Its manifest, which the driver reads without importing it. See `Manifest` in zoo/manifests.py.
+    module: ClassVar[str]
+    targets: ClassVar[tuple[str, ...]] = ("cpu",)
+    pipelines: ClassVar[tuple[str, ...]] = ()
+
     formats: ClassVar[tuple[str, ...]] = ("onnx",)
-    targets: ClassVar[tuple[str, ...]] = ("cpu",)  # the default first
-    pipelines: ClassVar[tuple[str, ...]] = ()  # the built-in ones that it has, besides `default`
     # Whether `transform` heeds `omit`, `disabled` and the snapshots' `stop_after`.
     dissects: ClassVar[bool] = False
     # Whether `baseline` is the build's own run with its optimizers off, or None for a job that ran
@@ -73,7 +76,7 @@ class Adapter(ABC):
     def load(self, model: ModelFile) -> Any:
         """The import stage."""
 
-    def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
+    def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         """The transform stage."""
         return module
 
@@ -86,11 +89,11 @@ class Adapter(ABC):
         """Raises Skip for an input that cannot be handed over."""
 
     @classmethod
-    def describe(cls) -> dict[str, Any]:
+    def describe(cls) -> Description:
         compiler = importlib.import_module(cls.module)
         return {
             "version": str(getattr(compiler, "__version__", "unknown")),
-            "file": compiler.__file__,
+            "file": str(compiler.__file__),
             "dissects": cls.dissects,
             "formats": list(cls.formats),
             "checkers": cls.trusted_checkers(),
@@ -113,7 +116,7 @@ class Adapter(ABC):
             raise Skip(f"This compiler has no target {self.target}. It has: {known}.")
         return Reach("compare")
 
-    def accepts(self, pipeline: dict[str, Any]) -> bool:
+    def accepts(self, pipeline: PipelineOptions) -> bool:
         own = pipeline["steps"] or pipeline["composite"] or pipeline["opt_level"] is not None
         return not own and pipeline["variant"] in (None, *self.pipelines)
 
@@ -152,7 +155,7 @@ class Adapter(ABC):
     def explain(self, error: BaseException) -> Failure:
         """What the compiler's exception means."""
         text = str(error).strip()
-        message = f"{type(error).__name__}{': ' * bool(text)}{text}"
+        message = f"{type(error).__name__}: {text}" if text else type(error).__name__
         if isinstance(error, MemoryError) or "std::bad_alloc" in text:
             return Failure("oom", message)
         says_so = re.search(self.unsupported, text.partition("\n")[0], re.IGNORECASE)

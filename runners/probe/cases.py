@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from .protocol import CaseFacts
+
 # An array; a list of values, for a sequence; or None, for an empty optional.
 Value = Any
 
@@ -26,7 +28,7 @@ def dtype_named(name: str) -> Any:
         return np.dtype(getattr(ml_dtypes, name))
 
 
-def write_case(path: Path, facts: dict[str, Any], sets: list[dict[str, list[Value]]]) -> None:
+def write_case(path: Path, facts: CaseFacts, sets: list[dict[str, list[Value]]]) -> None:
     blocks: list[bytes] = []
 
     def describe(value: Value) -> Any:
@@ -48,12 +50,13 @@ def write_case(path: Path, facts: dict[str, Any], sets: list[dict[str, list[Valu
     draft.replace(path)
 
 
-def read_facts(path: Path) -> dict[str, Any]:
+def read_facts(path: Path) -> CaseFacts:
     with path.open("rb") as file:
-        return dict(json.loads(file.readline()))
+        facts: CaseFacts = json.loads(file.readline())
+    return facts
 
 
-def has_dynamic_inputs(facts: dict[str, Any]) -> bool:
+def has_dynamic_inputs(facts: CaseFacts) -> bool:
     """A cached case may lack `dynamic`. It still has `shapes`, unless those were to stay open."""
     return bool(facts.get("dynamic") or facts["shapes"])
 

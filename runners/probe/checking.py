@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, List
+from typing import Any, List
 
 import numpy as np
 
 from .cases import Value, flatten
 from .compare import Mismatch, Tolerance, compare_outputs
+from .protocol import CaseFacts, RunJob
 from .references.reader import ROUNDING_OPERATORS
 from .references.tolerances import float_tolerances
 
@@ -18,13 +19,12 @@ OPTIMIZER_FAULT = "An optimizer is at fault"
 OWN_RUN_ONLY = "Values were compared only with this build's unoptimised run"
 
 Outputs = List[Value]
-Facts = Dict[str, Any]
 
 
 class OutputCheck:
     """Of one data set's outputs. It raises Mismatch, or leaves `max_error` and `note`."""
 
-    def __init__(self, request: dict[str, Any], facts: Facts, index: int) -> None:
+    def __init__(self, request: RunJob, facts: CaseFacts, index: int) -> None:
         self._request, self._facts, self._index = request, facts, index
         self.max_error: float | None = None  # None where no number was compared
         self.note: str | None = None
@@ -100,7 +100,7 @@ class OutputCheck:
     def _tolerances(self, expected: list[Any]) -> list[Tolerance] | None:
         if self._why_values_are_unread():
             return None
-        facts, rtol, atol = self._facts, self._request["rtol"], self._request["atol"]
+        facts, rtol, atol = self._facts, self._request.rtol, self._request.atol
         usual = (
             float_tolerances(facts["dtypes"], expected)
             if facts["uncompared"]
@@ -115,7 +115,7 @@ class OutputCheck:
             return "Only shapes and dtypes were compared: the model is random."
         # How far rounding may move a quantized model's outputs is measured on the reference.
         is_quantized = any(map(ROUNDING_OPERATORS.fullmatch, self._facts["operators"]))
-        if is_quantized and self._facts["uncompared"] and self._request["atol"] is None:
+        if is_quantized and self._facts["uncompared"] and self._request.atol is None:
             return (
                 "Only shapes and dtypes were compared: a quantized model that the reference "
                 "cannot run needs an `atol`."

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
 from .adapter import Missing
+from .protocol import LogCut
 from .trace import Inspection, Trace
 
 # In the probe's folder, so that the server can still read it when the job has died.
@@ -96,7 +97,7 @@ def captured(trace: Trace, read: Callable[[list[LogLine]], object]) -> Iterator[
                 f"The disk of {_LOG.parent} is full, so the compiler's log may lack a failure."
             )
         if is_cut:
-            trace.emit("log_cut")
+            trace.send(LogCut())
 
 
 def left_behind() -> list[LogLine]:
@@ -124,9 +125,9 @@ def report(trace: Trace, passes: Iterable[LoggedPass], offset: float | None = No
     """A log has wall times only. On one thread, they stand for CPU times too."""
     offset = trace.clock()[0] - time.time() if offset is None else offset
     for each in passes:
-        trace.opened(each.name, [each.start + offset] * 2, each.before)
+        trace.opened(each.name, (each.start + offset, each.start + offset), each.before)
         report(trace, each.inside, offset)
         if each.swallowed is not None:
             trace.swallowed(each.swallowed)
         elif each.end is not None:
-            trace.closed([each.end + offset] * 2, each.inspection)
+            trace.closed((each.end + offset, each.end + offset), each.inspection)

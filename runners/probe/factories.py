@@ -12,12 +12,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .protocol import FactoryCall
+
 
 class NoSuchPass(LookupError):
     """In some builds, a finding. In all of them, a typing mistake."""
 
 
-def find_factory(step: dict[str, Any], compiler: ModuleType) -> Any:
+def find_factory(step: FactoryCall, compiler: ModuleType) -> Any:
     names = step["function"].split(".")
     found: Any = compiler
     if step["file"]:

@@ -8,6 +8,8 @@ import os
 import sys
 from typing import Any, Callable
 
+from .protocol import Event, File, FilesRead
+
 EVERYTHING = "*"  # We cannot see what another program reads.
 _SPAWNS = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.system")
 # Python's own library and NumPy ask these about the machine.
@@ -17,18 +19,18 @@ _HARMLESS = ("uname", "ldconfig", "lscpu")
 class Footprint:
     """Made before the compiler is imported. A forked job starts with all that its parent read."""
 
-    def __init__(self, checkout: str) -> None:
+    def __init__(self, checkout: File) -> None:
         self._root = os.path.join(os.path.realpath(checkout), "")  # noqa: PTH118
         self._files: set[str] = set()
-        self._report: Callable[..., None] = lambda *_, **__: None
+        self._report: Callable[[Event], None] = lambda _: None
         for module in list(sys.modules.values()):  # Such as a sitecustomize.
             self._opened(getattr(module, "__file__", None))
         sys.addaudithook(self._audit)
 
-    def report_to(self, emit: Callable[..., None]) -> None:
+    def report_to(self, send: Callable[[Event], None]) -> None:
         """From now on each file is reported at once, so that a crash hides none."""
-        self._report = emit
-        emit("touched", files=sorted(self._files))
+        self._report = send
+        send(FilesRead(sorted(self._files)))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -51,4 +53,4 @@ class Footprint:
     def _add(self, name: str) -> None:
         if name not in self._files:
             self._files.add(name)
-            self._report("touched", files=[name])
+            self._report(FilesRead([name]))

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from .factories import load_file
+from .protocol import File
 
 
-def call_builder(path: Path, function: str, checkpoint: str | None = None) -> Any:
+def call_builder(path: Path, function: str, checkpoint: File | None = None) -> Any:
     return getattr(load_file(path), function)(*filter(None, [checkpoint]))
 
 

@@ -10,18 +10,18 @@ import contextlib
 import faulthandler
 import gc
 import importlib
-import json
 import os
 import resource
 import sys
 from pathlib import Path
-from typing import Any, Callable, NamedTuple, NoReturn
+from typing import Callable, NamedTuple, NoReturn
 
 from .footprint import Footprint
 from .lifetime import Keeper, die_with, kill_group
+from .protocol import Exited, Forked, Loaded, Options, Request, decode
 from .trace import Trace
 
-Handler = Callable[["dict[str, Any]", Trace], None]
+Handler = Callable[[Request, Trace], None]
 
 
 class Service(NamedTuple):
@@ -29,8 +29,7 @@ class Service(NamedTuple):
     after_death: Callable[[Trace], None] = lambda trace: None
 
 
-def main(parent: str, descriptor: str, service: str, options: str) -> None:
-    """`service` is a module of ours with `start(options) -> Service`."""
+def main(parent: str, descriptor: str, encoded: str) -> None:
     die_with(int(parent))
     keeper = Keeper(scratch=str(Path.cwd()))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -40,23 +39,23 @@ def main(parent: str, descriptor: str, service: str, options: str) -> None:
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
-    settings = json.loads(options)
-    footprint = Footprint(settings["checkout"]) if settings.get("checkout") else None
+    options: Options = decode(encoded)
+    footprint = Footprint(options.checkout) if options.checkout else None
     # Last on the path, so that the interpreter's own packages win.
-    sys.path += settings.get("packages", [])
-    for name in settings.get("imports", []):
+    sys.path += options.packages
+    for name in options.imports:
         with contextlib.suppress(Exception):  # The job that needs it meets the error again.
             importlib.import_module(name)
-    handle, after_death = importlib.import_module(f"{__package__}.{service}").start(settings)
+    handle, after_death = importlib.import_module(f"{__package__}.{options.service}").start(options)
     # Collecting the compiler's objects would copy their pages in every child.
     gc.freeze()
-    trace.emit("ready")
+    trace.send(Loaded())
     server = os.getpid()
     for line in requests:
         _flush()
         child = os.fork()
         if not child:
-            _serve_one(server, keeper, handle, json.loads(line), trace, footprint)
+            _serve_one(server, keeper, handle, decode(line), trace, footprint)
         _, status, usage = os.wait4(child, 0)
         kill_group(child)  # Whatever the job started.
         keeper.watch(0)
@@ -67,7 +66,7 @@ def main(parent: str, descriptor: str, service: str, options: str) -> None:
             with contextlib.suppress(Exception):
                 after_death(trace)
             _flush()
-        trace.emit("exit", code=code, peak_memory=usage.ru_maxrss * 1024)
+        trace.send(Exited(code, usage.ru_maxrss * 1024))
     os._exit(0)
 
 
@@ -75,7 +74,7 @@ def _serve_one(
     server: int,
     keeper: Keeper,
     handle: Handler,
-    request: dict[str, Any],
+    request: Request,
     trace: Trace,
     footprint: Footprint | None,
 ) -> NoReturn:
@@ -87,9 +86,9 @@ def _serve_one(
         # When the machine runs out of memory, the job should go and not the driver.
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
-        trace.emit("child", pid=os.getpid())
+        trace.send(Forked(os.getpid()))
         if footprint:
-            footprint.report_to(trace.emit)
+            footprint.report_to(trace.send)
         handle(request, trace)
     except BaseException as error:  # A service reports the compiler's errors; this one is ours.
         trace.broke(error)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import base64
 import os
 import zlib
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Literal, NamedTuple
+
+from .protocol import Event, IrPrinted, Variation
 
 KEPT_AT_A_FAILURE = 200_000  # characters of each text
 KEPT_ON_REQUEST = 20_000_000
@@ -15,17 +17,15 @@ _MOST_AT_A_FAILURE = 6
 class _Held(NamedTuple):
     seq: int
     name: str
-    side: str
+    side: Literal["before", "after"]
     subject: Any
 
 
 class Snapshots:
-    def __init__(self, emit: Callable[..., None]) -> None:
-        self._emit = emit
+    def __init__(self, send: Callable[[Event], None]) -> None:
+        self._send = send
         self.render: Callable[[Any], str] = str
-        self.wanted: list[int] | str = []  # pass runs, or "all" for each distinct output
-        self.briefly = False  # whether even those are cut as for keeping
-        self.stop_after: int | None = None
+        self.variation = Variation()
         self.stopped_at: Any = None  # the module after that pass run
         self._open: list[tuple[_Held, bool]] = []  # each with whether its input failed a check
         self._notable: list[_Held] = []
@@ -35,7 +35,7 @@ class Snapshots:
 
     def opened(self, seq: int, name: str, subject: Any, failed: bool) -> None:
         self._open.append((_Held(seq, name, "before", subject), failed))
-        if self.wanted != "all" and seq in self.wanted:
+        if self.variation.ir != "all" and seq in self.variation.ir:
             self._print(self._open[-1][0])
 
     def closed(self, subject: Any, failed: bool, fingerprint: str | None) -> None:
@@ -45,13 +45,13 @@ class Snapshots:
             self._notable += [before, after]
         if self.stage in ("import", "transform"):
             self._landmarks[self.stage] = after
-        if before.seq == self.stop_after:
+        if before.seq == self.variation.stop_after:
             self.stopped_at = subject
-        if self.wanted == "all":
+        if self.variation.ir == "all":
             if fingerprint is None or fingerprint not in self._printed:
                 self._print(after)
             self._printed.add(fingerprint or "")
-        elif before.seq in self.wanted:
+        elif before.seq in self.variation.ir:
             self._print(after)
 
     def abandoned(self) -> None:
@@ -70,11 +70,11 @@ class Snapshots:
             if failed
             else swallowed[-1:]
         )
-        for held in [] if self.wanted else kept[:_MOST_AT_A_FAILURE]:
+        for held in [] if self.variation.ir else kept[:_MOST_AT_A_FAILURE]:
             self._print(held, at_the_end=True)
 
     def _print(self, held: _Held, at_the_end: bool = False) -> None:
-        longest = KEPT_AT_A_FAILURE if at_the_end or self.briefly else KEPT_ON_REQUEST
+        longest = KEPT_AT_A_FAILURE if at_the_end or self.variation.briefly else KEPT_ON_REQUEST
         if held.subject is None:
             return
         child = 0 if at_the_end else os.fork()
@@ -85,7 +85,7 @@ class Snapshots:
             text = self.render(held.subject)
             text = text if len(text) <= longest else f"{text[:longest]}\n[cut]"
             packed = base64.b64encode(zlib.compress(text.encode(errors="replace"))).decode()
-            self._emit("ir", seq=held.seq, name=held.name, side=held.side, packed=packed)
+            self._send(IrPrinted(held.seq, held.name, held.side, packed))
         except Exception:  # The printer may refuse what a pass made.
             pass
         finally:

@@ -8,6 +8,10 @@ import platform
 import re
 import sys
 from importlib import metadata
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .protocol import Survey
 
 
 def main(module: str) -> None:
@@ -17,7 +21,7 @@ def main(module: str) -> None:
         if fields and fields["Name"]:
             packages.setdefault(re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"])
     spec = importlib.util.find_spec(module)
-    survey = {
+    survey: Survey = {
         "python": platform.python_version(),
         "platform": f"{sys.platform}-{platform.machine()}",
         "packages": packages,

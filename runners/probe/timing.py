@@ -1,11 +1,13 @@
-"""Times a job's runs while its twin on another build shares the core."""
+"""Times a job's runs while the same job on another build shares the core."""
 
 from __future__ import annotations
 
 import time
 from pathlib import Path
+from typing import Sequence
 
 from .adapter import Program
+from .protocol import File
 from .trace import Trace
 
 _SECONDS = 0.3
@@ -15,11 +17,11 @@ def thread_count() -> int:
     return len(list(Path("/proc/self/task").iterdir()))
 
 
-def time_beside_other(program: Program, trace: Trace, ready_files: list[str]) -> list[float]:
-    """The wall and the CPU ms of one call. Each twin makes its file in `signs` when ready."""
+def time_beside_other(program: Program, trace: Trace, ready_files: Sequence[File]) -> list[float]:
+    """The wall and the CPU ms of one call. Each job makes its file when it is ready."""
     program.call()
     Path(ready_files[0]).touch()
-    while not all(Path(sign).exists() for sign in ready_files):
+    while not all(Path(file).exists() for file in ready_files):
         time.sleep(0.001)
     began, end, calls, batch = trace.clock(), time.perf_counter() + _SECONDS, 0, 1
     while not calls or time.perf_counter() < end:

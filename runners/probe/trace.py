@@ -13,12 +13,11 @@ from collections import deque
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any, Callable, Dict, Iterator, NamedTuple, Optional, Sequence
+from typing import Any, Callable, Iterator, NamedTuple
 
+from .protocol import Broken, Event, PassBegan, PassEnded, PassSwallowed, StageBegan, StageEnded
+from .protocol import Checks as Checks
 from .snapshots import Snapshots
-
-# A checker's name, and "" if it accepts the IR, its diagnostic if not, None if it cannot tell.
-Checks = Dict[str, Optional[str]]
 
 _COUNT = struct.Struct("I")
 _REMEMBERED_FAILURES = 16  # Each holds its traceback, and so the IR in those frames.
@@ -56,23 +55,27 @@ class Trace:
         self._raised = mmap.mmap(-1, _COUNT.size)
         self.inspecting = True
         self.notes: list[str] = []  # sentences for the message of a job that passes
-        self.snapshots = Snapshots(self.emit)
+        self.snapshots = Snapshots(self.send)
         self._passes = 0
         self._schedule: int | None = None
 
+    def send(self, event: Event) -> None:
+        self.emit(event.kind, **vars(event))
+
     def emit(self, event: str, **fields: Any) -> None:
+        """For adapters that name an event by its kind, as in `emit("facts", frozen=True)`."""
         # The first newline ends any line that a killed process left half written.
         line = memoryview(f"\n{json.dumps({'event': event, **fields})}\n".encode())
         while line:
             line = line[os.write(self._descriptor, line) :]
 
-    def opened(self, name: str, clock: Sequence[float], seen: Inspection) -> None:
+    def opened(self, name: str, clock: tuple[float, float], seen: Inspection) -> None:
         self._push(_Open(name), clock, seen)
 
-    def closed(self, clock: Sequence[float], seen: Inspection) -> None:
+    def closed(self, clock: tuple[float, float], seen: Inspection) -> None:
         self._drop_raised()
         self._open.pop()
-        self.emit("pass_end", clock=clock, checks=seen.checks, fingerprint=seen.fingerprint)
+        self.send(PassEnded(clock, seen.checks, seen.fingerprint))
         self.snapshots.closed(seen.subject, any(seen.checks.values()), seen.fingerprint)
 
     def swallowed(self, message: str | None = None) -> None:
@@ -139,12 +142,12 @@ class Trace:
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         self.snapshots.stage = name
-        self.emit("stage", name=name, clock=self.clock())
+        self.send(StageBegan(name, self.clock()))
         try:
             yield
             self._drop_abandoned(sys._getframe())
         finally:
-            self.emit("stage_end", clock=self.clock())
+            self.send(StageEnded(self.clock()))
 
     def begin_pass(
         self, name: str, token: Any, caller: FrameType, inspect: Callable[[], Inspection]
@@ -158,10 +161,10 @@ class Trace:
         begun = (each for each in reversed(self._open) if each.caller and each.token == token)
         self._end(next(begun, None), inspect)
 
-    def _push(self, begun: _Open, clock: Sequence[float], seen: Inspection) -> None:
+    def _push(self, begun: _Open, clock: tuple[float, float], seen: Inspection) -> None:
         self._drop_raised()
         self._open.append(begun)
-        self.emit("pass", name=begun.name, clock=clock, checks=seen.checks)
+        self.send(PassBegan(begun.name, clock, seen.checks))
         self.snapshots.opened(self._passes, begun.name, seen.subject, any(seen.checks.values()))
         self._passes += 1
 
@@ -189,7 +192,7 @@ class Trace:
             self.broke(error)
 
     def broke(self, error: BaseException) -> None:
-        self.emit("broken", message=repr(error), diagnostic=traceback.format_exc())
+        self.send(Broken(repr(error), traceback.format_exc()))
 
     def open_passes(self) -> list[str]:
         return [each.name for each in self._open]
@@ -209,7 +212,7 @@ class Trace:
     def close_raised_in_child(self) -> None:
         """For the parent of a job that has exited: a pass that had raised did not kill it."""
         for _ in range(_COUNT.unpack(self._raised)[0]):
-            self.emit("pass_swallowed", message=None)
+            self.send(PassSwallowed(None))
         _COUNT.pack_into(self._raised, 0, 0)
 
     def _drop_untouched(self, error: BaseException, start: int) -> None:
@@ -259,7 +262,7 @@ class Trace:
             self._failures.append(failed)
         # Before the event: after a kill between the two, the parent must not close it again.
         _COUNT.pack_into(self._raised, 0, max(_COUNT.unpack(self._raised)[0] - 1, 0))
-        self.emit("pass_swallowed", message=message)
+        self.send(PassSwallowed(message))
         self.snapshots.abandoned()
 
     def imported(

@@ -4,13 +4,14 @@ The module is taken out after each of the pipeline's passes that changed it, and
 it is. If even the imported one is wrong, the compiler's own passes are left out one at a time.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import ResolvedBuild, UsableBuild, usable
 from runners.probe.checking import KERNEL_FAULT
+from runners.probe.protocol import Variation
+from runners.sweep.executor import Executor, Variant
 from runners.sweep.sweeper import Sweeper
-from runners.sweep.variants import Variant, run_variants
 from zoo.analysis.divergence import changing_runs
 from zoo.errors import Untestable
 from zoo.ir import Blame
@@ -22,27 +23,27 @@ from zoo.words import listing
 
 def blame_job(sweeper: Sweeper, job: Job, resolved: ResolvedBuild) -> Blame:
     """For a job as it is stored, which then shows the pass."""
-    found = blame(sweeper, Variant(job), sweeper.prepare([resolved])[0])
+    executor = sweeper.executor
+    found = blame(executor, Variant(job), usable(executor.prepare([resolved])[0]))
     sweeper.recorder.add_blame(found)
     return found
 
 
-def blame(sweeper: Sweeper, variant: Variant, resolved: ResolvedBuild) -> Blame:
-    def run(*wishes: Mapping[str, object]) -> list[Attempt]:
-        return run_variants(
-            sweeper, [(replace(variant, wishes={**variant.wishes, **w}), resolved) for w in wishes]
-        )
+def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
+    given = variant.variation
 
-    (whole,) = run({})
+    def run(*variations: Variation) -> list[Attempt]:
+        return executor.run_variants([(Variant(variant.job, each), on) for each in variations])
+
+    (whole,) = run(given)
     if whole.outcome != Outcome.MISMATCH:
         raise Untestable(
             f"Run again, the job is no mismatch but {whole.outcome}. {whole.message or ''}"
         )
-    assert resolved.info
     cause = "".join((whole.message or "").splitlines()[1:2])
     if cause.startswith(KERNEL_FAULT):
         return Blame(variant.job.key, None, f"{cause} So no pass is named.")
-    if not resolved.info.dissects:
+    if not on.info.dissects:
         return Blame(
             variant.job.key, None, "This compiler cannot be stopped after a pass, so none is named."
         )
@@ -51,13 +52,16 @@ def blame(sweeper: Sweeper, variant: Variant, resolved: ResolvedBuild) -> Blame:
     imported = [each for each in whole.passes if each.stage == "import"][-1]
     own = [each for each in changing if each.stage == "transform"]
     outcomes = (
-        [a.outcome for a in run(*({"stop_after": each.seq} for each in [imported, *own]))]
+        [
+            a.outcome
+            for a in run(*(replace(given, stop_after=each.seq) for each in [imported, *own]))
+        ]
         if own
         else [whole.outcome]
     )
     if outcomes[0] == Outcome.MISMATCH:
         names = list(dict.fromkeys(each.name for each in changing if each.stage == "codegen"))
-        without = run(*({"stop_after": imported.seq, "disabled": [name]} for name in names))
+        without = run(*(replace(given, stop_after=imported.seq, disabled=[name]) for name in names))
         mending = [
             name for name, a in zip(names, without, strict=True) if a.outcome == Outcome.PASS
         ]
@@ -66,7 +70,7 @@ def blame(sweeper: Sweeper, variant: Variant, resolved: ResolvedBuild) -> Blame:
         guilty, note = _in_the_pipeline(own, outcomes)
     if guilty is None:
         return Blame(variant.job.key, None, note)
-    (shown,) = run({"ir": [guilty.seq], "briefly": True})
+    (shown,) = run(replace(given, ir=[guilty.seq], briefly=True))
     return Blame(
         variant.job.key, guilty.name, note, [each for each in shown.ir if each["seq"] == guilty.seq]
     )
@@ -85,7 +89,7 @@ def _in_the_pipeline(
             f"The module computes the right outputs before {suspects[0].name}, "
             "and wrong ones after it.",
         )
-    names = ["the import"] * (right is None) + [each.name for each in suspects]
+    names = (["the import"] if right is None else []) + [each.name for each in suspects]
     return (
         None,
         f"It is one of: {listing(names, 10) or 'none'}. The modules between them do not compile.",

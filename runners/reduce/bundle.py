@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import tempfile
+import threading
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +29,9 @@ from runners.sweep.references import case_file
 from zoo.builds import Build, package_changes
 from zoo.errors import UserError
 from zoo.ir import Blame, text_of
+from zoo.reports.documents import Exit
 from zoo.reports.markdown import code
+from zoo.reports.results import NodeCounts, PassLists, ReduceResult
 from zoo.specs import abbreviate
 from zoo.words import count, listing, place
 
@@ -81,32 +84,30 @@ class Bundle:
         where = place(self.pass_name, change.signature.stage)
         return f"{change.kind}{where} on {abbreviate(self.failure.bad.build.label)}"
 
-    def summary(self) -> dict[str, Any]:
-        progress, failure = self.progress, self.failure
+    def summary(self, out: Path | None = None) -> ReduceResult:
+        progress, failure, change = self.progress, self.failure, self.failure.change
         assert progress
-        return {
-            "model": failure.job.model.name,
-            "bad": failure.bad.build.label,
-            "good": failure.good and failure.good.build.label,
-            "kind": failure.change.kind,
-            "pass": self.pass_name,
-            "message": (
-                progress.attempt.message
-                if failure.change.kind == progress.attempt.outcome
-                else failure.change.message
+        is_its_own = change.kind == progress.attempt.outcome
+        return ReduceResult(
+            failure.job.model.name,
+            failure.bad.build.label,
+            failure.good.build.label if failure.good else None,
+            change.kind,
+            self.pass_name,
+            progress.attempt.message if is_its_own else change.message,
+            NodeCounts(*progress.nodes) if progress.nodes else None,
+            PassLists(progress.passes, [progress.passes[i] for i in progress.kept]),
+            self.tested,
+            self.finished,
+            self.reproduces,
+            list(
+                filter(None, [self.blame.note if self.blame else "", progress.note, self.verified])
             ),
-            "nodes": progress.nodes and dict(zip(("before", "after"), progress.nodes, strict=True)),
-            "passes": {
-                "before": progress.passes,
-                "after": [progress.passes[i] for i in progress.kept],
-            },
-            "tested": self.tested,
-            "finished": self.finished,
-            "reproduces": self.reproduces,
-            "notes": list(
-                filter(None, [self.blame and self.blame.note, progress.note, self.verified])
-            ),
-        }
+            self.title,
+            out,
+            exit_status=Exit.DONE if self.reproduces else Exit.NO_VERDICT,
+            problems=[],
+        )
 
     def write(self, progress: Progress) -> None:
         """Drafted beside it and moved in, so that a stop leaves a whole bundle."""
@@ -127,7 +128,7 @@ class Bundle:
                 str(file.relative_to(draft)) for file in draft.rglob("*") if file.is_file()
             )
             (draft / MANIFEST).write_text(
-                json.dumps(self.summary() | {"files": files}, indent=2) + "\n"
+                json.dumps(self.summary().as_json() | {"files": files}, indent=2) + "\n"
             )
             with _signals_held():
                 for name in [MANIFEST, *files]:
@@ -163,9 +164,8 @@ class Bundle:
             shutil.copyfile(file, copy)
 
         facts, data = read_facts(case), next(iter(read_sets(case)), {})
-        facts["own_run_only"] = OWN_RUN_ONLY in (progress.attempt.message or "")
-        # ONNX Runtime's releases come without the onnx package, which reads .pb files.
-        facts["reads_pb"] = given_as == "onnx" and bad.compiler.adapter.module != "onnxruntime"
+        frontends = bad.compiler.adapter.manifest.frontend_packages
+        reads_pb = given_as == "onnx" and any(each.startswith("onnx==") for each in frontends)
         tensors: dict[str, list[str]] = {}
         for role, values in [
             ("input", data.get("inputs", [])),
@@ -173,7 +173,7 @@ class Bundle:
             ("weight", data.get("weights", [])),
         ]:
             tensors[role] = [
-                _save(draft, role, index, value, given_as, facts["reads_pb"])
+                _save(draft, role, index, value, given_as, reads_pb)
                 for index, value in enumerate(values)
                 if isinstance(value, np.ndarray)
             ]
@@ -191,6 +191,8 @@ class Bundle:
             tensors,
             tolerances,
             model.requires,
+            reads_pb,
+            OWN_RUN_ONLY in (progress.attempt.message or ""),
         )
 
     def _report(self, setting: Setting) -> str:
@@ -208,7 +210,7 @@ class Bundle:
             else ""
         )
         operators = listing(setting.facts["operators"], 12)
-        passes = ", ".join(map(code, summary["passes"]["after"])) or "none added"
+        passes = ", ".join(map(code, summary.passes.after)) or "none added"
         expected = (
             "The script should end without an error."
             if setting.format == "script"
@@ -217,15 +219,15 @@ class Bundle:
         )
         parts = [
             f"# {self.title}",
-            *summary["notes"][:-1],
+            *summary.notes[:-1],
             "## Actual behavior",
-            code((summary["message"] or "")[:3000], block=True),
+            code((summary.message or "")[:3000], block=True),
             "## Expected behavior",
             expected,
             "## Environment",
             "\n".join(facts),
             "## Steps to reproduce",
-            f"- Model: {code(setting.model)}{size}{f' ({operators})' * bool(operators)}\n"
+            f"- Model: {code(setting.model)}{size}{f' ({operators})' if operators else ''}\n"
             f"- Passes: {passes}\n- Target: {code(failure.job.target)}",
             code("pip install -r requirements-bad.txt\npython repro.py", block=True),
             self.verified,
@@ -278,7 +280,7 @@ def _describe(build: Build) -> str:
 def _requirements(resolved: ResolvedBuild, extras: tuple[str, ...]) -> str:
     build = resolved.build
     lines = [f"# {build.label}, on Python {build.python}"]
-    lines += [f"# Build the commit {build.commit} beside these."] * bool(build.commit)
+    lines += [f"# Build the commit {build.commit} beside these."] if build.commit else []
     lines += [
         f"{n} @ {without_password(v)}" if ":" in v else f"{n}=={v}"
         for n, v in sorted(build.packages.items())
@@ -295,7 +297,8 @@ def _without_paths(text: str) -> str:
 @contextmanager
 def _signals_held() -> Iterator[None]:
     held: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM)
+    is_interruptible = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_interruptible else ()
     handlers = [signal.signal(number, lambda got, _: held.append(got)) for number in numbers]
     try:
         yield

@@ -32,7 +32,7 @@ def reads_of(node: Any) -> list[str]:
     """With what its subgraphs take from around them."""
     names = list(node.input)
     for attribute in node.attribute:
-        for body in [*[attribute.g] * attribute.HasField("g"), *attribute.graphs]:
+        for body in [*([attribute.g] if attribute.HasField("g") else []), *attribute.graphs]:
             inner = list(graphs(body))
             own = {each.name for g in inner for each in [*g.input, *g.initializer]}
             own |= {name for g in inner for each in g.node for name in each.output}
@@ -179,7 +179,7 @@ class Parts:
             own = (each for each in self._model.graph.output if each.name == name)
             return next(own, helper.make_empty_tensor_value_info(name))
         code = helper.np_dtype_to_tensor_dtype(value.dtype)
-        return helper.make_tensor_value_info(name, code, [None] * value.ndim)
+        return helper.make_tensor_value_info(name, code, [None] if value.ndim else [])
 
 
 def _resized(value: Any, part: Part, is_input: bool) -> Any:

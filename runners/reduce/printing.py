@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import UsableBuild
+from runners.probe.protocol import Variation
 from runners.reduce.blame import blame
-from runners.sweep.sweeper import Sweeper
-from runners.sweep.variants import Variant, run_variants
+from runners.sweep.executor import Executor, Variant
 from zoo.analysis.divergence import aligned, blamed_run, changing_runs
 from zoo.analysis.ir_text import first_in_substance, unified
 from zoo.analysis.signatures import short_name
@@ -33,13 +33,11 @@ class Printed:
 
 
 def _attempts(
-    sweeper: Sweeper, job: Job, builds: Sequence[ResolvedBuild], wishes: dict[str, object]
+    executor: Executor, job: Job, builds: Sequence[UsableBuild], ir: list[int] | str
 ) -> list[Attempt]:
-    for build in (each.build for each in builds if each.build.problem):
-        raise Untestable(f"{build.label} is broken. {build.problem}", build.log or "")
-    attempts = run_variants(sweeper, [(Variant(job, wishes), each) for each in builds])
+    attempts = executor.run_variants([(Variant(job, Variation(ir)), each) for each in builds])
     for attempt, resolved in zip(attempts, builds, strict=True):
-        if not attempt.passes or (wishes and not attempt.ir):
+        if not attempt.passes or (ir and not attempt.ir):
             raise Untestable(
                 f"There is no IR to print on {resolved.build.label}. "
                 f"The job is {attempt.outcome}. {attempt.message or ''}"
@@ -62,11 +60,11 @@ def _named(attempt: Attempt, name: str) -> PassRun:
 
 
 def _failing(
-    sweeper: Sweeper, job: Job, resolved: ResolvedBuild, attempt: Attempt
+    executor: Executor, job: Job, resolved: UsableBuild, attempt: Attempt
 ) -> tuple[PassRun, str]:
     run = blamed_run(attempt.passes, attempt)
     if attempt.outcome == Outcome.MISMATCH:
-        shown = blame(sweeper, Variant(job), resolved).ir
+        shown = blame(executor, Variant(job), resolved).ir
         run = next((r for r in attempt.passes for each in shown if r.seq == each["seq"]), None)
     if run:
         return run, ""
@@ -74,15 +72,15 @@ def _failing(
 
 
 def around_pass(
-    sweeper: Sweeper, job: Job, builds: Sequence[ResolvedBuild], name: str | None
+    executor: Executor, job: Job, builds: Sequence[UsableBuild], name: str | None
 ) -> Printed:
-    (first,) = _attempts(sweeper, job, builds, {})
-    run, why = (_named(first, name), "") if name else _failing(sweeper, job, builds[0], first)
-    (second,) = _attempts(sweeper, job, builds, {"ir": [run.seq]})
+    (first,) = _attempts(executor, job, builds, [])
+    run, why = (_named(first, name), "") if name else _failing(executor, job, builds[0], first)
+    (second,) = _attempts(executor, job, builds, [run.seq])
     texts = {each["side"]: text_of(each) for each in second.ir if each["name"] == run.name}
     ending = "" if run.wall_ms is not None else " It did not finish."
     others = [str(each.seq) for each in first.passes if each.name == run.name and each is not run]
-    also = f" Its other runs: {', '.join(others[:20])}." * bool(others)
+    also = f" Its other runs: {', '.join(others[:20])}." if others else ""
     return Printed(
         run.name,
         f"{why}Pass run {run.seq}, {run.name}.{ending}{also}",
@@ -106,9 +104,9 @@ def _reader(attempt: Attempt) -> Callable[[PassRun], str | None]:
 
 
 def between_builds(
-    sweeper: Sweeper, job: Job, builds: Sequence[ResolvedBuild], name: str | None
+    executor: Executor, job: Job, builds: Sequence[UsableBuild], name: str | None
 ) -> Printed:
-    old, new = _attempts(sweeper, job, builds, {"ir": "all"})
+    old, new = _attempts(executor, job, builds, "all")
     readers = _reader(old), _reader(new)
     if name:
         wanted = _named(new, name)

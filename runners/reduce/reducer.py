@@ -5,13 +5,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import ResolvedBuild, usable
 from runners.reduce.blame import blame, blame_job
 from runners.reduce.bundle import Bundle, check_folder, zipped
-from runners.reduce.reduction import Progress, Reduction, TargetFailure
-from runners.sweep.reporter import Reporter
+from runners.reduce.reduction import Progress, Reduction, TargetFailure, as_result
+from runners.sweep.executor import Variant
 from runners.sweep.sweeper import Sweeper
-from runners.sweep.variants import Variant, as_result, run_variants
 from zoo.analysis.signatures import Signature
 from zoo.analysis.verdicts import changes_between
 from zoo.config import ModelSettings
@@ -29,7 +28,6 @@ from zoo.words import count, first_line
 @dataclass(frozen=True)
 class Reducer:
     sweeper: Sweeper
-    reporter: Reporter
     seconds: float
 
     def reduce(
@@ -49,11 +47,11 @@ class Reducer:
             bundle.write(progress)
             if progress.nodes and (progress.nodes, progress.kept) != was:
                 passes = count(len(progress.kept), "pass", "passes")
-                self.reporter.say(f"  {count(progress.nodes[1], 'node')}, {passes}")
+                self.sweeper.reporter.say(f"  {count(progress.nodes[1], 'node')}, {passes}")
 
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-            reduction = Reduction(self.sweeper, failure, Path(scratch))
-            self.reporter.say(f"Shrinking. {out} always holds the best so far.")
+            reduction = Reduction(self.sweeper.executor, failure, Path(scratch))
+            self.sweeper.reporter.say(f"Shrinking. {out} always holds the best so far.")
             best = reduction.run(first, self.seconds, keep, stack)
             bundle.tested, bundle.finished = reduction.tested, reduction.finished
             if failure.change.kind == Outcome.MISMATCH and job.model.format != "script":
@@ -69,7 +67,7 @@ class Reducer:
         whole = blame_job(self.sweeper, failure.job, failure.bad)
         if best.variant.job == failure.job and len(best.kept) == len(best.passes):
             return whole
-        small = blame(self.sweeper, best.variant, failure.bad)
+        small = blame(self.sweeper.executor, best.variant, failure.bad)
         if whole.pass_name in (None, small.pass_name):
             return small
         doubt = f"The whole model goes wrong in {whole.pass_name}, so this may be another fault."
@@ -81,7 +79,7 @@ class Reducer:
         builds = [bad, *filter(None, [good])]
         jobs = [replace(job, build=each.build) for each in builds]
         self.sweeper.run(jobs, builds)
-        result, *better = queries.results_for(self.sweeper.recorder.store, jobs)
+        result, *better = self.sweeper.results_for(jobs)
         for each in [result, *better]:
             if each.outcome not in RANK:
                 raise Untestable(
@@ -98,11 +96,11 @@ class Reducer:
             is_swapped = better and RANK[before.outcome] > RANK[result.outcome]
             raise Untestable(
                 f"Nothing to reduce: with the pipeline {job.pipeline.name} the job is {seen}."
-                + " Are --good and --bad swapped?" * bool(is_swapped)
+                + (" Are --good and --bad swapped?" if is_swapped else "")
             )
-        bad, *others = self.sweeper.prepare(builds)
-        failure = TargetFailure(jobs[0], bad, result, change, next(iter(others), None))
-        detail = queries.detail_of(self.sweeper.recorder.store, result.job)
+        failing, *others = map(usable, self.sweeper.executor.prepare(builds))
+        failure = TargetFailure(jobs[0], failing, result, change, next(iter(others), None))
+        detail = queries.detail_of(self.sweeper.store, result.job)
         if detail and not result.inherited_from:
             return failure, Attempt(
                 result.job,
@@ -115,7 +113,7 @@ class Reducer:
                 ir=detail.attempt["ir"] or [],
                 pipeline_passes=detail.attempt["pipeline_passes"] or [],
             )
-        (first,) = run_variants(self.sweeper, [(Variant(jobs[0]), bad)])
+        (first,) = self.sweeper.executor.run_variants([(Variant(jobs[0]), failing)])
         return failure, first
 
     def _verify(self, bundle: Bundle, failure: TargetFailure) -> str:
@@ -132,7 +130,7 @@ class Reducer:
         builds = [failure.bad, *filter(None, [failure.good])]
         on_bad, *on_good = (
             as_result(a, failure.result)
-            for a in run_variants(self.sweeper, [(script, each) for each in builds])
+            for a in self.sweeper.executor.run_variants([(script, each) for each in builds])
         )
         if not failure.is_echoed_by(on_bad) or any(
             each.outcome != Outcome.PASS for each in on_good
@@ -145,7 +143,7 @@ class Reducer:
         bundle.reproduces = True
         return (
             "repro.py was run: it fails on the bad build"
-            + ", and passes on the good one" * bool(on_good)
+            + (", and passes on the good one" if on_good else "")
             + "."
         )
 

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from onnx import numpy_helper
 
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import UsableBuild
 from runners.host.supervisor import Launch, Probe
 from runners.probe.cases import read_facts, read_sets
 from runners.probe.onnx_files import load_onnx
+from runners.probe.protocol import Finished, Options, Variation, WriteInnerValues
 from runners.reduce.onnx_parts import Part, Parts
 from runners.reduce.shrinking import Shrinker
-from runners.sweep.references import case_file, request_for
-from runners.sweep.sweeper import Sweeper
-from runners.sweep.variants import Variant, as_result, run_variants
+from runners.sweep.executor import Executor, Variant
+from runners.sweep.references import case_file, case_request
 from zoo.analysis.signatures import gist, short_name, signature_of
 from zoo.analysis.verdicts import Change, changes_between
 from zoo.errors import Untestable
@@ -31,15 +31,21 @@ from zoo.results import Attempt, Result
 UNFITTING: dict[str, object] = {"inputs": {}, "outputs": [], "shapes": {}, "dims": {}, "ranges": {}}
 
 
+def as_result(attempt: Attempt, like: Result) -> Result:
+    names = ("outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites")
+    own = {name: getattr(attempt, name) for name in (*names, "passes_before", "unreadable")}
+    return replace(like, **own, failed_as=None, wrong_outputs=False)
+
+
 @dataclass(frozen=True)
 class TargetFailure:
     """What every step must keep."""
 
     job: Job
-    bad: ResolvedBuild
+    bad: UsableBuild
     result: Result
     change: Change  # against the good build; without one, against a plain pass
-    good: ResolvedBuild | None = None
+    good: UsableBuild | None = None
 
     def shows_in(self, attempt: Attempt) -> bool:
         result = as_result(attempt, self.result)
@@ -89,8 +95,8 @@ class Progress:
 
 
 class Reduction:
-    def __init__(self, sweeper: Sweeper, failure: TargetFailure, scratch: Path) -> None:
-        self._sweeper, self._failure, self._scratch = sweeper, failure, scratch
+    def __init__(self, executor: Executor, failure: TargetFailure, scratch: Path) -> None:
+        self._executor, self._failure, self._scratch = executor, failure, scratch
         self._parts: Parts | None = None
         self._reference: Probe | None = None
         self._models: dict[Part, Model | None] = {}
@@ -107,13 +113,13 @@ class Reduction:
         start = State(tuple(range(len(self._passes))))
         self._attempts[start] = first
         if self._failure.job.model.format == "onnx":  # It loads while Ray starts.
-            launch = Launch(sys.executable, "references.prepare", {"format": "onnx"})
+            launch = Launch(sys.executable, Options("references.prepare", "onnx"))
             self._reference = stack.enter_context(Probe(launch, wait=False))
         keep(self._progress(start))
         shrinker = Shrinker(
             start,
             self._first_that_holds,
-            self._sweeper.slots(),
+            self._executor.slots(),
             lambda: time.monotonic() < deadline,
             lambda state: keep(self._progress(state)),
         )
@@ -155,7 +161,8 @@ class Reduction:
             return None
         values = self._scratch / "values"
         try:
-            reason = self._reference.answer(request_for(model) | {"values": values}).get("reason")
+            request = WriteInnerValues(case_request(model), values)
+            reason = self._reference.answer(request, Finished).refusal
         except Untestable as error:
             reason = error.message
         if reason:
@@ -195,7 +202,7 @@ class Reduction:
                 Source(original.name, folder / "model.onnx", [data], settings, original.passes)
             )
             try:
-                self._reference.answer(request_for(model))
+                self._reference.answer(case_request(model), Finished)
             except Untestable:
                 return None
             facts = read_facts(case_file(model))
@@ -210,17 +217,17 @@ class Reduction:
         job = self._failure.job
         model = self._model(state.part) if state.part else job.model
         omitted = sorted(set(range(len(self._passes))) - set(state.passes))
-        return Variant(replace(job, model=model), {"omit": omitted}) if model else None
+        return Variant(replace(job, model=model), Variation(omit=omitted)) if model else None
 
     def _first_that_holds(self, states: Sequence[State]) -> State | None:
         failure = self._failure
         valid = {state: variant for state in states if (variant := self._variant(state))}
-        attempts = run_variants(self._sweeper, [(each, failure.bad) for each in valid.values()])
+        attempts = self._executor.run_variants([(each, failure.bad) for each in valid.values()])
         self._attempts.update(zip(valid, attempts, strict=True))
         failing = [state for state in valid if failure.shows_in(self._attempts[state])]
         if failure.good and failing:
-            others = run_variants(
-                self._sweeper, [(valid[state], failure.good) for state in failing]
+            others = self._executor.run_variants(
+                [(valid[state], failure.good) for state in failing]
             )
             failing = [s for s, a in zip(failing, others, strict=True) if failure.is_absent_from(a)]
         return next(iter(failing), None)

@@ -1,25 +1,17 @@
 """Writes repro.py: a plain script that needs the compiler, and nothing of ours."""
 
-import ast
 import pprint
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
-from runners.host.processes import PROBE
+from runners.probe.protocol import CaseFacts
 from runners.reduce.reduction import Progress, TargetFailure
+from zoo.errors import UserError
 from zoo.pipelines import PassFactory
 
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-)
-_TEMPLATES.filters["py"] = lambda value: pprint.pformat(value, width=100, sort_dicts=False)
+_SHARED_TEMPLATES = Path(__file__).with_name("templates")
 
 
 @dataclass(frozen=True)
@@ -28,39 +20,48 @@ class Setting:
     progress: Progress
     format: str  # in which the compiler got the model
     model: str  # its file in the bundle
-    facts: dict[str, Any]
+    facts: CaseFacts
     tensors: dict[str, list[str]]  # the files of each role
     tolerances: list[list[float]]
     requires: tuple[str, ...]
+    reads_pb: bool  # whether the build has the onnx package, which reads .pb files
+    own_run_only: bool  # whether the job compared with its own unoptimised run alone
 
 
 def script_for(setting: Setting) -> str | None:
-    """None for a user's adapter, whose compiler we do not know."""
+    """None for an adapter that has no template."""
     failure, progress = setting.failure, setting.progress
-    job, info = progress.variant.job, failure.bad.info
-    assert info
-    name = failure.bad.compiler.adapter.name.partition("-")[0]
-    if name == "tvm":
-        name = "relay" if "relay" in info.formats else "relax"
-    if setting.format == "script":
-        name = "script"
-    elif failure.bad.compiler.adapter.sources:
+    job, manifest = progress.variant.job, failure.bad.compiler.adapter.manifest
+    name = "script.py.jinja" if setting.format == "script" else manifest.reproducer
+    if not name:
         return None
-    steps = [*job.model.passes.steps, *job.pipeline.passes.steps]
-    built_in = [index - len(steps) for index in progress.kept if index >= len(steps)]
-    kept = [steps[index] for index in progress.kept if index < len(steps)]
-    return _TEMPLATES.get_template(f"{name}.py.jinja").render(
-        **vars(setting),
-        kind=failure.change.kind,
-        change=failure.change,
-        job=job,
-        runs=failure.result.goal in ("run", "compare") and not setting.facts["unfed"],
-        compiles=failure.result.goal != "transform",
-        imports=sorted(set(filter(None, map(_import, kept)))),
-        steps=list(map(_call, kept)),
-        built_in=built_in,
-        patterns=_functions_of(name) if built_in else "",
+    folder = manifest.file.parent
+    templates = Environment(
+        loader=FileSystemLoader([_SHARED_TEMPLATES, folder]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
+    templates.filters["py"] = lambda value: pprint.pformat(value, width=100, sort_dicts=False)
+    steps = [*job.model.passes.steps, *job.pipeline.passes.steps]
+    kept = [steps[index] for index in progress.kept if index < len(steps)]
+    try:
+        return templates.get_template(name).render(
+            **vars(setting),
+            kind=failure.change.kind,
+            change=failure.change,
+            job=job,
+            build_formats=failure.bad.info.formats,
+            runs=failure.result.goal in ("run", "compare") and not setting.facts["unfed"],
+            compiles=failure.result.goal != "transform",
+            imports=sorted(set(filter(None, map(_import, kept)))),
+            steps=[_call(each, manifest.module) for each in kept],
+            built_in=[index - len(steps) for index in progress.kept if index >= len(steps)],
+            source_of=lambda file: (folder / file).read_text("utf-8"),
+        )
+    except TemplateError as error:
+        raise UserError(f"Mend the adapter's template {folder / name}: {error!r}.") from error
 
 
 def _import(step: PassFactory) -> str | None:
@@ -69,26 +70,7 @@ def _import(step: PassFactory) -> str | None:
     return None
 
 
-def _call(step: PassFactory) -> str:
+def _call(step: PassFactory, compiler: str) -> str:
     if owner := _import(step):
         return f"{owner}.{step.function}()"
-    return f"find({step.function.removeprefix('tvm.')!r})()"
-
-
-def _functions_of(ir: str) -> str:
-    """The `composite` pipeline as the probe has it, without what only the probe needs."""
-    text = (PROBE.parent / "adapters/tvm" / ir / "composite.py").read_text("utf-8")
-    kept = [
-        ast.get_source_segment(text, node) or ""
-        for node in ast.parse(text).body[1:]
-        if not (isinstance(node, ast.ImportFrom) and (node.level or node.module == "__future__"))
-        and getattr(node, "name", "") != "count_composites"
-    ]
-    imports = [each for each in kept if each.startswith(("import ", "from "))]
-    made = ("import tvm", f"from tvm import {ir}")  # by the template
-    rest = "\n\n\n".join(each for each in kept if each not in imports)
-    return (
-        "\n".join([*(each for each in imports if each not in made), "", "", rest])
-        .replace("NoSuchPass(", "LookupError(")
-        .replace("Skip(", "RuntimeError(")
-    )
+    return f"find({step.function.removeprefix(compiler + '.')!r})()"

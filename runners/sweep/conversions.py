@@ -7,7 +7,8 @@ from pathlib import Path
 
 from runners.host.attempts import death_of
 from runners.host.supervisor import Probe
-from runners.sweep.references import request_for, with_probes
+from runners.probe.protocol import Broken, Convert, Converting, Finished
+from runners.sweep.references import case_request, with_probes
 from zoo.cache import READY, cache_folder, make_once
 from zoo.errors import Untestable
 from zoo.hashing import digest
@@ -60,14 +61,14 @@ def convert(
 
         def fill(folder: Path) -> None:
             tolerance = [model.settings.rtol, model.settings.atol]
-            wishes = {"to": to, "into": conversion.file, "tolerance": tolerance}
-            transcript = probe.ask(request_for(model) | wishes, _SECONDS, float("inf"))
-            end, broken = transcript.last("end"), transcript.last("broken")
-            death = death_of(transcript) if transcript.last("converting") else None
+            request = Convert(case_request(model), to, conversion.file, tolerance)
+            transcript = probe.ask(request, _SECONDS, float("inf"))
+            end, broken = transcript.last(Finished), transcript.last(Broken)
+            death = death_of(transcript) if transcript.last(Converting) else None
             if not end and not death:
-                reason = broken["message"] if broken else "it was stopped"
+                reason = broken.message if broken else "it was stopped"
                 raise Untestable(f"Converting it did not finish: {reason}", transcript.log)
-            (folder / "fault.json").write_text(json.dumps(end["fault"] if end else death))
+            (folder / "fault.json").write_text(json.dumps(end.refusal if end else death))
 
         make_once(conversion.folder, fill, model.name)
 

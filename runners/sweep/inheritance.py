@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from runners.builds.catalog import Catalog
 from runners.builds.resolved import ResolvedBuild
-from runners.builds.sources import CommitSource
 from runners.probe.footprint import EVERYTHING
 from zoo.analysis.signatures import signature_of
 from zoo.jobs import Job
@@ -15,25 +14,52 @@ from zoo.outcomes import Outcome
 from zoo.results import Attempt
 from zoo.specs import abbreviate
 from zoo.store import inheriting
-from zoo.store.database import Store
+from zoo.store.recorder import Recorder
+from zoo.words import count
 
-AUDITED = 0.05  # of each commit's heirs, and at least one
+AUDITED = 0.05  # of a commit's jobs that could inherit, and at least one
 _FARTHEST = 1_000  # commits back to a tested one
+
+
+Work = Sequence[tuple[ResolvedBuild, list[Job]]]
+Execute = Callable[[Sequence[Job]], Iterator[list[Attempt]]]
 
 
 @dataclass
 class Inheritance:
+    """Commits that differ only in ignored paths always share results."""
+
     catalog: Catalog
-    store: Store
+    recorder: Recorder
     say: Callable[[str], None]
+    by_files_read: bool = False  # whether a job also keeps a result if it read no edited file
     audited: int = 0
     refuted: bool = False  # From then on, everything is run.
 
-    def attempt(
-        self,
-        work: Sequence[tuple[ResolvedBuild, list[Job]]],
-        execute: Callable[[list[Job]], Iterator[list[Attempt]]],
-    ) -> Iterator[list[Attempt]]:
+    def may_inherit(self, later: ResolvedBuild, earlier: ResolvedBuild) -> bool:
+        one, other = later.commit_source, earlier.commit_source
+        if self.by_files_read and one and other:
+            return one.outputs == other.outputs
+        return bool(later.build.shares) and later.build.shares == earlier.build.shares
+
+    def attempt(self, work: Work, execute: Execute) -> Iterator[list[Attempt]]:
+        jobs = [job for _, own in work for job in own]
+        if any(job.shares for job in jobs):
+            self.recorder.flush()
+            shared = inheriting.shared_results(self.recorder.store, jobs)
+            yield list(shared.values())
+            work = [(on, [job for job in own if job.key not in shared]) for on, own in work]
+        if self.by_files_read:
+            self.recorder.flush()
+            yield from self._with_audit([(on, own) for on, own in work if own], execute)
+        else:
+            yield from execute([job for _, own in work for job in own])
+
+    def report_audit(self) -> None:
+        if self.audited and not self.refuted:
+            self.say(f"Audit: {count(self.audited, 'job')} that could inherit ran, and agreed.")
+
+    def _with_audit(self, work: Work, execute: Execute) -> Iterator[list[Attempt]]:
         """Runs what has to be run, and a sample of the rest. Only then is the rest inherited."""
         offers: dict[str, Attempt] = {}
         sample: set[str] = set()
@@ -55,25 +81,18 @@ class Inheritance:
 
     def _offers(self, jobs: Sequence[Job], resolved: ResolvedBuild) -> dict[str, Attempt]:
         """By job, for those on this build that could keep an earlier commit's result."""
-        if (
-            self.refuted
-            or not isinstance(resolved.source, CommitSource)
-            or not resolved.build.commit
-        ):
+        source = resolved.commit_source
+        if self.refuted or not source or not resolved.build.commit:
             return {}
         commits = self.catalog.commits(resolved.compiler.name)
         ancestors = commits.repository.ancestors(resolved.build.commit, _FARTHEST)
-        tested = inheriting.tested_among(self.store, list(map(commits.label, ancestors)))
+        tested = inheriting.tested_among(self.recorder.store, list(map(commits.label, ancestors)))
         nearest = next((each for each in ancestors if commits.label(each) in tested), None)
         if nearest is None:
             return {}
         earlier = commits.resolve(nearest)
-        if not isinstance(earlier.source, CommitSource):
-            return {}
-        if (earlier.source.outputs, earlier.source.pins) != (
-            resolved.source.outputs,
-            resolved.source.pins,
-        ):
+        theirs = earlier.commit_source
+        if not theirs or (theirs.outputs, theirs.pins) != (source.outputs, source.pins):
             return {}
         edited = commits.repository.edited_files(
             nearest, resolved.build.commit, commits.recipe.ignore
@@ -82,7 +101,7 @@ class Inheritance:
             return {}
         keys = {replace(job, build=earlier.build).key: job.key for job in jobs}
         reaching = [*edited, EVERYTHING] if edited else []
-        found = inheriting.untouched_by(self.store, keys, reaching, earlier.build.label)
+        found = inheriting.untouched_by(self.recorder.store, keys, reaching, earlier.build.label)
         return {keys[key]: replace(attempt, job=keys[key]) for key, attempt in found.items()}
 
     def _audit(self, job: Job, offered: Attempt, attempts: Sequence[Attempt]) -> bool:

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import UsableBuild
 from runners.cluster.worker import JobRequest, untested
 from runners.host.file_sets import FileInSet, FileSet
+from runners.probe.cases import has_dynamic_inputs, read_facts
+from runners.probe.protocol import CaseFacts, FactoryCall, PipelineOptions, RunJob, Variation
 from runners.sweep.conversions import Conversion, convert
 from runners.sweep.references import case_file, prepare_cases
 from runners.sweep.reporter import Reporter
@@ -31,11 +33,8 @@ class Preparer:
         self._failures: dict[object, Untestable] = {}
         self._recorded: set[str] = set()
 
-    def prepare(self, jobs: Sequence[tuple[Job, ResolvedBuild]], record: bool = True) -> None:
-        """What a commit can read is known only once it is built, so call this again then."""
-        routes = [
-            (job.model, route(job.model, resolved)) for job, resolved in jobs if resolved.info
-        ]
+    def prepare(self, jobs: Sequence[tuple[Job, UsableBuild]], record: bool = True) -> None:
+        routes = [(job.model, route(job.model, usable)) for job, usable in jobs]
         routes = [(model, to) for model, to in routes if to and not model.problem]
         models = {
             model.id: model
@@ -46,7 +45,9 @@ class Preparer:
             with self._reporter.progress("References", len(missing)) as advance:
                 self._failures.update(prepare_cases(missing, self._workers, advance))
         if record and (prepared := [m for m in models.values() if m.id not in self._failures]):
-            self._recorder.add_models([(model, _facts(model)) for model in prepared])
+            self._recorder.add_models(
+                (m, facts["operators"], facts["dtypes"]) for m in prepared if (facts := _facts(m))
+            )
             self._recorded |= models.keys()
 
         wanted: dict[str, dict[str, Model]] = defaultdict(dict)
@@ -65,9 +66,11 @@ class Preparer:
                 failures = convert(list(group.values()), to, self._workers, advance)
             self._failures.update({(key, to): error for key, error in failures.items()})
 
-    def job_request(self, job: Job, resolved: ResolvedBuild) -> JobRequest | Attempt:
+    def job_request(
+        self, job: Job, usable: UsableBuild, variation: Variation
+    ) -> JobRequest | Attempt:
         """Or its result, where that is settled without the compiler."""
-        model, to = job.model, route(job.model, resolved)
+        model, to = job.model, route(job.model, usable)
         if model.problem:
             return untested(job.key, model.problem)
         if to is None:
@@ -76,40 +79,31 @@ class Preparer:
         if failure := self._failures.get(model.id) or self._failures.get((model.id, to)):
             return untested(job.key, failure.message, failure.log)
         if to == model.format:
-            return _job_request(job, None)
+            return _job_request(job, None, variation)
         if reason := _facts(model)["invalid"]:
             unreadable = not _facts(model)["readable"]
             return Attempt(
-                job.key, Outcome.INVALID, "validate", message=str(reason), unreadable=unreadable
+                job.key, Outcome.INVALID, "validate", message=reason, unreadable=unreadable
             )
         conversion = Conversion(model, to)
         if fault := conversion.fault:
             return Attempt(
                 job.key, Outcome.SKIPPED, "validate", message=fault, conversion=str(conversion)
             )
-        return _job_request(job, conversion)
+        return _job_request(job, conversion, variation)
 
 
-def _facts(model: Model) -> dict[str, object]:
-    from runners.probe.cases import read_facts  # It imports NumPy.
-
+def _facts(model: Model) -> CaseFacts:
     return read_facts(case_file(model))
 
 
-def _has_dynamic_inputs(model: Model) -> bool:
-    from runners.probe.cases import has_dynamic_inputs
-
-    return has_dynamic_inputs(_facts(model))
-
-
-def route(model: Model, resolved: ResolvedBuild) -> str | None:
+def route(model: Model, usable: UsableBuild) -> str | None:
     """The format in which this build gets the model."""
-    assert resolved.info
     ways = (model.format, *FORMATS[model.format].converts_to)
-    return next((way for way in ways if way in ("script", *resolved.info.formats)), None)
+    return next((way for way in ways if way in ("script", *usable.info.formats)), None)
 
 
-def _job_request(job: Job, conversion: Conversion | None) -> JobRequest:
+def _job_request(job: Job, conversion: Conversion | None, variation: Variation) -> JobRequest:
     model, pipeline = job.model, job.pipeline
     if conversion:
         path, beside, case = conversion.file, [], conversion.case
@@ -117,34 +111,37 @@ def _job_request(job: Job, conversion: Conversion | None) -> JobRequest:
     else:
         path, beside, case = model.path, model.external, case_file(model)
         content, requires = model.id, model.requires
-    file_sets, steps = [_file_set(content, [path, *beside]), _file_set(content, [case])], []
+    sets, steps = [_file_set(content, [path, *beside]), _file_set(content, [case])], []
     for passes in (model.passes, pipeline.passes):
-        file_sets += [_file_set(passes.id, passes.sources)] if passes.sources else []
+        sets += [_file_set(passes.id, passes.sources)] if passes.sources else []
         for step in passes.steps:
-            steps.append(vars(step) | {"file": step.file and FileInSet(file_sets[-1], step.file)})
-    request = {
-        "do": "script" if model.format == "script" else "job",
-        "model": FileInSet(file_sets[0], path),
-        "beside": [str(file.relative_to(path.parent)) for file in beside],
-        "format": conversion.format if conversion else model.format,
-        "function": None if conversion else model.function,
-        "case": FileInSet(file_sets[1], case),
-        "frozen": bool(conversion) and _has_dynamic_inputs(model),  # A conversion fixes all sizes.
-        "run": model.settings.run,
-        "rtol": model.settings.rtol,
-        "atol": model.settings.atol,
-        "target": job.target,
-        "pipeline": {
-            "composite": pipeline.composite,
-            "patterns": pipeline.patterns,
-            "opt_level": pipeline.opt_level,
-            "variant": pipeline.variant,
-            "steps": steps,
-        },
-    }
+            file = FileInSet(sets[-1], step.file) if step.file else None
+            steps.append(FactoryCall(function=step.function, module=step.module, file=file))
+    for_probe = RunJob(
+        model=FileInSet(sets[0], path),
+        beside=[str(file.relative_to(path.parent)) for file in beside],
+        format=conversion.format if conversion else model.format,
+        function=None if conversion else model.function,
+        case=FileInSet(sets[1], case),
+        frozen=bool(conversion) and has_dynamic_inputs(_facts(model)),  # It fixes all sizes.
+        run=model.settings.run,
+        rtol=model.settings.rtol,
+        atol=model.settings.atol,
+        target=job.target,
+        pipeline=PipelineOptions(
+            variant=pipeline.variant,
+            steps=steps,
+            composite=pipeline.composite,
+            patterns=pipeline.patterns,
+            opt_level=pipeline.opt_level,
+            omit=variation.omit,
+            disabled=variation.disabled,
+        ),
+        variation=variation,
+    )
     converted = str(conversion) if conversion else None
     return JobRequest(
-        job.key, request, job.timeout, job.memory, file_sets, requires, converted, demand=job.demand
+        job.key, for_probe, job.timeout, job.memory, sets, requires, converted, demand=job.demand
     )
 
 

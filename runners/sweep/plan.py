@@ -8,11 +8,12 @@ from functools import partial
 
 from runners.builds.catalog import Catalog
 from runners.builds.examine import launch_of
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
 from runners.host.supervisor import Probe
+from runners.probe.protocol import CheckTarget, JobEnded
 from runners.sweep import references
+from runners.sweep.executor import available_cpus
 from runners.sweep.reporter import Reporter
-from runners.sweep.sweeper import available_cpus
 from zoo import limits
 from zoo.config import Config
 from zoo.errors import UserError
@@ -98,9 +99,9 @@ def jobs_on(
         job(model, pipeline, target)
         for model in models
         for pipeline in pipelines
-        for target in dict.fromkeys(targets or [adapter.target])
+        for target in dict.fromkeys(targets or [adapter.default_target])
         if model.format != "script"
-    ] + [job(model, plain, adapter.target) for model in models if model.format == "script"]
+    ] + [job(model, plain, adapter.default_target) for model in models if model.format == "script"]
 
 
 def _check_size(*factors: int) -> None:
@@ -116,17 +117,16 @@ def _check_target(target: str, builds: list[ResolvedBuild]) -> None:
     """A target that some builds lack is skipped there. One that all lack is a typing mistake."""
     refusal = None
     for resolved in builds:
-        if target == resolved.compiler.adapter.target:
+        if target == resolved.compiler.adapter.default_target:
             return
-        if resolved.source and not resolved.info:  # A commit, which is not built for this alone.
+        if isinstance(resolved, PlannedBuild):  # It is not built for this alone.
             return
-        if resolved.source:
-            with Probe(
-                launch_of(resolved.compiler, resolved.source.realize(), warm_up=False)
-            ) as probe:
-                answer = probe.answer({"do": "reach", "target": target})
-            if answer["outcome"] != "skipped":
+        if isinstance(resolved, UsableBuild):
+            launch = launch_of(resolved.compiler, resolved.source.realize(), warm_up=False)
+            with Probe(launch) as probe:
+                answer = probe.answer(CheckTarget(target), JobEnded)
+            if answer.outcome != "skipped":
                 return
-            refusal = answer["message"]
+            refusal = answer.message
     if refusal:
         raise UserError(refusal)

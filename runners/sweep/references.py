@@ -6,17 +6,18 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import cast
 
-from runners.builds.packages.extras import extras_for
+from runners.builds.packages.extras import with_extras
 from runners.host.processes import PROBE
 from runners.host.supervisor import Launch, Probe
+from runners.probe.protocol import DataFiles, Finished, Generate, InputSettings, Options, WriteCase
 from zoo.cache import cache_folder, make_once
 from zoo.errors import Untestable
 from zoo.hashing import digest, tree_digest
 from zoo.models.formats import FORMATS, reference_id
 from zoo.models.model import Model
 
-_INPUT_SETTINGS = {"shapes", "dims", "dynamic", "inputs", "outputs", "ranges", "seed", "run"}
 EDITED = "Its files changed while the run was going on. Run it again."
 
 
@@ -26,8 +27,8 @@ def generate(generator: str, say: Callable[[str], None]) -> Path:
     def fill(folder: Path) -> None:
         say(f"Generating the models of {generator}; they will be cached.")
         try:
-            with Probe(Launch(sys.executable, "generators.service")) as probe:
-                probe.answer({"generator": generator, "folder": folder})
+            with Probe(Launch(sys.executable, Options("generators.service"))) as probe:
+                probe.answer(Generate(generator, folder), Finished)
         except Untestable as error:
             raise Untestable(f"Generating {generator} failed: {error}", error.log) from error
 
@@ -46,7 +47,7 @@ def prepare_cases(
 
     def prepare(probe: Probe, model: Model) -> None:
         try:
-            probe.answer(request_for(model))
+            probe.answer(case_request(model), Finished)
         except Untestable as error:
             remedy = (
                 "If it lacks a package, add that to the model's `requires`."
@@ -87,10 +88,9 @@ def with_probes(
                         probe.close()
                         probe = None
                     if probe is None:
-                        extras, _lease = extras_for(model.requires, sys.executable)
-                        options = {"format": model.format, **extras}
-                        probe = Probe(Launch(sys.executable, service, options))
-                        loaded = _needs(model)
+                        launch = Launch(sys.executable, Options(service, model.format))
+                        launch, _lease = with_extras(launch, model.requires)
+                        probe, loaded = Probe(launch), _needs(model)
                     work(probe, model)
                 except Untestable as error:
                     failures[model.id] = error
@@ -115,13 +115,14 @@ def _needs(model: Model) -> tuple[str, ...]:
     return *FORMATS[model.format].reference[:1], *model.requires
 
 
-def request_for(model: Model) -> dict[str, object]:
-    return {
-        "model": model.path,
-        "format": model.format,
-        "function": model.function,
-        "checkpoint": model.checkpoint,
-        "case": case_file(model),
-        "data_sets": [vars(data_set) for data_set in model.data_sets],
-        "settings": model.settings.model_dump(include=_INPUT_SETTINGS),
-    }
+def case_request(model: Model) -> WriteCase:
+    settings = model.settings.model_dump(include=set(InputSettings.__annotations__))
+    return WriteCase(
+        model.path,
+        model.format,
+        model.function,
+        model.checkpoint,
+        case_file(model),
+        [DataFiles(each.inputs, each.outputs) for each in model.data_sets],
+        cast(InputSettings, settings),
+    )

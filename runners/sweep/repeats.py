@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 from runners.builds.resolved import ResolvedBuild
-from runners.sweep.reporter import Reporter
 from runners.sweep.sweeper import Sweeper
 from zoo.analysis import verdicts
 from zoo.jobs import Job
@@ -19,14 +18,13 @@ def repeat_in_doubt(
     sweeper: Sweeper,
     jobs: Sequence[Job],
     ends: Sequence[ResolvedBuild],
-    reporter: Reporter,
     unsteady: Collection[Case] = (),
 ) -> None:
     """On the old and the new build, until each job has a verdict.
 
     The `unsteady` ones were seen to be flaky elsewhere, and are repeated whatever they show here.
     """
-    store, repeated = sweeper.recorder.store, False
+    store, repeated = sweeper.store, False
     while jobs:
         old, new = ({r.job: r for r in queries.results_of(store, [end.build])} for end in ends)
         due, doubted = [], []
@@ -44,21 +42,21 @@ def repeat_in_doubt(
             break
         if not repeated:
             names = listing(sorted({job.model.name for job in doubted}))
-            reporter.say(f"Running {names} again on both builds, as attempts disagree.")
+            sweeper.reporter.say(f"Running {names} again on both builds, as attempts disagree.")
         repeated, tried = True, sweeper.run(due, ends, rerun=True)
         lost = {job.case for job in due if tried.get(job.key) in (None, Outcome.UNTESTED)}
         jobs = [job for job in doubted if job.case not in lost]
 
 
 def repeat_between_neighbours(
-    sweeper: Sweeper, jobs: Sequence[Job], builds: Sequence[ResolvedBuild], reporter: Reporter
+    sweeper: Sweeper, jobs: Sequence[Job], builds: Sequence[ResolvedBuild]
 ) -> None:
     """The same for each step of a row of builds, on which `jobs` have been run."""
-    results = queries.results_for(sweeper.recorder.store, jobs) if len(builds) > 1 else []
+    results = sweeper.results_for(jobs) if len(builds) > 1 else []
     flaky = {each.case for each in results if each.outcome == Outcome.FLAKY}
     for old, new in pairwise(builds if flaky else []):
         own = [job for job in jobs if job.case in flaky and job.build.label == new.build.label]
-        repeat_in_doubt(sweeper, own, [old, new], reporter)
+        repeat_in_doubt(sweeper, own, [old, new])
 
 
 def repeat_until(
@@ -66,7 +64,7 @@ def repeat_until(
 ) -> None:
     """For jobs that are known to be flaky, where one pass would prove nothing."""
     while jobs:
-        results = queries.results_for(sweeper.recorder.store, jobs)
+        results = sweeper.results_for(jobs)
         passing = (r.outcome == Outcome.PASS and r.attempts < attempts for r in results)
         jobs = [job for job, is_due in zip(jobs, passing, strict=True) if is_due]
         tried = sweeper.run(jobs, [resolved], rerun=True) if jobs else {}

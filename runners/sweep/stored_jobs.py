@@ -1,18 +1,15 @@
-"""What a bisect covers: its two ends in their order, and its jobs."""
+"""Completes the jobs that a user names from what the store has seen."""
 
 import glob
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.version import Version
-
-from runners.builds.catalog import Catalog
 from runners.builds.resolved import ResolvedBuild
 from runners.sweep.plan import JobSelection
 from runners.sweep.workspace import Workspace
 from zoo.analysis.pairing import latest
-from zoo.config import BUILT_IN_PIPELINES, Config
+from zoo.config import Config
 from zoo.errors import UserError, near_miss
 from zoo.jobs import Job
 from zoo.models.suites import SUITES
@@ -25,46 +22,8 @@ from zoo.store.rows import Scope
 from zoo.words import listing
 
 
-def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec, Spec]:
-    """The older end, then the newer. For a fix, either may be called the good one."""
-    given = [parse_single(good), parse_single(bad)]
-    if given[0].compiler != given[1].compiler:
-        raise UserError("--good and --bad must be builds of one compiler.")
-    if any(spec.kind == "installed" for spec in given):
-        raise UserError("An installation has no place in a history. Name a release or a commit.")
-    if given[0].kind != given[1].kind:
-        given = [_as_commit(spec, catalog) for spec in given]
-    first, second = (catalog.expand([str(spec)])[0] for spec in given)
-    if first.kind == "git":
-        is_before = catalog.commits(first.compiler).repository.is_ancestor
-    else:
-
-        def is_before(older: str, newer: str) -> bool:
-            return Version(older) <= Version(newer)
-
-    forwards, backwards = (
-        is_before(first.revision, second.revision),
-        is_before(second.revision, first.revision),
-    )
-    if forwards and backwards:
-        raise UserError("--good and --bad are the same build, so nothing lies between them.")
-    if backwards and not fix:
-        raise UserError(f"{good} is newer than {bad}. To find what mended a failure, add --fix.")
-    return (second, first) if fix and not forwards else (first, second)
-
-
-def _as_commit(spec: Spec, catalog: Catalog) -> Spec:
-    if spec.kind == "git":
-        return spec
-    if commit := catalog.commits(spec.compiler).tagged(spec.revision):
-        return Spec(spec.compiler, "git", commit)
-    raise UserError(
-        f"The repository has no tag for {spec}. Set `tag` in the config, or name a commit."
-    )
-
-
 def with_stored_jobs(
-    wanted: JobSelection, ends: list[Spec], store: Store, config: Config
+    wanted: JobSelection, ends: Sequence[Spec], store: Store, config: Config
 ) -> JobSelection:
     """What the user leaves open is all that has been run on either end, and the config's models."""
     return _completed(wanted, _stored_on(ends, store), config)
@@ -78,7 +37,7 @@ def _stored_on(specs: Sequence[Spec], store: Store) -> list[Result]:
 def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> JobSelection:
     declared = [name for name, settings in config.models.items() if settings.declares]
     origins = [result.origin for result in stored if result.origin]
-    pipelines = {result.pipeline for result in stored} & {*BUILT_IN_PIPELINES, *config.pipelines}
+    pipelines = {result.pipeline for result in stored} & {*config.pipeline_names}
     # A model may be named as the results name it.
     found_in = {r.model: r.origin for r in stored if r.origin and not r.origin.startswith("hf:")}
 
@@ -143,7 +102,7 @@ def one_job(
         each
         for each in anywhere
         if any(spec.names(each.build) for spec in specs)
-        and each.pipeline in (*BUILT_IN_PIPELINES, *workspace.config.pipelines)
+        and each.pipeline in workspace.config.pipeline_names
         and pipeline in (None, each.pipeline)
     ]
     for worst in sorted(own, key=lambda each: RANK.get(each.outcome, 0))[-1:]:

@@ -1,6 +1,7 @@
 """What every command that runs jobs sets up."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,14 +11,19 @@ from functools import cached_property
 from pathlib import Path
 
 from runners.builds.catalog import Catalog
+from runners.sweep.executor import Executor
+from runners.sweep.inheritance import Inheritance
 from runners.sweep.plan import JobSelection, Plan, make_plan
-from runners.sweep.reporter import Reporter
-from runners.sweep.sweeper import Machines, Sweeper
+from runners.sweep.reporter import BriefReporter, Reporter
+from runners.sweep.sweeper import Sweeper
+from zoo.builds import Build
 from zoo.config import Config, LatencySettings
 from zoo.errors import UserError
 from zoo.models.removals import changes_to_the_zoo
-from zoo.specs import Spec
+from zoo.specs import Spec, parse_single
+from zoo.store import queries
 from zoo.store.database import Store
+from zoo.store.exchange import viewing
 from zoo.store.names import note_removals, stored_names
 from zoo.store.recorder import Recorder
 
@@ -33,7 +39,7 @@ class Workspace:
     reporter: Reporter
     cpus: int | None = None
     address: str | None = None
-    retry: bool = False  # whether commits that are remembered not to build get another try
+    rerun: bool = False  # whether known jobs, and commits that did not build, get another try
     confirm: bool | None = None  # None: as the config says
 
     @property
@@ -44,7 +50,7 @@ class Workspace:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog(self.config, self.reporter.say, self.retry)
+        return Catalog(self.config, self.reporter.say, self.rerun)
 
     @cached_property
     def store(self) -> Store:
@@ -55,6 +61,22 @@ class Workspace:
             )
         return Store.create(self.store_path)
 
+    @cached_property
+    def existing_store(self) -> Store:
+        return Store.open(self.path_to_read)
+
+    @property
+    def path_to_read(self) -> Path:
+        """An export can be read as it is."""
+        return viewing(self.store_path) if self.store_path.is_dir() else self.store_path
+
+    def stored_build(self, text: str) -> Build:
+        """The repository is asked only for a name such as HEAD: commits outlive it."""
+        spec = parse_single(text)
+        if spec.kind == "git" and not re.fullmatch(r"[0-9a-f]{7,}", spec.revision):
+            (spec,) = self.catalog.expand([text])
+        return queries.find_build(self.existing_store, str(spec))
+
     def plan(self, wanted: JobSelection, specs: Sequence[Spec]) -> Plan:
         names = stored_names(self.store)
         files = {each.name: each.path for each in names if each.path and not each.removed}
@@ -63,12 +85,15 @@ class Workspace:
         return plan
 
     @contextmanager
-    def sweeping(self, reporter: Reporter | None = None, aside: bool = False) -> Iterator[Sweeper]:
-        """One run in the store, with one Ray."""
+    def sweeping(
+        self, brief: bool = False, aside: bool = False, inherit: bool = False
+    ) -> Iterator[Sweeper]:
+        """One run in the store, with one Ray. `aside` is as for `Recorder`."""
         address = self.address or (os.environ.get("RAY_ADDRESS", "auto") if _is_ray_job() else None)
-        machines = Machines(self.config.cache.limit, self.config.cluster, self.cpus, address)
+        reporter = BriefReporter(self.reporter) if brief else self.reporter
         with (
             Recorder(self.store, shlex.join(sys.argv[1:]), aside) as recorder,
-            Sweeper(recorder, reporter or self.reporter, machines) as sweeper,
+            Executor(self.config, recorder, reporter, self.cpus, address) as executor,
         ):
-            yield sweeper
+            inheritance = Inheritance(self.catalog, recorder, self.reporter.say, inherit)
+            yield Sweeper(self.store, recorder, executor, inheritance, reporter)

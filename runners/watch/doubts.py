@@ -7,8 +7,8 @@ from runners.sweep.plan import Plan
 from runners.sweep.workspace import Workspace
 from zoo.analysis import verdicts
 from zoo.builds import Build
-from zoo.config import local_path
 from zoo.outcomes import RANK
+from zoo.paths import local_path
 from zoo.python_files import python_sources
 from zoo.results import Case
 from zoo.store import queries

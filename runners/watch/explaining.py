@@ -64,7 +64,7 @@ def search_transitions(
         jobs = {each.new.case: current[each.new.case, each.new.identity] for each in changes}
         both = [replace(job, build=resolved.build) for resolved in builds for job in jobs.values()]
         search = Search(after, before, True) if is_fix else Search(before, after, False)
-        bisector = Bisector(workspace.catalog, sweeper, workspace.reporter, search)
+        bisector = Bisector(workspace.catalog, sweeper, search)
         bisector.explain(
             group_changes(changes), replace(plan, builds=builds, jobs=both), older, newer
         )
@@ -112,7 +112,7 @@ def make_bundles(
             / f"{regression.signature_id}-{bad.build.id[:8]}"
         )
         try:
-            reducer = Reducer(sweeper, workspace.reporter, workspace.config.watch.reduce_budget)
+            reducer = Reducer(sweeper, workspace.config.watch.reduce_budget)
             reducer.reduce(job, bad, good, out, regression.change.signature)
             workspace.reporter.say(f"The bundle for {job.model.name} is in {out}.")
         except Exception as error:  # Whatever it is, the regression must still be reported.

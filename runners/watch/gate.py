@@ -54,9 +54,9 @@ def run_gate(workspace: Workspace, sweeper: Sweeper, plan: Plan, ends: tuple[Spe
     workspace.reporter.say(abbreviate(f"Gate on {head.build.label}, against {base.build.label}."))
     sweeper.run(plan.jobs, plan.builds)
     jobs = [job for job in plan.jobs if job.build.label == head.build.label]
-    repeat_in_doubt(sweeper, jobs, plan.builds, workspace.reporter)
+    repeat_in_doubt(sweeper, jobs, plan.builds)
     if workspace.latency:
-        confirm_among(sweeper, plan.builds, plan.jobs, workspace.latency, workspace.reporter)
+        confirm_among(sweeper, plan.builds, plan.jobs, workspace.latency)
 
     def sides() -> tuple[list[Result], list[Result]]:
         results = [
@@ -68,12 +68,12 @@ def run_gate(workspace: Workspace, sweeper: Sweeper, plan: Plan, ends: tuple[Spe
     diff = compare(workspace.store, base.build, head.build, workspace.config, sides=sides()).diff
     if diff.regressions:
         search = Search(base.build.label, head.build.label, fix=False)
-        bisector = Bisector(workspace.catalog, sweeper, workspace.reporter, search)
+        bisector = Bisector(workspace.catalog, sweeper, search)
         bisector.explain(diff.regressions, plan, *ends)
         flaky = {m for each in search.findings if each.status == Status.FLAKY for m in each.models}
         unsteady = {c.new.case for g in diff.regressions for c in g.changes if c.new.model in flaky}
         again = [job for job in jobs if job.case in unsteady]
-        repeat_in_doubt(sweeper, again, plan.builds, workspace.reporter, unsteady)
+        repeat_in_doubt(sweeper, again, plan.builds, unsteady)
     sweeper.recorder.flush()
 
     history = History(workspace.store, config=workspace.config)

@@ -10,6 +10,8 @@ from zoo.analysis.reported import Match, fix_id
 from zoo.hashing import digest
 from zoo.history import History
 from zoo.reports.content import entry_for
+from zoo.reports.documents import as_json
+from zoo.reports.report_results import ReportedRegression
 from zoo.specs import abbreviate
 from zoo.store.watching import (
     Announcement,
@@ -70,7 +72,7 @@ def _about_regressions(
 
     def content(match: Match) -> dict[str, Any]:
         entry = entry_for(history, match.regression, match.record.regression)
-        return entry.as_json() | {"links": entry.links}
+        return dict(as_json(ReportedRegression.of(entry)), links=entry.links)
 
     for key, own in by_id.items():
         fixed = [each for each in own if each.member.incident.ending]

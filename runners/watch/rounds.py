@@ -23,7 +23,6 @@ from runners.watch.webhooks import Webhook
 from zoo.analysis import verdicts
 from zoo.analysis.regressions import Member, Regression
 from zoo.analysis.reported import Reported, as_concluded, match_records, records_to_open
-from zoo.config import Config
 from zoo.errors import UserError
 from zoo.history import History
 from zoo.jobs import Job
@@ -38,20 +37,6 @@ from zoo.store.watching import Round
 LATEST = "latest"
 # A search can bring another failure to light, which then needs a search of its own.
 _MOST_WAVES_OF_SEARCHES = 4
-
-
-def watched_jobs(
-    config: Config,
-    models: list[str] | None,
-    pipelines: list[str] | None,
-    targets: list[str] | None,
-    tags: list[str] | None,
-) -> JobSelection:
-    """What the command line leaves open is as in [watch]."""
-    watch = config.watch
-    return JobSelection(
-        models or watch.models, pipelines or watch.pipelines, targets or watch.targets, tags or []
-    )
 
 
 @dataclass(frozen=True)
@@ -81,7 +66,7 @@ class Watcher:
         rounds = watching.stored_rounds(self.workspace.store)
         return [each for each in rounds if each.follows == self.follows]
 
-    def play(
+    def run_round(
         self, sweeper: Sweeper, since: str | None, webhooks: Sequence[Webhook]
     ) -> FinishedRound:
         workspace, newest, earlier = self.workspace, self._newest(), self.rounds()
@@ -107,11 +92,11 @@ class Watcher:
         history = self._explain(sweeper, plan, this, base, earlier)
         return self._report(history, plan, this, earlier, webhooks)
 
-    def conclude(self, played: FinishedRound) -> None:
+    def conclude(self, finished: FinishedRound) -> None:
         """Call this once the report is out. A round that is killed sooner reports again."""
-        ended = vars(played.round) | {"finished_at": now()}
+        ended = vars(finished.round) | {"finished_at": now()}
         self.workspace.store.put(
-            {"rounds": [ended], "reported": watching.record_rows(played.records)}
+            {"rounds": [ended], "reported": watching.record_rows(finished.records)}
         )
         self.workspace.store.ingest()
 
@@ -131,9 +116,9 @@ class Watcher:
         if unsound and whole and is_older and (start := build_if_there(whole, workspace.catalog)):
             sweeper.run([replace(job, build=start.build) for job in unsound], [start])
         if base and jobs:
-            repeat_in_doubt(sweeper, unsound, [base, head], workspace.reporter)
+            repeat_in_doubt(sweeper, unsound, [base, head])
             if workspace.latency:
-                confirm_among(sweeper, [base, head], jobs, workspace.latency, workspace.reporter)
+                confirm_among(sweeper, [base, head], jobs, workspace.latency)
 
     def _explain(
         self,
@@ -163,7 +148,7 @@ class Watcher:
                 break
             unsteady = explaining.search_transitions(workspace, sweeper, plan, transitions)
             if base and unsteady:
-                repeat_in_doubt(sweeper, plan.jobs, [base, head], workspace.reporter, unsteady)
+                repeat_in_doubt(sweeper, plan.jobs, [base, head], unsteady)
             history = self.history()
         regressions = history.regressions_watched(this)
         has_blamed = explaining.blame_on_the_head(sweeper, plan, regressions)

@@ -25,7 +25,7 @@ def next_time(expression: str, after: datetime) -> datetime:
 def keep_schedule(
     expression: str,
     last_start: datetime | None,
-    play: Callable[[], None],
+    run_round: Callable[[], None],
     say: Callable[[str], None],
 ) -> None:
     """`last_start` is that of the last round that finished. Many missed times make one round."""
@@ -36,4 +36,4 @@ def keep_schedule(
         while (left := (due - datetime.now()).total_seconds()) > 0:
             time.sleep(min(left, _NAP))
         last_start = datetime.now()
-        play()
+        run_round()

@@ -102,5 +102,7 @@ def as_slack(event: dict[str, Any]) -> dict[str, Any]:
         event.get("command"),
     ]
     links = " ".join(f"<{escaped(link)}>" for link in event["links"])
-    blocks = [section(text) for text in texts if text] + [section(links, "mrkdwn")] * bool(links)
+    blocks = [section(text) for text in texts if text] + (
+        [section(links, "mrkdwn")] if links else []
+    )
     return {"text": escaped(title), "blocks": blocks}

@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from runners.cli import terminal
-from runners.cluster.worker import run_batch
+from runners.sweep.executor import Variant
 from runners.sweep.plan import JobSelection
 from runners.sweep.workspace import Workspace
 from zoo.config import Config
@@ -28,11 +28,11 @@ def main(store):
     )
     (job,), (resolved,) = plan.jobs, plan.builds
     with workspace.sweeping() as sweeper:
-        order = sweeper.job_request(job, resolved)
-        _, ([real],) = sweeper.cluster.run_alone(run_batch, (resolved, [order]), [], {}, None)
+        request = sweeper.executor.request_for(Variant(job), resolved)
+        ((real,),) = sweeper.executor.run_requests([(resolved, [request])])
 
-        def replay(_, orders):
-            for each in orders:
+        def replay(_, requests):
+            for each in requests:
                 yield [replace(real, job=each.key, id=uuid.uuid4().hex)]
 
         jobs = [replace(job, target=str(number)) for number in range(RESULTS)]

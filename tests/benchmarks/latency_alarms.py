@@ -103,7 +103,7 @@ class Bench:
         """By rule, the models that it calls slower; and the first samples."""
         self.duelled.clear()
         builds, config, began = old.builds + new.builds, self.workspace.config, time.monotonic()
-        confirm.confirm_among(sweeper, builds, new.jobs, config.latency, Quiet())
+        confirm.confirm_among(sweeper, builds, new.jobs, config.latency)
         seconds, ends = time.monotonic() - began, [resolved.build for resolved in builds]
         groups = compare(self.workspace.store, *ends, config).diff.regressions
         found = {"zoowatch": {model for group in groups for model in group.models}}

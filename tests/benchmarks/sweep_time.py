@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from runners.host.supervisor import scrubbed_environment
+from runners.sweep.executor import available_cpus
 from runners.sweep.references import generate
-from runners.sweep.sweeper import available_cpus
 from tests.benchmarks.environments import beside_release
 from tests.support.history import Repo
 from tests.support.project import Project

@@ -8,9 +8,10 @@ from runners.builds.catalog import Catalog
 from runners.builds.examine import launch_of
 from runners.host.attempts import attempt_from
 from runners.host.supervisor import Launch, Probe
+from runners.probe.protocol import Finished, Options, Variation
 from runners.sweep.job_requests import Preparer
 from runners.sweep.plan import jobs_on
-from runners.sweep.references import request_for
+from runners.sweep.references import case_request
 from tests.support import models
 from zoo.config import Config, ModelSettings
 from zoo.models.model import Source, identify
@@ -33,7 +34,7 @@ class DirectJobs(ExitStack):
 
     def prepared(self, source):
         model = identify(source)
-        self._reference(model.format).answer(request_for(model))
+        self._reference(model.format).answer(case_request(model), Finished)
         return model
 
     def job(self, model, spec, target=None, **pipeline):
@@ -43,12 +44,14 @@ class DirectJobs(ExitStack):
 
     def run(self, model, spec, target=None, **pipeline):
         job = self.job(model, spec, target, **pipeline)
-        return self.attempt(Preparer(None, None, 1).job_request(job, self.resolve(spec)), spec)
+        return self.attempt(
+            Preparer(None, None, 1).job_request(job, self.resolve(spec), Variation()), spec
+        )
 
-    def attempt(self, order, spec):
-        transcript = self._probe(spec).ask(order.request, order.timeout, order.memory)
-        usual = self.resolve(spec).info.usual_faults
-        return attempt_from(order.key, transcript, order.timeout, order.memory, usual)
+    def attempt(self, request, spec):
+        transcript = self._probe(spec).ask(request.for_probe, request.timeout, request.memory)
+        rules = self.resolve(spec).pass_rules
+        return attempt_from(request.key, transcript, request.timeout, request.memory, rules)
 
     def _resolve(self, spec):
         resolved = Catalog(self.config, print).resolve(parse_spec(spec))
@@ -61,4 +64,4 @@ class DirectJobs(ExitStack):
 
 
 def _reference(model_format):
-    return Launch(sys.executable, "references.prepare", {"format": model_format})
+    return Launch(sys.executable, Options("references.prepare", model_format))

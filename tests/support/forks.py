@@ -20,9 +20,8 @@ _READ_EARLY = ("PYTHON", "RAY_", "LD_")
 _IMPORTS = [
     "runners.cli.main",
     "runners.cluster.building",
-    "runners.probe.cases",
-    "runners.sweep.workspace",
-    "zoo.history",
+    "runners.api.session",
+    "runners.cli.run_report",
     "zoo.store.ingest",
 ]
 

@@ -1,13 +1,14 @@
 from xml.etree import ElementTree
 
 import pytest
+from zoowatch import Session
 
 from tests.support.records import add_commit, add_history, add_result, label
 from zoo.config import load_config
 from zoo.history import History
 from zoo.reports.content import report_between
 from zoo.reports.junit import as_junit
-from zoo.reports.latest import latest_report, why_no_verdict
+from zoo.reports.latest import why_no_verdict
 from zoo.reports.markdown import LONGEST, as_markdown
 from zoo.store.database import Store
 
@@ -77,7 +78,7 @@ def test_a_report_agrees_with_diff_whatever_happened_between_the_two_builds(proj
 
 def test_the_latest_report_lists_what_is_still_open_from_before(project):
     add_history(Store.create(project.store), old="PEE", new="PPM", mended="PEP")
-    found = latest_report(History(Store(project.store))).as_json()
+    found = Session(store=project.store).report().as_json()
     names = {
         key: [
             job["model"] for entry in found[key] for job in entry["jobs"] if job["open"] == is_open

@@ -25,7 +25,7 @@ def headline(regression: Regression) -> str:
     else:
         text = f"{cause(regression.onset)} {_harm(regression)}"
         if fixes:
-            text += f"; {'partly ' * regression.is_open}fixed by {fixers}"
+            text += f"; {'partly ' if regression.is_open else ''}fixed by {fixers}"
         elif not regression.is_open:
             is_removed = all(member.incident.removed for member in regression.members)
             text += f"; gone since the jobs were {'taken out' if is_removed else 'redefined'}"
@@ -60,7 +60,7 @@ def _trouble(regression: Regression) -> str:
     change = regression.change
     if change.kind == "composites":
         return f"lacked {change.signature.gist} composites"
-    return f"failed{' a type check' * (change.kind == 'type-check')}{_where(regression)}"
+    return ("failed a type check" if change.kind == "type-check" else "failed") + _where(regression)
 
 
 def _where(regression: Regression) -> str:
@@ -76,7 +76,7 @@ def _harm(regression: Regression) -> str:
         how = f"{size:.2f}× {'slower' if is_more else 'faster'}"
         if timing.pass_name:
             return f"made {timing.pass_name} {how} on {victims}"
-        mostly = f", most of all in {change.pass_name}" * bool(change.pass_name)
+        mostly = f", most of all in {change.pass_name}" if change.pass_name else ""
         return f"made {victims} {change.kind.removesuffix('-time')} {how}{mostly}"
     if change.kind == "type-check":
         return f"made {victims} fail a type check{_where(regression)}"
@@ -105,7 +105,7 @@ def bisect_arguments(regression: Regression, transition: Transition) -> list[str
     return [
         "bisect",
         *(f"{suites[name]}:{glob.escape(name)}" if name in suites else name for name in models),
-        *["--fix"] * is_fix,
+        *(["--fix"] if is_fix else []),
         *["--good", good, "--bad", bad],
         *(word for name in sorted({job.pipeline for job in jobs}) for word in ("--pipeline", name)),
     ]

@@ -3,24 +3,25 @@
 import re
 from typing import NamedTuple
 
+from zoo.manifests import built_in_manifests
 from zoo.outcomes import Outcome
 from zoo.results import Attempt, Result
 
 _LONGEST = 240
+_MANIFESTS = built_in_manifests().values()
 
 # In order. Each takes out something that varies between two hits of one fault.
 _MASKS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        (r" at <root>\S*", ""),  # where in the IR
+        *(mask for each in _MANIFESTS for mask in each.masks),
         (r"(?<![\w>])(?:[A-Za-z]:|~|\.{1,2})?(?:/[\w.+@-]+){2,}(?::\d+)*", "PATH"),
         (r"\b0x[0-9a-fA-F]+\b", "N"),
         (
-            r"\b((?:Dataflow|Global)?Var|[Vv]ariable|Node|[Bb]uffer|[Ff]unction|[Tt]ensor)"
+            r"\b(Var|[Vv]ariable|Node|[Bb]uffer|[Ff]unction|[Tt]ensor)"
             r" \S* ?(?=is |was |has |at |cannot |does |in |[.,]?$)",
             r"\1 NAME ",
         ),
-        (r"\b(?:lv|gv|v|alloc|storage)\d*(?:_\d+)*\b", "NAME"),
         (r"\b(?:b?float|u?int)\d+\w*", "DTYPE"),
         (r"(?<![A-Za-z\d])[-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![A-Za-z\d])", "N"),
         (r"(?<=[A-Za-z])\d+\b", ""),  # conv2d1, conv2d2
@@ -29,16 +30,19 @@ _MASKS = [
 ]
 _QUOTED = re.compile(r"""(?<!\w)(['"`])([^'"`]*)\1""")
 # MAX_POOL_2D, aten::topk, and names in a dialect, such as torch.aten.conv2d or tfl.add.
-_OPERATOR = re.compile(
-    r"[A-Z][A-Z\d_]{2,}|\w+::[\w.:]+|(?:torch|aten|prims?|onnx|tf|tfl|tfg|tosa|linalg|arith|math"
-    r"|[ms]hlo|stablehlo|chlo|scf|tensor|memref|vector|relax|relay|tirx?|qnn|nn)\.[A-Za-z_][\w.]*"
+_DIALECTS = "|".join(
+    [
+        "torch|aten|prims?|onnx|tosa|linalg|arith|math|[ms]hlo|stablehlo|chlo|scf|tensor|memref|vector",
+        *(name for each in _MANIFESTS for name in each.dialects),
+    ]
 )
+_OPERATOR = re.compile(rf"[A-Z][A-Z\d_]{{2,}}|\w+::[\w.:]+|(?:{_DIALECTS})\.[A-Za-z_][\w.]*")
 _BEFORE_AN_OPERATOR = re.compile(
     r"\b(?:op|operator|operation|op[_ ]?type)s?\W{0,3}$", re.IGNORECASE
 )
 _OPERATOR_TYPE = re.compile(r"(?!.*[_.]\d+$)[A-Za-z][\w.]*")  # Conv_3 is a node.
-_PRINTED_IR = re.compile(r"\b[RTI]\.[\w.]+(?=\()")
-_RELAY_TEXT = re.compile(r"#\[version|\bfree_var |\b(?:def|fn) [@(<\[]|%\w|\b[A-Z]\w+Node\(")
+_PRINTED_IR = re.compile("|".join(text for each in _MANIFESTS for text in each.ir_calls))
+_IR_START = re.compile("|".join(text for each in _MANIFESTS for text in each.ir_starts))
 WRONG_BY = re.compile(r"^An? (?:kernel|optimizer) is at fault", re.MULTILINE)
 _NUMBERS = re.compile(r"[(\[](?:N|NAME|[, ])*[)\]]")
 
@@ -67,7 +71,7 @@ def short_name(pass_name: str | None) -> str | None:
 def gist(diagnostic: str) -> str:
     """The first line, without paths, numbers, tensor names or printed IR."""
     line = diagnostic.strip().partition("\n")[0][:2000]
-    text = _without_ir(_RELAY_TEXT.split(line)[0])
+    text = _without_ir(_IR_START.split(line)[0])
     text = _QUOTED.sub(_mask_quoted, text)
     for pattern, replacement in _MASKS:
         text = pattern.sub(replacement, text)

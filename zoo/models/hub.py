@@ -52,7 +52,7 @@ def fetched(source: Source) -> Source:
     try:
         commit = _pin(repo, names[-1], revision)
         folder = cache_folder(
-            "hub", *repo.split("/"), commit + "-checkpoint" * (not source.download)
+            "hub", *repo.split("/"), commit + ("-checkpoint" if not source.download else "")
         )
         files = [_fetch(repo, commit, folder, folder / name) for name in names]
         for weights in external_files(files[0]) if source.format == "onnx" else []:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from zoo.config import BUILT_IN_PIPELINES, Config
+from zoo.config import Config
 from zoo.models.selection import Selection
 from zoo.models.suites import SUITES
 
@@ -30,7 +30,7 @@ def changes_to_the_zoo(
 
     def is_removed(each: StoredName) -> bool:
         if each.kind == "pipeline":
-            is_known = each.name in (*BUILT_IN_PIPELINES, *config.pipelines)
+            is_known = each.name in config.pipeline_names
             return not is_known and (each.removed or has_config)
         if each.name in present:
             return False

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from zoo.config import Config, ModelSettings, local_path
+from zoo.config import Config, ModelSettings
 from zoo.errors import Untestable, UserError, near_miss, suggest
 from zoo.models import hub
 from zoo.models.folders import sources_at
 from zoo.models.model import Model, Source, identify
 from zoo.models.naming import named_apart, possible_names
 from zoo.models.suites import DEFAULT_SUITE, SUITES
+from zoo.paths import local_path
 from zoo.pipelines import find_passes
 
 # Runs a suite's generator, and returns the folder that it filled.

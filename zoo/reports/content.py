@@ -4,16 +4,15 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from zoo.analysis.diff import Diff
 from zoo.analysis.headlines import bisect_arguments, headline, reproduce_arguments
 from zoo.analysis.incidents import Incident, failure_key
 from zoo.analysis.lines import Line
-from zoo.analysis.regressions import Regression, Transition, group_incidents
+from zoo.analysis.regressions import Regression, group_incidents
 from zoo.analysis.verdicts import Verdict, verdict_of
 from zoo.builds import Build
-from zoo.comparison import Comparison, Unconfirmed, compare
+from zoo.comparison import Comparison, compare
 from zoo.history import History
 from zoo.results import Case, Result
 from zoo.specs import abbreviate
@@ -50,39 +49,6 @@ class Entry:
         is_open = onset and not onset.is_settled and self.regression.is_open
         words = bisect_arguments(self.regression, onset) if onset and is_open else None
         return (words and shlex.join(["zoowatch", *words])) or None
-
-    def as_json(self) -> dict[str, Any]:
-        regression, change = self.regression, self.regression.change
-        return {
-            "id": self.id,
-            "title": self.title,
-            "kind": change.kind,
-            "models": regression.models,
-            "jobs": [
-                dict(zip(("model", "pipeline", "target"), member.incident.case, strict=True))
-                | {
-                    "open": member.incident.is_open,
-                    "news": self.news is None or member.incident.case in self.news,
-                }
-                for member in regression.members
-            ],
-            "pass": regression.pass_name,
-            "message": change.message,
-            "hints": self.hints,
-            "culprit": regression.onset and _transition_json(regression.onset),
-            "fixed_by": list(map(_transition_json, regression.fixes)),
-            "known": regression.excuse,
-            "command": self.command,
-            "reproduce": self.reproduce,
-            "page": self.page,
-            "has_bundle": self.has_bundle,
-        }
-
-
-def _transition_json(transition: Transition) -> dict[str, Any]:
-    names = ("status", "candidates", "pr", "link", "subject", "author", "note")
-    about = {name: getattr(transition.finding, name, None) for name in names}
-    return {"last_before": transition.span[0], "first_after": transition.span[1], **about}
 
 
 @dataclass(frozen=True)
@@ -129,31 +95,6 @@ class Report:
             first = "First round. " if self.is_first_round else ""
             return f"{first}Nothing new to compare; {jobs} on record"
         return f"No {'new ' if self.older or self.known else ''}regression in {jobs}"
-
-    def as_json(self) -> dict[str, Any]:
-        comparison = self.comparison
-        return {
-            "old": comparison.old.label,
-            "new": comparison.new.label,
-            "verdict": self.verdict,
-            "summary": self.summary,
-            "regressions": [each.as_json() for each in self.regressions],
-            "fixes": [each.as_json() for each in self.fixes],
-            "still_open": [each.as_json() for each in self.older],
-            "known": [e.as_json() | {"reason": why, "link": link} for e, why, link in self.known],
-            "now_passing": comparison.now_passing,
-            "suspects": list(map(suspect_json, comparison.suspects)),
-            "untested": self.untested,
-            "problem": comparison.new.problem,
-            "gaps": [{"models": models, "why": why} for why, models in self.gaps.items()],
-            "removed": sorted({each.model for each in comparison.diff.removed}),
-            "first_round": self.is_first_round,
-            **comparison.diff.depth,
-        }
-
-
-def suspect_json(suspect: Unconfirmed) -> dict[str, Any]:
-    return {"pass" if name == "pass_name" else name: value for name, value in vars(suspect).items()}
 
 
 def entry_for(history: History, regression: Regression, key: str | None = None) -> Entry:

@@ -25,7 +25,7 @@ def code(text: str, block: bool = False) -> str:
     fence = "`" * max([3 if block else 1, *(len(run) + 1 for run in re.findall("`+", text))])
     if block:
         return f"{fence}text\n{text}\n{fence}"
-    pad = " " * ("`" in text)
+    pad = " " if "`" in text else ""
     return f"{fence}{pad}{' '.join(text.split())}{pad}{fence}"
 
 
@@ -65,11 +65,11 @@ def _in_full(entry: Entry) -> str:
         *([f"Pass: {code(regression.pass_name)}"] if regression.pass_name else []),
         *_commit(regression.onset),
         *(f"In common: {_plain(hint)}" for hint in entry.hints[:1]),
-        *["The dashboard offers a bundle for the bug report."] * entry.has_bundle,
+        *(["The dashboard offers a bundle for the bug report."] if entry.has_bundle else []),
         *map(_link, entry.links),
     ]
     parts = [f"### {_plain(entry.title)}", "\n".join(f"- {fact}" for fact in facts)]
-    parts += [code(change.message[:_LONGEST_MESSAGE], block=True)] * bool(change.message)
+    parts += [code(change.message[:_LONGEST_MESSAGE], block=True)] if change.message else []
     commands = {"To reproduce it": entry.reproduce, "To find the commit": entry.command}
     return "\n\n".join(
         [*parts, *(f"{aim}: {code(line)}" for aim, line in commands.items() if line)]
@@ -77,10 +77,12 @@ def _in_full(entry: Entry) -> str:
 
 
 def _section(title: str, lines: list[str]) -> list[str]:
-    rest = [f"and {len(lines) - _MOST_ENTRIES:,} more"] * (len(lines) > _MOST_ENTRIES)
-    return [
-        f"### {title}\n\n" + "\n".join(f"- {line}" for line in lines[:_MOST_ENTRIES] + rest)
-    ] * bool(lines)
+    rest = [f"and {len(lines) - _MOST_ENTRIES:,} more"] if len(lines) > _MOST_ENTRIES else []
+    return (
+        [f"### {title}\n\n" + "\n".join(f"- {line}" for line in lines[:_MOST_ENTRIES] + rest)]
+        if lines
+        else []
+    )
 
 
 def _names(results: list[Result]) -> list[str]:
@@ -91,7 +93,7 @@ def _names(results: list[Result]) -> list[str]:
 def as_markdown(report: Report) -> str:
     comparison = report.comparison
     old, new = (code(abbreviate(build.label)) for build in (comparison.old, comparison.new))
-    untested = f" {count(report.untested, 'job')} untested." * bool(report.untested)
+    untested = f" {count(report.untested, 'job')} untested." if report.untested else ""
     only_records = report.verdict == "clean" and (old == new or not comparison.diff.checked)
     symbol = "📋" if only_records else _SYMBOLS[report.verdict]
     parts = [

@@ -8,7 +8,7 @@ from zoo.results import Attempt
 from zoo.store.database import Store
 from zoo.store.rows import STRINGS, UNREADABLE, rows_of
 
-# Times and pass runs are not handed on: they were not measured on the heir.
+# Times and pass runs are not handed on: they were not measured on the later commit.
 _HANDED_ON = f"""
     outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, footprint,
     passes_before, frozen, {UNREADABLE} AS unreadable

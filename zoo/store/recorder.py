@@ -90,15 +90,11 @@ class Recorder:
             {"builds": [vars(build) | {"used_at": now()} for build in distinct.values()]}
         )
 
-    def add_models(self, models: Sequence[tuple[Model, dict[str, Any]]]) -> None:
+    def add_models(self, models: Iterable[tuple[Model, list[str], list[str]]]) -> None:
+        """Each with its operators and its dtypes."""
         rows = [
-            {
-                "id": model.id,
-                "reference": reference_id(model.format),
-                "operators": facts["operators"],
-                "dtypes": facts["dtypes"],
-            }
-            for model, facts in models
+            {"id": m.id, "reference": reference_id(m.format), "operators": ops, "dtypes": dtypes}
+            for m, ops, dtypes in models
         ]
         self.store.put({"models": rows})
 

@@ -29,7 +29,9 @@ def choose_packages(
         pins = resolve([*loose, *pinned], python, preferring=pins)
 
     named = {_name(text) for text in requires}
-    frontends = [text for text in compiler.adapter.frontends if _name(text) not in named]
+    frontends = [
+        text for text in compiler.adapter.manifest.frontend_packages if _name(text) not in named
+    ]
     # A frontend that the compiler itself requires still gets our version, if it allows that.
     others = [pin for pin in pins if _name(pin) not in map(_name, frontends)]
     try:

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from runners.builds.packages import uv
+from runners.host.supervisor import Launch
 from zoo.cache import Lease, cache_folder, make_once
 from zoo.errors import Untestable
 from zoo.hashing import digest
@@ -13,11 +15,11 @@ from zoo.hashing import digest
 _SLOW = {"torch": ["torch", "torch.export.pt2_archive._package", "torch._dynamo"]}
 
 
-def extras_for(requires: Sequence[str], python: str) -> tuple[dict[str, list[str]], Lease | None]:
-    """The options that give them to a probe, and what keeps them in the cache."""
+def with_extras(launch: Launch, requires: Sequence[str]) -> tuple[Launch, Lease | None]:
+    """Also returns what keeps them in the cache."""
     if not requires:
-        return {}, None
-    interpreter = str(Path(python).resolve())
+        return launch, None
+    interpreter = str(Path(launch.python).resolve())
 
     def choose(folder: Path) -> None:
         (folder / "pins.json").write_text(json.dumps(uv.resolve(requires, interpreter)))
@@ -30,4 +32,4 @@ def extras_for(requires: Sequence[str], python: str) -> tuple[dict[str, list[str
         raise Untestable(f"The model needs {', '.join(requires)}. {error}", error.log) from error
     slow = [name for pin in pins for name in _SLOW.get(pin.partition("==")[0], [])]
     folders = list(map(str, lease.folder.glob("lib/python*/site-packages")))
-    return {"packages": folders, "imports": slow}, lease
+    return replace(launch, options=replace(launch.options, packages=folders, imports=slow)), lease

@@ -41,7 +41,12 @@ def choose_release(compiler: Compiler, version: str) -> ChosenRelease:
         }
         (folder / "release.json").write_text(json.dumps(chosen))
 
-    wanted = [compiler.package, version, compiler.requires, compiler.adapter.frontends]
+    wanted = [
+        compiler.package,
+        version,
+        compiler.requires,
+        compiler.adapter.manifest.frontend_packages,
+    ]
     key = digest(
         wanted, str(Path(uv.find_python(compiler.python)).resolve()), bool(compiler.python)
     )

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import ast
 from pathlib import Path
-from typing import Any
 
 from ..cases import Value
+from ..protocol import CaseFacts, InputSettings
 from .reader import Unreadable
 from .tolerances import float_tolerances
 
@@ -24,12 +24,12 @@ def check_source(path: Path, model_format: str) -> None:
         raise Unreadable(f"The file is not {kind}: {error}.") from error
 
 
-def code_facts(settings: dict[str, Any], outputs: list[Value]) -> dict[str, Any]:
+def code_facts(settings: InputSettings, outputs: list[Value]) -> CaseFacts:
     """The job makes up the inputs that are not given, once it knows the module's parameters."""
     return {
         "readable": True,
         "names": list(settings["inputs"]),
-        "recipe": {**settings, "inputs": list(settings["inputs"]), "outputs": []},
+        "recipe": {**settings, "inputs": dict.fromkeys(settings["inputs"], ""), "outputs": []},
         "uncompared": None if outputs else "a model in a compiler's own IR needs `outputs`",
         "tolerances": [float_tolerances([each.dtype.name for each in outputs], outputs)],
     }

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Sequence
 
 from ..cases import flatten, read_facts, read_sets, write_case
 from ..compare import Tolerance, compare_outputs
+from ..protocol import CaseFacts, Convert, Converting, Finished, Options, Request
 from ..server import Service
 from ..trace import Trace
 from . import converters
@@ -19,31 +20,34 @@ from .prepare import DataSet, open_model, reader_type
 from .reader import Reader
 
 
-def start(options: dict[str, Any]) -> Service:
-    reader_type(options["format"])  # Its packages load once, here.
+def start(options: Options) -> Service:
+    reader_type(options.format)  # Its packages load once, here.
 
-    def handle(request: dict[str, Any], trace: Trace) -> None:
-        original, case, path = open_model(request), Path(request["case"]), Path(request["into"])
+    def handle(request: Request, trace: Trace) -> None:
+        assert isinstance(request, Convert)
+        source, path = request.original, Path(request.into)
+        original, case = open_model(source), Path(source.case)
         facts, sets = read_facts(case), read_sets(case)
-        trace.emit("converting")
+        trace.send(Converting())
         try:
-            order = getattr(converters, f"to_{request['to']}")(original, request, facts, path)
-            converted = reader_type(request["to"])(path, None)
+            order = getattr(converters, f"to_{request.to}")(original, source, facts, path)
+            converted = reader_type(request.to)(path, None)
             for index, each in enumerate(sets):
                 each.pop("weights", None)
                 each["inputs"] = [each["inputs"][i] for i in order.inputs]
                 if "outputs" in each:
-                    _check(converted, order, each, facts, index, request["tolerance"])
+                    _check(converted, order, each, facts, index, request.tolerance)
         except (MemoryError, OSError):
             raise
         except Exception as error:
-            trace.emit("end", fault=f"{type(error).__name__}: {_telling(str(error))}")
+            trace.send(Finished(f"{type(error).__name__}: {_telling(str(error))}"))
             return
         names = [each.name for each in converted.inputs]
-        signature = [[name, *facts["signature"][i][1:]] for name, i in zip(names, order.inputs)]
-        facts.update(names=names, signature=signature, shapes={})
+        fed = (facts["signature"][index] for index in order.inputs)
+        signature = [(name, dtype, shape) for name, (_, dtype, shape) in zip(names, fed)]
+        facts.update({"names": names, "signature": signature, "shapes": {}})
         write_case(path.with_name("case"), facts, sets)
-        trace.emit("end", fault=None)
+        trace.send(Finished())
 
     return Service(handle)
 
@@ -52,9 +56,9 @@ def _check(
     converted: Reader,
     order: converters.Permutation,
     data_set: DataSet,
-    facts: dict[str, Any],
+    facts: CaseFacts,
     index: int,
-    given: list[float | None],
+    given: Sequence[float | None],
 ) -> None:
     """From here on, the converted model's own outputs are the expected ones."""
     wanted = order.outputs or range(len(data_set["outputs"]))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..cases import dtype_named
+from ..protocol import CaseFacts, WriteCase
 
 
 class Permutation(NamedTuple):
@@ -17,9 +18,7 @@ class Permutation(NamedTuple):
     outputs: list[int]
 
 
-def to_tflite(
-    reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path
-) -> Permutation:
+def to_tflite(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
     import tensorflow as tf
 
     from ..frameworks import export, export_keras
@@ -33,7 +32,7 @@ def to_tflite(
         for _, dtype, shape in facts["signature"]
     ]
     if hasattr(reader, "served"):
-        loaded = tf.saved_model.load(str(Path(request["model"]).parent))
+        loaded = tf.saved_model.load(str(Path(request.model).parent))
         fixed = export(signature_function(loaded), specs, loaded)
     else:
         fixed = export_keras(reader.model, specs)
@@ -42,7 +41,7 @@ def to_tflite(
     return Permutation(*([int(name.rpartition("_")[2]) for name in names] for names in ends))
 
 
-def _examples(reader: Any, facts: dict[str, Any]) -> tuple[Any, ...]:
+def _examples(reader: Any, facts: CaseFacts) -> tuple[Any, ...]:
     from .torch_reader import to_torch
 
     fed = [np.zeros(shape, dtype_named(dtype)) for _, dtype, shape in facts["signature"]]
@@ -50,9 +49,7 @@ def _examples(reader: Any, facts: dict[str, Any]) -> tuple[Any, ...]:
     return tuple(map(to_torch, reader.examples if alike else fed))
 
 
-def to_torch(
-    reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path
-) -> Permutation:
+def to_torch(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
     import torch
 
     examples = _examples(reader, facts)
@@ -61,9 +58,7 @@ def to_torch(
     return Permutation(list(range(len(examples))), [])
 
 
-def to_torchscript(
-    reader: Any, request: dict[str, Any], facts: dict[str, Any], path: Path
-) -> Permutation:
+def to_torchscript(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
     import torch
 
     examples = _examples(reader, facts)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..cases import Value
 from ..compare import is_exact
+from ..protocol import InputSettings
 from .reader import Input, Unfed
 
 LARGEST_INPUT = 2**28  # elements
@@ -25,7 +26,7 @@ class Guess(NamedTuple):
 GUESSES = (Guess(1, 16), Guess(2, 64), Guess(1, 224))
 
 
-def check_settings(inputs: list[Input], settings: dict[str, Any]) -> None:
+def check_settings(inputs: list[Input], settings: InputSettings) -> None:
     names = [each.name for each in inputs]
     dims = sorted({d for each in inputs for d in each.shape or [] if d and isinstance(d, str)})
     for key in ("shapes", "inputs", "ranges", "dims"):
@@ -65,7 +66,7 @@ def _check_fit(spec: Input, shape: tuple[int, ...], origin: str) -> None:
 def make_inputs(
     inputs: list[Input],
     given: dict[str, Value],
-    settings: dict[str, Any],
+    settings: InputSettings,
     guess: Guess,
     positive: bool,
 ) -> list[Value]:
@@ -106,7 +107,7 @@ def _shape(spec: Input, sizes: dict[str, int], guess: Guess) -> tuple[int, ...]:
     return tuple(shape)
 
 
-def _draw(spec: Input, shape: tuple[int, ...], settings: dict[str, Any], positive: bool) -> Value:
+def _draw(spec: Input, shape: tuple[int, ...], settings: InputSettings, positive: bool) -> Value:
     if spec.dtype is None or spec.dtype.kind in "OSU":
         raise Unfed(f"We cannot make up the input {spec.name}. Give it in the config's `inputs`.")
     if np.prod(shape, dtype=np.float64) > LARGEST_INPUT:

@@ -13,6 +13,16 @@ from ..cases import Value, flatten, read_sets, write_case
 from ..compare import is_exact
 from ..frameworks import call_builder
 from ..onnx_files import is_lfs_pointer
+from ..protocol import (
+    CaseFacts,
+    DataFiles,
+    File,
+    Finished,
+    Options,
+    Request,
+    WriteCase,
+    WriteInnerValues,
+)
 from ..server import Service
 from ..trace import Trace
 from .code_models import check_source, code_facts
@@ -40,47 +50,48 @@ def reader_type(model_format: str) -> type[Reader]:
     return found
 
 
-def open_model(request: dict[str, Any]) -> Reader:
-    path, function = Path(request["model"]), request["function"]
-    return reader_type(request["format"])(
-        path, function and partial(call_builder, path, function, request["checkpoint"])
+def open_model(request: WriteCase) -> Reader:
+    path, function = Path(request.model), request.function
+    return reader_type(request.format)(
+        path, partial(call_builder, path, function, request.checkpoint) if function else None
     )
 
 
-def _signature(names: list[str], sets: list[DataSet]) -> list[list[Any]]:
+def _signature(names: list[str], sets: list[DataSet]) -> list[tuple[str, str, list[int]]]:
     """The name, dtype and shape of each input that is a tensor."""
     fed = zip(names, sets[0]["inputs"] if sets else [])
-    return [[name, v.dtype.name, v.shape] for name, v in fed if isinstance(v, np.ndarray)]
+    return [(n, v.dtype.name, list(v.shape)) for n, v in fed if isinstance(v, np.ndarray)]
 
 
-def start(options: dict[str, Any]) -> Service:
-    if options["format"] in READERS:
-        reader_type(options["format"])  # Its packages load once, here.
+def start(options: Options) -> Service:
+    if options.format in READERS:
+        reader_type(options.format)  # Its packages load once, here.
 
-    def handle(request: dict[str, Any], trace: Trace) -> None:
-        if "values" in request:
-            trace.emit("end", reason=_write_inner_values(request))
+    def handle(request: Request, trace: Trace) -> None:
+        if isinstance(request, WriteInnerValues):
+            trace.send(Finished(_write_inner_values(request.original, Path(request.into))))
             return
+        assert isinstance(request, WriteCase)
         case = _Case(request)
-        if request["format"] in READERS:
-            case.fill(lambda: open_model(request))
+        if request.format in READERS:
+            case.fill(partial(open_model, request))
         else:
-            case.fill_for_code(request["format"])
-        write_case(Path(request["case"]), case.facts, case.sets)
-        trace.emit("end")
+            case.fill_for_code(request.format)
+        write_case(Path(request.case), case.facts, case.sets)
+        trace.send(Finished())
 
     return Service(handle)
 
 
-def _write_inner_values(request: dict[str, Any]) -> str | None:
-    """Of an ONNX model, for its case's first inputs. Returns why it cannot."""
+def _write_inner_values(request: WriteCase, into: Path) -> str | None:
+    """Returns why it cannot."""
     reader: Any = open_model(request)
-    sets = read_sets(Path(request["case"]))
+    sets = read_sets(Path(request.case))
     try:
         inputs = (
             sets[0]["inputs"]
             if sets
-            else make_inputs(reader.inputs, {}, request["settings"], GUESSES[0], False)
+            else make_inputs(reader.inputs, {}, request.settings, GUESSES[0], False)
         )
         values = {
             **dict(zip((each.name for each in reader.inputs), inputs)),
@@ -88,35 +99,20 @@ def _write_inner_values(request: dict[str, Any]) -> str | None:
         }
     except (Invalid, NoReference, Rejected, Unfed) as error:
         return str(error)
-    write_case(
-        Path(request["values"]), {"names": list(values)}, [{"values": list(values.values())}]
-    )
+    write_case(into, {"names": list(values)}, [{"values": list(values.values())}])
     return None
 
 
 class _Case:
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.path = Path(request["model"])
-        self.settings: dict[str, Any] = request["settings"]
-        self.files: list[dict[str, list[str]]] = request["data_sets"]
+    def __init__(self, request: WriteCase) -> None:
+        self.path = Path(request.model)
+        self.settings, self.files = request.settings, request.data_sets
         self.sets: list[DataSet] = []
-        self.facts: dict[str, Any] = {
-            "readable": False,
-            "invalid": None,  # why the model is at fault
-            "unfed": None,  # why it has no inputs
-            "uncompared": None,  # why it has no expected outputs
-            "random": False,
-            "names": [],  # of the inputs
-            "signature": [],
-            "output_names": [],
-            "given": False,  # whether the expected outputs came with it
-            "recipe": None,  # the settings, where the job has to make up the inputs
-            "dynamic": False,  # whether it leaves some input's size open
-            "shapes": {},
-            "tolerances": [],
-            "operators": [],
-            "dtypes": [],
-        }
+        self.facts = CaseFacts(
+            readable=False, invalid=None, unfed=None, uncompared=None, random=False, names=[],
+            signature=[], output_names=[], given=False, recipe=None, dynamic=False, shapes={},
+            tolerances=[], operators=[], dtypes=[],
+        )  # fmt: skip
 
     def fill(self, open_it: Callable[[], Reader]) -> None:
         facts = self.facts
@@ -127,27 +123,26 @@ class _Case:
             facts["invalid"] = str(error)
             return
         facts["names"] = [each.name for each in reader.inputs]
-        facts.update(readable=True, operators=reader.operators, dtypes=reader.dtypes)
+        facts.update({"readable": True, "operators": reader.operators, "dtypes": reader.dtypes})
         try:
             reader.check()
         except Invalid as error:
             facts["invalid"] = str(error)
         try:
             check_settings(reader.inputs, self.settings)
-            for files in self.files or [{"inputs": [], "outputs": []}]:
+            for files in self.files or [DataFiles()]:
                 self.sets.append({})
                 self._fill_set(reader, self.sets[-1], *self._read_files(reader, files))
         except Unfed as error:
             facts["unfed"] = str(error)
             self.sets = []
         except Unreadable as error:
-            facts.update(invalid=str(error), readable=False)
+            facts["invalid"], facts["readable"] = str(error), False
             self.sets = []
         if not self.sets:
             return
-        facts.update(
-            signature=_signature(facts["names"], self.sets), output_names=reader.output_names
-        )
+        facts["signature"] = _signature(facts["names"], self.sets)
+        facts["output_names"] = list(reader.output_names)
         if reader.weights:
             self.sets[0]["weights"] = list(reader.weights)
         facts["dynamic"] = any(map(_is_dynamic, reader.inputs))
@@ -176,11 +171,9 @@ class _Case:
             self.facts.update(code_facts(self.settings, outputs))
             self.sets = [{"inputs": inputs, "outputs": outputs}]
 
-    def _read_files(
-        self, reader: Reader, files: dict[str, list[str]]
-    ) -> tuple[dict[str, Value], list[Value]]:
+    def _read_files(self, reader: Reader, files: DataFiles) -> tuple[dict[str, Value], list[Value]]:
         names = [each.name for each in reader.inputs]
-        read = [_read(reader, file, "inputs", i) for i, file in enumerate(files["inputs"])]
+        read = [_read(reader, file, "inputs", i) for i, file in enumerate(files.inputs)]
         by_name = all(name in names for name, _ in read) and len(dict(read)) == len(read)
         if len(read) > len(names):
             raise Unfed(f"A data set has {len(read)} inputs, and the model {len(names)}.")
@@ -189,7 +182,7 @@ class _Case:
             given[name] = _read(reader, file, "inputs", names.index(name))[1]
         # A data set's outputs belong to its inputs, and to no others.
         own_inputs = not self.settings["inputs"] and len(read) == len(names)
-        outputs = self.settings["outputs"] or (files["outputs"] if own_inputs else [])
+        outputs = self.settings["outputs"] or (files.outputs if own_inputs else [])
         sized = any(self.settings[key] for key in ("shapes", "dims", "ranges", "seed"))
         given = {**dict(zip(names, () if sized else reader.examples)), **given}
         check_given(reader.inputs, given, expecting=bool(outputs))
@@ -284,7 +277,7 @@ def _check_start(path: Path) -> None:
         raise Unreadable("The file is a Git LFS pointer, not its content. Run `git lfs pull`.")
 
 
-def _read(reader: Reader | None, file: str, role: str, index: int) -> tuple[str | None, Value]:
+def _read(reader: Reader | None, file: File, role: str, index: int) -> tuple[str | None, Value]:
     path = Path(file)
     try:
         _check_start(path)

@@ -4,22 +4,23 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
-from zoo.analysis.changes import changes_between
 
-from runners.probe.adapters.onnxruntime import placements_in
+from runners.probe.adapters.onnxruntime.adapter import placements_in
 from runners.probe.cases import read_facts, read_sets, write_case
 from runners.probe.console import LogLine
 from runners.reduce import blame
 from runners.reduce.bundle import Bundle
-from runners.reduce.reduction import Failure, Progress
+from runners.reduce.reduction import Progress, TargetFailure, as_result
+from runners.sweep.executor import Variant
 from runners.sweep.references import case_file
-from runners.sweep.variants import Variant, as_result
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
+from zoo.analysis.verdicts import changes_between
 from zoo.config import CompilerSettings, Config
 from zoo.results import Result
 
@@ -48,7 +49,7 @@ class Planted(ours.OnnxRuntimeAdapter):
             self.target = "AbsentExecutionProvider"
         if self.fault == "partial":
             self.target = "AzureExecutionProvider"
-            ours.placements_in = lambda _: {self.target: 3, "CPUExecutionProvider": 1}
+            ours.adapter.placements_in = lambda _: {self.target: 3, "CPUExecutionProvider": 1}
         self.targets = (self.target,)
         return super().reach()
 
@@ -193,7 +194,7 @@ def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, bu
     (change,) = changes_between(good, bad)
     assert change.direction == "regression"
     bundle = Bundle(
-        tmp_path / "bug", Failure(job, jobs.resolved(OLD), bad, change, jobs.resolved(NEW))
+        tmp_path / "bug", TargetFailure(job, jobs.resolve(OLD), bad, change, jobs.resolve(NEW))
     )
     bundle.write(Progress(Variant(job), attempt, [], (), None))
 
@@ -202,14 +203,14 @@ def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, bu
         command = [python, bundle.folder / "repro.py"]
         return subprocess.run(command, capture_output=True, text=True, env=environment)
 
-    assert "Not equal to tolerance" in reproduce(jobs.resolved(OLD).source.realize().python).stderr
+    assert "Not equal to tolerance" in reproduce(jobs.resolve(OLD).source.realize().python).stderr
     assert reproduce(sys.executable).stdout == "No failure.\n"
 
 
-def test_blame_seeks_no_pass_for_a_kernels_fault(jobs, monkeypatch):
+def test_blame_seeks_no_pass_for_a_kernels_fault(jobs):
     model = jobs.model(ceiled_pool)
-    monkeypatch.setattr(blame, "run_variants", lambda *_: [jobs.run(model, OLD)])
-    found = blame.blame(None, Variant(jobs.job(model, OLD)), jobs.resolved(OLD))
+    executor = SimpleNamespace(run_variants=lambda _: [jobs.run(model, OLD)])
+    found = blame.blame(executor, Variant(jobs.job(model, OLD)), jobs.resolve(OLD))
     assert (found.pass_name, found.note.partition(":")[0]) == (None, "A kernel is at fault")
 
 

@@ -56,7 +56,7 @@ def test_a_conversion_freezes_whatever_was_dynamic(jobs, build, dynamic, frozen)
 
 
 def test_frozen_must_be_a_boolean():
-    assert parse_events(b'{"event": "facts", "frozen": 1}')[0]["event"] == "garbled"
+    assert parse_events(b'{"event": "facts", "frozen": 1}')[0].kind == "garbled"
 
 
 def test_tvm_does_not_pass_on_a_generic_processor_in_place_of_the_named_one(jobs):

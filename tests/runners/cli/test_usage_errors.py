@@ -54,4 +54,5 @@ def test_a_pass_that_no_build_has_is_a_mistake_and_a_stray_model_entry_is_noted(
     project.write("zoowatch.toml", config)
     error = project.zoowatch("run", "network.onnx", "--pipeline", "mine", expect=2).stderr
     assert "Did you mean FoldConstant?" in error and "[models.netwrok]" in error
-    assert "fail alike" in project.zoowatch("diff", "tvm@installed", "tvm@installed").stdout
+    alike = project.zoowatch("diff", "tvm@installed", "tvm@installed", expect=3)
+    assert "fail alike" in alike.stdout and "nothing was checked" in alike.stderr

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from runners.host.attempts import attempt_from
 from runners.host.events import parse_events
+from runners.host.pass_log import PassRules
 from runners.host.supervisor import Transcript
+from runners.probe.protocol import Loaded
 from zoo.store.database import Store
 from zoo.store.queries import user_query
 
@@ -37,7 +39,7 @@ VALUES = st.recursive(
 
 def judged(events, log=""):
     lines = b"\n".join(json.dumps(each).encode() for each in events)
-    return attempt_from("job", Transcript(parse_events(lines), log=log), 1, 1, ())
+    return attempt_from("job", Transcript(parse_events(lines), log=log), 1, 1, PassRules())
 
 
 @st.composite
@@ -94,4 +96,4 @@ def test_what_is_not_the_compilers_fault_is_untested_and_says_why(events, cause)
 
 @given(st.binary())
 def test_a_half_written_line_does_not_spoil_the_next_event(junk):
-    assert parse_events(junk + b'\n{"event": "ready"}\n')[-1] == {"event": "ready"}
+    assert parse_events(junk + b'\n{"event": "ready"}\n')[-1] == Loaded()

@@ -1,20 +1,26 @@
-from runners.host.pass_log import PassLog
+from runners.host.pass_log import PassLog, PassRules
+from runners.probe.protocol import PassBegan, PassEnded
+from zoo.manifests import built_in_manifests
 
+TVM = built_in_manifests()["tvm"]
 OK, BAD = {"relax": ""}, {"relax": "Var x is not defined."}
 
 
 class Script:
     def __init__(self, usual=()):
-        self.log, self.time = PassLog(usual), 0.0
+        self.log, self.time = (
+            PassLog(PassRules(usual, TVM.inference_passes, TVM.container_passes)),
+            0.0,
+        )
 
     def begin(self, name, checks):
         self.time += 1
-        self.log.begin({"name": name, "checks": checks, "clock": [self.time] * 2}, "codegen", 0)
+        self.log.begin(PassBegan(name, (self.time, self.time), checks), "codegen", 0)
         return self
 
     def end(self, checks):
         self.time += 1
-        self.log.end({"checks": checks, "clock": [self.time] * 2, "fingerprint": None})
+        self.log.end(PassEnded((self.time, self.time), checks, None))
         return self
 
     def run(self, name, before, after):

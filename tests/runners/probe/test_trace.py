@@ -6,7 +6,9 @@ import textwrap
 import pytest
 
 from runners.host.attempts import attempt_from
+from runners.host.pass_log import PassRules
 from runners.host.supervisor import Launch, Probe
+from runners.probe.protocol import Options, SelfTest
 
 ADAPTER = """
 import os, signal, sys, time
@@ -141,13 +143,13 @@ CASES = {
 def attempt(tmp_path_factory):
     file = tmp_path_factory.mktemp("trace") / "scripted.py"
     file.write_text(ADAPTER)
-    options = {"adapter": f"{file}:Scripted", "target": "cpu", "warm_up": False}
+    options = Options("compiler", adapter=f"{file}:Scripted")
 
     def run(code, seconds=60):
-        request = {"do": "self-test", "target": textwrap.dedent(code)}
-        return attempt_from("", probe.ask(request, seconds, 8 << 30), seconds, 8 << 30, ())
+        request = SelfTest(textwrap.dedent(code))
+        return attempt_from("", probe.ask(request, seconds, 8 << 30), seconds, 8 << 30, PassRules())
 
-    with Probe(Launch(sys.executable, "compiler", options)) as probe:
+    with Probe(Launch(sys.executable, options)) as probe:
         yield run
 
 

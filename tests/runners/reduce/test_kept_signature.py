@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from runners.cli import terminal
 from runners.cluster import worker
 from runners.reduce import reduction
+from runners.reduce.reduction import as_result
+from runners.sweep.executor import Variant
 from runners.sweep.plan import JobSelection
-from runners.sweep.variants import Variant, as_result
 from runners.sweep.workspace import Workspace
 from tests.support import models
 from tests.support.large_networks import FAULTY_LAYERS
@@ -31,14 +32,9 @@ SOUND_LAYERS = {
 }
 
 
-def run_here(sweeper, variants):
-    """On the probe that a worker would use. Ray must not start inside pytest's process."""
-    attempts = []
-    for variant, resolved in variants:
-        order = sweeper.job_request(variant.job, resolved)
-        order.request.update(variant.wishes)
-        attempts += next(worker.run_batch(resolved, [order]))
-    return attempts
+def run_here(work, budget=None):
+    """On the probe that a worker would use, which saves Ray's start."""
+    return [attempts for on, requests in work for attempts in worker.run_batch(on, requests)]
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +42,10 @@ def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("signatures")
     workspace = Workspace(Config(), folder / "results.duckdb", terminal, cpus=1)
     with workspace.sweeping() as sweeper, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reduction, "run_variants", run_here)
-        patch.setattr(sweeper, "slots", lambda: 1)
+        patch.setattr(sweeper.executor, "run_requests", run_here)
+        patch.setattr(sweeper.executor, "slots", lambda: 1)
         patch.setattr(worker, "_probes", {})
-        yield workspace, sweeper, folder
+        yield workspace, sweeper.executor, folder
         for probe, _ in worker._probes.values():
             probe.close()
 
@@ -64,7 +60,7 @@ def layers(draw):
 @settings(max_examples=6)
 @given(layers())
 def test_every_model_on_the_way_is_valid_and_has_the_first_signature(bench, names):
-    workspace, sweeper, folder = bench
+    workspace, executor, folder = bench
     scratch = Path(mkdtemp(dir=folder))
 
     def network(g):
@@ -76,16 +72,16 @@ def test_every_model_on_the_way_is_valid_and_has_the_first_signature(bench, name
     path = models.save(scratch / "net.onnx", network)
     plan = workspace.plan(JobSelection([str(path)]), workspace.catalog.expand(["tvm@installed"]))
     (job,), (resolved,) = plan.jobs, plan.builds
-    (first,) = run_here(sweeper, [(Variant(job), resolved)])
+    (first,) = executor.run_variants([(Variant(job), resolved)])
     whole = as_result(first, PASSED)
     change = next(each for each in changes_between(PASSED, whole) if each.kind == whole.outcome)
 
     def check(progress):
         onnx.checker.check_model(progress.variant.job.model.path, full_check=True)
-        (again,) = run_here(sweeper, [(progress.variant, resolved)])
+        (again,) = executor.run_variants([(progress.variant, resolved)])
         assert signature_of(as_result(again, PASSED)) == signature_of(whole)
 
     with ExitStack() as stack:
         failure = reduction.TargetFailure(job, resolved, whole, change)
-        best = reduction.Reduction(sweeper, failure, scratch).run(first, 600, check, stack)
+        best = reduction.Reduction(executor, failure, scratch).run(first, 600, check, stack)
     assert best.nodes[1] == 1

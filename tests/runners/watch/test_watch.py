@@ -103,7 +103,7 @@ def test_a_bad_commit_is_named_once_and_then_its_fix(project):
 
     # As a gate, a branch is held against where it left main, and not against main's later fix.
     repo.git("checkout", "-q", "-b", "feature", repo.ids["bad"])
-    gate = project.json("diff", "acme@git:main", "acme@git:feature", "--merge-base")
+    gate = project.json("diff", "acme@git:main", "acme@git:feature", "--merge-base", expect=3)
     assert (gate["old"], gate["regressions"]) == (repo.spec("bad"), [])
 
     # The gate runs the nightly's own pipeline, and of its base only what the nightly left out.

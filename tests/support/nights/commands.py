@@ -15,7 +15,7 @@ from runners.builds.catalog import Catalog
 from runners.cli.main import app
 from runners.reduce import blame
 from runners.sweep import ancestry
-from runners.sweep.sweeper import Sweeper
+from runners.sweep.executor import Executor
 from runners.watch.webhooks import Undelivered, Webhook
 from tests.support.nights.compiler import Machines, MadeUpCommits
 from zoo.errors import Untestable, UserError
@@ -73,7 +73,7 @@ class Commands:
             (os, "fsync", lambda _: None),
             (Catalog, "_commits", commits),
             (ancestry, "open_repository", lambda _: self.repository),
-            (Sweeper, "_execute", lambda _, jobs, __: self.machines.execute(jobs)),
+            (Executor, "execute", lambda _, jobs, budget: self.machines.execute(jobs)),
             (blame, "blame", mock.Mock(side_effect=Untestable("It has no passes to leave out."))),
             (Webhook, "send", lambda _, event: self._receive(event)),
         ]

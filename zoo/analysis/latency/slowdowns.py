@@ -56,7 +56,9 @@ def timing_changes(
         if leader.is_broad:
             message += "".join(f"\n{describe(each, pairs)}" for each in worst[:3])
         direction: Direction = "regression" if timing.status == "slower" else "fix"
-        signature = Signature(timing.kind, None, leading_pass(leader), "broad" * leader.is_broad)
+        signature = Signature(
+            timing.kind, None, leading_pass(leader), "broad" if leader.is_broad else ""
+        )
         for old, new in (pair for key in timing.affected for pair in pairs.get(key, ())):
             change = Change(direction, signature, signature.pass_name, message, old, new, leader)
             changes.setdefault((timing.kind, direction, new.case), change)
@@ -87,5 +89,5 @@ def describe(timing: Timing, pairs: Mapping[str, Sequence[tuple[Result, Result]]
         figures = f"{timing.old_value:,.0f} → {timing.new_value:,.0f} {unit}"
     text = f"{who} takes {effect(timing)} {what}: {figures}."
     shares = ", ".join(f"{share['name']} {share['ms']:+,.0f} ms" for share in timing.passes)
-    text += f" Mostly: {shares}." * bool(shares and timing.is_confirmed)
+    text += f" Mostly: {shares}." if shares and timing.is_confirmed else ""
     return f"{text} A slowdown of {timing.detectable - 1:.0%} could have been seen."

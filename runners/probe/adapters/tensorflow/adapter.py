@@ -13,22 +13,22 @@ from typing import Any, Callable, ContextManager
 import tensorflow as tf
 
 from ... import console, frameworks, tflite_runs
-from ...adapter import Adapter, Failure, ModelFile, Program, Skip
+from ...adapter import Failure, ModelFile, Program, Skip
 from ...cases import Value, has_dynamic_inputs, read_facts
 from ...console import LoggedPass, LogLine
+from ...protocol import Facts, PipelineOptions
 from ...serving import NoSignature, Served
 from ...trace import Inspection, Trace
 from . import grappler, logs, models
+from .manifest import Manifest
 
 _DUMPS = Path("dumps").absolute()
 _MLIR_DUMP = re.compile(r"([0-9a-f]+)\.(?:.*\.)?([^.]+)_(before|after)\.mlir")
 _ILL_TYPED = re.compile(r"hlo verifier|hlo-verifier|failed to verify|op (operand|result) #\d+ must")
 
 
-class TensorFlowAdapter(Adapter):
-    module = "tensorflow"
+class TensorFlowAdapter(Manifest):
     formats = ("saved-model", "keras", "keras-builder", "tflite")
-    pipelines = ("tflite", "xla")
     unsupported = (
         r"not (yet )?(support|implement|registered)|unsupported|unimplemented"
         r"|No (registered|OpKernel)"
@@ -49,7 +49,7 @@ class TensorFlowAdapter(Adapter):
     def trusted_checkers(cls) -> list[str]:
         return ["graph"] if grappler.is_trusted() else []
 
-    def accepts(self, pipeline: dict[str, Any]) -> bool:
+    def accepts(self, pipeline: PipelineOptions) -> bool:
         self._variant = pipeline["variant"]  # It decides how the model is loaded.
         return super().accepts(pipeline)
 
@@ -69,7 +69,7 @@ class TensorFlowAdapter(Adapter):
                 raise Skip(str(error)) from error
         return models.Loaded(model, keras)
 
-    def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
+    def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         if self._variant != "tflite":
             return module
         maker = tf.lite.TFLiteConverter
@@ -96,7 +96,7 @@ class TensorFlowAdapter(Adapter):
         if self._variant == "xla":
             # XLA compiles for the sizes of the inputs that it is called with.
             if has_dynamic_inputs(read_facts(module.model.case)):
-                self.trace.emit("facts", frozen=True)
+                self.trace.send(Facts(frozen=True))
             return models.xla_binder(module)
         if self._variant == "tflite":
             return models.converted_binder(*module)

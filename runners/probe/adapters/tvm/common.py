@@ -11,18 +11,19 @@ from typing import Any, ClassVar
 import numpy as np
 import tvm
 
-from ...adapter import Adapter, Failure, ModelFile, Reach
+from ...adapter import Failure, ModelFile, Reach
 from ...cases import Value
-from ...factories import find_factory
+from ...factories import NoSuchPass, find_factory
+from ...protocol import Description, FactoryCall, Facts, PipelineOptions
 from ...trace import Trace
 from . import errors, frontends, runtime
 from .instrument import Look, PassWatcher
+from .manifest import Manifest
 from .names import transform
 from .soundness import SAMPLE_SHAPE, Checker
 
 
-class TvmAdapter(Adapter):
-    module = "tvm"
+class TvmAdapter(Manifest):
     dissects = True
     ir: ClassVar[str]  # "relax" or "relay"
     opt_level: ClassVar[int]
@@ -59,7 +60,7 @@ class TvmAdapter(Adapter):
     def _count_composites(self, module: Any) -> Counter[str]: ...
 
     @classmethod
-    def describe(cls) -> dict[str, Any]:
+    def describe(cls) -> Description:
         return {**super().describe(), "formats": ["builder", cls.ir, *frontends.FRONTENDS[cls.ir]]}
 
     @classmethod
@@ -86,7 +87,7 @@ class TvmAdapter(Adapter):
             runtime.check_processor(self.target, self.trace)
         return reach
 
-    def accepts(self, pipeline: dict[str, Any]) -> bool:
+    def accepts(self, pipeline: PipelineOptions) -> bool:
         return pipeline["variant"] is None
 
     def sample(self) -> tuple[Any, list[Value], list[Value]]:
@@ -109,13 +110,16 @@ class TvmAdapter(Adapter):
         self.trace.imported(str(name), began, lambda: self._look(module, "", True))
         return module
 
-    def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
+    def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         if pipeline["opt_level"] is not None:
             self._level = pipeline["opt_level"]
         passes = [_make_pass(step) for step in pipeline["steps"]]
         if pipeline["composite"]:
-            passes += self._composite_passes(pipeline["patterns"])
-        self.trace.emit("facts", pipeline_passes=[str(each.info.name) for each in passes])
+            try:
+                passes += self._composite_passes(pipeline["patterns"])
+            except LookupError as error:  # composite.py has none of our types.
+                raise NoSuchPass(*error.args) if type(error) is LookupError else error from None
+        self.trace.send(Facts(pipeline_passes=[str(each.info.name) for each in passes]))
         passes = [each for index, each in enumerate(passes) if index not in pipeline["omit"]]
         snapshots = self.trace.snapshots
         most: Counter[str] = Counter()
@@ -128,8 +132,8 @@ class TvmAdapter(Adapter):
                 with self.trace.untimed(), contextlib.suppress(Exception):
                     most |= self._count_composites(module)
         if passes:
-            self.trace.emit("facts", composites=most)
-        self._disabled = pipeline["disabled"]
+            self.trace.send(Facts(composites=most))
+        self._disabled = list(pipeline["disabled"])
         return module if snapshots.stopped_at is None else snapshots.stopped_at
 
     def render(self, subject: Any) -> str:
@@ -156,7 +160,7 @@ def _held(module: Any) -> Any:
     return module.clone() if hasattr(module, "clone") else module
 
 
-def _make_pass(step: dict[str, Any]) -> Any:
+def _make_pass(step: FactoryCall) -> Any:
     made = find_factory(step, tvm)()
     if isinstance(made, transform.Pass):
         return made

@@ -11,13 +11,14 @@ from tvm import relax
 
 from ....adapter import ModelFile, Program, Skip
 from ....cases import Value, dtype_named
+from ....protocol import Facts
 from ....references.reader import Input
 from ....trace import Trace
 from .. import runtime
 from ..common import TvmAdapter
 from ..soundness import Checker, tir_checker
 from .checks import RelaxInspector, relax_checker, sample_module
-from .composite import composite_passes, count_composites
+from .composite import composite_passes
 
 
 class RelaxAdapter(TvmAdapter):
@@ -72,7 +73,7 @@ class RelaxAdapter(TvmAdapter):
         if model.format == "torch":
             return frontend(content)
         if model.shapes:
-            self.trace.emit("facts", frozen=True)
+            self.trace.send(Facts(frozen=True))
         return frontend(content, shape_dict=model.shapes or None)
 
     def _parse(self, text: str) -> Any:
@@ -97,4 +98,21 @@ class RelaxAdapter(TvmAdapter):
         return composite_passes(patterns)
 
     def _count_composites(self, module: Any) -> Counter[str]:
-        return count_composites(module)
+        """Uses of each pattern. Not functions: TVM keeps one function for identical matches."""
+        counts: Counter[str] = Counter()
+
+        def visit(expr: Any) -> None:
+            if isinstance(expr, relax.Call) and isinstance(expr.op, relax.GlobalVar):
+                count(functions.get(expr.op.name_hint))
+            elif isinstance(expr, relax.Function) and not expr.same_as(function):
+                count(expr)
+
+        def count(callee: Any) -> None:
+            if isinstance(callee, relax.Function) and callee.attrs and "Composite" in callee.attrs:
+                counts[str(callee.attrs["Composite"])] += 1
+
+        functions = {name.name_hint: function for name, function in module.functions.items()}
+        for function in functions.values():
+            if isinstance(function, relax.Function):
+                relax.analysis.post_order_visit(function, visit)
+        return counts

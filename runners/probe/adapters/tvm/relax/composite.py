@@ -1,18 +1,16 @@
-"""The `composite` pipeline on Relax: partition as an accelerator's backend would, then compile."""
+"""The `composite` pipeline on Relax: partition as an accelerator's backend would, then compile.
 
-from __future__ import annotations
+Reproducers include this file as it is, so it imports nothing of ours, and nothing from __future__.
+"""
 
 import importlib
-from collections import Counter
-from typing import Any
+from typing import Any, List, Optional
 
 from tvm import relax
 from tvm.relax.dpl import is_const, is_op, wildcard
 
-from ....factories import NoSuchPass
 
-
-def composite_passes(patterns: str | None) -> list[Any]:
+def composite_passes(patterns: Optional[str]) -> List[Any]:
     """`patterns` is the prefix of registered ones, or "MODULE:PREFIX" for those of MODULE."""
     table = _registered(patterns) if patterns else _patterns()
     return [
@@ -23,35 +21,16 @@ def composite_passes(patterns: str | None) -> list[Any]:
     ]
 
 
-def _registered(patterns: str) -> list[Any]:
+def _registered(patterns: str) -> List[Any]:
     module, _, prefix = patterns.rpartition(":")
     if module:
         importlib.import_module(module)
     table = importlib.import_module("tvm.relax.backend").get_patterns_with_prefix(prefix)
     if not table:
-        raise NoSuchPass(f'no pattern starts with {prefix} in this build. Write "MODULE:{prefix}".')
+        raise LookupError(
+            f'no pattern starts with {prefix} in this build. Write "MODULE:{prefix}".'
+        )
     return list(table)
-
-
-def count_composites(module: Any) -> Counter[str]:
-    """Uses of each pattern. Not functions: TVM keeps one function for identical matches."""
-    counts: Counter[str] = Counter()
-
-    def visit(expr: Any) -> None:
-        if isinstance(expr, relax.Call) and isinstance(expr.op, relax.GlobalVar):
-            count(functions.get(expr.op.name_hint))
-        elif isinstance(expr, relax.Function) and not expr.same_as(function):
-            count(expr)
-
-    def count(callee: Any) -> None:
-        if isinstance(callee, relax.Function) and callee.attrs and "Composite" in callee.attrs:
-            counts[str(callee.attrs["Composite"])] += 1
-
-    functions = {name.name_hint: function for name, function in module.functions.items()}
-    for function in functions.values():
-        if isinstance(function, relax.Function):
-            relax.analysis.post_order_visit(function, visit)
-    return counts
 
 
 def _op(name: str, *arguments: Any) -> Any:
@@ -93,7 +72,7 @@ def _stays_inside(context: Any) -> bool:
     )
 
 
-def _patterns() -> list[Any]:
+def _patterns() -> List[Any]:
     def quantized_layer(operator: str, data: Any) -> Any:
         return _quantize(_layer(operator, data, _dequantize(wildcard()), _dequantize(wildcard())))
 

@@ -12,6 +12,7 @@ from tvm import relay
 
 from ....adapter import Failure, ModelFile, Program, Skip
 from ....cases import Value, dtype_named, has_dynamic_inputs, read_facts
+from ....protocol import Facts
 from ....references.reader import Input
 from ....trace import Trace
 from .. import runtime
@@ -20,7 +21,7 @@ from ..names import IRModule, find
 from ..soundness import Checker, tir_checker
 from . import diagnostics, executors
 from .checks import RelayInspector, relay_checker, sample_module
-from .composite import composite_passes, count_composites, without_partitions
+from .composite import OUR_TARGET, attribute, composite_passes, without_partitions
 
 
 class RelayAdapter(TvmAdapter):
@@ -94,7 +95,7 @@ class RelayAdapter(TvmAdapter):
         if model.shapes or (
             tells_all and model.case and has_dynamic_inputs(read_facts(model.case))
         ):
-            self.trace.emit("facts", frozen=True)
+            self.trace.send(Facts(frozen=True))
         if model.format == "torchscript":
             if not model.inputs:
                 raise Skip("TorchScript does not tell its inputs' shapes. Set `shapes` for it.")
@@ -132,10 +133,24 @@ class RelayAdapter(TvmAdapter):
 
     def _composite_passes(self, patterns: str | None) -> list[Any]:
         self._partitioned_by_us = True
+        if not hasattr(relay.transform, "MergeCompilerRegions"):
+            raise Skip("This build cannot partition a graph.")
+        if not patterns and not find("relay.dataflow_pattern"):
+            raise Skip("This build has no pattern language.")
         return composite_passes(patterns)
 
     def _count_composites(self, module: Any) -> Counter[str]:
-        return count_composites(module)
+        counts: Counter[str] = Counter()
+
+        def visit(expr: Any) -> None:
+            name = attribute(expr.op, "Composite") if isinstance(expr, relay.Call) else None
+            if name:
+                counts[name.replace(f"{OUR_TARGET}.", "")] += 1
+
+        for _, function in module.functions.items():
+            if isinstance(function, relay.Function):
+                relay.analysis.post_order_visit(function, visit)
+        return counts
 
 
 def _plain(name: str) -> str:

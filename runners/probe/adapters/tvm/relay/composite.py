@@ -1,27 +1,22 @@
-"""The `composite` pipeline on Relay: what an accelerator's backend does to a QNN graph."""
+"""The `composite` pipeline on Relay: what an accelerator's backend does to a QNN graph.
 
-from __future__ import annotations
+Reproducers include this file as it is, so it imports nothing of ours, and nothing from __future__.
+"""
 
 import importlib
 import importlib.util
 import sys
-from collections import Counter
-from typing import Any
+from typing import Any, List, Optional
 
 import tvm
 from tvm import relay
 
-from ....adapter import Skip
-from ....factories import NoSuchPass
-
 OUR_TARGET = "zoowatch"
 
 
-def composite_passes(patterns: str | None) -> list[Any]:
+def composite_passes(patterns: Optional[str]) -> List[Any]:
     """`patterns` is a registered table's name, or "MODULE:NAME" for one that MODULE registers."""
     transform = relay.transform
-    if not hasattr(transform, "MergeCompilerRegions"):
-        raise Skip("This build cannot partition a graph.")
     module, _, target = (patterns or OUR_TARGET).rpartition(":")
     table = _registered(module, target) if patterns else _patterns(target)
     passes = [transform.InferType()]
@@ -37,21 +32,19 @@ def composite_passes(patterns: str | None) -> list[Any]:
     ]
 
 
-def _registered(module: str, name: str) -> list[Any]:
+def _registered(module: str, name: str) -> List[Any]:
     built_in = f"tvm.relay.op.contrib.{name}"
     if module or importlib.util.find_spec(built_in):
         importlib.import_module(module or built_in)
     table = importlib.import_module("tvm.relay.op.contrib.register").get_pattern_table(name)
     if table is None:
-        raise NoSuchPass(
+        raise LookupError(
             f'no pattern table {name} is registered in this build. Write "MODULE:{name}".'
         )
     return list(table)
 
 
-def _patterns(target: str) -> list[Any]:
-    if not importlib.util.find_spec("tvm.relay.dataflow_pattern"):
-        raise Skip("This build has no pattern language.")
+def _patterns(target: str) -> List[Any]:
     language = importlib.import_module("tvm.relay.dataflow_pattern")
 
     def op(name: str, count: int, *first: Any) -> Any:
@@ -76,37 +69,23 @@ def _patterns(target: str) -> list[Any]:
     ]
 
 
-def _attribute(function: Any, name: str) -> str | None:
+def attribute(function: Any, name: str) -> Optional[str]:
     if not isinstance(function, relay.Function) or not function.attrs or name not in function.attrs:
         return None
     return str(function.attrs[name])
-
-
-def count_composites(module: Any) -> Counter[str]:
-    counts: Counter[str] = Counter()
-
-    def visit(expr: Any) -> None:
-        name = _attribute(expr.op, "Composite") if isinstance(expr, relay.Call) else None
-        if name:
-            counts[name.replace(f"{OUR_TARGET}.", "")] += 1
-
-    for _, function in module.functions.items():
-        if isinstance(function, relay.Function):
-            relay.analysis.post_order_visit(function, visit)
-    return counts
 
 
 def without_partitions(module: Any) -> Any:
     """Inline the partitions, so that TVM compiles what they hold, with no external codegen."""
     functions = dict(module.functions.items())
     external = {
-        name: function for name, function in functions.items() if _attribute(function, "Compiler")
+        name: function for name, function in functions.items() if attribute(function, "Compiler")
     }
 
     class Inliner(relay.ExprMutator):  # type: ignore[misc]
         def visit_call(self, call: Any) -> Any:
             callee = external.get(call.op, call.op)
-            if not (_attribute(callee, "Compiler") or _attribute(callee, "Composite")):
+            if not (attribute(callee, "Compiler") or attribute(callee, "Composite")):
                 return super().visit_call(call)
             return relay.bind(
                 self.visit(callee.body), dict(zip(callee.params, map(self.visit, call.args)))

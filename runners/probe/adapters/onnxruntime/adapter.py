@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from .. import console
-from ..adapter import Adapter, Failure, Missing, ModelFile, Program, Skip
-from ..cases import Value, read_facts
-from ..console import LoggedPass, LogLine
-from ..trace import Inspection, Trace
+from ... import console
+from ...adapter import Failure, Missing, ModelFile, Program, Skip
+from ...cases import Value, read_facts
+from ...console import LoggedPass, LogLine
+from ...protocol import CaseFacts, PipelineOptions
+from ...trace import Inspection, Trace
+from .manifest import Manifest
 
 _CPU = "CPUExecutionProvider"
 _LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"]
@@ -27,10 +29,6 @@ _ALL_PLACED = re.compile(r"All nodes have been placed on \[(\w+)\]")
 _LISTED = re.compile(r"^ ?Provider: \[(\w+)\]: \[(.*)")
 _NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : |/\S+\.(?:cc|h):\d+ .*?\)(?: const)? ")
 _ILL_TYPED = re.compile(r"InferenceError|Type Error|Type parameter|INVALID_GRAPH")
-
-
-def pick(variant: str | None) -> type[Adapter]:
-    return OnnxRuntimeAdapter
 
 
 def _part(number: int, *content: bytes) -> bytes:
@@ -65,7 +63,7 @@ def _saturates() -> bool:
     return bool((sums == 8 * (2**15 - 1)).all())
 
 
-def _may_multiply_uint8_by_int8(facts: dict[str, Any]) -> bool:
+def _may_multiply_uint8_by_int8(facts: CaseFacts) -> bool:
     """In an operator whose weights the reference shifts; see references/onnx_saturation.py."""
     operators, dtypes = set(facts["operators"]), facts["dtypes"]
     products = operators & {"MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv"}
@@ -125,10 +123,8 @@ def transformers_in(lines: list[LogLine], finished: bool) -> list[LoggedPass]:
     return ended + [each for each in passes[-1:] if each.end is None]
 
 
-class OnnxRuntimeAdapter(Adapter):
-    module = "onnxruntime"
+class OnnxRuntimeAdapter(Manifest):
     targets = tuple(sorted(onnxruntime.get_available_providers(), key=lambda n: n[:3] != "CPU"))
-    pipelines = ("basic", "extended", "all")
     baseline_is_unoptimised = True
     unsupported = (
         r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|not (yet )?(support|implement)"
@@ -149,7 +145,7 @@ class OnnxRuntimeAdapter(Adapter):
 
         return ["onnx"] if accepts(2) and not accepts(3) else []
 
-    def accepts(self, pipeline: dict[str, Any]) -> bool:
+    def accepts(self, pipeline: PipelineOptions) -> bool:
         return super().accepts({**pipeline, "opt_level": None})
 
     def load(self, model: ModelFile) -> Any:
@@ -163,8 +159,8 @@ class OnnxRuntimeAdapter(Adapter):
         self.trace.imported("load", began, self._inspection)
         return model.path, plain
 
-    def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
-        level = {"basic": 1, "extended": 2}.get(pipeline["variant"], pipeline["opt_level"])
+    def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
+        level = {"basic": 1, "extended": 2}.get(pipeline["variant"] or "", pipeline["opt_level"])
         self._level = 3 if level is None else min(level, 3)
         made: list[Any] = []
         placed: Counter[str] = Counter()

@@ -9,14 +9,12 @@ from typing import Any, Iterator
 import numpy as np
 import pyarmnn as ann
 
-from ..adapter import Adapter, ModelFile, Program, Reach, Skip
-from ..cases import Value, read_facts
+from ...adapter import ModelFile, Program, Reach, Skip
+from ...cases import Value, read_facts
+from ...protocol import Description, Facts, LayerTime, PipelineOptions
+from .manifest import Manifest
 
 _PARSERS = {"tflite": ann.ITfLiteParser, "onnx": ann.IOnnxParser}
-
-
-def pick(variant: str | None) -> type[Adapter]:
-    return ArmnnAdapter
 
 
 def _has_parser(model_format: str) -> bool:
@@ -30,7 +28,7 @@ def _runtime() -> Any:
     return ann.IRuntime(ann.CreationOptions())
 
 
-def layer_times(report: Any) -> Iterator[dict[str, Any]]:
+def layer_times(report: Any) -> Iterator[LayerTime]:
     """From the profiler's JSON: each workload of the last run."""
     for key, value in report.items() if isinstance(report, dict) else []:
         if re.search(r"Workload_Execute", key):
@@ -42,9 +40,8 @@ def layer_times(report: Any) -> Iterator[dict[str, Any]]:
             yield from layer_times(value)
 
 
-class ArmnnAdapter(Adapter):
+class ArmnnAdapter(Manifest):
     _runtime: Any
-    module = "pyarmnn"
     formats = tuple(filter(_has_parser, _PARSERS))
     # It also calls a rank "not supported" that the format itself forbids.
     unsupported = (
@@ -53,7 +50,7 @@ class ArmnnAdapter(Adapter):
     )
 
     @classmethod
-    def describe(cls) -> dict[str, Any]:
+    def describe(cls) -> Description:
         cls._runtime = _runtime()  # It loads the backends, which are part of the build.
         return {**super().describe(), "version": str(ann.GetVersion())}
 
@@ -71,7 +68,7 @@ class ArmnnAdapter(Adapter):
         self._model = model
         return network
 
-    def transform(self, module: Any, pipeline: dict[str, Any]) -> Any:
+    def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         backends, device = [ann.BackendId(self.target)], self._runtime.GetDeviceSpec()
         with self.trace.running("Optimize"):
             return ann.Optimize(module, backends, device, ann.OptimizerOptions())[0]
@@ -98,7 +95,7 @@ class ArmnnAdapter(Adapter):
             call()
             report = json.loads(profiler.as_json())
             profiler.EnableProfiling(False)
-            self.trace.emit("facts", layers=list(layer_times(report)))
+            self.trace.send(Facts(layers=list(layer_times(report))))
             return values
 
         return Program(call, read)

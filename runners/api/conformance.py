@@ -1,11 +1,18 @@
 """What every adapter must do, judged from its results on the conformance suite."""
 
+import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from runners.api.problems import problems_with
+from runners.builds.resolved import UsableBuild, usable
+from runners.sweep.plan import JobSelection
+from runners.sweep.workspace import Workspace
 from zoo.outcomes import STAGES, Outcome
+from zoo.reports.documents import Problem
 from zoo.results import Result
-from zoo.store.queries import Detail
+from zoo.store.queries import Detail, detail_of
 from zoo.words import first_line
 
 
@@ -27,7 +34,27 @@ _OUTCOMES = {
 }
 
 
-def check_results(
+def conform(
+    workspace: Workspace, builds: list[str]
+) -> tuple[dict[str, list[Check]], list[Problem]]:
+    """The checks by build. One that is broken has none."""
+    with tempfile.TemporaryDirectory() as scratch:
+        workspace = replace(workspace, store_path=Path(scratch, "store.duckdb"))
+        plan = workspace.plan(JobSelection(["conformance"]), workspace.catalog.expand(builds))
+        with workspace.sweeping() as sweeper:
+            for _ in range(2):  # Attempts that disagree would be flaky.
+                sweeper.run(plan.jobs, plan.builds, rerun=True)
+        checks, results = {}, sweeper.results_for(plan.jobs)
+        for label, on in sweeper.executor.builds.items():
+            own = {
+                r.model: (r, detail_of(sweeper.store, r.job)) for r in results if r.build == label
+            }
+            is_usable = isinstance(on, UsableBuild)
+            checks[label] = list(_check_results(own, usable(on).info.formats)) if is_usable else []
+    return checks, problems_with(plan.selection, sweeper.executor.builds.values())
+
+
+def _check_results(
     results: Mapping[str, tuple[Result, Detail | None]], formats: list[str]
 ) -> Iterator[Check]:
     """`results` are one build's, by model, after two attempts each."""

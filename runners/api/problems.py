@@ -1,0 +1,32 @@
+"""What a command complains of at its end, where it is seen."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from runners.builds.resolved import ResolvedBuild
+from runners.probe.factories import NoSuchPass
+from zoo.models.selection import Selection
+from zoo.reports.documents import Problem
+from zoo.results import Result
+from zoo.specs import abbreviate
+
+
+def misspelt_passes(results: Sequence[Result]) -> list[str]:
+    """The pipelines that name a pass which none of the builds has."""
+    builds, lacking = {result.build for result in results}, defaultdict(set)
+    for result in results:
+        kind, _, text = (result.message or "").partition(": ")
+        if kind == NoSuchPass.__name__:
+            lacking[f"Pipeline {result.pipeline} ran on no build: {text}"].add(result.build)
+    return [mistake for mistake, where in lacking.items() if where == builds]
+
+
+def problems_with(selection: Selection, builds: Iterable[ResolvedBuild] = ()) -> list[Problem]:
+    """Commits that share a failed build share its log, which is given once."""
+    problems, logs = [], set()
+    for build in (each.build for each in builds if each.build.problem):
+        text = f"{abbreviate(build.label)} is broken. {build.problem}"
+        problems.append(Problem(text, None if build.log in logs else build.log))
+        logs.add(build.log)
+    problems += [Problem(each.message, each.log) for each in selection.failures]
+    return problems + list(map(Problem, selection.mistakes))

@@ -1,0 +1,72 @@
+"""`run` and `bisect`."""
+
+from collections.abc import Sequence
+
+from runners.api.problems import misspelt_passes, problems_with
+from runners.bisect.bisector import Bisector
+from runners.bisect.ends import ordered_ends
+from runners.latency.confirm import confirm_among
+from runners.sweep.plan import JobSelection
+from runners.sweep.repeats import repeat_between_neighbours
+from runners.sweep.stored_jobs import with_stored_jobs
+from runners.sweep.workspace import Workspace
+from zoo.outcomes import Outcome
+from zoo.reports.documents import Exit, Problem
+from zoo.reports.results import BisectResult, JobResult, RunResult
+from zoo.searches import Search, Status
+from zoo.specs import Spec
+from zoo.store import queries
+from zoo.words import count
+
+
+def run(
+    workspace: Workspace, wanted: JobSelection, specs: Sequence[Spec], inherit: bool
+) -> RunResult:
+    plan = workspace.plan(wanted, specs)
+    with workspace.sweeping(inherit=inherit) as sweeper:
+        tried = sweeper.run(plan.jobs, plan.builds, workspace.rerun)
+        repeat_between_neighbours(sweeper, plan.jobs, plan.builds)
+        sweeper.inheritance.report_audit()
+        if workspace.latency:
+            confirm_among(sweeper, plan.builds, plan.jobs, workspace.latency, workspace.rerun)
+    results, selection = sweeper.results_for(plan.jobs), plan.selection
+    selection.mistakes += misspelt_passes(results)
+    problems = problems_with(selection, sweeper.executor.builds.values())
+    # A rerun that could not be made leaves the earlier result standing.
+    lost = {key for key, outcome in tried.items() if outcome == Outcome.UNTESTED}
+    stale = [each.job for each in results if each.job in lost and each.outcome != Outcome.UNTESTED]
+    if stale:
+        text = f"{count(len(stale), 'job')} could not be run again, so earlier results are shown."
+        problems.insert(0, Problem(f"{text} {queries.last_untested(workspace.store, stale[0])}"))
+    ran = tried.keys() - stale
+    has_gaps = selection.failures or lost or any(r.outcome == Outcome.UNTESTED for r in results)
+    return RunResult(
+        [JobResult.of(each, cached=each.job not in ran) for each in results],
+        results,
+        exit_status=Exit.of("none" if has_gaps else "clean", bool(selection.mistakes)),
+        problems=problems,
+    )
+
+
+def bisect(
+    workspace: Workspace, wanted: JobSelection, good: str, bad: str, fix: bool
+) -> BisectResult:
+    ends = ordered_ends(good, bad, fix, workspace.catalog)
+    plan = workspace.plan(with_stored_jobs(wanted, ends, workspace.store, workspace.config), ends)
+    first, last = (each.build.label for each in plan.builds)
+    search = Search(last, first, fix) if fix else Search(first, last, fix)
+    with workspace.sweeping(brief=True) as sweeper:
+        bisector = Bisector(workspace.catalog, sweeper, search, workspace.latency)
+        diff = bisector.run(plan, *ends, workspace.rerun)
+    statuses = {finding.status for finding in search.findings}
+    is_settled = statuses and statuses <= {Status.FOUND, Status.DEPENDENCY}
+    is_whole = not (diff.untested or diff.flaky or plan.selection.failures)
+    # What was once run and is now gone is no mistake in this command.
+    has_mistakes = bool(plan.selection.mistakes and wanted.models)
+    return BisectResult.of(
+        search,
+        diff,
+        sorted({job.pipeline.name for job in plan.jobs}),
+        Exit.of("clean" if is_settled and is_whole else "none", has_mistakes),
+        problems_with(plan.selection, map(sweeper.executor.latest, plan.builds)),
+    )

@@ -1,0 +1,217 @@
+"""zoowatch from Python."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from runners.api import checking, reading, running
+from runners.builds.git.submodules import open_repository
+from runners.host.environment import restored_environment
+from runners.sweep.plan import JobSelection
+from runners.sweep.reporter import LogReporter, Reporter
+from runners.sweep.workspace import Workspace
+from zoo.config import load_config, parsed, store_path
+from zoo.paths import local_path
+from zoo.reports.report_results import ReportResult
+from zoo.reports.results import BisectResult, DiffResult, ReduceResult, RunResult
+from zoo.specs import DEFAULT_SPEC
+from zoo.store.queries import user_query
+from zoo.store.rows import Scope
+
+Place = str | os.PathLike[str]
+Names = Place | Sequence[Place]
+
+# A process has one environment, and Ray allows it one connection.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+def _listed(names: Names) -> list[str]:
+    return [os.fspath(n) for n in ([names] if isinstance(names, str | os.PathLike) else names)]
+
+
+def _selection(*names: Names) -> JobSelection:
+    return JobSelection(*map(_listed, names))
+
+
+class Session:
+    """A config and a store. Each method does what the command of its name does.
+
+    A result's attributes are the keys of that command's JSON, with `exit_status` and `problems`.
+    Bad input raises `UserError`, and trouble that leaves no result raises `Untestable`. Progress
+    goes to the logger "zoowatch".
+
+        with zoowatch.Session() as session:
+            search = session.bisect(good="acme@git:v1", bad="acme@git:main")
+            print(search.culprits[0].pr)
+    """
+
+    def __init__(
+        self,
+        config: Place | None = None,
+        store: Place | None = None,
+        *,
+        jobs: int | None = None,
+        address: str | None = None,
+        confirm: bool | None = None,
+        reporter: Reporter | None = None,
+    ) -> None:
+        """The arguments are the options of those names, and have the same defaults."""
+        self.config = load_config(Path(config) if config else None)
+        self.store_path = store_path(self.config, Path(store) if store else None)
+        given = os.getenv("ZOOWATCH_JOBS") or None if jobs is None else jobs
+        self._jobs = None if given is None else parsed("jobs", "count", given)
+        wanted = os.getenv("ZOOWATCH_CONFIRM") or None if confirm is None else confirm
+        self._confirm = None if wanted is None else parsed("confirm", "truth", wanted)
+        self._address, self._reporter = address, reporter or LogReporter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Each call has already ended the processes that it started."""
+
+    def run(
+        self,
+        models: Names = (),
+        builds: Names = (),
+        *,
+        pipelines: Names = (),
+        targets: Names = (),
+        tags: Names = (),
+        rerun: bool = False,
+        every: int = 1,
+        inherit: bool = False,
+    ) -> RunResult:
+        """Compile, run and check models on builds. Jobs already known are not run again."""
+        with self.workspace(rerun) as workspace:
+            step = parsed("every", "count", every)
+            specs = workspace.catalog.expand(_listed(builds) or [DEFAULT_SPEC], step)
+            wanted = _selection(models, pipelines, targets, tags)
+            return running.run(workspace, wanted, specs, inherit)
+
+    def diff(
+        self,
+        old: str,
+        new: str,
+        *,
+        merge_base: bool = False,
+        suite: str | None = None,
+        model: str | None = None,
+        pipeline: str | None = None,
+        target: str | None = None,
+    ) -> DiffResult:
+        """The regressions and fixes between two builds that have been run."""
+        with self.workspace() as workspace:
+            scope = Scope(suite=suite, pipeline=pipeline, target=target, model=model)
+            return reading.diff(workspace, old, new, merge_base, scope)
+
+    def report(self, old: str | None = None, new: str | None = None) -> ReportResult:
+        """What changed between two builds that have been run; by default, in the last round."""
+        with self.workspace() as workspace:
+            return reading.report(workspace, old, new)
+
+    def sql(self, query: str) -> list[dict[str, Any]]:
+        """The rows of one SELECT. A column whose name is taken gets a number."""
+        with self.workspace() as workspace:
+            columns, rows = user_query(workspace.existing_store, query)
+        names = [
+            f"{n}_{columns[:i].count(n)}" if n in columns[:i] else n for i, n in enumerate(columns)
+        ]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def gate(
+        self,
+        models: Names = (),
+        *,
+        base: str | None = None,
+        head: str | None = None,
+        pipelines: Names = (),
+        targets: Names = (),
+        tags: Names = (),
+    ) -> ReportResult:
+        """Check a change against its merge base. What is left open is as in [watch]."""
+        with self.workspace() as workspace:
+            wanted = _selection(models, pipelines, targets, tags)
+            return checking.gate(workspace, wanted, base, head)
+
+    def watch(
+        self,
+        models: Names = (),
+        *,
+        follow: str | None = None,
+        since: str | None = None,
+        budget: float | str | None = None,
+        reduce: bool = False,
+        pipelines: Names = (),
+        targets: Names = (),
+        tags: Names = (),
+        publish: Callable[[ReportResult], object] = lambda _: None,
+    ) -> ReportResult:
+        """One round. Its regressions count as reported once `publish` has returned."""
+        seconds = None if budget is None else parsed("--budget", "time", budget)
+        with self.workspace() as workspace:
+            wanted = _selection(models, pipelines, targets, tags)
+            watcher = checking.watcher_for(workspace, wanted, follow, seconds, reduce)
+            return checking.watch_once(watcher, since, publish)
+
+    def bisect(
+        self,
+        models: Names = (),
+        *,
+        good: str,
+        bad: str,
+        fix: bool = False,
+        pipelines: Names = (),
+        targets: Names = (),
+        tags: Names = (),
+        rerun: bool = False,
+    ) -> BisectResult:
+        """Find the commit and the PR behind every regression, or with `fix` every fix."""
+        with self.workspace(rerun) as workspace:
+            wanted = _selection(models, pipelines, targets, tags)
+            return running.bisect(workspace, wanted, good, bad, fix)
+
+    def reduce(
+        self,
+        model: Place,
+        *,
+        bad: str,
+        out: Place,
+        good: str | None = None,
+        pipeline: str | None = None,
+        target: str | None = None,
+        budget: float | str = "10m",
+    ) -> ReduceResult:
+        """Shrink a failing model and its pipeline, and write a bug report into the folder `out`."""
+        # These import onnx.
+        from runners.reduce.bundle import check_folder
+        from runners.reduce.reducer import Reducer
+        from runners.sweep.stored_jobs import one_job
+
+        folder, seconds = local_path(Path(out)), parsed("--budget", "time", budget)
+        check_folder(folder)
+        with self.workspace() as workspace:
+            labels = [bad, good] if good else [bad]
+            job, builds = one_job(workspace, os.fspath(model), labels, pipeline, target)
+            with workspace.sweeping(brief=True, aside=True) as sweeper:
+                reducer = Reducer(sweeper, seconds)
+                bundle = reducer.reduce(job, builds[0], builds[1] if good else None, folder)
+        return bundle.summary(folder)
+
+    @contextmanager
+    def workspace(self, rerun: bool = False) -> Iterator[Workspace]:
+        """Not public. For the commands that have no method here."""
+        with _ONE_AT_A_TIME, restored_environment():
+            open_repository.cache_clear()  # Else a URL's branches would be fetched only once.
+            yield Workspace(
+                self.config,
+                self.store_path,
+                self._reporter,
+                self._jobs,
+                self._address,
+                rerun,
+                self._confirm,
+            )

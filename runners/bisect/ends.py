@@ -1,0 +1,45 @@
+"""The two ends of a bisect, in their order."""
+
+from packaging.version import Version
+
+from runners.builds.catalog import Catalog
+from zoo.errors import UserError
+from zoo.specs import Spec, parse_single
+
+
+def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec, Spec]:
+    """The older end, then the newer. For a fix, either may be called the good one."""
+    given = [parse_single(good), parse_single(bad)]
+    if given[0].compiler != given[1].compiler:
+        raise UserError("--good and --bad must be builds of one compiler.")
+    if any(spec.kind == "installed" for spec in given):
+        raise UserError("An installation has no place in a history. Name a release or a commit.")
+    if given[0].kind != given[1].kind:
+        given = [_as_commit(spec, catalog) for spec in given]
+    first, second = (catalog.expand([str(spec)])[0] for spec in given)
+    if first.kind == "git":
+        is_before = catalog.commits(first.compiler).repository.is_ancestor
+    else:
+
+        def is_before(older: str, newer: str) -> bool:
+            return Version(older) <= Version(newer)
+
+    forwards, backwards = (
+        is_before(first.revision, second.revision),
+        is_before(second.revision, first.revision),
+    )
+    if forwards and backwards:
+        raise UserError("--good and --bad are the same build, so nothing lies between them.")
+    if backwards and not fix:
+        raise UserError(f"{good} is newer than {bad}. To find what mended a failure, add --fix.")
+    return (second, first) if fix and not forwards else (first, second)
+
+
+def _as_commit(spec: Spec, catalog: Catalog) -> Spec:
+    if spec.kind == "git":
+        return spec
+    if commit := catalog.commits(spec.compiler).tagged(spec.revision):
+        return Spec(spec.compiler, "git", commit)
+    raise UserError(
+        f"The repository has no tag for {spec}. Set `tag` in the config, or name a commit."
+    )

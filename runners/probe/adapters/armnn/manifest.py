@@ -1,0 +1,12 @@
+"""What the driver reads of the adapter for Arm NN."""
+
+from ...adapter import Adapter
+
+
+class Manifest(Adapter):
+    module = "pyarmnn"
+    adapter_version = 1
+    library_prefix = "libarmnn"
+    uses_system_python = True
+    targets = ("CpuRef",)
+    reproducer = "repro.py.jinja"

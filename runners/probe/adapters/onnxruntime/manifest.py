@@ -1,0 +1,16 @@
+"""What the driver reads of the adapter for ONNX Runtime."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from ...adapter import Adapter
+
+
+class Manifest(Adapter):
+    module = "onnxruntime"
+    adapter_version = 2
+    library_prefix = "onnxruntime_"
+    targets: ClassVar[tuple[str, ...]] = ("CPUExecutionProvider",)  # A build may have more.
+    pipelines = ("basic", "extended", "all")
+    reproducer = "repro.py.jinja"

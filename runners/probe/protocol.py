@@ -1,0 +1,348 @@
+"""All that passes between the driver and a probe: options, requests, events and a case's facts.
+
+The driver checks each event against these annotations, so a new field needs no other change there.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass, field, is_dataclass
+from typing import Any, ClassVar, Dict, Literal, Optional, Sequence, TypedDict, Union
+
+# On the driver, a file that is to travel. In the probe, its path on that machine.
+File = Union[str, "os.PathLike[str]"]
+# A checker's name, and "" if it accepts the IR, its diagnostic if not, None if it cannot tell.
+Checks = Dict[str, Optional[str]]
+
+_TYPE = "\0"  # No name of an input or a dimension is taken for this key.
+
+
+def encode(message: Options | Request) -> str:
+    def plain(value: Any) -> Any:
+        if is_dataclass(value) and not isinstance(value, os.PathLike):
+            return {_TYPE: type(value).__name__, **vars(value)}
+        return os.fspath(value)
+
+    return json.dumps(message, default=plain)
+
+
+def decode(text: str | bytes) -> Any:
+    return json.loads(text, object_hook=lambda d: globals()[d.pop(_TYPE)](**d) if _TYPE in d else d)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a probe loads before it forks."""
+
+    service: str  # a module of ours with `start(options) -> Service`
+    format: str = ""  # of the models that a reference reads
+    adapter: str = ""  # one of ours, with its variant after a dash; or a user's, as FILE:CLASS
+    warm_up: str | None = None  # the target for which the adapter's sample is compiled once
+    checkout: File | None = None  # whose files are reported as they are read
+    packages: Sequence[str] = ()  # more folders to import from
+    imports: Sequence[str] = ()  # slow ones, to be done once
+
+
+@dataclass(frozen=True)
+class Request:
+    """Each is served in a fork of its own."""
+
+
+@dataclass(frozen=True)
+class Describe(Request):
+    """Answered by `Described`."""
+
+
+@dataclass(frozen=True)
+class CheckTarget(Request):
+    target: str
+
+
+@dataclass(frozen=True)
+class SelfTest(Request):
+    target: str
+
+
+class FactoryCall(TypedDict):
+    """A function that makes a pass: in a file, in a module, or else in the compiler."""
+
+    function: str
+    module: str | None
+    file: File | None
+
+
+class PipelineOptions(TypedDict):
+    """What an adapter's `accepts` and `transform` get."""
+
+    variant: str | None  # one of the adapter's `pipelines`
+    steps: list[FactoryCall]
+    composite: bool
+    patterns: str | None
+    opt_level: int | None
+    omit: Sequence[int]  # and `disabled`: as in the `Variation`
+    disabled: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Variation:
+    """How a job is changed in order to look into it."""
+
+    ir: list[int] | str = field(default_factory=list)  # the pass runs to print, or "all"
+    briefly: bool = False  # whether those are cut as for keeping
+    stop_after: int | None = None  # the pass run whose module is compiled as it is
+    omit: Sequence[int] = ()  # which of the pipeline's passes are left out
+    disabled: Sequence[str] = ()  # and which of the compiler's
+
+
+@dataclass(frozen=True)
+class SharedCore:
+    """For a job that is timed beside the same job on another build."""
+
+    core: int
+    runs: bool
+    ready_files: Sequence[File]  # its own first
+
+
+@dataclass(frozen=True)
+class RunJob(Request):
+    model: File
+    beside: list[str]  # the files that it needs, from its folder
+    format: str
+    function: str | None  # a builder's
+    case: File
+    frozen: bool
+    run: bool
+    rtol: float | None
+    atol: float | None
+    target: str
+    pipeline: PipelineOptions
+    variation: Variation = field(default_factory=Variation)
+    timing: SharedCore | None = None
+
+
+class InputSettings(TypedDict):
+    """Those of [models.NAME] that decide a case."""
+
+    shapes: dict[str, list[int]]
+    dims: dict[str, int]
+    dynamic: bool
+    inputs: dict[str, str]
+    outputs: list[str]
+    ranges: dict[str, tuple[float, float]]
+    seed: int
+    run: bool
+
+
+@dataclass(frozen=True)
+class DataFiles:
+    inputs: Sequence[File] = ()
+    outputs: Sequence[File] = ()
+
+
+@dataclass(frozen=True)
+class WriteCase(Request):
+    """Answered by `Finished`, like the next three."""
+
+    model: File
+    format: str
+    function: str | None
+    checkpoint: File | None
+    case: File
+    data_sets: list[DataFiles]
+    settings: InputSettings
+
+
+@dataclass(frozen=True)
+class WriteInnerValues(Request):
+    """Of an ONNX model, for its case's first inputs."""
+
+    original: WriteCase
+    into: File
+
+
+@dataclass(frozen=True)
+class Convert(Request):
+    original: WriteCase
+    to: str
+    into: File
+    tolerance: Sequence[float | None]  # rtol and atol
+
+
+@dataclass(frozen=True)
+class Generate(Request):
+    generator: str
+    folder: File
+
+
+class CaseFacts(TypedDict, total=False):
+    """The first line of a case file. One of inner values has only `names`."""
+
+    readable: bool
+    invalid: str | None  # why the model is at fault
+    unfed: str | None  # why it has no inputs
+    uncompared: str | None  # why it has no expected outputs
+    random: bool
+    names: list[str]  # of the inputs
+    signature: list[tuple[str, str, list[int]]]  # the name, dtype and shape of those with a shape
+    output_names: list[str]
+    given: bool  # whether the expected outputs came with it
+    recipe: InputSettings | None  # where the job has to make up the inputs
+    dynamic: bool  # whether it leaves some input's size open
+    shapes: dict[str, list[int]]  # the sizes to fix for those
+    tolerances: list[Sequence[tuple[float, float]]]  # rtol and atol, by data set and output
+    operators: list[str]
+    dtypes: list[str]
+
+
+class Survey(TypedDict):
+    python: str
+    platform: str
+    packages: dict[str, str]
+    origin: str | None  # the file that the compiler would load from
+
+
+class Description(TypedDict):
+    version: str
+    file: str
+    dissects: bool
+    formats: list[str]
+    checkers: list[str]
+
+
+class LayerTime(TypedDict):
+    name: str
+    ms: float
+
+
+class Event:
+    """One line of JSON, with its `kind` under "event". A `clock` is wall and CPU seconds."""
+
+    kind: ClassVar[str]
+
+
+@dataclass
+class Loaded(Event):
+    kind = "ready"
+
+
+@dataclass
+class Forked(Event):
+    kind = "child"
+    pid: int
+
+
+@dataclass
+class Exited(Event):
+    kind = "exit"
+    code: int  # a signal is negative
+    peak_memory: float
+
+
+@dataclass
+class StageBegan(Event):
+    kind = "stage"
+    name: str
+    clock: tuple[float, float]
+
+
+@dataclass
+class StageEnded(Event):
+    kind = "stage_end"
+    clock: tuple[float, float]
+
+
+@dataclass
+class PassBegan(Event):
+    kind = "pass"
+    name: str
+    clock: tuple[float, float]
+    checks: Checks
+
+
+@dataclass
+class PassEnded(Event):
+    kind = "pass_end"
+    clock: tuple[float, float]
+    checks: Checks
+    fingerprint: str | None
+
+
+@dataclass
+class PassSwallowed(Event):
+    kind = "pass_swallowed"
+    message: str | None
+
+
+@dataclass
+class IrPrinted(Event):
+    kind = "ir"
+    seq: int
+    name: str
+    side: Literal["before", "after"]
+    packed: str
+
+
+@dataclass
+class FilesRead(Event):
+    kind = "touched"
+    files: list[str]
+
+
+@dataclass
+class LogCut(Event):
+    kind = "log_cut"
+
+
+@dataclass
+class Facts(Event):
+    """Each field that is set goes into the attempt's field of that name, but for the last two."""
+
+    kind = "facts"
+    goal: str | None = None
+    frozen: bool | None = None
+    pipeline_passes: list[str] | None = None
+    composites: dict[str, int] | None = None
+    code: str | None = None
+    latencies_ms: list[float] | None = None
+    layers: list[LayerTime] | None = None
+    max_error: float | None = None
+    invalid: str | None = None
+    threads: int | None = None
+
+
+@dataclass
+class JobEnded(Event):
+    kind = "end"
+    outcome: str
+    message: str | None = None
+    diagnostic: str | None = None
+
+
+@dataclass
+class Described(Event):
+    kind = "described"
+    compiler: Description
+    libraries: list[str]
+
+
+@dataclass
+class Converting(Event):
+    """A death after this is the converter's."""
+
+    kind = "converting"
+
+
+@dataclass
+class Finished(Event):
+    kind = "finished"
+    refusal: str | None = None  # why it cannot be done for this model
+
+
+@dataclass
+class Broken(Event):
+    """A fault of our own."""
+
+    kind = "broken"
+    message: str
+    diagnostic: str

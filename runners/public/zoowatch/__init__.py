@@ -1,0 +1,42 @@
+"""zoowatch from Python. `Session` has a method for each command.
+
+    with zoowatch.Session() as session:
+        run = session.run(["smoke"], builds=["tvm@0.26.0"])
+        assert run.results[0].outcome == "pass"
+
+Only the names here are public. This folder is installed as the package `zoowatch`.
+"""
+
+from runners.api.session import Session
+from zoo.errors import Untestable, UserError
+from zoo.outcomes import Outcome
+from zoo.reports.documents import Exit, Problem
+from zoo.reports.report_results import Culprit, ReportedRegression, ReportResult
+from zoo.reports.results import (
+    BisectResult,
+    ChangeGroup,
+    DiffResult,
+    JobResult,
+    ReduceResult,
+    RunResult,
+)
+from zoo.searches import Finding
+
+__all__ = [
+    "BisectResult",
+    "ChangeGroup",
+    "Culprit",
+    "DiffResult",
+    "Exit",
+    "Finding",
+    "JobResult",
+    "Outcome",
+    "Problem",
+    "ReduceResult",
+    "ReportResult",
+    "ReportedRegression",
+    "RunResult",
+    "Session",
+    "Untestable",
+    "UserError",
+]
