@@ -54,7 +54,7 @@ def test_an_adapter_comes_from_an_entry_point_and_mistakes_are_named(project, mo
     project.write("acme-1.dist-info/entry_points.txt", points)
     monkeypatch.syspath_prepend(project.folder)
     first = find_compiler("acme", Config()).adapter
-    assert (first.module, first.target) == ("onnx", "cpu")
+    assert (first.manifest.module, first.default_target) == ("onnx", "cpu")
     project.write("evaluator.py", (project.folder / "evaluator.py").read_text() + "# edited\n")
     assert find_compiler("acme", Config()).adapter.id != first.id
     with pytest.raises(UserError, match="has no class Evaluater"):
