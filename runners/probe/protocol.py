@@ -142,7 +142,7 @@ class DataFiles:
 
 @dataclass(frozen=True)
 class WriteCase(Request):
-    """Answered by `Finished`, like the next three."""
+    """Answered by `Finished`, as the next three are."""
 
     model: File
     format: str

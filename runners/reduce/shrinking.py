@@ -34,15 +34,15 @@ class Shrinker(Generic[State]):
     def attempt(self, candidates: Iterable[State]) -> bool:
         """Take the first that holds. None is tested twice."""
         fresh = self._unseen(candidates)
-        while wave := list(islice(fresh, self._width)):
+        while batch := list(islice(fresh, self._width)):
             if not self._has_time():
                 self.finished = False
                 return False
-            self.tested += len(wave)
-            found = self._first_that_holds(wave)
+            self.tested += len(batch)
+            found = self._first_that_holds(batch)
             if found is not None:
                 # Those after it may hold too, and come up again.
-                self._seen -= set(wave[wave.index(found) + 1 :])
+                self._seen -= set(batch[batch.index(found) + 1 :])
                 self.best = found
                 self._on_better(found)
                 return True

@@ -36,7 +36,7 @@ from zoo.store.watching import Round
 
 LATEST = "latest"
 # A search can bring another failure to light, which then needs a search of its own.
-_MOST_WAVES_OF_SEARCHES = 4
+_MOST_SEARCHES_IN_A_ROW = 4
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class Watcher:
             repeat_until(sweeper, due, head, verdicts.MOST_ATTEMPTS)
             history = self.history()
         tried: set[object] = set()
-        for _ in range(_MOST_WAVES_OF_SEARCHES):
+        for _ in range(_MOST_SEARCHES_IN_A_ROW):
             transitions = explaining.unsearched_transitions(self._news(history, this), zoo)
             for key, changes in transitions.items():
                 transitions[key] = [

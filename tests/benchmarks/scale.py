@@ -19,7 +19,7 @@ from onnx import helper
 
 from tests.benchmarks.synthetic_store import synthetic_store
 from tests.support import models
-from tests.support.history import Repo, python_config, save_models
+from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import Project
 from zoo.store.queries import stored_builds
 
@@ -58,7 +58,7 @@ def many_rows(project, size):
 
 
 def many_commits(project, size):
-    count, repo = 1_000 * size, Repo(project.folder / "acme")
+    count, repo = 1_000 * size, Repo(project.folder / "acme", TVM)
     stream = ""
     for number in range(count + 1):
         source = repo.passes(relu="ill-typed" if number >= count * 0.37 else None) + f"# {number}\n"
@@ -69,7 +69,7 @@ def many_commits(project, size):
     subprocess.run(
         ["git", "fast-import", "--quiet"], cwd=repo.folder, input=stream, text=True, check=True
     )
-    project.write("zoowatch.toml", python_config())
+    project.write("zoowatch.toml", python_config(base=TVM))
     save_models(project.folder, "Relu")
     job, first = ["relu.onnx", "--pipeline", "acme"], f"acme@git:main~{count}"
     project.zoowatch("run", *job, "--build", first)  # It installs the packages.

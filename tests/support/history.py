@@ -1,16 +1,16 @@
-"""Git histories of "acme", a made-up package of passes for a real TVM."""
+"""Git histories of "acme", a made-up package of passes: for a real TVM, or for tiny_adapter.py."""
 
 import hashlib
 import os
 import subprocess
+from importlib import metadata
+from typing import NamedTuple
 
 from tests.support import models
-from tests.support.project import system_program
-
-TVM = "apache-tvm==0.27.0.post1"
+from tests.support.project import ROOT, system_program
 
 # FAULTS maps an operator to what the pass does wrong in any model that has it.
-PASSES = """
+TVM_PASSES = """
 import ctypes, os, random
 from pathlib import Path
 import tvm
@@ -38,22 +38,61 @@ def rewrite():
 
     return run
 """
+TINY_PASSES = """
+import ctypes, os, random
+from pathlib import Path
+
+FAULTS = {faults}
+
+
+def rewrite():
+    def run(module):
+        fault = FAULTS.get(module, "")
+        if fault == "ill-typed":
+            return module + "?"
+        exec(fault)
+        library = Path(__file__).parents[1] / "out" / "libacme.so"
+        if module == "relu" and library.exists() and ctypes.CDLL(str(library)).gain() != 1:
+            return "abs"
+        return module
+
+    run.__name__ = "acme.Rewrite"
+    return run
+"""
 PIPELINE = 'pipelines.acme.passes = ["acme_passes:rewrite"]\n'
 
 
-def python_config(repo="acme"):
+class Base(NamedTuple):
+    """The compiler that the passes are for."""
+
+    runner: str
+    requires: str
+    passes: str
+
+    @property
+    def keys(self):
+        return f'runner = "{self.runner}"\nrequires = ["{self.requires}"]\n'
+
+
+TVM = Base("tvm", "apache-tvm==0.27.0.post1", TVM_PASSES)
+TINY = Base(
+    f"{ROOT}/tests/support/tiny_adapter.py:Tiny", f"numpy=={metadata.version('numpy')}", TINY_PASSES
+)
+
+
+def python_config(repo="acme", base=TINY):
     """For a repository with nothing to build."""
     return f"""{PIPELINE}
-        compilers.acme.runner = "tvm"
+        compilers.acme.runner = "{base.runner}"
         compilers.acme.repo = "{repo}"
-        compilers.acme.requires = ["{TVM}"]
+        compilers.acme.requires = ["{base.requires}"]
         compilers.acme.env.PYTHONPATH = "{{checkout}}/python"
     """
 
 
 class Repo:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, base=TINY):
+        self.folder, self.base = folder, base
         self.ids = {}
         self.faults = {}
         self.date = "2026-10-01T12:00:00Z"
@@ -86,7 +125,7 @@ class Repo:
     def passes(self, **faults):
         """The pass's source, with these faults added, or with None removed."""
         self.faults = {k: v for k, v in (self.faults | faults).items() if v}
-        return PASSES.format(faults=self.faults)
+        return self.base.passes.format(faults=self.faults)
 
     def python(self, name, subject=None, **faults):
         return self.commit(
@@ -121,9 +160,8 @@ def native_repo(project, log):
     repo.native("start", "ONE")
     config = f"""{PIPELINE}
         [compilers.acme]
-        runner = "tvm"
+        {TINY.keys}
         repo = "acme's clone"
-        requires = ["{TVM}"]
         build = [
             "echo $(cksum < src/gain.c) $(ls out 2>/dev/null) >> '{log}'",
             "mkdir -p out && {system_program("gcc")} -shared -fPIC src/gain.c -o out/libacme.so",

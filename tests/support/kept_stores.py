@@ -9,7 +9,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from tests.support.history import Repo, python_config, save_models
+from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import ROOT, Project
 from zoo.store.database import MIGRATIONS, Store
 from zoo.store.watching import Notice, add_notice
@@ -27,9 +27,9 @@ _SCRUB = r"""
 
 
 def main(project):
-    project.write("zoowatch.toml", python_config() + "latency.budget = 20")
+    project.write("zoowatch.toml", python_config(base=TVM) + "latency.budget = 20")
     save_models(project.folder, "Relu", "Tanh")
-    repo = Repo(project.folder / "acme")
+    repo = Repo(project.folder / "acme", TVM)
     repo.python("start")
     watch = ["watch", "relu.onnx", "tanh.onnx", "--pipeline=acme", "--follow=acme@git:main"]
     project.zoowatch(*watch, "--once")

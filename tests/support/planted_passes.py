@@ -174,9 +174,3 @@ def kill_worker_once(module):
         worker = int(Path(f"/proc/{os.getppid()}/stat").read_text().split()[3])
         os.kill(worker, signal.SIGKILL)
         time.sleep(600)
-
-
-@_named("acme.Wait")
-def wait_for_release(module):
-    if not Path(os.environ["TMPDIR"], "release").exists():
-        hang()(module)

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from zoowatch import Session
 
+from runners.cli.terminal import json_text
 from tests.support.forks import TIMEOUT
 
 ROOT = Path(__file__).parents[2]
@@ -74,8 +76,12 @@ class Project:
     def run(self, *arguments, by="model", **options):
         return {r[by]: r for r in self.json("run", *arguments, **options)["results"]}
 
+    def session(self):
+        config = self.folder / "zoowatch.toml"
+        return Session(config if config.exists() else None, self.store)
+
     def sql(self, query):
-        return self.json("sql", query)
+        return json.loads(json_text(Session(store=self.store).sql(query)))
 
     def processes(self):
         """Those that our commands started, wherever they hang now."""

@@ -10,7 +10,7 @@ from runners.host.file_sets import FileSet
 
 
 @dataclass(frozen=True)
-class SourceParcel(FileSet):
+class CommitFiles(FileSet):
     """One commit's files without its history. Its folder is a git object directory."""
 
     commit: str = ""
@@ -29,11 +29,11 @@ class CheckoutPart:
     """A repository's commit, and where it goes in a checkout."""
 
     path: str
-    source: SourceParcel
+    source: CommitFiles
 
     @classmethod
     def of(cls, path: str, objects: Path, commit: str) -> "CheckoutPart":
-        return cls(path, SourceParcel(f"source-{commit}", objects, commit=commit))
+        return cls(path, CommitFiles(f"source-{commit}", objects, commit=commit))
 
 
 def borrow(folder: Path, objects: Path, commit: str, shallow: bool) -> None:

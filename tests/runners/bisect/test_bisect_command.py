@@ -1,16 +1,16 @@
-"""One history over a real TVM, with several faults planted in it."""
+"""One history with real git and native builds, and several faults planted in it."""
 
 import pytest
 
-from tests.support.history import native_repo, save_models
-from tests.support.project import Project, wait_until
+from tests.support.history import TVM, Repo, native_repo, python_config, save_models
+from tests.support.project import INSTALLED, Project, wait_until
 
 RAISE = "raise RuntimeError('a passing fault')"
 
 
 @pytest.fixture(scope="module")
-def bisector(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("hunt"))
+def searched(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("bisect"))
     project.log = project.folder / "builds.log"
     repo = project.repo = native_repo(project, project.log)
     save_models(project.folder / "zoo", "Relu", "Tanh", "Sigmoid", "Exp", "Abs")
@@ -53,11 +53,11 @@ def bisector(tmp_path_factory):
     return project
 
 
-def test_one_command_names_every_culprit_with_its_pr_and_pass(bisector):
-    names = {commit: name for name, commit in bisector.repo.ids.items()}
+def test_one_command_names_every_culprit_with_its_pr_and_pass(searched):
+    names = {commit: name for name, commit in searched.repo.ids.items()}
     found = {
         model: ([names[commit] for commit in c["candidates"]], c["pr"], c["kind"], c["pass"])
-        for model, c in bisector.culprits.items()
+        for model, c in searched.culprits.items()
     }
     assert found == {
         "tanh": (["ill-typing"], 104, "ill-typed", "acme.Rewrite"),
@@ -65,43 +65,54 @@ def test_one_command_names_every_culprit_with_its_pr_and_pass(bisector):
         "sigmoid": (["unbuildable", "crashing", "buildable"], None, "crash", "acme.Rewrite"),
         "exp": (["side fault"], 777, "error", "acme.Rewrite"),
     }
-    assert bisector.culprits["exp"]["link"] == "https://forge.example/acme/compiler/pull/777"
-    assert "exited with 1" in bisector.culprits["sigmoid"]["note"]
-    assert bisector.found["tested"] <= len(bisector.repo.ids)
+    assert searched.culprits["exp"]["link"] == "https://forge.example/acme/compiler/pull/777"
+    assert "exited with 1" in searched.culprits["sigmoid"]["note"]
 
 
-def test_no_native_state_is_built_twice_and_the_tree_is_kept(bisector):
-    first, *later = (line.split() for line in bisector.log.read_text().splitlines())
+def test_it_tests_fewer_commits_than_a_scan_would(project):
+    repo = Repo(project.folder / "acme")
+    for number in range(33):
+        repo.python(str(number), **({"tanh": "ill-typed"} if number == 21 else {}))
+    project.write("zoowatch.toml", python_config())
+    save_models(project.folder, "Tanh")
+    ends = {"good": repo.spec("0"), "bad": repo.spec("32")}
+    found = project.session().bisect(project.folder / "tanh.onnx", pipelines="acme", **ends)
+    assert found.culprits[0].candidates == [repo.ids["21"]]
+    assert found.tested == 2 + 5  # The ends, and five halvings.
+
+
+def test_no_native_state_is_built_twice_and_the_tree_is_kept(searched):
+    first, *later = (line.split() for line in searched.log.read_text().splitlines())
     states = [line[0] for line in [first, *later]]
     assert len(states) == len(set(states)) == 5
     assert all(line[-1] == "libacme.so" for line in later)
 
 
-def test_the_users_clone_is_untouched(bisector):
-    assert bisector.repo.snapshot() == bisector.before
+def test_the_users_clone_is_untouched(searched):
+    assert searched.repo.snapshot() == searched.before
 
 
-def test_a_culprit_and_its_parent_were_really_rerun(bisector):
-    rows = {row["build"]: row for row in bisector.sql("FROM results WHERE model = 'tanh'")}
+def test_a_culprit_and_its_parent_were_really_rerun(searched):
+    rows = {row["build"]: row for row in searched.sql("FROM results WHERE model = 'tanh'")}
     for name in ("notes", "ill-typing"):
-        row = rows[bisector.repo.spec(name)]
+        row = rows[searched.repo.spec(name)]
         assert row["attempts"] >= 4 and row["inherited_from"] is None
 
 
-def test_the_searches_are_stored_and_the_killed_one_is_seen_unfinished(bisector):
-    killed, whole, *_ = bisector.sql("FROM searches ORDER BY started_at")
+def test_the_searches_are_stored_and_the_killed_one_is_seen_unfinished(searched):
+    killed, whole, *_ = searched.sql("FROM searches ORDER BY started_at")
     assert killed["finished_at"] is None and whole["finished_at"] and whole["steps"]
-    rows = bisector.sql(
+    rows = searched.sql(
         f"SELECT pr, pass FROM culprits WHERE search = '{whole['search']}' AND pr = 104"
     )
     assert rows == [{"pr": 104, "pass": "acme.Rewrite"}]
 
 
-def test_the_report_ends_with_commit_pr_pass_model_and_diagnostic(bisector):
-    ends = ["--good", bisector.repo.spec("start"), "--bad", bisector.repo.spec("ill-typing")]
-    done = bisector.zoowatch("bisect", "zoo/tanh.onnx", "--pipeline", "acme", *ends)
+def test_the_report_ends_with_commit_pr_pass_model_and_diagnostic(searched):
+    ends = ["--good", searched.repo.spec("start"), "--bad", searched.repo.spec("ill-typing")]
+    done = searched.zoowatch("bisect", "zoo/tanh.onnx", "--pipeline", "acme", *ends)
     for part in [
-        bisector.repo.ids["ill-typing"][:10],
+        searched.repo.ids["ill-typing"][:10],
         "PR 104",
         "acme.Rewrite",
         "tanh",
@@ -110,72 +121,77 @@ def test_the_report_ends_with_commit_pr_pass_model_and_diagnostic(bisector):
         assert part in done.stdout
 
 
-def test_fix_finds_what_mended_a_failure(bisector):
-    ends = ["--bad", bisector.repo.spec("masking"), "--good", bisector.repo.spec("unmasking")]
+def test_fix_finds_what_mended_a_failure(searched):
+    ends = ["--bad", searched.repo.spec("masking"), "--good", searched.repo.spec("unmasking")]
     arguments = ["bisect", "zoo/relu.onnx", "--pipeline", "acme", *ends]
-    (fix,) = bisector.json(*arguments, "--fix")["culprits"]
-    assert (fix["candidates"], fix["pr"]) == ([bisector.repo.ids["unmasking"]], 108)
-    assert "add --fix" in bisector.zoowatch(*arguments, expect=2).stderr
+    (fix,) = searched.json(*arguments, "--fix")["culprits"]
+    assert (fix["candidates"], fix["pr"]) == ([searched.repo.ids["unmasking"]], 108)
+    assert "add --fix" in searched.zoowatch(*arguments, expect=2).stderr
 
 
-def test_no_culprit_is_invented_where_nothing_differs(bisector):
-    found = bisector.json("bisect", "abs", "--pipeline", "acme", *bisector.arguments, expect=3)
+def test_no_culprit_is_invented_where_nothing_differs(searched):
+    found = searched.json("bisect", "abs", "--pipeline", "acme", *searched.arguments, expect=3)
     assert (found["culprits"], found["tested"], found["native_builds"]) == ([], 2, 0)
 
 
-def test_a_commit_that_does_not_build_is_remembered_with_its_log_and_can_be_retried(bisector):
-    arguments = ["run", "zoo/abs.onnx", "--build", bisector.repo.spec("crashing")]
-    builds = bisector.log.read_text()
-    assert "oops" in bisector.zoowatch(*arguments, expect=3).stderr
-    assert bisector.log.read_text() == builds
-    assert any("oops" in failure["log"] for failure in bisector.json("builds")["failed"])
-    bisector.zoowatch(*arguments, "--rerun", expect=3)
-    assert len(bisector.log.read_text().splitlines()) == len(builds.splitlines()) + 1
-    bisector.log.write_text(builds)
+def test_a_commit_that_does_not_build_is_remembered_with_its_log_and_can_be_retried(searched):
+    arguments = ["run", "zoo/abs.onnx", "--build", searched.repo.spec("crashing")]
+    builds = searched.log.read_text()
+    assert "oops" in searched.zoowatch(*arguments, expect=3).stderr
+    assert searched.log.read_text() == builds
+    assert any("oops" in failure["log"] for failure in searched.json("builds")["failed"])
+    searched.zoowatch(*arguments, "--rerun", expect=3)
+    assert len(searched.log.read_text().splitlines()) == len(builds.splitlines()) + 1
+    searched.log.write_text(builds)
 
 
-def test_a_range_runs_in_order_and_a_docs_commit_inherits_without_timings(bisector):
-    ids = bisector.repo.ids
-    results = bisector.json(
+def test_a_range_runs_in_order_and_a_docs_commit_inherits_without_timings(searched):
+    ids = searched.repo.ids
+    results = searched.json(
         "run", "zoo/abs.onnx", "--build", f"acme@git:{ids['tidy']}..{ids['notes']}"
     )["results"]
-    tidy, notes = bisector.repo.spec("tidy"), bisector.repo.spec("notes")
+    tidy, notes = searched.repo.spec("tidy"), searched.repo.spec("notes")
     assert [(r["build"], r["outcome"], r["inherited_from"]) for r in results] == [
         (tidy, "pass", None),
         (notes, "pass", tidy),
     ]
     where = f"WHERE build = '{notes}' AND pipeline = 'default'"
-    assert bisector.sql(f"SELECT compile_ms, run_ms FROM results {where}") == [
+    assert searched.sql(f"SELECT compile_ms, run_ms FROM results {where}") == [
         {"compile_ms": None, "run_ms": None}
     ]
-    assert bisector.sql(f"FROM passes {where}") == []
+    assert searched.sql(f"FROM passes {where}") == []
 
 
-def test_builds_are_described_and_ordered_by_ancestry(bisector):
-    rows = bisector.sql("SELECT commit, subject, author, pr FROM builds ORDER BY depth")
+def test_builds_are_described_and_ordered_by_ancestry(searched):
+    rows = searched.sql("SELECT commit, subject, author, pr FROM builds ORDER BY depth")
     assert rows[0] == {
-        "commit": bisector.repo.ids["start"],
+        "commit": searched.repo.ids["start"],
         "subject": "start (#101)",
         "author": "Acme",
         "pr": 101,
     }
-    assert rows[-1]["commit"] == bisector.repo.ids["merge"]
+    assert rows[-1]["commit"] == searched.repo.ids["merge"]
 
 
-def test_diff_takes_names_and_needs_no_repository_for_an_id(bisector):
-    start, merge = bisector.repo.ids["start"], bisector.repo.ids["merge"]
-    by_name = bisector.json("diff", f"acme@git:{start}", "acme@git:HEAD", expect=1)
+def test_diff_takes_names_and_needs_no_repository_for_an_id(searched):
+    start, merge = searched.repo.ids["start"], searched.repo.ids["merge"]
+    by_name = searched.json("diff", f"acme@git:{start}", "acme@git:HEAD", expect=1)
     assert len(by_name["regressions"]) == 4
-    moved = bisector.repo.folder.rename(bisector.folder / "gone")
+    moved = searched.repo.folder.rename(searched.folder / "gone")
     try:
         assert (
-            bisector.json("diff", f"acme@git:{start[:8]}", f"acme@git:{merge}", expect=1) == by_name
+            searched.json("diff", f"acme@git:{start[:8]}", f"acme@git:{merge}", expect=1) == by_name
         )
     finally:
-        moved.rename(bisector.repo.folder)
+        moved.rename(searched.repo.folder)
 
 
-def test_a_script_is_bisected_with_its_passes_recorded(bisector):
+def test_on_a_real_tvm_a_script_is_bisected_with_its_passes_recorded(project):
+    repo = Repo(project.folder / "acme", TVM)
+    repo.python("tidy")
+    repo.python("ill-typing", tanh="ill-typed")
+    project.write("zoowatch.toml", python_config(base=TVM))
+    save_models(project.folder / "zoo", "Tanh")
     script = """
         import onnx, tvm, acme_passes
         from tvm.relax.frontend.onnx import from_onnx
@@ -183,7 +199,8 @@ def test_a_script_is_bisected_with_its_passes_recorded(bisector):
         with tvm.transform.PassContext(opt_level=3):
             tvm.compile(acme_passes.rewrite()(module), "llvm")
     """
-    bisector.write("repro.py", script)
-    ends = ["--good", bisector.repo.spec("tidy"), "--bad", bisector.repo.spec("ill-typing")]
-    (culprit,) = bisector.json("bisect", "repro.py", *ends)["culprits"]
-    assert (culprit["pr"], culprit["models"], culprit["pass"]) == (104, ["repro"], "acme.Rewrite")
+    project.write("repro.py", script)
+    ends = ["--good", repo.spec("tidy"), "--bad", repo.spec("ill-typing")]
+    (culprit,) = project.json("bisect", "repro.py", *ends, program=INSTALLED)["culprits"]
+    assert (culprit["pr"], culprit["models"], culprit["pass"]) == (101, ["repro"], "acme.Rewrite")
+    assert "Var x is not defined" in culprit["message"]

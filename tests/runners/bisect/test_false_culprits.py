@@ -1,14 +1,13 @@
 """What a plain bisect would blame on the wrong commit, and where releases lead."""
 
-from tests.support.history import PIPELINE, TVM, Repo, save_models
+from tests.support.history import PIPELINE, TINY, Repo, save_models
 from tests.support.wheels import write_wheel
 
 CONFIG = f"""{PIPELINE}
 [compilers.acme]
-runner = "tvm"
+{TINY.keys}
 package = "acme-passes"
 repo = "acme"
-requires = ["{TVM}"]
 """
 AS_A_TREE = 'build = []\nenv.PYTHONPATH = "{checkout}/python"\n'
 

@@ -23,7 +23,7 @@ def repo(project):
 
 def catalog(project, settings=""):
     settings += "" if "env" in settings else "\nenv.PYTHONPATH = '{checkout}/lib'"
-    config = f"[compilers.acme]\nrunner = 'tvm'\nrepo = 'acme'\nrequires = ['{TVM}']\n{settings}"
+    config = f"[compilers.acme]\n{TVM.keys}repo = 'acme'\n{settings}"
     return Catalog(load_config(project.write("zoowatch.toml", config)), print)
 
 

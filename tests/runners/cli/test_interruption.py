@@ -3,22 +3,44 @@ import signal
 
 import pytest
 
-from tests.support import models
-from tests.support.project import ROOT, wait_until
+from tests.support.history import TINY, save_models
+from tests.support.project import wait_until
+
+WAITING = """
+    import os, pathlib, time
+
+    def make():
+        def wait_for_release(module):
+            if not pathlib.Path(os.environ["TMPDIR"], "release").exists():
+                pathlib.Path(os.environ["TMPDIR"], "hanging").touch()
+                time.sleep(600)
+            return module
+        return wait_for_release
+"""
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_keeps_its_results_leaves_no_process_and_resumes(project, how):
-    models.save(project.folder / "net.onnx")
-    step = f"{ROOT}/tests/support/planted_passes.py:wait_for_release"
-    project.write("zoowatch.toml", f"pipelines.waiting.passes = ['{step}']")
-    arguments = ["net.onnx", "--pipeline", "default", "--pipeline", "waiting", "--jobs", "1"]
+@pytest.mark.parametrize(
+    ("how", "build"),
+    [
+        (signal.SIGINT, "tvm@installed"),
+        (signal.SIGTERM, "tiny@installed"),
+        (signal.SIGKILL, "tiny@installed"),
+    ],
+)
+def test_a_stopped_run_keeps_its_results_leaves_no_process_and_resumes(project, how, build):
+    save_models(project.folder, "Relu")
+    project.write("waiting.py", WAITING)
+    config = (
+        f"pipelines.waiting.passes = ['waiting.py:make']\ncompilers.tiny.runner = '{TINY.runner}'"
+    )
+    project.write("zoowatch.toml", config)
+    arguments = ["relu.onnx", "--pipeline", "default", "--pipeline", "waiting", "--build", build]
     driver = project.start("run", *arguments, start_new_session=True)
     try:
         wait_until((project.scratch / "hanging").exists)
         # Other commands work meanwhile, and an unfinished run is no verdict.
         assert project.sql("SELECT pipeline FROM results") == [{"pipeline": "default"}]
-        project.zoowatch("diff", "tvm@installed", "tvm@installed", expect=3)
+        project.zoowatch("diff", build, build, expect=3)
         assert len(project.processes()) > 5
         if how == signal.SIGINT:
             os.killpg(driver.pid, how)  # As a terminal does.

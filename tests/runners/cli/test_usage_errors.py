@@ -45,7 +45,9 @@ def test_a_store_from_a_newer_zoowatch_is_refused_and_left_alone(project, comman
 def test_sql_prints_any_value_as_json(project):
     Store.create(project.store)
     query = "SELECT 1.5 AS a, 'nan'::DOUBLE AS b, sum(2) AS c, DATE '2026-01-02' AS d, [1] AS d"
-    assert project.sql(query) == [{"a": 1.5, "b": None, "c": 2, "d": "2026-01-02", "d_1": [1]}]
+    assert project.json("sql", query) == [
+        {"a": 1.5, "b": None, "c": 2, "d": "2026-01-02", "d_1": [1]}
+    ]
 
 
 def test_a_pass_that_no_build_has_is_a_mistake_and_a_stray_model_entry_is_noted(project):

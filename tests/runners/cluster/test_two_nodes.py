@@ -83,9 +83,9 @@ def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_resu
     save_models(project.folder / "zoo", *OPERATORS)
     # Each job says where it runs, and the second node's third waits there to be killed.
     marker = f"""
-        import os, pathlib, time, tvm
+        import os, pathlib, time, numpy
         def mark():
-            node = pathlib.Path(tvm.__file__).relative_to({str(cluster.folder)!r}).parts[0]
+            node = pathlib.Path(numpy.__file__).relative_to({str(cluster.folder)!r}).parts[0]
             with open({str(cluster.folder / "ran on")!r}, "a+") as file:
                 print(node, file=file, flush=True)
                 file.seek(0)

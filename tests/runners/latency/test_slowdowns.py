@@ -1,15 +1,15 @@
 """A planted slowdown on a real TVM. It is many times the noise, so that no speed is asserted."""
 
-from tests.support.history import Repo, python_config, save_models
+from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import INSTALLED
 
 
 def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(project):
-    repo = Repo(project.folder / "acme")
+    repo = Repo(project.folder / "acme", TVM)
     repo.python("fast")
     repo.python("slow", tanh="import time; time.sleep(0.7)")
     repo.python("later")
-    project.write("zoowatch.toml", python_config() + "latency.threshold = 0.3")
+    project.write("zoowatch.toml", python_config(base=TVM) + "latency.threshold = 0.3")
     save_models(project.folder / "zoo", "Tanh", "Exp")
     old, new = repo.spec("fast"), repo.spec("later")
     project.zoowatch("run", "zoo", "--pipeline", "acme", "--build", old, "--build", new)

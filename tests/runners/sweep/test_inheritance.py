@@ -1,8 +1,8 @@
-"""`run --inherit` on commits of a package of passes, for a real TVM."""
+"""`run --inherit` on commits of a package of passes."""
 
 import pytest
 
-from tests.support.history import Repo, python_config, save_models
+from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import Project
 
 # Each operator reads the files of the package in a way of its own.
@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 
 def rewrite():
     def run(module):
-        text, fault = module.script(), ""
+        text, fault = str(module.script() if hasattr(module, "script") else module + "("), ""
         if "relu(" in text:
             from imported import fault
         if "tanh(" in text:
@@ -81,7 +81,7 @@ def test_every_result_is_what_running_it_would_give(history):
     }  # fmt: skip
 
 
-def test_an_heir_names_the_commit_that_really_ran_it(history):
+def test_an_inherited_result_names_the_commit_that_really_ran_it(history):
     really_ran = {(r["build"], r["model"]) for r in history.results.values() if not r["cached"]}
     inherited = [each for each in history.results.values() if each["inherited_from"]]
     assert len(inherited) == 4
@@ -99,3 +99,14 @@ def test_a_failed_audit_ends_inheriting(history):
         f"SELECT outcome, inherited_from FROM results WHERE build = '{history.repo.spec('hidden')}'"
     )
     assert history.sql(query) == [{"outcome": "error", "inherited_from": None}] * 3
+
+
+def test_on_a_real_tvm_only_the_job_that_read_the_edited_file_and_the_audit_run(history):
+    history.write("tvm.toml", python_config(base=TVM))
+    span = f"{history.repo.spec('start')}..{history.repo.ids['imported']}"
+    arguments = ["--config", "tvm.toml", "--store", "tvm.duckdb", "--build", span, *history.flags]
+    relu, *others = history.json("run", "relu.onnx", "abs.onnx", "neg.onnx", *arguments)["results"][
+        3:
+    ]
+    assert (relu["outcome"], relu["inherited_from"]) == ("error", None)
+    assert {each["inherited_from"] for each in others} == {None, history.repo.spec("start")}

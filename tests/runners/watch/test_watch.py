@@ -1,116 +1,73 @@
-"""`watch` over a growing history of passes for a real TVM."""
+"""`watch` and `gate` over growing histories, with real git, builds, Ray and webhooks."""
 
 import json
 import signal
 from xml.etree import ElementTree
 
+import pytest
 from filelock import FileLock
 
-from tests.support.history import PIPELINE, TVM, Repo, save_models
+from tests.support.history import PIPELINE, TINY, TVM, Repo, save_models
 from tests.support.listener import SECRET, listening
-from tests.support.project import wait_until
+from tests.support.project import INSTALLED, wait_until
 
-CONFIG = f"""{PIPELINE}
+CONFIG = """
     webhooks.team.url_env = "TEAM_HOOK"
-    watch = {{ follow = "acme@git:main", models = ["zoo"], pipelines = ["acme"], reduce = true }}
+    watch = { follow = "acme@git:main", models = ["zoo"], pipelines = ["acme"] }
 
     [compilers.acme]
-    runner = "tvm"
     repo = "acme"
-    requires = ["{TVM}"]
     build = ["env; test ! -e src/broken"]
     native = ["src"]
-    env.PYTHONPATH = "{{checkout}}/python"
+    env.PYTHONPATH = "{checkout}/python"
 """
 
 
-def test_a_bad_commit_is_named_once_and_then_its_fix(project):
-    repo = Repo(project.folder / "acme")
+@pytest.fixture
+def hook(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    with listening() as listener:
+        monkeypatch.setenv("TEAM_HOOK", listener.url)
+        yield listener
+
+
+def watched(project, base=TINY):
+    repo = Repo(project.folder / "acme", base)
     repo.git("remote", "add", "origin", "https://forge.example/acme/passes.git")
     repo.commit("root", {"src/readme": "", "python/acme_passes.py": repo.passes()})
-    project.write("zoowatch.toml", CONFIG)
+    project.write("zoowatch.toml", PIPELINE + CONFIG + base.keys)
     save_models(project.folder / "zoo", "Tanh", "Exp")
-    printed = []
+    return repo
 
-    def play(expect):
-        done = project.zoowatch("watch", "--once", "--json", expect=expect)
-        printed.append(done.stdout + done.stderr)
-        return json.loads(done.stdout)
 
-    with listening() as hook:
-        project.env = {"TEAM_HOOK": hook.url}
-        # On a schedule, the round that is due starts at once.
-        scheduled = project.start("watch", "--cron", "0 0 1 1 *")
-        try:
-            assert any("The next round is at" in line for line in scheduled.stderr)
-        finally:
-            scheduled.kill()
-            assert "Nothing new to compare; 2 jobs" in scheduled.communicate()[0]
+def calls(hook):
+    return [(each["event"], each["title"]) for each in hook.received]
 
-        repo.python("tidy")
-        repo.python("bad", tanh="ill-typed")
-        repo.python("later")
-        killed = project.start("watch", "--once")
-        assert any("Testing both ends" in line for line in killed.stderr)
-        killed.send_signal(signal.SIGKILL)
-        killed.communicate()
-        wait_until(lambda: not project.processes())
-        hook.first = [503]
-        (found,) = play(expect=1)["regressions"]
-        assert found["title"] == "PR 102 broke 1 model in Rewrite"
-        assert (found["culprit"]["candidates"], found["models"]) == ([repo.ids["bad"]], ["tanh"])
-        assert [(e["event"], e["title"]) for e in hook.received] == [("regression", found["title"])]
-        assert hook.received[0]["links"] == ["https://forge.example/acme/passes/pull/102"]
-        (bundle,) = project.store.parent.glob("bundles/*/bundle.json")
-        assert json.loads(bundle.read_text())["reproduces"]
-        assert found["has_bundle"]
-        text = project.zoowatch("report").stdout
-        assert "### PR 102 broke 1 model" in text and "offers a bundle" in text
-        project.zoowatch("report", "--out", "out/junit.xml")
-        suite = ElementTree.parse(project.folder / "out/junit.xml").find("testsuite")
-        assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
 
-        with FileLock(f"{project.store}.round"):
-            assert (
-                "Another round is running" in project.zoowatch("watch", "--once", expect=3).stderr
-            )
-        repo.commit("breaks the build", {"src/broken": ""})
-        assert play(expect=3)["state"] == play(expect=3)["state"] == "unbuildable"
-        assert [event["event"] for event in hook.received] == ["regression", "unbuildable"]
+def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook):
+    repo = watched(project, TVM)
+    repo.python("bad", tanh="ill-typed")
+    arguments = ["watch", "--once", "--reduce", "--since", repo.spec("root")]
+    (found,) = project.json(*arguments, expect=1, program=INSTALLED)["regressions"]
+    assert found["title"] == "PR 101 broke 1 model in Rewrite" and found["has_bundle"]
+    assert (found["culprit"]["candidates"], found["models"]) == ([repo.ids["bad"]], ["tanh"])
+    assert calls(hook) == [("regression", found["title"])]
+    assert hook.received[0]["links"] == ["https://forge.example/acme/passes/pull/101"]
+    (bundle,) = project.store.parent.glob("bundles/*/bundle.json")
+    assert json.loads(bundle.read_text())["reproduces"]
 
-        repo.git("rm", "-q", "src/broken")
-        repo.python("builds again")
-        assert len(play(expect=0)["still_open"]) == 1
-        repo.python("mends", tanh=None)
-        (fix,) = play(expect=0)["fixes"]
-        assert fix["title"] == "PR 102 broke 1 model in Rewrite; fixed by PR 106"
-        assert [(e["event"], e["title"]) for e in hook.received[2:]] == [("fix", fix["title"])]
-
-        # With no time to speak of, only what once regressed is begun.
-        repo.python("last")
-        report = project.json("watch", "--once", "--budget", "0.5s", "--jobs", "1", expect=3)
-        assert (report["state"], report["untested"]) == ("partial", 1)
-        assert project.sql(f"SELECT model FROM results WHERE build = '{repo.spec('last')}'") == [
-            {"model": "tanh"}
-        ]
-    assert len(hook.received) == 3
-    assert SECRET not in "".join(printed) + str(hook.received) + str(project.sql("FROM builds"))
-    assert [r["state"] for r in project.sql("FROM rounds ORDER BY started_at")][:3] == [
-        "complete",
-        None,
-        "complete",
-    ]
-
-    # As a gate, a branch is held against where it left main, and not against main's later fix.
-    repo.git("checkout", "-q", "-b", "feature", repo.ids["bad"])
-    gate = project.json("diff", "acme@git:main", "acme@git:feature", "--merge-base", expect=3)
-    assert (gate["old"], gate["regressions"]) == (repo.spec("bad"), [])
+    text = project.zoowatch("report").stdout
+    assert "### PR 101 broke 1 model" in text and "offers a bundle" in text
+    project.zoowatch("report", "--out", "out/junit.xml")
+    suite = ElementTree.parse(project.folder / "out/junit.xml").find("testsuite")
+    assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
 
     # The gate runs the nightly's own pipeline, and of its base only what the nightly left out.
-    repo.git("checkout", "-q", "-b", "speedup", "main")
+    on_base = f"SELECT attempts FROM results WHERE build = '{repo.spec('bad')}' AND model = 'tanh'"
+    before = project.sql(on_base)
+    repo.git("checkout", "-q", "-b", "speedup")
     miscompiling = repo.passes().replace('if "relu(" in text and', 'if "exp(" in text or')
     culprit = repo.commit("fast", {"python/acme_passes.py": miscompiling}, "Speed up exp")
-    repo.commit("notes", {"notes.md": ""}, "Explain it")
     done = project.zoowatch("gate", "--out", "gate.xml", "--out", "gate.json", expect=1)
     for part in [
         f"### Commit {culprit[:10]} broke 1 model in Rewrite",
@@ -121,5 +78,90 @@ def test_a_bad_commit_is_named_once_and_then_its_fix(project):
     assert ElementTree.parse(project.folder / "gate.xml").getroot().get("failures") == "1"
     (found,) = json.loads((project.folder / "gate.json").read_text())["regressions"]
     assert (found["kind"], found["pass"]) == ("mismatch", "acme.Rewrite")
-    on_base = f"FROM results WHERE build = '{repo.spec('last')}' AND model = 'tanh'"
-    assert project.sql(f"SELECT attempts {on_base}") == [{"attempts": 1}]
+    assert project.sql(on_base) == before
+
+
+def test_a_due_round_starts_at_once_and_a_killed_one_is_finished_by_the_next(project, hook):
+    repo = watched(project)
+    scheduled = project.start("watch", "--cron", "0 0 1 1 *")
+    try:
+        assert any("The next round is at" in line for line in scheduled.stderr)
+    finally:
+        scheduled.kill()
+        assert "Nothing new to compare; 2 jobs" in scheduled.communicate()[0]
+
+    repo.python("tidy")
+    repo.python("bad", tanh="ill-typed")
+    repo.python("later")
+    killed = project.start("watch", "--once")
+    assert any("Testing both ends" in line for line in killed.stderr)
+    killed.send_signal(signal.SIGKILL)
+    killed.communicate()
+    wait_until(lambda: not project.processes())
+    hook.first = [503]
+    (found,) = project.json("watch", "--once", expect=1)["regressions"]
+    assert found["culprit"]["candidates"] == [repo.ids["bad"]]
+    assert calls(hook) == [("regression", "PR 102 broke 1 model in Rewrite")]
+    states = [row["state"] for row in project.sql("FROM rounds ORDER BY started_at")]
+    assert states == ["complete", None, "complete"]
+
+
+def test_rounds_do_not_overlap(project, hook):
+    watched(project)
+    with FileLock(f"{project.store}.round"):
+        assert "Another round is running" in project.zoowatch("watch", "--once", expect=3).stderr
+
+
+def test_a_head_that_does_not_build_is_told_once_and_its_log_has_no_secret(project, hook):
+    repo = watched(project)
+    repo.commit("breaks the build", {"src/broken": ""})
+    rounds = [project.zoowatch("watch", "--once", "--json", expect=3) for _ in range(2)]
+    assert [json.loads(each.stdout)["state"] for each in rounds] == ["unbuildable"] * 2
+    assert [event for event, _ in calls(hook)] == ["unbuildable"]
+    seen = str([rounds, hook.received, project.sql("FROM builds")])
+    assert "PATH=" in seen and SECRET not in seen
+
+
+def test_a_regression_stays_open_until_its_fix_and_then_goes_first_under_a_budget(project, hook):
+    repo, session = watched(project), project.session()
+    repo.python("bad", tanh="ill-typed")
+    assert session.watch(since=repo.spec("root")).exit_status == 1
+    repo.commit("breaks the build", {"src/broken": ""})
+    assert session.watch().state == "unbuildable"
+    repo.git("rm", "-q", "src/broken")
+    repo.python("builds again")
+    quiet = session.watch()
+    assert (quiet.exit_status, len(quiet.still_open)) == (0, 1)
+
+    repo.python("mends", tanh=None)
+    mended = session.watch()
+    (fix,) = mended.fixes
+    assert (mended.exit_status, fix.title) == (
+        0,
+        "PR 101 broke 1 model in Rewrite; fixed by PR 104",
+    )
+    assert calls(hook)[2:] == [("fix", fix.title)]
+
+    repo.python("slow", tanh="import time; time.sleep(0.3)")
+    partial = session.watch(budget="0.1s")
+    assert (partial.exit_status, partial.state, partial.untested) == (3, "partial", 1)
+    begun = project.sql(f"SELECT model FROM results WHERE build = '{repo.spec('slow')}'")
+    assert begun == [{"model": "tanh"}] and len(hook.received) == 3
+
+
+def test_a_branch_is_held_against_where_it_left_main_and_not_against_a_later_fix(project, hook):
+    repo, session = watched(project), project.session()
+    repo.python("bad", tanh="ill-typed")
+    repo.git("checkout", "-q", "-b", "feature")
+    repo.python("harmless")
+    repo.python("culprit", exp="raise ValueError")
+    repo.commit("notes", {"notes.md": ""})
+    repo.git("checkout", "-q", "main")
+    repo.python("mends", tanh=None, exp=None)
+
+    gate = session.gate(head="feature")
+    (found,) = gate.regressions
+    assert (gate.old, found.models) == (repo.spec("bad"), ["exp"])
+    assert found.culprit.candidates == [repo.ids["culprit"]]
+    diff = project.json("diff", "acme@git:main", "acme@git:feature", "--merge-base", expect=1)
+    assert (diff["old"], [each["models"] for each in diff["regressions"]]) == (gate.old, [["exp"]])

@@ -134,7 +134,7 @@ def _pace(old: Sample, new: Sample) -> float:
 
 
 def _grew_in_a_pass(old: Sample, new: Sample, threshold: float) -> bool:
-    # Half, as a sweep's total can be twice a duel's, and what is no suspect is never measured.
+    # Half, as a sweep's total can be twice a paired one, and only suspects are ever measured.
     pace, least = _pace(old, new), max(threshold / 2 * old.values[COMPILE], FLOORS[COMPILE])
     gains = ((ms / pace, old.passes.get(name, 0.0)) for name, ms in new.passes.items())
     return any(now - was > least and now > 1.5 * was for now, was in gains)

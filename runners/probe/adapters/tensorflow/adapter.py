@@ -78,9 +78,9 @@ class TensorFlowAdapter(Manifest):
             if module.keras
             else maker.from_saved_model(str(module.model.path.parent))
         )
-        wishes = {"enable_timing": True, "mlir_enable_timing": True}
+        timing_flags = {"enable_timing": True, "mlir_enable_timing": True}
         for name, value in [
-            *wishes.items(),
+            *timing_flags.items(),
             *((name, str(_DUMPS / "mlir")) for name in ("ir_dump_dir", "mlir_dump_dir")),
             *((f"{prefix}elide_elementsattrs_if_larger", 16) for prefix in ("", "mlir_")),
         ]:
