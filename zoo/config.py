@@ -298,7 +298,8 @@ class Config(Section):
         return ["default", "composite", *variants, *self.pipelines]
 
 
-def load_config(path: Path | None = None) -> Config:
+def load_config(path: Path | None = None, folder: Path | None = None) -> Config:
+    """Its relative paths start from `folder`, or else from its own."""
     if path is None and not Path(FILE_NAME).exists():
         return Config()
     path = local_path(path or FILE_NAME)
@@ -312,7 +313,7 @@ def load_config(path: Path | None = None) -> Config:
             )
         text = _decode(content)
         table = tomllib.loads(text)
-        config = Config.model_validate(table, context={"folder": path.parent})
+        config = Config.model_validate(table, context={"folder": folder or path.parent})
     except OSError as error:
         raise UserError(f"Cannot read the config {path}: {error.strerror}.") from error
     except UnicodeError as error:
@@ -330,7 +331,7 @@ def load_config(path: Path | None = None) -> Config:
         raise UserError(f"{path} has a mistake:\n{problems}") from error
     except ValueError as error:  # Such as a number of thousands of digits.
         raise UserError(f"{path} is not valid TOML: {error}.") from error
-    config._file, config._folder = path, path.parent
+    config._file, config._folder = path, folder or path.parent
     for name, entry in config.known.items():
         for word in set(entry.pipelines) - set(config.pipeline_names):
             raise UserError(
@@ -373,7 +374,9 @@ def _explain(problem: Any) -> str:
     if problem["type"] == "extra_forbidden":
         where = f"in [{'.'.join(parents)}]" if parents else "at the top level"
         return f"unknown key {key!r} {where}. {suggest(key, _keys_of(parents), most=20)}"
-    silent = problem["type"] in ("missing", "value_error") or "webhooks" in [*parents, key]
+    if problem["type"] == "missing":
+        return f"[{'.'.join(parents)}] needs `{key}`. Add it."
+    silent = problem["type"] == "value_error" or "webhooks" in [*parents, key]
     given = "" if silent else f", not {problem['input']!r}"
     return f"{'.'.join([*parents, key])}: {problem['msg'].removeprefix('Value error, ')}{given}"
 

@@ -11,30 +11,24 @@ from runners.sweep.workspace import Workspace
 from runners.watch.gate import gate_ends, run_gate
 from runners.watch.rounds import LATEST, Watcher
 from runners.watch.webhooks import webhooks_of
-from zoo.config import WatchSettings
 from zoo.errors import Untestable, UserError
 from zoo.reports.documents import Exit, Problem
 from zoo.reports.report_results import ReportResult
 from zoo.specs import abbreviate
 
 
-def _as_watched(wanted: JobSelection, watch: WatchSettings) -> JobSelection:
-    models, pipelines = wanted.models or watch.models, wanted.pipelines or watch.pipelines
-    return JobSelection(models, pipelines, wanted.targets or watch.targets, wanted.tags)
-
-
 def gate(
     workspace: Workspace, wanted: JobSelection, base: str | None, head: str | None
 ) -> ReportResult:
     ends = gate_ends(workspace, base, head)
-    plan = workspace.plan(_as_watched(wanted, workspace.config.watch), ends)
+    plan = workspace.plan(wanted.as_watched(workspace.config.watch), ends)
     if len(plan.builds) < 2:
         raise Untestable(
             f"There is nothing to compare: {abbreviate(str(ends[1]))} is already part of the "
             "base. Commit the change on a branch, or name it with --head."
         )
     with workspace.sweeping(brief=True) as sweeper:
-        report = run_gate(workspace, sweeper, plan, ends)
+        report = run_gate(workspace, sweeper, wanted, plan, ends)
     plan.selection.mistakes += misspelt_passes(report.comparison.results)
     problems = problems_with(plan.selection, map(sweeper.executor.latest, plan.builds))
     return ReportResult.of(report, Exit.of(report.verdict, bool(plan.selection.mistakes)), problems)
@@ -52,10 +46,7 @@ def watcher_for(
         raise UserError(
             "Say what to watch: --follow acme@git:main or tvm@latest, or `follow` in [watch]."
         )
-    follow, wanted = (
-        follow if "@" in follow else f"{follow}@{LATEST}",
-        _as_watched(wanted, settings),
-    )
+    follow = follow if "@" in follow else f"{follow}@{LATEST}"
     return Watcher(workspace, follow, wanted, budget or settings.budget, reduce or settings.reduce)
 
 

@@ -20,6 +20,9 @@ from zoo.hashing import digest, tree_digest
 from zoo.outcomes import Outcome
 from zoo.python_files import DATA_SUFFIXES
 
+_BESIDE = (
+    "The adapter imports the copy that lies beside it: move the adapter to a folder of its own."
+)
 _SELF_TEST_SECONDS = 60
 _SELF_TEST_MEMORY = 8 << 30
 
@@ -167,7 +170,9 @@ def _refuse_foreign(files: list[Path], homes: list[Path]) -> None:
     homes = [home.resolve() for home in homes]
     for file in files if homes else []:
         if not any(file.resolve().is_relative_to(home) for home in homes):
+            is_beside = file.resolve().is_relative_to(cache_folder("adapters").resolve())
             raise Untestable(
                 f"Its compiler loads from {file}, which is not part of the build, so results "
-                "would be another compiler's. Check `env` in the config."
+                "would be another compiler's. "
+                + (_BESIDE if is_beside else "Check `env` in the config.")
             )

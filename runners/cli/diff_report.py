@@ -23,7 +23,7 @@ def print_diff(
         f"{count(len(diff.regressions), 'regression')}, {count(len(diff.fixes), 'fix', 'fixes')}"
     )
     summary = f"{tally} in {count(diff.paired, 'job')}" if diff.paired else "no job to compare"
-    summary += f"; {diff.still_failing:,} fail alike on both" if diff.still_failing else ""
+    summary += f"; {diff.still_failing:,} fail on both" if diff.still_failing else ""
     summary += "; no verdict" if diff.verdict == "none" else ""
     out.print(Text.assemble((abbreviate(f"{old} → {new}: "), "bold"), summary))
     for title, style, groups in [

@@ -43,6 +43,8 @@ def gate(
     It runs the models, pipelines and targets of [watch] on both, and reuses stored results.
     For each regression it finds the commit and the pass. It exits as `diff` does.
     """
+    for earlier in filter(Path.is_file, out or []):  # If this gate fails, it must not speak for it.
+        earlier.unlink()
     chosen = options.selection(pipelines, targets, tags)
     found = session.gate(models or (), base=base, head=head, **chosen)
     write_report(found, None, form if as_json or not out else None, as_json)

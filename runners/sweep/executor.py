@@ -75,7 +75,10 @@ class Executor(ExitStack):
 
     def latest(self, resolved: ResolvedBuild) -> ResolvedBuild:
         """A commit may have been built since it was planned."""
-        return self.builds.setdefault(resolved.build.label, resolved)
+        known = self.builds.get(label := resolved.build.label)
+        if known is None or known.build.id != resolved.build.id:  # as under another config
+            self.builds[label] = resolved
+        return self.builds[label]
 
     def prepare(self, builds: Sequence[ResolvedBuild]) -> list[ResolvedBuild]:
         """Each comes back usable or broken."""

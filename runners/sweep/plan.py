@@ -15,7 +15,7 @@ from runners.sweep import references
 from runners.sweep.executor import available_cpus
 from runners.sweep.reporter import Reporter
 from zoo import limits
-from zoo.config import Config
+from zoo.config import Config, WatchSettings
 from zoo.errors import UserError
 from zoo.jobs import Job
 from zoo.models.model import Model
@@ -32,6 +32,11 @@ class JobSelection:
     pipelines: Sequence[str] = ()
     targets: Sequence[str] = ()
     tags: Sequence[str] = ()
+
+    def as_watched(self, watch: WatchSettings) -> "JobSelection":
+        """With what is left open as in [watch]."""
+        models, pipelines = self.models or watch.models, self.pipelines or watch.pipelines
+        return JobSelection(models, pipelines, self.targets or watch.targets, self.tags)
 
 
 @dataclass(frozen=True)

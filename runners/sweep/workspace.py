@@ -77,11 +77,16 @@ class Workspace:
             (spec,) = self.catalog.expand([text])
         return queries.find_build(self.existing_store, str(spec))
 
+    def stored_files(self) -> dict[str, str]:
+        """The file that each model's name meant last."""
+        return {n.name: n.path for n in stored_names(self.store) if n.path and not n.removed}
+
     def plan(self, wanted: JobSelection, specs: Sequence[Spec]) -> Plan:
-        names = stored_names(self.store)
-        files = {each.name: each.path for each in names if each.path and not each.removed}
-        plan = make_plan(wanted, specs, self.catalog, self.config, self.reporter, files)
-        note_removals(self.store, changes_to_the_zoo(names, plan.selection, self.config))
+        plan = make_plan(
+            wanted, specs, self.catalog, self.config, self.reporter, self.stored_files()
+        )
+        changes = changes_to_the_zoo(stored_names(self.store), plan.selection, self.config)
+        note_removals(self.store, changes)
         return plan
 
     @contextmanager

@@ -1,81 +1,45 @@
 """What leaves a round or a gate without a verdict, though the store does not show it."""
 
-from collections import defaultdict
-from pathlib import Path
+from collections.abc import Sequence
 
-from runners.sweep.plan import Plan
-from runners.sweep.workspace import Workspace
+from runners.watch.definitions import Edit
 from zoo.analysis import verdicts
-from zoo.builds import Build
-from zoo.outcomes import RANK
-from zoo.paths import local_path
-from zoo.python_files import python_sources
-from zoo.results import Case
-from zoo.store import queries
-from zoo.words import first_line
+from zoo.analysis.known import Known, excuse
+from zoo.models.selection import Selection
+from zoo.results import Case, Result
+from zoo.specs import abbreviate
+from zoo.words import first_line, listing
 
 
-def doubts_about(
-    workspace: Workspace, plan: Plan, base: Build | None, head: Build
-) -> dict[Case, str]:
-    """By job, the reason. Models that could not be found have no job, and stand as one."""
-    selection = plan.selection
+def missing_models(selection: Selection) -> dict[Case, str]:
+    """They have no job, and stand as one."""
     missing = [*selection.mistakes, *(failure.message for failure in selection.failures)]
-    doubts = {("(missing models)", "", ""): first_line(missing[0], 400)} if missing else {}
-    return doubts | (_from_edited_files(workspace, plan, base, head) if base else {})
+    return {("(missing models)", "", ""): first_line(missing[0], 400)} if missing else {}
 
 
-def _from_edited_files(
-    workspace: Workspace, plan: Plan, base: Build, head: Build
+def stale_jobs(edit: Edit) -> dict[Case, str]:
+    why = (
+        f"The change edits {listing(edit.paths)}, which is read from the working tree, and is not "
+        "the same there. Check out the commit under test, with no other edits."
+    )
+    return dict.fromkeys(edit.stale, why)
+
+
+def worse_since_edit(
+    edit: Edit, before: Sequence[Result], after: Sequence[Result], known: Known
 ) -> dict[Case, str]:
-    """Passes and adapters that the config names by file are read from the working tree.
+    """The redefined jobs that do worse than they did as the older commit defined them."""
+    earlier = {each.case: each for each in before if verdicts.is_tested(each)}
 
-    If the change under test edits such a file, both builds get the edit, and fail alike.
-    """
-    if not base.commit or not head.commit:
-        return {}
-    repository = workspace.catalog.commits(head.compiler).repository
-    adapter = _adapter_files(workspace, head.compiler)
-    sources = {
-        job.case: [*job.pipeline.passes.sources, *job.model.passes.sources, *adapter]
-        for job in plan.jobs
-    }
-    if not (any(sources.values()) and repository.is_local and repository.find(base.commit)):
-        return {}
-    top = Path(repository.location).resolve()
-    edited = {top / path: path for path in repository.changed_paths(base.commit, head.commit)}
-    reached = {file: edited.get(file.resolve()) for file in set().union(*sources.values())}
-    if not any(reached.values()):
-        return {}
+    def is_worse(result: Result) -> bool:
+        if (old := earlier.get(result.case)) is None:
+            return not verdicts.is_sound(result)
+        changes = (c for c in verdicts.changes_between(old, result) if c.direction == "regression")
+        return bool(verdicts.gap_in(old, result)) or any(not excuse(known, c) for c in changes)
 
-    on_base = defaultdict(list)
-    for result in queries.results_of(workspace.store, [base]):
-        on_base[result.case].append(result)
-    doubts = {}
-    for result in queries.results_for(
-        workspace.store, [j for j in plan.jobs if j.build.label == head.label]
-    ):
-        file = next(filter(None, map(reached.get, sources[result.case])), None)
-        unedited = [
-            each
-            for each in on_base[result.case]
-            if each.model_id == result.model_id and each.identity != result.identity
-        ]
-        if unedited and verdicts.is_tested(unedited[-1]):
-            changes = verdicts.changes_between(unedited[-1], result)
-            is_suspect = any(each.direction == "regression" for each in changes)
-        else:
-            is_suspect = bool(RANK.get(result.outcome) or result.faults)
-        if file and is_suspect:
-            doubts[result.case] = (
-                f"It fails, and the change edits {file}, which both builds read from the working "
-                "tree. To test that file with its commit, import it as a module from {checkout}."
-            )
-    return doubts
-
-
-def _adapter_files(workspace: Workspace, compiler: str) -> list[Path]:
-    settings = workspace.config.compilers.get(compiler)
-    place = (settings.runner or "").rpartition(":")[0] if settings else ""
-    is_file = place.lower().endswith(".py")
-    return list(python_sources(local_path(place, workspace.config.folder))) if is_file else []
+    why = (
+        f"{listing(edit.paths)} changed this job after {abbreviate(edit.older.build.label)}, and "
+        "it is not known to do as well as it did there. Mend it, or list it in [known]."
+    )
+    tested = (each for each in after if each.case in edit.redefined and verdicts.is_tested(each))
+    return {each.case: why for each in tested if is_worse(each)}

@@ -6,11 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from runners.bisect.bisector import Bisector
+from runners.builds.resolved import ResolvedBuild
 from runners.reduce.blame import blame_job
-from runners.sweep.plan import Plan
+from runners.sweep.plan import JobSelection, Plan
 from runners.sweep.sweeper import Sweeper
 from runners.sweep.workspace import Workspace
 from runners.watch.bases import build_if_there
+from runners.watch.definitions import edit_between
 from zoo.analysis.diff import group_changes
 from zoo.analysis.incidents import Span
 from zoo.analysis.regressions import Member, Regression
@@ -41,7 +43,11 @@ def unsearched_transitions(members: Sequence[Member], zoo: Collection[Case]) -> 
 
 
 def search_transitions(
-    workspace: Workspace, sweeper: Sweeper, plan: Plan, transitions: Transitions
+    workspace: Workspace,
+    sweeper: Sweeper,
+    wanted: JobSelection,
+    plan: Plan,
+    transitions: Transitions,
 ) -> set[Case]:
     """One search for all that turned between the same two builds. Returns the flaky jobs."""
     flaky = set()
@@ -59,6 +65,12 @@ def search_transitions(
             workspace.reporter.say(
                 abbreviate(f"Cannot bisect {before} to {after}: one of them is no longer there.")
                 + (" A shallow clone needs `git fetch --unshallow`." if older.kind == "git" else "")
+            )
+            continue
+        edit = edit_between(workspace, wanted, builds[0], plan)
+        if edit and edit.changes_the_build:
+            workspace.reporter.say(
+                abbreviate(f"Cannot bisect from {before}: the config has changed its build since.")
             )
             continue
         jobs = {each.new.case: current[each.new.case, each.new.identity] for each in changes}
@@ -79,12 +91,17 @@ def blame_on_the_head(sweeper: Sweeper, plan: Plan, regressions: Sequence[Regres
     for regression in regressions:
         is_unnamed = regression.change.kind == Outcome.MISMATCH and not regression.pass_name
         is_unsearched = regression.onset and not regression.onset.search
-        jobs = [job for job in _jobs_of(regression, plan) if job.model.format != "script"]
-        if is_unnamed and is_unsearched and jobs and regression.is_new:
-            with contextlib.suppress(Untestable):
-                blame_job(sweeper, min(jobs, key=lambda each: each.model.size), head)
-                has_blamed = True
+        if is_unnamed and is_unsearched and regression.is_new:
+            has_blamed |= blame_smallest(sweeper, _jobs_of(regression, plan), head)
     return has_blamed
+
+
+def blame_smallest(sweeper: Sweeper, jobs: Sequence[Job], on: ResolvedBuild) -> bool:
+    if models := [job for job in jobs if job.model.format != "script"]:
+        with contextlib.suppress(Untestable):
+            blame_job(sweeper, min(models, key=lambda each: each.model.size), on)
+            return True
+    return False
 
 
 def make_bundles(

@@ -1,23 +1,30 @@
 """A gate for a pull request: the nightly's jobs on its head, against its merge base."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from runners.bisect.bisector import Bisector
 from runners.latency.confirm import confirm_among
-from runners.sweep.plan import Plan
+from runners.sweep.plan import JobSelection, Plan
 from runners.sweep.repeats import repeat_in_doubt
 from runners.sweep.sweeper import Sweeper
 from runners.sweep.workspace import Workspace
-from runners.watch.doubts import doubts_about
+from runners.watch.definitions import edit_between
+from runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
+from runners.watch.explaining import blame_smallest
 from runners.watch.rounds import LATEST
+from zoo.analysis.diff import group_changes
 from zoo.comparison import compare
 from zoo.errors import UserError
 from zoo.history import History
+from zoo.jobs import Job
+from zoo.outcomes import Outcome
 from zoo.reports.content import Report, report_between
-from zoo.results import Result
+from zoo.results import Case, Result
 from zoo.searches import Search, Status
 from zoo.specs import Spec, abbreviate, merge_base_of, parse_single
 from zoo.store import queries
+from zoo.words import listing
 
 
 def gate_ends(workspace: Workspace, base: str | None, head: str | None) -> tuple[Spec, Spec]:
@@ -48,34 +55,84 @@ def gate_ends(workspace: Workspace, base: str | None, head: str | None) -> tuple
     return workspace.catalog.expand([old])[0], workspace.catalog.expand([new])[0]
 
 
-def run_gate(workspace: Workspace, sweeper: Sweeper, plan: Plan, ends: tuple[Spec, Spec]) -> Report:
+def run_gate(
+    workspace: Workspace,
+    sweeper: Sweeper,
+    wanted: JobSelection,
+    plan: Plan,
+    ends: tuple[Spec, Spec],
+) -> Report:
     """`plan` has its jobs on both ends. Results that the nightly has left are not made again."""
-    base, head = plan.builds
+    (base, head), store, config = plan.builds, workspace.store, workspace.config
     workspace.reporter.say(abbreviate(f"Gate on {head.build.label}, against {base.build.label}."))
-    sweeper.run(plan.jobs, plan.builds)
     jobs = [job for job in plan.jobs if job.build.label == head.build.label]
-    repeat_in_doubt(sweeper, jobs, plan.builds)
+    edit = edit_between(workspace, wanted, base, replace(plan, builds=[head], jobs=jobs))
+    base, own, redefined = (edit.older, edit.jobs, edit.redefined) if edit else (base, {}, set())
+    before = [
+        own[job.case]
+        if job.case in own and job.case in redefined
+        else replace(job, build=base.build)
+        for job in jobs
+    ]
+    sweeper.run(before + jobs, [base, head])
+    alike = [job for job in jobs if job.case not in redefined]
+    repeat_in_doubt(sweeper, alike, [base, head])
     if workspace.latency:
-        confirm_among(sweeper, plan.builds, plan.jobs, workspace.latency)
+        confirm_among(sweeper, [base, head], alike, workspace.latency)
 
     def sides() -> tuple[list[Result], list[Result]]:
-        results = [
-            replace(r, removed=False) for r in queries.results_for(workspace.store, plan.jobs)
-        ]
-        old, new = ([r for r in results if r.build == end.build.label] for end in plan.builds)
-        return old, new
+        """Jobs pair by their names here, whatever the change has made of them."""
+        new = [replace(each, removed=False) for each in sweeper.results_for(jobs)]
+        pairs = zip(sweeper.results_for(before), new, strict=True)
+        old = [replace(was, removed=False, identity=now.identity) for was, now in pairs]
+        return old + _taken_out(queries.results_of(store, [base.build]), own, jobs), new
 
-    diff = compare(workspace.store, base.build, head.build, workspace.config, sides=sides()).diff
-    if diff.regressions:
+    diff = compare(store, base.build, head.build, config, sides=sides()).diff
+    # A search would test the commits between with the head's config and files.
+    unsearchable = {job.case for job in jobs} if edit and edit.changes_the_build else redefined
+    changes = [change for group in diff.regressions for change in group.changes]
+    if searchable := [each for each in changes if each.new.case not in unsearchable]:
         search = Search(base.build.label, head.build.label, fix=False)
-        bisector = Bisector(workspace.catalog, sweeper, search)
-        bisector.explain(diff.regressions, plan, *ends)
+        Bisector(workspace.catalog, sweeper, search).explain(group_changes(searchable), plan, *ends)
         flaky = {m for each in search.findings if each.status == Status.FLAKY for m in each.models}
-        unsteady = {c.new.case for g in diff.regressions for c in g.changes if c.new.model in flaky}
-        again = [job for job in jobs if job.case in unsteady]
-        repeat_in_doubt(sweeper, again, plan.builds, unsteady)
+        unsteady = {each.new.case for each in searchable if each.new.model in flaky}
+        repeat_in_doubt(sweeper, [j for j in jobs if j.case in unsteady], [base, head], unsteady)
+    wrong = {
+        c.new.case for c in changes if c.kind == Outcome.MISMATCH and c.new.case in unsearchable
+    }
+    blame_smallest(sweeper, [job for job in jobs if job.case in wrong], head)
     sweeper.recorder.flush()
 
-    history = History(workspace.store, config=workspace.config)
-    old, new = (history.builds[end.build.label] for end in plan.builds)
-    return report_between(history, old, new, sides(), doubts_about(workspace, plan, old, new))
+    history, doubts = History(store, config=config), missing_models(plan.selection)
+    if edit:
+        doubts |= stale_jobs(edit)
+        doubts |= {} if own else worse_since_edit(edit, [], sides()[1], config.known)
+    old, new = (history.builds[end.build.label] for end in (base, head))
+    report = report_between(history, old, new, sides(), doubts)
+    return _with_edit(report, edit.paths, unsearchable) if edit and unsearchable else report
+
+
+def _taken_out(stored: list[Result], own: Mapping[Case, Job], jobs: list[Job]) -> list[Result]:
+    """What the base ran, or its own config names, and the change has dropped."""
+    cases, identities = {job.case for job in jobs}, {job.identity for job in jobs}
+    gone = {each.case: each for each in stored if each.removed}
+    for case, job in own.items():
+        names = job.model.name, job.build.label, job.pipeline.name, job.target
+        gone[case] = Result(*names, Outcome.UNTESTED, identity=job.identity, removed=True)
+    return [r for case, r in gone.items() if case not in cases and r.identity not in identities]
+
+
+def _with_edit(report: Report, paths: list[str], redefined: set[Case]) -> Report:
+    models = listing(sorted({model for model, _, _ in redefined}))
+    note = (
+        f"The change edits {listing(paths)}, and so the jobs of {models}. Each build ran them as "
+        "its own commit defines them, and the commits between were not searched."
+    )
+    entries = [
+        replace(
+            each,
+            is_searchable=not any(m.incident.case in redefined for m in each.regression.members),
+        )
+        for each in report.regressions
+    ]
+    return replace(report, regressions=entries, notes=[note])

@@ -16,7 +16,8 @@ from runners.sweep.sweeper import Sweeper
 from runners.sweep.workspace import Workspace
 from runners.watch import explaining
 from runners.watch.bases import base_of, build_if_there, last_whole_head
-from runners.watch.doubts import doubts_about
+from runners.watch.definitions import edit_between
+from runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
 from runners.watch.earlier_rounds import adopt_earlier_rounds
 from runners.watch.notices import notify
 from runners.watch.webhooks import Webhook
@@ -31,7 +32,7 @@ from zoo.reports.content import Report
 from zoo.reports.rounds import report_of_round
 from zoo.results import Case, now
 from zoo.specs import Spec, abbreviate, parse_single
-from zoo.store import queries, trends, watching
+from zoo.store import trends, watching
 from zoo.store.watching import Round
 
 LATEST = "latest"
@@ -71,7 +72,7 @@ class Watcher:
     ) -> FinishedRound:
         workspace, newest, earlier = self.workspace, self._newest(), self.rounds()
         base_label = base_of(earlier, newest, since, workspace.catalog)
-        plan = workspace.plan(self.wanted, [newest])
+        plan = workspace.plan(self.wanted.as_watched(workspace.config.watch), [newest])
         (head,) = plan.builds
         if self.budget:
             plan = replace(plan, jobs=self._by_urgency(plan.jobs, earlier))
@@ -88,9 +89,9 @@ class Watcher:
             workspace.reporter.say("That build is no longer there, so its stored results are used.")
 
         sweeper.run(plan.jobs, [head], budget=self.budget)
-        self._run_on_earlier_heads(sweeper, plan, base, last_whole_head(earlier))
+        base, doubts = self._run_on_earlier_heads(sweeper, plan, base, last_whole_head(earlier))
         history = self._explain(sweeper, plan, this, base, earlier)
-        return self._report(history, plan, this, earlier, webhooks)
+        return self._report(history, plan, this, earlier, webhooks, doubts)
 
     def conclude(self, finished: FinishedRound) -> None:
         """Call this once the report is out. A round that is killed sooner reports again."""
@@ -102,23 +103,39 @@ class Watcher:
 
     def _run_on_earlier_heads(
         self, sweeper: Sweeper, plan: Plan, base: ResolvedBuild | None, whole: str | None
-    ) -> None:
-        """Mostly known. But a job that is new, or was left out, needs something to compare with."""
+    ) -> tuple[ResolvedBuild | None, dict[Case, str]]:
+        """Mostly known. But a job that is new, or was left out, needs something to compare with.
+
+        Returns the base as its own config builds it, and the doubts that come of edited jobs.
+        """
         workspace, (head,) = self.workspace, plan.builds
-        results = zip(plan.jobs, queries.results_for(workspace.store, plan.jobs), strict=True)
-        tested = {job.case: (job, r) for job, r in results if verdicts.is_tested(r)}
-        jobs = [job for job, _ in tested.values()]
-        unsound = [job for job, result in tested.values() if not verdicts.is_sound(result)]
-        if base and (needed := unsound if self.budget else jobs):
-            sweeper.run([replace(job, build=base.build) for job in needed], [base])
-        # It may have broken in a partial round, on a night when it was left out.
+        results = sweeper.results_for(plan.jobs)
+        tested = [(j, r) for j, r in zip(plan.jobs, results, strict=True) if verdicts.is_tested(r)]
+        jobs = [job for job, _ in tested]
+        unsound = [job for job, result in tested if not verdicts.is_sound(result)]
+        doubts: dict[Case, str] = {}
+
+        def run_on(older: ResolvedBuild, needed: list[Job]) -> ResolvedBuild:
+            if edit := edit_between(workspace, self.wanted, older, plan):
+                older = edit.older
+                own = [job for case, job in edit.jobs.items() if case in edit.redefined]
+                sweeper.run(own, [older])
+                before, known = sweeper.results_for(own), workspace.config.known
+                doubts.update(worse_since_edit(edit, before, results, known) | stale_jobs(edit))
+            if due := [replace(j, build=older.build) for j in needed if j.case not in doubts]:
+                sweeper.run(due, [older])
+            return older
+
+        base = base and run_on(base, unsound if self.budget else jobs)
+        # It may have broken in a partial round: when it was left out, or when it was edited.
         is_older = whole not in (head.build.label, base and base.build.label)
-        if unsound and whole and is_older and (start := build_if_there(whole, workspace.catalog)):
-            sweeper.run([replace(job, build=start.build) for job in unsound], [start])
+        if whole and is_older and (start := build_if_there(whole, workspace.catalog)):
+            run_on(start, unsound)
         if base and jobs:
-            repeat_in_doubt(sweeper, unsound, [base, head])
+            repeat_in_doubt(sweeper, [j for j in unsound if j.case not in doubts], [base, head])
             if workspace.latency:
                 confirm_among(sweeper, [base, head], jobs, workspace.latency)
+        return base, doubts
 
     def _explain(
         self,
@@ -146,7 +163,9 @@ class Watcher:
                 tried.update((key, each.new.case, each.signature) for each in changes)
             if not any(transitions.values()):
                 break
-            unsteady = explaining.search_transitions(workspace, sweeper, plan, transitions)
+            unsteady = explaining.search_transitions(
+                workspace, sweeper, self.wanted, plan, transitions
+            )
             if base and unsteady:
                 repeat_in_doubt(sweeper, plan.jobs, [base, head], unsteady)
             history = self.history()
@@ -172,13 +191,17 @@ class Watcher:
         this: Round,
         earlier: list[Round],
         webhooks: Sequence[Webhook],
+        doubts: dict[Case, str],
     ) -> FinishedRound:
         store, head = self.workspace.store, history.builds[this.head]
-        doubts = doubts_about(self.workspace, plan, history.builds.get(this.base or ""), head)
-        zoo = {job.case: None for job in plan.jobs} | doubts
+        everything = history.regressions([history.line_of_round(this)])
+        told = {
+            m.incident.case for r in everything for m in r.members if m.onset and m.incident.is_open
+        }
+        doubts = {case: why for case, why in doubts.items() if case not in told}
+        zoo = {job.case: None for job in plan.jobs} | doubts | missing_models(plan.selection)
         this.zoo = watching.add_zoo(store, zoo)
 
-        everything = history.regressions([history.line_of_round(this)])
         records = watching.stored_records(store, self.follows)
         watched = set(history.regressions_watched(this))
         opened = records_to_open(everything, records, watched, zoo, self.follows)

@@ -38,6 +38,7 @@ _HARM: dict[str, int] = {Outcome.UNSUPPORTED: 0, Outcome.CRASH: 2, Outcome.MISMA
 _GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
 # How the probe begins its note on such a pass.
 _UNCHECKED = re.compile(r"(Only shapes and dtypes were|Nothing was|No number was) compared")
+_NO_SUCH_PASS = ("NoSuchPass: ", "ModuleNotFoundError: ")
 _AT_A_LIMIT = {Outcome.TIMEOUT: "timeout", Outcome.OOM: "memory"}
 
 
@@ -94,8 +95,8 @@ class Change:
     @property
     def is_uncovered(self) -> bool:
         """Whether the old result failed sooner, so that this fault may be older than it seems."""
-        is_grave = self.direction == "regression" and self.kind in _GRAVE
-        return is_grave and presence(self.failure, self.old) is Presence.MASKED
+        is_told = self.direction == "regression" and (self.kind in _GRAVE or _lacks_pass(self.old))
+        return is_told and presence(self.failure, self.old) is Presence.MASKED
 
 
 def verdict_of(regressions: int, gaps: int, checked: int) -> Verdict:
@@ -168,7 +169,7 @@ def changes_between(old: Result, new: Result) -> list[Change]:
     for failure in failures_in(new):
         if direction := direction_of(failure, old):
             changes.append(Change.of(direction, failure, old))
-    for failure in failures_in(old):
+    for failure in [] if _lacks_pass(old) and changes else failures_in(old):
         if presence(failure, new) is Presence.ABSENT:
             changes.append(Change.of("fix", failure, new))
     return changes + composite_changes(old, new)
@@ -179,6 +180,8 @@ def direction_of(failure: Failure, old: Result) -> Direction | None:
     seen, before = presence(failure, old), stop_of(old)
     if seen is Presence.PRESENT:
         return None
+    if _lacks_pass(old) and not failure.is_shortfall and failure.kind != TYPE_CHECK:
+        return "changed" if _lacks_pass(failure.result) else "regression"
     if seen is Presence.SOMETIMES:
         return "regression" if _fails_more_often(failure.result, old) else None
     if failure.kind in (TYPE_CHECK, Outcome.FLAKY):
@@ -318,6 +321,12 @@ def _presence_of_flakiness(failure: Failure, result: Result) -> Presence:
         return Presence.MASKED
     # One pass may be luck.
     return Presence.ABSENT if _fails_more_often(failure.result, result) else Presence.MASKED
+
+
+def _lacks_pass(result: Result) -> bool:
+    """Whether the build lacks a pass of the pipeline, as one from before it was written does."""
+    is_before_passes = result.stage == "transform" and result.pass_name is None
+    return is_before_passes and (result.message or "").startswith(_NO_SUCH_PASS)
 
 
 def _had_less_room(result: Result, other: Result) -> bool:

@@ -1,8 +1,8 @@
 """What a report says, whatever its form."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from zoo.analysis.diff import Diff
@@ -14,6 +14,7 @@ from zoo.analysis.verdicts import Verdict, verdict_of
 from zoo.builds import Build
 from zoo.comparison import Comparison, compare
 from zoo.history import History
+from zoo.outcomes import Outcome
 from zoo.results import Case, Result
 from zoo.specs import abbreviate
 from zoo.words import count, first_line
@@ -28,6 +29,7 @@ class Entry:
     reproduce: str | None  # a command
     id: str | None = None  # once a round has reported it
     news: Collection[Case] | None = None  # the jobs that this report tells of; by default all
+    is_searchable: bool = True
 
     @property
     def title(self) -> str:
@@ -46,7 +48,7 @@ class Entry:
     @property
     def command(self) -> str | None:
         onset = self.regression.onset
-        is_open = onset and not onset.is_settled and self.regression.is_open
+        is_open = onset and not onset.is_settled and self.regression.is_open and self.is_searchable
         words = bisect_arguments(self.regression, onset) if onset and is_open else None
         return (words and shlex.join(["zoowatch", *words])) or None
 
@@ -59,10 +61,17 @@ class Report:
     older: list[Entry]  # still open, from before the old build
     known: list[tuple[Entry, str, str]]  # with its reason and its link
     is_first_round: bool = False  # It only records.
+    notes: Sequence[str] = ()
 
     @property
     def untested(self) -> int:
         return len({each.case for each in self.comparison.diff.untested})
+
+    @property
+    def outcomes(self) -> dict[str, int]:
+        """How many of the new build's jobs have each."""
+        counts = Counter(each.outcome for each in self.comparison.results)
+        return {outcome: counts[outcome] for outcome in Outcome if counts[outcome]}
 
     @property
     def gaps(self) -> dict[str, list[str]]:

@@ -3,6 +3,7 @@
 import re
 
 from zoo.analysis.regressions import Transition
+from zoo.outcomes import Outcome
 from zoo.reports.content import Entry, Report
 from zoo.results import Result
 from zoo.searches import Status
@@ -90,15 +91,27 @@ def _names(results: list[Result]) -> list[str]:
     return [listing(list(map(code, names)), 12)] if names else []
 
 
+def _never_run(results: list[Result]) -> list[str]:
+    """A target or a pipeline that both builds skip changes no verdict, and must not go unseen."""
+    notes = []
+    for kind in ("pipeline", "target"):
+        run = {getattr(each, kind) for each in results if each.outcome != Outcome.SKIPPED}
+        if skipped := sorted({getattr(each, kind) for each in results} - run):
+            notes.append(f"Every job of the {kind} {listing(skipped)} was skipped.")
+    return notes
+
+
 def as_markdown(report: Report) -> str:
     comparison = report.comparison
     old, new = (code(abbreviate(build.label)) for build in (comparison.old, comparison.new))
     untested = f" {count(report.untested, 'job')} untested." if report.untested else ""
+    tally = ", ".join(f"{jobs:,} {outcome}" for outcome, jobs in report.outcomes.items())
     only_records = report.verdict == "clean" and (old == new or not comparison.diff.checked)
     symbol = "📋" if only_records else _SYMBOLS[report.verdict]
     parts = [
         f"## {symbol} zoowatch: {_plain(report.summary)}",
-        " ".join(filter(None, [f"{old} → {new}.{untested}", comparison.diff.caveat])),
+        f"{old} → {new}: {tally or 'no job'}.{untested} {comparison.diff.caveat or ''}".strip(),
+        *map(_plain, [*_never_run(comparison.results), *report.notes]),
     ]
     if problem := comparison.new.problem:
         log = (comparison.new.log or "").splitlines()[-20:]
@@ -110,13 +123,18 @@ def as_markdown(report: Report) -> str:
             " ".join([f"{_plain(e.title)}: {_models(e, 4)}", *map(_link, e.links)])
             for e in report.fixes
         ],
+        "Failing in another way than before": [
+            f"{listing(list(map(code, each.models)), 4)}: {_plain(each.title)} "
+            + code(first_line(each.first.message))
+            for each in comparison.diff.changed
+        ],
         "Untested": [
             f"{listing(list(map(code, names)), 4)}: {_plain(why)}"
             for why, names in report.gaps.items()
         ],
         "Flaky": _names(comparison.diff.flaky),
         "Taken out of the zoo": _names(comparison.diff.removed),
-        "Still open": [_plain(each.title) for each in report.older],
+        "Still open": [f"{_plain(each.title)}: {_models(each, 4)}" for each in report.older],
         "Known failures": [
             f"{_models(e, 4)}, {_failure(e)}: {_plain(why)} {_link(link)}"
             for e, why, link in report.known

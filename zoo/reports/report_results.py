@@ -10,6 +10,7 @@ from zoo.reports.content import Entry, Report
 from zoo.reports.documents import OPTIONAL, CommandResult, Exit, Problem, with_pass
 from zoo.reports.junit import as_junit
 from zoo.reports.markdown import as_markdown
+from zoo.reports.results import ChangeGroup, JobResult, job_results
 from zoo.searches import Status
 
 
@@ -104,6 +105,10 @@ class ReportResult(CommandResult):
     fixes: list[ReportedRegression]
     still_open: list[ReportedRegression]
     known: list[ReportedRegression]
+    changed: list[ChangeGroup]
+    flaky: list[JobResult]
+    outcomes: dict[str, int]
+    notes: list[str]
     now_passing: dict[str, list[str]]
     suspects: list[Unconfirmed]
     untested: int
@@ -135,6 +140,10 @@ class ReportResult(CommandResult):
             fixes=list(map(told, report.fixes)),
             still_open=list(map(told, report.older)),
             known=[replace(told(each), reason=why, link=link) for each, why, link in report.known],
+            changed=list(map(ChangeGroup.of, comparison.diff.changed)),
+            flaky=job_results(comparison.diff.flaky),
+            outcomes=report.outcomes,
+            notes=list(report.notes),
             now_passing=comparison.now_passing,
             suspects=comparison.suspects,
             untested=report.untested,

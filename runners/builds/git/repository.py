@@ -1,6 +1,7 @@
 """Reading a compiler's history. A local clone is only read; a URL gets a mirror of our own."""
 
 import re
+import shlex
 import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -100,7 +101,10 @@ class Repository:
             )
         if found := self.find(revision):
             return found
-        raise UserError(f"{self.location} has no commit {revision!r}. Check the name, or fetch it.")
+        branch = revision.removeprefix("origin/")
+        fetch = shlex.join(["git", "fetch", "origin", f"{branch}:refs/remotes/origin/{branch}"])
+        remedy = f" A clone of one branch gets another with: {fetch}" if self.is_local else ""
+        raise UserError(f"{self.location} has no commit {revision!r}. Check the name.{remedy}")
 
     @cache  # noqa: B019 - A repository lives as long as the command.
     def commit(self, commit: str) -> Commit:

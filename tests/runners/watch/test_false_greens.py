@@ -269,3 +269,14 @@ def test_a_gate_holds_a_branch_against_where_it_left_main(nights):
     assert (status, report["regressions"][0]["culprit"]["candidates"]) == (1, [culprit])
     assert "already part of the base" in nights.run("gate", "--head", "main")[1]["error"]
     assert nights.calls == []
+
+
+def test_a_gate_tells_of_a_failure_behind_a_fix_and_of_a_model_that_the_change_deletes(nights):
+    nights.write("zoo/neg.onnx", "Neg")
+    nights.tips["side"] = nights.commit("Relu import", "Relu fuse")
+    nights.round(0)
+    nights.commit(mends=["Relu import"], on="side")
+    (nights.folder / "zoo/neg.onnx").unlink()
+    status, report = nights.run("gate", "--head", "side")
+    assert (status, report["outcomes"], report["removed"]) == (0, {"pass": 1, "error": 1}, ["neg"])
+    assert [(each["models"], each["pass"]) for each in report["changed"]] == [(["relu"], "Fuse")]

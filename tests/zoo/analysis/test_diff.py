@@ -39,6 +39,7 @@ def passing(attempts):
 
 WRONG = result("mismatch", stage="compare", message="wrong values: all")
 UNIMPORTABLE = result("error", stage="import", message="ImportError: no module")
+LACKING = result("error", stage="transform", message="NoSuchPass: acme has no Tile")
 REFUSED = result("unsupported", stage="import", message="No such operator")
 
 
@@ -102,6 +103,10 @@ def test_a_new_signature_at_the_same_place_is_changed():
             ["regression type-check"],
         ),
         (result("timeout"), result("timeout", stage="import"), []),
+        (LACKING, result("error", stage="transform", pass_name="Tile"), ["regression error"]),
+        (LACKING, result("error"), ["regression error"]),
+        (LACKING, result(), ["fix error"]),
+        (LACKING, LACKING, []),
     ],
 )
 def test_a_fix_gets_past_the_old_failure_and_one_that_comes_sooner_is_a_regression(

@@ -1,0 +1,112 @@
+"""Jobs as a commit defines them, where the repository holds the config, passes or the adapter.
+
+These are read from the working tree. If the change under test edits one, the older build would
+get the edit too, and a break would show on both builds, or on neither.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runners.builds.git.checkouts import CheckoutPart, check_out
+from runners.builds.git.repository import Repository
+from runners.builds.resolved import ResolvedBuild
+from runners.sweep.plan import JobSelection, Plan, make_plan
+from runners.sweep.reporter import LogReporter
+from runners.sweep.workspace import Workspace
+from zoo.cache import cache_folder, make_once
+from zoo.config import Config, load_config
+from zoo.errors import UserError
+from zoo.hashing import digest
+from zoo.jobs import Job
+from zoo.paths import local_path
+from zoo.python_files import python_sources
+from zoo.results import Case
+from zoo.specs import parse_single
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What the change from an older commit to the head does to the jobs themselves."""
+
+    paths: list[str]
+    older: ResolvedBuild  # as its own config builds it
+    jobs: dict[Case, Job]  # as it defines them
+    redefined: set[Case]  # those that the head defines otherwise
+    changes_the_build: bool
+    stale: set[Case]  # those that the working tree defines otherwise than the head
+
+
+def edit_between(
+    workspace: Workspace, wanted: JobSelection, older: ResolvedBuild, head: Plan
+) -> Edit | None:
+    """None if the change edits no such file. `head` has the working tree's jobs on one build."""
+    old, new = older.build, head.builds[0].build
+    if not old.commit or not new.commit:
+        return None
+    repository = workspace.catalog.commits(new.compiler).repository
+    if not repository.is_local:
+        return None
+    adapter = older.compiler.adapter
+    files = {file for job in head.jobs for file in job.pipeline.passes.sources}
+    files |= {file for job in head.jobs for file in job.model.passes.sources}
+    files |= python_sources(adapter.manifest.file) if adapter.sources else set()
+    files = {file.resolve() for file in [*files, workspace.config.file] if file}
+    top = Path(repository.location).resolve()
+    paths = [p for p in repository.changed_paths(old.commit, new.commit) if top / p in files]
+    if not paths:
+        return None
+
+    current = {job.case: job for job in head.jobs}
+    before, after = (_plan_as_of(workspace, wanted, repository, b.label) for b in (old, new))
+    committed = {job.case: job.key for job in after.jobs} if after else {}
+    stale = {case for case, job in current.items() if committed.get(case, job.key) != job.key}
+    stale |= committed.keys() - current.keys()
+    if before is None:
+        return Edit(paths, older, {}, set(current), False, stale)
+    jobs = {job.case: job for job in before.jobs}
+    redefined = {c for c in jobs.keys() & current.keys() if jobs[c].pairing != current[c].pairing}
+    (own,) = before.builds
+    return Edit(paths, own, jobs, redefined, own.build.id != old.id, stale)
+
+
+def _plan_as_of(
+    workspace: Workspace, wanted: JobSelection, repository: Repository, label: str
+) -> Plan | None:
+    """None if that commit's config has a mistake, or lacks what the command names."""
+    spec = parse_single(label)
+    try:
+        config = _config_as_of(workspace.config, repository, spec.revision)
+        catalog = replace(workspace, config=config).catalog
+        selection, names = wanted.as_watched(config.watch), workspace.stored_files()
+        return make_plan(selection, [spec], catalog, config, LogReporter(), names)
+    except UserError:
+        return None
+
+
+def _config_as_of(config: Config, repository: Repository, commit: str) -> Config:
+    """Files that the commit lacks are the working tree's. So are all models."""
+    top = Path(repository.location).resolve()
+    parts = [CheckoutPart.of("", repository.objects, commit)]
+    folder = cache_folder("checkouts") / digest("definitions", commit)
+    make_once(folder, lambda _: check_out(folder / "tree", parts), f"the config of {commit}")
+
+    def committed(file: Path) -> Path:
+        inside = file.resolve().is_relative_to(top)
+        copy = folder / "tree" / file.resolve().relative_to(top) if inside else file
+        return copy if copy.is_file() else file
+
+    def named(text: str) -> str:
+        place, _, name = text.strip().rpartition(":")
+        is_file = place.lower().endswith(".py")
+        return f"{committed(local_path(place, config.folder))}:{name}" if is_file else text
+
+    if config.file is None:
+        return config
+    own = load_config(committed(config.file), config.folder)
+    lists = [each.passes for each in own.pipelines.values()]
+    for passes in lists + [each.passes for each in own.models.values()]:
+        passes[:] = map(named, passes)
+    for name, compiler in own.compilers.items():
+        runner = compiler.runner and named(compiler.runner)
+        own.compilers[name] = compiler.model_copy(update={"runner": runner})
+    return own

@@ -1,0 +1,109 @@
+"""Changes to a config, and to passes that it names by file, in the repository under test."""
+
+import pytest
+
+from tests.support.history import TINY, Repo, save_models
+from tests.support.project import Project
+
+CONFIG = f"""
+watch = {{ follow = "acme@git:main", pipelines = ["mine"] }}
+models.zoo.path = "../zoo"
+pipelines.mine.passes = ["mine.py:make"]
+
+[compilers.acme]
+{TINY.keys}repo = "."
+build = []
+env.PYTHONPATH = "{{checkout}}/python"
+"""
+RIGHT = """
+import os
+def make():
+    def mine(module):
+        return "abs" if os.getenv("FAST") else module
+    return mine
+"""
+WRONG = RIGHT.replace('os.getenv("FAST")', "True")
+TILE = """
+def tile():
+    def tiling(module):
+        assert module != "relu"
+        return module
+    return tiling
+"""
+
+
+@pytest.fixture
+def repo(tmp_path):
+    save_models(tmp_path / "zoo", "Relu", "Abs")
+    repo = Repo(tmp_path / "acme")
+    repo.commit("start", {"zoowatch.toml": CONFIG, "mine.py": RIGHT, "python/own.py": ""})
+    repo.session = Project(repo.folder).session
+    return repo
+
+
+def gate(repo, files, **options):
+    repo.git("checkout", "-q", "-B", "change", "main")
+    repo.commit("change", files)
+    return repo.session().gate(**options)
+
+
+def broken(report):
+    return [(each.kind, each.models, each.pass_name) for each in report.regressions]
+
+
+def test_a_gate_runs_the_base_with_its_own_file_and_refuses_another_working_tree(repo):
+    report = gate(repo, {"mine.py": WRONG})
+    assert broken(report) == [("mismatch", ["relu"], "mine")] and report.exit_status == 1
+    assert "edits mine.py" in report.as_markdown() and not report.regressions[0].command
+
+    repo.git("checkout", "-q", "main")
+    elsewhere = repo.session().gate(head="change")
+    assert elsewhere.exit_status == 3 and "Check out the commit" in elsewhere.gaps[0].why
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        (CONFIG.replace('make"]', 'make", "own:tile"]'), ("error", ["relu"], "tiling")),
+        (CONFIG + 'env.FAST = "1"', ("mismatch", ["relu"], "mine")),
+        (CONFIG + "[models.relu]\nrun = false", ("skipped", ["relu"], None)),
+    ],
+    ids=["a new pass", "the build's variables", "only compiled"],
+)
+def test_a_gate_runs_the_base_with_its_own_config(repo, config, expected):
+    report = gate(repo, {"zoowatch.toml": config, "python/own.py": TILE})
+    assert broken(report) == [expected] and not report.fixes
+
+
+def test_a_gate_lists_what_the_change_drops_and_passes_a_harmless_edit(repo):
+    report = gate(
+        repo,
+        {
+            "zoowatch.toml": CONFIG.replace("../zoo", "../zoo/abs.onnx").replace(
+                "models.zoo", "models.abs"
+            )
+        },
+    )
+    assert (report.exit_status, report.removed, report.outcomes) == (0, ["relu"], {"pass": 1})
+
+
+def test_rounds_have_no_verdict_until_an_edited_job_is_mended_or_known(repo):
+    repo.commit("edit", {"mine.py": WRONG})
+    first = repo.session().watch(since=repo.spec("start"))
+    assert (first.exit_status, first.gaps[0].models) == (3, ["relu"])
+    assert repo.session().diff(repo.spec("start"), repo.spec("edit")).exit_status == 3
+    repo.commit("later", {"notes.md": ""})
+    assert repo.session().watch().exit_status == 3
+    known = '[known.relu]\nmodels = ["relu"]\nreason = "In hand"\nlink = "none"'
+    repo.commit("known", {"zoowatch.toml": CONFIG + known})
+    assert repo.session().watch().exit_status == 0
+
+
+def test_a_round_reports_what_an_edit_to_the_build_breaks_and_keeps_it_open(repo):
+    repo.commit("edit", {"zoowatch.toml": CONFIG + 'env.FAST = "1"'})
+    assert broken(repo.session().watch(since=repo.spec("start"))) == [
+        ("mismatch", ["relu"], "mine")
+    ]
+    repo.commit("later", {"notes.md": ""})
+    quiet = repo.session().watch()
+    assert (quiet.exit_status, [each.models for each in quiet.still_open]) == (0, [["relu"]])
