@@ -104,7 +104,7 @@ def heat_map(rows: Rows, builds: Sequence[Build], names: Sequence[str], colour: 
     layers = [base.mark_rect(stroke="#80808040").encode(color=colour)]
     if len(builds) <= 24:
         layers.append(base.mark_text(color="black", fontSize=11).encode(text="text:N"))
-    _draw(alt.layer(*layers).properties(height=alt.SearchStep(22)), builds, margin=380)
+    _draw(alt.layer(*layers).properties(height=alt.Step(22)), builds, margin=380)
 
 
 def count_colours() -> Any:
@@ -180,4 +180,4 @@ def timeline(rows: Rows, longest: float, deepest: int) -> None:
     roomy = base.transform_filter(f"datum.ms > {longest} / 100 * length(datum.name)")
     names = roomy.mark_text(align="left", dx=3, color="black", fontSize=11)
     chart = bars + names.encode(x="start:Q", text="name:N")
-    st.altair_chart(chart.properties(height=alt.SearchStep(20)))
+    st.altair_chart(chart.properties(height=alt.Step(20)))

@@ -52,7 +52,7 @@ def run_tied_into(
 ) -> int:
     """Run a command to its end. It and all that it starts die with us, even by kill -9."""
     # Not its arguments, which may hold an index's or a repository's password.
-    _log.debug("Running %s in %s", Path(command[0]).name, cwd or Path.cwd())
+    _log.debug("Running %s in %s", Path(command[0]).name, cwd or "the current folder")
     with subprocess.Popen(
         [sys.executable, "-I", "-S", PROBE, "lifetime", str(os.getpid()), *command],
         stdin=subprocess.DEVNULL,

@@ -179,7 +179,7 @@ class Parts:
             own = (each for each in self._model.graph.output if each.name == name)
             return next(own, helper.make_empty_tensor_value_info(name))
         code = helper.np_dtype_to_tensor_dtype(value.dtype)
-        return helper.make_tensor_value_info(name, code, [None] if value.ndim else [])
+        return helper.make_tensor_value_info(name, code, [None] * value.ndim)
 
 
 def _resized(value: Any, part: Part, is_input: bool) -> Any:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from runners.host.events import parse_events
+from runners.probe.protocol import Variation
 from runners.sweep import job_requests
 from runners.sweep.conversions import Conversion
 from runners.sweep.references import case_file
@@ -51,7 +52,9 @@ def test_a_conversion_freezes_whatever_was_dynamic(jobs, build, dynamic, frozen)
     conversion.folder.mkdir(parents=True, exist_ok=True)
     conversion.file.write_bytes(model.path.read_bytes())
     conversion.case.write_bytes(case_file(model).read_bytes())
-    attempt = jobs.attempt(job_requests._job_request(jobs.job(model, ORT), conversion), ORT)
+    attempt = jobs.attempt(
+        job_requests._job_request(jobs.job(model, ORT), conversion, Variation()), ORT
+    )
     assert (attempt.outcome, attempt.frozen) == ("pass", frozen)
 
 

@@ -76,7 +76,8 @@ def private(tmp_path):
             (Outcome.UNTESTED, "The build is broken. make secret exited"),
         ]
     ]
-    told = dict.fromkeys(["subject", "author", "link", "problem", "log"], "secret")
+    named = dict.fromkeys(["subject", "author", "link"], "secret")
+    told = named | {"problem": "secret", "log": "secret"}
     job = dict.fromkeys(
         ["key", "pairing", "model", "model_id", "build", "build_id", "pipeline", "target"], "j"
     )
@@ -95,7 +96,7 @@ def private(tmp_path):
             "jobs": [job | {"origin": "/secret"}],
             "attempts": list(map(vars, attempts)),
             "searches": [
-                {"id": "s", "findings": [{"pr": 7, "note": "secret", "message": texts[0], **told}]}
+                {"id": "s", "findings": [{"pr": 7, "note": "secret", "message": texts[0], **named}]}
             ],
         }
     )

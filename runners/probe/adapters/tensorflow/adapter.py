@@ -162,7 +162,7 @@ class TensorFlowAdapter(Manifest):
             v1 = tf.compat.v1
             with contextlib.suppress(Exception), console.captured(
                 self.trace, read
-            ), tf.DumpedGraph().as_default():
+            ), tf.Graph().as_default():
                 x = v1.placeholder(tf.float32, [2])
                 with v1.Session() as session:
                     session.run(tf.sin(tf.cos(tf.exp(x)) * x), {x: [1, 2]})

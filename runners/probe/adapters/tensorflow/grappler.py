@@ -25,7 +25,7 @@ def diagnose(graph: Any) -> str | None:
     for node in graph.node:
         node.device = ""
     try:
-        with tf.DumpedGraph().as_default():
+        with tf.Graph().as_default():
             tf.import_graph_def(graph, name="")
     except Exception as error:
         return str(error)[:2000] if _ABOUT_TYPES.search(str(error)) else None
@@ -35,7 +35,7 @@ def diagnose(graph: Any) -> str | None:
 @lru_cache(maxsize=None)
 def is_trusted() -> bool:
     def sample(size: int) -> Any:
-        with tf.DumpedGraph().as_default() as graph:
+        with tf.Graph().as_default() as graph:
             tf.add(*(tf.compat.v1.placeholder(tf.float32, [2], name) for name in "xy"))
         made = graph.as_graph_def()
         made.node[0].attr["shape"].shape.dim[0].size = size
