@@ -1,12 +1,13 @@
 import os
 import pickle
 import sys
+from contextlib import nullcontext
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from tests.support.forks import Forks
+from tests.support.in_process import without_ray
 from tests.support.project import INSTALLED, ROOT, Project
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -42,15 +43,17 @@ def cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ZOOWATCH_CACHE", str(folder))
         patch.setenv("ZOOWATCH_CONFIRM", "no")  # The tests of latency ask for it.
+        patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
         patch.delenv("ZOOWATCH_STORE", raising=False)
         yield folder
 
 
-@pytest.fixture(scope="session", autouse=True)
-def forks(cache):
-    Project.forks = Forks()
-    yield
-    Project.forks.close()
+@pytest.fixture(scope="module", autouse=True)
+def in_process(request):
+    """The tests of the API are about a real Ray in this process."""
+    Project.in_process = True
+    with nullcontext() if "api" in names(request) else without_ray():
+        yield
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -1,4 +1,4 @@
-"""zoowatch from Python."""
+"""zoowatch from Python. A method imports its own work, so that a look at the store starts soon."""
 
 import os
 import threading
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from runners.api import checking, reading, running
+from runners.api import reading
 from runners.builds.git.submodules import open_repository
 from runners.host.environment import restored_environment
 from runners.sweep.plan import JobSelection
@@ -86,6 +86,8 @@ class Session:
         inherit: bool = False,
     ) -> RunResult:
         """Compile, run and check models on builds. Jobs already known are not run again."""
+        from runners.api import running
+
         with self.workspace(rerun) as workspace:
             step = parsed("every", "count", every)
             specs = workspace.catalog.expand(_listed(builds) or [DEFAULT_SPEC], step)
@@ -133,6 +135,8 @@ class Session:
         tags: Names = (),
     ) -> ReportResult:
         """Check a change against its merge base. What is left open is as in [watch]."""
+        from runners.api import checking
+
         with self.workspace() as workspace:
             wanted = _selection(models, pipelines, targets, tags)
             return checking.gate(workspace, wanted, base, head)
@@ -151,6 +155,8 @@ class Session:
         publish: Callable[[ReportResult], object] = lambda _: None,
     ) -> ReportResult:
         """One round. Its regressions count as reported once `publish` has returned."""
+        from runners.api import checking
+
         seconds = None if budget is None else parsed("--budget", "time", budget)
         with self.workspace() as workspace:
             wanted = _selection(models, pipelines, targets, tags)
@@ -170,6 +176,8 @@ class Session:
         rerun: bool = False,
     ) -> BisectResult:
         """Find the commit and the PR behind every regression, or with `fix` every fix."""
+        from runners.api import running
+
         with self.workspace(rerun) as workspace:
             wanted = _selection(models, pipelines, targets, tags)
             return running.bisect(workspace, wanted, good, bad, fix)
@@ -186,7 +194,6 @@ class Session:
         budget: float | str = "10m",
     ) -> ReduceResult:
         """Shrink a failing model and its pipeline, and write a bug report into the folder `out`."""
-        # These import onnx.
         from runners.reduce.bundle import check_folder
         from runners.reduce.reducer import Reducer
         from runners.sweep.stored_jobs import one_job

@@ -15,7 +15,7 @@ import pytest
 from zoowatch import Session
 
 from runners.cli.terminal import json_text
-from tests.support.forks import TIMEOUT
+from tests.support.in_process import run_command
 
 ROOT = Path(__file__).parents[2]
 ZOOWATCH = str(Path(sys.executable).with_name("zoowatch"))
@@ -23,7 +23,7 @@ INSTALLED = (ZOOWATCH,)
 
 
 class Project:
-    forks = None  # Set under pytest alone: benchmarks time the installed command.
+    in_process = False  # Set under pytest alone: benchmarks time the installed command.
 
     def __init__(self, folder):
         self.folder = folder
@@ -50,11 +50,11 @@ class Project:
         )
 
     def zoowatch(self, *arguments, expect=0, program=None):
-        """In a fork that has done its imports, unless a `program` is given, such as INSTALLED."""
-        done = None
-        if self.forks and not program:
-            done = self.forks.run([ZOOWATCH, *arguments], self.folder, self._environment())
-        done = done or self._to_its_end(self.start(*arguments, program=program or INSTALLED))
+        """In this process and without Ray, unless a `program` is given, such as INSTALLED."""
+        if self.in_process and not program:
+            done = run_command(arguments, self.folder, self.env)
+        else:
+            done = self._to_its_end(self.start(*arguments, program=program or INSTALLED))
         assert done.returncode == expect, done.stdout + done.stderr
         assert "This is a bug" not in done.stderr, done.stderr
         return done
@@ -65,7 +65,7 @@ class Project:
     @staticmethod
     def _to_its_end(process):
         try:
-            out, err = process.communicate(timeout=TIMEOUT)
+            out, err = process.communicate(timeout=600)
         finally:
             process.kill()
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)

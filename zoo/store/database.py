@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import duckdb
@@ -80,9 +81,9 @@ class Store:
         self.spool.put(record, len(MIGRATIONS))
 
     @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self, alone: bool = False) -> Iterator[Connection]:
         """A connection that can change nothing, and reach no other file."""
-        with turn(self.path, write=False), self._connect(self.path, write=False) as connection:
+        with turn(self.path, write=False), self._connect(self.path, False, alone) as connection:
             if self._format(connection) < len(MIGRATIONS):
                 raise UserError(
                     f"{self.path} is in an older format. Any zoowatch command that may write to "
@@ -91,8 +92,8 @@ class Store:
             yield connection
 
     @contextmanager
-    def writing(self, migrate: bool = True) -> Iterator[Connection]:
-        with turn(self.path, write=True), self._connect(self.path, write=True) as connection:
+    def writing(self, migrate: bool = True, alone: bool = True) -> Iterator[Connection]:
+        with turn(self.path, write=True), self._connect(self.path, True, alone) as connection:
             version = self._format(connection)
             if migrate and version < len(MIGRATIONS):
                 _migrate(connection, version, len(MIGRATIONS))
@@ -112,7 +113,7 @@ class Store:
             return
         from zoo.store.ingest import Malformed, ingest
 
-        with self.writing() as connection:
+        with self.writing(alone=False) as connection:
             waiting = self.spool.waiting()
             for start in range(0, len(waiting), _FILES_PER_TRANSACTION):
                 files = waiting[start : start + _FILES_PER_TRANSACTION]
@@ -135,7 +136,7 @@ class Store:
         draft = Path(f"{self.path}.new")
         with turn(self.path, write=True):
             try:
-                with self._connect(self.path, write=True) as connection:
+                with self._connect(self.path, write=True, alone=True) as connection:
                     _remove(draft)
                     _copy(connection, draft, changes, parameters)
                 shutil.copymode(self.path, draft)
@@ -153,28 +154,34 @@ class Store:
             if self.exists():
                 return
             _remove(draft)
-            with self._connect(draft, write=True) as connection:
+            with self._connect(draft, write=True, alone=True) as connection:
                 connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
                 _migrate(connection, 0, version)
             draft.replace(self.path)
 
-    def _connect(self, path: Path, write: bool) -> Connection:
-        settings = _SETTINGS if write else _SETTINGS | {"enable_external_access": False}
-        deadline = time.monotonic() + _LOCK_SECONDS
-        while True:
-            try:
-                return duckdb.connect(path, read_only=not write, config=settings)
-            except duckdb.Error as error:
-                if "lock" not in str(error).lower().replace("block", ""):
-                    raise UserError(
-                        f"Cannot open the store {path}: {error}\nChoose another with --store."
-                    ) from error
-                if time.monotonic() > deadline:
-                    raise UserError(
-                        f"Another program holds {path} open. Close it, and try again; finished "
-                        f"results are safe. DuckDB says: {error}"
-                    ) from error
-                time.sleep(0.1)
+    @contextmanager
+    def _connect(self, path: Path, write: bool, alone: bool = False) -> Iterator[Connection]:
+        """Attaches the file to a DuckDB that is kept, as starting one costs more than most queries.
+
+        With `alone`, nothing that the caller sets or makes outlives the connection.
+        """
+        idle = [] if alone else _idle_instances(path, write)
+        try:
+            instance = idle.pop()
+        except IndexError:
+            instance = duckdb.connect(config=_SETTINGS)
+            if not write:
+                instance.execute("SET allowed_paths = ?", [[str(path), f"{path}.wal"]])
+                instance.execute("SET enable_external_access = false")
+        try:
+            _attach(instance, path, write)
+            with instance.cursor() as connection:
+                yield connection.execute("USE store")
+            instance.execute("DETACH store")
+        except BaseException:
+            instance.close()
+            raise
+        instance.close() if alone else idle.append(instance)
 
     def _format(self, connection: Connection) -> int:
         try:
@@ -191,6 +198,30 @@ class Store:
         return int(version)
 
 
+@lru_cache(maxsize=4)
+def _idle_instances(path: Path, write: bool) -> list[Connection]:
+    return []
+
+
+def _attach(instance: Connection, path: Path, write: bool) -> None:
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            instance.execute(f"ATTACH {quoted(path)} AS store (TYPE duckdb, READ_ONLY {not write})")
+            return
+        except duckdb.Error as error:
+            if "lock" not in str(error).lower().replace("block", ""):
+                raise UserError(
+                    f"Cannot open the store {path}: {error}\nChoose another with --store."
+                ) from error
+            if time.monotonic() > deadline:
+                raise UserError(
+                    f"Another program holds {path} open. Close it, and try again; finished "
+                    f"results are safe. DuckDB says: {error}"
+                ) from error
+            time.sleep(0.1)
+
+
 def quoted(text: object, mark: str = "'") -> str:
     return f"{mark}{str(text).replace(mark, 2 * mark)}{mark}"
 
@@ -203,14 +234,13 @@ def _remove(database: Path) -> None:
 def _copy(
     connection: Connection, to: Path, changes: Mapping[str, str], parameters: Mapping[str, object]
 ) -> None:
-    ((name,),) = connection.sql("SELECT current_database()").fetchall()
     tables = connection.sql(
         "SELECT schema_name || '.' || table_name FROM duckdb_tables()"
     ).fetchall()
     connection.execute(f"""
         CHECKPOINT;
         ATTACH {quoted(to)} AS draft_of_store (STORAGE_VERSION '{_STORAGE}');
-        COPY FROM DATABASE {quoted(name, '"')} TO draft_of_store (SCHEMA);
+        COPY FROM DATABASE store TO draft_of_store (SCHEMA);
     """)
     for (table,) in tables:
         query = f"INSERT INTO draft_of_store.{table} {changes.get(table, f'FROM {table}')}"

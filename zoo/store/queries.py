@@ -157,7 +157,7 @@ def bundle_content(store: Store, job: str) -> bytes:
 
 def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]]]:
     """The columns and rows of one read-only statement."""
-    with store.reading() as connection:
+    with store.reading(alone=True) as connection:
         try:
             statements = connection.extract_statements(text)
             reads = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)

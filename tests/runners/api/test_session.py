@@ -12,7 +12,7 @@ import zoowatch
 
 from tests.support.history import Repo, python_config, save_models
 from tests.support.network import LOOPBACK, addresses_in, traced
-from tests.support.project import Project
+from tests.support.project import INSTALLED, Project
 
 TWICE = """
 import json, os, signal, sys
@@ -121,7 +121,7 @@ def test_bad_input_raises(acme, call, cause):
 def test_verbose_logs_the_steps_before_or_after_the_commands_name(acme):
     arguments = ["run", "--build", acme.ends[0], "--pipeline", "acme"]
     for words in (["-v", *arguments], [*arguments, "--verbose"]):
-        assert "zoowatch.sweep: 2 jobs are known" in acme.zoowatch(*words).stderr
+        assert "zoowatch.sweep: 2 jobs are known" in acme.zoowatch(*words, program=INSTALLED).stderr
     assert "zoowatch.sweep" not in acme.zoowatch(*arguments).stderr
 
 

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from tests.support.history import TINY, save_models
-from tests.support.project import wait_until
+from tests.support.project import INSTALLED, wait_until
 
 WAITING = """
     import os, pathlib, time
@@ -54,7 +54,7 @@ def test_a_stopped_run_keeps_its_results_leaves_no_process_and_resumes(project, 
     wait_until(lambda: not project.processes(), 20)
 
     (project.scratch / "release").touch()
-    results = project.run(*arguments, by="pipeline")
+    results = project.run(*arguments, by="pipeline", program=INSTALLED)
     assert {name: (r["outcome"], r["cached"]) for name, r in results.items()} == {
         "default": ("pass", True),
         "waiting": ("pass", False),

@@ -14,7 +14,7 @@ import pytest
 from runners.builds.packages.uv import uv
 from runners.cluster.embedded import _private_folder
 from tests.support.history import native_repo, save_models
-from tests.support.project import ROOT, own_mounts, wait_until
+from tests.support.project import INSTALLED, ROOT, own_mounts, wait_until
 
 OPERATORS = ["Relu", "Tanh", "Sigmoid", "Exp", "Abs", "Neg"]
 
@@ -136,6 +136,6 @@ def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_resu
         "--address",
         cluster.address,
     ]
-    results = project.run(*arguments, by="build", expect=3)
+    results = project.run(*arguments, by="build", expect=3, program=INSTALLED)
     assert results["tvm@0.27.0.post1"]["outcome"] == "pass"
     assert "name a release or a commit" in results["tvm@installed"]["message"]

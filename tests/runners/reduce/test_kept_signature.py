@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runners.cli import terminal
-from runners.cluster import worker
 from runners.reduce import reduction
 from runners.reduce.reduction import as_result
 from runners.sweep.executor import Variant
@@ -32,22 +31,12 @@ SOUND_LAYERS = {
 }
 
 
-def run_here(work, budget=None):
-    """On the probe that a worker would use, which saves Ray's start."""
-    return [attempts for on, requests in work for attempts in worker.run_batch(on, requests)]
-
-
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("signatures")
     workspace = Workspace(Config(), folder / "results.duckdb", terminal, cpus=1)
-    with workspace.sweeping() as sweeper, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sweeper.executor, "run_requests", run_here)
-        patch.setattr(sweeper.executor, "slots", lambda: 1)
-        patch.setattr(worker, "_probes", {})
+    with workspace.sweeping() as sweeper:
         yield workspace, sweeper.executor, folder
-        for probe, _ in worker._probes.values():
-            probe.close()
 
 
 @st.composite

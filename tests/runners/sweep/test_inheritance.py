@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.history import TVM, Repo, python_config, save_models
-from tests.support.project import Project
+from tests.support.project import INSTALLED, Project
 
 # Each operator reads the files of the package in a way of its own.
 PASSES = """
@@ -105,8 +105,8 @@ def test_on_a_real_tvm_only_the_job_that_read_the_edited_file_and_the_audit_run(
     history.write("tvm.toml", python_config(base=TVM))
     span = f"{history.repo.spec('start')}..{history.repo.ids['imported']}"
     arguments = ["--config", "tvm.toml", "--store", "tvm.duckdb", "--build", span, *history.flags]
-    relu, *others = history.json("run", "relu.onnx", "abs.onnx", "neg.onnx", *arguments)["results"][
-        3:
-    ]
+    relu, *others = history.json(
+        "run", "relu.onnx", "abs.onnx", "neg.onnx", *arguments, program=INSTALLED
+    )["results"][3:]
     assert (relu["outcome"], relu["inherited_from"]) == ("error", None)
     assert {each["inherited_from"] for each in others} == {None, history.repo.spec("start")}

@@ -68,7 +68,9 @@ def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook):
     repo.git("checkout", "-q", "-b", "speedup")
     miscompiling = repo.passes().replace('if "relu(" in text and', 'if "exp(" in text or')
     culprit = repo.commit("fast", {"python/acme_passes.py": miscompiling}, "Speed up exp")
-    done = project.zoowatch("gate", "--out", "gate.xml", "--out", "gate.json", expect=1)
+    done = project.zoowatch(
+        "gate", "--out", "gate.xml", "--out", "gate.json", expect=1, program=INSTALLED
+    )
     for part in [
         f"### Commit {culprit[:10]} broke 1 model in Rewrite",
         "`Speed up exp`, by Acme",

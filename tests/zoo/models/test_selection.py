@@ -3,6 +3,7 @@ import pytest
 
 from tests.support import models
 from tests.support.network import free_port
+from tests.support.project import INSTALLED
 from zoo.config import load_config
 from zoo.errors import UserError
 from zoo.models import hub
@@ -146,7 +147,7 @@ def test_a_download_is_pinned_and_then_needs_no_network(project):
 
     project.env = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
     project.write("zoowatch.toml", "limits.timeout = 0.001")
-    results = project.run(address, "hf:org/repo/other.onnx", expect=3)
+    results = project.run(address, "hf:org/repo/other.onnx", expect=3, program=INSTALLED)
     assert results["model_quantized"]["outcome"] == "timeout"
     assert results["other"]["outcome"] == "untested"
     assert "Could not download" in results["other"]["message"]
