@@ -17,9 +17,9 @@ sys.dont_write_bytecode = False
 # As a URL, because uv splits this variable at spaces.
 os.environ["UV_CONSTRAINT"] = (ROOT / "tests/constraints.txt").as_uri()
 
-LONGEST = {"test_manual", "bisect", "watch", "adapters", "reduce"}
+LONGEST = {"test_manual", "adapters", "reduce", "test_relay", "dashboard", "cluster", "test_suites"}
 # These are about jobs side by side. The rest run one at a time, as other tests fill the cores.
-PARALLEL = {"cluster", "test_zoo_run", "latency"}
+PARALLEL = {"cluster", "latency"}
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

@@ -21,6 +21,8 @@ NOT_HERE = {
     "ray job submit": "test_ray_jobs.py runs it",
     "zoowatch bisect qnn": "it builds TVM's history",
 }
+# Other tests run these as the installed command, on a real TVM and Ray.
+INSTALLED_ELSEWHERE = {"run", "bisect", "reduce", "watch", "gate", "conform"}
 
 
 def commands_of(page):
@@ -71,7 +73,8 @@ def follow(project, words, status):
     # The other tests are using the shared one.
     project.env = {"ZOOWATCH_CACHE": str(project.scratch)} if "--prune" in words else {}
     is_first = [line.split()[1] for line in project.said].count(words[0]) == 1
-    done = project.zoowatch(*words, expect=status, program=INSTALLED if is_first else None)
+    is_installed = is_first and words[0] not in INSTALLED_ELSEWHERE
+    done = project.zoowatch(*words, expect=status, program=INSTALLED if is_installed else None)
     return done.stdout + done.stderr
 
 

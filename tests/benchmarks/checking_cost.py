@@ -15,6 +15,7 @@ from tvm.relax.frontend.onnx import from_onnx
 from runners.probe import compiler
 from runners.probe.adapters import tvm
 from runners.probe.onnx_files import load_onnx
+from runners.probe.protocol import Options
 from runners.probe.trace import Trace
 from tests.support.large_networks import save_resnet50
 from tests.support.planting import plant_faults
@@ -39,7 +40,7 @@ def one_round(path):
 
 
 if __name__ == "__main__":
-    compiler.start({"adapter": "tvm", "warm_up": True, "target": "llvm"})
+    compiler.start(Options("compiler", adapter="tvm", warm_up="llvm"))
     with tempfile.TemporaryDirectory() as scratch:
         saved = save_resnet50(Path(scratch))
         rounds = [one_round(saved) for _ in range(ROUNDS)]

@@ -76,13 +76,13 @@ class Bench:
             Config(pipelines={"burn": burner}), folder / "store.duckdb", Quiet()
         )
         self.wanted = JobSelection([str(folder / "zoo")], ["burn"])
-        self.duelled = defaultdict(list)
+        self.paired = defaultdict(list)
         measure = confirm.PairedTimer.measure
 
         def remembering(timer, wanted):
             rounds = measure(timer, wanted)
             for pairing, more in rounds.items():
-                self.duelled[pairing] += more
+                self.paired[pairing] += more
             return rounds
 
         confirm.PairedTimer.measure = remembering
@@ -101,7 +101,7 @@ class Bench:
 
     def alarms(self, sweeper, old, new):
         """By rule, the models that it calls slower; and the first samples."""
-        self.duelled.clear()
+        self.paired.clear()
         builds, config, began = old.builds + new.builds, self.workspace.config, time.monotonic()
         confirm.confirm_among(sweeper, builds, new.jobs, config.latency)
         seconds, ends = time.monotonic() - began, [resolved.build for resolved in builds]
@@ -113,7 +113,7 @@ class Bench:
                 self.names[pairing]
                 for pairing, pair in first.items()
                 for kind in (COMPILE, RUN)
-                for sides in [zip(pair, *self.duelled[pairing], strict=True)]
+                for sides in [zip(pair, *self.paired[pairing], strict=True)]
                 if rule(*([s.values[kind] for s in side if kind in s.values] for side in sides))
             }
         self.ratios = [

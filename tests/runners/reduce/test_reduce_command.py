@@ -15,7 +15,7 @@ from dashboard.markup import tint
 from dashboard.palette import VERMILION
 from tests.support import large_networks, models
 from tests.support.browser import chromium, serving
-from tests.support.project import ROOT, Project, wait_until
+from tests.support.project import INSTALLED, ROOT, Project, wait_until
 from zoo.ir import text_of
 
 BAD, GOOD = "tvm@0.25.0.post1", "tvm@0.26.0"
@@ -134,7 +134,9 @@ def test_an_interrupt_leaves_a_whole_bundle_of_the_best_so_far(project):
 def test_a_scripts_reproducer_has_what_the_script_imports(project):
     project.write("helper.py", "def check(): raise KeyError('gone')")
     project.write("script.py", "import helper; helper.check()")
-    summary = project.json("reduce", "script.py", "--bad", "tvm@installed", "--out", "out")
+    summary = project.json(
+        "reduce", "script.py", "--bad", "tvm@installed", "--out", "out", program=INSTALLED
+    )
     assert (summary["message"], summary["reproduces"]) == ("KeyError: 'gone'", True)
 
 
