@@ -11,6 +11,7 @@ from runners.sweep.workspace import Workspace
 from runners.watch.gate import gate_ends, run_gate
 from runners.watch.rounds import LATEST, Watcher
 from runners.watch.webhooks import webhooks_of
+from zoo.config import parsed
 from zoo.errors import Untestable, UserError
 from zoo.reports.documents import Exit, Problem
 from zoo.reports.report_results import ReportResult
@@ -38,7 +39,7 @@ def watcher_for(
     workspace: Workspace,
     wanted: JobSelection,
     follow: str | None,
-    budget: float | None = None,
+    budget: float | str | None = None,
     reduce: bool = False,
 ) -> Watcher:
     settings = workspace.config.watch
@@ -47,7 +48,8 @@ def watcher_for(
             "Say what to watch: --follow acme@git:main or tvm@latest, or `follow` in [watch]."
         )
     follow = follow if "@" in follow else f"{follow}@{LATEST}"
-    return Watcher(workspace, follow, wanted, budget or settings.budget, reduce or settings.reduce)
+    seconds = settings.budget if budget is None else parsed("--budget", "time", budget)
+    return Watcher(workspace, follow, wanted, seconds, reduce or settings.reduce)
 
 
 def watch_once(

@@ -157,10 +157,9 @@ class Session:
         """One round. Its regressions count as reported once `publish` has returned."""
         from runners.api import checking
 
-        seconds = None if budget is None else parsed("--budget", "time", budget)
         with self.workspace() as workspace:
             wanted = _selection(models, pipelines, targets, tags)
-            watcher = checking.watcher_for(workspace, wanted, follow, seconds, reduce)
+            watcher = checking.watcher_for(workspace, wanted, follow, budget, reduce)
             return checking.watch_once(watcher, since, publish)
 
     def bisect(

@@ -61,7 +61,7 @@ def watch(
         found = session.watch(models or (), follow=follow, since=since, publish=publish, **chosen)
         options.finish(found.problems, found.exit_status)
     with session.workspace() as workspace:
-        watcher = watcher_for(workspace, JobSelection(), follow)
+        watcher = watcher_for(workspace, JobSelection(), follow, budget)
     if not (cron := cron or session.config.watch.cron):
         raise UserError('Say when: --cron "30 2 * * *", `cron` in [watch], or --once.')
     _on_schedule(watcher, cron)

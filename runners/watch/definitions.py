@@ -63,10 +63,21 @@ def edit_between(
     stale |= committed.keys() - current.keys()
     if before is None:
         return Edit(paths, older, {}, set(current), False, stale)
-    jobs = {job.case: job for job in before.jobs}
+    jobs = _under_new_names({job.case: job for job in before.jobs}, current)
     redefined = {c for c in jobs.keys() & current.keys() if jobs[c].pairing != current[c].pairing}
     (own,) = before.builds
     return Edit(paths, own, jobs, redefined, own.build.id != old.id, stale)
+
+
+def _under_new_names(jobs: dict[Case, Job], current: dict[Case, Job]) -> dict[Case, Job]:
+    """A pipeline that came while another went is taken for that one, renamed."""
+    old, new = ({pipeline for _, pipeline, _ in each} for each in (jobs, current))
+    names = dict(zip(sorted(old - new), sorted(new - old), strict=False))
+    renamed = (
+        replace(job, pipeline=replace(job.pipeline, name=names.get(name, name)))
+        for (_, name, _), job in jobs.items()
+    )
+    return {job.case: job for job in renamed}
 
 
 def _plan_as_of(

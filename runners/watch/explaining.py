@@ -25,9 +25,8 @@ from zoo.results import Case
 from zoo.searches import Search, Status
 from zoo.specs import abbreviate, parse_single
 
-Transitions = dict[
-    tuple[Span, bool], list[Change]
-]  # by their two builds, and whether they are fixes
+# By their two builds, and whether they are fixes.
+Transitions = dict[tuple[Span, bool], list[Change]]
 
 
 def unsearched_transitions(members: Sequence[Member], zoo: Collection[Case]) -> Transitions:

@@ -69,9 +69,7 @@ def run_gate(
     edit = edit_between(workspace, wanted, base, replace(plan, builds=[head], jobs=jobs))
     base, own, redefined = (edit.older, edit.jobs, edit.redefined) if edit else (base, {}, set())
     before = [
-        own[job.case]
-        if job.case in own and job.case in redefined
-        else replace(job, build=base.build)
+        own[job.case] if own and job.case in redefined else replace(job, build=base.build)
         for job in jobs
     ]
     sweeper.run(before + jobs, [base, head])

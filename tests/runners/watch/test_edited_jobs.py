@@ -75,6 +75,12 @@ def test_a_gate_runs_the_base_with_its_own_config(repo, config, expected):
     assert broken(report) == [expected] and not report.fixes
 
 
+def test_a_pipeline_does_not_escape_by_a_new_name(repo):
+    renamed = CONFIG.replace('"mine"', '"ours"').replace("pipelines.mine", "pipelines.ours")
+    report = gate(repo, {"zoowatch.toml": renamed, "mine.py": WRONG})
+    assert broken(report) == [("mismatch", ["relu"], "mine")]
+
+
 def test_a_gate_lists_what_the_change_drops_and_passes_a_harmless_edit(repo):
     report = gate(
         repo,
