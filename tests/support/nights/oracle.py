@@ -39,7 +39,7 @@ class Oracle:
         self.commits = repository.commits
         self.last_reported = defaultdict(dict)  # by job and fault: whether it was there
         self.open = set()  # jobs and faults that were announced, and their fixes not yet
-        self.ids = set()
+        self.ids, self.names = set(), {}
         self.counts = defaultdict(int)
 
     def check_round(self, head, models, tested, status, report):
@@ -47,6 +47,7 @@ class Oracle:
         assert status in (0, 1, 3) and (status == 1) == bool(report["regressions"]), status
         assert report["verdict"] == {0: "clean", 1: "regressions", 3: "none"}[status]
         self.counts[f"rounds that exit {status}"] += 1
+        self.names |= models
         for entry in report["fixes"]:
             self._check_fix(entry, models)
         for entry in report["regressions"]:
@@ -64,6 +65,10 @@ class Oracle:
                 self.last_reported[model.number][fault] = is_there
         assert status or len(tested) == len(models), "it is green with a job untested"
 
+    def ever_named(self, models):
+        in_the_zoo = {model.number for model in models.values()}
+        return {name: each for name, each in self.names.items() if each.number in in_the_zoo}
+
     def _news(self, entry, models):
         # Before jobs were listed, an entry told of all its models.
         jobs = entry.get("jobs") or [{"model": name, "news": True} for name in entry["models"]]
@@ -80,7 +85,8 @@ class Oracle:
             self.check_turn(entry["culprit"], model.operator, fault, is_fix=False)
 
     def _check_fix(self, entry, models):
-        for model, fault in self._news(entry, models):
+        """A model that has had no result since it was renamed still goes by its old name."""
+        for model, fault in self._news(entry, self.ever_named(models)):
             self.counts["fixes"] += 1
             was_told = (model.number, fault) in self.open
             assert was_told or not entry.get("id"), f"{model.name}'s fix is told again ({fault})"
