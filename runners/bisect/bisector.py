@@ -114,7 +114,9 @@ class Bisector:
     def _questions(self, group: Group, jobs: Mapping[Case, Job], plan: Plan) -> list[Question]:
         """One for each job; but timing is dear, so one job stands for a slowdown."""
         if group.first.timing is None:
-            return [Question(change, jobs[change.new.case]) for change in group.changes]
+            return [
+                Question(c, jobs[c.new.case], is_uncovered=c.is_uncovered) for c in group.changes
+            ]
         own = [jobs[change.new.case] for change in group.changes]
         timer = SlowdownTimer.among(self.sweeper.executor, group.first.timing, own, plan.builds)
         pipelines = tuple({job.pipeline.name for job in own})
@@ -135,6 +137,15 @@ class Bisector:
         conclusions |= {
             q: _as_uncovering(q, v, tester) for q, v in conclusions.items() if q.is_uncovered
         }
+        # A merge that is left with a good first parent may owe the failure to a masked branch.
+        merges = {
+            q: (c.before, c.after)
+            for q, c in conclusions.items()
+            if q.is_uncovered and any(len(revisions.history.parents(r)) > 1 for r in c.candidates)
+        }
+        for question in merges:
+            tester.ask_strictly(question)
+        conclusions |= Bisection(revisions.history, tester).run(merges, announce)
         for question, conclusion in conclusions.items():
             if question.timer and conclusion.status == Status.FOUND:
                 sides = tester.resolve(conclusion.before), tester.resolve(conclusion.after)

@@ -22,7 +22,7 @@ from zoo.store import queries
 RERUNS = 4
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Question:
     """Where did this job change?"""
 
@@ -31,11 +31,8 @@ class Question:
     stands_for: tuple[str, ...] = ()  # for a slowdown, all its models
     pipelines: tuple[str, ...] = ()  # and all their pipelines
     timer: SlowdownTimer | None = None
-
-    @property
-    def is_uncovered(self) -> bool:
-        """Then the older end is masked, and the search is for where the failure first shows."""
-        return self.change.is_uncovered
+    # Whether the older end is masked, so that the search is for where the failure first shows.
+    is_uncovered: bool = False
 
     def on(self, resolved: ResolvedBuild) -> Job:
         return replace(self.job, build=resolved.build)
@@ -69,6 +66,13 @@ class RevisionTester:
     def reruns(self, question: Question) -> int:
         # Each rerun of a timeout waits out the limit twice, and a timing has many rounds already.
         return 1 if question.change.kind == Outcome.TIMEOUT or question.timer else RERUNS
+
+    def ask_strictly(self, question: Question) -> None:
+        """From now on, a masked revision no longer counts as before the change."""
+        question.is_uncovered = False
+        for revision in self._seen[question]:
+            result = self.results[question, revision]
+            self._seen[question][revision] = question.side(self.resolve(revision), result)
 
     def recall(self, questions: Sequence[Question], revisions: Iterable[str]) -> None:
         """Take in what earlier runs and searches found."""

@@ -22,17 +22,19 @@ from runners.watch.earlier_rounds import adopt_earlier_rounds
 from runners.watch.notices import notify
 from runners.watch.webhooks import Webhook
 from zoo.analysis import verdicts
+from zoo.analysis.failures import is_intermittent
 from zoo.analysis.regressions import Member, Regression
 from zoo.analysis.reported import Reported, as_concluded, match_records, records_to_open
 from zoo.errors import UserError
 from zoo.history import History
 from zoo.jobs import Job
 from zoo.models.selection import Selection
+from zoo.outcomes import Outcome
 from zoo.reports.content import Report
 from zoo.reports.rounds import report_of_round
 from zoo.results import Case, now
 from zoo.specs import Spec, abbreviate, parse_single
-from zoo.store import trends, watching
+from zoo.store import queries, trends, watching
 from zoo.store.watching import Round
 
 LATEST = "latest"
@@ -90,6 +92,7 @@ class Watcher:
 
         sweeper.run(plan.jobs, [head], budget=self.budget)
         base, doubts = self._run_on_earlier_heads(sweeper, plan, base, last_whole_head(earlier))
+        self._repeat_where_it_last_passed(sweeper, plan, earlier, doubts)
         history = self._explain(sweeper, plan, this, base, earlier)
         return self._report(history, plan, this, earlier, webhooks, doubts)
 
@@ -136,6 +139,24 @@ class Watcher:
             if workspace.latency:
                 confirm_among(sweeper, [base, head], jobs, workspace.latency)
         return base, doubts
+
+    def _repeat_where_it_last_passed(
+        self, sweeper: Sweeper, plan: Plan, earlier: list[Round], doubts: dict[Case, str]
+    ) -> None:
+        """A job may be newly flaky behind a failure that the base still had."""
+        pairs = zip(plan.jobs, sweeper.results_for(plan.jobs), strict=True)
+        jobs = [job for job, result in pairs if is_intermittent(result) and job.case not in doubts]
+        builds = self.history().builds if jobs else {}
+        heads = dict.fromkeys(label for r in reversed(earlier) for label in (r.head, r.base))
+        for build in (builds[label] for label in heads if label in builds):
+            results = queries.results_of(sweeper.store, [build]) if jobs else []
+            passed = {each.identity for each in results if each.outcome == Outcome.PASS}
+            due = [job for job in jobs if job.identity in passed]
+            if due and (older := build_if_there(build.label, self.workspace.catalog)):
+                sweeper.run([replace(job, build=older.build) for job in due], [older])
+                repeat_in_doubt(sweeper, due, [older, plan.builds[0]])
+            seen = passed | {each.identity for each in results if is_intermittent(each)}
+            jobs = [job for job in jobs if job.identity not in seen]
 
     def _explain(
         self,

@@ -280,3 +280,24 @@ def test_a_gate_tells_of_a_failure_behind_a_fix_and_of_a_model_that_the_change_d
     status, report = nights.run("gate", "--head", "side")
     assert (status, report["outcomes"], report["removed"]) == (0, {"pass": 1, "error": 1}, ["neg"])
     assert [(each["models"], each["pass"]) for each in report["changed"]] == [(["relu"], "Fuse")]
+
+
+def test_a_merge_is_not_blamed_for_a_fault_of_its_branch_that_another_failure_masks(nights):
+    culprit = nights.commit("Relu abort", on="side")
+    old = nights.commit("Relu import")
+    nights.commit(on="side", merging=["main"])
+    nights.commit(mends=["Relu import"])
+    new = nights.commit(merging=["side"])
+    _, found = nights.run("bisect", "--good", f"acme@git:{old}", "--bad", f"acme@git:{new}")
+    assert [culprit in each["candidates"] for each in found["culprits"]] == [True]
+
+
+def test_a_job_that_is_flaky_once_a_failure_is_mended_is_held_against_its_last_pass(nights):
+    nights.write("zoo/exp.onnx", "Exp")
+    nights.round(0)
+    nights.commit("Exp import")
+    nights.round(1)
+    nights.commit("Exp flaky", mends=["Exp import"])
+    assert [(e["kind"], e["models"]) for e in nights.round(1)["regressions"]] == [
+        ("flaky", ["exp"])
+    ]

@@ -225,6 +225,11 @@ class History:
             if not (mishap in ("LFS", "unmounted") and model is victim)
             if model.operator not in commands.machines.lost or self.has_result(model, head)
         ]
+        # Without the base, attempts cannot tell a flaky job from chance. It must then say so.
+        gaps = {name for gap in report.get("gaps", []) for name in gap["models"]}
+        if mishap in ("shallow", "gc"):
+            flaky = [m for m in tested if first_fault(head, m.operator) == "flaky"]
+            tested = [m for m in tested if m not in flaky or m.name not in gaps]
         commands.machines.lost = set()
         self.oracle.check_round(head, self.models, tested, status, report)
         known |= {m.number for m in tested if first_fault(head, m.operator) != "no target"}
