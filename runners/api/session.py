@@ -22,14 +22,16 @@ from zoo.store.queries import user_query
 from zoo.store.rows import Scope
 
 Place = str | os.PathLike[str]
-Names = Place | Sequence[Place]
+Names = Place | Sequence[Place] | None
 
 # A process has one environment, and Ray allows it one connection.
 _ONE_AT_A_TIME = threading.RLock()
 
 
 def _listed(names: Names) -> list[str]:
-    return [os.fspath(n) for n in ([names] if isinstance(names, str | os.PathLike) else names)]
+    return [
+        os.fspath(n) for n in ([names] if isinstance(names, str | os.PathLike) else names or ())
+    ]
 
 
 def _selection(*names: Names) -> JobSelection:
@@ -58,7 +60,7 @@ class Session:
         confirm: bool | None = None,
         reporter: Reporter | None = None,
     ) -> None:
-        """The arguments are the options of those names, and have the same defaults."""
+        """The arguments are the options of those names. `reporter` is not public."""
         self.config = load_config(Path(config) if config else None)
         self.store_path = store_path(self.config, Path(store) if store else None)
         given = os.getenv("ZOOWATCH_JOBS") or None if jobs is None else jobs
@@ -75,12 +77,12 @@ class Session:
 
     def run(
         self,
-        models: Names = (),
-        builds: Names = (),
+        models: Names = None,
+        builds: Names = None,
         *,
-        pipelines: Names = (),
-        targets: Names = (),
-        tags: Names = (),
+        pipelines: Names = None,
+        targets: Names = None,
+        tags: Names = None,
         rerun: bool = False,
         every: int = 1,
         inherit: bool = False,
@@ -126,13 +128,13 @@ class Session:
 
     def gate(
         self,
-        models: Names = (),
+        models: Names = None,
         *,
         base: str | None = None,
         head: str | None = None,
-        pipelines: Names = (),
-        targets: Names = (),
-        tags: Names = (),
+        pipelines: Names = None,
+        targets: Names = None,
+        tags: Names = None,
     ) -> ReportResult:
         """Check a change against its merge base. What is left open is as in [watch]."""
         from runners.api import checking
@@ -143,15 +145,15 @@ class Session:
 
     def watch(
         self,
-        models: Names = (),
+        models: Names = None,
         *,
         follow: str | None = None,
         since: str | None = None,
         budget: float | str | None = None,
         reduce: bool = False,
-        pipelines: Names = (),
-        targets: Names = (),
-        tags: Names = (),
+        pipelines: Names = None,
+        targets: Names = None,
+        tags: Names = None,
         publish: Callable[[ReportResult], object] = lambda _: None,
     ) -> ReportResult:
         """One round. Its regressions count as reported once `publish` has returned."""
@@ -164,14 +166,14 @@ class Session:
 
     def bisect(
         self,
-        models: Names = (),
+        models: Names = None,
         *,
         good: str,
         bad: str,
         fix: bool = False,
-        pipelines: Names = (),
-        targets: Names = (),
-        tags: Names = (),
+        pipelines: Names = None,
+        targets: Names = None,
+        tags: Names = None,
         rerun: bool = False,
     ) -> BisectResult:
         """Find the commit and the PR behind every regression, or with `fix` every fix."""

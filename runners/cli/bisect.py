@@ -32,7 +32,7 @@ def bisect(
     from runners.cli.bisect_report import print_search
 
     chosen = options.selection(pipelines, targets, tags)
-    found = session.bisect(models or (), good=good, bad=bad, fix=fix, rerun=rerun, **chosen)
+    found = session.bisect(models, good=good, bad=bad, fix=fix, rerun=rerun, **chosen)
     if as_json:
         terminal.print_json(found.as_json())
     else:

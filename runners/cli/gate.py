@@ -46,7 +46,7 @@ def gate(
     for earlier in filter(Path.is_file, out or []):  # If this gate fails, it must not speak for it.
         earlier.unlink()
     chosen = options.selection(pipelines, targets, tags)
-    found = session.gate(models or (), base=base, head=head, **chosen)
+    found = session.gate(models, base=base, head=head, **chosen)
     write_report(found, None, form if as_json or not out else None, as_json)
     for file in out or []:
         write_report(found, file, form, as_json=False)

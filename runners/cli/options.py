@@ -102,7 +102,7 @@ def with_session(*extra: str) -> Callable[[Command], Command]:
 
 
 def selection(pipelines: Pipelines, targets: Targets, tags: Tags) -> dict[str, Any]:
-    return {"pipelines": pipelines or (), "targets": targets or (), "tags": tags or ()}
+    return {"pipelines": pipelines, "targets": targets, "tags": tags}
 
 
 def location_flags() -> list[str]:

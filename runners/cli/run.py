@@ -35,9 +35,7 @@ def run(
     from runners.cli.run_report import print_run
 
     chosen, config = options.selection(pipelines, targets, tags), session.config
-    run = session.run(
-        models or (), builds or (), rerun=rerun, every=every, inherit=inherit, **chosen
-    )
+    run = session.run(models, builds, rerun=rerun, every=every, inherit=inherit, **chosen)
     if as_json:
         terminal.print_json(run.as_json())
     else:

@@ -58,7 +58,7 @@ def watch(
     if once:
         chosen = options.selection(pipelines, targets, tags)
         chosen |= {"reduce": reduce, "budget": budget}
-        found = session.watch(models or (), follow=follow, since=since, publish=publish, **chosen)
+        found = session.watch(models, follow=follow, since=since, publish=publish, **chosen)
         options.finish(found.problems, found.exit_status)
     with session.workspace() as workspace:
         watcher = watcher_for(workspace, JobSelection(), follow, budget)

@@ -14,6 +14,7 @@ import platformdirs
 import runners
 import zoo
 from runners.cluster.lean_ray import as_in_a_new_process, without_helpers
+from runners.host.signals import signals_held
 from zoo.errors import Untestable, UserError
 
 _log = logging.getLogger("zoowatch.cluster")
@@ -48,6 +49,8 @@ def connected(address: str, **options: Any) -> Iterator[None]:
             "ray.shutdown() first; to use that cluster, pass its `address`."
         )
     _log.debug("Connecting to Ray at %s", address)
+    # After half a start, the next one aborts the process. But a cluster may never answer.
+    whole = signals_held if address == "local" else nullcontext
     # Ray prints its warnings to standard output, where they would spoil our JSON.
     is_main = threading.current_thread() is threading.main_thread()
     with (
@@ -57,10 +60,12 @@ def connected(address: str, **options: Any) -> Iterator[None]:
     ):
         try:
             try:
-                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+                with whole():
+                    ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
             except Exception as error:
                 what = "Ray did not start" if address == "local" else f"Cannot use Ray at {address}"
                 raise Untestable(f"{what}: {error}") from error
             yield
         finally:
-            ray.shutdown()
+            with whole():
+                ray.shutdown()

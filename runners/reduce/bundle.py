@@ -4,12 +4,8 @@ import io
 import json
 import re
 import shutil
-import signal
 import tempfile
-import threading
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +15,7 @@ from onnx import numpy_helper
 
 from runners.builds.git.repository import without_password
 from runners.builds.resolved import ResolvedBuild
+from runners.host.signals import signals_held
 from runners.probe.cases import flatten, read_facts, read_sets
 from runners.probe.checking import OWN_RUN_ONLY
 from runners.reduce.reduction import Progress, TargetFailure
@@ -130,7 +127,7 @@ class Bundle:
             (draft / MANIFEST).write_text(
                 json.dumps(self.summary().as_json() | {"files": files}, indent=2) + "\n"
             )
-            with _signals_held():
+            with signals_held():
                 for name in [MANIFEST, *files]:
                     (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (draft / name).replace(self.folder / name)
@@ -292,18 +289,3 @@ def _requirements(resolved: ResolvedBuild, extras: tuple[str, ...]) -> str:
 def _without_paths(text: str) -> str:
     """This machine's folders say nothing to a maintainer."""
     return re.sub(r'(?<=File ")/[^"]*?/(?:site-packages|tree|runners)/', "", text)
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    held: list[int] = []
-    is_interruptible = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_interruptible else ()
-    handlers = [signal.signal(number, lambda got, _: held.append(got)) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, handlers, strict=True):
-            signal.signal(number, handler)
-        if held:
-            signal.raise_signal(held[0])

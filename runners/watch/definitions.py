@@ -50,9 +50,16 @@ def edit_between(
     files = {file for job in head.jobs for file in job.pipeline.passes.sources}
     files |= {file for job in head.jobs for file in job.model.passes.sources}
     files |= python_sources(adapter.manifest.file) if adapter.sources else set()
-    files = {file.resolve() for file in [*files, workspace.config.file] if file}
-    top = Path(repository.location).resolve()
-    paths = [p for p in repository.changed_paths(old.commit, new.commit) if top / p in files]
+    files = {file.resolve() for file in files}
+    folders, top = {file.parent for file in files}, Path(repository.location).resolve()
+    files |= {workspace.config.file.resolve()} if workspace.config.file else set()
+
+    def may_define_a_job(file: Path) -> bool:
+        """What a pass read before it was deleted is no longer among its files."""
+        return file in files or (not file.exists() and not folders.isdisjoint(file.parents))
+
+    changed = repository.changed_paths(old.commit, new.commit)
+    paths = [path for path in changed if may_define_a_job(top / path)]
     if not paths:
         return None
 

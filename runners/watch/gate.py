@@ -14,6 +14,7 @@ from runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
 from runners.watch.explaining import blame_smallest
 from runners.watch.rounds import LATEST
 from zoo.analysis.diff import group_changes
+from zoo.builds import Build
 from zoo.comparison import compare
 from zoo.errors import UserError
 from zoo.history import History
@@ -23,7 +24,8 @@ from zoo.reports.content import Report, report_between
 from zoo.results import Case, Result
 from zoo.searches import Search, Status
 from zoo.specs import Spec, abbreviate, merge_base_of, parse_single
-from zoo.store import queries
+from zoo.store import queries, watching
+from zoo.store.database import Store
 from zoo.words import listing
 
 
@@ -83,7 +85,7 @@ def run_gate(
         new = [replace(each, removed=False) for each in sweeper.results_for(jobs)]
         pairs = zip(sweeper.results_for(before), new, strict=True)
         old = [replace(was, removed=False, identity=now.identity) for was, now in pairs]
-        return old + _taken_out(queries.results_of(store, [base.build]), own, jobs), new
+        return old + _taken_out(store, base.build, own, jobs), new
 
     diff = compare(store, base.build, head.build, config, sides=sides()).diff
     # A search would test the commits between with the head's config and files.
@@ -110,10 +112,13 @@ def run_gate(
     return _with_edit(report, edit.paths, unsearchable) if edit and unsearchable else report
 
 
-def _taken_out(stored: list[Result], own: Mapping[Case, Job], jobs: list[Job]) -> list[Result]:
-    """What the base ran, or its own config names, and the change has dropped."""
+def _taken_out(store: Store, base: Build, own: Mapping[Case, Job], jobs: list[Job]) -> list[Result]:
+    """What the last round ran, or the base's own config names, and the change has dropped."""
     cases, identities = {job.case for job in jobs}, {job.identity for job in jobs}
-    gone = {each.case: each for each in stored if each.removed}
+    zoos = [each.zoo for each in watching.stored_rounds(store) if each.zoo]
+    nightly = watching.stored_zoo(store, zoos[-1]) if zoos else {}
+    stored = queries.results_of(store, [base])
+    gone = {each.case: each for each in stored if each.removed and each.case in nightly}
     for case, job in own.items():
         names = job.model.name, job.build.label, job.pipeline.name, job.target
         gone[case] = Result(*names, Outcome.UNTESTED, identity=job.identity, removed=True)
@@ -127,10 +132,9 @@ def _with_edit(report: Report, paths: list[str], redefined: set[Case]) -> Report
         "its own commit defines them, and the commits between were not searched."
     )
     entries = [
-        replace(
-            each,
-            is_searchable=not any(m.incident.case in redefined for m in each.regression.members),
-        )
+        replace(each, is_searchable=False, reproduce=None)
+        if any(m.incident.case in redefined for m in each.regression.members)
+        else each
         for each in report.regressions
     ]
     return replace(report, regressions=entries, notes=[note])

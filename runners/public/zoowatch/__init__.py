@@ -1,4 +1,4 @@
-"""zoowatch from Python. `Session` has a method for each command.
+"""zoowatch from Python. `Session` has a method for each of the main commands.
 
     with zoowatch.Session() as session:
         run = session.run(["smoke"], builds=["tvm@0.26.0"])

@@ -47,6 +47,19 @@ def test_every_adapter_conforms_and_a_wrong_one_does_not(project, armnn):
     assert all(len(report[build]) >= 12 for build in builds)
 
 
+def test_the_manuals_template_gives_its_adapter_a_reproducer(project):
+    with_own_adapter(project).write(
+        "repro.jinja", re.search("```jinja\n(.*?)```", MANUAL, re.DOTALL)[1]
+    )
+    source = (project.folder / "evaluator.py").read_text()
+    project.write(
+        "evaluator.py", source.replace("    formats", '    reproducer = "repro.jinja"\n    formats')
+    )
+    arguments = ["conformance:wrong_onnx", "--bad", "evaluator@installed", "--out", "bug"]
+    summary = project.json("reduce", *arguments)
+    assert (summary["kind"], summary["reproduces"]) == ("mismatch", True)
+
+
 def test_an_adapter_comes_from_an_entry_point_and_mistakes_are_named(project, monkeypatch):
     with_own_adapter(project)
     project.write("acme-1.dist-info/METADATA", "Name: acme\nVersion: 1\n")

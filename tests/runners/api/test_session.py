@@ -82,6 +82,27 @@ def test_threads_take_turns_and_a_users_adapter_has_a_pipeline_and_a_reproducer(
     assert (dict(os.environ), signal.getsignal(signal.SIGTERM)) == before
 
 
+def test_an_interrupt_inside_rays_start_spoils_no_later_call(acme, monkeypatch):
+    import ray._private.worker as inner
+
+    def interrupted(*arguments, start=inner.ray._raylet.CoreWorker):
+        monkeypatch.undo()
+        made = start(*arguments)
+        signal.raise_signal(signal.SIGINT)
+        return made
+
+    monkeypatch.setattr(inner.ray._raylet, "CoreWorker", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        acme.session().run(None, acme.ends[0])
+    assert acme.session().run(None, acme.ends[0]).exit_status == 0
+
+
+def test_a_process_with_a_ray_of_its_own_is_told_what_to_do(acme, monkeypatch):
+    monkeypatch.setattr("ray.is_initialized", lambda: True)
+    with pytest.raises(zoowatch.UserError, match="shutdown"):
+        acme.session().run(None, acme.ends[1], rerun=True)
+
+
 def test_each_call_sees_the_branch_as_it_is_now(acme):
     session = acme.session()
     assert session.diff(acme.ends[0], "acme@git:main").new == acme.ends[1]

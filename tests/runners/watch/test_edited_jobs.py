@@ -79,6 +79,16 @@ def test_a_pipeline_does_not_escape_by_a_new_name(repo):
     renamed = CONFIG.replace('"mine"', '"ours"').replace("pipelines.mine", "pipelines.ours")
     report = gate(repo, {"zoowatch.toml": renamed, "mine.py": WRONG})
     assert broken(report) == [("mismatch", ["relu"], "mine")]
+    assert not gate(repo, {"notes.md": ""}).removed  # The other change's name is not its own.
+
+
+def test_a_file_that_a_pass_reads_counts_when_it_is_deleted(repo):
+    missing = 'not os.path.exists(os.path.join(os.path.dirname(__file__), "table.json"))'
+    repo.commit("table", {"mine.py": RIGHT.replace('os.getenv("FAST")', missing), "table.json": ""})
+    repo.git("checkout", "-q", "-b", "change")
+    repo.git("rm", "-q", "table.json")
+    repo.commit("change", {})
+    assert broken(repo.session().gate()) == [("mismatch", ["relu"], "mine")]
 
 
 def test_a_gate_lists_what_the_change_drops_and_passes_a_harmless_edit(repo):
