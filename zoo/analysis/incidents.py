@@ -192,7 +192,8 @@ def _onset(failure: Failure, earlier: Sequence[Result]) -> Change | None:
     for result in reversed(earlier):
         seen = verdicts.presence(failure, result)
         direction = verdicts.direction_of(failure, result)
-        if seen is Presence.PRESENT:
+        # A build may have been flaky too, in too few attempts to count as its onset.
+        if seen is Presence.PRESENT and failure.kind != Outcome.FLAKY:
             return None
         if direction and seen is not Presence.MASKED:
             return Change.of(direction, failure, result)

@@ -73,6 +73,7 @@ def match_records(records: Iterable[Reported], regressions: Sequence[Regression]
             for regression, member in members[record.case] + members[record.identity]
             if _is_of(record, member) and not (record.closed_in and member.incident.is_open)
         ]
+        found = [each for each in found if each[1].incident.is_open] or found
         # Two names for one file are two members with one identity.
         found = [each for each in found if each[1].incident.case == record.case] or found
         if found:
@@ -129,6 +130,11 @@ def as_concluded(
         match = matches.get(record.id)
         if match is None or match.member.incident.ending or match.member.incident.retired:
             changed.append(replace(record, closed_in=round_id))
-        elif match.member.incident.is_open and not (record.opened_in or match.regression.excuse):
-            changed.append(replace(record, opened_in=round_id))
+        elif (incident := match.member.incident).is_open:
+            # It follows its job through an edit and a new name, which may come one after the other.
+            model, pipeline, _ = incident.case
+            opened_in = record.opened_in or (None if match.regression.excuse else round_id)
+            job = {"model": model, "pipeline": pipeline, "identity": incident.failing.identity}
+            if (current := replace(record, opened_in=opened_in, **job)) != record:
+                changed.append(current)
     return changed

@@ -27,7 +27,9 @@ def report_of_round(history: History, this: Round, records: Sequence[Reported]) 
     ids: dict[Regression, str] = {}
     new: dict[Regression, set[Case]] = defaultdict(set)
     fixed: dict[Regression, set[Case]] = defaultdict(set)
-    for match in match_records(records, regressions):
+    matches = match_records(records, regressions)
+    told = {m.member.incident for m in matches if m.record.closed_in not in (None, this.id)}
+    for match in matches:
         record, incident = match.record, match.member.incident
         if incident.is_open or not match.regression.is_open:
             ids[match.regression] = record.regression
@@ -39,7 +41,8 @@ def report_of_round(history: History, this: Round, records: Sequence[Reported]) 
     start = line.places.get(this.base or "", len(line.builds))
     for each in set(regressions) - set(history.regressions_watched(this)):
         for member in each.members:
-            if member.fix and line.places[member.fix.after.label] > start:
+            is_recent = member.fix and line.places[member.fix.after.label] > start
+            if is_recent and member.incident not in told:
                 fixed[each].add(member.incident.case)
 
     def entries(chosen: Mapping[Regression, set[Case]]) -> list[Entry]:

@@ -110,8 +110,13 @@ class Oracle:
             ), "a false regression"
         if turn["candidates"]:
             self.counts["lists of candidates"] += 1
-            own = (self.commits[each] for each in turn["candidates"])
+            own = [self.commits[each] for each in turn["candidates"]]
             changes = {f[1:] for each in own for f in (each.removes if is_fix else each.adds)}
+            # Two branches may each remove one of two such faults. Then their merge is the fix.
+            for each in own if is_fix else []:
+                parents = [self.commits[parent].has(operator, fault) for parent in each.parents]
+                if all(parents) and not each.has(operator, fault):
+                    changes.add((operator, fault))
             assert (operator, fault) in changes, f"no candidate is the true one ({fault}): {turn}"
 
     def commit(self, label):
