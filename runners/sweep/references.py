@@ -17,6 +17,7 @@ from zoo.errors import Untestable
 from zoo.hashing import digest, tree_digest
 from zoo.models.formats import FORMATS, reference_id
 from zoo.models.model import Model
+from zoo.models.suites import GENERATOR_REQUIRES
 
 EDITED = "Its files changed while the run was going on. Run it again."
 
@@ -27,13 +28,16 @@ def generate(generator: str, say: Callable[[str], None]) -> Path:
     def fill(folder: Path) -> None:
         say(f"Generating the models of {generator}; they will be cached.")
         try:
-            with Probe(Launch(sys.executable, Options("generators.service"))) as probe:
+            launch = Launch(sys.executable, Options("generators.service"))
+            launch, _lease = with_extras(launch, requires)
+            with Probe(launch) as probe:
                 probe.answer(Generate(generator, folder), Finished)
         except Untestable as error:
             raise Untestable(f"Generating {generator} failed: {error}", error.log) from error
 
-    key = digest(tree_digest(PROBE.parent / "generators"), list(map(reference_id, FORMATS)))
-    return make_once(cache_folder("suites") / f"{generator}-{key[:16]}", fill)
+    requires, source = GENERATOR_REQUIRES.get(generator, ()), PROBE.parent / "generators"
+    key = digest(tree_digest(source), list(map(reference_id, FORMATS)), requires)
+    return make_once(cache_folder("suites") / f"{generator.replace(':', '.')}-{key[:16]}", fill)
 
 
 def case_file(model: Model) -> Path:

@@ -12,7 +12,7 @@ from zoo.analysis.pairing import latest
 from zoo.config import Config
 from zoo.errors import UserError, near_miss
 from zoo.jobs import Job
-from zoo.models.suites import SUITES
+from zoo.models.suites import built_in_suite
 from zoo.outcomes import RANK
 from zoo.results import Result
 from zoo.specs import DEFAULT_SPEC, Spec, abbreviate, parse_single
@@ -42,7 +42,7 @@ def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> Jo
     found_in = {r.model: r.origin for r in stored if r.origin and not r.origin.startswith("hf:")}
 
     def located(name: str) -> str:
-        if name in (*declared, *config.suites, *SUITES) or Path(name).exists():
+        if name in (*declared, *config.suites) or built_in_suite(name) or Path(name).exists():
             return name
         if name in found_in:
             return f"{found_in[name]}:{glob.escape(name)}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from zoo.config import Config
 from zoo.models.selection import Selection
-from zoo.models.suites import SUITES
+from zoo.models.suites import built_in_suite
 
 
 class StoredName(NamedTuple):
@@ -54,7 +54,7 @@ def _is_gone(model: StoredName, selection: Selection, config: Config, has_config
     declared = [name for name, entry in config.models.items() if entry.declares]
     if named in (*declared, *config.suites):
         return _was_deleted(model.path or "/")
-    return has_config and named not in (*SUITES, "hf")
+    return has_config and named != "hf" and not built_in_suite(named)
 
 
 def _was_deleted(path: str) -> bool:

@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,7 +16,7 @@ from zoo.models import hub
 from zoo.models.folders import sources_at
 from zoo.models.model import Model, Source, identify
 from zoo.models.naming import named_apart, possible_names
-from zoo.models.suites import DEFAULT_SUITE, SUITES
+from zoo.models.suites import DEFAULT_SUITE, SUITES, Suite, built_in_suite
 from zoo.paths import local_path
 from zoo.pipelines import find_passes
 
@@ -99,6 +100,7 @@ class _Finder:
         self.failures: list[Untestable] = []
         self.notes: list[str] = []
         self._open_suites: list[str] = []
+        self._made: dict[str, list[Source]] = {}  # by generator, as many arguments may name one
 
     def find_all(self, arguments: Sequence[str], base: Path) -> list[Source]:
         found = []
@@ -115,12 +117,26 @@ class _Finder:
         return next((entry for entry in entries if entry and not entry.declares), None)
 
     def _origin(self, argument: str, base: Path) -> str:
-        names = {*SUITES, *self.config.suites, *self.config.models, "hf"}
-        return argument if argument.partition(":")[0] in names else str(local_path(argument, base))
+        named = argument.partition(":")[0]
+        is_name = named in {*self.config.suites, *self.config.models, "hf"}
+        return argument if is_name or self._ours(named, base) else str(local_path(argument, base))
+
+    def _ours(self, name: str, base: Path) -> Suite | None:
+        suite, entry = built_in_suite(name), self.config.models.get(name)
+        if not (suite and suite.gives_way):
+            return suite
+        if name in self.config.suites or (entry and entry.declares):
+            return None
+        with suppress(UserError):
+            if (base / name).is_dir() and sources_at(base / name):
+                note = f"{name} is taken as the folder here, and not as the built-in suite."
+                self.notes += [note] if note not in self.notes else []
+                return None
+        return suite
 
     def _find(self, argument: str, base: Path) -> list[Source]:
-        if argument in self.config.suites or argument in SUITES:
-            return [replace(source, suite=argument) for source in self._suite(argument)]
+        if (ours := self._ours(argument, base)) or argument in self.config.suites:
+            return [replace(source, suite=argument) for source in self._suite(argument, ours)]
         entry = self.config.models.get(argument)
         if entry and entry.declares:
             return self._declared(argument, entry, self.config.folder)
@@ -177,11 +193,11 @@ class _Finder:
             return [replace(found[0], name=name, is_named=True, settings=entry, passes=passes)]
         return [replace(source, settings=entry, passes=passes, suite=name) for source in found]
 
-    def _suite(self, name: str) -> list[Source]:
-        if name in SUITES:
+    def _suite(self, name: str, ours: Suite | None) -> list[Source]:
+        if ours:
             if name in self.config.suites:
                 raise UserError(f"[suites.{name}] takes a built-in suite's name. Rename it.")
-            return self._built_in(name)
+            return self._built_in(ours)
         if name in self._open_suites:
             raise UserError(f"[suites.{name}] includes itself. For a folder, write ./{name}.")
         self._open_suites.append(name)
@@ -190,10 +206,12 @@ class _Finder:
         finally:
             self._open_suites.pop()
 
-    def _built_in(self, name: str) -> list[Source]:
+    def _built_in(self, suite: Suite) -> list[Source]:
+        new = [each for each in suite.generators if each not in self._made]
         with ThreadPoolExecutor() as pool:
-            parts = list(pool.map(self._generated, SUITES[name]))
-        return [source for part in parts for source in part]
+            self._made.update(zip(new, pool.map(self._generated, new), strict=True))
+        made = (source for each in suite.generators for source in self._made[each])
+        return [each for each in made if suite.tag in (None, *each.settings.tags)]
 
     def _generated(self, generator: str) -> list[Source]:
         try:

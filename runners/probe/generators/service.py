@@ -15,9 +15,13 @@ def start(options: Options) -> Service:
     def handle(request: Request, trace: Trace) -> None:
         assert isinstance(request, Generate)
         folder = Path(request.folder)
-        generator = importlib.import_module(f"{__package__}.{request.generator}")
+        named, _, seed = request.generator.partition("@")
+        module, _, function = named.partition(":")
+        generate = getattr(
+            importlib.import_module(f"{__package__}.{module}"), function or "generate"
+        )
         # Each model's name, and what a [models.NAME] entry would say about it.
-        settings = generator.generate(folder)
+        settings = generate(folder, int(seed)) if seed else generate(folder)
         (folder / "settings.json").write_text(json.dumps(settings))
         trace.send(Finished())
 

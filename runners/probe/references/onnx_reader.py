@@ -30,7 +30,7 @@ _KEEPS_VALUES = {"Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "S
 _KEEPS_VALUES |= {"Transpose", "Unsqueeze"}
 
 _LACKS = re.compile(
-    r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|unsupported|not (yet )?supported"
+    r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|unsupported|not (yet )?support"
     r"|only supports?|not implemented|opset|bad_alloc|allocate memory",
     re.IGNORECASE,
 )

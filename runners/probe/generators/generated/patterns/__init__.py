@@ -1,0 +1,9 @@
+"""What optimizers rewrite, with near misses. The list follows the compilers' own lists of passes."""
+
+from . import activations, convolutions, norms, products, quantized, rewrites, transformers
+from .registry import PATTERNS
+
+__all__ = [
+    "PATTERNS", "activations", "convolutions", "norms", "products", "quantized", "rewrites",
+    "transformers",
+]  # fmt: skip

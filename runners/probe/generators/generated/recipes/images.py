@@ -1,0 +1,240 @@
+"""Convolutions, pooling, resampling and detection."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..schemas import Call, call, recipe
+from ..sketch import Sketch, require
+
+
+def window(s: Sketch, dilates: bool = True) -> tuple[tuple[int, ...], dict[str, Any]]:
+    """The sizes of an image, and the attributes of a window that slides over it."""
+    sizes = s.named("spatial_axes", two=(6, 7), one=(8,), three=(6, 5, 6))
+    rank, kernel = len(sizes), s.pick("kernel", 3, 2, 1)
+    stride, auto_pad = s.pick("strides", None, 2, 3), None
+    pads = s.named("pads", none=None, even=[1] * 2 * rank, end_only=[0] * rank + [1] * rank)
+    if s.flag("strided_and_padded"):
+        stride, pads = stride or 2, pads or [1] * 2 * rank
+    if not pads:
+        auto_pad = s.pick("auto_pad", None, "SAME_UPPER", "SAME_LOWER", "VALID")
+        stride = stride or (2 if auto_pad else None)
+    dilation = s.pick("dilations", None, 2) if dilates and not auto_pad else None
+    require(kernel > 1 or not (pads or auto_pad))
+    return sizes, {
+        "kernel_shape": [kernel] * rank,
+        "strides": stride and [stride] * rank,
+        "dilations": dilation and [dilation] * rank,
+        "pads": pads,
+        "auto_pad": auto_pad,
+    }
+
+
+def channels(s: Sketch) -> tuple[int, int, int | None]:
+    """Of the input and the output, and the groups. Blocked layouts need multiples of 16."""
+    return s.named(
+        "channels",
+        few=(3, 4, None),
+        blocked=(16, 32, None),
+        grouped=(4, 6, 2),
+        depthwise=(16, 16, 16),
+        one=(1, 1, None),
+    )
+
+
+@recipe("Conv ConvTranspose")
+def convolution(s: Sketch) -> Call:
+    (sizes, attributes), (depth, filters, group) = window(s), channels(s)
+    kernel, batch = attributes["kernel_shape"], s.pick("batch", 1, 2, 0)
+    ends = (filters, depth) if s.template == "Conv" else (depth, filters)
+    shape = (ends[0], ends[1] // (group or 1), *kernel)
+    if s.flag("no_kernel_shape"):
+        attributes["kernel_shape"] = None
+    if s.template == "ConvTranspose" and (extra := s.pick("output", None, "padding", "shape")):
+        require(not (attributes["auto_pad"] or attributes["dilations"] or attributes["pads"]))
+        attributes["strides"] = [2] * len(sizes)
+        whole = [2 * size - 2 + kernel[0] for size in sizes]
+        attributes[f"output_{extra}"] = [1 if extra == "padding" else n - 1 for n in whole]
+    x, w = s.data("x", (batch, depth, *sizes)), s.weights("w", shape, int(np.prod(shape[1:])))
+    return call(x, w, s.weights("b", [filters]), group=group, **attributes)
+
+
+@recipe("DeformConv")
+def deformable(s: Sketch) -> Call:
+    group, offset_group = s.pick("group", None, 2), s.pick("offset_group", None, 2)
+    pad, stride = s.pick("pads", None, 1), s.pick("strides", None, 2)
+    dilation = s.pick("dilations", None, 2)
+    size = (5 + 2 * (pad or 0) - (dilation or 1) - 1) // (stride or 1) + 1
+    taps = 4 * (offset_group or 1)
+    return call(
+        s.data("x", (1, 4, 5, 5)),
+        s.weights("w", (2, 4 // (group or 1), 2, 2), 16),
+        s.data("offset", (1, 2 * taps, size, size), -0.9, 0.9),
+        s.weights("b", [2]),
+        s.data("mask", (1, taps, size, size), 0, 1),
+        kernel_shape=[2, 2],
+        group=group,
+        offset_group=offset_group,
+        pads=pad and [pad] * 4,
+        strides=stride and [stride] * 2,
+        dilations=dilation and [dilation] * 2,
+    )
+
+
+@recipe("AveragePool LpPool MaxPool")
+def pool(s: Sketch) -> Call:
+    sizes, attributes = window(s)
+    # These two matter only where a window hangs over the edge.
+    ceil = s.pick("ceil_mode", None, 1)
+    counts = s.pick("count_include_pad", None, 1) if s.template == "AveragePool" else None
+    if ceil or counts:
+        require(not attributes["auto_pad"] and attributes["kernel_shape"][0] > 1)
+        attributes["strides"] = attributes["strides"] or [2] * len(sizes)
+        if not (ceil and not counts and s.flag("unpadded")):
+            attributes["pads"] = attributes["pads"] or [1] * 2 * len(sizes)
+    if ceil and s.template == "AveragePool" and s.flag("counting_pads"):
+        counts = 1
+    p = s.pick("p", None, 1, 3) if s.template == "LpPool" else None
+    x = s.data("x", (1, s.pick("channels", 2, 16), *sizes))
+    return call(x, ceil_mode=ceil, count_include_pad=counts, p=p, **attributes)
+
+
+@recipe("GlobalAveragePool GlobalLpPool GlobalMaxPool")
+def global_pool(s: Sketch) -> Call:
+    sizes = s.named("spatial_axes", two=(3, 5), one=(5,), three=(2, 3, 4), ones=(1, 1))
+    p = s.pick("p", None, 1, 3) if "Lp" in s.template else None
+    return call(s.data("x", (2, s.pick("channels", 3, 16), *sizes)), p=p)
+
+
+@recipe("MaxUnpool")
+def unpool(s: Sketch) -> Call:
+    pads = s.pick("pads", None, [0, 0, 1, 1])
+    shape = None if pads else [1, 1, 4, 4]
+    places = np.array([[[[0, 2], [7, 5]]]])
+    x = s.data("x", (1, 1, 2, 2))
+    made = call(x, places, shape, kernel_shape=[2, 2], strides=[2, 2], pads=pads)
+    return made._replace(ranks=(4,))
+
+
+@recipe("Col2Im")
+def columns(s: Sketch) -> Call:
+    pad, stride = s.pick("pads", None, 1), s.pick("strides", None, 2)
+    dilation = s.pick("dilations", None, 2)
+    size = (5 + 2 * (pad or 0) - (dilation or 1) - 1) // (stride or 1) + 1
+    return call(
+        s.data("x", (1, 8, size * size)),
+        [5, 5],
+        [2, 2],
+        pads=pad and [pad] * 4,
+        strides=stride and [stride] * 2,
+        dilations=dilation and [dilation] * 2,
+    )
+
+
+@recipe("Resize")
+def resize(s: Sketch) -> Call:
+    x = s.data("x", (1, s.pick("channels", 2, 16), 4, 6))
+    mode = s.pick("mode", None, "linear", "cubic")
+    factors = s.named("by", up=(2, 2), down=(0.5, 0.5), uneven=(1.75, 0.75), one=(1, 1))
+    s.is_continuous = False  # Integer kernels round in their own way.
+    if s.opsets[""] < 11:
+        require(mode != "cubic")
+        return call(x, scales=np.array([1, 1, *factors], np.float32), mode=mode)
+    ways = ("pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize")
+    way = s.pick("coordinates", None, *ways, "half_pixel_symmetric")
+    s.needs(19 if way == "half_pixel_symmetric" else 1)
+    if way and not mode and s.flag("linear"):
+        mode = "linear"
+    crops, axes = way == "tf_crop_and_resize", s.pick("axes", None, [2, 3])
+    roi = [0, 0, 0.13, 0.21, 1, 1, 0.83, 1.37] if not axes else [0.13, 0.21, 0.83, 1.37]
+    policy = s.pick("keep_aspect_ratio_policy", None, "not_larger", "not_smaller")
+    axes = [2, 3] if policy else axes
+    require(not (crops and policy))
+    sized = bool(policy) or crops or s.flag("sizes")
+    sizes = [*s.operands[x].value.shape[:2], int(4 * factors[0]), int(5 * factors[1])]
+    antialias = s.pick("antialias", None, 1) if mode else None
+    factors = (0.5, 0.5) if antialias and factors == (2, 2) else factors
+    unused = np.array([], np.float32) if s.opsets[""] < 13 else None
+    start = 2 if axes else 0
+    return call(
+        x,
+        np.array(roi, np.float32) if crops else unused,
+        unused if sized else np.array([1, 1, *factors][start:], np.float32),
+        sizes[start:] if sized else None,
+        mode=mode,
+        coordinate_transformation_mode=way,
+        nearest_mode=None
+        if mode
+        else s.pick("nearest_mode", None, "floor", "ceil", "round_prefer_ceil"),
+        cubic_coeff_a=s.pick("cubic_coeff_a", None, -0.5) if mode == "cubic" else None,
+        exclude_outside=s.pick("exclude_outside", None, 1) if mode == "cubic" else None,
+        extrapolation_value=s.pick("extrapolation_value", None, 2.0) if crops else None,
+        antialias=antialias,
+        axes=axes,
+        keep_aspect_ratio_policy=policy,
+    )._replace(kept=("roi", "scales", "sizes"))
+
+
+@recipe("Upsample")
+def upsample(s: Sketch) -> Call:
+    scales = np.array([1, 1, 2, 3], np.float32)
+    return call(s.data("x", (1, 2, 3, 4)), scales=scales, mode=s.pick("mode", None, "linear"))
+
+
+@recipe("GridSample")
+def grid_sample(s: Sketch) -> Call:
+    s.is_continuous = False
+    rank, mode = s.pick("spatial_axes", 2, 3), s.pick("mode", None, "nearest", "cubic")
+    require(rank == 2 or mode != "cubic")
+    s.needs(20 if rank == 3 else 1)
+    # On a coarse grid that misses the borders between pixels, where `nearest` could go either way.
+    grid = s.values("grid", (1, *(2, 3, 2)[:rank], rank), -4, 3, "int32") * 0.375 + 0.1875
+    return call(
+        s.data("x", (1, 2, *(4, 5, 3)[:rank])),
+        s.fed("grid", grid.astype(s.dtype if "float" in s.dtype else "float32")),
+        mode="bicubic" if mode == "cubic" and s.opsets[""] < 20 else mode,
+        padding_mode=s.pick("padding_mode", None, "border", "reflection"),
+    )
+
+
+@recipe("AffineGrid")
+def affine_grid(s: Sketch) -> Call:
+    rank = s.pick("spatial_axes", 2, 3)
+    return call(s.data("theta", (2, rank, rank + 1), -1, 1), [2, 1, *(3, 4, 2)[:rank]])
+
+
+@recipe("RoiAlign")
+def roi_align(s: Sketch) -> Call:
+    boxes = np.array([[0.25, 0.5, 4.25, 3.75], [1.25, 2.25, 7.5, 5.5]], s.dtype)
+    return call(
+        s.data("x", (2, 2, 6, 7)),
+        boxes,
+        [1, 0],
+        output_height=s.pick("output_height", 2, None),
+        output_width=s.pick("output_width", 3, None),
+        sampling_ratio=s.pick("sampling_ratio", None, 2),
+        mode=s.pick("mode", None, "max"),
+        coordinate_transformation_mode=s.pick("coordinates", None, "output_half_pixel"),
+    )
+
+
+@recipe("MaxRoiPool")
+def roi_pool(s: Sketch) -> Call:
+    boxes = np.array([[0, 0, 0, 4, 3], [1, 1, 2, 6, 4]], s.dtype)
+    return call(s.data("x", (2, 2, 6, 7)), boxes, pooled_shape=[2, 2])
+
+
+@recipe("NonMaxSuppression")
+def suppression(s: Sketch) -> Call:
+    s.is_continuous = False
+    corners = [[0, 0, 4, 4], [0, 1, 4, 5], [8, 8, 12, 13], [8, 9, 12, 13], [20, 1, 23, 4]]
+    batch, classes = s.pick("batch", 1, 2), s.pick("classes", 1, 3)
+    return call(
+        s.fed("boxes", np.array([corners] * batch, np.float32)),
+        s.data("scores", (batch, classes, 5), 0, 1),
+        [s.pick("most", 3, 1)],
+        [0.37],
+        [s.pick("score_threshold", 0.2, 1.5)],
+    )._replace(ranks=(2,))

@@ -1,0 +1,243 @@
+"""Products, normalizations, attention and recurrent layers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..schemas import Call, call, recipe
+from ..sketch import Sketch, require
+
+
+@recipe("MatMul")
+def matmul(s: Sketch) -> Call:
+    a, b = s.named(
+        "shapes",
+        matrices=((3, 5), (5, 4)),
+        batched=((2, 3, 5), (2, 5, 4)),
+        broadcast=((2, 1, 3, 5), (3, 5, 4)),
+        batch_by_matrix=((2, 3, 5), (5, 4)),
+        vector_first=((5,), (2, 5, 4)),
+        vector_last=((2, 3, 5), (5,)),
+        vectors=((5,), (5,)),
+        one_row=((1, 67), (67, 35)),
+        large=((19, 70), (70, 35)),
+        empty_rows=((0, 5), (5, 4)),
+        empty_inner=((3, 0), (0, 4)),
+    )
+    return call(s.data("a", a), s.weights("b", b, a[-1]))
+
+
+@recipe("Gemm")
+def gemm(s: Sketch) -> Call:
+    m, k, n = s.named("sizes", small=(3, 5, 4), ones=(1, 1, 1), large=(19, 70, 35), no_k=(3, 0, 4))
+    flip_a, flip_b = s.pick("transA", None, 1), s.pick("transB", None, 1)
+    c = s.named("C", row=(n,), scalar=(), column=(m, 1), full=(m, n))
+    a, b = (
+        s.data("a", (k, m) if flip_a else (m, k)),
+        s.weights("b", (n, k) if flip_b else (k, n), k),
+    )
+    return call(a, b, s.weights("c", c), transA=flip_a, transB=flip_b)
+
+
+@recipe("GroupedMatMul")
+def grouped_matmul(s: Sketch) -> Call:
+    groups = s.values("groups", (3, 2), 0, 1, "int64")
+    return call(s.data("x", (3, 4)), s.weights("w", (2, 4, 4), 4), groups, s.weights("b", (2, 4)))
+
+
+@recipe("Einsum")
+def einsum(s: Sketch) -> Call:
+    equation = s.named(
+        "of",
+        matmul="ij,jk->ik",
+        implicit="ij,jk",
+        batched="bij,bkj->bik",
+        ellipsis="...ij,...jk->...ik",
+        transpose="bij->jbi",
+        sum="ij->i",
+        diagonal="ii->i",
+        trace="ii->",
+        dot="i,i->",
+        outer="i,j->ij",
+        three="ij,jk,kb->ib",
+        scalar=",ij->ij",
+    )
+    sizes = dict(zip("ijkb", s.sizes(4)))
+    terms = equation.replace("...", "b").partition("->")[0].split(",")
+    shapes = [[sizes[letter] for letter in term] for term in terms]
+    made = call(*(s.data(f"x{n}", each) for n, each in enumerate(shapes)), equation=equation)
+    return (
+        made._replace(ranks=(len(equation.replace("...", "b").partition("->")[2]),))
+        if "->" in equation
+        else made
+    )
+
+
+@recipe("Det")
+def determinant(s: Sketch) -> Call:
+    shape = s.named("of", matrix=(3, 3), batch=(2, 3, 3), one=(1, 1))
+    return call(s.fed("x", (s.values("x", shape, -1, 1) + 3 * np.eye(shape[-1])).astype(s.dtype)))
+
+
+def _channels(s: Sketch, least: int = 3) -> str:
+    """With four channels."""
+    rests = {"two": (3, 5), "one": (5,), "three": (2, 3, 2), "none": ()}
+    options = {name: rest for name, rest in rests.items() if len(rest) + 2 >= least}
+    return s.data("x", (2, 4, *s.named("spatial_axes", **options)), -0.5, 0.7)
+
+
+@recipe("BatchNormalization")
+def batch_norm(s: Sketch) -> Call:
+    x, training = _channels(s, 2), s.pick("training_mode", None, 1)
+    weights = [s.weights(name, [4]) for name in ("scale", "bias", "mean")]
+    variance = s.weights("variance", [4], low=0.05)
+    s.operands[variance].is_named = False
+    return call(x, *weights, variance, training_mode=training)._replace(
+        outputs=3 if training else 1
+    )
+
+
+@recipe("InstanceNormalization")
+def instance_norm(s: Sketch) -> Call:
+    return call(_channels(s), s.weights("scale", [4]), s.weights("bias", [4]))
+
+
+@recipe("GroupNormalization")
+def group_norm(s: Sketch) -> Call:
+    s.needs(21)  # Its first version was withdrawn.
+    x, groups = _channels(s), s.pick("num_groups", 2, 1, 4)
+    weights = s.weights("scale", [4]), s.weights("bias", [4])
+    made = call(x, *weights, num_groups=groups, stash_type=s.pick("stash_type", None, 11))
+    return made._replace(ranks=(s.operands[x].value.ndim,))
+
+
+@recipe("LayerNormalization RMSNormalization")
+def layer_norm(s: Sketch) -> Call:
+    shape, axis = s.shape(least=1), s.pick("axis", None, 0, 1, -2)
+    require(-len(shape) <= (axis or 0) < len(shape) and (all(shape) or axis != 0))
+    own = shape[-1 if axis is None else axis :]
+    operands = [s.data("x", shape, -0.5, 0.7), s.weights("scale", own)]
+    if s.template == "LayerNormalization":
+        operands.append(s.weights("bias", own))
+    return call(*operands, axis=axis, stash_type=s.pick("stash_type", None, 1))
+
+
+@recipe("LpNormalization")
+def lp_norm(s: Sketch) -> Call:
+    return call(s.data("x", s.shape(least=1)), p=s.pick("p", None, 1), axis=s.pick("axis", None, 0))
+
+
+@recipe("MeanVarianceNormalization")
+def mean_variance(s: Sketch) -> Call:
+    return call(s.data("x", (2, 3, 4, 5)), axes=s.pick("axes", [0, 2, 3], [2, 3], [1, 2, 3]))
+
+
+@recipe("LRN")
+def local_response(s: Sketch) -> Call:
+    return call(s.data("x", (2, 6, 3, 4)), size=s.pick("size", 3, 1, 5))
+
+
+@recipe("RNN GRU LSTM")
+def recurrent(s: Sketch) -> Call:
+    gates = {"RNN": 1, "GRU": 3, "LSTM": 4}[s.template]
+    direction, layout = (
+        s.pick("direction", None, "reverse", "bidirectional"),
+        s.pick("layout", None, 1),
+    )
+    ways, steps, batch, width, hidden = 2 if direction == "bidirectional" else 1, 3, 2, 4, 5
+    state = (batch, ways, hidden) if layout else (ways, batch, hidden)
+    operands = [
+        s.data("x", (batch, steps, width) if layout else (steps, batch, width)),
+        s.weights("w", (ways, gates * hidden, width), width),
+        s.weights("r", (ways, gates * hidden, hidden), hidden),
+        s.weights("b", (ways, 2 * gates * hidden), 4),
+        np.array(s.named("lengths", full=[3, 3], uneven=[3, 1]), np.int32),
+        s.data("h", state, -1, 1),
+    ]
+    if gates == 4:
+        operands += [s.data("c", state, -1, 1), s.weights("p", (ways, 3 * hidden), 4)]
+    count = ways * max(gates - 1, 1) if s.flag("activations") else 0
+    return call(
+        *operands,
+        hidden_size=hidden,
+        direction=direction,
+        layout=layout,
+        clip=s.pick("clip", None, 0.7),
+        activations=["HardSigmoid"] * count or None,
+        activation_alpha=[0.3] * count or None,
+        activation_beta=[0.4] * count or None,
+    )
+
+
+@recipe("Attention")
+def attention(s: Sketch) -> Call:
+    heads, is_flat = s.named("heads", all=4, grouped=2, one=1), s.flag("rank3")
+    has_past, steps = s.flag("past"), s.pick("steps", 3, 1)
+
+    def tensor(name: str, count: int, length: int) -> str:
+        shape = (2, length, count * 8) if is_flat else (2, count, length, 8)
+        return s.data(name, shape, -1, 1)
+
+    operands: list[object] = [tensor("q", 4, steps), tensor("k", heads, 3), tensor("v", heads, 3)]
+    seen = (steps, 5 if has_past else 3)
+    visible = np.tril(np.ones(seen, bool), 1)
+    mask = s.named("mask", added=s.values("mask", seen), bool=visible)
+    operands.append(s.fed("mask", mask))
+    operands += [s.data(n, (2, heads, 2, 8)) if has_past else None for n in ("past_k", "past_v")]
+    made = call(
+        *operands,
+        nonpad_kv_seqlen=[3, 2] if not has_past and s.flag("nonpad_kv_seqlen") else None,
+        q_num_heads=4 if is_flat else None,
+        kv_num_heads=heads if is_flat else None,
+        scale=s.pick("scale", None, 0.7),
+        softmax_precision=s.pick("softmax_precision", None, 1),
+        left_window_size=s.pick("left_window_size", None, 1),
+        right_window_size=s.pick("right_window_size", None, 1),
+        qk_matmul_output_mode=s.pick("qk_matmul_output_mode", None, 1, 2, 3) if has_past else None,
+    )
+    kept = ("past_key", "past_value", "nonpad_kv_seqlen")
+    return made._replace(outputs=4 if has_past else 1, kept=kept)
+
+
+@recipe("RotaryEmbedding")
+def rotary(s: Sketch) -> Call:
+    is_flat, turned = s.flag("rank3"), s.pick("rotary_embedding_dim", None, 4)
+    positions = None if s.flag("no_position_ids") else [[0, 1, 2], [3, 5, 4]]
+    table = (*((6,) if positions else (2, 3)), (turned or 8) // 2)
+    return call(
+        s.data("x", (2, 3, 16) if is_flat else (2, 2, 3, 8)),
+        s.weights("cos", table, 2),
+        s.weights("sin", table, 2),
+        positions,
+        num_heads=2 if is_flat else None,
+        rotary_embedding_dim=turned,
+    )._replace(kept=("position_ids",))
+
+
+@recipe("LinearAttention")
+def linear_attention(s: Sketch) -> Call:
+    rule = s.pick("update_rule", None, "linear", "gated", "delta")
+    return call(
+        *(s.data(name, (2, 3, 8), -0.7, 0.7) for name in "qkv"),
+        s.data("state", (2, 2, 4, 4), -1, 1),
+        s.data("decay", (2, 3, 2), -1, 0) if rule in (None, "gated") else None,
+        s.data("beta", (2, 3, 2), 0.1, 0.9) if rule in (None, "delta") else None,
+        q_num_heads=2,
+        kv_num_heads=2,
+        v_num_heads=s.pick("v_num_heads", None, 2),
+        update_rule=rule,
+        chunk_size=s.pick("chunk_size", None, 2),
+    )._replace(kept=("decay", "beta"))
+
+
+@recipe("CausalConvWithState")
+def causal_conv(s: Sketch) -> Call:
+    dilation = s.pick("dilation", None, 2)
+    return call(
+        s.data("x", (2, 4, s.pick("steps", 5, 1))),
+        s.weights("w", (4, 1, 3), 3),
+        s.weights("b", [4]),
+        s.data("state", (2, 4, 2 * (dilation or 1))),
+        dilation=dilation,
+        activation=s.pick("activation", None, "silu", "swish"),
+    )

@@ -1,0 +1,27 @@
+"""The generators of the `generated` suites."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from . import recipes as recipes  # Importing them registers them.
+from .pairs import pair_templates
+from .patterns import PATTERNS
+from .schemas import operator_templates
+from .writing import covering_models, mixed_models, write
+
+MIXED_MODELS = 600
+
+
+def operators(folder: Path, seed: int = 0) -> dict[str, Any]:
+    return write(folder, covering_models(operator_templates(), seed))
+
+
+def patterns(folder: Path, seed: int = 0) -> dict[str, Any]:
+    return write(folder, covering_models([*PATTERNS, *pair_templates()], seed))
+
+
+def mixed(folder: Path, seed: int = 0) -> dict[str, Any]:
+    templates = [*operator_templates(), *PATTERNS, *pair_templates()]
+    return write(folder, mixed_models(templates, seed, MIXED_MODELS))
