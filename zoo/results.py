@@ -16,6 +16,7 @@ from zoo.ir import Snapshot
 from zoo.outcomes import Outcome
 
 CheckVerdict = Literal["ok", "failed", "unchecked"]
+OUTPUTS = "outputs"  # the checker of a pass that was tried on its own, and changed them
 Case = tuple[str, str, str]  # a job's names without its build: model, pipeline and target
 
 
@@ -48,6 +49,7 @@ class PassRun(NamedTuple):
     verdict: CheckVerdict = "unchecked"
     diagnostic: str | None = None
     fingerprint: str | None = None
+    changed: bool | None = None
 
 
 class StageTime(TypedDict):
@@ -57,7 +59,7 @@ class StageTime(TypedDict):
 
 
 class Fault(TypedDict):
-    """The point where well-formed IR became ill-formed."""
+    """The point where well-formed IR became ill-formed, or a pass that changed the outputs."""
 
     pass_name: str | None
     stage: str | None
@@ -81,6 +83,8 @@ class Attempt:
     faults: list[Fault] = field(default_factory=list)
     checkers: list[str] = field(default_factory=list)
     composites: dict[str, int] | None = None
+    offloaded: dict[str, int] | None = None  # calls inside composites, by operator
+    left_behind: dict[str, int] | None = None  # and those outside them
     latencies_ms: list[float] = field(default_factory=list)
     layers: Sequence[Mapping[str, object]] = field(
         default_factory=list
@@ -140,6 +144,8 @@ class Result:
     frozen: bool = False
     unreadable: bool = False
     wrong_outputs: bool = False  # for an ill-typed one, as format 3 stored those
+    operators: list[str] | None = None  # of its model, where the format tells them
+    size: int | None = None  # of its model, in bytes
 
     @property
     def case(self) -> Case:

@@ -15,6 +15,7 @@ from runners.sweep.reporter import LogReporter, Reporter
 from runners.sweep.workspace import Workspace
 from zoo.config import load_config, parsed, store_path
 from zoo.paths import local_path
+from zoo.reports.coverage import CoverageResult
 from zoo.reports.report_results import ReportResult
 from zoo.reports.results import BisectResult, DiffResult, ReduceResult, RunResult
 from zoo.specs import DEFAULT_SPEC
@@ -116,6 +117,20 @@ class Session:
         """What changed between two builds that have been run; by default, in the last round."""
         with self.workspace() as workspace:
             return reading.report(workspace, old, new)
+
+    def coverage(
+        self,
+        build: str,
+        *,
+        suite: str | None = None,
+        pipeline: str | None = None,
+        target: str | None = None,
+    ) -> CoverageResult:
+        """The operators and passes of a build that its stored results do not test."""
+        from runners.api.coverage import coverage
+
+        with self.workspace() as workspace:
+            return coverage(workspace, build, Scope(suite=suite, pipeline=pipeline, target=target))
 
     def sql(self, query: str) -> list[dict[str, Any]]:
         """The rows of one SELECT. A column whose name is taken gets a number."""

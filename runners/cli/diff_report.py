@@ -6,6 +6,7 @@ from rich.text import Text
 
 from runners.cli.terminal import headline, indented, out
 from zoo.analysis.known import Known
+from zoo.analysis.signatures import telling_lines
 from zoo.comparison import Comparison
 from zoo.results import Result
 from zoo.specs import abbreviate
@@ -34,9 +35,9 @@ def print_diff(
     ]:
         for index, group in enumerate(groups[:most]):
             out.print(Text.assemble((f"  {title}: ", style), headline(group.title)))
-            out.print(indented(listing(group.models, 8)))
-            shown = 4 if group.first.timing else 2 if group.first.kind == "mismatch" else 1
-            for line in group.first.message.splitlines()[:shown]:
+            out.print(indented(listing(group.models_by_size, 8)))
+            message = group.first.message
+            for line in message.splitlines()[:4] if group.first.timing else telling_lines(message):
                 out.print(indented(headline(line, 400 if group.first.timing else 200)), style="dim")
             if group.excuse:
                 out.print(indented(f"{known[group.excuse].reason} {known[group.excuse].link}"))

@@ -38,7 +38,7 @@ Tags = Annotated[
     list[str] | None, Option("--tag", metavar="TAG", help="Only models with this tag. Repeatable.")
 ]
 _MODELS = (
-    "A suite (smoke, frontends, hub, qnn, onnx-node and more), SUITE:PATTERN, a name from the "
+    "A suite (smoke, generated, modern, hub, onnx-node and more), SUITE:PATTERN, a name from the "
     "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke."
 )
 Models = Annotated[list[str] | None, Argument(metavar="[MODEL]...", help=_MODELS)]

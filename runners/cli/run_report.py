@@ -17,7 +17,8 @@ from runners.cli.terminal import (
     table,
 )
 from zoo.analysis.diff import diff_results
-from zoo.analysis.signatures import signature_of
+from zoo.analysis.operators import split_by_operator, with_operators
+from zoo.analysis.signatures import signature_of, telling_lines
 from zoo.comparison import compare
 from zoo.history import History
 from zoo.outcomes import RANK, Outcome
@@ -106,17 +107,25 @@ def _print_failures(failures: list[Result]) -> None:
         own = result.model if result.outcome == Outcome.INVALID else None
         groups[signature_of(result), own].append(result)
     # What the user can mend comes first, then the worst.
-    ordered = sorted(groups.values(), key=lambda g: (-RANK.get(g[0].outcome, 9), -len(g)))
-    for group in ordered[:MOST_GROUPS]:
+    parts = [
+        part
+        for (signature, _), group in groups.items()
+        for part in split_by_operator(signature, group, lambda each: each, None).items()
+    ]
+    ordered = sorted(parts, key=lambda part: (-RANK.get(part[1][0].outcome, 9), -len(part[1])))
+    for operators, group in ordered[:MOST_GROUPS]:
         first = group[0]
-        where = place(first.pass_name, first.stage)
-        models = listing(sorted({result.model for result in group}))
+        where = place(first.pass_name, first.stage) + with_operators(operators)
+        models = listing(list(dict.fromkeys(result.model for result in group)))
         where += f" ({', '.join(sorted({result.pipeline for result in group}))})"
         out.print(Text.assemble("  ", outcome_text(first.outcome), plain(f"{where}: {models}")))
-        lines = (first.message or "").splitlines()[: 2 if first.outcome == Outcome.INVALID else 1]
+        is_invalid = first.outcome == Outcome.INVALID
+        lines = (
+            (first.message or "").splitlines()[:2] if is_invalid else telling_lines(first.message)
+        )
         out.print(indented("\n".join(headline(line, 400) for line in lines)), style="dim")
     if len(ordered) > MOST_GROUPS:
-        rest = sum(map(len, ordered[MOST_GROUPS:]))
+        rest = sum(len(group) for _, group in ordered[MOST_GROUPS:])
         out.print(f"  and {count(rest, 'job')} with other signatures, which --json lists")
 
 

@@ -18,10 +18,11 @@ from runners.probe.protocol import (
     PassSwallowed,
     StageBegan,
     StageEnded,
+    WrongPass,
 )
 from zoo.ir import Snapshot
 from zoo.outcomes import DEATHS, Outcome
-from zoo.results import Attempt, StageTime
+from zoo.results import OUTPUTS, Attempt, Fault, StageTime
 
 # No compiler sends itself these: they come from a user, or from a kernel short of memory.
 _FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
@@ -41,7 +42,7 @@ def attempt_from(
     passes = PassLog(rules)
     invalid = _replay(transcript, attempt, passes)
     attempt.passes = passes.runs
-    attempt.faults = passes.faults()
+    attempt.faults = [*passes.faults(), *attempt.faults]
     attempt.stage = attempt.stages[-1]["name"] if attempt.stages else None
     attempt.pass_name = passes.current()
 
@@ -117,6 +118,16 @@ def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | 
                 for name, value in vars(event).items():
                     if value is not None and name not in ("invalid", "threads"):
                         setattr(attempt, name, value)
+            case WrongPass(name, message):
+                attempt.faults.append(
+                    Fault(
+                        pass_name=name,
+                        stage="compare",
+                        checker=OUTPUTS,
+                        diagnostic=message,
+                        usual=False,
+                    )
+                )
             case FilesRead(files):
                 attempt.touched = sorted({*(attempt.touched or ()), *files})
     return invalid
@@ -133,6 +144,7 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
     elif end:
         attempt.outcome = Outcome(end.outcome)
         attempt.message, attempt.diagnostic = end.message, end.diagnostic
+        attempt.pass_name = attempt.pass_name or end.pass_name
     elif transcript.stopped_for == "timeout":
         attempt.outcome = Outcome.TIMEOUT
         attempt.message = f"Still running at its limit of {timeout:g} s."

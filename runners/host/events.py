@@ -40,6 +40,8 @@ def _test_for(hint: Any) -> _Test:
         return lambda value: type(value) is list and all(map(parts[0], value))
     if origin is tuple:
         return lambda v: type(v) is list and len(v) == len(parts) and all(map(parts[0], v))
+    if get_args(hint)[1:] == (NoneType,):
+        return lambda value: value is None or parts[0](value)
     return lambda value: any(test(value) for test in parts)
 
 
@@ -61,7 +63,7 @@ _TESTS = {
 def parse_events(lines: bytes) -> list[Event]:
     """Leaves out what is no event, such as the half line of a killed process."""
     events = []
-    for line in filter(None, lines.split(b"\n")):
+    for line in filter(None, lines.decode(errors="replace").split("\n")):
         try:
             fields = json.loads(line)
         except (ValueError, RecursionError):

@@ -81,6 +81,7 @@ class PassLog:
             verdict="failed" if diagnostic else verdict,
             diagnostic=diagnostic,
             fingerprint=event.fingerprint,
+            changed=event.changed,
         )
 
     def swallow(self, message: str | None = None) -> None:

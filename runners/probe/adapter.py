@@ -7,7 +7,7 @@ import importlib
 import re
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, Callable, ClassVar, ContextManager, NamedTuple
+from typing import Any, Callable, ClassVar, ContextManager, Iterator, NamedTuple
 
 from .cases import Value
 from .protocol import Description, PipelineOptions
@@ -105,6 +105,16 @@ class Adapter(ABC):
         return []
 
     @classmethod
+    def known_operators(cls) -> dict[str, list[str]]:
+        """By format, those that its frontends convert. For `zoowatch coverage`."""
+        return {}
+
+    @classmethod
+    def known_passes(cls) -> list[str]:
+        """Those that it has, as they are named when they run. For `zoowatch coverage`."""
+        return []
+
+    @classmethod
     def preload(cls) -> None:
         """Do once, before forking, what every job would otherwise do. Start no threads."""
         importlib.import_module(cls.module)
@@ -131,6 +141,14 @@ class Adapter(ABC):
     def baseline(self, imported: Any, inputs: list[Value], names: list[str]) -> list[Value] | None:
         """Outputs to expect instead of the reference's; but see `baseline_is_unoptimised`."""
         return None
+
+    def pass_behind(self, imported: Any, is_right: Callable[[Any], bool]) -> str | None:
+        """Where `baseline` is right and the job is not. `is_right` takes what `compile` gives."""
+        return None
+
+    def alternatives(self) -> Iterator[tuple[str, Any]]:
+        """Each pass that was tried on its own, and its output as `compile` gives it."""
+        return iter(())
 
     def why_inexact(self) -> str | None:
         """Why, on this machine, an unoptimised `baseline` may miss the reference's values."""

@@ -15,6 +15,8 @@ from .references.tolerances import float_tolerances
 # The second line of a mismatch's message starts with one of these, where an adapter can tell.
 KERNEL_FAULT = "A kernel is at fault"
 OPTIMIZER_FAULT = "An optimizer is at fault"
+# Its last line starts with this, where the job has found the pass.
+RIGHT_WITHOUT = "The outputs are right without"
 # In a message, this says that the reference's values were not used.
 OWN_RUN_ONLY = "Values were compared only with this build's unoptimised run"
 
@@ -28,9 +30,10 @@ class OutputCheck:
         self._request, self._facts, self._index = request, facts, index
         self.max_error: float | None = None  # None where no number was compared
         self.note: str | None = None
+        self.expected: Outputs = []  # what a right run gives, once that has been settled
 
     def check(self, actual: Outputs, expected: Outputs) -> None:
-        arrays = flatten(expected)
+        self.expected, arrays = expected, flatten(expected)
         error = compare_outputs(flatten(actual), arrays, self._tolerances(arrays))
         self.note = self._why_values_are_unread() or _why_nothing_to_compare(arrays)
         self.max_error = None if self.note else error
@@ -47,6 +50,7 @@ class OutputCheck:
         `inexact` is why this machine's kernels may miss the reference's values with no fault.
         """
         plain = actual if unoptimised is None else unoptimised
+        self.expected = plain
         kernel = None if reference is None else self.fault(plain, reference)
         if reference is None:
             excuse = self._facts["uncompared"]
@@ -62,6 +66,7 @@ class OutputCheck:
             self.note = self.note or scope
         else:
             wrong = self.fault(actual, reference)
+            self.expected = reference if wrong else plain
             changed = None if self._facts["given"] else self.fault(actual, plain)
             if wrong or changed:
                 raise self._attributed(actual, unoptimised, kernel, wrong, changed)

@@ -17,9 +17,11 @@ class Tolerance(NamedTuple):
 class Mismatch(Exception):
     """The message starts with what is wrong: "wrong shape", "wrong dtype" or "wrong values"."""
 
-    def __init__(self, message: str, error: float | None = None) -> None:
+    def __init__(
+        self, message: str, error: float | None = None, pass_name: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.error = error
+        self.error, self.pass_name = error, pass_name
 
 
 def compare_outputs(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import hashlib
 import importlib
 import os
@@ -18,6 +17,7 @@ from .cases import Value, flatten, read_facts, read_sets
 from .checking import KERNEL_FAULT, OutputCheck, note_on
 from .compare import Mismatch, Tolerance, compare_outputs
 from .factories import load_file
+from .memory import poisoned_memory
 from .protocol import (
     CaseFacts,
     CheckTarget,
@@ -25,11 +25,13 @@ from .protocol import (
     Described,
     Facts,
     InputSettings,
+    Inventory,
     JobEnded,
     Options,
     Request,
     RunJob,
     SelfTest,
+    TakeInventory,
 )
 from .references.feeds import GUESSES, check_given, check_settings, make_inputs
 from .references.reader import Input, Unfed
@@ -37,12 +39,12 @@ from .scripts import copy_script, run_script
 from .server import Service
 from .timing import thread_count, time_beside_other
 from .trace import Trace
+from .wrong_passes import check_alternatives, naming_the_failure, naming_the_pass
 
 MOST_SAMPLES = 10
 SAMPLING_SECONDS = 0.2
 LONGEST_MESSAGE = 2_000
 LONGEST_DIAGNOSTIC = 20_000
-_M_PERTURB = -6
 _T = TypeVar("_T")
 
 
@@ -61,6 +63,9 @@ def start(options: Options) -> Service:
     def handle(request: Request, trace: Trace) -> None:
         if isinstance(request, Describe):
             trace.send(Described(adapter_type.describe(), _libraries()))
+            return
+        if isinstance(request, TakeInventory):
+            trace.send(Inventory(adapter_type.known_operators(), adapter_type.known_passes()))
             return
         assert isinstance(request, (CheckTarget, SelfTest, RunJob))
         if isinstance(request, RunJob):
@@ -117,13 +122,16 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
     except Mismatch as mismatch:
         send(Facts(max_error=mismatch.error))
         diagnostic = _shorten(traceback.format_exc()) if mismatch.__cause__ else None
-        send(JobEnded("mismatch", str(mismatch), diagnostic))
+        send(JobEnded("mismatch", str(mismatch), diagnostic, mismatch.pass_name))
         adapter.trace.snapshots.print_kept(failed=True)
     except _Ours as ours:
         raise ours.args[0] from None
     except BaseException as error:
         outcome, message = adapter.explain(error)
-        send(JobEnded(outcome, message[:LONGEST_MESSAGE], _shorten(traceback.format_exc())))
+        message, culprit = message[:LONGEST_MESSAGE], adapter.trace.culprit
+        if culprit:
+            message = f"{message.rstrip()}\nThe error goes away without {culprit}."
+        send(JobEnded(outcome, message, _shorten(traceback.format_exc()), culprit))
         adapter.trace.snapshots.print_kept(failed=outcome != "skipped")
     else:
         notes = filter(None, [note, *adapter.trace.notes])
@@ -223,8 +231,10 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
             samples = time_beside_other(programs[0], trace, timing.ready_files)
             trace.send(Facts(latencies_ms=samples, threads=thread_count()))
             return None
-        with _poisoned_memory():
-            outputs = [program.read(program.call()) for program in programs]
+        outputs = []
+        for program, each in zip(programs, sets):
+            with naming_the_failure(adapter, imported, each["inputs"], names), poisoned_memory():
+                outputs.append(program.read(program.call()))
         trace.send(Facts(latencies_ms=_latencies(programs[0])))
     if goal == "run" and not has_own_run:
         return f"Not compared: {note}."
@@ -235,13 +245,17 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
             if not adapter.baseline_is_unoptimised:
                 expected = (None if facts["given"] else baseline()) or each["outputs"]
                 _ours(comparison.check, actual, expected)
-            elif goal == "compare":
-                _compare_both(adapter, comparison, actual, each["outputs"], baseline, facts)
-            elif (unoptimised := _own_run(baseline)) is None:
-                return f"Not compared: {note}."
-            else:
-                trace.send(Facts(goal="compare"))
-                _ours(comparison.check_optimised, actual, unoptimised, None, None)
+                continue
+            with naming_the_pass(adapter, imported, comparison, each["inputs"], names):
+                if goal == "compare":
+                    _compare_both(adapter, comparison, actual, each["outputs"], baseline, facts)
+                elif (unoptimised := _own_run(baseline)) is None:
+                    return f"Not compared: {note}."
+                else:
+                    trace.send(Facts(goal="compare"))
+                    _ours(comparison.check_optimised, actual, unoptimised, None, None)
+        if sets:
+            check_alternatives(adapter, comparisons[0], sets[0]["inputs"], names)
         if errors := [each.max_error for each in comparisons if each.max_error is not None]:
             trace.send(Facts(max_error=max(errors)))
     return note_on(comparisons)
@@ -250,7 +264,7 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
 def _own_run(baseline: Callable[[], list[Value] | None]) -> list[Value] | None:
     """None if it fails, as it may for the reason that the reference did."""
     try:
-        with _poisoned_memory():
+        with poisoned_memory():
             return baseline()
     except Exception:
         return None
@@ -271,7 +285,7 @@ def _compare_both(
         return
     try:
         # Else a kernel that reads unwritten memory would be wrong in the optimised run alone.
-        with _poisoned_memory():
+        with poisoned_memory():
             unoptimised = baseline()
     except Exception as error:
         if not wrong:
@@ -300,17 +314,6 @@ def _made_up(
     except Unfed as error:
         raise Skip(str(error)) from error
     return [spec.name for spec in specs], values
-
-
-@contextmanager
-def _poisoned_memory() -> Iterator[None]:
-    """Fill new memory with -1.7e38, so that code which reads it is wrong always, not by chance."""
-    set_option = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)  # glibc has it
-    set_option(_M_PERTURB, 1)
-    try:
-        yield
-    finally:
-        set_option(_M_PERTURB, 0)
 
 
 def _latencies(program: Program) -> list[float]:

@@ -55,6 +55,11 @@ class Describe(Request):
 
 
 @dataclass(frozen=True)
+class TakeInventory(Request):
+    """Answered by `Inventory`."""
+
+
+@dataclass(frozen=True)
 class CheckTarget(Request):
     target: str
 
@@ -93,6 +98,7 @@ class Variation:
     stop_after: int | None = None  # the pass run whose module is compiled as it is
     omit: Sequence[int] = ()  # which of the pipeline's passes are left out
     disabled: Sequence[str] = ()  # and which of the compiler's
+    blames: bool = False  # whether the adapter looks for a guilty pass, whatever that costs
 
 
 @dataclass(frozen=True)
@@ -142,7 +148,7 @@ class DataFiles:
 
 @dataclass(frozen=True)
 class WriteCase(Request):
-    """Answered by `Finished`, as the next three are."""
+    """Answered by `Finished`, as the next four are."""
 
     model: File
     format: str
@@ -151,6 +157,13 @@ class WriteCase(Request):
     case: File
     data_sets: list[DataFiles]
     settings: InputSettings
+
+
+@dataclass(frozen=True)
+class WriteCases(Request):
+    """Of small models, for each of which a fork would cost more than the work."""
+
+    cases: list[WriteCase]
 
 
 @dataclass(frozen=True)
@@ -266,6 +279,7 @@ class PassEnded(Event):
     clock: tuple[float, float]
     checks: Checks
     fingerprint: str | None
+    changed: bool | None = None
 
 
 @dataclass
@@ -303,6 +317,8 @@ class Facts(Event):
     frozen: bool | None = None
     pipeline_passes: list[str] | None = None
     composites: dict[str, int] | None = None
+    offloaded: dict[str, int] | None = None
+    left_behind: dict[str, int] | None = None
     code: str | None = None
     latencies_ms: list[float] | None = None
     layers: list[LayerTime] | None = None
@@ -317,6 +333,16 @@ class JobEnded(Event):
     outcome: str
     message: str | None = None
     diagnostic: str | None = None
+    pass_name: str | None = None  # behind wrong outputs
+
+
+@dataclass
+class WrongPass(Event):
+    """One that was tried on its own, and changed the outputs."""
+
+    kind = "wrong_pass"
+    name: str
+    message: str
 
 
 @dataclass
@@ -324,6 +350,13 @@ class Described(Event):
     kind = "described"
     compiler: Description
     libraries: list[str]
+
+
+@dataclass
+class Inventory(Event):
+    kind = "inventory"
+    operators: dict[str, list[str]]  # by format
+    passes: list[str]
 
 
 @dataclass

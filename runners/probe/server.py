@@ -12,6 +12,7 @@ import gc
 import importlib
 import os
 import resource
+import signal
 import sys
 from pathlib import Path
 from typing import Callable, NamedTuple, NoReturn
@@ -63,6 +64,7 @@ def main(parent: str, descriptor: str, encoded: str) -> None:
         trace.close_raised_in_child()
         if code:
             trace = Trace(int(descriptor))  # Not with the last job's passes.
+            trace.was_killed = code == -signal.SIGKILL
             with contextlib.suppress(Exception):
                 after_death(trace)
             _flush()

@@ -28,6 +28,7 @@ class Inspection(NamedTuple):
     checks: Checks
     fingerprint: str | None = None
     subject: Any = None  # the IR itself, which the adapter's `render` can print
+    changed: bool | None = None  # by a pass, where there is no fingerprint to tell
 
 
 @dataclass(eq=False)
@@ -36,6 +37,7 @@ class _Open:
     token: Any = None  # from `begin_pass`
     caller: FrameType | None = None  # from `begin_pass`: the Python call that is running it
     error: BaseException | None = None  # what left its `running` block
+    fingerprint: str | None = None  # of its input
 
 
 class Trace:
@@ -54,9 +56,13 @@ class Trace:
         # How many open passes have raised. Shared with the parent, in case this process dies.
         self._raised = mmap.mmap(-1, _COUNT.size)
         self.inspecting = True
+        self.was_killed = False  # for `after_death`: at a limit, and not by its own doing
         self.notes: list[str] = []  # sentences for the message of a job that passes
+        self.culprit: str | None = None  # a pass without which the job's error goes away
         self.snapshots = Snapshots(self.send)
         self._passes = 0
+        self._fingerprint: str | None = None  # of the last output
+        self._held: list[str] | None = None
         self._schedule: int | None = None
 
     def send(self, event: Event) -> None:
@@ -65,17 +71,36 @@ class Trace:
     def emit(self, event: str, **fields: Any) -> None:
         """For adapters that name an event by its kind, as in `emit("facts", frozen=True)`."""
         # The first newline ends any line that a killed process left half written.
-        line = memoryview(f"\n{json.dumps({'event': event, **fields})}\n".encode())
-        while line:
-            line = line[os.write(self._descriptor, line) :]
+        line = f"\n{json.dumps({'event': event, **fields})}\n"
+        if self._held is None:
+            self._write(line)
+        else:
+            self._held.append(line)
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """For events about what is already over. Each write wakes the supervisor."""
+        held: list[str] = []
+        self._held = held
+        try:
+            yield
+        finally:
+            self._held = None
+            self._write("".join(held))
+
+    def _write(self, text: str) -> None:
+        rest = memoryview(text.encode())
+        while rest:
+            rest = rest[os.write(self._descriptor, rest) :]
 
     def opened(self, name: str, clock: tuple[float, float], seen: Inspection) -> None:
         self._push(_Open(name), clock, seen)
 
     def closed(self, clock: tuple[float, float], seen: Inspection) -> None:
         self._drop_raised()
-        self._open.pop()
-        self.send(PassEnded(clock, seen.checks, seen.fingerprint))
+        before, self._fingerprint = self._open.pop().fingerprint, seen.fingerprint
+        changed = before != seen.fingerprint if before and seen.fingerprint else seen.changed
+        self.send(PassEnded(clock, seen.checks, seen.fingerprint, changed))
         self.snapshots.closed(seen.subject, any(seen.checks.values()), seen.fingerprint)
 
     def swallowed(self, message: str | None = None) -> None:
@@ -164,6 +189,7 @@ class Trace:
     def _push(self, begun: _Open, clock: tuple[float, float], seen: Inspection) -> None:
         self._drop_raised()
         self._open.append(begun)
+        begun.fingerprint = seen.fingerprint or self._fingerprint
         self.send(PassBegan(begun.name, clock, seen.checks))
         self.snapshots.opened(self._passes, begun.name, seen.subject, any(seen.checks.values()))
         self._passes += 1

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from runners.builds.resolved import ResolvedBuild, UsableBuild, usable
-from runners.probe.checking import KERNEL_FAULT
+from runners.probe.checking import KERNEL_FAULT, OPTIMIZER_FAULT, RIGHT_WITHOUT
 from runners.probe.protocol import Variation
 from runners.sweep.executor import Executor, Variant
 from runners.sweep.sweeper import Sweeper
@@ -35,7 +35,7 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
     def run(*variations: Variation) -> list[Attempt]:
         return executor.run_variants([(Variant(variant.job, each), on) for each in variations])
 
-    (whole,) = run(given)
+    (whole,) = run(replace(given, blames=True))
     if whole.outcome != Outcome.MISMATCH:
         raise Untestable(
             f"Run again, the job is no mismatch but {whole.outcome}. {whole.message or ''}"
@@ -43,6 +43,10 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
     cause = "".join((whole.message or "").splitlines()[1:2])
     if cause.startswith(KERNEL_FAULT):
         return Blame(variant.job.key, None, f"{cause} So no pass is named.")
+    if (last := (whole.message or "").rpartition("\n")[2]).startswith(RIGHT_WITHOUT):
+        return Blame(variant.job.key, whole.pass_name, last)
+    if cause.startswith(OPTIMIZER_FAULT):
+        return Blame(variant.job.key, None, f"{cause} Leaving out no single pass mends it.")
     if not on.info.dissects:
         return Blame(
             variant.job.key, None, "This compiler cannot be stopped after a pass, so none is named."

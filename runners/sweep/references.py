@@ -11,7 +11,15 @@ from typing import cast
 from runners.builds.packages.extras import with_extras
 from runners.host.processes import PROBE
 from runners.host.supervisor import Launch, Probe
-from runners.probe.protocol import DataFiles, Finished, Generate, InputSettings, Options, WriteCase
+from runners.probe.protocol import (
+    DataFiles,
+    Finished,
+    Generate,
+    InputSettings,
+    Options,
+    WriteCase,
+    WriteCases,
+)
 from zoo.cache import cache_folder, make_once
 from zoo.errors import Untestable
 from zoo.hashing import digest, tree_digest
@@ -20,6 +28,7 @@ from zoo.models.model import Model
 from zoo.models.suites import GENERATOR_REQUIRES
 
 EDITED = "Its files changed while the run was going on. Run it again."
+_SMALL, _TOGETHER = 1 << 17, 50  # bytes, and models
 
 
 def generate(generator: str, say: Callable[[str], None]) -> Path:
@@ -65,7 +74,32 @@ def prepare_cases(
                 case_file(model).unlink(missing_ok=True)
                 raise Untestable(EDITED)
 
-    return with_probes("references.prepare", models, prepare, workers, advance)
+    done = _prepare_small_ones(models, workers, advance) if len(models) > _TOGETHER else set()
+    rest = [model for model in models if model.id not in done]
+    return with_probes("references.prepare", rest, prepare, workers, advance)
+
+
+def _prepare_small_ones(
+    models: Sequence[Model], workers: int, advance: Callable[[], None]
+) -> set[str]:
+    """Many in each fork. Returns the ids that are done: one failure leaves its successors out."""
+    small = [m for m in models if m.format == "onnx" and m.size < _SMALL and not m.requires]
+    groups = {small[n].id: small[n : n + _TOGETHER] for n in range(0, len(small), _TOGETHER)}
+    done: set[str] = set()
+
+    def prepare(probe: Probe, first: Model) -> None:
+        try:
+            probe.answer(WriteCases(list(map(case_request, groups[first.id]))), Finished)
+        finally:
+            for model in groups[first.id]:
+                if not model.is_current():
+                    case_file(model).unlink(missing_ok=True)
+                elif case_file(model).exists():
+                    done.add(model.id)
+                    advance()
+
+    with_probes("references.prepare", small[::_TOGETHER], prepare, workers, lambda: None)
+    return done
 
 
 def with_probes(

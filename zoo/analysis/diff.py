@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from zoo.analysis import verdicts
 from zoo.analysis.latency.slowdowns import timing_changes
+from zoo.analysis.operators import split_by_operator, with_operators
 from zoo.analysis.pairing import Pairing, latest, pair_up
 from zoo.analysis.signatures import Signature
 from zoo.analysis.verdicts import Change, Direction, Verdict
@@ -22,10 +23,11 @@ _REDEFINED = (
 
 @dataclass(frozen=True)
 class Group:
-    """Changes with one signature. The first stands for all."""
+    """Changes with one signature, from the smallest model up. The first stands for all."""
 
     changes: list[Change]
     excuse: str | None = None
+    operators: tuple[str, ...] = ()  # that set these wrong answers apart from others
 
     @property
     def first(self) -> Change:
@@ -34,7 +36,11 @@ class Group:
 
     @property
     def models(self) -> list[str]:
-        return sorted({change.new.model for change in self.changes})
+        return sorted(self.models_by_size)
+
+    @property
+    def models_by_size(self) -> list[str]:
+        return list(dict.fromkeys(change.new.model for change in self.changes))
 
     @property
     def failing(self) -> list[Result]:
@@ -53,7 +59,7 @@ class Group:
             )
         if first.is_uncovered:
             facts.append("an earlier failure hid it on the old build")
-        return f"{first.kind}{where} ({'; '.join(facts)})"
+        return f"{first.kind}{where}{with_operators(self.operators)} ({'; '.join(facts)})"
 
 
 @dataclass
@@ -179,7 +185,12 @@ def group_changes(
     for change in changes:
         known = excuse(change) if change.direction == "regression" else None
         grouped[change.direction, change.signature, known].append(change)
-    return sorted((Group(each, key[2]) for key, each in grouped.items()), key=_worst_first)
+    groups = [
+        Group(part, known, operators)
+        for (_, signature, known), alike in grouped.items()
+        for operators, part in split_by_operator(signature, alike, lambda c: c.new).items()
+    ]
+    return sorted(groups, key=_worst_first)
 
 
 def severity(kind: str) -> int:

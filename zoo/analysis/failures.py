@@ -4,9 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from zoo.analysis.signatures import Signature, gist, short_name, signature_of
+from zoo.analysis.signatures import (
+    Signature,
+    gist,
+    short_name,
+    signature_of,
+    signature_of_wrong_pass,
+)
 from zoo.outcomes import STAGES, Outcome
-from zoo.results import Result
+from zoo.results import OUTPUTS, Result
 
 TYPE_CHECK, COMPOSITES = "type-check", "composites"
 
@@ -23,7 +29,7 @@ class Failure:
     pass_name: str | None
     message: str
     result: Result
-    checker: str | None = None  # for a failed type check
+    checker: str | None = None  # for a failed type check, or a pass that was tried on its own
 
     @property
     def kind(self) -> str:
@@ -46,6 +52,11 @@ def is_intermittent(result: Result) -> bool:
     return result.outcome == Outcome.FLAKY and result.passed > 0
 
 
+def wrong_passes(result: Result) -> list[str | None]:
+    """Those that were tried on their own, and changed the outputs."""
+    return [fault["pass_name"] for fault in result.faults if fault["checker"] == OUTPUTS]
+
+
 def failures_in(result: Result) -> list[Failure]:
     """All of them, but for lost composites, which only a comparison shows."""
     if is_intermittent(result):
@@ -58,7 +69,9 @@ def failures_in(result: Result) -> list[Failure]:
     reported = stop.pass_name if stop and stop.kind == Outcome.ILL_TYPED else False
     for fault in result.faults:
         name, text = fault["pass_name"], fault["diagnostic"]
-        if name != reported:
+        if fault["checker"] == OUTPUTS:
+            found.append(Failure(signature_of_wrong_pass(name or ""), name, text, result, OUTPUTS))
+        elif name != reported:
             signature = Signature(TYPE_CHECK, None, short_name(name), gist(text))
             found.append(Failure(signature, name, text, result, fault["checker"]))
     return [stop, *found] if stop else found
@@ -68,6 +81,8 @@ def stop_of(result: Result) -> Failure | None:
     """What kept the job from showing right outputs. It hides all that would have come later."""
     if result.outcome in (Outcome.INVALID, Outcome.UNTESTED):
         return None
+    if result.outcome == Outcome.MISMATCH and wrong_passes(result):
+        return None  # Its own outputs were right, and none of those passes hides another.
     if result.outcome not in (Outcome.PASS, Outcome.DEGRADED) and not is_intermittent(result):
         return attempt_failure(result)
     if result.goal not in STAGES[:-1]:

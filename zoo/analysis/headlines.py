@@ -3,6 +3,7 @@
 import glob
 from pathlib import Path
 
+from zoo.analysis.operators import with_operators
 from zoo.analysis.regressions import Regression, Transition
 from zoo.analysis.signatures import short_name
 from zoo.outcomes import Outcome
@@ -64,7 +65,8 @@ def _trouble(regression: Regression) -> str:
 
 
 def _where(regression: Regression) -> str:
-    return place(short_name(regression.pass_name), regression.change.signature.stage)
+    where = place(short_name(regression.pass_name), regression.change.signature.stage)
+    return where + with_operators(regression.operators)
 
 
 def _harm(regression: Regression) -> str:

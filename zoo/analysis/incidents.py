@@ -9,7 +9,7 @@ from zoo.analysis import verdicts
 from zoo.analysis.failures import COMPOSITES, Failure, attempt_failure, failures_in, is_intermittent
 from zoo.analysis.verdicts import Change, Presence, Seen
 from zoo.outcomes import Outcome
-from zoo.results import Case, Result
+from zoo.results import OUTPUTS, Case, Result
 
 Span = tuple[str, str]  # the builds on either side of a change
 
@@ -58,6 +58,7 @@ def failure_key(change: Change) -> str:
     _, stage, pass_name, gist = change.signature
     if change.kind == COMPOSITES:
         return f"{change.kind} {gist} {(change.failure.result.composites or {}).get(gist, 0)}"
+    pass_name = change.pass_name if change.checker == OUTPUTS else pass_name
     return " ".join(filter(None, [change.kind, stage, pass_name]))
 
 

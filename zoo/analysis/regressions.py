@@ -10,11 +10,11 @@ from zoo.analysis.diff import severity
 from zoo.analysis.incidents import Incident, Span
 from zoo.analysis.known import Known, excuse
 from zoo.analysis.lines import Line
-from zoo.analysis.signatures import short_name
+from zoo.analysis.operators import split_by_operator
+from zoo.analysis.signatures import Signature, short_name
 from zoo.analysis.verdicts import Change
 from zoo.builds import Build
 from zoo.hashing import digest
-from zoo.results import Case
 from zoo.searches import Finding, Search, Status
 
 
@@ -59,6 +59,7 @@ class Regression:
 
     members: list[Member]
     excuse: str | None = None  # the known failure that covers it
+    operators: tuple[str, ...] = ()  # that set these wrong answers apart from others
 
     @property
     def change(self) -> Change:
@@ -120,7 +121,7 @@ def group_incidents(
 ) -> list[Regression]:
     """Open ones first; then the latest, and the worst. `searches` come latest first."""
     findings = _Findings(searches)
-    groups: dict[tuple[object, object, str | None], dict[object, Member]] = defaultdict(dict)
+    groups: dict[tuple[Signature, object, str | None], dict[object, Member]] = defaultdict(dict)
     for line, incidents in by_line:
         for incident in incidents:
             onset = findings.transition(line, incident, fix=False)
@@ -133,16 +134,19 @@ def group_incidents(
             if rival is None or _news(rival) < _news(member):
                 groups[key][incident.case] = member
     regressions = [
-        Regression(sorted(members.values(), key=_pass_then_name), excused)
-        for (_, _, excused), members in groups.items()
+        Regression(sorted(part, key=_lacks_pass), excused, operators)
+        for (signature, _, excused), members in groups.items()
+        for operators, part in split_by_operator(
+            signature, list(members.values()), lambda each: each.incident.failing
+        ).items()
     ]
     regressions.sort(key=lambda each: (-severity(each.change.kind), -len(each.members)))
     return sorted(regressions, key=_recency, reverse=True)
 
 
-def _pass_then_name(member: Member) -> tuple[bool, Case]:
+def _lacks_pass(member: Member) -> bool:
     """Of the jobs with a wrong answer, only some have had their pass found."""
-    return not member.incident.change.pass_name, member.incident.case
+    return not member.incident.change.pass_name
 
 
 def _news(member: Member) -> str:

@@ -43,7 +43,11 @@ _BEFORE_AN_OPERATOR = re.compile(
 _OPERATOR_TYPE = re.compile(r"(?!.*[_.]\d+$)[A-Za-z][\w.]*")  # Conv_3 is a node.
 _PRINTED_IR = re.compile("|".join(text for each in _MANIFESTS for text in each.ir_calls))
 _IR_START = re.compile("|".join(text for each in _MANIFESTS for text in each.ir_starts))
-WRONG_BY = re.compile(r"^An? (?:kernel|optimizer) is at fault", re.MULTILINE)
+_RIGHT_WITHOUT = "The outputs are right without "
+WRONG_BY = re.compile(
+    rf"^An? (?:kernel|optimizer) is at fault|^{_RIGHT_WITHOUT}[\w.]*\w", re.MULTILINE
+)
+_CAUSE = re.compile(rf"{WRONG_BY.pattern}|The error goes away without |The frontend was conv")
 _NUMBERS = re.compile(r"[(\[](?:N|NAME|[, ])*[)\]]")
 
 
@@ -61,6 +65,22 @@ def signature_of(result: Result | Attempt) -> Signature:
         what = ". ".join([wrong[1], *WRONG_BY.findall(message)])
         return Signature(result.outcome, result.stage, None, what)
     return Signature(result.outcome, result.stage, short_name(result.pass_name), gist(message))
+
+
+def signature_of_wrong_pass(name: str) -> Signature:
+    """For one that was tried on its own. All the ways in which it is wrong are one failure."""
+    return Signature(Outcome.MISMATCH, "compare", None, f"{_RIGHT_WITHOUT}{name}")
+
+
+def names_a_pass(mismatch: Signature) -> bool:
+    """In its gist. A pass that is found only later must not change a signature."""
+    return _RIGHT_WITHOUT in mismatch.gist
+
+
+def telling_lines(message: str | None) -> list[str]:
+    """Its first line, and those that say whose fault it is."""
+    first, *rest = (message or "").splitlines() or [""]
+    return [first, *(line for line in rest if _CAUSE.match(line))]
 
 
 def short_name(pass_name: str | None) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
+from zoo.analysis.operators import operators_named_in
 from zoo.outcomes import Outcome
 from zoo.results import Result
 from zoo.words import count, listing
@@ -94,5 +95,9 @@ def lone_frontend(failing: Sequence[Result], passing: Sequence[Result]) -> str |
 def hints_about(failing: Sequence[Result], others: Iterable[Result], facts: Facts) -> list[str]:
     """`others` are the results on the build where `failing` failed."""
     passing = passing_beside(failing, others)
-    alone = lone_frontend(failing, passing)
-    return [*filter(None, [alone]), *map(str, shared_traits(failing, passing, facts))]
+    named = set.intersection(*[set(operators_named_in(each)) for each in failing] or [set()])
+    hints = shared_traits(failing, passing, facts)
+    if named:  # Any other operator that they share is chance.
+        hints = [each for each in hints if all(kind != "operator" for kind, _ in each.traits)]
+    told = f"operator {listing(sorted(named))}, which the failure names" if named else None
+    return [*filter(None, [lone_frontend(failing, passing), told]), *map(str, hints)]

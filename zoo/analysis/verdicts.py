@@ -20,10 +20,11 @@ from zoo.analysis.failures import (
     is_intermittent,
     order_of,
     stop_of,
+    wrong_passes,
 )
 from zoo.analysis.signatures import Signature, gist, short_name
 from zoo.outcomes import DEATHS, STAGES, Outcome
-from zoo.results import Result
+from zoo.results import OUTPUTS, Result
 from zoo.timings import Timing
 
 Direction = Literal["regression", "fix", "changed"]
@@ -214,6 +215,8 @@ def presence(failure: Failure, result: Result) -> Presence:
         return Presence.ABSENT if failure.kind in DEATHS else Presence.MASKED
     if failure.kind == TYPE_CHECK:
         return _presence_of_fault(failure, result)
+    if failure.checker == OUTPUTS and failure.pass_name in wrong_passes(result):
+        return Presence.SOMETIMES if is_intermittent(result) else Presence.PRESENT
     if failure.kind == Outcome.FLAKY:
         return _presence_of_flakiness(failure, result)
     if is_intermittent(result) and _is_same(failure, attempt_failure(result)):
@@ -255,6 +258,8 @@ def is_as_before(change: Change, result: Result) -> bool:
 
 def is_continued_by(failure: Failure, later: Failure) -> bool:
     """Whether a later build's failure is still that one: at its place, and no graver."""
+    if OUTPUTS in (failure.checker, later.checker):
+        return failure.signature == later.signature
     if TYPE_CHECK in (failure.kind, later.kind):
         places = {(each.signature.pass_name, each.checker) for each in (failure, later)}
         is_alike = len(places) == 1 or failure.signature.gist == later.signature.gist

@@ -94,6 +94,8 @@ class ChangeGroup:
     message: str
     stage: str | None
     jobs: list[ChangedJob]
+    smallest: str  # of its models
+    operators: list[str]  # that set these wrong answers apart from others
     hints: list[str] | None = field(default=None, metadata=OPTIONAL)  # for a regression
     known: str | None = field(
         default=None, metadata=OPTIONAL
@@ -110,6 +112,8 @@ class ChangeGroup:
             message=first.message,
             stage=first.signature.stage,
             jobs=[ChangedJob(*c.new.case, c.old.outcome, c.new.outcome) for c in group.changes],
+            smallest=group.models_by_size[0],
+            operators=list(group.operators),
             known=group.excuse,
         )
 

@@ -106,7 +106,7 @@ def _append_attempts(connection: duckdb.DuckDBPyConnection, attempts: list[Row])
     connection.execute("INSERT INTO raw.attempts FROM incoming")
     restate(connection, last)
 
-    runs = [(attempt["number"], *run) for attempt in fresh for run in attempt["passes"]]
+    runs = [(attempt["number"], *PassRun(*run)) for attempt in fresh for run in attempt["passes"]]
     if runs:
         columns = dict(zip(("attempt", *PassRun._fields), zip(*runs, strict=True), strict=True))
         connection.register("incoming", pyarrow.table(columns, _schema(connection, "pass_runs")))

@@ -93,8 +93,9 @@ class Recorder:
     def add_models(self, models: Iterable[tuple[Model, list[str], list[str]]]) -> None:
         """Each with its operators and its dtypes."""
         rows = [
-            {"id": m.id, "reference": reference_id(m.format), "operators": ops, "dtypes": dtypes}
-            for m, ops, dtypes in models
+            {"id": m.id, "reference": reference_id(m.format), "size": m.size}
+            | {"operators": operators, "dtypes": dtypes}
+            for m, operators, dtypes in models
         ]
         self.store.put({"models": rows})
 

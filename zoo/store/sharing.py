@@ -62,7 +62,7 @@ _RULES = {
         packages=_versions,
         problem=lambda _: "It could not be built or loaded.",
     ),
-    "models": _kept("id reference operators dtypes"),
+    "models": _kept("id reference operators dtypes size"),
     "jobs": _kept(
         "key pairing shares model model_id frontend suite tags build build_id pipeline "
         "target run planned_at network identity timeout memory"
@@ -70,12 +70,13 @@ _RULES = {
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
         "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned "
-        "frozen unreadable passes_before",
+        "frozen unreadable passes_before offloaded left_behind",
         message=_message,
         faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
     ),
     "pass_runs": _kept(
-        "attempt seq parent depth name stage start_ms wall_ms self_cpu_ms verdict fingerprint"
+        "attempt seq parent depth name stage start_ms wall_ms self_cpu_ms verdict fingerprint "
+        "changed"
     ),
     "searches": _kept(
         "id run good bad fix started_at finished_at native_builds native_seconds steps",

@@ -103,7 +103,8 @@ JOIN raw.verdicts v ON v.job = j.key
 LEFT JOIN raw.blames b ON b.job = j.key AND v.outcome = 'mismatch';
 
 CREATE OR REPLACE VIEW passes AS
-SELECT r.model, r.build, r.pipeline, r.target, p.* EXCLUDE (attempt), r.latest, r.job, r.attempt
+SELECT r.model, r.build, r.pipeline, r.target,
+    p.* EXCLUDE (attempt, changed), r.latest, r.job, r.attempt, p.changed
 FROM results r
 JOIN raw.pass_runs p USING (attempt);
 

@@ -21,6 +21,7 @@ from ..protocol import (
     Options,
     Request,
     WriteCase,
+    WriteCases,
     WriteInnerValues,
 )
 from ..server import Service
@@ -71,16 +72,21 @@ def start(options: Options) -> Service:
         if isinstance(request, WriteInnerValues):
             trace.send(Finished(_write_inner_values(request.original, Path(request.into))))
             return
-        assert isinstance(request, WriteCase)
-        case = _Case(request)
-        if request.format in READERS:
-            case.fill(partial(open_model, request))
-        else:
-            case.fill_for_code(request.format)
-        write_case(Path(request.case), case.facts, case.sets)
+        assert isinstance(request, (WriteCase, WriteCases))
+        for each in request.cases if isinstance(request, WriteCases) else [request]:
+            _write_case(each)
         trace.send(Finished())
 
     return Service(handle)
+
+
+def _write_case(request: WriteCase) -> None:
+    case = _Case(request)
+    if request.format in READERS:
+        case.fill(partial(open_model, request))
+    else:
+        case.fill_for_code(request.format)
+    write_case(Path(request.case), case.facts, case.sets)
 
 
 def _write_inner_values(request: WriteCase, into: Path) -> str | None:

@@ -10,6 +10,7 @@ Only the names here are public. This folder is installed as the package `zoowatc
 from runners.api.session import Session
 from zoo.errors import Untestable, UserError
 from zoo.outcomes import Outcome
+from zoo.reports.coverage import CoverageResult
 from zoo.reports.documents import Exit, Problem
 from zoo.reports.report_results import Culprit, ReportedRegression, ReportResult
 from zoo.reports.results import (
@@ -25,6 +26,7 @@ from zoo.searches import Finding
 __all__ = [
     "BisectResult",
     "ChangeGroup",
+    "CoverageResult",
     "Culprit",
     "DiffResult",
     "Exit",

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runners.probe.adapters.onnxruntime.adapter import transformers_in
+from runners.probe.adapters.onnxruntime.logs import transformers_in
 from runners.probe.adapters.tensorflow import logs
 from runners.probe.console import parse_lines
 

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
-from runners.probe.adapters.onnxruntime.adapter import placements_in
+from runners.probe.adapters.onnxruntime.logs import placements_in
 from runners.probe.cases import read_facts, read_sets, write_case
 from runners.probe.console import LogLine
 from runners.reduce import blame

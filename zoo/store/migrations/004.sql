@@ -66,3 +66,9 @@ CREATE TABLE raw.announcements (
     content VARCHAR, -- JSON
     made_at TIMESTAMP
 );
+
+ALTER TABLE raw.models ADD COLUMN size BIGINT; -- in bytes, with its inputs
+ALTER TABLE raw.pass_runs ADD COLUMN changed BOOLEAN; -- whether its output differs from its input
+-- After partitioning: how many calls of each operator are inside composites, and outside them.
+ALTER TABLE raw.attempts ADD COLUMN offloaded MAP(VARCHAR, INTEGER);
+ALTER TABLE raw.attempts ADD COLUMN left_behind MAP(VARCHAR, INTEGER);

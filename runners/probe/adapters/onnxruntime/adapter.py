@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import json
+import mmap
 import re
+import resource
+import time
 from collections import Counter
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable, ClassVar, Sequence
 
 import numpy as np
 import onnxruntime
@@ -14,49 +19,28 @@ import onnxruntime
 from ... import console
 from ...adapter import Failure, Missing, ModelFile, Program, Skip
 from ...cases import Value, read_facts
-from ...console import LoggedPass, LogLine
+from ...console import LogLine
 from ...protocol import CaseFacts, PipelineOptions
 from ...trace import Inspection, Trace
+from . import culprits
+from .logs import Transformer, is_past_transformers, placements_in, transformers_in
 from .manifest import Manifest
+from .sessions import CPU, one_node, sample, session
 
-_CPU = "CPUExecutionProvider"
-_LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"]
-_BEGINS = re.compile(r"Applying graph transformer (\S+) on step")
-_ENDS = re.compile(r"GraphTransformer (\S+) modified: \d+ with status: (.*)")
-_PLACED = re.compile(r"placed on \[(\w+)\]\. Number of nodes: (\d+)")
-# Older releases give no number. For a mixed graph they list each provider's nodes.
-_ALL_PLACED = re.compile(r"All nodes have been placed on \[(\w+)\]")
-_LISTED = re.compile(r"^ ?Provider: \[(\w+)\]: \[(.*)")
 _NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : |/\S+\.(?:cc|h):\d+ .*?\)(?: const)? ")
 _ILL_TYPED = re.compile(r"InferenceError|Type Error|Type parameter|INVALID_GRAPH")
-
-
-def _part(number: int, *content: bytes) -> bytes:
-    """A short field of a protobuf. Models are written by hand, as the build need not have onnx."""
-    return bytes([number << 3 | 2, sum(map(len, content))]) + b"".join(content)
-
-
-def _one_node(operator: bytes, *tensors: tuple[int, list[int]]) -> bytes:
-    """y = operator(a, b). `tensors` are their dtypes, by ONNX's codes, and their shapes."""
-    fields = [_part(1, _part(1, b"a"), _part(1, b"b"), _part(2, b"y"), _part(4, operator))]
-    for role, name, (dtype, sizes) in zip((11, 11, 12), (b"a", b"b", b"y"), tensors):
-        shape = _part(2, *(_part(1, bytes([8, size])) for size in sizes))
-        fields.append(_part(role, _part(1, name), _part(2, _part(1, bytes([8, dtype]), shape))))
-    graph = _part(7, *fields, _part(2, b"g"))
-    return b"\x08\x07" + _part(8, b"\x10\x0d") + graph  # IR version 7, opset 13
-
-
-def _sample(size: int) -> bytes:
-    """Adds two floats to `size` floats."""
-    return _one_node(b"Add", (1, [2]), (1, [size]), (1, [2]))
+# Above this many bytes in memory, a search would cost too much to be part of every failing job.
+_LARGEST_SEARCHED = 1 << 30
+# The session that a job is making, for its parent to search if it dies.
+_UNDER_WAY = mmap.mmap(-1, 8192)
 
 
 def _saturates() -> bool:
     """Whether uint8 × int8 products overflow here, as they do on x86 without VNNI."""
-    model = _one_node(b"MatMulInteger", (2, [4, 16]), (3, [16, 16]), (6, [4, 16]))
+    model = one_node(b"MatMulInteger", (2, [4, 16]), (3, [16, 16]), (6, [4, 16]))
     feeds = {"a": np.full((4, 16), 255, np.uint8), "b": np.full((16, 16), 127, np.int8)}
     try:
-        (sums,) = _session(model, 0, _CPU).run(None, feeds)
+        (sums,) = session(model, 0, CPU).run(None, feeds)
     except Exception:
         return False
     # Each of 8 pairs of products is cut to 16 bits. Any other wrong sum would be a fault.
@@ -73,54 +57,12 @@ def _may_multiply_uint8_by_int8(facts: CaseFacts) -> bool:
     return bool(products) and "int8" in dtypes and has_uint8
 
 
-def _session(model: Path | bytes, level: int, provider: str, verbose: bool = False) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, _LEVELS[level])
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 0 if verbose else 4
-    source = model if isinstance(model, bytes) else str(model)
-    session = onnxruntime.InferenceSession(source, options, [provider], enable_fallback=False)
-    # Older releases ignore that keyword, and would repeat a failed run on the CPU.
-    session.disable_fallback()
-    if provider not in session.get_providers():
-        raise RuntimeError(f"ONNX Runtime dropped {provider}, and went on with the CPU.")
-    return session
-
-
-def placements_in(lines: list[LogLine]) -> Counter[str]:
-    """How many nodes each provider was given. A whole graph of unknown size counts as one."""
-    placed: Counter[str] = Counter()
-    for line in lines:
-        if counted := _PLACED.search(line.text):
-            placed[counted[1]] += int(counted[2])
-        elif whole := _ALL_PLACED.search(line.text):
-            placed[whole[1]] += 1
-        elif listed := _LISTED.search(line.text):
-            placed[listed[1]] += listed[2].count("), ")
-    return placed
+def _note_under_way(about: list[Any] | None) -> None:
+    _UNDER_WAY[:] = json.dumps(about).encode().ljust(len(_UNDER_WAY), b"\0")
 
 
 class _NoNodes(NotImplementedError):
     """The provider loads, and takes none of the model's nodes."""
-
-
-def transformers_in(lines: list[LogLine], finished: bool) -> list[LoggedPass]:
-    """After a change it infers all types again, and stops if that fails. So going on is an ok."""
-    passes: list[LoggedPass] = []
-    previous = 0.0
-    for line in lines:
-        begins, ends = _BEGINS.search(line.text), _ENDS.search(line.text)
-        if begins:
-            passes.append(LoggedPass(begins[1], line.at))
-        elif ends and not (passes and passes[-1].end is None):  # Older ones log only the end.
-            passes.append(LoggedPass(ends[1], previous or line.at))
-        if ends and ends[2] == "OK":
-            passes[-1].end = line.at
-        previous = line.at
-    if passes and not finished and not any("Saving initialized" in line.text for line in lines):
-        passes[-1].end = None
-    ended = [each for each in passes if each.end is not None]
-    return ended + [each for each in passes[-1:] if each.end is None]
 
 
 class OnnxRuntimeAdapter(Manifest):
@@ -133,17 +75,38 @@ class OnnxRuntimeAdapter(Manifest):
 
     _case: Path | None = None
     _level = 3
+    _order: ClassVar[list[str]] = []  # of its transformers; empty if it logs none
+    _ran: list[Transformer]
 
     @classmethod
     @lru_cache(maxsize=None)
     def trusted_checkers(cls) -> list[str]:
         def accepts(size: int) -> bool:
             try:
-                return bool(_session(_sample(size), 0, _CPU))
+                return bool(session(sample(size), 0, CPU))
             except Exception:
                 return False
 
         return ["onnx"] if accepts(2) and not accepts(3) else []
+
+    @classmethod
+    def preload(cls) -> None:
+        """The first session registers every operator and kernel, which takes longer than a job."""
+        cls.trusted_checkers()
+        lines: list[LogLine] = []
+        # Each job meets an error again.
+        with suppress(Exception), console.captured(Trace(2), lines.extend):
+            session(sample(), 3, verbose=True).run(None, dict.fromkeys("ab", np.ones(2, "float32")))
+        cls._order = [each.name for each in transformers_in(lines, finished=True)]
+
+    @classmethod
+    def known_operators(cls) -> dict[str, list[str]]:
+        kernels = onnxruntime.capi.onnxruntime_pybind11_state.get_all_opkernel_def()
+        return {"onnx": sorted({k.op_name for k in kernels if k.domain in ("", "ai.onnx.ml")})}
+
+    @classmethod
+    def known_passes(cls) -> list[str]:
+        return sorted(set(cls._order))
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
         return super().accepts({**pipeline, "opt_level": None})
@@ -152,7 +115,7 @@ class OnnxRuntimeAdapter(Manifest):
         began = self.trace.clock()
         self._case = model.case
         try:
-            plain = _session(model.path, 0, self.target)
+            plain = session(model.path, 0, self.target)
         except Exception:
             self._check_provider_loads()
             raise
@@ -162,22 +125,24 @@ class OnnxRuntimeAdapter(Manifest):
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         level = {"basic": 1, "extended": 2}.get(pipeline["variant"] or "", pipeline["opt_level"])
         self._level = 3 if level is None else min(level, 3)
-        made: list[Any] = []
-        placed: Counter[str] = Counter()
-
-        def read(lines: list[LogLine]) -> None:
-            with self.trace.untimed():
-                placed.update(placements_in(lines))
-                passes, inspection = transformers_in(lines, bool(made)), self._inspection()
-                for each in passes:
-                    each.inspection = inspection
-                console.report(self.trace, passes)
-
-        with console.captured(self.trace, read):
-            made.append(_session(module[0], self._level, self.target, True))
-        if self.target != _CPU:
-            self._check_placement(placed)
-        return made[0]
+        lines: list[LogLine] = []
+        made, about = None, [str(module[0]), self._level, self.target] if self._searches() else None
+        _note_under_way(about)
+        try:
+            with console.captured(self.trace, lines.extend):
+                made = session(module[0], self._level, self.target, verbose=True)
+        finally:
+            _note_under_way(None)
+            with self.trace.untimed(), self.trace.our_work(), self.trace.at_once():
+                self._ran = transformers_in(lines, made is not None)
+                if made is None and (found := self._mark_failed(self._ran, lines, about)):
+                    self.trace.culprit = found.name
+                for each in self._ran:
+                    each.inspection = self._inspection()._replace(changed=each.has_changed)
+                console.report(self.trace, self._ran)
+        if self.target != CPU:
+            self._check_placement(placements_in(lines))
+        return made
 
     def compile(self, module: Any, runnable: bool) -> Any:
         return module  # Its kernels are prebuilt.
@@ -203,7 +168,40 @@ class OnnxRuntimeAdapter(Manifest):
 
     @classmethod
     def after_death(cls, trace: Trace) -> None:
-        console.report(trace, transformers_in(console.left_behind(), finished=False))
+        lines, about = console.left_behind(), json.loads(_UNDER_WAY[:].rstrip(b"\0") or b"null")
+        _note_under_way(None)
+        ran = transformers_in(lines, finished=False)
+        cls._mark_failed(ran, lines, None if trace.was_killed else about)
+        console.report(trace, ran)
+
+    def pass_behind(self, imported: Any, is_right: Callable[[Any], bool]) -> str | None:
+        def trial(disabled: Sequence[str]) -> bool:
+            return is_right(session(imported[0], self._level, self.target, disabled=disabled))
+
+        found = culprits.behind_wrong_outputs(self._ran, trial) if self._searches() else None
+        return found.name if found else None
+
+    def _searches(self) -> bool:
+        used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        return self.trace.snapshots.variation.blames or used < _LARGEST_SEARCHED
+
+    @classmethod
+    def _mark_failed(
+        cls, ran: list[Transformer], lines: list[LogLine], about: list[Any] | None
+    ) -> culprits.Culprit | None:
+        """Leaves the one that failed open, at the end of `ran`. `about` is the failed session."""
+        if about is None:
+            return None
+        path, level, target = about
+        found = culprits.behind_failure(
+            ran, cls._order, lambda without: session(Path(path), level, target, disabled=without)
+        )
+        # One that only made what a kernel then refused has itself ended well.
+        if found and not is_past_transformers(lines) and not (ran and ran[-1].end is None):
+            if not ran or ran[-1].name != found.transformer:
+                ran.append(Transformer(found.transformer, ran[-1].end or 0 if ran else time.time()))
+            ran[-1].end = None
+        return found
 
     def explain(self, error: BaseException) -> Failure:
         if isinstance(error, _NoNodes):
@@ -211,16 +209,18 @@ class OnnxRuntimeAdapter(Manifest):
         outcome, message = super().explain(error)
         ill_typed = outcome == "error" and _ILL_TYPED.search(message)
         message = re.sub(r"Load model from .*? failed:", "", _NOISE.sub("", message))
+        if self.trace.culprit and not self._order:
+            message = f"{message.rstrip()}\nThis release logs no passes."
         return Failure("ill-typed" if ill_typed else outcome, message)
 
     def _check_provider_loads(self) -> None:
         """A provider that fails on any model is this machine's trouble, and not the model's."""
-        if self.target == _CPU:
+        if self.target == CPU:
             return
         logged: list[LogLine] = []
         try:
             with console.captured(self.trace, logged.extend):
-                _session(_sample(2), 0, self.target)
+                session(sample(), 0, self.target)
         except Missing:
             raise
         except Exception as error:

@@ -59,6 +59,10 @@ class TvmAdapter(Manifest):
     @abstractmethod
     def _count_composites(self, module: Any) -> Counter[str]: ...
 
+    @abstractmethod
+    def _count_operators(self, module: Any) -> tuple[Counter[str], Counter[str]]:
+        """The calls inside composites, and those outside them."""
+
     @classmethod
     def describe(cls) -> Description:
         return {**super().describe(), "formats": ["builder", cls.ir, *frontends.FRONTENDS[cls.ir]]}
@@ -66,6 +70,10 @@ class TvmAdapter(Manifest):
     @classmethod
     def trusted_checkers(cls) -> list[str]:
         return sorted(name for name, checker in cls.checkers().items() if checker)
+
+    @classmethod
+    def known_operators(cls) -> dict[str, list[str]]:
+        return frontends.known_operators(cls.ir)
 
     @classmethod
     def preload(cls) -> None:
@@ -123,6 +131,7 @@ class TvmAdapter(Manifest):
         passes = [each for index, each in enumerate(passes) if index not in pipeline["omit"]]
         snapshots = self.trace.snapshots
         most: Counter[str] = Counter()
+        inside = outside = None
         with self._context(), self._target_scope():
             for each in passes:
                 if snapshots.stopped_at is not None:
@@ -130,9 +139,11 @@ class TvmAdapter(Manifest):
                 module = each(module)
                 # After each pass, as a later one may lower the composites away.
                 with self.trace.untimed(), contextlib.suppress(Exception):
-                    most |= self._count_composites(module)
+                    most |= (found := self._count_composites(module))
+                    if found or (pipeline["composite"] and not most):
+                        inside, outside = self._count_operators(module)
         if passes:
-            self.trace.send(Facts(composites=most))
+            self.trace.send(Facts(composites=most, offloaded=inside, left_behind=outside))
         self._disabled = list(pipeline["disabled"])
         return module if snapshots.stopped_at is None else snapshots.stopped_at
 
@@ -140,7 +151,11 @@ class TvmAdapter(Manifest):
         return str(subject.astext(show_meta_data=False) if self.ir == "relay" else subject.script())
 
     def explain(self, error: BaseException) -> Failure:
-        return errors.explain(error)
+        outcome, message = errors.explain(error)
+        operator = frontends.operator_under_way(error)
+        return Failure(
+            outcome, f"{message}\nThe frontend was converting {operator}." if operator else message
+        )
 
     def close(self) -> None:
         self._watcher.stop()

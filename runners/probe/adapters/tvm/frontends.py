@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
+import inspect
 import linecache
 import re
+import traceback
 from typing import Any, Callable
 
 from ...adapter import Missing, ModelFile, Skip
@@ -19,6 +22,10 @@ FRONTENDS = {
     "relax": {**_COMMON, "torch": ("torch", "from_exported_program", "torch")},
     "relay": {**_COMMON, "torchscript": ("pytorch", "from_pytorch", "torch")},
 }
+# The frontends' functions that convert one operator, and the variable that has its name there.
+_CONVERTERS = {"_convert_operator": "op_name", "convert_op_to_relax": "op_code_str"}
+_CONVERTERS["convert_op_to_relay"] = "op_code_str"
+_OPSET = 17  # Relay's table is made for one.
 
 
 def find_frontend(ir: str, model_format: str) -> Callable[..., Any]:
@@ -38,6 +45,27 @@ def find_frontend(ir: str, model_format: str) -> Callable[..., Any]:
     if frontend is None:
         raise absent
     return frontend
+
+
+def known_operators(ir: str) -> dict[str, list[str]]:
+    """By format, for the frontends whose table can be read without a model."""
+    found = {}
+    with contextlib.suppress(Exception):
+        module = inspect.getmodule(find_frontend(ir, "onnx"))
+        table = vars(module)["_get_convert_map"]
+        found["onnx"] = sorted(table(*[_OPSET][: len(inspect.signature(table).parameters)]))
+    with contextlib.suppress(Exception):
+        converter = vars(inspect.getmodule(find_frontend(ir, "tflite")))["OperatorConverter"]
+        source = inspect.getsource(converter.__init__)  # It takes a model, so its table is read.
+        found["tflite"] = sorted(set(re.findall(r'^ +"([A-Z][A-Z\d_]+)": ', source, re.MULTILINE)))
+    return found
+
+
+def operator_under_way(error: BaseException) -> str | None:
+    """The one that a frontend was converting. Its message seldom says."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    names = [frame.f_locals.get(_CONVERTERS.get(frame.f_code.co_name, "")) for frame in frames]
+    return next((name for name in reversed(names) if isinstance(name, str)), None)
 
 
 def warm_up(ir: str, model_format: str) -> None:

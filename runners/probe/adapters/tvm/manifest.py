@@ -9,6 +9,7 @@ class Manifest(Adapter):
     adapter_version = 1
     adapter_variants = ("relax",)  # For a build that has both IRs, which `tvm` drives as Relay.
     targets = ("llvm",)
+    pipelines = ("target", "each-pass")
     frontend_packages = ("onnx==1.24.0", "tflite==2.18.0")
     reproducer = "repro.py.jinja"
     inference_passes = ("InferType", "Normalize")

@@ -195,7 +195,8 @@ def _choose_index_dtype(sketch: Sketch, schema: Any, inputs: list[Any]) -> None:
         for index, name in enumerate(inputs[: len(schema.inputs)])
         if name in sketch.operands and allowed_dtypes(schema, index) == ["int32", "int64"]
     ]
-    if indices and sketch.form("indices", {"": False, "int32_indices": True}):
+    is_narrow: bool = bool(indices) and sketch.form("indices", {"": False, "int32_indices": True})
+    if is_narrow:
         for operand in indices:
             operand.value = operand.value.clip(-(2**31), 2**31 - 1).astype(np.int32)
 

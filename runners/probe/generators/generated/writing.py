@@ -41,7 +41,9 @@ def make(template: Template, seed: int, labels: Sequence[str]) -> Made:
     choices.check_all_were_offered()
     is_own = all(choices.offers[label].kind is Kind.OWN for label in labels)
     is_core = is_own and len(labels) <= 1 and template.family != "pair"
-    settings: dict[str, Any] = {"tags": [template.family, *([CORE] if is_core else [])]}
+    settings: dict[str, Any] = {
+        "tags": ["generated", template.family, *([CORE] if is_core else [])]
+    }
     if block.symbolic_axes:
         settings["dynamic"] = True
     if sketch.unfed:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import importlib
 from collections import Counter
-from typing import Any
+from contextlib import suppress
+from typing import Any, Iterator
 
 import tvm
 from tvm import relax
 
 from ....adapter import ModelFile, Program, Skip
 from ....cases import Value, dtype_named
-from ....protocol import Facts
+from ....protocol import Facts, PipelineOptions
 from ....references.reader import Input
 from ....trace import Trace
 from .. import runtime
@@ -19,6 +20,14 @@ from ..common import TvmAdapter
 from ..soundness import Checker, tir_checker
 from .checks import RelaxInspector, relax_checker, sample_module
 from .composite import composite_passes
+from .other_passes import argument_free_passes, left_out_passes
+
+
+def _pipeline_of(target: Any) -> Any:
+    try:
+        return relax.get_default_pipeline(target)
+    except (AttributeError, ValueError) as error:
+        raise Skip(f"This build has no default pipeline for the target {target.kind}.") from error
 
 
 class RelaxAdapter(TvmAdapter):
@@ -27,10 +36,46 @@ class RelaxAdapter(TvmAdapter):
 
     def __init__(self, trace: Trace, target: str) -> None:
         super().__init__(trace, target, RelaxInspector().inspect)
+        self._variant: str | None = None
+        self._changed: dict[str, Any] = {}  # the module after each pass that changes it
 
     @classmethod
     def checkers(cls) -> dict[str, Checker | None]:
         return {"relax": relax_checker(), "tir": tir_checker()}
+
+    @classmethod
+    def preload(cls) -> None:
+        super().preload()
+        with suppress(Exception):  # The job that needs them meets the error again.
+            left_out_passes()
+
+    @classmethod
+    def known_passes(cls) -> list[str]:
+        return sorted({str(each.info.name) for each in argument_free_passes().values()})
+
+    def accepts(self, pipeline: PipelineOptions) -> bool:
+        return pipeline["variant"] in (None, *self.pipelines)
+
+    def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
+        module, self._variant = super().transform(module, pipeline), pipeline["variant"]
+        seen = {self._look(module, "", True).fingerprint} if self._variant == "each-pass" else None
+        for name, each in left_out_passes().items() if seen else ():
+            # A pass may refuse a module that is outside its contract.
+            with suppress(Exception), self._context(), self._target_scope():
+                made = each(module.clone())
+                if seen and (fingerprint := self._look(made, "", True).fingerprint) not in seen:
+                    seen.add(fingerprint)
+                    self._changed[name] = made
+        return module
+
+    def alternatives(self) -> Iterator[tuple[str, Any]]:
+        self._watcher.active = False
+        for name, module in self._changed.items():
+            try:
+                compiled = self.compile(module, runnable=True)
+            except Exception:  # It may be meant to be followed by another pass.
+                continue
+            yield name, compiled
 
     def inputs_of(self, module: Any) -> list[Input]:
         inputs = []
@@ -47,8 +92,9 @@ class RelaxAdapter(TvmAdapter):
 
     def compile(self, module: Any, runnable: bool) -> Any:
         target = runtime.parse_target(self.target)
+        own = {"relax_pipeline": _pipeline_of(target)} if self._variant == "target" else {}
         with self._context():
-            executable = (getattr(tvm, "compile", None) or relax.build)(module, target)
+            executable = (getattr(tvm, "compile", None) or relax.build)(module, target, **own)
         self._executable = executable
         if not runnable:
             return None
@@ -115,4 +161,23 @@ class RelaxAdapter(TvmAdapter):
         for function in functions.values():
             if isinstance(function, relax.Function):
                 relax.analysis.post_order_visit(function, visit)
+        return counts
+
+    def _count_operators(self, module: Any) -> tuple[Counter[str], Counter[str]]:
+        functions = {name.name_hint: function for name, function in module.functions.items()}
+        counts: tuple[Counter[str], Counter[str]] = Counter(), Counter()
+
+        def count(function: Any, is_inside: bool) -> None:
+            is_inside = is_inside or bool(function.attrs and "Composite" in function.attrs)
+            bindings = [each for block in function.body.blocks for each in block.bindings]
+            known = {each.var: each.value for each in bindings}
+            for call in (value for value in known.values() if isinstance(value, relax.Call)):
+                callee = functions.get(getattr(call.op, "name_hint", None))
+                callee = callee if isinstance(call.op, relax.GlobalVar) else known.get(call.op)
+                if isinstance(callee, relax.Function):
+                    count(callee, is_inside)
+                elif isinstance(call.op, tvm.ir.Op):
+                    counts[not is_inside][str(call.op.name).partition("relax.")[2]] += 1
+
+        count(functions["main"], False)
         return counts

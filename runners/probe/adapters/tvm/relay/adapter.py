@@ -152,6 +152,21 @@ class RelayAdapter(TvmAdapter):
                 relay.analysis.post_order_visit(function, visit)
         return counts
 
+    def _count_operators(self, module: Any) -> tuple[Counter[str], Counter[str]]:
+        def calls_in(body: Any) -> list[Any]:
+            found: list[Any] = []
+            relay.analysis.post_order_visit(body, found.append)
+            return [each for each in found if isinstance(each, relay.Call)]
+
+        def operators(calls: list[Any]) -> Counter[str]:
+            return Counter(str(c.op.name) for c in calls if type(c.op).__name__ == "Op")
+
+        own = (f for _, f in module.functions.items() if isinstance(f, relay.Function))
+        calls = [call for function in own for call in calls_in(function)]
+        composites = [call.op for call in calls if attribute(call.op, "Composite")]
+        inside = operators([call for each in composites for call in calls_in(each)])
+        return inside, operators(calls) - inside
+
 
 def _plain(name: str) -> str:
     return re.sub(r"\W", "_", name)

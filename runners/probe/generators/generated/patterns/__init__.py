@@ -1,4 +1,4 @@
-"""What optimizers rewrite, with near misses. The list follows the compilers' own lists of passes."""
+"""What optimizers rewrite, with near misses. It follows the compilers' lists of passes."""
 
 from . import activations, convolutions, norms, products, quantized, rewrites, transformers
 from .registry import PATTERNS

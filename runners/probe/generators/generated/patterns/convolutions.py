@@ -119,13 +119,15 @@ def _padded(s: Sketch) -> str:
     axes = [2, 3] if s.flag("axes") else None
     s.needs(18 if axes else 1)
     require(not axes or not pads[1])
-    pads = s.setting("pads", pads[2:4] + pads[6:] if axes else pads)
-    y = s.op("Pad", x, pads, None if value is None else s.setting("value", value), axes, mode=mode)
+    own = s.setting("pads", pads[2:4] + pads[6:] if axes else pads)
+    y = s.op("Pad", x, own, None if value is None else s.setting("value", value), axes, mode=mode)
     return s.cast(y, s.dtype) if s.flag("cast_between") else y
 
 
 def _window(s: Sketch) -> dict[str, Any]:
-    own = s.named("own_pads", none={}, even={"pads": [1] * 4}, same={"auto_pad": "SAME_UPPER"})
+    own: dict[str, Any] = s.named(
+        "own_pads", none={}, even={"pads": [1] * 4}, same={"auto_pad": "SAME_UPPER"}
+    )
     return {"kernel_shape": [3, 3], "strides": s.pick("strides", None, [2, 2]), **own}
 
 

@@ -34,7 +34,7 @@ def qdq_chain(s: Sketch) -> str:
     for index in range(count):
         own = np.array(zero + index * shift, zero.dtype)
         if is_mixed and index % 2:
-            own = np.int8(-3) if zero.dtype == "uint8" else np.uint8(125)
+            own = np.array(-3, "int8") if zero.dtype == "uint8" else np.array(125, "uint8")
         y = s.quantize(y, 0.047 * growth**index, own)
     s.tolerance = (
         0.047 * max(growth**count, 1) * (count + 1)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 import numpy as np
 
 from ..sketch import FLOATS, ML, Sketch, require
@@ -82,7 +84,7 @@ def idle_step(s: Sketch) -> str:
     """Each does nothing, unless it is changed."""
     s.typed(*_NUMBERS)
     x, changed = s.data("x", (1, 3, 4)), s.flag("changed")
-    steps = {
+    steps: dict[str, Callable[[], str]] = {
         "Expand": lambda: s.op(
             "Expand", x, s.setting("shape", [1, 1, 3, 4] if changed else [3, 1])
         ),
@@ -147,15 +149,15 @@ def reshape_chain(s: Sketch) -> str:
     s.typed()
     is_empty = s.flag("empty")
     x = s.data("x", (2, 0 if is_empty else 3, 4))
-    middle = s.named(
+    middle: Callable[[], str] = s.named(
         "through",
         Reshape=lambda: s.op("Reshape", x, [4, 0, 2]),
         Flatten=lambda: s.op("Flatten", x),
         Unsqueeze=lambda: s.op("Unsqueeze", x, [0]),
         Transpose=lambda: s.op("Transpose", x),
-    )()
+    )
     to = [0, 8] if is_empty else s.pick("to", [6, 4], [0, -1], [-1])
-    return _inside(s, s.op("Reshape", middle, s.setting("to", to), allowzero=int(is_empty)))
+    return _inside(s, s.op("Reshape", middle(), s.setting("to", to), allowzero=int(is_empty)))
 
 
 @pattern
@@ -163,14 +165,16 @@ def shape_of_result(s: Sketch) -> str:
     """Only its shape is read, so the step need not run."""
     s.typed()
     x = s.data("x", s.sizes(3))
-    y = s.named(
+    step: Callable[[], str] = s.named(
         "of",
         Cast=lambda: s.cast(x, "int32"),
         Transpose=lambda: s.op("Transpose", x, perm=[2, 0, 1]),
         Concat=lambda: s.op("Concat", x, x, axis=1),
         Slice=lambda: s.op("Slice", x, [-1], [-_END], [1], [-2]),
-    )()
-    sizes = s.op("Shape", y, start=s.pick("start", None, 1, -1), end=s.pick("end", None, -1, 9))
+    )
+    sizes = s.op(
+        "Shape", step(), start=s.pick("start", None, 1, -1), end=s.pick("end", None, -1, 9)
+    )
     use = s.pick("then", None, "Div", "Mod", "Sub", "ReduceProd", "Max", "Equal", "Slice")
     if use in (None, "ReduceProd"):
         return s.op(use, sizes) if use else sizes
@@ -228,7 +232,7 @@ def common_subexpression(s: Sketch) -> str:
     """Two nodes that are equal, or differ in one detail."""
     s.typed()
     x, y, n = s.data("x", (3, 3)), s.data("y", (3, 3)), int(s.flag("differing"))
-    make = s.named(
+    make: Callable[[int], str] = s.named(
         "in",
         float_attribute=lambda i: s.op("LeakyRelu", x, alpha=0.25 + i / 2),
         integer_attribute=lambda i: s.op("Softmax", x, axis=i),
@@ -270,7 +274,8 @@ def label_encoders(s: Sketch) -> str:
     s.needs(2, ML)
     s.is_continuous = False
     x = s.fed("x", np.array([1, 2, 3, 4]))
-    kind, middle = s.named("through", int64s=("int64", [5, 6, 7]), strings=("string", list("abc")))
+    kind = s.named("through", int64s="int64", strings="string")
+    middle: list[object] = [5, 6, 7] if kind == "int64" else ["a", "b", "c"]
     first = {"keys_int64s": [1, 2, 3], f"values_{kind}s": middle}
     if not s.flag("no_default"):
         first[f"default_{kind}"] = middle[0]

@@ -1,4 +1,4 @@
-"""Sequences, optionals and control flow. Models begin and end with tensors, which any build takes."""
+"""Sequences, optionals and control flow. Models begin and end with tensors, as builds need."""
 
 from __future__ import annotations
 

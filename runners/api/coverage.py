@@ -1,0 +1,36 @@
+"""`coverage`, which holds a build's stored results against all that the build has."""
+
+from runners.builds.examine import launch_of
+from runners.builds.resolved import usable
+from runners.host.supervisor import Probe
+from runners.probe.protocol import Inventory, TakeInventory
+from runners.sweep.workspace import Workspace
+from zoo.errors import Untestable, UserError, suggest
+from zoo.reports.coverage import CoverageResult, coverage_of
+from zoo.reports.documents import Problem
+from zoo.specs import abbreviate, parse_single
+from zoo.store import trends
+from zoo.store.rows import Scope
+
+
+def coverage(workspace: Workspace, spec: str, scope: Scope) -> CoverageResult:
+    store, build, problems = workspace.existing_store, workspace.stored_build(spec), []
+    for name, known in trends.scope_choices(store).items():
+        if (wanted := getattr(scope, name)) not in (None, *known):
+            raise UserError(f"No stored job has the {name} {wanted!r}. {suggest(wanted, known)}")
+    try:
+        inventory = _inventory(workspace, build.label)
+    except (Untestable, UserError) as error:
+        inventory = Inventory({}, [])
+        text = f"{abbreviate(build.label)} cannot be asked what it has, so only what ran is shown."
+        problems.append(Problem(f"{text} {error}"))
+    return coverage_of(store, build, scope, inventory.operators, inventory.passes, problems)
+
+
+def _inventory(workspace: Workspace, label: str) -> Inventory:
+    resolved = workspace.catalog.resolve(parse_single(label))
+    with workspace.sweeping(brief=True, aside=True) as sweeper:
+        build = usable(sweeper.executor.prepare([resolved])[0])
+    interpreter = build.source.realize()
+    with Probe(launch_of(build.compiler, interpreter, warm_up=False)) as probe:
+        return probe.answer(TakeInventory(), Inventory)

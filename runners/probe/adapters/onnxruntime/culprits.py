@@ -1,0 +1,96 @@
+"""Finds the transformer or rewrite rule behind a failure, by making sessions without each."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import time
+from typing import Callable, Iterable, NamedTuple, Sequence
+
+from .logs import Transformer
+
+# Whether all is well without these. It may also raise, or die.
+Trial = Callable[[Sequence[str]], object]
+
+_SECONDS = 60
+# No log names the rules inside a rule-based transformer. A build ignores a name that it lacks.
+_RULES = """
+    EliminateIdentity EliminateSlice UnsqueezeElimination EliminateDropout ExpandElimination
+    CastElimination CastChainElimination PreShapeNodeElimination NoopElimination DivMulFusion
+    FuseReluClip GemmSumFusion GemmTransposeFusion NotWhereFusion ConvAddFusion ConvMulFusion
+    ConvBNFusion Pad_Fusion MatMul_BatchNormalization_Fusion LabelEncoderFusion ClipQuantRewrite
+    ReluQuantRewrite
+"""
+# In their order, for the releases that log none: 1.16 and before.
+_UNLOGGED = """
+    Level1_RuleBasedTransformer DoubleQDQPairsRemover ConstantSharing
+    CommonSubexpressionElimination ConstantFolding MatMulAddFusion ReshapeFusion
+    QDQPropagationTransformer TransposeOptimizer QDQS8ToU8Transformer QDQSelectorActionTransformer
+    GemmActivationFusion MatMulIntegerToFloatFusion DynamicQuantizeMatMulFusion
+    ConvActivationFusion GeluFusion LayerNormFusion SimplifiedLayerNormFusion AttentionFusion
+    EmbedLayerNormFusion GatherToSplitFusion GatherToSliceFusion MatmulTransposeFusion
+    BiasGeluFusion SkipLayerNormFusion FastGeluFusion QuickGeluFusion BiasSoftmaxFusion
+    BiasDropoutFusion MatMulScaleFusion MatMulActivationFusion QDQFinalCleanupTransformer
+    NchwcTransformer NhwcTransformer ConvAddActivationFusion
+"""
+# A fusion that is tried at two levels has a name for each.
+_SUFFIXES = ("", "L1", "L2", "_CPUExecutionProvider")
+
+
+class Culprit(NamedTuple):
+    transformer: str
+    rule: str | None
+
+    @property
+    def name(self) -> str:
+        return self.rule or self.transformer
+
+
+def behind_wrong_outputs(ran: Sequence[Transformer], trial: Trial) -> Culprit | None:
+    """The last that changed the graph, as an earlier one may only have prepared its pattern."""
+    names = [each.name for each in ran if each.has_changed] if ran else _UNLOGGED.split()
+    # Another, with the same fault, may take its place when it is disabled.
+    idle = [each.name for each in ran if each.name not in names]
+    return _first_that_mends(reversed(names), trial) or _first_that_mends(
+        reversed(names if idle else []), lambda disabled: trial([*disabled, *idle])
+    )
+
+
+def behind_failure(
+    ran: Sequence[Transformer], order: Sequence[str], trial: Trial
+) -> Culprit | None:
+    """`order` has the transformers that this build logs for a model that none of them changes."""
+    if not order:
+        return _first_that_mends(reversed(_UNLOGGED.split()), trial)
+    if ran and ran[-1].end is None:
+        return _first_that_mends([ran[-1].name], trial)
+    last = ran[-1].name if ran else None
+    following = [name for before, name in zip([None, *order], order) if before == last]
+    changing = [each.name for each in reversed(ran) if each.has_changed]
+    return _first_that_mends([*following, *changing, *order], trial)
+
+
+def _first_that_mends(names: Iterable[str], trial: Trial) -> Culprit | None:
+    deadline = time.monotonic() + _SECONDS
+    for name in dict.fromkeys(names):
+        stem = re.sub(f"({'|'.join(_SUFFIXES)})$", "", name)
+        if _holds(trial, [stem + suffix for suffix in _SUFFIXES], deadline):
+            rules = _RULES.split()[::-1] if "RuleBased" in name else []
+            return Culprit(name, next((r for r in rules if _holds(trial, [r], deadline)), None))
+    return None
+
+
+def _holds(trial: Trial, disabled: Sequence[str], deadline: float) -> bool:
+    """In a fork, so that a crash or a hang is not the job's."""
+    if (left := deadline - time.monotonic()) <= 0:
+        return False
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] == 0
+    holds = False
+    try:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        signal.setitimer(signal.ITIMER_REAL, left)
+        holds = bool(trial(disabled))
+    finally:
+        os._exit(0 if holds else 1)
