@@ -232,6 +232,8 @@ class WatchSettings(Section):
     targets: list[str] = []
     cron: str | None = None
     budget: Seconds | None = None
+    explore: Seconds | None = None
+    findings: ConfigPath | None = None
     reduce: bool = False
     reduce_budget: Seconds = 300.0
     dashboard: str | None = None  # its public address, for links in notices

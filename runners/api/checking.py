@@ -13,6 +13,7 @@ from runners.watch.rounds import LATEST, Watcher
 from runners.watch.webhooks import webhooks_of
 from zoo.config import parsed
 from zoo.errors import Untestable, UserError
+from zoo.models.findings import findings_folder
 from zoo.reports.documents import Exit, Problem
 from zoo.reports.report_results import ReportResult
 from zoo.specs import abbreviate
@@ -22,6 +23,7 @@ def gate(
     workspace: Workspace, wanted: JobSelection, base: str | None, head: str | None
 ) -> ReportResult:
     ends = gate_ends(workspace, base, head)
+    wanted = wanted if wanted.models else _with_findings(workspace, wanted)
     plan = workspace.plan(wanted.as_watched(workspace.config.watch), ends)
     if len(plan.builds) < 2:
         raise Untestable(
@@ -41,6 +43,7 @@ def watcher_for(
     follow: str | None,
     budget: float | str | None = None,
     reduce: bool = False,
+    explore: float | str | None = None,
 ) -> Watcher:
     settings = workspace.config.watch
     if not (follow := follow or settings.follow):
@@ -49,7 +52,13 @@ def watcher_for(
         )
     follow = follow if "@" in follow else f"{follow}@{LATEST}"
     seconds = settings.budget if budget is None else parsed("--budget", "time", budget)
-    return Watcher(workspace, follow, wanted, seconds, reduce or settings.reduce)
+    exploring = settings.explore if explore is None else parsed("--explore", "time", explore)
+    wanted = _with_findings(workspace, wanted)
+    return Watcher(workspace, follow, wanted, seconds, reduce or settings.reduce, exploring)
+
+
+def _with_findings(workspace: Workspace, wanted: JobSelection) -> JobSelection:
+    return replace(wanted, findings=findings_folder(workspace.config, workspace.store_path))
 
 
 def watch_once(

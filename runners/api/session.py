@@ -36,7 +36,8 @@ def _listed(names: Names) -> list[str]:
 
 
 def _selection(*names: Names) -> JobSelection:
-    return JobSelection(*map(_listed, names))
+    models, pipelines, targets, tags = map(_listed, names)
+    return JobSelection(models, pipelines, targets, tags)
 
 
 class Session:
@@ -165,6 +166,7 @@ class Session:
         follow: str | None = None,
         since: str | None = None,
         budget: float | str | None = None,
+        explore: float | str | None = None,
         reduce: bool = False,
         pipelines: Names = None,
         targets: Names = None,
@@ -176,7 +178,7 @@ class Session:
 
         with self.workspace() as workspace:
             wanted = _selection(models, pipelines, targets, tags)
-            watcher = checking.watcher_for(workspace, wanted, follow, budget, reduce)
+            watcher = checking.watcher_for(workspace, wanted, follow, budget, reduce, explore)
             return checking.watch_once(watcher, since, publish)
 
     def bisect(

@@ -39,6 +39,10 @@ def watch(
     budget: Annotated[
         str | None, Option("--budget", metavar="TIME", help="For a round's jobs, such as 90m.")
     ] = None,
+    explore: Annotated[
+        str | None,
+        Option("--explore", metavar="TIME", help="For fresh generated models, such as 20m."),
+    ] = None,
     reduce: Annotated[
         bool, Option("--reduce", help="Make a bundle for each new regression.")
     ] = False,
@@ -57,11 +61,11 @@ def watch(
 
     if once:
         chosen = options.selection(pipelines, targets, tags)
-        chosen |= {"reduce": reduce, "budget": budget}
+        chosen |= {"reduce": reduce, "budget": budget, "explore": explore}
         found = session.watch(models, follow=follow, since=since, publish=publish, **chosen)
         options.finish(found.problems, found.exit_status)
     with session.workspace() as workspace:
-        watcher = watcher_for(workspace, JobSelection(), follow, budget)
+        watcher = watcher_for(workspace, JobSelection(), follow, budget, explore=explore)
     if not (cron := cron or session.config.watch.cron):
         raise UserError('Say when: --cron "30 2 * * *", `cron` in [watch], or --once.')
     _on_schedule(watcher, cron)

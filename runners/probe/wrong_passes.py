@@ -1,4 +1,4 @@
-"""Names the pass behind wrong outputs or a failed run, where an adapter can do that within the job."""
+"""Names the pass behind wrong outputs or a failed run, where an adapter can do that."""
 
 from __future__ import annotations
 

@@ -122,6 +122,7 @@ class Executor(ExitStack):
 
     def run_variants(self, variants: Sequence[tuple[Variant, UsableBuild]]) -> list[Attempt]:
         """One attempt each: the caller knows what it looks for, so a death needs no second."""
+        self._preparer.prepare([(variant.job, on) for variant, on in variants], record=False)
         made = [self.request_for(variant, on) for variant, on in variants]
         work = [
             (on, [replace(each, key=str(index), once=True)])

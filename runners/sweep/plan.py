@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from runners.builds.catalog import Catalog
 from runners.builds.examine import launch_of
@@ -32,11 +33,13 @@ class JobSelection:
     pipelines: Sequence[str] = ()
     targets: Sequence[str] = ()
     tags: Sequence[str] = ()
+    findings: Path | None = None  # a folder of models that join the others
 
     def as_watched(self, watch: WatchSettings) -> "JobSelection":
         """With what is left open as in [watch]."""
         models, pipelines = self.models or watch.models, self.pipelines or watch.pipelines
-        return JobSelection(models, pipelines, self.targets or watch.targets, self.tags)
+        targets = self.targets or watch.targets
+        return replace(self, models=models, pipelines=pipelines, targets=targets)
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ def make_plan(
     try:
         futures = [pool.submit(catalog.resolve, spec) for spec in specs]
         generate = partial(references.generate, say=reporter.say)
-        selection = select_models(wanted.models, config, generate, wanted.tags, stored)
+        selection = select_models(
+            wanted.models, config, generate, wanted.tags, stored, wanted.findings
+        )
         if not selection.models:
             raise next(iter(selection.failures), UserError("\n".join(selection.mistakes)))
         _check_size(len(selection.models), len(specs), len(pipelines), len(wanted.targets) or 1)

@@ -22,7 +22,7 @@ from runners.probe.protocol import (
 )
 from zoo.cache import cache_folder, make_once
 from zoo.errors import Untestable
-from zoo.hashing import digest, tree_digest
+from zoo.hashing import digest, file_digest, tree_digest
 from zoo.models.formats import FORMATS, reference_id
 from zoo.models.model import Model
 from zoo.models.suites import GENERATOR_REQUIRES
@@ -32,21 +32,32 @@ _SMALL, _TOGETHER = 1 << 17, 50  # bytes, and models
 
 
 def generate(generator: str, say: Callable[[str], None]) -> Path:
-    """The folder with a generator's models."""
+    """The folder in the cache with a generator's models."""
 
     def fill(folder: Path) -> None:
         say(f"Generating the models of {generator}; they will be cached.")
-        try:
-            launch = Launch(sys.executable, Options("generators.service"))
-            launch, _lease = with_extras(launch, requires)
-            with Probe(launch) as probe:
-                probe.answer(Generate(generator, folder), Finished)
-        except Untestable as error:
-            raise Untestable(f"Generating {generator} failed: {error}", error.log) from error
+        generate_into(folder, generator)
 
-    requires, source = GENERATOR_REQUIRES.get(generator, ()), PROBE.parent / "generators"
-    key = digest(tree_digest(source), list(map(reference_id, FORMATS)), requires)
+    top, package = PROBE.parent / "generators", generator.rpartition(".")[0]
+    shared = [file_digest(file) for file in sorted(top.glob("*.py"))]
+    source = [shared, tree_digest(top / package) if package else None]
+    key = digest(source, list(map(reference_id, FORMATS)), _requires(generator))
     return make_once(cache_folder("suites") / f"{generator.replace(':', '.')}-{key[:16]}", fill)
+
+
+def generate_into(folder: Path, generator: str) -> Path:
+    try:
+        launch = Launch(sys.executable, Options("generators.service"))
+        launch, _lease = with_extras(launch, _requires(generator))
+        with Probe(launch) as probe:
+            probe.answer(Generate(generator, folder), Finished)
+    except Untestable as error:
+        raise Untestable(f"Generating {generator} failed: {error}", error.log) from error
+    return folder
+
+
+def _requires(generator: str) -> tuple[str, ...]:
+    return GENERATOR_REQUIRES.get(generator.partition(":")[0], ())
 
 
 def case_file(model: Model) -> Path:

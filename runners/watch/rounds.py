@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from runners.builds.packages.releases import newest_release
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import ResolvedBuild, UsableBuild
 from runners.latency.confirm import confirm_among
 from runners.sweep.plan import JobSelection, Plan
 from runners.sweep.repeats import repeat_in_doubt, repeat_until
@@ -36,6 +36,7 @@ from zoo.results import Case, now
 from zoo.specs import Spec, abbreviate, parse_single
 from zoo.store import queries, trends, watching
 from zoo.store.watching import Round
+from zoo.words import duration
 
 LATEST = "latest"
 # A search can bring another failure to light, which then needs a search of its own.
@@ -60,6 +61,7 @@ class Watcher:
     wanted: JobSelection
     budget: float | None
     reduce: bool
+    explore: float | None = None  # seconds
 
     def history(self) -> History:
         self.workspace.store.ingest()
@@ -92,9 +94,15 @@ class Watcher:
 
         sweeper.run(plan.jobs, [head], budget=self.budget)
         base, doubts = self._run_on_earlier_heads(sweeper, plan, base, last_whole_head(earlier))
+        notes, has_found = self._explore(sweeper, plan, base, len(earlier))
+        if has_found:
+            plan = self._with_new_findings(sweeper, plan, newest)
+            whole = last_whole_head(earlier)
+            base, doubts = self._run_on_earlier_heads(sweeper, plan, base, whole)
         self._repeat_where_it_last_passed(sweeper, plan, earlier, doubts)
         history = self._explain(sweeper, plan, this, base, earlier)
-        return self._report(history, plan, this, earlier, webhooks, doubts)
+        done = self._report(history, plan, this, earlier, webhooks, doubts)
+        return replace(done, report=replace(done.report, notes=notes))
 
     def conclude(self, finished: FinishedRound) -> None:
         """Call this once the report is out. A round that is killed sooner reports again."""
@@ -139,6 +147,30 @@ class Watcher:
             if workspace.latency:
                 confirm_among(sweeper, [base, head], jobs, workspace.latency)
         return base, doubts
+
+    def _explore(
+        self, sweeper: Sweeper, plan: Plan, base: ResolvedBuild | None, number: int
+    ) -> tuple[list[str], bool]:
+        """Returns notes for the report, and whether a model has joined the zoo."""
+        if not (self.explore and self.wanted.findings):
+            return [], False
+        from runners.watch.exploring import Explorer  # It imports onnx.
+
+        is_other = base and base.build.label != plan.builds[0].build.label
+        ends = sweeper.executor.prepare([base, *plan.builds]) if base and is_other else []
+        if len(usable := [each for each in ends if isinstance(each, UsableBuild)]) < 2:
+            return ["Nothing was explored, as that needs two different builds that work."], False
+        self.workspace.reporter.say(f"Exploring for {duration(self.explore)}.")
+        folder = self.wanted.findings
+        explorer = Explorer(sweeper, self.workspace.config, usable[0], usable[1], folder)
+        return [explorer.explore(plan.jobs, self.explore, number)], bool(explorer.kept)
+
+    def _with_new_findings(self, sweeper: Sweeper, plan: Plan, newest: Spec) -> Plan:
+        """Their jobs run whatever the budget."""
+        workspace, cases = self.workspace, {job.case for job in plan.jobs}
+        wider = workspace.plan(self.wanted.as_watched(workspace.config.watch), [newest])
+        sweeper.run([job for job in wider.jobs if job.case not in cases], wider.builds)
+        return wider
 
     def _repeat_where_it_last_passed(
         self, sweeper: Sweeper, plan: Plan, earlier: list[Round], doubts: dict[Case, str]

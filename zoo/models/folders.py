@@ -5,9 +5,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from zoo.config import ModelSettings
 from zoo.errors import UserError
 from zoo.models.formats import FILE_SUFFIXES, SAVED_MODEL, SUFFIXES, format_of, is_model_file
 from zoo.models.model import DataSet, Source
+
+# Beside a model.onnx. It can name no file and no package, as a folder may come from anywhere.
+SETTINGS_FILE = "zoowatch-model.json"
+SETTINGS_KEYS = {"dynamic", "run", "rtol", "atol", "tags"}
 
 
 def sources_at(path: Path) -> list[Source]:
@@ -53,13 +58,29 @@ def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
     main = next((file for file in onnx_files if file.stem.lower() == "model"), None)
     if data_folders and len(onnx_files) == 1:
         main = onnx_files[0]
-    if main and data_folders:
-        yield Source(folder.name, main, [_data_set(each) for each in data_folders])
+    if main and (data_folders or (folder / SETTINGS_FILE).exists()):
+        sets = list(map(_data_set, data_folders)) or [DataSet([], [])]
+        yield Source(folder.name, main, sets, _settings_in(folder / SETTINGS_FILE))
         files.remove(main)
     yield from (Source(file.stem, file) for file in files)
     for subfolder in subfolders:
         if subfolder not in data_folders:
             yield from _walk(subfolder, seen)
+
+
+def _settings_in(file: Path) -> ModelSettings:
+    try:
+        settings = ModelSettings.model_validate_json(file.read_text("utf-8-sig"))
+        if others := sorted(settings.model_fields_set - SETTINGS_KEYS):
+            raise ValueError(f"`{others[0]}` belongs in the config")
+    except FileNotFoundError:
+        return ModelSettings()
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"{file} has a mistake: {' '.join(str(error).split()[:40])}. It must be a JSON object "
+            f"with some of the keys {', '.join(sorted(SETTINGS_KEYS))}."
+        ) from error
+    return settings
 
 
 def _data_set(folder: Path) -> DataSet:

@@ -13,6 +13,7 @@ from pathlib import Path
 from zoo.config import Config, ModelSettings
 from zoo.errors import Untestable, UserError, near_miss, suggest
 from zoo.models import hub
+from zoo.models.findings import has_findings
 from zoo.models.folders import sources_at
 from zoo.models.model import Model, Source, identify
 from zoo.models.naming import named_apart, possible_names
@@ -42,16 +43,23 @@ def select_models(
     generate: Generate,
     tags: Sequence[str] = (),
     stored: Mapping[str, str] | None = None,
+    findings: Path | None = None,
 ) -> Selection:
-    """`stored` has the file that each name in the store meant last."""
+    """`stored` has the file that each name in the store meant last.
+
+    The models in `findings` are added, whatever the arguments and the tags.
+    """
     finder = _Finder(config, generate)
     declared = [name for name, settings in config.models.items() if settings.declares]
     by_name: dict[str, list[Model]] = defaultdict(list)
     found = finder.find_all(arguments or declared or [DEFAULT_SUITE], Path.cwd())
+    if findings and has_findings(findings):
+        found += finder.find_all([str(findings)], Path.cwd())
     found = named_apart(found, stored)
     for source in found:
         settings = source.settings.overlaid_with(finder.settings_for(source))
-        if tags and not set(tags) & set(settings.tags) and not source.problem:
+        is_wanted = not tags or set(tags) & set(settings.tags) or source.origin == str(findings)
+        if not is_wanted and not source.problem:
             continue
         named = [*settings.inputs.values(), *settings.outputs]
         if missing := [file for file in named if not file.is_file()]:

@@ -26,7 +26,11 @@ SUITES = {
     "generated": _GENERATED,
     "generated-core": replace(_GENERATED, tag="core"),
     "generated-mixed": replace(_GENERATED, generators=("generated.suites:mixed",)),
-    "modern": Suite(("modern.suite",), gives_way=True),
+    "modern": Suite(
+        tuple(f"modern.suite:{part}" for part in ("rotary_decoders", "other_language", "images")),
+        is_seeded=True,
+        gives_way=True,
+    ),
     "onnx-node": Suite(("onnx_node",)),
     "onnx-light": Suite(("onnx_light",)),
     "qnn": Suite(("qnn",)),
@@ -37,7 +41,7 @@ SUITES = {
     "conformance": Suite(("conformance",)),
     "hub": Suite(("hub",)),
 }
-# What a generator needs beside our own packages.
+# What the generators of a module need beside our own packages.
 GENERATOR_REQUIRES = {"modern.suite": (TORCH, "onnxscript==0.7.2")}
 
 

@@ -1,0 +1,1 @@
+"""The `modern` suite: small networks of today, as real exporters and quantizers write them."""

@@ -1,0 +1,68 @@
+"""The generators of the `modern` suite. There are several, so that they can run side by side."""
+
+from __future__ import annotations
+
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any, Callable
+
+import numpy as np
+import torch
+
+from . import exporters, language, vision
+from .network import Draws, Network
+from .quantizers import QUANTIZERS, SETTINGS
+
+
+def _decoders(family: str, is_rotary: bool) -> dict[str, Callable[[Draws], Network]]:
+    return {
+        f"{family}_{step}": partial(language.decoder, is_rotary=is_rotary, is_prefill=is_prefill)
+        for step, is_prefill in [("prefill", True), ("decode", False)]
+    }
+
+
+def _write(
+    networks: dict[str, Callable[[Draws], Network]], folder: Path, seed: int = 0
+) -> dict[str, Any]:
+    torch.set_num_threads(1)
+    settings = {}
+    for name, build in networks.items():
+        settings.update(_forms(folder, name, build(Draws(name, seed)), seed))
+    return settings
+
+
+def _forms(folder: Path, name: str, network: Network, seed: int) -> dict[str, Any]:
+    feeds = {key: value.numpy() for key, value in network.inputs.items()}
+    inputs = {key: f"{name}.{key}.npy" for key in feeds}
+    for key, file in inputs.items():
+        np.save(folder / file, feeds[key])
+    settings = {}
+
+    def file_for(form: str, suffix: str, *tags: str, **more: Any) -> Path:
+        own = "-".join([name, form, *([f"seed{seed}"] if seed else [])])
+        settings[own] = {"inputs": inputs, "tags": ["modern", *network.tags, *tags], **more}
+        return folder / f"{own}{suffix}"
+
+    for shapes, is_dynamic in [("fixed", False), ("dynamic", True)]:
+        export = partial(file_for, dynamic=is_dynamic, network=f"{name}-{shapes}")
+        traced = export(f"traced-{shapes}", ".onnx", "traced")
+        exporters.traced(network, is_dynamic, traced)
+        program = export(f"program-{shapes}", ".pt2", "torch")
+        dynamo = export(f"dynamo-{shapes}", ".onnx", "dynamo")
+        exporters.exported(network, is_dynamic, program, dynamo)
+        for each in [traced, dynamo] if is_dynamic else []:
+            # Most compilers get such a file, and are told the sizes.
+            exporter = "traced" if each is traced else "dynamo"
+            shutil.copyfile(each, file_for(f"{exporter}-frozen", ".onnx", exporter))
+        for form, quantize in QUANTIZERS.items() if network.quantized and not is_dynamic else ():
+            quantize(traced, file_for(form, ".onnx", "quantized", **SETTINGS.get(form, {})), feeds)
+    return settings
+
+
+rotary_decoders = partial(_write, _decoders("rotary_decoder", is_rotary=True))
+other_language = partial(
+    _write,
+    {**_decoders("gpt_decoder", is_rotary=False), "encoder_decoder": language.encoder_decoder},
+)
+images = partial(_write, {"vit": vision.vit, "detector": vision.detector, "unet": vision.unet})
