@@ -17,7 +17,16 @@ sys.dont_write_bytecode = False
 # As a URL, because uv splits this variable at spaces.
 os.environ["UV_CONSTRAINT"] = (ROOT / "tests/constraints.txt").as_uri()
 
-LONGEST = {"test_manual", "adapters", "reduce", "test_relay", "dashboard", "cluster", "test_suites"}
+LONGEST = {
+    "generators",
+    "test_manual",
+    "adapters",
+    "reduce",
+    "test_relay",
+    "dashboard",
+    "cluster",
+    "test_suites",
+}
 # These are about jobs side by side. The rest run one at a time, as other tests fill the cores.
 PARALLEL = {"cluster", "latency"}
 

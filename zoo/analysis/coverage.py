@@ -51,7 +51,7 @@ def _of_frontend(name: str, results: list[Result], known: Sequence[str] | None) 
     for result in failures:
         own = result.operators or []
         suspects = own if len(own) == 1 else [each for each in own if each not in passing]
-        blamed = operators_named_in(result) or suspects
+        blamed = operators_named_in(result) or (suspects if len(suspects) == 1 else [])
         unexplained += [] if blamed else [result.model]
         for operator in blamed:
             blocked[operator].append(result)

@@ -17,7 +17,7 @@ _MEANINGLESS = {"Constant", "Identity"}
 # Operators have names such as And, If and Size, so a bare word proves nothing.
 _MENTIONS = [
     re.compile(r"^The frontend was converting (\S+)\.$", re.MULTILINE),
-    re.compile(r"(?:not supported|[Uu]nsupported)\b[^:\n]*:([^\n]+)"),
+    re.compile(r"(?:not supported|[Uu]nsupported)\b[^:\[\n]*[:\[]([^\n]+)"),
     re.compile(r"\b(?:[Oo]perator|[Oo]p(?:[_ ]?type)?|running|kernel for|registered for)\W+(\w+)"),
     re.compile(r"\b(\w+)\(-?\d+\)"),  # with its version
 ]
@@ -27,9 +27,15 @@ def operators_named_in(result: Result) -> list[str]:
     """Those of its model that its message blames."""
     for mention in _MENTIONS:
         words = re.findall(r"[\w.]*\w", " ".join(mention.findall(result.message or "")))
-        if named := sorted(set(words) & set(result.operators or ())):
+        said = set(map(_plain, words))
+        if named := sorted(each for each in result.operators or () if _plain(each) in said):
             return named
     return []
+
+
+def _plain(operator: str) -> str:
+    """PyTorch's go by several spellings."""
+    return operator.removeprefix("aten.").removesuffix(".default")
 
 
 def by_size(result: Result) -> tuple[int, int, Case]:

@@ -126,7 +126,11 @@ def _padded(s: Sketch) -> str:
 
 def _window(s: Sketch) -> dict[str, Any]:
     own: dict[str, Any] = s.named(
-        "own_pads", none={}, even={"pads": [1] * 4}, same={"auto_pad": "SAME_UPPER"}
+        "own_pads",
+        none={},
+        zero={"pads": [0] * 4},  # as exporters write it
+        even={"pads": [1] * 4},
+        same={"auto_pad": "SAME_UPPER"},
     )
     return {"kernel_shape": [3, 3], "strides": s.pick("strides", None, [2, 2]), **own}
 

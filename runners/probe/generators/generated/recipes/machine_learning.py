@@ -63,7 +63,7 @@ def imputer(s: Sketch) -> Call:
     x = s.fed("x", s.values("x", (4, 3), 0, 2, "int32").astype(s.dtype))
     kind, values = ("int64", [7, 8, 9]) if "int" in s.dtype else ("float", [7.0, 8.0, 9.0])
     named: dict[str, Any] = {"replaced_value_int64": None, "replaced_value_float": None}
-    named[f"replaced_value_{kind}"] = s.pick("replaced", None, type(values[0])(1))
+    named[f"replaced_value_{kind}"] = 1 if "int" in s.dtype else s.pick("replaced", None, 1.0)
     named[f"imputed_value_{kind}s"] = values[: s.pick("features", 3, 1)]
     return call(x, **named)._replace(ranks=(2,), after=lambda y: s.declare(y, 2))
 
