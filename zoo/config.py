@@ -57,6 +57,13 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
+def _equally_long(dims: dict[str, int | list[int]]) -> dict[str, int | list[int]]:
+    lengths = {len(each) for each in dims.values() if isinstance(each, list)}
+    if len(lengths) > 1 or 0 in lengths:
+        raise ValueError("each list gives one size for each run, so they must be equally long")
+    return dims
+
+
 def _in_repository(text: str) -> str:
     path = PurePosixPath(text.replace("\\", "/"))
     if not text or path.is_absolute() or ".." in path.parts or text.startswith(":"):
@@ -127,7 +134,8 @@ class ModelSettings(Section):
     trust: bool = False
     passes: list[str] = []
     shapes: dict[str, list[Size]] = {}
-    dims: dict[str, Size] = {}
+    dims: Annotated[dict[str, Size | list[Size]], AfterValidator(_equally_long)] = {}
+    signature: str | None = None
     dynamic: bool = False
     inputs: dict[str, ConfigPath] = {}
     outputs: list[ConfigPath] = []

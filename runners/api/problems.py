@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from runners.builds.resolved import ResolvedBuild
-from runners.probe.factories import NoSuchPass
+from runners.probe.factories import UNCALLABLE, NoSuchPass
 from zoo.models.selection import Selection
 from zoo.reports.documents import Problem
 from zoo.results import Result
@@ -12,11 +12,11 @@ from zoo.specs import abbreviate
 
 
 def misspelt_passes(results: Sequence[Result]) -> list[str]:
-    """The pipelines that name a pass which none of the builds has."""
+    """The pipelines that name a pass which none of the builds has, or can call."""
     builds, lacking = {result.build for result in results}, defaultdict(set)
     for result in results:
         kind, _, text = (result.message or "").partition(": ")
-        if kind == NoSuchPass.__name__:
+        if kind == NoSuchPass.__name__ or f"{kind}:" == UNCALLABLE:
             lacking[f"Pipeline {result.pipeline} ran on no build: {text}"].add(result.build)
     return [mistake for mistake, where in lacking.items() if where == builds]
 

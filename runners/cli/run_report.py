@@ -30,6 +30,7 @@ from zoo.store.latency import timings_among
 from zoo.words import count, listing, place
 
 MOST_GROUPS = 12
+_MOST_SETS_OF_BUILDS = 7  # all that three builds can have
 
 
 def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
@@ -44,16 +45,14 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
     out.print(f"\n{count(len(results), 'job')}: {fresh:,} run, {known}\n")
     _print_tally(by_build)
 
+    failures = [r for r in results if r.outcome not in (Outcome.PASS, Outcome.UNTESTED)]
+    _print_failures(failures, len(by_build))
     last = list(by_build)[-1]
     name = abbreviate(last)
-    failures = [r for r in by_build[last] if r.outcome not in (Outcome.PASS, Outcome.UNTESTED)]
-    if failures:
-        out.print(f"\nNot passing on {name}:", style="bold")
-        _print_failures(failures)
-    unsure = [r for r in by_build[last] if r.outcome == Outcome.PASS and r.message]
-    if unsure:
-        out.print(f"\nPassing on {name}, without a check of their values:", style="bold")
-        print_reasons("Note", unsure, most=3)
+    noted = [r for r in by_build[last] if r.outcome == Outcome.PASS and r.message]
+    if noted:
+        out.print(f"\nPassing on {name}, with a note:", style="bold")
+        print_reasons("Note", noted, most=3)
     _print_warnings(by_build[last], name)
     if len(by_build) == 1:
         print_reasons("Untested", [r for r in results if r.outcome == Outcome.UNTESTED])
@@ -74,6 +73,8 @@ def _print_changes(by_build: dict[str, list[Result]], history: History) -> None:
     timings = timings_among(history.store, [history.builds[b] for b in tested], confirmed=True)
     timed = {(each.old_id, each.new_id) for each in timings}
     for old, new in pairwise(tested if len(tested) > 1 else by_build):
+        if not {r.identity for r in by_build[old]} & {r.identity for r in by_build[new]}:
+            continue  # Two compilers, which `scoreboard` compares.
         ends, sides = (history.builds[old], history.builds[new]), (by_build[old], by_build[new])
         diff = diff_results(*sides)  # It asks the store nothing, which counts in a long range.
         eventful = diff.regressions or diff.fixes or diff.changed or diff.flaky or diff.untested
@@ -100,7 +101,25 @@ def _print_tally(by_build: dict[str, list[Result]]) -> None:
     out.print(tally_table)
 
 
-def _print_failures(failures: list[Result]) -> None:
+def _print_failures(failures: list[Result], builds: int) -> None:
+    """Each once, under the builds that have it."""
+    where = defaultdict(list)
+    for result in failures:
+        where[result.case, signature_of(result)].append(result)
+    by_builds = defaultdict(list)
+    for alike in where.values():
+        by_builds[tuple(each.build for each in alike)].append(alike[-1])
+    # With many builds, the changes between neighbours tell the rest.
+    for labels in sorted(by_builds, key=len, reverse=True)[:_MOST_SETS_OF_BUILDS]:
+        is_all = len(labels) == builds > 2
+        names = f"all {builds} builds" if is_all else listing(list(map(abbreviate, labels)))
+        out.print(plain(f"\nNot passing on {names}:"), style="bold")
+        _print_groups(by_builds[labels])
+    if (rest := len(by_builds) - _MOST_SETS_OF_BUILDS) > 0:
+        out.print(f"\nand failures on {count(rest, 'other set')} of builds, which --json lists")
+
+
+def _print_groups(failures: list[Result]) -> None:
     groups = defaultdict(list)
     for result in failures:
         # Each invalid model has a fault of its own, which its owner needs to read.

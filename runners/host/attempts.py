@@ -5,7 +5,7 @@ import signal
 
 from runners.host.events import Garbled
 from runners.host.pass_log import PassLog, PassRules
-from runners.host.supervisor import Transcript
+from runners.host.supervisor import FROM_OUTSIDE, Transcript
 from runners.probe.protocol import (
     Broken,
     Facts,
@@ -24,8 +24,6 @@ from zoo.ir import Snapshot
 from zoo.outcomes import DEATHS, Outcome
 from zoo.results import OUTPUTS, Attempt, Fault, StageTime
 
-# No compiler sends itself these: they come from a user, or from a kernel short of memory.
-_FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _FULL_DISK = "No space left on device"
 _NESTING = {PassBegan: 1, PassEnded: -1, PassSwallowed: -1}
 _ENDINGS = {outcome.value for outcome in Outcome} - {Outcome.FLAKY}
@@ -50,6 +48,8 @@ def attempt_from(
     if attempt.outcome != Outcome.PASS and _FULL_DISK in f"{attempt.message} {transcript.log}":
         attempt.outcome = Outcome.UNTESTED
         attempt.message = "A disk was full while it ran. Make room, or set TMPDIR."
+    if attempt.outcome == Outcome.CRASH:
+        attempt.pass_name = passes.current(skipping_inference=True)
     if attempt.outcome in DEATHS or attempt.outcome == Outcome.UNTESTED:
         if invalid:
             attempt.diagnostic = f"The model is invalid. {invalid}"
@@ -152,7 +152,7 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
         attempt.outcome = Outcome.UNTESTED
         attempt.message = f"zoowatch's probe failed: {broken.message}"
         attempt.diagnostic = broken.diagnostic
-    elif -transcript.code in _FROM_OUTSIDE:
+    elif -transcript.code in FROM_OUTSIDE:
         attempt.outcome = Outcome.UNTESTED
         attempt.message = (
             f"The job was killed from outside by {_signal_name(-transcript.code)}. If the machine "
@@ -165,7 +165,7 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
 
 def death_of(transcript: Transcript) -> str | None:
     """How the process ended by its own doing, with its last words."""
-    if transcript.stopped_for or transcript.last(Broken) or -transcript.code in _FROM_OUTSIDE:
+    if transcript.stopped_for or transcript.last(Broken) or -transcript.code in FROM_OUTSIDE:
         return None
     said = transcript.log.partition("Fatal Python error")[0].splitlines()
     words = [line.strip()[:500] for line in said[-5:] if _LAST_WORDS.search(line)][-1:]

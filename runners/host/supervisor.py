@@ -5,6 +5,7 @@ import logging
 import os
 import selectors
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -41,6 +42,14 @@ _FIXED = {
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "ALLOW_RELEASED_ONNX_OPSET_ONLY": "0",
 }
+
+
+# No compiler sends itself these: they come from a user, or from a kernel short of memory.
+FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+
+
+class Died(Untestable):
+    """The process that served a request ended by its own doing."""
 
 
 def scrubbed_environment(extra: dict[str, str]) -> dict[str, str]:
@@ -145,7 +154,8 @@ class Probe:
             raise Untestable(broken.message, broken.diagnostic)
         if transcript.stopped_for:
             raise Untestable(f"it was stopped after {timeout:g} s", transcript.log)
-        raise Untestable(f"its process died with status {transcript.code}", transcript.log)
+        kind_of_end = Untestable if -transcript.code in FROM_OUTSIDE else Died
+        raise kind_of_end(f"its process died with status {transcript.code}", transcript.log)
 
     def close(self) -> None:
         if not self.alive:

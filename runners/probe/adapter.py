@@ -14,6 +14,9 @@ from .protocol import Description, PipelineOptions
 from .references.reader import Input
 from .trace import Trace
 
+# How MLIR words what an operator's verifier refuses, as in "'tfl.add' op operands don't …".
+MLIR_VERIFIER = re.compile(r"'\w+\.[\w.]+' op (?!is |was |failed to (legalize|convert|lower))")
+
 
 class Skip(Exception):
     """The job cannot apply: the compiler has no such frontend, or we cannot feed this input."""
@@ -178,7 +181,8 @@ class Adapter(ABC):
             return Failure("oom", message)
         says_so = re.search(self.unsupported, text.partition("\n")[0], re.IGNORECASE)
         lacks = says_so or isinstance(error, NotImplementedError)
-        return Failure("unsupported" if lacks else "error", message)
+        otherwise = "ill-typed" if MLIR_VERIFIER.search(text) else "error"
+        return Failure("unsupported" if lacks else otherwise, message)
 
     def close(self) -> None:
         """Stop watching the compiler. Only a process that goes on to fork needs to."""

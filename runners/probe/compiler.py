@@ -37,6 +37,7 @@ from .references.feeds import GUESSES, check_given, check_settings, make_inputs
 from .references.reader import Input, Unfed
 from .scripts import copy_script, run_script
 from .server import Service
+from .tflite_signatures import with_first_graph
 from .timing import thread_count, time_beside_other
 from .trace import Trace
 from .wrong_passes import check_alternatives, naming_the_failure, naming_the_pass
@@ -201,10 +202,12 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
         trace.send(Facts(goal=goal, invalid=facts["invalid"]))
         if not facts["readable"]:
             return None
+        trace.notes += filter(None, [facts.get("warning")])
+        model = _ours(_model_file, request, facts)
     if request.frozen:
         trace.send(Facts(frozen=True))
     with _stage(adapter, "import"):
-        module = imported = adapter.load(_model_file(request, facts))
+        module = imported = adapter.load(model)
     with _stage(adapter, "transform"):
         module = adapter.transform(module, request.pipeline)
     if goal == "transform":
@@ -299,6 +302,9 @@ def _compare_both(
 def _model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
     inputs = tuple(Input(name, dtype, list(shape)) for name, dtype, shape in facts["signature"])
     path, case = Path(request.model), Path(request.case)
+    if subgraph := facts.get("subgraph"):
+        content, path = with_first_graph(path.read_bytes(), subgraph), Path.cwd() / "chosen.tflite"
+        path.write_bytes(content)
     return ModelFile(request.format, path, facts["shapes"], request.function, inputs, case)
 
 

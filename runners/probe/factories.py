@@ -14,6 +14,8 @@ from typing import Any
 
 from .protocol import FactoryCall
 
+UNCALLABLE = "A pass in the config cannot be called:"
+
 
 class NoSuchPass(LookupError):
     """In some builds, a finding. In all of them, a typing mistake."""

@@ -131,7 +131,8 @@ class InputSettings(TypedDict):
     """Those of [models.NAME] that decide a case."""
 
     shapes: dict[str, list[int]]
-    dims: dict[str, int]
+    dims: dict[str, int | list[int]]
+    signature: str | None
     dynamic: bool
     inputs: dict[str, str]
     outputs: list[str]
@@ -157,6 +158,7 @@ class WriteCase(Request):
     case: File
     data_sets: list[DataFiles]
     settings: InputSettings
+    death: str | None = None  # how the reference died on this model, which it then does not run
 
 
 @dataclass(frozen=True)
@@ -193,6 +195,8 @@ class CaseFacts(TypedDict, total=False):
 
     readable: bool
     invalid: str | None  # why the model is at fault
+    warning: str | None
+    subgraph: int  # of a TFLite file, the one that is tested
     unfed: str | None  # why it has no inputs
     uncompared: str | None  # why it has no expected outputs
     random: bool

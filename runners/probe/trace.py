@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import mmap
 import os
+import resource
 import struct
 import sys
 import time
@@ -109,7 +110,7 @@ class Trace:
 
     def clock(self) -> tuple[float, float]:
         """Wall and CPU seconds, less the time that our own work took."""
-        return self._wall() - self._our_wall, time.process_time() - self._our_cpu
+        return self._wall() - self._our_wall, _cpu_time() - self._our_cpu
 
     def share_core(self, core: int) -> None:
         """For a job that is only being timed: no checks, and no charge for waiting for the core."""
@@ -137,7 +138,7 @@ class Trace:
             yield wall, cpu
         finally:
             self._our_wall = self._wall() - wall
-            self._our_cpu = time.process_time() - cpu
+            self._our_cpu = _cpu_time() - cpu
 
     def discount(self, seconds: float) -> None:
         """Take off the clock what the compiler spent on dumps for us."""
@@ -298,6 +299,12 @@ class Trace:
         with self.untimed() as clock:
             self.opened(name, since, Inspection({}))
             self.closed(clock, self._look(look))
+
+
+def _cpu_time() -> float:
+    """With that of the processes that it has waited for, such as a C compiler."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def _with_causes(error: BaseException) -> list[BaseException]:

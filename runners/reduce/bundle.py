@@ -18,6 +18,7 @@ from runners.builds.resolved import ResolvedBuild
 from runners.host.signals import signals_held
 from runners.probe.cases import flatten, read_facts, read_sets
 from runners.probe.checking import OWN_RUN_ONLY
+from runners.probe.tflite_signatures import with_first_graph
 from runners.reduce.reduction import Progress, TargetFailure
 from runners.reduce.reproducer import Setting, script_for
 from runners.sweep.conversions import Conversion
@@ -161,6 +162,8 @@ class Bundle:
             shutil.copyfile(file, copy)
 
         facts, data = read_facts(case), next(iter(read_sets(case)), {})
+        if subgraph := facts.get("subgraph"):
+            (home / name).write_bytes(with_first_graph(path.read_bytes(), subgraph))
         frontends = bad.compiler.adapter.manifest.frontend_packages
         reads_pb = given_as == "onnx" and any(each.startswith("onnx==") for each in frontends)
         tensors: dict[str, list[str]] = {}

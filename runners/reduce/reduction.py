@@ -206,7 +206,11 @@ class Reduction:
             except Untestable:
                 return None
             facts = read_facts(case_file(model))
-            if facts["invalid"] or facts["unfed"] or (facts["uncompared"] and settings.run):
+            is_doubtful = facts.get("warning") and not read_facts(case_file(original)).get(
+                "warning"
+            )
+            is_unchecked = facts["uncompared"] and settings.run
+            if facts["invalid"] or facts["unfed"] or is_doubtful or is_unchecked:
                 case_file(model).unlink()
                 shutil.rmtree(folder)
                 return None

@@ -5,12 +5,13 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 from runners.builds.packages.extras import with_extras
 from runners.host.processes import PROBE
-from runners.host.supervisor import Launch, Probe
+from runners.host.supervisor import Died, Launch, Probe
 from runners.probe.protocol import (
     DataFiles,
     Finished,
@@ -28,6 +29,8 @@ from zoo.models.model import Model
 from zoo.models.suites import GENERATOR_REQUIRES
 
 EDITED = "Its files changed while the run was going on. Run it again."
+# Bump when a case would hold more, or be made where it could not be. Results stay as they are.
+_CASE_VERSION = 2
 _SMALL, _TOGETHER = 1 << 17, 50  # bytes, and models
 
 
@@ -61,7 +64,7 @@ def _requires(generator: str) -> tuple[str, ...]:
 
 
 def case_file(model: Model) -> Path:
-    return cache_folder("cases") / f"{model.id}.case"
+    return cache_folder("cases") / f"{model.id}.{_CASE_VERSION}.case"
 
 
 def prepare_cases(
@@ -71,7 +74,7 @@ def prepare_cases(
 
     def prepare(probe: Probe, model: Model) -> None:
         try:
-            probe.answer(case_request(model), Finished)
+            _write_case(probe, case_request(model))
         except Untestable as error:
             remedy = (
                 "If it lacks a package, add that to the model's `requires`."
@@ -88,6 +91,17 @@ def prepare_cases(
     done = _prepare_small_ones(models, workers, advance) if len(models) > _TOGETHER else set()
     rest = [model for model in models if model.id not in done]
     return with_probes("references.prepare", rest, prepare, workers, advance)
+
+
+def _write_case(probe: Probe, request: WriteCase) -> None:
+    """A model that always kills the reference is still run, as it may kill the build as well."""
+    for _ in range(2):
+        try:
+            probe.answer(request, Finished)
+            return
+        except Died as error:
+            death = error.message
+    probe.answer(replace(request, death=f"the reference fails on the model, as {death}"), Finished)
 
 
 def _prepare_small_ones(

@@ -19,6 +19,7 @@ from runners.sweep.sweeper import Sweeper
 from zoo.builds import Build
 from zoo.config import Config, LatencySettings
 from zoo.errors import UserError
+from zoo.models.file_names import as_text
 from zoo.models.removals import changes_to_the_zoo
 from zoo.specs import Spec, parse_single
 from zoo.store import queries
@@ -97,7 +98,7 @@ class Workspace:
         address = self.address or (os.environ.get("RAY_ADDRESS", "auto") if _is_ray_job() else None)
         reporter = BriefReporter(self.reporter) if brief else self.reporter
         with (
-            Recorder(self.store, shlex.join(sys.argv[1:]), aside) as recorder,
+            Recorder(self.store, as_text(shlex.join(sys.argv[1:])), aside) as recorder,
             Executor(self.config, recorder, reporter, self.cpus, address) as executor,
         ):
             inheritance = Inheritance(self.catalog, recorder, self.reporter.say, inherit)

@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from zoo.config import ModelSettings
 from zoo.errors import UserError
+from zoo.models.file_names import as_text, under_a_text_name
 from zoo.models.formats import FILE_SUFFIXES, SAVED_MODEL, SUFFIXES, format_of, is_model_file
 from zoo.models.model import DataSet, Source
 
@@ -16,6 +18,13 @@ SETTINGS_KEYS = {"dynamic", "run", "rtol", "atol", "tags"}
 
 
 def sources_at(path: Path) -> list[Source]:
+    return [
+        replace(each, name=as_text(each.name), path=under_a_text_name(each.path))
+        for each in _sources_at(path)
+    ]
+
+
+def _sources_at(path: Path) -> list[Source]:
     if path.is_dir():
         found = list(_walk(path, set()))
         if not found:

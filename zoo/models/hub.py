@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -76,9 +77,12 @@ def _pin(repo: str, file: str, revision: str) -> str:
     note = cache_folder("hub", *repo.split("/")) / f"{digest(file, revision)}.pin"
     with FileLock(f"{note}.lock"):
         if not note.exists():
-            from huggingface_hub import get_hf_file_metadata, hf_hub_url
+            from huggingface_hub import get_hf_file_metadata, hf_hub_url, is_offline_mode
 
-            commit = get_hf_file_metadata(hf_hub_url(repo, file, revision=revision)).commit_hash
+            if is_offline_mode() and (cached := _in_their_cache(repo, file, revision)):
+                commit: str | None = cached.parents[len(PurePosixPath(file).parts) - 1].name
+            else:
+                commit = get_hf_file_metadata(hf_hub_url(repo, file, revision=revision)).commit_hash
             if not commit or not commit.isalnum():
                 raise OSError("the server did not say which commit the file belongs to")
             write_whole(note, commit)
@@ -89,5 +93,17 @@ def _fetch(repo: str, commit: str, folder: Path, path: Path) -> Path:
     if not path.exists():
         from huggingface_hub import hf_hub_download
 
-        hf_hub_download(repo, str(path.relative_to(folder)), revision=commit, local_dir=folder)
+        name = str(path.relative_to(folder))
+        if cached := _in_their_cache(repo, name, commit):  # Offline, the client does not look.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(cached, path.with_name(f".{os.getpid()}.tmp")).replace(path)
+        else:
+            hf_hub_download(repo, name, revision=commit, local_dir=folder)
     return path
+
+
+def _in_their_cache(repo: str, file: str, revision: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(repo, file, revision=revision)
+    return Path(found) if isinstance(found, str) else None

@@ -123,4 +123,5 @@ def _content_id(source: Source, external: list[Path]) -> str:
         list(map(file_digest, [*settings.outputs, *_files_in(source.checkpoint)])),
         [settings.shapes, settings.dims, settings.ranges, settings.dynamic, settings.seed],
         [settings.run, source.function, source.passes.id],
+        *filter(None, [settings.signature]),  # Without it, ids are as they were in format 3.
     )  # fmt: skip

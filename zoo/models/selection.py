@@ -13,6 +13,7 @@ from pathlib import Path
 from zoo.config import Config, ModelSettings
 from zoo.errors import Untestable, UserError, near_miss, suggest
 from zoo.models import hub
+from zoo.models.file_names import under_a_text_name
 from zoo.models.findings import has_findings
 from zoo.models.folders import sources_at
 from zoo.models.model import Model, Source, identify
@@ -127,7 +128,10 @@ class _Finder:
     def _origin(self, argument: str, base: Path) -> str:
         named = argument.partition(":")[0]
         is_name = named in {*self.config.suites, *self.config.models, "hf"}
-        return argument if is_name or self._ours(named, base) else str(local_path(argument, base))
+        if is_name or self._ours(named, base):
+            return argument
+        path = local_path(argument, base)
+        return str(under_a_text_name(path) if path.parent.is_dir() else path)
 
     def _ours(self, name: str, base: Path) -> Suite | None:
         suite, entry = built_in_suite(name), self.config.models.get(name)

@@ -26,7 +26,10 @@ _ROWS_AT_ONCE = 100_000
 
 def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
     """Those of `keys` that need not run again."""
-    query = f"SELECT job FROM raw.verdicts WHERE outcome != 'untested' AND job IN {STRINGS}"
+    query = f"""
+        SELECT job FROM derived.standing
+        WHERE outcome != 'untested' AND NOT raw.is_outdated(outcome, message) AND job IN {STRINGS}
+    """
     with store.reading() as connection:
         return {row["job"] for row in rows_of(connection, query, json.dumps(list(keys)))}
 

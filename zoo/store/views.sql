@@ -1,5 +1,10 @@
 -- Made anew after every migration. A change here needs one too, even an empty one.
 
+-- Up to format 3, the reference gave up on these models too soon. They are tried once more.
+CREATE OR REPLACE MACRO raw.is_outdated(outcome, message) AS
+    outcome IN ('invalid', 'skipped')
+    AND regexp_matches(coalesce(message, ''), '^(onnx''s checker rejects|The reference runs on none)');
+
 -- What the attempts of each job add up to, and the number of the one that stands for it.
 CREATE OR REPLACE MACRO raw.standing_of(source) AS TABLE
 WITH tally AS (
@@ -18,7 +23,11 @@ WITH tally AS (
             max(number)
         ) AS number
     FROM (
-        SELECT *, outcome != 'untested' AND inherited_from IS NULL AS counts
+        SELECT *, outcome != 'untested' AND inherited_from IS NULL AND NOT (
+            raw.is_outdated(outcome, message)
+            AND bool_or(outcome != 'untested' AND NOT raw.is_outdated(outcome, message))
+                OVER (PARTITION BY job)
+        ) AS counts
         FROM query_table(source)
     )
     GROUP BY job

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..cases import Value
 from ..compare import is_exact
 from ..protocol import InputSettings
+from .dimensions import mask_formulas, names_in, size_of
 from .reader import Input, Unfed
 
 LARGEST_INPUT = 2**28  # elements
@@ -20,15 +22,17 @@ class Guess(NamedTuple):
 
     batch: int
     other: int
+    is_informed: bool = True  # whether settings, such as a shape, get values that suit them
 
 
 # Tried in turn, until the reference accepts one.
-GUESSES = (Guess(1, 16), Guess(2, 64), Guess(1, 224))
+GUESSES = (Guess(1, 16), Guess(2, 64), Guess(1, 224), Guess(1, 16, is_informed=False))
 
 
 def check_settings(inputs: list[Input], settings: InputSettings) -> None:
     names = [each.name for each in inputs]
-    dims = sorted({d for each in inputs for d in each.shape or [] if d and isinstance(d, str)})
+    written = {d for each in inputs for d in each.shape or [] if d and isinstance(d, str)}
+    dims = sorted({name for dim in written for name in names_in(dim)})
     for key in ("shapes", "inputs", "ranges", "dims"):
         kind, known = ("dimension", dims) if key == "dims" else ("input", names)
         for name in settings[key]:
@@ -76,22 +80,38 @@ def make_inputs(
             shapes[spec.name] = tuple(settings["shapes"][spec.name])
             _check_fit(spec, shapes[spec.name], "The config's `shapes` entry")
     # A named dimension has one size, whichever input settles it.
-    sizes = dict(settings["dims"])
+    sizes = sizes_in(settings)[0]
     for spec in inputs:
         for dim, size in zip(spec.shape or [], shapes.get(spec.name, ())):
             if dim and isinstance(dim, str):
                 sizes.setdefault(dim, size)
-    values = []
+    values, formulas = [], mask_formulas(inputs)
     for spec in inputs:
         if spec.name in given:
             values.append(given[spec.name])
+            continue
+        shape = shapes[spec.name] if spec.name in shapes else _shape(spec, sizes, guess, formulas)
+        chosen = spec.step or (spec.suitable if guess.is_informed else None)
+        if chosen is not None and spec.name not in settings["ranges"]:
+            values.append(np.resize(chosen, shape).astype(spec.dtype))
         else:
-            shape = shapes[spec.name] if spec.name in shapes else _shape(spec, sizes, guess)
             values.append(_draw(spec, shape, settings, positive))
     return values
 
 
-def _shape(spec: Input, sizes: dict[str, int], guess: Guess) -> tuple[int, ...]:
+def sizes_in(settings: InputSettings) -> list[dict[str, int]]:
+    """One for each run. A dimension may have a list of sizes, and all such lists are as long."""
+    dims = settings["dims"]
+    runs = max((len(each) for each in dims.values() if isinstance(each, list)), default=1)
+    return [
+        {name: size[run] if isinstance(size, list) else size for name, size in dims.items()}
+        for run in range(runs)
+    ]
+
+
+def _shape(
+    spec: Input, sizes: dict[str, int], guess: Guess, formulas: dict[str, str]
+) -> tuple[int, ...]:
     if spec.dtype is None or spec.dtype.kind in "OSU":
         raise Unfed(f"We cannot make up the input {spec.name}. Give it in the config's `inputs`.")
     if spec.shape is None:
@@ -101,10 +121,16 @@ def _shape(spec: Input, sizes: dict[str, int], guess: Guess) -> tuple[int, ...]:
         size = guess.batch if axis == 0 else guess.other
         if isinstance(dim, int):
             size = dim
+        elif dim in sizes:
+            size = sizes[dim]
         elif dim:
-            size = sizes.setdefault(dim, size)
+            size = size_of(formulas.get(dim, dim), partial(_settled, sizes, size))
         shape.append(size)
     return tuple(shape)
+
+
+def _settled(sizes: dict[str, int], guess: int, name: str) -> int:
+    return sizes.setdefault(name, guess)
 
 
 def _draw(spec: Input, shape: tuple[int, ...], settings: InputSettings, positive: bool) -> Value:

@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 
 from ..cases import Value
 from ..onnx_files import ExternalDataError, all_graphs, load_onnx
+from .onnx_operands import quantization_step, suitable_values
 from .onnx_saturation import avoid_saturation
 from .reader import (
     ROUNDING_OPERATORS,
@@ -63,14 +64,16 @@ class OnnxReader(Reader):
         self._session: Any = None
         self._nodes = [node for graph in all_graphs(model) for node in graph.node]
         self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
+        self._fed = [each for each in model.graph.input if each.name not in self._constants]
+        # Inside a function or a subgraph, a constant may have an input's name.
+        fed = {each.name for each in self._fed}
         self._constants.update(
             (node.output[0], node.attribute[0].t)
             for node in self._nodes
             if node.op_type == "Constant" and node.output and node.attribute
-            if node.attribute[0].HasField("t")
+            if node.attribute[0].HasField("t") and node.output[0] not in fed
         )
         self._producers = {name: node for node in self._nodes for name in node.output}
-        self._fed = [each for each in model.graph.input if each.name not in self._constants]
         self.inputs = [self._describe(each) for each in self._fed]
         self.operators = sorted({node.op_type for node in self._nodes})
         codes = {tensor.data_type for tensor in self._constants.values()}
@@ -90,27 +93,35 @@ class OnnxReader(Reader):
             or max(versions, default=0) > onnx.defs.onnx_opset_version()
         ):
             return  # Newer than the checker, which is no fault.
+        content = self._content()
         try:
-            onnx.checker.check_model(self._content(), full_check=True)
+            checked = content if isinstance(content, bytes) else _without_weights(self._path)
+            onnx.checker.check_model(checked, full_check=True)
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-            raise Invalid(
-                f"onnx's checker rejects the model: {' '.join(str(error).split())}"
-            ) from error
+            reason = " ".join(str(error).split())
+            try:
+                self._load()
+            except (Invalid, NoReference):
+                raise Invalid(f"onnx's checker and the reference refuse it: {reason}") from error
+            self.warning = f"Warning: onnx's checker refuses the model: {reason[:300].rstrip('.')}."
+
+    def _load(self) -> None:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        self._name_nodes()
+        avoid_saturation(self._model)
+        try:
+            self._session = onnxruntime.InferenceSession(
+                self._content(), options, ["CPUExecutionProvider"]
+            )
+        except Exception as error:
+            raise _meaning(error, Invalid) from error
 
     def run(self, inputs: list[Value]) -> list[Value]:
         if self._session is None:
-            options = onnxruntime.SessionOptions()
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-            options.intra_op_num_threads = 1
-            options.log_severity_level = 4
-            self._name_nodes()
-            avoid_saturation(self._model)
-            try:
-                self._session = onnxruntime.InferenceSession(
-                    self._content(), options, ["CPUExecutionProvider"]
-                )
-            except Exception as error:
-                raise _meaning(error, Invalid) from error
+            self._load()
         try:
             outputs = self._session.run(None, {i.name: v for i, v in zip(self.inputs, inputs)})
         except Exception as error:
@@ -184,10 +195,12 @@ class OnnxReader(Reader):
             dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param
             for dim in tensor.shape.dim
         ]
-        known = tensor.HasField("shape")
-        return Input(
-            value.name, _dtype(tensor.elem_type), shape if known else None, self._bound(value.name)
-        )
+        name, known = value.name, shape if tensor.HasField("shape") else None
+        found = Input(name, _dtype(tensor.elem_type), known, self._bound(name))
+        found.step = quantization_step(self._model, name)
+        if len(shape) <= 1 and isinstance(length := next(iter(shape), 1), int) and length < 100:
+            found.suitable = suitable_values(self._model, name, length)
+        return found
 
     def _bound(self, name: str) -> int | None:
         carriers, bounds = {name}, []
@@ -225,6 +238,19 @@ class OnnxReader(Reader):
             return float(numpy_helper.to_array(self._constants[node.input[1]]).max())
         rounds = ROUNDING_OPERATORS.fullmatch(node.op_type)
         return 1.0 if rounds and "Dynamic" not in node.op_type else None
+
+
+def _without_weights(path: Path) -> Any:
+    """Those in other files become inputs. The checker refuses links, as a hub's cache has them."""
+    model = onnx.load_model_from_string(path.read_bytes())
+    graph, declared = model.graph, {each.name for each in model.graph.input}
+    for tensor in [t for t in graph.initializer if t.data_location == onnx.TensorProto.EXTERNAL]:
+        if tensor.name not in declared:
+            graph.input.append(
+                helper.make_tensor_value_info(tensor.name, tensor.data_type, list(tensor.dims))
+            )
+        graph.initializer.remove(tensor)
+    return model
 
 
 def _tensor_type(value: Any) -> Any:

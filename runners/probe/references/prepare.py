@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, Callable, Dict, List
 
@@ -27,7 +28,7 @@ from ..protocol import (
 from ..server import Service
 from ..trace import Trace
 from .code_models import check_source, code_facts
-from .feeds import GUESSES, check_given, check_settings, make_inputs
+from .feeds import GUESSES, check_given, check_settings, make_inputs, sizes_in
 from .reader import Input, Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
 from .tolerances import default_tolerances
 
@@ -53,6 +54,10 @@ def reader_type(model_format: str) -> type[Reader]:
 
 def open_model(request: WriteCase) -> Reader:
     path, function = Path(request.model), request.function
+    if request.format == "tflite":
+        chooser: Any = reader_type(request.format)
+        chosen: Reader = chooser(path, None, request.settings["signature"])
+        return chosen
     return reader_type(request.format)(
         path, partial(call_builder, path, function, request.checkpoint) if function else None
     )
@@ -114,6 +119,7 @@ class _Case:
         self.path = Path(request.model)
         self.settings, self.files = request.settings, request.data_sets
         self.sets: list[DataSet] = []
+        self._death = request.death
         self.facts = CaseFacts(
             readable=False, invalid=None, unfed=None, uncompared=None, random=False, names=[],
             signature=[], output_names=[], given=False, recipe=None, dynamic=False, shapes={},
@@ -128,15 +134,20 @@ class _Case:
         except Unreadable as error:
             facts["invalid"] = str(error)
             return
+        except Unfed as error:
+            facts.update({"readable": True, "unfed": str(error)})
+            return
         facts["names"] = [each.name for each in reader.inputs]
         facts.update({"readable": True, "operators": reader.operators, "dtypes": reader.dtypes})
         try:
             reader.check()
         except Invalid as error:
             facts["invalid"] = str(error)
+        facts.update({"warning": reader.warning, "subgraph": reader.subgraph})
         try:
             check_settings(reader.inputs, self.settings)
-            for files in self.files or [DataFiles()]:
+            for files, sizes in product(self.files or [DataFiles()], sizes_in(self.settings)):
+                self.settings = {**self.settings, "dims": dict(sizes)}
                 self.sets.append({})
                 self._fill_set(reader, self.sets[-1], *self._read_files(reader, files))
         except Unfed as error:
@@ -153,7 +164,7 @@ class _Case:
             self.sets[0]["weights"] = list(reader.weights)
         facts["dynamic"] = any(map(_is_dynamic, reader.inputs))
         facts["shapes"] = self._fixed_shapes(reader)
-        facts["random"] = any(reader.is_random(each["inputs"]) for each in self.sets)
+        facts["random"] = not self._death and any(reader.is_random(s["inputs"]) for s in self.sets)
         if not self.settings["run"]:
             self.sets = self.sets[: bool(reader.weights)]
         elif all("outputs" in each for each in self.sets):
@@ -204,6 +215,8 @@ class _Case:
         data_set["inputs"] = make_inputs(reader.inputs, given, self.settings, GUESSES[0], False)
         if expected:
             data_set["outputs"], self.facts["given"] = expected, True
+        elif self._death:
+            self.facts["uncompared"] = self._death
         elif self.settings["run"] and not self.facts["invalid"]:
             try:
                 data_set.update(self._run_reference(reader, given))
@@ -236,7 +249,7 @@ class _Case:
         if len(set(refusals)) == 1 and not self._inputs_are_in_doubt(reader, given):
             raise Invalid(refusals[0])
         raise Unfed(
-            "The reference runs on none of the inputs that we made up. Set `shapes`, `dims`, "
+            "The reference refuses all the inputs that we made up. Set `shapes`, `dims`, "
             f"`ranges` or `inputs` for this model in the config. {refusals[0]}"
         )
 

@@ -43,6 +43,8 @@ class Input:
     shape: list[int | str] | None  # a dynamic dimension is its name, or ""; None: unknown rank
     bound: int | None = None  # the size of the table that its values index
     any_dtype: bool = False  # The file does not say, and `dtype` is our guess.
+    step: float | None = None  # its value, where it is the scale of a quantization
+    suitable: list[int] | None = None  # where an operator takes it as a setting
 
 
 class Reader(ABC):
@@ -53,6 +55,8 @@ class Reader(ABC):
     quantized: bool
     output_steps: list[float | None]
     output_names: Sequence[str] = ()
+    subgraph: int = 0  # of a TFLite file, the one that is tested
+    warning: str | None = None  # for the message of a job that passes
     examples: Sequence[Value] = ()  # inputs that come with the model
     weights: Sequence[Value] = ()  # those of a builder, for a build that calls it again
 

@@ -12,7 +12,8 @@ import tflite
 
 from ..cases import Value
 from ..tflite_runs import bound
-from .reader import Builder, Input, Invalid, NoReference, Reader, Rejected, Unreadable
+from ..tflite_signatures import with_first_graph
+from .reader import Builder, Input, Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
 from .tflite_shapes import shape_fault
 
 _LACKS = re.compile(
@@ -30,8 +31,10 @@ def _names(enumeration: type) -> dict[int, str]:
 
 
 class TfliteReader(Reader):
-    def __init__(self, path: Path, builder: Builder | None = None) -> None:
-        content = path.read_bytes()
+    def __init__(
+        self, path: Path, builder: Builder | None = None, signature: str | None = None
+    ) -> None:
+        content = self._with_signature(path.read_bytes(), signature)
         self._interpreter: Any = None
         self._trouble: Exception | None = None
         try:
@@ -62,6 +65,27 @@ class TfliteReader(Reader):
         self.inputs = [self._describe(graph.Inputs(i)) for i in range(graph.InputsLength())]
         self.quantized = any(_scale(graph.Tensors(i)) for i in range(graph.TensorsLength()))
         self.output_steps = [self._step(graph.Outputs(i)) for i in range(graph.OutputsLength())]
+
+    def _with_signature(self, content: bytes, wanted: str | None) -> bytes:
+        try:
+            model = tflite.Model.GetRootAsModel(content, 0)
+            found = map(model.SignatureDefs, range(model.SignatureDefsLength()))
+            graphs = {each.SignatureKey().decode(): each.SubgraphIndex() for each in found}
+        except Exception:  # The interpreter says what is wrong with the file.
+            return content
+        if wanted and wanted not in graphs:
+            known = ", ".join(graphs) or "none"
+            raise Unfed(f"The config names the signature {wanted!r}. The model has: {known}.")
+        if len(graphs) < 2:
+            return content
+        key = wanted or min(graphs, key=lambda each: (each != "serving_default", graphs[each]))
+        self.subgraph = graphs[key]
+        if not wanted:
+            self.warning = (
+                f"Of its signatures ({', '.join(graphs)}), only {key} was run. "
+                "For another, set `signature`."
+            )
+        return with_first_graph(content, self.subgraph) if self.subgraph else content
 
     def check(self) -> None:
         if fault := shape_fault(self._graph, self._operators):

@@ -1,8 +1,10 @@
 """Reading compilers' logs. The lines are made up, in the forms that TensorFlow writes."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runners.probe.adapter import Adapter
 from runners.probe.adapters.onnxruntime.logs import transformers_in
 from runners.probe.adapters.tensorflow import logs
 from runners.probe.console import parse_lines
@@ -62,3 +64,16 @@ def test_no_log_however_garbled_stops_a_reader(lines):
     found = [*logs.mlir_passes(parsed), *logs.hlo_passes(parsed), *transformers_in(parsed, False)]
     found += [step for graph in logs.grappler_graphs(parsed) for step in graph.steps]
     assert all(each.name for each in found)
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("'tfl.add' op operands don't have broadcast-compatible shapes", "ill-typed"),
+        ("error: 'linalg.matmul' op inferred shape does not match", "ill-typed"),
+        ("'tf.Odd' op is neither a custom op nor a flex op", "error"),
+        ("'tosa.conv2d' op unsupported element type", "unsupported"),
+    ],
+)
+def test_an_mlir_verifiers_error_is_ill_typed(text, outcome):
+    assert Adapter.explain(Adapter, RuntimeError(text)).outcome == outcome

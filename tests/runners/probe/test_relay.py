@@ -185,3 +185,19 @@ def test_a_build_with_both_can_be_driven_through_relax_with_a_vendors_patterns(r
     shown = relay.json("show", "mlp", *flags)
     assert shown["composites"] == {"acme.relu": 2}
     assert "FuseOpsByPattern" in [run["name"] for run in shown["passes"]]
+
+
+def test_a_crash_in_a_helper_names_the_pass_that_called_it(relay):
+    def per_channel_product(g):
+        about = g.constant(0.05), g.constant(0, "int8")
+        x = g.op(
+            "DequantizeLinear", g.op("QuantizeLinear", g.input("x", [1, 2, 3, 4]), *about), *about
+        )
+        steps = g.constant(np.linspace(0.01, 0.02, 5)), g.constant(np.zeros(5), "int8")
+        weights = g.op("DequantizeLinear", g.constant(np.ones((4, 5)), "int8"), *steps, axis=1)
+        product = g.op("QuantizeLinear", g.op("MatMul", x, weights), *about)
+        return [g.op("DequantizeLinear", product, *about)]
+
+    models.save(relay.folder / "product.onnx", per_channel_product)
+    result = relay.run("product.onnx", "--build", RELAY, "--pipeline", "composite")["product"]
+    assert (result["outcome"], result["pass"]) == ("crash", "FakeQuantizationToInteger")

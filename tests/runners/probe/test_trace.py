@@ -1,5 +1,6 @@
 """Which pass a failure is blamed on, when an adapter catches some errors and not others."""
 
+import subprocess
 import sys
 import textwrap
 
@@ -9,6 +10,7 @@ from runners.host.attempts import attempt_from
 from runners.host.pass_log import PassRules
 from runners.host.supervisor import Launch, Probe
 from runners.probe.protocol import Options, SelfTest
+from runners.probe.trace import Trace
 
 ADAPTER = """
 import os, signal, sys, time
@@ -168,3 +170,11 @@ def test_a_caught_error_is_the_message_of_a_degraded_job(attempt):
 def test_a_timeout_is_not_blamed_on_a_pass_that_had_raised(attempt):
     found = attempt("with running('A'): caught('B'); time.sleep(60)", seconds=2)
     assert (found.outcome, found.pass_name) == ("timeout", "A")
+
+
+def test_the_clock_counts_the_cpu_time_of_a_child_process():
+    trace = Trace(2)
+    _, before = trace.clock()
+    burn = "import time\nwhile time.process_time() < 0.2: pass"
+    subprocess.run([sys.executable, "-c", burn], check=True)
+    assert trace.clock()[1] - before >= 0.2

@@ -9,18 +9,18 @@ from collections import Counter
 from typing import Any, ClassVar
 
 import numpy as np
-import tvm
 
 from ...adapter import Failure, ModelFile, Reach
 from ...cases import Value
-from ...factories import NoSuchPass, find_factory
-from ...protocol import Description, FactoryCall, Facts, PipelineOptions
+from ...factories import NoSuchPass
+from ...protocol import Description, Facts, PipelineOptions
 from ...trace import Trace
 from . import errors, frontends, runtime
 from .instrument import Look, PassWatcher
 from .manifest import Manifest
 from .names import transform
 from .soundness import SAMPLE_SHAPE, Checker
+from .user_passes import make_pass
 
 
 class TvmAdapter(Manifest):
@@ -121,7 +121,7 @@ class TvmAdapter(Manifest):
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         if pipeline["opt_level"] is not None:
             self._level = pipeline["opt_level"]
-        passes = [_make_pass(step) for step in pipeline["steps"]]
+        passes = [make_pass(step) for step in pipeline["steps"]]
         if pipeline["composite"]:
             try:
                 passes += self._composite_passes(pipeline["patterns"])
@@ -173,12 +173,3 @@ class TvmAdapter(Manifest):
 def _held(module: Any) -> Any:
     """A pass written in Python may change the very module that it is given."""
     return module.clone() if hasattr(module, "clone") else module
-
-
-def _make_pass(step: FactoryCall) -> Any:
-    made = find_factory(step, tvm)()
-    if isinstance(made, transform.Pass):
-        return made
-    if not callable(made):
-        raise TypeError(f"{step['function']}() returned {type(made).__name__}, not a pass.")
-    return transform.module_pass(lambda module, _: made(module), 0, step["function"])

@@ -1,0 +1,23 @@
+"""Files whose names are not UTF-8, which neither the store nor the compilers can take."""
+
+import contextlib
+from pathlib import Path
+
+from zoo.cache import cache_folder
+from zoo.hashing import digest
+
+
+def as_text(name: str) -> str:
+    """Bytes that are no UTF-8 are read as Latin-1."""
+    return "".join(chr(ord(c) - 0xDC00) if "\udc80" <= c <= "\udcff" else c for c in name)
+
+
+def under_a_text_name(path: Path) -> Path:
+    """The path itself, or a link to it in the cache, beside links to all its neighbours."""
+    if as_text(str(path)) == str(path):
+        return path
+    folder = cache_folder("links", digest(str(path.parent)), as_text(path.parent.name))
+    for entry in path.parent.iterdir():
+        with contextlib.suppress(FileExistsError):
+            (folder / as_text(entry.name)).symlink_to(entry)
+    return folder / as_text(path.name)
