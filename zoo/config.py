@@ -57,6 +57,14 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"it is no regular expression: {error}") from None
+    return text
+
+
 def _equally_long(dims: dict[str, int | list[int]]) -> dict[str, int | list[int]]:
     lengths = {len(each) for each in dims.values() if isinstance(each, list)}
     if len(lengths) > 1 or 0 in lengths:
@@ -136,6 +144,7 @@ class ModelSettings(Section):
     shapes: dict[str, list[Size]] = {}
     dims: Annotated[dict[str, Size | list[Size]], AfterValidator(_equally_long)] = {}
     signature: str | None = None
+    fails_if_it_prints: Annotated[str, AfterValidator(_pattern)] | None = None
     dynamic: bool = False
     inputs: dict[str, ConfigPath] = {}
     outputs: list[ConfigPath] = []
@@ -355,6 +364,10 @@ _KINDS_OF_VALUE: dict[str, tuple[Any, str]] = {
     "time": (Seconds, "a time above zero, such as 90s, 10m, 2h or 30d"),
     "size": (ByteSize, "a size such as 10GiB"),
     "count": (pydantic.PositiveInt, "a whole number above zero"),
+    "pattern": (
+        Annotated[str, Field(min_length=1), AfterValidator(_pattern)],
+        "a regular expression",
+    ),
     "truth": (bool, "yes or no"),
 }
 

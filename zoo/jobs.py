@@ -70,6 +70,8 @@ class Job:
     @cached_property
     def shares(self) -> str | None:
         """Equal for the jobs that may inherit each other's result."""
+        if self.model.in_checkout:  # A commit that edits only ignored paths may edit this test.
+            return None
         return self.build.shares and digest(self.pairing, self.build.shares)
 
     def is_current(self) -> bool:

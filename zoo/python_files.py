@@ -2,7 +2,10 @@
 
 import ast
 import os
+import re
+import time
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from zoo import limits
@@ -10,6 +13,7 @@ from zoo.errors import UserError
 
 # Code that runs in place may well write the logs and markers that it names. These it reads.
 DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".npy", ".npz", ".onnx", ".tflite")
+_PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
 def syntax_error(file: Path) -> str | None:
@@ -62,7 +66,37 @@ def named_files(file: Path, anything_relative: bool = False) -> set[Path]:
 
 def script_files(script: Path) -> list[Path]:
     """A script runs on copies, so it can have whatever it names."""
-    return sorted((python_sources(script) | named_files(script, anything_relative=True)) - {script})
+    conftest = script.with_name("conftest.py")
+    code = [script, conftest] if conftest.is_file() and defines_tests(script) else [script]
+    found = (python_sources(each) | named_files(each, anything_relative=True) for each in code)
+    return sorted(set[Path]().union(*found) - {script})
+
+
+def pytest_root(test: Path) -> Path | None:
+    """The nearest folder with pytest's settings, or else with a repository."""
+    marks = (*_PYTEST_SETTINGS, ".git")
+    return next((each for each in test.parents if any((each / n).exists() for n in marks)), None)
+
+
+def files_of_test(test: Path) -> list[Path]:
+    """Beside what it imports and names: the conftest.py files and the settings above it."""
+    return list(_files_of_test(test, test.stat().st_mtime_ns, time.monotonic() // 2))
+
+
+@lru_cache(maxsize=8)
+def _files_of_test(test: Path, *_: object) -> list[Path]:
+    """Remembered for a moment, as each of a file's hundreds of tests asks."""
+    root = pytest_root(test)
+    folders = [each for each in test.parents if not root or each.is_relative_to(root)]
+    code = [test, *filter(Path.is_file, (each / "conftest.py" for each in folders))]
+    found = {each for file in code for each in python_sources(file) | named_files(file)}
+    above = [each / "__init__.py" for each in folders]
+    above += [root / name for name in _PYTEST_SETTINGS] if root else []
+    return sorted((found | set(filter(Path.is_file, above))) - {test})
+
+
+def defines_tests(script: Path) -> bool:
+    return bool(re.search(rb"^\s*def test", script.read_bytes(), re.MULTILINE))
 
 
 def _nodes(source: Path) -> Iterator[ast.AST]:

@@ -77,6 +77,7 @@ class Attempt:
     message: str | None = None
     diagnostic: str | None = None
     log: str | None = None
+    printed: str | None = None  # by a script
     goal: str = "compare"  # the last stage that the job was set to run
     stages: list[StageTime] = field(default_factory=list)
     passes: list[PassRun] = field(default_factory=list)
@@ -146,6 +147,7 @@ class Result:
     wrong_outputs: bool = False  # for an ill-typed one, as format 3 stored those
     operators: list[str] | None = None  # of its model, where the format tells them
     size: int | None = None  # of its model, in bytes
+    printed: str | None = None  # by a script
 
     @property
     def case(self) -> Case:

@@ -215,7 +215,8 @@ def _details(side: Side) -> None:
         where = place(fault["pass_name"], fault["stage"])
         markup.heading(f"The {fault['checker']} check failed{where}", usual)
         markup.code(fault["diagnostic"])
-    for title, text in [("Diagnostic", attempt["diagnostic"]), ("Output", attempt["log"])]:
+    output = attempt["log"] or attempt["printed"]
+    for title, text in [("Diagnostic", attempt["diagnostic"]), ("Output", output)]:
         if text and text.strip():
             markup.heading(title)
             markup.code(text)

@@ -29,8 +29,7 @@ def coverage(workspace: Workspace, spec: str, scope: Scope) -> CoverageResult:
 
 def _inventory(workspace: Workspace, label: str) -> Inventory:
     resolved = workspace.catalog.resolve(parse_single(label))
-    with workspace.sweeping(brief=True, aside=True) as sweeper:
-        build = usable(sweeper.executor.prepare([resolved])[0])
+    build = usable(workspace.prepared(resolved))
     interpreter = build.source.realize()
     with Probe(launch_of(build.compiler, interpreter, warm_up=False)) as probe:
         return probe.answer(TakeInventory(), Inventory)

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -188,6 +189,7 @@ class Session:
         good: str,
         bad: str,
         fix: bool = False,
+        pattern: str | None = None,
         pipelines: Names = None,
         targets: Names = None,
         tags: Names = None,
@@ -198,6 +200,8 @@ class Session:
 
         with self.workspace(rerun) as workspace:
             wanted = _selection(models, pipelines, targets, tags)
+            if pattern is not None:
+                wanted = replace(wanted, pattern=parsed("--pattern", "pattern", pattern))
             return running.bisect(workspace, wanted, good, bad, fix)
 
     def reduce(

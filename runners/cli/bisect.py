@@ -20,6 +20,10 @@ def bisect(
         ),
     ] = None,
     fix: Annotated[bool, Option("--fix", help="Find what mended the failure.")] = False,
+    pattern: Annotated[
+        str | None,
+        Option("--pattern", metavar="REGEX", help="A script fails where it prints this."),
+    ] = None,
     pipelines: options.Pipelines = None,
     targets: options.Targets = None,
     tags: options.Tags = None,
@@ -32,7 +36,9 @@ def bisect(
     from runners.cli.bisect_report import print_search
 
     chosen = options.selection(pipelines, targets, tags)
-    found = session.bisect(models, good=good, bad=bad, fix=fix, rerun=rerun, **chosen)
+    found = session.bisect(
+        models, good=good, bad=bad, fix=fix, pattern=pattern, rerun=rerun, **chosen
+    )
     if as_json:
         terminal.print_json(found.as_json())
     else:

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from runners.cli.terminal import headline, indented, out
 from zoo.analysis.known import Known
+from zoo.analysis.printed import PRINTED
 from zoo.analysis.signatures import telling_lines
 from zoo.comparison import Comparison
 from zoo.results import Result
@@ -37,7 +38,8 @@ def print_diff(
             out.print(Text.assemble((f"  {title}: ", style), headline(group.title)))
             out.print(indented(listing(group.models_by_size, 8)))
             message = group.first.message
-            for line in message.splitlines()[:4] if group.first.timing else telling_lines(message):
+            shown = 4 if group.first.timing else 9 if group.first.kind == PRINTED else 0
+            for line in message.splitlines()[:shown] or telling_lines(message):
                 out.print(indented(headline(line, 400 if group.first.timing else 200)), style="dim")
             if group.excuse:
                 out.print(indented(f"{known[group.excuse].reason} {known[group.excuse].link}"))

@@ -37,7 +37,8 @@ def print_job(result: Result, detail: Detail | None) -> None:
         _print_stages(detail.attempt)
         _print_passes(detail.passes, result)
         _print_text("Passes", "Removed by `zoowatch prune`." if detail.attempt["pruned"] else None)
-        _print_text("Output", "\n".join((detail.attempt["log"] or "").splitlines()[-LOG_LINES:]))
+        output = detail.attempt["log"] or detail.attempt["printed"] or ""
+        _print_text("Output", "\n".join(output.splitlines()[-LOG_LINES:]))
         _print_text("Diagnostic", detail.attempt["diagnostic"])
         for fault in result.faults:
             usual = " (as for a known-good model on this build)" if fault["usual"] else ""

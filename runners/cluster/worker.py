@@ -41,6 +41,7 @@ class JobRequest:
     file_sets: list[FileSet]
     requires: tuple[str, ...] = ()  # beside the build's own packages
     conversion: str | None = None
+    pattern: str | None = None  # A script fails if it prints this.
     once: bool = False  # for a variant of a job, which is not stored
     demand: dict[str, float] = field(default_factory=lambda: {"CPU": 1})
 
@@ -100,7 +101,7 @@ def untested(key: str, message: str, log: str | None = None) -> Attempt:
 def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     try:
         transcript = probe_for(usable, request.requires).ask(
-            request.for_probe, request.timeout, request.memory
+            request.for_probe, request.timeout, request.memory, request.pattern
         )
     except Untestable as error:
         return untested(request.key, error.message, error.log)
@@ -109,6 +110,8 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     attempt = attempt_from(
         request.key, transcript, request.timeout, request.memory, usable.pass_rules
     )
+    if request.for_probe.format == "script" and request.for_probe.test is None:
+        attempt.printed = transcript.log
     attempt.touched = None if request.once else attempt.touched
     attempt.ir = attempt.ir if request.once or attempt.outcome in _SHOWN else []
     attempt.checkers, attempt.conversion = usable.info.checkers, request.conversion

@@ -48,6 +48,9 @@ def attempt_from(
     if attempt.outcome != Outcome.PASS and _FULL_DISK in f"{attempt.message} {transcript.log}":
         attempt.outcome = Outcome.UNTESTED
         attempt.message = "A disk was full while it ran. Make room, or set TMPDIR."
+    if transcript.sought is not None and attempt.outcome != Outcome.UNTESTED:
+        attempt.outcome, attempt.stage, attempt.pass_name = Outcome.MISMATCH, "run", None
+        attempt.message = f"wrong values: the script printed: {transcript.sought.strip()[:1000]}"
     if attempt.outcome == Outcome.CRASH:
         attempt.pass_name = passes.current(skipping_inference=True)
     if attempt.outcome in DEATHS or attempt.outcome == Outcome.UNTESTED:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import selectors
 import shutil
 import signal
@@ -73,6 +74,7 @@ class Transcript:
     stopped_for: Literal["timeout", "oom"] | None = None
     peak_memory: int = 0
     log: str = ""
+    sought: str | None = None  # the first line that it printed with the pattern asked for
 
     def last(self, kind: type[_Event]) -> _Event | None:
         return next((event for event in reversed(self.events) if isinstance(event, kind)), None)
@@ -87,6 +89,8 @@ class Probe:
         self._pending = bytearray()
         self._received = 0  # bytes of events
         self._printed = b""
+        self._pattern: re.Pattern[str] | None = None
+        self._sought: str | None = None
         self._scratch = tempfile.mkdtemp(prefix="zoowatch-")
         self._events, theirs = os.pipe()
         arguments = [str(os.getpid()), str(theirs), encode(launch.options)]
@@ -136,9 +140,14 @@ class Probe:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def ask(self, request: Request, timeout: float, memory: float) -> Transcript:
+    def ask(
+        self, request: Request, timeout: float, memory: float, pattern: str | None = None
+    ) -> Transcript:
         """Raises Untestable if the probe itself is lost, which closes it."""
         self._await_loading()
+        while self._read_output():  # What loading has printed is no part of a job.
+            pass
+        self._pattern, self._sought = re.compile(pattern) if pattern else None, None
         try:
             return self._supervise(request, timeout, memory)
         except BaseException:
@@ -193,6 +202,8 @@ class Probe:
                     if transcript.peak_memory > memory:  # Also a peak between two looks.
                         transcript.stopped_for = transcript.stopped_for or "oom"
                     transcript.log = self._printed.decode(errors="replace")
+                    self._seek(self._printed)
+                    transcript.sought = self._sought
                     return transcript
             now = time.monotonic()
             if now - began > timeout + START_SECONDS:
@@ -236,8 +247,14 @@ class Probe:
             block = os.read(self._output, 1 << 16)
         except BlockingIOError:
             return False
+        self._seek((self._printed + block).rpartition(b"\n")[0])
         self._printed = (self._printed + block)[-LOG_TAIL:]
         return bool(block)
+
+    def _seek(self, printed: bytes) -> None:
+        if self._pattern and self._sought is None:
+            lines = printed.decode(errors="replace").splitlines()
+            self._sought = next(filter(self._pattern.search, lines), None)
 
     def _lost(self, message: str) -> Untestable:
         return Untestable(message, self._printed.decode(errors="replace"))

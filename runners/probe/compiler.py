@@ -21,6 +21,7 @@ from .memory import poisoned_memory
 from .protocol import (
     CaseFacts,
     CheckTarget,
+    CollectTests,
     Describe,
     Described,
     Facts,
@@ -33,9 +34,10 @@ from .protocol import (
     SelfTest,
     TakeInventory,
 )
+from .pytest_jobs import PytestJobs
 from .references.feeds import GUESSES, check_given, check_settings, make_inputs
 from .references.reader import Input, Unfed
-from .scripts import copy_script, run_script
+from .scripts import copy_script, run_script, skips_before_running
 from .server import Service
 from .tflite_signatures import with_first_graph
 from .timing import thread_count, time_beside_other
@@ -61,7 +63,12 @@ def start(options: Options) -> Service:
                 adapter.compile(sample[0], runnable=True)
             adapter.close()
 
+    tests = PytestJobs(options.checkout)
+
     def handle(request: Request, trace: Trace) -> None:
+        if isinstance(request, CollectTests):
+            tests.list_tests(request, trace)
+            return
         if isinstance(request, Describe):
             trace.send(Described(adapter_type.describe(), _libraries()))
             return
@@ -75,9 +82,12 @@ def start(options: Options) -> Service:
                 trace.share_core(request.timing.core)
         adapter = adapter_type(trace, request.target)
         trace.snapshots.render = adapter.render
-        _report(adapter, partial(_serve, adapter, request))
+        if isinstance(request, RunJob) and request.test is not None:
+            _report(adapter, partial(tests.run, adapter, request))
+        else:
+            _report(adapter, partial(_serve, adapter, request))
 
-    return Service(handle, adapter_type.after_death)
+    return Service(handle, adapter_type.after_death, tests.file_of, tests.load)
 
 
 def _serve(adapter: Adapter, request: CheckTarget | SelfTest | RunJob) -> str | None:
@@ -179,7 +189,7 @@ def _script(adapter: Adapter, request: RunJob) -> str | None:
         if not facts["readable"]:
             return None
         script = _ours(copy_script, Path(request.model), request.beside)
-    with _stage(adapter, "run"):
+    with skips_before_running(adapter.trace), _stage(adapter, "run"):
         run_script(script)
     return None
 

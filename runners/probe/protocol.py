@@ -125,6 +125,15 @@ class RunJob(Request):
     pipeline: PipelineOptions
     variation: Variation = field(default_factory=Variation)
     timing: SharedCore | None = None
+    test: str | None = None  # and `in_checkout`: as in the driver's `Source`
+    in_checkout: str | None = None
+
+
+@dataclass(frozen=True)
+class CollectTests(Request):
+    """Answered by `Collected`."""
+
+    path: File
 
 
 class InputSettings(TypedDict):
@@ -361,6 +370,13 @@ class Inventory(Event):
     kind = "inventory"
     operators: dict[str, list[str]]  # by format
     passes: list[str]
+
+
+@dataclass
+class Collected(Event):
+    kind = "collected"
+    tests: dict[str, list[str]]  # by file
+    failure: str | None
 
 
 @dataclass

@@ -39,6 +39,8 @@ class Reducer:
         wanted: Signature | None = None,
     ) -> Bundle:
         """Raises Untestable where there is no failure to keep."""
+        if job.model.test is not None:
+            raise Untestable(f"A test is not reduced. To show it, run: pytest '{job.model.name}'")
         failure, first = self._failure(job, bad, good, wanted)
         bundle = Bundle(out, failure)
 

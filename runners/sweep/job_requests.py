@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from runners.builds.resolved import UsableBuild
@@ -14,13 +15,17 @@ from runners.sweep.conversions import Conversion, convert
 from runners.sweep.references import case_file, prepare_cases
 from runners.sweep.reporter import Reporter
 from zoo.errors import Untestable
-from zoo.hashing import digest
+from zoo.hashing import digest, file_digest
 from zoo.jobs import Job
 from zoo.models.formats import FORMATS
 from zoo.models.model import Model
 from zoo.outcomes import Outcome
+from zoo.python_files import defines_tests, imported_packages
 from zoo.results import Attempt
 from zoo.store.recorder import Recorder
+
+# What scripts and tests get beside a build that lacks it.
+USUAL_IMPORTS = ("onnx", "onnxruntime", "pytest")
 
 
 class Preparer:
@@ -79,7 +84,12 @@ class Preparer:
         if failure := self._failures.get(model.id) or self._failures.get((model.id, to)):
             return untested(job.key, failure.message, failure.log)
         if to == model.format:
-            return _job_request(job, None, variation)
+            request = _job_request(job, None, variation)
+            if to != "script":
+                return request
+            more = lacking_in(usable, _usual_imports_of(model))
+            pattern = model.settings.fails_if_it_prints
+            return replace(request, requires=(*request.requires, *more), pattern=pattern)
         if reason := _facts(model)["invalid"]:
             unreadable = not _facts(model)["readable"]
             return Attempt(
@@ -91,6 +101,20 @@ class Preparer:
                 job.key, Outcome.SKIPPED, "validate", message=fault, conversion=str(conversion)
             )
         return _job_request(job, conversion, variation)
+
+
+def lacking_in(build: UsableBuild, packages: Sequence[str]) -> tuple[str, ...]:
+    return tuple(each for each in packages if each not in build.info.packages)
+
+
+def _usual_imports_of(script: Model) -> Sequence[str]:
+    if script.test is not None:
+        return USUAL_IMPORTS
+    imported = imported_packages(script.path)
+    # tvm.testing imports pytest.
+    if defines_tests(script.path) or b"tvm.testing" in script.path.read_bytes():
+        imported.add("pytest")
+    return [each for each in USUAL_IMPORTS if each in imported]
 
 
 def _facts(model: Model) -> CaseFacts:
@@ -111,7 +135,9 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
     else:
         path, beside, case = model.path, model.external, case_file(model)
         content, requires = model.id, model.requires
-    sets, steps = [_file_set(content, [path, *beside]), _file_set(content, [case])], []
+    # The tests of one file must find it in one place, as they share its collection.
+    shared = content if model.test is None else digest(list(map(file_digest, [path, *beside])))
+    sets, steps = [_file_set(shared, [path, *beside]), _file_set(content, [case])], []
     for passes in (model.passes, pipeline.passes):
         sets += [_file_set(passes.id, passes.sources)] if passes.sources else []
         for step in passes.steps:
@@ -119,7 +145,7 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
             steps.append(FactoryCall(function=step.function, module=step.module, file=file))
     for_probe = RunJob(
         model=FileInSet(sets[0], path),
-        beside=[str(file.relative_to(path.parent)) for file in beside],
+        beside=[os.path.relpath(file, path.parent) for file in beside],
         format=conversion.format if conversion else model.format,
         function=None if conversion else model.function,
         case=FileInSet(sets[1], case),
@@ -138,6 +164,8 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
             disabled=variation.disabled,
         ),
         variation=variation,
+        test=model.test,
+        in_checkout=model.in_checkout,
     )
     converted = str(conversion) if conversion else None
     return JobRequest(

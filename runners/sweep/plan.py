@@ -13,13 +13,15 @@ from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
 from runners.host.supervisor import Probe
 from runners.probe.protocol import CheckTarget, JobEnded
 from runners.sweep import references
+from runners.sweep.collecting import Prepare, collect_tests
 from runners.sweep.executor import available_cpus
 from runners.sweep.reporter import Reporter
 from zoo import limits
-from zoo.config import Config, WatchSettings
+from zoo.config import Config, ModelSettings, WatchSettings
 from zoo.errors import UserError
 from zoo.jobs import Job
-from zoo.models.model import Model
+from zoo.models.model import Model, identify
+from zoo.models.pytest_suites import Place
 from zoo.models.selection import Selection, select_models
 from zoo.pipelines import Pipeline, find_pipeline
 from zoo.specs import Spec
@@ -34,6 +36,7 @@ class JobSelection:
     targets: Sequence[str] = ()
     tags: Sequence[str] = ()
     findings: Path | None = None  # a folder of models that join the others
+    pattern: str | None = None  # Only scripts are run, and they fail if they print this.
 
     def as_watched(self, watch: WatchSettings) -> "JobSelection":
         """With what is left open as in [watch]."""
@@ -56,6 +59,7 @@ def make_plan(
     config: Config,
     reporter: Reporter,
     stored: Mapping[str, str] | None = None,
+    prepare: Prepare = lambda build: build,
 ) -> Plan:
     """`stored` has the file that each model's name in the store meant last."""
     names = dict.fromkeys(wanted.pipelines or ["default"])
@@ -65,9 +69,15 @@ def make_plan(
     try:
         futures = [pool.submit(catalog.resolve, spec) for spec in specs]
         generate = partial(references.generate, say=reporter.say)
+
+        def collect(place: Place) -> dict[Path, list[str]]:
+            return collect_tests(place, [f.result() for f in futures], prepare, reporter.say)
+
         selection = select_models(
-            wanted.models, config, generate, wanted.tags, stored, wanted.findings
+            wanted.models, config, generate, wanted.tags, stored, wanted.findings, collect
         )
+        if wanted.pattern:
+            selection.models = _following(wanted.pattern, selection.models)
         if not selection.models:
             raise next(iter(selection.failures), UserError("\n".join(selection.mistakes)))
         _check_size(len(selection.models), len(specs), len(pipelines), len(wanted.targets) or 1)
@@ -88,6 +98,20 @@ def make_plan(
         for job in jobs_on(resolved, selection.models, pipelines, wanted.targets, config)
     ]
     return Plan(builds, jobs, selection)
+
+
+def _following(pattern: str, models: Sequence[Model]) -> list[Model]:
+    """Under names of their own, as they are other jobs than the scripts' usual ones."""
+    scripts = [each for each in models if each.format == "script"]
+    if models and not scripts:
+        raise UserError("--pattern is for what a script prints, and no MODEL is a script.")
+    settings = ModelSettings(fails_if_it_prints=pattern)
+    return [
+        identify(
+            replace(m, name=f"{m.name} /{pattern}/", settings=m.settings.overlaid_with(settings))
+        )
+        for m in scripts
+    ]
 
 
 def jobs_on(

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from runners.builds.catalog import Catalog
+from runners.builds.resolved import PlannedBuild, ResolvedBuild
 from runners.sweep.executor import Executor
 from runners.sweep.inheritance import Inheritance
 from runners.sweep.plan import JobSelection, Plan, make_plan
@@ -42,6 +43,7 @@ class Workspace:
     address: str | None = None
     rerun: bool = False  # whether known jobs, and commits that did not build, get another try
     confirm: bool | None = None  # None: as the config says
+    _executor: Executor | None = None
 
     @property
     def latency(self) -> LatencySettings | None:
@@ -83,12 +85,20 @@ class Workspace:
         return {n.name: n.path for n in stored_names(self.store) if n.path and not n.removed}
 
     def plan(self, wanted: JobSelection, specs: Sequence[Spec]) -> Plan:
-        plan = make_plan(
-            wanted, specs, self.catalog, self.config, self.reporter, self.stored_files()
-        )
+        about = self.catalog, self.config, self.reporter, self.stored_files()
+        plan = make_plan(wanted, specs, *about, self.prepared)
         changes = changes_to_the_zoo(stored_names(self.store), plan.selection, self.config)
         note_removals(self.store, changes)
         return plan
+
+    def prepared(self, build: ResolvedBuild) -> ResolvedBuild:
+        """Usable or broken. A commit is built on the Ray that is running, if one is."""
+        if not isinstance(build, PlannedBuild):
+            return build
+        if self._executor:
+            return self._executor.prepare([build])[0]
+        with self.sweeping(brief=True, aside=True) as sweeper:
+            return sweeper.executor.prepare([build])[0]
 
     @contextmanager
     def sweeping(
@@ -102,4 +112,8 @@ class Workspace:
             Executor(self.config, recorder, reporter, self.cpus, address) as executor,
         ):
             inheritance = Inheritance(self.catalog, recorder, self.reporter.say, inherit)
-            yield Sweeper(self.store, recorder, executor, inheritance, reporter)
+            self._executor = executor
+            try:
+                yield Sweeper(self.store, recorder, executor, inheritance, reporter)
+            finally:
+                self._executor = None

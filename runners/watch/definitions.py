@@ -15,7 +15,7 @@ from runners.sweep.reporter import LogReporter
 from runners.sweep.workspace import Workspace
 from zoo.cache import cache_folder, make_once
 from zoo.config import Config, load_config
-from zoo.errors import UserError
+from zoo.errors import Untestable, UserError
 from zoo.hashing import digest
 from zoo.jobs import Job
 from zoo.paths import local_path
@@ -96,8 +96,10 @@ def _plan_as_of(
         config = _config_as_of(workspace.config, repository, spec.revision)
         catalog = replace(workspace, config=config).catalog
         selection, names = wanted.as_watched(config.watch), workspace.stored_files()
-        return make_plan(selection, [spec], catalog, config, LogReporter(), names)
-    except UserError:
+        return make_plan(
+            selection, [spec], catalog, config, LogReporter(), names, workspace.prepared
+        )
+    except (UserError, Untestable):
         return None
 
 

@@ -8,6 +8,7 @@ from zoo.analysis import verdicts
 from zoo.analysis.latency.slowdowns import timing_changes
 from zoo.analysis.operators import split_by_operator, with_operators
 from zoo.analysis.pairing import Pairing, latest, pair_up
+from zoo.analysis.printed import printed_changes
 from zoo.analysis.signatures import Signature
 from zoo.analysis.verdicts import Change, Direction, Verdict
 from zoo.outcomes import RANK, Outcome
@@ -142,6 +143,7 @@ def diff_results(
             diff.untested.append(replace(on_new.get(unplanned.case, unplanned), message=why))
 
     changes = [change for pair in pairs for change in verdicts.changes_between(*pair)]
+    changes += [change for pair in pairs for change in printed_changes(*pair)]
     changes += timing_changes(
         timings, [p for p in pairs if p[0].outcome == p[1].outcome == Outcome.PASS]
     )

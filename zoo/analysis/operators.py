@@ -13,6 +13,7 @@ _T = TypeVar("_T")
 # With more parts than this, one fault has hit many operators.
 MOST_PARTS = 25
 _GENERATED = "generated"  # the tag of models that are about one operator or one pattern
+_REDUCTION = re.compile(r"^(Reduce.+|ArgMax|ArgMin)$")  # Compilers share their code.
 _MEANINGLESS = {"Constant", "Identity"}
 # Operators have names such as And, If and Size, so a bare word proves nothing.
 _MENTIONS = [
@@ -60,7 +61,7 @@ def split_by_operator(
     parts: dict[tuple[str, ...], list[_T]] = {}
     for item in ordered:
         result = result_of(item)
-        own = {re.sub(r"^Reduce.+", "Reduce*", n) for n in result.operators or ()} - _MEANINGLESS
+        own = {_REDUCTION.sub("Reduce*", n) for n in result.operators or ()} - _MEANINGLESS
         may_lead = len(own) == 1 or _GENERATED in (result.tags or ())
         key = tuple(sorted(own)) if may_lead else ()
         parts.setdefault(next((k for k in parts if k and own >= set(k)), key), []).append(item)

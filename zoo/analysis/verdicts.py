@@ -40,6 +40,7 @@ _GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
 # How the probe begins its note on such a pass.
 _UNCHECKED = re.compile(r"(Only shapes and dtypes were|Nothing was|No number was) compared")
 _NO_SUCH_PASS = ("NoSuchPass: ", "ModuleNotFoundError: ")
+_NO_SUCH_TEST = "This build has no such test."
 _AT_A_LIMIT = {Outcome.TIMEOUT: "timeout", Outcome.OOM: "memory"}
 
 
@@ -180,6 +181,8 @@ def direction_of(failure: Failure, old: Result) -> Direction | None:
     """What a failure of the new build is, against the old build's result."""
     seen, before = presence(failure, old), stop_of(old)
     if seen is Presence.PRESENT:
+        return None
+    if _lacks_pass(old) and failure.kind == old.outcome == Outcome.SKIPPED:
         return None
     if _lacks_pass(old) and not failure.is_shortfall and failure.kind != TYPE_CHECK:
         return "changed" if _lacks_pass(failure.result) else "regression"
@@ -329,7 +332,9 @@ def _presence_of_flakiness(failure: Failure, result: Result) -> Presence:
 
 
 def _lacks_pass(result: Result) -> bool:
-    """Whether the build lacks a pass of the pipeline, as one from before it was written does."""
+    """Whether the build lacks a pass of the pipeline, or a test, as it predates that."""
+    if result.outcome == Outcome.SKIPPED:
+        return result.message == _NO_SUCH_TEST
     is_before_passes = result.stage == "transform" and result.pass_name is None
     return is_before_passes and (result.message or "").startswith(_NO_SUCH_PASS)
 

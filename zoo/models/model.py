@@ -1,5 +1,6 @@
 """One entry of the zoo."""
 
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from zoo.hashing import Stamp, digest, file_digest
 from zoo.models.external_data import external_files
 from zoo.models.formats import FORMATS, converter_id, format_of, reference_id
 from zoo.pipelines import Passes
-from zoo.python_files import imported_packages, script_files
+from zoo.python_files import defines_tests, files_of_test, imported_packages, script_files
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Source:
     download: str | None = None  # where it is still to be fetched from
     checkpoint: Path | None = None  # the folder that its builder is called with
     problem: str | None = None  # why we could not get it
+    test: str | None = None  # a pytest test's id within its file; "" for the file as a whole
+    in_checkout: str | None = None  # that file, where each commit has its own
     is_named: bool = False  # by the config or a built-in suite, and not after its file
 
     @property
@@ -99,6 +102,8 @@ def identify(source: Source) -> Model:
 
 
 def _companions(source: Source) -> list[Path]:
+    if source.test is not None:
+        return [] if source.in_checkout else files_of_test(source.path)
     if source.format == "onnx":
         return external_files(source.path)
     if source.format == "saved-model":
@@ -116,12 +121,22 @@ def _content_id(source: Source, external: list[Path]) -> str:
     return digest(
         [reference_id(source.format), converter_id(source.format), settings.requires],
         file_digest(source.path),
-        {str(file.relative_to(source.path.parent)): file_digest(file) for file in external},
+        {os.path.relpath(file, source.path.parent): file_digest(file) for file in external},
         [[list(map(file_digest, s.inputs)), list(map(file_digest, s.outputs))]
          for s in source.data_sets],
         {name: file_digest(file) for name, file in settings.inputs.items()},
         list(map(file_digest, [*settings.outputs, *_files_in(source.checkpoint)])),
         [settings.shapes, settings.dims, settings.ranges, settings.dynamic, settings.seed],
         [settings.run, source.function, source.passes.id],
-        *filter(None, [settings.signature]),  # Without it, ids are as they were in format 3.
+        *filter(None, _newer_parts(source)),
     )  # fmt: skip
+
+
+def _newer_parts(source: Source) -> list[object]:
+    """Each is empty for a model that is run as in format 3, which so keeps its id."""
+    return [
+        source.settings.signature,
+        source.test is not None and [source.test, source.in_checkout],
+        source.format == "script" and defines_tests(source.path) and "pytest",
+        source.settings.fails_if_it_prints,
+    ]

@@ -52,7 +52,7 @@ def _is_gone(model: StoredName, selection: Selection, config: Config, has_config
         return any(map(_was_deleted, [model.origin.partition(":")[0], model.path or "/"]))
     named = model.origin.partition(":")[0]
     declared = [name for name, entry in config.models.items() if entry.declares]
-    if named in (*declared, *config.suites):
+    if named in (*declared, *config.suites, "pytest"):
         return _was_deleted(model.path or "/")
     return has_config and named != "hf" and not built_in_suite(named)
 

@@ -12,12 +12,13 @@ from pathlib import Path
 
 from zoo.config import Config, ModelSettings
 from zoo.errors import Untestable, UserError, near_miss, suggest
-from zoo.models import hub
+from zoo.models import hub, pytest_suites
 from zoo.models.file_names import under_a_text_name
 from zoo.models.findings import has_findings
 from zoo.models.folders import sources_at
 from zoo.models.model import Model, Source, identify
 from zoo.models.naming import named_apart, possible_names
+from zoo.models.pytest_suites import Collect
 from zoo.models.suites import DEFAULT_SUITE, SUITES, Suite, built_in_suite
 from zoo.paths import local_path
 from zoo.pipelines import find_passes
@@ -45,12 +46,13 @@ def select_models(
     tags: Sequence[str] = (),
     stored: Mapping[str, str] | None = None,
     findings: Path | None = None,
+    collect: Collect | None = None,
 ) -> Selection:
     """`stored` has the file that each name in the store meant last.
 
     The models in `findings` are added, whatever the arguments and the tags.
     """
-    finder = _Finder(config, generate)
+    finder = _Finder(config, generate, collect)
     declared = [name for name, settings in config.models.items() if settings.declares]
     by_name: dict[str, list[Model]] = defaultdict(list)
     found = finder.find_all(arguments or declared or [DEFAULT_SUITE], Path.cwd())
@@ -102,8 +104,9 @@ def select_models(
 
 
 class _Finder:
-    def __init__(self, config: Config, generate: Generate) -> None:
+    def __init__(self, config: Config, generate: Generate, collect: Collect | None) -> None:
         self.config = config
+        self.collect = collect
         self.generate = generate
         self.mistakes: list[str] = []
         self.failures: list[Untestable] = []
@@ -126,12 +129,19 @@ class _Finder:
         return next((entry for entry in entries if entry and not entry.declares), None)
 
     def _origin(self, argument: str, base: Path) -> str:
+        if self._are_tests(argument, base):
+            return pytest_suites.from_anywhere(argument, base)
         named = argument.partition(":")[0]
         is_name = named in {*self.config.suites, *self.config.models, "hf"}
         if is_name or self._ours(named, base):
             return argument
         path = local_path(argument, base)
         return str(under_a_text_name(path) if path.parent.is_dir() else path)
+
+    def _are_tests(self, argument: str, base: Path) -> bool:
+        """pytest:X may also be a pattern for a user's suite or folder of that name."""
+        is_taken = "pytest" in self.config.suites or (base / "pytest").is_dir()
+        return argument.startswith(pytest_suites.PREFIX) and not is_taken
 
     def _ours(self, name: str, base: Path) -> Suite | None:
         suite, entry = built_in_suite(name), self.config.models.get(name)
@@ -147,6 +157,12 @@ class _Finder:
         return suite
 
     def _find(self, argument: str, base: Path) -> list[Source]:
+        if self.collect and self._are_tests(argument, base):
+            try:
+                return pytest_suites.tests_at(argument, base, self.collect)
+            except Untestable as error:
+                self.failures.append(error)
+                return []
         if (ours := self._ours(argument, base)) or argument in self.config.suites:
             return [replace(source, suite=argument) for source in self._suite(argument, ours)]
         entry = self.config.models.get(argument)

@@ -22,7 +22,7 @@ from zoo.store.queries import Detail
 
 _FIGURES = ("ratio", "low", "high", "detectable", "rounds", "passes")
 _MEASURES = ["goal", "diagnostic", "log", "stages", "composites", "latencies_ms", "layers"]
-_MEASURES += ["conversion", "max_error", "peak_memory"]
+_MEASURES += ["conversion", "max_error", "peak_memory", "printed"]
 with_pass(Finding)
 with_pass(Unconfirmed)
 

@@ -101,7 +101,8 @@ SELECT
     v.conversion,
     v.layers,
     coalesce(v.pruned, false) AS pruned,
-    v.frozen
+    v.frozen,
+    v.printed
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY planned_at DESC, key

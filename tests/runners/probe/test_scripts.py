@@ -26,6 +26,20 @@ SCRIPTS = {
     ),
     "comparing": ("np.testing.assert_allclose([1.0], [2.0])", "mismatch", None),
     "only_defining": ("def test_it(): assert np.ones(1) == 2", "mismatch", None),
+    "in_a_class": ("class TestIt:\n def test_it(self): assert 1 == 2", "mismatch", None),
+    "parametrized": (
+        "import pytest\n@pytest.mark.parametrize('n', [1, 0])\ndef test_it(n): 1 / n",
+        "error",
+        None,
+    ),
+    "with_tvms_main": (
+        "import tvm.testing\ndef test_it(): failing('Mine')(tvm.IRModule())\n"
+        "if __name__ == '__main__': tvm.testing.main()",
+        "error",
+        "Mine",
+    ),
+    "all_skipped": ("import pytest\ndef test_it(): pytest.skip('no GPU')", "skipped", None),
+    "calling_its_test": ("def test_it(n): assert n\ntest_it(1)", "pass", None),
     "in_subfolders": (
         "import os; from more import deep; open(os.path.join('more', 'v.txt'))",
         "pass",

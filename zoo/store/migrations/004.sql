@@ -72,3 +72,4 @@ ALTER TABLE raw.pass_runs ADD COLUMN changed BOOLEAN; -- whether its output diff
 -- After partitioning: how many calls of each operator are inside composites, and outside them.
 ALTER TABLE raw.attempts ADD COLUMN offloaded MAP(VARCHAR, INTEGER);
 ALTER TABLE raw.attempts ADD COLUMN left_behind MAP(VARCHAR, INTEGER);
+ALTER TABLE raw.attempts ADD COLUMN printed VARCHAR; -- by a script; only its end

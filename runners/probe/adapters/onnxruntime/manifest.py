@@ -14,5 +14,8 @@ class Manifest(Adapter):
     targets: ClassVar[tuple[str, ...]] = ("CPUExecutionProvider",)  # A build may have more.
     pipelines = ("basic", "extended", "all")
     reproducer = "repro.py.jinja"
-    # The class and the status of one failure change from release to release.
-    masks = ((r"^\w+: (?:FAIL|RUNTIME_EXCEPTION) : ", ""),)
+    masks = (
+        # The class and the status of one failure change from release to release.
+        (r"^\w+: (?:FAIL|RUNTIME_EXCEPTION) : ", ""),
+        (r"running Reduce\w+ node", "running Reduce* node"),  # They share their code.
+    )

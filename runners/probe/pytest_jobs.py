@@ -1,0 +1,48 @@
+"""The job of one pytest test. Its file is collected once, by a process that then forks for each."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Callable
+
+from .adapter import Adapter, Skip
+from .protocol import Collected, CollectTests, File, Request, RunJob
+from .pytest_runs import NO_SUCH_TEST, Tests
+from .scripts import skips_before_running, verdict_of_code_in
+from .trace import Trace
+
+
+class PytestJobs:
+    def __init__(self, checkout: File | None) -> None:
+        self._checkout = checkout
+        self._tests = Tests()
+
+    def file_of(self, request: Request) -> str | None:
+        """None for any other request, and for a test that this build cannot have."""
+        if not isinstance(request, RunJob) or request.test is None:
+            return None
+        if request.in_checkout is None:
+            return str(request.model)
+        file = Path(self._checkout, request.in_checkout) if self._checkout else None
+        return str(file) if file and file.is_file() else None
+
+    def load(self, file: str, serve: Callable[[], None]) -> None:
+        self._tests.collect(Path(file), serve)
+
+    def run(self, adapter: Adapter, request: RunJob) -> str | None:
+        file, trace = self.file_of(request), adapter.trace
+        with skips_before_running(trace), trace.stage("run"), adapter.watching():
+            if file is None:
+                raise Skip(NO_SUCH_TEST)
+            with verdict_of_code_in(Path(file).parent):
+                self._tests.run(request.test)
+        return None if request.test else "Nothing was compared: the file was only collected."
+
+    def list_tests(self, request: CollectTests, trace: Trace) -> None:
+        tests = self._tests
+
+        def answer() -> None:
+            trouble = f"{type(tests.failure).__name__}: {tests.failure}" if tests.failure else None
+            trace.send(Collected(tests.by_file(), trouble))
+
+        tests.collect(Path(request.path), answer)

@@ -1,0 +1,78 @@
+"""Asks builds which tests a file or a folder has."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from runners.builds.examine import launch_of
+from runners.builds.packages.extras import with_extras
+from runners.builds.resolved import ResolvedBuild, UsableBuild, usable
+from runners.host.supervisor import Probe
+from runners.probe.protocol import Collected, CollectTests
+from runners.sweep.job_requests import USUAL_IMPORTS, lacking_in
+from zoo.cache import cache_folder, write_whole
+from zoo.errors import Untestable, UserError
+from zoo.hashing import digest, file_digest, tree_digest
+from zoo.models.pytest_suites import CHECKOUT, Place
+from zoo.python_files import files_of_test
+from zoo.specs import abbreviate
+
+# Builds a commit, if need be.
+Prepare = Callable[[ResolvedBuild], ResolvedBuild]
+
+
+def collect_tests(
+    place: Place, builds: Sequence[ResolvedBuild], prepare: Prepare, say: Callable[[str], None]
+) -> dict[Path, list[str]]:
+    """Of the first build and the last, as parameters can depend on the build.
+
+    Of a checkout, only the last's: a test that a commit has deleted is no longer in the zoo.
+    """
+    if place.is_in_checkout and not builds[-1].build.commit:
+        raise UserError(f"pytest:{CHECKOUT} needs a commit as the last build, and no release.")
+    ends = builds[-1:] if place.is_in_checkout else [builds[0], builds[-1]]
+    found: dict[Path, list[str]] = {}
+    failures = []
+    for build in {each.build.label: each for each in ends}.values():
+        try:
+            for file, tests in _remembered(place, build, prepare, say).items():
+                found[Path(file)] = list(dict.fromkeys([*found.get(Path(file), []), *tests]))
+        except Untestable as error:
+            text = f"pytest cannot list the tests of {place.path} on {build.build.label}."
+            failures.append(Untestable(f"{abbreviate(text)} {error.message}", error.log))
+    if failures and not found:
+        raise failures[-1]
+    return {file: list(filter(None, tests)) or [""] for file, tests in found.items()}
+
+
+def _remembered(
+    place: Place, build: ResolvedBuild, prepare: Prepare, say: Callable[[str], None]
+) -> dict[str, list[str]]:
+    contents: list[str] = []
+    if not place.is_in_checkout:
+        one = place.path if place.path.is_file() else next(place.path.rglob("*.py"), None)
+        contents = [tree_digest(place.path), *map(file_digest, files_of_test(one) if one else [])]
+    note = cache_folder("tests") / digest(str(place.path), contents, build.build.id)
+    if not note.exists():
+        say(abbreviate(f"Listing the tests of {place.path} on {build.build.label}."))
+        found = _ask(place, usable(prepare(build)))
+        if [""] in found.values():  # What kept a file from loading may soon be mended.
+            return found
+        write_whole(note, json.dumps(found))
+    return dict(json.loads(note.read_text()))
+
+
+def _ask(place: Place, build: UsableBuild) -> dict[str, list[str]]:
+    interpreter = build.source.realize()
+    top = interpreter.checkout if place.is_in_checkout and interpreter.checkout else Path()
+    if not (top / place.path).exists():
+        raise UserError(f"{abbreviate(build.build.label)} has no {place.path}.")
+    launch = launch_of(build.compiler, interpreter, warm_up=False)
+    launch, _lease = with_extras(launch, lacking_in(build, USUAL_IMPORTS))
+    with Probe(launch) as probe:
+        answer = probe.answer(CollectTests(top / place.path), Collected)
+    if answer.failure:
+        raise Untestable(answer.failure)
+    if not place.is_in_checkout:
+        return answer.tests
+    return {str(Path(file).relative_to(top)): tests for file, tests in answer.tests.items()}

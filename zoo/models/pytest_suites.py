@@ -1,0 +1,82 @@
+"""pytest:PATH, which gives a model for each test. Only a build can list them."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from zoo.cache import cache_folder
+from zoo.errors import UserError, suggest
+from zoo.models.model import Source
+from zoo.paths import local_path
+from zoo.python_files import pytest_root
+
+PREFIX, CHECKOUT = "pytest:", "{checkout}"
+
+
+class Place(NamedTuple):
+    """A file or a folder of tests."""
+
+    path: Path
+    is_in_checkout: bool  # Then `path` starts from the top of each commit's checkout.
+
+
+# Returns the ids of each file's tests, without the file. The paths are as in `Place`.
+Collect = Callable[[Place], dict[Path, list[str]]]
+
+
+def _parsed(argument: str, base: Path) -> tuple[Place, str]:
+    """Also what follows the path: nothing, ::TEST, or :PATTERN."""
+    text, colon, rest = argument.removeprefix(PREFIX).partition(":")
+    if not text.startswith(CHECKOUT):
+        return Place(local_path(text, base), False), colon + rest
+    path = PurePosixPath(text.removeprefix(CHECKOUT).lstrip("/"))
+    if ".." in path.parts:
+        raise UserError(f"{argument} leaves the checkout. Write a path from its top.")
+    return Place(Path(path), True), colon + rest
+
+
+def from_anywhere(argument: str, base: Path) -> str:
+    place, rest = _parsed(argument, base)
+    return argument if place.is_in_checkout else f"{PREFIX}{place.path}{rest}"
+
+
+def tests_at(argument: str, base: Path, collect: Collect) -> list[Source]:
+    place, rest = _parsed(argument, base)
+    if argument == PREFIX or not (place.is_in_checkout or place.path.exists()):
+        raise UserError(
+            f"There is no file or folder {place.path}. Write pytest:PATH, or "
+            f"pytest:{CHECKOUT}/PATH for each commit's own tests."
+        )
+    found = [
+        _source(place, file, test, base) for file, tests in collect(place).items() for test in tests
+    ]
+    if not found:
+        raise UserError(f"pytest finds no test in {place.path}.")
+    if chosen := [each for each in found if _is_meant(each, rest)]:
+        return chosen
+    hint = suggest(rest.lstrip(":"), (each.test or each.name for each in found))
+    raise UserError(f"{place.path} has no test {rest.lstrip(':')!r}. {hint}")
+
+
+def _is_meant(source: Source, rest: str) -> bool:
+    if not rest.startswith("::"):
+        return not rest or fnmatchcase(source.name, rest[1:])
+    # A file that does not load stands for all its tests.
+    return source.test in ("", rest[2:]) or f"::{source.test}".startswith((f"{rest}::", f"{rest}["))
+
+
+def _source(place: Place, file: Path, test: str, base: Path) -> Source:
+    suffix = f"::{test}" if test else ""
+    if place.is_in_checkout:
+        return Source(f"{file}{suffix}", _empty(), test=test, in_checkout=str(file), is_named=True)
+    top = pytest_root(file) or (base if file.is_relative_to(base) else file.parent)
+    return Source(f"{file.relative_to(top)}{suffix}", file, test=test, is_named=True)
+
+
+def _empty() -> Path:
+    """Stands for a checkout's test: its text is each commit's own, and no part of its identity."""
+    file = cache_folder("tests") / "in_checkout.py"
+    if not file.exists():
+        file.touch()
+    return file
