@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from zoo.analysis.diff import Diff, diff_results
 from zoo.analysis.known import excuse, now_passing
 from zoo.analysis.latency.screening import Screening, screen, worth_asking
 from zoo.analysis.latency.slowdowns import effect
+from zoo.analysis.movement import Movement, movements
 from zoo.analysis.pairing import latest
 from zoo.analysis.verdicts import is_tested
 from zoo.builds import Build
@@ -14,6 +16,7 @@ from zoo.config import Config
 from zoo.results import Case, Result
 from zoo.store import latency, queries
 from zoo.store.database import Store
+from zoo.store.outputs import differing_outputs
 from zoo.store.rows import Scope
 from zoo.timings import Timing
 from zoo.words import count
@@ -40,6 +43,14 @@ class Comparison:
     suspects: list[Unconfirmed]
     timing_notes: list[str]
     now_passing: dict[str, list[str]]
+    store: Store
+
+    @cached_property
+    def moved(self) -> list[Movement]:
+        """Every output that is not the same to the bit, the furthest for its tolerance first."""
+        differing = differing_outputs(self.store, self.diff.pairs)
+        found = [each for summaries in differing for each in movements(*summaries)]
+        return sorted(found, key=lambda each: -each.share)
 
 
 def compare(
@@ -67,7 +78,7 @@ def compare(
     flagged = now_passing(config.known, latest(before), latest(after))
     notes = _notes(screening, timings) if samples else []
     results = [each for each in latest(after) if not each.removed or is_tested(each)]
-    return Comparison(old, new, diff, results, suspects, notes, flagged)
+    return Comparison(old, new, diff, results, suspects, notes, flagged, store)
 
 
 def _unconfirmed(

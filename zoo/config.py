@@ -65,6 +65,13 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _metric(text: str) -> str:
+    names = ["top1", "cosine", "sqnr"]
+    if text not in names and not re.fullmatch(r".+\.py:\w+", text, re.IGNORECASE):
+        raise ValueError(f'{text!r} is no metric, nor a "FILE.py:FUNCTION". {suggest(text, names)}')
+    return text
+
+
 def _equally_long(dims: dict[str, int | list[int]]) -> dict[str, int | list[int]]:
     lengths = {len(each) for each in dims.values() if isinstance(each, list)}
     if len(lengths) > 1 or 0 in lengths:
@@ -86,7 +93,8 @@ def _without_revision(text: str) -> str:
 
 
 def _kind(text: str) -> str:
-    if text not in (kinds := [*RANK, "skipped", "flaky", "type-check", "composites", *KINDS][1:]):
+    kinds = [*RANK, "skipped", "flaky", "type-check", "composites", "precision", *KINDS][1:]
+    if text not in kinds:
         raise ValueError(f"{text!r} is no kind of failure. {suggest(text, kinds, most=20)}")
     return text
 
@@ -153,6 +161,9 @@ class ModelSettings(Section):
     run: bool = True
     rtol: Tolerance | None = None
     atol: Tolerance | None = None
+    data: ConfigPath | None = None
+    metric: Annotated[str, AfterValidator(_metric)] | None = None
+    threshold: Annotated[float, Field(allow_inf_nan=False)] | None = None
     tags: list[str] = []
     network: str | None = None
     timeout: Seconds | None = None
@@ -174,6 +185,20 @@ class ModelSettings(Section):
             raise ValueError("`checkpoint` is what a `builder` is called with, so give one")
         if self.builder and not re.fullmatch(r".+\.py:\w+", self.builder, re.IGNORECASE):
             raise ValueError('write `builder` as "FILE.py:FUNCTION"')
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _judged_one_way(self) -> "ModelSettings":
+        if (self.metric is None) != (self.threshold is None):
+            raise ValueError("give both `metric` and `threshold`, the lowest score that passes")
+        if self.metric in ("top1", "cosine") and not 0 < (self.threshold or 0) <= 1:
+            raise ValueError(
+                f"the `threshold` for {self.metric} lies above 0, up to 1, as 0.99 does"
+            )
+        if self.data and self.outputs:
+            raise ValueError(
+                "`outputs` belong to one set of `inputs`, so leave them out with `data`"
+            )
         return self
 
     def overlaid_with(self, other: "ModelSettings | None") -> "ModelSettings":

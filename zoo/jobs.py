@@ -61,6 +61,11 @@ class Job:
             self.target,
             self.adapter,
             [settings.rtol, settings.atol, timeout, memory],
+            *(
+                [self.model.metric.id or settings.metric, settings.threshold]
+                if settings.metric
+                else []
+            ),
         )
 
     @cached_property
@@ -77,7 +82,8 @@ class Job:
     def is_current(self) -> bool:
         """Whether its files are still those that its key was made from."""
         return all(
-            each.is_current() for each in (self.model, self.model.passes, self.pipeline.passes)
+            each.is_current()
+            for each in (self.model, self.model.passes, self.model.metric, self.pipeline.passes)
         )
 
 

@@ -98,6 +98,9 @@ class Attempt:
     unreadable: bool = False  # for an invalid model: it is no model at all, such as half a file
     passes_before: dict[str, int] | None = None  # for a failure: the passes that had ended
     max_error: float | None = None
+    drift: float | None = None  # its RMS error, over that which rounding explains
+    score: float | None = None  # by its model's metric
+    outputs: Sequence[Mapping[str, object]] | None = None  # a summary of each
     peak_memory: int | None = None
     inherited_from: str | None = None  # the build on which it really ran
     touched: list[str] | None = None  # on a commit: which of its Python files the job read
@@ -147,6 +150,9 @@ class Result:
     wrong_outputs: bool = False  # for an ill-typed one, as format 3 stored those
     operators: list[str] | None = None  # of its model, where the format tells them
     size: int | None = None  # of its model, in bytes
+    max_error: float | None = None
+    drift: float | None = None
+    score: float | None = None
     printed: str | None = None  # by a script
 
     @property

@@ -19,6 +19,7 @@ from zoo.paths import local_path
 from zoo.reports.coverage import CoverageResult
 from zoo.reports.report_results import ReportResult
 from zoo.reports.results import BisectResult, DiffResult, ReduceResult, RunResult
+from zoo.reports.scoreboard import ScoreboardResult
 from zoo.specs import DEFAULT_SPEC
 from zoo.store.queries import user_query
 from zoo.store.rows import Scope
@@ -133,6 +134,25 @@ class Session:
 
         with self.workspace() as workspace:
             return coverage(workspace, build, Scope(suite=suite, pipeline=pipeline, target=target))
+
+    def scoreboard(
+        self,
+        builds: Names = None,
+        *,
+        models: Names = None,
+        pipelines: Names = None,
+        targets: Names = None,
+        tags: Names = None,
+        threads: int = 1,
+        rounds: int = 3,
+    ) -> ScoreboardResult:
+        """Which builds, of any compilers, run the models, and how fast."""
+        from runners.api.scoreboard import scoreboard
+
+        counts = parsed("threads", "count", threads), parsed("rounds", "count", rounds)
+        with self.workspace() as workspace:
+            wanted = _selection(models, pipelines, targets, tags)
+            return scoreboard(workspace, wanted, _listed(builds), *counts)
 
     def sql(self, query: str) -> list[dict[str, Any]]:
         """The rows of one SELECT. A column whose name is taken gets a number."""

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 
+from rich.padding import Padding
 from rich.text import Text
 
-from runners.cli.terminal import headline, indented, out
+from runners.cli.terminal import headline, indented, out, plain, table
 from zoo.analysis.known import Known
+from zoo.analysis.movement import score_changes
 from zoo.analysis.printed import PRINTED
 from zoo.analysis.signatures import telling_lines
 from zoo.comparison import Comparison
@@ -13,7 +15,7 @@ from zoo.results import Result
 from zoo.specs import abbreviate
 from zoo.words import count, listing
 
-_MOST_SUSPECTS = 5
+_MOST_SUSPECTS, _MOST_MOVED = 5, 8
 
 
 def print_diff(
@@ -49,6 +51,7 @@ def print_diff(
             out.print(f"  {title}: {len(groups) - most} more, which `zoowatch diff` lists")
     for name, models in comparison.now_passing.items():
         out.print(f"  Passing, though [known.{name}] lists them: {headline(listing(models))}")
+    _print_movement(comparison)
     if comparison.suspects:
         out.print(
             "  Suspects, from single samples; `run` with both builds confirms or clears them:"
@@ -73,6 +76,26 @@ def print_diff(
                 f"  Unpaired: {count(len(alone), 'job')} on {abbreviate(build)} only: "
                 f"{headline(names)}"
             )
+
+
+def _print_movement(comparison: Comparison) -> None:
+    for score in score_changes(comparison.diff.pairs):
+        text = f"{score.model} ({score.pipeline}): {score.old:.6g} → {score.new:.6g}"
+        out.print(plain(f"  Score of {text}"))
+    if not (moved := comparison.moved):
+        return
+    jobs = len({(each.model, each.pipeline, each.target) for each in moved})
+    rest = ". The furthest, of all that --json lists" if len(moved) > _MOST_MOVED else ""
+    out.print(f"  Outputs moved in {jobs:,} of {count(comparison.diff.paired, 'job')}{rest}:")
+    figures = ("moved by", "tolerance", "error before", "error now")
+    rows = table("model", "pipeline", "output", *figures, numeric=figures)
+    for each in moved[:_MOST_MOVED]:
+        sizes = each.moved, each.tolerance, each.old_error, each.new_error
+        texts = ["" if size is None else f"{size:.2g}" for size in sizes]
+        texts[0] = f"{'' if each.exact else '≥ '}{texts[0]}" if texts[0] else "not finite"
+        names = (headline(name, 60) for name in (each.model, each.pipeline, each.output))
+        rows.add_row(*names, *texts)
+    out.print(Padding(rows, (0, 0, 0, 4), expand=False))
 
 
 def print_reasons(title: str, results: list[Result], most: int = 10) -> None:

@@ -146,6 +146,7 @@ class Cluster:
         file_sets: Sequence[FileSet],
         demand: Demand,
         preferring: str | None,
+        advance: Callable[[], None] = lambda: None,
     ) -> tuple[str | None, list[Any]]:
         """With all of a node's CPUs, so that Ray puts nothing beside it. Gives what it yielded."""
         node = self.free_node(demand, whole=True)
@@ -159,7 +160,10 @@ class Cluster:
                 node,
             )
         while self._running:
-            items += [item for _, item in self.poll() if not isinstance(item, Ended)]
+            for _, item in self.poll():
+                if not isinstance(item, Ended):
+                    items.append(item)
+                    advance()
         return node, items
 
     def idle_nodes(self) -> int:

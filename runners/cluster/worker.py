@@ -129,14 +129,21 @@ def probe_for(usable: UsableBuild, requires: tuple[str, ...]) -> Probe:
     if kept is None or not kept[0].alive:
         while len(_probes) >= _MOST_PROBES:
             _probes.pop(next(iter(_probes)))[0].close()
-        interpreter = usable.source.realize()
-        if file_sets.on_remote_node and type(usable.source) is BuildSource:
-            _check_same_installation(usable, interpreter)
-        launch = launch_of(usable.compiler, interpreter, usable.info.healthy)
-        launch, lease = with_extras(launch, requires)
-        kept = Probe(launch), (interpreter, lease)
+        kept = start_probe(usable, requires)
     _probes[key] = kept
     return kept[0]
+
+
+def start_probe(
+    usable: UsableBuild, requires: tuple[str, ...], env: dict[str, str] | None = None
+) -> tuple[Probe, object]:
+    """With what holds its environment in the cache."""
+    interpreter = usable.source.realize()
+    if file_sets.on_remote_node and type(usable.source) is BuildSource:
+        _check_same_installation(usable, interpreter)
+    launch = launch_of(usable.compiler, interpreter, usable.info.healthy)
+    launch, lease = with_extras(replace(launch, env=launch.env | (env or {})), requires)
+    return Probe(launch), (interpreter, lease)
 
 
 def _check_same_installation(usable: UsableBuild, interpreter: Interpreter) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin, get_type_hints, is_typeddict
 
-from runners.probe.protocol import Event
+from runners.probe.protocol import Event, OutputSummary
 
 _Test = Callable[[Any], bool]
 
@@ -20,20 +20,23 @@ class Garbled(Event):
     message: str
 
 
-def _test_for(hint: Any) -> _Test:
+def _test_for(hint: Any, largest: float = 2**53) -> _Test:
     """Numbers must also fit the store's columns."""
     if hint in (str, bool, NoneType):
         return lambda value: type(value) is hint
     if hint is int:
         return lambda value: type(value) is int and abs(value) < 2**31
     if hint is float:
-        return lambda value: type(value) in (int, float) and abs(value) < 2**53
+        return lambda value: (
+            type(value) in (int, float)
+            and abs(value) < (largest if type(value) is float else 2**53)
+        )
     if get_origin(hint) is Literal:
         return lambda value: value in get_args(hint)
     if is_typeddict(hint):
-        tests = {name: _test_for(each) for name, each in get_type_hints(hint).items()}
+        tests = {name: _test_for(each, largest) for name, each in get_type_hints(hint).items()}
         return lambda v: type(v) is dict and all(test(v.get(n)) for n, test in tests.items())
-    origin, parts = get_origin(hint), list(map(_test_for, get_args(hint)))
+    origin, parts = get_origin(hint), [_test_for(each, largest) for each in get_args(hint)]
     if origin is dict:
         return lambda value: type(value) is dict and all(map(parts[1], value.values()))
     if origin is list:
@@ -47,6 +50,7 @@ def _test_for(hint: Any) -> _Test:
 
 _BY_NAME: dict[str, _Test] = {
     "max_error": lambda value: value is None or (type(value) is float and not math.isnan(value)),
+    "outputs": _test_for(list[OutputSummary] | None, math.inf),
     "pid": lambda value: type(value) is int and 1 < value < 2**31,  # Its group may be killed.
 }
 _TYPES = {each.kind: each for each in Event.__subclasses__()}

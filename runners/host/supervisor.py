@@ -18,6 +18,7 @@ from runners.host.events import parse_events
 from runners.host.processes import LOG_TAIL, PROBE, trim_log
 from runners.probe.lifetime import kill_group
 from runners.probe.protocol import Broken, Event, Exited, Forked, Options, Request, encode
+from runners.probe.threads import THREAD_VARIABLES
 from zoo import limits
 from zoo.errors import Untestable
 
@@ -35,8 +36,7 @@ _FIXED = {
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",
     # One core for each job, and no thread pools to be lost in a fork.
-    "TVM_NUM_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
+    **dict.fromkeys(THREAD_VARIABLES, "1"),
     "OPENBLAS_NUM_THREADS": "1",
     "ORT_DISABLE_TELEMETRY": "1",
     "TOPHUB_LOCATION": "NONE",

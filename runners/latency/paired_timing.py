@@ -20,7 +20,7 @@ from runners.cluster.worker import JobRequest, machine, probe_for
 from runners.host.attempts import attempt_from
 from runners.host.pass_log import PassRules
 from runners.host.supervisor import Probe
-from runners.probe.protocol import Facts, SharedCore
+from runners.probe.protocol import Facts, Timed
 from zoo.analysis.signatures import short_name
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
@@ -55,7 +55,7 @@ def _round(probes: list[Probe], job: TimedJob, first: int) -> list[Sample | None
 
         def run(side: int) -> Sample | None:
             request, files = job.requests[side], [Path(folder, str(n)) for n in (side, 1 - side)]
-            timing = SharedCore(max(os.sched_getaffinity(0)), job.runs, files[: 1 + together])
+            timing = Timed(max(os.sched_getaffinity(0)), job.runs, files[: 1 + together])
             timed, memory = replace(request.for_probe, timing=timing), request.memory
             try:
                 transcript = probes[side].ask(timed, 3 * request.timeout, memory)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, List
 
 import numpy as np
 
 from .cases import Value, flatten
-from .compare import Mismatch, Tolerance, compare_outputs
+from .compare import Mismatch, Tolerance, allowed_for, compare_outputs, gaps_between, rms
 from .protocol import CaseFacts, RunJob
 from .references.reader import ROUNDING_OPERATORS
-from .references.tolerances import float_tolerances
+from .references.tolerances import float_tolerances, rounding_within
 
 # The second line of a mismatch's message starts with one of these, where an adapter can tell.
 KERNEL_FAULT = "A kernel is at fault"
@@ -21,14 +22,16 @@ RIGHT_WITHOUT = "The outputs are right without"
 OWN_RUN_ONLY = "Values were compared only with this build's unoptimised run"
 
 Outputs = List[Value]
+_MOST_DRIFT = 1e15
 
 
 class OutputCheck:
-    """Of one data set's outputs. It raises Mismatch, or leaves `max_error` and `note`."""
+    """Of one data set's outputs. It raises Mismatch, or leaves its figures and a `note`."""
 
     def __init__(self, request: RunJob, facts: CaseFacts, index: int) -> None:
         self._request, self._facts, self._index = request, facts, index
         self.max_error: float | None = None  # None where no number was compared
+        self.drift: float | None = None  # its RMS error over that which rounding explains
         self.note: str | None = None
         self.expected: Outputs = []  # what a right run gives, once that has been settled
 
@@ -37,6 +40,27 @@ class OutputCheck:
         error = compare_outputs(flatten(actual), arrays, self._tolerances(arrays))
         self.note = self._why_values_are_unread() or _why_nothing_to_compare(arrays)
         self.max_error = None if self.note else error
+        self.drift = None if self.note else self._drift(flatten(actual), arrays)
+
+    def allowed(self, expected: Outputs) -> list[float]:
+        """For each output, how far off its largest value may be."""
+        arrays = flatten(expected)
+        return [
+            0.0 if array.dtype.kind == "O" else float(allowed_for(array, each).max(initial=0.0))
+            for array, each in zip(arrays, self._stated_tolerances(arrays))
+        ]
+
+    def _drift(self, actual: list[Any], expected: list[Any]) -> float:
+        if self._facts.get("rounding"):
+            rounding = self._facts["rounding"][self._index]
+        else:  # No reference has read the model, so only its tolerances say how it rounds.
+            rounding = list(map(rounding_within, self._stated_tolerances(expected), expected))
+        shares = [
+            rms(gaps_between(got, want)) / explained
+            for got, want, explained in zip(actual, expected, rounding)
+            if explained
+        ]
+        return min(max(shares, default=0.0), _MOST_DRIFT)
 
     def check_optimised(
         self,
@@ -105,6 +129,12 @@ class OutputCheck:
     def _tolerances(self, expected: list[Any]) -> list[Tolerance] | None:
         if self._why_values_are_unread():
             return None
+        request = self._request
+        if request.metric and request.rtol is None and request.atol is None:
+            return [Tolerance(0.0, sys.float_info.max)] * len(expected)  # NaN is still wrong.
+        return self._stated_tolerances(expected)
+
+    def _stated_tolerances(self, expected: list[Any]) -> list[Tolerance]:
         facts, rtol, atol = self._facts, self._request.rtol, self._request.atol
         usual = (
             float_tolerances(facts["dtypes"], expected)
@@ -120,7 +150,8 @@ class OutputCheck:
             return "Only shapes and dtypes were compared: the model is random."
         # How far rounding may move a quantized model's outputs is measured on the reference.
         is_quantized = any(map(ROUNDING_OPERATORS.fullmatch, self._facts["operators"]))
-        if is_quantized and self._facts["uncompared"] and self._request.atol is None:
+        has_bound = self._request.atol is not None or self._request.metric
+        if is_quantized and self._facts["uncompared"] and not has_bound:
             return (
                 "Only shapes and dtypes were compared: a quantized model that the reference "
                 "cannot run needs an `atol`."

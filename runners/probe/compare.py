@@ -45,24 +45,41 @@ def is_exact(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "biu" or dtype.name.startswith(("int", "uint"))
 
 
+def _wide(array: Array) -> Array:
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64).ravel()
+
+
+def gaps_between(got: Array, want: Array) -> Array:
+    """For each value, flattened. NaN equals NaN, and is infinitely far from any number."""
+    if want.dtype.kind in "iu":
+        # Large integers are not exact as floats; their difference, taken unsigned, is.
+        high, low = np.maximum(got, want).ravel(), np.minimum(got, want).ravel()
+        return (high.astype(np.uint64) - low.astype(np.uint64)).astype(np.float64)
+    a, b = _wide(got), _wide(want)
+    with np.errstate(all="ignore"):
+        gap = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.abs(a - b))
+    return np.where(np.isnan(gap), np.inf, gap)
+
+
+def allowed_for(want: Array, tolerance: Tolerance) -> Array:
+    """For each value, flattened."""
+    b, rtol = _wide(want), 0.0 if is_exact(want.dtype) else tolerance.rtol
+    return tolerance.atol + rtol * np.where(np.isfinite(b), np.abs(b), 0.0)
+
+
+def rms(values: Array) -> float:
+    largest = float(np.max(values, initial=0.0))  # Squares of large values would overflow.
+    return largest and largest * float(np.sqrt(np.mean(np.square(values / largest))))
+
+
 def _compare(index: int, got: Array, want: Array, tolerance: Tolerance) -> float:
     if want.dtype.kind == "O":
         if not np.array_equal(got, want):
             raise Mismatch(f"wrong values: output {index} has other strings than expected")
         return 0.0
-    wide = np.complex128 if want.dtype.kind == "c" else np.float64
-    a, b = got.astype(wide).ravel(), want.astype(wide).ravel()
-    with np.errstate(all="ignore"):
-        if want.dtype.kind in "iu":
-            # Large integers are not exact as floats; their difference, taken unsigned, is.
-            high, low = np.maximum(got, want).ravel(), np.minimum(got, want).ravel()
-            gap = (high.astype(np.uint64) - low.astype(np.uint64)).astype(np.float64)
-        else:
-            gap = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.abs(a - b))
-        rtol = 0.0 if is_exact(want.dtype) else tolerance.rtol
-        allowed = tolerance.atol + rtol * np.where(np.isfinite(b), np.abs(b), 0.0)
-        gap = np.where(np.isnan(gap), np.inf, gap)
-        wrong = gap > allowed
+    a, b = _wide(got), _wide(want)
+    gap, allowed = gaps_between(got, want), allowed_for(want, tolerance)
+    wrong = gap > allowed
     if not wrong.any():
         return float(gap.max(initial=0.0))
     worst = int(np.argmax(np.where(wrong, gap, -1.0)))

@@ -10,14 +10,15 @@ import traceback
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Iterator, TypeVar
+from typing import Callable, Iterator
 
 from .adapter import Adapter, Missing, ModelFile, Program, Skip
 from .cases import Value, flatten, read_facts, read_sets
-from .checking import KERNEL_FAULT, OutputCheck, note_on
 from .compare import Mismatch, Tolerance, compare_outputs
 from .factories import load_file
+from .finished_run import FinishedRun
 from .memory import poisoned_memory
+from .our_faults import OurFault, ours
 from .protocol import (
     CaseFacts,
     CheckTarget,
@@ -40,15 +41,15 @@ from .references.reader import Input, Unfed
 from .scripts import copy_script, run_script, skips_before_running
 from .server import Service
 from .tflite_signatures import with_first_graph
-from .timing import thread_count, time_beside_other
+from .threads import thread_count
+from .timing import time_calls
 from .trace import Trace
-from .wrong_passes import check_alternatives, naming_the_failure, naming_the_pass
+from .wrong_passes import naming_the_failure
 
 MOST_SAMPLES = 10
 SAMPLING_SECONDS = 0.2
 LONGEST_MESSAGE = 2_000
 LONGEST_DIAGNOSTIC = 20_000
-_T = TypeVar("_T")
 
 
 def start(options: Options) -> Service:
@@ -79,7 +80,7 @@ def start(options: Options) -> Service:
         if isinstance(request, RunJob):
             trace.snapshots.variation = request.variation
             if request.timing:
-                trace.share_core(request.timing.core)
+                trace.only_time(request.timing.core)
         adapter = adapter_type(trace, request.target)
         trace.snapshots.render = adapter.render
         if isinstance(request, RunJob) and request.test is not None:
@@ -135,8 +136,8 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
         diagnostic = _shorten(traceback.format_exc()) if mismatch.__cause__ else None
         send(JobEnded("mismatch", str(mismatch), diagnostic, mismatch.pass_name))
         adapter.trace.snapshots.print_kept(failed=True)
-    except _Ours as ours:
-        raise ours.args[0] from None
+    except OurFault as fault:
+        raise fault.args[0] from None
     except BaseException as error:
         outcome, message = adapter.explain(error)
         message, culprit = message[:LONGEST_MESSAGE], adapter.trace.culprit
@@ -148,19 +149,6 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
         notes = filter(None, [note, *adapter.trace.notes])
         send(JobEnded("pass", " ".join(notes) or None))
         adapter.trace.snapshots.print_kept(failed=False)
-
-
-class _Ours(Exception):
-    """Carries a fault of our own past the handler that blames the compiler."""
-
-
-def _ours(function: Callable[..., _T], *arguments: Any) -> _T:
-    try:
-        return function(*arguments)
-    except Mismatch:
-        raise
-    except Exception as error:
-        raise _Ours(error) from None
 
 
 def _shorten(text: str) -> str:
@@ -184,11 +172,11 @@ def _self_test(adapter: Adapter) -> str | None:
 
 def _script(adapter: Adapter, request: RunJob) -> str | None:
     with adapter.trace.stage("validate"):
-        facts = _ours(read_facts, Path(request.case))
+        facts = ours(read_facts, Path(request.case))
         adapter.trace.send(Facts(invalid=facts["invalid"]))
         if not facts["readable"]:
             return None
-        script = _ours(copy_script, Path(request.model), request.beside)
+        script = ours(copy_script, Path(request.model), request.beside)
     with skips_before_running(adapter.trace), _stage(adapter, "run"):
         run_script(script)
     return None
@@ -198,7 +186,7 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
     """Returns a note on what a job that passed left undone."""
     trace = adapter.trace
     with trace.stage("validate"):
-        facts = _ours(read_facts, Path(request.case))
+        facts = ours(read_facts, Path(request.case))
         goal, note = adapter.reach()
         if not adapter.accepts(request.pipeline):
             raise Skip("This compiler has no such pipeline.")
@@ -213,7 +201,7 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
         if not facts["readable"]:
             return None
         trace.notes += filter(None, [facts.get("warning")])
-        model = _ours(_model_file, request, facts)
+        model = ours(_model_file, request, facts)
     if request.frozen:
         trace.send(Facts(frozen=True))
     with _stage(adapter, "import"):
@@ -233,7 +221,7 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
     with _stage(adapter, "run"):
         if facts["unfed"]:
             raise Skip(facts["unfed"])
-        sets = _ours(read_sets, Path(request.case))
+        sets = ours(read_sets, Path(request.case))
         names = facts["names"]
         if facts["recipe"]:
             names, sets[0]["inputs"] = _made_up(
@@ -241,7 +229,7 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
             )
         programs = [adapter.bind(compiled, each["inputs"], names) for each in sets]
         if timing:
-            samples = time_beside_other(programs[0], trace, timing.ready_files)
+            samples = time_calls(programs[0], trace, timing.ready_files)
             trace.send(Facts(latencies_ms=samples, threads=thread_count()))
             return None
         outputs = []
@@ -249,64 +237,12 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
             with naming_the_failure(adapter, imported, each["inputs"], names), poisoned_memory():
                 outputs.append(program.read(program.call()))
         trace.send(Facts(latencies_ms=_latencies(programs[0])))
+    finished = FinishedRun(adapter, request, facts, imported, names, sets, outputs)
+    ours(finished.send_summaries)
     if goal == "run" and not has_own_run:
         return f"Not compared: {note}."
     with trace.stage("compare"):
-        comparisons = [OutputCheck(request, facts, index) for index in range(len(sets))]
-        for comparison, actual, each in zip(comparisons, outputs, sets):
-            baseline = partial(adapter.baseline, imported, each["inputs"], names)
-            if not adapter.baseline_is_unoptimised:
-                expected = (None if facts["given"] else baseline()) or each["outputs"]
-                _ours(comparison.check, actual, expected)
-                continue
-            with naming_the_pass(adapter, imported, comparison, each["inputs"], names):
-                if goal == "compare":
-                    _compare_both(adapter, comparison, actual, each["outputs"], baseline, facts)
-                elif (unoptimised := _own_run(baseline)) is None:
-                    return f"Not compared: {note}."
-                else:
-                    trace.send(Facts(goal="compare"))
-                    _ours(comparison.check_optimised, actual, unoptimised, None, None)
-        if sets:
-            check_alternatives(adapter, comparisons[0], sets[0]["inputs"], names)
-        if errors := [each.max_error for each in comparisons if each.max_error is not None]:
-            trace.send(Facts(max_error=max(errors)))
-    return note_on(comparisons)
-
-
-def _own_run(baseline: Callable[[], list[Value] | None]) -> list[Value] | None:
-    """None if it fails, as it may for the reason that the reference did."""
-    try:
-        with poisoned_memory():
-            return baseline()
-    except Exception:
-        return None
-
-
-def _compare_both(
-    adapter: Adapter,
-    comparison: OutputCheck,
-    actual: list[Value],
-    reference: list[Value],
-    baseline: Callable[[], list[Value] | None],
-    facts: CaseFacts,
-) -> None:
-    """With the reference, and with the build's unoptimised run, which tells what is at fault."""
-    wrong = _ours(comparison.fault, actual, reference)
-    if facts["given"] and not wrong:
-        _ours(comparison.check, actual, reference)
-        return
-    try:
-        # Else a kernel that reads unwritten memory would be wrong in the optimised run alone.
-        with poisoned_memory():
-            unoptimised = baseline()
-    except Exception as error:
-        if not wrong:
-            raise
-        text = f"{wrong}\n{KERNEL_FAULT}: the unoptimised run fails."
-        raise Mismatch(text, wrong.error) from error
-    inexact = None if facts["given"] else adapter.why_inexact()
-    _ours(comparison.check_optimised, actual, unoptimised, reference, inexact)
+        return finished.compare(has_reference=goal == "compare", why_not=note)
 
 
 def _model_file(request: RunJob, facts: CaseFacts) -> ModelFile:

@@ -102,12 +102,18 @@ class Variation:
 
 
 @dataclass(frozen=True)
-class SharedCore:
-    """For a job that is timed beside the same job on another build."""
+class Timed:
+    """For a job that is only timed: beside the same job on another build, or else alone."""
 
-    core: int
-    runs: bool
-    ready_files: Sequence[File]  # its own first
+    core: int | None = None  # which the two share
+    runs: bool = True
+    ready_files: Sequence[File] = ()  # its own first
+
+
+class Metric(TypedDict):
+    function: str  # one of ours, or one in the file
+    file: File | None
+    threshold: float
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,8 @@ class RunJob(Request):
     target: str
     pipeline: PipelineOptions
     variation: Variation = field(default_factory=Variation)
-    timing: SharedCore | None = None
+    timing: Timed | None = None
+    metric: Metric | None = None
     test: str | None = None  # and `in_checkout`: as in the driver's `Source`
     in_checkout: str | None = None
 
@@ -154,6 +161,7 @@ class InputSettings(TypedDict):
 class DataFiles:
     inputs: Sequence[File] = ()
     outputs: Sequence[File] = ()
+    by_name: bool = False  # as in the driver's `DataSet`
 
 
 @dataclass(frozen=True)
@@ -217,6 +225,7 @@ class CaseFacts(TypedDict, total=False):
     dynamic: bool  # whether it leaves some input's size open
     shapes: dict[str, list[int]]  # the sizes to fix for those
     tolerances: list[Sequence[tuple[float, float]]]  # rtol and atol, by data set and output
+    rounding: list[list[float]]  # likewise, the RMS error that rounding explains
     operators: list[str]
     dtypes: list[str]
 
@@ -239,6 +248,17 @@ class Description(TypedDict):
 class LayerTime(TypedDict):
     name: str
     ms: float
+
+
+class OutputSummary(TypedDict):
+    """Of one output, over all the data sets. What is not finite is None."""
+
+    name: str
+    digest: str
+    whole: bool  # whether the sample has every value
+    sample: list[float | None]
+    error: float | None  # the largest
+    tolerance: float | None  # for its largest value
 
 
 class Event:
@@ -336,6 +356,9 @@ class Facts(Event):
     latencies_ms: list[float] | None = None
     layers: list[LayerTime] | None = None
     max_error: float | None = None
+    drift: float | None = None
+    score: float | None = None
+    outputs: list[OutputSummary] | None = None
     invalid: str | None = None
     threads: int | None = None
 

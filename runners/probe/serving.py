@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from .cases import Value
+from .threads import allowed_threads
 
 
 class NoSignature(Exception):
@@ -20,7 +21,9 @@ class Served:
 
     def __init__(self, folder: Path, optimize: bool) -> None:
         v1 = tf.compat.v1
-        config = v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
+        config = v1.ConfigProto(
+            intra_op_parallelism_threads=allowed_threads(), inter_op_parallelism_threads=1
+        )
         config.graph_options.rewrite_options.disable_meta_optimizer = not optimize
         self._session = v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():

@@ -1,4 +1,4 @@
-"""Times a job's runs while the same job on another build shares the core."""
+"""Times a job's runs, alone or while the same job on another build shares the core."""
 
 from __future__ import annotations
 
@@ -13,14 +13,11 @@ from .trace import Trace
 _SECONDS = 0.3
 
 
-def thread_count() -> int:
-    return len(list(Path("/proc/self/task").iterdir()))
-
-
-def time_beside_other(program: Program, trace: Trace, ready_files: Sequence[File]) -> list[float]:
+def time_calls(program: Program, trace: Trace, ready_files: Sequence[File]) -> list[float]:
     """The wall and the CPU ms of one call. Each job makes its file when it is ready."""
     program.call()
-    Path(ready_files[0]).touch()
+    if ready_files:
+        Path(ready_files[0]).touch()
     while not all(Path(file).exists() for file in ready_files):
         time.sleep(0.001)
     began, end, calls, batch = trace.clock(), time.perf_counter() + _SECONDS, 0, 1

@@ -56,7 +56,7 @@ class Trace:
         self._failures: deque[_Open] = deque(maxlen=_REMEMBERED_FAILURES)
         # How many open passes have raised. Shared with the parent, in case this process dies.
         self._raised = mmap.mmap(-1, _COUNT.size)
-        self.inspecting = True
+        self.inspecting, self.is_timed_alone = True, False
         self.was_killed = False  # for `after_death`: at a limit, and not by its own doing
         self.notes: list[str] = []  # sentences for the message of a job that passes
         self.culprit: str | None = None  # a pass without which the job's error goes away
@@ -112,9 +112,11 @@ class Trace:
         """Wall and CPU seconds, less the time that our own work took."""
         return self._wall() - self._our_wall, _cpu_time() - self._our_cpu
 
-    def share_core(self, core: int) -> None:
-        """For a job that is only being timed: no checks, and no charge for waiting for the core."""
-        self.inspecting = False
+    def only_time(self, core: int | None) -> None:
+        """No checks. On a `core` that it shares, a job is not charged for waiting for it."""
+        self.inspecting, self.is_timed_alone = False, core is None
+        if core is None:
+            return
         os.sched_setaffinity(0, [core])
         try:
             self._schedule = os.open("/proc/self/schedstat", os.O_RDONLY)

@@ -110,6 +110,7 @@ class Reducer:
                 result.stage,
                 result.pass_name,
                 faults=result.faults,
+                drift=result.drift,
                 message=detail.attempt["message"],
                 diagnostic=detail.attempt["diagnostic"],
                 ir=detail.attempt["ir"] or [],
@@ -153,5 +154,11 @@ class Reducer:
 def _flawless(result: Result) -> Result:
     usual = [fault for fault in result.faults if fault["usual"]]
     return replace(
-        result, outcome=Outcome.PASS, stage=None, pass_name=None, message=None, faults=usual
+        result,
+        outcome=Outcome.PASS,
+        stage=None,
+        pass_name=None,
+        message=None,
+        faults=usual,
+        drift=0.0,
     )

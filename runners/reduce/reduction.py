@@ -23,17 +23,21 @@ from zoo.analysis.signatures import gist, short_name, signature_of
 from zoo.analysis.verdicts import Change, changes_between
 from zoo.errors import Untestable
 from zoo.jobs import Job
-from zoo.models.model import DataSet, Model, Source, identify
+from zoo.models.data_folders import DataSet
+from zoo.models.model import Model, Source, identify
 from zoo.outcomes import DEATHS, RANK, Outcome
 from zoo.results import Attempt, Result
 
 # Settings that name the whole model's inputs and outputs.
 UNFITTING: dict[str, object] = {"inputs": {}, "outputs": [], "shapes": {}, "dims": {}, "ranges": {}}
+UNFITTING |= {"data": None, "metric": None, "threshold": None}
 
 
 def as_result(attempt: Attempt, like: Result) -> Result:
     names = ("outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites")
-    own = {name: getattr(attempt, name) for name in (*names, "passes_before", "unreadable")}
+    own = {
+        name: getattr(attempt, name) for name in (*names, "passes_before", "unreadable", "drift")
+    }
     return replace(like, **own, failed_as=None, wrong_outputs=False)
 
 
@@ -71,6 +75,8 @@ class TargetFailure:
             return True
         if kind in (Outcome.ILL_TYPED, "type-check") and script.outcome == Outcome.ILL_TYPED:
             return short_name(script.pass_name) in (None, self.change.signature.pass_name)
+        if kind == "type-check" and self.change.signature.gist in gist(message):
+            return True  # The checker raised, and its exception's class comes first.
         # These raise nothing by themselves, so the script asserts.
         is_silent = kind not in (Outcome.ERROR, Outcome.UNSUPPORTED, Outcome.CRASH)
         return is_silent and (

@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
 from runners.probe.protocol import CaseFacts
 from runners.reduce.reduction import Progress, TargetFailure
+from zoo.analysis.verdicts import JUMP
 from zoo.errors import UserError
 from zoo.pipelines import PassFactory
 
@@ -51,6 +52,10 @@ def script_for(setting: Setting) -> str | None:
             **vars(setting),
             kind=failure.change.kind,
             change=failure.change,
+            rms_bounds=[
+                each * max(1.0, (progress.attempt.drift or 0.0) / JUMP)
+                for each in next(iter(setting.facts.get("rounding", [])), [])
+            ],
             job=job,
             build_formats=failure.bad.info.formats,
             runs=failure.result.goal in ("run", "compare") and not setting.facts["unfed"],

@@ -8,7 +8,7 @@ from pathlib import Path
 from runners.host.attempts import death_of
 from runners.host.supervisor import Probe
 from runners.probe.protocol import Broken, Convert, Converting, Finished
-from runners.sweep.references import case_request, with_probes
+from runners.sweep.references import CASE_VERSION, case_request, with_probes
 from zoo.cache import READY, cache_folder, make_once
 from zoo.errors import Untestable
 from zoo.hashing import digest
@@ -26,7 +26,7 @@ class Conversion:
     @property
     def folder(self) -> Path:
         settings = self.model.settings
-        key = digest(self.model.id, self.format, settings.rtol, settings.atol)
+        key = digest(self.model.id, self.format, settings.rtol, settings.atol, CASE_VERSION)
         return cache_folder("conversions") / key
 
     @property

@@ -10,7 +10,14 @@ from runners.builds.resolved import UsableBuild
 from runners.cluster.worker import JobRequest, untested
 from runners.host.file_sets import FileInSet, FileSet
 from runners.probe.cases import has_dynamic_inputs, read_facts
-from runners.probe.protocol import CaseFacts, FactoryCall, PipelineOptions, RunJob, Variation
+from runners.probe.protocol import (
+    CaseFacts,
+    FactoryCall,
+    Metric,
+    PipelineOptions,
+    RunJob,
+    Variation,
+)
 from runners.sweep.conversions import Conversion, convert
 from runners.sweep.references import case_file, prepare_cases
 from runners.sweep.reporter import Reporter
@@ -143,6 +150,17 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         for step in passes.steps:
             file = FileInSet(sets[-1], step.file) if step.file else None
             steps.append(FactoryCall(function=step.function, module=step.module, file=file))
+    metric = None
+    if model.settings.metric:
+        metric = Metric(
+            function=model.settings.metric.rpartition(":")[2],
+            file=None,
+            threshold=model.settings.threshold or 0.0,
+        )
+    for step in model.metric.steps:
+        assert metric and step.file
+        sets.append(_file_set(model.metric.id, model.metric.sources))
+        metric["file"] = FileInSet(sets[-1], step.file)
     for_probe = RunJob(
         model=FileInSet(sets[0], path),
         beside=[os.path.relpath(file, path.parent) for file in beside],
@@ -164,6 +182,7 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
             disabled=variation.disabled,
         ),
         variation=variation,
+        metric=metric,
         test=model.test,
         in_checkout=model.in_checkout,
     )

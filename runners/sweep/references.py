@@ -30,7 +30,7 @@ from zoo.models.suites import GENERATOR_REQUIRES
 
 EDITED = "Its files changed while the run was going on. Run it again."
 # Bump when a case would hold more, or be made where it could not be. Results stay as they are.
-_CASE_VERSION = 2
+CASE_VERSION = 3
 _SMALL, _TOGETHER = 1 << 17, 50  # bytes, and models
 
 
@@ -64,7 +64,7 @@ def _requires(generator: str) -> tuple[str, ...]:
 
 
 def case_file(model: Model) -> Path:
-    return cache_folder("cases") / f"{model.id}.{_CASE_VERSION}.case"
+    return cache_folder("cases") / f"{model.id}.{CASE_VERSION}.case"
 
 
 def prepare_cases(
@@ -186,6 +186,6 @@ def case_request(model: Model) -> WriteCase:
         model.function,
         model.checkpoint,
         case_file(model),
-        [DataFiles(each.inputs, each.outputs) for each in model.data_sets],
+        [DataFiles(each.inputs, each.outputs, each.by_name) for each in model.data_sets],
         cast(InputSettings, settings),
     )

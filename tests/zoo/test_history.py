@@ -212,3 +212,19 @@ def test_a_failure_that_an_edited_model_keeps_ends_with_its_fix(store):
     add_result(store, "net", 2, "E", version="edited")
     add_result(store, "net", 3, "P", version="edited")
     assert stories(store) == [("error", (0, 1), [(2, 3)], False)]
+
+
+@pytest.mark.parametrize(
+    ("drifts", "expected"),
+    [
+        ([0, 0.01, 0, 50, 60, 50, 0.1], [("precision", (2, 3), [(5, 6)], False)]),
+        ([0.5, 1.2, 0.8, 1.3], []),
+        ([2, 2, 2, 50, 50], [("precision", (2, 3), [], True)]),
+        ([0.05, 0.4, 3], [("precision", (0, 2), [], True)]),  # No single step is large enough.
+    ],
+)
+def test_an_error_inside_the_tolerance_is_followed_like_a_failure(store, drifts, expected):
+    for index, drift in enumerate(drifts):
+        add_commit(store, index, index - 1, index)
+        add_result(store, "m", index, "P", drift=drift)
+    assert stories(store) == expected

@@ -65,7 +65,7 @@ class Group:
 
 @dataclass
 class Diff:
-    paired: int = 0
+    pairs: list[tuple[Result, Result]] = field(default_factory=list)
     checked: int = 0  # the pairs that are evidence
     still_failing: int = 0  # pairs with one failing outcome, which could hide a regression
     regressions: list[Group] = field(default_factory=list)
@@ -77,6 +77,10 @@ class Diff:
     unpaired: list[Result] = field(default_factory=list)
     removed: list[Result] = field(default_factory=list)  # taken out of the zoo
     passing: list[Result] = field(default_factory=list)  # on the new build, of the pairs
+
+    @property
+    def paired(self) -> int:
+        return len(self.pairs)
 
     @property
     def verdict(self) -> Verdict:
@@ -150,7 +154,7 @@ def diff_results(
     for group in group_changes(changes, excuse):
         sorts = {"regression": diff.regressions, "fix": diff.fixes, "changed": diff.changed}
         (diff.known if group.excuse else sorts[group.first.direction]).append(group)
-    diff.paired = len(pairs)
+    diff.pairs = pairs
     diff.checked = sum(verdicts.is_evidence(*pair) for pair in pairs)
     diff.still_failing = sum(
         a.outcome == b.outcome and RANK.get(a.outcome, 0) > 0 for a, b in pairs

@@ -14,7 +14,7 @@ from zoo.analysis.signatures import (
 from zoo.outcomes import STAGES, Outcome
 from zoo.results import OUTPUTS, Result
 
-TYPE_CHECK, COMPOSITES = "type-check", "composites"
+TYPE_CHECK, COMPOSITES, PRECISION = "type-check", "composites", "precision"
 
 
 class Order(Enum):
@@ -65,6 +65,9 @@ def failures_in(result: Result) -> list[Failure]:
         text = f"It fails in {result.attempts - result.passed} of {result.attempts} attempts."
         return [Failure(signature, usual.pass_name, f"{text} {usual.message}", result)]
     found = [attempt_failure(result)] if result.outcome == Outcome.DEGRADED else []
+    if is_imprecise(result):
+        text = f"The outputs pass, but their error is {result.drift:,.1f}× what rounding explains."
+        found.append(Failure(Signature(PRECISION, "compare", None, ""), None, text, result))
     stop = stop_of(result)
     reported = stop.pass_name if stop and stop.kind == Outcome.ILL_TYPED else False
     for fault in result.faults:
@@ -75,6 +78,11 @@ def failures_in(result: Result) -> list[Failure]:
             signature = Signature(TYPE_CHECK, None, short_name(name), gist(text))
             found.append(Failure(signature, name, text, result, fault["checker"]))
     return [stop, *found] if stop else found
+
+
+def is_imprecise(result: Result) -> bool:
+    """Whether its outputs pass, and are further off than rounding explains."""
+    return result.outcome in (Outcome.PASS, Outcome.DEGRADED) and (result.drift or 0) > 1
 
 
 def stop_of(result: Result) -> Failure | None:

@@ -61,6 +61,8 @@ def _trouble(regression: Regression) -> str:
     change = regression.change
     if change.kind == "composites":
         return f"lacked {change.signature.gist} composites"
+    if change.kind == "precision":
+        return "had errors beyond rounding"
     return ("failed a type check" if change.kind == "type-check" else "failed") + _where(regression)
 
 
@@ -84,6 +86,10 @@ def _harm(regression: Regression) -> str:
         return f"made {victims} fail a type check{_where(regression)}"
     if change.kind == "composites":
         return f"cost {victims} their {change.signature.gist} composites"
+    if change.kind == "precision":
+        return (
+            f"made the outputs of {victims} far less precise{with_operators(regression.operators)}"
+        )
     if change.kind == Outcome.SKIPPED:
         return f"left {victims} skipped{_where(regression)}"
     if change.kind == Outcome.FLAKY:

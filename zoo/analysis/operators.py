@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from zoo.analysis.failures import PRECISION
 from zoo.analysis.signatures import Signature, names_a_pass
 from zoo.outcomes import Outcome
 from zoo.results import Case, Result
@@ -56,7 +57,7 @@ def split_by_operator(
     The rest stay together, under no operator. Each part has its smallest model first.
     """
     ordered = sorted(items, key=lambda each: by_size(result_of(each)))
-    if signature.outcome != Outcome.MISMATCH or names_a_pass(signature):
+    if signature.outcome not in (Outcome.MISMATCH, PRECISION) or names_a_pass(signature):
         return {(): ordered}
     parts: dict[tuple[str, ...], list[_T]] = {}
     for item in ordered:

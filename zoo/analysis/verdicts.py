@@ -12,11 +12,13 @@ from typing import Literal
 
 from zoo.analysis.failures import (
     COMPOSITES,
+    PRECISION,
     TYPE_CHECK,
     Failure,
     Order,
     attempt_failure,
     failures_in,
+    is_imprecise,
     is_intermittent,
     order_of,
     stop_of,
@@ -32,6 +34,7 @@ Verdict = Literal["regressions", "clean", "none"]
 
 # A job that passes only sometimes gets so many attempts on both builds; the second only if need be.
 ENOUGH_ATTEMPTS, MOST_ATTEMPTS = 10, 20
+JUMP = 10  # An error beyond rounding is new, or gone, where it is so many times larger or smaller.
 _BY_CHANCE = 0.025  # Five failures in 20 attempts against none in 20 just reach this.
 
 # Only for two failures of which neither comes sooner. The rest lie between these, at 1.
@@ -121,7 +124,8 @@ def has_verdict(result: Result) -> bool:
 
 def is_sound(result: Result) -> bool:
     """Whether it shows no failure, so that no earlier result could make it a regression."""
-    return result.outcome in (Outcome.PASS, Outcome.INVALID) and not result.faults
+    is_flawed = result.faults or is_imprecise(result)
+    return result.outcome in (Outcome.PASS, Outcome.INVALID) and not is_flawed
 
 
 def ran_unchecked(result: Result) -> bool:
@@ -182,6 +186,10 @@ def direction_of(failure: Failure, old: Result) -> Direction | None:
     seen, before = presence(failure, old), stop_of(old)
     if seen is Presence.PRESENT:
         return None
+    if failure.kind == PRECISION:
+        # An older zoowatch did not measure it.
+        is_unknown = old.outcome == Outcome.PASS and old.drift is None and not ran_unchecked(old)
+        return "regression" if seen is Presence.ABSENT else "changed" if is_unknown else None
     if _lacks_pass(old) and failure.kind == old.outcome == Outcome.SKIPPED:
         return None
     if _lacks_pass(old) and not failure.is_shortfall and failure.kind != TYPE_CHECK:
@@ -218,6 +226,8 @@ def presence(failure: Failure, result: Result) -> Presence:
         return Presence.ABSENT if failure.kind in DEATHS else Presence.MASKED
     if failure.kind == TYPE_CHECK:
         return _presence_of_fault(failure, result)
+    if failure.kind == PRECISION:
+        return _presence_of_error(failure, result)
     if failure.checker == OUTPUTS and failure.pass_name in wrong_passes(result):
         return Presence.SOMETIMES if is_intermittent(result) else Presence.PRESENT
     if failure.kind == Outcome.FLAKY:
@@ -261,6 +271,9 @@ def is_as_before(change: Change, result: Result) -> bool:
 
 def is_continued_by(failure: Failure, later: Failure) -> bool:
     """Whether a later build's failure is still that one: at its place, and no graver."""
+    if PRECISION in (failure.kind, later.kind):
+        is_far_worse = presence(later, failure.result) is Presence.ABSENT
+        return failure.kind == later.kind and not is_far_worse
     if OUTPUTS in (failure.checker, later.checker):
         return failure.signature == later.signature
     if TYPE_CHECK in (failure.kind, later.kind):
@@ -320,6 +333,15 @@ def _presence_of_fault(failure: Failure, result: Result) -> Presence:
         return Presence.ABSENT
     ran_that_pass = name in (result.passes_before or {}) or (own_stop and _is_same(stop, own_stop))
     return Presence.ABSENT if stop.stage == stage and ran_that_pass else Presence.MASKED
+
+
+def _presence_of_error(failure: Failure, result: Result) -> Presence:
+    """Between the two bounds it is neither, so that an error near either one does not flicker."""
+    if result.drift is None or result.outcome not in (Outcome.PASS, Outcome.DEGRADED):
+        return Presence.MASKED
+    if result.drift * JUMP <= (failure.result.drift or 0):
+        return Presence.ABSENT
+    return Presence.PRESENT if is_imprecise(result) else Presence.MASKED
 
 
 def _presence_of_flakiness(failure: Failure, result: Result) -> Presence:

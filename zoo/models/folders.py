@@ -1,16 +1,16 @@
 """Finding the models in a file or a folder."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from zoo.config import ModelSettings
 from zoo.errors import UserError
+from zoo.models.data_folders import DataSet, numbered, numbered_data_set
 from zoo.models.file_names import as_text, under_a_text_name
 from zoo.models.formats import FILE_SUFFIXES, SAVED_MODEL, SUFFIXES, format_of, is_model_file
-from zoo.models.model import DataSet, Source
+from zoo.models.model import Source
 
 # Beside a model.onnx. It can name no file and no package, as a folder may come from anywhere.
 SETTINGS_FILE = "zoowatch-model.json"
@@ -60,7 +60,7 @@ def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
         yield Source(folder.name, saved)
         return
     files = list(filter(is_model_file, files))
-    data_folders = _numbered(subfolders, r"test_data_set_(\d+)")
+    data_folders = numbered(subfolders, r"test_data_set_(\d+)")
 
     # The ONNX model zoo's layout. Its archives do not always call the file model.onnx.
     onnx_files = [file for file in files if file.suffix.lower() == ".onnx"]
@@ -68,7 +68,7 @@ def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
     if data_folders and len(onnx_files) == 1:
         main = onnx_files[0]
     if main and (data_folders or (folder / SETTINGS_FILE).exists()):
-        sets = list(map(_data_set, data_folders)) or [DataSet([], [])]
+        sets = list(map(numbered_data_set, data_folders)) or [DataSet([], [])]
         yield Source(folder.name, main, sets, _settings_in(folder / SETTINGS_FILE))
         files.remove(main)
     yield from (Source(file.stem, file) for file in files)
@@ -90,13 +90,3 @@ def _settings_in(file: Path) -> ModelSettings:
             f"with some of the keys {', '.join(sorted(SETTINGS_KEYS))}."
         ) from error
     return settings
-
-
-def _data_set(folder: Path) -> DataSet:
-    files = list(folder.iterdir())
-    return DataSet(_numbered(files, r"input_(\d+)\.pb"), _numbered(files, r"output_(\d+)\.pb"))
-
-
-def _numbered(paths: list[Path], pattern: str) -> list[Path]:
-    matches = ((re.fullmatch(pattern, path.name, re.IGNORECASE), path) for path in paths)
-    return [path for _, path in sorted((int(match[1]), path) for match, path in matches if match)]

@@ -7,18 +7,11 @@ from pathlib import Path
 
 from zoo.config import ModelSettings
 from zoo.hashing import Stamp, digest, file_digest
+from zoo.models.data_folders import DataSet
 from zoo.models.external_data import external_files
 from zoo.models.formats import FORMATS, converter_id, format_of, reference_id
 from zoo.pipelines import Passes
 from zoo.python_files import defines_tests, files_of_test, imported_packages, script_files
-
-
-@dataclass(frozen=True)
-class DataSet:
-    """The files of one test_data_set_N folder, in the order of the graph's inputs and outputs."""
-
-    inputs: list[Path]
-    outputs: list[Path]
 
 
 @dataclass(frozen=True)
@@ -30,6 +23,7 @@ class Source:
     data_sets: list[DataSet] = field(default_factory=list)
     settings: ModelSettings = field(default_factory=ModelSettings)
     passes: Passes = field(default_factory=Passes)  # its own, run before any pipeline's
+    metric: Passes = field(default_factory=Passes)  # the user's function, if its metric is one
     suite: str | None = None
     origin: str | None = None  # a MODEL argument that finds it from any folder
     download: str | None = None  # where it is still to be fetched from
@@ -139,4 +133,5 @@ def _newer_parts(source: Source) -> list[object]:
         source.test is not None and [source.test, source.in_checkout],
         source.format == "script" and defines_tests(source.path) and "pytest",
         source.settings.fails_if_it_prints,
+        [[file.stem for file in each.inputs] for each in source.data_sets if each.by_name],
     ]

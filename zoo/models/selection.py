@@ -13,6 +13,7 @@ from pathlib import Path
 from zoo.config import Config, ModelSettings
 from zoo.errors import Untestable, UserError, near_miss, suggest
 from zoo.models import hub, pytest_suites
+from zoo.models.data_folders import data_sets_in
 from zoo.models.file_names import under_a_text_name
 from zoo.models.findings import has_findings
 from zoo.models.folders import sources_at
@@ -69,7 +70,7 @@ def select_models(
             finder.mistakes.append(f"[models.{source.name}] names {missing[0]}: no such file.")
             continue
         try:
-            model = identify(hub.fetched(replace(source, settings=settings)))
+            model = identify(hub.fetched(_with_settings(source, settings, config.folder)))
         except UserError as error:
             finder.mistakes.append(str(error))
             continue
@@ -101,6 +102,21 @@ def select_models(
         }
         selection.mistakes.append(f"No model has the tag {tags[0]!r}. {suggest(tags[0], known)}")
     return selection
+
+
+def _with_settings(source: Source, settings: ModelSettings, folder: Path) -> Source:
+    source = replace(source, settings=settings)
+    if settings.data and source.format in ("relay", "relax", "builder", "script"):
+        raise UserError(
+            f"{source.name} has no reference to give the expected outputs for its `data`. "
+            "Give it `inputs` and `outputs` instead."
+        )
+    if settings.data:
+        source = replace(source, data_sets=data_sets_in(settings.data, source.name))
+    if settings.metric and ":" in settings.metric:
+        metric = find_passes([settings.metric], f"[models.{source.name}]", folder)
+        source = replace(source, metric=metric)
+    return source
 
 
 class _Finder:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from zoo.analysis.diff import Diff, Group
+from zoo.analysis.movement import Movement, ScoreChange, score_changes
 from zoo.analysis.verdicts import Verdict
 from zoo.comparison import Comparison, Unconfirmed
 from zoo.outcomes import Outcome
@@ -22,7 +23,7 @@ from zoo.store.queries import Detail
 
 _FIGURES = ("ratio", "low", "high", "detectable", "rounds", "passes")
 _MEASURES = ["goal", "diagnostic", "log", "stages", "composites", "latencies_ms", "layers"]
-_MEASURES += ["conversion", "max_error", "peak_memory", "printed"]
+_MEASURES += ["conversion", "max_error", "drift", "score", "peak_memory", "printed"]
 with_pass(Finding)
 with_pass(Unconfirmed)
 
@@ -133,6 +134,8 @@ class DiffResult(CommandResult):
     known: list[ChangeGroup]
     now_passing: dict[str, list[str]]
     suspects: list[Unconfirmed]
+    moved: list[Movement]
+    scores: list[ScoreChange]
     flaky: list[JobResult]
     untested: list[JobResult]
     unpaired: list[JobResult]
@@ -154,6 +157,8 @@ class DiffResult(CommandResult):
             known=list(map(ChangeGroup.of, diff.known)),
             now_passing=comparison.now_passing,
             suspects=comparison.suspects,
+            moved=comparison.moved,
+            scores=score_changes(diff.pairs),
             flaky=job_results(diff.flaky),
             untested=job_results(diff.untested),
             unpaired=job_results(diff.unpaired),

@@ -34,7 +34,7 @@ RESULT_COLUMNS = f"""
     coalesce(checkers, []) AS checkers,
     (SELECT any_value(m.operators) FROM raw.models m WHERE m.id = model_id) AS operators,
     (SELECT any_value(m.size) FROM raw.models m WHERE m.id = model_id) AS size,
-    identity, removed, timeout, memory, failed_as, passes_before, printed,
+    identity, removed, timeout, memory, failed_as, passes_before, printed, max_error, drift, score,
     coalesce(tested, 0) AS attempts,
     coalesce(passed, 0) AS passed,
     coalesce(frozen, false) AS frozen,

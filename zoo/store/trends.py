@@ -46,6 +46,7 @@ def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[
             SELECT number, place, identity, planned_at, hash(model, pipeline, target) AS name,
                 hash(
                     outcome, stage, pass_name, goal, checkers, composites, failed_as,
+                    floor(log2(greatest(drift, 0.0625))),
                     [(fault.pass_name, fault.checker) FOR fault IN faults]
                 ) AS state,
                 hash(state, tested, timeout, memory) AS evidence

@@ -102,7 +102,9 @@ SELECT
     v.layers,
     coalesce(v.pruned, false) AS pruned,
     v.frozen,
-    v.printed
+    v.printed,
+    v.drift,
+    v.score
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY planned_at DESC, key

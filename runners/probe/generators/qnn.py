@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..references.onnx_reader import OnnxReader
-from ..references.tolerances import default_tolerances
+from ..references.tolerances import default_leeway
 from . import qnn_networks
 from .qnn_onnx import as_qdq, as_qlinear
 from .qnn_tflite import as_tflite
@@ -36,7 +36,7 @@ def generate(folder: Path) -> dict[str, Any]:
             "builder": f"qnn_networks.py:{kind}",
             "inputs": {"x": f"{name}_in.npy"},
             "outputs": [f"{name}_out.npy"],
-            "atol": default_tolerances(twin, [x], outputs)[0].atol,
+            "atol": default_leeway(twin, [x], outputs).tolerances[0].atol,
             **common,
         }
     return settings

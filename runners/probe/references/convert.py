@@ -64,6 +64,7 @@ def _check(
     wanted = order.outputs or range(len(data_set["outputs"]))
     expected = [data_set["outputs"][i] for i in wanted]
     facts["tolerances"][index] = usual = [facts["tolerances"][index][i] for i in wanted]
+    facts["rounding"][index] = [facts["rounding"][index][i] for i in wanted]
     allowed = [Tolerance(*(u if g is None else g for u, g in zip(each, given))) for each in usual]
     data_set["outputs"] = converted.run(data_set["inputs"])
     compare_outputs(flatten(data_set["outputs"]), expected, None if facts["random"] else allowed)

@@ -30,7 +30,7 @@ from ..trace import Trace
 from .code_models import check_source, code_facts
 from .feeds import GUESSES, check_given, check_settings, make_inputs, sizes_in
 from .reader import Input, Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
-from .tolerances import default_tolerances
+from .tolerances import default_leeway
 
 READERS = {
     "onnx": "onnx_reader.OnnxReader",
@@ -168,9 +168,9 @@ class _Case:
         if not self.settings["run"]:
             self.sets = self.sets[: bool(reader.weights)]
         elif all("outputs" in each for each in self.sets):
-            facts["tolerances"] = [
-                default_tolerances(reader, each["inputs"], each["outputs"]) for each in self.sets
-            ]
+            leeways = [default_leeway(reader, s["inputs"], s["outputs"]) for s in self.sets]
+            facts["tolerances"] = [each.tolerances for each in leeways]
+            facts["rounding"] = [each.rounding for each in leeways]
         else:
             facts["uncompared"] = facts["uncompared"] or "the model is invalid"
 
@@ -190,7 +190,7 @@ class _Case:
 
     def _read_files(self, reader: Reader, files: DataFiles) -> tuple[dict[str, Value], list[Value]]:
         names = [each.name for each in reader.inputs]
-        read = [_read(reader, file, "inputs", i) for i, file in enumerate(files.inputs)]
+        read = _read_inputs(reader, files)
         by_name = all(name in names for name, _ in read) and len(dict(read)) == len(read)
         if len(read) > len(names):
             raise Unfed(f"A data set has {len(read)} inputs, and the model {len(names)}.")
@@ -296,15 +296,43 @@ def _check_start(path: Path) -> None:
         raise Unreadable("The file is a Git LFS pointer, not its content. Run `git lfs pull`.")
 
 
+def _read_inputs(reader: Reader, files: DataFiles) -> list[tuple[str | None, Value]]:
+    """Each with its name, where the files tell it."""
+    paths, names = list(map(Path, files.inputs)), [each.name for each in reader.inputs]
+    read: list[tuple[str | None, Value]]
+    if paths and paths[0].suffix.lower() == ".npz":
+        read = list(_read(None, paths[0], "archive", 0)[1].items())
+    else:
+        read = [_read(reader, file, "inputs", i) for i, file in enumerate(paths)]
+        if not files.by_name:
+            return read
+        read = [(path.stem, value) for path, (_, value) in zip(paths, read)]
+    if len(read) == len(names) == 1:
+        return read
+    for name, _ in read:
+        if name not in names:
+            raise Unfed(
+                f"The data set {(paths[0].parent if files.by_name else paths[0]).name} has an "
+                f"input {name!r}, which the model does not. Its inputs: {', '.join(names)}."
+            )
+    return read
+
+
+def _native(array: Any) -> Any:
+    if array.dtype.kind in "SU":
+        return array.astype(str).astype(object)
+    return array.astype(array.dtype.newbyteorder("="))
+
+
 def _read(reader: Reader | None, file: File, role: str, index: int) -> tuple[str | None, Value]:
     path = Path(file)
     try:
         _check_start(path)
         if reader is None or path.suffix.lower() == ".npy":
             value = np.load(path, allow_pickle=False)
-            if value.dtype.kind in "SU":
-                return None, value.astype(str).astype(object)
-            return None, value.astype(value.dtype.newbyteorder("="))
+            if role == "archive":
+                return None, {name: _native(value[name]) for name in value}
+            return None, _native(value)
         return reader.read_tensor(path, role, index)
     except (Unfed, OSError):
         raise

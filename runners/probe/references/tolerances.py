@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..cases import Value, flatten
-from ..compare import Tolerance, is_exact
+from ..compare import Tolerance, allowed_for, is_exact, rms
 from .reader import Invalid, NoReference, Reader, Rejected
 
 # By the coarsest float in the model: rtol, and atol as a share of the output's typical size.
@@ -20,6 +20,16 @@ _STEPS = 2
 _SHARE_WITHOUT_STEP = 0.02
 _LARGEST_SHARE = 0.25
 
+# The RMS error that rounding explains, as a share of the tolerance. float32's has more to spare.
+USUAL_SHARE, _FLOAT32_SHARE = 0.3, 0.05
+
+
+class Leeway(NamedTuple):
+    """For each output."""
+
+    tolerances: list[Tolerance]
+    rounding: list[float]  # the RMS error that rounding explains
+
 
 def float_tolerances(dtypes: list[str], arrays: list[Any]) -> list[Tolerance]:
     rtol, share = next((_FLOATS[name] for name in _FLOATS if name in dtypes), _FLOAT32)
@@ -31,18 +41,30 @@ def float_tolerances(dtypes: list[str], arrays: list[Any]) -> list[Tolerance]:
     ]
 
 
-def default_tolerances(
-    reader: Reader, inputs: list[Value], outputs: list[Value]
-) -> list[Tolerance]:
+def rounding_within(tolerance: Tolerance, array: Any, share: float = USUAL_SHARE) -> float:
+    return 0.0 if array.dtype.kind == "O" else share * rms(allowed_for(array, tolerance))
+
+
+def default_leeway(reader: Reader, inputs: list[Value], outputs: list[Value]) -> Leeway:
     arrays = flatten(outputs)
     tolerances = float_tolerances(reader.dtypes, arrays)
+    share = USUAL_SHARE if _FLOATS.keys() & set(reader.dtypes) else _FLOAT32_SHARE
+    rounding = [rounding_within(*each, share) for each in zip(tolerances, arrays)]
     if not reader.quantized or len(arrays) != len(reader.output_steps):
-        return tolerances
+        return Leeway(tolerances, rounding)
     spreads = _spreads(reader, inputs, arrays)
-    return [
-        Tolerance(tolerance.rtol, max(tolerance.atol, _rounding_slack(array, step, spread)))
-        for tolerance, array, step, spread in zip(tolerances, arrays, reader.output_steps, spreads)
-    ]
+    for index, (array, step, spread) in enumerate(zip(arrays, reader.output_steps, spreads)):
+        if array.dtype.kind == "O" or (step is None and is_exact(array.dtype)):
+            continue
+        largest = float(_finite(array).max(initial=0.0))
+        least = _STEPS * step if step else _SHARE_WITHOUT_STEP * largest
+        slack = max(least, min(2 * spread.largest, _LARGEST_SHARE * largest))
+        rtol, atol = tolerances[index]
+        tolerances[index] = Tolerance(rtol, max(atol, slack))
+        # In a small output, one value that falls the other way is much of the mean.
+        by_chance = least * max(USUAL_SHARE, max(array.size, 1) ** -0.5)
+        rounding[index] = max(rounding[index], by_chance, 1.5 * spread.rms)
+    return Leeway(tolerances, rounding)
 
 
 def _finite(array: Any) -> Any:
@@ -57,17 +79,14 @@ def _typical_size(array: Any) -> float:
     return float(min(sizes.max(), 10 * np.median(sizes))) if sizes.size else 0.0
 
 
-def _rounding_slack(array: Any, step: float | None, spread: float) -> float:
-    if array.dtype.kind == "O" or (step is None and is_exact(array.dtype)):
-        return 0.0
-    largest = float(_finite(array).max(initial=0.0))
-    least = _STEPS * step if step else _SHARE_WITHOUT_STEP * largest
-    return max(least, min(2 * spread, _LARGEST_SHARE * largest))
+class _Spread(NamedTuple):
+    largest: float = 0.0
+    rms: float = 0.0
 
 
-def _spreads(reader: Reader, inputs: list[Value], outputs: list[Any]) -> list[float]:
+def _spreads(reader: Reader, inputs: list[Value], outputs: list[Any]) -> list[_Spread]:
     """How far the reference's own outputs move when a few input values move by about a step."""
-    spreads = [0.0] * len(outputs)
+    spreads = [_Spread()] * len(outputs)
     random = np.random.RandomState(0)
     for _ in range(3):
         try:
@@ -77,7 +96,8 @@ def _spreads(reader: Reader, inputs: list[Value], outputs: list[Any]) -> list[fl
         for index, (before, after) in enumerate(zip(outputs, moved)):
             if before.shape == after.shape and before.dtype.kind != "O":
                 gap = _finite(after.astype(np.float64) - before.astype(np.float64))
-                spreads[index] = max(spreads[index], float(gap.max(initial=0.0)))
+                seen = float(gap.max(initial=0.0)), rms(gap)
+                spreads[index] = _Spread(*map(max, spreads[index], seen))
     return spreads
 
 

@@ -21,6 +21,7 @@ from zoo.reports.results import (
     ReduceResult,
     RunResult,
 )
+from zoo.reports.scoreboard import ScoreboardResult
 from zoo.searches import Finding
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "ReportResult",
     "ReportedRegression",
     "RunResult",
+    "ScoreboardResult",
     "Session",
     "Untestable",
     "UserError",

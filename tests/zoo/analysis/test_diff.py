@@ -273,3 +273,25 @@ def test_undoing_a_fix_is_never_unlisted_and_nothing_differs_from_itself(one, ot
     undone = {g.first.signature for g in [*backwards.regressions, *backwards.changed]}
     assert {g.first.signature for g in forwards.fixes} <= undone
     assert summary(one, replace(one, build="another")) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (0.0, 0.9, []),  # Rounding explains it.
+        (0.1, 1.1, ["regression precision"]),
+        (0.9, 1.1, []),
+        (3.0, 20.0, []),
+        (3.0, 30.0, ["regression precision"]),
+        (30.0, 0.5, ["fix precision"]),
+        (1.1, 0.9, []),
+        (None, 30.0, ["changed precision"]),  # An earlier release did not measure it.
+    ],
+)
+def test_an_error_counts_where_it_jumps_and_is_beyond_rounding(old, new, expected):
+    assert summary(result(drift=old), result(drift=new)) == expected
+
+
+def test_an_imprecise_job_that_turns_wrong_is_no_fix():
+    assert summary(result(drift=30.0), WRONG) == ["regression mismatch"]
+    assert summary(WRONG, result(drift=30.0)) == ["fix mismatch"]

@@ -73,3 +73,9 @@ ALTER TABLE raw.pass_runs ADD COLUMN changed BOOLEAN; -- whether its output diff
 ALTER TABLE raw.attempts ADD COLUMN offloaded MAP(VARCHAR, INTEGER);
 ALTER TABLE raw.attempts ADD COLUMN left_behind MAP(VARCHAR, INTEGER);
 ALTER TABLE raw.attempts ADD COLUMN printed VARCHAR; -- by a script; only its end
+-- How far its outputs are from the expected ones, in units of what rounding explains.
+ALTER TABLE raw.attempts ADD COLUMN drift DOUBLE;
+ALTER TABLE raw.attempts ADD COLUMN score DOUBLE; -- by its model's metric
+ALTER TABLE raw.attempts ADD COLUMN outputs STRUCT(
+    name VARCHAR, digest VARCHAR, whole BOOLEAN, sample DOUBLE[], error DOUBLE, tolerance DOUBLE
+)[];

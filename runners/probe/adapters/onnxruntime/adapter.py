@@ -71,6 +71,8 @@ class OnnxRuntimeAdapter(Manifest):
     unsupported = (
         r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|not (yet )?(support|implement)"
         r"|unsupported|only (\*guarantees\* )?support"
+        # What a newer opset has added to an operator that this release knows.
+        r"|Unrecognized attribute"
     )
 
     _case: Path | None = None
@@ -114,6 +116,8 @@ class OnnxRuntimeAdapter(Manifest):
     def load(self, model: ModelFile) -> Any:
         began = self.trace.clock()
         self._case = model.case
+        if self.trace.is_timed_alone:  # Against other compilers, our second session must not count.
+            return model.path, None
         try:
             plain = session(model.path, 0, self.target)
         except Exception:
@@ -125,6 +129,8 @@ class OnnxRuntimeAdapter(Manifest):
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         level = {"basic": 1, "extended": 2}.get(pipeline["variant"] or "", pipeline["opt_level"])
         self._level = 3 if level is None else min(level, 3)
+        if self.trace.is_timed_alone:
+            return session(module[0], self._level, self.target)
         lines: list[LogLine] = []
         made, about = None, [str(module[0]), self._level, self.target] if self._searches() else None
         _note_under_way(about)

@@ -17,5 +17,7 @@ class Manifest(Adapter):
     masks = (
         # The class and the status of one failure change from release to release.
         (r"^\w+: (?:FAIL|RUNTIME_EXCEPTION) : ", ""),
+        (r"\[with .*?\] ", ""),  # C++ template arguments
+        (r"tensor\(\w+\)", "tensor(DTYPE)"),
         (r"running Reduce\w+ node", "running Reduce* node"),  # They share their code.
     )

@@ -7,6 +7,8 @@ from typing import Any, Sequence
 
 import onnxruntime
 
+from ...threads import allowed_threads
+
 CPU = "CPUExecutionProvider"
 _LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"]
 
@@ -40,7 +42,8 @@ def session(
 ) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, _LEVELS[level])
-    options.intra_op_num_threads = 1
+    # Our own samples run before the probe forks, when there must be no other thread.
+    options.intra_op_num_threads = 1 if isinstance(model, bytes) else allowed_threads()
     options.log_severity_level = 0 if verbose else 4
     source = model if isinstance(model, bytes) else str(model)
     more = {"disabled_optimizers": list(disabled)} if disabled else {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from ...adapter import Adapter
+from ...threads import allowed_threads
 
 
 def pick(variant: str | None) -> type[Adapter]:
@@ -13,7 +14,7 @@ def pick(variant: str | None) -> type[Adapter]:
         TF_CPP_MIN_LOG_LEVEL="0",
         TF_CPP_VMODULE="meta_optimizer=4,hlo_pass_pipeline=1",
         TF_DUMP_GRAPH_FMT="BIN",
-        TF_NUM_INTRAOP_THREADS="1",
+        TF_NUM_INTRAOP_THREADS=str(allowed_threads()),
         TF_NUM_INTEROP_THREADS="1",
         # The only target is `cpu`, and a CUDA build would take any GPU that it sees.
         CUDA_VISIBLE_DEVICES="-1",

@@ -18,6 +18,7 @@ from ...cases import Value, has_dynamic_inputs, read_facts
 from ...console import LoggedPass, LogLine
 from ...protocol import Facts, PipelineOptions
 from ...serving import NoSignature, Served
+from ...threads import allowed_threads
 from ...trace import Inspection, Trace
 from . import grappler, logs, models
 from .manifest import Manifest
@@ -58,7 +59,9 @@ class TensorFlowAdapter(Manifest):
             if self._variant:
                 raise Skip("A TFLite file has been through the converter, and can only be run.")
             with self.trace.running("Interpreter"):
-                return tf.lite.Interpreter(model_content=model.path.read_bytes(), num_threads=1)
+                return tf.lite.Interpreter(
+                    model_content=model.path.read_bytes(), num_threads=allowed_threads()
+                )
         keras = None if model.format == "saved-model" else models.keras_model(model)
         if self._variant is None:
             try:

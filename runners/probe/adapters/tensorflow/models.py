@@ -13,6 +13,7 @@ from ... import frameworks, tflite_runs
 from ...adapter import ModelFile, Program, Skip
 from ...cases import Value, read_sets
 from ...serving import from_tensorflow, signature_function, signature_key, to_tensorflow
+from ...threads import allowed_threads
 
 # Takes the inputs in the case's order, and gives the call to time.
 Binder = Callable[["list[Value]"], Program]
@@ -74,7 +75,7 @@ def xla_binder(loaded: Loaded) -> Binder:
 
 
 def converted_binder(loaded: Loaded, content: bytes) -> Binder:
-    interpreter = tf.lite.Interpreter(model_content=content, num_threads=1)
+    interpreter = tf.lite.Interpreter(model_content=content, num_threads=allowed_threads())
     keys = interpreter.get_signature_list()
     if not keys:
         raise Skip("The converter wrote no signature, so we cannot tell its inputs apart.")

@@ -1,0 +1,91 @@
+"""`scoreboard`: a sweep gives the outcomes, and then the jobs that work are timed in turns."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from runners.api.problems import problems_with
+from runners.builds.resolved import UsableBuild
+from runners.cluster.worker import JobRequest, untested
+from runners.latency.timing_in_turns import WORKING, Entry, time_in_turns
+from runners.sweep.executor import Variant
+from runners.sweep.plan import JobSelection
+from runners.sweep.stored_jobs import with_stored_jobs
+from runners.sweep.sweeper import Sweeper
+from runners.sweep.workspace import Workspace
+from zoo.errors import Untestable, UserError
+from zoo.jobs import Job
+from zoo.outcomes import Outcome
+from zoo.reports.documents import Exit
+from zoo.reports.scoreboard import ScoreboardJob, ScoreboardResult, totals_of
+from zoo.results import Attempt
+from zoo.specs import DEFAULT_SPEC
+from zoo.store import queries
+
+
+def scoreboard(
+    workspace: Workspace, wanted: JobSelection, builds: Sequence[str], threads: int, rounds: int
+) -> ScoreboardResult:
+    stored = queries.stored_builds(workspace.store)
+    newest = {each.compiler: each.label for each in stored if not each.problem}
+    specs = workspace.catalog.expand([*(builds or newest.values())] or [DEFAULT_SPEC])
+    # One compiler's pipelines and targets mean nothing to another.
+    models = with_stored_jobs(wanted, specs, workspace.store, workspace.config).models
+    plan = workspace.plan(replace(wanted, models=models), specs)
+    with workspace.sweeping() as sweeper:
+        most = max(sweeper.executor.cluster.nodes().values())
+        if threads > most:
+            raise UserError(
+                f"--threads {threads} needs a node with as many cores, and the largest has {most}. "
+                "Ask for fewer threads, or raise --jobs if you set it."
+            )
+        sweeper.run(plan.jobs, plan.builds)
+        results = sweeper.results_for(plan.jobs)
+        working = [job for job, r in zip(plan.jobs, results, strict=True) if r.outcome in WORKING]
+        timed = _time(sweeper, [j for j in working if j.model.format != "script"], threads, rounds)
+    by_model = {name: place for place, name in enumerate(dict.fromkeys(r.model for r in results))}
+    jobs = [ScoreboardJob.of(each, timed.get(each.job, ())) for each in results]
+    has_gaps = plan.selection.failures or any(job.outcome == Outcome.UNTESTED for job in jobs)
+    return ScoreboardResult(
+        threads,
+        rounds,
+        next((each.hardware for own in timed.values() for each in own if each.stages), None),
+        *totals_of(jobs),
+        sorted(jobs, key=lambda job: (by_model[job.model], job.pipeline)),
+        exit_status=Exit.of(
+            "none" if has_gaps else "clean", bool(plan.selection.mistakes and wanted.models)
+        ),
+        problems=problems_with(plan.selection, sweeper.executor.builds.values()),
+    )
+
+
+def _time(
+    sweeper: Sweeper, jobs: Sequence[Job], threads: int, rounds: int
+) -> dict[str, list[Attempt]]:
+    """By job, its timed attempts, and any that failed."""
+    executor, found = sweeper.executor, defaultdict(list)
+    rows: dict[str, list[Entry]] = defaultdict(list)
+    for job in {job.key: job for job in jobs}.values():
+        (build,) = executor.prepare([executor.builds[job.build.label]])
+        request = executor.request_for(Variant(job), build)
+        if isinstance(request, JobRequest) and isinstance(build, UsableBuild):
+            rows[job.model.id].append(Entry(build, request))
+        elif isinstance(request, Attempt):
+            found[job.key].append(request)
+    if not (entries := [entry for row in rows.values() for entry in row]):
+        return found
+    files = [f for build, request in entries for f in (*build.source.file_sets, *request.file_sets)]
+    demand = {"CPU": float(threads)}
+    for name, amount in (each for entry in entries for each in entry.request.demand.items()):
+        demand[name] = max(amount, demand.get(name, 0))
+    with sweeper.reporter.progress("Timing", len(rows)) as advance:
+        arguments = list(rows.values()), threads, rounds
+        node, items = executor.cluster.run_alone(
+            time_in_turns, arguments, list(dict.fromkeys(files)), demand, None, advance
+        )
+    if node is None:
+        raise Untestable(executor.cluster.refusal(demand))
+    for attempt in (attempt for row in items for attempt in row):
+        found[attempt.job].append(attempt)
+    lost = "The node that was timing it was lost. Run the command again."
+    return {e.request.key: [untested(e.request.key, lost)] for e in entries} | found

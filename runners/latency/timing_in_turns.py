@@ -1,0 +1,57 @@
+"""What a node does to time jobs on any builds, each alone. Like `worker`, it imports little."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import NamedTuple
+
+from runners.builds.resolved import UsableBuild
+from runners.cluster.worker import JobRequest, machine, start_probe, untested
+from runners.host.attempts import attempt_from
+from runners.host.supervisor import Probe
+from runners.probe.protocol import Timed
+from runners.probe.threads import THREAD_VARIABLES
+from zoo.errors import Untestable
+from zoo.outcomes import Outcome
+from zoo.results import Attempt
+
+WORKING = (Outcome.PASS, Outcome.DEGRADED)
+
+
+class Entry(NamedTuple):
+    build: UsableBuild
+    request: JobRequest
+
+
+def time_in_turns(rows: list[list[Entry]], threads: int, rounds: int) -> Iterator[list[Attempt]]:
+    """Yields the attempts of each row, whose entries are one model on several builds.
+
+    They take turns, so that a machine whose speed drifts treats them alike. With several threads,
+    each is first checked again, as a race shows only then.
+    """
+    env = dict.fromkeys(THREAD_VARIABLES, str(threads))
+    probes: dict[object, tuple[Probe, object]] = {}
+
+    def attempt(entry: Entry, timing: Timed | None) -> Attempt:
+        build, request = entry
+        key = build.build.label, request.requires
+        try:
+            if key not in probes or not probes[key][0].alive:
+                probes[key] = start_probe(build, request.requires, env)
+                stack.enter_context(probes[key][0])
+            timed = replace(request.for_probe, timing=timing)
+            seen = probes[key][0].ask(timed, request.timeout, request.memory)
+        except Untestable as error:
+            return untested(request.key, error.message)
+        made = attempt_from(request.key, seen, request.timeout, request.memory, build.pass_rules)
+        return replace(made, passes=[], ir=[], outputs=None)
+
+    with ExitStack() as stack, machine(alone=True):
+        for row in rows:
+            checks = [attempt(entry, None) for entry in row] if threads > 1 else []
+            attempts = [each for each in checks if each.outcome not in WORKING]
+            for turn in range(rounds):
+                failed = {each.job for each in attempts if each.outcome not in WORKING}
+                order = row[::-1] if turn % 2 else row
+                attempts += [attempt(e, Timed()) for e in order if e.request.key not in failed]
+            yield attempts

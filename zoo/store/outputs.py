@@ -1,0 +1,29 @@
+"""The stored summaries of jobs' outputs."""
+
+import json
+from collections.abc import Sequence
+
+from zoo.results import Result
+from zoo.store.database import Store
+from zoo.store.rows import Row, rows_of
+
+
+def differing_outputs(
+    store: Store, pairs: Sequence[tuple[Result, Result]]
+) -> list[tuple[Result, list[Row], list[Row]]]:
+    """The new result, and both summaries, of each pair whose outputs are not the same bits."""
+    query = """
+        WITH pairs AS (
+            SELECT unnest(old) AS old, unnest(new) AS new, generate_subscripts(old, 1) - 1 AS place
+            FROM (
+                SELECT json_extract_string(?, '$[*]') AS old, json_extract_string(?, '$[*]') AS new
+            )
+        )
+        SELECT place, a.outputs AS old, b.outputs AS new
+        FROM pairs JOIN raw.verdicts a ON a.job = old JOIN raw.verdicts b ON b.job = new
+        WHERE [o.digest FOR o IN a.outputs] != [o.digest FOR o IN b.outputs] ORDER BY place
+    """
+    keys = (json.dumps([pair[side].job for pair in pairs]) for side in (0, 1))
+    with store.reading() as connection:
+        rows = rows_of(connection, query, *keys)
+    return [(pairs[row["place"]][1], row["old"], row["new"]) for row in rows]
