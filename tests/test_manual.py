@@ -22,7 +22,7 @@ NOT_HERE = {
     "zoowatch bisect qnn": "it builds TVM's history",
 }
 # Other tests run these as the installed command, on a real TVM and Ray.
-INSTALLED_ELSEWHERE = {"run", "bisect", "reduce", "watch", "gate", "conform"}
+INSTALLED_ELSEWHERE = {"run", "bisect", "reduce", "watch", "gate", "conform", "scoreboard"}
 
 
 def commands_of(page):
@@ -40,6 +40,7 @@ def newcomer(tmp_path_factory):
     models.save(project.folder / "models/net.onnx")
     project.write("evaluator.py", block_of("docs/adapters.md", "python"))
     project.write("zoowatch.toml", block_of("docs/adapters.md", "toml"))
+    project.write("tests/test_import.py", "def test_it(): import tvm")
     (project.folder / "data").mkdir()
     (project.folder / "data/examples").symlink_to(ROOT / "data/examples")
     project.said = {}
