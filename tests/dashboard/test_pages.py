@@ -60,7 +60,7 @@ def test_from_the_overview_to_the_failing_pass_and_a_pasted_link(browser, page, 
             expect(
                 other.get_by_text("They part in InferType (inside MergeComposite)")
             ).to_be_visible()
-            other.goto(page.url.replace("residual_relay", "gone"))
+            other.goto(page.url.replace("qnn_residual", "gone"))
             expect(other.get_by_text("This link is stale.")).to_be_visible()
 
 

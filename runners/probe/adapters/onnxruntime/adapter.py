@@ -29,6 +29,8 @@ from .sessions import CPU, one_node, sample, session
 
 _NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : |/\S+\.(?:cc|h):\d+ .*?\)(?: const)? ")
 _ILL_TYPED = re.compile(r"InferenceError|Type Error|Type parameter|INVALID_GRAPH")
+# Of a valid model, before any optimizer has run: a newer opset has added this to an operator.
+_TOO_NEW = re.compile(r"Unrecognized attribute|Type Error: Type '.*' of input parameter .* invalid")
 # Above this many bytes in memory, a search would cost too much to be part of every failing job.
 _LARGEST_SEARCHED = 1 << 30
 # The session that a job is making, for its parent to search if it dies.
@@ -71,12 +73,11 @@ class OnnxRuntimeAdapter(Manifest):
     unsupported = (
         r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|not (yet )?(support|implement)"
         r"|unsupported|only (\*guarantees\* )?support"
-        # What a newer opset has added to an operator that this release knows.
-        r"|Unrecognized attribute"
     )
 
     _case: Path | None = None
     _level = 3
+    _is_too_new = False
     _order: ClassVar[list[str]] = []  # of its transformers; empty if it logs none
     _ran: list[Transformer]
 
@@ -120,8 +121,10 @@ class OnnxRuntimeAdapter(Manifest):
             return model.path, None
         try:
             plain = session(model.path, 0, self.target)
-        except Exception:
+        except Exception as error:
             self._check_provider_loads()
+            is_valid = model.case and not read_facts(model.case)["invalid"]
+            self._is_too_new = bool(is_valid and _TOO_NEW.search(str(error)))
             raise
         self.trace.imported("load", began, self._inspection)
         return model.path, plain
@@ -213,6 +216,7 @@ class OnnxRuntimeAdapter(Manifest):
         if isinstance(error, _NoNodes):
             return Failure("unsupported", str(error))
         outcome, message = super().explain(error)
+        outcome = "unsupported" if self._is_too_new else outcome
         ill_typed = outcome == "error" and _ILL_TYPED.search(message)
         message = re.sub(r"Load model from .*? failed:", "", _NOISE.sub("", message))
         if self.trace.culprit and not self._order:

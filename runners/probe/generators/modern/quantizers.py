@@ -16,6 +16,9 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 Feeds = Dict[str, Any]
 # Not all: a quantized attention mask would leave no precision for the scores.
 _QUANTIZED = ["Conv", "Gemm", "MatMul", "Add", "Sigmoid"]
+# Weights of 7 bits. With all 8, ONNX Runtime's int8 kernels overflow on x86 without VNNI, and a
+# model would be right on one machine and wrong on the next.
+_NO_SATURATION = {"reduce_range": True}
 
 
 class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -32,7 +35,8 @@ def _static(source: Path, path: Path, feeds: Feeds, **options: Any) -> None:
 
 
 def _dynamic(source: Path, path: Path, feeds: Feeds) -> None:
-    quantization.quantize_dynamic(source, path, op_types_to_quantize=["MatMul", "Gather"])
+    operators = ["MatMul", "Gather"]
+    quantization.quantize_dynamic(source, path, op_types_to_quantize=operators, **_NO_SATURATION)
 
 
 def _four_bits(source: Path, path: Path, feeds: Feeds, form: Any) -> None:
@@ -52,7 +56,7 @@ def _half(source: Path, path: Path, feeds: Feeds) -> None:
 
 
 QUANTIZERS: dict[str, Callable[[Path, Path, Feeds], None]] = {
-    "qdq": partial(_static, quant_format=QuantFormat.QDQ, per_channel=True),
+    "qdq": partial(_static, quant_format=QuantFormat.QDQ, per_channel=True, **_NO_SATURATION),
     "qoperator": partial(
         _static,
         quant_format=QuantFormat.QOperator,
