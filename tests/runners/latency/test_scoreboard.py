@@ -53,7 +53,8 @@ def test_builds_take_turns_and_are_checked_at_the_number_of_threads(project):
     project.write("recording.py", RECORDING)
     names, log = ["one", "two", "racy"], project.folder / "log"
     entries = (
-        f'[compilers.{n}]\nrunner = "recording.py:Recording"\nenv = {{NAME = "{n}", LOG = "{log}"}}\n'
+        f'[compilers.{n}]\nrunner = "recording.py:Recording"\n'
+        f'env = {{NAME = "{n}", LOG = "{log}"}}\n'
         for n in names
     )
     project.write("zoowatch.toml", "".join(entries))

@@ -18,7 +18,7 @@ Feeds = Dict[str, Any]
 _QUANTIZED = ["Conv", "Gemm", "MatMul", "Add", "Sigmoid"]
 # Weights of 7 bits. With all 8, ONNX Runtime's int8 kernels overflow on x86 without VNNI, and a
 # model would be right on one machine and wrong on the next.
-_NO_SATURATION = {"reduce_range": True}
+_NO_SATURATION: dict[str, Any] = {"reduce_range": True}
 
 
 class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
