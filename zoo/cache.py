@@ -2,13 +2,14 @@
 
 import contextlib
 import fcntl
+import json
 import os
 import shutil
 import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import platformdirs
 from filelock import FileLock
@@ -16,6 +17,8 @@ from filelock import FileLock
 from zoo.errors import UserError
 
 READY = ".zoowatch-ready"
+_LISTING = f"{READY}-files"
+MARKERS = (READY, _LISTING)
 
 
 def cache_folder(*parts: str) -> Path:
@@ -41,16 +44,48 @@ def write_whole(path: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def read_note(path: Path) -> Any:
+    """Its JSON. None if it is missing, or damaged as by a power cut, and so is to be made again."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def mark_ready(folder: Path, label: str) -> None:
+    found = (os.path.join(at, n) for at, _, names in os.walk(folder) for n in names)  # noqa: PTH118
+    start = len(str(folder)) + 1
+    files = [file[start:] for file in found if _has_content(file) and file[start:] not in MARKERS]
+    write_whole(folder / _LISTING, json.dumps(files))
+    write_whole(folder / READY, label)
+
+
+def is_ready(folder: Path) -> bool:
+    """Whether it was filled, and no cleaner or power cut has since removed or emptied a file."""
+    if not (folder / READY).exists():
+        return False
+    files = read_note(folder / _LISTING) if (folder / _LISTING).exists() else []
+    return files is not None and all(_has_content(f"{folder}/{name}") for name in files)
+
+
+def _has_content(file: str) -> bool:
+    try:
+        return os.lstat(file).st_size > 0
+    except OSError:
+        return False
+
+
 def make_once(folder: Path, fill: Callable[[Path], object], label: str = "") -> Path:
     """Have `fill` fill `folder`, unless some process already has.
 
     The folder is filled in place, as virtual environments cannot be moved. What an interrupted
-    attempt left behind has no marker, and is removed first.
+    attempt left behind has no marker, and is removed first. So is a folder that has been damaged.
     """
     with Lease(folder):
-        if not (folder / READY).exists():
+        if not is_ready(folder):
             with FileLock(f"{folder}.lock"):
-                if not (folder / READY).exists():
+                if not is_ready(folder):
+                    (folder / READY).unlink(missing_ok=True)
                     shutil.rmtree(folder, ignore_errors=True)
                     folder.mkdir(parents=True)
                     try:
@@ -58,7 +93,7 @@ def make_once(folder: Path, fill: Callable[[Path], object], label: str = "") -> 
                     except Exception:
                         shutil.rmtree(folder, ignore_errors=True)
                         raise
-                    write_whole(folder / READY, label)
+                    mark_ready(folder, label)
     return folder
 
 

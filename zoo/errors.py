@@ -23,7 +23,7 @@ class Untestable(Exception):
 
 
 class Unbuildable(Untestable):
-    """A commit does not build or load. Unlike other trouble, that is remembered."""
+    """A commit does not build or load. Unlike other trouble, that is remembered if it repeats."""
 
 
 def near_miss(word: str, known: Iterable[str], likeness: float = 0.75) -> str | None:

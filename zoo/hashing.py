@@ -50,16 +50,22 @@ def file_digest(path: Path) -> str:
 def tree_digest(
     root: Path, suffixes: tuple[str, ...] = ("",), beside_code: tuple[str, ...] = ()
 ) -> str:
-    """An id for the files below `root`, leaving out bytecode and hidden files.
+    """An id for the files below `root`, also behind links, leaving out bytecode and hidden files.
 
     Files that end in one of `beside_code` count too, in folders that hold Python.
     """
     if not root.is_dir():
         return file_digest(root) if root.is_file() else ""
     files: list[Path] = []
-    for folder, subfolders, names in os.walk(root):
+    seen: set[Path] = set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:  # A link leads back, or to a twin.
+            subfolders.clear()
+            continue
+        seen.add(real)
         subfolders[:] = sorted(n for n in subfolders if n != "__pycache__" and n[0] != ".")
-        wanted = suffixes + beside_code * any(name.endswith(".py") for name in names)
+        has_code = any(name.endswith(".py") for name in names)
+        wanted = suffixes + beside_code if has_code else suffixes
         found = (Path(folder, n) for n in sorted(names) if n[0] != "." and n.endswith(wanted))
         files += filter(Path.is_file, found)
     return remembered(

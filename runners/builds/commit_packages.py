@@ -19,11 +19,12 @@ from runners.builds.packages import uv
 from runners.builds.packages.choosing import choose_packages, is_pin
 from runners.compilers.compiler import Compiler, Recipe
 from runners.host.processes import run_tied
-from zoo.cache import cache_folder, write_whole
+from zoo.cache import cache_folder, read_note, write_whole
 from zoo.errors import UserError
 from zoo.hashing import digest
 
 PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
+_CHOICE_VERSION = 2  # Bump when other packages would be chosen.
 
 
 @dataclass
@@ -53,16 +54,16 @@ class CommitPackages:
         ]
         dated = own != [] or not all(map(is_pin, self.compiler.requires))
         note = cache_folder("pins") / digest(
-            wanted, dated and day.isoformat(), self.python_version, platform_name()
+            wanted, dated and day.isoformat(), self.python_version, platform_name(), _CHOICE_VERSION
         )
-        if not note.exists():
+        if (pins := read_note(note)) is None:
             try:
                 pins = self._choose(commit, own, day)
             except uv.NoSolution:
                 # The index gives no dates, or the commit is older than this Python.
                 pins = self._choose(commit, own, None)
             write_whole(note, json.dumps(pins))
-        return list(json.loads(note.read_text()))
+        return list(pins)
 
     @cached_property
     def python_version(self) -> str:

@@ -1,5 +1,6 @@
 """Describes a commit's build without building it, so that known results cost nothing."""
 
+import time
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 from runners.builds import failures
 from runners.builds.commit_packages import PACKAGING, CommitPackages
 from runners.builds.examine import code_on_path, platform_name
-from runners.builds.git.repository import Repository, web_link
+from runners.builds.git.links import web_link
+from runners.builds.git.repository import Repository
 from runners.builds.git.submodules import open_repository, parts_of
 from runners.builds.packages.choosing import pinned_versions
 from runners.builds.resolved import PlannedBuild, ResolvedBuild
@@ -15,7 +17,7 @@ from runners.builds.sources import CommitSource
 from runners.compilers.compiler import Compiler
 from runners.host.file_sets import FileSet
 from zoo.builds import Build
-from zoo.cache import READY, cache_folder
+from zoo.cache import cache_folder, is_ready
 from zoo.errors import Untestable, UserError
 from zoo.hashing import digest
 
@@ -34,7 +36,7 @@ class Commits:
         self.repository = open_repository(self.recipe.repo)
         self.packages = CommitPackages(compiler, self.recipe, self.repository)
         self._checked_paths = False
-        self._retry = retry
+        self._retry, self._began = retry, time.time()
         self._retried: set[str | None] = set()
 
     @property
@@ -60,7 +62,7 @@ class Commits:
         key = self.native_key(commit)
         return (
             bool(key)
-            and not (cache_folder("natives") / str(key) / READY).exists()
+            and not is_ready(cache_folder("natives") / str(key))
             and not self._failure(key)
         )
 
@@ -125,7 +127,9 @@ class Commits:
         return resolved.broken(failure) if failure else resolved
 
     def link(self, commit: str) -> str | None:
-        return web_link(self.recipe.url or self.repository.origin, self.repository.commit(commit))
+        home = self.repository.upstream_with(commit) or self.recipe.url or self.repository.origin
+        about = self.repository.commit(commit)
+        return web_link(home, commit, about.subject, about.body)
 
     def tagged(self, version: str) -> str | None:
         """The commit of a release. By its tag alone, as a branch may have the same name."""
@@ -147,7 +151,7 @@ class Commits:
         if self._retry and key not in self._retried:
             self._retried.add(key)
             failures.forget(key)
-        return failures.recall(key)
+        return failures.recall(key, self._began)
 
     def _relevant_content(self, commit: str) -> str:
         return digest(self.repository.files(commit, *(f":!{path}" for path in self.recipe.ignore)))

@@ -14,7 +14,7 @@ from runners.host.pass_log import PassRules
 from runners.host.processes import PROBE, run_tied
 from runners.host.supervisor import Launch, Probe, scrubbed_environment
 from runners.probe.protocol import Describe, Described, Options, SelfTest, Survey
-from zoo.cache import cache_folder, make_once, write_whole
+from zoo.cache import cache_folder, make_once, read_note, write_whole
 from zoo.errors import Unbuildable, Untestable
 from zoo.hashing import digest, tree_digest
 from zoo.outcomes import Outcome
@@ -92,8 +92,8 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
     note = cache_folder("examined") / digest(
         identity, str(package), compiler.adapter.id, tree_digest(PROBE.parent)
     )
-    if note.exists():
-        known = BuildInfo(**json.loads(note.read_text()))
+    if fields := read_note(note):
+        known = BuildInfo(**fields)
         if all(tree_digest(Path(file)) == was for file, was in known.libraries.items()):
             return known
     info = _try_out(compiler, interpreter, package, identity, survey)

@@ -1,21 +1,39 @@
-"""Remembers the commits that do not build, with their logs, so that they are not built again."""
+"""Remembers the commits that do not build, with their logs, so that they are not built again.
+
+One failure may be the machine's: a killed linker, a full disk, a lost connection. So it holds only
+for the command that met it. Once a later command has met it too, it holds for good.
+"""
 
 import json
+import time
 
-from zoo.cache import cache_folder, write_whole
+from zoo.cache import cache_folder, read_note, write_whole
 from zoo.errors import Unbuildable
 
 
 def remember(key: str, label: str, error: Unbuildable) -> None:
     note = {"label": label, "message": error.message, "log": error.log}
-    write_whole(cache_folder("failures") / key, json.dumps(note))
+    earlier = read_note(cache_folder("failures") / key)
+    is_repeated = earlier and earlier["message"] == error.message
+    once = {} if is_repeated else {"once_at": time.time()}
+    write_whole(cache_folder("failures") / key, json.dumps(note | once))
 
 
-def recall(key: str | None) -> Unbuildable | None:
-    if key is None or not (cache_folder("failures") / key).exists():
+def has_failed(key: str) -> bool:
+    return read_note(cache_folder("failures") / key) is not None
+
+
+def recall(key: str | None, since: float) -> Unbuildable | None:
+    """`since` is when the command began."""
+    note = read_note(cache_folder("failures") / key) if key else None
+    if note is None or note.get("once_at", since) < since:
         return None
-    note = json.loads((cache_folder("failures") / key).read_text())
-    return Unbuildable(f"{note['message']} (Remembered; --rerun builds it again.)", note["log"])
+    outlook = (
+        "The next command builds it once more."
+        if "once_at" in note
+        else "Remembered; --rerun builds it again."
+    )
+    return Unbuildable(f"{note['message']} ({outlook})", note["log"])
 
 
 def forget(*keys: str | None) -> None:
@@ -24,5 +42,9 @@ def forget(*keys: str | None) -> None:
 
 
 def remembered() -> dict[str, dict[str, str]]:
-    notes = sorted(cache_folder("failures").glob("[!.]*"))
-    return {note.name: json.loads(note.read_text()) for note in notes}
+    notes = {file.name: read_note(file) for file in sorted(cache_folder("failures").glob("[!.]*"))}
+    return {
+        key: {name: note[name] for name in ("label", "message", "log")}
+        for key, note in notes.items()
+        if note
+    }

@@ -19,9 +19,6 @@ from zoo.errors import Unbuildable, Untestable
 
 # Where the default build installs the checkout.
 INSTALLED = ".zoowatch-installed"
-# The machine's fault, which must not be remembered as the commit's.
-_MACHINE_TROUBLE = ("No space left on device", "Killed signal terminated", "Cannot allocate memory")
-_NETWORK_TROUBLE = "Failed to fetch"
 
 
 def build_outputs(
@@ -31,14 +28,18 @@ def build_outputs(
     tags: str,
     python: Path,
     into: Path,
+    has_failed: bool,
 ) -> None:
-    """Build `parts`, and copy what the build made to `into`."""
+    """Build `parts`, and copy what the build made to `into`.
+
+    If it `has_failed` before, this failure would be remembered. So it must not be the tree's.
+    """
     home = cache_folder("trees") / tree_key
     tree, unfinished = home / "tree", home / "unfinished"
     with Lease(home), FileLock(f"{home}.lock"):
         home.mkdir(exist_ok=True)
         (home / READY).write_text(compiler.name)
-        suspect = unfinished.exists()
+        suspect = unfinished.exists() or (has_failed and tree.exists())
         unfinished.touch()
         try:
             try:
@@ -82,12 +83,9 @@ def _build(
                 message = f"`{command}` was still running at its `build_timeout` of {timeout:g} s."
                 raise Untestable(message, tail_of(log)) from None
             if code:
-                tail = tail_of(log)
                 killed = code < 0 or code in (137, 143)
-                ours = killed or any(sign in tail for sign in _MACHINE_TROUBLE)
-                raise (Untestable if ours else Unbuildable)(
-                    f"`{command}` exited with {code}.", tail
-                )
+                failure = Untestable if killed else Unbuildable
+                raise failure(f"`{command}` exited with {code}.", tail_of(log))
 
 
 def _install(tree: Path, python: Path) -> None:
@@ -97,8 +95,7 @@ def _install(tree: Path, python: Path) -> None:
     flags = ["--no-deps", "--reinstall", "--link-mode=copy", "--target", str(tree / INSTALLED)]
     done = uv.uv("pip", "install", "--python", python, *flags, tree)
     if done.code:
-        ours = any(sign in done.log for sign in (*_MACHINE_TROUBLE, _NETWORK_TROUBLE))
-        raise (Untestable if ours else Unbuildable)("It does not install as a package.", done.log)
+        raise Unbuildable("It does not install as a package.", done.log)
 
 
 def _collect(compiler: Compiler, tree: Path, parts: list[CheckoutPart], into: Path) -> None:

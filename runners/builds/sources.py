@@ -10,7 +10,7 @@ from runners.builds.native import INSTALLED, build_outputs
 from runners.builds.packages import uv
 from runners.compilers.compiler import Compiler
 from runners.host.file_sets import FileSet
-from zoo.cache import READY, Lease, cache_folder, make_once
+from zoo.cache import MARKERS, Lease, cache_folder, is_ready, make_once
 from zoo.errors import Untestable
 
 
@@ -73,14 +73,18 @@ class CommitSource(ReleaseSource):
     def unbuilt(self) -> str | None:
         """The name of the native build that it still needs. Ask on the driver."""
         outputs = self.outputs
-        return outputs.name if outputs and not (outputs.root / READY).exists() else None
+        return outputs.name if outputs and not is_ready(outputs.root) else None
 
-    def build(self) -> None:
+    def build(self, has_failed: bool = False) -> None:
         """Make the native outputs on this machine, unless they are here."""
         assert self.outputs
         environment = super().realize()
         arguments = (self.compiler, self.tree_key, self.parts, self.tags, Path(environment.python))
-        make_once(self.outputs.folder(), lambda into: build_outputs(*arguments, into), self.label)
+        make_once(
+            self.outputs.folder(),
+            lambda into: build_outputs(*arguments, into, has_failed),
+            self.label,
+        )
 
     def realize(self) -> Interpreter:
         base = super().realize()
@@ -113,10 +117,10 @@ class CommitSource(ReleaseSource):
         check_out(checkout, self.parts, self.tags)
         if self.outputs:
             with Lease(self.outputs.folder()) as outputs:
-                if not (outputs.folder / READY).exists():
+                if not is_ready(outputs.folder):
                     raise Untestable("Its native build was pruned just now. Run the command again.")
                 for file in outputs.folder.rglob("*"):
-                    if file.name != READY and (file.is_symlink() or file.is_file()):
+                    if file.name not in MARKERS and (file.is_symlink() or file.is_file()):
                         made.append(file.relative_to(outputs.folder))
                         _link(file, checkout / made[-1])
         (folder / "outputs").write_text("".join(f"{name}\n" for name in made))

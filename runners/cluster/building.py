@@ -13,7 +13,7 @@ from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
 from runners.builds.sources import CommitSource
 from runners.cluster.calls import MOST_LOSSES, Call, Cluster, Ended
 from runners.cluster.worker import build_native, examine_commit, prune_cache
-from zoo.cache import READY, Lease, write_whole
+from zoo.cache import Lease, mark_ready
 from zoo.errors import Unbuildable, Untestable
 from zoo.specs import abbreviate
 
@@ -25,6 +25,7 @@ class Builder:
     say: Callable[[str], None]
     native_builds: int = 0
     native_seconds: float = 0.0
+    _began: float = field(default_factory=time.time)
     _leases: list[Lease] = field(default_factory=list)
 
     def prepare(self, builds: list[PlannedBuild]) -> list[ResolvedBuild]:
@@ -36,7 +37,7 @@ class Builder:
         found: dict[str, BuildInfo | Untestable] = {}
         for identity, source in sources.items():
             error = source.outputs and trouble.get(source.outputs.name)
-            if error := error or failures.recall(identity):
+            if error := error or failures.recall(identity, self._began):
                 found[identity] = error
             else:
                 calls[Call(examine_commit, (source, identity), source.file_sets)] = identity
@@ -44,6 +45,8 @@ class Builder:
             identity = calls[call]
             if isinstance(error, Unbuildable):
                 failures.remember(identity, sources[identity].label, error)
+            elif not error:
+                failures.forget(identity)
             found[identity] = error or items[0]
         return [
             each.broken(info)
@@ -67,11 +70,12 @@ class Builder:
         trouble: dict[str, Untestable] = {}
         calls = {}
         for key, source in firsts.items():
-            if known := failures.recall(key):
+            if known := failures.recall(key, self._began):
                 trouble[key] = known
             elif source.unbuilt:
                 self.say(f"Building {abbreviate(source.label)}")
-                calls[Call(build_native, (source, self.cache_limit), source.sources)] = source
+                arguments = source, self.cache_limit, failures.has_failed(key)
+                calls[Call(build_native, arguments, source.sources)] = source
         began = time.monotonic()
         for call, chunks, error in self._complete(list(calls), whole_nodes=True):
             source = calls[call]
@@ -79,11 +83,13 @@ class Builder:
             self.native_builds += 1
             if isinstance(error, Unbuildable):
                 failures.remember(source.outputs.name, source.label, error)
+            elif not error:
+                failures.forget(source.outputs.name)
             if error:
                 trouble[source.outputs.name] = error
             elif self.cluster.remote:
                 source.outputs.unpack(chunks)
-                write_whole(source.outputs.root / READY, source.label)
+                mark_ready(source.outputs.root, source.label)
             ending = f"does not build: {error}" if error else "is built"
             self.say(f"{abbreviate(source.label)} {ending} ({time.monotonic() - began:.0f} s)")
         self.native_seconds += time.monotonic() - began

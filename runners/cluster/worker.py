@@ -46,12 +46,12 @@ class JobRequest:
     demand: dict[str, float] = field(default_factory=lambda: {"CPU": 1})
 
 
-def build_native(source: CommitSource, cache_limit: int) -> Iterator[bytes]:
+def build_native(source: CommitSource, cache_limit: int, has_failed: bool) -> Iterator[bytes]:
     """On a remote node, yields the outputs for the driver to keep."""
     assert source.outputs
     prune(cache_limit)
     with machine(alone=False):
-        source.build()
+        source.build(has_failed)
     if source.outputs.is_copied:
         yield from source.outputs.pack()
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from zoo.cache import READY, Lease, cache_folder, make_once
+from zoo.cache import MARKERS, Lease, cache_folder, is_ready, make_once
 
 CHUNK_BYTES = 32 << 20
 
@@ -30,14 +30,14 @@ class FileSet:
         return self._cached() if self.is_copied else self.root
 
     def is_here(self) -> bool:
-        return not self.is_copied or (self._cached() / READY).exists()
+        return not self.is_copied or is_ready(self._cached())
 
     def hold(self) -> Lease | None:
         return Lease(self._cached()) if self.is_copied else None
 
     def members(self, scratch: Path) -> dict[str, Path]:
         if self.files is None:
-            return {path.name: path for path in self.folder().iterdir() if path.name != READY}
+            return {path.name: path for path in self.folder().iterdir() if path.name not in MARKERS}
         return {str(file.relative_to(self.root)): file.resolve() for file in self.files}
 
     def pack(self) -> Iterator[bytes]:

@@ -56,6 +56,23 @@ def read_facts(path: Path) -> CaseFacts:
     return facts
 
 
+def is_whole(path: Path) -> bool:
+    """Whether it exists, and has all the bytes that its first line promises."""
+
+    def size(entry: Any) -> int:
+        if isinstance(entry, list):
+            return sum(map(size, entry))
+        return int(entry.get("bytes", 0)) if entry else 0
+
+    try:
+        with path.open("rb") as file:
+            layout = json.loads(file.readline())["sets"]
+            wanted = file.tell() + sum(size(list(each.values())) for each in layout)
+        return path.stat().st_size == wanted
+    except (FileNotFoundError, ValueError):
+        return False
+
+
 def has_dynamic_inputs(facts: CaseFacts) -> bool:
     """A cached case may lack `dynamic`. It still has `shapes`, unless those were to stay open."""
     return bool(facts.get("dynamic") or facts["shapes"])

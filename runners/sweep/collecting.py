@@ -10,7 +10,7 @@ from runners.builds.resolved import ResolvedBuild, UsableBuild, usable
 from runners.host.supervisor import Probe
 from runners.probe.protocol import Collected, CollectTests
 from runners.sweep.job_requests import USUAL_IMPORTS, lacking_in
-from zoo.cache import cache_folder, write_whole
+from zoo.cache import cache_folder, read_note, write_whole
 from zoo.errors import Untestable, UserError
 from zoo.hashing import digest, file_digest, tree_digest
 from zoo.models.pytest_suites import CHECKOUT, Place
@@ -53,13 +53,13 @@ def _remembered(
         one = place.path if place.path.is_file() else next(place.path.rglob("*.py"), None)
         contents = [tree_digest(place.path), *map(file_digest, files_of_test(one) if one else [])]
     note = cache_folder("tests") / digest(str(place.path), contents, build.build.id)
-    if not note.exists():
+    if (found := read_note(note)) is None:
         say(abbreviate(f"Listing the tests of {place.path} on {build.build.label}."))
         found = _ask(place, usable(prepare(build)))
         if [""] in found.values():  # What kept a file from loading may soon be mended.
             return found
         write_whole(note, json.dumps(found))
-    return dict(json.loads(note.read_text()))
+    return dict(found)
 
 
 def _ask(place: Place, build: UsableBuild) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from runners.host.attempts import death_of
 from runners.host.supervisor import Probe
 from runners.probe.protocol import Broken, Convert, Converting, Finished
 from runners.sweep.references import CASE_VERSION, case_request, with_probes
-from zoo.cache import READY, cache_folder, make_once
+from zoo.cache import cache_folder, is_ready, make_once
 from zoo.errors import Untestable
 from zoo.hashing import digest
 from zoo.models.formats import FORMATS, converter_id
@@ -39,7 +39,7 @@ class Conversion:
 
     @property
     def is_done(self) -> bool:
-        return (self.folder / READY).exists()
+        return is_ready(self.folder)
 
     @property
     def fault(self) -> str | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from runners.builds.resolved import UsableBuild
 from runners.cluster.worker import JobRequest, untested
 from runners.host.file_sets import FileInSet, FileSet
-from runners.probe.cases import has_dynamic_inputs, read_facts
+from runners.probe.cases import has_dynamic_inputs, is_whole, read_facts
 from runners.probe.protocol import (
     CaseFacts,
     FactoryCall,
@@ -53,7 +53,7 @@ class Preparer:
             for model, _ in routes
             if model.id not in self._recorded and model.id not in self._failures
         }
-        if missing := [model for model in models.values() if not case_file(model).exists()]:
+        if missing := [model for model in models.values() if not is_whole(case_file(model))]:
             with self._reporter.progress("References", len(missing)) as advance:
                 self._failures.update(prepare_cases(missing, self._workers, advance))
         if record and (prepared := [m for m in models.values() if m.id not in self._failures]):

@@ -12,6 +12,7 @@ from typing import cast
 from runners.builds.packages.extras import with_extras
 from runners.host.processes import PROBE
 from runners.host.supervisor import Died, Launch, Probe
+from runners.probe.cases import is_whole
 from runners.probe.protocol import (
     DataFiles,
     Finished,
@@ -119,7 +120,7 @@ def _prepare_small_ones(
             for model in groups[first.id]:
                 if not model.is_current():
                     case_file(model).unlink(missing_ok=True)
-                elif case_file(model).exists():
+                elif is_whole(case_file(model)):
                     done.add(model.id)
                     advance()
 

@@ -178,8 +178,10 @@ class Store:
             with instance.cursor() as connection:
                 yield connection.execute("USE store")
             instance.execute("DETACH store")
-        except BaseException:
+        except BaseException as error:
             instance.close()
+            if _is_damage(error):
+                raise _damaged(path, error) from error
             raise
         instance.close() if alone else idle.append(instance)
 
@@ -203,6 +205,25 @@ def _idle_instances(path: Path, write: bool) -> list[Connection]:
     return []
 
 
+def _is_damage(error: BaseException) -> bool:
+    """DuckDB raises the same class for a full disk, so only its words tell."""
+    is_duckdbs = isinstance(error, duckdb.IOException | duckdb.FatalException)
+    is_short = is_duckdbs and "Could not read enough bytes" in str(error)
+    return (
+        isinstance(error, duckdb.SerializationException)
+        or is_short
+        or (isinstance(error, duckdb.Error) and "corrupt database" in str(error).lower())
+    )
+
+
+def _damaged(path: Path, error: BaseException) -> UserError:
+    return UserError(
+        f"The store {path} is damaged, and was left as it is. Put back a copy of it. Or move it "
+        "away to start a new one, which `zoowatch import` can fill from an export. "
+        f"DuckDB says: {error}"
+    )
+
+
 def _attach(instance: Connection, path: Path, write: bool) -> None:
     deadline = time.monotonic() + _LOCK_SECONDS
     while True:
@@ -210,6 +231,8 @@ def _attach(instance: Connection, path: Path, write: bool) -> None:
             instance.execute(f"ATTACH {quoted(path)} AS store (TYPE duckdb, READ_ONLY {not write})")
             return
         except duckdb.Error as error:
+            if _is_damage(error):
+                raise
             if "lock" not in str(error).lower().replace("block", ""):
                 raise UserError(
                     f"Cannot open the store {path}: {error}\nChoose another with --store."

@@ -5,8 +5,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.builds.git.commands import GitError, git, long_git
+from runners.builds.git.commands import GitError, git, long_git, object_format_of
 from runners.host.file_sets import FileSet
+from zoo.cache import read_note
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,7 @@ class CheckoutPart:
 def borrow(folder: Path, objects: Path, commit: str, shallow: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".git" / "objects").is_dir():
-        git(
-            folder,
-            "init",
-            "--quiet",
-            "--template=",
-            f"--object-format=sha{1 if len(commit) == 40 else 256}",
-        )
+        git(folder, "init", "--quiet", "--template=", object_format_of(commit))
     alternates = folder / ".git/objects/info/alternates"
     # The earlier ones stay, as git reads the commit that it moves away from.
     known = alternates.read_text().splitlines() if alternates.exists() else []
@@ -64,7 +59,7 @@ def check_out(folder: Path, parts: list[CheckoutPart], tags: str = "") -> None:
     """Move a checkout to `parts`. Files that do not change keep their times, and untracked stay."""
     note = folder / ".git" / "zoowatch-parts"
     paths = [part.path for part in parts]
-    for gone in set(json.loads(note.read_text()) if note.exists() else []) - set(paths):
+    for gone in set(read_note(note) or []) - set(paths):
         shutil.rmtree(folder / gone, ignore_errors=True)
     for part in parts:
         place, source = folder / part.path, part.source

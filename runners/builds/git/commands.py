@@ -32,7 +32,9 @@ class GitError(Untestable):
 def git_environment() -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     # Nothing may write to the user's clone: no index refresh, and no fetch of a missing object.
-    return kept | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    kept |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    # We write the refs of our own checkouts as files, whatever the user's default is.
+    return kept | {"GIT_DEFAULT_REF_FORMAT": "files"}
 
 
 def _command(folder: Path, arguments: tuple[str | Path, ...]) -> list[str | Path]:
@@ -65,8 +67,14 @@ def try_git(folder: Path, *arguments: str | Path) -> str | None:
         return None
 
 
-def long_git(folder: Path, *arguments: str | Path) -> None:
+def long_git(folder: Path, *arguments: str | Path) -> str:
     """For what writes and may take long, and so must not outlive us."""
     done = run_tied(_command(folder, arguments), env=git_environment())
     if done.code:
         raise GitError(f"git {arguments[0]} failed in {folder}.", done.log)
+    return done.output
+
+
+def object_format_of(object_id: str) -> str:
+    """The flag for a new repository that is to hold it."""
+    return f"--object-format=sha{256 if len(object_id) == 64 else 1}"

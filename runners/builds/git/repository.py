@@ -10,14 +10,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from runners.builds.git.commands import GitError, git, long_git, try_git
+from runners.builds.git.commands import GitError, git, long_git, object_format_of, try_git
+from runners.builds.git.links import pull_request
 from zoo.cache import cache_folder, make_once
 from zoo.errors import UserError
 from zoo.hashing import digest
-
-_PULL_REQUEST = re.compile(
-    r"\(#(\d+)\)\s*$|^Merge pull request #(\d+)|^See merge request \S*!(\d+)\s*$", re.MULTILINE
-)
 
 
 @dataclass(frozen=True)
@@ -27,14 +24,11 @@ class Commit:
     author: str
     date: datetime
     subject: str
-    pr: int | None
+    body: str
 
-
-def pull_request(subject: str, body: str = "") -> int | None:
-    """The number in a squash's or a merge's message. A revert's own number comes last."""
-    merge_request = [line for line in body.splitlines() if line.startswith("See merge request")]
-    match = _PULL_REQUEST.search("\n".join([subject, *merge_request]))
-    return int(next(filter(None, match.groups()))) if match else None
+    @property
+    def pr(self) -> int | None:
+        return pull_request(self.subject, self.body)
 
 
 class Repository:
@@ -50,7 +44,7 @@ class Repository:
         """Its git directory."""
         if not self.is_local:
             mirror = cache_folder("repositories") / digest(self.location)
-            return make_once(mirror, lambda folder: git(folder, "init", "--quiet", "--bare"))
+            return make_once(mirror, self._make_mirror)
         try:
             top = git(Path(self.location), "rev-parse", "--absolute-git-dir", "--show-prefix")
         except GitError as error:
@@ -62,6 +56,16 @@ class Repository:
             raise UserError(f"{self.location} is not the top of a git repository. Name the top.")
         return Path(folder)
 
+    def _make_mirror(self, folder: Path) -> None:
+        try:
+            first = long_git(folder, "ls-remote", "--", self.location).partition("\t")[0]
+        except GitError as error:
+            raise self._unreachable(error) from error
+        git(folder, "init", "--quiet", "--bare", object_format_of(first))
+
+    def _unreachable(self, error: GitError) -> GitError:
+        return GitError(f"Could not fetch {without_password(self.location)}.", error.log)
+
     @cached_property
     def objects(self) -> Path:
         return self.folder / git(self.folder, "rev-parse", "--git-path", "objects")
@@ -72,16 +76,24 @@ class Repository:
         remote = try_git(self.folder, "config", "remote.origin.url") if self.is_local else None
         return remote or self.location
 
+    def upstream_with(self, commit: str) -> str | None:
+        """A fork's remote `upstream`, if the commit came from there. Its PR number is theirs."""
+        if not self._upstream:
+            return None
+        is_own = git(self.folder, "rev-list", "-1", commit, "--not", "--remotes=upstream", "--")
+        return None if is_own else self._upstream
+
+    @cached_property
+    def _upstream(self) -> str | None:
+        return try_git(self.folder, "config", "remote.upstream.url")
+
     def find(self, revision: str) -> str | None:
         """The full id of a commit."""
         if re.fullmatch(r"[0-9a-f]{40,64}", revision) and self._lookup(revision):
             return revision
         with self._fetching:
             if not self._fetched:
-                self._fetch(
-                    "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/head"
-                )
-                git(self.folder, "symbolic-ref", "HEAD", "refs/head")
+                self._fetch_all()
                 self._fetched = True
         found = self._lookup(revision)
         if found or self.is_local:
@@ -113,7 +125,7 @@ class Repository:
         )
         parents, author, seconds, subject, body = [*text.split("\n", 4), ""][:5]
         date = datetime.fromtimestamp(int(seconds), UTC)
-        return Commit(commit, parents.split(), author, date, subject, pull_request(subject, body))
+        return Commit(commit, parents.split(), author, date, subject, body)
 
     def depth(self, commit: str) -> int:
         """Its count of ancestors, which grows along every line of history, whatever the dates."""
@@ -214,6 +226,15 @@ class Repository:
             f"{revision}^{{commit}}",
         )
 
+    def _fetch_all(self) -> None:
+        branches = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
+        try:
+            self._fetch(*branches, "+HEAD:refs/head")
+        except GitError:  # Its HEAD may name a branch that is gone.
+            self._fetch(*branches)
+            git(self.folder, "update-ref", "-d", "refs/head")
+        git(self.folder, "symbolic-ref", "HEAD", "refs/head")
+
     def _fetch(self, *refspecs: str) -> None:
         with FileLock(f"{self.folder}.lock"):
             for stale in self.folder.rglob("*.lock"):  # From a fetch that was killed.
@@ -225,6 +246,7 @@ class Repository:
                     self.folder,
                     "fetch",
                     "--quiet",
+                    "--prune",  # A deleted branch must not resolve, or block one named like it.
                     "--update-shallow",
                     "--update-head-ok",
                     "--",
@@ -232,24 +254,8 @@ class Repository:
                     *refspecs,
                 )
             except GitError as error:
-                raise GitError(
-                    f"Could not fetch {without_password(self.location)}.", error.log
-                ) from error
+                raise self._unreachable(error) from error
 
 
 def without_password(url: str) -> str:
     return re.sub(r"://[^/@]*@", "://", url)
-
-
-def web_link(origin: str, commit: Commit) -> str | None:
-    """The page of a commit's PR, or else of the commit, on a GitHub- or GitLab-like host."""
-    match = re.fullmatch(
-        r"(?:(?:https?|ssh|git)://(?:[^/@]*@)?|[\w.-]+@)([\w.-]+)(?::\d+(?=/))?[:/](.+?)(?:\.git)?/?",
-        origin,
-    )
-    if not match:
-        return None
-    page = f"https://{match[1]}/{match[2]}"
-    if commit.pr is None:
-        return f"{page}/commit/{commit.id}"
-    return f"{page}/{'-/merge_requests' if 'gitlab' in match[1] else 'pull'}/{commit.pr}"

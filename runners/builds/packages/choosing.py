@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from runners.builds.packages.uv import NoSolution, resolve
+from runners.builds.packages.uv import NoSolution, oldest_release, resolve
 from runners.compilers.compiler import Compiler
 
 # Packages that are released together reach the index over some hours.
@@ -24,7 +24,7 @@ def choose_packages(
     requires = compiler.requires
     pinned = [text for text in requires if is_pin(text)]
     loose = [*own, *(text for text in requires if text not in pinned)]
-    pins = resolve(loose, python, as_of=date and date + _GRACE) if loose else []
+    pins = _as_of(date and date + _GRACE, loose, python) if loose else []
     if pinned:
         pins = resolve([*loose, *pinned], python, preferring=pins)
 
@@ -38,6 +38,27 @@ def choose_packages(
         return resolve([*loose, *others, *frontends], python)
     except NoSolution:  # An old Python or NumPy: take the newest frontends that fit it.
         return resolve([*loose, *others, *map(_name, frontends)], python)
+
+
+def _as_of(date: datetime | None, requirements: Sequence[str], python: str) -> list[str]:
+    """What nothing of that date satisfies gets the oldest release that does.
+
+    A commit may ask for a version that is still to come. The newest is the least like that.
+    """
+    try:
+        return resolve(requirements, python, as_of=date)
+    except NoSolution:
+        oldest = {text: oldest_release(text, python) for text in requirements if date}
+        later = {
+            text: f"{_name(text)}=={release.version}"
+            for text, release in oldest.items()
+            if date and release and release.uploaded and release.uploaded > date
+        }
+        if not later:
+            raise
+    rest = [text for text in requirements if text not in later]
+    dated = resolve(rest, python, as_of=date) if rest else []
+    return resolve([*requirements, *later.values()], python, preferring=dated)
 
 
 def pinned_versions(pins: Sequence[str]) -> dict[str, str]:

@@ -73,14 +73,24 @@ def find_python(request: str | None) -> str:
 
 
 def newest_release(requirement: str, python: str) -> Release | None:
+    return _release(requirement, python)
+
+
+def oldest_release(requirement: str, python: str) -> Release | None:
+    """With a wheel: the sources of any age would fit, and fail to build."""
+    return _release(requirement, python, "--resolution=lowest-direct", "--only-binary=:all:")
+
+
+def _release(requirement: str, python: str, *flags: str) -> Release | None:
     try:
-        lock = _compile([requirement], python, "pylock.toml", ["--no-deps"])
+        lock = _compile([requirement], python, "pylock.toml", ["--no-deps", *flags])
     except NoSolution:
         return None
-    (package,) = tomllib.loads(lock)["packages"]
-    files = [*package.get("wheels", []), package.get("sdist", {})]
-    times = [file["upload-time"] for file in files if "upload-time" in file]
-    return Release(str(Version(package["version"])), min(times, default=None))
+    for package in tomllib.loads(lock).get("packages", []):  # None, if a marker leaves it out.
+        files = [*package.get("wheels", []), package.get("sdist", {})]
+        times = [file["upload-time"] for file in files if "upload-time" in file]
+        return Release(str(Version(package["version"])), min(times, default=None))
+    return None
 
 
 def resolve(

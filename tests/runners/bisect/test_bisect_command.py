@@ -136,13 +136,15 @@ def test_no_culprit_is_invented_where_nothing_differs(searched):
 
 def test_a_commit_that_does_not_build_is_remembered_with_its_log_and_can_be_retried(searched):
     arguments = ["run", "zoo/abs.onnx", "--build", searched.repo.spec("crashing")]
+    at_first = searched.log.read_text()
+    searched.zoowatch(*arguments, expect=3)  # It has to fail in two commands.
     builds = searched.log.read_text()
     assert "oops" in searched.zoowatch(*arguments, expect=3).stderr
     assert searched.log.read_text() == builds
     assert any("oops" in failure["log"] for failure in searched.json("builds")["failed"])
     searched.zoowatch(*arguments, "--rerun", expect=3)
     assert len(searched.log.read_text().splitlines()) == len(builds.splitlines()) + 1
-    searched.log.write_text(builds)
+    searched.log.write_text(at_first)
 
 
 def test_a_range_runs_in_order_and_a_docs_commit_inherits_without_timings(searched):

@@ -7,8 +7,7 @@ import pytest
 from runners.builds import pruning
 from runners.builds.catalog import Catalog
 from runners.builds.examine import examine
-from runners.builds.git.repository import pull_request
-from tests.support.history import TVM, Repo
+from tests.support.history import TINY, TVM, Repo, python_config
 from zoo.cache import READY, Lease, cache_folder, make_once
 from zoo.config import load_config
 from zoo.errors import Unbuildable, Untestable, UserError
@@ -25,20 +24,6 @@ def catalog(project, settings=""):
     settings += "" if "env" in settings else "\nenv.PYTHONPATH = '{checkout}/lib'"
     config = f"[compilers.acme]\n{TVM.keys}repo = 'acme'\n{settings}"
     return Catalog(load_config(project.write("zoowatch.toml", config)), print)
-
-
-@pytest.mark.parametrize(
-    ("subject", "body", "number"),
-    [
-        ("[Relay] Mix (#6704)", "", 6704),
-        ('Revert "Mix (#6704)" (#7000)', "", 7000),
-        ("Merge pull request #12 from a/b", "", 12),
-        ("Merge branch 'x'", "Text\nSee merge request group/project!34", 34),
-        ("Fix #99 at last", "As in (#5)", None),
-    ],
-)
-def test_pull_request_numbers(subject, body, number):
-    assert pull_request(subject, body) == number
 
 
 def test_a_range_is_whole_or_every_nth_with_its_last(project, repo):
@@ -106,7 +91,6 @@ def test_files_that_a_commit_leaves_alone_keep_their_times_for_an_incremental_bu
     [
         ("exit 2", True),
         ("kill -9 $$", False),
-        ("echo No space left on device; exit 1", False),
         ("sleep 60", False),
     ],
 )
@@ -167,3 +151,12 @@ def test_pruning_takes_the_oldest_cheap_entries_first_and_spares_what_is_in_use(
     with Lease(folders["new"]):
         listed = project.json("builds", "--prune", "--limit", "0")
     assert [entry["label"] for entry in listed["builds"]] == ["new"]
+
+
+def test_a_version_that_was_still_to_come_is_the_oldest_that_fits(project, repo):
+    repo.date = "2020-06-01T12:00:00Z"
+    wanted = '[project]\nname = "acme"\ndependencies = ["six>1.15.0", "idna"]'
+    commit = repo.commit("early", {"pyproject.toml": wanted})
+    config = python_config().replace(TINY.requires, "iniconfig==2.0.0")
+    commits = Catalog(load_config(project.write("zoowatch.toml", config)), print).commits("acme")
+    assert {"six==1.16.0", "idna==2.9"} <= set(commits.packages.pins(commit))

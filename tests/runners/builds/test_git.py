@@ -1,0 +1,64 @@
+"""Repositories as they are used: forks, other forges, and branches that come and go."""
+
+import pytest
+
+from runners.builds.catalog import Catalog
+from runners.builds.git.checkouts import CheckoutPart, check_out
+from runners.builds.git.links import pull_request, web_link
+from runners.builds.git.repository import Repository
+from tests.support.history import Repo, python_config
+from zoo.config import load_config
+
+REVIEW = "https://review.example/c/acme/+/"
+
+
+@pytest.mark.parametrize(
+    ("subject", "body", "number", "page"),
+    [
+        ("[Relay] Mix (#6704)", "", 6704, "a/b/pull/6704"),
+        ('Revert "Mix (#6704)" (#7000)', "", 7000, "a/b/pull/7000"),
+        ("Merge pull request #12 from a/b", "", 12, "a/b/pull/12"),
+        ("Merge branch 'x'", "Text\nSee merge request up/b!34", 34, "up/b/-/merge_requests/34"),
+        ("Mix (!35)", "", 35, "a/b/-/merge_requests/35"),
+        ("Mix", f"Reviewed-on: {REVIEW}7\nReviewed-on: {REVIEW}8", 8, f"{REVIEW}8"),
+        ("Fix #99 at last", "As in (#5)", None, "a/b/commit/abc"),
+    ],
+)
+def test_pull_requests_and_their_pages(subject, body, number, page):
+    assert pull_request(subject, body) == number
+    link = web_link("ssh://git@forge.example:2222/a/b.git", "abc", subject, body)
+    assert link.removeprefix("https://forge.example/") == page
+
+
+def test_a_forks_commits_from_upstream_link_there(project):
+    repo = Repo(project.folder / "acme")
+    repo.git("remote", "add", "origin", "https://forge.example/fork/acme")
+    repo.git("remote", "add", "upstream", "https://forge.example/first/acme")
+    repo.git("update-ref", "refs/remotes/upstream/main", repo.commit("theirs", {"a": "1"}))
+    repo.commit("ours", {"a": "2"})
+    catalog = Catalog(load_config(project.write("zoowatch.toml", python_config())), print)
+    assert list(map(catalog.commits("acme").link, repo.ids.values())) == [
+        "https://forge.example/first/acme/pull/100",
+        "https://forge.example/fork/acme/pull/101",
+    ]
+
+
+def test_a_mirror_follows_branches_that_are_renamed_or_deleted(project):
+    repo = Repo(project.folder / "acme")
+    first, url = repo.commit("first", {"a": "1"}), repo.folder.as_uri()
+    repo.git("branch", "release")
+    assert Repository(url).find("release") == first
+    repo.git("branch", "--move", "release", "release/1.0")
+    assert (Repository(url).find("release/1.0"), Repository(url).find("release")) == (first, None)
+    repo.git("update-ref", "-d", "refs/heads/main")  # Its HEAD now leads nowhere.
+    assert (Repository(url).find("release/1.0"), Repository(url).find("main")) == (first, None)
+
+
+def test_a_sha256_repository_is_mirrored_and_checked_out(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_DEFAULT_HASH", "sha256")
+        repo = Repo(project.folder / "acme")
+    commit, mirror = repo.commit("first", {"a": "1"}), Repository(repo.folder.as_uri())
+    assert len(commit) == 64 and mirror.find("main") == commit
+    check_out(project.folder / "tree", [CheckoutPart.of("", mirror.objects, commit)])
+    assert (project.folder / "tree/a").read_text() == "1"
