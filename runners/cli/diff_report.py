@@ -11,11 +11,12 @@ from zoo.analysis.movement import score_changes
 from zoo.analysis.printed import PRINTED
 from zoo.analysis.signatures import telling_lines
 from zoo.comparison import Comparison
+from zoo.outcomes import Outcome
 from zoo.results import Result
 from zoo.specs import abbreviate
 from zoo.words import count, listing
 
-_MOST_SUSPECTS, _MOST_MOVED = 5, 8
+_MOST_SUSPECTS, _MOST_MOVED, _MOST_SUPPORTED = 5, 8, 5
 
 
 def print_diff(
@@ -30,10 +31,14 @@ def print_diff(
     summary += f"; {diff.still_failing:,} fail on both" if diff.still_failing else ""
     summary += "; no verdict" if diff.verdict == "none" else ""
     out.print(Text.assemble((abbreviate(f"{old} → {new}: "), "bold"), summary))
+    # A release may take up dozens of operators, and they would bury the rest.
+    supported = [each for each in diff.fixes if each.first.kind == Outcome.UNSUPPORTED]
+    supported = supported if len(supported) > _MOST_SUPPORTED else []
+    others = [g for g in diff.fixes if not supported or g.first.kind != Outcome.UNSUPPORTED]
     for title, style, groups in [
         ("Regression", "bold red", diff.regressions),
         ("Known", "bold", diff.known),
-        ("Fix", "bold green", diff.fixes),
+        ("Fix", "bold green", others),
         ("Changed", "bold yellow", diff.changed),
     ]:
         for index, group in enumerate(groups[:most]):
@@ -49,6 +54,11 @@ def print_diff(
                 out.print(indented(f"In common: {hint}"))
         if most and len(groups) > most:
             out.print(f"  {title}: {len(groups) - most} more, which `zoowatch diff` lists")
+    if supported:
+        names = listing([each.models_by_size[0] for each in supported], 8)
+        text = f"{len(supported):,} things are no longer unsupported, which --json lists"
+        out.print(Text.assemble(("  Fix: ", "bold green"), text))
+        out.print(indented(names))
     for name, models in comparison.now_passing.items():
         out.print(f"  Passing, though [known.{name}] lists them: {headline(listing(models))}")
     _print_movement(comparison)
