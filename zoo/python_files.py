@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from zoo.errors import UserError
 # Code that runs in place may well write the logs and markers that it names. These it reads.
 DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".npy", ".npz", ".onnx", ".tflite")
 _PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+_PYTHONPATH = re.compile(r"^\s*pythonpath\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
 
 def syntax_error(file: Path) -> str | None:
@@ -29,15 +30,16 @@ def syntax_error(file: Path) -> str | None:
     return None
 
 
-def python_sources(file: Path) -> set[Path]:
-    """`file` and what it imports."""
+def python_sources(file: Path, roots: Sequence[Path] = ()) -> set[Path]:
+    """`file` and what it imports, from its own folder or from `roots`."""
     found, waiting = set(), [file]
     while waiting:
         source = waiting.pop()
         if source in found:
             continue
         found.add(source)
-        for home, name in _imports(source, file.parent):
+        imports = {each for top in (file.parent, *roots) for each in _imports(source, top)}
+        for home, name in imports:
             module, package = home.joinpath(*name.split(".")), home / name.partition(".")[0]
             waiting += filter(Path.is_file, [module.with_suffix(".py"), module / "__init__.py"])
             if (package / "__init__.py").is_file():
@@ -54,8 +56,7 @@ def named_files(file: Path, anything_relative: bool = False) -> set[Path]:
     """The data below its folder that it or its imports name in strings, such as "model.onnx"."""
     folder, found = file.parent, set()
     for source in python_sources(file):
-        constants = (node.value for node in _nodes(source) if isinstance(node, ast.Constant))
-        texts = {t for t in constants if isinstance(t, str) and ".." not in Path(t).parts}
+        texts = _texts_in(source)
         # os.path, because Path's tests raise for a text that is too long to be a name.
         homes = {folder, source.parent, *filter(os.path.isdir, (folder / text for text in texts))}
         for text in texts:
@@ -78,21 +79,41 @@ def pytest_root(test: Path) -> Path | None:
     return next((each for each in test.parents if any((each / n).exists() for n in marks)), None)
 
 
-def files_of_test(test: Path) -> list[Path]:
-    """Beside what it imports and names: the conftest.py files and the settings above it."""
-    return list(_files_of_test(test, test.stat().st_mtime_ns, time.monotonic() // 2))
+def files_of_test(test: Path, top: Path) -> list[Path]:
+    """What it imports and names in the project `top`, and pytest's own files above it."""
+    return list(_files_of_test(test, top, test.stat().st_mtime_ns, time.monotonic() // 2))
 
 
 @lru_cache(maxsize=8)
-def _files_of_test(test: Path, *_: object) -> list[Path]:
+def _files_of_test(test: Path, top: Path, *_: object) -> list[Path]:
     """Remembered for a moment, as each of a file's hundreds of tests asks."""
-    root = pytest_root(test)
-    folders = [each for each in test.parents if not root or each.is_relative_to(root)]
+    folders = [each for each in test.parents if each.is_relative_to(top)]
+    settings = list(filter(Path.is_file, (top / name for name in _PYTEST_SETTINGS)))
+    listed = (_PYTHONPATH.findall(each.read_text("utf-8", "replace")) for each in settings)
+    named = [top / word for texts in listed for word in re.findall(r"[\w./-]+", " ".join(texts))]
+    roots = [*folders, top / "src", *(Path(os.path.normpath(each)) for each in named)]
     code = [test, *filter(Path.is_file, (each / "conftest.py" for each in folders))]
-    found = {each for file in code for each in python_sources(file) | named_files(file)}
-    above = [each / "__init__.py" for each in folders]
-    above += [root / name for name in _PYTEST_SETTINGS] if root else []
-    return sorted((found | set(filter(Path.is_file, above))) - {test})
+    sources = {each for file in code for each in python_sources(file, roots)}
+    data = {each for source in sources for each in _data_named_in(source, top)}
+    packages = filter(Path.is_file, (each / "__init__.py" for each in folders))
+    return sorted({*sources, *data, *settings, *packages} - {test})
+
+
+def _data_named_in(source: Path, top: Path) -> set[Path]:
+    """From its folder or from `top`. Of a folder below its own, all: it may list that."""
+    texts = {text for text in _texts_in(source) if text.strip("./") and text[0] != "/"}
+    paths = {home / text for home in (source.parent, top) for text in texts}
+    folders = list(filter(os.path.isdir, paths))
+    paths |= {folder / text for folder in folders for text in texts}
+    below = [each for each in folders if top != source.parent in each.parents]
+    paths |= {file for folder in below for file in folder.rglob("*")}
+    # A store changes with every command.
+    return {p for p in filter(os.path.isfile, paths) if not re.search(r"\.duckdb|\.pyc$", str(p))}
+
+
+def _texts_in(source: Path) -> set[str]:
+    constants = (node.value for node in _nodes(source) if isinstance(node, ast.Constant))
+    return {text for text in constants if isinstance(text, str) and ".." not in Path(text).parts}
 
 
 def defines_tests(script: Path) -> bool:
@@ -100,7 +121,14 @@ def defines_tests(script: Path) -> bool:
 
 
 def _nodes(source: Path) -> Iterator[ast.AST]:
-    return iter(()) if syntax_error(source) else ast.walk(ast.parse(source.read_bytes()))
+    return iter(_telling_nodes(source, source.read_bytes()))
+
+
+@lru_cache(maxsize=256)
+def _telling_nodes(source: Path, content: bytes) -> list[ast.AST]:
+    """Its imports and constants."""
+    nodes = () if syntax_error(source) else ast.walk(ast.parse(content))
+    return [each for each in nodes if isinstance(each, ast.Import | ast.ImportFrom | ast.Constant)]
 
 
 def _imports(source: Path, top: Path) -> Iterator[tuple[Path, str]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from runners.builds.resolved import ResolvedBuild
 from runners.probe.factories import UNCALLABLE, NoSuchPass
+from runners.sweep.job_requests import UNFITTING_DATA
 from zoo.models.selection import Selection
 from zoo.reports.documents import Problem
 from zoo.results import Result
@@ -19,6 +20,11 @@ def misspelt_passes(results: Sequence[Result]) -> list[str]:
         if kind == NoSuchPass.__name__ or f"{kind}:" == UNCALLABLE:
             lacking[f"Pipeline {result.pipeline} ran on no build: {text}"].add(result.build)
     return [mistake for mistake, where in lacking.items() if where == builds]
+
+
+def unfitting_data(results: Sequence[Result]) -> list[str]:
+    unfed = (each for each in results if (each.message or "").startswith(UNFITTING_DATA))
+    return list(dict.fromkeys(f"{each.model} was not run. {each.message}" for each in unfed))
 
 
 def problems_with(selection: Selection, builds: Iterable[ResolvedBuild] = ()) -> list[Problem]:

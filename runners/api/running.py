@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from runners.api.problems import misspelt_passes, problems_with
+from runners.api.problems import misspelt_passes, problems_with, unfitting_data
 from runners.bisect.bisector import Bisector
 from runners.bisect.ends import ordered_ends
 from runners.latency.confirm import confirm_among
@@ -10,12 +10,14 @@ from runners.sweep.plan import JobSelection
 from runners.sweep.repeats import repeat_between_neighbours
 from runners.sweep.stored_jobs import with_stored_jobs
 from runners.sweep.workspace import Workspace
+from zoo.models.removals import StoredName
 from zoo.outcomes import Outcome
 from zoo.reports.documents import Exit, Problem
 from zoo.reports.results import BisectResult, JobResult, RunResult
 from zoo.searches import Search, Status
 from zoo.specs import Spec
 from zoo.store import queries
+from zoo.store.names import note_removals
 from zoo.words import count
 
 
@@ -30,7 +32,7 @@ def run(
         if workspace.latency:
             confirm_among(sweeper, plan.builds, plan.jobs, workspace.latency, workspace.rerun)
     results, selection = sweeper.results_for(plan.jobs), plan.selection
-    selection.mistakes += misspelt_passes(results)
+    selection.mistakes += misspelt_passes(results) + unfitting_data(results)
     problems = problems_with(selection, sweeper.executor.builds.values())
     # A rerun that could not be made leaves the earlier result standing.
     lost = {key for key, outcome in tried.items() if outcome == Outcome.UNTESTED}
@@ -58,6 +60,9 @@ def bisect(
     with workspace.sweeping(brief=True) as sweeper:
         bisector = Bisector(workspace.catalog, sweeper, search, workspace.latency)
         diff = bisector.run(plan, *ends, workspace.rerun)
+    if wanted.pattern:  # Its jobs were for this search, and later builds do not owe them.
+        names = [StoredName("model", m.name, None, None, True) for m in plan.selection.models]
+        note_removals(workspace.store, names)
     statuses = {finding.status for finding in search.findings}
     is_settled = statuses and statuses <= {Status.FOUND, Status.DEPENDENCY}
     is_whole = not (diff.untested or diff.flaky or plan.selection.failures)

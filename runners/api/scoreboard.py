@@ -19,8 +19,9 @@ from zoo.outcomes import Outcome
 from zoo.reports.documents import Exit
 from zoo.reports.scoreboard import ScoreboardJob, ScoreboardResult, totals_of
 from zoo.results import Attempt
-from zoo.specs import DEFAULT_SPEC
+from zoo.specs import DEFAULT_SPEC, abbreviate
 from zoo.store import queries
+from zoo.words import listing
 
 
 def scoreboard(
@@ -32,6 +33,10 @@ def scoreboard(
     # One compiler's pipelines and targets mean nothing to another.
     models = with_stored_jobs(wanted, specs, workspace.store, workspace.config).models
     plan = workspace.plan(replace(wanted, models=models), specs)
+    if not (builds and wanted.models):
+        names = listing([each.name for each in plan.selection.models])
+        labels = listing([abbreviate(each.build.label) for each in plan.builds])
+        workspace.reporter.say(f"Taking {names}, on {labels}. SPECs and --model choose others.")
     with workspace.sweeping() as sweeper:
         most = max(sweeper.executor.cluster.nodes().values())
         if threads > most:

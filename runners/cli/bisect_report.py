@@ -4,6 +4,7 @@ from runners.builds.catalog import Catalog
 from runners.cli.diff_report import print_reasons
 from runners.cli.terminal import headline, indented, out, plain
 from zoo.analysis.diff import Diff
+from zoo.analysis.printed import PRINTED
 from zoo.searches import Finding, Search, Status
 from zoo.specs import abbreviate, parse_single
 from zoo.words import count, listing
@@ -21,7 +22,13 @@ def print_search(search: Search, diff: Diff, pipelines: list[str], catalog: Cata
         ends = abbreviate(f"{search.good} and {search.bad}")
         out.print(f"\nNo {sought} between {ends} in {count(diff.paired, 'job')}, so no culprit.")
         out.print(plain(f"Pipelines tried: {', '.join(pipelines)}. Name others with --pipeline."))
-        if diff.changed or diff.still_failing:
+        printing = [each for each in diff.changed if each.first.kind == PRINTED]
+        if printing:
+            out.print(
+                "A script prints something else, which `zoowatch diff` shows. To follow that, give "
+                "--pattern a regular expression that matches a line on one of the two builds only."
+            )
+        if len(diff.changed) > len(printing) or diff.still_failing:
             out.print("Some jobs fail at both ends, and so cannot be bisected: try other ends.")
         if other:
             out.print(

@@ -19,15 +19,21 @@ _MOST_NAMES, _MOST_BLOCKING = 40, 12
 def coverage(
     session: options.Session,
     build: Annotated[str, Option("--build", metavar="SPEC", help="One that has been run.")],
-    suite: Annotated[str | None, Option("--suite", metavar="NAME", help="Only this suite.")] = None,
-    pipeline: Annotated[
-        str | None, Option("--pipeline", metavar="NAME", help="Only this pipeline.")
+    suite: Annotated[
+        list[str] | None, options.only_one("--suite", "NAME", "Only this suite.")
     ] = None,
-    target: Annotated[str | None, Option("--target", metavar="T", help="Only this target.")] = None,
+    pipeline: Annotated[
+        list[str] | None, options.only_one("--pipeline", "NAME", "Only this pipeline.")
+    ] = None,
+    target: Annotated[
+        list[str] | None, options.only_one("--target", "T", "Only this target.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Show the operators and passes of a build that its stored results do not test."""
-    found = session.coverage(build, suite=suite, pipeline=pipeline, target=target)
+    found = session.coverage(
+        build, **options.narrowing(suite=suite, pipeline=pipeline, target=target)
+    )
     if as_json:
         print_json(found.as_json())
     else:

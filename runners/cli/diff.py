@@ -16,16 +16,17 @@ def diff(
         bool, Option("--merge-base", help="Instead of OLD, the commit where NEW left it.")
     ] = False,
     suite: Annotated[
-        str | None, Option("--suite", metavar="NAME", help="Compare only this suite's jobs.")
+        list[str] | None, options.only_one("--suite", "NAME", "Compare only this suite's jobs.")
     ] = None,
     model: Annotated[
-        str | None, Option("--model", metavar="NAME", help="Compare only this model's jobs.")
+        list[str] | None, options.only_one("--model", "NAME", "Compare only this model's jobs.")
     ] = None,
     pipeline: Annotated[
-        str | None, Option("--pipeline", metavar="NAME", help="Compare only this pipeline's jobs.")
+        list[str] | None,
+        options.only_one("--pipeline", "NAME", "Compare only this pipeline's jobs."),
     ] = None,
     target: Annotated[
-        str | None, Option("--target", metavar="T", help="Compare only this target's jobs.")
+        list[str] | None, options.only_one("--target", "T", "Compare only this target's jobs.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -35,7 +36,10 @@ def diff(
     from zoo.words import listing
 
     found = session.diff(
-        old, new, merge_base=merge_base, suite=suite, model=model, pipeline=pipeline, target=target
+        old,
+        new,
+        merge_base=merge_base,
+        **options.narrowing(suite=suite, model=model, pipeline=pipeline, target=target),
     )
     comparison = found.comparison
     if as_json:

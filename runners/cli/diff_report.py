@@ -74,6 +74,8 @@ def print_diff(
         out.print(f"  {note}", style="dim")
     if diff.caveat:
         out.print(f"  {diff.caveat}", style="dim")
+    unfed = [new for _, new in diff.pairs if (new.outcome, new.stage) == (Outcome.SKIPPED, "run")]
+    print_reasons("Compiled, and not run", unfed, most=3)
     if diff.removed:
         names = listing(sorted({f"{each.model} ({each.pipeline})" for each in diff.removed}))
         out.print(f"  Taken out of the zoo: {headline(names)}")

@@ -101,6 +101,21 @@ def with_session(*extra: str) -> Callable[[Command], Command]:
     return decorate
 
 
+def only_one(flag: str, metavar: str, help: str) -> Any:
+    """An option that narrows a result. Given twice, the first would be dropped without a word."""
+
+    def single(values: list[str] | None) -> list[str] | None:
+        if values and len(values) > 1:
+            raise typer.BadParameter("give it once. For several, run the command for each.")
+        return values
+
+    return Option(flag, metavar=metavar, help=help, callback=single)
+
+
+def narrowing(**given: list[str] | None) -> dict[str, Any]:
+    return {name: values[0] for name, values in given.items() if values}
+
+
 def selection(pipelines: Pipelines, targets: Targets, tags: Tags) -> dict[str, Any]:
     return {"pipelines": pipelines, "targets": targets, "tags": tags}
 

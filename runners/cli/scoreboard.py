@@ -93,9 +93,10 @@ def _print_totals(found: "ScoreboardResult") -> None:
     out.print()
     out.print(totals)
     if found.hardware:
-        out.print(
-            f"\nTimes are medians of {count(found.rounds, 'round')}, with "
-            f"{count(found.threads, 'thread')}, on {plain(found.hardware)}. A build's × fastest is "
-            f"the geometric mean over the {count(found.common, 'model')} that every build runs.",
-            style="dim",
-        )
+        rounds, threads = count(found.rounds, "round"), count(found.threads, "thread")
+        text = f"\nTimes are medians of {rounds}, with {threads}, on {plain(found.hardware)}."
+        out.print(text, style="dim")
+    if found.common:
+        models = count(found.common, "model")
+        text = f"A build's × fastest is the geometric mean over the {models} that every build runs."
+        out.print(text, style="dim")

@@ -88,7 +88,7 @@ def start(options: Options) -> Service:
         else:
             _report(adapter, partial(_serve, adapter, request))
 
-    return Service(handle, adapter_type.after_death, tests.file_of, tests.load)
+    return Service(handle, adapter_type.after_death, tests.group_of, tests.load)
 
 
 def _serve(adapter: Adapter, request: CheckTarget | SelfTest | RunJob) -> str | None:

@@ -20,13 +20,21 @@ _MOST_DECIBELS = 300.0  # for outputs with no error at all
 def top1(actual: Outputs, expected: Outputs) -> float:
     """The share of the first output's rows that choose the reference's class, or a tied one."""
     agreeing = []
+    cut = 0.5 if all(e[0].dtype.kind != "f" or _are_probabilities(e[0]) for e in expected) else 0
     for got, want in ((a[0], e[0]) for a, e in zip(actual, expected)):
-        if not got.ndim or got.shape[-1] == 1 or got.dtype.name in ("int32", "int64", "object"):
+        if got.dtype.name in ("int32", "int64", "bool", "object"):
             agreeing.append((got == want).ravel())  # These are classes already.
+        elif not got.ndim or got.shape[-1] == 1:  # One score decides between two classes.
+            sides = (got > cut) == (want > cut) if got.dtype.kind == "f" else got == want
+            agreeing.append(sides.ravel())
         elif got.size:
             got, want = (each.reshape(-1, each.shape[-1]).astype(float) for each in (got, want))
             agreeing.append(want[np.arange(len(want)), got.argmax(1)] == want.max(1))
     return float(np.concatenate(agreeing).mean())
+
+
+def _are_probabilities(scores: Any) -> bool:
+    return bool(((scores >= 0) & (scores <= 1)).all())
 
 
 def cosine(actual: Outputs, expected: Outputs) -> float:

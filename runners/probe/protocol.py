@@ -132,8 +132,10 @@ class RunJob(Request):
     variation: Variation = field(default_factory=Variation)
     timing: Timed | None = None
     metric: Metric | None = None
-    test: str | None = None  # and `in_checkout`: as in the driver's `Source`
+    test: str | None = None  # and the next two: as in the driver's `Source`
     in_checkout: str | None = None
+    test_folder: File | None = None
+    test_content: str | None = None  # a digest of the test's files
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,7 @@ class CollectTests(Request):
     """Answered by `Collected`."""
 
     path: File
+    folder: File  # from which pytest is run
 
 
 class InputSettings(TypedDict):
@@ -161,7 +164,8 @@ class InputSettings(TypedDict):
 class DataFiles:
     inputs: Sequence[File] = ()
     outputs: Sequence[File] = ()
-    by_name: bool = False  # as in the driver's `DataSet`
+    by_name: bool = False  # and `name`: as in the driver's `DataSet`
+    name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -212,6 +216,7 @@ class CaseFacts(TypedDict, total=False):
 
     readable: bool
     invalid: str | None  # why the model is at fault
+    mistake: str  # why the model's `data` does not fit it
     warning: str | None
     subgraph: int  # of a TFLite file, the one that is tested
     unfed: str | None  # why it has no inputs

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 from pathlib import Path
 from typing import Callable
 
@@ -26,7 +28,15 @@ class PytestJobs:
         file = Path(self._checkout, request.in_checkout) if self._checkout else None
         return str(file) if file and file.is_file() else None
 
-    def load(self, file: str, serve: Callable[[], None]) -> None:
+    def group_of(self, request: Request) -> str | None:
+        """Equal for the tests that can share one collection."""
+        if not isinstance(request, RunJob) or not (file := self.file_of(request)):
+            return None
+        return json.dumps([str(request.test_folder or self._checkout), file, request.test_content])
+
+    def load(self, group: str, serve: Callable[[], None]) -> None:
+        folder, file, _ = json.loads(group)
+        os.chdir(folder)
         self._tests.collect(Path(file), serve)
 
     def run(self, adapter: Adapter, request: RunJob) -> str | None:
@@ -45,4 +55,5 @@ class PytestJobs:
             trouble = f"{type(tests.failure).__name__}: {tests.failure}" if tests.failure else None
             trace.send(Collected(tests.by_file(), trouble))
 
+        os.chdir(request.folder)
         tests.collect(Path(request.path), answer)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import atexit
 import os
 import shutil
 import sys
+import threading
 import traceback
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,7 +42,19 @@ def run_script(script: Path) -> None:
             return
         main = sys.modules["__main__"] = ModuleType("__main__")
         main.__file__ = str(script)
-        exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(main))
+        with _ending_as_python_does():
+            exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(main))
+
+
+@contextmanager
+def _ending_as_python_does() -> Iterator[None]:
+    """A job ends by `os._exit`, which waits for no thread and calls no `atexit` function."""
+    atexit._clear()  # Those that the compiler left in the parent.
+    try:
+        yield
+    finally:
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
 
 
 def _run_its_tests(script: Path) -> None:

@@ -50,8 +50,10 @@ def _remembered(
 ) -> dict[str, list[str]]:
     contents: list[str] = []
     if not place.is_in_checkout:
-        one = place.path if place.path.is_file() else next(place.path.rglob("*.py"), None)
-        contents = [tree_digest(place.path), *map(file_digest, files_of_test(one) if one else [])]
+        # Parameters may come from any file that a test needs.
+        tests = [place.path] if place.path.is_file() else place.path.rglob("*test*.py")
+        needed = {file for test in tests for file in files_of_test(test, place.top_of(test))}
+        contents = [tree_digest(place.path, (".py",)), *map(file_digest, sorted(needed))]
     note = cache_folder("tests") / digest(str(place.path), contents, build.build.id)
     if (found := read_note(note)) is None:
         say(abbreviate(f"Listing the tests of {place.path} on {build.build.label}."))
@@ -70,7 +72,9 @@ def _ask(place: Place, build: UsableBuild) -> dict[str, list[str]]:
     launch = launch_of(build.compiler, interpreter, warm_up=False)
     launch, _lease = with_extras(launch, lacking_in(build, USUAL_IMPORTS))
     with Probe(launch) as probe:
-        answer = probe.answer(CollectTests(top / place.path), Collected)
+        inside = place.path if place.path.is_file() else place.path / "conftest.py"
+        folder = top if place.is_in_checkout else place.top_of(inside)
+        answer = probe.answer(CollectTests(top / place.path, folder), Collected)
     if answer.failure:
         raise Untestable(answer.failure)
     if not place.is_in_checkout:

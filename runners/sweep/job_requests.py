@@ -33,6 +33,7 @@ from zoo.store.recorder import Recorder
 
 # What scripts and tests get beside a build that lacks it.
 USUAL_IMPORTS = ("onnx", "onnxruntime", "pytest")
+UNFITTING_DATA = "A data set does not fit the model. Mend it, or take it out of `data`:"
 
 
 class Preparer:
@@ -70,7 +71,7 @@ class Preparer:
                 and to != model.format
                 and not failed
                 and not Conversion(model, to).is_done
-                and not _facts(model)["invalid"]
+                and not (_facts(model)["invalid"] or _facts(model).get("mistake"))
             ):
                 wanted[to][model.id] = model
         for to, group in wanted.items():
@@ -90,6 +91,8 @@ class Preparer:
             return Attempt(job.key, Outcome.SKIPPED, "import", message=message)
         if failure := self._failures.get(model.id) or self._failures.get((model.id, to)):
             return untested(job.key, failure.message, failure.log)
+        if model.settings.data and (mistake := _facts(model).get("mistake")):
+            return untested(job.key, f"{UNFITTING_DATA} {mistake}")
         if to == model.format:
             request = _job_request(job, None, variation)
             if to != "script":
@@ -144,7 +147,8 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         content, requires = model.id, model.requires
     # The tests of one file must find it in one place, as they share its collection.
     shared = content if model.test is None else digest(list(map(file_digest, [path, *beside])))
-    sets, steps = [_file_set(shared, [path, *beside]), _file_set(content, [case])], []
+    sets = [_file_set(shared, [path, *beside], model.test_folder), _file_set(content, [case])]
+    steps = []
     for passes in (model.passes, pipeline.passes):
         sets += [_file_set(passes.id, passes.sources)] if passes.sources else []
         for step in passes.steps:
@@ -185,6 +189,8 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         metric=metric,
         test=model.test,
         in_checkout=model.in_checkout,
+        test_content=shared,
+        test_folder=FileInSet(sets[0], model.test_folder) if model.test_folder else None,
     )
     converted = str(conversion) if conversion else None
     return JobRequest(
@@ -192,7 +198,7 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
     )
 
 
-def _file_set(content: str, files: list[Path]) -> FileSet:
-    root = Path(os.path.commonpath([file.parent for file in files]))
+def _file_set(content: str, files: list[Path], top: Path | None = None) -> FileSet:
+    root = Path(os.path.commonpath([top or files[0].parent, *(file.parent for file in files)]))
     # The names count too, as ids leave them out.
     return FileSet(digest(content, [str(f.relative_to(root)) for f in files]), root, tuple(files))

@@ -187,6 +187,6 @@ def case_request(model: Model) -> WriteCase:
         model.function,
         model.checkpoint,
         case_file(model),
-        [DataFiles(each.inputs, each.outputs, each.by_name) for each in model.data_sets],
+        [DataFiles(each.inputs, each.outputs, each.by_name, each.name) for each in model.data_sets],
         cast(InputSettings, settings),
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from zoo.analysis import verdicts
+from zoo.analysis.failures import PRECISION
 from zoo.analysis.latency.slowdowns import timing_changes
 from zoo.analysis.operators import split_by_operator, with_operators
 from zoo.analysis.pairing import Pairing, latest, pair_up
@@ -58,6 +59,8 @@ class Group:
             facts.append(
                 ", ".join(sorted({f"{c.old.outcome} → {c.new.outcome}" for c in self.changes}))
             )
+        if first.kind == PRECISION and len(self.changes) > 1:
+            facts.append(f"up to {max(r.drift or 0 for r in self.failing):,.0f}× rounding")
         if first.is_uncovered:
             facts.append("an earlier failure hid it on the old build")
         return f"{first.kind}{where}{with_operators(self.operators)} ({'; '.join(facts)})"

@@ -1,10 +1,13 @@
 """A folder of real inputs for one model: each file or subfolder in it is one data set."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zoo.errors import UserError
+
+_ROLES = ("input", "output")
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class DataSet:
     inputs: list[Path]
     outputs: list[Path]
     by_name: bool = False  # Each input file's stem says which input it is for.
+    name: str | None = None  # in a `data` folder
 
 
 def numbered(paths: list[Path], pattern: str) -> list[Path]:
@@ -27,13 +31,10 @@ def numbered_data_set(folder: Path, suffixes: str = "pb") -> DataSet:
     return DataSet(inputs, outputs)
 
 
-_ROLES = ("input", "output")
-
-
 def data_sets_in(folder: Path, model: str) -> list[DataSet]:
     """In the order of their names."""
     try:
-        found = [each for each in map(_data_set_at, _visible(folder)) if each.inputs]
+        found = list(_data_sets_below(folder, folder))
     except OSError as error:
         raise UserError(
             f"The `data` of {model} must be a folder that can be read. {error.filename}: "
@@ -51,13 +52,17 @@ def _visible(folder: Path) -> list[Path]:
     return sorted(each for each in folder.iterdir() if not each.name.startswith((".", "__MACOSX")))
 
 
-def _data_set_at(path: Path) -> DataSet:
-    if not path.is_dir():
-        return DataSet([path] if path.suffix.lower() in (".npy", ".npz") else [], [])
-    in_order = numbered_data_set(path, "pb|npy")
-    named = [each for each in _visible(path) if each.suffix.lower() == ".npy"]
-    named = [each for each in named if each not in in_order.outputs]
+def _data_sets_below(folder: Path, top: Path) -> Iterator[DataSet]:
+    name, entries = str(folder.relative_to(top)), _visible(folder)
+    in_order = numbered_data_set(folder, "pb|npy")
+    arrays = dict.fromkeys(e for e in entries if e.suffix.lower() == ".npy" and not e.is_dir())
     # Keras calls an input "input_1", so only a count from 0 is taken for an order.
-    if any(each.stem.lower() == "input_0" for each in in_order.inputs):
-        return in_order
-    return DataSet(named, in_order.outputs, by_name=True)
+    if folder != top and any(each.stem.lower() == "input_0" for each in in_order.inputs):
+        yield replace(in_order, name=name)
+    elif folder != top and (named := [each for each in arrays if each not in in_order.outputs]):
+        yield DataSet(named, in_order.outputs, True, name)
+    for entry in entries:
+        if entry.is_dir() and not folder.resolve().is_relative_to(entry.resolve()):
+            yield from _data_sets_below(entry, top)
+        elif entry.suffix.lower() == ".npz" or (folder == top and entry in arrays):
+            yield DataSet([entry], [], name=str(entry.relative_to(top)))

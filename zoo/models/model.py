@@ -31,6 +31,7 @@ class Source:
     problem: str | None = None  # why we could not get it
     test: str | None = None  # a pytest test's id within its file; "" for the file as a whole
     in_checkout: str | None = None  # that file, where each commit has its own
+    test_folder: Path | None = None  # or else its project, from which pytest runs it
     is_named: bool = False  # by the config or a built-in suite, and not after its file
 
     @property
@@ -97,7 +98,7 @@ def identify(source: Source) -> Model:
 
 def _companions(source: Source) -> list[Path]:
     if source.test is not None:
-        return [] if source.in_checkout else files_of_test(source.path)
+        return files_of_test(source.path, source.test_folder) if source.test_folder else []
     if source.format == "onnx":
         return external_files(source.path)
     if source.format == "saved-model":
@@ -133,5 +134,5 @@ def _newer_parts(source: Source) -> list[object]:
         source.test is not None and [source.test, source.in_checkout],
         source.format == "script" and defines_tests(source.path) and "pytest",
         source.settings.fails_if_it_prints,
-        [[file.stem for file in each.inputs] for each in source.data_sets if each.by_name],
+        [[s.name, [f.stem for f in s.inputs if s.by_name]] for s in source.data_sets if s.name],
     ]

@@ -19,6 +19,11 @@ class Place(NamedTuple):
 
     path: Path
     is_in_checkout: bool  # Then `path` starts from the top of each commit's checkout.
+    base: Path  # where the user would start pytest
+
+    def top_of(self, file: Path) -> Path:
+        """The project's folder, for a file of the user's own."""
+        return pytest_root(file) or (self.base if file.is_relative_to(self.base) else file.parent)
 
 
 # Returns the ids of each file's tests, without the file. The paths are as in `Place`.
@@ -29,11 +34,11 @@ def _parsed(argument: str, base: Path) -> tuple[Place, str]:
     """Also what follows the path: nothing, ::TEST, or :PATTERN."""
     text, colon, rest = argument.removeprefix(PREFIX).partition(":")
     if not text.startswith(CHECKOUT):
-        return Place(local_path(text, base), False), colon + rest
+        return Place(local_path(text, base), False, base), colon + rest
     path = PurePosixPath(text.removeprefix(CHECKOUT).lstrip("/"))
     if ".." in path.parts:
         raise UserError(f"{argument} leaves the checkout. Write a path from its top.")
-    return Place(Path(path), True), colon + rest
+    return Place(Path(path), True, base), colon + rest
 
 
 def from_anywhere(argument: str, base: Path) -> str:
@@ -48,9 +53,7 @@ def tests_at(argument: str, base: Path, collect: Collect) -> list[Source]:
             f"There is no file or folder {place.path}. Write pytest:PATH, or "
             f"pytest:{CHECKOUT}/PATH for each commit's own tests."
         )
-    found = [
-        _source(place, file, test, base) for file, tests in collect(place).items() for test in tests
-    ]
+    found = [_source(place, file, test) for file, tests in collect(place).items() for test in tests]
     if not found:
         raise UserError(f"pytest finds no test in {place.path}.")
     if chosen := [each for each in found if _is_meant(each, rest)]:
@@ -66,12 +69,14 @@ def _is_meant(source: Source, rest: str) -> bool:
     return source.test in ("", rest[2:]) or f"::{source.test}".startswith((f"{rest}::", f"{rest}["))
 
 
-def _source(place: Place, file: Path, test: str, base: Path) -> Source:
+def _source(place: Place, file: Path, test: str) -> Source:
     suffix = f"::{test}" if test else ""
     if place.is_in_checkout:
         return Source(f"{file}{suffix}", _empty(), test=test, in_checkout=str(file), is_named=True)
-    top = pytest_root(file) or (base if file.is_relative_to(base) else file.parent)
-    return Source(f"{file.relative_to(top)}{suffix}", file, test=test, is_named=True)
+    top = place.top_of(file)
+    return Source(
+        f"{file.relative_to(top)}{suffix}", file, test=test, test_folder=top, is_named=True
+    )
 
 
 def _empty() -> Path:

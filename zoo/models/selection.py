@@ -23,6 +23,7 @@ from zoo.models.pytest_suites import Collect
 from zoo.models.suites import DEFAULT_SUITE, SUITES, Suite, built_in_suite
 from zoo.paths import local_path
 from zoo.pipelines import find_passes
+from zoo.words import count
 
 # Runs a suite's generator, and returns the folder that it filled.
 Generate = Callable[[str], Path]
@@ -76,6 +77,9 @@ def select_models(
             continue
         if all(model.id != other.id for other in by_name[model.name]):
             by_name[model.name].append(model)
+            if settings.data:
+                files = count(sum(len(each.inputs) for each in model.data_sets), "input file")
+                finder.notes.append(f"The `data` of {model.name} has {files}.")
 
     selection = Selection(mistakes=finder.mistakes, failures=finder.failures, notes=finder.notes)
     unread = {source.origin for source in found if source.problem}

@@ -44,7 +44,7 @@ class ScoreboardJob:
                     outcome=each.outcome,
                     stage=each.stage,
                     pass_name=each.pass_name,
-                    message=f"{each.message}\nIts stored result, on one thread, is {r.outcome}.",
+                    message=f"The stored result, on 1 thread, is {r.outcome}. Now: {each.message}",
                     max_error=each.max_error,
                     score=each.score,
                 )

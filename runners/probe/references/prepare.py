@@ -13,11 +13,9 @@ import numpy as np
 from ..cases import Value, flatten, read_sets, write_case
 from ..compare import is_exact
 from ..frameworks import call_builder
-from ..onnx_files import is_lfs_pointer
 from ..protocol import (
     CaseFacts,
     DataFiles,
-    File,
     Finished,
     Options,
     Request,
@@ -28,6 +26,7 @@ from ..protocol import (
 from ..server import Service
 from ..trace import Trace
 from .code_models import check_source, code_facts
+from .data_files import check_start, fitted, one_by_one, read_file, read_inputs
 from .feeds import GUESSES, check_given, check_settings, make_inputs, sizes_in
 from .reader import Input, Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
 from .tolerances import default_leeway
@@ -129,7 +128,7 @@ class _Case:
     def fill(self, open_it: Callable[[], Reader]) -> None:
         facts = self.facts
         try:
-            _check_start(self.path)
+            check_start(self.path)
             reader = open_it()
         except Unreadable as error:
             facts["invalid"] = str(error)
@@ -144,9 +143,11 @@ class _Case:
         except Invalid as error:
             facts["invalid"] = str(error)
         facts.update({"warning": reader.warning, "subgraph": reader.subgraph})
+        files = DataFiles()
         try:
             check_settings(reader.inputs, self.settings)
-            for files, sizes in product(self.files or [DataFiles()], sizes_in(self.settings)):
+            data_sets = list(one_by_one(self.files, reader.inputs)) or [files]
+            for files, sizes in product(data_sets, sizes_in(self.settings)):
                 self.settings = {**self.settings, "dims": dict(sizes)}
                 self.sets.append({})
                 self._fill_set(reader, self.sets[-1], *self._read_files(reader, files))
@@ -156,6 +157,8 @@ class _Case:
         except Unreadable as error:
             facts["invalid"], facts["readable"] = str(error), False
             self.sets = []
+        if files.name and not self.sets:
+            facts["mistake"] = f"{files.name}: {facts['unfed'] or facts['invalid']}"
         if not self.sets:
             return
         facts["signature"] = _signature(facts["names"], self.sets)
@@ -176,12 +179,12 @@ class _Case:
 
     def fill_for_code(self, model_format: str) -> None:
         try:
-            _check_start(self.path)
+            check_start(self.path)
             check_source(self.path, model_format)
             inputs = [
-                _read(None, file, "inputs", 0)[1] for file in self.settings["inputs"].values()
+                read_file(None, file, "inputs", 0)[1] for file in self.settings["inputs"].values()
             ]
-            outputs = [_read(None, file, "outputs", 0)[1] for file in self.settings["outputs"]]
+            outputs = [read_file(None, file, "outputs", 0)[1] for file in self.settings["outputs"]]
         except Unreadable as error:
             self.facts["invalid"] = str(error)
         else:
@@ -190,13 +193,15 @@ class _Case:
 
     def _read_files(self, reader: Reader, files: DataFiles) -> tuple[dict[str, Value], list[Value]]:
         names = [each.name for each in reader.inputs]
-        read = _read_inputs(reader, files)
+        read = read_inputs(reader, files)
         by_name = all(name in names for name, _ in read) and len(dict(read)) == len(read)
         if len(read) > len(names):
             raise Unfed(f"A data set has {len(read)} inputs, and the model {len(names)}.")
         given = {str(name) if by_name else names[i]: value for i, (name, value) in enumerate(read)}
+        for spec in (each for each in reader.inputs if files.name and each.name in given):
+            given[spec.name] = fitted(given[spec.name], spec)
         for name, file in self.settings["inputs"].items():
-            given[name] = _read(reader, file, "inputs", names.index(name))[1]
+            given[name] = read_file(reader, file, "inputs", names.index(name))[1]
         # A data set's outputs belong to its inputs, and to no others.
         own_inputs = not self.settings["inputs"] and len(read) == len(names)
         outputs = self.settings["outputs"] or (files.outputs if own_inputs else [])
@@ -207,7 +212,7 @@ class _Case:
             raise Unfed(
                 f"{len(outputs)} outputs are given; the model has {len(reader.output_steps)}."
             )
-        return given, [_read(reader, file, "outputs", i)[1] for i, file in enumerate(outputs)]
+        return given, [read_file(reader, file, "outputs", i)[1] for i, file in enumerate(outputs)]
 
     def _fill_set(
         self, reader: Reader, data_set: DataSet, given: dict[str, Value], expected: list[Value]
@@ -246,6 +251,8 @@ class _Case:
                 fallback = fallback or {"inputs": inputs, "outputs": outputs}
             if fallback:
                 return fallback
+        if self.files and self.files[0].name:  # Real inputs can be wrong ones.
+            raise Unfed(f"The reference refuses it. {refusals[0]}")
         if len(set(refusals)) == 1 and not self._inputs_are_in_doubt(reader, given):
             raise Invalid(refusals[0])
         raise Unfed(
@@ -285,56 +292,3 @@ def _is_dynamic(spec: Input) -> bool:
 
 def _equal(one: Value, other: Value) -> bool:
     return one is other or np.array_equal(one, other)
-
-
-def _check_start(path: Path) -> None:
-    with path.open("rb") as file:
-        start = file.read(64)
-    if not start:
-        raise Unreadable("The file is empty. Copy or download it again.")
-    if is_lfs_pointer(start):
-        raise Unreadable("The file is a Git LFS pointer, not its content. Run `git lfs pull`.")
-
-
-def _read_inputs(reader: Reader, files: DataFiles) -> list[tuple[str | None, Value]]:
-    """Each with its name, where the files tell it."""
-    paths, names = list(map(Path, files.inputs)), [each.name for each in reader.inputs]
-    read: list[tuple[str | None, Value]]
-    if paths and paths[0].suffix.lower() == ".npz":
-        read = list(_read(None, paths[0], "archive", 0)[1].items())
-    else:
-        read = [_read(reader, file, "inputs", i) for i, file in enumerate(paths)]
-        if not files.by_name:
-            return read
-        read = [(path.stem, value) for path, (_, value) in zip(paths, read)]
-    if len(read) == len(names) == 1:
-        return read
-    for name, _ in read:
-        if name not in names:
-            raise Unfed(
-                f"The data set {(paths[0].parent if files.by_name else paths[0]).name} has an "
-                f"input {name!r}, which the model does not. Its inputs: {', '.join(names)}."
-            )
-    return read
-
-
-def _native(array: Any) -> Any:
-    if array.dtype.kind in "SU":
-        return array.astype(str).astype(object)
-    return array.astype(array.dtype.newbyteorder("="))
-
-
-def _read(reader: Reader | None, file: File, role: str, index: int) -> tuple[str | None, Value]:
-    path = Path(file)
-    try:
-        _check_start(path)
-        if reader is None or path.suffix.lower() == ".npy":
-            value = np.load(path, allow_pickle=False)
-            if role == "archive":
-                return None, {name: _native(value[name]) for name in value}
-            return None, _native(value)
-        return reader.read_tensor(path, role, index)
-    except (Unfed, OSError):
-        raise
-    except Exception as error:
-        raise Unreadable(f"Cannot read the tensor in {path.name}: {error}") from error

@@ -49,7 +49,12 @@ def default_leeway(reader: Reader, inputs: list[Value], outputs: list[Value]) ->
     arrays = flatten(outputs)
     tolerances = float_tolerances(reader.dtypes, arrays)
     share = USUAL_SHARE if _FLOATS.keys() & set(reader.dtypes) else _FLOAT32_SHARE
-    rounding = [rounding_within(*each, share) for each in zip(tolerances, arrays)]
+    rounding = [
+        _by_chance(_STEPS, array)
+        if array.dtype.kind in "iu"
+        else rounding_within(each, array, share)
+        for each, array in zip(tolerances, arrays)
+    ]
     if not reader.quantized or len(arrays) != len(reader.output_steps):
         return Leeway(tolerances, rounding)
     spreads = _spreads(reader, inputs, arrays)
@@ -61,10 +66,13 @@ def default_leeway(reader: Reader, inputs: list[Value], outputs: list[Value]) ->
         slack = max(least, min(2 * spread.largest, _LARGEST_SHARE * largest))
         rtol, atol = tolerances[index]
         tolerances[index] = Tolerance(rtol, max(atol, slack))
-        # In a small output, one value that falls the other way is much of the mean.
-        by_chance = least * max(USUAL_SHARE, max(array.size, 1) ** -0.5)
-        rounding[index] = max(rounding[index], by_chance, 1.5 * spread.rms)
+        rounding[index] = max(rounding[index], _by_chance(least, array), 1.5 * spread.rms)
     return Leeway(tolerances, rounding)
+
+
+def _by_chance(steps: float, array: Any) -> float:
+    """In a small output, one value that falls the other way is much of the mean."""
+    return steps * max(USUAL_SHARE, float(max(array.size, 1) ** -0.5))
 
 
 def _finite(array: Any) -> Any:

@@ -64,5 +64,5 @@ def test_builds_take_turns_and_are_checked_at_the_number_of_threads(project):
     assert turns == [*names, "one", "two", "two", "one"]
     racy = board["results"][2]
     assert (racy["outcome"], racy["run_ms"]) == ("mismatch", None)
-    assert "on one thread, is pass" in racy["message"]
+    assert "on 1 thread, is pass" in racy["message"]
     assert "the largest has 1" in project.zoowatch(*arguments, "--threads", 2, expect=2).stderr

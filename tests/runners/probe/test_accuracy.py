@@ -23,6 +23,8 @@ def sets(*arrays):
         (top1, sets([5, 4, 0]), sets([4, 4, 0]), 1),
         (top1, sets([4, 5, 0]), sets([4, 4, 0]), 1),  # A tie may fall either way.
         (top1, [[np.array([3, 1, 2, 0])]], [[np.array([3, 2, 1, 0])]], 0.5),
+        (top1, sets([[0.71], [0.49]]), sets([[0.7], [0.51]]), 0.5),
+        (top1, sets([[0.6], [-2.1]]), sets([[0.4], [-2]]), 1),
         (cosine, sets([1, 0], [0, 2]), sets([1, 0], [2, 0]), 0.5),
         (cosine, sets([0, 0]), sets([0, 0]), 1),
         (cosine, sets([0, 0]), sets([0, 1]), 0),
@@ -86,7 +88,7 @@ def fed(tmp_path_factory):
         for name, (data, metric, threshold) in FED.items()
     )
     project.write("zoowatch.toml", "".join(entries))
-    project.results = project.run("--build", ORT, expect=3)
+    project.results = project.run("--build", ORT, expect=2)
     return project
 
 
@@ -104,9 +106,30 @@ def test_a_score_below_the_threshold_is_a_mismatch(fed):
 
 
 def test_inputs_with_other_names_are_never_fed_by_their_order(fed):
-    assert fed.results["misnamed"]["outcome"] == "skipped"
+    assert fed.results["misnamed"]["outcome"] == "untested"
     assert (
-        "'arr_0', which the model does not. Its inputs: b, a" in fed.results["misnamed"]["message"]
+        "one.npz: The model has no input 'arr_0'. Its inputs: b, a"
+        in fed.results["misnamed"]["message"]
+    )
+
+
+def test_samples_are_found_at_any_depth_as_numpy_saves_them(project):
+    models.save(project.folder / "net.onnx", lambda g: [g.op("Neg", g.input("x", [1, 3]))])
+    project.write("metrics.py", METRICS)
+    entry = 'path = "net.onnx"\ndata = "d"\nmetric = "metrics.py:count"\nthreshold = 0'
+    project.write("zoowatch.toml", f"[models.net]\n{entry}")
+    for name in ("a", "val/cat/1", "val/cat/2", "val/dog/1"):
+        np.save(project.write(f"d/{name}.npy", ""), np.ones(3))
+    project.run("--build", ORT)
+    assert project.sql("SELECT outcome, score FROM results") == [{"outcome": "pass", "score": 4}]
+
+    np.save(project.folder / "d/labels.npy", np.arange(4))
+    complaint = project.zoowatch("run", "--build", ORT, expect=2).stderr
+    assert "labels.npy: The input file has the shape [1, 4], but x needs [1, 3]" in complaint
+    assert project.json("diff", ORT, ORT, expect=3)["verdict"] == "none"
+    assert (
+        "give it once"
+        in project.zoowatch("diff", ORT, ORT, "--model=a", "--model=b", expect=2).stderr
     )
 
 

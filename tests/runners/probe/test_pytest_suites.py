@@ -5,6 +5,7 @@ import pytest
 from tests.support.history import TINY, Repo, python_config
 from tests.support.project import INSTALLED, Project
 from zoo.analysis.printed import steady_lines
+from zoo.python_files import _files_of_test
 
 CONFTEST = """
     import pytest
@@ -97,6 +98,37 @@ def test_one_test_can_be_named_and_an_edit_to_conftest_is_a_new_job(suite):
     assert [each["outcome"] for each in suite.run(*arguments).values()] == ["mismatch", "pass"]
     wrong = suite.zoowatch("run", "pytest:checks/test_z.py::test_lost", *arguments[1:], expect=2)
     assert "test_last" in wrong.stderr
+
+
+def test_tests_run_from_their_project_and_again_after_an_edit_to_what_they_use(project):
+    project.write("pyproject.toml", '[tool.pytest.ini_options]\npythonpath = ["lib"]')
+    test = """
+        import pathlib, mine
+        def test_it(): assert mine.TEXT == open("tests/golden/one.txt").read()
+        def test_all(): assert len([*(pathlib.Path(__file__).parent / "golden").glob("*")]) == 1
+    """
+    project.write("tests/test_it.py", test)
+    project.write("tests/golden/one.txt", "a")
+
+    def outcomes_after(name, text):
+        project.write(name, text)
+        _files_of_test.cache_clear()  # As for a new process.
+        results = project.run("pytest:tests", "--build", "onnxruntime@installed")
+        return [each["outcome"] for each in results.values()]
+
+    assert outcomes_after("lib/mine/__init__.py", "TEXT = 'a'") == ["pass", "pass"]
+    assert outcomes_after("lib/mine/__init__.py", "TEXT = 'b'") == ["mismatch", "pass"]
+    assert outcomes_after("tests/golden/one.txt", "b") == ["pass", "pass"]
+    assert outcomes_after("tests/golden/two.txt", "c") == ["pass", "mismatch"]
+
+
+def test_a_script_is_heard_to_its_very_end(project):
+    project.write("late.py", "import threading; threading.Timer(0.1, print, ['BAD']).start()")
+    project.write("last.py", "import atexit; atexit.register(print, 'BAD')")
+    entries = (f'models.{name}.fails_if_it_prints = "BAD"\n' for name in ("late", "last"))
+    project.write("zoowatch.toml", "".join(entries))
+    results = project.run("late.py", "last.py", "--build", "onnxruntime@installed")
+    assert [each["outcome"] for each in results.values()] == ["mismatch"] * 2
 
 
 @pytest.fixture
