@@ -9,7 +9,10 @@ from hypothesis import settings
 
 from tests.support.in_process import without_ray
 from tests.support.project import INSTALLED, ROOT, Project
+from zoo.store import database
 
+# On stores this small, more threads only spin.
+database._SETTINGS["threads"] = 1
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Packages are installed without bytecode, so the first import has to keep what it compiles.
 os.environ["PYTHONDONTWRITEBYTECODE"] = ""

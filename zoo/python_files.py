@@ -18,16 +18,26 @@ _PYTHONPATH = re.compile(r"^\s*pythonpath\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)",
 
 
 def syntax_error(file: Path) -> str | None:
+    return _parsed(_content_of(file))[1]
+
+
+def _content_of(file: Path) -> bytes:
     if file.stat().st_size > limits.SOURCE_BYTES:
         raise UserError(
             f"{file} is over {limits.SOURCE_BYTES >> 20} MiB of Python. Move its data to a file "
             "beside it, such as a .npy."
         )
+    return file.read_bytes()
+
+
+@lru_cache(maxsize=256)
+def _parsed(content: bytes) -> tuple[list[ast.AST], str | None]:
+    """Its imports and constants, or why it is no Python."""
     try:
-        ast.parse(file.read_bytes())
+        nodes = ast.walk(ast.parse(content))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return str(error) or "it nests too deeply"
-    return None
+        return [], str(error) or "it nests too deeply"
+    return [n for n in nodes if isinstance(n, ast.Import | ast.ImportFrom | ast.Constant)], None
 
 
 def python_sources(file: Path, roots: Sequence[Path] = ()) -> set[Path]:
@@ -120,15 +130,8 @@ def defines_tests(script: Path) -> bool:
     return bool(re.search(rb"^\s*def test", script.read_bytes(), re.MULTILINE))
 
 
-def _nodes(source: Path) -> Iterator[ast.AST]:
-    return iter(_telling_nodes(source, source.read_bytes()))
-
-
-@lru_cache(maxsize=256)
-def _telling_nodes(source: Path, content: bytes) -> list[ast.AST]:
-    """Its imports and constants."""
-    nodes = () if syntax_error(source) else ast.walk(ast.parse(content))
-    return [each for each in nodes if isinstance(each, ast.Import | ast.ImportFrom | ast.Constant)]
+def _nodes(source: Path) -> list[ast.AST]:
+    return _parsed(_content_of(source))[0]
 
 
 def _imports(source: Path, top: Path) -> Iterator[tuple[Path, str]]:

@@ -48,6 +48,7 @@ def main(parent: str, descriptor: str, encoded: str) -> None:
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
+    gc.disable()  # It would spend up to a quarter of the imports' time, and find little.
     options: Options = decode(encoded)
     footprint = Footprint(options.checkout) if options.checkout else None
     # Last on the path, so that the interpreter's own packages win.
@@ -73,6 +74,7 @@ class _Server:
     def serve(self) -> None:
         # Collecting the compiler's objects would copy their pages in every child.
         gc.freeze()
+        gc.enable()
         self.trace.send(Loaded())
         line = self.requests.readline()
         while line:

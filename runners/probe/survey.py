@@ -7,6 +7,7 @@ import json
 import platform
 import re
 import sys
+from email import message_from_string
 from importlib import metadata
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
 def main(module: str) -> None:
     packages: dict[str, str] = {}
     for distribution in metadata.distributions():
-        fields = distribution.metadata
+        text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO")
+        # Its description follows the headers, and takes most of the time to parse.
+        fields = message_from_string(text.partition("\n\n")[0]) if text else distribution.metadata
         if fields and fields["Name"]:
             packages.setdefault(re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"])
     spec = importlib.util.find_spec(module)

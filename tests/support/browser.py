@@ -13,6 +13,7 @@ from tests.support.project import ZOOWATCH, system_program, wait_until
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",  # Emulating one costs more than the pages do.
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]

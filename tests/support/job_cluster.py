@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from ray.cluster_utils import Cluster
@@ -16,6 +17,10 @@ try:
     cluster.add_node(temp_dir=f"{temporary}/ray", dashboard_agent_listen_port=0, **server, **small)
     print("ready", flush=True)
     for _ in sys.stdin:
-        cluster.add_node(resources={"board": 1}, dashboard_agent_listen_port=0, **small)
+        board = partial(cluster.add_node, resources={"board": 1}, dashboard_agent_listen_port=0)
+        try:
+            board(**small)
+        except Exception:  # Ray gives a node 30 s to start, which a busy machine can miss.
+            board(**small)
 finally:
     cluster.shutdown()

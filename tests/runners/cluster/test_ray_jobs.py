@@ -13,7 +13,7 @@ from tests.support.network import free_port
 from tests.support.project import ROOT, ZOOWATCH, wait_until
 
 NEEDS = """
-    cluster.wait = 20
+    cluster.wait = 45
     models.tanh.resources = { board = 1, memory = "100MiB" }
     models.abs.resources.gpu = 1
 """
@@ -38,6 +38,7 @@ def test_a_round_as_a_job_waits_for_a_board_and_reports_what_no_node_can_take(pr
     with _private_folder() as temporary:
         head = [sys.executable, ROOT / "tests/support/job_cluster.py", temporary, str(port)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        pipes["start_new_session"] = True  # The kernel shares the cores out by session.
         with subprocess.Popen(head, env=env, cwd=project.folder, **pipes) as cluster:
             assert any(line.startswith("ready") for line in cluster.stdout)
 

@@ -64,6 +64,7 @@ def cluster(project, cache, tmp_path_factory):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
+            start_new_session=True,  # The kernel shares the cores out by session.
         ) as process,
     ):
         process.address = next(

@@ -19,6 +19,8 @@ def test_every_onnx_form_passes_on_the_references_own_runtime(project):
     assert forms == exports | quantized | {"program-fixed", "program-dynamic"}
     onnx = {row["model"]: row for row in rows if row["frontend"] == "onnx"}
     assert {(row["outcome"], row["message"]) for row in onnx.values()} == {("pass", None)}
+    query = "SELECT model, operators FROM raw.jobs JOIN raw.models ON model_id = id"
+    operators = {row["model"]: row["operators"] for row in project.sql(query)}
     for model, operator in {
         "detector-traced-fixed": "NonMaxSuppression",
         "detector-dynamo-dynamic": "NonMaxSuppression",
@@ -26,7 +28,7 @@ def test_every_onnx_form_passes_on_the_references_own_runtime(project):
         "vit-dynamic_int8": "MatMulInteger",
         "unet-qoperator": "QLinearConv",
     }.items():
-        assert operator in onnx[model]["operators"]
+        assert operator in operators[model]
 
 
 def test_it_shows_that_an_upgrade_of_tvm_breaks_decoders(project):
