@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import os
 from pathlib import Path
@@ -37,7 +38,13 @@ class PytestJobs:
     def load(self, group: str, serve: Callable[[], None]) -> None:
         folder, file, _ = json.loads(group)
         os.chdir(folder)
-        self._tests.collect(Path(file), serve)
+
+        def warm_and_serve() -> None:
+            # Its first call indexes every module. TVMScript calls it, and so would in each fork.
+            inspect.stack()
+            serve()
+
+        self._tests.collect(Path(file), warm_and_serve)
 
     def run(self, adapter: Adapter, request: RunJob) -> str | None:
         file, trace = self.file_of(request), adapter.trace

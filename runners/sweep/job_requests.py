@@ -49,6 +49,7 @@ class Preparer:
     def prepare(self, jobs: Sequence[tuple[Job, UsableBuild]], record: bool = True) -> None:
         routes = [(job.model, route(job.model, usable)) for job, usable in jobs]
         routes = [(model, to) for model, to in routes if to and not model.problem]
+        routes = [(model, to) for model, to in routes if model.test is None]  # It needs no case.
         models = {
             model.id: model
             for model, _ in routes
@@ -143,11 +144,12 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         path, beside, case = conversion.file, [], conversion.case
         content, requires = conversion.folder.name, FORMATS[conversion.format].requires
     else:
-        path, beside, case = model.path, model.external, case_file(model)
+        path, beside = model.path, model.external
+        case = case_file(model) if model.test is None else path  # A test's is never read.
         content, requires = model.id, model.requires
     # The tests of one file must find it in one place, as they share its collection.
     shared = content if model.test is None else digest(list(map(file_digest, [path, *beside])))
-    sets = [_file_set(shared, [path, *beside], model.test_folder), _file_set(content, [case])]
+    sets = [_file_set(shared, [path, *beside], model.test_folder), _file_set(shared, [case])]
     steps = []
     for passes in (model.passes, pipeline.passes):
         sets += [_file_set(passes.id, passes.sources)] if passes.sources else []
