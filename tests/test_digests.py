@@ -66,7 +66,6 @@ def commit(project, config, monkeypatch):
 def test_a_commits_build(commit):
     assert commit.build.id == "68f91f338c036d6fc11a8712dc09339e"
     assert commit.build.shares == "bc81072058b9439e69fc8bf4d92da67b"
-    assert commit.source.outputs.name == "c4d35dfbc531c94b7ae7da2af6e50eb0"
 
 
 def test_an_installed_build(project, config, monkeypatch):

@@ -22,6 +22,7 @@ from zoo.paths import local_path
 from zoo.timings import KINDS
 
 FILE_NAME = "zoowatch.toml"
+IN_CHECKOUT = "{checkout}/"  # starts a requirement that is a folder of the commit
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -84,6 +85,16 @@ def _in_repository(text: str) -> str:
     if not text or path.is_absolute() or ".." in path.parts or text.startswith(":"):
         raise ValueError(f"{text!r} is not a path from the top of the repository")
     return str(path)
+
+
+def _requirement_or_folder(text: str) -> str:
+    if text.replace("\\", "/").startswith(IN_CHECKOUT):
+        if (folder := _in_repository(text[len(IN_CHECKOUT) :] or ".")) != ".":
+            return IN_CHECKOUT + folder
+        raise ValueError("the checkout itself is installed when `build` is left out")
+    if "/" in text and "@" not in text:
+        raise ValueError(f'for a folder of the repository, write "{IN_CHECKOUT}PATH", not {text!r}')
+    return _requirement(text)
 
 
 def _without_revision(text: str) -> str:
@@ -227,7 +238,7 @@ class PipelineSettings(Section):
 class CompilerSettings(Section):
     runner: str | None = None
     package: str | None = None
-    requires: list[Annotated[str, AfterValidator(_requirement)]] = []
+    requires: list[Annotated[str, AfterValidator(_requirement_or_folder)]] = []
     python: str | None = None
     env: dict[str, str] = {}
     repo: str | None = None
@@ -245,6 +256,8 @@ class CompilerSettings(Section):
     def _native_needs_build(self) -> "CompilerSettings":
         if self.build is None and (self.native or self.outputs):
             raise ValueError("`native` and `outputs` describe `build`, which is not set")
+        if self.repo is None and any(text.startswith(IN_CHECKOUT) for text in self.requires):
+            raise ValueError("`requires` names a folder of the checkout, and `repo` is not set")
         return self
 
 

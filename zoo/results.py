@@ -7,7 +7,7 @@ import socket
 import time
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple, TypedDict
@@ -158,3 +158,12 @@ class Result:
     @property
     def case(self) -> Case:
         return self.model, self.pipeline, self.target
+
+
+def as_result(attempt: Attempt, like: Result) -> Result:
+    """For an attempt that is not stored. What it does not tell is as in `like`."""
+    names = ("outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites")
+    own = {
+        name: getattr(attempt, name) for name in (*names, "passes_before", "unreadable", "drift")
+    }
+    return replace(like, **own, failed_as=None, wrong_outputs=False)

@@ -8,12 +8,13 @@ AFTER. So where the change happened once, its commit is among the candidates.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Hashable, Mapping
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Generic, Protocol, TypeVar
 
-from runners.bisect.choice import Gap, SearchPath, next_revisions, steps_left
+from runners.bisect.choice import Builds, Gap, Hints, SearchPath, next_revisions, steps_left
+from runners.bisect.guesses import Guesses
 from zoo.analysis.verdicts import Seen
 from zoo.searches import Status
 
@@ -30,7 +31,7 @@ class RevisionGraph(Protocol):
         """Every revision that `after` has and `before` lacks, ancestors first."""
 
 
-class Tester(Protocol[Question]):
+class Tester(Builds, Protocol[Question]):
     def seen(self, question: Question) -> Mapping[str, Seen]: ...
 
     def test(self, wanted: dict[str, list[Question]], purpose: str) -> None:
@@ -38,13 +39,11 @@ class Tester(Protocol[Question]):
 
     def reruns(self, question: Question) -> int: ...
 
-    def native(self, revision: str) -> str | None: ...
+    def guess(self, question: Question, revision: str, over: str, /) -> Seen:
+        """What its Python shows on the native build of the revision `over`."""
 
-    def unbuilt(self, revision: str) -> str | None:
-        """The native build that testing it would cost."""
-
-    def width(self) -> int:
-        """How many native builds can be made at once."""
+    def suspicion(self, question: Question, revisions: Sequence[str], /) -> Mapping[str, float]:
+        """The chance that each is the cause, for those that look like it."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,7 @@ _Search = Generator[_Test | SearchPath, None, Conclusion]
 class Bisection(Generic[Question]):
     def __init__(self, history: RevisionGraph, tester: Tester[Question]) -> None:
         self._tester = tester
+        self._guesses = Guesses(tester.guess)
         self._parents = history.parents
         self._between = cache(history.between)
         self._path = cache(lambda before, after: tuple(history.path(before, after)))
@@ -78,9 +78,12 @@ class Bisection(Generic[Question]):
     def run(
         self,
         ends: Mapping[Question, tuple[str, str]],
-        on_round: Callable[[int, int], None] = lambda searches, steps: None,
+        on_round: Callable[[Mapping[Gap, Question], int], None] = lambda gaps, steps: None,
     ) -> dict[Question, Conclusion]:
-        """`ends` gives each question a revision before its change, and one after."""
+        """`ends` gives each question a revision before its change, and one after.
+
+        `on_round` gets the open gaps, each with one of its questions, and the steps that are left.
+        """
         searches = {question: self._search(question, *pair) for question, pair in ends.items()}
         waiting: dict[Question, _Test | SearchPath] = {}
         conclusions: dict[Question, Conclusion] = {}
@@ -109,15 +112,26 @@ class Bisection(Generic[Question]):
         return list(tests)
 
     def _narrow(
-        self, lines: dict[Question, SearchPath], on_round: Callable[[int, int], None]
+        self,
+        lines: dict[Question, SearchPath],
+        on_round: Callable[[Mapping[Gap, Question], int], None],
     ) -> list[Question]:
         """One round. Returns the searches that can go on, once no gap can be narrowed."""
         tester = self._tester
         gaps = {question: Gap.on(line, tester.seen(question)) for question, line in lines.items()}
-        picks = next_revisions(gaps.values(), cache(tester.unbuilt), tester.native, tester.width())
+        # One question stands for all that share a gap, until they part.
+        asking = {gap: question for question, gap in reversed(gaps.items())}
+
+        def hints(gap: Gap, may_guess: bool) -> Hints:
+            guessed = self._guesses.change_in(asking[gap], gap) if may_guess else None
+            if self._guesses.have_misled:  # The search has lost enough.
+                return Hints()
+            return Hints(tester.suspicion(asking[gap], gap.line.revisions[1:]), guessed)
+
+        picks = next_revisions(gaps.values(), tester, hints)
         if not picks:
             return list(lines)
-        on_round(len({gap for gap in gaps.values() if gap.size > 1}), steps_left(gaps.values()))
+        on_round({gap: q for gap, q in asking.items() if gap.size > 1}, steps_left(gaps.values()))
         wanted = {
             pick: [q for q, gap in gaps.items() if gap.holds(pick) and pick not in tester.seen(q)]
             for pick in picks

@@ -7,11 +7,14 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from runners.bisect.bisection import Bisection, Conclusion
-from runners.bisect.controls import control_for_packages
+from runners.bisect.choice import Gap
+from runners.bisect.controls import control_for_packages, control_for_sharing
 from runners.bisect.findings import findings_of
+from runners.bisect.questions import Question
 from runners.bisect.revisions import Releases, Revisions
 from runners.bisect.slowdown_timer import SlowdownTimer
-from runners.bisect.tester import Question, RevisionTester
+from runners.bisect.suspects import in_words
+from runners.bisect.tester import RevisionTester
 from runners.builds.catalog import Catalog
 from runners.builds.commits import Commits
 from runners.latency.confirm import confirm_among
@@ -33,6 +36,7 @@ from zoo.store.latency import timings_among
 from zoo.words import place
 
 Ends = Mapping[Question, tuple[str, str]]
+_MOST_RANKINGS = 3  # shown for a round
 
 
 @dataclass
@@ -125,10 +129,19 @@ class Bisector:
     def _bisect(
         self, revisions: Revisions, ends: Ends
     ) -> tuple[dict[Question, Conclusion], RevisionTester]:
-        def announce(searches: int, steps: int) -> None:
-            self.sweeper.reporter.say(f"Ranges open: {searches}. Steps left: about {steps}.")
+        tester, said = RevisionTester(revisions, self.sweeper, self.search), set[str]()
 
-        tester = RevisionTester(revisions, self.sweeper, self.search)
+        def announce(gaps: Mapping[Gap, Question], steps: int) -> None:
+            self.sweeper.reporter.say(f"Ranges open: {len(gaps)}. Steps left: about {steps}.")
+            for gap, question in list(gaps.items())[:_MOST_RANKINGS]:
+                line = gap.line.revisions
+                ranking = in_words(
+                    tester.suspects(question, line[1:]), line[gap.low + 1 : gap.high + 1]
+                )
+                if ranking and ranking not in said:
+                    said.add(ranking)
+                    self.sweeper.reporter.say(f"  {ranking}")
+
         span = [
             r for pair in set(ends.values()) for r in [pair[0], *revisions.history.between(*pair)]
         ]
@@ -165,7 +178,11 @@ class Bisector:
             if conclusion.status in (Status.FOUND, Status.HIDDEN):
                 alike[conclusion].append(question)
         for conclusion, questions in alike.items():
-            conclusions |= control_for_packages(conclusion, questions, commits, tester)
+            proved = control_for_sharing(conclusion, questions[0], commits, tester)
+            if proved.status == Status.INCONCLUSIVE:
+                conclusions |= dict.fromkeys(questions, proved)
+            else:
+                conclusions |= control_for_packages(proved, questions, commits, tester)
         findings = findings_of(conclusions, commits, tester)
         depth = {
             commits.label(v.after): commits.repository.depth(v.after)

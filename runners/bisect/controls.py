@@ -1,15 +1,39 @@
-"""Keeps a shifting dependency from passing for a commit's fault."""
+"""Keeps a shifting dependency, or another commit's outputs, from passing for a commit's fault."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from runners.bisect.bisection import Conclusion
-from runners.bisect.tester import Question, RevisionTester
+from runners.bisect.questions import Question
+from runners.bisect.tester import RevisionTester
 from runners.builds.commits import Commits
 from zoo.analysis.verdicts import Seen
 from zoo.builds import package_changes
 from zoo.searches import Status
 from zoo.words import listing
+
+
+def control_for_sharing(
+    conclusion: Conclusion, question: Question, commits: Commits, tester: RevisionTester
+) -> Conclusion:
+    """A side that has another commit's outputs without proof is built, and tested again."""
+    before, after = conclusion.before, conclusion.after
+    if not (commits.has_build(before) and commits.has_build(after)):
+        return conclusion
+    doubts = {commit: commits.natives.unproven(commit) for commit in (before, after)}
+    for commit, side in [(before, Seen.BEFORE), (after, Seen.AFTER)]:
+        if doubts[commit] and tester.try_out(question, commits.with_own_build(commit)) is not side:
+            note = (
+                f"With a build of its own, {commit[:10]} gives another result than with the one "
+                f"that it shared. So the build depends on {listing(doubts[commit])}, or on some "
+                "of those. Add them to `native`, and search again."
+            )
+            return Conclusion(Status.INCONCLUSIVE, before, after, note=note)
+    edited = commits.repository.differences(before, after)
+    if missing := [path for path in commits.natives.undeclared(after) if path in edited]:
+        note = f"It edits {listing(missing)}, which the build reads and `native` leaves out."
+        return replace(conclusion, note=" ".join(filter(None, [conclusion.note, note])))
+    return conclusion
 
 
 def control_for_packages(
@@ -31,9 +55,8 @@ def control_for_packages(
             holds = f"It holds with the same packages on both sides ({shifted})."
             return replace(conclusion, note=" ".join(filter(None, [conclusion.note, holds])))
         if commits.packages.requirements(before) != commits.packages.requirements(after):
-            return replace(
-                conclusion, note=f"It changes the requirements, and with them: {shifted}."
-            )
+            changes = f"It changes the requirements, and with them: {shifted}."
+            return replace(conclusion, note=" ".join(filter(None, [conclusion.note, changes])))
         if new_code[question] is Seen.BEFORE or old_code[question] is Seen.AFTER:
             return Conclusion(
                 Status.DEPENDENCY, before, after, note=f"Packages that changed: {shifted}."

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from runners.bisect.bisection import Conclusion
+from runners.bisect.questions import Question
 from runners.bisect.revisions import Revisions
-from runners.bisect.tester import Question, RevisionTester
+from runners.bisect.suspects import in_words
+from runners.bisect.tester import RevisionTester
 from runners.builds.commits import Commits
 from zoo.analysis.verdicts import Seen
 from zoo.searches import Finding, Status
@@ -84,4 +86,6 @@ def _what_hides(question: Question, conclusion: Conclusion, tester: RevisionTest
     reasons = {(result.message or result.outcome).partition("\n")[0][:200] for result in masked}
     untested = sum(candidate not in seen for candidate in conclusion.candidates)
     rest = f" {untested} of the candidates were not tried." if untested else ""
-    return f"Hidden by: {'; '.join(sorted(reasons)[:3]) or 'a fork that cannot be tested.'}{rest}"
+    hiding = "; ".join(sorted(reasons)[:3]) or "a fork that cannot be tested."
+    ranking = in_words(tester.suspects(question, conclusion.candidates), conclusion.candidates)
+    return " ".join(filter(None, [f"Hidden by: {hiding}{rest}", ranking]))

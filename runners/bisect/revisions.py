@@ -17,9 +17,11 @@ class Revisions(Protocol):
 
     def resolve(self, revision: str, /) -> ResolvedBuild: ...
 
-    def native_key(self, revision: str, /) -> str | None: ...
+    def native_state(self, revision: str, /) -> str | None: ...
 
-    def needs_building(self, revision: str, /) -> bool: ...
+    def unbuilt(self, revision: str, /) -> str | None: ...
+
+    def build_seconds(self, revision: str, after: str | None, /) -> float: ...
 
 
 class Releases:
@@ -49,8 +51,11 @@ class Releases:
     def resolve(self, version: str) -> ResolvedBuild:
         return self._catalog.resolve(self._specs[version])
 
-    def native_key(self, version: str) -> None:
+    def native_state(self, version: str) -> None:
         return None
 
-    def needs_building(self, version: str) -> bool:
-        return False
+    def unbuilt(self, version: str) -> None:
+        return None
+
+    def build_seconds(self, version: str, after: str | None) -> float:
+        return 0.0

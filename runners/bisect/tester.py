@@ -3,17 +3,19 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
+from runners.bisect.questions import Question
 from runners.bisect.revisions import Revisions
-from runners.bisect.slowdown_timer import SlowdownTimer
-from runners.builds.resolved import ResolvedBuild
+from runners.bisect.suspects import Clues, Suspect, rank
+from runners.builds.commits import Commits
+from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
+from runners.sweep.executor import Variant
 from runners.sweep.sweeper import Sweeper
-from zoo.analysis.verdicts import Change, Seen, is_tested, sighting
-from zoo.jobs import Job
+from zoo.analysis.verdicts import Seen
 from zoo.outcomes import Outcome
-from zoo.results import Result
+from zoo.results import Result, as_result
 from zoo.searches import Search, SearchStep
 from zoo.specs import abbreviate
 from zoo.store import queries
@@ -22,34 +24,13 @@ from zoo.store import queries
 RERUNS = 4
 
 
-@dataclass(eq=False)
-class Question:
-    """Where did this job change?"""
-
-    change: Change
-    job: Job  # on any build
-    stands_for: tuple[str, ...] = ()  # for a slowdown, all its models
-    pipelines: tuple[str, ...] = ()  # and all their pipelines
-    timer: SlowdownTimer | None = None
-    # Whether the older end is masked, so that the search is for where the failure first shows.
-    is_uncovered: bool = False
-
-    def on(self, resolved: ResolvedBuild) -> Job:
-        return replace(self.job, build=resolved.build)
-
-    def side(self, resolved: ResolvedBuild, result: Result) -> Seen:
-        if self.timer is None:
-            seen = sighting(self.change, result)
-            is_hidden = seen is Seen.MASKED and self.is_uncovered and is_tested(result)
-            return Seen.BEFORE if is_hidden else seen
-        return self.timer.side(resolved) if result.outcome == Outcome.PASS else Seen.MASKED
-
-
 class RevisionTester:
     def __init__(self, revisions: Revisions, sweeper: Sweeper, search: Search) -> None:
         self.resolve = cache(revisions.resolve)
-        self.native = revisions.native_key
+        self.native, self.unbuilt = revisions.native_state, revisions.unbuilt
+        self.seconds = revisions.build_seconds
         self.width = sweeper.executor.width
+        self.suspects = cache(self._suspects)
         self._revisions = revisions
         self._sweeper = sweeper
         self._search = search
@@ -60,8 +41,37 @@ class RevisionTester:
     def seen(self, question: Question) -> Mapping[str, Seen]:
         return self._seen[question]
 
-    def unbuilt(self, revision: str) -> str | None:
-        return self.native(revision) if self._revisions.needs_building(revision) else None
+    def guess(self, question: Question, revision: str, over: str) -> Seen:
+        # A timing needs a true build, and each guess at a timeout would wait out the limit.
+        is_dear = question.timer or question.change.kind == Outcome.TIMEOUT
+        if is_dear or not isinstance(self._revisions, Commits):
+            return Seen.MASKED
+        side = self.try_out(question, self._revisions.over_build_of(revision, over))
+        good = Seen.AFTER if self._search.fix else Seen.BEFORE
+        word = "no sign" if side is Seen.MASKED else "seems good" if side is good else "seems bad"
+        label = abbreviate(self._revisions.label(revision))
+        self._reporter.say(f"  guess   {label} on the build of {over[:10]}: {word}")
+        return side
+
+    def try_out(self, question: Question, build: PlannedBuild | None) -> Seen:
+        """Nothing of it is stored."""
+        executor = self._sweeper.executor
+        usable = build and executor.prepare_trial(build)
+        if not isinstance(usable, UsableBuild):
+            return Seen.MASKED
+        (attempt,) = executor.run_variants([(Variant(question.on(usable)), usable)])
+        return question.side(usable, as_result(attempt, question.change.new))
+
+    def suspicion(self, question: Question, revisions: Sequence[str]) -> Mapping[str, float]:
+        return {commit: each.chance for commit, each in self.suspects(question, revisions).items()}
+
+    def _suspects(self, question: Question, revisions: Sequence[str]) -> dict[str, Suspect]:
+        if not isinstance(self._revisions, Commits):
+            return {}
+        change = question.change
+        failing = change.old if change.direction == "fix" else change.new
+        clues = Clues.of(self._sweeper.store, failing, change.pass_name)
+        return rank(self._revisions.repository, revisions, clues)
 
     def reruns(self, question: Question) -> int:
         # Each rerun of a timeout waits out the limit twice, and a timing has many rounds already.

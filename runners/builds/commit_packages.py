@@ -1,22 +1,19 @@
 """Chooses the packages of each commit: what it asks for, as of its day."""
 
-import contextlib
 import json
 import tempfile
-import tomllib
 from dataclasses import dataclass
 from datetime import datetime, time
 from functools import cached_property
 from pathlib import Path
-
-from packaging.requirements import InvalidRequirement, Requirement
 
 from runners.builds.examine import platform_name
 from runners.builds.git.checkouts import check_out
 from runners.builds.git.repository import Repository
 from runners.builds.git.submodules import parts_of
 from runners.builds.packages import uv
-from runners.builds.packages.choosing import choose_packages, is_pin
+from runners.builds.packages.choosing import choose_packages, declared_in, is_pin, package_name
+from runners.builds.packages.folders import FolderPackage, find_folder
 from runners.compilers.compiler import Compiler, Recipe
 from runners.host.processes import run_tied
 from zoo.cache import cache_folder, read_note, write_whole
@@ -39,6 +36,22 @@ class CommitPackages:
 
     def requirements(self, commit: str) -> object:
         """Equal for commits that ask for the same packages."""
+        return self._wanted(commit), [each.key for each in self.folders(commit)]
+
+    def folders(self, commit: str) -> list[FolderPackage]:
+        """Those that the commit has. An older one gets that package from the index."""
+        if not self.recipe.folders:
+            return []
+        parts = parts_of(self.repository, commit, self.recipe)
+        machine = self.python_version, platform_name()
+        found = (find_folder(self.repository, parts, at, machine) for at in self.recipe.folders)
+        return [each for each in found if each]
+
+    def is_in_submodule(self, path: str) -> bool:
+        listed = self.repository.read("HEAD", ".gitmodules") or ""
+        return any(f"path = {parent}\n" in f"{listed}\n" for parent in Path(path).parents)
+
+    def _wanted(self, commit: str) -> object:
         own = self._declared_requirements(commit)
         return self.repository.files(commit, *PACKAGING, "requirements*") if own is None else own
 
@@ -46,13 +59,14 @@ class CommitPackages:
         """Chosen once for each day and set of requirements."""
         date = self.repository.commit(commit).date
         day = datetime.combine(date.date(), time.max, date.tzinfo)
-        own = self._declared_requirements(commit)
+        own, folders = self._declared_requirements(commit), self.folders(commit)
         wanted = [
-            self.requirements(commit),
+            self._wanted(commit),
             self.compiler.requires,
             self.compiler.adapter.manifest.frontend_packages,
+            *([each.name, each.requires] for each in folders),
         ]
-        dated = own != [] or not all(map(is_pin, self.compiler.requires))
+        dated = own != [] or bool(folders) or not all(map(is_pin, self.compiler.requires))
         note = cache_folder("pins") / digest(
             wanted, dated and day.isoformat(), self.python_version, platform_name(), _CHOICE_VERSION
         )
@@ -89,12 +103,14 @@ class CommitPackages:
                 )
                 found = uv.resolve([folder], self._python, as_of=day)
                 own = [pin for pin in found if Path(folder).name not in pin]
-        return choose_packages(self.compiler, own, day, self._python)
+        folders = self.folders(commit)
+        local = {each.name for each in folders}
+        wanted = [*own, *(text for each in folders for text in each.requires)]
+        wanted = [text for text in wanted if package_name(text) not in local]
+        pins = choose_packages(self.compiler, wanted, day, self._python)
+        return [pin for pin in pins if package_name(pin) not in local]
 
     def _declared_requirements(self, commit: str) -> list[str] | None:
         """None where only the package's own build can tell."""
-        with contextlib.suppress(tomllib.TOMLDecodeError, KeyError, TypeError, InvalidRequirement):
-            project = tomllib.loads(self.repository.read(commit, "pyproject.toml") or "")["project"]
-            if "dependencies" not in project.get("dynamic", []):
-                return [str(Requirement(text)) for text in project.get("dependencies", [])]
-        return None if self.is_installed(commit) else []
+        _, own = declared_in(self.repository.read(commit, "pyproject.toml"))
+        return own if own is not None or self.is_installed(commit) else []

@@ -11,13 +11,12 @@ from runners.builds.examine import code_on_path, platform_name
 from runners.builds.git.links import web_link
 from runners.builds.git.repository import Repository
 from runners.builds.git.submodules import open_repository, parts_of
+from runners.builds.native.sharing import NativeBuilds
 from runners.builds.packages.choosing import pinned_versions
-from runners.builds.resolved import PlannedBuild, ResolvedBuild
+from runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild
 from runners.builds.sources import CommitSource
 from runners.compilers.compiler import Compiler
-from runners.host.file_sets import FileSet
 from zoo.builds import Build
-from zoo.cache import cache_folder, is_ready
 from zoo.errors import Untestable, UserError
 from zoo.hashing import digest
 
@@ -35,9 +34,8 @@ class Commits:
         self.recipe = compiler.recipe
         self.repository = open_repository(self.recipe.repo)
         self.packages = CommitPackages(compiler, self.recipe, self.repository)
-        self._checked_paths = False
         self._retry, self._began = retry, time.time()
-        self._retried: set[str | None] = set()
+        self._retried: set[str] = set()
 
     @property
     def history(self) -> Repository:
@@ -46,25 +44,23 @@ class Commits:
     def label(self, commit: str) -> str:
         return f"{self.compiler.name}@git:{commit}"
 
-    @cache  # noqa: B019 - This lives as long as the command.
-    def native_key(self, commit: str) -> str | None:
-        """Equal for commits that share a native build. None where there is nothing to build."""
-        if self.recipe.commands == []:
-            return None
-        if self.recipe.commands is None and not self.packages.is_installed(commit):
-            return None
-        if not self.recipe.native:
-            return digest(self._relevant_content(commit), self._recipe_key)
-        self._check_native_paths()
-        return digest(self.repository.files(commit, *self.recipe.native), self._recipe_key)
+    @cached_property
+    def natives(self) -> NativeBuilds:
+        return NativeBuilds(self.repository, self.recipe, self._tree_key, self._retry)
 
-    def needs_building(self, commit: str) -> bool:
-        key = self.native_key(commit)
-        return (
-            bool(key)
-            and not is_ready(cache_folder("natives") / str(key))
-            and not self._failure(key)
-        )
+    @cache  # noqa: B019 - This lives as long as the command.
+    def has_build(self, commit: str) -> bool:
+        return bool(self.recipe.commands) or self.packages.is_installed(commit)
+
+    def native_state(self, commit: str) -> str | None:
+        """Equal for commits that are expected to share a native build."""
+        return self.natives.state(commit) if self.has_build(commit) else None
+
+    def unbuilt(self, commit: str) -> str | None:
+        return self.natives.unbuilt(commit) if self.has_build(commit) else None
+
+    def build_seconds(self, commit: str, after: str | None) -> float:
+        return self.natives.seconds(commit, after)
 
     def resolve(self, commit: str, packages_of: str | None = None) -> ResolvedBuild:
         """With `packages_of`, the commit is built with the packages of that other one."""
@@ -73,6 +69,7 @@ class Commits:
         )
         about = self.repository.commit(commit)
         self._check_env(commit)
+        self._check_paths()
         build = Build(
             id=digest("broken", commit, self._recipe_key),
             label=label,
@@ -92,23 +89,22 @@ class Commits:
         try:
             pins = self.packages.pins(packages_of or commit)
             parts = parts_of(self.repository, commit, self.recipe)
+            folders = self.packages.folders(commit)
         except Untestable as error:
             return ResolvedBuild(build, self.compiler).broken(error)
         files = self.repository.files(commit)
-        native = self.native_key(commit)
         surroundings = [self._recipe_key, pins, self._code_on_path, self.compiler.adapter.name]
         module = f"/{self.compiler.adapter.manifest.module}/__init__.py"
         source = CommitSource(
             compiler=self.compiler,
             pins=pins,
             label=label,
-            key=digest(files, native, self.recipe.submodules),
-            tree_key=digest(self.recipe.repo, self._recipe_key),
+            folders=folders,
+            content=digest(files, self.recipe.submodules),
+            tree_key=self._tree_key,
             parts=parts,
             tags=self.repository.tags,
-            outputs=FileSet(native, cache_folder("natives") / native, cache_name="natives")
-            if native
-            else None,
+            outputs=None,
             # Near the top: a package of passes may well have a subpackage of that name.
             holds_compiler=any(
                 f"/{path}" in (module, f"/python{module}", f"/src{module}") for *_, path in files
@@ -117,14 +113,31 @@ class Commits:
         build = replace(
             build,
             id=digest(files, surroundings),
-            packages=pinned_versions(pins),
+            packages=pinned_versions(pins) | {each.name: each.version for each in folders},
             shares=digest(self._relevant_content(commit), surroundings)
             if self.recipe.ignore
             else None,
         )
-        resolved = PlannedBuild(build, self.compiler, source)
-        failure = self._failure(native) or self._failure(build.id)
+        natives = self.natives if self.has_build(commit) else None
+        resolved = PlannedBuild(build, self.compiler, source, natives).as_of_now()
+        failure = (natives and natives.failure(commit)) or self._failure(build.id)
         return resolved.broken(failure) if failure else resolved
+
+    def over_build_of(self, commit: str, other: str) -> PlannedBuild | None:
+        """A guess at the commit: its files, with the native build and the packages of `other`."""
+        own, base = self.resolve(commit, packages_of=other), self.resolve(other)
+        if not isinstance(own, PlannedBuild) or not isinstance(base, PlannedBuild) or base.unbuilt:
+            return None
+        source = replace(own.source, outputs=base.source.outputs, folders=base.source.folders)
+        return _on_trial(own, source)
+
+    def with_own_build(self, commit: str) -> PlannedBuild | None:
+        """The commit with a native build that is made from it, though it could share another's."""
+        own = self.resolve(commit)
+        if not isinstance(own, PlannedBuild):
+            return None
+        outputs = self.natives.outputs(self.natives.own_name(commit))
+        return _on_trial(own, replace(own.source, outputs=outputs))
 
     def link(self, commit: str) -> str | None:
         home = self.repository.upstream_with(commit) or self.recipe.url or self.repository.origin
@@ -144,10 +157,14 @@ class Commits:
     @cached_property
     def _recipe_key(self) -> str:
         recipe = self.recipe
-        how = [recipe.commands, recipe.native, recipe.outputs, recipe.submodules]
+        how = [recipe.commands, recipe.native, recipe.outputs, recipe.submodules, *recipe.folders]
         return digest(how, self.compiler.written_env, self.packages.python_version, platform_name())
 
-    def _failure(self, key: str | None) -> Untestable | None:
+    @cached_property
+    def _tree_key(self) -> str:
+        return digest(self.recipe.repo, self._recipe_key)
+
+    def _failure(self, key: str) -> Untestable | None:
         if self._retry and key not in self._retried:
             self._retried.add(key)
             failures.forget(key)
@@ -168,7 +185,7 @@ class Commits:
                         f'under test. Write "{Path("{checkout}", inside)}".'
                     )
         installs = self.recipe.commands is None and (
-            self.native_key(commit) or any(map(self.repository.ever_had, PACKAGING))
+            self.has_build(commit) or any(map(self.repository.ever_had, PACKAGING))
         )
         if not installs and not any("{checkout}" in text for text in self.compiler.env.values()):
             raise UserError(
@@ -176,12 +193,23 @@ class Commits:
                 'env = { PYTHONPATH = "{checkout}/python" }.'
             )
 
-    def _check_native_paths(self) -> None:
-        """A misspelt one would let commits share a native build that is not theirs."""
-        for path in [] if self._checked_paths else self.recipe.native:
+    @cache  # noqa: B019
+    def _check_paths(self) -> None:
+        section = f"[compilers.{self.compiler.name}]"
+        for path in self.recipe.native:
             if not self.repository.ever_had(path):
                 raise UserError(
-                    f"`native` in [compilers.{self.compiler.name}] names {path!r}, which no commit "
-                    "has. For what is inside a submodule, name the submodule."
+                    f"`native` in {section} names {path!r}, which no commit has. For what is "
+                    "inside a submodule, name the submodule."
                 )
-        self._checked_paths = True
+        for path in self.recipe.folders:
+            if not self.repository.ever_had(path) and not self.packages.is_in_submodule(path):
+                raise UserError(
+                    f"`requires` in {section} names the folder {path!r}, which no commit has."
+                )
+
+
+def _on_trial(own: PlannedBuild, source: CommitSource) -> PlannedBuild:
+    """Under an id of its own, so that nothing which is known of it is taken for the commit's."""
+    identity = digest(own.build.id, source.outputs and source.outputs.name)
+    return PlannedBuild(replace(own.build, id=identity, kind=TRIAL), own.compiler, source)

@@ -11,10 +11,12 @@ from zoo.cache import cache_folder, read_note, write_whole
 from zoo.errors import Unbuildable
 
 
-def remember(key: str, label: str, error: Unbuildable) -> None:
+def remember(key: str, label: str, error: Unbuildable, earlier: str | None = None) -> None:
+    """`earlier` is the key of a failure that this one takes the place of."""
     note = {"label": label, "message": error.message, "log": error.log}
-    earlier = read_note(cache_folder("failures") / key)
-    is_repeated = earlier and earlier["message"] == error.message
+    before = read_note(cache_folder("failures") / (earlier or key))
+    is_repeated = before and before["message"] == error.message
+    forget(earlier)
     once = {} if is_repeated else {"once_at": time.time()}
     write_whole(cache_folder("failures") / key, json.dumps(note | once))
 
@@ -34,6 +36,13 @@ def recall(key: str | None, since: float) -> Unbuildable | None:
         else "Remembered; --rerun builds it again."
     )
     return Unbuildable(f"{note['message']} ({outlook})", note["log"])
+
+
+def forget_earlier(key: str, since: float) -> None:
+    """Unless it has failed for the first time `since` the command began."""
+    note = read_note(cache_folder("failures") / key)
+    if note and note.get("once_at", 0) < since:
+        forget(key)
 
 
 def forget(*keys: str | None) -> None:

@@ -15,6 +15,7 @@ SHELVES = {
     "checkouts": "checkout",
     "parcels": "files from a driver",
     "environments": "environment",
+    "wheels": "package from a folder",
     "natives": "native build",
     "trees": "build tree",
 }
@@ -41,7 +42,7 @@ def entries() -> list[CacheEntry]:
             except OSError:
                 label, used = "(unfinished)", 0.0
             found.append(CacheEntry(kind, label, folder, _size(folder, counted), used))
-    costly = {SHELVES["natives"]: 1, SHELVES["trees"]: 2}
+    costly = {SHELVES["wheels"]: 1, SHELVES["natives"]: 1, SHELVES["trees"]: 2}
     return sorted(found, key=lambda entry: (costly.get(entry.kind, 0), entry.used))
 
 

@@ -1,13 +1,18 @@
 """What a SPEC resolves to: a build that is planned, usable or broken."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from runners.builds.examine import BuildInfo
+from runners.builds.failures import has_failed
+from runners.builds.native.sharing import NativeBuilds
 from runners.builds.sources import BuildSource, CommitSource
 from runners.compilers.compiler import Compiler
 from runners.host.pass_log import PassRules
 from zoo.builds import Build
+from zoo.cache import is_ready
 from zoo.errors import Untestable
+
+TRIAL = "trial"  # the kind of a build that only steers or checks a search, and is never stored
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,35 @@ class PlannedBuild(ResolvedBuild):
     """A commit, which is not built until it has a job to run."""
 
     source: CommitSource
+    # Finds its native build, which may have been made since. None: its outputs are settled.
+    natives: NativeBuilds | None = field(default=None, compare=False)
+
+    @property
+    def commit(self) -> str:
+        return self.source.parts[0].source.commit
+
+    @property
+    def unbuilt(self) -> str | None:
+        """The native state that it still needs."""
+        if self.natives:
+            return self.natives.unbuilt(self.commit)
+        outputs = self.source.outputs
+        return outputs.name if outputs and not is_ready(outputs.root) else None
+
+    @property
+    def failed_as(self) -> str | None:
+        """The name under which its native build has failed."""
+        if self.natives:
+            return self.natives.failed_for(self.commit)
+        outputs = self.source.outputs
+        return outputs.name if outputs and has_failed(outputs.name) else None
+
+    def as_of_now(self) -> "PlannedBuild":
+        """With a native build that serves it, or else with the one that it would make."""
+        if not self.natives:
+            return self
+        name = self.natives.built_for(self.commit) or self.natives.own_name(self.commit)
+        return replace(self, source=replace(self.source, outputs=self.natives.outputs(name)))
 
 
 @dataclass(frozen=True)

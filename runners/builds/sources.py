@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runners.builds.git.checkouts import CheckoutPart, check_out
-from runners.builds.native import INSTALLED, build_outputs
+from runners.builds.native.inputs import notes_folder
+from runners.builds.native.making import NativeBuild
+from runners.builds.native.outputs import INSTALLED
 from runners.builds.packages import uv
+from runners.builds.packages.folders import FolderPackage
 from runners.compilers.compiler import Compiler
 from runners.host.file_sets import FileSet
 from zoo.cache import MARKERS, Lease, cache_folder, is_ready, make_once
 from zoo.errors import Untestable
+from zoo.hashing import digest
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,10 @@ class BuildSource:
 @dataclass(frozen=True)
 class ReleaseSource(BuildSource):
     pins: list[str]
+    folders: list[FolderPackage] = field(default_factory=list, kw_only=True)
 
     def realize(self) -> Interpreter:
-        lease = uv.environment_with(self.pins, uv.find_python(self.compiler.python))
+        lease = uv.environment_with(self.pins, uv.find_python(self.compiler.python), self.folders)
         python, homes = str(lease.folder / "bin/python"), [lease.folder]
         return Interpreter(python, self.compiler.env_in(None), homes, homes, [lease])
 
@@ -54,7 +59,7 @@ class CommitSource(ReleaseSource):
     """A checkout of the commit, with the outputs of its native build laid over it."""
 
     label: str
-    key: str  # of that checkout
+    content: str  # a digest of its files
     tree_key: str  # of the tree in which it is built
     parts: list[CheckoutPart]
     tags: str
@@ -63,32 +68,31 @@ class CommitSource(ReleaseSource):
 
     @property
     def sources(self) -> list[FileSet]:
-        return [part.source for part in self.parts]
+        parts = [*self.parts, *(part for each in self.folders for part in each.parts)]
+        return list(dict.fromkeys(part.source for part in parts))
 
     @property
     def file_sets(self) -> list[FileSet]:
         return [*self.sources, *([self.outputs] if self.outputs else [])]
 
     @property
-    def unbuilt(self) -> str | None:
-        """The name of the native build that it still needs. Ask on the driver."""
-        outputs = self.outputs
-        return outputs.name if outputs and not is_ready(outputs.root) else None
+    def inputs_note(self) -> Path:
+        assert self.outputs
+        return notes_folder(self.tree_key) / self.outputs.name
 
     def build(self, has_failed: bool = False) -> None:
         """Make the native outputs on this machine, unless they are here."""
         assert self.outputs
         environment = super().realize()
-        arguments = (self.compiler, self.tree_key, self.parts, self.tags, Path(environment.python))
-        make_once(
-            self.outputs.folder(),
-            lambda into: build_outputs(*arguments, into, has_failed),
-            self.label,
-        )
+        python = Path(environment.python)
+        native = NativeBuild(self.compiler, self.tree_key, self.parts, self.tags, python)
+        make_once(self.outputs.folder(), lambda into: native.make(into, has_failed), self.label)
 
     def realize(self) -> Interpreter:
         base = super().realize()
-        lease = Lease(cache_folder("checkouts") / self.key)
+        lease = Lease(
+            cache_folder("checkouts") / digest(self.content, self.outputs and self.outputs.name)
+        )
         make_once(lease.folder, self._fill, self.label)
         checkout = lease.folder / "tree"
         env = self.compiler.env_in(checkout)

@@ -2,20 +2,21 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from runners.builds import failures
 from runners.builds.examine import BuildInfo
+from runners.builds.native.inputs import BuildInputs
 from runners.builds.pruning import prune_if_due
-from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
-from runners.builds.sources import CommitSource
+from runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild, UsableBuild
 from runners.cluster.calls import MOST_LOSSES, Call, Cluster, Ended
 from runners.cluster.worker import build_native, examine_commit, prune_cache
-from zoo.cache import Lease, mark_ready
+from zoo.cache import Lease, is_ready, mark_ready
 from zoo.errors import Unbuildable, Untestable
 from zoo.specs import abbreviate
+from zoo.words import listing
 
 
 @dataclass
@@ -27,27 +28,27 @@ class Builder:
     native_seconds: float = 0.0
     _began: float = field(default_factory=time.time)
     _leases: list[Lease] = field(default_factory=list)
+    _undeclared: set[str] = field(default_factory=set)
 
     def prepare(self, builds: list[PlannedBuild]) -> list[ResolvedBuild]:
         """Each comes back usable or broken."""
-        sources = {each.build.id: each.source for each in builds}
-        self._leases = [Lease(each.outputs.root) for each in sources.values() if each.outputs]
-        trouble = self._build(sources.values())
-        calls = {}
-        found: dict[str, BuildInfo | Untestable] = {}
-        for identity, source in sources.items():
-            error = source.outputs and trouble.get(source.outputs.name)
-            if error := error or failures.recall(identity, self._began):
+        self._leases = []
+        found: dict[str, BuildInfo | Untestable] = {**self._build(builds)}
+        builds, calls = [each.as_of_now() for each in builds], {}
+        for identity, each in {each.build.id: each for each in builds}.items():
+            if identity in found:
+                continue
+            if error := failures.recall(identity, self._began):
                 found[identity] = error
             else:
-                calls[Call(examine_commit, (source, identity), source.file_sets)] = identity
-        for call, items, error in self._complete(list(calls), whole_nodes=False):
-            identity = calls[call]
-            if isinstance(error, Unbuildable):
-                failures.remember(identity, sources[identity].label, error)
-            elif not error:
-                failures.forget(identity)
-            found[identity] = error or items[0]
+                calls[Call(examine_commit, (each.source, identity), each.source.file_sets)] = each
+        for call, items, failure in self._complete(list(calls), whole_nodes=False):
+            build = calls[call].build
+            if isinstance(failure, Unbuildable) and build.kind != TRIAL:
+                failures.remember(build.id, build.label, failure)
+            elif not failure:
+                failures.forget(build.id)
+            found[build.id] = failure or items[0]
         return [
             each.broken(info)
             if isinstance(info := found[each.build.id], Untestable)
@@ -61,39 +62,72 @@ class Builder:
             calls = [Call(prune_cache, (self.cache_limit,)) for _ in self.cluster.nodes()]
             list(self._complete(calls, whole_nodes=True))
 
-    def _build(self, sources: Iterable[CommitSource]) -> dict[str, Untestable]:
-        """Each native state is built from its first commit. Returns what failed, by state."""
-        firsts: dict[str, CommitSource] = {}
-        for source in sources:
-            if source.outputs:
-                firsts.setdefault(source.outputs.name, source)
+    def _build(self, builds: list[PlannedBuild]) -> dict[str, Untestable]:
+        """Returns what failed, by build id. Each native build may turn out to serve others too."""
         trouble: dict[str, Untestable] = {}
+        while True:
+            states: dict[str, list[PlannedBuild]] = {}
+            for each in (each.as_of_now() for each in builds if each.build.id not in trouble):
+                if not (outputs := each.source.outputs):
+                    continue
+                self._leases.append(Lease(outputs.root))
+                if is_ready(outputs.root):
+                    continue
+                if known := failures.recall(each.failed_as, self._began):
+                    trouble[each.build.id] = known
+                else:
+                    states.setdefault(each.unbuilt or outputs.name, []).append(each)
+            if not states:
+                return trouble
+            width = max(self.cluster.idle_nodes(), 1) if self.cluster.remote else 1
+            for alike, error in self._make(list(states.values())[:width]):
+                # A timeout or a lost node would only come again.
+                hit = alike[:1] if isinstance(error, Unbuildable) else alike
+                trouble |= {each.build.id: error for each in hit}
+
+    def _make(
+        self, states: list[list[PlannedBuild]]
+    ) -> Iterator[tuple[list[PlannedBuild], Untestable]]:
+        """Each state is built from its first commit. Yields those that fail."""
         calls = {}
-        for key, source in firsts.items():
-            if known := failures.recall(key, self._began):
-                trouble[key] = known
-            elif source.unbuilt:
-                self.say(f"Building {abbreviate(source.label)}")
-                arguments = source, self.cache_limit, failures.has_failed(key)
-                calls[Call(build_native, arguments, source.sources)] = source
+        for alike in states:
+            source, failed_as = alike[0].source, alike[0].failed_as
+            self.say(f"Building {abbreviate(source.label)}")
+            arguments = source, self.cache_limit, bool(failed_as)
+            calls[Call(build_native, arguments, source.sources)] = alike, failed_as
         began = time.monotonic()
-        for call, chunks, error in self._complete(list(calls), whole_nodes=True):
-            source = calls[call]
+        for call, items, error in self._complete(list(calls), whole_nodes=True):
+            alike, failed_as = calls[call]
+            source = alike[0].source
             assert source.outputs
             self.native_builds += 1
+            if items and isinstance(items[0], BuildInputs):
+                items.pop(0).save(source.inputs_note)
             if isinstance(error, Unbuildable):
-                failures.remember(source.outputs.name, source.label, error)
+                failures.remember(source.outputs.name, source.label, error, earlier=failed_as)
             elif not error:
-                failures.forget(source.outputs.name)
-            if error:
-                trouble[source.outputs.name] = error
-            elif self.cluster.remote:
-                source.outputs.unpack(chunks)
+                failures.forget(source.outputs.name, failed_as)
+            if self.cluster.remote and not error:
+                source.outputs.unpack(items)
                 mark_ready(source.outputs.root, source.label)
+            if not error and not is_ready(source.outputs.root):
+                error = Untestable("Its outputs were removed from the cache as they were made.")
             ending = f"does not build: {error}" if error else "is built"
             self.say(f"{abbreviate(source.label)} {ending} ({time.monotonic() - began:.0f} s)")
+            if error:
+                yield alike, error
+            else:
+                self._warn_of_undeclared(alike[0])
         self.native_seconds += time.monotonic() - began
-        return trouble
+
+    def _warn_of_undeclared(self, built: PlannedBuild) -> None:
+        paths = built.natives.undeclared(built.commit) if built.natives else []
+        if new := [path for path in paths if path not in self._undeclared]:
+            self._undeclared.update(new)
+            self.say(
+                f"The build reads {listing(new)}, which `native` leaves out. Commits that differ "
+                "there are built too. You can remove `native`: what a build reads is watched."
+            )
 
     def _complete(
         self, calls: list[Call], whole_nodes: bool

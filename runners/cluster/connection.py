@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, redi
 from pathlib import Path
 from typing import Any
 
+import inotify_simple
 import platformdirs
 
 import runners
@@ -34,7 +35,8 @@ def remote_ray(address: str) -> AbstractContextManager[None]:
             "cluster, submit the command as a Ray job: ray job submit -- zoowatch ..."
         )
     folders = [str(Path(str(module.__file__)).parent) for module in (zoo, runners, platformdirs)]
-    return connected(address, runtime_env={"py_modules": folders, "excludes": ["__pycache__"]})
+    modules = [*folders, inotify_simple.__file__]
+    return connected(address, runtime_env={"py_modules": modules, "excludes": ["__pycache__"]})
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from runners.builds.examine import BuildInfo, examine, launch_of
+from runners.builds.native.inputs import BuildInputs
 from runners.builds.packages.extras import with_extras
 from runners.builds.pruning import prune, prune_if_due
 from runners.builds.resolved import UsableBuild
@@ -46,12 +47,18 @@ class JobRequest:
     demand: dict[str, float] = field(default_factory=lambda: {"CPU": 1})
 
 
-def build_native(source: CommitSource, cache_limit: int, has_failed: bool) -> Iterator[bytes]:
-    """On a remote node, yields the outputs for the driver to keep."""
+def build_native(
+    source: CommitSource, cache_limit: int, has_failed: bool
+) -> Iterator[BuildInputs | bytes]:
+    """On a remote node, yields what it read and then the outputs, for the driver to keep."""
     assert source.outputs
     prune(cache_limit)
-    with machine(alone=False):
-        source.build(has_failed)
+    try:
+        with machine(alone=False):
+            source.build(has_failed)
+    finally:
+        if source.outputs.is_copied and (inputs := BuildInputs.load(source.inputs_note)):
+            yield inputs
     if source.outputs.is_copied:
         yield from source.outputs.pack()
 

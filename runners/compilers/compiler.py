@@ -32,6 +32,7 @@ class Recipe:
     native: list[str]
     outputs: list[str]
     ignore: list[str]
+    folders: list[str]  # of the checkout, which are installed as packages
     submodules: bool | list[str]
     mirrors: dict[str, str]
     timeout: float

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from runners.compilers.compiler import AdapterSpec, Compiler, Recipe
-from zoo.config import CompilerSettings, Config
+from zoo.config import IN_CHECKOUT, CompilerSettings, Config
 from zoo.errors import UserError, suggest
 from zoo.hashing import digest
 from zoo.manifests import built_in_manifests, installed_adapters, own_manifest
@@ -29,7 +29,7 @@ def find_compiler(name: str, config: Config) -> Compiler:
         name=name,
         adapter=adapter,
         package=settings.package or adapter.manifest.package,
-        requires=settings.requires,
+        requires=[text for text in settings.requires if not text.startswith(IN_CHECKOUT)],
         python=str(local_path(python, config.folder)) if python and "/" in python else python,
         env=_env(settings, config.folder),
         written_env=settings.env,
@@ -89,6 +89,9 @@ def _recipe(settings: CompilerSettings, folder: Path) -> Recipe | None:
         native=settings.native,
         outputs=settings.outputs,
         ignore=settings.ignore,
+        folders=[
+            t.removeprefix(IN_CHECKOUT) for t in settings.requires if t.startswith(IN_CHECKOUT)
+        ],
         submodules=settings.submodules,
         mirrors={url: _location(to, folder) for url, to in settings.mirrors.items()},
         timeout=settings.build_timeout,

@@ -8,7 +8,7 @@ from pathlib import Path
 from runners.builds.resolved import ResolvedBuild, usable
 from runners.reduce.blame import blame, blame_job
 from runners.reduce.bundle import Bundle, check_folder, zipped
-from runners.reduce.reduction import Progress, Reduction, TargetFailure, as_result
+from runners.reduce.reduction import Progress, Reduction, TargetFailure
 from runners.sweep.executor import Variant
 from runners.sweep.sweeper import Sweeper
 from zoo.analysis.signatures import Signature
@@ -19,7 +19,7 @@ from zoo.ir import Blame
 from zoo.jobs import Job
 from zoo.models.model import Source, identify
 from zoo.outcomes import RANK, Outcome
-from zoo.results import Attempt, Result
+from zoo.results import Attempt, Result, as_result
 from zoo.specs import abbreviate
 from zoo.store import queries
 from zoo.words import count, first_line

@@ -26,19 +26,11 @@ from zoo.jobs import Job
 from zoo.models.data_folders import DataSet
 from zoo.models.model import Model, Source, identify
 from zoo.outcomes import DEATHS, RANK, Outcome
-from zoo.results import Attempt, Result
+from zoo.results import Attempt, Result, as_result
 
 # Settings that name the whole model's inputs and outputs.
 UNFITTING: dict[str, object] = {"inputs": {}, "outputs": [], "shapes": {}, "dims": {}, "ranges": {}}
 UNFITTING |= {"data": None, "metric": None, "threshold": None}
-
-
-def as_result(attempt: Attempt, like: Result) -> Result:
-    names = ("outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites")
-    own = {
-        name: getattr(attempt, name) for name in (*names, "passes_before", "unreadable", "drift")
-    }
-    return replace(like, **own, failed_as=None, wrong_outputs=False)
 
 
 @dataclass(frozen=True)

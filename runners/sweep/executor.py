@@ -77,7 +77,8 @@ class Executor(ExitStack):
         """A commit may have been built since it was planned."""
         known = self.builds.get(label := resolved.build.label)
         if known is None or known.build.id != resolved.build.id:  # as under another config
-            self.builds[label] = resolved
+            known = resolved
+        self.builds[label] = known.as_of_now() if isinstance(known, PlannedBuild) else known
         return self.builds[label]
 
     def prepare(self, builds: Sequence[ResolvedBuild]) -> list[ResolvedBuild]:
@@ -87,6 +88,10 @@ class Executor(ExitStack):
             self.builds |= {each.build.label: each for each in made}
             self._recorder.add_builds(each.build for each in made)
         return list(map(self.latest, builds))
+
+    def prepare_trial(self, build: PlannedBuild) -> ResolvedBuild:
+        """For a build of which nothing is to be stored."""
+        return self._builder.prepare([build])[0]
 
     def prepare_models(self, jobs: Sequence[Job]) -> None:
         """What a commit can read is known only once it is built, so its jobs are left till then."""

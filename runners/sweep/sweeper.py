@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import PlannedBuild, ResolvedBuild
 from runners.sweep.ancestry import record_ancestry
 from runners.sweep.executor import Executor
 from runners.sweep.inheritance import Inheritance
@@ -72,14 +72,15 @@ class Sweeper:
     ) -> Iterator[list[tuple[ResolvedBuild, list[Job]]]]:
         """Runs of builds with at most one native build for each node, and none that inherit."""
         group: list[tuple[ResolvedBuild, list[Job]]] = []
+        latest = self.executor.latest
         for label, own in jobs.items():
-            resolved, earlier = self.executor.builds[label], [each for each, _ in group]
-            commits = [each.commit_source for each in [*earlier, resolved] if each.commit_source]
-            natives = {source.unbuilt for source in commits} - {None}
+            resolved, earlier = latest(self.executor.builds[label]), [each for each, _ in group]
+            commits = [each for each in [*earlier, resolved] if each.commit_source]
+            natives = {e.unbuilt for e in commits if isinstance(e, PlannedBuild)} - {None}
             inherits = any(self.inheritance.may_inherit(resolved, each) for each in earlier)
             too_many = len(natives) > 1 and len(natives) > self.executor.width()
             if inherits or too_many or len(commits) > _MOST_COMMITS_AT_ONCE:
                 yield group
                 group = []
-            group.append((resolved, own))
+            group.append((latest(resolved), own))
         yield group

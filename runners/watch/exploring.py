@@ -15,7 +15,7 @@ from pathlib import Path
 from runners.builds.resolved import UsableBuild
 from runners.probe.cases import read_facts
 from runners.reduce.keeping import keep_model
-from runners.reduce.reduction import Reduction, TargetFailure, as_result
+from runners.reduce.reduction import Reduction, TargetFailure
 from runners.sweep.executor import Variant
 from runners.sweep.plan import jobs_on
 from runners.sweep.references import case_file, generate_into
@@ -30,7 +30,7 @@ from zoo.jobs import Job
 from zoo.models.model import Model
 from zoo.models.selection import select_models
 from zoo.outcomes import Outcome
-from zoo.results import Attempt, Result
+from zoo.results import Attempt, Result, as_result
 from zoo.words import count, first_line, listing
 
 # More than this in one night is one broad break, which the zoo shows as well.

@@ -3,17 +3,21 @@
 Both sides get a real git repository, and the same rule for sharing: commits equal in their native
 files need one build. A test only looks up whether the commit has the planted culprit. Builds of the
 two ends are not counted, as both sides start from them.
+
+Then zoowatch's search alone, with guesses, suspects and costs that are right or wrong by design.
 """
 
 import random
 import statistics
 import subprocess
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 from runners.bisect.bisection import Bisection
 from runners.builds.git.repository import Repository
 from tests.support.simulation import Graph, SimulatedTester, planted
+from zoo.analysis.verdicts import Seen
 
 COMMITS = 256
 NATIVE_SHARE = 0.435  # of TVM's last 1,000 commits
@@ -83,7 +87,96 @@ def trial(chance, regressions):
     return ours, sum(map(len, visits)), len(set().union(*visits))
 
 
+def hinted(chance, hints, in_python=False):
+    """The builds of one search. `hints` gives the tester its guesses or suspects."""
+    touches = [chance.random() < NATIVE_SHARE for _ in range(COMMITS)]
+    graph = Graph.line(touches)
+    possible = [f"c{n}" for n, native in enumerate(touches, 1) if not (in_python and native)]
+    culprit, tester = chance.choice(possible), SimulatedTester(graph, planted(graph))
+    hints(tester, culprit, random.Random(chance.random()))
+    verdict = Bisection(graph, tester).run({culprit: ("c0", f"c{COMMITS}")})[culprit]
+    assert verdict.candidates == (culprit,)
+    return len(tester.built) - 2
+
+
+def anywhere(chance):
+    return f"c{chance.randint(1, COMMITS)}"
+
+
+def guesses(reach=COMMITS):
+    """Right, up to `reach` commits from the build that they run on."""
+
+    def give(tester, culprit, chance):
+        def guess(question, commit, over):
+            is_near = abs(int(commit[1:]) - int(over[1:])) <= reach
+            return tester.answer(question, commit) if is_near else Seen.MASKED
+
+        tester.guess = guess
+
+    return give
+
+
+def wrong_guesses(tester, culprit, chance):
+    decoy = anywhere(chance)
+    tester.guess = lambda _, commit, over: tester.answer(decoy, commit)
+
+
+def suspects(count, hold_it):
+    def give(tester, culprit, chance):
+        named = [culprit if hold_it else anywhere(chance)]
+        named += [anywhere(chance) for _ in range(count - 1)]
+        tester.suspicion = lambda *_: dict.fromkeys(named, 1 / count)
+
+    return give
+
+
+def all_wrong(*arguments):
+    wrong_guesses(*arguments)
+    suspects(3, False)(*arguments)
+
+
+# Each with whether the culprit is a commit that touches no native code.
+HINTS = {
+    "no hints": (lambda *_: None, False),
+    "culprit in Python, no hints": (lambda *_: None, True),
+    "culprit in Python, guesses work": (guesses(), True),
+    "culprit in Python, guesses work within 32 commits": (guesses(32), True),
+    "the culprit is the one suspect": (suspects(1, True), False),
+    "the culprit is one of five suspects": (suspects(5, True), False),
+    "one wrong suspect": (suspects(1, False), False),
+    "five wrong suspects": (suspects(5, False), False),
+    "wrong guesses": (wrong_guesses, False),
+    "wrong guesses and suspects": (all_wrong, False),
+}
+# A model of TVM's builds. Of 300 commits, so many recompile this share of a clean build.
+RECOMPILED = {None: 180, 0.005: 36, 0.05: 22, 1.0: 62}
+CLEAN_SECONDS, LINK_SECONDS = 2700, 20
+
+
+def modelled_seconds(chance, weighs):
+    shares = chance.choices(list(RECOMPILED), RECOMPILED.values(), k=COMMITS)
+    graph = Graph.line([share is not None for share in shares])
+    tester, culprit = SimulatedTester(graph, planted(graph)), anywhere(chance)
+
+    def seconds(commit, after):
+        low, high = sorted(int(each[1:]) for each in (commit, after or tester.built[-1]))
+        return LINK_SECONDS + CLEAN_SECONDS * min(sum(filter(None, shares[low:high])), 1)
+
+    if weighs:
+        tester.seconds = seconds
+    Bisection(graph, tester).run({culprit: ("c0", f"c{COMMITS}")})
+    return sum(seconds(later, earlier) for earlier, later in pairwise(tester.built[1:]))
+
+
 if __name__ == "__main__":
+    for name, (hints, in_python) in HINTS.items():
+        builds = [hinted(random.Random(seed), hints, in_python) for seed in range(300)]
+        print(f"{name}: mean {statistics.mean(builds):.1f} native builds, at most {max(builds)}")
+    plain, weighed = (
+        sum(modelled_seconds(random.Random(seed), weighs) for seed in range(300))
+        for weighs in (False, True)
+    )
+    print(f"weighing builds by what they recompile: {weighed / plain:.0%} of the modelled time")
     for regressions, trials in TRIALS.items():
         chance = random.Random(regressions)
         ours, theirs, cached = map(

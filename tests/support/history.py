@@ -176,6 +176,28 @@ def native_repo(project, log):
     return repo
 
 
+PACKAGE = """
+[build-system]
+requires = ["flit_core>=3.9,<4"]
+build-backend = "flit_core.buildapi"
+[project]
+name = "{name}"
+version = "1.0"
+description = "Made up"
+readme = "README.md"
+dependencies = {needs}
+"""
+
+
+def package(name, at="", needs=()):
+    """The files of a Python package."""
+    return {
+        f"{at}pyproject.toml": PACKAGE.format(name=name, needs=list(needs)),
+        f"{at}README.md": "",
+        f"{at}src/{name.replace('-', '_')}/__init__.py": "VALUE = 1\n",
+    }
+
+
 def save_models(folder, *operators):
     for operator in operators:
         path = folder / f"{operator.lower()}.onnx"

@@ -54,6 +54,15 @@ class SimulatedTester:
     def unbuilt(self, commit):
         return None if self.native(commit) in self.built else self.native(commit)
 
+    def seconds(self, commit, after):
+        return 0.0
+
+    def guess(self, question, commit, over):
+        return Seen.MASKED
+
+    def suspicion(self, question, commits):
+        return {}
+
     def reruns(self, question):
         return 4
 

@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 from packaging.version import InvalidVersion, Version
@@ -140,6 +140,23 @@ def detail_of(store: Store, job: str) -> Detail | None:
         """
         blames = [Blame(**row) for row in rows_of(connection, "FROM raw.blames WHERE job = ?", job)]
         return Detail(found[0], passes, rows_of(connection, query, job), next(iter(blames), None))
+
+
+class Traces(NamedTuple):
+    """What a job has left that may point to a commit."""
+
+    diagnostic: str = ""
+    pipeline_passes: Sequence[str] = ()
+    files_read: Sequence[str] = ()
+
+
+def traces_of(store: Store, job: str) -> Traces:
+    query = """
+        SELECT coalesce(diagnostic, ''), coalesce(pipeline_passes, []), coalesce(files, [])
+        FROM raw.verdicts v LEFT JOIN raw.footprints f ON f.id = v.footprint WHERE job = ?
+    """
+    with store.reading() as connection:
+        return Traces(*connection.execute(query, [job]).fetchone() or ())
 
 
 def bundles_of(store: Store, models: Iterable[str]) -> list[dict[str, Any]]:

@@ -81,14 +81,3 @@ def check_out(folder: Path, parts: list[CheckoutPart], tags: str = "") -> None:
                 "name a full clone, or a URL, as `repo`.",
                 error.log,
             ) from error
-
-
-def untouched_files(folder: Path, parts: list[CheckoutPart]) -> set[Path]:
-    """The tracked files that are as the commits have them."""
-    files = set()
-    for part in parts:
-        tracked, changed = (
-            git(folder / part.path, "ls-files", "-z", flag).split("\0") for flag in ("-c", "-m")
-        )
-        files |= {folder / part.path / name for name in set(tracked) - set(changed)}
-    return files

@@ -3,10 +3,12 @@
 import re
 import shlex
 import threading
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -31,6 +33,11 @@ class Commit:
         return pull_request(self.subject, self.body)
 
 
+class Summary(NamedTuple):
+    subject: str
+    paths: list[str]  # that differ from its first parent's
+
+
 class Repository:
     def __init__(self, location: str) -> None:
         self.location = location
@@ -38,6 +45,7 @@ class Repository:
         self._fetched = self.is_local
         self._depths: dict[str, int] = {}
         self._fetching = threading.Lock()
+        self._reference: str | None = None
 
     @cached_property
     def folder(self) -> Path:
@@ -171,6 +179,22 @@ class Repository:
     def changed_paths(self, old: str, new: str) -> list[str]:
         return [path for _, path in self._changes(old, new)]
 
+    def summaries(self, commits: Sequence[str]) -> dict[str, Summary]:
+        flags = ["--no-walk=unsorted", "--stdin", "-m", "--first-parent", "--name-only", "-z"]
+        flags += ["--no-renames", "--encoding=UTF-8", "--format=%x00%x01%H %s"]
+        listed = git(self.folder, "log", *flags, feed="\n".join([*commits, ""])) if commits else ""
+        found = {}
+        for title, *paths in (entry.split("\0") for entry in listed.split("\0\1")[1:]):
+            commit, _, subject = title.partition(" ")
+            found[commit] = Summary(subject, [path.lstrip("\n") for path in paths if path])
+        return found
+
+    def files_with(self, texts: Sequence[str], commit: str) -> set[str]:
+        """Those that hold any of `texts`."""
+        patterns = (word for text in texts for word in ("-e", text))
+        listed = try_git(self.folder, "grep", "-lIFz", "--no-color", *patterns, commit, "--") or ""
+        return {name.partition(":")[2] for name in listed.split("\0") if name}
+
     def is_cut_between(self, good: str, bad: str) -> bool:
         """Whether a shallow clone lacks some of the commits that `bad` has and `good` lacks."""
         if git(self.folder, "rev-parse", "--is-shallow-repository") != "true":
@@ -197,6 +221,27 @@ class Repository:
         """The mode, object id and path of what matches; a submodule counts as one file."""
         changes = self._changes(self._empty_tree, commit, *pathspecs)
         return [(change[1], change[3], path) for change, path in changes]
+
+    def differences(self, old: str, new: str, *pathspecs: str) -> dict[str, tuple[str, str]]:
+        """Each path that differs, with its two modes. It runs git once for a commit, not a pair."""
+        one, other = self._departures(old, pathspecs), self._departures(new, pathspecs)
+        return {
+            path: (one.get(path, (usual, usual))[1], other.get(path, (usual, usual))[1])
+            for path, (usual, *_) in sorted(one.items() ^ other.items())
+        }
+
+    def entries(self, commit: str, paths: Iterable[str]) -> list[object]:
+        """Equal for two commits that are equal at these paths. Only within one command."""
+        departures = self._departures(commit, ())
+        return [(path, departures.get(path)) for path in paths]
+
+    @cache  # noqa: B019 - A repository lives as long as the command.
+    def _departures(self, commit: str, pathspecs: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+        """From the first commit that was asked about: the mode there, and the mode and id here."""
+        with self._fetching:
+            self._reference = self._reference or commit
+        changes = self._changes(self._reference, commit, *pathspecs)
+        return {path: (change[0][1:], change[1], change[3]) for change, path in changes}
 
     def _changes(self, old: str, new: str, *pathspecs: str) -> list[tuple[list[str], str]]:
         """Each path, after its two modes and its two object ids."""

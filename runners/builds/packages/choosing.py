@@ -1,9 +1,11 @@
 """Chooses the packages of a build's environment."""
 
+import contextlib
+import tomllib
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from runners.builds.packages.uv import NoSolution, oldest_release, resolve
@@ -28,16 +30,18 @@ def choose_packages(
     if pinned:
         pins = resolve([*loose, *pinned], python, preferring=pins)
 
-    named = {_name(text) for text in requires}
+    named = {package_name(text) for text in requires}
     frontends = [
-        text for text in compiler.adapter.manifest.frontend_packages if _name(text) not in named
+        text
+        for text in compiler.adapter.manifest.frontend_packages
+        if package_name(text) not in named
     ]
     # A frontend that the compiler itself requires still gets our version, if it allows that.
-    others = [pin for pin in pins if _name(pin) not in map(_name, frontends)]
+    others = [pin for pin in pins if package_name(pin) not in map(package_name, frontends)]
     try:
         return resolve([*loose, *others, *frontends], python)
     except NoSolution:  # An old Python or NumPy: take the newest frontends that fit it.
-        return resolve([*loose, *others, *map(_name, frontends)], python)
+        return resolve([*loose, *others, *map(package_name, frontends)], python)
 
 
 def _as_of(date: datetime | None, requirements: Sequence[str], python: str) -> list[str]:
@@ -50,7 +54,7 @@ def _as_of(date: datetime | None, requirements: Sequence[str], python: str) -> l
     except NoSolution:
         oldest = {text: oldest_release(text, python) for text in requirements if date}
         later = {
-            text: f"{_name(text)}=={release.version}"
+            text: f"{package_name(text)}=={release.version}"
             for text, release in oldest.items()
             if date and release and release.uploaded and release.uploaded > date
         }
@@ -62,13 +66,24 @@ def _as_of(date: datetime | None, requirements: Sequence[str], python: str) -> l
 
 
 def pinned_versions(pins: Sequence[str]) -> dict[str, str]:
-    return {_name(pin): Requirement(pin).url or pin.partition("==")[2] for pin in pins}
+    return {package_name(pin): Requirement(pin).url or pin.partition("==")[2] for pin in pins}
 
 
-def _name(requirement: str) -> str:
+def package_name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
 def is_pin(text: str) -> bool:
     requirement = Requirement(text)
     return bool(requirement.url) or any(s.operator in ("==", "===") for s in requirement.specifier)
+
+
+def declared_in(pyproject: str | None) -> tuple[str | None, list[str] | None]:
+    """A project's name and requirements. None where only its own build can tell."""
+    name = None
+    with contextlib.suppress(tomllib.TOMLDecodeError, KeyError, TypeError, InvalidRequirement):
+        project = tomllib.loads(pyproject or "")["project"]
+        name = project.get("name") and canonicalize_name(project["name"])
+        if "dependencies" not in project.get("dynamic", []):
+            return name, [str(Requirement(text)) for text in project.get("dependencies", [])]
+    return name, None

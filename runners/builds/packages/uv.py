@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from packaging.version import Version
 
@@ -24,6 +24,14 @@ class NoSolution(Untestable):
     """The index answered, and has nothing that fits."""
 
 
+class Wheel(Protocol):
+    @property
+    def key(self) -> str: ...
+
+    def built(self, python: str) -> Lease:
+        """On the folder that holds it."""
+
+
 class Release(NamedTuple):
     version: str
     uploaded: datetime | None  # some mirrors do not say
@@ -31,7 +39,7 @@ class Release(NamedTuple):
 
 def uv(*arguments: str | Path) -> Finished:
     environment, flags = uv_settings(os.environ)
-    flags = flags if arguments[0] == "pip" else []
+    flags = flags if arguments[0] in ("pip", "build") else []
     # Away from the user's project, whose own uv settings are not meant for our environments.
     command = [_executable(), *arguments, *flags, "--color=never", "--no-progress"]
     return run_tied(command, cwd=cache_folder(), env=environment)
@@ -125,8 +133,8 @@ def _compile(
     raise Untestable(message, done.log)
 
 
-def environment_with(pins: Sequence[str], python: str) -> Lease:
-    """A cached virtual environment that holds exactly `pins`."""
+def environment_with(pins: Sequence[str], python: str, wheels: Sequence[Wheel] = ()) -> Lease:
+    """A cached virtual environment that holds exactly `pins` and `wheels`."""
 
     def fill(folder: Path) -> None:
         listed = folder / "pins.txt"
@@ -137,10 +145,16 @@ def environment_with(pins: Sequence[str], python: str) -> Lease:
             done = uv(
                 "pip", "install", "--python", folder / "bin/python", "--no-deps", "-r", listed
             )
+        for wheel in wheels if not done.code else ():
+            with wheel.built(python) as lease:
+                flags = ["--no-deps", "--reinstall", *map(str, lease.folder.glob("*.whl"))]
+                done = uv("pip", "install", "--python", folder / "bin/python", *flags)
+            if done.code:
+                break
         if done.code:
             raise Untestable("Its packages could not be installed.", done.log)
 
-    key = digest(sorted(pins), str(Path(python).resolve()))
+    key = digest(sorted([*pins, *(each.key for each in wheels)]), str(Path(python).resolve()))
     lease = Lease(cache_folder("environments") / key)
     make_once(lease.folder, fill, " ".join(pins))
     return lease

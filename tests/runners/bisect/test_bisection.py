@@ -1,5 +1,7 @@
 import random
+import statistics
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -44,6 +46,11 @@ def test_the_candidates_always_hold_the_true_culprit(history, data, width):
     culprits = data.draw(st.sets(st.sampled_from(suspects), min_size=1, max_size=4))
     masked = data.draw(st.sets(st.sampled_from(list(graph.links)))) - {good, bad}
     tester = SimulatedTester(graph, planted(graph, masked), width)
+    if data.draw(st.booleans()):  # With guesses, suspects and costs that mean nothing.
+        chance = data.draw(st.randoms(use_true_random=True))
+        tester.guess = lambda *_: chance.choice([Seen.BEFORE, Seen.AFTER, Seen.MASKED])
+        tester.suspicion = lambda _, commits: {chance.choice(commits): chance.random()}
+        tester.seconds = lambda *_: chance.choice([0, 5000])
     for culprit, verdict in bisect(graph, tester, sorted(culprits), good, bad).items():
         if verdict.status == Status.INCONCLUSIVE:  # As the good side may have mended an old fault.
             assert good not in graph.ancestors[bad] and graph.path(good, bad)[0] in masked
@@ -109,6 +116,76 @@ def test_a_fault_among_commits_that_share_an_ends_build_costs_no_build():
     tester = SimulatedTester(graph, planted(graph))
     assert bisect(graph, tester, ["c4"])["c4"].candidates == ("c4",)
     assert len(tester.built) == 2
+
+
+def mixed_line():
+    """Every other commit touches native code: the odd ones."""
+    graph = Graph.line([number % 2 for number in range(1, 257)])
+    return graph, SimulatedTester(graph, planted(graph))
+
+
+def builds_to_find(culprit, graph, tester):
+    assert bisect(graph, tester, [culprit])[culprit].candidates == (culprit,)
+    return len(tester.built) - 2
+
+
+@pytest.mark.parametrize("works_over", ["c0", "c255"])
+@pytest.mark.parametrize("culprit", ["c2", "c78", "c254"])
+def test_a_guess_goes_straight_to_a_culprit_in_python(culprit, works_over):
+    graph, tester = mixed_line()
+    tester.guess = lambda q, c, over: tester.answer(q, c) if over == works_over else Seen.MASKED
+    assert builds_to_find(culprit, graph, tester) == 1
+
+
+def test_guesses_that_work_only_near_their_build_begin_to_help_as_the_range_narrows():
+    graph, tester = mixed_line()
+
+    def guess(question, commit, over):
+        is_near = abs(int(commit[1:]) - int(over[1:])) <= 20
+        return tester.answer(question, commit) if is_near else Seen.MASKED
+
+    tester.guess = guess
+    assert builds_to_find("c78", graph, tester) <= 3 < builds_to_find("c78", *mixed_line())
+
+
+def test_a_native_culprit_takes_two_guesses_and_no_more_builds():
+    (graph, tester), guesses = mixed_line(), []
+    tester.guess = lambda q, commit, over: guesses.append(commit) or tester.answer(q, over)
+    assert builds_to_find("c77", graph, tester) == builds_to_find("c77", *mixed_line())
+    assert guesses == ["c255", "c0"]
+
+
+def test_a_lone_suspect_is_built_first_and_then_its_parent():
+    graph, tester = mixed_line()
+    tester.suspicion = lambda *_: {"c201": 1.1}
+    assert builds_to_find("c201", graph, tester) == 2
+
+
+@pytest.mark.parametrize("hint", ["guess", "suspicion"])
+def test_misleading_hints_cost_at_most_two_builds(hint):
+    lost = []
+    for culprit in range(10, 256, 19):
+        graph, tester = mixed_line()
+        wrong = {
+            "guess": lambda _, commit, over, tester=tester: tester.answer("c3", commit),
+            "suspicion": lambda *_: {"c3": 1.0, "c5": 0.5, "c255": 0.5},
+        }
+        setattr(tester, hint, wrong[hint])
+        plain = builds_to_find(f"c{culprit}", *mixed_line())
+        lost.append(builds_to_find(f"c{culprit}", graph, tester) - plain)
+    assert 0 < statistics.mean(lost) <= 2
+
+
+def test_a_cheap_build_near_the_middle_goes_before_a_dear_one_at_it():
+    graph = Graph.line([True] * 16)
+    tester = SimulatedTester(graph, planted(graph))
+
+    def seconds(commit, after):  # c10 edits a header. The tree is at the newer end.
+        return 20 if (int(commit[1:]) < 10) == (int((after or "c16")[1:]) < 10) else 3000
+
+    tester.seconds = seconds
+    bisect(graph, tester, ["c14"])
+    assert all(int(commit[1:]) >= 10 for commit in tester.built[2:])
 
 
 def test_free_nodes_shorten_the_search():

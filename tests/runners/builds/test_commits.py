@@ -68,9 +68,9 @@ def test_sources_among_the_outputs_do_not_replace_another_commits(project, repo)
     repo.commit("second", {"python/a.py": "2"})
     settings = "build = ['cp src/a.c python/made']\nnative = ['src/*.c']\noutputs = ['python']"
     commits = catalog(project, settings).commits("acme")
-    first, second = (commits.resolve(commit) for commit in repo.ids.values())
+    (first := commits.resolve(repo.ids["first"])).source.build()
+    second = commits.resolve(repo.ids["second"])
     assert first.source.outputs == second.source.outputs and first.build.id != second.build.id
-    first.source.build()
     checkout = second.source.realize().leases[-1].folder / "tree"
     assert [(checkout / "python" / name).read_text() for name in ("a.py", "made")] == ["2", "1"]
 

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from runners.cli import terminal
 from runners.reduce import reduction
-from runners.reduce.reduction import as_result
 from runners.sweep.executor import Variant
 from runners.sweep.plan import JobSelection
 from runners.sweep.workspace import Workspace
@@ -21,7 +20,7 @@ from zoo.analysis.signatures import signature_of
 from zoo.analysis.verdicts import changes_between
 from zoo.config import Config
 from zoo.outcomes import Outcome
-from zoo.results import Result
+from zoo.results import Result, as_result
 
 PASSED = Result("net", "build", "default", "llvm", Outcome.PASS)
 SOUND_LAYERS = {

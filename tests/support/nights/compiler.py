@@ -135,6 +135,9 @@ class Repository:
             path.append(self.parents(path[-1])[0])
         return path[::-1]
 
+    def summaries(self, commits):
+        return {}
+
     def is_cut_between(self, good, bad):
         return bool(self.shallow) and not all(map(self.parents, self.between(good, bad)))
 
@@ -151,8 +154,8 @@ class MadeUpCommits(Commits):
     def __init__(self, compiler, repository):
         self.compiler, self.repository = compiler, repository
 
-    def native_key(self, commit):
-        return None
+    def has_build(self, commit):
+        return False
 
     def link(self, commit):
         return None

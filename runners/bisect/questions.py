@@ -1,0 +1,33 @@
+"""What a search asks of each revision."""
+
+from dataclasses import dataclass, replace
+
+from runners.bisect.slowdown_timer import SlowdownTimer
+from runners.builds.resolved import ResolvedBuild
+from zoo.analysis.verdicts import Change, Seen, is_tested, sighting
+from zoo.jobs import Job
+from zoo.outcomes import Outcome
+from zoo.results import Result
+
+
+@dataclass(eq=False)
+class Question:
+    """Where did this job change?"""
+
+    change: Change
+    job: Job  # on any build
+    stands_for: tuple[str, ...] = ()  # for a slowdown, all its models
+    pipelines: tuple[str, ...] = ()  # and all their pipelines
+    timer: SlowdownTimer | None = None
+    # Whether the older end is masked, so that the search is for where the failure first shows.
+    is_uncovered: bool = False
+
+    def on(self, resolved: ResolvedBuild) -> Job:
+        return replace(self.job, build=resolved.build)
+
+    def side(self, resolved: ResolvedBuild, result: Result) -> Seen:
+        if self.timer is None:
+            seen = sighting(self.change, result)
+            is_hidden = seen is Seen.MASKED and self.is_uncovered and is_tested(result)
+            return Seen.BEFORE if is_hidden else seen
+        return self.timer.side(resolved) if result.outcome == Outcome.PASS else Seen.MASKED

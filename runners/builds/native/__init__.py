@@ -1,0 +1,1 @@
+"""Native builds: making them, and knowing which commits can share one."""

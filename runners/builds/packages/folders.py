@@ -1,0 +1,83 @@
+"""Packages that come from a folder of the checkout. Each state of one is built once."""
+
+import posixpath
+import shutil
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from runners.builds.git.checkouts import CheckoutPart, check_out
+from runners.builds.git.repository import Repository
+from runners.builds.git.submodules import GITLINK, open_repository
+from runners.builds.packages import uv
+from runners.builds.packages.choosing import declared_in
+from zoo.cache import Lease, cache_folder, make_once
+from zoo.errors import Unbuildable, UserError
+from zoo.hashing import digest
+
+
+@dataclass(frozen=True)
+class FolderPackage:
+    name: str
+    path: str  # from the top of the checkout
+    key: str  # of its state
+    requires: list[str]
+    parts: list[CheckoutPart]  # the repository that holds it, and the submodules below it
+    inside: str  # its path in that repository
+    tags: str
+
+    @property
+    def version(self) -> str:
+        return f"file:{self.path}#{self.key[:10]}"
+
+    def built(self, python: str) -> Lease:
+        lease = Lease(cache_folder("wheels") / self.key)
+        make_once(lease.folder, lambda into: self._build(python, into), self.version)
+        return lease
+
+    def _build(self, python: str, into: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=into) as scratch:
+            top = Path(scratch)
+            check_out(top, self.parts, self.tags)
+            folder = top / self.inside
+            # What lies outside is no part of its state, and so must not reach it.
+            for kept in (each for each in (folder, *folder.parents) if top in each.parents):
+                for other in set(kept.parent.iterdir()) - {kept, kept.parent / ".git"}:
+                    is_folder = other.is_dir() and not other.is_symlink()
+                    shutil.rmtree(other) if is_folder else other.unlink()
+            done = uv.uv("build", "--wheel", "--python", python, "--out-dir", into, folder)
+        if done.code:
+            raise Unbuildable(f"The folder {self.path} does not build as a package.", done.log)
+
+
+def find_folder(
+    top: Repository, parts: list[CheckoutPart], path: str, machine: object
+) -> FolderPackage | None:
+    """None if the commit, whose `parts` these are, lacks it."""
+    holder = [part for part in parts if not part.path or _is_within(path, part.path)][-1]
+    repository = open_repository(str(holder.source.root.parent)) if holder.path else top
+    commit, inside = holder.source.commit, posixpath.relpath(path, holder.path or ".")
+    for mode, _, found in repository.files(commit, inside.partition("/")[0]):
+        if mode == GITLINK and _is_within(inside, found):
+            raise UserError(f"`requires` names {path}, whose submodule `submodules` leaves out.")
+    files = repository.files(commit, inside)
+    if not files:
+        return None
+    below = [part for part in parts if part is not holder and _is_within(part.path, path)]
+    moved = [replace(p, path=posixpath.relpath(p.path, holder.path or ".")) for p in below]
+    name, requires = declared_in(repository.read(commit, str(Path(inside, "pyproject.toml"))))
+    return FolderPackage(
+        name=name or canonicalize_name(Path(path).name),
+        path=path,
+        key=digest(files, [part.path for part in moved], machine),
+        requires=requires or [],
+        parts=[replace(holder, path=""), *moved],
+        inside=inside,
+        tags=repository.tags,
+    )
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder}/")
