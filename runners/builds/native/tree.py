@@ -145,7 +145,8 @@ class BuildTree:
         for path in [*changed, *links]:
             if path not in ids:
                 return f"{path} is gone"
-            if is_description(path) or path in links or path in self._commands.split():
+            is_script = path.endswith(".py") or ids[path].startswith("100755")
+            if is_description(path) or path in links or (is_script and path in self._commands):
                 return f"{path} has changed"
         return None
 
