@@ -7,8 +7,9 @@ get the edit too, and a break would show on both builds, or on neither.
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runners.builds.git.checkouts import CheckoutPart, check_out
-from runners.builds.git.repository import Repository
+from runners.builds.commits import Commits
+from runners.builds.git.checkouts import check_out, left_out
+from runners.builds.git.submodules import parts_of
 from runners.builds.resolved import ResolvedBuild
 from runners.sweep.plan import JobSelection, Plan, make_plan
 from runners.sweep.reporter import LogReporter
@@ -64,7 +65,7 @@ def edit_between(
         return None
 
     current = {job.case: job for job in head.jobs}
-    before, after = (_plan_as_of(workspace, wanted, repository, b.label) for b in (old, new))
+    before, after = (_plan_as_of(workspace, wanted, b.label) for b in (old, new))
     committed = {job.case: job.key for job in after.jobs} if after else {}
     stale = {case for case, job in current.items() if committed.get(case, job.key) != job.key}
     stale |= committed.keys() - current.keys()
@@ -87,13 +88,12 @@ def _under_new_names(jobs: dict[Case, Job], current: dict[Case, Job]) -> dict[Ca
     return {job.case: job for job in renamed}
 
 
-def _plan_as_of(
-    workspace: Workspace, wanted: JobSelection, repository: Repository, label: str
-) -> Plan | None:
+def _plan_as_of(workspace: Workspace, wanted: JobSelection, label: str) -> Plan | None:
     """None if that commit's config has a mistake, or lacks what the command names."""
     spec = parse_single(label)
     try:
-        config = _config_as_of(workspace.config, repository, spec.revision)
+        commits = workspace.catalog.commits(spec.compiler)
+        config = _config_as_of(workspace.config, commits, spec.revision)
         catalog = replace(workspace, config=config).catalog
         selection, names = wanted.as_watched(config.watch), workspace.stored_files()
         return make_plan(
@@ -103,11 +103,11 @@ def _plan_as_of(
         return None
 
 
-def _config_as_of(config: Config, repository: Repository, commit: str) -> Config:
+def _config_as_of(config: Config, commits: Commits, commit: str) -> Config:
     """Files that the commit lacks are the working tree's. So are all models."""
-    top = Path(repository.location).resolve()
-    parts = [CheckoutPart.of("", repository.objects, commit)]
-    folder = cache_folder("checkouts") / digest("definitions", commit)
+    top = Path(commits.repository.location).resolve()
+    parts = parts_of(commits.repository, commit, replace(commits.recipe, submodules=False))
+    folder = cache_folder("checkouts") / digest("definitions", commit, *left_out(parts))
     make_once(folder, lambda _: check_out(folder / "tree", parts), f"the config of {commit}")
 
     def committed(file: Path) -> Path:

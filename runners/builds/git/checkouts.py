@@ -1,13 +1,16 @@
 """Checkouts of our own. They borrow objects from a repository, and never write to it."""
 
 import json
+import posixpath
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from runners.builds.git.commands import GitError, git, long_git, object_format_of
+from runners.builds.git.lfs import LfsFile, put_content
 from runners.host.file_sets import FileSet
 from zoo.cache import read_note
+from zoo.hashing import digest
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,7 @@ class CommitFiles(FileSet):
     """One commit's files without its history. Its folder is a git object directory."""
 
     commit: str = ""
+    lfs_files: tuple[LfsFile, ...] = ()
 
     def members(self, scratch: Path) -> dict[str, Path]:
         borrow(scratch, self.root, self.commit, shallow=True)
@@ -22,7 +26,12 @@ class CommitFiles(FileSet):
             scratch, "rev-list", "--objects", "--no-object-names", "--no-walk", self.commit
         )
         git(scratch, "pack-objects", "--quiet", "--window=0", scratch / "pack", feed=objects + "\n")
-        return {f"pack/{file.name}": file for file in scratch.glob("pack-*")}
+        packs = {f"pack/{file.name}": file for file in scratch.glob("pack-*")}
+        return packs | {f"lfs/{file.oid}": file.stored for file in self.lfs_files if file.stored}
+
+    def content_of(self, file: LfsFile) -> Path | None:
+        """Where it is on this machine. None if it is left out."""
+        return self.folder() / "lfs" / file.oid if file.stored and self.is_copied else file.stored
 
 
 @dataclass(frozen=True)
@@ -33,8 +42,22 @@ class CheckoutPart:
     source: CommitFiles
 
     @classmethod
-    def of(cls, path: str, objects: Path, commit: str) -> "CheckoutPart":
-        return cls(path, CommitFiles(f"source-{commit}", objects, commit=commit))
+    def of(
+        cls, path: str, objects: Path, commit: str, lfs_files: tuple[LfsFile, ...]
+    ) -> "CheckoutPart":
+        sent = [file.path for file in lfs_files if file.stored]
+        name = f"source-{commit}-{digest(sent)}" if sent else f"source-{commit}"
+        return cls(path, CommitFiles(name, objects, commit=commit, lfs_files=lfs_files))
+
+
+def left_out(parts: list[CheckoutPart]) -> list[str]:
+    """The files in Git LFS that a checkout of `parts` does not have, as they are in `ignore`."""
+    return [
+        posixpath.join(part.path, file.path)
+        for part in parts
+        for file in part.source.lfs_files
+        if not file.stored
+    ]
 
 
 def borrow(folder: Path, objects: Path, commit: str, shallow: bool) -> None:
@@ -73,11 +96,28 @@ def check_out(folder: Path, parts: list[CheckoutPart], tags: str = "") -> None:
             stale.unlink()
         # HEAD may name a commit that has since been rebased away; the index is what counts.
         (place / ".git/HEAD").write_text(f"{source.commit}\n")
-        try:
-            long_git(place, "read-tree", "--reset", "-u", "--no-recurse-submodules", source.commit)
-        except GitError as error:
-            raise GitError(
-                f"Could not check out {source.commit[:10]}. A partial clone lacks the files: "
-                "name a full clone, or a URL, as `repo`.",
-                error.log,
-            ) from error
+        _write_files(place, source)
+
+
+def _write_files(place: Path, source: CommitFiles) -> None:
+    """Files in LFS are marked skip-worktree, or git would put their pointers back each time."""
+    listed = git(place, "ls-files", "-t", "-z").split("\0")
+    if marked := {line[2:] for line in listed if line[:1] == "S"}:
+        changed = git(place, "diff-index", "--cached", "--name-only", "-z", source.commit, "--")
+        _mark(place, "--no-skip-worktree", marked.intersection(changed.split("\0")))
+    try:
+        long_git(place, "read-tree", "--reset", "-u", "--no-recurse-submodules", source.commit)
+    except GitError as error:
+        raise GitError(
+            f"Could not check out {source.commit[:10]}. A partial clone lacks the files: "
+            "name a full clone, or a URL, as `repo`.",
+            error.log,
+        ) from error
+    _mark(place, "--skip-worktree", {file.path for file in source.lfs_files})
+    for file in source.lfs_files:
+        put_content(file, source.content_of(file), place / file.path)
+
+
+def _mark(place: Path, flag: str, paths: set[str]) -> None:
+    if paths:
+        git(place, "update-index", flag, "-z", "--stdin", feed="\0".join([*paths, ""]))

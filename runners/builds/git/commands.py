@@ -23,6 +23,9 @@ _SETTINGS = [
     "core.fsmonitor=false",
 ]
 _SETTINGS += ["core.autocrlf=false", "log.showSignature=false"]
+# The filter would download, and write to the repository. lfs.py does its work.
+_SETTINGS += [f"filter.lfs.{key}" for key in ("process=", "smudge=", "clean=", "required=false")]
+_SETTINGS += ["lfs.fetchrecentalways=false"]
 
 
 class GitError(Untestable):

@@ -243,6 +243,32 @@ class Repository:
         changes = self._changes(self._reference, commit, *pathspecs)
         return {path: (change[0][1:], change[1], change[3]) for change, path in changes}
 
+    def blob_sizes(self, blobs: set[str]) -> dict[str, int]:
+        trouble = (
+            f"{without_password(self.location)} lacks some of the commit's files, as a partial "
+            "clone does. Name a full clone, or a URL, as `repo`."
+        )
+        form, feed = "--batch-check=%(objectname) %(objectsize)", "\n".join([*blobs, ""])
+        try:
+            sizes = dict(map(str.split, git(self.folder, "cat-file", form, feed=feed).splitlines()))
+        except GitError as error:
+            raise GitError(trouble, error.log) from error
+        if "missing" in sizes.values():
+            raise GitError(trouble)
+        return {blob: int(size) for blob, size in sizes.items()}
+
+    def fetch_lfs(self, pointers: set[str]) -> None:
+        """Into a mirror, what these blobs point to."""
+        # git-lfs fetches by commit, so they get one of their own.
+        listing = "".join(f"100644 blob {blob}\t{blob}\n" for blob in pointers)
+        author = ["-c", "user.name=zoowatch", "-c", "user.email=zoowatch@invalid"]
+        with FileLock(f"{self.folder}.lock"):
+            tree = git(self.folder, "mktree", feed=listing)
+            commit = git(self.folder, *author, "commit-tree", "--no-gpg-sign", "-m", "LFS", tree)
+            remote = ["-c", f"remote.origin.url={self.location}"]
+            whole = ["--include=", "--exclude="]  # Whatever the user's config leaves out.
+            long_git(self.folder, *remote, "lfs", "fetch", *whole, "origin", commit)
+
     def _changes(self, old: str, new: str, *pathspecs: str) -> list[tuple[list[str], str]]:
         """Each path, after its two modes and its two object ids."""
         flags = ["-r", "-z", "--no-renames", "--ignore-submodules=none"]

@@ -6,6 +6,7 @@ from functools import cache
 
 from runners.builds.git.checkouts import CheckoutPart
 from runners.builds.git.commands import try_git
+from runners.builds.git.lfs import lfs_files
 from runners.builds.git.repository import Repository, without_password
 from runners.compilers.compiler import Recipe
 from zoo.errors import Untestable, UserError
@@ -17,13 +18,20 @@ open_repository = cache(Repository)
 
 def parts_of(repository: Repository, commit: str, recipe: Recipe) -> list[CheckoutPart]:
     """The commit, then its submodules, outermost first."""
-    return list(_walk(repository, repository.origin, commit, "", recipe))
+    top = _part(repository, commit, "", recipe)
+    return list(_walk(repository, repository.origin, top, recipe))
+
+
+def _part(repository: Repository, commit: str, at: str, recipe: Recipe) -> CheckoutPart:
+    in_lfs = lfs_files(repository, commit, at, recipe.ignore)
+    return CheckoutPart.of(at, repository.objects, commit, in_lfs)
 
 
 def _walk(
-    repository: Repository, url: str, commit: str, at: str, recipe: Recipe
+    repository: Repository, url: str, part: CheckoutPart, recipe: Recipe
 ) -> Iterator[CheckoutPart]:
-    yield CheckoutPart.of(at, repository.objects, commit)
+    yield part
+    commit, at = part.source.commit, part.path
     listed = try_git(repository.folder, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list")
     entries = dict(entry.partition("\n")[::2] for entry in (listed or "").split("\0"))
     for key, path in entries.items():
@@ -34,8 +42,8 @@ def _walk(
         for mode, pinned, found in repository.files(commit, f":(literal){path}"):
             if mode == GITLINK and found == path:
                 own_url = _absolute(entries.get(f"submodule.{name}.url", ""), url)
-                holder = _holder(repository, name, own_url, pinned, recipe.mirrors)
-                yield from _walk(holder, own_url, pinned, place, recipe)
+                holder, inner = _holder(repository, name, own_url, pinned, place, recipe)
+                yield from _walk(holder, own_url, inner, recipe)
 
 
 def _is_wanted(place: str, submodules: bool | list[str]) -> bool:
@@ -59,8 +67,10 @@ def _absolute(url: str, parent: str) -> str:
 
 
 def _holder(
-    parent: Repository, name: str, url: str, commit: str, mirrors: dict[str, str]
-) -> Repository:
+    parent: Repository, name: str, url: str, commit: str, at: str, recipe: Recipe
+) -> tuple[Repository, CheckoutPart]:
+    """The first repository that has both the commit and the content of its files."""
+    mirrors = recipe.mirrors
     start = max((each for each in mirrors if url.startswith(each)), key=len, default=None)
     places = [url]
     if start is not None:
@@ -70,14 +80,20 @@ def _holder(
     if (cloned := parent.folder / "modules" / name).is_dir():
         places.insert(0, str(cloned))
     reason = "It does not have that commit."
+    incomplete: list[Untestable] = []
     for place in dict.fromkeys(places):
         try:
-            if open_repository(place).find(commit):
-                return open_repository(place)
+            if (holder := open_repository(place)).find(commit):
+                try:
+                    return holder, _part(holder, commit, at, recipe)
+                except Untestable as error:
+                    incomplete.append(error)
         except UserError as error:
             reason = str(error)
         except Untestable as error:
             reason = error.log
+    if incomplete:
+        raise incomplete[0]
     raise Untestable(
         f"The submodule {name} is not to be had at {commit[:10]} from "
         f"{without_password(places[-1])}. Redirect it in `mirrors`, or omit it in `submodules`.",

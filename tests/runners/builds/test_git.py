@@ -1,12 +1,16 @@
 """Repositories as they are used: forks, other forges, and branches that come and go."""
 
+import subprocess
+
 import pytest
 
 from runners.builds.catalog import Catalog
 from runners.builds.git.checkouts import CheckoutPart, check_out
 from runners.builds.git.links import pull_request, web_link
 from runners.builds.git.repository import Repository
+from runners.builds.git.submodules import parts_of
 from tests.support.history import Repo, python_config
+from tests.support.project import system_program
 from zoo.config import load_config
 
 REVIEW = "https://review.example/c/acme/+/"
@@ -60,5 +64,37 @@ def test_a_sha256_repository_is_mirrored_and_checked_out(project, monkeypatch):
         repo = Repo(project.folder / "acme")
     commit, mirror = repo.commit("first", {"a": "1"}), Repository(repo.folder.as_uri())
     assert len(commit) == 64 and mirror.find("main") == commit
-    check_out(project.folder / "tree", [CheckoutPart.of("", mirror.objects, commit)])
+    check_out(project.folder / "tree", [CheckoutPart.of("", mirror.objects, commit, ())])
     assert (project.folder / "tree/a").read_text() == "1"
+
+
+def ref_formats():
+    """Git has reftable from 2.45."""
+    usage = subprocess.run([system_program("git"), "init", "-h"], capture_output=True, text=True)
+    return ["files", "reftable"] if "ref-format" in usage.stdout + usage.stderr else ["files"]
+
+
+@pytest.mark.parametrize("ref_format", ref_formats())
+@pytest.mark.parametrize("is_url", [False, True])
+def test_the_users_ref_format_is_read_in_a_clone_and_its_submodule(
+    project, monkeypatch, ref_format, is_url
+):
+    settings = f'[init]\ndefaultRefFormat = {ref_format}\n[protocol "file"]\nallow = always'
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project.write("gitconfig", settings)))
+    base, repo = Repo(project.folder / "base"), Repo(project.folder / "acme")
+    assert (repo.folder / ".git/reftable").is_dir() == (ref_format == "reftable")
+    base.commit("base", {"base.h": "1"})
+    repo.git("submodule", "add", base.folder.as_uri(), "vendor")
+    repo.commit("first", {"a": "1"})
+    repo.git("tag", "--annotate", "--message", "One", "v1")
+    repo.commit("second", {"a": "2"})
+    before, tree = repo.snapshot(), project.folder / "tree"
+    config = python_config(repo.folder.as_uri() if is_url else "acme")
+    commits = Catalog(load_config(project.write("zoowatch.toml", config)), print).commits("acme")
+    for name, text, described in [("v1", "1", "v1"), ("main", "2", "v1-1-g"), ("HEAD", "2", "v1-")]:
+        parts = parts_of(commits.repository, commits.repository.resolve(name), commits.recipe)
+        check_out(tree, parts, commits.repository.tags)
+        assert [(tree / path).read_text() for path in ("a", "vendor/base.h")] == [text, "1"]
+        version = repo.git("-C", tree, "describe", "--dirty")
+        assert version.startswith(described) and "dirty" not in version
+    assert repo.snapshot() == before
