@@ -18,6 +18,7 @@ from runners.cli import (
     diff,
     exchange,
     gate,
+    init,
     ir,
     options,
     prune,
@@ -43,6 +44,7 @@ app = typer.Typer(
     epilog="Exit status: 0 done; 1 regressions found; 2 bad usage or input; 3 no verdict.",
 )
 for command in (
+    init.init,
     run.run,
     diff.diff,
     gate.gate,

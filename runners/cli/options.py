@@ -72,6 +72,15 @@ anywhere: dict[str, Any] = {}
 Command = Callable[..., None]
 
 
+def shared(**given: Any) -> dict[str, Any]:
+    """Joins those given after the command's name with those before it, and heeds --verbose."""
+    anywhere.update({name: value or anywhere.get(name) for name, value in given.items()})
+    if anywhere["verbose"]:
+        logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+        logging.getLogger("zoowatch").setLevel(logging.DEBUG)
+    return anywhere
+
+
 def with_session(*extra: str) -> Callable[[Command], Command]:
     """Gives a command the options of a session, with these `extra` ones, and passes it that."""
 
@@ -80,11 +89,7 @@ def with_session(*extra: str) -> Callable[[Command], Command]:
         def call(**given: Any) -> None:
             from runners.api.session import Session
 
-            for name in ("config", "store", "verbose"):
-                anywhere[name] = given.pop(name) or anywhere.get(name)
-            if anywhere["verbose"]:
-                logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
-                logging.getLogger("zoowatch").setLevel(logging.DEBUG)
+            shared(**{name: given.pop(name) for name in ("config", "store", "verbose")})
             own = {name: given.pop(name) for name in extra}
             session = Session(anywhere["config"], anywhere["store"], reporter=terminal, **own)
             command(session, **given)

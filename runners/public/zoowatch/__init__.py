@@ -7,11 +7,13 @@
 Only the names here are public. This folder is installed as the package `zoowatch`.
 """
 
+from runners.api.init import init
 from runners.api.session import Session
 from zoo.errors import Untestable, UserError
 from zoo.outcomes import Outcome
 from zoo.reports.coverage import CoverageResult
 from zoo.reports.documents import Exit, Problem
+from zoo.reports.init import InitResult
 from zoo.reports.report_results import Culprit, ReportedRegression, ReportResult
 from zoo.reports.results import (
     BisectResult,
@@ -32,6 +34,7 @@ __all__ = [
     "DiffResult",
     "Exit",
     "Finding",
+    "InitResult",
     "JobResult",
     "Outcome",
     "Problem",
@@ -43,4 +46,5 @@ __all__ = [
     "Session",
     "Untestable",
     "UserError",
+    "init",
 ]

@@ -1,0 +1,170 @@
+"""`init`, which comes before there is a config, and so before there is a `Session`."""
+
+import os
+from pathlib import Path
+
+from runners.api.session import Place, Session
+from runners.compilers.lookup import find_compiler
+from runners.init.adapter_choice import choose_runner
+from runners.init.config_text import config_text
+from runners.init.proposal import PIPELINE, Proposal, propose
+from runners.init.working_tree import WorkingTree
+from runners.sweep.reporter import LogReporter, Reporter
+from zoo.config import FILE_NAME, CompilerSettings, Config, store_path
+from zoo.errors import Untestable, UserError, suggest
+from zoo.manifests import Manifest, built_in_manifests, installed_adapters
+from zoo.outcomes import Outcome
+from zoo.paths import local_path
+from zoo.reports.documents import Exit, Problem
+from zoo.reports.init import InitResult
+from zoo.reports.results import JobResult
+from zoo.words import first_line, listing, place
+
+# A small model that the compiler reads, as SUITE:NAME. The others read ONNX.
+_MODELS = {"tensorflow": "tensorflow:tf_keras_classifier", "pyarmnn": "smoke:keras_cnn"}
+_ONNX_MODEL = "smoke:mlp"
+
+
+def init(
+    folder: Place = ".",
+    *,
+    runner: str | None = None,
+    model: Place | None = None,
+    trial: bool = True,
+    config: Place | None = None,
+    store: Place | None = None,
+    reporter: Reporter | None = None,
+) -> InitResult:
+    """Write a config for the repository that `folder` is in, and try it on one model.
+
+    The arguments are the command's options. `reporter` is not public.
+    """
+    reporter, tree = reporter or LogReporter(), WorkingTree.around(local_path(Path(folder)))
+    file = local_path(Path(config)) if config else tree.top / FILE_NAME
+    if os.path.lexists(file):
+        raise _taken(file)
+    named, manifest = _adapter(runner or choose_runner(tree), file.parent)
+    proposal = propose(tree, named, manifest)
+    usual = _MODELS.get(manifest.module, _ONNX_MODEL)
+    notes, obstacles = proposal.notes + _notes_on(tree, proposal), _obstacles(tree, proposal, trial)
+    _write(file, config_text(proposal, _from(file.parent, tree.top), usual.partition(":")[0]))
+    reporter.say(f"Wrote {file}")
+
+    tried, build = os.fspath(model or usual), f"{proposal.name}@git:HEAD"
+    job, problems, status = None, obstacles, Exit.NO_VERDICT if obstacles else Exit.DONE
+    if trial and not obstacles:
+        reporter.say(f"Trying it: {tried} on {build}")
+        session = Session(file, store, reporter=reporter)
+        job, problems, status = _try(session, tried, build, proposal.pipelines)
+        if session.store_path == store_path(session.config, None) and session.store_path.exists():
+            notes += _note_on_store(tree, session.store_path)
+    commands = [["watch", "--once"], ["gate"]]
+    if job is None or status != Exit.DONE:
+        commands.insert(0, ["run", tried, "--build", build, "--pipeline", *proposal.pipelines])
+    where = [] if file == Path.cwd() / FILE_NAME else ["--config", os.path.relpath(file)]
+    where += ["--store", os.fspath(store)] if store else []
+    return InitResult(
+        config=file,
+        kind=proposal.kind,
+        compiler=proposal.name,
+        runner=named,
+        follow=f"{proposal.name}@git:{proposal.branch}",
+        passes=proposal.passes,
+        trial=job,
+        notes=notes,
+        next=[words + where for words in commands],
+        exit_status=status,
+        problems=problems,
+    )
+
+
+def _adapter(runner: str, folder: Path) -> tuple[str, Manifest]:
+    """With its name as a config in `folder` must write it."""
+    known = [*built_in_manifests(), *installed_adapters()]
+    if ":" not in runner and runner not in known and runner.partition("-")[0] not in known:
+        raise UserError(f"There is no runner {runner!r}. {suggest(runner, known)}")
+    here = Config(compilers={"NAME": CompilerSettings(runner=runner)})
+    manifest = find_compiler("NAME", here).adapter.manifest
+    place, _, name = runner.rpartition(":")
+    is_file = place.lower().endswith(".py")
+    return f"{_from(folder, manifest.file)}:{name}" if is_file else runner, manifest
+
+
+def _from(folder: Path, path: Path) -> str:
+    """So that no config takes it for a URL or a home folder."""
+    relative = os.path.relpath(path, folder)
+    if not relative.isprintable():
+        raise UserError(f"A config cannot name {relative!a}, which is not text. Rename it.")
+    return relative if relative.startswith(".") else f"./{relative}"
+
+
+def _taken(file: Path) -> UserError:
+    return UserError(
+        f"{file} exists, and is left as it is. Move it away, or name a new file with --config."
+    )
+
+
+def _write(file: Path, text: str) -> None:
+    try:
+        with file.open("x", encoding="utf-8") as stream:
+            stream.write(text)
+    except FileExistsError:
+        raise _taken(file) from None
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {file}: {error.strerror}. Name another place with --config."
+        ) from error
+
+
+def _notes_on(tree: WorkingTree, proposal: Proposal) -> list[str]:
+    notes = []
+    if edited := tree.uncommitted():
+        notes.append(f"Only commits are tested, and these are not committed: {listing(edited)}.")
+    if not tree.has_commits:
+        notes.append("The repository has no commits yet.")
+    elif lacking := tree.lacking_in(proposal.branch, proposal.rests_on):
+        notes.append(f"`watch` follows {proposal.branch}, which does not have {listing(lacking)}.")
+    return notes
+
+
+def _obstacles(tree: WorkingTree, proposal: Proposal, trial: bool) -> list[Problem]:
+    if not (proposal.holds_compiler or proposal.passes):
+        text = (
+            "The repository holds no compiler, and no pass was found, so no job would run its "
+            f"code. Name your passes in [pipelines.{PIPELINE}] in the config. Or, to run its "
+            'tests, put models = ["pytest:FOLDER"] in [watch] and take out `pipelines`.'
+        )
+        return [Problem(text)]
+    if trial and (lacking := tree.lacking_in("HEAD", proposal.rests_on)):
+        return [
+            Problem(f"The config was not tried, as it needs a commit. Commit {listing(lacking)}.")
+        ]
+    return []
+
+
+def _try(
+    session: Session, model: str, build: str, pipelines: list[str]
+) -> tuple[JobResult | None, list[Problem], Exit]:
+    """The config is written by now, so the caller gets a result whatever happens."""
+    try:
+        run = session.run(model, build, pipelines=pipelines)
+    except UserError as error:
+        return None, [Problem(f"The trial did not start. {error}")], Exit.BAD_INPUT
+    except Untestable as error:
+        return None, [Problem(f"The trial did not start. {error}", error.log)], Exit.NO_VERDICT
+    # For `run`, a model that fails is a result like any other.
+    job = next((each for each in run.results if each.outcome != Outcome.PASS), run.results[0])
+    if job.outcome == Outcome.PASS:
+        return job, run.problems, run.exit_status
+    cause = "" if run.problems else f" {first_line(job.message, 400)}"
+    text = (
+        f"The trial did not pass: {job.outcome}{place(job.pass_name, job.stage)}.{cause}\n"
+        "The config is kept. Edit it or commit a fix, or try another model with `run`."
+    )
+    return job, [*run.problems, Problem(text)], run.exit_status or Exit.NO_VERDICT
+
+
+def _note_on_store(tree: WorkingTree, store: Path) -> list[str]:
+    if not store.is_relative_to(tree.top) or tree.ignores(store):
+        return []
+    return [f"Results are kept in the clone. Add {store.relative_to(tree.top)}* to .gitignore."]

@@ -1,0 +1,65 @@
+"""zoowatch init"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from runners.cli import options, terminal
+from zoo.specs import abbreviate
+
+if TYPE_CHECKING:
+    from zoo.reports.init import InitResult
+
+_RUNNER = "The adapter: tvm or another built-in one, or FILE.py:CLASS. Default: from the code."
+_CONFIG = "Where to write. Default: zoowatch.toml at the top of the repository."
+_TRIAL = "Build HEAD and run one model. A native build can take an hour. Default: yes."
+_KINDS = {"package": "a Python package", "cmake": "a CMake project", "passes": "a folder of passes"}
+_PURPOSES = {
+    "run": "Try the config",
+    "watch": "Record the branch, then run this each night",
+    "gate": "On another branch, check its commits",
+}
+
+
+def init(
+    runner: Annotated[str | None, Option("--runner", metavar="NAME", help=_RUNNER)] = None,
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="For the trial. Default: a small one.")
+    ] = None,
+    trial: Annotated[bool, Option("--trial/--no-trial", help=_TRIAL, show_default=False)] = True,
+    config: Annotated[Path | None, Option("--config", metavar="FILE", help=_CONFIG)] = None,
+    store: options.Store = None,
+    verbose: options.Verbose = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a config for the repository here, and try it on one model.
+
+    It knows a Python package, a CMake project with a Python tree, and a folder of passes.
+    It never overwrites a config. If the trial does not pass, it keeps the config and exits with 3.
+    """
+    from runners.api.init import init
+
+    given = options.shared(config=config, store=store, verbose=verbose)
+    places = {name: given[name] for name in ("config", "store")}
+    result = init(runner=runner, model=model, trial=trial, reporter=terminal, **places)
+    if as_json:
+        terminal.print_json(result.as_json())
+    else:
+        _print(result)
+    options.finish(result.problems, result.exit_status)
+
+
+def _print(result: "InitResult") -> None:
+    lines = [f"\nThis is {_KINDS[result.kind]}, which the adapter {result.runner} drives:\n"]
+    lines += [terminal.indented(result.config.read_text(encoding="utf-8")), ""]
+    if job := result.trial:
+        lines.append(f"Trial of {job.model} on {abbreviate(job.build)}: {job.outcome}")
+        lines += [terminal.indented(terminal.headline(job.message))] if job.message else []
+    else:
+        lines.append("The config has not been tried.")
+    lines += [f"Note: {note}" for note in result.notes]
+    lines.append("")
+    for words in result.next:
+        lines.append(f"{_PURPOSES[words[0]]}:\n    {terminal.command_line(*words)}")
+    terminal.out.print(terminal.plain("\n".join(lines)))

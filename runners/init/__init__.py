@@ -1,0 +1,1 @@
+"""Looks at a repository, and writes a first config for it. None of its code is run."""
