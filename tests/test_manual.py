@@ -19,6 +19,7 @@ NOT_HERE = {
     "make ": "too long, or this very test",
     "source ": "the shell's own",
     "ray job submit": "test_ray_jobs.py runs it",
+    "zoowatch init": "test_init.py runs it, in repositories that have no config yet",
     "zoowatch bisect qnn": "it builds TVM's history",
 }
 # Other tests run these as the installed command, on a real TVM and Ray.

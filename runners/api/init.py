@@ -81,12 +81,13 @@ def init(
 def _adapter(runner: str, folder: Path) -> tuple[str, Manifest]:
     """With its name as a config in `folder` must write it."""
     known = [*built_in_manifests(), *installed_adapters()]
-    if ":" not in runner and runner not in known and runner.partition("-")[0] not in known:
+    known += [f"{name}-{v}" for name, m in built_in_manifests().items() for v in m.adapter_variants]
+    if ":" not in runner and runner not in known:
         raise UserError(f"There is no runner {runner!r}. {suggest(runner, known)}")
-    here = Config(compilers={"NAME": CompilerSettings(runner=runner)})
-    manifest = find_compiler("NAME", here).adapter.manifest
-    place, _, name = runner.rpartition(":")
-    is_file = place.lower().endswith(".py")
+    here = Config(compilers={runner: CompilerSettings(runner=runner)})
+    manifest = find_compiler(runner, here).adapter.manifest
+    source, _, name = runner.rpartition(":")
+    is_file = source.lower().endswith(".py")
     return f"{_from(folder, manifest.file)}:{name}" if is_file else runner, manifest
 
 

@@ -96,7 +96,8 @@ def _arguments_needed(node: ast.FunctionDef | ast.ClassDef, decorated: set[str])
     returned = [each.value for each in ast.walk(node) if isinstance(each, ast.Return)]
     if needed and _is_module(needed[0]):
         gives_module = any(_is_new_module(each, needed[0].arg) for each in returned)
-        is_pass = gives_module or (node.returns and ast.unparse(node.returns).endswith("IRModule"))
+        says_so = node.returns and "IRModule" in ast.unparse(node.returns)
+        is_pass = gives_module or says_so or node.name.startswith("partition_for")
         return len(needed) - 1 if is_pass else None
     inner = {
         each.name
@@ -124,9 +125,13 @@ def _is_new_module(value: ast.expr | None, parameter: str) -> bool:
     """As in `return mod`, `return Fuse()(mod)` and `return seq(mod)`, but not in `len(mod)`."""
     match value:
         case ast.Name(name):
-            return name == parameter
-        case ast.Call(ast.Call() | ast.Name("seq" | "pipeline"), [ast.Name(name)]):
-            return name == parameter
+            return name == parameter or name.endswith(("mod", "module"))
+        case ast.Tuple([first, _]):  # With the options of its codegen.
+            return _is_new_module(first, parameter)
+        case ast.Call(ast.Call() | ast.Name("seq" | "pipeline"), [_]):
+            return True
+        case ast.Call(ast.Attribute(attr="get" | "finalize"), []):  # Of a builder.
+            return True
         case ast.Call(ast.Name() | ast.Attribute() as function):
             return _last_name(function) == "IRModule"
     return False
