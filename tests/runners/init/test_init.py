@@ -1,6 +1,7 @@
 """`zoowatch init` on made-up repositories."""
 
 import json
+import textwrap
 import tomllib
 
 import pytest
@@ -42,7 +43,7 @@ def index(monkeypatch):
     monkeypatch.setattr(uv, "newest_release", lambda *_: uv.Release("1.2", None))
 
 
-def test_passes_are_tried_on_a_real_release_and_the_gate_then_sees_them_break(project):
+def test_passes_are_tried_on_a_real_release(project):
     source = TVM.passes.format(faults={})
     repo = repo_with(project, {'my "passes"/acme_passes.py': source}, name="Zoë's passes")
     result = json.loads(command(repo.folder / 'my "passes"', "init", "--json").stdout)
@@ -50,27 +51,27 @@ def test_passes_are_tried_on_a_real_release_and_the_gate_then_sees_them_break(pr
     assert (result["trial"]["pipeline"], result["trial"]["outcome"]) == ("passes", "pass")
     assert result["next"][-1] == ["gate", "--config", "../zoowatch.toml"]
     assert TVM.requires in (repo.folder / "zoowatch.toml").read_text()
-    repo.git("switch", "-c", "change")
-    repo.commit("break", {'my "passes"/acme_passes.py': TVM.passes.format(faults={"relu": "1/0"})})
-    assert "acme.Rewrite" in command(repo.folder, "gate", "smoke:mlp", expect=1).stdout
 
 
-def test_a_trial_that_fails_is_not_0_and_keeps_the_config(project):
+def test_a_trial_that_fails_is_not_0_and_the_config_then_serves_the_gate(project):
     save_models(project.folder, "Relu")
     source = """
         def module_pass(): return lambda made: made
         @module_pass()
         class Fuse:
-            def __call__(self, module): raise ValueError("no fusing")
+            def __call__(self, module): return module
             __name__ = "Fuse"
     """
     repo = repo_with(project, {"acme_passes.py": source, "requirements.txt": TINY.requires})
+    repo.git("switch", "-c", "change")
+    broken = textwrap.dedent(source).replace("return module", "raise ValueError('no fusing')")
+    repo.commit("break", {"acme_passes.py": broken})
     done = command(
         repo.folder, "init", "--runner", TINY.runner, "--model", "../relu.onnx", expect=3
     )
     assert "The trial did not pass: error in Fuse. ValueError: no fusing" in done.stderr
     assert "run ../relu.onnx --build acme@git:HEAD --pipeline passes" in done.stdout
-    assert (repo.folder / "zoowatch.toml").exists()
+    assert "PR 101" in command(repo.folder, "gate", "../relu.onnx", expect=1).stdout
 
 
 def test_a_config_is_never_overwritten(project):
