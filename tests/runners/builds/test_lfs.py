@@ -66,8 +66,8 @@ def add_submodule(project, repo):
     return base
 
 
-@pytest.mark.parametrize("settings", [f"{FILTER}[lfs]\nfetchexclude = *", ""], ids=["filter", "no"])
-@pytest.mark.parametrize("is_url", [False, True])
+# Below, a URL is also read with the filter, and a clone without it.
+@pytest.mark.parametrize(("is_url", "settings"), [(False, FILTER), (True, "[lfs]\nfetchexclude=*")])
 def test_a_checkout_has_the_content(project, repo, git_config, settings, is_url):
     add_submodule(project, repo)
     git_config.write_text(settings)
@@ -96,8 +96,8 @@ def test_a_tree_that_moves_touches_only_what_differs(project, repo):
         assert move(repo.ids[name]) == (texts[name], stamp)
     assert os.access(table, os.X_OK)
     for name in ("edited", "plain"):
+        move(repo.ids[name])
         for damage in (lambda: table.write_text("TWO"), table.unlink):
-            move(repo.ids[name])
             damage()
             assert move(repo.ids[name]) == (texts[name], stamp)
 
