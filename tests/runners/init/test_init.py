@@ -10,6 +10,7 @@ import zoowatch
 from runners.builds.packages import uv
 from tests.support.history import TINY, TVM, Repo, save_models
 from tests.support.in_process import run_command
+from zoo.config import load_config
 
 COMPILER = {"python/tvm/__init__.py": ""}
 PASS = "import tvm\n\ndef partition(mod):\n    return mod\n"
@@ -34,6 +35,7 @@ def command(folder, *arguments, expect=0):
 def written(repo, **options):
     """The result, the config, and its one compiler."""
     result = zoowatch.init(repo.folder, trial=False, **options)
+    assert result.compiler in load_config(result.config).compilers
     config = tomllib.loads(result.config.read_text())
     return result, config, config["compilers"][result.compiler]
 
