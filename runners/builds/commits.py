@@ -8,6 +8,7 @@ from pathlib import Path
 from runners.builds import failures
 from runners.builds.commit_packages import PACKAGING, CommitPackages
 from runners.builds.examine import code_on_path, platform_name
+from runners.builds.git.checkouts import left_out
 from runners.builds.git.links import web_link
 from runners.builds.git.repository import Repository
 from runners.builds.git.submodules import open_repository, parts_of
@@ -100,7 +101,7 @@ class Commits:
             pins=pins,
             label=label,
             folders=folders,
-            content=digest(files, self.recipe.submodules),
+            content=digest(files, self.recipe.submodules, left_out(parts)),
             tree_key=self._tree_key,
             parts=parts,
             tags=self.repository.tags,
@@ -112,7 +113,7 @@ class Commits:
         )
         build = replace(
             build,
-            id=digest(files, surroundings),
+            id=digest(files, surroundings, *left_out(parts)),
             packages=pinned_versions(pins) | {each.name: each.version for each in folders},
             shares=digest(self._relevant_content(commit), surroundings)
             if self.recipe.ignore

@@ -48,6 +48,7 @@ class BuildInputs:
     words: str = ""  # all those in the commands, and in the files that were opened
     is_watched: bool = False  # If not, it may have read more.
     has_built: bool = False
+    without: list[str] = field(default_factory=list)  # `ignore`, if that kept files in LFS from it
     seconds: float = 0.0
     clean_seconds: float = 0.0  # of the tree's first build
     edited: list[str] | None = None  # what it had to compile again; None in a clean tree

@@ -10,7 +10,7 @@ from typing import IO
 
 from filelock import FileLock
 
-from runners.builds.git.checkouts import CheckoutPart
+from runners.builds.git.checkouts import CheckoutPart, left_out
 from runners.builds.git.commands import git_environment
 from runners.builds.native.inputs import notes_folder
 from runners.builds.native.outputs import INSTALLED, collect, link_copies, without_copies
@@ -57,7 +57,7 @@ class NativeBuild:
                 tree.inputs(commit).save(note)
                 raise
             unfinished.unlink()
-            inputs.save(note)
+            replace(inputs, without=self._recipe.ignore if left_out(self.parts) else []).save(note)
 
     @property
     def _recipe(self) -> Recipe:

@@ -29,6 +29,7 @@ class NativeBuilds:
         self._repository, self._tree_key = repository, tree_key
         self._declared = [*recipe.native, *recipe.folders]
         self._is_declared = bool(recipe.native)
+        self._ignored = set(recipe.ignore)
         self._relevant = tuple(f":!{path}" for path in recipe.ignore)
         self._retry, self._retried, self._began = retry, set[str](), time.time()
         self._notes: dict[str, BuildInputs] = {}
@@ -167,7 +168,9 @@ class NativeBuilds:
 
     def _load(self, name: str) -> BuildInputs | None:
         inputs = BuildInputs.load(notes_folder(self._tree_key) / name)
+        if inputs is None or not set(inputs.without) <= self._ignored:
+            return None
         try:
-            return inputs if inputs and self._repository.commit(inputs.commit) else None
+            return inputs if self._repository.commit(inputs.commit) else None
         except GitError:  # It has been rebased away.
             return None

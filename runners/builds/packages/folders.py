@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from runners.builds.git.checkouts import CheckoutPart, check_out
+from runners.builds.git.checkouts import CheckoutPart, check_out, left_out
 from runners.builds.git.repository import Repository
 from runners.builds.git.submodules import GITLINK, open_repository
 from runners.builds.packages import uv
@@ -67,11 +67,12 @@ def find_folder(
         return None
     below = [part for part in parts if part is not holder and _is_within(part.path, path)]
     moved = [replace(p, path=posixpath.relpath(p.path, holder.path or ".")) for p in below]
+    lacking = [each for each in left_out(parts) if _is_within(each, path)]
     name, requires = declared_in(repository.read(commit, str(Path(inside, "pyproject.toml"))))
     return FolderPackage(
         name=name or canonicalize_name(Path(path).name),
         path=path,
-        key=digest(files, [part.path for part in moved], machine),
+        key=digest(files, [part.path for part in moved], machine, *lacking),
         requires=requires or [],
         parts=[replace(holder, path=""), *moved],
         inside=inside,
