@@ -1,14 +1,16 @@
-# One round on a cluster that KubeRay starts for it. Apply it from a CronJob for a nightly one.
+# One round on a cluster that KubeRay starts for it. For a nightly one, have a CronJob run
+# `kubectl create -f` on it. A RayJob runs once, so each gets a name of its own.
 # The image is your own: Ray, git, uv and your toolchain, and for the head zoowatch too. The volume
 # holds zoowatch.toml, and keeps the store and the cache. It must be a disk, as the store needs locks.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
-  name: zoowatch-round
+  generateName: zoowatch-round-
 spec:
   entrypoint: zoowatch watch --once --config /srv/zoowatch/zoowatch.toml
   shutdownAfterJobFinishes: true
   rayClusterSpec:
+    rayVersion: "2.61.0"  # as in the image; KubeRay refuses token auth without it
     authOptions:
       mode: token
     headGroupSpec:

@@ -14,7 +14,7 @@ from runners.builds.sources import BuildSource, CommitSource, Interpreter
 from runners.host import file_sets
 from runners.host.attempts import attempt_from
 from runners.host.file_sets import FileSet
-from runners.host.supervisor import Probe
+from runners.host.supervisor import DEVICE_VARIABLES, Probe
 from runners.probe.protocol import RunJob, Variation
 from zoo.cache import cache_folder
 from zoo.errors import Untestable, UserError
@@ -130,7 +130,7 @@ def probe_for(usable: UsableBuild, requires: tuple[str, ...]) -> Probe:
         usable.build.id,
         usable.compiler.adapter.id,
         requires,
-        os.environ.get("CUDA_VISIBLE_DEVICES"),
+        *map(os.environ.get, DEVICE_VARIABLES),
     )
     kept = _probes.pop(key, None)
     if kept is None or not kept[0].alive:

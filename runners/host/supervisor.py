@@ -29,7 +29,15 @@ START_SECONDS = 300
 POLL_SECONDS = 0.05
 
 # All that a probe inherits. Anything else could change a result without changing the job's key.
-_INHERITED = ("PATH", "HOME", "USER", "TMPDIR", "CUDA_VISIBLE_DEVICES")
+_INHERITED = ("PATH", "HOME", "USER", "TMPDIR")
+# With these, Ray tells a task which of NVIDIA's, AMD's or Intel's GPUs are its own.
+DEVICE_VARIABLES = (
+    "CUDA_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "ONEAPI_DEVICE_SELECTOR",
+    "ZE_AFFINITY_MASK",
+)
 _INHERITED_FOR_BLAS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # Some processors need them.
 _FIXED = {
     "LC_ALL": "C.UTF-8",
@@ -54,7 +62,7 @@ class Died(Untestable):
 
 
 def scrubbed_environment(extra: dict[str, str]) -> dict[str, str]:
-    names = [*_INHERITED, *_INHERITED_FOR_BLAS]
+    names = [*_INHERITED, *DEVICE_VARIABLES, *_INHERITED_FOR_BLAS]
     return {name: os.environ[name] for name in names if name in os.environ} | _FIXED | extra
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from runners.watch.webhooks import Undelivered, Webhook
+from runners.watch.webhooks import Unanswered, Undelivered, Webhook
 from zoo.analysis.reported import Match, fix_id
 from zoo.hashing import digest
 from zoo.history import History
@@ -27,7 +27,7 @@ from zoo.store.watching import (
 def notify(
     history: History, matches: Sequence[Match], rounds: Sequence[Round], webhooks: Sequence[Webhook]
 ) -> list[str]:
-    """`rounds` end with this one. Returns what failed; the next round sends that."""
+    """`rounds` end with this one. Returns what went wrong. The next round sends the undelivered."""
     store = history.store
     announcements = {each.id: each for each in stored_announcements(store, rounds[-1].follows)}
     about_head = list(_about_the_head(history, rounds))
@@ -45,7 +45,10 @@ def notify(
             for each in announcements.values():
                 is_due = each.regression in told if each.event == "fix" else each.id in current
                 if is_due and each.id not in told:
-                    webhook.send(_body(each))
+                    try:
+                        webhook.send(_body(each))
+                    except Unanswered as error:
+                        failures.append(str(error))
                     add_notice(store, Notice(each.id, webhook.name, each.event, "", "", each.head))
         except Undelivered as error:
             failures.append(str(error))

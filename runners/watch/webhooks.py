@@ -14,13 +14,17 @@ from zoo.config import Config
 from zoo.errors import UserError
 
 PAUSES = (1.0, 2.0, 5.0, 10.0)  # seconds between tries
-_TIMEOUT = 15
+TIMEOUT = 60
 _LONGEST_PAUSE = 60
 _LONGEST_TEXT = 1_500
 
 
 class Undelivered(Exception):
     pass
+
+
+class Unanswered(Exception):
+    """The call was sent whole, so another would most likely be a second copy."""
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -39,22 +43,31 @@ class Webhook:
     def send(self, event: dict[str, Any]) -> None:
         body = json.dumps(as_slack(event) if self.format == "slack" else event).encode()
         headers = {"Content-Type": "application/json", "Idempotency-Key": event["id"]}
+        is_unanswered = False
         for pause in (*PAUSES, None):
             try:
                 request = urllib.request.Request(
                     self.url, body, headers | {"User-Agent": "zoowatch"}
                 )
-                urllib.request.build_opener(_NoRedirects).open(request, timeout=_TIMEOUT).close()
+                urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT).close()
                 return
             except urllib.error.HTTPError as error:
                 reason, asked = f"status {error.code}", error.headers.get("Retry-After", "")
                 if error.code < 500 and error.code not in (408, 429):
                     break
                 pause = pause and min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause
+            except TimeoutError:  # One while connecting or sending comes as a URLError.
+                is_unanswered = True
+                break
             except (OSError, ValueError, http.client.HTTPException) as error:
                 reason = type(getattr(error, "reason", error)).__name__
             if pause is not None:
                 time.sleep(pause)
+        if is_unanswered:
+            raise Unanswered(
+                f"The webhook {self.name} got the call {event['id']}, and did not answer in "
+                f"{TIMEOUT:g} s. It is not sent again: check that it arrived."
+            )
         raise Undelivered(f"The webhook {self.name} failed ({reason}). The next round tries again.")
 
 

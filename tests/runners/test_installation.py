@@ -57,3 +57,9 @@ def test_an_installed_zoowatch_runs_with_no_further_download(
         assert next(environment.glob(f"lib/*/site-packages/{name}"))
     code = "import zoowatch; print(zoowatch.Session().sql('SELECT outcome FROM results'))"
     assert "'pass'" in project.zoowatch("-c", code, program=[python]).stdout
+
+
+def test_every_dependency_has_a_wheel_for_arm_linux():
+    flags = ["--python-platform", "aarch64-manylinux_2_34", "--only-binary", ":all:"]
+    done = uv("pip", "compile", "--python", sys.executable, *flags, ROOT / "pyproject.toml")
+    assert done.code == 0 and "\ntensorflow==" in done.output, done.log

@@ -18,6 +18,9 @@ def listening():
             status = server.first.pop(0) if server.first else 200
             server.tries += 1
             server.received += [body] * (status == 200)
+            if server.is_slow:
+                server.released.wait()
+                return
             self.send_response(status)
             self.send_header("Retry-After", "0")
             self.send_header("Location", "/elsewhere")
@@ -29,8 +32,10 @@ def listening():
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}/hooks/{SECRET}"
         server.received, server.first, server.tries = [], [], 0
+        server.is_slow, server.released = False, threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server
         finally:
+            server.released.set()
             server.shutdown()

@@ -1,6 +1,7 @@
 """The formats that models come in."""
 
 import mmap
+import platform
 import zipfile
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +10,7 @@ from pathlib import Path
 
 SAVED_MODEL = "saved_model.pb"
 TORCH = "torch==2.13.0"
+_TENSORFLOW = "tensorflow" if platform.machine() == "aarch64" else "tensorflow-cpu"
 
 # Bump when the same model would get other inputs, expected outputs or tolerances.
 _REFERENCE_VERSION = 2
@@ -26,12 +28,12 @@ class Format:
     runs_code: bool = False  # Loading it can, so a download has to be trusted.
 
 
-_KERAS = ("tensorflow-cpu", "keras")
+_KERAS = (_TENSORFLOW, "keras")
 FORMATS = {
     "onnx": Format((".onnx",), ("onnx", "onnxruntime")),
-    "tflite": Format((".tflite",), ("tensorflow-cpu",)),
+    "tflite": Format((".tflite",), (_TENSORFLOW,)),
     "keras": Format((".keras", ".h5"), _KERAS, converts_to=("tflite",), runs_code=True),
-    "saved-model": Format((), ("tensorflow-cpu",), converts_to=("tflite",), runs_code=True),
+    "saved-model": Format((), (_TENSORFLOW,), converts_to=("tflite",), runs_code=True),
     "torch": Format((".pt2",), requires=(TORCH,), runs_code=True),
     "torchscript": Format((".pt", ".ts", ".torchscript"), requires=(TORCH,), runs_code=True),
     "relay": Format((".relay",)),

@@ -3,9 +3,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from runners.watch import schedule, webhooks
-from runners.watch.webhooks import Undelivered, Webhook, webhooks_of
+from runners.watch.webhooks import Unanswered, Undelivered, Webhook, webhooks_of
 from tests.support.listener import SECRET, listening
 from tests.support.network import free_port
+from tests.support.project import wait_until
 from zoo.config import load_config
 from zoo.errors import UserError
 
@@ -29,6 +30,16 @@ def test_it_retries_and_slack_gets_no_mention():
     (message,) = hook.received
     assert message["text"] == "❌ &lt;!channel&gt; broke"
     assert [block["text"]["type"] for block in message["blocks"]] == ["plain_text", "mrkdwn"]
+
+
+def test_one_that_answers_slowly_gets_one_copy(monkeypatch):
+    monkeypatch.setattr(webhooks, "TIMEOUT", 0.5)
+    with listening() as hook:
+        hook.is_slow = True
+        with pytest.raises(Unanswered, match="not sent again"):
+            Webhook("team", "json", hook.url).send(EVENT)
+        wait_until(lambda: hook.received)
+    assert hook.received == [EVENT]
 
 
 @pytest.mark.parametrize(("statuses", "tries"), [([404], 1), ([302], 1), ([503] * 3, 3), (None, 0)])

@@ -1,11 +1,13 @@
 """What the driver reads of the adapter for TensorFlow."""
 
+import platform
+
 from ...adapter import Adapter
 
 
 class Manifest(Adapter):
     module = "tensorflow"
-    package = "tensorflow-cpu"
+    package = "tensorflow" if platform.machine() == "aarch64" else "tensorflow-cpu"
     adapter_version = 1
     pipelines = ("tflite", "xla")
     reproducer = "repro.py.jinja"
