@@ -68,6 +68,12 @@ class Fault(TypedDict):
     usual: bool  # this build does the same to a known-good model, which then runs correctly
 
 
+class UsedFunctions(NamedTuple):
+    whole_files: list[str]  # those of which any part may have mattered
+    shared: list[int]  # ids of the functions that ran before the job's fork, and so for many jobs
+    own: list[int]
+
+
 @dataclass
 class Attempt:
     job: str
@@ -104,7 +110,8 @@ class Attempt:
     peak_memory: int | None = None
     inherited_from: str | None = None  # the build on which it really ran
     touched: list[str] | None = None  # on a commit: which of its Python files the job read
-    footprint: str | None = None  # the id under which those are stored
+    functions: UsedFunctions | None = None  # and which parts of those, if that is known
+    footprint: str | None = None  # the id under which both are stored
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     host: str = field(default_factory=socket.gethostname)
     hardware: str = field(default_factory=hardware)

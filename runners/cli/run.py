@@ -11,7 +11,7 @@ _BUILD = (
     "tvm@0.26.0, tvm@git:REV, a range such as tvm@0.25.0..0.27.0 or tvm@git:A..B, or "
     "tvm@installed, the default. Repeatable."
 )
-_INHERIT = "Keep an earlier commit's result where no edited file reaches the job."
+_INHERIT = "Keep an earlier commit's result where no edit reaches the job."
 
 
 @options.with_session(*options.FOR_JOBS)

@@ -119,7 +119,8 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     )
     if request.for_probe.format == "script" and request.for_probe.test is None:
         attempt.printed = transcript.log
-    attempt.touched = None if request.once else attempt.touched
+    if request.once:
+        attempt.touched = attempt.functions = None
     attempt.ir = attempt.ir if request.once or attempt.outcome in _SHOWN else []
     attempt.checkers, attempt.conversion = usable.info.checkers, request.conversion
     return attempt

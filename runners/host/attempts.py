@@ -10,6 +10,7 @@ from runners.probe.protocol import (
     Broken,
     Facts,
     FilesRead,
+    FunctionsUsed,
     IrPrinted,
     JobEnded,
     LogCut,
@@ -22,7 +23,7 @@ from runners.probe.protocol import (
 )
 from zoo.ir import Snapshot
 from zoo.outcomes import DEATHS, Outcome
-from zoo.results import OUTPUTS, Attempt, Fault, StageTime
+from zoo.results import OUTPUTS, Attempt, Fault, StageTime, UsedFunctions
 
 _FULL_DISK = "No space left on device"
 _NESTING = {PassBegan: 1, PassEnded: -1, PassSwallowed: -1}
@@ -133,6 +134,9 @@ def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | 
                 )
             case FilesRead(files):
                 attempt.touched = sorted({*(attempt.touched or ()), *files})
+                attempt.functions = None  # They would say nothing about this file.
+            case FunctionsUsed(whole_files, shared, own):
+                attempt.functions = UsedFunctions(whole_files, shared, own)
     return invalid
 
 

@@ -342,6 +342,16 @@ class FilesRead(Event):
 
 
 @dataclass
+class FunctionsUsed(Event):
+    """Narrows down the files that a job has read. One that dies never sends it."""
+
+    kind = "functions"
+    whole_files: list[str]  # those of which any part may have mattered
+    shared: list[int]  # by `function_id`: used before the job's fork
+    own: list[int]
+
+
+@dataclass
 class LogCut(Event):
     kind = "log_cut"
 

@@ -72,6 +72,8 @@ class _Server:
     trace: Trace
 
     def serve(self) -> None:
+        if self.footprint:
+            self.footprint.note_shared()
         # Collecting the compiler's objects would copy their pages in every child.
         gc.freeze()
         gc.enable()
@@ -107,7 +109,7 @@ class _Server:
 
     def _forked(self, work: Callable[[], None]) -> tuple[int, int, int]:
         _flush()
-        child = os.fork()
+        child = self.footprint.fork() if self.footprint else os.fork()
         if not child:
             try:
                 work()
@@ -123,6 +125,8 @@ class _Server:
         if self.footprint:
             self.footprint.report_to(self.trace.send)
         self.service.handle(request, self.trace)
+        if self.footprint:
+            self.footprint.report_functions()
 
     def _report_end(self, code: int, memory: int) -> None:
         self.trace.close_raised_in_child()
@@ -140,6 +144,8 @@ class _Server:
         state.write_bytes(_UNDER_WAY)
 
         def serve_group() -> NoReturn:
+            if self.footprint:
+                self.footprint.note_shared()
             gc.freeze()
             request = first
             while True:

@@ -4,10 +4,11 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from runners.builds.catalog import Catalog
 from runners.builds.resolved import ResolvedBuild
-from runners.probe.footprint import EVERYTHING
+from runners.sweep.python_edits import edits_to
 from zoo.analysis.signatures import signature_of
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
@@ -32,7 +33,7 @@ class Inheritance:
     catalog: Catalog
     recorder: Recorder
     say: Callable[[str], None]
-    by_files_read: bool = False  # whether a job also keeps a result if it read no edited file
+    by_files_read: bool = False  # whether a job also keeps a result if it used nothing edited
     audited: int = 0
     refuted: bool = False  # From then on, everything is run.
 
@@ -100,8 +101,9 @@ class Inheritance:
         if edited is None or not all(name.endswith(".py") for name in edited):
             return {}
         keys = {replace(job, build=earlier.build).key: job.key for job in jobs}
-        reaching = [*edited, EVERYTHING] if edited else []
-        found = inheriting.untouched_by(self.recorder.store, keys, reaching, earlier.build.label)
+        old, new = (partial(commits.repository.read, c) for c in (nearest, resolved.build.commit))
+        edits = edits_to(edited, old, new, resolved.build.python)
+        found = inheriting.untouched_by(self.recorder.store, keys, edits, earlier.build.label)
         return {keys[key]: replace(attempt, job=keys[key]) for key, attempt in found.items()}
 
     def _audit(self, job: Job, offered: Attempt, attempts: Sequence[Attempt]) -> bool:

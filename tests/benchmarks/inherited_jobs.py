@@ -38,9 +38,10 @@ env.PYTHONPATH = "{{checkout}}/python"
 """
 
 
-def make_history(project):
-    project.zoowatch("run", MODELS[-1], "--build", f"tvm@{VERSION}", "--store", project.store)
-    (package,) = beside_release(project, VERSION).parent.glob("lib/*/site-packages/tvm")
+def release_as_repo(project, version):
+    """Its commit 0 has the release's Python, and builds by linking the release's libraries."""
+    project.zoowatch("run", MODELS[-1], "--build", f"tvm@{version}", "--store", project.store)
+    (package,) = beside_release(project, version).parent.glob("lib/*/site-packages/tvm")
     ((pins,),) = map(dict.values, project.sql("SELECT packages FROM builds"))
     requires = [f"{name}=={each}" for name, each in pins.items() if name != "apache-tvm"]
     project.write("zoowatch.toml", CONFIG.format(requires=requires, libraries=package / "lib"))
@@ -51,6 +52,11 @@ def make_history(project):
     shutil.copytree(package, repo.folder / "python/tvm", ignore=others)
     repo.git("add", ".")
     repo.commit(0, {"src/state": "0"})
+    return repo
+
+
+def make_history(project):
+    repo = release_as_repo(project, VERSION)
     lines = Path(__file__).with_name("tvm_mix.txt").read_text().splitlines()
     for number, line in enumerate((each for each in lines if each[0] != "#"), 1):
         place = {

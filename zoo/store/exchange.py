@@ -34,7 +34,8 @@ _SELECTIONS = {
     )""",
     "commits": "true",
     "footprints": """id IN (
-        SELECT footprint FROM raw.attempts JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
+        SELECT unnest([f.id, f.base]) FROM raw.attempts JOIN raw.jobs ON job = key
+        JOIN raw.footprints f ON f.id = footprint WHERE build IN (FROM wanted)
     )""",
     "timings": "old IN (FROM wanted) AND new IN (FROM wanted)",
     "blames": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",

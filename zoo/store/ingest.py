@@ -36,8 +36,8 @@ _FILL_IN_IDENTITIES = """
     WHERE jobs.identity IS NULL AND jobs.pairing = new.pairing
 """
 
-# Beside its columns, an attempt has its pass runs, and a list that is stored as a footprint.
-_STORED_ELSEWHERE = {"attempts": {"passes", "touched"}}
+# Beside its columns, an attempt has its pass runs, and what is stored as its footprint.
+_STORED_ELSEWHERE = {"attempts": {"passes", "touched", "functions"}}
 
 Row = dict[str, Any]
 

@@ -1,8 +1,11 @@
-"""Queries for the results that one commit can take from another."""
+"""Footprints, and queries for the results that one commit can take from another."""
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
+from zoo.hashing import digest
 from zoo.jobs import Job
 from zoo.results import Attempt
 from zoo.store.database import Store
@@ -15,6 +18,15 @@ _HANDED_ON = f"""
     {UNREADABLE} AS unreadable
 """
 _FIRM = "outcome NOT IN ('untested', 'flaky')"
+
+
+@dataclass
+class Edits:
+    """What differs between two commits' Python files."""
+
+    files: list[str] = field(default_factory=list)
+    beyond_bodies: list[str] = field(default_factory=list)  # those that reach whoever reads them
+    functions: list[int] = field(default_factory=list)  # with a new body, in the other files
 
 
 def shared_results(store: Store, jobs: Sequence[Job]) -> dict[str, Attempt]:
@@ -39,17 +51,44 @@ def tested_among(store: Store, labels: Sequence[str]) -> set[str]:
         return {row["build"] for row in rows_of(connection, query, json.dumps(labels))}
 
 
-def untouched_by(
-    store: Store, keys: Iterable[str], files: Sequence[str], label: str
-) -> dict[str, Attempt]:
-    """The results of those jobs, of the build `label`, that are known to read none of `files`."""
+def footprint_rows(attempt: Attempt) -> list[dict[str, Any]]:
+    """The attempt's own comes last. Thousands of jobs share the long row before it."""
+    files, used = attempt.touched, attempt.functions
+    if files is None:
+        return []
+    if used is None:
+        return [{"id": digest(files), "files": files}]
+    base = digest(files, used.whole_files, used.shared)
+    return [
+        {"id": base, "files": files, "whole_files": used.whole_files, "functions": used.shared},
+        {"id": digest(base, used.own), "base": base, "functions": used.own},
+    ]
+
+
+def untouched_by(store: Store, keys: Iterable[str], edits: Edits, label: str) -> dict[str, Attempt]:
+    """The results of those jobs, of the build `label`, that `edits` are known not to reach."""
     query = f"""
+        WITH edits AS (
+            SELECT ?::JSON::VARCHAR[] AS any_part, ?::JSON::VARCHAR[] AS beyond_bodies,
+                ?::JSON::INTEGER[] AS bodies
+        ), offered AS (
+            FROM raw.verdicts WHERE job IN {STRINGS} AND {_FIRM}
+        ), own AS (
+            FROM raw.footprints WHERE id IN (SELECT footprint FROM offered)
+        ), untouched_bases AS (
+            SELECT id FROM raw.footprints, edits
+            WHERE id IN (SELECT base FROM own) AND NOT list_has_any(files, beyond_bodies)
+                AND NOT list_has_any(whole_files, any_part) AND NOT list_has_any(functions, bodies)
+        )
         SELECT job, coalesce(inherited_from, ?) AS inherited_from, {_HANDED_ON}
-        FROM raw.verdicts WHERE job IN {STRINGS} AND {_FIRM} AND footprint IN (
-            SELECT id FROM raw.footprints
-            WHERE files IS NOT NULL AND NOT list_has_any(files, json_extract_string(?, '$[*]'))
+        FROM offered WHERE footprint IN (
+            SELECT id FROM own, edits WHERE CASE
+                WHEN base IS NULL THEN files IS NOT NULL AND NOT list_has_any(files, any_part)
+                ELSE base IN (FROM untouched_bases) AND NOT list_has_any(functions, bodies)
+            END
         )
     """
+    lists = [edits.files, edits.beyond_bodies, edits.functions, list(keys)]
     with store.reading() as connection:
-        rows = rows_of(connection, query, label, json.dumps(list(keys)), json.dumps(files))
+        rows = rows_of(connection, query, *map(json.dumps, lists), label)
     return {row["job"]: Attempt(**row) for row in rows}

@@ -14,7 +14,6 @@ import duckdb
 
 from zoo.builds import Build
 from zoo.errors import UserError
-from zoo.hashing import digest
 from zoo.ir import Blame
 from zoo.jobs import Job
 from zoo.models.formats import reference_id
@@ -22,6 +21,7 @@ from zoo.models.model import Model
 from zoo.results import Attempt, now
 from zoo.searches import Search
 from zoo.store.database import Store
+from zoo.store.inheriting import footprint_rows
 from zoo.store.runs import HEARTBEAT
 from zoo.store.watching import Round
 from zoo.timings import Timing
@@ -100,16 +100,16 @@ class Recorder:
         self.store.put({"models": rows})
 
     def add_attempts(self, attempts: Sequence[Attempt]) -> None:
-        rows, footprints = [], []
+        rows, footprints = [], {}
         for attempt in attempts:
-            rows.append(vars(attempt) | {"run": self._id, "touched": None})
-            if attempt.touched is not None:
-                rows[-1]["footprint"] = key = digest(attempt.touched)
-                if key not in self._footprints:
-                    footprints.append({"id": key, "files": attempt.touched})
+            rows.append(vars(attempt) | {"run": self._id, "touched": None, "functions": None})
+            for part in footprint_rows(attempt):
+                rows[-1]["footprint"] = part["id"]
+                if part["id"] not in self._footprints:
+                    footprints[part["id"]] = part
         if rows:
-            self.store.put({"attempts": rows, "footprints": footprints})
-            self._footprints.update(each["id"] for each in footprints)
+            self.store.put({"attempts": rows, "footprints": list(footprints.values())})
+            self._footprints.update(footprints)
 
     def add_search(self, search: Search) -> None:
         self.store.put({"searches": [asdict(search) | {"run": self._id}]})

@@ -79,3 +79,8 @@ ALTER TABLE raw.attempts ADD COLUMN score DOUBLE; -- by its model's metric
 ALTER TABLE raw.attempts ADD COLUMN outputs STRUCT(
     name VARCHAR, digest VARCHAR, whole BOOLEAN, sample DOUBLE[], error DOUBLE, tolerance DOUBLE
 )[];
+
+-- A footprint that knows a job's functions has those of its own, and the rest in the row `base`.
+ALTER TABLE raw.footprints ADD COLUMN base VARCHAR;
+ALTER TABLE raw.footprints ADD COLUMN functions INTEGER[]; -- hashes of their files and names
+ALTER TABLE raw.footprints ADD COLUMN whole_files VARCHAR[]; -- of which any part may have mattered

@@ -6,7 +6,6 @@ import contextlib
 import importlib
 import importlib.util
 import inspect
-import linecache
 import re
 import traceback
 from typing import Any, Callable
@@ -70,7 +69,8 @@ def operator_under_way(error: BaseException) -> str | None:
 
 def warm_up(ir: str, model_format: str) -> None:
     """What each job would else pay for anew, in more time than a small import takes."""
-    linecache.getlines(find_frontend(ir, model_format).__code__.co_filename)  # For tracebacks.
+    # Its lines are read as a traceback reads them, or the footprint would count all of the file.
+    traceback.FrameSummary(find_frontend(ir, model_format).__code__.co_filename, 1, "")
     if model_format == "onnx":
         importlib.import_module("onnx").defs.has("Add")  # It registers every operator.
 
