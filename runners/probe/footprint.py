@@ -24,6 +24,7 @@ _SPAWNS = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.syst
 _SPAWNERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
 # Python's own library and NumPy ask these about the machine.
 _HARMLESS = ("uname", "ldconfig", "lscpu")
+# Modules that show a line of a file, and those through which they read it.
 _QUOTERS = ("traceback", "warnings", "_py_warnings")
 _READERS = ("linecache", "tokenize", "inspect", __name__)
 
@@ -43,7 +44,10 @@ class Footprint:
             self._add(self._name_of(getattr(module, "__file__", None)))
         calls = watch_calls()
         self._functions = Functions(calls) if calls else None
-        self._handlers: dict[str, Callable[..., None]] = {"open": self._opened}
+        self._handlers: dict[str, Callable[..., None]] = {
+            "open": self._opened,
+            "import": self._imported,
+        }
         self._handlers.update(dict.fromkeys(_SPAWNS, self._spawned))
         if calls:
             self._watch_linecache()
@@ -76,8 +80,6 @@ class Footprint:
         send(FilesRead(sorted(self._files)))
 
     def report_functions(self) -> None:
-        if any(name in sys.modules for name in _SPAWNERS):
-            self._add(EVERYTHING)
         functions = self._functions
         if functions and is_working(functions.calls):
             whole = self._whole | (self._files - functions.files)
@@ -95,6 +97,10 @@ class Footprint:
 
     def _spawned(self, program: Any = None, *_: Any) -> None:
         if str(program).rpartition("/")[2] not in _HARMLESS:
+            self._add(EVERYTHING)
+
+    def _imported(self, module: Any = None, *_: Any) -> None:
+        if module in _SPAWNERS:
             self._add(EVERYTHING)
 
     def _blinded(self, *_: Any) -> None:
@@ -128,6 +134,7 @@ class Footprint:
         linecache.getlines = getlines
 
     def _source_name(self, path: Any) -> str | None:
+        """Remembers, as `inspect` asks for the same few files thousands of times."""
         if not isinstance(path, str) or not path.startswith("/"):
             return None if str(path).startswith("<") else self._name_of(path)
         if path not in self._names:

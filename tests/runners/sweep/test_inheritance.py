@@ -1,7 +1,10 @@
 """`run --inherit` on commits of a package of passes."""
 
+from importlib import metadata
+
 import pytest
 
+from tests.support.converters import FRONTEND, WRONG, with_statement
 from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import INSTALLED, Project
 
@@ -29,6 +32,18 @@ def rewrite():
     return run
 """
 MODELS = ["relu", "tanh", "exp", "abs", "neg"]
+# The release gets its ONNX frontend from the checkout, which spares us a copy of all its Python.
+OWN_FRONTEND = """
+import importlib.util, os, sys
+
+class Finder:
+    def find_spec(name, *_):
+        if name == "tvm.relax.frontend.onnx.onnx_frontend":
+            file = os.path.join(os.path.dirname(__file__), *name.split(".")) + ".py"
+            return importlib.util.spec_from_file_location(name, file)
+
+sys.meta_path.insert(0, Finder)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -101,12 +116,18 @@ def test_a_failed_audit_ends_inheriting(history):
     assert history.sql(query) == [{"outcome": "error", "inherited_from": None}] * 3
 
 
-def test_on_a_real_tvm_only_the_job_that_read_the_edited_file_and_the_audit_run(history):
-    history.write("tvm.toml", python_config(base=TVM))
-    span = f"{history.repo.spec('start')}..{history.repo.ids['imported']}"
-    arguments = ["--config", "tvm.toml", "--store", "tvm.duckdb", "--build", span, *history.flags]
-    relu, *others = history.json(
+def test_on_a_real_tvm_an_edit_to_a_converter_reruns_only_its_job_and_the_audit(history):
+    repo = Repo(history.folder / "frontend")
+    text = metadata.distribution("apache-tvm").read_text(f"../{FRONTEND.removeprefix('python/')}")
+    repo.commit("start", {FRONTEND: text, "python/sitecustomize.py": OWN_FRONTEND})
+    repo.commit("relu", {FRONTEND: with_statement(text, "Relu", WRONG)})
+    history.write("tvm.toml", python_config("frontend", TVM))
+    span = f"{repo.spec('start')}..{repo.ids['relu']}"
+    arguments = ["--config", "tvm.toml", "--store", "tvm.duckdb", "--build", span, "--inherit"]
+    results = history.json(
         "run", "relu.onnx", "abs.onnx", "neg.onnx", *arguments, program=INSTALLED
-    )["results"][3:]
-    assert (relu["outcome"], relu["inherited_from"]) == ("error", None)
-    assert {each["inherited_from"] for each in others} == {None, history.repo.spec("start")}
+    )["results"]
+    before, (relu, *others) = results[:3], results[3:]
+    assert {each["outcome"] for each in before + others} == {"pass"}
+    assert (relu["outcome"], relu["inherited_from"]) == ("mismatch", None)
+    assert {each["inherited_from"] for each in others} == {None, repo.spec("start")}

@@ -1,0 +1,59 @@
+import pytest
+
+from tests.support.records import add_commit, add_result, label
+from zoo.outcomes import Outcome
+from zoo.results import Attempt, UsedFunctions
+from zoo.store.database import Store
+from zoo.store.exchange import export_results, import_results
+from zoo.store.inheriting import Edits, footprint_rows, untouched_by
+
+FILE = 'it\'s "é", a.py'
+FOOTPRINTS = {
+    "one": ([FILE], UsedFunctions([], [9], [1])),
+    "two": ([FILE], UsedFunctions([], [9], [2])),
+    "idle": ([FILE], UsedFunctions([], [], [])),
+    "reader": ([FILE], UsedFunctions([FILE], [], [])),
+    "elsewhere": (["b.py"], UsedFunctions(["b.py"], [], [])),
+    # As format 3 has them.
+    "files": ([FILE], None),
+    "other files": (["b.py"], None),
+    "unknown": (None, None),
+}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    store = Store.create(tmp_path_factory.mktemp("footprints") / "results.duckdb")
+    add_commit(store, 0, -1, 0)
+    for model, (files, used) in FOOTPRINTS.items():
+        rows = footprint_rows(Attempt(model, Outcome.PASS, touched=files, functions=used))
+        store.put({"footprints": rows})
+        add_result(store, model, 0, "P", footprint=rows[-1]["id"] if rows else None)
+    store.ingest()
+    return store
+
+
+def reached(store, edits):
+    kept = untouched_by(store, [f"{model} 0" for model in FOOTPRINTS], edits, label(0))
+    return {model for model in FOOTPRINTS if f"{model} 0" not in kept}
+
+
+@pytest.mark.parametrize(
+    ("edits", "models"),
+    [
+        (Edits(), set()),
+        (Edits([FILE]), {"reader", "files"}),
+        (Edits([FILE], [], [1, 3]), {"reader", "files", "one"}),
+        (Edits([FILE], [], [9]), {"reader", "files", "one", "two"}),
+        (Edits([FILE], [FILE]), {"reader", "files", "one", "two", "idle"}),
+    ],
+)
+def test_whom_edits_reach(store, edits, models):
+    assert reached(store, edits) == {"unknown", *models}
+
+
+def test_the_export_of_one_build_has_its_whole_footprints(store, tmp_path):
+    export_results(store, tmp_path / "export", [label(0)], share=False)
+    copy = Store.create(tmp_path / "results.duckdb")
+    import_results(copy, tmp_path / "export")
+    assert reached(copy, Edits([FILE], [], [1])) == {"unknown", "reader", "files", "one"}
