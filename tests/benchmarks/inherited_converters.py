@@ -4,6 +4,7 @@ The history is made from an installed release. Given a clone of apache/tvm as it
 holds the real commits to that frontend against the footprints of the release's jobs.
 """
 
+import json
 import os
 import statistics
 import sys
@@ -39,6 +40,14 @@ RESULTS = """
 """
 
 
+def run(project, *arguments):
+    """With no limit of time, unlike a test's command. Returns the models' names."""
+    process = project.start("run", *arguments, "--json")
+    out, err = process.communicate()
+    assert process.returncode == 0 and "audit failed" not in err, err
+    return sorted({each["model"] for each in json.loads(out)["results"]})
+
+
 def results_on(project, spec):
     """By model: what the result says, and the models whose results are inherited."""
     rows = {row.pop("model"): row for row in project.sql(RESULTS.format(spec))}
@@ -49,11 +58,11 @@ def made_commits(project, repo, models):
     for number, edit in enumerate(EDITS, 1):
         repo.commit(number, {FRONTEND: with_statement((repo.folder / FRONTEND).read_text(), *edit)})
     zoo = [*models, "--build", f"{repo.spec(1)}..{repo.ids[len(EDITS)]}"]
-    assert "audit failed" not in project.zoowatch("run", *zoo, "--inherit").stderr
+    run(project, *zoo, "--inherit")
     offered = {number: results_on(project, repo.spec(number)) for number in range(len(EDITS) + 1)}
     before = offered[0][0]
     project.store = project.folder / "truth.duckdb"
-    project.zoowatch("run", *zoo, "--store", project.store)
+    run(project, *zoo, "--store", project.store)
     for number, (converter, _) in enumerate(EDITS, 1):
         (results, inherited), (truth, none) = (
             offered[number],
@@ -96,12 +105,11 @@ def real_commits(project, spec, clone):
 
 def main(project, clone=None):
     repo = release_as_repo(project, VERSION)
-    results = project.json("run", "onnx-node", "--build", repo.spec(0))["results"]
+    names = run(project, "onnx-node", "--build", repo.spec(0))
     (stored,) = project.sql("SELECT count(*) AS n, sum(len(functions)) AS ids FROM raw.footprints")
-    print(f"{len(results):,} jobs: {stored['n']:,} footprints with {stored['ids']:,} functions")
+    print(f"{len(names):,} jobs: {stored['n']:,} footprints with {stored['ids']:,} functions")
     if clone:
         real_commits(project, repo.spec(0), Path(clone))
-    names = sorted(each["model"].removeprefix("onnx-node:") for each in results)
     made_commits(project, repo, [f"onnx-node:{name}" for name in names[::EVERY]])
 
 
