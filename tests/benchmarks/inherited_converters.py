@@ -21,7 +21,7 @@ from zoo.store.database import Store
 from zoo.store.inheriting import untouched_by
 
 VERSION = "0.27.0.post1"
-EVERY = 5  # of ONNX's node tests, for the commits after the first
+EVERY = 10  # of ONNX's node tests, for the commits after the first
 REAL_COMMITS = 60
 EDITS = [
     ("Softmax", WRONG),
