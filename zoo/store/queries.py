@@ -152,8 +152,10 @@ class Traces(NamedTuple):
 
 def traces_of(store: Store, job: str) -> Traces:
     query = """
-        SELECT coalesce(diagnostic, ''), coalesce(pipeline_passes, []), coalesce(files, [])
-        FROM raw.verdicts v LEFT JOIN raw.footprints f ON f.id = v.footprint WHERE job = ?
+        SELECT coalesce(diagnostic, ''), coalesce(pipeline_passes, []),
+            coalesce(own.files, base.files, [])
+        FROM raw.verdicts v LEFT JOIN raw.footprints own ON own.id = v.footprint
+        LEFT JOIN raw.footprints base ON base.id = own.base WHERE job = ?
     """
     with store.reading() as connection:
         return Traces(*connection.execute(query, [job]).fetchone() or ())
