@@ -43,7 +43,7 @@ class NativeBuild:
             note, commit = notes_folder(self.tree_key) / into.name, self.parts[0].source.commit
             unfinished = home / "unfinished"
             # A build that was killed may have left half a file.
-            is_suspect = tree.is_used and (has_failed or unfinished.exists())
+            is_suspect = has_failed or unfinished.exists()
             unfinished.touch()
             try:
                 with (home / "build.log").open("w+b", buffering=0) as log:
@@ -72,13 +72,17 @@ class NativeBuild:
         """Once more in a clean tree, if the outcome may be owed to an earlier build."""
         if reason := tree.move_to(self.parts, self.tags):
             log.write(os.fsencode(f"In a clean tree, as {reason}.\n"))
+        # Commands such as `mkdir build` fail in any used tree.
+        has_worked_when_used = tree.folder.with_name("incremental")
         try:
             self._build(tree, log)
         except Unbuildable:
-            if reason or not is_suspect:
+            if tree.is_clean or (has_worked_when_used.exists() and not is_suspect):
                 raise
             reason = "it failed in a used one"
         else:
+            if not tree.is_clean:
+                has_worked_when_used.touch()
             if not (overlooked := tree.overlooked()):
                 return
             reason = f"the build overlooked {overlooked[0]}"

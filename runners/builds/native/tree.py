@@ -47,8 +47,9 @@ class BuildTree:
         self._edited: list[str] | None = None
 
     @property
-    def is_used(self) -> bool:
-        return bool(self._state.ids)
+    def is_clean(self) -> bool:
+        """Whether it was made anew for the commit that it has been moved to."""
+        return self._edited is None
 
     @property
     def tracked(self) -> Collection[str]:
@@ -67,7 +68,7 @@ class BuildTree:
 
     def move_to(self, parts: list[CheckoutPart], tags: str) -> str | None:
         """Returns why the tree had to be made anew, if it was in use."""
-        if not self.is_used:
+        if not self._state.ids:
             self.clear()
         altered, before = self.altered(), self._state.ids
         self._write_down(altered)
