@@ -126,7 +126,8 @@ class Bisection(Generic[Question]):
             guessed = self._guesses.change_in(asking[gap], gap) if may_guess else None
             if self._guesses.have_misled:  # The search has lost enough.
                 return Hints()
-            return Hints(tester.suspicion(asking[gap], gap.line.revisions[1:]), guessed)
+            chances = tester.suspicion(asking[gap], gap.line.revisions[1:])
+            return Hints(chances, guessed, asking[gap] in self._guesses.native)
 
         picks = next_revisions(gaps.values(), tester, hints)
         if not picks:

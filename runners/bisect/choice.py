@@ -15,6 +15,7 @@ from zoo.analysis.verdicts import Seen
 MOST_MASKED = 48
 MOST_MASKED_NATIVES = 8
 _SUSPECTS_SHARE = 0.6  # Over half, so that a lone suspect is tried first.
+_AGAINST_GUESSES = 0.1  # what is left of a commit's chance, if guesses have cleared it
 _TEST_SECONDS = 10.0  # what a test costs beside its build
 _MOST_WEIGHED = 200  # native states of one gap, as each is compared with others
 
@@ -84,6 +85,7 @@ class Hints(NamedTuple):
 
     chances: Mapping[str, float] = {}  # of suspects, over the gap's whole line
     guessed: int | None = None
+    is_native: bool = False  # whether it goes with the native build, and not with the Python
 
 
 def next_revisions(
@@ -119,6 +121,8 @@ def next_revisions(
             indices = [i for i in (hint.guessed, hint.guessed - 1) if part.low < i < part.high]
         else:
             chances = _chances(part, hint.chances)
+            for index in (i for run in runs for i in run[1:]) if hint.is_native else ():
+                chances[index] *= _AGAINST_GUESSES
             is_cut = nodes > 1
             indices = (
                 _cuts(part, chances, nodes) if is_cut else [_best(part, runs, chances, builds)]

@@ -21,7 +21,7 @@ class Guesses(Generic[Question]):
         """`guess` runs a revision's Python over the native build of another."""
         self._guess = cache(guess)
         self._found: dict[Question, Gap] = {}
-        self._native: set[Question] = set()
+        self.native: set[Question] = set()  # those whose change goes with the libraries
         self.have_misled = False
 
     def change_in(self, question: Question, gap: Gap) -> int | None:
@@ -30,15 +30,15 @@ class Guesses(Generic[Question]):
         if earlier and earlier.line is gap.line:
             self.have_misled |= not gap.low <= earlier.low < earlier.high <= gap.high
             return None if self.have_misled or gap.masked else earlier.high
-        if self.have_misled or gap.masked or question in self._native:
+        if self.have_misled or gap.masked or question in self.native:
             return None
         upwards = partial(self._first_unlike, question, gap, range(gap.low, gap.high + 1))
         downwards = partial(self._first_unlike, question, gap, range(gap.high, gap.low - 1, -1))
         index, above = upwards(Seen.BEFORE)
         if above is not Seen.AFTER:
             index, below = downwards(Seen.AFTER)
-            if (above, below) == (Seen.BEFORE, Seen.AFTER):  # It goes with the libraries.
-                self._native.add(question)
+            if (above, below) == (Seen.BEFORE, Seen.AFTER):
+                self.native.add(question)
             if below is not Seen.BEFORE:
                 return None
             index += 1

@@ -121,6 +121,11 @@ def wrong_guesses(tester, culprit, chance):
     tester.guess = lambda _, commit, over: tester.answer(decoy, commit)
 
 
+def blind_guesses(tester, culprit, chance):
+    """As where jobs do not run the checkout's Python: every culprit seems to be native."""
+    tester.guess = lambda question, commit, over: tester.answer(question, over)
+
+
 def suspects(count, hold_it):
     def give(tester, culprit, chance):
         named = [culprit if hold_it else anywhere(chance)]
@@ -145,6 +150,7 @@ HINTS = {
     "the culprit is one of five suspects": (suspects(5, True), False),
     "one wrong suspect": (suspects(1, False), False),
     "five wrong suspects": (suspects(5, False), False),
+    "culprit in Python, guesses say native": (blind_guesses, True),
     "wrong guesses": (wrong_guesses, False),
     "wrong guesses and suspects": (all_wrong, False),
 }

@@ -151,7 +151,7 @@ def test_guesses_that_work_only_near_their_build_begin_to_help_as_the_range_narr
 def test_a_native_culprit_takes_two_guesses_and_no_more_builds():
     (graph, tester), guesses = mixed_line(), []
     tester.guess = lambda q, commit, over: guesses.append(commit) or tester.answer(q, over)
-    assert builds_to_find("c77", graph, tester) == builds_to_find("c77", *mixed_line())
+    assert builds_to_find("c77", graph, tester) <= builds_to_find("c77", *mixed_line())
     assert guesses == ["c255", "c0"]
 
 
