@@ -41,7 +41,11 @@ def control_for_packages(
 ) -> dict[Question, Conclusion]:
     """Where the two sides have different packages, test both under one set."""
     before, after = conclusion.before, conclusion.after
-    shifted = listing(package_changes(tester.resolve(before).build, tester.resolve(after).build))
+    sides = tester.resolve(before), tester.resolve(after)
+    # A package from a folder is part of the commit.
+    own = {each.name for side in sides if side.commit_source for each in side.commit_source.folders}
+    moved = package_changes(*(side.build for side in sides))
+    shifted = listing([each for each in moved if each.partition(" ")[0] not in own])
     if not shifted:
         return dict.fromkeys(questions, conclusion)
     new_code = tester.observe(questions, commits.resolve(after, packages_of=before))

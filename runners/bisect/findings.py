@@ -86,6 +86,6 @@ def _what_hides(question: Question, conclusion: Conclusion, tester: RevisionTest
     reasons = {(result.message or result.outcome).partition("\n")[0][:200] for result in masked}
     untested = sum(candidate not in seen for candidate in conclusion.candidates)
     rest = f" {untested} of the candidates were not tried." if untested else ""
-    hiding = "; ".join(sorted(reasons)[:3]) or "a fork that cannot be tested."
+    hiding = "; ".join(sorted(reasons)[:3]).rstrip(".") or "a fork that cannot be tested"
     ranking = in_words(tester.suspects(question, conclusion.candidates), conclusion.candidates)
-    return " ".join(filter(None, [f"Hidden by: {hiding}{rest}", ranking]))
+    return " ".join(filter(None, [f"Hidden by: {hiding}.{rest}", ranking]))

@@ -121,7 +121,7 @@ class Commits:
         )
         natives = self.natives if self.has_build(commit) else None
         resolved = PlannedBuild(build, self.compiler, source, natives).as_of_now()
-        failure = (natives and natives.failure(commit)) or self._failure(build.id)
+        failure = (natives and natives.failure(commit)) or self._failure(resolved.load_key)
         return resolved.broken(failure) if failure else resolved
 
     def over_build_of(self, commit: str, other: str) -> PlannedBuild | None:

@@ -136,9 +136,10 @@ def _try_out(
         failure = (
             Unbuildable if "Traceback" in error.log or "Fatal Python" in error.log else Untestable
         )
-        raise failure(
-            f"{compiler.adapter.manifest.module} does not load. {error}", error.log
-        ) from error
+        module = compiler.adapter.manifest.module
+        is_beside = f"adapters/{compiler.adapter.version}/{module}/" in error.log
+        hint = f" {_BESIDE}" if is_beside else ""
+        raise failure(f"{module} does not load. {error}{hint}", error.log) from error
     about, files = described.compiler, map(Path, described.libraries)
     libraries = [
         file for file in files if file.name.startswith(compiler.adapter.manifest.library_prefix)

@@ -11,6 +11,7 @@ from runners.host.pass_log import PassRules
 from zoo.builds import Build
 from zoo.cache import is_ready
 from zoo.errors import Untestable
+from zoo.hashing import digest
 
 TRIAL = "trial"  # the kind of a build that only steers or checks a search, and is never stored
 
@@ -45,6 +46,11 @@ class PlannedBuild(ResolvedBuild):
     @property
     def commit(self) -> str:
         return self.source.parts[0].source.commit
+
+    @property
+    def load_key(self) -> str:
+        """For remembering that it does not load, which may be its adapter's fault."""
+        return digest(self.build.id, self.compiler.adapter.id)
 
     @property
     def unbuilt(self) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runners.builds.git.checkouts import CheckoutPart, check_out
+from runners.builds.native.build_path import link_build_path
 from runners.builds.native.inputs import notes_folder
 from runners.builds.native.making import NativeBuild
 from runners.builds.native.outputs import INSTALLED
@@ -76,6 +77,11 @@ class CommitSource(ReleaseSource):
         return [*self.sources, *([self.outputs] if self.outputs else [])]
 
     @property
+    def beneath(self) -> object:
+        """All that its jobs run on, other than the checkout's own files."""
+        return self.outputs, self.pins, [each.key for each in self.folders]
+
+    @property
     def inputs_note(self) -> Path:
         assert self.outputs
         return notes_folder(self.tree_key) / self.outputs.name
@@ -95,6 +101,8 @@ class CommitSource(ReleaseSource):
         )
         make_once(lease.folder, self._fill, self.label)
         checkout = lease.folder / "tree"
+        if self.outputs:
+            link_build_path(cache_folder("trees") / self.tree_key)
         env = self.compiler.env_in(checkout)
         named = [
             Path(part) for value in env.values() for part in value.split(":") if part[:1] == "/"
@@ -102,7 +110,7 @@ class CommitSource(ReleaseSource):
         outputs = [checkout / name for name in (lease.folder / "outputs").read_text().splitlines()]
         if (checkout / INSTALLED).exists():
             _prepend(env, "PYTHONPATH", [checkout / INSTALLED])
-        # The libraries remember the tree in which they were built, and that has moved on.
+        # Libraries need each other by the path of their build, which another node may not have.
         _prepend(
             env, "LD_LIBRARY_PATH", sorted({file.parent for file in outputs if ".so" in file.name})
         )

@@ -38,16 +38,16 @@ class Builder:
         for identity, each in {each.build.id: each for each in builds}.items():
             if identity in found:
                 continue
-            if error := failures.recall(identity, self._began):
+            if error := failures.recall(each.load_key, self._began):
                 found[identity] = error
             else:
                 calls[Call(examine_commit, (each.source, identity), each.source.file_sets)] = each
         for call, items, failure in self._complete(list(calls), whole_nodes=False):
             build = calls[call].build
             if isinstance(failure, Unbuildable) and build.kind != TRIAL:
-                failures.remember(build.id, build.label, failure)
+                failures.remember(calls[call].load_key, build.label, failure)
             elif not failure:
-                failures.forget(build.id)
+                failures.forget(calls[call].load_key)
             found[build.id] = failure or items[0]
         return [
             each.broken(info)

@@ -31,6 +31,10 @@ def decode(text: str | bytes) -> Any:
     return json.loads(text, object_hook=lambda d: globals()[d.pop(_TYPE)](**d) if _TYPE in d else d)
 
 
+# A probe has its checkout open as this, and the path of the commit's build is a link to it.
+CHECKOUT_DESCRIPTOR = 250
+
+
 @dataclass(frozen=True)
 class Options:
     """What a probe loads before it forks."""

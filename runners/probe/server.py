@@ -23,7 +23,7 @@ from typing import BinaryIO, Callable, NamedTuple, NoReturn
 
 from .footprint import Footprint
 from .lifetime import Keeper, die_with, kill_group
-from .protocol import Exited, Forked, Loaded, Options, Request, decode
+from .protocol import CHECKOUT_DESCRIPTOR, Exited, Forked, Loaded, Options, Request, decode
 from .trace import Trace
 
 Handler = Callable[[Request, Trace], None]
@@ -50,6 +50,8 @@ def main(parent: str, descriptor: str, encoded: str) -> None:
 
     gc.disable()  # It would spend up to a quarter of the imports' time, and find little.
     options: Options = decode(encoded)
+    if options.checkout:
+        os.dup2(os.open(options.checkout, os.O_RDONLY), CHECKOUT_DESCRIPTOR)
     footprint = Footprint(options.checkout) if options.checkout else None
     # Last on the path, so that the interpreter's own packages win.
     sys.path += options.packages

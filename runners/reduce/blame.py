@@ -49,7 +49,7 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
         return Blame(variant.job.key, None, f"{cause} Leaving out no single pass mends it.")
     if not on.info.dissects:
         return Blame(
-            variant.job.key, None, "This compiler cannot be stopped after a pass, so none is named."
+            variant.job.key, None, "The pass is unknown, as this compiler cannot stop after one."
         )
 
     changing = changing_runs(whole.passes)

@@ -93,7 +93,7 @@ class Inheritance:
             return {}
         earlier = commits.resolve(nearest)
         theirs = earlier.commit_source
-        if not theirs or (theirs.outputs, theirs.pins) != (source.outputs, source.pins):
+        if not theirs or theirs.beneath != source.beneath:
             return {}
         edited = commits.repository.edited_files(
             nearest, resolved.build.commit, commits.recipe.ignore

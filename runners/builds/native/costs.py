@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 
-from runners.builds.native.inputs import ABSENT, BuildInputs, Differences, is_description
+from runners.builds.native.inputs import ABSENT, BuildInputs, Differences, is_compiled
 
 _LINKING = 0.05  # the part of a clean build that every build costs, until that is measured
 
@@ -23,7 +23,7 @@ class BuildCosts:
     def seconds(self, differences: Differences) -> float:
         """For a step between two commits that differ so."""
         is_clean = any(
-            path in self._last.opened and (new == ABSENT or is_description(path))
+            path in self._last.opened and (new == ABSENT or not _is_followed(path))
             for path, (_, new) in differences.items()
         )
         share = 1.0 if is_clean else self._share(differences)
@@ -32,3 +32,7 @@ class BuildCosts:
     def _share(self, paths: Iterable[str]) -> float:
         """Of the compiled files, those that include any of `paths`."""
         return 1 - math.prod(1 - self._last.opened.get(path, 0) / self._most for path in paths)
+
+
+def _is_followed(path: str) -> bool:
+    return is_compiled(path) or path.endswith(".py")

@@ -29,6 +29,13 @@ def is_description(path: str) -> bool:
     return bool(_DESCRIPTIONS.fullmatch(posixpath.basename(path)))
 
 
+def is_compiled(path: str) -> bool:
+    """Whether it is a source or a header, whose edits a build tool follows."""
+    return bool(
+        re.search(r"\.(c|cc|cpp|cxx|cu|hip|m|mm|[sS]|rs|pyx|h|hh|hpp|hxx|cuh|inc|inl)$", path)
+    )
+
+
 def folders_above(path: str) -> Iterator[str]:
     """The nearest first, each with a slash at its end. The top is "/"."""
     while path:

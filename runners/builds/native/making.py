@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from filelock import FileLock
-
 from runners.builds.git.checkouts import CheckoutPart, left_out
 from runners.builds.git.commands import git_environment
+from runners.builds.native.build_path import at_build_path
 from runners.builds.native.inputs import notes_folder
 from runners.builds.native.outputs import INSTALLED, collect, link_copies, without_copies
 from runners.builds.native.tree import BuildTree
@@ -36,11 +35,12 @@ class NativeBuild:
         If it `has_failed` before, this failure would be remembered. So it must not be the tree's.
         """
         home = cache_folder("trees") / self.tree_key
-        with Lease(home), FileLock(f"{home}.lock"):
+        with Lease(home), at_build_path(home) as folder:
             home.mkdir(exist_ok=True)
             (home / READY).write_text(self.compiler.name)
-            tree = BuildTree(home, "\n".join(self._recipe.commands or []))
+            tree = BuildTree(folder, home)
             note, commit = notes_folder(self.tree_key) / into.name, self.parts[0].source.commit
+            commands = "\n".join(self._recipe.commands or [])
             unfinished = home / "unfinished"
             # A build that was killed may have left half a file.
             is_suspect = has_failed or unfinished.exists()
@@ -48,13 +48,13 @@ class NativeBuild:
             try:
                 with (home / "build.log").open("w+b", buffering=0) as log:
                     self._build_truly(tree, is_suspect, log)
-                inputs = replace(tree.inputs(commit), has_built=True)
+                inputs = replace(tree.inputs(commit, commands), has_built=True)
                 if self._installs:
                     inputs = without_copies(inputs, link_copies(tree))
                 collect(tree, [INSTALLED] if self._installs else self._recipe.outputs, into)
             except Unbuildable:
                 unfinished.unlink()
-                tree.inputs(commit).save(note)
+                tree.inputs(commit, commands).save(note)
                 raise
             unfinished.unlink()
             replace(inputs, without=self._recipe.ignore if left_out(self.parts) else []).save(note)
@@ -73,7 +73,7 @@ class NativeBuild:
         if reason := tree.move_to(self.parts, self.tags):
             log.write(os.fsencode(f"In a clean tree, as {reason}.\n"))
         # Commands such as `mkdir build` fail in any used tree.
-        has_worked_when_used = tree.folder.with_name("incremental")
+        has_worked_when_used = tree.home / "incremental"
         try:
             self._build(tree, log)
         except Unbuildable:

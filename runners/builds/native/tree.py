@@ -7,21 +7,31 @@ would keep something of an earlier commit.
 import json
 import os
 import posixpath
+import re
 import shutil
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from runners.builds.git.checkouts import CheckoutPart, check_out
 from runners.builds.git.commands import git
-from runners.builds.native.inputs import BuildInputs, folders_above, is_description, words_in
+from runners.builds.native.inputs import (
+    BuildInputs,
+    folders_above,
+    is_compiled,
+    is_description,
+    words_in,
+)
 from runners.builds.native.watching import EVERYTHING, watching
 from zoo.cache import read_note, write_whole
 
 _INDEX = ".git/index"
+# A source, and not a header or the program of a check.
+_FIRST_TO_COMPILE = re.compile(r"(?!(.*/)?(cmake|checks?)/).*\.(c|cc|cpp|cxx|cu|hip|m|mm|S|s|rs)")
 _LONGEST_TEXT = 16 << 20  # bytes
 
 
@@ -36,9 +46,9 @@ class _State:
 
 
 class BuildTree:
-    def __init__(self, home: Path, commands: str) -> None:
-        self.folder = home / "tree"
-        self._commands = commands
+    def __init__(self, folder: Path, home: Path) -> None:
+        """`home` holds what is known of the tree in `folder`."""
+        self.folder, self.home = folder, home
         # The journal is written while a build runs, so that one which is killed leaves it too.
         self._note, self._journal = home / "state.json", home / "opened"
         fields = read_note(self._note) if self.folder.exists() and self._journal.exists() else None
@@ -119,10 +129,10 @@ class BuildTree:
         """Changes that earlier builds would have seen, and that no build has looked at since."""
         return sorted(self._state.owed) if EVERYTHING not in self._journaled() else []
 
-    def inputs(self, commit: str) -> BuildInputs:
+    def inputs(self, commit: str, commands: str) -> BuildInputs:
         journaled, sizes = self._journaled(), self._sizes()
         read = journaled & self._state.ids.keys()
-        words = set(words_in(self._commands.encode()))
+        words = set(words_in(commands.encode()))
         for file in (self.folder / path for path in read):
             if file.is_file() and file.stat().st_size < _LONGEST_TEXT:
                 words.update(words_in(file.read_bytes()))
@@ -142,14 +152,31 @@ class BuildTree:
         )
 
     def _why_anew(self, changed: list[str], ids: dict[str, str]) -> str | None:
+        """Build tools follow edits to what they compile or copy, and little else."""
         links = [p for p, was in self._state.ids.items() if was[:3] == "120" and ids.get(p) != was]
+        configuring = self._read_to_configure()
+        has_python = any(path.endswith(".py") for path in changed)
+        copies = self._names_of_copies() if has_python else set()
         for path in [*changed, *links]:
             if path not in ids:
                 return f"{path} is gone"
-            is_script = path.endswith(".py") or ids[path].startswith("100755")
-            if is_description(path) or path in links or (is_script and path in self._commands):
+            is_followed = is_compiled(path) or posixpath.basename(path) in copies
+            if not is_followed or is_description(path) or path in links or path in configuring:
                 return f"{path} has changed"
         return None
+
+    def _read_to_configure(self) -> set[str]:
+        """All that was opened before CMake was done. It keeps what its checks found in those."""
+        order = [path for path in self._journaled_in_order() if path in self._state.ids]
+        cmake = [i for i, path in enumerate(order) if path.endswith(("CMakeLists.txt", ".cmake"))]
+        rest = order[cmake[-1] :] if cmake else []
+        checked = takewhile(lambda path: not _FIRST_TO_COMPILE.fullmatch(path), rest)
+        return {*order[: cmake[-1] if cmake else 0], *checked}
+
+    def _names_of_copies(self) -> set[str]:
+        """Of the Python files that builds have put in the tree."""
+        found = (file.relative_to(self.folder) for file in self.folder.rglob("*.py"))
+        return {file.name for file in found if str(file) not in self._state.ids}
 
     def _to_be_noticed(self, read: set[str], ids: dict[str, str]) -> dict[str, str]:
         """Files that come or go in a folder that was listed, and those that may hide another."""
@@ -168,7 +195,10 @@ class BuildTree:
         return set(self._state.ids) if EVERYTHING in journaled else journaled & set(self._state.ids)
 
     def _journaled(self) -> set[str]:
-        return set(os.fsdecode(self._journal.read_bytes()).split("\0"))
+        return set(self._journaled_in_order())
+
+    def _journaled_in_order(self) -> list[str]:
+        return list(dict.fromkeys(os.fsdecode(self._journal.read_bytes()).split("\0")))
 
     def _write_down(self, paths: Collection[str]) -> None:
         with self._journal.open("ab") as journal:

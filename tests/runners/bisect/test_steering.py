@@ -51,6 +51,16 @@ def test_a_path_that_native_leaves_out_is_named_and_blames_no_innocent(project):
     assert "include/k, which the build reads and `native` leaves out" in culprit["note"]
 
 
+def test_a_path_that_the_build_compiled_in_leads_each_job_to_its_own_commit(project):
+    repo = history(project, "cat src/a.c; pwd > made")
+    top = "Path((Path(__file__).parents[1] / 'made').read_text().strip())"
+    passes = repo.passes(relu=f"assert 'broken' not in ({top} / 'kernel').read_text()")
+    repo.commit("start", {"src/a.c": "", "kernel": "", "python/acme_passes.py": passes})
+    repo.commit("kernel", {"kernel": "broken"})
+    repo.commit("innocent", {"src/a.c": "/* */"})
+    assert bisect(project, repo)["culprits"][0]["candidates"] == [repo.ids["kernel"]]
+
+
 def test_outputs_shared_on_the_users_word_alone_confirm_no_culprit(project):
     repo = history(project, "git show HEAD:include/k > made", "compilers.acme.native = ['src']")
     passes = repo.passes(relu=reading("made"))

@@ -1,8 +1,11 @@
 """A machine's trouble, in a build, the cache or the store, must not pass for a commit's fault."""
 
+import shutil
+
 import pytest
 
 from tests.support.history import Repo, python_config, save_models
+from tests.support.project import ROOT
 from tests.support.records import add_history
 from zoo.hashing import tree_digest
 from zoo.store.database import Store
@@ -34,6 +37,19 @@ def test_a_failure_is_remembered_once_it_has_repeated_in_a_clean_tree(built):
     messages = [built.run(*built.arguments, expect=3)["relu"]["message"] for _ in range(3)]
     assert built.tries() == ["", "half", ""]
     assert "Remembered" in messages[2]
+
+
+def test_a_mistake_in_an_adapter_is_not_remembered_once_it_is_mended(project):
+    save_models(project.folder, "Relu")
+    Repo(project.folder / "acme").python(project.mark)
+    text = (ROOT / "tests/support/tiny_adapter.py").read_text()
+    shutil.copy(ROOT / "tests/support/tiny_repro.py.jinja", project.folder)
+    project.write("zoowatch.toml", python_config().replace(f"{ROOT}/tests/support/", ""))
+    project.write("tiny_adapter.py", f"{text}\nimport no_such_module\n")
+    for _ in range(2):
+        project.run("relu.onnx", "--build", "acme@git:main", expect=3)
+    project.write("tiny_adapter.py", text)
+    assert project.run("relu.onnx", "--build", "acme@git:main")["relu"]["outcome"] == "pass"
 
 
 def test_damaged_cache_entries_are_made_again(built):

@@ -54,8 +54,21 @@ def test_a_submodule_is_built_once_for_each_state_and_its_bump_is_the_culprit(pr
     ends = ["--good", repo.spec("start"), "--bad", repo.spec("later")]
     (culprit,) = project.json("bisect", "relu.onnx", "--pipeline", "acme", *ends)["culprits"]
     assert culprit["candidates"] == [repo.ids["bump"]] and "another base" in culprit["message"]
-    assert "acme-base file:vendor/base#" in culprit["note"]
+    assert culprit["note"] is None
     assert len(set(cache.glob("wheels/*/*.whl")) - before) == 2
+
+
+def test_no_result_is_inherited_across_an_edit_to_the_package(project):
+    repo = Repo(project.folder / "acme")
+    passes = {"python/acme_passes.py": repo.passes(relu=CHECK)}
+    repo.commit("start", package("acme-base", "libs/base/", ["idna"]) | passes)
+    repo.commit("edit", {"libs/base/src/acme_base/__init__.py": "VALUE = 2\n"})
+    configure(project, "libs/base")
+    save_models(project.folder / "zoo", "Relu", "Abs")
+    builds = ["--build", f"{repo.spec('start')}..main", "--inherit"]
+    results = project.json("run", "zoo", "--pipeline", "acme", *builds)["results"]
+    assert [r["inherited_from"] for r in results] == [None] * 4
+    assert [r["build"] for r in results if r["outcome"] == "error"] == [repo.spec("edit")]
 
 
 def test_a_plain_folder_counts_from_the_commit_that_has_it(project):

@@ -23,7 +23,7 @@ out/lib: $(patsubst src/%.c,out/%.o,$(wildcard src/*.c))
 \tfor name in one two; do if [ -f plugins/$$name.py ]; then echo $$name >> $@; fi; done
 \tif [ -d optional ]; then echo optional >> $@; fi
 out/%.o: src/%.c
-\tmkdir -p out; echo $< >> ../compiled
+\tmkdir -p out; echo $< >> $$LOG
 \t{ cat $<; cat first/common.h 2>/dev/null || cat include/common.h; } > $@
 .PHONY: out/lib
 """
@@ -47,6 +47,7 @@ class Acme:
         self.first = self.commit(files)
         settings = f"build = ['{system_program('make')} -s']" if settings is None else settings
         config = f"[compilers.acme]\n{TINY.keys}repo = 'acme'\n{settings}\n"
+        config += f"env.LOG = '{project.folder}/compiled'\n"
         config += "env.PYTHONPATH = '{checkout}/python'" if "build" in settings else ""
         config = load_config(project.write("zoowatch.toml", config))
         self.commits = Catalog(config, print).commits("acme")
@@ -66,14 +67,10 @@ class Acme:
         return source.outputs.root
 
     def compiled(self):
-        log = self._home() / "compiled"
+        log = self.project.folder / "compiled"
         names = log.read_text().split()
         log.write_text("")
         return names
-
-    def _home(self):
-        source = self.commits.resolve(self.first).source
-        return source.outputs.root.parents[1] / "trees" / source.tree_key
 
 
 @pytest.fixture
@@ -128,6 +125,38 @@ def test_a_list_of_sources_that_a_build_keeps_does_not_outlive_a_new_one(project
     acme = Acme(project, "build = ['test -e list || ls src/*.c > list; cat $(cat list) > made']")
     acme.built(acme.first)
     assert (acme.built(acme.commit({"src/c.c": "c\n"})) / "made").read_text() == "a\nb\nc\n"
+
+
+CMAKE = """
+cmake_minimum_required(VERSION 3.18)
+project(acme C)
+include(options.txt)
+include(CheckSymbolExists)
+check_symbol_exists(FUSED ${CMAKE_SOURCE_DIR}/checked.h HAS_FUSED)
+file(WRITE ${CMAKE_BINARY_DIR}/found "${FAST} ${HAS_FUSED}")
+add_library(acme OBJECT a.c b.c)
+"""
+
+
+def test_what_cmake_has_cached_does_not_outlive_what_it_was_found_in(project):
+    files = {"CMakeLists.txt": CMAKE, "options.txt": 'option(FAST "" OFF)', "checked.h": ""}
+    files |= {"a.c": '#include "plain.h"', "b.c": "", "plain.h": ""}
+    cmake = system_program("cmake")
+    acme = Acme(project, f"build = ['{cmake} -B out', '{cmake} --build out > made']", files)
+    acme.built(acme.first)
+    made = (acme.built(acme.commit({"plain.h": "int a;"})) / "made").read_text()
+    assert "a.c.o" in made and "b.c.o" not in made
+    steps = [{"checked.h": "#define FUSED 1"}, {"options.txt": 'option(FAST "" ON)'}]
+    found = [(acme.built(acme.commit(step)) / "out/found").read_text() for step in steps]
+    assert found == ["OFF 1", "ON 1"]
+
+
+def test_a_file_that_is_no_longer_generated_is_gone(project):
+    command = "for op in $(cat ops.def); do echo 1 > $op.py; done"
+    acme = Acme(project, f"build = ['{command}']", {"ops.def": "relu abs"})
+    acme.built(acme.first)
+    outputs = acme.built(acme.commit({"ops.def": "abs"}))
+    assert [file.name for file in outputs.glob("*.py")] == ["abs.py"]
 
 
 def test_a_link_that_now_leads_to_an_older_file_is_followed(acme):
