@@ -43,6 +43,7 @@ class _State:
     clean_seconds: float = 0.0
     # Changed files that no build has yet looked at, each with what it may open in their place.
     owed: dict[str, str] = field(default_factory=dict)
+    restored: list[str] = field(default_factory=list)  # that a build had altered, as by a patch
 
 
 class BuildTree:
@@ -95,6 +96,7 @@ class BuildTree:
             return reason
         self._edited = changed if before else None
         self._state.owed |= {path: path for path in changed} | self._to_be_noticed(read, ids)
+        self._state.restored = sorted({*self._state.restored, *altered} & ids.keys())
         self._state.ids, self._state.stamps = ids, {path: self._stamp(path) for path in ids}
         self._save()
         for part in parts:
@@ -127,7 +129,8 @@ class BuildTree:
 
     def overlooked(self) -> list[str]:
         """Changes that earlier builds would have seen, and that no build has looked at since."""
-        return sorted(self._state.owed) if EVERYTHING not in self._journaled() else []
+        unread = self._state.owed if EVERYTHING not in self._journaled() else ()
+        return sorted({*unread, *set(self._state.restored) - self.altered()})
 
     def inputs(self, commit: str, commands: str) -> BuildInputs:
         journaled, sizes = self._journaled(), self._sizes()

@@ -159,6 +159,13 @@ def test_a_file_that_is_no_longer_generated_is_gone(project):
     assert [file.name for file in outputs.glob("*.py")] == ["abs.py"]
 
 
+def test_a_patch_that_a_build_applies_only_once_is_in_every_build(project):
+    command = "test -e stamp || echo patched >> src/a.c; touch stamp; cat src/*.c > made"
+    acme = Acme(project, f"build = ['{command}']")
+    acme.built(acme.first)
+    assert (acme.built(acme.commit({"src/b.c": "B\n"})) / "made").read_text() == "a\npatched\nB\n"
+
+
 def test_a_link_that_now_leads_to_an_older_file_is_followed(acme):
     for target, library in [("a.c", "a h b h a h"), ("b.c", "a h b h b h")]:
         (acme.repo.folder / "src/c.c").unlink(missing_ok=True)
