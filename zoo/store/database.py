@@ -171,7 +171,9 @@ class Store:
         except IndexError:
             instance = duckdb.connect(config=_SETTINGS)
             if not write:
-                instance.execute("SET allowed_paths = ?", [[str(path), f"{path}.wal"]])
+                # It looks for the last two after a writer was killed in a checkpoint.
+                endings = ("", ".wal", ".wal.checkpoint", ".wal.recovery")
+                instance.execute("SET allowed_paths = ?", [[f"{path}{end}" for end in endings]])
                 instance.execute("SET enable_external_access = false")
         try:
             _attach(instance, path, write)

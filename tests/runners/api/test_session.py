@@ -92,8 +92,13 @@ def test_an_interrupt_inside_rays_start_spoils_no_later_call(acme, monkeypatch):
         return made
 
     monkeypatch.setattr(inner.ray._raylet, "CoreWorker", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        acme.session().run(None, acme.ends[0])
+    # A shell starts a background job with SIGINT ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            acme.session().run(None, acme.ends[0])
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert acme.session().run(None, acme.ends[0]).exit_status == 0
 
 

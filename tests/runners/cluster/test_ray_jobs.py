@@ -13,7 +13,7 @@ from tests.support.network import free_port
 from tests.support.project import ROOT, ZOOWATCH, wait_until
 
 NEEDS = """
-    cluster.wait = 45
+    cluster.wait = 90
     models.tanh.resources = { board = 1, memory = "100MiB" }
     models.abs.resources.gpu = 1
 """

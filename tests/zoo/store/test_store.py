@@ -139,6 +139,26 @@ def test_killed_writers_beside_a_reader_lose_and_double_nothing(store):
     assert rows(store, "SELECT count(*) FROM raw.pass_runs") == [(len(stored),)]
 
 
+DYING_IN_A_CHECKPOINT = """
+import os, sys, duckdb
+from zoo.store.database import _SETTINGS
+connection = duckdb.connect(sys.argv[1], config=_SETTINGS | {"lock_configuration": False})
+connection.execute(f"SET debug_checkpoint_abort = '{sys.argv[2]}'")
+connection.execute("INSERT INTO raw.footprints (id) VALUES ('kept')")
+try:
+    connection.execute("CHECKPOINT")
+except duckdb.Error:
+    os._exit(9)
+"""
+
+
+@pytest.mark.parametrize("moment", ["before_header", "before_truncate"])
+def test_a_writer_that_died_in_a_checkpoint_keeps_no_reader_out(store, moment):
+    died = subprocess.run([sys.executable, "-c", DYING_IN_A_CHECKPOINT, store.path, moment])
+    assert died.returncode == 9
+    assert rows(store, "SELECT id FROM raw.footprints") == [("kept",)]
+
+
 def test_a_record_that_does_not_fit_the_tables_holds_nothing_up(store):
     for each in [record("pass", stage=7), record("pass"), {"attempts": [{}]}, {"jobs": [{}]}]:
         store.put(each)
