@@ -56,6 +56,9 @@ class Conclusion:
     note: str | None = None
     uncovers: bool = False  # The failure first shows at `after`, and was masked before it.
 
+    def noting(self, text: str) -> "Conclusion":
+        return replace(self, note=f"{self.note} {text}" if self.note else text)
+
 
 @dataclass(frozen=True)
 class _Test:

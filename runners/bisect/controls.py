@@ -29,10 +29,10 @@ def control_for_sharing(
                 "of those. Add them to `native`, and search again."
             )
             return Conclusion(Status.INCONCLUSIVE, before, after, note=note)
-    edited = commits.repository.differences(before, after)
+    edited = commits.repository.changed_paths(before, after)
     if missing := [path for path in commits.natives.undeclared(after) if path in edited]:
         note = f"It edits {listing(missing)}, which the build reads and `native` leaves out."
-        return replace(conclusion, note=" ".join(filter(None, [conclusion.note, note])))
+        return conclusion.noting(note)
     return conclusion
 
 
@@ -57,10 +57,10 @@ def control_for_packages(
     def judged(question: Question) -> Conclusion:
         if new_code[question] is Seen.AFTER or old_code[question] is Seen.BEFORE:
             holds = f"It holds with the same packages on both sides ({shifted})."
-            return replace(conclusion, note=" ".join(filter(None, [conclusion.note, holds])))
+            return conclusion.noting(holds)
         if commits.packages.requirements(before) != commits.packages.requirements(after):
             changes = f"It changes the requirements, and with them: {shifted}."
-            return replace(conclusion, note=" ".join(filter(None, [conclusion.note, changes])))
+            return conclusion.noting(changes)
         if new_code[question] is Seen.BEFORE or old_code[question] is Seen.AFTER:
             return Conclusion(
                 Status.DEPENDENCY, before, after, note=f"Packages that changed: {shifted}."

@@ -72,10 +72,10 @@ class CommitPackages:
         )
         if (pins := read_note(note)) is None:
             try:
-                pins = self._choose(commit, own, day)
+                pins = self._choose(commit, own, folders, day)
             except uv.NoSolution:
                 # The index gives no dates, or the commit is older than this Python.
-                pins = self._choose(commit, own, None)
+                pins = self._choose(commit, own, folders, None)
             write_whole(note, json.dumps(pins))
         return list(pins)
 
@@ -93,7 +93,9 @@ class CommitPackages:
     def _python(self) -> str:
         return uv.find_python(self.compiler.python)
 
-    def _choose(self, commit: str, own: list[str] | None, day: datetime | None) -> list[str]:
+    def _choose(
+        self, commit: str, own: list[str] | None, folders: list[FolderPackage], day: datetime | None
+    ) -> list[str]:
         if own is None:  # Only running its setup.py tells.
             with tempfile.TemporaryDirectory() as folder:
                 check_out(
@@ -103,7 +105,6 @@ class CommitPackages:
                 )
                 found = uv.resolve([folder], self._python, as_of=day)
                 own = [pin for pin in found if Path(folder).name not in pin]
-        folders = self.folders(commit)
         local = {each.name for each in folders}
         wanted = [*own, *(text for each in folders for text in each.requires)]
         wanted = [text for text in wanted if package_name(text) not in local]

@@ -12,10 +12,10 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from runners.builds.commit_packages import PACKAGING
 from runners.init.working_tree import TOP, WorkingTree, is_beside_the_code
 from zoo.errors import UserError
 
-_PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
 _COPYING_BACKENDS = ("setuptools.", "hatchling.", "flit_core.")
 _COMPILED = {".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx", ".rs"}
 # Settings by which a backend makes files, or installs them under other names.
@@ -71,7 +71,7 @@ def runs_in_place(tree: WorkingTree) -> bool:
 
 def inner_projects(tree: WorkingTree) -> dict[str, PurePosixPath]:
     """The packages in its submodules and subfolders, by name. Of two, the shallower."""
-    folders = [file.parent for file in tree.files if file.name in _PACKAGING and file.parent != TOP]
+    folders = [file.parent for file in tree.files if file.name in PACKAGING and file.parent != TOP]
     found: dict[str, PurePosixPath] = {}
     for folder in [*tree.submodules, *(each / "python" for each in tree.submodules), *folders]:
         with contextlib.suppress(UserError):

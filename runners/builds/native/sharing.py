@@ -114,10 +114,10 @@ class NativeBuilds:
 
     def _widened(self, name: str) -> BuildInputs:
         """A build that fails stops early, and says little of the commits that fail alike."""
-        inputs, made = self._notes[name], self._made()
+        inputs = self._notes[name]
         if inputs.has_built:
             return inputs
-        if not made:
+        if not (made := self._made()):
             return replace(inputs, is_watched=False)
         return replace(
             inputs,
