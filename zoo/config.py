@@ -118,6 +118,16 @@ def _submodules(value: object) -> bool | list[str]:
     return value
 
 
+def _selectors(labels: dict[str, str]) -> dict[str, str]:
+    word = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+    for name, selector in labels.items():
+        if not re.fullmatch(rf"([A-Za-z0-9.-]+/)?{word}", name):
+            raise ValueError(f'{name!r} is no label\'s name, as "ray.io/market-type" is')
+        if not re.fullmatch(rf"!?({word}|in\({word}(, ?{word})*\))", selector):
+            raise ValueError(f'write {selector!r} like "a", "!a", "in(a,b)" or "!in(a,b)"')
+    return labels
+
+
 def _amounts(table: object) -> object:
     """Ray spells its own resources so, and takes memory in bytes."""
     if not isinstance(table, dict):
@@ -136,6 +146,7 @@ def _amounts(table: object) -> object:
 Resources = Annotated[
     dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], BeforeValidator(_amounts)
 ]
+Labels = Annotated[dict[str, str], AfterValidator(_selectors)]
 RepoPath = Annotated[str, AfterValidator(_in_repository)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
@@ -266,12 +277,14 @@ class CacheSettings(Section):
 
 
 class TargetSettings(Section):
+    labels: Labels = {}
     resources: Resources = {}
 
 
 class ClusterSettings(Section):
     resources: Resources = {}  # what this machine has, for an embedded Ray
-    wait: Seconds = 120.0
+    labels: Labels = {}  # of the nodes to use, on a cluster
+    wait: Seconds = 900.0  # A cloud can take many minutes to start a node.
 
 
 class LatencySettings(Section):

@@ -22,6 +22,10 @@ class Untestable(Exception):
         return self.message
 
 
+class Transient(Untestable):
+    """Such as a lost worker, or a process that was killed. Another try may well succeed."""
+
+
 class Unbuildable(Untestable):
     """A commit does not build or load. Unlike other trouble, that is remembered if it repeats."""
 

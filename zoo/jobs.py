@@ -24,6 +24,7 @@ class Job:
     limits: Limits
     adapter: str  # its name and version
     target_needs: Mapping[str, float] = field(default_factory=dict)
+    target_labels: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def case(self) -> Case:

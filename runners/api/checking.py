@@ -33,7 +33,9 @@ def gate(
     with workspace.sweeping(brief=True) as sweeper:
         report = run_gate(workspace, sweeper, wanted, plan, ends)
     plan.selection.mistakes += misspelt_passes(report.comparison.results)
-    problems = problems_with(plan.selection, map(sweeper.executor.latest, plan.builds))
+    problems = problems_with(
+        plan.selection, map(sweeper.executor.latest, plan.builds), sweeper.executor.timing_failures
+    )
     return ReportResult.of(report, Exit.of(report.verdict, bool(plan.selection.mistakes)), problems)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from runners.builds.resolved import ResolvedBuild
 from runners.probe.factories import UNCALLABLE, NoSuchPass
 from runners.sweep.job_requests import UNFITTING_DATA
+from zoo.errors import Untestable
 from zoo.models.selection import Selection
 from zoo.reports.documents import Problem
 from zoo.results import Result
@@ -27,12 +28,14 @@ def unfitting_data(results: Sequence[Result]) -> list[str]:
     return list(dict.fromkeys(f"{each.model} was not run. {each.message}" for each in unfed))
 
 
-def problems_with(selection: Selection, builds: Iterable[ResolvedBuild] = ()) -> list[Problem]:
+def problems_with(
+    selection: Selection, builds: Iterable[ResolvedBuild] = (), timing: Iterable[Untestable] = ()
+) -> list[Problem]:
     """Commits that share a failed build share its log, which is given once."""
     problems, logs = [], set()
     for build in (each.build for each in builds if each.build.problem):
         text = f"{abbreviate(build.label)} is broken. {build.problem}"
         problems.append(Problem(text, None if build.log in logs else build.log))
         logs.add(build.log)
-    problems += [Problem(each.message, each.log) for each in selection.failures]
+    problems += [Problem(each.message, each.log) for each in (*selection.failures, *timing)]
     return problems + list(map(Problem, selection.mistakes))

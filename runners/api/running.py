@@ -32,8 +32,9 @@ def run(
         if workspace.latency:
             confirm_among(sweeper, plan.builds, plan.jobs, workspace.latency, workspace.rerun)
     results, selection = sweeper.results_for(plan.jobs), plan.selection
+    executor = sweeper.executor
     selection.mistakes += misspelt_passes(results) + unfitting_data(results)
-    problems = problems_with(selection, sweeper.executor.builds.values())
+    problems = problems_with(selection, executor.builds.values(), executor.timing_failures)
     # A rerun that could not be made leaves the earlier result standing.
     lost = {key for key, outcome in tried.items() if outcome == Outcome.UNTESTED}
     stale = [each.job for each in results if each.job in lost and each.outcome != Outcome.UNTESTED]
@@ -73,5 +74,9 @@ def bisect(
         diff,
         sorted({job.pipeline.name for job in plan.jobs}),
         Exit.of("clean" if is_settled and is_whole else "none", has_mistakes),
-        problems_with(plan.selection, map(sweeper.executor.latest, plan.builds)),
+        problems_with(
+            plan.selection,
+            map(sweeper.executor.latest, plan.builds),
+            sweeper.executor.timing_failures,
+        ),
     )

@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from runners.api.problems import problems_with
 from runners.builds.resolved import UsableBuild
-from runners.cluster.worker import JobRequest, untested
+from runners.cluster.batches import Call
+from runners.cluster.demands import Demand
+from runners.cluster.jobs import JobRequest, untested
+from runners.cluster.stream import Done, Task
 from runners.latency.timing_in_turns import WORKING, Entry, time_in_turns
 from runners.sweep.executor import Variant
 from runners.sweep.plan import JobSelection
 from runners.sweep.stored_jobs import with_stored_jobs
 from runners.sweep.sweeper import Sweeper
 from runners.sweep.workspace import Workspace
-from zoo.errors import Untestable, UserError
+from zoo.errors import UserError
 from zoo.jobs import Job
 from zoo.outcomes import Outcome
 from zoo.reports.documents import Exit
@@ -38,7 +42,8 @@ def scoreboard(
         labels = listing([abbreviate(each.build.label) for each in plan.builds])
         workspace.reporter.say(f"Taking {names}, on {labels}. SPECs and --model choose others.")
     with workspace.sweeping() as sweeper:
-        most = max(sweeper.executor.cluster.nodes().values())
+        # A cluster may yet start a larger node.
+        most = threads if workspace.tasks.is_remote else workspace.tasks.slots()
         if threads > most:
             raise UserError(
                 f"--threads {threads} needs a node with as many cores, and the largest has {most}. "
@@ -80,17 +85,17 @@ def _time(
     if not (entries := [entry for row in rows.values() for entry in row]):
         return found
     files = [f for build, request in entries for f in (*build.source.file_sets, *request.file_sets)]
-    demand = {"CPU": float(threads)}
-    for name, amount in (each for entry in entries for each in entry.request.demand.items()):
-        demand[name] = max(amount, demand.get(name, 0))
+    demands = [Demand.of({"CPU": threads}), *(entry.request.demand for entry in entries)]
+    call = partial(Call, time_in_turns, (list(rows.values()), threads, rounds), files)
+    ends: list[Done] = []
     with sweeper.reporter.progress("Timing", len(rows)) as advance:
-        arguments = list(rows.values()), threads, rounds
-        node, items = executor.cluster.run_alone(
-            time_in_turns, arguments, list(dict.fromkeys(files)), demand, None, advance
-        )
-    if node is None:
-        raise Untestable(executor.cluster.refusal(demand))
-    for attempt in (attempt for row in items for attempt in row):
+        alone = replace(Demand.covering(demands), whole_node=True)
+        executor.tasks.submit(Task(call, ends.append, alone, on_item=advance))
+        executor.tasks.finish()
+    (done,) = ends
+    for attempt in (attempt for row in done.items for attempt in row):
         found[attempt.job].append(attempt)
-    lost = "The node that was timing it was lost. Run the command again."
-    return {e.request.key: [untested(e.request.key, lost)] for e in entries} | found
+    if not (error := done.error):
+        return found
+    message = f"It could not be timed. {error}"
+    return {e.request.key: [untested(e.request.key, message, error.log)] for e in entries} | found

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -255,7 +255,7 @@ class Session:
         """Not public. For the commands that have no method here."""
         with _ONE_AT_A_TIME, restored_environment():
             open_repository.cache_clear()  # Else a URL's branches would be fetched only once.
-            yield Workspace(
+            workspace = Workspace(
                 self.config,
                 self.store_path,
                 self._reporter,
@@ -264,3 +264,5 @@ class Session:
                 rerun,
                 self._confirm,
             )
+            with closing(workspace):
+                yield workspace

@@ -1,10 +1,14 @@
-"""Files that a task needs. They stay where they are on the driver, and travel to other nodes."""
+"""Files that a task needs or makes. They lie on the driver, and travel to and from other nodes."""
 
+import shutil
 import tarfile
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Self
 
 from zoo.cache import MARKERS, Lease, cache_folder, is_ready, make_once
 
@@ -49,17 +53,42 @@ class FileSet:
             yield from iter(lambda: archive.read(CHUNK_BYTES), b"")
 
     def unpack(self, chunks: Iterable[bytes]) -> None:
-        def fill(folder: Path) -> None:
-            with tempfile.TemporaryFile(dir=folder) as archive:
-                archive.writelines(chunks)
-                archive.seek(0)
-                with tarfile.open(fileobj=archive) as tar:
-                    tar.extractall(folder, filter="tar")
-
-        make_once(self._cached(), fill)
+        make_once(self.folder(), partial(_extract, chunks))
 
     def _cached(self) -> Path:
         return cache_folder(self.cache_name) / self.name
+
+
+@dataclass(frozen=True)
+class NewFiles(FileSet):
+    """What one call adds to a folder of the driver's, in which other files lie too."""
+
+    @classmethod
+    def in_folder(cls, root: Path) -> Self:
+        return cls(uuid.uuid4().hex, root)
+
+    def hold(self) -> Lease | None:
+        lease = super().hold()
+        self.folder().mkdir(exist_ok=True)
+        return lease
+
+    def pack(self) -> Iterator[bytes]:
+        yield from super().pack()
+        shutil.rmtree(self.folder())
+
+    def unpack(self, chunks: Iterable[bytes]) -> None:
+        with tempfile.TemporaryDirectory(dir=self.root) as scratch:
+            _extract(chunks, Path(scratch))
+            for file in Path(scratch).iterdir():
+                file.replace(self.root / file.name)
+
+
+def _extract(chunks: Iterable[bytes], folder: Path) -> None:
+    with tempfile.TemporaryFile(dir=folder) as archive:
+        archive.writelines(chunks)
+        archive.seek(0)
+        with tarfile.open(fileobj=archive) as tar:
+            tar.extractall(folder, filter="tar")
 
 
 @dataclass(frozen=True)

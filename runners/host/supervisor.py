@@ -20,7 +20,7 @@ from runners.probe.lifetime import kill_group
 from runners.probe.protocol import Broken, Event, Exited, Forked, Options, Request, encode
 from runners.probe.threads import THREAD_VARIABLES
 from zoo import limits
-from zoo.errors import Untestable
+from zoo.errors import Transient, Untestable
 
 _log = logging.getLogger("zoowatch.probe")
 _Event = TypeVar("_Event", bound=Event)
@@ -171,7 +171,7 @@ class Probe:
             raise Untestable(broken.message, broken.diagnostic)
         if transcript.stopped_for:
             raise Untestable(f"it was stopped after {timeout:g} s", transcript.log)
-        kind_of_end = Untestable if -transcript.code in FROM_OUTSIDE else Died
+        kind_of_end = Transient if -transcript.code in FROM_OUTSIDE else Died
         raise kind_of_end(f"its process died with status {transcript.code}", transcript.log)
 
     def close(self) -> None:
@@ -241,7 +241,7 @@ class Probe:
         if block == b"" or (not ready and self._process.poll() is not None):
             while self._read_output():
                 pass
-            raise self._lost(f"The probe's process ended {when}.")
+            raise self._lost(f"The probe's process ended {when}.", Transient)
         self._pending += block or b""
         self._received += len(block or b"")
         if not block or b"\n" not in block:
@@ -264,8 +264,8 @@ class Probe:
             lines = printed.decode(errors="replace").splitlines()
             self._sought = next(filter(self._pattern.search, lines), None)
 
-    def _lost(self, message: str) -> Untestable:
-        return Untestable(message, self._printed.decode(errors="replace"))
+    def _lost(self, message: str, kind: type[Untestable] = Untestable) -> Untestable:
+        return kind(message, self._printed.decode(errors="replace"))
 
 
 def _resident(pid: int) -> int:

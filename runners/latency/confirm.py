@@ -2,20 +2,25 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, pairwise
 
 from runners.builds.resolved import BrokenBuild, ResolvedBuild, UsableBuild
-from runners.cluster.worker import JobRequest
+from runners.cluster.batches import Call
+from runners.cluster.jobs import JobRequest, job_call
+from runners.cluster.stream import Done, Task
 from runners.latency.paired_timing import TimedJob, time_in_pairs
 from runners.sweep.executor import Executor, Variant
 from runners.sweep.sweeper import Sweeper
 from zoo.analysis.latency.screening import screen, worth_asking
 from zoo.analysis.latency.trial import Decision, SamplePair, Trial
 from zoo.config import LatencySettings
+from zoo.errors import Untestable
 from zoo.history import History
 from zoo.jobs import Job
+from zoo.results import Attempt
 from zoo.specs import abbreviate
 from zoo.store import latency
 from zoo.timings import Timing
@@ -23,6 +28,7 @@ from zoo.words import count
 
 # Between more builds than this, neighbours are measured only where something plainly shows.
 _FEW_BUILDS = 3
+TIMING = "timing"  # One task times at a time, and so each can stay on the node of the last.
 
 
 class PairedTimer:
@@ -35,31 +41,46 @@ class PairedTimer:
         self._builds = old, new
         self._jobs = {job.pairing: job for job in jobs}
         self._node: str | None = None
+        self._first_sides = cycle([1, 0])
+        self._failed: set[str] = set()
         self.host: str | None = None
 
     def measure(self, wanted: Mapping[str, tuple[int, bool]]) -> dict[str, list[SamplePair]]:
         old, new = self._executor.prepare(self._builds)
         if not isinstance(old, UsableBuild) or not isinstance(new, UsableBuild):
             return {}
-        alike = defaultdict(list)
-        for pairing, (rounds, runs) in sorted(wanted.items()):
-            variant = Variant(self._jobs[pairing])
-            first, second = (self._executor.request_for(variant, each) for each in (old, new))
+        found: dict[str, list[SamplePair]] = {}
+
+        def timed(job: Job, done: Done) -> None:
+            self._node = done.node or self._node
+            if done.items:
+                found[job.pairing], self.host = done.items, done.items[0][0].hardware
+            if done.error:
+                self._fail(job, done.error)
+
+        tasks = []
+        for pairing in sorted(wanted.keys() - self._failed):
+            job = self._jobs[pairing]
+            first, second = (self._executor.request_for(Variant(job), each) for each in (old, new))
             if isinstance(first, JobRequest) and isinstance(second, JobRequest):
-                job = TimedJob(pairing, (first, second), rounds, runs)
-                alike[first.requires, *first.demand.items()].append(job)
-        found: dict[str, list[SamplePair]] = defaultdict(list)
-        for jobs in alike.values():
-            requests = [request for job in jobs for request in job.requests]
-            files = [*old.source.file_sets, *new.source.file_sets]
-            files = list(dict.fromkeys(files + [f for each in requests for f in each.file_sets]))
-            self._node, items = self._executor.cluster.run_alone(
-                time_in_pairs, ((old, new), jobs), files, requests[0].demand, self._node
-            )
-            for pairing, before, after in items:
-                found[pairing].append((before, after))
-                self.host = before.hardware
+                timing = TimedJob((first, second), *wanted[pairing], next(self._first_sides))
+                files = [*job_call(old, first).needs, *job_call(new, second).needs]
+                call = partial(Call, time_in_pairs, ((old, new), timing), files)
+                alone = replace(first.demand, whole_node=True, prefers=self._node, exclusive=TIMING)
+                tasks.append(Task(call, partial(timed, job), alone, is_batched=True))
+            else:
+                lacking = next(each for each in (first, second) if isinstance(each, Attempt))
+                self._fail(job, Untestable(lacking.message or lacking.outcome))
+        for task in tasks:
+            self._executor.tasks.submit(task)
+        self._executor.tasks.finish()
         return found
+
+    def _fail(self, job: Job, error: Untestable) -> None:
+        self._failed.add(job.pairing)
+        names = " against ".join(each.build.label for each in self._builds)
+        text = abbreviate(f"Could not time {job.model.name}, {names}. {error}")
+        self._executor.timing_failures.append(Untestable(text, error.log))
 
 
 def confirm_among(

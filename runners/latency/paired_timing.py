@@ -1,4 +1,4 @@
-"""What a node does to time one job on two builds. Like `worker`, it imports little.
+"""What a node does to time one job on two builds. Like `cluster.jobs`, it imports little.
 
 A shared machine's speed drifts by a tenth from one second to the next, which drowns a comparison
 of runs in turn. So both jobs run at once on one core: the kernel alternates them every few
@@ -11,49 +11,46 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
 from runners.builds.resolved import UsableBuild
-from runners.cluster.worker import JobRequest, machine, probe_for
+from runners.cluster.jobs import JobRequest, probe_for
+from runners.cluster.probes import machine
 from runners.host.attempts import attempt_from
 from runners.host.pass_log import PassRules
 from runners.host.supervisor import Probe
 from runners.probe.protocol import Facts, Timed
 from zoo.analysis.signatures import short_name
+from zoo.errors import Transient, Untestable
 from zoo.outcomes import Outcome
 from zoo.results import Attempt
 from zoo.timings import COMPILE, MEMORY, RUN, Sample
 
 
 class TimedJob(NamedTuple):
-    pairing: str
     requests: tuple[JobRequest, JobRequest]
     rounds: int
     runs: bool  # whether the compiled model is timed too
+    first: int  # which side starts the first round
 
 
 def time_in_pairs(
-    builds: tuple[UsableBuild, UsableBuild], jobs: list[TimedJob]
-) -> Iterator[tuple[str, Sample, Sample]]:
-    first = cycle([1, 0])
+    builds: tuple[UsableBuild, UsableBuild], job: TimedJob
+) -> Iterator[tuple[Sample, Sample]]:
     with machine(alone=True):
-        for job in jobs:
-            for _ in range(job.rounds):
-                sides = zip(builds, job.requests, strict=True)
-                old, new = _round([probe_for(b, r.requires) for b, r in sides], job, next(first))
-                if old is None or new is None:
-                    break
-                yield job.pairing, old, new
+        for number in range(job.rounds):
+            sides = zip(builds, job.requests, strict=True)
+            probes = [probe_for(build, request.requires) for build, request in sides]
+            yield _round(probes, job, (job.first + number) % 2)
 
 
-def _round(probes: list[Probe], job: TimedJob, first: int) -> list[Sample | None]:
+def _round(probes: list[Probe], job: TimedJob, first: int) -> tuple[Sample, Sample]:
     # A device would serve the two in turn, and charge each the other's time.
-    together = job.requests[0].demand.keys() <= {"CPU", "memory"}
+    together = not job.requests[0].demand.needs_a_device
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1 + together) as pool:
 
-        def run(side: int) -> Sample | None:
+        def run(side: int) -> Sample:
             request, files = job.requests[side], [Path(folder, str(n)) for n in (side, 1 - side)]
             timing = Timed(max(os.sched_getaffinity(0)), job.runs, files[: 1 + together])
             timed, memory = replace(request.for_probe, timing=timing), request.memory
@@ -64,10 +61,14 @@ def _round(probes: list[Probe], job: TimedJob, first: int) -> list[Sample | None
             attempt = attempt_from(request.key, transcript, request.timeout, memory, PassRules())
             facts = (each for each in transcript.events if isinstance(each, Facts))
             by_cpu = together and any((each.threads or 1) > 1 for each in facts)
-            return _sample(attempt, by_cpu) if attempt.outcome == Outcome.PASS else None
+            if attempt.outcome != Outcome.PASS:
+                kind = Transient if attempt.outcome == Outcome.UNTESTED else Untestable
+                said = f"On the {('older', 'newer')[side]} build it ended as {attempt.outcome}."
+                raise kind(f"{said} {attempt.message or ''}".strip(), attempt.log or "")
+            return _sample(attempt, by_cpu)
 
         futures = {side: pool.submit(run, side) for side in (first, 1 - first)}
-        return [futures[side].result() for side in (0, 1)]
+        return futures[0].result(), futures[1].result()
 
 
 def _sample(attempt: Attempt, by_cpu: bool) -> Sample:

@@ -1,4 +1,4 @@
-"""What a node does to time jobs on any builds, each alone. Like `worker`, it imports little."""
+"""What a node does to time jobs on any builds, each alone. It imports little."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from runners.builds.resolved import UsableBuild
-from runners.cluster.worker import JobRequest, machine, start_probe, untested
+from runners.cluster.jobs import JobRequest, start_probe, untested
+from runners.cluster.probes import machine
 from runners.host.attempts import attempt_from
 from runners.host.supervisor import Probe
 from runners.probe.protocol import Timed

@@ -1,27 +1,27 @@
 """Shrinks a failing job: its pipeline, and an ONNX model's nodes, ends and sizes."""
 
 import shutil
-import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from onnx import numpy_helper
 
 from runners.builds.resolved import UsableBuild
-from runners.host.supervisor import Launch, Probe
+from runners.cluster.stream import Done, Task
 from runners.probe.cases import read_facts, read_sets
 from runners.probe.onnx_files import load_onnx
-from runners.probe.protocol import Finished, Options, Variation, WriteInnerValues
+from runners.probe.protocol import Variation
 from runners.reduce.onnx_parts import Part, Parts
 from runners.reduce.shrinking import Shrinker
 from runners.sweep.executor import Executor, Variant
-from runners.sweep.references import case_file, case_request
+from runners.sweep.job_requests import facts_of
+from runners.sweep.references import case_file, inner_values_call
 from zoo.analysis.signatures import gist, short_name, signature_of
 from zoo.analysis.verdicts import Change, changes_between
-from zoo.errors import Untestable
 from zoo.jobs import Job
 from zoo.models.data_folders import DataSet
 from zoo.models.model import Model, Source, identify
@@ -96,7 +96,6 @@ class Reduction:
     def __init__(self, executor: Executor, failure: TargetFailure, scratch: Path) -> None:
         self._executor, self._failure, self._scratch = executor, failure, scratch
         self._parts: Parts | None = None
-        self._reference: Probe | None = None
         self._models: dict[Part, Model | None] = {}
         self._attempts: dict[State, Attempt] = {}
         self._passes: list[str] = []
@@ -110,14 +109,11 @@ class Reduction:
         self._passes, deadline = first.pipeline_passes, time.monotonic() + seconds
         start = State(tuple(range(len(self._passes))))
         self._attempts[start] = first
-        if self._failure.job.model.format == "onnx":  # It loads while Ray starts.
-            launch = Launch(sys.executable, Options("references.prepare", "onnx"))
-            self._reference = stack.enter_context(Probe(launch, wait=False))
         keep(self._progress(start))
         shrinker = Shrinker(
             start,
             self._first_that_holds,
-            self._executor.slots(),
+            self._executor.tasks.slots(),
             lambda: time.monotonic() < deadline,
             lambda state: keep(self._progress(state)),
         )
@@ -152,18 +148,16 @@ class Reduction:
 
     def _take_apart(self, stack: ExitStack) -> Parts | None:
         model = self._failure.job.model
-        if self._reference is None:
+        if model.format != "onnx":
             self._note = (
                 f"The model was left alone: only ONNX is shrunk, and its format is {model.format}."
             )
             return None
-        values = self._scratch / "values"
-        try:
-            request = WriteInnerValues(case_request(model), values)
-            reason = self._reference.answer(request, Finished).refusal
-        except Untestable as error:
-            reason = error.message
-        if reason:
+        values, tasks = self._scratch / "values", self._executor.tasks
+        ends: list[Done] = []
+        tasks.submit(Task(partial(inner_values_call, model, values, tasks.is_remote), ends.append))
+        tasks.finish()
+        if reason := ends[0].error or ends[0].items[0]:
             self._note = f"The model was left alone, as its inner values are unknown: {reason}"
             return None
         known = dict(zip(read_facts(values)["names"], read_sets(values)[0]["values"], strict=True))
@@ -175,54 +169,56 @@ class Reduction:
         for model in filter(None, self._models.values()):
             case_file(model).unlink(missing_ok=True)
 
-    def _model(self, part: Part) -> Model | None:
-        """None unless the checker and the reference accept it."""
-        if part not in self._models:
-            assert self._parts and self._reference
-            folder, original = self._scratch / str(len(self._models)), self._failure.job.model
-            folder.mkdir()
-            self._models[part] = None
-            try:
-                piece = self._parts.piece(part)
-                (folder / "model.onnx").write_bytes(piece.model.SerializeToString())
-                for index, (name, value) in enumerate(piece.inputs.items()):
-                    (folder / f"{index}.pb").write_bytes(
-                        numpy_helper.from_array(value, name).SerializeToString()
-                    )
-            except Exception:  # onnx raises all sorts for a part that makes no sense.
-                return None
-            data = DataSet([folder / f"{index}.pb" for index in range(len(piece.inputs))], [])
-            # The folder's name keeps its case apart from another reduction's.
-            settings = original.settings.model_copy(
-                update=UNFITTING | {"seed": hash(folder) % 2**32}
-            )
-            model = identify(
-                Source(original.name, folder / "model.onnx", [data], settings, original.passes)
-            )
-            try:
-                self._reference.answer(case_request(model), Finished)
-            except Untestable:
-                return None
-            facts = read_facts(case_file(model))
-            is_doubtful = facts.get("warning") and not read_facts(case_file(original)).get(
-                "warning"
-            )
-            is_unchecked = facts["uncompared"] and settings.run
-            if facts["invalid"] or facts["unfed"] or is_doubtful or is_unchecked:
-                case_file(model).unlink()
-                shutil.rmtree(folder)
-                return None
-            self._models[part] = model
-        return self._models[part]
+    def _check_parts(self, parts: Iterable[Part]) -> None:
+        """Each gets a model, or None unless the checker and the reference accept it."""
+        new = {part: self._written(part) for part in parts if part not in self._models}
+        models = [model for model in new.values() if model]
+        self._executor.prepare_models([(model, self._failure.bad) for model in models])
+        for part, model in new.items():
+            if model and self._is_sound(model):
+                self._models[part] = model
+            elif model:
+                case_file(model).unlink(missing_ok=True)
+                shutil.rmtree(model.path.parent)
+
+    def _written(self, part: Part) -> Model | None:
+        assert self._parts
+        folder, original = self._scratch / str(len(self._models)), self._failure.job.model
+        folder.mkdir()
+        self._models[part] = None
+        try:
+            piece = self._parts.piece(part)
+            (folder / "model.onnx").write_bytes(piece.model.SerializeToString())
+            for index, (name, value) in enumerate(piece.inputs.items()):
+                (folder / f"{index}.pb").write_bytes(
+                    numpy_helper.from_array(value, name).SerializeToString()
+                )
+        except Exception:  # onnx raises all sorts for a part that makes no sense.
+            return None
+        data = DataSet([folder / f"{index}.pb" for index in range(len(piece.inputs))], [])
+        # The folder's name keeps its case apart from another reduction's.
+        settings = original.settings.model_copy(update=UNFITTING | {"seed": hash(folder) % 2**32})
+        return identify(
+            Source(original.name, folder / "model.onnx", [data], settings, original.passes)
+        )
+
+    def _is_sound(self, model: Model) -> bool:
+        if self._executor.failure_of(model):
+            return False
+        facts, whole = facts_of(model), facts_of(self._failure.job.model)
+        is_doubtful = facts.get("warning") and not whole.get("warning")
+        is_unchecked = facts["uncompared"] and model.settings.run
+        return not (facts["invalid"] or facts["unfed"] or is_doubtful or is_unchecked)
 
     def _variant(self, state: State) -> Variant | None:
         job = self._failure.job
-        model = self._model(state.part) if state.part else job.model
+        model = self._models[state.part] if state.part else job.model
         omitted = sorted(set(range(len(self._passes))) - set(state.passes))
         return Variant(replace(job, model=model), Variation(omit=omitted)) if model else None
 
     def _first_that_holds(self, states: Sequence[State]) -> State | None:
         failure = self._failure
+        self._check_parts(state.part for state in states if state.part)
         valid = {state: variant for state in states if (variant := self._variant(state))}
         attempts = self._executor.run_variants([(each, failure.bad) for each in valid.values()])
         self._attempts.update(zip(valid, attempts, strict=True))

@@ -1,21 +1,18 @@
 """Converts models for compilers that cannot read them. Each result is kept, a refusal too."""
 
 import json
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.host.attempts import death_of
-from runners.host.supervisor import Probe
-from runners.probe.protocol import Broken, Convert, Converting, Finished
-from runners.sweep.references import CASE_VERSION, case_request, with_probes
-from zoo.cache import cache_folder, is_ready, make_once
-from zoo.errors import Untestable
+from runners.cluster import services
+from runners.cluster.batches import Call
+from runners.host.file_sets import FileInSet, FileSet
+from runners.probe.protocol import Convert
+from runners.sweep.references import CASE_VERSION, case_request, service_for, stored_case
+from zoo.cache import cache_folder, is_ready
 from zoo.hashing import digest
 from zoo.models.formats import FORMATS, converter_id
 from zoo.models.model import Model
-
-_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -47,29 +44,14 @@ class Conversion:
         fault: str | None = json.loads((self.folder / "fault.json").read_text())
         return fault and f"The converter is at fault, not the compiler ({self}): {fault}"
 
+    def call(self, is_remote: bool) -> Call:
+        model, case = self.model, stored_case(self.model)
+        made = FileSet(self.folder.name, self.folder, cache_name="conversions")
+        original, needs = case_request(model, case)
+        tolerance = [model.settings.rtol, model.settings.atol]
+        request = Convert(original, self.format, FileInSet(made, self.file), tolerance)
+        arguments = service_for("references.convert", model, is_remote), request, made, model.name
+        return Call(services.convert, arguments, [*needs, case.file_set], made)
+
     def __str__(self) -> str:
         return f"{self.model.format} to {self.format}, {converter_id(self.model.format)}"
-
-
-def convert(
-    models: Sequence[Model], to: str, workers: int, advance: Callable[[], None]
-) -> dict[str, Untestable]:
-    """Returns what went wrong on our side, by model id."""
-
-    def work(probe: Probe, model: Model) -> None:
-        conversion = Conversion(model, to)
-
-        def fill(folder: Path) -> None:
-            tolerance = [model.settings.rtol, model.settings.atol]
-            request = Convert(case_request(model), to, conversion.file, tolerance)
-            transcript = probe.ask(request, _SECONDS, float("inf"))
-            end, broken = transcript.last(Finished), transcript.last(Broken)
-            death = death_of(transcript) if transcript.last(Converting) else None
-            if not end and not death:
-                reason = broken.message if broken else "it was stopped"
-                raise Untestable(f"Converting it did not finish: {reason}", transcript.log)
-            (folder / "fault.json").write_text(json.dumps(end.refusal if end else death))
-
-        make_once(conversion.folder, fill, model.name)
-
-    return with_probes("references.convert", models, work, workers, advance)

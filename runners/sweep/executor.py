@@ -1,32 +1,30 @@
-"""Runs jobs on Ray, with the builds and references that they need. It stores no attempt."""
+"""Runs jobs as tasks, each once its own build, case and conversion exist. It stores no attempt."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import partial
 
 from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
-from runners.cluster.connection import remote_ray
-from runners.cluster.embedded import embedded_ray
-from runners.cluster.worker import JobRequest, untested
+from runners.cluster.batches import Call
+from runners.cluster.building import Builder
+from runners.cluster.jobs import JobRequest, job_call, untested
+from runners.cluster.stream import Done, Task, TaskStream
+from runners.probe.cases import is_whole
 from runners.probe.protocol import Variation
-from runners.sweep.job_requests import Preparer
-from runners.sweep.references import EDITED
+from runners.sweep.job_requests import Failures, demand_of, facts_of, job_request, settled
+from runners.sweep.preparing import Preparer
+from runners.sweep.references import EDITED, case_file
 from runners.sweep.reporter import Reporter
 from zoo.config import Config
+from zoo.errors import Untestable
 from zoo.jobs import Job, by_build
+from zoo.models.model import Model
 from zoo.results import Attempt
 from zoo.store.recorder import Recorder
 
-if TYPE_CHECKING:
-    from runners.cluster.building import Builder
-    from runners.cluster.calls import Cluster
-
-
-def available_cpus() -> int:
-    return len(os.sched_getaffinity(0))
+_FIRST_JOB = 1  # its rank: builds, references and conversions go before all jobs
 
 
 @dataclass(frozen=True)
@@ -37,41 +35,22 @@ class Variant:
     variation: Variation = field(default_factory=Variation)
 
 
-class Executor(ExitStack):
-    """Starts Ray when there first is work, and keeps it to the end of its `with` block."""
-
+class Executor:
     def __init__(
-        self,
-        config: Config,
-        recorder: Recorder,
-        reporter: Reporter,
-        cpus: int | None,
-        address: str | None,
+        self, config: Config, recorder: Recorder, reporter: Reporter, tasks: TaskStream
     ) -> None:
-        """Without the `address` of a cluster, Ray is embedded."""
-        super().__init__()
-        self._config, self._recorder, self._reporter = config, recorder, reporter
-        self._cpus, self._address = cpus or available_cpus(), address
-        self._preparer = Preparer(recorder, reporter, self._cpus)
+        self.tasks, self._reporter, self._recorder = tasks, reporter, recorder
+        self._builder = Builder(tasks, int(config.cache.limit), reporter.say)
+        self.width = self._builder.width
+        self._failures: Failures = {}
+        self._recorded: set[str] = set()
         self.builds: dict[str, ResolvedBuild] = {}  # by label, each as far as it has come
-
-    @property
-    def cluster(self) -> "Cluster":
-        return self._builder.cluster
+        self.timing_failures: list[Untestable] = []
 
     @property
     def native_builds(self) -> tuple[int, float]:
         """How many were made, and the seconds that they took."""
-        is_started = "_builder" in vars(self)
-        return (self._builder.native_builds, self._builder.native_seconds) if is_started else (0, 0)
-
-    def slots(self) -> int:
-        """How many jobs can run at once."""
-        return sum(self.cluster.nodes().values())
-
-    def width(self) -> int:
-        """How many commits can be built at once."""
-        return self.cluster.idle_nodes() if self._address else 1
+        return self._builder.native_builds, self._builder.native_seconds
 
     def latest(self, resolved: ResolvedBuild) -> ResolvedBuild:
         """A commit may have been built since it was planned."""
@@ -83,88 +62,143 @@ class Executor(ExitStack):
 
     def prepare(self, builds: Sequence[ResolvedBuild]) -> list[ResolvedBuild]:
         """Each comes back usable or broken."""
-        if planned := [each for each in map(self.latest, builds) if isinstance(each, PlannedBuild)]:
-            made = self._builder.prepare(planned)
-            self.builds |= {each.build.label: each for each in made}
-            self._recorder.add_builds(each.build for each in made)
+        self._submit_builds(builds, lambda _: None)
+        self.tasks.finish()
         return list(map(self.latest, builds))
 
     def prepare_trial(self, build: PlannedBuild) -> ResolvedBuild:
         """For a build of which nothing is to be stored."""
-        return self._builder.prepare([build])[0]
+        made: list[ResolvedBuild] = []
+        self._builder.submit([build], made.append)
+        self.tasks.finish()
+        return made[0]
 
-    def prepare_models(self, jobs: Sequence[Job]) -> None:
-        """What a commit can read is known only once it is built, so its jobs are left till then."""
-        pairs = ((job, self.builds[job.build.label]) for job in jobs)
-        self._preparer.prepare([(job, on) for job, on in pairs if isinstance(on, UsableBuild)])
+    def prepare_models(self, models: Sequence[tuple[Model, UsableBuild]]) -> None:
+        """Their cases and conversions. Afterwards, `failure_of` tells what went wrong."""
+        with Preparer(self.tasks, self._failures, None) as preparer:
+            for model, on in models:
+                preparer.submit([model], on, lambda _: None)
+            self.tasks.finish()
+
+    def failure_of(self, model: Model) -> Untestable | None:
+        return self._failures.get(model.id)
 
     def request_for(self, variant: Variant, on: ResolvedBuild) -> JobRequest | Attempt:
         """Or the attempt, where that is settled without the compiler."""
         job = replace(variant.job, build=on.build)
         if not isinstance(on, UsableBuild):
             return _on_a_broken_build(job, on)
-        self._preparer.prepare([(job, on)], record=False)
-        return self._preparer.job_request(job, on, variant.variation)
+        self.prepare_models([(job.model, on)])
+        return settled(job, on, self._failures) or job_request(job, on, variant.variation)
 
     def execute(self, jobs: Sequence[Job], budget: float | None) -> Iterator[list[Attempt]]:
         """Jobs start in their order, and none later than `budget` seconds after the first."""
-        grouped, work = by_build(jobs), []
-        for on in self.prepare([self.builds[label] for label in grouped]):
+        # Without a budget, those that need the same packages go together, and so share a probe.
+        grouped = by_build(jobs)
+        ranks = {label: _FIRST_JOB + n * len(jobs) for n, label in enumerate(grouped)}
+        ended: list[Attempt] = []
+        unrecorded: list[Model] = []
+
+        def finish(job: Job, done: Done) -> None:
+            is_current = job.is_current()
+            ended.extend(_attempts(job.key, done) if is_current else [untested(job.key, EDITED)])
+
+        def run(on: UsableBuild, own: dict[str, list[tuple[int, Job]]], model: Model) -> None:
+            unrecorded.append(model)
+            for rank, job in own.pop(model.id):
+                if attempt := settled(job, on, self._failures):
+                    ended.append(attempt)
+                else:
+                    call = partial(_job_call, job, on)
+                    self.tasks.submit(
+                        Task(call, partial(finish, job), demand_of(job), rank, not budget)
+                    )
+
+        def prepare_jobs(on: ResolvedBuild) -> None:
             own = grouped[on.build.label]
             if not isinstance(on, UsableBuild):
-                yield [_on_a_broken_build(job, on) for job in own]
-                continue
-            self.prepare_models(own)
-            made = [self._preparer.job_request(job, on, Variation()) for job in own]
-            yield [each for each in made if isinstance(each, Attempt)]
-            if requests := [each for each in made if isinstance(each, JobRequest)]:
-                # Those that need the same packages go together, and so share a probe.
-                work.append((on, requests if budget else sorted(requests, key=_requires)))
-        by_key = {job.key: job for job in jobs}
-        for attempts in self.run_requests(work, budget) if work else ():
-            job = by_key[attempts[0].job]
-            yield attempts if job.is_current() else [untested(job.key, EDITED)]
+                ended.extend(_on_a_broken_build(job, on) for job in own)
+                return
+            by_model = defaultdict(list)
+            order = own if budget else sorted(own, key=lambda job: job.model.requires)
+            for rank, job in enumerate(order, ranks[on.build.label]):
+                by_model[job.model.id].append((rank, job))
+            models = [alike[0][1].model for alike in by_model.values()]
+            preparer.submit(models, on, partial(run, on, by_model))
+
+        def hand_over() -> Iterator[list[Attempt]]:
+            self._record_models(unrecorded)
+            unrecorded.clear()
+            if ended:
+                yield ended.copy()
+                ended.clear()
+
+        with Preparer(self.tasks, self._failures, self._reporter) as preparer:
+            self._submit_builds([self.builds[label] for label in grouped], prepare_jobs)
+            for _ in self.tasks.steps():
+                yield from hand_over()
+                if budget and self._seconds_since_first_job() > budget:
+                    self.tasks.drop_unstarted()
+            yield from hand_over()
 
     def run_variants(self, variants: Sequence[tuple[Variant, UsableBuild]]) -> list[Attempt]:
         """One attempt each: the caller knows what it looks for, so a death needs no second."""
-        self._preparer.prepare([(variant.job, on) for variant, on in variants], record=False)
-        made = [self.request_for(variant, on) for variant, on in variants]
-        work = [
-            (on, [replace(each, key=str(index), once=True)])
-            for index, (each, (_, on)) in enumerate(zip(made, variants, strict=True))
-            if isinstance(each, JobRequest)
-        ]
-        ran = {int(attempts[-1].job): attempts[-1] for attempts in self.run_requests(work)}
-        return [each if isinstance(each, Attempt) else ran[i] for i, each in enumerate(made)]
+        found: dict[int, Attempt] = {}
 
-    def run_requests(
-        self, work: list[tuple[UsableBuild, list[JobRequest]]], budget: float | None = None
-    ) -> Iterator[list[Attempt]]:
-        cluster = self.cluster
-        from runners.cluster.scheduler import run_jobs
+        def finish(index: int, job: Job, done: Done) -> None:
+            found[index] = _attempts(job.key, done)[-1]
 
-        return run_jobs(cluster, work, budget)
+        def run(index: int, variant: Variant, on: UsableBuild, _: Model) -> None:
+            job = replace(variant.job, build=on.build)
+            if attempt := settled(job, on, self._failures):
+                found[index] = attempt
+            else:
+                call = partial(_job_call, job, on, variant.variation)
+                then = partial(finish, index, job)
+                self.tasks.submit(Task(call, then, demand_of(job), _FIRST_JOB + index, True))
 
-    @cached_property
-    def _builder(self) -> "Builder":
-        address, settings = self._address, self._config.cluster
-        self.enter_context(
-            remote_ray(address) if address else embedded_ray(self._cpus, settings.resources)
-        )
-        # Only now may Ray be imported.
-        from runners.cluster.building import Builder
-        from runners.cluster.calls import Cluster
+        with Preparer(self.tasks, self._failures, None) as preparer:
+            for index, (variant, on) in enumerate(variants):
+                preparer.submit([variant.job.model], on, partial(run, index, variant, on))
+            self.tasks.finish()
+        return [found[index] for index in range(len(variants))]
 
-        limit = int(self._config.cache.limit)  # Not the config's type, which nodes lack.
-        builder = Builder(Cluster(address is not None, settings.wait), limit, self._reporter.say)
-        self.push(
-            lambda failure, *_: builder.cluster.cancel_all() if failure else builder.prune_caches()
-        )
-        return builder
+    def _submit_builds(
+        self, builds: Sequence[ResolvedBuild], then: Callable[[ResolvedBuild], None]
+    ) -> None:
+        def made(build: ResolvedBuild) -> None:
+            self.builds[build.build.label] = build
+            self._recorder.add_builds([build.build])
+            then(build)
+
+        latest = {each.build.label: each for each in map(self.latest, builds)}.values()
+        for each in latest:
+            if not isinstance(each, PlannedBuild):
+                then(each)
+        if planned := [each for each in latest if isinstance(each, PlannedBuild)]:
+            self._builder.submit(planned, made)
+
+    def _seconds_since_first_job(self) -> float:
+        now, started = time.monotonic(), self.tasks.started_at.items()
+        return now - next((at for rank, at in started if rank >= _FIRST_JOB), now)
+
+    def _record_models(self, models: Sequence[Model]) -> None:
+        new = {each.id: each for each in models if each.id not in self._recorded}
+        if read := [(m, facts_of(m)) for m in new.values() if is_whole(case_file(m))]:
+            self._recorded.update(model.id for model, _ in read)
+            self._recorder.add_models((m, facts["operators"], facts["dtypes"]) for m, facts in read)
 
 
-def _requires(request: JobRequest) -> tuple[str, ...]:
-    return request.requires
+def _job_call(job: Job, on: UsableBuild, variation: Variation | None = None) -> Call:
+    request = job_request(job, on, variation or Variation())
+    return job_call(on, replace(request, once=True) if variation else request)
+
+
+def _attempts(key: str, done: Done) -> list[Attempt]:
+    if done.items:
+        return list(done.items[0])
+    assert done.error
+    return [untested(key, done.error.message, done.error.log)]
 
 
 def _on_a_broken_build(job: Job, on: ResolvedBuild) -> Attempt:

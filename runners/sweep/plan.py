@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from runners.builds.catalog import Catalog
 from runners.builds.examine import launch_of
 from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
+from runners.cluster.opening import available_cpus
+from runners.cluster.stream import TaskStream
 from runners.host.supervisor import Probe
 from runners.probe.protocol import CheckTarget, JobEnded
-from runners.sweep import references
+from runners.sweep import generating
 from runners.sweep.collecting import Prepare, collect_tests
-from runners.sweep.executor import available_cpus
 from runners.sweep.reporter import Reporter
 from zoo import limits
-from zoo.config import Config, ModelSettings, WatchSettings
+from zoo.config import Config, ModelSettings, TargetSettings, WatchSettings
 from zoo.errors import UserError
 from zoo.jobs import Job
 from zoo.models.model import Model, identify
@@ -25,6 +26,8 @@ from zoo.models.pytest_suites import Place
 from zoo.models.selection import Selection, select_models
 from zoo.pipelines import Pipeline, find_pipeline
 from zoo.specs import Spec
+
+_PLAIN_TARGET = TargetSettings()
 
 
 @dataclass(frozen=True)
@@ -58,21 +61,29 @@ def make_plan(
     catalog: Catalog,
     config: Config,
     reporter: Reporter,
+    tasks: TaskStream,
     stored: Mapping[str, str] | None = None,
     prepare: Prepare = lambda build: build,
 ) -> Plan:
     """`stored` has the file that each model's name in the store meant last."""
     names = dict.fromkeys(wanted.pipelines or ["default"])
     pipelines = [find_pipeline(name, config) for name in names]
-    # Builds mostly wait for the network, so they go on while the suites are made.
     pool = ThreadPoolExecutor(available_cpus())
+
+    @cache
+    def resolving() -> list[Future[ResolvedBuild]]:
+        return [pool.submit(catalog.resolve, spec) for spec in specs]
+
+    def start_resolving() -> None:
+        """Builds mostly wait for the network, so they go on while the suites are made."""
+        tasks.connect()  # First, as Ray's start changes this process's environment for a moment.
+        resolving()
+
+    def collect(place: Place) -> dict[Path, list[str]]:
+        return collect_tests(place, [f.result() for f in resolving()], prepare, reporter.say)
+
     try:
-        futures = [pool.submit(catalog.resolve, spec) for spec in specs]
-        generate = partial(references.generate, say=reporter.say)
-
-        def collect(place: Place) -> dict[Path, list[str]]:
-            return collect_tests(place, [f.result() for f in futures], prepare, reporter.say)
-
+        generate = partial(generating.generate, tasks, reporter.say, before=start_resolving)
         selection = select_models(
             wanted.models, config, generate, wanted.tags, stored, wanted.findings, collect
         )
@@ -86,7 +97,9 @@ def make_plan(
         for mistake in selection.mistakes:
             reporter.say(f"Going on without: {mistake}")
         builds = list(
-            {resolved.build.label: resolved for f in futures if (resolved := f.result())}.values()
+            {
+                resolved.build.label: resolved for f in resolving() if (resolved := f.result())
+            }.values()
         )
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
@@ -124,8 +137,9 @@ def jobs_on(
     adapter = resolved.compiler.adapter
 
     def job(model: Model, pipeline: Pipeline, target: str) -> Job:
-        needs = config.targets[target].resources if target in config.targets else {}
-        return Job(model, resolved.build, pipeline, target, config.limits, adapter.id, needs)
+        own = config.targets.get(target, _PLAIN_TARGET)
+        needs = own.resources, own.labels
+        return Job(model, resolved.build, pipeline, target, config.limits, adapter.id, *needs)
 
     # A script chooses its own passes and target, so it has one job.
     plain = find_pipeline("default", config)

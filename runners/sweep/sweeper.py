@@ -50,7 +50,6 @@ class Sweeper:
         record_ancestry(recorder, builds)
         outcomes: dict[str, Outcome] = {}
         if pending:
-            self.executor.prepare_models(pending)
             execute = partial(self.executor.execute, budget=budget)
             with self.reporter.progress("Jobs", len(pending)) as advance:
                 for group in self._groups(by_build(pending)):

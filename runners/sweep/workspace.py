@@ -5,13 +5,15 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from runners.builds.catalog import Catalog
 from runners.builds.resolved import PlannedBuild, ResolvedBuild
+from runners.cluster.opening import stream_for
+from runners.cluster.stream import TaskStream
 from runners.sweep.executor import Executor
 from runners.sweep.inheritance import Inheritance
 from runners.sweep.plan import JobSelection, Plan, make_plan
@@ -73,6 +75,16 @@ class Workspace:
         """An export can be read as it is."""
         return viewing(self.store_path) if self.store_path.is_dir() else self.store_path
 
+    @cached_property
+    def tasks(self) -> TaskStream:
+        """Whoever makes a workspace ends its Ray with `close`."""
+        address = self.address or (os.environ.get("RAY_ADDRESS", "auto") if _is_ray_job() else None)
+        return stream_for(self.config, self.cpus, address, self.reporter.say)
+
+    def close(self) -> None:
+        if "tasks" in vars(self):
+            self.tasks.close()
+
     def stored_build(self, text: str) -> Build:
         """The repository is asked only for a name such as HEAD: commits outlive it."""
         spec = parse_single(text)
@@ -85,7 +97,7 @@ class Workspace:
         return {n.name: n.path for n in stored_names(self.store) if n.path and not n.removed}
 
     def plan(self, wanted: JobSelection, specs: Sequence[Spec]) -> Plan:
-        about = self.catalog, self.config, self.reporter, self.stored_files()
+        about = self.catalog, self.config, self.reporter, self.tasks, self.stored_files()
         plan = make_plan(wanted, specs, *about, self.prepared)
         changes = changes_to_the_zoo(stored_names(self.store), plan.selection, self.config)
         note_removals(self.store, changes)
@@ -105,12 +117,12 @@ class Workspace:
         self, brief: bool = False, aside: bool = False, inherit: bool = False
     ) -> Iterator[Sweeper]:
         """One run in the store, with one Ray. `aside` is as for `Recorder`."""
-        address = self.address or (os.environ.get("RAY_ADDRESS", "auto") if _is_ray_job() else None)
         reporter = BriefReporter(self.reporter) if brief else self.reporter
         with (
             Recorder(self.store, as_text(shlex.join(sys.argv[1:])), aside) as recorder,
-            Executor(self.config, recorder, reporter, self.cpus, address) as executor,
+            closing(self),
         ):
+            executor = Executor(self.config, recorder, reporter, self.tasks)
             inheritance = Inheritance(self.catalog, recorder, self.reporter.say, inherit)
             self._executor = executor
             try:

@@ -97,7 +97,14 @@ def _plan_as_of(workspace: Workspace, wanted: JobSelection, label: str) -> Plan 
         catalog = replace(workspace, config=config).catalog
         selection, names = wanted.as_watched(config.watch), workspace.stored_files()
         return make_plan(
-            selection, [spec], catalog, config, LogReporter(), names, workspace.prepared
+            selection,
+            [spec],
+            catalog,
+            config,
+            LogReporter(),
+            workspace.tasks,
+            names,
+            workspace.prepared,
         )
     except (UserError, Untestable):
         return None

@@ -17,8 +17,9 @@ from runners.probe.cases import read_facts
 from runners.reduce.keeping import keep_model
 from runners.reduce.reduction import Reduction, TargetFailure
 from runners.sweep.executor import Variant
+from runners.sweep.generating import generate
 from runners.sweep.plan import jobs_on
-from runners.sweep.references import case_file, generate_into
+from runners.sweep.references import case_file
 from runners.sweep.sweeper import Sweeper
 from zoo.analysis import verdicts
 from zoo.analysis.diff import group_changes
@@ -61,7 +62,7 @@ class Explorer:
         try:
             for batch in counting():
                 seed = int(digest(self.head.build.label, round_number, batch), 16) % 10**9 or 1
-                with _fresh_models(seed) as models:
+                with _fresh_models(self.sweeper, seed) as models:
                     if not self._try_all(models, zoo, deadline):
                         break
         except Untestable as error:
@@ -74,7 +75,7 @@ class Explorer:
         pipelines = list({job.pipeline.name: job.pipeline for job in zoo}.values())
         targets = [job.target for job in zoo]
         jobs = jobs_on(self.head, models, pipelines, list(dict.fromkeys(targets)), self.config)
-        step = _JOBS_PER_SLOT * self.sweeper.executor.slots()
+        step = _JOBS_PER_SLOT * self.sweeper.executor.tasks.slots()
         for start in range(0, len(jobs), step):
             self._try(jobs[start : start + step])
             if time.monotonic() > deadline:
@@ -135,10 +136,12 @@ def _blank_result(job: Job, on: UsableBuild) -> Result:
 
 
 @contextmanager
-def _fresh_models(seed: int) -> Iterator[list[Model]]:
+def _fresh_models(sweeper: Sweeper, seed: int) -> Iterator[list[Model]]:
     """They are used once, so they leave nothing in the cache."""
     with tempfile.TemporaryDirectory() as scratch:
-        fill = partial(generate_into, Path(scratch))
+        fill = partial(
+            generate, sweeper.executor.tasks, sweeper.reporter.say, scratch=Path(scratch)
+        )
         selection = select_models([f"generated-mixed@{seed}"], Config(), fill)
         if selection.failures:
             raise selection.failures[0]

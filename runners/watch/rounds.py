@@ -36,7 +36,7 @@ from zoo.results import Case, now
 from zoo.specs import Spec, abbreviate, parse_single
 from zoo.store import queries, trends, watching
 from zoo.store.watching import Round
-from zoo.words import duration
+from zoo.words import duration, first_line
 
 LATEST = "latest"
 # A search can bring another failure to light, which then needs a search of its own.
@@ -102,6 +102,7 @@ class Watcher:
         self._repeat_where_it_last_passed(sweeper, plan, earlier, doubts)
         history = self._explain(sweeper, plan, this, base, earlier)
         done = self._report(history, plan, this, earlier, webhooks, doubts)
+        notes += [first_line(each.message, 400) for each in sweeper.executor.timing_failures]
         return replace(done, report=replace(done.report, notes=notes))
 
     def conclude(self, finished: FinishedRound) -> None:

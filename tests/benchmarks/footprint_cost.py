@@ -15,7 +15,7 @@ from runners.builds.examine import launch_of
 from runners.host.attempts import attempt_from
 from runners.host.supervisor import Probe
 from runners.probe.protocol import Variation
-from runners.sweep.job_requests import Preparer
+from runners.sweep.job_requests import job_request
 from tests.support.direct_jobs import DirectJobs
 from zoo.config import CompilerSettings, Config
 
@@ -47,7 +47,7 @@ def main(jobs):
     ]
     for build in (one_operator, forty_operators):
         job = jobs.job(jobs.model(build), SPEC)
-        request = Preparer(None, None, 1).job_request(job, resolved, Variation())
+        request = job_request(job, resolved, Variation())
 
         def cpu_ms(probe, request=request):
             limits = request.timeout, request.memory

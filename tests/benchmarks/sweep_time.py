@@ -11,9 +11,9 @@ from pathlib import Path
 
 from runners.host.supervisor import scrubbed_environment
 from runners.sweep.executor import available_cpus
-from runners.sweep.references import generate
 from tests.benchmarks.environments import beside_release
 from tests.support.history import Repo
+from tests.support.in_process import generate
 from tests.support.project import Project
 
 VERSION, SAMPLE = "0.27.0.post1", 60
@@ -68,7 +68,7 @@ def main(project):
     def sweep(models, store, *flags):
         project.zoowatch("run", *models, "--build", f"tvm@{VERSION}", "--store", store, *flags)
 
-    folders = sorted(generate("onnx_node", print).glob("test_*"))
+    folders = sorted(generate(["onnx_node"])[0].glob("test_*"))
     # No build has this pipeline and every job is skipped, so it only fills the caches.
     sweep(["onnx-node"], project.store, "--pipeline", "xla")
     programs = beside_release(project, VERSION, "asv==0.6.6")

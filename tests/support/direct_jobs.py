@@ -9,7 +9,7 @@ from runners.builds.examine import launch_of
 from runners.host.attempts import attempt_from
 from runners.host.supervisor import Launch, Probe
 from runners.probe.protocol import Finished, Options, Variation
-from runners.sweep.job_requests import Preparer
+from runners.sweep.job_requests import job_request
 from runners.sweep.plan import jobs_on
 from runners.sweep.references import case_request
 from tests.support import models
@@ -34,7 +34,7 @@ class DirectJobs(ExitStack):
 
     def prepared(self, source):
         model = identify(source)
-        self._reference(model.format).answer(case_request(model), Finished)
+        self._reference(model.format).answer(case_request(model)[0], Finished)
         return model
 
     def job(self, model, spec, target=None, **pipeline):
@@ -44,9 +44,7 @@ class DirectJobs(ExitStack):
 
     def run(self, model, spec, target=None, **pipeline):
         job = self.job(model, spec, target, **pipeline)
-        return self.attempt(
-            Preparer(None, None, 1).job_request(job, self.resolve(spec), Variation()), spec
-        )
+        return self.attempt(job_request(job, self.resolve(spec), Variation()), spec)
 
     def attempt(self, request, spec):
         transcript = self._probe(spec).ask(request.for_probe, request.timeout, request.memory)

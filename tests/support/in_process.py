@@ -6,47 +6,64 @@ test to the next. Each feature also has a test that passes `program=INSTALLED`.
 
 import contextlib
 import io
+import itertools
 import os
 import subprocess
 import sys
 from unittest import mock
 
 from runners.cli import main
-from runners.cluster import calls, worker
-from runners.sweep import executor
+from runners.cluster import batches, opening, probes, ray_tasks
+from runners.cluster.demands import Node
+from runners.sweep import generating
+from zoo.config import Config
 
 
-class OneProcess(calls.Cluster):
-    def __init__(self, remote, wait):
+class OneProcess:
+    """Runs one batch at a time, in the order of their coming, and one call for each poll."""
+
+    def __init__(self, remote):
         assert not remote, "a test on a cluster needs program=INSTALLED"
-        self.remote, self.wait = False, 0.0
-        self._running, self._shunned, self._foreign = {}, {}, set()
 
-    def _alive(self):
-        return {"here": {"CPU": 1}}
+    def nodes(self):
+        return [Node("here", {"CPU": 1}, {})]
 
-    def start(self, call, node, delivered=None):
-        call.node = node
-        self._running[calls._task(call, {}, None)] = call
+    def start(self, calls, delivered, asked):
+        return itertools.chain([batches.Started("here")], batches.run_batch(calls, {}, None))
 
-    def poll(self):
-        for stream, call in list(self._running.items()):
-            if isinstance(item := next(stream), calls.Ended):
-                del self._running[stream]
-            yield call, item
+    def poll(self, handles):
+        items = [next(handles[0])]
+        while not isinstance(items[-1], batches.Ended):
+            items.append(next(handles[0]))
+        yield handles[0], items
 
-    def cancel_all(self):
-        self._running.clear()
+    def cancel(self, handle):
+        pass
 
 
 @contextlib.contextmanager
 def without_ray():
     with (
-        mock.patch.object(executor, "embedded_ray", lambda *_: contextlib.nullcontext()),
-        mock.patch.object(calls, "Cluster", OneProcess),
-        mock.patch.object(worker, "_MOST_PROBES", 6),
+        mock.patch.object(opening, "embedded_ray", lambda *_: contextlib.nullcontext()),
+        mock.patch.object(ray_tasks, "RayTasks", OneProcess),
+        mock.patch.object(probes.COMPILERS, "most", 6),
+        mock.patch.object(probes.SERVICES, "most", 5),
+        mock.patch.object(probes.SERVICES, "close_if_idle"),
     ):
         yield
+
+
+def run_tasks(submit):
+    """`submit` gets a stream in this process."""
+    with without_ray(), contextlib.closing(opening.stream_for(Config(), 1, None, print)) as tasks:
+        made = submit(tasks)
+        tasks.finish()
+    return made
+
+
+def generate(generators):
+    """As `select_models` takes it."""
+    return run_tasks(lambda tasks: generating.generate(tasks, print, generators))
 
 
 def run_command(arguments, folder, env):

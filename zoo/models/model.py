@@ -56,6 +56,13 @@ class Source:
         return self.settings.builder and self.settings.builder.rpartition(":")[2]
 
     @property
+    def given_files(self) -> list[Path]:
+        """Its data and its checkpoint, which only the reference reads."""
+        given = [*self.settings.inputs.values(), *self.settings.outputs]
+        given += [file for each in self.data_sets for file in [*each.inputs, *each.outputs]]
+        return given + _files_in(self.checkpoint)
+
+    @property
     def requires(self) -> tuple[str, ...]:
         """What has to be installed to read it."""
         return (*FORMATS[self.format].requires, *self.settings.requires)
@@ -83,13 +90,10 @@ def identify(source: Source) -> Model:
     if source.problem is None:
         try:
             present = [file for file in _companions(source) if file.is_file()]
-            given = [*source.settings.inputs.values(), *source.settings.outputs]
-            given += [file for each in source.data_sets for file in [*each.inputs, *each.outputs]]
-            given += _files_in(source.checkpoint)
             # A script may write the files that it names.
             is_source = FORMATS[source.format].is_source
             fixed = [file for file in present if not is_source or file.suffix == ".py"]
-            stamp = Stamp.of([source.path, *fixed, *given])
+            stamp = Stamp.of([source.path, *fixed, *source.given_files])
             return Model(**known, id=_content_id(source, present), external=present, stamp=stamp)
         except OSError as error:
             known["problem"] = f"Cannot read {error.filename}: {error.strerror}."

@@ -4,7 +4,6 @@ import glob
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -25,8 +24,8 @@ from zoo.paths import local_path
 from zoo.pipelines import find_passes
 from zoo.words import count
 
-# Runs a suite's generator, and returns the folder that it filled.
-Generate = Callable[[str], Path]
+# Runs a suite's generators. Returns the folder that each filled, or why it could not.
+Generate = Callable[[Sequence[str]], Sequence[Path | Untestable]]
 
 
 @dataclass
@@ -256,16 +255,13 @@ class _Finder:
 
     def _built_in(self, suite: Suite) -> list[Source]:
         new = [each for each in suite.generators if each not in self._made]
-        with ThreadPoolExecutor() as pool:
-            self._made.update(zip(new, pool.map(self._generated, new), strict=True))
+        self._made.update(zip(new, map(self._generated, self.generate(new)), strict=True))
         made = (source for each in suite.generators for source in self._made[each])
         return [each for each in made if suite.tag in (None, *each.settings.tags)]
 
-    def _generated(self, generator: str) -> list[Source]:
-        try:
-            folder = self.generate(generator)
-        except Untestable as error:
-            self.failures.append(error)
+    def _generated(self, folder: Path | Untestable) -> list[Source]:
+        if isinstance(folder, Untestable):
+            self.failures.append(folder)
             return []
         entries = {
             name: ModelSettings.model_validate(entry, context={"folder": folder})

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from runners.probe.cases import read_sets
-from runners.sweep.references import case_file, generate
+from runners.sweep.references import case_file
+from tests.support.in_process import generate
 from tests.support.project import INSTALLED, Project
 from zoo.config import Config, load_config
 from zoo.models.selection import select_models
@@ -23,7 +24,7 @@ CHOSEN = ["frontends:twin_skips_*", "frontends:twin_quantized_torch", "tensorflo
 
 
 def found(*arguments, config=None):
-    return select_models(arguments, config or Config(), lambda name: generate(name, print))
+    return select_models(arguments, config or Config(), generate)
 
 
 @pytest.fixture(scope="module")

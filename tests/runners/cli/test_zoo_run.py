@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
-from runners.sweep.references import generate
 from tests.support import models
+from tests.support.in_process import generate
 from tests.support.project import Project
 
 ODD = """l'été "2" [red]"""
@@ -42,7 +42,7 @@ def zoo(tmp_path_factory):
             models.save_data_set(folder / name, number, [x], [x * gain])
     models.save(folder / "compiled_only.onnx", doubling)
 
-    keras = generate("smoke_tflite", print)
+    (keras,) = generate(["smoke_tflite"])
     shutil.copy(keras / "keras_cnn.tflite", folder / "float.TFLite")
     shutil.copy(keras / "keras_residual_int8.tflite", folder / "int8.tflite")
     (folder / "cut.tflite").write_bytes((keras / "keras_cnn.tflite").read_bytes()[:2000])

@@ -12,7 +12,7 @@ from runners.probe.generators.generated.choices import label_of
 from runners.probe.generators.generated.schemas import allowed_dtypes, operator_templates, versions
 from runners.probe.generators.generated.writing import covering_models, make, mixed_models
 from runners.probe.onnx_files import all_graphs
-from runners.sweep.references import generate
+from tests.support.in_process import generate
 from tests.support.project import Project
 
 TEMPLATES = {each.name: each for each in [*operator_templates(), *suites.PATTERNS]}
@@ -21,7 +21,7 @@ TEMPLATES = {each.name: each for each in [*operator_templates(), *suites.PATTERN
 @pytest.fixture(scope="module")
 def zoo(tmp_path_factory):
     """A project, and the suite as its commands get it."""
-    parts = (generate(f"generated.suites:{part}", print) for part in ("operators", "patterns"))
+    parts = generate([f"generated.suites:{part}" for part in ("operators", "patterns")])
     project = Project(tmp_path_factory.mktemp("generated"))
     project.models = {f.stem: onnx.load(f) for folder in parts for f in folder.glob("*.onnx")}
     return project

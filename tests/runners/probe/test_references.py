@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 
 from runners.probe.cases import read_facts, read_sets
 from runners.probe.generators import float_networks, qdq_networks
-from runners.sweep.references import case_file, prepare_cases
+from runners.sweep.references import case_file, reference_call
 from tests.support import models
 from zoo.config import ModelSettings
 from zoo.models.model import Source, identify
@@ -16,7 +16,8 @@ from zoo.models.model import Source, identify
 def prepare(tmp_path, build, **settings):
     path = models.save(tmp_path / "net.onnx", build)
     model = identify(Source("net", path, settings=ModelSettings(**settings)))
-    assert prepare_cases([model], 1, lambda: None) == {}
+    call = reference_call([model], is_remote=False)
+    call.function(*call.arguments)
     sets = read_sets(case_file(model))
     return read_facts(case_file(model)), sets[0] if sets else None
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runners.sweep.references import generate
+from tests.support.in_process import generate
 from tests.support.project import Project
 from zoo.config import Config
 from zoo.models.selection import select_models
@@ -26,7 +26,7 @@ NODE_CASES = {
 
 
 def suite(name):
-    return select_models([name], Config(), lambda generator: generate(generator, print)).models
+    return select_models([name], Config(), generate).models
 
 
 @pytest.fixture(scope="module")

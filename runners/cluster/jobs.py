@@ -1,34 +1,30 @@
-"""What Ray tasks do. This and all that it imports need only the standard library and Ray's own."""
+"""What a node does to run a job."""
 
 import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
-from runners.builds.examine import BuildInfo, examine, launch_of
-from runners.builds.native.inputs import BuildInputs
+from runners.builds.examine import examine, launch_of
 from runners.builds.packages.extras import with_extras
-from runners.builds.pruning import prune, prune_if_due
 from runners.builds.resolved import UsableBuild
-from runners.builds.sources import BuildSource, CommitSource, Interpreter
+from runners.builds.sources import BuildSource, Interpreter
+from runners.cluster.batches import Call
+from runners.cluster.demands import Demand
+from runners.cluster.probes import COMPILERS, SERVICES, HeldProbe, machine
 from runners.host import file_sets
 from runners.host.attempts import attempt_from
 from runners.host.file_sets import FileSet
 from runners.host.supervisor import DEVICE_VARIABLES, Probe
 from runners.probe.protocol import RunJob, Variation
-from zoo.cache import cache_folder
-from zoo.errors import Untestable, UserError
-from zoo.locks import turn
+from zoo.errors import Transient, Untestable, UserError
 from zoo.outcomes import DEATHS, RANK, Outcome
 from zoo.results import Attempt
 
-# Each holds a loaded compiler: some hundred MB.
-_MOST_PROBES = 2
 _SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for failures only.
 LONGER = 2  # times its limit, for the second attempt at a timeout
-# They outlive a task, and so spare the worker's next batch the compiler's import. Each is kept
-# with what holds its environment in the cache.
-_probes: dict[object, tuple[Probe, object]] = {}
+_SERVICE_SECONDS = 120  # after which an idle reference gives its memory to the jobs
 
 
 @dataclass(frozen=True)
@@ -44,43 +40,20 @@ class JobRequest:
     conversion: str | None = None
     pattern: str | None = None  # A script fails if it prints this.
     once: bool = False  # for a variant of a job, which is not stored
-    demand: dict[str, float] = field(default_factory=lambda: {"CPU": 1})
+    demand: Demand = field(default_factory=Demand)
 
 
-def build_native(
-    source: CommitSource, cache_limit: int, has_failed: bool
-) -> Iterator[BuildInputs | bytes]:
-    """On a remote node, yields what it read and then the outputs, for the driver to keep."""
-    assert source.outputs
-    prune(cache_limit)
-    try:
-        with machine(alone=False):
-            source.build(has_failed)
-    finally:
-        if source.outputs.is_copied and (inputs := BuildInputs.load(source.inputs_note)):
-            yield inputs
-    if source.outputs.is_copied:
-        yield from source.outputs.pack()
+def job_call(usable: UsableBuild, request: JobRequest) -> Call:
+    return Call(run_job, (usable, request), [*usable.source.file_sets, *request.file_sets])
 
 
-def examine_commit(source: CommitSource, identity: str) -> Iterator[BuildInfo]:
-    yield examine(source.compiler, source.realize(), identity)
-
-
-def prune_cache(limit: int) -> Iterator[int]:
-    yield len(prune_if_due(limit))
-
-
-def machine(alone: bool) -> contextlib.AbstractContextManager[None]:
-    """Timing has it alone, also against other zoowatch commands with the same cache."""
-    return turn(cache_folder() / "machine", write=alone)
-
-
-def run_batch(usable: UsableBuild, requests: list[JobRequest]) -> Iterator[list[Attempt]]:
-    for request in requests:
-        with machine(alone=False):
-            attempts = _confirmed(usable, request)
-        yield attempts
+def run_job(usable: UsableBuild, request: JobRequest) -> Iterator[list[Attempt]]:
+    SERVICES.close_if_idle(_SERVICE_SECONDS)
+    with machine(alone=False):
+        attempts = _confirmed(usable, request)
+    yield attempts
+    if attempts[-1].outcome == Outcome.UNTESTED:
+        raise Transient(attempts[-1].message or "")
 
 
 def _confirmed(usable: UsableBuild, request: JobRequest) -> list[Attempt]:
@@ -133,19 +106,12 @@ def probe_for(usable: UsableBuild, requires: tuple[str, ...]) -> Probe:
         requires,
         *map(os.environ.get, DEVICE_VARIABLES),
     )
-    kept = _probes.pop(key, None)
-    if kept is None or not kept[0].alive:
-        while len(_probes) >= _MOST_PROBES:
-            _probes.pop(next(iter(_probes)))[0].close()
-        kept = start_probe(usable, requires)
-    _probes[key] = kept
-    return kept[0]
+    return COMPILERS.get(key, partial(start_probe, usable, requires))
 
 
 def start_probe(
     usable: UsableBuild, requires: tuple[str, ...], env: dict[str, str] | None = None
-) -> tuple[Probe, object]:
-    """With what holds its environment in the cache."""
+) -> HeldProbe:
     interpreter = usable.source.realize()
     if file_sets.on_remote_node and type(usable.source) is BuildSource:
         _check_same_installation(usable, interpreter)

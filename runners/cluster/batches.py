@@ -1,0 +1,148 @@
+"""What one Ray task does on a node: a batch of calls, whose items go back in groups."""
+
+import queue
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from runners.builds.examine import platform_name
+from runners.builds.pruning import GRACE_SECONDS, prune_if_due
+from runners.cluster.embedded import restore_home
+from runners.host import file_sets
+from runners.host.file_sets import FileSet
+from zoo.errors import Transient, Untestable, UserError
+
+# A message costs the driver more than the result of a small job in it.
+_GROUP_SECONDS = 0.1
+# It lasts as long as the worker, since probes die with the thread that started them.
+_working = ThreadPoolExecutor(1)
+_pruned_at = -float("inf")
+
+
+class Call(NamedTuple):
+    function: Callable[..., Iterable[Any]]
+    arguments: tuple[Any, ...]
+    needs: Sequence[FileSet] = ()
+    makes: FileSet | None = None  # The driver has it once the call has ended well.
+
+
+class RemoteSettings(NamedTuple):
+    """For a node that need not share the driver's disk."""
+
+    platform: str
+    cache_limit: int
+
+
+@dataclass(frozen=True)
+class Started:
+    node: str
+
+
+@dataclass(frozen=True)
+class Ended:
+    """Each call's last item."""
+
+    error: Untestable | None = None
+
+
+@dataclass(frozen=True)
+class Lacks:
+    """Nothing was run, as the node lacks these file sets."""
+
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """Nothing was run, as the node has another platform than the builds were planned for."""
+
+
+def run_batch(
+    calls: list[Call], delivered: Mapping[str, Iterable[bytes]], remote: RemoteSettings | None
+) -> Iterator[Any]:
+    """Yields each call's items, then the chunks of what it `makes`, then its `Ended`."""
+    restore_home()
+    file_sets.on_remote_node = remote is not None
+    if remote and remote.platform != platform_name():
+        yield Foreign()
+        return
+    needed = {each.name: each for call in calls for each in call.needs} if remote else {}
+    try:
+        _leases = [each.hold() for each in needed.values()]
+        for name in needed.keys() & delivered.keys():
+            needed[name].unpack(delivered[name])
+        if lacking := [name for name, each in needed.items() if not each.is_here()]:
+            yield Lacks(lacking)
+            return
+        if remote:
+            _prune(remote.cache_limit)
+    except (UserError, OSError) as error:
+        yield from [Ended(Transient(f"A node could not take its files: {error}"))] * len(calls)
+        return
+    for call in calls:
+        yield from _run_call(call)
+
+
+def _run_call(call: Call) -> Iterator[Any]:
+    try:
+        _lease = call.makes and call.makes.hold()
+        yield from call.function(*call.arguments)
+        if call.makes and call.makes.is_copied:
+            yield from call.makes.pack()
+    except Untestable as error:
+        yield Ended(error)
+    except UserError as error:
+        yield Ended(Untestable(str(error)))
+    except OSError as error:  # Such as a full disk, which another node may not have.
+        yield Ended(Transient(str(error)))
+    except Exception as error:
+        yield Ended(our_bug(f"{type(error).__name__}: {error}", traceback.format_exc()))
+    else:
+        yield Ended()
+
+
+def our_bug(summary: str, log: str) -> Untestable:
+    return Untestable(f"This is a bug in zoowatch, and no fault of the compiler: {summary}", log)
+
+
+def _prune(limit: int) -> None:
+    global _pruned_at
+    if time.monotonic() - _pruned_at > GRACE_SECONDS:
+        _pruned_at = time.monotonic()
+        prune_if_due(limit)
+
+
+def in_groups(items: Iterator[Any]) -> Iterator[list[Any]]:
+    """A thread does the work, so that no item waits for the next, however long that takes."""
+    made: queue.Queue[Any] = queue.Queue(4)  # Chunks of files are large.
+    over = object()
+
+    def work() -> None:
+        try:
+            for item in items:
+                made.put(item)
+        finally:
+            made.put(over)
+
+    future = _working.submit(work)
+    group: list[Any] = []
+    deadline = 0.0
+    while True:
+        try:
+            item = made.get(timeout=max(deadline - time.monotonic(), 0) if group else None)
+        except queue.Empty:
+            item = None
+        else:
+            if item is over:
+                break
+            deadline = deadline if group else time.monotonic() + _GROUP_SECONDS
+            group.append(item)
+        if isinstance(item, bytes) or time.monotonic() >= deadline:
+            yield group
+            group = []
+    if group:
+        yield group
+    future.result()

@@ -1,0 +1,45 @@
+"""The probes that a worker keeps from one task to the next, which spares each their imports."""
+
+import time
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+from runners.host.supervisor import Probe
+from zoo.cache import cache_folder
+from zoo.locks import turn
+
+# With what holds its environment in the cache.
+HeldProbe = tuple[Probe, object]
+
+
+@dataclass
+class ProbePool:
+    most: int  # Each takes some hundred MB.
+    _kept: dict[Hashable, HeldProbe] = field(default_factory=dict)
+    _used_at: float = 0.0
+
+    def get(self, key: Hashable, start: Callable[[], HeldProbe]) -> Probe:
+        kept = self._kept.pop(key, None)
+        if kept is None or not kept[0].alive:
+            self._shrink_to(self.most - 1)
+            kept = start()
+        self._kept[key], self._used_at = kept, time.monotonic()
+        return kept[0]
+
+    def close_if_idle(self, seconds: float) -> None:
+        if time.monotonic() - self._used_at > seconds:
+            self._shrink_to(0)
+
+    def _shrink_to(self, size: int) -> None:
+        while len(self._kept) > size:
+            self._kept.pop(next(iter(self._kept)))[0].close()
+
+
+COMPILERS = ProbePool(2)
+SERVICES = ProbePool(2)
+
+
+def machine(alone: bool) -> AbstractContextManager[None]:
+    """Timing has it alone, also against other zoowatch commands with the same cache."""
+    return turn(cache_folder() / "machine", write=alone)

@@ -1,0 +1,81 @@
+"""Batches as Ray's tasks. Ray chooses their nodes. Import this only once connected."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import ray
+from ray import exceptions
+
+from runners.cluster.batches import Call, RemoteSettings, Started, in_groups, our_bug, run_batch
+from runners.cluster.demands import Demand, Node
+from zoo.errors import Transient, Untestable
+
+_OPTIONS = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
+_POLL_SECONDS = 0.25
+# Ray's own retries would run a batch's finished calls again.
+_RETRIES = 0
+
+
+def _task(
+    calls: list[Call], delivered: dict[str, list[Any]], remote: RemoteSettings | None
+) -> Iterator[list[Any]]:
+    def items() -> Iterator[Any]:
+        yield Started(node)
+        # Chunks are fetched only if this node still lacks them.
+        yield from run_batch(calls, {n: map(ray.get, c) for n, c in delivered.items()}, remote)
+
+    node = ray.get_runtime_context().get_node_id()
+    # Not `yield from`: Ray sends values into its generators.
+    for group in in_groups(items()):  # noqa: UP028
+        yield group
+
+
+class RayTasks:
+    def __init__(self, remote: RemoteSettings | None) -> None:
+        self._remote = remote
+        self._task = ray.remote(max_retries=_RETRIES)(_task)
+        self._nodes: list[Node] = []
+        self._listed_at = -float("inf")
+
+    def nodes(self) -> list[Node]:
+        if time.monotonic() - self._listed_at > 1:
+            alive = (each for each in ray.nodes() if each["Alive"])
+            self._nodes = [Node(n["NodeID"], n["Resources"], n["Labels"]) for n in alive]
+            self._listed_at = time.monotonic()
+        return self._nodes
+
+    def put(self, chunk: bytes) -> Any:
+        return ray.put(chunk)
+
+    def start(self, calls: list[Call], delivered: Mapping[str, list[Any]], asked: Demand) -> Any:
+        """Returns a handle. While no node is free, the task is a demand that autoscalers see."""
+        own = dict(asked.resources)
+        options = {name: own.pop(key, None) for key, name in _OPTIONS.items()}
+        task = self._task.options(resources=own, label_selector=dict(asked.labels), **options)
+        return task.remote(calls, {name: list(c) for name, c in delivered.items()}, self._remote)
+
+    def poll(self, handles: list[Any]) -> Iterator[tuple[Any, list[Any] | Untestable]]:
+        """The next items of those that have some, or else why no more will come."""
+        ray.wait(handles, timeout=_POLL_SECONDS, fetch_local=False)
+        ready: Any = ray.wait(handles, num_returns=len(handles), timeout=0, fetch_local=False)[0]
+        for handle in ready:
+            try:
+                yield handle, ray.get(next(handle))
+            except (exceptions.RayError, StopIteration) as error:
+                yield handle, _explained(error)
+
+    def cancel(self, handle: Any) -> None:
+        ray.cancel(handle, force=True)  # An interrupt would not reach the thread that works.
+
+
+def _explained(error: Exception) -> Untestable:
+    log = str(error).strip() or "it ended early"
+    last = log.splitlines()[-1]
+    if isinstance(error, exceptions.RayTaskError):
+        return our_bug(last, log)
+    if isinstance(error, exceptions.TaskUnschedulableError):
+        return Untestable(f"Ray cannot place the task on any node: {last}", log)
+    if isinstance(error, exceptions.RuntimeEnvSetupError):
+        return Transient(f"Ray could not bring zoowatch's code to a node: {last}", log)
+    return Transient(f"Ray lost the worker: {last}", log)

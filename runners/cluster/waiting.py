@@ -1,0 +1,114 @@
+"""How long a task waits for Ray to start it, what it gives up meanwhile, and why it is refused.
+
+Time behind our own tasks does not count, as each of those has a limit.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from runners.builds.examine import platform_name
+from runners.cluster.demands import LAST_STEP, Demand, Node
+from zoo.errors import Untestable
+
+_STEP_SECONDS = 10.0  # before a task asks for less
+# For this long, a whole node that was not to be had is not asked for again.
+_REMEMBERED_SECONDS = 300.0
+
+
+@dataclass(eq=False)
+class Wait:
+    demand: Demand
+    asked: Demand
+    step: int
+    since: float
+    has_node: bool  # whether any could take it
+
+
+class Waiting:
+    def __init__(
+        self,
+        nodes: Callable[[], list[Node]],
+        seconds: float | None,
+        labels: Mapping[str, str],
+        say: Callable[[str], None],
+    ) -> None:
+        """Without `seconds`, the Ray is ours: no one else uses it, and no node will join."""
+        self._nodes, self._seconds, self._say = nodes, seconds, say
+        self._labels = labels if seconds is not None else {}
+        self.foreign: set[str] = set()
+        self._refused: set[Demand] = set()
+        self._announced: set[str] = set()
+        self._whole_node_step = 0, 0.0  # and until when
+        self._reviewed_at = 0.0
+
+    def fitting(self, demand: Demand) -> list[Node]:
+        return list(filter(demand.with_labels(self._labels).fits, self._own_platform()))
+
+    def refusal_at_once(self, demand: Demand) -> Untestable | None:
+        is_hopeless = self._seconds is None or demand in self._refused
+        return self._refusal(demand) if is_hopeless and not self.fitting(demand) else None
+
+    def begin(self, demand: Demand) -> Wait:
+        now, (step, until) = time.monotonic(), self._whole_node_step
+        step = step if demand.whole_node and now < until else 0
+        return Wait(demand, self._asked(demand, step), step, now, bool(self.fitting(demand)))
+
+    def review(
+        self, waits: Iterable[Wait], busy: set[str]
+    ) -> Iterator[tuple[Wait, Untestable | None]]:
+        """Those that are refused, and those that now ask for less. We are at work on `busy`."""
+        now = time.monotonic()
+        if self._seconds is None or now - self._reviewed_at < 1:
+            return
+        self._reviewed_at = now
+        for wait in waits:
+            fitting = self.fitting(wait.demand)
+            is_behind_ours = any(n.id in busy and wait.asked.fits(n) for n in fitting)
+            if is_behind_ours or (fitting and not wait.has_node):  # A new node needs time too.
+                wait.since, wait.has_node = now, True
+            elif now - wait.since > min(_STEP_SECONDS, self._seconds) and self._ask_less(wait):
+                yield wait, None
+            elif now - wait.since > self._seconds:
+                self._refused.add(wait.demand)
+                yield wait, self._refusal(wait.demand)
+            elif now - wait.since > _STEP_SECONDS:
+                self._announce(wait.demand, self._seconds)
+
+    def _ask_less(self, wait: Wait) -> bool:
+        for step in range(wait.step + 1, LAST_STEP + 1):
+            if (asked := self._asked(wait.demand, step)) != wait.asked:
+                wait.asked, wait.step, wait.since = asked, step, time.monotonic()
+                if wait.demand.whole_node:
+                    self._whole_node_step = step, wait.since + _REMEMBERED_SECONDS
+                return True
+        return False
+
+    def _asked(self, demand: Demand, step: int) -> Demand:
+        return demand.with_labels(self._labels).asked_of(self._nodes(), self.foreign, step)
+
+    def _own_platform(self) -> list[Node]:
+        return [node for node in self._nodes() if node.id not in self.foreign]
+
+    def _announce(self, demand: Demand, seconds: float) -> None:
+        if (wanted := demand.with_labels(self._labels).described()) not in self._announced:
+            self._announced.add(wanted)
+            self._say(f"Waiting up to {seconds:g} s for a node with {wanted} free.")
+
+    def _refusal(self, demand: Demand) -> Untestable:
+        labelled, longer = demand.with_labels(self._labels), "raise [cluster] `wait`"
+        if self.fitting(demand):
+            return Untestable(
+                f"No node had {labelled.described()} free within {self._seconds:g} s, as others "
+                f"are using the cluster. Run it again later, or {longer}."
+            )
+        kind = f"{platform_name()} node" if self.foreign else "node"
+        remedy = (
+            "State what this machine has in [cluster] `resources`"
+            if self._seconds is None
+            else f"Add such a node, {longer} if one is slow to start"
+        )
+        return Untestable(
+            f"No {kind} has what the task asks for: {labelled.described(self._own_platform())}. "
+            f"{remedy}, or change what it asks for."
+        )

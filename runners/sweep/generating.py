@@ -1,0 +1,68 @@
+"""Has the nodes run the generators of built-in suites."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from runners.builds.packages.own_packages import pins_for
+from runners.cluster import services
+from runners.cluster.batches import Call
+from runners.cluster.stream import Done, Task, TaskStream
+from runners.host.file_sets import FileSet
+from runners.host.processes import PROBE
+from runners.probe.protocol import Options
+from runners.sweep.references import ONNX_MODULES, TENSORFLOW_MODULES
+from zoo.cache import cache_folder, is_ready
+from zoo.errors import Untestable
+from zoo.hashing import digest, file_digest, tree_digest
+from zoo.models.formats import FORMATS, reference_id
+from zoo.models.suites import GENERATOR_REQUIRES
+
+
+def generate(
+    tasks: TaskStream,
+    say: Callable[[str], None],
+    generators: Sequence[str],
+    scratch: Path | None = None,
+    before: Callable[[], None] = lambda: None,
+) -> list[Path | Untestable]:
+    """For each, the folder with its models: in the cache, unless they are for `scratch`.
+
+    `before` is called if any has to be made.
+    """
+    found: dict[str, Path | Untestable] = {}
+
+    def made(generator: str, done: Done) -> None:
+        if error := done.error:
+            found[generator] = Untestable(f"Generating {generator} failed: {error}", error.log)
+
+    for generator in generators:
+        name = _folder_name(generator)
+        folder = found[generator] = (scratch or cache_folder("suites")) / name
+        if not is_ready(folder):
+            if not scratch:
+                say(f"Generating the models of {generator}; they will be cached.")
+            before()
+            into = FileSet(name, folder, cache_name="suites")
+            call = partial(_call, generator, into, tasks.is_remote)
+            tasks.submit(Task(call, partial(made, generator)))
+    tasks.finish()
+    return [found[each] for each in generators]
+
+
+def _folder_name(generator: str) -> str:
+    top, package = PROBE.parent / "generators", generator.rpartition(".")[0]
+    shared = [file_digest(file) for file in sorted(top.glob("*.py"))]
+    source = [shared, tree_digest(top / package) if package else None]
+    key = digest(source, list(map(reference_id, FORMATS)), _requires(generator))
+    return f"{generator.replace(':', '.')}-{key[:16]}"
+
+
+def _requires(generator: str) -> tuple[str, ...]:
+    return GENERATOR_REQUIRES.get(generator.partition(":")[0], ())
+
+
+def _call(generator: str, into: FileSet, is_remote: bool) -> Call:
+    pins = pins_for(ONNX_MODULES | TENSORFLOW_MODULES) if is_remote else ()
+    service = services.Service(Options("generators.service"), _requires(generator), pins)
+    return Call(services.generate, (service, generator, into), makes=into)
