@@ -21,6 +21,7 @@ from runners.probe.protocol import RunJob, Variation
 from zoo.errors import Transient, Untestable, UserError
 from zoo.outcomes import DEATHS, RANK, Outcome
 from zoo.results import Attempt
+from zoo.store.packing import Recordable, pack
 
 _SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for failures only.
 LONGER = 2  # times its limit, for the second attempt at a timeout
@@ -47,11 +48,11 @@ def job_call(usable: UsableBuild, request: JobRequest) -> Call:
     return Call(run_job, (usable, request), [*usable.source.file_sets, *request.file_sets])
 
 
-def run_job(usable: UsableBuild, request: JobRequest) -> Iterator[list[Attempt]]:
+def run_job(usable: UsableBuild, request: JobRequest) -> Iterator[list[Recordable]]:
     SERVICES.close_if_idle(_SERVICE_SECONDS)
     with machine(alone=False):
         attempts = _confirmed(usable, request)
-    yield attempts
+    yield [each if request.once else pack(each) for each in attempts]
     if attempts[-1].outcome == Outcome.UNTESTED:
         raise Transient(attempts[-1].message or "")
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
 from runners.cluster.batches import Call
@@ -22,6 +23,7 @@ from zoo.errors import Untestable
 from zoo.jobs import Job, by_build
 from zoo.models.model import Model
 from zoo.results import Attempt
+from zoo.store.packing import Recordable
 from zoo.store.recorder import Recorder
 
 _FIRST_JOB = 1  # its rank: builds, references and conversions go before all jobs
@@ -91,12 +93,11 @@ class Executor:
         self.prepare_models([(job.model, on)])
         return settled(job, on, self._failures) or job_request(job, on, variant.variation)
 
-    def execute(self, jobs: Sequence[Job], budget: float | None) -> Iterator[list[Attempt]]:
+    def execute(self, jobs: Sequence[Job], budget: float | None) -> Iterator[list[Recordable]]:
         """Jobs start in their order, and none later than `budget` seconds after the first."""
-        # Without a budget, those that need the same packages go together, and so share a probe.
         grouped = by_build(jobs)
         ranks = {label: _FIRST_JOB + n * len(jobs) for n, label in enumerate(grouped)}
-        ended: list[Attempt] = []
+        ended: list[Recordable] = []
         unrecorded: list[Model] = []
 
         def finish(job: Job, done: Done) -> None:
@@ -120,13 +121,14 @@ class Executor:
                 ended.extend(_on_a_broken_build(job, on) for job in own)
                 return
             by_model = defaultdict(list)
+            # Those that need the same packages go together, and so share a probe.
             order = own if budget else sorted(own, key=lambda job: job.model.requires)
             for rank, job in enumerate(order, ranks[on.build.label]):
                 by_model[job.model.id].append((rank, job))
             models = [alike[0][1].model for alike in by_model.values()]
             preparer.submit(models, on, partial(run, on, by_model))
 
-        def hand_over() -> Iterator[list[Attempt]]:
+        def hand_over() -> Iterator[list[Recordable]]:
             self._record_models(unrecorded)
             unrecorded.clear()
             if ended:
@@ -194,7 +196,8 @@ def _job_call(job: Job, on: UsableBuild, variation: Variation | None = None) -> 
     return job_call(on, replace(request, once=True) if variation else request)
 
 
-def _attempts(key: str, done: Done) -> list[Attempt]:
+def _attempts(key: str, done: Done) -> list[Any]:
+    """Packed, unless they are a variant's or our own."""
     if done.items:
         return list(done.items[0])
     assert done.error

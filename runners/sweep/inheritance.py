@@ -15,6 +15,7 @@ from zoo.outcomes import Outcome
 from zoo.results import Attempt
 from zoo.specs import abbreviate
 from zoo.store import inheriting
+from zoo.store.packing import Recordable, unpack
 from zoo.store.recorder import Recorder
 from zoo.words import count
 
@@ -23,7 +24,7 @@ _FARTHEST = 1_000  # commits back to a tested one
 
 
 Work = Sequence[tuple[ResolvedBuild, list[Job]]]
-Execute = Callable[[Sequence[Job]], Iterator[list[Attempt]]]
+Execute = Callable[[Sequence[Job]], Iterator[Sequence[Recordable]]]
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Inheritance:
             return one.outputs == other.outputs
         return bool(later.build.shares) and later.build.shares == earlier.build.shares
 
-    def attempt(self, work: Work, execute: Execute) -> Iterator[list[Attempt]]:
+    def attempt(self, work: Work, execute: Execute) -> Iterator[Sequence[Recordable]]:
         jobs = [job for _, own in work for job in own]
         if any(job.shares for job in jobs):
             self.recorder.flush()
@@ -60,7 +61,7 @@ class Inheritance:
         if self.audited and not self.refuted:
             self.say(f"Audit: {count(self.audited, 'job')} that could inherit ran, and agreed.")
 
-    def _with_audit(self, work: Work, execute: Execute) -> Iterator[list[Attempt]]:
+    def _with_audit(self, work: Work, execute: Execute) -> Iterator[Sequence[Recordable]]:
         """Runs what has to be run, and a sample of the rest. Only then is the rest inherited."""
         offers: dict[str, Attempt] = {}
         sample: set[str] = set()
@@ -73,7 +74,8 @@ class Inheritance:
         for attempts in execute([job for key, job in jobs.items() if key not in inherited]):
             yield attempts
             for key in {attempt.job for attempt in attempts} & sample:
-                ran = [attempt for attempt in attempts if attempt.job == key]
+                its = (each for each in attempts if each.job == key)
+                ran = [each if isinstance(each, Attempt) else unpack(each) for each in its]
                 trusted &= self._audit(jobs[key], offers[key], ran)
         if trusted:
             yield [offers[key] for key in inherited]

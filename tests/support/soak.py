@@ -41,9 +41,9 @@ class Soak:
     def note_finished(self):
         """Finished means spooled. Returns how many were new to us."""
         known = len(self.finished)
-        for file in self.disk.glob("*.spool/*.json"):
+        for file in self.disk.glob("*.spool/*.record"):
             with contextlib.suppress(FileNotFoundError):
-                attempts = json.loads(file.read_bytes())[1].get("attempts", [])
+                attempts = json.loads(file.read_bytes().partition(b"\n")[0])[1].get("attempts", [])
                 self.finished |= {each["id"] for each in attempts}
         return len(self.finished) - known
 

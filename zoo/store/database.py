@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +12,7 @@ import duckdb
 
 from zoo.errors import UserError
 from zoo.locks import turn
-from zoo.store.spool import Record, Spool
+from zoo.store.spool import NewRecord, Spool
 
 _HERE = Path(__file__).parent
 # Migration N takes a store from format N-1 to N.
@@ -24,7 +24,6 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "storage_compatibility_version": _STORAGE,
 }
-_FILES_PER_TRANSACTION = 500
 _LOCK_SECONDS = 10
 
 Connection = duckdb.DuckDBPyConnection
@@ -77,8 +76,8 @@ class Store:
         stat = self.path.stat() if self.exists() else None
         return (stat.st_mtime_ns, stat.st_size) if stat else (0, 0)
 
-    def put(self, record: Record) -> None:
-        self.spool.put(record, len(MIGRATIONS))
+    def put(self, record: NewRecord, passes: Iterable[bytes] = ()) -> None:
+        self.spool.put(record, len(MIGRATIONS), passes)
 
     @contextmanager
     def reading(self, alone: bool = False) -> Iterator[Connection]:
@@ -111,22 +110,10 @@ class Store:
     def ingest(self) -> None:
         if not self.spool.waiting():
             return
-        from zoo.store.ingest import Malformed, ingest
+        from zoo.store.ingest import ingest
 
         with self.writing(alone=False) as connection:
-            waiting = self.spool.waiting()
-            for start in range(0, len(waiting), _FILES_PER_TRANSACTION):
-                files = waiting[start : start + _FILES_PER_TRANSACTION]
-                try:
-                    ingest(connection, list(filter(None, map(self.spool.read, files))))
-                except Malformed:  # One such record must not hold up the others for good.
-                    for file in filter(Path.exists, files):
-                        try:
-                            ingest(connection, list(filter(None, [self.spool.read(file)])))
-                        except Malformed as error:
-                            self.spool.set_aside(file, error)
-                for file in files:
-                    file.unlink(missing_ok=True)
+            ingest(connection, self.spool)
 
     def rewrite(self, changes: Mapping[str, str], **parameters: object) -> None:
         """Replace the store with a copy, as DuckDB never gives space back. All or nothing.

@@ -1,13 +1,18 @@
 """Writes spooled records into the tables. Writing one twice changes nothing."""
 
+import struct
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow
+import pyarrow.compute
 
 from zoo.results import PassRun
-from zoo.store.spool import Record
+from zoo.store.packing import CODES, RECORD, TEXT_COLUMNS, TEXT_END, pack_passes, records_and_texts
+from zoo.store.spool import Record, Spool
 
 # A later row replaces an earlier one with the same key.
 KEYS = {
@@ -42,18 +47,46 @@ _STORED_ELSEWHERE = {"attempts": {"passes", "touched", "functions"}}
 Row = dict[str, Any]
 
 
-class Malformed(Exception):
-    """Some record does not fit the tables. None was written. The message says what is wrong."""
+_MISFITS = (
+    LookupError, TypeError, ValueError, OverflowError, struct.error, duckdb.IntegrityError,
+)  # fmt: skip
 
 
-def ingest(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None:
+def ingest(connection: duckdb.DuckDBPyConnection, spool: Spool) -> None:
+    """A record that does not fit the tables is set aside, and holds up no other."""
+    for files in spool.batches():
+        if _misfit(connection, list(filter(None, map(spool.read, files)))):
+            for file in filter(Path.exists, files):
+                if (record := spool.read(file)) and (error := _misfit(connection, [record])):
+                    _write_jobs_that_fit(connection, record)
+                    spool.set_aside(file, error)
+        for file in files:
+            file.unlink(missing_ok=True)
+
+
+def _misfit(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> str | None:
+    """Writes all of them, or else none and says what is wrong."""
     connection.begin()
     try:
         _write(connection, records)
-    except (LookupError, TypeError, ValueError, OverflowError, duckdb.IntegrityError) as error:
+    except _MISFITS as error:
         connection.rollback()
-        raise Malformed(repr(error)) from error
+        return repr(error)
     connection.commit()
+    return None
+
+
+def _write_jobs_that_fit(connection: duckdb.DuckDBPyConnection, record: Record) -> None:
+    """A job's attempts stay together: without one of them, a flaky job could pass."""
+    try:
+        jobs = list(dict.fromkeys(attempt["job"] for attempt in record["attempts"]))
+    except _MISFITS:
+        return
+    if len(jobs) > 1:
+        for half in (set(jobs[: len(jobs) // 2]), set(jobs[len(jobs) // 2 :])):
+            part = record | {"attempts": [a for a in record["attempts"] if a["job"] in half]}
+            if _misfit(connection, [part]):
+                _write_jobs_that_fit(connection, part)
 
 
 def _write(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None:
@@ -98,19 +131,42 @@ def _append_attempts(connection: duckdb.DuckDBPyConnection, attempts: list[Row])
         "SELECT id FROM raw.attempts JOIN incoming USING (id)"
     ).fetchall():
         del by_id[known]
-    last = last_attempt(connection)
-    fresh: list[Row] = [
-        attempt | {"number": last + i} for i, attempt in enumerate(by_id.values(), 1)
-    ]
+    if not by_id:
+        return
+    last, fresh = last_attempt(connection), list(by_id.values())
+    for number, attempt in enumerate(fresh, last + 1):
+        attempt["number"] = number
     _stage(connection, "attempts", fresh)
     connection.execute("INSERT INTO raw.attempts FROM incoming")
     restate(connection, last)
 
-    runs = [(attempt["number"], *PassRun(*run)) for attempt in fresh for run in attempt["passes"]]
-    if runs:
-        columns = dict(zip(("attempt", *PassRun._fields), zip(*runs, strict=True), strict=True))
-        connection.register("incoming", pyarrow.table(columns, _schema(connection, "pass_runs")))
-        connection.execute("INSERT INTO raw.pass_runs FROM incoming")
+    runs = _pass_runs(fresh, _schema(connection, "pass_runs"))
+    connection.register("incoming", runs)
+    connection.execute("INSERT INTO raw.pass_runs FROM incoming")
+
+
+def _pass_runs(attempts: list[Row], schema: Any) -> Any:
+    """Decodes them column by column."""
+    packed = (
+        # Up to format 3 they are lists, which lack the later fields.
+        pack_passes([PassRun(*run) for run in passes]) if isinstance(passes, list) else passes
+        for passes in (attempt["passes"] for attempt in attempts)
+    )
+    blocks, joined = zip(*map(records_and_texts, packed), strict=True)
+    records = np.frombuffer(b"".join(blocks), [(name, f"<{code}") for name, code in CODES.items()])
+    counts = [len(block) // RECORD.size for block in blocks]
+    split = pyarrow.compute.split_pattern(pyarrow.array(joined, pyarrow.binary()), TEXT_END)
+    texts = split.values.cast(pyarrow.string())
+    first_text = np.repeat(split.offsets.to_numpy()[:-1], counts)
+    columns = {"attempt": np.repeat([attempt["number"] for attempt in attempts], counts)}
+    for name, code in CODES.items():
+        values = records[name].copy()
+        is_none = np.isnan(values) if code == "d" else values < 0
+        if name in TEXT_COLUMNS:
+            columns[name] = texts.take(pyarrow.array(values + first_text, mask=is_none))
+        else:
+            columns[name] = pyarrow.array(values, mask=is_none)
+    return pyarrow.table(columns).select(schema.names).cast(schema)
 
 
 def _stage(connection: duckdb.DuckDBPyConnection, table: str, rows: list[Row]) -> None:
@@ -121,7 +177,8 @@ def _stage(connection: duckdb.DuckDBPyConnection, table: str, rows: list[Row]) -
             items = (each for row in rows for each in row.get(column.name) or ())
             _refuse_unknown(set().union(*items), item.names, f"{table}.{column.name}")
     # Through Arrow, rows go in a hundred times faster than through executemany.
-    connection.register("incoming", pyarrow.Table.from_pylist(rows, schema))
+    structs = pyarrow.array(rows, pyarrow.struct(schema))
+    connection.register("incoming", pyarrow.Table.from_struct_array(structs))
 
 
 def _refuse_unknown(fields: set[str], columns: list[str], table: str) -> None:

@@ -1,11 +1,9 @@
-"""Footprints, and queries for the results that one commit can take from another."""
+"""Queries for the results that one commit can take from another."""
 
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from zoo.hashing import digest
 from zoo.jobs import Job
 from zoo.results import Attempt
 from zoo.store.database import Store
@@ -49,20 +47,6 @@ def tested_among(store: Store, labels: Sequence[str]) -> set[str]:
     """
     with store.reading() as connection:
         return {row["build"] for row in rows_of(connection, query, json.dumps(labels))}
-
-
-def footprint_rows(attempt: Attempt) -> list[dict[str, Any]]:
-    """The attempt's own comes last. Thousands of jobs share the long row before it."""
-    files, used = attempt.touched, attempt.functions
-    if files is None:
-        return []
-    if used is None:
-        return [{"id": digest(files), "files": files}]
-    base = digest(files, used.whole_files, used.shared)
-    return [
-        {"id": base, "files": files, "whole_files": used.whole_files, "functions": used.shared},
-        {"id": digest(base, used.own), "base": base, "functions": used.own},
-    ]
 
 
 def untouched_by(store: Store, keys: Iterable[str], edits: Edits, label: str) -> dict[str, Attempt]:

@@ -6,8 +6,9 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import islice
 from typing import Any, Self
 
 import duckdb
@@ -21,7 +22,7 @@ from zoo.models.model import Model
 from zoo.results import Attempt, now
 from zoo.searches import Search
 from zoo.store.database import Store
-from zoo.store.inheriting import footprint_rows
+from zoo.store.packing import PackedAttempt, pack
 from zoo.store.runs import HEARTBEAT
 from zoo.store.watching import Round
 from zoo.timings import Timing
@@ -29,6 +30,7 @@ from zoo.timings import Timing
 # Between two ingestions: longer where they are slow, so that they take little from the jobs.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 5.0
 _PAUSE_FACTOR = 25
+_ROWS_IN_A_FILE = 2_000  # A file is read whole.
 
 
 class Recorder:
@@ -71,9 +73,8 @@ class Recorder:
         """Jobs are recorded before they run, so that an interrupted run is seen to have gaps."""
         at = now()
         self.add_builds(builds)
-        self.store.put(
-            {"jobs": [_job_row(job) | {"run": self._id, "planned_at": at} for job in jobs]}
-        )
+        planned = {"run": self._id, "planned_at": at}
+        self._put_in_parts("jobs", (_job_row(job) | planned for job in jobs))
 
     def expect(self, pending: Iterable[str], known: Iterable[str]) -> None:
         """Count these job keys towards the run's progress."""
@@ -92,23 +93,34 @@ class Recorder:
 
     def add_models(self, models: Iterable[tuple[Model, list[str], list[str]]]) -> None:
         """Each with its operators and its dtypes."""
-        rows = [
+        rows = (
             {"id": m.id, "reference": reference_id(m.format), "size": m.size}
             | {"operators": operators, "dtypes": dtypes}
             for m, operators, dtypes in models
-        ]
-        self.store.put({"models": rows})
+        )
+        self._put_in_parts("models", rows)
 
-    def add_attempts(self, attempts: Sequence[Attempt]) -> None:
-        rows, footprints = [], {}
-        for attempt in attempts:
-            rows.append(vars(attempt) | {"run": self._id, "touched": None, "functions": None})
-            for part in footprint_rows(attempt):
-                rows[-1]["footprint"] = part["id"]
-                if part["id"] not in self._footprints:
-                    footprints[part["id"]] = part
-        if rows:
-            self.store.put({"attempts": rows, "footprints": list(footprints.values())})
+    def add_attempts(self, attempts: Iterable[Attempt | PackedAttempt]) -> None:
+        """One write for up to some thousands. A kill cannot part a job's adjacent attempts."""
+        packed: list[PackedAttempt] = []
+        for each in attempts:
+            if len(packed) >= _ROWS_IN_A_FILE and each.job != packed[-1].job:
+                self._spool_attempts(packed)
+                packed = []
+            packed.append(each if isinstance(each, PackedAttempt) else pack(each))
+        self._spool_attempts(packed)
+
+    def _spool_attempts(self, packed: list[PackedAttempt]) -> None:
+        footprints = {
+            key: row
+            for each in packed
+            for key, row in each.footprints.items()
+            if key not in self._footprints
+        }
+        run = b'{"run":"%s",' % self._id.encode()
+        if rows := [run + each.row[1:] for each in packed]:
+            record = {"attempts": rows, "footprints": list(footprints.values())}
+            self.store.put(record, [each.passes for each in packed])
             self._footprints.update(footprints)
 
     def add_search(self, search: Search) -> None:
@@ -137,6 +149,10 @@ class Recorder:
                 f"Cannot write to {self.store.path}: {error}\nFinished results are safe in its "
                 "spool. Mend the cause, and run the same command again."
             ) from error
+
+    def _put_in_parts(self, table: str, rows: Iterator[dict[str, Any]]) -> None:
+        while part := list(islice(rows, _ROWS_IN_A_FILE)):
+            self.store.put({table: part})
 
     def _beat(self, **news: int) -> None:
         """A run that is not heard of for a while was killed."""

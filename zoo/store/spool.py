@@ -5,27 +5,36 @@ import logging
 import os
 import time
 import uuid
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from zoo.errors import UserError
+from zoo.store.packing import encode
 
 _log = logging.getLogger("zoowatch.store")
+_BATCH_BYTES = 32 << 20
 
 # Rows by table. An attempt's row holds its pass runs.
 Record = dict[str, list[dict[str, Any]]]
+# Likewise, but a row may be encoded already.
+NewRecord = Mapping[str, Iterable[Mapping[str, Any] | bytes]]
 
 
 class Spool:
     def __init__(self, database: Path) -> None:
         self.folder = Path(f"{database}.spool")
 
-    def put(self, record: Record, version: int) -> None:
+    def put(self, record: NewRecord, version: int, passes: Iterable[bytes] = ()) -> None:
+        """A file is a line of JSON, and then the pass runs of its packed attempts."""
         # Names sort in the order of writing.
-        path = self.folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.json"
+        path = self.folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.record"
         draft = path.with_suffix(".tmp")
-        # Compilers print all sorts of bytes, and DuckDB takes only valid UTF-8.
-        content = json.dumps([version, record], ensure_ascii=False).encode(errors="replace")
+        tables = (
+            b"%s:[%s]" % (encode(table), b",".join(map(_encoded, rows)))
+            for table, rows in record.items()
+        )
+        content = b"[%d,{%s}]\n%s" % (version, b",".join(tables), b"".join(passes))
         try:
             self.folder.mkdir(exist_ok=True)
             with draft.open("wb") as file:
@@ -41,17 +50,41 @@ class Spool:
             ) from error
 
     def waiting(self) -> list[Path]:
-        return sorted(self.folder.glob("*.json"))
+        endings = (".record", ".json")  # The latter, up to format 3.
+        return sorted(path for path in self.folder.glob("*") if path.suffix in endings)
+
+    def batches(self) -> Iterator[list[Path]]:
+        """What is waiting, in parts that fit in memory."""
+        batch: list[Path] = []
+        size = 0
+        for path in self.waiting():
+            batch.append(path)
+            size += path.stat().st_size
+            if size >= _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
 
     def read(self, path: Path) -> Record | None:
         """A file that cannot be read is set aside, so that it does not hold up the others."""
         try:
-            _version, record = json.loads(path.read_bytes())
+            with path.open("rb") as file:
+                _version, record = json.loads(file.readline())
+                for attempt in dict(record).get("attempts", ()):
+                    if isinstance(size := attempt["passes"], int):
+                        attempt["passes"] = file.read(size)
+                        if len(attempt["passes"]) != size:
+                            raise ValueError("its end is missing")
             return dict(record)
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, KeyError) as error:
             self.set_aside(path, error)
             return None
 
-    def set_aside(self, path: Path, reason: Exception) -> None:
+    def set_aside(self, path: Path, reason: object) -> None:
         kept = path.rename(path.with_suffix(".unreadable"))
         _log.warning("A record does not fit the store, and was left in %s: %s", kept, reason)
+
+
+def _encoded(row: Mapping[str, Any] | bytes) -> bytes:
+    return row if isinstance(row, bytes) else encode(row)

@@ -5,7 +5,8 @@ from zoo.outcomes import Outcome
 from zoo.results import Attempt, UsedFunctions
 from zoo.store.database import Store
 from zoo.store.exchange import export_results, import_results
-from zoo.store.inheriting import Edits, footprint_rows, untouched_by
+from zoo.store.inheriting import Edits, untouched_by
+from zoo.store.packing import pack
 
 FILE = 'it\'s "é", a.py'
 FOOTPRINTS = {
@@ -26,9 +27,9 @@ def store(tmp_path_factory):
     store = Store.create(tmp_path_factory.mktemp("footprints") / "results.duckdb")
     add_commit(store, 0, -1, 0)
     for model, (files, used) in FOOTPRINTS.items():
-        rows = footprint_rows(Attempt(model, Outcome.PASS, touched=files, functions=used))
-        store.put({"footprints": rows})
-        add_result(store, model, 0, "P", footprint=rows[-1]["id"] if rows else None)
+        rows = pack(Attempt(model, Outcome.PASS, touched=files, functions=used)).footprints
+        store.put({"footprints": rows.values()})
+        add_result(store, model, 0, "P", footprint=next(reversed(rows), None))
     store.ingest()
     return store
 
