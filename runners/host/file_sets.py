@@ -4,15 +4,17 @@ import shutil
 import tarfile
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from zoo.cache import MARKERS, Lease, cache_folder, is_ready, make_once
+from zoo.errors import Untestable
 
 CHUNK_BYTES = 32 << 20
+EDITED = "Its files changed while the run was going on. Run it again."
 
 # Set in the workers of a cluster that is not ours, whose nodes need not share our disk.
 on_remote_node = False
@@ -24,6 +26,11 @@ class FileSet:
     root: Path  # on the driver
     files: tuple[Path, ...] | None = None  # None: all below the root, with links kept as links
     cache_name: str = "parcels"  # the folder of the cache that holds its copies
+    # On the driver: whether the files still hold the content that it is named for.
+    is_current: Callable[[], bool] | None = field(default=None, compare=False, kw_only=True)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"is_current": None}
 
     @property
     def is_copied(self) -> bool:
@@ -49,6 +56,8 @@ class FileSet:
             with tarfile.open(fileobj=archive, mode="w") as tar:
                 for name, path in self.members(Path(scratch)).items():
                     tar.add(path, name)
+            if self.is_current and not self.is_current():  # A node would keep it for later runs.
+                raise Untestable(EDITED)
             archive.seek(0)
             yield from iter(lambda: archive.read(CHUNK_BYTES), b"")
 

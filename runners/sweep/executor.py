@@ -12,11 +12,12 @@ from runners.cluster.batches import Call
 from runners.cluster.building import Builder
 from runners.cluster.jobs import JobRequest, job_call, untested
 from runners.cluster.stream import Done, Task, TaskStream
+from runners.host.file_sets import EDITED
 from runners.probe.cases import is_whole
 from runners.probe.protocol import Variation
 from runners.sweep.job_requests import Failures, demand_of, facts_of, job_request, settled
 from runners.sweep.preparing import Preparer
-from runners.sweep.references import EDITED, case_file
+from runners.sweep.references import case_file
 from runners.sweep.reporter import Reporter
 from zoo.config import Config
 from zoo.errors import Untestable

@@ -123,10 +123,13 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         content, requires = model.id, model.requires
     # The tests of one file must find it in one place, as they share its collection.
     shared = content if model.test is None else digest(list(map(file_digest, [path, *beside])))
-    sets = [file_set_of(shared, [path, *beside], model.test_folder), file_set_of(shared, [case])]
+    sets = [
+        file_set_of(shared, [path, *beside], model, model.test_folder),
+        file_set_of(shared, [case]),
+    ]
     steps = []
     for passes in (model.passes, pipeline.passes):
-        sets += [file_set_of(passes.id, passes.sources)] if passes.sources else []
+        sets += [file_set_of(passes.id, passes.sources, passes)] if passes.sources else []
         for step in passes.steps:
             file = FileInSet(sets[-1], step.file) if step.file else None
             steps.append(FactoryCall(function=step.function, module=step.module, file=file))
@@ -139,7 +142,7 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         )
     for step in model.metric.steps:
         assert metric and step.file
-        sets.append(file_set_of(model.metric.id, model.metric.sources))
+        sets.append(file_set_of(model.metric.id, model.metric.sources, model.metric))
         metric["file"] = FileInSet(sets[-1], step.file)
     for_probe = RunJob(
         model=FileInSet(sets[0], path),

@@ -7,10 +7,11 @@ from functools import partial
 
 from runners.builds.resolved import UsableBuild
 from runners.cluster.stream import Done, Task, TaskStream
+from runners.host.file_sets import EDITED
 from runners.probe.cases import is_whole
 from runners.sweep.conversions import Conversion
 from runners.sweep.job_requests import Failures, facts_of, route
-from runners.sweep.references import EDITED, case_file, reference_call
+from runners.sweep.references import case_file, reference_call
 from runners.sweep.reporter import Reporter
 from zoo.errors import Untestable
 from zoo.models.model import Model

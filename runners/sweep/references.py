@@ -23,9 +23,9 @@ from zoo.cache import cache_folder
 from zoo.hashing import digest
 from zoo.models.formats import FORMATS
 from zoo.models.model import Model
+from zoo.pipelines import Passes
 from zoo.python_files import imported_packages
 
-EDITED = "Its files changed while the run was going on. Run it again."
 # Bump when a case would hold more, or be made where it could not be. Results stay as they are.
 CASE_VERSION = 3
 # What references and generators import.
@@ -37,10 +37,13 @@ def case_file(model: Model) -> Path:
     return cache_folder("cases") / f"{model.id}.{CASE_VERSION}.case"
 
 
-def file_set_of(content: str, files: list[Path], top: Path | None = None) -> FileSet:
+def file_set_of(
+    content: str, files: list[Path], owner: Model | Passes | None = None, top: Path | None = None
+) -> FileSet:
     root = Path(os.path.commonpath([top or files[0].parent, *(file.parent for file in files)]))
     # The names count too, as ids leave them out.
-    return FileSet(digest(content, [str(f.relative_to(root)) for f in files]), root, tuple(files))
+    name = digest(content, [str(file.relative_to(root)) for file in files])
+    return FileSet(name, root, tuple(files), is_current=owner.is_current if owner else None)
 
 
 def stored_case(model: Model) -> FileInSet:
@@ -61,10 +64,9 @@ def service_for(name: str, model: Model, is_remote: bool) -> Service:
 
 def case_request(model: Model, case: File | None = None) -> tuple[WriteCase, list[FileSet]]:
     """With the files that it names."""
-    own = file_set_of(model.id, [model.path, *model.external])
+    own = file_set_of(model.id, [model.path, *model.external], model)
     given = model.given_files
-    tops = [model.checkpoint] if model.checkpoint else []
-    data = file_set_of(model.id, given, *tops) if given else own
+    data = file_set_of(model.id, given, model, model.checkpoint) if given else own
 
     def travelling(value: Any) -> Any:
         if isinstance(value, dict):

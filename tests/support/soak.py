@@ -1,9 +1,12 @@
 """Kills drivers, workers, probes and jobs of a real run at seeded moments, and fills its disk once.
 
+Then it does the same during references and conversions, one of each for every eight kills.
+
 `python -m tests.support.soak KILLS [SEED]`. The disk is a tmpfs in a mount namespace of its own.
 """
 
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -11,7 +14,9 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -22,6 +27,16 @@ from tests.support.project import Project, own_mounts, wait_until
 VICTIMS = ("driver", "worker", "probe", "job")
 JOBS_FOR_EACH_KILL = 12
 RUN = ["run", "models", "--build", "onnxruntime@installed", "--store", "disk/results.duckdb"]
+CONVERTED = ["run", "dense", "--build", "tvm@installed", "--store", "disk/converted.duckdb"]
+# The reference and the converter each call it, and it waits for as long as the file `slow` exists.
+BUILDER = """
+    import os, time, keras
+
+    def make():  # {mark}
+        while os.path.exists({slow!r}):
+            time.sleep(0.05)
+        return keras.Sequential([keras.Input((4,), batch_size=1), keras.layers.Dense(3)])
+"""
 
 
 class Soak:
@@ -83,6 +98,35 @@ class Soak:
             self.driver.wait()
             wait_until(lambda: not self.project.processes(), 30)
 
+    def kill_while_preparing(self, kinds):
+        """One in the reference of a new Keras model, and one in its conversion."""
+        slow = self.project.folder / "slow"
+        self.project.write("nets.py", BUILDER.format(mark=uuid.uuid4(), slow=str(slow)))
+        self.project.write("zoowatch.toml", 'models.dense.builder = "nets.py:make"')
+        start = partial(self.project.start, *CONVERTED, stdout=self.log, stderr=self.log)
+        self.driver = start()
+        for service, kind in zip(("references.prepare", "references.convert"), kinds, strict=True):
+            fork = wait_until(partial(self.fork_of, service, slow), 300)
+            [fork, *fork.parents()[:2], self.driver][VICTIMS[::-1].index(kind)].kill()
+            wait_until(partial(has_ended, fork), 30)
+            slow.unlink()
+            if kind == "driver":
+                self.driver.wait()
+                self.driver = start()
+        assert self.driver.wait(600) == 0, "a kill cost the verdict"
+        (result,) = self.project.json(*CONVERTED)["results"]
+        assert (result["outcome"], result["cached"]) == ("pass", True), result
+
+    def fork_of(self, service, slow):
+        """The process that serves a request. From when its probe starts, the builder waits."""
+        assert self.driver.poll() is None, "see drivers.log"
+        with contextlib.suppress(psutil.Error):
+            own = psutil.Process(self.driver.pid).children(recursive=True)
+            own = [each for each in own if service in " ".join(each.cmdline())]
+            if own:
+                slow.touch()
+            return next((each for each in own if each.parent() in own), None)
+
     def fill_disk(self):
         self.add_models(8 * JOBS_FOR_EACH_KILL)
         self.kill("driver")  # So that the next has all of those ahead of it.
@@ -119,6 +163,12 @@ class Soak:
         assert not list(self.disk.glob("*.spool/*.unreadable"))
 
 
+def has_ended(process):
+    with contextlib.suppress(psutil.Error):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 def main(kills, seed=0):
     with tempfile.TemporaryDirectory() as scratch:
         soak = Soak(Path(scratch), seed)
@@ -131,6 +181,10 @@ def main(kills, seed=0):
                     soak.fill_disk()
                 soak.kill(kind)
             soak.check()
+            # Each kind of victim in each of the two, beginning with the cheapest.
+            kinds = itertools.cycle(VICTIMS[::-1] + VICTIMS)
+            for _ in range(max(kills // 8, 1)):
+                soak.kill_while_preparing([next(kinds), next(kinds)])
         except BaseException:
             print(Path(soak.log.name).read_text()[-4000:], file=sys.stderr)
             raise

@@ -1,18 +1,14 @@
 """Nodes that have only Ray, git, uv and a C compiler, and do not see the driver's files."""
 
 import json
-import os
-import secrets
 import shlex
-import subprocess
 import sys
 from importlib import metadata
-from pathlib import Path
 
 import pytest
 
 from runners.builds.packages.uv import uv
-from runners.cluster.embedded import _private_folder
+from tests.support.cluster import LocalCluster
 from tests.support.history import native_repo, save_models
 from tests.support.project import INSTALLED, ROOT, own_mounts, wait_until
 
@@ -32,47 +28,13 @@ def cluster(project, cache, tmp_path_factory):
     assert not uv("venv", "--python", sys.executable, nodes / "ray").code
     wanted = [f"{name}=={metadata.version(name)}" for name in ("ray", "uv")]
     assert not uv("pip", "install", "--python", python, *wanted).code
-    (nodes / "ray_bootstrap_config.yaml").write_text("{}")
-    script = nodes / "two_nodes.py"
-    script.write_text((ROOT / "tests/support/two_nodes.py").read_text())
-    project.env = {
-        "RAY_AUTH_TOKEN": secrets.token_hex(16),
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "disabled",
-    }
-    homes = {
-        "PYTHONDONTWRITEBYTECODE": "",
-        "HOME": str(nodes),
-        "ZOOWATCH_REAL_HOME": str(Path.home()),
-    }
-    env = os.environ | project.env | homes
-    del env["UV_CONSTRAINT"]  # The nodes cannot see that file, and get their pins from the driver.
-    with (
-        _private_folder() as temporary,
-        subprocess.Popen(
-            [
-                *hiding(project.folder, cache, ROOT),
-                python,
-                script,
-                nodes / "one",
-                nodes / "two",
-                temporary,
-            ],
-            cwd=nodes,
-            env=env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            start_new_session=True,  # The kernel shares the cores out by session.
-        ) as process,
-    ):
-        process.address = next(
-            line for line in process.stdout if line.startswith("address")
-        ).split()[1]
-        process.folder = nodes
-        yield process
-        process.communicate(timeout=60)
+    head = {"name": "one", "num_cpus": 1, "include_dashboard": False}
+    hidden = [*hiding(project.folder, cache, ROOT), python]
+    # The nodes cannot see the file of constraints, and get their pins from the driver.
+    with LocalCluster(nodes, head, hidden, without=["UV_CONSTRAINT"]) as made:
+        made.call("add", name="two", num_cpus=1)
+        project.env = made.env
+        yield made
 
 
 def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_result(
@@ -112,7 +74,7 @@ def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_resu
             ),
             300,
         )
-        print(file=cluster.stdin, flush=True)
+        cluster.call("kill", name="two")
         out, err = driver.communicate(timeout=300)
     finally:
         driver.kill()

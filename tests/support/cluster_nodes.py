@@ -1,0 +1,102 @@
+"""Runs a Ray cluster on loopback. It is run by path, and needs only Ray.
+
+It prints its address. Each line of input is a call of a function here, as [NAME, OPTIONS], and is
+answered with a line. The end of input stops it all.
+"""
+
+import json
+import os
+import select
+import socket
+import sys
+from pathlib import Path
+
+import ray
+from ray._private import services
+from ray.autoscaler.v2.sdk import get_cluster_resource_state
+from ray.cluster_utils import Cluster
+
+folder, temporary, head = Path(sys.argv[1]), sys.argv[2], json.loads(sys.argv[3])
+os.environ["RAY_TMPDIR"] = temporary  # Ray notes its address there, where a job looks for it.
+Path(temporary, "ray").mkdir()
+cluster, nodes, kinds, actors, requests = Cluster(), {}, {}, [], []
+start_process = services.start_ray_process
+
+
+def start_lightly(command, kind, *rest, **options):
+    """A raylet waits for the ports of its agents, and on a busy machine gives up. So tell it."""
+    if kind == "raylet":
+        command = [*command, "--dashboard_agent_listen_port=-1"]
+        if nodes or "dashboard_port" not in head:  # Only a job server needs this agent.
+            command += ["--dashboard_agent_command=/bin/sh -c cat", "--metrics-agent-port=-1"]
+    if kind == "dashboard" and "dashboard_port" in head:
+        command = [*command, "--modules-to-load=JobHead"]
+    return start_process(command, kind, *rest, **options)
+
+
+def add(name, **options):
+    """Its cache is the folder of that name."""
+    os.environ["ZOOWATCH_CACHE"] = str(folder / name)
+    agents = ["metrics_agent", "metrics_export", "dashboard_agent_listen", "runtime_env_agent"]
+    held = {agent: socket.create_server(("127.0.0.1", 0)) for agent in agents}
+    ports = {f"{agent}_port": each.getsockname()[1] for agent, each in held.items()}
+    for each in held.values():
+        each.close()
+    nodes[name] = cluster.add_node(object_store_memory=200 << 20, **ports, **options)
+
+
+def kill(name):
+    cluster.remove_node(nodes.pop(name), allow_graceful=False)
+
+
+def autoscale(**wanted):
+    """From now on, one node of each kind is started once it is asked for."""
+    kinds.update(wanted)
+
+
+def grow():
+    """Reads the requests that Ray tells its autoscaler of."""
+
+    def fits(asked, options):
+        has = {"CPU": options["num_cpus"], "memory": 1 << 30, **options.get("resources", {})}
+        return all(has.get(name, 0) >= amount for name, amount in asked.items())
+
+    client = ray._raylet.GcsClient(address=cluster.address)
+    for each in get_cluster_resource_state(client).pending_resource_requests:
+        asked = dict(each.request.resources_bundle)
+        name = next((name for name in kinds if fits(asked, kinds[name])), None)
+        if name and name not in nodes:
+            requests.append(asked)
+            add(name, **kinds[name])
+
+
+def commands():
+    while True:
+        while kinds.keys() - nodes.keys() and not select.select([sys.stdin], [], [], 0.5)[0]:
+            grow()
+        if not (line := sys.stdin.readline()):
+            return
+        yield json.loads(line)
+
+
+def asked_for():
+    return requests
+
+
+def hold(cpus, labels):
+    """As another user's actor does."""
+    ray.init(cluster.address, log_to_driver=False)
+    kind = ray.remote(num_cpus=cpus, label_selector=labels)(type("Other", (), {}))
+    actors.append(kind.remote())
+    ray.get(actors[-1].__ray_ready__.remote())
+
+
+services.start_ray_process = start_lightly
+try:
+    add(**head, temp_dir=f"{temporary}/ray")
+    print("answer", json.dumps(cluster.address), flush=True)
+    for name, options in commands():
+        print("answer", json.dumps(globals()[name](**options)), flush=True)
+finally:
+    ray.shutdown()
+    cluster.shutdown()
