@@ -18,7 +18,7 @@ PAGES = ["README.md", *LINKED, "data/examples/README.md"]
 NOT_HERE = {
     "make ": "too long, or this very test",
     "source ": "the shell's own",
-    "ray job submit": "test_ray_jobs.py runs it",
+    "ray job submit": "test_shared_cluster.py runs it",
     "zoowatch init": "test_init.py runs it, in repositories that have no config yet",
     "zoowatch bisect qnn": "it builds TVM's history",
 }

@@ -11,6 +11,7 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"  # as in the image; KubeRay refuses token auth without it
+    enableInTreeAutoscaling: true
     authOptions:
       mode: token
     headGroupSpec:
@@ -31,7 +32,9 @@ spec:
               persistentVolumeClaim: { claimName: zoowatch }
     workerGroupSpecs:
       - groupName: compilers
-        replicas: 4
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 4
         rayStartParams: {}
         template:
           spec:

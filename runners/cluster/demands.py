@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 NODE_LABEL = "ray.io/node-id"
@@ -73,10 +73,6 @@ class Demand:
         elif excluded:
             labels[NODE_LABEL] = f"!in({','.join(sorted(excluded))})"
         return self.of(resources, labels)
-
-    def with_labels(self, labels: Mapping[str, str]) -> Self:
-        """Its own go first."""
-        return replace(self, labels=tuple(sorted({**labels, **dict(self.labels)}.items())))
 
     def described(self, nodes: list[Node] | None = None) -> str:
         """With `nodes`, also the most of each resource that one of them has."""

@@ -5,7 +5,7 @@ Time behind our own tasks does not count, as each of those has a limit.
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runners.builds.examine import platform_name
 from runners.cluster.demands import LAST_STEP, Demand, Node
@@ -35,7 +35,7 @@ class Waiting:
     ) -> None:
         """Without `seconds`, the Ray is ours: no one else uses it, and no node will join."""
         self._nodes, self._seconds, self._say = nodes, seconds, say
-        self._labels = labels if seconds is not None else {}
+        self._labels = labels
         self.foreign: set[str] = set()
         self._refused: set[Demand] = set()
         self._announced: set[str] = set()
@@ -43,7 +43,7 @@ class Waiting:
         self._reviewed_at = 0.0
 
     def fitting(self, demand: Demand) -> list[Node]:
-        return list(filter(demand.with_labels(self._labels).fits, self._own_platform()))
+        return list(filter(self._labelled(demand).fits, self._own_platform()))
 
     def refusal_at_once(self, demand: Demand) -> Untestable | None:
         is_hopeless = self._seconds is None or demand in self._refused
@@ -85,18 +85,23 @@ class Waiting:
         return False
 
     def _asked(self, demand: Demand, step: int) -> Demand:
-        return demand.with_labels(self._labels).asked_of(self._nodes(), self.foreign, step)
+        return self._labelled(demand).asked_of(self._nodes(), self.foreign, step)
+
+    def _labelled(self, demand: Demand) -> Demand:
+        """A task's own labels go first. They choose among nodes, so a Ray of our own needs none."""
+        labels = {} if self._seconds is None else {**self._labels, **dict(demand.labels)}
+        return replace(demand, labels=tuple(sorted(labels.items())))
 
     def _own_platform(self) -> list[Node]:
         return [node for node in self._nodes() if node.id not in self.foreign]
 
     def _announce(self, demand: Demand, seconds: float) -> None:
-        if (wanted := demand.with_labels(self._labels).described()) not in self._announced:
+        if (wanted := self._labelled(demand).described()) not in self._announced:
             self._announced.add(wanted)
             self._say(f"Waiting up to {seconds:g} s for a node with {wanted} free.")
 
     def _refusal(self, demand: Demand) -> Untestable:
-        labelled, longer = demand.with_labels(self._labels), "raise [cluster] `wait`"
+        labelled, longer = self._labelled(demand), "raise [cluster] `wait`"
         if self.fitting(demand):
             return Untestable(
                 f"No node had {labelled.described()} free within {self._seconds:g} s, as others "

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from runners.builds.resolved import UsableBuild
+from runners.cluster.demands import Demand
 from runners.cluster.stream import Done, Task, TaskStream
 from runners.host.file_sets import EDITED
 from runners.probe.cases import is_whole
@@ -76,7 +77,8 @@ class Preparer(ExitStack):
         return counted
 
     def _ask_references(self, models: list[Model]) -> None:
-        small = [m for m in models if m.format == "onnx" and m.size < _SMALL and not m.requires]
+        plain = (m for m in models if not (m.requires or m.settings.resources))
+        small = [m for m in plain if m.format == "onnx" and m.size < _SMALL]
         small = small if len(small) > _TOGETHER else []
         rest = {model.id: model for model in models}
         for model in small:
@@ -89,7 +91,7 @@ class Preparer(ExitStack):
 
     def _ask(self, models: list[Model]) -> None:
         call = partial(reference_call, models, self._tasks.is_remote)
-        self._tasks.submit(Task(call, partial(self._referenced, models)))
+        self._tasks.submit(Task(call, partial(self._referenced, models), _demand(models[0])))
 
     def _referenced(self, models: list[Model], done: Done) -> None:
         for model in models:
@@ -124,13 +126,19 @@ class Preparer(ExitStack):
             if not self._lacks_conversion(model, to):
                 return then()
             call = partial(Conversion(model, to).call, self._tasks.is_remote)
-            self._tasks.submit(Task(call, converted))
+            self._tasks.submit(Task(call, converted, _demand(model)))
         self._waiting[key].append(then)
         return None
 
     def _wake(self, key: object) -> None:
         for then in self._waiting.pop(key):
             then()
+
+
+def _demand(model: Model) -> Demand:
+    """References need no device, but a large model needs its memory there too."""
+    memory = model.settings.resources.get("memory")
+    return Demand.of({"CPU": 1, "memory": memory}) if memory else Demand()
 
 
 def _with_remedy(error: Untestable, model: Model) -> Untestable:
