@@ -125,7 +125,8 @@ def _selectors(labels: dict[str, str]) -> dict[str, str]:
             raise ValueError(f'{name!r} is no label\'s name, as "ray.io/market-type" is')
         if not re.fullmatch(rf"!?({word}|in\({word}(, ?{word})*\))", selector):
             raise ValueError(f'write {selector!r} like "a", "!a", "in(a,b)" or "!in(a,b)"')
-    return labels
+    # Ray accepts a space after a comma, and then takes it for a part of the value.
+    return {name: selector.replace(" ", "") for name, selector in labels.items()}
 
 
 def _amounts(table: object) -> object:

@@ -79,11 +79,16 @@ class Demand:
         parts = []
         for name, amount in self.resources:
             most = max((node.resources.get(name, 0) for node in nodes or ()), default=0)
-            parts.append(f"{name} {amount:g}" + ("" if nodes is None else f" (at most {most:g})"))
+            limit = "" if nodes is None else f" (at most {_amount(name, most)})"
+            parts.append(f"{name} {_amount(name, amount)}{limit}")
         return ", ".join(parts + [f"the label {name}={value}" for name, value in self.labels])
+
+
+def _amount(resource: str, number: float) -> str:
+    return f"{number / 2**30:.3g} GiB" if resource == "memory" else f"{number:g}"
 
 
 def _selects(selector: str, value: str | None) -> bool:
     """Ray's selectors are VALUE and in(A,B), each perhaps after a `!`."""
     listed = re.sub(r"^in\((.*)\)$", r"\1", selector.removeprefix("!"))
-    return (value in re.split(", ?", listed)) != selector.startswith("!")
+    return (value in listed.split(",")) != selector.startswith("!")

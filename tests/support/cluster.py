@@ -27,6 +27,8 @@ class LocalCluster(ExitStack):
         (folder / "ray_bootstrap_config.yaml").write_text("{}")
         own = {"HOME": str(folder), "ZOOWATCH_REAL_HOME": str(Path.home())}
         own["RAY_worker_niceness"] = "0"  # Else other tests would starve the workers.
+        own["RAY_agent_register_timeout_ms"] = "300000"
+        own["RAY_worker_register_timeout_seconds"] = "300"
         env = {name: value for name, value in os.environ.items() if name not in without}
         script = shutil.copy(Path(__file__).with_name("cluster_nodes.py"), folder)
         temporary = self.enter_context(_private_folder())

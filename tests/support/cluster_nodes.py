@@ -9,6 +9,7 @@ import os
 import select
 import socket
 import sys
+import time
 from pathlib import Path
 
 import ray
@@ -30,7 +31,7 @@ def start_lightly(command, kind, *rest, **options):
         if nodes or "dashboard_port" not in head:  # Only a job server needs this agent.
             command += ["--dashboard_agent_command=/bin/sh -c cat", "--metrics-agent-port=-1"]
     if kind == "dashboard" and "dashboard_port" in head:
-        command = [*command, "--modules-to-load=JobHead"]
+        command = [*command, "--modules-to-load=JobHead,NodeHead"]
     return start_process(command, kind, *rest, **options)
 
 
@@ -43,6 +44,16 @@ def add(name, **options):
     for each in held.values():
         each.close()
     nodes[name] = cluster.add_node(object_store_memory=200 << 20, **ports, **options)
+    # The job server gives its agent only ten seconds.
+    deadline = time.monotonic() + 300
+    while "dashboard_port" in options and not is_open(ports["dashboard_agent_listen_port"]):
+        assert time.monotonic() < deadline, "the head's agent did not start"
+        time.sleep(0.2)
+
+
+def is_open(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def kill(name):
@@ -88,7 +99,9 @@ def hold(cpus, labels):
     ray.init(cluster.address, log_to_driver=False)
     kind = ray.remote(num_cpus=cpus, label_selector=labels)(type("Other", (), {}))
     actors.append(kind.remote())
-    ray.get(actors[-1].__ray_ready__.remote())
+    ready = actors[-1].__ray_ready__.remote()
+    while not ray.wait([ready], timeout=0.5)[0]:
+        grow()
 
 
 services.start_ray_process = start_lightly

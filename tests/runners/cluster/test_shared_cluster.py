@@ -1,6 +1,6 @@
 """A cluster as companies run one: a head with no CPU, workers on demand, and other users."""
 
-import subprocess
+import shlex
 import sys
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import pytest
 from tests.support.cluster import LocalCluster
 from tests.support.history import Repo, python_config, save_models
 from tests.support.network import free_port
-from tests.support.project import INSTALLED, ZOOWATCH, Project
+from tests.support.project import INSTALLED, ZOOWATCH, Project, wait_until
 
 KERAS = """
     import keras
@@ -76,8 +76,13 @@ def test_a_round_as_a_ray_job_gets_a_board_and_times_beside_another_users_actor(
     ray = [Path(sys.executable).with_name("ray"), "job", "submit", "--address", cluster.job_server]
     watch = [ZOOWATCH, "watch", "zoo", "--once", "--confirm", "--follow", "acme@git:main"]
     watch += ["--since", repo.spec("fast"), "--pipeline", "acme", "--store", project.store]
-    job = project.start("--working-dir", "job", "--", *watch, program=ray, stderr=subprocess.STDOUT)
-    said = job.communicate(timeout=600)[0]
+    status = project.folder / "status"
+    # Not by `ray job logs`, which may end before the job does.
+    script = f"{shlex.join(map(str, watch))} >{project.folder}/said 2>&1; echo $? >{status}"
+    project.zoowatch("--no-wait", "--working-dir", "job", "--", "sh", "-c", script, program=ray)
+    code = wait_until(lambda: status.exists() and status.read_text(), 600)
+    said = (project.folder / "said").read_text()
+    assert int(code) == 1, said
     outcomes = project.sql("SELECT outcome, count(*) AS jobs FROM results GROUP BY ALL")
     assert outcomes == [{"outcome": "pass", "jobs": 4}], said
     assert any("board" in each for each in cluster.call("asked_for"))

@@ -138,7 +138,7 @@ def test_labels_and_the_platform_choose_the_node():
     ray = MadeUpRay(plain=1)
     ray.alive += [node(name, {"pool": name[0]}, CPU=1) for name in ("arm", "a", "b")]
     ray.foreign = {"arm"}
-    own = Demand.of({"CPU": 1}, {"pool": "!in(a, b)"})
+    own = Demand.of({"CPU": 1}, {"pool": "!in(a,b)"})
     ends, _ = run(ray, *[(quick, Demand())] * 9, (quick, own), labels={"pool": "a"})
     assert [done.node for done in ends] == ["a"] * 9 + ["plain"]
 

@@ -45,6 +45,7 @@ def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_resu
     repo.python("tidy")
     save_models(project.folder / "zoo", *OPERATORS)
     # Each job says where it runs, and the second node's third waits there to be killed.
+    # The first node's wait for that, so that Ray has to give the second some.
     marker = f"""
         import os, pathlib, time, numpy
         def mark():
@@ -54,7 +55,8 @@ def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_resu
                 file.seek(0)
                 if node == "two" and file.read().count("two") >= 3:
                     time.sleep(600)
-                time.sleep(0 if node == "two" or "two" in open(file.name).read() else 3)
+                while node == "one" and open(file.name).read().count("two") < 3:
+                    time.sleep(0.2)
             return lambda module: module
     """
     project.write("marker.py", marker)
