@@ -3,22 +3,31 @@
 import contextlib
 import fcntl
 import json
+import math
 import os
 import shutil
+import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any, Self
 
 import platformdirs
 from filelock import FileLock
 
 from zoo.errors import UserError
+from zoo.locks import turn
 
 READY = ".zoowatch-ready"
 _LISTING = f"{READY}-files"
 MARKERS = (READY, _LISTING)
+
+# For each cache that the running command has used: its lease there, and that lease's time.
+_commands: dict[Path, tuple["Lease", float]] = {}
+_beginning = threading.Lock()
+_depth = 0
 
 
 def cache_folder(*parts: str) -> Path:
@@ -102,11 +111,9 @@ class Lease:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        descriptor = os.open(f"{folder}.lease", os.O_RDONLY | os.O_CREAT, 0o666)
-        self.release = weakref.finalize(self, os.close, descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
-        with contextlib.suppress(OSError):
-            os.utime(folder / READY)
+        self.descriptor = _locked(folder, fcntl.LOCK_SH)
+        self.release = weakref.finalize(self, os.close, self.descriptor)
+        mark_used(folder / READY)
 
     def __enter__(self) -> Self:
         return self
@@ -117,11 +124,99 @@ class Lease:
 
 @contextlib.contextmanager
 def unless_leased(folder: Path) -> Iterator[bool]:
-    """Whether no one uses the folder. If so, no one can until the block ends."""
-    with Path(f"{folder}.lease").open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            yield False
-        else:
-            yield True
+    """Whether no one uses the folder. If so, no one can until the block ends.
+
+    If it is gone by then, its lock files go too. So FOLDER.lock is only for one who holds a lease,
+    or has the folder from `cache_entry`.
+    """
+    try:
+        descriptor = _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        yield False
+        return
+    try:
+        yield True
+        if not folder.exists():
+            Path(f"{folder}.lock").unlink(missing_ok=True)
+            Path(f"{folder}.lease").unlink(missing_ok=True)
+    finally:
+        os.close(descriptor)
+
+
+def _locked(folder: Path, mode: int) -> int:
+    file = Path(f"{folder}.lease")
+    while True:
+        with contextlib.ExitStack() as stack:
+            # On NFS, only a file that is open for writing takes an exclusive lock.
+            access = os.O_WRONLY if mode & fcntl.LOCK_EX else os.O_RDONLY
+            descriptor = os.open(file, access | os.O_CREAT, 0o666)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, mode)
+            with contextlib.suppress(FileNotFoundError):  # It may have been removed meanwhile.
+                if os.path.samestat(os.fstat(descriptor), file.stat()):
+                    stack.pop_all()
+                    return descriptor
+
+
+def mark_used(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(path)
+
+
+def cache_entry(*parts: str) -> Path:
+    """The path of a file or folder, made or still to be made, that stays until this command ends.
+
+    There may be 250,000, so they have no lease each. The command leases one file, whose time says
+    when it began, and whatever has been used since then is spared.
+    """
+    entry = cache_folder(*parts[:-1]) / parts[-1]
+    began = _began(entry.parents[len(parts) - 1])
+    try:
+        stat = entry.lstat()
+    except FileNotFoundError:
+        return entry
+    if S_ISDIR(stat.st_mode) or stat.st_mtime < began:  # A folder's time moves as it is removed.
+        with turn(cache_folder() / "pruning", write=False):
+            mark_used(entry)
+    return entry
+
+
+def while_none_is_taken() -> contextlib.AbstractContextManager[None]:
+    """`cache_entry` waits, so that it either refreshes an entry in time or finds it gone."""
+    return turn(cache_folder() / "pruning", write=True)
+
+
+def _began(cache: Path) -> float:
+    with _beginning:
+        if cache not in _commands:
+            lease = Lease(cache_folder("commands") / uuid.uuid4().hex)
+            _commands[cache] = lease, os.fstat(lease.descriptor).st_mtime
+        return _commands[cache][1]
+
+
+@contextlib.contextmanager
+def one_command() -> Iterator[None]:
+    """Its end lets go of all from `cache_entry`, in a process that may live on. They may nest."""
+    global _depth
+    _depth += 1
+    try:
+        yield
+    finally:
+        _depth -= 1
+        while _commands and not _depth:
+            _, (lease, _) = _commands.popitem()
+            with lease, contextlib.suppress(OSError):
+                Path(f"{lease.folder}.lease").unlink()
+
+
+def kept_since() -> float:
+    """When the oldest of the commands that are running began."""
+    times = [math.inf]
+    for file in cache_folder("commands").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            times.append(file.stat().st_mtime)
+            # Another user's may not be ours to lock, and then counts as running.
+            with contextlib.suppress(PermissionError), unless_leased(file.with_suffix("")) as free:
+                if free:
+                    times.pop()
+    return min(times)

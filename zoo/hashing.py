@@ -1,5 +1,6 @@
 """Ids made from content."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from zoo.cache import cache_folder, write_whole
+from zoo.cache import cache_folder, mark_used, write_whole
 
 # Below this, reading a file costs less than looking up its remembered digest.
 _SMALL = 1 << 20
@@ -79,8 +80,10 @@ def remembered(topic: str, files: list[Path], compute: Callable[[], str]) -> str
     """What `compute` makes of `files`, recomputed only after one of them has changed."""
     stamp = Stamp.of(files)
     note = cache_folder("digests") / digest(topic, list(map(str, files)), stamp.marks)
-    if note.exists() and (known := note.read_text()):
-        return known
+    with contextlib.suppress(FileNotFoundError):
+        if known := note.read_text():
+            mark_used(note)
+            return known
     settled = all(time.time_ns() - changed > _SETTLED_NS for *_, changed in stamp.marks)
     value = compute()
     if settled:

@@ -14,6 +14,7 @@ from runners.host.environment import restored_environment
 from runners.sweep.plan import JobSelection
 from runners.sweep.reporter import LogReporter, Reporter
 from runners.sweep.workspace import Workspace
+from zoo.cache import one_command
 from zoo.config import load_config, parsed, store_path
 from zoo.paths import local_path
 from zoo.reports.coverage import CoverageResult
@@ -253,7 +254,7 @@ class Session:
     @contextmanager
     def workspace(self, rerun: bool = False) -> Iterator[Workspace]:
         """Not public. For the commands that have no method here."""
-        with _ONE_AT_A_TIME, restored_environment():
+        with _ONE_AT_A_TIME, restored_environment(), one_command():
             open_repository.cache_clear()  # Else a URL's branches would be fetched only once.
             workspace = Workspace(
                 self.config,

@@ -14,7 +14,7 @@ from runners.host.pass_log import PassRules
 from runners.host.processes import PROBE, run_tied
 from runners.host.supervisor import Launch, Probe, scrubbed_environment
 from runners.probe.protocol import Describe, Described, Options, SelfTest, Survey
-from zoo.cache import cache_folder, make_once, read_note, write_whole
+from zoo.cache import cache_entry, cache_folder, make_once, mark_used, read_note, write_whole
 from zoo.errors import Unbuildable, Untestable
 from zoo.hashing import digest, tree_digest
 from zoo.outcomes import Outcome
@@ -64,7 +64,7 @@ def _adapter(adapter: AdapterSpec) -> str:
 
     if not adapter.sources:
         return adapter.name
-    return str(make_once(cache_folder("adapters") / str(adapter.version), write) / adapter.name)
+    return str(make_once(cache_entry("adapters", str(adapter.version)), write) / adapter.name)
 
 
 def platform_name() -> str:
@@ -95,6 +95,7 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
     if fields := read_note(note):
         known = BuildInfo(**fields)
         if all(tree_digest(Path(file)) == was for file, was in known.libraries.items()):
+            mark_used(note)
             return known
     info = _try_out(compiler, interpreter, package, identity, survey)
     write_whole(note, json.dumps(asdict(info)))

@@ -3,47 +3,84 @@
 import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISDIR
 
-from zoo.cache import READY, cache_folder, unless_leased, write_whole
+from runners.builds.native.build_path import put_trees_away
+from zoo.cache import (
+    READY,
+    cache_folder,
+    kept_since,
+    unless_leased,
+    while_none_is_taken,
+    write_whole,
+)
 from zoo.hashing import digest
-
-# The shelves that are pruned, and what each holds.
-SHELVES = {
-    "checkouts": "checkout",
-    "parcels": "files from a driver",
-    "environments": "environment",
-    "wheels": "package from a folder",
-    "natives": "native build",
-    "trees": "build tree",
-}
-# A running command may be about to use what it has just made.
-GRACE_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class CacheEntry:
+class Shelf:
     kind: str
+    cost: int  # of making an entry again. The cheapest go first.
+    # Each user holds a `Lease`, so an entry can go during a run. Else they call `cache_entry`.
+    is_leased: bool = False
+    is_many: bool = False  # too many to list
+    below: str = ""  # a pattern for the folders that hold its entries
+
+
+SHELVES = {
+    "checkouts": Shelf("checkout", 0, is_leased=True),
+    "parcels": Shelf("files from a driver", 0, is_leased=True, is_many=True),
+    "environments": Shelf("environment", 0, is_leased=True),
+    "definitions": Shelf("checkout", 0),
+    "exports": Shelf("opened export", 0),
+    "adapters": Shelf("adapter", 0, is_many=True),
+    "links": Shelf("links to models", 0, is_many=True),
+    "cases": Shelf("reference", 1, is_many=True),
+    "conversions": Shelf("conversion", 1, is_many=True),
+    "suites": Shelf("suite", 1),
+    "digests": Shelf("digest of files", 1, is_many=True),
+    "examined": Shelf("self-test", 1, is_many=True),
+    "tests": Shelf("list of tests", 1, is_many=True),
+    "hub": Shelf("downloaded model", 2, below="*/*"),
+    "wheels": Shelf("package from a folder", 2, is_leased=True),
+    "natives": Shelf("native build", 2, is_leased=True),
+    "trees": Shelf("build tree", 3, is_leased=True),
+    "inputs": Shelf("files that builds read", 4, is_many=True),
+    "repositories": Shelf("mirror", 4),  # It may have commits that their origin has lost.
+}
+# Never pruned: these say which packages or which revision a name means, and what does not build.
+CHOICES = ("releases", "pins", "failures")
+_SPARED = (".pin", "in_checkout.py")
+_LOCKS = (".lease", ".lock")
+# A running command may be about to use what it has just made.
+GRACE_SECONDS = 600
+_DAY = 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class CacheEntry:
+    shelf: Shelf
     label: str
-    folder: Path
+    path: str
     size: int
     used: float
 
 
 def entries() -> list[CacheEntry]:
-    """In the order of removal: what is cheap to make again goes before any native build."""
+    """In the order of removal."""
+    put_trees_away()
     found, counted = [], set[tuple[int, int]]()
-    for cache_name, kind in reversed(SHELVES.items()):
-        for folder in filter(Path.is_dir, cache_folder(cache_name).iterdir()):
-            try:
-                label, used = (folder / READY).read_text(), (folder / READY).stat().st_mtime
-            except OSError:
-                label, used = "(unfinished)", 0.0
-            found.append(CacheEntry(kind, label, folder, _size(folder, counted), used))
-    costly = {SHELVES["wheels"]: 1, SHELVES["natives"]: 1, SHELVES["trees"]: 2}
-    return sorted(found, key=lambda entry: (costly.get(entry.kind, 0), entry.used))
+    for name, shelf in reversed(SHELVES.items()):  # A shared file counts where it stays longest.
+        for folder in _folders(name):
+            for each in os.scandir(folder):
+                if not each.name.endswith(_SPARED + _LOCKS):
+                    with suppress(FileNotFoundError):
+                        found.append(_weighed(shelf, each.path, counted))
+    return sorted(found, key=lambda entry: (entry.shelf.cost, entry.used))
 
 
 def prune(
@@ -52,34 +89,82 @@ def prune(
     """Returns what was removed. What is in use stays, even if that leaves the cache too large."""
     present = present or entries()
     excess = sum(entry.size for entry in present) - limit
-    removed = []
+    removed, kept, now = [], kept_since(), time.time()
     for entry in present:
-        if (excess <= 0 and limit) or time.time() - entry.used < grace:
-            continue
-        with unless_leased(entry.folder) as free:
-            if free:
-                (entry.folder / READY).unlink(missing_ok=True)
-                shutil.rmtree(entry.folder, ignore_errors=True)
-                excess -= entry.size
-                removed.append(entry)
+        if excess <= 0 and limit:
+            break
+        is_kept = entry.used >= kept and not entry.shelf.is_leased
+        is_recent = now - entry.used < (GRACE_SECONDS if entry.path.endswith(".tmp") else grace)
+        if not is_kept and not is_recent and _remove(entry):
+            excess -= entry.size
+            removed.append(entry)
+    _remove_idle_locks()
     return removed
 
 
 def prune_if_due(limit: int) -> list[CacheEntry]:
     """Weighing the cache takes seconds. What has come since a recent time is spared anyway, and a
-    cache that fitted still does until it gets a new entry.
+    cache that fitted still does until it gets a new entry, or for a day, as mirrors grow in place.
     """
     stamp = cache_folder("weighed") / str(limit)
-    names = digest(
-        [sorted(p.name for p in cache_folder(cache_name).iterdir()) for cache_name in SHELVES]
-    )
+    large = sorted(SHELVES.keys() - {"digests"})  # Almost any command adds one.
+    state = digest([folder.stat().st_mtime_ns for name in large for folder in _folders(name)])
     with suppress(OSError):
-        if 0 <= time.time() - stamp.stat().st_mtime < GRACE_SECONDS or stamp.read_text() == names:
+        age = time.time() - stamp.stat().st_mtime
+        if 0 <= age < (_DAY if stamp.read_text() == state else GRACE_SECONDS):
             return []
+    write_whole(stamp, "")  # Others need not weigh it as well.
     present = entries()
-    fits = sum(entry.size for entry in present) <= limit
-    write_whole(stamp, names if fits else "")
+    if sum(entry.size for entry in present) <= limit:
+        write_whole(stamp, state)
     return prune(limit, present=present)
+
+
+def _folders(name: str) -> Iterator[Path]:
+    top, below = cache_folder(name), SHELVES[name].below
+    return filter(Path.is_dir, top.glob(below) if below else [top])
+
+
+def _weighed(shelf: Shelf, path: str, counted: set[tuple[int, int]]) -> CacheEntry:
+    stat = os.lstat(path)
+    if not S_ISDIR(stat.st_mode):  # A small file takes a whole block, and there are many.
+        return CacheEntry(shelf, "", path, max(stat.st_size, stat.st_blocks * 512), stat.st_mtime)
+    folder, used = Path(path), stat.st_mtime
+    try:
+        label = (folder / READY).read_text() or folder.name
+        used = (folder / READY).stat().st_mtime if shelf.is_leased else used
+    except OSError:
+        name = "/".join(folder.parts[-3:] if shelf.below else [folder.name])
+        label, used = ("(unfinished)", 0.0) if shelf.is_leased else (name, used)
+    return CacheEntry(shelf, label, path, _size(folder, counted), used)
+
+
+def _remove(entry: CacheEntry) -> bool:
+    """Unless it is leased, or has been used since it was weighed."""
+    path, is_leased = Path(entry.path), entry.shelf.is_leased
+    with suppress(OSError), nullcontext() if is_leased else while_none_is_taken():
+        stat = path.lstat()
+        if not is_leased and stat.st_mtime != entry.used:
+            return False
+        if not is_leased and not S_ISDIR(stat.st_mode):
+            path.unlink()
+            return True
+        with unless_leased(path) as free:
+            if free:
+                (path / READY).unlink(missing_ok=True)
+                shutil.rmtree(path, ignore_errors=True)
+            return free
+    return False
+
+
+def _remove_idle_locks() -> None:
+    """Those of entries that are gone, or were never made."""
+    folders = [folder for name in SHELVES for folder in _folders(name)]
+    for folder in [*folders, *map(cache_folder, CHOICES)]:
+        names = {each.name for each in os.scandir(folder)}
+        for name in {n.rpartition(".")[0] for n in names if n.endswith(_LOCKS)} - names:
+            with suppress(OSError), unless_leased(folder / name):
+                pass
 
 
 def _size(folder: Path, counted: set[tuple[int, int]]) -> int:

@@ -1,11 +1,16 @@
 """zoowatch builds"""
 
-from typing import Annotated
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from runners.cli import options, terminal
 from zoo.words import count
+
+if TYPE_CHECKING:
+    from runners.builds.pruning import CacheEntry
 
 
 @options.with_session()
@@ -21,9 +26,7 @@ def builds(
     retry: Annotated[bool, Option("--retry", help="Forget which commits did not build.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """List or prune the cached environments and builds, and the commits that did not build."""
-    from datetime import UTC, datetime
-
+    """List or prune the cache of builds and models, and list the commits that did not build."""
     from runners.builds import failures, pruning
     from zoo.cache import cache_folder
     from zoo.config import parsed
@@ -35,25 +38,16 @@ def builds(
         failures.forget(*failures.remembered())
     entries, failed = pruning.entries(), list(failures.remembered().values())
     total = sum(entry.size for entry in entries)
-    rows = [
-        {
-            "kind": entry.kind,
-            "label": entry.label,
-            "bytes": entry.size,
-            "used_at": datetime.fromtimestamp(int(entry.used), UTC),
-            "path": entry.folder,
-        }
-        for entry in entries
-    ]
+    rows = _rows(entries)
     if as_json:
         summary = {"bytes": total, "limit": size, "removed": len(removed)}
         terminal.print_json({"builds": rows, "failed": failed, **summary})
         return
 
     table = terminal.table("kind", "MiB", "last used (UTC)", "for", numeric=("MiB",))
-    for entry, row in zip(entries, rows, strict=True):
-        label = terminal.headline(abbreviate(entry.label), 60)
-        table.add_row(entry.kind, f"{entry.size / 2**20:,.0f}", f"{row['used_at']:%F %R}", label)
+    for row in rows:
+        label = terminal.headline(abbreviate(row["label"]), 60)
+        table.add_row(row["kind"], f"{row['bytes'] / 2**20:,.0f}", f"{row['used_at']:%F %R}", label)
     terminal.out.print(table)
     for failure in failed:
         terminal.out.print(
@@ -66,3 +60,25 @@ def builds(
     terminal.out.print(
         f"\n{total / 2**30:.1f} GiB of {size / 2**30:.1f} GiB, in {cache_folder()}.{note}"
     )
+
+
+def _rows(entries: "list[CacheEntry]") -> list[dict[str, Any]]:
+    """A shelf with many small entries gets one row for them all."""
+    groups: dict[str, list[CacheEntry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.shelf.kind if entry.shelf.is_many else entry.path, []).append(entry)
+    rows = []
+    for group in groups.values():
+        last = group[-1]
+        is_many = last.shelf.is_many
+        rows.append(
+            {
+                "kind": last.shelf.kind,
+                "label": count(len(group), "entry", "entries") if is_many else last.label,
+                "entries": len(group),
+                "bytes": sum(entry.size for entry in group),
+                "used_at": datetime.fromtimestamp(int(last.used), UTC),
+                "path": Path(last.path).parent if is_many else Path(last.path),
+            }
+        )
+    return rows

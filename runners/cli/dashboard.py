@@ -26,12 +26,16 @@ def dashboard(
     ] = None,
 ) -> None:
     """Serve the dashboard, until Ctrl-C."""
+    from zoo.cache import Lease
     from zoo.store.database import Store
 
     if url and not (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
         raise UserError(f"--url takes an address such as https://ci.example/zoowatch, not {url!r}.")
     with session.workspace() as workspace:
         path = workspace.path_to_read
+        if path != session.store_path:  # An export is read from the cache, for as long as we serve.
+            lease = Lease(path.parent)
+            os.set_inheritable(lease.descriptor, True)
     if Store(path).exists():
         Store.open(path)  # The pages never write, so they cannot upgrade or catch up.
     bound = _try_to_listen(host, port)

@@ -14,7 +14,7 @@ from runners.builds.resolved import ResolvedBuild
 from runners.sweep.plan import JobSelection, Plan, make_plan
 from runners.sweep.reporter import LogReporter
 from runners.sweep.workspace import Workspace
-from zoo.cache import cache_folder, make_once
+from zoo.cache import cache_entry, make_once
 from zoo.config import Config, load_config
 from zoo.errors import Untestable, UserError
 from zoo.hashing import digest
@@ -114,7 +114,7 @@ def _config_as_of(config: Config, commits: Commits, commit: str) -> Config:
     """Files that the commit lacks are the working tree's. So are all models."""
     top = Path(commits.repository.location).resolve()
     parts = parts_of(commits.repository, commit, replace(commits.recipe, submodules=False))
-    folder = cache_folder("checkouts") / digest("definitions", commit, *left_out(parts))
+    folder = cache_entry("definitions", digest(commit, *left_out(parts)))
     make_once(folder, lambda _: check_out(folder / "tree", parts), f"the config of {commit}")
 
     def committed(file: Path) -> Path:

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from zoo.cache import cache_folder
+from zoo.cache import cache_entry
 from zoo.hashing import digest
 
 
@@ -16,7 +16,8 @@ def under_a_text_name(path: Path) -> Path:
     """The path itself, or a link to it in the cache, beside links to all its neighbours."""
     if as_text(str(path)) == str(path):
         return path
-    folder = cache_folder("links", digest(str(path.parent)), as_text(path.parent.name))
+    folder = cache_entry("links", digest(str(path.parent))) / as_text(path.parent.name)
+    folder.mkdir(parents=True, exist_ok=True)
     for entry in path.parent.iterdir():
         with contextlib.suppress(FileExistsError):
             (folder / as_text(entry.name)).symlink_to(entry)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
-from zoo.cache import cache_folder, write_whole
+from zoo.cache import Lease, cache_entry, cache_folder, write_whole
 from zoo.errors import UserError
 from zoo.hashing import digest
 from zoo.models.external_data import external_files
@@ -52,9 +52,10 @@ def fetched(source: Source) -> Source:
     names = [match["file"]] if source.download else _CHECKPOINT
     try:
         commit = _pin(repo, names[-1], revision)
-        folder = cache_folder(
+        folder = cache_entry(
             "hub", *repo.split("/"), commit + ("-checkpoint" if not source.download else "")
         )
+        folder.mkdir(exist_ok=True)
         files = [_fetch(repo, commit, folder, folder / name) for name in names]
         for weights in external_files(files[0]) if source.format == "onnx" else []:
             _fetch(repo, commit, folder, weights)
@@ -75,7 +76,7 @@ def _pin(repo: str, file: str, revision: str) -> str:
     if re.fullmatch(r"[0-9a-f]{40}", revision):
         return revision
     note = cache_folder("hub", *repo.split("/")) / f"{digest(file, revision)}.pin"
-    with FileLock(f"{note}.lock"):
+    with Lease(note), FileLock(f"{note}.lock"):
         if not note.exists():
             from huggingface_hub import get_hf_file_metadata, hf_hub_url, is_offline_mode
 

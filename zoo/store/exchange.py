@@ -12,7 +12,7 @@ import duckdb
 import pyarrow
 import pyarrow.parquet
 
-from zoo.cache import READY, cache_folder, make_once
+from zoo.cache import READY, cache_entry, make_once
 from zoo.errors import UserError
 from zoo.hashing import digest, tree_digest
 from zoo.store import database, sharing
@@ -104,13 +104,21 @@ def _loss(earlier: Path, draft: Path, share: bool) -> str | None:
         return "the logs and IR that --share leaves out"
     try:
         had, has = _pruned_by_attempt(earlier), _pruned_by_attempt(draft)
+        bundles = _jobs_with_bundles(earlier) - _jobs_with_bundles(draft)
     except (OSError, pyarrow.ArrowException):  # A damaged one is of no use.
         return None
     if lost := had.keys() - has.keys():
         return f"{count(len(lost), 'attempt')} that this one lacks"
     if any(has[attempt] and not pruned for attempt, pruned in had.items()):
         return "pass runs that have since been pruned"
-    return None
+    return "bundles that have since been pruned" if bundles else None
+
+
+def _jobs_with_bundles(folder: Path) -> set[str]:
+    if not (folder / "bundles.parquet").exists():  # The first format had none.
+        return set()
+    with (folder / "bundles.parquet").open("rb") as content:
+        return set(pyarrow.parquet.ParquetFile(content).read(["job"])["job"].to_pylist())
 
 
 def _pruned_by_attempt(folder: Path) -> dict[str, bool]:
@@ -234,4 +242,4 @@ def viewing(folder: Path) -> Path:
         (home / MANIFEST).write_text(json.dumps(manifest))
 
     key = digest(tree_digest(folder), tree_digest(Path(database.__file__).parent, (".sql",)))
-    return make_once(cache_folder("exports") / key, fill) / "results.duckdb"
+    return make_once(cache_entry("exports", key), fill) / "results.duckdb"

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from runners.builds.git.commands import GitError, git, long_git, object_format_of, try_git
 from runners.builds.git.links import pull_request
-from zoo.cache import cache_folder, make_once
+from zoo.cache import cache_entry, make_once
 from zoo.errors import UserError
 from zoo.hashing import digest
 
@@ -51,8 +51,8 @@ class Repository:
     def folder(self) -> Path:
         """Its git directory."""
         if not self.is_local:
-            mirror = cache_folder("repositories") / digest(self.location)
-            return make_once(mirror, self._make_mirror)
+            mirror = cache_entry("repositories", digest(self.location))
+            return make_once(mirror, self._make_mirror, without_password(self.location))
         try:
             top = git(Path(self.location), "rev-parse", "--absolute-git-dir", "--show-prefix")
         except GitError as error:

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from runners.probe.protocol import CHECKOUT_DESCRIPTOR
-from zoo.cache import cache_folder
+from zoo.cache import Lease, cache_folder
 
 
 @contextlib.contextmanager
@@ -33,8 +33,14 @@ def at_build_path(home: Path) -> Iterator[Path]:
 def link_build_path(home: Path) -> None:
     """On a node that has not built it, or after a build that was killed."""
     if not _path_for(home).is_symlink():
-        with contextlib.suppress(Timeout), FileLock(f"{home}.lock", timeout=0):
+        with Lease(home), contextlib.suppress(Timeout), FileLock(f"{home}.lock", timeout=0):
             _put_away(home)
+
+
+def put_trees_away() -> None:
+    """Those that killed builds have left at their paths, where they would never be pruned."""
+    for path in cache_folder("building").iterdir():
+        link_build_path(cache_folder("trees") / path.name)
 
 
 def _put_away(home: Path) -> None:

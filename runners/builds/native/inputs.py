@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from zoo.cache import cache_folder, read_note, write_whole
+from zoo.cache import cache_entry, read_note, write_whole
 
 # A path's mode in git at two commits. A path that one of them lacks has ABSENT there.
 Differences = Mapping[str, tuple[str, str]]
@@ -128,4 +128,6 @@ def words_in(content: bytes) -> list[str]:
 
 def notes_folder(tree_key: str) -> Path:
     """Holds the inputs of each build of one recipe, made or failed, under that build's name."""
-    return cache_folder("inputs", tree_key)
+    folder = cache_entry("inputs", tree_key)
+    folder.mkdir(exist_ok=True)
+    return folder

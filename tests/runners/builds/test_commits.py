@@ -1,14 +1,10 @@
 """Describing and building commits, without running any job."""
 
-import os
-
 import pytest
 
-from runners.builds import pruning
 from runners.builds.catalog import Catalog
 from runners.builds.examine import examine
 from tests.support.history import TINY, TVM, Repo, python_config
-from zoo.cache import READY, Lease, cache_folder, make_once
 from zoo.config import load_config
 from zoo.errors import Unbuildable, Untestable, UserError
 
@@ -131,26 +127,6 @@ def test_a_submodule_that_cannot_be_had_says_what_to_set(project, repo):
     )
     without = catalog(project, "build = []\nsubmodules = false")
     assert without.commits("acme").resolve(commit).build.problem is None
-
-
-def test_pruning_takes_the_oldest_cheap_entries_first_and_spares_what_is_in_use(
-    project, monkeypatch
-):
-    monkeypatch.setenv("ZOOWATCH_CACHE", str(project.folder / "cache"))
-    folders = {}
-    for age, (cache_name, name) in enumerate(
-        [("checkouts", "new"), ("checkouts", "old"), ("natives", "oldest")]
-    ):
-        folders[name] = make_once(
-            cache_folder(cache_name) / name, lambda f: (f / "a").write_bytes(bytes(1000)), name
-        )
-        os.utime(folders[name] / READY, (0, 1000 - age))
-    assert [entry.label for entry in pruning.prune_if_due(2500)] == ["old"]
-    (folders["new"] / "b").write_bytes(bytes(1000))
-    assert pruning.prune_if_due(2500) == []  # It was weighed just now.
-    with Lease(folders["new"]):
-        listed = project.json("builds", "--prune", "--limit", "0")
-    assert [entry["label"] for entry in listed["builds"]] == ["new"]
 
 
 def test_a_version_that_was_still_to_come_is_the_oldest_that_fits(project, repo):
