@@ -1,12 +1,15 @@
 """zoowatch prune"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from runners.cli import options, terminal
 from zoo.errors import UserError
 from zoo.words import count
+
+if TYPE_CHECKING:
+    from zoo.history import History
 
 
 @options.with_session()
@@ -21,13 +24,14 @@ def prune(
     dry: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Remove the old pass runs of passing jobs. Outcomes, failures and regressions stay."""
+    """Remove old bundles, and old pass runs of passing jobs. Outcomes and regressions stay."""
     import time
     from datetime import UTC, datetime
 
     from zoo.config import parsed
+    from zoo.history import History
     from zoo.store.database import Store
-    from zoo.store.pruning import prune_pass_runs
+    from zoo.store.pruning import prune_store
 
     moment = max(time.time() - parsed("--older-than", "time", older_than), 0)
     if not older_than.strip()[-1].isalpha():  # Elsewhere that is seconds, which nobody means here.
@@ -35,14 +39,23 @@ def prune(
     opened = Store.open(session.store_path)
     was = opened.path.stat().st_size
     before = datetime.fromtimestamp(moment, UTC).replace(tzinfo=None)
-    rows, now = prune_pass_runs(opened, before, keep, dry), opened.path.stat().st_size
+    rows, bundles = prune_store(opened, before, keep, lambda: _needed(History(opened)), dry)
+    now = opened.path.stat().st_size
+    what = count(rows, "pass run") + (f" and {count(bundles, 'bundle')}" if bundles else "")
     if as_json:
-        terminal.print_json({"pass_runs": rows, "bytes_before": was, "bytes": now})
-    elif rows and not dry:
+        terminal.print_json(
+            {"pass_runs": rows, "bundles": bundles, "bytes_before": was, "bytes": now}
+        )
+    elif (rows or bundles) and not dry:
         sizes = f"{was / 2**20:,.0f} → {now / 2**20:,.0f} MiB"
-        terminal.out.print(f"Removed {count(rows, 'pass run')}: {sizes}.")
+        terminal.out.print(f"Removed {what}: {sizes}.")
     else:
         terminal.out.print(
-            f"{count(rows, 'pass run')} to remove, older than {older_than} and not of the last "
-            f"{count(keep, 'build')}."
+            f"{what} to remove, older than {older_than} and not of the last {count(keep, 'build')}."
         )
+
+
+def _needed(history: "History") -> set[str]:
+    """The jobs whose bundles belong to open regressions."""
+    still_open = (each for each in history.regressions() if each.is_open)
+    return {row["job"] for each in still_open for row in history.bundles(each)}

@@ -1,6 +1,8 @@
+import os
+
 import pytest
 
-from tests.support.records import add_commit, add_result, label
+from tests.support.records import add_commit, add_history, add_result, commit, label
 from zoo.history import History
 from zoo.results import PassRun
 from zoo.store.database import Store
@@ -58,3 +60,32 @@ def test_an_export_undoes_it_and_is_not_overwritten(project, store):
     assert "since been pruned" in project.zoowatch("export", "backup", expect=2).stderr
     assert [project.json("import", "backup")["restored"] for _ in range(2)] == [4, 0]
     assert project.sql(f"{query} ORDER BY job") == before
+
+
+def test_old_bundles_go_unless_their_regression_is_open_or_someone_works_in_them(project):
+    store = add_history(Store.create(project.store), fixed="PEPPP", edited="PPFPP", open="PPPUU")
+    folders = {}
+    for model, build in [("fixed", 1), ("edited", 2), ("open", 3)]:
+        title = "unsupported" if model == "open" else "error"
+        row = {"job": f"{model} {build}", "title": title, "packed": "", "made_at": DAY}
+        store.put({"bundles": [row]})
+        folders[model] = store.path.parent / f"bundles/{'a' * 12}-{commit(build)[:8]}"
+    folders["named"] = store.path.parent / "bundles/mine"
+    for folder in folders.values():
+        folder.mkdir(parents=True)
+        os.utime(folder, (0, 0))
+    (folders["edited"] / "notes.txt").touch()
+    store.ingest()
+
+    def bundles():
+        return {row["job"] for row in project.sql("SELECT job FROM raw.bundles")}
+
+    project.zoowatch("export", "backup")
+    assert project.json("prune")["bundles"] == 0  # They are of the last ten builds.
+    assert "2 bundles to remove" in project.zoowatch("prune", "--keep", "0", "--dry-run").stdout
+    assert project.json("prune", "--keep", "0")["bundles"] == 2
+    assert bundles() == {"open 3"}
+    assert [name for name, folder in folders.items() if not folder.exists()] == ["fixed"]
+    assert "bundles that have since" in project.zoowatch("export", "backup", expect=2).stderr
+    project.zoowatch("import", "backup")
+    assert len(bundles()) == 3
