@@ -1,7 +1,9 @@
 """Connecting to Ray."""
 
+import ipaddress
 import logging
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -14,7 +16,7 @@ import platformdirs
 
 import runners
 import zoo
-from runners.cluster.lean_ray import as_in_a_new_process, without_helpers
+from runners.cluster.lean_ray import as_in_a_new_process, import_ray, refusal, without_helpers
 from runners.host.signals import signals_held
 from zoo.errors import Untestable, UserError
 
@@ -43,6 +45,7 @@ def remote_ray(address: str) -> AbstractContextManager[None]:
 def connected(address: str, **options: Any) -> Iterator[None]:
     """The address "local" starts a Ray of our own."""
     os.environ.update(_QUIET)  # Some are read on import.
+    import_ray()
     import ray
 
     if ray.is_initialized():
@@ -60,6 +63,12 @@ def connected(address: str, **options: Any) -> Iterator[None]:
         as_in_a_new_process(),
         without_helpers() if address == "local" else nullcontext(),
     ):
+        if (
+            address == "local"
+            and not ipaddress.ip_address(ray.util.get_node_ip_address()).is_loopback
+        ):
+            raise refusal("it would listen on more than loopback")
+        handler = signal.getsignal(signal.SIGTERM)
         try:
             try:
                 with whole():
@@ -67,6 +76,9 @@ def connected(address: str, **options: Any) -> Iterator[None]:
             except Exception as error:
                 what = "Ray did not start" if address == "local" else f"Cannot use Ray at {address}"
                 raise Untestable(f"{what}: {error}") from error
+            finally:
+                if is_main and handler is not None:  # Ray may have set its own after all.
+                    signal.signal(signal.SIGTERM, handler)
             yield
         finally:
             with whole():

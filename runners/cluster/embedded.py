@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runners.cluster.connection import connected
+from runners.cluster.lean_ray import BOOTSTRAP_FILE
 
 REAL_HOME = "ZOOWATCH_REAL_HOME"
 _EMBEDDED = {
@@ -27,6 +28,7 @@ _EMBEDDED = {
     # Else Ray hides the GPUs from tasks that ask for none.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
+_TOKEN = secrets.token_hex(32)  # One for the process, as Ray may remember it from an earlier start.
 _PREFIX = "zoowatch-ray-"
 # Ray puts sockets below its folder, and their paths have a limit.
 _LONGEST_FOLDER = 43
@@ -36,10 +38,9 @@ _LONGEST_FOLDER = 43
 def embedded_ray(cpus: int, resources: Mapping[str, float]) -> Iterator[None]:
     """Ray's processes die with the thread that starts them."""
     with _private_folder() as folder:
-        # With this file in its HOME, Ray does not ask the clouds' metadata addresses who they are.
-        (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+        (folder / BOOTSTRAP_FILE).write_text("{}\n")
         os.environ.update(_EMBEDDED)
-        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        os.environ.setdefault("RAY_AUTH_TOKEN", _TOKEN)
         os.environ[REAL_HOME] = str(Path.home())
         os.environ["HOME"] = str(folder)
         options: dict[str, object] = {
