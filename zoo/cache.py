@@ -18,14 +18,13 @@ import platformdirs
 from filelock import FileLock
 
 from zoo.errors import UserError
-from zoo.locks import turn
 
 READY = ".zoowatch-ready"
 _LISTING = f"{READY}-files"
 MARKERS = (READY, _LISTING)
 
 # For each cache that the running command has used: its lease there, and that lease's time.
-_commands: dict[Path, tuple["Lease", float]] = {}
+_commands: dict[str | None, tuple["Lease", float]] = {}
 _beginning = threading.Lock()
 _depth = 0
 
@@ -170,23 +169,30 @@ def cache_entry(*parts: str) -> Path:
     when it began, and whatever has been used since then is spared.
     """
     entry = cache_folder(*parts[:-1]) / parts[-1]
-    began = _began(entry.parents[len(parts) - 1])
+    began = _began()
     try:
         stat = entry.lstat()
     except FileNotFoundError:
         return entry
     if S_ISDIR(stat.st_mode) or stat.st_mtime < began:  # A folder's time moves as it is removed.
-        with turn(cache_folder() / "pruning", write=False):
+        with shelf_locked(entry, fcntl.LOCK_SH):
             mark_used(entry)
     return entry
 
 
-def while_none_is_taken() -> contextlib.AbstractContextManager[None]:
-    """`cache_entry` waits, so that it either refreshes an entry in time or finds it gone."""
-    return turn(cache_folder() / "pruning", write=True)
+@contextlib.contextmanager
+def shelf_locked(entry: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Around a removal, so that `cache_entry` refreshes an entry in time or finds it gone."""
+    descriptor = os.open(entry.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
 
 
-def _began(cache: Path) -> float:
+def _began() -> float:
+    cache = os.environ.get("ZOOWATCH_CACHE")
     with _beginning:
         if cache not in _commands:
             lease = Lease(cache_folder("commands") / uuid.uuid4().hex)

@@ -14,8 +14,8 @@ from zoo.cache import (
     READY,
     cache_folder,
     kept_since,
+    shelf_locked,
     unless_leased,
-    while_none_is_taken,
     write_whole,
 )
 from zoo.hashing import digest
@@ -142,7 +142,7 @@ def _weighed(shelf: Shelf, path: str, counted: set[tuple[int, int]]) -> CacheEnt
 def _remove(entry: CacheEntry) -> bool:
     """Unless it is leased, or has been used since it was weighed."""
     path, is_leased = Path(entry.path), entry.shelf.is_leased
-    with suppress(OSError), nullcontext() if is_leased else while_none_is_taken():
+    with suppress(OSError), nullcontext() if is_leased else shelf_locked(path):
         stat = path.lstat()
         if not is_leased and stat.st_mtime != entry.used:
             return False
