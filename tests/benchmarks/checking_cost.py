@@ -7,6 +7,7 @@ import os
 import statistics
 import tempfile
 import time
+from collections import Counter
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from tvm.relax.frontend.onnx import from_onnx
 
 from runners.probe import compiler
 from runners.probe.adapters import tvm
+from runners.probe.adapters.tvm.relax import checks
+from runners.probe.adapters.tvm.soundness import hash_of
 from runners.probe.onnx_files import load_onnx
 from runners.probe.protocol import Options
 from runners.probe.trace import Trace
@@ -23,7 +26,32 @@ from tests.support.planting import plant_faults
 ROUNDS = 5
 
 
+def timed(function, part, seconds):
+    def call(*arguments):
+        began = time.process_time()
+        try:
+            return function(*arguments)
+        finally:
+            seconds[part] += time.process_time() - began
+
+    return call
+
+
+def time_parts(seconds):
+    """Of the inspectors made from now on, in this process."""
+    plain = checks.Functions
+
+    def with_clocks(checker, by_hash, hasher=hash_of):
+        ir = "TIR" if by_hash else "Relax"
+        check = timed(checker, f"{ir} checker", seconds)
+        return plain(check, by_hash, timed(hasher, f"{ir} hashes", seconds))
+
+    checks.Functions = with_clocks
+
+
 def cpu_seconds(path, watched):
+    seconds = Counter()
+    time_parts(seconds)
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     model, trace = load_onnx(path), Trace(os.open(os.devnull, os.O_WRONLY))
     adapter = tvm.pick(None)(trace, "llvm")
@@ -31,7 +59,7 @@ def cpu_seconds(path, watched):
         adapter.close()
     began = time.process_time()
     adapter.compile(from_onnx(model), runnable=True)
-    return time.process_time() - began
+    return {"all": time.process_time() - began, **seconds}
 
 
 def one_round(path):
@@ -46,6 +74,8 @@ if __name__ == "__main__":
         rounds = [one_round(saved) for _ in range(ROUNDS)]
         caught = plant_faults(saved)
     for watched, plain in rounds:
-        print(f"watched {watched:.2f} s, plain {plain:.2f} s")
-    print(f"checking adds {statistics.median(a / b - 1 for a, b in rounds):.1%}")
+        print(f"watched {watched['all']:.2f} s, plain {plain['all']:.2f} s")
+    print(f"checking adds {statistics.median(a['all'] / b['all'] - 1 for a, b in rounds):.1%}")
+    for part in sorted(rounds[0][0].keys() - {"all"}):
+        print(f"  {part}: {statistics.median(a[part] / b['all'] for a, b in rounds):.1%}")
     print(f"caught {sum(caught)} of {len(caught)} planted faults")

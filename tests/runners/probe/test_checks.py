@@ -1,6 +1,6 @@
 """The checks skip what has not changed. They must skip nothing else."""
 
-from tvm import relax
+from tvm import IRModule, relax, te
 from tvm.relax.frontend.onnx import from_onnx
 
 from runners.probe.adapters.tvm.copies import is_unchanged
@@ -13,6 +13,19 @@ from tests.support.planting import plant_faults
 def test_no_fault_is_missed_after_any_pass(tmp_path):
     caught = plant_faults(models.save(tmp_path / "net.onnx"))
     assert len(caught) > 100 and all(caught)
+
+
+def test_a_variable_that_two_functions_share_is_caught_though_each_is_sound_and_looks_the_same():
+    def made():
+        x = te.placeholder((4,))
+        return te.create_prim_func([x, te.compute((4,), lambda i: x[i] + 1)])
+
+    def diagnostic(**functions):
+        return inspector.inspect(IRModule(functions)).checks["tir"]
+
+    inspector, one = RelaxInspector(), made().without_attr("global_symbol")
+    assert diagnostic(a=one) == diagnostic(a=one, b=made().without_attr("global_symbol")) == ""
+    assert diagnostic(a=one, b=one)
 
 
 def test_a_function_in_new_wrappers_is_unchanged_but_not_with_a_variable_that_only_looks_alike():
