@@ -10,7 +10,7 @@ from runners.builds.resolved import ResolvedBuild, UsableBuild, usable
 from runners.host.supervisor import Probe
 from runners.probe.protocol import Collected, CollectTests
 from runners.sweep.job_requests import USUAL_IMPORTS, lacking_in
-from zoo.cache import cache_folder, read_note, write_whole
+from zoo.cache import cache_entry, read_note, write_whole
 from zoo.errors import Untestable, UserError
 from zoo.hashing import digest, file_digest, tree_digest
 from zoo.models.pytest_suites import CHECKOUT, Place
@@ -54,7 +54,7 @@ def _remembered(
         tests = [place.path] if place.path.is_file() else place.path.rglob("*test*.py")
         needed = {file for test in tests for file in files_of_test(test, place.top_of(test))}
         contents = [tree_digest(place.path, (".py",)), *map(file_digest, sorted(needed))]
-    note = cache_folder("tests") / digest(str(place.path), contents, build.build.id)
+    note = cache_entry("tests", digest(str(place.path), contents, build.build.id))
     if (found := read_note(note)) is None:
         say(abbreviate(f"Listing the tests of {place.path} on {build.build.label}."))
         found = _ask(place, usable(prepare(build)))

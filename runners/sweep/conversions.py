@@ -9,7 +9,7 @@ from runners.cluster.batches import Call
 from runners.host.file_sets import FileInSet, FileSet
 from runners.probe.protocol import Convert
 from runners.sweep.references import CASE_VERSION, case_request, service_for, stored_case
-from zoo.cache import cache_folder, is_ready
+from zoo.cache import cache_entry, is_ready
 from zoo.hashing import digest
 from zoo.models.formats import FORMATS, converter_id
 from zoo.models.model import Model
@@ -24,7 +24,7 @@ class Conversion:
     def folder(self) -> Path:
         settings = self.model.settings
         key = digest(self.model.id, self.format, settings.rtol, settings.atol, CASE_VERSION)
-        return cache_folder("conversions") / key
+        return cache_entry("conversions", key)
 
     @property
     def file(self) -> Path:

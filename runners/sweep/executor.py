@@ -19,6 +19,7 @@ from runners.sweep.job_requests import Failures, demand_of, facts_of, job_reques
 from runners.sweep.preparing import Preparer
 from runners.sweep.references import case_file
 from runners.sweep.reporter import Reporter
+from zoo.cache import Lease, is_ready
 from zoo.config import Config
 from zoo.errors import Untestable
 from zoo.jobs import Job, by_build
@@ -48,6 +49,8 @@ class Executor:
         self._failures: Failures = {}
         self._recorded: set[str] = set()
         self.builds: dict[str, ResolvedBuild] = {}  # by label, each as far as it has come
+        self._planned: dict[str, PlannedBuild] = {}  # by id
+        self._leases: list[Lease] = []
         self.timing_failures: list[Untestable] = []
 
     @property
@@ -174,12 +177,25 @@ class Executor:
             self._recorder.add_builds([build.build])
             then(build)
 
+        self._hold(list(map(self.latest, builds)))
         latest = {each.build.label: each for each in map(self.latest, builds)}.values()
         for each in latest:
             if not isinstance(each, PlannedBuild):
                 then(each)
         if planned := [each for each in latest if isinstance(each, PlannedBuild)]:
+            self._planned |= {each.build.id: each for each in planned}
             self._builder.submit(planned, made)
+
+    def _hold(self, builds: list[ResolvedBuild]) -> None:
+        """Keeps earlier native builds for their next jobs. One that was pruned is planned again."""
+        leases = []
+        for each in builds:
+            source = each.commit_source
+            if isinstance(each, UsableBuild) and source and source.outputs:
+                leases.append(Lease(source.outputs.root))
+                if not is_ready(source.outputs.root):
+                    self.builds[each.build.label] = self._planned.get(each.build.id, each)
+        self._leases = leases
 
     def _seconds_since_first_job(self) -> float:
         now, started = time.monotonic(), self.tasks.started_at.items()

@@ -12,7 +12,7 @@ from runners.host.file_sets import FileSet
 from runners.host.processes import PROBE
 from runners.probe.protocol import Options
 from runners.sweep.references import ONNX_MODULES, TENSORFLOW_MODULES
-from zoo.cache import cache_folder, is_ready
+from zoo.cache import cache_entry, is_ready
 from zoo.errors import Untestable
 from zoo.hashing import digest, file_digest, tree_digest
 from zoo.models.formats import FORMATS, reference_id
@@ -38,7 +38,7 @@ def generate(
 
     for generator in generators:
         name = _folder_name(generator)
-        folder = found[generator] = (scratch or cache_folder("suites")) / name
+        folder = found[generator] = scratch / name if scratch else cache_entry("suites", name)
         if not is_ready(folder):
             if not scratch:
                 say(f"Generating the models of {generator}; they will be cached.")

@@ -19,7 +19,7 @@ from runners.probe.protocol import (
     WriteCases,
     WriteInnerValues,
 )
-from zoo.cache import cache_folder
+from zoo.cache import cache_entry, cache_folder
 from zoo.hashing import digest
 from zoo.models.formats import FORMATS
 from zoo.models.model import Model
@@ -34,7 +34,7 @@ TENSORFLOW_MODULES = frozenset({"tensorflow", "keras", "tflite", "flatbuffers"})
 
 
 def case_file(model: Model) -> Path:
-    return cache_folder("cases") / f"{model.id}.{CASE_VERSION}.case"
+    return cache_entry("cases", f"{model.id}.{CASE_VERSION}.case")
 
 
 def file_set_of(

@@ -87,3 +87,12 @@ def test_an_edit_behind_a_linked_folder_changes_a_trees_id(project):
     before = tree_digest(package)
     backend.write_text("OFFSET = 100")
     assert tree_digest(package) != before
+
+
+def test_a_native_build_that_is_pruned_during_a_command_is_built_again(built):
+    with built.session().workspace() as workspace, workspace.sweeping() as sweeper:
+        planned = map(workspace.catalog.resolve, workspace.catalog.expand(["acme@git:main"]))
+        (first,) = sweeper.executor.prepare(list(planned))
+        shutil.rmtree(first.source.outputs.root)
+        (again,) = sweeper.executor.prepare([first])
+        assert (again.source.outputs.root / "made").exists() and len(built.tries()) == 2
