@@ -3,13 +3,16 @@
 import dataclasses
 import json
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, repeat
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin, get_type_hints, is_typeddict
 
 from runners.probe.protocol import Event, OutputSummary
 
-_Test = Callable[[Any], bool]
+# Whether all of these values fit. A field is tested in many events at once, which is far quicker.
+_Test = Callable[[Sequence[Any]], bool]
 
 
 @dataclasses.dataclass
@@ -20,38 +23,57 @@ class Garbled(Event):
     message: str
 
 
+def _are(values: Sequence[Any], *types: type) -> bool:
+    return set(map(type, values)).issubset(types)
+
+
+def _are_below(values: Sequence[Any], limit: float) -> bool:
+    """NaN is not."""
+    return all(map(float(limit).__gt__, map(abs, values)))
+
+
+def _column(rows: Sequence[dict[str, Any]], name: str) -> list[Any]:
+    return list(map(dict.get, rows, repeat(name)))
+
+
 def _test_for(hint: Any, largest: float = 2**53) -> _Test:
     """Numbers must also fit the store's columns."""
     if hint in (str, bool, NoneType):
-        return lambda value: type(value) is hint
+        return lambda values: _are(values, hint)
     if hint is int:
-        return lambda value: type(value) is int and abs(value) < 2**31
+        return lambda values: _are(values, int) and _are_below(values, 2**31)
     if hint is float:
-        return lambda value: (
-            type(value) in (int, float)
-            and abs(value) < (largest if type(value) is float else 2**53)
+        return lambda values: (
+            _are(values, int, float)
+            and _are_below(values, largest)
+            and _are_below([each for each in values if type(each) is int], 2**53)
         )
     if get_origin(hint) is Literal:
-        return lambda value: value in get_args(hint)
+        return lambda values: all(map(get_args(hint).__contains__, values))
     if is_typeddict(hint):
         tests = {name: _test_for(each, largest) for name, each in get_type_hints(hint).items()}
-        return lambda v: type(v) is dict and all(test(v.get(n)) for n, test in tests.items())
+        return lambda v: _are(v, dict) and all(test(_column(v, n)) for n, test in tests.items())
     origin, parts = get_origin(hint), [_test_for(each, largest) for each in get_args(hint)]
     if origin is dict:
-        return lambda value: type(value) is dict and all(map(parts[1], value.values()))
+        return lambda v: _are(v, dict) and parts[1](list(chain.from_iterable(map(dict.values, v))))
     if origin is list:
-        return lambda value: type(value) is list and all(map(parts[0], value))
+        return lambda values: _are(values, list) and parts[0](list(chain.from_iterable(values)))
     if origin is tuple:
-        return lambda v: type(v) is list and len(v) == len(parts) and all(map(parts[0], v))
+        return lambda values: (
+            _are(values, list)
+            and set(map(len, values)) <= {len(parts)}
+            and parts[0](list(chain.from_iterable(values)))
+        )
     if get_args(hint)[1:] == (NoneType,):
-        return lambda value: value is None or parts[0](value)
-    return lambda value: any(test(value) for test in parts)
+        return lambda values: not (given := [v for v in values if v is not None]) or parts[0](given)
+    return lambda values: all(any(test([value]) for test in parts) for value in values)
 
 
 _BY_NAME: dict[str, _Test] = {
-    "max_error": lambda value: value is None or (type(value) is float and not math.isnan(value)),
+    "max_error": lambda v: all(e is None or (type(e) is float and not math.isnan(e)) for e in v),
     "outputs": _test_for(list[OutputSummary] | None, math.inf),
-    "pid": lambda value: type(value) is int and 1 < value < 2**31,  # Its group may be killed.
+    # Its group may be killed.
+    "pid": lambda values: all(type(each) is int and 1 < each < 2**31 for each in values),
 }
 _TYPES = {each.kind: each for each in Event.__subclasses__()}
 _TESTS = {
@@ -66,19 +88,34 @@ _TESTS = {
 
 def parse_events(lines: bytes) -> list[Event]:
     """Leaves out what is no event, such as the half line of a killed process."""
-    events = []
+    rows = [
+        fields
+        for fields in _objects(lines)
+        if type(fields) is dict and str(fields.get("event")) in _TYPES
+    ]
+    by_kind: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for fields in rows:
+        by_kind[fields["event"]].append(fields)
+    events = {kind: _events(kind, alike) for kind, alike in by_kind.items()}
+    return [next(events[fields["event"]]) for fields in rows]
+
+
+def _objects(lines: bytes) -> Iterator[Any]:
+    """A line has one event, or a list of them."""
     for line in filter(None, lines.decode(errors="replace").split("\n")):
         try:
-            fields = json.loads(line)
+            found = json.loads(line)
         except (ValueError, RecursionError):
             continue
-        if type(fields) is dict and str(fields.get("event")) in _TYPES:
-            events.append(_event(fields["event"], fields))
-    return events
+        yield from found if type(found) is list else [found]
 
 
-def _event(kind: str, fields: dict[str, Any]) -> Event:
+def _events(kind: str, rows: list[dict[str, Any]]) -> Iterator[Event]:
+    columns = {name: _column(rows, name) for name in _TESTS[kind]}
     for name, test in _TESTS[kind].items():
-        if not test(fields.get(name)):
-            return Garbled(f"the `{name}` of a `{kind}` event is {fields.get(name)!r:.80}")
-    return _TYPES[kind](**{name: fields.get(name) for name in _TESTS[kind]})
+        if test(columns[name]):
+            continue
+        if len(rows) > 1:
+            return chain.from_iterable(_events(kind, [fields]) for fields in rows)
+        return iter([Garbled(f"the `{name}` of a `{kind}` event is {columns[name][0]!r:.80}")])
+    return map(_TYPES[kind], *columns.values()) if columns else (_TYPES[kind]() for _ in rows)

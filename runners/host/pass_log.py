@@ -59,7 +59,7 @@ class PassLog:
 
     def end(self, event: PassEnded) -> None:
         ended = self._open.pop()
-        wall, cpu = (now - then for now, then in zip(event.clock, ended.clock, strict=True))
+        wall, cpu = event.clock[0] - ended.clock[0], event.clock[1] - ended.clock[1]
         if self._open:
             self._open[-1].children_cpu += cpu
         checks = event.checks
@@ -75,13 +75,14 @@ class PassLog:
                 self._note(checker, diagnostic, ended.seq)
         diagnostic = next(filter(None, checks.values()), None)
         verdict: CheckVerdict = "ok" if checks and None not in checks.values() else "unchecked"
-        self.runs[ended.seq] = self.runs[ended.seq]._replace(
-            wall_ms=wall * 1000,
-            self_cpu_ms=max(cpu - ended.children_cpu, 0.0) * 1000,
-            verdict="failed" if diagnostic else verdict,
-            diagnostic=diagnostic,
-            fingerprint=event.fingerprint,
-            changed=event.changed,
+        self.runs[ended.seq] = PassRun(
+            *self.runs[ended.seq][:6],  # as it began
+            wall * 1000,
+            max(cpu - ended.children_cpu, 0.0) * 1000,
+            "failed" if diagnostic else verdict,
+            diagnostic,
+            event.fingerprint,
+            event.changed,
         )
 
     def swallow(self, message: str | None = None) -> None:

@@ -1,10 +1,11 @@
 """Starts a probe, hands it requests, and holds each to its limits of time and memory."""
 
 import contextlib
+import io
 import logging
 import os
 import re
-import selectors
+import select
 import shutil
 import signal
 import subprocess
@@ -27,6 +28,7 @@ _Event = TypeVar("_Event", bound=Event)
 
 START_SECONDS = 300
 POLL_SECONDS = 0.05
+_PIPE_BYTES = 1 << 16
 
 # All that a probe inherits. Anything else could change a result without changing the job's key.
 _INHERITED = ("PATH", "HOME", "USER", "TMPDIR")
@@ -100,8 +102,8 @@ class Probe:
         self._pattern: re.Pattern[str] | None = None
         self._sought: str | None = None
         self._scratch = tempfile.mkdtemp(prefix="zoowatch-")
-        self._events, theirs = os.pipe()
-        arguments = [str(os.getpid()), str(theirs), encode(launch.options)]
+        (self._events, self._wake), theirs = zip(os.pipe(), os.pipe(), strict=True)
+        arguments = [str(os.getpid()), *map(str, theirs), encode(launch.options)]
         _log.debug("Starting a probe in %s: %s", launch.python, launch.options)
         try:
             self._process = subprocess.Popen(
@@ -110,23 +112,24 @@ class Probe:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
-                pass_fds=[theirs],
+                pass_fds=theirs,
                 cwd=self._scratch,
                 env=scrubbed_environment(launch.env),
                 start_new_session=True,  # A Ctrl-C must not look like a compiler's failure.
             )
         except OSError as error:
-            os.close(self._events)
+            _close(self._events, self._wake)
             shutil.rmtree(self._scratch, ignore_errors=True)
             raise Untestable(f"Cannot start {launch.python}: {error.strerror}.") from error
         finally:
-            os.close(theirs)
+            _close(*theirs)
         assert self._process.stdout
         self._output = self._process.stdout.fileno()
         os.set_blocking(self._output, False)
-        self._selector = selectors.DefaultSelector()
-        self._selector.register(self._events, selectors.EVENT_READ)
-        self._selector.register(self._output, selectors.EVENT_READ)
+        os.set_blocking(self._events, False)
+        self._waits = select.poll()
+        self._waits.register(self._wake, select.POLLIN)
+        self._waits.register(self._output, select.POLLIN)
         self.alive, self._loaded = True, False
         if wait:
             self._await_loading()
@@ -182,13 +185,13 @@ class Probe:
             kill_group(self._child)
         kill_group(self._process.pid)
         self._process.__exit__(None, None, None)
-        self._selector.close()
-        os.close(self._events)
+        _close(self._events, self._wake)
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _supervise(self, request: Request, timeout: float, memory: float) -> Transcript:
         transcript = Transcript()
         self._printed, self._received = b"", 0
+        self._waits.register(self._events, 0)
         assert self._process.stdin
         line = memoryview(encode(request).encode() + b"\n")
         with contextlib.suppress(BrokenPipeError):  # Reading will tell.
@@ -234,11 +237,19 @@ class Probe:
                     kill_group(self._child)
 
     def _read(self, when: str) -> list[Event]:
-        ready = [key.fd for key, _ in self._selector.select(POLL_SECONDS)]
+        """Events are read at a job's end and at each look, unless they could fill the pipe."""
+        ready = dict(self._waits.poll(POLL_SECONDS * 1000))
         if self._output in ready:
             self._read_output()
-        block = os.read(self._events, 1 << 16) if self._events in ready else None
-        if block == b"" or (not ready and self._process.poll() is not None):
+        if self._wake in ready:
+            os.read(self._wake, 1)
+        try:
+            block = os.read(self._events, _PIPE_BYTES)
+        except BlockingIOError:
+            block = None
+        if block and len(block) > _PIPE_BYTES // 2:
+            self._waits.register(self._events, select.POLLIN)
+        if block == b"" or (not ready and not block and self._process.poll() is not None):
             while self._read_output():
                 pass
             raise self._lost(f"The probe's process ended {when}.", Transient)
@@ -268,21 +279,31 @@ class Probe:
         return kind(message, self._printed.decode(errors="replace"))
 
 
+def _close(*descriptors: int) -> None:
+    for each in descriptors:
+        os.close(each)
+
+
 def _resident(pid: int) -> int:
     """Bytes in memory, with the processes that it started."""
     try:
-        total = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        total = int(_words_in(f"/proc/{pid}/statm")[1]) * os.sysconf("SC_PAGE_SIZE")
     except (OSError, IndexError):
         return 0
     with contextlib.suppress(OSError):
-        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        for child in _words_in(f"/proc/{pid}/task/{pid}/children"):
             total += _private(int(child))
     return total
+
+
+def _words_in(path: str) -> list[bytes]:
+    with io.FileIO(path) as file:
+        return file.readall().split()
 
 
 def _private(pid: int) -> int:
     """A forked child shares most of its pages, which must not count twice."""
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     own = sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Private_"))
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    children = _words_in(f"/proc/{pid}/task/{pid}/children")
     return own + sum(_private(int(child)) for child in children)

@@ -33,7 +33,7 @@ def compare_outputs(
     for index, (got, want) in enumerate(zip(actual, expected)):
         if got.shape != want.shape:
             raise Mismatch(f"wrong shape: output {index} is {got.shape}, expected {want.shape}")
-        if got.dtype.name != want.dtype.name:
+        if got.dtype is not want.dtype and got.dtype.name != want.dtype.name:
             raise Mismatch(f"wrong dtype: output {index} is {got.dtype}, expected {want.dtype}")
     if tolerances is None:
         return None
@@ -42,15 +42,23 @@ def compare_outputs(
 
 
 def is_exact(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind in "biu" or dtype.name.startswith(("int", "uint"))
+    return dtype.kind in "biu" or dtype.type.__name__.startswith(("int", "uint"))
 
 
 def _wide(array: Array) -> Array:
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64).ravel()
 
 
+def _is_identical(got: Array, want: Array) -> bool:
+    """Most outputs are, and in a small job NumPy's arithmetic costs as much as the run."""
+    is_alike = got.dtype is want.dtype and got.shape == want.shape and want.dtype.kind != "O"
+    return bool(is_alike and got.tobytes() == want.tobytes())
+
+
 def gaps_between(got: Array, want: Array) -> Array:
     """For each value, flattened. NaN equals NaN, and is infinitely far from any number."""
+    if _is_identical(got, want):
+        return np.zeros(want.size)
     if want.dtype.kind in "iu":
         # Large integers are not exact as floats; their difference, taken unsigned, is.
         high, low = np.maximum(got, want).ravel(), np.minimum(got, want).ravel()
@@ -77,11 +85,13 @@ def _compare(index: int, got: Array, want: Array, tolerance: Tolerance) -> float
         if not np.array_equal(got, want):
             raise Mismatch(f"wrong values: output {index} has other strings than expected")
         return 0.0
-    a, b = _wide(got), _wide(want)
+    if _is_identical(got, want) and min(tolerance) >= 0:
+        return 0.0
     gap, allowed = gaps_between(got, want), allowed_for(want, tolerance)
     wrong = gap > allowed
     if not wrong.any():
         return float(gap.max(initial=0.0))
+    a, b = _wide(got), _wide(want)
     worst = int(np.argmax(np.where(wrong, gap, -1.0)))
     where = [int(i) for i in np.unravel_index(worst, want.shape)] if want.shape else []
     finite = b[np.isfinite(b)].real

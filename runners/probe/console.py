@@ -10,6 +10,7 @@ import sys
 import time
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
@@ -22,15 +23,17 @@ _LOG = Path("console.log").absolute()
 _LONGEST_LOG = 64 << 20
 _ECHOED = 16_000
 
+_DATED = r"(?P<second>\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)(?P<part>\.\d{6})"
 # absl's, TensorFlow's older, and ONNX Runtime's prefixes.
 _PREFIXES = [
-    re.compile(r"(?P<level>[IWEF])\d{4} \S+:(?P<epoch>\d{9,}\.\d+) +\d+ \S+\] "),
-    re.compile(r"(?P<level>[IWEF])(?P<day>\d{4}) (?P<time>\d\d:\d\d:\d\d\.\d{6}) +\d+ \S+\] "),
-    re.compile(r"(?P<date>\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}): (?P<level>[IWEF]) \S+\] "),
-    re.compile(
-        r"(?P<date>\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6})\d* \[(?P<level>[VIWEF]):[^\]]*\] "
-    ),
+    re.compile(r"(?P<level>[IWEF])\d{4} \S+:(?P<second>\d{9,})(?P<part>\.\d+) +\d+ \S+\] "),
+    re.compile(r"(?P<level>[IWEF])(?P<second>\d{4} \d\d:\d\d:\d\d)(?P<part>\.\d{6}) +\d+ \S+\] "),
+    re.compile(_DATED + r": (?P<level>[IWEF]) \S+\] "),
+    re.compile(_DATED + r"\d* \[(?P<level>[VIWEF]):[^\]]*\] "),
 ]
+# The graphs that a verbose logger prints are indented, or are braces and blocks.
+_PRINTED_GRAPH = re.compile(r"[ }=]|\w+ \{$|goo\.gle/|$")
+_UNSEEN = Inspection({})
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -47,32 +50,39 @@ class LoggedPass:
     start: float
     end: float | None = None  # None for one that never ended
     swallowed: str | None = None  # why it failed, where the compiler went on
-    inspection: Inspection = field(default_factory=lambda: Inspection({}))
-    before: Inspection = field(default_factory=lambda: Inspection({}))
+    inspection: Inspection = _UNSEEN
+    before: Inspection = _UNSEEN
     inside: list[LoggedPass] = field(default_factory=list)
 
 
 def parse_lines(text: str) -> list[LogLine]:
-    lines, at = [], 0.0
+    lines, at, match = [], 0.0, None
     for raw in _COLOUR.sub("", text).split("\n"):
-        match = next(filter(None, (prefix.match(raw) for prefix in _PREFIXES)), None)
+        # Most lines have the prefix of the one before.
+        match = (match and match.re.match(raw)) or _prefix_of(raw)
         if match:
-            with contextlib.suppress(ValueError, OverflowError):
-                at = _seconds(match.groupdict())
-        lines.append(
-            LogLine(raw[match.end() :], match["level"], at) if match else LogLine(raw, None, at)
-        )
+            level, second, part = match.group("level", "second", "part")
+            whole = _seconds(second)
+            at = at if whole is None else whole + float(part)
+            lines.append(LogLine(raw[match.end() :], level, at))
+        else:
+            lines.append(LogLine(raw, None, at))
     return lines
 
 
-def _seconds(parts: dict[str, str]) -> float:
-    if "epoch" in parts:
-        return float(parts["epoch"])
-    date = (
-        parts.get("date")
-        or f"{datetime.now():%Y}-{parts['day'][:2]}-{parts['day'][2:]} {parts['time']}"
-    )
-    return datetime.fromisoformat(date).timestamp()
+def _prefix_of(line: str) -> re.Match[str] | None:
+    return next(filter(None, (prefix.match(line) for prefix in _PREFIXES)), None)
+
+
+@lru_cache(maxsize=1)
+def _seconds(text: str) -> float | None:
+    if text.isdigit():
+        return float(text)
+    date = text if "-" in text else f"{datetime.now():%Y}-{text[:2]}-{text[2:]}"
+    try:
+        return datetime.fromisoformat(date).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 @contextlib.contextmanager
@@ -108,12 +118,11 @@ def left_behind() -> list[LogLine]:
         log.seek(max(0, _LOG.stat().st_size - _LONGEST_LOG))
         lines = parse_lines(log.read().decode(errors="replace"))
     _LOG.unlink()
-    # The graphs that a verbose logger prints are indented, or are braces and blocks.
     notable = [
         line.text
         for line in lines
         if line.level in ("W", "E", "F")
-        or (line.level is None and not re.match(r"[ }=]|\w+ \{$|goo\.gle/|$", line.text))
+        or (line.level is None and not _PRINTED_GRAPH.match(line.text))
         or line.text.startswith('  File "')
     ]
     if notable:
@@ -126,7 +135,8 @@ def report(trace: Trace, passes: Iterable[LoggedPass], offset: float | None = No
     offset = trace.clock()[0] - time.time() if offset is None else offset
     for each in passes:
         trace.opened(each.name, (each.start + offset, each.start + offset), each.before)
-        report(trace, each.inside, offset)
+        if each.inside:
+            report(trace, each.inside, offset)
         if each.swallowed is not None:
             trace.swallowed(each.swallowed)
         elif each.end is not None:

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from typing import Iterator
 
 _M_PERTURB = -6
+_set_option = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)  # glibc has it
 
 
 @contextmanager
 def poisoned_memory() -> Iterator[None]:
     """Fill new memory with -1.7e38, so that code which reads it is wrong always, not by chance."""
-    set_option = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)  # glibc has it
-    set_option(_M_PERTURB, 1)
+    _set_option(_M_PERTURB, 1)
     try:
         yield
     finally:
-        set_option(_M_PERTURB, 0)
+        _set_option(_M_PERTURB, 0)

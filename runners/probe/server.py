@@ -1,7 +1,8 @@
 """Loads a service once, then forks for each request, so that a crash costs one request.
 
 Requests arrive as JSON lines on standard input. Events leave on a descriptor of their own, as
-compilers print to the usual ones.
+compilers print to the usual ones. A byte on a further one tells the supervisor that a request has
+ended, so that it need not wake for each event.
 
 Some requests share more than the service, as the tests of one file do. For those a fork loads what
 they share, and then serves in this process's place for as long as such requests come.
@@ -23,7 +24,7 @@ from typing import BinaryIO, Callable, NamedTuple, NoReturn
 
 from .footprint import Footprint
 from .lifetime import Keeper, die_with, kill_group
-from .protocol import CHECKOUT_DESCRIPTOR, Exited, Forked, Loaded, Options, Request, decode
+from .protocol import CHECKOUT_DESCRIPTOR, Event, Exited, Forked, Loaded, Options, Request, decode
 from .trace import Trace
 
 Handler = Callable[[Request, Trace], None]
@@ -39,12 +40,14 @@ class Service(NamedTuple):
     load_group: Callable[[str, Callable[[], None]], None] = lambda group, serve: None
 
 
-def main(parent: str, descriptor: str, encoded: str) -> None:
+def main(parent: str, descriptor: str, wake: str, encoded: str) -> None:
     die_with(int(parent))
     keeper = Keeper(scratch=str(Path.cwd()))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
-    os.set_inheritable(int(descriptor), False)
+    descriptors = int(descriptor), int(wake)
+    for each in descriptors:
+        os.set_inheritable(each, False)
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
@@ -59,7 +62,7 @@ def main(parent: str, descriptor: str, encoded: str) -> None:
         with contextlib.suppress(Exception):  # The job that needs it meets the error again.
             importlib.import_module(name)
     service = importlib.import_module(f"{__package__}.{options.service}").start(options)
-    server = _Server(service, requests, keeper, footprint, int(descriptor), Trace(int(descriptor)))
+    server = _Server(service, requests, keeper, footprint, *descriptors, Trace(int(descriptor)))
     server.serve()
     os._exit(0)
 
@@ -71,6 +74,7 @@ class _Server:
     keeper: Keeper
     footprint: Footprint | None
     descriptor: int
+    wake: int
     trace: Trace
 
     def serve(self) -> None:
@@ -79,7 +83,7 @@ class _Server:
         # Collecting the compiler's objects would copy their pages in every child.
         gc.freeze()
         gc.enable()
-        self.trace.send(Loaded())
+        self._send_and_wake(Loaded())
         line = self.requests.readline()
         while line:
             request = decode(line)
@@ -100,7 +104,9 @@ class _Server:
             self.keeper.let_go()
             # When the machine runs out of memory, the job should go and not the driver.
             with contextlib.suppress(OSError):
-                Path("/proc/self/oom_score_adj").write_text("1000")
+                score = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
+                os.write(score, b"1000")
+                os.close(score)
             self.trace.send(Forked(os.getpid()))
             work()
 
@@ -138,7 +144,11 @@ class _Server:
             with contextlib.suppress(Exception):
                 self.service.after_death(self.trace)
             _flush()
-        self.trace.send(Exited(code, memory))
+        self._send_and_wake(Exited(code, memory))
+
+    def _send_and_wake(self, event: Event) -> None:
+        self.trace.send(event)
+        os.write(self.wake, b".")
 
     def _hand_over(self, group: str, first: Request) -> bytes:
         """Returns the request that ended the group, if one did."""

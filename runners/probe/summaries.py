@@ -7,11 +7,13 @@ import math
 from typing import Any, Sequence
 
 import numpy as np
+from numpy.random import RandomState  # NumPy would import it late, and so in every fork.
 
 from .compare import gaps_between
 from .protocol import OutputSummary
 
 _MOST_OUTPUTS = 256
+_SHA256 = hashlib.sha256()  # A copy spares each fork the search for the algorithm.
 _MOST_VALUES, _MOST_VALUES_OF_A_JOB = 256, 2048
 
 
@@ -29,7 +31,7 @@ def summarize(
     for index, arrays in enumerate(outputs[:_MOST_OUTPUTS]):
         if any(array.dtype.kind in "OSUc" for array in arrays):
             continue
-        digest = hashlib.sha256()
+        digest = _SHA256.copy()
         for array in arrays:
             digest.update(np.ascontiguousarray(array).tobytes())
         wanted = [each[index] for each in expected if index < len(each)]
@@ -49,7 +51,9 @@ def summarize(
 
 def _sample(arrays: Sequence[Any], size: int, most: int) -> list[float]:
     """At the same places on every build. Even strides would keep to one column or channel."""
-    places = np.arange(size) if size <= most else np.random.RandomState(0).randint(size, size=most)
+    if size <= most:
+        return [value for array in arrays for value in array.ravel().astype(float).tolist()]
+    places = RandomState(0).randint(size, size=most)
     values: list[float] = []
     for array in arrays:
         values += (

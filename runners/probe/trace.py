@@ -23,6 +23,7 @@ from .snapshots import Snapshots
 _COUNT = struct.Struct("I")
 _REMEMBERED_FAILURES = 16  # Each holds its traceback, and so the IR in those frames.
 _LONGEST_REASON = 2_000
+_encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
 
 class Inspection(NamedTuple):
@@ -63,34 +64,36 @@ class Trace:
         self.snapshots = Snapshots(self.send)
         self._passes = 0
         self._fingerprint: str | None = None  # of the last output
-        self._held: list[str] | None = None
+        self._held: list[dict[str, Any]] | None = None
         self._schedule: int | None = None
 
     def send(self, event: Event) -> None:
-        self.emit(event.kind, **vars(event))
+        self._put({"event": event.kind, **vars(event)})
 
     def emit(self, event: str, **fields: Any) -> None:
         """For adapters that name an event by its kind, as in `emit("facts", frozen=True)`."""
-        # The first newline ends any line that a killed process left half written.
-        line = f"\n{json.dumps({'event': event, **fields})}\n"
+        self._put({"event": event, **fields})
+
+    def _put(self, fields: dict[str, Any]) -> None:
         if self._held is None:
-            self._write(line)
+            self._write(fields)
         else:
-            self._held.append(line)
+            self._held.append(fields)
 
     @contextmanager
     def at_once(self) -> Iterator[None]:
-        """For events about what is already over. Each write wakes the supervisor."""
-        held: list[str] = []
+        """For events about what is already over. They go as one list, which costs far less."""
+        held: list[dict[str, Any]] = []
         self._held = held
         try:
             yield
         finally:
             self._held = None
-            self._write("".join(held))
+            self._write(held)
 
-    def _write(self, text: str) -> None:
-        rest = memoryview(text.encode())
+    def _write(self, content: object) -> None:
+        # The first newline ends any line that a killed process left half written.
+        rest = memoryview(f"\n{_encode(content)}\n".encode())
         while rest:
             rest = rest[os.write(self._descriptor, rest) :]
 
@@ -270,15 +273,15 @@ class Trace:
     def _drop_abandoned(self, current: FrameType) -> None:
         """A pass that raises gets no hook. It is over once the Python call that ran it is."""
         self._drop_raised()
-        if self._open and self._open[-1].caller:
-            live = {frame for frame, _ in traceback.walk_stack(current)}
-            while self._open and self._open[-1].caller and self._open[-1].caller not in live:
-                self._pop_failed(None)
+        while self._open and self._open[-1].caller and not _is_live(self._open[-1].caller, current):
+            self._pop_failed(None)
 
     def _drop_raised(self) -> None:
         """The job went on, so the errors that left `running` blocks were caught."""
-        raised = (depth for depth, each in enumerate(self._open) if each.error is not None)
-        self._drop_from(next(raised, len(self._open)))
+        for each in self._open:
+            if each.error is not None:
+                self._drop_from(self._open.index(each))
+                return
 
     def _drop_from(self, depth: int) -> None:
         while len(self._open) > depth:
@@ -301,6 +304,12 @@ class Trace:
         with self.untimed() as clock:
             self.opened(name, since, Inspection({}))
             self.closed(clock, self._look(look))
+
+
+def _is_live(frame: FrameType, current: FrameType | None) -> bool:
+    while current is not None and current is not frame:
+        current = current.f_back
+    return current is frame
 
 
 def _cpu_time() -> float:

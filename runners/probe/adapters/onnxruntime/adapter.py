@@ -31,6 +31,7 @@ _NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : |/\S+\.(?:cc|h):\d+ .*?\)(?: 
 _ILL_TYPED = re.compile(r"InferenceError|Type Error|Type parameter|INVALID_GRAPH")
 # Of a valid model, before any optimizer has run: a newer opset has added this to an operator.
 _TOO_NEW = re.compile(r"Unrecognized attribute|Type Error: Type '.*' of input parameter .* invalid")
+_ODD_TYPE = re.compile(r"map|bfloat|float[468]\D|int[24]\)")
 # Above this many bytes in memory, a search would cost too much to be part of every failing job.
 _LARGEST_SEARCHED = 1 << 30
 # The session that a job is making, for its parent to search if it dies.
@@ -96,6 +97,7 @@ class OnnxRuntimeAdapter(Manifest):
     def preload(cls) -> None:
         """The first session registers every operator and kernel, which takes longer than a job."""
         cls.trusted_checkers()
+        re.compile(cls.unsupported, re.IGNORECASE)  # `explain` finds it in the module's cache.
         lines: list[LogLine] = []
         # Each job meets an error again.
         with suppress(Exception), console.captured(Trace(2), lines.extend):
@@ -146,8 +148,9 @@ class OnnxRuntimeAdapter(Manifest):
                 self._ran = transformers_in(lines, made is not None)
                 if made is None and (found := self._mark_failed(self._ran, lines, about)):
                     self.trace.culprit = found.name
+                seen = {c: self._inspection()._replace(changed=c) for c in (False, True)}
                 for each in self._ran:
-                    each.inspection = self._inspection()._replace(changed=each.has_changed)
+                    each.inspection = seen[each.has_changed]
                 console.report(self.trace, self._ran)
         if self.target != CPU:
             self._check_placement(placements_in(lines))
@@ -158,9 +161,7 @@ class OnnxRuntimeAdapter(Manifest):
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         ends = [*compiled.get_inputs(), *compiled.get_outputs()]
-        if odd := [
-            each.type for each in ends if re.search(r"map|bfloat|float[468]\D|int[24]\)", each.type)
-        ]:
+        if odd := [each.type for each in ends if _ODD_TYPE.search(each.type)]:
             raise Skip(f"We cannot hand ONNX Runtime a {odd[0]}, or read one back.")
         quiet = onnxruntime.RunOptions()
         quiet.log_severity_level = 4
