@@ -1,9 +1,12 @@
 """A compiler, as plain data: nodes that lack our dependencies must be able to unpickle it."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from zoo.manifests import Manifest
+
+FROM_NODE = "{node}"  # in `env`: what the variable holds on the machine that runs the job
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,19 @@ class Compiler:
     package: str
     requires: list[str] = field(default_factory=list)
     python: str | None = None  # a version, or a full path
-    env: dict[str, str] = field(default_factory=dict)  # may still hold {checkout}
+    env: dict[str, str] = field(default_factory=dict)  # may still hold {checkout} and {node}
     written_env: dict[str, str] = field(default_factory=dict)  # free of this machine's paths
     recipe: Recipe | None = None
 
     def env_in(self, checkout: Path | None) -> dict[str, str]:
         """A release or an installation has no checkout, and does without what names one."""
         env = {}
-        for name, value in self.env.items():
+        for name, written in self.env.items():
+            value = written.replace(FROM_NODE, os.environ.get(name, ""))
+            if FROM_NODE in written:  # In a path, an empty entry would mean the current folder.
+                value = ":".join(filter(None, value.split(":")))
+                if not value:
+                    continue
             if checkout:
                 env[name] = value.replace("{checkout}", str(checkout))
             elif kept := ":".join(part for part in value.split(":") if "{checkout}" not in part):

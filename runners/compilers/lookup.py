@@ -6,7 +6,7 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
-from runners.compilers.compiler import AdapterSpec, Compiler, Recipe
+from runners.compilers.compiler import FROM_NODE, AdapterSpec, Compiler, Recipe
 from zoo.config import IN_CHECKOUT, CompilerSettings, Config
 from zoo.errors import UserError, suggest
 from zoo.hashing import digest
@@ -71,6 +71,11 @@ def _own_adapter(reference: str, folder: Path) -> AdapterSpec:
 
 def _env(settings: CompilerSettings, folder: Path) -> dict[str, str]:
     env = {name: value.replace("{config}", str(folder)) for name, value in settings.env.items()}
+    if FROM_NODE in env.get("PYTHONPATH", ""):
+        raise UserError(
+            f"PYTHONPATH in `env` cannot hold {FROM_NODE}, as the code on it is part of the build. "
+            "Name its folders."
+        )
     if "PYTHONPATH" in env:  # A probe runs in a folder of its own.
         env["PYTHONPATH"] = os.pathsep.join(
             entry if entry.startswith("{checkout}") else str(local_path(entry, folder))

@@ -1,8 +1,14 @@
 import os
 from unittest import mock
 
+import pytest
+
+from runners.builds.sources import BuildSource, ReleaseSource
 from runners.cluster.connection import _QUIET
+from runners.compilers.lookup import find_compiler
 from runners.host.supervisor import scrubbed_environment
+from zoo.config import Config
+from zoo.errors import UserError
 
 
 def test_a_job_keeps_the_variable_that_ray_sets_for_each_make_of_gpu(monkeypatch):
@@ -16,3 +22,29 @@ def test_a_job_keeps_the_variable_that_ray_sets_for_each_make_of_gpu(monkeypatch
         monkeypatch.setenv(name, "1")
     kept = scrubbed_environment({})
     assert len(names) == 3 and names <= kept.keys() and "LD_LIBRARY_PATH" not in kept
+
+
+def compiler_with(**env):
+    return find_compiler("tvm", Config.model_validate({"compilers": {"tvm": {"env": env}}}))
+
+
+@pytest.mark.parametrize(
+    ("written", "on_node", "given"),
+    [
+        ("/cudnn", "/driver", "/cudnn"),
+        ("/cudnn:{node}", "/driver:/more", "/cudnn:/driver:/more"),
+        ("/cudnn:{node}", "", "/cudnn"),
+        ("{node}", "", None),
+    ],
+)
+def test_a_job_gets_the_library_path_of_the_config(monkeypatch, written, on_node, given):
+    compiler = compiler_with(LD_LIBRARY_PATH=written)
+    monkeypatch.setenv("LD_LIBRARY_PATH", on_node)  # Only now, as on another machine.
+    for source in (BuildSource(compiler), ReleaseSource(compiler, [])):
+        assert scrubbed_environment(source.realize().env).get("LD_LIBRARY_PATH") == given
+    assert compiler.written_env == {"LD_LIBRARY_PATH": written}
+
+
+def test_the_nodes_python_path_is_refused():
+    with pytest.raises(UserError, match="Name its folders"):
+        compiler_with(PYTHONPATH="passes:{node}")
