@@ -110,6 +110,19 @@ def _kind(text: str) -> str:
     return text
 
 
+def _address(text: str) -> str:
+    match = re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", text, re.ASCII)
+    if not match or not 0 < int(match[2]) < 1 << 16:
+        raise ValueError(f'write HOST:PORT, such as "10.0.0.7:9090", not {text!r}')
+    return text
+
+
+def _board_key(text: str) -> str:
+    if not re.fullmatch(r"\S+", text):
+        raise ValueError(f"a key is one word, as in the server's --key, not {text!r}")
+    return text
+
+
 def _submodules(value: object) -> bool | list[str]:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return list(map(_in_repository, value))
@@ -280,6 +293,48 @@ class CacheSettings(Section):
 class TargetSettings(Section):
     labels: Labels = {}
     resources: Resources = {}
+    # The rest describe a board.
+    server: Annotated[str, AfterValidator(_address)] | None = None
+    tracker: Annotated[str, AfterValidator(_address)] | None = None
+    key: Annotated[str, AfterValidator(_board_key)] | None = None
+    wait: Seconds = 120.0
+    target: str = ""
+    cross_compiler: str = ""
+    cross_options: list[str] = []
+    _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
+
+    @property
+    def address(self) -> str | None:
+        return self.server or self.tracker
+
+    @property
+    def cross_command(self) -> list[str]:
+        """With this machine's paths, which are no part of a job's key."""
+        written = [self.cross_compiler, *self.cross_options]
+        program, *options = (each.replace("{config}", str(self._folder)) for each in written)
+        return [str(local_path(program, self._folder)) if "/" in program else program, *options]
+
+    def at_place_of(self, other: "TargetSettings") -> "TargetSettings":
+        """The same jobs, on the board where `other` has it."""
+        keys = ("server", "tracker", "key", "wait")
+        return self.model_copy(update={key: getattr(other, key) for key in keys})
+
+    @pydantic.model_validator(mode="after")
+    def _whole_board(self, info: ValidationInfo) -> "TargetSettings":
+        if self.server and self.tracker:
+            raise ValueError("give `server` or `tracker`, not both")
+        if not self.address and (given := sorted(self.model_fields_set - {"resources"})):
+            raise ValueError(f"`{given[0]}` describes a board, so give its `server` or `tracker`")
+        if self.tracker and not self.key:
+            raise ValueError("a `tracker` needs the `key` with which the boards registered there")
+        if self.address and not self.target.strip():
+            raise ValueError("a board needs `target`: what TVM is to compile for")
+        if self.address and not self.cross_compiler.strip():
+            raise ValueError('a board needs a `cross_compiler`, such as "aarch64-linux-gnu-g++"')
+        if " -" in self.cross_compiler:
+            raise ValueError("`cross_compiler` is one program; put its options in `cross_options`")
+        self._folder = _beside_config(Path(), info)
+        return self
 
 
 class ClusterSettings(Section):
@@ -357,6 +412,10 @@ class Config(Section):
         """What relative paths start from: the config's folder, else the current one."""
         return self._folder
 
+    def board(self, target: str) -> TargetSettings | None:
+        settings = self.targets.get(target)
+        return settings if settings and settings.address else None
+
     @cached_property
     def pipeline_names(self) -> list[str]:
         """Ours, those of every adapter, and the config's own."""
@@ -409,6 +468,12 @@ def load_config(path: Path | None = None, folder: Path | None = None) -> Config:
                 f"{path} has a mistake:\n  known.{name}.pipelines: there is no pipeline {word!r}. "
                 + suggest(word, config.pipeline_names)
             )
+    # Scripts and self-tests run under these names, and on this machine.
+    for name in filter(config.board, (each.targets[0] for each in built_in_manifests().values())):
+        raise UserError(
+            f"{path} has a mistake:\n  targets.{name}: that is a compiler's default target. Give "
+            "the board a name of its own, and choose it with --target."
+        )
     return config
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from zoo.builds import Build
-from zoo.config import Limits
+from zoo.config import Limits, TargetSettings
 from zoo.hashing import digest
 from zoo.models.model import Model
 from zoo.pipelines import Pipeline
@@ -25,6 +25,11 @@ class Job:
     adapter: str  # its name and version
     target_needs: Mapping[str, float] = field(default_factory=dict)
     target_labels: Mapping[str, str] = field(default_factory=dict)
+    board: TargetSettings | None = None  # `target` is then its name
+
+    @property
+    def compiler_target(self) -> str:
+        return self.board.target if self.board else self.target
 
     @property
     def case(self) -> Case:
@@ -46,7 +51,7 @@ class Job:
 
     @cached_property
     def pairing(self) -> str:
-        """Shared by the jobs that differ only in build. No name is part of it."""
+        """Shared by the jobs that differ only in build. No name but a board's is part of it."""
         return self._digest(self.timeout, self.memory)
 
     @cached_property
@@ -55,7 +60,7 @@ class Job:
         return self._digest(*_STAND_IN_LIMITS)
 
     def _digest(self, timeout: float, memory: int) -> str:
-        settings = self.model.settings
+        settings, board = self.model.settings, self.board
         return digest(
             self.model.id,
             self.pipeline.id,
@@ -67,6 +72,8 @@ class Job:
                 if settings.metric
                 else []
             ),
+            # Its name stands for the kind of board. Its address may change.
+            *([[board.target, board.cross_compiler, board.cross_options]] if board else []),
         )
 
     @cached_property

@@ -7,6 +7,7 @@ from runners.host.events import Garbled
 from runners.host.pass_log import PassLog, PassRules
 from runners.host.supervisor import FROM_OUTSIDE, Transcript
 from runners.probe.protocol import (
+    BoardCall,
     Broken,
     Facts,
     FilesRead,
@@ -145,6 +146,7 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
     first = next((each for each in transcript.events if isinstance(each, JobEnded | Broken)), None)
     broken = first if isinstance(first, Broken) else None
     end = None if broken else transcript.last(JobEnded)
+    board = transcript.last(BoardCall)
     if transcript.stopped_for == "oom":
         attempt.outcome = Outcome.OOM
         attempt.message = f"Used more than its limit of {memory / 2**20:.0f} MiB."
@@ -152,6 +154,12 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
         attempt.outcome = Outcome(end.outcome)
         attempt.message, attempt.diagnostic = end.message, end.diagnostic
         attempt.pass_name = attempt.pass_name or end.pass_name
+    elif transcript.stopped_for == "timeout" and board:
+        attempt.outcome = Outcome.UNTESTED
+        attempt.message = (
+            f"The board {board.name} had not finished at the job's limit of {timeout:g} s. It "
+            "hangs, or is too slow: check it, or raise `timeout`."
+        )
     elif transcript.stopped_for == "timeout":
         attempt.outcome = Outcome.TIMEOUT
         attempt.message = f"Still running at its limit of {timeout:g} s."
@@ -165,6 +173,9 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
             f"The job was killed from outside by {_signal_name(-transcript.code)}. If the machine "
             "ran out of memory, lower `memory` in [limits], or --jobs."
         )
+    elif board and board.under_way:  # The generated code does not run in this process.
+        attempt.outcome = Outcome.UNTESTED
+        attempt.message = f"The client for the board {board.name} failed. {death_of(transcript)}"
     else:
         attempt.outcome = Outcome.CRASH
         attempt.message = death_of(transcript)

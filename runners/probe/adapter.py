@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Callable, ClassVar, ContextManager, Iterator, NamedTuple
 
 from .cases import Value
-from .protocol import Description, PipelineOptions
+from .protocol import Board, Description, PipelineOptions
 from .references.reader import Input
 from .trace import Trace
 
@@ -26,6 +26,10 @@ class Missing(Exception):
     """The build lacks something of ours, such as a frontend's package."""
 
 
+class BoardLost(BaseException):
+    """The board, or the way to it, has failed. No handler for the compiler's errors may take it."""
+
+
 class ModelFile(NamedTuple):
     format: str
     path: Path
@@ -36,7 +40,7 @@ class ModelFile(NamedTuple):
 
 
 class Failure(NamedTuple):
-    outcome: str  # "unsupported", "ill-typed", "oom", "skipped" or "error"
+    outcome: str  # "unsupported", "ill-typed", "oom", "crash", "skipped" or "error"
     message: str
 
 
@@ -52,6 +56,8 @@ class Program(NamedTuple):
 
     call: Callable[[], Any]
     read: Callable[[Any], list[Value]] = list
+    # On a board, and only there: the ms of some calls, by the board's clock.
+    measure: Callable[[], list[float]] | None = None
 
 
 class Adapter(ABC):
@@ -128,6 +134,10 @@ class Adapter(ABC):
             known = ", ".join(self.targets)
             raise Skip(f"This compiler has no target {self.target}. It has: {known}.")
         return Reach("compare")
+
+    def use_board(self, board: Board) -> None:
+        """Comes before `reach`. From then on, `bind` must give programs that run there."""
+        raise Skip(f"This compiler cannot run on a board, and the target {board.name} is one.")
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
         own = pipeline["steps"] or pipeline["composite"] or pipeline["opt_level"] is not None

@@ -5,14 +5,14 @@ from __future__ import annotations
 import hashlib
 import importlib
 import os
-import time
+import shlex
 import traceback
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Callable, Iterator
 
-from .adapter import Adapter, Missing, ModelFile, Program, Skip
+from .adapter import Adapter, BoardLost, Missing, ModelFile, Reach, Skip
 from .cases import Value, flatten, read_facts, read_sets
 from .compare import Mismatch, Tolerance, compare_outputs
 from .factories import load_file
@@ -20,6 +20,7 @@ from .finished_run import FinishedRun
 from .memory import poisoned_memory
 from .our_faults import OurFault, ours
 from .protocol import (
+    Board,
     CaseFacts,
     CheckTarget,
     CollectTests,
@@ -42,12 +43,10 @@ from .scripts import copy_script, run_script, skips_before_running
 from .server import Service
 from .tflite_signatures import with_first_graph
 from .threads import thread_count
-from .timing import time_calls
+from .timing import sample_calls, time_calls
 from .trace import Trace
 from .wrong_passes import naming_the_failure
 
-MOST_SAMPLES = 10
-SAMPLING_SECONDS = 0.2
 LONGEST_MESSAGE = 2_000
 LONGEST_DIAGNOSTIC = 20_000
 
@@ -94,7 +93,13 @@ def start(options: Options) -> Service:
 def _serve(adapter: Adapter, request: CheckTarget | SelfTest | RunJob) -> str | None:
     if isinstance(request, RunJob):
         return (_script if request.format == "script" else _job)(adapter, request)
-    return _self_test(adapter) if isinstance(request, SelfTest) else adapter.reach().reason
+    return _self_test(adapter) if isinstance(request, SelfTest) else _reach(adapter, request).reason
+
+
+def _reach(adapter: Adapter, request: CheckTarget | RunJob) -> Reach:
+    if request.board:
+        adapter.use_board(request.board)
+    return adapter.reach()
 
 
 def _adapter_type(name: str) -> type[Adapter]:
@@ -129,7 +134,7 @@ def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
             raise
     except Skip as skip:
         send(JobEnded("skipped", str(skip)))
-    except Missing as missing:
+    except (Missing, BoardLost) as missing:
         send(JobEnded("untested", str(missing)))
     except Mismatch as mismatch:
         send(Facts(max_error=mismatch.error))
@@ -177,9 +182,20 @@ def _script(adapter: Adapter, request: RunJob) -> str | None:
         if not facts["readable"]:
             return None
         script = ours(copy_script, Path(request.model), request.beside)
+    if request.board:
+        os.environ.update(_variables_of(request.board))
     with skips_before_running(adapter.trace), _stage(adapter, "run"):
         run_script(script)
     return None
+
+
+def _variables_of(board: Board) -> dict[str, str]:
+    """For repro.py, the only script with a board. It may be published, so it holds no address."""
+    return {
+        "BOARD_TRACKER" if board.is_tracker else "BOARD_SERVER": board.address,
+        "BOARD_KEY": board.key,
+        "CROSS_COMPILER": shlex.join(board.cross_compiler),
+    }
 
 
 def _job(adapter: Adapter, request: RunJob) -> str | None:
@@ -187,7 +203,7 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
     trace = adapter.trace
     with trace.stage("validate"):
         facts = ours(read_facts, Path(request.case))
-        goal, note = adapter.reach()
+        goal, note = _reach(adapter, request)
         if not adapter.accepts(request.pipeline):
             raise Skip("This compiler has no such pipeline.")
         timing = request.timing
@@ -228,6 +244,8 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
                 adapter.inputs_of(imported), facts, facts["recipe"], sets[0]["inputs"]
             )
         programs = [adapter.bind(compiled, each["inputs"], names) for each in sets]
+        if request.board and not all(each.measure for each in programs):
+            raise Missing("The adapter took the board, but its `bind` would run on this machine.")
         if timing:
             samples = time_calls(programs[0], trace, timing.ready_files)
             trace.send(Facts(latencies_ms=samples, threads=thread_count()))
@@ -236,7 +254,7 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
         for program, each in zip(programs, sets):
             with naming_the_failure(adapter, imported, each["inputs"], names), poisoned_memory():
                 outputs.append(program.read(program.call()))
-        trace.send(Facts(latencies_ms=_latencies(programs[0])))
+        trace.send(Facts(latencies_ms=sample_calls(programs[0])))
     finished = FinishedRun(adapter, request, facts, imported, names, sets, outputs)
     ours(finished.send_summaries)
     if goal == "run" and not has_own_run:
@@ -266,12 +284,3 @@ def _made_up(
     except Unfed as error:
         raise Skip(str(error)) from error
     return [spec.name for spec in specs], values
-
-
-def _latencies(program: Program) -> list[float]:
-    samples: list[float] = []
-    while len(samples) < MOST_SAMPLES and sum(samples) < SAMPLING_SECONDS * 1000:
-        began = time.perf_counter()
-        program.call()
-        samples.append((time.perf_counter() - began) * 1000)
-    return samples

@@ -64,8 +64,22 @@ class TakeInventory(Request):
 
 
 @dataclass(frozen=True)
+class Board:
+    """Where a job's code is to run, instead of on the machine that compiles it."""
+
+    name: str  # in [targets.NAME]
+    address: str  # HOST:PORT
+    is_tracker: bool
+    key: str
+    cross_compiler: Sequence[str]  # with its options
+    wait: float  # seconds, for a session
+    session_seconds: float
+
+
+@dataclass(frozen=True)
 class CheckTarget(Request):
     target: str
+    board: Board | None = None
 
 
 @dataclass(frozen=True)
@@ -140,6 +154,7 @@ class RunJob(Request):
     in_checkout: str | None = None
     test_folder: File | None = None
     test_content: str | None = None  # a digest of the test's files
+    board: Board | None = None
 
 
 @dataclass(frozen=True)
@@ -358,6 +373,23 @@ class FunctionsUsed(Event):
 @dataclass
 class LogCut(Event):
     kind = "log_cut"
+
+
+@dataclass
+class BoardCall(Event):
+    """The job turns to a board, or is back from it."""
+
+    kind = "board"
+    name: str
+    under_way: bool
+
+
+@dataclass
+class Waited(Event):
+    """For a board. It does not count towards the job's limit."""
+
+    kind = "waited"
+    seconds: float
 
 
 @dataclass

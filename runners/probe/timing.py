@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 import time
 from pathlib import Path
 from typing import Sequence
@@ -10,11 +11,27 @@ from .adapter import Program
 from .protocol import File
 from .trace import Trace
 
+MOST_SAMPLES = 10
+SAMPLING_SECONDS = 0.2
 _SECONDS = 0.3
+
+
+def sample_calls(program: Program) -> list[float]:
+    """The ms of each of a few calls."""
+    if program.measure:
+        return program.measure()
+    samples: list[float] = []
+    while len(samples) < MOST_SAMPLES and sum(samples) < SAMPLING_SECONDS * 1000:
+        began = time.perf_counter()
+        program.call()
+        samples.append((time.perf_counter() - began) * 1000)
+    return samples
 
 
 def time_calls(program: Program, trace: Trace, ready_files: Sequence[File]) -> list[float]:
     """The wall and the CPU ms of one call. Each job makes its file when it is ready."""
+    if program.measure:
+        return [statistics.median(program.measure())] * 2
     program.call()
     if ready_files:
         Path(ready_files[0]).touch()

@@ -33,7 +33,12 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
     given = variant.variation
 
     def run(*variations: Variation) -> list[Attempt]:
-        return executor.run_variants([(Variant(variant.job, each), on) for each in variations])
+        made = executor.run_variants([(Variant(variant.job, each), on) for each in variations])
+        # A variant that the board did not run must not pass for one that mends nothing.
+        lost = [each for each in made if variant.job.board and each.outcome == Outcome.UNTESTED]
+        if lost:
+            raise Untestable(f"No pass can be named, as a variant is untested. {lost[0].message}")
+        return made
 
     (whole,) = run(replace(given, blames=True))
     if whole.outcome != Outcome.MISMATCH:

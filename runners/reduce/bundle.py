@@ -211,6 +211,8 @@ class Bundle:
         )
         operators = listing(setting.facts["operators"], 12)
         passes = ", ".join(map(code, summary.passes.after)) or "none added"
+        on_board = f", on the board {code(failure.job.target)}" if failure.job.board else ""
+        variable = "BOARD_SERVER=HOST:PORT " if failure.job.board else ""
         expected = (
             "The script should end without an error."
             if setting.format == "script"
@@ -228,8 +230,8 @@ class Bundle:
             "\n".join(facts),
             "## Steps to reproduce",
             f"- Model: {code(setting.model)}{size}{f' ({operators})' if operators else ''}\n"
-            f"- Passes: {passes}\n- Target: {code(failure.job.target)}",
-            code("pip install -r requirements-bad.txt\npython repro.py", block=True),
+            f"- Passes: {passes}\n- Target: {code(failure.job.compiler_target)}{on_board}",
+            code(f"pip install -r requirements-bad.txt\n{variable}python repro.py", block=True),
             self.verified,
         ]
         if diagnostic := progress.attempt.diagnostic:

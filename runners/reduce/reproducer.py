@@ -1,6 +1,7 @@
 """Writes repro.py: a plain script that needs the compiler, and nothing of ours."""
 
 import pprint
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from runners.probe.protocol import CaseFacts
 from runners.reduce.reduction import Progress, TargetFailure
 from zoo.analysis.verdicts import JUMP
 from zoo.errors import UserError
+from zoo.outcomes import Outcome
 from zoo.pipelines import PassFactory
 
 _SHARED_TEMPLATES = Path(__file__).with_name("templates")
@@ -47,6 +49,10 @@ def script_for(setting: Setting) -> str | None:
     templates.filters["py"] = lambda value: pprint.pformat(value, width=100, sort_dicts=False)
     steps = [*job.model.passes.steps, *job.pipeline.passes.steps]
     kept = [steps[index] for index in progress.kept if index < len(steps)]
+    board = job.board
+    runs = failure.result.goal in ("run", "compare") and not setting.facts["unfed"]
+    # A timeout is never a board's, so the script must not show one by waiting for the board.
+    runs = runs and not (board and failure.change.kind == Outcome.TIMEOUT)
     try:
         return templates.get_template(name).render(
             **vars(setting),
@@ -58,7 +64,8 @@ def script_for(setting: Setting) -> str | None:
             ],
             job=job,
             build_formats=failure.bad.info.formats,
-            runs=failure.result.goal in ("run", "compare") and not setting.facts["unfed"],
+            runs=runs,
+            cross_compiler=board and shlex.join([board.cross_compiler, *board.cross_options]),
             compiles=failure.result.goal != "transform",
             imports=sorted(set(filter(None, map(_import, kept)))),
             steps=[_call(each, manifest.module) for each in kept],

@@ -136,4 +136,7 @@ def _config_as_of(config: Config, commits: Commits, commit: str) -> Config:
     for name, compiler in own.compilers.items():
         runner = compiler.runner and named(compiler.runner)
         own.compilers[name] = compiler.model_copy(update={"runner": runner})
+    for name, board in own.targets.items():
+        if board.address and (today := config.board(name)):  # It may have moved since.
+            own.targets[name] = board.at_place_of(today)
     return own

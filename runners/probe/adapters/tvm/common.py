@@ -13,9 +13,10 @@ import numpy as np
 from ...adapter import Failure, ModelFile, Reach
 from ...cases import Value
 from ...factories import NoSuchPass
-from ...protocol import Description, Facts, PipelineOptions
+from ...protocol import Board, Description, Facts, PipelineOptions
 from ...trace import Trace
 from . import errors, frontends, runtime
+from .board import BoardRunner, Built
 from .instrument import Look, PassWatcher
 from .manifest import Manifest
 from .names import transform
@@ -34,6 +35,7 @@ class TvmAdapter(Manifest):
         self._watcher = PassWatcher(trace, self._look)
         self._disabled: list[str] = []
         self._level = self.opt_level
+        self._board: BoardRunner | None = None
 
     @classmethod
     @abstractmethod
@@ -42,6 +44,9 @@ class TvmAdapter(Manifest):
     @abstractmethod
     def _sample_module(self) -> Any:
         """softmax(x + x)."""
+
+    @abstractmethod
+    def _build_for_board(self, module: Any) -> Built: ...
 
     @abstractmethod
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any: ...
@@ -89,8 +94,20 @@ class TvmAdapter(Manifest):
             with contextlib.suppress(Exception):
                 frontends.warm_up(cls.ir, model_format)
 
+    def use_board(self, board: Board) -> None:
+        self._board = BoardRunner(board, self.target, self.trace, self._sample_for_board)
+
+    def _sample_for_board(self) -> tuple[Built, list[Value], list[Value]]:
+        """Its passes are none of the job's, and a variant of the job leaves none of them out."""
+        self._watcher.active, disabled, self._disabled = False, self._disabled, []
+        try:
+            module, inputs, outputs = self.sample()
+            return self._build_for_board(module), inputs, outputs
+        finally:
+            self._disabled = disabled
+
     def reach(self) -> Reach:
-        reach = runtime.reach_of(self.target)
+        reach = runtime.reach_of(self.target, on_board=bool(self._board))
         if reach.stage != "transform":
             runtime.check_processor(self.target, self.trace)
         return reach

@@ -48,6 +48,12 @@ _PRINTER_NOISE = re.compile(
 _NEEDS_LLVM = re.compile(
     r"(target\.build\.|codegen\.build_)llvm.{0,20}not enabled|[Tt]arget llvm is not enabled"
 )
+# It starts every error from a board, which would give them all one signature.
+_FROM_RPC = re.compile(r"(RPCError: )*Error caught from RPC call:\s*")
+
+
+class CrashedOnBoard(Exception):
+    pass
 
 
 def keep_error_types() -> None:
@@ -58,7 +64,7 @@ def keep_error_types() -> None:
 
 def essence(text: str) -> str:
     kept, in_frame = [], False
-    for line in _PRINTER_NOISE.sub(" ", text).splitlines():
+    for line in _PRINTER_NOISE.sub(" ", _FROM_RPC.sub("", text)).splitlines():
         line = _PREFIX.sub("", line)
         if not _WRAPPING.fullmatch(line) and not (in_frame and line.startswith("    ")):
             kept.append(line)
@@ -68,7 +74,15 @@ def essence(text: str) -> str:
     return "\n".join(kept).strip()
 
 
+def last_line(error: BaseException) -> str:
+    return essence(str(error)).rpartition("\n")[2].strip(" .")[:500] or type(error).__name__
+
+
 def explain(error: BaseException) -> Failure:
+    if isinstance(error, CrashedOnBoard):
+        return Failure(
+            "crash", "The process on the board died, though a known-good model runs there."
+        )
     kind, text = type(error).__name__, essence(str(error))
     message = text if text.startswith(f"{kind}: ") else f"{kind}{': ' if text else ''}{text}"
     if _NEEDS_LLVM.search(text):

@@ -26,8 +26,12 @@ def parse_target(text: str) -> Any:
         raise Skip(f"This build does not accept the target {text}: {error}") from error
 
 
-def device_for(target: Any) -> Any:
-    device = find("device", "context")
+def device_for(target: Any, session: Any = None) -> Any:
+    """On this machine, or at the other end of an RPC session."""
+    if session is None:
+        device = find("device", "context")
+    else:
+        device = getattr(session, "device", None) or session.context
     if hasattr(target, "get_target_device_type"):
         return device(target.get_target_device_type(), 0)
     return device(_kind(target), 0)
@@ -67,13 +71,15 @@ def _can_generate(kind: str) -> bool:
     return any(tvm.get_global_func(name, allow_missing=True) for name in names)
 
 
-def reach_of(text: str) -> Reach:
+def reach_of(text: str, on_board: bool = False) -> Reach:
     if "llvm" in text and not _can_generate("llvm"):
         return Reach("transform", "this build has no LLVM")
     target = parse_target(text)
     kind = _kind(target)
     if not _can_generate(kind):
         return Reach("transform", f"this build has no code generator for {kind}")
+    if on_board:
+        return Reach("compare")
     machine = str(dict(getattr(target, "attrs", {}).items()).get("mtriple", "")).partition("-")[0]
     if kind == "c" or machine not in ("", platform.machine()):
         return Reach("codegen", "this machine cannot run the target's code")

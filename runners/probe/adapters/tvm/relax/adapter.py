@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from collections import Counter
 from contextlib import suppress
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import tvm
 from tvm import relax
@@ -16,6 +16,7 @@ from ....protocol import Facts, PipelineOptions
 from ....references.reader import Input
 from ....trace import Trace
 from .. import runtime
+from ..board import Built, measured
 from ..common import TvmAdapter
 from ..soundness import Checker, tir_checker
 from .checks import RelaxInspector, relax_checker, sample_module
@@ -28,6 +29,21 @@ def _pipeline_of(target: Any) -> Any:
         return relax.get_default_pipeline(target)
     except (AttributeError, ValueError) as error:
         raise Skip(f"This build has no default pipeline for the target {target.kind}.") from error
+
+
+def _start_on_board(module: Any, device: Any) -> Callable[[list[Any]], Program]:
+    """Tuples cannot cross RPC, so the VM keeps the inputs and outputs."""
+    machine = relax.VirtualMachine(module, device)
+
+    def bind(tensors: list[Any]) -> Program:
+        machine.set_input("main", *tensors)
+        return Program(
+            lambda: machine.invoke_stateful("main"),
+            lambda _: machine.get_outputs("main"),
+            lambda: measured(machine.module, "invoke_stateful", device, "main"),
+        )
+
+    return bind
 
 
 class RelaxAdapter(TvmAdapter):
@@ -91,22 +107,32 @@ class RelaxAdapter(TvmAdapter):
         return inputs
 
     def compile(self, module: Any, runnable: bool) -> Any:
-        target = runtime.parse_target(self.target)
-        own = {"relax_pipeline": _pipeline_of(target)} if self._variant == "target" else {}
-        with self._context():
-            executable = (getattr(tvm, "compile", None) or relax.build)(module, target, **own)
-        self._executable = executable
+        if self._board and runnable:
+            return self._board.link(self._build_for_board(module))
+        executable = self._build(module)
         if not runnable:
             return None
         # LLVM generates the machine code only now.
-        device = runtime.device_for(target)
+        device = runtime.device_for(runtime.parse_target(self.target))
         return relax.VirtualMachine(executable, device), device
+
+    def _build(self, module: Any) -> Any:
+        target = runtime.parse_target(self.target)
+        own = {"relax_pipeline": _pipeline_of(target)} if self._variant == "target" else {}
+        with self._context():
+            self._executable = (getattr(tvm, "compile", None) or relax.build)(module, target, **own)
+        return self._executable
+
+    def _build_for_board(self, module: Any) -> Built:
+        return Built(self._build(module), _start_on_board)
 
     def generated_code(self) -> bytes | None:
         built = self._executable
         return runtime.machine_code(built.mod, built.as_text())
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
+        if self._board:
+            return self._board.bind(compiled, inputs)
         machine, device = compiled
         main = machine["main"]
         tensors = [runtime.to_runtime(value, device) for value in inputs]

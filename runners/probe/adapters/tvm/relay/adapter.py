@@ -16,6 +16,7 @@ from ....protocol import Facts
 from ....references.reader import Input
 from ....trace import Trace
 from .. import runtime
+from ..board import Built
 from ..common import TvmAdapter
 from ..names import IRModule, find
 from ..soundness import Checker, tir_checker
@@ -49,14 +50,20 @@ class RelayAdapter(TvmAdapter):
 
     def compile(self, module: Any, runnable: bool) -> Any:
         target = runtime.parse_target(self.target)
-        device = runtime.device_for(target) if runnable else None
+        device = runtime.device_for(target) if runnable and not self._board else None
         if self._partitioned_by_us:
             with self.trace.untimed():
                 module = without_partitions(module)
         with self._context():
             module = relay.transform.InferType()(module)
-            binder, self._code = executors.build(module, target, device)
-        return binder, [str(parameter.name_hint) for parameter in module["main"].params], device
+            binder, self._code, built = executors.build(module, target, device)
+        made = self._board.link(built()) if self._board and runnable else binder
+        return made, [str(parameter.name_hint) for parameter in module["main"].params], device
+
+    def _build_for_board(self, module: Any) -> Built:
+        with self._context():
+            module = relay.transform.InferType()(module)
+            return executors.build(module, runtime.parse_target(self.target), None)[2]()
 
     def generated_code(self) -> bytes | None:
         return runtime.machine_code(*self._code())
@@ -71,6 +78,8 @@ class RelayAdapter(TvmAdapter):
             inputs = [by_name[key] for key in keys]
         elif len(parameters) != 1 or len(inputs) != 1:
             raise Skip(f"We cannot tell which inputs are the module's {', '.join(parameters)}.")
+        if self._board:
+            return self._board.bind(binder, inputs)
         return runtime.program(
             binder([runtime.to_runtime(value, device) for value in inputs]), device
         )

@@ -6,22 +6,37 @@ from typing import Any, Callable
 
 from tvm import relay
 
+from ....adapter import Missing, Program
+from ..board import Built, measured
 from ..names import find
 
 # Takes the inputs in the order of main's parameters, and gives the call to time.
 Binder = Callable[["list[Any]"], Callable[[], Any]]
 
 
-def build(module: Any, target: Any, device: Any) -> tuple[Binder | None, Callable[[], Any]]:
-    """With no `device`, the code is only generated. The second gives its library and its plan."""
+def build(
+    module: Any, target: Any, device: Any
+) -> tuple[Binder | None, Callable[[], Any], Callable[[], Built]]:
+    """With no `device`, the code is only generated.
+
+    The second gives its library and its plan, and the third what a board needs.
+    """
     if _needs_vm(module):
         executable = relay.vm.compile(module, target)
         binder = _vm(executable, device) if device is not None else None
-        return binder, lambda: (executable.lib, executable.bytecode)
+        return (
+            binder,
+            lambda: (executable.lib, executable.bytecode),
+            lambda: _vm_for_board(executable),
+        )
     built = relay.build(module, target=target)
     names = [str(parameter.name_hint) for parameter in module["main"].params]
     binder = _graph(built, names, device) if device is not None else None
-    return binder, lambda: (built.get_lib(), built.get_graph_json())
+    return (
+        binder,
+        lambda: (built.get_lib(), built.get_graph_json()),
+        lambda: _graph_for_board(built, names),
+    )
 
 
 def _needs_vm(module: Any) -> bool:
@@ -70,3 +85,45 @@ def _graph(built: Any, names: list[str], device: Any) -> Binder:
 def _vm(executable: Any, device: Any) -> Binder:
     machine = find("runtime.vm.VirtualMachine", "relay.vm.VirtualMachine")(executable, device)
     return lambda tensors: lambda: machine.run(*tensors)
+
+
+def _graph_for_board(built: Any, names: list[str]) -> Built:
+    if isinstance(built, tuple):
+        raise Missing("This build is too old for a board: it cannot export a graph with its code.")
+
+    def start(module: Any, device: Any) -> Callable[[list[Any]], Program]:
+        runtime = find("contrib.graph_executor", "contrib.graph_runtime")
+        executor = runtime.GraphModule(module["default"](device))
+
+        def read(_: None) -> list[Any]:
+            return [executor.get_output(index) for index in range(executor.get_num_outputs())]
+
+        def bind(tensors: list[Any]) -> Program:
+            for name, tensor in zip(names, tensors):
+                executor.module["set_input"](name, tensor)
+            return Program(executor.run, read, lambda: measured(executor.module, "run", device))
+
+        return bind
+
+    return Built(built, start)
+
+
+def _vm_for_board(executable: Any) -> Built:
+    machine_type = find("runtime.vm.VirtualMachine")
+    if not hasattr(machine_type, "invoke_stateful"):
+        raise Missing("This build is too old for a board: its VM does not work over RPC.")
+
+    def start(module: Any, device: Any) -> Callable[[list[Any]], Program]:
+        machine = machine_type(module, device)
+
+        def bind(tensors: list[Any]) -> Program:
+            machine.set_input("main", *tensors)
+            return Program(
+                lambda: machine.invoke_stateful("main"),
+                lambda _: machine.get_outputs(),
+                lambda: measured(machine.module, "invoke_stateful", device, "main"),
+            )
+
+        return bind
+
+    return Built(executable.mod, start)

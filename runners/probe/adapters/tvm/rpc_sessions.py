@@ -1,0 +1,92 @@
+"""Waits for a session on a board. An RPC server serves one at a time, so jobs take turns here."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Callable
+
+from ...adapter import BoardLost
+from ...protocol import Board, Waited
+from ...trace import Trace
+from .errors import last_line
+from .names import find
+
+# Once a job has waited in vain, later ones wait only briefly, or a lost board would cost each of
+# a zoo's jobs the whole wait. That holds for so many waits, or until the board is back.
+BRIEF_SECONDS = 3.0
+_BRIEF_FOR_WAITS = 10
+_RETRY_SECONDS = 0.25
+_POLL_SECONDS = 0.02
+
+
+def open_session(board: Board, trace: Trace) -> Any:
+    # The probe's folder, which outlives the job.
+    note = Path(f"lost-{hashlib.sha256(f'{board.address} {board.key}'.encode()).hexdigest()}")
+    was_lost = note.exists() and time.time() - note.stat().st_mtime < _BRIEF_FOR_WAITS * board.wait
+    seconds = min(board.wait, BRIEF_SECONDS) if was_lost else board.wait
+    request = _SessionRequest(board)
+    request.start()
+    wait(trace, seconds, until=lambda: request.session is not None)
+    if request.session is not None:
+        note.unlink(missing_ok=True)
+        return request.session
+    if not was_lost:
+        note.touch()
+    brief = ", after an earlier job had waited in vain" if seconds < board.wait else ""
+    raise BoardLost(
+        f"The board {board.name} gave no session within {seconds:g} s{brief}. {request.obstacle} "
+        f"Check the board and [targets.{board.name}], or raise `wait` there."
+    )
+
+
+def wait(trace: Trace, seconds: float, until: Callable[[], bool] = lambda: False) -> None:
+    """Counts neither as the job's time nor towards its limit."""
+    with trace.untimed():
+        last = time.monotonic()
+        deadline = last + seconds
+        while last < deadline and not until():
+            time.sleep(_POLL_SECONDS)
+            earlier, last = last, time.monotonic()
+            trace.send(Waited(last - earlier))
+
+
+class _SessionRequest(threading.Thread):
+    """A thread, as TVM's client has no time limit. It ends with the job's process."""
+
+    def __init__(self, board: Board) -> None:
+        super().__init__(daemon=True)
+        self._board = board
+        self.session: Any = None
+        self.obstacle = (
+            "Its tracker does not answer."
+            if board.is_tracker
+            else "Its server is busy, hangs, or is out of reach."
+        )
+
+    def run(self) -> None:
+        while self.session is None:
+            try:
+                self.session = self._connect()
+            except Exception as error:
+                self.obstacle = f"The last try ended with: {last_line(error)}."
+                time.sleep(_RETRY_SECONDS)
+
+    def _connect(self) -> Any:
+        board, rpc = self._board, find("rpc")
+        host, _, port = board.address.rpartition(":")
+        place = host.strip("[]"), int(port)
+        # With a limit, the server ends code that hangs, and so is free for the next job.
+        if not board.is_tracker:
+            return rpc.connect(*place, board.key, session_timeout=board.session_seconds)
+        tracker = rpc.connect_tracker(*place)
+        self.obstacle = f"The tracker's boards with the key {board.key} are busy."
+        with suppress(Exception):
+            keys = {each["key"].partition(":")[2] for each in tracker.summary()["server_info"]}
+            if board.key not in keys:
+                known = ", ".join(sorted(keys)) or "none"
+                self.obstacle = f"The tracker has no board with the key {board.key}, but: {known}."
+        return tracker.request(board.key, session_timeout=board.session_seconds, max_retry=1)
