@@ -323,7 +323,7 @@ class TargetSettings(Section):
     def _whole_board(self, info: ValidationInfo) -> "TargetSettings":
         if self.server and self.tracker:
             raise ValueError("give `server` or `tracker`, not both")
-        if not self.address and (given := sorted(self.model_fields_set - {"resources"})):
+        if not self.address and (given := sorted(self.model_fields_set - {"resources", "labels"})):
             raise ValueError(f"`{given[0]}` describes a board, so give its `server` or `tracker`")
         if self.tracker and not self.key:
             raise ValueError("a `tracker` needs the `key` with which the boards registered there")

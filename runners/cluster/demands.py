@@ -46,7 +46,7 @@ class Demand:
 
     @property
     def needs_a_device(self) -> bool:
-        return bool(self.exclusive or dict(self.resources).keys() - {"CPU", "memory"})
+        return bool(dict(self.resources).keys() - {"CPU", "memory"})
 
     def fits(self, node: Node) -> bool:
         has_enough = all(node.resources.get(name, 0) >= n for name, n in self.resources)

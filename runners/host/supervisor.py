@@ -18,7 +18,7 @@ from typing import Literal, Self, TypeVar
 from runners.host.events import parse_events
 from runners.host.processes import LOG_TAIL, PROBE, trim_log
 from runners.probe.lifetime import kill_group
-from runners.probe.protocol import Broken, Event, Exited, Forked, Options, Request, encode
+from runners.probe.protocol import Broken, Event, Exited, Forked, Options, Request, Waited, encode
 from runners.probe.threads import THREAD_VARIABLES
 from zoo import limits
 from zoo.errors import Transient, Untestable
@@ -202,6 +202,8 @@ class Probe:
             for event in self._read("during the job"):
                 if isinstance(event, Forked):
                     self._child = self._child or event.pid
+                elif isinstance(event, Waited):
+                    began += event.seconds
                 elif not isinstance(event, Exited):
                     transcript.events.append(event)
                 else:

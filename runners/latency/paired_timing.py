@@ -47,7 +47,7 @@ def time_in_pairs(
 
 def _round(probes: list[Probe], job: TimedJob, first: int) -> tuple[Sample, Sample]:
     # A device would serve the two in turn, and charge each the other's time.
-    together = not job.requests[0].demand.needs_a_device
+    together = not (job.requests[0].demand.needs_a_device or job.requests[0].for_probe.board)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1 + together) as pool:
 
         def run(side: int) -> Sample:

@@ -8,6 +8,7 @@ from functools import cache
 from runners.builds.resolved import UsableBuild
 from runners.cluster.demands import Demand
 from runners.cluster.jobs import JobRequest, untested
+from runners.compilers.boards import board_of
 from runners.host.file_sets import FileInSet
 from runners.probe.cases import has_dynamic_inputs, read_facts
 from runners.probe.protocol import (
@@ -77,15 +78,19 @@ def job_request(job: Job, usable: UsableBuild, variation: Variation) -> JobReque
 
 
 def demand_of(job: Job) -> Demand:
-    return _demand(tuple(job.demand.items()), tuple(job.target_labels.items()))
+    """A tracker hands out its boards itself. A single server gets one job at a time."""
+    server = job.board.server if job.board else None
+    return _demand(tuple(job.demand.items()), tuple(job.target_labels.items()), server)
 
 
 @cache
 def _demand(
-    resources: tuple[tuple[str, float], ...], labels: tuple[tuple[str, str], ...]
+    resources: tuple[tuple[str, float], ...],
+    labels: tuple[tuple[str, str], ...],
+    server: str | None,
 ) -> Demand:
     """Many jobs share one."""
-    return Demand.of(dict(resources), dict(labels))
+    return replace(Demand.of(dict(resources), dict(labels)), exclusive=server)
 
 
 def lacking_in(build: UsableBuild, packages: Sequence[str]) -> tuple[str, ...]:
@@ -154,7 +159,8 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         run=model.settings.run,
         rtol=model.settings.rtol,
         atol=model.settings.atol,
-        target=job.target,
+        target=job.compiler_target,
+        board=board_of(job.target, job.board, job.timeout),
         pipeline=PipelineOptions(
             variant=pipeline.variant,
             steps=steps,

@@ -12,6 +12,7 @@ from runners.builds.examine import launch_of
 from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
 from runners.cluster.opening import available_cpus
 from runners.cluster.stream import TaskStream
+from runners.compilers.boards import board_of
 from runners.host.supervisor import Probe
 from runners.probe.protocol import CheckTarget, JobEnded
 from runners.sweep import generating
@@ -104,7 +105,7 @@ def make_plan(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     for target in wanted.targets:
-        _check_target(target, builds)
+        _check_target(target, builds, config)
     jobs = [
         job
         for resolved in builds
@@ -138,7 +139,11 @@ def jobs_on(
 
     def job(model: Model, pipeline: Pipeline, target: str) -> Job:
         own = config.targets.get(target, _PLAIN_TARGET)
-        needs = own.resources, own.labels
+        needs = (
+            own.resources,
+            own.labels,
+            None if model.format == "script" else config.board(target),
+        )
         return Job(model, resolved.build, pipeline, target, config.limits, adapter.id, *needs)
 
     # A script chooses its own passes and target, so it has one job.
@@ -161,9 +166,12 @@ def _check_size(*factors: int) -> None:
         )
 
 
-def _check_target(target: str, builds: list[ResolvedBuild]) -> None:
+def _check_target(target: str, builds: list[ResolvedBuild], config: Config) -> None:
     """A target that some builds lack is skipped there. One that all lack is a typing mistake."""
-    refusal = None
+    refusal, board = None, config.board(target)
+    request = CheckTarget(
+        board.target if board else target, board_of(target, board, config.limits.timeout)
+    )
     for resolved in builds:
         if target == resolved.compiler.adapter.default_target:
             return
@@ -172,7 +180,7 @@ def _check_target(target: str, builds: list[ResolvedBuild]) -> None:
         if isinstance(resolved, UsableBuild):
             launch = launch_of(resolved.compiler, resolved.source.realize(), warm_up=False)
             with Probe(launch) as probe:
-                answer = probe.answer(CheckTarget(target), JobEnded)
+                answer = probe.answer(request, JobEnded)
             if answer.outcome != "skipped":
                 return
             refusal = answer.message
