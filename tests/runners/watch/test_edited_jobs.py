@@ -2,8 +2,11 @@
 
 import pytest
 
+from runners.builds.catalog import Catalog
+from runners.watch.definitions import _config_as_of
 from tests.support.history import TINY, Repo, save_models
 from tests.support.project import Project
+from zoo.config import load_config
 
 CONFIG = f"""
 watch = {{ follow = "acme@git:main", pipelines = ["mine"] }}
@@ -123,3 +126,14 @@ def test_a_round_reports_what_an_edit_to_the_build_breaks_and_keeps_it_open(repo
     repo.commit("later", {"notes.md": ""})
     quiet = repo.session().watch()
     assert (quiet.exit_status, [each.models for each in quiet.still_open]) == (0, [["relu"]])
+
+
+def test_an_older_commit_keeps_its_cross_compiler_and_finds_the_board_where_it_is_today(repo):
+    for compiler, address in [("gcc-12", "127.0.0.1:1"), ("gcc-14", "127.0.0.1:2")]:
+        board = (
+            f'[targets.pi]\ntarget = "llvm"\ncross_compiler = "{compiler}"\nserver = "{address}"'
+        )
+        repo.commit(compiler, {"zoowatch.toml": CONFIG + board})
+    config = load_config(repo.folder / "zoowatch.toml")
+    older = _config_as_of(config, Catalog(config, print).commits("acme"), repo.ids["gcc-12"])
+    assert (older.board("pi").cross_compiler, older.board("pi").server) == ("gcc-12", "127.0.0.1:2")
