@@ -11,7 +11,7 @@ import pytest
 
 from runners.host.attempts import attempt_from
 from runners.host.pass_log import PassRules
-from runners.host.supervisor import Transcript
+from runners.host.supervisor import Probe, Transcript
 from runners.latency.paired_timing import TimedJob, time_in_pairs
 from runners.probe.protocol import BoardCall, Variation
 from runners.reduce.blame import blame
@@ -196,10 +196,20 @@ def test_an_adapter_that_takes_the_board_and_runs_on_this_machine_does_not_pass(
     assert attempt.outcome == "untested" and "would run on this machine" in attempt.message
 
 
-def test_two_builds_are_timed_in_turn(jobs, board):
+def test_two_builds_are_timed_in_turn(jobs, board, monkeypatch):
+    steps, ask = [], Probe.ask
+
+    def noting(*arguments):
+        steps.append("begin")
+        transcript = ask(*arguments)
+        steps.append("end")
+        return transcript
+
     request, build = request_for(jobs, server=board.address, wait=5)[1], jobs.resolve(TVM)
+    monkeypatch.setattr(Probe, "ask", noting)
     ((_, old, new),) = time_in_pairs((build, build), [TimedJob("", (request, request), 1, True)])
     assert old.values[RUN] > 0 and new.values[RUN] > 0
+    assert steps == ["begin", "end"] * 2
 
 
 def test_only_a_server_is_exclusive_and_its_address_is_not_in_the_key(jobs):
