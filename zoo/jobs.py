@@ -1,8 +1,8 @@
 """A job is a model × a build × a pipeline × a target."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from zoo.builds import Build
 from zoo.config import Limits, TargetSettings
@@ -15,7 +15,7 @@ from zoo.results import Case
 _STAND_IN_LIMITS = 600.0, 8 << 30
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Job:
     model: Model
     build: Build
@@ -26,6 +26,9 @@ class Job:
     target_needs: Mapping[str, float] = field(default_factory=dict)
     target_labels: Mapping[str, str] = field(default_factory=dict)
     board: TargetSettings | None = None  # `target` is then its name
+    # Filled when first asked for. With `cached_property`, a job would take far more room.
+    _pairing: str = field(default="", init=False, repr=False, compare=False)
+    _key: str = field(default="", init=False, repr=False, compare=False)
 
     @property
     def compiler_target(self) -> str:
@@ -49,15 +52,20 @@ class Job:
         needs = [{"CPU": 1.0}, self.target_needs, self.model.settings.resources]
         return {name: max(each.get(name, 0) for each in needs) for some in needs for name in some}
 
-    @cached_property
+    @property
     def pairing(self) -> str:
         """Shared by the jobs that differ only in build. No name but a board's is part of it."""
-        return self._digest(self.timeout, self.memory)
+        if not self._pairing:
+            made = self._digest(self.timeout, self.memory)
+            object.__setattr__(self, "_pairing", sys.intern(made))
+        return self._pairing
 
-    @cached_property
+    @property
     def identity(self) -> str:
         """Shared by the jobs that differ only in build and in limits. Results pair by this."""
-        return self._digest(*_STAND_IN_LIMITS)
+        # By their text, as a digest tells 600 from 600.0.
+        is_same = repr((self.timeout, self.memory)) == repr(_STAND_IN_LIMITS)
+        return self.pairing if is_same else self._digest(*_STAND_IN_LIMITS)
 
     def _digest(self, timeout: float, memory: int) -> str:
         settings, board = self.model.settings, self.board
@@ -76,11 +84,13 @@ class Job:
             *([[board.target, board.cross_compiler, board.cross_options]] if board else []),
         )
 
-    @cached_property
+    @property
     def key(self) -> str:
-        return digest(self.pairing, self.build.id)
+        if not self._key:
+            object.__setattr__(self, "_key", digest(self.pairing, self.build.id))
+        return self._key
 
-    @cached_property
+    @property
     def shares(self) -> str | None:
         """Equal for the jobs that may inherit each other's result."""
         if self.model.in_checkout:  # A commit that edits only ignored paths may edit this test.
