@@ -11,13 +11,14 @@ from pathlib import Path
 
 from zoo.cache import cache_folder, mark_used, write_whole
 
+_JSON = json.JSONEncoder(sort_keys=True)
 # Below this, reading a file costs less than looking up its remembered digest.
 _SMALL = 1 << 20
 # File times are coarse: a file changed this recently could change again and keep its time.
 _SETTLED_NS = 2 * 10**9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Stamp:
     """Tells whether files have been touched, without reading them."""
 
@@ -39,7 +40,7 @@ class Stamp:
 
 def digest(*parts: object) -> str:
     """An id for any values that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_JSON.encode(parts).encode()).hexdigest()[:32]
 
 
 def file_digest(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from zoo.config import Config
@@ -42,7 +43,7 @@ class Pipeline:
     opt_level: int | None = None
     variant: str | None = None
 
-    @property
+    @cached_property
     def id(self) -> str:
         return digest(self.passes.id, self.composite, self.patterns, self.opt_level, self.variant)
 

@@ -118,7 +118,7 @@ class Attempt:
     finished_at: int = field(default_factory=now)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Result:
     """What the attempts of one job add up to."""
 

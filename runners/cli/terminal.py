@@ -22,6 +22,7 @@ from zoo.outcomes import RANK, SYMBOL, Outcome
 from zoo.words import first_line
 
 LOG_LINES = 20
+_JSON = json.JSONEncoder(indent=2, default=str)
 _QUIET_SECONDS = 15  # between progress lines, where there is no terminal for a bar
 
 
@@ -90,11 +91,13 @@ def command_line(*words: str) -> str:
 
 
 def print_json(document: object) -> None:
-    print(json_text(document))
+    """Piece by piece, as the whole text of a large run takes hundreds of MB to put together."""
+    sys.stdout.writelines(_JSON.iterencode(_jsonable(document)))
+    print()
 
 
 def json_text(document: object) -> str:
-    return json.dumps(_jsonable(document), indent=2, default=str)
+    return _JSON.encode(_jsonable(document))
 
 
 def _jsonable(value: Any) -> Any:

@@ -29,7 +29,7 @@ with_pass(Unconfirmed)
 
 
 @with_pass
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class JobResult:
     model: str
     build: str

@@ -23,6 +23,9 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "storage_compatibility_version": _STORAGE,
+    # Else an instance that is kept holds on to hundreds of MB that it has freed.
+    "allocator_flush_threshold": "16MiB",
+    "allocator_bulk_deallocation_flush_threshold": "16MiB",
 }
 _LOCK_SECONDS = 10
 

@@ -62,6 +62,7 @@ def ingest(connection: duckdb.DuckDBPyConnection, spool: Spool) -> None:
                     spool.set_aside(file, error)
         for file in files:
             file.unlink(missing_ok=True)
+    pyarrow.default_memory_pool().release_unused()
 
 
 def _misfit(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> str | None:

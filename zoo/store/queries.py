@@ -18,10 +18,11 @@ from zoo.results import PassRun, Result
 from zoo.searches import Finding, Search, SearchStep, Status
 from zoo.specs import abbreviate, parse_single
 from zoo.store.database import Store
-from zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, about_jobs, as_results, rows_of
+from zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
 from zoo.words import listing
 
 _ROWS_AT_ONCE = 100_000
+_JOBS_AT_ONCE = 20_000  # DuckDB needs 3 kB for each while it works out their results.
 
 
 def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
@@ -30,8 +31,11 @@ def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
         SELECT job FROM derived.standing
         WHERE outcome != 'untested' AND NOT raw.is_outdated(outcome, message) AND job IN {STRINGS}
     """
+    wanted = set(keys)
     with store.reading() as connection:
-        return {row["job"] for row in rows_of(connection, query, json.dumps(list(keys)))}
+        found = connection.execute(query, [json.dumps(list(wanted))]).fetchall()
+    # The caller's own strings, so that none is held twice.
+    return wanted - (wanted - {key for (key,) in found})
 
 
 def stored_builds(store: Store) -> list[Build]:
@@ -76,14 +80,23 @@ def results_of(store: Store, builds: Iterable[Build], scope: Scope | None = None
         SELECT {RESULT_COLUMNS} FROM planned LEFT JOIN details USING (number)
         ORDER BY planned_at, model, pipeline, target
     """
-    return as_results(about_jobs(store, list(builds), scope or Scope(), query))
+    return results_about(store, list(builds), scope or Scope(), query)
 
 
 def results_for(store: Store, jobs: Sequence[Job]) -> list[Result]:
     """The results of planned jobs, in their order."""
-    builds = {job.build.label: job.build for job in jobs}.values()
-    found = {(r.job, r.model, r.build, r.pipeline): r for r in results_of(store, builds)}
-    return [found[job.key, job.model.name, job.build.label, job.pipeline.name] for job in jobs]
+    query = f"""
+        SELECT {RESULT_COLUMNS}
+        FROM (FROM planned WHERE key IN {STRINGS}) LEFT JOIN details USING (number)
+    """
+    results: list[Result] = []
+    for start in range(0, len(jobs), _JOBS_AT_ONCE):
+        part = jobs[start : start + _JOBS_AT_ONCE]
+        builds = list({job.build.label: job.build for job in part}.values())
+        read = results_about(store, builds, Scope(), query, json.dumps([job.key for job in part]))
+        found = {(r.job, r.model, r.build, r.pipeline): r for r in read}
+        results += (found[j.key, j.model.name, j.build.label, j.pipeline.name] for j in part)
+    return results
 
 
 def last_untested(store: Store, job: str) -> str | None:

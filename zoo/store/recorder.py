@@ -22,7 +22,7 @@ from zoo.models.model import Model
 from zoo.results import Attempt, now
 from zoo.searches import Search
 from zoo.store.database import Store
-from zoo.store.packing import PackedAttempt, pack
+from zoo.store.packing import PackedAttempt, encode, pack
 from zoo.store.runs import HEARTBEAT
 from zoo.store.watching import Round
 from zoo.timings import Timing
@@ -152,7 +152,7 @@ class Recorder:
 
     def _put_in_parts(self, table: str, rows: Iterator[dict[str, Any]]) -> None:
         while part := list(islice(rows, _ROWS_IN_A_FILE)):
-            self.store.put({table: part})
+            self.store.put({table: [encode(part)[1:-1]]})  # One call is quicker than many.
 
     def _beat(self, **news: int) -> None:
         """A run that is not heard of for a while was killed."""

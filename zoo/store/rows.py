@@ -1,7 +1,8 @@
 """What the queries share: reading rows, and narrowing them to some jobs on some builds."""
 
 import json
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +42,12 @@ RESULT_COLUMNS = f"""
     coalesce({UNREADABLE}, false) AS unreadable,
     coalesce(outcome = 'ill-typed' AND stages[-1].name = 'compare', false) AS wrong_outputs
 """
+_OFTEN_EQUAL = (
+    "model", "build", "pipeline", "target", "frontend", "suite", "network", "model_id", "pairing",
+    "identity", "pass_name", "stage", "inherited_from", "origin", "message", "goal", "printed",
+)  # fmt: skip
+_OFTEN_EQUAL_COLLECTIONS = ("tags", "faults", "checkers", "operators", "passes_before")
+_ROWS_AT_ONCE = 2_048
 
 
 @dataclass(frozen=True)
@@ -64,13 +71,30 @@ class Scope:
 
 
 def rows_of(connection: Connection, query: str, *parameters: object) -> list[Row]:
+    return list(_each_row(connection, query, *parameters))
+
+
+def _each_row(connection: Connection, query: str, *parameters: object) -> Iterator[Row]:
     cursor = connection.execute(query, parameters)
     names = [column[0] for column in cursor.description]
-    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+    while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+        yield from (dict(zip(names, row, strict=True)) for row in rows)
 
 
-def as_results(rows: Iterable[Row]) -> list[Result]:
-    return [Result(outcome=Outcome(row.pop("outcome")), **row) for row in rows]
+def results_about(
+    store: Store, builds: Sequence[Build], scope: Scope, query: str, *parameters: object
+) -> list[Result]:
+    """Like `about_jobs`, for a query of RESULT_COLUMNS. Results share their equal values."""
+    seen: dict[str, Any] = {}
+    results = []
+    with store.reading() as connection:
+        for row in _each_row(connection, *_over_jobs(builds, scope, query), *parameters):
+            for name in _OFTEN_EQUAL:
+                row[name] = row[name] and sys.intern(row[name])
+            for name in _OFTEN_EQUAL_COLLECTIONS:
+                row[name] = seen.setdefault(repr(row[name]), row[name])
+            results.append(Result(outcome=Outcome(row.pop("outcome")), **row))
+    return results
 
 
 def about_jobs(
@@ -83,6 +107,12 @@ def about_jobs(
         and has since left the zoo.
     details: the rest of the attempts, to be joined on `number`.
     """
+    with store.reading() as connection:
+        return rows_of(connection, *_over_jobs(builds, scope, query), *parameters)
+
+
+def _over_jobs(builds: Sequence[Build], scope: Scope, query: str) -> list[str]:
+    """The whole query, and its first parameters."""
     tables = f"""
         WITH places AS (
             SELECT unnest(ids) AS build_id, unnest(labels) AS build,
@@ -108,5 +138,4 @@ def about_jobs(
         )
     """
     names = json.dumps([b.id for b in builds]), json.dumps([b.label for b in builds])
-    with store.reading() as connection:
-        return rows_of(connection, f"{tables} FROM ({query})", *names, *scope.values, *parameters)
+    return [f"{tables} FROM ({query})", *names, *scope.values]

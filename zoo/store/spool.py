@@ -17,7 +17,7 @@ _BATCH_BYTES = 32 << 20
 
 # Rows by table. An attempt's row holds its pass runs.
 Record = dict[str, list[dict[str, Any]]]
-# Likewise, but a row may be encoded already.
+# Likewise, but rows may be encoded already.
 NewRecord = Mapping[str, Iterable[Mapping[str, Any] | bytes]]
 
 

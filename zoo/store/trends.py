@@ -17,7 +17,7 @@ from zoo.store.rows import (
     Row,
     Scope,
     about_jobs,
-    as_results,
+    results_about,
     rows_of,
 )
 
@@ -66,7 +66,7 @@ def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[
         FROM planned JOIN edges USING (number, place) JOIN details USING (number)
         WHERE named = hash(model, pipeline, target) ORDER BY place, model, pipeline, target
     """
-    return as_results(about_jobs(store, builds, scope, query))
+    return results_about(store, builds, scope, query)
 
 
 def last_tested(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:
@@ -79,7 +79,7 @@ def last_tested(store: Store, builds: Sequence[Build], scope: Scope) -> list[Res
         SELECT {RESULT_COLUMNS}
         FROM planned SEMI JOIN last USING (identity, place) JOIN details USING (number)
     """
-    return as_results(about_jobs(store, builds, scope, query))
+    return results_about(store, builds, scope, query)
 
 
 def outcome_counts(
@@ -202,4 +202,4 @@ def passing_results(
         SELECT {RESULT_COLUMNS} FROM latest JOIN details USING (number)
         WHERE outcome = 'pass' AND pairing IN {STRINGS}
     """
-    return as_results(about_jobs(store, builds, scope, query, json.dumps(list(pairings))))
+    return results_about(store, builds, scope, query, json.dumps(list(pairings)))
