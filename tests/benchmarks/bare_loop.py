@@ -1,15 +1,15 @@
 """The floor: import, compile and run each of ONNX's cases, and check and store nothing.
 
-Run by path: `bare_loop.py one FOLDER`, or `cold` or `warm` with a file that lists folders.
+Run by path: `bare_loop.py one FOLDER`, or `bare_loop.py all FILE` with a file that lists folders.
 """
 
 import contextlib
-import os
 import sys
 from pathlib import Path
 
 import onnx
 import tvm
+from forking import on_every_core
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
@@ -29,25 +29,11 @@ def one(folder):
         machine["main"](*map(tvm.runtime.tensor, inputs))
 
 
-def on_every_core(folders):
-    running = 0
-    for folder in folders:
-        if running == len(os.sched_getaffinity(0)):
-            os.wait()
-            running -= 1
-        if not os.fork():
-            one(folder)
-            os._exit(0)
-        running += 1
-    for _ in range(running):
-        os.wait()
-
-
 if __name__ == "__main__":
     if sys.argv[1] == "one":
         one(sys.argv[2])
     else:
         listed = Path(sys.argv[2]).read_text().splitlines()
-        if sys.argv[1] == "warm":  # As zoowatch does, so that the children share lazy imports.
-            compiled(Path(listed[0]).with_name("test_softmax_example"))
-        on_every_core(listed)
+        # As zoowatch does, so that the children share lazy imports.
+        compiled(Path(listed[0]).with_name("test_softmax_example"))
+        on_every_core(one, listed)

@@ -1,8 +1,11 @@
 """How many results a second one driver takes in: from Ray, through the spool, into DuckDB.
 
-Workers send copies of one real attempt, and do nothing else.
+Workers send copies of one real attempt, and do nothing else. An argument is the number of
+jobs, by default the limit of one command.
 """
 
+import resource
+import sys
 import tempfile
 import time
 import uuid
@@ -14,13 +17,15 @@ from runners.cli import terminal
 from runners.sweep.executor import Variant
 from runners.sweep.plan import JobSelection
 from runners.sweep.workspace import Workspace
+from zoo import limits
 from zoo.config import Config
+from zoo.store.packing import pack
 from zoo.store.queries import user_query
 
-RESULTS = 10_000
+GOAL = 2_000  # results a second
 
 
-def main(store):
+def main(store, count):
     workspace = Workspace(Config(), store, terminal)
     plan = workspace.plan(
         JobSelection(["onnx-node:test_softmax_example"]),
@@ -28,24 +33,34 @@ def main(store):
     )
     (job,), (resolved,) = plan.jobs, plan.builds
     with workspace.sweeping() as sweeper:
-        request = sweeper.executor.request_for(Variant(job), resolved)
-        ((real,),) = sweeper.executor.run_requests([(resolved, [request])])
+        (real,) = sweeper.executor.run_variants([(Variant(job), resolved)])
+        packed = pack(replace(real, job="JOB", id="ID"))
+
+        def copy_for(key):
+            row = packed.row.replace(b'"JOB"', b'"%s"' % key.encode())
+            row = row.replace(b'"ID"', b'"%s"' % uuid.uuid4().hex.encode())
+            # Pickle would send equal pass runs once if they were one object.
+            return packed._replace(job=key, row=row, passes=bytes(bytearray(packed.passes)))
 
         def replay(_, requests):
             for each in requests:
-                yield [replace(real, job=each.key, id=uuid.uuid4().hex)]
+                yield [copy_for(each.key)]
 
-        jobs = [replace(job, target=str(number)) for number in range(RESULTS)]
+        jobs = [replace(job, target=str(number)) for number in range(count)]
         with patch("runners.cluster.scheduler.run_batch", replay):
             wall, cpu = time.monotonic(), time.process_time()
             sweeper.run(jobs, [resolved])
             wall, cpu = time.monotonic() - wall, time.process_time() - cpu
-    stored = user_query(workspace.store, "SELECT count(*) FROM passes")[1]
-    assert stored == [(RESULTS * len(real.passes),)]
-    print(f"{RESULTS / wall:.0f} results a second, each with {len(real.passes)} pass runs")
-    print(f"the driver's CPU: {cpu / RESULTS * 1000:.1f} ms for each")
+    assert {each.outcome for each in sweeper.results_for(jobs)} == {"pass"}
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    stored = user_query(workspace.store, "SELECT count(*) FROM raw.pass_runs")[1]
+    assert stored == [(count * len(real.passes),)]
+    print(f"{count:,} results, each with {len(real.passes)} pass runs")
+    print(f"  {count / wall:.0f} a second: {count / wall / GOAL:.2f}× the goal of {GOAL:,}")
+    print(f"  the driver's CPU: {cpu / count * 1000:.2f} ms for each")
+    print(f"  its peak, with reading them back: {peak:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch, "results.duckdb"))
+        main(Path(scratch, "results.duckdb"), int(sys.argv[1]) if sys.argv[1:] else limits.JOBS)

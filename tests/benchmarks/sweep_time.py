@@ -1,9 +1,13 @@
-"""`run onnx-node` beside a bare loop; and on a sample, beside asv and a process for each model."""
+"""`run onnx-node` beside a bare loop; and on a sample, beside asv and a process for each model.
+
+With a number as its argument, it only runs that many of the cases, and the loop on those.
+"""
 
 import json
 import os
 import random
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -41,8 +45,8 @@ def quietly(command, cwd=None):
     subprocess.run(command, cwd=cwd, env=scrubbed_environment({}), check=True, **silence)
 
 
-def floor(project, python, how, folders):
-    quietly([python, LOOP, how, project.write("folders.txt", "\n".join(map(str, folders)))])
+def floor(project, python, folders):
+    quietly([python, LOOP, "all", project.write("folders.txt", "\n".join(map(str, folders)))])
 
 
 def process_for_each(python, folders):
@@ -64,24 +68,26 @@ def prepare_asv(project, programs, folders):
     return [*asv, "run", *flags], repo.folder
 
 
-def main(project):
+def main(project, size=None):
     def sweep(models, store, *flags):
         project.zoowatch("run", *models, "--build", f"tvm@{VERSION}", "--store", store, *flags)
 
     folders = sorted(generate(["onnx_node"])[0].glob("test_*"))
+    folders = random.Random(0).sample(folders, size) if size else folders
+    models = folders if size else ["onnx-node"]
     # No build has this pipeline and every job is skipped, so it only fills the caches.
-    sweep(["onnx-node"], project.store, "--pipeline", "xla")
+    sweep(models, project.store, "--pipeline", "xla")
     programs = beside_release(project, VERSION, "asv==0.6.6")
     python = programs / "python"
 
-    cold = seconds(floor, project, python, "cold", folders)
-    first = seconds(sweep, ["onnx-node"], "whole.duckdb")
-    again = seconds(sweep, ["onnx-node"], "whole.duckdb")
-    warm = seconds(floor, project, python, "warm", folders)
+    first = seconds(sweep, models, "whole.duckdb")
+    again = seconds(sweep, models, "whole.duckdb")
+    bare = seconds(floor, project, python, folders)
     print(f"{len(folders):,} cases: zoowatch {first:.0f} s")
-    print(f"  the floor {cold:.0f} s: {first / cold:.2f}×")
-    print(f"  the floor with a warm-up compile {warm:.0f} s: {first / warm:.2f}×")
+    print(f"  the floor, whose parent has compiled once, {bare:.0f} s: {first / bare:.2f}×")
     print(f"  again {again:.1f} s: {again / first:.1%}", flush=True)
+    if size:
+        return
 
     sample = random.Random(0).sample(folders, SAMPLE)
     ours = seconds(sweep, sample, "sample.duckdb")
@@ -95,4 +101,4 @@ def main(project):
 if __name__ == "__main__":
     os.environ["ZOOWATCH_CONFIRM"] = "no"
     with tempfile.TemporaryDirectory() as scratch:
-        main(Project(Path(scratch)))
+        main(Project(Path(scratch)), *map(int, sys.argv[1:]))
