@@ -42,12 +42,11 @@ def main(store, count):
             # Pickle would send equal pass runs once if they were one object.
             return packed._replace(job=key, row=row, passes=bytes(bytearray(packed.passes)))
 
-        def replay(_, requests):
-            for each in requests:
-                yield [copy_for(each.key)]
+        def replay(_, request):
+            yield [copy_for(request.key)]
 
         jobs = [replace(job, target=str(number)) for number in range(count)]
-        with patch("runners.cluster.scheduler.run_batch", replay):
+        with patch("runners.cluster.jobs.run_job", replay):
             wall, cpu = time.monotonic(), time.process_time()
             sweeper.run(jobs, [resolved])
             wall, cpu = time.monotonic() - wall, time.process_time() - cpu
