@@ -81,9 +81,11 @@ class Executor:
 
     def prepare_models(self, models: Sequence[tuple[Model, UsableBuild]]) -> None:
         """Their cases and conversions. Afterwards, `failure_of` tells what went wrong."""
+        builds = {on.build.id: on for _, on in models}
         with Preparer(self.tasks, self._failures, None) as preparer:
-            for model, on in models:
-                preparer.submit([model], on, lambda _: None)
+            for identity, build in builds.items():
+                own = {model.id: model for model, on in models if on.build.id == identity}
+                preparer.submit(own.values(), build, lambda _: None)
             self.tasks.finish()
 
     def failure_of(self, model: Model) -> Untestable | None:
@@ -154,19 +156,18 @@ class Executor:
         def finish(index: int, job: Job, done: Done) -> None:
             found[index] = _attempts(job.key, done)[-1]
 
-        def run(index: int, variant: Variant, on: UsableBuild, _: Model) -> None:
+        self.prepare_models([(variant.job.model, on) for variant, on in variants])
+        for index, (variant, on) in enumerate(variants):
             job = replace(variant.job, build=on.build)
             if attempt := settled(job, on, self._failures):
                 found[index] = attempt
             else:
-                call = partial(_job_call, job, on, variant.variation)
-                then = partial(finish, index, job)
-                self.tasks.submit(Task(call, then, demand_of(job), _FIRST_JOB + index, True))
-
-        with Preparer(self.tasks, self._failures, None) as preparer:
-            for index, (variant, on) in enumerate(variants):
-                preparer.submit([variant.job.model], on, partial(run, index, variant, on))
-            self.tasks.finish()
+                call, then = (
+                    partial(_job_call, job, on, variant.variation),
+                    partial(finish, index, job),
+                )
+                self.tasks.submit(Task(call, then, demand_of(job), is_batched=True))
+        self.tasks.finish()
         return [found[index] for index in range(len(variants))]
 
     def _submit_builds(
