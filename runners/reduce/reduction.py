@@ -61,7 +61,7 @@ class TargetFailure:
         kind, message = self.change.kind, script.message or ""
         if script.outcome == Outcome.PASS or script.outcome not in RANK:
             return False
-        if self.job.board and script.outcome == Outcome.TIMEOUT != kind:
+        if script.outcome == Outcome.TIMEOUT != kind and self.job.board:
             return False  # It may have been waiting for the board.
         if kind in DEATHS and script.outcome in DEATHS:
             return True

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from runners.reduce.reduction import TargetFailure
@@ -26,3 +28,11 @@ def result(outcome, message=None):
 def test_a_reproducer_counts_only_where_it_fails_as_the_job_did(job, script, is_echo):
     (change,) = changes_between(result("pass"), result(*job))
     assert TargetFailure(None, None, result(*job), change).is_echoed_by(result(*script)) == is_echo
+
+
+@pytest.mark.parametrize(("board", "is_echo"), [(None, True), ("pi", False)])
+def test_a_reproducer_that_may_have_waited_for_its_board_shows_no_crash(board, is_echo):
+    crash = result("crash", "SIGSEGV")
+    (change,) = changes_between(result("pass"), crash)
+    failure = TargetFailure(SimpleNamespace(board=board), None, crash, change)
+    assert failure.is_echoed_by(result("timeout", "over 8 s")) == is_echo
