@@ -1,5 +1,6 @@
 """The zoowatch command. Each command imports what it needs only when it runs."""
 
+import logging
 import os
 import signal
 import sys
@@ -126,6 +127,7 @@ def _explain(error: Exception) -> Exit:
     if isinstance(error, Untestable):
         terminal.complain(error.message, error.log)
     elif isinstance(error, OSError):  # Such as a full disk.
+        logging.getLogger("zoowatch").debug("Where it was raised:", exc_info=error)
         terminal.complain(f"{error}. Finished results are kept.")
     else:
         traceback.print_exception(error)
