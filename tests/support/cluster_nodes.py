@@ -43,8 +43,9 @@ def add(name, **options):
     ports = {f"{agent}_port": each.getsockname()[1] for agent, each in held.items()}
     for each in held.values():
         each.close()
-    # Else a node that unpacks a job's folder would delete the head's copy, where the job runs.
-    options["runtime_env_dir_name"] = f"runtime-{name}"
+    # Else a worker that unpacks a job's folder would delete the head's copy, where the job runs.
+    if nodes:
+        options["runtime_env_dir_name"] = f"runtime-{name}"
     nodes[name] = cluster.add_node(object_store_memory=200 << 20, **ports, **options)
     # The job server gives its agent only ten seconds.
     deadline = time.monotonic() + 300
