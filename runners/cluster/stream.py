@@ -89,8 +89,12 @@ class TaskStream:
         self._nodes()
 
     def close(self) -> None:
-        vars(self).pop("_ray", None)
-        self._connection.close()
+        """After an error, a paused `steps` may outlive it. That must find nothing left to do."""
+        try:
+            self._drop_all()
+        finally:
+            vars(self).pop("_ray", None)
+            self._connection.close()
 
     def nodes(self, demand: Demand | None = None) -> list[Node]:
         """Those that could take such a task now. An autoscaler may add more."""
@@ -114,9 +118,7 @@ class TaskStream:
                 self._review_waits()
                 yield
         finally:
-            self._queues.clear()
-            while self._batches:
-                self._ray.cancel(self._batches.popitem()[0])
+            self._drop_all()
 
     def finish(self) -> None:
         for _ in self.steps():
@@ -127,6 +129,12 @@ class TaskStream:
         self._queues.clear()
         for handle in [handle for handle, batch in self._batches.items() if not batch.node]:
             self._withdraw(handle)
+
+    def _drop_all(self) -> None:
+        handles, self._batches = [*self._batches], {}
+        self._queues.clear()
+        for handle in handles:
+            self._ray.cancel(handle)
 
     @cached_property
     def _ray(self) -> "RayTasks":

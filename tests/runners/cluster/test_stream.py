@@ -185,6 +185,19 @@ def test_each_task_ends_once_with_its_own_items_whatever_workers_are_lost(count,
         assert done.items == ([] if done.error else [number, number])
 
 
+def test_closing_cancels_what_runs_and_nothing_connects_again():
+    rays = [ray := MadeUpRay(one=1)]
+    stream = TaskStream(lambda: nullcontext(rays.pop()), WAIT, {}, print)
+    for _ in range(20):
+        stream.submit(Task(partial(Call, quick, ()), pytest.fail))
+    next(paused := stream.steps())
+    assert ray.running
+    stream.close()
+    assert not ray.running
+    paused.close()
+    stream.finish()
+
+
 def test_a_finished_item_is_sent_while_the_next_is_still_under_way():
     sent = threading.Event()
 
