@@ -57,9 +57,9 @@ class Commands:
         database._migrate(connection, 0, len(database.MIGRATIONS))
         put, schema = Store.put, functools.cache(functools.partial(ingest._schema, connection))
 
-        def put_or_die(store, record):
+        def put_or_die(store, *written):
             self._count_a_write()
-            put(store, record)
+            put(store, *written)
 
         def commits(catalog, name):
             return MadeUpCommits(catalog.compiler(name), self.repository)
