@@ -33,7 +33,7 @@ class OneProcess:
 
     def poll(self, handles):
         items = [next(handles[0])]
-        while not isinstance(items[-1], batches.Ended):
+        while not isinstance(items[-1], batches.Started | batches.Ended):
             items.append(next(handles[0]))
         yield handles[0], items
 

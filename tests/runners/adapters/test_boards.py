@@ -16,11 +16,11 @@ from runners.latency.paired_timing import TimedJob, time_in_pairs
 from runners.probe.protocol import BoardCall, Variation
 from runners.reduce.blame import blame
 from runners.sweep.executor import Variant
-from runners.sweep.job_requests import Preparer
+from runners.sweep.job_requests import job_request
 from runners.sweep.plan import jobs_on
 from tests.support import boards, models
 from tests.support.direct_jobs import DirectJobs
-from tests.support.project import ROOT, system_program
+from tests.support.project import INSTALLED, ROOT, system_program
 from zoo.config import Config, load_config
 from zoo.errors import Untestable, UserError
 from zoo.pipelines import find_pipeline
@@ -80,7 +80,7 @@ def request_for(jobs, passes=None, build=relu, timeout=60, spec=TVM, **settings)
     )
     model, pipeline = jobs.model(build), find_pipeline("own", config)
     (job,) = jobs_on(jobs.resolve(spec), [model], [pipeline], ["pi"], config)
-    return job, Preparer(None, None, 1).job_request(job, jobs.resolve(spec), Variation())
+    return job, job_request(job, jobs.resolve(spec), Variation())
 
 
 def run(jobs, passes=None, acts="", spec=TVM, **settings):
@@ -207,7 +207,7 @@ def test_two_builds_are_timed_in_turn(jobs, board, monkeypatch):
 
     request, build = request_for(jobs, server=board.address, wait=5)[1], jobs.resolve(TVM)
     monkeypatch.setattr(Probe, "ask", noting)
-    ((_, old, new),) = time_in_pairs((build, build), [TimedJob("", (request, request), 1, True)])
+    ((old, new),) = time_in_pairs((build, build), TimedJob((request, request), 1, True, 0))
     assert old.values[RUN] > 0 and new.values[RUN] > 0
     assert steps == ["begin", "end"] * 2
 
@@ -217,7 +217,7 @@ def test_only_a_server_is_exclusive_and_its_address_is_not_in_the_key(jobs):
         return request_for(jobs, **{"server": "127.0.0.1:1"} | settings)[1]
 
     first, tracked = made(), made(server=None, tracker="127.0.0.1:2", key="pi4", wait=1)
-    assert (first.exclusive, tracked.exclusive) == ("127.0.0.1:1", None)
+    assert (first.demand.exclusive, tracked.demand.exclusive) == ("127.0.0.1:1", None)
     others = [made(target="c"), made(cross_compiler="g++"), made(cross_options=["-lm"])]
     job = request_for(jobs, server="127.0.0.1:1")[0]
     keys = [each.key for each in (*others, replace(job, board=None), replace(job, target="pi5"))]
@@ -278,6 +278,18 @@ def test_a_reproducer_runs_on_the_board_and_holds_no_address(project, board, pas
         assert found["pass"] == "acme.Negate"
         script = [sys.executable, project.folder / "bundle/repro.py"]
         assert "Set BOARD_SERVER" in subprocess.run(script, capture_output=True, text=True).stderr
+
+
+def test_a_board_that_was_lost_between_two_builds_leaves_no_verdict(project, jobs):
+    with boards.board(jobs.folder) as board:
+        write_project(project, board, "negating")
+        first = project.run("net.onnx", "--target", "pi", program=INSTALLED)
+        assert first["net"]["outcome"] == "pass" and boards.runs_on(board) == 1
+    config = project.folder / "zoowatch.toml"
+    config.write_text(config.read_text().replace("server =", "wait = 0.5, server ="))
+    later = project.run("net.onnx", "--target", "pi", "--build", "tvm@0.26.0", expect=3)
+    assert later["net"]["outcome"] == "untested"
+    assert project.json("diff", TVM, "tvm@0.26.0", expect=3)["regressions"] == []
 
 
 def test_another_compiler_refuses_a_board(project, board, jobs):
