@@ -9,12 +9,12 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 
 from scipy.stats import mannwhitneyu
 
-from runners.cli import terminal
 from runners.latency import confirm
 from runners.sweep.plan import JobSelection
 from runners.sweep.workspace import Workspace
@@ -45,12 +45,12 @@ def make():
 """
 
 
-class Quiet(terminal.Briefly):
-    say = staticmethod(lambda text: None)
+class Quiet:
+    def say(self, text):
+        pass
 
-    @staticmethod
-    def progress(title, total):
-        return terminal.Briefly.progress(title, 0)
+    def progress(self, title, total):
+        return nullcontext(lambda: None)
 
 
 def fixed_threshold(old, new):

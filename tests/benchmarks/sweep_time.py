@@ -13,8 +13,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from runners.cluster.opening import available_cpus
 from runners.host.supervisor import scrubbed_environment
-from runners.sweep.executor import available_cpus
 from tests.benchmarks.environments import beside_release
 from tests.support.history import Repo
 from tests.support.in_process import generate
