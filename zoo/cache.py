@@ -29,9 +29,13 @@ _beginning = threading.Lock()
 _depth = 0
 
 
-def cache_folder(*parts: str) -> Path:
+def _in_cache(*parts: str) -> Path:
     root = os.environ.get("ZOOWATCH_CACHE") or platformdirs.user_cache_dir("zoowatch")
-    folder = Path(root, *parts).expanduser().absolute()
+    return Path(root, *parts).expanduser().absolute()
+
+
+def cache_folder(*parts: str) -> Path:
+    folder = _in_cache(*parts)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -168,12 +172,11 @@ def cache_entry(*parts: str) -> Path:
     There may be 250,000, so they have no lease each. The command leases one file, whose time says
     when it began, and whatever has been used since then is spared.
     """
-    entry = cache_folder(*parts[:-1]) / parts[-1]
-    began = _began()
+    entry, began = _in_cache(*parts), _began()
     try:
         stat = entry.lstat()
-    except FileNotFoundError:
-        return entry
+    except OSError:
+        return cache_folder(*parts[:-1]) / parts[-1]
     if S_ISDIR(stat.st_mode) or stat.st_mtime < began:  # A folder's time moves as it is removed.
         with shelf_locked(entry, fcntl.LOCK_SH):
             mark_used(entry)

@@ -33,7 +33,7 @@ class Stamp:
 
     def holds(self) -> bool:
         try:
-            return self == self.of(self.files)
+            return not self.files or self == self.of(self.files)
         except OSError:
             return False
 

@@ -49,8 +49,10 @@ class Job:
     @property
     def demand(self) -> dict[str, float]:
         """What a node must set aside for it."""
-        needs = [{"CPU": 1.0}, self.target_needs, self.model.settings.resources]
-        return {name: max(each.get(name, 0) for each in needs) for some in needs for name in some}
+        needs = {"CPU": 1.0}
+        for name, amount in (*self.target_needs.items(), *self.model.settings.resources.items()):
+            needs[name] = max(needs.get(name, 0), amount)
+        return needs
 
     @property
     def pairing(self) -> str:

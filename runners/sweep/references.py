@@ -40,9 +40,12 @@ def case_file(model: Model) -> Path:
 def file_set_of(
     content: str, files: list[Path], owner: Model | Passes | None = None, top: Path | None = None
 ) -> FileSet:
-    root = Path(os.path.commonpath([top or files[0].parent, *(file.parent for file in files)]))
-    # The names count too, as ids leave them out.
-    name = digest(content, [str(file.relative_to(root)) for file in files])
+    if len(files) == 1 and not top:  # Every job has two such sets, and pathlib is slow.
+        root, names = files[0].parent, [files[0].name]
+    else:
+        root = Path(os.path.commonpath([top or files[0].parent, *(f.parent for f in files)]))
+        names = [str(file.relative_to(root)) for file in files]
+    name = digest(content, names)  # The names count too, as ids leave them out.
     return FileSet(name, root, tuple(files), is_current=owner.is_current if owner else None)
 
 
