@@ -149,9 +149,11 @@ def _amounts(table: object) -> object:
     names = {"cpu": "CPU", "cpus": "CPU", "gpu": "GPU", "gpus": "GPU", "memory": "memory"}
     amounts = {names.get(name.lower(), name): amount for name, amount in table.items()}
     if "memory" in amounts:
-        amounts["memory"] = int(
-            _enough_memory(pydantic.TypeAdapter(ByteSize).validate_python(amounts["memory"]))
-        )
+        try:
+            size = pydantic.TypeAdapter(ByteSize).validate_python(amounts["memory"])
+        except pydantic.ValidationError:
+            raise ValueError(f'write `memory` like "40GiB", not {amounts["memory"]!r}') from None
+        amounts["memory"] = int(_enough_memory(size))
     if any(isinstance(n, float) and n > 1 and n % 1 for n in amounts.values()):
         raise ValueError("an amount above 1 must be a whole number")
     return amounts
@@ -324,7 +326,10 @@ class TargetSettings(Section):
         if self.server and self.tracker:
             raise ValueError("give `server` or `tracker`, not both")
         if not self.address and (given := sorted(self.model_fields_set - {"resources", "labels"})):
-            raise ValueError(f"`{given[0]}` describes a board, so give its `server` or `tracker`")
+            raise ValueError(
+                f"`{given[0]}` describes a board, so give its `server` or `tracker`. Any other "
+                "target is named as the compiler names it, as in [targets.cuda]"
+            )
         if self.tracker and not self.key:
             raise ValueError("a `tracker` needs the `key` with which the boards registered there")
         if self.address and not self.target.strip():

@@ -1,5 +1,6 @@
 """The zoowatch command. Each command imports what it needs only when it runs."""
 
+import gc
 import logging
 import os
 import signal
@@ -97,8 +98,15 @@ class _NoPandas:
             raise ModuleNotFoundError(name=name)
 
 
-def main() -> None:
+def tune_process() -> None:
+    """Only for a process of our own, which a `Session`'s is not."""
     sys.meta_path.insert(0, _NoPandas())
+    # A large run holds millions of objects, and makes next to no cycles.
+    gc.set_threshold(50_000)
+
+
+def main() -> None:
+    tune_process()
     received = []
 
     def interrupt(number: int, _: object) -> None:

@@ -60,6 +60,8 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
 
     example = next((r for r in results if RANK.get(r.outcome, 0) > 2), (failures or results)[0])
     which = [example.model, "--build", abbreviate(example.build), "--pipeline", example.pipeline]
+    if len({result.target for result in results if result.build == example.build}) > 1:
+        which += ["--target", example.target]
     out.print(f"\nOne job in full:    {command_line('show', *which, *flags)}")
     out.print(f"Open the dashboard: {command_line('dashboard', *flags)}")
 

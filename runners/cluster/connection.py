@@ -3,7 +3,9 @@
 import ipaddress
 import logging
 import os
+import re
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Iterator
@@ -26,19 +28,34 @@ _QUIET = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     # Under `uv run`, Ray would upload the working directory.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_COLOR_PREFIX": "0",  # It would colour its warnings in a log file too.
 }
+_ANSWER_SECONDS = 30
 
 
 def remote_ray(address: str) -> AbstractContextManager[None]:
     """A cluster whose nodes have Ray and nothing of ours."""
-    if "://" in address:
+    if address != "auto":
+        _check_that_it_answers(address)
+    folders = [str(Path(str(module.__file__)).parent) for module in (zoo, runners, platformdirs)]
+    modules = [*folders, inotify_simple.__file__]
+    return connected(address, runtime_env={"py_modules": modules, "excludes": ["__pycache__"]})
+
+
+def _check_that_it_answers(address: str) -> None:
+    """Ray would try for many minutes, deaf to Ctrl-C, or else blame the token."""
+    if not (found := re.fullmatch(r"\[?([^/]+?)\]?:([0-9]{1,5})", address)):
         raise UserError(
             f"--address takes the head's HOST:PORT, or auto, and not {address}. From outside the "
             "cluster, submit the command as a Ray job: ray job submit -- zoowatch ..."
         )
-    folders = [str(Path(str(module.__file__)).parent) for module in (zoo, runners, platformdirs)]
-    modules = [*folders, inotify_simple.__file__]
-    return connected(address, runtime_env={"py_modules": modules, "excludes": ["__pycache__"]})
+    try:
+        socket.create_connection((found[1], int(found[2])), _ANSWER_SECONDS).close()
+    except (OSError, UnicodeError) as error:
+        raise Untestable(
+            f"Nothing answers at {address}: {error}. Check that the cluster is up, and that this "
+            "is the address that `ray start --head` printed."
+        ) from error
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
@@ -34,7 +34,7 @@ _FEWEST_ASKED_FOR = 8  # of a cluster that may grow, however small it is
 
 
 class Done(NamedTuple):
-    items: list[Any]  # of its last try
+    items: list[Any]  # of one try
     error: Untestable | None
     node: str | None
 
@@ -48,6 +48,7 @@ class Task:
     is_batched: bool = False
     on_item: Callable[[], None] | None = None  # for showing progress
     tries: int = 0
+    failed: Done | None = None  # the try that has told the most, and of equal ones the first
 
 
 class _Chunks(list[Any]):
@@ -79,7 +80,8 @@ class TaskStream:
         self.is_remote = wait is not None
         self.started_at: dict[int, float] = {}  # by rank, since the stream was last empty
         self._connect, self._connection = connect, ExitStack()
-        self._waiting = Waiting(self._nodes, wait, labels, say)
+        self._say_once = cache(say)
+        self._waiting = Waiting(self._nodes, wait, labels, self._say_once)
         self._queues: dict[Demand, list[tuple[int, int, Task]]] = defaultdict(list)
         self._order = count()
         self._batches: dict[Any, _Batch] = {}
@@ -178,6 +180,8 @@ class TaskStream:
         batch = self._batches[handle]
         if isinstance(news, Untestable):  # Any of those that we have not heard of may be the cause.
             del self._batches[handle]
+            if isinstance(news, Transient):
+                self._say_once("Ray lost a worker, or could not start one. Its tasks run again.")
             for task, _ in batch.tasks:
                 self._end(task, Done([], news, batch.node))
             return
@@ -216,12 +220,18 @@ class TaskStream:
 
     def _end(self, task: Task, done: Done) -> None:
         task.tries += 1
-        if isinstance(done.error, Transient) and task.tries < MOST_TRIES:
-            _log.debug("Trying a task again: %s", done.error)
-            avoids = task.demand.avoids | ({done.node} if done.node and self.is_remote else set())
-            self.submit(replace(task, demand=replace(task.demand, avoids=avoids), is_batched=False))
-        else:
-            task.then(done)
+        if isinstance(done.error, Transient):
+            # A later try may only meet the aftermath, such as a board that is gone.
+            task.failed = max(task.failed or done, done, key=lambda each: len(each.items))
+            if task.tries < MOST_TRIES:
+                return self._try_again(task, done)
+            done = task.failed
+        return task.then(done)
+
+    def _try_again(self, task: Task, done: Done) -> None:
+        _log.debug("Trying a task again: %s", done.error)
+        avoids = task.demand.avoids | ({done.node} if done.node and self.is_remote else set())
+        self.submit(replace(task, demand=replace(task.demand, avoids=avoids), is_batched=False))
 
     def _deliver(self, batch: _Batch, names: list[str]) -> None:
         """Ray may give the batch to another node this time, which may lack others."""

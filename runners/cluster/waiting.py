@@ -31,14 +31,13 @@ class Waiting:
         nodes: Callable[[], list[Node]],
         seconds: float | None,
         labels: Mapping[str, str],
-        say: Callable[[str], None],
+        say_once: Callable[[str], None],
     ) -> None:
         """Without `seconds`, the Ray is ours: no one else uses it, and no node will join."""
-        self._nodes, self._seconds, self._say = nodes, seconds, say
+        self._nodes, self._seconds, self._say_once = nodes, seconds, say_once
         self._labels = labels
         self.foreign: set[str] = set()
         self._refused: set[Demand] = set()
-        self._announced: set[str] = set()
         self._whole_node_step = 0, 0.0  # and until when
         self._reviewed_at = 0.0
 
@@ -73,7 +72,8 @@ class Waiting:
                 self._refused.add(wait.demand)
                 yield wait, self._refusal(wait.demand)
             elif now - wait.since > _STEP_SECONDS:
-                self._announce(wait.demand, self._seconds)
+                wanted = self._labelled(wait.demand).described()
+                self._say_once(f"Waiting up to {self._seconds:g} s for a node with: {wanted}.")
 
     def _ask_less(self, wait: Wait) -> bool:
         for step in range(wait.step + 1, LAST_STEP + 1):
@@ -95,17 +95,13 @@ class Waiting:
     def _own_platform(self) -> list[Node]:
         return [node for node in self._nodes() if node.id not in self.foreign]
 
-    def _announce(self, demand: Demand, seconds: float) -> None:
-        if (wanted := self._labelled(demand).described()) not in self._announced:
-            self._announced.add(wanted)
-            self._say(f"Waiting up to {seconds:g} s for a node with {wanted} free.")
-
     def _refusal(self, demand: Demand) -> Untestable:
         labelled, longer = self._labelled(demand), "raise [cluster] `wait`"
         if self.fitting(demand):
             return Untestable(
-                f"No node had {labelled.described()} free within {self._seconds:g} s, as others "
-                f"are using the cluster. Run it again later, or {longer}."
+                f"Ray did not start the task within {self._seconds:g} s, though a node has what it "
+                f"asks for: {labelled.described()}. Others may be using that node, or its workers "
+                f"may be slow to start. Run it again later, or {longer}."
             )
         kind = f"{platform_name()} node" if self.foreign else "node"
         remedy = (

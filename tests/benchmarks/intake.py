@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from runners.cli import terminal
+from runners.cli.main import tune_process
 from runners.sweep.executor import Variant
 from runners.sweep.plan import JobSelection
 from runners.sweep.workspace import Workspace
@@ -61,5 +62,6 @@ def main(store, count):
 
 
 if __name__ == "__main__":
+    tune_process()
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch, "results.duckdb"), int(sys.argv[1]) if sys.argv[1:] else limits.JOBS)

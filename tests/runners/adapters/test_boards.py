@@ -134,7 +134,7 @@ def test_a_board_that_is_lost_in_a_run_is_no_crash_and_later_jobs_wait_less(jobs
         ({"cross_compiler": "no-such-g++"}, "untested", "There is no cross-compiler no-such-g++"),
         ({"cross_options": ["--no-such"]}, "untested", "Not even a known-good model can be built"),
         ({"cross_options": ["-Wl,-z,nodlopen"]}, "untested", "Not even a known-good model runs"),
-        ({"key": "other", "wait": 0.5}, "untested", "key"),
+        ({"key": "other", "wait": 0.5}, "untested", "refuses the `key` 'other'"),
     ],
 )
 def test_a_wrong_setup_is_no_regression(jobs, board, settings, outcome, words):

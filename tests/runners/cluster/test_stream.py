@@ -98,7 +98,7 @@ def test_a_cluster_with_no_worker_is_asked_for_several_and_gets_the_work():
     ends, said = run(ray, *[(quick, Demand())] * 100)
     assert {(done.node, done.error) for done in ends} == {("late", None)}
     assert 8 <= len(asked_early) < 100
-    assert said == ["Waiting up to 600 s for a node with CPU 1 free."]
+    assert said == ["Waiting up to 600 s for a node with: CPU 1."]
 
 
 def test_tasks_that_no_node_can_take_are_refused_together_and_hold_up_no_other():
@@ -112,7 +112,7 @@ def test_a_cluster_that_others_fill_is_given_up_but_our_own_long_work_is_waited_
     ray = MadeUpRay(one=2)
     ray.held["one"] = 1.5
     (done,), _ = run(ray, (quick, Demand()))
-    assert "others are using the cluster" in done.error.message
+    assert "Others may be using that node" in done.error.message
 
     ends, said = run(MadeUpRay(one=1), (lambda: range(3 * WAIT), Demand()), (quick, Demand()))
     assert [done.error for done in ends] == [None, None] and not said
@@ -173,6 +173,17 @@ def test_only_what_may_pass_is_tried_again_and_our_own_bug_is_called_one(error, 
     (done,), _ = run(ray, (fail, Demand()))
     assert len(ray.asked) == tries and words in done.error.message
     assert tries == 1 or dict(ray.asked[1].labels) == {NODE_LABEL: "!in(one)"}
+
+
+def test_a_task_that_always_fails_is_told_by_its_first_try():
+    causes = iter(["it ended in a run", "it is gone", "it is gone"])
+
+    def fail():
+        yield (cause := next(causes))
+        raise Transient(cause)
+
+    (done,), _ = run(MadeUpRay(one=1), (fail, Demand()))
+    assert done.items == [done.error.message] == ["it ended in a run"]
 
 
 @settings(max_examples=10)

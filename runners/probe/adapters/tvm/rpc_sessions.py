@@ -72,7 +72,11 @@ class _SessionRequest(threading.Thread):
             try:
                 self.session = self._connect()
             except Exception as error:
-                self.obstacle = f"The last try ended with: {last_line(error)}."
+                self.obstacle = (
+                    f"Its server refuses the `key` {self._board.key!r}."
+                    if "matches key" in str(error)
+                    else f"The last try ended with: {last_line(error)}."
+                )
                 time.sleep(_RETRY_SECONDS)
 
     def _connect(self) -> Any:
