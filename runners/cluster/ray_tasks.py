@@ -1,5 +1,6 @@
 """Batches as Ray's tasks. Ray chooses their nodes. Import this only once connected."""
 
+import pickle
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -18,12 +19,13 @@ _RETRIES = 0
 
 
 def _task(
-    calls: list[Call], delivered: dict[str, list[Any]], remote: RemoteSettings | None
+    calls: bytes, delivered: dict[str, list[Any]], remote: RemoteSettings | None
 ) -> Iterator[list[Any]]:
     def items() -> Iterator[Any]:
         yield Started(node)
         # Chunks are fetched only if this node still lacks them.
-        yield from run_batch(calls, {n: map(ray.get, c) for n, c in delivered.items()}, remote)
+        chunks: dict[str, Any] = {name: map(ray.get, each) for name, each in delivered.items()}
+        yield from run_batch(pickle.loads(calls), chunks, remote)
 
     node = ray.get_runtime_context().get_node_id()
     # Not `yield from`: Ray sends values into its generators.
@@ -53,7 +55,9 @@ class RayTasks:
         own = dict(asked.resources)
         options = {name: own.pop(key, None) for key, name in _OPTIONS.items()}
         task = self._task.options(resources=own, label_selector=dict(asked.labels), **options)
-        return task.remote(calls, {name: list(c) for name, c in delivered.items()}, self._remote)
+        chunks = {name: list(each) for name, each in delivered.items()}
+        # Ray's pickler calls back into Python for every object, and takes twice as long.
+        return task.remote(pickle.dumps(calls), chunks, self._remote)
 
     def poll(self, handles: list[Any]) -> Iterator[tuple[Any, list[Any] | Untestable]]:
         """The next items of those that have some, or else why no more will come."""

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger("zoowatch.cluster")
 MOST_TRIES = 3
 # A Ray task costs 4–20 ms, and a small job not much more.
-_LARGEST_BATCH = 32
+_LARGEST_BATCH = 64
 _FEWEST_ASKED_FOR = 8  # of a cluster that may grow, however small it is
 
 

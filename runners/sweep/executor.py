@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
@@ -112,14 +113,14 @@ class Executor:
 
         def run(on: UsableBuild, own: dict[str, list[tuple[int, Job]]], model: Model) -> None:
             unrecorded.append(model)
+            call_on = partial(_job_call, on=on)
             for rank, job in own.pop(model.id):
                 if attempt := settled(job, on, self._failures):
                     ended.append(attempt)
                 else:
-                    call = partial(_job_call, job, on)
-                    self.tasks.submit(
-                        Task(call, partial(finish, job), demand_of(job), rank, not budget)
-                    )
+                    # Each of 250,000 jobs has two, and a `partial` takes three times the room.
+                    call, then = MethodType(call_on, job), MethodType(finish, job)
+                    self.tasks.submit(Task(call, then, demand_of(job), rank, not budget))
 
         def prepare_jobs(on: ResolvedBuild) -> None:
             own = grouped[on.build.label]

@@ -8,8 +8,8 @@ import resource
 import sys
 import tempfile
 import time
-import uuid
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -18,6 +18,7 @@ from runners.cli.main import tune_process
 from runners.sweep.executor import Variant
 from runners.sweep.plan import JobSelection
 from runners.sweep.workspace import Workspace
+from tests.benchmarks.copied_attempts import copy_of
 from zoo import limits
 from zoo.config import Config
 from zoo.store.packing import pack
@@ -35,17 +36,7 @@ def main(store, count):
     (job,), (resolved,) = plan.jobs, plan.builds
     with workspace.sweeping() as sweeper:
         (real,) = sweeper.executor.run_variants([(Variant(job), resolved)])
-        packed = pack(replace(real, job="JOB", id="ID"))
-
-        def copy_for(key):
-            row = packed.row.replace(b'"JOB"', b'"%s"' % key.encode())
-            row = row.replace(b'"ID"', b'"%s"' % uuid.uuid4().hex.encode())
-            # Pickle would send equal pass runs once if they were one object.
-            return packed._replace(job=key, row=row, passes=bytes(bytearray(packed.passes)))
-
-        def replay(_, request):
-            yield [copy_for(request.key)]
-
+        replay = partial(copy_of, pack(replace(real, job="JOB", id="ID")))
         jobs = [replace(job, target=str(number)) for number in range(count)]
         with patch("runners.cluster.jobs.run_job", replay):
             wall, cpu = time.monotonic(), time.process_time()

@@ -27,6 +27,8 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "allocator_flush_threshold": "16MiB",
     "allocator_bulk_deallocation_flush_threshold": "16MiB",
 }
+# A checkpoint writes a table's last group anew. DuckDB's 122,880 attempts would take 250 MB for it.
+_ROW_GROUP = 16_384
 _LOCK_SECONDS = 10
 
 Connection = duckdb.DuckDBPyConnection
@@ -111,12 +113,13 @@ class Store:
         self.ingest()
 
     def ingest(self) -> None:
-        if not self.spool.waiting():
-            return
-        from zoo.store.ingest import ingest
+        """All that is in the spool now. Readers get their turn between parts of a long backlog."""
+        waiting = self.spool.waiting()
+        while waiting := list(filter(Path.exists, waiting)):
+            from zoo.store.ingest import ingest_some
 
-        with self.writing(alone=False) as connection:
-            ingest(connection, self.spool)
+            with self.writing(alone=False) as connection:
+                ingest_some(connection, self.spool)
 
     def rewrite(self, changes: Mapping[str, str], **parameters: object) -> None:
         """Replace the store with a copy, as DuckDB never gives space back. All or nothing.
@@ -218,9 +221,10 @@ def _damaged(path: Path, error: BaseException) -> UserError:
 
 def _attach(instance: Connection, path: Path, write: bool) -> None:
     deadline = time.monotonic() + _LOCK_SECONDS
+    options = f"TYPE duckdb, READ_ONLY {not write}, ROW_GROUP_SIZE {_ROW_GROUP}"
     while True:
         try:
-            instance.execute(f"ATTACH {quoted(path)} AS store (TYPE duckdb, READ_ONLY {not write})")
+            instance.execute(f"ATTACH {quoted(path)} AS store ({options})")
             return
         except duckdb.Error as error:
             if _is_damage(error):

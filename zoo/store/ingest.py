@@ -2,6 +2,7 @@
 
 import struct
 from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,9 @@ _FILL_IN_IDENTITIES = """
 # Beside its columns, an attempt has its pass runs, and what is stored as its footprint.
 _STORED_ELSEWHERE = {"attempts": {"passes", "touched", "functions"}}
 
+# DuckDB keeps what it has written in memory until the connection ends.
+_MOST_BATCHES = 6
+
 Row = dict[str, Any]
 
 
@@ -52,9 +56,9 @@ _MISFITS = (
 )  # fmt: skip
 
 
-def ingest(connection: duckdb.DuckDBPyConnection, spool: Spool) -> None:
-    """A record that does not fit the tables is set aside, and holds up no other."""
-    for files in spool.batches():
+def ingest_some(connection: duckdb.DuckDBPyConnection, spool: Spool) -> None:
+    """The oldest records. One that does not fit the tables is set aside, and holds up no other."""
+    for files in islice(spool.batches(), _MOST_BATCHES):
         if _misfit(connection, list(filter(None, map(spool.read, files)))):
             for file in filter(Path.exists, files):
                 if (record := spool.read(file)) and (error := _misfit(connection, [record])):
@@ -62,7 +66,7 @@ def ingest(connection: duckdb.DuckDBPyConnection, spool: Spool) -> None:
                     spool.set_aside(file, error)
         for file in files:
             file.unlink(missing_ok=True)
-    pyarrow.default_memory_pool().release_unused()
+        pyarrow.default_memory_pool().release_unused()
 
 
 def _misfit(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> str | None:

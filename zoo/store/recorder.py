@@ -48,7 +48,7 @@ class Recorder:
         self._planned: set[str] = set()
         self._known: set[str] = set()
         self._footprints: set[object] = set()
-        self._beating = threading.Lock()
+        self._beating, self._ingesting = threading.Lock(), threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_ingesting, daemon=True)
 
@@ -143,7 +143,8 @@ class Recorder:
 
     def flush(self) -> None:
         try:
-            self.store.ingest()
+            with self._ingesting:  # Else the store's lock would speak of another command.
+                self.store.ingest()
         except duckdb.OperationalError as error:
             raise UserError(
                 f"Cannot write to {self.store.path}: {error}\nFinished results are safe in its "

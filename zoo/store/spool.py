@@ -13,7 +13,7 @@ from zoo.errors import UserError
 from zoo.store.packing import encode
 
 _log = logging.getLogger("zoowatch.store")
-_BATCH_BYTES = 32 << 20
+_BATCH_BYTES = 16 << 20
 
 # Rows by table. An attempt's row holds its pass runs.
 Record = dict[str, list[dict[str, Any]]]
