@@ -99,7 +99,7 @@ def asked_for():
 
 def hold(cpus, labels):
     """As another user's actor does."""
-    ray.init(cluster.address, log_to_driver=False)
+    ray.init(cluster.address, log_to_driver=False, ignore_reinit_error=True)
     kind = ray.remote(num_cpus=cpus, label_selector=labels)(type("Other", (), {}))
     actors.append(kind.remote())
     ready = actors[-1].__ray_ready__.remote()

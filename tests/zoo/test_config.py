@@ -26,6 +26,7 @@ def test_a_config_as_windows_saves_it(tmp_path, encoding):
         ("[Limits]", "Did you mean 'limits'?"),
         ("[models.'a.b']\nrtoll = 1", "Did you mean 'rtol'?"),
         ("limits.memory = 8", "give a unit"),
+        ("models.a.resources.memory = 'lots'", "write `memory` like \"40GiB\", not 'lots'"),
         ("limits.timeout = -1", "limits.timeout: Input should be greater than 0, not -1"),
         ("models.a.tags = 'x'", "models.a.tags: Input should be a valid list"),
         ("models.a.ranges.x = [2, 1]", "[lowest, highest]"),

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 
+import duckdb
 import pytest
 
 from tests.support.project import wait_until
@@ -64,6 +65,28 @@ def test_a_record_ingested_twice_counts_once(store):
         store.ingest()
     assert rows(store, "SELECT attempts FROM results") == [(1,)]
     assert rows(store, "SELECT count(*) FROM raw.pass_runs") == [(1,)]
+
+
+def test_a_backlog_that_takes_several_connections_is_ingested_whole(store, monkeypatch):
+    monkeypatch.setattr("zoo.store.spool._BATCH_BYTES", 1)
+    for _ in range(14):
+        store.put(record("pass"))
+    store.ingest()
+    assert rows(store, "SELECT attempts FROM results") == [(14,)] and not store.spool.waiting()
+
+
+def test_a_store_with_the_larger_row_groups_of_format_3_takes_more_rows(store):
+    with duckdb.connect(store.path, config=database._SETTINGS) as plain:
+        plain.execute("""
+            INSERT INTO raw.pass_runs BY NAME
+            SELECT 0 AS attempt, n AS seq, 0 AS depth, 'Old' AS name, 'codegen' AS stage,
+                0 AS start_ms, 'ok' AS verdict
+            FROM range(50000) t(n)
+        """)
+    store.put(record("pass"))
+    store.ingest()
+    query = "SELECT name, count(DISTINCT seq) FROM raw.pass_runs GROUP BY name ORDER BY name"
+    assert rows(store, query) == [("Fold", 1), ("Old", 50_000)]
 
 
 def test_what_a_killed_run_spooled_is_found_and_junk_holds_nothing_up(store):
