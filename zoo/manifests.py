@@ -13,8 +13,6 @@ from zoo.errors import UserError
 from zoo.paths import local_path
 from zoo.python_files import syntax_error
 
-_BUILT_IN = Path(__file__).parents[1] / "runners/probe/adapters"
-
 
 @dataclass(frozen=True)
 class Manifest:
@@ -44,7 +42,11 @@ class Manifest:
 
 @cache
 def built_in_manifests() -> dict[str, Manifest]:
-    files = sorted(_BUILT_IN.glob("*/manifest.py"))
+    # Not from this file's path: Ray puts each of our packages into a folder of its own on a node.
+    package = _file_of("runners.probe.adapters")
+    files = sorted(package.parent.glob("*/manifest.py")) if package else []
+    if not files:
+        raise UserError("The built-in adapters are missing. Install zoowatch again.")
     return {file.parent.name: _read(file, "Manifest") for file in files}
 
 

@@ -63,7 +63,7 @@ def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_resu
     config = project.folder / "zoowatch.toml"
     config.write_text(config.read_text().replace('rewrite"]', 'rewrite", "marker.py:mark"]'))
 
-    builds = ["--build", f"acme@git:{repo.ids['start']}..main", "--build", "tvm@0.27.0.post1"]
+    builds = ["--build", f"acme@git:{repo.ids['start']}..main", "--build", "tvm@0.25.0.post1"]
     driver = project.start(
         "run", "zoo", "--pipeline", "acme", *builds[:2], "--address", cluster.address, "--json"
     )
@@ -92,7 +92,8 @@ def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_resu
         for node in ("one", "two")
     )
 
-    # A release travels as its pins. An installation cannot, and says so.
+    # A release travels as its pins; this one has failed checks for the node to judge.
+    # An installation cannot travel, and says so.
     arguments = [
         "zoo/abs.onnx",
         *builds[2:],
@@ -102,5 +103,5 @@ def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_resu
         cluster.address,
     ]
     results = project.run(*arguments, by="build", expect=3, program=INSTALLED)
-    assert results["tvm@0.27.0.post1"]["outcome"] == "pass"
+    assert results["tvm@0.25.0.post1"]["outcome"] == "pass"
     assert "name a release or a commit" in results["tvm@installed"]["message"]

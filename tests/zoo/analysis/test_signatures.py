@@ -1,5 +1,10 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
+from tests.support.project import ROOT
 from zoo.analysis.signatures import gist, signature_of
 from zoo.outcomes import Outcome
 from zoo.results import Result
@@ -83,3 +88,14 @@ def test_a_mismatch_is_of_values_shape_or_dtype():
 )
 def test_a_gist_is_its_own_gist_so_that_shared_results_keep_their_signatures(message):
     assert gist(gist(message)) == gist(message)
+
+
+def test_a_node_that_has_each_package_in_a_folder_of_its_own_gives_the_same_gist(tmp_path):
+    for name in ("zoo", "runners"):
+        (tmp_path / f"{name}-upload").mkdir()
+        (tmp_path / f"{name}-upload" / name).symlink_to(ROOT / name)
+    text = "TIR is ill-formed: buffer A is used at <root>.body.seq[1] by R.add(x, R.const(2))"
+    code = f"from zoo.analysis.signatures import gist; print(gist({text!r}))"
+    env = os.environ | {"PYTHONPATH": f"{tmp_path}/zoo-upload:{tmp_path}/runners-upload"}
+    there = subprocess.check_output([sys.executable, "-P", "-c", code], env=env, timeout=120)
+    assert there.decode().strip() == gist(text)
