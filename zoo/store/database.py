@@ -23,12 +23,14 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "storage_compatibility_version": _STORAGE,
+    # It would hold every column of all jobs for a query that reads them twice.
+    "disabled_optimizers": "common_subplan",
     # Else an instance that is kept holds on to hundreds of MB that it has freed.
     "allocator_flush_threshold": "16MiB",
     "allocator_bulk_deallocation_flush_threshold": "16MiB",
 }
 # A checkpoint writes a table's last group anew. DuckDB's 122,880 attempts would take 250 MB for it.
-_ROW_GROUP = 16_384
+_ROW_GROUP = 61_440
 _LOCK_SECONDS = 10
 
 Connection = duckdb.DuckDBPyConnection

@@ -81,12 +81,12 @@ def test_a_store_with_the_larger_row_groups_of_format_3_takes_more_rows(store):
             INSERT INTO raw.pass_runs BY NAME
             SELECT 0 AS attempt, n AS seq, 0 AS depth, 'Old' AS name, 'codegen' AS stage,
                 0 AS start_ms, 'ok' AS verdict
-            FROM range(50000) t(n)
+            FROM range(100000) t(n)
         """)
     store.put(record("pass"))
     store.ingest()
     query = "SELECT name, count(DISTINCT seq) FROM raw.pass_runs GROUP BY name ORDER BY name"
-    assert rows(store, query) == [("Fold", 1), ("Old", 50_000)]
+    assert rows(store, query) == [("Fold", 1), ("Old", 100_000)]
 
 
 def test_what_a_killed_run_spooled_is_found_and_junk_holds_nothing_up(store):
