@@ -23,6 +23,7 @@ from zoo.timings import KINDS
 
 FILE_NAME = "zoowatch.toml"
 IN_CHECKOUT = "{checkout}/"  # starts a requirement that is a folder of the commit
+VERSION = "{version}"
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -34,6 +35,15 @@ def _requirement(text: str) -> str:
         Requirement(text)
     except InvalidRequirement:
         raise ValueError(f'{text!r} is not a requirement such as "onnx==1.18.0"') from None
+    return text
+
+
+def _interpreter_by_version(text: str) -> str:
+    if text.count(VERSION) != 1:
+        raise ValueError(
+            f"write an interpreter's path with {VERSION} once in it, such as "
+            f'"envs/torch-{VERSION}/bin/python"'
+        )
     return text
 
 
@@ -267,6 +277,7 @@ class CompilerSettings(Section):
     package: str | None = None
     requires: list[Annotated[str, AfterValidator(_requirement_or_folder)]] = []
     python: str | None = None
+    releases: Annotated[str, AfterValidator(_interpreter_by_version)] | None = None
     env: dict[str, str] = {}
     repo: str | None = None
     build: list[str] | None = None
