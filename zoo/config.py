@@ -114,7 +114,8 @@ def _without_revision(text: str) -> str:
 
 
 def _kind(text: str) -> str:
-    kinds = [*RANK, "skipped", "flaky", "type-check", "composites", "precision", *KINDS][1:]
+    kinds = [*RANK, "skipped", "flaky", "type-check", "composites", "fallbacks", "precision"][1:]
+    kinds += KINDS
     if text not in kinds:
         raise ValueError(f"{text!r} is no kind of failure. {suggest(text, kinds, most=20)}")
     return text

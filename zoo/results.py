@@ -90,6 +90,7 @@ class Attempt:
     faults: list[Fault] = field(default_factory=list)
     checkers: list[str] = field(default_factory=list)
     composites: dict[str, int] | None = None
+    fallbacks: dict[str, int] | None = None  # what was left uncompiled, and how often
     offloaded: dict[str, int] | None = None  # calls inside composites, by operator
     left_behind: dict[str, int] | None = None  # and those outside them
     latencies_ms: list[float] = field(default_factory=list)
@@ -134,6 +135,7 @@ class Result:
     faults: list[Fault] = field(default_factory=list)
     checkers: list[str] = field(default_factory=list)
     composites: dict[str, int] | None = None
+    fallbacks: dict[str, int] | None = None
     inherited_from: str | None = None
     origin: str | None = None  # the MODEL argument that finds its model again
     frontend: str = ""
@@ -171,6 +173,7 @@ def as_result(attempt: Attempt, like: Result) -> Result:
     """For an attempt that is not stored. What it does not tell is as in `like`."""
     names = ("outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites")
     own = {
-        name: getattr(attempt, name) for name in (*names, "passes_before", "unreadable", "drift")
+        name: getattr(attempt, name)
+        for name in (*names, "fallbacks", "passes_before", "unreadable", "drift")
     }
     return replace(like, **own, failed_as=None, wrong_outputs=False)

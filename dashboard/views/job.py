@@ -225,6 +225,7 @@ def _details(side: Side) -> None:
     )
     outcomes = Counter(each["outcome"] for each in side.detail.attempts)
     composites = sorted((attempt["composites"] or {}).items())
+    fallbacks = sorted((attempt["fallbacks"] or {}).items())
     markup.heading("The job")
     markup.facts(
         [
@@ -235,6 +236,7 @@ def _details(side: Side) -> None:
                 ", ".join(f"{e['name']} {e['ms']:,.3f} ms" for e in attempt["layers"] or []),
             ),
             ("Composites", ", ".join(f"{name} × {uses}" for name, uses in composites)),
+            ("Fallbacks", ", ".join(f"{name} × {uses}" for name, uses in fallbacks)),
             ("Attempts", ", ".join(f"{name} × {times}" for name, times in outcomes.items())),
             ("Machine", ", ".join(filter(None, [attempt["host"], attempt["hardware"]]))),
         ]

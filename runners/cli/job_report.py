@@ -6,6 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from runners.cli.terminal import LOG_LINES, headline, indented, out, outcome_text, plain, table
+from zoo.analysis.failures import COUNTED
 from zoo.results import PassRun, Result
 from zoo.specs import abbreviate
 from zoo.store.queries import Detail
@@ -95,9 +96,9 @@ def _print_stages(attempt: dict[str, Any]) -> None:
         out.print(f"Converted first: {attempt['conversion']}")
     for layer in attempt["layers"] or []:
         out.print(f"  {layer['ms']:10,.3f} ms in {plain(layer['name'])}")
-    if attempt["composites"]:
-        matches = ", ".join(f"{name} × {n}" for name, n in sorted(attempt["composites"].items()))
-        out.print(f"Composites: {plain(matches)}")
+    for kind in filter(attempt.get, COUNTED):
+        counts = ", ".join(f"{name} × {n}" for name, n in sorted(attempt[kind].items()))
+        out.print(f"{kind.capitalize()}: {plain(counts)}")
 
 
 def _print_passes(runs: list[PassRun], result: Result) -> None:

@@ -401,6 +401,7 @@ class Facts(Event):
     frozen: bool | None = None
     pipeline_passes: list[str] | None = None
     composites: dict[str, int] | None = None
+    fallbacks: dict[str, int] | None = None
     offloaded: dict[str, int] | None = None
     left_behind: dict[str, int] | None = None
     code: str | None = None

@@ -129,4 +129,4 @@ class Inheritance:
 
 def _essence(attempt: Attempt) -> object:
     faults = [(fault["pass_name"], fault["checker"]) for fault in attempt.faults]
-    return signature_of(attempt), faults, attempt.composites
+    return signature_of(attempt), faults, attempt.composites, attempt.fallbacks

@@ -15,6 +15,9 @@ from zoo.outcomes import STAGES, Outcome
 from zoo.results import OUTPUTS, Result
 
 TYPE_CHECK, COMPOSITES, PRECISION = "type-check", "composites", "precision"
+FALLBACKS = "fallbacks"
+# Kinds of regression that are counts by name: fewer composites are worse, and more fallbacks.
+COUNTED = (COMPOSITES, FALLBACKS)
 
 
 class Order(Enum):
@@ -47,6 +50,11 @@ class Failure:
         return self.kind == Outcome.SKIPPED and self.result.outcome != Outcome.SKIPPED
 
 
+def counts_in(result: Result, kind: str) -> dict[str, int] | None:
+    """None if the job did not get far enough to count them, or its compiler has no such thing."""
+    return result.composites if kind == COMPOSITES else result.fallbacks
+
+
 def is_intermittent(result: Result) -> bool:
     """Whether it passes in some attempts, and not in others."""
     return result.outcome == Outcome.FLAKY and result.passed > 0
@@ -58,7 +66,7 @@ def wrong_passes(result: Result) -> list[str | None]:
 
 
 def failures_in(result: Result) -> list[Failure]:
-    """All of them, but for lost composites, which only a comparison shows."""
+    """All of them, but for those that are `COUNTED`, which only a comparison shows."""
     if is_intermittent(result):
         usual = attempt_failure(result)
         signature = usual.signature._replace(outcome=Outcome.FLAKY)

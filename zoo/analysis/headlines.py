@@ -61,6 +61,8 @@ def _trouble(regression: Regression) -> str:
     change = regression.change
     if change.kind == "composites":
         return f"lacked {change.signature.gist} composites"
+    if change.kind == "fallbacks":
+        return f"fell back to eager for {change.signature.gist}"
     if change.kind == "precision":
         return "had errors beyond rounding"
     return ("failed a type check" if change.kind == "type-check" else "failed") + _where(regression)
@@ -86,6 +88,8 @@ def _harm(regression: Regression) -> str:
         return f"made {victims} fail a type check{_where(regression)}"
     if change.kind == "composites":
         return f"cost {victims} their {change.signature.gist} composites"
+    if change.kind == "fallbacks":
+        return f"made {victims} fall back to eager for {change.signature.gist}"
     if change.kind == "precision":
         return (
             f"made the outputs of {victims} far less precise{with_operators(regression.operators)}"

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from zoo.analysis import verdicts
-from zoo.analysis.failures import COMPOSITES, Failure, attempt_failure, failures_in, is_intermittent
+from zoo.analysis.failures import (
+    COUNTED,
+    Failure,
+    attempt_failure,
+    counts_in,
+    failures_in,
+    is_intermittent,
+)
 from zoo.analysis.verdicts import Change, Presence, Seen
 from zoo.outcomes import Outcome
 from zoo.results import OUTPUTS, Case, Result
@@ -56,8 +63,9 @@ class Incident:
 def failure_key(change: Change) -> str:
     """Tells a job's failures apart without their messages, whose reading can improve."""
     _, stage, pass_name, gist = change.signature
-    if change.kind == COMPOSITES:
-        return f"{change.kind} {gist} {(change.failure.result.composites or {}).get(gist, 0)}"
+    if change.kind in COUNTED:
+        counts = counts_in(change.failure.result, change.kind) or {}
+        return f"{change.kind} {gist} {counts.get(gist, 0)}"
     pass_name = change.pass_name if change.checker == OUTPUTS else pass_name
     return " ".join(filter(None, [change.kind, stage, pass_name]))
 
@@ -151,7 +159,7 @@ def _follow(series: Sequence[Result]) -> list[Incident]:
             if incident or failure.kind != Outcome.FLAKY:
                 standing.append(_Standing(failure, incident, change is None))
             incidents += filter(None, [incident])
-    return incidents + _follow_composites([each for each in series if each.composites is not None])
+    return incidents + [each for kind in COUNTED for each in _follow_counts(series, kind)]
 
 
 def _has_ended(standing: _Standing, result: Result) -> bool:
@@ -204,9 +212,9 @@ def _onset(failure: Failure, earlier: Sequence[Result]) -> Change | None:
     return None
 
 
-def _follow_composites(series: Sequence[Result]) -> list[Incident]:
+def _follow_counts(series: Sequence[Result], kind: str) -> list[Incident]:
     incidents: list[Incident] = []
-    for previous, result in pairwise(series):
+    for previous, result in pairwise(r for r in series if counts_in(r, kind) is not None):
         standing = [each for each in incidents if each.is_open]
         for incident in standing:
             if verdicts.sighting(incident.change, result) is Seen.BEFORE:
@@ -215,7 +223,7 @@ def _follow_composites(series: Sequence[Result]) -> list[Incident]:
                 )
             else:
                 incident.last = result
-        for change in verdicts.composite_changes(previous, result):
+        for change in verdicts.count_changes(previous, result, kind):
             if change.direction == "regression":
                 incidents.append(Incident.opened_by(change))
             elif all(each.change.signature != change.signature for each in standing):

@@ -12,11 +12,14 @@ from typing import Literal
 
 from zoo.analysis.failures import (
     COMPOSITES,
+    COUNTED,
+    FALLBACKS,
     PRECISION,
     TYPE_CHECK,
     Failure,
     Order,
     attempt_failure,
+    counts_in,
     failures_in,
     is_imprecise,
     is_intermittent,
@@ -44,6 +47,10 @@ _GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
 _UNCHECKED = re.compile(r"(Only shapes and dtypes were|Nothing was|No number was) compared")
 _NO_SUCH_PASS = ("NoSuchPass: ", "ModuleNotFoundError: ")
 _NO_SUCH_TEST = "This build has no such test."
+_COUNTS = {
+    COMPOSITES: ("transform", "matches of the pattern"),
+    FALLBACKS: ("codegen", "fallbacks to eager for"),
+}
 _AT_A_LIMIT = {Outcome.TIMEOUT: "timeout", Outcome.OOM: "memory"}
 
 
@@ -124,7 +131,7 @@ def has_verdict(result: Result) -> bool:
 
 def is_sound(result: Result) -> bool:
     """Whether it shows no failure, so that no earlier result could make it a regression."""
-    is_flawed = result.faults or is_imprecise(result)
+    is_flawed = result.faults or result.fallbacks or is_imprecise(result)
     return result.outcome in (Outcome.PASS, Outcome.INVALID) and not is_flawed
 
 
@@ -178,7 +185,7 @@ def changes_between(old: Result, new: Result) -> list[Change]:
     for failure in [] if _lacks_pass(old) and changes else failures_in(old):
         if presence(failure, new) is Presence.ABSENT:
             changes.append(Change.of("fix", failure, new))
-    return changes + composite_changes(old, new)
+    return changes + [each for kind in COUNTED for each in count_changes(old, new, kind)]
 
 
 def direction_of(failure: Failure, old: Result) -> Direction | None:
@@ -251,8 +258,8 @@ def sighting(change: Change, result: Result) -> Seen:
     """For a search. Only the very failure counts as bad: any other at its place masks it."""
     if is_intermittent(result):
         return Seen.FLAKY
-    if change.kind == COMPOSITES:
-        seen = _presence_of_loss(change, result)
+    if change.kind in COUNTED:
+        seen = _presence_of_count(change, result)
     else:
         seen = presence(change.failure, result)
     if seen is Presence.ALIKE and is_as_before(change, result):
@@ -286,27 +293,32 @@ def is_continued_by(failure: Failure, later: Failure) -> bool:
     return _is_same(later, failure) or is_in_place
 
 
-def composite_changes(old: Result, new: Result) -> list[Change]:
-    if old.composites is None or new.composites is None:
+def count_changes(old: Result, new: Result, kind: str) -> list[Change]:
+    before, after = counts_in(old, kind), counts_in(new, kind)
+    if before is None or after is None:
         return []
     changes = []
-    for pattern in sorted(old.composites.keys() | new.composites.keys()):
-        had, has = old.composites.get(pattern, 0), new.composites.get(pattern, 0)
+    for name in sorted(before.keys() | after.keys()):
+        had, has = before.get(name, 0), after.get(name, 0)
         if had != has:
-            text = f"matches of the pattern {pattern} went from {had} to {has}"
-            signature = Signature(COMPOSITES, "transform", None, pattern)
-            changes.append(
-                Change("fix" if has > had else "regression", signature, None, text, old, new)
-            )
+            stage, what = _COUNTS[kind]
+            text = f"{what} {name} went from {had} to {has}"
+            signature = Signature(kind, stage, None, name)
+            direction: Direction = "regression" if _is_worse(kind, has, had) else "fix"
+            changes.append(Change(direction, signature, None, text, old, new))
     return changes
 
 
-def _presence_of_loss(change: Change, result: Result) -> Presence:
-    if result.composites is None or not is_tested(result):
+def _is_worse(kind: str, count: int, other: int) -> bool:
+    return count < other if kind == COMPOSITES else count > other
+
+
+def _presence_of_count(change: Change, result: Result) -> Presence:
+    counts, name = counts_in(result, change.kind), change.signature.gist
+    if counts is None or not is_tested(result):
         return Presence.MASKED
-    pattern = change.signature.gist
-    had = (change.better.composites or {}).get(pattern, 0)
-    return Presence.PRESENT if result.composites.get(pattern, 0) < had else Presence.ABSENT
+    had = (counts_in(change.better, change.kind) or {}).get(name, 0)
+    return Presence.PRESENT if _is_worse(change.kind, counts.get(name, 0), had) else Presence.ABSENT
 
 
 def _is_same(one: Failure, other: Failure) -> bool:

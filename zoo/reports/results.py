@@ -23,7 +23,7 @@ from zoo.store.queries import Detail
 
 _FIGURES = ("ratio", "low", "high", "detectable", "rounds", "passes")
 _MEASURES = ["goal", "diagnostic", "log", "stages", "composites", "latencies_ms", "layers"]
-_MEASURES += ["conversion", "max_error", "drift", "score", "peak_memory", "printed"]
+_MEASURES += ["conversion", "max_error", "drift", "score", "peak_memory", "printed", "fallbacks"]
 with_pass(Finding)
 with_pass(Unconfirmed)
 

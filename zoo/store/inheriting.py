@@ -12,7 +12,7 @@ from zoo.store.rows import STRINGS, UNREADABLE, rows_of
 # Times and pass runs are not handed on: they were not measured on the later commit.
 _HANDED_ON = f"""
     outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, footprint,
-    passes_before, frozen, printed, drift, score, outputs,
+    fallbacks, passes_before, frozen, printed, drift, score, outputs,
     {UNREADABLE} AS unreadable
 """
 _FIRM = "outcome NOT IN ('untested', 'flaky')"

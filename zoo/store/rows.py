@@ -27,7 +27,7 @@ RESULT_COLUMNS = f"""
     coalesce(pass_name, (
         SELECT any_value(b.pass_name) FROM raw.blames b WHERE b.job = key AND outcome = 'mismatch'
     )) AS pass_name,
-    stage, composites, inherited_from, origin, epoch_us(planned_at) AS planned_at,
+    stage, composites, fallbacks, inherited_from, origin, epoch_us(planned_at) AS planned_at,
     coalesce(outcome, 'untested') AS outcome,
     CASE WHEN outcome IS NULL THEN '{NOT_RUN}' ELSE message END AS message,
     coalesce(goal, 'compare') AS goal,

@@ -70,7 +70,7 @@ _RULES = {
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
         "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned "
-        "frozen unreadable passes_before offloaded left_behind drift score",
+        "frozen unreadable passes_before offloaded left_behind fallbacks drift score",
         message=_message,
         faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
     ),

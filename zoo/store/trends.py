@@ -45,7 +45,7 @@ def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[
         WITH states AS MATERIALIZED (
             SELECT number, place, identity, planned_at, hash(model, pipeline, target) AS name,
                 hash(
-                    outcome, stage, pass_name, goal, checkers, composites, failed_as,
+                    outcome, stage, pass_name, goal, checkers, composites, fallbacks, failed_as,
                     floor(log2(greatest(drift, 0.0625))),
                     [(fault.pass_name, fault.checker) FOR fault IN faults]
                 ) AS state,

@@ -104,7 +104,8 @@ SELECT
     v.frozen,
     v.printed,
     v.drift,
-    v.score
+    v.score,
+    v.fallbacks
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY planned_at DESC, key

@@ -239,6 +239,16 @@ def test_lost_composites_are_a_regression():
     assert summary(had, result("error", stage="import")) == ["regression error"]
 
 
+def test_more_fallbacks_are_a_regression():
+    had, has = result(fallbacks={"aten.sort": 1}), result(fallbacks={"graph break": 2})
+    diff = diff_results([had], [has])
+    assert [(g.first.kind, g.first.message) for g in diff.regressions + diff.fixes] == [
+        ("fallbacks", "fallbacks to eager for graph break went from 0 to 2"),
+        ("fallbacks", "fallbacks to eager for aten.sort went from 1 to 0"),
+    ]
+    assert summary(result(), has) == []  # That one did not count them.
+
+
 def test_models_with_one_signature_are_one_regression():
     new = [result("error", name, message=f"Var {name} is not defined.") for name in "ab"]
     new.append(result("error", "c"))

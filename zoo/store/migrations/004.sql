@@ -72,6 +72,8 @@ ALTER TABLE raw.pass_runs ADD COLUMN changed BOOLEAN; -- whether its output diff
 -- After partitioning: how many calls of each operator are inside composites, and outside them.
 ALTER TABLE raw.attempts ADD COLUMN offloaded MAP(VARCHAR, INTEGER);
 ALTER TABLE raw.attempts ADD COLUMN left_behind MAP(VARCHAR, INTEGER);
+-- What the compiler left uncompiled, and how often: graph breaks, and calls of each operator.
+ALTER TABLE raw.attempts ADD COLUMN fallbacks MAP(VARCHAR, INTEGER);
 ALTER TABLE raw.attempts ADD COLUMN printed VARCHAR; -- by a script; only its end
 -- How far its outputs are from the expected ones, in units of what rounding explains.
 ALTER TABLE raw.attempts ADD COLUMN drift DOUBLE;
