@@ -263,13 +263,14 @@ class SuiteSettings(Section):
 
 class PipelineSettings(Section):
     passes: list[str] = []
+    flags: list[str] = []
     patterns: str | None = None
     opt_level: Annotated[int, Field(ge=0, le=4)] | None = None
 
     @pydantic.model_validator(mode="after")
     def _does_something(self) -> "PipelineSettings":
         if not self.model_fields_set:
-            raise ValueError("give it `passes` or `patterns`")
+            raise ValueError("give it `passes`, `flags` or `patterns`")
         return self
 
 

@@ -24,6 +24,7 @@ class Manifest:
     targets: tuple[str, ...] = ("cpu",)
     pipelines: tuple[str, ...] = ()
     frontend_packages: tuple[str, ...] = ()  # that every build of it gets
+    sibling_packages: tuple[str, ...] = ()  # released with `package`, under the same version
     library_prefix: str = ""  # of its native libraries' names; by default "lib" and `module`
     uses_system_python: bool = False
     reproducer: str = ""  # a template, from the folder of `file`

@@ -42,10 +42,12 @@ class Pipeline:
     patterns: str | None = None  # a vendor's, instead of the adapter's
     opt_level: int | None = None
     variant: str | None = None
+    flags: tuple[str, ...] = ()  # for the compiler's command line
 
     @cached_property
     def id(self) -> str:
-        return digest(self.passes.id, self.composite, self.patterns, self.opt_level, self.variant)
+        parts = self.passes.id, self.composite, self.patterns, self.opt_level, self.variant
+        return digest(*parts, *self.flags)
 
 
 def find_pipeline(name: str, config: Config) -> Pipeline:
@@ -61,7 +63,8 @@ def find_pipeline(name: str, config: Config) -> Pipeline:
         return Pipeline(name, composite=name == "composite", variant=variant)
     entry = config.pipelines[name]
     passes = find_passes(entry.passes, f"[pipelines.{name}]", config.folder)
-    return Pipeline(name, passes, entry.patterns is not None, entry.patterns, entry.opt_level)
+    is_composite, flags = entry.patterns is not None, tuple(entry.flags)
+    return Pipeline(name, passes, is_composite, entry.patterns, entry.opt_level, flags=flags)
 
 
 def find_passes(texts: list[str], section: str, folder: Path) -> Passes:

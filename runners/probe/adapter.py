@@ -71,6 +71,8 @@ class Adapter(ABC):
     formats: ClassVar[tuple[str, ...]] = ("onnx",)
     # Whether `transform` heeds `omit`, `disabled` and the snapshots' `stop_after`.
     dissects: ClassVar[bool] = False
+    # Whether it hands a pipeline's `flags` to the compiler. If not, such a pipeline is skipped.
+    takes_flags: ClassVar[bool] = False
     # Whether `baseline` is the build's own run with its optimizers off, or None for a job that ran
     # so itself. Outputs must then match the reference's too, and a mismatch says what is at fault.
     baseline_is_unoptimised: ClassVar[bool] = False

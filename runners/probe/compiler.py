@@ -204,6 +204,8 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
     with trace.stage("validate"):
         facts = ours(read_facts, Path(request.case))
         goal, note = _reach(adapter, request)
+        if request.pipeline["flags"] and not adapter.takes_flags:
+            raise Skip("This compiler takes no `flags`.")
         if not adapter.accepts(request.pipeline):
             raise Skip("This compiler has no such pipeline.")
         timing = request.timing

@@ -100,6 +100,7 @@ class PipelineOptions(TypedDict):
 
     variant: str | None  # one of the adapter's `pipelines`
     steps: list[FactoryCall]
+    flags: list[str]  # for the compiler's command line; only an adapter that `takes_flags` gets any
     composite: bool
     patterns: str | None
     opt_level: int | None

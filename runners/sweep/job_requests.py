@@ -164,6 +164,7 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         pipeline=PipelineOptions(
             variant=pipeline.variant,
             steps=steps,
+            flags=list(pipeline.flags),
             composite=pipeline.composite,
             patterns=pipeline.patterns,
             opt_level=pipeline.opt_level,

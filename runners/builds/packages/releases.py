@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from runners.builds.packages import uv
-from runners.builds.packages.choosing import choose_packages
+from runners.builds.packages.choosing import choose_packages, package_name
 from runners.compilers.compiler import Compiler
 from zoo.cache import cache_folder, make_once
 from zoo.errors import UserError
@@ -32,7 +32,7 @@ def choose_release(compiler: Compiler, version: str) -> ChosenRelease:
 
     def choose(folder: Path) -> None:
         release, python = _find(compiler, version)
-        own = [f"{compiler.package}=={release.version}"]
+        own = [f"{name}=={release.version}" for name in [compiler.package, *siblings]]
         chosen = {
             "version": release.version,
             "date": release.uploaded and release.uploaded.isoformat(),
@@ -41,8 +41,16 @@ def choose_release(compiler: Compiler, version: str) -> ChosenRelease:
         }
         (folder / "release.json").write_text(json.dumps(chosen))
 
+    manifest, named = compiler.adapter.manifest, set(map(package_name, compiler.requires))
+    # A fork's versions are its own, so it names its siblings in `requires`.
+    siblings = [
+        name
+        for name in manifest.sibling_packages
+        if compiler.package == manifest.package and name not in named
+    ]
     wanted = [
         compiler.package,
+        *siblings,
         version,
         compiler.requires,
         compiler.adapter.manifest.frontend_packages,
