@@ -23,7 +23,10 @@ def main(module: str) -> None:
         fields = message_from_string(text.partition("\n\n")[0]) if text else distribution.metadata
         if fields and fields["Name"]:
             packages.setdefault(re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"])
-    spec = importlib.util.find_spec(module)
+    try:
+        spec = importlib.util.find_spec(module)
+    except ModuleNotFoundError:  # the package around it
+        spec = None
     survey: Survey = {
         "python": platform.python_version(),
         "platform": f"{sys.platform}-{platform.machine()}",

@@ -57,7 +57,7 @@ class Trace:
         self._failures: deque[_Open] = deque(maxlen=_REMEMBERED_FAILURES)
         # How many open passes have raised. Shared with the parent, in case this process dies.
         self._raised = mmap.mmap(-1, _COUNT.size)
-        self.inspecting, self.is_timed_alone = True, False
+        self.inspecting, self.is_timed_alone, self.shares_a_core = True, False, False
         self.was_killed = False  # for `after_death`: at a limit, and not by its own doing
         self.notes: list[str] = []  # sentences for the message of a job that passes
         self.culprit: str | None = None  # a pass without which the job's error goes away
@@ -120,6 +120,7 @@ class Trace:
         self.inspecting, self.is_timed_alone = False, core is None
         if core is None:
             return
+        self.shares_a_core = True
         os.sched_setaffinity(0, [core])
         try:
             self._schedule = os.open("/proc/self/schedstat", os.O_RDONLY)
@@ -149,6 +150,11 @@ class Trace:
         """Take off the clock what the compiler spent on dumps for us."""
         self._our_wall += seconds
         self._our_cpu += seconds
+
+    def charge(self, wall: float, cpu: float) -> None:
+        """Put on the clock what a process of the compiler's took while the clock was stopped."""
+        self._our_wall -= wall
+        self._our_cpu -= cpu
 
     @contextmanager
     def running(self, name: str, inspect: Callable[[], Inspection] | None = None) -> Iterator[None]:

@@ -37,6 +37,7 @@ FORMATS = {
     "torch": Format((".pt2",), requires=(TORCH,), runs_code=True),
     "torchscript": Format((".pt", ".ts", ".torchscript"), requires=(TORCH,), runs_code=True),
     "relay": Format((".relay",)),
+    "mlir": Format((".mlir",)),
     "relax": Format((".relax",), is_source=True),
     "script": Format((".py",), is_source=True),
     "builder": Format(is_source=True),

@@ -109,7 +109,7 @@ def select_models(
 
 def _with_settings(source: Source, settings: ModelSettings, folder: Path) -> Source:
     source = replace(source, settings=settings)
-    if settings.data and source.format in ("relay", "relax", "builder", "script"):
+    if settings.data and source.format in ("relay", "relax", "mlir", "builder", "script"):
         raise UserError(
             f"{source.name} has no reference to give the expected outputs for its `data`. "
             "Give it `inputs` and `outputs` instead."

@@ -15,12 +15,11 @@ from .tolerances import float_tolerances
 
 
 def check_source(path: Path, model_format: str) -> None:
+    is_text = model_format in ("relay", "mlir")
     try:
-        path.read_text("utf-8-sig") if model_format == "relay" else ast.parse(
-            path.read_bytes(), path.name
-        )
+        path.read_text("utf-8-sig") if is_text else ast.parse(path.read_bytes(), path.name)
     except (SyntaxError, ValueError) as error:
-        kind = "UTF-8 text" if model_format == "relay" else "valid Python"
+        kind = "UTF-8 text" if is_text else "valid Python"
         raise Unreadable(f"The file is not {kind}: {error}.") from error
 
 

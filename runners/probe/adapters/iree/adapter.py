@@ -1,0 +1,178 @@
+"""The adapter for IREE. It imports in this process, and compiles in one of iree-compile."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import iree.runtime
+import numpy as np
+from iree.compiler import CompilerToolError, ir
+
+from ...adapter import Failure, Missing, ModelFile, Program, Reach, Skip
+from ...cases import Value, dtype_named
+from ...frameworks import load_torch
+from ...onnx_files import load_onnx
+from ...protocol import Description, Facts, PipelineOptions
+from ...references.reader import Input
+from ...threads import allowed_threads
+from ...trace import Inspection, Trace
+from . import frontends, runtime
+from .compiling import Compilation
+from .errors import CompileFailed, errors_in, failure_of
+from .manifest import Manifest
+from .passes import VERIFIER, Run, fingerprint_of
+from .process import phases
+from .signatures import Signature, signature_of, tensor_of
+from .verifier import SAMPLE, verifies
+
+_FOLDER = Path("iree-job").absolute()
+_SOURCE = _FOLDER / "model.mlir"
+_RUNNABLE = ("llvm-cpu", "vmvx")
+_WEIGHTS = re.compile(r'"0x[0-9A-F]{256,}"')
+_DIAGNOSTIC = re.compile(r"^error: (?:.*?:\d+:\d+: |unknown: |\S+: )?(.+)", re.MULTILINE)
+
+
+class Compiled(NamedTuple):
+    loaded: runtime.Loaded | None
+    signature: Signature | None
+
+
+class IreeAdapter(Manifest):
+    formats = ("onnx", "mlir", "torch")
+    takes_flags = True
+
+    def __init__(self, trace: Trace, target: str) -> None:
+        super().__init__(trace, target)
+        self._flags: list[str] = []
+        self._compilation: Compilation | None = None
+        self._code: bytes | None = None
+        shutil.rmtree(_FOLDER, ignore_errors=True)
+        _FOLDER.mkdir()
+
+    @classmethod
+    def describe(cls) -> Description:
+        about = super().describe()
+        with suppress(ImportError):  # A build tree has none.
+            about["version"] = importlib.import_module("iree.compiler.version").VERSION
+        return about
+
+    @classmethod
+    def trusted_checkers(cls) -> list[str]:
+        return [VERIFIER] if verifies(()) else []
+
+    @classmethod
+    def preload(cls) -> None:
+        with suppress(Exception):  # The job that needs one of these meets the error again.
+            phases()
+            cls.trusted_checkers()
+            importlib.import_module("iree.compiler.extras.onnx_importer")
+            importlib.import_module("onnx").defs.has("Add")  # It registers every operator.
+
+    def reach(self) -> Reach:
+        reach = super().reach()
+        if self.target in _RUNNABLE:
+            return reach
+        return Reach("codegen", f"zoowatch only compiles for IREE's target {self.target}")
+
+    def load(self, model: ModelFile) -> Signature | None:
+        """The module itself goes into a file, as text."""
+        with self.trace.running(f"import_{model.format}", self._inspect_import):
+            module = self._import(model)
+            module.verify()
+            if model.format == "mlir":
+                shutil.copyfile(model.path, _SOURCE)
+            else:
+                with _SOURCE.open("wb") as file:
+                    module.print(file=file, binary=True, assume_verified=True)
+        return signature_of(module)
+
+    def _import(self, model: ModelFile) -> Any:
+        if model.format == "mlir":
+            return ir.Module.parse(model.path.read_bytes(), frontends.new_context()).operation
+        try:
+            importlib.import_module(model.format)
+        except ImportError as error:
+            raise Missing(
+                f"The importer needs the package {model.format} in the build's interpreter, and "
+                f"importing it failed: {error}. Install it there."
+            ) from error
+        if model.format == "onnx":
+            if model.shapes:
+                self.trace.send(Facts(frozen=True))
+            return frontends.from_onnx(load_onnx(model.path), model.shapes)
+        try:
+            program = frontends.made_functional(load_torch(model.path, model.format))
+        except Exception as error:
+            raise Skip(f"The build's PyTorch cannot prepare the program: {error!r}") from error
+        return frontends.from_torch(program)
+
+    def _inspect_import(self) -> Inspection:
+        checks = dict.fromkeys(self.trusted_checkers(), "")
+        return Inspection({**checks}, fingerprint_of(_SOURCE.read_bytes()), _SOURCE)
+
+    def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
+        flags = pipeline["flags"]
+        self.trace.send(Facts(pipeline_passes=flags))
+        self._flags = [flag for index, flag in enumerate(flags) if index not in pipeline["omit"]]
+        return module
+
+    def compile(self, module: Signature | None, runnable: bool) -> Compiled:
+        self._compilation = Compilation(self.trace, _SOURCE, self.target, self._flags)
+        self._code = self._compilation.run()
+        return Compiled(runtime.Loaded(self._code, allowed_threads()) if runnable else None, module)
+
+    def generated_code(self) -> bytes | None:
+        return self._code
+
+    def inputs_of(self, module: Signature | None) -> list[Input]:
+        tensors = map(tensor_of, _chosen(module).arguments)
+        return [Input(f"arg{i}", dtype_named(t.dtype), t.shape) for i, t in enumerate(tensors)]
+
+    def bind(self, compiled: Compiled, inputs: list[Value], names: list[str]) -> Program:
+        loaded, signature = compiled.loaded, _chosen(compiled.signature)
+        assert loaded
+        results = [tensor_of(each).dtype for each in signature.results]
+        for dtype in [*(tensor_of(each).dtype for each in signature.arguments), *results]:
+            if iree.runtime.array_interop.map_dtype_to_element_type(dtype_named(dtype)) is None:
+                raise Skip(f"This build's runtime cannot take or give a NumPy array of {dtype}.")
+        function, arguments = loaded.functions[signature.function], loaded.on_device(inputs)
+        return Program(lambda: function(*arguments), lambda made: runtime.on_host(made, results))
+
+    def sample(self) -> tuple[Any, list[Value], list[Value]]:
+        _SOURCE.write_text(SAMPLE)
+        module = ir.Module.parse(SAMPLE, frontends.new_context()).operation
+        return signature_of(module), [np.array([1, 2], "float32")], [np.array([2, 4], "float32")]
+
+    def render(self, subject: Any) -> str:
+        if isinstance(subject, Run):
+            assert self._compilation
+            subject = self._compilation.input_of(subject)
+        text = subject.read_text(errors="replace") if isinstance(subject, Path) else subject
+        return _WEIGHTS.sub('"0x..."', text)
+
+    def explain(self, error: BaseException) -> Failure:
+        if isinstance(error, CompileFailed):
+            return error.failure
+        text = str(error)
+        if isinstance(error, CompilerToolError):  # A script has run the compiler.
+            status = re.search(r"Error code: (-?\d+)", text)
+            printed = text.partition("Diagnostics:\n")[2].partition("\n\nInvoked with:")[0]
+            return failure_of(int(status[1]) if status else 1, errors_in(printed), printed)
+        outcome, message = super().explain(error)
+        # Its first line only says that there were errors.
+        if isinstance(error, ir.MLIRError) and (found := _DIAGNOSTIC.findall(text)):
+            message = "\n".join(found[:4])
+        return Failure(outcome, message)
+
+
+def _chosen(signature: Signature | None) -> Signature:
+    if signature is None:
+        raise Skip(
+            "We cannot tell which function to run. Name it @main, or make it the only public one."
+        )
+    return signature

@@ -1,0 +1,56 @@
+"""Models into MLIR, as IREE's own importers do it. repro.py has a copy of this file's code."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from iree.compiler import ir
+
+
+def new_context() -> Any:
+    context = ir.Context()
+    context.enable_multithreading(False)
+    return context
+
+
+def from_onnx(model: Any, shapes: dict[str, list[int]]) -> Any:
+    """As iree-import-onnx does, once the inputs have these shapes."""
+    import onnx
+    from iree.compiler.extras import onnx_importer
+
+    model.graph.name = "main"
+    for each in model.graph.input:
+        if each.name in shapes:
+            shape = each.type.tensor_type.shape
+            shape.Clear()
+            for size in shapes[each.name]:
+                shape.dim.add(dim_value=size)
+    info = onnx_importer.ModelInfo(onnx.shape_inference.infer_shapes(model, data_prop=True))
+    module = info.create_module(context=new_context()).operation
+    onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
+    return module
+
+
+def made_functional(program: Any) -> Any:
+    """The importer takes no operator that writes in place. IREE itself decomposes the others."""
+    try:
+        program = program.run_decompositions({})
+    except Exception:  # As it does on some saved programs with dynamic shapes.
+        schemas = (getattr(node.target, "_schema", None) for node in program.graph.nodes)
+        if any(schema and schema.is_mutable for schema in schemas):
+            raise
+    kinds = [each.kind.name for each in program.graph_signature.output_specs]
+    if set(kinds) - {"USER_OUTPUT"}:  # It would also return the buffers that it writes to.
+        output = list(program.graph.nodes)[-1]
+        output.args = (tuple(a for a, kind in zip(output.args[0], kinds) if kind == "USER_OUTPUT"),)
+    return program
+
+
+def from_torch(program: Any) -> Any:
+    from iree.compiler.extras.fx_importer import FxImporter
+
+    for name in program.graph_signature.non_persistent_buffers:  # It looks for all buffers there.
+        program.state_dict[name] = program.constants[name]
+    importer = FxImporter(context=new_context())
+    importer.import_frozen_program(program)
+    return importer.module_op

@@ -1,0 +1,16 @@
+"""What the driver reads of the adapter for IREE."""
+
+from ...adapter import Adapter
+
+
+class Manifest(Adapter):
+    module = "iree.compiler"
+    package = "iree-base-compiler"
+    sibling_packages = ("iree-base-runtime",)
+    frontend_packages = ("onnx==1.24.0",)
+    adapter_version = 1
+    library_prefix = "libIREECompiler"
+    targets = ("llvm-cpu", "vmvx", "cuda", "hip", "vulkan")
+    reproducer = "repro.py.jinja"
+    dialects = ("flow", "stream", "hal", "vm", "util", "iree_linalg_ext", "tm_tensor", "torch_c")
+    masks = ((r"!torch\.vtensor<[^>]*>", "TYPE"),)

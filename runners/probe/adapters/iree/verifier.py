@@ -1,0 +1,64 @@
+"""Finds out whether a build verifies the IR after each pass, by having a pass break it."""
+
+from __future__ import annotations
+
+import tempfile
+from functools import lru_cache
+from pathlib import Path
+
+from .errors import errors_in
+from .flags import flags_for
+from .output import dumps_in
+from .process import Compile
+
+SAMPLE = """
+func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %y = arith.addf %x, %x : tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+"""
+_SET_VISIBILITY = """
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    %f = transform.structured.match ops{["util.func"]} in %root
+      : (!transform.any_op) -> !transform.any_op
+    %value = transform.param.constant "VALUE" -> !transform.any_param
+    transform.annotate %f "sym_visibility" = %value : !transform.any_op, !transform.any_param
+    transform.yield
+  }
+}
+"""
+
+
+def script_setting_visibility(value: str) -> str:
+    """For the transform dialect. The verifier takes only public, private and nested."""
+    return _SET_VISIBILITY.replace("VALUE", value)
+
+
+@lru_cache(maxsize=None)
+def verifies(flags: tuple[str, ...] = ()) -> bool:
+    """`flags` are a pipeline's, which may turn the verifier off."""
+    return _verdict_on("public", flags) == "" and "visibility" in (_verdict_on("bad", flags) or "")
+
+
+def _verdict_on(visibility: str, flags: tuple[str, ...]) -> str | None:
+    """None if the compile fails in any other way than by the verdict on that very pass."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "sample.mlir").write_text(SAMPLE)
+        Path(scratch, "script.mlir").write_text(script_setting_visibility(visibility))
+        arguments = [
+            *flags_for("llvm-cpu"),
+            *(flag for flag in flags if "transform-spec-filename" not in flag),
+            "--iree-preprocessing-transform-spec-filename=script.mlir",
+            "--compile-to=preprocessing",
+            "--profile-actions-to=-",
+            "--mlir-print-ir-after-failure",
+            *("sample.mlir", "-o", "out.mlir"),
+        ]
+        with Compile(arguments, Path(scratch)) as process:
+            events = [each.event for batch in process.batches() for each in batch]
+    if process.status == 0:
+        return "" if events else None
+    dumps, last = dumps_in(process.rest), [each.name for each in events[-2:]]
+    is_verdict = dumps.failed is not None and last == ["InterpreterPass", None]
+    return next(iter(errors_in(dumps.ahead)), None) if is_verdict else None
