@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from zoo.analysis.diff import Diff, diff_results
-from zoo.analysis.known import excuse, now_passing
+from zoo.analysis.known import Known, excuse, now_passing
 from zoo.analysis.latency.screening import Screening, screen, worth_asking
 from zoo.analysis.latency.slowdowns import effect
 from zoo.analysis.movement import Movement, movements
@@ -13,6 +13,7 @@ from zoo.analysis.pairing import latest
 from zoo.analysis.verdicts import is_tested
 from zoo.builds import Build
 from zoo.config import Config
+from zoo.history import History
 from zoo.results import Case, Result
 from zoo.store import latency, queries
 from zoo.store.database import Store
@@ -44,6 +45,7 @@ class Comparison:
     timing_notes: list[str]
     now_passing: dict[str, list[str]]
     store: Store
+    known: Known
 
     @cached_property
     def moved(self) -> list[Movement]:
@@ -68,17 +70,18 @@ def compare(
     """
     before, after = sides or (queries.results_of(store, [each], scope) for each in (old, new))
     timings = latency.timings_among(store, [old, new]) if old.id != new.id else []
-    diff = diff_results(before, after, timings, lambda change: excuse(config.known, change), doubts)
+    known = History(store, config=config).known
+    diff = diff_results(before, after, timings, lambda change: excuse(known, change), doubts)
     # A build with no job at all has not named itself.
     diff.untested = [replace(each, build=each.build or new.label) for each in diff.untested]
     names = {result.pairing: result.model for result in after}
     samples = latency.first_samples(store, old, new, scope) if old.id != new.id else {}
     screening = screen({k: v for k, v in samples.items() if k in names}, config.latency.threshold)
     suspects = _unconfirmed(screening, timings, names, 1 + config.latency.threshold)
-    flagged = now_passing(config.known, latest(before), latest(after))
+    flagged = now_passing(known, latest(before), latest(after))
     notes = _notes(screening, timings) if samples else []
     results = [each for each in latest(after) if not each.removed or is_tested(each)]
-    return Comparison(old, new, diff, results, suspects, notes, flagged, store)
+    return Comparison(old, new, diff, results, suspects, notes, flagged, store, known)
 
 
 def _unconfirmed(

@@ -2,13 +2,17 @@
 
 import codecs
 import contextlib
+import ipaddress
 import os
 import re
 import tomllib
 import typing
+from collections.abc import Mapping
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import pydantic
 from packaging.requirements import InvalidRequirement, Requirement
@@ -24,6 +28,7 @@ from zoo.timings import KINDS
 FILE_NAME = "zoowatch.toml"
 IN_CHECKOUT = "{checkout}/"  # starts a requirement that is a folder of the commit
 VERSION = "{version}"
+_GITHUB_TOKEN = re.compile(r"\b(?:gh[pousr]|github_pat)_\w{16,}")
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -121,6 +126,58 @@ def _kind(text: str) -> str:
     return text
 
 
+def _day(value: object) -> date:
+    """01/02/2027 could be either of two days, and pydantic would read 20270201 as seconds."""
+    if isinstance(value, date) and not isinstance(value, datetime):
+        return value
+    if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value.strip()):
+        with contextlib.suppress(ValueError):
+            return date.fromisoformat(value.strip())
+    raise ValueError(f"write a day such as 2027-01-31, not {str(value)!r}")
+
+
+def _signature(text: str) -> str:
+    if not (match := re.fullmatch(r"([0-9a-f]{12})(-.+)?", text.strip().lower())):
+        raise ValueError(
+            f"{text!r} is no signature. Copy the id from the `zoowatch ack` command in a report, "
+            'or its first part, such as "3f2a9c1d7e55"'
+        )
+    return match[1]
+
+
+def _repository(text: str) -> str:
+    if not re.fullmatch(r"[\w-]+/(?!\.+$)(?!.*\.git$)[\w.-]+", text.strip(), re.ASCII):
+        raise ValueError('write OWNER/NAME, such as "acme/compiler", with no host and no .git')
+    return text.strip()
+
+
+def _variable(text: str) -> str:
+    if _GITHUB_TOKEN.search(text) or not re.fullmatch(r"[A-Za-z_]\w*", text.strip(), re.ASCII):
+        raise ValueError('write the name of a variable that holds the token, as "GITHUB_TOKEN"')
+    return text.strip()
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def _api(text: str) -> str:
+    """The token goes there, so never in the clear. The text may be a secret, and is not shown."""
+    address = text.strip().rstrip("/")
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(address)
+        is_safe = parts.scheme == "https" or (
+            parts.scheme == "http" and is_loopback(parts.hostname)
+        )
+        is_plain = re.fullmatch(r"[!-~]+", address) and not set(address) & set("@?#")
+        if is_safe and is_plain and parts.port != 0 and parts.hostname not in (None, "github.com"):
+            return address
+    raise ValueError('write "https://api.github.com", or for Enterprise "https://HOST/api/v3"')
+
+
 def _address(text: str) -> str:
     match = re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", text, re.ASCII)
     if not match or not 0 < int(match[2]) < 1 << 16:
@@ -178,6 +235,7 @@ RepoPath = Annotated[str, AfterValidator(_in_repository)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
 Memory = Annotated[ByteSize, AfterValidator(_enough_memory)]
+Day = Annotated[date, BeforeValidator(_day)]
 Size = Annotated[int, Field(ge=0)]
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -393,16 +451,53 @@ class WebhookSettings(Section):
         return self
 
 
+class GitHubSettings(Section):
+    repository: Annotated[str, AfterValidator(_repository)]
+    api: Annotated[str, AfterValidator(_api)] | None = None
+    token_env: Annotated[str, AfterValidator(_variable)] = "GITHUB_TOKEN"
+    token_file: ConfigPath | None = None
+    author: str | None = None  # the token's login
+    name: str = ""  # tells apart the comments of several configs on one pull request
+    dry_run: bool = False
+    wait: Seconds = 300.0  # for rate limits, in one command
+
+    @pydantic.model_validator(mode="after")
+    def _one_token(self) -> "GitHubSettings":
+        if self.token_file and "token_env" in self.model_fields_set:
+            raise ValueError("give `token_env` or `token_file`, not both")
+        return self
+
+
+def github_api(settings: GitHubSettings, environment: Mapping[str, str]) -> str:
+    """Actions names its own server, so that an Enterprise token does not go to github.com."""
+    try:
+        return settings.api or _api(environment.get("GITHUB_API_URL") or "https://api.github.com")
+    except ValueError as error:
+        raise UserError(f"GITHUB_API_URL is no use. As `api` in [github], {error}.") from None
+
+
 class KnownFailure(Section):
     """An empty list means any."""
 
     models: list[str] = Field(min_length=1)
     reason: str = Field(min_length=1)
-    link: str = Field(min_length=1)
+    link: str | None = None
+    owner: str | None = None
+    until: Day | None = None  # the first day on which it no longer holds
+    accepted: bool = False
+    signature: Annotated[str, AfterValidator(_signature)] | None = None
     kinds: list[Annotated[str, AfterValidator(_kind)]] = []
     pipelines: list[str] = []
     targets: list[str] = []
     compilers: list[Annotated[str, AfterValidator(_without_revision)]] = []
+
+    @pydantic.model_validator(mode="after")
+    def _accepts_one_change(self) -> "KnownFailure":
+        if self.accepted and self.until:
+            raise ValueError("an accepted change does not lapse, so leave out `until`")
+        if self.accepted and not self.signature:
+            raise ValueError("say which change is `accepted`, with its `signature`")
+        return self
 
 
 class Config(Section):
@@ -410,6 +505,7 @@ class Config(Section):
     latency: LatencySettings = LatencySettings()
     watch: WatchSettings = WatchSettings()
     webhooks: dict[str, WebhookSettings] = {}
+    github: GitHubSettings | None = None
     known: dict[str, KnownFailure] = {}
     targets: dict[str, TargetSettings] = {}
     limits: Limits = Limits()
@@ -429,6 +525,11 @@ class Config(Section):
     def folder(self) -> Path:
         """What relative paths start from: the config's folder, else the current one."""
         return self._folder
+
+    @property
+    def secret_variables(self) -> list[str]:
+        names = [each.url_env for each in self.webhooks.values() if each.url_env]
+        return [*names, self.github.token_env] if self.github else names
 
     def board(self, target: str) -> TargetSettings | None:
         settings = self.targets.get(target)
@@ -470,6 +571,7 @@ def load_config(path: Path | None = None, folder: Path | None = None) -> Config:
         place = re.search(r"at line (\d+)", str(error))
         # Quoted in ASCII, so that a no-break space or a curly quote shows. A URL may be secret.
         shown = re.sub(r"://.*", "://...", text.split("\n")[int(place[1]) - 1]) if place else ""
+        shown = _GITHUB_TOKEN.sub("...", re.sub(r"(?i)(token\w*\W).*", r"\1...", shown))
         line = f" The line is {shown[:200]!a}." if shown else ""
         raise UserError(f"{path} is not valid TOML: {error}.{line}") from error
     except RecursionError:
@@ -503,6 +605,8 @@ _KINDS_OF_VALUE: dict[str, tuple[Any, str]] = {
         Annotated[str, Field(min_length=1), AfterValidator(_pattern)],
         "a regular expression",
     ),
+    "day": (Day, "a day such as 2027-01-31"),
+    "link": (Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")], "an http(s):// address"),
     "truth": (bool, "yes or no"),
 }
 
@@ -534,7 +638,7 @@ def _explain(problem: Any) -> str:
         return f"unknown key {key!r} {where}. {suggest(key, _keys_of(parents), most=20)}"
     if problem["type"] == "missing":
         return f"[{'.'.join(parents)}] needs `{key}`. Add it."
-    silent = problem["type"] == "value_error" or "webhooks" in [*parents, key]
+    silent = problem["type"] == "value_error" or {"webhooks", "github"} & {*parents, key}
     given = "" if silent else f", not {problem['input']!r}"
     return f"{'.'.join([*parents, key])}: {problem['msg'].removeprefix('Value error, ')}{given}"
 
@@ -544,4 +648,6 @@ def _keys_of(parents: list[str]) -> list[str]:
     for part in parents:
         arguments = typing.get_args(section)
         section = arguments[1] if arguments else section.model_fields[part].annotation
+        if type(None) in typing.get_args(section):  # One that may be left out.
+            section = typing.get_args(section)[0]
     return list(section.model_fields)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from zoo.analysis.diff import Group
 from zoo.analysis.incidents import Incident, incidents_in
+from zoo.analysis.known import Known
 from zoo.analysis.latency.recoveries import slowdown_incidents
 from zoo.analysis.latency.slowdowns import timing_changes
 from zoo.analysis.latency.steps import LevelChange, steps_in
@@ -19,6 +20,7 @@ from zoo.config import Config
 from zoo.results import Result
 from zoo.searches import Search
 from zoo.store import latency, queries, trends
+from zoo.store.acknowledgements import acknowledged_failures
 from zoo.store.database import Store
 from zoo.store.rows import Row, Scope
 from zoo.store.watching import Round, stored_rounds
@@ -68,6 +70,27 @@ class History:
     @cached_property
     def searches(self) -> list[Search]:
         return queries.stored_searches(self.store)
+
+    @cached_property
+    def known(self) -> Known:
+        """All that excuses a regression: the store's acknowledgements, and the config's entries."""
+        return {**acknowledged_failures(self.store, self._past_of), **self.config.known}
+
+    def _past_of(self, label: str) -> list[Incident]:
+        """Those that this build, or one of its ancestors, was the first to tell of."""
+        if label not in self.builds:
+            return []
+        line = self.line_of(label)
+        places, fork = line.places, line.builds[0].label
+        turns = ((each, each.began or each.ended) for each in self._incidents_on(line))
+        own = [each for each, turn in turns if turn and places[turn[1]] <= places[label]]
+        return own + ([] if self.line_of(fork) is line else self._past_of(fork))
+
+    def _incidents_on(self, line: Line) -> list[Incident]:
+        if line not in self._incidents:
+            turns = trends.turning_points(self.store, line.builds, self.scope)
+            self._incidents[line] = incidents_in(turns) + self._slowdowns(line)
+        return self._incidents[line]
 
     def line_of(self, label: str) -> Line:
         return next(line for line in self.lines if label in line.places)
@@ -121,13 +144,9 @@ class History:
     def regressions(self, lines: Sequence[Line] | None = None) -> list[Regression]:
         """By default, those on every line that is no side branch."""
         lines = [line for line in self.lines if not line.is_branch] if lines is None else lines
-        for line in lines:
-            if line not in self._incidents:
-                turns = trends.turning_points(self.store, line.builds, self.scope)
-                self._incidents[line] = incidents_in(turns) + self._slowdowns(line)
         if (key := tuple(lines)) not in self._regressions:
-            by_line = ((line, self._incidents[line]) for line in lines)
-            self._regressions[key] = group_incidents(by_line, self.searches, self.config.known)
+            by_line = ((line, self._incidents_on(line)) for line in lines)
+            self._regressions[key] = group_incidents(by_line, self.searches, self.known)
         return self._regressions[key]
 
     def regressions_watched(self, this: Round) -> list[Regression]:

@@ -1,6 +1,6 @@
 """`gate`, and a round of `watch`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from filelock import FileLock, Timeout
@@ -9,20 +9,55 @@ from runners.api.problems import misspelt_passes, problems_with
 from runners.sweep.plan import JobSelection
 from runners.sweep.workspace import Workspace
 from runners.watch.gate import gate_ends, run_gate
+from runners.watch.github.culprit_comments import CulpritComments
+from runners.watch.github.gate_comment import GateComment
+from runners.watch.github.pulls import GitHub
 from runners.watch.rounds import LATEST, Watcher
 from runners.watch.webhooks import webhooks_of
 from zoo.config import parsed
 from zoo.errors import Untestable, UserError
 from zoo.models.findings import findings_folder
+from zoo.reports.comments import Comment, gate_with_mistakes
 from zoo.reports.documents import Exit, Problem
 from zoo.reports.report_results import ReportResult
-from zoo.specs import abbreviate
+from zoo.specs import Spec, abbreviate
 
 
 def gate(
-    workspace: Workspace, wanted: JobSelection, base: str | None, head: str | None
+    workspace: Workspace,
+    wanted: JobSelection,
+    base: str | None,
+    head: str | None,
+    github: GitHub | None = None,
+    pr: int | None = None,
 ) -> ReportResult:
     ends = gate_ends(workspace, base, head)
+    if github is None:
+        return _gate_between(workspace, wanted, ends)
+    new = ends[1]
+    repository = workspace.catalog.commits(new.compiler).repository if new.kind == "git" else None
+    comment = GateComment(github, new, repository.parents(new.revision) if repository else [], pr)
+    comment.begin()
+    result = _gate_between(workspace, wanted, ends)
+    text = result.as_markdown()
+    text = gate_with_mistakes(text) if result.exit_status == Exit.BAD_INPUT else text
+    return _with_comments(workspace, result, [comment.finish(text)])
+
+
+def _with_comments(
+    workspace: Workspace, result: ReportResult, comments: Sequence[Comment]
+) -> ReportResult:
+    """One that failed is a problem, and leaves the exit status to the verdict."""
+    for each in comments:
+        if each.action != "failed":
+            workspace.reporter.say(str(each))
+    failures = [Problem(str(each)) for each in comments if each.action == "failed"]
+    return replace(result, comments=list(comments), problems=[*result.problems, *failures])
+
+
+def _gate_between(
+    workspace: Workspace, wanted: JobSelection, ends: tuple[Spec, Spec]
+) -> ReportResult:
     wanted = wanted if wanted.models else _with_findings(workspace, wanted)
     plan = workspace.plan(wanted.as_watched(workspace.config.watch), ends)
     if len(plan.builds) < 2:
@@ -64,10 +99,15 @@ def _with_findings(workspace: Workspace, wanted: JobSelection) -> JobSelection:
 
 
 def watch_once(
-    watcher: Watcher, since: str | None, publish: Callable[[ReportResult], object]
+    watcher: Watcher,
+    since: str | None,
+    publish: Callable[[ReportResult], object],
+    environment: Mapping[str, str],
+    github: GitHub | None = None,
 ) -> ReportResult:
+    """`environment` still has the secrets."""
     workspace = watcher.workspace
-    webhooks = webhooks_of(workspace.config)
+    webhooks = webhooks_of(workspace.config, environment)
     try:
         with FileLock(f"{workspace.store.path}.round", blocking=False):
             with workspace.sweeping(brief=True) as sweeper:
@@ -75,6 +115,9 @@ def watch_once(
             status = Exit.of(done.report.verdict, bool(done.selection.mistakes))
             problems = [*problems_with(done.selection), *map(Problem, done.undelivered)]
             result = replace(ReportResult.of(done.report, status, problems), state=done.round.state)
+            if github:
+                due = CulpritComments(github, done.history, done.matches, watcher.follows)
+                result = _with_comments(workspace, result, due.deliver())
             publish(result)
             watcher.conclude(done)
     except Timeout:

@@ -5,18 +5,20 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
 from runners.api import reading
 from runners.builds.git.submodules import open_repository
-from runners.host.environment import restored_environment
+from runners.host.environment import hide_variables, restored_environment
 from runners.sweep.plan import JobSelection
 from runners.sweep.reporter import LogReporter, Reporter
 from runners.sweep.workspace import Workspace
 from zoo.cache import one_command
 from zoo.config import load_config, parsed, store_path
 from zoo.paths import local_path
+from zoo.reports.acknowledgements import AckResult
 from zoo.reports.coverage import CoverageResult
 from zoo.reports.report_results import ReportResult
 from zoo.reports.results import BisectResult, DiffResult, ReduceResult, RunResult
@@ -73,6 +75,7 @@ class Session:
         wanted = os.getenv("ZOOWATCH_CONFIRM") or None if confirm is None else confirm
         self._confirm = None if wanted is None else parsed("confirm", "truth", wanted)
         self._address, self._reporter = address, reporter or LogReporter()
+        self._environment: dict[str, str] = {}  # as a call found it, with the secrets
 
     def __enter__(self) -> Self:
         return self
@@ -121,6 +124,38 @@ class Session:
         """What changed between two builds that have been run; by default, in the last round."""
         with self.workspace() as workspace:
             return reading.report(workspace, old, new)
+
+    def ack(
+        self,
+        regression: str,
+        *,
+        reason: str,
+        owner: str | None = None,
+        until: date | str | None = None,
+        link: str | None = None,
+        accept: bool = False,
+    ) -> AckResult:
+        """Excuse one regression, named by its `id`; or with `accept`, an intended change.
+
+        session.ack(diff.regressions[0].id, reason="Fix under review", until="2027-01-31")
+        """
+        from runners.api.triage import acknowledge
+
+        terms = reason, owner, until, link, accept
+        return acknowledge(self.store_path, self.config, regression, *terms)
+
+    def withdraw(self, regression: str) -> AckResult:
+        """Let an acknowledged regression count again. Name it, or its acknowledgement."""
+        from runners.api.triage import withdraw
+
+        return withdraw(self.store_path, self.config, regression)
+
+    def acks(self) -> AckResult:
+        """All acknowledgements that were not withdrawn, the latest first."""
+        from runners.api.triage import listed
+
+        with self.workspace() as workspace:
+            return listed(workspace.existing_store, self.config)
 
     def coverage(
         self,
@@ -173,13 +208,18 @@ class Session:
         pipelines: Names = None,
         targets: Names = None,
         tags: Names = None,
+        pr: int | None = None,
+        github: str | None = None,
     ) -> ReportResult:
         """Check a change against its merge base. What is left open is as in [watch]."""
         from runners.api import checking
+        from runners.watch.github.pulls import github_for
 
+        number = None if pr is None else parsed("--pr", "count", pr)
         with self.workspace() as workspace:
+            site = github_for(self.config.github, self._environment, github, number)
             wanted = _selection(models, pipelines, targets, tags)
-            return checking.gate(workspace, wanted, base, head)
+            return checking.gate(workspace, wanted, base, head, site, number)
 
     def watch(
         self,
@@ -193,15 +233,18 @@ class Session:
         pipelines: Names = None,
         targets: Names = None,
         tags: Names = None,
+        github: str | None = None,
         publish: Callable[[ReportResult], object] = lambda _: None,
     ) -> ReportResult:
         """One round. Its regressions count as reported once `publish` has returned."""
         from runners.api import checking
+        from runners.watch.github.pulls import github_for
 
         with self.workspace() as workspace:
+            site = github_for(self.config.github, self._environment, github)
             wanted = _selection(models, pipelines, targets, tags)
             watcher = checking.watcher_for(workspace, wanted, follow, budget, reduce, explore)
-            return checking.watch_once(watcher, since, publish)
+            return checking.watch_once(watcher, since, publish, self._environment, site)
 
     def bisect(
         self,
@@ -255,6 +298,8 @@ class Session:
     def workspace(self, rerun: bool = False) -> Iterator[Workspace]:
         """Not public. For the commands that have no method here."""
         with _ONE_AT_A_TIME, restored_environment(), one_command():
+            self._environment = dict(os.environ)
+            hide_variables(self.config.secret_variables)
             open_repository.cache_clear()  # Else a URL's branches would be fetched only once.
             workspace = Workspace(
                 self.config,

@@ -45,9 +45,7 @@ def diff(
     if as_json:
         terminal.print_json(found.as_json())
     else:
-        print_diff(
-            comparison, [each.hints or [] for each in found.regressions], session.config.known
-        )
+        print_diff(comparison, [each.hints or [] for each in found.regressions])
         if packages := package_changes(comparison.old, comparison.new):
             terminal.out.print(terminal.plain(f"  Packages that changed: {listing(packages)}"))
     if found.verdict == "none":

@@ -6,10 +6,10 @@ from rich.padding import Padding
 from rich.text import Text
 
 from runners.cli.terminal import headline, indented, out, plain, table
-from zoo.analysis.known import Known
 from zoo.analysis.movement import score_changes
 from zoo.analysis.printed import PRINTED
 from zoo.analysis.signatures import telling_lines
+from zoo.analysis.triage import group_id, triage_in
 from zoo.comparison import Comparison
 from zoo.outcomes import Outcome
 from zoo.results import Result
@@ -19,9 +19,7 @@ from zoo.words import count, listing
 _MOST_SUSPECTS, _MOST_MOVED, _MOST_SUPPORTED = 5, 8, 5
 
 
-def print_diff(
-    comparison: Comparison, hints: list[list[str]], known: Known, most: int | None = None
-) -> None:
+def print_diff(comparison: Comparison, hints: list[list[str]], most: int | None = None) -> None:
     """`hints` are those of each regression. Only `most` groups of each sort are listed."""
     old, new, diff = comparison.old.label, comparison.new.label, comparison.diff
     tally = (
@@ -48,10 +46,15 @@ def print_diff(
             shown = 4 if group.first.timing else 9 if group.first.kind == PRINTED else 0
             for line in message.splitlines()[:shown] or telling_lines(message):
                 out.print(indented(headline(line, 400 if group.first.timing else 200)), style="dim")
-            if group.excuse:
-                out.print(indented(f"{known[group.excuse].reason} {known[group.excuse].link}"))
+            is_worse = group.first.direction == "regression"
+            if triage := triage_in(diff, comparison.known, group) if is_worse else None:
+                out.print(indented(f"{triage.text} {triage.link or ''}".strip()))
+                if triage.warning:
+                    out.print(indented(triage.warning), style="yellow")
             for hint in hints[index][:1] if title == "Regression" else []:
                 out.print(indented(f"In common: {hint}"))
+            if is_worse:
+                out.print(indented(f"Its id, for `zoowatch ack`: {group_id(group)}"), style="dim")
         if most and len(groups) > most:
             out.print(f"  {title}: {len(groups) - most} more, which `zoowatch diff` lists")
     if supported:

@@ -48,14 +48,20 @@ def import_(
     as_json: options.Json = False,
 ) -> None:
     """Add an export's results to the store. Importing one twice changes nothing."""
+    from zoo.store.acknowledgements import standing_acknowledgements
     from zoo.store.database import Store
     from zoo.store.exchange import import_results, read_manifest
 
     total = read_manifest(local_path(folder))["rows"].get("attempts", 0)
     opened = Store.create(session.store_path)
+    had = {each.id for each in standing_acknowledgements(opened)}
     new, restored = import_results(opened, local_path(folder))
+    excusing = {each.id for each in standing_acknowledgements(opened)} - had
     if as_json:
         terminal.print_json({"imported": new, "known": total - new, "restored": restored})
     else:
         back = f", of which {restored:,} got their pass runs back" if restored else ""
         terminal.out.print(f"Imported {count(new, 'attempt')}; {total - new:,} were known{back}.")
+    if excusing:  # They change verdicts here.
+        brought = count(len(excusing), "acknowledgement")
+        terminal.say(f"The export brought {brought}. See: zoowatch ack --list")

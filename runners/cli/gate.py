@@ -36,17 +36,23 @@ def gate(
             help="Write the report there too: .md, .xml or .json. Repeatable.",
         ),
     ] = None,
+    pr: Annotated[
+        int | None,
+        Option("--pr", metavar="N", min=1, help="The pull request. Default: the head's own."),
+    ] = None,
+    github: options.GitHub = None,
     as_json: options.Json = False,
 ) -> None:
     """Check a pull request against its merge base, and name what it breaks.
 
     It runs the models, pipelines and targets of [watch] on both, and reuses stored results.
     For each regression it finds the commit and the pass. It exits as `diff` does.
+    With [github] in the config, it keeps one comment on the pull request up to date.
     """
     for earlier in filter(Path.is_file, out or []):  # If this gate fails, it must not speak for it.
         earlier.unlink()
     chosen = options.selection(pipelines, targets, tags)
-    found = session.gate(models, base=base, head=head, **chosen)
+    found = session.gate(models, base=base, head=head, pr=pr, github=github, **chosen)
     write_report(found, None, form if as_json or not out else None, as_json)
     for file in out or []:
         write_report(found, file, form, as_json=False)

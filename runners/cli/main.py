@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from runners.cli import (
+    ack,
     bisect,
     builds,
     conform,
@@ -56,6 +57,7 @@ for command in (
     ir.ir,
     watch.watch,
     report.report,
+    ack.ack,
     coverage.coverage,
     scoreboard.scoreboard,
     steps.steps,

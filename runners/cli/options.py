@@ -47,6 +47,8 @@ Pipeline = Annotated[
     str | None, Option("--pipeline", metavar="NAME", help="Default: one in which it failed.")
 ]
 Target = Annotated[str | None, Option("--target", metavar="T", help="Its target.")]
+_GITHUB = "Comment on pull requests: on, off, or dry-run to only print. Default: as in [github]."
+GitHub = Annotated[str | None, Option("--github", metavar="MODE", help=_GITHUB)]
 
 _CONFIRM = "Time suspected slowdowns on both builds. Default: yes, or as in [latency]."
 _JOBS = "Jobs at once. Default: one per core."

@@ -84,7 +84,7 @@ def _print_changes(by_build: dict[str, list[Result]], history: History) -> None:
             comparison = compare(history.store, *ends, history.config, sides=sides)
             out.print()
             hints = list(map(history.hints_on, comparison.diff.regressions[:MOST_GROUPS]))
-            print_diff(comparison, hints, history.config.known, MOST_GROUPS)
+            print_diff(comparison, hints, MOST_GROUPS)
         else:
             quiet += 1
     if quiet:

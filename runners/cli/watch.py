@@ -49,6 +49,7 @@ def watch(
     pipelines: options.Pipelines = None,
     targets: options.Targets = None,
     tags: options.Tags = None,
+    github: options.GitHub = None,
     as_json: options.Json = False,
 ) -> None:
     """Follow a branch or a package: run the zoo, bisect what is new, and report it."""
@@ -61,7 +62,7 @@ def watch(
 
     if once:
         chosen = options.selection(pipelines, targets, tags)
-        chosen |= {"reduce": reduce, "budget": budget, "explore": explore}
+        chosen |= {"reduce": reduce, "budget": budget, "explore": explore, "github": github}
         found = session.watch(models, follow=follow, since=since, publish=publish, **chosen)
         options.finish(found.problems, found.exit_status)
     with session.workspace() as workspace:

@@ -106,7 +106,7 @@ def run_gate(
     history, doubts = History(store, config=config), missing_models(plan.selection)
     if edit:
         doubts |= stale_jobs(edit)
-        doubts |= {} if own else worse_since_edit(edit, [], sides()[1], config.known)
+        doubts |= {} if own else worse_since_edit(edit, [], sides()[1], history.known)
     old, new = (history.builds[end.build.label] for end in (base, head))
     report = report_between(history, old, new, sides(), doubts)
     return _with_edit(report, edit.paths, unsearchable) if edit and unsearchable else report

@@ -35,7 +35,7 @@ def notify(
         if announcements.setdefault(each.id, each) is each:
             add_announcement(store, each)
     # A webhook that is new, or was down, is not told of what has since passed.
-    current = {each.record.regression for each in matches if _stands(each)}
+    current = {each.record.regression for each in matches if stands(each)}
     current |= {each.id for each in about_head}
 
     failures, notices = [], stored_notices(store)
@@ -60,7 +60,7 @@ def _body(announcement: Announcement) -> dict[str, Any]:
     return announcement.content | {name: getattr(announcement, name) for name in names}
 
 
-def _stands(match: Match) -> bool:
+def stands(match: Match) -> bool:
     is_open = match.member.incident.is_open and not match.record.closed_in
     return is_open and not match.regression.excuse
 
@@ -83,7 +83,7 @@ def _about_regressions(
         if fixed and is_over and fix_id(key) not in made:
             yield Announcement(fix_id(key), key, this.follows, "fix", this.head, content(fixed[-1]))
     for key, own in by_id.items():
-        if key not in made and (standing := list(filter(_stands, own))):
+        if key not in made and (standing := list(filter(stands, own))):
             yield Announcement(
                 key, key, this.follows, "regression", this.head, content(standing[0])
             )

@@ -24,7 +24,7 @@ from runners.watch.webhooks import Webhook
 from zoo.analysis import verdicts
 from zoo.analysis.failures import is_intermittent
 from zoo.analysis.regressions import Member, Regression
-from zoo.analysis.reported import Reported, as_concluded, match_records, records_to_open
+from zoo.analysis.reported import Match, Reported, as_concluded, match_records, records_to_open
 from zoo.errors import UserError
 from zoo.history import History
 from zoo.jobs import Job
@@ -52,6 +52,8 @@ class FinishedRound:
     selection: Selection
     undelivered: list[str]
     records: list[Reported]  # those that it changes
+    history: History
+    matches: list[Match]  # of all records
 
 
 @dataclass
@@ -132,7 +134,7 @@ class Watcher:
                 older = edit.older
                 own = [job for case, job in edit.jobs.items() if case in edit.redefined]
                 sweeper.run(own, [older])
-                before, known = sweeper.results_for(own), workspace.config.known
+                before, known = sweeper.results_for(own), self.history().known
                 doubts.update(worse_since_edit(edit, before, results, known) | stale_jobs(edit))
             if due := [replace(j, build=older.build) for j in needed if j.case not in doubts]:
                 sweeper.run(due, [older])
@@ -270,7 +272,7 @@ class Watcher:
         this.state = "unbuildable" if head.problem else "complete" if is_whole else "partial"
         matches = match_records(records, everything)
         undelivered = notify(history, matches, [*earlier, this], webhooks)
-        return FinishedRound(this, report, plan.selection, undelivered, changed)
+        return FinishedRound(this, report, plan.selection, undelivered, changed, history, matches)
 
     def _newest(self) -> Spec:
         compiler, _, revision = self.follows.partition("@")

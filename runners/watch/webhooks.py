@@ -1,20 +1,16 @@
 """Posts to a webhook. Its address is a secret, so no message or error here may hold it."""
 
-import http.client
 import json
-import os
 import time
-import urllib.error
-import urllib.request
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+from runners.watch import calls
 from zoo.config import Config
 from zoo.errors import UserError
 
-PAUSES = (1.0, 2.0, 5.0, 10.0)  # seconds between tries
-TIMEOUT = 60
 _LONGEST_PAUSE = 60
 _LONGEST_TEXT = 1_500
 
@@ -27,13 +23,6 @@ class Unanswered(Exception):
     """The call was sent whole, so another would most likely be a second copy."""
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """Following one would turn the POST into a GET, and seem to succeed."""
-
-    def redirect_request(self, *_: Any) -> None:
-        return None
-
-
 @dataclass(frozen=True)
 class Webhook:
     name: str
@@ -43,42 +32,33 @@ class Webhook:
     def send(self, event: dict[str, Any]) -> None:
         body = json.dumps(as_slack(event) if self.format == "slack" else event).encode()
         headers = {"Content-Type": "application/json", "Idempotency-Key": event["id"]}
-        is_unanswered = False
-        for pause in (*PAUSES, None):
-            try:
-                request = urllib.request.Request(
-                    self.url, body, headers | {"User-Agent": "zoowatch"}
-                )
-                urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT).close()
+        for pause in (*calls.PAUSES, None):
+            answer = calls.call("POST", self.url, body, headers)
+            if isinstance(answer, calls.NoAnswer):
+                if answer.timed_out:
+                    raise Unanswered(
+                        f"The webhook {self.name} got the call {event['id']}, and did not answer "
+                        f"in {calls.TIMEOUT:g} s. It is not sent again: check that it arrived."
+                    )
+                reason, asked = answer.reason, None
+            elif answer.status < 300:
                 return
-            except urllib.error.HTTPError as error:
-                reason, asked = f"status {error.code}", error.headers.get("Retry-After", "")
-                if error.code < 500 and error.code not in (408, 429):
+            else:
+                reason, asked = f"status {answer.status}", answer.seconds("Retry-After")
+                if not answer.may_pass:
                     break
-                pause = pause and min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause
-            except TimeoutError:  # One while connecting or sending comes as a URLError.
-                is_unanswered = True
-                break
-            except (OSError, ValueError, http.client.HTTPException) as error:
-                reason = type(getattr(error, "reason", error)).__name__
             if pause is not None:
-                time.sleep(pause)
-        if is_unanswered:
-            raise Unanswered(
-                f"The webhook {self.name} got the call {event['id']}, and did not answer in "
-                f"{TIMEOUT:g} s. It is not sent again: check that it arrived."
-            )
+                time.sleep(pause if asked is None else min(asked, _LONGEST_PAUSE))
         raise Undelivered(f"The webhook {self.name} failed ({reason}). The next round tries again.")
 
 
-def webhooks_of(config: Config) -> list[Webhook]:
-    """Their variables leave the environment, which build commands would inherit and might print."""
+def webhooks_of(config: Config, environment: Mapping[str, str]) -> list[Webhook]:
     found = []
     for name, settings in config.webhooks.items():
         url = (
             settings.url.get_secret_value()
             if settings.url
-            else os.environ.get(settings.url_env or "")
+            else environment.get(settings.url_env or "")
         )
         if not url:
             raise UserError(
@@ -93,8 +73,6 @@ def webhooks_of(config: Config) -> list[Webhook]:
                 f"The address of [webhooks.{name}] must be http(s)://HOST/..., with no user name."
             )
         found.append(Webhook(name, settings.format, url.strip()))
-    for settings in config.webhooks.values():
-        os.environ.pop(settings.url_env or "", None)
     return found
 
 

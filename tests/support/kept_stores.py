@@ -11,11 +11,13 @@ from pathlib import Path
 
 from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import ROOT, Project
+from zoo.store.comments import Told, put_told
 from zoo.store.database import MIGRATIONS, Store
 from zoo.store.watching import Notice, add_notice
 
 FOLDER = ROOT / "tests/zoo/store/formats"
 VIEWS = ("results", "passes", "builds", "searches", "culprits", "timings", "rounds")
+VIEWS += ("acknowledgements",)
 # The machine that it was made on is no part of it.
 _SCRUB = r"""
     UPDATE raw.attempts SET host = 'host', log = NULL,
@@ -35,10 +37,15 @@ def main(project):
     project.zoowatch(*watch, "--once")
     repo.python("harmless")
     repo.python("culprit", relu="ill-typed")
-    project.zoowatch(*watch, "--once", "--reduce", "--confirm", expect=1)
+    (found,) = project.json(*watch, "--once", "--reduce", "--confirm", expect=1)["regressions"]
+    project.zoowatch("ack", found["id"], "--reason=In hand", "--owner=codegen-team")
 
     store = Store.open(project.store)
     add_notice(store, Notice("id", "team", "regression", "signature", "relu", repo.spec("culprit")))
+    put_told(
+        store,
+        [Told("id", "acme@git:main", "acme/acme", 1, "failure", ["id"], repo.spec("culprit"))],
+    )
     store.ingest()
     with store.writing() as connection:
         connection.execute(_SCRUB)

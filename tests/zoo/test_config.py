@@ -1,6 +1,6 @@
 from itertools import product
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_origin
 
 import pytest
 from hypothesis import given
@@ -39,6 +39,15 @@ def test_a_config_as_windows_saves_it(tmp_path, encoding):
             "known.a = { models = ['m'], reason = 'r', link = 'l', pipelines = ['compsite'] }",
             "Did you mean 'composite'?",
         ),
+        ("known.a.until = '01/02/2027'", "write a day such as 2027-01-31, not '01/02/2027'"),
+        ("known.a.until = 20270201", "write a day such as 2027-01-31"),
+        ("known.a.signature = 'Boom'", "'Boom' is no signature"),
+        ("known.a = { models = ['m'], reason = 'r', accepted = true }", "with its `signature`"),
+        ("github.repositry = 'a/b'", "Did you mean 'repository'?"),
+        ("github.repository = 'https://github.com/a/b'", "write OWNER/NAME"),
+        ("github.repository = 'a/..'", "write OWNER/NAME"),
+        ("github.api = 'http://forge.example/api/v3'", 'for Enterprise "https://HOST/api/v3"'),
+        ("github.api = 'https://github.com'", 'write "https://api.github.com"'),
         ("limits = {", "not valid TOML"),
         ("limits.timeout =\u00a05", r"The line is 'limits.timeout =\xa05'"),
     ],
@@ -88,8 +97,10 @@ def loads_or_names_the_file(path, content):
 
 def test_any_value_under_any_key_loads_or_is_refused(tmp_path):
     for name, field in Config.model_fields.items():
-        is_table = bool(get_args(field.annotation))
-        section = get_args(field.annotation)[1] if is_table else field.annotation
+        is_table = get_origin(field.annotation) is dict
+        section = (
+            get_args(field.annotation)[is_table] if get_args(field.annotation) else field.annotation
+        )
         for key, value in product([*section.model_fields, "other"], ODD):
             for text in (f"{key} = {value}", f"{key}.a = {value}"):
                 text = f"[{name}{'.a' * is_table}]\n{text}"

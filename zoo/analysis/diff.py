@@ -72,7 +72,7 @@ class Diff:
     checked: int = 0  # the pairs that are evidence
     still_failing: int = 0  # pairs with one failing outcome, which could hide a regression
     regressions: list[Group] = field(default_factory=list)
-    known: list[Group] = field(default_factory=list)  # regressions that the config excuses
+    known: list[Group] = field(default_factory=list)  # regressions that are excused
     fixes: list[Group] = field(default_factory=list)
     changed: list[Group] = field(default_factory=list)
     flaky: list[Result] = field(default_factory=list)

@@ -8,13 +8,12 @@ from urllib.parse import urlencode
 
 from zoo.analysis.diff import severity
 from zoo.analysis.incidents import Incident, Span
-from zoo.analysis.known import Known, excuse
+from zoo.analysis.known import Known, excuse_incident
 from zoo.analysis.lines import Line
 from zoo.analysis.operators import split_by_operator
-from zoo.analysis.signatures import Signature, short_name
+from zoo.analysis.signatures import Signature, short_name, signature_id
 from zoo.analysis.verdicts import Change
 from zoo.builds import Build
-from zoo.hashing import digest
 from zoo.searches import Finding, Search, Status
 
 
@@ -81,7 +80,7 @@ class Regression:
 
     @cached_property
     def signature_id(self) -> str:
-        return digest(self.change.signature)[:12]
+        return signature_id(self.change.signature)
 
     @property
     def query(self) -> str:
@@ -128,7 +127,11 @@ def group_incidents(
             fix = findings.transition(line, incident, fix=True)
             member = Member(incident, line, onset, fix)
             when = onset.span if onset else (None, fix and fix.span)
-            key = incident.change.signature, when, excuse(known, incident.change) if onset else None
+            key = (
+                incident.change.signature,
+                when,
+                excuse_incident(known, incident) if onset else None,
+            )
             # A search from releases into commits puts one failure on two lines. The later knows.
             rival = groups[key].get(incident.case)
             if rival is None or _news(rival) < _news(member):

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from zoo.hashing import digest
 from zoo.manifests import built_in_manifests
 from zoo.outcomes import Outcome
 from zoo.results import Attempt, Result
@@ -56,6 +57,10 @@ class Signature(NamedTuple):
     stage: str | None
     pass_name: str | None
     gist: str
+
+
+def signature_id(signature: Signature) -> str:
+    return digest(signature)[:12]
 
 
 def signature_of(result: Result | Attempt) -> Signature:

@@ -10,6 +10,7 @@ from zoo.analysis.headlines import bisect_arguments, headline, reproduce_argumen
 from zoo.analysis.incidents import Incident, failure_key
 from zoo.analysis.lines import Line
 from zoo.analysis.regressions import Regression, group_incidents
+from zoo.analysis.triage import Triage, ack_arguments, regression_id, triage_in, triage_of
 from zoo.analysis.verdicts import Verdict, verdict_of
 from zoo.builds import Build
 from zoo.comparison import Comparison, compare
@@ -27,7 +28,9 @@ class Entry:
     page: str | None  # on the dashboard
     has_bundle: bool  # in the store
     reproduce: str | None  # a command
-    id: str | None = None  # once a round has reported it
+    id: str | None  # that of the round which reported it; or else, while it is open, `exact_id`
+    exact_id: str  # The former may come to stand for several, as a search tells them apart.
+    triage: Triage | None
     news: Collection[Case] | None = None  # the jobs that this report tells of; by default all
     is_searchable: bool = True
 
@@ -46,6 +49,13 @@ class Entry:
         return [each for each in [*found, self.page] if each and each.startswith("http")]
 
     @property
+    def ack(self) -> str | None:
+        """The command that acknowledges it, or withdraws that."""
+        is_standing = self.regression.onset and self.regression.is_open
+        words = ack_arguments(self.exact_id, self.triage) if is_standing else None
+        return shlex.join(["zoowatch", *words]) if words else None
+
+    @property
     def command(self) -> str | None:
         onset = self.regression.onset
         is_open = onset and not onset.is_settled and self.regression.is_open and self.is_searchable
@@ -59,7 +69,7 @@ class Report:
     regressions: list[Entry]
     fixes: list[Entry]
     older: list[Entry]  # still open, from before the old build
-    known: list[tuple[Entry, str, str]]  # with its reason and its link
+    known: list[Entry]  # excused; their `triage` says by what
     is_first_round: bool = False  # It only records.
     notes: Sequence[str] = ()
 
@@ -106,7 +116,10 @@ class Report:
         return f"No {'new ' if self.older or self.known else ''}regression in {jobs}"
 
 
-def entry_for(history: History, regression: Regression, key: str | None = None) -> Entry:
+def entry_for(
+    history: History, regression: Regression, key: str | None = None, is_on_a_line: bool = True
+) -> Entry:
+    exact_id = regression_id(regression, is_on_a_line)
     root = history.config.watch.dashboard
     words = reproduce_arguments(regression, history.config.folder)
     return Entry(
@@ -115,13 +128,28 @@ def entry_for(history: History, regression: Regression, key: str | None = None) 
         page=root and f"{root.rstrip('/')}/regression?{regression.query}",
         has_bundle=any(row["kept"] for row in history.bundles(regression)),
         reproduce=shlex.join(["zoowatch", *words]) if words else None,
-        id=key,
+        id=key or (exact_id if regression.is_open else None),
+        exact_id=exact_id,
+        triage=triage_of(history.known, regression),
     )
 
 
-def with_reasons(entries: list[Entry], history: History) -> list[tuple[Entry, str, str]]:
-    known = [(each, history.config.known[each.regression.excuse or ""]) for each in entries]
-    return [(each, listed.reason, listed.link) for each, listed in known]
+def with_first_times(entries: list[Entry], comparison: Comparison) -> list[Entry]:
+    """Marks the failures that a broad [known] entry did not cover on the old build."""
+    diff = comparison.diff
+    fresh = {
+        (change.new.case, failure_key(change)): triage
+        for group in diff.known
+        if (triage := triage_in(diff, comparison.known, group)) and triage.first_time
+        for change in group.changes
+    }
+
+    def marked(entry: Entry) -> Entry:
+        incidents = [member.incident for member in entry.regression.members]
+        found = (fresh.get((each.case, key)) for each in incidents for key in each.keys)
+        return replace(entry, triage=next(filter(None, found), entry.triage))
+
+    return list(map(marked, entries))
 
 
 def report_between(
@@ -141,7 +169,11 @@ def report_between(
     if not with_the_past or old.label not in line.places:
         line = history.line_between(old, new)
     start = line.places[old.label]
-    entries = [entry_for(history, each) for each in _as_in(comparison.diff, history, line, old)]
+    is_ancestor = old.label in history.line_to(new.label).places
+    entries = [
+        entry_for(history, each, is_on_a_line=is_ancestor and each.line is line)
+        for each in _as_in(comparison.diff, history, line, old)
+    ]
     standing = [each for each in entries if each.regression.is_open]
     older = [
         entry_for(history, each)
@@ -153,7 +185,7 @@ def report_between(
         regressions=[each for each in standing if not each.regression.excuse],
         fixes=[each for each in entries if each.regression.fixes],
         older=[each for each in older if not each.regression.excuse],
-        known=with_reasons([each for each in standing + older if each.regression.excuse], history),
+        known=with_first_times([e for e in standing + older if e.regression.excuse], comparison),
     )
 
 
@@ -180,4 +212,4 @@ def _as_in(diff: Diff, history: History, line: Line, old: Build) -> list[Regress
     # A build between the two can tell another story, as when the job failed there in a third way.
     ends = Line(line.name, [old, line.builds[-1]])
     rest = [Incident.opened_by(change) for key, change in wanted.items() if key not in told]
-    return found + group_incidents([(ends, rest)], history.searches, history.config.known)
+    return found + group_incidents([(ends, rest)], history.searches, history.known)

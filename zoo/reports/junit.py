@@ -35,7 +35,9 @@ def as_junit(report: Report) -> str:
     suite = _add(root, "testsuite", name=comparison.new.label)
     regressed = _by_case(report.regressions)
     reasons = {
-        case: f"Known: {why} {link}" for e, why, link in report.known for case in _by_case([e])
+        case: " ".join(filter(None, [triage.text, triage.link, triage.warning]))
+        for case, entry in _by_case(report.known).items()
+        if (triage := entry.triage)
     }
     unjudged = {each.case: each for each in comparison.diff.untested}
 
@@ -46,9 +48,8 @@ def as_junit(report: Report) -> str:
         if entry := regressed.get(job.case):
             change = entry.regression.change
             own = job.message if change.kind == job.outcome else None
-            text = "\n".join(
-                [own or change.message, *entry.links, *filter(None, [entry.reproduce])]
-            )
+            more = filter(None, [entry.reproduce, entry.triage.text if entry.triage else None])
+            text = "\n".join([own or change.message, *entry.links, *more])
             _add(case, "failure", text, type=change.kind, message=entry.title)
         elif job.outcome == Outcome.UNTESTED or job.case in unjudged:
             why = unjudged.get(job.case, job).message or ""

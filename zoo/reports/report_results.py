@@ -1,11 +1,13 @@
 """A report as `gate`, `watch` and `report` give it, and as webhooks get its entries."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from zoo.analysis.regressions import Transition
+from zoo.analysis.triage import Triage
 from zoo.analysis.verdicts import Verdict
 from zoo.comparison import Unconfirmed
+from zoo.reports.comments import Comment
 from zoo.reports.content import Entry, Report
 from zoo.reports.documents import OPTIONAL, CommandResult, Exit, Problem, with_pass
 from zoo.reports.junit import as_junit
@@ -63,12 +65,16 @@ class ReportedRegression:
     reproduce: str | None
     page: str | None
     has_bundle: bool
+    signature: str
+    ack: str | None
+    triage: Triage | None
     reason: str | None = field(default=None, metadata=OPTIONAL)  # and `link`: of a known failure
     link: str | None = field(default=None, metadata=OPTIONAL)
 
     @classmethod
     def of(cls, entry: Entry) -> "ReportedRegression":
         regression, news = entry.regression, entry.news
+        excusing = entry.triage if regression.excuse else None
         incidents = (member.incident for member in regression.members)
         return cls(
             entry.id,
@@ -86,6 +92,10 @@ class ReportedRegression:
             entry.reproduce,
             entry.page,
             entry.has_bundle,
+            regression.signature_id,
+            entry.ack,
+            entry.triage,
+            *((excusing.reason, excusing.link) if excusing else (None, None)),
         )
 
 
@@ -121,6 +131,7 @@ class ReportResult(CommandResult):
     shapes_frozen: int
     report: Report = field(repr=False)
     state: str | None = field(default=None, metadata=OPTIONAL)  # of a round
+    comments: list[Comment] | None = field(default=None, metadata=OPTIONAL)  # with [github]
 
     def as_markdown(self) -> str:
         return as_markdown(self.report)
@@ -139,7 +150,7 @@ class ReportResult(CommandResult):
             regressions=list(map(told, report.regressions)),
             fixes=list(map(told, report.fixes)),
             still_open=list(map(told, report.older)),
-            known=[replace(told(each), reason=why, link=link) for each, why, link in report.known],
+            known=list(map(told, report.known)),
             changed=list(map(ChangeGroup.of, comparison.diff.changed)),
             flaky=job_results(comparison.diff.flaky),
             outcomes=report.outcomes,
@@ -153,6 +164,7 @@ class ReportResult(CommandResult):
             first_round=report.is_first_round,
             **comparison.diff.depth,
             state=None,
+            comments=None,
             report=report,
             exit_status=status,
             problems=list(problems),

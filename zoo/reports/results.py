@@ -6,6 +6,8 @@ from pathlib import Path
 
 from zoo.analysis.diff import Diff, Group
 from zoo.analysis.movement import Movement, ScoreChange, score_changes
+from zoo.analysis.signatures import signature_id
+from zoo.analysis.triage import Triage, group_id, triage_in
 from zoo.analysis.verdicts import Verdict
 from zoo.comparison import Comparison, Unconfirmed
 from zoo.outcomes import Outcome
@@ -98,9 +100,10 @@ class ChangeGroup:
     smallest: str  # of its models
     operators: list[str]  # that set these wrong answers apart from others
     hints: list[str] | None = field(default=None, metadata=OPTIONAL)  # for a regression
-    known: str | None = field(
-        default=None, metadata=OPTIONAL
-    )  # the entry of the config that excuses it
+    id: str | None = field(default=None, metadata=OPTIONAL)  # likewise, as the next two
+    signature: str | None = field(default=None, metadata=OPTIONAL)
+    triage: Triage | None = field(default=None, metadata=OPTIONAL)
+    known: str | None = field(default=None, metadata=OPTIONAL)  # the entry that excuses it
 
     @classmethod
     def of(cls, group: Group) -> "ChangeGroup":
@@ -145,16 +148,25 @@ class DiffResult(CommandResult):
     @classmethod
     def of(cls, comparison: Comparison, hints: Callable[[Group], list[str]]) -> "DiffResult":
         diff, ends = comparison.diff, (comparison.old, comparison.new)
+
+        def regression(group: Group) -> ChangeGroup:
+            return replace(
+                ChangeGroup.of(group),
+                id=group_id(group),
+                signature=signature_id(group.first.signature),
+                triage=triage_in(diff, comparison.known, group),
+            )
+
         return cls(
             old=ends[0].label,
             new=ends[1].label,
             verdict=diff.verdict,
             paired=diff.paired,
             **diff.depth,
-            regressions=[replace(ChangeGroup.of(g), hints=hints(g)) for g in diff.regressions],
+            regressions=[replace(regression(g), hints=hints(g)) for g in diff.regressions],
             fixes=list(map(ChangeGroup.of, diff.fixes)),
             changed=list(map(ChangeGroup.of, diff.changed)),
-            known=list(map(ChangeGroup.of, diff.known)),
+            known=list(map(regression, diff.known)),
             now_passing=comparison.now_passing,
             suspects=comparison.suspects,
             moved=comparison.moved,

@@ -10,7 +10,7 @@ from zoo.analysis.regressions import Regression
 from zoo.analysis.reported import Reported, match_records
 from zoo.comparison import Comparison, compare
 from zoo.history import History
-from zoo.reports.content import Entry, Report, entry_for, with_reasons
+from zoo.reports.content import Entry, Report, entry_for, with_first_times
 from zoo.results import Case, Result
 from zoo.store import queries, trends, watching
 from zoo.store.rows import Scope
@@ -50,12 +50,13 @@ def report_of_round(history: History, this: Round, records: Sequence[Reported]) 
         return [replace(entry_for(history, r, ids.get(r)), news=chosen[r]) for r in own]
 
     standing = [each for each in regressions if each.is_open and each not in new]
+    comparison = comparison_of_round(history, this)
     return Report(
-        comparison_of_round(history, this),
+        comparison,
         regressions=entries(new),
         fixes=entries(fixed),
         older=entries({each: set() for each in standing if not each.excuse}),
-        known=with_reasons(entries({each: set() for each in standing if each.excuse}), history),
+        known=with_first_times(entries({r: set() for r in standing if r.excuse}), comparison),
         is_first_round=this.base is None,
     )
 

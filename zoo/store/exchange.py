@@ -45,6 +45,11 @@ _SELECTIONS = {
     "reported": "build IN (FROM wanted)",
     "announcements": "head IN (FROM wanted)",
     "notices": "build IN (FROM wanted)",
+    "comments": "build IN (FROM wanted)",
+    "acknowledgements": """id IN (
+        SELECT id FROM (SELECT id, unnest(jobs) AS job FROM raw.acknowledgements)
+        WHERE job.build IN (FROM wanted)
+    )""",
     "removals": """name IN (
         SELECT unnest([model, pipeline]) FROM raw.jobs WHERE build IN (FROM wanted)
     )""",
@@ -62,6 +67,8 @@ _RECENCY = {
     "jobs": "planned_at",
     "reported": "changed_at",
     "removals": "noted_at",
+    "acknowledgements": "changed_at",
+    "comments": "changed_at",
 }
 
 
@@ -133,6 +140,7 @@ def _write(
     query = f"FROM raw.{table}"
     if labels:
         query = f"WITH wanted AS (SELECT unnest(?)) {query} WHERE {_SELECTIONS[table]}"
+    query += " LIMIT 0" if share and table in sharing.LEFT_OUT else ""
     batches = connection.sql(query, params=[labels] if labels else None).to_arrow_reader(
         _ROWS_AT_ONCE
     )

@@ -30,6 +30,8 @@ KEYS = {
     "announcements": ("id",),
     "reported": ("id",),
     "zoos": ("id",),
+    "acknowledgements": ("id",),
+    "comments": ("id",),
     "removals": ("kind", "name"),
     "searches": ("id",),
     "jobs": ("key", "model", "build", "pipeline"),

@@ -10,6 +10,9 @@ from zoo.hashing import digest
 
 Rule = Callable[[Any], Any]
 
+# Whole tables. One team's acknowledgement must not excuse a regression in another team's store.
+LEFT_OUT = ("acknowledgements", "comments")
+
 
 def _as_it_is(value: Any) -> Any:
     return value

@@ -144,3 +144,9 @@ LEFT JOIN (SELECT DISTINCT pairing, model, pipeline, target FROM raw.jobs) j ON 
 
 CREATE OR REPLACE VIEW rounds AS
 SELECT follows, head, base, state, started_at, finished_at, verdict FROM raw.rounds;
+
+CREATE OR REPLACE VIEW acknowledgements AS
+SELECT
+    'ack:' || id AS id, regression, title, reason, owner, until::DATE AS until, link, accepted,
+    list_sort(list_distinct([job.model FOR job IN jobs])) AS models, made_at, withdrawn_at
+FROM raw.acknowledgements;

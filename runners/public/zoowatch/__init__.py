@@ -9,8 +9,11 @@ Only the names here are public. This folder is installed as the package `zoowatc
 
 from runners.api.init import init
 from runners.api.session import Session
+from zoo.analysis.triage import Triage
 from zoo.errors import Untestable, UserError
 from zoo.outcomes import Outcome
+from zoo.reports.acknowledgements import Ack, AckResult
+from zoo.reports.comments import Comment
 from zoo.reports.coverage import CoverageResult
 from zoo.reports.documents import Exit, Problem
 from zoo.reports.init import InitResult
@@ -27,8 +30,11 @@ from zoo.reports.scoreboard import ScoreboardResult
 from zoo.searches import Finding
 
 __all__ = [
+    "Ack",
+    "AckResult",
     "BisectResult",
     "ChangeGroup",
+    "Comment",
     "CoverageResult",
     "Culprit",
     "DiffResult",
@@ -44,6 +50,7 @@ __all__ = [
     "RunResult",
     "ScoreboardResult",
     "Session",
+    "Triage",
     "Untestable",
     "UserError",
     "init",

@@ -2,7 +2,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from runners.watch import schedule, webhooks
+from runners.watch import calls, schedule
 from runners.watch.webhooks import Unanswered, Undelivered, Webhook, webhooks_of
 from tests.support.listener import SECRET, listening
 from tests.support.network import free_port
@@ -20,7 +20,7 @@ EVENT = {
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(webhooks, "PAUSES", (0, 0))
+    monkeypatch.setattr(calls, "PAUSES", (0, 0))
 
 
 def test_it_retries_and_slack_gets_no_mention():
@@ -33,7 +33,7 @@ def test_it_retries_and_slack_gets_no_mention():
 
 
 def test_one_that_answers_slowly_gets_one_copy(monkeypatch):
-    monkeypatch.setattr(webhooks, "TIMEOUT", 0.5)
+    monkeypatch.setattr(calls, "TIMEOUT", 0.5)
     with listening() as hook:
         hook.is_slow = True
         with pytest.raises(Unanswered, match="not sent again"):
@@ -63,7 +63,7 @@ def test_a_failure_names_the_webhook_and_not_its_address(statuses, tries):
 )
 def test_a_mistake_in_the_config_does_not_print_the_secret(project, text):
     with pytest.raises(UserError) as failure:
-        webhooks_of(load_config(project.write("zoowatch.toml", f"[webhooks.team]\n{text}")))
+        webhooks_of(load_config(project.write("zoowatch.toml", f"[webhooks.team]\n{text}")), {})
     assert SECRET not in str(failure.value)
 
 

@@ -86,3 +86,35 @@ ALTER TABLE raw.attempts ADD COLUMN outputs STRUCT(
 ALTER TABLE raw.footprints ADD COLUMN base VARCHAR;
 ALTER TABLE raw.footprints ADD COLUMN functions INTEGER[]; -- hashes of their files and names
 ALTER TABLE raw.footprints ADD COLUMN whole_files VARCHAR[]; -- of which any part may have mattered
+
+-- What `zoowatch ack` records. One that is withdrawn or replaced keeps its row.
+CREATE TABLE raw.acknowledgements (
+    id VARCHAR NOT NULL,
+    regression VARCHAR,
+    title VARCHAR,
+    reason VARCHAR,
+    owner VARCHAR,
+    until VARCHAR, -- a day, as 2027-01-31
+    link VARCHAR,
+    accepted BOOLEAN,
+    jobs STRUCT(
+        model VARCHAR, pipeline VARCHAR, target VARCHAR, build VARCHAR, old_job VARCHAR,
+        new_job VARCHAR, failure VARCHAR, high DOUBLE, outliers INTEGER
+    )[],
+    made_at TIMESTAMP,
+    withdrawn_at TIMESTAMP,
+    changed_at TIMESTAMP
+);
+
+-- What `watch` has told culprits' pull requests: a row for each regression.
+CREATE TABLE raw.comments (
+    id VARCHAR NOT NULL,
+    follows VARCHAR,
+    repository VARCHAR,
+    pr BIGINT,
+    failure VARCHAR,
+    records VARCHAR[], -- ids in raw.reported
+    build VARCHAR, -- the culprit
+    state VARCHAR, -- 'sending', 'told' or 'fixed'
+    changed_at TIMESTAMP
+);

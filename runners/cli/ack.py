@@ -1,0 +1,76 @@
+"""zoowatch ack"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from runners.cli import options, terminal
+from zoo.errors import UserError
+from zoo.words import count, listing
+
+
+@options.with_session()
+def ack(
+    session: options.Session,
+    regression: Annotated[
+        str | None,
+        Argument(
+            metavar="[REGRESSION]",
+            help="Its id, as diff, gate, watch, report or the dashboard prints it.",
+        ),
+    ] = None,
+    reason: Annotated[
+        str | None, Option("--reason", metavar="TEXT", help="Why it may stay for now.")
+    ] = None,
+    owner: Annotated[str | None, Option("--owner", metavar="NAME", help="Who is on it.")] = None,
+    until: Annotated[
+        str | None,
+        Option("--until", metavar="DATE", help="The day on which it counts again, as 2027-01-31."),
+    ] = None,
+    link: Annotated[str | None, Option("--link", metavar="URL", help="Such as its issue.")] = None,
+    accept: Annotated[
+        bool, Option("--accept", help="The change is intended, and nobody is to fix it.")
+    ] = False,
+    withdraw: Annotated[bool, Option("--withdraw", help="Let it count again.")] = False,
+    list_all: Annotated[bool, Option("--list", help="List the acknowledgements.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Acknowledge one regression, or accept an intended change.
+
+    It then fails no diff, gate or round, and is listed with its reason. This covers only the jobs
+    that have it now, while they fail in the same way: another failure, a graver one, and one that
+    comes back after its fix all count.
+
+    \b
+    zoowatch ack 3f2a9c1d7e55-a81c04d2 --reason "Fix under review" --until 2027-01-31
+    """
+    has_terms = accept or any(each is not None for each in (reason, owner, until, link))
+    if list_all and (regression or withdraw or has_terms):
+        raise UserError("--list takes no regression, and no other option of ack.")
+    if withdraw and has_terms:
+        raise UserError("--withdraw takes only the id. To change an acknowledgement, make it anew.")
+    if list_all:
+        found = session.acks()
+    elif regression is None:
+        raise UserError("Name a regression by its id, or ask for --list.")
+    elif withdraw:
+        found = session.withdraw(regression)
+    elif reason is None:
+        raise UserError("Say why with --reason TEXT.")
+    else:
+        found = session.ack(
+            regression, reason=reason, owner=owner, until=until, link=link, accept=accept
+        )
+
+    if as_json:
+        terminal.print_json(found.as_json())
+        return
+    for each in found.acknowledgements:
+        day = {"acknowledged": f" until {each.until}", "lapsed": f" on {each.until}"}
+        state = each.state + (day.get(each.state, "") if each.until else "")
+        terminal.out.print(terminal.plain(f"{each.id}  {state}: {each.title}"))
+        who = f"{each.owner}: " if each.owner else ""
+        jobs = f"{count(len(each.jobs), 'job')} of {listing(each.models, 8)}"
+        terminal.out.print(terminal.indented(f"{jobs}\n{who}{each.reason}\n{each.link or ''}"))
+    if not found.acknowledgements:
+        terminal.out.print("Nothing is acknowledged.")
