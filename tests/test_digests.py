@@ -108,7 +108,7 @@ def test_adapters(config):
     assert [(each.name, each.id) for each in runners] == [
         ("tvm", "tvm 1"),
         ("tvm-relax", "tvm 1"),
-        ("tensorflow", "tensorflow 1"),
+        ("tensorflow", "tensorflow 2"),
         ("armnn", "armnn 1"),
     ]
 

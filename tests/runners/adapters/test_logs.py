@@ -52,6 +52,44 @@ def test_an_hlo_pass_that_never_ends_is_left_open():
     ]  # fmt: skip
 
 
+VERIFIED = [
+    "Running HLO pass pipeline on module m: plain",
+    *("  HLO pass early", "HLO pass: early time: 1 us"),
+    "Running HLO pass pipeline on module m: checked",
+    "    Invariant checker done hlo-verifier",
+    *("  HLO pass first", "HLO pass: first time: 1 us"),
+    "  HLO pass outer",
+    "Running HLO pass pipeline on module m: inner",
+    "    Invariant checker done hlo-verifier",
+    *("  HLO pass inner", "    Invariant checker done hlo-verifier", "HLO pass: inner time: 1 us"),
+    "HLO pass: outer time: 1 us",
+]
+
+
+@pytest.mark.parametrize(
+    ("is_trusted", "error", "verdicts"),
+    [
+        (True, None, [None, "", "", ""]),
+        (False, None, [None] * 4),
+        (True, "no such fusion", [None, "", None, None]),
+        (True, "wrong shape\n\nFailed after inner", [None, "", None, "wrong shape"]),
+    ],
+)
+def test_an_hlo_pass_has_a_verdict_only_where_the_verifier_ran(is_trusted, error, verdicts):
+    lines = parse_lines("\n".join(NEW.format(1, "I") + line for line in VERIFIED))
+    early, first, outer = logs.hlo_passes(lines, is_trusted, error)
+    assert [
+        p.inspection.checks.get("hlo") for p in (early, first, outer, *outer.inside)
+    ] == verdicts
+    assert (outer.end is None) == bool(verdicts[-1])
+
+
+def test_mlir_passes_have_no_verdict_once_one_has_failed():
+    lines = parse_lines("\n".join(OTHERS[:3] * 2))
+    assert [p.inspection.checks for p in logs.mlir_passes(lines, True)] == [{"mlir": ""}, {}]
+    assert [p.inspection.checks for p in logs.mlir_passes(lines, True, "SomePass")] == [{}, {}]
+
+
 PIECES = st.sampled_from([*(line for _, line in GRAPPLER), *HLO, *OTHERS])
 STARTS = st.sampled_from(
     ["", OLD.format(1, "E"), NEW.format(1, "I"), "9999-99-99 99:99:99.000000: I a] "]

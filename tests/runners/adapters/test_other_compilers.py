@@ -106,7 +106,10 @@ def test_each_tensorflow_pipeline_has_its_passes(tensorflow):
     rows = tensorflow.sql("FROM passes WHERE model = 'tf_dense_layers' AND wall_ms IS NOT NULL")
     verdicts = {(row["pipeline"], row["name"]): row["verdict"] for row in rows}
     assert verdicts["default", "constant_folding"] == "ok"
-    assert verdicts["tflite", "CanonicalizerPass"] == verdicts["xla", "algsimp"] == "unchecked"
+    assert verdicts["tflite", "CanonicalizerPass"] == verdicts["xla", "layout-assignment"] == "ok"
+    assert (
+        verdicts["xla", "async-collective-replacer"] == "unchecked"
+    )  # Its pipeline has no verifier.
     assert "failed" not in verdicts.values()
     for pipeline in ("tflite", "xla"):
         for model, outcome in {

@@ -8,7 +8,7 @@ import re
 import shutil
 import time
 from pathlib import Path
-from typing import Any, Callable, ContextManager
+from typing import Any, Callable, Iterator
 
 import tensorflow as tf
 
@@ -20,12 +20,14 @@ from ...protocol import Facts, PipelineOptions
 from ...serving import NoSignature, Served
 from ...threads import allowed_threads
 from ...trace import Inspection, Trace
-from . import grappler, logs, models
+from . import grappler, logs, models, verifiers
 from .manifest import Manifest
 
 _DUMPS = Path("dumps").absolute()
-_MLIR_DUMP = re.compile(r"([0-9a-f]+)\.(?:.*\.)?([^.]+)_(before|after)\.mlir")
-_ILL_TYPED = re.compile(r"hlo verifier|hlo-verifier|failed to verify|op (operand|result) #\d+ must")
+_VERIFIERS = {"tflite": logs.MLIR, "xla": logs.HLO}  # by pipeline
+_ILL_TYPED = re.compile(
+    r"hlo verifier|hlo-verifier|during context \[|failed to verify|op (operand|result) #\d+ must"
+)
 
 
 class TensorFlowAdapter(Manifest):
@@ -43,12 +45,15 @@ class TensorFlowAdapter(Manifest):
         self._order: list[str] | None = None
         self._served: Served | None = None
         self._variant: str | None = None
+        self._verifier: str | None = None  # the pipeline's, if it is trusted
+        self._error: str | None = None  # that ended the stage
         shutil.rmtree(_DUMPS, ignore_errors=True)
         os.environ["TF_DUMP_GRAPH_PREFIX"] = str(_DUMPS / "graphs")
 
     @classmethod
     def trusted_checkers(cls) -> list[str]:
-        return ["graph"] if grappler.is_trusted() else []
+        trusted = list(filter(verifiers.is_trusted, _VERIFIERS.values()))
+        return ["graph", *trusted] if grappler.is_trusted() else trusted
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
         self._variant = pipeline["variant"]  # It decides how the model is loaded.
@@ -62,6 +67,9 @@ class TensorFlowAdapter(Manifest):
                 return tf.lite.Interpreter(
                     model_content=model.path.read_bytes(), num_threads=allowed_threads()
                 )
+        if self.trace.inspecting and (verifier := _VERIFIERS.get(self._variant or "")):
+            with self.trace.untimed(), self.trace.our_work():
+                self._verifier = verifier if verifiers.is_trusted(verifier) else None
         keras = None if model.format == "saved-model" else models.keras_model(model)
         if self._variant is None:
             try:
@@ -111,8 +119,14 @@ class TensorFlowAdapter(Manifest):
         program: Program = compiled(inputs)
         return program
 
-    def watching(self) -> ContextManager[object]:
-        return console.captured(self.trace, self._report)
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        with console.captured(self.trace, self._report):
+            try:
+                yield
+            except Exception as error:
+                self._error = str(error)
+                raise
 
     @classmethod
     def after_death(cls, trace: Trace) -> None:
@@ -149,7 +163,9 @@ class TensorFlowAdapter(Manifest):
         offset = self.trace.clock()[0] - time.time()
         with self.trace.untimed():
             inspect = self._inspector.inspect if self.trace.inspecting else lambda _: Inspection({})
-            passes = _passes_in(lines, inspect, self._usual_order, died=False)
+            passes = _passes_in(
+                lines, inspect, self._usual_order, False, self._verifier, self._error
+            )
             console.report(self.trace, passes, offset)
             shutil.rmtree(_DUMPS, ignore_errors=True)
         self.trace.discount(sum(graph.dumping for graph in logs.grappler_graphs(lines)))
@@ -177,22 +193,14 @@ def _passes_in(
     inspect: Callable[[str | None], Inspection],
     usual_order: Callable[[], list[str]],
     died: bool,
+    verifier: str | None = None,
+    error: str | None = None,
 ) -> list[LoggedPass]:
     graphs = logs.grappler_graphs(lines)
     passes = [grappler.as_pass(g, inspect, usual_order, died and g is graphs[-1]) for g in graphs]
-    passes += [*logs.mlir_passes(lines), *logs.hlo_passes(lines)]
-    if stuck := _unfinished_mlir_pass():
+    stuck = logs.unfinished_mlir_pass(_DUMPS / "mlir")
+    passes += logs.mlir_passes(lines, verifier == logs.MLIR, stuck)
+    passes += logs.hlo_passes(lines, verifier == logs.HLO, error)
+    if stuck:
         passes.append(LoggedPass(stuck, time.time()))
     return sorted(passes, key=lambda each: (each.end is None, each.start))
-
-
-def _unfinished_mlir_pass() -> str | None:
-    """The last to have a dump before it and none after."""
-    dumps = filter(None, (_MLIR_DUMP.fullmatch(file.name) for file in _DUMPS.glob("mlir/*/*")))
-    running: list[str] = []
-    for dump in sorted(dumps, key=lambda dump: (dump[1], dump[3] == "after")):
-        if dump[3] == "before":
-            running.append(dump[2])
-        elif dump[2] in running:
-            running.remove(dump[2])
-    return next((name for name in reversed(running) if "Adaptor" not in name), None)

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ...console import LoggedPass, LogLine
+from ...trace import Inspection
+
+MLIR, HLO = "mlir", "hlo"  # the checkers
 
 _GRAPH = re.compile(r"Optimize GrapplerItem: item\.id=(\S*)")
 _GRAPH_ENDS = re.compile(r"Optimized main graph|Optimized \d+ functions|Optimize function: ")
@@ -19,6 +23,10 @@ _STARTING = re.compile(r"Replace function library with a stub for (\w+)")
 _TIMING_ROW = re.compile(r"(?: +\d+\.\d+ \( *[\d.]+%\))? +(\d+\.\d+) \( *[\d.]+%\)  ( *)(\S.*)")
 _HLO_BEGINS = re.compile(r" *HLO pass (\S+)$")
 _HLO_ENDS = re.compile(r"HLO pass: (\S+) time: ")
+_HLO_PIPELINE = "Running HLO pass pipeline"
+_HLO_VERIFIED = re.compile(r" *Invariant checker done (hlo-)?verifier")
+_HLO_REFUSED = re.compile(r"Failed after (\S+)")
+_MLIR_DUMP = re.compile(r"([0-9a-f]+)\.(?:.*\.)?([^.]+)_(before|after)\.mlir")
 
 
 @dataclass
@@ -86,33 +94,87 @@ def _follow(graph: DumpedGraph, line: LogLine, previous: float) -> None:
         graph.finished = True
 
 
-def mlir_passes(lines: list[LogLine]) -> list[LoggedPass]:
-    """From its timing reports, which have no clock: the passes are laid end to end."""
+def mlir_passes(
+    lines: list[LogLine], is_verified: bool = False, unfinished: str | None = None
+) -> list[LoggedPass]:
+    """From its timing reports, which have no clock: the passes are laid end to end.
+
+    `is_verified` speaks only for the pass manager that reports first, the converter's main one.
+    """
     passes: list[LoggedPass] = []
     cursor = None
     for line in lines:
         if "Execution time report" in line.text:
             cursor = max([line.at, *(each.end or 0.0 for each in passes[-1:])])
+            is_verified = is_verified and not passes
         elif cursor is not None and (row := _TIMING_ROW.fullmatch(line.text)):
             if row[3] == "Total":
                 cursor = None
             elif row[3] != "Rest" and not row[3].startswith(("(A)", "'")):
-                passes.append(LoggedPass(row[3], cursor, cursor + float(row[1])))
+                seen = Inspection({MLIR: ""} if is_verified else {})
+                passes.append(LoggedPass(row[3], cursor, cursor + float(row[1]), None, seen))
                 cursor += float(row[1])
+    if unfinished:  # The report also has the pass that failed, and those around it.
+        for each in passes:
+            each.inspection = Inspection({})
     return passes
 
 
-def hlo_passes(lines: list[LogLine]) -> list[LoggedPass]:
+def unfinished_mlir_pass(folder: Path) -> str | None:
+    """The last to have a dump before it and none after."""
+    dumps = filter(None, (_MLIR_DUMP.fullmatch(file.name) for file in folder.glob("*/*")))
+    running: list[str] = []
+    for dump in sorted(dumps, key=lambda dump: (dump[1], dump[3] == "after")):
+        if dump[3] == "before":
+            running.append(dump[2])
+        elif dump[2] in running:
+            running.remove(dump[2])
+    return next((name for name in reversed(running) if "Adaptor" not in name), None)
+
+
+def hlo_passes(
+    lines: list[LogLine], is_verified: bool = False, error: str | None = None
+) -> list[LoggedPass]:
+    """A pipeline that verifies does so as it starts, and after each pass that changes anything.
+
+    `error` is what ended the stage, if anything did.
+    """
     top: list[LoggedPass] = []
     running: list[LoggedPass] = []
+    last: list[LoggedPass] = []  # the last to begin, after those around it
+    verifying: dict[int, bool] = {}  # by depth, of the latest pipeline there
+    is_starting = False
     for line in lines:
-        if match := _HLO_BEGINS.match(line.text):
-            begun = LoggedPass(match[1], line.at)
+        if line.text.startswith(_HLO_PIPELINE):
+            verifying[len(running)], is_starting = False, True
+        elif is_starting and _HLO_VERIFIED.match(line.text):
+            verifying[len(running)] = is_verified
+        elif match := _HLO_BEGINS.match(line.text):
+            seen = Inspection({HLO: ""} if verifying.get(len(running)) else {})
+            begun = LoggedPass(match[1], line.at, inspection=seen)
             (running[-1].inside if running else top).append(begun)
             running.append(begun)
+            last, is_starting = list(running), False
         elif (match := _HLO_ENDS.match(line.text)) and any(match[1] == p.name for p in running):
+            is_starting = False
             while running:
                 running[-1].end = line.at
                 if running.pop().name == match[1]:
                     break
+    if error is not None:
+        _withdraw_verdicts(last, error if is_verified else "")
     return top
+
+
+def _withdraw_verdicts(last: list[LoggedPass], error: str) -> None:
+    """The log is alike whether these failed or not. Only the error can say."""
+    refused = _HLO_REFUSED.search(error)
+    for depth, each in enumerate(last):
+        each.inspection = Inspection({})
+        if refused and refused[1] == each.name:
+            said = error[: refused.start()].strip().splitlines() or [refused[0]]
+            each.inspection = Inspection(
+                {HLO: next((s for s in said if "during context" in s), said[0])}
+            )
+            for around in last[:depth]:
+                around.end = None
