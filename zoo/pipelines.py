@@ -1,6 +1,7 @@
 """Pipelines: what is done to an imported model before it is compiled."""
 
 import contextlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -43,11 +44,12 @@ class Pipeline:
     opt_level: int | None = None
     variant: str | None = None
     flags: tuple[str, ...] = ()  # for the compiler's command line
+    flag_files: dict[str, Path] = field(default_factory=dict)  # by flag; also in `passes.sources`
 
     @cached_property
     def id(self) -> str:
         parts = self.passes.id, self.composite, self.patterns, self.opt_level, self.variant
-        return digest(*parts, *self.flags)
+        return digest(*parts, *self.flags, *map(file_digest, self.flag_files.values()))
 
 
 def find_pipeline(name: str, config: Config) -> Pipeline:
@@ -62,17 +64,29 @@ def find_pipeline(name: str, config: Config) -> Pipeline:
         variant = None if name in ("default", "composite") else name
         return Pipeline(name, composite=name == "composite", variant=variant)
     entry = config.pipelines[name]
-    passes = find_passes(entry.passes, f"[pipelines.{name}]", config.folder)
-    is_composite, flags = entry.patterns is not None, tuple(entry.flags)
-    return Pipeline(name, passes, is_composite, entry.patterns, entry.opt_level, flags=flags)
+    files = _files_in(entry.flags, config.folder)
+    passes = find_passes(entry.passes, f"[pipelines.{name}]", config.folder, files.values())
+    about = entry.patterns is not None, entry.patterns, entry.opt_level
+    return Pipeline(name, passes, *about, flags=tuple(entry.flags), flag_files=files)
 
 
-def find_passes(texts: list[str], section: str, folder: Path) -> Passes:
+def _files_in(flags: list[str], folder: Path) -> dict[str, Path]:
+    """Of the flags whose value, after "=", is the path of a file."""
+    files = {}
+    for flag in flags:
+        with contextlib.suppress(OSError, ValueError, RuntimeError):  # Most values are no paths.
+            if (file := local_path(flag.partition("=")[2], folder)).is_file():
+                files[flag] = file
+    return files
+
+
+def find_passes(texts: list[str], section: str, folder: Path, data: Iterable[Path] = ()) -> Passes:
     steps = [_step(text, section, folder) for text in texts]
     sources = sorted({file for step in steps if step.file for file in python_sources(step.file)})
     for source in sources:
         if error := syntax_error(source):
             raise UserError(f"{source} is not valid Python: {error}.")
+    sources = sorted({*sources, *data})
     stamp = Stamp.of(sources)
     sources = sorted(
         {*sources, *(f for step in steps if step.file for f in named_files(step.file))}
@@ -82,7 +96,7 @@ def find_passes(texts: list[str], section: str, folder: Path) -> Passes:
 
 def _id_of(steps: list[PassFactory], sources: list[Path]) -> str:
     named = [(step.function, step.module, step.file and file_digest(step.file)) for step in steps]
-    return digest(named, sorted(map(file_digest, sources))) if steps else ""
+    return digest(named, sorted(map(file_digest, sources))) if steps or sources else ""
 
 
 def _step(text: str, section: str, folder: Path) -> PassFactory:

@@ -109,3 +109,13 @@ class FileInSet:
 
     def __fspath__(self) -> str:
         return str(self.file_set.folder() / self.path.relative_to(self.file_set.root))
+
+
+@dataclass(frozen=True)
+class FileInFlag(FileInSet):
+    """As a path, it is FLAG=PATH, with the file's path on this machine."""
+
+    flag: str
+
+    def __fspath__(self) -> str:
+        return f"{self.flag}={super().__fspath__()}"

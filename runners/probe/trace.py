@@ -157,12 +157,17 @@ class Trace:
         self._our_cpu -= cpu
 
     @contextmanager
-    def running(self, name: str, inspect: Callable[[], Inspection] | None = None) -> Iterator[None]:
-        """Record the block as a pass. `inspect` then looks at what it made."""
+    def running(
+        self,
+        name: str,
+        inspect: Callable[[], Inspection] | None = None,
+        before: Callable[[], Inspection] | None = None,
+    ) -> Iterator[None]:
+        """Record the block as a pass. `inspect` looks at what it made, `before` at its input."""
         with self.untimed() as clock:
             self._drop_abandoned(sys._getframe())
             own = _Open(name)
-            self._push(own, clock, Inspection({}))
+            self._push(own, clock, self._look(before))
         try:
             yield
         except BaseException as error:

@@ -20,7 +20,7 @@ from runners.probe.cases import flatten, read_facts, read_sets
 from runners.probe.checking import OWN_RUN_ONLY
 from runners.probe.tflite_signatures import with_first_graph
 from runners.reduce.reduction import Progress, TargetFailure
-from runners.reduce.reproducer import Setting, script_for
+from runners.reduce.reproducer import Setting, kept_flags, script_for
 from runners.sweep.conversions import Conversion
 from runners.sweep.job_requests import route
 from runners.sweep.references import case_file
@@ -157,6 +157,7 @@ class Bundle:
                 for f in sources
                 if step.file and f.is_relative_to(step.file.parent)
             }
+        copies |= {draft / file.name: file for file in kept_flags(progress)[1]}
         for copy, file in copies.items():
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)

@@ -69,11 +69,26 @@ def script_for(setting: Setting) -> str | None:
             compiles=failure.result.goal != "transform",
             imports=sorted(set(filter(None, map(_import, kept)))),
             steps=[_call(each, manifest.module) for each in kept],
+            flags=kept_flags(progress)[0],
             built_in=[index - len(steps) for index in progress.kept if index >= len(steps)],
             source_of=lambda file: (folder / file).read_text("utf-8"),
         )
     except TemplateError as error:
         raise UserError(f"Mend the adapter's template {folder / name}: {error!r}.") from error
+
+
+def kept_flags(progress: Progress) -> tuple[list[str], list[Path]]:
+    """Those that the reduction has left, and the files that they name, which go beside repro.py."""
+    pipeline, flags, files = progress.variant.job.pipeline, [], []
+    omitted = {name for i, name in enumerate(progress.passes) if i not in progress.kept}
+    omitted -= {progress.passes[i] for i in progress.kept}
+    for flag in pipeline.flags:
+        file = pipeline.flag_files.get(flag)
+        shown = f"{flag.partition('=')[0]}={file.name}" if file else flag
+        if shown not in omitted:
+            flags.append(shown)
+            files += [file] if file else []
+    return flags, files
 
 
 def _import(step: PassFactory) -> str | None:

@@ -2,6 +2,7 @@
 
 import mmap
 import platform
+import re
 import zipfile
 from dataclasses import dataclass
 from functools import cache
@@ -29,19 +30,20 @@ class Format:
 
 
 _KERAS = (_TENSORFLOW, "keras")
+_FROM_TENSORFLOW = ("tflite", "mlir")
 FORMATS = {
     "onnx": Format((".onnx",), ("onnx", "onnxruntime")),
     "tflite": Format((".tflite",), (_TENSORFLOW,)),
-    "keras": Format((".keras", ".h5"), _KERAS, converts_to=("tflite",), runs_code=True),
-    "saved-model": Format((), (_TENSORFLOW,), converts_to=("tflite",), runs_code=True),
+    "keras": Format((".keras", ".h5"), _KERAS, converts_to=_FROM_TENSORFLOW, runs_code=True),
+    "saved-model": Format((), (_TENSORFLOW,), converts_to=_FROM_TENSORFLOW, runs_code=True),
     "torch": Format((".pt2",), requires=(TORCH,), runs_code=True),
     "torchscript": Format((".pt", ".ts", ".torchscript"), requires=(TORCH,), runs_code=True),
     "relay": Format((".relay",)),
-    "mlir": Format((".mlir",)),
+    "mlir": Format((".mlir",), (_TENSORFLOW,)),
     "relax": Format((".relax",), is_source=True),
     "script": Format((".py",), is_source=True),
     "builder": Format(is_source=True),
-    "keras-builder": Format((), _KERAS, converts_to=("tflite",), is_source=True),
+    "keras-builder": Format((), _KERAS, converts_to=_FROM_TENSORFLOW, is_source=True),
     "torch-builder": Format(
         requires=(TORCH,), converts_to=("torch", "torchscript"), is_source=True
     ),
@@ -49,6 +51,8 @@ FORMATS = {
 }
 SUFFIXES = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
 FILE_SUFFIXES = [suffix for suffix, name in SUFFIXES.items() if not FORMATS[name].is_source]
+# Patterns for what a file with one of these suffixes has, if it holds a model.
+_SIGNS = {".h5": rb"model_config", ".mlir": rb'(func|util)\.func( [\w ]*@|"\()'}
 
 
 def format_of(path: Path) -> str:
@@ -58,15 +62,15 @@ def format_of(path: Path) -> str:
 
 
 def is_model_file(path: Path) -> bool:
-    """For a file in a folder. Checkpoints, data and TypeScript share some of our suffixes."""
+    """For a file in a folder. Checkpoints, data and scripts share some of our suffixes."""
     suffix = path.suffix.lower()
     try:
         if suffix in (".pt", ".ts"):
             with zipfile.ZipFile(path) as archive:
                 return any(name.endswith("/constants.pkl") for name in archive.namelist())
-        if suffix == ".h5":
+        if suffix in _SIGNS:
             with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view:
-                return view.find(b"model_config") >= 0
+                return bool(re.search(_SIGNS[suffix], view))
     except (OSError, ValueError, zipfile.BadZipFile):
         return False
     return suffix in FILE_SUFFIXES

@@ -18,6 +18,37 @@ class Permutation(NamedTuple):
     outputs: list[int]
 
 
+def _tensor_specs(facts: CaseFacts) -> list[Any]:
+    import tensorflow as tf
+
+    if not facts["signature"]:
+        raise ValueError(facts["unfed"] or "the model has no inputs")
+    return [
+        tf.TensorSpec(shape, "string" if dtype == "object" else dtype)
+        for _, dtype, shape in facts["signature"]
+    ]
+
+
+def to_mlir(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
+    """StableHLO, with the weights as constants."""
+    import tensorflow as tf
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    from ..frameworks import keras_function
+    from ..serving import signature_function
+
+    specs = _tensor_specs(facts)
+    if hasattr(reader, "served"):
+        call = signature_function(tf.saved_model.load(str(Path(request.model).parent)))
+    else:
+        call = keras_function(reader.model)
+    traced = tf.function(call).get_concrete_function(*specs)
+    frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
+    compiled = tf.function(lambda *tensors: frozen(*tensors), jit_compile=True)
+    path.write_text(compiled.experimental_get_compiler_ir(*specs)(stage="stablehlo"))
+    return Permutation(list(range(len(specs))), [])
+
+
 def to_tflite(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
     import tensorflow as tf
 
@@ -25,12 +56,7 @@ def to_tflite(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> 
     from ..serving import signature_function
     from ..tflite_runs import signature_order
 
-    if not facts["signature"]:
-        raise ValueError(facts["unfed"] or "the model has no inputs")
-    specs = [
-        tf.TensorSpec(shape, "string" if dtype == "object" else dtype)
-        for _, dtype, shape in facts["signature"]
-    ]
+    specs = _tensor_specs(facts)
     if hasattr(reader, "served"):
         loaded = tf.saved_model.load(str(Path(request.model).parent))
         fixed = export(signature_function(loaded), specs, loaded)

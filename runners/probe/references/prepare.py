@@ -37,6 +37,7 @@ READERS = {
     "saved-model": "tensorflow_reader.SavedModelReader",
     "keras": "tensorflow_reader.KerasReader",
     "keras-builder": "tensorflow_reader.KerasReader",
+    "mlir": "stablehlo_reader.StablehloReader",
     "torch": "torch_reader.ExportedReader",
     "torchscript": "torch_reader.TorchScriptReader",
     "torch-builder": "torch_reader.ModuleReader",
@@ -87,7 +88,7 @@ def start(options: Options) -> Service:
 def _write_case(request: WriteCase) -> None:
     case = _Case(request)
     if request.format in READERS:
-        case.fill(partial(open_model, request))
+        case.fill(partial(open_model, request), request.format)
     else:
         case.fill_for_code(request.format)
     write_case(Path(request.case), case.facts, case.sets)
@@ -125,7 +126,7 @@ class _Case:
             tolerances=[], operators=[], dtypes=[],
         )  # fmt: skip
 
-    def fill(self, open_it: Callable[[], Reader]) -> None:
+    def fill(self, open_it: Callable[[], Reader], model_format: str) -> None:
         facts = self.facts
         try:
             check_start(self.path)
@@ -135,6 +136,9 @@ class _Case:
             return
         except Unfed as error:
             facts.update({"readable": True, "unfed": str(error)})
+            return
+        except NoReference:
+            self.fill_for_code(model_format)
             return
         facts["names"] = [each.name for each in reader.inputs]
         facts.update({"readable": True, "operators": reader.operators, "dtypes": reader.dtypes})

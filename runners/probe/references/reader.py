@@ -62,7 +62,7 @@ class Reader(ABC):
 
     @abstractmethod
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
-        """Raises Unreadable."""
+        """Raises Unreadable, or NoReference for a file that only a compiler can read."""
 
     @abstractmethod
     def check(self) -> None:

@@ -16,6 +16,7 @@ from iree.compiler import CompilerToolError, ir
 from ...adapter import Failure, Missing, ModelFile, Program, Reach, Skip
 from ...cases import Value, dtype_named
 from ...frameworks import load_torch
+from ...mlir_types import Tensor, tensor_of
 from ...onnx_files import load_onnx
 from ...protocol import Description, Facts, PipelineOptions
 from ...references.reader import Input
@@ -27,7 +28,7 @@ from .errors import CompileFailed, errors_in, failure_of
 from .manifest import Manifest
 from .passes import VERIFIER, Run, fingerprint_of
 from .process import phases
-from .signatures import Signature, signature_of, tensor_of
+from .signatures import Signature, signature_of
 from .verifier import SAMPLE, verifies
 
 _FOLDER = Path("iree-job").absolute()
@@ -117,7 +118,7 @@ class IreeAdapter(Manifest):
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         flags = pipeline["flags"]
-        self.trace.send(Facts(pipeline_passes=flags))
+        self.trace.send(Facts(pipeline_passes=list(map(_as_in_a_bundle, flags))))
         self._flags = [flag for index, flag in enumerate(flags) if index not in pipeline["omit"]]
         return module
 
@@ -130,14 +131,14 @@ class IreeAdapter(Manifest):
         return self._code
 
     def inputs_of(self, module: Signature | None) -> list[Input]:
-        tensors = map(tensor_of, _chosen(module).arguments)
+        tensors = map(_tensor, _chosen(module).arguments)
         return [Input(f"arg{i}", dtype_named(t.dtype), t.shape) for i, t in enumerate(tensors)]
 
     def bind(self, compiled: Compiled, inputs: list[Value], names: list[str]) -> Program:
         loaded, signature = compiled.loaded, _chosen(compiled.signature)
         assert loaded
-        results = [tensor_of(each).dtype for each in signature.results]
-        for dtype in [*(tensor_of(each).dtype for each in signature.arguments), *results]:
+        results = [_tensor(each).dtype for each in signature.results]
+        for dtype in [*(_tensor(each).dtype for each in signature.arguments), *results]:
             if iree.runtime.array_interop.map_dtype_to_element_type(dtype_named(dtype)) is None:
                 raise Skip(f"This build's runtime cannot take or give a NumPy array of {dtype}.")
         function, arguments = loaded.functions[signature.function], loaded.on_device(inputs)
@@ -168,6 +169,17 @@ class IreeAdapter(Manifest):
         if isinstance(error, ir.MLIRError) and (found := _DIAGNOSTIC.findall(text)):
             message = "\n".join(found[:4])
         return Failure(outcome, message)
+
+
+def _as_in_a_bundle(flag: str) -> str:
+    name, _, value = flag.partition("=")
+    return f"{name}={Path(value).name}" if value[:1] == "/" and Path(value).is_file() else flag
+
+
+def _tensor(mlir_type: str) -> Tensor:
+    if tensor := tensor_of(mlir_type):
+        return tensor
+    raise Skip(f"We cannot hand IREE a {mlir_type}, or read one back.")
 
 
 def _chosen(signature: Signature | None) -> Signature:

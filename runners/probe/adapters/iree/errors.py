@@ -50,6 +50,6 @@ def failure_of(status: int, errors: list[str], last_printed: str) -> Failure:
     if status < 0:
         death = f"iree-compile died of {signal.Signals(-status).name}"
         return Failure("crash", f"{death}: {words[0]}" if words else f"{death}.")
-    said = list(dict.fromkeys(errors or lines))[:4]
+    said = list(dict.fromkeys(errors or (line.partition("  Try: ")[0] for line in lines)))[:4]
     said = said or [f"iree-compile exited with status {status}, and printed nothing."]
     return Failure("unsupported" if _UNSUPPORTED.search(said[0]) else "error", "\n".join(said))

@@ -2,31 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, NamedTuple
 
 from iree.compiler import ir
-
-from ...adapter import Skip
-
-_TENSOR = re.compile(
-    r"tensor<(?P<sizes>(?:[\d?]+x)*)(?P<element>.+)>"
-    r"|!torch\.vtensor<\[(?P<torch_sizes>.*)\],(?P<torch_element>.+)>"
-)
-_DTYPES = {
-    "i1": "bool",
-    "bf16": "bfloat16",
-    "complex<f32>": "complex64",
-    "complex<f64>": "complex128",
-    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"{sign}i{bits}": f"int{bits}" for sign in ("", "s") for bits in (8, 16, 32, 64)},
-    **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-}
-
-
-class Tensor(NamedTuple):
-    dtype: str
-    shape: list[int | str]  # a dynamic dimension is ""
 
 
 class Signature(NamedTuple):
@@ -50,12 +28,3 @@ def signature_of(module: Any) -> Signature | None:
         return None
     types = ir.FunctionType(ir.TypeAttr(public[name]).value)
     return Signature(name, list(map(str, types.inputs)), list(map(str, types.results)))
-
-
-def tensor_of(mlir_type: str) -> Tensor:
-    match = _TENSOR.fullmatch(mlir_type)
-    dtype = _DTYPES.get(match["element"] or match["torch_element"]) if match else None
-    if not match or not dtype:
-        raise Skip(f"We cannot hand IREE a {mlir_type}, or read one back.")
-    sizes = re.findall(r"\d+|\?", match["sizes"] or match["torch_sizes"] or "")
-    return Tensor(dtype, ["" if size == "?" else int(size) for size in sizes])

@@ -1,0 +1,80 @@
+"""MLIR text that is all StableHLO, run by TensorFlow's XLA. Other MLIR has no reference."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.compiler.mlir.stablehlo import stablehlo
+from tensorflow.compiler.tf2xla.python import xla
+
+from ..cases import Value, dtype_named
+from ..mlir_types import DTYPES, Tensor, tensor_of
+from .reader import Builder, Input, NoReference, Reader
+
+_MAIN = re.compile(r"func\.func (?:public )?@main\((.*?)\)\s*->(.*?)\{\s*\n", re.DOTALL)
+# Strings, attributes and locations, from the innermost outwards.
+_ASIDE = re.compile(r'"[^"\n]*"|\{[^{}"]*\}|loc\([^()"]*\)')
+_TYPE = re.compile(r"tensor<(?:[^<>]|<[^<>]*>)*>")
+
+
+def _tensors_in(text: str) -> list[Tensor]:
+    count = 1
+    while count:
+        text, count = _ASIDE.subn("", text)
+    tensors = list(map(tensor_of, _TYPE.findall(text)))
+    is_all = not re.sub(r"%\w+|attributes|[\s:,()]", "", _TYPE.sub("", text))
+    if not is_all or not all(each and "" not in each.shape for each in tensors):
+        raise NoReference("its `main` takes or gives more than tensors of fixed sizes")
+    return list(filter(None, tensors))
+
+
+class StablehloReader(Reader):
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
+        """Raises NoReference, after which the file counts as a compiler's own IR."""
+        text = path.read_text("utf-8", errors="replace")
+        main = _MAIN.search(text)
+        if not main or "stablehlo." not in text or "!quant." in text:
+            raise NoReference("it has no `main` in plain StableHLO")
+        self.inputs = [
+            Input(f"arg{index}", dtype_named(each.dtype), each.shape)
+            for index, each in enumerate(_tensors_in(main[1]))
+        ]
+        self._results = _tensors_in(main[2])
+        try:
+            self._module = stablehlo.serialize_portable_artifact_str(
+                text, stablehlo.get_current_version()
+            )
+        except ValueError as error:
+            raise NoReference("XLA cannot read it") from error
+        self.operators = sorted(set(re.findall(r"\bstablehlo\.\w+", text)))
+        elements = set(re.findall(r"[<x](\w+?\d+)>", re.sub(r"\dx", "<", text)))
+        self.dtypes = sorted({DTYPES[each] for each in elements & DTYPES.keys()})
+        self.quantized, self.output_steps = False, [None] * len(self._results)
+        self._call = tf.function(self._call_module, jit_compile=True, autograph=False)
+
+    def _call_module(self, *tensors: Any) -> Any:
+        return xla.call_module(
+            tensors,
+            version=xla.call_module_maximum_supported_version(),
+            module=self._module,
+            Tout=[each.dtype for each in self._results],
+            Sout=[each.shape for each in self._results],
+            platforms=["CPU"],
+        )
+
+    def check(self) -> None:
+        pass
+
+    def is_random(self, inputs: list[Value]) -> bool:
+        return any(name.startswith("stablehlo.rng") for name in self.operators)
+
+    def run(self, inputs: list[Value]) -> list[Value]:
+        try:
+            return [np.asarray(each) for each in self._call(*map(tf.constant, inputs))]
+        except (tf.errors.OpError, TypeError, ValueError) as error:
+            said = str(getattr(error, "message", error)).strip().partition("\n")[0]
+            raise NoReference(f"XLA cannot run the model ({said[:300]})") from error
