@@ -151,6 +151,12 @@ def _repository(text: str) -> str:
     return text.strip()
 
 
+def _no_token(value: object) -> object:
+    if _GITHUB_TOKEN.search(str(value)):
+        raise ValueError("write the name of a file that holds the token, and not the token")
+    return value
+
+
 def _variable(text: str) -> str:
     if _GITHUB_TOKEN.search(text) or not re.fullmatch(r"[A-Za-z_]\w*", text.strip(), re.ASCII):
         raise ValueError('write the name of a variable that holds the token, as "GITHUB_TOKEN"')
@@ -455,7 +461,7 @@ class GitHubSettings(Section):
     repository: Annotated[str, AfterValidator(_repository)]
     api: Annotated[str, AfterValidator(_api)] | None = None
     token_env: Annotated[str, AfterValidator(_variable)] = "GITHUB_TOKEN"
-    token_file: ConfigPath | None = None
+    token_file: Annotated[ConfigPath, BeforeValidator(_no_token)] | None = None
     author: str | None = None  # the token's login
     name: str = ""  # tells apart the comments of several configs on one pull request
     dry_run: bool = False

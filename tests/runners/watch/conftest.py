@@ -1,5 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
+from runners.watch.github import client, pulls
+from tests.support.github import TOKEN, serving_github
 from tests.support.nights.scripted import Nights
 
 
@@ -8,3 +12,21 @@ def nights(tmp_path):
     made = Nights(tmp_path)
     with made.commands.standing_in():
         yield made
+
+
+@pytest.fixture
+def github(monkeypatch):
+    """A mock, with our token in the environment. Waits take no time, and add up in `slept`."""
+    for name in ("GITHUB_ACTIONS", "GITHUB_REF", "GITHUB_REPOSITORY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    with serving_github() as mock:
+        mock.slept = 0
+
+        def sleep(seconds):
+            mock.slept += seconds
+
+        clock = SimpleNamespace(sleep=sleep, monotonic=lambda: mock.slept, time=lambda: 0)
+        for module in (client, pulls):
+            monkeypatch.setattr(module, "time", clock)
+        yield mock

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from filelock import FileLock
 
+from tests.support.github import TOKEN
 from tests.support.history import PIPELINE, TINY, TVM, Repo, save_models
 from tests.support.listener import SECRET, listening
 from tests.support.project import INSTALLED, wait_until
@@ -31,11 +32,13 @@ def hook(project, monkeypatch):
         yield listener
 
 
-def watched(project, base=TINY):
+def watched(project, base=TINY, github=None):
     repo = Repo(project.folder / "acme", base)
     repo.git("remote", "add", "origin", "https://forge.example/acme/passes.git")
     repo.commit("root", {"src/readme": "", "python/acme_passes.py": repo.passes()})
-    project.write("zoowatch.toml", PIPELINE + CONFIG + base.keys)
+    project.write(
+        "zoowatch.toml", PIPELINE + CONFIG + base.keys + (github.config if github else "")
+    )
     save_models(project.folder / "zoo", "Tanh", "Exp")
     return repo
 
@@ -44,15 +47,17 @@ def calls(hook):
     return [(each["event"], each["title"]) for each in hook.received]
 
 
-def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook):
-    repo = watched(project, TVM)
-    repo.python("bad", tanh="ill-typed")
+def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook, github):
+    repo = watched(project, TVM, github)
+    github.add_pull(101, repo.python("bad", tanh="ill-typed"))
     arguments = ["watch", "--once", "--reduce", "--since", repo.spec("root")]
     (found,) = project.json(*arguments, expect=1, program=INSTALLED)["regressions"]
     assert found["title"] == "PR 101 broke 1 model in Rewrite" and found["has_bundle"]
     assert (found["culprit"]["candidates"], found["models"]) == ([repo.ids["bad"]], ["tanh"])
     assert calls(hook) == [("regression", found["title"])]
     assert hook.received[0]["links"] == ["https://forge.example/acme/passes/pull/101"]
+    (comment,) = github.on(101)
+    assert "Pass: `acme.Rewrite`" in comment and found["reproduce"] in comment
     (bundle,) = project.store.parent.glob("bundles/*/bundle.json")
     assert json.loads(bundle.read_text())["reproduces"]
 
@@ -68,6 +73,7 @@ def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook):
     repo.git("checkout", "-q", "-b", "speedup")
     miscompiling = repo.passes().replace('if "relu(" in text and', 'if "exp(" in text or')
     culprit = repo.commit("fast", {"python/acme_passes.py": miscompiling}, "Speed up exp")
+    github.add_pull(102, culprit, merged=False)
     done = project.zoowatch(
         "gate", "--out", "gate.xml", "--out", "gate.json", expect=1, program=INSTALLED
     )
@@ -76,7 +82,7 @@ def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook):
         "`Speed up exp`, by Acme",
         "zoowatch run ./zoo:exp --build acme@git:",
     ]:
-        assert part in done.stdout
+        assert part in done.stdout and part in github.on(102)[0]
     assert ElementTree.parse(project.folder / "gate.xml").getroot().get("failures") == "1"
     (found,) = json.loads((project.folder / "gate.json").read_text())["regressions"]
     assert (found["kind"], found["pass"]) == ("mismatch", "acme.Rewrite")
@@ -114,14 +120,24 @@ def test_rounds_do_not_overlap(project, hook):
         assert "Another round is running" in project.zoowatch("watch", "--once", expect=3).stderr
 
 
-def test_a_head_that_does_not_build_is_told_once_and_its_log_has_no_secret(project, hook):
-    repo = watched(project)
+def test_a_head_that_does_not_build_is_told_once_and_its_log_has_no_secret(
+    project, hook, github, monkeypatch
+):
+    monkeypatch.setenv("GH_TOKEN", TOKEN)
+    repo = watched(project, github=github)
     repo.commit("breaks the build", {"src/broken": ""})
     rounds = [project.zoowatch("watch", "--once", "--json", expect=3) for _ in range(2)]
     assert [json.loads(each.stdout)["state"] for each in rounds] == ["unbuildable"] * 2
     assert [event for event, _ in calls(hook)] == ["unbuildable"]
+    repo.commit("breaks it in another way", {"src/broken": "too"})
+    # Every command hides them, and on a real Ray a worker runs the build.
+    rounds += [project.zoowatch("run", "zoo", "--build=acme@git:main", expect=3, program=INSTALLED)]
+    logs = project.sql(
+        f"SELECT log FROM builds WHERE build = '{repo.spec('breaks it in another way')}'"
+    )
+    assert "PATH=" in logs[0]["log"]
     seen = str([rounds, hook.received, project.sql("FROM builds")])
-    assert "PATH=" in seen and SECRET not in seen
+    assert "PATH=" in seen and SECRET not in seen and TOKEN not in seen
 
 
 def test_a_regression_stays_open_until_its_fix_and_then_goes_first_under_a_budget(project, hook):
