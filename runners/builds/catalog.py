@@ -6,6 +6,8 @@ from functools import cache
 
 from runners.builds.commits import Commits
 from runners.builds.examine import examine
+from runners.builds.packages.choosing import package_name
+from runners.builds.packages.installed_releases import check_version, installed_release
 from runners.builds.packages.releases import choose_release, releases_between
 from runners.builds.resolved import ResolvedBuild, UsableBuild
 from runners.builds.sources import BuildSource, ReleaseSource
@@ -64,7 +66,13 @@ class Catalog:
         )
         build = Build(broken, str(spec), compiler.name, spec.kind)
         try:
-            if spec.kind == "release":
+            installed = None
+            if spec.kind == "release" and compiler.releases:
+                installed, python = installed_release(compiler, spec.revision)
+                compiler = replace(compiler, python=python)
+                source = BuildSource(compiler)
+                build = replace(build, label=str(replace(spec, revision=str(installed))))
+            elif spec.kind == "release":
                 release = choose_release(compiler, spec.revision)
                 compiler = replace(compiler, python=release.python or compiler.python)
                 source = ReleaseSource(compiler, release.pins)
@@ -73,6 +81,9 @@ class Catalog:
                 if release.date is None:
                     self._say(f"{label}: the index gives no date, so it gets today's dependencies.")
             info = examine(compiler, source.realize())
+            if installed:
+                held = info.packages.get(package_name(compiler.package), info.version)
+                check_version(compiler, installed, held)
         except Untestable as error:
             return ResolvedBuild(build, compiler).broken(error)
         build = replace(

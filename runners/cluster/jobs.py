@@ -126,6 +126,6 @@ def _check_same_installation(usable: UsableBuild, interpreter: Interpreter) -> N
         if examine(usable.compiler, interpreter).id == usable.build.id:
             return
     raise Untestable(
-        f"This node does not have the driver's {usable.build.label}. On a cluster, name a release "
-        "or a commit: those travel."
+        f"This node does not have the driver's {usable.build.label}. Install the same there, or "
+        "name a commit or a release from an index: those travel."
     )

@@ -53,6 +53,7 @@ class Compiler:
     env: dict[str, str] = field(default_factory=dict)  # may still hold {checkout} and {node}
     written_env: dict[str, str] = field(default_factory=dict)  # free of this machine's paths
     recipe: Recipe | None = None
+    releases: str | None = None  # the full path of a release's interpreter, with {version} in it
 
     def env_in(self, checkout: Path | None) -> dict[str, str]:
         """A release or an installation has no checkout, and does without what names one."""

@@ -34,6 +34,7 @@ def find_compiler(name: str, config: Config) -> Compiler:
         env=_env(settings, config.folder),
         written_env=settings.env,
         recipe=_recipe(settings, config.folder),
+        releases=settings.releases and str(local_path(settings.releases, config.folder)),
     )
 
 

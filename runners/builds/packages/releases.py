@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from runners.builds.packages import uv
 from runners.builds.packages.choosing import choose_packages, package_name
+from runners.builds.packages.installed_releases import installed_release, installed_releases
 from runners.compilers.compiler import Compiler
 from zoo.cache import cache_folder, make_once
 from zoo.errors import UserError
@@ -64,6 +65,10 @@ def choose_release(compiler: Compiler, version: str) -> ChosenRelease:
 
 def releases_between(compiler: Compiler, first: str, last: str) -> list[Spec]:
     """Oldest first, with both ends. Candidates count only as an end."""
+    if compiler.releases:
+        low, high = (installed_release(compiler, end)[0] for end in (first, last))
+        inside = (v for v in installed_releases(compiler) if low < v < high and not v.is_prerelease)
+        return [Spec(compiler.name, "release", str(v)) for v in sorted({low, *inside, high})]
     ends = [_find(compiler, end) for end in (first, last)]
     versions = {release.version for release, _ in ends}
     for python in {python for _, python in ends}:
@@ -73,6 +78,9 @@ def releases_between(compiler: Compiler, first: str, last: str) -> list[Spec]:
 
 
 def newest_release(compiler: Compiler) -> Spec:
+    if compiler.releases:
+        newest = max(installed_releases(compiler), key=lambda v: (not v.is_prerelease, v))
+        return Spec(compiler.name, "release", str(newest))
     python = uv.find_python(compiler.python)
     if release := uv.newest_release(compiler.package, python):
         return Spec(compiler.name, "release", release.version)

@@ -104,4 +104,4 @@ def test_everything_travels_a_commit_is_built_once_and_a_dead_node_costs_no_resu
     ]
     results = project.run(*arguments, by="build", expect=3, program=INSTALLED)
     assert results["tvm@0.25.0.post1"]["outcome"] == "pass"
-    assert "name a release or a commit" in results["tvm@installed"]["message"]
+    assert "name a commit or a release" in results["tvm@installed"]["message"]

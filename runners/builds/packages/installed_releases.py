@@ -1,0 +1,50 @@
+"""Releases that the user has installed, each in an environment that `releases` names."""
+
+import glob
+from contextlib import suppress
+
+from packaging.version import InvalidVersion, Version
+
+from runners.compilers.compiler import Compiler
+from zoo.config import VERSION
+from zoo.errors import Untestable, UserError
+
+
+def installed_releases(compiler: Compiler) -> dict[Version, str]:
+    """The interpreter of each, oldest first."""
+    assert compiler.releases
+    start, _, end = compiler.releases.partition(VERSION)
+    found = {}
+    for path in sorted(glob.glob(f"{glob.escape(start)}*{glob.escape(end)}")):  # noqa: PTH207
+        with suppress(InvalidVersion):
+            found[Version(path.removeprefix(start).removesuffix(end))] = path
+    if not found:
+        raise UserError(
+            f"`releases` in [compilers.{compiler.name}] matches no interpreter: "
+            f"{compiler.releases}. Install a release there, with its version in place of {VERSION}."
+        )
+    return dict(sorted(found.items()))
+
+
+def installed_release(compiler: Compiler, version: str) -> tuple[Version, str]:
+    """Its version as its path spells it, and its interpreter."""
+    known = installed_releases(compiler)
+    for each in known.items():
+        if each[0] == Version(version):
+            return each
+    path = str(compiler.releases).replace(VERSION, version)
+    raise UserError(
+        f"{compiler.name}@{version} is not installed: there is no {path}. Install it there, or "
+        f"name one of {', '.join(map(str, known))}."
+    )
+
+
+def check_version(compiler: Compiler, wanted: Version, held: str) -> None:
+    """Or else a search would name a release that it never ran."""
+    with suppress(InvalidVersion):
+        if Version(Version(held).public) == Version(wanted.public):
+            return
+    raise Untestable(
+        f"{compiler.python} has {compiler.package} {held}, and not {wanted}. "
+        "Rename its folder, or install that release in it."
+    )
