@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runners.api.problems import problems_with
-from runners.builds.resolved import UsableBuild, usable
+from runners.builds.resolved import ResolvedBuild, UsableBuild, usable
 from runners.sweep.plan import JobSelection
 from runners.sweep.workspace import Workspace
 from zoo.outcomes import STAGES, Outcome
 from zoo.reports.documents import Problem
 from zoo.results import Result
+from zoo.specs import Spec, parse_spec
 from zoo.store.queries import Detail, detail_of
 from zoo.words import first_line
 
@@ -40,18 +41,39 @@ def conform(
     """The checks by build. One that is broken has none."""
     with tempfile.TemporaryDirectory() as scratch:
         workspace = replace(workspace, store_path=Path(scratch, "store.duckdb"))
-        plan = workspace.plan(JobSelection(["conformance"]), workspace.catalog.expand(builds))
-        with workspace.sweeping() as sweeper:
-            for _ in range(2):  # Attempts that disagree would be flaky.
-                sweeper.run(plan.jobs, plan.builds, rerun=True)
-        checks, results = {}, sweeper.results_for(plan.jobs)
-        for label, on in sweeper.executor.builds.items():
-            own = {
-                r.model: (r, detail_of(sweeper.store, r.job)) for r in results if r.build == label
-            }
-            is_usable = isinstance(on, UsableBuild)
-            checks[label] = list(_check_results(own, usable(on).info.formats)) if is_usable else []
-    return checks, problems_with(plan.selection, sweeper.executor.builds.values())
+        specs = workspace.catalog.expand(builds)
+        results, ran_on, problems = _run_twice(workspace, "conformance", specs)
+        # These models need PyTorch, which is too large to install for any other compiler's sake.
+        if others := [each for each in ran_on.values() if _reads_only_torch(each)]:
+            specs = [parse_spec(each.build.label) for each in others]
+            more, _, trouble = _run_twice(workspace, "conformance-torch", specs)
+            results, problems = [*results, *more], [*problems, *trouble]
+    checks = {}
+    for label, on in ran_on.items():
+        own = {
+            result.model: (result, detail) for result, detail in results if result.build == label
+        }
+        is_usable = isinstance(on, UsableBuild)
+        checks[label] = list(_check_results(own, usable(on).info.formats)) if is_usable else []
+    return checks, problems
+
+
+def _run_twice(
+    workspace: Workspace, suite: str, specs: list[Spec]
+) -> tuple[list[tuple[Result, Detail | None]], Mapping[str, ResolvedBuild], list[Problem]]:
+    """Attempts that disagree would be flaky."""
+    plan = workspace.plan(JobSelection([suite]), specs)
+    with workspace.sweeping() as sweeper:
+        for _ in range(2):
+            sweeper.run(plan.jobs, plan.builds, rerun=True)
+    results = [(r, detail_of(sweeper.store, r.job)) for r in sweeper.results_for(plan.jobs)]
+    builds = sweeper.executor.builds
+    return results, builds, problems_with(plan.selection, builds.values())
+
+
+def _reads_only_torch(build: ResolvedBuild) -> bool:
+    formats = set(build.info.formats) if isinstance(build, UsableBuild) else set()
+    return "torch" in formats and not formats & {"onnx", "tflite", "saved-model"}
 
 
 def _check_results(
@@ -70,7 +92,9 @@ def _check_results(
         if purpose == "right" and detail and result.outcome == Outcome.PASS:
             yield from _check_record(model, result, detail)
     if not any(result.frontend in formats for result, _ in results.values()):
-        yield Check("", "it reads ONNX, TFLite or SavedModels", False, ", ".join(formats))
+        yield Check(
+            "", "it reads ONNX, TFLite, SavedModels or torch.export", False, ", ".join(formats)
+        )
 
 
 def _check_record(model: str, result: Result, detail: Detail) -> Iterator[Check]:

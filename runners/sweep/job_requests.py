@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
+from runners.builds.packages.choosing import package_name
 from runners.builds.resolved import UsableBuild
 from runners.cluster.demands import Demand
 from runners.cluster.jobs import JobRequest, untested
@@ -70,8 +71,9 @@ def job_request(job: Job, usable: UsableBuild, variation: Variation) -> JobReque
     model, to = job.model, route(job.model, usable)
     assert to
     request = _job_request(job, None if to == model.format else Conversion(model, to), variation)
-    if to != "script":
-        return request
+    if to != "script":  # A model may need the very package that is under test.
+        others = (r for r in request.requires if package_name(r) != usable.compiler.package)
+        return replace(request, requires=tuple(others))
     more = lacking_in(usable, _usual_imports_of(model))
     pattern = model.settings.fails_if_it_prints
     return replace(request, requires=(*request.requires, *more), pattern=pattern)
@@ -114,6 +116,8 @@ def facts_of(model: Model) -> CaseFacts:
 def route(model: Model, usable: UsableBuild) -> str | None:
     """The format in which this build gets the model."""
     ways = (model.format, *FORMATS[model.format].converts_to)
+    if model.checkpoint:  # Only the reference has that, so no build can call its builder.
+        ways = ways[1:]
     return next((way for way in ways if way in ("script", *usable.info.formats)), None)
 
 

@@ -39,10 +39,11 @@ SUITES = {
     "tensorflow": Suite(("saved_models",)),
     "malformed": Suite(("malformed",)),
     "conformance": Suite(("conformance",)),
+    "conformance-torch": Suite(("conformance_torch",)),
     "hub": Suite(("hub",)),
 }
 # What the generators of a module need beside our own packages.
-GENERATOR_REQUIRES = {"modern.suite": (TORCH, "onnxscript==0.7.2")}
+GENERATOR_REQUIRES = {"modern.suite": (TORCH, "onnxscript==0.7.2"), "conformance_torch": (TORCH,)}
 
 
 def built_in_suite(name: str) -> Suite | None:

@@ -43,6 +43,25 @@ def _open(path: Path, model_format: str) -> Any:
         ) from error
 
 
+def built_module(builder: Builder) -> tuple[Any, list[Value]]:
+    """With its example inputs."""
+    torch.manual_seed(0)
+    made = builder()
+    if not (isinstance(made, tuple) and len(made) == 2 and isinstance(made[0], torch.nn.Module)):
+        raise TypeError("a PyTorch builder must return (module, example inputs)")
+    return made[0].eval(), list(map(from_torch, pytree.tree_leaves(made[1])))
+
+
+def state_of(module: Any) -> list[Any]:
+    """Those of its parameters and buffers that are plain floats, and so may have been drawn."""
+    plain = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+    return [
+        each
+        for each in [*module.parameters(), *module.buffers()]
+        if type(each.data) is torch.Tensor and each.dtype in plain and each.layout == torch.strided
+    ]
+
+
 class _TorchReader(Reader):
     module: Any
 
@@ -134,14 +153,8 @@ class TorchScriptReader(_TorchReader):
 class ModuleReader(_TorchReader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
         assert builder
-        torch.manual_seed(0)
-        made = builder()
-        if not (
-            isinstance(made, tuple) and len(made) == 2 and isinstance(made[0], torch.nn.Module)
-        ):
-            raise TypeError("a PyTorch builder must return (module, example inputs)")
-        self.module = made[0].eval()
-        self.examples = list(map(from_torch, pytree.tree_leaves(made[1])))
+        self.module, self.examples = built_module(builder)
+        self.weights = list(map(from_torch, state_of(self.module)))
         self.inputs = [
             Input(f"input{index}", value.dtype, list(value.shape))
             for index, value in enumerate(self.examples)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
-import signal
 import time
 from typing import Callable, Iterable, NamedTuple, Sequence
 
+from ...trials import in_fork
 from .logs import Transformer
 
 # Whether all is well without these. It may also raise, or die.
@@ -82,15 +81,4 @@ def _first_that_mends(names: Iterable[str], trial: Trial) -> Culprit | None:
 
 
 def _holds(trial: Trial, disabled: Sequence[str], deadline: float) -> bool:
-    """In a fork, so that a crash or a hang is not the job's."""
-    if (left := deadline - time.monotonic()) <= 0:
-        return False
-    if child := os.fork():
-        return os.waitpid(child, 0)[1] == 0
-    holds = False
-    try:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        signal.setitimer(signal.ITIMER_REAL, left)
-        holds = bool(trial(disabled))
-    finally:
-        os._exit(0 if holds else 1)
+    return bool(in_fork(lambda: trial(disabled), deadline))

@@ -1,0 +1,210 @@
+"""torch.compile against eager. It compiles when it is first called, so `compile` calls it."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from functools import partial
+from typing import Any, Callable
+
+import numpy as np
+import torch
+import torch._inductor.compile_fx
+from torch._dynamo.utils import counters
+from torch._inductor import cpp_builder, cpu_vec_isa, scheduler
+from torch.utils import _pytree as pytree
+
+from ...adapter import Failure, Missing, ModelFile, Program, Skip
+from ...cases import Value
+from ...factories import UNCALLABLE, find_factory
+from ...protocol import Facts, PipelineOptions
+from ...references.torch_reader import from_torch
+from ...trace import Inspection, Trace
+from ...trials import in_fork
+from . import caches, culprits, models, recording
+from .fallbacks import WHOLE_MODEL, count_fallbacks, graph_breaks
+from .graphs import CHECKER, is_checker_trusted
+from .manifest import Manifest
+from .models import Model
+from .options import NoSuchOption, add_step, apply_flags
+from .recording import Recording
+
+_LONGEST_REASONS = 500
+# For finding the pass behind wrong outputs: in any job, and in one that is run for that alone.
+_SEARCH_SECONDS, _BLAME_SECONDS = 60, 3600
+_TOOLS = (
+    "Inductor needs a C++ compiler and Python's headers. "
+    "Install g++ and python3-dev, or set CXX in `env`."
+)
+
+
+class TorchAdapter(Manifest):
+    formats = ("torch", "torch-builder")
+    baseline_is_unoptimised = True
+    takes_flags = True
+
+    def __init__(self, trace: Trace, target: str) -> None:
+        super().__init__(trace, target)
+        caches.start_empty()
+        self._arguments: dict[str, Any] = {}  # of torch.compile
+        self._passes: list[tuple[str, Any]] = []  # the pipeline's, by name
+        self._recording = Recording.current = Recording(trace)
+
+    @classmethod
+    def preload(cls) -> None:
+        caches.turn_off()
+        # It finds the processor's vector instructions by compiles of its own, some of which fail.
+        with contextlib.suppress(Exception):
+            cpu_vec_isa.pick_vec_isa()
+        recording.install()
+
+    @classmethod
+    def trusted_checkers(cls) -> list[str]:
+        return [CHECKER] if is_checker_trusted() else []
+
+    def accepts(self, pipeline: PipelineOptions) -> bool:
+        return super().accepts({**pipeline, "steps": []})
+
+    def sample(self) -> tuple[Any, list[Value], list[Value]]:
+        # Too small to be run in parallel, which would start threads before the fork.
+        x = np.linspace(-1, 1, 32, dtype=np.float32)
+        model = Model(lambda x: x.relu() + 1, models.positional, [[x]])
+        return model, [x], [np.maximum(x, 0) + 1]
+
+    def load(self, model: ModelFile) -> Model:
+        since = self.trace.clock()
+        loaded = models.load(model)
+        text = partial(getattr, loaded.module, "graph", loaded.module)
+        self.trace.imported("Import", since, lambda: Inspection({}, subject=text()))
+        if model.shapes:
+            self.trace.send(Facts(frozen=True))
+        return loaded
+
+    def transform(self, module: Model, pipeline: PipelineOptions) -> Model:
+        self.trace.send(Facts(pipeline_passes=[step["function"] for step in pipeline["steps"]]))
+        try:
+            self._arguments = apply_flags(pipeline["variant"], pipeline["flags"])
+        except NoSuchOption as error:
+            raise Skip(str(error)) from None
+        for index, step in enumerate(pipeline["steps"]):
+            if index not in pipeline["omit"]:
+                self._take(step["function"], find_factory(step, torch))
+        if self._passes and not self._uses_inductor():
+            raise Missing(
+                f"{UNCALLABLE} only Inductor runs passes, and the pipeline has a backend."
+            )
+        if self._passes:
+            config = torch._inductor.config
+            config.post_grad_custom_post_pass = partial(
+                self._add, config.post_grad_custom_post_pass
+            )
+        return module
+
+    def _take(self, name: str, found: Any) -> None:
+        if not add_step(found, self._arguments, lambda made: self._passes.append((name, made))):
+            raise Missing(
+                f"{UNCALLABLE} {name} is neither a pass, which takes an FX graph, nor a backend, "
+                "which takes a module and its inputs."
+            )
+
+    def _uses_inductor(self) -> bool:
+        return bool(self._arguments.get("backend", "inductor") == "inductor")
+
+    def _add(self, others: Any, graph: Any) -> None:
+        """After those that the model's own code has set."""
+        for other in filter(None, others if isinstance(others, (list, tuple)) else [others]):
+            other(graph)
+        for name, apply in self._passes:
+            self._recording.fx_pass(name, partial(apply, graph), graph)
+
+    def compile(self, module: Model, runnable: bool) -> tuple[Model, Any]:
+        if not module.input_sets:
+            raise Skip("torch.compile compiles for a model's inputs, and this one has none.")
+        if self._uses_inductor():
+            try:
+                cpp_builder.get_cpp_compiler()
+            except torch._inductor.exc.InvalidCxxCompiler:
+                raise Missing(_TOOLS) from None
+        counters.clear()
+        compiled = torch.compile(module.module, **self._arguments)
+        for index, inputs in enumerate(module.input_sets):
+            # Further sizes compile it again, and how often is no count of what it leaves out.
+            if self._first_call(partial(_call, compiled, module.arguments(inputs))) and not index:
+                self._report_fallbacks()
+        return module, compiled
+
+    def _first_call(self, call: Callable[[], Any]) -> bool:
+        """False if it raised outside the compiler. The run stage will then meet that error."""
+        began = self.trace.clock()[1] - self._recording.cpu_seconds
+        try:
+            call()
+        except Exception as error:
+            if self._recording.has_raised(error):
+                raise
+            return False
+        finally:
+            self.trace.discount(self.trace.clock()[1] - self._recording.cpu_seconds - began)
+        return True
+
+    def _report_fallbacks(self) -> None:
+        counts = count_fallbacks(self._recording.fallbacks)
+        if WHOLE_MODEL in counts:
+            self.trace.notes.append("Nothing was compiled: the whole model ran eagerly.")
+        if reasons := "; ".join(dict.fromkeys(graph_breaks())):
+            self.trace.notes.append(f"Dynamo broke the graph: {reasons[:_LONGEST_REASONS]}")
+        self.trace.send(Facts(fallbacks=counts))
+
+    def bind(self, compiled: tuple[Model, Any], inputs: list[Value], names: list[str]) -> Program:
+        model, function = compiled
+        return Program(partial(_call, function, model.arguments(inputs)), _arrays)
+
+    def baseline(self, imported: Model, inputs: list[Value], names: list[str]) -> list[Value]:
+        return _arrays(_call(imported.module, imported.arguments(inputs)))
+
+    def pass_behind(self, imported: Model, is_right: Callable[[Any], bool]) -> str | None:
+        is_asked = self.trace.snapshots.variation.blames
+        deadline = time.monotonic() + (_BLAME_SECONDS if is_asked else _SEARCH_SECONDS)
+
+        def trial(change: culprits.Change) -> bool:
+            torch._dynamo.reset()
+            self._recording.is_quiet, self._recording.disabled = True, change.disabled
+            if recording.FUSION in change.disabled:
+                scheduler.Scheduler.can_fuse = lambda *_, **__: False
+            if culprits.VECTORIZATION in change.disabled:
+                torch._inductor.config.cpp.simdlen = 1
+            arguments = {"backend": change.backend} if change.backend else self._arguments
+            return is_right((imported, torch.compile(imported.module, **arguments)))
+
+        return culprits.behind_wrong_outputs(
+            self._recording.changed,
+            self._uses_inductor(),
+            lambda change: in_fork(partial(trial, change), deadline),
+        )
+
+    def explain(self, error: BaseException) -> Failure:
+        """Dynamo and Inductor wrap what was raised, and add advice that says nothing of it."""
+        while isinstance(inner := getattr(error, "inner_exception", None), BaseException):
+            error = inner
+        if "Python.h: No such file" in str(error):
+            return Failure("untested", _TOOLS)
+        if isinstance(error, torch._inductor.exc.CppCompileError):
+            said = [line.partition("error: ")[2] for line in error.output.splitlines()]
+            return Failure("error", f"CppCompileError: {next(filter(None, said), error)}")
+        failure = super().explain(error)
+        is_refused = isinstance(error, torch._dynamo.exc.Unsupported)  # with fullgraph
+        return failure._replace(outcome="unsupported") if is_refused else failure
+
+    def close(self) -> None:
+        Recording.current = None
+        torch._dynamo.reset()
+
+
+def _call(function: Any, arguments: Any) -> Any:
+    with torch.no_grad():
+        return function(*arguments[0], **arguments[1])
+
+
+def _arrays(result: Any) -> list[Value]:
+    """Copies, as an output may be a view of an input that a later call overwrites."""
+    leaves = (each for each in pytree.tree_leaves(result) if each is not None)
+    return [from_torch(torch.as_tensor(each)).copy() for each in leaves]

@@ -1,0 +1,17 @@
+"""What the driver reads of the adapter for torch.compile."""
+
+from __future__ import annotations
+
+from ...adapter import Adapter
+
+
+class Manifest(Adapter):
+    module = "torch"
+    adapter_version = 1
+    pipelines = ("aot_eager", "freezing")
+    frontend_packages = ("numpy",)
+    reproducer = "repro.py.jinja"
+    masks = (
+        (r"\b(?:bool|[a-z]+\d+\w*)\[[^\]]*\]", "TYPE"),
+        (r"\bnode \w+", "node NAME"),
+    )

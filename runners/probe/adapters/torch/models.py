@@ -1,0 +1,90 @@
+"""Loads a PyTorch model as something to call with a flat list of tensors."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils import _pytree as pytree
+
+from ...adapter import ModelFile, Skip
+from ...cases import Value, dtype_named, read_sets
+from ...frameworks import call_builder, load_torch
+from ...references.torch_reader import built_module, state_of, to_torch
+
+
+class Model(NamedTuple):
+    module: Any
+    arrange: Callable[[list[Any]], Any]  # flat inputs, as positional and keyword arguments
+    input_sets: list[list[Value]]  # torch.compile compiles for the inputs that it is called with
+    open_axes: tuple[list[int], ...] = ()  # by input, those whose size is to stay symbolic
+
+    def arguments(self, inputs: list[Value]) -> Any:
+        tensors = list(map(to_torch, inputs))
+        for tensor, axes in zip(tensors, self.open_axes):
+            for axis in axes:
+                torch._dynamo.maybe_mark_dynamic(tensor, axis)
+        return self.arrange(tensors)
+
+
+def positional(tensors: list[Any]) -> Any:
+    return tensors, {}
+
+
+def load(file: ModelFile) -> Model:
+    assert file.case
+    sets = read_sets(file.case)
+    inputs = [each["inputs"] for each in sets if each.get("inputs")]
+    if not inputs and file.inputs:  # It is only to be compiled.
+        inputs = [[np.zeros(each.shape or (), dtype_named(each.dtype)) for each in file.inputs]]
+    return _built(file, sets, inputs) if file.function else _exported(file, inputs)
+
+
+def _built(file: ModelFile, sets: list[dict[str, list[Value]]], inputs: list[list[Value]]) -> Model:
+    module, examples = built_module(lambda: call_builder(file.path, str(file.function)))
+    # Another release may draw other weights from the same seed.
+    for own, given in zip(state_of(module), sets[0].get("weights", []) if sets else []):
+        own.data.copy_(to_torch(given))
+    return Model(module, positional, inputs or [examples])
+
+
+def _exported(file: ModelFile, inputs: list[list[Value]]) -> Model:
+    try:
+        program = load_torch(file.path, "torch")
+    except Exception as error:
+        _skip_if_too_new(file, error)
+        raise
+    declared = {node.name: node.meta.get("val") for node in program.graph.nodes}
+    open_axes = tuple(
+        [
+            axis
+            for axis, size in enumerate(getattr(declared.get(name), "shape", ()))
+            if _is_open(size)
+        ]
+        for name in program.graph_signature.user_inputs
+    )
+    return Model(
+        program.module(),
+        lambda tensors: pytree.tree_unflatten(tensors, program.call_spec.in_spec),
+        inputs,
+        () if file.shapes else open_axes,
+    )
+
+
+def _is_open(size: Any) -> bool:
+    return not isinstance(size, int)
+
+
+def _skip_if_too_new(file: ModelFile, error: Exception) -> None:
+    with zipfile.ZipFile(file.path) as archive:
+        texts = (archive.read(name) for name in archive.namelist() if name.endswith(".json"))
+        found = (re.search(rb'"torch_version": ?"([^"]+)"', text) for text in texts)
+        theirs = next((each[1].decode() for each in found if each), None)
+    if theirs and torch.__version__ < theirs.partition("+")[0]:  # It compares as a version.
+        raise Skip(
+            f"The file is from PyTorch {theirs}, and this build's {torch.__version__} cannot read "
+            "it. A builder works on every build."
+        ) from error
