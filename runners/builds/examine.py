@@ -23,7 +23,7 @@ from zoo.python_files import DATA_SUFFIXES
 _BESIDE = (
     "The adapter imports the copy that lies beside it: move the adapter to a folder of its own."
 )
-_SELF_TEST_SECONDS = 60
+_SELF_TEST_SECONDS = 180  # Inductor starts a C++ compiler, which is slow on a busy machine.
 _SELF_TEST_MEMORY = 8 << 30
 
 

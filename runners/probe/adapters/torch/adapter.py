@@ -26,7 +26,7 @@ from .fallbacks import WHOLE_MODEL, count_fallbacks, graph_breaks
 from .graphs import CHECKER, is_checker_trusted
 from .manifest import Manifest
 from .models import Model
-from .options import NoSuchOption, add_step, apply_flags
+from .options import INDUCTOR, NoSuchOption, add_step, apply_flags
 from .recording import Recording
 
 _LONGEST_REASONS = 500
@@ -47,6 +47,7 @@ class TorchAdapter(Manifest):
         super().__init__(trace, target)
         caches.start_empty()
         self._arguments: dict[str, Any] = {}  # of torch.compile
+        self._backend = INDUCTOR  # its name
         self._passes: list[tuple[str, Any]] = []  # the pipeline's, by name
         self._recording = Recording.current = Recording(trace)
 
@@ -86,29 +87,32 @@ class TorchAdapter(Manifest):
             self._arguments = apply_flags(pipeline["variant"], pipeline["flags"])
         except NoSuchOption as error:
             raise Skip(str(error)) from None
+        self._backend = self._arguments.get("backend", INDUCTOR)
         for index, step in enumerate(pipeline["steps"]):
             if index not in pipeline["omit"]:
                 self._take(step["function"], find_factory(step, torch))
-        if self._passes and not self._uses_inductor():
+        if self._passes and self._backend != INDUCTOR:
             raise Missing(
                 f"{UNCALLABLE} only Inductor runs passes, and the pipeline has a backend."
             )
         if self._passes:
-            config = torch._inductor.config
-            config.post_grad_custom_post_pass = partial(
-                self._add, config.post_grad_custom_post_pass
-            )
+            others = torch._inductor.config.post_grad_custom_post_pass
+            # PyTorch makes deep copies of its settings, which leave only a plain function alone.
+            torch._inductor.config.post_grad_custom_post_pass = lambda to: self._add(others, to)
         return module
 
     def _take(self, name: str, found: Any) -> None:
-        if not add_step(found, self._arguments, lambda made: self._passes.append((name, made))):
+        def use_backend(backend: Any) -> None:
+            def recorded(module: Any, inputs: Any) -> Any:
+                return self._recording.stage(name, partial(backend, module, inputs), module)
+
+            self._arguments["backend"], self._backend = recorded, name
+
+        if not add_step(found, lambda made: self._passes.append((name, made)), use_backend):
             raise Missing(
                 f"{UNCALLABLE} {name} is neither a pass, which takes an FX graph, nor a backend, "
                 "which takes a module and its inputs."
             )
-
-    def _uses_inductor(self) -> bool:
-        return bool(self._arguments.get("backend", "inductor") == "inductor")
 
     def _add(self, others: Any, graph: Any) -> None:
         """After those that the model's own code has set."""
@@ -120,7 +124,7 @@ class TorchAdapter(Manifest):
     def compile(self, module: Model, runnable: bool) -> tuple[Model, Any]:
         if not module.input_sets:
             raise Skip("torch.compile compiles for a model's inputs, and this one has none.")
-        if self._uses_inductor():
+        if self._backend == INDUCTOR:
             try:
                 cpp_builder.get_cpp_compiler()
             except torch._inductor.exc.InvalidCxxCompiler:
@@ -177,7 +181,7 @@ class TorchAdapter(Manifest):
 
         return culprits.behind_wrong_outputs(
             self._recording.changed,
-            self._uses_inductor(),
+            self._backend,
             lambda change: in_fork(partial(trial, change), deadline),
         )
 

@@ -34,6 +34,14 @@ def type_of(value: Any) -> "Optional[str]":
     return None if None in sizes else f"{str(value.dtype).rpartition('.')[2]}{sizes}"
 
 
+def changed_output(before: "List[Optional[str]]", after: "List[Optional[str]]") -> str:
+    """Says which has another type, if any. A pass may add outputs, and then none can be paired."""
+    for index, (was, now) in enumerate(zip(before, after if len(after) == len(before) else [])):
+        if was and now and was != now:
+            return f"output {index} of the graph was {was}, and is now {now}"
+    return ""
+
+
 class GraphChecker:
     """Follows one graph through its passes. It runs only the nodes that have changed."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, Mapping, NamedTuple
 
+from .options import INDUCTOR
 from .recording import AOT_AUTOGRAD, DYNAMO, FUSION, LOWERING
 
 VECTORIZATION = "vectorization"
@@ -21,21 +22,22 @@ class Change(NamedTuple):
 
 
 def behind_wrong_outputs(
-    changed: Mapping[str, bool], uses_inductor: bool, is_right: Callable[[Change], bool | None]
+    changed: Mapping[str, bool], backend: str, is_right: Callable[[Change], bool | None]
 ) -> str | None:
     """`changed` has the FX passes in their order. `is_right` is None for a trial with no answer."""
     # The last first, as an earlier one may only have prepared its pattern.
     for name in reversed([name for name in changed if changed[name]]):
         if is_right(Change((name,))):
             return name
-    if not uses_inductor:
-        return DYNAMO if is_right(Change(backend="eager")) is False else None
+    if backend != INDUCTOR:
+        own = next((name for name, each in _BACKENDS if each == backend), backend)
+        return {True: own, False: DYNAMO, None: None}[is_right(Change(backend="eager"))]
     # No fingerprint shows a change to a constant, or to a node's strides.
     idle = [name for name in changed if not changed[name]]
     if idle and is_right(Change(tuple(idle))):
         return next((name for name in reversed(idle) if is_right(Change((name,)))), None)
-    for name, backend in _BACKENDS:
-        if not (right := is_right(Change(backend=backend))):
+    for name, each in _BACKENDS:
+        if not (right := is_right(Change(backend=each))):
             return None if right is None else name
     if is_right(Change(tuple(changed))) is not False:
         return None  # Several FX passes may be wrong.

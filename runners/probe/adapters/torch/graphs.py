@@ -10,7 +10,7 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from ...trace import Inspection
-from .checks import GraphChecker, type_of
+from .checks import GraphChecker, changed_output, type_of
 
 CHECKER = "fx"
 
@@ -58,12 +58,9 @@ class Graphs:
         seen = self.inspect(graph)
         if graph not in self._outputs:
             return seen
-        before, after = self._outputs[graph], self._checkers[graph].output_types()
-        for index, (was, now) in enumerate(zip(before, after if len(after) == len(before) else [])):
-            if was and now and was != now:
-                text = f"output {index} of the graph was {was}, and is now {now}"
-                self.changed_outputs = self._faults[graph] = text
-                return seen._replace(checks={CHECKER: text})
+        if text := changed_output(self._outputs[graph], self._checkers[graph].output_types()):
+            self.changed_outputs = self._faults[graph] = text
+            return seen._replace(checks={CHECKER: text})
         return seen
 
     def inspect(self, graph: Any) -> Inspection:

@@ -7,6 +7,7 @@ from typing import Any, Callable, Dict, List, Optional, Tuple
 
 import torch
 
+INDUCTOR = "inductor"
 _ARGUMENTS = ("backend", "mode", "dynamic", "fullgraph")
 _BUILT_IN = {"aot_eager": ["backend=aot_eager"], "freezing": ["freezing=True"]}
 
@@ -27,7 +28,7 @@ def apply_flags(variant: "Optional[str]", flags: "List[str]") -> "Dict[str, Any]
         except AttributeError:
             raise NoSuchOption(f"This build's Inductor has no setting {name}.") from None
         setattr(torch._inductor.config, name, value)
-    backend, known = arguments.get("backend", "inductor"), torch._dynamo.list_backends
+    backend, known = arguments.get("backend", INDUCTOR), torch._dynamo.list_backends
     if backend not in known(None):
         raise NoSuchOption(f"This build has no backend {backend}. It has: {', '.join(known())}.")
     return arguments
@@ -43,7 +44,9 @@ def _parsed(flag: str) -> "Tuple[str, Any]":
         return name, text
 
 
-def add_step(found: Any, arguments: "Dict[str, Any]", add_pass: "Callable[[Any], None]") -> bool:
+def add_step(
+    found: Any, add_pass: "Callable[[Any], None]", use_backend: "Callable[[Any], None]"
+) -> bool:
     """A pass takes a graph, and a backend a module and its inputs. False if it is neither."""
     if callable(found) and not _needed(found):  # It makes one of those.
         found = found()
@@ -51,7 +54,7 @@ def add_step(found: Any, arguments: "Dict[str, Any]", add_pass: "Callable[[Any],
     if count == 1:
         add_pass(found)
     elif count == 2:
-        arguments["backend"] = found
+        use_backend(found)
     return count in (1, 2)
 
 
