@@ -8,6 +8,7 @@ from zoo.results import Attempt, PassRun, Result
 
 Pair = tuple[PassRun | None, PassRun | None]
 _NEAR = 4  # rows
+_MOST_FLAT = 1_000  # runs that are matched as one list, which takes quadratic time
 
 
 def in_order_of_ending(runs: Sequence[PassRun]) -> list[PassRun]:
@@ -24,9 +25,34 @@ def in_order_of_ending(runs: Sequence[PassRun]) -> list[PassRun]:
 def aligned(old: Sequence[PassRun], new: Sequence[PassRun]) -> list[tuple[PassRun, PassRun]]:
     """The runs that both builds have, in the order of their outputs."""
     sides = in_order_of_ending(old), in_order_of_ending(new)
-    names = [[short_name(run.name) for run in side] for side in sides]
+    if max(len(old), len(new)) <= _MOST_FLAT:
+        return [(sides[0][a], sides[1][b]) for a, b in _same_names(*sides)]
+    partners = {old[a].seq: new[b] for a, b in _matches(old, new)}
+    return [(run, partners[run.seq]) for run in sides[0] if run.seq in partners]
+
+
+def _same_names(old: Sequence[PassRun], new: Sequence[PassRun]) -> list[tuple[int, int]]:
+    names = [[short_name(run.name) for run in side] for side in (old, new)]
+    if names[0] == names[1]:
+        return [(index, index) for index in range(len(old))]
     blocks = SequenceMatcher(None, names[0], names[1], autojunk=False).get_matching_blocks()
-    return [(sides[0][a + i], sides[1][b + i]) for a, b, size in blocks for i in range(size)]
+    return [(a + i, b + i) for a, b, size in blocks for i in range(size)]
+
+
+def _matches(old: Sequence[PassRun], new: Sequence[PassRun]) -> list[tuple[int, int]]:
+    """Indexes, in the order of starting. Of long lists, the outermost runs are matched first."""
+    if max(len(old), len(new)) <= _MOST_FLAT or not old or not new:
+        return _same_names(old, new)
+    ours, theirs = (
+        [*(i for i, run in enumerate(side) if run.depth <= side[0].depth), len(side)]
+        for side in (old, new)
+    )
+    found = []
+    for a, b in _same_names([old[i] for i in ours[:-1]], [new[i] for i in theirs[:-1]]):
+        one, other = ours[a] + 1, theirs[b] + 1
+        inside = _matches(old[one : ours[a + 1]], new[other : theirs[b + 1]])
+        found += [(ours[a], theirs[b]), *((one + i, other + j) for i, j in inside)]
+    return found
 
 
 def first_difference(
@@ -45,13 +71,12 @@ def first_difference(
 
 def side_by_side(ours: Sequence[PassRun], theirs: Sequence[PassRun]) -> list[Pair]:
     """Every run of both, in the order of starting, with those of one name in one row."""
-    names = [[short_name(run.name) for run in side] for side in (ours, theirs)]
     rows: list[Pair] = []
-    for kind, a, b, c, d in SequenceMatcher(None, names[0], names[1], autojunk=False).get_opcodes():
-        if kind == "equal":
-            rows += zip(ours[a:b], theirs[c:d], strict=True)
-        else:
-            rows += [(run, None) for run in ours[a:b]] + [(None, run) for run in theirs[c:d]]
+    a = b = 0
+    for c, d in [*_matches(ours, theirs), (len(ours), len(theirs))]:
+        rows += [(run, None) for run in ours[a:c]] + [(None, run) for run in theirs[b:d]]
+        rows += zip(ours[c : c + 1], theirs[d : d + 1], strict=True)
+        a, b = c + 1, d + 1
     return rows
 
 
