@@ -34,6 +34,11 @@ class _OpenRun:
     children_cpu: float = 0.0
 
 
+def _ms(seconds: float) -> float:
+    """To the microsecond. The store packs such decimals into a third of the room."""
+    return round(seconds * 1e6) / 1000
+
+
 class PassLog:
     def __init__(self, rules: PassRules) -> None:
         self.runs: list[PassRun] = []
@@ -53,7 +58,7 @@ class PassLog:
             elif checker not in self._standing:
                 self._note(checker, diagnostic, parent, in_passing=parent is not None)
         inherited = {c: self._standing[c] for c, failed in event.checks.items() if failed}
-        seq, start = len(self.runs), (event.clock[0] - zero) * 1000
+        seq, start = len(self.runs), _ms(event.clock[0] - zero)
         self.runs.append(PassRun(seq, parent, len(self._open), event.name, stage, start))
         self._open.append(_OpenRun(seq, event.clock, inherited))
 
@@ -77,8 +82,8 @@ class PassLog:
         verdict: CheckVerdict = "ok" if checks and None not in checks.values() else "unchecked"
         self.runs[ended.seq] = PassRun(
             *self.runs[ended.seq][:6],  # as it began
-            wall * 1000,
-            max(cpu - ended.children_cpu, 0.0) * 1000,
+            _ms(wall),
+            _ms(max(cpu - ended.children_cpu, 0.0)),
             "failed" if diagnostic else verdict,
             diagnostic,
             event.fingerprint,
