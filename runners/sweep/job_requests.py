@@ -21,6 +21,7 @@ from runners.probe.protocol import (
     Variation,
 )
 from runners.sweep.conversions import Conversion
+from runners.sweep.flags import flags_for_probe
 from runners.sweep.references import case_file, file_set_of
 from zoo.errors import Untestable
 from zoo.hashing import digest, file_digest
@@ -168,7 +169,7 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         pipeline=PipelineOptions(
             variant=pipeline.variant,
             steps=steps,
-            flags=list(pipeline.flags),
+            flags=flags_for_probe(pipeline),
             composite=pipeline.composite,
             patterns=pipeline.patterns,
             opt_level=pipeline.opt_level,

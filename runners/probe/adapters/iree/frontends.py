@@ -33,8 +33,13 @@ def from_onnx(model: Any, shapes: dict[str, list[int]]) -> Any:
 
 def made_functional(program: Any) -> Any:
     """The importer takes no operator that writes in place. IREE itself decomposes the others."""
+    import torch
+
+    # A batch norm becomes these on the way, and IREE knows neither.
+    aten = torch.ops.aten
+    norms = [aten._native_batch_norm_legit_no_training, aten._native_batch_norm_legit]
     try:
-        program = program.run_decompositions({})
+        program = program.run_decompositions(torch._decomp.get_decompositions(norms))
     except Exception:  # As it does on some saved programs with dynamic shapes.
         schemas = (getattr(node.target, "_schema", None) for node in program.graph.nodes)
         if any(schema and schema.is_mutable for schema in schemas):
