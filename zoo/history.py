@@ -74,9 +74,9 @@ class History:
     @cached_property
     def known(self) -> Known:
         """All that excuses a regression: the store's acknowledgements, and the config's entries."""
-        return {**acknowledged_failures(self.store, self._past_of), **self.config.known}
+        return {**acknowledged_failures(self.store, self), **self.config.known}
 
-    def _past_of(self, label: str) -> list[Incident]:
+    def incidents_up_to(self, label: str) -> list[Incident]:
         """Those that this build, or one of its ancestors, was the first to tell of."""
         if label not in self.builds:
             return []
@@ -84,7 +84,16 @@ class History:
         places, fork = line.places, line.builds[0].label
         turns = ((each, each.began or each.ended) for each in self._incidents_on(line))
         own = [each for each, turn in turns if turn and places[turn[1]] <= places[label]]
-        return own + ([] if self.line_of(fork) is line else self._past_of(fork))
+        return own + ([] if self.line_of(fork) is line else self.incidents_up_to(fork))
+
+    def is_ancestor(self, label: str, of: str) -> bool:
+        """A build is its own."""
+        return label == of or (of in self.builds and label in self.line_to(of).places)
+
+    def is_watched(self, label: str) -> bool:
+        """Whether it leads to the latest head of a watch."""
+        heads = {each.follows: each.head for each in self.rounds if each.head in self.builds}
+        return any(self.is_ancestor(label, of=head) for head in heads.values())
 
     def _incidents_on(self, line: Line) -> list[Incident]:
         if line not in self._incidents:

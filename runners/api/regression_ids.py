@@ -23,7 +23,7 @@ _MOST_LISTED = 10
 
 def changes_named(history: History, text: str) -> tuple[str, list[Change]]:
     """A title, and each form of each job's failure."""
-    start, *jobs = text.strip().lower().split("-")
+    start, *jobs = text.strip().lower().split("-") if text.isascii() else [""]
     if len(jobs) == 2 and all(jobs) and (group := _group(history, start, *jobs)):
         return group.title, group.changes
     if len(jobs) == 1 and all(jobs):

@@ -8,6 +8,7 @@ from zoowatch import Session, UserError
 from tests.support.records import add_commit, add_history, add_result, commit, label
 from zoo.history import History
 from zoo.store.database import Store
+from zoo.store.watching import Round
 from zoo.timings import COMPILE, Timing
 
 
@@ -64,12 +65,12 @@ def test_every_view_covers_the_same_failure_and_no_worse_one(project, first, the
     assert any(r.is_open and not r.excuse for r in History(store).regressions()) == status
 
 
-def add_slowdown(store, old, new, ratio):
+def add_slowdown(store, old, new, ratio, mostly="Fold"):
     ends = {"old": label(old), "new": label(new), "old_id": commit(old), "new_id": commit(new)}
     timing = Timing(
         COMPILE, "a", None, **ends, status="slower", ratio=ratio, low=ratio - 0.02,
         high=ratio + 0.02, detectable=1.05, rounds=9, old_value=100, new_value=100 * ratio,
-        passes=[], affected=["a"],
+        passes=[{"name": mostly, "ms": 50}], affected=["a"],
     )  # fmt: skip
     store.put({"timings": [vars(timing)]})
     store.ingest()
@@ -82,6 +83,22 @@ def test_an_accepted_slowdown_covers_no_greater_one_and_no_second_one(project):
     for old, new, ratio, status in [(0, 2, 1.53, 0), (0, 3, 2.2, 1), (3, 4, 1.5, 1)]:
         add_slowdown(store, old, new, ratio)
         assert diff(project, old, new).exit_status == status
+
+
+def test_a_slowdown_accepted_on_a_branch_covers_none_in_another_pass_or_on_top_of_it(project):
+    store = add_history(Store.create(project.store), a="PP")  # 1 may be the branch, squashed.
+    for name, parent in [("branch", 0), ("amended", 0), ("other", 0), ("later", 1)]:
+        add_commit(store, name, parent, parent + 1)
+        add_result(store, "a", name, "P")
+        add_slowdown(store, parent, name, 1.5, "Fuse" if name == "other" else "Fold")
+    ack_first(project, 0, "branch", accept=True)
+    pairs = [(0, "branch"), (0, "amended"), (0, "other"), (1, "later")]
+    assert [diff(project, *each).exit_status for each in pairs] == [0, 0, 1, 1]
+
+    # A round times each step, so there it is the first.
+    store.put({"rounds": [vars(Round("acme@git:main", label("later"), label(1)))]})
+    store.ingest()
+    assert diff(project, 1, "later").exit_status == 0
 
 
 def test_a_known_entry_is_narrowed_by_a_signature_and_lapses_and_needs_no_link(project):
@@ -136,6 +153,7 @@ def test_bad_input_is_named_and_records_nothing(project):
     for words, cause in [
         (["nothing", "--reason=x"], "These are open:\n  " + name[:12]),
         (["0" * 12 + name[12:], "--reason=x"], "has no regression"),
+        (["\udcff-\udcff", "--reason=x"], "has no regression"),
         ([name], "--reason"),
         ([name, "--reason= "], "--reason needs"),
         ([name, "--reason=TEXT"], "--reason needs"),

@@ -1,9 +1,10 @@
 """What `zoowatch ack` records, and which failures that stands for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Protocol
 
 from zoo.analysis import verdicts
 from zoo.analysis.failures import PRECISION
@@ -15,8 +16,15 @@ from zoo.results import Case, Result
 # A slowdown that is measured again is the same, unless its interval lies so far above the first.
 _SLOWER_STILL = 1.05
 
-# For a build's label: the incidents that it or one of its ancestors was the first to show.
-Past = Callable[[str], Sequence[Incident]]
+
+class Past(Protocol):
+    """What the history tells of a build, by its label."""
+
+    def incidents_up_to(self, label: str) -> Sequence[Incident]: ...
+
+    def is_ancestor(self, label: str, of: str) -> bool: ...
+
+    def is_watched(self, label: str) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class AcknowledgedJob:
     build: str  # one that has it
     old_job: str
     new_job: str
-    failure: str  # its `failure_key`; for a slowdown, only its kind
+    failure: str  # its `failure_key`
     high: float | None = None  # of a slowdown: the upper end of its ratio's interval
     outliers: int | None = None  # of a broad one: how many jobs it named as far worse
 
@@ -41,7 +49,7 @@ class AcknowledgedJob:
     def of(cls, change: Change) -> "AcknowledgedJob":
         old, new, timing = change.old, change.new, change.timing
         size = (timing.high, _outliers(change)) if timing else (None, None)
-        return cls(*new.case, new.build, old.job, new.job, _key(change), *size)
+        return cls(*new.case, new.build, old.job, new.job, failure_key(change), *size)
 
 
 @dataclass(frozen=True)
@@ -96,6 +104,7 @@ class AcknowledgedFailures:
         return any(
             _compiler(each.new) == _compiler(job)
             and _is_no_worse(change, each)
+            and not (change.timing and self._may_be_on_top(change, each.job))
             and (
                 job.build == each.job.build
                 or self._occurrence(each, job.build) == self._occurrence(each, each.job.build)
@@ -104,19 +113,28 @@ class AcknowledgedFailures:
             for each in self._by_name.get(name, ())
         )
 
+    def _may_be_on_top(self, slowdown: Change, acknowledged: AcknowledgedJob) -> bool:
+        """Whether its old build may already have the acknowledged one, merged and never timed."""
+        old, new, past = slowdown.old.build, slowdown.new.build, self.past
+        return not (
+            past.is_ancestor(old, of=acknowledged.build)
+            or past.is_ancestor(acknowledged.build, of=new)
+            or past.is_watched(new)
+        )
+
     def _occurrence(self, acknowledged: AcknowledgedResults, build: str) -> int:
         """How often the job has begun to fail so, up to that build. A rebase keeps this number."""
         if build not in self._past_by_name:
             by_name = self._past_by_name.setdefault(build, defaultdict(list))
-            for incident in self.past(build):
+            for incident in self.past.incidents_up_to(build):
                 for name in (incident.case, incident.failing.identity):
                     by_name[name].append(incident)
         own = {each for name in acknowledged.names for each in self._past_by_name[build][name]}
         key = acknowledged.job.failure
         failures = sum(key in each.keys for each in own if not each.change.timing)
-        slowdowns = sum(
-            each.change.kind == key for each in own if each.change.timing and each.began
-        )
+        # In any pass, as two measurements of one slowdown can put different ones first.
+        timed = (each.change for each in own if each.change.timing and each.began)
+        slowdowns = sum(each.kind == key.split()[0] for each in timed)
         return max(failures + slowdowns, 1)
 
 
@@ -137,7 +155,7 @@ def _is_no_worse(change: Change, acknowledged: AcknowledgedResults) -> bool:
     job = acknowledged.job
     if change.timing:
         return (
-            change.kind == job.failure
+            failure_key(change) == job.failure
             and change.timing.low <= (job.high or 0) * _SLOWER_STILL
             and _outliers(change) <= (job.outliers or 0)
         )
@@ -159,11 +177,6 @@ def _is_like(change: Change, then: Change) -> bool:
     measure = "drift" if change.kind == PRECISION else "max_error"
     was, now = (getattr(each.new, measure) for each in (then, change))
     return repr(was) == repr(now) or (None not in (was, now) and now < was * verdicts.JUMP)
-
-
-def _key(change: Change) -> str:
-    """A slowdown's leading pass is only a guess."""
-    return change.kind if change.timing else failure_key(change)
 
 
 def _outliers(change: Change) -> int:
