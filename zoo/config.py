@@ -467,6 +467,9 @@ class GitHubSettings(Section):
     dry_run: bool = False
     wait: Seconds = 300.0  # for rate limits, in one command
 
+    def read_token_file(self) -> str:
+        return self.token_file.read_text("utf-8-sig", "replace") if self.token_file else ""
+
     @pydantic.model_validator(mode="after")
     def _one_token(self) -> "GitHubSettings":
         if self.token_file and "token_env" in self.model_fields_set:

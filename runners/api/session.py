@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -299,7 +299,7 @@ class Session:
         """Not public. For the commands that have no method here."""
         with _ONE_AT_A_TIME, restored_environment(), one_command():
             self._environment = dict(os.environ)
-            hide_variables(self.config.secret_variables)
+            hide_variables(self.config.secret_variables, self._secrets_in_files())
             open_repository.cache_clear()  # Else a URL's branches would be fetched only once.
             workspace = Workspace(
                 self.config,
@@ -312,3 +312,9 @@ class Session:
             )
             with closing(workspace):
                 yield workspace
+
+    def _secrets_in_files(self) -> list[str]:
+        """A file that cannot be read is reported by the command that needs it."""
+        with suppress(OSError):
+            return [self.config.github.read_token_file()] if self.config.github else []
+        return []

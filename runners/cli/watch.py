@@ -1,5 +1,6 @@
 """zoowatch watch"""
 
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -55,6 +56,7 @@ def watch(
     """Follow a branch or a package: run the zoo, bisect what is new, and report it."""
     from runners.api.checking import watcher_for
     from runners.sweep.plan import JobSelection
+    from runners.watch.github.pulls import github_for
 
     def publish(result: "ReportResult") -> None:
         write_report(result, None, None, as_json)
@@ -65,6 +67,7 @@ def watch(
         chosen |= {"reduce": reduce, "budget": budget, "explore": explore, "github": github}
         found = session.watch(models, follow=follow, since=since, publish=publish, **chosen)
         options.finish(found.problems, found.exit_status)
+    github_for(session.config.github, os.environ, github)  # A mistake shows now, and not at night.
     with session.workspace() as workspace:
         watcher = watcher_for(workspace, JobSelection(), follow, budget, explore=explore)
     if not (cron := cron or session.config.watch.cron):
@@ -74,7 +77,6 @@ def watch(
 
 def _on_schedule(watcher: "Watcher", cron: str) -> None:
     """Each round is a process of its own, so it reads the config anew and cannot end the watch."""
-    import os
     import subprocess
     import time
     from datetime import datetime

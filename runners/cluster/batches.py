@@ -12,6 +12,7 @@ from runners.builds.examine import platform_name
 from runners.builds.pruning import GRACE_SECONDS, prune_if_due
 from runners.cluster.embedded import restore_home
 from runners.host import file_sets
+from runners.host.environment import hide_variables
 from runners.host.file_sets import FileSet
 from zoo.errors import Transient, Untestable, UserError
 
@@ -34,6 +35,7 @@ class RemoteSettings(NamedTuple):
 
     platform: str
     cache_limit: int
+    secret_variables: Sequence[str] = ()  # A node may have been started with them.
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ def run_batch(
 ) -> Iterator[Any]:
     """Yields each call's items, then the chunks of what it `makes`, then its `Ended`."""
     restore_home()
+    hide_variables(remote.secret_variables if remote else ())
     file_sets.on_remote_node = remote is not None
     if remote and remote.platform != platform_name():
         yield Foreign()

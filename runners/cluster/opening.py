@@ -33,7 +33,8 @@ def stream_for(
         with remote_ray(address) if address else embedded_ray(*own):
             from runners.cluster.ray_tasks import RayTasks
 
-            yield RayTasks(RemoteSettings(platform_name(), limit) if address else None)
+            remote = RemoteSettings(platform_name(), limit, config.secret_variables)
+            yield RayTasks(remote if address else None)
         prune_if_due(limit)
 
     return TaskStream(connect, settings.wait if address else None, settings.labels, say)

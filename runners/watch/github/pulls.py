@@ -189,7 +189,7 @@ def _token_in(settings: GitHubSettings, environment: Mapping[str, str]) -> str:
     """Empty if there is none."""
     source, file = settings.token_file or settings.token_env, settings.token_file
     try:
-        text = file.read_text("utf-8-sig", "replace") if file else environment.get(str(source), "")
+        text = settings.read_token_file() if file else environment.get(str(source), "")
     except FileNotFoundError:
         return ""
     except OSError as error:

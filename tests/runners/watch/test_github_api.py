@@ -1,9 +1,13 @@
 """Calls to GitHub, against a mock."""
 
+import os
 import threading
 
 import pytest
 
+from runners.builds.examine import platform_name
+from runners.cluster.batches import Call, RemoteSettings, run_batch
+from runners.host import file_sets
 from runners.watch import calls
 from runners.watch.github.client import GitHubError
 from runners.watch.github.gate_comment import GateComment
@@ -180,6 +184,28 @@ def test_the_token_may_be_in_a_file_and_actions_names_its_server(github, pull, p
     file = project.write("token", f"\ufeff{TOKEN}\r\n")
     environment = {"GITHUB_TOKEN": "another", "GITHUB_API_URL": github.api}
     assert finish(github, api=None, token_file=file, environment=environment).action == "created"
+
+
+@pytest.mark.parametrize("keys", ["", 'token_file = "token"'])
+def test_no_variable_keeps_the_token_while_a_command_runs(project, monkeypatch, keys):
+    project.write("token", f"{TOKEN}\n")
+    project.write("zoowatch.toml", f'[github]\nrepository = "a/b"\n{keys}')
+    monkeypatch.setenv("GITHUB_TOKEN", "x" if keys else TOKEN)
+    monkeypatch.setenv("GH_TOKEN", TOKEN)
+    monkeypatch.setenv("MIRROR", f"https://x:{TOKEN}@forge.example")
+    with project.session().workspace():
+        assert os.environ["MIRROR"] == "https://x:***@forge.example"
+        assert not [name for name, value in os.environ.items() if TOKEN in value]
+    assert os.environ["GH_TOKEN"] == TOKEN
+
+
+def test_a_node_that_was_started_with_the_token_keeps_it_from_its_tasks(monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    monkeypatch.setattr(file_sets, "on_remote_node", False)  # The batch sets it.
+    monkeypatch.setattr("runners.cluster.batches._prune", lambda _: None)
+    remote = RemoteSettings(platform_name(), 0, ["GITHUB_TOKEN"])
+    seen, _ = run_batch([Call(lambda: [os.getenv("GITHUB_TOKEN")], ())], {}, remote)
+    assert seen is None
 
 
 @pytest.mark.parametrize(
