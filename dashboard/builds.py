@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dashboard import address
+from dashboard.controls import Controls
 from dashboard.markup import Html, join, link
 from zoo.analysis.lines import Line
 from zoo.builds import Build
@@ -31,29 +32,49 @@ def lines_in_scope(history: History) -> list[Line]:
     return [line for line in history.lines if line.compiler == compiler] or history.lines
 
 
+def builds_in_scope(history: History) -> list[Build]:
+    return list({b.label: b for line in lines_in_scope(history) for b in line.builds}.values())
+
+
+def given_build(history: History, name: str) -> str | None:
+    """The label that a parameter names, as we print it or in full."""
+    text = address.given(name)
+    return text and history.label_of(text)
+
+
 @dataclass(frozen=True)
 class Window:
     line: Line
     builds: list[Build]
 
 
+def choose_line(
+    row: Controls, lines: Sequence[Line], default: Line, clears: Sequence[str] = ()
+) -> Line:
+    """Like the other boxes here, it is drawn only where it leaves a choice."""
+    by_name = {line.name: line for line in lines}
+    if len(by_name) == 1 and not address.given("line"):
+        return default
+    return by_name[row.choice("History", "line", list(by_name), default.name, ["until", *clears])]
+
+
 def choose_window(
-    history: History, sizes: Sequence[int], lines: Sequence[Line] | None = None
+    row: Controls, history: History, sizes: Sequence[int], line: Line | None = None
 ) -> Window:
-    """Draws only the boxes that leave a choice. The first size is the default."""
-    by_name = {line.name: line for line in lines or lines_in_scope(history)}
-    name = history.likeliest(list(by_name.values())).name
-    if len(by_name) > 1 or address.given("line"):
-        name = address.choice("History", "line", list(by_name), name) or name
-    line = by_name[name]
+    """The first size is the default."""
+    lines = lines_in_scope(history)
+    line = line or choose_line(row, lines, history.likeliest(lines))
     last, size = line.builds[-1].label, sizes[0]
     if len(line.builds) > size or address.given("until") or address.given("builds"):
-        options = list(map(str, sorted(sizes)))
-        size = int(address.choice("Builds", "builds", options, str(size), width=110) or size)
-        last = choose_build("Up to", "until", line.builds, last)
+        size = int(row.choice("Builds", "builds", list(map(str, sorted(sizes))), str(size)))
+        last = choose_build(row, history, "Up to", "until", line.builds, last)
     return Window(line, line.builds[: line.places[last] + 1][-size:])
 
 
-def choose_build(label: str, name: str, builds: Sequence[Build], default: str) -> str:
-    names = {build.label: full(build) for build in reversed(builds)}
-    return address.choice(label, name, list(names), default, names.__getitem__, 300) or default
+def choose_build(
+    row: Controls, history: History, label: str, name: str, builds: Sequence[Build], default: str
+) -> str:
+    """With no `default`, it may be left empty."""
+    names = {} if default else {"": "none"}
+    names |= {build.label: full(build) for build in reversed(builds)}
+    return row.choice(label, name, names, default, linked=given_build(history, name))

@@ -1,19 +1,35 @@
-"""What the store keeps of a failure for readers with no compiler: its IR, and its bundle."""
+"""What the store keeps of a failure for readers with no compiler: its words, IR and bundle."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 
-from dashboard import address, markup
+from dashboard import markup
+from dashboard.controls import controls
+from dashboard.markup import Html, join, tag
 from zoo.analysis.ir_text import unified
-from zoo.ir import Snapshot, text_of
+from zoo.ir import text_of
+from zoo.results import PassRun, Result
 from zoo.store import queries
 from zoo.store.database import Store
+from zoo.store.queries import Detail
 from zoo.store.rows import Row
 
 LONGEST_IR = 100_000
+CUT = (
+    "A shared export cut the diagnostic down to this signature. N, NAME, PATH and DTYPE stand for "
+    "what it took out."
+)
+
+
+def show_message(message: str, detail: Detail | None, note: str = "") -> None:
+    if detail and detail.is_shared:
+        markup.heading("Signature", f"{note} {CUT}".strip())
+    else:
+        markup.heading("Diagnostic", note)
+    markup.code(message)
 
 
 def offer_bundles(store: Store, bundles: Sequence[Row]) -> None:
@@ -38,33 +54,48 @@ def offer_bundles(store: Store, bundles: Sequence[Row]) -> None:
             markup.show(markup.dim(f"{what}, from {row['model']}."))
 
 
-def show_ir(snapshots: Sequence[Snapshot], innocent: Container[str | None]) -> None:
-    """The `innocent` passes fail their check on every model, and so come last."""
-    views = {
-        f"{each['side']}-{each['seq']}": (f"{each['side'].capitalize()} {each['name']}", each)
-        for each in snapshots
-    }
-    titles = {key: title for key, (title, _) in views.items()}
+def where_they_part(
+    ours: Sequence[PassRun], theirs: Sequence[PassRun], difference: tuple[PassRun, PassRun] | None
+) -> Html:
+    if not all(any(run.fingerprint for run in side) for side in (ours, theirs)):
+        return join("One of the two has no fingerprints of its IR, so they cannot be compared.")
+    if difference is None:
+        return join("The IR is the same after every pass that both ran.")
+    run, other = difference
+    around = ours[run.parent].name if run.parent is not None else None
+    name = join(tag("b", run.name), f" (inside {around})" if around else "")
+    if run.wall_ms is None or other.wall_ms is None:
+        return join("They part in ", name, ", which ends on one build only.")
+    doubt = " That may be only in form." if run.stage == "import" or run.seq == 0 else ""
+    return join("The IR first differs after ", name, ".", doubt)
+
+
+def show_ir(detail: Detail, result: Result, culprit: str | None, note: object = "") -> None:
+    """The `culprit` comes first. Passes that fail their check on every model come last."""
+    views = {f"{each['side']}-{each['seq']}": each for each in detail.ir}
     changes = {
         f"diff-{e['seq']}": f"What {e['name']} changed"
-        for e in snapshots
+        for e in detail.ir
         if {f"before-{e['seq']}", f"after-{e['seq']}"} <= views.keys()
     }
-    names = {str(each["seq"]): each["name"] for each in snapshots}
-    titles = changes | titles
-    order = sorted(titles, key=lambda key: names[key.partition("-")[2]] in innocent)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        markup.heading("The IR")
-        chosen = address.choice("IR", "ir", order, order[0], titles.__getitem__, 420) or ""
+    titles = changes | {key: f"{e['side'].capitalize()} {e['name']}" for key, e in views.items()}
+    names = {str(each["seq"]): each["name"] for each in detail.ir}
+    usual = {fault["pass_name"] for fault in result.faults if fault["usual"]}
+
+    def rank(key: str) -> tuple[bool, bool]:
+        name = names[key.partition("-")[2]]
+        return name != culprit, name in usual
+
+    options = {key: titles[key] for key in sorted(titles, key=rank)}
+    with controls(markup.headed("The IR", note)) as row:
+        chosen = row.choice("IR", "ir", options, next(iter(options)))
     if chosen in changes:
-        before, after = (
-            text_of(views[chosen.replace("diff", side)][1]) for side in ("before", "after")
-        )
+        before, after = (text_of(views[chosen.replace("diff", s)]) for s in ("before", "after"))
         text = unified(before, after, ("before", "after")) or "It prints alike before and after."
     else:
-        text = text_of(views[chosen][1])
+        text = text_of(views[chosen])
     st.code(
-        text[:LONGEST_IR],
+        text if len(text) <= LONGEST_IR else f"{text[:LONGEST_IR]}\n[cut]",
         language="diff" if chosen in changes else None,
-        height=420 if text.count("\n") > 20 else "content",
+        height=360 if text.count("\n") > 16 else "content",
     )

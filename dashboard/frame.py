@@ -1,12 +1,28 @@
-"""The frame around every page: the filters, and following the store as it changes."""
+"""The frame around every page: the navigation, the filters, and following the store."""
 
 from collections.abc import Callable
-from pathlib import Path
+from datetime import UTC, datetime
+from urllib.parse import parse_qsl
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from dashboard import address, markup, palette
-from dashboard.views import compare, job, matrix, model, overview, passes, regression, runs
+from dashboard import address, commands, markup, palette, visit
+from dashboard.controls import controls
+from dashboard.markup import dim, link, tag
+from dashboard.views import (
+    compare,
+    coverage,
+    job,
+    matrix,
+    model,
+    overview,
+    passes,
+    regression,
+    runs,
+    scoreboard,
+)
+from dashboard.visit import Source, Visit
 from zoo.config import load_config
 from zoo.errors import UserError
 from zoo.history import History
@@ -14,6 +30,7 @@ from zoo.store import trends
 from zoo.store.database import Store
 from zoo.store.exchange import recording_day
 from zoo.store.rows import Scope
+from zoo.store.runs import Run
 
 REFRESH_SECONDS = 5
 VIEWS: dict[str, Callable[[History], None]] = {
@@ -22,59 +39,110 @@ VIEWS: dict[str, Callable[[History], None]] = {
     "passes": passes.show,
     "model": model.show,
     "compare": compare.show,
+    "coverage": coverage.show,
+    "scoreboard": scoreboard.show,
     "runs": runs.show,
     "regression": regression.show,
     "job": job.show,
 }
+_UNLISTED = ("regression", "job")
+# What a page has chosen among one compiler's builds and jobs.
+_OF_A_COMPILER = ("line", "until", "old", "new", "build", "model", *scoreboard.COLUMNS)
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
-def history_of(path: Path, scope: Scope, config: Path | None, stamp: object) -> History:
-    return History(Store(path), scope, load_config(config) if config else None)
+def _history(
+    path: str, scope: Scope, config: str | None, stamp: object, _source: Source
+) -> History:
+    loaded = load_config(_source.config) if _source.config else None
+    return History(Store(_source.store), scope, loaded)
+
+
+def _history_of(source: Source, scope: Scope, stamp: object) -> History:
+    return _history(str(source.store), scope, str(source.config), stamp, source)
+
+
+def _stamp(source: Source) -> object:
+    """Changes with all that a page rests on. An acknowledgement lapses with the date."""
+    config = source.config and source.config.exists() and source.config.stat().st_mtime_ns
+    return Store(source.store).stamp(), config, datetime.now(UTC).date()
 
 
 @st.fragment(run_every=REFRESH_SECONDS)
-def follow(store: Store) -> None:
-    if store.stamp() != st.session_state["stamp"]:
+def _follow(source: Source, stamp: object, run: Run | None, state: str | None, href: str) -> None:
+    """A run that was killed writes nothing more, so only the clock tells."""
+    if _stamp(source) != stamp or (run and run.state != state):
         st.rerun()
+    if day := recording_day(Store(source.store)):
+        markup.show(dim(f"Recorded results, exported on {day}"))
+    elif run:
+        markup.show(dim(link(runs.run_sentence(run), href)))
 
 
-def choose_scope(history: History) -> Scope:
-    choices = trends.scope_choices(history.store)
-    choices = {"compiler": sorted({line.compiler for line in history.lines}), **choices}
-    with st.container(horizontal=True):
-        chosen = {
-            name: address.choice(name.capitalize(), name, values, width=190, empty=f"All {name}s")
-            for name, values in choices.items()
-        }
-    return Scope(chosen["suite"], chosen["frontend"], chosen["pipeline"], chosen["target"])
+def _navigation(current: str) -> None:
+    links = [
+        tag("a", name.capitalize(), href=address.to(name), aria_current=now)
+        for name in VIEWS
+        if name not in _UNLISTED
+        for now in ["page" if name == current else None]
+    ]
+    markup.show(tag("nav", tag("b", "zoowatch"), *links, data_pages=" ".join(VIEWS)))
 
 
-def show(name: str, store: Store, config: Path | None) -> None:
-    stamp = st.session_state["stamp"], config and config.exists() and config.stat().st_mtime_ns
-    history = history_of(store.path, Scope(), config, stamp)
-    if not store.exists() or not history.builds:
+def _choose_scope(history: History, page: str) -> Scope:
+    """Only the filters that leave a choice are offered."""
+    choices = {"compiler": sorted({line.compiler for line in history.lines})}
+    choices |= trends.scope_choices(history.store)
+    chosen = {}
+    with controls() as row:
+        for name in address.filter_names():
+            # A regression's page offers only to drop the filters with which it was opened.
+            if address.given(name) or (len(choices[name]) > 1 and page not in _UNLISTED):
+                options = {"": f"All {name}s"} | {each: each for each in choices[name]}
+                clears = [*_OF_A_COMPILER] if name == "compiler" and page not in _UNLISTED else []
+                clears += ["model", "pipeline", "target", "line"] if page == "model" else []
+                chosen[name] = row.choice(name.capitalize(), name, options, clears=clears) or None
+    return Scope(**{name: value for name, value in chosen.items() if name != "compiler"})
+
+
+def _show(page: str, source: Source) -> None:
+    stamp = _stamp(source)
+    with st.container(horizontal=True, vertical_alignment="center", key="top"):
+        _navigation(page)
+        history, last = None, None
+        try:
+            if Store(source.store).exists():
+                history = _history_of(source, Scope(), stamp)
+                last = history.last_run
+        finally:  # A config that is being edited may be mended by the next look.
+            _follow(source, stamp, last, last.state if last else None, address.to("runs"))
+    if history is None or not history.builds:
         markup.title("There are no results yet")
         markup.show("This makes some, and they will appear here:")
-        markup.code("zoowatch run smoke --build tvm@0.26.0 --build tvm@0.27.0.post1")
+        commands.show(["run", "smoke", "--build", "tvm@0.26.0", "--build", "tvm@0.27.0.post1"])
         return
-    if name not in address.UNFILTERED:
-        history = history_of(store.path, choose_scope(history), config, stamp)
-    notices = st.container()
-    if day := recording_day(store):
-        markup.show(markup.dim(f"Recorded results, exported on {day}. Nothing was run here."))
-    VIEWS[name](history)
-    with notices:
-        for what, value in st.session_state["stale"]:
-            text = f"Its {what}, {value}, is not among the choices here, so the default is shown."
-            markup.banner(palette.ORANGE, markup.tag("b", "This link is stale. "), text)
+    history = _history_of(source, _choose_scope(history, page), stamp)
+    notices = st.empty()
+    VIEWS[page](history)
+    if stale := visit.current.get().stale:
+        texts = [f"Its {what}, {value}, is not among the choices here. " for what, value in stale]
+        with notices:
+            _stale_banner(*texts, "The default is shown.")
 
 
-def draw(name: str, path: Path, config: Path | None = None) -> None:
-    store = Store(path)
-    st.session_state.update(page=name, stale=[], stamp=store.stamp())
-    follow(store)
+def _stale_banner(*content: object) -> None:
+    markup.banner(palette.ORANGE, tag("b", "This link is stale. "), *content)
+
+
+def draw(page: str, source: Source) -> None:
+    # Unlike st.query_params, this belongs to one drawing alone.
+    context = get_script_run_ctx()
+    query = context.query_string if context else ""
+    visit.current.set(Visit(source, page, dict(parse_qsl(query))))
     try:
-        show(name, store, config)
+        _show(page, source)
+    except address.Stale as reason:
+        _stale_banner(reason, " ", link("Go to the overview", address.to("overview")))
     except UserError as error:
         markup.banner(palette.VERMILION, "The store or the config cannot be read. ", str(error))
+    address.mark_drawn(query)

@@ -5,6 +5,7 @@ tells them apart.
 """
 
 from zoo.outcomes import SYMBOL, Outcome
+from zoo.timings import KINDS
 
 GREEN, YELLOW, SKY, ORANGE = "#009e73", "#f0e442", "#56b4e9", "#e69f00"
 VERMILION, PURPLE, GREY, PALE = "#d55e00", "#cc79a7", "#8c8c8c", "#c8c8c8"
@@ -31,6 +32,13 @@ VERDICTS = {
     "unchecked": ("– unchecked", PALE),
     "unfinished": ("✖ did not finish", VERMILION),
 }
+
+
+def look_of(kind: str) -> tuple[str, str]:
+    """The symbol and the colour of an outcome, or of another kind of regression."""
+    if kind in list(Outcome):
+        return SYMBOL[Outcome(kind)], COLOUR[Outcome(kind)]
+    return ("Δ", PALE) if kind in KINDS else ("⚠", YELLOW)
 
 
 def label(outcome: str) -> str:

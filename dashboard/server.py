@@ -8,8 +8,11 @@ from streamlit import net_util
 from streamlit.web import bootstrap
 
 
-def serve(store: str, host: str, port: int, url: str, config: str) -> None:
-    """`url` is where browsers find it, if that is not this machine's loopback."""
+def serve(host: str, port: int, url: str, source: list[str]) -> None:
+    """`url` is where browsers find it, if that is not this machine's loopback.
+
+    `source` has the arguments of `Source.of`.
+    """
     public = urlsplit(url)
     settings = {
         "server_address": host,
@@ -32,8 +35,8 @@ def serve(store: str, host: str, port: int, url: str, config: str) -> None:
     # No setting stops these look-ups, which a WebSocket from a foreign origin sets off.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     bootstrap.load_config_options(settings)
-    bootstrap.run(str(Path(__file__).with_name("app.py")), False, [store, config], settings)
+    bootstrap.run(str(Path(__file__).with_name("app.py")), False, source, settings)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4], sys.argv[5])
+    serve(sys.argv[1], int(sys.argv[2]), sys.argv[3], sys.argv[4:])

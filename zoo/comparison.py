@@ -7,7 +7,7 @@ from functools import cached_property
 from zoo.analysis.diff import Diff, diff_results
 from zoo.analysis.known import Known, excuse, now_passing
 from zoo.analysis.latency.screening import Screening, screen, worth_asking
-from zoo.analysis.latency.slowdowns import effect
+from zoo.analysis.latency.slowdowns import effect, loaded_note
 from zoo.analysis.movement import Movement, movements
 from zoo.analysis.pairing import latest
 from zoo.analysis.verdicts import is_tested
@@ -101,8 +101,10 @@ def _unconfirmed(
 
 def _notes(screening: Screening, timings: Sequence[Timing]) -> list[str]:
     """What "no slowdown" means here."""
-    notes = [
-        f"The typical model's {each.kind} is {effect(each)}; {each.detectable - 1:.0%} more could "
+    notes = [*filter(None, [loaded_note(timings)])]
+    notes += [
+        f"The typical model's {each.kind}{', apart from that,' if each.loaded_growth else ''} is "
+        f"{effect(each)}; {each.detectable - 1:.0%} more could "
         f"have been seen, and in a single model {screening.visible[each.kind] - 1:.0%}."
         for each in timings
         if each.is_broad and each.status == "same"

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from itertools import pairwise
 
 from zoo.analysis.diff import Group
 from zoo.analysis.incidents import Incident, incidents_in
 from zoo.analysis.known import Known
 from zoo.analysis.latency.recoveries import slowdown_incidents
-from zoo.analysis.latency.slowdowns import timing_changes
+from zoo.analysis.latency.slowdowns import loaded_note, timing_changes
 from zoo.analysis.latency.steps import LevelChange, steps_in
 from zoo.analysis.lines import Line, lines_of
 from zoo.analysis.pairing import latest, pair_up
@@ -23,7 +25,11 @@ from zoo.store import latency, queries, trends
 from zoo.store.acknowledgements import acknowledged_failures
 from zoo.store.database import Store
 from zoo.store.rows import Row, Scope
+from zoo.store.runs import Run, stored_runs
 from zoo.store.watching import Round, stored_rounds
+from zoo.timings import Timing
+
+_FEWEST_DIGITS = 7  # of a commit id
 
 
 class History:
@@ -49,7 +55,22 @@ class History:
     def lines(self) -> list[Line]:
         watches = dict.fromkeys(each.follows for each in reversed(self.rounds))
         watched = {follows: self.heads(follows) for follows in watches}
-        return lines_of(list(self.builds.values()), self._parents, watched)
+        heads = {label for labels in watched.values() for label in labels}
+        searched = frozenset(trends.first_tested_by_a_search(self.store) - heads)
+        lines = lines_of(list(self.builds.values()), self._parents, watched)
+        return [replace(line, searched=searched) for line in lines]
+
+    def label_of(self, text: str) -> str | None:
+        """Of the one stored build that it names, also by the start of its commit id."""
+        if text in self.builds:
+            return text
+        compiler, _, digits = text.rpartition("@git:")
+        found = [
+            build.label
+            for build in self.builds.values()
+            if compiler in ("", build.compiler) and (build.commit or "").startswith(digits)
+        ]
+        return found[0] if len(found) == 1 and len(digits) >= _FEWEST_DIGITS else None
 
     def heads(self, follows: str | None) -> list[str]:
         """What a watch first compared with, and then the head of each of its rounds."""
@@ -66,6 +87,10 @@ class History:
     @cached_property
     def rounds(self) -> list[Round]:
         return stored_rounds(self.store)
+
+    @cached_property
+    def last_run(self) -> Run | None:
+        return next(iter(stored_runs(self.store, 1)), None)
 
     @cached_property
     def searches(self) -> list[Search]:
@@ -131,21 +156,48 @@ class History:
         return self._lines_of_rounds.setdefault(watched.id, cut)
 
     def likeliest(self, lines: Sequence[Line]) -> Line:
-        """The one to show first: no branch, with something to compare, and worked on last."""
-        used = trends.last_used(self.store)
+        """The one to show first: in scope, no branch, with something to compare, and used last."""
 
-        def rank(line: Line) -> tuple[bool, bool, datetime]:
-            when = max(used[label] or datetime.min for label in line.places)
-            return not line.is_branch, len(line.builds) > 1, when
+        def rank(line: Line) -> tuple[bool, bool, bool, datetime]:
+            when = max(self._last_used[label] or datetime.min for label in line.places)
+            return self.has_jobs(line), not line.is_branch, len(line.builds) > 1, when
 
         return max(lines, key=rank)
 
-    def find_regression(self, signature_id: str, model: str, build: str) -> Regression | None:
-        if build not in self.builds:
+    def has_jobs(self, line: Line) -> bool:
+        """Whether any of its jobs is in scope."""
+        return self.scope == Scope() or bool(self._builds_in_scope & line.places.keys())
+
+    @cached_property
+    def _builds_in_scope(self) -> set[str]:
+        return trends.builds_with(self.store, self.scope)
+
+    @cached_property
+    def _last_used(self) -> dict[str, datetime]:
+        return trends.last_used(self.store)
+
+    def find_regression(
+        self,
+        signature_id: str,
+        model: str,
+        build: str,
+        pipeline: str | None = None,
+        target: str | None = None,
+        is_fix: bool = False,
+    ) -> Regression | None:
+        """By what its `query` says. `is_fix` prefers one that was not seen to begin."""
+        if (label := self.label_of(build)) is None:
             return None
-        line = self.line_of(build)
+        line = self.line_of(label)
         found = self.regressions([line] if line.is_branch else None)
-        holding = [each for each in found if each.holds(model, build)]
+        holding = [each for each in found if each.holds(model, label, pipeline, target)]
+
+        def rank(each: Regression) -> tuple[bool, int]:
+            # A second slowdown can begin while the first, with the same signature, still stands.
+            began = each.line.places[each.onset.after.label] if each.onset else 0
+            return (each.onset is None) == is_fix, began
+
+        holding.sort(key=rank, reverse=True)
         exact = [each for each in holding if each.signature_id == signature_id]
         # A later release may read a message better, and so give it another signature.
         return next(iter(exact or (holding if len(holding) == 1 else [])), None)
@@ -196,6 +248,30 @@ class History:
             for change in timing_changes(own, pair_up(results[old], results[new]).pairs)
         ]
         return slowdown_incidents(changes, line.places)
+
+    def timings_of(self, regression: Regression) -> list[Timing]:
+        """What was confirmed of its jobs, between the two builds that show the change."""
+        change = regression.change
+        if (leader := change.timing) is None:
+            return []
+        ends = [self.builds[change.old.build], self.builds[change.new.build]]
+        pairings = {member.incident.change.new.pairing for member in regression.members}
+        others = [
+            each
+            for each in latency.timings_among(self.store, ends)
+            if (each.kind, each.status) == (leader.kind, leader.status)
+            and each.key != leader.key
+            and pairings & set(each.affected)
+        ]
+        return [leader, *sorted(others, key=lambda each: -max(each.ratio, 1 / each.ratio))]
+
+    def loaded_notes(self, builds: Sequence[Build]) -> list[tuple[Build, str]]:
+        """The builds on which the loaded compiler grew or shrank, oldest first."""
+        by_ends = defaultdict(list)
+        for timing in latency.timings_among(self.store, builds):
+            by_ends[timing.old_id, timing.new_id].append(timing)
+        notes = ((b, loaded_note(by_ends[a.id, b.id])) for a, b in pairwise(builds))
+        return [(build, note) for build, note in notes if note]
 
     def bundles(self, regression: Regression) -> list[Row]:
         rows = queries.bundles_of(self.store, regression.models)

@@ -9,6 +9,7 @@ from zoo.results import now
 COMPILE, RUN, MEMORY = KINDS = ("compile-time", "run-time", "memory")
 WHOLE_ZOO = "zoo"  # A subject starts so if it is no single job.
 OUTSIDE_PASSES = "(outside any pass)"
+LOADED = "(the loaded compiler)"
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,30 @@ class Sample:
     hardware: str | None = None
     code: str | None = None
     compile_wall: float = 0.0
+    loaded: float = 0.0  # the memory that the compiler held before the job began, if known
 
     def of(self, kind: str, pass_name: str | None) -> float | None:
         return self.passes.get(pass_name) if pass_name else self.values.get(kind)
 
 
+def loaded_growth(old: Sample, new: Sample) -> float:
+    """How much of the change in a job's peak memory came with the loaded compiler."""
+    loaded, peak = new.loaded - old.loaded, new.values[MEMORY] - old.values[MEMORY]
+    return sorted([0.0, loaded, peak])[1]  # Never more than the peak changed.
+
+
+def compared(
+    old: Sample, new: Sample, kind: str, pass_name: str | None
+) -> tuple[float | None, float | None]:
+    """The two values that a verdict rests on. A larger compiler is no fault of any model's."""
+    if kind == MEMORY:
+        return old.values[MEMORY], new.values[MEMORY] - loaded_growth(old, new)
+    return old.of(kind, pass_name), new.of(kind, pass_name)
+
+
 class Share(TypedDict):
     name: str
-    ms: float  # how much longer it takes, in one job
+    ms: float  # how much longer it takes, in one job; for LOADED, how many MiB more
 
 
 @dataclass(frozen=True)
@@ -70,3 +87,12 @@ class Timing(Topic):
     @property
     def is_confirmed(self) -> bool:
         return self.status in ("slower", "faster")
+
+    @property
+    def loaded_growth(self) -> float:
+        """The MiB that every job gained with the loaded compiler. The other figures omit them."""
+        return sum(share["ms"] for share in self.passes if share["name"] == LOADED)
+
+    @property
+    def pass_shares(self) -> list[Share]:
+        return [share for share in self.passes if share["name"] != LOADED]

@@ -1,58 +1,72 @@
 """Any two builds."""
 
-import streamlit as st
+from functools import lru_cache
 
 from dashboard import address, markup, palette
-from dashboard.builds import choose_build, lines_in_scope, with_link
+from dashboard.builds import builds_in_scope, choose_build, lines_in_scope, with_link
+from dashboard.controls import controls
 from dashboard.markup import dim, join, link, tag
+from dashboard.regression_rows import what, whole_zoo_note
 from dashboard.tables import Cell, outcome_cell, prose, table
-from dashboard.views.regression import kind_badge
 from zoo.analysis.diff import Diff, Group
 from zoo.builds import Build, changed_packages
-from zoo.comparison import compare
+from zoo.comparison import Comparison, compare
 from zoo.history import History
 from zoo.results import Result
+from zoo.timings import MEMORY
 from zoo.words import count, first_line, listing, place
 
-MOST_MODELS = 6
+MOST_MODELS = 4
+
+
+@lru_cache(maxsize=2)  # Pinning the two builds in the address draws the page again.
+def _compared(history: History, old: str, new: str) -> Comparison:
+    ends = history.builds[old], history.builds[new]
+    return compare(history.store, *ends, history.config, history.scope)
 
 
 def show(history: History) -> None:
-    markup.title("Compare two builds")
-    builds = list({b.label: b for line in lines_in_scope(history) for b in line.builds}.values())
+    builds = builds_in_scope(history)
     if len(builds) < 2:
+        markup.title("Compare two builds")
         markup.show("There is only one build. Run the same models on a second one.")
         return
-    recent = history.likeliest(lines_in_scope(history)).builds
-    defaults = recent[-2:] if len(recent) > 1 else builds[-2:]
-    with st.container(horizontal=True):
+    line = history.likeliest(lines_in_scope(history))
+    defaults = [line.builds[at] for at in line.sweeps[-2:]] if line.builds[1:] else builds[-2:]
+    with controls(tag("h1", "Compare two builds")) as row:
         old, new = (
-            history.builds[choose_build(f"{name.capitalize()} build", name, builds, default.label)]
-            for name, default in zip(("old", "new"), defaults, strict=True)
+            history.builds[
+                choose_build(
+                    row, history, f"{side.capitalize()} build", side, builds, default.label
+                )
+            ]
+            for side, default in zip(("old", "new"), defaults, strict=True)
         )
     address.pin(old=old.label, new=new.label)
-    comparison = compare(history.store, old, new, history.config, history.scope)
+    if old.id == new.id:
+        markup.banner(palette.GREY, tag("b", "– Nothing to compare: both sides are one build."))
+        return
+    comparison = _compared(history, old.label, new.label)
     diff = comparison.diff
     _verdict(diff)
     markup.facts([(name, with_link(b)) for name, b in [("Old", old), ("New", new)] if b.commit])
     sorts = {
-        "regressions": diff.regressions,
-        "known": diff.known,
-        "fixes": diff.fixes,
-        "changed": diff.changed,
+        "regressions": ("Regressions", diff.regressions),
+        "known": ("Acknowledged or known", diff.known),
+        "fixes": ("Fixes", diff.fixes),
+        "changed": ("Changed, and no worse", diff.changed),
     }
-    for name, groups in sorts.items():
+    for name, (title, groups) in sorts.items():
         if groups:
-            markup.heading("Changed, and no worse" if name == "changed" else name.capitalize())
-            columns = ["Failure", "Where", "Models"]
+            markup.heading(title)
+            columns = ["What", "Pipeline", "Old → new", "Where", "Models"]
             table(name, columns, groups, lambda group: _cells(history, group), per_page=10)
     for name, models in comparison.now_passing.items():
         markup.banner(palette.SKY, f"Passing, though [known.{name}] lists them: {listing(models)}")
     if comparison.suspects or comparison.timing_notes:
         markup.heading("Time and memory", " ".join(comparison.timing_notes))
     if comparison.suspects:
-        run = tag("code", "zoowatch run")
-        markup.show("Suspects, from single samples. ", run, " with both builds decides them.")
+        markup.show("Suspects, from single samples. A run with both builds decides them.")
         table("suspects", ["Suspect"], comparison.suspects, lambda each: [str(each)], per_page=10)
     _packages(old, new)
     left_out = [("flaky", r) for r in diff.flaky] + [
@@ -77,32 +91,41 @@ def _verdict(diff: Diff) -> None:
         "none": (palette.ORANGE, f"? No verdict: {diff.why_no_verdict}"),
         "clean": (palette.GREEN, f"✓ Nothing got worse in {jobs}"),
     }[diff.verdict]
+    if diff.verdict == "clean" and diff.known:
+        colour, text = palette.GREY, f"≈ Only what is acknowledged or known got worse in {jobs}"
+    elif diff.verdict == "clean" and not diff.passing:
+        colour, text = palette.ORANGE, f"! Nothing got worse, but none of {jobs} passes"
     rest = f" · {count(len(diff.fixes), 'fix', 'fixes')} · {diff.still_failing:,} fail on both"
     markup.banner(colour, tag("b", text), rest if diff.paired else "")
     if diff.caveat:
         markup.show(dim(diff.caveat))
 
 
+def _old_to_new(group: Group) -> list[str]:
+    if timing := group.first.timing:
+        unit = "MiB" if timing.kind == MEMORY else "ms"
+        return [f"{timing.old_value:,.4g} → {timing.new_value:,.4g} {unit}"]
+    return sorted({f"{each.old.outcome} → {each.new.outcome}" for each in group.changes})
+
+
 def _cells(history: History, group: Group) -> list[Cell]:
     first = group.first
     jobs = {}
     for change in group.changes:
-        worse, better = (
-            (change.old, change.new) if first.direction == "fix" else (change.new, change.old)
-        )
-        jobs[worse.model] = link(worse.model, address.to_job(worse, better.build))
-    more = [f"and {len(jobs) - MOST_MODELS:,} more"] if len(jobs) > MOST_MODELS else []
+        worse = change.failure.result
+        jobs[worse.model] = link(worse.model, address.to_job(worse, change.better.build))
     where = place(first.pass_name, first.signature.stage).strip()
     hints = history.hints_on(group)[:1] if first.direction != "changed" else []
-    shown = join(tag("b", where), " ", first_line(first.message, 320), *map(dim, hints))
+    shown = join(tag("b", where), " ", first_line(first.message, 240), *map(dim, hints))
+    title, turns = what(first, group.operators), _old_to_new(group)
     return [
-        Cell(first.kind, kind_badge(first.kind)),
-        Cell(f"{where}: {first.message}", shown, look="long"),
         Cell(
-            ", ".join(jobs),
-            join(*list(jobs.values())[:MOST_MODELS], *more, between=", "),
-            look="long",
+            title, join(markup.kind_badge(first.kind, title), dim(whole_zoo_note(first, history)))
         ),
+        Cell(", ".join(sorted({change.new.pipeline for change in group.changes}))),
+        Cell(", ".join(turns), join(*(tag("div", turn) for turn in turns)), look="tight"),
+        Cell(f"{where}: {first.message}", shown, look="long"),
+        Cell(", ".join(jobs), markup.some(list(jobs.values()), MOST_MODELS), look="long"),
     ]
 
 
@@ -111,7 +134,7 @@ def _packages(old: Build, new: Build) -> None:
     changes += [("Python", old.python, new.python)] if old.python != new.python else []
     markup.heading("Packages that changed", "" if changes else "None.")
     if changes:
-        table("packages", ["Package", "Old", "New"], changes, list, per_page=30)
+        table("packages", ["Package", "Old", "New"], changes, list, 30, "columns")
 
 
 def _left_out(why: str, result: Result, old: Build) -> list[object]:

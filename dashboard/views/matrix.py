@@ -1,60 +1,83 @@
 """Models × builds."""
 
-import streamlit as st
+from collections.abc import Callable, Sequence
 
-from dashboard import address, markup
-from dashboard.builds import brief, choose_window, full
-from dashboard.markup import join, outcome_badge, tag
-from dashboard.tables import Cell, outcome_cell, prose, table
+from dashboard import address, markup, palette
+from dashboard.builds import Window, choose_window
+from dashboard.controls import controls
+from dashboard.markup import join, link, outcome_badge, tag
+from dashboard.tables import (
+    CSV_ONLY,
+    MOST_BUILDS_IN_WORDS,
+    WARNING,
+    Cell,
+    build_heads,
+    outcome_cell,
+    table,
+)
 from zoo.history import History
 from zoo.outcomes import Outcome
 from zoo.store import trends
 from zoo.store.rows import Row
 from zoo.words import count
 
-MOST_BUILDS_IN_WORDS = 6  # With more, cells have room only for a symbol.
-SHOWN = ("all", "changed", "not passing")
+
+def _fails_on(row: Row, place: int) -> bool:
+    return row["outcomes"].get(place, Outcome.PASS) != Outcome.PASS or place in row["warned"]
+
+
+# Each gets a row, and the place of the newest build.
+SHOWN: dict[str, Callable[[Row, int], bool]] = {
+    "all": lambda row, last: True,
+    "changed": lambda row, last: row["changes"],
+    "not passing": lambda row, last: any(_fails_on(row, place) for place in row["outcomes"]),
+    "failing on the latest": _fails_on,
+}
 
 
 def show(history: History) -> None:
-    markup.title("Models × builds")
-    with st.container(horizontal=True):
-        window = choose_window(history, [20, 6, 50])
-        shown = address.choice("Show", "show", SHOWN, "all", width=150)
-        wanted = address.typed("Model name contains", "name").lower()
-    builds = window.builds
+    with controls(tag("h1", "Models × builds")) as boxes:
+        window = choose_window(boxes, history, [20, 6, 50])
+        is_shown = SHOWN[boxes.choice("Show", "show", list(SHOWN), "all")]
+        wanted = boxes.typed("Model name contains", "name").lower()
     rows = [
         row
-        for row in trends.outcome_matrix(history.store, builds, history.scope)
-        if wanted in row["model"].lower()
-        and (shown != "changed" or row["changes"])
-        and (shown != "not passing" or set(row["outcomes"].values()) != {Outcome.PASS})
+        for row in trends.outcome_matrix(history.store, window.builds, history.scope)
+        if wanted in row["model"].lower() and is_shown(row, len(window.builds) - 1)
     ]
     if not rows:
-        markup.show("No job matches.")
+        markup.show(f"No job matches on {window.line.name}.")
         return
-    narrow = len(builds) > MOST_BUILDS_IN_WORDS
-    seen = {outcome for row in rows for outcome in row["outcomes"].values()}
-    legend = join(*(outcome_badge(each) for each in Outcome if each in seen), between=" ")
     changing = sum(row["changes"] for row in rows)
     order = f", the {changing:,} with a change first" if changing else ""
-    note = f"{count(len(rows), 'row')}{order}. A cell opens its job."
-    markup.show(markup.dim(note, " ", legend if narrow else ""))
+    grid("matrix", window, rows, f"{count(len(rows), 'row')}{order}.")
+
+
+def grid(name: str, window: Window, rows: Sequence[Row], note: str = "") -> None:
+    """`rows` are those of `outcome_matrix`."""
+    builds, narrow = window.builds, len(window.builds) > MOST_BUILDS_IN_WORDS
+    seen = {outcome for row in rows for outcome in row["outcomes"].values()}
+    legend = [outcome_badge(each) for each in Outcome if each in seen and narrow]
+    if any(row["warned"] for row in rows):
+        legend.append(markup.badge(f"{WARNING} passes, with a failed type check", palette.YELLOW))
+    markup.show(markup.dim(f"{note} A cell opens its job. ", join(*legend, between=" ")))
+    has_targets = len({row["target"] for row in rows}) > 1
 
     def cells(row: Row) -> list[object]:
-        names = {name: row[name] for name in ("model", "pipeline", "target")}
+        names = {key: row[key] for key in ("model", "pipeline", "target")}
+        model = link(row["model"], address.to("model", line=window.line.name, **names))
+        way = f"{row['pipeline']} · {row['target']}" if has_targets else row["pipeline"]
+        jobs = (address.to("job", build=build.label, **names) for build in builds)
         return [
-            prose(row["model"], address.to("model", line=window.line.name, **names)),
-            row["pipeline"],
-            row["target"],
+            Cell(row["model"], join(model, " ", tag("span", way, class_="dim"))),
+            *(Cell(row[key], look=CSV_ONLY) for key in ("pipeline", "target")),
             *(
-                outcome_cell(outcome, address.to("job", build=build.label, **names), narrow)
+                outcome_cell(outcome, job, narrow, place in row["warned"])
                 if (outcome := row["outcomes"].get(place))
                 else None
-                for place, build in enumerate(builds)
+                for place, job in enumerate(jobs)
             ),
         ]
 
-    look = "upright" if narrow else "cell"
-    heads = [Cell(b.label, tag("span", brief(b)), look=look, tooltip=full(b)) for b in builds]
-    table("matrix", ["Model", "Pipeline", "Target", *heads], rows, cells, per_page=100)
+    names = ["Model", *(Cell(each, look=CSV_ONLY) for each in ("Pipeline", "Target"))]
+    table(name, [*names, *build_heads(builds)], rows, cells, per_page=100, layout="grid")

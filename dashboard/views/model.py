@@ -1,109 +1,149 @@
 """One model over builds."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import streamlit as st
 
-from dashboard import address, charts, markup
-from dashboard.builds import brief, choose_window, full
+from dashboard import address, markup, series_chart
+from dashboard.builds import (
+    Window,
+    builds_in_scope,
+    choose_line,
+    choose_window,
+    full,
+    lines_in_scope,
+)
+from dashboard.controls import Controls, controls
 from dashboard.markup import tag
-from dashboard.tables import Cell, number, outcome_cell, table
+from dashboard.tables import Cell, number, numeric, outcome_cell, table
+from dashboard.views.matrix import grid
+from zoo.analysis.lines import Line
+from zoo.builds import Build
 from zoo.history import History
 from zoo.outcomes import Outcome
 from zoo.store import trends
 from zoo.store.rows import Row, Scope
+from zoo.timings import COMPILE, MEMORY, RUN
 from zoo.words import first_line, place
 
-FIGURES = {"compile_ms": "Compile CPU ms", "run_ms": "Run ms", "memory_mib": "Peak MiB"}
+# By kind, its column of `trends.measures` and its title.
+FIGURES = {
+    COMPILE: ("compile_ms", "Compile CPU ms"),
+    RUN: ("run_ms", "Run ms"),
+    MEMORY: ("memory_mib", "Peak MiB"),
+}
+MOST_IN_THE_GRID = 200  # builds
 
 
 def show(history: History) -> None:
-    known = trends.job_names(history.store)
-    title = st.container()
-    with st.container(horizontal=True):
-        names: dict[str, str] = {}
-        for key, width in [("model", 320), ("pipeline", 170), ("target", 170)]:
-            options = list(dict.fromkeys(row[key] for row in known))
-            if not options:
-                address.stale("This store has no jobs.")
-            names[key] = (
-                address.choice(
-                    key.capitalize(),
-                    key,
-                    options,
-                    "default" if "default" in options else options[0],
-                    width=width,
-                )
-                or ""
-            )
-            known = [row for row in known if row[key] == names[key]]
-        scope = Scope(**names)
-        ran_on = trends.builds_with(history.store, scope)
-        lines = [line for line in history.lines if ran_on & line.places.keys()]
-        window = choose_window(history, [50, 200, 1000], lines)
+    with controls() as row:
+        if (chosen := _choose_job(row, history)) is None:
+            markup.show("No job matches the filters.")
+            return
+        line, names = chosen
+        window = choose_window(row, history, [50, 200, 1000], line)
+        row.title = tag("h1", names["model"])
     address.pin(model=names["model"])
-    with title:
-        markup.title(names["model"])
-    builds = window.builds
-    rows = trends.measures(history.store, builds, scope)
+    builds, recent = window.builds, Window(line, window.builds[-MOST_IN_THE_GRID:])
+    rows = trends.measures(history.store, builds, Scope(**names))
     if not rows:
         markup.show("It has no job on these builds.")
         return
-
-    def job(row: Row) -> str:
-        return address.to("job", build=builds[row["place"]].label, **names)
-
-    strip = [
-        Cell(**vars(cell) | {"tooltip": f"{brief(builds[row['place']])}: {row['outcome']}"})
-        for row in rows[-50:]
-        for cell in [outcome_cell(row["outcome"], job(row), brief=len(rows) > 8)]
-    ]
-    heads = [tag("th", brief(builds[r["place"]]), class_="cell") for r in rows if len(rows) <= 8]
-    markup.heading("Outcome", "Oldest first. A cell opens its job.")
-    markup.show(
-        tag(
-            "div",
-            tag("table", tag("tr", *heads), tag("tr", *(c.html("td") for c in strip))),
-            class_="scroll",
-        )
+    grid(
+        "outcomes",
+        recent,
+        trends.outcome_matrix(history.store, recent.builds, Scope(model=names["model"])),
     )
-
     markup.heading(
-        "Time and memory",
+        f"Time and memory with {names['pipeline']}",
         "Of the jobs that passed. Bands are the noise, and dashed lines are steps. "
         "Lines break where the hardware or the job changed.",
     )
-    for column, (figure, label) in zip(st.columns(3), FIGURES.items(), strict=True):
-        points = [
-            {
-                "place": r["place"],
-                "value": r[figure],
-                "hardware": r["hardware"],
-                "run": f"{r['hardware']} {r['pairing']}",
-            }
-            for r in rows
-            if r["outcome"] == Outcome.PASS and r[figure] is not None
-        ]
+    for column, kind in zip(st.columns(len(FIGURES)), FIGURES, strict=True):
         with column:
-            if points:
-                charts.series(points, builds, label)
-            else:
-                passed = any(r["outcome"] == Outcome.PASS for r in rows)
-                markup.show(markup.dim(f"{label}: {'not measured' if passed else 'none passed'}."))
+            show_figure(kind, rows, builds)
 
     def cells(row: Row) -> list[object]:
-        where = place(row["pass_name"], row["stage"]).strip()
-        note = "inherited" if row["inherited_from"] else first_line(row["message"], 80)
-        text = ": ".join(filter(None, [where, note]))
+        build = builds[row["place"]]
+        job = address.to("job", build=build.label, **names)
+        warned = row["outcome"] == Outcome.PASS and bool(row["faults"])
         return [
-            Cell(builds[row["place"]].label, full(builds[row["place"]]), job(row), "tight"),
-            outcome_cell(row["outcome"], job(row)),
-            *(number(row[figure], 3 if figure == "run_ms" else 0) for figure in FIGURES),
-            Cell(text, look="long"),
+            Cell(build.label, full(build), job, "tight"),
+            outcome_cell(row["outcome"], job, warned=warned),
+            *(number(row[key], 3 if kind == RUN else 0) for kind, (key, _) in FIGURES.items()),
+            Cell(_note(row, warned), look="long"),
         ]
 
-    columns = [
-        "Build",
-        Cell("Outcome", look="cell"),
-        *(Cell(each, look="number") for each in FIGURES.values()),
-        "Note",
-    ]
+    figures = numeric(*(title for _, title in FIGURES.values()))
+    columns = ["Build", Cell("Outcome", look="cell"), *figures, "Note"]
     table("history", columns, rows[::-1], cells, per_page=20)
+
+
+def _choose_job(row: Controls, history: History) -> tuple[Line, dict[str, str]] | None:
+    """Each box offers what the ones before it leave, and a new choice clears those after it."""
+    store, lines = history.store, lines_in_scope(history)
+    known = trends.job_names(store, builds_in_scope(history), history.scope)
+    if not known:
+        return None
+    asked = {key: address.given(key) for key in ("pipeline", "target")}
+    models = list(dict.fromkeys(each["model"] for each in known))
+    model = address.given("model") or ""
+    if model not in models:
+        scope = replace(history.scope, **asked)
+        line = _likeliest(history, lines, scope)
+        own = trends.job_names(store, line.builds, scope) or known
+        model = own[0]["model"]
+    # The pipeline and the target stay chosen, if every model has that job.
+    alike = {e["model"] for e in known if all(v in (None, e[k]) for k, v in asked.items())}
+    clears = ["line", "until"] if len(lines) > 1 else []
+    clears += list(asked) if len(alike) < len(models) else []
+    names = {"model": row.choice("Model", "model", models, model, clears)}
+
+    ran_on = trends.builds_with(store, Scope(**names))
+    lines = [line for line in lines if ran_on & line.places.keys()]
+    line = choose_line(row, lines, _likeliest(history, lines, Scope(**names, **asked)), list(asked))
+    for key, later in [("pipeline", ["target"]), ("target", [])]:
+        jobs = trends.job_names(store, line.builds, Scope(**names))
+        options = list(dict.fromkeys(each[key] for each in jobs))
+        if not options:
+            return None
+        default = "default" if "default" in options else options[0]
+        names[key] = row.choice(key.capitalize(), key, options, default, later)
+    return line, names
+
+
+def _likeliest(history: History, lines: Sequence[Line], scope: Scope) -> Line:
+    ran_on = trends.builds_with(history.store, scope)
+    having = [line for line in lines if ran_on & line.places.keys()]
+    named = [line for line in having if line.name == address.given("line")]
+    return history.likeliest(named or having or lines)
+
+
+def show_figure(kind: str, rows: Sequence[Row], builds: Sequence[Build]) -> None:
+    """`rows` are those of `trends.measures`."""
+    key, title = FIGURES[kind]
+    passed = [row for row in rows if row["outcome"] == Outcome.PASS]
+    points = [
+        {
+            "place": row["place"],
+            "value": row[key],
+            "hardware": row["hardware"],
+            "run": f"{row['hardware']} {row['pairing']}",
+        }
+        for row in passed
+        if row[key] is not None
+    ]
+    if points:
+        series_chart.show(points, builds, title)
+    else:
+        markup.show(markup.dim(f"{title}: {'not measured' if passed else 'none passed'}."))
+
+
+def _note(row: Row, warned: bool) -> str:
+    if warned:
+        fault = row["faults"][0]
+        return f"The type check failed{place(fault['pass_name'], fault['stage'])}"
+    where = place(row["pass_name"], row["stage"]).strip()
+    note = "inherited" if row["inherited_from"] else first_line(row["message"], 80)
+    return ": ".join(filter(None, [where, note]))

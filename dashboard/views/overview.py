@@ -6,49 +6,120 @@ from typing import Literal
 
 import streamlit as st
 
-from dashboard import address, charts, markup, palette
-from dashboard.builds import Window, brief, choose_window, full, lines_in_scope
-from dashboard.markup import dim, join, link, tag
-from dashboard.tables import Cell, table
-from dashboard.views.regression import address_of, kind_badge, state_badge, state_of
-from dashboard.views.runs import run_sentence
+from dashboard import address, evidence, markup, outcome_chart, palette, regression_rows
+from dashboard.builds import Window, choose_line, choose_window, full, lines_in_scope
+from dashboard.controls import controls
+from dashboard.markup import Html, dim, link, tag
+from dashboard.outcome_chart import Mark
+from dashboard.tables import WARNING, table
+from zoo.analysis.gravity import gravity
 from zoo.analysis.headlines import cause, headline
-from zoo.analysis.lines import Line
 from zoo.analysis.regressions import Regression
 from zoo.history import History
-from zoo.reports.latest import why_no_verdict
+from zoo.outcomes import Outcome
+from zoo.reports.overview import Health, LineState, StandingFailure, state_of, worst_first
 from zoo.store import trends
-from zoo.store.runs import stored_runs
-from zoo.words import count, first_line, listing
+from zoo.words import count, listing
 
-MOST_MARKS = 12
 SPLITS: dict[str, Literal["frontend", "suite"] | None] = {
     "nothing": None,
     "frontend": "frontend",
     "suite": "suite",
 }
+SHOWN = ("all", "open", "standing", "past")
+MOST_NOTES = 3
 
 
 def show(history: History) -> None:
     lines = [
         line
         for line in lines_in_scope(history)
-        if not line.is_branch or line.name == address.given("line")
+        if line.name == address.given("line") or (not line.is_branch and history.has_jobs(line))
     ]
-    regressions = history.regressions(lines)
-    _status(history, lines, regressions)
-    if regressions:
-        columns = ["State", "Failure", "What happened", "Models"]
-        table("regressions", columns, regressions, _cells, per_page=8)
+    if not lines:
+        markup.banner(palette.GREY, "No job matches the filters.")
+        return
+    regressions, likeliest = history.regressions(lines), history.likeliest(lines)
+    states = [state_of(history, line, regressions, history.last_run) for line in lines]
+    states.sort(key=lambda state: (state.health, -_gravest(state), state.line is not likeliest))
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        look = "states several" if len(states) > 1 else "states"
+        markup.show(tag("div", *map(_state, states), class_=look))
+    with right:
+        window = _charts(history, states[0], regressions)
+    _table(history, worst_first(regressions, states))
+    for build, note in history.loaded_notes(window.builds)[-MOST_NOTES:]:
+        markup.show(dim(f"From {full(build)} on: {note}"))
+    if trends.has_cut_messages(history.store):
+        markup.show(
+            dim(evidence.CUT.replace("the diagnostic down to this", "diagnostics to their"))
+        )
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        markup.heading("Outcomes over builds")
-        window = choose_window(history, [30, 100, 300])
-        split = address.choice("Split by", "split", list(SPLITS), "nothing", width=150)
+
+def _gravest(state: LineState) -> int:
+    return max((gravity(each.change.kind) for each in state.open), default=0)
+
+
+def _verdict(state: LineState) -> tuple[str, str, str]:
+    """Its colour, its title, and what explains that."""
+    excused = (
+        f"{count(len(state.excused), 'other')} acknowledged or known." if state.excused else ""
+    )
+    if state.health is Health.REGRESSIONS:
+        new = sum(each.is_new for each in state.open)
+        news = f"{new:,} new" if new else "nothing new"
+        return palette.VERMILION, f"✖ {count(len(state.open), 'open regression')}, {news}", excused
+    if state.health is Health.NO_VERDICT:
+        return palette.ORANGE, "? No verdict", f"No regression is open, but {state.doubt}."
+    if state.health is Health.NOT_COMPARED:
+        return palette.GREY, "– Nothing to compare yet", "Run the same models on a second build."
+    if state.health is Health.CLEAN:
+        return palette.GREEN, "✓ No open regression", ""
+    if state.excused:
+        title = f"≈ {count(len(state.excused), 'open regression')}, acknowledged or known"
+        return palette.GREY, title, ""
+    trouble = "wrong answers or crashes" if state.outcomes[Outcome.PASS] else "no job passes"
+    return palette.ORANGE, f"! No open regression, but {trouble}", ""
+
+
+def _state(state: LineState) -> Html:
+    colour, title, why = _verdict(state)
+    head, outcomes = state.line.builds[-1], state.outcomes
+    failing = address.to("matrix", line=state.line.name, show="failing on the latest")
+    counts = [
+        link(markup.kind_badge(outcome, f"{outcomes[outcome]:,} {outcome}"), failing)
+        for outcome in sorted(outcomes.keys() - {Outcome.PASS}, key=lambda o: (-gravity(o), o))
+    ]
+    if state.warnings:
+        text = f"{WARNING} {state.warnings:,} pass with a failed type check"
+        counts.append(link(markup.badge(text, palette.YELLOW), failing))
+    passing = f"{outcomes[Outcome.PASS]:,} of {count(outcomes.total(), 'job')} pass"
+    return tag(
+        "div",
+        dim("Latest: ", tag("b", link(full(head), head.link))),
+        tag("h1", title),
+        why and tag("div", why),
+        tag(
+            "div",
+            tag("b", "It does not build" if head.problem else passing),
+            *counts,
+            class_="counts",
+        ),
+        class_="banner state",
+        role="status",
+        style=f"--colour: {colour}",
+    )
+
+
+def _charts(history: History, worst: LineState, regressions: Sequence[Regression]) -> Window:
+    with controls() as row:
+        line = choose_line(row, lines_in_scope(history), worst.line)
+        window = choose_window(row, history, [30, 100, 300], line)
+        by = SPLITS[row.choice("Split by", "split", list(SPLITS), "nothing")]
     parts = defaultdict(list)
-    by = SPLITS[split or "nothing"]
-    for row in trends.outcome_counts(history.store, window.builds, history.scope, by):
-        parts[row["part"]].append(row)
+    for each in trends.outcome_counts(history.store, window.builds, history.scope, by):
+        parts[each["part"]].append(each)
     if not parts:
         markup.show("No job on these builds matches the filters.")
     for part, rows in sorted(parts.items()):
@@ -59,57 +130,11 @@ def show(history: History) -> None:
             for each in regressions
             if not by or any((getattr(m.incident.failing, by) or "") == part for m in each.members)
         ]
-        charts.outcomes(rows, window.builds, _marks(own, window), 190 if by else 270)
+        outcome_chart.show(rows, window, _marks(own, window), 80 if by else 120)
+    return window
 
 
-def _status(history: History, lines: Sequence[Line], regressions: Sequence[Regression]) -> None:
-    standing = [each for each in regressions if each.is_open and not each.excuse]
-    heads = [line.builds[-1] for line in lines]
-    tally = trends.outcome_counts(history.store, heads, history.scope, None)
-    last_runs = stored_runs(history.store, 1)
-    doubt = (
-        None
-        if standing
-        else next(filter(None, (why_no_verdict(history, line) for line in lines)), None)
-    )
-    if any(run.state != "complete" for run in last_runs):
-        doubt = doubt or "the last run is not complete"
-    if standing:
-        new = sum(each.is_new for each in standing)
-        colour, text = palette.VERMILION, f"✖ {count(len(standing), 'open regression')}"
-        text += f", {new:,} new on the latest build" if new else ", nothing new"
-    elif not trends.any_pair(history.store, lines, history.scope):
-        colour, text = (
-            palette.SKY,
-            "– Nothing to compare yet: run the same models on a second build",
-        )
-    elif doubt:
-        colour, text = palette.ORANGE, f"? No open regression, and no verdict: {doubt}"
-    else:
-        colour, text = palette.GREEN, "✓ No open regression"
-    notes: list[object] = [link(run_sentence(run), address.to("runs")) for run in last_runs]
-    for place, head in enumerate(heads):
-        own = {row["outcome"]: row["jobs"] for row in tally if row["place"] == place}
-        untested = f", {own['untested']:,} of them untested" if "untested" in own else ""
-        jobs = (
-            "which does not build" if head.problem else count(sum(own.values()), "job") + untested
-        )
-        notes += [f"Latest: {full(head)}, {jobs}."] if own else []
-    markup.banner(colour, tag("h1", text), join(*notes, between=" "))
-
-
-def _cells(regression: Regression) -> list[Cell]:
-    text, change = headline(regression), regression.change
-    shown = join(link(text, address_of(regression)), dim(first_line(change.message, 130)))
-    return [
-        Cell(state_of(regression), state_badge(regression)),
-        Cell(change.kind, kind_badge(change.kind)),
-        Cell(text, shown, look="long headline"),
-        Cell(", ".join(regression.models), listing(regression.models, 2), look="long"),
-    ]
-
-
-def _marks(regressions: Sequence[Regression], window: Window) -> list[dict[str, object]]:
+def _marks(regressions: Sequence[Regression], window: Window) -> dict[int, Mark]:
     """One for each build where something broke or was fixed."""
     places = {build.label: place for place, build in enumerate(window.builds)}
     events = defaultdict(list)
@@ -117,19 +142,32 @@ def _marks(regressions: Sequence[Regression], window: Window) -> list[dict[str, 
         for transition in [*filter(None, [regression.onset]), *regression.fixes]:
             if transition.after.label in places:
                 events[places[transition.after.label]].append((transition, regression))
-    marks = []
-    for place, found in list(events.items())[:MOST_MARKS]:
+    marks = {}
+    for place, found in events.items():
         broke = sum(transition is regression.onset for transition, regression in found)
-        transition = found[0][0]
+        transition, fixed = found[0][0], len(found) - broke
         if transition.is_settled and len({(each.span, each is r.onset) for each, r in found}) == 1:
-            text = f"✖ {cause(transition)}" if broke else f"✓ fixed by {cause(transition)}"
+            text = cause(transition) if broke else f"fixed by {cause(transition)}"
         else:
-            fixed = len(found) - broke
-            words = {
-                f"✖ {count(broke, 'regression')}": broke,
-                f"✓ {count(fixed, 'fix', 'fixes')}": fixed,
-            }
-            text = "  ".join(each for each, number in words.items() if number)
-        about = f"{brief(window.builds[place])}: {listing([headline(r) for _, r in found], 3)}"
-        marks.append({"place": place, "text": text, "about": about})
+            words = {count(broke, "regression"): broke, count(fixed, "fix", "fixes"): fixed}
+            text = ", ".join(each for each, number in words.items() if number)
+        about = listing([headline(regression) for _, regression in found], 3)
+        marks[place] = Mark("✖" if broke else "✓", text, about)
     return marks
+
+
+def _sort_of(entry: Regression | StandingFailure) -> str:
+    if isinstance(entry, StandingFailure):
+        return "standing"
+    return "open" if entry.is_open else "past"
+
+
+def _table(history: History, entries: Sequence[Regression | StandingFailure]) -> None:
+    if not entries:
+        return
+    sorts = {name: [e for e in entries if name in ("all", _sort_of(e))] for name in SHOWN}
+    with controls(markup.headed("Regressions and failures, the worst first")) as row:
+        options = {name: f"{name} ({len(own):,})" for name, own in sorts.items()}
+        shown = sorts[row.choice("Show", "show", options, "all")]
+    columns = regression_rows.COLUMNS
+    table("regressions", columns, shown, lambda e: regression_rows.cells(e, history), per_page=25)

@@ -1,62 +1,77 @@
 """Passes × builds, and one pass's history."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
-import streamlit as st
-
-from dashboard import address, charts, markup
-from dashboard.builds import Window, choose_window, full
-from dashboard.tables import Cell, number, outcome_cell, prose, table
+from dashboard import address, markup, palette, series_chart
+from dashboard.builds import Window, brief, choose_window, full
+from dashboard.controls import controls
+from dashboard.markup import tag
+from dashboard.tables import Cell, build_heads, number, numeric, outcome_cell, prose, table
 from zoo.analysis.pass_costs import against_medians, costliest
 from zoo.history import History
+from zoo.outcomes import Outcome
 from zoo.store import pass_trends
 from zoo.store.rows import Row
 from zoo.words import count, first_line
 
-MOST_PASSES = 20
+MOST_PASSES = 20  # on one page of a table
 
 
 def show(history: History) -> None:
-    title, boxes = st.container(), st.container(horizontal=True)
-    with boxes:
-        names = pass_trends.pass_names(history.store)
-        name = address.choice("Pass", "name", names, width=300, empty="All passes")
-        window = choose_window(history, [40, 10, 20, 100] if name else [20, 10, 40])
+    with controls() as row:
+        names = {"": "All passes"} | {n: n for n in pass_trends.pass_names(history.store)}
+        name = row.choice("Pass", "name", names) or None
+        window = choose_window(row, history, [40, 10, 20, 100] if name else [20, 10, 40])
+        back = markup.dim(markup.link("All passes", address.here(name=None, builds=None)))
+        row.title = markup.join(tag("h1", name or "Passes"), back if name else "")
     failures = pass_trends.type_failures(history.store, window.builds, history.scope)
     times = pass_trends.pass_times(history.store, window.builds, history.scope, name)
-    with title:
-        markup.title(name or "Passes")
     if name:
         _one_pass(history, window, name, [row for row in failures if row["name"] == name], times)
     else:
-        _failure_map(window, failures)
+        _failure_map(window, failures, "No pass")
         _time_map(window, times)
-        _all_passes(window, failures, times)
 
 
-def _failure_map(window: Window, failures: Sequence[Row]) -> None:
+def _heat_map(
+    name: str, window: Window, cells: Mapping[tuple[str, int], Cell], names: list[str]
+) -> None:
+    """An empty cell has no colour, and a tint lets the theme's background through."""
+    kept = {each: address.given(each) for each in ("line", "until")}
+
+    def row(pass_name: str) -> list[object]:
+        page = Cell(pass_name, href=address.to("passes", name=pass_name, **kept))
+        return [page, *(cells.get((pass_name, place)) for place in range(len(window.builds)))]
+
+    table(name, ["Pass", *build_heads(window.builds)], names, row, MOST_PASSES, "grid")
+
+
+def _shade(colour: str, strength: float) -> str:
+    return f"{colour}{round(160 * min(strength, 1)):02x}"
+
+
+def _failure_map(window: Window, failures: Sequence[Row], subject: str) -> None:
     markup.heading(
         "Type-check failures",
-        "Jobs in which the pass made the IR ill-formed, whether or not the job then failed."
+        "The jobs in which the pass made the IR ill-formed, whether or not they then failed."
         if failures
-        else "No pass made the IR ill-formed on these builds, as far as it was checked.",
+        else f"{subject} made the IR ill-formed on these builds, as far as it was checked.",
     )
     if failures:
-        names = costliest(failures, "jobs", MOST_PASSES)
-        counts = {(row["name"], row["place"]): row["jobs"] for row in failures}
-        cells = [
-            {
-                "name": name,
-                "place": at,
-                "value": jobs,
-                "text": str(jobs or ""),
-                "about": count(jobs, "job"),
-            }
-            for name in names
-            for at in range(len(window.builds))
-            for jobs in [counts.get((name, at), 0)]
-        ]
-        charts.heat_map(cells, window.builds, names, charts.count_colours())
+        most = max(row["jobs"] for row in failures)
+        cells = {
+            (row["name"], row["place"]): Cell(
+                row["jobs"],
+                look="cell",
+                colour=_shade(palette.ORANGE, 0.3 + 0.7 * math.sqrt(row["jobs"] / most)),
+                tooltip=f"{count(row['jobs'], 'job')} on {brief(window.builds[row['place']])}",
+            )
+            for row in failures
+        }
+        latest_first = sorted(failures, key=lambda row: (-row["place"], -row["jobs"]))
+        names = list(dict.fromkeys(row["name"] for row in latest_first))
+        _heat_map("type-checks", window, cells, names)
 
 
 def _time_note(times: Sequence[Row]) -> str:
@@ -69,48 +84,28 @@ def _time_note(times: Sequence[Row]) -> str:
 
 
 def _time_map(window: Window, times: Sequence[Row]) -> None:
-    markup.heading("Compile time of the costliest", _time_note(times))
+    key = " Orange is above the pass's median, and blue below." if times else ""
+    markup.heading("Compile time, the costliest first", _time_note(times) + key)
+    cells = {
+        (row["name"], row["place"]): Cell(
+            row["ms"],
+            f"{row['ms']:,.0f}"
+            if row["ms"] >= 100
+            else f"{row['ms']:.{1 if row['ms'] >= 1 else 2}f}",
+            look="cell",
+            colour=_shade(palette.ORANGE if ratio > 1 else palette.SKY, abs(math.log2(ratio))),
+            tooltip=f"{ratio:.2f}× its median",
+        )
+        for row, ratio in against_medians(times)
+    }
     if times:
-        names = costliest(times, "ms", MOST_PASSES)
-        cells = [
-            row
-            | {
-                "value": ratio,
-                "text": f"{row['ms']:.3g}" if row["ms"] < 1000 else f"{row['ms']:,.0f}",
-                "about": f"{row['ms']:,.2f} ms",
-            }
-            for row, ratio in against_medians(times)
-            if row["name"] in names
-        ]
-        charts.heat_map(cells, window.builds, names, charts.ratio_colours())
-
-
-def _all_passes(window: Window, failures: Sequence[Row], times: Sequence[Row]) -> None:
-    failed = costliest(failures, "jobs", len(failures))
-    names = list(dict.fromkeys([*failed, *costliest(times, "ms", len(times))]))
-    latest = {row["name"]: row for row in times}
-    kept = {each: address.given(each) for each in ("line", "builds", "until")}
-
-    def cells(name: str) -> list[object]:
-        page = address.to("passes", name=name, **kept)
-        row = latest.get(name)
-        return [
-            prose(name, page),
-            number(sum(each["jobs"] for each in failures if each["name"] == name)),
-            number(row["ms"] if row else None, 2),
-            row and full(window.builds[row["place"]]),
-        ]
-
-    if names:
-        markup.heading("Every pass")
-        figures = [Cell(each, look="number") for each in ("Type-check failures", "Latest ms")]
-        table("passes", ["Pass", *figures, "On"], names, cells, per_page=20)
+        _heat_map("passes", window, cells, costliest(times, "ms", len(times)))
 
 
 def _one_pass(
     history: History, window: Window, name: str, failures: Sequence[Row], times: Sequence[Row]
 ) -> None:
-    _failure_map(window, failures)
+    _failure_map(window, failures, f"{name} never")
     if failures:
         build = window.builds[failures[-1]["place"]]
 
@@ -118,7 +113,7 @@ def _one_pass(
             names = {key: row[key] for key in ("model", "pipeline", "target")}
             job = address.to("job", build=build.label, **names)
             diagnostic = Cell(row["diagnostic"], first_line(row["diagnostic"]), look="long")
-            outcome = outcome_cell(row["outcome"], job)
+            outcome = outcome_cell(row["outcome"], job, warned=row["outcome"] == Outcome.PASS)
             return [prose(row["model"], job), row["pipeline"], outcome, diagnostic]
 
         markup.heading(f"The latest of them, on {full(build)}")
@@ -130,10 +125,10 @@ def _one_pass(
     )
     if times:
         points = [row | {"value": row["ms"], "run": 0} for row in times]
-        charts.series(points, window.builds, "self CPU ms")
+        series_chart.show(points, window.builds, "self CPU ms")
         table(
             "times",
-            ["Build", Cell("Self CPU ms", look="number")],
+            ["Build", *numeric("Self CPU ms")],
             times[::-1],
             lambda row: [full(window.builds[row["place"]]), number(row["ms"], 2)],
             per_page=10,

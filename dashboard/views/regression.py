@@ -1,93 +1,61 @@
-"""One regression: the models, the diagnostic, the culprit, and how it was found."""
+"""One regression: the culprit, the evidence, the models, and what to do next."""
 
-import shlex
+from collections.abc import Sequence
 
-from dashboard import address, evidence, markup, palette
+from dashboard import address, commands, evidence, markup, palette, slowdown, triage
 from dashboard.builds import full, with_link
-from dashboard.markup import Html, badge, dim, join, link, tag
+from dashboard.markup import Html, dim, join, link, tag
+from dashboard.regression_rows import state_of, what
 from dashboard.tables import Cell, number, outcome_cell, prose, table
-from zoo.analysis.headlines import bisect_arguments, cause, headline
+from zoo.analysis.divergence import first_difference
+from zoo.analysis.headlines import bisect_arguments, cause, headline, reproduce_arguments
 from zoo.analysis.regressions import Member, Regression, Transition
 from zoo.analysis.signatures import short_name
 from zoo.history import History
 from zoo.outcomes import Outcome
 from zoo.searches import Search, SearchStep, Status
 from zoo.specs import abbreviate
+from zoo.store import queries
+from zoo.store.rows import Scope
 from zoo.words import count, listing, place
 
-STATES = {
-    "new": ("✖ new", palette.VERMILION),
-    "open": ("✖ open", palette.ORANGE),
-    "known": ("≈ known", palette.PURPLE),
-    "fixed": ("✓ fixed", palette.GREEN),
-    "gone": ("– gone", palette.PALE),
-}
-
-
-def state_of(regression: Regression) -> str:
-    if regression.is_open:
-        return "known" if regression.excuse else "new" if regression.is_new else "open"
-    return "fixed" if regression.fixes else "gone"
-
-
-def state_badge(regression: Regression) -> Html:
-    return badge(*STATES[state_of(regression)])
-
-
-def kind_badge(kind: str) -> Html:
-    return markup.outcome_badge(kind) if kind in list(Outcome) else badge(kind, palette.YELLOW)
-
-
-def address_of(regression: Regression) -> str:
-    return f"{address.to('regression')}?{regression.query}"
+MOST_FIXES = 5
 
 
 def show(history: History) -> None:
-    names = (address.given(name) or "" for name in ("id", "model", "build"))
-    regression = history.find_regression(*names)
-    if regression is None:
-        address.stale("This store has no such regression. A rerun may have shown it to be flaky.")
+    regression = _find(history)
     change, first = regression.change, regression.members[0]
-    markup.title(headline(regression))
-    markup.show(state_badge(regression), " ", kind_badge(change.kind))
+    pipelines = listing(sorted({member.incident.case[1] for member in regression.members}), 3)
+    title = f"{what(change, regression.operators)} on {count(len(regression.models), 'model')}"
+    markup.title(f"{title}, with {pipelines}")
+    state = state_of(regression, history)
+    markup.show(markup.kind_badge(change.kind, change.kind), " ", state, dim(headline(regression)))
     job = _job_address(first)
-    where = link(regression.pass_name or f"None is named{place(None, change.signature.stage)}", job)
+    where = link(f"None is named{place(None, change.signature.stage)}", job)
     if name := short_name(regression.pass_name):
         everywhere = address.to("passes", line=regression.line.name, name=name)
-        where = join(tag("b", where), " · ", link("its history", everywhere))
-    known = history.config.known.get(regression.excuse or "")
-    hints = history.hints_for(regression)
+        where = join(
+            tag("b", link(regression.pass_name, job)), " · ", link("its history", everywhere)
+        )
+    hints = join(*(tag("div", hint) for hint in history.hints_for(regression)))
     markup.facts(
         [
-            ("Known", known and join(known.reason, " ", link(known.link, known.link))),
+            *triage.facts_of(regression, history),
             ("Leading pass" if change.timing else "Failing pass", where),
             ("Culprit", _turn(regression.onset, history) if regression.onset else None),
-            ("Failing since", not regression.onset and "before the first build that was tested"),
-            *(("Fix", _turn(transition, history)) for transition in regression.fixes[:5]),
-            (
-                "In common",
-                join(*(tag("div", hint) for hint in hints)) or "Nothing sets them apart.",
-            ),
+            ("Failing since", not (regression.onset or change.timing) and "the first build tested"),
+            *(("Fix", _turn(each, history)) for each in regression.fixes[:MOST_FIXES]),
+            ("In common", hints or "Nothing sets them apart."),
         ]
     )
     evidence.offer_bundles(history.store, history.bundles(regression))
-    transitions = [*filter(None, [regression.onset]), *regression.fixes[:5]]
-    commands = [
-        bisect_arguments(regression, transition)
-        for transition in transitions
-        if not transition.is_settled
-    ]
-    if any(commands):
-        markup.heading("To close the range")
-        markup.code("\n".join(shlex.join(["zoowatch", *words]) for words in commands if words))
-
     if change.timing:
-        markup.heading(
-            "Measurement", f"Both builds in turns on one node, {change.timing.rounds} times."
-        )
+        slowdown.show(regression, history)
     else:
-        markup.heading("Diagnostic", f"Of {first.incident.failing.model}.")
-    markup.code(change.message)
+        _failure(regression, history)
+    transitions = [*filter(None, [regression.onset]), *regression.fixes[:MOST_FIXES]]
+    _next_steps(regression, transitions)
+    triage.show_command(regression, history)
     markup.heading(count(len(regression.models), "model"))
     sides = [Cell(side, look="cell") for side in ("Before", "After")]
     columns = ["Model", "Frontend", "Pipeline", "Target", *sides, "Since then"]
@@ -96,6 +64,51 @@ def show(history: History) -> None:
         {id(t.search): t.search for t in transitions if t.search}.values()
     ):
         _steps(search, history, f"steps-{index + 1}")
+
+
+def _find(history: History) -> Regression:
+    signature, model, build = (address.given(name) or "" for name in ("id", "model", "build"))
+    job = address.given("in"), address.given("on")
+    found = history.find_regression(signature, model, build, *job, bool(address.given("fix")))
+    if found:
+        return found
+    if history.scope != Scope():
+        raise address.Stale("No such regression matches the filters.")
+    raise address.Stale("This store has no such regression. A rerun may have shown it to be flaky.")
+
+
+def _failure(regression: Regression, history: History) -> None:
+    change = regression.change
+    job, better = change.failure.result, change.better
+    detail, other = (queries.detail_of(history.store, each.job) for each in (job, better))
+    evidence.show_message(change.message, detail, f"Of {job.model}, on {abbreviate(job.build)}.")
+    if detail is None or not detail.passes:
+        return
+    note = join(link("Its passes, side by side", address.to_job(job, better.build)), ". ")
+    if other and other.passes:
+        difference = first_difference(detail.passes, other.passes)
+        parting = evidence.where_they_part(detail.passes, other.passes, difference)
+        note = join(f"Against {abbreviate(better.build)}: ", parting, " ", note)
+    if detail.ir:
+        evidence.show_ir(detail, job, regression.pass_name, note)
+    else:
+        markup.heading("The IR", join(note, "This store holds none. To print where it differs:"))
+        commands.show(commands.about_job("ir", job, "--against", abbreviate(better.build)))
+
+
+def _next_steps(regression: Regression, transitions: Sequence[Transition]) -> None:
+    job = regression.members[0].incident.failing
+    is_unblamed = regression.change.kind == Outcome.MISMATCH and not regression.pass_name
+    unsettled = (each for each in transitions if not each.is_settled)
+    steps: dict[str, Sequence[list[str] | None]] = {
+        "To find the pass": [commands.about_job("blame", job)] if is_unblamed else [],
+        "To close the range": [bisect_arguments(regression, each) for each in unsettled],
+        "To see it on one model": [reproduce_arguments(regression, None)],
+    }
+    for title, own in steps.items():
+        if found := list(filter(None, own)):
+            markup.heading(title)
+            commands.show(*found)
 
 
 def _job_address(member: Member) -> str:
@@ -151,8 +164,14 @@ def _member_cells(member: Member) -> list[object]:
         job.frontend,
         job.pipeline,
         job.target,
-        outcome_cell(old.outcome, address.to_job(old, new.build)),
-        outcome_cell(new.outcome, address.to_job(new, old.build)),
+        *(
+            outcome_cell(
+                one.outcome,
+                address.to_job(one, other.build),
+                warned=one.outcome == Outcome.PASS and bool(one.faults),
+            )
+            for one, other in [(old, new), (new, old)]
+        ),
         since,
     ]
 

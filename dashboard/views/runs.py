@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from dashboard import markup, palette
-from dashboard.builds import full, lines_in_scope
-from dashboard.tables import Cell, number, table
+from dashboard import address, markup, palette
+from dashboard.builds import builds_in_scope, full
+from dashboard.tables import Cell, number, numeric, table
 from zoo.history import History
 from zoo.store import trends
 from zoo.store.rows import Row
@@ -25,22 +25,22 @@ def run_sentence(run: Run) -> str:
     when = run.finished_at or run.seen_at
     ago = duration((datetime.now(UTC).replace(tzinfo=None) - when).total_seconds())
     progress = f"{run.done:,} of {count(run.planned, 'job')}"
-    at = f"{ago} ago ({when:%F %R} UTC)"
     return {
-        "complete": f"The last run ended {at}, and was complete.",
-        "incomplete": f"The last run ended {at}, and left {count(run.left, 'job')} untested.",
-        "running": f"A run is under way, at {progress}.",
-        "stopped": f"The last run was stopped {at}, after {progress}.",
+        "complete": f"Last run: complete, {ago} ago",
+        "incomplete": f"Last run: left {count(run.left, 'job')} untested, {ago} ago",
+        "running": f"A run is under way, at {progress}",
+        "stopped": f"Last run: stopped after {progress}, {ago} ago",
     }[run.state]
 
 
 def show(history: History) -> None:
-    markup.title("Runs")
-    figures = [Cell(name, look="number") for name in ("Took", "Run", "Known", "Untested")]
+    note = "The filters narrow only the untested jobs below." if address.filters() else ""
+    markup.show(markup.tag("h1", "Runs"), markup.dim(note))
+    figures = numeric("Took", "Run", "Known", "Untested")
     columns = ["State", "Started (UTC)", "Command", *figures]
     table("runs", columns, stored_runs(history.store, MOST_RUNS), _cells, per_page=10)
 
-    builds = list({b.label: b for line in lines_in_scope(history) for b in line.builds}.values())
+    builds = builds_in_scope(history)
     gaps = trends.untested_jobs(history.store, builds, history.scope)
     markup.heading(
         "Untested",
@@ -78,5 +78,5 @@ def _cells(run: Run) -> list[object]:
         Cell(round(seconds), duration(seconds), look="number"),
         Cell(run.done, f"{run.done:,} of {run.planned:,}", look="number"),
         number(run.known),
-        number(run.untested),
+        number(run.untested if run.state == "running" else run.left),
     ]

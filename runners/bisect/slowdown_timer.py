@@ -12,7 +12,7 @@ from zoo.analysis.latency.trial import LOOKS, Estimate
 from zoo.analysis.verdicts import Seen
 from zoo.jobs import Job
 from zoo.searches import Status
-from zoo.timings import RUN, WHOLE_ZOO, Timing
+from zoo.timings import RUN, WHOLE_ZOO, Timing, compared
 
 _SURE = 0.99
 _MOST_JOBS_TRIED = 3
@@ -74,7 +74,7 @@ class SlowdownTimer:
         for rounds in LOOKS[1:]:
             more = timer.measure({pairing: (rounds - len(logs), self.timing.kind == RUN)})
             for pair in more.get(pairing, []):
-                before, after = (each.of(self.timing.kind, self.timing.pass_name) for each in pair)
+                before, after = compared(*pair, self.timing.kind, self.timing.pass_name)
                 logs += [math.log(after / before)] if before and after else []
             if len(logs) < rounds:
                 return None

@@ -2,8 +2,10 @@
 
 import ipaddress
 import os
+import shlex
 import socket
 import sys
+from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -49,18 +51,13 @@ def dashboard(
     where = url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
     terminal.say(f"The dashboard of {session.store_path} is at {where} (Ctrl-C stops it).")
     # -P: a folder called dashboard or zoo where the user stands must not be taken for ours.
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "dashboard.server",
-        str(path),
-        host,
-        str(port),
-        url or "",
-        str(session.config.file or ""),
-    ]
-    os.execv(sys.executable, command)
+    server = [sys.executable, "-P", "-m", "dashboard.server", host, str(port), url or ""]
+    # The pages print commands, which are pasted in any folder.
+    (program,) = shlex.split(terminal.command_line())
+    paths = [path, session.store_path, session.config.file]
+    source = [str(Path(program).absolute()) if os.sep in program else program]
+    source += [str(each.absolute()) if each else "" for each in paths]
+    os.execv(sys.executable, [*server, *source])
 
 
 def _try_to_listen(host: str, port: int) -> ipaddress.IPv4Address | ipaddress.IPv6Address:

@@ -17,11 +17,12 @@ from runners.cli.terminal import (
     table,
 )
 from zoo.analysis.diff import diff_results
+from zoo.analysis.gravity import gravity
 from zoo.analysis.operators import split_by_operator, with_operators
 from zoo.analysis.signatures import signature_of, telling_lines
 from zoo.comparison import compare
 from zoo.history import History
-from zoo.outcomes import RANK, Outcome
+from zoo.outcomes import Outcome
 from zoo.reports.results import RunResult
 from zoo.results import Result
 from zoo.specs import abbreviate
@@ -58,7 +59,7 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
         print_reasons("Untested", [r for r in results if r.outcome == Outcome.UNTESTED])
     _print_changes(by_build, history)
 
-    example = next((r for r in results if RANK.get(r.outcome, 0) > 2), (failures or results)[0])
+    example = max(failures or results, key=lambda result: gravity(result.outcome))
     which = [example.model, "--build", abbreviate(example.build), "--pipeline", example.pipeline]
     if len({result.target for result in results if result.build == example.build}) > 1:
         which += ["--target", example.target]
@@ -112,7 +113,9 @@ def _print_failures(failures: list[Result], builds: int) -> None:
     for alike in where.values():
         by_builds[tuple(each.build for each in alike)].append(alike[-1])
     # With many builds, the changes between neighbours tell the rest.
-    for labels in sorted(by_builds, key=len, reverse=True)[:_MOST_SETS_OF_BUILDS]:
+    gravest = {labels: max(gravity(r.outcome) for r in own) for labels, own in by_builds.items()}
+    ordered = sorted(by_builds, key=lambda labels: (-gravest[labels], -len(labels)))
+    for labels in ordered[:_MOST_SETS_OF_BUILDS]:
         is_all = len(labels) == builds > 2
         names = f"all {builds} builds" if is_all else listing(list(map(abbreviate, labels)))
         out.print(plain(f"\nNot passing on {names}:"), style="bold")
@@ -127,14 +130,16 @@ def _print_groups(failures: list[Result]) -> None:
         # Each invalid model has a fault of its own, which its owner needs to read.
         own = result.model if result.outcome == Outcome.INVALID else None
         groups[signature_of(result), own].append(result)
-    # What the user can mend comes first, then the worst.
     parts = [
         part
         for (signature, _), group in groups.items()
         for part in split_by_operator(signature, group, lambda each: each, None).items()
     ]
-    ordered = sorted(parts, key=lambda part: (-RANK.get(part[1][0].outcome, 9), -len(part[1])))
-    for operators, group in ordered[:MOST_GROUPS]:
+    ordered = sorted(parts, key=lambda part: (-gravity(part[1][0].outcome), -len(part[1])))
+    # However many others there are, the user hears of each model that only they can mend.
+    invalid = [part for part in ordered if part[1][0].outcome == Outcome.INVALID]
+    others = [part for part in ordered if part[1][0].outcome != Outcome.INVALID]
+    for operators, group in others[:MOST_GROUPS] + invalid[:MOST_GROUPS]:
         first = group[0]
         where = place(first.pass_name, first.stage) + with_operators(operators)
         models = listing(list(dict.fromkeys(result.model for result in group)))
@@ -145,8 +150,7 @@ def _print_groups(failures: list[Result]) -> None:
             (first.message or "").splitlines()[:2] if is_invalid else telling_lines(first.message)
         )
         out.print(indented("\n".join(headline(line, 400) for line in lines)), style="dim")
-    if len(ordered) > MOST_GROUPS:
-        rest = sum(len(group) for _, group in ordered[MOST_GROUPS:])
+    if rest := sum(len(group) for _, group in others[MOST_GROUPS:] + invalid[MOST_GROUPS:]):
         out.print(f"  and {count(rest, 'job')} with other signatures, which --json lists")
 
 

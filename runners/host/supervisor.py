@@ -177,6 +177,10 @@ class Probe:
         kind_of_end = Transient if -transcript.code in FROM_OUTSIDE else Died
         raise kind_of_end(f"its process died with status {transcript.code}", transcript.log)
 
+    def resident(self) -> int:
+        """Bytes in memory between two jobs: what it has loaded."""
+        return _resident(self._process.pid)
+
     def close(self) -> None:
         if not self.alive:
             return

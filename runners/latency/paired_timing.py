@@ -65,7 +65,7 @@ def _round(probes: list[Probe], job: TimedJob, first: int) -> tuple[Sample, Samp
                 kind = Transient if attempt.outcome == Outcome.UNTESTED else Untestable
                 said = f"On the {('older', 'newer')[side]} build it ended as {attempt.outcome}."
                 raise kind(f"{said} {attempt.message or ''}".strip(), attempt.log or "")
-            return _sample(attempt, by_cpu)
+            return replace(_sample(attempt, by_cpu), loaded=probes[side].resident() / 2**20)
 
         futures = {side: pool.submit(run, side) for side in (first, 1 - first)}
         return futures[0].result(), futures[1].result()

@@ -17,6 +17,7 @@ from zoo.history import History
 from zoo.store.database import Store
 
 MODELS, BUILDS = 2000, 100
+TRIES = 3  # The fastest counts, as other programs may want the cores.
 
 
 def addresses(store):
@@ -27,34 +28,35 @@ def addresses(store):
         ("overview", {}),
         ("overview", {"split": "frontend", "builds": "100"}),
         ("regression", {"id": regression.signature_id, "model": job.model, "build": job.build}),
+        ("overview", {"suite": "suite1"}),  # With no open regression, it must prove the verdict.
         ("matrix", {}),
         ("passes", {}),
         ("passes", {"name": "Pass7", "builds": "100"}),
         ("model", names),
         ("job", names | {"build": job.build}),
         ("compare", {}),
+        ("coverage", {}),
+        ("scoreboard", {}),
         ("runs", {}),
     ]
 
 
 def one_page(name, path):
-    from pathlib import Path
+    from dashboard import frame, visit
 
-    from dashboard import frame
-
-    frame.draw(name, Path(path))
+    frame.draw(name, visit.Source.of("zoowatch", path, path, ""))
 
 
 def query_seconds(store, name, parameters):
-    """With nothing remembered: the time for which it holds the store, and its whole script's."""
+    """With nothing remembered: how long it holds the store, its CPU time then, and the whole."""
     held, plain = [], Store.reading
 
     @contextlib.contextmanager
     def reading(self):
-        began = time.perf_counter()
+        began, cpu = time.perf_counter(), time.process_time()
         with plain(self) as connection:
             yield connection
-        held.append(time.perf_counter() - began)
+        held.append((time.perf_counter() - began, time.process_time() - cpu))
 
     app = AppTest.from_function(one_page, args=(name, str(store.path)), default_timeout=120)
     app.query_params.update(parameters)
@@ -64,7 +66,7 @@ def query_seconds(store, name, parameters):
     app.run()
     Store.reading = plain
     assert not app.exception, app.exception
-    return sum(held), time.perf_counter() - began
+    return *map(sum, zip(*held, strict=True)), time.perf_counter() - began
 
 
 def peak_megabytes(project, pages):
@@ -87,9 +89,9 @@ def main(folder):
     pages = addresses(store)
     query_seconds(store, *pages[0])  # Imports are paid once.
     for name, parameters in pages:
-        queries, whole = query_seconds(store, name, parameters)
-        wide = " (100 builds)" * ("builds" in parameters)
-        print(f"{name + wide:24} queries {queries:.2f} s, whole script {whole:.2f} s")
+        queries, cpu, whole = min(query_seconds(store, name, parameters) for _ in range(TRIES))
+        title = " ".join([name, *(k for k in ("builds", "suite") if k in parameters)])
+        print(f"{title:18} queries {queries:.2f} s ({cpu:.2f} s of CPU), script {whole:.2f} s")
     print(f"server's peak memory: {peak_megabytes(project, pages):,.0f} MB")
 
 

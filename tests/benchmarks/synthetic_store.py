@@ -44,6 +44,7 @@ FROM grid;
 
 INSERT INTO raw.attempts BY NAME
 SELECT number, md5('a' || number) AS id, key AS job, 'run' || b AS run, 'made up' AS hardware,
+    'bench' AS host,
     TIMESTAMP '2026-01-01' + b * INTERVAL 1 HOUR AS finished_at, outcome, 'compare' AS goal,
     CASE WHEN outcome != 'pass' THEN 'codegen' END AS stage,
     CASE WHEN outcome = 'ill-typed' THEN 'acme.Pass' || m % 50 END AS pass_name,

@@ -1,22 +1,28 @@
-"""The dashboard, in a real browser."""
+"""The dashboard in a real browser, on real results and on a store that changes."""
 
 import csv
 import io
+import re
+import shlex
 import socket
+import subprocess
+from urllib.parse import parse_qsl
 
 import pytest
 from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
 
 from dashboard.tables import as_csv
 from tests.support import records
-from tests.support.browser import chromium, serving, settled
+from tests.support.browser import choose, chromium, click, go, open_page, row, serving
+from tests.support.history import Repo, python_config, save_models
 from tests.support.network import LOOPBACK, addresses_in, traced
-from tests.support.project import ROOT, wait_until
+from tests.support.project import ROOT, ZOOWATCH, Project, wait_until
 from zoo.results import PassRun, now
 from zoo.store.database import Store
+from zoo.store.exchange import viewing
 
 OLD, NEW = "tvm@0.25.0.post1", "tvm@0.26.0"
-LAPTOP = {"width": 1366, "height": 768}
 
 
 @pytest.fixture(scope="module")
@@ -25,59 +31,58 @@ def browser():
         yield launched
 
 
-@pytest.fixture
-def page(browser):
-    with browser.new_page(viewport=LAPTOP) as opened:
-        yield opened
-
-
-def click(page, name):
-    page.get_by_role("link", name=name).first.click()
-
-
-def row(page, table):
-    return page.locator(f"table#{table} tbody tr").first.locator("td")
-
-
-def test_from_the_overview_to_the_failing_pass_and_a_pasted_link(browser, page, project):
+def test_from_the_overview_of_a_recording_to_the_failing_pass_and_a_pasted_link(browser, project):
     project.env = {"ZOOWATCH_STORE": str(ROOT / "data/examples/qnn")}
-    with serving(project, "--url", "https://ci.example/tools/zoo") as server:
-        home = f"{server.url}/tools/zoo"
-        page.goto(home)
+    with (
+        serving(project, "--url", "https://ci.example/tools/zoo") as server,
+        open_page(browser, f"{server.url}/tools/zoo") as page,
+    ):
         expect(page.get_by_text("Recorded results")).to_be_visible()
-        expect(page.get_by_text("✓ fixed by PR 7074")).to_be_visible()  # on the chart
-        click(page, "PR 6704 broke 2 qnn models in MergeComposite; fixed by PR 7074")
+        expect(page.locator(".bars").get_by_text("fixed by PR 7074")).to_be_visible()
+        cells = row(page, "regressions")
+        expect(cells.nth(1)).to_have_text("fixed by PR 7074")  # One row has both ends.
+        expect(cells.get_by_role("link", name="PR 6704")).to_have_attribute(
+            "href", "https://github.com/apache/tvm/pull/6704"
+        )
+        expect(page.get_by_text("A shared export cut diagnostics")).to_be_visible()
+        click(page, "Ill-typed IR")
+        expect(page.get_by_role("heading", name="Signature")).to_be_visible()
+        assert not page.get_by_role("heading", name="Diagnostic").count()
         expect(page.get_by_text("tag residual (2 of 2 failing models")).to_be_visible()
         expect(page.get_by_text("10 revisions tested, with 7 native builds")).to_be_visible()
         click(page, "MergeComposite")
+        expect(page.get_by_text("A shared export cut the diagnostic")).to_be_visible()
+        expect(page.locator(".flag").first).to_have_text("▼ MergeComposite")
         failing = page.locator("table#passes tr", has=page.locator("b"))
         expect(failing.locator("td").nth(0)).to_have_text("MergeComposite")
         expect(failing.locator("td").nth(2)).to_have_text("✖ did not finish")
         expect(failing.locator("td").nth(5)).to_have_text("✓ ok")
 
-        with browser.new_page() as other:
-            other.goto(page.url)
-            expect(
-                other.get_by_text("They part in InferType (inside MergeComposite)")
-            ).to_be_visible()
-            other.goto(page.url.replace("qnn_residual", "gone"))
+        with open_page(browser, page.url) as other:
+            parting = other.get_by_text("They part in InferType (inside MergeComposite)")
+            expect(parting).to_be_visible()
+            go(other, page.url.replace("qnn_residual", "gone"))
             expect(other.get_by_text("This link is stale.")).to_be_visible()
+            expect(click(other, "Go to the overview").locator("#regressions")).to_be_visible()
 
 
-def test_a_real_sweep_through_every_page(page, releases):
-    with serving(releases) as server:
-        page.goto(server.url)
-        expect(page.get_by_role("status")).to_contain_text("✓ No open regression")
-        expect(page.get_by_role("status")).to_contain_text("and was complete.")
-        page.get_by_role("combobox", name="Pipeline").click()
-        page.get_by_role("option", name="composite").click()
-        page.wait_for_url("**pipeline=composite")
-        expect(page.get_by_role("status")).to_contain_text("4 jobs")
+def test_a_real_sweep_through_every_page(browser, releases):
+    with serving(releases) as server, open_page(browser, server.url) as page:
+        status = page.get_by_role("status")
+        expect(status).to_contain_text("✓ No open regression")
+        expect(status).to_contain_text("2 of 8 jobs pass∅ 4 unsupported⊘ 2 invalid")
+        expect(page.get_by_text("Last run: complete")).to_be_visible()
+        expect(row(page, "regressions")).to_contain_text(
+            ["Wrong answers", "fixed in 0.26.0", "composite", "1", "the first build"]
+        )
+        expect(choose(page, "Pipeline", "composite").get_by_role("status")).to_contain_text(
+            "4 jobs"
+        )
 
         click(page, "Matrix")  # The filter comes along.
         expect(page.locator("table#matrix tbody tr")).to_have_count(4)
         expect(row(page, "matrix")).to_have_text(
-            ["qdq_conv_chain", "composite", "llvm", "≠ mismatch", "✓ pass"]
+            ["qdq_conv_chain composite", "≠ mismatch", "✓ pass"]
         )
         click(page, "≠ mismatch")
         expect(page.get_by_text("The IR first differs after")).to_be_visible()
@@ -85,13 +90,20 @@ def test_a_real_sweep_through_every_page(page, releases):
         expect(page.locator("code", has_text="R.nn.conv2d")).to_be_visible()  # not lowered TIR
         click(page, "this model over builds")
         expect(row(page, "history").nth(1)).to_have_text("✓ pass")
-        click(settled(page), "Passes")
-        click(page, "LowerTVMBuiltin")
+        click(click(page, "Passes"), "LowerTVMBuiltin")
         expect(row(page, "failures").nth(3)).to_contain_text("DeclBuffer")
-        click(settled(page), "Runs")
-        expect(page.locator("table#runs")).to_contain_text("16 of 16")
+        expect(click(page, "Runs").locator("table#runs")).to_contain_text("16 of 16")
+        click(page, "Coverage")
+        lstm = page.locator("table#operators tr", has_text="recurrent_lstm").locator("td")
+        expect(lstm).to_have_text(["LSTM", "onnx", "∅ unsupported", "0", "recurrent_lstm"])
+        expect(page.get_by_text("of operator calls are offloaded")).to_be_visible()
+        click(page, "Scoreboard")
+        expect(row(page, "totals")).to_contain_text([OLD, "1 of 8"])
+        expect(row(page, "scoreboard")).to_contain_text(
+            ["qdq_conv_chain", "≠ mismatch", "ms 1.00×"]
+        )
 
-        page.goto(f"{server.url}/compare?old={NEW}&new={OLD}&suite=gone")
+        go(page, f"/compare?old={NEW}&new={OLD}&suite=gone")
         expect(page.get_by_text("✖ 2 regressions in 8 jobs")).to_be_visible()
         expect(page.get_by_text("Its suite, gone, is not among the choices")).to_be_visible()
         expect(row(page, "packages")).to_have_text(["apache-tvm", "0.26.0", "0.25.0.post1"])
@@ -99,13 +111,17 @@ def test_a_real_sweep_through_every_page(page, releases):
         assert "Choose another --port" in taken.stderr
 
 
-def test_an_empty_store_says_what_to_run_and_new_results_appear_as_plain_text(page, project):
+def comes_to_show(page, text):
+    """Polls as the page does itself, but without its pauses."""
+    wait_until(lambda: page.evaluate("window.poll?.()") or page.get_by_text(text).count())
+
+
+def test_an_open_page_follows_the_store_and_the_clock_and_shows_plain_text(browser, project):
     text = "=1+1 aten.__and__ ![x](http://127.0.0.1:1/x.png) <img src=//127.0.0.1:1> $x$ :red[a]"
     requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    with serving(project) as server:
-        page.goto(server.url)
-        expect(page.get_by_text("zoowatch run smoke")).to_be_visible()
+    with serving(project) as server, open_page(browser, server.url) as page:
+        page.on("request", lambda request: requests.append(request.url))
+        expect(page.get_by_text("zoowatch run smoke")).to_contain_text(f"--store {project.store}")
         assert not project.store.exists()
 
         store = Store.create(project.store)
@@ -117,32 +133,105 @@ def test_an_empty_store_says_what_to_run_and_new_results_appear_as_plain_text(pa
         records.add_result(store, text, 0, "P", inherited_from=records.label(-1))
         records.add_result(store, text, 1, "E", **failure)
         records.add_result(store, "lost", 1, "?")
-        store.put(
-            {"runs": [{"id": "r", "command": text, "started_at": now() - 10**9, "planned": 9}]}
-        )
+        # A run counts as stopped after 90 silent seconds, and nothing is written after this.
+        run = {"id": "r", "command": text, "started_at": now() - 86 * 10**6, "planned": 9}
+        store.put({"runs": [run]})
         store.ingest()
-        status = page.get_by_role("status")
-        expect(status).to_contain_text("1 open regression, 1 new on the latest build")
-        expect(status).to_contain_text("The last run was stopped")
-        expect(status).to_contain_text("2 jobs, 1 of them untested")
+        comes_to_show(page, "1 open regression, 1 new")
+        expect(page.get_by_role("status")).to_contain_text("0 of 2 jobs pass! 1 error? 1 untested")
         with page.expect_download() as download:
             page.get_by_role("button", name="CSV").click()
         saved = list(csv.reader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
-        assert saved[1][-1] == f"'{text}"
+        assert saved[1][4] == f"'{text}"
 
-        click(page, "broke 1 model")
-        expect(
-            page.get_by_text(f"unconfirmed: {records.label(1)[:19]} (PR 101): {text}")
-        ).to_be_visible()
+        click(page, "Runs")
+        comes_to_show(page, "✖ stopped")
+        expect(row(page, "runs").nth(2)).to_have_text(text)
+        expect(row(page, "runs").last).to_have_text("9")  # untested
+        expect(row(page, "untested").nth(2)).to_have_text("The node was lost.")
+        age = page.get_by_text("Last run: stopped after 0 of 9 jobs").inner_text()
+        comes_to_show(page, re.compile(f"^(?!{age})Last run: stopped"))
+
+        click(click(page, "Overview"), "! Error")
+        suspect = f"unconfirmed: {records.label(1)[:19]} (PR 101): {text}"
+        expect(page.get_by_text(suspect)).to_be_visible()
         expect(page.get_by_text("zoowatch bisect '=1+1")).to_be_visible()
         assert not page.locator("a[href^=javascript]").count()
-        click(page, "! error")
+        click(page, "! error", "#models")
         expect(page.get_by_role("heading", name=f"{text} on acme")).to_be_visible()
         expect(row(page, "passes").nth(3)).to_have_text(text)  # from the commit that ran it
-        click(settled(page), "Runs")
-        expect(row(page, "runs").nth(2)).to_have_text(text)
-        expect(row(page, "untested").nth(2)).to_have_text("The node was lost.")
     assert all(url.startswith(server.url) for url in requests if url.startswith("http"))
+
+
+def commands_in(texts):
+    return [line for text in texts for line in text.splitlines() if line.startswith(ZOOWATCH)]
+
+
+def one_page(name, *source):
+    from dashboard import frame, visit
+
+    frame.draw(name, visit.Source.of(*source))
+
+
+def test_every_printed_command_works_as_pasted_in_another_folder(
+    browser, project, tmp_path_factory
+):
+    repo = Repo(project.folder / "acme")
+    repo.python("good")
+    wrong = repo.passes().replace("return module\n", 'return module.replace("relu", "abs")\n')
+    repo.commit("bad", {"python/acme_passes.py": wrong})
+    repo.commit("later", {"python/acme_passes.py": f"{wrong}# later\n"})
+    config = project.write("my zoo.toml", python_config() + 'models.relu.path = "relu.onnx"')
+    save_models(project.folder, "Relu")
+    flags = ["--config", config.name, "--store", "my results.duckdb"]
+    builds = ["--build", repo.spec("good"), "--build", repo.spec("later")]
+    project.zoowatch("run", "relu", "--pipeline", "acme", *builds, *flags)
+    project.zoowatch("export", "shared", "--share", *flags)
+    project.env = {"PATH": "/usr/bin:/bin"}  # So that it has to print its own path.
+
+    with serving(project, *flags) as server, open_page(browser, server.url) as page:
+
+        def printed():
+            expect(page.locator("code", has_text="--store").last).to_be_visible()
+            return commands_in(page.locator("code").all_text_contents())
+
+        query = click(page, "Wrong answers").url.partition("?")[2]
+        found = printed()
+        for link, within in [("≠ mismatch", "#models"), ("Coverage", "nav"), ("Scoreboard", "nav")]:
+            click(page, link, within)
+            found += printed()
+        commands = [shlex.split(line)[1:] for line in dict.fromkeys(found)]
+        assert [words[0] for words in commands] == [
+            "blame",
+            "bisect",
+            "run",
+            "coverage",
+            "scoreboard",
+        ]
+        assert all("--target" in words for words in commands[:3])
+        elsewhere = Project(tmp_path_factory.mktemp("elsewhere"))
+        said = {words[0]: elsewhere.zoowatch(*words).stdout for words in commands}
+        assert "acme.Rewrite" in said["blame"] and "PR 101" in said["bisect"]
+        assert "1 regression" in said["run"] and not elsewhere.store.exists()
+        (coverage,) = [line for line in found if " coverage " in line]
+        subprocess.run(coverage, shell=True, check=True, cwd=elsewhere.folder, capture_output=True)
+
+        # The search has placed it on an earlier commit, and it is as new as before.
+        expect(click(page, "Overview").get_by_role("status")).to_contain_text(
+            "1 open regression, 1 new"
+        )
+        expect(row(page, "regressions").nth(6)).to_have_text("PR 101")
+
+    # An export cannot be written to, so it is imported first.
+    export = project.folder / "shared"
+    source = ZOOWATCH, str(viewing(export)), str(export), str(config)
+    app = AppTest.from_function(one_page, args=("regression", *source), default_timeout=120)
+    app.query_params.update(parse_qsl(query))
+    lines = commands_in(each.value for each in app.run().code)
+    importing, printing = (shlex.split(line)[1:] for line in lines[:2])
+    assert (importing[0], printing[0]) == ("import", "ir")
+    elsewhere.zoowatch(*importing)
+    assert "+abs" in elsewhere.zoowatch(*printing).stdout
 
 
 @pytest.mark.parametrize("text", ["=A1", "+1", "-1+2", "@SUM(A1)", " =A1", "\t1", "\uff1dA1"])

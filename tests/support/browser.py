@@ -17,6 +17,7 @@ QUIET = [
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 390, "height": 844}
 expect.set_options(timeout=60_000)
 
 
@@ -47,9 +48,46 @@ def serving(project, *flags, program=(ZOOWATCH,)):
         server.communicate()
 
 
+def open_page(browser, url, viewport=LAPTOP, **options):
+    """In it, `poll()` makes the page look for news at once, as it does every five seconds."""
+    page = browser.new_page(viewport=viewport, **options)
+    page.set_default_timeout(60_000)
+    page.add_init_script("""
+        const plain = window.setInterval;
+        window.setInterval = (call, ms, ...rest) => {
+            if (ms === 5000) window.poll = call;
+            return plain(call, ms, ...rest);
+        };
+    """)
+    page.goto(url)
+    return settled(page)
+
+
+def go(page, address):
+    """As a link does. Loading Streamlit anew would take seconds."""
+    script = "a => { history.pushState({}, '', a); dispatchEvent(new PopStateEvent('popstate')) }"
+    page.evaluate(script, address)
+    return settled(page)
+
+
+def click(page, name, within="body"):
+    page.locator(within).get_by_role("link", name=name).first.click()
+    return settled(page)
+
+
+def choose(page, box, value):
+    page.get_by_role("combobox", name=box, exact=True).select_option(value)
+    return settled(page)
+
+
+def row(page, table, index=0):
+    return page.locator(f"table#{table} tbody tr").nth(index).locator("td")
+
+
 def settled(page):
     """Wait until the page is drawn to its end, and see that it raised nothing."""
-    page.wait_for_selector(".zw h1, .zw .banner", timeout=60_000)
+    ended = 'html[data-page="drawn"], [data-testid="stException"]'
+    page.wait_for_selector(ended, state="attached", timeout=60_000)
     page.wait_for_selector('[data-test-script-state="notRunning"]', timeout=60_000)
     errors = page.get_by_test_id("stException")
     assert not errors.count(), errors.first.inner_text()

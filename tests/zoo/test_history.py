@@ -45,11 +45,11 @@ def stories(store):
         ("EEP", [("error", None, [(1, 2)], False)]),
         ("P? SE", [("error", (0, 4), [], True), ("skipped", (0, 3), [(3, 4)], False)]),
         ("PE?", [("error", (0, 1), [], True)]),
-        ("PES", [("skipped", (1, 2), [], True), ("error", (0, 1), [], True)]),
+        ("PES", [("error", (0, 1), [], True), ("skipped", (1, 2), [], True)]),
         ("PEF", [("error", (0, 1), [], True)]),  # Another failure is no fix.
         ("PEFP", [("error", (0, 1), [(2, 3)], False)]),
         # Nor is one that comes sooner, however mild. The old one stays open behind it.
-        ("PEU", [("unsupported", (1, 2), [], True), ("error", (0, 1), [], True)]),
+        ("PEU", [("error", (0, 1), [], True), ("unsupported", (1, 2), [], True)]),
         ("PEUE", [("error", (0, 1), [], True), ("unsupported", (1, 2), [(2, 3)], False)]),
         ("PEUP", [("error", (0, 1), [(1, 3)], False), ("unsupported", (1, 2), [(2, 3)], False)]),
         ("PMU", [("mismatch", (0, 1), [], True)]),
@@ -119,14 +119,8 @@ def test_a_culprit_is_named_only_once_a_search_has_confirmed_it(store):
     first = by_model["a"]
     assert all(headline(each).startswith("A change between") for each in by_model.values())
     ends = ["--good", label(0)[:19], "--bad", label(2)[:19]]
-    assert bisect_arguments(first, first.onset) == [
-        "bisect",
-        "a",
-        "b",
-        *ends,
-        "--pipeline",
-        "default",
-    ]
+    jobs = ["--pipeline", "default", "--target", "llvm"]
+    assert bisect_arguments(first, first.onset) == ["bisect", "a", "b", *ends, *jobs]
 
     add_result(store, "a", 1, "E")
     add_result(store, "b", 1, "E")

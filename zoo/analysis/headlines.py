@@ -1,12 +1,14 @@
 """A regression in one line, which says no more than is known."""
 
 import glob
+from dataclasses import replace
 from pathlib import Path
 
 from zoo.analysis.operators import with_operators
 from zoo.analysis.regressions import Regression, Transition
 from zoo.analysis.signatures import short_name
 from zoo.outcomes import Outcome
+from zoo.results import Result
 from zoo.searches import Status
 from zoo.specs import abbreviate
 from zoo.timings import MEMORY
@@ -65,6 +67,9 @@ def _trouble(regression: Regression) -> str:
         return f"fell back to eager for {change.signature.gist}"
     if change.kind == "precision":
         return "had errors beyond rounding"
+    if change.kind == Outcome.MISMATCH:
+        where = place(short_name(regression.pass_name), None)
+        return f"gave wrong answers{where}{with_operators(regression.operators)}"
     return ("failed a type check" if change.kind == "type-check" else "failed") + _where(regression)
 
 
@@ -108,29 +113,39 @@ def bisect_arguments(regression: Regression, transition: Transition) -> list[str
     if "installed" in (transition.before.kind, transition.after.kind):
         return None
     jobs = [member.incident.failing for member in regression.members]
-    models = regression.models if len(regression.models) <= _MOST_MODELS_IN_A_COMMAND else []
-    # A store that was shared has lost where its models are, but for their suite.
-    suites = {job.model: job.suite for job in jobs if job.suite and not job.origin}
+    names = {m.incident.case[0]: m.incident.failing for m in regression.members}
+    models = [model_argument(replace(names[name], model=name)) for name in regression.models]
+    if len(models) > _MOST_MODELS_IN_A_COMMAND:  # With none, it takes all that it can find again.
+        models = sorted({job.suite for job in jobs if job.suite and not job.origin})
     ends = [abbreviate(transition.before.label), abbreviate(transition.after.label)]
     is_fix = transition is not regression.onset
     good, bad = ends[::-1] if is_fix else ends
     return [
         "bisect",
-        *(f"{suites[name]}:{glob.escape(name)}" if name in suites else name for name in models),
+        *models,
         *(["--fix"] if is_fix else []),
         *["--good", good, "--bad", bad],
         *(word for name in sorted({job.pipeline for job in jobs}) for word in ("--pipeline", name)),
+        *(word for name in sorted({job.target for job in jobs}) for word in ("--target", name)),
     ]
 
 
-def reproduce_arguments(regression: Regression, folder: Path) -> list[str] | None:
-    """Those of a command that shows it on one model, from the config's `folder` on any machine."""
+def model_argument(job: Result) -> str:
+    """A store that was shared has lost where its models are, but for their suite."""
+    return f"{job.suite}:{glob.escape(job.model)}" if job.suite and not job.origin else job.model
+
+
+def reproduce_arguments(regression: Regression, folder: Path | None) -> list[str] | None:
+    """Those of a command that shows it on one model, from the config's `folder` on any machine.
+
+    Without a `folder`, it works from anywhere on the machine that ran the job.
+    """
     member = regression.members[0]
     if member.onset is None:
         return None
     job, (model, pipeline, target) = member.incident.failing, member.incident.case
     origin = job.origin or job.suite or model
-    if Path(origin).is_relative_to(folder):
+    if folder and Path(origin).is_relative_to(folder):
         origin = f"./{Path(origin).relative_to(folder)}"
     is_alone = origin in (model, job.model) or origin.startswith("hf:")
     # What follows the last colon is a pattern, unless it is all of the origin.

@@ -19,6 +19,7 @@ class Line:
     builds: list[Build]
     is_branch: bool = False  # Then it starts at the build where it leaves another line.
     follows: str | None = None  # for the line of a watched branch
+    searched: frozenset[str] = frozenset()  # builds that were first tested by a search
 
     @property
     def compiler(self) -> str:
@@ -27,6 +28,12 @@ class Line:
     @cached_property
     def places(self) -> dict[str, int]:
         return {build.label: place for place, build in enumerate(self.builds)}
+
+    @cached_property
+    def sweeps(self) -> list[int]:
+        """The places of its ends, and of the builds between that no search brought in."""
+        ends = 0, len(self.builds) - 1
+        return [at for label, at in self.places.items() if at in ends or label not in self.searched]
 
 
 def lines_of(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlencode
 
-from zoo.analysis.diff import severity
+from zoo.analysis.gravity import gravity
 from zoo.analysis.incidents import Incident, Span
 from zoo.analysis.known import Known, excuse_incident
 from zoo.analysis.lines import Line
@@ -86,9 +86,9 @@ class Regression:
     def query(self) -> str:
         """For its page. By one failing job, as its range and its models change in a bisect."""
         job = self.members[0].incident.failing
-        return urlencode(
-            {"id": self.signature_id, "model": job.model, "build": job.build}, safe="@:"
-        )
+        names = {"id": self.signature_id, "model": job.model, "build": job.build}
+        names |= {"in": job.pipeline, "on": job.target} | ({} if self.onset else {"fix": "1"})
+        return urlencode(names, safe="@:")
 
     @cached_property
     def models(self) -> list[str]:
@@ -100,25 +100,29 @@ class Regression:
 
     @property
     def is_new(self) -> bool:
-        """Whether the newest build of its line is the first that was seen to have it."""
-        return bool(self.onset and self.onset.after.label == self.line.builds[-1].label)
+        """Whether it came with the newest sweep of its line, wherever a search then placed it."""
+        line = self.line
+        return bool(self.onset and line.places[self.onset.after.label] > line.sweeps[-2:][0])
 
     @property
     def fixes(self) -> list[Transition]:
         return list({m.fix.span: m.fix for m in self.members if m.fix}.values())
 
-    def holds(self, model: str, build: str) -> bool:
-        """Whether that model, by its name then or now, has this failure there."""
+    def holds(
+        self, model: str, build: str, pipeline: str | None = None, target: str | None = None
+    ) -> bool:
+        """Whether that job, by its names then or now, has this failure there."""
         return any(
-            model in (each.incident.failing.model, each.incident.case[0]) and each.spans(build)
+            names == (model, pipeline or names[1], target or names[2]) and each.spans(build)
             for each in self.members
+            for names in (each.incident.failing.case, each.incident.case)
         )
 
 
 def group_incidents(
     by_line: Iterable[tuple[Line, list[Incident]]], searches: Sequence[Search], known: Known
 ) -> list[Regression]:
-    """Open ones first; then the latest, and the worst. `searches` come latest first."""
+    """Open ones first; then the gravest, and the latest. `searches` come latest first."""
     findings = _Findings(searches)
     groups: dict[tuple[Signature, object, str | None], dict[object, Member]] = defaultdict(dict)
     for line, incidents in by_line:
@@ -143,8 +147,7 @@ def group_incidents(
             signature, list(members.values()), lambda each: each.incident.failing
         ).items()
     ]
-    regressions.sort(key=lambda each: (-severity(each.change.kind), -len(each.members)))
-    return sorted(regressions, key=_recency, reverse=True)
+    return sorted(regressions, key=_weight, reverse=True)
 
 
 def _lacks_pass(member: Member) -> bool:
@@ -157,14 +160,16 @@ def _news(member: Member) -> str:
     return (member.fix.after if member.fix else last).date or ""
 
 
-def _recency(regression: Regression) -> tuple[bool, bool, bool, str]:
+def _weight(regression: Regression) -> tuple[bool, bool, int, bool, str, int]:
     transitions = [*filter(None, [regression.onset]), *regression.fixes]
     transitions = transitions[:1] if regression.is_open else transitions
     return (
         regression.is_open,
         not regression.excuse,
+        gravity(regression.change.kind),
         bool(regression.onset),
         max(t.after.date or "" for t in transitions),
+        len(regression.members),
     )
 
 

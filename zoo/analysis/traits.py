@@ -92,7 +92,28 @@ def lone_frontend(failing: Sequence[Result], passing: Sequence[Result]) -> str |
     return f"Only the {frontends.pop()} frontend broke: the same {same} through {others}."
 
 
-def hints_about(failing: Sequence[Result], others: Iterable[Result], facts: Facts) -> list[str]:
+def lone_setting(failing: Sequence[Result], others: Iterable[Result], name: str) -> str | None:
+    """Says so, if all have one pipeline, or one target, and each model passes with another."""
+    settings, models = {getattr(each, name) for each in failing}, {each.model for each in failing}
+    kept = "target" if name == "pipeline" else "pipeline"
+    wanted = {(each.model, getattr(each, kept)) for each in failing}
+    passing = [
+        each
+        for each in others
+        if each.outcome == Outcome.PASS
+        and (each.model, getattr(each, kept)) in wanted
+        and getattr(each, name) not in settings
+    ]
+    # A job that is only slower passes too, and nothing is known of the others' times.
+    is_failure = all(each.outcome != Outcome.PASS for each in failing)
+    if not is_failure or len(settings) != 1 or {each.model for each in passing} != models:
+        return None
+    same = "model passes" if len(models) == 1 else f"{count(len(models), 'model')} pass"
+    names = listing(sorted({getattr(each, name) for each in passing}))
+    return f"Only the {name} {settings.pop()}: the same {same} with {names}."
+
+
+def hints_about(failing: Sequence[Result], others: Sequence[Result], facts: Facts) -> list[str]:
     """`others` are the results on the build where `failing` failed."""
     passing = passing_beside(failing, others)
     named = set.intersection(*[set(operators_named_in(each)) for each in failing] or [set()])
@@ -100,4 +121,5 @@ def hints_about(failing: Sequence[Result], others: Iterable[Result], facts: Fact
     if named:  # Any other operator that they share is chance.
         hints = [each for each in hints if all(kind != "operator" for kind, _ in each.traits)]
     told = f"operator {listing(sorted(named))}, which the failure names" if named else None
-    return [*filter(None, [lone_frontend(failing, passing), told]), *map(str, hints)]
+    settings = [lone_setting(failing, others, name) for name in ("pipeline", "target")]
+    return list(filter(None, [lone_frontend(failing, passing), told, *map(str, hints), *settings]))

@@ -1,13 +1,18 @@
 """What `scoreboard` gives: which builds run which models, and how fast."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from zoo.analysis.pairing import latest
+from zoo.builds import Build
 from zoo.outcomes import Outcome
-from zoo.reports.documents import CommandResult, with_pass
+from zoo.reports.documents import CommandResult, Exit, with_pass
 from zoo.results import Attempt, Result
+from zoo.store import queries, trends
+from zoo.store.database import Store
+from zoo.store.rows import Scope
 
 _COMPILING = ("import", "transform", "codegen")
 
@@ -79,6 +84,24 @@ class ScoreboardResult(CommandResult):
     common: int  # how many models and pipelines every build runs
     builds: list[ScoreboardBuild]
     results: list[ScoreboardJob]
+
+
+def stored_scoreboard(store: Store, builds: Sequence[Build], scope: Scope) -> ScoreboardResult:
+    """From the one sample that a sweep takes. Only the commonest hardware's figures are given."""
+    results = [
+        each for each in latest(queries.results_of(store, builds, scope)) if not each.removed
+    ]
+    figures = {row.pop("job"): row for row in trends.first_figures(store, builds, scope)}
+    kinds = Counter(row["hardware"] for row in figures.values() if row["hardware"])
+    hardware = max(kinds, key=kinds.__getitem__, default=None)
+    alike = {job: row for job, row in figures.items() if row.pop("hardware") == hardware}
+    places = {build.label: place for place, build in enumerate(builds)}
+    results.sort(key=lambda each: (places[each.build], each.case))
+    timed = alike if hardware else {}
+    jobs = [replace(ScoreboardJob.of(each, ()), **timed.get(each.job, {})) for each in results]
+    return ScoreboardResult(
+        1, 1, hardware, *totals_of(jobs), jobs, exit_status=Exit.DONE, problems=[]
+    )
 
 
 def totals_of(jobs: Sequence[ScoreboardJob]) -> tuple[int, list[ScoreboardBuild]]:

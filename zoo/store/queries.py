@@ -136,6 +136,11 @@ class Detail:
     blame: Blame | None
 
     @property
+    def is_shared(self) -> bool:
+        """Whether a shared export has cut its messages. That drops the host too."""
+        return self.attempt["host"] is None
+
+    @property
     def ir(self) -> list[Snapshot]:
         return (self.blame and self.blame.ir) or self.attempt["ir"] or []
 

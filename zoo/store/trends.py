@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
-from zoo.analysis.lines import Line
 from zoo.builds import Build
 from zoo.results import Result
 from zoo.store.database import Store
@@ -29,6 +28,28 @@ def compile_ms(clock: str) -> str:
 def first_parents(store: Store) -> dict[str, str | None]:
     with store.reading() as connection:
         return dict(connection.sql("SELECT id, parent FROM raw.commits").fetchall())
+
+
+def first_tested_by_a_search(store: Store) -> set[str]:
+    """The labels of the builds that a search was the first to test, between its two ends."""
+    query = """
+        SELECT DISTINCT build FROM (
+            SELECT build, arg_min(a.run, number) AS run, min(finished_at) AS tested_at
+            FROM raw.jobs JOIN raw.attempts a ON job = key GROUP BY build
+        ) JOIN raw.searches s USING (run)
+        WHERE tested_at >= s.started_at AND build NOT IN (good, bad)
+    """
+    with store.reading() as connection:
+        if not connection.sql("SELECT 1 FROM raw.searches LIMIT 1").fetchall():
+            return set()
+        return {label for (label,) in connection.sql(query).fetchall()}
+
+
+def has_cut_messages(store: Store) -> bool:
+    """Whether some failure came through a shared export, which drops its host too."""
+    query = "SELECT 1 FROM raw.attempts WHERE host IS NULL AND message IS NOT NULL LIMIT 1"
+    with store.reading() as connection:
+        return bool(connection.sql(query).fetchall())
 
 
 def scope_choices(store: Store) -> dict[str, list[str]]:
@@ -95,30 +116,36 @@ def outcome_counts(
 
 
 def outcome_matrix(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """Rows of `model`, `pipeline`, `target`, `changes`, and `outcomes` by place.
+    """Rows of `model`, `pipeline`, `target`, `changes`, `outcomes` by place, and `warned`:
+    the places where the job passes with a failed type check.
 
     Those that change come first, the latest change at the top; then those that do not pass.
     """
     query = """
         WITH cells AS (
             SELECT model, pipeline, target, place, coalesce(outcome, 'untested') AS outcome,
-                outcome != 'untested' AND outcome != lag(nullif(outcome, 'untested') IGNORE NULLS)
-                    OVER (PARTITION BY model, pipeline, target ORDER BY place) AS changed
-            FROM latest
+                outcome = 'pass' AND has_faults IS NOT NULL AS warned,
+                outcome != 'untested' AND (outcome, warned) != lag(
+                    CASE WHEN outcome != 'untested' THEN (outcome, warned) END IGNORE NULLS
+                ) OVER (PARTITION BY model, pipeline, target ORDER BY place) AS changed
+            FROM latest LEFT JOIN (
+                SELECT number, true AS has_faults FROM details WHERE len(faults) > 0
+            ) USING (number)
         )
         SELECT model, pipeline, target, coalesce(bool_or(changed), false) AS changes,
-            map(list(place), list(outcome)) AS outcomes
+            map(list(place), list(outcome)) AS outcomes,
+            coalesce(list(place) FILTER (warned), []) AS warned
         FROM cells GROUP BY model, pipeline, target
-        ORDER BY max(place) FILTER (changed) DESC NULLS LAST, bool_and(outcome = 'pass'),
-            model, pipeline, target
+        ORDER BY max(place) FILTER (changed) DESC NULLS LAST,
+            bool_and(outcome = 'pass' AND NOT warned), model, pipeline, target
     """
     return about_jobs(store, builds, scope, query)
 
 
-def job_names(store: Store) -> list[Row]:
-    query = "SELECT DISTINCT model, pipeline, target FROM raw.jobs ORDER BY ALL"
-    with store.reading() as connection:
-        return rows_of(connection, query)
+def job_names(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
+    """Rows of `model`, `pipeline` and `target`."""
+    query = "SELECT DISTINCT model, pipeline, target FROM planned ORDER BY ALL"
+    return about_jobs(store, builds, scope, query)
 
 
 def builds_with(store: Store, scope: Scope) -> set[str]:
@@ -128,17 +155,13 @@ def builds_with(store: Store, scope: Scope) -> set[str]:
         return {row["build"] for row in rows_of(connection, query, *scope.values)}
 
 
-def any_pair(store: Store, lines: Sequence[Line], scope: Scope) -> bool:
-    """Whether some job was planned on two builds of one line."""
-    query = f"""
-        SELECT 1 FROM raw.jobs WHERE build IN {STRINGS} AND {scope.condition}
-        GROUP BY coalesce(identity, pairing) HAVING min(build) != max(build) LIMIT 1
+def any_pair(store: Store, builds: Sequence[Build], scope: Scope) -> bool:
+    """Whether some job was tested on the last of these builds, and on an earlier one."""
+    query = """
+        SELECT 1 FROM planned WHERE outcome != 'untested'
+        GROUP BY identity HAVING max(place) = ? AND min(place) < max(place) LIMIT 1
     """
-    with store.reading() as connection:
-        return any(
-            rows_of(connection, query, json.dumps(list(line.places)), *scope.values)
-            for line in lines
-        )
+    return bool(about_jobs(store, builds, scope, query, len(builds) - 1))
 
 
 def last_used(store: Store) -> dict[str, datetime]:
@@ -152,9 +175,19 @@ def measures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
     """Each job's outcome and figures, for a scope as narrow as one model."""
     query = f"""
         SELECT place, coalesce(outcome, 'untested') AS outcome, stage, pass_name, message,
-            pairing, hardware, inherited_from, {compile_ms("cpu_ms")} AS compile_ms,
+            faults, pairing, hardware, inherited_from, {compile_ms("cpu_ms")} AS compile_ms,
             list_median(latencies_ms) AS run_ms, peak_memory / 1048576 AS memory_mib
         FROM latest LEFT JOIN details USING (number) ORDER BY place
+    """
+    return about_jobs(store, builds, scope, query)
+
+
+def first_figures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
+    """The one sample that a sweep took of each job that passed, by the clock as `scoreboard`."""
+    query = f"""
+        SELECT DISTINCT key AS job, hardware, {compile_ms("wall_ms")} AS compile_ms,
+            list_median(latencies_ms) AS run_ms, peak_memory
+        FROM latest JOIN details USING (number) WHERE outcome = 'pass' AND inherited_from IS NULL
     """
     return about_jobs(store, builds, scope, query)
 

@@ -124,3 +124,33 @@ def test_a_slowdown_near_the_threshold_is_unsure_and_not_the_same():
             upper = decision.estimate.mean + decision.estimate.reach(0.975)
             assert decision.status != "same" or upper < math.log(1.05)
     assert statuses.count("same") < 10 < statuses.count("unsure")
+
+
+def memory_decisions(peak, loaded):
+    """Both give a job's MiB on the new build. On the old, job7 takes 1,000 and the rest 200."""
+
+    def pair(job):
+        before = 1000 if job == "job7" else 200
+        old = Sample({COMPILE: 100, MEMORY: before}, {}, "here", loaded=150)
+        return old, Sample({COMPILE: 100, MEMORY: peak(job, before)}, {}, "here", loaded=loaded)
+
+    def measure(wanted):
+        return {job: [pair(job)] * rounds for job, (rounds, _) in wanted.items()}
+
+    screening = screen({job: pair(job) for job in JOBS}, 0.05)
+    decisions = Trial(screening, 0.05, measure, lambda: True).decide(screening.suspects, set())
+    return [
+        (each.suspect.subject.split()[0], each.status, [share["ms"] for share in each.passes])
+        for each in decisions
+        if each.suspect.kind == MEMORY
+    ]
+
+
+def test_a_larger_compiler_is_no_memory_regression_and_hides_none():
+    assert memory_decisions(lambda job, was: was + 60, 210) == [("zoo", "same", [60])]
+    assert memory_decisions(lambda job, was: was + 60, 150) == [("zoo", "slower", [])]
+    assert memory_decisions(lambda job, was: was + 160, 210) == [("zoo", "slower", [60])]
+    assert memory_decisions(lambda job, was: was, 210) == [("zoo", "same", [])]
+    # Its ratio, 1.2, is below the 1.3 of all the others.
+    found = memory_decisions(lambda job, was: was + (200 if job == "job7" else 60), 210)
+    assert found == [("zoo", "same", [60]), ("job7", "slower", [60])]

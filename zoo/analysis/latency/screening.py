@@ -80,10 +80,14 @@ def screen(
         visible[kind], family = math.exp(bar), family + len(measurable) + is_zoo
         if is_zoo and (thorough or abs(centre) > math.log(_PLAIN)):
             suspects.append(_whole_zoo(kind, measurable, logs, centre))
+        hungry = (
+            _hungrier({key: measurable[key] for key in logs}, threshold) if kind == MEMORY else ()
+        )
         for key, (old, new) in measurable.items():
             value, slower_by = logs.get(key, 0.0), (awaited or {}).get((kind, key))
             stands_out = value - centre > bar and value > 0
             stands_out &= new.values[kind] - old.values[kind] > FLOORS[kind] or kind == COMPILE
+            stands_out |= key in hungry
             recovers = slower_by and value < math.log(_PLAIN / slower_by) / 2
             in_a_pass = kind == COMPILE and key in alike and _grew_in_a_pass(old, new, threshold)
             leaps = kind == COMPILE and value < min(centre, 0) - math.log(3)
@@ -102,6 +106,22 @@ def _log_ratio(kind: str, old: Sample, new: Sample) -> float:
     if kind == COMPILE and old.compile_wall and new.compile_wall > 2 * ratio * old.compile_wall:
         ratio = new.compile_wall / old.compile_wall
     return math.log(ratio)
+
+
+def _hungrier(pairs: Pairs, threshold: float) -> set[str]:
+    """Those that gained more MiB than the rest. A larger compiler adds the same to every job, and
+    so gives the small ones a ratio that would hide a large one's own growth.
+    """
+    gains = {key: new.values[MEMORY] - old.values[MEMORY] for key, (old, new) in pairs.items()}
+    usual = statistics.median(gains.values()) if len(gains) >= _LEAST_FOR_A_ZOO else 0.0
+    if abs(usual) < FLOORS[MEMORY]:
+        return set()
+    noise = max(FLOORS[MEMORY], _DEVIATIONS * _spread(list(gains.values())))
+    return {
+        key
+        for key, gain in gains.items()
+        if gain - usual > max(noise, threshold * pairs[key][0].values[MEMORY])
+    }
 
 
 def _spread(values: list[float]) -> float:

@@ -1,5 +1,6 @@
 """Confirmed timings as changes of jobs, so that they are grouped and reported like failures."""
 
+import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -70,13 +71,25 @@ def _size(timing: Timing) -> float:
 
 
 def leading_pass(timing: Timing) -> str | None:
-    first = next((share["name"] for share in timing.passes), timing.pass_name)
+    first = next((share["name"] for share in timing.pass_shares), timing.pass_name)
     return None if first == OUTSIDE_PASSES else first
 
 
 def effect(timing: Timing) -> str:
     """Such as "1.62× (95% interval 1.58–1.66)"."""
     return f"{timing.ratio:.2f}× (95% interval {timing.low:.2f}–{timing.high:.2f})"
+
+
+def loaded_note(timings: Sequence[Timing]) -> str | None:
+    """`timings` are of one pair of builds."""
+    growths = [each.loaded_growth for each in timings if each.loaded_growth]
+    if not growths:
+        return None
+    growth = statistics.median(growths)
+    return (
+        f"The loaded compiler takes {abs(growth):,.0f} MiB {'more' if growth > 0 else 'less'} "
+        "memory, in every job alike."
+    )
 
 
 def describe(timing: Timing, pairs: Mapping[str, Sequence[tuple[Result, Result]]]) -> str:
@@ -88,6 +101,8 @@ def describe(timing: Timing, pairs: Mapping[str, Sequence[tuple[Result, Result]]
     if min(timing.old_value, timing.new_value) >= 100:
         figures = f"{timing.old_value:,.0f} → {timing.new_value:,.0f} {unit}"
     text = f"{who} takes {effect(timing)} {what}: {figures}."
-    shares = ", ".join(f"{share['name']} {share['ms']:+,.0f} ms" for share in timing.passes)
+    shares = ", ".join(f"{share['name']} {share['ms']:+,.0f} ms" for share in timing.pass_shares)
     text += f" Mostly: {shares}." if shares and timing.is_confirmed else ""
+    if timing.loaded_growth:
+        text += f" That leaves out {timing.loaded_growth:+,.0f} MiB of the loaded compiler."
     return f"{text} A slowdown of {timing.detectable - 1:.0%} could have been seen."

@@ -21,7 +21,17 @@ from zoo.analysis.latency.screening import (
     Suspect,
     worth_asking,
 )
-from zoo.timings import COMPILE, OUTSIDE_PASSES, RUN, Sample, Share
+from zoo.timings import (
+    COMPILE,
+    LOADED,
+    MEMORY,
+    OUTSIDE_PASSES,
+    RUN,
+    Sample,
+    Share,
+    compared,
+    loaded_growth,
+)
 
 FALSE_DISCOVERIES = 0.01
 LOOKS = (2, 3, 4, 6, 9, 14, 24)  # rounds in all
@@ -123,7 +133,7 @@ class Trial:
         """For each round, each job's value on the two builds."""
         jobs = []
         for rounds in map(self._rounds.__getitem__, suspect.measured):
-            found = ([s.of(suspect.kind, suspect.pass_name) for s in r] for r in rounds)
+            found = (compared(*pair, suspect.kind, suspect.pass_name) for pair in rounds)
             jobs.append([(old, new) for old, new in found if old and new])
         most = max(map(len, jobs))
         return [list(each) for each in zip(*(j for j in jobs if 2 * len(j) > most), strict=False)]
@@ -184,10 +194,13 @@ class Trial:
         return max((p for rank, p in ranked if p <= rank * step), default=0.0)
 
     def _shares(self, suspect: Suspect, estimate: Estimate) -> list[Share]:
+        rounds = [each for key in suspect.measured for each in self._rounds[key]]
+        if suspect.kind == MEMORY:
+            growth = statistics.median(loaded_growth(*pair) for pair in rounds)
+            return [Share(name=LOADED, ms=growth)] if abs(growth) >= FLOORS[MEMORY] else []
         if suspect.kind != COMPILE or suspect.pass_name:
             return []
         gains: dict[str, float] = defaultdict(float)
-        rounds = [each for key in suspect.measured for each in self._rounds[key]]
         for pair in rounds:
             for sign, sample in zip((-1, 1), pair, strict=True):
                 rest = sample.values[COMPILE] - sum(sample.passes.values())
