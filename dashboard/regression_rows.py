@@ -11,6 +11,7 @@ from zoo.analysis.headlines import cause, headline
 from zoo.analysis.operators import with_operators
 from zoo.analysis.regressions import Regression, Transition
 from zoo.analysis.signatures import short_name
+from zoo.analysis.triage import Triage, triage_of
 from zoo.analysis.verdicts import Change
 from zoo.builds import Build
 from zoo.history import History
@@ -44,10 +45,10 @@ def whole_zoo_note(change: Change, history: History) -> str:
     return "of the whole zoo, unfiltered" if is_wide and history.scope != Scope() else ""
 
 
-def state_of(regression: Regression, history: History) -> Html:
+def state_of(regression: Regression, decided: Triage | None) -> Html:
     fixes = regression.fixes
     if regression.is_open:
-        state = triage.state_of(regression, history) or ("new" if regression.is_new else "open")
+        state = decided.state if decided else "new" if regression.is_new else "open"
         text = f"{state}, partly fixed" if fixes else state
         return join(text) if regression.excuse else tag("b", text, class_="alarm")
     if not fixes:
@@ -77,11 +78,12 @@ def cells(entry: Regression | StandingFailure, history: History) -> list[object]
     detail = whole_zoo_note(change, history) or _detail(change.kind, said)
     if change.timing and not detail:
         detail = "the typical model" if change.timing.is_broad else listing(entry.models, 2)
-    title, state = what(change, entry.operators), state_of(entry, history)
+    decided = triage_of(history.known, entry)
+    title, state = what(change, entry.operators), state_of(entry, decided)
     culprit = culprit_of(onset) if onset else Html()
     return [
         _what(change.kind, title, detail, address_of(entry), headline(entry), entry.is_open),
-        Cell(markup.text_of(state), state, look="tight"),
+        Cell(markup.text_of(state), state, look="tight", tooltip=decided.text if decided else None),
         *_where(
             [each.incident.failing for each in entry.members],
             entry.pass_name,
@@ -90,7 +92,7 @@ def cells(entry: Regression | StandingFailure, history: History) -> list[object]
         _models(entry.models),
         "" if change.timing and not onset else _since(onset.after if onset else None, history),
         Cell(markup.text_of(culprit), culprit, look="tight"),
-        triage.owner_of(entry, history),
+        triage.owner_cell(decided),
     ]
 
 

@@ -9,12 +9,21 @@ import altair as alt
 import pandas
 import streamlit as st
 
-from dashboard import palette
+from dashboard import markup, palette
 from dashboard.builds import brief
 from zoo.analysis.latency.steps import SHORTEST, levels_of
 from zoo.builds import Build
+from zoo.outcomes import Outcome
+from zoo.store.rows import Row
+from zoo.timings import COMPILE, MEMORY, RUN
 
 Rows = Sequence[Mapping[str, Any]]
+# By kind, its column of `trends.measures` and its title.
+FIGURES = {
+    COMPILE: ("compile_ms", "Compile CPU ms"),
+    RUN: ("run_ms", "Run ms"),
+    MEMORY: ("memory_mib", "Peak MiB"),
+}
 _MOST_LABELS = 8
 
 
@@ -63,3 +72,23 @@ def show(rows: Rows, builds: Sequence[Build], title: str) -> None:
             marked.mark_text(color=palette.ORANGE, align="right", dx=-3, y=6).encode(text="text:N")
         )
     st.altair_chart(alt.layer(*layers).properties(height=250))
+
+
+def show_figure(kind: str, rows: Sequence[Row], builds: Sequence[Build]) -> None:
+    """`rows` are those of `trends.measures`."""
+    key, title = FIGURES[kind]
+    passed = [row for row in rows if row["outcome"] == Outcome.PASS]
+    points = [
+        {
+            "place": row["place"],
+            "value": row[key],
+            "hardware": row["hardware"],
+            "run": f"{row['hardware']} {row['pairing']}",
+        }
+        for row in passed
+        if row[key] is not None
+    ]
+    if points:
+        show(points, builds, title)
+    else:
+        markup.show(markup.dim(f"{title}: {'not measured' if passed else 'none passed'}."))

@@ -4,8 +4,8 @@ from dashboard import markup
 from dashboard.builds import brief
 from dashboard.markup import Html, join, tag
 from dashboard.regression_rows import whole_zoo_note
+from dashboard.series_chart import show_figure
 from dashboard.tables import Cell, number, numeric, table
-from dashboard.views.model import show_figure
 from zoo.analysis.latency.slowdowns import effect
 from zoo.analysis.regressions import Regression
 from zoo.history import History

@@ -1,23 +1,39 @@
 """Who has taken a regression on, and why it fails no gate. The dashboard only reads this."""
 
-from dashboard.markup import join, link
+from dashboard import commands, markup
+from dashboard.markup import Html, dim, join, link, tag
 from dashboard.tables import Cell
 from zoo.analysis.regressions import Regression
+from zoo.analysis.triage import Triage, ack_arguments, regression_id
 from zoo.history import History
+from zoo.store.rows import Scope
 
 
-def state_of(regression: Regression, history: History) -> str | None:
-    return "known" if regression.excuse else None
+def owner_cell(triage: Triage | None) -> Cell:
+    if triage is None:
+        return Cell("")
+    return Cell(triage.owner or "", look="clip", tooltip=triage.text)
 
 
-def owner_of(regression: Regression, history: History) -> Cell:
-    return Cell("")
+def sentence(triage: Triage | None) -> Html:
+    if triage is None:
+        return Html()
+    text = tag("span", triage.text, class_="alarm" if triage.state == "lapsed" else None)
+    entry = f" It is [known.{triage.entry}] in the config." if triage.is_in_config else ""
+    notes = " ".join(filter(None, [entry, triage.warning]))
+    return join(text, " ", link(triage.link or "", triage.link), notes and dim(notes))
 
 
-def facts_of(regression: Regression, history: History) -> list[tuple[str, object]]:
-    known = history.config.known.get(regression.excuse or "")
-    return [("Known", known and join(known.reason, " ", link(known.link, known.link)))]
-
-
-def show_command(regression: Regression, history: History) -> None:
-    pass
+def show_command(regression: Regression, triage: Triage | None, history: History) -> None:
+    is_standing = regression.is_open and regression.onset
+    words = ack_arguments(regression_id(regression), triage) if is_standing else None
+    if words is None:
+        return
+    if "--withdraw" in words:
+        markup.heading("To let it count again")
+    else:
+        note = "It then fails no gate. Add --owner, --until and --link, or --accept if it is meant."
+        if history.scope != Scope():
+            note += " It also covers the jobs that the filters hide."
+        markup.heading("To acknowledge it", note)
+    commands.show(words)

@@ -1,14 +1,15 @@
 """Any two builds."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from dashboard import address, markup, palette
+from dashboard import address, markup, palette, triage
 from dashboard.builds import builds_in_scope, choose_build, lines_in_scope, with_link
 from dashboard.controls import controls
 from dashboard.markup import dim, join, link, tag
 from dashboard.regression_rows import what, whole_zoo_note
 from dashboard.tables import Cell, outcome_cell, prose, table
 from zoo.analysis.diff import Diff, Group
+from zoo.analysis.triage import triage_in
 from zoo.builds import Build, changed_packages
 from zoo.comparison import Comparison, compare
 from zoo.history import History
@@ -60,7 +61,7 @@ def show(history: History) -> None:
         if groups:
             markup.heading(title)
             columns = ["What", "Pipeline", "Old → new", "Where", "Models"]
-            table(name, columns, groups, lambda group: _cells(history, group), per_page=10)
+            table(name, columns, groups, partial(_cells, history, comparison), per_page=10)
     for name, models in comparison.now_passing.items():
         markup.banner(palette.SKY, f"Passing, though [known.{name}] lists them: {listing(models)}")
     if comparison.suspects or comparison.timing_notes:
@@ -108,7 +109,7 @@ def _old_to_new(group: Group) -> list[str]:
     return sorted({f"{each.old.outcome} → {each.new.outcome}" for each in group.changes})
 
 
-def _cells(history: History, group: Group) -> list[Cell]:
+def _cells(history: History, comparison: Comparison, group: Group) -> list[Cell]:
     first = group.first
     jobs = {}
     for change in group.changes:
@@ -117,6 +118,9 @@ def _cells(history: History, group: Group) -> list[Cell]:
     where = place(first.pass_name, first.signature.stage).strip()
     hints = history.hints_on(group)[:1] if first.direction != "changed" else []
     shown = join(tag("b", where), " ", first_line(first.message, 240), *map(dim, hints))
+    is_worse = first.direction == "regression"
+    if decided := triage_in(comparison.diff, comparison.known, group) if is_worse else None:
+        shown = join(shown, tag("div", triage.sentence(decided)))
     title, turns = what(first, group.operators), _old_to_new(group)
     return [
         Cell(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from dashboard import address, markup, series_chart
+from dashboard import address, markup
 from dashboard.builds import (
     Window,
     builds_in_scope,
@@ -16,23 +16,17 @@ from dashboard.builds import (
 )
 from dashboard.controls import Controls, controls
 from dashboard.markup import tag
+from dashboard.series_chart import FIGURES, show_figure
 from dashboard.tables import Cell, number, numeric, outcome_cell, table
 from dashboard.views.matrix import grid
 from zoo.analysis.lines import Line
-from zoo.builds import Build
 from zoo.history import History
 from zoo.outcomes import Outcome
 from zoo.store import trends
 from zoo.store.rows import Row, Scope
-from zoo.timings import COMPILE, MEMORY, RUN
+from zoo.timings import RUN
 from zoo.words import first_line, place
 
-# By kind, its column of `trends.measures` and its title.
-FIGURES = {
-    COMPILE: ("compile_ms", "Compile CPU ms"),
-    RUN: ("run_ms", "Run ms"),
-    MEMORY: ("memory_mib", "Peak MiB"),
-}
 MOST_IN_THE_GRID = 200  # builds
 
 
@@ -118,26 +112,6 @@ def _likeliest(history: History, lines: Sequence[Line], scope: Scope) -> Line:
     having = [line for line in lines if ran_on & line.places.keys()]
     named = [line for line in having if line.name == address.given("line")]
     return history.likeliest(named or having or lines)
-
-
-def show_figure(kind: str, rows: Sequence[Row], builds: Sequence[Build]) -> None:
-    """`rows` are those of `trends.measures`."""
-    key, title = FIGURES[kind]
-    passed = [row for row in rows if row["outcome"] == Outcome.PASS]
-    points = [
-        {
-            "place": row["place"],
-            "value": row[key],
-            "hardware": row["hardware"],
-            "run": f"{row['hardware']} {row['pairing']}",
-        }
-        for row in passed
-        if row[key] is not None
-    ]
-    if points:
-        series_chart.show(points, builds, title)
-    else:
-        markup.show(markup.dim(f"{title}: {'not measured' if passed else 'none passed'}."))
 
 
 def _note(row: Row, warned: bool) -> str:

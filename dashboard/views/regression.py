@@ -11,6 +11,7 @@ from zoo.analysis.divergence import first_difference
 from zoo.analysis.headlines import bisect_arguments, cause, headline, reproduce_arguments
 from zoo.analysis.regressions import Member, Regression, Transition
 from zoo.analysis.signatures import short_name
+from zoo.analysis.triage import triage_of
 from zoo.history import History
 from zoo.outcomes import Outcome
 from zoo.searches import Search, SearchStep, Status
@@ -28,7 +29,8 @@ def show(history: History) -> None:
     pipelines = listing(sorted({member.incident.case[1] for member in regression.members}), 3)
     title = f"{what(change, regression.operators)} on {count(len(regression.models), 'model')}"
     markup.title(f"{title}, with {pipelines}")
-    state = state_of(regression, history)
+    decided = triage_of(history.known, regression)
+    state = state_of(regression, decided)
     markup.show(markup.kind_badge(change.kind, change.kind), " ", state, dim(headline(regression)))
     job = _job_address(first)
     where = link(f"None is named{place(None, change.signature.stage)}", job)
@@ -40,7 +42,7 @@ def show(history: History) -> None:
     hints = join(*(tag("div", hint) for hint in history.hints_for(regression)))
     markup.facts(
         [
-            *triage.facts_of(regression, history),
+            ("Triage", triage.sentence(decided)),
             ("Leading pass" if change.timing else "Failing pass", where),
             ("Culprit", _turn(regression.onset, history) if regression.onset else None),
             ("Failing since", not (regression.onset or change.timing) and "the first build tested"),
@@ -55,7 +57,7 @@ def show(history: History) -> None:
         _failure(regression, history)
     transitions = [*filter(None, [regression.onset]), *regression.fixes[:MOST_FIXES]]
     _next_steps(regression, transitions)
-    triage.show_command(regression, history)
+    triage.show_command(regression, decided, history)
     markup.heading(count(len(regression.models), "model"))
     sides = [Cell(side, look="cell") for side in ("Before", "After")]
     columns = ["Model", "Frontend", "Pipeline", "Target", *sides, "Since then"]

@@ -192,7 +192,9 @@ def test_every_printed_command_works_as_pasted_in_another_folder(
     with serving(project, *flags) as server, open_page(browser, server.url) as page:
 
         def printed():
+            # Streamlit loads its code blocks late, and has a skeleton for each until then.
             expect(page.locator("code", has_text="--store").last).to_be_visible()
+            expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
             return commands_in(page.locator("code").all_text_contents())
 
         query = click(page, "Wrong answers").url.partition("?")[2]
@@ -201,13 +203,9 @@ def test_every_printed_command_works_as_pasted_in_another_folder(
             click(page, link, within)
             found += printed()
         commands = [shlex.split(line)[1:] for line in dict.fromkeys(found)]
-        assert [words[0] for words in commands] == [
-            "blame",
-            "bisect",
-            "run",
-            "coverage",
-            "scoreboard",
-        ]
+        names = [words[0] for words in commands]
+        assert names == ["blame", "bisect", "run", "ack", "coverage", "scoreboard"]
+        ack = commands.pop(3)
         assert all("--target" in words for words in commands[:3])
         elsewhere = Project(tmp_path_factory.mktemp("elsewhere"))
         said = {words[0]: elsewhere.zoowatch(*words).stdout for words in commands}
@@ -221,6 +219,27 @@ def test_every_printed_command_works_as_pasted_in_another_folder(
             "1 open regression, 1 new"
         )
         expect(row(page, "regressions").nth(6)).to_have_text("PR 101")
+
+        # The id was printed before the search.
+        elsewhere.zoowatch(*ack, "--owner", "<b>ann</b>", "--link", "https://forge.example/7")
+        comes_to_show(page, "≈ 1 open regression, acknowledged or known")
+        expect(row(page, "regressions").nth(1)).to_have_text("acknowledged")
+        expect(row(page, "regressions").last).to_have_text("<b>ann</b>")
+        decision = page.get_by_text("Acknowledged (<b>ann</b>): TEXT")
+        click(page, "Compare")
+        expect(decision).to_be_visible()
+        click(click(page, "Overview"), "Wrong answers")
+        expect(decision).to_be_visible()
+        expect(page.get_by_role("link", name="https://forge.example/7")).to_be_visible()
+        withdrawal = page.locator("code", has_text="--withdraw").text_content()
+        elsewhere.zoowatch(*shlex.split(withdrawal)[1:])
+        click(page, "Overview")
+        expect(page.get_by_role("status")).to_contain_text("✖ 1 open regression")
+
+        lapsed = '[known.old]\nmodels = ["relu"]\nreason = "Soon"\nuntil = 2020-01-31\n'
+        config.write_text(f"{config.read_text()}\n{lapsed}")
+        comes_to_show(page, re.compile("^lapsed$"))
+        expect(page.get_by_role("status")).to_contain_text("✖ 1 open regression")
 
     # An export cannot be written to, so it is imported first.
     export = project.folder / "shared"

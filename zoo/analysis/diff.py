@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from zoo.analysis import verdicts
 from zoo.analysis.failures import PRECISION
+from zoo.analysis.gravity import gravity
 from zoo.analysis.latency.slowdowns import timing_changes
 from zoo.analysis.operators import split_by_operator, with_operators
 from zoo.analysis.pairing import Pairing, latest, pair_up
@@ -202,10 +203,5 @@ def group_changes(
     return sorted(groups, key=_worst_first)
 
 
-def severity(kind: str) -> int:
-    ranks: dict[str, int] = {outcome.value: rank for outcome, rank in RANK.items()}
-    return ranks.get(kind, 0)
-
-
 def _worst_first(group: Group) -> tuple[int, int]:
-    return -severity(group.first.kind), -len(group.changes)
+    return -gravity(group.first.kind), -len(group.changes)
