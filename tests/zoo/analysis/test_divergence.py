@@ -35,7 +35,10 @@ def test_long_lists_are_matched_inside_the_passes_that_hold_them():
 
     old, new = runs(*phases()), runs(*phases((1, "New", "a"), (1, "CSE", "a")))
     rows = side_by_side(old, new)
-    assert [(ours, theirs.name) for ours, theirs in rows if not ours] == [(None, "New"), (None, "CSE")]
+    assert [(ours, theirs.name) for ours, theirs in rows if not ours] == [
+        (None, "New"),
+        (None, "CSE"),
+    ]
     assert [row[0] for row in rows if row[0]] == old and [row[1] for row in rows] == new
     assert first_difference(old, new) is None
     new[-1] = new[-1]._replace(fingerprint="c")

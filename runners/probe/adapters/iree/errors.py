@@ -9,7 +9,7 @@ from ...adapter import Failure
 
 # After a location, and never indented as printed IR is.
 _ERROR = re.compile(r"^(?:(?:\S[^\n]{0,400}?: )?error: |(?=LLVM ERROR: ))(.+)", re.MULTILINE)
-_PRINTED_OPERATION = re.compile(r''': (?:%\S+(?:, %\S+)* = )?"\w+\.[\w.]+"\(.*''')
+_PRINTED_OPERATION = re.compile(r""": (?:%\S+(?:, %\S+)* = )?"\w+\.[\w.]+"\(.*""")
 _ONNX_OPERATOR = re.compile(r'"((?:onnx|torch)\.[\w.]+)"')
 _LAST_WORDS = re.compile(r"LLVM ERROR|Assertion|UNREACHABLE|what\(\):|double free|corrupt")
 _UNSUPPORTED = re.compile(
