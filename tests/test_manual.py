@@ -20,6 +20,10 @@ NOT_HERE = {
     "source ": "the shell's own",
     "ray job submit": "test_shared_cluster.py runs it",
     "zoowatch init": "test_init.py runs it, in repositories that have no config yet",
+    "zoowatch ack 3f2a": "a made-up id; test_ack.py runs the commands that reports print",
+    "zoowatch run onnx-node:test_reverse": "test_iree.py runs it",
+    "zoowatch bisect onnx-node:test_reverse": "test_iree.py runs it",
+    "zoowatch run conformance-torch": "test_torch.py runs it",
     "zoowatch bisect qnn": "it builds TVM's history",
 }
 # Other tests run these as the installed command, on a real TVM and Ray.

@@ -1,5 +1,6 @@
 # For the repository of "acme", a made-up compiler, whose zoowatch.toml has repo = ".".
 # Its [watch] names the models, pipelines and targets of both the gate and the nightly round.
+# It has a [github] section, so both comment on pull requests. Without one, drop GITHUB_TOKEN here.
 # It expects zoowatch's own sources in tools/zoowatch.
 name: zoowatch
 on:
@@ -7,6 +8,9 @@ on:
   schedule:
     - cron: "30 2 * * *"
 concurrency: zoowatch-${{ github.ref }}
+permissions:
+  contents: read
+  pull-requests: write
 jobs:
   zoo:
     runs-on: ubuntu-latest
@@ -32,12 +36,14 @@ jobs:
         if: github.event_name == 'pull_request'
         env:
           BASE: origin/${{ github.base_ref }}
+          GITHUB_TOKEN: ${{ github.token }}
         run: zoowatch gate --base "$BASE" --out junit.xml >> "$GITHUB_STEP_SUMMARY"
 
       - name: Nightly round
         if: github.event_name == 'schedule'
         env:
           TEAM_WEBHOOK: ${{ secrets.TEAM_WEBHOOK }}
+          GITHUB_TOKEN: ${{ github.token }}
           RESTORED: ${{ steps.store.outputs.cache-matched-key }}
         run: |
           # GitHub evicts caches. Without its store, a round compares with last week's commit.
