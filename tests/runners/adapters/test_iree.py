@@ -1,0 +1,137 @@
+"""IREE, on two real releases."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support import models
+from tests.support.direct_jobs import DirectJobs
+from tests.support.project import Project
+
+OLD, NEW = "iree@3.12.0", "iree@3.13.0"
+SCRIPT_FLAG = "--iree-preprocessing-transform-spec-filename=break.mlir"
+# The verifier takes no visibility of that name.
+BREAKING_SCRIPT = """
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    %f = transform.structured.match ops{["util.func"]} in %root
+      : (!transform.any_op) -> !transform.any_op
+    %value = transform.param.constant "planted" -> !transform.any_param
+    transform.annotate %f "sym_visibility" = %value : !transform.any_op, !transform.any_param
+    transform.yield
+  }
+}
+"""
+CONFIG = f"""
+pipelines.broken.flags = ["--iree-opt-level=O1", "{SCRIPT_FLAG}"]
+pipelines.unverified.flags = ["--verify=false"]
+"""
+ADDITIONS = {
+    "stablehlo": "%y = stablehlo.add %x, %x : T",
+    "tosa": "%y = tosa.add %x, %x : (T, T) -> T",
+    "linalg": "%e = tensor.empty() : T\n%y = linalg.add ins(%x, %x : T, T) outs(%e : T) -> T",
+    "mistyped": "%y = stablehlo.add %x, %x : (T, T) -> tensor<3xf32>",
+}
+# It hands on the real compiler's output up to a pass's start, and dies there.
+DYING_COMPILER = """\
+#!/usr/bin/env python3
+import os, signal, subprocess, sys
+
+real = {real!r}
+if "model.mlir" not in sys.argv or "dies" not in open("model.mlir").read():
+    os.execv(real, [real, *sys.argv[1:]])
+with subprocess.Popen([real, *sys.argv[1:]], stdout=-1, stderr=-2) as process:
+    for line in process.stdout:
+        os.write(1, line)
+        if b"FormDispatchRegionsPass" in line:
+            process.kill()
+            os.kill(os.getpid(), signal.SIGSEGV)
+"""
+
+
+def mlir_function(body):
+    text = f"func.func @main(%x: T) -> T {{\n{body}\nreturn %y : T\n}}\n"
+    return text.replace("T", "tensor<4xf32>")
+
+
+@pytest.fixture(scope="module")
+def iree(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("iree"))
+    project.write("zoowatch.toml", CONFIG)
+    project.write("break.mlir", BREAKING_SCRIPT)
+    models.save(project.folder / "net.onnx")
+    return project
+
+
+def passes_of(project, model, pipeline="default"):
+    where = f"model = '{model}' AND pipeline = '{pipeline}' AND latest"
+    return project.sql(f"FROM passes WHERE {where} ORDER BY seq")
+
+
+def test_it_conforms(iree):
+    checks = iree.json("conform", NEW)[NEW]
+    assert len(checks) >= 12 and all(each["holds"] for each in checks)
+
+
+def test_passes_are_nested_timed_and_verified_and_phases_have_fingerprints(iree):
+    result = iree.run("net.onnx", "--build", NEW)["net"]
+    assert (result["outcome"], result["message"]) == ("pass", None)
+    runs = passes_of(iree, "net")
+    phases = [run for run in runs if run["name"].startswith("phase:")]
+    assert len(runs) > 500 and max(run["depth"] for run in runs) >= 3
+    assert {run["verdict"] for run in runs} == {"ok"}
+    assert all(run["self_cpu_ms"] >= 0 for run in runs)
+    assert {"phase:flow", "phase:hal", "phase:vm"} <= {run["name"] for run in phases}
+    assert all(run["fingerprint"] for run in phases)
+    assert "flow.dispatch" in iree.zoowatch("ir", "net.onnx", "--pass", "phase:flow").stdout
+
+
+def test_mlir_text_runs_and_only_stablehlo_has_a_reference(iree):
+    for name, body in ADDITIONS.items():
+        iree.write(f"texts/{name}.mlir", mlir_function(body))
+    results = iree.run("texts", "--build", NEW)
+    assert results.pop("mistyped")["outcome"] == "invalid"
+    assert {each["outcome"] for each in results.values()} == {"pass"}
+    uncompared = {name for name, each in results.items() if each["message"]}
+    assert uncompared == {"tosa", "linalg"}
+
+
+def test_a_pass_whose_output_the_verifier_refuses_is_named_and_reduced(iree):
+    result = iree.run("net.onnx", "--build", NEW, "--pipeline", "broken")["net"]
+    assert (result["outcome"], result["pass"]) == ("ill-typed", "InterpreterPass")
+    assert "visibility" in result["message"]
+    shown = iree.zoowatch("ir", "net.onnx", "--pipeline", "broken", "--diff").stdout
+    assert any(line[0] == "+" and "planted" in line for line in shown.split("\n") if line)
+    arguments = ["net.onnx", "--bad", NEW, "--pipeline", "broken", "--out", "bug"]
+    summary = iree.json("reduce", *arguments)
+    assert (summary["pass"], summary["reproduces"]) == ("InterpreterPass", True)
+    script = (iree.folder / "bug/repro.py").read_text()
+    assert "break.mlir" in script and "O1" not in script
+
+
+def test_a_flag_that_turns_the_verifier_off_leaves_the_passes_unchecked(iree):
+    assert iree.run("net.onnx", "--build", NEW, "--pipeline", "unverified")["net"]["stage"] is None
+    _, *compiled = passes_of(iree, "net", "unverified")
+    assert {run["verdict"] for run in compiled} == {"unchecked"}
+
+
+def test_a_compiler_that_dies_names_its_pass_and_keeps_those_before(project):
+    project.write("zoowatch.toml", 'compilers.iree.env.IREE_TOOL_PATH = "{config}/bin"')
+    project.write("dies.mlir", "// dies\n" + mlir_function(ADDITIONS["tosa"]))
+    python = Path(DirectJobs(project.folder).resolve(NEW).source.realize().python)
+    (real,) = python.parents[1].glob("lib/*/site-packages/iree/compiler/*/iree-compile")
+    project.write("bin/iree-compile", DYING_COMPILER.format(real=str(real))).chmod(0o755)
+    result = project.run("dies.mlir", "--build", NEW)["dies"]
+    assert (result["outcome"], result["pass"]) == ("crash", "FormDispatchRegionsPass")
+    assert "SIGSEGV" in result["message"]
+    runs = passes_of(project, "dies")
+    assert sum(run["verdict"] == "ok" for run in runs) > 50
+    assert (runs[-1]["verdict"], runs[-1]["wall_ms"]) == ("unchecked", None)
+
+
+def test_bisect_names_the_release_and_the_pass_that_broke_reverse_sequence(project):
+    model = "onnx-node:test_reversesequence_time"
+    results = project.run(model, "--build", OLD, "--build", NEW, by="build")
+    assert [results[build]["outcome"] for build in (OLD, NEW)] == ["pass", "error"]
+    (culprit,) = project.json("bisect", model, "--good", OLD, "--bad", NEW)["culprits"]
+    assert (culprit["first_after"], culprit["pass"]) == (NEW, "SerializeTargetExecutablesPass")

@@ -1,0 +1,129 @@
+"""torch.compile, on a real release, with planted passes and a planted graph break."""
+
+import pytest
+
+from tests.support.project import Project
+
+TORCH = "torch@2.13.0"
+NET = """
+import torch
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.dense = torch.nn.Linear(8, 4)
+
+    def forward(self, x):
+        return torch.tanh(self.dense(x).relu() * 2) + 1
+
+def make():
+    return Net(), (torch.randn(2, 8),)
+"""
+PASSES = """
+import torch
+
+def _tanh(graph):
+    return next(node for node in graph.nodes if node.target is torch.ops.aten.tanh.default)
+
+def idle(graph):
+    pass
+
+def narrow(graph):
+    node = _tanh(graph)
+    node.target = torch.ops.prims.convert_element_type.default
+    node.args = (node.args[0], torch.float16)
+
+def swap(graph):
+    _tanh(graph).target = torch.ops.aten.sin.default
+
+def vendor(module, inputs):
+    return lambda *given: [each + 1 for each in module(*given)]
+"""
+# As a release would that has lost its rule for an operator.
+BREAK = """
+import torch._dynamo
+torch._dynamo.disallow_in_graph(torch.tanh)
+"""
+CONFIG = """
+models.net.builder = "net.py:make"
+pipelines.narrow.passes = ["planted.py:idle", "planted.py:narrow"]
+pipelines.swap.passes = ["planted.py:swap", "planted.py:idle"]
+pipelines.vendor.passes = ["planted.py:vendor"]
+pipelines.unknown.flags = ["no_such_setting=1"]
+"""
+
+
+@pytest.fixture(scope="module")
+def torch(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("torch"))
+    for name, text in [("net.py", NET), ("planted.py", PASSES), ("zoowatch.toml", CONFIG)]:
+        project.write(name, text)
+    names = ["default", "aot_eager", "narrow", "swap", "vendor", "unknown"]
+    pipelines = [f"--pipeline={name}" for name in names]
+    project.results = project.run("net", "--build", TORCH, *pipelines, by="pipeline")
+    return project
+
+
+def outcome_and_pass(project, pipeline):
+    return project.results[pipeline]["outcome"], project.results[pipeline]["pass"]
+
+
+def test_it_conforms(torch):
+    checks = torch.json("conform", TORCH)[TORCH]
+    assert len(checks) >= 5 and all(each["holds"] for each in checks)
+
+
+def test_every_stage_is_timed_and_the_typed_graphs_are_checked(torch):
+    assert outcome_and_pass(torch, "default") == ("pass", None)
+    runs = torch.sql("FROM passes WHERE model = 'net' AND pipeline = 'default'")
+    timed = {run["name"] for run in runs if run["self_cpu_ms"] > 0}
+    assert {"Dynamo", "AOTAutograd", "lowering", "codegen", "C++ compile"} <= timed
+    verdicts = {run["verdict"] for run in runs if run["name"].startswith("post_grad/")}
+    assert verdicts == {"ok"}
+
+
+def test_no_job_finds_the_code_that_another_has_compiled(torch):
+    torch.run("net", "--build", TORCH, "--pipeline", "default", "--rerun")
+    assert {"lowering", "C++ compile"} <= {
+        run["name"] for run in torch.json("show", "net", "--pipeline", "default")["passes"]
+    }
+
+
+def test_a_pass_that_changes_a_dtype_is_ill_typed_and_has_a_reproducer(torch):
+    assert outcome_and_pass(torch, "narrow") == ("ill-typed", "narrow")
+    assert "float16" in torch.results["narrow"]["message"]
+    summary = torch.json("reduce", "net", "--bad", TORCH, "--pipeline", "narrow", "--out", "typed")
+    assert (summary["pass"], summary["reproduces"]) == ("narrow", True)
+    assert "idle" not in (torch.folder / "typed/repro.py").read_text()
+
+
+def test_a_pass_that_changes_values_is_blamed_and_its_change_is_shown(torch):
+    assert outcome_and_pass(torch, "swap") == ("mismatch", "swap")
+    lines = torch.zoowatch("ir", "net", "--pipeline", "swap", "--diff").stdout.splitlines()
+    assert any(line.startswith("+") and "aten.sin" in line for line in lines)
+
+
+def test_other_backends_are_pipelines(torch):
+    assert outcome_and_pass(torch, "aot_eager") == ("pass", None)
+    assert outcome_and_pass(torch, "vendor") == ("mismatch", "vendor")
+    summary = torch.json("reduce", "net", "--bad", TORCH, "--pipeline", "vendor", "--out", "wrong")
+    assert (summary["kind"], summary["reproduces"]) == ("mismatch", True)
+
+
+def test_a_setting_that_the_build_lacks_skips_the_job(torch):
+    assert torch.results["unknown"]["outcome"] == "skipped"
+    assert "no setting no_such_setting" in torch.results["unknown"]["message"]
+
+
+def test_a_new_graph_break_is_a_regression(project):
+    project.write("net.py", NET)
+    project.write("site/sitecustomize.py", BREAK)
+    broken = 'compilers.broken = { runner = "torch", env.PYTHONPATH = "site" }'
+    project.write("zoowatch.toml", f'models.net.builder = "net.py:make"\n{broken}')
+    builds = [TORCH, TORCH.replace("torch", "broken")]
+    arguments = ["--pipeline", "aot_eager", *(f"--build={build}" for build in builds)]
+    results = project.run("net", *arguments, by="build")
+    assert {each["outcome"] for each in results.values()} == {"pass"}
+    (regression,) = project.json("diff", *builds, expect=1)["regressions"]
+    assert regression["kind"] == "fallbacks" and "graph break" in regression["message"]
+    assert not project.json("diff", *reversed(builds))["regressions"]
