@@ -20,8 +20,9 @@ test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # About 90 minutes on two cores. For one of them: make bench BENCHMARKS=sweep_time
-BENCHMARKS ?= sweep_time small_jobs checking_cost inherited_jobs inherited_converters \
-	footprint_cost scale intake bisect_builds dashboard_pages latency_alarms reduce_time
+BENCHMARKS ?= sweep_time small_jobs checking_cost watching_cost inherited_jobs \
+	inherited_converters footprint_cost scale intake bisect_builds dashboard_pages \
+	latency_alarms reduce_time
 
 bench: $(INSTALLED)
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name; done

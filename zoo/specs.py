@@ -28,7 +28,9 @@ class Spec:
         if (self.compiler, self.kind) != (stored.compiler, stored.kind):
             return False
         if self.kind == "release":
-            return Version(self.revision) == Version(stored.revision)
+            # As for an installer, torch@2.13.0 also means torch@2.13.0+cpu.
+            held = Version(stored.revision)
+            return Version(self.revision) in (held, Version(held.public))
         return stored.revision.startswith(self.revision)
 
     def __str__(self) -> str:

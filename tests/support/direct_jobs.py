@@ -20,21 +20,22 @@ from zoo.specs import parse_spec
 
 
 class DirectJobs(ExitStack):
-    def __init__(self, folder, config=None):
+    def __init__(self, folder, config=None, warm_up=False):
         super().__init__()
         self.folder, self.config = folder, config or Config()
+        self._warm_up = warm_up
         self.resolve = cache(self._resolve)
         self._probe = cache(lambda spec: self.enter_context(Probe(self._launch(spec))))
-        self._reference = cache(lambda form: self.enter_context(Probe(_reference(form))))
+        self._reference = cache(lambda *of: self.enter_context(Probe(_reference(*of))))
 
     def model(self, build, data_sets=(), **settings):
         """An ONNX model with its case. `build` takes a Graph and returns its outputs."""
         path = models.save(self.folder / f"{build.__name__}.onnx", build)
         return self.prepared(Source(path.stem, path, list(data_sets), ModelSettings(**settings)))
 
-    def prepared(self, source):
+    def prepared(self, source, python=sys.executable):
         model = identify(source)
-        self._reference(model.format).answer(case_request(model)[0], Finished)
+        self._reference(model.format, python).answer(case_request(model)[0], Finished)
         return model
 
     def job(self, model, spec, target=None, **pipeline):
@@ -58,8 +59,8 @@ class DirectJobs(ExitStack):
 
     def _launch(self, spec):
         resolved = self.resolve(spec)
-        return launch_of(resolved.compiler, resolved.source.realize(), warm_up=False)
+        return launch_of(resolved.compiler, resolved.source.realize(), self._warm_up)
 
 
-def _reference(model_format):
-    return Launch(sys.executable, Options("references.prepare", model_format))
+def _reference(model_format, python):
+    return Launch(python, Options("references.prepare", model_format))

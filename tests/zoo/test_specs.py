@@ -50,6 +50,9 @@ def test_no_text_raises_anything_but_a_usage_error(text, start):
         ("tvm@0.25.0", "tvm@0.25.0.post1", False),
         ("tvm@git:abc1234", "tvm@git:abc1234def", True),
         ("acme@0.26.0", "tvm@0.26.0", False),
+        ("torch@2.13.0", "torch@2.13.0+cpu", True),
+        ("torch@2.13.0+cpu", "torch@2.13.0", False),
+        ("torch@2.13.0+cpu", "torch@2.13.0+cu130", False),
     ],
 )
 def test_a_spec_names_a_stored_build_by_its_version_and_not_its_letters(text, label, expected):

@@ -63,8 +63,9 @@ def find_build(store: Store, text: str) -> Build:
     spec = parse_single(text)
     builds = stored_builds(store)
     found = [build for build in builds if spec.names(build.label)]
+    found = [build for build in found if build.label == str(spec)] or found
     if len(found) > 1:
-        raise UserError(f"{spec} could be {listing([b.label for b in found])}. Write more digits.")
+        raise UserError(f"{spec} could be {listing([b.label for b in found])}. Write it in full.")
     if found:
         return found[0]
     held = listing([abbreviate(build.label) for build in reversed(builds)], 10)

@@ -43,7 +43,7 @@ if "model.mlir" not in sys.argv or "dies" not in open("model.mlir").read():
 with subprocess.Popen([real, *sys.argv[1:]], stdout=-1, stderr=-2) as process:
     for line in process.stdout:
         os.write(1, line)
-        if b"FormDispatchRegionsPass" in line:
+        if b"running `FormDispatchRegionsPass" in line:
             process.kill()
             os.kill(os.getpid(), signal.SIGSEGV)
 """
@@ -90,7 +90,8 @@ def test_mlir_text_runs_and_only_stablehlo_has_a_reference(iree):
     for name, body in ADDITIONS.items():
         iree.write(f"texts/{name}.mlir", mlir_function(body))
     results = iree.run("texts", "--build", NEW)
-    assert results.pop("mistyped")["outcome"] == "invalid"
+    mistyped = results.pop("mistyped")
+    assert (mistyped["outcome"], mistyped["stage"]) == ("error", "import")
     assert {each["outcome"] for each in results.values()} == {"pass"}
     uncompared = {name for name, each in results.items() if each["message"]}
     assert uncompared == {"tosa", "linalg"}

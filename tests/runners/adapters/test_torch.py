@@ -69,7 +69,7 @@ def outcome_and_pass(project, pipeline):
 
 
 def test_it_conforms(torch):
-    checks = torch.json("conform", TORCH)[TORCH]
+    (checks,) = torch.json("conform", TORCH).values()
     assert len(checks) >= 5 and all(each["holds"] for each in checks)
 
 

@@ -15,6 +15,7 @@ from typing import Iterator, NamedTuple
 from iree.compiler.tools.binaries import find_tool
 
 from ...adapter import Missing
+from .linker import put_linker_on_path
 from .output import OutputReader, PassEvent
 
 _F_SETPIPE_SZ = 1031  # fcntl names it only from Python 3.10.
@@ -38,12 +39,14 @@ def phases() -> list[str]:
 
 def _tool() -> str:
     try:
-        return str(find_tool("iree-compile"))
+        tool = str(find_tool("iree-compile"))
     except ValueError as error:
         raise Missing(
             "This build has no iree-compile. Build it, or name its folder as IREE_TOOL_PATH under "
             "`env` in the compiler's config."
         ) from error
+    put_linker_on_path(tool)
+    return tool
 
 
 class Compile:

@@ -24,6 +24,7 @@ from ...trials import in_fork
 from . import caches, culprits, models, recording
 from .fallbacks import WHOLE_MODEL, count_fallbacks, graph_breaks
 from .graphs import CHECKER, is_checker_trusted
+from .libraries import link_libraries_into
 from .manifest import Manifest
 from .models import Model
 from .options import INDUCTOR, NoSuchOption, add_step, apply_flags
@@ -54,6 +55,7 @@ class TorchAdapter(Manifest):
     @classmethod
     def preload(cls) -> None:
         caches.turn_off()
+        link_libraries_into(".")
         # It finds the processor's vector instructions by compiles of its own, some of which fail.
         with contextlib.suppress(Exception):
             cpu_vec_isa.pick_vec_isa()

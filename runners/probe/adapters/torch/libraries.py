@@ -1,0 +1,14 @@
+"""Lets Inductor link from any folder. A reproducer holds a copy of this file."""
+
+import os
+import shlex
+
+from torch.utils import cpp_extension
+
+
+def link_libraries_into(folder: str) -> None:
+    """Inductor puts their path into a command unquoted, where a space would split it."""
+    path = cpp_extension.TORCH_LIB_PATH
+    if shlex.quote(path) != path:
+        cpp_extension.TORCH_LIB_PATH = os.path.abspath(os.path.join(folder, "torch-libraries"))
+        os.symlink(path, cpp_extension.TORCH_LIB_PATH)
