@@ -40,6 +40,11 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
             raise Untestable(f"No pass can be named, as a variant is untested. {lost[0].message}")
         return made
 
+    def with_its_ir(guilty: PassRun, note: str) -> Blame:
+        (shown,) = run(replace(given, ir=[guilty.seq], briefly=True))
+        ir = [each for each in shown.ir if each["seq"] == guilty.seq]
+        return Blame(variant.job.key, guilty.name, note, ir)
+
     (whole,) = run(replace(given, blames=True))
     if whole.outcome != Outcome.MISMATCH:
         raise Untestable(
@@ -48,8 +53,12 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
     cause = "".join((whole.message or "").splitlines()[1:2])
     if cause.startswith(KERNEL_FAULT):
         return Blame(variant.job.key, None, f"{cause} So no pass is named.")
+    changing = changing_runs(whole.passes)
     if (last := (whole.message or "").rpartition("\n")[2]).startswith(RIGHT_WITHOUT):
-        return Blame(variant.job.key, whole.pass_name, last)
+        named = [each for each in changing if each.name == whole.pass_name]
+        return (
+            with_its_ir(named[0], last) if named else Blame(variant.job.key, whole.pass_name, last)
+        )
     if cause.startswith(OPTIMIZER_FAULT):
         return Blame(variant.job.key, None, f"{cause} Leaving out no single pass mends it.")
     if not on.info.dissects:
@@ -57,7 +66,6 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
             variant.job.key, None, "The pass is unknown, as this compiler cannot stop after one."
         )
 
-    changing = changing_runs(whole.passes)
     imported = [each for each in whole.passes if each.stage == "import"][-1]
     own = [each for each in changing if each.stage == "transform"]
     outcomes = (
@@ -77,12 +85,7 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
         guilty, note = _among_the_compilers(changing, imported, mending)
     else:
         guilty, note = _in_the_pipeline(own, outcomes)
-    if guilty is None:
-        return Blame(variant.job.key, None, note)
-    (shown,) = run(replace(given, ir=[guilty.seq], briefly=True))
-    return Blame(
-        variant.job.key, guilty.name, note, [each for each in shown.ir if each["seq"] == guilty.seq]
-    )
+    return with_its_ir(guilty, note) if guilty else Blame(variant.job.key, None, note)
 
 
 def _in_the_pipeline(

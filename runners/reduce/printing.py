@@ -64,8 +64,10 @@ def _failing(
 ) -> tuple[PassRun, str]:
     run = blamed_run(attempt.passes, attempt)
     if attempt.outcome == Outcome.MISMATCH:
-        shown = blame(executor, Variant(job), resolved).ir
-        run = next((r for r in attempt.passes for each in shown if r.seq == each["seq"]), None)
+        found = blame(executor, Variant(job), resolved)
+        shown = (r for r in attempt.passes for each in found.ir if r.seq == each["seq"])
+        named = (r for r in attempt.passes if r.name == found.pass_name)
+        run = next(shown, next(named, None))
     if run:
         return run, ""
     return attempt.passes[0], f"The job is {attempt.outcome}, and no pass is known to be at fault. "

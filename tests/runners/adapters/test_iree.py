@@ -26,10 +26,10 @@ CONFIG = f"""
 pipelines.broken.flags = ["--iree-opt-level=O1", "{SCRIPT_FLAG}"]
 pipelines.unverified.flags = ["--verify=false"]
 """
-ADDITIONS = {
+BODIES = {
     "stablehlo": "%y = stablehlo.add %x, %x : T",
     "tosa": "%y = tosa.add %x, %x : (T, T) -> T",
-    "linalg": "%e = tensor.empty() : T\n%y = linalg.add ins(%x, %x : T, T) outs(%e : T) -> T",
+    "linalg": "%e = tensor.empty() : T\n%y = linalg.copy ins(%x : T) outs(%e : T) -> T",
     "mistyped": "%y = stablehlo.add %x, %x : (T, T) -> tensor<3xf32>",
 }
 # It hands on the real compiler's output up to a pass's start, and dies there.
@@ -87,7 +87,7 @@ def test_passes_are_nested_timed_and_verified_and_phases_have_fingerprints(iree)
 
 
 def test_mlir_text_runs_and_only_stablehlo_has_a_reference(iree):
-    for name, body in ADDITIONS.items():
+    for name, body in BODIES.items():
         iree.write(f"texts/{name}.mlir", mlir_function(body))
     results = iree.run("texts", "--build", NEW)
     mistyped = results.pop("mistyped")
@@ -118,7 +118,7 @@ def test_a_flag_that_turns_the_verifier_off_leaves_the_passes_unchecked(iree):
 
 def test_a_compiler_that_dies_names_its_pass_and_keeps_those_before(project):
     project.write("zoowatch.toml", 'compilers.iree.env.IREE_TOOL_PATH = "{config}/bin"')
-    project.write("dies.mlir", "// dies\n" + mlir_function(ADDITIONS["tosa"]))
+    project.write("dies.mlir", "// dies\n" + mlir_function(BODIES["tosa"]))
     python = Path(DirectJobs(project.folder).resolve(NEW).source.realize().python)
     (real,) = python.parents[1].glob("lib/*/site-packages/iree/compiler/*/iree-compile")
     project.write("bin/iree-compile", DYING_COMPILER.format(real=str(real))).chmod(0o755)

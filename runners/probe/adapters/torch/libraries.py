@@ -1,7 +1,7 @@
 """Lets Inductor link from any folder. A reproducer holds a copy of this file."""
 
-import os
 import shlex
+from pathlib import Path
 
 from torch.utils import cpp_extension
 
@@ -10,5 +10,6 @@ def link_libraries_into(folder: str) -> None:
     """Inductor puts their path into a command unquoted, where a space would split it."""
     path = cpp_extension.TORCH_LIB_PATH
     if shlex.quote(path) != path:
-        cpp_extension.TORCH_LIB_PATH = os.path.abspath(os.path.join(folder, "torch-libraries"))
-        os.symlink(path, cpp_extension.TORCH_LIB_PATH)
+        link = Path(folder, "torch-libraries").absolute()
+        link.symlink_to(path)
+        cpp_extension.TORCH_LIB_PATH = str(link)
