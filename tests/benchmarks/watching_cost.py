@@ -1,15 +1,18 @@
 """What timing and checking every pass adds to compiling a small CNN, on IREE and torch.compile.
 
-Watched and plain jobs take turns. Both only compile. The cost is all the CPU time by which they
-differ: in the compiler, in the job's process, and in the worker that reads the events.
+A watched job and a plain one share a core, and only compile. The cost is all the CPU time by which
+they differ: in the compiler, in the job's process, and in the worker that reads the events.
 """
 
-import statistics
+import os
+import sys
 import tempfile
 import time
 from dataclasses import replace
+from multiprocessing import Manager, Pool
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from runners.probe.generators.float_networks import cnn
@@ -20,7 +23,7 @@ from zoo.config import ModelSettings
 from zoo.models.model import Source
 
 IREE, TORCH = "iree@3.13.0", "torch@2.13.0"
-ROUNDS = 15
+ROUNDS = 9
 # The same network as `cnn`.
 BUILDER = """
 import torch
@@ -39,36 +42,45 @@ def make():
 def cpu_seconds():
     """Of this process, and of its probes with the jobs that they have waited for."""
     probes = psutil.Process().children()
-    return time.process_time() + sum(sum(probe.cpu_times()[:4]) for probe in probes)
+    return time.process_time(), sum(sum(probe.cpu_times()[:4]) for probe in probes)
 
 
-def measured(jobs, request, spec):
-    began = cpu_seconds()
-    attempt = jobs.attempt(request, spec)
-    assert attempt.outcome == "pass", attempt.message
-    return cpu_seconds() - began, attempt
+def model_for(spec, jobs):
+    if spec.startswith("iree"):
+        return jobs.model(cnn, run=False)
+    (path := jobs.folder / "net.py").write_text(BUILDER)
+    source = Source("net", path, [], ModelSettings(builder="net.py:make", run=False))
+    return jobs.prepared(source, jobs.resolve(spec).source.realize().python)
 
 
-def report(jobs, model, spec):
-    watched = job_request(jobs.job(model, spec), jobs.resolve(spec), Variation())
-    plain = replace(watched, for_probe=replace(watched.for_probe, timing=Timed(runs=False)))
-    runs = len(measured(jobs, watched, spec)[1].passes)
-    compiles, shares = [], []
-    for _ in range(ROUNDS):
-        (more, _), (less, attempt) = measured(jobs, watched, spec), measured(jobs, plain, spec)
-        compiles.append(sum(stage["cpu_ms"] for stage in attempt.stages) / 1000)
-        shares.append((more - less) / compiles[-1])
-    low, middle, high = statistics.quantiles(shares)
-    print(
-        f"{spec}: {runs} pass runs, {statistics.median(compiles):.2f} s plain, "
-        f"watching adds {middle:.1%} (quartiles {low:.1%} and {high:.1%})"
-    )
+def rounds(spec, is_watched, together):
+    """For each: the CPU seconds of the worker, of the job, and of its stages alone."""
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    with tempfile.TemporaryDirectory() as scratch, DirectJobs(Path(scratch), warm_up=True) as jobs:
+        request = job_request(
+            jobs.job(model_for(spec, jobs), spec), jobs.resolve(spec), Variation()
+        )
+        timing = None if is_watched else Timed(runs=False)
+        request = replace(request, for_probe=replace(request.for_probe, timing=timing))
+        seconds = []
+        for _ in range(1 + ROUNDS):
+            together.wait(timeout=1800)
+            began, attempt = cpu_seconds(), jobs.attempt(request, spec)
+            assert attempt.outcome == "pass", attempt.message
+            stages = sum(stage["cpu_ms"] for stage in attempt.stages) / 1000
+            seconds.append([*np.subtract(cpu_seconds(), began), stages])
+    return np.array(seconds[1:])  # The first one starts the probe.
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, DirectJobs(Path(scratch), warm_up=True) as jobs:
-        report(jobs, jobs.model(cnn, run=False), IREE)
-        (path := Path(scratch, "net.py")).write_text(BUILDER)
-        settings = ModelSettings(builder="net.py:make", run=False)
-        python = jobs.resolve(TORCH).source.realize().python
-        report(jobs, jobs.prepared(Source("net", path, [], settings), python), TORCH)
+    for spec in sys.argv[1:] or (IREE, TORCH):
+        with Manager() as manager, Pool(2) as pool:
+            together = manager.Barrier(2)
+            sides = [(spec, True, together), (spec, False, together)]
+            watched, plain = pool.starmap(rounds, sides, chunksize=1)
+        worker, job, _ = ((watched - plain) / plain[:, 2:]).T
+        low, middle, high = np.quantile(worker + job, [0.25, 0.5, 0.75])
+        print(
+            f"{spec}: {np.median(plain[:, 2]):.2f} s plain; watching adds {middle:.1%} "
+            f"(quartiles {low:.1%} and {high:.1%}), of which {np.median(worker):.1%} in the worker"
+        )
