@@ -96,12 +96,14 @@ def _operators(found: CoverageResult, line: str) -> None:
 def _passes(found: CoverageResult, line: str) -> None:
     sorts = {
         "Never changed any IR": found.passes.never_changed,
-        "Not known to have": found.passes.unknown,
+        "Unknown if they changed any": found.passes.unknown,
         "Changed some IR": found.passes.changed,
     }
     ran = sum(map(len, sorts.values()))
     none = "This build reports none, or its pass runs were pruned or inherited."
-    note = f"{ran:,} ran, and {len(found.passes.changed):,} changed some IR." if ran else none
+    note = (
+        f"{ran:,} ran, and {len(found.passes.changed):,} were seen to change IR." if ran else none
+    )
     markup.heading("Passes", note)
     markup.facts(
         (

@@ -165,7 +165,7 @@ def _timelines(
             else _why_no_passes(side)
         )
         markup.show(
-            _badge(side.result), " ", with_link(side.build), " ", tag("span", about, class_="dim")
+            _badge(side.result), " ", with_link(side.build), " · ", tag("span", about, class_="dim")
         )
         if column.runs:
             links = {run.seq for run in column.runs if is_this and run.seq in parents}

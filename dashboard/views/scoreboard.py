@@ -58,7 +58,7 @@ def show(history: History) -> None:
         return [full(history.builds[each.build]), passes, number(each.run_ratio, 2)]
 
     columns = ["Build", *numeric("Jobs that pass", "Run time, × the fastest")]
-    table("totals", columns, found.builds, totals, layout="columns")
+    table("totals", columns, found.builds, totals)
     timed = f"Each figure is one sample from a sweep, on {found.hardware}: a lead, and no verdict. "
     common = f"The ratio is the geometric mean over the {count(found.common, 'job')} that all run. "
     notes = [timed if found.hardware else "", common if found.common else ""]
