@@ -16,33 +16,37 @@ def ack(
         str | None,
         Argument(
             metavar="[REGRESSION]",
-            help="Its id, as diff, gate, watch, report or the dashboard prints it.",
+            help="The regression's id, as diff, gate, watch, report or the dashboard prints it.",
         ),
     ] = None,
     reason: Annotated[
-        str | None, Option("--reason", metavar="TEXT", help="Why it may stay for now.")
+        str | None, Option("--reason", metavar="TEXT", help="Why the regression may stay for now.")
     ] = None,
-    owner: Annotated[str | None, Option("--owner", metavar="NAME", help="Who is on it.")] = None,
+    owner: Annotated[
+        str | None, Option("--owner", metavar="NAME", help="Who is working on it.")
+    ] = None,
     until: Annotated[
         str | None,
-        Option("--until", metavar="DATE", help="The day on which it counts again, as 2027-01-31."),
+        Option(
+            "--until", metavar="DATE", help="The day on which it counts again, such as 2027-01-31."
+        ),
     ] = None,
-    link: Annotated[str | None, Option("--link", metavar="URL", help="Such as its issue.")] = None,
+    link: Annotated[
+        str | None, Option("--link", metavar="URL", help="A link, such as to its issue.")
+    ] = None,
     accept: Annotated[
         bool, Option("--accept", help="The change is intended, and nobody is to fix it.")
     ] = False,
-    withdraw: Annotated[bool, Option("--withdraw", help="Let it count again.")] = False,
+    withdraw: Annotated[bool, Option("--withdraw", help="Withdraw the acknowledgement.")] = False,
     list_all: Annotated[bool, Option("--list", help="List the acknowledgements.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Acknowledge one regression, or accept an intended change.
 
-    It then fails no diff, gate or round, and is listed with its reason. This covers only the jobs
-    that have it now, while they fail in the same way: another failure, a graver one, and one that
-    comes back after its fix all count.
-
-    \b
-    zoowatch ack 3f2a9c1d7e55-a81c04d2 --reason "Fix under review" --until 2027-01-31
+    An acknowledged regression no longer fails `diff`, `gate` or `watch`. They list it with its
+    reason. The acknowledgement covers only the jobs that have the regression now, and only while
+    they fail in the same way. A different failure still counts, and so does the same failure if
+    it comes back after a fix.
     """
     has_terms = accept or any(each is not None for each in (reason, owner, until, link))
     if list_all and (regression or withdraw or has_terms):

@@ -11,28 +11,39 @@ from runners.cli import options, terminal
 def bisect(
     session: options.Session,
     good: Annotated[str, Option("--good", metavar="SPEC", help="A release or commit that works.")],
-    bad: Annotated[str, Option("--bad", metavar="SPEC", help="One that fails.")],
+    bad: Annotated[str, Option("--bad", metavar="SPEC", help="A release or commit that fails.")],
     models: Annotated[
         list[str] | None,
         Argument(
             metavar="[MODEL]...",
-            help="As for run. Default: the config's models, and all that were run on either end.",
+            help="Models, written as for `run`. Default: the config's models, and all models that "
+            "have run on either build.",
         ),
     ] = None,
-    fix: Annotated[bool, Option("--fix", help="Find what mended the failure.")] = False,
+    fix: Annotated[
+        bool,
+        Option("--fix", help="Find the commit that fixed a failure: --bad is the older build."),
+    ] = False,
     pattern: Annotated[
         str | None,
-        Option("--pattern", metavar="REGEX", help="A script fails where it prints this."),
+        Option(
+            "--pattern", metavar="REGEX", help="Count a script as failing if its output matches."
+        ),
     ] = None,
     pipelines: options.Pipelines = None,
     targets: options.Targets = None,
     tags: options.Tags = None,
     rerun: Annotated[
-        bool, Option("--rerun", help="Run both ends again, and retry failed builds.")
+        bool,
+        Option("--rerun", help="Run the jobs of --good and --bad again, and retry failed builds."),
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Find the commit and the PR behind every regression between two builds."""
+    """Find the commit and the PR behind each regression.
+
+    zoowatch runs the models on both builds, and searches the releases or commits between them for
+    all regressions at once. It confirms each culprit by testing that commit and its parent again.
+    """
     from runners.cli.bisect_report import print_search
 
     chosen = options.selection(pipelines, targets, tags)

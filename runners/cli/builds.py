@@ -17,16 +17,23 @@ if TYPE_CHECKING:
 def builds(
     session: options.Session,
     prune: Annotated[
-        bool, Option("--prune", help="Remove what was used longest ago, down to the limit.")
+        bool, Option("--prune", help="Remove the least recently used entries, down to the limit.")
     ] = False,
     limit: Annotated[
         str | None,
-        Option("--limit", metavar="SIZE", help="For --prune, such as 10GiB, or 0 for all."),
+        Option(
+            "--limit", metavar="SIZE", help="The limit for --prune, such as 10GiB. 0 removes all."
+        ),
     ] = None,
-    retry: Annotated[bool, Option("--retry", help="Forget which commits did not build.")] = False,
+    retry: Annotated[
+        bool, Option("--retry", help="Forget which commits did not build, to try them again.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """List or prune the cache of builds and models, and list the commits that did not build."""
+    """List or prune the cache of builds and models.
+
+    It also lists the commits that did not build, with the end of each log.
+    """
     from runners.builds import failures, pruning
     from zoo.cache import cache_folder
     from zoo.config import parsed

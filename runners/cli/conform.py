@@ -11,10 +11,16 @@ from zoo.reports.documents import Exit
 @options.with_session("jobs")
 def conform(
     session: options.Session,
-    builds: Annotated[list[str], Argument(metavar="SPEC...", help="Such as acme@installed.")],
+    builds: Annotated[
+        list[str], Argument(metavar="SPEC...", help="Builds, such as acme@installed.")
+    ],
     as_json: options.Json = False,
 ) -> None:
-    """Check that an adapter gives the right outcomes. Nothing is stored."""
+    """Check that an adapter for a compiler reports the right outcomes.
+
+    It runs a few models whose right outcomes are known, and stores nothing. Use it while you write
+    an adapter.
+    """
     from runners.api import conformance
     from zoo.words import count
 

@@ -18,7 +18,7 @@ _MOST_NAMES, _MOST_BLOCKING = 40, 12
 @options.with_session()
 def coverage(
     session: options.Session,
-    build: Annotated[str, Option("--build", metavar="SPEC", help="One that has been run.")],
+    build: Annotated[str, Option("--build", metavar="SPEC", help="A build that has been run.")],
     suite: Annotated[
         list[str] | None, options.only_one("--suite", "NAME", "Only this suite.")
     ] = None,
@@ -30,7 +30,10 @@ def coverage(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the operators and passes of a build that its stored results do not test."""
+    """Show which operators and passes your models do not test.
+
+    It reads the stored results of one build, and compiles nothing.
+    """
     found = session.coverage(
         build, **options.narrowing(suite=suite, pipeline=pipeline, target=target)
     )

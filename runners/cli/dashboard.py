@@ -18,16 +18,19 @@ from zoo.errors import UserError
 @options.with_session()
 def dashboard(
     session: options.Session,
-    port: Annotated[int, Option("--port", metavar="N", min=1, max=65535)] = 8501,
+    port: Annotated[
+        int, Option("--port", metavar="N", min=1, max=65535, help="The port to listen on.")
+    ] = 8501,
     host: Annotated[
-        str, Option("--host", metavar="ADDRESS", help="Where to listen. It has no login.")
+        str,
+        Option("--host", metavar="ADDRESS", help="The address to listen on. There is no login."),
     ] = "127.0.0.1",
     url: Annotated[
         str | None,
-        Option("--url", metavar="URL", help="Where browsers find it, as behind a proxy."),
+        Option("--url", metavar="URL", help="The address that browsers use, such as a proxy's."),
     ] = None,
 ) -> None:
-    """Serve the dashboard, until Ctrl-C."""
+    """Serve the dashboard until you press Ctrl-C."""
     from zoo.cache import Lease
     from zoo.store.database import Store
 

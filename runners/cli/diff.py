@@ -6,15 +6,17 @@ from typer import Argument, Option
 
 from runners.cli import options, terminal
 
+_MERGE_BASE = (
+    "Compare NEW with the commit at which it branched off from OLD, as for a pull request."
+)
+
 
 @options.with_session()
 def diff(
     session: options.Session,
-    old: Annotated[str, Argument(metavar="OLD", help="A build, such as tvm@0.26.0.")],
-    new: Annotated[str, Argument(metavar="NEW", help="The build to compare with it.")],
-    merge_base: Annotated[
-        bool, Option("--merge-base", help="Instead of OLD, the commit where NEW left it.")
-    ] = False,
+    old: Annotated[str, Argument(metavar="OLD", help="The earlier build, such as tvm@0.26.0.")],
+    new: Annotated[str, Argument(metavar="NEW", help="The later build.")],
+    merge_base: Annotated[bool, Option("--merge-base", help=_MERGE_BASE)] = False,
     suite: Annotated[
         list[str] | None, options.only_one("--suite", "NAME", "Compare only this suite's jobs.")
     ] = None,
@@ -30,7 +32,12 @@ def diff(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the regressions and fixes between two builds that have been run."""
+    """List the regressions and fixes between two builds.
+
+    It reads stored results and compiles nothing, so `run` both builds first. It exits with 0 if
+    nothing got worse, with 1 if there is a regression, and with 3 if the results are too
+    incomplete to tell.
+    """
     from runners.cli.diff_report import print_diff
     from zoo.builds import package_changes
     from zoo.words import listing

@@ -13,7 +13,9 @@ from zoo.words import count
 @options.with_session()
 def export(
     session: options.Session,
-    folder: Annotated[Path, Argument(metavar="FOLDER", help="A new one, or an earlier export.")],
+    folder: Annotated[
+        Path, Argument(metavar="FOLDER", help="A new folder, or an earlier export to replace.")
+    ],
     share: Annotated[
         bool,
         Option(
@@ -44,10 +46,13 @@ def export(
 @options.with_session()
 def import_(
     session: options.Session,
-    folder: Annotated[Path, Argument(metavar="FOLDER", help="What `export` wrote.")],
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="A folder that `export` wrote.")],
     as_json: options.Json = False,
 ) -> None:
-    """Add an export's results to the store. Importing one twice changes nothing."""
+    """Add an export's results to the store.
+
+    Importing the same export twice changes nothing.
+    """
     from zoo.store.acknowledgements import standing_acknowledgements
     from zoo.store.database import Store
     from zoo.store.exchange import import_results, read_manifest

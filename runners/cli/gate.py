@@ -21,7 +21,7 @@ def gate(
         ),
     ] = None,
     head: Annotated[
-        str | None, Option("--head", metavar="SPEC", help="The change. Default: HEAD.")
+        str | None, Option("--head", metavar="SPEC", help="The commit to check. Default: HEAD.")
     ] = None,
     models: options.Models = None,
     pipelines: options.Pipelines = None,
@@ -33,21 +33,27 @@ def gate(
         Option(
             "--out",
             metavar="FILE",
-            help="Write the report there too: .md, .xml or .json. Repeatable.",
+            help="Write the report to this .md, .xml (JUnit) or .json file. Repeatable.",
         ),
     ] = None,
     pr: Annotated[
         int | None,
-        Option("--pr", metavar="N", min=1, help="The pull request. Default: the head's own."),
+        Option(
+            "--pr",
+            metavar="N",
+            min=1,
+            help="The pull request to comment on. Default: that of --head.",
+        ),
     ] = None,
     github: options.GitHub = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check a pull request against its merge base, and name what it breaks.
+    """Check a pull request, and name what it breaks.
 
-    It runs the models, pipelines and targets of [watch] on both, and reuses stored results.
-    For each regression it finds the commit and the pass. It exits as `diff` does.
-    With [github] in the config, it keeps one comment on the pull request up to date.
+    zoowatch runs the models, pipelines and targets of [watch] on the pull request's head and on its
+    merge base, and reuses stored results. For each regression it finds the commit and the pass.
+    It exits as `diff` does. With [github] in the config, it keeps one comment on the pull request
+    up to date.
     """
     for earlier in filter(Path.is_file, out or []):  # If this gate fails, it must not speak for it.
         earlier.unlink()

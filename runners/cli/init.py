@@ -11,8 +11,11 @@ from zoo.specs import abbreviate
 if TYPE_CHECKING:
     from zoo.reports.init import InitResult
 
-_RUNNER = "The adapter: tvm or another built-in one, or FILE.py:CLASS. Default: from the code."
-_CONFIG = "Where to write. Default: zoowatch.toml at the top of the repository."
+_RUNNER = (
+    "The adapter: a built-in one such as tvm, or FILE.py:CLASS. Default: the one that fits the "
+    "repository's code."
+)
+_CONFIG = "The file to write. Default: zoowatch.toml at the top of the repository."
 _TRIAL = "Build HEAD and run one model. A native build can take an hour. Default: yes."
 _KINDS = {"package": "a Python package", "cmake": "a CMake project", "passes": "a folder of passes"}
 _PURPOSES = {
@@ -25,7 +28,8 @@ _PURPOSES = {
 def init(
     runner: Annotated[str | None, Option("--runner", metavar="NAME", help=_RUNNER)] = None,
     model: Annotated[
-        str | None, Option("--model", metavar="MODEL", help="For the trial. Default: a small one.")
+        str | None,
+        Option("--model", metavar="MODEL", help="The model to try. Default: a small built-in one."),
     ] = None,
     trial: Annotated[bool, Option("--trial/--no-trial", help=_TRIAL, show_default=False)] = True,
     config: Annotated[Path | None, Option("--config", metavar="FILE", help=_CONFIG)] = None,
@@ -35,8 +39,9 @@ def init(
 ) -> None:
     """Write a config for the repository here, and try it on one model.
 
-    It knows a Python package, a CMake project with a Python tree, and a folder of passes.
-    It never overwrites a config. If the trial does not pass, it keeps the config and exits with 3.
+    zoowatch recognises a Python package, a CMake project with a Python tree, and a folder of
+    passes. It never overwrites a config. If the trial does not pass, it keeps the new config and
+    exits with 3.
     """
     from runners.api.init import init
 

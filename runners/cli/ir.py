@@ -9,7 +9,10 @@ from runners.cli import options, terminal
 from zoo.reports.documents import Exit
 
 BuildOption = Annotated[
-    str | None, Option("--build", metavar="SPEC", help="Default: the latest on which it failed.")
+    str | None,
+    Option(
+        "--build", metavar="SPEC", help="The build. Default: the latest on which the model failed."
+    ),
 ]
 
 
@@ -20,18 +23,27 @@ def ir(
     build: BuildOption = None,
     pass_name: Annotated[
         str | None,
-        Option("--pass", metavar="NAME", help="Or its number in `show`. Default: the failing one."),
+        Option(
+            "--pass",
+            metavar="NAME",
+            help="The pass, by its name or its number in `show`. Default: the pass that failed.",
+        ),
     ] = None,
     against: Annotated[
         str | None,
-        Option("--against", metavar="SPEC", help="Show where the two builds' IR first differs."),
+        Option(
+            "--against", metavar="SPEC", help="Show where the IR first differs from this build's."
+        ),
     ] = None,
     as_diff: Annotated[bool, Option("--diff", help="Print only what the pass changed.")] = False,
     pipeline: options.Pipeline = None,
     target: options.Target = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compile a job again, and print its IR before and after a pass."""
+    """Print a model's IR before and after a pass.
+
+    zoowatch compiles the job again to get the IR.
+    """
     from runners.api.inspecting import printed_ir
 
     with session.workspace() as workspace:
@@ -44,7 +56,7 @@ def ir(
         return
     terminal.say(found.note)
     if diff is not None and (as_diff or against):
-        print(terminal.plain(diff or "The two print alike."))
+        print(terminal.plain(diff or "The printed IR is the same."))
         return
     for title, text in found.texts.items():
         print(terminal.plain(f"# {title}\n{text or '# There is none.'}\n"))
@@ -59,7 +71,10 @@ def blame(
     target: options.Target = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the pass after which a model's answer turns wrong."""
+    """Find the pass after which a model's answer turns wrong.
+
+    It exits with 3 if no single pass is to blame.
+    """
     from runners.api.inspecting import blamed_pass
 
     with session.workspace() as workspace:

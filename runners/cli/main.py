@@ -11,66 +11,25 @@ from typing import Annotated
 
 import typer
 
-from runners.cli import (
-    ack,
-    bisect,
-    builds,
-    conform,
-    coverage,
-    dashboard,
-    diff,
-    exchange,
-    gate,
-    init,
-    ir,
-    options,
-    prune,
-    reduce,
-    report,
-    run,
-    scoreboard,
-    show,
-    sql,
-    steps,
-    terminal,
-    watch,
-)
+from runners.cli import options, terminal
+from runners.cli.commands import COMMANDS, GroupedHelp
 from zoo.errors import Untestable, UserError
 from zoo.reports.documents import Exit
 
 app = typer.Typer(
+    cls=GroupedHelp,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit status: 0 done; 1 regressions found; 2 bad usage or input; 3 no verdict.",
+    epilog="`zoowatch COMMAND --help` explains a command, with an example.\n\n"
+    "Exit status: 0 done; 1 regressions found; 2 bad usage or input; 3 no verdict.",
 )
-for command in (
-    init.init,
-    run.run,
-    diff.diff,
-    gate.gate,
-    bisect.bisect,
-    reduce.reduce,
-    ir.blame,
-    ir.ir,
-    watch.watch,
-    report.report,
-    ack.ack,
-    coverage.coverage,
-    scoreboard.scoreboard,
-    steps.steps,
-    show.show,
-    sql.sql,
-    builds.builds,
-    prune.prune,
-    conform.conform,
-    dashboard.dashboard,
-):
-    app.command()(command)
-app.command("export")(exchange.export)
-app.command("import")(exchange.import_)
+for command in COMMANDS:
+    # \b keeps the lines of a paragraph as they are.
+    example = f"\b\nExample:\n  zoowatch {command.example}"
+    app.command(command.name, epilog=example)(command.function)
 
 
 def _print_version(wanted: bool) -> None:

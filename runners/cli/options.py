@@ -20,45 +20,53 @@ else:
 
 Config = Annotated[
     Path | None,
-    Option("--config", metavar="FILE", help="The config. Default: ./zoowatch.toml, if any."),
+    Option(
+        "--config", metavar="FILE", help="The config file. Default: ./zoowatch.toml, if it exists."
+    ),
 ]
-_STORE = "The results. Default: ZOOWATCH_STORE, or data/results.duckdb beside the config."
+_STORE = (
+    "The database of results. Default: $ZOOWATCH_STORE, or else data/results.duckdb beside the "
+    "config file."
+)
 Store = Annotated[Path | None, Option("--store", metavar="FILE", help=_STORE)]
 Verbose = Annotated[bool | None, Option("--verbose", "-v", help="Log each step to standard error.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
-Pipelines = Annotated[
-    list[str] | None,
-    Option("--pipeline", metavar="NAME", help="A built-in one, or your own. Repeatable."),
-]
-Targets = Annotated[
-    list[str] | None,
-    Option("--target", metavar="T", help="Default: the compiler's CPU target. Repeatable."),
-]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON document.")]
+_PIPELINES = "How to compile: default, composite, or a pipeline from the config. Repeatable."
+Pipelines = Annotated[list[str] | None, Option("--pipeline", metavar="NAME", help=_PIPELINES)]
+_TARGETS = "What to compile for. Default: the compiler's CPU target. Repeatable."
+Targets = Annotated[list[str] | None, Option("--target", metavar="T", help=_TARGETS)]
 Tags = Annotated[
     list[str] | None, Option("--tag", metavar="TAG", help="Only models with this tag. Repeatable.")
 ]
 _MODELS = (
     "A suite (smoke, generated, modern, hub, onnx-node and more), SUITE:PATTERN, a name from the "
-    "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's, or smoke."
+    "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's models, "
+    "or else smoke."
 )
 Models = Annotated[list[str] | None, Argument(metavar="[MODEL]...", help=_MODELS)]
-Model = Annotated[str, Argument(metavar="MODEL", help="As for run, or a name from the results.")]
-Pipeline = Annotated[
-    str | None, Option("--pipeline", metavar="NAME", help="Default: one in which it failed.")
-]
-Target = Annotated[str | None, Option("--target", metavar="T", help="Its target.")]
-_GITHUB = "Comment on pull requests: on, off, or dry-run to only print. Default: as in [github]."
+_MODEL = "The name of a model in the results, or one model written as for `run`."
+Model = Annotated[str, Argument(metavar="MODEL", help=_MODEL)]
+_PIPELINE = "The job's pipeline. Default: a pipeline in which the model failed."
+Pipeline = Annotated[str | None, Option("--pipeline", metavar="NAME", help=_PIPELINE)]
+_TARGET = "The job's target, if the model ran on several."
+Target = Annotated[str | None, Option("--target", metavar="T", help=_TARGET)]
+_GITHUB = (
+    "Whether to comment on pull requests: on, off, or dry-run, which only prints the comment. "
+    "Default: what [github] in the config says."
+)
 GitHub = Annotated[str | None, Option("--github", metavar="MODE", help=_GITHUB)]
 
-_CONFIRM = "Time suspected slowdowns on both builds. Default: yes, or as in [latency]."
-_JOBS = "Jobs at once. Default: one per core."
+_CONFIRM = (
+    "Time each suspected slowdown again on both builds, to confirm it. Default: yes, unless "
+    "[latency] in the config says no."
+)
+_JOBS = "How many jobs run at once. Default: one per core."
+_ADDRESS = "Run on this Ray cluster, or give `auto` to find one. Default: on this machine."
 _OF_A_SESSION = {
     "confirm": Annotated[
         bool | None, Option("--confirm/--no-confirm", envvar="ZOOWATCH_CONFIRM", help=_CONFIRM)
     ],
-    "address": Annotated[
-        str | None, Option("--address", metavar="HOST:PORT", help="A Ray cluster to use, or auto.")
-    ],
+    "address": Annotated[str | None, Option("--address", metavar="HOST:PORT", help=_ADDRESS)],
     "jobs": Annotated[
         int | None, Option("--jobs", "-j", metavar="N", min=1, envvar="ZOOWATCH_JOBS", help=_JOBS)
     ],

@@ -16,15 +16,21 @@ if TYPE_CHECKING:
 def prune(
     session: options.Session,
     older_than: Annotated[
-        str, Option("--older-than", metavar="TIME", help="Such as 12h or 90d.")
+        str,
+        Option("--older-than", metavar="TIME", help="The least age to remove, such as 12h or 90d."),
     ] = "90d",
     keep: Annotated[
-        int, Option("--keep", metavar="N", min=0, help="Spare the N builds that ran last.")
+        int,
+        Option("--keep", metavar="N", min=0, help="Keep everything of the N builds that ran last."),
     ] = 10,
-    dry: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
+    dry: Annotated[bool, Option("--dry-run", help="Only count what would be removed.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Remove old bundles, and old pass runs of passing jobs. Outcomes and regressions stay."""
+    """Make the store smaller by removing old detail.
+
+    It removes old bug reports, and the old pass runs of jobs that passed. Outcomes and regressions
+    stay.
+    """
     import time
     from datetime import UTC, datetime
 

@@ -13,17 +13,26 @@ from zoo.words import count
 def reduce(
     session: options.Session,
     model: options.Model,
-    bad: Annotated[str, Option("--bad", metavar="SPEC", help="A build on which it fails.")],
-    out: Annotated[Path, Option("--out", metavar="DIR", help="A new folder, for the bundle.")],
+    bad: Annotated[str, Option("--bad", metavar="SPEC", help="A build on which the model fails.")],
+    out: Annotated[Path, Option("--out", metavar="DIR", help="A new folder for the bug report.")],
     good: Annotated[
-        str | None, Option("--good", metavar="SPEC", help="One on which it must go on working.")
+        str | None,
+        Option(
+            "--good", metavar="SPEC", help="A build on which the smaller model must still work."
+        ),
     ] = None,
     pipeline: options.Pipeline = None,
     target: options.Target = None,
-    budget: Annotated[str, Option("--budget", metavar="TIME", help="For shrinking.")] = "10m",
+    budget: Annotated[
+        str, Option("--budget", metavar="TIME", help="How long to go on shrinking.")
+    ] = "10m",
     as_json: options.Json = False,
 ) -> None:
-    """Shrink a failing model and its pipeline, find the pass, and write a bug report."""
+    """Shrink a failing model, find the pass, and write a bug report.
+
+    zoowatch removes nodes and passes for as long as the same failure remains. The folder gets
+    report.md, the small model, and a script that reproduces the failure without zoowatch.
+    """
     found = session.reduce(
         model, bad=bad, good=good, out=out, pipeline=pipeline, target=target, budget=budget
     )
@@ -40,5 +49,7 @@ def reduce(
         lines += [f"{count(found.tested, 'candidate')} tested{ending}", *found.notes]
         terminal.out.print(terminal.plain(found.title), style="bold")
         terminal.out.print(terminal.indented("\n".join(lines), 2))
-        terminal.out.print(f"The bundle is in {found.out}; start with report.md.")
+        terminal.out.print(
+            terminal.plain(f"The bug report is in {found.out}. Start with report.md.")
+        )
     options.finish(found.problems, found.exit_status)

@@ -20,22 +20,31 @@ class Form(StrEnum):
 
 
 FormOption = Annotated[
-    Form | None, Option("--format", case_sensitive=False, help="Default: by --out, or markdown.")
+    Form | None,
+    Option(
+        "--format",
+        case_sensitive=False,
+        help="The report's format. Default: what the ending of --out says, or else markdown.",
+    ),
 ]
 
 
 @options.with_session()
 def report(
     session: options.Session,
-    old: Annotated[str | None, Argument(metavar="[OLD]", help="Default: the last round's.")] = None,
-    new: Annotated[str | None, Argument(metavar="[NEW]")] = None,
+    old: Annotated[str | None, Argument(metavar="[OLD]", help="The earlier build.")] = None,
+    new: Annotated[str | None, Argument(metavar="[NEW]", help="The later build.")] = None,
     form: FormOption = None,
     out: Annotated[
-        Path | None, Option("--out", metavar="FILE", help="Default: standard output.")
+        Path | None,
+        Option("--out", metavar="FILE", help="The file to write. Default: standard output."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write what changed between two builds as Markdown, JUnit XML or JSON."""
+    """Write what changed as Markdown, JUnit XML or JSON.
+
+    Without OLD and NEW, it reports the last round of `watch`.
+    """
     write_report(session.report(old, new), out, form, as_json)
 
 

@@ -8,10 +8,14 @@ from runners.cli import options, terminal
 from zoo.words import listing
 
 _BUILD = (
-    "tvm@0.26.0, tvm@git:REV, a range such as tvm@0.25.0..0.27.0 or tvm@git:A..B, or "
-    "tvm@installed, the default. Repeatable."
+    "A release such as tvm@0.26.0, a commit such as tvm@git:REV, or a range such as "
+    "tvm@0.25.0..0.27.0 or tvm@git:A..B. Default: tvm@installed. Repeatable."
 )
-_INHERIT = "Keep an earlier commit's result where no edit reaches the job."
+_INHERIT = (
+    "Reuse a job's result from an earlier commit, if no edit since then touches code that the job "
+    "runs."
+)
+_EVERY = "From a range, take only every Nth build and the last one."
 
 
 @options.with_session(*options.FOR_JOBS)
@@ -23,15 +27,18 @@ def run(
     targets: options.Targets = None,
     tags: options.Tags = None,
     rerun: Annotated[
-        bool, Option("--rerun", help="Run known jobs again, and retry failed builds.")
+        bool, Option("--rerun", help="Run stored jobs again, and retry failed builds.")
     ] = False,
-    every: Annotated[
-        int, Option("--every", metavar="N", min=1, help="Of a range, every Nth and the last.")
-    ] = 1,
+    every: Annotated[int, Option("--every", metavar="N", min=1, help=_EVERY)] = 1,
     inherit: Annotated[bool, Option("--inherit", help=_INHERIT)] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Compile, run and check models on builds. Jobs already known are not run again."""
+    """Compile, run and check models on one or more builds.
+
+    A job is one model on one build, with one pipeline and one target. zoowatch stores each job's
+    result, and does not run a stored job again. With several builds, it also prints what changed
+    from each build to the next.
+    """
     from runners.cli.run_report import print_run
 
     chosen, config = options.selection(pipelines, targets, tags), session.config

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from zoo.reports.scoreboard import ScoreboardJob, ScoreboardResult
 
 _BUILDS = "Builds of any compilers. Default: the newest of each compiler in the store."
-_MODELS = "As for run. Repeatable. Default: the config's, and all that these builds have run."
+_MODELS = (
+    "Models, written as for `run`. Default: the config's models, and all models that have run on "
+    "these builds. Repeatable."
+)
 _FIGURES = ("compile ms", "run ms", "× fastest", "memory MiB", "error", "score")
 
 
@@ -27,7 +30,7 @@ def scoreboard(
     targets: options.Targets = None,
     tags: options.Tags = None,
     threads: Annotated[
-        int, Option("--threads", metavar="N", min=1, help="How many each model may use.")
+        int, Option("--threads", metavar="N", min=1, help="How many threads each model may use.")
     ] = 1,
     rounds: Annotated[
         int, Option("--rounds", metavar="N", min=1, help="How often each job is timed.")

@@ -13,14 +13,17 @@ def show(
     model: Annotated[
         str | None, Argument(metavar="[MODEL]", help="A model's name. Default: list all jobs.")
     ] = None,
-    build: Annotated[str | None, Option("--build", metavar="SPEC", help="Its build.")] = None,
+    build: Annotated[str | None, Option("--build", metavar="SPEC", help="The job's build.")] = None,
     pipeline: Annotated[
-        str | None, Option("--pipeline", metavar="NAME", help="Its pipeline.")
+        str | None, Option("--pipeline", metavar="NAME", help="The job's pipeline.")
     ] = None,
-    target: Annotated[str | None, Option("--target", metavar="T", help="Its target.")] = None,
+    target: Annotated[str | None, Option("--target", metavar="T", help="The job's target.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Print one job's stages, passes and diagnostic. Where several jobs match, list them."""
+    """Print one job's stages, passes and diagnostic.
+
+    If several jobs match, it lists them instead.
+    """
     from runners.api.reading import matching_results
     from runners.cli.job_report import print_job, print_jobs
     from zoo.reports.documents import as_json as plain

@@ -13,7 +13,11 @@ def sql(
     query: Annotated[str, Argument(metavar="QUERY", help="One SELECT, in DuckDB's SQL.")],
     as_json: options.Json = False,
 ) -> None:
-    """Query the store, read-only. Its views are results, passes and builds."""
+    """Query the stored results with SQL, read-only.
+
+    The views are results, passes, builds, searches, culprits, timings, rounds and
+    acknowledgements. To list the columns of one, query "DESCRIBE results".
+    """
     from zoo.store.queries import user_query
 
     if as_json:

@@ -10,10 +10,16 @@ from runners.cli import options, terminal
 @options.with_session()
 def steps(
     session: options.Session,
-    model: Annotated[str | None, Argument(metavar="[MODEL]", help="Default: all.")] = None,
+    model: Annotated[
+        str | None, Argument(metavar="[MODEL]", help="A model's name. Default: all models.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find where times and memory stepped in a long history. They are leads for `bisect`."""
+    """Find lasting changes of time or memory in a long history.
+
+    It reads stored results only, so each step that it lists is a lead and not a regression. To
+    measure a step, run `bisect` between its two builds.
+    """
     from zoo.history import History
     from zoo.specs import abbreviate
     from zoo.store.rows import Scope
@@ -30,7 +36,5 @@ def steps(
         terminal.out.print(
             terminal.plain(f"{ends}: {step.kind} {step.ratio:.2f}× in {listing(step.models)}")
         )
-    advice = (
-        " None is confirmed: `zoowatch bisect` between its builds measures one." if found else ""
-    )
+    advice = " To confirm a step, run `zoowatch bisect` between its two builds." if found else ""
     terminal.out.print(f"{count(len(found), 'step')}.{advice}")

@@ -26,26 +26,41 @@ def watch(
     follow: Annotated[
         str | None,
         Option(
-            "--follow", "--build", metavar="SPEC", help="acme@git:main, or tvm@latest for releases."
+            "--follow",
+            "--build",
+            metavar="SPEC",
+            help="A branch such as acme@git:main, or tvm@latest for a package's releases.",
         ),
     ] = None,
     cron: Annotated[
         str | None,
-        Option("--cron", metavar="EXPRESSION", help='Such as "30 2 * * *", in local time.'),
+        Option(
+            "--cron",
+            metavar="EXPRESSION",
+            help='When to run a round, in local time, such as "30 2 * * *".',
+        ),
     ] = None,
-    once: Annotated[bool, Option("--once", help="One round, for another scheduler.")] = False,
+    once: Annotated[
+        bool, Option("--once", help="Run one round and exit, as under cron or CI.")
+    ] = False,
     since: Annotated[
-        str | None, Option("--since", metavar="SPEC", help="What the first round compares with.")
+        str | None,
+        Option("--since", metavar="SPEC", help="The build that the first round compares with."),
     ] = None,
     budget: Annotated[
-        str | None, Option("--budget", metavar="TIME", help="For a round's jobs, such as 90m.")
+        str | None,
+        Option("--budget", metavar="TIME", help="How long a round may run jobs, such as 90m."),
     ] = None,
     explore: Annotated[
         str | None,
-        Option("--explore", metavar="TIME", help="For fresh generated models, such as 20m."),
+        Option(
+            "--explore",
+            metavar="TIME",
+            help="How long a round tries newly generated models, such as 20m.",
+        ),
     ] = None,
     reduce: Annotated[
-        bool, Option("--reduce", help="Make a bundle for each new regression.")
+        bool, Option("--reduce", help="Write a bug report for each new regression.")
     ] = False,
     pipelines: options.Pipelines = None,
     targets: options.Targets = None,
@@ -53,7 +68,12 @@ def watch(
     github: options.GitHub = None,
     as_json: options.Json = False,
 ) -> None:
-    """Follow a branch or a package: run the zoo, bisect what is new, and report it."""
+    """Follow a branch or a package, and report each new regression once.
+
+    In each round, zoowatch runs the zoo on the newest commit or release, compares it with the last
+    round, bisects what is new, and reports it. Options that you leave out come from [watch] in the
+    config.
+    """
     from runners.api.checking import watcher_for
     from runners.sweep.plan import JobSelection
     from runners.watch.github.pulls import github_for

@@ -216,7 +216,8 @@ def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]
                     )
         except (duckdb.Error, OSError) as error:  # Arrow hands on a late error as the latter.
             raise UserError(
-                f"{error}\nThe views: results, passes, builds, searches, culprits, timings, rounds."
+                f"{error}\nThe views are results, passes, builds, searches, culprits, timings, "
+                "rounds and acknowledgements."
             ) from error
     found: list[tuple[Any, ...]] = []
     for batch in batches:
