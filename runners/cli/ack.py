@@ -15,7 +15,7 @@ def ack(
     regression: Annotated[
         str | None,
         Argument(
-            metavar="[REGRESSION]",
+            metavar="REGRESSION",
             help="The regression's id, as diff, gate, watch, report or the dashboard prints it.",
         ),
     ] = None,

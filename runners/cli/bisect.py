@@ -15,7 +15,7 @@ def bisect(
     models: Annotated[
         list[str] | None,
         Argument(
-            metavar="[MODEL]...",
+            metavar="MODEL",
             help="Models, written as for `run`. Default: the config's models, and all models that "
             "have run on either build.",
         ),

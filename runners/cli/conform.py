@@ -12,7 +12,7 @@ from zoo.reports.documents import Exit
 def conform(
     session: options.Session,
     builds: Annotated[
-        list[str], Argument(metavar="SPEC...", help="Builds, such as acme@installed.")
+        list[str], Argument(metavar="SPEC", help="Builds, such as acme@installed.")
     ],
     as_json: options.Json = False,
 ) -> None:

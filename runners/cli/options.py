@@ -43,7 +43,7 @@ _MODELS = (
     "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's models, "
     "or else smoke."
 )
-Models = Annotated[list[str] | None, Argument(metavar="[MODEL]...", help=_MODELS)]
+Models = Annotated[list[str] | None, Argument(metavar="MODEL", help=_MODELS)]
 _MODEL = "The name of a model in the results, or one model written as for `run`."
 Model = Annotated[str, Argument(metavar="MODEL", help=_MODEL)]
 _PIPELINE = "The job's pipeline. Default: a pipeline in which the model failed."

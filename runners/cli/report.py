@@ -32,8 +32,8 @@ FormOption = Annotated[
 @options.with_session()
 def report(
     session: options.Session,
-    old: Annotated[str | None, Argument(metavar="[OLD]", help="The earlier build.")] = None,
-    new: Annotated[str | None, Argument(metavar="[NEW]", help="The later build.")] = None,
+    old: Annotated[str | None, Argument(metavar="OLD", help="The earlier build.")] = None,
+    new: Annotated[str | None, Argument(metavar="NEW", help="The later build.")] = None,
     form: FormOption = None,
     out: Annotated[
         Path | None,

@@ -24,7 +24,7 @@ _FIGURES = ("compile ms", "run ms", "× fastest", "memory MiB", "error", "score"
 @options.with_session("address", "jobs")
 def scoreboard(
     session: options.Session,
-    builds: Annotated[list[str] | None, Argument(metavar="[SPEC]...", help=_BUILDS)] = None,
+    builds: Annotated[list[str] | None, Argument(metavar="SPEC", help=_BUILDS)] = None,
     models: Annotated[list[str] | None, Option("--model", metavar="MODEL", help=_MODELS)] = None,
     pipelines: options.Pipelines = None,
     targets: options.Targets = None,

@@ -11,7 +11,7 @@ from runners.cli import options, terminal
 def show(
     session: options.Session,
     model: Annotated[
-        str | None, Argument(metavar="[MODEL]", help="A model's name. Default: list all jobs.")
+        str | None, Argument(metavar="MODEL", help="A model's name. Default: list all jobs.")
     ] = None,
     build: Annotated[str | None, Option("--build", metavar="SPEC", help="The job's build.")] = None,
     pipeline: Annotated[

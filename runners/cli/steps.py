@@ -11,7 +11,7 @@ from runners.cli import options, terminal
 def steps(
     session: options.Session,
     model: Annotated[
-        str | None, Argument(metavar="[MODEL]", help="A model's name. Default: all models.")
+        str | None, Argument(metavar="MODEL", help="A model's name. Default: all models.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
