@@ -80,6 +80,8 @@ class Catalog:
                 build = replace(build, label=label, date=release.date)
                 if release.date is None:
                     self._say(f"{label}: the index gives no date, so it gets today's dependencies.")
+                if not source.is_installed:
+                    self._say(f"Installing {label}, in an environment of its own.")
             info = examine(compiler, source.realize())
             if installed:
                 held = info.packages.get(package_name(compiler.package), info.version)

@@ -49,6 +49,11 @@ class ReleaseSource(BuildSource):
     pins: list[str]
     folders: list[FolderPackage] = field(default_factory=list, kw_only=True)
 
+    @property
+    def is_installed(self) -> bool:
+        python = uv.find_python(self.compiler.python)
+        return is_ready(uv.environment_folder(self.pins, python, self.folders))
+
     def realize(self) -> Interpreter:
         lease = uv.environment_with(self.pins, uv.find_python(self.compiler.python), self.folders)
         python, homes = str(lease.folder / "bin/python"), [lease.folder]

@@ -11,9 +11,7 @@ from zoo.reports.documents import Exit
 @options.with_session("jobs")
 def conform(
     session: options.Session,
-    builds: Annotated[
-        list[str], Argument(metavar="SPEC", help="Builds, such as acme@installed.")
-    ],
+    builds: Annotated[list[str], Argument(metavar="SPEC", help="Builds, such as acme@installed.")],
     as_json: options.Json = False,
 ) -> None:
     """Check that an adapter for a compiler reports the right outcomes.

@@ -12,6 +12,7 @@ from runners.builds.pruning import prune
 from runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild, UsableBuild
 from runners.builds.sources import CommitSource
 from runners.cluster.batches import Call
+from runners.cluster.build_progress import BuildProgress
 from runners.cluster.demands import Demand
 from runners.cluster.probes import machine
 from runners.cluster.stream import Done, Task, TaskStream
@@ -91,13 +92,15 @@ class _Building:
     def _build(self, state: str, alike: list[PlannedBuild]) -> None:
         """From the first commit that has that state."""
         builder, source, failed_as = self.builder, alike[0].source, alike[0].failed_as
-        builder.say(f"Building {abbreviate(source.label)}")
+        progress = BuildProgress(source, builder.tasks.is_remote, builder.say)
+        progress.announce()
         idle = (node for node in builder.warm_nodes if node not in self._under_way.values())
         self._under_way[state] = node = next(idle, None)
         arguments = source, builder.cache_limit, bool(failed_as)
         call = partial(Call, build_native, arguments, source.sources, source.outputs)
         then = partial(self._built, state, alike, failed_as, time.monotonic())
-        builder.tasks.submit(Task(call, then, Demand(whole_node=True, prefers=node)))
+        demand = Demand(whole_node=True, prefers=node)
+        builder.tasks.submit(Task(call, then, demand, while_running=progress.show))
 
     def _built(
         self, state: str, alike: list[PlannedBuild], failed_as: str | None, began: float, done: Done

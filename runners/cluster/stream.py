@@ -47,6 +47,7 @@ class Task:
     rank: int = 0  # Lower ones start first, and equal ones in the order of their coming.
     is_batched: bool = False
     on_item: Callable[[], None] | None = None  # for showing progress
+    while_running: Callable[[str], None] | None = None  # the same; it gets the node's id
     tries: int = 0
     failed: Done | None = None  # the try that has told the most, and of equal ones the first
 
@@ -118,6 +119,7 @@ class TaskStream:
                 for handle, news in self._ray.poll([*self._batches]) if self._batches else ():
                     self._take(handle, news)
                 self._review_waits()
+                self._show_running()
                 yield
         finally:
             self._drop_all()
@@ -250,6 +252,11 @@ class TaskStream:
         else:
             batch.wait = self._waiting.begin(batch.wait.demand)
             self._start(batch)
+
+    def _show_running(self) -> None:
+        for batch in self._batches.values():
+            if batch.node and (show := batch.tasks[0][0].while_running):
+                show(batch.node)
 
     def _review_waits(self) -> None:
         busy = {batch.node for batch in self._batches.values() if batch.node}

@@ -21,6 +21,11 @@ from zoo.cache import READY, Lease, cache_folder
 from zoo.errors import Unbuildable, Untestable
 
 
+def log_of(tree_key: str) -> Path:
+    """Each build in that tree writes it anew."""
+    return cache_folder("trees") / tree_key / "build.log"
+
+
 @dataclass(frozen=True)
 class NativeBuild:
     compiler: Compiler
@@ -46,7 +51,7 @@ class NativeBuild:
             is_suspect = has_failed or unfinished.exists()
             unfinished.touch()
             try:
-                with (home / "build.log").open("w+b", buffering=0) as log:
+                with log_of(self.tree_key).open("w+b", buffering=0) as log:
                     self._build_truly(tree, is_suspect, log)
                 inputs = replace(tree.inputs(commit, commands), has_built=True)
                 if self._installs:
@@ -98,7 +103,7 @@ class NativeBuild:
                 shutil.rmtree(stale, ignore_errors=True)
         with tree.watched():
             if self._installs:
-                self._install(tree.folder)
+                self._install(tree.folder, log)
             for command in self._recipe.commands or []:
                 self._run(command, tree.folder, log)
 
@@ -123,7 +128,7 @@ class NativeBuild:
             failure = Untestable if is_killed else Unbuildable
             raise failure(f"`{command}` exited with {code}.", tail_of(log))
 
-    def _install(self, folder: Path) -> None:
+    def _install(self, folder: Path, log: IO[bytes]) -> None:
         flags = [
             "--no-deps",
             "--reinstall",
@@ -131,6 +136,8 @@ class NativeBuild:
             "--target",
             str(folder / INSTALLED),
         ]
+        log.write(b"Installing the checkout as a package.\n")
         done = uv.uv("pip", "install", "--python", self.python, *flags, folder)
+        log.write(done.log.encode())
         if done.code:
             raise Unbuildable("It does not install as a package.", done.log)

@@ -133,6 +133,11 @@ def _compile(
     raise Untestable(message, done.log)
 
 
+def environment_folder(pins: Sequence[str], python: str, wheels: Sequence[Wheel] = ()) -> Path:
+    key = digest(sorted([*pins, *(each.key for each in wheels)]), str(Path(python).resolve()))
+    return cache_folder("environments") / key
+
+
 def environment_with(pins: Sequence[str], python: str, wheels: Sequence[Wheel] = ()) -> Lease:
     """A cached virtual environment that holds exactly `pins` and `wheels`."""
 
@@ -154,7 +159,6 @@ def environment_with(pins: Sequence[str], python: str, wheels: Sequence[Wheel] =
         if done.code:
             raise Untestable("Its packages could not be installed.", done.log)
 
-    key = digest(sorted([*pins, *(each.key for each in wheels)]), str(Path(python).resolve()))
-    lease = Lease(cache_folder("environments") / key)
+    lease = Lease(environment_folder(pins, python, wheels))
     make_once(lease.folder, fill, " ".join(pins))
     return lease

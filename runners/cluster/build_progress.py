@@ -1,0 +1,42 @@
+"""Tells the user where a native build's log is, and now and then how far the build has come."""
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from runners.builds.native.making import log_of
+from runners.builds.sources import CommitSource
+from runners.host.processes import tail_of
+from zoo.cache import cache_folder
+from zoo.specs import abbreviate
+from zoo.words import duration, first_line
+
+# The pause between lines doubles, so that a build of an hour does not fill the screen.
+FIRST_PAUSE, _LONGEST_PAUSE = 10.0, 120.0  # seconds
+
+
+class BuildProgress:
+    def __init__(self, source: CommitSource, is_remote: bool, say: Callable[[str], None]) -> None:
+        self._label, self._log = abbreviate(source.label), log_of(source.tree_key)
+        self._is_remote, self._say = is_remote, say
+        self._began = self._shown_at = time.time()
+        self._pause = FIRST_PAUSE
+
+    def announce(self) -> None:
+        in_cache = f"{self._log.relative_to(cache_folder())} in its node's cache"
+        self._say(
+            f"Building {self._label}. The log is {in_cache if self._is_remote else self._log}"
+        )
+
+    def show(self, node: str) -> None:
+        if (now := time.time()) < self._shown_at + self._pause:
+            return
+        self._shown_at, self._pause = now, min(2 * self._pause, _LONGEST_PAUSE)
+        news = f"on node {node[:8]}" if self._is_remote else self._last_line()
+        self._say(f"  Still building {self._label} after {duration(now - self._began)}: {news}")
+
+    def _last_line(self) -> str:
+        with contextlib.suppress(FileNotFoundError, IndexError), self._log.open("rb") as log:
+            if self._log.stat().st_mtime >= self._began:  # Until then, it is an earlier build's.
+                return first_line(tail_of(log).strip().splitlines()[-1], 120)
+        return "preparing the checkout and its packages"
