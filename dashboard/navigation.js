@@ -13,8 +13,13 @@ if (!window.zoowatchNavigation) {
 
   // Until the page for this address is drawn, the old one is dimmed.
   const check = () => {
-    const drawn = document.getElementById("drawn");
+    // The old page's mark can stay, before or after the new one, until Streamlit clears it away.
+    const [drawn, another] = document.querySelectorAll('[id="drawn"]');
     if (!drawn) return;
+    if (another) {
+      root.dataset.page = "drawing";
+      return;
+    }
     const { page, query, pinned } = drawn.dataset;
     const last = location.pathname.split("/").filter(Boolean).pop();
     const pages = document.querySelector("nav[data-pages]")?.dataset.pages.split(" ") ?? [];
@@ -33,7 +38,7 @@ if (!window.zoowatchNavigation) {
   };
   const marks = (node) => node.nodeType === 1 && (node.id === "drawn" || node.querySelector("#drawn"));
   new MutationObserver((changes) => {
-    if (changes.some((change) => [...change.addedNodes].some(marks))) check();
+    if (changes.some((change) => [...change.addedNodes, ...change.removedNodes].some(marks))) check();
   }).observe(document.body, { childList: true, subtree: true });
 
   addEventListener("popstate", (event) => {

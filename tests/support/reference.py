@@ -30,8 +30,8 @@ Every command takes these options. `dashboard` prints no result, and so has no `
 """
 CONFIG = """# The config
 
-`zoowatch.toml` is optional, and so is each of its sections. Paths start from the file's folder. Write a time as
-`"90s"`, `"10m"`, `"2h"` or `"30d"`, a size as `"8GiB"`, and a day as `2027-01-31`.
+`zoowatch.toml` is optional, and so is each of its sections. Paths start from the file's folder.
+Write a time as `"90s"`, `"10m"`, `"2h"` or `"30d"`, a size as `"8GiB"`, and a day as `2027-01-31`.
 [zoowatch.example.toml](../data/zoowatch.example.toml) is a whole config to copy from.
 """
 
