@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 
 from zoo.analysis.diff import Diff, diff_results
 from zoo.analysis.known import Known, excuse, now_passing
-from zoo.analysis.latency.screening import Screening, screen, worth_asking
+from zoo.analysis.latency.screening import Pairs, Screening, Suspect, screen, worth_asking
 from zoo.analysis.latency.slowdowns import effect, loaded_note
 from zoo.analysis.movement import Movement, movements
 from zoo.analysis.pairing import latest
@@ -19,7 +20,7 @@ from zoo.store import latency, queries
 from zoo.store.database import Store
 from zoo.store.outputs import differing_outputs
 from zoo.store.rows import Scope
-from zoo.timings import Timing
+from zoo.timings import Timing, sizes
 from zoo.words import count
 
 
@@ -29,10 +30,13 @@ class Unconfirmed:
     models: list[str]  # none for the whole zoo
     pass_name: str | None
     ratio: float
+    old_value: float  # in ms or MiB; of several jobs, the median
+    new_value: float
 
     def __str__(self) -> str:
         who = self.pass_name or ", ".join(self.models) or "the typical model"
-        return f"{self.kind} of {who} ({self.ratio:.2f}×)"
+        figures = sizes(self.kind, self.old_value, self.new_value)
+        return f"{self.kind} of {who} ({self.ratio:.2f}×, {figures})"
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ def compare(
     names = {result.pairing: result.model for result in after}
     samples = latency.first_samples(store, old, new, scope) if old.id != new.id else {}
     screening = screen({k: v for k, v in samples.items() if k in names}, config.latency.threshold)
-    suspects = _unconfirmed(screening, timings, names, 1 + config.latency.threshold)
+    suspects = _unconfirmed(screening, samples, timings, names, 1 + config.latency.threshold)
     flagged = now_passing(known, latest(before), latest(after))
     notes = _notes(screening, timings) if samples else []
     results = [each for each in latest(after) if not each.removed or is_tested(each)]
@@ -85,7 +89,11 @@ def compare(
 
 
 def _unconfirmed(
-    screening: Screening, timings: Sequence[Timing], names: dict[str, str], least: float
+    screening: Screening,
+    samples: Pairs,
+    timings: Sequence[Timing],
+    names: dict[str, str],
+    least: float,
 ) -> list[Unconfirmed]:
     ruled = {each.kind if each.is_broad else each.key: each for each in timings}
     broad = {each.kind for each in timings if each.is_broad and each.status == "slower"}
@@ -95,8 +103,16 @@ def _unconfirmed(
         ratio = timing.ratio if timing else each.ratio
         if (timing.status == "unsure" and timing.high >= least) if timing else ratio >= least:
             models = [] if each.is_broad else sorted({names[key] for key in each.affected})
-            found.append(Unconfirmed(each.kind, models, each.pass_name, ratio))
+            values = (timing.old_value, timing.new_value) if timing else _medians(each, samples)
+            found.append(Unconfirmed(each.kind, models, each.pass_name, ratio, *values))
     return found
+
+
+def _medians(suspect: Suspect, samples: Pairs) -> list[float]:
+    sides = zip(*(samples[key] for key in suspect.affected), strict=True)
+    return [
+        median(each.of(suspect.kind, suspect.pass_name) or 0 for each in side) for side in sides
+    ]
 
 
 def _notes(screening: Screening, timings: Sequence[Timing]) -> list[str]:

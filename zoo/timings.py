@@ -42,6 +42,12 @@ def compared(
     return old.of(kind, pass_name), new.of(kind, pass_name)
 
 
+def sizes(kind: str, old: float, new: float) -> str:
+    """Such as "120 → 195 ms". A ratio alone does not say whether a change matters."""
+    form = ",.0f" if max(old, new) >= 1000 or min(old, new) >= 100 else ",.4g"
+    return f"{old:{form}} → {new:{form}} {'MiB' if kind == MEMORY else 'ms'}"
+
+
 class Share(TypedDict):
     name: str
     ms: float  # how much longer it takes, in one job; for LOADED, how many MiB more

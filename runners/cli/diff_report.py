@@ -19,8 +19,13 @@ from zoo.words import count, listing
 _MOST_SUSPECTS, _MOST_MOVED, _MOST_SUPPORTED = 5, 8, 5
 
 
-def print_diff(comparison: Comparison, hints: list[list[str]], most: int | None = None) -> None:
-    """`hints` are those of each regression. Only `most` groups of each sort are listed."""
+def print_diff(
+    comparison: Comparison, hints: list[list[str]], to_confirm: str, most: int | None = None
+) -> None:
+    """`hints` are those of each regression, and `to_confirm` says how to settle the suspects.
+
+    Only `most` groups of each sort are listed.
+    """
     old, new, diff = comparison.old.label, comparison.new.label, comparison.diff
     tally = (
         f"{count(len(diff.regressions), 'regression')}, {count(len(diff.fixes), 'fix', 'fixes')}"
@@ -66,11 +71,9 @@ def print_diff(comparison: Comparison, hints: list[list[str]], most: int | None 
         out.print(f"  Passing, though [known.{name}] lists them: {headline(listing(models))}")
     _print_movement(comparison)
     if comparison.suspects:
+        out.print(f"  Suspected slowdowns, not confirmed. {to_confirm}")
         out.print(
-            "  Suspects, from single samples; `run` with both builds confirms or clears them:"
-        )
-        out.print(
-            indented(listing([f"{each}" for each in comparison.suspects], _MOST_SUSPECTS)),
+            indented(listing([str(each) for each in comparison.suspects], _MOST_SUSPECTS)),
             style="dim",
         )
     for note in comparison.timing_notes:

@@ -32,6 +32,8 @@ from zoo.words import count, listing, place
 
 MOST_GROUPS = 12
 _MOST_SETS_OF_BUILDS = 7  # all that three builds can have
+_NOT_TIMED = "To measure them, add --confirm."
+_UNDECIDED = "The timings were too noisy to decide, or `budget` in [latency] ran out."
 
 
 def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
@@ -57,7 +59,8 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
     _print_warnings(by_build[last], name)
     if len(by_build) == 1:
         print_reasons("Untested", [r for r in results if r.outcome == Outcome.UNTESTED])
-    _print_changes(by_build, history)
+    with session.workspace() as workspace:
+        _print_changes(by_build, history, _UNDECIDED if workspace.latency else _NOT_TIMED)
 
     example = max(failures or results, key=lambda result: gravity(result.outcome))
     which = [example.model, "--build", abbreviate(example.build), "--pipeline", example.pipeline]
@@ -67,7 +70,7 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
     out.print(f"Open the dashboard: {command_line('dashboard', *flags)}")
 
 
-def _print_changes(by_build: dict[str, list[Result]], history: History) -> None:
+def _print_changes(by_build: dict[str, list[Result]], history: History, to_confirm: str) -> None:
     # A build with no result would hide the change between its neighbours.
     tested = [
         b for b, results in by_build.items() if any(r.outcome != Outcome.UNTESTED for r in results)
@@ -85,7 +88,7 @@ def _print_changes(by_build: dict[str, list[Result]], history: History) -> None:
             comparison = compare(history.store, *ends, history.config, sides=sides)
             out.print()
             hints = list(map(history.hints_on, comparison.diff.regressions[:MOST_GROUPS]))
-            print_diff(comparison, hints, MOST_GROUPS)
+            print_diff(comparison, hints, to_confirm, MOST_GROUPS)
         else:
             quiet += 1
     if quiet:

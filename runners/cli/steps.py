@@ -23,6 +23,7 @@ def steps(
     from zoo.history import History
     from zoo.specs import abbreviate
     from zoo.store.rows import Scope
+    from zoo.timings import sizes
     from zoo.words import count, listing
 
     with session.workspace() as workspace:
@@ -33,8 +34,9 @@ def steps(
         return
     for step in found:
         ends = abbreviate(f"{step.old} → {step.new}")
+        change = f"{step.ratio:.2f}× ({sizes(step.kind, step.old_value, step.new_value)})"
         terminal.out.print(
-            terminal.plain(f"{ends}: {step.kind} {step.ratio:.2f}× in {listing(step.models)}")
+            terminal.plain(f"{ends}: {step.kind} {change} in {listing(step.models)}")
         )
     advice = " To confirm a step, run `zoowatch bisect` between its two builds." if found else ""
     terminal.out.print(f"{count(len(found), 'step')}.{advice}")

@@ -12,11 +12,16 @@ def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(proj
     project.write("zoowatch.toml", python_config(base=TVM) + "latency.threshold = 0.3")
     save_models(project.folder / "zoo", "Tanh", "Exp")
     old, new = repo.spec("fast"), repo.spec("later")
-    project.zoowatch("run", "zoo", "--pipeline", "acme", "--build", old, "--build", new)
+    ran = project.zoowatch("run", "zoo", "--pipeline", "acme", "--build", old, "--build", new)
     codes = project.sql("SELECT count(DISTINCT code) AS n FROM raw.attempts WHERE code NOT NULL")
     assert codes == [{"n": 2}]  # One for each model, whatever the build.
     diff = project.json("diff", old, new)
     assert not diff["regressions"] and ["tanh"] in [each["models"] for each in diff["suspects"]]
+    (tanh,) = (
+        s for s in diff["suspects"] if (s["kind"], s["models"]) == ("compile-time", ["tanh"])
+    )
+    assert 0 < tanh["old_value"] < tanh["new_value"]
+    assert " ms)" in ran.stdout and "To measure them, add --confirm." in ran.stdout
 
     found = project.json("bisect", "--good", old, "--bad", new, "--confirm", program=INSTALLED)
     (culprit,) = found["culprits"]

@@ -9,7 +9,7 @@ from typing import Literal
 from zoo.analysis.signatures import Signature
 from zoo.analysis.verdicts import Change, Direction
 from zoo.results import Result
-from zoo.timings import COMPILE, MEMORY, OUTSIDE_PASSES, RUN, Share, Timing
+from zoo.timings import COMPILE, MEMORY, OUTSIDE_PASSES, RUN, Share, Timing, sizes
 
 _OPPOSITES: dict[str, Literal["slower", "faster"]] = {"slower": "faster", "faster": "slower"}
 _WHAT = {COMPILE: "as long to compile", RUN: "as long to run", MEMORY: "as much memory"}
@@ -95,11 +95,8 @@ def loaded_note(timings: Sequence[Timing]) -> str | None:
 def describe(timing: Timing, pairs: Mapping[str, Sequence[tuple[Result, Result]]]) -> str:
     job = pairs.get(timing.subject)
     who = timing.pass_name or (job[0][1].model if job else "The typical model")
-    unit = "MiB" if timing.kind == MEMORY else "ms"
     what = "as long" if timing.pass_name else _WHAT[timing.kind]
-    figures = f"{timing.old_value:,.4g} → {timing.new_value:,.4g} {unit}"
-    if min(timing.old_value, timing.new_value) >= 100:
-        figures = f"{timing.old_value:,.0f} → {timing.new_value:,.0f} {unit}"
+    figures = sizes(timing.kind, timing.old_value, timing.new_value)
     text = f"{who} takes {effect(timing)} {what}: {figures}."
     shares = ", ".join(f"{share['name']} {share['ms']:+,.0f} ms" for share in timing.pass_shares)
     text += f" Mostly: {shares}." if shares and timing.is_confirmed else ""

@@ -75,6 +75,8 @@ class LevelChange:
     kind: str
     ratio: float  # the median model's
     models: list[str]
+    old_value: float  # the median model's too, in ms or MiB
+    new_value: float
 
 
 def steps_in(
@@ -90,14 +92,16 @@ def steps_in(
             for a, b in pairwise(levels_of([value for _, value in points], threshold)):
                 if abs(b.value - a.value) > FLOORS[kind]:
                     key = points[b.first][0], points[a.last][0], kind, b.value > a.value
-                    found[key].append((row["model"], b.value / a.value))
+                    found[key].append((row["model"], a.value, b.value))
     return [
         LevelChange(
             labels[old],
             labels[new],
             kind,
-            statistics.median(r for _, r in own),
-            sorted({m for m, _ in own}),
+            statistics.median(after / before for _, before, after in own),
+            sorted({model for model, _, _ in own}),
+            statistics.median(before for _, before, _ in own),
+            statistics.median(after for _, _, after in own),
         )
         for (new, old, kind, _), own in sorted(found.items())
     ]
