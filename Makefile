@@ -6,9 +6,13 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test bench soak install dashboard
 
+# tests/test_first_run.py runs these two commands.
 run: $(INSTALLED)
-	$(BIN)/zoowatch run smoke --pipeline default --pipeline composite \
-		--build tvm@0.25.0.post1 --build tvm@0.26.0 --build tvm@0.27.0.post1
+	@echo "== 1 of 2: compile four models on two releases of TVM, and compare them"
+	$(BIN)/zoowatch run decoders --build tvm@0.26.0 --build tvm@0.27.0.post1 --no-confirm
+	@echo; echo "== 2 of 2: shrink a model that broke, find the pass, and write a bug report"
+	$(BIN)/zoowatch reduce both_masks --good tvm@0.26.0 --bad tvm@0.27.0.post1 --out data/bug
+	@echo; echo "== Done. Read data/bug/report.md, or open the results with: make dashboard"
 
 # Three workers on two cores, as the tests often wait for Ray and the disk.
 test: $(INSTALLED)

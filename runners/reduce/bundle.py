@@ -19,6 +19,7 @@ from runners.host.signals import signals_held
 from runners.probe.cases import flatten, read_facts, read_sets
 from runners.probe.checking import OWN_RUN_ONLY
 from runners.probe.tflite_signatures import with_first_graph
+from runners.reduce.printing import Printed
 from runners.reduce.reduction import Progress, TargetFailure
 from runners.reduce.reproducer import Setting, kept_flags, script_for
 from runners.sweep.conversions import Conversion
@@ -67,6 +68,7 @@ class Bundle:
     failure: TargetFailure
     progress: Progress | None = None
     blame: Blame | None = None
+    lead: Printed | None = None  # where the IR first differs from the good build's
     tested: int = 0
     finished: bool = False
     verified: str = "repro.py has not been run, as the reduction did not end."
@@ -86,6 +88,12 @@ class Bundle:
         progress, failure, change = self.progress, self.failure, self.failure.change
         assert progress
         is_its_own = change.kind == progress.attempt.outcome
+        lead = (
+            f"The first pass whose output differs from the good build's is {self.lead.pass_name}. "
+            "It did not fail itself, so this is a lead."
+            if self.lead
+            else ""
+        )
         return ReduceResult(
             failure.job.model.name,
             failure.bad.build.label,
@@ -98,9 +106,10 @@ class Bundle:
             self.tested,
             self.finished,
             self.reproduces,
-            list(
-                filter(None, [self.blame.note if self.blame else "", progress.note, self.verified])
-            ),
+            [
+                *filter(None, [self.blame.note if self.blame else "", lead, progress.note]),
+                self.verified,
+            ],
             self.title,
             out,
             exit_status=Exit.DONE if self.reproduces else Exit.NO_VERDICT,
@@ -237,6 +246,8 @@ class Bundle:
         ]
         if diagnostic := progress.attempt.diagnostic:
             parts.append(_folded("Diagnostic", _without_paths(diagnostic[-6000:])))
+        if self.lead and self.lead.diff:
+            parts.append(_folded("How the IR differs after that pass", _cut(self.lead.diff)))
         return "\n\n".join([*parts, *self._ir(progress)]) + "\n"
 
     def _ir(self, progress: Progress) -> list[str]:

@@ -1,13 +1,14 @@
 """A whole reduction: the failure, its smallest form, its pass, and the bundle."""
 
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runners.builds.resolved import ResolvedBuild, usable
 from runners.reduce.blame import blame, blame_job
 from runners.reduce.bundle import Bundle, check_folder, zipped
+from runners.reduce.printing import Printed, between_builds
 from runners.reduce.reduction import Progress, Reduction, TargetFailure
 from runners.sweep.executor import Variant
 from runners.sweep.sweeper import Sweeper
@@ -53,11 +54,14 @@ class Reducer:
 
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
             reduction = Reduction(self.sweeper.executor, failure, Path(scratch))
-            self.sweeper.reporter.say(f"Shrinking. {out} always holds the best so far.")
+            self.sweeper.reporter.say(
+                f"Shrinking the model. The smallest so far is always in {out}."
+            )
             best = reduction.run(first, self.seconds, keep, stack)
             bundle.tested, bundle.finished = reduction.tested, reduction.finished
             if failure.change.kind == Outcome.MISMATCH and job.model.format != "script":
                 bundle.blame = self._blame(failure, best)
+            bundle.lead = None if bundle.pass_name else self._first_difference(failure, best)
             bundle.write(best)
             bundle.verified = self._verify(bundle, failure)
             bundle.write(best)
@@ -74,6 +78,17 @@ class Reducer:
             return small
         doubt = f"The whole model goes wrong in {whole.pass_name}, so this may be another fault."
         return replace(small, note=f"{small.note} {doubt}")
+
+    def _first_difference(self, failure: TargetFailure, best: Progress) -> Printed | None:
+        """Where no pass failed, the first one whose output has changed is the best lead."""
+        job = best.variant.job
+        if failure.good and job.model.format != "script" and failure.result.stage != "import":
+            with suppress(Untestable):  # Not every compiler prints its IR.
+                found = between_builds(
+                    self.sweeper.executor, job, [failure.good, failure.bad], None
+                )
+                return found if found.pass_name else None
+        return None
 
     def _failure(
         self, job: Job, bad: ResolvedBuild, good: ResolvedBuild | None, wanted: Signature | None

@@ -23,6 +23,7 @@ _GENERATED = Suite(
 )
 SUITES = {
     "smoke": Suite(("smoke_onnx", "smoke_tflite")),
+    "decoders": Suite(("decoders",), gives_way=True),
     "generated": _GENERATED,
     "generated-core": replace(_GENERATED, tag="core"),
     "generated-mixed": replace(_GENERATED, generators=("generated.suites:mixed",)),

@@ -65,27 +65,29 @@ def mlp(g: Graph) -> list[str]:
     return [x]
 
 
-def _attend(g: Graph, x: str) -> str:
+def attend(g: Graph, x: str, mask: str | None = None) -> str:
     def heads(order: list[int]) -> str:
         return g.op(
             "Transpose", g.op("Reshape", g.dense(x, 16, 16), g.ints(1, 8, 2, 8)), perm=order
         )
 
     scores = g.op("MatMul", heads([0, 2, 1, 3]), heads([0, 2, 3, 1]))
-    weights = g.op("Softmax", g.op("Div", scores, g.constant(np.sqrt(8))), axis=-1)
+    scores = g.op("Div", scores, g.constant(np.sqrt(8)))
+    masked = g.op("Where", mask, scores, g.constant(-1e4)) if mask else scores
+    weights = g.op("Softmax", masked, axis=-1)
     mixed = g.op("Transpose", g.op("MatMul", weights, heads([0, 2, 1, 3])), perm=[0, 2, 1, 3])
     summed = g.op("Add", x, g.dense(g.op("Reshape", mixed, g.ints(1, 8, 16)), 16, 16))
     return g.op("LayerNormalization", summed, g.constant(1 + g.draw(16)), g.weights(16))
 
 
 def attention(g: Graph) -> list[str]:
-    return [_attend(g, _attend(g, g.input("tokens", [1, 8, 16])))]
+    return [attend(g, attend(g, g.input("tokens", [1, 8, 16])))]
 
 
 def embedding(g: Graph) -> list[str]:
     x = g.op("Gather", g.weights(50, 16), g.input("input_ids", [1, 8], "int64"))
     mask = g.op("Cast", g.input("attention_mask", [1, 8], "int64"), to=1)
-    x = g.op("Mul", _attend(g, x), g.op("Unsqueeze", mask, g.ints(2)))
+    x = g.op("Mul", attend(g, x), g.op("Unsqueeze", mask, g.ints(2)))
     return [g.op("ReduceMean", x, axes=[1], keepdims=0)]
 
 
