@@ -49,8 +49,10 @@ class Reducer:
             was = bundle.progress and (bundle.progress.nodes, bundle.progress.kept)
             bundle.write(progress)
             if progress.nodes and (progress.nodes, progress.kept) != was:
-                passes = count(len(progress.kept), "pass", "passes")
-                self.sweeper.reporter.say(f"  {count(progress.nodes[1], 'node')}, {passes}")
+                passes = (
+                    f", {count(len(progress.kept), 'pass', 'passes')}" if progress.passes else ""
+                )
+                self.sweeper.reporter.say(f"  {count(progress.nodes[1], 'node')}{passes}")
 
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
             reduction = Reduction(self.sweeper.executor, failure, Path(scratch))

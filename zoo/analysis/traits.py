@@ -28,6 +28,8 @@ class Hint:
 
     def __str__(self) -> str:
         what = " with ".join(f"{kind} {name}" for kind, name in self.traits)
+        if len(self.traits) > 1 and all(kind == "operator" for kind, _ in self.traits):
+            what = f"operators {listing([name for _, name in self.traits])}"
         failing, passing = f"{self.failing:,}", f"{self.passing_with:,} of {self.passing:,}"
         return f"{what} ({failing} of {failing} failing models, {passing} passing)"
 
@@ -57,7 +59,11 @@ def shared_traits(failing: Sequence[Result], passing: Sequence[Result], facts: F
     def share(each: Hint) -> float:
         return each.passing_with / each.passing if each.passing else 1.0
 
-    hints = sorted(map(hint, sorted(set.intersection(*broken))), key=share)
+    shared = sorted(set.intersection(*broken))
+    # To name just one of the operators that no passing model has would point at it by chance.
+    alone = [trait for trait in shared if trait[0] == "operator" and not share(hint(trait))]
+    groups = [alone if t in alone else [t] for t in shared if t not in alone[1:]]
+    hints = sorted((hint(*group) for group in groups), key=share)
     if hints and share(hints[0]):
         singles = [each.traits[0] for each in hints[:_MOST_TRAITS_TO_PAIR]]
         pairs = (hint(*pair) for pair in combinations(singles, 2))
