@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test bench soak install dashboard
 
-# README.md shows these two commands, and tests/test_manual.py runs them.
+# README.md shows these two commands, and tests/test_guides.py runs them.
 run: $(INSTALLED)
 	@echo "== 1 of 2: compile four models on two releases of TVM, and compare them"
 	$(BIN)/zoowatch run decoders --build tvm@0.26.0 --build tvm@0.27.0.post1 --no-confirm

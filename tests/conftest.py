@@ -23,6 +23,7 @@ os.environ["UV_CONSTRAINT"] = (ROOT / "tests/constraints.txt").as_uri()
 LONGEST = {
     "generators",
     "test_manual",
+    "test_guides",
     "adapters",
     "reduce",
     "test_relay",

@@ -13,11 +13,12 @@ from tests.support.history import Repo, python_config, save_models
 from tests.support.project import INSTALLED, ROOT, Project
 
 LINKED = re.findall(r"^\| \[.*\]\((docs/.*\.md)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
-PAGES = ["README.md", *LINKED, "data/examples/README.md"]
+PAGES = [*LINKED, "data/examples/README.md"]
+# test_guides.py follows these.
+GUIDES = ["README.md", *re.findall(r"docs/guide-\w+\.md", (ROOT / "README.md").read_text())]
 # By how they start: what is run elsewhere, or cannot be here. Their flags are still checked.
 NOT_HERE = {
     "make ": "too long, or this very test",
-    "source ": "the shell's own",
     "ray job submit": "test_shared_cluster.py runs it",
     "zoowatch init": "test_init.py runs it, in repositories that have no config yet",
     "zoowatch ack 3f2a": "a made-up id; test_ack.py runs the commands that reports print",
@@ -119,8 +120,8 @@ def test_they_find_what_the_manual_says(newcomer, maintainer):
 
 
 def test_every_page_is_listed_and_every_link_leads_somewhere():
-    assert sorted(LINKED) == sorted(f"docs/{file.name}" for file in ROOT.glob("docs/*.md"))
-    for page in (ROOT / name for name in PAGES):
+    assert sorted(LINKED + GUIDES[1:]) == sorted(f"docs/{file.name}" for file in ROOT.glob("docs/*.md"))
+    for page in (ROOT / name for name in PAGES + GUIDES):
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)

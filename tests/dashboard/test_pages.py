@@ -221,11 +221,12 @@ def test_every_printed_command_works_as_pasted_in_another_folder(
         expect(row(page, "regressions").nth(6)).to_have_text("PR 101")
 
         # The id was printed before the search.
+        ack[ack.index("TEXT")] = "Fix under review"
         elsewhere.zoowatch(*ack, "--owner", "<b>ann</b>", "--link", "https://forge.example/7")
         comes_to_show(page, "≈ 1 open regression, acknowledged or known")
         expect(row(page, "regressions").nth(1)).to_have_text("acknowledged")
         expect(row(page, "regressions").last).to_have_text("<b>ann</b>")
-        decision = page.get_by_text("Acknowledged (<b>ann</b>): TEXT")
+        decision = page.get_by_text("Acknowledged (<b>ann</b>): Fix under review")
         click(page, "Compare")
         expect(decision).to_be_visible()
         click(click(page, "Overview"), "Wrong answers")
