@@ -31,7 +31,9 @@ def printed_by(project, commands):
 def assert_shows(printed, shown):
     lines = (VARYING.sub("", line) for line in printed.splitlines())
     for line in shown.splitlines():  # `in` goes on from the last match, so their order counts.
-        assert line in ("", "...") or VARYING.sub("", line) in lines, f"{line}\nis not in\n{printed}"
+        assert line in ("", "...") or VARYING.sub("", line) in lines, (
+            f"{line}\nis not in\n{printed}"
+        )
 
 
 def follow(project, page):

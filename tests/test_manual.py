@@ -120,7 +120,9 @@ def test_they_find_what_the_manual_says(newcomer, maintainer):
 
 
 def test_every_page_is_listed_and_every_link_leads_somewhere():
-    assert sorted(LINKED + GUIDES[1:]) == sorted(f"docs/{file.name}" for file in ROOT.glob("docs/*.md"))
+    assert sorted(LINKED + GUIDES[1:]) == sorted(
+        f"docs/{file.name}" for file in ROOT.glob("docs/*.md")
+    )
     for page in (ROOT / name for name in PAGES + GUIDES):
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page

@@ -17,7 +17,8 @@ def gate(
         Option(
             "--base",
             metavar="SPEC",
-            help="The branch that the change is for, such as main. Default: `follow` in [watch].",
+            help="The branch that the change is for, as a build or as a plain name such as main. "
+            "Default: `follow` in [watch].",
         ),
     ] = None,
     head: Annotated[
@@ -33,7 +34,8 @@ def gate(
         Option(
             "--out",
             metavar="FILE",
-            help="Write the report to this .md, .xml (JUnit) or .json file. Repeatable.",
+            help="Also write the report to this file: JUnit for .xml, JSON for .json, and otherwise "
+            "Markdown. Repeatable.",
         ),
     ] = None,
     pr: Annotated[

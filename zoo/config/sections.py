@@ -36,9 +36,10 @@ class Limits(Section):
     """What one job may use. A model's own `timeout` and `memory` win over these."""
 
     timeout: Seconds = 600.0
-    """How long a job may take."""
+    """How long a job may take, in wall time."""
     memory: Memory = ByteSize(8 << 30)
-    """How much memory a job may use."""
+    """The resident memory that a job may use. That includes the loaded compiler, which takes
+    about 200 MiB for TVM."""
 
 
 class ModelSettings(Section):
@@ -80,7 +81,7 @@ class ModelSettings(Section):
     """Files with the expected outputs, in order, as `["logits.npy"]`. They replace the reference's
     outputs."""
     ranges: dict[str, Annotated[tuple[float, float], AfterValidator(values.ordered)]] = {}
-    """The lowest and highest made-up value of each input, as `{ image = [0, 255] }`."""
+    """The bounds, both included, of each input's made-up values, as `{ image = [0, 255] }`."""
     seed: Size = 0
     """The seed of the made-up input values."""
     run: bool = True
@@ -337,7 +338,8 @@ class WatchSettings(Section):
     targets: list[str] = []
     """The targets to compile for."""
     cron: str | None = None
-    """When to run a round, in local time, as `"30 2 * * *"`."""
+    """When to run a round: five cron fields in local time, as `"30 2 * * *"`, or `@hourly`,
+    `@daily` or `@weekly`."""
     budget: Seconds | None = None
     """A round starts no job after this time. Builds, timing and bisects do not count."""
     explore: Seconds | None = None
