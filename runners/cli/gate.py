@@ -34,8 +34,8 @@ def gate(
         Option(
             "--out",
             metavar="FILE",
-            help="Also write the report to this file: JUnit for .xml, JSON for .json, and otherwise "
-            "Markdown. Repeatable.",
+            help="Also write the report to this file: JUnit for .xml, JSON for .json, and "
+            "otherwise Markdown. Repeatable.",
         ),
     ] = None,
     pr: Annotated[
