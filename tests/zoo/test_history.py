@@ -222,3 +222,10 @@ def test_an_error_inside_the_tolerance_is_followed_like_a_failure(store, drifts,
         add_commit(store, index, index - 1, index)
         add_result(store, "m", index, "P", drift=drift)
     assert stories(store) == expected
+
+
+def test_a_pass_that_was_missing_and_now_cannot_be_made_is_a_regression(store):
+    for index, message in enumerate(["NoSuchPass: acme has no Tile", "TypeError: no size given"]):
+        add_commit(store, index, index - 1, index)
+        add_result(store, "net", index, "E", stage="transform", pass_name=None, message=message)
+    assert stories(store) == [("error", (0, 1), [], True)]

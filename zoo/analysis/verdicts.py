@@ -45,8 +45,8 @@ _HARM: dict[str, int] = {Outcome.UNSUPPORTED: 0, Outcome.CRASH: 2, Outcome.MISMA
 _GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
 # How the probe begins its note on such a pass.
 _UNCHECKED = re.compile(r"(Only shapes and dtypes were|Nothing was|No number was) compared")
-_NO_SUCH_PASS = ("NoSuchPass: ", "ModuleNotFoundError: ")
-_NO_SUCH_TEST = "This build has no such test."
+NO_SUCH_PASS = ("NoSuchPass: ", "ModuleNotFoundError: ")
+_NO_SUCH_TEST = "This build has no such test"  # A shared export drops its full stop.
 _COUNTS = {
     COMPOSITES: ("transform", "matches of the pattern"),
     FALLBACKS: ("codegen", "fallbacks to eager for"),
@@ -368,9 +368,9 @@ def _presence_of_flakiness(failure: Failure, result: Result) -> Presence:
 def _lacks_pass(result: Result) -> bool:
     """Whether the build lacks a pass of the pipeline, or a test, as it predates that."""
     if result.outcome == Outcome.SKIPPED:
-        return result.message == _NO_SUCH_TEST
+        return (result.message or "").removesuffix(".") == _NO_SUCH_TEST
     is_before_passes = result.stage == "transform" and result.pass_name is None
-    return is_before_passes and (result.message or "").startswith(_NO_SUCH_PASS)
+    return is_before_passes and (result.message or "").startswith(NO_SUCH_PASS)
 
 
 def _had_less_room(result: Result, other: Result) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
+from zoo.analysis.verdicts import NO_SUCH_PASS
 from zoo.builds import Build
 from zoo.results import Result
 from zoo.store.database import Store
@@ -62,12 +63,14 @@ def scope_choices(store: Store) -> dict[str, list[str]]:
 
 def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:
     """Of each job that ever changed, the first and the last result of each even stretch."""
+    # Only its message tells a pass that is missing from one that fails as it is made.
+    lacks_pass = " OR ".join(f"starts_with(message, '{start}')" for start in NO_SUCH_PASS)
     query = f"""
         WITH states AS MATERIALIZED (
             SELECT number, place, identity, planned_at, hash(model, pipeline, target) AS name,
                 hash(
                     outcome, stage, pass_name, goal, checkers, composites, fallbacks, failed_as,
-                    floor(log2(greatest(drift, 0.0625))),
+                    floor(log2(greatest(drift, 0.0625))), coalesce({lacks_pass}, false),
                     [(fault.pass_name, fault.checker) FOR fault IN faults]
                 ) AS state,
                 hash(state, tested, timeout, memory) AS evidence

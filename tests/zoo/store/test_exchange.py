@@ -4,13 +4,15 @@ import pyarrow.parquet
 import pytest
 
 from tests.support.project import ROOT
+from tests.support.records import add_commit, add_result
+from zoo.analysis.diff import diff_results
 from zoo.errors import UserError
 from zoo.outcomes import Outcome
 from zoo.results import Attempt, PassRun
 from zoo.store import database
 from zoo.store.database import Store
 from zoo.store.exchange import MANIFEST, export_results, import_results
-from zoo.store.queries import user_query
+from zoo.store.queries import results_of, stored_builds, user_query
 
 OLD, NEW = "tvm@0.25.0.post1", "tvm@0.26.0"
 EXAMPLE = ROOT / "data/examples/qnn"
@@ -168,3 +170,17 @@ def test_the_recorded_example_opens_and_holds_its_two_answers(project):
         (False, 6704, "MergeComposite"),
         (True, 7074, "MergeComposite"),
     ]
+
+
+def test_a_new_test_that_fails_is_a_regression_in_a_shared_export_too(tmp_path):
+    ours, theirs = (Store.create(tmp_path / name) for name in ("ours.duckdb", "theirs.duckdb"))
+    for index in (0, 1):
+        add_commit(ours, index, index - 1, index)
+    add_result(ours, "test_new", 0, "S", message="This build has no such test.")
+    add_result(ours, "test_new", 1, "E")
+    ours.ingest()
+    export_results(ours, tmp_path / "out", [], share=True)
+    import_results(theirs, tmp_path / "out")
+    for store in (ours, theirs):
+        sides = (results_of(store, [build]) for build in stored_builds(store))
+        assert diff_results(*sides).verdict == "regressions"
