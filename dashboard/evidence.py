@@ -24,9 +24,9 @@ CUT = (
 )
 
 
-def show_message(message: str, detail: Detail | None, note: str = "") -> None:
+def show_message(message: str, detail: Detail | None, note: str) -> None:
     if detail and detail.is_shared:
-        markup.heading("Signature", f"{note} {CUT}".strip())
+        markup.heading("Signature", f"{note} {CUT}")
     else:
         markup.heading("Diagnostic", note)
     markup.code(message)

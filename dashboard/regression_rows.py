@@ -129,15 +129,10 @@ def _what(kind: str, title: str, detail: str, href: str, about: str, is_open: bo
 def _where(jobs: list[Result], pass_name: str | None, stage: str | None) -> list[Cell]:
     pipelines = sorted({job.pipeline for job in jobs})
     name = short_name(pass_name)
-    at = tag("span", f"at {stage}" if stage not in (None, "compare") else "", class_="dim")
+    at = tag("span", f"at {stage}", class_="dim") if stage not in (None, "compare") else ""
     return [
         Cell(", ".join(pipelines), listing(pipelines, 2), look="clip"),
-        Cell(
-            name,
-            name or (at if stage not in (None, "compare") else ""),
-            look="clip",
-            tooltip=pass_name,
-        ),
+        Cell(name, name or at, look="clip", tooltip=pass_name),
     ]
 
 

@@ -263,7 +263,7 @@ class History:
             and each.key != leader.key
             and pairings & set(each.affected)
         ]
-        return [leader, *sorted(others, key=lambda each: -max(each.ratio, 1 / each.ratio))]
+        return [leader, *sorted(others, key=lambda each: -each.factor)]
 
     def loaded_notes(self, builds: Sequence[Build]) -> list[tuple[Build, str]]:
         """The builds on which the loaded compiler grew or shrank, oldest first."""

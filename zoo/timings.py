@@ -95,6 +95,11 @@ class Timing(Topic):
         return self.status in ("slower", "faster")
 
     @property
+    def factor(self) -> float:
+        """The size of the change, whichever its direction. It is at least 1."""
+        return max(self.ratio, 1 / self.ratio)
+
+    @property
     def loaded_growth(self) -> float:
         """The MiB that every job gained with the loaded compiler. The other figures omit them."""
         return sum(share["ms"] for share in self.passes if share["name"] == LOADED)

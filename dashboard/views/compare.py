@@ -14,7 +14,7 @@ from zoo.builds import Build, changed_packages
 from zoo.comparison import Comparison, compare
 from zoo.history import History
 from zoo.results import Result
-from zoo.timings import MEMORY
+from zoo.timings import sizes
 from zoo.words import count, first_line, listing, place
 
 MOST_MODELS = 4
@@ -104,8 +104,7 @@ def _verdict(diff: Diff) -> None:
 
 def _old_to_new(group: Group) -> list[str]:
     if timing := group.first.timing:
-        unit = "MiB" if timing.kind == MEMORY else "ms"
-        return [f"{timing.old_value:,.4g} → {timing.new_value:,.4g} {unit}"]
+        return [sizes(timing.kind, timing.old_value, timing.new_value)]
     return sorted({f"{each.old.outcome} → {each.new.outcome}" for each in group.changes})
 
 

@@ -99,7 +99,7 @@ def _time_map(window: Window, times: Sequence[Row]) -> None:
         for row, ratio in against_medians(times)
     }
     if times:
-        _heat_map("passes", window, cells, costliest(times, "ms", len(times)))
+        _heat_map("passes", window, cells, costliest(times))
 
 
 def _one_pass(

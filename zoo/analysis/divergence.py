@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from zoo.analysis.signatures import short_name
+from zoo.analysis.timeline import has_failed
 from zoo.results import Attempt, PassRun, Result
 
 Pair = tuple[PassRun | None, PassRun | None]
@@ -85,8 +86,7 @@ def blamed_run(runs: Sequence[PassRun], result: Result | Attempt) -> PassRun | N
     own = (fault["pass_name"] for fault in result.faults if not fault["usual"])
     name = result.pass_name or next(own, None)
     named = [run for run in runs if run.name == name]
-    failed = (run for run in named if run.wall_ms is None or run.verdict == "failed")
-    return next(failed, named[0] if len(named) == 1 else None)
+    return next(filter(has_failed, named), named[0] if len(named) == 1 else None)
 
 
 def near(rows: Sequence[Pair], marked: Sequence[PassRun]) -> list[Pair]:

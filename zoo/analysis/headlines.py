@@ -81,7 +81,7 @@ def _where(regression: Regression) -> str:
 def _harm(regression: Regression) -> str:
     change, victims = regression.change, _victims(regression)
     if timing := change.timing:
-        size, is_more = max(timing.ratio, 1 / timing.ratio), timing.ratio > 1
+        size, is_more = timing.factor, timing.ratio > 1
         if change.kind == MEMORY:
             return f"made {victims} need {size:.2f}× {'more' if is_more else 'less'} memory"
         how = f"{size:.2f}× {'slower' if is_more else 'faster'}"

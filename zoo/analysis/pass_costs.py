@@ -1,4 +1,4 @@
-"""Ranking passes by figures that they have on several builds."""
+"""Ranking passes by their times on several builds."""
 
 import statistics
 from collections import defaultdict
@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 Row = TypeVar("Row", bound=Mapping[str, Any])
 
 
-def costliest(rows: Sequence[Row], figure: str, most: int) -> list[str]:
+def costliest(rows: Sequence[Row]) -> list[str]:
     """By their worst build, so that a pass which was slow once is not averaged away."""
-    ordered = sorted(rows, key=lambda row: -row[figure])
-    return list(dict.fromkeys(row["name"] for row in ordered))[:most]
+    ordered = sorted(rows, key=lambda row: -row["ms"])
+    return list(dict.fromkeys(row["name"] for row in ordered))
 
 
 def against_medians(rows: Sequence[Row]) -> Iterator[tuple[Row, float]]:

@@ -19,10 +19,10 @@ from zoo.ir import Blame
 from zoo.jobs import Job
 from zoo.models.formats import reference_id
 from zoo.models.model import Model
-from zoo.results import Attempt, now
+from zoo.results import now
 from zoo.searches import Search
 from zoo.store.database import Store
-from zoo.store.packing import PackedAttempt, encode, pack
+from zoo.store.packing import PackedAttempt, Recordable, encode, pack
 from zoo.store.runs import HEARTBEAT
 from zoo.store.watching import Round
 from zoo.timings import Timing
@@ -100,7 +100,7 @@ class Recorder:
         )
         self._put_in_parts("models", rows)
 
-    def add_attempts(self, attempts: Iterable[Attempt | PackedAttempt]) -> None:
+    def add_attempts(self, attempts: Iterable[Recordable]) -> None:
         """One write for up to some thousands. A kill cannot part a job's adjacent attempts."""
         packed: list[PackedAttempt] = []
         for each in attempts:

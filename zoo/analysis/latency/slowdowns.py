@@ -46,14 +46,14 @@ def timing_changes(
     for pair in passing:
         pairs[pair[1].pairing].append(pair)
     confirmed = [t for t in timings if t.is_confirmed and pairs.keys() & set(t.affected)]
-    confirmed.sort(key=lambda t: (not t.is_broad, bool(t.pass_name), -_size(t)))
+    confirmed.sort(key=lambda t: (not t.is_broad, bool(t.pass_name), -t.factor))
     changes: dict[object, Change] = {}
     for timing in confirmed:
         alike = [t for t in confirmed if (t.kind, t.status) == (timing.kind, timing.status)]
         named = (t for t in alike if timing.pass_name in {share["name"] for share in t.passes})
         leader = alike[0] if alike[0].is_broad else next(named, timing)
         message = describe(leader, pairs)
-        worst = [t for t in alike if not t.pass_name and _size(t) > 1.25 * _size(leader)]
+        worst = [t for t in alike if not t.pass_name and t.factor > 1.25 * leader.factor]
         if leader.is_broad:
             message += "".join(f"\n{describe(each, pairs)}" for each in worst[:3])
         direction: Direction = "regression" if timing.status == "slower" else "fix"
@@ -64,10 +64,6 @@ def timing_changes(
             change = Change(direction, signature, signature.pass_name, message, old, new, leader)
             changes.setdefault((timing.kind, direction, new.case), change)
     return list(changes.values())
-
-
-def _size(timing: Timing) -> float:
-    return max(timing.ratio, 1 / timing.ratio)
 
 
 def leading_pass(timing: Timing) -> str | None:
