@@ -40,7 +40,7 @@ class ModelFile(NamedTuple):
 
 
 class Failure(NamedTuple):
-    outcome: str  # "unsupported", "ill-typed", "oom", "crash", "skipped" or "error"
+    outcome: str  # "unsupported", "ill-typed", "oom", "crash", "skipped", "untested" or "error"
     message: str
 
 

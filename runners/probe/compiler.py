@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
 import os
 import shlex
@@ -44,7 +43,7 @@ from .server import Service
 from .tflite_signatures import with_first_graph
 from .threads import thread_count
 from .timing import sample_calls, time_calls
-from .trace import Trace
+from .trace import Trace, fingerprint_of
 from .wrong_passes import naming_the_failure
 
 LONGEST_MESSAGE = 2_000
@@ -233,7 +232,7 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
     trace.send(Facts(threads=thread_count()))
     with suppress(Exception):
         code = None if timing else adapter.generated_code()
-        trace.send(Facts(code=hashlib.sha256(code).hexdigest()[:16] if code else None))
+        trace.send(Facts(code=fingerprint_of(code) if code else None))
     if goal == "codegen":
         return f"Not run: {note}."
     with _stage(adapter, "run"):

@@ -76,7 +76,7 @@ def _skip_for(report: Any) -> Skip:
 
 def _own_error(error: BaseException) -> BaseException:
     """pytest wraps what an import raises."""
-    is_wrapped = type(error).__module__.startswith("_pytest.") and error.__cause__
+    is_wrapped = type(error).__module__.startswith("_pytest.")
     return error.__cause__ if is_wrapped and error.__cause__ else error
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import mmap
 import os
@@ -31,6 +32,10 @@ class Inspection(NamedTuple):
     fingerprint: str | None = None
     subject: Any = None  # the IR itself, which the adapter's `render` can print
     changed: bool | None = None  # by a pass, where there is no fingerprint to tell
+
+
+def fingerprint_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 @dataclass(eq=False)

@@ -21,12 +21,12 @@ from ...onnx_files import load_onnx
 from ...protocol import Description, Facts, PipelineOptions
 from ...references.reader import Input
 from ...threads import allowed_threads
-from ...trace import Inspection, Trace
+from ...trace import Inspection, Trace, fingerprint_of
 from . import frontends, runtime
 from .compiling import Compilation
 from .errors import CompileFailed, errors_in, failure_of
 from .manifest import Manifest
-from .passes import VERIFIER, Run, fingerprint_of
+from .passes import VERIFIER, Run
 from .process import phases
 from .signatures import Signature, signature_of
 from .verifier import SAMPLE, verifies

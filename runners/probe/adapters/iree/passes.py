@@ -6,12 +6,11 @@ and an error that comes between its end and the notice of its failure is the ver
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
-from ...trace import Checks, Inspection, Trace
+from ...trace import Checks, Inspection, Trace, fingerprint_of
 from .errors import errors_in
 from .output import Dumps, PassEvent, dumps_in
 
@@ -40,10 +39,6 @@ class Run:
 
     def is_inside(self, other: Run) -> bool:
         return self.parent is not None and (self.parent is other or self.parent.is_inside(other))
-
-
-def fingerprint_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 class PassReporter:

@@ -85,9 +85,8 @@ class Compile:
                 lag = min(lag, now[0] - events[-1].seconds)  # of its clock behind ours
                 yield [Timed(e, _between(before, now, e.seconds + lag)) for e in events]
             before = now
-            if (
-                len(chunk) < room // 4
-            ):  # Waking for each of its writes would cost more than they do.
+            # Waking for each of its writes would cost more than they do.
+            if len(chunk) < room // 4:
                 time.sleep(_PAUSE_SECONDS)
         self.status, self.rest = self._process.wait(), reader.rest()
         self.wall = time.monotonic() - self._began

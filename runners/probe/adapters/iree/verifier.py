@@ -36,7 +36,7 @@ def script_setting_visibility(value: str) -> str:
 
 
 @lru_cache(maxsize=None)
-def verifies(flags: tuple[str, ...] = ()) -> bool:
+def verifies(flags: tuple[str, ...]) -> bool:
     """`flags` are a pipeline's, which may turn the verifier off."""
     return _verdict_on("public", flags) == "" and "visibility" in (_verdict_on("bad", flags) or "")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +11,7 @@ import tensorflow as tf
 from google.protobuf import text_format
 
 from ...console import LoggedPass
-from ...trace import Inspection
+from ...trace import Inspection, fingerprint_of
 from .logs import DumpedGraph
 
 _ABOUT_TYPES = re.compile(
@@ -61,7 +60,7 @@ class GraphInspector:
         parts = sorted(
             p.SerializeToString(deterministic=True) for p in [*graph.node, *graph.library.function]
         )
-        mark = hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+        mark = fingerprint_of(b"".join(parts))
         if mark not in self._known:
             self._known[mark] = diagnose(graph) if is_trusted() else None
         return Inspection({"graph": self._known[mark]}, mark, graph)

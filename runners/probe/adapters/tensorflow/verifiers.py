@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-import signal
 import tempfile
+import time
 from pathlib import Path
 from typing import Callable
 
 import tensorflow as tf
 
+from ...trials import in_fork
 from .logs import HLO, MLIR, unfinished_mlir_pass
 
 # In the probe's folder, so that one job's answer serves all the later ones.
@@ -44,18 +45,14 @@ def is_trusted(checker: str) -> bool:
 
 def _holds_in_a_fork(proof: Callable[[], bool]) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
-        if child := os.fork():
-            return os.waitpid(child, 0)[1] == 0
-        holds = False
-        try:
-            signal.alarm(_SECONDS)
+
+        def trial() -> bool:
             os.chdir(scratch)
             os.environ["TF_DUMP_GRAPH_PREFIX"] = scratch
-            for descriptor in (1, 2):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-            holds = proof()
-        finally:
-            os._exit(0 if holds else 1)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            return proof()
+
+        return bool(in_fork(trial, time.monotonic() + _SECONDS))
 
 
 def _mlir_verifies() -> bool:

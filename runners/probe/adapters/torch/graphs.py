@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from ...trace import Inspection
+from ...trace import Inspection, fingerprint_of
 from .checks import GraphChecker, changed_output, type_of
 
 CHECKER = "fx"
@@ -66,7 +65,7 @@ class Graphs:
     def inspect(self, graph: Any) -> Inspection:
         """A graph from before AOTAutograd declares no types, so it gets no verdict."""
         text = "\n".join(map(self._line, graph.nodes))
-        fingerprint = hashlib.sha256(text.encode()).hexdigest()[:16]
+        fingerprint = fingerprint_of(text.encode())
         is_typed = any("val" in node.meta for node in graph.nodes if node.op == "placeholder")
         if is_typed and graph not in self._checkers and is_checker_trusted():
             self._checkers[graph] = GraphChecker(graph)

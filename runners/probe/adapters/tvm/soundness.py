@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
 from functools import lru_cache
 from typing import Any, Callable
 
+from ...trace import fingerprint_of
 from .copies import is_unchanged
 from .errors import essence
 from .names import IRModule, find, tir
@@ -39,7 +39,7 @@ def hash_of(objects: Any) -> int | None:
 
 def fingerprint(hashes: list[int | None], names: list[str]) -> str | None:
     content = repr((hashes, names)).encode()
-    return None if None in hashes else hashlib.sha256(content).hexdigest()[:16]
+    return None if None in hashes else fingerprint_of(content)
 
 
 def as_checker(check: Callable[[Any], Any]) -> Checker:
