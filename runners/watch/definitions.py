@@ -69,6 +69,14 @@ def edit_between(
     committed = {job.case: job.key for job in after.jobs} if after else {}
     stale = {case for case, job in current.items() if committed.get(case, job.key) != job.key}
     stale |= committed.keys() - current.keys()
+    # The plan as of the head would not show a deletion, as it falls back on the working tree.
+    is_deleted = any(
+        repository.read(new.commit, path) is None and repository.read("HEAD", path) is not None
+        for path in paths
+        if (top / path).exists()
+    )
+    if after is None or is_deleted:
+        stale |= current.keys()
     if before is None:
         return Edit(paths, older, {}, set(current), False, stale)
     jobs = _under_new_names({job.case: job for job in before.jobs}, current)

@@ -64,6 +64,23 @@ def test_a_gate_runs_the_base_with_its_own_file_and_refuses_another_working_tree
     assert elsewhere.exit_status == 3 and "Check out the commit" in elsewhere.gaps[0].why
 
 
+def test_a_sound_working_tree_does_not_speak_for_a_commit_whose_config_is_broken(repo):
+    repo.git("checkout", "-q", "-b", "change")
+    repo.commit("change", {"zoowatch.toml": CONFIG + "nonsense = 1"})
+    repo.git("checkout", "-q", "main")
+    report = repo.session().gate(head="change")
+    assert report.exit_status == 3 and "Check out the commit" in report.gaps[0].why
+
+
+def test_a_sound_working_tree_does_not_speak_for_a_commit_that_deletes_its_pass(repo):
+    repo.git("checkout", "-q", "-b", "change")
+    repo.git("rm", "-q", "mine.py")
+    repo.commit("change", {})
+    repo.git("checkout", "-q", "main")
+    report = repo.session().gate(head="change")
+    assert report.exit_status == 3 and "Check out the commit" in report.gaps[0].why
+
+
 @pytest.mark.parametrize(
     ("config", "expected"),
     [
