@@ -61,7 +61,10 @@ class Repository:
             ) from error
         folder, _, prefix = top.partition("\n")
         if prefix:
-            raise UserError(f"{self.location} is not the top of a git repository. Name the top.")
+            raise UserError(
+                f"{self.location} is not the top of a git repository. Set `repo` to the top "
+                "folder of the clone."
+            )
         return Path(folder)
 
     def _make_mirror(self, folder: Path) -> None:
@@ -124,7 +127,8 @@ class Repository:
         branch = revision.removeprefix("origin/")
         fetch = shlex.join(["git", "fetch", "origin", f"{branch}:refs/remotes/origin/{branch}"])
         remedy = f" A clone of one branch gets another with: {fetch}" if self.is_local else ""
-        raise UserError(f"{self.location} has no commit {revision!r}. Check the name.{remedy}")
+        location = without_password(self.location)
+        raise UserError(f"{location} has no commit {revision!r}. Check the name.{remedy}")
 
     @cache  # noqa: B019 - A repository lives as long as the command.
     def commit(self, commit: str) -> Commit:

@@ -12,6 +12,7 @@ from runners.builds.git.submodules import parts_of
 from tests.support.history import Repo, python_config
 from tests.support.project import system_program
 from zoo.config import load_config
+from zoo.errors import UserError
 
 REVIEW = "https://review.example/c/acme/+/"
 
@@ -56,6 +57,14 @@ def test_a_mirror_follows_branches_that_are_renamed_or_deleted(project):
     assert (Repository(url).find("release/1.0"), Repository(url).find("release")) == (first, None)
     repo.git("update-ref", "-d", "refs/heads/main")  # Its HEAD now leads nowhere.
     assert (Repository(url).find("release/1.0"), Repository(url).find("main")) == (first, None)
+
+
+def test_an_unknown_commit_is_reported_without_the_urls_password(project):
+    repo = Repo(project.folder / "acme")
+    repo.commit("first", {"a": "1"})
+    with pytest.raises(UserError, match="has no commit 'absent'") as caught:
+        Repository(f"file://me:secret@localhost{repo.folder}").resolve("absent")
+    assert "secret" not in str(caught.value)
 
 
 def test_a_sha256_repository_is_mirrored_and_checked_out(project, monkeypatch):
