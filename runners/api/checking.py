@@ -121,6 +121,6 @@ def watch_once(
             publish(result)
             watcher.conclude(done)
     except Timeout:
-        text = "Another round is running on this store. The next one will catch up."
+        text = "Another round is running on this store, so this round did not start."
         raise Untestable(text) from None
     return result

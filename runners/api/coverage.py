@@ -22,7 +22,10 @@ def coverage(workspace: Workspace, spec: str, scope: Scope) -> CoverageResult:
         inventory = _inventory(workspace, build.label)
     except (Untestable, UserError) as error:
         inventory = Inventory({}, [])
-        text = f"{abbreviate(build.label)} cannot be asked what it has, so only what ran is shown."
+        text = (
+            f"zoowatch could not list the operators and passes of {abbreviate(build.label)}, so it "
+            "shows only those that ran."
+        )
         problems.append(Problem(f"{text} {error}"))
     return coverage_of(store, build, scope, inventory.operators, inventory.passes, problems)
 

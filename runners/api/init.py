@@ -53,7 +53,7 @@ def init(
     tried, build = os.fspath(model or usual), f"{proposal.name}@git:HEAD"
     job, problems, status = None, obstacles, Exit.NO_VERDICT if obstacles else Exit.DONE
     if trial and not obstacles:
-        reporter.say(f"Trying it: {tried} on {build}")
+        reporter.say(f"Trying the config: running {tried} on {build}.")
         session = Session(file, store, reporter=reporter)
         job, problems, status = _try(session, tried, build, proposal.pipelines)
         if session.store_path == store_path(session.config, None) and session.store_path.exists():
@@ -138,7 +138,9 @@ def _obstacles(tree: WorkingTree, proposal: Proposal, trial: bool) -> list[Probl
         return [Problem(text)]
     if trial and (lacking := tree.lacking_in("HEAD", proposal.rests_on)):
         return [
-            Problem(f"The config was not tried, as it needs a commit. Commit {listing(lacking)}.")
+            Problem(
+                f"The config was not tried, as zoowatch tests commits. Commit {listing(lacking)}."
+            )
         ]
     return []
 

@@ -34,7 +34,9 @@ def changes_named(history: History, text: str) -> tuple[str, list[Change]]:
         incidents = [member.incident for member in found[0].members]
         return headline(found[0]), [c for i in incidents for c in (i.change, latest_form(i))]
     if found:
-        raise UserError(f"{start} could be any of these. Give its whole id.{_listing(found)}")
+        raise UserError(
+            f"{start} matches several regressions. Give the whole id of one:{_listing(found)}"
+        )
     standing = [each for each in history.regressions() if each.is_open and each.onset]
     raise UserError(
         f"This store has no regression {text[:60]!r}. `diff`, `gate`, `watch`, `report` and the "

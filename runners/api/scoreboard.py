@@ -40,7 +40,10 @@ def scoreboard(
     if not (builds and wanted.models):
         names = listing([each.name for each in plan.selection.models])
         labels = listing([abbreviate(each.build.label) for each in plan.builds])
-        workspace.reporter.say(f"Taking {names}, on {labels}. SPECs and --model choose others.")
+        workspace.reporter.say(
+            f"Running {names} on {labels}. To choose others, name builds as arguments, and models "
+            "with --model."
+        )
     with workspace.sweeping() as sweeper:
         # A cluster may yet start a larger node.
         most = threads if workspace.tasks.is_remote else workspace.tasks.slots()

@@ -61,7 +61,8 @@ def withdraw(path: Path, config: Config, regression: str) -> AckResult:
         if not (found := _covering(history, changes)):
             listed = [name for each in changes for name in entries_for(config.known, each)]
             raise UserError(
-                f"That regression has no acknowledgement. Edit [known.{listed[0]}] in the config."
+                "That regression has no acknowledgement. The config excuses it: to make it count "
+                f"again, edit [known.{listed[0]}]."
                 if listed
                 else "That regression has no acknowledgement. `zoowatch ack --list` has them all."
             )
@@ -121,7 +122,7 @@ def _day(given: date | str, accept: bool) -> date:
     day: date = parsed("--until", "day", given)
     if day <= today():
         raise UserError(
-            f"It would lapse on {day}, and so cover nothing, as today is {today()} in UTC. Give "
-            "--until a later day."
+            f"The acknowledgement would lapse on {day}, and today is already {today()} in UTC. "
+            "Give --until a later day."
         )
     return day

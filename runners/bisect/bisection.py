@@ -152,7 +152,7 @@ class Bisection(Generic[Question]):
             if sides(before, after) != [Seen.BEFORE, Seen.AFTER]:
                 status = Status.FLAKY if Seen.FLAKY in sides(before, after) else Status.INCONCLUSIVE
                 return Conclusion(
-                    status, before, after, note="The two ends do not show the change."
+                    status, before, after, note="The search's two ends do not show the change."
                 )
             conclusion = yield from self._locate(question, before, after)
             if conclusion.status == Status.INCONCLUSIVE:
@@ -160,8 +160,8 @@ class Bisection(Generic[Question]):
             is_unbounded = conclusion.status == Status.HIDDEN and conclusion.before == before
             if is_unbounded and self._between(after, before):
                 note = (
-                    "The commit where the two ends part cannot be tested, so the change may be "
-                    "older than that. Try an older end that both descend from."
+                    "The merge base of the two ends cannot be tested, so the change may be older "
+                    "than that commit. Bisect from an older commit that both ends descend from."
                 )
                 return Conclusion(Status.INCONCLUSIVE, before, conclusion.after, note=note)
             pair = (conclusion.before, conclusion.after)
@@ -186,7 +186,7 @@ class Bisection(Generic[Question]):
                 path = path[self._last_meeting(before, path) :]
                 yield _Test(path[:1], "fork")
             if seen(question)[path[0]] is Seen.AFTER or len(path) == 1:
-                note = f"The change is already there at {path[0][:10]}, where the two ends part."
+                note = f"The change is already there at {path[0][:10]}, where the two ends fork."
                 return Conclusion(Status.INCONCLUSIVE, before, after, note=note)
             if seen(question)[path[0]] is not Seen.BEFORE:
                 path = (before, *path[1:])

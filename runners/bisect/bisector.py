@@ -33,7 +33,7 @@ from zoo.searches import Finding, Search, SearchStep, Status
 from zoo.specs import Spec, abbreviate
 from zoo.store import queries
 from zoo.store.latency import timings_among
-from zoo.words import place
+from zoo.words import count, place
 
 Ends = Mapping[Question, tuple[str, str]]
 _MOST_RANKINGS = 3  # shown for a round
@@ -71,7 +71,7 @@ class Bisector:
         recorder.add_search(self.search)
         if groups:
             self.sweeper.reporter.say(
-                abbreviate(f"Testing both ends, {older} and {newer}, and between.")
+                abbreviate(f"Searching between {older} and {newer} for the cause of each change.")
             )
         jobs = {job.case: job for job in plan.jobs}
         questions = [each for group in groups for each in self._questions(group, jobs, plan)]
@@ -132,7 +132,9 @@ class Bisector:
         tester, said = RevisionTester(revisions, self.sweeper, self.search), set[str]()
 
         def announce(gaps: Mapping[Gap, Question], steps: int) -> None:
-            self.sweeper.reporter.say(f"Ranges open: {len(gaps)}. Steps left: about {steps}.")
+            self.sweeper.reporter.say(
+                f"{count(len(gaps), 'range')} left to search, in about {count(steps, 'step')}."
+            )
             for gap, question in list(gaps.items())[:_MOST_RANKINGS]:
                 line = gap.line.revisions
                 ranking = in_words(
@@ -206,15 +208,20 @@ class Bisector:
                 if before and after and before != after:
                     tagged[question] = before, after
                 else:
-                    note = "The repository has no tags that tell these releases apart: see `tag`."
+                    note = (
+                        "The commits were not searched, as the repository has no tags that tell "
+                        f"these releases apart. Set `tag` in [compilers.{older.compiler}]."
+                    )
                     conclusions[question] = replace(conclusion, note=note)
         finer: list[Finding] = []
         if tagged:
-            self.sweeper.reporter.say("Going on into the commits between those releases.")
+            self.sweeper.reporter.say("Searching the commits between those releases.")
             by_commit, finer = self._among_commits(commits, tagged)
             for question, conclusion in by_commit.items():
                 if conclusion.status == Status.INCONCLUSIVE:  # The release is still an answer.
-                    note = f"Built from its tags, the search came to no commit. {conclusion.note}"
+                    note = (
+                        f"The search between the releases' tags found no commit. {conclusion.note}"
+                    )
                     conclusions[question] = replace(conclusions[question], note=note)
                 else:
                     del conclusions[question]

@@ -31,7 +31,9 @@ def control_for_sharing(
             return Conclusion(Status.INCONCLUSIVE, before, after, note=note)
     edited = commits.repository.changed_paths(before, after)
     if missing := [path for path in commits.natives.undeclared(after) if path in edited]:
-        note = f"It edits {listing(missing)}, which the build reads and `native` leaves out."
+        note = (
+            f"The commit edits {listing(missing)}, which the build reads and `native` leaves out."
+        )
         return conclusion.noting(note)
     return conclusion
 
@@ -56,10 +58,12 @@ def control_for_packages(
 
     def judged(question: Question) -> Conclusion:
         if new_code[question] is Seen.AFTER or old_code[question] is Seen.BEFORE:
-            holds = f"It holds with the same packages on both sides ({shifted})."
+            holds = f"The change also shows with the same packages on both sides ({shifted})."
             return conclusion.noting(holds)
         if commits.packages.requirements(before) != commits.packages.requirements(after):
-            changes = f"It changes the requirements, and with them: {shifted}."
+            changes = (
+                f"The commit changes the requirements, and with them these packages: {shifted}."
+            )
             return conclusion.noting(changes)
         if new_code[question] is Seen.BEFORE or old_code[question] is Seen.AFTER:
             return Conclusion(

@@ -13,7 +13,10 @@ def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec
     if given[0].compiler != given[1].compiler:
         raise UserError("--good and --bad must be builds of one compiler.")
     if any(spec.kind == "installed" for spec in given):
-        raise UserError("An installation has no place in a history. Name a release or a commit.")
+        raise UserError(
+            "An @installed build cannot be bisected, as it has no history. Give --good and --bad "
+            "a release or a commit."
+        )
     if given[0].kind != given[1].kind:
         given = [_as_commit(spec, catalog) for spec in given]
     first, second = (catalog.expand([str(spec)])[0] for spec in given)
@@ -41,5 +44,6 @@ def _as_commit(spec: Spec, catalog: Catalog) -> Spec:
     if commit := catalog.commits(spec.compiler).tagged(spec.revision):
         return Spec(spec.compiler, "git", commit)
     raise UserError(
-        f"The repository has no tag for {spec}. Set `tag` in the config, or name a commit."
+        f"The repository has no tag for {spec}. Set `tag` in [compilers.{spec.compiler}], or name "
+        "a commit."
     )

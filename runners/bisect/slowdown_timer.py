@@ -58,7 +58,11 @@ class SlowdownTimer:
         least = self.effect / 3
         own = self._measure(before, after, least)
         if own is None or own.mean / least < 1:
-            note = "It came gradually: the step here is less than a third of it."
+            note = (
+                "The change came gradually: the step here is less than a third of the whole."
+                if own
+                else "The step here could not be timed, so its share of the change is unknown."
+            )
             return replace(conclusion, status=Status.INCONCLUSIVE, note=note)
         low, high = (math.exp(own.mean + sign * own.reach(0.975)) for sign in (-1, 1))
         note = (

@@ -79,7 +79,10 @@ class Catalog:
                 label = str(replace(spec, revision=release.version))
                 build = replace(build, label=label, date=release.date)
                 if release.date is None:
-                    self._say(f"{label}: the index gives no date, so it gets today's dependencies.")
+                    self._say(
+                        f"The package index gives no date for {label}, so zoowatch installs it "
+                        "with today's dependencies."
+                    )
                 if not source.is_installed:
                     self._say(f"Installing {label}, in an environment of its own.")
             info = examine(compiler, source.realize())

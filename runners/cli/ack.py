@@ -52,7 +52,9 @@ def ack(
     if list_all and (regression or withdraw or has_terms):
         raise UserError("--list takes no regression, and no other option of ack.")
     if withdraw and has_terms:
-        raise UserError("--withdraw takes only the id. To change an acknowledgement, make it anew.")
+        raise UserError(
+            "--withdraw takes only the id. To change an acknowledgement, leave out --withdraw."
+        )
     if list_all:
         found = session.acks()
     elif regression is None:
@@ -60,7 +62,7 @@ def ack(
     elif withdraw:
         found = session.withdraw(regression)
     elif reason is None:
-        raise UserError("Say why with --reason TEXT.")
+        raise UserError("Say why the regression may stay, with --reason TEXT.")
     else:
         found = session.ack(
             regression, reason=reason, owner=owner, until=until, link=link, accept=accept

@@ -73,7 +73,7 @@ def _print_frontend(frontend: "FrontendCoverage") -> None:
     def having(status: str) -> list[str]:
         return [each.operator for each in frontend.operators if each.status == status]
 
-    reach = f"the zoo has {frontend.reached} of the {frontend.converts} that it converts, and "
+    reach = f"it converts {frontend.converts}, the zoo has {frontend.reached} of those, and "
     text = f"{reach if frontend.converts else ''}{len(having('passing')):,} pass in some model"
     out.print(f"\nOperators of the {frontend.frontend} frontend: {text}", style="bold")
     for status in ("never tried", "unsupported", "failing"):

@@ -103,7 +103,7 @@ def _print_movement(comparison: Comparison) -> None:
     if not (moved := comparison.moved):
         return
     jobs = len({(each.model, each.pipeline, each.target) for each in moved})
-    rest = ". The furthest, of all that --json lists" if len(moved) > _MOST_MOVED else ""
+    rest = ". These moved furthest, and --json lists all" if len(moved) > _MOST_MOVED else ""
     out.print(f"  Outputs moved in {jobs:,} of {count(comparison.diff.paired, 'job')}{rest}:")
     figures = ("moved by", "tolerance", "error before", "error now")
     rows = table("model", "pipeline", "output", *figures, numeric=figures)

@@ -66,7 +66,9 @@ def import_(
         terminal.print_json({"imported": new, "known": total - new, "restored": restored})
     else:
         back = f", of which {restored:,} got their pass runs back" if restored else ""
-        terminal.out.print(f"Imported {count(new, 'attempt')}; {total - new:,} were known{back}.")
+        terminal.out.print(
+            f"Imported {count(new, 'attempt')}; the store already had {total - new:,}{back}."
+        )
     if excusing:  # They change verdicts here.
         brought = count(len(excusing), "acknowledgement")
         terminal.say(f"The export brought {brought}. See: zoowatch ack --list")

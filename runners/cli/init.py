@@ -20,8 +20,8 @@ _TRIAL = "Build HEAD and run one model. A native build can take an hour. Default
 _KINDS = {"package": "a Python package", "cmake": "a CMake project", "passes": "a folder of passes"}
 _PURPOSES = {
     "run": "Try the config",
-    "watch": "Record the branch, then run this each night",
-    "gate": "On another branch, check its commits",
+    "watch": "Record the branch's results now, and then each night",
+    "gate": "On a branch with a change, check that change",
 }
 
 

@@ -57,7 +57,8 @@ def prune(
         terminal.out.print(f"Removed {what}: {sizes}.")
     else:
         terminal.out.print(
-            f"{what} to remove, older than {older_than} and not of the last {count(keep, 'build')}."
+            f"{what} to remove. zoowatch keeps the last {count(keep, 'build')}, and all that is "
+            f"newer than {older_than}."
         )
 
 

@@ -91,7 +91,10 @@ def watch(
     with session.workspace() as workspace:
         watcher = watcher_for(workspace, JobSelection(), follow, budget, explore=explore)
     if not (cron := cron or session.config.watch.cron):
-        raise UserError('Say when: --cron "30 2 * * *", `cron` in [watch], or --once.')
+        raise UserError(
+            '`watch` needs a schedule. Give --cron "30 2 * * *", or set `cron` in [watch]. To run '
+            "one round now, add --once."
+        )
     _on_schedule(watcher, cron)
 
 
@@ -112,7 +115,7 @@ def _on_schedule(watcher: "Watcher", cron: str) -> None:
         command = [sys.executable, "-P", "-m", "runners.cli", *sys.argv[1:], "--once"]
         code = subprocess.call(command, preexec_fn=lambda: die_with(parent))
         if code < 0 or code > 128:
-            terminal.say(f"The round was killed. It is caught up in {_AGAIN_SECONDS} s.")
+            terminal.say(f"The round was killed. zoowatch resumes it in {_AGAIN_SECONDS} s.")
             time.sleep(_AGAIN_SECONDS)
             code = subprocess.call(command, preexec_fn=lambda: die_with(parent))
         if code == Exit.BAD_INPUT and not statuses:  # Later, someone may be editing the config.

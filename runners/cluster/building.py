@@ -141,7 +141,8 @@ class _Building:
             self.builder.undeclared.update(new)
             self.builder.say(
                 f"The build reads {listing(new)}, which `native` leaves out. Commits that differ "
-                "there are built too. You can remove `native`: what a build reads is watched."
+                "there are built too. You can remove `native`, as zoowatch sees which files a "
+                "build reads."
             )
 
     def _examine(self, alike: list[PlannedBuild]) -> None:

@@ -132,7 +132,8 @@ def _confirm(
         return
     names = abbreviate(f"{old.build.label} against {new.build.label}")
     sweeper.reporter.say(
-        f"Timing {names}, on {count(len(suspects), 'question')}. --no-confirm skips this."
+        f"Timing {names}, to check {count(len(suspects), 'possible change')} in time or memory. "
+        "--no-confirm skips this."
     )
     timer = PairedTimer(sweeper.executor, old, new, jobs)
     trial = Trial(screening, threshold, timer.measure, lambda: time.monotonic() < deadline)

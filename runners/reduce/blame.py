@@ -48,7 +48,8 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
     (whole,) = run(replace(given, blames=True))
     if whole.outcome != Outcome.MISMATCH:
         raise Untestable(
-            f"Run again, the job is no mismatch but {whole.outcome}. {whole.message or ''}"
+            "Only a wrong answer can be traced to a pass. zoowatch ran the job again, and its "
+            f"outcome is {whole.outcome}. {whole.message or ''}"
         )
     cause = "".join((whole.message or "").splitlines()[1:2])
     if cause.startswith(KERNEL_FAULT):
@@ -104,7 +105,8 @@ def _in_the_pipeline(
     names = (["the import"] if right is None else []) + [each.name for each in suspects]
     return (
         None,
-        f"It is one of: {listing(names, 10) or 'none'}. The modules between them do not compile.",
+        f"The fault is in one of: {listing(names, 10) or 'none'}. zoowatch cannot tell which, as "
+        "the modules between them do not compile.",
     )
 
 
@@ -116,7 +118,7 @@ def _among_the_compilers(
         return (
             guilty,
             f"The outputs are right when {guilty.name} is left out. "
-            "It is wrong, or brings out a later pass's fault.",
+            "That pass is wrong, or brings out a later pass's fault.",
         )
     if mending:
         return None, f"The outputs are right when any of these is left out: {listing(mending, 10)}."

@@ -41,7 +41,10 @@ class Reducer:
     ) -> Bundle:
         """Raises Untestable where there is no failure to keep."""
         if job.model.test is not None:
-            raise Untestable(f"A test is not reduced. To show it, run: pytest '{job.model.name}'")
+            raise Untestable(
+                "zoowatch cannot reduce a pytest test. To show its failure, run: "
+                f"pytest '{job.model.name}'"
+            )
         failure, first = self._failure(job, bad, good, wanted)
         bundle = Bundle(out, failure)
 

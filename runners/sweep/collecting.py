@@ -29,7 +29,10 @@ def collect_tests(
     Of a checkout, only the last's: a test that a commit has deleted is no longer in the zoo.
     """
     if place.is_in_checkout and not builds[-1].build.commit:
-        raise UserError(f"pytest:{CHECKOUT} needs a commit as the last build, and no release.")
+        raise UserError(
+            f"pytest:{CHECKOUT} takes its tests from a commit, and the last build is not one. "
+            "Name a commit, as COMPILER@git:REV."
+        )
     ends = builds[-1:] if place.is_in_checkout else [builds[0], builds[-1]]
     found: dict[Path, list[str]] = {}
     failures = []

@@ -59,7 +59,10 @@ class Inheritance:
 
     def report_audit(self) -> None:
         if self.audited and not self.refuted:
-            self.say(f"Audit: {count(self.audited, 'job')} that could inherit ran, and agreed.")
+            self.say(
+                f"Audit: zoowatch ran {count(self.audited, 'job')} that could have inherited a "
+                "result, and each gave that result."
+            )
 
     def _with_audit(self, work: Work, execute: Execute) -> Iterator[Sequence[Recordable]]:
         """Runs what has to be run, and a sample of the rest. Only then is the rest inherited."""
@@ -119,9 +122,10 @@ class Inheritance:
         self.say(
             abbreviate(
                 f"An audit failed: {job.model.name} on {job.build.label} ({attempts[-1].outcome}) "
-                f"differs from its result on {offered.inherited_from} ({offered.outcome}). It is "
-                "flaky, or reads the edited files in a way that we cannot see. Nothing more is "
-                "inherited; --rerun replaces what was."
+                f"differs from its result on {offered.inherited_from} ({offered.outcome}). The job "
+                "is flaky, or reads the edited files in a way that zoowatch cannot see. This "
+                "command inherits nothing more. To replace the results that were already "
+                "inherited, add --rerun."
             )
         )
         return False

@@ -63,8 +63,8 @@ def make_plan(
     config: Config,
     reporter: Reporter,
     tasks: TaskStream,
-    stored: Mapping[str, str] | None = None,
-    prepare: Prepare = lambda build: build,
+    stored: Mapping[str, str],
+    prepare: Prepare,
 ) -> Plan:
     """`stored` has the file that each model's name in the store meant last."""
     names = dict.fromkeys(wanted.pipelines or ["default"])
@@ -161,7 +161,7 @@ def _check_size(*factors: int) -> None:
     if math.prod(factors) > limits.JOBS:
         product = " × ".join(f"{factor:,}" for factor in factors)
         raise UserError(
-            f"Models × builds × pipelines × targets is {product}, and "
+            f"Models × builds × pipelines × targets is {product}, which is too many: "
             f"one command takes {limits.JOBS:,} jobs. Use --every, or run the builds in parts."
         )
 

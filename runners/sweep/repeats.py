@@ -42,7 +42,9 @@ def repeat_in_doubt(
             break
         if not repeated:
             names = listing(sorted({job.model.name for job in doubted}))
-            sweeper.reporter.say(f"Running {names} again on both builds, as attempts disagree.")
+            sweeper.reporter.say(
+                f"Running {names} again on both builds, to tell a flaky job from a real change."
+            )
         repeated, tried = True, sweeper.run(due, ends, rerun=True)
         lost = {job.case for job in due if tried.get(job.key) in (None, Outcome.UNTESTED)}
         jobs = [job for job in doubted if job.case not in lost]

@@ -80,7 +80,7 @@ def likeliest_build(
     ]
     failed = [each for each in own if RANK.get(each.outcome, 0)]
     label = (failed or own)[-1].build if own else DEFAULT_SPEC
-    workspace.reporter.say(f"Taking {abbreviate(label)}, as there is no --build.")
+    workspace.reporter.say(f"Using the build {abbreviate(label)}. To choose another, add --build.")
     return label
 
 
@@ -94,7 +94,9 @@ def one_job(
     """The job on the first build. What is left open is taken from a stored failure."""
     specs = workspace.catalog.expand([str(parse_single(text)) for text in builds])
     if len(specs) < len(builds):
-        raise UserError(f"{builds[0]} and {builds[1]} are the same build. Name two.")
+        raise UserError(
+            f"{builds[0]} and {builds[1]} are the same build. Name two different builds."
+        )
     anywhere = _stored_of(model, workspace.store)
     stored = [*anywhere, *_stored_on(specs, workspace.store)]
     names = _completed(JobSelection([model]), stored, workspace.config).models

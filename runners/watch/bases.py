@@ -21,7 +21,8 @@ def base_of(
         (base,) = catalog.expand([str(parse_single(since))])
         if (base.compiler, base.kind) != (newest.compiler, newest.kind):
             raise UserError(
-                f"--since must be an earlier build of what is followed, and not {since}."
+                f"--since {since} is not in the history that this watch follows. Name an earlier "
+                f"{'commit' if newest.kind == 'git' else 'release'} of {newest.compiler}."
             )
         return catalog.resolve(base).build.label
     # A first round that was killed has still said where the watch begins.

@@ -19,8 +19,9 @@ def missing_models(selection: Selection) -> dict[Case, str]:
 
 def stale_jobs(edit: Edit) -> dict[Case, str]:
     why = (
-        f"The change edits {listing(edit.paths)}, which is read from the working tree, and is not "
-        "the same there. Check out the commit under test, with no other edits."
+        f"The change edits {listing(edit.paths)}, which zoowatch reads from the working tree, and "
+        "the working tree has another version. Check out the commit under test, with no other "
+        "edits."
     )
     return dict.fromkeys(edit.stale, why)
 
@@ -38,8 +39,8 @@ def worse_since_edit(
         return bool(verdicts.gap_in(old, result)) or any(not excuse(known, c) for c in changes)
 
     why = (
-        f"{listing(edit.paths)} changed this job after {abbreviate(edit.older.build.label)}, and "
-        "it is not known to do as well as it did there. Mend it, or list it in [known]."
+        f"An edit to {listing(edit.paths)} after {abbreviate(edit.older.build.label)} changed this "
+        "job, and the job may do worse than before. Fix the job, or list it in [known]."
     )
     tested = (each for each in after if each.case in edit.redefined and verdicts.is_tested(each))
     return {each.case: why for each in tested if is_worse(each)}

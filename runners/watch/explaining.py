@@ -62,14 +62,16 @@ def search_transitions(
         ]
         if len(builds) < 2:
             workspace.reporter.say(
-                abbreviate(f"Cannot bisect {before} to {after}: one of them is no longer there.")
+                abbreviate(
+                    f"Cannot bisect {before} to {after}: one of them is no longer available."
+                )
                 + (" A shallow clone needs `git fetch --unshallow`." if older.kind == "git" else "")
             )
             continue
         edit = edit_between(workspace, wanted, builds[0], plan)
         if edit and edit.changes_the_build:
             workspace.reporter.say(
-                abbreviate(f"Cannot bisect from {before}: the config has changed its build since.")
+                abbreviate(f"Cannot bisect from {before}: today's config builds it differently.")
             )
             continue
         jobs = {each.new.case: current[each.new.case, each.new.identity] for each in changes}
@@ -130,9 +132,9 @@ def make_bundles(
         try:
             reducer = Reducer(sweeper, workspace.config.watch.reduce_budget)
             reducer.reduce(job, bad, good, out, regression.change.signature)
-            workspace.reporter.say(f"The bundle for {job.model.name} is in {out}.")
+            workspace.reporter.say(f"The bug report for {job.model.name} is in {out}.")
         except Exception as error:  # Whatever it is, the regression must still be reported.
-            workspace.reporter.say(f"No bundle for {job.model.name}. {error}")
+            workspace.reporter.say(f"Could not write a bug report for {job.model.name}. {error}")
 
 
 def _jobs_of(regression: Regression, plan: Plan) -> list[Job]:

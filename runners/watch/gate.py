@@ -66,7 +66,9 @@ def run_gate(
 ) -> Report:
     """`plan` has its jobs on both ends. Results that the nightly has left are not made again."""
     (base, head), store, config = plan.builds, workspace.store, workspace.config
-    workspace.reporter.say(abbreviate(f"Gate on {head.build.label}, against {base.build.label}."))
+    workspace.reporter.say(
+        abbreviate(f"Comparing {head.build.label} with its base, {base.build.label}.")
+    )
     jobs = [job for job in plan.jobs if job.build.label == head.build.label]
     edit = edit_between(workspace, wanted, base, replace(plan, builds=[head], jobs=jobs))
     base, own, redefined = (edit.older, edit.jobs, edit.redefined) if edit else (base, {}, set())
@@ -128,8 +130,8 @@ def _taken_out(store: Store, base: Build, own: Mapping[Case, Job], jobs: list[Jo
 def _with_edit(report: Report, paths: list[str], redefined: set[Case]) -> Report:
     models = listing(sorted({model for model, _, _ in redefined}))
     note = (
-        f"The change edits {listing(paths)}, and so the jobs of {models}. Each build ran them as "
-        "its own commit defines them, and the commits between were not searched."
+        f"The change edits {listing(paths)}, which affects the jobs of {models}. Each build ran "
+        "those jobs as its own commit defines them, and the commits between were not searched."
     )
     entries = [
         replace(each, is_searchable=False, reproduce=None)

@@ -88,11 +88,16 @@ class Watcher:
         is_unseen = base and not any(each.head == base_label for each in earlier)
         sweeper.recorder.add_builds([head.build, *([base.build] if base and is_unseen else [])])
         sweeper.recorder.add_round(this)
-        workspace.reporter.say(
-            abbreviate(f"Round on {this.head}, against {this.base or 'nothing yet'}.")
+        opening = (
+            f"This round tests {this.head}, and compares it with {this.base}."
+            if this.base
+            else f"This round tests {this.head}. There is no earlier build to compare it with yet."
         )
+        workspace.reporter.say(abbreviate(opening))
         if base_label and not base:
-            workspace.reporter.say("That build is no longer there, so its stored results are used.")
+            workspace.reporter.say(
+                "The earlier build is no longer available, so the round uses its stored results."
+            )
 
         sweeper.run(plan.jobs, [head], budget=self.budget)
         base, doubts = self._run_on_earlier_heads(sweeper, plan, base, last_whole_head(earlier))

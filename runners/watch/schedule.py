@@ -17,8 +17,8 @@ def next_time(expression: str, after: datetime) -> datetime:
         return next(CronSim(_SHORTHANDS.get(expression, expression), after))
     except (CronSimError, StopIteration) as error:
         raise UserError(
-            f"{expression!r} is not a cron expression that ever comes: {error}. For 02:30 every "
-            'night, write "30 2 * * *".'
+            f"The cron expression {expression!r} is invalid, or names no time that will come: "
+            f'{error}. For 02:30 every night, write "30 2 * * *".'
         ) from error
 
 

@@ -10,7 +10,7 @@ _ORIGIN = re.compile(
 )
 
 
-def pull_request(subject: str, body: str = "") -> int | None:
+def pull_request(subject: str, body: str) -> int | None:
     """The number in a squash's or a merge's message. A revert's own number comes last."""
     if match := _IN_SUBJECT.search(subject):
         return int(match[2] or match[4])

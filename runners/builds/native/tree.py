@@ -19,6 +19,7 @@ from pathlib import Path
 
 from runners.builds.git.checkouts import CheckoutPart, check_out
 from runners.builds.git.commands import git
+from runners.builds.git.submodules import GITLINK
 from runners.builds.native.inputs import (
     BuildInputs,
     folders_above,
@@ -218,7 +219,7 @@ class BuildTree:
         for part in parts:
             for line in git(self.folder / part.path, "ls-files", "-z", "--stage").split("\0"):
                 about, _, path = line.partition("\t")
-                if path and not about.startswith("160000"):
+                if path and not about.startswith(GITLINK):
                     ids[posixpath.join(part.path, path)] = about
         return ids
 

@@ -61,7 +61,10 @@ def find_folder(
     commit, inside = holder.source.commit, posixpath.relpath(path, holder.path or ".")
     for mode, _, found in repository.files(commit, inside.partition("/")[0]):
         if mode == GITLINK and _is_within(inside, found):
-            raise UserError(f"`requires` names {path}, whose submodule `submodules` leaves out.")
+            raise UserError(
+                f"`requires` names {path}, which is in a submodule that `submodules` leaves out. "
+                "Add that submodule to `submodules`."
+            )
     files = repository.files(commit, inside)
     if not files:
         return None

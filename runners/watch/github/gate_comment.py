@@ -56,7 +56,9 @@ class GateComment:
         except _NotThisOne as error:
             return Comment("gate", self.number, "skipped", note=str(error))
         except GitHubError as error:
-            return Comment("gate", self.number, "failed", note=f"{error} Run the gate again.")
+            return Comment(
+                "gate", self.number, "failed", note=f"{error} The next gate tries again."
+            )
 
     def _ours(self, number: int) -> list[IssueComment]:
         return [each for each in self.github.our_comments(number) if self._mark in each.marks]

@@ -70,7 +70,10 @@ def test_the_ir_of_two_builds_first_differs_at_the_guilty_pass(reduced):
 def test_a_stored_name_is_enough_and_a_look_at_it_is_no_run(reduced):
     runs = reduced.sql("FROM raw.runs")
     done = reduced.zoowatch("ir", "shared_composites", "--pass", "FuseOpsByPatern", expect=2)
-    assert f"Taking {BAD}" in done.stderr and "Did you mean 'FuseOpsByPattern'?" in done.stderr
+    assert (
+        f"Using the build {BAD}" in done.stderr
+        and "Did you mean 'FuseOpsByPattern'?" in done.stderr
+    )
     done = reduced.zoowatch("blame", "shared_compsites", "--build", BAD, expect=2)
     assert "Did you mean 'shared_composites'?" in done.stderr
     assert reduced.sql("FROM raw.runs") == runs

@@ -102,7 +102,7 @@ def test_a_due_round_starts_at_once_and_a_killed_one_is_finished_by_the_next(pro
     repo.python("bad", tanh="ill-typed")
     repo.python("later")
     killed = project.start("watch", "--once")
-    assert any("Testing both ends" in line for line in killed.stderr)
+    assert any("Searching between" in line for line in killed.stderr)
     killed.send_signal(signal.SIGKILL)
     killed.communicate()
     wait_until(lambda: not project.processes())
