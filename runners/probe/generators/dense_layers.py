@@ -50,7 +50,7 @@ def write_onnx(layer: Dense, place: Path) -> str:
     )
     opsets = [
         helper.make_opsetid("", OPSET),
-        *[helper.make_opsetid("made.up", 1)] * bool(layer.operator),
+        *([helper.make_opsetid("made.up", 1)] if layer.operator else []),
     ]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
     place.with_suffix(".onnx").write_bytes(model.SerializeToString())

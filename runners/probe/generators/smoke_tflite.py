@@ -40,7 +40,7 @@ def generate(folder: Path) -> dict[str, Any]:
         for name in [f"keras_{kind}", f"keras_{kind}_int8"]:
             quantized = name.endswith("int8")
             (folder / f"{name}.tflite").write_bytes(_convert(name, network, quantized))
-            settings[name] = {"tags": ["keras", kind, *["quantized"] * quantized]}
+            settings[name] = {"tags": ["keras", kind, *(["quantized"] if quantized else [])]}
     return settings
 
 

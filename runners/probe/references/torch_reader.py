@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 import torch
@@ -62,6 +63,41 @@ def state_of(module: Any) -> list[Any]:
     ]
 
 
+def buffer_restorer(module: Any) -> Callable[[], None]:
+    """A model may write to its buffers. Every run that is compared starts from these values."""
+    owned = [
+        (owner, name, buffer, buffer.clone())
+        for owner in module.modules()
+        for name, buffer in owner.named_buffers(recurse=False)
+        if type(buffer) is torch.Tensor and buffer.is_contiguous() and not buffer.is_quantized
+    ]
+
+    def restore() -> None:
+        for owner, name, buffer, values in owned:
+            buffer.data.copy_(values)
+            if getattr(owner, name) is not buffer:
+                setattr(owner, name, buffer)
+
+    return restore
+
+
+def _halves(values: Any) -> list[Any]:
+    """Computing in 16 bits loosens the tolerance, even where no weight or output shows it."""
+    tensors = filter(torch.is_tensor, pytree.tree_leaves(values))
+    return [each for each in tensors if each.dtype in (torch.float16, torch.bfloat16)]
+
+
+class _HalvesSeen(torch.overrides.TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_dtype: dict[Any, Any] = {}
+
+    def __torch_function__(self, call: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = call(*args, **kwargs or {})
+        self.by_dtype.update({each.dtype: each for each in _halves([args, result])})
+        return result
+
+
 class _TorchReader(Reader):
     module: Any
 
@@ -70,6 +106,7 @@ class _TorchReader(Reader):
         self.dtypes = sorted({_name(each.dtype) for each in tensors if torch.is_tensor(each)})
         self.quantized = any("quantize" in name.lower() for name in operators)
         self.output_steps = []
+        self._restore = buffer_restorer(self.module)
 
     def _call(self, tensors: list[Any]) -> Any:
         return self.module(*tensors)
@@ -78,6 +115,12 @@ class _TorchReader(Reader):
         pass
 
     def run(self, inputs: list[Value]) -> list[Value]:
+        try:
+            return [each.copy() for each in self._outputs(inputs)]  # One may be a buffer.
+        finally:
+            self._restore()
+
+    def _outputs(self, inputs: list[Value]) -> list[Value]:
         try:
             with torch.no_grad(), torch.jit.optimized_execution(False):
                 outputs = self._call(list(map(to_torch, inputs)))
@@ -120,7 +163,8 @@ class ExportedReader(_TorchReader):
             for name, value in fed.items()
         ]
         calls = (str(n.target) for n in program.graph.nodes if n.op == "call_function")
-        self._describe({re.sub(r"\.default$", "", name) for name in calls}, list(values.values()))
+        tensors = [*values.values(), *_halves([n.meta.get("val") for n in program.graph.nodes])]
+        self._describe({re.sub(r"\.default$", "", name) for name in calls}, tensors)
         self.output_steps = [None] * len(program.graph_signature.user_outputs)
         saved = pytree.tree_leaves(program.example_inputs)
         if len(saved) == len(self.inputs) and all(map(torch.is_tensor, saved)):
@@ -160,4 +204,9 @@ class ModuleReader(_TorchReader):
             for index, value in enumerate(self.examples)
         ]
         kinds = {type(each).__name__ for each in self.module.modules() if not list(each.children())}
-        self._describe(kinds, list(self.module.state_dict().values()))
+        restore = buffer_restorer(self.module)
+        # If it fails, `run` says so.
+        with contextlib.suppress(Exception), torch.no_grad(), _HalvesSeen() as seen:
+            self.module(*map(to_torch, self.examples))
+        restore()
+        self._describe(kinds, [*self.module.state_dict().values(), *seen.by_dtype.values()])

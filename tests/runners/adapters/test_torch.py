@@ -18,6 +18,21 @@ class Net(torch.nn.Module):
 
 def make():
     return Net(), (torch.randn(2, 8),)
+
+class Streaming(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("last", torch.zeros(64))
+        self.register_buffer("total", torch.zeros(64))
+
+    def forward(self, x):
+        half = (x + self.last + self.total).half()
+        self.last.copy_(x)
+        self.total = self.total + x
+        return ((half * 3.3 + 0.7) * half - half.exp()).float()
+
+def streaming():
+    return Streaming(), (torch.randn(64),)
 """
 PASSES = """
 import torch
@@ -38,6 +53,9 @@ def swap(graph):
 
 def vendor(module, inputs):
     return lambda *given: [each + 1 for each in module(*given)]
+
+def raising(module, inputs):
+    return lambda *given: 1 / 0
 """
 # As a release would that has lost its rule for an operator.
 BREAK = """
@@ -50,6 +68,10 @@ pipelines.narrow.passes = ["planted.py:idle", "planted.py:narrow"]
 pipelines.swap.passes = ["planted.py:swap", "planted.py:idle"]
 pipelines.vendor.passes = ["planted.py:vendor"]
 pipelines.unknown.flags = ["no_such_setting=1"]
+pipelines.erasing.flags = ["freezing=true", "freezing_discard_parameters=true"]
+pipelines.raising.passes = ["planted.py:raising"]
+models.streaming.builder = "net.py:streaming"
+models.compiled_only = { builder = "net.py:make", run = false }
 """
 
 
@@ -58,7 +80,7 @@ def torch(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("torch"))
     for name, text in [("net.py", NET), ("planted.py", PASSES), ("zoowatch.toml", CONFIG)]:
         project.write(name, text)
-    names = ["default", "aot_eager", "narrow", "swap", "vendor", "unknown"]
+    names = ["default", "aot_eager", "narrow", "swap", "vendor", "unknown", "erasing"]
     pipelines = [f"--pipeline={name}" for name in names]
     project.results = project.run("net", "--build", TORCH, *pipelines, by="pipeline")
     return project
@@ -113,6 +135,20 @@ def test_other_backends_are_pipelines(torch):
 def test_a_setting_that_the_build_lacks_skips_the_job(torch):
     assert torch.results["unknown"]["outcome"] == "skipped"
     assert "no setting no_such_setting" in torch.results["unknown"]["message"]
+
+
+def test_a_setting_that_erases_the_eager_model_skips_the_job(torch):
+    assert torch.results["erasing"]["outcome"] == "skipped"
+
+
+def test_a_model_with_state_that_computes_in_float16_is_compared_and_passes(torch):
+    (result,) = torch.run("streaming", "--build", TORCH).values()
+    assert (result["outcome"], result["message"]) == ("pass", None)
+
+
+def test_code_that_raises_fails_a_model_that_is_only_compiled(torch):
+    (result,) = torch.run("compiled_only", "--build", TORCH, "--pipeline", "raising").values()
+    assert (result["outcome"], result["stage"]) == ("error", "codegen")
 
 
 def test_a_new_graph_break_is_a_regression(project):

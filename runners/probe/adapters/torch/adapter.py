@@ -89,6 +89,10 @@ class TorchAdapter(Manifest):
             self._arguments = apply_flags(pipeline["variant"], pipeline["flags"])
         except NoSuchOption as error:
             raise Skip(str(error)) from None
+        if getattr(torch._inductor.config, "freezing_discard_parameters", False):
+            raise Skip(
+                "freezing_discard_parameters erases the weights that eager needs to compare."
+            )
         self._backend = self._arguments.get("backend", INDUCTOR)
         for index, step in enumerate(pipeline["steps"]):
             if index not in pipeline["omit"]:
@@ -134,18 +138,20 @@ class TorchAdapter(Manifest):
         counters.clear()
         compiled = torch.compile(module.module, **self._arguments)
         for index, inputs in enumerate(module.input_sets):
+            call = partial(_call, compiled, module.arguments(inputs))
             # Further sizes compile it again, and how often is no count of what it leaves out.
-            if self._first_call(partial(_call, compiled, module.arguments(inputs))) and not index:
+            if self._first_call(call, runnable) and not index:
                 self._report_fallbacks()
+            module.restore()
         return module, compiled
 
-    def _first_call(self, call: Callable[[], Any]) -> bool:
-        """False if it raised outside the compiler. The run stage will then meet that error."""
+    def _first_call(self, call: Callable[[], Any], is_run_later: bool) -> bool:
+        """False if it raised outside the compiler, and the run stage will meet that error."""
         began = self.trace.clock()[1] - self._recording.cpu_seconds
         try:
             call()
         except Exception as error:
-            if self._recording.has_raised(error):
+            if self._recording.has_raised(error) or not is_run_later:
                 raise
             return False
         finally:
@@ -162,10 +168,12 @@ class TorchAdapter(Manifest):
 
     def bind(self, compiled: tuple[Model, Any], inputs: list[Value], names: list[str]) -> Program:
         model, function = compiled
-        return Program(partial(_call, function, model.arguments(inputs)), _arrays)
+        model.restore()  # Timing has called it many times.
+        return Program(partial(_call, function, model.arguments(inputs)), partial(_read, model))
 
     def baseline(self, imported: Model, inputs: list[Value], names: list[str]) -> list[Value]:
-        return _arrays(_call(imported.module, imported.arguments(inputs)))
+        imported.restore()
+        return _read(imported, _call(imported.module, imported.arguments(inputs)))
 
     def pass_behind(self, imported: Model, is_right: Callable[[Any], bool]) -> str | None:
         is_asked = self.trace.snapshots.variation.blames
@@ -194,6 +202,10 @@ class TorchAdapter(Manifest):
         if "Python.h: No such file" in str(error):
             return Failure("untested", _TOOLS)
         if isinstance(error, torch._inductor.exc.CppCompileError):
+            if "Killed signal terminated program" in error.output:
+                return Failure(
+                    "untested", "The C++ compiler was killed, perhaps for lack of memory."
+                )
             said = [line.partition("error: ")[2] for line in error.output.splitlines()]
             return Failure("error", f"CppCompileError: {next(filter(None, said), error)}")
         failure = super().explain(error)
@@ -210,7 +222,9 @@ def _call(function: Any, arguments: Any) -> Any:
         return function(*arguments[0], **arguments[1])
 
 
-def _arrays(result: Any) -> list[Value]:
-    """Copies, as an output may be a view of an input that a later call overwrites."""
+def _read(model: Model, result: Any) -> list[Value]:
+    """Copies, as an output may be a view of an input or a buffer that is overwritten later."""
     leaves = (each for each in pytree.tree_leaves(result) if each is not None)
-    return [from_torch(torch.as_tensor(each)).copy() for each in leaves]
+    arrays = [from_torch(torch.as_tensor(each)).copy() for each in leaves]
+    model.restore()
+    return arrays

@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 from ...adapter import ModelFile, Skip
 from ...cases import Value, dtype_named, read_sets
 from ...frameworks import call_builder, load_torch
-from ...references.torch_reader import built_module, state_of, to_torch
+from ...references.torch_reader import buffer_restorer, built_module, state_of, to_torch
 
 
 class Model(NamedTuple):
@@ -21,6 +21,7 @@ class Model(NamedTuple):
     arrange: Callable[[list[Any]], Any]  # flat inputs, as positional and keyword arguments
     input_sets: list[list[Value]]  # torch.compile compiles for the inputs that it is called with
     open_axes: tuple[list[int], ...] = ()  # by input, those whose size is to stay symbolic
+    restore: Callable[[], None] = lambda: None  # its buffers, after a call
 
     def arguments(self, inputs: list[Value]) -> Any:
         tensors = list(map(to_torch, inputs))
@@ -40,7 +41,8 @@ def load(file: ModelFile) -> Model:
     inputs = [each["inputs"] for each in sets if each.get("inputs")]
     if not inputs and file.inputs:  # It is only to be compiled.
         inputs = [[np.zeros(each.shape or (), dtype_named(each.dtype)) for each in file.inputs]]
-    return _built(file, sets, inputs) if file.function else _exported(file, inputs)
+    model = _built(file, sets, inputs) if file.function else _exported(file, inputs)
+    return model._replace(restore=buffer_restorer(model.module))
 
 
 def _built(file: ModelFile, sets: list[dict[str, list[Value]]], inputs: list[list[Value]]) -> Model:

@@ -99,7 +99,7 @@ class RelaxAdapter(TvmAdapter):
             kind = parameter.struct_info if hasattr(parameter, "struct_info") else parameter.ty
             if getattr(kind, "shape", None) is None:
                 raise Skip(f"We cannot make up the input {parameter}: it has no tensor shape.")
-            shape = [getattr(dim, "value", None) or str(dim) for dim in kind.shape.values]
+            shape = [getattr(dim, "value", str(dim)) for dim in kind.shape.values]
             name = getattr(parameter, "name_hint", None) or parameter.name
             inputs.append(
                 Input(str(name), dtype_named(str(getattr(kind.dtype, "dtype", kind.dtype))), shape)
