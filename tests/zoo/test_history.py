@@ -224,8 +224,11 @@ def test_an_error_inside_the_tolerance_is_followed_like_a_failure(store, drifts,
     assert stories(store) == expected
 
 
-def test_a_pass_that_was_missing_and_now_cannot_be_made_is_a_regression(store):
-    for index, message in enumerate(["NoSuchPass: acme has no Tile", "TypeError: no size given"]):
+@pytest.mark.parametrize("failing", [None, "Tile"])
+def test_a_pass_that_was_missing_and_now_fails_is_a_regression(store, failing):
+    missing = {"pass_name": None, "message": "NoSuchPass: acme has no Tile"}
+    broken = {"pass_name": failing, "message": "TypeError: no size given"}
+    for index, how in enumerate([missing, missing, broken, broken]):
         add_commit(store, index, index - 1, index)
-        add_result(store, "net", index, "E", stage="transform", pass_name=None, message=message)
-    assert stories(store) == [("error", (0, 1), [], True)]
+        add_result(store, "net", index, "E", stage="transform", passes_before={}, **how)
+    assert stories(store) == [("error", (1, 2), [], True)]

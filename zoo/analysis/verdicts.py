@@ -162,8 +162,10 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
     if _rate_is_in_doubt(old, new):
         tallies = [f"{_failed(each)} of {each.attempts}" for each in (new, old)]
         text = f"It fails in {tallies[0]} attempts, and in {tallies[1]} on the old build."
-        advice = "`zoowatch run` with both builds tries it often enough to tell."
-        return new, f"{text} {advice if attempts_wanted(old, new) else 'That may be chance.'}"
+        advice = "That may be chance. Given both builds, `zoowatch run` repeats the job to decide."
+        if not attempts_wanted(old, new):
+            advice = "That difference is too small to tell a regression from chance."
+        return new, f"{text} {advice}"
     return None
 
 
@@ -288,6 +290,8 @@ def is_continued_by(failure: Failure, later: Failure) -> bool:
         is_alike = len(places) == 1 or failure.signature.gist == later.signature.gist
         return failure.kind == later.kind and is_alike
     if (failure.kind == Outcome.DEGRADED) != (later.kind == Outcome.DEGRADED):
+        return False
+    if _lacks_pass(failure.result) and direction_of(later, failure.result) == "regression":
         return False
     is_in_place = order_of(later, failure) is Order.SAME and not is_graver(later, failure)
     return _is_same(later, failure) or is_in_place
