@@ -20,7 +20,7 @@ from zoo.store.rows import Row
 LONGEST_IR = 100_000
 CUT = (
     "A shared export cut the diagnostic down to this signature. N, NAME, PATH and DTYPE stand for "
-    "what it took out."
+    "the parts that the export removed."
 )
 
 
@@ -58,15 +58,21 @@ def where_they_part(
     ours: Sequence[PassRun], theirs: Sequence[PassRun], difference: tuple[PassRun, PassRun] | None
 ) -> Html:
     if not all(any(run.fingerprint for run in side) for side in (ours, theirs)):
-        return join("One of the two has no fingerprints of its IR, so they cannot be compared.")
+        return join(
+            "One of the two jobs has no fingerprints of its IR, so zoowatch cannot compare the IR."
+        )
     if difference is None:
         return join("The IR is the same after every pass that both ran.")
     run, other = difference
     around = ours[run.parent].name if run.parent is not None else None
     name = join(tag("b", run.name), f" (inside {around})" if around else "")
     if run.wall_ms is None or other.wall_ms is None:
-        return join("They part in ", name, ", which ends on one build only.")
-    doubt = " That may be only in form." if run.stage == "import" or run.seq == 0 else ""
+        return join("The builds diverge in ", name, ", which finishes on only one of them.")
+    doubt = (
+        " The difference may be only in how the IR is written."
+        if run.stage == "import" or run.seq == 0
+        else ""
+    )
     return join("The IR first differs after ", name, ".", doubt)
 
 
@@ -91,7 +97,10 @@ def show_ir(detail: Detail, result: Result, culprit: str | None, note: object = 
         chosen = row.choice("IR", "ir", options, next(iter(options)))
     if chosen in changes:
         before, after = (text_of(views[chosen.replace("diff", s)]) for s in ("before", "after"))
-        text = unified(before, after, ("before", "after")) or "It prints alike before and after."
+        text = (
+            unified(before, after, ("before", "after"))
+            or "The printed IR is the same before and after the pass."
+        )
     else:
         text = text_of(views[chosen])
     st.code(

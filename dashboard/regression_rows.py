@@ -104,7 +104,7 @@ def _standing_cells(failure: StandingFailure, history: History) -> list[object]:
         _what(failure.kind, title, detail, address.to_job(first), about, True),
         Cell(
             "standing",
-            tooltip=f"It fails on {full(failure.line.builds[-1])}, and is no regression.",
+            tooltip=f"It fails on {full(failure.line.builds[-1])}, and is not a regression.",
         ),
         *_where(failure.results, first.pass_name, first.stage),
         _models(failure.models),

@@ -20,11 +20,13 @@ def show(regression: Regression, history: History) -> None:
     change, timings = regression.change, history.timings_of(regression)
     leader, unit = timings[0], "MiB" if change.kind == MEMORY else "ms"
     old, new = (brief(history.builds[each.build]) for each in (change.old, change.new))
-    notes = [f"{old} against {new}, in turns on one node, {leader.rounds} times."]
+    notes = [f"zoowatch measured {old} and {new} in turns on one node, {leader.rounds} times each."]
     if scope := whole_zoo_note(change, history):
         notes.append(f"The first row is {scope}.")
     if leader.loaded_growth:
-        notes.append(f"This leaves out {leader.loaded_growth:+,.0f} MiB of the loaded compiler.")
+        notes.append(
+            f"The figures leave out {leader.loaded_growth:+,.0f} MiB of the loaded compiler."
+        )
     markup.heading("Before and after", " ".join(notes))
     models = {m.incident.change.new.pairing: m.incident.case for m in regression.members}
     longest = max(max(each.old_value, each.new_value) for each in timings)
@@ -59,6 +61,6 @@ def _over_builds(regression: Regression, history: History) -> None:
     at = line.places[regression.change.new.build]
     builds = line.builds[max(at - AROUND, 0) : at + AROUND]
     if len(builds) > 2:
-        markup.show(markup.dim(f"{model} with {pipeline}, by the one sample of each sweep:"))
+        markup.show(markup.dim(f"{model} with {pipeline}, from a single sample on each build:"))
         scope = Scope(model=model, pipeline=pipeline, target=target)
         show_figure(regression.change.kind, trends.measures(history.store, builds, scope), builds)

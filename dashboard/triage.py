@@ -30,10 +30,13 @@ def show_command(regression: Regression, triage: Triage | None, history: History
     if words is None:
         return
     if "--withdraw" in words:
-        markup.heading("To let it count again")
+        markup.heading("To withdraw the acknowledgement")
     else:
-        note = "It then fails no gate. Add --owner, --until and --link, or --accept if it is meant."
+        note = (
+            "An acknowledged regression fails no gate. You can add --owner, --until and --link, "
+            "or --accept if the change is intended."
+        )
         if history.scope != Scope():
-            note += " It also covers the jobs that the filters hide."
+            note += " The acknowledgement also covers the jobs that the filters hide."
         markup.heading("To acknowledge it", note)
     commands.show(words)

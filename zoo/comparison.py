@@ -119,21 +119,23 @@ def _notes(screening: Screening, timings: Sequence[Timing]) -> list[str]:
     """What "no slowdown" means here."""
     notes = [*filter(None, [loaded_note(timings)])]
     notes += [
-        f"The typical model's {each.kind}{', apart from that,' if each.loaded_growth else ''} is "
-        f"{effect(each)}; {each.detectable - 1:.0%} more could "
-        f"have been seen, and in a single model {screening.visible[each.kind] - 1:.0%}."
+        f"The typical model's {each.kind}"
+        f"{', without the loaded compiler,' if each.loaded_growth else ''} is {effect(each)} "
+        f"that of the old build. zoowatch could have detected a rise of {each.detectable - 1:.0%} "
+        f"in the typical model, or of {screening.visible[each.kind] - 1:.0%} in a single model."
         for each in timings
         if each.is_broad and each.status == "same"
     ]
     if cleared := [each for each in timings if each.status == "same" and not each.is_broad]:
         least = max(each.detectable for each in cleared) - 1
         notes.append(
-            f"{count(len(cleared), 'other measurement')} found no change; "
-            f"{least:.0%} could have been seen."
+            f"{count(len(cleared), 'other measurement')} found no change, and could have detected "
+            f"one of {least:.0%}."
         )
     if screening.other_hardware:
         notes.append(
-            f"The first times of {count(screening.other_hardware, 'job')} are from other "
-            "or unknown hardware, and were not compared."
+            f"zoowatch did not compare the sweep's times of "
+            f"{count(screening.other_hardware, 'job')}, because the two builds ran on different "
+            "or unknown hardware."
         )
     return notes

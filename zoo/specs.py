@@ -42,7 +42,10 @@ class Spec:
 
 def parse_spec(text: str) -> Spec:
     if len(text) > limits.SPEC_CHARACTERS or not text.strip().isprintable():
-        raise UserError(f"{text[:60]!a} is too long for a build's name, or is no text. {_FORMS}")
+        raise UserError(
+            f"{text[:60]!a} is too long for a build's name, or has unprintable characters. "
+            + _FORMS
+        )
     compiler, _, rest = text.strip().partition("@")
     if not compiler or not rest:
         raise UserError(f"{text!r} does not name a build. {_FORMS}")
@@ -74,7 +77,7 @@ def abbreviate(label: str) -> str:
 def parse_single(text: str) -> Spec:
     spec = parse_spec(text)
     if spec.until:
-        raise UserError(f"{text!r} is a range, and one build is needed here.")
+        raise UserError(f"{text!r} is a range, and one build is needed here. Name one of its ends.")
     return spec
 
 

@@ -67,7 +67,10 @@ def show(history: History) -> None:
     if comparison.suspects or comparison.timing_notes:
         markup.heading("Time and memory", " ".join(comparison.timing_notes))
     if comparison.suspects:
-        markup.show("Suspects, from single samples. A run with both builds decides them.")
+        markup.show(
+            "These possible slowdowns are not confirmed. To measure them, give `zoowatch run` "
+            "both builds."
+        )
         table("suspects", ["Suspect"], comparison.suspects, lambda each: [str(each)], per_page=10)
     _packages(old, new)
     left_out = [("flaky", r) for r in diff.flaky] + [

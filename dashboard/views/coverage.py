@@ -35,7 +35,9 @@ def show(history: History) -> None:
         markup.show("No job on this build matches the filters.")
         return
     line = history.line_of(label).name
-    markup.heading("Operators", f"Those that the models of its {count(found.jobs, 'job')} have.")
+    markup.heading(
+        "Operators", f"The operators in the models of this build's {count(found.jobs, 'job')}."
+    )
     _operators(found, line)
     _passes(found, line)
     for each in found.partitioning:
@@ -48,7 +50,7 @@ def show(history: History) -> None:
         )
     markup.heading(
         "What no model reaches",
-        "Only the build can tell all its operators and passes. This asks it:",
+        "Only the build can list all its operators and passes. This command asks the build:",
     )
     narrowing = commands.filter_flags("suite", "pipeline", "target")
     commands.show(["coverage", "--build", abbreviate(label), *narrowing], writes=False)
@@ -73,7 +75,7 @@ def _tally(frontend: FrontendCoverage, line: str) -> Html:
 
 def _operators(found: CoverageResult, line: str) -> None:
     if not found.frontends:
-        markup.show("These models are in a format that does not tell its operators.")
+        markup.show("zoowatch cannot list the operators of models in these formats.")
         return
     markup.facts((each.frontend, _tally(each, line)) for each in found.frontends)
     rows = [(each.frontend, operator) for each in found.frontends for operator in each.operators]
@@ -96,11 +98,11 @@ def _operators(found: CoverageResult, line: str) -> None:
 def _passes(found: CoverageResult, line: str) -> None:
     sorts = {
         "Never changed any IR": found.passes.never_changed,
-        "Unknown if they changed any": found.passes.unknown,
+        "Not known to have changed any IR": found.passes.unknown,
         "Changed some IR": found.passes.changed,
     }
     ran = sum(map(len, sorts.values()))
-    none = "This build reports none, or its pass runs were pruned or inherited."
+    none = "This build reports no passes, or its pass runs were pruned or inherited."
     note = (
         f"{ran:,} ran, and {len(found.passes.changed):,} were seen to change IR." if ran else none
     )

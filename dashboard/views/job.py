@@ -56,7 +56,7 @@ def show(history: History) -> None:
     if this.detail and this.detail.blame:
         markup.show(this.detail.blame.note)
     elif result.outcome == Outcome.MISMATCH and this.passes:
-        markup.show(dim("To find the pass behind it:"))
+        markup.show(dim("To find the pass that causes the wrong answer:"))
         commands.show(commands.about_job("blame", result))
     bundles = queries.bundles_of(history.store, [result.model])
     evidence.offer_bundles(history.store, [row for row in bundles if row["job"] == result.job])
@@ -82,7 +82,7 @@ def show(history: History) -> None:
     if this.detail and this.detail.ir:
         evidence.show_ir(this.detail, result, result.pass_name)
     elif this.passes and result.outcome != Outcome.PASS:
-        markup.heading("The IR", "This store holds none for the job. To print it:")
+        markup.heading("The IR", "The store holds no IR for this job. To print the IR:")
         commands.show(commands.about_job("ir", result))
     _details(this)
 
@@ -142,7 +142,7 @@ def _inside(run: PassRun | None) -> str:
 
 def _why_no_passes(side: Side) -> str:
     if side.passes:
-        return "It did not run that pass there."
+        return "The job did not run that pass on this build."
     if side.result.inherited_from:
         return f"Inherited from {side.result.inherited_from}."
     is_pruned = side.detail and side.detail.attempt["pruned"]
@@ -156,9 +156,7 @@ def _timelines(
     parents = {run.parent for run in sides[0].passes}
     for side, column, parting in zip(sides, columns, difference or (None, None), strict=False):
         is_this = side is sides[0]
-        opens = (
-            " A pass with others inside opens on a click." if is_this and parents - {None} else ""
-        )
+        opens = " Click a pass to see the passes inside it." if is_this and parents - {None} else ""
         about = (
             f"{count(len(column.runs), 'pass run')}.{opens}"
             if column.runs
@@ -178,7 +176,7 @@ def _details(side: Side) -> None:
         return
     attempt = side.detail.attempt
     for fault in side.result.faults:
-        usual = "This build does the same to a known-good model. " if fault["usual"] else ""
+        usual = "On this build, a known-good model fails the same check. " if fault["usual"] else ""
         where = place(fault["pass_name"], fault["stage"])
         note = usual + (evidence.CUT if side.detail.is_shared else "")
         markup.heading(f"The {fault['checker']} check failed{where}", note)

@@ -42,7 +42,7 @@ def show(history: History) -> None:
     builds, recent = window.builds, Window(line, window.builds[-MOST_IN_THE_GRID:])
     rows = trends.measures(history.store, builds, Scope(**names))
     if not rows:
-        markup.show("It has no job on these builds.")
+        markup.show("This model has no job on these builds.")
         return
     grid(
         "outcomes",
@@ -51,7 +51,7 @@ def show(history: History) -> None:
     )
     markup.heading(
         f"Time and memory with {names['pipeline']}",
-        "Of the jobs that passed. Bands are the noise, and dashed lines are steps. "
+        "Only jobs that passed are shown. Bands show the noise, and dashed lines mark steps. "
         "Lines break where the hardware or the job changed.",
     )
     for column, kind in zip(st.columns(len(FIGURES)), FIGURES, strict=True):

@@ -79,7 +79,7 @@ def _time_note(times: Sequence[Row]) -> str:
         return "No job passed on all of these builds, so there is nothing to compare."
     return (
         f"Mean self CPU ms in the {count(times[0]['jobs'], 'job')} that passed on every build with "
-        "figures, on one kind of hardware. Single samples: a lead, and no verdict."
+        "figures, on one kind of hardware. These are single samples, so they prove no slowdown."
     )
 
 
@@ -116,12 +116,12 @@ def _one_pass(
             outcome = outcome_cell(row["outcome"], job, warned=row["outcome"] == Outcome.PASS)
             return [prose(row["model"], job), row["pipeline"], outcome, diagnostic]
 
-        markup.heading(f"The latest of them, on {full(build)}")
+        markup.heading(f"The latest failures, on {full(build)}")
         jobs = pass_trends.type_failures_of(history.store, build, history.scope, name)
         table("failures", ["Model", "Pipeline", "Outcome", "Diagnostic"], jobs, cells, per_page=10)
     markup.heading(
         "Compile time",
-        _time_note(times) if times else "It ran in no job that passed on all builds.",
+        _time_note(times) if times else "This pass ran in no job that passed on all these builds.",
     )
     if times:
         points = [row | {"value": row["ms"], "run": 0} for row in times]

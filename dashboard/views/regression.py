@@ -33,7 +33,7 @@ def show(history: History) -> None:
     state = state_of(regression, decided)
     markup.show(markup.kind_badge(change.kind, change.kind), " ", state, dim(headline(regression)))
     job = _job_address(first)
-    where = link(f"None is named{place(None, change.signature.stage)}", job)
+    where = link(f"No pass is named{place(None, change.signature.stage)}", job)
     if name := short_name(regression.pass_name):
         everywhere = address.to("passes", line=regression.line.name, name=name)
         where = join(
@@ -47,7 +47,7 @@ def show(history: History) -> None:
             ("Culprit", _turn(regression.onset, history) if regression.onset else None),
             ("Failing since", not (regression.onset or change.timing) and "the first build tested"),
             *(("Fix", _turn(each, history)) for each in regression.fixes[:MOST_FIXES]),
-            ("In common", hints or "Nothing sets them apart."),
+            ("In common", hints or "Nothing sets these models apart from those that pass."),
         ]
     )
     evidence.offer_bundles(history.store, history.bundles(regression))
@@ -94,7 +94,9 @@ def _failure(regression: Regression, history: History) -> None:
     if detail.ir:
         evidence.show_ir(detail, job, regression.pass_name, note)
     else:
-        markup.heading("The IR", join(note, "This store holds none. To print where it differs:"))
+        markup.heading(
+            "The IR", join(note, "The store holds no IR. To print where the IR differs:")
+        )
         commands.show(commands.about_job("ir", job, "--against", abbreviate(better.build)))
 
 
@@ -104,7 +106,9 @@ def _next_steps(regression: Regression, transitions: Sequence[Transition]) -> No
     unsettled = (each for each in transitions if not each.is_settled)
     steps: dict[str, Sequence[list[str] | None]] = {
         "To find the pass": [commands.about_job("blame", job)] if is_unblamed else [],
-        "To close the range": [bisect_arguments(regression, each) for each in unsettled],
+        "To narrow the range down to one change": [
+            bisect_arguments(regression, each) for each in unsettled
+        ],
         "To see it on one model": [reproduce_arguments(regression, None)],
     }
     for title, own in steps.items():
@@ -156,7 +160,7 @@ def _member_cells(member: Member) -> list[object]:
     else:
         alike = incident.last.outcome == job.outcome
         since = (
-            f"{'still so' if alike else incident.last.outcome} on {abbreviate(incident.last.build)}"
+            f"{'the same' if alike else incident.last.outcome} on {abbreviate(incident.last.build)}"
         )
     model = address.to(
         "model", model=job.model, pipeline=job.pipeline, target=job.target, line=member.line.name
@@ -183,7 +187,7 @@ def _steps(search: Search, history: History, name: str) -> None:
         f"The search for the {'fix' if search.fix else 'culprit'}",
         f"{count(search.tested, 'revision')} tested, with "
         f"{count(search.native_builds, 'native build')} in {search.native_seconds:,.0f} s. "
-        "The counts are of the jobs that were tested there.",
+        "Good, Bad and Masked count the jobs that were tested on each revision.",
     )
 
     def cells(entry: tuple[SearchStep, int]) -> list[object]:

@@ -44,7 +44,8 @@ def show(history: History) -> None:
     gaps = trends.untested_jobs(history.store, builds, history.scope)
     markup.heading(
         "Untested",
-        "Our side failed, or has not come to them. The same command tries them again."
+        "A download, a build or a node failed, or the run has not reached these jobs. "
+        "Running the command that planned them tries them again."
         if gaps
         else "Nothing: every planned job has a result.",
     )

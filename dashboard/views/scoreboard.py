@@ -59,10 +59,13 @@ def show(history: History) -> None:
 
     columns = ["Build", *numeric("Jobs that pass", "Run time, × the fastest")]
     table("totals", columns, found.builds, totals)
-    timed = f"Each figure is one sample from a sweep, on {found.hardware}: a lead, and no verdict. "
-    common = f"The ratio is the geometric mean over the {count(found.common, 'job')} that all run. "
+    timed = f"Each figure is a single sample from a sweep on {found.hardware}, and so is rough. "
+    jobs = count(found.common, "job")
+    common = f"The ratio is the geometric mean over the {jobs} that all builds run. "
     notes = [timed if found.hardware else "", common if found.common else ""]
-    markup.show(markup.dim(*notes, "This times the builds in turns, on one node:"))
+    markup.show(
+        markup.dim(*notes, "For careful times, this command runs the builds in turns on one node:")
+    )
     specs = [abbreviate(build.label) for build in builds]
     commands.show(["scoreboard", *specs, *commands.filter_flags("pipeline", "target")])
     with controls(markup.headed("Models")) as row:

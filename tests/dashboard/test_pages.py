@@ -59,7 +59,7 @@ def test_from_the_overview_of_a_recording_to_the_failing_pass_and_a_pasted_link(
         expect(failing.locator("td").nth(5)).to_have_text("✓ ok")
 
         with open_page(browser, page.url) as other:
-            parting = other.get_by_text("They part in InferType (inside MergeComposite)")
+            parting = other.get_by_text("The builds diverge in InferType (inside MergeComposite)")
             expect(parting).to_be_visible()
             go(other, page.url.replace("qnn_residual", "gone"))
             expect(other.get_by_text("This link is stale.")).to_be_visible()

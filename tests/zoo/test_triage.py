@@ -118,7 +118,7 @@ def test_a_known_entry_is_narrowed_by_a_signature_and_lapses_and_needs_no_link(p
     assert "has not covered" not in narrow.as_markdown()
     skipped = ElementTree.fromstring(narrow.as_junit()).find(".//skipped")
     assert skipped.get("message") == "Known (codegen-team): Rewrite"
-    with pytest.raises(UserError, match=r"Edit \[known.fold\]"):
+    with pytest.raises(UserError, match=r"[Ee]dit \[known.fold\]"):
         project.session().withdraw(fold.id)
     lapsed = report(f'signature = "{fold.signature}", until = "2020-01-01"')
     assert len(lapsed.regressions) == 2

@@ -18,7 +18,7 @@ _ROWS: list[dict[str, str]] = [
     {Outcome.DEGRADED: "Degraded", "precision": "Less precise"},
     {"type-check": "Type check fails"},
     {"composites": "Fewer composites", "fallbacks": "More fallbacks"},
-    {Outcome.INVALID: "Invalid model", "printed": "Prints otherwise"},
+    {Outcome.INVALID: "Invalid model", "printed": "Prints something else"},
     {RUN: "Run time"},
     {COMPILE: "Compile time"},
     {MEMORY: "Memory"},

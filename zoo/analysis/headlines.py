@@ -104,7 +104,8 @@ def _harm(regression: Regression) -> str:
     if change.kind == Outcome.FLAKY:
         return f"made {victims} flaky{_where(regression)}"
     if change.is_uncovered:
-        return f"uncovered a {change.kind} in {victims}{_where(regression)}"
+        article = "an" if change.kind[0] in "aeiou" else "a"
+        return f"uncovered {article} {change.kind} in {victims}{_where(regression)}"
     return f"broke {victims}{_where(regression)}"
 
 

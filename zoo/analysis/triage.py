@@ -47,8 +47,8 @@ class Triage:
         if not self.first_time:
             return None
         return (
-            f"[known.{self.entry}] has not covered this failure before. If it is not meant to, "
-            "give it a `signature`."
+            f"[known.{self.entry}] has not covered this failure before. If the entry is not meant "
+            "to cover it, narrow the entry with a `signature`."
         )
 
 

@@ -35,8 +35,8 @@ def load_config(path: Path | None = None, folder: Path | None = None) -> Config:
             content = file.read(limits.CONFIG_BYTES + 1)
         if len(content) > limits.CONFIG_BYTES:
             raise UserError(
-                f"{path} is over {limits.CONFIG_BYTES >> 20} MiB, and so no config. For many "
-                "models, name their folder."
+                f"{path} is over {limits.CONFIG_BYTES >> 20} MiB, which is too large for a config. "
+                "Instead of listing many models, name their folder."
             )
         text = _decode(content)
         table = tomllib.loads(text)

@@ -68,7 +68,7 @@ def regular_expression(text: str) -> str:
     try:
         re.compile(text)
     except re.error as error:
-        raise ValueError(f"it is no regular expression: {error}") from None
+        raise ValueError(f"this is not a valid regular expression: {error}") from None
     return text
 
 
@@ -97,7 +97,9 @@ def requirement_or_folder(text: str) -> str:
     if text.replace("\\", "/").startswith(IN_CHECKOUT):
         if (folder := _in_repository(text[len(IN_CHECKOUT) :] or ".")) != ".":
             return IN_CHECKOUT + folder
-        raise ValueError("the checkout itself is installed when `build` is left out")
+        raise ValueError(
+            "name a folder inside the checkout; to install the checkout itself, leave out `build`"
+        )
     if "/" in text and "@" not in text:
         raise ValueError(f'for a folder of the repository, write "{IN_CHECKOUT}PATH", not {text!r}')
     return requirement(text)
@@ -200,7 +202,7 @@ def _selectors(labels: dict[str, str]) -> dict[str, str]:
     word = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
     for name, selector in labels.items():
         if not re.fullmatch(rf"([A-Za-z0-9.-]+/)?{word}", name):
-            raise ValueError(f'{name!r} is no label\'s name, as "ray.io/market-type" is')
+            raise ValueError(f'{name!r} is not the name of a label, such as "ray.io/market-type"')
         if not re.fullmatch(rf"!?({word}|in\({word}(, ?{word})*\))", selector):
             raise ValueError(f'write {selector!r} like "a", "!a", "in(a,b)" or "!in(a,b)"')
     # Ray accepts a space after a comma, and then takes it for a part of the value.

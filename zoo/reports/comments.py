@@ -38,7 +38,8 @@ class Comment:
 def gate_begun(head: str) -> str:
     return (
         "## ⏳ zoowatch: No verdict yet\n\n"
-        f"A gate on {code(abbreviate(head))} has begun. If this text stays, it did not end.\n"
+        f"A gate on {code(abbreviate(head))} has begun, and will replace this text with its "
+        "verdict. If this text stays, the gate was stopped or failed: see its log.\n"
     )
 
 
@@ -47,7 +48,7 @@ def gate_with_mistakes(report: str) -> str:
     without_title = report.partition("\n\n")[2]
     return (
         "## ❓ zoowatch: No verdict\n\nThe gate's models or pipelines have a mistake, which its "
-        f"log names. It found this for the rest:\n\n{without_title}"
+        f"log names. These are the results of the jobs that it could run:\n\n{without_title}"
     )
 
 
@@ -55,8 +56,8 @@ def about_regressions(entries: Sequence[Entry], follows: str, reserved: int) -> 
     """It links no pull request, as GitHub would note that on the other one, in any repository."""
     parts = [
         f"## ❌ zoowatch: {count(len(entries), 'regression')} since this pull request",
-        f"A bisect of {code(follows)} ended here, and running the commit and its parent again "
-        "confirmed that.",
+        f"A bisect of {code(follows)} led to this pull request. zoowatch confirmed that by "
+        "running its commit and the parent commit again.",
         *(in_full(each, [each.page] if each.page else []) for each in entries[:_MOST_IN_FULL]),
         *section("More regressions", [_line(each) for each in entries[_MOST_IN_FULL:]]),
     ]

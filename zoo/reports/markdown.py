@@ -129,7 +129,7 @@ def as_markdown(report: Report) -> str:
         f"{old} → {new}: {tally or 'no job'}.{untested} {comparison.diff.caveat or ''}".strip(),
         *map(plain, [*_never_run(comparison.results), *report.notes]),
         *(
-            f"⚠️ {models_of(each, 4)}, {_failure(each)}: {plain(warning)} This one's is "
+            f"⚠️ {models_of(each, 4)}, {_failure(each)}: {plain(warning)} The signature is "
             f"{code(each.regression.signature_id)}."
             for each, warning in warned[:_MOST_ENTRIES]
         ),
@@ -185,5 +185,7 @@ def fitted(paragraphs: list[str], reserved: int = 0) -> str:
     """Whole paragraphs are left out from the end, so that no code block is left open."""
     parts = list(paragraphs)
     while len(parts) > 1 and sum(map(len, parts)) + 2 * len(parts) + reserved > LONGEST:
-        parts[-2:] = ["Cut here. `zoowatch report --format json` has everything."]
+        parts[-2:] = [
+            "The rest is too long to show. `zoowatch report --format json` has everything."
+        ]
     return "\n\n".join(parts) + "\n"

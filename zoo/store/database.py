@@ -41,7 +41,9 @@ class Store:
         # Two names for one file must share its locks and its spool.
         self.path = path.resolve()
         if self.path.is_dir():
-            raise UserError(f"{path} is a folder. Name a file as the store that is written to.")
+            raise UserError(
+                f"{path} is a folder. This command needs a store file: name one with --store."
+            )
         self.spool = Spool(self.path)
 
     @classmethod
@@ -92,8 +94,9 @@ class Store:
         with turn(self.path, write=False), self._connect(self.path, False, alone) as connection:
             if self._format(connection) < len(MIGRATIONS):
                 raise UserError(
-                    f"{self.path} is in an older format. Any zoowatch command that may write to "
-                    "it upgrades it, such as: zoowatch show"
+                    f"{self.path} is in an older format, and has not been upgraded. zoowatch "
+                    "upgrades a store when it starts with the right to write to the file and its "
+                    "folder. Give it that right, or copy the store and name the copy with --store."
                 )
             yield connection
 

@@ -160,7 +160,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         version, _ = int(manifest["format"]), dict(manifest["rows"])
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise UserError(
-            f"{folder} is not a whole export: it has no readable {MANIFEST}."
+            f"{folder} is not a whole export: it has no readable {MANIFEST}. "
+            "Name a folder that `zoowatch export` wrote, with all its files."
         ) from error
     if version > len(database.MIGRATIONS):
         raise UserError(f"{folder} was exported by a newer zoowatch. Upgrade zoowatch.")

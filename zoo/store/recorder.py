@@ -147,8 +147,9 @@ class Recorder:
                 self.store.ingest()
         except duckdb.OperationalError as error:
             raise UserError(
-                f"Cannot write to {self.store.path}: {error}\nFinished results are safe in its "
-                "spool. Mend the cause, and run the same command again."
+                f"Cannot write to {self.store.path}: {error}\nFinished results are safe in "
+                f"{self.store.spool.folder}. Once the store can be written to, the next command "
+                "stores them."
             ) from error
 
     def _put_in_parts(self, table: str, rows: Iterator[dict[str, Any]]) -> None:

@@ -97,5 +97,5 @@ def describe(timing: Timing, pairs: Mapping[str, Sequence[tuple[Result, Result]]
     shares = ", ".join(f"{share['name']} {share['ms']:+,.0f} ms" for share in timing.pass_shares)
     text += f" Mostly: {shares}." if shares and timing.is_confirmed else ""
     if timing.loaded_growth:
-        text += f" That leaves out {timing.loaded_growth:+,.0f} MiB of the loaded compiler."
-    return f"{text} A slowdown of {timing.detectable - 1:.0%} could have been seen."
+        text += f" These figures leave out {timing.loaded_growth:+,.0f} MiB of the loaded compiler."
+    return f"{text} This measurement could detect a slowdown of {timing.detectable - 1:.0%}."
