@@ -87,7 +87,7 @@ def _halves(values: Any) -> list[Any]:
     return [each for each in tensors if each.dtype in (torch.float16, torch.bfloat16)]
 
 
-class _HalvesSeen(torch.overrides.TorchFunctionMode):
+class _HalvesSeen(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.by_dtype: dict[Any, Any] = {}
