@@ -58,6 +58,16 @@ def _check_that_it_answers(address: str) -> None:
         ) from error
 
 
+def _job_config() -> Any:
+    """Ray would put the user's folder first on each worker's path, where `zoo` could hide ours."""
+    from ray.job_config import JobConfig
+
+    class WithoutDriverFolders(JobConfig):
+        _py_driver_sys_path: Any = property(lambda self: [], lambda self, folders: None)
+
+    return WithoutDriverFolders()
+
+
 @contextmanager
 def connected(address: str, **options: Any) -> Iterator[None]:
     """The address "local" starts a Ray of our own."""
@@ -86,10 +96,11 @@ def connected(address: str, **options: Any) -> Iterator[None]:
         ):
             raise refusal("it would listen on more than loopback")
         handler = signal.getsignal(signal.SIGTERM)
+        quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
         try:
             try:
                 with whole():
-                    ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+                    ray.init(address, job_config=_job_config(), **quiet, **options)
             except Exception as error:
                 what = "Ray did not start" if address == "local" else f"Cannot use Ray at {address}"
                 raise Untestable(f"{what}: {error}") from error
