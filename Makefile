@@ -42,6 +42,7 @@ install: $(INSTALLED)
 
 # uv installs in a fraction of pip's time, but ignores pip's mirror settings: index.py hands them on.
 $(INSTALLED): pyproject.toml tests/constraints.txt
+	@echo "== Installing zoowatch into .venv"
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"zoowatch needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

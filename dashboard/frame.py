@@ -118,6 +118,7 @@ def _show(page: str, source: Source) -> None:
             _follow(source, stamp, last, last.state if last else None, address.to("runs"))
     if history is None or not history.builds:
         markup.title("There are no results yet")
+        markup.show(f"The store {source.named} is missing or empty.")
         markup.show("Run this command, and its results will appear here:")
         commands.show(["run", "smoke", "--build", "tvm@0.26.0", "--build", "tvm@0.27.0.post1"])
         return

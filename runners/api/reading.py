@@ -1,14 +1,17 @@
 """`diff`, `report` and `show`, which only read the store."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from runners.api.remedies import run_like, why_unpaired
 from runners.sweep.workspace import Workspace
 from zoo.analysis.pairing import latest
+from zoo.builds import Build
 from zoo.comparison import compare
 from zoo.errors import UserError, suggest
 from zoo.history import History
 from zoo.reports.content import report_between
-from zoo.reports.documents import Exit
+from zoo.reports.documents import Exit, Problem
 from zoo.reports.latest import latest_report
 from zoo.reports.report_results import ReportResult
 from zoo.reports.results import DiffResult
@@ -20,9 +23,26 @@ from zoo.store.rows import Scope
 
 def diff(workspace: Workspace, old: str, new: str, merge_base: bool, scope: Scope) -> DiffResult:
     store = workspace.existing_store
-    ends = map(workspace.stored_build, [merge_base_of(old, new) if merge_base else old, new])
-    comparison = compare(store, next(ends), next(ends), workspace.config, scope)
-    return DiffResult.of(comparison, History(store).hints_on)
+    ends = _both_builds(workspace, merge_base_of(old, new) if merge_base else old, new)
+    comparison = compare(store, *ends, workspace.config, scope)
+    result = DiffResult.of(comparison, History(store).hints_on)
+    if not comparison.diff.paired and (advice := why_unpaired(workspace, ends, scope)):
+        return replace(result, problems=[*result.problems, Problem(advice)])
+    return result
+
+
+def _both_builds(workspace: Workspace, old: str, new: str) -> tuple[Build, Build]:
+    found, missing = [], []
+    for text in (old, new):
+        try:
+            found.append(workspace.stored_build(text))
+        except queries.MissingBuild as error:
+            missing.append(error)
+    if missing and found:
+        missing[0].remedy = run_like(workspace, found[0], missing[0].spec)
+    if missing:
+        raise missing[0]
+    return found[0], found[1]
 
 
 def report(workspace: Workspace, old: str | None, new: str | None) -> ReportResult:
@@ -30,7 +50,7 @@ def report(workspace: Workspace, old: str | None, new: str | None) -> ReportResu
         raise UserError("Name both builds, OLD and NEW, or neither.")
     history = History(workspace.existing_store, config=workspace.config)
     if old and new:
-        content = report_between(history, workspace.stored_build(old), workspace.stored_build(new))
+        content = report_between(history, *_both_builds(workspace, old, new))
     elif history.builds:
         content = latest_report(history)
     else:

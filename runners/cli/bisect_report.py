@@ -37,7 +37,8 @@ def print_search(search: Search, diff: Diff, pipelines: list[str], catalog: Cata
     print_reasons("Flaky at an end", diff.flaky)
     print_reasons("Untested at an end", diff.untested)
     builds = f"{count(search.native_builds, 'native build')} in {search.native_seconds:,.0f} s"
-    out.print(f"\nTested {count(search.tested, 'revision')}, with {builds}.")
+    cost = f", with {builds}" if search.native_builds else ""
+    out.print(f"\nTested {count(search.tested, 'revision')}{cost}.")
 
 
 def _print_finding(finding: Finding, fix: bool, catalog: Catalog) -> None:
@@ -48,6 +49,8 @@ def _print_finding(finding: Finding, fix: bool, catalog: Catalog) -> None:
         finding.failure,
         f"{count(len(finding.models), 'model')}: {listing(finding.models, 12)}",
     ]
+    if finding.status == Status.FOUND:
+        lines.append(f"Last {'bad' if fix else 'good'} build: {abbreviate(finding.last_before)}")
     out.print(indented("\n".join(lines), 2))
     message = [headline(line, 400) for line in finding.message.splitlines() if line.strip()]
     out.print(indented("\n".join(message[:MESSAGE_LINES])), style="dim")

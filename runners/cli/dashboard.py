@@ -43,6 +43,8 @@ def dashboard(
             os.set_inheritable(lease.descriptor, True)
     if Store(path).exists():
         Store.open(path)  # The pages never write, so they cannot upgrade or catch up.
+    else:
+        terminal.say(f"There is no store at {path} yet. If you meant another, check --store.")
     bound = _try_to_listen(host, port)
     if bound.is_unspecified and not url:
         raise UserError(

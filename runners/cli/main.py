@@ -24,7 +24,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="`zoowatch COMMAND --help` explains a command, with an example.\n\n"
-    "Exit status: 0 done; 1 regressions found; 2 bad usage or input; 3 no verdict.",
+    "Exit status: 0 done; 1 regressions found; 2 bad usage or input; 3 no verdict. "
+    "`run` exits with 0 even if it finds a regression, so in CI use `diff` or `gate`.",
 )
 for command in COMMANDS:
     # \b keeps the lines of a paragraph as they are.

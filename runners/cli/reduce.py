@@ -14,7 +14,14 @@ def reduce(
     session: options.Session,
     model: options.Model,
     bad: Annotated[str, Option("--bad", metavar="SPEC", help="A build on which the model fails.")],
-    out: Annotated[Path, Option("--out", metavar="DIR", help="A new folder for the bug report.")],
+    out: Annotated[
+        Path,
+        Option(
+            "--out",
+            metavar="DIR",
+            help="A new folder for the bug report, or an earlier report to replace.",
+        ),
+    ],
     good: Annotated[
         str | None,
         Option(

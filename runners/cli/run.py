@@ -37,7 +37,8 @@ def run(
 
     A job is one model on one build, with one pipeline and one target. zoowatch stores each job's
     result, and does not run a stored job again. With several builds, it also prints what changed
-    from each build to the next.
+    from each build to the next. It exits with 0 even if it finds a regression, so in CI follow it
+    with `diff`, or use `gate`.
     """
     from runners.cli.run_report import print_run
 

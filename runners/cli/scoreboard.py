@@ -18,7 +18,7 @@ _MODELS = (
     "Models, written as for `run`. Default: the config's models, and all models that have run on "
     "these builds. Repeatable."
 )
-_FIGURES = ("compile ms", "run ms", "× fastest", "memory MiB", "error", "score")
+_FIGURES = ("compile ms", "run ms", "× fastest", "memory MiB", "output error", "score")
 
 
 @options.with_session("address", "jobs")

@@ -89,8 +89,8 @@ class Bundle:
         assert progress
         is_its_own = change.kind == progress.attempt.outcome
         lead = (
-            f"The first pass whose output differs from the good build's is {self.lead.pass_name}. "
-            "It did not fail itself, so this is a lead."
+            f"Likely cause: {self.lead.pass_name}. It is the first pass whose output differs "
+            "from the good build's, though it does not fail itself."
             if self.lead
             else ""
         )
@@ -215,12 +215,12 @@ class Bundle:
         if failure.good and (shifted := package_changes(failure.good.build, failure.bad.build)):
             facts.append(f"- Packages that differ: {listing(shifted, 12)}")
         size = (
-            f", {count(progress.nodes[1], 'node')} of {progress.nodes[0]:,}"
+            f", {count(progress.nodes[1], 'node')}, reduced from {progress.nodes[0]:,}"
             if progress.nodes
             else ""
         )
         operators = listing(setting.facts["operators"], 12)
-        passes = ", ".join(map(code, summary.passes.after)) or "none added"
+        passes = ", ".join(map(code, summary.passes.after)) or "only the compiler's own"
         on_board = f", on the board {code(failure.job.target)}" if failure.job.board else ""
         variable = "BOARD_SERVER=HOST:PORT " if failure.job.board else ""
         expected = (

@@ -40,7 +40,7 @@ def _attempts(
         if not attempt.passes or (ir and not attempt.ir):
             raise Untestable(
                 f"There is no IR to print on {resolved.build.label}. "
-                f"The job is {attempt.outcome}. {attempt.message or ''}"
+                f"The job's outcome is {attempt.outcome}. {attempt.message or ''}"
             )
     return attempts
 
@@ -70,7 +70,7 @@ def _failing(
         run = next(shown, next(named, None))
     if run:
         return run, ""
-    return attempt.passes[0], f"The job is {attempt.outcome}, and no pass is known to be at fault. "
+    return attempt.passes[0], f"Outcome: {attempt.outcome}. No pass is known to be at fault. "
 
 
 def around_pass(

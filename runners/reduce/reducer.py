@@ -59,6 +59,8 @@ class Reducer:
 
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
             reduction = Reduction(self.sweeper.executor, failure, Path(scratch))
+            if check_folder(out):
+                self.sweeper.reporter.say(f"This replaces the earlier bug report in {out}.")
             self.sweeper.reporter.say(
                 f"Shrinking the model. The smallest so far is always in {out}."
             )
@@ -105,8 +107,8 @@ class Reducer:
         for each in [result, *better]:
             if each.outcome not in RANK:
                 raise Untestable(
-                    f"Nothing to reduce: on {abbreviate(each.build)} the job is {each.outcome}. "
-                    f"{each.message}"
+                    f"Nothing to reduce: the outcome on {abbreviate(each.build)} is "
+                    f"{each.outcome}. {each.message}"
                 )
         before = better[0] if better else _flawless(result)
         changes = [
@@ -117,7 +119,7 @@ class Reducer:
             seen = " and ".join(f"{r.outcome} on {abbreviate(r.build)}" for r in [result, *better])
             is_swapped = better and RANK[before.outcome] > RANK[result.outcome]
             raise Untestable(
-                f"Nothing to reduce: with the pipeline {job.pipeline.name} the job is {seen}."
+                f"Nothing to reduce: with the pipeline {job.pipeline.name}, the outcome is {seen}."
                 + (" Are --good and --bad swapped?" if is_swapped else "")
             )
         failing, *others = map(usable, self.sweeper.executor.prepare(builds))

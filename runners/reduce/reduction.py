@@ -146,7 +146,11 @@ class Reduction:
         if shrinker.best.part is None and not shrinker.attempt(
             [replace(shrinker.best, part=whole)]
         ):
-            self._note = "No part of the model fails like the whole, so it was left alone."
+            self._note = (
+                "No part of the model fails like the whole, so it was left alone."
+                if shrinker.finished
+                else "The budget ran out before a smaller model was found. Raise --budget."
+            )
 
     def _take_apart(self, stack: ExitStack) -> Parts | None:
         model = self._failure.job.model

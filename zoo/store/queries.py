@@ -59,6 +59,17 @@ def _position(build: Build) -> tuple[Any, ...]:
     return build.compiler, 0, version, build.kind == "installed"
 
 
+class MissingBuild(UserError):
+    def __init__(self, spec: str, held: str, remedy: str = "") -> None:
+        super().__init__(spec, held, remedy)
+        self.spec, self.held = spec, held
+        self.remedy = remedy or f"Make them with: zoowatch run MODEL --build {spec}"
+
+    def __str__(self) -> str:
+        others = f"\nIt has: {self.held}." if self.held else ""
+        return f"The store has no results for {self.spec}. {self.remedy}{others}"
+
+
 def find_build(store: Store, text: str) -> Build:
     spec = parse_single(text)
     builds = stored_builds(store)
@@ -69,10 +80,7 @@ def find_build(store: Store, text: str) -> Build:
     if found:
         return found[0]
     held = listing([abbreviate(build.label) for build in reversed(builds)], 10)
-    raise UserError(
-        f"The store has no results for {spec}. Make them with: zoowatch run --build {spec}"
-        + (f"\nIt has: {held}." if held else "")
-    )
+    raise MissingBuild(str(spec), held)
 
 
 def results_of(store: Store, builds: Iterable[Build], scope: Scope | None = None) -> list[Result]:

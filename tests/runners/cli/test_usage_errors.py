@@ -1,8 +1,14 @@
+import re
+import shlex
+
 import duckdb
 import pytest
 
 from tests.support import models
+from tests.support.project import INSTALLED
 from zoo.store.database import Store
+
+ORT = "onnxruntime@installed"
 
 
 @pytest.mark.parametrize(
@@ -58,3 +64,34 @@ def test_a_pass_that_no_build_has_is_a_mistake_and_a_stray_model_entry_is_noted(
     assert "Did you mean FoldConstant?" in error and "[models.netwrok]" in error
     alike = project.zoowatch("diff", "tvm@installed", "tvm@installed", expect=3)
     assert "fail on both" in alike.stdout and "nothing was checked" in alike.stderr
+
+
+def test_a_users_own_zoo_package_does_not_hide_ours_from_rays_workers(project):
+    models.save(project.folder / "zoo/net.onnx")
+    for module in ("zoo/__init__.py", "runners.py"):
+        project.write(module, "raise ImportError('the user\\'s own')")
+    results = project.run("zoo/net.onnx", "--build", ORT, program=INSTALLED)
+    assert results["net"]["outcome"] == "pass"
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+def test_the_command_that_diff_suggests_gives_it_a_verdict(project, is_known):
+    models.save(project.folder / "my models/net.onnx")
+    project.write("zoowatch.toml", 'compilers.twin = {runner = "onnxruntime", env = {A = "1"}}')
+    project.run("my models", "--build", ORT, "--pipeline", "basic")
+    if is_known:
+        models.save(project.folder / "other.onnx", name="other")
+        project.run("other.onnx", "--build", "twin@installed")
+    error = project.zoowatch("diff", ORT, "twin@installed", expect=3 if is_known else 2).stderr
+    project.zoowatch(*shlex.split(re.search("on it: zoowatch (.*)", error)[1]))
+    assert project.json("diff", ORT, "twin@installed")["paired"] == 1
+
+
+def test_a_filter_of_diff_that_matches_nothing_is_named(project):
+    project.run("onnx-node:test_relu", "--build", ORT)
+    for flags, advice in [
+        (["--model", "test_rleu"], "Did you mean 'test_relu'?"),
+        (["--model", "onnx-node"], "use --suite onnx-node"),
+        (["--pipeline", "composite"], "pipeline 'composite'. Known: default."),
+    ]:
+        assert advice in project.zoowatch("diff", ORT, ORT, *flags, expect=3).stderr

@@ -160,3 +160,11 @@ def test_a_wrong_import_is_not_blamed_on_a_pass(project):
     assert found["note"].startswith("The import did it")
     kept = [text_of(each) for each in project.sql("SELECT ir FROM raw.blames")[0]["ir"]]
     assert max(map(len, kept)) == 200_000 + len("\n[cut]")
+
+
+def test_a_budget_that_runs_out_is_named_and_so_is_a_report_that_is_replaced(project):
+    models.save(project.folder / "net.onnx")
+    arguments = ["reduce", "net.onnx", *with_planted(project, "raising"), "--budget", "0.001s"]
+    first, second = project.zoowatch(*arguments), project.zoowatch(*arguments)
+    assert "The budget ran out before" in first.stdout and "No part" not in first.stdout
+    assert ["replaces the earlier" in each.stderr for each in (first, second)] == [False, True]
