@@ -33,7 +33,7 @@ def show(history: History) -> None:
     state = state_of(regression, decided)
     markup.show(markup.kind_badge(change.kind, change.kind), " ", state, dim(headline(regression)))
     job = _job_address(first)
-    where = link(f"No pass is named{place(None, change.signature.stage)}", job)
+    where = link(f"Not known: the job fails{place(None, change.signature.stage)}", job)
     if name := short_name(regression.pass_name):
         everywhere = address.to("passes", line=regression.line.name, name=name)
         where = join(
