@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from runners.builds.catalog import Catalog
-from runners.builds.resolved import ResolvedBuild
+from runners.builds.resolved import PlannedBuild, ResolvedBuild
 from runners.sweep.python_edits import edits_to
 from zoo.analysis.signatures import signature_of
 from zoo.jobs import Job
@@ -39,9 +39,8 @@ class Inheritance:
     refuted: bool = False  # From then on, everything is run.
 
     def may_inherit(self, later: ResolvedBuild, earlier: ResolvedBuild) -> bool:
-        one, other = later.commit_source, earlier.commit_source
-        if self.by_files_read and one and other:
-            return one.outputs == other.outputs
+        if self.by_files_read and later.commit_source and earlier.commit_source:
+            return _native_build(later) == _native_build(earlier)
         return bool(later.build.shares) and later.build.shares == earlier.build.shares
 
     def attempt(self, work: Work, execute: Execute) -> Iterator[Sequence[Recordable]]:
@@ -129,6 +128,12 @@ class Inheritance:
             )
         )
         return False
+
+
+def _native_build(commit: ResolvedBuild) -> object:
+    """Until it is made, commits that will share it each name outputs of their own."""
+    unbuilt = commit.unbuilt if isinstance(commit, PlannedBuild) else None
+    return unbuilt or (commit.commit_source and commit.commit_source.outputs)
 
 
 def _essence(attempt: Attempt) -> object:

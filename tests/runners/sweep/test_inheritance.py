@@ -5,7 +5,7 @@ from importlib import metadata
 import pytest
 
 from tests.support.converters import FRONTEND, WRONG, with_statement
-from tests.support.history import TVM, Repo, python_config, save_models
+from tests.support.history import TVM, Repo, native_repo, python_config, save_models
 from tests.support.project import INSTALLED, Project
 
 # Each operator reads the files of the package in a way of its own.
@@ -101,6 +101,18 @@ def test_an_inherited_result_names_the_commit_that_really_ran_it(history):
     inherited = [each for each in history.results.values() if each["inherited_from"]]
     assert len(inherited) == 4
     assert all((each["inherited_from"], each["model"]) in really_ran for each in inherited)
+
+
+def test_a_commit_inherits_from_one_whose_native_build_the_same_command_makes(project):
+    repo = native_repo(project, project.folder / "builds.log")
+    repo.commit("unused", {"python/unused.py": ""})
+    repo.native("native", "ONE + 0")
+    repo.commit("edit", {"python/unused.py": "EDITED = True"})
+    save_models(project.folder, "Relu", "Tanh", "Exp")
+    zoo = ["relu.onnx", "tanh.onnx", "exp.onnx", "--pipeline", "acme", "--inherit"]
+    found = project.json("run", *zoo, "--build", f"{repo.spec('native')}..{repo.ids['edit']}")
+    origins = [each["inherited_from"] for each in found["results"] if each["inherited_from"]]
+    assert origins == [repo.spec("native")] * 2  # The third job is the audit.
 
 
 def test_a_failed_audit_ends_inheriting(history):
