@@ -96,11 +96,16 @@ def connected(address: str, **options: Any) -> Iterator[None]:
         ):
             raise refusal("it would listen on more than loopback")
         handler = signal.getsignal(signal.SIGTERM)
-        quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
         try:
             try:
                 with whole():
-                    ray.init(address, job_config=_job_config(), **quiet, **options)
+                    ray.init(
+                        address,
+                        job_config=_job_config(),
+                        log_to_driver=False,
+                        logging_level=logging.ERROR,
+                        **options,
+                    )
             except Exception as error:
                 what = "Ray did not start" if address == "local" else f"Cannot use Ray at {address}"
                 raise Untestable(f"{what}: {error}") from error

@@ -60,10 +60,10 @@ def _position(build: Build) -> tuple[Any, ...]:
 
 
 class MissingBuild(UserError):
-    def __init__(self, spec: str, held: str, remedy: str = "") -> None:
-        super().__init__(spec, held, remedy)
+    def __init__(self, spec: str, held: str) -> None:
+        super().__init__(spec, held)
         self.spec, self.held = spec, held
-        self.remedy = remedy or f"Make them with: zoowatch run MODEL --build {spec}"
+        self.remedy = f"Make them with: zoowatch run MODEL --build {spec}"
 
     def __str__(self) -> str:
         others = f"\nIt has: {self.held}." if self.held else ""
