@@ -1,5 +1,7 @@
 """Real faults of real releases, found by running them."""
 
+import re
+import shlex
 import sys
 
 OLD, NEW = "tvm@0.25.0.post1", "tvm@0.26.0"
@@ -80,7 +82,13 @@ def test_help_is_light(project):
 
 def test_diff_with_a_build_that_was_never_run_says_what_to_run(releases):
     error = releases.zoowatch("diff", OLD, "tvm@0.27.0", expect=2).stderr
-    assert "zoowatch run --build tvm@0.27.0" in error and NEW in error
+    words = shlex.split(re.search("on it: zoowatch (.*)", error)[1])
+    models = [each for each in releases.arguments if each.startswith("smoke:")]
+    assert words[: words.index("--target")] == [
+        *["run", *sorted(models), "--build", "tvm@0.27.0"],
+        *["--pipeline", "composite", "--pipeline", "default"],
+    ]
+    assert NEW in error
 
 
 def test_show_lists_the_jobs_when_several_match(releases):
