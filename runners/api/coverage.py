@@ -1,11 +1,12 @@
 """`coverage`, which holds a build's stored results against all that the build has."""
 
+from runners.api.remedies import unmatched_filter
 from runners.builds.examine import launch_of
 from runners.builds.resolved import usable
 from runners.host.supervisor import Probe
 from runners.probe.protocol import Inventory, TakeInventory
 from runners.sweep.workspace import Workspace
-from zoo.errors import Untestable, UserError, suggest
+from zoo.errors import Untestable, UserError
 from zoo.reports.coverage import CoverageResult, coverage_of
 from zoo.reports.documents import Problem
 from zoo.specs import abbreviate, parse_single
@@ -15,9 +16,8 @@ from zoo.store.rows import Scope
 
 def coverage(workspace: Workspace, spec: str, scope: Scope) -> CoverageResult:
     store, build, problems = workspace.existing_store, workspace.stored_build(spec), []
-    for name, known in trends.scope_choices(store).items():
-        if (wanted := getattr(scope, name)) not in (None, *known):
-            raise UserError(f"No stored job has the {name} {wanted!r}. {suggest(wanted, known)}")
+    if unmatched := unmatched_filter(scope, trends.scope_choices(store)):
+        raise UserError(unmatched)
     try:
         inventory = _inventory(workspace, build.label)
     except (Untestable, UserError) as error:

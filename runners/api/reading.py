@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from runners.api.remedies import run_like, why_unpaired
+from runners.api.remedies import choices_among, run_like, unmatched_filter, why_unpaired
 from runners.sweep.workspace import Workspace
 from zoo.analysis.pairing import latest
 from zoo.builds import Build
 from zoo.comparison import compare
-from zoo.errors import UserError, suggest
+from zoo.errors import UserError
 from zoo.history import History
 from zoo.reports.content import report_between
 from zoo.reports.documents import Exit, Problem
@@ -39,7 +39,8 @@ def _both_builds(workspace: Workspace, old: str, new: str) -> tuple[Build, Build
         except queries.MissingBuild as error:
             missing.append(error)
     if missing and found:
-        missing[0].remedy = run_like(workspace, found[0], missing[0].spec)
+        done = queries.results_of(workspace.existing_store, found)
+        missing[0].remedy = run_like(workspace, done, missing[0].spec) or missing[0].remedy
     if missing:
         raise missing[0]
     return found[0], found[1]
@@ -66,14 +67,12 @@ def matching_results(workspace: Workspace, build: str | None, scope: Scope) -> l
     builds = [workspace.stored_build(build)] if build else queries.stored_builds(store)
     results = latest(queries.results_of(store, builds))
     for field in ("model", "pipeline", "target"):
-        known = {getattr(result, field) for result in results}
         if (wanted := getattr(scope, field)) is not None:
+            known = choices_among(results)[field]
             # A model may be named by its file, as it was for `run`.
             name = Path(wanted).stem if field == "model" and wanted not in known else wanted
             if name not in known:
-                raise UserError(
-                    f"No stored job has the {field} {wanted!r}. {suggest(wanted, known)}"
-                )
+                raise UserError(unmatched_filter(scope, {field: known}))
             results = [result for result in results if getattr(result, field) == name]
     order = {each.label: index for index, each in enumerate(builds)}
     return sorted(results, key=lambda result: (result.case, order[result.build]))
