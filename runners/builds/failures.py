@@ -33,7 +33,7 @@ def recall(key: str | None, since: float) -> Unbuildable | None:
     outlook = (
         "The next command builds it once more."
         if "once_at" in note
-        else "Remembered; --rerun builds it again."
+        else "Remembered. To have it built again, first run: zoowatch builds --retry"
     )
     return Unbuildable(f"{note['message']} ({outlook})", note["log"])
 

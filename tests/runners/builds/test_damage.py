@@ -36,7 +36,7 @@ def test_a_failure_is_remembered_once_it_has_repeated_in_a_clean_tree(built):
     built.write("trouble", "")
     messages = [built.run(*built.arguments, expect=3)["relu"]["message"] for _ in range(3)]
     assert built.tries() == ["", "half", ""]
-    assert "Remembered" in messages[2]
+    assert "Remembered" in messages[2] and "zoowatch builds --retry" in messages[2]
 
 
 def test_a_mistake_in_an_adapter_is_not_remembered_once_it_is_mended(project):
