@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import onnx
 import pytest
 
 from tests.support import models
@@ -95,6 +96,22 @@ def test_mlir_text_runs_and_only_stablehlo_has_a_reference(iree):
     assert {each["outcome"] for each in results.values()} == {"pass"}
     uncompared = {name for name, each in results.items() if each["message"]}
     assert uncompared == {"tosa", "linalg"}
+
+
+def test_an_onnx_model_too_large_for_our_shape_inference_is_not_blamed_on_iree(tmp_path):
+    with DirectJobs(tmp_path) as jobs:
+        model = jobs.model(models.two_layers)
+        # The weight is added only now, which spares the reference from reading it.
+        proto = onnx.load(model.path)
+        weight = proto.graph.initializer.add(name="w", data_type=onnx.TensorProto.UINT8)
+        weight.dims.append(2**31)
+        weight.data_location = onnx.TensorProto.EXTERNAL
+        weight.external_data.add(key="location", value="w")
+        model.path.write_bytes(proto.SerializeToString())
+        with (tmp_path / "w").open("wb") as sparse:
+            sparse.truncate(2**31)
+        attempt = jobs.run(model, NEW)
+    assert attempt.outcome == "skipped" and "2 GiB or more" in attempt.message
 
 
 def test_a_pass_whose_output_the_verifier_refuses_is_named_and_reduced(iree):

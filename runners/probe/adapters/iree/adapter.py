@@ -103,14 +103,21 @@ class IreeAdapter(Manifest):
                 f"importing it failed: {error}. Install it there."
             ) from error
         if model.format == "onnx":
-            if model.shapes:
-                self.trace.send(Facts(frozen=True))
-            return frontends.from_onnx(load_onnx(model.path), model.shapes)
+            return self._import_onnx(model)
         try:
             program = frontends.made_functional(load_torch(model.path, model.format))
         except Exception as error:
             raise Skip(f"The build's PyTorch cannot prepare the program: {error!r}") from error
         return frontends.from_torch(program)
+
+    def _import_onnx(self, model: ModelFile) -> Any:
+        too_large = importlib.import_module("google.protobuf.message").EncodeError
+        if model.shapes:
+            self.trace.send(Facts(frozen=True))
+        try:
+            return frontends.from_onnx(load_onnx(model.path), model.shapes)
+        except too_large as error:  # In our shape inference, so IREE is not at fault.
+            raise Skip("zoowatch cannot give IREE an ONNX model of 2 GiB or more.") from error
 
     def _inspect_import(self) -> Inspection:
         checks = dict.fromkeys(self.trusted_checkers(), "")
