@@ -61,7 +61,7 @@ def show(history: History) -> None:
     table("totals", columns, found.builds, totals)
     timed = f"Each figure is a single sample from a sweep on {found.hardware}, and so is rough. "
     jobs = count(found.common, "job")
-    common = f"The ratio is the geometric mean over the {jobs} that all builds run. "
+    common = f"The ratio is the geometric mean over the {jobs} that all builds with a ratio run. "
     notes = [timed if found.hardware else "", common if found.common else ""]
     markup.show(
         markup.dim(*notes, "For careful times, this command runs the builds in turns on one node:")

@@ -101,5 +101,7 @@ def _print_totals(found: "ScoreboardResult") -> None:
         out.print(text, style="dim")
     if found.common:
         models = count(found.common, "model")
-        text = f"A build's × fastest is the geometric mean over the {models} that every build runs."
+        text = (
+            f"× fastest is the geometric mean over the {models} that all builds with a ratio run."
+        )
         out.print(text, style="dim")

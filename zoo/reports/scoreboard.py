@@ -81,7 +81,7 @@ class ScoreboardResult(CommandResult):
     threads: int
     rounds: int
     hardware: str | None  # of the node that did the timing
-    common: int  # how many models and pipelines every build runs
+    common: int  # how many models and pipelines every build with a ratio runs
     builds: list[ScoreboardBuild]
     results: list[ScoreboardJob]
 
@@ -105,7 +105,10 @@ def stored_scoreboard(store: Store, builds: Sequence[Build], scope: Scope) -> Sc
 
 
 def totals_of(jobs: Sequence[ScoreboardJob]) -> tuple[int, list[ScoreboardBuild]]:
-    """Only models that all builds run are averaged, or a build would gain by failing slow ones."""
+    """Only models that all builds run are averaged, or a build would gain by failing slow ones.
+
+    A build that runs no model at all is left out, so that the others still get their ratios.
+    """
     by_build: dict[str, list[ScoreboardJob]] = defaultdict(list)
     times: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     for job in jobs:
@@ -113,14 +116,15 @@ def totals_of(jobs: Sequence[ScoreboardJob]) -> tuple[int, list[ScoreboardBuild]
         if job.run_ms:  # With several targets, a build's best counts.
             row = times[job.model, job.pipeline]
             row[job.build] = min(job.run_ms, row.get(job.build, job.run_ms))
-    common = [row for row in times.values() if row.keys() == by_build.keys()]
-    means = {b: statistics.geometric_mean(row[b] for row in common) for b in by_build if common}
+    running = {build for row in times.values() for build in row}
+    common = [row for row in times.values() if row.keys() == running]
+    means = {b: statistics.geometric_mean(row[b] for row in common) for b in running if common}
     return len(common), [
         ScoreboardBuild(
             build,
             len(own),
             sum(job.outcome == Outcome.PASS for job in own),
-            means[build] / min(means.values()) if common else None,
+            means[build] / min(means.values()) if build in means else None,
         )
         for build, own in by_build.items()
     ]

@@ -65,4 +65,7 @@ def test_builds_take_turns_and_are_checked_at_the_number_of_threads(project):
     racy = board["results"][2]
     assert (racy["outcome"], racy["run_ms"]) == ("mismatch", None)
     assert "on 1 thread, is pass" in racy["message"]
+    # A build that runs nothing does not cost the others their ratios.
+    *ratios, of_racy = (each["run_ratio"] for each in board["builds"])
+    assert (board["common"], min(ratios), of_racy) == (1, 1, None)
     assert "the largest has 1" in project.zoowatch(*arguments, "--threads", 2, expect=2).stderr
