@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import median
 
 from zoo.analysis.diff import Diff, diff_results
 from zoo.analysis.known import Known, excuse, now_passing
-from zoo.analysis.latency.screening import Pairs, Screening, Suspect, screen, worth_asking
+from zoo.analysis.latency.screening import Pairs, Screening, screen, sweep_values, worth_asking
 from zoo.analysis.latency.slowdowns import effect, loaded_note
 from zoo.analysis.movement import Movement, movements
 from zoo.analysis.pairing import latest
@@ -31,7 +30,7 @@ class Unconfirmed:
     pass_name: str | None
     ratio: float
     old_value: float  # in ms or MiB; of several jobs, the median
-    new_value: float
+    new_value: float  # that times the ratio
 
     def __str__(self) -> str:
         who = self.pass_name or ", ".join(self.models) or "the typical model"
@@ -103,16 +102,9 @@ def _unconfirmed(
         ratio = timing.ratio if timing else each.ratio
         if (timing.status == "unsure" and timing.high >= least) if timing else ratio >= least:
             models = [] if each.is_broad else sorted({names[key] for key in each.affected})
-            values = (timing.old_value, timing.new_value) if timing else _medians(each, samples)
+            values = (timing.old_value, timing.new_value) if timing else sweep_values(each, samples)
             found.append(Unconfirmed(each.kind, models, each.pass_name, ratio, *values))
     return found
-
-
-def _medians(suspect: Suspect, samples: Pairs) -> list[float]:
-    sides = zip(*(samples[key] for key in suspect.affected), strict=True)
-    return [
-        median(each.of(suspect.kind, suspect.pass_name) or 0 for each in side) for side in sides
-    ]
 
 
 def _notes(screening: Screening, timings: Sequence[Timing]) -> list[str]:

@@ -7,7 +7,7 @@ from tests.support.project import INSTALLED
 def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(project):
     repo = Repo(project.folder / "acme", TVM)
     repo.python("fast")
-    repo.python("slow", tanh="import time; time.sleep(0.7)")
+    repo.python("slow", tanh="import time; time.sleep(1)")
     repo.python("later")
     project.write("zoowatch.toml", python_config(base=TVM) + "latency.threshold = 0.3")
     save_models(project.folder / "zoo", "Tanh", "Exp")
@@ -21,6 +21,7 @@ def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(proj
         s for s in diff["suspects"] if (s["kind"], s["models"]) == ("compile-time", ["tanh"])
     )
     assert 0 < tanh["old_value"] < tanh["new_value"]
+    assert tanh["new_value"] > 1000  # The sleep counts, though it takes no CPU.
     assert " ms)" in ran.stdout and "To measure them, add --confirm." in ran.stdout
 
     found = project.json("bisect", "--good", old, "--bad", new, "--confirm", program=INSTALLED)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from zoo.analysis.latency.screening import screen
+from zoo.analysis.latency.screening import screen, sweep_values
 from zoo.analysis.latency.steps import levels_of
 from zoo.analysis.latency.trial import Trial
 from zoo.timings import COMPILE, MEMORY, RUN, Sample
@@ -69,6 +69,28 @@ def test_a_total_swollen_by_a_busy_machine_hides_no_pass():
         Sample({COMPILE: 80}, dict.fromkeys(others, 1.4) | {"Fold": 4.0}, "here", "new"),
     )
     assert (COMPILE, "job7") in [(each.kind, each.subject) for each in screen(pairs, 0.05).suspects]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "wall", "shown"),
+    [(66, 780, (80, 780)), (140, 170, (70, 140))],
+    ids=["it waits", "it works"],
+)
+def test_a_suspects_sizes_are_on_the_clock_that_raised_it(cpu, wall, shown):
+    old = Sample({COMPILE: 70}, {}, "here", compile_wall=80)
+    pairs = {"job": (old, Sample({COMPILE: cpu}, {}, "here", compile_wall=wall))}
+    (suspect,) = screen(pairs, 0.05).suspects
+    assert sweep_values(suspect, pairs) == pytest.approx(shown)
+    assert suspect.ratio == pytest.approx(shown[1] / shown[0])
+
+
+def test_the_sizes_of_a_pass_allow_for_the_machines_pace_as_its_ratio_does():
+    others = dict.fromkeys("abcdefg", 10.0)
+    old = Sample({COMPILE: 80}, others | {"Fold": 10}, "here")
+    new = Sample({COMPILE: 200}, dict.fromkeys(others, 20.0) | {"Fold": 60}, "here")
+    pairs = {"job": (old, new)}
+    (fold,) = (each for each in screen(pairs, 0.05).suspects if each.pass_name)
+    assert (fold.ratio, *sweep_values(fold, pairs)) == pytest.approx((3, 10, 30))
 
 
 def test_a_broad_slowdown_is_decided_on_a_few_models():

@@ -100,12 +100,27 @@ def screen(
     return Screening(suspects, family + names, visible, tuple(controls), len(pairs) - len(alike))
 
 
-def _log_ratio(kind: str, old: Sample, new: Sample) -> float:
+def sweep_values(suspect: Suspect, pairs: Pairs) -> tuple[float, float]:
+    """Its median job's old value, and that times its ratio, as a confirmed timing has them."""
+    name = suspect.pass_name
+    old = statistics.median(
+        before.passes[name] if name else _judged(suspect.kind, before, after)[0]
+        for before, after in map(pairs.__getitem__, suspect.affected)
+    )
+    return old, old * suspect.ratio
+
+
+def _judged(kind: str, old: Sample, new: Sample) -> tuple[float, float]:
     ratio = new.values[kind] / old.values[kind]
     # A compiler that waits, as for a disk or a lock, uses no more CPU.
     if kind == COMPILE and old.compile_wall and new.compile_wall > 2 * ratio * old.compile_wall:
-        ratio = new.compile_wall / old.compile_wall
-    return math.log(ratio)
+        return old.compile_wall, new.compile_wall
+    return old.values[kind], new.values[kind]
+
+
+def _log_ratio(kind: str, old: Sample, new: Sample) -> float:
+    before, after = _judged(kind, old, new)
+    return math.log(after / before)
 
 
 def _hungrier(pairs: Pairs, threshold: float) -> set[str]:
