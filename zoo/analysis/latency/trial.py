@@ -122,7 +122,8 @@ class Trial:
         running = {key for each in suspects if each.kind == RUN for key in each.measured}
         running |= set(self._screening.controls if running else ())
         wanted = {}
-        for key in running.union(*(each.measured for each in suspects)):
+        # Sorted, so that seeded samples give the same decisions in every process.
+        for key in sorted(running.union(*(each.measured for each in suspects))):
             has = sum(key not in running or RUN in old.values for old, _ in self._rounds[key])
             if has < rounds:
                 wanted[key] = rounds - has, key in running
