@@ -23,7 +23,7 @@ test: $(INSTALLED)
 	$(BIN)/python -m compileall -q zoo runners dashboard
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-# About 90 minutes on two cores. For one of them: make bench BENCHMARKS=sweep_time
+# About 80 minutes on two cores. For one of them: make bench BENCHMARKS=sweep_time
 BENCHMARKS ?= sweep_time small_jobs checking_cost watching_cost inherited_jobs \
 	inherited_converters footprint_cost scale intake bisect_builds dashboard_pages \
 	latency_alarms reduce_time
