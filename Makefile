@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 # Compiling all packages would take a minute, so each module's first import must keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test bench soak install dashboard
+.PHONY: run lint test bench soak install dashboard
 
 # README.md shows these two commands, and tests/test_guides.py runs them.
 run: $(INSTALLED)
@@ -14,12 +14,17 @@ run: $(INSTALLED)
 	$(BIN)/zoowatch reduce both_masks --good tvm@0.26.0 --bad tvm@0.27.0.post1 --out data/bug
 	@echo; echo "== Done. Read data/bug/report.md, or open the results with: make dashboard"
 
-# Three workers on two cores, as the tests often wait for Ray and the disk.
-test: $(INSTALLED)
+# mypy and import-linter do not follow the import hook of an editable install.
+lint: $(INSTALLED)
+	rm -rf .venv/sources
+	$(BIN)/python -m zoowatch.runners.cluster.source_links .venv/sources
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	PYTHONPATH=.venv/sources $(BIN)/lint-imports
+
+# Three workers on two cores, as the tests often wait for Ray and the disk.
+test: lint
 	$(BIN)/python -m compileall -q zoo runners dashboard
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
@@ -47,6 +52,6 @@ $(INSTALLED): pyproject.toml tests/constraints.txt
 		"zoowatch needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'uv>=0.13.15'
-	$(BIN)/python -m runners.builds.packages.index $(BIN)/uv pip install --quiet \
+	$(BIN)/python -P runners/builds/packages/index.py $(BIN)/uv pip install --quiet \
 		--python $(BIN)/python --constraints tests/constraints.txt --editable '.[test]'
 	touch $@

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from dashboard import markup, visit
-from zoo.results import Result
+from zoowatch.dashboard import markup, visit
+from zoowatch.zoo.records.results import Result
 
 FILTERS = ("compiler", "suite", "frontend", "pipeline", "target")
 # On the pages of one job, these two name it, and filter nothing.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard import frame
-from dashboard.visit import Source
+from zoowatch.dashboard import frame
+from zoowatch.dashboard.visit import Source
 
 HERE = Path(__file__).parent
 

@@ -7,10 +7,9 @@ from urllib.parse import parse_qsl
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from dashboard import address, commands, markup, palette, visit
-from dashboard.controls import controls
-from dashboard.markup import dim, link, tag
-from dashboard.views import (
+from zoowatch.dashboard import address, markup, palette, visit
+from zoowatch.dashboard.markup import dim, link, tag
+from zoowatch.dashboard.views import (
     compare,
     coverage,
     job,
@@ -22,15 +21,17 @@ from dashboard.views import (
     runs,
     scoreboard,
 )
-from dashboard.visit import Source, Visit
-from zoo.config import load_config
-from zoo.errors import UserError
-from zoo.history import History
-from zoo.store import trends
-from zoo.store.database import Store
-from zoo.store.exchange import recording_day
-from zoo.store.rows import Scope
-from zoo.store.runs import Run
+from zoowatch.dashboard.visit import Source, Visit
+from zoowatch.dashboard.widgets import commands
+from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.history import History
+from zoowatch.zoo.store import trends
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.exchange import recording_day
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.store.runs import Run
+from zoowatch.zoo.support.errors import UserError
 
 REFRESH_SECONDS = 5
 VIEWS: dict[str, Callable[[History], None]] = {

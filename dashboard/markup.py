@@ -9,9 +9,9 @@ from html import escape, unescape
 
 import streamlit as st
 
-from dashboard import palette
-from zoo.analysis.gravity import name_of
-from zoo.outcomes import Outcome
+from zoowatch.dashboard import palette
+from zoowatch.zoo.analysis.gravity import name_of
+from zoowatch.zoo.records.outcomes import Outcome
 
 LONGEST_CODE = 6_000
 

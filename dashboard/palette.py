@@ -4,8 +4,8 @@ There are more outcomes than safe colours, so those of one rank share a colour, 
 tells them apart.
 """
 
-from zoo.outcomes import SYMBOL, Outcome
-from zoo.timings import KINDS
+from zoowatch.zoo.records.outcomes import SYMBOL, Outcome
+from zoowatch.zoo.records.timings import KINDS
 
 GREEN, YELLOW, SKY, ORANGE = "#009e73", "#f0e442", "#56b4e9", "#e69f00"
 VERMILION, PURPLE, GREY, PALE = "#d55e00", "#cc79a7", "#8c8c8c", "#c8c8c8"

@@ -2,6 +2,7 @@ import os
 import pickle
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -9,7 +10,7 @@ from hypothesis import settings
 
 from tests.support.in_process import without_ray
 from tests.support.project import INSTALLED, ROOT, Project
-from zoo.store import database
+from zoowatch.zoo.store import database
 
 # On stores this small, more threads only spin.
 database._SETTINGS["threads"] = 1
@@ -21,7 +22,7 @@ sys.dont_write_bytecode = False
 os.environ["UV_CONSTRAINT"] = (ROOT / "tests/constraints.txt").as_uri()
 
 LONGEST = {
-    "generators",
+    "suites",
     "test_manual",
     "test_guides",
     "adapters",
@@ -47,12 +48,18 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not names(item) & LONGEST)
 
 
+def shared_folder(tmp_path_factory):
+    """The temporary folder that all the workers of this run share."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """One cache for all tests, so that each release is installed once; never the user's."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache é"
-    folder.mkdir(exist_ok=True)
+    folder = shared_folder(tmp_path_factory) / "cache é"
+    folder = Path(os.environ.get("ZOOWATCH_TEST_CACHE", folder))  # To keep it between runs.
+    folder.mkdir(parents=True, exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ZOOWATCH_CACHE", str(folder))
         patch.setenv("ZOOWATCH_CONFIRM", "no")  # The tests of latency ask for it.
@@ -82,9 +89,9 @@ def project(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def releases(cache):
+def releases(cache, tmp_path_factory):
     """A project in which a part of the smoke suite has run on two real releases."""
-    project = Project(cache.parent / "releases")
+    project = Project(shared_folder(tmp_path_factory) / "releases")
     models = ["qdq_conv_chain", "split_conv_conflict", "recurrent_lstm", "keras_cnn_int8"]
     project.arguments = [
         *(f"smoke:{name}" for name in models),

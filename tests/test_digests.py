@@ -7,19 +7,19 @@ import sys
 
 import pytest
 
-from runners.builds import commits, examine
-from runners.builds.catalog import Catalog
-from runners.builds.commit_packages import CommitPackages
-from runners.builds.sources import Interpreter
-from runners.sweep.plan import jobs_on
 from tests.support.history import Repo
-from zoo.analysis.signatures import signature_of
-from zoo.config import ModelSettings, load_config
-from zoo.hashing import digest
-from zoo.models.model import Source, identify
-from zoo.outcomes import Outcome
-from zoo.pipelines import find_pipeline
-from zoo.results import Attempt
+from zoowatch.runners.builds import commits, examine
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.commit_packages import CommitPackages
+from zoowatch.runners.builds.sources import Interpreter
+from zoowatch.runners.sweep.plan import jobs_on
+from zoowatch.zoo.analysis.verdicts.signatures import signature_of
+from zoowatch.zoo.config import ModelSettings, load_config
+from zoowatch.zoo.config.pipelines import find_pipeline
+from zoowatch.zoo.models.model import Source, identify
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.support.hashing import digest
 
 CONFIG = """
     [compilers.acme]

@@ -6,17 +6,17 @@ import tempfile
 
 import pytest
 
-from runners.host.attempts import attempt_from
-from runners.host.pass_log import PassRules
-from runners.host.processes import run_tied_into, tail_of
-from runners.host.supervisor import Launch, Probe
-from runners.probe.protocol import CheckTarget, Options
 from tests.support import models
-from zoo import limits
-from zoo.errors import Untestable, UserError
-from zoo.python_files import script_files
-from zoo.store.database import Store
-from zoo.store.queries import user_query
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.pass_log import PassRules
+from zoowatch.runners.host.processes import run_tied_into, tail_of
+from zoowatch.runners.host.supervisor import Launch, Probe
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.queries import user_query
+from zoowatch.zoo.support import limits
+from zoowatch.zoo.support.errors import Untestable, UserError
+from zoowatch.zoo.support.python_files import script_files
+from zoowatch_probe.protocol import CheckTarget, Options
 
 # No real compiler prints gigabytes, or runs passes without end, on demand.
 ADAPTER = """
@@ -44,7 +44,7 @@ class Loud(Adapter):
 @pytest.fixture
 def loud(project):
     adapter = f"{project.write('loud.py', ADAPTER)}:Loud"
-    options = Options("compiler", adapter=adapter)
+    options = Options("job.service", adapter=adapter)
     with Probe(Launch(sys.executable, options)) as probe:
         yield lambda target: probe.ask(CheckTarget(target), 120, 8 << 30)
 

@@ -4,23 +4,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from zoo.analysis.diff import Diff, diff_results
-from zoo.analysis.known import Known, excuse, now_passing
-from zoo.analysis.latency.screening import Pairs, Screening, screen, sweep_values, worth_asking
-from zoo.analysis.latency.slowdowns import effect, loaded_note
-from zoo.analysis.movement import Movement, movements
-from zoo.analysis.pairing import latest
-from zoo.analysis.verdicts import is_tested
-from zoo.builds import Build
-from zoo.config import Config
-from zoo.history import History
-from zoo.results import Case, Result
-from zoo.store import latency, queries
-from zoo.store.database import Store
-from zoo.store.outputs import differing_outputs
-from zoo.store.rows import Scope
-from zoo.timings import Timing, sizes
-from zoo.words import count
+from zoowatch.zoo.analysis.diff import Diff, diff_results
+from zoowatch.zoo.analysis.latency.screening import (
+    Pairs,
+    Screening,
+    screen,
+    sweep_values,
+    worth_asking,
+)
+from zoowatch.zoo.analysis.latency.slowdowns import effect, loaded_note
+from zoowatch.zoo.analysis.triage.known import Known, excuse, now_passing
+from zoowatch.zoo.analysis.verdicts.movement import Movement, movements
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.analysis.verdicts.rules import is_tested
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.results import Case, Result
+from zoowatch.zoo.records.timings import Timing, sizes
+from zoowatch.zoo.store import latency, queries
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.outputs import differing_outputs
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.support.words import count
 
 
 @dataclass(frozen=True)

@@ -7,27 +7,27 @@ from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
 
-from zoo.analysis.diff import Group
-from zoo.analysis.incidents import Incident, incidents_in
-from zoo.analysis.known import Known
-from zoo.analysis.latency.recoveries import slowdown_incidents
-from zoo.analysis.latency.slowdowns import loaded_note, timing_changes
-from zoo.analysis.latency.steps import LevelChange, steps_in
-from zoo.analysis.lines import Line, lines_of
-from zoo.analysis.pairing import latest, pair_up
-from zoo.analysis.regressions import Regression, group_incidents
-from zoo.analysis.traits import Facts, hints_about
-from zoo.builds import Build
-from zoo.config import Config
-from zoo.results import Result
-from zoo.searches import Search
-from zoo.store import latency, queries, trends
-from zoo.store.acknowledgements import acknowledged_failures
-from zoo.store.database import Store
-from zoo.store.rows import Row, Scope
-from zoo.store.runs import Run, stored_runs
-from zoo.store.watching import Round, stored_rounds
-from zoo.timings import Timing
+from zoowatch.zoo.analysis.diff import Group
+from zoowatch.zoo.analysis.history.incidents import Incident, incidents_in
+from zoowatch.zoo.analysis.history.lines import Line, lines_of
+from zoowatch.zoo.analysis.latency.recoveries import slowdown_incidents
+from zoowatch.zoo.analysis.latency.slowdowns import loaded_note, timing_changes
+from zoowatch.zoo.analysis.latency.steps import LevelChange, steps_in
+from zoowatch.zoo.analysis.regressions import Regression, group_incidents
+from zoowatch.zoo.analysis.traits import Facts, hints_about
+from zoowatch.zoo.analysis.triage.known import Known
+from zoowatch.zoo.analysis.verdicts.pairing import latest, pair_up
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.searches import Search
+from zoowatch.zoo.records.timings import Timing
+from zoowatch.zoo.store import latency, queries, trends
+from zoowatch.zoo.store.acknowledgements import acknowledged_failures
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import Row, Scope
+from zoowatch.zoo.store.runs import Run, stored_runs
+from zoowatch.zoo.store.watching import Round, stored_rounds
 
 _FEWEST_DIGITS = 7  # of a commit id
 

@@ -4,12 +4,12 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from zoo.builds import Build
-from zoo.config import Limits, TargetSettings
-from zoo.hashing import digest
-from zoo.models.model import Model
-from zoo.pipelines import Pipeline
-from zoo.results import Case
+from zoowatch.zoo.config import Limits, TargetSettings
+from zoowatch.zoo.config.pipelines import Pipeline
+from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.support.hashing import digest
 
 # The defaults of format 3, which stored a pairing and no identity. Never change them.
 _STAND_IN_LIMITS = 600.0, 8 << 30

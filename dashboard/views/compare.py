@@ -2,20 +2,26 @@
 
 from functools import lru_cache, partial
 
-from dashboard import address, markup, palette, triage
-from dashboard.builds import builds_in_scope, choose_build, lines_in_scope, with_link
-from dashboard.controls import controls
-from dashboard.markup import dim, join, link, tag
-from dashboard.regression_rows import what, whole_zoo_note
-from dashboard.tables import Cell, outcome_cell, prose, table
-from zoo.analysis.diff import Diff, Group
-from zoo.analysis.triage import triage_in
-from zoo.builds import Build, changed_packages
-from zoo.comparison import Comparison, compare
-from zoo.history import History
-from zoo.results import Result
-from zoo.timings import sizes
-from zoo.words import count, first_line, listing, place
+from zoowatch.dashboard import address, markup, palette
+from zoowatch.dashboard.markup import dim, join, link, tag
+from zoowatch.dashboard.widgets import triage
+from zoowatch.dashboard.widgets.builds import (
+    builds_in_scope,
+    choose_build,
+    lines_in_scope,
+    with_link,
+)
+from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.regression_rows import what, whole_zoo_note
+from zoowatch.dashboard.widgets.tables import Cell, outcome_cell, prose, table
+from zoowatch.zoo.analysis.decisions import triage_in
+from zoowatch.zoo.analysis.diff import Diff, Group
+from zoowatch.zoo.comparison import Comparison, compare
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.builds import Build, changed_packages
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.timings import sizes
+from zoowatch.zoo.support.words import count, first_line, listing, place
 
 MOST_MODELS = 4
 

@@ -2,17 +2,18 @@
 
 from collections import Counter
 
-from dashboard import address, commands, markup, palette
-from dashboard.builds import builds_in_scope, choose_build, lines_in_scope
-from dashboard.controls import controls
-from dashboard.markup import Html, badge, dim, join, link, tag
-from dashboard.tables import Cell, number, numeric, table
-from zoo.analysis.coverage import FrontendCoverage, OperatorCoverage
-from zoo.analysis.signatures import short_name
-from zoo.history import History
-from zoo.reports.coverage import CoverageResult, coverage_of
-from zoo.specs import abbreviate
-from zoo.words import count
+from zoowatch.dashboard import address, markup, palette
+from zoowatch.dashboard.markup import Html, badge, dim, join, link, tag
+from zoowatch.dashboard.widgets import commands
+from zoowatch.dashboard.widgets.builds import builds_in_scope, choose_build, lines_in_scope
+from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.tables import Cell, number, numeric, table
+from zoowatch.zoo.analysis.coverage import FrontendCoverage, OperatorCoverage
+from zoowatch.zoo.analysis.verdicts.signatures import short_name
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.coverage import CoverageResult, coverage_of
+from zoowatch.zoo.support.words import count
 
 # The worst first. Without the build's own list, an operator that was never tried is one that only
 # models have which fail for another reason.

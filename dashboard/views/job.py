@@ -3,23 +3,24 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from dashboard import address, commands, evidence, markup, palette, timeline
-from dashboard.builds import full, given_build, with_link
-from dashboard.controls import controls
-from dashboard.markup import dim, join, link, outcome_badge, tag
-from dashboard.pass_table import Column, show_passes
-from dashboard.tables import WARNING
-from zoo.analysis.divergence import blamed_run, first_difference, side_by_side
-from zoo.analysis.pairing import latest
-from zoo.analysis.timeline import ancestors, length_of, subtree
-from zoo.builds import Build
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.results import PassRun, Result
-from zoo.store import queries, trends
-from zoo.store.queries import Detail
-from zoo.store.rows import Scope
-from zoo.words import count, place
+from zoowatch.dashboard import address, markup, palette
+from zoowatch.dashboard.markup import dim, join, link, outcome_badge, tag
+from zoowatch.dashboard.widgets import commands, evidence, timeline
+from zoowatch.dashboard.widgets.builds import full, given_build, with_link
+from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.pass_table import Column, show_passes
+from zoowatch.dashboard.widgets.tables import WARNING
+from zoowatch.zoo.analysis.ir.divergence import blamed_run, first_difference, side_by_side
+from zoowatch.zoo.analysis.ir.timeline import ancestors, length_of, subtree
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import PassRun, Result
+from zoowatch.zoo.store import queries, trends
+from zoowatch.zoo.store.queries import Detail
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.support.words import count, place
 
 NOTHING = "nothing"
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from dashboard import address, markup, palette
-from dashboard.builds import Window, choose_window
-from dashboard.controls import controls
-from dashboard.markup import join, link, outcome_badge, tag
-from dashboard.tables import (
+from zoowatch.dashboard import address, markup, palette
+from zoowatch.dashboard.markup import join, link, outcome_badge, tag
+from zoowatch.dashboard.widgets.builds import Window, choose_window
+from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.tables import (
     CSV_ONLY,
     MOST_BUILDS_IN_WORDS,
     WARNING,
@@ -15,11 +15,11 @@ from dashboard.tables import (
     outcome_cell,
     table,
 )
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.store import trends
-from zoo.store.rows import Row
-from zoo.words import count
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.store import trends
+from zoowatch.zoo.store.rows import Row
+from zoowatch.zoo.support.words import count
 
 
 def _fails_on(row: Row, place: int) -> bool:

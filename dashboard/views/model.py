@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import streamlit as st
 
-from dashboard import address, markup
-from dashboard.builds import (
+from zoowatch.dashboard import address, markup
+from zoowatch.dashboard.markup import tag
+from zoowatch.dashboard.views.matrix import grid
+from zoowatch.dashboard.widgets.builds import (
     Window,
     builds_in_scope,
     choose_line,
@@ -14,18 +16,16 @@ from dashboard.builds import (
     full,
     lines_in_scope,
 )
-from dashboard.controls import Controls, controls
-from dashboard.markup import tag
-from dashboard.series_chart import FIGURES, show_figure
-from dashboard.tables import Cell, number, numeric, outcome_cell, table
-from dashboard.views.matrix import grid
-from zoo.analysis.lines import Line
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.store import trends
-from zoo.store.rows import Row, Scope
-from zoo.timings import RUN
-from zoo.words import first_line, place
+from zoowatch.dashboard.widgets.controls import Controls, controls
+from zoowatch.dashboard.widgets.series_chart import FIGURES, show_figure
+from zoowatch.dashboard.widgets.tables import Cell, number, numeric, outcome_cell, table
+from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.timings import RUN
+from zoowatch.zoo.store import trends
+from zoowatch.zoo.store.rows import Row, Scope
+from zoowatch.zoo.support.words import first_line, place
 
 MOST_IN_THE_GRID = 200  # builds
 

@@ -6,20 +6,27 @@ from typing import Literal
 
 import streamlit as st
 
-from dashboard import address, evidence, markup, outcome_chart, palette, regression_rows
-from dashboard.builds import Window, choose_line, choose_window, full, lines_in_scope
-from dashboard.controls import controls
-from dashboard.markup import Html, dim, link, tag
-from dashboard.outcome_chart import Mark
-from dashboard.tables import WARNING, table
-from zoo.analysis.gravity import gravity
-from zoo.analysis.headlines import cause, headline
-from zoo.analysis.regressions import Regression
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.reports.overview import Health, LineState, StandingFailure, state_of, worst_first
-from zoo.store import trends
-from zoo.words import count, listing
+from zoowatch.dashboard import address, markup, palette
+from zoowatch.dashboard.markup import Html, dim, link, tag
+from zoowatch.dashboard.widgets import evidence, outcome_chart, regression_rows
+from zoowatch.dashboard.widgets.builds import (
+    Window,
+    choose_line,
+    choose_window,
+    full,
+    lines_in_scope,
+)
+from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.outcome_chart import Mark
+from zoowatch.dashboard.widgets.tables import WARNING, table
+from zoowatch.zoo.analysis.gravity import gravity
+from zoowatch.zoo.analysis.headlines import cause, headline
+from zoowatch.zoo.analysis.regressions import Regression
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.reports.overview import Health, LineState, StandingFailure, state_of, worst_first
+from zoowatch.zoo.store import trends
+from zoowatch.zoo.support.words import count, listing
 
 SPLITS: dict[str, Literal["frontend", "suite"] | None] = {
     "nothing": None,

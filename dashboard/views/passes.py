@@ -3,17 +3,26 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from dashboard import address, markup, palette, series_chart
-from dashboard.builds import Window, brief, choose_window, full
-from dashboard.controls import controls
-from dashboard.markup import tag
-from dashboard.tables import Cell, build_heads, number, numeric, outcome_cell, prose, table
-from zoo.analysis.pass_costs import against_medians, costliest
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.store import pass_trends
-from zoo.store.rows import Row
-from zoo.words import count, first_line
+from zoowatch.dashboard import address, markup, palette
+from zoowatch.dashboard.markup import tag
+from zoowatch.dashboard.widgets import series_chart
+from zoowatch.dashboard.widgets.builds import Window, brief, choose_window, full
+from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.tables import (
+    Cell,
+    build_heads,
+    number,
+    numeric,
+    outcome_cell,
+    prose,
+    table,
+)
+from zoowatch.zoo.analysis.latency.pass_costs import against_medians, costliest
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.store import pass_trends
+from zoowatch.zoo.store.rows import Row
+from zoowatch.zoo.support.words import count, first_line
 
 MOST_PASSES = 20  # on one page of a table
 

@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 
-from dashboard import address, commands, evidence, markup, palette, slowdown, triage
-from dashboard.builds import full, with_link
-from dashboard.markup import Html, dim, join, link, tag
-from dashboard.regression_rows import state_of, what
-from dashboard.tables import Cell, number, outcome_cell, prose, table
-from zoo.analysis.divergence import first_difference
-from zoo.analysis.headlines import bisect_arguments, cause, headline, reproduce_arguments
-from zoo.analysis.regressions import Member, Regression, Transition
-from zoo.analysis.signatures import short_name
-from zoo.analysis.triage import triage_of
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.searches import Search, SearchStep, Status
-from zoo.specs import abbreviate
-from zoo.store import queries
-from zoo.store.rows import Scope
-from zoo.words import count, listing, place
+from zoowatch.dashboard import address, markup, palette
+from zoowatch.dashboard.markup import Html, dim, join, link, tag
+from zoowatch.dashboard.widgets import commands, evidence, slowdown, triage
+from zoowatch.dashboard.widgets.builds import full, with_link
+from zoowatch.dashboard.widgets.regression_rows import state_of, what
+from zoowatch.dashboard.widgets.tables import Cell, number, outcome_cell, prose, table
+from zoowatch.zoo.analysis.decisions import triage_of
+from zoowatch.zoo.analysis.headlines import bisect_arguments, cause, headline, reproduce_arguments
+from zoowatch.zoo.analysis.ir.divergence import first_difference
+from zoowatch.zoo.analysis.regressions import Member, Regression, Transition
+from zoowatch.zoo.analysis.verdicts.signatures import short_name
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.searches import Search, SearchStep, Status
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.support.words import count, listing, place
 
 MOST_FIXES = 5
 

@@ -2,14 +2,14 @@
 
 from datetime import UTC, datetime
 
-from dashboard import address, markup, palette
-from dashboard.builds import builds_in_scope, full
-from dashboard.tables import Cell, number, numeric, table
-from zoo.history import History
-from zoo.store import trends
-from zoo.store.rows import Row
-from zoo.store.runs import Run, stored_runs
-from zoo.words import count, duration, first_line, listing
+from zoowatch.dashboard import address, markup, palette
+from zoowatch.dashboard.widgets.builds import builds_in_scope, full
+from zoowatch.dashboard.widgets.tables import Cell, number, numeric, table
+from zoowatch.zoo.history import History
+from zoowatch.zoo.store import trends
+from zoowatch.zoo.store.rows import Row
+from zoowatch.zoo.store.runs import Run, stored_runs
+from zoowatch.zoo.support.words import count, duration, first_line, listing
 
 MOST_RUNS = 500
 MOST_LOGS = 3

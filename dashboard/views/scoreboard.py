@@ -3,17 +3,24 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dashboard import address, commands, markup
-from dashboard.builds import builds_in_scope, choose_build, full, given_build, lines_in_scope
-from dashboard.controls import controls
-from dashboard.markup import join, tag
-from dashboard.tables import CSV_ONLY, Cell, number, numeric, outcome_cell, table
-from zoo.builds import Build
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.reports.scoreboard import ScoreboardBuild, ScoreboardJob, stored_scoreboard
-from zoo.specs import abbreviate
-from zoo.words import count
+from zoowatch.dashboard import address, markup
+from zoowatch.dashboard.markup import join, tag
+from zoowatch.dashboard.widgets import commands
+from zoowatch.dashboard.widgets.builds import (
+    builds_in_scope,
+    choose_build,
+    full,
+    given_build,
+    lines_in_scope,
+)
+from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.tables import CSV_ONLY, Cell, number, numeric, outcome_cell, table
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.scoreboard import ScoreboardBuild, ScoreboardJob, stored_scoreboard
+from zoowatch.zoo.support.words import count
 
 COLUMNS = ("a", "b", "c", "d")  # the parameters that name its builds
 FIGURES = {

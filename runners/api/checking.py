@@ -5,22 +5,22 @@ from dataclasses import replace
 
 from filelock import FileLock, Timeout
 
-from runners.api.problems import misspelt_passes, problems_with
-from runners.sweep.plan import JobSelection
-from runners.sweep.workspace import Workspace
-from runners.watch.gate import gate_ends, run_gate
-from runners.watch.github.culprit_comments import CulpritComments
-from runners.watch.github.gate_comment import GateComment
-from runners.watch.github.pulls import GitHub
-from runners.watch.rounds import LATEST, Watcher
-from runners.watch.webhooks import webhooks_of
-from zoo.config import parsed
-from zoo.errors import Untestable, UserError
-from zoo.models.findings import findings_folder
-from zoo.reports.comments import Comment, gate_with_mistakes
-from zoo.reports.documents import Exit, Problem
-from zoo.reports.report_results import ReportResult
-from zoo.specs import Spec, abbreviate
+from zoowatch.runners.api.problems import misspelt_passes, problems_with
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.runners.watch.gate import gate_ends, run_gate
+from zoowatch.runners.watch.github.culprit_comments import CulpritComments
+from zoowatch.runners.watch.github.gate_comment import GateComment
+from zoowatch.runners.watch.github.pulls import GitHub
+from zoowatch.runners.watch.rounds import LATEST, Watcher
+from zoowatch.runners.watch.webhooks import webhooks_of
+from zoowatch.zoo.config import parsed
+from zoowatch.zoo.models.findings import findings_folder
+from zoowatch.zoo.records.specs import Spec, abbreviate
+from zoowatch.zoo.reports.comments import Comment, gate_with_mistakes
+from zoowatch.zoo.reports.documents import Exit, Problem
+from zoowatch.zoo.reports.report_results import ReportResult
+from zoowatch.zoo.support.errors import Untestable, UserError
 
 
 def gate(

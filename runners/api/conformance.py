@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runners.api.problems import problems_with
-from runners.builds.resolved import ResolvedBuild, UsableBuild, usable
-from runners.sweep.plan import JobSelection
-from runners.sweep.workspace import Workspace
-from zoo.outcomes import STAGES, Outcome
-from zoo.reports.documents import Problem
-from zoo.results import Result
-from zoo.specs import Spec, parse_spec
-from zoo.store.queries import Detail, detail_of
-from zoo.words import first_line
+from zoowatch.runners.api.problems import problems_with
+from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild, usable
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.records.outcomes import STAGES, Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.specs import Spec, parse_spec
+from zoowatch.zoo.reports.documents import Problem
+from zoowatch.zoo.store.queries import Detail, detail_of
+from zoowatch.zoo.support.words import first_line
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
 """`coverage`, which holds a build's stored results against all that the build has."""
 
-from runners.api.remedies import unmatched_filter
-from runners.builds.examine import launch_of
-from runners.builds.resolved import usable
-from runners.host.supervisor import Probe
-from runners.probe.protocol import Inventory, TakeInventory
-from runners.sweep.workspace import Workspace
-from zoo.errors import Untestable, UserError
-from zoo.reports.coverage import CoverageResult, coverage_of
-from zoo.reports.documents import Problem
-from zoo.specs import abbreviate, parse_single
-from zoo.store import trends
-from zoo.store.rows import Scope
+from zoowatch.runners.api.remedies import unmatched_filter
+from zoowatch.runners.builds.examine import launch_of
+from zoowatch.runners.builds.resolved import usable
+from zoowatch.runners.host.supervisor import Probe
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.records.specs import abbreviate, parse_single
+from zoowatch.zoo.reports.coverage import CoverageResult, coverage_of
+from zoowatch.zoo.reports.documents import Problem
+from zoowatch.zoo.store import trends
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.support.errors import Untestable, UserError
+from zoowatch_probe.protocol import Inventory, TakeInventory
 
 
 def coverage(workspace: Workspace, spec: str, scope: Scope) -> CoverageResult:

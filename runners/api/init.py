@@ -3,22 +3,22 @@
 import os
 from pathlib import Path
 
-from runners.api.session import Place, Session
-from runners.compilers.lookup import find_compiler
-from runners.init.adapter_choice import choose_runner
-from runners.init.config_text import config_text
-from runners.init.proposal import PIPELINE, Proposal, propose
-from runners.init.working_tree import WorkingTree
-from runners.sweep.reporter import LogReporter, Reporter
-from zoo.config import FILE_NAME, CompilerSettings, Config, store_path
-from zoo.errors import Untestable, UserError, suggest
-from zoo.manifests import Manifest, built_in_manifests, installed_adapters
-from zoo.outcomes import Outcome
-from zoo.paths import local_path
-from zoo.reports.documents import Exit, Problem
-from zoo.reports.init import InitResult
-from zoo.reports.results import JobResult
-from zoo.words import first_line, listing, place
+from zoowatch.runners.api.session import Place, Session
+from zoowatch.runners.compilers.lookup import find_compiler
+from zoowatch.runners.init.adapter_choice import choose_runner
+from zoowatch.runners.init.config_text import config_text
+from zoowatch.runners.init.proposal import PIPELINE, Proposal, propose
+from zoowatch.runners.init.working_tree import WorkingTree
+from zoowatch.runners.sweep.reporter import LogReporter, Reporter
+from zoowatch.zoo.config import FILE_NAME, CompilerSettings, Config, store_path
+from zoowatch.zoo.records.manifests import Manifest, built_in_manifests, installed_adapters
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.reports.documents import Exit, Problem
+from zoowatch.zoo.reports.init import InitResult
+from zoowatch.zoo.reports.results import JobResult
+from zoowatch.zoo.support.errors import Untestable, UserError, suggest
+from zoowatch.zoo.support.paths import local_path
+from zoowatch.zoo.support.words import first_line, listing, place
 
 # A small model that the compiler reads, as SUITE:NAME. The others read ONNX.
 _MODELS = {"tensorflow": "tensorflow:tf_keras_classifier", "pyarmnn": "smoke:keras_cnn"}

@@ -1,11 +1,11 @@
 """`ir` and `blame`, which compile one job again."""
 
-from runners.builds.resolved import usable
-from runners.reduce.blame import blame_job
-from runners.reduce.printing import Printed, around_pass, between_builds
-from runners.sweep.stored_jobs import likeliest_build, one_job
-from runners.sweep.workspace import Workspace
-from zoo.ir import Blame
+from zoowatch.runners.builds.resolved import usable
+from zoowatch.runners.reduce.blame import blame_job
+from zoowatch.runners.reduce.printing import Printed, around_pass, between_builds
+from zoowatch.runners.sweep.stored_jobs import likeliest_build, one_job
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.records.ir import Blame
 
 
 def printed_ir(

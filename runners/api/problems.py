@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from runners.builds.resolved import ResolvedBuild
-from runners.probe.factories import UNCALLABLE, NoSuchPass
-from runners.sweep.job_requests import UNFITTING_DATA
-from zoo.errors import Untestable
-from zoo.models.selection import Selection
-from zoo.reports.documents import Problem
-from zoo.results import Result
-from zoo.specs import abbreviate
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.runners.sweep.job_requests import UNFITTING_DATA
+from zoowatch.zoo.models.selection import Selection
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.documents import Problem
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch_probe.factories import UNCALLABLE, NoSuchPass
 
 
 def misspelt_passes(results: Sequence[Result]) -> list[str]:

@@ -3,22 +3,22 @@
 from dataclasses import replace
 from pathlib import Path
 
-from runners.api.remedies import choices_among, run_like, unmatched_filter, why_unpaired
-from runners.sweep.workspace import Workspace
-from zoo.analysis.pairing import latest
-from zoo.builds import Build
-from zoo.comparison import compare
-from zoo.errors import UserError
-from zoo.history import History
-from zoo.reports.content import report_between
-from zoo.reports.documents import Exit, Problem
-from zoo.reports.latest import latest_report
-from zoo.reports.report_results import ReportResult
-from zoo.reports.results import DiffResult
-from zoo.results import Result
-from zoo.specs import merge_base_of
-from zoo.store import queries
-from zoo.store.rows import Scope
+from zoowatch.runners.api.remedies import choices_among, run_like, unmatched_filter, why_unpaired
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.comparison import compare
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.specs import merge_base_of
+from zoowatch.zoo.reports.content import report_between
+from zoowatch.zoo.reports.documents import Exit, Problem
+from zoowatch.zoo.reports.latest import latest_report
+from zoowatch.zoo.reports.report_results import ReportResult
+from zoowatch.zoo.reports.results import DiffResult
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.support.errors import UserError
 
 
 def diff(workspace: Workspace, old: str, new: str, merge_base: bool, scope: Scope) -> DiffResult:

@@ -1,22 +1,22 @@
-"""Finds the failures that an id names. zoo/analysis/triage.py makes the ids."""
+"""Finds the failures that an id names. zoo/analysis/decisions.py makes the ids."""
 
 from dataclasses import replace
 
-from zoo.analysis.acknowledgements import latest_form
-from zoo.analysis.diff import Group
-from zoo.analysis.headlines import headline
-from zoo.analysis.pairing import latest
-from zoo.analysis.regressions import Member, Regression
-from zoo.analysis.reported import match_records
-from zoo.analysis.signatures import signature_id
-from zoo.analysis.triage import regression_id
-from zoo.analysis.verdicts import Change
-from zoo.comparison import compare
-from zoo.errors import UserError
-from zoo.history import History
-from zoo.results import Result
-from zoo.store import queries, watching
-from zoo.store.acknowledgements import builds_of_jobs, keys_starting, results_by_key
+from zoowatch.zoo.analysis.decisions import regression_id
+from zoowatch.zoo.analysis.diff import Group
+from zoowatch.zoo.analysis.headlines import headline
+from zoowatch.zoo.analysis.regressions import Member, Regression
+from zoowatch.zoo.analysis.reported import match_records
+from zoowatch.zoo.analysis.triage.acknowledgements import latest_form
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.signatures import signature_id
+from zoowatch.zoo.comparison import compare
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.store import queries, watching
+from zoowatch.zoo.store.acknowledgements import builds_of_jobs, keys_starting, results_by_key
+from zoowatch.zoo.support.errors import UserError
 
 _MOST_LISTED = 10
 

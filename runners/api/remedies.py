@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 
-from runners.sweep.workspace import Workspace
-from zoo.builds import Build
-from zoo.errors import suggest
-from zoo.results import Result
-from zoo.specs import abbreviate
-from zoo.store import queries
-from zoo.store.rows import Scope
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.support.errors import suggest
 
 
 def choices_among(jobs: Sequence[Result]) -> dict[str, set[str]]:

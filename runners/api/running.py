@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 
-from runners.api.problems import misspelt_passes, problems_with, unfitting_data
-from runners.bisect.bisector import Bisector
-from runners.bisect.ends import ordered_ends
-from runners.latency.confirm import confirm_among
-from runners.sweep.plan import JobSelection
-from runners.sweep.repeats import repeat_between_neighbours
-from runners.sweep.stored_jobs import with_stored_jobs
-from runners.sweep.workspace import Workspace
-from zoo.models.removals import StoredName
-from zoo.outcomes import Outcome
-from zoo.reports.documents import Exit, Problem
-from zoo.reports.results import BisectResult, JobResult, RunResult
-from zoo.searches import Search, Status
-from zoo.specs import Spec
-from zoo.store import queries
-from zoo.store.names import note_removals
-from zoo.words import count
+from zoowatch.runners.api.problems import misspelt_passes, problems_with, unfitting_data
+from zoowatch.runners.bisect.bisector import Bisector
+from zoowatch.runners.bisect.ends import ordered_ends
+from zoowatch.runners.latency.confirm import confirm_among
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.repeats import repeat_between_neighbours
+from zoowatch.runners.sweep.stored_jobs import with_stored_jobs
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.models.removals import StoredName
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.searches import Search, Status
+from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.reports.documents import Exit, Problem
+from zoowatch.zoo.reports.results import BisectResult, JobResult, RunResult
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.names import note_removals
+from zoowatch.zoo.support.words import count
 
 
 def run(

@@ -5,27 +5,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from runners.api.problems import problems_with
-from runners.builds.resolved import UsableBuild
-from runners.cluster.batches import Call
-from runners.cluster.demands import Demand
-from runners.cluster.jobs import JobRequest, untested
-from runners.cluster.stream import Done, Task
-from runners.latency.timing_in_turns import WORKING, Entry, time_in_turns
-from runners.sweep.executor import Variant
-from runners.sweep.plan import JobSelection
-from runners.sweep.stored_jobs import with_stored_jobs
-from runners.sweep.sweeper import Sweeper
-from runners.sweep.workspace import Workspace
-from zoo.errors import UserError
-from zoo.jobs import Job
-from zoo.outcomes import Outcome
-from zoo.reports.documents import Exit
-from zoo.reports.scoreboard import ScoreboardJob, ScoreboardResult, totals_of
-from zoo.results import Attempt
-from zoo.specs import DEFAULT_SPEC, abbreviate
-from zoo.store import queries
-from zoo.words import listing
+from zoowatch.runners.api.problems import problems_with
+from zoowatch.runners.builds.resolved import UsableBuild
+from zoowatch.runners.cluster.batches import Call
+from zoowatch.runners.cluster.demands import Demand
+from zoowatch.runners.cluster.jobs import JobRequest, untested
+from zoowatch.runners.cluster.stream import Done, Task
+from zoowatch.runners.latency.timing_in_turns import WORKING, Entry, time_in_turns
+from zoowatch.runners.sweep.executor import Variant
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.stored_jobs import with_stored_jobs
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.records.specs import DEFAULT_SPEC, abbreviate
+from zoowatch.zoo.reports.documents import Exit
+from zoowatch.zoo.reports.scoreboard import ScoreboardJob, ScoreboardResult, totals_of
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.words import listing
 
 
 def scoreboard(

@@ -9,23 +9,23 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
-from runners.api import reading
-from runners.builds.git.submodules import open_repository
-from runners.host.environment import hide_variables, restored_environment
-from runners.sweep.plan import JobSelection
-from runners.sweep.reporter import LogReporter, Reporter
-from runners.sweep.workspace import Workspace
-from zoo.cache import one_command
-from zoo.config import load_config, parsed, store_path
-from zoo.paths import local_path
-from zoo.reports.acknowledgements import AckResult
-from zoo.reports.coverage import CoverageResult
-from zoo.reports.report_results import ReportResult
-from zoo.reports.results import BisectResult, DiffResult, ReduceResult, RunResult
-from zoo.reports.scoreboard import ScoreboardResult
-from zoo.specs import DEFAULT_SPEC
-from zoo.store.queries import user_query
-from zoo.store.rows import Scope
+from zoowatch.runners.api import reading
+from zoowatch.runners.builds.git.submodules import open_repository
+from zoowatch.runners.host.environment import hide_variables, restored_environment
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.reporter import LogReporter, Reporter
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.config import load_config, parsed, store_path
+from zoowatch.zoo.records.specs import DEFAULT_SPEC
+from zoowatch.zoo.reports.acknowledgements import AckResult
+from zoowatch.zoo.reports.coverage import CoverageResult
+from zoowatch.zoo.reports.report_results import ReportResult
+from zoowatch.zoo.reports.results import BisectResult, DiffResult, ReduceResult, RunResult
+from zoowatch.zoo.reports.scoreboard import ScoreboardResult
+from zoowatch.zoo.store.queries import user_query
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.support.cache import one_command
+from zoowatch.zoo.support.paths import local_path
 
 Place = str | os.PathLike[str]
 Names = Place | Sequence[Place] | None
@@ -96,7 +96,7 @@ class Session:
         inherit: bool = False,
     ) -> RunResult:
         """Compile, run and check models on builds. Jobs already known are not run again."""
-        from runners.api import running
+        from zoowatch.runners.api import running
 
         with self.workspace(rerun) as workspace:
             step = parsed("every", "count", every)
@@ -139,20 +139,20 @@ class Session:
 
         session.ack(diff.regressions[0].id, reason="Fix under review", until="2027-01-31")
         """
-        from runners.api.triage import acknowledge
+        from zoowatch.runners.api.triage import acknowledge
 
         terms = reason, owner, until, link, accept
         return acknowledge(self.store_path, self.config, regression, *terms)
 
     def withdraw(self, regression: str) -> AckResult:
         """Let an acknowledged regression count again. Name it, or its acknowledgement."""
-        from runners.api.triage import withdraw
+        from zoowatch.runners.api.triage import withdraw
 
         return withdraw(self.store_path, self.config, regression)
 
     def acks(self) -> AckResult:
         """All acknowledgements that were not withdrawn, the latest first."""
-        from runners.api.triage import listed
+        from zoowatch.runners.api.triage import listed
 
         with self.workspace() as workspace:
             return listed(workspace.existing_store, self.config)
@@ -166,7 +166,7 @@ class Session:
         target: str | None = None,
     ) -> CoverageResult:
         """The operators and passes of a build that its stored results do not test."""
-        from runners.api.coverage import coverage
+        from zoowatch.runners.api.coverage import coverage
 
         with self.workspace() as workspace:
             return coverage(workspace, build, Scope(suite=suite, pipeline=pipeline, target=target))
@@ -183,7 +183,7 @@ class Session:
         rounds: int = 3,
     ) -> ScoreboardResult:
         """Which builds, of any compilers, run the models, and how fast."""
-        from runners.api.scoreboard import scoreboard
+        from zoowatch.runners.api.scoreboard import scoreboard
 
         counts = parsed("threads", "count", threads), parsed("rounds", "count", rounds)
         with self.workspace() as workspace:
@@ -212,8 +212,8 @@ class Session:
         github: str | None = None,
     ) -> ReportResult:
         """Check a change against its merge base. What is left open is as in [watch]."""
-        from runners.api import checking
-        from runners.watch.github.pulls import github_for
+        from zoowatch.runners.api import checking
+        from zoowatch.runners.watch.github.pulls import github_for
 
         number = None if pr is None else parsed("--pr", "count", pr)
         with self.workspace() as workspace:
@@ -237,8 +237,8 @@ class Session:
         publish: Callable[[ReportResult], object] = lambda _: None,
     ) -> ReportResult:
         """One round. Its regressions count as reported once `publish` has returned."""
-        from runners.api import checking
-        from runners.watch.github.pulls import github_for
+        from zoowatch.runners.api import checking
+        from zoowatch.runners.watch.github.pulls import github_for
 
         with self.workspace() as workspace:
             site = github_for(self.config.github, self._environment, github)
@@ -260,7 +260,7 @@ class Session:
         rerun: bool = False,
     ) -> BisectResult:
         """Find the commit and the PR behind every regression, or with `fix` every fix."""
-        from runners.api import running
+        from zoowatch.runners.api import running
 
         with self.workspace(rerun) as workspace:
             wanted = _selection(models, pipelines, targets, tags)
@@ -280,9 +280,9 @@ class Session:
         budget: float | str = "10m",
     ) -> ReduceResult:
         """Shrink a failing model and its pipeline, and write a bug report into the folder `out`."""
-        from runners.reduce.bundle import check_folder
-        from runners.reduce.reducer import Reducer
-        from runners.sweep.stored_jobs import one_job
+        from zoowatch.runners.reduce.bundle import check_folder
+        from zoowatch.runners.reduce.reducer import Reducer
+        from zoowatch.runners.sweep.stored_jobs import one_job
 
         folder, seconds = local_path(Path(out)), parsed("--budget", "time", budget)
         check_folder(folder)

@@ -5,17 +5,17 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from runners.api.regression_ids import changes_named
-from zoo.analysis.acknowledgements import AcknowledgedJob, Acknowledgement
-from zoo.analysis.known import entries_for, today
-from zoo.analysis.verdicts import Change
-from zoo.config import Config, parsed
-from zoo.errors import UserError
-from zoo.history import History
-from zoo.reports.acknowledgements import AckResult
-from zoo.results import now
-from zoo.store.acknowledgements import put_acknowledgements, standing_acknowledgements
-from zoo.store.database import Store
+from zoowatch.runners.api.regression_ids import changes_named
+from zoowatch.zoo.analysis.triage.acknowledgements import AcknowledgedJob, Acknowledgement
+from zoowatch.zoo.analysis.triage.known import entries_for, today
+from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.config import Config, parsed
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.results import now
+from zoowatch.zoo.reports.acknowledgements import AckResult
+from zoowatch.zoo.store.acknowledgements import put_acknowledgements, standing_acknowledgements
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.support.errors import UserError
 
 _LONGEST_TEXT = 2_000
 

@@ -13,10 +13,17 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Generic, Protocol, TypeVar
 
-from runners.bisect.choice import Builds, Gap, Hints, SearchPath, next_revisions, steps_left
-from runners.bisect.guesses import Guesses
-from zoo.analysis.verdicts import Seen
-from zoo.searches import Status
+from zoowatch.runners.bisect.choice import (
+    Builds,
+    Gap,
+    Hints,
+    SearchPath,
+    next_revisions,
+    steps_left,
+)
+from zoowatch.runners.bisect.guesses import Guesses
+from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.records.searches import Status
 
 Question = TypeVar("Question", bound=Hashable)
 

@@ -6,34 +6,34 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from runners.bisect.bisection import Bisection, Conclusion
-from runners.bisect.choice import Gap
-from runners.bisect.controls import control_for_packages, control_for_sharing
-from runners.bisect.findings import findings_of
-from runners.bisect.questions import Question
-from runners.bisect.revisions import Releases, Revisions
-from runners.bisect.slowdown_timer import SlowdownTimer
-from runners.bisect.suspects import in_words
-from runners.bisect.tester import RevisionTester
-from runners.builds.catalog import Catalog
-from runners.builds.commits import Commits
-from runners.latency.confirm import confirm_among
-from runners.reduce.blame import blame_job
-from runners.sweep.plan import Plan
-from runners.sweep.repeats import repeat_in_doubt
-from runners.sweep.sweeper import Sweeper
-from zoo.analysis.diff import Diff, Group, diff_results
-from zoo.analysis.verdicts import Seen, sighting
-from zoo.config import LatencySettings
-from zoo.errors import Untestable
-from zoo.jobs import Job
-from zoo.outcomes import Outcome
-from zoo.results import Case, now
-from zoo.searches import Finding, Search, SearchStep, Status
-from zoo.specs import Spec, abbreviate
-from zoo.store import queries
-from zoo.store.latency import timings_among
-from zoo.words import count, place
+from zoowatch.runners.bisect.bisection import Bisection, Conclusion
+from zoowatch.runners.bisect.choice import Gap
+from zoowatch.runners.bisect.controls import control_for_packages, control_for_sharing
+from zoowatch.runners.bisect.findings import findings_of
+from zoowatch.runners.bisect.questions import Question
+from zoowatch.runners.bisect.revisions import Releases, Revisions
+from zoowatch.runners.bisect.slowdown_timer import SlowdownTimer
+from zoowatch.runners.bisect.suspects import in_words
+from zoowatch.runners.bisect.tester import RevisionTester
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.commits import Commits
+from zoowatch.runners.latency.confirm import confirm_among
+from zoowatch.runners.reduce.blame import blame_job
+from zoowatch.runners.sweep.plan import Plan
+from zoowatch.runners.sweep.repeats import repeat_in_doubt
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.zoo.analysis.diff import Diff, Group, diff_results
+from zoowatch.zoo.analysis.verdicts.rules import Seen, sighting
+from zoowatch.zoo.config import LatencySettings
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Case, now
+from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
+from zoowatch.zoo.records.specs import Spec, abbreviate
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.latency import timings_among
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.words import count, place
 
 Ends = Mapping[Question, tuple[str, str]]
 _MOST_RANKINGS = 3  # shown for a round

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runners.bisect.bisection import Conclusion
-from runners.bisect.questions import Question
-from runners.bisect.tester import RevisionTester
-from runners.builds.commits import Commits
-from zoo.analysis.verdicts import Seen
-from zoo.builds import package_changes
-from zoo.searches import Status
-from zoo.words import listing
+from zoowatch.runners.bisect.bisection import Conclusion
+from zoowatch.runners.bisect.questions import Question
+from zoowatch.runners.bisect.tester import RevisionTester
+from zoowatch.runners.builds.commits import Commits
+from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.records.builds import package_changes
+from zoowatch.zoo.records.searches import Status
+from zoowatch.zoo.support.words import listing
 
 
 def control_for_sharing(

@@ -2,9 +2,9 @@
 
 from packaging.version import Version
 
-from runners.builds.catalog import Catalog
-from zoo.errors import UserError
-from zoo.specs import Spec, parse_single
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.zoo.records.specs import Spec, parse_single
+from zoowatch.zoo.support.errors import UserError
 
 
 def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec, Spec]:

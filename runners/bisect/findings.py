@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from runners.bisect.bisection import Conclusion
-from runners.bisect.questions import Question
-from runners.bisect.revisions import Revisions
-from runners.bisect.suspects import in_words
-from runners.bisect.tester import RevisionTester
-from runners.builds.commits import Commits
-from zoo.analysis.verdicts import Seen
-from zoo.searches import Finding, Status
+from zoowatch.runners.bisect.bisection import Conclusion
+from zoowatch.runners.bisect.questions import Question
+from zoowatch.runners.bisect.revisions import Revisions
+from zoowatch.runners.bisect.suspects import in_words
+from zoowatch.runners.bisect.tester import RevisionTester
+from zoowatch.runners.builds.commits import Commits
+from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.records.searches import Finding, Status
 
 
 def findings_of(

@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable
 from functools import cache, partial
 from typing import Generic, TypeVar
 
-from runners.bisect.choice import Gap
-from zoo.analysis.verdicts import Seen
+from zoowatch.runners.bisect.choice import Gap
+from zoowatch.zoo.analysis.verdicts.rules import Seen
 
 Question = TypeVar("Question", bound=Hashable)
 

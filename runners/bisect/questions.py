@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from runners.bisect.slowdown_timer import SlowdownTimer
-from runners.builds.resolved import ResolvedBuild
-from zoo.analysis.verdicts import Change, Seen, is_tested, sighting
-from zoo.jobs import Job
-from zoo.outcomes import Outcome
-from zoo.results import Result
+from zoowatch.runners.bisect.slowdown_timer import SlowdownTimer
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.zoo.analysis.verdicts.rules import Change, Seen, is_tested, sighting
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
 
 
 @dataclass(eq=False)

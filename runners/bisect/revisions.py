@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from runners.bisect.bisection import RevisionGraph
-from runners.builds.catalog import Catalog
-from runners.builds.resolved import ResolvedBuild
-from zoo.specs import Spec
+from zoowatch.runners.bisect.bisection import RevisionGraph
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.zoo.records.specs import Spec
 
 
 class Revisions(Protocol):

@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from runners.bisect.bisection import Conclusion
-from runners.builds.resolved import ResolvedBuild
-from runners.latency.confirm import PairedTimer
-from runners.sweep.executor import Executor
-from zoo.analysis.latency.trial import LOOKS, Estimate
-from zoo.analysis.verdicts import Seen
-from zoo.jobs import Job
-from zoo.searches import Status
-from zoo.timings import RUN, WHOLE_ZOO, Timing, compared
+from zoowatch.runners.bisect.bisection import Conclusion
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.runners.latency.confirm import PairedTimer
+from zoowatch.runners.sweep.executor import Executor
+from zoowatch.zoo.analysis.latency.trial import LOOKS, Estimate
+from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.searches import Status
+from zoowatch.zoo.records.timings import RUN, WHOLE_ZOO, Timing, compared
 
 _SURE = 0.99
 _MOST_JOBS_TRIED = 3

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from runners.builds.git.repository import Repository, Summary
-from runners.builds.native.inputs import DOCUMENTS
-from zoo.analysis.signatures import short_name
-from zoo.results import Result
-from zoo.store import queries
-from zoo.store.database import Store
+from zoowatch.runners.builds.git.repository import Repository, Summary
+from zoowatch.runners.builds.native.inputs import DOCUMENTS
+from zoowatch.zoo.analysis.verdicts.signatures import short_name
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.database import Store
 
 _FRAME = re.compile(r"[\w./+-]+\.(?:py|pyx|cc|cpp|cxx|c|h|hpp|cu|rs)\b")
 _TESTS = re.compile(r"(^|/)(tests?|docs?)/|(^|/)test_[^/]*$")

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from runners.bisect.questions import Question
-from runners.bisect.revisions import Revisions
-from runners.bisect.suspects import Clues, Suspect, rank
-from runners.builds.commits import Commits
-from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
-from runners.sweep.executor import Variant
-from runners.sweep.sweeper import Sweeper
-from zoo.analysis.verdicts import Seen
-from zoo.outcomes import Outcome
-from zoo.results import Result, as_result
-from zoo.searches import Search, SearchStep
-from zoo.specs import abbreviate
-from zoo.store import queries
+from zoowatch.runners.bisect.questions import Question
+from zoowatch.runners.bisect.revisions import Revisions
+from zoowatch.runners.bisect.suspects import Clues, Suspect, rank
+from zoowatch.runners.builds.commits import Commits
+from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
+from zoowatch.runners.sweep.executor import Variant
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result, as_result
+from zoowatch.zoo.records.searches import Search, SearchStep
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.store import queries
 
 # A case that fails half the time gets through four reruns of both sides once in 256.
 RERUNS = 4

@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from runners.builds.commits import Commits
-from runners.builds.examine import examine
-from runners.builds.packages.choosing import package_name
-from runners.builds.packages.installed_releases import check_version, installed_release
-from runners.builds.packages.releases import choose_release, releases_between
-from runners.builds.resolved import ResolvedBuild, UsableBuild
-from runners.builds.sources import BuildSource, ReleaseSource
-from runners.compilers.compiler import Compiler
-from runners.compilers.lookup import find_compiler
-from zoo.builds import Build
-from zoo.config import Config
-from zoo.errors import Untestable, UserError
-from zoo.hashing import digest
-from zoo.specs import Spec, parse_spec
+from zoowatch.runners.builds.commits import Commits
+from zoowatch.runners.builds.examine import examine
+from zoowatch.runners.builds.packages.choosing import package_name
+from zoowatch.runners.builds.packages.installed_releases import check_version, installed_release
+from zoowatch.runners.builds.packages.releases import choose_release, releases_between
+from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
+from zoowatch.runners.builds.sources import BuildSource, ReleaseSource
+from zoowatch.runners.compilers.compiler import Compiler
+from zoowatch.runners.compilers.lookup import find_compiler
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.specs import Spec, parse_spec
+from zoowatch.zoo.support.errors import Untestable, UserError
+from zoowatch.zoo.support.hashing import digest
 
 
 class Catalog:

@@ -7,18 +7,23 @@ from datetime import datetime, time
 from functools import cached_property
 from pathlib import Path
 
-from runners.builds.examine import platform_name
-from runners.builds.git.checkouts import check_out
-from runners.builds.git.repository import Repository
-from runners.builds.git.submodules import parts_of
-from runners.builds.packages import uv
-from runners.builds.packages.choosing import choose_packages, declared_in, is_pin, package_name
-from runners.builds.packages.folders import FolderPackage, find_folder
-from runners.compilers.compiler import Compiler, Recipe
-from runners.host.processes import run_tied
-from zoo.cache import cache_folder, read_note, write_whole
-from zoo.errors import UserError
-from zoo.hashing import digest
+from zoowatch.runners.builds.examine import platform_name
+from zoowatch.runners.builds.git.checkouts import check_out
+from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.runners.builds.git.submodules import parts_of
+from zoowatch.runners.builds.packages import uv
+from zoowatch.runners.builds.packages.choosing import (
+    choose_packages,
+    declared_in,
+    is_pin,
+    package_name,
+)
+from zoowatch.runners.builds.packages.folders import FolderPackage, find_folder
+from zoowatch.runners.compilers.compiler import Compiler, Recipe
+from zoowatch.runners.host.processes import run_tied
+from zoowatch.zoo.support.cache import cache_folder, read_note, write_whole
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.hashing import digest
 
 PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
 _CHOICE_VERSION = 2  # Bump when other packages would be chosen.

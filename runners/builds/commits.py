@@ -5,21 +5,21 @@ from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from runners.builds import failures
-from runners.builds.commit_packages import PACKAGING, CommitPackages
-from runners.builds.examine import code_on_path, platform_name
-from runners.builds.git.checkouts import left_out
-from runners.builds.git.links import web_link
-from runners.builds.git.repository import Repository
-from runners.builds.git.submodules import open_repository, parts_of
-from runners.builds.native.sharing import NativeBuilds
-from runners.builds.packages.choosing import pinned_versions
-from runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild
-from runners.builds.sources import CommitSource
-from runners.compilers.compiler import Compiler
-from zoo.builds import Build
-from zoo.errors import Untestable, UserError
-from zoo.hashing import digest
+from zoowatch.runners.builds import failures
+from zoowatch.runners.builds.commit_packages import PACKAGING, CommitPackages
+from zoowatch.runners.builds.examine import code_on_path, platform_name
+from zoowatch.runners.builds.git.checkouts import left_out
+from zoowatch.runners.builds.git.links import web_link
+from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.runners.builds.git.submodules import open_repository, parts_of
+from zoowatch.runners.builds.native.sharing import NativeBuilds
+from zoowatch.runners.builds.packages.choosing import pinned_versions
+from zoowatch.runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild
+from zoowatch.runners.builds.sources import CommitSource
+from zoowatch.runners.compilers.compiler import Compiler
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.support.errors import Untestable, UserError
+from zoowatch.zoo.support.hashing import digest
 
 
 class Commits:

@@ -7,18 +7,25 @@ import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from runners.builds.sources import Interpreter
-from runners.compilers.compiler import AdapterSpec, Compiler
-from runners.host.attempts import attempt_from
-from runners.host.pass_log import PassRules
-from runners.host.processes import PROBE, run_tied
-from runners.host.supervisor import Launch, Probe, scrubbed_environment
-from runners.probe.protocol import Describe, Described, Options, SelfTest, Survey
-from zoo.cache import cache_entry, cache_folder, make_once, mark_used, read_note, write_whole
-from zoo.errors import Unbuildable, Untestable
-from zoo.hashing import digest, tree_digest
-from zoo.outcomes import Outcome
-from zoo.python_files import DATA_SUFFIXES
+from zoowatch.runners.builds.sources import Interpreter
+from zoowatch.runners.compilers.compiler import AdapterSpec, Compiler
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.pass_log import PassRules
+from zoowatch.runners.host.processes import PROBE, run_tied
+from zoowatch.runners.host.supervisor import Launch, Probe, scrubbed_environment
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.support.cache import (
+    cache_entry,
+    cache_folder,
+    make_once,
+    mark_used,
+    read_note,
+    write_whole,
+)
+from zoowatch.zoo.support.errors import Unbuildable, Untestable
+from zoowatch.zoo.support.hashing import digest, tree_digest
+from zoowatch.zoo.support.python_files import DATA_SUFFIXES
+from zoowatch_probe.protocol import Describe, Described, Options, SelfTest, Survey
 
 _BESIDE = (
     "The adapter imports the copy that lies beside it: move the adapter to a folder of its own."
@@ -46,7 +53,7 @@ class BuildInfo:
 def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> Launch:
     adapter = compiler.adapter
     options = Options(
-        "compiler",
+        "job.service",
         adapter=_adapter(adapter),
         warm_up=adapter.default_target if warm_up else None,
         checkout=interpreter.checkout,
@@ -104,7 +111,7 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
 
 def _survey(compiler: Compiler, interpreter: Interpreter) -> Survey:
     module = compiler.adapter.manifest.module
-    command = [interpreter.python, str(PROBE), "survey", module]
+    command = [interpreter.python, str(PROBE), "server.survey", module]
     done = run_tied(command, env=scrubbed_environment(interpreter.env))
     try:
         survey: Survey = json.loads(done.output.splitlines()[-1])

@@ -7,8 +7,8 @@ for the command that met it. Once a later command has met it too, it holds for g
 import json
 import time
 
-from zoo.cache import cache_folder, read_note, write_whole
-from zoo.errors import Unbuildable
+from zoowatch.zoo.support.cache import cache_folder, read_note, write_whole
+from zoowatch.zoo.support.errors import Unbuildable
 
 
 def remember(key: str, label: str, error: Unbuildable, earlier: str | None = None) -> None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISDIR
 
-from runners.builds.native.build_path import put_trees_away
-from zoo.cache import (
+from zoowatch.runners.builds.native.build_path import put_trees_away
+from zoowatch.zoo.support.cache import (
     READY,
     cache_folder,
     kept_since,
@@ -18,7 +18,7 @@ from zoo.cache import (
     unless_leased,
     write_whole,
 )
-from zoo.hashing import digest
+from zoowatch.zoo.support.hashing import digest
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 
-from runners.builds.examine import BuildInfo
-from runners.builds.failures import has_failed
-from runners.builds.native.sharing import NativeBuilds
-from runners.builds.sources import BuildSource, CommitSource
-from runners.compilers.compiler import Compiler
-from runners.host.pass_log import PassRules
-from zoo.builds import Build
-from zoo.cache import is_ready
-from zoo.errors import Untestable
-from zoo.hashing import digest
+from zoowatch.runners.builds.examine import BuildInfo
+from zoowatch.runners.builds.failures import has_failed
+from zoowatch.runners.builds.native.sharing import NativeBuilds
+from zoowatch.runners.builds.sources import BuildSource, CommitSource
+from zoowatch.runners.compilers.compiler import Compiler
+from zoowatch.runners.host.pass_log import PassRules
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.support.cache import is_ready
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.hashing import digest
 
 TRIAL = "trial"  # the kind of a build that only steers or checks a search, and is never stored
 

@@ -5,18 +5,18 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from runners.builds.git.checkouts import CheckoutPart, check_out
-from runners.builds.native.build_path import link_build_path
-from runners.builds.native.inputs import notes_folder
-from runners.builds.native.making import NativeBuild
-from runners.builds.native.outputs import INSTALLED
-from runners.builds.packages import uv
-from runners.builds.packages.folders import FolderPackage
-from runners.compilers.compiler import Compiler
-from runners.host.file_sets import FileSet
-from zoo.cache import MARKERS, Lease, cache_folder, is_ready, make_once
-from zoo.errors import Untestable
-from zoo.hashing import digest
+from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out
+from zoowatch.runners.builds.native.build_path import link_build_path
+from zoowatch.runners.builds.native.inputs import notes_folder
+from zoowatch.runners.builds.native.making import NativeBuild
+from zoowatch.runners.builds.native.outputs import INSTALLED
+from zoowatch.runners.builds.packages import uv
+from zoowatch.runners.builds.packages.folders import FolderPackage
+from zoowatch.runners.compilers.compiler import Compiler
+from zoowatch.runners.host.file_sets import FileSet
+from zoowatch.zoo.support.cache import MARKERS, Lease, cache_folder, is_ready, make_once
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.hashing import digest
 
 
 @dataclass(frozen=True)

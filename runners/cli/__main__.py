@@ -1,3 +1,3 @@
-from runners.cli.main import main
+from zoowatch.runners.cli.main import main
 
 main()

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from runners.cli import options, terminal
-from zoo.errors import UserError
-from zoo.words import count, listing
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.words import count, listing
 
 
 @options.with_session()

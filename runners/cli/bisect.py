@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from runners.cli import options, terminal
+from zoowatch.runners.cli import options, terminal
 
 
 @options.with_session(*options.FOR_JOBS)
@@ -44,7 +44,7 @@ def bisect(
     zoowatch runs the models on both builds, and searches the releases or commits between them for
     all regressions at once. It confirms each culprit by testing that commit and its parent again.
     """
-    from runners.cli.bisect_report import print_search
+    from zoowatch.runners.cli.bisect_report import print_search
 
     chosen = options.selection(pipelines, targets, tags)
     found = session.bisect(

@@ -1,13 +1,13 @@
 """What `bisect` prints at its end."""
 
-from runners.builds.catalog import Catalog
-from runners.cli.diff_report import print_reasons
-from runners.cli.terminal import headline, indented, out, plain
-from zoo.analysis.diff import Diff
-from zoo.analysis.printed import PRINTED
-from zoo.searches import Finding, Search, Status
-from zoo.specs import abbreviate, parse_single
-from zoo.words import count, listing
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.cli.diff_report import print_reasons
+from zoowatch.runners.cli.terminal import headline, indented, out, plain
+from zoowatch.zoo.analysis.diff import Diff
+from zoowatch.zoo.analysis.verdicts.printed import PRINTED
+from zoowatch.zoo.records.searches import Finding, Search, Status
+from zoowatch.zoo.records.specs import abbreviate, parse_single
+from zoowatch.zoo.support.words import count, listing
 
 MOST_CANDIDATES = 12
 MESSAGE_LINES = 4

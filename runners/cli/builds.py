@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from runners.cli import options, terminal
-from zoo.words import count
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.support.words import count
 
 if TYPE_CHECKING:
-    from runners.builds.pruning import CacheEntry
+    from zoowatch.runners.builds.pruning import CacheEntry
 
 
 @options.with_session()
@@ -34,10 +34,10 @@ def builds(
 
     It also lists the commits that did not build, with the end of each log.
     """
-    from runners.builds import failures, pruning
-    from zoo.cache import cache_folder
-    from zoo.config import parsed
-    from zoo.specs import abbreviate
+    from zoowatch.runners.builds import failures, pruning
+    from zoowatch.zoo.config import parsed
+    from zoowatch.zoo.records.specs import abbreviate
+    from zoowatch.zoo.support.cache import cache_folder
 
     size = session.config.cache.limit if limit is None else parsed("--limit", "size", limit)
     removed = pruning.prune(size, grace=0) if prune else []

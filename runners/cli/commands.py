@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from typer.core import TyperGroup
 
-from runners.cli import (
+from zoowatch.runners.cli import (
     ack,
     bisect,
     builds,
@@ -26,7 +26,7 @@ from runners.cli import (
     steps,
     watch,
 )
-from runners.cli.options import Command
+from zoowatch.runners.cli.options import Command
 
 
 class Listed(NamedTuple):

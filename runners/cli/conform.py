@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from runners.cli import options, terminal
-from zoo.reports.documents import Exit
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.reports.documents import Exit
 
 
 @options.with_session("jobs")
@@ -19,8 +19,8 @@ def conform(
     It runs a few models whose right outcomes are known, and stores nothing. Use it while you write
     an adapter.
     """
-    from runners.api import conformance
-    from zoo.words import count
+    from zoowatch.runners.api import conformance
+    from zoowatch.zoo.support.words import count
 
     with session.workspace() as workspace:
         checks, problems = conformance.conform(workspace, builds)

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from runners.cli import options
-from runners.cli.terminal import indented, out, plain, print_json
-from zoo.words import count, listing
+from zoowatch.runners.cli import options
+from zoowatch.runners.cli.terminal import indented, out, plain, print_json
+from zoowatch.zoo.support.words import count, listing
 
 if TYPE_CHECKING:
-    from zoo.analysis.coverage import FrontendCoverage
-    from zoo.reports.coverage import CoverageResult
+    from zoowatch.zoo.analysis.coverage import FrontendCoverage
+    from zoowatch.zoo.reports.coverage import CoverageResult
 
 _MOST_NAMES, _MOST_BLOCKING = 40, 12
 
@@ -50,7 +50,7 @@ def _names(title: str, names: list[str]) -> None:
 
 
 def _print(found: "CoverageResult") -> None:
-    from zoo.specs import abbreviate
+    from zoowatch.zoo.records.specs import abbreviate
 
     out.print(plain(f"{abbreviate(found.build)}: {count(found.jobs, 'job')}"), style="bold")
     for frontend in found.frontends:

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 from typer import Option
 
-from runners.cli import options, terminal
-from zoo.errors import UserError
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.support.errors import UserError
 
 
 @options.with_session()
@@ -31,8 +31,8 @@ def dashboard(
     ] = None,
 ) -> None:
     """Serve the dashboard until you press Ctrl-C."""
-    from zoo.cache import Lease
-    from zoo.store.database import Store
+    from zoowatch.zoo.store.database import Store
+    from zoowatch.zoo.support.cache import Lease
 
     if url and not (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
         raise UserError(f"--url takes an address such as https://ci.example/zoowatch, not {url!r}.")
@@ -56,7 +56,7 @@ def dashboard(
     where = url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
     terminal.say(f"The dashboard of {session.store_path} is at {where} (Ctrl-C stops it).")
     # -P: a folder called dashboard or zoo where the user stands must not be taken for ours.
-    server = [sys.executable, "-P", "-m", "dashboard.server", host, str(port), url or ""]
+    server = [sys.executable, "-P", "-m", "zoowatch.dashboard.server", host, str(port), url or ""]
     # The pages print commands, which are pasted in any folder.
     (program,) = shlex.split(terminal.command_line())
     paths = [path, session.store_path, session.config.file]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from runners.cli import options, terminal
+from zoowatch.runners.cli import options, terminal
 
 _MERGE_BASE = (
     "Compare NEW with the commit at which it branched off from OLD, as for a pull request."
@@ -38,9 +38,9 @@ def diff(
     nothing got worse, with 1 if there is a regression, and with 3 if the results are too
     incomplete to tell.
     """
-    from runners.cli.diff_report import print_diff
-    from zoo.builds import package_changes
-    from zoo.words import listing
+    from zoowatch.runners.cli.diff_report import print_diff
+    from zoowatch.zoo.records.builds import package_changes
+    from zoowatch.zoo.support.words import listing
 
     found = session.diff(
         old,

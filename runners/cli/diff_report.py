@@ -5,16 +5,16 @@ from collections import defaultdict
 from rich.padding import Padding
 from rich.text import Text
 
-from runners.cli.terminal import headline, indented, out, plain, table
-from zoo.analysis.movement import score_changes
-from zoo.analysis.printed import PRINTED
-from zoo.analysis.signatures import telling_lines
-from zoo.analysis.triage import group_id, triage_in
-from zoo.comparison import Comparison
-from zoo.outcomes import Outcome
-from zoo.results import Result
-from zoo.specs import abbreviate
-from zoo.words import count, listing
+from zoowatch.runners.cli.terminal import headline, indented, out, plain, table
+from zoowatch.zoo.analysis.decisions import group_id, triage_in
+from zoowatch.zoo.analysis.verdicts.movement import score_changes
+from zoowatch.zoo.analysis.verdicts.printed import PRINTED
+from zoowatch.zoo.analysis.verdicts.signatures import telling_lines
+from zoowatch.zoo.comparison import Comparison
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.support.words import count, listing
 
 _MOST_SUSPECTS, _MOST_MOVED, _MOST_SUPPORTED = 5, 8, 5
 

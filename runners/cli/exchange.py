@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from runners.cli import options, terminal
-from zoo.paths import local_path
-from zoo.words import count
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.support.paths import local_path
+from zoowatch.zoo.support.words import count
 
 
 @options.with_session()
@@ -29,7 +29,7 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write the store's results as Parquet files."""
-    from zoo.store.exchange import export_results
+    from zoowatch.zoo.store.exchange import export_results
 
     with session.workspace() as workspace:
         labels = [workspace.stored_build(text).label for text in builds or []]
@@ -53,9 +53,9 @@ def import_(
 
     Importing the same export twice changes nothing.
     """
-    from zoo.store.acknowledgements import standing_acknowledgements
-    from zoo.store.database import Store
-    from zoo.store.exchange import import_results, read_manifest
+    from zoowatch.zoo.store.acknowledgements import standing_acknowledgements
+    from zoowatch.zoo.store.database import Store
+    from zoowatch.zoo.store.exchange import import_results, read_manifest
 
     total = read_manifest(local_path(folder))["rows"].get("attempts", 0)
     opened = Store.create(session.store_path)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from runners.cli import options
-from runners.cli.report import FormOption, write_report
+from zoowatch.runners.cli import options
+from zoowatch.runners.cli.report import FormOption, write_report
 
 
 @options.with_session(*options.FOR_JOBS)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from runners.cli import options, terminal
-from zoo.specs import abbreviate
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.records.specs import abbreviate
 
 if TYPE_CHECKING:
-    from zoo.reports.init import InitResult
+    from zoowatch.zoo.reports.init import InitResult
 
 _RUNNER = (
     "The adapter: a built-in one such as tvm, or FILE.py:CLASS. Default: the one that fits the "
@@ -43,7 +43,7 @@ def init(
     passes. It never overwrites a config. If the trial does not pass, it keeps the new config and
     exits with 3.
     """
-    from runners.api.init import init
+    from zoowatch.runners.api.init import init
 
     given = options.shared(config=config, store=store, verbose=verbose)
     places = {name: given[name] for name in ("config", "store")}

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from runners.cli import options, terminal
-from zoo.reports.documents import Exit
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.reports.documents import Exit
 
 BuildOption = Annotated[
     str | None,
@@ -44,7 +44,7 @@ def ir(
 
     zoowatch compiles the job again to get the IR.
     """
-    from runners.api.inspecting import printed_ir
+    from zoowatch.runners.api.inspecting import printed_ir
 
     with session.workspace() as workspace:
         found = printed_ir(workspace, model, build, pipeline, target, pass_name, against)
@@ -75,7 +75,7 @@ def blame(
 
     It exits with 3 if no single pass is to blame.
     """
-    from runners.api.inspecting import blamed_pass
+    from zoowatch.runners.api.inspecting import blamed_pass
 
     with session.workspace() as workspace:
         found = blamed_pass(workspace, model, build, pipeline, target)

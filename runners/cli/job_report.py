@@ -5,12 +5,20 @@ from typing import Any
 
 from rich.text import Text
 
-from runners.cli.terminal import LOG_LINES, headline, indented, out, outcome_text, plain, table
-from zoo.analysis.failures import COUNTED
-from zoo.results import PassRun, Result
-from zoo.specs import abbreviate
-from zoo.store.queries import Detail
-from zoo.words import count
+from zoowatch.runners.cli.terminal import (
+    LOG_LINES,
+    headline,
+    indented,
+    out,
+    outcome_text,
+    plain,
+    table,
+)
+from zoowatch.zoo.analysis.verdicts.failures import COUNTED
+from zoowatch.zoo.records.results import PassRun, Result
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.store.queries import Detail
+from zoowatch.zoo.support.words import count
 
 
 def print_jobs(results: list[Result]) -> None:

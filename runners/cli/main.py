@@ -11,10 +11,10 @@ from typing import Annotated
 
 import typer
 
-from runners.cli import options, terminal
-from runners.cli.commands import COMMANDS, GroupedHelp
-from zoo.errors import Untestable, UserError
-from zoo.reports.documents import Exit
+from zoowatch.runners.cli import options, terminal
+from zoowatch.runners.cli.commands import COMMANDS, GroupedHelp
+from zoowatch.zoo.reports.documents import Exit
+from zoowatch.zoo.support.errors import Untestable, UserError
 
 app = typer.Typer(
     cls=GroupedHelp,

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from runners.cli import terminal
+from zoowatch.runners.cli import terminal
 
 if TYPE_CHECKING:
-    from runners.api.session import Session as Session
-    from zoo.reports.documents import Problem
+    from zoowatch.runners.api.session import Session as Session
+    from zoowatch.zoo.reports.documents import Problem
 else:
     Session = Any  # Importing it takes half a second, which --help can do without.
 
@@ -97,7 +97,7 @@ def with_session(*extra: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def call(**given: Any) -> None:
-            from runners.api.session import Session
+            from zoowatch.runners.api.session import Session
 
             shared(**{name: given.pop(name) for name in ("config", "store", "verbose")})
             own = {name: given.pop(name) for name in extra}

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from runners.cli import options, terminal
-from zoo.errors import UserError
-from zoo.words import count
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.words import count
 
 if TYPE_CHECKING:
-    from zoo.history import History
+    from zoowatch.zoo.history import History
 
 
 @options.with_session()
@@ -34,10 +34,10 @@ def prune(
     import time
     from datetime import UTC, datetime
 
-    from zoo.config import parsed
-    from zoo.history import History
-    from zoo.store.database import Store
-    from zoo.store.pruning import prune_store
+    from zoowatch.zoo.config import parsed
+    from zoowatch.zoo.history import History
+    from zoowatch.zoo.store.database import Store
+    from zoowatch.zoo.store.pruning import prune_store
 
     moment = max(time.time() - parsed("--older-than", "time", older_than), 0)
     if not older_than.strip()[-1].isalpha():  # Elsewhere that is seconds, which nobody means here.

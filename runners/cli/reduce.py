@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from runners.cli import options, terminal
-from zoo.words import count
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.support.words import count
 
 
 @options.with_session("address", "jobs")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from runners.cli import options, terminal
-from zoo.errors import UserError
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.support.errors import UserError
 
 if TYPE_CHECKING:
-    from zoo.reports.report_results import ReportResult
+    from zoowatch.zoo.reports.report_results import ReportResult
 
 
 class Form(StrEnum):

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from runners.cli import options, terminal
-from zoo.words import listing
+from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.support.words import listing
 
 _BUILD = (
     "A release such as tvm@0.26.0, a commit such as tvm@git:REV, or a range such as "
@@ -40,7 +40,7 @@ def run(
     from each build to the next. It exits with 0 even if it finds a regression, so in CI follow it
     with `diff`, or use `gate`.
     """
-    from runners.cli.run_report import print_run
+    from zoowatch.runners.cli.run_report import print_run
 
     chosen, config = options.selection(pipelines, targets, tags), session.config
     run = session.run(models, builds, rerun=rerun, every=every, inherit=inherit, **chosen)

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from rich.text import Text
 
-from runners.api.session import Session
-from runners.cli.diff_report import print_diff, print_reasons
-from runners.cli.terminal import (
+from zoowatch.runners.api.session import Session
+from zoowatch.runners.cli.diff_report import print_diff, print_reasons
+from zoowatch.runners.cli.terminal import (
     command_line,
     headline,
     indented,
@@ -16,19 +16,19 @@ from runners.cli.terminal import (
     plain,
     table,
 )
-from zoo.analysis.diff import diff_results
-from zoo.analysis.gravity import gravity
-from zoo.analysis.operators import split_by_operator, with_operators
-from zoo.analysis.signatures import signature_of, telling_lines
-from zoo.comparison import compare
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.reports.results import RunResult
-from zoo.results import Result
-from zoo.specs import abbreviate
-from zoo.store.database import Store
-from zoo.store.latency import timings_among
-from zoo.words import count, listing, place
+from zoowatch.zoo.analysis.diff import diff_results
+from zoowatch.zoo.analysis.gravity import gravity
+from zoowatch.zoo.analysis.verdicts.operators import split_by_operator, with_operators
+from zoowatch.zoo.analysis.verdicts.signatures import signature_of, telling_lines
+from zoowatch.zoo.comparison import compare
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.results import RunResult
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.latency import timings_among
+from zoowatch.zoo.support.words import count, listing, place
 
 MOST_GROUPS = 12
 _MOST_SETS_OF_BUILDS = 7  # all that three builds can have

@@ -6,12 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 from rich.text import Text
 from typer import Argument, Option
 
-from runners.cli import options
-from runners.cli.terminal import headline, indented, out, outcome_text, plain, print_json, table
-from zoo.words import count
+from zoowatch.runners.cli import options
+from zoowatch.runners.cli.terminal import (
+    headline,
+    indented,
+    out,
+    outcome_text,
+    plain,
+    print_json,
+    table,
+)
+from zoowatch.zoo.support.words import count
 
 if TYPE_CHECKING:
-    from zoo.reports.scoreboard import ScoreboardJob, ScoreboardResult
+    from zoowatch.zoo.reports.scoreboard import ScoreboardJob, ScoreboardResult
 
 _BUILDS = "Builds of any compilers. Default: the newest of each compiler in the store."
 _MODELS = (
@@ -53,7 +61,7 @@ def _number(value: float | None) -> str:
 
 
 def _print_jobs(jobs: list["ScoreboardJob"]) -> None:
-    from zoo.specs import abbreviate
+    from zoowatch.zoo.records.specs import abbreviate
 
     has_pipelines = any(job.pipeline != "default" for job in jobs)
     has_targets = len({(job.build, job.target) for job in jobs}) > len({job.build for job in jobs})
@@ -87,7 +95,7 @@ def _print_jobs(jobs: list["ScoreboardJob"]) -> None:
 
 
 def _print_totals(found: "ScoreboardResult") -> None:
-    from zoo.specs import abbreviate
+    from zoowatch.zoo.records.specs import abbreviate
 
     totals = table("build", "passes", "× fastest", numeric=("passes", "× fastest"))
     for each in found.builds:

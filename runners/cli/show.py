@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from runners.cli import options, terminal
+from zoowatch.runners.cli import options, terminal
 
 
 @options.with_session()
@@ -24,12 +24,12 @@ def show(
 
     If several jobs match, it lists them instead.
     """
-    from runners.api.reading import matching_results
-    from runners.cli.job_report import print_job, print_jobs
-    from zoo.reports.documents import as_json as plain
-    from zoo.reports.results import job_json, job_results
-    from zoo.store.queries import detail_of
-    from zoo.store.rows import Scope
+    from zoowatch.runners.api.reading import matching_results
+    from zoowatch.runners.cli.job_report import print_job, print_jobs
+    from zoowatch.zoo.reports.documents import as_json as plain
+    from zoowatch.zoo.reports.results import job_json, job_results
+    from zoowatch.zoo.store.queries import detail_of
+    from zoowatch.zoo.store.rows import Scope
 
     with session.workspace() as workspace:
         scope = Scope(model=model, pipeline=pipeline, target=target)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from runners.cli import options, terminal
+from zoowatch.runners.cli import options, terminal
 
 
 @options.with_session()
@@ -18,7 +18,7 @@ def sql(
     The views are results, passes, builds, searches, culprits, timings, rounds and
     acknowledgements. To list the columns of one, query "DESCRIBE results".
     """
-    from zoo.store.queries import user_query
+    from zoowatch.zoo.store.queries import user_query
 
     if as_json:
         terminal.print_json(session.sql(query))

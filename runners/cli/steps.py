@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from runners.cli import options, terminal
+from zoowatch.runners.cli import options, terminal
 
 
 @options.with_session()
@@ -20,11 +20,11 @@ def steps(
     It reads stored results only, so each step that it lists is a lead and not a regression. To
     measure a step, run `bisect` between its two builds.
     """
-    from zoo.history import History
-    from zoo.specs import abbreviate
-    from zoo.store.rows import Scope
-    from zoo.timings import sizes
-    from zoo.words import count, listing
+    from zoowatch.zoo.history import History
+    from zoowatch.zoo.records.specs import abbreviate
+    from zoowatch.zoo.records.timings import sizes
+    from zoowatch.zoo.store.rows import Scope
+    from zoowatch.zoo.support.words import count, listing
 
     with session.workspace() as workspace:
         history = History(workspace.existing_store, Scope(model=model), session.config)

@@ -18,8 +18,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from zoo.outcomes import RANK, SYMBOL, Outcome
-from zoo.words import first_line
+from zoowatch.zoo.records.outcomes import RANK, SYMBOL, Outcome
+from zoowatch.zoo.support.words import first_line
 
 LOG_LINES = 20
 _JSON = json.JSONEncoder(indent=2, default=str)

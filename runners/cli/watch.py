@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from runners.cli import options, terminal
-from runners.cli.report import write_report
-from zoo.errors import UserError
-from zoo.reports.documents import Exit
+from zoowatch.runners.cli import options, terminal
+from zoowatch.runners.cli.report import write_report
+from zoowatch.zoo.reports.documents import Exit
+from zoowatch.zoo.support.errors import UserError
 
 if TYPE_CHECKING:
-    from runners.watch.rounds import Watcher
-    from zoo.reports.report_results import ReportResult
+    from zoowatch.runners.watch.rounds import Watcher
+    from zoowatch.zoo.reports.report_results import ReportResult
 
 _AGAIN_SECONDS = 60  # before a round that was killed is caught up
 
@@ -74,9 +74,9 @@ def watch(
     round, bisects what is new, and reports it. Options that you leave out come from [watch] in the
     config.
     """
-    from runners.api.checking import watcher_for
-    from runners.sweep.plan import JobSelection
-    from runners.watch.github.pulls import github_for
+    from zoowatch.runners.api.checking import watcher_for
+    from zoowatch.runners.sweep.plan import JobSelection
+    from zoowatch.runners.watch.github.pulls import github_for
 
     def publish(result: "ReportResult") -> None:
         write_report(result, None, None, as_json)
@@ -104,15 +104,15 @@ def _on_schedule(watcher: "Watcher", cron: str) -> None:
     import time
     from datetime import datetime
 
-    from runners.probe.lifetime import die_with
-    from runners.watch.schedule import keep_schedule, next_time
+    from zoowatch.runners.watch.schedule import keep_schedule, next_time
+    from zoowatch_probe.server.lifetime import die_with
 
     next_time(cron, datetime.now())
     rounds, parent = watcher.rounds(), os.getpid()
     statuses: list[int] = []
 
     def run_round() -> None:
-        command = [sys.executable, "-P", "-m", "runners.cli", *sys.argv[1:], "--once"]
+        command = [sys.executable, "-P", "-m", "zoowatch.runners.cli", *sys.argv[1:], "--once"]
         code = subprocess.call(command, preexec_fn=lambda: die_with(parent))
         if code < 0 or code > 128:
             terminal.say(f"The round was killed. zoowatch resumes it in {_AGAIN_SECONDS} s.")

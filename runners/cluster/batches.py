@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from runners.builds.examine import platform_name
-from runners.builds.pruning import GRACE_SECONDS, prune_if_due
-from runners.cluster.embedded import restore_home
-from runners.host import file_sets
-from runners.host.environment import hide_variables
-from runners.host.file_sets import FileSet
-from zoo.errors import Transient, Untestable, UserError
+from zoowatch.runners.builds.examine import platform_name
+from zoowatch.runners.builds.pruning import GRACE_SECONDS, prune_if_due
+from zoowatch.runners.cluster.embedded import restore_home
+from zoowatch.runners.host import file_sets
+from zoowatch.runners.host.environment import hide_variables
+from zoowatch.runners.host.file_sets import FileSet
+from zoowatch.zoo.support.errors import Transient, Untestable, UserError
 
 # A message costs the driver more than the result of a small job in it.
 _GROUP_SECONDS = 0.1

@@ -4,12 +4,12 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from runners.builds.native.making import log_of
-from runners.builds.sources import CommitSource
-from runners.host.processes import tail_of
-from zoo.cache import cache_folder
-from zoo.specs import abbreviate
-from zoo.words import duration, first_line
+from zoowatch.runners.builds.native.making import log_of
+from zoowatch.runners.builds.sources import CommitSource
+from zoowatch.runners.host.processes import tail_of
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.support.cache import cache_folder
+from zoowatch.zoo.support.words import duration, first_line
 
 # The pause between lines doubles, so that a build of an hour does not fill the screen.
 FIRST_PAUSE, _LONGEST_PAUSE = 10.0, 120.0  # seconds

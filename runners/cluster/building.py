@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from runners.builds import failures
-from runners.builds.examine import BuildInfo, examine
-from runners.builds.native.inputs import BuildInputs
-from runners.builds.pruning import prune
-from runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild, UsableBuild
-from runners.builds.sources import CommitSource
-from runners.cluster.batches import Call
-from runners.cluster.build_progress import BuildProgress
-from runners.cluster.demands import Demand
-from runners.cluster.probes import machine
-from runners.cluster.stream import Done, Task, TaskStream
-from zoo.cache import Lease, is_ready, mark_ready
-from zoo.errors import Unbuildable, Untestable
-from zoo.specs import abbreviate
-from zoo.words import listing
+from zoowatch.runners.builds import failures
+from zoowatch.runners.builds.examine import BuildInfo, examine
+from zoowatch.runners.builds.native.inputs import BuildInputs
+from zoowatch.runners.builds.pruning import prune
+from zoowatch.runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild, UsableBuild
+from zoowatch.runners.builds.sources import CommitSource
+from zoowatch.runners.cluster.batches import Call
+from zoowatch.runners.cluster.build_progress import BuildProgress
+from zoowatch.runners.cluster.demands import Demand
+from zoowatch.runners.cluster.probes import machine
+from zoowatch.runners.cluster.stream import Done, Task, TaskStream
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.support.cache import Lease, is_ready, mark_ready
+from zoowatch.zoo.support.errors import Unbuildable, Untestable
+from zoowatch.zoo.support.words import listing
 
 
 def build_native(source: CommitSource, cache_limit: int, has_failed: bool) -> Iterator[BuildInputs]:

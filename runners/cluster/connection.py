@@ -7,20 +7,25 @@ import re
 import signal
 import socket
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import inotify_simple
 import platformdirs
 
-import runners
-import zoo
-from runners.cluster.lean_ray import as_in_a_new_process, import_ray, refusal, without_helpers
-from runners.host.signals import signals_held
-from zoo.errors import Untestable, UserError
+from zoowatch.runners.cluster.lean_ray import (
+    as_in_a_new_process,
+    import_ray,
+    refusal,
+    without_helpers,
+)
+from zoowatch.runners.cluster.source_links import link_packages
+from zoowatch.runners.host.signals import signals_held
+from zoowatch.zoo.support.errors import Untestable, UserError
 
 _log = logging.getLogger("zoowatch.cluster")
 _QUIET = {
@@ -33,13 +38,16 @@ _QUIET = {
 _ANSWER_SECONDS = 30
 
 
-def remote_ray(address: str) -> AbstractContextManager[None]:
+@contextmanager
+def remote_ray(address: str) -> Iterator[None]:
     """A cluster whose nodes have Ray and nothing of ours."""
     if address != "auto":
         _check_that_it_answers(address)
-    folders = [str(Path(str(module.__file__)).parent) for module in (zoo, runners, platformdirs)]
-    modules = [*folders, inotify_simple.__file__]
-    return connected(address, runtime_env={"py_modules": modules, "excludes": ["__pycache__"]})
+    with tempfile.TemporaryDirectory(prefix="zoowatch-") as folder:
+        modules = [str(package) for package in link_packages(Path(folder))]
+        modules += [platformdirs.__path__[0], inotify_simple.__file__]
+        with connected(address, runtime_env={"py_modules": modules, "excludes": ["__pycache__"]}):
+            yield
 
 
 def _check_that_it_answers(address: str) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from runners.cluster.connection import connected
-from runners.cluster.lean_ray import BOOTSTRAP_FILE
+from zoowatch.runners.cluster.connection import connected
+from zoowatch.runners.cluster.lean_ray import BOOTSTRAP_FILE
 
 REAL_HOME = "ZOOWATCH_REAL_HOME"
 _EMBEDDED = {

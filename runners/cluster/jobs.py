@@ -6,22 +6,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from runners.builds.examine import examine, launch_of
-from runners.builds.packages.extras import with_extras
-from runners.builds.resolved import UsableBuild
-from runners.builds.sources import BuildSource, Interpreter
-from runners.cluster.batches import Call
-from runners.cluster.demands import Demand
-from runners.cluster.probes import COMPILERS, SERVICES, HeldProbe, machine
-from runners.host import file_sets
-from runners.host.attempts import attempt_from
-from runners.host.file_sets import FileSet
-from runners.host.supervisor import DEVICE_VARIABLES, Probe
-from runners.probe.protocol import RunJob, Variation
-from zoo.errors import Transient, Untestable, UserError
-from zoo.outcomes import DEATHS, RANK, Outcome
-from zoo.results import Attempt
-from zoo.store.packing import Recordable, pack
+from zoowatch.runners.builds.examine import examine, launch_of
+from zoowatch.runners.builds.packages.extras import with_extras
+from zoowatch.runners.builds.resolved import UsableBuild
+from zoowatch.runners.builds.sources import BuildSource, Interpreter
+from zoowatch.runners.cluster.batches import Call
+from zoowatch.runners.cluster.demands import Demand
+from zoowatch.runners.cluster.probes import COMPILERS, SERVICES, HeldProbe, machine
+from zoowatch.runners.host import file_sets
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.file_sets import FileSet
+from zoowatch.runners.host.supervisor import DEVICE_VARIABLES, Probe
+from zoowatch.zoo.records.outcomes import DEATHS, RANK, Outcome
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.store.packing import Recordable, pack
+from zoowatch.zoo.support.errors import Transient, Untestable, UserError
+from zoowatch_probe.protocol import RunJob, Variation
 
 _SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for failures only.
 LONGER = 2  # times its limit, for the second attempt at a timeout

@@ -51,7 +51,9 @@ def import_ray() -> None:
 def refusal(reason: str) -> Exception:
     import ray
 
-    from zoo.errors import UserError  # A worker runs this file before it can import ours.
+    from zoowatch.zoo.support.errors import (
+        UserError,  # A worker runs this file before it can import ours.
+    )
 
     return UserError(
         f"Ray {ray.__version__} cannot be kept off the network: {reason}. Install the release of "

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from runners.builds.examine import platform_name
-from runners.builds.pruning import prune_if_due
-from runners.cluster.batches import RemoteSettings
-from runners.cluster.connection import remote_ray
-from runners.cluster.embedded import embedded_ray
-from runners.cluster.stream import TaskStream
-from zoo.config import Config
+from zoowatch.runners.builds.examine import platform_name
+from zoowatch.runners.builds.pruning import prune_if_due
+from zoowatch.runners.cluster.batches import RemoteSettings
+from zoowatch.runners.cluster.connection import remote_ray
+from zoowatch.runners.cluster.embedded import embedded_ray
+from zoowatch.runners.cluster.stream import TaskStream
+from zoowatch.zoo.config import Config
 
 if TYPE_CHECKING:
-    from runners.cluster.ray_tasks import RayTasks
+    from zoowatch.runners.cluster.ray_tasks import RayTasks
 
 
 def available_cpus() -> int:
@@ -31,7 +31,7 @@ def stream_for(
     def connect() -> Iterator["RayTasks"]:
         own = cpus or available_cpus(), settings.resources
         with remote_ray(address) if address else embedded_ray(*own):
-            from runners.cluster.ray_tasks import RayTasks
+            from zoowatch.runners.cluster.ray_tasks import RayTasks
 
             remote = RemoteSettings(platform_name(), limit, config.secret_variables)
             yield RayTasks(remote if address else None)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
-from runners.host.supervisor import Probe
-from zoo.cache import cache_folder
-from zoo.locks import turn
+from zoowatch.runners.host.supervisor import Probe
+from zoowatch.zoo.support.cache import cache_folder
+from zoowatch.zoo.support.locks import turn
 
 # With what holds its environment in the cache.
 HeldProbe = tuple[Probe, object]

@@ -8,9 +8,16 @@ from typing import Any
 import ray
 from ray import exceptions
 
-from runners.cluster.batches import Call, RemoteSettings, Started, in_groups, our_bug, run_batch
-from runners.cluster.demands import Demand, Node
-from zoo.errors import Transient, Untestable
+from zoowatch.runners.cluster.batches import (
+    Call,
+    RemoteSettings,
+    Started,
+    in_groups,
+    our_bug,
+    run_batch,
+)
+from zoowatch.runners.cluster.demands import Demand, Node
+from zoowatch.zoo.support.errors import Transient, Untestable
 
 _OPTIONS = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
 _POLL_SECONDS = 0.25

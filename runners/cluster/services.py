@@ -7,13 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from runners.builds.packages.extras import with_extras
-from runners.builds.packages.own_packages import python_with
-from runners.cluster.probes import SERVICES, HeldProbe, machine
-from runners.host.attempts import death_of
-from runners.host.file_sets import FileSet
-from runners.host.supervisor import Died, Launch, Probe
-from runners.probe.protocol import (
+from zoowatch.runners.builds.packages.extras import with_extras
+from zoowatch.runners.builds.packages.own_packages import python_with
+from zoowatch.runners.cluster.probes import SERVICES, HeldProbe, machine
+from zoowatch.runners.host.attempts import death_of
+from zoowatch.runners.host.file_sets import FileSet
+from zoowatch.runners.host.supervisor import Died, Launch, Probe
+from zoowatch.zoo import suites
+from zoowatch.zoo.support.cache import make_once
+from zoowatch.zoo.support.errors import Transient, Untestable
+from zoowatch_probe.protocol import (
     Broken,
     Convert,
     Converting,
@@ -24,9 +27,8 @@ from runners.probe.protocol import (
     WriteCases,
     WriteInnerValues,
 )
-from zoo.cache import make_once
-from zoo.errors import Transient, Untestable
 
+SUITES = Path(suites.__file__).parent
 _CONVERSION_SECONDS = 3600
 
 
@@ -49,7 +51,7 @@ class Service(NamedTuple):
 def generate(service: Service, generator: str, into: FileSet) -> tuple[()]:
     def fill(folder: Path) -> None:
         with service.probe() as probe:
-            probe.answer(Generate(generator, folder), Finished)
+            probe.answer(Generate(SUITES, generator, folder), Finished)
 
     make_once(into.folder(), fill, generator)
     return ()

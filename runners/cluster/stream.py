@@ -17,14 +17,14 @@ from functools import cache, cached_property, partial
 from itertools import count
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from runners.cluster.batches import Call, Ended, Foreign, Lacks, Started
-from runners.cluster.demands import Demand, Node
-from runners.cluster.waiting import Wait, Waiting
-from runners.host.file_sets import CHUNK_BYTES
-from zoo.errors import Transient, Untestable
+from zoowatch.runners.cluster.batches import Call, Ended, Foreign, Lacks, Started
+from zoowatch.runners.cluster.demands import Demand, Node
+from zoowatch.runners.cluster.waiting import Wait, Waiting
+from zoowatch.runners.host.file_sets import CHUNK_BYTES
+from zoowatch.zoo.support.errors import Transient, Untestable
 
 if TYPE_CHECKING:
-    from runners.cluster.ray_tasks import RayTasks
+    from zoowatch.runners.cluster.ray_tasks import RayTasks
 
 _log = logging.getLogger("zoowatch.cluster")
 MOST_TRIES = 3

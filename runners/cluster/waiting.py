@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from runners.builds.examine import platform_name
-from runners.cluster.demands import LAST_STEP, Demand, Node
-from zoo.errors import Untestable
+from zoowatch.runners.builds.examine import platform_name
+from zoowatch.runners.cluster.demands import LAST_STEP, Demand, Node
+from zoowatch.zoo.support.errors import Untestable
 
 _STEP_SECONDS = 10.0  # before a task asks for less
 # For this long, a whole node that was not to be had is not asked for again.

@@ -1,7 +1,7 @@
 """A board from the config, as a probe needs it."""
 
-from runners.probe.protocol import Board
-from zoo.config import TargetSettings
+from zoowatch.zoo.config import TargetSettings
+from zoowatch_probe.protocol import Board
 
 
 def board_of(name: str, settings: TargetSettings | None, timeout: float) -> Board | None:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from zoo.manifests import Manifest
+from zoowatch.zoo.records.manifests import Manifest
 
 FROM_NODE = "{node}"  # in `env`: what the variable holds on the machine that runs the job
 

@@ -6,13 +6,13 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
-from runners.compilers.compiler import FROM_NODE, AdapterSpec, Compiler, Recipe
-from zoo.config import IN_CHECKOUT, CompilerSettings, Config
-from zoo.errors import UserError, suggest
-from zoo.hashing import digest
-from zoo.manifests import built_in_manifests, installed_adapters, own_manifest
-from zoo.paths import local_path
-from zoo.python_files import python_sources
+from zoowatch.runners.compilers.compiler import FROM_NODE, AdapterSpec, Compiler, Recipe
+from zoowatch.zoo.config import IN_CHECKOUT, CompilerSettings, Config
+from zoowatch.zoo.records.manifests import built_in_manifests, installed_adapters, own_manifest
+from zoowatch.zoo.support.errors import UserError, suggest
+from zoowatch.zoo.support.hashing import digest
+from zoowatch.zoo.support.paths import local_path
+from zoowatch.zoo.support.python_files import python_sources
 
 
 def find_compiler(name: str, config: Config) -> Compiler:

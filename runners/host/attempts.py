@@ -3,10 +3,13 @@
 import re
 import signal
 
-from runners.host.events import Garbled
-from runners.host.pass_log import PassLog, PassRules
-from runners.host.supervisor import FROM_OUTSIDE, Transcript
-from runners.probe.protocol import (
+from zoowatch.runners.host.events import Garbled
+from zoowatch.runners.host.pass_log import PassLog, PassRules
+from zoowatch.runners.host.supervisor import FROM_OUTSIDE, Transcript
+from zoowatch.zoo.records.ir import Snapshot
+from zoowatch.zoo.records.outcomes import DEATHS, Outcome
+from zoowatch.zoo.records.results import OUTPUTS, Attempt, Fault, StageTime, UsedFunctions
+from zoowatch_probe.protocol import (
     BoardCall,
     Broken,
     Facts,
@@ -22,9 +25,6 @@ from runners.probe.protocol import (
     StageEnded,
     WrongPass,
 )
-from zoo.ir import Snapshot
-from zoo.outcomes import DEATHS, Outcome
-from zoo.results import OUTPUTS, Attempt, Fault, StageTime, UsedFunctions
 
 _FULL_DISK = "No space left on device"
 _NESTING = {PassBegan: 1, PassEnded: -1, PassSwallowed: -1}

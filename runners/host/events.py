@@ -9,7 +9,7 @@ from itertools import chain, repeat
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin, get_type_hints, is_typeddict
 
-from runners.probe.protocol import Event, OutputSummary
+from zoowatch_probe.protocol import Event, OutputSummary
 
 # Whether all of these values fit. A field is tested in many events at once, which is far quicker.
 _Test = Callable[[Sequence[Any]], bool]

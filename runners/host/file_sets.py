@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from zoo.cache import MARKERS, Lease, cache_folder, is_ready, make_once
-from zoo.errors import Untestable
+from zoowatch.zoo.support.cache import MARKERS, Lease, cache_folder, is_ready, make_once
+from zoowatch.zoo.support.errors import Untestable
 
 CHUNK_BYTES = 32 << 20
 EDITED = "Its files changed while the run was going on. Run it again."

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
-from runners.probe.protocol import PassBegan, PassEnded
-from zoo.analysis.signatures import gist, short_name
-from zoo.results import CheckVerdict, Fault, PassRun
+from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name
+from zoowatch.zoo.records.results import CheckVerdict, Fault, PassRun
+from zoowatch_probe.protocol import PassBegan, PassEnded
 
 
 class PassRules(NamedTuple):

@@ -12,12 +12,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from runners.probe.lifetime import kill_group
-from zoo import limits
+import zoowatch_probe
+from zoowatch.zoo.support import limits
+from zoowatch_probe.server.lifetime import kill_group
 
 _log = logging.getLogger("zoowatch.processes")
 
-PROBE = Path(__file__).parents[1] / "probe" / "__main__.py"
+PROBE = Path(zoowatch_probe.__file__).with_name("__main__.py")
 LOG_TAIL = 16_000  # bytes
 _TRIM_SECONDS = 0.2
 _PUNCH_HOLE = 3  # FALLOC_FL_PUNCH_HOLE and FALLOC_FL_KEEP_SIZE
@@ -54,7 +55,7 @@ def run_tied_into(
     # Not its arguments, which may hold an index's or a repository's password.
     _log.debug("Running %s in %s", Path(command[0]).name, cwd or "the current folder")
     with subprocess.Popen(
-        [sys.executable, "-I", "-S", PROBE, "lifetime", str(os.getpid()), *command],
+        [sys.executable, "-I", "-S", PROBE, "server.lifetime", str(os.getpid()), *command],
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=errors,

@@ -15,13 +15,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
-from runners.host.events import parse_events
-from runners.host.processes import LOG_TAIL, PROBE, trim_log
-from runners.probe.lifetime import kill_group
-from runners.probe.protocol import Broken, Event, Exited, Forked, Options, Request, Waited, encode
-from runners.probe.threads import THREAD_VARIABLES
-from zoo import limits
-from zoo.errors import Transient, Untestable
+from zoowatch.runners.host.events import parse_events
+from zoowatch.runners.host.processes import LOG_TAIL, PROBE, trim_log
+from zoowatch.zoo.support import limits
+from zoowatch.zoo.support.errors import Transient, Untestable
+from zoowatch_probe.protocol import Broken, Event, Exited, Forked, Options, Request, Waited, encode
+from zoowatch_probe.server.lifetime import kill_group
+from zoowatch_probe.server.threads import THREAD_VARIABLES
 
 _log = logging.getLogger("zoowatch.probe")
 _Event = TypeVar("_Event", bound=Event)
@@ -107,7 +107,7 @@ class Probe:
         _log.debug("Starting a probe in %s: %s", launch.python, launch.options)
         try:
             self._process = subprocess.Popen(
-                [launch.python, PROBE, "server", *arguments],
+                [launch.python, PROBE, "server.fork_server", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

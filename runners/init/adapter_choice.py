@@ -7,11 +7,16 @@ from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
-from runners.init.python_projects import project_in
-from runners.init.working_tree import TOP, WorkingTree
-from zoo.errors import UserError
-from zoo.manifests import Manifest, built_in_manifests, installed_adapters, own_manifest
-from zoo.words import listing
+from zoowatch.runners.init.python_projects import project_in
+from zoowatch.runners.init.working_tree import TOP, WorkingTree
+from zoowatch.zoo.records.manifests import (
+    Manifest,
+    built_in_manifests,
+    installed_adapters,
+    own_manifest,
+)
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.words import listing
 
 
 def choose_runner(tree: WorkingTree) -> str:

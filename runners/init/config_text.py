@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import PurePosixPath
 
-from runners.init.proposal import PIPELINE, Proposal
+from zoowatch.runners.init.proposal import PIPELINE, Proposal
 
 _WIDTH = 100
 

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from runners.init.working_tree import TOP, WorkingTree
+from zoowatch.runners.init.working_tree import TOP, WorkingTree
 
 _MAKES_A_PASS = re.compile(r"(^|\.)((module|function|prim_func|dataflowblock)_pass|Sequential)$")
 _BUILT_IN_PASS = re.compile(r"(^|\.)transform\.[A-Z]\w*$")

@@ -8,15 +8,20 @@ from pathlib import PurePosixPath
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from runners.builds.packages import uv
-from runners.init.adapter_choice import compiler_package
-from runners.init.passes import find_passes, import_names, import_root
-from runners.init.python_projects import inner_projects, is_package, project_in, runs_in_place
-from runners.init.working_tree import PYTHON_FOLDERS, TOP, WorkingTree
-from zoo.errors import Untestable
-from zoo.manifests import Manifest, built_in_manifests, installed_adapters
-from zoo.reports.init import RepositoryKind
-from zoo.words import listing
+from zoowatch.runners.builds.packages import uv
+from zoowatch.runners.init.adapter_choice import compiler_package
+from zoowatch.runners.init.passes import find_passes, import_names, import_root
+from zoowatch.runners.init.python_projects import (
+    inner_projects,
+    is_package,
+    project_in,
+    runs_in_place,
+)
+from zoowatch.runners.init.working_tree import PYTHON_FOLDERS, TOP, WorkingTree
+from zoowatch.zoo.records.manifests import Manifest, built_in_manifests, installed_adapters
+from zoowatch.zoo.reports.init import RepositoryKind
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.words import listing
 
 PIPELINE = "passes"
 

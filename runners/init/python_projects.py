@@ -12,9 +12,9 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from runners.builds.commit_packages import PACKAGING
-from runners.init.working_tree import TOP, WorkingTree, is_beside_the_code
-from zoo.errors import UserError
+from zoowatch.runners.builds.commit_packages import PACKAGING
+from zoowatch.runners.init.working_tree import TOP, WorkingTree, is_beside_the_code
+from zoowatch.zoo.support.errors import UserError
 
 _COPYING_BACKENDS = ("setuptools.", "hatchling.", "flit_core.")
 _COMPILED = {".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx", ".rs"}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from runners.builds.git.commands import GitError, git, try_git
-from runners.builds.git.repository import Repository
-from runners.builds.git.submodules import GITLINK
-from zoo import limits
-from zoo.errors import UserError
+from zoowatch.runners.builds.git.commands import GitError, git, try_git
+from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.runners.builds.git.submodules import GITLINK
+from zoowatch.zoo.support import limits
+from zoowatch.zoo.support.errors import UserError
 
 TOP = PurePosixPath()
 # Where a repository keeps the code that is to be imported.

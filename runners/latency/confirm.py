@@ -7,24 +7,24 @@ from dataclasses import replace
 from functools import partial
 from itertools import cycle, pairwise
 
-from runners.builds.resolved import BrokenBuild, ResolvedBuild, UsableBuild
-from runners.cluster.batches import Call
-from runners.cluster.jobs import JobRequest, job_call
-from runners.cluster.stream import Done, Task
-from runners.latency.paired_timing import TimedJob, time_in_pairs
-from runners.sweep.executor import Executor, Variant
-from runners.sweep.sweeper import Sweeper
-from zoo.analysis.latency.screening import screen, worth_asking
-from zoo.analysis.latency.trial import Decision, SamplePair, Trial
-from zoo.config import LatencySettings
-from zoo.errors import Untestable
-from zoo.history import History
-from zoo.jobs import Job
-from zoo.results import Attempt
-from zoo.specs import abbreviate
-from zoo.store import latency
-from zoo.timings import Timing
-from zoo.words import count
+from zoowatch.runners.builds.resolved import BrokenBuild, ResolvedBuild, UsableBuild
+from zoowatch.runners.cluster.batches import Call
+from zoowatch.runners.cluster.jobs import JobRequest, job_call
+from zoowatch.runners.cluster.stream import Done, Task
+from zoowatch.runners.latency.paired_timing import TimedJob, time_in_pairs
+from zoowatch.runners.sweep.executor import Executor, Variant
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.zoo.analysis.latency.screening import screen, worth_asking
+from zoowatch.zoo.analysis.latency.trial import Decision, SamplePair, Trial
+from zoowatch.zoo.config import LatencySettings
+from zoowatch.zoo.history import History
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.records.timings import Timing
+from zoowatch.zoo.store import latency
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.words import count
 
 # Between more builds than this, neighbours are measured only where something plainly shows.
 _FEW_BUILDS = 3

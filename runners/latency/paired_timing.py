@@ -14,18 +14,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from runners.builds.resolved import UsableBuild
-from runners.cluster.jobs import JobRequest, probe_for
-from runners.cluster.probes import machine
-from runners.host.attempts import attempt_from
-from runners.host.pass_log import PassRules
-from runners.host.supervisor import Probe
-from runners.probe.protocol import Facts, Timed
-from zoo.analysis.signatures import short_name
-from zoo.errors import Transient, Untestable
-from zoo.outcomes import Outcome
-from zoo.results import Attempt
-from zoo.timings import COMPILE, MEMORY, RUN, Sample
+from zoowatch.runners.builds.resolved import UsableBuild
+from zoowatch.runners.cluster.jobs import JobRequest, probe_for
+from zoowatch.runners.cluster.probes import machine
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.pass_log import PassRules
+from zoowatch.runners.host.supervisor import Probe
+from zoowatch.zoo.analysis.verdicts.signatures import short_name
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN, Sample
+from zoowatch.zoo.support.errors import Transient, Untestable
+from zoowatch_probe.protocol import Facts, Timed
 
 
 class TimedJob(NamedTuple):

@@ -5,16 +5,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
-from runners.builds.resolved import UsableBuild
-from runners.cluster.jobs import JobRequest, start_probe, untested
-from runners.cluster.probes import machine
-from runners.host.attempts import attempt_from
-from runners.host.supervisor import Probe
-from runners.probe.protocol import Timed
-from runners.probe.threads import THREAD_VARIABLES
-from zoo.errors import Untestable
-from zoo.outcomes import Outcome
-from zoo.results import Attempt
+from zoowatch.runners.builds.resolved import UsableBuild
+from zoowatch.runners.cluster.jobs import JobRequest, start_probe, untested
+from zoowatch.runners.cluster.probes import machine
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.supervisor import Probe
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch_probe.protocol import Timed
+from zoowatch_probe.server.threads import THREAD_VARIABLES
 
 WORKING = (Outcome.PASS, Outcome.DEGRADED)
 

@@ -1,4 +1,7 @@
-"""The code that runs inside a build's interpreter.
+"""The code that runs inside a build's interpreter, and what an adapter's author imports.
 
-It runs on Python 3.8 and later and imports nothing else of ours, so its imports are relative.
+    from zoowatch_probe.adapter import Adapter, Program
+
+The modules `adapter`, `trace` and `factories` are public. The package runs on Python 3.8 and
+later, and imports nothing of `zoowatch`, which a build's interpreter does not have.
 """

@@ -9,10 +9,10 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Callable, ClassVar, ContextManager, Iterator, NamedTuple
 
-from .cases import Value
-from .protocol import Board, Description, PipelineOptions
-from .references.reader import Input
-from .trace import Trace
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.reader import Input
+from zoowatch_probe.protocol import Board, Description, PipelineOptions
+from zoowatch_probe.trace import Trace
 
 # How MLIR words what an operator's verifier refuses, as in "'tfl.add' op operands don't …".
 MLIR_VERIFIER = re.compile(r"'\w+\.[\w.]+' op (?!is |was |failed to (legalize|convert|lower))")
@@ -63,7 +63,7 @@ class Program(NamedTuple):
 class Adapter(ABC):
     """One is made for each job, in that job's process. It reports pass runs to `trace`."""
 
-    # Its manifest, which the driver reads without importing it. See `Manifest` in zoo/manifests.py.
+    # Its manifest, which the driver reads without importing it. docs/adapters.md lists the keys.
     module: ClassVar[str]
     targets: ClassVar[tuple[str, ...]] = ("cpu",)
     pipelines: ClassVar[tuple[str, ...]] = ()

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .protocol import FactoryCall
+from zoowatch_probe.protocol import FactoryCall
 
 UNCALLABLE = "A pass in the config cannot be called:"
 

@@ -227,6 +227,7 @@ class Convert(Request):
 
 @dataclass(frozen=True)
 class Generate(Request):
+    suites: File  # the folder of the generators' package
     generator: str
     folder: File
 

@@ -7,7 +7,7 @@ import os
 import zlib
 from typing import Any, Callable, Literal, NamedTuple
 
-from .protocol import Event, IrPrinted, Variation
+from zoowatch_probe.protocol import Event, IrPrinted, Variation
 
 KEPT_AT_A_FAILURE = 200_000  # characters of each text
 KEPT_ON_REQUEST = 20_000_000

@@ -17,9 +17,17 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Callable, Iterator, NamedTuple
 
-from .protocol import Broken, Event, PassBegan, PassEnded, PassSwallowed, StageBegan, StageEnded
-from .protocol import Checks as Checks
-from .snapshots import Snapshots
+from zoowatch_probe.protocol import (
+    Broken,
+    Event,
+    PassBegan,
+    PassEnded,
+    PassSwallowed,
+    StageBegan,
+    StageEnded,
+)
+from zoowatch_probe.protocol import Checks as Checks
+from zoowatch_probe.snapshots import Snapshots
 
 _COUNT = struct.Struct("I")
 _REMEMBERED_FAILURES = 16  # Each holds its traceback, and so the IR in those frames.

@@ -7,18 +7,18 @@ it is. If even the imported one is wrong, the compiler's own passes are left out
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runners.builds.resolved import ResolvedBuild, UsableBuild, usable
-from runners.probe.checking import KERNEL_FAULT, OPTIMIZER_FAULT, RIGHT_WITHOUT
-from runners.probe.protocol import Variation
-from runners.sweep.executor import Executor, Variant
-from runners.sweep.sweeper import Sweeper
-from zoo.analysis.divergence import changing_runs
-from zoo.errors import Untestable
-from zoo.ir import Blame
-from zoo.jobs import Job
-from zoo.outcomes import Outcome
-from zoo.results import Attempt, PassRun
-from zoo.words import listing
+from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild, usable
+from zoowatch.runners.sweep.executor import Executor, Variant
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.zoo.analysis.ir.divergence import changing_runs
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.ir import Blame
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, PassRun
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.words import listing
+from zoowatch_probe.outputs.checking import KERNEL_FAULT, OPTIMIZER_FAULT, RIGHT_WITHOUT
+from zoowatch_probe.protocol import Variation
 
 
 def blame_job(sweeper: Sweeper, job: Job, resolved: ResolvedBuild) -> Blame:

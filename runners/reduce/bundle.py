@@ -13,26 +13,26 @@ from typing import Any
 import numpy as np
 from onnx import numpy_helper
 
-from runners.builds.git.repository import without_password
-from runners.builds.resolved import ResolvedBuild
-from runners.host.signals import signals_held
-from runners.probe.cases import flatten, read_facts, read_sets
-from runners.probe.checking import OWN_RUN_ONLY
-from runners.probe.tflite_signatures import with_first_graph
-from runners.reduce.printing import Printed
-from runners.reduce.reduction import Progress, TargetFailure
-from runners.reduce.reproducer import Setting, kept_flags, script_for
-from runners.sweep.conversions import Conversion
-from runners.sweep.job_requests import route
-from runners.sweep.references import case_file
-from zoo.builds import Build, package_changes
-from zoo.errors import UserError
-from zoo.ir import Blame, text_of
-from zoo.reports.documents import Exit
-from zoo.reports.markdown import code
-from zoo.reports.results import NodeCounts, PassLists, ReduceResult
-from zoo.specs import abbreviate
-from zoo.words import count, listing, place
+from zoowatch.runners.builds.git.repository import without_password
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.runners.host.signals import signals_held
+from zoowatch.runners.reduce.printing import Printed
+from zoowatch.runners.reduce.reduction import Progress, TargetFailure
+from zoowatch.runners.reduce.reproducer import Setting, kept_flags, script_for
+from zoowatch.runners.sweep.conversions import Conversion
+from zoowatch.runners.sweep.job_requests import route
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.zoo.records.builds import Build, package_changes
+from zoowatch.zoo.records.ir import Blame, text_of
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.documents import Exit
+from zoowatch.zoo.reports.markdown import code
+from zoowatch.zoo.reports.results import NodeCounts, PassLists, ReduceResult
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.words import count, listing, place
+from zoowatch_probe.formats.cases import flatten, read_facts, read_sets
+from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.outputs.checking import OWN_RUN_ONLY
 
 MANIFEST = "bundle.json"
 LARGEST_KEPT = 32 << 20  # bytes of a bundle in the store

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from onnx import numpy_helper
 
-from runners.probe.cases import read_sets
-from runners.sweep.references import case_file
-from zoo.models.folders import SETTINGS_FILE, SETTINGS_KEYS
-from zoo.models.model import Model
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.zoo.models.folders import SETTINGS_FILE, SETTINGS_KEYS
+from zoowatch.zoo.models.model import Model
+from zoowatch_probe.formats.cases import read_sets
 
 
 def keep_model(model: Model, folder: Path) -> None:

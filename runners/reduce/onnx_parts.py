@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper, shape_inference
 
-from runners.probe.onnx_files import graphs
+from zoowatch_probe.formats.onnx_files import graphs
 
 _LARGEST_SHAPE = 8  # elements of an int64 tensor that is taken for a shape or for axes
 

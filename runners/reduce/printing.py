@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from runners.builds.resolved import UsableBuild
-from runners.probe.protocol import Variation
-from runners.reduce.blame import blame
-from runners.sweep.executor import Executor, Variant
-from zoo.analysis.divergence import aligned, blamed_run, changing_runs
-from zoo.analysis.ir_text import first_in_substance, unified
-from zoo.analysis.signatures import short_name
-from zoo.errors import Untestable, UserError, suggest
-from zoo.ir import text_of
-from zoo.jobs import Job
-from zoo.outcomes import Outcome
-from zoo.results import Attempt, PassRun
-from zoo.specs import abbreviate
+from zoowatch.runners.builds.resolved import UsableBuild
+from zoowatch.runners.reduce.blame import blame
+from zoowatch.runners.sweep.executor import Executor, Variant
+from zoowatch.zoo.analysis.ir.divergence import aligned, blamed_run, changing_runs
+from zoowatch.zoo.analysis.ir.ir_text import first_in_substance, unified
+from zoowatch.zoo.analysis.verdicts.signatures import short_name
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.ir import text_of
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, PassRun
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.support.errors import Untestable, UserError, suggest
+from zoowatch_probe.protocol import Variation
 
 
 @dataclass(frozen=True)

@@ -5,25 +5,25 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runners.builds.resolved import ResolvedBuild, usable
-from runners.reduce.blame import blame, blame_job
-from runners.reduce.bundle import Bundle, check_folder, zipped
-from runners.reduce.printing import Printed, between_builds
-from runners.reduce.reduction import Progress, Reduction, TargetFailure
-from runners.sweep.executor import Variant
-from runners.sweep.sweeper import Sweeper
-from zoo.analysis.signatures import Signature
-from zoo.analysis.verdicts import changes_between
-from zoo.config import ModelSettings
-from zoo.errors import Untestable
-from zoo.ir import Blame
-from zoo.jobs import Job
-from zoo.models.model import Source, identify
-from zoo.outcomes import RANK, Outcome
-from zoo.results import Attempt, Result, as_result
-from zoo.specs import abbreviate
-from zoo.store import queries
-from zoo.words import count, first_line
+from zoowatch.runners.builds.resolved import ResolvedBuild, usable
+from zoowatch.runners.reduce.blame import blame, blame_job
+from zoowatch.runners.reduce.bundle import Bundle, check_folder, zipped
+from zoowatch.runners.reduce.printing import Printed, between_builds
+from zoowatch.runners.reduce.reduction import Progress, Reduction, TargetFailure
+from zoowatch.runners.sweep.executor import Variant
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.zoo.analysis.verdicts.rules import changes_between
+from zoowatch.zoo.analysis.verdicts.signatures import Signature
+from zoowatch.zoo.config import ModelSettings
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.model import Source, identify
+from zoowatch.zoo.records.ir import Blame
+from zoowatch.zoo.records.outcomes import RANK, Outcome
+from zoowatch.zoo.records.results import Attempt, Result, as_result
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.words import count, first_line
 
 
 @dataclass(frozen=True)

@@ -10,23 +10,23 @@ from pathlib import Path
 
 from onnx import numpy_helper
 
-from runners.builds.resolved import UsableBuild
-from runners.cluster.stream import Done, Task
-from runners.probe.cases import read_facts, read_sets
-from runners.probe.onnx_files import load_onnx
-from runners.probe.protocol import Variation
-from runners.reduce.onnx_parts import Part, Parts
-from runners.reduce.shrinking import Shrinker
-from runners.sweep.executor import Executor, Variant
-from runners.sweep.job_requests import facts_of
-from runners.sweep.references import case_file, inner_values_call
-from zoo.analysis.signatures import gist, short_name, signature_of
-from zoo.analysis.verdicts import Change, changes_between
-from zoo.jobs import Job
-from zoo.models.data_folders import DataSet
-from zoo.models.model import Model, Source, identify
-from zoo.outcomes import DEATHS, RANK, Outcome
-from zoo.results import Attempt, Result, as_result
+from zoowatch.runners.builds.resolved import UsableBuild
+from zoowatch.runners.cluster.stream import Done, Task
+from zoowatch.runners.reduce.onnx_parts import Part, Parts
+from zoowatch.runners.reduce.shrinking import Shrinker
+from zoowatch.runners.sweep.executor import Executor, Variant
+from zoowatch.runners.sweep.job_requests import facts_of
+from zoowatch.runners.sweep.references import case_file, inner_values_call
+from zoowatch.zoo.analysis.verdicts.rules import Change, changes_between
+from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name, signature_of
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.data_folders import DataSet
+from zoowatch.zoo.models.model import Model, Source, identify
+from zoowatch.zoo.records.outcomes import DEATHS, RANK, Outcome
+from zoowatch.zoo.records.results import Attempt, Result, as_result
+from zoowatch_probe.formats.cases import read_facts, read_sets
+from zoowatch_probe.formats.onnx_files import load_onnx
+from zoowatch_probe.protocol import Variation
 
 # Settings that name the whole model's inputs and outputs.
 UNFITTING: dict[str, object] = {"inputs": {}, "outputs": [], "shapes": {}, "dims": {}, "ranges": {}}

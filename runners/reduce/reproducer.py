@@ -7,12 +7,12 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
-from runners.probe.protocol import CaseFacts
-from runners.reduce.reduction import Progress, TargetFailure
-from zoo.analysis.verdicts import JUMP
-from zoo.errors import UserError
-from zoo.outcomes import Outcome
-from zoo.pipelines import PassFactory
+from zoowatch.runners.reduce.reduction import Progress, TargetFailure
+from zoowatch.zoo.analysis.verdicts.rules import JUMP
+from zoowatch.zoo.config.pipelines import PassFactory
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.support.errors import UserError
+from zoowatch_probe.protocol import CaseFacts
 
 _SHARED_TEMPLATES = Path(__file__).with_name("templates")
 

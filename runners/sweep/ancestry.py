@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from runners.builds.git.submodules import open_repository
-from runners.builds.resolved import ResolvedBuild
-from zoo.store import queries, trends
-from zoo.store.recorder import Recorder
+from zoowatch.runners.builds.git.submodules import open_repository
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.zoo.store import queries, trends
+from zoowatch.zoo.store.recorder import Recorder
 
 
 def record_ancestry(recorder: Recorder, builds: Sequence[ResolvedBuild]) -> None:

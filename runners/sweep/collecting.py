@@ -4,18 +4,18 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from runners.builds.examine import launch_of
-from runners.builds.packages.extras import with_extras
-from runners.builds.resolved import ResolvedBuild, UsableBuild, usable
-from runners.host.supervisor import Probe
-from runners.probe.protocol import Collected, CollectTests
-from runners.sweep.job_requests import USUAL_IMPORTS, lacking_in
-from zoo.cache import cache_entry, read_note, write_whole
-from zoo.errors import Untestable, UserError
-from zoo.hashing import digest, file_digest, tree_digest
-from zoo.models.pytest_suites import CHECKOUT, Place
-from zoo.python_files import files_of_test
-from zoo.specs import abbreviate
+from zoowatch.runners.builds.examine import launch_of
+from zoowatch.runners.builds.packages.extras import with_extras
+from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild, usable
+from zoowatch.runners.host.supervisor import Probe
+from zoowatch.runners.sweep.job_requests import USUAL_IMPORTS, lacking_in
+from zoowatch.zoo.models.pytest_suites import CHECKOUT, Place
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.support.cache import cache_entry, read_note, write_whole
+from zoowatch.zoo.support.errors import Untestable, UserError
+from zoowatch.zoo.support.hashing import digest, file_digest, tree_digest
+from zoowatch.zoo.support.python_files import files_of_test
+from zoowatch_probe.protocol import Collected, CollectTests
 
 # Builds a commit, if need be.
 Prepare = Callable[[ResolvedBuild], ResolvedBuild]

@@ -4,15 +4,15 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.cluster import services
-from runners.cluster.batches import Call
-from runners.host.file_sets import FileInSet, FileSet
-from runners.probe.protocol import Convert
-from runners.sweep.references import CASE_VERSION, case_request, service_for, stored_case
-from zoo.cache import cache_entry, is_ready
-from zoo.hashing import digest
-from zoo.models.formats import FORMATS, converter_id
-from zoo.models.model import Model
+from zoowatch.runners.cluster import services
+from zoowatch.runners.cluster.batches import Call
+from zoowatch.runners.host.file_sets import FileInSet, FileSet
+from zoowatch.runners.sweep.references import CASE_VERSION, case_request, service_for, stored_case
+from zoowatch.zoo.models.formats import FORMATS, converter_id
+from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.support.cache import cache_entry, is_ready
+from zoowatch.zoo.support.hashing import digest
+from zoowatch_probe.protocol import Convert
 
 
 @dataclass(frozen=True)

@@ -8,26 +8,26 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
-from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
-from runners.cluster.batches import Call
-from runners.cluster.building import Builder
-from runners.cluster.jobs import JobRequest, job_call, untested
-from runners.cluster.stream import Done, Task, TaskStream
-from runners.host.file_sets import EDITED
-from runners.probe.cases import is_whole
-from runners.probe.protocol import Variation
-from runners.sweep.job_requests import Failures, demand_of, facts_of, job_request, settled
-from runners.sweep.preparing import Preparer
-from runners.sweep.references import case_file
-from runners.sweep.reporter import Reporter
-from zoo.cache import Lease, is_ready
-from zoo.config import Config
-from zoo.errors import Untestable
-from zoo.jobs import Job, by_build
-from zoo.models.model import Model
-from zoo.results import Attempt
-from zoo.store.packing import Recordable
-from zoo.store.recorder import Recorder
+from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
+from zoowatch.runners.cluster.batches import Call
+from zoowatch.runners.cluster.building import Builder
+from zoowatch.runners.cluster.jobs import JobRequest, job_call, untested
+from zoowatch.runners.cluster.stream import Done, Task, TaskStream
+from zoowatch.runners.host.file_sets import EDITED
+from zoowatch.runners.sweep.job_requests import Failures, demand_of, facts_of, job_request, settled
+from zoowatch.runners.sweep.preparing import Preparer
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.runners.sweep.reporter import Reporter
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.jobs import Job, by_build
+from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.store.packing import Recordable
+from zoowatch.zoo.store.recorder import Recorder
+from zoowatch.zoo.support.cache import Lease, is_ready
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch_probe.formats.cases import is_whole
+from zoowatch_probe.protocol import Variation
 
 _FIRST_JOB = 1  # its rank: builds, references and conversions go before all jobs
 

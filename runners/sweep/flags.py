@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from runners.host.file_sets import FileInFlag
-from runners.sweep.references import file_set_of
-from zoo.pipelines import Pipeline
+from zoowatch.runners.host.file_sets import FileInFlag
+from zoowatch.runners.sweep.references import file_set_of
+from zoowatch.zoo.config.pipelines import Pipeline
 
 
 def flags_for_probe(pipeline: Pipeline) -> list[Any]:

@@ -4,19 +4,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from runners.builds.packages.own_packages import pins_for
-from runners.cluster import services
-from runners.cluster.batches import Call
-from runners.cluster.stream import Done, Task, TaskStream
-from runners.host.file_sets import FileSet
-from runners.host.processes import PROBE
-from runners.probe.protocol import Options
-from runners.sweep.references import ONNX_MODULES, TENSORFLOW_MODULES
-from zoo.cache import cache_entry, is_ready
-from zoo.errors import Untestable
-from zoo.hashing import digest, file_digest, tree_digest
-from zoo.models.formats import FORMATS, reference_id
-from zoo.models.suites import GENERATOR_REQUIRES
+from zoowatch.runners.builds.packages.own_packages import pins_for
+from zoowatch.runners.cluster import services
+from zoowatch.runners.cluster.batches import Call
+from zoowatch.runners.cluster.stream import Done, Task, TaskStream
+from zoowatch.runners.host.file_sets import FileSet
+from zoowatch.runners.sweep.references import ONNX_MODULES, TENSORFLOW_MODULES
+from zoowatch.zoo.models.formats import FORMATS, reference_id
+from zoowatch.zoo.models.suites import GENERATOR_REQUIRES
+from zoowatch.zoo.support.cache import cache_entry, is_ready
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.hashing import digest, file_digest, tree_digest
+from zoowatch_probe.protocol import Options
 
 
 def generate(
@@ -51,7 +50,7 @@ def generate(
 
 
 def _folder_name(generator: str) -> str:
-    top, package = PROBE.parent / "generators", generator.rpartition(".")[0]
+    top, package = services.SUITES, generator.rpartition(".")[0]
     shared = [file_digest(file) for file in sorted(top.glob("*.py"))]
     source = [shared, tree_digest(top / package) if package else None]
     key = digest(source, list(map(reference_id, FORMATS)), _requires(generator))
@@ -64,5 +63,5 @@ def _requires(generator: str) -> tuple[str, ...]:
 
 def _call(generator: str, into: FileSet, is_remote: bool) -> Call:
     pins = pins_for(ONNX_MODULES | TENSORFLOW_MODULES) if is_remote else ()
-    service = services.Service(Options("generators.service"), _requires(generator), pins)
+    service = services.Service(Options("server.generator_service"), _requires(generator), pins)
     return Call(services.generate, (service, generator, into), makes=into)

@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from runners.builds.catalog import Catalog
-from runners.builds.resolved import PlannedBuild, ResolvedBuild
-from runners.sweep.python_edits import edits_to
-from zoo.analysis.signatures import signature_of
-from zoo.jobs import Job
-from zoo.outcomes import Outcome
-from zoo.results import Attempt
-from zoo.specs import abbreviate
-from zoo.store import inheriting
-from zoo.store.packing import Recordable, unpack
-from zoo.store.recorder import Recorder
-from zoo.words import count
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild
+from zoowatch.runners.sweep.python_edits import edits_to
+from zoowatch.zoo.analysis.verdicts.signatures import signature_of
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.store import inheriting
+from zoowatch.zoo.store.packing import Recordable, unpack
+from zoowatch.zoo.store.recorder import Recorder
+from zoowatch.zoo.support.words import count
 
 AUDITED = 0.05  # of a commit's jobs that could inherit, and at least one
 _FARTHEST = 1_000  # commits back to a tested one

@@ -5,14 +5,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from runners.builds.packages.choosing import package_name
-from runners.builds.resolved import UsableBuild
-from runners.cluster.demands import Demand
-from runners.cluster.jobs import JobRequest, untested
-from runners.compilers.boards import board_of
-from runners.host.file_sets import FileInSet
-from runners.probe.cases import has_dynamic_inputs, read_facts
-from runners.probe.protocol import (
+from zoowatch.runners.builds.packages.choosing import package_name
+from zoowatch.runners.builds.resolved import UsableBuild
+from zoowatch.runners.cluster.demands import Demand
+from zoowatch.runners.cluster.jobs import JobRequest, untested
+from zoowatch.runners.compilers.boards import board_of
+from zoowatch.runners.host.file_sets import FileInSet
+from zoowatch.runners.sweep.conversions import Conversion
+from zoowatch.runners.sweep.flags import flags_for_probe
+from zoowatch.runners.sweep.references import case_file, file_set_of
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.formats import FORMATS
+from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.hashing import digest, file_digest
+from zoowatch.zoo.support.python_files import defines_tests, imported_packages
+from zoowatch_probe.formats.cases import has_dynamic_inputs, read_facts
+from zoowatch_probe.protocol import (
     CaseFacts,
     FactoryCall,
     Metric,
@@ -20,17 +31,6 @@ from runners.probe.protocol import (
     RunJob,
     Variation,
 )
-from runners.sweep.conversions import Conversion
-from runners.sweep.flags import flags_for_probe
-from runners.sweep.references import case_file, file_set_of
-from zoo.errors import Untestable
-from zoo.hashing import digest, file_digest
-from zoo.jobs import Job
-from zoo.models.formats import FORMATS
-from zoo.models.model import Model
-from zoo.outcomes import Outcome
-from zoo.python_files import defines_tests, imported_packages
-from zoo.results import Attempt
 
 # What scripts and tests get beside a build that lacks it.
 USUAL_IMPORTS = ("onnx", "onnxruntime", "pytest")

@@ -7,26 +7,26 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from runners.builds.catalog import Catalog
-from runners.builds.examine import launch_of
-from runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
-from runners.cluster.opening import available_cpus
-from runners.cluster.stream import TaskStream
-from runners.compilers.boards import board_of
-from runners.host.supervisor import Probe
-from runners.probe.protocol import CheckTarget, JobEnded
-from runners.sweep import generating
-from runners.sweep.collecting import Prepare, collect_tests
-from runners.sweep.reporter import Reporter
-from zoo import limits
-from zoo.config import Config, ModelSettings, TargetSettings, WatchSettings
-from zoo.errors import UserError
-from zoo.jobs import Job
-from zoo.models.model import Model, identify
-from zoo.models.pytest_suites import Place
-from zoo.models.selection import Selection, select_models
-from zoo.pipelines import Pipeline, find_pipeline
-from zoo.specs import Spec
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.examine import launch_of
+from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
+from zoowatch.runners.cluster.opening import available_cpus
+from zoowatch.runners.cluster.stream import TaskStream
+from zoowatch.runners.compilers.boards import board_of
+from zoowatch.runners.host.supervisor import Probe
+from zoowatch.runners.sweep import generating
+from zoowatch.runners.sweep.collecting import Prepare, collect_tests
+from zoowatch.runners.sweep.reporter import Reporter
+from zoowatch.zoo.config import Config, ModelSettings, TargetSettings, WatchSettings
+from zoowatch.zoo.config.pipelines import Pipeline, find_pipeline
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.model import Model, identify
+from zoowatch.zoo.models.pytest_suites import Place
+from zoowatch.zoo.models.selection import Selection, select_models
+from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.support import limits
+from zoowatch.zoo.support.errors import UserError
+from zoowatch_probe.protocol import CheckTarget, JobEnded
 
 _PLAIN_TARGET = TargetSettings()
 

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
 
-from runners.builds.resolved import UsableBuild
-from runners.cluster.demands import Demand
-from runners.cluster.stream import Done, Task, TaskStream
-from runners.host.file_sets import EDITED
-from runners.probe.cases import is_whole
-from runners.sweep.conversions import Conversion
-from runners.sweep.job_requests import Failures, facts_of, route
-from runners.sweep.references import case_file, reference_call
-from runners.sweep.reporter import Reporter
-from zoo.errors import Untestable
-from zoo.models.model import Model
+from zoowatch.runners.builds.resolved import UsableBuild
+from zoowatch.runners.cluster.demands import Demand
+from zoowatch.runners.cluster.stream import Done, Task, TaskStream
+from zoowatch.runners.host.file_sets import EDITED
+from zoowatch.runners.sweep.conversions import Conversion
+from zoowatch.runners.sweep.job_requests import Failures, facts_of, route
+from zoowatch.runners.sweep.references import case_file, reference_call
+from zoowatch.runners.sweep.reporter import Reporter
+from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch_probe.formats.cases import is_whole
 
 _SMALL, _TOGETHER = 1 << 17, 50  # bytes, and models
 

@@ -7,9 +7,9 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from runners.probe.footprint import EVERYTHING
-from runners.probe.functions import function_id
-from zoo.store.inheriting import Edits
+from zoowatch.zoo.store.inheriting import Edits
+from zoowatch_probe.server.footprint import EVERYTHING
+from zoowatch_probe.server.used_functions import function_id
 
 Read = Callable[[str], str | None]  # a file's text in one commit
 _Function = ast.FunctionDef | ast.AsyncFunctionDef

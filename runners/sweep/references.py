@@ -5,12 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from runners.builds.packages.own_packages import pins_for
-from runners.cluster import services
-from runners.cluster.batches import Call
-from runners.cluster.services import Service
-from runners.host.file_sets import FileInSet, FileSet, NewFiles
-from runners.probe.protocol import (
+from zoowatch.runners.builds.packages.own_packages import pins_for
+from zoowatch.runners.cluster import services
+from zoowatch.runners.cluster.batches import Call
+from zoowatch.runners.cluster.services import Service
+from zoowatch.runners.host.file_sets import FileInSet, FileSet, NewFiles
+from zoowatch.zoo.config.pipelines import Passes
+from zoowatch.zoo.models.formats import FORMATS
+from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.support.cache import cache_entry, cache_folder
+from zoowatch.zoo.support.hashing import digest
+from zoowatch.zoo.support.python_files import imported_packages
+from zoowatch_probe.protocol import (
     DataFiles,
     File,
     InputSettings,
@@ -19,12 +25,6 @@ from runners.probe.protocol import (
     WriteCases,
     WriteInnerValues,
 )
-from zoo.cache import cache_entry, cache_folder
-from zoo.hashing import digest
-from zoo.models.formats import FORMATS
-from zoo.models.model import Model
-from zoo.pipelines import Passes
-from zoo.python_files import imported_packages
 
 # Bump when a case would hold more, or be made where it could not be. Results stay as they are.
 CASE_VERSION = 3

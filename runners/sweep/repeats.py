@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from runners.builds.resolved import ResolvedBuild
-from runners.sweep.sweeper import Sweeper
-from zoo.analysis import verdicts
-from zoo.jobs import Job
-from zoo.outcomes import Outcome
-from zoo.results import Case
-from zoo.store import queries
-from zoo.words import listing
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.support.words import listing
 
 
 def repeat_in_doubt(
@@ -31,10 +31,10 @@ def repeat_in_doubt(
         for job in jobs:
             both = [replace(job, build=end.build) for end in ends]
             before, after = old.get(both[0].key), new.get(both[1].key)
-            if not (before and after and verdicts.is_tested(before) and verdicts.is_tested(after)):
+            if not (before and after and rules.is_tested(before) and rules.is_tested(after)):
                 continue
-            least = verdicts.ENOUGH_ATTEMPTS if job.case in unsteady else 0
-            wanted = max(verdicts.attempts_wanted(before, after), least)
+            least = rules.ENOUGH_ATTEMPTS if job.case in unsteady else 0
+            wanted = max(rules.attempts_wanted(before, after), least)
             short = [j for j, r in zip(both, (before, after), strict=True) if r.attempts < wanted]
             due += short
             doubted += [job] if short else []

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from runners.builds.resolved import ResolvedBuild
-from runners.sweep.plan import JobSelection
-from runners.sweep.workspace import Workspace
-from zoo.analysis.pairing import latest
-from zoo.config import Config
-from zoo.errors import UserError, near_miss
-from zoo.jobs import Job
-from zoo.models.suites import built_in_suite
-from zoo.outcomes import RANK
-from zoo.results import Result
-from zoo.specs import DEFAULT_SPEC, Spec, abbreviate, parse_single
-from zoo.store import queries
-from zoo.store.database import Store
-from zoo.store.rows import Scope
-from zoo.words import listing
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.suites import built_in_suite
+from zoowatch.zoo.records.outcomes import RANK
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.specs import DEFAULT_SPEC, Spec, abbreviate, parse_single
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.support.errors import UserError, near_miss
+from zoowatch.zoo.support.words import listing
 
 
 def with_stored_jobs(

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from runners.builds.resolved import PlannedBuild, ResolvedBuild
-from runners.sweep.ancestry import record_ancestry
-from runners.sweep.executor import Executor
-from runners.sweep.inheritance import Inheritance
-from runners.sweep.reporter import Reporter
-from zoo.jobs import Job, by_build
-from zoo.outcomes import Outcome
-from zoo.results import Result
-from zoo.store import queries
-from zoo.store.database import Store
-from zoo.store.recorder import Recorder
+from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild
+from zoowatch.runners.sweep.ancestry import record_ancestry
+from zoowatch.runners.sweep.executor import Executor
+from zoowatch.runners.sweep.inheritance import Inheritance
+from zoowatch.runners.sweep.reporter import Reporter
+from zoowatch.zoo.jobs import Job, by_build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.recorder import Recorder
 
 _log = logging.getLogger("zoowatch.sweep")
 # Commits are prepared a few at a time, so that results come early and the cache can be pruned.

@@ -10,26 +10,26 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from runners.builds.catalog import Catalog
-from runners.builds.resolved import PlannedBuild, ResolvedBuild
-from runners.cluster.opening import stream_for
-from runners.cluster.stream import TaskStream
-from runners.sweep.executor import Executor
-from runners.sweep.inheritance import Inheritance
-from runners.sweep.plan import JobSelection, Plan, make_plan
-from runners.sweep.reporter import BriefReporter, Reporter
-from runners.sweep.sweeper import Sweeper
-from zoo.builds import Build
-from zoo.config import Config, LatencySettings
-from zoo.errors import UserError
-from zoo.models.file_names import as_text
-from zoo.models.removals import changes_to_the_zoo
-from zoo.specs import Spec, parse_single
-from zoo.store import queries
-from zoo.store.database import Store
-from zoo.store.exchange import viewing
-from zoo.store.names import note_removals, stored_names
-from zoo.store.recorder import Recorder
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild
+from zoowatch.runners.cluster.opening import stream_for
+from zoowatch.runners.cluster.stream import TaskStream
+from zoowatch.runners.sweep.executor import Executor
+from zoowatch.runners.sweep.inheritance import Inheritance
+from zoowatch.runners.sweep.plan import JobSelection, Plan, make_plan
+from zoowatch.runners.sweep.reporter import BriefReporter, Reporter
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.zoo.config import Config, LatencySettings
+from zoowatch.zoo.models.file_names import as_text
+from zoowatch.zoo.models.removals import changes_to_the_zoo
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.specs import Spec, parse_single
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.exchange import viewing
+from zoowatch.zoo.store.names import note_removals, stored_names
+from zoowatch.zoo.store.recorder import Recorder
+from zoowatch.zoo.support.errors import UserError
 
 
 def _is_ray_job() -> bool:

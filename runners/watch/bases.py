@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from runners.builds.catalog import Catalog
-from runners.builds.resolved import ResolvedBuild
-from zoo.errors import UserError
-from zoo.specs import Spec, parse_single
-from zoo.store.watching import Round
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.zoo.records.specs import Spec, parse_single
+from zoowatch.zoo.store.watching import Round
+from zoowatch.zoo.support.errors import UserError
 
 
 def base_of(

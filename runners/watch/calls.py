@@ -9,7 +9,7 @@ from email.message import Message
 from typing import Any
 from urllib.parse import urlsplit
 
-from zoo.config import is_loopback
+from zoowatch.zoo.config import is_loopback
 
 PAUSES = (1.0, 2.0, 5.0, 10.0)  # seconds between tries
 TIMEOUT = 60

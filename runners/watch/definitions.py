@@ -7,22 +7,22 @@ get the edit too, and a break would show on both builds, or on neither.
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runners.builds.commits import Commits
-from runners.builds.git.checkouts import check_out, left_out
-from runners.builds.git.submodules import parts_of
-from runners.builds.resolved import ResolvedBuild
-from runners.sweep.plan import JobSelection, Plan, make_plan
-from runners.sweep.reporter import LogReporter
-from runners.sweep.workspace import Workspace
-from zoo.cache import cache_entry, make_once
-from zoo.config import Config, load_config
-from zoo.errors import Untestable, UserError
-from zoo.hashing import digest
-from zoo.jobs import Job
-from zoo.paths import local_path
-from zoo.python_files import python_sources
-from zoo.results import Case
-from zoo.specs import parse_single
+from zoowatch.runners.builds.commits import Commits
+from zoowatch.runners.builds.git.checkouts import check_out, left_out
+from zoowatch.runners.builds.git.submodules import parts_of
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.runners.sweep.plan import JobSelection, Plan, make_plan
+from zoowatch.runners.sweep.reporter import LogReporter
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.config import Config, load_config
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.records.specs import parse_single
+from zoowatch.zoo.support.cache import cache_entry, make_once
+from zoowatch.zoo.support.errors import Untestable, UserError
+from zoowatch.zoo.support.hashing import digest
+from zoowatch.zoo.support.paths import local_path
+from zoowatch.zoo.support.python_files import python_sources
 
 
 @dataclass(frozen=True)

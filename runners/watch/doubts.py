@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from runners.watch.definitions import Edit
-from zoo.analysis import verdicts
-from zoo.analysis.known import Known, excuse
-from zoo.models.selection import Selection
-from zoo.results import Case, Result
-from zoo.specs import abbreviate
-from zoo.words import first_line, listing
+from zoowatch.runners.watch.definitions import Edit
+from zoowatch.zoo.analysis.triage.known import Known, excuse
+from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.models.selection import Selection
+from zoowatch.zoo.records.results import Case, Result
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.support.words import first_line, listing
 
 
 def missing_models(selection: Selection) -> dict[Case, str]:
@@ -30,17 +30,17 @@ def worse_since_edit(
     edit: Edit, before: Sequence[Result], after: Sequence[Result], known: Known
 ) -> dict[Case, str]:
     """The redefined jobs that do worse than they did as the older commit defined them."""
-    earlier = {each.case: each for each in before if verdicts.is_tested(each)}
+    earlier = {each.case: each for each in before if rules.is_tested(each)}
 
     def is_worse(result: Result) -> bool:
         if (old := earlier.get(result.case)) is None:
-            return not verdicts.is_sound(result)
-        changes = (c for c in verdicts.changes_between(old, result) if c.direction == "regression")
-        return bool(verdicts.gap_in(old, result)) or any(not excuse(known, c) for c in changes)
+            return not rules.is_sound(result)
+        changes = (c for c in rules.changes_between(old, result) if c.direction == "regression")
+        return bool(rules.gap_in(old, result)) or any(not excuse(known, c) for c in changes)
 
     why = (
         f"An edit to {listing(edit.paths)} after {abbreviate(edit.older.build.label)} changed this "
         "job, and the job may do worse than before. Fix the job, or list it in [known]."
     )
-    tested = (each for each in after if each.case in edit.redefined and verdicts.is_tested(each))
+    tested = (each for each in after if each.case in edit.redefined and rules.is_tested(each))
     return {each.case: why for each in tested if is_worse(each)}

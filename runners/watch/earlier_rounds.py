@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from zoo.analysis.regressions import Regression
-from zoo.analysis.reported import Reported, fix_id, match_records, new_id
-from zoo.store.database import Store
-from zoo.store.watching import (
+from zoowatch.zoo.analysis.regressions import Regression
+from zoowatch.zoo.analysis.reported import Reported, fix_id, match_records, new_id
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.watching import (
     Notice,
     Round,
     add_notice,

@@ -5,25 +5,25 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from runners.bisect.bisector import Bisector
-from runners.builds.resolved import ResolvedBuild
-from runners.reduce.blame import blame_job
-from runners.sweep.plan import JobSelection, Plan
-from runners.sweep.sweeper import Sweeper
-from runners.sweep.workspace import Workspace
-from runners.watch.bases import build_if_there
-from runners.watch.definitions import edit_between
-from zoo.analysis.diff import group_changes
-from zoo.analysis.incidents import Span
-from zoo.analysis.regressions import Member, Regression
-from zoo.analysis.verdicts import Change
-from zoo.errors import Untestable
-from zoo.history import History
-from zoo.jobs import Job
-from zoo.outcomes import Outcome
-from zoo.results import Case
-from zoo.searches import Search, Status
-from zoo.specs import abbreviate, parse_single
+from zoowatch.runners.bisect.bisector import Bisector
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.runners.reduce.blame import blame_job
+from zoowatch.runners.sweep.plan import JobSelection, Plan
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.runners.watch.bases import build_if_there
+from zoowatch.runners.watch.definitions import edit_between
+from zoowatch.zoo.analysis.diff import group_changes
+from zoowatch.zoo.analysis.history.incidents import Span
+from zoowatch.zoo.analysis.regressions import Member, Regression
+from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.history import History
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.records.searches import Search, Status
+from zoowatch.zoo.records.specs import abbreviate, parse_single
+from zoowatch.zoo.support.errors import Untestable
 
 # By their two builds, and whether they are fixes.
 Transitions = dict[tuple[Span, bool], list[Change]]
@@ -113,7 +113,7 @@ def make_bundles(
     regressions: Sequence[Regression],
 ) -> None:
     """One for each open regression that has none, from its smallest model."""
-    from runners.reduce.reducer import Reducer  # It imports onnx.
+    from zoowatch.runners.reduce.reducer import Reducer  # It imports onnx.
 
     for regression in regressions:
         jobs = _jobs_of(regression, plan)

@@ -12,27 +12,27 @@ from functools import partial
 from itertools import count as counting
 from pathlib import Path
 
-from runners.builds.resolved import UsableBuild
-from runners.probe.cases import read_facts
-from runners.reduce.keeping import keep_model
-from runners.reduce.reduction import Reduction, TargetFailure
-from runners.sweep.executor import Variant
-from runners.sweep.generating import generate
-from runners.sweep.plan import jobs_on
-from runners.sweep.references import case_file
-from runners.sweep.sweeper import Sweeper
-from zoo.analysis import verdicts
-from zoo.analysis.diff import group_changes
-from zoo.analysis.verdicts import Change
-from zoo.config import Config
-from zoo.errors import Untestable
-from zoo.hashing import digest
-from zoo.jobs import Job
-from zoo.models.model import Model
-from zoo.models.selection import select_models
-from zoo.outcomes import Outcome
-from zoo.results import Attempt, Result, as_result
-from zoo.words import count, first_line, listing
+from zoowatch.runners.builds.resolved import UsableBuild
+from zoowatch.runners.reduce.keeping import keep_model
+from zoowatch.runners.reduce.reduction import Reduction, TargetFailure
+from zoowatch.runners.sweep.executor import Variant
+from zoowatch.runners.sweep.generating import generate
+from zoowatch.runners.sweep.plan import jobs_on
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.zoo.analysis.diff import group_changes
+from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.models.selection import select_models
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, Result, as_result
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.hashing import digest
+from zoowatch.zoo.support.words import count, first_line, listing
+from zoowatch_probe.formats.cases import read_facts
 
 # More than this in one night is one broad break, which the zoo shows as well.
 MOST_FINDINGS = 10
@@ -83,11 +83,11 @@ class Explorer:
         return True
 
     def _try(self, jobs: list[Job]) -> None:
-        tested = [each for each in self._run(jobs, self.head) if verdicts.has_verdict(each[2])]
+        tested = [each for each in self._run(jobs, self.head) if rules.has_verdict(each[2])]
         if not tested:
             raise Untestable("none of the models could be tested on this build.")
         self._tried |= {job.model.name for job, _, _ in tested}
-        failing = [each for each in tested if not verdicts.is_sound(each[2])]
+        failing = [each for each in tested if not rules.is_sound(each[2])]
         on_base = self._run([job for job, _, _ in failing], self.base)
         found: dict[int, tuple[Job, Attempt]] = {}  # by the id of a change
         changes = []
@@ -122,7 +122,7 @@ class Explorer:
 
 
 def _regressions(old: Result, new: Result) -> list[Change]:
-    changes = [] if verdicts.gap_in(old, new) else verdicts.changes_between(old, new)
+    changes = [] if rules.gap_in(old, new) else rules.changes_between(old, new)
     return [each for each in changes if each.direction == "regression"]
 
 

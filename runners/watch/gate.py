@@ -3,30 +3,30 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from runners.bisect.bisector import Bisector
-from runners.latency.confirm import confirm_among
-from runners.sweep.plan import JobSelection, Plan
-from runners.sweep.repeats import repeat_in_doubt
-from runners.sweep.sweeper import Sweeper
-from runners.sweep.workspace import Workspace
-from runners.watch.definitions import edit_between
-from runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
-from runners.watch.explaining import blame_smallest
-from runners.watch.rounds import LATEST
-from zoo.analysis.diff import group_changes
-from zoo.builds import Build
-from zoo.comparison import compare
-from zoo.errors import UserError
-from zoo.history import History
-from zoo.jobs import Job
-from zoo.outcomes import Outcome
-from zoo.reports.content import Report, report_between
-from zoo.results import Case, Result
-from zoo.searches import Search, Status
-from zoo.specs import Spec, abbreviate, merge_base_of, parse_single
-from zoo.store import queries, watching
-from zoo.store.database import Store
-from zoo.words import listing
+from zoowatch.runners.bisect.bisector import Bisector
+from zoowatch.runners.latency.confirm import confirm_among
+from zoowatch.runners.sweep.plan import JobSelection, Plan
+from zoowatch.runners.sweep.repeats import repeat_in_doubt
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.runners.watch.definitions import edit_between
+from zoowatch.runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
+from zoowatch.runners.watch.explaining import blame_smallest
+from zoowatch.runners.watch.rounds import LATEST
+from zoowatch.zoo.analysis.diff import group_changes
+from zoowatch.zoo.comparison import compare
+from zoowatch.zoo.history import History
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Case, Result
+from zoowatch.zoo.records.searches import Search, Status
+from zoowatch.zoo.records.specs import Spec, abbreviate, merge_base_of, parse_single
+from zoowatch.zoo.reports.content import Report, report_between
+from zoowatch.zoo.store import queries, watching
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.words import listing
 
 
 def gate_ends(workspace: Workspace, base: str | None, head: str | None) -> tuple[Spec, Spec]:

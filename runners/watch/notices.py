@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from runners.watch.webhooks import Unanswered, Undelivered, Webhook
-from zoo.analysis.reported import Match, fix_id
-from zoo.hashing import digest
-from zoo.history import History
-from zoo.reports.content import entry_for
-from zoo.reports.documents import as_json
-from zoo.reports.report_results import ReportedRegression
-from zoo.specs import abbreviate
-from zoo.store.watching import (
+from zoowatch.runners.watch.webhooks import Unanswered, Undelivered, Webhook
+from zoowatch.zoo.analysis.reported import Match, fix_id
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.content import entry_for
+from zoowatch.zoo.reports.documents import as_json
+from zoowatch.zoo.reports.report_results import ReportedRegression
+from zoowatch.zoo.store.watching import (
     Announcement,
     Notice,
     Round,
@@ -22,6 +21,7 @@ from zoo.store.watching import (
     stored_announcements,
     stored_notices,
 )
+from zoowatch.zoo.support.hashing import digest
 
 
 def notify(

@@ -7,36 +7,42 @@ undone, be it jobs, a search, a notice or its report, is simply found undone by 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from runners.builds.packages.releases import newest_release
-from runners.builds.resolved import ResolvedBuild, UsableBuild
-from runners.latency.confirm import confirm_among
-from runners.sweep.plan import JobSelection, Plan
-from runners.sweep.repeats import repeat_in_doubt, repeat_until
-from runners.sweep.sweeper import Sweeper
-from runners.sweep.workspace import Workspace
-from runners.watch import explaining
-from runners.watch.bases import base_of, build_if_there, last_whole_head
-from runners.watch.definitions import edit_between
-from runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
-from runners.watch.earlier_rounds import adopt_earlier_rounds
-from runners.watch.notices import notify
-from runners.watch.webhooks import Webhook
-from zoo.analysis import verdicts
-from zoo.analysis.failures import is_intermittent
-from zoo.analysis.regressions import Member, Regression
-from zoo.analysis.reported import Match, Reported, as_concluded, match_records, records_to_open
-from zoo.errors import UserError
-from zoo.history import History
-from zoo.jobs import Job
-from zoo.models.selection import Selection
-from zoo.outcomes import Outcome
-from zoo.reports.content import Report
-from zoo.reports.rounds import report_of_round
-from zoo.results import Case, now
-from zoo.specs import Spec, abbreviate, parse_single
-from zoo.store import queries, trends, watching
-from zoo.store.watching import Round
-from zoo.words import duration, first_line
+from zoowatch.runners.builds.packages.releases import newest_release
+from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
+from zoowatch.runners.latency.confirm import confirm_among
+from zoowatch.runners.sweep.plan import JobSelection, Plan
+from zoowatch.runners.sweep.repeats import repeat_in_doubt, repeat_until
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.runners.watch import explaining
+from zoowatch.runners.watch.bases import base_of, build_if_there, last_whole_head
+from zoowatch.runners.watch.definitions import edit_between
+from zoowatch.runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
+from zoowatch.runners.watch.earlier_rounds import adopt_earlier_rounds
+from zoowatch.runners.watch.notices import notify
+from zoowatch.runners.watch.webhooks import Webhook
+from zoowatch.zoo.analysis.regressions import Member, Regression
+from zoowatch.zoo.analysis.reported import (
+    Match,
+    Reported,
+    as_concluded,
+    match_records,
+    records_to_open,
+)
+from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.analysis.verdicts.failures import is_intermittent
+from zoowatch.zoo.history import History
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.selection import Selection
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Case, now
+from zoowatch.zoo.records.specs import Spec, abbreviate, parse_single
+from zoowatch.zoo.reports.content import Report
+from zoowatch.zoo.reports.rounds import report_of_round
+from zoowatch.zoo.store import queries, trends, watching
+from zoowatch.zoo.store.watching import Round
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.words import duration, first_line
 
 LATEST = "latest"
 # A search can bring another failure to light, which then needs a search of its own.
@@ -129,9 +135,9 @@ class Watcher:
         """
         workspace, (head,) = self.workspace, plan.builds
         results = sweeper.results_for(plan.jobs)
-        tested = [(j, r) for j, r in zip(plan.jobs, results, strict=True) if verdicts.is_tested(r)]
+        tested = [(j, r) for j, r in zip(plan.jobs, results, strict=True) if rules.is_tested(r)]
         jobs = [job for job, _ in tested]
-        unsound = [job for job, result in tested if not verdicts.is_sound(result)]
+        unsound = [job for job, result in tested if not rules.is_sound(result)]
         doubts: dict[Case, str] = {}
 
         def run_on(older: ResolvedBuild, needed: list[Job]) -> ResolvedBuild:
@@ -162,7 +168,7 @@ class Watcher:
         """Returns notes for the report, and whether a model has joined the zoo."""
         if not (self.explore and self.wanted.findings):
             return [], False
-        from runners.watch.exploring import Explorer  # It imports onnx.
+        from zoowatch.runners.watch.exploring import Explorer  # It imports onnx.
 
         is_other = base and base.build.label != plan.builds[0].build.label
         ends = sweeper.executor.prepare([base, *plan.builds]) if base and is_other else []
@@ -212,7 +218,7 @@ class Watcher:
         zoo = {job.case for job in plan.jobs}
         flaky = {m.incident.case for m in self._news(history, this) if m.incident.is_flaky}
         if due := [job for job in plan.jobs if job.case in flaky]:
-            repeat_until(sweeper, due, head, verdicts.MOST_ATTEMPTS)
+            repeat_until(sweeper, due, head, rules.MOST_ATTEMPTS)
             history = self.history()
         tried: set[object] = set()
         for _ in range(_MOST_SEARCHES_IN_A_ROW):

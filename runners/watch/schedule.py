@@ -6,7 +6,7 @@ from datetime import datetime
 
 from cronsim import CronSim, CronSimError
 
-from zoo.errors import UserError
+from zoowatch.zoo.support.errors import UserError
 
 _SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0"}
 _NAP = 30  # seconds; the machine may be suspended, or its clock set

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from runners.watch import calls
-from zoo.config import Config
-from zoo.errors import UserError
+from zoowatch.runners.watch import calls
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.support.errors import UserError
 
 _LONGEST_PAUSE = 60
 _LONGEST_TEXT = 1_500

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import onnxruntime
 
-from runners.probe.cases import read_facts, read_sets
 from tests.benchmarks.forking import on_every_core
+from zoowatch_probe.formats.cases import read_facts, read_sets
 
 
 def one(line):

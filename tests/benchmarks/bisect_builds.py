@@ -14,10 +14,10 @@ import tempfile
 from itertools import pairwise
 from pathlib import Path
 
-from runners.bisect.bisection import Bisection
-from runners.builds.git.repository import Repository
 from tests.support.simulation import Graph, SimulatedTester, planted
-from zoo.analysis.verdicts import Seen
+from zoowatch.runners.bisect.bisection import Bisection
+from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.zoo.analysis.verdicts.rules import Seen
 
 COMMITS = 256
 NATIVE_SHARE = 0.435  # of TVM's last 1,000 commits

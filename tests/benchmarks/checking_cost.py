@@ -13,15 +13,15 @@ from pathlib import Path
 
 from tvm.relax.frontend.onnx import from_onnx
 
-from runners.probe import compiler
-from runners.probe.adapters import tvm
-from runners.probe.adapters.tvm.relax import checks
-from runners.probe.adapters.tvm.soundness import hash_of
-from runners.probe.onnx_files import load_onnx
-from runners.probe.protocol import Options
-from runners.probe.trace import Trace
 from tests.support.large_networks import save_resnet50
 from tests.support.planting import plant_faults
+from zoowatch_probe.adapters import tvm
+from zoowatch_probe.adapters.tvm.relax import checks
+from zoowatch_probe.adapters.tvm.soundness import hash_of
+from zoowatch_probe.formats.onnx_files import load_onnx
+from zoowatch_probe.job import service
+from zoowatch_probe.protocol import Options
+from zoowatch_probe.trace import Trace
 
 ROUNDS = 5
 
@@ -68,7 +68,7 @@ def one_round(path):
 
 
 if __name__ == "__main__":
-    compiler.start(Options("compiler", adapter="tvm", warm_up="llvm"))
+    service.start(Options("job.service", adapter="tvm", warm_up="llvm"))
     with tempfile.TemporaryDirectory() as scratch:
         saved = save_resnet50(Path(scratch))
         rounds = [one_round(saved) for _ in range(ROUNDS)]

@@ -13,8 +13,8 @@ from streamlit.testing.v1 import AppTest
 from tests.benchmarks.synthetic_store import PASSES, synthetic_store
 from tests.support.browser import chromium, serving, settled
 from tests.support.project import Project
-from zoo.history import History
-from zoo.store.database import Store
+from zoowatch.zoo.history import History
+from zoowatch.zoo.store.database import Store
 
 MODELS, BUILDS = 2000, 100
 TRIES = 3  # The fastest counts, as other programs may want the cores.
@@ -42,7 +42,7 @@ def addresses(store):
 
 
 def one_page(name, path):
-    from dashboard import frame, visit
+    from zoowatch.dashboard import frame, visit
 
     frame.draw(name, visit.Source.of("zoowatch", path, path, ""))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 UV = [
     sys.executable,
     "-m",
-    "runners.builds.packages.index",
+    "zoowatch.runners.builds.packages.index",
     str(Path(sys.executable).with_name("uv")),
 ]
 

@@ -11,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from runners.builds.examine import launch_of
-from runners.host.attempts import attempt_from
-from runners.host.supervisor import Probe
-from runners.probe.protocol import Variation
-from runners.sweep.job_requests import job_request
 from tests.support.direct_jobs import DirectJobs
-from zoo.config import CompilerSettings, Config
+from zoowatch.runners.builds.examine import launch_of
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.supervisor import Probe
+from zoowatch.runners.sweep.job_requests import job_request
+from zoowatch.zoo.config import CompilerSettings, Config
+from zoowatch_probe.protocol import Variation
 
 SPEC = "tvm@0.27.0.post1"
 ROUNDS = 21

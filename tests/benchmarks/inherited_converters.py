@@ -11,14 +11,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from runners.builds.git.commands import git
-from runners.builds.git.repository import Repository
-from runners.sweep.python_edits import edited_functions, edits_to
 from tests.benchmarks.inherited_jobs import release_as_repo
 from tests.support.converters import FRONTEND, HARMLESS, RAISES, WRONG, with_statement
 from tests.support.project import Project
-from zoo.store.database import Store
-from zoo.store.inheriting import untouched_by
+from zoowatch.runners.builds.git.commands import git
+from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.runners.sweep.python_edits import edited_functions, edits_to
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.inheriting import untouched_by
 
 VERSION = "0.27.0.post1"
 EVERY = 10  # of ONNX's node tests, for the commits after the first

@@ -13,16 +13,16 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from runners.cli import terminal
-from runners.cli.main import tune_process
-from runners.sweep.executor import Variant
-from runners.sweep.plan import JobSelection
-from runners.sweep.workspace import Workspace
 from tests.benchmarks.copied_attempts import copy_of
-from zoo import limits
-from zoo.config import Config
-from zoo.store.packing import pack
-from zoo.store.queries import user_query
+from zoowatch.runners.cli import terminal
+from zoowatch.runners.cli.main import tune_process
+from zoowatch.runners.sweep.executor import Variant
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.store.packing import pack
+from zoowatch.zoo.store.queries import user_query
+from zoowatch.zoo.support import limits
 
 GOAL = 2_000  # results a second
 
@@ -38,7 +38,7 @@ def main(store, count):
         (real,) = sweeper.executor.run_variants([(Variant(job), resolved)])
         replay = partial(copy_of, pack(replace(real, job="JOB", id="ID")))
         jobs = [replace(job, target=str(number)) for number in range(count)]
-        with patch("runners.cluster.jobs.run_job", replay):
+        with patch("zoowatch.runners.cluster.jobs.run_job", replay):
             wall, cpu = time.monotonic(), time.process_time()
             sweeper.run(jobs, [resolved])
             wall, cpu = time.monotonic() - wall, time.process_time() - cpu

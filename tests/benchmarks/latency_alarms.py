@@ -15,14 +15,14 @@ from pathlib import Path
 
 from scipy.stats import mannwhitneyu
 
-from runners.latency import confirm
-from runners.sweep.plan import JobSelection
-from runners.sweep.workspace import Workspace
 from tests.support import models
-from zoo.comparison import compare
-from zoo.config import CompilerSettings, Config, PipelineSettings
-from zoo.store import latency
-from zoo.timings import COMPILE, RUN
+from zoowatch.runners.latency import confirm
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.comparison import compare
+from zoowatch.zoo.config import CompilerSettings, Config, PipelineSettings
+from zoowatch.zoo.records.timings import COMPILE, RUN
+from zoowatch.zoo.store import latency
 
 RELEASE, SAME, PLANTED = "0.27.0.post1", 20, 10
 OPERATORS = ["Relu", "Tanh", "Sigmoid", "Exp", "Abs", "Neg", "Sqrt", "Floor", "Ceil", "Sin"]

@@ -10,7 +10,7 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from runners.probe.adapters.tvm.relax.composite import composite_passes
+from zoowatch_probe.adapters.tvm.relax.composite import composite_passes
 
 
 def is_wrong(model, values, failure):

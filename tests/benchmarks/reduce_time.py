@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from runners.probe.generators.graph import Graph
 from tests.benchmarks.environments import beside_release
 from tests.support import large_networks as networks
 from tests.support.models import all_values
 from tests.support.project import ROOT, Project
+from zoowatch.zoo.suites.graph import Graph
 
 OLD, NEW = "0.25.0.post1", "0.27.0.post1"
 # The network, its release and pipeline, its outcome, and words of its error.

@@ -12,15 +12,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from runners.bisect.bisection import Bisection
-from runners.bisect.suspects import Clues, rank
-from runners.builds.git.repository import Repository
 from tests.benchmarks.bisect_builds import COMMITS, git
 from tests.support.project import ROOT
 from tests.support.simulation import Graph, SimulatedTester, planted
-from zoo.store import queries
-from zoo.store.database import Store
-from zoo.store.exchange import viewing
+from zoowatch.runners.bisect.bisection import Bisection
+from zoowatch.runners.bisect.suspects import Clues, rank
+from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.exchange import viewing
 
 EXAMPLES = {"qnn": 6704, "fused_constants": 19801}
 NATIVE = ("src/", "include/", "3rdparty/", "cmake/", "CMakeLists.txt")

@@ -21,7 +21,7 @@ from tests.benchmarks.synthetic_store import synthetic_store
 from tests.support import models
 from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import Project
-from zoo.store.queries import stored_builds
+from zoowatch.zoo.store.queries import stored_builds
 
 ORT = ["--build", "onnxruntime@installed"]
 

@@ -8,13 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from runners.cli import terminal
-from runners.sweep.plan import JobSelection
-from runners.sweep.references import case_file
-from runners.sweep.workspace import Workspace
 from tests.benchmarks.sweep_time import quietly, seconds
 from tests.support.project import ROOT, Project
-from zoo.config import Config
+from zoowatch.runners.cli import terminal
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.config import Config
 
 BUILD = "onnxruntime@installed"
 

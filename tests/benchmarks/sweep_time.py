@@ -13,12 +13,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from runners.cluster.opening import available_cpus
-from runners.host.supervisor import scrubbed_environment
 from tests.benchmarks.environments import beside_release
 from tests.support.history import Repo
 from tests.support.in_process import generate
 from tests.support.project import Project
+from zoowatch.runners.cluster.opening import available_cpus
+from zoowatch.runners.host.supervisor import scrubbed_environment
 
 VERSION, SAMPLE = "0.27.0.post1", 60
 LOOP = Path(__file__).with_name("bare_loop.py")

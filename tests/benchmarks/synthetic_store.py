@@ -1,7 +1,7 @@
 """A made-up store of any size, for benchmarks. None of its figures was measured."""
 
-from zoo.store.database import Store
-from zoo.store.ingest import restate
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.ingest import restate
 
 PASSES = 100  # in each job
 

@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from runners.probe.generators.float_networks import cnn
-from runners.probe.protocol import Timed, Variation
-from runners.sweep.job_requests import job_request
 from tests.support.direct_jobs import DirectJobs
-from zoo.config import ModelSettings
-from zoo.models.model import Source
+from zoowatch.runners.sweep.job_requests import job_request
+from zoowatch.zoo.config import ModelSettings
+from zoowatch.zoo.models.model import Source
+from zoowatch.zoo.suites.float_networks import cnn
+from zoowatch_probe.protocol import Timed, Variation
 
 IREE, TORCH = "iree@3.13.0", "torch@2.13.0"
 ROUNDS = 9

@@ -7,7 +7,6 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.frame import VIEWS
 from tests.support.browser import (
     LAPTOP,
     PHONE,
@@ -23,6 +22,7 @@ from tests.support.browser import (
 from tests.support.project import Project
 from tests.support.records import commit, label
 from tests.support.two_compilers import LAST, NESTED_RUNS, two_compilers
+from zoowatch.dashboard.frame import VIEWS
 
 JOB = f"/job?model=net0&build={label(LAST)}&pipeline=fused&target=llvm"
 

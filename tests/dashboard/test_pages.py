@@ -12,15 +12,15 @@ import pytest
 from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
-from dashboard.tables import as_csv
 from tests.support import records
 from tests.support.browser import choose, chromium, click, go, open_page, row, serving
 from tests.support.history import Repo, python_config, save_models
 from tests.support.network import LOOPBACK, addresses_in, traced
 from tests.support.project import ROOT, ZOOWATCH, Project, wait_until
-from zoo.results import PassRun, now
-from zoo.store.database import Store
-from zoo.store.exchange import viewing
+from zoowatch.dashboard.widgets.tables import as_csv
+from zoowatch.zoo.records.results import PassRun, now
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.exchange import viewing
 
 OLD, NEW = "tvm@0.25.0.post1", "tvm@0.26.0"
 
@@ -168,7 +168,7 @@ def commands_in(texts):
 
 
 def one_page(name, *source):
-    from dashboard import frame, visit
+    from zoowatch.dashboard import frame, visit
 
     frame.draw(name, visit.Source.of(*source))
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from runners.builds.packages.uv import uv
 from tests.support.project import ROOT, system_program
+from zoowatch.runners.builds.packages.uv import uv
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_an_installed_zoowatch_runs_with_no_further_download(
     project.env = {"PYTHONDONTWRITEBYTECODE": "", "UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
     results = project.run("smoke:mlp", program=[environment / "bin/zoowatch"])
     assert (results["mlp"]["build"], results["mlp"]["outcome"]) == ("tvm@installed", "pass")
-    for name in ("dashboard/app.py", "zoowatch/py.typed"):
+    for name in ("zoowatch/dashboard/app.py", "zoowatch/py.typed", "zoowatch_probe/py.typed"):
         assert next(environment.glob(f"lib/*/site-packages/{name}"))
     code = "import zoowatch; print(zoowatch.Session().sql('SELECT outcome FROM results'))"
     assert "'pass'" in project.zoowatch("-c", code, program=[python]).stdout

@@ -86,7 +86,7 @@ def board(folder, *tracker_and_key, python=None):
 
 @contextlib.contextmanager
 def tracker(folder):
-    from runners.builds.packages import uv
+    from zoowatch.runners.builds.packages import uv
 
     with uv.environment_with(["tornado==6.6.2"], sys.executable) as lease:
         (packages,) = Path(lease.folder).glob("lib/*/site-packages")

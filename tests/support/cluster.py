@@ -9,7 +9,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from runners.cluster.embedded import _private_folder
+from zoowatch.runners.cluster.embedded import _private_folder
 
 
 class LocalCluster(ExitStack):

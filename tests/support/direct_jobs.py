@@ -4,19 +4,19 @@ import sys
 from contextlib import ExitStack
 from functools import cache
 
-from runners.builds.catalog import Catalog
-from runners.builds.examine import launch_of
-from runners.host.attempts import attempt_from
-from runners.host.supervisor import Launch, Probe
-from runners.probe.protocol import Finished, Options, Variation
-from runners.sweep.job_requests import job_request
-from runners.sweep.plan import jobs_on
-from runners.sweep.references import case_request
 from tests.support import models
-from zoo.config import Config, ModelSettings
-from zoo.models.model import Source, identify
-from zoo.pipelines import Pipeline
-from zoo.specs import parse_spec
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.examine import launch_of
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.supervisor import Launch, Probe
+from zoowatch.runners.sweep.job_requests import job_request
+from zoowatch.runners.sweep.plan import jobs_on
+from zoowatch.runners.sweep.references import case_request
+from zoowatch.zoo.config import Config, ModelSettings
+from zoowatch.zoo.config.pipelines import Pipeline
+from zoowatch.zoo.models.model import Source, identify
+from zoowatch.zoo.records.specs import parse_spec
+from zoowatch_probe.protocol import Finished, Options, Variation
 
 
 class DirectJobs(ExitStack):

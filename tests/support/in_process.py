@@ -12,11 +12,11 @@ import subprocess
 import sys
 from unittest import mock
 
-from runners.cli import main
-from runners.cluster import batches, opening, probes, ray_tasks
-from runners.cluster.demands import Node
-from runners.sweep import generating
-from zoo.config import Config
+from zoowatch.runners.cli import main
+from zoowatch.runners.cluster import batches, opening, probes, ray_tasks
+from zoowatch.runners.cluster.demands import Node
+from zoowatch.runners.sweep import generating
+from zoowatch.zoo.config import Config
 
 
 class OneProcess:

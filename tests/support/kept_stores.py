@@ -11,9 +11,10 @@ from pathlib import Path
 
 from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import ROOT, Project
-from zoo.store.comments import Told, put_told
-from zoo.store.database import MIGRATIONS, Store
-from zoo.store.watching import Notice, add_notice
+from zoowatch.zoo.store.comments import Told, put_told
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.migrations import newest_format
+from zoowatch.zoo.store.watching import Notice, add_notice
 
 FOLDER = ROOT / "tests/zoo/store/formats"
 VIEWS = ("results", "passes", "builds", "searches", "culprits", "timings", "rounds")
@@ -51,7 +52,7 @@ def main(project):
         connection.execute(_SCRUB)
     store.rewrite({})
     FOLDER.mkdir(exist_ok=True)
-    name = FOLDER / f"{len(MIGRATIONS):03}"
+    name = FOLDER / f"{newest_format():03}"
     name.with_suffix(".duckdb.gz").write_bytes(gzip.compress(store.path.read_bytes(), mtime=0))
     rows = {view: project.sql(f"FROM {view}") for view in VIEWS}
     name.with_suffix(".json.gz").write_bytes(gzip.compress(json.dumps(rows).encode(), mtime=0))

@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
 
-from runners.probe.generators.qdq_networks import _conv, _image, _qdq
 from tests.support import models
+from zoowatch.zoo.suites.qdq_networks import _conv, _image, _qdq
 
 
 def _filler(g, x, blocks, quantize=lambda g, x: x):

@@ -3,7 +3,7 @@
 import onnx
 from onnx import helper, numpy_helper
 
-from runners.probe.generators.graph import Graph
+from zoowatch.zoo.suites.graph import Graph
 
 
 def save(path, build=None, name=None, **options):

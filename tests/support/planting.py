@@ -4,9 +4,9 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from runners.probe.adapters.tvm.names import PRIM_FUNC, tir
-from runners.probe.adapters.tvm.relax.checks import RelaxInspector
-from runners.probe.onnx_files import load_onnx
+from zoowatch_probe.adapters.tvm.names import PRIM_FUNC, tir
+from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector
+from zoowatch_probe.formats.onnx_files import load_onnx
 
 
 def modules_after_each_pass(path):

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from zoowatch import Session
 
-from runners.cli.terminal import json_text
 from tests.support.in_process import run_command
+from zoowatch import Session
+from zoowatch.runners.cli.terminal import json_text
 
 ROOT = Path(__file__).parents[2]
 ZOOWATCH = str(Path(sys.executable).with_name("zoowatch"))

@@ -2,9 +2,9 @@
 
 import hashlib
 
-from zoo.builds import Build
-from zoo.outcomes import Outcome
-from zoo.results import Attempt, now
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, now
 
 FAILURES = {
     "P": {"outcome": "pass"},

@@ -12,10 +12,10 @@ from itertools import pairwise
 
 import typer
 
-from runners.cli.commands import GROUPS
-from runners.cli.main import app
 from tests.support.project import ROOT
-from zoo.config import sections, values
+from zoowatch.runners.cli.commands import GROUPS
+from zoowatch.runners.cli.main import app
+from zoowatch.zoo.config import sections, values
 
 PAGE = ROOT / "docs/reference.md"
 SHARED = ("as_json", "config", "store", "verbose")

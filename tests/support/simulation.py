@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from zoo.analysis.verdicts import Seen
+from zoowatch.zoo.analysis.verdicts.rules import Seen
 
 
 class Graph:

@@ -4,9 +4,10 @@ Its IR is an operator's name, and is ill-formed with a `?` after it. Passes come
 """
 
 import numpy as np
+
 from zoowatch_probe.adapter import Adapter, Program
-from zoowatch_probe.cases import read_facts
 from zoowatch_probe.factories import find_factory
+from zoowatch_probe.formats.cases import read_facts
 from zoowatch_probe.trace import Inspection
 
 KERNELS = {"relu": lambda x: np.maximum(x, 0), "sigmoid": lambda x: 1 / (1 + np.exp(-x))}

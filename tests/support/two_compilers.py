@@ -11,11 +11,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tests.support.records import add_commit, add_result, commit, label
-from zoo.builds import Build
-from zoo.results import PassRun, now
-from zoo.searches import Finding, Search, SearchStep, Status
-from zoo.store.database import Store
-from zoo.timings import COMPILE, LOADED, MEMORY, WHOLE_ZOO, Timing
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.results import PassRun, now
+from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
+from zoowatch.zoo.records.timings import COMPILE, LOADED, MEMORY, WHOLE_ZOO, Timing
+from zoowatch.zoo.store.database import Store
 
 COMMITS, RELEASES = 60, ["1.0", "1.1", "1.2"]
 LAST = COMMITS - 1

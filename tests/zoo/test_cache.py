@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from zoo import hashing
-from zoo.cache import make_once
+from zoowatch.zoo.support import hashing
+from zoowatch.zoo.support.cache import make_once
 
 
 def test_a_folder_is_filled_once_however_many_ask(tmp_path):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.project import ROOT
-from zoo.config import Config, load_config, store_path
-from zoo.errors import UserError
+from zoowatch.zoo.config import Config, load_config, store_path
+from zoowatch.zoo.support.errors import UserError
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

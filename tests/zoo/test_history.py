@@ -5,15 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.records import add_commit, add_history, add_result, commit, label
-from zoo.analysis.headlines import bisect_arguments, headline
-from zoo.analysis.incidents import incidents_in
-from zoo.history import History
-from zoo.results import PassRun
-from zoo.searches import Finding, Search, SearchStep, Status
-from zoo.store import pass_trends, queries, trends
-from zoo.store.database import Store
-from zoo.store.rows import Scope
-from zoo.timings import COMPILE, WHOLE_ZOO, Timing
+from zoowatch.zoo.analysis.headlines import bisect_arguments, headline
+from zoowatch.zoo.analysis.history.incidents import incidents_in
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.results import PassRun
+from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
+from zoowatch.zoo.records.timings import COMPILE, WHOLE_ZOO, Timing
+from zoowatch.zoo.store import pass_trends, queries, trends
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import Scope
 
 NAMES = {label(name): name for name in [*range(12), "side"]}
 

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from tests.support import models
-from zoo.builds import Build
-from zoo.config import Config, Limits, ModelSettings, load_config
-from zoo.errors import UserError
-from zoo.jobs import Job
-from zoo.models.model import Source, identify
-from zoo.pipelines import find_pipeline
+from zoowatch.zoo.config import Config, Limits, ModelSettings, load_config
+from zoowatch.zoo.config.pipelines import find_pipeline
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.model import Source, identify
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.support.errors import UserError
 
 
 def job_for(path, name="net", **settings):

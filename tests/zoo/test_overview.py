@@ -5,9 +5,9 @@ from urllib.parse import parse_qsl
 import pytest
 
 from tests.support.records import add_commit, add_history, add_result, label
-from zoo.history import History
-from zoo.reports.overview import Health, StandingFailure, state_of, worst_first
-from zoo.store.database import Store
+from zoowatch.zoo.history import History
+from zoowatch.zoo.reports.overview import Health, StandingFailure, state_of, worst_first
+from zoowatch.zoo.store.database import Store
 
 
 @pytest.fixture

@@ -1,16 +1,16 @@
 from xml.etree import ElementTree
 
 import pytest
-from zoowatch import Session
 
 from tests.support.records import add_commit, add_history, add_result, label
-from zoo.config import load_config
-from zoo.history import History
-from zoo.reports.content import report_between
-from zoo.reports.junit import as_junit
-from zoo.reports.latest import why_no_verdict
-from zoo.reports.markdown import LONGEST, as_markdown
-from zoo.store.database import Store
+from zoowatch import Session
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.history import History
+from zoowatch.zoo.reports.content import report_between
+from zoowatch.zoo.reports.junit import as_junit
+from zoowatch.zoo.reports.latest import why_no_verdict
+from zoowatch.zoo.reports.markdown import LONGEST, as_markdown
+from zoowatch.zoo.store.database import Store
 
 KNOWN = """
 [known.folding]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zoo.errors import UserError
-from zoo.specs import Spec, parse_spec
+from zoowatch.zoo.records.specs import Spec, parse_spec
+from zoowatch.zoo.support.errors import UserError
 
 
 @pytest.mark.parametrize(

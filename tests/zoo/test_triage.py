@@ -3,13 +3,13 @@
 from xml.etree import ElementTree
 
 import pytest
-from zoowatch import Session, UserError
 
 from tests.support.records import add_commit, add_history, add_result, commit, label
-from zoo.history import History
-from zoo.store.database import Store
-from zoo.store.watching import Round
-from zoo.timings import COMPILE, Timing
+from zoowatch import Session, UserError
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.timings import COMPILE, Timing
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.watching import Round
 
 
 def diff(project, old, new):

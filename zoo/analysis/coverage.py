@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from zoo.analysis.operators import by_size, operators_named_in
-from zoo.analysis.verdicts import has_verdict
-from zoo.outcomes import Outcome
-from zoo.results import Result
+from zoowatch.zoo.analysis.verdicts.operators import by_size, operators_named_in
+from zoowatch.zoo.analysis.verdicts.rules import has_verdict
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
 
 OperatorStatus = Literal["passing", "failing", "unsupported", "never tried"]
 

@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from zoo.analysis import verdicts
-from zoo.analysis.failures import PRECISION
-from zoo.analysis.gravity import gravity
-from zoo.analysis.latency.slowdowns import timing_changes
-from zoo.analysis.operators import split_by_operator, with_operators
-from zoo.analysis.pairing import Pairing, latest, pair_up
-from zoo.analysis.printed import printed_changes
-from zoo.analysis.signatures import Signature
-from zoo.analysis.verdicts import Change, Direction, Verdict
-from zoo.outcomes import RANK, Outcome
-from zoo.results import Case, Result
-from zoo.timings import Timing
-from zoo.words import count, place
+from zoowatch.zoo.analysis.gravity import gravity
+from zoowatch.zoo.analysis.latency.slowdowns import timing_changes
+from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.analysis.verdicts.failures import PRECISION
+from zoowatch.zoo.analysis.verdicts.operators import split_by_operator, with_operators
+from zoowatch.zoo.analysis.verdicts.pairing import Pairing, latest, pair_up
+from zoowatch.zoo.analysis.verdicts.printed import printed_changes
+from zoowatch.zoo.analysis.verdicts.rules import Change, Direction, Verdict
+from zoowatch.zoo.analysis.verdicts.signatures import Signature
+from zoowatch.zoo.records.outcomes import RANK, Outcome
+from zoowatch.zoo.records.results import Case, Result
+from zoowatch.zoo.records.timings import Timing
+from zoowatch.zoo.support.words import count, place
 
 _NOT_RUN_HERE = "It has a result on the old build, and was not run on the new one."
 _REDEFINED = (
@@ -88,7 +88,7 @@ class Diff:
 
     @property
     def verdict(self) -> Verdict:
-        return verdicts.verdict_of(len(self.regressions), len(self.untested), self.checked)
+        return rules.verdict_of(len(self.regressions), len(self.untested), self.checked)
 
     @property
     def why_no_verdict(self) -> str | None:
@@ -104,7 +104,7 @@ class Diff:
         """How many of the jobs that pass showed less than a pass usually does."""
         return {
             "only_compiled": sum(each.goal in ("transform", "codegen") for each in self.passing),
-            "not_compared": sum(map(verdicts.ran_unchecked, self.passing)),
+            "not_compared": sum(map(rules.ran_unchecked, self.passing)),
             "shapes_frozen": sum(each.frozen for each in self.passing),
         }
 
@@ -136,11 +136,11 @@ def diff_results(
     pairing, diff = pair_up(old, new), Diff()
     pairs = []
     for before, after in pairing.pairs:
-        if after.removed and not (verdicts.is_tested(before) and verdicts.is_tested(after)):
+        if after.removed and not (rules.is_tested(before) and rules.is_tested(after)):
             diff.removed.append(after)
             continue
         pairs.append((before, after))
-        if gap := verdicts.gap_in(before, after):
+        if gap := rules.gap_in(before, after):
             diff.untested.append(replace(gap[0], message=gap[1]))
     new_build = new[0].build if new else ""
     _account_for_unpaired(pairing, diff, new_build)
@@ -150,7 +150,7 @@ def diff_results(
         if unplanned.case not in listed:
             diff.untested.append(replace(on_new.get(unplanned.case, unplanned), message=why))
 
-    changes = [change for pair in pairs for change in verdicts.changes_between(*pair)]
+    changes = [change for pair in pairs for change in rules.changes_between(*pair)]
     changes += [change for pair in pairs for change in printed_changes(*pair)]
     changes += timing_changes(
         timings, [p for p in pairs if p[0].outcome == p[1].outcome == Outcome.PASS]
@@ -159,7 +159,7 @@ def diff_results(
         sorts = {"regression": diff.regressions, "fix": diff.fixes, "changed": diff.changed}
         (diff.known if group.excuse else sorts[group.first.direction]).append(group)
     diff.pairs = pairs
-    diff.checked = sum(verdicts.is_evidence(*pair) for pair in pairs)
+    diff.checked = sum(rules.is_evidence(*pair) for pair in pairs)
     diff.still_failing = sum(
         a.outcome == b.outcome and RANK.get(a.outcome, 0) > 0 for a, b in pairs
     )
@@ -176,14 +176,14 @@ def _account_for_unpaired(pairing: Pairing, diff: Diff, new_build: str) -> None:
             continue
         diff.unpaired.append(result)
         namesake = on_new.get(result.case)
-        if not verdicts.is_tested(result):
+        if not rules.is_tested(result):
             diff.untested.append(result)
-        elif namesake is None and verdicts.has_verdict(result):
+        elif namesake is None and rules.has_verdict(result):
             names = result.model, new_build, result.pipeline, result.target
             diff.untested.append(Result(*names, Outcome.UNTESTED, message=_NOT_RUN_HERE))
-        elif namesake and namesake is not result and verdicts.is_tested(namesake):
+        elif namesake and namesake is not result and rules.is_tested(namesake):
             is_newer = namesake.planned_at >= result.planned_at
-            if verdicts.has_verdict(result) and not (is_newer and namesake.outcome == Outcome.PASS):
+            if rules.has_verdict(result) and not (is_newer and namesake.outcome == Outcome.PASS):
                 diff.untested.append(replace(namesake, message=_REDEFINED))
 
 

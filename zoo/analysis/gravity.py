@@ -1,7 +1,7 @@
 """The order in which failures are listed, and what each kind is called. It decides no verdict."""
 
-from zoo.outcomes import Outcome
-from zoo.timings import COMPILE, MEMORY, RUN
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN
 
 # The gravest first. The kinds of one row are equally grave.
 _ROWS: list[dict[str, str]] = [

@@ -4,15 +4,15 @@ import glob
 from dataclasses import replace
 from pathlib import Path
 
-from zoo.analysis.operators import with_operators
-from zoo.analysis.regressions import Regression, Transition
-from zoo.analysis.signatures import short_name
-from zoo.outcomes import Outcome
-from zoo.results import Result
-from zoo.searches import Status
-from zoo.specs import abbreviate
-from zoo.timings import MEMORY
-from zoo.words import count, place
+from zoowatch.zoo.analysis.regressions import Regression, Transition
+from zoowatch.zoo.analysis.verdicts.operators import with_operators
+from zoowatch.zoo.analysis.verdicts.signatures import short_name
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.searches import Status
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.records.timings import MEMORY
+from zoowatch.zoo.support.words import count, place
 
 _MOST_MODELS_IN_A_COMMAND = 8
 

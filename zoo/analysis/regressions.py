@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlencode
 
-from zoo.analysis.gravity import gravity
-from zoo.analysis.incidents import Incident, Span
-from zoo.analysis.known import Known, excuse_incident
-from zoo.analysis.lines import Line
-from zoo.analysis.operators import split_by_operator
-from zoo.analysis.signatures import Signature, short_name, signature_id
-from zoo.analysis.verdicts import Change
-from zoo.builds import Build
-from zoo.searches import Finding, Search, Status
+from zoowatch.zoo.analysis.gravity import gravity
+from zoowatch.zoo.analysis.history.incidents import Incident, Span
+from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.triage.known import Known, excuse_incident
+from zoowatch.zoo.analysis.verdicts.operators import split_by_operator
+from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.signatures import Signature, short_name, signature_id
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.searches import Finding, Search, Status
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from zoo.analysis.incidents import failure_key
-from zoo.analysis.regressions import Member, Regression
-from zoo.hashing import digest
-from zoo.results import Case
+from zoowatch.zoo.analysis.history.incidents import failure_key
+from zoowatch.zoo.analysis.regressions import Member, Regression
+from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.support.hashing import digest
 
 
 def new_id() -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from zoo.analysis.operators import operators_named_in
-from zoo.outcomes import Outcome
-from zoo.results import Result
-from zoo.words import count, listing
+from zoowatch.zoo.analysis.verdicts.operators import operators_named_in
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.support.words import count, listing
 
 _MOST_HINTS = 3
 _MOST_TRAITS_TO_PAIR = 12

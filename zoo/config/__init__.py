@@ -1,7 +1,7 @@
 """zoowatch.toml: its keys, and reading it."""
 
-from zoo.config.reading import FILE_NAME, load_config, parsed, store_path
-from zoo.config.sections import (
+from zoowatch.zoo.config.reading import FILE_NAME, load_config, parsed, store_path
+from zoowatch.zoo.config.sections import (
     CompilerSettings,
     Config,
     GitHubSettings,
@@ -14,7 +14,7 @@ from zoo.config.sections import (
     WatchSettings,
     github_api,
 )
-from zoo.config.values import IN_CHECKOUT, VERSION, is_loopback
+from zoowatch.zoo.config.values import IN_CHECKOUT, VERSION, is_loopback
 
 __all__ = [
     "FILE_NAME",

@@ -11,16 +11,13 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import AfterValidator, ByteSize, Field
 
-from zoo import limits
-from zoo.config import values
-from zoo.config.sections import Config
-from zoo.config.values import (
-    Day,
-    Seconds,
-)
-from zoo.errors import UserError, suggest
-from zoo.manifests import built_in_manifests
-from zoo.paths import local_path
+from zoowatch.zoo.config import values
+from zoowatch.zoo.config.sections import Config
+from zoowatch.zoo.config.values import Day, Seconds
+from zoowatch.zoo.records.manifests import built_in_manifests
+from zoowatch.zoo.support import limits
+from zoowatch.zoo.support.errors import UserError, suggest
+from zoowatch.zoo.support.paths import local_path
 
 FILE_NAME = "zoowatch.toml"
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationInfo
 
-from zoo.config import values
-from zoo.config.values import (
+from zoowatch.zoo.config import values
+from zoowatch.zoo.config.values import (
     IN_CHECKOUT,
     ConfigPath,
     Day,
@@ -23,9 +23,9 @@ from zoo.config.values import (
     Size,
     Tolerance,
 )
-from zoo.errors import UserError
-from zoo.manifests import built_in_manifests, installed_adapters, own_manifest
-from zoo.paths import local_path
+from zoowatch.zoo.records.manifests import built_in_manifests, installed_adapters, own_manifest
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.paths import local_path
 
 
 class Section(pydantic.BaseModel):

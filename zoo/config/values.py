@@ -12,10 +12,10 @@ import pydantic
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationInfo
 
-from zoo.errors import suggest
-from zoo.outcomes import RANK
-from zoo.paths import local_path
-from zoo.timings import KINDS
+from zoowatch.zoo.records.outcomes import RANK
+from zoowatch.zoo.records.timings import KINDS
+from zoowatch.zoo.support.errors import suggest
+from zoowatch.zoo.support.paths import local_path
 
 IN_CHECKOUT = "{checkout}/"  # starts a requirement that is a folder of the commit
 VERSION = "{version}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from zoo.errors import UserError
+from zoowatch.zoo.support.errors import UserError
 
 _ROLES = ("input", "output")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from zoo.hashing import remembered
+from zoowatch.zoo.support.hashing import remembered
 
 
 def external_files(model: Path) -> list[Path]:

@@ -3,8 +3,8 @@
 import contextlib
 from pathlib import Path
 
-from zoo.cache import cache_entry
-from zoo.hashing import digest
+from zoowatch.zoo.support.cache import cache_entry
+from zoowatch.zoo.support.hashing import digest
 
 
 def as_text(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from zoo.config import Config
+from zoowatch.zoo.config import Config
 
 
 def findings_folder(config: Config, store: Path) -> Path:

@@ -5,12 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from zoo.config import ModelSettings
-from zoo.errors import UserError
-from zoo.models.data_folders import DataSet, numbered, numbered_data_set
-from zoo.models.file_names import as_text, under_a_text_name
-from zoo.models.formats import FILE_SUFFIXES, SAVED_MODEL, SUFFIXES, format_of, is_model_file
-from zoo.models.model import Source
+from zoowatch.zoo.config import ModelSettings
+from zoowatch.zoo.models.data_folders import DataSet, numbered, numbered_data_set
+from zoowatch.zoo.models.file_names import as_text, under_a_text_name
+from zoowatch.zoo.models.formats import (
+    FILE_SUFFIXES,
+    SAVED_MODEL,
+    SUFFIXES,
+    format_of,
+    is_model_file,
+)
+from zoowatch.zoo.models.model import Source
+from zoowatch.zoo.support.errors import UserError
 
 # Beside a model.onnx. It can name no file and no package, as a folder may come from anywhere.
 SETTINGS_FILE = "zoowatch-model.json"

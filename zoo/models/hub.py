@@ -8,12 +8,12 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
-from zoo.cache import Lease, cache_entry, cache_folder, write_whole
-from zoo.errors import UserError
-from zoo.hashing import digest
-from zoo.models.external_data import external_files
-from zoo.models.formats import FILE_SUFFIXES, FORMATS
-from zoo.models.model import Source
+from zoowatch.zoo.models.external_data import external_files
+from zoowatch.zoo.models.formats import FILE_SUFFIXES, FORMATS
+from zoowatch.zoo.models.model import Source
+from zoowatch.zoo.support.cache import Lease, cache_entry, cache_folder, write_whole
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.hashing import digest
 
 _REPO = r"hf:(?://)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<early>[^/@]+))?"
 _ADDRESS = re.compile(_REPO + r"/(?P<file>[^@]+)(?:@(?P<late>[^@]+))?")

@@ -5,13 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from zoo.config import ModelSettings
-from zoo.hashing import Stamp, digest, file_digest
-from zoo.models.data_folders import DataSet
-from zoo.models.external_data import external_files
-from zoo.models.formats import FORMATS, converter_id, format_of, reference_id
-from zoo.pipelines import Passes
-from zoo.python_files import defines_tests, files_of_test, imported_packages, script_files
+from zoowatch.zoo.config import ModelSettings
+from zoowatch.zoo.config.pipelines import Passes
+from zoowatch.zoo.models.data_folders import DataSet
+from zoowatch.zoo.models.external_data import external_files
+from zoowatch.zoo.models.formats import FORMATS, converter_id, format_of, reference_id
+from zoowatch.zoo.support.hashing import Stamp, digest, file_digest
+from zoowatch.zoo.support.python_files import (
+    defines_tests,
+    files_of_test,
+    imported_packages,
+    script_files,
+)
 
 
 @dataclass(frozen=True)

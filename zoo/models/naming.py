@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from zoo.models.model import Source
+from zoowatch.zoo.models.model import Source
 
 # Exporters call every file so, and it says nothing beside its folder's name.
 _GENERIC_STEM = "model"

@@ -5,11 +5,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from zoo.cache import cache_folder
-from zoo.errors import UserError, suggest
-from zoo.models.model import Source
-from zoo.paths import local_path
-from zoo.python_files import pytest_root
+from zoowatch.zoo.models.model import Source
+from zoowatch.zoo.support.cache import cache_folder
+from zoowatch.zoo.support.errors import UserError, suggest
+from zoowatch.zoo.support.paths import local_path
+from zoowatch.zoo.support.python_files import pytest_root
 
 PREFIX, CHECKOUT = "pytest:", "{checkout}"
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from zoo.config import Config
-from zoo.models.selection import Selection
-from zoo.models.suites import built_in_suite
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.models.selection import Selection
+from zoowatch.zoo.models.suites import built_in_suite
 
 
 class StoredName(NamedTuple):

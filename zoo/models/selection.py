@@ -9,20 +9,20 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from zoo.config import Config, ModelSettings
-from zoo.errors import Untestable, UserError, near_miss, suggest
-from zoo.models import hub, pytest_suites
-from zoo.models.data_folders import data_sets_in
-from zoo.models.file_names import under_a_text_name
-from zoo.models.findings import has_findings
-from zoo.models.folders import sources_at
-from zoo.models.model import Model, Source, identify
-from zoo.models.naming import named_apart, possible_names
-from zoo.models.pytest_suites import Collect
-from zoo.models.suites import DEFAULT_SUITE, SUITES, Suite, built_in_suite
-from zoo.paths import local_path
-from zoo.pipelines import find_passes
-from zoo.words import count
+from zoowatch.zoo.config import Config, ModelSettings
+from zoowatch.zoo.config.pipelines import find_passes
+from zoowatch.zoo.models import hub, pytest_suites
+from zoowatch.zoo.models.data_folders import data_sets_in
+from zoowatch.zoo.models.file_names import under_a_text_name
+from zoowatch.zoo.models.findings import has_findings
+from zoowatch.zoo.models.folders import sources_at
+from zoowatch.zoo.models.model import Model, Source, identify
+from zoowatch.zoo.models.naming import named_apart, possible_names
+from zoowatch.zoo.models.pytest_suites import Collect
+from zoowatch.zoo.models.suites import DEFAULT_SUITE, SUITES, Suite, built_in_suite
+from zoowatch.zoo.support.errors import Untestable, UserError, near_miss, suggest
+from zoowatch.zoo.support.paths import local_path
+from zoowatch.zoo.support.words import count
 
 # Runs a suite's generators. Returns the folder that each filled, or why it could not.
 Generate = Callable[[Sequence[str]], Sequence[Path | Untestable]]

@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, replace
 
-from zoo.models.formats import TORCH
+from zoowatch.zoo.models.formats import TORCH
 
 DEFAULT_SUITE = "smoke"
 
 
 @dataclass(frozen=True)
 class Suite:
-    # Each is MODULE or MODULE:FUNCTION in the probe's generators package, and then perhaps @SEED.
+    # Each is MODULE or MODULE:FUNCTION in zoo/suites, and then perhaps @SEED.
     generators: tuple[str, ...]
     tag: str | None = None  # that its models must have
     is_seeded: bool = False

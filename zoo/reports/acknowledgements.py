@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from zoo.analysis.acknowledgements import AcknowledgedFailures, Acknowledgement, latest_form
-from zoo.analysis.triage import State, state_of
-from zoo.history import History
-from zoo.reports.documents import CommandResult, Exit
+from zoowatch.zoo.analysis.decisions import State, state_of
+from zoowatch.zoo.analysis.triage.acknowledgements import (
+    AcknowledgedFailures,
+    Acknowledgement,
+    latest_form,
+)
+from zoowatch.zoo.history import History
+from zoowatch.zoo.reports.documents import CommandResult, Exit
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from zoo.reports.content import Entry
-from zoo.reports.documents import OPTIONAL
-from zoo.reports.markdown import code, fitted, in_full, models_of, plain, section
-from zoo.specs import abbreviate
-from zoo.words import count
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.content import Entry
+from zoowatch.zoo.reports.documents import OPTIONAL
+from zoowatch.zoo.reports.markdown import code, fitted, in_full, models_of, plain, section
+from zoowatch.zoo.support.words import count
 
 Event = Literal["gate", "regression", "fix"]
 _MOST_IN_FULL = 10

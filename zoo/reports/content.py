@@ -5,20 +5,26 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from zoo.analysis.diff import Diff
-from zoo.analysis.headlines import bisect_arguments, headline, reproduce_arguments
-from zoo.analysis.incidents import Incident, failure_key
-from zoo.analysis.lines import Line
-from zoo.analysis.regressions import Regression, group_incidents
-from zoo.analysis.triage import Triage, ack_arguments, regression_id, triage_in, triage_of
-from zoo.analysis.verdicts import Verdict, verdict_of
-from zoo.builds import Build
-from zoo.comparison import Comparison, compare
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.results import Case, Result
-from zoo.specs import abbreviate
-from zoo.words import count, first_line
+from zoowatch.zoo.analysis.decisions import (
+    Triage,
+    ack_arguments,
+    regression_id,
+    triage_in,
+    triage_of,
+)
+from zoowatch.zoo.analysis.diff import Diff
+from zoowatch.zoo.analysis.headlines import bisect_arguments, headline, reproduce_arguments
+from zoowatch.zoo.analysis.history.incidents import Incident, failure_key
+from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.regressions import Regression, group_incidents
+from zoowatch.zoo.analysis.verdicts.rules import Verdict, verdict_of
+from zoowatch.zoo.comparison import Comparison, compare
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Case, Result
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.support.words import count, first_line
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from zoo.analysis.coverage import FrontendCoverage, frontend_coverage
-from zoo.analysis.pairing import latest
-from zoo.analysis.signatures import short_name
-from zoo.builds import Build
-from zoo.reports.documents import CommandResult, Exit, Problem
-from zoo.store import coverage, queries
-from zoo.store.database import Store
-from zoo.store.rows import Row, Scope
+from zoowatch.zoo.analysis.coverage import FrontendCoverage, frontend_coverage
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.analysis.verdicts.signatures import short_name
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.reports.documents import CommandResult, Exit, Problem
+from zoowatch.zoo.store import coverage, queries
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import Row, Scope
 
 
 @dataclass(frozen=True)

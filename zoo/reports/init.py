@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from zoo.reports.documents import CommandResult
-from zoo.reports.results import JobResult
+from zoowatch.zoo.reports.documents import CommandResult
+from zoowatch.zoo.reports.results import JobResult
 
 RepositoryKind = Literal["package", "cmake", "passes"]
 

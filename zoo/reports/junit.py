@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
-from zoo.outcomes import Outcome
-from zoo.reports.content import Entry, Report
-from zoo.results import Result
-from zoo.words import first_line, place
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.reports.content import Entry, Report
+from zoowatch.zoo.support.words import first_line, place
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

@@ -1,12 +1,12 @@
 """The latest state of a store, where the user names no builds."""
 
-from zoo.analysis.diff import diff_results
-from zoo.analysis.lines import Line
-from zoo.history import History
-from zoo.reports.content import Report, report_between
-from zoo.reports.rounds import comparison_of_round, report_of_round
-from zoo.specs import abbreviate
-from zoo.store import queries, trends, watching
+from zoowatch.zoo.analysis.diff import diff_results
+from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.content import Report, report_between
+from zoowatch.zoo.reports.rounds import comparison_of_round, report_of_round
+from zoowatch.zoo.store import queries, trends, watching
 
 
 def latest_report(history: History) -> Report:

@@ -2,13 +2,13 @@
 
 import re
 
-from zoo.analysis.regressions import Transition
-from zoo.outcomes import Outcome
-from zoo.reports.content import Entry, Report
-from zoo.results import Result
-from zoo.searches import Status
-from zoo.specs import abbreviate
-from zoo.words import count, first_line, listing, place
+from zoowatch.zoo.analysis.regressions import Transition
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.searches import Status
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.content import Entry, Report
+from zoowatch.zoo.support.words import count, first_line, listing, place
 
 LONGEST = 60_000  # GitHub takes 65,536 characters.
 _MOST_ENTRIES = 20

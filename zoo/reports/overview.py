@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from zoo.analysis.gravity import gravity, is_grave
-from zoo.analysis.lines import Line
-from zoo.analysis.operators import split_by_operator
-from zoo.analysis.pairing import latest
-from zoo.analysis.regressions import Regression
-from zoo.analysis.signatures import signature_of
-from zoo.analysis.verdicts import is_tested
-from zoo.history import History
-from zoo.outcomes import Outcome
-from zoo.reports.latest import why_no_verdict
-from zoo.results import Result
-from zoo.store import queries, trends
-from zoo.store.runs import Run
-from zoo.timings import KINDS
+from zoowatch.zoo.analysis.gravity import gravity, is_grave
+from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.regressions import Regression
+from zoowatch.zoo.analysis.verdicts.operators import split_by_operator
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.analysis.verdicts.rules import is_tested
+from zoowatch.zoo.analysis.verdicts.signatures import signature_of
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.timings import KINDS
+from zoowatch.zoo.reports.latest import why_no_verdict
+from zoowatch.zoo.store import queries, trends
+from zoowatch.zoo.store.runs import Run
 
 RECENT_SWEEPS = 3
 

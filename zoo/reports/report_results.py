@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from zoo.analysis.regressions import Transition
-from zoo.analysis.triage import Triage
-from zoo.analysis.verdicts import Verdict
-from zoo.comparison import Unconfirmed
-from zoo.reports.comments import Comment
-from zoo.reports.content import Entry, Report
-from zoo.reports.documents import OPTIONAL, CommandResult, Exit, Problem, with_pass
-from zoo.reports.junit import as_junit
-from zoo.reports.markdown import as_markdown
-from zoo.reports.results import ChangeGroup, JobResult, job_results
-from zoo.searches import Status
+from zoowatch.zoo.analysis.decisions import Triage
+from zoowatch.zoo.analysis.regressions import Transition
+from zoowatch.zoo.analysis.verdicts.rules import Verdict
+from zoowatch.zoo.comparison import Unconfirmed
+from zoowatch.zoo.records.searches import Status
+from zoowatch.zoo.reports.comments import Comment
+from zoowatch.zoo.reports.content import Entry, Report
+from zoowatch.zoo.reports.documents import OPTIONAL, CommandResult, Exit, Problem, with_pass
+from zoowatch.zoo.reports.junit import as_junit
+from zoowatch.zoo.reports.markdown import as_markdown
+from zoowatch.zoo.reports.results import ChangeGroup, JobResult, job_results
 
 
 @dataclass(frozen=True)

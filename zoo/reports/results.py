@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from zoo.analysis.diff import Diff, Group
-from zoo.analysis.movement import Movement, ScoreChange, score_changes
-from zoo.analysis.signatures import signature_id
-from zoo.analysis.triage import Triage, group_id, triage_in
-from zoo.analysis.verdicts import Verdict
-from zoo.comparison import Comparison, Unconfirmed
-from zoo.outcomes import Outcome
-from zoo.reports.documents import (
+from zoowatch.zoo.analysis.decisions import Triage, group_id, triage_in
+from zoowatch.zoo.analysis.diff import Diff, Group
+from zoowatch.zoo.analysis.verdicts.movement import Movement, ScoreChange, score_changes
+from zoowatch.zoo.analysis.verdicts.rules import Verdict
+from zoowatch.zoo.analysis.verdicts.signatures import signature_id
+from zoowatch.zoo.comparison import Comparison, Unconfirmed
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
+from zoowatch.zoo.reports.documents import (
     OPTIONAL,
     CommandResult,
     Exit,
@@ -19,9 +21,7 @@ from zoo.reports.documents import (
     as_json,
     with_pass,
 )
-from zoo.results import Result
-from zoo.searches import Finding, Search, SearchStep, Status
-from zoo.store.queries import Detail
+from zoowatch.zoo.store.queries import Detail
 
 _FIGURES = ("ratio", "low", "high", "detectable", "rounds", "passes")
 _MEASURES = ["goal", "diagnostic", "log", "stages", "composites", "latencies_ms", "layers"]

@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from zoo.analysis import verdicts
-from zoo.analysis.pairing import latest
-from zoo.analysis.regressions import Regression
-from zoo.analysis.reported import Reported, match_records
-from zoo.comparison import Comparison, compare
-from zoo.history import History
-from zoo.reports.content import Entry, Report, entry_for, with_first_times
-from zoo.results import Case, Result
-from zoo.store import queries, trends, watching
-from zoo.store.rows import Scope
-from zoo.store.watching import Round
+from zoowatch.zoo.analysis.regressions import Regression
+from zoowatch.zoo.analysis.reported import Reported, match_records
+from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.comparison import Comparison, compare
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.results import Case, Result
+from zoowatch.zoo.reports.content import Entry, Report, entry_for, with_first_times
+from zoowatch.zoo.store import queries, trends, watching
+from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.store.watching import Round
 
 _NOTHING_BEFORE = (
     "It does not pass, and could not be tested on an earlier head, so it may be a regression."
@@ -80,8 +80,8 @@ def comparison_of_round(history: History, this: Round) -> Comparison:
     identities = {each.identity for each in after}
     before = [each for each in known if each.identity in identities]
     compared = {each.identity for each in before}
-    for each in filter(verdicts.is_tested, after):
-        if each.identity not in compared and not verdicts.is_sound(each):
+    for each in filter(rules.is_tested, after):
+        if each.identity not in compared and not rules.is_sound(each):
             doubts.setdefault(each.case, _NOTHING_BEFORE)
     before += _taken_out(history, this, [r for r in known if r.identity not in identities], zoo)
     return compare(store, base, head, history.config, sides=(before, after), doubts=doubts)

@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from zoo.analysis.pairing import latest
-from zoo.builds import Build
-from zoo.outcomes import Outcome
-from zoo.reports.documents import CommandResult, Exit, with_pass
-from zoo.results import Attempt, Result
-from zoo.store import queries, trends
-from zoo.store.database import Store
-from zoo.store.rows import Scope
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, Result
+from zoowatch.zoo.reports.documents import CommandResult, Exit, with_pass
+from zoowatch.zoo.store import queries, trends
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import Scope
 
 _COMPILING = ("import", "transform", "codegen")
 

@@ -6,17 +6,17 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict
 from datetime import date
 
-from zoo.analysis.acknowledgements import (
+from zoowatch.zoo.analysis.triage.acknowledgements import (
     AcknowledgedFailures,
     AcknowledgedJob,
     AcknowledgedResults,
     Acknowledgement,
     Past,
 )
-from zoo.builds import Build
-from zoo.results import Result, now
-from zoo.store.database import Store
-from zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.results import Result, now
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
 
 # Through a new name and through an edit, in either order.
 _LATER_NAMES = """

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from zoo.results import now
-from zoo.store.database import Store
-from zoo.store.rows import rows_of
+from zoowatch.zoo.records.results import now
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import rows_of
 
 State = Literal["sending", "told", "fixed"]
 

@@ -1,8 +1,8 @@
 """What the passes of one build did, over all its jobs."""
 
-from zoo.builds import Build
-from zoo.store.database import Store
-from zoo.store.rows import Row, Scope, about_jobs
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import Row, Scope, about_jobs
 
 
 def pass_activity(store: Store, build: Build, scope: Scope) -> list[Row]:

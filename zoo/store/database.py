@@ -10,13 +10,10 @@ from pathlib import Path
 
 import duckdb
 
-from zoo.errors import UserError
-from zoo.locks import turn
-from zoo.store.spool import NewRecord, Spool
-
-_HERE = Path(__file__).parent
-# Migration N takes a store from format N-1 to N.
-MIGRATIONS = sorted((_HERE / "migrations").glob("*.sql"))
+from zoowatch.zoo.store.migrations import migrate_store, newest_format
+from zoowatch.zoo.store.spool import NewRecord, Spool
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.locks import turn
 
 _STORAGE = "v1.5.0"  # So that older DuckDB clients can read the file.
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
@@ -49,7 +46,7 @@ class Store:
     @classmethod
     def create(cls, path: Path) -> "Store":
         """Open a store, making it first if need be."""
-        store = cls.of_format(path, len(MIGRATIONS))
+        store = cls.of_format(path, newest_format())
         store.catch_up()
         return store
 
@@ -86,13 +83,13 @@ class Store:
         return (stat.st_mtime_ns, stat.st_size) if stat else (0, 0)
 
     def put(self, record: NewRecord, passes: Iterable[bytes] = ()) -> None:
-        self.spool.put(record, len(MIGRATIONS), passes)
+        self.spool.put(record, newest_format(), passes)
 
     @contextmanager
     def reading(self, alone: bool = False) -> Iterator[Connection]:
         """A connection that can change nothing, and reach no other file."""
         with turn(self.path, write=False), self._connect(self.path, False, alone) as connection:
-            if self._format(connection) < len(MIGRATIONS):
+            if self._format(connection) < newest_format():
                 raise UserError(
                     f"{self.path} is in an older format, and has not been upgraded. zoowatch "
                     "upgrades a store when it starts with the right to write to the file and its "
@@ -104,14 +101,14 @@ class Store:
     def writing(self, migrate: bool = True, alone: bool = True) -> Iterator[Connection]:
         with turn(self.path, write=True), self._connect(self.path, True, alone) as connection:
             version = self._format(connection)
-            if migrate and version < len(MIGRATIONS):
-                _migrate(connection, version, len(MIGRATIONS))
+            if migrate and version < newest_format():
+                migrate_store(connection, version, newest_format())
             yield connection
 
     def catch_up(self) -> None:
         """Migrate, and move the spool into the tables."""
         with turn(self.path, write=False), self._connect(self.path, write=False) as connection:
-            outdated = self._format(connection) < len(MIGRATIONS)
+            outdated = self._format(connection) < newest_format()
         if outdated:
             with self.writing():
                 pass
@@ -121,7 +118,7 @@ class Store:
         """All that is in the spool now. Readers get their turn between parts of a long backlog."""
         waiting = self.spool.waiting()
         while waiting := list(filter(Path.exists, waiting)):
-            from zoo.store.ingest import ingest_some
+            from zoowatch.zoo.store.ingest import ingest_some
 
             with self.writing(alone=False) as connection:
                 ingest_some(connection, self.spool)
@@ -154,7 +151,7 @@ class Store:
             _remove(draft)
             with self._connect(draft, write=True, alone=True) as connection:
                 connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
-                _migrate(connection, 0, version)
+                migrate_store(connection, 0, version)
             draft.replace(self.path)
 
     @contextmanager
@@ -192,10 +189,10 @@ class Store:
             raise UserError(
                 f"{self.path} is not a zoowatch store. Choose another with --store."
             ) from None
-        if version > len(MIGRATIONS):
+        if version > newest_format():
             raise UserError(
                 f"{self.path} was written by a newer zoowatch: it has format {version}, and this "
-                f"one reads up to {len(MIGRATIONS)}. Upgrade zoowatch, or choose another --store."
+                f"one reads up to {newest_format()}. Upgrade zoowatch, or choose another --store."
             )
         return int(version)
 
@@ -274,14 +271,3 @@ def _copy(
         except duckdb.OutOfMemoryException:
             connection.execute("RESET memory_limit").execute(query, given)
     connection.execute("DETACH draft_of_store")
-
-
-def _migrate(connection: Connection, version: int, wanted: int) -> None:
-    """All or nothing: a failure leaves the store as it was."""
-    connection.begin()
-    for migration in MIGRATIONS[version:wanted]:
-        connection.execute(migration.read_text())
-    if wanted == len(MIGRATIONS):
-        connection.execute((_HERE / "views.sql").read_text())
-    connection.execute("UPDATE zoowatch_format SET version = ?", [wanted])
-    connection.commit()

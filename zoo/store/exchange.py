@@ -12,13 +12,14 @@ import duckdb
 import pyarrow
 import pyarrow.parquet
 
-from zoo.cache import READY, cache_entry, make_once
-from zoo.errors import UserError
-from zoo.hashing import digest, tree_digest
-from zoo.store import database, sharing
-from zoo.store.database import Connection, Store, quoted
-from zoo.store.ingest import KEYS, last_attempt, restate
-from zoo.words import count
+from zoowatch.zoo.store import database, sharing
+from zoowatch.zoo.store.database import Connection, Store, quoted
+from zoowatch.zoo.store.ingest import KEYS, last_attempt, restate
+from zoowatch.zoo.store.migrations import newest_format
+from zoowatch.zoo.support.cache import READY, cache_entry, make_once
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.hashing import digest, tree_digest
+from zoowatch.zoo.support.words import count
 
 MANIFEST = "zoowatch-export.json"
 _ROWS_AT_ONCE = 100_000
@@ -87,7 +88,7 @@ def export_results(
             table: _write(connection, table, labels, share, Path(draft)) for table in _SELECTIONS
         }
         manifest = {
-            "format": len(database.MIGRATIONS),
+            "format": newest_format(),
             "recorded": f"{datetime.now(UTC):%F}",
             "shared": share,
             "rows": rows,
@@ -163,7 +164,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             f"{folder} is not a whole export: it has no readable {MANIFEST}. "
             "Name a folder that `zoowatch export` wrote, with all its files."
         ) from error
-    if version > len(database.MIGRATIONS):
+    if version > newest_format():
         raise UserError(f"{folder} was exported by a newer zoowatch. Upgrade zoowatch.")
     return manifest
 

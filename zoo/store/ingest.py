@@ -11,9 +11,16 @@ import numpy as np
 import pyarrow
 import pyarrow.compute
 
-from zoo.results import PassRun
-from zoo.store.packing import CODES, RECORD, TEXT_COLUMNS, TEXT_END, pack_passes, records_and_texts
-from zoo.store.spool import Record, Spool
+from zoowatch.zoo.records.results import PassRun
+from zoowatch.zoo.store.packing import (
+    CODES,
+    RECORD,
+    TEXT_COLUMNS,
+    TEXT_END,
+    pack_passes,
+    records_and_texts,
+)
+from zoowatch.zoo.store.spool import Record, Spool
 
 # A later row replaces an earlier one with the same key.
 KEYS = {

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from zoo.jobs import Job
-from zoo.results import Attempt
-from zoo.store.database import Store
-from zoo.store.rows import STRINGS, UNREADABLE, rows_of
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import STRINGS, UNREADABLE, rows_of
 
 # Times and pass runs are not handed on: they were not measured on the later commit.
 _HANDED_ON = f"""

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from zoo.analysis.latency.slowdowns import standing, turned
-from zoo.builds import Build
-from zoo.store.database import Store
-from zoo.store.rows import STRINGS, Row, Scope, about_jobs, rows_of
-from zoo.store.trends import compile_ms
-from zoo.timings import COMPILE, MEMORY, RUN, Sample, Timing
+from zoowatch.zoo.analysis.latency.slowdowns import standing, turned
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN, Sample, Timing
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import STRINGS, Row, Scope, about_jobs, rows_of
+from zoowatch.zoo.store.trends import compile_ms
 
 
 def first_samples(

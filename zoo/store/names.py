@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from zoo.models.removals import StoredName
-from zoo.results import now
-from zoo.store.database import Store
+from zoowatch.zoo.models.removals import StoredName
+from zoowatch.zoo.records.results import now
+from zoowatch.zoo.store.database import Store
 
 
 def stored_names(store: Store) -> list[StoredName]:

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from zoo.results import Result
-from zoo.store.database import Store
-from zoo.store.rows import Row, rows_of
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import Row, rows_of
 
 
 def differing_outputs(

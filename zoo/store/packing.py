@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from zoo.hashing import digest
-from zoo.outcomes import Outcome
-from zoo.results import Attempt, PassRun, UsedFunctions
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, PassRun, UsedFunctions
+from zoowatch.zoo.support.hashing import digest
 
 _JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 

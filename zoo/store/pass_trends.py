@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from zoo.builds import Build
-from zoo.store.database import Store
-from zoo.store.rows import Row, Scope, about_jobs
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import Row, Scope, about_jobs
 
 
 def _short(column: str) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from zoo.store.database import Store
-from zoo.store.rows import STRINGS
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import STRINGS
 
 _OF_LAST_BUILDS = """(
     SELECT key FROM raw.jobs WHERE build_id IN (

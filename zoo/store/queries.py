@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import duckdb
 from packaging.version import InvalidVersion, Version
 
-from zoo import limits
-from zoo.builds import Build
-from zoo.errors import UserError
-from zoo.ir import Blame, Snapshot
-from zoo.jobs import Job
-from zoo.results import PassRun, Result
-from zoo.searches import Finding, Search, SearchStep, Status
-from zoo.specs import abbreviate, parse_single
-from zoo.store.database import Store
-from zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
-from zoo.words import listing
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.ir import Blame, Snapshot
+from zoowatch.zoo.records.results import PassRun, Result
+from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
+from zoowatch.zoo.records.specs import abbreviate, parse_single
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
+from zoowatch.zoo.support import limits
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.words import listing
 
 _ROWS_AT_ONCE = 100_000
 _JOBS_AT_ONCE = 20_000  # DuckDB needs 3 kB for each while it works out their results.

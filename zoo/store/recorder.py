@@ -13,19 +13,19 @@ from typing import Any, Self
 
 import duckdb
 
-from zoo.builds import Build
-from zoo.errors import UserError
-from zoo.ir import Blame
-from zoo.jobs import Job
-from zoo.models.formats import reference_id
-from zoo.models.model import Model
-from zoo.results import now
-from zoo.searches import Search
-from zoo.store.database import Store
-from zoo.store.packing import PackedAttempt, Recordable, encode, pack
-from zoo.store.runs import HEARTBEAT
-from zoo.store.watching import Round
-from zoo.timings import Timing
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.formats import reference_id
+from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.ir import Blame
+from zoowatch.zoo.records.results import now
+from zoowatch.zoo.records.searches import Search
+from zoowatch.zoo.records.timings import Timing
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.packing import PackedAttempt, Recordable, encode, pack
+from zoowatch.zoo.store.runs import HEARTBEAT
+from zoowatch.zoo.store.watching import Round
+from zoowatch.zoo.support.errors import UserError
 
 # Between two ingestions: longer where they are slow, so that they take little from the jobs.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 5.0

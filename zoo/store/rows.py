@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from zoo.builds import Build
-from zoo.outcomes import Outcome
-from zoo.results import Result
-from zoo.store.database import Connection, Store
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.store.database import Connection, Store
 
 Row = dict[str, Any]
 

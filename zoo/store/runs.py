@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from zoo.store.database import Store
-from zoo.store.rows import rows_of
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import rows_of
 
 HEARTBEAT = timedelta(seconds=30)
 

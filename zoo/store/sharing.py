@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow
 
-from zoo.analysis.signatures import WRONG_BY, gist
-from zoo.hashing import digest
+from zoowatch.zoo.analysis.verdicts.signatures import WRONG_BY, gist
+from zoowatch.zoo.support.hashing import digest
 
 Rule = Callable[[Any], Any]
 

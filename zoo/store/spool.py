@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from zoo.errors import UserError
-from zoo.store.packing import encode
+from zoowatch.zoo.store.packing import encode
+from zoowatch.zoo.support.errors import UserError
 
 _log = logging.getLogger("zoowatch.store")
 _BATCH_BYTES = 16 << 20

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
-from zoo.analysis.verdicts import NO_SUCH_PASS
-from zoo.builds import Build
-from zoo.results import Result
-from zoo.store.database import Store
-from zoo.store.rows import (
+from zoowatch.zoo.analysis.verdicts.rules import NO_SUCH_PASS
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import (
     NOT_RUN,
     RESULT_COLUMNS,
     STRINGS,

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from zoo.analysis.reported import Reported
-from zoo.analysis.verdicts import Verdict
-from zoo.hashing import digest
-from zoo.results import Case, now
-from zoo.store.database import Store
-from zoo.store.rows import Row, rows_of
+from zoowatch.zoo.analysis.reported import Reported
+from zoowatch.zoo.analysis.verdicts.rules import Verdict
+from zoowatch.zoo.records.results import Case, now
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import Row, rows_of
+from zoowatch.zoo.support.hashing import digest
 
 # A round's jobs. Where it knows that one has no verdict, the value says why.
 Zoo = Mapping[Case, str | None]

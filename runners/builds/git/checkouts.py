@@ -6,11 +6,11 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.builds.git.commands import GitError, git, long_git, object_format_of
-from runners.builds.git.lfs import LfsFile, put_content
-from runners.host.file_sets import FileSet
-from zoo.cache import read_note
-from zoo.hashing import digest
+from zoowatch.runners.builds.git.commands import GitError, git, long_git, object_format_of
+from zoowatch.runners.builds.git.lfs import LfsFile, put_content
+from zoowatch.runners.host.file_sets import FileSet
+from zoowatch.zoo.support.cache import read_note
+from zoowatch.zoo.support.hashing import digest
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 from typing import IO
 
-from runners.host.processes import run_tied
-from zoo.errors import Untestable
+from zoowatch.runners.host.processes import run_tied
+from zoowatch.zoo.support.errors import Untestable
 
 # Inside a git hook these are set, and would point every command at the hook's repository.
 _REDIRECTING = (

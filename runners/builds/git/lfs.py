@@ -14,10 +14,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from runners.builds.git.commands import GitError, git, try_git
-from runners.builds.git.repository import Repository, without_password
-from zoo.errors import Untestable
-from zoo.words import count
+from zoowatch.runners.builds.git.commands import GitError, git, try_git
+from zoowatch.runners.builds.git.repository import Repository, without_password
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.words import count
 
 _POINTER_SIZES = range(100, 1024)
 _POINTER = re.compile(

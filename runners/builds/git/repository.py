@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from runners.builds.git.commands import GitError, git, long_git, object_format_of, try_git
-from runners.builds.git.links import pull_request
-from zoo.cache import cache_entry, make_once
-from zoo.errors import UserError
-from zoo.hashing import digest
+from zoowatch.runners.builds.git.commands import GitError, git, long_git, object_format_of, try_git
+from zoowatch.runners.builds.git.links import pull_request
+from zoowatch.zoo.support.cache import cache_entry, make_once
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.hashing import digest
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Iterator
 from functools import cache
 
-from runners.builds.git.checkouts import CheckoutPart
-from runners.builds.git.commands import try_git
-from runners.builds.git.lfs import lfs_files
-from runners.builds.git.repository import Repository, without_password
-from runners.compilers.compiler import Recipe
-from zoo.errors import Untestable, UserError
+from zoowatch.runners.builds.git.checkouts import CheckoutPart
+from zoowatch.runners.builds.git.commands import try_git
+from zoowatch.runners.builds.git.lfs import lfs_files
+from zoowatch.runners.builds.git.repository import Repository, without_password
+from zoowatch.runners.compilers.compiler import Recipe
+from zoowatch.zoo.support.errors import Untestable, UserError
 
 GITLINK = "160000"
 

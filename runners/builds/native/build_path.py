@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from runners.probe.protocol import CHECKOUT_DESCRIPTOR
-from zoo.cache import Lease, cache_folder
+from zoowatch.zoo.support.cache import Lease, cache_folder
+from zoowatch_probe.protocol import CHECKOUT_DESCRIPTOR
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 
-from runners.builds.native.inputs import ABSENT, BuildInputs, Differences, is_compiled
+from zoowatch.runners.builds.native.inputs import ABSENT, BuildInputs, Differences, is_compiled
 
 _LINKING = 0.05  # the part of a clean build that every build costs, until that is measured
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from zoo.cache import cache_entry, read_note, write_whole
+from zoowatch.zoo.support.cache import cache_entry, read_note, write_whole
 
 # A path's mode in git at two commits. A path that one of them lacks has ABSENT there.
 Differences = Mapping[str, tuple[str, str]]

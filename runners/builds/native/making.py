@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from runners.builds.git.checkouts import CheckoutPart, left_out
-from runners.builds.git.commands import git_environment
-from runners.builds.native.build_path import at_build_path
-from runners.builds.native.inputs import notes_folder
-from runners.builds.native.outputs import INSTALLED, collect, link_copies, without_copies
-from runners.builds.native.tree import BuildTree
-from runners.builds.packages import uv
-from runners.compilers.compiler import Compiler, Recipe
-from runners.host.processes import run_tied_into, tail_of
-from zoo.cache import READY, Lease, cache_folder
-from zoo.errors import Unbuildable, Untestable
+from zoowatch.runners.builds.git.checkouts import CheckoutPart, left_out
+from zoowatch.runners.builds.git.commands import git_environment
+from zoowatch.runners.builds.native.build_path import at_build_path
+from zoowatch.runners.builds.native.inputs import notes_folder
+from zoowatch.runners.builds.native.outputs import INSTALLED, collect, link_copies, without_copies
+from zoowatch.runners.builds.native.tree import BuildTree
+from zoowatch.runners.builds.packages import uv
+from zoowatch.runners.compilers.compiler import Compiler, Recipe
+from zoowatch.runners.host.processes import run_tied_into, tail_of
+from zoowatch.zoo.support.cache import READY, Lease, cache_folder
+from zoowatch.zoo.support.errors import Unbuildable, Untestable
 
 
 def log_of(tree_key: str) -> Path:

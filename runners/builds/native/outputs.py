@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from runners.builds.native.inputs import DOCUMENTS, BuildInputs, is_description
-from runners.builds.native.tree import BuildTree
-from zoo.errors import Unbuildable
+from zoowatch.runners.builds.native.inputs import DOCUMENTS, BuildInputs, is_description
+from zoowatch.runners.builds.native.tree import BuildTree
+from zoowatch.zoo.support.errors import Unbuildable
 
 # Where the default build installs the checkout.
 INSTALLED = ".zoowatch-installed"

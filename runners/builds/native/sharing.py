@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from runners.builds import failures
-from runners.builds.git.commands import GitError
-from runners.builds.git.repository import Repository
-from runners.builds.native.costs import BuildCosts
-from runners.builds.native.inputs import BuildInputs, Differences, notes_folder
-from runners.compilers.compiler import Recipe
-from runners.host.file_sets import FileSet
-from zoo.cache import READY, cache_folder, is_ready
-from zoo.errors import Unbuildable
-from zoo.hashing import digest
+from zoowatch.runners.builds import failures
+from zoowatch.runners.builds.git.commands import GitError
+from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.runners.builds.native.costs import BuildCosts
+from zoowatch.runners.builds.native.inputs import BuildInputs, Differences, notes_folder
+from zoowatch.runners.compilers.compiler import Recipe
+from zoowatch.runners.host.file_sets import FileSet
+from zoowatch.zoo.support.cache import READY, cache_folder, is_ready
+from zoowatch.zoo.support.errors import Unbuildable
+from zoowatch.zoo.support.hashing import digest
 
 _VERSION = 2  # Bump when outputs that were made before are not to be trusted.
 _KEPT_SECONDS = 3600  # A note is written a little before its outputs are.

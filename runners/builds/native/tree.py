@@ -17,18 +17,18 @@ from dataclasses import asdict, dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from runners.builds.git.checkouts import CheckoutPart, check_out
-from runners.builds.git.commands import git
-from runners.builds.git.submodules import GITLINK
-from runners.builds.native.inputs import (
+from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out
+from zoowatch.runners.builds.git.commands import git
+from zoowatch.runners.builds.git.submodules import GITLINK
+from zoowatch.runners.builds.native.inputs import (
     BuildInputs,
     folders_above,
     is_compiled,
     is_description,
     words_in,
 )
-from runners.builds.native.watching import EVERYTHING, watching
-from zoo.cache import read_note, write_whole
+from zoowatch.runners.builds.native.watching import EVERYTHING, watching
+from zoowatch.zoo.support.cache import read_note, write_whole
 
 _INDEX = ".git/index"
 # A source, and not a header or the program of a check.

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from runners.builds.packages.uv import NoSolution, oldest_release, resolve
-from runners.compilers.compiler import Compiler
+from zoowatch.runners.builds.packages.uv import NoSolution, oldest_release, resolve
+from zoowatch.runners.compilers.compiler import Compiler
 
 # Packages that are released together reach the index over some hours.
 _GRACE = timedelta(days=1)

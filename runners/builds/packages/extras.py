@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from runners.builds.packages import uv
-from runners.host.supervisor import Launch
-from zoo.cache import Lease, cache_folder, make_once
-from zoo.errors import Untestable
-from zoo.hashing import digest
+from zoowatch.runners.builds.packages import uv
+from zoowatch.runners.host.supervisor import Launch
+from zoowatch.zoo.support.cache import Lease, cache_folder, make_once
+from zoowatch.zoo.support.errors import Untestable
+from zoowatch.zoo.support.hashing import digest
 
 # Importing these takes seconds, so a probe does it once.
 _SLOW = {"torch": ["torch", "torch.export.pt2_archive._package", "torch._dynamo"]}

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from runners.builds.git.checkouts import CheckoutPart, check_out, left_out
-from runners.builds.git.repository import Repository
-from runners.builds.git.submodules import GITLINK, open_repository
-from runners.builds.packages import uv
-from runners.builds.packages.choosing import declared_in
-from zoo.cache import Lease, cache_folder, make_once
-from zoo.errors import Unbuildable, UserError
-from zoo.hashing import digest
+from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out, left_out
+from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.runners.builds.git.submodules import GITLINK, open_repository
+from zoowatch.runners.builds.packages import uv
+from zoowatch.runners.builds.packages.choosing import declared_in
+from zoowatch.zoo.support.cache import Lease, cache_folder, make_once
+from zoowatch.zoo.support.errors import Unbuildable, UserError
+from zoowatch.zoo.support.hashing import digest
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from packaging.version import InvalidVersion, Version
 
-from runners.compilers.compiler import Compiler
-from zoo.config import VERSION
-from zoo.errors import Untestable, UserError
+from zoowatch.runners.compilers.compiler import Compiler
+from zoowatch.zoo.config import VERSION
+from zoowatch.zoo.support.errors import Untestable, UserError
 
 
 def installed_releases(compiler: Compiler) -> dict[Version, str]:

@@ -8,9 +8,9 @@ from importlib import metadata
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from runners.builds.packages import uv
-from zoo.cache import Lease
-from zoo.errors import Untestable
+from zoowatch.runners.builds.packages import uv
+from zoowatch.zoo.support.cache import Lease
+from zoowatch.zoo.support.errors import Untestable
 
 
 @cache

@@ -8,14 +8,17 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from runners.builds.packages import uv
-from runners.builds.packages.choosing import choose_packages, package_name
-from runners.builds.packages.installed_releases import installed_release, installed_releases
-from runners.compilers.compiler import Compiler
-from zoo.cache import cache_folder, make_once
-from zoo.errors import UserError
-from zoo.hashing import digest
-from zoo.specs import Spec
+from zoowatch.runners.builds.packages import uv
+from zoowatch.runners.builds.packages.choosing import choose_packages, package_name
+from zoowatch.runners.builds.packages.installed_releases import (
+    installed_release,
+    installed_releases,
+)
+from zoowatch.runners.compilers.compiler import Compiler
+from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.support.cache import cache_folder, make_once
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.hashing import digest
 
 _OTHER_PYTHONS = ("3.10", "3.9", "3.8", "3.12", "3.13")
 

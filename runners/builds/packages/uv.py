@@ -13,11 +13,11 @@ from typing import NamedTuple, Protocol
 
 from packaging.version import Version
 
-from runners.builds.packages.index import uv_settings
-from runners.host.processes import Finished, run_tied
-from zoo.cache import Lease, cache_folder, make_once
-from zoo.errors import Untestable, UserError
-from zoo.hashing import digest
+from zoowatch.runners.builds.packages.index import uv_settings
+from zoowatch.runners.host.processes import Finished, run_tied
+from zoowatch.zoo.support.cache import Lease, cache_folder, make_once
+from zoowatch.zoo.support.errors import Untestable, UserError
+from zoowatch.zoo.support.hashing import digest
 
 
 class NoSolution(Untestable):

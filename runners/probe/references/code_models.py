@@ -8,10 +8,10 @@ from __future__ import annotations
 import ast
 from pathlib import Path
 
-from ..cases import Value
-from ..protocol import CaseFacts, InputSettings
-from .reader import Unreadable
-from .tolerances import float_tolerances
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.reader import Unreadable
+from zoowatch_probe.outputs.tolerances import float_tolerances
+from zoowatch_probe.protocol import CaseFacts, InputSettings
 
 
 def check_source(path: Path, model_format: str) -> None:

@@ -10,14 +10,14 @@ import re
 from pathlib import Path
 from typing import Sequence
 
-from ..cases import flatten, read_facts, read_sets, write_case
-from ..compare import Tolerance, compare_outputs
-from ..protocol import CaseFacts, Convert, Converting, Finished, Options, Request
-from ..server import Service
-from ..trace import Trace
-from . import converters
-from .prepare import DataSet, open_model, reader_type
-from .reader import Reader
+from zoowatch_probe.formats.cases import flatten, read_facts, read_sets, write_case
+from zoowatch_probe.formats.reader import Reader
+from zoowatch_probe.outputs.compare import Tolerance, compare_outputs
+from zoowatch_probe.protocol import CaseFacts, Convert, Converting, Finished, Options, Request
+from zoowatch_probe.references import converters
+from zoowatch_probe.references.prepare import DataSet, open_model, reader_type
+from zoowatch_probe.server.fork_server import Service
+from zoowatch_probe.trace import Trace
 
 
 def start(options: Options) -> Service:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cases import dtype_named
-from ..protocol import CaseFacts, WriteCase
+from zoowatch_probe.formats.cases import dtype_named
+from zoowatch_probe.protocol import CaseFacts, WriteCase
 
 
 class Permutation(NamedTuple):
@@ -34,8 +34,8 @@ def to_mlir(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Pe
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-    from ..frameworks import keras_function
-    from ..serving import signature_function
+    from zoowatch_probe.formats.frameworks import keras_function
+    from zoowatch_probe.formats.saved_model import signature_function
 
     specs = _tensor_specs(facts)
     if hasattr(reader, "served"):
@@ -52,9 +52,9 @@ def to_mlir(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Pe
 def to_tflite(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
     import tensorflow as tf
 
-    from ..frameworks import export, export_keras
-    from ..serving import signature_function
-    from ..tflite_runs import signature_order
+    from zoowatch_probe.formats.frameworks import export, export_keras
+    from zoowatch_probe.formats.saved_model import signature_function
+    from zoowatch_probe.formats.tflite_runs import signature_order
 
     specs = _tensor_specs(facts)
     if hasattr(reader, "served"):
@@ -68,7 +68,7 @@ def to_tflite(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> 
 
 
 def _examples(reader: Any, facts: CaseFacts) -> tuple[Any, ...]:
-    from .torch_reader import to_torch
+    from zoowatch_probe.references.torch_reader import to_torch
 
     fed = [np.zeros(shape, dtype_named(dtype)) for _, dtype, shape in facts["signature"]]
     alike = [(a.shape, a.dtype) for a in fed] == [(a.shape, a.dtype) for a in reader.examples]

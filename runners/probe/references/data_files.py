@@ -8,10 +8,10 @@ from typing import Any, Iterator, Sequence
 
 import numpy as np
 
-from ..cases import Value
-from ..onnx_files import is_lfs_pointer
-from ..protocol import DataFiles, File
-from .reader import Input, Reader, Unfed, Unreadable
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.onnx_files import is_lfs_pointer
+from zoowatch_probe.formats.reader import Input, Reader, Unfed, Unreadable
+from zoowatch_probe.protocol import DataFiles, File
 
 
 def one_by_one(data_sets: Sequence[DataFiles], inputs: list[Input]) -> Iterator[DataFiles]:

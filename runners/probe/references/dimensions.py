@@ -7,7 +7,7 @@ import operator
 import re
 from typing import Any, Callable
 
-from .reader import Input
+from zoowatch_probe.formats.reader import Input
 
 _OPERATIONS = {
     ast.Add: operator.add,

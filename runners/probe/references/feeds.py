@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cases import Value
-from ..compare import is_exact
-from ..protocol import InputSettings
-from .dimensions import mask_formulas, names_in, size_of
-from .reader import Input, Unfed
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.reader import Input, Unfed
+from zoowatch_probe.outputs.compare import is_exact
+from zoowatch_probe.protocol import InputSettings
+from zoowatch_probe.references.dimensions import mask_formulas, names_in, size_of
 
 LARGEST_INPUT = 2**28  # elements
 

@@ -11,11 +11,9 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from ..cases import Value
-from ..onnx_files import ExternalDataError, all_graphs, load_onnx
-from .onnx_operands import quantization_step, suitable_values
-from .onnx_saturation import avoid_saturation
-from .reader import (
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.onnx_files import ExternalDataError, all_graphs, load_onnx
+from zoowatch_probe.formats.reader import (
     ROUNDING_OPERATORS,
     Builder,
     Input,
@@ -25,6 +23,8 @@ from .reader import (
     Rejected,
     Unreadable,
 )
+from zoowatch_probe.references.onnx_operands import quantization_step, suitable_values
+from zoowatch_probe.references.onnx_saturation import avoid_saturation
 
 # These pass indices on unchanged from their first input.
 _KEEPS_VALUES = {"Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Tile"}

@@ -11,7 +11,7 @@ from typing import Any
 
 from onnx import TensorProto, helper, shape_inference
 
-from ..onnx_files import graphs
+from zoowatch_probe.formats.onnx_files import graphs
 
 # The positions of the weights and of their zero point.
 _WEIGHTS = {

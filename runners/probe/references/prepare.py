@@ -10,10 +10,20 @@ from typing import Any, Callable, Dict, List
 
 import numpy as np
 
-from ..cases import Value, flatten, read_sets, write_case
-from ..compare import is_exact
-from ..frameworks import call_builder
-from ..protocol import (
+from zoowatch_probe.formats.cases import Value, flatten, read_sets, write_case
+from zoowatch_probe.formats.frameworks import call_builder
+from zoowatch_probe.formats.reader import (
+    Input,
+    Invalid,
+    NoReference,
+    Reader,
+    Rejected,
+    Unfed,
+    Unreadable,
+)
+from zoowatch_probe.outputs.compare import is_exact
+from zoowatch_probe.outputs.tolerances import default_leeway
+from zoowatch_probe.protocol import (
     CaseFacts,
     DataFiles,
     Finished,
@@ -23,13 +33,23 @@ from ..protocol import (
     WriteCases,
     WriteInnerValues,
 )
-from ..server import Service
-from ..trace import Trace
-from .code_models import check_source, code_facts
-from .data_files import check_start, fitted, one_by_one, read_file, read_inputs
-from .feeds import GUESSES, check_given, check_settings, make_inputs, sizes_in
-from .reader import Input, Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
-from .tolerances import default_leeway
+from zoowatch_probe.references.code_models import check_source, code_facts
+from zoowatch_probe.references.data_files import (
+    check_start,
+    fitted,
+    one_by_one,
+    read_file,
+    read_inputs,
+)
+from zoowatch_probe.references.feeds import (
+    GUESSES,
+    check_given,
+    check_settings,
+    make_inputs,
+    sizes_in,
+)
+from zoowatch_probe.server.fork_server import Service
+from zoowatch_probe.trace import Trace
 
 READERS = {
     "onnx": "onnx_reader.OnnxReader",

@@ -11,9 +11,9 @@ import tensorflow as tf
 from tensorflow.compiler.mlir.stablehlo import stablehlo
 from tensorflow.compiler.tf2xla.python import xla
 
-from ..cases import Value, dtype_named
-from ..mlir_types import DTYPES, Tensor, tensor_of
-from .reader import Builder, Input, NoReference, Reader
+from zoowatch_probe.formats.cases import Value, dtype_named
+from zoowatch_probe.formats.mlir_types import DTYPES, Tensor, tensor_of
+from zoowatch_probe.formats.reader import Builder, Input, NoReference, Reader
 
 _MAIN = re.compile(r"func\.func (?:public )?@main\((.*?)\)\s*->(.*?)\{\s*\n", re.DOTALL)
 # Strings, attributes and locations, from the innermost outwards.

@@ -10,10 +10,19 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from ..cases import Value
-from ..frameworks import keras_function, keras_module, keras_specs, load_keras
-from ..serving import NoSignature, Served, from_tensorflow, to_tensorflow
-from .reader import Builder, Input, Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.frameworks import keras_function, keras_module, keras_specs, load_keras
+from zoowatch_probe.formats.reader import (
+    Builder,
+    Input,
+    Invalid,
+    NoReference,
+    Reader,
+    Rejected,
+    Unfed,
+    Unreadable,
+)
+from zoowatch_probe.formats.saved_model import NoSignature, Served, from_tensorflow, to_tensorflow
 
 _LACKS = re.compile(r"not registered|No OpKernel|No registered|Could not locate|safe_mode", re.I)
 

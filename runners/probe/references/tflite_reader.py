@@ -10,11 +10,20 @@ import numpy as np
 import tensorflow as tf
 import tflite
 
-from ..cases import Value
-from ..tflite_runs import bound
-from ..tflite_signatures import with_first_graph
-from .reader import Builder, Input, Invalid, NoReference, Reader, Rejected, Unfed, Unreadable
-from .tflite_shapes import shape_fault
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.reader import (
+    Builder,
+    Input,
+    Invalid,
+    NoReference,
+    Reader,
+    Rejected,
+    Unfed,
+    Unreadable,
+)
+from zoowatch_probe.formats.tflite_runs import bound
+from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.references.tflite_shapes import shape_fault
 
 _LACKS = re.compile(
     r"unresolved custom op|Didn't find op|Flex|Select TensorFlow op|not (currently )?supported"

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
-from ..cases import Value, dtype_named
-from ..frameworks import load_torch
-from .reader import Builder, Input, NoReference, Reader, Rejected, Unreadable
+from zoowatch_probe.formats.cases import Value, dtype_named
+from zoowatch_probe.formats.frameworks import load_torch
+from zoowatch_probe.formats.reader import Builder, Input, NoReference, Reader, Rejected, Unreadable
 
 
 def _name(dtype: Any) -> str:

@@ -9,9 +9,9 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from runners.watch import calls
-from runners.watch.calls import Answer, NoAnswer
-from zoo.words import duration, first_line
+from zoowatch.runners.watch import calls
+from zoowatch.runners.watch.calls import Answer, NoAnswer
+from zoowatch.zoo.support.words import duration, first_line
 
 # As GitHub's "Best practices for using the REST API" asks.
 BETWEEN_WRITES = 1.0

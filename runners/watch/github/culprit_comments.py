@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from runners.watch.github.client import GitHubError
-from runners.watch.github.pulls import GitHub, marker
-from runners.watch.notices import stands
-from zoo.analysis.regressions import Regression
-from zoo.analysis.reported import Match
-from zoo.analysis.signatures import signature_id
-from zoo.hashing import digest
-from zoo.history import History
-from zoo.reports.comments import Comment, Event, about_fixes, about_regressions
-from zoo.reports.content import entry_for
-from zoo.searches import Finding, Status
-from zoo.store.comments import State, Told, put_told, stored_told
+from zoowatch.runners.watch.github.client import GitHubError
+from zoowatch.runners.watch.github.pulls import GitHub, marker
+from zoowatch.runners.watch.notices import stands
+from zoowatch.zoo.analysis.regressions import Regression
+from zoowatch.zoo.analysis.reported import Match
+from zoowatch.zoo.analysis.verdicts.signatures import signature_id
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.searches import Finding, Status
+from zoowatch.zoo.reports.comments import Comment, Event, about_fixes, about_regressions
+from zoowatch.zoo.reports.content import entry_for
+from zoowatch.zoo.store.comments import State, Told, put_told, stored_told
+from zoowatch.zoo.support.hashing import digest
 
 _AGAIN = "The next round tries again."
 _Due = list[tuple[Told, Regression]]

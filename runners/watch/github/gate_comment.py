@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runners.watch.github.client import GitHubError
-from runners.watch.github.pulls import GitHub, IssueComment, Pull, marker
-from zoo.reports.comments import Comment, gate_begun
-from zoo.specs import Spec
+from zoowatch.runners.watch.github.client import GitHubError
+from zoowatch.runners.watch.github.pulls import GitHub, IssueComment, Pull, marker
+from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.reports.comments import Comment, gate_begun
 
 
 class _NotThisOne(Exception):

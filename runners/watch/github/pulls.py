@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 import pydantic
 
-from runners.watch import calls
-from runners.watch.github.client import Client, GitHubError, Uncertain
-from zoo.config import GitHubSettings, github_api
-from zoo.errors import UserError
-from zoo.hashing import digest
+from zoowatch.runners.watch import calls
+from zoowatch.runners.watch.github.client import Client, GitHubError, Uncertain
+from zoowatch.zoo.config import GitHubSettings, github_api
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.hashing import digest
 
 _T = TypeVar("_T")
 

@@ -9,22 +9,22 @@ from dataclasses import replace
 
 import pytest
 
-from runners.host.attempts import attempt_from
-from runners.host.pass_log import PassRules
-from runners.host.supervisor import Probe, Transcript
-from runners.latency.paired_timing import TimedJob, time_in_pairs
-from runners.probe.protocol import BoardCall, Variation
-from runners.reduce.blame import blame
-from runners.sweep.executor import Variant
-from runners.sweep.job_requests import job_request
-from runners.sweep.plan import jobs_on
 from tests.support import boards, models
 from tests.support.direct_jobs import DirectJobs
 from tests.support.project import INSTALLED, ROOT, system_program
-from zoo.config import Config, load_config
-from zoo.errors import Untestable, UserError
-from zoo.pipelines import find_pipeline
-from zoo.timings import RUN
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.pass_log import PassRules
+from zoowatch.runners.host.supervisor import Probe, Transcript
+from zoowatch.runners.latency.paired_timing import TimedJob, time_in_pairs
+from zoowatch.runners.reduce.blame import blame
+from zoowatch.runners.sweep.executor import Variant
+from zoowatch.runners.sweep.job_requests import job_request
+from zoowatch.runners.sweep.plan import jobs_on
+from zoowatch.zoo.config import Config, load_config
+from zoowatch.zoo.config.pipelines import find_pipeline
+from zoowatch.zoo.records.timings import RUN
+from zoowatch.zoo.support.errors import Untestable, UserError
+from zoowatch_probe.protocol import BoardCall, Variation
 
 TVM = "tvm@installed"
 PASSES = ROOT / "tests/support/board_passes.py"

@@ -6,12 +6,12 @@ import shutil
 import numpy as np
 import pytest
 
-from runners.probe.cases import read_sets
-from runners.sweep.references import case_file
 from tests.support.in_process import generate
 from tests.support.project import INSTALLED, Project
-from zoo.config import Config, load_config
-from zoo.models.selection import select_models
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.zoo.config import Config, load_config
+from zoowatch.zoo.models.selection import select_models
+from zoowatch_probe.formats.cases import read_sets
 
 RELAX, RELAY = "tvm@0.27.0.post1", "relay@0.19.0.12"
 CONFIG = """

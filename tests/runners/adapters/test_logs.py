@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runners.probe.adapter import Adapter
-from runners.probe.adapters.onnxruntime.logs import transformers_in
-from runners.probe.adapters.tensorflow import logs
-from runners.probe.console import parse_lines
+from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.adapters.onnxruntime.logs import transformers_in
+from zoowatch_probe.adapters.tensorflow import logs
+from zoowatch_probe.job.console import parse_lines
 
 OLD, NEW = (
     "2026-01-01 00:00:0{}.000000: {} a/b.cc:1] ",

@@ -10,19 +10,19 @@ import numpy as np
 import onnx
 import pytest
 
-from runners.probe.adapters.onnxruntime.logs import placements_in
-from runners.probe.cases import read_facts, read_sets, write_case
-from runners.probe.console import LogLine
-from runners.reduce import blame
-from runners.reduce.bundle import Bundle
-from runners.reduce.reduction import Progress, TargetFailure, as_result
-from runners.sweep.executor import Variant
-from runners.sweep.references import case_file
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
-from zoo.analysis.verdicts import changes_between
-from zoo.config import CompilerSettings, Config
-from zoo.results import Result
+from zoowatch.runners.reduce import blame
+from zoowatch.runners.reduce.bundle import Bundle
+from zoowatch.runners.reduce.reduction import Progress, TargetFailure, as_result
+from zoowatch.runners.sweep.executor import Variant
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.zoo.analysis.verdicts.rules import changes_between
+from zoowatch.zoo.config import CompilerSettings, Config
+from zoowatch.zoo.records.results import Result
+from zoowatch_probe.adapters.onnxruntime.logs import placements_in
+from zoowatch_probe.formats.cases import read_facts, read_sets, write_case
+from zoowatch_probe.job.console import LogLine
 
 OLD, NEW = "onnxruntime@1.20.1", "onnxruntime@installed"
 AZURE = "AzureExecutionProvider"  # It loads, and takes no node.

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from runners.compilers.lookup import find_compiler
 from tests.support.project import INSTALLED, ROOT, Project
-from zoo.config import Config
-from zoo.errors import UserError
+from zoowatch.runners.compilers.lookup import find_compiler
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.support.errors import UserError
 
 MANUAL = (ROOT / "docs/adapters.md").read_text()
 TENSORFLOW, ARMNN, ORT = "tensorflow@installed", "armnn@installed", "onnxruntime@installed"

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from runners.host.events import parse_events
-from runners.probe.protocol import Variation
-from runners.sweep import job_requests
-from runners.sweep.conversions import Conversion
-from runners.sweep.references import case_file
 from tests.support.direct_jobs import DirectJobs
+from zoowatch.runners.host.events import parse_events
+from zoowatch.runners.sweep import job_requests
+from zoowatch.runners.sweep.conversions import Conversion
+from zoowatch.runners.sweep.references import case_file
+from zoowatch_probe.protocol import Variation
 
 TVM, ORT = "tvm@installed", "onnxruntime@installed"
 

@@ -8,8 +8,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import zoowatch
 
+import zoowatch
 from tests.support.history import Repo, python_config, save_models
 from tests.support.network import LOOPBACK, addresses_in, traced
 from tests.support.project import INSTALLED, Project

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runners.bisect.bisection import Bisection
 from tests.support.simulation import Graph, SimulatedTester, planted
-from zoo.analysis.verdicts import Seen
-from zoo.searches import Status
+from zoowatch.runners.bisect.bisection import Bisection
+from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.records.searches import Status
 
 
 @st.composite

@@ -1,8 +1,8 @@
 """Guesses, suspects and shared outputs, on real repositories and builds."""
 
-from runners.bisect.suspects import Clues, rank
-from runners.builds.git.repository import Repository
 from tests.support.history import Repo, python_config, save_models
+from zoowatch.runners.bisect.suspects import Clues, rank
+from zoowatch.runners.builds.git.repository import Repository
 
 WRONG = "raise RuntimeError('a fault')"
 

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from runners.builds.catalog import Catalog
-from runners.builds.packages.releases import choose_release
-from runners.compilers.lookup import find_compiler
 from tests.support import models
 from tests.support.network import free_port
 from tests.support.project import INSTALLED
 from tests.support.wheels import write_wheel
-from zoo.config import load_config
-from zoo.errors import UserError
-from zoo.specs import parse_spec
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.packages.releases import choose_release
+from zoowatch.runners.compilers.lookup import find_compiler
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.records.specs import parse_spec
+from zoowatch.zoo.support.errors import UserError
 
 
 def catalog(project, config=""):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from runners.builds.catalog import Catalog
-from runners.builds.examine import examine
 from tests.support.history import TINY, TVM, Repo, python_config
-from zoo.config import load_config
-from zoo.errors import Unbuildable, Untestable, UserError
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.examine import examine
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.support.errors import Unbuildable, Untestable, UserError
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 from tests.support.history import Repo, python_config, save_models
 from tests.support.project import ROOT
 from tests.support.records import add_history
-from zoo.hashing import tree_digest
-from zoo.store.database import Store
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.support.hashing import tree_digest
 
 
 @pytest.fixture

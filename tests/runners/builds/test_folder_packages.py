@@ -2,10 +2,10 @@
 
 import pytest
 
-from runners.builds.catalog import Catalog
 from tests.support.history import PIPELINE, TINY, Repo, package, save_models
-from zoo.config import load_config
-from zoo.errors import UserError
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.support.errors import UserError
 
 CHECK = "import acme_base, idna; assert acme_base.VALUE == 1, 'another base'"
 

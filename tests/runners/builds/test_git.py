@@ -4,15 +4,15 @@ import subprocess
 
 import pytest
 
-from runners.builds.catalog import Catalog
-from runners.builds.git.checkouts import CheckoutPart, check_out
-from runners.builds.git.links import pull_request, web_link
-from runners.builds.git.repository import Repository
-from runners.builds.git.submodules import parts_of
 from tests.support.history import Repo, python_config
 from tests.support.project import system_program
-from zoo.config import load_config
-from zoo.errors import UserError
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out
+from zoowatch.runners.builds.git.links import pull_request, web_link
+from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.runners.builds.git.submodules import parts_of
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.support.errors import UserError
 
 REVIEW = "https://review.example/c/acme/+/"
 

@@ -1,4 +1,4 @@
-from runners.builds.packages.index import uv_settings
+from zoowatch.runners.builds.packages.index import uv_settings
 
 
 def environ(tmp_path, config="", **variables):

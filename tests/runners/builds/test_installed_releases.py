@@ -5,10 +5,10 @@ from importlib.metadata import version
 
 import pytest
 
-from runners.builds.catalog import Catalog
-from zoo.config import load_config
-from zoo.errors import UserError
-from zoo.specs import parse_spec
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.records.specs import parse_spec
+from zoowatch.zoo.support.errors import UserError
 
 HELD = version("onnxruntime")
 

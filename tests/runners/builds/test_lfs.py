@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-from runners.builds.catalog import Catalog
-from runners.builds.git.checkouts import check_out, left_out
-from runners.builds.git.submodules import parts_of
-from runners.host import file_sets
 from tests.support.history import Repo, python_config, save_models
 from tests.support.project import system_program
-from zoo.config import load_config
-from zoo.errors import Untestable
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.git.checkouts import check_out, left_out
+from zoowatch.runners.builds.git.submodules import parts_of
+from zoowatch.runners.host import file_sets
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.support.errors import Untestable
 
 FILTER = '[filter "lfs"]\nprocess = git-lfs filter-process\nrequired = true\n'
 ODD = "data/a, [é] *.bin"

@@ -6,14 +6,14 @@ import random
 
 import pytest
 
-from runners.builds.catalog import Catalog
-from runners.builds.native import watching
-from runners.builds.native.costs import BuildCosts
-from runners.builds.native.inputs import ABSENT, BuildInputs
 from tests.support.history import TINY, Repo, package
 from tests.support.project import system_program
-from zoo.config import load_config
-from zoo.errors import Unbuildable, Untestable
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.builds.native import watching
+from zoowatch.runners.builds.native.costs import BuildCosts
+from zoowatch.runners.builds.native.inputs import ABSENT, BuildInputs
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.support.errors import Unbuildable, Untestable
 
 # It takes every source that there is, links whatever lies in out/, and forgets the header.
 MAKEFILE = """

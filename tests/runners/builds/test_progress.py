@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from runners.builds.catalog import Catalog
 from tests.support.history import TINY, Repo, python_config, save_models
 from tests.support.wheels import write_wheel
-from zoo.config import load_config
-from zoo.specs import parse_spec
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.records.specs import parse_spec
 
 
 def test_a_long_build_names_its_log_and_shows_its_last_line(project):

@@ -7,10 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from runners.builds import pruning
 from tests.support.history import Repo, python_config, save_models
 from tests.support.project import ROOT
-from zoo.cache import READY, Lease, cache_entry, cache_folder, make_once, one_command, unless_leased
+from zoowatch.runners.builds import pruning
+from zoowatch.zoo.support.cache import (
+    READY,
+    Lease,
+    cache_entry,
+    cache_folder,
+    make_once,
+    one_command,
+    unless_leased,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +72,7 @@ def test_what_is_costly_goes_last_and_use_refreshes_an_age():
 
 HOLDER = """
 import sys
-from zoo.cache import cache_entry
+from zoowatch.zoo.support.cache import cache_entry
 for name in sys.argv[1:]:
     cache_entry(*name.split("/"))
 print(flush=True)

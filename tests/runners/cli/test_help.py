@@ -3,12 +3,12 @@ import shlex
 import pytest
 import typer
 
-from runners.cli.commands import COMMANDS, GROUPS
-from runners.cli.main import app
 from tests.support import reference
-from zoo.errors import UserError
-from zoo.store.database import Store
-from zoo.store.queries import user_query
+from zoowatch.runners.cli.commands import COMMANDS, GROUPS
+from zoowatch.runners.cli.main import app
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.queries import user_query
+from zoowatch.zoo.support.errors import UserError
 
 
 def test_the_reference_is_up_to_date():

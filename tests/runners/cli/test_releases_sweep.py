@@ -64,7 +64,7 @@ def test_each_release_has_the_dependencies_of_its_day_and_the_same_frontends(rel
 
 
 def imported_by(project, *arguments):
-    program = (sys.executable, "-X", "importtime", "-m", "runners.cli")
+    program = (sys.executable, "-X", "importtime", "-m", "zoowatch.runners.cli")
     lines = project.zoowatch(*arguments, program=program).stderr.splitlines()
     return {line.rpartition("|")[2].strip() for line in lines}
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import models
 from tests.support.project import INSTALLED
-from zoo.store.database import Store
+from zoowatch.zoo.store.database import Store
 
 ORT = "onnxruntime@installed"
 

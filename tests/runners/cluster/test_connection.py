@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from runners.cluster.connection import remote_ray
-from zoo.errors import Untestable, UserError
+from zoowatch.runners.cluster.connection import remote_ray
+from zoowatch.zoo.support.errors import Untestable, UserError
 
 
 def test_an_address_at_which_nothing_answers_is_named_at_once():

@@ -2,12 +2,12 @@ import os
 
 import pytest
 
-from runners.cluster import lean_ray
-from runners.cluster.connection import connected
-from runners.host.environment import restored_environment
 from tests.support import models
 from tests.support.network import LOOPBACK, addresses_in, traced
-from zoo.errors import UserError
+from zoowatch.runners.cluster import lean_ray
+from zoowatch.runners.cluster.connection import connected
+from zoowatch.runners.host.environment import restored_environment
+from zoowatch.zoo.support.errors import UserError
 
 
 def test_a_run_touches_no_address_but_loopback(project):

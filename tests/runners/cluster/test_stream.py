@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runners.cluster import waiting
-from runners.cluster.batches import Call, Foreign, Started, in_groups, run_batch
-from runners.cluster.demands import NODE_LABEL, Demand, Node
-from runners.cluster.stream import MOST_TRIES, Task, TaskStream
-from runners.sweep.references import case_request
 from tests.support import models
-from zoo.errors import Transient, Untestable
-from zoo.models.model import Source, identify
+from zoowatch.runners.cluster import waiting
+from zoowatch.runners.cluster.batches import Call, Foreign, Started, in_groups, run_batch
+from zoowatch.runners.cluster.demands import NODE_LABEL, Demand, Node
+from zoowatch.runners.cluster.stream import MOST_TRIES, Task, TaskStream
+from zoowatch.runners.sweep.references import case_request
+from zoowatch.zoo.models.model import Source, identify
+from zoowatch.zoo.support.errors import Transient, Untestable
 
 WAIT = 600
 

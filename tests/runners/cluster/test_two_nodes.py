@@ -7,10 +7,10 @@ from importlib import metadata
 
 import pytest
 
-from runners.builds.packages.uv import uv
 from tests.support.cluster import LocalCluster
 from tests.support.history import native_repo, save_models
 from tests.support.project import INSTALLED, ROOT, own_mounts, wait_until
+from zoowatch.runners.builds.packages.uv import uv
 
 OPERATORS = ["Relu", "Tanh", "Sigmoid", "Exp", "Abs", "Neg"]
 

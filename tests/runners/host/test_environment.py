@@ -3,12 +3,12 @@ from unittest import mock
 
 import pytest
 
-from runners.builds.sources import BuildSource, ReleaseSource
-from runners.cluster.connection import _QUIET
-from runners.compilers.lookup import find_compiler
-from runners.host.supervisor import scrubbed_environment
-from zoo.config import Config
-from zoo.errors import UserError
+from zoowatch.runners.builds.sources import BuildSource, ReleaseSource
+from zoowatch.runners.cluster.connection import _QUIET
+from zoowatch.runners.compilers.lookup import find_compiler
+from zoowatch.runners.host.supervisor import scrubbed_environment
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.support.errors import UserError
 
 
 def test_a_job_keeps_the_variable_that_ray_sets_for_each_make_of_gpu(monkeypatch):

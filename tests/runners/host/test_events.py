@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runners.host.attempts import attempt_from
-from runners.host.events import parse_events
-from runners.host.pass_log import PassRules
-from runners.host.supervisor import Transcript
-from runners.probe.protocol import Loaded
-from zoo.store.database import Store
-from zoo.store.queries import user_query
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.events import parse_events
+from zoowatch.runners.host.pass_log import PassRules
+from zoowatch.runners.host.supervisor import Transcript
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.queries import user_query
+from zoowatch_probe.protocol import Loaded
 
 CLOCK = {"clock": [1.0, 1.0]}
 HEALTHY = [

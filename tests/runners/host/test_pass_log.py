@@ -1,6 +1,6 @@
-from runners.host.pass_log import PassLog, PassRules
-from runners.probe.protocol import PassBegan, PassEnded
-from zoo.manifests import built_in_manifests
+from zoowatch.runners.host.pass_log import PassLog, PassRules
+from zoowatch.zoo.records.manifests import built_in_manifests
+from zoowatch_probe.protocol import PassBegan, PassEnded
 
 TVM = built_in_manifests()["tvm"]
 OK, BAD = {"relax": ""}, {"relax": "Var x is not defined."}

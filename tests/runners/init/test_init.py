@@ -5,12 +5,12 @@ import textwrap
 import tomllib
 
 import pytest
-import zoowatch
 
-from runners.builds.packages import uv
+import zoowatch
 from tests.support.history import TINY, TVM, Repo, save_models
 from tests.support.in_process import run_command
-from zoo.config import load_config
+from zoowatch.runners.builds.packages import uv
+from zoowatch.zoo.config import load_config
 
 COMPILER = {"python/tvm/__init__.py": ""}
 PASS = "import tvm\n\ndef partition(mod):\n    return mod\n"

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from runners.probe.metrics import cosine, sqnr, top1
-from runners.probe.summaries import summarize
 from tests.support import models
 from tests.support.history import Repo, python_config, save_models
 from tests.support.project import INSTALLED, Project
+from zoowatch_probe.outputs.metrics import cosine, sqnr, top1
+from zoowatch_probe.outputs.summaries import summarize
 
 ORT = "onnxruntime@installed"
 

@@ -3,11 +3,11 @@
 from tvm import IRModule, relax, te
 from tvm.relax.frontend.onnx import from_onnx
 
-from runners.probe.adapters.tvm.copies import is_unchanged
-from runners.probe.adapters.tvm.relax.checks import RelaxInspector, sample_module
-from runners.probe.generators.graph import Graph
 from tests.support import models
 from tests.support.planting import plant_faults
+from zoowatch.zoo.suites.graph import Graph
+from zoowatch_probe.adapters.tvm.copies import is_unchanged
+from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, sample_module
 
 
 def test_no_fault_is_missed_after_any_pass(tmp_path):

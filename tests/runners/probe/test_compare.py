@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
-from runners.probe.cases import read_sets, write_case
-from runners.probe.compare import Mismatch, Tolerance, compare_outputs
+from zoowatch_probe.formats.cases import read_sets, write_case
+from zoowatch_probe.outputs.compare import Mismatch, Tolerance, compare_outputs
 
 NAN, INF = float("nan"), float("inf")
 

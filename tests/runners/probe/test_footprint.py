@@ -6,16 +6,16 @@ from functools import cache
 
 import pytest
 
-from runners.builds.packages.uv import find_python
-from runners.host.attempts import attempt_from
-from runners.host.events import parse_events
-from runners.host.pass_log import PassRules
-from runners.host.supervisor import Transcript
-from runners.probe.footprint import EVERYTHING
-from runners.probe.functions import function_id
-from runners.sweep.python_edits import edited_functions
-from tests.support.project import ROOT
-from zoo.errors import UserError
+from zoowatch.runners.builds.packages.uv import find_python
+from zoowatch.runners.cluster.source_links import link_packages
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.events import parse_events
+from zoowatch.runners.host.pass_log import PassRules
+from zoowatch.runners.host.supervisor import Transcript
+from zoowatch.runners.sweep.python_edits import edited_functions
+from zoowatch.zoo.support.errors import UserError
+from zoowatch_probe.server.footprint import EVERYTHING
+from zoowatch_probe.server.used_functions import function_id
 
 MODULE = """
 import functools
@@ -46,7 +46,7 @@ if True:
 SERVER = """
 import ctypes, inspect, json, linecache, multiprocessing, os, pkgutil, runpy, sys, threading
 import traceback, types, warnings
-from runners.probe.footprint import Footprint
+from zoowatch_probe.server.footprint import Footprint
 
 footprint = Footprint("checkout")
 sys.path.insert(0, os.path.abspath("checkout"))
@@ -130,7 +130,8 @@ def attempts_on(tmp_path_factory):
             (folder / f"checkout/{name}.py").write_text(MODULE)
         (folder / "checkout/linked.py").symlink_to("target.py")
         command = [python, "-B", "-c", SERVER, json.dumps(JOBS)]
-        subprocess.run(command, cwd=folder, env={"PYTHONPATH": str(ROOT)}, check=True)
+        link_packages(folder / "ours")
+        subprocess.run(command, cwd=folder, env={"PYTHONPATH": str(folder / "ours")}, check=True)
         events = [parse_events((folder / f"{n}.events").read_bytes()) for n in range(len(JOBS))]
         return {
             job: attempt_from("job", Transcript(own), 1, 1, PassRules())

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.history import TINY, Repo, python_config
 from tests.support.project import INSTALLED, Project
-from zoo.analysis.printed import steady_lines
-from zoo.python_files import _files_of_test
+from zoowatch.zoo.analysis.verdicts.printed import steady_lines
+from zoowatch.zoo.support.python_files import _files_of_test
 
 CONFTEST = """
     import pytest

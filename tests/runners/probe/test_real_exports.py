@@ -10,17 +10,17 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from runners.probe.cases import read_facts, read_sets
-from runners.probe.generators import float_networks
-from runners.probe.references import onnx_reader
-from runners.probe.references.dimensions import size_of
-from runners.sweep.references import case_file
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
-from zoo.config import ModelSettings
-from zoo.models.model import Source
-from zoo.store.database import Store
-from zoo.store.ingest import restate
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.zoo.config import ModelSettings
+from zoowatch.zoo.models.model import Source
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.ingest import restate
+from zoowatch.zoo.suites import float_networks
+from zoowatch_probe.formats.cases import read_facts, read_sets
+from zoowatch_probe.references import onnx_reader
+from zoowatch_probe.references.dimensions import size_of
 
 ORT, TVM = "onnxruntime@installed", "tvm@0.27.0.post1"
 TWO_SIGNATURES = """

@@ -5,12 +5,12 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from runners.probe.cases import read_facts, read_sets
-from runners.probe.generators import float_networks, qdq_networks
-from runners.sweep.references import case_file, reference_call
 from tests.support import models
-from zoo.config import ModelSettings
-from zoo.models.model import Source, identify
+from zoowatch.runners.sweep.references import case_file, reference_call
+from zoowatch.zoo.config import ModelSettings
+from zoowatch.zoo.models.model import Source, identify
+from zoowatch.zoo.suites import float_networks, qdq_networks
+from zoowatch_probe.formats.cases import read_facts, read_sets
 
 
 def prepare(tmp_path, build, **settings):

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.in_process import generate
 from tests.support.project import Project
-from zoo.config import Config
-from zoo.models.selection import select_models
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.models.selection import select_models
 
 NODE_CASES = {
     "test_add": ("pass", None),

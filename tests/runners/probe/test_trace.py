@@ -6,11 +6,11 @@ import textwrap
 
 import pytest
 
-from runners.host.attempts import attempt_from
-from runners.host.pass_log import PassRules
-from runners.host.supervisor import Launch, Probe
-from runners.probe.protocol import Options, SelfTest
-from runners.probe.trace import Trace
+from zoowatch.runners.host.attempts import attempt_from
+from zoowatch.runners.host.pass_log import PassRules
+from zoowatch.runners.host.supervisor import Launch, Probe
+from zoowatch_probe.protocol import Options, SelfTest
+from zoowatch_probe.trace import Trace
 
 ADAPTER = """
 import os, signal, sys, time
@@ -145,7 +145,7 @@ CASES = {
 def attempt(tmp_path_factory):
     file = tmp_path_factory.mktemp("trace") / "scripted.py"
     file.write_text(ADAPTER)
-    options = Options("compiler", adapter=f"{file}:Scripted")
+    options = Options("job.service", adapter=f"{file}:Scripted")
 
     def run(code, seconds=60):
         request = SelfTest(textwrap.dedent(code))

@@ -9,18 +9,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runners.cli import terminal
-from runners.reduce import reduction
-from runners.sweep.executor import Variant
-from runners.sweep.plan import JobSelection
-from runners.sweep.workspace import Workspace
 from tests.support import models
 from tests.support.large_networks import FAULTY_LAYERS
-from zoo.analysis.signatures import signature_of
-from zoo.analysis.verdicts import changes_between
-from zoo.config import Config
-from zoo.outcomes import Outcome
-from zoo.results import Result, as_result
+from zoowatch.runners.cli import terminal
+from zoowatch.runners.reduce import reduction
+from zoowatch.runners.sweep.executor import Variant
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.analysis.verdicts.rules import changes_between
+from zoowatch.zoo.analysis.verdicts.signatures import signature_of
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result, as_result
 
 PASSED = Result("net", "build", "default", "llvm", Outcome.PASS)
 SOUND_LAYERS = {

@@ -11,12 +11,12 @@ import onnx
 import pytest
 from playwright.sync_api import expect
 
-from dashboard.markup import tint
-from dashboard.palette import VERMILION
 from tests.support import large_networks, models
 from tests.support.browser import chromium, serving
 from tests.support.project import INSTALLED, ROOT, Project, wait_until
-from zoo.ir import text_of
+from zoowatch.dashboard.markup import tint
+from zoowatch.dashboard.palette import VERMILION
+from zoowatch.zoo.records.ir import text_of
 
 BAD, GOOD = "tvm@0.25.0.post1", "tvm@0.26.0"
 PLANTED = ROOT / "tests/support/planted_passes.py"

@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from runners.reduce.reduction import TargetFailure
-from zoo.analysis.verdicts import changes_between
-from zoo.outcomes import Outcome
-from zoo.results import Result
+from zoowatch.runners.reduce.reduction import TargetFailure
+from zoowatch.zoo.analysis.verdicts.rules import changes_between
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
 
 
 def result(outcome, message=None):

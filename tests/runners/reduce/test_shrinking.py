@@ -5,10 +5,10 @@ import onnx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runners.probe.generators.graph import Graph
-from runners.reduce.onnx_parts import Parts
-from runners.reduce.shrinking import Shrinker
 from tests.support.models import all_values, run
+from zoowatch.runners.reduce.onnx_parts import Parts
+from zoowatch.runners.reduce.shrinking import Shrinker
+from zoowatch.zoo.suites.graph import Graph
 
 
 def shrunk(start, holds, items_of, with_items, width, has_time=lambda: True):

@@ -2,10 +2,10 @@ import sys
 
 import pytest
 
-from runners.probe.footprint import EVERYTHING
-from runners.probe.functions import function_id
-from runners.sweep.python_edits import edited_functions, edits_to
-from zoo.store.inheriting import Edits
+from zoowatch.runners.sweep.python_edits import edited_functions, edits_to
+from zoowatch.zoo.store.inheriting import Edits
+from zoowatch_probe.server.footprint import EVERYTHING
+from zoowatch_probe.server.used_functions import function_id
 
 OLD = '''
 import os

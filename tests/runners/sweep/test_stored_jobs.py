@@ -1,14 +1,14 @@
 """What a command takes from the store when the user leaves it open."""
 
-from runners.cli import terminal
-from runners.sweep.plan import JobSelection
-from runners.sweep.stored_jobs import likeliest_build, with_stored_jobs
-from runners.sweep.workspace import Workspace
 from tests.support.records import add_result
-from zoo.builds import Build
-from zoo.config import Config
-from zoo.results import now
-from zoo.specs import parse_spec
+from zoowatch.runners.cli import terminal
+from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.stored_jobs import likeliest_build, with_stored_jobs
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.config import Config
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.results import now
+from zoowatch.zoo.records.specs import parse_spec
 
 
 def test_releases_are_matched_by_their_versions_and_not_their_letters(project):

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from runners.watch.github import client, pulls
 from tests.support.github import TOKEN, serving_github
 from tests.support.nights.scripted import Nights
+from zoowatch.runners.watch.github import client, pulls
 
 
 @pytest.fixture

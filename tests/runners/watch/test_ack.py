@@ -6,7 +6,8 @@ from datetime import date
 import pytest
 
 from tests.support.nights.commands import CONFIG
-from zoo.analysis import known, signatures
+from zoowatch.zoo.analysis.triage import known
+from zoowatch.zoo.analysis.verdicts import signatures
 
 
 def ack(nights, regression, *flags):

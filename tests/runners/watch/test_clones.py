@@ -1,7 +1,7 @@
 """What a round and a gate ask of real git."""
 
-from runners.builds.git.repository import Repository
 from tests.support.history import Repo
+from zoowatch.runners.builds.git.repository import Repository
 
 
 def test_a_shallow_clone_says_which_ranges_it_has_whole(project):

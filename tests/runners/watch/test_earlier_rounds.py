@@ -4,15 +4,15 @@ import gzip
 
 import pytest
 
-from runners.watch.earlier_rounds import adopt_earlier_rounds
-from runners.watch.notices import notify
-from runners.watch.webhooks import Webhook
 from tests.support.kept_stores import FOLDER
 from tests.support.listener import listening
-from zoo.analysis.reported import match_records, records_to_open
-from zoo.history import History
-from zoo.store.database import Store
-from zoo.store.watching import stored_records
+from zoowatch.runners.watch.earlier_rounds import adopt_earlier_rounds
+from zoowatch.runners.watch.notices import notify
+from zoowatch.runners.watch.webhooks import Webhook
+from zoowatch.zoo.analysis.reported import match_records, records_to_open
+from zoowatch.zoo.history import History
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.watching import stored_records
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@
 
 import pytest
 
-from runners.builds.catalog import Catalog
-from runners.watch.definitions import _config_as_of
 from tests.support.history import TINY, Repo, save_models
 from tests.support.project import Project
-from zoo.config import load_config
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.watch.definitions import _config_as_of
+from zoowatch.zoo.config import load_config
 
 CONFIG = f"""
 watch = {{ follow = "acme@git:main", pipelines = ["mine"] }}

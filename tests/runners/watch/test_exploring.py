@@ -5,11 +5,11 @@ from importlib import metadata
 import onnx
 
 from tests.support.history import Repo, save_models
-from zoo.cache import cache_folder
+from zoowatch.zoo.support.cache import cache_folder
 
 ADAPTER = """
 from zoowatch_probe.adapters.onnxruntime import OnnxRuntimeAdapter
-from zoowatch_probe.cases import read_facts
+from zoowatch_probe.formats.cases import read_facts
 
 class Acme(OnnxRuntimeAdapter):
     module = "onnxruntime"

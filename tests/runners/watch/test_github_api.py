@@ -5,19 +5,19 @@ import threading
 
 import pytest
 
-from runners.builds.examine import platform_name
-from runners.cluster.batches import Call, RemoteSettings, run_batch
-from runners.host import file_sets
-from runners.watch import calls
-from runners.watch.github.client import GitHubError
-from runners.watch.github.gate_comment import GateComment
-from runners.watch.github.pulls import github_for, marker
 from tests.support.github import TOKEN, refusal, serving_github
 from tests.support.network import free_port
-from zoo.config import GitHubSettings, load_config
-from zoo.errors import UserError
-from zoo.reports.markdown import plain
-from zoo.specs import Spec
+from zoowatch.runners.builds.examine import platform_name
+from zoowatch.runners.cluster.batches import Call, RemoteSettings, run_batch
+from zoowatch.runners.host import file_sets
+from zoowatch.runners.watch import calls
+from zoowatch.runners.watch.github.client import GitHubError
+from zoowatch.runners.watch.github.gate_comment import GateComment
+from zoowatch.runners.watch.github.pulls import github_for, marker
+from zoowatch.zoo.config import GitHubSettings, load_config
+from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.reports.markdown import plain
+from zoowatch.zoo.support.errors import UserError
 
 HEAD, BODY = "a" * 40, marker(["gate-1"]) + "Text"
 NOON = {"Date": "Thu, 01 Oct 2026 12:00:00 GMT", "X-RateLimit-Remaining": "0"}
@@ -202,7 +202,7 @@ def test_no_variable_keeps_the_token_while_a_command_runs(project, monkeypatch, 
 def test_a_node_that_was_started_with_the_token_keeps_it_from_its_tasks(monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
     monkeypatch.setattr(file_sets, "on_remote_node", False)  # The batch sets it.
-    monkeypatch.setattr("runners.cluster.batches._prune", lambda _: None)
+    monkeypatch.setattr("zoowatch.runners.cluster.batches._prune", lambda _: None)
     remote = RemoteSettings(platform_name(), 0, ["GITHUB_TOKEN"])
     seen, _ = run_batch([Call(lambda: [os.getenv("GITHUB_TOKEN")], ())], {}, remote)
     assert seen is None

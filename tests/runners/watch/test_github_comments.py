@@ -2,11 +2,11 @@
 
 import pytest
 
-from runners.watch.github import culprit_comments
 from tests.support.github import UPSTREAM, refusal
 from tests.support.nights.commands import CONFIG, Killed
 from tests.support.nights.compiler import UNBUILDABLE
-from zoo.store.database import Store
+from zoowatch.runners.watch.github import culprit_comments
+from zoowatch.zoo.store.database import Store
 
 
 @pytest.fixture(autouse=True)

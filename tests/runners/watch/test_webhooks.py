@@ -2,13 +2,13 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from runners.watch import calls, schedule
-from runners.watch.webhooks import Unanswered, Undelivered, Webhook, webhooks_of
 from tests.support.listener import SECRET, listening
 from tests.support.network import free_port
 from tests.support.project import wait_until
-from zoo.config import load_config
-from zoo.errors import UserError
+from zoowatch.runners.watch import calls, schedule
+from zoowatch.runners.watch.webhooks import Unanswered, Undelivered, Webhook, webhooks_of
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.support.errors import UserError
 
 EVENT = {
     "id": "1",

@@ -10,17 +10,18 @@ from unittest import mock
 import duckdb
 import typer
 
-from runners.bisect import tester
-from runners.builds.catalog import Catalog
-from runners.cli.main import app
-from runners.reduce import blame
-from runners.sweep import ancestry
-from runners.sweep.executor import Executor
-from runners.watch.webhooks import Undelivered, Webhook
 from tests.support.nights.compiler import Machines, MadeUpCommits
-from zoo.errors import Untestable, UserError
-from zoo.store import database, ingest
-from zoo.store.database import Store
+from zoowatch.runners.bisect import tester
+from zoowatch.runners.builds.catalog import Catalog
+from zoowatch.runners.cli.main import app
+from zoowatch.runners.reduce import blame
+from zoowatch.runners.sweep import ancestry
+from zoowatch.runners.sweep.executor import Executor
+from zoowatch.runners.watch.webhooks import Undelivered, Webhook
+from zoowatch.zoo.store import database, ingest
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.migrations import migrate_store, newest_format
+from zoowatch.zoo.support.errors import Untestable, UserError
 
 CONFIG = """
 compilers.acme = { runner = "tvm", repo = "acme" }
@@ -54,7 +55,7 @@ class Commands:
         """Opening the file for every query would be nine tenths of the time."""
         connection = duckdb.connect(config=database._SETTINGS | {"threads": 1})
         connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
-        database._migrate(connection, 0, len(database.MIGRATIONS))
+        migrate_store(connection, 0, newest_format())
         put, schema = Store.put, functools.cache(functools.partial(ingest._schema, connection))
 
         def put_or_die(store, *written):
@@ -66,7 +67,7 @@ class Commands:
 
         patches = [
             (Store, "_connect", lambda *_, **__: connection.cursor()),
-            (Store, "_format", lambda *_: len(database.MIGRATIONS)),
+            (Store, "_format", lambda *_: newest_format()),
             (ingest, "_schema", lambda _, table: schema(table)),
             (tester, "RERUNS", 1),  # A made-up job that is flaky shows it at once.
             (Store, "put", put_or_die),

@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from types import SimpleNamespace
 
-from runners.builds.commits import Commits
-from runners.builds.resolved import ResolvedBuild
-from zoo.builds import Build
-from zoo.errors import Untestable, UserError
-from zoo.outcomes import Outcome
-from zoo.results import Attempt
+from zoowatch.runners.builds.commits import Commits
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.support.errors import Untestable, UserError
 
 # In the order in which a job meets them: outcome, stage, pass, and the passes that ran before.
 FAULTS = {

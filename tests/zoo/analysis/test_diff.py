@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zoo.analysis.diff import diff_results
-from zoo.analysis.verdicts import attempts_wanted
-from zoo.outcomes import Outcome
-from zoo.results import Result
+from zoowatch.zoo.analysis.diff import diff_results
+from zoowatch.zoo.analysis.verdicts.rules import attempts_wanted
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
 
 
 def result(outcome="pass", model="m", **fields):

@@ -1,5 +1,5 @@
-from zoo.analysis.divergence import first_difference, side_by_side
-from zoo.results import PassRun
+from zoowatch.zoo.analysis.ir.divergence import first_difference, side_by_side
+from zoowatch.zoo.records.results import PassRun
 
 
 def runs(*entries):

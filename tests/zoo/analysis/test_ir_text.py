@@ -1,6 +1,6 @@
 import pytest
 
-from zoo.analysis.ir_text import substance
+from zoowatch.zoo.analysis.ir.ir_text import substance
 
 TEXT = 'lv = R.add(x, y)\ngv = R.multiply(lv, R.const(2.0, "float32"))'
 

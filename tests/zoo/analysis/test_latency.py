@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from zoo.analysis.latency.screening import screen, sweep_values
-from zoo.analysis.latency.steps import levels_of
-from zoo.analysis.latency.trial import Trial
-from zoo.timings import COMPILE, MEMORY, RUN, Sample
+from zoowatch.zoo.analysis.latency.screening import screen, sweep_values
+from zoowatch.zoo.analysis.latency.steps import levels_of
+from zoowatch.zoo.analysis.latency.trial import Trial
+from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN, Sample
 
 JOBS = [f"job{index}" for index in range(100)]
 

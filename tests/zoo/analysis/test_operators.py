@@ -2,11 +2,11 @@
 
 import pytest
 
-from zoo.analysis.coverage import frontend_coverage
-from zoo.analysis.diff import diff_results
-from zoo.analysis.operators import operators_named_in
-from zoo.outcomes import Outcome
-from zoo.results import Result
+from zoowatch.zoo.analysis.coverage import frontend_coverage
+from zoowatch.zoo.analysis.diff import diff_results
+from zoowatch.zoo.analysis.verdicts.operators import operators_named_in
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
 
 
 def result(model, outcome="pass", message=None, build="new", **more):

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from tests.support.project import ROOT
-from zoo.analysis.signatures import gist, signature_of
-from zoo.outcomes import Outcome
-from zoo.results import Result
+from zoowatch.runners.cluster.source_links import link_packages
+from zoowatch.zoo.analysis.verdicts.signatures import gist, signature_of
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
 
 
 @pytest.mark.parametrize(
@@ -91,11 +91,14 @@ def test_a_gist_is_its_own_gist_so_that_shared_results_keep_their_signatures(mes
 
 
 def test_a_node_that_has_each_package_in_a_folder_of_its_own_gives_the_same_gist(tmp_path):
-    for name in ("zoo", "runners"):
-        (tmp_path / f"{name}-upload").mkdir()
-        (tmp_path / f"{name}-upload" / name).symlink_to(ROOT / name)
+    uploads = []
+    for package in link_packages(tmp_path):
+        upload = tmp_path / f"{package.name}-upload"
+        upload.mkdir()
+        package.rename(upload / package.name)
+        uploads.append(str(upload))
     text = "TIR is ill-formed: buffer A is used at <root>.body.seq[1] by R.add(x, R.const(2))"
-    code = f"from zoo.analysis.signatures import gist; print(gist({text!r}))"
-    env = os.environ | {"PYTHONPATH": f"{tmp_path}/zoo-upload:{tmp_path}/runners-upload"}
+    code = f"from zoowatch.zoo.analysis.verdicts.signatures import gist; print(gist({text!r}))"
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(uploads)}
     there = subprocess.check_output([sys.executable, "-P", "-c", code], env=env, timeout=120)
     assert there.decode().strip() == gist(text)

@@ -4,12 +4,12 @@ import pytest
 from tests.support import models
 from tests.support.network import free_port
 from tests.support.project import INSTALLED
-from zoo.config import load_config
-from zoo.errors import UserError
-from zoo.models import hub
-from zoo.models.naming import named_apart
-from zoo.models.removals import StoredName, changes_to_the_zoo
-from zoo.models.selection import select_models
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.models import hub
+from zoowatch.zoo.models.naming import named_apart
+from zoowatch.zoo.models.removals import StoredName, changes_to_the_zoo
+from zoowatch.zoo.models.selection import select_models
+from zoowatch.zoo.support.errors import UserError
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ import pytest
 
 from tests.support.project import ROOT
 from tests.support.records import add_commit, add_result
-from zoo.analysis.diff import diff_results
-from zoo.errors import UserError
-from zoo.outcomes import Outcome
-from zoo.results import Attempt, PassRun
-from zoo.store import database
-from zoo.store.database import Store
-from zoo.store.exchange import MANIFEST, export_results, import_results
-from zoo.store.queries import results_of, stored_builds, user_query
+from zoowatch.zoo.analysis.diff import diff_results
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, PassRun
+from zoowatch.zoo.store import migrations
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.exchange import MANIFEST, export_results, import_results
+from zoowatch.zoo.store.queries import results_of, stored_builds, user_query
+from zoowatch.zoo.support.errors import UserError
 
 OLD, NEW = "tvm@0.25.0.post1", "tvm@0.26.0"
 EXAMPLE = ROOT / "data/examples/qnn"
@@ -139,9 +139,9 @@ def test_an_earlier_export_is_replaced_only_if_nothing_is_lost(private, tmp_path
 
 def test_an_export_of_an_older_format_is_migrated(private, tmp_path, monkeypatch):
     export_results(private, tmp_path / "out", [], share=False)
-    step = tmp_path / "next.sql"
+    step = tmp_path / f"{migrations.newest_format() + 1:03}.sql"
     step.write_text("ALTER TABLE raw.pass_runs ADD COLUMN mood VARCHAR DEFAULT 'calm'")
-    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, step])
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, step])
     newer = Store.create(tmp_path / "newer.duckdb")
     assert import_results(newer, tmp_path / "out") == (4, 0)
     assert user_query(newer, "SELECT DISTINCT mood FROM raw.pass_runs")[1] == [("calm",)]

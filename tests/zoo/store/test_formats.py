@@ -5,17 +5,18 @@ import json
 
 import pytest
 
-from runners.cli.terminal import json_text
 from tests.support.kept_stores import FOLDER
-from zoo.history import History
-from zoo.store import queries
-from zoo.store.database import MIGRATIONS, Store
+from zoowatch.runners.cli.terminal import json_text
+from zoowatch.zoo.history import History
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.migrations import newest_format
 
 KEPT = sorted(file.name[:3] for file in FOLDER.glob("*.duckdb.gz"))
 
 
 def test_the_current_format_has_one():
-    assert f"{len(MIGRATIONS):03}" in KEPT, "Run: python -m tests.support.kept_stores"
+    assert f"{newest_format():03}" in KEPT, "Run: python -m tests.support.kept_stores"
 
 
 @pytest.mark.parametrize("name", KEPT)

@@ -1,12 +1,12 @@
 import pytest
 
 from tests.support.records import add_commit, add_result, label
-from zoo.outcomes import Outcome
-from zoo.results import Attempt, UsedFunctions
-from zoo.store.database import Store
-from zoo.store.exchange import export_results, import_results
-from zoo.store.inheriting import Edits, untouched_by
-from zoo.store.packing import pack
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, UsedFunctions
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.exchange import export_results, import_results
+from zoowatch.zoo.store.inheriting import Edits, untouched_by
+from zoowatch.zoo.store.packing import pack
 
 FILE = 'it\'s "é", a.py'
 FOOTPRINTS = {

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from zoo.hashing import digest
-from zoo.outcomes import Outcome
-from zoo.results import Attempt, PassRun, UsedFunctions
-from zoo.store import recorder, spool
-from zoo.store.database import Store
-from zoo.store.packing import pack, unpack
-from zoo.store.queries import detail_of, traces_of, user_query
-from zoo.store.recorder import Recorder
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, PassRun, UsedFunctions
+from zoowatch.zoo.store import recorder, spool
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.packing import pack, unpack
+from zoowatch.zoo.store.queries import detail_of, traces_of, user_query
+from zoowatch.zoo.store.recorder import Recorder
+from zoowatch.zoo.support.hashing import digest
 
 PASSES = [
     PassRun(0, None, 0, "Séquence", "codegen", -0.25),

@@ -3,9 +3,9 @@ import os
 import pytest
 
 from tests.support.records import add_commit, add_history, add_result, commit, label
-from zoo.history import History
-from zoo.results import PassRun
-from zoo.store.database import Store
+from zoowatch.zoo.history import History
+from zoowatch.zoo.records.results import PassRun
+from zoowatch.zoo.store.database import Store
 
 DAY = 86_400 * 10**6
 

@@ -7,12 +7,12 @@ import duckdb
 import pytest
 
 from tests.support.project import wait_until
-from zoo.errors import UserError
-from zoo.outcomes import Outcome
-from zoo.results import Attempt, PassRun
-from zoo.store import database
-from zoo.store.database import Store
-from zoo.store.queries import known_jobs, user_query
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt, PassRun
+from zoowatch.zoo.store import database, migrations
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.queries import known_jobs, user_query
+from zoowatch.zoo.support.errors import UserError
 
 JOB = dict.fromkeys(
     ["key", "pairing", "model", "model_id", "build", "build_id", "pipeline", "target"], "j"
@@ -68,7 +68,7 @@ def test_a_record_ingested_twice_counts_once(store):
 
 
 def test_a_backlog_that_takes_several_connections_is_ingested_whole(store, monkeypatch):
-    monkeypatch.setattr("zoo.store.spool._BATCH_BYTES", 1)
+    monkeypatch.setattr("zoowatch.zoo.store.spool._BATCH_BYTES", 1)
     for _ in range(14):
         store.put(record("pass"))
     store.ingest()
@@ -99,8 +99,8 @@ def test_what_a_killed_run_spooled_is_found_and_junk_holds_nothing_up(store):
 def test_an_older_store_is_migrated_whole_or_not_at_all(store, tmp_path, monkeypatch):
     store.put(record("pass"))
     store.ingest()
-    step = tmp_path / "next.sql"
-    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, step])
+    step = tmp_path / f"{migrations.newest_format() + 1:03}.sql"
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, step])
     step.write_text("DELETE FROM raw.attempts; SELECT error('the disk gave out')")
     with pytest.raises(Exception, match="the disk gave out"):
         Store.open(store.path)
@@ -132,8 +132,8 @@ def test_sql_is_read_only(store, tmp_path, query):
 
 WRITER = """
 import sys, pathlib
-from zoo.results import Attempt, PassRun
-from zoo.store.database import Store
+from zoowatch.zoo.records.results import Attempt, PassRun
+from zoowatch.zoo.store.database import Store
 store = Store.create(pathlib.Path(sys.argv[1]))
 while True:
     attempt = Attempt("j", "pass", passes=[PassRun(0, None, 0, "Fold", "codegen", 0.0)])
@@ -164,7 +164,7 @@ def test_killed_writers_beside_a_reader_lose_and_double_nothing(store):
 
 DYING_IN_A_CHECKPOINT = """
 import os, sys, duckdb
-from zoo.store.database import _SETTINGS
+from zoowatch.zoo.store.database import _SETTINGS
 connection = duckdb.connect(sys.argv[1], config=_SETTINGS | {"lock_configuration": False})
 connection.execute(f"SET debug_checkpoint_abort = '{sys.argv[2]}'")
 connection.execute("INSERT INTO raw.footprints (id) VALUES ('kept')")

@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from zoo.analysis.incidents import Incident
-from zoo.analysis.verdicts import Change
+from zoowatch.zoo.analysis.history.incidents import Incident
+from zoowatch.zoo.analysis.verdicts.rules import Change
 
 
 def slowdown_incidents(changes: Iterable[Change], places: Mapping[str, int]) -> list[Incident]:

@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from zoo.hashing import digest
-from zoo.timings import COMPILE, KINDS, MEMORY, RUN, WHOLE_ZOO, Sample, Topic
+from zoowatch.zoo.records.timings import COMPILE, KINDS, MEMORY, RUN, WHOLE_ZOO, Sample, Topic
+from zoowatch.zoo.support.hashing import digest
 
 Pairs = Mapping[str, tuple[Sample, Sample]]  # by pairing
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from zoo.analysis.signatures import Signature
-from zoo.analysis.verdicts import Change, Direction
-from zoo.results import Result
-from zoo.timings import COMPILE, MEMORY, OUTSIDE_PASSES, RUN, Share, Timing, sizes
+from zoowatch.zoo.analysis.verdicts.rules import Change, Direction
+from zoowatch.zoo.analysis.verdicts.signatures import Signature
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.timings import COMPILE, MEMORY, OUTSIDE_PASSES, RUN, Share, Timing, sizes
 
 _OPPOSITES: dict[str, Literal["slower", "faster"]] = {"slower": "faster", "faster": "slower"}
 _WHAT = {COMPILE: "as long to compile", RUN: "as long to run", MEMORY: "as much memory"}

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from zoo.analysis.latency.screening import FLOORS
-from zoo.timings import KINDS
+from zoowatch.zoo.analysis.latency.screening import FLOORS
+from zoowatch.zoo.records.timings import KINDS
 
 SHORTEST = 3  # points on one level
 _LEAST_DEVIATION = 0.005

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from zoo.analysis.latency.screening import (
+from zoowatch.zoo.analysis.latency.screening import (
     FLOORS,
     PASS_RATIO,
     PASS_SHARE,
@@ -21,7 +21,7 @@ from zoo.analysis.latency.screening import (
     Suspect,
     worth_asking,
 )
-from zoo.timings import (
+from zoowatch.zoo.records.timings import (
     COMPILE,
     LOADED,
     MEMORY,

@@ -9,10 +9,10 @@ from typing import Any, Iterator
 import numpy as np
 import pyarmnn as ann
 
-from ...adapter import ModelFile, Program, Reach, Skip
-from ...cases import Value, read_facts
-from ...protocol import Description, Facts, LayerTime, PipelineOptions
-from .manifest import Manifest
+from zoowatch_probe.adapter import ModelFile, Program, Reach, Skip
+from zoowatch_probe.adapters.armnn.manifest import Manifest
+from zoowatch_probe.formats.cases import Value, read_facts
+from zoowatch_probe.protocol import Description, Facts, LayerTime, PipelineOptions
 
 _PARSERS = {"tflite": ann.ITfLiteParser, "onnx": ann.IOnnxParser}
 

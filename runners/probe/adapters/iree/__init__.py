@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...adapter import Adapter
+from zoowatch_probe.adapter import Adapter
 
 
 def pick(variant: str | None) -> type[Adapter]:
-    from .adapter import IreeAdapter
+    from zoowatch_probe.adapters.iree.adapter import IreeAdapter
 
     return IreeAdapter

@@ -13,23 +13,23 @@ import iree.runtime
 import numpy as np
 from iree.compiler import CompilerToolError, ir
 
-from ...adapter import Failure, Missing, ModelFile, Program, Reach, Skip
-from ...cases import Value, dtype_named
-from ...frameworks import load_torch
-from ...mlir_types import Tensor, tensor_of
-from ...onnx_files import load_onnx
-from ...protocol import Description, Facts, PipelineOptions
-from ...references.reader import Input
-from ...threads import allowed_threads
-from ...trace import Inspection, Trace, fingerprint_of
-from . import frontends, runtime
-from .compiling import Compilation
-from .errors import CompileFailed, errors_in, failure_of
-from .manifest import Manifest
-from .passes import VERIFIER, Run
-from .process import phases
-from .signatures import Signature, signature_of
-from .verifier import SAMPLE, verifies
+from zoowatch_probe.adapter import Failure, Missing, ModelFile, Program, Reach, Skip
+from zoowatch_probe.adapters.iree import frontends, runtime
+from zoowatch_probe.adapters.iree.compiling import Compilation
+from zoowatch_probe.adapters.iree.errors import CompileFailed, errors_in, failure_of
+from zoowatch_probe.adapters.iree.manifest import Manifest
+from zoowatch_probe.adapters.iree.passes import VERIFIER, Run
+from zoowatch_probe.adapters.iree.process import phases
+from zoowatch_probe.adapters.iree.signatures import Signature, signature_of
+from zoowatch_probe.adapters.iree.verifier import SAMPLE, verifies
+from zoowatch_probe.formats.cases import Value, dtype_named
+from zoowatch_probe.formats.frameworks import load_torch
+from zoowatch_probe.formats.mlir_types import Tensor, tensor_of
+from zoowatch_probe.formats.onnx_files import load_onnx
+from zoowatch_probe.formats.reader import Input
+from zoowatch_probe.protocol import Description, Facts, PipelineOptions
+from zoowatch_probe.server.threads import allowed_threads
+from zoowatch_probe.trace import Inspection, Trace, fingerprint_of
 
 _FOLDER = Path("iree-job").absolute()
 _SOURCE = _FOLDER / "model.mlir"

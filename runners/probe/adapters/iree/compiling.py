@@ -7,14 +7,14 @@ import signal
 from contextlib import nullcontext
 from pathlib import Path
 
-from ...adapter import MLIR_VERIFIER, Missing
-from ...trace import Trace
-from .errors import CompileFailed, failure_of
-from .flags import flags_for
-from .output import dumps_in
-from .passes import PassReporter, Run
-from .process import Compile, phases
-from .verifier import verifies
+from zoowatch_probe.adapter import MLIR_VERIFIER, Missing
+from zoowatch_probe.adapters.iree.errors import CompileFailed, failure_of
+from zoowatch_probe.adapters.iree.flags import flags_for
+from zoowatch_probe.adapters.iree.output import dumps_in
+from zoowatch_probe.adapters.iree.passes import PassReporter, Run
+from zoowatch_probe.adapters.iree.process import Compile, phases
+from zoowatch_probe.adapters.iree.verifier import verifies
+from zoowatch_probe.trace import Trace
 
 _PROFILE = "--profile-actions-to=-"
 # Else each dump would hold all the weights, as text.

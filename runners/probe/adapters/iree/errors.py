@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import signal
 
-from ...adapter import Failure
+from zoowatch_probe.adapter import Failure
 
 # After a location, and never indented as printed IR is.
 _ERROR = re.compile(r"^(?:(?:\S[^\n]{0,400}?: )?error: |(?=LLVM ERROR: ))(.+)", re.MULTILINE)

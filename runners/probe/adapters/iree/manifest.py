@@ -1,6 +1,6 @@
 """What the driver reads of the adapter for IREE."""
 
-from ...adapter import Adapter
+from zoowatch_probe.adapter import Adapter
 
 
 class Manifest(Adapter):

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
-from ...trace import Checks, Inspection, Trace, fingerprint_of
-from .errors import errors_in
-from .output import Dumps, PassEvent, dumps_in
+from zoowatch_probe.adapters.iree.errors import errors_in
+from zoowatch_probe.adapters.iree.output import Dumps, PassEvent, dumps_in
+from zoowatch_probe.trace import Checks, Inspection, Trace, fingerprint_of
 
 VERIFIER = "verifier"
 _DUMPS_A_PHASE = "DumpModulePass"

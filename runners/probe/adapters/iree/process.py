@@ -14,9 +14,9 @@ from typing import Iterator, NamedTuple
 
 from iree.compiler.tools.binaries import find_tool
 
-from ...adapter import Missing
-from .linker import put_linker_on_path
-from .output import OutputReader, PassEvent
+from zoowatch_probe.adapter import Missing
+from zoowatch_probe.adapters.iree.linker import put_linker_on_path
+from zoowatch_probe.adapters.iree.output import OutputReader, PassEvent
 
 _F_SETPIPE_SZ = 1031  # fcntl names it only from Python 3.10.
 _PIPE_BYTES = 1 << 20

@@ -6,10 +6,10 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
-from .errors import errors_in
-from .flags import flags_for
-from .output import dumps_in
-from .process import Compile
+from zoowatch_probe.adapters.iree.errors import errors_in
+from zoowatch_probe.adapters.iree.flags import flags_for
+from zoowatch_probe.adapters.iree.output import dumps_in
+from zoowatch_probe.adapters.iree.process import Compile
 
 SAMPLE = """
 func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...adapter import Adapter
-from .adapter import OnnxRuntimeAdapter
+from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.adapters.onnxruntime.adapter import OnnxRuntimeAdapter
 
 
 def pick(variant: str | None) -> type[Adapter]:

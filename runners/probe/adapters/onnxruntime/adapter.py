@@ -16,16 +16,21 @@ from typing import Any, Callable, ClassVar, Sequence
 import numpy as np
 import onnxruntime
 
-from ... import console
-from ...adapter import Failure, Missing, ModelFile, Program, Skip
-from ...cases import Value, read_facts
-from ...console import LogLine
-from ...protocol import CaseFacts, PipelineOptions
-from ...trace import Inspection, Trace
-from . import culprits
-from .logs import Transformer, is_past_transformers, placements_in, transformers_in
-from .manifest import Manifest
-from .sessions import CPU, one_node, sample, session
+from zoowatch_probe.adapter import Failure, Missing, ModelFile, Program, Skip
+from zoowatch_probe.adapters.onnxruntime import culprits
+from zoowatch_probe.adapters.onnxruntime.logs import (
+    Transformer,
+    is_past_transformers,
+    placements_in,
+    transformers_in,
+)
+from zoowatch_probe.adapters.onnxruntime.manifest import Manifest
+from zoowatch_probe.adapters.onnxruntime.sessions import CPU, one_node, sample, session
+from zoowatch_probe.formats.cases import Value, read_facts
+from zoowatch_probe.job import console
+from zoowatch_probe.job.console import LogLine
+from zoowatch_probe.protocol import CaseFacts, PipelineOptions
+from zoowatch_probe.trace import Inspection, Trace
 
 _NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : |/\S+\.(?:cc|h):\d+ .*?\)(?: const)? ")
 _ILL_TYPED = re.compile(r"InferenceError|Type Error|Type parameter|INVALID_GRAPH")

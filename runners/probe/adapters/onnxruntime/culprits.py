@@ -6,8 +6,8 @@ import re
 import time
 from typing import Callable, Iterable, NamedTuple, Sequence
 
-from ...trials import in_fork
-from .logs import Transformer
+from zoowatch_probe.adapters.onnxruntime.logs import Transformer
+from zoowatch_probe.job.trials import in_fork
 
 # Whether all is well without these. It may also raise, or die.
 Trial = Callable[[Sequence[str]], object]

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from ...console import LoggedPass, LogLine
+from zoowatch_probe.job.console import LoggedPass, LogLine
 
 _BEGINS = re.compile(r"Applying graph transformer (\S+) on step")
 _ENDS = re.compile(r"GraphTransformer (\S+) modified: (\d+) with status: (.*)")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ...adapter import Adapter
+from zoowatch_probe.adapter import Adapter
 
 
 class Manifest(Adapter):

@@ -7,7 +7,7 @@ from typing import Any, Sequence
 
 import onnxruntime
 
-from ...threads import allowed_threads
+from zoowatch_probe.server.threads import allowed_threads
 
 CPU = "CPUExecutionProvider"
 _LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"]

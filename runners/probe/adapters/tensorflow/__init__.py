@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from ...adapter import Adapter
-from ...threads import allowed_threads
+from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.server.threads import allowed_threads
 
 
 def pick(variant: str | None) -> type[Adapter]:
@@ -19,6 +19,6 @@ def pick(variant: str | None) -> type[Adapter]:
         # The only target is `cpu`, and a CUDA build would take any GPU that it sees.
         CUDA_VISIBLE_DEVICES="-1",
     )
-    from .adapter import TensorFlowAdapter
+    from zoowatch_probe.adapters.tensorflow.adapter import TensorFlowAdapter
 
     return TensorFlowAdapter

@@ -12,16 +12,17 @@ from typing import Any, Callable, Iterator
 
 import tensorflow as tf
 
-from ... import console, frameworks, tflite_runs
-from ...adapter import Failure, ModelFile, Program, Skip
-from ...cases import Value, has_dynamic_inputs, read_facts
-from ...console import LoggedPass, LogLine
-from ...protocol import Facts, PipelineOptions
-from ...serving import NoSignature, Served
-from ...threads import allowed_threads
-from ...trace import Inspection, Trace
-from . import grappler, logs, models, verifiers
-from .manifest import Manifest
+from zoowatch_probe.adapter import Failure, ModelFile, Program, Skip
+from zoowatch_probe.adapters.tensorflow import grappler, logs, models, verifiers
+from zoowatch_probe.adapters.tensorflow.manifest import Manifest
+from zoowatch_probe.formats import frameworks, tflite_runs
+from zoowatch_probe.formats.cases import Value, has_dynamic_inputs, read_facts
+from zoowatch_probe.formats.saved_model import NoSignature, Served
+from zoowatch_probe.job import console
+from zoowatch_probe.job.console import LoggedPass, LogLine
+from zoowatch_probe.protocol import Facts, PipelineOptions
+from zoowatch_probe.server.threads import allowed_threads
+from zoowatch_probe.trace import Inspection, Trace
 
 _DUMPS = Path("dumps").absolute()
 _VERIFIERS = {"tflite": logs.MLIR, "xla": logs.HLO}  # by pipeline

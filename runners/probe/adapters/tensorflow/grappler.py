@@ -10,9 +10,9 @@ from typing import Any, Callable
 import tensorflow as tf
 from google.protobuf import text_format
 
-from ...console import LoggedPass
-from ...trace import Inspection, fingerprint_of
-from .logs import DumpedGraph
+from zoowatch_probe.adapters.tensorflow.logs import DumpedGraph
+from zoowatch_probe.job.console import LoggedPass
+from zoowatch_probe.trace import Inspection, fingerprint_of
 
 _ABOUT_TYPES = re.compile(
     r"[Dd]imension|[Ss]hape must|incompatible with expected|must be rank|not found|[Uu]nknown input"

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...console import LoggedPass, LogLine
-from ...trace import Inspection
+from zoowatch_probe.job.console import LoggedPass, LogLine
+from zoowatch_probe.trace import Inspection
 
 MLIR, HLO = "mlir", "hlo"  # the checkers
 

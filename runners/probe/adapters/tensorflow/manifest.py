@@ -2,7 +2,7 @@
 
 import platform
 
-from ...adapter import Adapter
+from zoowatch_probe.adapter import Adapter
 
 
 class Manifest(Adapter):

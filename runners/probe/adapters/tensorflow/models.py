@@ -9,11 +9,16 @@ from typing import Any, Callable, NamedTuple
 
 import tensorflow as tf
 
-from ... import frameworks, tflite_runs
-from ...adapter import ModelFile, Program, Skip
-from ...cases import Value, read_sets
-from ...serving import from_tensorflow, signature_function, signature_key, to_tensorflow
-from ...threads import allowed_threads
+from zoowatch_probe.adapter import ModelFile, Program, Skip
+from zoowatch_probe.formats import frameworks, tflite_runs
+from zoowatch_probe.formats.cases import Value, read_sets
+from zoowatch_probe.formats.saved_model import (
+    from_tensorflow,
+    signature_function,
+    signature_key,
+    to_tensorflow,
+)
+from zoowatch_probe.server.threads import allowed_threads
 
 # Takes the inputs in the case's order, and gives the call to time.
 Binder = Callable[["list[Value]"], Program]

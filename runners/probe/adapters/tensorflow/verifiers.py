@@ -10,8 +10,8 @@ from typing import Callable
 
 import tensorflow as tf
 
-from ...trials import in_fork
-from .logs import HLO, MLIR, unfinished_mlir_pass
+from zoowatch_probe.adapters.tensorflow.logs import HLO, MLIR, unfinished_mlir_pass
+from zoowatch_probe.job.trials import in_fork
 
 # In the probe's folder, so that one job's answer serves all the later ones.
 _ANSWERS = Path("verifiers").absolute()

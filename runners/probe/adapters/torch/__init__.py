@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...adapter import Adapter
-from .adapter import TorchAdapter
+from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.adapters.torch.adapter import TorchAdapter
 
 
 def pick(variant: str | None) -> type[Adapter]:

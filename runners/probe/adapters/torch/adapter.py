@@ -14,21 +14,21 @@ from torch._dynamo.utils import counters
 from torch._inductor import cpp_builder, cpu_vec_isa, scheduler
 from torch.utils import _pytree as pytree
 
-from ...adapter import Failure, Missing, ModelFile, Program, Skip
-from ...cases import Value
-from ...factories import UNCALLABLE, find_factory
-from ...protocol import Facts, PipelineOptions
-from ...references.torch_reader import from_torch
-from ...trace import Inspection, Trace
-from ...trials import in_fork
-from . import caches, culprits, models, recording
-from .fallbacks import WHOLE_MODEL, count_fallbacks, graph_breaks
-from .graphs import CHECKER, is_checker_trusted
-from .libraries import link_libraries_into
-from .manifest import Manifest
-from .models import Model
-from .options import INDUCTOR, NoSuchOption, add_step, apply_flags
-from .recording import Recording
+from zoowatch_probe.adapter import Failure, Missing, ModelFile, Program, Skip
+from zoowatch_probe.adapters.torch import caches, culprits, models, recording
+from zoowatch_probe.adapters.torch.fallbacks import WHOLE_MODEL, count_fallbacks, graph_breaks
+from zoowatch_probe.adapters.torch.graphs import CHECKER, is_checker_trusted
+from zoowatch_probe.adapters.torch.libraries import link_libraries_into
+from zoowatch_probe.adapters.torch.manifest import Manifest
+from zoowatch_probe.adapters.torch.models import Model
+from zoowatch_probe.adapters.torch.options import INDUCTOR, NoSuchOption, add_step, apply_flags
+from zoowatch_probe.adapters.torch.recording import Recording
+from zoowatch_probe.factories import UNCALLABLE, find_factory
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.job.trials import in_fork
+from zoowatch_probe.protocol import Facts, PipelineOptions
+from zoowatch_probe.references.torch_reader import from_torch
+from zoowatch_probe.trace import Inspection, Trace
 
 _LONGEST_REASONS = 500
 # For finding the pass behind wrong outputs: in any job, and in one that is run for that alone.

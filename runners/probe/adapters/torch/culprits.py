@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Callable, Mapping, NamedTuple
 
-from .options import INDUCTOR
-from .recording import AOT_AUTOGRAD, DYNAMO, FUSION, LOWERING
+from zoowatch_probe.adapters.torch.options import INDUCTOR
+from zoowatch_probe.adapters.torch.recording import AOT_AUTOGRAD, DYNAMO, FUSION, LOWERING
 
 VECTORIZATION = "vectorization"
 # Each backend does what the one before it does, and the step that is named.

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from ...trace import Inspection, fingerprint_of
-from .checks import GraphChecker, changed_output, type_of
+from zoowatch_probe.adapters.torch.checks import GraphChecker, changed_output, type_of
+from zoowatch_probe.trace import Inspection, fingerprint_of
 
 CHECKER = "fx"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...adapter import Adapter
+from zoowatch_probe.adapter import Adapter
 
 
 class Manifest(Adapter):

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
-from ...adapter import ModelFile, Skip
-from ...cases import Value, dtype_named, read_sets
-from ...frameworks import call_builder, load_torch
-from ...references.torch_reader import buffer_restorer, built_module, state_of, to_torch
+from zoowatch_probe.adapter import ModelFile, Skip
+from zoowatch_probe.formats.cases import Value, dtype_named, read_sets
+from zoowatch_probe.formats.frameworks import call_builder, load_torch
+from zoowatch_probe.references.torch_reader import buffer_restorer, built_module, state_of, to_torch
 
 
 class Model(NamedTuple):

@@ -11,9 +11,9 @@ from typing import Any, Callable, Collection, Iterator
 import torch
 from torch._dynamo import exc
 
-from ...trace import Inspection, Trace
-from .fallbacks import fallbacks_in
-from .graphs import ChangedOutputs, Graphs
+from zoowatch_probe.adapters.torch.fallbacks import fallbacks_in
+from zoowatch_probe.adapters.torch.graphs import ChangedOutputs, Graphs
+from zoowatch_probe.trace import Inspection, Trace
 
 DYNAMO, AOT_AUTOGRAD, LOWERING, FUSION = "Dynamo", "AOTAutograd", "lowering", "fusion"
 CODEGEN = "codegen"

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import importlib.util
 
-from ...adapter import Adapter
+from zoowatch_probe.adapter import Adapter
 
 
 def pick(variant: str | None) -> type[Adapter]:
     """Relay where the build has it: those that have both are kept for Relay's sake."""
     if variant != "relax" and importlib.util.find_spec("tvm.relay"):
-        from .relay.adapter import RelayAdapter
+        from zoowatch_probe.adapters.tvm.relay.adapter import RelayAdapter
 
         return RelayAdapter
-    from .relax.adapter import RelaxAdapter
+    from zoowatch_probe.adapters.tvm.relax.adapter import RelaxAdapter
 
     return RelaxAdapter

@@ -18,15 +18,15 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence, TypeVar
 import numpy as np
 import tvm
 
-from ...adapter import BoardLost, Missing, Program, Skip
-from ...cases import Value, flatten
-from ...compare import Tolerance, compare_outputs
-from ...protocol import Board, BoardCall
-from ...timing import MOST_SAMPLES, SAMPLING_SECONDS
-from ...trace import Trace
-from . import runtime
-from .errors import CrashedOnBoard, last_line
-from .rpc_sessions import open_session, wait
+from zoowatch_probe.adapter import BoardLost, Missing, Program, Skip
+from zoowatch_probe.adapters.tvm import runtime
+from zoowatch_probe.adapters.tvm.errors import CrashedOnBoard, last_line
+from zoowatch_probe.adapters.tvm.rpc_sessions import open_session, wait
+from zoowatch_probe.formats.cases import Value, flatten
+from zoowatch_probe.job.timing import MOST_SAMPLES, SAMPLING_SECONDS
+from zoowatch_probe.outputs.compare import Tolerance, compare_outputs
+from zoowatch_probe.protocol import Board, BoardCall
+from zoowatch_probe.trace import Trace
 
 _T = TypeVar("_T")
 _SHORTEST_SAMPLE_MS = 5  # Faster calls are timed in a loop.

@@ -10,18 +10,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...adapter import Failure, ModelFile, Reach
-from ...cases import Value
-from ...factories import NoSuchPass
-from ...protocol import Board, Description, Facts, PipelineOptions
-from ...trace import Trace
-from . import errors, frontends, runtime
-from .board import BoardRunner, Built
-from .instrument import Look, PassWatcher
-from .manifest import Manifest
-from .names import transform
-from .soundness import SAMPLE_SHAPE, Checker
-from .user_passes import make_pass
+from zoowatch_probe.adapter import Failure, ModelFile, Reach
+from zoowatch_probe.adapters.tvm import errors, frontends, runtime
+from zoowatch_probe.adapters.tvm.board import BoardRunner, Built
+from zoowatch_probe.adapters.tvm.instrument import Look, PassWatcher
+from zoowatch_probe.adapters.tvm.manifest import Manifest
+from zoowatch_probe.adapters.tvm.names import transform
+from zoowatch_probe.adapters.tvm.soundness import SAMPLE_SHAPE, Checker
+from zoowatch_probe.adapters.tvm.user_passes import make_pass
+from zoowatch_probe.factories import NoSuchPass
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.protocol import Board, Description, Facts, PipelineOptions
+from zoowatch_probe.trace import Trace
 
 
 class TvmAdapter(Manifest):

@@ -7,7 +7,7 @@ import traceback
 
 import tvm
 
-from ...adapter import Failure
+from zoowatch_probe.adapter import Failure
 
 # Covers OpNotImplemented and OpAttributeUnImplemented.
 _UNSUPPORTED_TYPES = (NotImplementedError,)

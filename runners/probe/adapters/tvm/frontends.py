@@ -10,10 +10,10 @@ import re
 import traceback
 from typing import Any, Callable
 
-from ...adapter import Missing, ModelFile, Skip
-from ...factories import load_file
-from ...frameworks import load_torch
-from ...onnx_files import load_onnx
+from zoowatch_probe.adapter import Missing, ModelFile, Skip
+from zoowatch_probe.factories import load_file
+from zoowatch_probe.formats.frameworks import load_torch
+from zoowatch_probe.formats.onnx_files import load_onnx
 
 # By IR and format: the frontend's module, its function, and the package that reads the file.
 _COMMON = {"onnx": ("onnx", "from_onnx", "onnx"), "tflite": ("tflite", "from_tflite", "tflite")}

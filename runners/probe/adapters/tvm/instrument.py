@@ -9,8 +9,8 @@ from typing import Any, Callable
 
 import tvm
 
-from ...trace import Inspection, Trace
-from .names import transform
+from zoowatch_probe.adapters.tvm.names import transform
+from zoowatch_probe.trace import Inspection, Trace
 
 # Looks at the module before or after the pass of that name.
 Look = Callable[[Any, str, bool], Inspection]

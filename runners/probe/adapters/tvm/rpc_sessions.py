@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable
 
-from ...adapter import BoardLost
-from ...protocol import Board, Waited
-from ...trace import Trace
-from .errors import last_line
-from .names import find
+from zoowatch_probe.adapter import BoardLost
+from zoowatch_probe.adapters.tvm.errors import last_line
+from zoowatch_probe.adapters.tvm.names import find
+from zoowatch_probe.protocol import Board, Waited
+from zoowatch_probe.trace import Trace
 
 # Once a job has waited in vain, later ones wait only briefly, or a lost board would cost each of
 # a zoo's jobs the whole wait. That holds for so many waits, or until the board is back.

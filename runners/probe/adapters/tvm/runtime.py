@@ -9,11 +9,11 @@ from typing import Any, Callable
 import numpy as np
 import tvm
 
-from ... import console
-from ...adapter import Program, Reach, Skip
-from ...cases import Value
-from ...trace import Trace
-from .names import find, to_tensor
+from zoowatch_probe.adapter import Program, Reach, Skip
+from zoowatch_probe.adapters.tvm.names import find, to_tensor
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.job import console
+from zoowatch_probe.trace import Trace
 
 # Comments and debugging metadata, which name the build.
 _REMARKS = re.compile(r"^[;!].*", re.MULTILINE)

@@ -6,10 +6,10 @@ import importlib
 from functools import lru_cache
 from typing import Any, Callable
 
-from ...trace import fingerprint_of
-from .copies import is_unchanged
-from .errors import essence
-from .names import IRModule, find, tir
+from zoowatch_probe.adapters.tvm.copies import is_unchanged
+from zoowatch_probe.adapters.tvm.errors import essence
+from zoowatch_probe.adapters.tvm.names import IRModule, find, tir
+from zoowatch_probe.trace import fingerprint_of
 
 LONGEST_DIAGNOSTIC = 2_000
 # Newest first. Where an older namespace lingers, its checker rejects healthy IR.

@@ -7,10 +7,10 @@ from typing import Any
 
 import tvm
 
-from ...adapter import Missing
-from ...factories import UNCALLABLE, find_factory
-from ...protocol import FactoryCall
-from .names import transform
+from zoowatch_probe.adapter import Missing
+from zoowatch_probe.adapters.tvm.names import transform
+from zoowatch_probe.factories import UNCALLABLE, find_factory
+from zoowatch_probe.protocol import FactoryCall
 
 _REMEDY = "Name a function that takes the module, or one that takes nothing and returns a pass."
 

@@ -10,18 +10,18 @@ from typing import Any, Callable, Iterator
 import tvm
 from tvm import relax
 
-from ....adapter import ModelFile, Program, Skip
-from ....cases import Value, dtype_named
-from ....protocol import Facts, PipelineOptions
-from ....references.reader import Input
-from ....trace import Trace
-from .. import runtime
-from ..board import Built, measured
-from ..common import TvmAdapter
-from ..soundness import Checker, tir_checker
-from .checks import RelaxInspector, relax_checker, sample_module
-from .composite import composite_passes
-from .other_passes import argument_free_passes, left_out_passes
+from zoowatch_probe.adapter import ModelFile, Program, Skip
+from zoowatch_probe.adapters.tvm import runtime
+from zoowatch_probe.adapters.tvm.board import Built, measured
+from zoowatch_probe.adapters.tvm.common import TvmAdapter
+from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, relax_checker, sample_module
+from zoowatch_probe.adapters.tvm.relax.composite import composite_passes
+from zoowatch_probe.adapters.tvm.relax.other_passes import argument_free_passes, left_out_passes
+from zoowatch_probe.adapters.tvm.soundness import Checker, tir_checker
+from zoowatch_probe.formats.cases import Value, dtype_named
+from zoowatch_probe.formats.reader import Input
+from zoowatch_probe.protocol import Facts, PipelineOptions
+from zoowatch_probe.trace import Trace
 
 
 def _pipeline_of(target: Any) -> Any:

@@ -8,9 +8,9 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from ....trace import Checks, Inspection
-from ..names import PRIM_FUNC
-from ..soundness import (
+from zoowatch_probe.adapters.tvm.names import PRIM_FUNC
+from zoowatch_probe.adapters.tvm.relax.hashes import Hasher
+from zoowatch_probe.adapters.tvm.soundness import (
     SAMPLE_SHAPE,
     Checker,
     Functions,
@@ -20,7 +20,7 @@ from ..soundness import (
     first_sound,
     tir_checker,
 )
-from .hashes import Hasher
+from zoowatch_probe.trace import Checks, Inspection
 
 
 def _sample_type() -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 
 from tvm import relax
 
-from ..names import find
-from ..soundness import hash_of
+from zoowatch_probe.adapters.tvm.names import find
+from zoowatch_probe.adapters.tvm.soundness import hash_of
 
 _CONSTANT = find("ir.GenericConst", "relax.Constant")
 

@@ -11,7 +11,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from .checks import sample_module
+from zoowatch_probe.adapters.tvm.relax.checks import sample_module
 
 # By design, these change the precision, the meaning or the arguments of a model.
 _NOT_EQUIVALENT = re.compile(r"MixedPrecision|FastMath|ForTraining|Params|^Lazy")

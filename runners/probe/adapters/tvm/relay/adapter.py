@@ -10,19 +10,24 @@ from typing import Any
 
 from tvm import relay
 
-from ....adapter import Failure, ModelFile, Program, Skip
-from ....cases import Value, dtype_named, has_dynamic_inputs, read_facts
-from ....protocol import Facts
-from ....references.reader import Input
-from ....trace import Trace
-from .. import runtime
-from ..board import Built
-from ..common import TvmAdapter
-from ..names import IRModule, find
-from ..soundness import Checker, tir_checker
-from . import diagnostics, executors
-from .checks import RelayInspector, relay_checker, sample_module
-from .composite import OUR_TARGET, attribute, composite_passes, without_partitions
+from zoowatch_probe.adapter import Failure, ModelFile, Program, Skip
+from zoowatch_probe.adapters.tvm import runtime
+from zoowatch_probe.adapters.tvm.board import Built
+from zoowatch_probe.adapters.tvm.common import TvmAdapter
+from zoowatch_probe.adapters.tvm.names import IRModule, find
+from zoowatch_probe.adapters.tvm.relay import diagnostics, executors
+from zoowatch_probe.adapters.tvm.relay.checks import RelayInspector, relay_checker, sample_module
+from zoowatch_probe.adapters.tvm.relay.composite import (
+    OUR_TARGET,
+    attribute,
+    composite_passes,
+    without_partitions,
+)
+from zoowatch_probe.adapters.tvm.soundness import Checker, tir_checker
+from zoowatch_probe.formats.cases import Value, dtype_named, has_dynamic_inputs, read_facts
+from zoowatch_probe.formats.reader import Input
+from zoowatch_probe.protocol import Facts
+from zoowatch_probe.trace import Trace
 
 
 class RelayAdapter(TvmAdapter):

@@ -8,10 +8,10 @@ from typing import Any, Callable
 
 from tvm import relay
 
-from ....trace import Checks, Inspection
-from ..errors import essence
-from ..names import PRIM_FUNC, IRModule, transform
-from ..soundness import (
+from zoowatch_probe.adapters.tvm.errors import essence
+from zoowatch_probe.adapters.tvm.names import PRIM_FUNC, IRModule, transform
+from zoowatch_probe.adapters.tvm.relay import diagnostics
+from zoowatch_probe.adapters.tvm.soundness import (
     LONGEST_DIAGNOSTIC,
     SAMPLE_SHAPE,
     Checker,
@@ -22,7 +22,7 @@ from ..soundness import (
     hash_of,
     tir_checker,
 )
-from . import diagnostics
+from zoowatch_probe.trace import Checks, Inspection
 
 
 def sample_module() -> Any:

@@ -6,7 +6,7 @@ import contextlib
 import importlib
 from typing import Any
 
-from ..errors import essence
+from zoowatch_probe.adapters.tvm.errors import essence
 
 _ERROR = 20  # Lower levels are worse.
 _emitted: list[str] = []

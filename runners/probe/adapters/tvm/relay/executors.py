@@ -6,9 +6,9 @@ from typing import Any, Callable
 
 from tvm import relay
 
-from ....adapter import Missing, Program
-from ..board import Built, measured
-from ..names import find
+from zoowatch_probe.adapter import Missing, Program
+from zoowatch_probe.adapters.tvm.board import Built, measured
+from zoowatch_probe.adapters.tvm.names import find
 
 # Takes the inputs in the order of main's parameters, and gives the call to time.
 Binder = Callable[["list[Any]"], Callable[[], Any]]

@@ -1,0 +1,1 @@
+"""The tables, charts and controls that pages are made of."""

@@ -1,0 +1,30 @@
+"""Commands to paste. They name the store and the config, so that they work in any folder."""
+
+import shlex
+from collections.abc import Sequence
+
+from zoowatch.dashboard import address, markup, visit
+from zoowatch.zoo.analysis.headlines import model_argument
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.specs import abbreviate
+
+
+def show(*commands: Sequence[str], writes: bool = True) -> None:
+    source = visit.current.get().source
+    flags = ["--config", str(source.config)] if source.config else []
+    if writes and source.named.is_dir():  # An export cannot be written to.
+        commands = ["import", str(source.named)], *commands
+    else:
+        flags += ["--store", str(source.named)]
+    markup.code("\n".join(shlex.join([source.program, *words, *flags]) for words in commands))
+
+
+def about_job(name: str, job: Result, *more: str) -> list[str]:
+    which = ["--build", abbreviate(job.build), "--pipeline", job.pipeline, "--target", job.target]
+    return [name, model_argument(job), *which, *more]
+
+
+def filter_flags(*names: str) -> list[str]:
+    return [
+        word for name in names if (value := address.given(name)) for word in (f"--{name}", value)
+    ]

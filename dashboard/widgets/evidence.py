@@ -1,0 +1,110 @@
+"""What the store keeps of a failure for readers with no compiler: its words, IR and bundle."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import streamlit as st
+
+from zoowatch.dashboard import markup
+from zoowatch.dashboard.markup import Html, join, tag
+from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.zoo.analysis.ir.ir_text import unified
+from zoowatch.zoo.records.ir import text_of
+from zoowatch.zoo.records.results import PassRun, Result
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.queries import Detail
+from zoowatch.zoo.store.rows import Row
+
+LONGEST_IR = 100_000
+CUT = (
+    "A shared export cut the diagnostic down to this signature. N, NAME, PATH and DTYPE stand for "
+    "the parts that the export removed."
+)
+
+
+def show_message(message: str, detail: Detail | None, note: str) -> None:
+    if detail and detail.is_shared:
+        markup.heading("Signature", f"{note} {CUT}")
+    else:
+        markup.heading("Diagnostic", note)
+    markup.code(message)
+
+
+def offer_bundles(store: Store, bundles: Sequence[Row]) -> None:
+    for index, row in enumerate(bundles[:3]):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if row["kept"]:
+                name = re.sub(r"[^\w.-]", "_", row["model"])[:80] + "-bundle.zip"
+                content = partial(queries.bundle_content, store, row["job"])
+                st.download_button(
+                    "Download the bundle",
+                    content,
+                    name,
+                    "application/zip",
+                    key=f"bundle {index}",
+                    on_click="ignore",
+                )
+            what = (
+                "A small model, repro.py and a report"
+                if row["kept"]
+                else "This store does not hold the bundle that was made"
+            )
+            markup.show(markup.dim(f"{what}, from {row['model']}."))
+
+
+def where_they_part(
+    ours: Sequence[PassRun], theirs: Sequence[PassRun], difference: tuple[PassRun, PassRun] | None
+) -> Html:
+    if not all(any(run.fingerprint for run in side) for side in (ours, theirs)):
+        return join(
+            "One of the two jobs has no fingerprints of its IR, so zoowatch cannot compare the IR."
+        )
+    if difference is None:
+        return join("The IR is the same after every pass that both ran.")
+    run, other = difference
+    around = ours[run.parent].name if run.parent is not None else None
+    name = join(tag("b", run.name), f" (inside {around})" if around else "")
+    if run.wall_ms is None or other.wall_ms is None:
+        return join("The builds diverge in ", name, ", which finishes on only one of them.")
+    doubt = (
+        " The difference may be only in how the IR is written."
+        if run.stage == "import" or run.seq == 0
+        else ""
+    )
+    return join("The IR first differs after ", name, ".", doubt)
+
+
+def show_ir(detail: Detail, result: Result, culprit: str | None, note: object = "") -> None:
+    """The `culprit` comes first. Passes that fail their check on every model come last."""
+    views = {f"{each['side']}-{each['seq']}": each for each in detail.ir}
+    changes = {
+        f"diff-{e['seq']}": f"What {e['name']} changed"
+        for e in detail.ir
+        if {f"before-{e['seq']}", f"after-{e['seq']}"} <= views.keys()
+    }
+    titles = changes | {key: f"{e['side'].capitalize()} {e['name']}" for key, e in views.items()}
+    names = {str(each["seq"]): each["name"] for each in detail.ir}
+    usual = {fault["pass_name"] for fault in result.faults if fault["usual"]}
+
+    def rank(key: str) -> tuple[bool, bool]:
+        name = names[key.partition("-")[2]]
+        return name != culprit, name in usual
+
+    options = {key: titles[key] for key in sorted(titles, key=rank)}
+    with controls(markup.headed("The IR", note)) as row:
+        chosen = row.choice("IR", "ir", options, next(iter(options)))
+    if chosen in changes:
+        before, after = (text_of(views[chosen.replace("diff", s)]) for s in ("before", "after"))
+        text = (
+            unified(before, after, ("before", "after"))
+            or "The printed IR is the same before and after the pass."
+        )
+    else:
+        text = text_of(views[chosen])
+    st.code(
+        text if len(text) <= LONGEST_IR else f"{text[:LONGEST_IR]}\n[cut]",
+        language="diff" if chosen in changes else None,
+        height=360 if text.count("\n") > 16 else "content",
+    )

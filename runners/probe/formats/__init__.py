@@ -1,0 +1,1 @@
+"""Reads models and case files, for references and adapters alike."""

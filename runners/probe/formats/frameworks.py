@@ -1,0 +1,77 @@
+"""Loading Keras and PyTorch models, as both the references and the adapters must."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from zoowatch_probe.factories import load_file
+from zoowatch_probe.protocol import File
+
+
+def call_builder(path: Path, function: str, checkpoint: File | None = None) -> Any:
+    return getattr(load_file(path), function)(*filter(None, [checkpoint]))
+
+
+def keras_module() -> Any:
+    import tensorflow as tf
+
+    return tf.keras
+
+
+def load_keras(path: Path) -> Any:
+    return keras_module().models.load_model(str(path), compile=False)
+
+
+def keras_specs(model: Any) -> list[Any]:
+    import tensorflow as tf
+
+    return [
+        tf.TensorSpec(each.shape, each.dtype, each.name.partition(":")[0]) for each in model.inputs
+    ]
+
+
+def keras_function(model: Any) -> Any:
+    """It takes `model.inputs` in their order, and returns a flat list."""
+    import tensorflow as tf
+
+    def call(*tensors: Any) -> list[Any]:
+        structure = getattr(model, "input", None) if len(tensors) > 1 else None
+        given = tf.nest.pack_sequence_as(structure, tensors) if structure else tensors[0]
+        return list(tf.nest.flatten(model(given, training=False)))
+
+    return call
+
+
+def export(call: Any, specs: list[Any], keeping: Any) -> Path:
+    """A SavedModel whose inputs and outputs are numbered. `keeping` holds its variables."""
+    import tensorflow as tf
+
+    holder = tf.Module()
+    holder.kept = keeping
+    holder.serve = tf.function(
+        lambda *tensors: {f"output_{i:04}": each for i, each in enumerate(call(*tensors))},
+        input_signature=[
+            tf.TensorSpec(spec.shape, spec.dtype, f"input_{i:04}") for i, spec in enumerate(specs)
+        ],
+    )
+    tf.saved_model.save(holder, "exported", signatures=holder.serve)
+    return Path("exported")
+
+
+def export_keras(model: Any, specs: list[Any] | None = None) -> Path:
+    # Keras 3 wraps TensorFlow's variables.
+    variables = [getattr(each, "_value", each) for each in model.variables]
+    return export(keras_function(model), specs or keras_specs(model), variables)
+
+
+def load_torch(path: Path, model_format: str) -> Any:
+    import torch
+
+    # The other engines' integer products saturate on x86 without VNNI.
+    if "qnnpack" in torch.backends.quantized.supported_engines:
+        torch.backends.quantized.engine = "qnnpack"
+    with path.open("rb") as file:  # By path, torch insists on a lower-case suffix.
+        if model_format == "torch":
+            return torch.export.load(file)
+        return torch.jit.load(file, map_location="cpu").eval()

@@ -1,0 +1,82 @@
+"""What the reference needs to know about one model format."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable, Sequence
+
+from zoowatch_probe.formats.cases import Value
+
+Builder = Callable[[], Any]
+
+# ONNX's operators that round values to integers.
+ROUNDING_OPERATORS = re.compile(r"QuantizeLinear|DynamicQuantize\w+|QLinear\w+|QGemm|QAttention")
+
+
+class Unreadable(Exception):
+    """The file is not a model of its format."""
+
+
+class Invalid(Exception):
+    """The format's checker or the reference finds the model wrong, whatever its inputs."""
+
+
+class Rejected(Exception):
+    """The reference refused to run. The model may be wrong, or only these inputs."""
+
+
+class NoReference(Exception):
+    """The reference does not implement something in the model."""
+
+
+class Unfed(Exception):
+    """We cannot make inputs for the model."""
+
+
+@dataclass
+class Input:
+    name: str
+    dtype: Any  # None for what is not a tensor
+    shape: list[int | str] | None  # a dynamic dimension is its name, or ""; None: unknown rank
+    bound: int | None = None  # the size of the table that its values index
+    any_dtype: bool = False  # The file does not say, and `dtype` is our guess.
+    step: float | None = None  # its value, where it is the scale of a quantization
+    suitable: list[int] | None = None  # where an operator takes it as a setting
+
+
+class Reader(ABC):
+    inputs: list[Input]
+    operators: list[str]
+    dtypes: list[str]
+    # Whether values are rounded to integers on the way, and each output's step where it has one.
+    quantized: bool
+    output_steps: list[float | None]
+    output_names: Sequence[str] = ()
+    subgraph: int = 0  # of a TFLite file, the one that is tested
+    warning: str | None = None  # for the message of a job that passes
+    examples: Sequence[Value] = ()  # inputs that come with the model
+    weights: Sequence[Value] = ()  # those of a builder, for a build that calls it again
+
+    @abstractmethod
+    def __init__(self, path: Path, builder: Builder | None = None) -> None:
+        """Raises Unreadable, or NoReference for a file that only a compiler can read."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raises Invalid."""
+
+    @abstractmethod
+    def run(self, inputs: list[Value]) -> list[Value]:
+        """Raises Invalid, Rejected or NoReference."""
+
+    def is_random(self, inputs: list[Value]) -> bool:
+        return any(
+            "random" in name.lower() or "multinomial" in name.lower() for name in self.operators
+        )
+
+    def read_tensor(self, path: Path, role: str, index: int) -> tuple[str | None, Value]:
+        """The name that a file of the format's own gives its value, and the value."""
+        raise Unfed(f"{path.name} is not a .npy file.")

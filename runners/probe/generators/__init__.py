@@ -1,1 +1,0 @@
-"""Each module's `generate(folder)` writes one part of a built-in suite."""

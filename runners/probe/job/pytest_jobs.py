@@ -1,0 +1,66 @@
+"""The job of one pytest test. Its file is collected once, by a process that then forks for each."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+from pathlib import Path
+from typing import Callable
+
+from zoowatch_probe.adapter import Adapter, Skip
+from zoowatch_probe.job.pytest_runs import NO_SUCH_TEST, Tests
+from zoowatch_probe.job.scripts import skips_before_running, verdict_of_code_in
+from zoowatch_probe.protocol import Collected, CollectTests, File, Request, RunJob
+from zoowatch_probe.trace import Trace
+
+
+class PytestJobs:
+    def __init__(self, checkout: File | None) -> None:
+        self._checkout = checkout
+        self._tests = Tests()
+
+    def file_of(self, request: Request) -> str | None:
+        """None for any other request, and for a test that this build cannot have."""
+        if not isinstance(request, RunJob) or request.test is None:
+            return None
+        if request.in_checkout is None:
+            return str(request.model)
+        file = Path(self._checkout, request.in_checkout) if self._checkout else None
+        return str(file) if file and file.is_file() else None
+
+    def group_of(self, request: Request) -> str | None:
+        """Equal for the tests that can share one collection."""
+        if not isinstance(request, RunJob) or not (file := self.file_of(request)):
+            return None
+        return json.dumps([str(request.test_folder or self._checkout), file, request.test_content])
+
+    def load(self, group: str, serve: Callable[[], None]) -> None:
+        folder, file, _ = json.loads(group)
+        os.chdir(folder)
+
+        def warm_and_serve() -> None:
+            # Its first call indexes every module. TVMScript calls it, and so would in each fork.
+            inspect.stack()
+            serve()
+
+        self._tests.collect(Path(file), warm_and_serve)
+
+    def run(self, adapter: Adapter, request: RunJob) -> str | None:
+        file, trace = self.file_of(request), adapter.trace
+        with skips_before_running(trace), trace.stage("run"), adapter.watching():
+            if file is None:
+                raise Skip(NO_SUCH_TEST)
+            with verdict_of_code_in(Path(file).parent):
+                self._tests.run(request.test)
+        return None if request.test else "Nothing was compared: the file was only collected."
+
+    def list_tests(self, request: CollectTests, trace: Trace) -> None:
+        tests = self._tests
+
+        def answer() -> None:
+            trouble = f"{type(tests.failure).__name__}: {tests.failure}" if tests.failure else None
+            trace.send(Collected(tests.by_file(), trouble))
+
+        os.chdir(request.folder)
+        tests.collect(Path(request.path), answer)

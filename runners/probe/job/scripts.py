@@ -1,0 +1,125 @@
+"""Runs a bug report's script as Python would, in a folder of its own."""
+
+from __future__ import annotations
+
+import ast
+import atexit
+import os
+import shutil
+import sys
+import threading
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Iterator
+
+from zoowatch_probe.adapter import Missing, Skip
+from zoowatch_probe.job.pytest_runs import Tests
+from zoowatch_probe.outputs.compare import Mismatch
+from zoowatch_probe.trace import Trace
+
+_MAIN_OF = {"pytest", "testing", "unittest", "test", "googletest"}  # as in tvm.testing.main()
+
+
+def copy_script(script: Path, beside: list[str]) -> Path:
+    """Scripts write files, and the same one may be running on another build just now."""
+    folder = Path.cwd() / "script"
+    shutil.rmtree(folder, ignore_errors=True)
+    for name in [script.name, *beside]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(script.parent / name, folder / name)
+    return folder / script.name
+
+
+def run_script(script: Path) -> None:
+    os.chdir(script.parent)
+    sys.path.insert(0, str(script.parent))
+    sys.argv = [str(script)]
+    with verdict_of_code_in(script.parent):
+        if is_left_to_pytest(script):
+            _run_its_tests(script)
+            return
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        main.__file__ = str(script)
+        with _ending_as_python_does():
+            exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(main))
+
+
+@contextmanager
+def _ending_as_python_does() -> Iterator[None]:
+    """A job ends by `os._exit`, which waits for no thread and calls no `atexit` function."""
+    atexit._clear()  # Those that the compiler left in the parent.
+    try:
+        yield
+    finally:
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+
+
+def _run_its_tests(script: Path) -> None:
+    tests, raised = Tests(), []
+
+    def run() -> None:
+        try:
+            tests.run(None)
+        except BaseException as error:  # pytest would take it for a fault of its own.
+            raised.append(error)
+
+    tests.collect(script, run)
+    if raised:
+        raise raised[0]
+
+
+@contextmanager
+def skips_before_running(trace: Trace) -> Iterator[None]:
+    """A job that is skipped at `run` counts as compiled, and a skipped test has shown nothing."""
+    try:
+        yield
+    except Skip:
+        with trace.stage("validate"):
+            raise
+
+
+@contextmanager
+def verdict_of_code_in(folder: Path) -> Iterator[None]:
+    """Tells what the script or the test itself raises from what the compiler does."""
+    try:
+        yield
+    except SystemExit as error:
+        if error.code:
+            raise
+    except ModuleNotFoundError as error:
+        # A module that a package lost is a finding; a package that is not there at all is not.
+        if "." in str(error.name) or not _raised_in(error, folder):
+            raise
+        raise Missing(f"The script needs {error.name}. Add its package to `requires`.") from error
+    except AssertionError as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        is_check = "/testing/" in where.filename or "/unittest/" in where.filename
+        if not is_check and not _raised_in(error, folder):
+            raise  # The compiler's own.
+        what = "shape" if "(shapes " in str(error) else "values"
+        text = " ".join(str(error).split())[:1000] or where.line
+        raise Mismatch(f"wrong {what}: the script's check failed: {text}") from error
+
+
+def is_left_to_pytest(script: Path) -> bool:
+    """Whether it defines tests, and either calls a test runner or does not call them at all."""
+    tree = ast.parse(script.read_bytes())
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    tests = [each.name for each in tree.body if _is_test(each)]  # type: ignore[attr-defined]
+    mains = (n.value for n in ast.walk(tree) if isinstance(n, ast.Attribute) and n.attr == "main")
+    has_runner = any(getattr(each, "attr", getattr(each, "id", "")) in _MAIN_OF for each in mains)
+    return bool(tests) and (has_runner or used.isdisjoint(["__name__", *tests]))
+
+
+def _is_test(node: ast.AST) -> bool:
+    if isinstance(node, ast.ClassDef):
+        is_case = any("TestCase" in ast.dump(base) for base in node.bases)
+        return (is_case or node.name.startswith("Test")) and any(map(_is_test, node.body))
+    return isinstance(node, ast.FunctionDef) and node.name.startswith("test")
+
+
+def _raised_in(error: BaseException, folder: Path) -> bool:
+    return folder in Path(traceback.extract_tb(error.__traceback__)[-1].filename).parents

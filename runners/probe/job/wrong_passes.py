@@ -1,0 +1,76 @@
+"""Names the pass behind wrong outputs or a failed run, where an adapter can do that."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager, suppress
+from typing import Any, Iterator
+
+from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.job.memory import poisoned_memory
+from zoowatch_probe.outputs.checking import OPTIMIZER_FAULT, RIGHT_WITHOUT, OutputCheck
+from zoowatch_probe.outputs.compare import Mismatch
+from zoowatch_probe.protocol import WrongPass
+
+
+def _outputs(adapter: Adapter, compiled: Any, inputs: list[Value], names: list[str]) -> list[Value]:
+    program = adapter.bind(compiled, inputs, names)
+    with poisoned_memory():
+        return program.read(program.call())
+
+
+def _blaming(mismatch: Mismatch, name: str) -> Mismatch:
+    return Mismatch(f"{mismatch}\n{RIGHT_WITHOUT} {name}.", mismatch.error, name)
+
+
+@contextmanager
+def naming_the_pass(
+    adapter: Adapter, imported: Any, check: OutputCheck, inputs: list[Value], names: list[str]
+) -> Iterator[None]:
+    """For a mismatch in the block that is an optimizer's fault."""
+    try:
+        yield
+    except Mismatch as mismatch:
+
+        def is_right(compiled: Any) -> bool:
+            return not check.fault(_outputs(adapter, compiled, inputs, names), check.expected)
+
+        name = OPTIMIZER_FAULT in str(mismatch) and adapter.pass_behind(imported, is_right)
+        if not name:
+            raise
+        raise _blaming(mismatch, name) from None
+
+
+@contextmanager
+def naming_the_failure(
+    adapter: Adapter, imported: Any, inputs: list[Value], names: list[str]
+) -> Iterator[None]:
+    """For a run that raises, where a pass has made what a kernel refuses."""
+
+    def runs(compiled: Any) -> bool:
+        return _outputs(adapter, compiled, inputs, names) is not None
+
+    try:
+        yield
+    except Exception:
+        with suppress(Exception):
+            if adapter.baseline_is_unoptimised and adapter.baseline(imported, inputs, names):
+                adapter.trace.culprit = adapter.pass_behind(imported, runs)
+        raise
+
+
+def check_alternatives(
+    adapter: Adapter, check: OutputCheck, inputs: list[Value], names: list[str]
+) -> None:
+    """Reports every wrong one, so that none hides another, and raises for the first."""
+    wrong = []
+    for name, compiled in adapter.alternatives():
+        try:
+            fault = check.fault(_outputs(adapter, compiled, inputs, names), check.expected)
+        except Exception as error:
+            fault = Mismatch(f"wrong values: none, as it fails: {adapter.explain(error).message}")
+        if fault:
+            wrong.append(_blaming(fault, name))
+            adapter.trace.send(WrongPass(name, str(wrong[-1])))
+    if wrong:
+        raise wrong[0]

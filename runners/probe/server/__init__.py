@@ -1,0 +1,1 @@
+"""The probe's process: how it serves requests, and how it ends."""

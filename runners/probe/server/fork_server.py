@@ -1,0 +1,201 @@
+"""Loads a service once, then forks for each request, so that a crash costs one request.
+
+Requests arrive as JSON lines on standard input. Events leave on a descriptor of their own, as
+compilers print to the usual ones. A byte on a further one tells the supervisor that a request has
+ended, so that it need not wake for each event.
+
+Some requests share more than the service, as the tests of one file do. For those a fork loads what
+they share, and then serves in this process's place for as long as such requests come.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import gc
+import importlib
+import os
+import resource
+import signal
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Callable, NamedTuple, NoReturn
+
+from zoowatch_probe.protocol import (
+    CHECKOUT_DESCRIPTOR,
+    Event,
+    Exited,
+    Forked,
+    Loaded,
+    Options,
+    Request,
+    decode,
+)
+from zoowatch_probe.server.footprint import Footprint
+from zoowatch_probe.server.lifetime import Keeper, die_with, kill_group
+from zoowatch_probe.trace import Trace
+
+Handler = Callable[[Request, Trace], None]
+
+_UNDER_WAY = b"!"
+
+
+class Service(NamedTuple):
+    handle: Handler
+    after_death: Callable[[Trace], None] = lambda trace: None
+    group_of: Callable[[Request], str | None] = lambda request: None
+    # Loads what a group shares, and then calls its second argument, which never returns.
+    load_group: Callable[[str, Callable[[], None]], None] = lambda group, serve: None
+
+
+def main(parent: str, descriptor: str, wake: str, encoded: str) -> None:
+    die_with(int(parent))
+    keeper = Keeper(scratch=str(Path.cwd()))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.enable()
+    descriptors = int(descriptor), int(wake)
+    for each in descriptors:
+        os.set_inheritable(each, False)
+    requests = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    gc.disable()  # It would spend up to a quarter of the imports' time, and find little.
+    options: Options = decode(encoded)
+    if options.checkout:
+        os.dup2(os.open(options.checkout, os.O_RDONLY), CHECKOUT_DESCRIPTOR)
+    footprint = Footprint(options.checkout) if options.checkout else None
+    # Last on the path, so that the interpreter's own packages win.
+    sys.path += options.packages
+    for name in options.imports:
+        with contextlib.suppress(Exception):  # The job that needs it meets the error again.
+            importlib.import_module(name)
+    service = importlib.import_module(f"zoowatch_probe.{options.service}").start(options)
+    server = _Server(service, requests, keeper, footprint, *descriptors, Trace(int(descriptor)))
+    server.serve()
+    os._exit(0)
+
+
+@dataclass
+class _Server:
+    service: Service
+    requests: BinaryIO  # The driver sends one at a time, so a fork can go on reading them.
+    keeper: Keeper
+    footprint: Footprint | None
+    descriptor: int
+    wake: int
+    trace: Trace
+
+    def serve(self) -> None:
+        if self.footprint:
+            self.footprint.note_shared()
+        # Collecting the compiler's objects would copy their pages in every child.
+        gc.freeze()
+        gc.enable()
+        self._send_and_wake(Loaded())
+        line = self.requests.readline()
+        while line:
+            request = decode(line)
+            if group := self.service.group_of(request):
+                line = self._hand_over(group, request) or self.requests.readline()
+            else:
+                self._report_end(*self._in_own_group(lambda: self._handle(request)))  # noqa: B023
+                line = self.requests.readline()
+
+    def _in_own_group(self, work: Callable[[], None]) -> tuple[int, int]:
+        """Returns the fork's status and its peak memory."""
+        server = os.getpid()
+
+        def prepared() -> None:
+            os.setpgid(0, 0)
+            die_with(server)
+            self.keeper.watch(os.getpid())
+            self.keeper.let_go()
+            # When the machine runs out of memory, the job should go and not the driver.
+            with contextlib.suppress(OSError):
+                score = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
+                os.write(score, b"1000")
+                os.close(score)
+            self.trace.send(Forked(os.getpid()))
+            work()
+
+        child, code, memory = self._forked(prepared)
+        kill_group(child)  # Whatever the job started.
+        self.keeper.watch(0)
+        return code, memory
+
+    def _forked(self, work: Callable[[], None]) -> tuple[int, int, int]:
+        _flush()
+        child = self.footprint.fork() if self.footprint else os.fork()
+        if not child:
+            try:
+                work()
+            except BaseException as error:  # A service reports the compiler's errors; this is ours.
+                self.trace.broke(error)
+            finally:
+                _exit()
+        _, status, usage = os.wait4(child, 0)
+        code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        return child, code, usage.ru_maxrss * 1024
+
+    def _handle(self, request: Request) -> None:
+        if self.footprint:
+            self.footprint.report_to(self.trace.send)
+        self.service.handle(request, self.trace)
+        if self.footprint:
+            self.footprint.report_functions()
+
+    def _report_end(self, code: int, memory: int) -> None:
+        self.trace.close_raised_in_child()
+        if code:
+            self.trace = Trace(self.descriptor)  # Not with the last job's passes.
+            self.trace.was_killed = code == -signal.SIGKILL
+            with contextlib.suppress(Exception):
+                self.service.after_death(self.trace)
+            _flush()
+        self._send_and_wake(Exited(code, memory))
+
+    def _send_and_wake(self, event: Event) -> None:
+        self.trace.send(event)
+        os.write(self.wake, b".")
+
+    def _hand_over(self, group: str, first: Request) -> bytes:
+        """Returns the request that ended the group, if one did."""
+        state = Path("group").absolute()  # `_UNDER_WAY`, that request, or nothing
+        state.write_bytes(_UNDER_WAY)
+
+        def serve_group() -> NoReturn:
+            if self.footprint:
+                self.footprint.note_shared()
+            gc.freeze()
+            request = first
+            while True:
+                self._report_end_of(request, state)
+                line = self.requests.readline()
+                if not line or self.service.group_of(request := decode(line)) != group:
+                    state.write_bytes(line)
+                    _exit()
+                state.write_bytes(_UNDER_WAY)
+                self.trace.send(Forked(os.getpid()))
+
+        ending = self._in_own_group(lambda: self.service.load_group(group, serve_group))
+        if (left := state.read_bytes()) != _UNDER_WAY:
+            return left
+        self._report_end(*ending)
+        return b""
+
+    def _report_end_of(self, request: Request, state: Path) -> None:
+        _, *ending = self._forked(lambda: self._handle(request))
+        state.write_bytes(b"")
+        self._report_end(*ending)
+
+
+def _exit() -> NoReturn:
+    _flush()
+    os._exit(0)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()

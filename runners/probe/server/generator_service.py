@@ -1,0 +1,37 @@
+"""The service that runs a generator of the built-in suites."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+from zoowatch_probe.protocol import Finished, Generate, Options, Request
+from zoowatch_probe.server.fork_server import Service
+from zoowatch_probe.trace import Trace
+
+_PACKAGE = "zoowatch_suites"
+
+
+def start(options: Options) -> Service:
+    return Service(_generate)
+
+
+def _generate(request: Request, trace: Trace) -> None:
+    assert isinstance(request, Generate)
+    # By path, because a node's interpreter does not have zoowatch installed.
+    spec = importlib.util.spec_from_file_location(_PACKAGE, Path(request.suites, "__init__.py"))
+    assert spec is not None
+    sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
+
+    generator, _, seed = request.generator.partition("@")
+    module_name, _, function_name = generator.partition(":")
+    module = importlib.import_module(f"{_PACKAGE}.{module_name}")
+    generate = getattr(module, function_name or "generate")
+    folder = Path(request.folder)
+    # Each model's name, and what a [models.NAME] entry would say about it.
+    settings = generate(folder, int(seed)) if seed else generate(folder)
+    (folder / "settings.json").write_text(json.dumps(settings))
+    trace.send(Finished())

@@ -1,0 +1,1 @@
+"""Follows jobs along a line of builds."""

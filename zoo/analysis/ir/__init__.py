@@ -1,0 +1,1 @@
+"""Reading the IR and the pass runs that jobs left."""

@@ -1,0 +1,1 @@
+"""What people have decided about failures, and which failures that excuses."""

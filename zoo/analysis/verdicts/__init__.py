@@ -1,0 +1,1 @@
+"""Judges one job on two builds."""

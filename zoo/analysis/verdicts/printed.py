@@ -1,0 +1,44 @@
+"""Whether a script printed something else than before. Many reports only print their failure."""
+
+import difflib
+import re
+
+from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.signatures import Signature
+from zoowatch.zoo.records.results import Result
+
+PRINTED = "printed"
+_MOST_LINES = 40
+# What differs between any two runs.
+_MASKS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"\x1b\[[\d;]*m", ""),
+        (r"\b0x[0-9a-fA-F]{6,}\b", "ADDRESS"),
+        (r"\b[0-9a-f]{32}\b", "ID"),  # of a build's folder
+        (r"(?i)\b((?:time|elapsed|took|latency|duration)\b[^\d\n]{0,12})\d[\d.:e-]*", r"\1TIME"),
+        (r"\b[IWEF]\d{4} [\d:.]+ +\d+", "TIME"),  # with a thread's number, as absl logs
+        (r"(?:\d{4}-\d\d-\d\d[ T])?\b\d\d?:\d\d:\d\d(?:[.,]\d+)?", "TIME"),
+        (r"\b\d+(?:\.\d+)?(?:e-?\d+)? ?(?:[nuµm]?s|secs?|(?:milli)?seconds?)\b", "TIME"),
+        (r"(?<![\w.])(?:/[^/\s:\"']+)+/([^/\s:\"']+)(?::\d+|\", line \d+)?", r"\1"),
+    ]
+]
+
+
+def steady_lines(printed: str) -> list[str]:
+    for pattern, replacement in _MASKS:
+        printed = pattern.sub(replacement, printed)
+    return [line.rstrip() for line in printed.splitlines() if line.strip()]
+
+
+def printed_changes(old: Result, new: Result) -> list[Change]:
+    """No regression by itself, as only its reader knows which text is right."""
+    if old.printed is None or new.printed is None or old.outcome != new.outcome:
+        return []
+    lines = difflib.unified_diff(steady_lines(old.printed), steady_lines(new.printed), n=0)
+    changed = [line for line in list(lines)[2:] if not line.startswith("@@")]
+    if not changed:
+        return []
+    rest = [f"and {len(changed) - _MOST_LINES} more lines"] if len(changed) > _MOST_LINES else []
+    text = "\n".join(["The script prints something else.", *changed[:_MOST_LINES], *rest])
+    return [Change("changed", Signature(PRINTED, None, None, new.model), None, text, old, new)]

@@ -1,0 +1,1 @@
+"""What is recorded: builds, jobs, results, searches and timings."""

@@ -1,0 +1,96 @@
+"""What an adapter's class says of itself in literals. Importing it would import its compiler."""
+
+import ast
+import contextlib
+import importlib.util
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.paths import local_path
+from zoowatch.zoo.support.python_files import syntax_error
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Each field but `file` is the class attribute of that name. docs/adapters.md lists them."""
+
+    file: Path
+    module: str = ""  # what the compiler is imported as
+    package: str = ""  # where its releases come from; by default `module`
+    targets: tuple[str, ...] = ("cpu",)
+    pipelines: tuple[str, ...] = ()
+    frontend_packages: tuple[str, ...] = ()  # that every build of it gets
+    sibling_packages: tuple[str, ...] = ()  # released with `package`, under the same version
+    library_prefix: str = ""  # of its native libraries' names; by default "lib" and `module`
+    uses_system_python: bool = False
+    reproducer: str = ""  # a template, from the folder of `file`
+    inference_passes: tuple[str, ...] = ()  # They report a fault, and do not make it.
+    container_passes: tuple[str, ...] = ()  # They only run others.
+    # The rest count for built-in adapters. A user's has the digest of its source as its version.
+    adapter_version: int = 0  # Bump when the adapter could give a known job another result.
+    adapter_variants: tuple[str, ...] = ()
+    # For signatures: the prefixes of its operators; patterns for where printed IR begins in a
+    # message, and for calls whose operands vary; and patterns for its names, with what they become.
+    dialects: tuple[str, ...] = ()
+    ir_starts: tuple[str, ...] = ()
+    ir_calls: tuple[str, ...] = ()
+    masks: tuple[tuple[str, str], ...] = ()
+
+
+@cache
+def built_in_manifests() -> dict[str, Manifest]:
+    # Not from this file's path: Ray puts each of our packages into a folder of its own on a node.
+    package = _file_of("zoowatch_probe.adapters")
+    files = sorted(package.parent.glob("*/manifest.py")) if package else []
+    if not files:
+        raise UserError("The built-in adapters are missing. Install zoowatch again.")
+    return {file.parent.name: _read(file, "Manifest") for file in files}
+
+
+def installed_adapters() -> dict[str, str]:
+    return {point.name: point.value for point in metadata.entry_points(group="zoowatch.adapters")}
+
+
+def own_manifest(reference: str, folder: Path) -> Manifest:
+    """`reference` is "FILE.py:CLASS" or "MODULE:CLASS"."""
+    place, _, name = reference.rpartition(":")
+    file = local_path(place, folder) if place.lower().endswith(".py") else _file_of(place)
+    if file is None or not file.is_file():
+        raise UserError(f"The adapter {reference} is not there: {file or place} does not exist.")
+    if error := syntax_error(file):
+        raise UserError(f"{file} is not valid Python: {error}.")
+    return _read(file, name)
+
+
+def _file_of(module: str) -> Path | None:
+    top, *inner = module.split(".")
+    spec = importlib.util.find_spec(top) if top else None
+    if spec is None or not inner:
+        return Path(spec.origin) if spec and spec.origin else None
+    homes = (Path(home, *inner) for home in spec.submodule_search_locations or [])
+    files = (file for home in homes for file in (home.with_suffix(".py"), home / "__init__.py"))
+    return next(filter(Path.is_file, files), None)
+
+
+def _read(file: Path, name: str) -> Manifest:
+    classes = (n for n in ast.parse(file.read_bytes()).body if isinstance(n, ast.ClassDef))
+    found = next((each for each in classes if each.name == name), None)
+    if found is None:
+        raise UserError(f"{file} has no class {name}.")
+    stated: dict[str, Any] = {}
+    for statement in found.body:
+        match statement:
+            case ast.Assign([ast.Name(key)], node) | ast.AnnAssign(ast.Name(key), _, node) if node:
+                with contextlib.suppress(ValueError, AttributeError):
+                    value = ast.literal_eval(node)
+                    value = tuple(value) if isinstance(value, list) else value
+                    if value and type(value) is type(getattr(Manifest, key)):
+                        stated[key] = value
+    if "module" not in stated:
+        raise UserError(f'The class {name} in {file} must say `module = "NAME"`, of its compiler.')
+    defaults = {"package": stated["module"], "library_prefix": f"lib{stated['module']}"}
+    return Manifest(file, **defaults | stated)

@@ -1,0 +1,55 @@
+"""The outcomes of a job, and the stages that it goes through."""
+
+from enum import StrEnum
+
+STAGES = ("validate", "import", "transform", "codegen", "run", "compare")
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    DEGRADED = "degraded"
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+    ILL_TYPED = "ill-typed"
+    TIMEOUT = "timeout"
+    OOM = "oom"
+    CRASH = "crash"
+    MISMATCH = "mismatch"
+    INVALID = "invalid"
+    FLAKY = "flaky"
+    SKIPPED = "skipped"
+    UNTESTED = "untested"
+
+
+# For ordering lists, the gravest first. It decides no verdict: zoo/analysis/verdicts/rules.py does.
+# The outcomes left out say nothing firm about the compiler.
+RANK = {
+    Outcome.PASS: 0,
+    Outcome.DEGRADED: 1,
+    Outcome.UNSUPPORTED: 2,
+    Outcome.ERROR: 3,
+    Outcome.ILL_TYPED: 3,
+    Outcome.TIMEOUT: 3,
+    Outcome.OOM: 3,
+    Outcome.CRASH: 4,
+    Outcome.MISMATCH: 4,
+}
+
+# A busy or broken machine can cause these, so each needs a second attempt.
+DEATHS = frozenset({Outcome.CRASH, Outcome.TIMEOUT, Outcome.OOM})
+
+SYMBOL = {
+    Outcome.PASS: "✓",
+    Outcome.DEGRADED: "↓",
+    Outcome.UNSUPPORTED: "∅",
+    Outcome.ERROR: "!",
+    Outcome.ILL_TYPED: "⊥",
+    Outcome.TIMEOUT: "∞",
+    Outcome.OOM: "▲",
+    Outcome.CRASH: "✖",
+    Outcome.MISMATCH: "≠",
+    Outcome.INVALID: "⊘",
+    Outcome.FLAKY: "≈",
+    Outcome.SKIPPED: "–",
+    Outcome.UNTESTED: "?",
+}

@@ -1,0 +1,179 @@
+"""Attempts as they are recorded, and results as they are read back."""
+
+import contextlib
+import os
+import platform
+import socket
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple, TypedDict
+
+from zoowatch.zoo.records.ir import Snapshot
+from zoowatch.zoo.records.outcomes import Outcome
+
+CheckVerdict = Literal["ok", "failed", "unchecked"]
+OUTPUTS = "outputs"  # the checker of a pass that was tried on its own, and changed them
+Case = tuple[str, str, str]  # a job's names without its build: model, pipeline and target
+
+
+def now() -> int:
+    """The time as the store takes it: microseconds since 1970, in UTC."""
+    return time.time_ns() // 1000
+
+
+@cache
+def hardware() -> str:
+    """This machine's kind. Times are compared only where it is equal."""
+    about: dict[str, str] = {}
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines():
+            about[line.partition(":")[0].strip()] = line.partition(":")[2].strip()
+    # A virtual machine often hides the processor's name, and keeps its numbers.
+    numbers = "/".join(filter(None, map(about.get, ("cpu family", "model", "CPU part"))))
+    return f"{about.get('model name') or platform.machine()} ({numbers}) × {os.cpu_count()}"
+
+
+class PassRun(NamedTuple):
+    seq: int
+    parent: int | None
+    depth: int
+    name: str
+    stage: str | None
+    start_ms: float
+    wall_ms: float | None = None  # None for a pass that never ended
+    self_cpu_ms: float | None = None
+    verdict: CheckVerdict = "unchecked"
+    diagnostic: str | None = None
+    fingerprint: str | None = None
+    changed: bool | None = None
+
+
+class StageTime(TypedDict):
+    name: str
+    wall_ms: float | None  # None for a stage in which the process died
+    cpu_ms: float | None
+
+
+class Fault(TypedDict):
+    """The point where well-formed IR became ill-formed, or a pass that changed the outputs."""
+
+    pass_name: str | None
+    stage: str | None
+    checker: str
+    diagnostic: str
+    usual: bool  # this build does the same to a known-good model, which then runs correctly
+
+
+class UsedFunctions(NamedTuple):
+    whole_files: list[str]  # those of which any part may have mattered
+    shared: list[int]  # ids of the functions that ran before the job's fork, and so for many jobs
+    own: list[int]
+
+
+@dataclass
+class Attempt:
+    job: str
+    outcome: Outcome
+    stage: str | None = None
+    pass_name: str | None = None
+    message: str | None = None
+    diagnostic: str | None = None
+    log: str | None = None
+    printed: str | None = None  # by a script
+    goal: str = "compare"  # the last stage that the job was set to run
+    stages: list[StageTime] = field(default_factory=list)
+    passes: list[PassRun] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    checkers: list[str] = field(default_factory=list)
+    composites: dict[str, int] | None = None
+    fallbacks: dict[str, int] | None = None  # what was left uncompiled, and how often
+    offloaded: dict[str, int] | None = None  # calls inside composites, by operator
+    left_behind: dict[str, int] | None = None  # and those outside them
+    latencies_ms: list[float] = field(default_factory=list)
+    layers: Sequence[Mapping[str, object]] = field(
+        default_factory=list
+    )  # a `name` and `ms` for each
+    pipeline_passes: list[str] = field(default_factory=list)  # the pipeline's own, by name
+    ir: list[Snapshot] = field(default_factory=list)
+    code: str | None = None  # a hash of what was generated
+    conversion: str | None = None  # what was done to the model before the compiler got it
+    frozen: bool | None = None
+    unreadable: bool = False  # for an invalid model: it is no model at all, such as half a file
+    passes_before: dict[str, int] | None = None  # for a failure: the passes that had ended
+    max_error: float | None = None
+    drift: float | None = None  # its RMS error, over that which rounding explains
+    score: float | None = None  # by its model's metric
+    outputs: Sequence[Mapping[str, object]] | None = None  # a summary of each
+    peak_memory: int | None = None
+    inherited_from: str | None = None  # the build on which it really ran
+    touched: list[str] | None = None  # on a commit: which of its Python files the job read
+    functions: UsedFunctions | None = None  # and which parts of those, if that is known
+    footprint: str | None = None  # the id under which both are stored
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    host: str = field(default_factory=socket.gethostname)
+    hardware: str = field(default_factory=hardware)
+    finished_at: int = field(default_factory=now)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What the attempts of one job add up to."""
+
+    model: str
+    build: str
+    pipeline: str
+    target: str
+    outcome: Outcome
+    stage: str | None = None
+    pass_name: str | None = None
+    message: str | None = None
+    goal: str = "compare"
+    faults: list[Fault] = field(default_factory=list)
+    checkers: list[str] = field(default_factory=list)
+    composites: dict[str, int] | None = None
+    fallbacks: dict[str, int] | None = None
+    inherited_from: str | None = None
+    origin: str | None = None  # the MODEL argument that finds its model again
+    frontend: str = ""
+    suite: str | None = None
+    network: str | None = None
+    model_id: str = ""
+    tags: list[str] | None = None
+    job: str = ""
+    pairing: str = ""
+    identity: str = ""
+    planned_at: int = 0
+    timeout: float | None = None
+    memory: int | None = None
+    removed: bool = False  # Its model or its pipeline has since been taken out of the zoo.
+    attempts: int = 1  # that reached the compiler
+    passed: int = 0  # how many of them
+    failed_as: list[str] | None = None  # for a flaky job; `stage` and the rest are of the first
+    passes_before: dict[str, int] | None = None
+    frozen: bool = False
+    unreadable: bool = False
+    wrong_outputs: bool = False  # for an ill-typed one, as format 3 stored those
+    operators: list[str] | None = None  # of its model, where the format tells them
+    size: int | None = None  # of its model, in bytes
+    max_error: float | None = None
+    drift: float | None = None
+    score: float | None = None
+    printed: str | None = None  # by a script
+
+    @property
+    def case(self) -> Case:
+        return self.model, self.pipeline, self.target
+
+
+def as_result(attempt: Attempt, like: Result) -> Result:
+    """For an attempt that is not stored. What it does not tell is as in `like`."""
+    names = ("outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites")
+    own = {
+        name: getattr(attempt, name)
+        for name in (*names, "fallbacks", "passes_before", "unreadable", "drift")
+    }
+    return replace(like, **own, failed_as=None, wrong_outputs=False)

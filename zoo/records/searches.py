@@ -1,0 +1,103 @@
+"""What is recorded about a bisect."""
+
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from zoowatch.zoo.records.results import now
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.support.words import place
+
+
+class Status(StrEnum):
+    FOUND = "found"
+    HIDDEN = "hidden"  # among several candidates, which cannot be tested
+    DEPENDENCY = "dependency"  # a package changed, and no commit is at fault
+    FLAKY = "flaky"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class SearchStep:
+    """One revision tested, and for how many open searches it was good, bad or masked."""
+
+    build: str
+    purpose: str
+    built: bool  # whether it needed a native build
+    good: int
+    bad: int
+    masked: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Where the jobs with one signature changed."""
+
+    status: Status
+    candidates: list[str]  # full commit ids or versions, oldest first
+    last_before: str  # the builds on either side
+    first_after: str
+    kind: str
+    stage: str | None
+    pass_name: str | None
+    message: str
+    models: list[str]
+    pipelines: list[str]
+    note: str | None = None
+    pr: int | None = None
+    link: str | None = None
+    subject: str | None = None
+    author: str | None = None
+
+    @property
+    def is_uncovering(self) -> bool:
+        """Whether it names the commit at which a masked failure first shows, and no culprit."""
+        return self.status == Status.INCONCLUSIVE and self.subject is not None
+
+    def title(self, fix: bool) -> str:
+        role, pr = "Fixed by" if fix else "Culprit", f", PR {self.pr}" if self.pr else ""
+        if self.is_uncovering:
+            return abbreviate(f"No culprit. It first shows at {self.first_after}{pr}")
+        between = f"between {self.last_before} and {self.first_after}"
+        return abbreviate(
+            {
+                Status.FOUND: f"{role}: {self.first_after}{pr}",
+                Status.HIDDEN: f"{role}: one of {len(self.candidates)} candidates{pr}",
+                Status.DEPENDENCY: f"A dependency, not a commit: {between}",
+                Status.FLAKY: "Flaky: reruns disagree, so no culprit is named",
+                Status.INCONCLUSIVE: f"No conclusion: {between}",
+            }[self.status]
+        )
+
+    @property
+    def failure(self) -> str:
+        where = place(self.pass_name, self.stage)
+        return f"{self.kind}{where}, pipeline {', '.join(self.pipelines)}"
+
+
+@dataclass
+class Search:
+    good: str
+    bad: str
+    fix: bool
+    steps: list[SearchStep] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    native_builds: int = 0
+    native_seconds: float = 0.0
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    started_at: int = field(default_factory=now)
+    finished_at: int | None = None
+
+    @property
+    def tested(self) -> int:
+        """How many revisions its verdicts rest on."""
+        return len({step.build for step in self.steps if step.purpose != "control"})
+
+    def condensed_steps(self) -> list[tuple[SearchStep, int]]:
+        """Reruns with one answer as one step, with how many they were."""
+        alike = defaultdict(list)
+        for step in self.steps:
+            alike[replace(step, seconds=0.0)].append(step.seconds)
+        return [(replace(step, seconds=sum(times)), len(times)) for step, times in alike.items()]

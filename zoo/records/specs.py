@@ -1,0 +1,88 @@
+"""A SPEC names a build: tvm@0.26.0, tvm@installed, tvm@git:REV, or a range of them."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from packaging.version import InvalidVersion, Version
+
+from zoowatch.zoo.support import limits
+from zoowatch.zoo.support.errors import UserError
+
+DEFAULT_SPEC = "tvm@installed"
+_FORMS = "Write COMPILER@VERSION, COMPILER@installed or COMPILER@git:REV, as in tvm@0.26.0."
+
+Kind = Literal["release", "installed", "git"]
+
+
+@dataclass(frozen=True)
+class Spec:
+    compiler: str
+    kind: Kind
+    revision: str = ""
+    until: str | None = None  # the far end of a range; both ends belong to it
+
+    def names(self, label: str) -> bool:
+        """Whether it means that stored build: tvm@0.26 is tvm@0.26.0, and not its .post1."""
+        stored = parse_single(label)
+        if (self.compiler, self.kind) != (stored.compiler, stored.kind):
+            return False
+        if self.kind == "release":
+            # As for an installer, torch@2.13.0 also means torch@2.13.0+cpu.
+            held = Version(stored.revision)
+            return Version(self.revision) in (held, Version(held.public))
+        return stored.revision.startswith(self.revision)
+
+    def __str__(self) -> str:
+        if self.kind == "installed":
+            return f"{self.compiler}@installed"
+        prefix = "git:" if self.kind == "git" else ""
+        return f"{self.compiler}@{prefix}{self.revision}{f'..{self.until}' if self.until else ''}"
+
+
+def parse_spec(text: str) -> Spec:
+    if len(text) > limits.SPEC_CHARACTERS or not text.strip().isprintable():
+        raise UserError(
+            f"{text[:60]!a} is too long for a build's name, or has unprintable characters. "
+            + _FORMS
+        )
+    compiler, _, rest = text.strip().partition("@")
+    if not compiler or not rest:
+        raise UserError(f"{text!r} does not name a build. {_FORMS}")
+    if rest.lower() == "installed":
+        return Spec(compiler, "installed")
+    is_git = rest.lower().startswith("git:")
+    sides = rest[4:].split("...")
+    if is_git and len(sides) == 2 and all(s and s[0] not in ".-" and ".." not in s for s in sides):
+        return Spec(compiler, "git", rest[4:])  # As for `git checkout`, their merge base.
+    ends = (rest[4:] if is_git else rest).split("..")
+    if len(ends) > 2 or not all(ends) or any(end[0] in ".-" for end in ends):
+        raise UserError(f"{text!r} does not name a build or a range FIRST..LAST. {_FORMS}")
+    if is_git:
+        return Spec(compiler, "git", *ends)
+    try:
+        versions = [Version(end) for end in ends]
+    except InvalidVersion:
+        raise UserError(f"{rest!r} in {text!r} is not a version. {_FORMS}") from None
+    if versions != sorted(versions):
+        raise UserError(f"{text!r} runs backwards. Write {compiler}@{ends[1]}..{ends[0]}.")
+    return Spec(compiler, "release", *map(str, versions))
+
+
+def abbreviate(label: str) -> str:
+    """With commit ids cut to ten digits, which still name the build."""
+    return re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30,54}\b", r"\1", label)
+
+
+def parse_single(text: str) -> Spec:
+    spec = parse_spec(text)
+    if spec.until:
+        raise UserError(f"{text!r} is a range, and one build is needed here. Name one of its ends.")
+    return spec
+
+
+def merge_base_of(one: str, other: str) -> str:
+    first, second = parse_single(one), parse_single(other)
+    if (first.compiler, first.kind, second.kind) != (second.compiler, "git", "git"):
+        raise UserError("A merge base needs two commits of one compiler, as in acme@git:main.")
+    return f"{first}...{second.revision}"

@@ -1,0 +1,43 @@
+"""The qnn suite: the same multi-block quantized networks, through four ways into a compiler."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoowatch_probe.outputs.tolerances import default_leeway
+from zoowatch_probe.references.onnx_reader import OnnxReader
+
+from . import qnn_networks
+from .qnn_onnx import as_qdq, as_qlinear
+from .qnn_tflite import as_tflite
+
+
+def generate(folder: Path) -> dict[str, Any]:
+    shutil.copyfile(qnn_networks.__file__, folder / "qnn_networks.py")
+    settings: dict[str, Any] = {}
+    for kind, network in qnn_networks.NETWORKS.items():
+        name = f"qnn_{kind}"
+        common = {"tags": ["quantized", kind], "network": name}
+        (folder / f"{name}_qdq.onnx").write_bytes(as_qdq(name, network).SerializeToString())
+        (folder / f"{name}_qlinear.onnx").write_bytes(as_qlinear(name, network).SerializeToString())
+        (folder / f"{name}_tflite.tflite").write_bytes(as_tflite(network))
+        settings.update({f"{name}_{form}": common for form in ("qdq", "qlinear", "tflite")})
+
+        # The builder has no reference of its own, so it gets its twin's outputs.
+        twin = OnnxReader(folder / f"{name}_qdq.onnx")
+        x = np.random.RandomState(0).standard_normal(network.shape).astype(np.float32)
+        outputs = twin.run([x])
+        np.save(folder / f"{name}_in.npy", x)
+        np.save(folder / f"{name}_out.npy", outputs[0])
+        settings[f"{name}_relay"] = {
+            "builder": f"qnn_networks.py:{kind}",
+            "inputs": {"x": f"{name}_in.npy"},
+            "outputs": [f"{name}_out.npy"],
+            "atol": default_leeway(twin, [x], outputs).tolerances[0].atol,
+            **common,
+        }
+    return settings

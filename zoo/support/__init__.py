@@ -1,0 +1,1 @@
+"""Caches, locks, hashes, errors, limits and phrases that all the rest uses."""

@@ -1,0 +1,45 @@
+"""Errors that are not bugs."""
+
+import difflib
+from collections.abc import Iterable
+
+from zoowatch.zoo.support.words import listing
+
+
+class UserError(Exception):
+    """Bad usage or input. The message names the cause and the remedy. Exit status 2."""
+
+
+class Untestable(Exception):
+    """Our side failed: a download, a build, a node. It says nothing about the compiler."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message, log)
+        self.message = message
+        self.log = log
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Transient(Untestable):
+    """Such as a lost worker, or a process that was killed. Another try may well succeed."""
+
+
+class Unbuildable(Untestable):
+    """A commit does not build or load. Unlike other trouble, that is remembered if it repeats."""
+
+
+def near_miss(word: str, known: Iterable[str], likeness: float = 0.75) -> str | None:
+    """By default, two swapped letters of four are near enough. Letter case never counts."""
+    names = {name.lower(): str(name) for name in sorted(known)}
+    close = difflib.get_close_matches(word.lower(), names, 1, likeness)
+    return names[close[0]] if close else None
+
+
+def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
+    """A sentence that helps with a name that is not among `known`."""
+    names = sorted(set(map(str, known)))
+    if close := near_miss(word, names, 0.6):
+        return f"Did you mean {close!r}?"
+    return f"Known: {listing(names, most)}." if names else ""
