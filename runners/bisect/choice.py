@@ -1,4 +1,8 @@
-"""Which revisions to test next. A native build costs minutes, and a test on one seconds."""
+"""Chooses which revisions to test next.
+
+A native build takes minutes, and a test on one takes seconds. So nothing is built while a *free*
+revision, one whose native build exists, can narrow a gap.
+"""
 
 import math
 from bisect import bisect_left
@@ -16,8 +20,6 @@ MOST_MASKED = 48
 MOST_MASKED_NATIVES = 8
 _SUSPECTS_SHARE = 0.6  # Over half, so that a lone suspect is tried first.
 _AGAINST_GUESSES = 0.1  # what is left of a commit's chance, if guesses have cleared it
-_TEST_SECONDS = 10.0  # what a test costs beside its build
-_MOST_WEIGHED = 200  # native states of one gap, as each is compared with others
 
 # Names the native build that a revision still needs; None if it needs none.
 Unbuilt = Callable[[str], str | None]
@@ -45,169 +47,212 @@ class Gap:
 
     @classmethod
     def on(cls, line: SearchPath, seen: Mapping[str, Seen]) -> "Gap":
-        """Where a fault came, went and came again, this is the coming that still stands."""
+        """Returns the part of `line` that can still hold the change, given what was `seen`.
+
+        Where a fault came, went and came again, that is the part in which it came last.
+        """
         last = len(line.revisions) - 1
-        known = {line.index[r]: side for r, side in seen.items() if 0 < line.index.get(r, 0) < last}
-        low = max((i for i, side in known.items() if side is Seen.BEFORE), default=0)
-        high = min((i for i, side in known.items() if side is Seen.AFTER and i > low), default=last)
-        return cls(line, low, high, tuple(sorted(i for i in known if low < i < high)))
-
-    def holds(self, revision: str) -> bool:
-        return self.low < self.line.index.get(revision, -1) < self.high
-
-    def stretches(self) -> tuple[list["Gap"], list["Gap"]]:
-        """Its untested parts: those at its edges, and those between masked revisions."""
-        marks = pairwise([self.low, *self.masked, self.high])
-        parts = [Gap(self.line, low, high) for low, high in marks if high - low > 1]
-        edges = [part for part in parts if part.low == self.low or part.high == self.high]
-        return edges, [part for part in parts if part not in edges]
+        sides = {}
+        for revision, side in seen.items():
+            index = line.index.get(revision, 0)
+            if 0 < index < last:
+                sides[index] = side
+        low, high = 0, last
+        for index in sorted(sides):
+            if sides[index] is Seen.BEFORE:
+                low, high = index, last
+            elif sides[index] is Seen.AFTER:
+                high = min(high, index)
+        masked = sorted(index for index in sides if low < index < high)
+        return cls(line, low, high, tuple(masked))
 
     @property
     def size(self) -> int:
         return self.high - self.low
 
+    @property
+    def inner(self) -> range:
+        """The indices between its two ends."""
+        return range(self.low + 1, self.high)
+
+    def holds(self, revision: str) -> bool:
+        return self.line.index.get(revision, -1) in self.inner
+
+    def stretches(self) -> tuple[list["Gap"], list["Gap"]]:
+        """Returns its untested parts: those at its edges, and those between masked revisions."""
+        edges, inside = [], []
+        for low, high in pairwise([self.low, *self.masked, self.high]):
+            part = Gap(self.line, low, high)
+            if not part.inner:
+                continue
+            if low == self.low or high == self.high:
+                edges.append(part)
+            else:
+                inside.append(part)
+        return edges, inside
+
 
 class Builds(Protocol):
-    def native(self, revision: str, /) -> str | None: ...
+    def native(self, revision: str, /) -> str | None:
+        """Names the native state of `revision`. Revisions with equal states share a build."""
 
     def unbuilt(self, revision: str, /) -> str | None:
-        """The native build that testing it would cost."""
-
-    def seconds(self, revision: str, after: str | None, /) -> float:
-        """How long that build would take `after` another's, or else next."""
+        """Names the native build that must be made before `revision` can be tested, if any."""
 
     def width(self) -> int:
-        """How many native builds can be made at once."""
+        """Returns how many native builds can be made at once."""
 
 
 class Hints(NamedTuple):
     """Where a gap's change seems to be. They may be wrong."""
 
     chances: Mapping[str, float] = {}  # of suspects, over the gap's whole line
-    guessed: int | None = None
+    guessed: int | None = None  # the index of the revision that guesses point to
     is_native: bool = False  # whether it goes with the native build, and not with the Python
 
 
 def next_revisions(
     gaps: Iterable[Gap], builds: Builds, hints: Callable[[Gap, bool], Hints]
 ) -> list[str]:
-    """Empty when no gap can be narrowed. Nothing is built while a free test can narrow one.
+    """Returns the revisions to test in the next round, or none if no gap can be narrowed.
 
-    `hints` is also told whether guessing could spare a build.
+    `hints` is called with a gap, and with whether guessing could spare a build there.
     """
-    unbuilt, native = cache(builds.unbuilt), builds.native
-    free, costly = [], {}
+    unbuilt = cache(builds.unbuilt)
+    free = []
+    gap_of: dict[Gap, Gap] = {}  # by the part of it in which to build
     for gap in dict.fromkeys(gaps):
-        edges, inside = gap.stretches()
-        patient = len(gap.masked) < MOST_MASKED
-        options = [
-            pick
-            for part in (edges + inside if patient else edges)
-            if (pick := _best_free(part, unbuilt))
-        ]
-        if options:
-            free.append(max(options)[1])
-        masked_natives = {native(gap.line.revisions[index]) for index in gap.masked}
-        looks_inside = patient and len(masked_natives) < MOST_MASKED_NATIVES
-        if parts := edges or (inside if looks_inside else []):
-            costly[max(parts, key=lambda part: part.size)] = gap
-    if free or not costly:
+        if revision := _best_free_revision(gap, unbuilt):
+            free.append(revision)
+        elif part := _part_to_build_in(gap, builds):
+            gap_of[part] = gap
+    if free or not gap_of:
         return list(dict.fromkeys(free))
-    picks = []
-    for part, nodes in _nodes_for(list(costly), builds.width()).items():
+
+    picks: dict[str | None, str] = {}  # one revision for each native build
+    for part, nodes in _share_nodes(list(gap_of), builds.width()).items():
         runs = _runs_in(part, unbuilt)
-        hint = hints(costly[part], len(runs) > 1)
-        if hint.guessed is not None:  # Its own build, and if need be its parent's.
-            indices = [i for i in (hint.guessed, hint.guessed - 1) if part.low < i < part.high]
-        else:
-            chances = _chances(part, hint.chances)
-            for index in (i for run in runs for i in run[1:]) if hint.is_native else ():
-                chances[index] *= _AGAINST_GUESSES
-            is_cut = nodes > 1
-            indices = (
-                _cuts(part, chances, nodes) if is_cut else [_best(part, runs, chances, builds)]
-            )
-        picks += [part.line.revisions[i] for i in indices[:nodes]]
-    return list({unbuilt(pick): pick for pick in reversed(picks)}.values())[::-1]
+        hint = hints(gap_of[part], len(runs) > 1)
+        for index in _indices_to_build(part, runs, hint, nodes):
+            revision = part.line.revisions[index]
+            picks.setdefault(unbuilt(revision), revision)
+    return list(picks.values())
 
 
-def _best_free(part: Gap, unbuilt: Unbuilt) -> tuple[int, str] | None:
-    """The free revision nearest the middle, with the size of the smaller half."""
-    revisions = part.line.revisions
-    halves = ((min(i - part.low, part.high - i), i) for i in range(part.low + 1, part.high))
-    nearest = sorted(halves, reverse=True)
-    return next(((half, revisions[i]) for half, i in nearest if not unbuilt(revisions[i])), None)
+def steps_left(gaps: Iterable[Gap]) -> int:
+    """Estimates how many more tests the `gaps` need in all."""
+    return sum(math.ceil(math.log2(gap.size - len(gap.masked))) for gap in set(gaps))
 
 
-def _nodes_for(parts: list[Gap], width: int) -> dict[Gap, int]:
-    """One for each of the largest parts. Spare nodes help with those."""
-    nodes = dict.fromkeys(sorted(parts, key=lambda part: -part.size)[:width], 1)
+def _best_free_revision(gap: Gap, unbuilt: Unbuilt) -> str | None:
+    """Returns the free revision that is sure to rule out the most of `gap`, if it has any."""
+    parts, inside = gap.stretches()
+    if len(gap.masked) < MOST_MASKED:
+        parts += inside
+    options = []
+    for part in parts:
+        halves = [(min(index - part.low, part.high - index), index) for index in part.inner]
+        # From the middle outwards, as it takes git a moment to say whether a commit is free.
+        for smaller_half, index in sorted(halves, reverse=True):
+            revision = gap.line.revisions[index]
+            if not unbuilt(revision):
+                options.append((smaller_half, revision))
+                break
+    if not options:
+        return None
+    _, revision = max(options)
+    return revision
+
+
+def _part_to_build_in(gap: Gap, builds: Builds) -> Gap | None:
+    """Returns the largest untested part of `gap` that is worth a build. Its edges come first."""
+    parts, inside = gap.stretches()
+    if not parts and len(gap.masked) < MOST_MASKED:
+        masked_natives = {builds.native(gap.line.revisions[index]) for index in gap.masked}
+        if len(masked_natives) < MOST_MASKED_NATIVES:
+            parts = inside
+    return max(parts, key=lambda part: part.size, default=None)
+
+
+def _share_nodes(parts: list[Gap], width: int) -> dict[Gap, int]:
+    """Shares out `width` nodes: one to each of the largest `parts`, and the rest by their size."""
+    largest = sorted(parts, key=lambda part: part.size, reverse=True)[:width]
+    nodes = dict.fromkeys(largest, 1)
     for _ in range(width - len(nodes)):
-        nodes[max(nodes, key=lambda part: part.size / (nodes[part] + 1))] += 1
+        neediest = max(nodes, key=lambda part: part.size / (nodes[part] + 1))
+        nodes[neediest] += 1
     return nodes
 
 
 def _runs_in(part: Gap, unbuilt: Unbuilt) -> list[list[int]]:
-    """Building one commit of a run makes all of it free."""
-    inside = range(part.low + 1, part.high)
-    return [list(run) for _, run in groupby(inside, lambda i: unbuilt(part.line.revisions[i]))]
+    """Splits the inside of `part` into runs of indices that need the same native build."""
+    revisions = part.line.revisions
+    runs = groupby(part.inner, key=lambda index: unbuilt(revisions[index]))
+    return [list(run) for _, run in runs]
+
+
+def _indices_to_build(part: Gap, runs: list[list[int]], hint: Hints, nodes: int) -> list[int]:
+    """Returns where to cut `part`, in at most as many places as there are `nodes`."""
+    if hint.guessed is not None:
+        # The revision that was guessed needs its own build, and perhaps its parent's.
+        pair = (hint.guessed, hint.guessed - 1)
+        return [index for index in pair if index in part.inner][:nodes]
+    chances = _chances(part, hint.chances)
+    if hint.is_native:
+        for run in runs:
+            for index in run[1:]:  # Only the first of a run changes the native build.
+                chances[index] *= _AGAINST_GUESSES
+    # An even cut falls on a revision that is likelier than all the others together.
+    has_favourite = max(chances.values()) > sum(chances.values()) / 2
+    if nodes > 1 or has_favourite:
+        return _even_cuts(part, chances, nodes)
+    run = _most_telling(runs, chances)
+    middle = (part.low + part.high) / 2
+    return [min(run, key=lambda index: (-chances[index], abs(index - middle)))]
 
 
 def _chances(part: Gap, suspects: Mapping[str, float]) -> dict[int, float]:
-    """That each revision brings the change, up to a common factor.
+    """Returns the chance that each revision of `part` brings the change, up to a common factor.
 
-    The suspects of the whole line never get more than their share. That bounds what wrong ones
+    The `suspects` of the whole line never get more than their share. That bounds what wrong ones
     cost: -log2(1 - share) builds.
     """
-    revisions, total = part.line.revisions, sum(suspects.values())
-    share = min(total, _SUSPECTS_SHARE)
-    even, scale = (1 - share) / (len(revisions) - 1), share / total if total else 0.0
-    indices = range(part.low + 1, part.high + 1)
-    return {i: even + scale * suspects.get(revisions[i], 0.0) for i in indices}
-
-
-def _cuts(part: Gap, chances: Mapping[int, float], count: int) -> list[int]:
-    """Into pieces that are equally likely."""
-    sums = list(accumulate(chances.values()))
-    marks = (sums[-1] * (i + 1) / (count + 1) * (1 - 1e-9) for i in range(count))
-    return [min(part.low + 1 + bisect_left(sums, mark), part.high - 1) for mark in marks]
-
-
-def _best(part: Gap, runs: list[list[int]], chances: Mapping[int, float], builds: Builds) -> int:
-    """The build that leaves the least time to expect, its own included."""
     revisions = part.line.revisions
-    # A change inside a run needs that run alone. One at its start needs the run before too.
-    starts = [chances[run[0]] for run in runs] + [chances[part.high]]
-    insides = [sum(chances[i] for i in run[1:]) for run in runs]
+    total = sum(suspects.values())
+    share = min(total, _SUSPECTS_SHARE)
+    even_chance = (1 - share) / (len(revisions) - 1)
+    scale = share / total if total else 0.0
+    chances = {}
+    for index in [*part.inner, part.high]:
+        chances[index] = even_chance + scale * suspects.get(revisions[index], 0.0)
+    return chances
+
+
+def _most_telling(runs: list[list[int]], chances: Mapping[int, float]) -> list[int]:
+    """Returns the run whose build is expected to tell the most about where the change is.
+
+    One build makes a whole run free. So it shows whether the change has come by the run's first
+    revision, comes within the run, or comes after it. The best run makes the three most alike in
+    chance, which is to say that their entropy is highest.
+    """
     whole = sum(chances.values())
+    share_up_to = dict(zip(chances, accumulate(c / whole for c in chances.values()), strict=True))
 
-    def seconds(number: int, after: int | None = None) -> float:
-        earlier = None if after is None else revisions[runs[after][0]]
-        return _TEST_SECONDS + builds.seconds(revisions[runs[number][0]], earlier)
+    def entropy(run: list[int]) -> float:
+        by_first, by_last = share_up_to[run[0]], share_up_to[run[-1]]
+        shares = (by_first, by_last - by_first, 1 - by_last)
+        return -sum(share * math.log2(share) for share in shares if share > 0)
 
-    def later(side: range, after: int) -> float:
-        """The time for these runs, once those around them are built, times their chance."""
-        if not side:
-            return 0.0
-        chance = sum(starts[side.start : side.stop + 1]) + sum(insides[side.start : side.stop])
-        count = 0.0
-        for n in range(side.start, side.stop + 1):
-            inside = insides[n] if n in side else 0.0
-            needed = starts[n] * ((n in side) + (n - 1 in side)) + inside
-            count += max(needed, (starts[n] + inside) * math.log2(chance / (starts[n] + inside)))
-        # The first step is to its middle. The others are about as long as one from there.
-        quarter, middle, last_quarter = (side[len(side) * i // 4] for i in (1, 2, 3))
-        usual = (seconds(quarter, middle) + seconds(last_quarter, middle)) / 2
-        return chance * seconds(middle, after) + (count - chance) * usual
-
-    def expected(n: int) -> float:
-        return whole * seconds(n) + later(range(n), n) + later(range(n + 1, len(runs)), n)
-
-    stride = math.ceil(len(runs) / _MOST_WEIGHED)
-    likeliest = max(range(len(runs)), key=lambda n: starts[n] + insides[n])
-    best = runs[min([likeliest, *range(0, len(runs), stride)], key=expected)]
-    return min(best, key=lambda i: (-chances[i], abs(2 * i - part.low - part.high)))
+    return max(runs, key=entropy)
 
 
-def steps_left(gaps: Iterable[Gap]) -> int:
-    return sum(math.ceil(math.log2(gap.size - len(gap.masked))) for gap in set(gaps))
+def _even_cuts(part: Gap, chances: Mapping[int, float], count: int) -> list[int]:
+    """Returns `count` indices that cut `part` into pieces of about equal chance."""
+    sums = list(accumulate(chances.values()))
+    cuts = []
+    for number in range(1, count + 1):
+        # A little less, so that rounding cannot carry an exact cut on to the next revision.
+        mark = sums[-1] * number / (count + 1) * (1 - 1e-9)
+        index = part.low + 1 + bisect_left(sums, mark)
+        cuts.append(min(index, part.high - 1))
+    return cuts

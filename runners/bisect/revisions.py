@@ -21,8 +21,6 @@ class Revisions(Protocol):
 
     def unbuilt(self, revision: str, /) -> str | None: ...
 
-    def build_seconds(self, revision: str, after: str | None, /) -> float: ...
-
 
 class Releases:
     """Versions in their order. Installing one costs about as much as testing it."""
@@ -56,6 +54,3 @@ class Releases:
 
     def unbuilt(self, version: str) -> None:
         return None
-
-    def build_seconds(self, version: str, after: str | None) -> float:
-        return 0.0

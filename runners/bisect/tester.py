@@ -28,7 +28,6 @@ class RevisionTester:
     def __init__(self, revisions: Revisions, sweeper: Sweeper, search: Search) -> None:
         self.resolve = cache(revisions.resolve)
         self.native, self.unbuilt = revisions.native_state, revisions.unbuilt
-        self.seconds = revisions.build_seconds
         self.width = sweeper.executor.width
         self.suspects = cache(self._suspects)
         self._revisions = revisions

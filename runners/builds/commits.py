@@ -21,6 +21,8 @@ from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch.zoo.support.hashing import digest
 
+_TREE_VERSION = 1  # Bump when the notes that are kept on trees and their builds change form.
+
 
 class Commits:
     """The commits of one compiler."""
@@ -59,9 +61,6 @@ class Commits:
 
     def unbuilt(self, commit: str) -> str | None:
         return self.natives.unbuilt(commit) if self.has_build(commit) else None
-
-    def build_seconds(self, commit: str, after: str | None) -> float:
-        return self.natives.seconds(commit, after)
 
     def resolve(self, commit: str, packages_of: str | None = None) -> ResolvedBuild:
         """With `packages_of`, the commit is built with the packages of that other one."""
@@ -163,7 +162,7 @@ class Commits:
 
     @cached_property
     def _tree_key(self) -> str:
-        return digest(self.recipe.repo, self._recipe_key)
+        return digest(self.recipe.repo, self._recipe_key, _TREE_VERSION)
 
     def _failure(self, key: str) -> Untestable | None:
         if self._retry and key not in self._retried:

@@ -8,7 +8,7 @@ from pathlib import Path
 from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out
 from zoowatch.runners.builds.native.build_path import link_build_path
 from zoowatch.runners.builds.native.inputs import notes_folder
-from zoowatch.runners.builds.native.making import NativeBuild
+from zoowatch.runners.builds.native.native_build import NativeBuild
 from zoowatch.runners.builds.native.outputs import INSTALLED
 from zoowatch.runners.builds.packages import uv
 from zoowatch.runners.builds.packages.folders import FolderPackage

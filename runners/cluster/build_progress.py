@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from zoowatch.runners.builds.native.making import log_of
+from zoowatch.runners.builds.native.native_build import log_of
 from zoowatch.runners.builds.sources import CommitSource
 from zoowatch.runners.host.processes import tail_of
 from zoowatch.zoo.records.specs import abbreviate

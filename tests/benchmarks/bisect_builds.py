@@ -4,14 +4,13 @@ Both sides get a real git repository, and the same rule for sharing: commits equ
 files need one build. A test only looks up whether the commit has the planted culprit. Builds of the
 two ends are not counted, as both sides start from them.
 
-Then zoowatch's search alone, with guesses, suspects and costs that are right or wrong by design.
+Then zoowatch's search alone, with guesses and suspects that are right or wrong by design.
 """
 
 import random
 import statistics
 import subprocess
 import tempfile
-from itertools import pairwise
 from pathlib import Path
 
 from tests.support.simulation import Graph, SimulatedTester, planted
@@ -154,35 +153,12 @@ HINTS = {
     "wrong guesses": (wrong_guesses, False),
     "wrong guesses and suspects": (all_wrong, False),
 }
-# A model of TVM's builds. Of 300 commits, so many recompile this share of a clean build.
-RECOMPILED = {None: 180, 0.005: 36, 0.05: 22, 1.0: 62}
-CLEAN_SECONDS, LINK_SECONDS = 2700, 20
-
-
-def modelled_seconds(chance, weighs):
-    shares = chance.choices(list(RECOMPILED), RECOMPILED.values(), k=COMMITS)
-    graph = Graph.line([share is not None for share in shares])
-    tester, culprit = SimulatedTester(graph, planted(graph)), anywhere(chance)
-
-    def seconds(commit, after):
-        low, high = sorted(int(each[1:]) for each in (commit, after or tester.built[-1]))
-        return LINK_SECONDS + CLEAN_SECONDS * min(sum(filter(None, shares[low:high])), 1)
-
-    if weighs:
-        tester.seconds = seconds
-    Bisection(graph, tester).run({culprit: ("c0", f"c{COMMITS}")})
-    return sum(seconds(later, earlier) for earlier, later in pairwise(tester.built[1:]))
 
 
 if __name__ == "__main__":
     for name, (hints, in_python) in HINTS.items():
         builds = [hinted(random.Random(seed), hints, in_python) for seed in range(300)]
         print(f"{name}: mean {statistics.mean(builds):.1f} native builds, at most {max(builds)}")
-    plain, weighed = (
-        sum(modelled_seconds(random.Random(seed), weighs) for seed in range(300))
-        for weighs in (False, True)
-    )
-    print(f"weighing builds by what they recompile: {weighed / plain:.0%} of the modelled time")
     for regressions, trials in TRIALS.items():
         chance = random.Random(regressions)
         ours, theirs, cached = map(

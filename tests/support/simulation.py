@@ -54,9 +54,6 @@ class SimulatedTester:
     def unbuilt(self, commit):
         return None if self.native(commit) in self.built else self.native(commit)
 
-    def seconds(self, commit, after):
-        return 0.0
-
     def guess(self, question, commit, over):
         return Seen.MASKED
 

@@ -48,17 +48,16 @@ class BuildInputs:
     """Of all the builds in a tree since it was clean: each reads only what has changed."""
 
     commit: str
-    # The files that were opened, with how often: a header once for each file that includes it.
-    opened: dict[str, int] = field(default_factory=dict)
+    opened: list[str] = field(default_factory=list)  # the files that were opened
     listed: list[str] = field(default_factory=list)  # the folders that were opened
     sizes: dict[str, int] = field(default_factory=dict)  # the count of files below each folder
     words: str = ""  # all those in the commands, and in the files that were opened
     is_watched: bool = False  # If not, it may have read more.
     has_built: bool = False
     without: list[str] = field(default_factory=list)  # `ignore`, if that kept files in LFS from it
-    seconds: float = 0.0
-    clean_seconds: float = 0.0  # of the tree's first build
-    edited: list[str] | None = None  # what it had to compile again; None in a clean tree
+
+    def has_opened(self, path: str) -> bool:
+        return path in self._opened
 
     def changed(self, differences: Differences, *, declared: bool = False) -> list[str]:
         """The paths that call for another build.
@@ -74,7 +73,7 @@ class BuildInputs:
         emptied = {folder for folder, lost in losses.items() if lost >= self.sizes.get(folder, 0)}
 
         def matters(path: str, old: str, new: str) -> bool:
-            if path in self.opened:
+            if self.has_opened(path):
                 return True
             if is_edit(old, new):
                 return False
@@ -101,6 +100,10 @@ class BuildInputs:
                 break
             names.append(PurePosixPath(folder).name)
         return any(set(words_in(name.encode(errors="replace"))) <= self._words for name in names)
+
+    @cached_property
+    def _opened(self) -> set[str]:
+        return set(self.opened)
 
     @cached_property
     def _listed(self) -> set[str]:

@@ -61,11 +61,11 @@ def link_copies(tree: BuildTree) -> Collection[str]:
 
 def without_copies(inputs: BuildInputs, copied: Collection[str]) -> BuildInputs:
     """Of a package that is only copied, the documents reach nothing but its description."""
-    opened = {
-        path: times
-        for path, times in inputs.opened.items()
+    opened = [
+        path
+        for path in inputs.opened
         if is_description(path) or not (path in copied or path.endswith(DOCUMENTS))
-    }
+    ]
     return replace(inputs, opened=opened) if copied else inputs
 
 

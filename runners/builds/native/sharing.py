@@ -9,7 +9,6 @@ from functools import cache
 from zoowatch.runners.builds import failures
 from zoowatch.runners.builds.git.commands import GitError
 from zoowatch.runners.builds.git.repository import Repository
-from zoowatch.runners.builds.native.costs import BuildCosts
 from zoowatch.runners.builds.native.inputs import BuildInputs, Differences, notes_folder
 from zoowatch.runners.compilers.compiler import Recipe
 from zoowatch.runners.host.file_sets import FileSet
@@ -36,7 +35,6 @@ class NativeBuilds:
         self._stamps: dict[str, int] = {}
         self._fitting: dict[tuple[str, str], bool] = {}
         self._states: dict[str, str] = {}
-        self._costs: BuildCosts | None = None
         self.own_name = cache(self._own_name)
 
     def outputs(self, name: str) -> FileSet:
@@ -73,13 +71,6 @@ class NativeBuilds:
                 self._states[commit] = self.own_name(commit)
         return self._states[commit]
 
-    def seconds(self, commit: str, after: str | None = None) -> float:
-        """An estimate for building it `after` that commit, or else next. 0 if none is measured."""
-        if not (made := self._made()):
-            return 0.0
-        self._costs = self._costs or BuildCosts(made)
-        return self._costs.seconds(self._differences(after or made[-1].commit, commit))
-
     def unproven(self, commit: str) -> list[str]:
         """Where it differs from the commit whose build it has, if that may have mattered."""
         name = self.built_for(commit)
@@ -95,7 +86,7 @@ class NativeBuilds:
             return []
         outside = (f":!{path}" for path in self._declared)
         files = self._repository.files(commit, *outside, *self._relevant)
-        return [path for *_, path in files if path in inputs.opened]
+        return [path for *_, path in files if inputs.has_opened(path)]
 
     def _own_name(self, commit: str) -> str:
         """Of the build that is made from this very commit."""
@@ -121,7 +112,7 @@ class NativeBuilds:
             return replace(inputs, is_watched=False)
         return replace(
             inputs,
-            opened=inputs.opened | made[-1].opened,
+            opened=[*inputs.opened, *made[-1].opened],
             listed=[*inputs.listed, *made[-1].listed],
             is_watched=inputs.is_watched and made[-1].is_watched,
         )
@@ -164,7 +155,7 @@ class NativeBuilds:
             elif inputs := self._notes.get(name) if is_known else self._load(name):
                 notes[name] = inputs
         self._notes, self._stamps = notes, stamps
-        self._fitting, self._states, self._costs = {}, {}, None
+        self._fitting, self._states = {}, {}
 
     def _load(self, name: str) -> BuildInputs | None:
         inputs = BuildInputs.load(notes_folder(self._tree_key) / name)

@@ -40,8 +40,6 @@ _LONGEST_TEXT = 16 << 20  # bytes
 class _State:
     ids: dict[str, str] = field(default_factory=dict)  # git's, of each file that is checked out
     stamps: dict[str, str | None] = field(default_factory=dict)  # of those, before the build
-    opened: dict[str, int] = field(default_factory=dict)
-    clean_seconds: float = 0.0
     # Changed files that no build has yet looked at, each with what it may open in their place.
     owed: dict[str, str] = field(default_factory=dict)
     restored: list[str] = field(default_factory=list)  # that a build had altered, as by a patch
@@ -55,13 +53,7 @@ class BuildTree:
         self._note, self._journal = home / "state.json", home / "opened"
         fields = read_note(self._note) if self.folder.exists() and self._journal.exists() else None
         self._state = _State(**fields) if fields else _State()
-        self._seconds = 0.0
-        self._edited: list[str] | None = None
-
-    @property
-    def is_clean(self) -> bool:
-        """Whether it was made anew for the commit that it has been moved to."""
-        return self._edited is None
+        self.is_clean = True  # whether it was made anew for the commit that it has been moved to
 
     @property
     def tracked(self) -> Collection[str]:
@@ -95,7 +87,7 @@ class BuildTree:
             self.clear()
             self.move_to(parts, tags)
             return reason
-        self._edited = changed if before else None
+        self.is_clean = not before
         self._state.owed |= {path: path for path in changed} | self._to_be_noticed(read, ids)
         self._state.restored = sorted({*self._state.restored, *altered} & ids.keys())
         self._state.ids, self._state.stamps = ids, {path: self._stamp(path) for path in ids}
@@ -107,25 +99,22 @@ class BuildTree:
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        began, counts, state = time.monotonic(), Counter[str](), self._state
+        seen, state = set[str](), self._state
         folders = {*self._sizes(), ".git/"}
         with self._journal.open("ab", buffering=0) as journal:
 
             def opened(path: str) -> None:
                 if path in state.ids or path in folders or path in (EVERYTHING, _INDEX):
-                    if path not in counts:
+                    if path not in seen:
                         journal.write(os.fsencode(path) + b"\0")
-                    counts[path] += 1
+                    seen.add(path)
 
             try:
                 with watching(self.folder, folders, opened):
                     yield
             finally:
-                self._seconds = time.monotonic() - began
                 self._write_down(self.altered())
-                state.opened = dict(Counter(state.opened) | counts)
-                state.owed = {p: by for p, by in state.owed.items() if not counts.keys() & {p, by}}
-                state.clean_seconds = max(state.clean_seconds, self._seconds)
+                state.owed = {p: by for p, by in state.owed.items() if not seen & {p, by}}
                 self._save()
 
     def overlooked(self) -> list[str]:
@@ -144,15 +133,12 @@ class BuildTree:
         has_sources = any(not is_description(path) for path in read)
         return BuildInputs(
             commit,
-            opened={path: self._state.opened.get(path, 1) for path in sorted(read)},
+            opened=sorted(read),
             # git's index lists every folder.
             listed=sorted(sizes if _INDEX in journaled else journaled & sizes.keys()),
             sizes=sizes,
             words=" ".join(words),
             is_watched=has_sources and EVERYTHING not in journaled,
-            seconds=self._seconds,
-            clean_seconds=self._state.clean_seconds,
-            edited=self._edited,
         )
 
     def _why_anew(self, changed: list[str], ids: dict[str, str]) -> str | None:

@@ -46,11 +46,10 @@ def test_the_candidates_always_hold_the_true_culprit(history, data, width):
     culprits = data.draw(st.sets(st.sampled_from(suspects), min_size=1, max_size=4))
     masked = data.draw(st.sets(st.sampled_from(list(graph.links)))) - {good, bad}
     tester = SimulatedTester(graph, planted(graph, masked), width)
-    if data.draw(st.booleans()):  # With guesses, suspects and costs that mean nothing.
+    if data.draw(st.booleans()):  # With guesses and suspects that mean nothing.
         chance = data.draw(st.randoms(use_true_random=True))
         tester.guess = lambda *_: chance.choice([Seen.BEFORE, Seen.AFTER, Seen.MASKED])
         tester.suspicion = lambda _, commits: {chance.choice(commits): chance.random()}
-        tester.seconds = lambda *_: chance.choice([0, 5000])
     for culprit, verdict in bisect(graph, tester, sorted(culprits), good, bad).items():
         if verdict.status == Status.INCONCLUSIVE:  # As the good side may have mended an old fault.
             assert good not in graph.ancestors[bad] and graph.path(good, bad)[0] in masked
@@ -174,18 +173,6 @@ def test_misleading_hints_cost_at_most_two_builds(hint):
         plain = builds_to_find(f"c{culprit}", *mixed_line())
         lost.append(builds_to_find(f"c{culprit}", graph, tester) - plain)
     assert 0 < statistics.mean(lost) <= 2
-
-
-def test_a_cheap_build_near_the_middle_goes_before_a_dear_one_at_it():
-    graph = Graph.line([True] * 16)
-    tester = SimulatedTester(graph, planted(graph))
-
-    def seconds(commit, after):  # c10 edits a header. The tree is at the newer end.
-        return 20 if (int(commit[1:]) < 10) == (int((after or "c16")[1:]) < 10) else 3000
-
-    tester.seconds = seconds
-    bisect(graph, tester, ["c14"])
-    assert all(int(commit[1:]) >= 10 for commit in tester.built[2:])
 
 
 def test_free_nodes_shorten_the_search():

@@ -10,8 +10,6 @@ from tests.support.history import TINY, Repo, package
 from tests.support.project import system_program
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.native import watching
-from zoowatch.runners.builds.native.costs import BuildCosts
-from zoowatch.runners.builds.native.inputs import ABSENT, BuildInputs
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.support.errors import Unbuildable, Untestable
 
@@ -264,13 +262,3 @@ def test_a_pure_python_package_is_installed_once_for_all_edits(project):
     installed = acme.commits.resolve(edited).source.realize().env["PYTHONPATH"]
     assert (project.folder / installed / "pkg/__init__.py").read_text() == "VALUE = 2\n"
     assert acme.commits.unbuilt(acme.commit({"src/pkg/more.py": ""}))
-
-
-def test_a_step_costs_the_part_of_a_clean_build_that_includes_its_files():
-    opened = {"all.h": 100, "some.h": 20, "one.c": 1, "Makefile": 1}
-    clean = BuildInputs("a", opened, seconds=1000, clean_seconds=1000)
-    small = BuildInputs("b", opened, seconds=19.9, clean_seconds=1000, edited=["one.c"])
-    costs, edit = BuildCosts([clean, small]), ("100644", "100644")
-    seconds = [costs.seconds({path: edit}) for path in ["a.py", *opened]]
-    assert seconds == pytest.approx([10, 1000, 208, 19.9, 1000], rel=0.01)
-    assert costs.seconds({"one.c": ("100644", ABSENT)}) == 1000
