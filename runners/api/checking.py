@@ -9,7 +9,7 @@ from zoowatch.runners.api.problems import misspelt_passes, problems_with
 from zoowatch.runners.sweep.plan import JobSelection
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.gate import gate_ends, run_gate
-from zoowatch.runners.watch.github.culprit_comments import CulpritComments
+from zoowatch.runners.watch.github.culprit_comments import comment_on_culprits
 from zoowatch.runners.watch.github.gate_comment import GateComment
 from zoowatch.runners.watch.github.pulls import GitHub
 from zoowatch.runners.watch.rounds import LATEST, Watcher
@@ -116,8 +116,8 @@ def watch_once(
             problems = [*problems_with(done.selection), *map(Problem, done.undelivered)]
             result = replace(ReportResult.of(done.report, status, problems), state=done.round.state)
             if github:
-                due = CulpritComments(github, done.history, done.matches, watcher.follows)
-                result = _with_comments(workspace, result, due.deliver())
+                comments = comment_on_culprits(done.outbox, github)
+                result = _with_comments(workspace, result, comments)
             publish(result)
             watcher.conclude(done)
     except Timeout:

@@ -4,16 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from zoowatch.zoo.analysis.regressions import Regression
-from zoowatch.zoo.analysis.reported import Reported, fix_id, match_records, new_id
+from zoowatch.zoo.analysis.reported import Reported, match_records, new_id
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.watching import (
-    Notice,
-    Round,
-    add_notice,
-    record_rows,
-    stored_notices,
-    stored_records,
-)
+from zoowatch.zoo.store.outbox import Delivery, fix_id, put_deliveries, webhook_recipient
+from zoowatch.zoo.store.rows import Row, rows_of
+from zoowatch.zoo.store.watching import Round, record_rows, stored_records
 
 
 def adopt_earlier_rounds(
@@ -28,7 +23,8 @@ def adopt_earlier_rounds(
     if not ended or any(each.verdict for each in ended):
         return
     last = ended[-1]
-    notices = [each for each in stored_notices(store) if each.signature]
+    with store.reading() as connection:
+        notices = rows_of(connection, "FROM raw.format_3_notices")
     adopted = {
         m.regression for m in match_records(stored_records(store, last.follows), regressions)
     }
@@ -40,11 +36,12 @@ def adopt_earlier_rounds(
         is_due = own or (was_searched and regression.is_open and not regression.excuse)
         if regression in adopted or not is_due:
             continue
-        key = next((each.id for each in own if each.event == "regression"), new_id())
+        key = next((each["id"] for each in own if each["event"] == "regression"), new_id())
         for notice in own:
-            if notice.event == "regression" or not regression.is_open:
-                told = key if notice.event == "regression" else fix_id(key)
-                add_notice(store, replace(notice, id=told))
+            if notice["event"] == "regression" or not regression.is_open:
+                told = key if notice["event"] == "regression" else fix_id(key)
+                recipient = webhook_recipient(notice["webhook"])
+                put_deliveries(store, [Delivery(told, recipient, "confirmed")])
         for member in regression.members:
             closed_in = last.id if member.incident.ending else None
             record = Reported.of(member, key, last.follows)
@@ -53,9 +50,9 @@ def adopt_earlier_rounds(
     store.ingest()
 
 
-def _is_about(notice: Notice, regression: Regression, all_: Sequence[Regression]) -> bool:
+def _is_about(notice: Row, regression: Regression, all_: Sequence[Regression]) -> bool:
     """By its signature; unless that is read otherwise today, and so fits none."""
-    if not regression.holds(notice.model, notice.build):
+    if not regression.holds(notice["model"], notice["build"]):
         return False
-    holding = {each.signature_id for each in all_ if each.holds(notice.model, notice.build)}
-    return notice.signature == regression.signature_id or notice.signature not in holding
+    holding = {each.signature_id for each in all_ if each.holds(notice["model"], notice["build"])}
+    return notice["signature"] == regression.signature_id or notice["signature"] not in holding

@@ -19,11 +19,11 @@ from zoowatch.runners.watch.bases import base_of, build_if_there, last_whole_hea
 from zoowatch.runners.watch.definitions import edit_between
 from zoowatch.runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
 from zoowatch.runners.watch.earlier_rounds import adopt_earlier_rounds
-from zoowatch.runners.watch.notices import notify
-from zoowatch.runners.watch.webhooks import Webhook
+from zoowatch.runners.watch.news import news_of_round
+from zoowatch.runners.watch.outbox import Outbox
+from zoowatch.runners.watch.webhooks import Webhook, call_webhooks
 from zoowatch.zoo.analysis.regressions import Member, Regression
 from zoowatch.zoo.analysis.reported import (
-    Match,
     Reported,
     as_concluded,
     match_records,
@@ -58,8 +58,7 @@ class FinishedRound:
     selection: Selection
     undelivered: list[str]
     records: list[Reported]  # those that it changes
-    history: History
-    matches: list[Match]  # of all records
+    outbox: Outbox
 
 
 @dataclass
@@ -282,8 +281,10 @@ class Watcher:
         is_whole = not report.comparison.diff.untested
         this.state = "unbuildable" if head.problem else "complete" if is_whole else "partial"
         matches = match_records(records, everything)
-        undelivered = notify(history, matches, [*earlier, this], webhooks)
-        return FinishedRound(this, report, plan.selection, undelivered, changed, history, matches)
+        outbox = Outbox(store, self.follows)
+        outbox.put(news_of_round(history, matches, [*earlier, this]), this.head)
+        undelivered = call_webhooks(outbox, webhooks)
+        return FinishedRound(this, report, plan.selection, undelivered, changed, outbox)
 
     def _newest(self) -> Spec:
         compiler, _, revision = self.follows.partition("@")

@@ -1,26 +1,27 @@
 """Posts to a webhook. Its address is a secret, so no message or error here may hold it."""
 
 import json
-import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from zoowatch.runners.watch import calls
+from zoowatch.runners.watch import http_requests
+from zoowatch.runners.watch.outbox import Outbox
 from zoowatch.zoo.config import Config
+from zoowatch.zoo.store.outbox import Announcement, Delivery, webhook_recipient
 from zoowatch.zoo.support.errors import UserError
 
-_LONGEST_PAUSE = 60
 _LONGEST_TEXT = 1_500
+_MOST_MODELS = 20
 
 
 class Undelivered(Exception):
-    pass
+    """The webhook could not be reached, or refused the call."""
 
 
 class Unanswered(Exception):
-    """The call was sent whole, so another would most likely be a second copy."""
+    """The call was sent and got no answer, so it may have arrived."""
 
 
 @dataclass(frozen=True)
@@ -30,70 +31,113 @@ class Webhook:
     url: str = field(repr=False)
 
     def send(self, event: dict[str, Any]) -> None:
-        body = json.dumps(as_slack(event) if self.format == "slack" else event).encode()
-        headers = {"Content-Type": "application/json", "Idempotency-Key": event["id"]}
-        for pause in (*calls.PAUSES, None):
-            answer = calls.call("POST", self.url, body, headers)
-            if isinstance(answer, calls.NoAnswer):
-                if answer.timed_out:
-                    raise Unanswered(
-                        f"The webhook {self.name} got the call {event['id']}, and did not answer "
-                        f"in {calls.TIMEOUT:g} s. It is not sent again: check that it arrived."
-                    )
-                reason, asked = answer.reason, None
-            elif answer.status < 300:
+        """Post `event`. Raise Undelivered or Unanswered unless the webhook confirms it."""
+        content = as_slack(event) if self.format == "slack" else event
+        try:
+            answer = http_requests.send(
+                "POST",
+                self.url,
+                body=json.dumps(content).encode(),
+                headers={"Content-Type": "application/json", "Idempotency-Key": event["id"]},
+                retry=http_requests.retrying(["POST"], waits_out_limits=True),
+            )
+        except http_requests.NoAnswer as error:
+            if error.was_sent:
+                raise Unanswered(
+                    f"The webhook {self.name} did not answer the call {event['id']} ({error}). "
+                    "The next round sends it again, with the same id."
+                ) from None
+            reason = str(error)
+        else:
+            if answer.status < 300:
                 return
-            else:
-                reason, asked = f"status {answer.status}", answer.seconds("Retry-After")
-                if not answer.may_pass:
-                    break
-            if pause is not None:
-                time.sleep(pause if asked is None else min(asked, _LONGEST_PAUSE))
+            reason = f"status {answer.status}"
         raise Undelivered(f"The webhook {self.name} failed ({reason}). The next round tries again.")
 
 
+def call_webhooks(outbox: Outbox, webhooks: Sequence[Webhook]) -> list[str]:
+    """Send each of `webhooks` what is due to it in `outbox`, and return what went wrong."""
+    failures = []
+    for webhook in webhooks:
+        failures += _call(outbox, webhook)
+    return failures
+
+
+def _call(outbox: Outbox, webhook: Webhook) -> list[str]:
+    recipient = webhook_recipient(webhook.name)
+    failures = []
+    for announcement in outbox.due(recipient):
+        may_have_arrived = outbox.state(announcement.id, recipient) == "unconfirmed"
+        delivery = Delivery(announcement.id, recipient, "unconfirmed")
+        outbox.record([delivery], "unconfirmed")
+        try:
+            webhook.send(_event(announcement))
+        except Unanswered as error:
+            failures.append(str(error))
+        except Undelivered as error:
+            failures.append(str(error))
+            if not may_have_arrived:
+                outbox.record([delivery], "failed")
+            break  # The later calls would fail alike.
+        else:
+            outbox.record([delivery], "confirmed")
+    return failures
+
+
+def _event(announcement: Announcement) -> dict[str, Any]:
+    return announcement.content | {
+        "id": announcement.id,
+        "regression": announcement.regression,
+        "event": announcement.event,
+        "follows": announcement.follows,
+        "head": announcement.head,
+    }
+
+
 def webhooks_of(config: Config, environment: Mapping[str, str]) -> list[Webhook]:
-    found = []
+    """Return the webhooks of `config`, with the addresses that it or `environment` gives them."""
+    webhooks = []
     for name, settings in config.webhooks.items():
-        url = (
-            settings.url.get_secret_value()
-            if settings.url
-            else environment.get(settings.url_env or "")
-        )
+        if settings.url:
+            url = settings.url.get_secret_value()
+        else:
+            url = environment.get(settings.url_env or "", "")
         if not url:
             raise UserError(
                 f"[webhooks.{name}] takes its address from {settings.url_env}, which is not set."
             )
-        try:
-            parts = urlsplit(url.strip())
-        except ValueError:
-            parts = urlsplit("")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+        if not _is_web_address(url.strip()):
             raise UserError(
                 f"The address of [webhooks.{name}] must be http(s)://HOST/..., with no user name."
             )
-        found.append(Webhook(name, settings.format, url.strip()))
-    return found
+        webhooks.append(Webhook(name, settings.format, url.strip()))
+    return webhooks
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.hostname) and not parts.username
 
 
 def as_slack(event: dict[str, Any]) -> dict[str, Any]:
-    """As plain text, in which no name can become a mention or a link."""
+    """Write `event` as a message of plain text, in which no name can become a mention or a link."""
+    symbol = "✅" if event["event"] == "fix" else "❌"
+    title = f"{symbol} {event['title']}"
+    models = ", ".join(event.get("models", [])[:_MOST_MODELS])
+    texts = [title, models, event.get("message"), event.get("command")]
+    blocks = [_slack_section(text, "plain_text") for text in texts if text]
+    if event["links"]:
+        links = " ".join(f"<{_escaped(link)}>" for link in event["links"])
+        blocks.append(_slack_section(links, "mrkdwn"))
+    return {"text": _escaped(title), "blocks": blocks}
 
-    def section(text: str, kind: str = "plain_text") -> dict[str, Any]:
-        return {"type": "section", "text": {"type": kind, "text": text[:_LONGEST_TEXT]}}
 
-    def escaped(text: str) -> str:
-        return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+def _slack_section(text: str, kind: str) -> dict[str, Any]:
+    return {"type": "section", "text": {"type": kind, "text": text[:_LONGEST_TEXT]}}
 
-    title = f"{'✅' if event['event'] == 'fix' else '❌'} {event['title']}"
-    texts = [
-        title,
-        ", ".join(event.get("models", [])[:20]),
-        event.get("message"),
-        event.get("command"),
-    ]
-    links = " ".join(f"<{escaped(link)}>" for link in event["links"])
-    blocks = [section(text) for text in texts if text] + (
-        [section(links, "mrkdwn")] if links else []
-    )
-    return {"text": escaped(title), "blocks": blocks}
+
+def _escaped(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

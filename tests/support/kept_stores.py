@@ -11,10 +11,9 @@ from pathlib import Path
 
 from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import ROOT, Project
-from zoowatch.zoo.store.comments import Told, put_told
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.migrations import newest_format
-from zoowatch.zoo.store.watching import Notice, add_notice
+from zoowatch.zoo.store.outbox import Delivery, put_deliveries
 
 FOLDER = ROOT / "tests/zoo/store/formats"
 VIEWS = ("results", "passes", "builds", "searches", "culprits", "timings", "rounds")
@@ -42,11 +41,9 @@ def main(project):
     project.zoowatch("ack", found["id"], "--reason=In hand", "--owner=codegen-team")
 
     store = Store.open(project.store)
-    add_notice(store, Notice("id", "team", "regression", "signature", "relu", repo.spec("culprit")))
-    put_told(
-        store,
-        [Told("id", "acme@git:main", "acme/acme", 1, "failure", ["id"], repo.spec("culprit"))],
-    )
+    called = Delivery(found["id"], "webhook:team", "confirmed")
+    commented = Delivery(found["id"], "github:acme/acme", "confirmed", pr=1, marker_key="failure")
+    put_deliveries(store, [called, commented])
     store.ingest()
     with store.writing() as connection:
         connection.execute(_SCRUB)

@@ -9,7 +9,7 @@ SECRET = "t0p-s3cret"
 
 
 @contextlib.contextmanager
-def listening():
+def listening(tls=None):
     """Gives the server, with its `url`, what it `received`, and the statuses to answer `first`."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -30,7 +30,10 @@ def listening():
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}/hooks/{SECRET}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        scheme = "https" if tls else "http"
+        server.url = f"{scheme}://127.0.0.1:{server.server_port}/hooks/{SECRET}"
         server.received, server.first, server.tries = [], [], 0
         server.is_slow, server.released = False, threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from zoowatch.zoo.records.specs import abbreviate
-from zoowatch.zoo.reports.content import Entry
 from zoowatch.zoo.reports.documents import OPTIONAL
-from zoowatch.zoo.reports.markdown import code, fitted, in_full, models_of, plain, section
+from zoowatch.zoo.reports.markdown import code, fitted, section
 from zoowatch.zoo.support.words import count
 
 Event = Literal["gate", "regression", "fix"]
@@ -35,6 +34,14 @@ class Comment:
         return f"{self.action.capitalize()} the comment on {where}: {self.url}"
 
 
+@dataclass(frozen=True)
+class CommentText:
+    """What a comment says of one regression, in Markdown."""
+
+    in_full: str
+    line: str
+
+
 def gate_begun(head: str) -> str:
     return (
         "## ⏳ zoowatch: No verdict yet\n\n"
@@ -52,22 +59,20 @@ def gate_with_mistakes(report: str) -> str:
     )
 
 
-def about_regressions(entries: Sequence[Entry], follows: str, reserved: int) -> str:
-    """It links no pull request, as GitHub would note that on the other one, in any repository."""
+def about_regressions(texts: Sequence[CommentText], follows: str, reserved: int) -> str:
+    """Write the comment for a culprit's pull request, leaving room for `reserved` characters."""
     parts = [
-        f"## ❌ zoowatch: {count(len(entries), 'regression')} since this pull request",
+        f"## ❌ zoowatch: {count(len(texts), 'regression')} since this pull request",
         f"A bisect of {code(follows)} led to this pull request. zoowatch confirmed that by "
         "running its commit and the parent commit again.",
-        *(in_full(each, [each.page] if each.page else []) for each in entries[:_MOST_IN_FULL]),
-        *section("More regressions", [_line(each) for each in entries[_MOST_IN_FULL:]]),
     ]
+    parts += [text.in_full for text in texts[:_MOST_IN_FULL]]
+    parts += section("More regressions", [text.line for text in texts[_MOST_IN_FULL:]])
     return fitted(parts, reserved)
 
 
-def about_fixes(entries: Sequence[Entry], follows: str, reserved: int) -> str:
-    title = f"## ✅ zoowatch: {count(len(entries), 'regression')} fixed"
-    return fitted([title, *section(f"On {code(follows)}", list(map(_line, entries)))], reserved)
-
-
-def _line(entry: Entry) -> str:
-    return f"{plain(entry.title)}: {models_of(entry, 4)}"
+def about_fixes(texts: Sequence[CommentText], follows: str, reserved: int) -> str:
+    """Write the comment on fixed regressions, leaving room for `reserved` characters."""
+    title = f"## ✅ zoowatch: {count(len(texts), 'regression')} fixed"
+    lines = [text.line for text in texts]
+    return fitted([title, *section(f"On {code(follows)}", lines)], reserved)

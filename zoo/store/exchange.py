@@ -45,8 +45,8 @@ _SELECTIONS = {
     "zoos": "id IN (SELECT zoo FROM raw.rounds WHERE head IN (FROM wanted))",
     "reported": "build IN (FROM wanted)",
     "announcements": "head IN (FROM wanted)",
-    "notices": "build IN (FROM wanted)",
-    "comments": "build IN (FROM wanted)",
+    "format_3_notices": "build IN (FROM wanted)",
+    "deliveries": "announcement IN (SELECT id FROM raw.announcements WHERE head IN (FROM wanted))",
     "acknowledgements": """id IN (
         SELECT id FROM (SELECT id, unnest(jobs) AS job FROM raw.acknowledgements)
         WHERE job.build IN (FROM wanted)
@@ -69,7 +69,7 @@ _RECENCY = {
     "reported": "changed_at",
     "removals": "noted_at",
     "acknowledgements": "changed_at",
-    "comments": "changed_at",
+    "deliveries": "changed_at",
 }
 
 

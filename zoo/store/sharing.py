@@ -11,7 +11,7 @@ from zoowatch.zoo.support.hashing import digest
 Rule = Callable[[Any], Any]
 
 # Whole tables. One team's acknowledgement must not excuse a regression in another team's store.
-LEFT_OUT = ("acknowledgements", "comments")
+LEFT_OUT = ("acknowledgements", "deliveries")
 
 
 def _as_it_is(value: Any) -> Any:
@@ -58,7 +58,7 @@ _RULES = {
     ),
     "announcements": _kept("id regression event head made_at"),
     "removals": _kept("kind name removed noted_at"),
-    "notices": _kept("id event signature model build sent_at", webhook=digest),
+    "format_3_notices": _kept("id event signature model build sent_at", webhook=digest),
     "builds": _kept(
         "id label compiler kind version date python platform commit parents depth pr shares "
         "used_at",

@@ -1,10 +1,9 @@
-"""What `watch` keeps: its rounds, what it has reported, and what it has told each webhook."""
+"""What `watch` keeps: its rounds, and what it has reported."""
 
-import json
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from zoowatch.zoo.analysis.reported import Reported
 from zoowatch.zoo.analysis.verdicts.rules import Verdict
@@ -33,30 +32,6 @@ class Round:
     @property
     def has_results(self) -> bool:
         return self.state in ("complete", "partial")
-
-
-@dataclass(frozen=True)
-class Announcement:
-    """A call that each webhook is to get once. Its content is fixed when it is made."""
-
-    id: str
-    regression: str | None
-    follows: str
-    event: Literal["regression", "fix", "unbuildable"]
-    head: str
-    content: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Notice:
-    """That a webhook got the announcement with this id."""
-
-    id: str
-    webhook: str
-    event: str
-    signature: str  # and `model`: how format 3 told regressions apart
-    model: str
-    build: str
 
 
 def stored_rounds(store: Store) -> list[Round]:
@@ -93,26 +68,6 @@ def stored_records(store: Store, follows: str | None) -> list[Reported]:
 
 def record_rows(records: Iterable[Reported]) -> list[Row]:
     return [vars(each) | {"changed_at": now()} for each in records]
-
-
-def stored_announcements(store: Store, follows: str) -> list[Announcement]:
-    """Oldest first."""
-    query = "SELECT * EXCLUDE (made_at) FROM raw.announcements WHERE follows = ? ORDER BY made_at"
-    rows = _read(store, query, follows)
-    return [Announcement(**row | {"content": json.loads(row["content"])}) for row in rows]
-
-
-def add_announcement(store: Store, made: Announcement) -> None:
-    row = vars(made) | {"content": json.dumps(made.content), "made_at": now()}
-    store.put({"announcements": [row]})
-
-
-def stored_notices(store: Store) -> list[Notice]:
-    return [Notice(**row) for row in _read(store, "SELECT * EXCLUDE (sent_at) FROM raw.notices")]
-
-
-def add_notice(store: Store, notice: Notice) -> None:
-    store.put({"notices": [vars(notice) | {"sent_at": now()}]})
 
 
 def _read(store: Store, query: str, *parameters: object) -> list[Row]:

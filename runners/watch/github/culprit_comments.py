@@ -1,153 +1,174 @@
-"""Tells a culprit's pull request of its regressions once, and of their fixes once.
+"""Delivers the outbox to the pull requests of culprits, as comments.
 
 A comment's marker lists what it tells of, and is looked for before anything is sent. So neither a
-kill, a lost answer nor a lost store makes a second one. The store only saves the look.
+kill, a lost answer nor a lost store makes a second comment. The store only saves the look.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from zoowatch.runners.watch.github.client import GitHubError
 from zoowatch.runners.watch.github.pulls import GitHub, marker
-from zoowatch.runners.watch.notices import stands
-from zoowatch.zoo.analysis.regressions import Regression
-from zoowatch.zoo.analysis.reported import Match
-from zoowatch.zoo.analysis.verdicts.signatures import signature_id
-from zoowatch.zoo.history import History
-from zoowatch.zoo.records.searches import Finding, Status
+from zoowatch.runners.watch.outbox import Culprit, Outbox
 from zoowatch.zoo.reports.comments import Comment, Event, about_fixes, about_regressions
-from zoowatch.zoo.reports.content import entry_for
-from zoowatch.zoo.store.comments import State, Told, put_told, stored_told
-from zoowatch.zoo.support.hashing import digest
+from zoowatch.zoo.store.outbox import Announcement, Delivery, github_recipient
 
 _AGAIN = "The next round tries again."
-_Due = list[tuple[Told, Regression]]
 
 
-@dataclass
-class CulpritComments:
-    github: GitHub
-    history: History
-    matches: Sequence[Match]
-    follows: str
-    comments: list[Comment] = field(default_factory=list)
+def comment_on_culprits(outbox: Outbox, github: GitHub) -> list[Comment]:
+    """Post what is due in `outbox`, and return what came of each comment."""
+    if github.why_no_token and not github.is_dry:
+        return [Comment("regression", None, "failed", note=f"{github.why_no_token} {_AGAIN}")]
+    commenter = _Commenter(outbox.for_dry_run() if github.is_dry else outbox, github)
+    commenter.settle_what_has_passed()
+    commenter.tell_of_fixes()  # They go first, as a new failure may have come behind one.
+    commenter.tell_of_regressions()
+    return list(dict.fromkeys(commenter.comments))
 
-    def deliver(self) -> list[Comment]:
-        """The fixes first, as a new failure may have come behind one."""
-        github = self.github
-        if github.why_no_token and not github.is_dry:
-            return [Comment("regression", None, "failed", note=f"{github.why_no_token} {_AGAIN}")]
-        told = stored_told(self.history.store, self.follows, github.settings.repository)
-        for number, due in _by_pull(self._fixed(told)).items():
-            self._try("fix", number, partial(self._tell_of_fixes, number, due))
-        untold: _Due = []
-        for regression, own, finding in self._untold(told):
-            self._try(
-                "regression", finding.pr, partial(self._place, untold, regression, own, finding)
-            )
-        for number, due in _by_pull(untold).items():
-            self._try("regression", number, partial(self._tell_of_regressions, number, due))
-        self.history.store.ingest()
-        return list(dict.fromkeys(self.comments))
 
-    def _try(self, event: Event, number: int | None, step: Callable[[], None]) -> None:
-        """A pull request that is locked holds up no other."""
+class _Commenter:
+    def __init__(self, outbox: Outbox, github: GitHub) -> None:
+        self.outbox = outbox
+        self.github = github
+        self.recipient = github_recipient(github.settings.repository)
+        self.comments: list[Comment] = []
+
+    def settle_what_has_passed(self) -> None:
+        """Look whether the unconfirmed comments arrived whose regressions no longer stand.
+
+        They are not sent any more, but one that did arrive is owed its fix.
+        """
+        in_doubt = []
+        for announcement in self._due("regression"):
+            delivery = self.outbox.delivery(announcement.id, self.recipient)
+            if delivery and not self.outbox.stands(announcement.id):
+                in_doubt.append(delivery)
+        for number, deliveries in _by_pull(in_doubt).items():
+            with self._noting_a_failure("regression", number):
+                marks = self._marks_on(number)
+                for delivery in deliveries:
+                    has_arrived = self._has_regression_comment(delivery, marks)
+                    self.outbox.record([delivery], "confirmed" if has_arrived else "failed")
+
+    def tell_of_fixes(self) -> None:
+        """Comment on each pull request that was told of a regression which is now fixed."""
+        due = []
+        for announcement in self._due("fix"):
+            assert announcement.regression
+            told = self.outbox.delivery(announcement.regression, self.recipient)
+            if told and announcement.id in self.outbox.news:
+                due.append(replace(told, announcement=announcement.id))
+        for number, deliveries in _by_pull(due).items():
+            with self._noting_a_failure("fix", number):
+                marks = self._marks_on(number)
+                # Someone may have deleted the regression's comment.
+                wanted = [fix for fix in deliveries if self._has_regression_comment(fix, marks)]
+                self._comment("fix", number, wanted, marks)
+                self.outbox.record(deliveries, "confirmed")
+
+    def tell_of_regressions(self) -> None:
+        """Comment on the regressions that stand, once a search has confirmed their culprits."""
+        due = []
+        for announcement in self._due("regression"):
+            if not self.outbox.stands(announcement.id):
+                continue
+            culprit = self.outbox.news[announcement.id].culprit
+            if culprit is None:
+                continue
+            with self._noting_a_failure("regression", culprit.pr):
+                if delivery := self._addressed(announcement, culprit):
+                    due.append(delivery)
+        for number, deliveries in _by_pull(due).items():
+            with self._noting_a_failure("regression", number):
+                marks = self._marks_on(number)
+                self.outbox.record(deliveries, "unconfirmed")
+                self._comment("regression", number, deliveries, marks)
+                self.outbox.record(deliveries, "confirmed")
+
+    def _due(self, event: Event) -> list[Announcement]:
+        return [due for due in self.outbox.due(self.recipient) if due.event == event]
+
+    @contextmanager
+    def _noting_a_failure(self, event: Event, number: int | None) -> Iterator[None]:
+        """Go on after a failure, so that a pull request that is locked holds up no other."""
         try:
-            step()
+            yield
         except GitHubError as error:
             self.comments.append(Comment(event, number, "failed", note=f"{error} {_AGAIN}"))
 
-    def _untold(self, told: Sequence[Told]) -> Iterable[tuple[Regression, list[Match], Finding]]:
-        """Those that stand, and whose culprit a search has confirmed."""
-        done = {record for each in told if each.state != "sending" for record in each.records}
-        by_regression = defaultdict(list)
-        for match in self.matches:
-            by_regression[match.regression, match.record.regression].append(match)
-        for (regression, _), own in by_regression.items():
-            finding = regression.onset and regression.onset.finding
-            is_due = any(map(stands, own)) and done.isdisjoint(each.record.id for each in own)
-            is_commit = finding and "@git:" in finding.first_after
-            if is_due and finding and is_commit and finding.status == Status.FOUND:
-                yield regression, own, finding
+    def _addressed(self, announcement: Announcement, culprit: Culprit) -> Delivery | None:
+        """Return the delivery to the pull request that merged `culprit`, if there is just one.
 
-    def _place(self, due: _Due, regression: Regression, own: list[Match], finding: Finding) -> None:
-        """The number in a commit's subject may be another repository's, so GitHub must agree."""
-        github, commit = self.github, finding.first_after.partition("@git:")[2]
-        repository = github.settings.repository
-        if github.why_no_token:  # A dry run, which cannot ask.
-            numbers = [finding.pr] if finding.pr else []
-        else:
-            merged = [each.number for each in github.pulls_with(commit) if each.merged_at]
-            numbers = [each for each in merged if finding.pr in (None, each)]
+        The number in a commit's subject may be another repository's, so GitHub must agree.
+        """
+        numbers = []
+        if not self.github.why_no_token:
+            for pull in self.github.pulls_with(culprit.commit):
+                if pull.merged_at and culprit.pr in (None, pull.number):
+                    numbers.append(pull.number)
+        elif culprit.pr:  # It is a dry run, which cannot ask.
+            numbers.append(culprit.pr)
         if len(numbers) != 1:
-            which = f"PR {finding.pr}" if finding.pr else "one pull request"
-            note = f"The culprit {commit[:10]} was not merged by {which} of {repository}."
+            which = f"PR {culprit.pr}" if culprit.pr else "one pull request"
+            repository = self.github.settings.repository
+            note = f"The culprit {culprit.commit[:10]} was not merged by {which} of {repository}."
             self.comments.append(Comment("regression", None, "skipped", note=note))
-            return
-        about = signature_id(regression.change.signature), regression.operators
-        key = digest(regression.line.compiler, *about)
-        records = [each.record.id for each in own]
-        names = digest(repository, numbers[0], key, own[0].record.regression), self.follows
-        due.append(
-            (Told(*names, repository, numbers[0], key, records, finding.first_after), regression)
+            return None
+        return Delivery(
+            announcement=announcement.id,
+            recipient=self.recipient,
+            state="unconfirmed",
+            pr=numbers[0],
+            marker_key=culprit.marker_key,
         )
 
-    def _fixed(self, told: Sequence[Told]) -> _Due:
-        by_record, due = {each.record.id: each for each in self.matches}, []
-        for row in (each for each in told if each.state != "fixed"):
-            own = [by_record[record] for record in row.records if record in by_record]
-            ended = [each for each in own if each.member.incident.ending]
-            if ended and not any(each.regression.is_open for each in own):
-                due.append((row, ended[-1].regression))
-        return due
-
-    def _tell_of_regressions(self, number: int, due: _Due) -> None:
-        marks = self._marks_on(number)
-        self._note(due, "sending")  # If we are killed, its fix must still be told.
-        fresh = [each for each in due if self._mark("regression", each[0]) not in marks]
-        self._comment("regression", number, fresh)
-        self._note(due, "told")
-
-    def _tell_of_fixes(self, number: int, due: _Due) -> None:
-        marks = self._marks_on(number)
-        fresh = [
-            (row, regression)
-            for row, regression in due
-            if self._mark("regression", row) in marks or self.github.why_no_token
-            if self._mark("fix", row) not in marks
-        ]
-        self._comment("fix", number, fresh)
-        self._note(due, "fixed")
-
-    def _comment(self, event: Event, number: int, due: _Due) -> None:
-        if not due:
+    def _comment(
+        self, event: Event, number: int, deliveries: list[Delivery], present: set[str]
+    ) -> None:
+        """Post one comment about those of `deliveries` whose marks are not `present` yet."""
+        marks = set()
+        texts = []
+        for delivery in deliveries:
+            mark = self.github.mark(event, delivery.marker_key)
+            if mark in present:
+                continue
+            marks.add(mark)
+            news = self.outbox.news[delivery.announcement]
+            assert news.comment_text
+            text = news.comment_text()
+            if text not in texts:
+                texts.append(text)
+        if not marks:
             return
-        start = marker(sorted({self._mark(event, row) for row, _ in due}))
-        entries = [entry_for(self.history, each) for each in dict.fromkeys(r for _, r in due)]
+        start = marker(sorted(marks))
         write = about_fixes if event == "fix" else about_regressions
-        body = start + write(entries, self.follows, len(start))
+        body = start + write(texts, self.outbox.follows, reserved=len(start))
         if self.github.is_dry:
             comment = Comment(event, number, "dry-run", note=self.github.why_no_token, body=body)
         else:
             comment = Comment(event, number, "created", self.github.create(number, body).html_url)
         self.comments.append(comment)
 
-    def _mark(self, event: Event, row: Told) -> str:
-        return self.github.mark(event, row.failure)
-
     def _marks_on(self, number: int) -> set[str]:
-        comments = [] if self.github.why_no_token else self.github.our_comments(number)
-        return {mark for each in comments for mark in each.marks}
+        marks: set[str] = set()
+        if not self.github.why_no_token:
+            for comment in self.github.our_comments(number):
+                marks.update(comment.marks)
+        return marks
 
-    def _note(self, due: _Due, state: State) -> None:
-        if not self.github.is_dry:
-            put_told(self.history.store, [replace(row, state=state) for row, _ in due])
+    def _has_regression_comment(self, delivery: Delivery, marks: set[str]) -> bool:
+        """A dry run without a token cannot look, and takes the comment to be there."""
+        if self.github.why_no_token:
+            return True
+        return self.github.mark("regression", delivery.marker_key) in marks
 
 
-def _by_pull(due: _Due) -> dict[int, _Due]:
-    found = defaultdict(list)
-    for row, regression in due:
-        found[row.pr].append((row, regression))
-    return found
+def _by_pull(deliveries: Iterable[Delivery]) -> dict[int, list[Delivery]]:
+    by_pull = defaultdict(list)
+    for delivery in deliveries:
+        assert delivery.pr
+        by_pull[delivery.pr].append(delivery)
+    return by_pull

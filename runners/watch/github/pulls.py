@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 import pydantic
 
-from zoowatch.runners.watch import calls
 from zoowatch.runners.watch.github.client import Client, GitHubError, Uncertain
 from zoowatch.zoo.config import GitHubSettings, github_api
 from zoowatch.zoo.support.errors import UserError
@@ -19,6 +18,7 @@ from zoowatch.zoo.support.hashing import digest
 _T = TypeVar("_T")
 
 _ACTIONS = "github-actions[bot]"
+_SETTLING_SECONDS = 10  # GitHub may still be making a comment that it has not confirmed.
 _MARKER = re.compile(r"<!-- zoowatch ([\w -]+) -->")
 
 
@@ -113,7 +113,7 @@ class GitHub:
             path = f"{self._root}/issues/{number}/comments"
             made = _as(IssueComment, self._client.request("POST", path, self._content(body)))
         except Uncertain:
-            time.sleep(calls.PAUSES[-1])
+            time.sleep(_SETTLING_SECONDS)
             marks = IssueComment(0, "", body=body).marks
             with contextlib.suppress(GitHubError):
                 for each in self.our_comments(number):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.github import TOKEN, serving_github
 from tests.support.nights.scripted import Nights
+from zoowatch.runners.watch import http_requests
 from zoowatch.runners.watch.github import client, pulls
 
 
@@ -20,6 +21,7 @@ def github(monkeypatch):
     for name in ("GITHUB_ACTIONS", "GITHUB_REF", "GITHUB_REPOSITORY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    monkeypatch.setattr(http_requests, "BACKOFF", 0)
     with serving_github() as mock:
         mock.slept = 0
 

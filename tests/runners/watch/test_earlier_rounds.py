@@ -7,8 +7,9 @@ import pytest
 from tests.support.kept_stores import FOLDER
 from tests.support.listener import listening
 from zoowatch.runners.watch.earlier_rounds import adopt_earlier_rounds
-from zoowatch.runners.watch.notices import notify
-from zoowatch.runners.watch.webhooks import Webhook
+from zoowatch.runners.watch.news import news_of_round
+from zoowatch.runners.watch.outbox import Outbox
+from zoowatch.runners.watch.webhooks import Webhook, call_webhooks
 from zoowatch.zoo.analysis.reported import match_records, records_to_open
 from zoowatch.zoo.history import History
 from zoowatch.zoo.store.database import Store
@@ -38,13 +39,16 @@ def test_their_regression_is_not_new_and_goes_only_to_a_webhook_that_lacks_it(st
     assert ([record.model for record in records], new) == (["relu"], [])
     with listening() as told, listening() as untold:
         webhooks = [Webhook("team", "json", told.url), Webhook("other", "json", untold.url)]
-        assert notify(history, match_records(records, found), history.rounds, webhooks) == []
+        last = history.rounds[-1]
+        outbox = Outbox(store, last.follows)
+        outbox.put(news_of_round(history, match_records(records, found), history.rounds), last.head)
+        assert call_webhooks(outbox, webhooks) == []
     assert (told.received, [event["event"] for event in untold.received]) == ([], ["regression"])
 
 
 def test_one_that_they_missed_is_new(store):
     with store.writing() as connection:
-        connection.execute("DELETE FROM raw.searches; DELETE FROM raw.notices")
+        connection.execute("DELETE FROM raw.searches; DELETE FROM raw.format_3_notices")
     _, _, records, new = adopted(store)
     assert (records, [record.model for record in new]) == ([], ["relu"])
 

@@ -10,7 +10,7 @@ from tests.support.network import free_port
 from zoowatch.runners.builds.examine import platform_name
 from zoowatch.runners.cluster.batches import Call, RemoteSettings, run_batch
 from zoowatch.runners.host import file_sets
-from zoowatch.runners.watch import calls
+from zoowatch.runners.watch import http_requests
 from zoowatch.runners.watch.github.client import GitHubError
 from zoowatch.runners.watch.github.gate_comment import GateComment
 from zoowatch.runners.watch.github.pulls import github_for, marker
@@ -98,19 +98,20 @@ def test_a_comment_that_is_not_confirmed_is_looked_for_and_never_sent_again(
 
 
 def test_a_slow_answer_makes_no_second_comment(github, pull, monkeypatch):
-    released, arrived, call = threading.Event(), threading.Event(), calls.call
+    released, arrived, send = threading.Event(), threading.Event(), http_requests.send
 
-    def impatient(method, *rest):
-        monkeypatch.setattr(calls, "TIMEOUT", 0.2 if method == "POST" else 60)
-        answer = call(method, *rest)
-        assert method != "POST" or arrived.wait(60)
-        return answer
+    def impatient(method, url, **options):
+        monkeypatch.setattr(http_requests, "TIMEOUT", 0.2 if method == "POST" else 60)
+        try:
+            return send(method, url, **options)
+        finally:
+            assert method != "POST" or arrived.wait(60)
 
     def never():
         arrived.set()
         released.wait(120)
 
-    monkeypatch.setattr(calls, "call", impatient)
+    monkeypatch.setattr(http_requests, "send", impatient)
     github.fail("POST", never, acts=True)
     try:
         assert finish(github).action == "created"
@@ -127,6 +128,19 @@ def test_a_renamed_repository_is_followed_and_another_host_is_not(github, pull):
         for _ in range(2):
             assert "another host" in finish(github).note
     assert not other.requests
+
+
+def test_neither_netrc_nor_a_proxy_takes_the_tokens_place(github, pull, project, monkeypatch):
+    monkeypatch.setenv("NETRC", str(project.write("netrc", "default login me password other")))
+    monkeypatch.setenv("no_proxy", "")
+    with serving_github() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.api)
+        assert finish(github).action == "created"
+    assert not proxy.requests
+    monkeypatch.delenv("http_proxy")
+    monkeypatch.setattr(http_requests, "is_loopback", lambda _: False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert finish(github).action == "updated"
 
 
 def test_an_apps_token_has_no_user(github, pull):

@@ -5,7 +5,7 @@ import pytest
 from tests.support.github import UPSTREAM, refusal
 from tests.support.nights.commands import CONFIG, Killed
 from tests.support.nights.compiler import UNBUILDABLE
-from zoowatch.runners.watch.github import culprit_comments
+from zoowatch.runners.watch import outbox
 from zoowatch.zoo.store.database import Store
 
 
@@ -61,16 +61,19 @@ def test_a_failure_changes_no_verdict_holds_up_no_other_and_is_caught_up(
 
 @pytest.mark.parametrize("is_fixed_meanwhile", [False, True])
 def test_a_kill_after_a_comment_repeats_none(nights, github, monkeypatch, is_fixed_meanwhile):
-    put_told = culprit_comments.put_told
+    put_deliveries = outbox.put_deliveries
 
     def killed_round():
+        comments_before = len(github.on(2))
+
         def put_or_die(store, rows):
-            if rows[0].state != "sending":
+            has_commented = len(github.on(2)) > comments_before
+            if rows[0].pr and has_commented:
                 raise Killed
-            put_told(store, rows)
+            put_deliveries(store, rows)
 
         with monkeypatch.context() as patch:
-            patch.setattr(culprit_comments, "put_told", put_or_die)
+            patch.setattr(outbox, "put_deliveries", put_or_die)
             nights.round(None)
 
     nights.round(0)
@@ -83,12 +86,32 @@ def test_a_kill_after_a_comment_repeats_none(nights, github, monkeypatch, is_fix
     assert len(github.on(2)) == 1 + is_fixed_meanwhile
 
 
+def test_a_comment_that_never_arrived_gets_no_fix(nights, github):
+    nights.round(0)
+    merge(nights, github, "Relu fuse")
+    github.fail("POST", refusal(502))
+    assert actions(nights.round(1)) == [("regression", 2, "failed")]
+    nights.commit(mends=["Relu fuse"])
+    assert not actions(nights.round(0)) and not github.comments
+    github.requests.clear()
+    assert not actions(nights.round(0)) and not github.requests
+
+
+def test_a_marker_that_an_earlier_release_wrote_is_known(nights, github):
+    nights.round(0)
+    merge(nights, github, "Relu fuse")
+    github.add_comment(2, "<!-- zoowatch regression-f2f53cabb2720b86 -->", github.login)
+    assert not actions(nights.round(1))
+    nights.commit(mends=["Relu fuse"])
+    assert actions(nights.round(0)) == [("fix", 2, "created")]
+
+
 def test_a_lost_store_repeats_none_and_an_imitation_silences_none(nights, github):
     merge(nights, github, "Relu fuse")
 
     def round_without_records():
         with Store(nights.folder / "data/results.duckdb").writing() as connection:
-            for table in ("rounds", "reported", "comments"):
+            for table in ("rounds", "reported", "announcements", "deliveries"):
                 connection.execute(f"DELETE FROM raw.{table}")
         status, report = nights.run("watch", "--once", f"--since=acme@git:{nights.start}")
         assert status == 1

@@ -1,3 +1,5 @@
+import ssl
+import subprocess
 from datetime import datetime, timedelta
 
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from tests.support.listener import SECRET, listening
 from tests.support.network import free_port
 from tests.support.project import wait_until
-from zoowatch.runners.watch import calls, schedule
+from zoowatch.runners.watch import http_requests, schedule
 from zoowatch.runners.watch.webhooks import Unanswered, Undelivered, Webhook, webhooks_of
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.support.errors import UserError
@@ -20,7 +22,8 @@ EVENT = {
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(calls, "PAUSES", (0, 0))
+    monkeypatch.setattr(http_requests, "RETRIES", 2)
+    monkeypatch.setattr(http_requests, "BACKOFF", 0)
 
 
 def test_it_retries_and_slack_gets_no_mention():
@@ -32,24 +35,41 @@ def test_it_retries_and_slack_gets_no_mention():
     assert [block["text"]["type"] for block in message["blocks"]] == ["plain_text", "mrkdwn"]
 
 
-def test_one_that_answers_slowly_gets_one_copy(monkeypatch):
-    monkeypatch.setattr(calls, "TIMEOUT", 0.5)
+def test_one_that_answers_slowly_gets_one_copy_in_a_round(monkeypatch):
+    monkeypatch.setattr(http_requests, "TIMEOUT", 0.5)
     with listening() as hook:
         hook.is_slow = True
-        with pytest.raises(Unanswered, match="not sent again"):
+        with pytest.raises(Unanswered, match="next round sends it again"):
             Webhook("team", "json", hook.url).send(EVENT)
         wait_until(lambda: hook.received)
     assert hook.received == [EVENT]
 
 
 @pytest.mark.parametrize(("statuses", "tries"), [([404], 1), ([302], 1), ([503] * 3, 3), (None, 0)])
-def test_a_failure_names_the_webhook_and_not_its_address(statuses, tries):
+def test_a_failure_names_the_webhook_and_not_its_address(statuses, tries, caplog):
+    caplog.set_level("DEBUG")
     with listening() as hook, pytest.raises(Undelivered, match="webhook team") as failure:
         hook.first = statuses and list(statuses)
         url = hook.url if statuses else f"http://127.0.0.1:{free_port()}/{SECRET}"
         Webhook("team", "json", url).send(EVENT)
     assert (hook.tries, hook.received) == (tries, [])
     assert SECRET not in str(failure.value) and failure.value.__context__ is None
+    assert SECRET not in caplog.text
+
+
+def test_a_certificate_that_the_system_trusts_is_trusted(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=hook -addext"
+    names = "subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), names, "-keyout", key, "-out", certificate], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with listening(context) as hook:
+        with pytest.raises(Undelivered, match="SSLCertVerificationError"):
+            Webhook("team", "json", hook.url).send(EVENT)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        Webhook("team", "json", hook.url).send(EVENT)
+    assert hook.received == [EVENT]
 
 
 @pytest.mark.parametrize(
