@@ -15,14 +15,15 @@ import typer
 from tests.support.project import ROOT
 from zoowatch.runners.cli.commands import GROUPS
 from zoowatch.runners.cli.main import app
-from zoowatch.zoo.config import sections, values
+from zoowatch.zoo.config import Config, values
+from zoowatch.zoo.config.sections.base import Section
 
 PAGE = ROOT / "docs/reference.md"
 SHARED = ("as_json", "config", "store", "verbose")
 OPENING = """# Command and config reference
 
 This page is made from the code. To change it, edit the help in `runners/cli/` or the docstrings in
-`zoo/config/sections.py`, and run `python -m tests.support.reference`.
+`zoo/config/sections/`, and run `python -m tests.support.reference`.
 
 # Commands
 
@@ -100,9 +101,9 @@ def default_of(section, key):
 
 
 def config():
-    for name, field in sorted(sections.Config.model_fields.items()):
+    for name, field in sorted(Config.model_fields.items()):
         kinds = [field.annotation, *typing.get_args(field.annotation)]
-        (section,) = (each for each in kinds if each in sections.Section.__subclasses__())
+        (section,) = (each for each in kinds if each in Section.__subclasses__())
         heading = f"{name}.NAME" if typing.get_origin(field.annotation) is dict else name
         texts = key_docstrings(section)
         rows = [[f"`{k}`", default_of(section, k), prose(texts[k])] for k in section.model_fields]

@@ -11,12 +11,20 @@ from zoowatch.zoo.config import Config, load_config, store_path
 from zoowatch.zoo.support.errors import UserError
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_config_as_windows_saves_it(tmp_path, encoding):
     path = tmp_path / "zoowatch.toml"
     path.write_bytes('[limits]\r\ntimeout = "2m"\r\nmemory = "1 GiB"\r\n'.encode(encoding))
     limits = load_config(path).limits
     assert (limits.timeout, limits.memory) == (120, 2**30)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_config_in_another_encoding_is_refused_with_the_remedy(tmp_path, encoding):
+    path = tmp_path / "zoowatch.toml"
+    path.write_bytes("# café\nlimits.timeout = 5\n".encode(encoding))
+    with pytest.raises(UserError, match=r"is not UTF-8 text.*Save it as UTF-8"):
+        load_config(path)
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ class Passes:
     stamp: Stamp = field(default_factory=Stamp)
 
     def is_current(self) -> bool:
+        """Whether the files still hold what the id was made from."""
         with contextlib.suppress(OSError):
             return self.stamp.holds() or _id_of(self.steps, self.sources) == self.id
         return False
@@ -48,8 +49,10 @@ class Pipeline:
 
     @cached_property
     def id(self) -> str:
-        parts = self.passes.id, self.composite, self.patterns, self.opt_level, self.variant
-        return digest(*parts, *self.flags, *map(file_digest, self.flag_files.values()))
+        parts = [self.passes.id, self.composite, self.patterns, self.opt_level, self.variant]
+        parts += self.flags
+        parts += [file_digest(file) for file in self.flag_files.values()]
+        return digest(*parts)
 
 
 def find_pipeline(name: str, config: Config) -> Pipeline:
@@ -60,43 +63,65 @@ def find_pipeline(name: str, config: Config) -> Pipeline:
             f"There is no pipeline {name!r}. {suggest(name, config.pipeline_names)} "
             "Your own go in [pipelines.NAME] in the config."
         )
-    if name not in config.pipelines:
-        variant = None if name in ("default", "composite") else name
-        return Pipeline(name, composite=name == "composite", variant=variant)
+    if name in ("default", "composite"):
+        return Pipeline(name, composite=name == "composite")
+    if name not in config.pipelines:  # It is an adapter's.
+        return Pipeline(name, variant=name)
     entry = config.pipelines[name]
     files = _files_in(entry.flags, config.folder)
     passes = find_passes(entry.passes, f"[pipelines.{name}]", config.folder, files.values())
-    about = entry.patterns is not None, entry.patterns, entry.opt_level
-    return Pipeline(name, passes, *about, flags=tuple(entry.flags), flag_files=files)
+    return Pipeline(
+        name,
+        passes,
+        composite=entry.patterns is not None,
+        patterns=entry.patterns,
+        opt_level=entry.opt_level,
+        flags=tuple(entry.flags),
+        flag_files=files,
+    )
 
 
 def _files_in(flags: list[str], folder: Path) -> dict[str, Path]:
-    """Of the flags whose value, after "=", is the path of a file."""
+    """Return the file that each of `flags` names after its "=", if it names one from `folder`."""
     files = {}
     for flag in flags:
         with contextlib.suppress(OSError, ValueError, RuntimeError):  # Most values are no paths.
-            if (file := local_path(flag.partition("=")[2], folder)).is_file():
+            file = local_path(flag.partition("=")[2], folder)
+            if file.is_file():
                 files[flag] = file
     return files
 
 
 def find_passes(texts: list[str], section: str, folder: Path, data: Iterable[Path] = ()) -> Passes:
+    """Resolve the passes that the config's `section` names in `texts`, with paths from `folder`.
+
+    The files in `data` become part of their id.
+    """
     steps = [_step(text, section, folder) for text in texts]
-    sources = sorted({file for step in steps if step.file for file in python_sources(step.file)})
-    for source in sources:
+    files = [step.file for step in steps if step.file]
+    sources: set[Path] = set()
+    for file in files:
+        sources |= python_sources(file)
+    for source in sorted(sources):
         if error := syntax_error(source):
             raise UserError(f"{source} is not valid Python: {error}.")
-    sources = sorted({*sources, *data})
-    stamp = Stamp.of(sources)
-    sources = sorted(
-        {*sources, *(f for step in steps if step.file for f in named_files(step.file))}
-    )
-    return Passes(steps, sources, _id_of(steps, sources), stamp)
+    sources.update(data)
+    # A pass may write the other files that it names, so those are not stamped.
+    stamp = Stamp.of(sorted(sources))
+    for file in files:
+        sources |= named_files(file)
+    ordered = sorted(sources)
+    return Passes(steps, ordered, _id_of(steps, ordered), stamp)
 
 
 def _id_of(steps: list[PassFactory], sources: list[Path]) -> str:
-    named = [(step.function, step.module, step.file and file_digest(step.file)) for step in steps]
-    return digest(named, sorted(map(file_digest, sources))) if steps or sources else ""
+    if not steps and not sources:
+        return ""
+    named = []
+    for step in steps:
+        content = file_digest(step.file) if step.file else None
+        named.append((step.function, step.module, content))
+    return digest(named, sorted(map(file_digest, sources)))
 
 
 def _step(text: str, section: str, folder: Path) -> PassFactory:

@@ -1,6 +1,5 @@
 """Reads zoowatch.toml and the options that are written like its values, and explains mistakes."""
 
-import codecs
 import os
 import re
 import tomllib
@@ -12,7 +11,7 @@ import pydantic
 from pydantic import AfterValidator, ByteSize, Field
 
 from zoowatch.zoo.config import values
-from zoowatch.zoo.config.sections import Config
+from zoowatch.zoo.config.sections.top_level import Config
 from zoowatch.zoo.config.values import Day, Seconds
 from zoowatch.zoo.records.manifests import built_in_manifests
 from zoowatch.zoo.support import limits
@@ -23,53 +22,88 @@ FILE_NAME = "zoowatch.toml"
 
 
 def load_config(path: Path | None = None, folder: Path | None = None) -> Config:
-    """Its relative paths start from `folder`, or else from its own."""
+    """Read the config at `path`, or else ./zoowatch.toml if there is one.
+
+    Its relative paths start from `folder`, or else from the file's own folder.
+    """
     if path is None and not Path(FILE_NAME).exists():
         return Config()
     path = local_path(path or FILE_NAME)
+    folder = folder or path.parent
+    table = _parse(_read_text(path), path)
     try:
-        with path.open("rb") as file:
-            content = file.read(limits.CONFIG_BYTES + 1)
-        if len(content) > limits.CONFIG_BYTES:
-            raise UserError(
-                f"{path} is over {limits.CONFIG_BYTES >> 20} MiB, which is too large for a config. "
-                "Instead of listing many models, name their folder."
-            )
-        text = _decode(content)
-        table = tomllib.loads(text)
-        config = Config.model_validate(table, context={"folder": folder or path.parent})
-    except OSError as error:
-        raise UserError(f"Cannot read the config {path}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        place = re.search(r"at line (\d+)", str(error))
-        # Quoted in ASCII, so that a no-break space or a curly quote shows. A URL may be secret.
-        shown = re.sub(r"://.*", "://...", text.split("\n")[int(place[1]) - 1]) if place else ""
-        shown = values.GITHUB_TOKEN.sub("...", re.sub(r"(?i)(token\w*\W).*", r"\1...", shown))
-        line = f" The line is {shown[:200]!a}." if shown else ""
-        raise UserError(f"{path} is not valid TOML: {error}.{line}") from error
-    except RecursionError:
-        raise UserError(f"{path} nests too deeply to be a config.") from None
+        config = Config.model_validate(table, context={"folder": folder})
     except pydantic.ValidationError as error:
         problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors())
         raise UserError(f"{path} has a mistake:\n{problems}") from error
+    config._file = path
+    config._folder = folder
+    if mistake := _mistake_in_names(config):
+        raise UserError(f"{path} has a mistake:\n  {mistake}")
+    return config
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.CONFIG_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read the config {path}: {error.strerror}.") from error
+    if len(content) > limits.CONFIG_BYTES:
+        raise UserError(
+            f"{path} is over {limits.CONFIG_BYTES >> 20} MiB, which is too large for a config. "
+            "Instead of listing many models, name their folder."
+        )
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(
+            f"{path} is not UTF-8 text, which TOML must be. Save it as UTF-8, and not as UTF-16 "
+            "or in a Windows code page."
+        ) from error
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        message = f"{path} is not valid TOML: {error}."
+        if line := _faulty_line(text, error):
+            # Quoted in ASCII, so that a no-break space or a curly quote shows.
+            message += f" The line is {line[:200]!a}."
+        raise UserError(message) from error
+    except RecursionError:
+        raise UserError(f"{path} nests too deeply to be a config.") from None
     except ValueError as error:  # Such as a number of thousands of digits.
         raise UserError(f"{path} is not valid TOML: {error}.") from error
-    config._file, config._folder = path, folder or path.parent
+
+
+def _faulty_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Return the line of `text` that `error` is about, with URLs and tokens cut out."""
+    place = re.search(r"at line (\d+)", str(error))
+    if not place:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    line = re.sub(r"://.*", "://...", line)
+    line = re.sub(r"(?i)(token\w*\W).*", r"\1...", line)
+    return values.GITHUB_TOKEN.sub("...", line)
+
+
+def _mistake_in_names(config: Config) -> str | None:
+    """Check the names that depend on other sections, or on the adapters."""
     for name, entry in config.known.items():
-        for word in set(entry.pipelines) - set(config.pipeline_names):
-            raise UserError(
-                f"{path} has a mistake:\n  known.{name}.pipelines: there is no pipeline {word!r}. "
-                + suggest(word, config.pipeline_names)
+        for pipeline in entry.pipelines:
+            if pipeline not in config.pipeline_names:
+                hint = suggest(pipeline, config.pipeline_names)
+                return f"known.{name}.pipelines: there is no pipeline {pipeline!r}. {hint}"
+    for manifest in built_in_manifests().values():
+        default = manifest.targets[0]
+        if config.board(default):  # Scripts and self-tests run under that name, on this machine.
+            return (
+                f"targets.{default}: that is a compiler's default target. Give the board a name "
+                "of its own, and choose it with --target."
             )
-    # Scripts and self-tests run under these names, and on this machine.
-    for name in filter(config.board, (each.targets[0] for each in built_in_manifests().values())):
-        raise UserError(
-            f"{path} has a mistake:\n  targets.{name}: that is a compiler's default target. Give "
-            "the board a name of its own, and choose it with --target."
-        )
-    return config
+    return None
 
 
 _KINDS_OF_VALUE: dict[str, tuple[Any, str]] = {
@@ -87,7 +121,7 @@ _KINDS_OF_VALUE: dict[str, tuple[Any, str]] = {
 
 
 def parsed(option: str, kind: str, value: object) -> Any:
-    """An option's value, which is written as in the config."""
+    """Parse the `value` of an `option`, which is written like that `kind` in the config."""
     wanted, words = _KINDS_OF_VALUE[kind]
     try:
         return pydantic.TypeAdapter(wanted).validate_python(value)
@@ -96,33 +130,37 @@ def parsed(option: str, kind: str, value: object) -> Any:
 
 
 def store_path(config: Config, chosen: Path | None) -> Path:
+    """Return the store that was `chosen`, or else $ZOOWATCH_STORE, or else the `config`'s own."""
     named = chosen or os.environ.get("ZOOWATCH_STORE")
     return local_path(named) if named else config.folder / "data" / "results.duckdb"
 
 
-def _decode(content: bytes) -> str:
-    # Windows editors and shells write these marks.
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if utf16 else "utf-8-sig")
-
-
 def _explain(problem: Any) -> str:
-    *parents, key = (str(part) for part in problem["loc"])
+    """Word one of pydantic's validation errors for the config's author."""
+    location = [str(part) for part in problem["loc"]]
+    *parents, key = location
+    section = ".".join(parents)
     if problem["type"] == "extra_forbidden":
-        where = f"in [{'.'.join(parents)}]" if parents else "at the top level"
+        where = f"in [{section}]" if parents else "at the top level"
         return f"unknown key {key!r} {where}. {suggest(key, _keys_of(parents), most=20)}"
     if problem["type"] == "missing":
-        return f"[{'.'.join(parents)}] needs `{key}`. Add it."
-    silent = problem["type"] == "value_error" or {"webhooks", "github"} & {*parents, key}
-    given = "" if silent else f", not {problem['input']!r}"
-    return f"{'.'.join([*parents, key])}: {problem['msg'].removeprefix('Value error, ')}{given}"
+        return f"[{section}] needs `{key}`. Add it."
+    message = f"{'.'.join(location)}: {problem['msg'].removeprefix('Value error, ')}"
+    may_be_secret = "webhooks" in location or "github" in location
+    # Our own validators quote the value themselves, where that helps.
+    if problem["type"] == "value_error" or may_be_secret:
+        return message
+    return f"{message}, not {problem['input']!r}"
 
 
 def _keys_of(parents: list[str]) -> list[str]:
+    """Return the keys of the section at the dotted path `parents`."""
     section: Any = Config
     for part in parents:
-        arguments = typing.get_args(section)
-        section = arguments[1] if arguments else section.model_fields[part].annotation
-        if type(None) in typing.get_args(section):  # One that may be left out.
+        if typing.get_origin(section) is dict:  # Then `part` is the NAME in [section.NAME].
+            section = typing.get_args(section)[1]
+        else:
+            section = section.model_fields[part].annotation
+        if type(None) in typing.get_args(section):  # A section that may be left out.
             section = typing.get_args(section)[0]
     return list(section.model_fields)

@@ -23,6 +23,7 @@ GITHUB_TOKEN = re.compile(r"\b(?:gh[pousr]|github_pat)_\w{16,}")
 
 
 def beside_config(path: Path, info: ValidationInfo) -> Path:
+    """Return the full path of `path`, which starts from the config's folder."""
     return local_path(path, info.context["folder"] if info.context else Path.cwd())
 
 
@@ -80,7 +81,7 @@ def metric(text: str) -> str:
 
 
 def equally_long(dims: dict[str, int | list[int]]) -> dict[str, int | list[int]]:
-    lengths = {len(each) for each in dims.values() if isinstance(each, list)}
+    lengths = {len(sizes) for sizes in dims.values() if isinstance(sizes, list)}
     if len(lengths) > 1 or 0 in lengths:
         raise ValueError("each list gives one size for each run, so they must be equally long")
     return dims
@@ -95,7 +96,8 @@ def _in_repository(text: str) -> str:
 
 def requirement_or_folder(text: str) -> str:
     if text.replace("\\", "/").startswith(IN_CHECKOUT):
-        if (folder := _in_repository(text[len(IN_CHECKOUT) :] or ".")) != ".":
+        folder = _in_repository(text[len(IN_CHECKOUT) :] or ".")
+        if folder != ".":
             return IN_CHECKOUT + folder
         raise ValueError(
             "name a folder inside the checkout; to install the checkout itself, leave out `build`"
@@ -112,15 +114,15 @@ def without_revision(text: str) -> str:
 
 
 def failure_kind(text: str) -> str:
-    kinds = [*RANK, "skipped", "flaky", "type-check", "composites", "fallbacks", "precision"][1:]
-    kinds += KINDS
+    kinds: list[str] = [outcome for outcome in RANK if outcome != "pass"]
+    kinds += ["skipped", "flaky", "type-check", "composites", "fallbacks", "precision", *KINDS]
     if text not in kinds:
         raise ValueError(f"{text!r} is no kind of failure. {suggest(text, kinds, most=20)}")
     return text
 
 
 def _day(value: object) -> date:
-    """01/02/2027 could be either of two days, and pydantic would read 20270201 as seconds."""
+    """Accept only an ISO day: 01/02/2027 is ambiguous, and pydantic reads 20270201 as seconds."""
     if isinstance(value, date) and not isinstance(value, datetime):
         return value
     if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value.strip()):
@@ -130,7 +132,9 @@ def _day(value: object) -> date:
 
 
 def signature(text: str) -> str:
-    if not (match := re.fullmatch(r"([0-9a-f]{12})(-.+)?", text.strip().lower())):
+    """Return the signature with which a regression's id starts."""
+    match = re.fullmatch(r"([0-9a-f]{12})(-.+)?", text.strip().lower())
+    if not match:
         raise ValueError(
             f"{text!r} is no signature. Copy the id from the `zoowatch ack` command in a report, "
             'or its first part, such as "3f2a9c1d7e55"'
@@ -164,7 +168,10 @@ def is_loopback(host: str | None) -> bool:
 
 
 def api_address(text: str) -> str:
-    """The token goes there, so never in the clear. The text may be a secret, and is not shown."""
+    """Accept only an address to which the token does not travel in the clear.
+
+    The error does not quote `text`, which may be a secret.
+    """
     address = text.strip().rstrip("/")
     with contextlib.suppress(ValueError):
         parts = urlsplit(address)
@@ -210,7 +217,7 @@ def _selectors(labels: dict[str, str]) -> dict[str, str]:
 
 
 def _amounts(table: object) -> object:
-    """Ray spells its own resources so, and takes memory in bytes."""
+    """Spell the resources in `table` as Ray does, with memory in bytes."""
     if not isinstance(table, dict):
         return table
     names = {"cpu": "CPU", "cpus": "CPU", "gpu": "GPU", "gpus": "GPU", "memory": "memory"}
@@ -221,8 +228,9 @@ def _amounts(table: object) -> object:
         except pydantic.ValidationError:
             raise ValueError(f'write `memory` like "40GiB", not {amounts["memory"]!r}') from None
         amounts["memory"] = int(_enough_memory(size))
-    if any(isinstance(n, float) and n > 1 and n % 1 for n in amounts.values()):
-        raise ValueError("an amount above 1 must be a whole number")
+    for amount in amounts.values():
+        if isinstance(amount, float) and amount > 1 and amount % 1:
+            raise ValueError("an amount above 1 must be a whole number")
     return amounts
 
 
