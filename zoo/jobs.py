@@ -11,7 +11,7 @@ from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.results import Case
 from zoowatch.zoo.support.hashing import digest
 
-# The defaults of format 3, which stored a pairing and no identity. Never change them.
+# An identity is a pairing with these limits for the job's own. Stored results rest on them.
 _STAND_IN_LIMITS = 600.0, 8 << 30
 
 
@@ -56,60 +56,55 @@ class Job:
 
     @property
     def pairing(self) -> str:
-        """Shared by the jobs that differ only in build. No name but a board's is part of it."""
+        """An id for all of the job but its build. It holds no name of a model or a pipeline."""
         if not self._pairing:
-            made = self._digest(self.timeout, self.memory)
-            object.__setattr__(self, "_pairing", sys.intern(made))
+            pairing = self._digest(self.timeout, self.memory)
+            object.__setattr__(self, "_pairing", sys.intern(pairing))
         return self._pairing
 
     @property
     def identity(self) -> str:
-        """Shared by the jobs that differ only in build and in limits. Results pair by this."""
-        # By their text, as a digest tells 600 from 600.0.
-        is_same = repr((self.timeout, self.memory)) == repr(_STAND_IN_LIMITS)
-        return self.pairing if is_same else self._digest(*_STAND_IN_LIMITS)
+        """An id for all of the job but its build and its limits. Results are paired by it."""
+        # The limits are compared as text, because a digest tells 600 from 600.0.
+        if repr((self.timeout, self.memory)) == repr(_STAND_IN_LIMITS):
+            return self.pairing
+        return self._digest(*_STAND_IN_LIMITS)
 
     def _digest(self, timeout: float, memory: int) -> str:
-        settings, board = self.model.settings, self.board
-        return digest(
-            self.model.id,
-            self.pipeline.id,
-            self.target,
-            self.adapter,
-            [settings.rtol, settings.atol, timeout, memory],
-            *(
-                [self.model.metric.id or settings.metric, settings.threshold]
-                if settings.metric
-                else []
-            ),
-            # Its name stands for the kind of board. Its address may change.
-            *([[board.target, board.cross_compiler, board.cross_options]] if board else []),
-        )
+        settings = self.model.settings
+        parts: list[object] = [self.model.id, self.pipeline.id, self.target, self.adapter]
+        parts.append([settings.rtol, settings.atol, timeout, memory])
+        if settings.metric:
+            parts += [self.model.metric.id or settings.metric, settings.threshold]
+        if self.board:  # Its name stands for the kind of board. Its address may change.
+            parts.append([self.board.target, self.board.cross_compiler, self.board.cross_options])
+        return digest(*parts)
 
     @property
     def key(self) -> str:
+        """An id for all that could change the job's result. The store finds results by it."""
         if not self._key:
             object.__setattr__(self, "_key", digest(self.pairing, self.build.id))
         return self._key
 
     @property
     def shares(self) -> str | None:
-        """Equal for the jobs that may inherit each other's result."""
+        """An id that is equal for the jobs that may inherit each other's result."""
         if self.model.in_checkout:  # A commit that edits only ignored paths may edit this test.
             return None
-        return self.build.shares and digest(self.pairing, self.build.shares)
+        if not self.build.shares:
+            return None
+        return digest(self.pairing, self.build.shares)
 
     def is_current(self) -> bool:
         """Whether its files are still those that its key was made from."""
-        return all(
-            each.is_current()
-            for each in (self.model, self.model.passes, self.model.metric, self.pipeline.passes)
-        )
+        parts = (self.model, self.model.passes, self.model.metric, self.pipeline.passes)
+        return all(part.is_current() for part in parts)
 
 
 def by_build(jobs: Iterable[Job]) -> dict[str, list[Job]]:
-    """By the build's label."""
-    found: dict[str, list[Job]] = {}
+    """Group `jobs` by the label of their build."""
+    groups: dict[str, list[Job]] = {}
     for job in jobs:
-        found.setdefault(job.build.label, []).append(job)
-    return found
+        groups.setdefault(job.build.label, []).append(job)
+    return groups

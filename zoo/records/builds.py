@@ -27,11 +27,19 @@ class Build:
 
 
 def changed_packages(old: Build, new: Build) -> list[tuple[str, str | None, str | None]]:
-    names = sorted(old.packages.keys() | new.packages.keys())
-    pairs = ((name, old.packages.get(name), new.packages.get(name)) for name in names)
-    return [(name, was, now) for name, was, now in pairs if was != now]
+    """List each package that differs, with its version in `old` and its version in `new`."""
+    changes = []
+    for name in sorted(old.packages.keys() | new.packages.keys()):
+        before = old.packages.get(name)
+        after = new.packages.get(name)
+        if before != after:
+            changes.append((name, before, after))
+    return changes
 
 
 def package_changes(old: Build, new: Build) -> list[str]:
-    """Such as "numpy 1.26.4 → 2.0.0"."""
-    return [f"{n} {was or 'none'} → {now or 'none'}" for n, was, now in changed_packages(old, new)]
+    """Describe each package that differs from `old` to `new`, as in "numpy 1.26.4 → 2.0.0"."""
+    return [
+        f"{name} {before or 'none'} → {after or 'none'}"
+        for name, before, after in changed_packages(old, new)
+    ]

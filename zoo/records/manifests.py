@@ -1,4 +1,4 @@
-"""What an adapter's class says of itself in literals. Importing it would import its compiler."""
+"""Reads an adapter's manifest from its source, as importing it would import its compiler."""
 
 import ast
 import contextlib
@@ -56,7 +56,7 @@ def installed_adapters() -> dict[str, str]:
 
 
 def own_manifest(reference: str, folder: Path) -> Manifest:
-    """`reference` is "FILE.py:CLASS" or "MODULE:CLASS"."""
+    """Read the adapter at `reference`: "MODULE:CLASS", or "FILE.py:CLASS" from `folder`."""
     place, _, name = reference.rpartition(":")
     file = local_path(place, folder) if place.lower().endswith(".py") else _file_of(place)
     if file is None or not file.is_file():
@@ -67,30 +67,49 @@ def own_manifest(reference: str, folder: Path) -> Manifest:
 
 
 def _file_of(module: str) -> Path | None:
+    """Find the file of the dotted name `module`, without importing the packages above it."""
     top, *inner = module.split(".")
     spec = importlib.util.find_spec(top) if top else None
-    if spec is None or not inner:
-        return Path(spec.origin) if spec and spec.origin else None
-    homes = (Path(home, *inner) for home in spec.submodule_search_locations or [])
-    files = (file for home in homes for file in (home.with_suffix(".py"), home / "__init__.py"))
-    return next(filter(Path.is_file, files), None)
+    if spec is None:
+        return None
+    if not inner:
+        return Path(spec.origin) if spec.origin else None
+    for location in spec.submodule_search_locations or []:
+        path = Path(location, *inner)
+        for file in (path.with_suffix(".py"), path / "__init__.py"):
+            if file.is_file():
+                return file
+    return None
 
 
 def _read(file: Path, name: str) -> Manifest:
-    classes = (n for n in ast.parse(file.read_bytes()).body if isinstance(n, ast.ClassDef))
-    found = next((each for each in classes if each.name == name), None)
-    if found is None:
-        raise UserError(f"{file} has no class {name}.")
-    stated: dict[str, Any] = {}
-    for statement in found.body:
-        match statement:
-            case ast.Assign([ast.Name(key)], node) | ast.AnnAssign(ast.Name(key), _, node) if node:
-                with contextlib.suppress(ValueError, AttributeError):
-                    value = ast.literal_eval(node)
-                    value = tuple(value) if isinstance(value, list) else value
-                    if value and type(value) is type(getattr(Manifest, key)):
-                        stated[key] = value
+    """Read the manifest from the class `name` in `file`."""
+    stated = _stated_fields(_class_in(file, name))
     if "module" not in stated:
         raise UserError(f'The class {name} in {file} must say `module = "NAME"`, of its compiler.')
-    defaults = {"package": stated["module"], "library_prefix": f"lib{stated['module']}"}
-    return Manifest(file, **defaults | stated)
+    stated.setdefault("package", stated["module"])
+    stated.setdefault("library_prefix", f"lib{stated['module']}")
+    return Manifest(file, **stated)
+
+
+def _class_in(file: Path, name: str) -> ast.ClassDef:
+    for node in ast.parse(file.read_bytes()).body:
+        if isinstance(node, ast.ClassDef) and node.name == name:
+            return node
+    raise UserError(f"{file} has no class {name}.")
+
+
+def _stated_fields(definition: ast.ClassDef) -> dict[str, Any]:
+    """Return the fields of a manifest that `definition` sets to literals of the right type."""
+    stated = {}
+    for statement in definition.body:
+        match statement:
+            case ast.Assign([ast.Name(key)], node) | ast.AnnAssign(ast.Name(key), _, node) if node:
+                # The value may be no literal, and the key no field.
+                with contextlib.suppress(ValueError, AttributeError):
+                    value = ast.literal_eval(node)
+                    if isinstance(value, list):
+                        value = tuple(value)
+                    if value and type(value) is type(getattr(Manifest, key)):
+                        stated[key] = value
+    return stated

@@ -23,7 +23,7 @@ class Spec:
     until: str | None = None  # the far end of a range; both ends belong to it
 
     def names(self, label: str) -> bool:
-        """Whether it means that stored build: tvm@0.26 is tvm@0.26.0, and not its .post1."""
+        """Whether it means the stored build `label`: tvm@0.26 is tvm@0.26.0, and not its .post1."""
         stored = parse_single(label)
         if (self.compiler, self.kind) != (stored.compiler, stored.kind):
             return False
@@ -37,7 +37,10 @@ class Spec:
         if self.kind == "installed":
             return f"{self.compiler}@installed"
         prefix = "git:" if self.kind == "git" else ""
-        return f"{self.compiler}@{prefix}{self.revision}{f'..{self.until}' if self.until else ''}"
+        text = f"{self.compiler}@{prefix}{self.revision}"
+        if self.until:
+            text += f"..{self.until}"
+        return text
 
 
 def parse_spec(text: str) -> Spec:
@@ -52,11 +55,12 @@ def parse_spec(text: str) -> Spec:
     if rest.lower() == "installed":
         return Spec(compiler, "installed")
     is_git = rest.lower().startswith("git:")
-    sides = rest[4:].split("...")
-    if is_git and len(sides) == 2 and all(s and s[0] not in ".-" and ".." not in s for s in sides):
-        return Spec(compiler, "git", rest[4:])  # As for `git checkout`, their merge base.
-    ends = (rest[4:] if is_git else rest).split("..")
-    if len(ends) > 2 or not all(ends) or any(end[0] in ".-" for end in ends):
+    revisions = rest[len("git:") :] if is_git else rest
+    sides = revisions.split("...")
+    if is_git and len(sides) == 2 and all(map(_is_revision, sides)):
+        return Spec(compiler, "git", revisions)  # As for `git checkout`, their merge base.
+    ends = revisions.split("..")
+    if len(ends) > 2 or not all(map(_is_revision, ends)):
         raise UserError(f"{text!r} does not name a build or a range FIRST..LAST. {_FORMS}")
     if is_git:
         return Spec(compiler, "git", *ends)
@@ -69,8 +73,13 @@ def parse_spec(text: str) -> Spec:
     return Spec(compiler, "release", *map(str, versions))
 
 
+def _is_revision(text: str) -> bool:
+    """Whether `text` can be one revision: it is no range, and git would not take it for a flag."""
+    return bool(text) and not text.startswith((".", "-")) and ".." not in text
+
+
 def abbreviate(label: str) -> str:
-    """With commit ids cut to ten digits, which still name the build."""
+    """Cut the commit ids in `label` to ten digits, which still name the build."""
     return re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30,54}\b", r"\1", label)
 
 
@@ -82,7 +91,9 @@ def parse_single(text: str) -> Spec:
 
 
 def merge_base_of(one: str, other: str) -> str:
-    first, second = parse_single(one), parse_single(other)
-    if (first.compiler, first.kind, second.kind) != (second.compiler, "git", "git"):
+    """Return the SPEC of the merge base of the commits that the SPECs `one` and `other` name."""
+    first = parse_single(one)
+    second = parse_single(other)
+    if first.compiler != second.compiler or first.kind != "git" or second.kind != "git":
         raise UserError("A merge base needs two commits of one compiler, as in acme@git:main.")
     return f"{first}...{second.revision}"

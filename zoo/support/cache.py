@@ -48,16 +48,18 @@ def cache_folder(*parts: str) -> Path:
 
 def write_whole(path: Path, content: str | bytes) -> None:
     """Write a file so that no reader ever sees a part of it."""
+    if isinstance(content, str):
+        content = content.encode()
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.write_bytes(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
 def read_note(path: Path) -> Any:
-    """Its JSON. None if it is missing, or damaged as by a power cut, and so is to be made again."""
+    """Return the JSON in `path`, or None if it is missing or damaged, as by a power cut."""
     try:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):
@@ -65,18 +67,24 @@ def read_note(path: Path) -> Any:
 
 
 def mark_ready(folder: Path, label: str) -> None:
-    found = (os.path.join(at, n) for at, _, names in os.walk(folder) for n in names)  # noqa: PTH118
+    """Mark `folder` as filled, with a `label` for people, and list its files for `is_ready`."""
+    files = []
     start = len(str(folder)) + 1
-    files = [file[start:] for file in found if _has_content(file) and file[start:] not in MARKERS]
+    # Strings and not Paths, which would be slow for the thousands of files of an environment.
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            file = os.path.join(parent, name)  # noqa: PTH118
+            if _has_content(file) and file[start:] not in MARKERS:
+                files.append(file[start:])
     write_whole(folder / _LISTING, json.dumps(files))
     write_whole(folder / READY, label)
 
 
 def is_ready(folder: Path) -> bool:
-    """Whether it was filled, and no cleaner or power cut has since removed or emptied a file."""
+    """Whether `folder` was filled, and no cleaner or power cut has removed or emptied a file."""
     if not (folder / READY).exists():
         return False
-    files = read_note(folder / _LISTING) if (folder / _LISTING).exists() else []
+    files = read_note(folder / _LISTING)
     return files is not None and all(_has_content(f"{folder}/{name}") for name in files)
 
 
@@ -96,17 +104,21 @@ def make_once(folder: Path, fill: Callable[[Path], object], label: str = "") -> 
     with Lease(folder):
         if not is_ready(folder):
             with FileLock(f"{folder}.lock"):
-                if not is_ready(folder):
-                    (folder / READY).unlink(missing_ok=True)
-                    shutil.rmtree(folder, ignore_errors=True)
-                    folder.mkdir(parents=True)
-                    try:
-                        fill(folder)
-                    except Exception:
-                        shutil.rmtree(folder, ignore_errors=True)
-                        raise
+                if not is_ready(folder):  # Another process may have filled it while we waited.
+                    _refill(folder, fill)
                     mark_ready(folder, label)
     return folder
+
+
+def _refill(folder: Path, fill: Callable[[Path], object]) -> None:
+    (folder / READY).unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    try:
+        fill(folder)
+    except Exception:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
 
 
 class Lease:
@@ -127,10 +139,10 @@ class Lease:
 
 @contextlib.contextmanager
 def unless_leased(folder: Path) -> Iterator[bool]:
-    """Whether no one uses the folder. If so, no one can until the block ends.
+    """Yield whether no one uses `folder`. If so, no one can until the block ends.
 
-    If it is gone by then, its lock files go too. So FOLDER.lock is only for one who holds a lease,
-    or has the folder from `cache_entry`.
+    If the folder is gone by then, its lock files go too. So take FOLDER.lock only while you hold a
+    lease, or have the folder from `cache_entry`.
     """
     try:
         descriptor = _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -147,6 +159,7 @@ def unless_leased(folder: Path) -> Iterator[bool]:
 
 
 def _locked(folder: Path, mode: int) -> int:
+    """Lock the lease file of `folder` in `mode`, and return the descriptor that holds the lock."""
     file = Path(f"{folder}.lease")
     while True:
         with contextlib.ExitStack() as stack:
@@ -167,12 +180,14 @@ def mark_used(path: Path) -> None:
 
 
 def cache_entry(*parts: str) -> Path:
-    """The path of a file or folder, made or still to be made, that stays until this command ends.
+    """Return the path of a file or folder in the cache that no one prunes until this command ends.
 
-    There may be 250,000, so they have no lease each. The command leases one file, whose time says
-    when it began, and whatever has been used since then is spared.
+    It may be still to be made. There may be 250,000 entries, so they have no lease each. The
+    command leases one file, whose time says when it began, and whatever has been used since then is
+    spared.
     """
-    entry, began = _in_cache(*parts), _began()
+    entry = _in_cache(*parts)
+    began = _began()
     try:
         stat = entry.lstat()
     except OSError:
@@ -185,7 +200,11 @@ def cache_entry(*parts: str) -> Path:
 
 @contextlib.contextmanager
 def shelf_locked(entry: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
-    """Around a removal, so that `cache_entry` refreshes an entry in time or finds it gone."""
+    """Lock the folder that holds `entry`.
+
+    Pruning holds this lock around a removal, so that `cache_entry` either refreshes the entry in
+    time or finds it gone.
+    """
     descriptor = os.open(entry.parent, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, mode)
@@ -195,6 +214,7 @@ def shelf_locked(entry: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
 
 
 def _began() -> float:
+    """Return when this command first used the cache. The first call takes the command's lease."""
     cache = os.environ.get("ZOOWATCH_CACHE")
     with _beginning:
         if cache not in _commands:
@@ -205,7 +225,10 @@ def _began() -> float:
 
 @contextlib.contextmanager
 def one_command() -> Iterator[None]:
-    """Its end lets go of all from `cache_entry`, in a process that may live on. They may nest."""
+    """Treat the block as one command, whose end lets go of all that `cache_entry` returned.
+
+    That matters in a process that lives on. Blocks may nest, and the outermost one counts.
+    """
     global _depth
     _depth += 1
     try:
@@ -219,7 +242,7 @@ def one_command() -> Iterator[None]:
 
 
 def kept_since() -> float:
-    """When the oldest of the commands that are running began."""
+    """Return when the oldest running command began, or infinity if none is running."""
     times = [math.inf]
     for file in cache_folder("commands").iterdir():
         with contextlib.suppress(FileNotFoundError):

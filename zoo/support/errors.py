@@ -23,7 +23,7 @@ class Untestable(Exception):
 
 
 class Transient(Untestable):
-    """Such as a lost worker, or a process that was killed. Another try may well succeed."""
+    """A failure that another try may well escape, such as a lost worker or a killed process."""
 
 
 class Unbuildable(Untestable):
@@ -31,15 +31,18 @@ class Unbuildable(Untestable):
 
 
 def near_miss(word: str, known: Iterable[str], likeness: float = 0.75) -> str | None:
-    """By default, two swapped letters of four are near enough. Letter case never counts."""
+    """Return the name in `known` that is most like `word`, in any letter case, if one is near.
+
+    With the default `likeness`, two swapped letters of four are near enough.
+    """
     names = {name.lower(): str(name) for name in sorted(known)}
-    close = difflib.get_close_matches(word.lower(), names, 1, likeness)
+    close = difflib.get_close_matches(word.lower(), names, n=1, cutoff=likeness)
     return names[close[0]] if close else None
 
 
 def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
-    """A sentence that helps with a name that is not among `known`."""
+    """Return a sentence that helps with a `word` that is not among `known`."""
     names = sorted(set(map(str, known)))
-    if close := near_miss(word, names, 0.6):
+    if close := near_miss(word, names, likeness=0.6):
         return f"Did you mean {close!r}?"
     return f"Known: {listing(names, most)}." if names else ""

@@ -28,8 +28,11 @@ class Stamp:
     @classmethod
     def of(cls, files: Iterable[Path]) -> "Stamp":
         files = tuple(files)
-        stats = map(Path.stat, files)
-        return cls(files, tuple((s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats))
+        marks = []
+        for file in files:
+            stat = file.stat()
+            marks.append((stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+        return cls(files, tuple(marks))
 
     def holds(self) -> bool:
         try:
@@ -52,29 +55,42 @@ def file_digest(path: Path) -> str:
 def tree_digest(
     root: Path, suffixes: tuple[str, ...] = ("",), beside_code: tuple[str, ...] = ()
 ) -> str:
-    """An id for the files below `root`, also behind links, leaving out bytecode and hidden files.
+    """Return an id for the files below `root` that end in one of `suffixes`, also behind links.
 
-    Files that end in one of `beside_code` count too, in folders that hold Python.
+    Bytecode and hidden files are left out. In folders that hold Python, the files that end in one
+    of `beside_code` count too.
     """
+    if root.is_file():
+        return file_digest(root)
     if not root.is_dir():
-        return file_digest(root) if root.is_file() else ""
-    files: list[Path] = []
+        return ""
+    files = _files_below(root, suffixes, beside_code)
+
+    def compute() -> str:
+        return digest([(str(file.relative_to(root)), file_digest(file)) for file in files])
+
+    return remembered(f"tree {root}", files, compute)
+
+
+def _files_below(root: Path, suffixes: tuple[str, ...], beside_code: tuple[str, ...]) -> list[Path]:
+    files = []
     seen: set[Path] = set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:  # A link leads back, or to a twin.
+        real = Path(folder).resolve()
+        if real in seen:  # A link leads back, or to a twin.
             subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = sorted(n for n in subfolders if n != "__pycache__" and n[0] != ".")
-        has_code = any(name.endswith(".py") for name in names)
-        wanted = suffixes + beside_code if has_code else suffixes
-        found = (Path(folder, n) for n in sorted(names) if n[0] != "." and n.endswith(wanted))
-        files += filter(Path.is_file, found)
-    return remembered(
-        f"tree {root}",
-        files,
-        lambda: digest([(str(file.relative_to(root)), file_digest(file)) for file in files]),
-    )
+        subfolders[:] = sorted(
+            name for name in subfolders if name != "__pycache__" and not name.startswith(".")
+        )
+        wanted = suffixes
+        if any(name.endswith(".py") for name in names):
+            wanted += beside_code
+        for name in sorted(names):
+            if name.endswith(wanted) and not name.startswith("."):
+                files.append(Path(folder, name))
+    return [file for file in files if file.is_file()]
 
 
 def remembered(topic: str, files: list[Path], compute: Callable[[], str]) -> str:
@@ -93,8 +109,5 @@ def remembered(topic: str, files: list[Path], compute: Callable[[], str]) -> str
 
 
 def _read_digest(path: Path) -> str:
-    content = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
-        while block := file.read(1 << 16):
-            content.update(block)
-    return content.hexdigest()[:32]
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

@@ -13,7 +13,10 @@ _PATIENCE = 10  # seconds before we say why nothing happens
 
 @contextmanager
 def turn(path: Path, write: bool) -> Iterator[None]:
-    """Whoever waits holds the gate, so busy readers cannot starve a writer."""
+    """Wait for a turn to read or `write` the file `path`, and keep it until the block ends.
+
+    Whoever waits holds a gate, so busy readers cannot starve a writer.
+    """
     with _lock_file(path, "gate") as gate, _lock_file(path, "lock") as lock:
         if gate is not None and lock is not None:
             _acquire(gate, fcntl.LOCK_EX, path)

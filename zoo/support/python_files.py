@@ -4,14 +4,14 @@ import ast
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import UserError
 
-# Code that runs in place may well write the logs and markers that it names. These it reads.
+# Code that runs in place may write the logs and markers that it names. So only these count as data.
 DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".npy", ".npz", ".onnx", ".tflite")
 _PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _PYTHONPATH = re.compile(r"^\s*pythonpath\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)", re.MULTILINE)
@@ -32,98 +32,156 @@ def _content_of(file: Path) -> bytes:
 
 @lru_cache(maxsize=256)
 def _parsed(content: bytes) -> tuple[list[ast.AST], str | None]:
-    """Its imports and constants, or why it is no Python."""
+    """Return the imports and constants in `content`, and why it is not Python if it is not."""
     try:
         nodes = ast.walk(ast.parse(content))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return [], str(error) or "it nests too deeply"
-    return [n for n in nodes if isinstance(n, ast.Import | ast.ImportFrom | ast.Constant)], None
+    kinds = (ast.Import, ast.ImportFrom, ast.Constant)
+    return [node for node in nodes if isinstance(node, kinds)], None
 
 
 def python_sources(file: Path, roots: Sequence[Path] = ()) -> set[Path]:
-    """`file` and what it imports, from its own folder or from `roots`."""
-    found, waiting = set(), [file]
+    """Return `file` and all that it imports, from its own folder or from `roots`."""
+    sources = set()
+    waiting = [file]
     while waiting:
         source = waiting.pop()
-        if source in found:
+        if source in sources:
             continue
-        found.add(source)
-        imports = {each for top in (file.parent, *roots) for each in _imports(source, top)}
+        sources.add(source)
+        imports: set[tuple[Path, str]] = set()
+        for top in (file.parent, *roots):
+            imports.update(_imports(source, top))
         for home, name in imports:
-            module, package = home.joinpath(*name.split(".")), home / name.partition(".")[0]
-            waiting += filter(Path.is_file, [module.with_suffix(".py"), module / "__init__.py"])
-            if (package / "__init__.py").is_file():
-                waiting += package.rglob("*.py")
-    return found
+            waiting += _files_of_import(home, name)
+    return sources
+
+
+def _files_of_import(home: Path, name: str) -> list[Path]:
+    """Return the file of the module `name` in the folder `home`, and all of its package's files."""
+    parts = name.split(".")
+    module = home.joinpath(*parts)
+    files = _existing([module.with_suffix(".py"), module / "__init__.py"])
+    package = home / parts[0]
+    if (package / "__init__.py").is_file():
+        files += package.rglob("*.py")
+    return files
+
+
+def _existing(paths: Iterable[Path]) -> list[Path]:
+    # os.path, because Path's tests raise for a text that is too long to be a name.
+    return list(filter(os.path.isfile, paths))
 
 
 def imported_packages(file: Path) -> set[str]:
-    sources = python_sources(file) if file.is_file() else ()
-    return {name.partition(".")[0] for each in sources for _, name in _imports(each, file.parent)}
+    """Return the top-level names that `file` imports, itself or through its neighbours."""
+    if not file.is_file():
+        return set()
+    packages = set()
+    for source in python_sources(file):
+        for _, name in _imports(source, file.parent):
+            packages.add(name.partition(".")[0])
+    return packages
 
 
 def named_files(file: Path, anything_relative: bool = False) -> set[Path]:
-    """The data below its folder that it or its imports name in strings, such as "model.onnx"."""
-    folder, found = file.parent, set()
+    """Return the data below the folder of `file` that it or its imports name, as in "model.onnx".
+
+    With `anything_relative`, a string counts whatever its suffix, unless it is a full path.
+    """
+    folder = file.parent
+    files: set[Path] = set()
     for source in python_sources(file):
         texts = _texts_in(source)
-        # os.path, because Path's tests raise for a text that is too long to be a name.
-        homes = {folder, source.parent, *filter(os.path.isdir, (folder / text for text in texts))}
+        homes = {folder, source.parent}
+        homes.update(filter(os.path.isdir, [folder / text for text in texts]))
         for text in texts:
-            if text.lower().endswith(DATA_SUFFIXES) or (anything_relative and text[:1] != "/"):
-                found |= set(filter(os.path.isfile, (home / text for home in homes)))
-    return {path for path in found if path.is_relative_to(folder)}
+            is_data = text.lower().endswith(DATA_SUFFIXES)
+            if is_data or (anything_relative and not text.startswith("/")):
+                files.update(_existing(home / text for home in homes))
+    return {path for path in files if path.is_relative_to(folder)}
 
 
 def script_files(script: Path) -> list[Path]:
-    """A script runs on copies, so it can have whatever it names."""
+    """Return the other files that `script` needs. It runs on copies, so it gets all it names."""
+    code = [script]
     conftest = script.with_name("conftest.py")
-    code = [script, conftest] if conftest.is_file() and defines_tests(script) else [script]
-    found = (python_sources(each) | named_files(each, anything_relative=True) for each in code)
-    return sorted(set[Path]().union(*found) - {script})
+    if conftest.is_file() and defines_tests(script):
+        code.append(conftest)
+    files: set[Path] = set()
+    for file in code:
+        files |= python_sources(file)
+        files |= named_files(file, anything_relative=True)
+    return sorted(files - {script})
 
 
 def pytest_root(test: Path) -> Path | None:
-    """The nearest folder with pytest's settings, or else with a repository."""
-    marks = (*_PYTEST_SETTINGS, ".git")
-    return next((each for each in test.parents if any((each / n).exists() for n in marks)), None)
+    """Return the nearest folder above `test` that has pytest's settings or a repository."""
+    for folder in test.parents:
+        if any((folder / name).exists() for name in (*_PYTEST_SETTINGS, ".git")):
+            return folder
+    return None
 
 
 def files_of_test(test: Path, top: Path) -> list[Path]:
-    """What it imports and names in the project `top`, and pytest's own files above it."""
+    """Return what `test` imports and names in the project `top`, and pytest's files above it."""
     return list(_files_of_test(test, top, test.stat().st_mtime_ns, time.monotonic() // 2))
 
 
 @lru_cache(maxsize=8)
 def _files_of_test(test: Path, top: Path, *_: object) -> list[Path]:
-    """Remembered for a moment, as each of a file's hundreds of tests asks."""
-    folders = [each for each in test.parents if each.is_relative_to(top)]
-    settings = list(filter(Path.is_file, (top / name for name in _PYTEST_SETTINGS)))
-    listed = (_PYTHONPATH.findall(each.read_text("utf-8", "replace")) for each in settings)
-    named = [top / word for texts in listed for word in re.findall(r"[\w./-]+", " ".join(texts))]
-    roots = [*folders, top / "src", *(Path(os.path.normpath(each)) for each in named)]
-    code = [test, *filter(Path.is_file, (each / "conftest.py" for each in folders))]
-    sources = {each for file in code for each in python_sources(file, roots)}
-    data = {each for source in sources for each in _data_named_in(source, top)}
-    packages = filter(Path.is_file, (each / "__init__.py" for each in folders))
-    return sorted({*sources, *data, *settings, *packages} - {test})
+    """Do the work of `files_of_test`, which each of a file's hundreds of tests asks for.
+
+    The other arguments only make the cached answer expire.
+    """
+    folders = [folder for folder in test.parents if folder.is_relative_to(top)]
+    settings = _existing(top / name for name in _PYTEST_SETTINGS)
+    conftests = _existing(folder / "conftest.py" for folder in folders)
+    packages = _existing(folder / "__init__.py" for folder in folders)
+    roots = [*folders, top / "src"]
+    for file in settings:
+        roots += _python_path_in(file)
+
+    sources: set[Path] = set()
+    for file in (test, *conftests):
+        sources |= python_sources(file, roots)
+    files = {*sources, *settings, *packages}
+    for source in sources:
+        files |= _data_named_in(source, top)
+    return sorted(files - {test})
+
+
+def _python_path_in(settings: Path) -> list[Path]:
+    """Return the folders that `pythonpath` names in a file of pytest's `settings`."""
+    values = _PYTHONPATH.findall(settings.read_text("utf-8", "replace"))
+    words = re.findall(r"[\w./-]+", " ".join(values))
+    return [Path(os.path.normpath(settings.parent / word)) for word in words]
 
 
 def _data_named_in(source: Path, top: Path) -> set[Path]:
-    """From its folder or from `top`. Of a folder below its own, all: it may list that."""
-    texts = {text for text in _texts_in(source) if text.strip("./") and text[0] != "/"}
-    paths = {home / text for home in (source.parent, top) for text in texts}
-    folders = list(filter(os.path.isdir, paths))
-    paths |= {folder / text for folder in folders for text in texts}
-    below = [each for each in folders if top != source.parent in each.parents]
-    paths |= {file for folder in below for file in folder.rglob("*")}
+    """Return the files that `source` names, from its own folder or from the project's `top`."""
+    texts = {text for text in _texts_in(source) if text.strip("./") and not text.startswith("/")}
+    paths: set[Path] = set()
+    for home in (source.parent, top):
+        paths.update(home / text for text in texts)
+    for folder in list(filter(os.path.isdir, paths)):
+        paths.update(folder / text for text in texts)
+        # It may list a folder below its own. At the top, that could be the whole project.
+        if source.parent != top and source.parent in folder.parents:
+            paths.update(folder.rglob("*"))
     # A store changes with every command.
-    return {p for p in filter(os.path.isfile, paths) if not re.search(r"\.duckdb|\.pyc$", str(p))}
+    return {path for path in _existing(paths) if not re.search(r"\.duckdb|\.pyc$", str(path))}
 
 
 def _texts_in(source: Path) -> set[str]:
-    constants = (node.value for node in _nodes(source) if isinstance(node, ast.Constant))
-    return {text for text in constants if isinstance(text, str) and ".." not in Path(text).parts}
+    """Return the strings in `source`, but for those that would lead out of a folder."""
+    texts = set()
+    for node in _nodes(source):
+        match node:
+            case ast.Constant(str(text)) if ".." not in Path(text).parts:
+                texts.add(text)
+    return texts
 
 
 def defines_tests(script: Path) -> bool:
@@ -135,12 +193,21 @@ def _nodes(source: Path) -> list[ast.AST]:
 
 
 def _imports(source: Path, top: Path) -> Iterator[tuple[Path, str]]:
-    """Each dotted name that may be a module, with the folder that it starts from."""
+    """Yield each dotted name in `source` that may be a module, after the folder it starts from.
+
+    Absolute imports start from `top`, and relative ones count only while they stay inside it.
+    """
     for node in _nodes(source):
         if isinstance(node, ast.Import):
-            yield from ((top, alias.name) for alias in node.names)
+            for alias in node.names:
+                yield top, alias.name
         elif isinstance(node, ast.ImportFrom) and node.level < len(source.parts):
             home = source.parents[node.level - 1] if node.level else top
-            names = [".".join(filter(None, [node.module, alias.name])) for alias in node.names]
-            if home.is_relative_to(top):
-                yield from ((home, name) for name in filter(None, [node.module, *names]))
+            if not home.is_relative_to(top):
+                continue
+            prefix = ""
+            if node.module:
+                yield home, node.module
+                prefix = f"{node.module}."
+            for alias in node.names:
+                yield home, prefix + alias.name

@@ -2,12 +2,18 @@
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Return a phrase such as "1 job" or "2,000 jobs". `plural` is for an irregular `noun`."""
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def listing(names: list[str], most: int = 6) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    """Join the first `most` of `names` with commas, and say how many more there are."""
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most} more"
+    return text
 
 
 def first_line(message: str | None, longest: int = 200) -> str:
@@ -16,8 +22,12 @@ def first_line(message: str | None, longest: int = 200) -> str:
 
 
 def place(pass_name: str | None, stage: str | None) -> str:
-    """Such as " in FoldConstant" or " at import", to follow an outcome."""
-    return f" in {pass_name}" if pass_name else f" at {stage}" if stage else ""
+    """Return a phrase to follow an outcome, such as " in FoldConstant" or " at import"."""
+    if pass_name:
+        return f" in {pass_name}"
+    if stage:
+        return f" at {stage}"
+    return ""
 
 
 def duration(seconds: float) -> str:
