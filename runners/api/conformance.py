@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zoowatch.runners.api.problems import problems_with
-from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild, usable
+from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
 from zoowatch.runners.sweep.plan import JobSelection
 from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.models.suites import BUILT_IN
 from zoowatch.zoo.records.outcomes import STAGES, Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import Spec, parse_spec
@@ -38,50 +39,56 @@ _OUTCOMES = {
 def conform(
     workspace: Workspace, builds: list[str]
 ) -> tuple[dict[str, list[Check]], list[Problem]]:
-    """The checks by build. One that is broken has none."""
+    """Run the suite on `builds`, and return the checks by build. A broken build has no checks."""
     with tempfile.TemporaryDirectory() as scratch:
         workspace = replace(workspace, store_path=Path(scratch, "store.duckdb"))
         specs = workspace.catalog.expand(builds)
         results, ran_on, problems = _run_twice(workspace, "conformance", specs)
         # These models need PyTorch, which is too large to install for any other compiler's sake.
-        if others := [each for each in ran_on.values() if _reads_only_torch(each)]:
-            specs = [parse_spec(each.build.label) for each in others]
-            more, _, trouble = _run_twice(workspace, "conformance-torch", specs)
-            results, problems = [*results, *more], [*problems, *trouble]
-    checks = {}
-    for label, on in ran_on.items():
-        own = {
-            result.model: (result, detail) for result, detail in results if result.build == label
-        }
-        is_usable = isinstance(on, UsableBuild)
-        checks[label] = list(_check_results(own, usable(on).info.formats)) if is_usable else []
+        for_torch = [parse_spec(on.build.label) for on in ran_on.values() if _reads_only_torch(on)]
+        if for_torch:
+            torch_results, _, torch_problems = _run_twice(workspace, "conformance-torch", for_torch)
+            results += torch_results
+            problems += torch_problems
+    checks: dict[str, list[Check]] = {}
+    for label, build in ran_on.items():
+        checks[label] = []
+        if isinstance(build, UsableBuild):
+            on_build = [(result, detail) for result, detail in results if result.build == label]
+            checks[label] += _check_results(on_build, build.info.formats)
     return checks, problems
 
 
 def _run_twice(
     workspace: Workspace, suite: str, specs: list[Spec]
 ) -> tuple[list[tuple[Result, Detail | None]], Mapping[str, ResolvedBuild], list[Problem]]:
-    """Attempts that disagree would be flaky."""
-    plan = workspace.plan(JobSelection([suite]), specs)
+    """Run the built-in `suite` twice on `specs`, so that attempts that disagree show as flaky."""
+    plan = workspace.plan(JobSelection([BUILT_IN + suite]), specs)
     with workspace.sweeping() as sweeper:
         for _ in range(2):
             sweeper.run(plan.jobs, plan.builds, rerun=True)
-    results = [(r, detail_of(sweeper.store, r.job)) for r in sweeper.results_for(plan.jobs)]
+    results = []
+    for result in sweeper.results_for(plan.jobs):
+        results.append((result, detail_of(sweeper.store, result.job)))
     builds = sweeper.executor.builds
     return results, builds, problems_with(plan.selection, builds.values())
 
 
 def _reads_only_torch(build: ResolvedBuild) -> bool:
-    formats = set(build.info.formats) if isinstance(build, UsableBuild) else set()
+    if not isinstance(build, UsableBuild):
+        return False
+    formats = set(build.info.formats)
     return "torch" in formats and not formats & {"onnx", "tflite", "saved-model"}
 
 
 def _check_results(
-    results: Mapping[str, tuple[Result, Detail | None]], formats: list[str]
+    results: list[tuple[Result, Detail | None]], formats: list[str]
 ) -> Iterator[Check]:
-    """`results` are one build's, by model, after two attempts each."""
-    for model, (result, detail) in results.items():
-        purpose, seen = model.partition("_")[0], f"{result.outcome}: {first_line(result.message)}"
+    """Check the `results` of one build, which reads `formats`, after two attempts at each model."""
+    for result, detail in results:
+        model = result.model
+        purpose = model.partition("_")[0]
+        seen = f"{result.outcome}: {first_line(result.message)}"
         if result.frontend not in formats:
             if result.frontend != "saved-model":  # Those may have been converted.
                 rule = "a format that it does not read is skipped"
@@ -91,14 +98,15 @@ def _check_results(
         yield Check(model, rule, result.outcome == outcome, seen)
         if purpose == "right" and detail and result.outcome == Outcome.PASS:
             yield from _check_record(model, result, detail)
-    if not any(result.frontend in formats for result, _ in results.values()):
+    if not any(result.frontend in formats for result, _ in results):
         yield Check(
             "", "it reads ONNX, TFLite, SavedModels or torch.export", False, ", ".join(formats)
         )
 
 
 def _check_record(model: str, result: Result, detail: Detail) -> Iterator[Check]:
-    stages, passes = tuple(stage["name"] for stage in detail.attempt["stages"]), detail.passes
+    stages = tuple(stage["name"] for stage in detail.attempt["stages"])
+    passes = detail.passes
     verdicts = {run.verdict for run in passes}
     unfinished = [run.name for run in passes if run.wall_ms is None or run.wall_ms < 0]
     honest = bool(result.checkers) or verdicts <= {"unchecked"}

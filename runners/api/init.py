@@ -11,6 +11,7 @@ from zoowatch.runners.init.proposal import PIPELINE, Proposal, propose
 from zoowatch.runners.init.working_tree import WorkingTree
 from zoowatch.runners.sweep.reporter import LogReporter, Reporter
 from zoowatch.zoo.config import FILE_NAME, CompilerSettings, Config, store_path
+from zoowatch.zoo.models.suites import BUILT_IN
 from zoowatch.zoo.records.manifests import Manifest, built_in_manifests, installed_adapters
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.reports.documents import Exit, Problem
@@ -39,20 +40,26 @@ def init(
 
     The arguments are the command's options. `reporter` is not public.
     """
-    reporter, tree = reporter or LogReporter(), WorkingTree.around(local_path(Path(folder)))
+    reporter = reporter or LogReporter()
+    tree = WorkingTree.around(local_path(Path(folder)))
     file = local_path(Path(config)) if config else tree.top / FILE_NAME
     if os.path.lexists(file):
         raise _taken(file)
-    named, manifest = _adapter(runner or choose_runner(tree), file.parent)
-    proposal = propose(tree, named, manifest)
-    usual = _MODELS.get(manifest.module, _ONNX_MODEL)
-    notes, obstacles = proposal.notes + _notes_on(tree, proposal), _obstacles(tree, proposal, trial)
-    _write(file, config_text(proposal, _from(file.parent, tree.top), usual.partition(":")[0]))
+    runner, manifest = _adapter(runner or choose_runner(tree), file.parent)
+    proposal = propose(tree, runner, manifest)
+    # A compiler's checkout may have a folder of the suite's name, now or in a later commit.
+    small_model = BUILT_IN + _MODELS.get(manifest.module, _ONNX_MODEL)
+    notes = proposal.notes + _notes_on(tree, proposal)
+    problems = _obstacles(tree, proposal, trial)
+    repo = _relative_path(tree.top, file.parent)
+    _write(file, config_text(proposal, repo, suite=small_model.partition(":")[0]))
     reporter.say(f"Wrote {file}")
 
-    tried, build = os.fspath(model or usual), f"{proposal.name}@git:HEAD"
-    job, problems, status = None, obstacles, Exit.NO_VERDICT if obstacles else Exit.DONE
-    if trial and not obstacles:
+    tried = os.fspath(model or small_model)
+    build = f"{proposal.name}@git:HEAD"
+    job = None
+    status = Exit.NO_VERDICT if problems else Exit.DONE
+    if trial and not problems:
         reporter.say(f"Trying the config: running {tried} on {build}.")
         session = Session(file, store, reporter=reporter)
         job, problems, status = _try(session, tried, build, proposal.pipelines)
@@ -61,38 +68,43 @@ def init(
     commands = [["watch", "--once"], ["gate"]]
     if job is None or status != Exit.DONE:
         commands.insert(0, ["run", tried, "--build", build, "--pipeline", *proposal.pipelines])
-    where = [] if file == Path.cwd() / FILE_NAME else ["--config", os.path.relpath(file)]
-    where += ["--store", os.fspath(store)] if store else []
+    flags = []
+    if file != Path.cwd() / FILE_NAME:
+        flags += ["--config", os.path.relpath(file)]
+    if store:
+        flags += ["--store", os.fspath(store)]
     return InitResult(
         config=file,
         kind=proposal.kind,
         compiler=proposal.name,
-        runner=named,
+        runner=runner,
         follow=f"{proposal.name}@git:{proposal.branch}",
         passes=proposal.passes,
         trial=job,
         notes=notes,
-        next=[words + where for words in commands],
+        next=[words + flags for words in commands],
         exit_status=status,
         problems=problems,
     )
 
 
 def _adapter(runner: str, folder: Path) -> tuple[str, Manifest]:
-    """With its name as a config in `folder` must write it."""
+    """Return `runner` as a config in `folder` must write it, and its manifest."""
     known = [*built_in_manifests(), *installed_adapters()]
-    known += [f"{name}-{v}" for name, m in built_in_manifests().items() for v in m.adapter_variants]
+    for name, manifest in built_in_manifests().items():
+        known += [f"{name}-{variant}" for variant in manifest.adapter_variants]
     if ":" not in runner and runner not in known:
         raise UserError(f"There is no runner {runner!r}. {suggest(runner, known)}")
     here = Config(compilers={runner: CompilerSettings(runner=runner)})
     manifest = find_compiler(runner, here).adapter.manifest
     source, _, name = runner.rpartition(":")
-    is_file = source.lower().endswith(".py")
-    return f"{_from(folder, manifest.file)}:{name}" if is_file else runner, manifest
+    if source.lower().endswith(".py"):
+        runner = f"{_relative_path(manifest.file, folder)}:{name}"
+    return runner, manifest
 
 
-def _from(folder: Path, path: Path) -> str:
-    """So that no config takes it for a URL or a home folder."""
+def _relative_path(path: Path, folder: Path) -> str:
+    """Spell `path` from `folder`, with a leading dot so that it is no URL and no home folder."""
     relative = os.path.relpath(path, folder)
     if not relative.isprintable():
         raise UserError(f"A config cannot name {relative!a}, which is not text. Rename it.")
@@ -129,6 +141,7 @@ def _notes_on(tree: WorkingTree, proposal: Proposal) -> list[str]:
 
 
 def _obstacles(tree: WorkingTree, proposal: Proposal, trial: bool) -> list[Problem]:
+    """Say why the config cannot work yet, or cannot have its `trial`."""
     if not (proposal.holds_compiler or proposal.passes):
         text = (
             "The repository holds no compiler, and no pass was found, so no job would run its "
@@ -136,19 +149,21 @@ def _obstacles(tree: WorkingTree, proposal: Proposal, trial: bool) -> list[Probl
             'tests, put models = ["pytest:FOLDER"] in [watch] and take out `pipelines`.'
         )
         return [Problem(text)]
-    if trial and (lacking := tree.lacking_in("HEAD", proposal.rests_on)):
-        return [
-            Problem(
-                f"The config was not tried, as zoowatch tests commits. Commit {listing(lacking)}."
-            )
-        ]
+    if not trial:
+        return []
+    if lacking := tree.lacking_in("HEAD", proposal.rests_on):
+        text = f"The config was not tried, as zoowatch tests commits. Commit {listing(lacking)}."
+        return [Problem(text)]
     return []
 
 
 def _try(
     session: Session, model: str, build: str, pipelines: list[str]
 ) -> tuple[JobResult | None, list[Problem], Exit]:
-    """The config is written by now, so the caller gets a result whatever happens."""
+    """Run `model` on `build`, and return the first job that fails, or else the first job.
+
+    The config is written by now, so a trial that cannot start is a problem and not an error.
+    """
     try:
         run = session.run(model, build, pipelines=pipelines)
     except UserError as error:
@@ -156,9 +171,10 @@ def _try(
     except Untestable as error:
         return None, [Problem(f"The trial did not start. {error}", error.log)], Exit.NO_VERDICT
     # For `run`, a model that fails is a result like any other.
-    job = next((each for each in run.results if each.outcome != Outcome.PASS), run.results[0])
-    if job.outcome == Outcome.PASS:
-        return job, run.problems, run.exit_status
+    failed = [job for job in run.results if job.outcome != Outcome.PASS]
+    if not failed:
+        return run.results[0], run.problems, run.exit_status
+    job = failed[0]
     cause = "" if run.problems else f" {first_line(job.message, 400)}"
     text = (
         f"The trial did not pass: {job.outcome}{place(job.pass_name, job.stage)}.{cause}\n"

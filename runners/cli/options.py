@@ -40,8 +40,8 @@ Tags = Annotated[
 ]
 _MODELS = (
     "A suite (smoke, generated, modern, hub, onnx-node and more), SUITE:PATTERN, a name from the "
-    "config, a file, a folder, or hf:ORG/REPO/FILE. Default: the config's models, "
-    "or else smoke."
+    "config, a file, a folder, or hf:ORG/REPO/FILE. Your own names go first, and builtin/SUITE is "
+    "always a built-in suite. Default: the config's models, or else the built-in smoke."
 )
 Models = Annotated[list[str] | None, Argument(metavar="MODEL", help=_MODELS)]
 _MODEL = "The name of a model in the results, or one model written as for `run`."

@@ -20,35 +20,49 @@ from zoowatch.zoo.support.words import listing
 
 
 def choose_runner(tree: WorkingTree) -> str:
-    """The compiler that it holds, else the one that most files import, else one that it needs."""
+    """Name the compiler that `tree` holds, or else the one that it uses most."""
     manifests = _manifests()
-    held = {name: file for name, m in manifests.items() if (file := compiler_package(tree, m))}
-    if held:
-        return min(held, key=lambda name: len(held[name].parts))
-    texts = list(map(tree.text, tree.own_python))
-    needed = {canonicalize_name(each.name) for each in project_in(tree, TOP).requirements}
-    votes: Counter[str] = Counter()
+    depths = {}
     for name, manifest in manifests.items():
-        module = re.escape(manifest.module)
-        imports = re.compile(rf"^\s*(from\s+|import\s+([\w. ]+,\s*)*){module}\b", re.MULTILINE)
-        votes[name] = 2 * sum(bool(imports.search(text)) for text in texts)
-        votes[name] += canonicalize_name(manifest.package) in needed
-    leading = sorted(name for name, number in votes.items() if 0 < number == max(votes.values()))
+        if package := compiler_package(tree, manifest):
+            depths[name] = len(package.parts)
+    if depths:
+        return min(depths, key=lambda name: depths[name])
+
+    leading = _most_used(tree, manifests)
     if len(leading) == 1:
         return leading[0]
-    reason = (
-        f"uses {' and '.join(leading)} alike"
-        if leading
-        else f"neither holds nor imports a compiler that zoowatch drives: {listing([*manifests])}"
-    )
+    if leading:
+        reason = f"uses {' and '.join(leading)} alike"
+    else:
+        known = listing(list(manifests))
+        reason = f"neither holds nor imports a compiler that zoowatch drives: {known}"
     raise UserError(
         f"{tree.top} {reason}. Name its adapter with --runner NAME, or one of your own with "
         "--runner FILE.py:CLASS."
     )
 
 
+def _most_used(tree: WorkingTree, manifests: dict[str, Manifest]) -> list[str]:
+    """Name the compilers that most files import. Being a requirement counts as half a file."""
+    texts = [tree.text(file) for file in tree.own_python]
+    requirements = project_in(tree, TOP).requirements
+    required = {canonicalize_name(requirement.name) for requirement in requirements}
+    votes: Counter[str] = Counter()
+    for name, manifest in manifests.items():
+        module = re.escape(manifest.module)
+        imports = re.compile(rf"^\s*(from\s+|import\s+([\w. ]+,\s*)*){module}\b", re.MULTILINE)
+        for text in texts:
+            if imports.search(text):
+                votes[name] += 2
+        if canonicalize_name(manifest.package) in required:
+            votes[name] += 1
+    most = max(votes.values(), default=0)
+    return sorted(name for name in votes if votes[name] == most)
+
+
 def compiler_package(tree: WorkingTree, manifest: Manifest) -> PurePosixPath | None:
-    """The compiler's __init__.py. Not that of a subpackage which is only named after it."""
+    """Find the compiler's __init__.py in `tree`. A subpackage of that name does not count."""
     for file in tree.own_python:
         is_named = file.parts[-2:] == (manifest.module, "__init__.py")
         if is_named and not any(tree.has(above / "__init__.py") for above in file.parents[1:-1]):
@@ -57,8 +71,8 @@ def compiler_package(tree: WorkingTree, manifest: Manifest) -> PurePosixPath | N
 
 
 def _manifests() -> dict[str, Manifest]:
-    found = {}
+    installed = {}
     for name, reference in installed_adapters().items():
         with contextlib.suppress(UserError):  # It is reported when that compiler is used.
-            found[name] = own_manifest(reference, Path.cwd())
-    return found | built_in_manifests()
+            installed[name] = own_manifest(reference, Path.cwd())
+    return installed | built_in_manifests()

@@ -1,78 +1,87 @@
-"""A proposal as the text of a config."""
+"""Writes a proposal as the text of a config, with comments for its first reader."""
 
-import json
-import re
 from pathlib import PurePosixPath
+
+import tomlkit
+from tomlkit.items import Array, Item, Table
 
 from zoowatch.runners.init.proposal import PIPELINE, Proposal
 
-_WIDTH = 100
+_LONGEST_ARRAY = 88  # characters on one line, which leaves room for its key
 
 
 def config_text(proposal: Proposal, repo: str, suite: str) -> str:
-    sections = [_compiler(proposal, repo), _pipeline(proposal), _watch(proposal, suite)]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    """Return the config that tests the clone at the path `repo` on the models of `suite`."""
+    document = tomlkit.document()
+    document["compilers"] = {proposal.name: _compiler(proposal, repo)}
+    if proposal.passes:
+        document["pipelines"] = {PIPELINE: _pipeline(proposal)}
+    elif not proposal.holds_compiler:
+        document.add(tomlkit.nl())
+        for line in (
+            "No pass was found. Until you name yours here, `watch` and `gate` refuse to run.",
+            f"[pipelines.{PIPELINE}]",
+            'passes = ["MODULE:FUNCTION"]',
+        ):
+            document.add(tomlkit.comment(line))
+    document["watch"] = _watch(proposal, suite)
+    return tomlkit.dumps(document)
 
 
-def _compiler(proposal: Proposal, repo: str) -> list[str]:
-    name = proposal.name
-    lines = [
-        f"[compilers.{name if re.fullmatch(r'[A-Za-z0-9_-]+', name) else _quoted(name)}]",
-        f"runner = {_quoted(proposal.runner)}  # The adapter that drives it.",
-        f"repo = {_quoted(repo)}  # Only read. Uncommitted work is not tested.",
-    ]
+def _compiler(proposal: Proposal, repo: str) -> Table:
+    table = tomlkit.table()
+    table["runner"] = _commented(tomlkit.string(proposal.runner), "The adapter that drives it.")
+    table["repo"] = _commented(tomlkit.string(repo), "Only read. Uncommitted work is not tested.")
     if proposal.build is None:
-        lines.append("# With no `build`, each commit is installed as a Python package.")
+        _say(table, "With no `build`, each commit is installed as a Python package.")
     elif proposal.build:
-        lines.append("# Run in a checkout of each commit. Add the options that your project needs.")
-        lines.append(_array("build", proposal.build))
+        _say(table, "Run in a checkout of each commit. Add the options that your project needs.")
+        table["build"] = _array(proposal.build)
     else:
-        lines.append("build = []  # Nothing to build.")
+        table["build"] = _commented(_array([]), "Nothing to build.")
     if proposal.python_path:
-        path = ":".join(str(PurePosixPath("{checkout}", each)) for each in proposal.python_path)
-        lines.append("# {checkout} is the folder of the commit under test.")
-        lines.append(f"env = {{ PYTHONPATH = {_quoted(path)} }}")
+        folders = [str(PurePosixPath("{checkout}", folder)) for folder in proposal.python_path]
+        environment = tomlkit.inline_table()
+        environment["PYTHONPATH"] = ":".join(folders)
+        _say(table, "{checkout} is the folder of the commit under test.")
+        table["env"] = environment
     if proposal.requires:
-        lines.append("# Installed beside it, with the dependencies in its pyproject.toml.")
-        lines.append(_array("requires", proposal.requires))
+        _say(table, "Installed beside it, with the dependencies in its pyproject.toml.")
+        table["requires"] = _array(proposal.requires)
     # No name proves that nothing reads a file, now or in a later commit. Only the user knows.
-    lines.append("# Commits that differ only here are not tested again. Name nothing that is read.")
-    lines.append('# ignore = ["docs"]')
-    return lines
+    _say(table, "Commits that differ only here are not tested again. Name nothing that is read.")
+    _say(table, 'ignore = ["docs"]')
+    return table
 
 
-def _pipeline(proposal: Proposal) -> list[str]:
-    if proposal.holds_compiler:
-        return []
-    if not proposal.passes:
-        return [
-            "# No pass was found. Until you name yours here, `watch` and `gate` refuse to run.",
-            f"# [pipelines.{PIPELINE}]",
-            '# passes = ["MODULE:FUNCTION"]',
-        ]
-    return [
-        f"[pipelines.{PIPELINE}]",
-        "# Run on each model before it is compiled. Check the order, and add any that are missing.",
-        _array("passes", proposal.passes),
-    ]
+def _pipeline(proposal: Proposal) -> Table:
+    table = tomlkit.table()
+    _say(
+        table,
+        "Run on each model before it is compiled. Check the order, and add any that are missing.",
+    )
+    table["passes"] = _array(proposal.passes)
+    return table
 
 
-def _watch(proposal: Proposal, suite: str) -> list[str]:
-    return [
-        "[watch]  # What `zoowatch watch` and `zoowatch gate` run.",
-        f"follow = {_quoted(f'{proposal.name}@git:{proposal.branch}')}",
-        _array("models", [suite]) + "  # Add your own files and folders.",
-        _array("pipelines", proposal.pipelines),
-    ]
+def _watch(proposal: Proposal, suite: str) -> Item:
+    table = tomlkit.table()
+    table["follow"] = f"{proposal.name}@git:{proposal.branch}"
+    table["models"] = _commented(_array([suite]), "Add your own files and folders.")
+    table["pipelines"] = _array(proposal.pipelines)
+    return _commented(table, "What `zoowatch watch` and `zoowatch gate` run.")
 
 
-def _array(key: str, items: list[str]) -> str:
-    line = f"{key} = [{', '.join(map(_quoted, items))}]"
-    if len(line) <= _WIDTH:
-        return line
-    return "\n".join([f"{key} = [", *(f"    {_quoted(item)}," for item in items), "]"])
+def _array(texts: list[str]) -> Array:
+    array = tomlkit.array()
+    array.extend(texts)
+    return array.multiline(len(array.as_string()) > _LONGEST_ARRAY)
 
 
-def _quoted(text: str) -> str:
-    """JSON's strings are TOML's, but for the one control character that JSON leaves as it is."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+def _say(table: Table, comment: str) -> None:
+    table.add(tomlkit.comment(comment))
+
+
+def _commented(item: Item, comment: str) -> Item:
+    item.comment(comment)
+    return item

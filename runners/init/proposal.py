@@ -12,6 +12,7 @@ from zoowatch.runners.builds.packages import uv
 from zoowatch.runners.init.adapter_choice import compiler_package
 from zoowatch.runners.init.passes import find_passes, import_names, import_root
 from zoowatch.runners.init.python_projects import (
+    PythonProject,
     inner_projects,
     is_package,
     project_in,
@@ -42,18 +43,26 @@ class Proposal:
 
     @property
     def pipelines(self) -> list[str]:
-        """Beside a compiler from elsewhere, `default` would run nothing of the repository's."""
+        """The pipelines to watch. Beside another compiler, `default` runs none of its code."""
         return ["default"] if self.holds_compiler else [PIPELINE]
 
 
 def propose(tree: WorkingTree, runner: str, manifest: Manifest) -> Proposal:
-    compiler, branch = compiler_package(tree, manifest), tree.default_branch()
-    name, kind = _name(tree, runner if compiler else None), _kind(tree, bool(compiler))
-    proposal = Proposal(name, runner, kind, branch or "HEAD", bool(compiler))
+    """Decide the config for `tree`, whose compiler the adapter `runner` with `manifest` drives."""
+    compiler = compiler_package(tree, manifest)
+    branch = tree.default_branch()
+    proposal = Proposal(
+        name=_name(tree, held=runner if compiler else None),
+        runner=runner,
+        kind=_kind(tree, holds_compiler=bool(compiler)),
+        branch=branch or "HEAD",
+        holds_compiler=bool(compiler),
+    )
     if branch is None:
         proposal.notes.append("The clone has no branch. Name one as `follow` in [watch].")
     if compiler:
-        proposal.python_path, proposal.rests_on = [compiler.parents[1]], [compiler]
+        proposal.python_path = [compiler.parents[1]]
+        proposal.rests_on = [compiler]
     else:
         _add_passes(proposal, tree)
     _add_build(proposal, tree)
@@ -68,30 +77,39 @@ def _kind(tree: WorkingTree, holds_compiler: bool) -> RepositoryKind:
 
 
 def _name(tree: WorkingTree, held: str | None) -> str:
-    """It must not take the name of another compiler, whose releases would then be out of reach."""
+    """Name the compiler after the folder of `tree`.
+
+    Of the known compilers, it may take only the name of the one that is `held` there. Another's
+    releases would be out of reach.
+    """
     name = re.sub(r"[^\w-]+", "-", tree.top.name).strip("-").lower() or "mine"
     is_taken = name != held and name in {*built_in_manifests(), *installed_adapters()}
     return f"{name}-own" if is_taken else name
 
 
 def _add_passes(proposal: Proposal, tree: WorkingTree) -> None:
-    found = find_passes(tree)
-    # A dot would part a module's name, and a colon the PYTHONPATH.
-    usable = [
-        each
-        for each in found
-        if not (each.needs_arguments or re.search(r"[.:]", str(each.file.with_suffix(""))))
-    ]
-    proposal.rests_on = list(dict.fromkeys(each.file for each in usable))
-    modules, proposal.python_path = import_names(tree, proposal.rests_on)
-    # By module and not by file, so that each commit runs its own.
-    proposal.passes = [f"{modules[each.file]}:{each.name}" for each in usable]
-    if not usable:
-        proposal.python_path = [import_root(tree, file) for file in tree.own_python[:1]] or [TOP]
-    if rest := [f"{each.name} in {each.file}" for each in found if each not in usable]:
+    usable = []
+    unusable = []
+    for entry in find_passes(tree):
+        # A dot would part a module's name, and a colon the PYTHONPATH.
+        if entry.needs_arguments or re.search(r"[.:]", str(entry.file.with_suffix(""))):
+            unusable.append(f"{entry.name} in {entry.file}")
+        else:
+            usable.append(entry)
+    if usable:
+        proposal.rests_on = list(dict.fromkeys(entry.file for entry in usable))
+        modules, proposal.python_path = import_names(tree, proposal.rests_on)
+        # By module and not by file, so that each commit runs its own.
+        proposal.passes = [f"{modules[entry.file]}:{entry.name}" for entry in usable]
+    elif tree.own_python:
+        proposal.python_path = [import_root(tree, tree.own_python[0])]
+    else:
+        proposal.python_path = [TOP]
+    if unusable:
         proposal.notes.append(
-            f"These passes need arguments or cannot be imported, and are not tested: "
-            f"{listing(rest)}. For each, add a function that returns it to [pipelines.{PIPELINE}]."
+            "These passes need arguments or cannot be imported, and are not tested: "
+            f"{listing(unusable)}. For each, add a function that returns it to "
+            f"[pipelines.{PIPELINE}]."
         )
     if unread := [str(file) for file in tree.own_python if tree.parsed(file) is None]:
         proposal.notes.append(f"Not valid Python, and not searched for passes: {listing(unread)}.")
@@ -108,10 +126,12 @@ def _add_build(proposal: Proposal, tree: WorkingTree) -> None:
     elif is_package(tree) and not runs_in_place(tree):
         # The installed copy goes first, and the checkout has what the package leaves out.
         proposal.rests_on += packaging
-        proposal.python_path = [] if proposal.holds_compiler else proposal.python_path
+        if proposal.holds_compiler:
+            proposal.python_path = []
     else:
         proposal.build = []
-        proposal.rests_on += packaging if is_package(tree) else []
+        if is_package(tree):
+            proposal.rests_on += packaging
         if native := [str(file) for file in tree.files if file.suffix in (".c", ".cc", ".cpp")]:
             proposal.notes.append(
                 f"Nothing builds {listing(native, 3)}. If jobs need that, set `build`."
@@ -119,49 +139,84 @@ def _add_build(proposal: Proposal, tree: WorkingTree) -> None:
 
 
 def _add_requires(proposal: Proposal, tree: WorkingTree, manifest: Manifest) -> None:
-    folders = (TOP, *proposal.python_path, *PYTHON_FOLDERS)
-    projects = [project_in(tree, folder) for folder in folders]
-    project = next((each for each in projects if each.requirements), projects[0])
+    """Add what must be installed beside each commit, from the checkout or from a package index."""
+    project = _main_project(tree, proposal.python_path)
+    compiler = canonicalize_name(manifest.package)
     wanted: dict[str, list[Requirement]] = {}
-    for each in project.requirements:
-        wanted.setdefault(canonicalize_name(each.name), []).append(each)
-    inner, compiler = inner_projects(tree), canonicalize_name(manifest.package)
-    if not (proposal.holds_compiler or any(_is_release_of(manifest, name) for name in wanted)):
+    for requirement in project.requirements:
+        wanted.setdefault(canonicalize_name(requirement.name), []).append(requirement)
+    names_compiler = any(_is_release_of(manifest, name) for name in wanted)
+    if not proposal.holds_compiler and not names_compiler:
         wanted = {compiler: [], **wanted}
+
+    in_checkout = inner_projects(tree)
     for submodule in tree.submodules:  # A fork there may have another name, or none.
         if any(tree.has(submodule / at / manifest.module / "__init__.py") for at in PYTHON_FOLDERS):
-            inner.setdefault(compiler, submodule)
+            in_checkout.setdefault(compiler, submodule)
+    released = {}
+    for name, requirements in wanted.items():
+        if name in in_checkout:
+            proposal.requires.append(f"{{checkout}}/{in_checkout[name]}")
+        else:
+            released[name] = requirements
 
-    released = {name: each for name, each in wanted.items() if name not in inner}
-    proposal.requires += [f"{{checkout}}/{inner[name]}" for name in wanted if name in inner]
-    if released.get(compiler) == []:
+    if compiler in released and not released[compiler]:
         proposal.requires.append(_newest(compiler, proposal.notes))
-    is_read_from_commits = str(project.source) == "pyproject.toml" or (
-        proposal.build is None and str(project.source) in ("setup.py", "setup.cfg")
-    )
-    if any(released.values()) and not is_read_from_commits:
-        proposal.requires += [str(each) for alike in released.values() for each in alike]
+    if any(released.values()) and not _is_read_from_commits(project, proposal):
+        for requirements in released.values():
+            proposal.requires += map(str, requirements)
         proposal.notes.append(
             f"`requires` is a copy of {project.source}, so later edits to that are not tested. "
             "Dependencies in a pyproject.toml at the top are read from each commit."
         )
-    for folder in (each for each in tree.submodules if not any((tree.top / each).glob("*"))):
-        proposal.notes += [
-            f"{name} comes from your package index. If it is to be the submodule {folder}, "
-            f'which is not checked out here, put "{{checkout}}/{folder}" in `requires`.'
-            for name in released
-            if f"-{name}".endswith(f"-{canonicalize_name(folder.name)}")
-        ]
+    proposal.notes += _notes_on_empty_submodules(tree, list(released))
+
+
+def _main_project(tree: WorkingTree, python_path: list[PurePosixPath]) -> PythonProject:
+    """Return the first project with requirements in the likely folders, or else the top one."""
+    projects = [project_in(tree, folder) for folder in (TOP, *python_path, *PYTHON_FOLDERS)]
+    for project in projects:
+        if project.requirements:
+            return project
+    return projects[0]
+
+
+def _is_read_from_commits(project: PythonProject, proposal: Proposal) -> bool:
+    """Whether each commit's build finds the requirements of `project` by itself."""
+    if str(project.source) == "pyproject.toml":
+        return True
+    return proposal.build is None and str(project.source) in ("setup.py", "setup.cfg")
+
+
+def _notes_on_empty_submodules(tree: WorkingTree, released: list[str]) -> list[str]:
+    """Point out each package in `released` that is named like a submodule that we cannot read."""
+    notes = []
+    for folder in tree.submodules:
+        if any((tree.top / folder).glob("*")):
+            continue
+        for name in released:
+            if f"-{name}".endswith(f"-{canonicalize_name(folder.name)}"):
+                notes.append(
+                    f"{name} comes from your package index. If it is to be the submodule {folder}, "
+                    f'which is not checked out here, put "{{checkout}}/{folder}" in `requires`.'
+                )
+    return notes
 
 
 def _is_release_of(manifest: Manifest, name: str) -> bool:
-    """Variants such as tensorflow and tensorflow-cpu must not be installed over each other."""
-    stems = {canonicalize_name(each) for each in (manifest.package, manifest.module)}
+    """Whether the package `name` is the compiler, or a variant such as tensorflow-cpu.
+
+    Variants must not be installed over each other.
+    """
+    stems = (canonicalize_name(manifest.package), canonicalize_name(manifest.module))
     return re.sub(r"-(cpu|gpu|nightly)$", "", name) in stems
 
 
 def _newest(package: str, notes: list[str]) -> str:
-    """Pinned, or a commit would get the release of its day, and be blamed for that one's faults."""
+    """Return a requirement that pins the newest release of `package`, and say so in `notes`.
+
+    With no pin, a commit would get the release of its day, and be blamed for that one's faults.
+    """
     with contextlib.suppress(Untestable):
         if release := uv.newest_release(package, uv.find_python(None)):
             pin = f"{package}=={release.version}"

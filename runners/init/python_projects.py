@@ -30,8 +30,10 @@ class PythonProject:
 
 
 def project_in(tree: WorkingTree, folder: PurePosixPath) -> PythonProject:
+    """Read the name of the project in `folder`, and the first list of requirements that it has."""
     table = _pyproject(tree, folder).get("project", {})
-    script, settings = _setup_arguments(tree, folder), _setup_settings(tree, folder)
+    script = _setup_arguments(tree, folder)
+    settings = _setup_settings(tree, folder)
     lists = {
         "pyproject.toml": table.get("dependencies", []),
         "setup.py": script.get("install_requires", []),
@@ -39,7 +41,8 @@ def project_in(tree: WorkingTree, folder: PurePosixPath) -> PythonProject:
         "requirements.txt": tree.text(folder / "requirements.txt").splitlines(),
     }
     name = table.get("name") or script.get("name") or settings["metadata"].get("name")
-    name = name if isinstance(name, str) else None
+    if not isinstance(name, str):
+        name = None
     for file, lines in lists.items():
         if requirements := _requirements(lines):
             return PythonProject(name, requirements, folder / file)
@@ -47,37 +50,44 @@ def project_in(tree: WorkingTree, folder: PurePosixPath) -> PythonProject:
 
 
 def is_package(tree: WorkingTree) -> bool:
-    """A pyproject.toml alone may hold no more than a linter's settings."""
+    """Whether `tree` can be installed. A pyproject.toml may hold only a linter's settings."""
     return tree.has("setup.py") or bool({"project", "build-system"} & _pyproject(tree, TOP).keys())
 
 
 def runs_in_place(tree: WorkingTree) -> bool:
-    """Whether installing the package would do no more than to copy its files."""
+    """Whether installing the package in `tree` would do no more than to copy its files."""
     table = _pyproject(tree, TOP)
+    if "project" not in table or "dependencies" in table["project"].get("dynamic", []):
+        return False
+    if tree.has("setup.py") or tree.has("setup.cfg"):
+        return False
     backend = table.get("build-system", {}).get("build-backend", "setuptools.")
-    tools = {name: table.get("tool", {}).get(name) for name in ("hatch", "setuptools", "flit")}
-    settings = [*_keys(tools), *_keys(table.get("project")), *table.get("tool", {})]
-    return (
-        "project" in table
-        and "dependencies" not in table["project"].get("dynamic", [])
-        and str(backend).startswith(_COPYING_BACKENDS)
-        and not any(map(_SHAPING.search, settings))
-        and not (tree.has("setup.py") or tree.has("setup.cfg"))
-        and not any(file.suffix in _COMPILED for file in tree.files)
-        # Only an installed package can ask for its own version.
-        and not any(re.search(r"importlib\b.*metadata", tree.text(f)) for f in tree.own_python)
-    )
+    if not str(backend).startswith(_COPYING_BACKENDS):
+        return False
+    tools = table.get("tool", {})
+    backends = {name: tools.get(name) for name in ("hatch", "setuptools", "flit")}
+    keys = [*_keys(backends), *_keys(table["project"]), *tools]
+    if any(_SHAPING.search(key) for key in keys):
+        return False
+    if any(file.suffix in _COMPILED for file in tree.files):
+        return False
+    # Only an installed package can ask for its own version.
+    return not any(re.search(r"importlib\b.*metadata", tree.text(file)) for file in tree.own_python)
 
 
 def inner_projects(tree: WorkingTree) -> dict[str, PurePosixPath]:
-    """The packages in its submodules and subfolders, by name. Of two, the shallower."""
-    folders = [file.parent for file in tree.files if file.name in PACKAGING and file.parent != TOP]
-    found: dict[str, PurePosixPath] = {}
-    for folder in [*tree.submodules, *(each / "python" for each in tree.submodules), *folders]:
+    """Return the folders of the packages inside `tree`, by name. Of two, the shallower wins."""
+    folders = list(tree.submodules)
+    folders += [submodule / "python" for submodule in tree.submodules]
+    folders += [file.parent for file in tree.files if file.name in PACKAGING and file.parent != TOP]
+    projects: dict[str, PurePosixPath] = {}
+    for folder in folders:
+        if is_beside_the_code(folder):
+            continue
         with contextlib.suppress(UserError):
-            if not is_beside_the_code(folder) and (name := project_in(tree, folder).name):
-                found.setdefault(canonicalize_name(name), folder)
-    return found
+            if name := project_in(tree, folder).name:
+                projects.setdefault(canonicalize_name(name), folder)
+    return projects
 
 
 def _pyproject(tree: WorkingTree, folder: PurePosixPath) -> dict[str, Any]:
@@ -90,21 +100,27 @@ def _pyproject(tree: WorkingTree, folder: PurePosixPath) -> dict[str, Any]:
 
 
 def _keys(table: object) -> list[str]:
-    """All of them, dotted."""
+    """List the dotted keys of `table` and of all the tables in it."""
     if not isinstance(table, dict):
         return []
-    return [*table, *(f"{key}.{inner}" for key, value in table.items() for inner in _keys(value))]
+    keys = list(table)
+    for key, value in table.items():
+        keys += [f"{key}.{inner}" for inner in _keys(value)]
+    return keys
 
 
 def _setup_arguments(tree: WorkingTree, folder: PurePosixPath) -> dict[str | None, Any]:
-    """Those that are literals."""
-    script, found = tree.parsed(folder / "setup.py"), {}
-    for node in ast.walk(script) if script else ():
+    """Return the keyword arguments of `setup()` in the setup.py of `folder` that are literals."""
+    script = tree.parsed(folder / "setup.py")
+    if script is None:
+        return {}
+    arguments = {}
+    for node in ast.walk(script):
         if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("setup"):
             for keyword in node.keywords:
                 with contextlib.suppress(ValueError, TypeError):
-                    found[keyword.arg] = ast.literal_eval(keyword.value)
-    return found
+                    arguments[keyword.arg] = ast.literal_eval(keyword.value)
+    return arguments
 
 
 def _setup_settings(tree: WorkingTree, folder: PurePosixPath) -> configparser.ConfigParser:
@@ -116,8 +132,11 @@ def _setup_settings(tree: WorkingTree, folder: PurePosixPath) -> configparser.Co
 
 
 def _requirements(lines: object) -> list[Requirement]:
-    found = []
-    for line in lines if isinstance(lines, list | tuple) else ():
+    if not isinstance(lines, list | tuple):
+        return []
+    requirements = []
+    for line in lines:
+        text = re.split(r"\s+(?:#|--|\\)", str(line))[0].strip()
         with contextlib.suppress(InvalidRequirement):  # A comment, or one of pip's options.
-            found.append(Requirement(re.split(r"\s+(?:#|--|\\)", str(line))[0].strip()))
-    return found
+            requirements.append(Requirement(text))
+    return requirements

@@ -43,22 +43,17 @@ class WorkingTree:
 
     @cached_property
     def submodules(self) -> list[PurePosixPath]:
-        entries = git(self.top, "ls-files", "-z", "--stage").split("\0")
-        paths = (each.partition("\t")[2] for each in entries if each.startswith(GITLINK))
-        return [PurePosixPath(path) for path in paths if path.isprintable()]
+        paths = []
+        for entry in git(self.top, "ls-files", "-z", "--stage").split("\0"):
+            path = entry.partition("\t")[2]
+            if entry.startswith(GITLINK) and path.isprintable():
+                paths.append(PurePosixPath(path))
+        return paths
 
     @cached_property
     def own_python(self) -> list[PurePosixPath]:
-        """Without tests, examples and other people's code."""
-        return [
-            file
-            for file in self.files
-            if file.suffix == ".py"
-            and file.stem not in ("setup", "conftest", "noxfile", "__main__")
-            and not (file.stem.startswith("test_") or file.stem.endswith("_test"))
-            and not is_beside_the_code(file.parent)
-            and _FOREIGN.isdisjoint(file.parts)
-        ]
+        """Its Python files, without tests, examples and other people's code."""
+        return [file for file in self.files if _is_own_python(file)]
 
     @property
     def has_commits(self) -> bool:
@@ -71,14 +66,14 @@ class WorkingTree:
         return (self.top / path).is_file()
 
     def text(self, path: PurePosixPath) -> str:
-        """Empty if it is absent or huge."""
+        """Return the text of the file `path`, or nothing if it is absent or huge."""
         file = self.top / path
         if not file.is_file() or file.stat().st_size > limits.SOURCE_BYTES:
             return ""
         return file.read_text(encoding="utf-8-sig", errors="replace")
 
     def parsed(self, path: PurePosixPath) -> ast.Module | None:
-        """None if it is no Python."""
+        """Parse the file `path`, or return None if it is not valid Python."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(self.text(path))
@@ -86,32 +81,45 @@ class WorkingTree:
             return None
 
     def lacking_in(self, revision: str, paths: list[PurePosixPath]) -> list[str]:
+        """List the `paths` that the commit `revision` does not have."""
         commit = Repository(str(self.top)).find(revision)
         listed = git(self.top, "ls-tree", "-r", "-z", "--name-only", commit) if commit else ""
         return sorted({*map(str, paths)} - {*listed.split("\0")})
 
     def uncommitted(self) -> list[str]:
-        """The edited and the new among its Python, and among what says how it is built."""
+        """List the edited and new files among its Python and its build files."""
         kinds = ["*.py", "*.toml", "*CMakeLists.txt"]
         flags = ["--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all"]
         entries = git(self.top, "status", *flags, "--", *kinds).split("\0")
         return [entry[3:] for entry in entries if entry and "/site-packages/" not in entry]
 
     def default_branch(self) -> str | None:
-        """Origin's, or one with a usual name, or else the one that is checked out."""
-
-        def exists(*refs: str) -> bool:
-            return any(try_git(self.top, "show-ref", "--verify", ref) for ref in refs)
-
-        theirs = try_git(self.top, "symbolic-ref", "refs/remotes/origin/HEAD") or ""
+        """Return origin's default branch, or one with a usual name, or else the current one."""
+        origins = try_git(self.top, "symbolic-ref", "refs/remotes/origin/HEAD") or ""
+        origins = origins.removeprefix("refs/remotes/origin/")
+        configured = try_git(self.top, "config", "init.defaultBranch")
         current = try_git(self.top, "branch", "--show-current")
-        usual = try_git(self.top, "config", "init.defaultBranch"), "main", "master", "trunk"
-        for name in filter(None, [theirs.removeprefix("refs/remotes/origin/"), *usual, current]):
-            for ref in filter(exists, [f"refs/heads/{name}", f"refs/remotes/origin/{name}"]):
-                # Git would take a tag of that name, which never moves.
-                return ref if exists(f"refs/tags/{name}") else name
+        for name in (origins, configured, "main", "master", "trunk", current):
+            if not name:
+                continue
+            for ref in (f"refs/heads/{name}", f"refs/remotes/origin/{name}"):
+                if self._has_ref(ref):
+                    # Git would take a tag of that name, which never moves.
+                    return ref if self._has_ref(f"refs/tags/{name}") else name
         return current or None
+
+    def _has_ref(self, ref: str) -> bool:
+        return bool(try_git(self.top, "show-ref", "--verify", ref))
 
 
 def is_beside_the_code(folder: PurePosixPath) -> bool:
+    """Whether `folder` is hidden, or holds tests, docs or the like."""
     return any(part in _BESIDE_THE_CODE or part.startswith(".") for part in folder.parts)
+
+
+def _is_own_python(file: PurePosixPath) -> bool:
+    if file.suffix != ".py" or file.stem in ("setup", "conftest", "noxfile", "__main__"):
+        return False
+    if file.stem.startswith("test_") or file.stem.endswith("_test"):
+        return False
+    return not is_beside_the_code(file.parent) and _FOREIGN.isdisjoint(file.parts)

@@ -11,6 +11,7 @@ from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.config import Config
 from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.arguments import argument_for
 from zoowatch.zoo.models.suites import built_in_suite
 from zoowatch.zoo.records.outcomes import RANK
 from zoowatch.zoo.records.results import Result
@@ -36,16 +37,18 @@ def _stored_on(specs: Sequence[Spec], store: Store) -> list[Result]:
 
 def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> JobSelection:
     declared = [name for name, settings in config.models.items() if settings.declares]
-    origins = [result.origin for result in stored if result.origin]
+    origins = [argument_for(result.origin, config) for result in stored if result.origin]
     pipelines = {result.pipeline for result in stored} & {*config.pipeline_names}
     # A model may be named as the results name it.
     found_in = {r.model: r.origin for r in stored if r.origin and not r.origin.startswith("hf:")}
 
     def located(name: str) -> str:
-        if name in (*declared, *config.suites) or built_in_suite(name) or Path(name).exists():
+        if name in (*declared, *config.suites) or Path(name).exists():
             return name
         if name in found_in:
-            return f"{found_in[name]}:{glob.escape(name)}"
+            return f"{argument_for(found_in[name], config)}:{glob.escape(name)}"
+        if built_in_suite(name):
+            return name
         if not {":", "/"} & set(name) and (close := near_miss(name, found_in)):
             raise UserError(f"No model is called {name!r}. Did you mean {close!r}?")
         return name

@@ -27,6 +27,7 @@ from zoowatch.zoo.config import Config
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.model import Model
 from zoowatch.zoo.models.selection import select_models
+from zoowatch.zoo.models.suites import BUILT_IN
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, Result, as_result
 from zoowatch.zoo.support.errors import Untestable
@@ -142,7 +143,7 @@ def _fresh_models(sweeper: Sweeper, seed: int) -> Iterator[list[Model]]:
         fill = partial(
             generate, sweeper.executor.tasks, sweeper.reporter.say, scratch=Path(scratch)
         )
-        selection = select_models([f"generated-mixed@{seed}"], Config(), fill)
+        selection = select_models([f"{BUILT_IN}generated-mixed@{seed}"], Config(), fill)
         if selection.failures:
             raise selection.failures[0]
         new = [case for case in map(case_file, selection.models) if not case.exists()]

@@ -10,7 +10,7 @@ from zoowatch.zoo.support.hashing import remembered
 
 
 def external_files(model: Path) -> list[Path]:
-    """Those that the model names, whether they exist or not. None lies outside its folder."""
+    """Return the files in its own folder that `model` names, whether they exist or not."""
     if model.stat().st_size < 1 << 20:
         names = _scan(model)
     else:
@@ -32,14 +32,18 @@ def _scan(model: Path) -> list[str]:
     except Exception:  # The reference reports what is wrong with the file.
         return []
     paths = {PurePosixPath(name) for name in _locations(proto)}
-    return sorted(str(p) for p in paths if not p.is_absolute() and ".." not in p.parts)
+    return sorted(str(path) for path in paths if not path.is_absolute() and ".." not in path.parts)
 
 
 def _locations(message: Any) -> Iterator[str]:
+    """Yield the file that each tensor anywhere in the protobuf `message` names."""
     if message.DESCRIPTOR.name == "TensorProto":
-        yield from (entry.value for entry in message.external_data if entry.key == "location")
+        for entry in message.external_data:
+            if entry.key == "location":
+                yield entry.value
         return
     for descriptor, value in message.ListFields():
         if descriptor.message_type:
-            for child in value if descriptor.is_repeated else [value]:
+            children = value if descriptor.is_repeated else [value]
+            for child in children:
                 yield from _locations(child)

@@ -24,20 +24,31 @@ SETTINGS_KEYS = {"dynamic", "run", "rtol", "atol", "tags"}
 
 
 def sources_at(path: Path) -> list[Source]:
+    """Return the model in the file `path`, or all the models below the folder `path`."""
     return [
-        replace(each, name=as_text(each.name), path=under_a_text_name(each.path))
-        for each in _sources_at(path)
+        replace(source, name=as_text(source.name), path=under_a_text_name(source.path))
+        for source in _sources_at(path)
     ]
+
+
+def holds_models(folder: Path) -> bool:
+    """Whether `folder` holds a model, or may hold one in a part that cannot be read."""
+    if not folder.is_dir():
+        return False
+    try:
+        return any(_walk(folder, set()))
+    except UserError:  # A model is there, and its settings have a mistake.
+        return True
 
 
 def _sources_at(path: Path) -> list[Source]:
     if path.is_dir():
-        found = list(_walk(path, set()))
-        if not found:
+        sources = list(_walk(path, set()))
+        if not sources:
             raise UserError(
                 f"The folder {path} holds no SavedModel and no {', '.join(FILE_SUFFIXES)} file."
             )
-        return found
+        return sources
     if format_of(path) == "saved-model":
         return [Source(path.parent.name, path)]
     if path.suffix.lower() not in SUFFIXES:
@@ -49,6 +60,7 @@ def _sources_at(path: Path) -> list[Source]:
 
 
 def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
+    """Yield the models below `folder`. `seen` has the device and inode of each folder so far."""
     try:
         stat = folder.stat()
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
@@ -62,25 +74,34 @@ def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
     visible = [entry for entry in entries if not entry.name.startswith(".")]
     subfolders = [Path(entry.path) for entry in visible if entry.is_dir()]
     files = [Path(entry.path) for entry in visible if not entry.is_dir()]
-    if saved := next((file for file in files if file.name.lower() == SAVED_MODEL), None):
-        yield Source(folder.name, saved)
-        return
+    for file in files:
+        if file.name.lower() == SAVED_MODEL:
+            yield Source(folder.name, file)
+            return
+
     files = list(filter(is_model_file, files))
     data_folders = numbered(subfolders, r"test_data_set_(\d+)")
-
-    # The ONNX model zoo's layout. Its archives do not always call the file model.onnx.
-    onnx_files = [file for file in files if file.suffix.lower() == ".onnx"]
-    main = next((file for file in onnx_files if file.stem.lower() == "model"), None)
-    if data_folders and len(onnx_files) == 1:
-        main = onnx_files[0]
+    main = _main_onnx_file(files, has_data=bool(data_folders))
     if main and (data_folders or (folder / SETTINGS_FILE).exists()):
-        sets = list(map(numbered_data_set, data_folders)) or [DataSet([], [])]
-        yield Source(folder.name, main, sets, _settings_in(folder / SETTINGS_FILE))
+        data_sets = list(map(numbered_data_set, data_folders)) or [DataSet([], [])]
+        yield Source(folder.name, main, data_sets, _settings_in(folder / SETTINGS_FILE))
         files.remove(main)
-    yield from (Source(file.stem, file) for file in files)
+    for file in files:
+        yield Source(file.stem, file)
     for subfolder in subfolders:
         if subfolder not in data_folders:
             yield from _walk(subfolder, seen)
+
+
+def _main_onnx_file(files: list[Path], has_data: bool) -> Path | None:
+    """Return the one of `files` that is the model, in the layout of the ONNX model zoo."""
+    onnx_files = [file for file in files if file.suffix.lower() == ".onnx"]
+    if has_data and len(onnx_files) == 1:  # Its archives do not always call it model.onnx.
+        return onnx_files[0]
+    for file in onnx_files:
+        if file.stem.lower() == "model":
+            return file
+    return None
 
 
 def _settings_in(file: Path) -> ModelSettings:

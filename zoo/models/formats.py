@@ -49,7 +49,7 @@ FORMATS = {
     ),
     "unknown": Format(),
 }
-SUFFIXES = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
+SUFFIXES = {suffix: name for name in FORMATS for suffix in FORMATS[name].suffixes}
 FILE_SUFFIXES = [suffix for suffix, name in SUFFIXES.items() if not FORMATS[name].is_source]
 # Patterns for what a file with one of these suffixes has, if it holds a model.
 _SIGNS = {".h5": rb"model_config", ".mlir": rb'(func|util)\.func( [\w ]*@|"\()'}
@@ -62,7 +62,7 @@ def format_of(path: Path) -> str:
 
 
 def is_model_file(path: Path) -> bool:
-    """For a file in a folder. Checkpoints, data and scripts share some of our suffixes."""
+    """Whether `path`, found in a folder, is a model. Checkpoints and data share some suffixes."""
     suffix = path.suffix.lower()
     try:
         if suffix in (".pt", ".ts"):
@@ -78,11 +78,13 @@ def is_model_file(path: Path) -> bool:
 
 @cache
 def reference_id(model_format: str) -> str:
+    """Name the code and the packages that compute the expected outputs for `model_format`."""
     return ", ".join([f"{model_format} {_REFERENCE_VERSION}", *_versions(model_format)])
 
 
 @cache
 def converter_id(model_format: str) -> str | None:
+    """Name the code and the packages that convert `model_format`, if it can be converted."""
     if not FORMATS[model_format].converts_to:
         return None
     return ", ".join([f"converter {_CONVERSION_VERSION}", *_versions(model_format)])
@@ -90,8 +92,9 @@ def converter_id(model_format: str) -> str | None:
 
 def _versions(model_format: str) -> list[str]:
     about = FORMATS[model_format]
-    own = (f"{name} {_installed_version(name)}" for name in about.reference)
-    return [*own, *(pin.replace("==", " ") for pin in about.requires)]
+    installed = [f"{name} {_installed_version(name)}" for name in about.reference]
+    pinned = [pin.replace("==", " ") for pin in about.requires]
+    return installed + pinned
 
 
 def _installed_version(package: str) -> str | None:

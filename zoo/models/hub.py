@@ -22,7 +22,7 @@ _CHECKPOINT = ("config.json", "model.safetensors")
 
 
 def source_at(address: str) -> Source:
-    """Nothing is fetched yet, as a pattern or a tag may still leave it out."""
+    """Check an hf: `address`. Nothing is fetched yet, as a pattern or a tag may leave it out."""
     match = _ADDRESS.fullmatch(address)
     file = PurePosixPath(match["file"] if match else "")
     if file.suffix.lower() not in FILE_SUFFIXES or ".." in file.parts or file.is_absolute():
@@ -34,7 +34,10 @@ def source_at(address: str) -> Source:
 
 
 def fetched(source: Source) -> Source:
-    """With its file, external data and checkpoint. A failed download is its `problem`."""
+    """Download the file and external data of `source`, or its checkpoint, if it has any to fetch.
+
+    A failed download becomes the `problem` of the source that is returned.
+    """
     address = source.download or source.settings.checkpoint
     if not address or not address.startswith("hf:"):
         return source
@@ -43,22 +46,12 @@ def fetched(source: Source) -> Source:
             f"Loading {address} could run any code with your rights. If you trust it, declare it "
             "in the config: [models.NAME] with its `path` and `trust = true`."
         )
-    match = (_ADDRESS if source.download else re.compile(_REPO)).fullmatch(address)
-    if not match:
-        raise UserError(f"{address!r} does not name a checkpoint. Write hf:ORG/REPO@REVISION.")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    repo, revision = match["repo"], match["early"] or match.groupdict().get("late") or "main"
-    names = [match["file"]] if source.download else _CHECKPOINT
     try:
-        commit = _pin(repo, names[-1], revision)
-        folder = cache_entry(
-            "hub", *repo.split("/"), commit + ("-checkpoint" if not source.download else "")
-        )
-        folder.mkdir(exist_ok=True)
-        files = [_fetch(repo, commit, folder, folder / name) for name in names]
-        for weights in external_files(files[0]) if source.format == "onnx" else []:
-            _fetch(repo, commit, folder, weights)
+        if source.download:
+            return replace(source, path=_fetch_model(address, is_onnx=source.format == "onnx"))
+        return replace(source, checkpoint=_fetch_checkpoint(address))
     except UserError:
         raise
     except Exception as error:  # The client raises its own errors and those of its HTTP library.
@@ -68,26 +61,60 @@ def fetched(source: Source) -> Source:
             "Check the name and the network; a private model needs HF_TOKEN."
         )
         return replace(source, problem=problem)
-    return replace(source, path=files[0]) if source.download else replace(source, checkpoint=folder)
+
+
+def _fetch_model(address: str, is_onnx: bool) -> Path:
+    match = _ADDRESS.fullmatch(address)
+    assert match, "source_at has checked it"
+    repo = match["repo"]
+    commit = _pin(repo, match["file"], match["early"] or match["late"] or "main")
+    folder = cache_entry("hub", *repo.split("/"), commit)
+    folder.mkdir(exist_ok=True)
+    model = _fetch(repo, commit, folder, folder / match["file"])
+    if is_onnx:
+        for weights in external_files(model):
+            _fetch(repo, commit, folder, weights)
+    return model
+
+
+def _fetch_checkpoint(address: str) -> Path:
+    match = re.fullmatch(_REPO, address)
+    if not match:
+        raise UserError(f"{address!r} does not name a checkpoint. Write hf:ORG/REPO@REVISION.")
+    repo = match["repo"]
+    commit = _pin(repo, _CHECKPOINT[-1], match["early"] or "main")
+    folder = cache_entry("hub", *repo.split("/"), f"{commit}-checkpoint")
+    folder.mkdir(exist_ok=True)
+    for name in _CHECKPOINT:
+        _fetch(repo, commit, folder, folder / name)
+    return folder
 
 
 def _pin(repo: str, file: str, revision: str) -> str:
-    """The commit that `revision` meant when first asked: a moving model would pass for a change."""
+    """Return the commit that `revision` meant when it was first asked for.
+
+    A model that moved with its branch would pass for a change in the compiler.
+    """
     if re.fullmatch(r"[0-9a-f]{40}", revision):
         return revision
     note = cache_folder("hub", *repo.split("/")) / f"{digest(file, revision)}.pin"
     with Lease(note), FileLock(f"{note}.lock"):
         if not note.exists():
-            from huggingface_hub import get_hf_file_metadata, hf_hub_url, is_offline_mode
-
-            if is_offline_mode() and (cached := _in_their_cache(repo, file, revision)):
-                commit: str | None = cached.parents[len(PurePosixPath(file).parts) - 1].name
-            else:
-                commit = get_hf_file_metadata(hf_hub_url(repo, file, revision=revision)).commit_hash
+            commit = _commit_of(repo, file, revision)
             if not commit or not commit.isalnum():
                 raise OSError("the server did not say which commit the file belongs to")
             write_whole(note, commit)
     return note.read_text()
+
+
+def _commit_of(repo: str, file: str, revision: str) -> str | None:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, is_offline_mode
+
+    if is_offline_mode():
+        cached = _in_their_cache(repo, file, revision)
+        if cached:  # It lies at COMMIT/FILE there.
+            return cached.parents[len(PurePosixPath(file).parts) - 1].name
+    return get_hf_file_metadata(hf_hub_url(repo, file, revision=revision)).commit_hash
 
 
 def _fetch(repo: str, commit: str, folder: Path, path: Path) -> Path:
@@ -106,5 +133,5 @@ def _fetch(repo: str, commit: str, folder: Path, path: Path) -> Path:
 def _in_their_cache(repo: str, file: str, revision: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(repo, file, revision=revision)
-    return Path(found) if isinstance(found, str) else None
+    cached = try_to_load_from_cache(repo, file, revision=revision)
+    return Path(cached) if isinstance(cached, str) else None

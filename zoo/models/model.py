@@ -45,27 +45,32 @@ class Source:
 
     @cached_property
     def format(self) -> str:
+        """A key of FORMATS. For a builder, the imports of its file decide."""
         if not self.function:
             return format_of(self.path)
         packages = imported_packages(self.path)
-        if "tvm" not in packages and packages & {"torch", "torchvision", "transformers", "timm"}:
+        if "tvm" in packages:
+            return "builder"
+        if packages & {"torch", "torchvision", "transformers", "timm"}:
             return "torch-builder"
-        return (
-            "keras-builder"
-            if "tvm" not in packages and packages & {"keras", "tensorflow"}
-            else "builder"
-        )
+        if packages & {"keras", "tensorflow"}:
+            return "keras-builder"
+        return "builder"
 
     @property
     def function(self) -> str | None:
-        return self.settings.builder and self.settings.builder.rpartition(":")[2]
+        """The name of its builder, if it has one."""
+        if not self.settings.builder:
+            return None
+        return self.settings.builder.rpartition(":")[2]
 
     @property
     def given_files(self) -> list[Path]:
         """Its data and its checkpoint, which only the reference reads."""
-        given = [*self.settings.inputs.values(), *self.settings.outputs]
-        given += [file for each in self.data_sets for file in [*each.inputs, *each.outputs]]
-        return given + _files_in(self.checkpoint)
+        files = [*self.settings.inputs.values(), *self.settings.outputs]
+        for data_set in self.data_sets:
+            files += data_set.inputs + data_set.outputs
+        return files + _files_in(self.checkpoint)
 
     @property
     def requires(self) -> tuple[str, ...]:
@@ -90,58 +95,86 @@ class Model(Source):
 
 
 def identify(source: Source) -> Model:
-    """Name a model by all that decides its inputs and expected outputs."""
-    known = {name: getattr(source, name) for name in Source.__dataclass_fields__}
+    """Give `source` an id, made from all that decides its inputs and expected outputs."""
+    fields = {name: getattr(source, name) for name in Source.__dataclass_fields__}
     if source.problem is None:
         try:
-            present = [file for file in _companions(source) if file.is_file()]
-            # A script may write the files that it names.
-            is_source = FORMATS[source.format].is_source
-            fixed = [file for file in present if not is_source or file.suffix == ".py"]
-            stamp = Stamp.of([source.path, *fixed, *source.given_files])
-            return Model(**known, id=_content_id(source, present), external=present, stamp=stamp)
+            external = [file for file in _companions(source) if file.is_file()]
+            stamped = external
+            if FORMATS[source.format].is_source:  # A script may write the files that it names.
+                stamped = [file for file in external if file.suffix == ".py"]
+            stamp = Stamp.of([source.path, *stamped, *source.given_files])
+            return Model(**fields, id=_content_id(source, external), external=external, stamp=stamp)
         except OSError as error:
-            known["problem"] = f"Cannot read {error.filename}: {error.strerror}."
-    return Model(**known, id=digest("missing", source.name))
+            fields["problem"] = f"Cannot read {error.filename}: {error.strerror}."
+    return Model(**fields, id=digest("missing", source.name))
 
 
 def _companions(source: Source) -> list[Path]:
+    """Return the other files that are needed to load `source`."""
     if source.test is not None:
-        return files_of_test(source.path, source.test_folder) if source.test_folder else []
+        if source.test_folder is None:
+            return []
+        return files_of_test(source.path, source.test_folder)
     if source.format == "onnx":
         return external_files(source.path)
     if source.format == "saved-model":
-        return [f for part in ("variables", "assets") for f in _files_in(source.path.parent / part)]
-    return script_files(source.path) if source.path.suffix.lower() == ".py" else []
+        folder = source.path.parent
+        return _files_in(folder / "variables") + _files_in(folder / "assets")
+    if source.path.suffix.lower() == ".py":
+        return script_files(source.path)
+    return []
 
 
 def _files_in(folder: Path | None) -> list[Path]:
-    files = filter(Path.is_file, folder.rglob("*")) if folder else ()
-    return sorted(f for f in files if folder and "/." not in f"/{f.relative_to(folder)}")
+    """Return the files below `folder` that are not hidden."""
+    if folder is None:
+        return []
+    files = []
+    for path in folder.rglob("*"):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.is_file() and not is_hidden:
+            files.append(path)
+    return sorted(files)
 
 
 def _content_id(source: Source, external: list[Path]) -> str:
+    """Hash the files and settings of `source`. Stored results rest on each part and its place."""
     settings = source.settings
+    data_sets = [[_digests(data.inputs), _digests(data.outputs)] for data in source.data_sets]
     return digest(
         [reference_id(source.format), converter_id(source.format), settings.requires],
         file_digest(source.path),
         {os.path.relpath(file, source.path.parent): file_digest(file) for file in external},
-        [[list(map(file_digest, s.inputs)), list(map(file_digest, s.outputs))]
-         for s in source.data_sets],
+        data_sets,
         {name: file_digest(file) for name, file in settings.inputs.items()},
-        list(map(file_digest, [*settings.outputs, *_files_in(source.checkpoint)])),
+        _digests([*settings.outputs, *_files_in(source.checkpoint)]),
         [settings.shapes, settings.dims, settings.ranges, settings.dynamic, settings.seed],
         [settings.run, source.function, source.passes.id],
-        *filter(None, _newer_parts(source)),
-    )  # fmt: skip
+        *_optional_parts(source),
+    )
 
 
-def _newer_parts(source: Source) -> list[object]:
-    """Each is empty for a model that is run as in format 3, which so keeps its id."""
-    return [
-        source.settings.signature,
-        source.test is not None and [source.test, source.in_checkout],
-        source.format == "script" and defines_tests(source.path) and "pytest",
-        source.settings.fails_if_it_prints,
-        [[s.name, [f.stem for f in s.inputs if s.by_name]] for s in source.data_sets if s.name],
-    ]
+def _digests(files: list[Path]) -> list[str]:
+    return [file_digest(file) for file in files]
+
+
+def _optional_parts(source: Source) -> list[object]:
+    """Return the parts of the id that only some models have. One added here changes no other id."""
+    parts: list[object] = []
+    if source.settings.signature:
+        parts.append(source.settings.signature)
+    if source.test is not None:
+        parts.append([source.test, source.in_checkout])
+    if source.format == "script" and defines_tests(source.path):
+        parts.append("pytest")
+    if source.settings.fails_if_it_prints:
+        parts.append(source.settings.fails_if_it_prints)
+    names = []
+    for data_set in source.data_sets:
+        if data_set.name:
+            inputs = [file.stem for file in data_set.inputs] if data_set.by_name else []
+            names.append([data_set.name, inputs])
+    if names:
+        parts.append(names)
+    return parts

@@ -3,7 +3,7 @@
 import filecmp
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from zoowatch.zoo.models.model import Source
@@ -13,62 +13,85 @@ _GENERIC_STEM = "model"
 
 
 def possible_names(source: Source) -> list[str]:
-    """The shortest first: "net", "a/net", "zoo/a/net", and at last with the file's suffix."""
+    """List the names that `source` may take, in order of preference.
+
+    They are "net", "a/net", "zoo/a/net" and so on, and at last "net.onnx" and "a/net.onnx".
+    """
     if source.is_named:
         return [source.name]
     place = PurePosixPath(_unpinned(source.location).removeprefix("hf:"))
-    *folders, file = (part for part in place.parts if part.strip("/"))
+    *folders, file = [part for part in place.parts if part.strip("/")]
+    endings = [folders[-length:] for length in range(1, len(folders) + 1)]
     if source.data_sets or source.format == "saved-model":  # These go by their folder.
-        return ["/".join(folders[start:]) for start in reversed(range(len(folders)))] or [file]
-    stem = place.stem
-    tail = [] if stem.lower() == _GENERIC_STEM else [stem]
-    longer = ["/".join([*folders[start:], *tail]) for start in reversed(range(len(folders)))]
-    return [stem, *longer, file, "/".join([*folders[-1:], file])]
+        return ["/".join(ending) for ending in endings] or [file]
+    names = [place.stem]
+    for ending in endings:
+        if place.stem.lower() == _GENERIC_STEM:
+            names.append("/".join(ending))
+        else:
+            names.append("/".join([*ending, place.stem]))
+    return [*names, file, "/".join([*folders[-1:], file])]
+
+
+@dataclass
+class _Claim:
+    """A source, and the names that it may still take. It now claims the first of them."""
+
+    source: Source
+    names: list[str]
 
 
 def named_apart(sources: Sequence[Source], stored: Mapping[str, str] | None = None) -> list[Source]:
-    """`stored` has the file that each name meant last. A file keeps the name that it has there.
+    """Return `sources` with names that tell them apart, from each other and from stored models.
 
+    `stored` has the file that each name meant last, and a file keeps the name that it has there.
     Only two declared names, or two revisions of one download, can stay alike.
     """
     stored = stored or {}
-    left = [_names_left(source, stored) for source in sources]
-    while True:
-        claims = defaultdict(list)
-        for source, names in zip(sources, left, strict=True):
-            claims[names[0]].append((source, names))
-        moves = [
-            (names, _next_name(source, names, [other for other, _ in rivals]))
-            for name, rivals in claims.items()
-            for source, names in rivals
-            if len(names) > 1 and _is_contested(source, rivals, stored.get(name))
-        ]
-        if not moves:
-            return [replace(s, name=names[0]) for s, names in zip(sources, left, strict=True)]
-        for names, index in moves:
-            del names[:index]
+    claims = [_Claim(source, _names_left(source, stored)) for source in sources]
+    while _give_up_contested_names(claims, stored):
+        pass
+    return [replace(claim.source, name=claim.names[0]) for claim in claims]
+
+
+def _give_up_contested_names(claims: list[_Claim], stored: Mapping[str, str]) -> bool:
+    """Move each of `claims` whose name is contested to a longer one. Return whether any moved."""
+    by_name = defaultdict(list)
+    for claim in claims:
+        by_name[claim.names[0]].append(claim)
+    has_moved = False
+    for name, claimants in by_name.items():
+        rivals = [claim.source for claim in claimants]
+        for claim in claimants:
+            if len(claim.names) > 1 and _is_contested(claim.source, rivals, stored.get(name)):
+                claim.names = _longer_names(claim, rivals)
+                has_moved = True
+    return has_moved
 
 
 def _names_left(source: Source, stored: Mapping[str, str]) -> list[str]:
+    """Return the possible names of `source`, from the longest that it has or has had."""
     names = possible_names(source)
-    had = [name for name in names if name == source.name or stored.get(name) == source.location]
-    return names[names.index(had[-1]) :] if had else [source.name]
+    for name in reversed(names):
+        if name == source.name or stored.get(name) == source.location:
+            return names[names.index(name) :]
+    return [source.name]
 
 
-def _next_name(source: Source, names: list[str], rivals: list[Source]) -> int:
-    """No folder tells net.onnx from the net.tflite beside it."""
-    own = PurePosixPath(source.location)
-    others = (PurePosixPath(each.location) for each in rivals)
-    has_twin = any(
-        other != own and other.with_suffix("") == own.with_suffix("") for other in others
-    )
-    return max(len(names) - 2, 1) if has_twin else 1
+def _longer_names(claim: _Claim, rivals: list[Source]) -> list[str]:
+    """Return the names that are left to `claim` once it gives up the one that `rivals` share."""
+    path = PurePosixPath(claim.source.location)
+    for rival in rivals:
+        other = PurePosixPath(rival.location)
+        if other != path and other.with_suffix("") == path.with_suffix(""):
+            # No folder tells net.onnx from the net.tflite beside it. The last two have the suffix.
+            return claim.names[1:][-2:]
+    return claim.names[1:]
 
 
-def _is_contested(
-    source: Source, rivals: Sequence[tuple[Source, list[str]]], earlier: str | None
-) -> bool:
-    if any(not _is_one_file(source.location, other.location) for other, _ in rivals):
+def _is_contested(source: Source, rivals: list[Source], earlier: str | None) -> bool:
+    """Whether the name of `source` also means another file: a rival's, or the stored `earlier`."""
+    if any(not _is_one_file(source.location, rival.location) for rival in rivals):
         return True
     if earlier is None or _is_one_file(source.location, earlier):
         return False

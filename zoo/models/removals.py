@@ -21,42 +21,53 @@ class StoredName(NamedTuple):
 def changes_to_the_zoo(
     stored: Iterable[StoredName], selection: Selection, config: Config
 ) -> list[StoredName]:
-    """Those that have left it, or are back. One that a command merely leaves out stays in."""
-    present = {name for names in selection.listed.values() for name in names}
-    present |= {model.name for model in selection.models}
+    """Return the `stored` names that have left the zoo or are back, with their new `removed`.
+
+    A model that this command's `selection` merely leaves out stays in the zoo.
+    """
+    present = {model.name for model in selection.models}
+    for names in selection.listed.values():
+        present |= names
     # After a mistake, or without the config, a model that is missing may only be out of reach.
     is_sure = not selection.mistakes and not selection.failures
     has_config = bool(config.model_fields_set)
 
-    def is_removed(each: StoredName) -> bool:
-        if each.kind == "pipeline":
-            is_known = each.name in config.pipeline_names
-            return not is_known and (each.removed or has_config)
-        if each.name in present:
+    def is_removed(entry: StoredName) -> bool:
+        if entry.kind == "pipeline":
+            is_known = entry.name in config.pipeline_names
+            return not is_known and (entry.removed or has_config)
+        if entry.name in present:
             return False
-        return each.removed or (is_sure and _is_gone(each, selection, config, has_config))
+        return entry.removed or (is_sure and _is_gone(entry, selection, config, has_config))
 
-    return [
-        each._replace(removed=not each.removed)
-        for each in stored
-        if is_removed(each) != each.removed
-    ]
+    changes = []
+    for entry in stored:
+        removed = is_removed(entry)
+        if removed != entry.removed:
+            changes.append(entry._replace(removed=removed))
+    return changes
 
 
 def _is_gone(model: StoredName, selection: Selection, config: Config, has_config: bool) -> bool:
+    """Whether a stored `model` that the `selection` lacks can no longer be found at its origin."""
     if model.origin is None:
         return False
-    if {model.origin, model.origin.rpartition(":")[0]} & selection.listed.keys():
+    without_pattern = model.origin.rpartition(":")[0]
+    if model.origin in selection.listed or without_pattern in selection.listed:
         return True
-    if model.origin.startswith("/"):
-        return any(map(_was_deleted, [model.origin.partition(":")[0], model.path or "/"]))
-    named = model.origin.partition(":")[0]
-    declared = [name for name, entry in config.models.items() if entry.declares]
-    if named in (*declared, *config.suites, "pytest"):
-        return _was_deleted(model.path or "/")
-    return has_config and named != "hf" and not built_in_suite(named)
+    start = model.origin.partition(":")[0]
+    if start.startswith("/"):
+        return _was_deleted(start) or _was_deleted(model.path)
+    if start == "pytest" or config.declares(start):
+        return _was_deleted(model.path)
+    return has_config and start != "hf" and not built_in_suite(start)
 
 
-def _was_deleted(path: str) -> bool:
-    """Where its folder is missing too, a disk may be unmounted, or this be another machine."""
-    return path.startswith("/") and not os.path.lexists(path) and Path(path).parent.is_dir()
+def _was_deleted(path: str | None) -> bool:
+    """Whether `path` is missing from a folder that is still there.
+
+    Where the folder is missing too, a disk may be unmounted, or this may be another machine.
+    """
+    if not path or not path.startswith("/"):
+        return False
+    return not os.path.lexists(path) and Path(path).parent.is_dir()

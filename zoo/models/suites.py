@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from zoowatch.zoo.models.formats import TORCH
 
 DEFAULT_SUITE = "smoke"
+# A user's suite, model or folder goes before a built-in suite of the same name. With this prefix,
+# the name always means the built-in suite. It has no colon, which would start a pattern.
+BUILT_IN = "builtin/"
 
 
 @dataclass(frozen=True)
@@ -14,23 +17,18 @@ class Suite:
     generators: tuple[str, ...]
     tag: str | None = None  # that its models must have
     is_seeded: bool = False
-    # Whether a user's suite, model or folder of that name goes first: it may be older than ours.
-    gives_way: bool = False
 
 
-_GENERATED = Suite(
-    ("generated.suites:operators", "generated.suites:patterns"), is_seeded=True, gives_way=True
-)
+_GENERATED = Suite(("generated.suites:operators", "generated.suites:patterns"), is_seeded=True)
 SUITES = {
     "smoke": Suite(("smoke_onnx", "smoke_tflite")),
-    "decoders": Suite(("decoders",), gives_way=True),
+    "decoders": Suite(("decoders",)),
     "generated": _GENERATED,
     "generated-core": replace(_GENERATED, tag="core"),
     "generated-mixed": replace(_GENERATED, generators=("generated.suites:mixed",)),
     "modern": Suite(
-        tuple(f"modern.suite:{part}" for part in ("rotary_decoders", "other_language", "images")),
+        ("modern.suite:rotary_decoders", "modern.suite:other_language", "modern.suite:images"),
         is_seeded=True,
-        gives_way=True,
     ),
     "onnx-node": Suite(("onnx_node",)),
     "onnx-light": Suite(("onnx_light",)),
@@ -48,11 +46,15 @@ GENERATOR_REQUIRES = {"modern.suite": (TORCH, "onnxscript==0.7.2"), "conformance
 
 
 def built_in_suite(name: str) -> Suite | None:
-    """A seeded one may be named as in generated@7."""
-    match = re.fullmatch(r"([^@]+)@(0|[1-9][0-9]{0,8})", name)
-    suite = SUITES.get(match[1] if match else name)
-    if not (suite and match):
+    """Return the built-in suite that `name` spells, as in smoke, builtin/smoke or generated@7."""
+    name = name.removeprefix(BUILT_IN)
+    seeded = re.fullmatch(r"(?P<name>[^@]+)@(?P<seed>0|[1-9][0-9]{0,8})", name)
+    if not seeded:
+        return SUITES.get(name)
+    suite = SUITES.get(seeded["name"])
+    if suite is None or not suite.is_seeded:
+        return None
+    if seeded["seed"] == "0":
         return suite
-    seed = f"@{match[2]}" if int(match[2]) else ""
-    generators = tuple(each + seed for each in suite.generators)
-    return replace(suite, generators=generators) if suite.is_seeded else None
+    generators = tuple(f"{generator}@{seeded['seed']}" for generator in suite.generators)
+    return replace(suite, generators=generators)

@@ -41,6 +41,7 @@ def test_every_adapter_conforms_and_a_wrong_one_does_not(project, armnn):
     with (project.folder / "zoowatch.toml").open("a") as config:
         config.write('[compilers.liar]\nrunner = "liar.py:Evaluator"\n')
     builds = ["tvm@installed", TENSORFLOW, ORT, ARMNN, "evaluator@installed", "liar@installed"]
+    project.write("conformance/right_onnx.onnx", "not the built-in suite")
     report = project.json("conform", *builds, expect=1, program=INSTALLED)
     broken = {b: [c["model"] for c in report[b] if not c["holds"]] for b in builds}
     assert broken == {build: ["right_onnx"] * (build == builds[-1]) for build in builds}

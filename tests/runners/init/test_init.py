@@ -48,11 +48,13 @@ def index(monkeypatch):
 def test_passes_are_tried_on_a_real_release(project):
     source = TVM.passes.format(faults={})
     repo = repo_with(project, {'my "passes"/acme_passes.py': source}, name="Zoë's passes")
+    project.write('Zoë\'s passes/my "passes"/smoke/mlp.onnx', "not the built-in model")
     result = json.loads(command(repo.folder / 'my "passes"', "init", "--json").stdout)
     assert (result["kind"], result["passes"]) == ("passes", ["acme_passes:rewrite"])
     assert (result["trial"]["pipeline"], result["trial"]["outcome"]) == ("passes", "pass")
     assert result["next"][-1] == ["gate", "--config", "../zoowatch.toml"]
     assert TVM.requires in (repo.folder / "zoowatch.toml").read_text()
+    assert load_config(repo.folder / "zoowatch.toml").watch.models == ["builtin/smoke"]
 
 
 def test_a_trial_that_fails_is_not_0_and_the_config_then_serves_the_gate(project):

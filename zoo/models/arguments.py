@@ -1,0 +1,269 @@
+"""Decides what a MODEL argument means, and finds the models that it stands for.
+
+A user's name goes before a built-in one: first a suite or a model that the config declares, then a
+folder that holds models, and only then a built-in suite. builtin/NAME is always the built-in suite.
+Whenever a name could mean two things, a note says which was taken.
+"""
+
+import glob
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from zoowatch.zoo.config import Config, ModelSettings
+from zoowatch.zoo.config.pipelines import find_passes
+from zoowatch.zoo.models import hub, pytest_suites
+from zoowatch.zoo.models.file_names import under_a_text_name
+from zoowatch.zoo.models.folders import holds_models, sources_at
+from zoowatch.zoo.models.model import Source
+from zoowatch.zoo.models.naming import named_apart, possible_names
+from zoowatch.zoo.models.pytest_suites import Collect
+from zoowatch.zoo.models.suites import BUILT_IN, DEFAULT_SUITE, SUITES, Suite, built_in_suite
+from zoowatch.zoo.support.errors import Untestable, UserError, near_miss, suggest
+from zoowatch.zoo.support.paths import local_path
+
+# Runs a suite's generators. Returns the folder that each filled, or why it could not.
+Generate = Callable[[Sequence[str]], Sequence[Path | Untestable]]
+
+
+def argument_for(origin: str, config: Config) -> str:
+    """Return the MODEL argument that finds a stored `origin` again from the current folder.
+
+    A folder's origin is its full path. So a built-in suite's name never meant a folder, even if the
+    current folder has one of that name.
+    """
+    name = origin.partition(":")[0]
+    if name.startswith(BUILT_IN) or config.declares(name):
+        return origin
+    if built_in_suite(name) and Path(name).is_dir():
+        return BUILT_IN + origin
+    return origin
+
+
+class Finder:
+    """Finds the sources of MODEL arguments, and collects what the user must be told about them."""
+
+    def __init__(self, config: Config, generate: Generate, collect: Collect | None) -> None:
+        self.config = config
+        self.collect = collect
+        self.generate = generate
+        self.mistakes: list[str] = []
+        self.failures: list[Untestable] = []
+        self.notes: list[str] = []
+        self._open_suites: list[str] = []
+        # Many arguments may name one generator, or one folder.
+        self._by_generator: dict[str, list[Source]] = {}
+        self._holds_models: dict[Path, bool] = {}
+
+    def default_arguments(self, base: Path) -> list[str]:
+        """Return what to run when no MODEL is named: the declared models, or the default suite."""
+        if self.config.declared_models:
+            return self.config.declared_models
+        users = self._users_own(DEFAULT_SUITE, base)
+        if users is None:
+            return [DEFAULT_SUITE]
+        self._note(
+            f"No MODEL is named, so this takes the built-in suite {DEFAULT_SUITE}, and not "
+            f"{users}. For that, name {DEFAULT_SUITE}."
+        )
+        return [BUILT_IN + DEFAULT_SUITE]
+
+    def find_all(self, arguments: Sequence[str], base: Path) -> list[Source]:
+        """Return the sources of `arguments`, whose paths start from `base`.
+
+        A mistake in one argument is recorded, and does not stop the others.
+        """
+        sources = []
+        for argument in arguments:
+            try:
+                origin = self._origin(argument, base)
+                sources += [replace(source, origin=origin) for source in self._find(argument, base)]
+            except UserError as error:
+                self.mistakes.append(str(error))
+        return sources
+
+    def _note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def _origin(self, argument: str, base: Path) -> str:
+        """Spell `argument` so that it finds the same models from any folder."""
+        if self._are_tests(argument, base):
+            return pytest_suites.from_anywhere(argument, base)
+        name = argument.partition(":")[0]
+        if name == "hf" or self.config.declares(name) or self._built_in_meant(name, base):
+            return argument
+        path = local_path(argument, base)
+        if path.parent.is_dir():
+            path = under_a_text_name(path)
+        return str(path)
+
+    def _are_tests(self, argument: str, base: Path) -> bool:
+        """Whether `argument` is pytest:PATH, and no pattern for a user's suite or folder pytest."""
+        is_taken = "pytest" in self.config.suites or (base / "pytest").is_dir()
+        return argument.startswith(pytest_suites.PREFIX) and not is_taken
+
+    def _built_in_meant(self, name: str, base: Path) -> Suite | None:
+        """Return the built-in suite that `name` means, unless the user has taken that name."""
+        suite = built_in_suite(name)
+        if suite is None:
+            return None
+        users = self._users_own(name, base)
+        if name.startswith(BUILT_IN):
+            if users:
+                self._note(f"{name} is always the built-in suite, and not {users}.")
+            return suite
+        if users:
+            self._note(f"{name} is {users}. For the built-in suite, write {BUILT_IN}{name}.")
+            return None
+        if (base / name).is_dir():
+            self._note(f"{name} is the built-in suite, as the folder {base / name} holds no model.")
+        return suite
+
+    def _users_own(self, name: str, base: Path) -> str | None:
+        """Describe the suite, the declared model or the folder of models that is called `name`."""
+        if name in self.config.suites:
+            return f"[suites.{name}] in the config"
+        if name in self.config.declared_models:
+            return f"[models.{name}] in the config"
+        folder = base / name
+        if folder not in self._holds_models:
+            self._holds_models[folder] = holds_models(folder)
+        if self._holds_models[folder]:
+            return f"the folder {folder}"
+        return None
+
+    def _find(self, argument: str, base: Path) -> list[Source]:
+        if self.collect and self._are_tests(argument, base):
+            try:
+                return pytest_suites.tests_at(argument, base, self.collect)
+            except Untestable as error:
+                self.failures.append(error)
+                return []
+        if suite := self._built_in_meant(argument, base):
+            name = argument.removeprefix(BUILT_IN)
+            return [replace(source, suite=name) for source in self._built_in(suite)]
+        if argument in self.config.suites:
+            return [replace(source, suite=argument) for source in self._configured_suite(argument)]
+        entry = self.config.models.get(argument)
+        if entry and entry.declares:
+            return self._declared(argument, entry, self.config.folder)
+
+        path = local_path(argument, base)
+        within, _, pattern = argument.rpartition(":")
+        if within and not argument.startswith("hf:") and not path.exists():
+            return self._matching(within, pattern, base)
+        sources = self._at(argument, base)
+        if path.is_file() and (path.parent / "test_data_set_0").is_dir():
+            self.notes.append(f"To use the data sets beside {path.name}, name its folder instead.")
+        return sources
+
+    def _matching(self, within: str, pattern: str, base: Path) -> list[Source]:
+        """Return the models of the suite or folder `within` whose names match `pattern`."""
+        members = named_apart(self._find(within, base))
+        chosen = [source for source in members if fnmatchcase(source.name, pattern)]
+        if not chosen:
+            # Beside other folders, a model may have had a longer name.
+            for source in members:
+                if pattern in map(glob.escape, possible_names(source)):
+                    chosen.append(source)
+        if not chosen and not self.failures:
+            hint = suggest(pattern, (source.name for source in members))
+            raise UserError(f"{within} has no model {pattern!r}. {hint}")
+        if chosen and built_in_suite(pattern):  # A stored model's bare name arrives as a pattern.
+            self._note(
+                f"{pattern} is a model in {within}. For the built-in suite, write "
+                f"{BUILT_IN}{pattern}."
+            )
+        return chosen
+
+    def _at(self, place: str, base: Path) -> list[Source]:
+        """Return the models at `place`, which is a file, a folder or a download."""
+        if place.startswith("hf:"):
+            return [hub.source_at(place)]
+        path = local_path(place, base)
+        if not place or not path.exists():
+            raise UserError(
+                f"{place!r} is not a suite or a model's name, and there is no file or folder "
+                f"{path}. {self._hint_for(place, path)}"
+            )
+        return sources_at(path)
+
+    def _hint_for(self, place: str, path: Path) -> str:
+        """Suggest what a `place` that does not exist at `path` may have meant."""
+        neighbour = near_miss(path.name, (entry.name for entry in path.parent.glob("*")))
+        if neighbour and place:
+            return f"Did you mean {neighbour!r}?"
+        if place.startswith(BUILT_IN):
+            return suggest(place.removeprefix(BUILT_IN), SUITES)
+        hint = suggest(place, [*SUITES, *self.config.suites, *self.config.declared_models])
+        if hint.startswith("Known") and place.isidentifier():
+            hint += f" A suite's model is written SUITE:{place}."
+        return hint
+
+    def _declared(self, name: str, entry: ModelSettings, base: Path) -> list[Source]:
+        """Return the model, or the folder of models, that the `entry` [models.`name`] declares."""
+        place = entry.path or ""
+        if entry.builder:
+            place = entry.builder.rpartition(":")[0]
+        sources = self._at(place, base)
+        passes = find_passes(entry.passes, f"[models.{name}]", base)
+        sources = [replace(source, settings=entry, passes=passes) for source in sources]
+        if entry.checkpoint and not entry.checkpoint.startswith("hf:"):
+            folder = local_path(entry.checkpoint, base)
+            if not folder.is_dir():
+                raise UserError(f"[models.{name}] names the checkpoint {folder}: no such folder.")
+            sources = [replace(source, checkpoint=folder) for source in sources]
+        # A folder of models keeps their names, also while it holds just one.
+        if len(sources) == 1 and _is_all_of(sources[0], local_path(place, base)):
+            return [replace(sources[0], name=name, is_named=True)]
+        return [replace(source, suite=name) for source in sources]
+
+    def _configured_suite(self, name: str) -> list[Source]:
+        if name in self._open_suites:
+            advice = f"For a folder, write ./{name}."
+            if built_in_suite(name):
+                advice += f" For the built-in suite, write {BUILT_IN}{name}."
+            raise UserError(f"[suites.{name}] includes itself. {advice}")
+        self._open_suites.append(name)
+        try:
+            return self.find_all(self.config.suites[name].models, self.config.folder)
+        finally:
+            self._open_suites.pop()
+
+    def _built_in(self, suite: Suite) -> list[Source]:
+        missing = [name for name in suite.generators if name not in self._by_generator]
+        for generator, folder in zip(missing, self.generate(missing), strict=True):
+            self._by_generator[generator] = self._generated(folder)
+        sources = []
+        for generator in suite.generators:
+            sources += self._by_generator[generator]
+        if suite.tag is None:
+            return sources
+        return [source for source in sources if suite.tag in source.settings.tags]
+
+    def _generated(self, folder: Path | Untestable) -> list[Source]:
+        """Return the models that a generator wrote to `folder`, or record why it failed."""
+        if isinstance(folder, Untestable):
+            self.failures.append(folder)
+            return []
+        entries = {}
+        sources = []
+        for name, table in json.loads((folder / "settings.json").read_text()).items():
+            entry = ModelSettings.model_validate(table, context={"folder": folder})
+            entries[name] = entry
+            if entry.declares:
+                sources.append(self._declared(name, entry, folder)[0])
+        if len(sources) < len(entries):  # The other entries are for the files of their names.
+            for source in sources_at(folder):
+                sources.append(replace(source, is_named=True, settings=entries[source.name]))
+        return sources
+
+
+def _is_all_of(source: Source, path: Path) -> bool:
+    """Whether `path` is the one model `source`, and not a folder that merely holds it."""
+    if source.data_sets or not path.is_dir():
+        return True
+    return source.format == "saved-model" and source.path.parent == path
