@@ -6,8 +6,8 @@ from functools import cache
 
 from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.examine import examine
-from zoowatch.runners.builds.packages.choosing import package_name
 from zoowatch.runners.builds.packages.installed_releases import check_version, installed_release
+from zoowatch.runners.builds.packages.pins import package_name
 from zoowatch.runners.builds.packages.releases import choose_release, releases_between
 from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
 from zoowatch.runners.builds.sources import BuildSource, ReleaseSource

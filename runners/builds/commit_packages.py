@@ -12,13 +12,8 @@ from zoowatch.runners.builds.git.checkouts import check_out
 from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.builds.git.submodules import parts_of
 from zoowatch.runners.builds.packages import uv
-from zoowatch.runners.builds.packages.choosing import (
-    choose_packages,
-    declared_in,
-    is_pin,
-    package_name,
-)
-from zoowatch.runners.builds.packages.folders import FolderPackage, find_folder
+from zoowatch.runners.builds.packages.folder_packages import FolderPackage, find_folder
+from zoowatch.runners.builds.packages.pins import choose_packages, declared_in, is_pin, package_name
 from zoowatch.runners.compilers.compiler import Compiler, Recipe
 from zoowatch.runners.host.processes import run_tied
 from zoowatch.zoo.support.cache import cache_folder, read_note, write_whole

@@ -12,8 +12,8 @@ from zoowatch.runners.builds.git.checkouts import left_out
 from zoowatch.runners.builds.git.links import web_link
 from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.builds.git.submodules import open_repository, parts_of
-from zoowatch.runners.builds.native.sharing import NativeBuilds
-from zoowatch.runners.builds.packages.choosing import pinned_versions
+from zoowatch.runners.builds.native.shared_builds import NativeBuilds
+from zoowatch.runners.builds.packages.pins import pinned_versions
 from zoowatch.runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild
 from zoowatch.runners.builds.sources import CommitSource
 from zoowatch.runners.compilers.compiler import Compiler

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from zoowatch.runners.builds.examine import BuildInfo
 from zoowatch.runners.builds.failures import has_failed
-from zoowatch.runners.builds.native.sharing import NativeBuilds
+from zoowatch.runners.builds.native.shared_builds import NativeBuilds
 from zoowatch.runners.builds.sources import BuildSource, CommitSource
 from zoowatch.runners.compilers.compiler import Compiler
 from zoowatch.runners.host.pass_log import PassRules

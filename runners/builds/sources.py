@@ -11,7 +11,7 @@ from zoowatch.runners.builds.native.inputs import notes_folder
 from zoowatch.runners.builds.native.native_build import NativeBuild
 from zoowatch.runners.builds.native.outputs import INSTALLED
 from zoowatch.runners.builds.packages import uv
-from zoowatch.runners.builds.packages.folders import FolderPackage
+from zoowatch.runners.builds.packages.folder_packages import FolderPackage
 from zoowatch.runners.compilers.compiler import Compiler
 from zoowatch.runners.host.file_sets import FileSet
 from zoowatch.zoo.support.cache import MARKERS, Lease, cache_folder, is_ready, make_once

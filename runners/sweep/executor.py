@@ -15,7 +15,7 @@ from zoowatch.runners.cluster.jobs import JobRequest, job_call, untested
 from zoowatch.runners.cluster.stream import Done, Task, TaskStream
 from zoowatch.runners.host.file_sets import EDITED
 from zoowatch.runners.sweep.job_requests import Failures, demand_of, facts_of, job_request, settled
-from zoowatch.runners.sweep.preparing import Preparer
+from zoowatch.runners.sweep.preparer import Preparer
 from zoowatch.runners.sweep.references import case_file
 from zoowatch.runners.sweep.reporter import Reporter
 from zoowatch.zoo.config import Config

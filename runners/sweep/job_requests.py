@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from zoowatch.runners.builds.packages.choosing import package_name
+from zoowatch.runners.builds.packages.pins import package_name
 from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.cluster.demands import Demand
 from zoowatch.runners.cluster.jobs import JobRequest, untested

@@ -14,8 +14,8 @@ from zoowatch.runners.cluster.opening import available_cpus
 from zoowatch.runners.cluster.stream import TaskStream
 from zoowatch.runners.compilers.boards import board_of
 from zoowatch.runners.host.supervisor import Probe
-from zoowatch.runners.sweep import generating
-from zoowatch.runners.sweep.collecting import Prepare, collect_tests
+from zoowatch.runners.sweep import suite_generation
+from zoowatch.runners.sweep.pytest_collection import Prepare, collect_tests
 from zoowatch.runners.sweep.reporter import Reporter
 from zoowatch.zoo.config import Config, ModelSettings, TargetSettings, WatchSettings
 from zoowatch.zoo.config.pipelines import Pipeline, find_pipeline
@@ -84,7 +84,7 @@ def make_plan(
         return collect_tests(place, [f.result() for f in resolving()], prepare, reporter.say)
 
     try:
-        generate = partial(generating.generate, tasks, reporter.say, before=start_resolving)
+        generate = partial(suite_generation.generate, tasks, reporter.say, before=start_resolving)
         selection = select_models(
             wanted.models, config, generate, wanted.tags, stored, wanted.findings, collect
         )

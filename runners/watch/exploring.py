@@ -16,9 +16,9 @@ from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.reduce.keeping import keep_model
 from zoowatch.runners.reduce.reduction import Reduction, TargetFailure
 from zoowatch.runners.sweep.executor import Variant
-from zoowatch.runners.sweep.generating import generate
 from zoowatch.runners.sweep.plan import jobs_on
 from zoowatch.runners.sweep.references import case_file
+from zoowatch.runners.sweep.suite_generation import generate
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.diff import group_changes
 from zoowatch.zoo.analysis.verdicts import rules

@@ -15,7 +15,7 @@ from unittest import mock
 from zoowatch.runners.cli import main
 from zoowatch.runners.cluster import batches, opening, probes, ray_tasks
 from zoowatch.runners.cluster.demands import Node
-from zoowatch.runners.sweep import generating
+from zoowatch.runners.sweep import suite_generation
 from zoowatch.zoo.config import Config
 
 
@@ -63,7 +63,7 @@ def run_tasks(submit):
 
 def generate(generators):
     """As `select_models` takes it."""
-    return run_tasks(lambda tasks: generating.generate(tasks, print, generators))
+    return run_tasks(lambda tasks: suite_generation.generate(tasks, print, generators))
 
 
 def run_command(arguments, folder, env):

@@ -27,7 +27,7 @@ from zoowatch.runners.builds.native.inputs import (
     is_description,
     words_in,
 )
-from zoowatch.runners.builds.native.watching import EVERYTHING, watching
+from zoowatch.runners.builds.native.opened_files import EVERYTHING, watching
 from zoowatch.zoo.support.cache import read_note, write_whole
 
 _INDEX = ".git/index"

@@ -9,11 +9,11 @@ from pathlib import Path
 from packaging.version import Version
 
 from zoowatch.runners.builds.packages import uv
-from zoowatch.runners.builds.packages.choosing import choose_packages, package_name
 from zoowatch.runners.builds.packages.installed_releases import (
     installed_release,
     installed_releases,
 )
+from zoowatch.runners.builds.packages.pins import choose_packages, package_name
 from zoowatch.runners.compilers.compiler import Compiler
 from zoowatch.zoo.records.specs import Spec
 from zoowatch.zoo.support.cache import cache_folder, make_once

@@ -9,7 +9,7 @@ import pytest
 from tests.support.history import TINY, Repo, package
 from tests.support.project import system_program
 from zoowatch.runners.builds.catalog import Catalog
-from zoowatch.runners.builds.native import watching
+from zoowatch.runners.builds.native import opened_files
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.support.errors import Unbuildable, Untestable
 
@@ -235,7 +235,7 @@ def test_where_nothing_can_be_watched_no_build_is_shared(project, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(watching.INotify, "add_watch", refuse)
+    monkeypatch.setattr(opened_files.INotify, "add_watch", refuse)
     acme = Acme(project)
     acme.built(acme.first)
     assert acme.commits.unbuilt(acme.commit({"python/pkg/edited.py": "1"}))

@@ -12,7 +12,7 @@ from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out, left_
 from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.builds.git.submodules import GITLINK, open_repository
 from zoowatch.runners.builds.packages import uv
-from zoowatch.runners.builds.packages.choosing import declared_in
+from zoowatch.runners.builds.packages.pins import declared_in
 from zoowatch.zoo.support.cache import Lease, cache_folder, make_once
 from zoowatch.zoo.support.errors import Unbuildable, UserError
 from zoowatch.zoo.support.hashing import digest
