@@ -9,7 +9,6 @@ from zoowatch.runners.cli.terminal import headline, indented, out, plain, table
 from zoowatch.zoo.analysis.decisions import group_id, triage_in
 from zoowatch.zoo.analysis.verdicts.movement import score_changes
 from zoowatch.zoo.analysis.verdicts.printed import PRINTED
-from zoowatch.zoo.analysis.verdicts.signatures import telling_lines
 from zoowatch.zoo.comparison import Comparison
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
@@ -49,7 +48,7 @@ def print_diff(
             out.print(indented(listing(group.models_by_size, 8)))
             message = group.first.message
             shown = 4 if group.first.timing else 9 if group.first.kind == PRINTED else 0
-            for line in message.splitlines()[:shown] or telling_lines(message):
+            for line in message.splitlines()[:shown] or group.first.telling_lines:
                 out.print(indented(headline(line, 400 if group.first.timing else 200)), style="dim")
             is_worse = group.first.direction == "regression"
             if triage := triage_in(diff, comparison.known, group) if is_worse else None:

@@ -19,7 +19,8 @@ from zoowatch.runners.cli.terminal import (
 from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.analysis.verdicts.operators import split_by_operator, with_operators
-from zoowatch.zoo.analysis.verdicts.signatures import signature_of, telling_lines
+from zoowatch.zoo.analysis.verdicts.signatures import signature_of
+from zoowatch.zoo.analysis.verdicts.telling_lines import telling_lines
 from zoowatch.zoo.comparison import compare
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.outcomes import Outcome
@@ -149,9 +150,7 @@ def _print_groups(failures: list[Result]) -> None:
         where += f" ({', '.join(sorted({result.pipeline for result in group}))})"
         out.print(Text.assemble("  ", outcome_text(first.outcome), plain(f"{where}: {models}")))
         is_invalid = first.outcome == Outcome.INVALID
-        lines = (
-            (first.message or "").splitlines()[:2] if is_invalid else telling_lines(first.message)
-        )
+        lines = (first.message or "").splitlines()[:2] if is_invalid else telling_lines(first)
         out.print(indented("\n".join(headline(line, 400) for line in lines)), style="dim")
     if rest := sum(len(group) for _, group in others[MOST_GROUPS:] + invalid[MOST_GROUPS:]):
         out.print(f"  and {count(rest, 'job')} with other signatures, which --json lists")

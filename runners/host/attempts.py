@@ -8,7 +8,8 @@ from zoowatch.runners.host.pass_log import PassLog, PassRules
 from zoowatch.runners.host.supervisor import FROM_OUTSIDE, Transcript
 from zoowatch.zoo.records.ir import Snapshot
 from zoowatch.zoo.records.outcomes import DEATHS, Outcome
-from zoowatch.zoo.records.results import OUTPUTS, Attempt, Fault, StageTime, UsedFunctions
+from zoowatch.zoo.records.results import FACTS, OUTPUTS, Attempt, Fault, StageTime, UsedFunctions
+from zoowatch_probe.facts import Cause, Stage, Wrong
 from zoowatch_probe.protocol import (
     BoardCall,
     Broken,
@@ -43,16 +44,20 @@ def attempt_from(
     invalid = _replay(transcript, attempt, passes)
     attempt.passes = passes.runs
     attempt.faults = [*passes.faults(), *attempt.faults]
-    attempt.stage = attempt.stages[-1]["name"] if attempt.stages else None
+    attempt.stage = Stage(attempt.stages[-1]["name"]) if attempt.stages else None
     attempt.pass_name = passes.current()
 
     _read_ending(transcript, attempt, timeout, memory)
     if attempt.outcome != Outcome.PASS and _FULL_DISK in f"{attempt.message} {transcript.log}":
-        attempt.outcome = Outcome.UNTESTED
-        attempt.message = "A disk was full while it ran. Make room, or set TMPDIR."
+        _overrule(
+            attempt, Outcome.UNTESTED, "A disk was full while it ran. Make room, or set TMPDIR."
+        )
     if transcript.sought is not None and attempt.outcome != Outcome.UNTESTED:
-        attempt.outcome, attempt.stage, attempt.pass_name = Outcome.MISMATCH, "run", None
-        attempt.message = f"wrong values: the script printed: {transcript.sought.strip()[:1000]}"
+        printed = transcript.sought.strip()[:1000]
+        _overrule(attempt, Outcome.MISMATCH, f"wrong values: the script printed: {printed}")
+        attempt.wrong = Wrong.VALUES
+        attempt.stage = Stage.RUN
+        attempt.pass_name = None
     if attempt.outcome == Outcome.CRASH:
         attempt.pass_name = passes.current(skipping_inference=True)
     if attempt.outcome in DEATHS or attempt.outcome == Outcome.UNTESTED:
@@ -69,7 +74,9 @@ def attempt_from(
         _blame_pass(attempt, passes)
     elif attempt.outcome == Outcome.PASS and (failed := passes.swallowed()):
         attempt.outcome = Outcome.DEGRADED
-        attempt.stage, attempt.pass_name = failed.stage, failed.name
+        attempt.stage, attempt.pass_name = _stage_named(failed.stage), failed.name
+        if not failed.diagnostic:
+            attempt.cause = Cause.SILENT_PASS_FAILURE
         attempt.message = (
             failed.diagnostic or f"{failed.name} failed, and the compiler went on without it."
         )
@@ -83,6 +90,18 @@ def attempt_from(
         attempt.log = transcript.log or None
         attempt.passes_before = passes.ended_before(attempt.pass_name)
     return attempt
+
+
+def _overrule(attempt: Attempt, outcome: Outcome, message: str) -> None:
+    """Give `attempt` another ending. The facts of the one that it had no longer hold."""
+    attempt.outcome = outcome
+    attempt.message = message
+    for name in FACTS:
+        setattr(attempt, name, None)
+
+
+def _stage_named(name: str | None) -> Stage | None:
+    return Stage(name) if name else None
 
 
 def _nonsense_in(transcript: Transcript) -> str | None:
@@ -127,7 +146,7 @@ def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | 
                 attempt.faults.append(
                     Fault(
                         pass_name=name,
-                        stage="compare",
+                        stage=Stage.COMPARE,
                         checker=OUTPUTS,
                         diagnostic=message,
                         usual=False,
@@ -149,11 +168,17 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
     board = transcript.last(BoardCall)
     if transcript.stopped_for == "oom":
         attempt.outcome = Outcome.OOM
+        attempt.cause = Cause.MEMORY_LIMIT
         attempt.message = f"Used more than its limit of {memory / 2**20:.0f} MiB."
     elif end:
         attempt.outcome = Outcome(end.outcome)
         attempt.message, attempt.diagnostic = end.message, end.diagnostic
-        attempt.pass_name = attempt.pass_name or end.pass_name
+        attempt.pass_name = attempt.pass_name or end.right_without
+        attempt.right_without = end.right_without
+        attempt.wrong = end.wrong
+        attempt.at_fault = end.at_fault
+        attempt.converting = end.converting
+        attempt.cause = end.cause
     elif transcript.stopped_for == "timeout" and board:
         attempt.outcome = Outcome.UNTESTED
         attempt.message = (
@@ -162,6 +187,7 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
         )
     elif transcript.stopped_for == "timeout":
         attempt.outcome = Outcome.TIMEOUT
+        attempt.cause = Cause.TIME_LIMIT
         attempt.message = f"Still running at its limit of {timeout:g} s."
     elif broken:
         attempt.outcome = Outcome.UNTESTED
@@ -179,6 +205,11 @@ def _read_ending(transcript: Transcript, attempt: Attempt, timeout: float, memor
     else:
         attempt.outcome = Outcome.CRASH
         attempt.message = death_of(transcript)
+        if transcript.code < 0:
+            attempt.cause = Cause.SIGNAL
+            attempt.signal = _signal_name(-transcript.code)
+        else:
+            attempt.cause = Cause.EXIT
 
 
 def death_of(transcript: Transcript) -> str | None:
@@ -199,18 +230,17 @@ def _signal_name(number: int) -> str:
 
 def _blame_model(attempt: Attempt, reason: str) -> None:
     outcome, stage, theirs = attempt.outcome, attempt.stage, attempt.message
-    attempt.outcome = Outcome.INVALID
-    attempt.message = reason
-    if stage == "validate":  # The compiler never saw it.
+    _overrule(attempt, Outcome.INVALID, reason)
+    if stage == Stage.VALIDATE:  # The compiler never saw it.
         attempt.unreadable = outcome == Outcome.PASS
         return
     if outcome in (Outcome.ERROR, Outcome.ILL_TYPED):
         doubt = ", or failed for another reason" if outcome == Outcome.ERROR else ""
-        attempt.message += f"\nThe compiler noticed at {stage}{doubt}: {theirs}"
+        attempt.message = f"{reason}\nThe compiler noticed at {stage}{doubt}: {theirs}"
         return
-    attempt.stage, attempt.pass_name = "validate", None
+    attempt.stage, attempt.pass_name = Stage.VALIDATE, None
     stopped = "" if outcome == Outcome.PASS else f", and stopped at {stage}: {theirs}"
-    attempt.message += f"\nThe compiler never noticed{stopped or '.'}"
+    attempt.message = f"{reason}\nThe compiler never noticed{stopped or '.'}"
 
 
 def _blame_pass(attempt: Attempt, passes: PassLog) -> None:
@@ -226,5 +256,5 @@ def _blame_pass(attempt: Attempt, passes: PassLog) -> None:
     )
     attempt.pass_name = fault["pass_name"]
     if attempt.outcome != Outcome.MISMATCH:  # A wrong answer is the graver fact.
-        attempt.outcome, attempt.stage = Outcome.ILL_TYPED, fault["stage"]
-        attempt.message = fault["diagnostic"]
+        _overrule(attempt, Outcome.ILL_TYPED, fault["diagnostic"])
+        attempt.stage = _stage_named(fault["stage"])

@@ -5,6 +5,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from enum import Enum
 from itertools import chain, repeat
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin, get_type_hints, is_typeddict
@@ -48,6 +49,8 @@ def _test_for(hint: Any, largest: float = 2**53) -> _Test:
             and _are_below(values, largest)
             and _are_below([each for each in values if type(each) is int], 2**53)
         )
+    if isinstance(hint, type) and issubclass(hint, Enum):
+        return lambda values: _are(values, str) and set(values).issubset(hint)
     if get_origin(hint) is Literal:
         return lambda values: all(map(get_args(hint).__contains__, values))
     if is_typeddict(hint):
@@ -86,6 +89,19 @@ _TESTS = {
 }
 
 
+def _enum_fields(event_type: type[Event]) -> dict[str, type[Enum]]:
+    """Return the enum of each field of `event_type` that holds one. JSON has only its value."""
+    enums = {}
+    for name, hint in get_type_hints(event_type).items():
+        for option in (hint, *get_args(hint)):
+            if isinstance(option, type) and issubclass(option, Enum):
+                enums[name] = option
+    return enums
+
+
+_ENUMS = {kind: _enum_fields(event_type) for kind, event_type in _TYPES.items()}
+
+
 def parse_events(lines: bytes) -> list[Event]:
     """Leaves out what is no event, such as the half line of a killed process."""
     rows = [
@@ -118,4 +134,6 @@ def _events(kind: str, rows: list[dict[str, Any]]) -> Iterator[Event]:
         if len(rows) > 1:
             return chain.from_iterable(_events(kind, [fields]) for fields in rows)
         return iter([Garbled(f"the `{name}` of a `{kind}` event is {columns[name][0]!r:.80}")])
+    for name, enum in _ENUMS[kind].items():
+        columns[name] = [value and enum(value) for value in columns[name]]
     return map(_TYPES[kind], *columns.values()) if columns else (_TYPES[kind]() for _ in rows)

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Callable, ClassVar, ContextManager, Iterator, NamedTuple
 
+from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.protocol import Board, Description, PipelineOptions
@@ -18,12 +19,28 @@ from zoowatch_probe.trace import Trace
 MLIR_VERIFIER = re.compile(r"'\w+\.[\w.]+' op (?!is |was |failed to (legalize|convert|lower))")
 
 
-class Skip(Exception):
+class _Refusal(Exception):
+    """Ends a job with a reason in words. `cause` is for a reason that the driver must recognise."""
+
+    def __init__(self, *reason: object, cause: Cause | None = None) -> None:
+        super().__init__(*reason)
+        self.cause = cause
+
+
+class Skip(_Refusal):
     """The job cannot apply: the compiler has no such frontend, or we cannot feed this input."""
 
 
-class Missing(Exception):
+class Missing(_Refusal):
     """The build lacks something of ours, such as a frontend's package."""
+
+
+class UncallablePass(Missing):
+    """The config names something that exists, but that cannot serve as a pass."""
+
+    def __init__(self, reason: str) -> None:
+        message = f"A pass in the config cannot be called: {reason}"
+        super().__init__(message, cause=Cause.UNCALLABLE_PASS)
 
 
 class BoardLost(BaseException):
@@ -47,7 +64,7 @@ class Failure(NamedTuple):
 class Reach(NamedTuple):
     """The last stage that can be run for a target, and why no later one can."""
 
-    stage: str
+    stage: Stage
     reason: str | None = None
 
 
@@ -135,7 +152,7 @@ class Adapter(ABC):
         if self.target not in self.targets:
             known = ", ".join(self.targets)
             raise Skip(f"This compiler has no target {self.target}. It has: {known}.")
-        return Reach("compare")
+        return Reach(Stage.COMPARE)
 
     def use_board(self, board: Board) -> None:
         """Comes before `reach`. From then on, `bind` must give programs that run there."""
@@ -195,6 +212,10 @@ class Adapter(ABC):
         lacks = says_so or isinstance(error, NotImplementedError)
         otherwise = "ill-typed" if MLIR_VERIFIER.search(text) else "error"
         return Failure("unsupported" if lacks else otherwise, message)
+
+    def operator_under_way(self, error: BaseException) -> str | None:
+        """Return the model's operator that a frontend was converting when it raised `error`."""
+        return None
 
     def close(self) -> None:
         """Stop watching the compiler. Only a process that goes on to fork needs to."""

@@ -14,8 +14,6 @@ from typing import Any
 
 from zoowatch_probe.protocol import FactoryCall
 
-UNCALLABLE = "A pass in the config cannot be called:"
-
 
 class NoSuchPass(LookupError):
     """In some builds, a finding. In all of them, a typing mistake."""

@@ -10,6 +10,8 @@ import os
 from dataclasses import dataclass, field, is_dataclass
 from typing import Any, ClassVar, Dict, Literal, Optional, Sequence, TypedDict, Union
 
+from zoowatch_probe.facts import AtFault, Cause, Compared, Stage, Wrong
+
 # On the driver, a file that is to travel. In the probe, its path on that machine.
 File = Union[str, "os.PathLike[str]"]
 # A checker's name, and "" if it accepts the IR, its diagnostic if not, None if it cannot tell.
@@ -314,7 +316,7 @@ class Exited(Event):
 @dataclass
 class StageBegan(Event):
     kind = "stage"
-    name: str
+    name: Stage
     clock: tuple[float, float]
 
 
@@ -399,7 +401,7 @@ class Facts(Event):
     """Each field that is set goes into the attempt's field of that name, but for the last two."""
 
     kind = "facts"
-    goal: str | None = None
+    goal: Stage | None = None
     frozen: bool | None = None
     pipeline_passes: list[str] | None = None
     composites: dict[str, int] | None = None
@@ -413,6 +415,7 @@ class Facts(Event):
     drift: float | None = None
     score: float | None = None
     outputs: list[OutputSummary] | None = None
+    compared: Compared | None = None
     invalid: str | None = None
     threads: int | None = None
 
@@ -423,7 +426,11 @@ class JobEnded(Event):
     outcome: str
     message: str | None = None
     diagnostic: str | None = None
-    pass_name: str | None = None  # behind wrong outputs
+    right_without: str | None = None  # the pass without which the job does not fail
+    wrong: Wrong | None = None
+    at_fault: AtFault | None = None
+    converting: str | None = None  # the operator on which a frontend failed
+    cause: Cause | None = None
 
 
 @dataclass

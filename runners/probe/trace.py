@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Callable, Iterator, NamedTuple
 
+from zoowatch_probe.facts import Stage
 from zoowatch_probe.protocol import (
     Broken,
     Event,
@@ -195,7 +196,7 @@ class Trace:
         self._end(own, inspect)
 
     @contextmanager
-    def stage(self, name: str) -> Iterator[None]:
+    def stage(self, name: Stage) -> Iterator[None]:
         self.snapshots.stage = name
         self.send(StageBegan(name, self.clock()))
         try:

@@ -11,13 +11,14 @@ from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild, usable
 from zoowatch.runners.sweep.executor import Executor, Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.ir.divergence import changing_runs
+from zoowatch.zoo.analysis.verdicts.telling_lines import line_on_wrong_pass
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.ir import Blame
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.words import listing
-from zoowatch_probe.outputs.checking import KERNEL_FAULT, OPTIMIZER_FAULT, RIGHT_WITHOUT
+from zoowatch_probe.facts import AtFault, Stage
 from zoowatch_probe.protocol import Variation
 
 
@@ -51,24 +52,27 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
             "Only a wrong answer can be traced to a pass. zoowatch ran the job again, and its "
             f"outcome is {whole.outcome}. {whole.message or ''}"
         )
-    cause = "".join((whole.message or "").splitlines()[1:2])
-    if cause.startswith(KERNEL_FAULT):
-        return Blame(variant.job.key, None, f"{cause} So no pass is named.")
+    if whole.at_fault == AtFault.KERNEL:
+        note = "A kernel is at fault: the unoptimised run is not right. So no pass is named."
+        return Blame(variant.job.key, None, note)
     changing = changing_runs(whole.passes)
-    if (last := (whole.message or "").rpartition("\n")[2]).startswith(RIGHT_WITHOUT):
+    if whole.right_without:
+        last = line_on_wrong_pass(whole.right_without)
         named = [each for each in changing if each.name == whole.pass_name]
         return (
             with_its_ir(named[0], last) if named else Blame(variant.job.key, whole.pass_name, last)
         )
-    if cause.startswith(OPTIMIZER_FAULT):
-        return Blame(variant.job.key, None, f"{cause} Leaving out no single pass mends it.")
+    if whole.at_fault == AtFault.OPTIMIZER:
+        return Blame(
+            variant.job.key, None, "An optimizer is at fault. Leaving out no single pass mends it."
+        )
     if not on.info.dissects:
         return Blame(
             variant.job.key, None, "The pass is unknown, as this compiler cannot stop after one."
         )
 
-    imported = [each for each in whole.passes if each.stage == "import"][-1]
-    own = [each for each in changing if each.stage == "transform"]
+    imported = [each for each in whole.passes if each.stage == Stage.IMPORT][-1]
+    own = [each for each in changing if each.stage == Stage.TRANSFORM]
     outcomes = (
         [
             a.outcome
@@ -78,7 +82,7 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
         else [whole.outcome]
     )
     if outcomes[0] == Outcome.MISMATCH:
-        names = list(dict.fromkeys(each.name for each in changing if each.stage == "codegen"))
+        names = list(dict.fromkeys(each.name for each in changing if each.stage == Stage.CODEGEN))
         without = run(*(replace(given, stop_after=imported.seq, disabled=[name]) for name in names))
         mending = [
             name for name, a in zip(names, without, strict=True) if a.outcome == Outcome.PASS
@@ -114,7 +118,9 @@ def _among_the_compilers(
     runs: Sequence[PassRun], imported: PassRun, mending: list[str]
 ) -> tuple[PassRun | None, str]:
     if len(mending) == 1:
-        guilty = next(each for each in runs if each.name == mending[0] and each.stage == "codegen")
+        guilty = next(
+            each for each in runs if each.name == mending[0] and each.stage == Stage.CODEGEN
+        )
         return (
             guilty,
             f"The outputs are right when {guilty.name} is left out. "

@@ -30,9 +30,9 @@ from zoowatch.zoo.reports.markdown import code
 from zoowatch.zoo.reports.results import NodeCounts, PassLists, ReduceResult
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.words import count, listing, place
+from zoowatch_probe.facts import Compared
 from zoowatch_probe.formats.cases import flatten, read_facts, read_sets
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
-from zoowatch_probe.outputs.checking import OWN_RUN_ONLY
 
 MANIFEST = "bundle.json"
 LARGEST_KEPT = 32 << 20  # bytes of a bundle in the store
@@ -202,7 +202,7 @@ class Bundle:
             tolerances,
             model.requires,
             reads_pb,
-            OWN_RUN_ONLY in (progress.attempt.message or ""),
+            progress.attempt.compared == Compared.OWN_RUN,
         )
 
     def _report(self, setting: Setting) -> str:

@@ -22,6 +22,7 @@ from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.hashing import digest, file_digest
 from zoowatch.zoo.support.python_files import defines_tests, imported_packages
+from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.formats.cases import has_dynamic_inputs, read_facts
 from zoowatch_probe.protocol import (
     CaseFacts,
@@ -49,20 +50,23 @@ def settled(job: Job, usable: UsableBuild, failures: Failures) -> Attempt | None
         return untested(job.key, model.problem)
     if to is None:
         message = f"This build has no {model.format} frontend."
-        return Attempt(job.key, Outcome.SKIPPED, "import", message=message)
+        return Attempt(job.key, Outcome.SKIPPED, Stage.IMPORT, message=message)
     if failure := failures.get(model.id) or failures.get((model.id, to)):
         return untested(job.key, failure.message, failure.log)
     if model.settings.data and (mistake := facts_of(model).get("mistake")):
-        return untested(job.key, f"{UNFITTING_DATA} {mistake}")
+        message = f"{UNFITTING_DATA} {mistake}"
+        return Attempt(job.key, Outcome.UNTESTED, message=message, cause=Cause.UNFITTING_DATA)
     if to == model.format:
         return None
     if reason := facts_of(model)["invalid"]:
         unreadable = not facts_of(model)["readable"]
-        return Attempt(job.key, Outcome.INVALID, "validate", message=reason, unreadable=unreadable)
+        return Attempt(
+            job.key, Outcome.INVALID, Stage.VALIDATE, message=reason, unreadable=unreadable
+        )
     conversion = Conversion(model, to)
     if fault := conversion.fault:
         return Attempt(
-            job.key, Outcome.SKIPPED, "validate", message=fault, conversion=str(conversion)
+            job.key, Outcome.SKIPPED, Stage.VALIDATE, message=fault, conversion=str(conversion)
         )
     return None
 

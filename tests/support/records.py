@@ -12,7 +12,12 @@ FAILURES = {
     "F": {"outcome": "error", "stage": "codegen", "pass_name": "Fuse", "message": "Bang"},
     "U": {"outcome": "unsupported", "stage": "import", "message": "No such operator"},
     "V": {"outcome": "unsupported", "stage": "import", "message": "No such dtype"},
-    "M": {"outcome": "mismatch", "stage": "compare", "message": "wrong values: all"},
+    "M": {
+        "outcome": "mismatch",
+        "stage": "compare",
+        "message": "wrong values: all",
+        "wrong": "values",
+    },
     "S": {"outcome": "skipped", "stage": "import", "message": "No frontend"},
     "?": {"outcome": "untested", "message": "The node was lost."},
 }

@@ -226,7 +226,11 @@ def test_an_error_inside_the_tolerance_is_followed_like_a_failure(store, drifts,
 
 @pytest.mark.parametrize("failing", [None, "Tile"])
 def test_a_pass_that_was_missing_and_now_fails_is_a_regression(store, failing):
-    missing = {"pass_name": None, "message": "NoSuchPass: acme has no Tile"}
+    missing = {
+        "pass_name": None,
+        "message": "NoSuchPass: acme has no Tile",
+        "cause": "no-such-pass",
+    }
     broken = {"pass_name": failing, "message": "TypeError: no size given"}
     for index, how in enumerate([missing, missing, broken, broken]):
         add_commit(store, index, index - 1, index)

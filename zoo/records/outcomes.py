@@ -2,7 +2,9 @@
 
 from enum import StrEnum
 
-STAGES = ("validate", "import", "transform", "codegen", "run", "compare")
+from zoowatch_probe.facts import Stage as Stage
+
+STAGES = tuple(Stage)
 
 
 class Outcome(StrEnum):

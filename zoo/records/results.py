@@ -10,14 +10,39 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from zoowatch.zoo.records.ir import Snapshot
 from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch_probe.facts import AtFault, Cause, Compared, Stage, Wrong
 
 CheckVerdict = Literal["ok", "failed", "unchecked"]
 OUTPUTS = "outputs"  # the checker of a pass that was tried on its own, and changed them
 Case = tuple[str, str, str]  # a job's names without its build: model, pipeline and target
+
+# The fields and columns that verdicts and signatures read in place of our own messages.
+FACTS = ("wrong", "at_fault", "right_without", "converting", "compared", "cause", "signal")
+_ENUMS = {
+    "outcome": Outcome,
+    "stage": Stage,
+    "goal": Stage,
+    "wrong": Wrong,
+    "at_fault": AtFault,
+    "compared": Compared,
+    "cause": Cause,
+}
+_TOLD_BY_AN_ATTEMPT = (
+    "outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites",
+    "fallbacks", "passes_before", "unreadable", "drift", *FACTS,
+)  # fmt: skip
+
+
+def with_enums(row: dict[str, Any]) -> dict[str, Any]:
+    """Turn the strings in `row`, a stored attempt or result, back into enums. Returns `row`."""
+    for name, enum in _ENUMS.items():
+        if row.get(name) is not None:
+            row[name] = enum(row[name])
+    return row
 
 
 def now() -> int:
@@ -78,13 +103,13 @@ class UsedFunctions(NamedTuple):
 class Attempt:
     job: str
     outcome: Outcome
-    stage: str | None = None
+    stage: Stage | None = None
     pass_name: str | None = None
     message: str | None = None
     diagnostic: str | None = None
     log: str | None = None
     printed: str | None = None  # by a script
-    goal: str = "compare"  # the last stage that the job was set to run
+    goal: Stage = Stage.COMPARE  # the last stage that the job was set to run
     stages: list[StageTime] = field(default_factory=list)
     passes: list[PassRun] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
@@ -113,6 +138,14 @@ class Attempt:
     touched: list[str] | None = None  # on a commit: which of its Python files the job read
     functions: UsedFunctions | None = None  # and which parts of those, if that is known
     footprint: str | None = None  # the id under which both are stored
+    # The `FACTS`.
+    wrong: Wrong | None = None
+    at_fault: AtFault | None = None
+    right_without: str | None = None  # the pass without which the job does not fail
+    converting: str | None = None  # the operator on which a frontend failed
+    compared: Compared | None = None
+    cause: Cause | None = None
+    signal: str | None = None  # that its process died of, as the system names it
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     host: str = field(default_factory=socket.gethostname)
     hardware: str = field(default_factory=hardware)
@@ -128,10 +161,10 @@ class Result:
     pipeline: str
     target: str
     outcome: Outcome
-    stage: str | None = None
+    stage: Stage | None = None
     pass_name: str | None = None
     message: str | None = None
-    goal: str = "compare"
+    goal: Stage = Stage.COMPARE
     faults: list[Fault] = field(default_factory=list)
     checkers: list[str] = field(default_factory=list)
     composites: dict[str, int] | None = None
@@ -156,13 +189,21 @@ class Result:
     passes_before: dict[str, int] | None = None
     frozen: bool = False
     unreadable: bool = False
-    wrong_outputs: bool = False  # for an ill-typed one, as format 3 stored those
     operators: list[str] | None = None  # of its model, where the format tells them
     size: int | None = None  # of its model, in bytes
     max_error: float | None = None
     drift: float | None = None
     score: float | None = None
     printed: str | None = None  # by a script
+    attempt_message: str | None = None  # for a flaky job, that of the attempt that stands for it
+    # The `FACTS` of the attempt that stands for the job.
+    wrong: Wrong | None = None
+    at_fault: AtFault | None = None
+    right_without: str | None = None  # the pass without which the job does not fail
+    converting: str | None = None  # the operator on which a frontend failed
+    compared: Compared | None = None
+    cause: Cause | None = None
+    signal: str | None = None  # that its process died of, as the system names it
 
     @property
     def case(self) -> Case:
@@ -170,10 +211,6 @@ class Result:
 
 
 def as_result(attempt: Attempt, like: Result) -> Result:
-    """For an attempt that is not stored. What it does not tell is as in `like`."""
-    names = ("outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites")
-    own = {
-        name: getattr(attempt, name)
-        for name in (*names, "fallbacks", "passes_before", "unreadable", "drift")
-    }
-    return replace(like, **own, failed_as=None, wrong_outputs=False)
+    """Make a result of an `attempt` that is not stored. What it does not tell is as in `like`."""
+    told = {name: getattr(attempt, name) for name in _TOLD_BY_AN_ATTEMPT}
+    return replace(like, **told, failed_as=None, attempt_message=None)

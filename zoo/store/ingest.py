@@ -12,6 +12,7 @@ import pyarrow
 import pyarrow.compute
 
 from zoowatch.zoo.records.results import PassRun
+from zoowatch.zoo.store.migrations import migrate_store, newest_format
 from zoowatch.zoo.store.packing import (
     CODES,
     RECORD,
@@ -20,7 +21,7 @@ from zoowatch.zoo.store.packing import (
     pack_passes,
     records_and_texts,
 )
-from zoowatch.zoo.store.spool import Record, Spool
+from zoowatch.zoo.store.spool import Record, Spool, Tables
 
 # A later row replaces an earlier one with the same key.
 KEYS = {
@@ -82,7 +83,7 @@ def _misfit(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> str
     """Writes all of them, or else none and says what is wrong."""
     connection.begin()
     try:
-        _write(connection, records)
+        _write(connection, [_upgraded(connection, record) for record in records])
     except _MISFITS as error:
         connection.rollback()
         return repr(error)
@@ -93,17 +94,65 @@ def _misfit(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> str
 def _write_jobs_that_fit(connection: duckdb.DuckDBPyConnection, record: Record) -> None:
     """A job's attempts stay together: without one of them, a flaky job could pass."""
     try:
-        jobs = list(dict.fromkeys(attempt["job"] for attempt in record["attempts"]))
+        jobs = list(dict.fromkeys(attempt["job"] for attempt in record.tables["attempts"]))
     except _MISFITS:
         return
     if len(jobs) > 1:
         for half in (set(jobs[: len(jobs) // 2]), set(jobs[len(jobs) // 2 :])):
-            part = record | {"attempts": [a for a in record["attempts"] if a["job"] in half]}
+            attempts = [row for row in record.tables["attempts"] if row["job"] in half]
+            part = Record(record.version, record.tables | {"attempts": attempts})
             if _misfit(connection, [part]):
                 _write_jobs_that_fit(connection, part)
 
 
-def _write(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> None:
+def _upgraded(connection: duckdb.DuckDBPyConnection, record: Record) -> Tables:
+    """Return the rows of `record` in today's format.
+
+    Those of an older format go through the migrations, in a store of their own in memory.
+    """
+    if record.version >= newest_format():
+        return record.tables
+    try:
+        with connection.cursor() as scratch:
+            scratch.execute("ATTACH ':memory:' AS spooled; USE spooled")
+            return _migrated(scratch, record)
+    finally:
+        with connection.cursor() as cleaner:
+            cleaner.execute("DETACH DATABASE IF EXISTS spooled")
+
+
+def _migrated(scratch: duckdb.DuckDBPyConnection, record: Record) -> Tables:
+    scratch.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
+    migrate_store(scratch, 0, record.version)
+    passes_by_attempt = {}
+    for number, attempt in enumerate(record.tables.get("attempts", ())):
+        attempt["number"] = number
+        passes_by_attempt[attempt["id"]] = attempt["passes"]
+    for table, rows in record.tables.items():
+        if table not in _table_names(scratch):
+            raise LookupError(f"there is no table {table}")
+        _stage(scratch, table, rows)
+        scratch.execute(f"INSERT INTO raw.{table} FROM incoming")
+    migrate_store(scratch, record.version, newest_format())
+
+    tables = {}
+    for table in _table_names(scratch):
+        if rows := scratch.sql(f"FROM raw.{table}").to_arrow_table().to_pylist():
+            tables[table] = rows
+    for attempt in tables.get("attempts", ()):
+        attempt["passes"] = passes_by_attempt[attempt["id"]]
+    return tables
+
+
+def _table_names(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    query = """
+        SELECT table_name FROM duckdb_tables()
+        WHERE database_name = current_database() AND schema_name = 'raw'
+    """
+    return [name for (name,) in connection.sql(query).fetchall()]
+
+
+def _write(connection: duckdb.DuckDBPyConnection, records: list[Tables]) -> None:
     rows: dict[str, list[Row]] = defaultdict(list)
     for record in records:
         for table, more in record.items():
@@ -161,11 +210,12 @@ def _append_attempts(connection: duckdb.DuckDBPyConnection, attempts: list[Row])
 
 def _pass_runs(attempts: list[Row], schema: Any) -> Any:
     """Decodes them column by column."""
-    packed = (
-        # Up to format 3 they are lists, which lack the later fields.
-        pack_passes([PassRun(*run) for run in passes]) if isinstance(passes, list) else passes
-        for passes in (attempt["passes"] for attempt in attempts)
-    )
+    packed = []
+    for attempt in attempts:
+        passes = attempt["passes"]
+        if isinstance(passes, list):  # The attempt was spooled as a plain row.
+            passes = pack_passes([PassRun(*run) for run in passes])
+        packed.append(passes)
     blocks, joined = zip(*map(records_and_texts, packed), strict=True)
     records = np.frombuffer(b"".join(blocks), [(name, f"<{code}") for name, code in CODES.items()])
     counts = [len(block) // RECORD.size for block in blocks]

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from zoowatch.zoo.jobs import Job
-from zoowatch.zoo.records.results import Attempt
+from zoowatch.zoo.records.results import FACTS, Attempt, with_enums
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import STRINGS, UNREADABLE, rows_of
+from zoowatch.zoo.store.rows import STRINGS, rows_of
 
 # Times and pass runs are not handed on: they were not measured on the later commit.
 _HANDED_ON = f"""
     outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, footprint,
     fallbacks, passes_before, frozen, printed, drift, score, outputs,
-    {UNREADABLE} AS unreadable
+    coalesce(unreadable, false) AS unreadable, {", ".join(FACTS)}
 """
 _FIRM = "outcome NOT IN ('untested', 'flaky')"
 
@@ -36,7 +36,7 @@ def shared_results(store: Store, jobs: Sequence[Job]) -> dict[str, Attempt]:
     """
     with store.reading() as connection:
         rows = rows_of(connection, query, json.dumps([job.shares for job in jobs if job.shares]))
-    found = {row.pop("shares"): row for row in rows}
+    found = {row.pop("shares"): with_enums(row) for row in rows}
     return {job.key: Attempt(job.key, **found[job.shares]) for job in jobs if job.shares in found}
 
 
@@ -75,4 +75,4 @@ def untouched_by(store: Store, keys: Iterable[str], edits: Edits, label: str) ->
     lists = [edits.files, edits.beyond_bodies, edits.functions, list(keys)]
     with store.reading() as connection:
         rows = rows_of(connection, query, *map(json.dumps, lists), label)
-    return {row["job"]: Attempt(**row) for row in rows}
+    return {row["job"]: Attempt(**with_enums(row)) for row in rows}

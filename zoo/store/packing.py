@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.results import Attempt, PassRun, UsedFunctions
+from zoowatch.zoo.records.results import Attempt, PassRun, UsedFunctions, with_enums
 from zoowatch.zoo.support.hashing import digest
 
 _JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
@@ -54,8 +54,9 @@ def pack(attempt: Attempt) -> PackedAttempt:
 
 
 def unpack(packed: PackedAttempt) -> Attempt:
-    row = json.loads(packed.row)
-    attempt = Attempt(**row | {"outcome": packed.outcome, "passes": _unpack_passes(packed.passes)})
+    row = with_enums(json.loads(packed.row))
+    row["passes"] = _unpack_passes(packed.passes)
+    attempt = Attempt(**row)
     if packed.footprints:
         base, *own = map(json.loads, packed.footprints.values())
         attempt.touched, attempt.footprint = base["files"], None

@@ -29,7 +29,7 @@ def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
     """Those of `keys` that need not run again."""
     query = f"""
         SELECT job FROM derived.standing
-        WHERE outcome != 'untested' AND NOT raw.is_outdated(outcome, message) AND job IN {STRINGS}
+        WHERE outcome != 'untested' AND NOT is_outdated AND job IN {STRINGS}
     """
     wanted = set(keys)
     with store.reading() as connection:

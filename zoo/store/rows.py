@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from zoowatch.zoo.records.builds import Build
-from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.results import FACTS, Result, with_enums
 from zoowatch.zoo.store.database import Connection, Store
 
 Row = dict[str, Any]
@@ -17,9 +16,6 @@ NOT_RUN = "Not run yet: its run was stopped, or is still going."
 
 # A list of strings as one parameter. DuckDB converts a Python list slowly, item by item.
 STRINGS = "(SELECT unnest(json_extract_string(?, '$[*]')))"
-
-# Up to format 3, only its having no stage after `validate` tells.
-UNREADABLE = "coalesce(unreadable, outcome = 'invalid' AND len(stages) = 1)"
 
 # Of a planned job joined with its details.
 RESULT_COLUMNS = f"""
@@ -39,12 +35,12 @@ RESULT_COLUMNS = f"""
     coalesce(tested, 0) AS attempts,
     coalesce(passed, 0) AS passed,
     coalesce(frozen, false) AS frozen,
-    coalesce({UNREADABLE}, false) AS unreadable,
-    coalesce(outcome = 'ill-typed' AND stages[-1].name = 'compare', false) AS wrong_outputs
+    coalesce(unreadable, false) AS unreadable,
+    attempt_message, {", ".join(FACTS)}
 """
 _OFTEN_EQUAL = (
     "model", "build", "pipeline", "target", "frontend", "suite", "network", "model_id", "pairing",
-    "identity", "pass_name", "stage", "inherited_from", "origin", "message", "goal", "printed",
+    "identity", "pass_name", "inherited_from", "origin", "message", "printed",
 )  # fmt: skip
 _OFTEN_EQUAL_COLLECTIONS = ("tags", "faults", "checkers", "operators", "passes_before")
 _ROWS_AT_ONCE = 2_048
@@ -93,7 +89,7 @@ def results_about(
                 row[name] = row[name] and sys.intern(row[name])
             for name in _OFTEN_EQUAL_COLLECTIONS:
                 row[name] = seen.setdefault(repr(row[name]), row[name])
-            results.append(Result(outcome=Outcome(row.pop("outcome")), **row))
+            results.append(Result(**with_enums(row)))
     return results
 
 

@@ -5,7 +5,10 @@ from typing import Any
 
 import pyarrow
 
-from zoowatch.zoo.analysis.verdicts.signatures import WRONG_BY, gist
+from zoowatch.zoo.analysis.verdicts.signatures import gist
+from zoowatch.zoo.analysis.verdicts.telling_lines import telling_lines
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import FACTS, Attempt
 from zoowatch.zoo.support.hashing import digest
 
 Rule = Callable[[Any], Any]
@@ -30,11 +33,27 @@ def _apply(rules: dict[str, Rule], row: dict[str, Any]) -> dict[str, Any]:
     return {name: rule(row[name]) for name, rule in rules.items() if row.get(name) is not None}
 
 
-def _message(text: str) -> str:
-    """No more than its signature needs."""
-    if not text.startswith("wrong "):
-        return gist(text)
-    return "\n".join([text.partition(":")[0], *WRONG_BY.findall(text)])
+def _without_private_message(row: dict[str, Any]) -> None:
+    """Replace the message of `row`, an attempt, where even its gist may hold private text."""
+    if row.get("outcome") == Outcome.UNTESTED:  # It may quote a build command or an address.
+        row["message"] = "Our side failed."
+    elif row.get("wrong"):  # It may quote a script, and its signature needs only its facts.
+        facts: dict[str, Any] = {name: row.get(name) for name in FACTS}
+        attempt = Attempt(row["job"], Outcome.MISMATCH, message=f"wrong {row['wrong']}", **facts)
+        row["message"] = "\n".join(telling_lines(attempt))
+
+
+def _findings(rules: dict[str, Rule]) -> Rule:
+    """Make the rule for a search's findings. The message of a mismatch may quote a script."""
+
+    def redact(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        rows = [_apply(rules, finding) for finding in findings]
+        for row in rows:
+            if row.get("kind") == Outcome.MISMATCH:
+                row["message"] = "wrong outputs"
+        return rows
+
+    return redact
 
 
 def _versions(packages: list[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -73,8 +92,9 @@ _RULES = {
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
         "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned "
-        "frozen unreadable passes_before offloaded left_behind fallbacks drift score",
-        message=_message,
+        "frozen unreadable passes_before offloaded left_behind fallbacks drift score "
+        "wrong at_fault right_without converting compared cause signal outdated",
+        message=gist,
         faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
     ),
     "pass_runs": _kept(
@@ -83,11 +103,11 @@ _RULES = {
     ),
     "searches": _kept(
         "id run good bad fix started_at finished_at native_builds native_seconds steps",
-        findings=_each(
+        findings=_findings(
             _kept(
                 "status candidates pr last_before first_after kind stage pass_name models "
                 "pipelines",
-                message=_message,
+                message=gist,
             )
         ),
     ),
@@ -103,7 +123,7 @@ def redacted(table: str, batch: Any) -> Any:
         ]
         return pyarrow.RecordBatch.from_arrays(columns, schema=batch.schema)
     rows = [_apply(rules, row) for row in batch.to_pylist()]
-    for row in rows:
-        if row.get("outcome") == "untested":  # Its message may quote a build command or an address.
-            row["message"] = "Our side failed."
+    if table == "attempts":
+        for row in rows:
+            _without_private_message(row)
     return pyarrow.RecordBatch.from_pylist(rows, batch.schema)

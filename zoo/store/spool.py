@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoowatch.zoo.store.packing import encode
 from zoowatch.zoo.support.errors import UserError
@@ -16,9 +16,16 @@ _log = logging.getLogger("zoowatch.store")
 _BATCH_BYTES = 16 << 20
 
 # Rows by table. An attempt's row holds its pass runs.
-Record = dict[str, list[dict[str, Any]]]
-# Likewise, but rows may be encoded already.
+Tables = dict[str, list[dict[str, Any]]]
+# The same, where rows may be encoded already.
 NewRecord = Mapping[str, Iterable[Mapping[str, Any] | bytes]]
+
+
+class Record(NamedTuple):
+    """The content of one spooled file."""
+
+    version: int  # the format of the store that it was written for
+    tables: Tables
 
 
 class Spool:
@@ -70,13 +77,13 @@ class Spool:
         """A file that cannot be read is set aside, so that it does not hold up the others."""
         try:
             with path.open("rb") as file:
-                _version, record = json.loads(file.readline())
+                version, record = json.loads(file.readline())
                 for attempt in dict(record).get("attempts", ()):
                     if isinstance(size := attempt["passes"], int):
                         attempt["passes"] = file.read(size)
                         if len(attempt["passes"]) != size:
                             raise ValueError("its end is missing")
-            return dict(record)
+            return Record(int(version), dict(record))
         except (ValueError, TypeError, KeyError) as error:
             self.set_aside(path, error)
             return None

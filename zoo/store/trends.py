@@ -13,7 +13,6 @@ from zoowatch.zoo.store.rows import (
     NOT_RUN,
     RESULT_COLUMNS,
     STRINGS,
-    UNREADABLE,
     Row,
     Scope,
     about_jobs,
@@ -63,8 +62,7 @@ def scope_choices(store: Store) -> dict[str, list[str]]:
 
 def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:
     """Of each job that ever changed, the first and the last result of each even stretch."""
-    # Only its message tells a pass that is missing from one that fails as it is made.
-    lacks_pass = " OR ".join(f"starts_with(message, '{start}')" for start in NO_SUCH_PASS)
+    lacks_pass = " OR ".join(f"cause = '{cause}'" for cause in NO_SUCH_PASS)
     query = f"""
         WITH states AS MATERIALIZED (
             SELECT number, place, identity, planned_at, hash(model, pipeline, target) AS name,
@@ -75,7 +73,7 @@ def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[
                 ) AS state,
                 hash(state, tested, timeout, memory) AS evidence
             FROM planned JOIN details USING (number)
-            WHERE outcome != 'untested' AND NOT coalesce({UNREADABLE}, false)
+            WHERE outcome != 'untested' AND unreadable IS NOT TRUE
         ), changing AS (
             SELECT identity FROM states GROUP BY identity HAVING min(state) != max(state)
             UNION SELECT identity FROM states
@@ -98,7 +96,7 @@ def last_tested(store: Store, builds: Sequence[Build], scope: Scope) -> list[Res
     query = f"""
         WITH last AS MATERIALIZED (
             SELECT identity, max(place) AS place FROM planned JOIN details USING (number)
-            WHERE outcome != 'untested' AND NOT coalesce({UNREADABLE}, false) GROUP BY identity
+            WHERE outcome != 'untested' AND unreadable IS NOT TRUE GROUP BY identity
         )
         SELECT {RESULT_COLUMNS}
         FROM planned SEMI JOIN last USING (identity, place) JOIN details USING (number)

@@ -1,10 +1,5 @@
 -- Made anew after every migration. A change here needs one too, even an empty one.
 
--- Up to format 3, the reference gave up on these models too soon. They are tried once more.
-CREATE OR REPLACE MACRO raw.is_outdated(outcome, message) AS
-    outcome IN ('invalid', 'skipped')
-    AND regexp_matches(coalesce(message, ''), '^(onnx''s checker rejects|The reference runs on none)');
-
 -- What the attempts of each job add up to, and the number of the one that stands for it.
 CREATE OR REPLACE MACRO raw.standing_of(source) AS TABLE
 WITH tally AS (
@@ -24,9 +19,8 @@ WITH tally AS (
         ) AS number
     FROM (
         SELECT *, outcome != 'untested' AND inherited_from IS NULL AND NOT (
-            raw.is_outdated(outcome, message)
-            AND bool_or(outcome != 'untested' AND NOT raw.is_outdated(outcome, message))
-                OVER (PARTITION BY job)
+            outdated IS TRUE
+            AND bool_or(outcome != 'untested' AND outdated IS NOT TRUE) OVER (PARTITION BY job)
         ) AS counts
         FROM query_table(source)
     )
@@ -51,7 +45,9 @@ SELECT
         )
         WHEN 'untested' THEN concat('One ', a.outcome, ', not confirmed. ', a.message)
         ELSE a.message
-    END AS message
+    END AS message,
+    CASE WHEN overruled = 'flaky' THEN a.message END AS attempt_message,
+    overruled IS NULL AND a.outdated IS TRUE AS is_outdated
 FROM ruled r JOIN query_table(source) a USING (job, number)
 ORDER BY number;
 

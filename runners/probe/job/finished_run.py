@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any, Callable
 
 from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.facts import Compared, Stage
 from zoowatch_probe.formats.cases import Value, flatten
 from zoowatch_probe.job.memory import poisoned_memory
 from zoowatch_probe.job.our_faults import ours
 from zoowatch_probe.job.wrong_passes import check_alternatives, naming_the_pass
-from zoowatch_probe.outputs.checking import KERNEL_FAULT, OutputCheck, Outputs, note_on
+from zoowatch_probe.outputs.checking import OutputCheck, Outputs, note_on
 from zoowatch_probe.outputs.compare import Mismatch
 from zoowatch_probe.outputs.metrics import check_score, score_of
 from zoowatch_probe.outputs.summaries import summarize
@@ -47,9 +48,7 @@ class FinishedRun:
                     return f"Not compared: {why_not}."
             except Mismatch as mismatch:
                 if len(checks) > 1:
-                    first, _, rest = str(mismatch).partition("\n")
-                    where = f"{first}; in data set {index + 1} of {len(checks)}"
-                    mismatch.args = (f"{where}\n{rest}".rstrip(),)
+                    mismatch.lines[0] += f"; in data set {index + 1} of {len(checks)}"
                 raise
         if compared := [each for each in checks if each.max_error is not None]:
             largest = max(each.max_error or 0.0 for each in compared)
@@ -62,7 +61,9 @@ class FinishedRun:
             check_score(metric, score, len(checks))
         if checks:
             check_alternatives(adapter, self._exact(checks[0]), self.sets[0]["inputs"], self.names)
-        return note_on(checks)
+        note = note_on(checks)
+        adapter.trace.send(Facts(compared=note.compared if note else Compared.VALUES))
+        return note.text if note else None
 
     def _exact(self, first: OutputCheck) -> OutputCheck:
         """A metric needs all the data sets. On one, a pass must keep the job's own outputs."""
@@ -89,7 +90,7 @@ class FinishedRun:
             elif (unoptimised := _own_run(baseline)) is None:
                 return False
             else:
-                adapter.trace.send(Facts(goal="compare"))
+                adapter.trace.send(Facts(goal=Stage.COMPARE))
                 ours(check.check_optimised, actual, unoptimised, None, None)
         return True
 
@@ -112,8 +113,8 @@ class FinishedRun:
         except Exception as error:
             if not wrong:
                 raise
-            text = f"{wrong}\n{KERNEL_FAULT}: the unoptimised run fails."
-            raise Mismatch(text, wrong.error) from error
+            wrong.blame_kernel("the unoptimised run fails")
+            raise wrong from error
         inexact = None if self.facts["given"] else self.adapter.why_inexact()
         ours(check.check_optimised, actual, unoptimised, reference, inexact)
 

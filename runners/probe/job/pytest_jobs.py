@@ -8,10 +8,11 @@ import os
 from pathlib import Path
 from typing import Callable
 
-from zoowatch_probe.adapter import Adapter, Skip
-from zoowatch_probe.job.pytest_runs import NO_SUCH_TEST, Tests
+from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.facts import Compared, Stage
+from zoowatch_probe.job.pytest_runs import NoSuchTest, Tests
 from zoowatch_probe.job.scripts import skips_before_running, verdict_of_code_in
-from zoowatch_probe.protocol import Collected, CollectTests, File, Request, RunJob
+from zoowatch_probe.protocol import Collected, CollectTests, Facts, File, Request, RunJob
 from zoowatch_probe.trace import Trace
 
 
@@ -48,12 +49,15 @@ class PytestJobs:
 
     def run(self, adapter: Adapter, request: RunJob) -> str | None:
         file, trace = self.file_of(request), adapter.trace
-        with skips_before_running(trace), trace.stage("run"), adapter.watching():
+        with skips_before_running(trace), trace.stage(Stage.RUN), adapter.watching():
             if file is None:
-                raise Skip(NO_SUCH_TEST)
+                raise NoSuchTest()
             with verdict_of_code_in(Path(file).parent):
                 self._tests.run(request.test)
-        return None if request.test else "Nothing was compared: the file was only collected."
+        if request.test:
+            return None
+        trace.send(Facts(compared=Compared.NOTHING))
+        return "Nothing was compared: the file was only collected."
 
     def list_tests(self, request: CollectTests, trace: Trace) -> None:
         tests = self._tests

@@ -7,10 +7,15 @@ from pathlib import Path
 from typing import Any, Callable
 
 from zoowatch_probe.adapter import Missing, Skip
+from zoowatch_probe.facts import Cause
 
-NO_SUCH_TEST = "This build has no such test."
 # Output is the job's own, and nothing is written beside the tests.
 _OPTIONS = ["-s", "-q", "--tb=short", "-p", "no:cacheprovider", "-p", "no:faulthandler"]
+
+
+class NoSuchTest(Skip):
+    def __init__(self) -> None:
+        super().__init__("This build has no such test.", cause=Cause.NO_SUCH_TEST)
 
 
 class Tests:
@@ -51,7 +56,7 @@ class Tests:
             raise early
         items = [each for each in self.items if test in (None, _id_of(each))]
         if not items and test != "":
-            raise Skip(NO_SUCH_TEST)
+            raise NoSuchTest()
         skips = []
         for item, following in zip(items, [*items[1:], None]):
             self._reports.clear()

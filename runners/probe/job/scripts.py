@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Iterator
 
 from zoowatch_probe.adapter import Missing, Skip
+from zoowatch_probe.facts import Stage, Wrong
 from zoowatch_probe.job.pytest_runs import Tests
 from zoowatch_probe.outputs.compare import Mismatch
 from zoowatch_probe.trace import Trace
@@ -77,7 +78,7 @@ def skips_before_running(trace: Trace) -> Iterator[None]:
     try:
         yield
     except Skip:
-        with trace.stage("validate"):
+        with trace.stage(Stage.VALIDATE):
             raise
 
 
@@ -99,9 +100,9 @@ def verdict_of_code_in(folder: Path) -> Iterator[None]:
         is_check = "/testing/" in where.filename or "/unittest/" in where.filename
         if not is_check and not _raised_in(error, folder):
             raise  # The compiler's own.
-        what = "shape" if "(shapes " in str(error) else "values"
+        wrong = Wrong.SHAPE if "(shapes " in str(error) else Wrong.VALUES
         text = " ".join(str(error).split())[:1000] or where.line
-        raise Mismatch(f"wrong {what}: the script's check failed: {text}") from error
+        raise Mismatch(wrong, f"the script's check failed: {text}") from error
 
 
 def is_left_to_pytest(script: Path) -> bool:

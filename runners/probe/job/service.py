@@ -5,25 +5,26 @@ from __future__ import annotations
 import importlib
 import os
 import shlex
-import traceback
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Iterator
 
-from zoowatch_probe.adapter import Adapter, BoardLost, Missing, ModelFile, Reach, Skip
+from zoowatch_probe.adapter import Adapter, Missing, ModelFile, Reach, Skip
 from zoowatch_probe.factories import load_file
+from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.formats.cases import Value, flatten, read_facts, read_sets
 from zoowatch_probe.formats.reader import Input, Unfed
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.job.endings import run_and_report
 from zoowatch_probe.job.finished_run import FinishedRun
 from zoowatch_probe.job.memory import poisoned_memory
-from zoowatch_probe.job.our_faults import OurFault, ours
+from zoowatch_probe.job.our_faults import ours
 from zoowatch_probe.job.pytest_jobs import PytestJobs
 from zoowatch_probe.job.scripts import copy_script, run_script, skips_before_running
 from zoowatch_probe.job.timing import sample_calls, time_calls
 from zoowatch_probe.job.wrong_passes import naming_the_failure
-from zoowatch_probe.outputs.compare import Mismatch, Tolerance, compare_outputs
+from zoowatch_probe.outputs.compare import Tolerance, compare_outputs
 from zoowatch_probe.protocol import (
     Board,
     CaseFacts,
@@ -34,7 +35,6 @@ from zoowatch_probe.protocol import (
     Facts,
     InputSettings,
     Inventory,
-    JobEnded,
     Options,
     Request,
     RunJob,
@@ -45,9 +45,6 @@ from zoowatch_probe.references.feeds import GUESSES, check_given, check_settings
 from zoowatch_probe.server.fork_server import Service
 from zoowatch_probe.server.threads import thread_count
 from zoowatch_probe.trace import Trace, fingerprint_of
-
-LONGEST_MESSAGE = 2_000
-LONGEST_DIAGNOSTIC = 20_000
 
 
 def start(options: Options) -> Service:
@@ -82,9 +79,9 @@ def start(options: Options) -> Service:
         adapter = adapter_type(trace, request.target)
         trace.snapshots.render = adapter.render
         if isinstance(request, RunJob) and request.test is not None:
-            _report(adapter, partial(tests.run, adapter, request))
+            run_and_report(adapter, partial(tests.run, adapter, request))
         else:
-            _report(adapter, partial(_serve, adapter, request))
+            run_and_report(adapter, partial(_serve, adapter, request))
 
     return Service(handle, adapter_type.after_death, tests.group_of, tests.load)
 
@@ -113,7 +110,7 @@ def _adapter_type(name: str) -> type[Adapter]:
 
 
 @contextmanager
-def _stage(adapter: Adapter, name: str) -> Iterator[None]:
+def _stage(adapter: Adapter, name: Stage) -> Iterator[None]:
     with adapter.trace.stage(name), adapter.watching():
         yield
 
@@ -123,51 +120,14 @@ def _libraries() -> list[str]:
     return sorted({line.split(maxsplit=5)[-1] for line in lines if ".so" in line})
 
 
-def _report(adapter: Adapter, action: Callable[[], str | None]) -> None:
-    send = adapter.trace.send
-    try:
-        try:
-            note = action()
-        except BaseException as error:
-            adapter.trace.unwind_to(error)
-            raise
-    except Skip as skip:
-        send(JobEnded("skipped", str(skip)))
-    except (Missing, BoardLost) as missing:
-        send(JobEnded("untested", str(missing)))
-    except Mismatch as mismatch:
-        send(Facts(max_error=mismatch.error))
-        diagnostic = _shorten(traceback.format_exc()) if mismatch.__cause__ else None
-        send(JobEnded("mismatch", str(mismatch), diagnostic, mismatch.pass_name))
-        adapter.trace.snapshots.print_kept(failed=True)
-    except OurFault as fault:
-        raise fault.args[0] from None
-    except BaseException as error:
-        outcome, message = adapter.explain(error)
-        message, culprit = message[:LONGEST_MESSAGE], adapter.trace.culprit
-        if culprit:
-            message = f"{message.rstrip()}\nThe error goes away without {culprit}."
-        send(JobEnded(outcome, message, _shorten(traceback.format_exc()), culprit))
-        adapter.trace.snapshots.print_kept(failed=outcome != "skipped")
-    else:
-        notes = filter(None, [note, *adapter.trace.notes])
-        send(JobEnded("pass", " ".join(notes) or None))
-        adapter.trace.snapshots.print_kept(failed=False)
-
-
-def _shorten(text: str) -> str:
-    half = LONGEST_DIAGNOSTIC // 2
-    return text if len(text) <= LONGEST_DIAGNOSTIC else f"{text[:half]}\n[cut]\n{text[-half:]}"
-
-
 def _self_test(adapter: Adapter) -> str | None:
     sample = adapter.sample()
     if sample is None:
         raise Skip("The adapter has no sample.")
     module, inputs, outputs = sample
-    with _stage(adapter, "codegen"):
+    with _stage(adapter, Stage.CODEGEN):
         compiled = adapter.compile(module, runnable=True)
-    with _stage(adapter, "run"):
+    with _stage(adapter, Stage.RUN):
         program = adapter.bind(compiled, inputs, ["x"])
         actual = flatten(program.read(program.call()))
     compare_outputs(actual, outputs, [Tolerance(1e-5, 1e-5)] * len(outputs))
@@ -175,7 +135,7 @@ def _self_test(adapter: Adapter) -> str | None:
 
 
 def _script(adapter: Adapter, request: RunJob) -> str | None:
-    with adapter.trace.stage("validate"):
+    with adapter.trace.stage(Stage.VALIDATE):
         facts = ours(read_facts, Path(request.case))
         adapter.trace.send(Facts(invalid=facts["invalid"]))
         if not facts["readable"]:
@@ -183,7 +143,7 @@ def _script(adapter: Adapter, request: RunJob) -> str | None:
         script = ours(copy_script, Path(request.model), request.beside)
     if request.board:
         os.environ.update(_variables_of(request.board))
-    with skips_before_running(adapter.trace), _stage(adapter, "run"):
+    with skips_before_running(adapter.trace), _stage(adapter, Stage.RUN):
         run_script(script)
     return None
 
@@ -200,20 +160,22 @@ def _variables_of(board: Board) -> dict[str, str]:
 def _job(adapter: Adapter, request: RunJob) -> str | None:
     """Returns a note on what a job that passed left undone."""
     trace = adapter.trace
-    with trace.stage("validate"):
+    with trace.stage(Stage.VALIDATE):
         facts = ours(read_facts, Path(request.case))
         goal, note = _reach(adapter, request)
         if request.pipeline["flags"] and not adapter.takes_flags:
-            raise Skip("This compiler takes no `flags`.")
+            raise Skip("This compiler takes no `flags`.", cause=Cause.TAKES_NO_FLAGS)
         if not adapter.accepts(request.pipeline):
-            raise Skip("This compiler has no such pipeline.")
+            raise Skip("This compiler has no such pipeline.", cause=Cause.NO_SUCH_PIPELINE)
         timing = request.timing
         # With no reference, the build's own unoptimised run is still something to compare with.
-        has_own_run = goal == "compare" and adapter.baseline_is_unoptimised and not facts["invalid"]
-        if goal == "compare" and not (request.run and (not timing or timing.runs)):
-            goal, note = "codegen", "this model is set to be compiled only"
-        elif goal == "compare" and facts["uncompared"]:
-            goal, note = "run", facts["uncompared"]
+        has_own_run = (
+            goal == Stage.COMPARE and adapter.baseline_is_unoptimised and not facts["invalid"]
+        )
+        if goal == Stage.COMPARE and not (request.run and (not timing or timing.runs)):
+            goal, note = Stage.CODEGEN, "this model is set to be compiled only"
+        elif goal == Stage.COMPARE and facts["uncompared"]:
+            goal, note = Stage.RUN, facts["uncompared"]
         trace.send(Facts(goal=goal, invalid=facts["invalid"]))
         if not facts["readable"]:
             return None
@@ -221,21 +183,21 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
         model = ours(_model_file, request, facts)
     if request.frozen:
         trace.send(Facts(frozen=True))
-    with _stage(adapter, "import"):
+    with _stage(adapter, Stage.IMPORT):
         module = imported = adapter.load(model)
-    with _stage(adapter, "transform"):
+    with _stage(adapter, Stage.TRANSFORM):
         module = adapter.transform(module, request.pipeline)
-    if goal == "transform":
+    if goal == Stage.TRANSFORM:
         return f"Not compiled or run: {note}."
-    with _stage(adapter, "codegen"):
-        compiled = adapter.compile(module, runnable=goal != "codegen")
+    with _stage(adapter, Stage.CODEGEN):
+        compiled = adapter.compile(module, runnable=goal != Stage.CODEGEN)
     trace.send(Facts(threads=thread_count()))
     with suppress(Exception):
         code = None if timing else adapter.generated_code()
         trace.send(Facts(code=fingerprint_of(code) if code else None))
-    if goal == "codegen":
+    if goal == Stage.CODEGEN:
         return f"Not run: {note}."
-    with _stage(adapter, "run"):
+    with _stage(adapter, Stage.RUN):
         if facts["unfed"]:
             raise Skip(facts["unfed"])
         sets = ours(read_sets, Path(request.case))
@@ -258,10 +220,10 @@ def _job(adapter: Adapter, request: RunJob) -> str | None:
         trace.send(Facts(latencies_ms=sample_calls(programs[0])))
     finished = FinishedRun(adapter, request, facts, imported, names, sets, outputs)
     ours(finished.send_summaries)
-    if goal == "run" and not has_own_run:
+    if goal == Stage.RUN and not has_own_run:
         return f"Not compared: {note}."
-    with trace.stage("compare"):
-        return finished.compare(has_reference=goal == "compare", why_not=note)
+    with trace.stage(Stage.COMPARE):
+        return finished.compare(has_reference=goal == Stage.COMPARE, why_not=note)
 
 
 def _model_file(request: RunJob, facts: CaseFacts) -> ModelFile:

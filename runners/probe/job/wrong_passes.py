@@ -6,9 +6,10 @@ from contextlib import contextmanager, suppress
 from typing import Any, Iterator
 
 from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.facts import AtFault, Wrong
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.job.memory import poisoned_memory
-from zoowatch_probe.outputs.checking import OPTIMIZER_FAULT, RIGHT_WITHOUT, OutputCheck
+from zoowatch_probe.outputs.checking import OutputCheck
 from zoowatch_probe.outputs.compare import Mismatch
 from zoowatch_probe.protocol import WrongPass
 
@@ -17,10 +18,6 @@ def _outputs(adapter: Adapter, compiled: Any, inputs: list[Value], names: list[s
     program = adapter.bind(compiled, inputs, names)
     with poisoned_memory():
         return program.read(program.call())
-
-
-def _blaming(mismatch: Mismatch, name: str) -> Mismatch:
-    return Mismatch(f"{mismatch}\n{RIGHT_WITHOUT} {name}.", mismatch.error, name)
 
 
 @contextmanager
@@ -35,10 +32,11 @@ def naming_the_pass(
         def is_right(compiled: Any) -> bool:
             return not check.fault(_outputs(adapter, compiled, inputs, names), check.expected)
 
-        name = OPTIMIZER_FAULT in str(mismatch) and adapter.pass_behind(imported, is_right)
-        if not name:
-            raise
-        raise _blaming(mismatch, name) from None
+        if mismatch.at_fault == AtFault.OPTIMIZER:
+            pass_name = adapter.pass_behind(imported, is_right)
+            if pass_name:
+                mismatch.blame_pass(pass_name)
+        raise
 
 
 @contextmanager
@@ -68,9 +66,10 @@ def check_alternatives(
         try:
             fault = check.fault(_outputs(adapter, compiled, inputs, names), check.expected)
         except Exception as error:
-            fault = Mismatch(f"wrong values: none, as it fails: {adapter.explain(error).message}")
+            fault = Mismatch(Wrong.VALUES, f"none, as it fails: {adapter.explain(error).message}")
         if fault:
-            wrong.append(_blaming(fault, name))
-            adapter.trace.send(WrongPass(name, str(wrong[-1])))
+            fault.blame_pass(name)
+            wrong.append(fault)
+            adapter.trace.send(WrongPass(name, str(fault)))
     if wrong:
         raise wrong[0]

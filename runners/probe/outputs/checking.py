@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, List
+from typing import Any, List, NamedTuple
 
 import numpy as np
 
+from zoowatch_probe.facts import Compared, Wrong
 from zoowatch_probe.formats.cases import Value, flatten
 from zoowatch_probe.formats.reader import ROUNDING_OPERATORS
 from zoowatch_probe.outputs.compare import (
@@ -20,16 +21,19 @@ from zoowatch_probe.outputs.compare import (
 from zoowatch_probe.outputs.tolerances import float_tolerances, rounding_within
 from zoowatch_probe.protocol import CaseFacts, RunJob
 
-# The second line of a mismatch's message starts with one of these, where an adapter can tell.
-KERNEL_FAULT = "A kernel is at fault"
-OPTIMIZER_FAULT = "An optimizer is at fault"
-# Its last line starts with this, where the job has found the pass.
-RIGHT_WITHOUT = "The outputs are right without"
-# In a message, this says that the reference's values were not used.
-OWN_RUN_ONLY = "Values were compared only with this build's unoptimised run"
-
 Outputs = List[Value]
 _MOST_DRIFT = 1e15
+
+
+class Note(NamedTuple):
+    """Says that outputs were compared with less than the reference's values, and why."""
+
+    compared: Compared
+    text: str
+
+
+def _only_shapes(reason: str) -> Note:
+    return Note(Compared.SHAPES, f"Only shapes and dtypes were compared: {reason}.")
 
 
 class OutputCheck:
@@ -39,7 +43,7 @@ class OutputCheck:
         self._request, self._facts, self._index = request, facts, index
         self.max_error: float | None = None  # None where no number was compared
         self.drift: float | None = None  # its RMS error over that which rounding explains
-        self.note: str | None = None
+        self.note: Note | None = None
         self.expected: Outputs = []  # what a right run gives, once that has been settled
 
     def check(self, actual: Outputs, expected: Outputs) -> None:
@@ -86,15 +90,18 @@ class OutputCheck:
         if reference is None:
             excuse = self._facts["uncompared"]
         else:
-            excuse = inexact if kernel and str(kernel).startswith("wrong values") else None
+            excuse = inexact if kernel and kernel.wrong == Wrong.VALUES else None
         if excuse and unoptimised is None:
-            self.note = f"Only shapes and dtypes were compared: {excuse}."
+            self.note = _only_shapes(excuse)
         elif excuse or reference is None:
-            scope = f"{OWN_RUN_ONLY}: {excuse}."
+            scope = f"Values were compared only with this build's unoptimised run: {excuse}."
             if changed := self.fault(actual, plain):
-                raise _with_lines(changed, f"{OPTIMIZER_FAULT}: it changes the outputs.", scope)
+                changed.blame_optimizer("it changes the outputs")
+                changed.compared = Compared.OWN_RUN
+                changed.lines.append(scope)
+                raise changed
             self.check(actual, plain)
-            self.note = self.note or scope
+            self.note = self.note or Note(Compared.OWN_RUN, scope)
         else:
             wrong = self.fault(actual, reference)
             self.expected = reference if wrong else plain
@@ -121,17 +128,20 @@ class OutputCheck:
     ) -> Mismatch:
         """A kernel's fault is told by the unoptimised outputs, to which no optimizer has added."""
         if kernel is None:
-            first = wrong or changed
-            assert first
-            return _with_lines(first, f"{OPTIMIZER_FAULT}: the unoptimised run is right.")
+            mismatch = wrong or changed
+            assert mismatch
+            mismatch.blame_optimizer("the unoptimised run is right")
+            return mismatch
         if unoptimised is None:
-            return _with_lines(kernel, f"{KERNEL_FAULT}: this job ran unoptimised.")
-        if wrong is None:
-            return _with_lines(kernel, f"{KERNEL_FAULT}: only the unoptimised run is wrong.")
-        lines = [f"{KERNEL_FAULT}: the unoptimised run is wrong too."]
-        if more := self.fault(actual, unoptimised):
-            lines.append(f"The optimised run also differs from the unoptimised one: {more}")
-        return _with_lines(kernel, *lines)
+            kernel.blame_kernel("this job ran unoptimised")
+        elif wrong is None:
+            kernel.blame_kernel("only the unoptimised run is wrong")
+        else:
+            kernel.blame_kernel("the unoptimised run is wrong too")
+            if more := self.fault(actual, unoptimised):
+                line = f"The optimised run also differs from the unoptimised one: {more}"
+                kernel.lines.append(line)
+        return kernel
 
     def _tolerances(self, expected: list[Any]) -> list[Tolerance] | None:
         if self._why_values_are_unread():
@@ -152,36 +162,29 @@ class OutputCheck:
             Tolerance(r if rtol is None else rtol, a if atol is None else atol) for r, a in usual
         ]
 
-    def _why_values_are_unread(self) -> str | None:
+    def _why_values_are_unread(self) -> Note | None:
         if self._facts["random"]:
-            return "Only shapes and dtypes were compared: the model is random."
+            return _only_shapes("the model is random")
         # How far rounding may move a quantized model's outputs is measured on the reference.
         is_quantized = any(map(ROUNDING_OPERATORS.fullmatch, self._facts["operators"]))
         has_bound = self._request.atol is not None or self._request.metric
         if is_quantized and self._facts["uncompared"] and not has_bound:
-            return (
-                "Only shapes and dtypes were compared: a quantized model that the reference "
-                "cannot run needs an `atol`."
-            )
+            return _only_shapes("a quantized model that the reference cannot run needs an `atol`")
         return None
 
 
-def note_on(comparisons: list[OutputCheck]) -> str | None:
+def note_on(comparisons: list[OutputCheck]) -> Note | None:
     """A data set with no number to compare needs no note, if another one has some."""
     real = [each for each in comparisons if each.max_error is not None]
     return next((each.note for each in real or comparisons if each.note), None)
 
 
-def _why_nothing_to_compare(expected: list[Any]) -> str | None:
+def _why_nothing_to_compare(expected: list[Any]) -> Note | None:
     if not expected:
-        return "Nothing was compared: the model returns no tensor."
+        return Note(Compared.NOTHING, "Nothing was compared: the model returns no tensor.")
     if not any(array.size for array in expected):
-        return "Only shapes and dtypes were compared: the expected outputs are empty."
+        return _only_shapes("the expected outputs are empty")
     # Only NaN differs from itself, in every dtype.
     if all(np.all(array != array) for array in expected):
-        return "No number was compared: the expected outputs are all NaN."
+        return Note(Compared.SHAPES, "No number was compared: the expected outputs are all NaN.")
     return None
-
-
-def _with_lines(mismatch: Mismatch, *lines: str) -> Mismatch:
-    return Mismatch("\n".join([str(mismatch), *lines]), mismatch.error)

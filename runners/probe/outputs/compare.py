@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from zoowatch_probe.facts import AtFault, Compared, Wrong
+
 Array = Any
 
 
@@ -15,13 +17,31 @@ class Tolerance(NamedTuple):
 
 
 class Mismatch(Exception):
-    """The message starts with what is wrong: "wrong shape", "wrong dtype" or "wrong values"."""
+    """Outputs that are not the expected ones. Whoever learns more about them adds it."""
 
-    def __init__(
-        self, message: str, error: float | None = None, pass_name: str | None = None
-    ) -> None:
-        super().__init__(message)
-        self.error, self.pass_name = error, pass_name
+    def __init__(self, wrong: Wrong, detail: str, error: float | None = None) -> None:
+        super().__init__(wrong, detail, error)
+        self.wrong = wrong
+        self.error = error  # the largest one
+        self.at_fault: AtFault | None = None
+        self.right_without: str | None = None  # the pass without which the outputs are right
+        self.compared: Compared | None = None
+        self.lines = [f"wrong {wrong}: {detail}"]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+    def blame_kernel(self, evidence: str) -> None:
+        self.at_fault = AtFault.KERNEL
+        self.lines.append(f"A kernel is at fault: {evidence}.")
+
+    def blame_optimizer(self, evidence: str) -> None:
+        self.at_fault = AtFault.OPTIMIZER
+        self.lines.append(f"An optimizer is at fault: {evidence}.")
+
+    def blame_pass(self, name: str) -> None:
+        self.right_without = name
+        self.lines.append(f"The outputs are right without {name}.")
 
 
 def compare_outputs(
@@ -29,12 +49,12 @@ def compare_outputs(
 ) -> float | None:
     """The largest error, if all are within tolerance. With no tolerances, values are not read."""
     if len(actual) != len(expected):
-        raise Mismatch(f"wrong shape: {len(actual)} output tensors, expected {len(expected)}")
+        raise Mismatch(Wrong.SHAPE, f"{len(actual)} output tensors, expected {len(expected)}")
     for index, (got, want) in enumerate(zip(actual, expected)):
         if got.shape != want.shape:
-            raise Mismatch(f"wrong shape: output {index} is {got.shape}, expected {want.shape}")
+            raise Mismatch(Wrong.SHAPE, f"output {index} is {got.shape}, expected {want.shape}")
         if got.dtype is not want.dtype and got.dtype.name != want.dtype.name:
-            raise Mismatch(f"wrong dtype: output {index} is {got.dtype}, expected {want.dtype}")
+            raise Mismatch(Wrong.DTYPE, f"output {index} is {got.dtype}, expected {want.dtype}")
     if tolerances is None:
         return None
     errors = [_compare(i, *each) for i, each in enumerate(zip(actual, expected, tolerances))]
@@ -83,7 +103,7 @@ def rms(values: Array) -> float:
 def _compare(index: int, got: Array, want: Array, tolerance: Tolerance) -> float:
     if want.dtype.kind == "O":
         if not np.array_equal(got, want):
-            raise Mismatch(f"wrong values: output {index} has other strings than expected")
+            raise Mismatch(Wrong.VALUES, f"output {index} has other strings than expected")
         return 0.0
     if _is_identical(got, want) and min(tolerance) >= 0:
         return 0.0
@@ -99,7 +119,8 @@ def _compare(index: int, got: Array, want: Array, tolerance: Tolerance) -> float
     if finite.size > 1:
         span = f"; expected values span {finite.min():.4g} to {finite.max():.4g}"
     raise Mismatch(
-        f"wrong values: {int(wrong.sum())} of {wrong.size} in output {index}; the worst, at "
+        Wrong.VALUES,
+        f"{int(wrong.sum())} of {wrong.size} in output {index}; the worst, at "
         f"{where}, is {a[worst]:.7g} and should be {b[worst]:.7g} ± {allowed[worst]:.2g}{span}",
         float(gap[worst]) if np.isfinite(gap[worst]) else None,
     )

@@ -10,6 +10,7 @@ import numpy as np
 
 from zoowatch_probe.adapter import Missing
 from zoowatch_probe.factories import load_file
+from zoowatch_probe.facts import Wrong
 from zoowatch_probe.outputs.compare import Mismatch, gaps_between
 from zoowatch_probe.protocol import Metric
 
@@ -89,6 +90,7 @@ def score_of(metric: Metric, actual: Outputs, expected: Outputs) -> float:
 def check_score(metric: Metric, score: float, sets: int) -> None:
     if score < metric["threshold"]:
         raise Mismatch(
-            f"wrong values: {metric['function']} is {score:.6g} over {sets} data "
-            f"set{'' if sets == 1 else 's'}, and should be at least {metric['threshold']:g}"
+            Wrong.VALUES,
+            f"{metric['function']} is {score:.6g} over {sets} data "
+            f"set{'' if sets == 1 else 's'}, and should be at least {metric['threshold']:g}",
         )

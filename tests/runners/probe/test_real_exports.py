@@ -74,8 +74,7 @@ def test_a_result_that_the_older_reference_called_invalid_is_made_again(project)
     models.save(project.folder / "net.onnx")
     project.run("net.onnx", "--build", ORT)
     with Store(project.store).writing() as connection:
-        message = "onnx's checker rejects the model: no shape"
-        connection.execute("UPDATE raw.attempts SET outcome = 'invalid', message = ?", [message])
+        connection.execute("UPDATE raw.attempts SET outcome = 'invalid', outdated = true")
         restate(connection, 0)
     assert project.sql("SELECT outcome FROM results") == [{"outcome": "invalid"}]
     again = [project.run("net.onnx", "--build", ORT)["net"] for _ in range(2)]

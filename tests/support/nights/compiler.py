@@ -209,4 +209,5 @@ class Machines:
         message = f"wrong values: {name}" if outcome == "mismatch" else name
         attempt = Attempt(job.key, Outcome(outcome), stage, pass_name, message)
         attempt.passes_before = before
+        attempt.wrong = "values" if outcome == "mismatch" else None
         return attempt

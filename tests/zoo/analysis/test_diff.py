@@ -30,16 +30,18 @@ def fault(name="Fold", diagnostic="Var x is not defined.", stage="codegen"):
 def flaky(*ways, passed, attempts, **fields):
     message = f"Attempts disagree ({', '.join(ways)}). it broke"
     tally = {"failed_as": list(ways), "passed": passed, "attempts": attempts}
-    return result("flaky", message=message, **tally | fields)
+    return result("flaky", message=message, attempt_message="it broke", **tally | fields)
 
 
 def passing(attempts):
     return result(attempts=attempts, passed=attempts)
 
 
-WRONG = result("mismatch", stage="compare", message="wrong values: all")
+WRONG = result("mismatch", stage="compare", message="wrong values: all", wrong="values")
 UNIMPORTABLE = result("error", stage="import", message="ImportError: no module")
-LACKING = result("error", stage="transform", message="NoSuchPass: acme has no Tile")
+LACKING = result(
+    "error", stage="transform", message="NoSuchPass: acme has no Tile", cause="no-such-pass"
+)
 REFUSED = result("unsupported", stage="import", message="No such operator")
 
 
@@ -96,12 +98,6 @@ def test_a_new_signature_at_the_same_place_is_changed():
         (REFUSED, WRONG, ["regression mismatch", "fix unsupported"]),
         (result("ill-typed"), WRONG, ["regression mismatch", "fix ill-typed"]),
         (WRONG, replace(WRONG, faults=[fault()]), ["regression type-check"]),
-        # As format 3 stored wrong outputs from ill-formed IR.
-        (
-            WRONG,
-            result("ill-typed", pass_name="Fold", faults=[fault()], wrong_outputs=True),
-            ["regression type-check"],
-        ),
         (result("timeout"), result("timeout", stage="import"), []),
         (LACKING, result("error", stage="transform", pass_name="Tile"), ["regression error"]),
         (LACKING, result("error"), ["regression error"]),
@@ -204,7 +200,7 @@ def test_the_summary_says_which_passes_showed_less():
         result(model="a", goal="codegen", message="Not run"),
         result(model="b", goal="run", message="Not compared"),
         result(model="c", frozen=True, message="The provider took 3 of 4 nodes."),
-        result(model="d", message="Only shapes and dtypes were compared: the model is random."),
+        result(model="d", compared="shapes"),
     ]
     assert diff_results(jobs, jobs).caveat == (
         "Of 4 passing jobs: 1 only compiled, 2 run without a check of the values, "

@@ -18,7 +18,6 @@ def result(model, outcome="pass", message=None, build="new", **more):
 @pytest.mark.parametrize(
     ("message", "named"),
     [
-        ("And so on: it failed.\nThe frontend was converting Gather.", ["Gather"]),
         ("These operators are not supported for ONNX: Gather, And", ["And", "Gather"]),
         ("Could not find an implementation for And(7) node", ["And"]),
         ("Unsupported function types ['amax.default']", ["aten.amax"]),
@@ -29,10 +28,15 @@ def test_a_message_blames_only_the_operators_that_it_names_as_such(message, name
     assert operators_named_in(result("And+Gather+aten.amax", "error", message)) == named
 
 
+def test_the_operator_that_was_being_converted_comes_before_any_that_is_mentioned():
+    failed = result("And+Gather", "error", "Operator And failed.", converting="Gather")
+    assert operators_named_in(failed) == ["Gather"]
+
+
 def test_wrong_answers_are_split_by_operator_and_led_by_the_smallest_model():
     names = ["Clip+Relu+Tanh", "Clip", "Pad", "ReduceMax", "ReduceMin", "Exp+Log", "Sin+Cos"]
     old = [result(name, build="old") for name in names]
-    new = [result(name, "mismatch", "wrong values: 1 of 2") for name in names]
+    new = [result(name, "mismatch", "wrong values: 1 of 2", wrong="values") for name in names]
     groups = {g.operators: g.models_by_size for g in diff_results(old, new).regressions}
     assert groups == {
         ("Clip",): ["Clip", "Clip+Relu+Tanh"],

@@ -51,8 +51,8 @@ def test_different_faults_have_different_gists(one, other):
     assert gist(one) != gist(other)
 
 
-def signature(outcome, message, pass_name=None):
-    return signature_of(Result("m", "b", "p", "t", outcome, "codegen", pass_name, message))
+def signature(outcome, message, pass_name=None, **facts):
+    return signature_of(Result("m", "b", "p", "t", outcome, "codegen", pass_name, message, **facts))
 
 
 def test_a_pass_keeps_its_signature_in_another_namespace():
@@ -62,13 +62,13 @@ def test_a_pass_keeps_its_signature_in_another_namespace():
 
 
 def test_a_mismatch_is_of_values_shape_or_dtype():
-    messages = [
-        "wrong values: 3 of 4, nan",
-        "wrong values: strings",
-        "wrong shape: ()",
-        "wrong dtype: x",
+    mismatches = [
+        ("3 of 4, nan", "values"),
+        ("strings", "values"),
+        ("()", "shape"),
+        ("x", "dtype"),
     ]
-    assert [signature(Outcome.MISMATCH, m).gist for m in messages] == [
+    assert [signature(Outcome.MISMATCH, text, wrong=what).gist for text, what in mismatches] == [
         "values",
         "values",
         "shape",

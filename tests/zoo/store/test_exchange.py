@@ -64,6 +64,7 @@ def private(tmp_path):
             "j",
             outcome,
             message=message,
+            wrong="values" if outcome == Outcome.MISMATCH else None,
             diagnostic="secret",
             log="secret",
             host="secret",
@@ -176,7 +177,9 @@ def test_a_new_test_that_fails_is_a_regression_in_a_shared_export_too(tmp_path):
     ours, theirs = (Store.create(tmp_path / name) for name in ("ours.duckdb", "theirs.duckdb"))
     for index in (0, 1):
         add_commit(ours, index, index - 1, index)
-    add_result(ours, "test_new", 0, "S", message="This build has no such test.")
+    add_result(
+        ours, "test_new", 0, "S", message="This build has no such test.", cause="no-such-test"
+    )
     add_result(ours, "test_new", 1, "E")
     ours.ingest()
     export_results(ours, tmp_path / "out", [], share=True)

@@ -50,7 +50,7 @@ def test_each_attempt_of_a_file_keeps_its_own_pass_runs_and_footprint(store):
 
 
 def test_the_spool_of_format_3_is_ingested(store):
-    row = vars(Attempt("j", Outcome.PASS)) | {"passes": [run[:11] for run in PASSES]}
+    row = {"id": "1", "job": "j", "outcome": "pass", "passes": [run[:11] for run in PASSES]}
     store.spool.folder.mkdir()
     (store.spool.folder / "0.json").write_text(json.dumps([3, {"attempts": [row]}]))
     store.ingest()
@@ -78,6 +78,6 @@ def test_many_attempts_go_in_parts_that_keep_a_job_together(store, monkeypatch):
     monkeypatch.setattr(recorder, "_ROWS_IN_A_FILE", 2)
     monkeypatch.setattr(spool, "_BATCH_BYTES", 1)
     Recorder(store, "run").add_attempts(Attempt(job, Outcome.PASS) for job in "abbcd")
-    batches = [store.spool.read(file)["attempts"] for (file,) in store.spool.batches()]
+    batches = [store.spool.read(file).tables["attempts"] for (file,) in store.spool.batches()]
     assert [[row["job"] for row in rows] for rows in batches] == [list("abb"), list("cd")]
     assert standing(store) == dict.fromkeys("abcd", "pass")

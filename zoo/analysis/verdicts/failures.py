@@ -113,11 +113,8 @@ def attempt_failure(result: Result) -> Failure:
     """The failure of the attempt that stands for the job: of several, the gravest."""
     shown = result
     if result.failed_as:
-        message = (result.message or "").partition("). ")[2]  # After "Attempts disagree (...)".
-        shown = replace(result, outcome=Outcome(result.failed_as[0]), message=message)
-    elif result.wrong_outputs:
-        message = f"wrong values, from IR that is ill-formed: {result.message}"
-        shown = replace(result, outcome=Outcome.MISMATCH, stage="compare", message=message)
+        outcome = Outcome(result.failed_as[0])
+        shown = replace(result, outcome=outcome, message=result.attempt_message)
     return Failure(signature_of(shown), shown.pass_name, shown.message or "", result)
 
 

@@ -18,7 +18,6 @@ _REDUCTION = re.compile(r"^(Reduce.+|ArgMax|ArgMin)$")  # Compilers share their 
 _MEANINGLESS = {"Constant", "Identity"}
 # Operators have names such as And, If and Size, so a bare word proves nothing.
 _MENTIONS = [
-    re.compile(r"^The frontend was converting (\S+)\.$", re.MULTILINE),
     re.compile(r"(?:not supported|[Uu]nsupported)\b[^:\[\n]*[:\[]([^\n]+)"),
     re.compile(r"\b(?:[Oo]perator|[Oo]p(?:[_ ]?type)?|running|kernel for|registered for)\W+(\w+)"),
     re.compile(r"\b(\w+)\(-?\d+\)"),  # with its version
@@ -26,17 +25,23 @@ _MENTIONS = [
 
 
 def operators_named_in(result: Result) -> list[str]:
-    """Those of its model that its message blames."""
-    for mention in _MENTIONS:
-        words = re.findall(r"[\w.]*\w", " ".join(mention.findall(result.message or "")))
-        said = set(map(_plain, words))
-        if named := sorted(each for each in result.operators or () if _plain(each) in said):
-            return named
+    """Return those operators of `result`'s model that its failure is blamed on.
+
+    The one that a frontend was converting comes before any that the compiler's message mentions.
+    """
+    mentions = [result.converting or ""]
+    for pattern in _MENTIONS:
+        mentions.append(" ".join(pattern.findall(result.message or "")))
+    for mention in mentions:
+        words = {_plain(word) for word in re.findall(r"[\w.]*\w", mention)}
+        named = [operator for operator in result.operators or () if _plain(operator) in words]
+        if named:
+            return sorted(named)
     return []
 
 
 def _plain(operator: str) -> str:
-    """PyTorch's go by several spellings."""
+    """Return `operator` without what differs between PyTorch's spellings of it."""
     return operator.removeprefix("aten.").removesuffix(".default")
 
 

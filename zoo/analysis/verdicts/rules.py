@@ -4,10 +4,9 @@ Every command and page asks this module; docs/results.md states the rules for us
 one question: is a given failure present in another result, absent from it, or masked there?
 """
 
-import math
-import re
 from dataclasses import dataclass
 from enum import Enum
+from functools import cache
 from typing import Literal
 
 from zoowatch.zoo.analysis.verdicts.failures import (
@@ -28,9 +27,15 @@ from zoowatch.zoo.analysis.verdicts.failures import (
     wrong_passes,
 )
 from zoowatch.zoo.analysis.verdicts.signatures import Signature, gist, short_name
+from zoowatch.zoo.analysis.verdicts.telling_lines import (
+    after_first_line,
+    line_on_wrong_pass,
+    lines_on_the_cause,
+)
 from zoowatch.zoo.records.outcomes import DEATHS, STAGES, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
 from zoowatch.zoo.records.timings import Timing
+from zoowatch_probe.facts import Cause, Compared, Stage
 
 Direction = Literal["regression", "fix", "changed"]
 Verdict = Literal["regressions", "clean", "none"]
@@ -43,13 +48,11 @@ _BY_CHANCE = 0.025  # Five failures in 20 attempts against none in 20 just reach
 # Only for two failures of which neither comes sooner. The rest lie between these, at 1.
 _HARM: dict[str, int] = {Outcome.UNSUPPORTED: 0, Outcome.CRASH: 2, Outcome.MISMATCH: 3}
 _GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
-# How the probe begins its note on such a pass.
-_UNCHECKED = re.compile(r"(Only shapes and dtypes were|Nothing was|No number was) compared")
-NO_SUCH_PASS = ("NoSuchPass: ", "ModuleNotFoundError: ")
-_NO_SUCH_TEST = "This build has no such test"  # A shared export drops its full stop.
+# At `transform`, and outside any pass, these mean that the build lacks a pass of the pipeline.
+NO_SUCH_PASS = (Cause.NO_SUCH_PASS, Cause.NO_SUCH_MODULE)
 _COUNTS = {
-    COMPOSITES: ("transform", "matches of the pattern"),
-    FALLBACKS: ("codegen", "fallbacks to eager for"),
+    COMPOSITES: (Stage.TRANSFORM, "matches of the pattern"),
+    FALLBACKS: (Stage.CODEGEN, "fallbacks to eager for"),
 }
 _AT_A_LIMIT = {Outcome.TIMEOUT: "timeout", Outcome.OOM: "memory"}
 
@@ -105,6 +108,17 @@ class Change:
         return Failure(self.signature, self.pass_name, self.message, worse, self.checker)
 
     @property
+    def telling_lines(self) -> list[str]:
+        """The first line of the message, and lines that say whose fault the failure is."""
+        result = self.failure.result
+        lines = []
+        if self.checker == OUTPUTS and self.pass_name:
+            lines = [line_on_wrong_pass(self.pass_name)]
+        elif self.kind == result.outcome or self.kind in (result.failed_as or ()):
+            lines = lines_on_the_cause(result)
+        return after_first_line(self.message, lines)
+
+    @property
     def is_uncovered(self) -> bool:
         """Whether the old result failed sooner, so that this fault may be older than it seems."""
         is_told = self.direction == "regression" and (self.kind in _GRAVE or _lacks_pass(self.old))
@@ -125,7 +139,7 @@ def is_tested(result: Result) -> bool:
 def has_verdict(result: Result) -> bool:
     """Whether it says anything of the compiler."""
     if result.outcome == Outcome.SKIPPED:
-        return result.stage == "run"  # It was compiled, and we could not feed it.
+        return result.stage == Stage.RUN  # It was compiled, and we could not feed it.
     return is_tested(result) and result.outcome != Outcome.INVALID
 
 
@@ -137,7 +151,7 @@ def is_sound(result: Result) -> bool:
 
 def ran_unchecked(result: Result) -> bool:
     """Whether a job that passes was run, and none of its values was compared with anything."""
-    return result.goal == "run" or bool(_UNCHECKED.match(result.message or ""))
+    return result.goal == Stage.RUN or result.compared in (Compared.SHAPES, Compared.NOTHING)
 
 
 def is_evidence(old: Result, new: Result) -> bool:
@@ -372,9 +386,9 @@ def _presence_of_flakiness(failure: Failure, result: Result) -> Presence:
 def _lacks_pass(result: Result) -> bool:
     """Whether the build lacks a pass of the pipeline, or a test, as it predates that."""
     if result.outcome == Outcome.SKIPPED:
-        return (result.message or "").removesuffix(".") == _NO_SUCH_TEST
-    is_before_passes = result.stage == "transform" and result.pass_name is None
-    return is_before_passes and (result.message or "").startswith(NO_SUCH_PASS)
+        return result.cause == Cause.NO_SUCH_TEST
+    is_before_passes = result.stage == Stage.TRANSFORM and result.pass_name is None
+    return is_before_passes and result.cause in NO_SUCH_PASS
 
 
 def _had_less_room(result: Result, other: Result) -> bool:
@@ -391,13 +405,19 @@ def _failed(result: Result) -> int:
 
 
 def _fails_more_often(result: Result, other: Result) -> bool:
-    """By Fisher's exact test, on one side."""
-    failed, attempts = _failed(result) + _failed(other), result.attempts + other.attempts
-    as_uneven = sum(
-        math.comb(result.attempts, here) * math.comb(other.attempts, failed - here)
-        for here in range(_failed(result), failed + 1)
-    )
-    return as_uneven <= _BY_CHANCE * math.comb(attempts, failed)
+    """Tell whether `result` fails in a larger share of its attempts than `other`, beyond chance."""
+    p_value = _p_value(_failed(result), result.attempts, _failed(other), other.attempts)
+    # A tally that exactly reaches the threshold counts, whichever way the p-value is rounded.
+    return round(p_value, 12) <= _BY_CHANCE
+
+
+@cache  # A test takes a millisecond, and jobs share a few tallies.
+def _p_value(failed: int, attempts: int, other_failed: int, other_attempts: int) -> float:
+    """Return the chance of failures at least so uneven, by Fisher's exact test on one side."""
+    from scipy.stats import fisher_exact  # It takes a second to import, and few commands need it.
+
+    table = [[failed, attempts - failed], [other_failed, other_attempts - other_failed]]
+    return float(fisher_exact(table, alternative="greater").pvalue)
 
 
 def _rate_is_in_doubt(old: Result, new: Result) -> bool:

@@ -7,6 +7,7 @@ from zoowatch.zoo.records.manifests import built_in_manifests
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, Result
 from zoowatch.zoo.support.hashing import digest
+from zoowatch_probe.facts import AtFault, Cause, Stage, Wrong
 
 _LONGEST = 240
 _MANIFESTS = built_in_manifests().values()
@@ -44,12 +45,26 @@ _BEFORE_AN_OPERATOR = re.compile(
 _OPERATOR_TYPE = re.compile(r"(?!.*[_.]\d+$)[A-Za-z][\w.]*")  # Conv_3 is a node.
 _PRINTED_IR = re.compile("|".join(text for each in _MANIFESTS for text in each.ir_calls))
 _IR_START = re.compile("|".join(text for each in _MANIFESTS for text in each.ir_starts))
-_RIGHT_WITHOUT = "The outputs are right without "
-WRONG_BY = re.compile(
-    rf"^An? (?:kernel|optimizer) is at fault|^{_RIGHT_WITHOUT}[\w.]*\w", re.MULTILINE
-)
-_CAUSE = re.compile(rf"{WRONG_BY.pattern}|The error goes away without |The frontend was conv")
 _NUMBERS = re.compile(r"[(\[](?:N|NAME|[, ])*[)\]]")
+
+# The gists of the failures that zoowatch itself observes. They are hashed into the ids that users
+# keep, so they must never change. No message has to match them.
+_GIST_OF_CAUSE = {
+    Cause.NO_SUCH_TEST: "This build has no such test",
+    Cause.NO_SUCH_PIPELINE: "This compiler has no such pipeline",
+    Cause.TAKES_NO_FLAGS: "This compiler takes no NAME",
+    Cause.TIME_LIMIT: "Still running at its limit of N s",
+    Cause.MEMORY_LIMIT: "Used more than its limit of N MiB",
+    Cause.SIGNAL: "The process died of {signal}",
+    Cause.EXIT: "The process exited with status N",
+    Cause.SILENT_PASS_FAILURE: "{pass_name} failed, and the compiler went on without it",
+}
+_GIST_OF_FAULT = {
+    AtFault.KERNEL: "A kernel is at fault",
+    AtFault.OPTIMIZER: "An optimizer is at fault",
+}
+_GIST_OF_WRONG_PASS = "The outputs are right without "
+_DOTTED_NAME = re.compile(r"[\w.]*\w")
 
 
 class Signature(NamedTuple):
@@ -64,28 +79,46 @@ def signature_id(signature: Signature) -> str:
 
 
 def signature_of(result: Result | Attempt) -> Signature:
-    message = result.message or ""
-    wrong = re.match(r"wrong (values|shape|dtype)", message)
-    if result.outcome == Outcome.MISMATCH and wrong:
-        what = ". ".join([wrong[1], *WRONG_BY.findall(message)])
-        return Signature(result.outcome, result.stage, None, what)
-    return Signature(result.outcome, result.stage, short_name(result.pass_name), gist(message))
+    """Return the signature of the failure that `result` ended with."""
+    if result.wrong and result.outcome in (Outcome.MISMATCH, Outcome.FLAKY):
+        return Signature(result.outcome, result.stage, None, _mismatch_gist(result.wrong, result))
+    pass_name = short_name(result.pass_name)
+    return Signature(result.outcome, result.stage, pass_name, _failure_gist(result))
+
+
+def _mismatch_gist(wrong: Wrong, result: Result | Attempt) -> str:
+    parts = [str(wrong)]
+    if result.at_fault:
+        parts.append(_GIST_OF_FAULT[result.at_fault])
+    if dotted_name := _DOTTED_NAME.match(result.right_without or ""):
+        parts.append(_GIST_OF_WRONG_PASS + dotted_name[0])
+    return ". ".join(parts)
+
+
+def _failure_gist(result: Result | Attempt) -> str:
+    """Return the gist of `result`'s cause, or else of what the compiler or its adapter said."""
+    if result.cause in _GIST_OF_CAUSE and result.outcome != Outcome.UNTESTED:
+        template = _GIST_OF_CAUSE[result.cause]
+        return gist(template.format(signal=result.signal, pass_name=result.pass_name))
+    if isinstance(result, Result) and result.failed_as:
+        return gist(result.attempt_message or "")
+    return gist(result.message or "")
 
 
 def signature_of_wrong_pass(name: str) -> Signature:
-    """For one that was tried on its own. All the ways in which it is wrong are one failure."""
-    return Signature(Outcome.MISMATCH, "compare", None, f"{_RIGHT_WITHOUT}{name}")
+    """Return the signature of the pass `name`, which was tried on its own and changed the outputs.
+
+    All the ways in which it is wrong are one failure.
+    """
+    return Signature(Outcome.MISMATCH, Stage.COMPARE, None, _GIST_OF_WRONG_PASS + name)
 
 
 def names_a_pass(mismatch: Signature) -> bool:
-    """In its gist. A pass that is found only later must not change a signature."""
-    return _RIGHT_WITHOUT in mismatch.gist
+    """Tell whether the signature `mismatch` was made with the pass behind the wrong outputs.
 
-
-def telling_lines(message: str | None) -> list[str]:
-    """Its first line, and those that say whose fault it is."""
-    first, *rest = (message or "").splitlines() or [""]
-    return [first, *(line for line in rest if _CAUSE.match(line))]
+    That pass is in the gist, as one that is found only later must not change a signature.
+    """
+    return _GIST_OF_WRONG_PASS in mismatch.gist
 
 
 def short_name(pass_name: str | None) -> str | None:

@@ -11,6 +11,7 @@ import pyarmnn as ann
 
 from zoowatch_probe.adapter import ModelFile, Program, Reach, Skip
 from zoowatch_probe.adapters.armnn.manifest import Manifest
+from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import Value, read_facts
 from zoowatch_probe.protocol import Description, Facts, LayerTime, PipelineOptions
 
@@ -59,7 +60,7 @@ class ArmnnAdapter(Manifest):
         known = sorted(map(str, self._runtime.GetDeviceSpec().GetSupportedBackends()))
         if self.target not in known:
             raise Skip(f"This build has no backend {self.target}. It has: {', '.join(known)}.")
-        return Reach("compare")
+        return Reach(Stage.COMPARE)
 
     def load(self, model: ModelFile) -> Any:
         self._parser = parser = _PARSERS[model.format]()

@@ -22,6 +22,7 @@ from zoowatch_probe.adapters.iree.passes import VERIFIER, Run
 from zoowatch_probe.adapters.iree.process import phases
 from zoowatch_probe.adapters.iree.signatures import Signature, signature_of
 from zoowatch_probe.adapters.iree.verifier import SAMPLE, verifies
+from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import Value, dtype_named
 from zoowatch_probe.formats.frameworks import load_torch
 from zoowatch_probe.formats.mlir_types import Tensor, tensor_of
@@ -78,7 +79,7 @@ class IreeAdapter(Manifest):
         reach = super().reach()
         if self.target in _RUNNABLE:
             return reach
-        return Reach("codegen", f"zoowatch only compiles for IREE's target {self.target}")
+        return Reach(Stage.CODEGEN, f"zoowatch only compiles for IREE's target {self.target}")
 
     def load(self, model: ModelFile) -> Signature | None:
         """The module itself goes into a file, as text."""

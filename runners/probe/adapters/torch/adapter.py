@@ -14,7 +14,7 @@ from torch._dynamo.utils import counters
 from torch._inductor import cpp_builder, cpu_vec_isa, scheduler
 from torch.utils import _pytree as pytree
 
-from zoowatch_probe.adapter import Failure, Missing, ModelFile, Program, Skip
+from zoowatch_probe.adapter import Failure, Missing, ModelFile, Program, Skip, UncallablePass
 from zoowatch_probe.adapters.torch import caches, culprits, models, recording
 from zoowatch_probe.adapters.torch.fallbacks import WHOLE_MODEL, count_fallbacks, graph_breaks
 from zoowatch_probe.adapters.torch.graphs import CHECKER, is_checker_trusted
@@ -23,7 +23,7 @@ from zoowatch_probe.adapters.torch.manifest import Manifest
 from zoowatch_probe.adapters.torch.models import Model
 from zoowatch_probe.adapters.torch.options import INDUCTOR, NoSuchOption, add_step, apply_flags
 from zoowatch_probe.adapters.torch.recording import Recording
-from zoowatch_probe.factories import UNCALLABLE, find_factory
+from zoowatch_probe.factories import find_factory
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.job.trials import in_fork
 from zoowatch_probe.protocol import Facts, PipelineOptions
@@ -98,9 +98,7 @@ class TorchAdapter(Manifest):
             if index not in pipeline["omit"]:
                 self._take(step["function"], find_factory(step, torch))
         if self._passes and self._backend != INDUCTOR:
-            raise Missing(
-                f"{UNCALLABLE} only Inductor runs passes, and the pipeline has a backend."
-            )
+            raise UncallablePass("only Inductor runs passes, and the pipeline has a backend.")
         if self._passes:
             others = torch._inductor.config.post_grad_custom_post_pass
             # PyTorch makes deep copies of its settings, which leave only a plain function alone.
@@ -115,8 +113,8 @@ class TorchAdapter(Manifest):
             self._arguments["backend"], self._backend = recorded, name
 
         if not add_step(found, lambda made: self._passes.append((name, made)), use_backend):
-            raise Missing(
-                f"{UNCALLABLE} {name} is neither a pass, which takes an FX graph, nor a backend, "
+            raise UncallablePass(
+                f"{name} is neither a pass, which takes an FX graph, nor a backend, "
                 "which takes a module and its inputs."
             )
 

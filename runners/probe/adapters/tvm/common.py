@@ -168,11 +168,10 @@ class TvmAdapter(Manifest):
         return str(subject.astext(show_meta_data=False) if self.ir == "relay" else subject.script())
 
     def explain(self, error: BaseException) -> Failure:
-        outcome, message = errors.explain(error)
-        operator = frontends.operator_under_way(error)
-        return Failure(
-            outcome, f"{message}\nThe frontend was converting {operator}." if operator else message
-        )
+        return errors.explain(error)
+
+    def operator_under_way(self, error: BaseException) -> str | None:
+        return frontends.operator_under_way(error)
 
     def close(self) -> None:
         self._watcher.stop()

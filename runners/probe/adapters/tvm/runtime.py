@@ -11,6 +11,7 @@ import tvm
 
 from zoowatch_probe.adapter import Program, Reach, Skip
 from zoowatch_probe.adapters.tvm.names import find, to_tensor
+from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.job import console
 from zoowatch_probe.trace import Trace
@@ -73,19 +74,19 @@ def _can_generate(kind: str) -> bool:
 
 def reach_of(text: str, on_board: bool = False) -> Reach:
     if "llvm" in text and not _can_generate("llvm"):
-        return Reach("transform", "this build has no LLVM")
+        return Reach(Stage.TRANSFORM, "this build has no LLVM")
     target = parse_target(text)
     kind = _kind(target)
     if not _can_generate(kind):
-        return Reach("transform", f"this build has no code generator for {kind}")
+        return Reach(Stage.TRANSFORM, f"this build has no code generator for {kind}")
     if on_board:
-        return Reach("compare")
+        return Reach(Stage.COMPARE)
     machine = str(dict(getattr(target, "attrs", {}).items()).get("mtriple", "")).partition("-")[0]
     if kind == "c" or machine not in ("", platform.machine()):
-        return Reach("codegen", "this machine cannot run the target's code")
+        return Reach(Stage.CODEGEN, "this machine cannot run the target's code")
     if not device_for(target).exist:
-        return Reach("codegen", f"this machine has no {kind} device")
-    return Reach("compare")
+        return Reach(Stage.CODEGEN, f"this machine has no {kind} device")
+    return Reach(Stage.COMPARE)
 
 
 def check_processor(text: str, trace: Trace) -> None:

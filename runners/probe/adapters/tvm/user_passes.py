@@ -7,9 +7,9 @@ from typing import Any
 
 import tvm
 
-from zoowatch_probe.adapter import Missing
+from zoowatch_probe.adapter import UncallablePass
 from zoowatch_probe.adapters.tvm.names import transform
-from zoowatch_probe.factories import UNCALLABLE, find_factory
+from zoowatch_probe.factories import find_factory
 from zoowatch_probe.protocol import FactoryCall
 
 _REMEDY = "Name a function that takes the module, or one that takes nothing and returns a pass."
@@ -22,7 +22,7 @@ def make_pass(step: FactoryCall) -> Any:
     if isinstance(made, transform.Pass):
         return made
     if not callable(made):
-        raise Missing(f"{UNCALLABLE} {name}() returned {type(made).__name__}. Return a pass.")
+        raise UncallablePass(f"{name}() returned {type(made).__name__}. Return a pass.")
 
     def run(module: Any, _: Any) -> Any:
         changed = made(module)
@@ -35,7 +35,7 @@ def make_pass(step: FactoryCall) -> Any:
 def _takes_the_module(found: Any, name: str) -> bool:
     """Or else it is a factory that takes nothing. Raises Missing if it is neither."""
     if not callable(found):
-        raise Missing(f"{UNCALLABLE} {name} is no function. {_REMEDY}")
+        raise UncallablePass(f"{name} is no function. {_REMEDY}")
     try:
         parameters = inspect.signature(found).parameters.values()
     except ValueError:  # It is native.
@@ -44,5 +44,5 @@ def _takes_the_module(found: Any, name: str) -> bool:
     needed = [each.name for each in named if each.default is each.empty]
     # A compiler names its factories like classes, and some need a setting.
     if len(needed) > 1 or (needed and name.rpartition(".")[2][:1].isupper()):
-        raise Missing(f"{UNCALLABLE} {name} needs {', '.join(needed)}. {_REMEDY}")
+        raise UncallablePass(f"{name} needs {', '.join(needed)}. {_REMEDY}")
     return bool(needed)
