@@ -1,5 +1,6 @@
 """Moves results between stores, as a folder of Parquet files with a manifest."""
 
+import contextlib
 import json
 import shutil
 import tempfile
@@ -76,50 +77,66 @@ _RECENCY = {
 def export_results(
     store: Store, folder: Path, labels: Sequence[str], share: bool
 ) -> dict[str, Any]:
-    """With no `labels`, all builds. Returns the manifest."""
-    ours = {MANIFEST, *(f"{table}.parquet" for table in _SELECTIONS)}
-    if folder.exists() and not (folder.is_dir() and {p.name for p in folder.iterdir()} <= ours):
+    """Export the builds with these `labels`, or else all, to `folder`. Returns the manifest."""
+    if folder.exists() and not _holds_only_an_export(folder):
         raise UserError(f"{folder} holds other things. Name a new folder, or an earlier export.")
     if not share and (folder / MANIFEST).exists() and read_manifest(folder).get("shared"):
         raise UserError(f"{folder} is an export for sharing. Add --share, or name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as draft, store.reading() as connection:
-        rows = {
-            table: _write(connection, table, labels, share, Path(draft)) for table in _SELECTIONS
-        }
+        rows = {}
+        for table in _SELECTIONS:
+            rows[table] = _write_table(connection, table, labels, share, Path(draft))
         manifest = {
             "format": newest_format(),
             "recorded": f"{datetime.now(UTC):%F}",
             "shared": share,
             "rows": rows,
         }
-        if (folder / MANIFEST).exists() and (loss := _loss(folder, Path(draft), share)):
+        if loss := _loss(folder, Path(draft), share):
             raise UserError(
                 f"The export in {folder} holds {loss}, and is left as it was. "
                 "Name another folder, or remove that one."
             )
         # The manifest goes first and comes last, so that half an export is never taken for one.
         (folder / MANIFEST).unlink(missing_ok=True)
+        for file in list(folder.iterdir()):
+            file.unlink()
         for file in Path(draft).iterdir():
             shutil.move(file, folder / file.name)
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
     return manifest
 
 
+def _holds_only_an_export(folder: Path) -> bool:
+    if not folder.is_dir():
+        return False
+    tables = set(_SELECTIONS)
+    with contextlib.suppress(UserError):  # Half an export has no manifest.
+        tables.update(read_manifest(folder)["rows"])  # Another format has other tables.
+    ours = {f"{table}.parquet" for table in tables} | {MANIFEST}
+    return all(file.name in ours for file in folder.iterdir())
+
+
 def _loss(earlier: Path, draft: Path, share: bool) -> str | None:
-    """What replacing an export would lose. It may be the only copy."""
+    """Say what would be lost if `draft` replaced the export in `earlier`, perhaps the only copy."""
+    if not (earlier / MANIFEST).exists():
+        return None
     if share and not read_manifest(earlier).get("shared"):
         return "the logs and IR that --share leaves out"
     try:
-        had, has = _pruned_by_attempt(earlier), _pruned_by_attempt(draft)
-        bundles = _jobs_with_bundles(earlier) - _jobs_with_bundles(draft)
+        was_pruned = _pruned_by_attempt(earlier)
+        is_pruned = _pruned_by_attempt(draft)
+        lost_bundles = _jobs_with_bundles(earlier) - _jobs_with_bundles(draft)
     except (OSError, pyarrow.ArrowException):  # A damaged one is of no use.
         return None
-    if lost := had.keys() - has.keys():
+    if lost := was_pruned.keys() - is_pruned.keys():
         return f"{count(len(lost), 'attempt')} that this one lacks"
-    if any(has[attempt] and not pruned for attempt, pruned in had.items()):
+    if any(is_pruned[attempt] and not was_pruned[attempt] for attempt in was_pruned):
         return "pass runs that have since been pruned"
-    return "bundles that have since been pruned" if bundles else None
+    if lost_bundles:
+        return "bundles that have since been pruned"
+    return None
 
 
 def _jobs_with_bundles(folder: Path) -> set[str]:
@@ -135,16 +152,18 @@ def _pruned_by_attempt(folder: Path) -> dict[str, bool]:
     return {row["id"]: bool(row.get("pruned")) for row in rows}
 
 
-def _write(
+def _write_table(
     connection: Connection, table: str, labels: Sequence[str], share: bool, into: Path
 ) -> int:
+    """Write the rows of `table` that belong to `labels` as Parquet, and return how many."""
     query = f"FROM raw.{table}"
+    parameters = None
     if labels:
         query = f"WITH wanted AS (SELECT unnest(?)) {query} WHERE {_SELECTIONS[table]}"
-    query += " LIMIT 0" if share and table in sharing.LEFT_OUT else ""
-    batches = connection.sql(query, params=[labels] if labels else None).to_arrow_reader(
-        _ROWS_AT_ONCE
-    )
+        parameters = [labels]
+    if share and table in sharing.LEFT_OUT:
+        query += " LIMIT 0"
+    batches = connection.sql(query, params=parameters).to_arrow_reader(_ROWS_AT_ONCE)
     rows = 0
     with pyarrow.parquet.ParquetWriter(
         into / f"{table}.parquet", batches.schema, compression="zstd"
@@ -158,7 +177,8 @@ def _write(
 def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
-        version, _ = int(manifest["format"]), dict(manifest["rows"])
+        version = int(manifest["format"])
+        dict(manifest["rows"])  # It raises unless they are there.
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise UserError(
             f"{folder} is not a whole export: it has no readable {MANIFEST}. "
@@ -170,7 +190,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def import_results(store: Store, folder: Path) -> tuple[int, int]:
-    """All or nothing. Returns how many attempts were new, and how many are no longer pruned."""
+    """Add the export in `folder` to `store`, all or nothing.
+
+    Returns how many attempts were new, and how many are no longer pruned.
+    """
     manifest = read_manifest(folder)
     with tempfile.TemporaryDirectory() as scratch:
         # Through a store of the export's own format, which the migrations bring up to ours.
@@ -184,6 +207,7 @@ def import_results(store: Store, folder: Path) -> tuple[int, int]:
 
 
 def _load(connection: Connection, folder: Path, manifest: dict[str, Any]) -> None:
+    """Fill an empty store of the export's own format with the files in `folder`."""
     tables = connection.sql("SELECT table_name FROM duckdb_tables() WHERE schema_name = 'raw'")
     for (table,) in tables.fetchall():
         file = folder / f"{table}.parquet"
@@ -200,11 +224,13 @@ def _load(connection: Connection, folder: Path, manifest: dict[str, Any]) -> Non
 
 
 def _merge(connection: Connection) -> tuple[int, int]:
+    """Add the attached store `theirs` to ours, and return what `import_results` does."""
     connection.begin()
     last = last_attempt(connection)
     for table, key in KEYS.items():
         same = " AND ".join(f"ours.{column} = new.{column}" for column in key)
-        ours, new = f"raw.{table} ours", f"theirs.raw.{table} new"
+        ours = f"raw.{table} ours"
+        new = f"theirs.raw.{table} new"
         if when := _RECENCY.get(table):
             older = f"coalesce(ours.{when}, '-infinity') < new.{when}"
             connection.execute(f"DELETE FROM {ours} USING {new} WHERE {same} AND {older}")
@@ -237,19 +263,20 @@ def _merge(connection: Connection) -> tuple[int, int]:
 
 
 def recording_day(store: Store) -> str | None:
-    """When it was exported, for a store that `viewing` made."""
+    """Return the day of the export that `store` shows, if `viewing` made it."""
     home = store.path.parent
     is_ours = (home / MANIFEST).exists() and (home / READY).exists()
     return str(read_manifest(home).get("recorded")) if is_ours else None
 
 
 def viewing(folder: Path) -> Path:
-    """A store, in the cache, that holds just this export."""
+    """Return the path of a store, in the cache, that holds just the export in `folder`."""
     manifest = read_manifest(folder)
 
     def fill(home: Path) -> None:
         import_results(Store.create(home / "results.duckdb"), folder)
         (home / MANIFEST).write_text(json.dumps(manifest))
 
-    key = digest(tree_digest(folder), tree_digest(Path(database.__file__).parent, (".sql",)))
+    schema = tree_digest(Path(database.__file__).parent, (".sql",))
+    key = digest(tree_digest(folder), schema)
     return make_once(cache_entry("exports", key), fill) / "results.duckdb"

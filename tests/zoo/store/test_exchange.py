@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pyarrow.parquet
 import pytest
@@ -10,7 +11,7 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun
 from zoowatch.zoo.store import migrations
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.exchange import MANIFEST, export_results, import_results
+from zoowatch.zoo.store.exchange import MANIFEST, export_results, import_results, read_manifest
 from zoowatch.zoo.store.queries import results_of, stored_builds, user_query
 from zoowatch.zoo.support.errors import UserError
 
@@ -136,6 +137,14 @@ def test_an_earlier_export_is_replaced_only_if_nothing_is_lost(private, tmp_path
         export_results(private, folder, [], share=True)
     assert import_results(other, folder) == (4, 0)
     assert user_query(other, "SELECT DISTINCT log FROM raw.attempts")[1] == [("secret",)]
+
+
+def test_an_export_that_an_earlier_release_wrote_can_be_replaced(tmp_path):
+    folder = shutil.copytree(EXAMPLE, tmp_path / "out")
+    store = Store.create(tmp_path / "results.duckdb")
+    import_results(store, folder)
+    manifest = export_results(store, folder, [], share=read_manifest(folder)["shared"])
+    assert {file.stem for file in folder.glob("*.parquet")} == manifest["rows"].keys()
 
 
 def test_an_export_of_an_older_format_is_migrated(private, tmp_path, monkeypatch):
