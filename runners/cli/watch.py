@@ -83,14 +83,23 @@ def watch(
         sys.stdout.flush()
 
     if once:
-        chosen = options.selection(pipelines, targets, tags)
-        chosen |= {"reduce": reduce, "budget": budget, "explore": explore, "github": github}
-        found = session.watch(models, follow=follow, since=since, publish=publish, **chosen)
-        options.finish(found.problems, found.exit_status)
+        result = session.watch(
+            models,
+            follow=follow,
+            since=since,
+            budget=budget,
+            explore=explore,
+            reduce=reduce,
+            github=github,
+            publish=publish,
+            **options.selection(pipelines, targets, tags),
+        )
+        options.finish(result.problems, result.exit_status)
     github_for(session.config.github, os.environ, github)  # A mistake shows now, and not at night.
     with session.workspace() as workspace:
         watcher = watcher_for(workspace, JobSelection(), follow, budget, explore=explore)
-    if not (cron := cron or session.config.watch.cron):
+    cron = cron or session.config.watch.cron
+    if not cron:
         raise UserError(
             '`watch` needs a schedule. Give --cron "30 2 * * *", or set `cron` in [watch]. To run '
             "one round now, add --once."
@@ -99,7 +108,10 @@ def watch(
 
 
 def _on_schedule(watcher: "Watcher", cron: str) -> None:
-    """Each round is a process of its own, so it reads the config anew and cannot end the watch."""
+    """Run a round at each time of `cron`.
+
+    Each round is a process of its own, so it reads the config anew and cannot end the watch.
+    """
     import subprocess
     import time
     from datetime import datetime
@@ -107,21 +119,27 @@ def _on_schedule(watcher: "Watcher", cron: str) -> None:
     from zoowatch.runners.watch.schedule import keep_schedule, next_time
     from zoowatch_probe.server.lifetime import die_with
 
-    next_time(cron, datetime.now())
-    rounds, parent = watcher.rounds(), os.getpid()
-    statuses: list[int] = []
+    next_time(cron, datetime.now())  # It refuses an invalid expression.
+    command = [sys.executable, "-P", "-m", "zoowatch.runners.cli", *sys.argv[1:], "--once"]
+    parent = os.getpid()
+    is_first_round = True
+
+    def run_command() -> int:
+        return subprocess.call(command, preexec_fn=lambda: die_with(parent))
 
     def run_round() -> None:
-        command = [sys.executable, "-P", "-m", "zoowatch.runners.cli", *sys.argv[1:], "--once"]
-        code = subprocess.call(command, preexec_fn=lambda: die_with(parent))
-        if code < 0 or code > 128:
+        nonlocal is_first_round
+        status = run_command()
+        if status < 0 or status > 128:
             terminal.say(f"The round was killed. zoowatch resumes it in {_AGAIN_SECONDS} s.")
             time.sleep(_AGAIN_SECONDS)
-            code = subprocess.call(command, preexec_fn=lambda: die_with(parent))
-        if code == Exit.BAD_INPUT and not statuses:  # Later, someone may be editing the config.
-            raise typer.Exit(code)
-        statuses.append(code)
+            status = run_command()
+        if status == Exit.BAD_INPUT and is_first_round:  # Later, someone may be editing the config.
+            raise typer.Exit(status)
+        is_first_round = False
 
-    finished = bool(rounds and rounds[-1].state)
-    last_start = datetime.fromtimestamp(rounds[-1].started_at / 1e6) if finished else None
+    rounds = watcher.rounds()
+    last_start = None
+    if rounds and rounds[-1].state:
+        last_start = datetime.fromtimestamp(rounds[-1].started_at / 1e6)
     keep_schedule(cron, last_start, run_round, terminal.say)

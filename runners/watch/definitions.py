@@ -9,6 +9,7 @@ from pathlib import Path
 
 from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.git.checkouts import check_out, left_out
+from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.builds.git.submodules import parts_of
 from zoowatch.runners.builds.resolved import ResolvedBuild
 from zoowatch.runners.sweep.plan import JobSelection, Plan, make_plan
@@ -29,89 +30,150 @@ from zoowatch.zoo.support.python_files import python_sources
 class Edit:
     """What the change from an older commit to the head does to the jobs themselves."""
 
-    paths: list[str]
+    paths: list[str]  # the edited files that may define a job
     older: ResolvedBuild  # as its own config builds it
-    jobs: dict[Case, Job]  # as it defines them
-    redefined: set[Case]  # those that the head defines otherwise
+    jobs: dict[Case, Job]  # as the older commit defines them
+    redefined: set[Case]  # the jobs that the head defines otherwise
     changes_the_build: bool
-    stale: set[Case]  # those that the working tree defines otherwise than the head
+    stale: set[Case]  # the jobs that the working tree defines otherwise than the head
 
 
 def edit_between(
     workspace: Workspace, wanted: JobSelection, older: ResolvedBuild, head: Plan
 ) -> Edit | None:
-    """None if the change edits no such file. `head` has the working tree's jobs on one build."""
-    old, new = older.build, head.builds[0].build
+    """Return how the change from `older` to `head` edits the `wanted` jobs, or None if it does not.
+
+    `head` has the working tree's jobs on one build.
+    """
+    old = older.build
+    new = head.builds[0].build
     if not old.commit or not new.commit:
         return None
     repository = workspace.catalog.commits(new.compiler).repository
     if not repository.is_local:
         return None
-    adapter = older.compiler.adapter
-    files = {file for job in head.jobs for file in job.pipeline.passes.sources}
-    files |= {file for job in head.jobs for file in job.model.passes.sources}
-    files |= python_sources(adapter.manifest.file) if adapter.sources else set()
-    files = {file.resolve() for file in files}
-    folders, top = {file.parent for file in files}, Path(repository.location).resolve()
-    files |= {workspace.config.file.resolve()} if workspace.config.file else set()
+    top = Path(repository.location).resolve()
+    sources = _sources_of(head, older)
+    folders = {file.parent for file in sources}
+    if workspace.config.file:
+        sources.add(workspace.config.file.resolve())
 
     def may_define_a_job(file: Path) -> bool:
-        """What a pass read before it was deleted is no longer among its files."""
-        return file in files or (not file.exists() and not folders.isdisjoint(file.parents))
+        if file in sources:
+            return True
+        # A pass may have read a file that is now deleted, and so is no longer among its sources.
+        return not file.exists() and not folders.isdisjoint(file.parents)
 
     changed = repository.changed_paths(old.commit, new.commit)
     paths = [path for path in changed if may_define_a_job(top / path)]
     if not paths:
         return None
 
-    current = {job.case: job for job in head.jobs}
-    before, after = (_plan_as_of(workspace, wanted, b.label) for b in (old, new))
-    committed = {job.case: job.key for job in after.jobs} if after else {}
-    stale = {case for case, job in current.items() if committed.get(case, job.key) != job.key}
-    stale |= committed.keys() - current.keys()
-    # The plan as of the head would not show a deletion, as it falls back on the working tree.
-    is_deleted = any(
-        repository.read(new.commit, path) is None and repository.read("HEAD", path) is not None
-        for path in paths
-        if (top / path).exists()
-    )
-    if after is None or is_deleted:
-        stale |= current.keys()
+    current = _by_case(head)
+    before = _plan_as_of(workspace, wanted, old.label)
+    after = _plan_as_of(workspace, wanted, new.label)
+    if after is None or _keeps_a_deleted_file(repository, new.commit, paths):
+        stale = set(current)
+    else:
+        stale = set()
+    if after is not None:
+        stale |= _defined_otherwise(_by_case(after), current)
     if before is None:
-        return Edit(paths, older, {}, set(current), False, stale)
-    jobs = _under_new_names({job.case: job for job in before.jobs}, current)
-    redefined = {c for c in jobs.keys() & current.keys() if jobs[c].pairing != current[c].pairing}
-    (own,) = before.builds
-    return Edit(paths, own, jobs, redefined, own.build.id != old.id, stale)
+        return Edit(
+            paths=paths,
+            older=older,
+            jobs={},
+            redefined=set(current),
+            changes_the_build=False,
+            stale=stale,
+        )
+
+    jobs = _under_new_names(_by_case(before), current)
+    shared = jobs.keys() & current.keys()
+    (as_it_was_built,) = before.builds
+    return Edit(
+        paths=paths,
+        older=as_it_was_built,
+        jobs=jobs,
+        redefined={case for case in shared if jobs[case].pairing != current[case].pairing},
+        changes_the_build=as_it_was_built.build.id != old.id,
+        stale=stale,
+    )
+
+
+def _by_case(plan: Plan) -> dict[Case, Job]:
+    return {job.case: job for job in plan.jobs}
+
+
+def _sources_of(plan: Plan, build: ResolvedBuild) -> set[Path]:
+    """Return the files of the passes in `plan`, and of the adapter of `build` if it is a user's."""
+    files: set[Path] = set()
+    for job in plan.jobs:
+        files.update(job.pipeline.passes.sources, job.model.passes.sources)
+    adapter = build.compiler.adapter
+    if adapter.sources:
+        files.update(python_sources(adapter.manifest.file))
+    return {file.resolve() for file in files}
+
+
+def _keeps_a_deleted_file(repository: Repository, commit: str, paths: list[str]) -> bool:
+    """Decide whether the working tree still tracks one of `paths` that `commit` lacks.
+
+    The plan as of `commit` would not show that, as it falls back on the working tree.
+    """
+    top = Path(repository.location).resolve()
+    for path in paths:
+        is_kept = (top / path).exists() and repository.read("HEAD", path) is not None
+        if is_kept and repository.read(commit, path) is None:
+            return True
+    return False
+
+
+def _defined_otherwise(committed: dict[Case, Job], current: dict[Case, Job]) -> set[Case]:
+    """Return the `committed` jobs that `current` lacks, or has with another key."""
+    cases = set()
+    for case, job in committed.items():
+        if case not in current or current[case].key != job.key:
+            cases.add(case)
+    return cases
 
 
 def _under_new_names(jobs: dict[Case, Job], current: dict[Case, Job]) -> dict[Case, Job]:
-    """A pipeline that came while another went is taken for that one, renamed."""
-    old, new = ({pipeline for _, pipeline, _ in each} for each in (jobs, current))
-    names = dict(zip(sorted(old - new), sorted(new - old), strict=False))
-    renamed = (
-        replace(job, pipeline=replace(job.pipeline, name=names.get(name, name)))
-        for (_, name, _), job in jobs.items()
-    )
-    return {job.case: job for job in renamed}
+    """Give `jobs` the names of the `current` pipelines.
+
+    A pipeline that came while another went is taken for that one, renamed.
+    """
+    old_names = {pipeline for _, pipeline, _ in jobs}
+    new_names = {pipeline for _, pipeline, _ in current}
+    gone = sorted(old_names - new_names)
+    added = sorted(new_names - old_names)
+    new_name_of = dict(zip(gone, added, strict=False))
+    renamed = {}
+    for job in jobs.values():
+        name = new_name_of.get(job.pipeline.name, job.pipeline.name)
+        renamed_job = replace(job, pipeline=replace(job.pipeline, name=name))
+        renamed[renamed_job.case] = renamed_job
+    return renamed
 
 
 def _plan_as_of(workspace: Workspace, wanted: JobSelection, label: str) -> Plan | None:
-    """None if that commit's config has a mistake, or lacks what the command names."""
+    """Plan the `wanted` jobs as the commit `label` defines them.
+
+    Returns None if that commit's config has a mistake, or lacks what the command names.
+    """
     spec = parse_single(label)
     try:
         commits = workspace.catalog.commits(spec.compiler)
         config = _config_as_of(workspace.config, commits, spec.revision)
         catalog = replace(workspace, config=config).catalog
-        selection, names = wanted.as_watched(config.watch), workspace.stored_files()
         return make_plan(
-            selection,
+            wanted.as_watched(config.watch),
             [spec],
             catalog,
             config,
             LogReporter(),
             workspace.tasks,
-            names,
+            workspace.stored_files(),
             workspace.prepared,
         )
     except (UserError, Untestable):
@@ -119,32 +181,41 @@ def _plan_as_of(workspace: Workspace, wanted: JobSelection, label: str) -> Plan 
 
 
 def _config_as_of(config: Config, commits: Commits, commit: str) -> Config:
-    """Files that the commit lacks are the working tree's. So are all models."""
+    """Load `config` as `commit` has it, naming that commit's own passes and adapters.
+
+    Files that the commit lacks are the working tree's. So are all models.
+    """
     top = Path(commits.repository.location).resolve()
     parts = parts_of(commits.repository, commit, replace(commits.recipe, submodules=False))
     folder = cache_entry("definitions", digest(commit, *left_out(parts)))
     make_once(folder, lambda _: check_out(folder / "tree", parts), f"the config of {commit}")
 
     def committed(file: Path) -> Path:
-        inside = file.resolve().is_relative_to(top)
-        copy = folder / "tree" / file.resolve().relative_to(top) if inside else file
+        if not file.resolve().is_relative_to(top):
+            return file
+        copy = folder / "tree" / file.resolve().relative_to(top)
         return copy if copy.is_file() else file
 
-    def named(text: str) -> str:
-        place, _, name = text.strip().rpartition(":")
-        is_file = place.lower().endswith(".py")
-        return f"{committed(local_path(place, config.folder))}:{name}" if is_file else text
+    def in_the_commit(reference: str) -> str:
+        """Point a `reference` of the form FILE.py:NAME to the commit's copy of the file."""
+        place, _, name = reference.strip().rpartition(":")
+        if not place.lower().endswith(".py"):
+            return reference
+        return f"{committed(local_path(place, config.folder))}:{name}"
 
     if config.file is None:
         return config
-    own = load_config(committed(config.file), config.folder)
-    lists = [each.passes for each in own.pipelines.values()]
-    for passes in lists + [each.passes for each in own.models.values()]:
-        passes[:] = map(named, passes)
-    for name, compiler in own.compilers.items():
-        runner = compiler.runner and named(compiler.runner)
-        own.compilers[name] = compiler.model_copy(update={"runner": runner})
-    for name, board in own.targets.items():
-        if board.address and (today := config.board(name)):  # It may have moved since.
-            own.targets[name] = board.at_place_of(today)
-    return own
+    earlier = load_config(committed(config.file), config.folder)
+    for pipeline in earlier.pipelines.values():
+        pipeline.passes[:] = map(in_the_commit, pipeline.passes)
+    for model in earlier.models.values():
+        model.passes[:] = map(in_the_commit, model.passes)
+    for name, compiler in earlier.compilers.items():
+        runner = compiler.runner and in_the_commit(compiler.runner)
+        earlier.compilers[name] = compiler.model_copy(update={"runner": runner})
+    for name, board in earlier.targets.items():
+        if not board.address:
+            continue
+        if today := config.board(name):  # It may have moved since.
+            earlier.targets[name] = board.at_place_of(today)
+    return earlier

@@ -40,6 +40,15 @@ MOST_FINDINGS = 10
 _JOBS_PER_SLOT = 25  # between two looks at the clock
 
 
+@dataclass(frozen=True)
+class _Trial:
+    """One run of a fresh model's job."""
+
+    job: Job
+    attempt: Attempt
+    result: Result
+
+
 @dataclass
 class Explorer:
     sweeper: Sweeper
@@ -52,14 +61,15 @@ class Explorer:
     _known: list[Change] = field(default_factory=list)
 
     def explore(self, zoo: Sequence[Job], seconds: float, round_number: int) -> str:
-        """With the pipelines and targets of the `zoo`, whose own regressions are no news.
+        """Try fresh models for `seconds`, and return a sentence on what came of it.
 
-        Returns a sentence on what it did.
+        They run with the pipelines and targets of the `zoo`, whose own regressions are no news.
         """
         before = self.sweeper.results_for([replace(job, build=self.base.build) for job in zoo])
-        for pair in zip(before, self.sweeper.results_for(zoo), strict=True):
-            self._known += _regressions(*pair)
-        deadline, trouble = time.monotonic() + seconds, ""
+        for old, new in zip(before, self.sweeper.results_for(zoo), strict=True):
+            self._known += _regressions(old, new)
+        deadline = time.monotonic() + seconds
+        trouble = ""
         try:
             for batch in counting():
                 seed = int(digest(self.head.build.label, round_number, batch), 16) % 10**9 or 1
@@ -68,14 +78,15 @@ class Explorer:
                         break
         except Untestable as error:
             trouble = f" It ended early: {first_line(error.message, 400)}"
-        found = f"kept {listing(self.kept, MOST_FINDINGS)}" if self.kept else "found nothing new"
-        return f"Exploring tried {count(len(self._tried), 'fresh model')}, and {found}.{trouble}"
+        outcome = f"kept {listing(self.kept, MOST_FINDINGS)}" if self.kept else "found nothing new"
+        tried = count(len(self._tried), "fresh model")
+        return f"Exploring tried {tried}, and {outcome}.{trouble}"
 
     def _try_all(self, models: list[Model], zoo: Sequence[Job], deadline: float) -> bool:
-        """Returns whether to go on."""
+        """Try `models` until the `deadline`, and return whether there is time for more."""
         pipelines = list({job.pipeline.name: job.pipeline for job in zoo}.values())
-        targets = [job.target for job in zoo]
-        jobs = jobs_on(self.head, models, pipelines, list(dict.fromkeys(targets)), self.config)
+        targets = list(dict.fromkeys(job.target for job in zoo))
+        jobs = jobs_on(self.head, models, pipelines, targets, self.config)
         step = _JOBS_PER_SLOT * self.sweeper.executor.tasks.slots()
         for start in range(0, len(jobs), step):
             self._try(jobs[start : start + step])
@@ -84,30 +95,38 @@ class Explorer:
         return True
 
     def _try(self, jobs: list[Job]) -> None:
-        tested = [each for each in self._run(jobs, self.head) if rules.has_verdict(each[2])]
+        """Run `jobs`, and keep one model for each regression that has not been seen yet."""
+        tested = [trial for trial in self._run(jobs, self.head) if rules.has_verdict(trial.result)]
         if not tested:
             raise Untestable("none of the models could be tested on this build.")
-        self._tried |= {job.model.name for job, _, _ in tested}
-        failing = [each for each in tested if not rules.is_sound(each[2])]
-        on_base = self._run([job for job, _, _ in failing], self.base)
-        found: dict[int, tuple[Job, Attempt]] = {}  # by the id of a change
+        self._tried.update(trial.job.model.name for trial in tested)
+        failing = [trial for trial in tested if not rules.is_sound(trial.result)]
+        on_base = self._run([trial.job for trial in failing], self.base)
         changes = []
-        for (job, attempt, result), (_, _, before) in zip(failing, on_base, strict=True):
-            changes += (own := _regressions(before, result))
-            found |= {id(change): (job, attempt) for change in own}
-        for group in group_changes([*self._known, *changes]) if changes else ():
-            if all(id(change) in found for change in group.changes):
-                self._keep(group.changes[0], *found[id(group.changes[0])])
+        trial_of: dict[int, _Trial] = {}  # by the id of a change
+        for trial, before in zip(failing, on_base, strict=True):
+            for change in _regressions(before.result, trial.result):
+                changes.append(change)
+                trial_of[id(change)] = trial
+        if not changes:
+            return
+        for group in group_changes([*self._known, *changes]):
+            is_new = all(id(change) in trial_of for change in group.changes)
+            if is_new:
+                first = group.changes[0]
+                self._keep(first, trial_of[id(first)])
         self._known += changes
 
-    def _run(self, jobs: list[Job], on: UsableBuild) -> list[tuple[Job, Attempt, Result]]:
+    def _run(self, jobs: list[Job], on: UsableBuild) -> list[_Trial]:
         attempts = self.sweeper.executor.run_variants([(Variant(job), on) for job in jobs])
-        return [
-            (job, attempt, as_result(attempt, _blank_result(job, on)))
-            for job, attempt in zip(jobs, attempts, strict=True)
-        ]
+        trials = []
+        for job, attempt in zip(jobs, attempts, strict=True):
+            trials.append(_Trial(job, attempt, as_result(attempt, _blank_result(job, on))))
+        return trials
 
-    def _keep(self, change: Change, job: Job, attempt: Attempt) -> None:
+    def _keep(self, change: Change, trial: _Trial) -> None:
+        """Reduce the model of `trial` while it still shows `change`, and add it to the zoo."""
+        job = trial.job
         if len(self.kept) == MOST_FINDINGS:
             raise Untestable(f"a round keeps at most {MOST_FINDINGS} findings.")
         if job.model.name in self.kept:
@@ -116,29 +135,36 @@ class Explorer:
         failure = TargetFailure(job, self.head, change.new, change, self.base)
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
             reduction = Reduction(self.sweeper.executor, failure, Path(scratch))
-            whole = replace(attempt, pipeline_passes=[])  # The zoo runs it with all of them.
+            whole = replace(trial.attempt, pipeline_passes=[])  # The zoo runs it with all passes.
             best = reduction.run(whole, self.config.watch.reduce_budget, lambda _: None, stack)
             keep_model(best.variant.job.model, self.folder / job.model.name)
         self.kept.append(job.model.name)
 
 
 def _regressions(old: Result, new: Result) -> list[Change]:
-    changes = [] if rules.gap_in(old, new) else rules.changes_between(old, new)
-    return [each for each in changes if each.direction == "regression"]
+    if rules.gap_in(old, new):
+        return []
+    changes = rules.changes_between(old, new)
+    return [change for change in changes if change.direction == "regression"]
 
 
 def _blank_result(job: Job, on: UsableBuild) -> Result:
-    model, case = job.model, case_file(job.model)
-    operators = read_facts(case)["operators"] if case.exists() else None
-    names = model.name, on.build.label, job.pipeline.name, job.target
+    case = case_file(job.model)
     return Result(
-        *names, Outcome.UNTESTED, tags=model.settings.tags, operators=operators, size=model.size
+        model=job.model.name,
+        build=on.build.label,
+        pipeline=job.pipeline.name,
+        target=job.target,
+        outcome=Outcome.UNTESTED,
+        tags=job.model.settings.tags,
+        operators=read_facts(case)["operators"] if case.exists() else None,
+        size=job.model.size,
     )
 
 
 @contextmanager
 def _fresh_models(sweeper: Sweeper, seed: int) -> Iterator[list[Model]]:
-    """They are used once, so they leave nothing in the cache."""
+    """Generate the models of `seed`. They are used once, so they leave nothing in the cache."""
     with tempfile.TemporaryDirectory() as scratch:
         fill = partial(
             generate, sweeper.executor.tasks, sweeper.reporter.say, scratch=Path(scratch)
@@ -146,9 +172,9 @@ def _fresh_models(sweeper: Sweeper, seed: int) -> Iterator[list[Model]]:
         selection = select_models([f"{BUILT_IN}generated-mixed@{seed}"], Config(), fill)
         if selection.failures:
             raise selection.failures[0]
-        new = [case for case in map(case_file, selection.models) if not case.exists()]
+        new_cases = [case for case in map(case_file, selection.models) if not case.exists()]
         try:
             yield selection.models
         finally:
-            for case in new:
+            for case in new_cases:
                 case.unlink(missing_ok=True)

@@ -13,6 +13,7 @@ _NAP = 30  # seconds; the machine may be suspended, or its clock set
 
 
 def next_time(expression: str, after: datetime) -> datetime:
+    """Return the first time later than `after` that the cron `expression` names."""
     try:
         return next(CronSim(_SHORTHANDS.get(expression, expression), after))
     except (CronSimError, StopIteration) as error:
@@ -28,12 +29,15 @@ def keep_schedule(
     run_round: Callable[[], None],
     say: Callable[[str], None],
 ) -> None:
-    """`last_start` is that of the last round that finished. Many missed times make one round."""
+    """Call `run_round` at each time of `expression`, for ever. Many missed times make one round.
+
+    `last_start` is when the last finished round began.
+    """
     while True:
         due = next_time(expression, last_start) if last_start else datetime.now()
         if due > datetime.now():
             say(f"The next round is at {due:%F %T}.")
-        while (left := (due - datetime.now()).total_seconds()) > 0:
-            time.sleep(min(left, _NAP))
+        while (seconds_left := (due - datetime.now()).total_seconds()) > 0:
+            time.sleep(min(seconds_left, _NAP))
         last_start = datetime.now()
         run_round()

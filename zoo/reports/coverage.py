@@ -1,4 +1,4 @@
-"""What `coverage` gives."""
+"""The result of `coverage`: which operators and passes of a build the zoo exercises."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from zoowatch.zoo.store.rows import Row, Scope
 
 @dataclass(frozen=True)
 class PassCoverage:
-    changed: list[str]  # those that changed the IR of some job
+    changed: list[str]  # the passes that changed the IR of some job
     never_changed: list[str]
     unknown: list[str]  # They ran, and their results do not tell whether they changed anything.
     never_ran: list[str]
@@ -49,32 +49,45 @@ def coverage_of(
     passes: Sequence[str],
     problems: list[Problem],
 ) -> CoverageResult:
-    """`operators` and `passes` are those that the build says it has."""
-    results = [r for r in latest(queries.results_of(store, [build], scope)) if not r.removed]
-    activity = coverage.pass_activity(store, build, scope)
-    ran = {short_name(row["name"]) for row in activity}
+    """Hold the results of `build` against the `operators` and `passes` that it says it has."""
+    stored = latest(queries.results_of(store, [build], scope))
+    results = [result for result in stored if not result.removed]
     by_pipeline = groupby(coverage.offloading(store, build, scope), lambda row: row["pipeline"])
     return CoverageResult(
-        build.label,
-        len(results),
-        frontend_coverage(results, operators),
-        PassCoverage(
-            [row["name"] for row in activity if row["changed"]],
-            [row["name"] for row in activity if row["changed"] == 0],
-            [row["name"] for row in activity if row["changed"] is None],
-            [name for name in passes if short_name(name) not in ran],
-        ),
-        [_partitioning(name, list(rows)) for name, rows in by_pipeline],
+        build=build.label,
+        jobs=len(results),
+        frontends=frontend_coverage(results, operators),
+        passes=_pass_coverage(coverage.pass_activity(store, build, scope), passes),
+        partitioning=[_partitioning(name, list(rows)) for name, rows in by_pipeline],
         exit_status=Exit.NO_VERDICT if problems else Exit.DONE,
         problems=problems,
     )
 
 
+def _pass_coverage(activity: list[Row], passes: Sequence[str]) -> PassCoverage:
+    ran = {short_name(row["name"]) for row in activity}
+    never_ran = [name for name in passes if short_name(name) not in ran]
+    covered = PassCoverage(changed=[], never_changed=[], unknown=[], never_ran=never_ran)
+    for row in activity:
+        if row["changed"] is None:
+            covered.unknown.append(row["name"])
+        elif row["changed"]:
+            covered.changed.append(row["name"])
+        else:
+            covered.never_changed.append(row["name"])
+    return covered
+
+
 def _partitioning(pipeline: str, rows: list[Row]) -> Partitioning:
-    inside, outside = Counter[str](), Counter[str]()
+    inside: Counter[str] = Counter()
+    outside: Counter[str] = Counter()
     for row in rows:
         inside.update(row["offloaded"])
         outside.update(row["left_behind"])
-    share = inside.total() / max(inside.total() + outside.total(), 1)
-    ordered = (dict(each.most_common()) for each in (inside, outside))
-    return Partitioning(pipeline, len(rows), share, *ordered)
+    return Partitioning(
+        pipeline=pipeline,
+        jobs=len(rows),
+        share=inside.total() / max(inside.total() + outside.total(), 1),
+        offloaded=dict(inside.most_common()),
+        left_behind=dict(outside.most_common()),
+    )

@@ -12,18 +12,25 @@ OPTIONAL = {"optional": True}
 
 
 def as_json(value: Any) -> Any:
-    if is_dataclass(value):
-        own = ((each, getattr(value, each.name)) for each in fields(value) if each.repr)
-        return {
-            "pass" if each.name == "pass_name" else each.name: as_json(item)
-            for each, item in own
-            if item is not None or each.metadata != OPTIONAL
-        }
-    return list(map(as_json, value)) if isinstance(value, list | tuple) else value
+    """Turn the dataclasses in `value` into dicts, and its tuples into lists."""
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if not is_dataclass(value):
+        return value
+    document = {}
+    for declared in fields(value):
+        if not declared.repr:
+            continue
+        item = getattr(value, declared.name)
+        if item is None and declared.metadata == OPTIONAL:
+            continue
+        key = "pass" if declared.name == "pass_name" else declared.name
+        document[key] = as_json(item)
+    return document
 
 
 def with_pass(owner: _Class) -> _Class:
-    """So that getattr finds every key, the one that is a keyword too."""
+    """Give the class `owner` an attribute "pass", so that getattr finds every key of its JSON."""
     setattr(owner, "pass", property(attrgetter("pass_name")))
     return owner
 
@@ -53,7 +60,7 @@ class Problem:
 
 @dataclass(frozen=True, kw_only=True)
 class CommandResult:
-    """Beside the keys of its JSON, it has what the command would exit with, and complain of."""
+    """What a command returns: the keys of its JSON, its exit status, and its problems."""
 
     exit_status: Exit = field(repr=False)
     problems: list[Problem] = field(repr=False)

@@ -1,4 +1,4 @@
-"""What `init` gives."""
+"""The result of `init`: the config that it wrote, and how its trial went."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What `scoreboard` gives: which builds run which models, and how fast."""
+"""The result of `scoreboard`: which builds run which models, and how fast."""
 
 import statistics
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ from zoowatch.zoo.records.results import Attempt, Result
 from zoowatch.zoo.reports.documents import CommandResult, Exit, with_pass
 from zoowatch.zoo.store import queries, trends
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import Scope
+from zoowatch.zoo.store.rows import Row, Scope
 
 _COMPILING = ("import", "transform", "codegen")
 
@@ -39,33 +39,48 @@ class ScoreboardJob:
     peak_memory: int | None = None
 
     @classmethod
-    def of(cls, r: Result, timed: Sequence[Attempt]) -> "ScoreboardJob":
-        names, ending = (r.model, r.build, r.pipeline, r.target), (r.stage, r.pass_name, r.message)
-        job = cls(*names, r.outcome, *ending, r.frozen, r.max_error, r.score)
-        for each in timed:
-            if each.outcome not in (Outcome.PASS, Outcome.DEGRADED):
-                return replace(
-                    job,
-                    outcome=each.outcome,
-                    stage=each.stage,
-                    pass_name=each.pass_name,
-                    message=f"The stored result, on 1 thread, is {r.outcome}. Now: {each.message}",
-                    max_error=each.max_error,
-                    score=each.score,
-                )
+    def of(cls, result: Result, timed: Sequence[Attempt]) -> "ScoreboardJob":
+        """Add the figures of the `timed` attempts to `result`. If one of them failed, show that."""
+        job = cls(
+            model=result.model,
+            build=result.build,
+            pipeline=result.pipeline,
+            target=result.target,
+            outcome=result.outcome,
+            stage=result.stage,
+            pass_name=result.pass_name,
+            message=result.message,
+            frozen=result.frozen,
+            max_error=result.max_error,
+            score=result.score,
+        )
         if not timed:
             return job
-        runs = [each.latencies_ms[0] for each in timed if each.latencies_ms]
-        return replace(
+        for attempt in timed:
+            if attempt.outcome not in (Outcome.PASS, Outcome.DEGRADED):
+                stored = f"The stored result, on 1 thread, is {result.outcome}."
+                return replace(
+                    job,
+                    outcome=attempt.outcome,
+                    stage=attempt.stage,
+                    pass_name=attempt.pass_name,
+                    message=f"{stored} Now: {attempt.message}",
+                    max_error=attempt.max_error,
+                    score=attempt.score,
+                )
+        job = replace(
             job,
-            compile_ms=statistics.median(
-                sum(s["wall_ms"] or 0.0 for s in each.stages if s["name"] in _COMPILING)
-                for each in timed
-            ),
-            run_ms=statistics.median(runs) if runs else None,
-            run_ms_range=(min(runs), max(runs)) if runs else None,
-            peak_memory=int(statistics.median(each.peak_memory or 0 for each in timed)),
+            compile_ms=statistics.median(_compile_ms(attempt) for attempt in timed),
+            peak_memory=int(statistics.median(attempt.peak_memory or 0 for attempt in timed)),
         )
+        runs = [attempt.latencies_ms[0] for attempt in timed if attempt.latencies_ms]
+        if not runs:
+            return job
+        return replace(job, run_ms=statistics.median(runs), run_ms_range=(min(runs), max(runs)))
+
+
+def _compile_ms(attempt: Attempt) -> float:
+    return sum(stage["wall_ms"] or 0.0 for stage in attempt.stages if stage["name"] in _COMPILING)
 
 
 @dataclass(frozen=True)
@@ -87,44 +102,66 @@ class ScoreboardResult(CommandResult):
 
 
 def stored_scoreboard(store: Store, builds: Sequence[Build], scope: Scope) -> ScoreboardResult:
-    """From the one sample that a sweep takes. Only the commonest hardware's figures are given."""
-    results = [
-        each for each in latest(queries.results_of(store, builds, scope)) if not each.removed
-    ]
-    figures = {row.pop("job"): row for row in trends.first_figures(store, builds, scope)}
-    kinds = Counter(row["hardware"] for row in figures.values() if row["hardware"])
-    hardware = max(kinds, key=kinds.__getitem__, default=None)
-    alike = {job: row for job, row in figures.items() if row.pop("hardware") == hardware}
+    """Make the scoreboard of `builds` from the one sample that a sweep takes of each job."""
+    stored = latest(queries.results_of(store, builds, scope))
+    results = [result for result in stored if not result.removed]
     places = {build.label: place for place, build in enumerate(builds)}
-    results.sort(key=lambda each: (places[each.build], each.case))
-    timed = alike if hardware else {}
-    jobs = [replace(ScoreboardJob.of(each, ()), **timed.get(each.job, {})) for each in results]
+    results.sort(key=lambda result: (places[result.build], result.case))
+    hardware, figures = _on_commonest_hardware(trends.first_figures(store, builds, scope))
+    jobs = []
+    for result in results:
+        jobs.append(replace(ScoreboardJob.of(result, timed=()), **figures.get(result.job, {})))
+    common, totals = totals_of(jobs)
     return ScoreboardResult(
-        1, 1, hardware, *totals_of(jobs), jobs, exit_status=Exit.DONE, problems=[]
+        threads=1,
+        rounds=1,
+        hardware=hardware,
+        common=common,
+        builds=totals,
+        results=jobs,
+        exit_status=Exit.DONE,
+        problems=[],
     )
 
 
-def totals_of(jobs: Sequence[ScoreboardJob]) -> tuple[int, list[ScoreboardBuild]]:
-    """Only models that all builds run are averaged, or a build would gain by failing slow ones.
+def _on_commonest_hardware(rows: list[Row]) -> tuple[str | None, dict[str, Row]]:
+    """Return the commonest hardware in `rows`, and the figures that were taken on it, by job."""
+    by_job = {row.pop("job"): row for row in rows}
+    jobs_on = Counter(row["hardware"] for row in by_job.values() if row["hardware"])
+    if not jobs_on:
+        return None, {}
+    ((hardware, _),) = jobs_on.most_common(1)
+    figures = {}
+    for job, row in by_job.items():
+        if row.pop("hardware") == hardware:
+            figures[job] = row
+    return hardware, figures
 
-    A build that runs no model at all is left out, so that the others still get their ratios.
+
+def totals_of(jobs: Sequence[ScoreboardJob]) -> tuple[int, list[ScoreboardBuild]]:
+    """Return how many models and pipelines all builds run, and each build's totals over `jobs`.
+
+    Only those models are averaged, or a build would gain by failing slow ones. A build that runs
+    no model at all is left out, so that the others still get their ratios.
     """
-    by_build: dict[str, list[ScoreboardJob]] = defaultdict(list)
+    jobs_by_build: dict[str, list[ScoreboardJob]] = defaultdict(list)
     times: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+    running = set()
     for job in jobs:
-        by_build[job.build].append(job)
+        jobs_by_build[job.build].append(job)
         if job.run_ms:  # With several targets, a build's best counts.
             row = times[job.model, job.pipeline]
             row[job.build] = min(job.run_ms, row.get(job.build, job.run_ms))
-    running = {build for row in times.values() for build in row}
+            running.add(job.build)
     common = [row for row in times.values() if row.keys() == running]
-    means = {b: statistics.geometric_mean(row[b] for row in common) for b in running if common}
-    return len(common), [
-        ScoreboardBuild(
-            build,
-            len(own),
-            sum(job.outcome == Outcome.PASS for job in own),
-            means[build] / min(means.values()) if build in means else None,
-        )
-        for build, own in by_build.items()
-    ]
+    means = {}
+    if common:
+        for build in running:
+            means[build] = statistics.geometric_mean(row[build] for row in common)
+
+    totals = []
+    for build, its_jobs in jobs_by_build.items():
+        passing = sum(job.outcome == Outcome.PASS for job in its_jobs)
+        ratio = means[build] / min(means.values()) if build in means else None
+        totals.append(ScoreboardBuild(build, jobs=len(its_jobs), passing=passing, run_ratio=ratio))
+    return len(common), totals

@@ -6,7 +6,10 @@ from zoowatch.zoo.store.rows import Row, Scope, about_jobs
 
 
 def pass_activity(store: Store, build: Build, scope: Scope) -> list[Row]:
-    """Rows of `name`, `jobs`, and `changed`: in how many jobs, or None if none can tell."""
+    """Return a row for each pass: its `name`, and in how many `jobs` it ran and `changed` the IR.
+
+    `changed` is None if no job can tell.
+    """
     query = """
         SELECT name, count(DISTINCT number) AS jobs,
             CASE WHEN count(changed) > 0 THEN count(DISTINCT number) FILTER (changed) END AS changed
@@ -17,7 +20,7 @@ def pass_activity(store: Store, build: Build, scope: Scope) -> list[Row]:
 
 
 def offloading(store: Store, build: Build, scope: Scope) -> list[Row]:
-    """Rows of `pipeline`, `offloaded` and `left_behind`, for each job that was partitioned."""
+    """Return a row of `pipeline`, `offloaded` and `left_behind` for each partitioned job."""
     query = """
         SELECT pipeline, offloaded, left_behind FROM latest JOIN details USING (number)
         WHERE NOT removed AND offloaded IS NOT NULL ORDER BY pipeline

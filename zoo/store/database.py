@@ -52,7 +52,7 @@ class Store:
 
     @classmethod
     def of_format(cls, path: Path, version: int) -> "Store":
-        """Make an empty store in that format, unless there is one."""
+        """Open the store at `path`. If there is none, make an empty one in format `version`."""
         store = cls(path)
         if not store.exists():
             try:
@@ -78,17 +78,23 @@ class Store:
         return self.path.exists() and self.path.stat().st_size > 0
 
     def stamp(self) -> tuple[int, int]:
-        """Changes whenever the tables do."""
-        stat = self.path.stat() if self.exists() else None
-        return (stat.st_mtime_ns, stat.st_size) if stat else (0, 0)
+        """Return a value that changes whenever the tables do."""
+        if not self.exists():
+            return 0, 0
+        stat = self.path.stat()
+        return stat.st_mtime_ns, stat.st_size
 
     def put(self, record: NewRecord, passes: Iterable[bytes] = ()) -> None:
+        """Spool `record`. Queries see it after the next `ingest`."""
         self.spool.put(record, newest_format(), passes)
 
     @contextmanager
     def reading(self, alone: bool = False) -> Iterator[Connection]:
-        """A connection that can change nothing, and reach no other file."""
-        with turn(self.path, write=False), self._connect(self.path, False, alone) as connection:
+        """Give a connection that can change nothing, and reach no other file."""
+        with (
+            turn(self.path, write=False),
+            self._connect(self.path, write=False, alone=alone) as connection,
+        ):
             if self._format(connection) < newest_format():
                 raise UserError(
                     f"{self.path} is in an older format, and has not been upgraded. zoowatch "
@@ -99,7 +105,11 @@ class Store:
 
     @contextmanager
     def writing(self, migrate: bool = True, alone: bool = True) -> Iterator[Connection]:
-        with turn(self.path, write=True), self._connect(self.path, True, alone) as connection:
+        """Give the one connection that may write. With `migrate`, upgrade the store first."""
+        with (
+            turn(self.path, write=True),
+            self._connect(self.path, write=True, alone=alone) as connection,
+        ):
             version = self._format(connection)
             if migrate and version < newest_format():
                 migrate_store(connection, version, newest_format())
@@ -115,9 +125,12 @@ class Store:
         self.ingest()
 
     def ingest(self) -> None:
-        """All that is in the spool now. Readers get their turn between parts of a long backlog."""
+        """Move all that is in the spool now into the tables.
+
+        Readers get their turn between the parts of a long backlog.
+        """
         waiting = self.spool.waiting()
-        while waiting := list(filter(Path.exists, waiting)):
+        while waiting := [file for file in waiting if file.exists()]:
             from zoowatch.zoo.store.ingest import ingest_some
 
             with self.writing(alone=False) as connection:
@@ -156,7 +169,7 @@ class Store:
 
     @contextmanager
     def _connect(self, path: Path, write: bool, alone: bool = False) -> Iterator[Connection]:
-        """Attaches the file to a DuckDB that is kept, as starting one costs more than most queries.
+        """Attach `path` to a DuckDB that is kept, as starting one costs more than most queries.
 
         With `alone`, nothing that the caller sets or makes outlives the connection.
         """
@@ -164,12 +177,7 @@ class Store:
         try:
             instance = idle.pop()
         except IndexError:
-            instance = duckdb.connect(config=_SETTINGS)
-            if not write:
-                # It looks for the last two after a writer was killed in a checkpoint.
-                endings = ("", ".wal", ".wal.checkpoint", ".wal.recovery")
-                instance.execute("SET allowed_paths = ?", [[f"{path}{end}" for end in endings]])
-                instance.execute("SET enable_external_access = false")
+            instance = _start_instance(path, write)
         try:
             _attach(instance, path, write)
             with instance.cursor() as connection:
@@ -180,7 +188,10 @@ class Store:
             if _is_damage(error):
                 raise _damaged(path, error) from error
             raise
-        instance.close() if alone else idle.append(instance)
+        if alone:
+            instance.close()
+        else:
+            idle.append(instance)
 
     def _format(self, connection: Connection) -> int:
         try:
@@ -199,18 +210,32 @@ class Store:
 
 @lru_cache(maxsize=4)
 def _idle_instances(path: Path, write: bool) -> list[Connection]:
+    """Return the one list in which the unused DuckDBs for `path` wait."""
     return []
 
 
+def _start_instance(path: Path, write: bool) -> Connection:
+    """Start a DuckDB. Unless it is to `write`, it can open no file but the store at `path`."""
+    instance = duckdb.connect(config=_SETTINGS)
+    if not write:
+        # It looks for the last two after a writer was killed in a checkpoint.
+        endings = ("", ".wal", ".wal.checkpoint", ".wal.recovery")
+        instance.execute("SET allowed_paths = ?", [[f"{path}{ending}" for ending in endings]])
+        instance.execute("SET enable_external_access = false")
+    return instance
+
+
 def _is_damage(error: BaseException) -> bool:
-    """DuckDB raises the same class for a full disk, so only its words tell."""
-    is_duckdbs = isinstance(error, duckdb.IOException | duckdb.FatalException)
-    is_short = is_duckdbs and "Could not read enough bytes" in str(error)
-    return (
-        isinstance(error, duckdb.SerializationException)
-        or is_short
-        or (isinstance(error, duckdb.Error) and "corrupt database" in str(error).lower())
-    )
+    """Decide whether `error` means that the store's file is damaged.
+
+    DuckDB raises the same classes for a full disk, so often only its words tell.
+    """
+    if isinstance(error, duckdb.SerializationException):
+        return True
+    is_about_a_file = isinstance(error, duckdb.IOException | duckdb.FatalException)
+    if is_about_a_file and "Could not read enough bytes" in str(error):
+        return True
+    return isinstance(error, duckdb.Error) and "corrupt database" in str(error).lower()
 
 
 def _damaged(path: Path, error: BaseException) -> UserError:
@@ -222,6 +247,7 @@ def _damaged(path: Path, error: BaseException) -> UserError:
 
 
 def _attach(instance: Connection, path: Path, write: bool) -> None:
+    """Attach `path` as `store`, waiting a while if another program holds it."""
     deadline = time.monotonic() + _LOCK_SECONDS
     options = f"TYPE duckdb, READ_ONLY {not write}, ROW_GROUP_SIZE {_ROW_GROUP}"
     while True:
@@ -231,7 +257,8 @@ def _attach(instance: Connection, path: Path, write: bool) -> None:
         except duckdb.Error as error:
             if _is_damage(error):
                 raise
-            if "lock" not in str(error).lower().replace("block", ""):
+            is_locked = "lock" in str(error).lower().replace("block", "")
+            if not is_locked:
                 raise UserError(
                     f"Cannot open the store {path}: {error}\nChoose another with --store."
                 ) from error
@@ -255,6 +282,7 @@ def _remove(database: Path) -> None:
 def _copy(
     connection: Connection, to: Path, changes: Mapping[str, str], parameters: Mapping[str, object]
 ) -> None:
+    """Copy the store to the file `to`, filling the tables in `changes` by their queries."""
     tables = connection.sql(
         "SELECT schema_name || '.' || table_name FROM duckdb_tables()"
     ).fetchall()
@@ -264,7 +292,8 @@ def _copy(
         COPY FROM DATABASE store TO draft_of_store (SCHEMA);
     """)
     for (table,) in tables:
-        query = f"INSERT INTO draft_of_store.{table} {changes.get(table, f'FROM {table}')}"
+        source = changes.get(table, f"FROM {table}")
+        query = f"INSERT INTO draft_of_store.{table} {source}"
         given = parameters if table in changes else None
         try:  # Left alone, DuckDB keeps all that it has read in memory.
             connection.execute("SET memory_limit = '512MiB'; SET threads = 1").execute(query, given)

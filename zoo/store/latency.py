@@ -16,7 +16,10 @@ from zoowatch.zoo.store.trends import compile_ms
 def first_samples(
     store: Store, old: Build, new: Build, scope: Scope | None = None
 ) -> dict[str, tuple[Sample, Sample]]:
-    """By pairing, of the jobs that ran and passed the same stages on both."""
+    """Return the samples on `old` and on `new`, by pairing.
+
+    Only the jobs that ran on both, and passed the same stages there, have any.
+    """
     query = f"""
         WITH timed AS MATERIALIZED (
             SELECT * EXCLUDE (goal) FROM (
@@ -37,37 +40,51 @@ def first_samples(
     """
     sides = defaultdict(list)
     for row in about_jobs(store, [old, new], scope or Scope(), query):
-        values = {COMPILE: row["cpu"], RUN: row["run"], MEMORY: (row["peak_memory"] or 0) / 2**20}
-        passes = dict(zip(row["names"] or (), row["times"] or (), strict=True))
-        known = {kind: value for kind, value in values.items() if value}
-        sides[row["pairing"]].append(
-            Sample(known, passes, row["hardware"], row["code"], row["wall"] or 0.0)
-        )
-    for pair in sides.values():
-        if not all(each.passes for each in pair):  # Else pruned passes would all seem new.
-            pair[:] = [replace(each, passes={}) for each in pair]
-    return {pairing: (before, after) for pairing, (before, after) in sides.items()}
+        sides[row["pairing"]].append(_sample(row))
+    samples = {}
+    for pairing, (before, after) in sides.items():
+        if before.passes and after.passes:
+            samples[pairing] = before, after
+        else:  # One side was pruned, so the other's passes would all seem new.
+            samples[pairing] = replace(before, passes={}), replace(after, passes={})
+    return samples
+
+
+def _sample(row: Row) -> Sample:
+    values = {COMPILE: row["cpu"], RUN: row["run"], MEMORY: (row["peak_memory"] or 0) / 2**20}
+    known = {kind: value for kind, value in values.items() if value}
+    passes = dict(zip(row["names"] or (), row["times"] or (), strict=True))
+    return Sample(known, passes, row["hardware"], row["code"], row["wall"] or 0.0)
 
 
 def timings_among(store: Store, builds: Sequence[Build], confirmed: bool = False) -> list[Timing]:
-    """Each is turned so that its `old` comes first in `builds`."""
+    """Return the timings that stand between any two of `builds`.
+
+    Each is turned so that its `old` comes first in `builds`. With `confirmed`, only the pairs of
+    builds are read that have a confirmed change.
+    """
     query = f"""
         SELECT * EXCLUDE (run) REPLACE (epoch_us(measured_at) AS measured_at) FROM raw.timings
         WHERE old_id IN {STRINGS} AND new_id IN {STRINGS}
     """
-    if confirmed:  # With all that could overrule one.
+    if confirmed:  # A pair's other timings are read too, as they could overrule it.
         query += """QUALIFY bool_or(status IN ('slower', 'faster')) OVER (
             PARTITION BY least(old_id, new_id), greatest(old_id, new_id)
         )"""
     places = {build.id: place for place, build in enumerate(builds)}
+    ids = json.dumps(list(places))
     with store.reading() as connection:
-        rows = rows_of(connection, query, *[json.dumps(list(places))] * 2)
-    found = (Timing(**row) for row in rows)
-    return standing([t if places[t.old_id] < places[t.new_id] else turned(t) for t in found])
+        rows = rows_of(connection, query, ids, ids)
+    timings = []
+    for row in rows:
+        timing = Timing(**row)
+        is_in_order = places[timing.old_id] < places[timing.new_id]
+        timings.append(timing if is_in_order else turned(timing))
+    return standing(timings)
 
 
 def series(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """For each job and kind of hardware: `places`, and each kind's values there."""
+    """Return a row for each job and hardware, with its `places` and each kind's values there."""
     query = f"""
         SELECT model, pipeline, target, list(place ORDER BY place) AS places,
             list({compile_ms("cpu_ms")} ORDER BY place) AS "{COMPILE}",

@@ -21,9 +21,13 @@ def stored_names(store: Store) -> list[StoredName]:
 
 
 def note_removals(store: Store, names: Sequence[StoredName]) -> None:
-    rows = [
-        {"kind": n.kind, "name": n.name, "removed": n.removed, "noted_at": now()} for n in names
-    ]
-    if rows:
-        store.put({"removals": rows})
-        store.ingest()
+    """Record for each of `names` whether it has been taken out of the zoo."""
+    if not names:
+        return
+    rows = []
+    for name in names:
+        rows.append(
+            {"kind": name.kind, "name": name.name, "removed": name.removed, "noted_at": now()}
+        )
+    store.put({"removals": rows})
+    store.ingest()

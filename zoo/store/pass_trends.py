@@ -22,12 +22,16 @@ _BLAMED = f"""(
 
 
 def type_failures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """Rows of `name`, `place` and `jobs`. Passes that only hand a fault on do not count."""
+    """Count the jobs that each pass made ill-typed, in rows of `name`, `place` and `jobs`.
+
+    Passes that only hand a fault on do not count.
+    """
     query = f"SELECT name, place, count(*) AS jobs FROM {_BLAMED} GROUP BY ALL ORDER BY ALL"
     return about_jobs(store, builds, scope, query)
 
 
 def type_failures_of(store: Store, build: Build, scope: Scope, name: str) -> list[Row]:
+    """List the jobs that the pass `name` made ill-typed on `build`, with their diagnostics."""
     query = f"""
         SELECT model, pipeline, target, outcome, coalesce(
             [f.diagnostic FOR f IN faults IF {_short("f.pass_name")} = name][1], message
@@ -40,11 +44,18 @@ def type_failures_of(store: Store, build: Build, scope: Scope, name: str) -> lis
 def pass_times(
     store: Store, builds: Sequence[Build], scope: Scope, name: str | None = None
 ) -> list[Row]:
-    """Rows of `name`, `place`, `ms` (mean self CPU time in a job), `jobs` and `hardware`.
+    """Return the mean self CPU time in a job, of the pass `name` or else of every pass.
+
+    The rows have `name`, `place`, `ms`, `jobs` and `hardware`.
 
     So that builds compare, only one kind of hardware counts, only builds that passed at least half
     as many jobs there as the best, and only the jobs that all of those passed.
     """
+    condition = "true"
+    parameters = []
+    if name is not None:
+        condition = "name = ? OR ends_with(name, ?)"
+        parameters = [name, f".{name}"]
     query = f"""
         WITH timed AS MATERIALIZED (
             SELECT DISTINCT place, pairing, number, coalesce(hardware, '') AS hardware
@@ -63,14 +74,14 @@ def pass_times(
         ), sums AS (
             SELECT name, place, sum(self_cpu_ms) AS ms
             FROM raw.pass_runs JOIN common ON attempt = number
-            WHERE {"true" if name is None else "name = ? OR ends_with(name, ?)"}
+            WHERE {condition}
             GROUP BY ALL
         )
         SELECT {_short("sums.name")} AS name, place, sum(ms) / jobs AS ms, jobs, hardware
         FROM sums, (SELECT count(DISTINCT pairing) AS jobs, min(hardware) AS hardware FROM common)
         GROUP BY 1, place, jobs, hardware ORDER BY 1, place
     """
-    return about_jobs(store, builds, scope, query, *([] if name is None else [name, f".{name}"]))
+    return about_jobs(store, builds, scope, query, *parameters)
 
 
 def pass_names(store: Store) -> list[str]:

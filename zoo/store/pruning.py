@@ -36,25 +36,31 @@ _CHANGES = {
 def prune_store(
     store: Store, before: datetime, keep: int, needed: Callable[[], set[str]], dry: bool = False
 ) -> tuple[int, int]:
-    """The pass runs of passing attempts, and the bundles of all jobs but those `needed`.
+    """Remove the pass runs of passing attempts, and the bundles, that are older than `before`.
 
-    Those of the `keep` builds that ran last stay. Returns how many there were of each.
+    Those of the `keep` builds that ran last stay, and so do the bundles of the jobs that `needed`
+    returns. Returns how many pass runs and bundles were removed, or with `dry` would be.
     """
-    given = {"before": before, "keep": keep}
+    parameters = {"before": before, "keep": keep}
     query = f"SELECT count(*) FROM raw.pass_runs WHERE attempt IN {_CHOSEN}"
     with store.reading() as connection:
-        ((rows,),) = connection.execute(query, given).fetchall()
-        old = {job for (job,) in connection.execute(_OLD_BUNDLES, given).fetchall()}
-    old = old and old - needed()  # That takes the whole history.
-    if old and not dry:
-        _remove_bundles(store, old, before)
-    if (rows or old) and not dry:
-        store.rewrite(_CHANGES, **given)
-    return int(rows), len(old)
+        ((pass_runs,),) = connection.execute(query, parameters).fetchall()
+        bundled_jobs = {job for (job,) in connection.execute(_OLD_BUNDLES, parameters).fetchall()}
+    if bundled_jobs:  # `needed` reads the whole history.
+        bundled_jobs -= needed()
+    if not dry:
+        if bundled_jobs:
+            _remove_bundles(store, bundled_jobs, before)
+        if pass_runs or bundled_jobs:
+            store.rewrite(_CHANGES, **parameters)
+    return int(pass_runs), len(bundled_jobs)
 
 
 def _remove_bundles(store: Store, jobs: set[str], before: datetime) -> None:
-    """Also the folders that `watch` wrote them to. It names those by a signature and a build."""
+    """Remove the bundles of `jobs`, and their folders unless those have changed since `before`.
+
+    `watch` names such a folder by a signature and a build.
+    """
     query = f"""
         SELECT left(build_id, 8) FROM raw.bundles JOIN raw.jobs ON job = key
         GROUP BY ALL HAVING bool_and(job IN {STRINGS})
@@ -70,6 +76,6 @@ def _remove_bundles(store: Store, jobs: set[str], before: datetime) -> None:
 
 
 def _last_change(folder: Path) -> datetime:
-    """Someone may be working in it."""
+    """Return when anything in `folder` last changed, as someone may be working in it."""
     seconds = max(path.lstat().st_mtime for path in [folder, *folder.rglob("*")])
     return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)

@@ -28,14 +28,18 @@ from zoowatch.zoo.store.watching import Round
 from zoowatch.zoo.support.errors import UserError
 
 # Between two ingestions: longer where they are slow, so that they take little from the jobs.
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 5.0
+_SHORTEST_PAUSE = 1.0
+_LONGEST_PAUSE = 5.0
 _PAUSE_FACTOR = 25
 _ROWS_IN_A_FILE = 2_000  # A file is read whole.
 
 
 class Recorder:
     def __init__(self, store: Store, command: str, aside: bool = False) -> None:
-        """An `aside` looks into one job. It counts as a run only if that has no result yet."""
+        """Record a run of `command`.
+
+        An `aside` looks into one job. It counts as a run only if that job has no result yet.
+        """
         self.store = store
         self._aside = aside
         self._id = uuid.uuid4().hex
@@ -48,7 +52,8 @@ class Recorder:
         self._planned: set[str] = set()
         self._known: set[str] = set()
         self._footprints: set[object] = set()
-        self._beating, self._ingesting = threading.Lock(), threading.Lock()
+        self._beating = threading.Lock()
+        self._ingesting = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_ingesting, daemon=True)
 
@@ -70,10 +75,9 @@ class Recorder:
                 self.flush()
 
     def plan(self, jobs: Sequence[Job], builds: Iterable[Build]) -> None:
-        """Jobs are recorded before they run, so that an interrupted run is seen to have gaps."""
-        at = now()
+        """Record `jobs` before they run, so that an interrupted run is seen to have gaps."""
+        planned = {"run": self._id, "planned_at": now()}
         self.add_builds(builds)
-        planned = {"run": self._id, "planned_at": at}
         self._put_in_parts("jobs", (_job_row(job) | planned for job in jobs))
 
     def expect(self, pending: Iterable[str], known: Iterable[str]) -> None:
@@ -83,45 +87,45 @@ class Recorder:
         self._beat(planned=len(self._planned), known=len(self._known - self._planned))
 
     def add_commits(self, parents: dict[str, str | None]) -> None:
-        self.store.put({"commits": [{"id": c, "parent": parent} for c, parent in parents.items()]})
+        rows = [{"id": commit, "parent": parent} for commit, parent in parents.items()]
+        self.store.put({"commits": rows})
 
     def add_builds(self, builds: Iterable[Build]) -> None:
         distinct = {(build.id, build.label): build for build in builds}
-        self.store.put(
-            {"builds": [vars(build) | {"used_at": now()} for build in distinct.values()]}
-        )
+        rows = [vars(build) | {"used_at": now()} for build in distinct.values()]
+        self.store.put({"builds": rows})
 
     def add_models(self, models: Iterable[tuple[Model, list[str], list[str]]]) -> None:
-        """Each with its operators and its dtypes."""
-        rows = (
-            {"id": m.id, "reference": reference_id(m.format), "size": m.size}
-            | {"operators": operators, "dtypes": dtypes}
-            for m, operators, dtypes in models
-        )
+        """Record `models`, each of which comes with its operators and its dtypes."""
+        rows = (_model_row(model, operators, dtypes) for model, operators, dtypes in models)
         self._put_in_parts("models", rows)
 
     def add_attempts(self, attempts: Iterable[Recordable]) -> None:
-        """One write for up to some thousands. A kill cannot part a job's adjacent attempts."""
+        """Spool `attempts`, some thousands in each write.
+
+        A job's adjacent attempts share a write, so that a kill cannot part them.
+        """
         packed: list[PackedAttempt] = []
-        for each in attempts:
-            if len(packed) >= _ROWS_IN_A_FILE and each.job != packed[-1].job:
+        for attempt in attempts:
+            if len(packed) >= _ROWS_IN_A_FILE and attempt.job != packed[-1].job:
                 self._spool_attempts(packed)
                 packed = []
-            packed.append(each if isinstance(each, PackedAttempt) else pack(each))
-        self._spool_attempts(packed)
+            packed.append(attempt if isinstance(attempt, PackedAttempt) else pack(attempt))
+        if packed:
+            self._spool_attempts(packed)
 
     def _spool_attempts(self, packed: list[PackedAttempt]) -> None:
-        footprints = {
-            key: row
-            for each in packed
-            for key, row in each.footprints.items()
-            if key not in self._footprints
-        }
-        run = b'{"run":"%s",' % self._id.encode()
-        if rows := [run + each.row[1:] for each in packed]:
-            record = {"attempts": rows, "footprints": list(footprints.values())}
-            self.store.put(record, [each.passes for each in packed])
-            self._footprints.update(footprints)
+        new_footprints = {}
+        for attempt in packed:
+            for key, row in attempt.footprints.items():
+                if key not in self._footprints:
+                    new_footprints[key] = row
+        # Each row is JSON already, so the run's id takes the place of its opening brace.
+        opening = b'{"run":"%s",' % self._id.encode()
+        rows = [opening + attempt.row[1:] for attempt in packed]
+        record = {"attempts": rows, "footprints": list(new_footprints.values())}
+        self.store.put(record, [attempt.passes for attempt in packed])
+        self._footprints.update(new_footprints)
 
     def add_search(self, search: Search) -> None:
         self.store.put({"searches": [asdict(search) | {"run": self._id}]})
@@ -134,9 +138,8 @@ class Recorder:
 
     def add_bundle(self, job: str, title: str, content: bytes | None) -> None:
         packed = content and base64.b64encode(content).decode()
-        self.store.put(
-            {"bundles": [{"job": job, "title": title, "packed": packed, "made_at": now()}]}
-        )
+        row = {"job": job, "title": title, "packed": packed, "made_at": now()}
+        self.store.put({"bundles": [row]})
 
     def add_round(self, watched: Round) -> None:
         self.store.put({"rounds": [vars(watched) | {"run": self._id}]})
@@ -154,10 +157,11 @@ class Recorder:
 
     def _put_in_parts(self, table: str, rows: Iterator[dict[str, Any]]) -> None:
         while part := list(islice(rows, _ROWS_IN_A_FILE)):
-            self.store.put({table: [encode(part)[1:-1]]})  # One call is quicker than many.
+            # Encoding them as one list, less its brackets, is quicker than one by one.
+            self.store.put({table: [encode(part)[1:-1]]})
 
     def _beat(self, **news: int) -> None:
-        """A run that is not heard of for a while was killed."""
+        """Store `news` of this run, and the time. A run that stays silent is taken for killed."""
         with self._beating:
             self._run |= news | {"seen_at": now()}
             if self._planned or not self._aside:
@@ -172,9 +176,18 @@ class Recorder:
                 if now() - self._run["seen_at"] > HEARTBEAT.total_seconds() * 1e6:
                     self._beat()
                 self.flush()
-            pause = min(
-                max(_PAUSE_FACTOR * (time.monotonic() - began), _SHORTEST_PAUSE), _LONGEST_PAUSE
-            )
+            pause = _PAUSE_FACTOR * (time.monotonic() - began)
+            pause = min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+
+def _model_row(model: Model, operators: list[str], dtypes: list[str]) -> dict[str, Any]:
+    return {
+        "id": model.id,
+        "reference": reference_id(model.format),
+        "size": model.size,
+        "operators": operators,
+        "dtypes": dtypes,
+    }
 
 
 def _job_row(job: Job) -> dict[str, Any]:

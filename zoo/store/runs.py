@@ -36,7 +36,7 @@ class Run:
 
 
 def stored_runs(store: Store, most: int) -> list[Run]:
-    """The latest first."""
+    """Return the last `most` runs, the latest first."""
     query = """
         WITH recent AS (FROM raw.runs ORDER BY started_at DESC LIMIT ?), tried AS (
             SELECT run, job, bool_and(outcome = 'untested') AS lost

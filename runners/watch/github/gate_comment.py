@@ -24,47 +24,59 @@ class GateComment:
 
     def __post_init__(self) -> None:
         self._mark = self.github.mark("gate", self.head.compiler)
-        ref = re.fullmatch(r"refs/pull/(\d+)/\w+", self.github.environment.get("GITHUB_REF", ""))
-        here = self.github.environment.get("GITHUB_REPOSITORY", "")
-        if self.number is None and ref and here.lower() == self.github.settings.repository.lower():
-            self.number = int(ref[1])
+        if self.number is None:
+            self.number = _pull_of_this_action(self.github)
 
     def begin(self) -> None:
-        """If this gate fails or is killed, an earlier verdict must not stand for it."""
+        """Take back an earlier verdict, so that it does not stand for a gate that is killed."""
         if self.github.why_no_token or self.github.is_dry:
             return
         with contextlib.suppress(GitHubError, _NotThisOne):  # `finish` meets them again.
-            for each in self._ours(self._pull())[:1]:
-                self.github.update(each, marker([self._mark]) + gate_begun(str(self.head)))
+            ours = self._ours(self._pull())
+            if ours:
+                self.github.update(ours[0], marker([self._mark]) + gate_begun(str(self.head)))
 
     def finish(self, text: str) -> Comment:
-        github, body = self.github, marker([self._mark]) + text
+        """Make `text` the one comment of this gate, and return what came of that."""
+        body = marker([self._mark]) + text
+        why_no_token = self.github.why_no_token
+        if why_no_token:
+            if self.github.is_dry:
+                return Comment("gate", self.number, "dry-run", note=why_no_token, body=body)
+            return Comment("gate", self.number, "skipped", note=why_no_token)
         try:
-            if (why := github.why_no_token) and not github.is_dry:
-                raise _NotThisOne(why)
-            number = self.number if why else self._pull()
-            if github.is_dry or number is None:
-                return Comment("gate", number, "dry-run", note=why, body=body)
-            if is_first := not (ours := self._ours(number)):
-                made = github.create(number, body)
-                ours = self._ours(number) or [made]  # Another gate may have made one meanwhile.
-            if ours[0].body != body:
-                github.update(ours[0], body)
-            for each in ours[1:]:
-                github.delete(each)
-            return Comment("gate", number, "created" if is_first else "updated", ours[0].html_url)
+            number = self._pull()
+            if self.github.is_dry:
+                return Comment("gate", number, "dry-run", body=body)
+            return self._write(number, body)
         except _NotThisOne as error:
             return Comment("gate", self.number, "skipped", note=str(error))
         except GitHubError as error:
-            return Comment(
-                "gate", self.number, "failed", note=f"{error} The next gate tries again."
-            )
+            note = f"{error} The next gate tries again."
+            return Comment("gate", self.number, "failed", note=note)
+
+    def _write(self, number: int, body: str) -> Comment:
+        ours = self._ours(number)
+        is_first = not ours
+        if is_first:
+            created = self.github.create(number, body)
+            ours = self._ours(number) or [created]  # Another gate may have made one meanwhile.
+        oldest, *duplicates = ours
+        if oldest.body != body:
+            self.github.update(oldest, body)
+        for duplicate in duplicates:
+            self.github.delete(duplicate)
+        return Comment("gate", number, "created" if is_first else "updated", oldest.html_url)
 
     def _ours(self, number: int) -> list[IssueComment]:
-        return [each for each in self.github.our_comments(number) if self._mark in each.marks]
+        comments = self.github.our_comments(number)
+        return [comment for comment in comments if self._mark in comment.marks]
 
     def _pull(self) -> int:
-        """Asked anew each time, as a push during a slow gate makes its verdict stale."""
+        """Return the number of the pull request that ends at the commit under test.
+
+        GitHub is asked anew each time, as a push during a slow gate makes its verdict stale.
+        """
         if self.number is not None:
             pull = self.github.pull(self.number)
             if not self._is_tested(pull):
@@ -74,15 +86,27 @@ class GateComment:
                 )
             return pull.number
         pulls = self.github.pulls_with(self.head.revision) if self.head.kind == "git" else []
-        found = [each for each in pulls if each.state == "open" and self._is_tested(each)]
-        if len(found) != 1:
+        tested = [pull for pull in pulls if pull.state == "open" and self._is_tested(pull)]
+        if len(tested) != 1:
             raise _NotThisOne(
-                f"{len(found) or 'No'} open pull requests of {self.github.settings.repository} "
+                f"{len(tested) or 'No'} open pull requests of {self.github.settings.repository} "
                 f"end at {self.head.revision[:10]}. Name one with --pr."
             )
-        self.number = found[0].number
+        self.number = tested[0].number
         return self.number
 
     def _is_tested(self, pull: Pull) -> bool:
-        """CI often checks out a merge of the head into the base. A release has no commit."""
-        return self.head.kind != "git" or pull.head.sha in (self.head.revision, *self.parents[1:])
+        """Decide whether this gate's verdict is about the head of `pull`."""
+        if self.head.kind != "git":  # A release has no commit to compare.
+            return True
+        # CI often checks out a merge of the head into the base.
+        return pull.head.sha in (self.head.revision, *self.parents[1:])
+
+
+def _pull_of_this_action(github: GitHub) -> int | None:
+    """Return the pull request that GitHub Actions is running for, if it is in our repository."""
+    repository = github.environment.get("GITHUB_REPOSITORY", "")
+    ref = re.fullmatch(r"refs/pull/(\d+)/\w+", github.environment.get("GITHUB_REF", ""))
+    if ref and repository.lower() == github.settings.repository.lower():
+        return int(ref[1])
+    return None

@@ -33,7 +33,7 @@ class _User:
 
 
 @dataclass(frozen=True)
-class _End:
+class _Branch:
     sha: str
     repo: _Repository | None = None
 
@@ -42,8 +42,8 @@ class _End:
 class Pull:
     number: int
     state: str
-    head: _End
-    base: _End
+    head: _Branch
+    base: _Branch
     merged_at: str | None = None
 
 
@@ -56,23 +56,29 @@ class IssueComment:
 
     @property
     def marks(self) -> list[str]:
-        """Only at its very start, where no name in a report can be."""
-        marker = _MARKER.match(self.body or "")
-        return marker[1].split() if marker else []
+        return _marks_in(self.body or "")
+
+
+def _marks_in(body: str) -> list[str]:
+    """Read the marker at the very start of `body`, where no name in a report can be."""
+    match = _MARKER.match(body)
+    return match[1].split() if match else []
 
 
 def marker(marks: list[str]) -> str:
-    """A comment's first line, which GitHub does not show."""
+    """Return a comment's first line, which holds `marks` and which GitHub does not show."""
     return f"<!-- zoowatch {' '.join(marks)} -->\n\n"
 
 
 class GitHub:
-    """Nothing is asked of GitHub before a method needs it."""
+    """The config's repository. Nothing is asked of GitHub before a method needs it."""
 
     def __init__(
         self, settings: GitHubSettings, environment: Mapping[str, str], is_dry: bool
     ) -> None:
-        self.settings, self.environment, self.is_dry = settings, environment, is_dry
+        self.settings = settings
+        self.environment = environment
+        self.is_dry = is_dry
         self._token = _token_in(settings, environment)
         self._client = Client(github_api(settings, environment), self._token, settings.wait)
         self._root = f"/repos/{settings.repository}"
@@ -83,51 +89,60 @@ class GitHub:
         return None if self._token else f"There is no token in {source}."
 
     def mark(self, role: str, *about: object) -> str:
+        """Return the word by which a marker says that its comment has this `role` and subject."""
         return f"{role}-{digest(self.settings.name, *about)[:16]}"
 
     def pull(self, number: int) -> Pull:
-        return _as(Pull, self._client.request("GET", f"{self._root}/pulls/{number}"))
+        return _parsed(Pull, self._client.request("GET", f"{self._root}/pulls/{number}"))
 
     def pulls_with(self, commit: str) -> list[Pull]:
-        """Only this repository's. A fork also has the commits of its upstream's pull requests."""
-        ours = self._id
+        """List this repository's pull requests that hold `commit`.
+
+        For a fork, GitHub also lists those of its upstream, which are left out.
+        """
+        ours = _Repository(self._id)
         try:
             pages = list(self._client.pages(f"{self._root}/commits/{commit}/pulls"))
         except GitHubError as error:
             if error.status not in (409, 422):  # It has no commits, or not this one.
                 raise
             return []
-        pulls = (each for page in pages for each in _as(list[Pull], page))
-        return [each for each in pulls if each.base.repo == _Repository(ours)]
+        pulls = []
+        for page in pages:
+            pulls += _parsed(list[Pull], page)
+        return [pull for pull in pulls if pull.base.repo == ours]
 
     def our_comments(self, number: int) -> list[IssueComment]:
-        """The oldest first. Anyone can copy a marker, so only their author makes them ours."""
-        pages = self._client.pages(f"{self._root}/issues/{number}/comments")
-        comments = (each for page in pages for each in _as(list[IssueComment], page))
-        return [each for each in comments if each.marks and self._is_ours(each)]
+        """List our comments on the pull request `number`, oldest first.
+
+        Anyone can copy a marker, so a comment is ours only if its author is too.
+        """
+        comments = []
+        for page in self._client.pages(f"{self._root}/issues/{number}/comments"):
+            comments += _parsed(list[IssueComment], page)
+        return [comment for comment in comments if comment.marks and self._is_ours(comment)]
 
     def create(self, number: int, body: str) -> IssueComment:
-        """Never sent twice. If GitHub does not confirm it, this looks whether it is there."""
+        """Post `body` once. If GitHub does not confirm it, look whether it is there."""
         author = self._author
         try:
             path = f"{self._root}/issues/{number}/comments"
-            made = _as(IssueComment, self._client.request("POST", path, self._content(body)))
+            created = _parsed(IssueComment, self._client.request("POST", path, self._content(body)))
         except Uncertain:
             time.sleep(_SETTLING_SECONDS)
-            marks = IssueComment(0, "", body=body).marks
             with contextlib.suppress(GitHubError):
-                for each in self.our_comments(number):
-                    if each.marks == marks:
-                        return each
+                for comment in self.our_comments(number):
+                    if comment.marks == _marks_in(body):
+                        return comment
             raise
-        if not self._is_ours(made):  # Else every later command would add another.
-            self.delete(made)
-            login = made.user.login if made.user else ""
+        if not self._is_ours(created):  # Else every later command would add another.
+            self.delete(created)
+            login = created.user.login if created.user else ""
             raise GitHubError(
                 f'The token comments as {login}, and not as {author}. Write author = "{login}" in '
                 "[github]."
             )
-        return made
+        return created
 
     def update(self, comment: IssueComment, body: str) -> None:
         path = f"{self._root}/issues/comments/{comment.id}"
@@ -141,7 +156,7 @@ class GitHub:
                 raise
 
     def _content(self, body: str) -> dict[str, str]:
-        """A build's log is quoted, and a build may have found the token by itself."""
+        """Mask the token in `body`, which quotes the log of a build that may have found it."""
         return {"body": re.sub("[\0\ud800-\udfff]", "", body).replace(self._token, "***")}
 
     def _is_ours(self, comment: IssueComment) -> bool:
@@ -149,15 +164,15 @@ class GitHub:
 
     @cached_property
     def _id(self) -> int:
-        """It stays when the repository is renamed."""
-        return _as(_Repository, self._client.request("GET", self._root)).id
+        """The repository's id, which stays when the repository is renamed."""
+        return _parsed(_Repository, self._client.request("GET", self._root)).id
 
     @cached_property
     def _author(self) -> str:
         if self.settings.author:
             return self.settings.author
         try:
-            return _as(_User, self._client.request("GET", "/user")).login
+            return _parsed(_User, self._client.request("GET", "/user")).login
         except GitHubError as error:
             if error.status != 403:  # An app's token has no user, and Actions is an app.
                 raise
@@ -175,26 +190,30 @@ def github_for(
     mode: str | None,
     pr: int | None = None,
 ) -> GitHub | None:
-    """None where it is off. `mode` overrules the config."""
+    """Return where to comment, or None if comments are off. `mode` overrules `settings`."""
     if mode not in (None, "on", "off", "dry-run"):
         raise UserError(f"--github takes on, off or dry-run, not {mode!r}.")
     if settings is None and mode != "off" and (mode or pr):
         raise UserError('To comment, the config needs [github] with repository = "OWNER/NAME".')
     if settings is None or mode == "off":
         return None
-    return GitHub(settings, environment, mode == "dry-run" if mode else settings.dry_run)
+    is_dry = mode == "dry-run" if mode else settings.dry_run
+    return GitHub(settings, environment, is_dry)
 
 
 def _token_in(settings: GitHubSettings, environment: Mapping[str, str]) -> str:
-    """Empty if there is none."""
-    source, file = settings.token_file or settings.token_env, settings.token_file
+    """Read the token from where `settings` say that it is. It is empty if there is none."""
+    source = settings.token_file or settings.token_env
     try:
-        text = settings.read_token_file() if file else environment.get(str(source), "")
+        if settings.token_file:
+            token = settings.read_token_file().strip()
+        else:
+            token = environment.get(str(source), "").strip()
     except FileNotFoundError:
         return ""
     except OSError as error:
         raise UserError(f"Cannot read the token in {source}: {error.strerror}.") from None
-    if not re.fullmatch(r"[!-~]*", token := text.strip()):
+    if not re.fullmatch(r"[!-~]*", token):
         raise UserError(f"{source} must hold the token alone, which is one word of ASCII.")
     if token and token in environment.get("RAY_JOB_CONFIG_JSON_ENV_VAR", ""):
         raise UserError(
@@ -204,7 +223,7 @@ def _token_in(settings: GitHubSettings, environment: Mapping[str, str]) -> str:
     return token
 
 
-def _as(kind: type[_T], value: Any) -> _T:
+def _parsed(kind: type[_T], value: Any) -> _T:
     try:
         return pydantic.TypeAdapter(kind).validate_python(value)
     except pydantic.ValidationError:
