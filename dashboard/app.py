@@ -11,8 +11,8 @@ from zoowatch.dashboard.visit import Source
 HERE = Path(__file__).parent
 
 pages = [
-    st.Page(lambda: None, title=name.capitalize(), url_path=name, default=not index)
-    for index, name in enumerate(frame.VIEWS)
+    st.Page(lambda: None, title=name.capitalize(), url_path=name, default=name == "overview")
+    for name in frame.VIEWS
 ]
 # Streamlit's own navigation would drop the filters.
 current = st.navigation(pages, position="hidden").url_path or "overview"

@@ -47,7 +47,7 @@ VIEWS: dict[str, Callable[[History], None]] = {
     "job": job.show,
 }
 _UNLISTED = ("regression", "job")
-# What a page has chosen among one compiler's builds and jobs.
+# The parameters that choose among one compiler's builds and jobs, and so go when it changes.
 _OF_A_COMPILER = ("line", "until", "old", "new", "build", "model", *scoreboard.COLUMNS)
 
 
@@ -55,6 +55,7 @@ _OF_A_COMPILER = ("line", "until", "old", "new", "build", "model", *scoreboard.C
 def _history(
     path: str, scope: Scope, config: str | None, stamp: object, _source: Source
 ) -> History:
+    """Loads the history once for each key. Streamlit leaves `_source` out of that key."""
     loaded = load_config(_source.config) if _source.config else None
     return History(Store(_source.store), scope, loaded)
 
@@ -64,14 +65,22 @@ def _history_of(source: Source, scope: Scope, stamp: object) -> History:
 
 
 def _stamp(source: Source) -> object:
-    """Changes with all that a page rests on. An acknowledgement lapses with the date."""
-    config = source.config and source.config.exists() and source.config.stat().st_mtime_ns
-    return Store(source.store).stamp(), config, datetime.now(UTC).date()
+    """Returns a value that changes whenever a page may have to.
+
+    That includes the date, as an acknowledgement lapses with it.
+    """
+    config_time = None
+    if source.config and source.config.exists():
+        config_time = source.config.stat().st_mtime_ns
+    return Store(source.store).stamp(), config_time, datetime.now(UTC).date()
 
 
 @st.fragment(run_every=REFRESH_SECONDS)
 def _follow(source: Source, stamp: object, run: Run | None, state: str | None, href: str) -> None:
-    """A run that was killed writes nothing more, so only the clock tells."""
+    """Shows how `run` is doing, and redraws the page once `stamp` or the run's `state` is old.
+
+    A run that was killed writes nothing more, so its state changes by the clock alone.
+    """
     if _stamp(source) != stamp or (run and run.state != state):
         st.rerun()
     if day := recording_day(Store(source.store)):
@@ -81,17 +90,28 @@ def _follow(source: Source, stamp: object, run: Run | None, state: str | None, h
 
 
 def _navigation(current: str) -> None:
-    links = [
-        tag("a", name.capitalize(), href=address.to(name), aria_current=now)
-        for name in VIEWS
-        if name not in _UNLISTED
-        for now in ["page" if name == current else None]
-    ]
+    links = []
+    for name in VIEWS:
+        if name not in _UNLISTED:
+            aria_current = "page" if name == current else None
+            links.append(
+                tag("a", name.capitalize(), href=address.to(name), aria_current=aria_current)
+            )
     markup.show(tag("nav", tag("b", "zoowatch"), *links, data_pages=" ".join(VIEWS)))
 
 
+def _cleared_by(filter_name: str, page: str) -> list[str]:
+    """Returns the parameters of `page` that are dropped when that filter changes."""
+    names: list[str] = []
+    if filter_name == "compiler" and page not in _UNLISTED:
+        names += _OF_A_COMPILER
+    if page == "model":
+        names += ["model", "pipeline", "target", "line"]
+    return names
+
+
 def _choose_scope(history: History, page: str) -> Scope:
-    """Only the filters that leave a choice are offered."""
+    """Draws the filters that are set or that leave a choice, and returns what they select."""
     choices = {"compiler": sorted({line.compiler for line in history.lines})}
     choices |= trends.scope_choices(history.store)
     chosen = {}
@@ -99,24 +119,26 @@ def _choose_scope(history: History, page: str) -> Scope:
         for name in address.filter_names():
             # A regression's page offers only to drop the filters with which it was opened.
             if address.given(name) or (len(choices[name]) > 1 and page not in _UNLISTED):
-                options = {"": f"All {name}s"} | {each: each for each in choices[name]}
-                clears = [*_OF_A_COMPILER] if name == "compiler" and page not in _UNLISTED else []
-                clears += ["model", "pipeline", "target", "line"] if page == "model" else []
-                chosen[name] = row.choice(name.capitalize(), name, options, clears=clears) or None
-    return Scope(**{name: value for name, value in chosen.items() if name != "compiler"})
+                options = {"": f"All {name}s"} | {value: value for value in choices[name]}
+                value = row.choice(name.capitalize(), name, options, clears=_cleared_by(name, page))
+                chosen[name] = value or None
+    chosen.pop("compiler", None)  # It selects lines of builds, and not jobs.
+    return Scope(**chosen)
 
 
 def _show(page: str, source: Source) -> None:
     stamp = _stamp(source)
     with st.container(horizontal=True, vertical_alignment="center", key="top"):
         _navigation(page)
-        history, last = None, None
+        history, last_run = None, None
         try:
             if Store(source.store).exists():
                 history = _history_of(source, Scope(), stamp)
-                last = history.last_run
+                last_run = history.last_run
         finally:  # A config that is being edited may be mended by the next look.
-            _follow(source, stamp, last, last.state if last else None, address.to("runs"))
+            _follow(
+                source, stamp, last_run, last_run.state if last_run else None, address.to("runs")
+            )
     if history is None or not history.builds:
         markup.title("There are no results yet")
         markup.show(f"The store {source.named} is missing or empty.")

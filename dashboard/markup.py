@@ -20,25 +20,39 @@ class Html(str):
     """Text that is already escaped."""
 
 
+def _escaped(part: object) -> str:
+    if isinstance(part, Html):
+        return part
+    return escape(str(part))
+
+
 def join(*parts: object, between: str = "") -> Html:
-    return Html(between.join(p if isinstance(p, Html) else escape(str(p)) for p in parts))
+    return Html(between.join(_escaped(part) for part in parts))
 
 
 def tag(name: str, *content: object, **attributes: str | None) -> Html:
-    """An attribute's name has `_` for `-`, and ends in one where Python would take it."""
-    named = ((key.rstrip("_").replace("_", "-"), value) for key, value in attributes.items())
-    given = "".join(f' {key}="{escape(value)}"' for key, value in named if value is not None)
-    return Html(f"<{name}{given}>{join(*content)}</{name}>")
+    """Returns the element `name` around `content`, without the `attributes` that are None.
+
+    An attribute is spelled with `_` for `-`, and with a last `_` if it is one of Python's keywords.
+    """
+    opening = name
+    for keyword, value in attributes.items():
+        if value is not None:
+            attribute = keyword.rstrip("_").replace("_", "-")
+            opening += f' {attribute}="{escape(value)}"'
+    return Html(f"<{opening}>{join(*content)}</{name}>")
 
 
 def link(text: object, address: str | None) -> Html:
-    """An imported store may hold any link, so only our own pages and the web are followed."""
+    """Links `text` to `address` if that is one of our pages or on the web.
+
+    Any other address gives plain text, since an imported store may hold any link at all.
+    """
     if not address or not re.match(r"/(?![/\\\s])|https?://", address):
         return join(text)
-    away = address.startswith("http")
-    return tag(
-        "a", text, href=address, **({"target": "_blank", "rel": "noreferrer"} if away else {})
-    )
+    if address.startswith("http"):
+        return tag("a", text, href=address, target="_blank", rel="noreferrer")
+    return tag("a", text, href=address)
 
 
 def text_of(html: Html) -> str:
@@ -48,7 +62,8 @@ def text_of(html: Html) -> str:
 def tint(colour: str) -> str:
     if len(colour) > len(palette.GREEN):  # It has its own opacity.
         return f"background: {colour}"
-    return f"background: {colour}{'33' if colour in (palette.GREEN, palette.PALE) else '66'}"
+    opacity = "33" if colour in (palette.GREEN, palette.PALE) else "66"
+    return f"background: {colour}{opacity}"
 
 
 def badge(text: object, colour: str) -> Html:
@@ -60,17 +75,19 @@ def outcome_badge(outcome: str) -> Html:
 
 
 def kind_badge(kind: str, text: str | None = None) -> Html:
-    """For an outcome, or another kind of regression."""
+    """Returns the badge of `kind`, which is an outcome or another kind of regression."""
     symbol, colour = palette.look_of(kind)
     return badge(f"{symbol} {text or name_of(kind)}", colour)
 
 
 def some(items: Sequence[object], most: int) -> Html:
-    """The first few, and the rest behind a click."""
+    """Lists the first `most` of `items`, and puts the rest behind a click."""
     if len(items) <= most + 1:
         return join(*items, between=", ")
-    rest = tag("summary", f"and {len(items) - most:,} more"), join(*items[most:], between=", ")
-    return join(join(*items[:most], between=", "), " ", tag("details", *rest))
+    shown = join(*items[:most], between=", ")
+    hidden = join(*items[most:], between=", ")
+    summary = tag("summary", f"and {len(items) - most:,} more")
+    return join(shown, " ", tag("details", summary, hidden))
 
 
 def dim(*content: object) -> Html:
@@ -90,7 +107,9 @@ def heading(text: str, note: object = "") -> None:
 
 
 def headed(text: str, note: object = "") -> Html:
-    return join(tag("h2", text), note and dim(note))
+    if note:
+        return join(tag("h2", text), dim(note))
+    return tag("h2", text)
 
 
 def banner(colour: str, *content: object) -> None:
@@ -98,10 +117,13 @@ def banner(colour: str, *content: object) -> None:
 
 
 def facts(rows: Iterable[tuple[str, object]]) -> None:
-    lines = (tag("tr", tag("th", name), tag("td", v)) for name, v in rows if v)
+    """Shows `rows` of a name and a value, except those whose value is empty."""
+    lines = [tag("tr", tag("th", name), tag("td", value)) for name, value in rows if value]
     show(tag("table", *lines, class_="facts"))
 
 
 def code(text: str) -> None:
-    cut = text if len(text) <= LONGEST_CODE else f"{text[:LONGEST_CODE]}\n[cut]"
-    st.code(cut, language=None, wrap_lines=True, height=360 if cut.count("\n") > 16 else "content")
+    if len(text) > LONGEST_CODE:
+        text = f"{text[:LONGEST_CODE]}\n[cut]"
+    is_tall = text.count("\n") > 16
+    st.code(text, language=None, wrap_lines=True, height=360 if is_tall else "content")

@@ -7,8 +7,14 @@ tells them apart.
 from zoowatch.zoo.records.outcomes import SYMBOL, Outcome
 from zoowatch.zoo.records.timings import KINDS
 
-GREEN, YELLOW, SKY, ORANGE = "#009e73", "#f0e442", "#56b4e9", "#e69f00"
-VERMILION, PURPLE, GREY, PALE = "#d55e00", "#cc79a7", "#8c8c8c", "#c8c8c8"
+GREEN = "#009e73"
+YELLOW = "#f0e442"
+SKY = "#56b4e9"
+ORANGE = "#e69f00"
+VERMILION = "#d55e00"
+PURPLE = "#cc79a7"
+GREY = "#8c8c8c"
+PALE = "#c8c8c8"
 
 COLOUR = {
     Outcome.PASS: GREEN,
@@ -35,10 +41,12 @@ VERDICTS = {
 
 
 def look_of(kind: str) -> tuple[str, str]:
-    """The symbol and the colour of an outcome, or of another kind of regression."""
+    """Returns the symbol and colour of `kind`, an outcome or another kind of regression."""
     if kind in list(Outcome):
         return SYMBOL[Outcome(kind)], COLOUR[Outcome(kind)]
-    return ("Δ", PALE) if kind in KINDS else ("⚠", YELLOW)
+    if kind in KINDS:
+        return ("Δ", PALE)
+    return ("⚠", YELLOW)
 
 
 def label(outcome: str) -> str:

@@ -9,9 +9,10 @@ from streamlit.web import bootstrap
 
 
 def serve(host: str, port: int, url: str, source: list[str]) -> None:
-    """`url` is where browsers find it, if that is not this machine's loopback.
+    """Serves the dashboard on `host` and `port` until the process is stopped.
 
-    `source` has the arguments of `Source.of`.
+    `url` is where browsers find it, if that is not this machine's loopback. `source` has the
+    arguments of `Source.of`.
     """
     public = urlsplit(url)
     settings = {
@@ -35,8 +36,9 @@ def serve(host: str, port: int, url: str, source: list[str]) -> None:
     # No setting stops these look-ups, which a WebSocket from a foreign origin sets off.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     bootstrap.load_config_options(settings)
-    bootstrap.run(str(Path(__file__).with_name("app.py")), False, source, settings)
+    script = Path(__file__).with_name("app.py")
+    bootstrap.run(str(script), is_hello=False, args=source, flag_options=settings)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]), sys.argv[3], sys.argv[4:])
+    serve(host=sys.argv[1], port=int(sys.argv[2]), url=sys.argv[3], source=sys.argv[4:])

@@ -1,6 +1,7 @@
 """Which operators and passes of one build its stored results test."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import Html, badge, dim, join, link, tag
@@ -15,8 +16,8 @@ from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.coverage import CoverageResult, coverage_of
 from zoowatch.zoo.support.words import count
 
-# The worst first. Without the build's own list, an operator that was never tried is one that only
-# models have which fail for another reason.
+# The worst come first. This page lacks the build's own list of operators, so here "never tried"
+# means that every model with the operator fails for another reason.
 STATUSES = {
     "failing": ("! failing", palette.ORANGE),
     "unsupported": ("∅ unsupported", palette.SKY),
@@ -31,24 +32,17 @@ def show(history: History) -> None:
     with controls(tag("h1", "Coverage")) as row:
         label = choose_build(row, history, "Build", "build", builds_in_scope(history), newest)
     address.pin(build=label)
-    found = coverage_of(history.store, history.builds[label], history.scope, {}, [], [])
-    if not found.jobs:
+    coverage = coverage_of(history.store, history.builds[label], history.scope, {}, [], [])
+    if not coverage.jobs:
         markup.show("No job on this build matches the filters.")
         return
     line = history.line_of(label).name
     markup.heading(
-        "Operators", f"The operators in the models of this build's {count(found.jobs, 'job')}."
+        "Operators", f"The operators in the models of this build's {count(coverage.jobs, 'job')}."
     )
-    _operators(found, line)
-    _passes(found, line)
-    for each in found.partitioning:
-        share = f"{each.share:.0%} of operator calls are offloaded, in {count(each.jobs, 'job')}."
-        markup.heading(f"Pipeline {each.pipeline}", share)
-        calls = {"Offloaded": each.offloaded, "Left behind": each.left_behind}
-        markup.facts(
-            (title, markup.some([f"{name} × {n:,}" for name, n in own.items()], MOST_NAMES))
-            for title, own in calls.items()
-        )
+    _operators(coverage, line)
+    _passes(coverage, line)
+    _partitioning(coverage)
     markup.heading(
         "What no model reaches",
         "Only the build can list all its operators and passes. This command asks the build:",
@@ -57,64 +51,85 @@ def show(history: History) -> None:
     commands.show(["coverage", "--build", abbreviate(label), *narrowing], writes=False)
 
 
-def _models(names: list[str], line: str, most: int) -> Html:
-    return markup.some([link(n, address.to("model", model=n, line=line)) for n in names], most)
+def _calls(counts: Mapping[str, int]) -> Html:
+    return markup.some([f"{name} × {calls:,}" for name, calls in counts.items()], MOST_NAMES)
+
+
+def _partitioning(coverage: CoverageResult) -> None:
+    for split in coverage.partitioning:
+        share = f"{split.share:.0%} of operator calls are offloaded, in {count(split.jobs, 'job')}."
+        markup.heading(f"Pipeline {split.pipeline}", share)
+        markup.facts(
+            [("Offloaded", _calls(split.offloaded)), ("Left behind", _calls(split.left_behind))]
+        )
+
+
+def _models(names: list[str], line: str) -> Html:
+    links = [link(name, address.to("model", model=name, line=line)) for name in names]
+    return markup.some(links, most=4)
 
 
 def _tally(frontend: FrontendCoverage, line: str) -> Html:
-    counts = Counter[str](each.status for each in frontend.operators)
-    badges = [
-        badge(f"{text[:2]}{counts[status]:,} {status}", colour)
-        for status, (text, colour) in STATUSES.items()
-        if counts[status]
-    ]
-    unexplained = frontend.unexplained and dim(
-        "No one operator explains the failure of ", _models(frontend.unexplained, line, 4)
-    )
-    return join(join(*badges, between=" "), unexplained or "")
+    counts = Counter[str](operator.status for operator in frontend.operators)
+    badges = []
+    for status, (text, colour) in STATUSES.items():
+        if counts[status]:
+            symbol = text[0]
+            badges.append(badge(f"{symbol} {counts[status]:,} {status}", colour))
+    tally = join(*badges, between=" ")
+    if not frontend.unexplained:
+        return tally
+    models = _models(frontend.unexplained, line)
+    return join(tally, dim("No one operator explains the failure of ", models))
 
 
-def _operators(found: CoverageResult, line: str) -> None:
-    if not found.frontends:
+def _operators(coverage: CoverageResult, line: str) -> None:
+    if not coverage.frontends:
         markup.show("zoowatch cannot list the operators of models in these formats.")
         return
-    markup.facts((each.frontend, _tally(each, line)) for each in found.frontends)
-    rows = [(each.frontend, operator) for each in found.frontends for operator in each.operators]
-    rows.sort(key=lambda row: (list(STATUSES).index(row[1].status), -len(row[1].blocks)))
+    tallies = []
+    rows = []
+    for frontend in coverage.frontends:
+        tallies.append((frontend.frontend, _tally(frontend, line)))
+        for operator in frontend.operators:
+            rows.append((frontend.frontend, operator))
+    markup.facts(tallies)
+
+    def rank(row: tuple[str, OperatorCoverage]) -> tuple[int, int]:
+        _, operator = row
+        return list(STATUSES).index(operator.status), -len(operator.blocks)
 
     def cells(row: tuple[str, OperatorCoverage]) -> list[object]:
-        frontend, each = row
+        frontend_name, operator = row
         return [
-            each.operator,
-            frontend,
-            Cell(each.status, badge(*STATUSES[each.status])),
-            number(each.passing),
-            Cell(", ".join(each.blocks), _models(each.blocks, line, 4), look="long"),
+            operator.operator,
+            frontend_name,
+            Cell(operator.status, badge(*STATUSES[operator.status])),
+            number(operator.passing),
+            Cell(", ".join(operator.blocks), _models(operator.blocks, line), look="long"),
         ]
 
     columns = ["Operator", "Frontend", "Status", *numeric("Passing models"), "Blocks"]
-    table("operators", columns, rows, cells, per_page=10)
+    table("operators", columns, sorted(rows, key=rank), cells, per_page=10)
 
 
-def _passes(found: CoverageResult, line: str) -> None:
-    sorts = {
-        "Never changed any IR": found.passes.never_changed,
-        "Not known to have changed any IR": found.passes.unknown,
-        "Changed some IR": found.passes.changed,
+def _passes(coverage: CoverageResult, line: str) -> None:
+    passes = coverage.passes
+    groups = {
+        "Never changed any IR": passes.never_changed,
+        "Not known to have changed any IR": passes.unknown,
+        "Changed some IR": passes.changed,
     }
-    ran = sum(map(len, sorts.values()))
-    none = "This build reports no passes, or its pass runs were pruned or inherited."
-    note = (
-        f"{ran:,} ran, and {len(found.passes.changed):,} were seen to change IR." if ran else none
-    )
+    ran = sum(map(len, groups.values()))
+    if ran:
+        note = f"{ran:,} ran, and {len(passes.changed):,} were seen to change IR."
+    else:
+        note = "This build reports no passes, or its pass runs were pruned or inherited."
     markup.heading("Passes", note)
-    markup.facts(
-        (
-            f"{title} ({len(names):,})",
-            markup.some(
-                [link(n, address.to("passes", name=short_name(n), line=line)) for n in names],
-                MOST_NAMES,
-            ),
-        )
-        for title, names in sorts.items()
-    )
+    rows = []
+    for title, names in groups.items():
+        links = [
+            link(name, address.to("passes", name=short_name(name), line=line)) for name in names
+        ]
+        rows.append((f"{title} ({len(names):,})", markup.some(links, MOST_NAMES)))
+    markup.facts(rows)

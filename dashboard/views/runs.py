@@ -6,6 +6,7 @@ from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.widgets.builds import builds_in_scope, full
 from zoowatch.dashboard.widgets.tables import Cell, number, numeric, table
 from zoowatch.zoo.history import History
+from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.store import trends
 from zoowatch.zoo.store.rows import Row
 from zoowatch.zoo.store.runs import Run, stored_runs
@@ -41,26 +42,37 @@ def show(history: History) -> None:
     table("runs", columns, stored_runs(history.store, MOST_RUNS), _cells, per_page=10)
 
     builds = builds_in_scope(history)
+    _untested(history, builds)
+    _broken_builds(builds)
+
+
+def _untested(history: History, builds: list[Build]) -> None:
     gaps = trends.untested_jobs(history.store, builds, history.scope)
+    if not gaps:
+        markup.heading("Untested", "Nothing: every planned job has a result.")
+        return
     markup.heading(
         "Untested",
         "A download, a build or a node failed, or the run has not reached these jobs. "
-        "Running the command that planned them tries them again."
-        if gaps
-        else "Nothing: every planned job has a result.",
+        "Running the command that planned them tries them again.",
     )
 
     def cells(row: Row) -> list[object]:
+        build = builds[row["place"]]
         return [
-            Cell(builds[row["place"]].label, full(builds[row["place"]]), look="tight"),
+            Cell(build.label, full(build), look="tight"),
             number(row["jobs"]),
             Cell(row["why"], first_line(row["why"], 400), look="long"),
             Cell(", ".join(row["models"]), listing(row["models"], 4), look="long"),
         ]
 
-    if gaps:
-        table("untested", ["Build", Cell("Jobs", look="number"), "Why", "Models"], gaps, cells, 20)
-    for build in [each for each in builds if each.problem and each.log][-MOST_LOGS:]:
+    columns = ["Build", Cell("Jobs", look="number"), "Why", "Models"]
+    table("untested", columns, gaps, cells, per_page=20)
+
+
+def _broken_builds(builds: list[Build]) -> None:
+    broken = [build for build in builds if build.problem and build.log]
+    for build in broken[-MOST_LOGS:]:
         markup.heading(f"{full(build)} is broken", build.problem)
         markup.code("\n".join(str(build.log).splitlines()[-15:]))
 

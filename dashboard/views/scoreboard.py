@@ -31,16 +31,25 @@ FIGURES = {
 Names = tuple[str, str]  # a model and a pipeline
 
 
+def _newest_working(builds: Sequence[Build]) -> Build:
+    """Returns the last of `builds` that is not broken, or the very last if all are."""
+    for build in reversed(builds):
+        if not build.problem:
+            return build
+    return builds[-1]
+
+
 def _defaults(history: History) -> list[Build]:
-    """The newest of each compiler; of a lone compiler, its last three."""
-    lines = [line for line in lines_in_scope(history) if history.has_jobs(line)] or lines_in_scope(
-        history
-    )
-    compilers = dict.fromkeys(line.compiler for line in lines)
-    own = [history.likeliest([e for e in lines if e.compiler == name]) for name in compilers]
-    if len(own) == 1:
-        return [own[0].builds[at] for at in own[0].sweeps[-3:]]
-    return [next((b for b in line.builds[::-1] if not b.problem), line.builds[-1]) for line in own]
+    """Returns the newest build of each compiler, or the last three of a lone compiler."""
+    in_scope = lines_in_scope(history)
+    lines = [line for line in in_scope if history.has_jobs(line)] or in_scope
+    likeliest = []
+    for compiler in dict.fromkeys(line.compiler for line in lines):
+        likeliest.append(history.likeliest([line for line in lines if line.compiler == compiler]))
+    if len(likeliest) == 1:
+        (line,) = likeliest
+        return [line.builds[place] for place in line.sweeps[-3:]]
+    return [_newest_working(line.builds) for line in likeliest]
 
 
 def show(history: History) -> None:
@@ -55,41 +64,50 @@ def show(history: History) -> None:
             )
     address.pin(**labels)
     builds = [history.builds[label] for label in dict.fromkeys(labels.values()) if label]
-    found = stored_scoreboard(history.store, builds, history.scope)
-    if not found.results:
+    board = stored_scoreboard(history.store, builds, history.scope)
+    if not board.results:
         markup.show("No job on these builds matches the filters.")
         return
 
-    def totals(each: ScoreboardBuild) -> list[object]:
-        passes = Cell(each.passing, f"{each.passing:,} of {each.jobs:,}", look="number")
-        return [full(history.builds[each.build]), passes, number(each.run_ratio, 2)]
+    def totals(total: ScoreboardBuild) -> list[object]:
+        passes = Cell(total.passing, f"{total.passing:,} of {total.jobs:,}", look="number")
+        return [full(history.builds[total.build]), passes, number(total.run_ratio, 2)]
 
     columns = ["Build", *numeric("Jobs that pass", "Run time, × the fastest")]
-    table("totals", columns, found.builds, totals)
-    timed = f"Each figure is a single sample from a sweep on {found.hardware}, and so is rough. "
-    jobs = count(found.common, "job")
-    common = f"The ratio is the geometric mean over the {jobs} that all builds with a ratio run. "
-    notes = [timed if found.hardware else "", common if found.common else ""]
-    markup.show(
-        markup.dim(*notes, "For careful times, this command runs the builds in turns on one node:")
-    )
+    table("totals", columns, board.builds, totals)
+    note = ""
+    if board.hardware:
+        note += (
+            f"Each figure is a single sample from a sweep on {board.hardware}, and so is rough. "
+        )
+    if board.common:
+        jobs = count(board.common, "job")
+        note += (
+            f"The ratio is the geometric mean over the {jobs} that all builds with a ratio run. "
+        )
+    note += "For careful times, this command runs the builds in turns on one node:"
+    markup.show(markup.dim(note))
     specs = [abbreviate(build.label) for build in builds]
     commands.show(["scoreboard", *specs, *commands.filter_flags("pipeline", "target")])
     with controls(markup.headed("Models")) as row:
         figure = row.choice("Figure", "figure", list(FIGURES), "run time")
-    _models(found.results, builds, figure)
+    _models(board.results, builds, figure)
 
 
 def _models(jobs: Sequence[ScoreboardJob], builds: Sequence[Build], figure: str) -> None:
-    """Those that most builds have come first, and of them those on which the builds disagree."""
+    """Shows `figure` for each model and pipeline of `jobs`, on each of `builds`.
+
+    The rows that most builds have come first, and among those, the ones on which builds disagree.
+    """
     key, unit, size = FIGURES[figure]
     rows: dict[Names, list[ScoreboardJob]] = defaultdict(list)
     for job in jobs:
         rows[job.model, job.pipeline].append(job)
     # One compiler's targets mean nothing to another, so each build has columns of its own.
-    columns = [
-        (b, t) for b in builds for t in sorted({j.target for j in jobs if j.build == b.label})
-    ]
+    columns = []
+    for build in builds:
+        for target in sorted({job.target for job in jobs if job.build == build.label}):
+            columns.append((build.label, target))
 
     def rank(names: Names) -> tuple[int, bool, bool, Names]:
         outcomes = {job.outcome for job in rows[names]}
@@ -101,22 +119,29 @@ def _models(jobs: Sequence[ScoreboardJob], builds: Sequence[Build], figure: str)
         page = address.to(
             "job", model=job.model, build=job.build, pipeline=job.pipeline, target=job.target
         )
-        if not (value := getattr(job, key)):
+        value = getattr(job, key)
+        if not value:
             return outcome_cell(job.outcome, page)
-        text = f"{value / size:,.0f}" if value / size >= 100 else f"{value / size:.3g}"
+        in_units = value / size
+        text = f"{in_units:,.0f}" if in_units >= 100 else f"{in_units:.3g}"
         shown = join(f"{text} {unit} ", tag("span", f"{value / best:.2f}×", class_="dim"))
-        return Cell(value / size, tag("b", shown) if value == best else shown, page, "cell")
+        if value == best:
+            shown = tag("b", shown)
+        return Cell(in_units, shown, href=page, look="cell")
 
     def cells(names: Names) -> list[object]:
-        own = {(job.build, job.target): job for job in rows[names]}
-        best = min(filter(None, (getattr(job, key) for job in own.values())), default=1.0)
-        title = Cell(names[0], join(names[0], " ", tag("span", names[1], class_="dim")))
-        found = (cell(own.get((build.label, target)), best) for build, target in columns)
-        return [title, Cell(names[1], look=CSV_ONLY), *found]
+        model, pipeline = names
+        by_column = {(job.build, job.target): job for job in rows[names]}
+        values = [getattr(job, key) for job in by_column.values()]
+        best = min((value for value in values if value), default=1.0)
+        title = join(model, " ", tag("span", pipeline, class_="dim"))
+        row: list[object] = [Cell(model, title), Cell(pipeline, look=CSV_ONLY)]
+        for column in columns:
+            row.append(cell(by_column.get(column), best))
+        return row
 
-    heads = [
-        Cell(f"{b.label} {target}", join(abbreviate(b.label), markup.dim(target)), look="cell")
-        for b, target in columns
-    ]
-    names = ["Model", Cell("Pipeline", look=CSV_ONLY)]
-    table("scoreboard", [*names, *heads], sorted(rows, key=rank), cells, layout="grid")
+    heads = [Cell("Model"), Cell("Pipeline", look=CSV_ONLY)]
+    for label, target in columns:
+        shown = join(abbreviate(label), markup.dim(target))
+        heads.append(Cell(f"{label} {target}", shown, look="cell"))
+    table("scoreboard", heads, sorted(rows, key=rank), cells, layout="grid")

@@ -13,18 +13,26 @@ from zoowatch.zoo.records.specs import abbreviate
 
 
 def brief(build: Build) -> str:
-    """For an axis. It differs for any two builds of a line."""
-    if build.commit:
-        return f"{build.commit[:7]} #{build.pr}" if build.pr else build.commit[:10]
-    return build.label.partition("@")[2]
+    """Names `build` shortly enough for an axis, and unlike any other build of its line."""
+    if not build.commit:
+        return build.label.partition("@")[2]
+    if build.pr:
+        return f"{build.commit[:7]} #{build.pr}"
+    return build.commit[:10]
 
 
 def full(build: Build) -> str:
-    return abbreviate(build.label) + (f" (PR {build.pr})" if build.pr else "")
+    name = abbreviate(build.label)
+    if build.pr:
+        name += f" (PR {build.pr})"
+    return name
 
 
 def with_link(build: Build) -> Html:
-    return join(link(full(build), build.link), *filter(None, [build.subject]), between=": ")
+    name = link(full(build), build.link)
+    if build.subject:
+        return join(name, ": ", build.subject)
+    return name
 
 
 def lines_in_scope(history: History) -> list[Line]:
@@ -33,13 +41,19 @@ def lines_in_scope(history: History) -> list[Line]:
 
 
 def builds_in_scope(history: History) -> list[Build]:
-    return list({b.label: b for line in lines_in_scope(history) for b in line.builds}.values())
+    by_label = {}  # A build may be on several lines.
+    for line in lines_in_scope(history):
+        for build in line.builds:
+            by_label[build.label] = build
+    return list(by_label.values())
 
 
 def given_build(history: History, name: str) -> str | None:
-    """The label that a parameter names, as we print it or in full."""
+    """Returns the label of the build in the parameter `name`, which may be abbreviated."""
     text = address.given(name)
-    return text and history.label_of(text)
+    if text is None:
+        return None
+    return history.label_of(text)
 
 
 @dataclass(frozen=True)
@@ -51,30 +65,34 @@ class Window:
 def choose_line(
     row: Controls, lines: Sequence[Line], default: Line, clears: Sequence[str] = ()
 ) -> Line:
-    """Like the other boxes here, it is drawn only where it leaves a choice."""
+    """Returns the chosen one of `lines`. Its box is drawn only where there is a choice."""
     by_name = {line.name: line for line in lines}
     if len(by_name) == 1 and not address.given("line"):
         return default
-    return by_name[row.choice("History", "line", list(by_name), default.name, ["until", *clears])]
+    name = row.choice("History", "line", list(by_name), default.name, clears=["until", *clears])
+    return by_name[name]
 
 
 def choose_window(
     row: Controls, history: History, sizes: Sequence[int], line: Line | None = None
 ) -> Window:
-    """The first size is the default."""
+    """Returns the chosen stretch of a line. Its length is one of `sizes`, by default the first."""
     lines = lines_in_scope(history)
     line = line or choose_line(row, lines, history.likeliest(lines))
-    last, size = line.builds[-1].label, sizes[0]
+    last = line.builds[-1].label
+    size = sizes[0]
     if len(line.builds) > size or address.given("until") or address.given("builds"):
-        size = int(row.choice("Builds", "builds", list(map(str, sorted(sizes))), str(size)))
+        options = [str(option) for option in sorted(sizes)]
+        size = int(row.choice("Builds", "builds", options, default=str(size)))
         last = choose_build(row, history, "Up to", "until", line.builds, last)
-    return Window(line, line.builds[: line.places[last] + 1][-size:])
+    up_to_last = line.builds[: line.places[last] + 1]
+    return Window(line, up_to_last[-size:])
 
 
 def choose_build(
     row: Controls, history: History, label: str, name: str, builds: Sequence[Build], default: str
 ) -> str:
-    """With no `default`, it may be left empty."""
+    """Returns the label of the chosen one of `builds`. With no `default`, it may be empty."""
     names = {} if default else {"": "none"}
     names |= {build.label: full(build) for build in reversed(builds)}
     return row.choice(label, name, names, default, linked=given_build(history, name))

@@ -10,10 +10,13 @@ from zoowatch.zoo.records.specs import abbreviate
 
 
 def show(*commands: Sequence[str], writes: bool = True) -> None:
+    """Shows `commands`, each a list of arguments. `writes` says whether they change the store."""
     source = visit.current.get().source
-    flags = ["--config", str(source.config)] if source.config else []
+    flags = []
+    if source.config:
+        flags += ["--config", str(source.config)]
     if writes and source.named.is_dir():  # An export cannot be written to.
-        commands = ["import", str(source.named)], *commands
+        commands = (["import", str(source.named)], *commands)
     else:
         flags += ["--store", str(source.named)]
     markup.code("\n".join(shlex.join([source.program, *words, *flags]) for words in commands))
@@ -25,6 +28,9 @@ def about_job(name: str, job: Result, *more: str) -> list[str]:
 
 
 def filter_flags(*names: str) -> list[str]:
-    return [
-        word for name in names if (value := address.given(name)) for word in (f"--{name}", value)
-    ]
+    """Returns a command's flags for those of the filters `names` that are set."""
+    flags = []
+    for name in names:
+        if value := address.given(name):
+            flags += [f"--{name}", value]
+    return flags

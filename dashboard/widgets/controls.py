@@ -27,46 +27,66 @@ class Controls:
         clears: Sequence[str] = (),
         linked: str | None = None,
     ) -> str:
-        """`options` may map values to their texts. `clears` has the parameters that depend on it.
+        """Adds a box for the parameter `name`, and returns the value that it shows.
 
+        `options` may map values to their texts. `clears` has the parameters that depend on it.
         `linked` is the value that the address means, where it may be written in several ways.
         """
-        texts = options if isinstance(options, Mapping) else {each: each for each in options}
+        texts = options if isinstance(options, Mapping) else {option: option for option in options}
         linked = linked or address.given(name)
-        if linked and linked not in texts:
+        value = default
+        if linked and linked in texts:
+            value = linked
+        elif linked:
             visit.current.get().stale.append((label.lower(), linked))
-        value = linked if linked and linked in texts else default
-        about = {"data_name": name, "data_clears": " ".join(clears), "aria_label": label}
-        if len(texts) > _LONGEST_LIST and all(key in ("", text) for key, text in texts.items()):
-            offered = tag("datalist", *(tag("option", value=k) for k in texts if k), id=f"{name}s")
-            field = tag("input", list=f"{name}s", placeholder=texts[value], **about)
-            box = markup.join(field, offered)
+
+        attributes = {"data_name": name, "data_clears": " ".join(clears), "aria_label": label}
+        if len(texts) > _LONGEST_LIST and _texts_are_values(texts):
+            box = _search_box(f"{name}s", texts, value, attributes)
         else:
-            box = tag(
-                "select", *(_option(k, text, k == value) for k, text in texts.items()), **about
-            )
-        is_filter = name in address.filter_names()
-        caption = "" if is_filter else tag("span", label)
-        self.boxes.append(tag("label", caption, box, class_="set" if is_filter and value else None))
+            box = _select_box(texts, value, attributes)
+        if name in address.filter_names():
+            self.boxes.append(tag("label", box, class_="set" if value else None))
+        else:
+            self.boxes.append(tag("label", tag("span", label), box))
         return value
 
     def typed(self, label: str, name: str) -> str:
+        """Adds a field in which to type the parameter `name`, and returns its text."""
         value = address.given(name) or ""
         box = tag("input", type="search", value=value, data_name=name, aria_label=label)
         self.boxes.append(tag("label", tag("span", label), box))
         return value
 
 
-def _option(value: str, text: str, is_chosen: bool) -> Html:
-    return tag("option", text, value=value, selected="selected" if is_chosen else None)
+def _texts_are_values(texts: Mapping[str, str]) -> bool:
+    return all(value in ("", text) for value, text in texts.items())
+
+
+def _search_box(
+    list_id: str, texts: Mapping[str, str], chosen: str, attributes: dict[str, str]
+) -> Html:
+    options = [tag("option", value=value) for value in texts if value]
+    field = tag("input", list=list_id, placeholder=texts[chosen], **attributes)
+    return markup.join(field, tag("datalist", *options, id=list_id))
+
+
+def _select_box(texts: Mapping[str, str], chosen: str, attributes: dict[str, str]) -> Html:
+    options = []
+    for value, text in texts.items():
+        selected = "selected" if value == chosen else None
+        options.append(tag("option", text, value=value, selected=selected))
+    return tag("select", *options, **attributes)
 
 
 @contextmanager
 def controls(title: object = "") -> Iterator[Controls]:
-    """The row keeps its place above whatever is drawn inside the block."""
-    place, row = st.empty(), Controls(title)
+    """Yields a row to add boxes to, and draws it above whatever the block itself draws."""
+    place = st.empty()
+    row = Controls(title)
     yield row
     if row.title or row.boxes:
         with place:
             boxes = tag("div", *row.boxes, class_="boxes")
-            markup.show(tag("div", row.title and tag("div", row.title), boxes, class_="controls"))
+            heading = tag("div", row.title) if row.title else ""
+            markup.show(tag("div", heading, boxes, class_="controls"))

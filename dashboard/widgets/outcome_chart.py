@@ -12,7 +12,8 @@ from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.records.outcomes import SYMBOL, Outcome
 from zoowatch.zoo.store.rows import Row
 
-_MOST_LABELS, _MOST_ON_A_PHONE = 7, 3
+_MOST_LABELS = 7
+_MOST_ON_A_PHONE = 3
 _MOST_WITH_COUNTS = 20  # builds
 _LINE = 15  # pixels that a count needs
 
@@ -24,31 +25,37 @@ class Mark(NamedTuple):
 
 
 def show(rows: Sequence[Row], window: Window, marks: Mapping[int, Mark], height: int) -> None:
-    """`rows` have a place, an outcome and jobs. The gravest stand on the axis, side by side."""
-    by_place: dict[int, dict[Outcome, int]] = defaultdict(dict)
+    """Draws a bar for each build of `window`, from `rows` with a place, an outcome and jobs.
+
+    The gravest outcomes stand on the axis, side by side. `marks` go above the bars, by place.
+    """
+    builds = window.builds
+    tallies: dict[int, dict[Outcome, int]] = defaultdict(dict)
     for row in sorted(rows, key=lambda row: (row["outcome"] == "pass", -gravity(row["outcome"]))):
-        by_place[row["place"]][Outcome(row["outcome"])] = row["jobs"]
-    builds, tallest = window.builds, max(sum(own.values()) for own in by_place.values())
-    every = math.ceil(len(builds) / _MOST_LABELS)
-    on_a_phone = every * math.ceil(len(builds) / every / _MOST_ON_A_PHONE)
+        tallies[row["place"]][Outcome(row["outcome"])] = row["jobs"]
+    tallest = max(sum(tally.values()) for tally in tallies.values())
+    with_counts = len(builds) <= _MOST_WITH_COUNTS
+    label_step = math.ceil(len(builds) / _MOST_LABELS)
+    phone_step = label_step * math.ceil(len(builds) / label_step / _MOST_ON_A_PHONE)
+
     bars = []
     for place, build in enumerate(builds):
-        own, from_end = by_place[place], len(builds) - 1 - place
-        parts = [
-            _part(outcome, jobs, height * jobs / tallest, len(builds) <= _MOST_WITH_COUNTS)
-            for outcome, jobs in own.items()
-        ]
+        parts = []
+        for outcome, jobs in tallies[place].items():
+            parts.append(_part(outcome, jobs, height * jobs / tallest, with_counts))
+        tooltip = f"{full(build)}: {_in_words(tallies[place])}"
         if mark := marks.get(place):
-            has_room = all(abs(place - other) >= every for other in marks if other != place)
-            words = tag("span", " ", mark.text, class_="wide") if has_room else ""
-            parts.append(tag("b", tag("span", mark.symbol, words), class_="mark"))
-        look = "label wide" if from_end % on_a_phone else "label"
-        label = "" if from_end % every else tag("span", brief(build), class_=look)
-        tally = ", ".join(f"{jobs:,} {outcome}" for outcome, jobs in own.items()) or "no job"
-        about = f"{full(build)}: {tally}" + (f"\n{mark.about}" if mark else "")
-        bars.append(tag("a", *parts, label, href=_link(window, build.label), title=about))
-    seen = {outcome for own in by_place.values() for outcome in own}
-    legend = [markup.outcome_badge(each) for each in Outcome if each in seen]
+            has_room = all(abs(place - other) >= label_step for other in marks if other != place)
+            parts.append(_mark(mark, with_text=has_room))
+            tooltip += f"\n{mark.about}"
+        from_end = len(builds) - 1 - place  # So that the newest build always has a label.
+        if from_end % label_step == 0:
+            look = "label" if from_end % phone_step == 0 else "label wide"
+            parts.append(tag("span", brief(build), class_=look))
+        bars.append(tag("a", *parts, href=_link(window, build.label), title=tooltip))
+
+    seen = {Outcome(row["outcome"]) for row in rows}
+    legend = [markup.outcome_badge(outcome) for outcome in Outcome if outcome in seen]
     look = "bars crowded" if len(builds) > _MOST_LABELS else "bars"
     markup.show(
         tag("div", *bars, class_=look, style=f"min-height: {height + 52}px"),
@@ -56,15 +63,28 @@ def show(rows: Sequence[Row], window: Window, marks: Mapping[int, Mark], height:
     )
 
 
+def _in_words(tally: Mapping[Outcome, int]) -> str:
+    return ", ".join(f"{jobs:,} {outcome}" for outcome, jobs in tally.items()) or "no job"
+
+
+def _mark(mark: Mark, with_text: bool) -> Html:
+    text = tag("span", " ", mark.text, class_="wide") if with_text else ""
+    return tag("b", tag("span", mark.symbol, text), class_="mark")
+
+
 def _part(outcome: Outcome, jobs: int, height: float, with_count: bool) -> Html:
-    text = tag("span", f"{SYMBOL[outcome]} {jobs:,}") if with_count and height >= _LINE else ""
-    colour = palette.COLOUR[outcome] + ("47" if outcome == Outcome.PASS else "b8")
-    return tag("i", text, style=f"height: {height:.1f}px; background: {colour}")
+    text = ""
+    if with_count and height >= _LINE:
+        text = tag("span", f"{SYMBOL[outcome]} {jobs:,}")
+    opacity = "47" if outcome == Outcome.PASS else "b8"
+    style = f"height: {height:.1f}px; background: {palette.COLOUR[outcome]}{opacity}"
+    return tag("i", text, style=style)
 
 
 def _link(window: Window, label: str) -> str:
-    """To what changed with that build."""
-    line, place = window.line, window.line.places[label]
+    """Returns the address of the page that shows what changed with the build `label`."""
+    line = window.line
+    place = window.line.places[label]
     if not place:
         return address.to("matrix", line=line.name, until=label, show="not passing")
     return address.to("compare", old=line.builds[place - 1].label, new=label)

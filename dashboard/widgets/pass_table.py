@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from zoowatch.dashboard import markup, palette
 from zoowatch.dashboard.markup import join, tag
 from zoowatch.dashboard.widgets.controls import controls
-from zoowatch.dashboard.widgets.tables import Cell, number, numeric, table
+from zoowatch.dashboard.widgets.tables import Cell, number, table
 from zoowatch.dashboard.widgets.timeline import verdict_of
 from zoowatch.zoo.analysis.ir.divergence import Pair, near, side_by_side
 from zoowatch.zoo.analysis.ir.timeline import Total, totals_by_name
@@ -14,6 +14,7 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import PassRun
 
 PER_PAGE = 200
+_INDENT = "  "
 
 
 @dataclass(frozen=True)
@@ -25,88 +26,122 @@ class Column:
 
 
 def show_passes(columns: Sequence[Column], difference: tuple[PassRun, PassRun] | None) -> None:
-    rows = side_by_side(columns[0].runs, columns[1].runs if columns[1:] else [])
+    """Shows one or two `columns`. `difference` has the first runs after which their IR differs."""
+    other_runs = columns[1].runs if len(columns) > 1 else []
+    rows = side_by_side(columns[0].runs, other_runs)
     if not rows:
         return
-    marked = [run for run in [*(each.blamed for each in columns), *(difference or ())] if run]
+    marked = [column.blamed for column in columns if column.blamed]
+    if difference:
+        marked += difference
     notable = near(rows, marked)
-    options = {"near": "Near the change"} if 0 < len(notable) < len(rows) else {}
-    options |= {"all": f"All {len(rows):,}", "names": "By name, the costliest first"}
-    default = "near" if "near" in options else "all" if len(rows) <= PER_PAGE else "names"
+
+    options = {"all": f"All {len(rows):,}", "names": "By name, the costliest first"}
+    if 0 < len(notable) < len(rows):
+        options = {"near": "Near the change", **options}
+        default = "near"
+    elif len(rows) <= PER_PAGE:
+        default = "all"
+    else:
+        default = "names"
     with controls(markup.headed("Passes")) as row:
         shown = row.choice("Show", "show", options, default)
     if shown == "names":
         _by_name(columns)
+    elif shown == "near":
+        _runs(columns, _with_parents(rows, notable), difference)
     else:
-        _runs(columns, _with_parents(rows, notable) if shown == "near" else rows, difference)
+        _runs(columns, rows, difference)
 
 
 def _with_parents(rows: Sequence[Pair], chosen: Sequence[Pair]) -> list[Pair]:
-    """So that a run deep inside others is seen in its place."""
-    wanted, parents = set(map(id, chosen)), set[tuple[int, int | None]]()
-    found = []
+    """Returns the `chosen` rows and those that they run inside, so that each is seen in place."""
+    chosen_ids = {id(pair) for pair in chosen}
+    parents: set[tuple[int, int | None]] = set()  # each a side, and a run's `seq` there
+    kept = []
     for pair in reversed(rows):
-        own = [(side, run) for side, run in enumerate(pair) if run]
-        if id(pair) in wanted or any((side, run.seq) in parents for side, run in own):
-            parents.update((side, run.parent) for side, run in own)
-            found.append(pair)
-    return found[::-1]
+        runs = {side: run for side, run in enumerate(pair) if run}
+        is_parent = any((side, run.seq) in parents for side, run in runs.items())
+        if id(pair) in chosen_ids or is_parent:
+            for side, run in runs.items():
+                parents.add((side, run.parent))
+            kept.append(pair)
+    kept.reverse()
+    return kept
+
+
+def _run_cells(run: PassRun | None, column: Column) -> list[object]:
+    if run is None:
+        return [None, None, None]
+    verdict, colour = verdict_of(run)
+    name = run.name
+    highlight = None
+    if run is column.blamed:
+        name = tag("b", run.name)
+        # The pass behind a wrong answer passes its check, but must not look green.
+        highlight = palette.COLOUR[column.outcome] if colour == palette.GREEN else colour
+    indent = _INDENT * (run.depth - column.runs[0].depth)
+    return [
+        Cell(run.name, join(indent, name), look="nested", colour=highlight, tooltip=run.name),
+        number(run.self_cpu_ms, 2),
+        Cell(verdict[2:], markup.badge(verdict, colour), tooltip=run.diagnostic),
+    ]
+
+
+def _ir_cell(pair: Pair, difference: tuple[PassRun, PassRun] | None) -> Cell:
+    """Says whether the IR is the same after both runs of `pair`, if that is known."""
+    if difference and pair[0] is difference[0]:
+        return Cell("first difference", colour=palette.YELLOW, look="tight")
+    fingerprints = [run.fingerprint for run in pair if run and run.fingerprint]
+    if len(fingerprints) < 2:
+        return Cell("")
+    if fingerprints[0] == fingerprints[1]:
+        return Cell("same")
+    return Cell("differs")
 
 
 def _runs(
     columns: Sequence[Column], rows: Sequence[Pair], difference: tuple[PassRun, PassRun] | None
 ) -> None:
-    def cells(pair: Pair) -> list[object]:
-        found: list[object] = []
-        for run, column in zip(pair, columns, strict=False):
-            if run is None:
-                found += [None] * 3
-                continue
-            (text, colour), is_blamed = verdict_of(run), run is column.blamed
-            indent = "  " * (run.depth - column.runs[0].depth)
-            name = join(indent, tag("b", run.name) if is_blamed else run.name)
-            # The pass behind a wrong answer passes its check.
-            guilt = palette.COLOUR[column.outcome] if colour == palette.GREEN else colour
-            found += [
-                Cell(
-                    run.name,
-                    name,
-                    look="nested",
-                    colour=guilt if is_blamed else None,
-                    tooltip=run.name,
-                ),
-                number(run.self_cpu_ms, 2),
-                Cell(text[2:], markup.badge(text, colour), tooltip=run.diagnostic),
-            ]
-        marks = [run.fingerprint for run in pair if run and run.fingerprint]
-        same = "" if len(marks) < 2 else "same" if marks[0] == marks[1] else "differs"
-        first = bool(difference and pair[0] is difference[0])
-        verdict = Cell("first difference", colour=palette.YELLOW, look="tight") if first else same
-        return [*found, verdict] if columns[1:] else found
+    is_comparison = len(columns) > 1
 
-    heads = [
-        head
-        for each in columns
-        for head in (Cell(each.title, look="nested"), *numeric("Self ms"), "Type check")
-    ]
-    table("passes", [*heads, "IR"] if columns[1:] else heads, rows, cells, PER_PAGE, "columns")
+    def cells(pair: Pair) -> list[object]:
+        row = []
+        for run, column in zip(pair, columns, strict=False):
+            row += _run_cells(run, column)
+        if is_comparison:
+            row.append(_ir_cell(pair, difference))
+        return row
+
+    heads: list[object] = []
+    for column in columns:
+        heads += [Cell(column.title, look="nested"), Cell("Self ms", look="number"), "Type check"]
+    if is_comparison:
+        heads.append("IR")
+    table("passes", heads, rows, cells, per_page=PER_PAGE, layout="columns")
 
 
 def _by_name(columns: Sequence[Column]) -> None:
-    totals = [totals_by_name(each.runs) for each in columns]
-    names = {name: [own.get(name, Total()) for own in totals] for own in totals for name in own}
+    """Shows each pass's totals. Those that failed in the first column lead, then the costliest."""
+    column_totals = [totals_by_name(column.runs) for column in columns]
+    totals: dict[str, list[Total]] = {}
+    for by_name in column_totals:
+        for name in by_name:
+            totals[name] = [other.get(name, Total()) for other in column_totals]
 
     def rank(name: str) -> tuple[bool, float]:
-        return not names[name][0].failed, -max(each.self_cpu_ms for each in names[name])
+        return not totals[name][0].failed, -max(total.self_cpu_ms for total in totals[name])
 
     def cells(name: str) -> list[object]:
-        figures = ((number(each.self_cpu_ms, 2), number(each.runs)) for each in names[name])
-        colour = palette.ORANGE if names[name][0].failed else None
-        return [Cell(name, look="nested", colour=colour), *(c for own in figures for c in own)]
+        colour = palette.ORANGE if totals[name][0].failed else None
+        row: list[object] = [Cell(name, look="nested", colour=colour)]
+        for total in totals[name]:
+            row += [number(total.self_cpu_ms, 2), number(total.runs)]
+        return row
 
-    heads = (
-        Cell(f"{title} on {each.title}", join(title, markup.dim(each.title)), look="number")
-        for each in columns
-        for title in ("Self ms", "Runs")
-    )
-    table("passes", ["Pass", *heads], sorted(names, key=rank), cells, 30, "columns")
+    heads: list[object] = ["Pass"]
+    for column in columns:
+        for title in ("Self ms", "Runs"):
+            shown = join(title, markup.dim(column.title))
+            heads.append(Cell(f"{title} on {column.title}", shown, look="number"))
+    table("passes", heads, sorted(totals, key=rank), cells, per_page=30, layout="columns")

@@ -32,26 +32,35 @@ def _frame(rows: Rows, builds: Sequence[Build]) -> Any:
 
 
 def _builds_axis(builds: Sequence[Build]) -> Any:
-    """The newest build always has its label."""
+    """Returns an axis of `builds`, with a few labels that always include the newest build's."""
     names = list(map(brief, builds))
-    labelled = names[:: -math.ceil(len(names) / _MOST_LABELS)]
+    step = math.ceil(len(names) / _MOST_LABELS)
+    labelled = names[::-step]
     angle = -45 if len(builds) > 3 else 0
     axis = alt.Axis(labelAngle=angle, labelFlush=False, labelOverlap=False, values=labelled)
     return alt.X("build:N", title=None, scale=alt.Scale(domain=names), axis=axis)
 
 
-def show(rows: Rows, builds: Sequence[Build], title: str) -> None:
-    """`rows` have a place, a value and a `run`. Points of other runs are never joined."""
-    bands, steps = [], []
+def _bands_and_steps(rows: Rows) -> tuple[Rows, Rows]:
+    """Returns the range of each level at each of its places, and the steps between levels."""
+    bands = []
+    steps = []
     for run in dict.fromkeys(row["run"] for row in rows):
-        own = [row for row in rows if row["run"] == run and row["value"] > 0]
-        levels = levels_of([row["value"] for row in own])
+        points = [row for row in rows if row["run"] == run and row["value"] > 0]
+        levels = levels_of([point["value"] for point in points])
         for index, level in enumerate(levels):
             band = {"low": level.low, "high": level.high, "run": f"{run} {index}"}
-            bands += [{"place": row["place"], **band} for row in own[level.first : level.last + 1]]
+            for point in points[level.first : level.last + 1]:
+                bands.append({"place": point["place"], **band})
         for before, after in pairwise(levels):
             text = f"{after.value / before.value:.2f}×"
-            steps.append({"place": own[after.first]["place"], "text": text})
+            steps.append({"place": points[after.first]["place"], "text": text})
+    return bands, steps
+
+
+def show(rows: Rows, builds: Sequence[Build], title: str) -> None:
+    """Draws `rows` of a place, a value and a run. Only the points of one run are joined."""
+    bands, steps = _bands_and_steps(rows)
     x = _builds_axis(builds)
     base = alt.Chart(_frame(rows, builds)).encode(
         x,
@@ -75,20 +84,24 @@ def show(rows: Rows, builds: Sequence[Build], title: str) -> None:
 
 
 def show_figure(kind: str, rows: Sequence[Row], builds: Sequence[Build]) -> None:
-    """`rows` are those of `trends.measures`."""
-    key, title = FIGURES[kind]
+    """Draws the figure `kind` of the jobs that passed, from the `rows` of `trends.measures`."""
+    column, title = FIGURES[kind]
     passed = [row for row in rows if row["outcome"] == Outcome.PASS]
-    points = [
-        {
-            "place": row["place"],
-            "value": row[key],
-            "hardware": row["hardware"],
-            "run": f"{row['hardware']} {row['pairing']}",
-        }
-        for row in passed
-        if row[key] is not None
-    ]
+    points = []
+    for row in passed:
+        if row[column] is not None:
+            run = f"{row['hardware']} {row['pairing']}"
+            points.append(
+                {
+                    "place": row["place"],
+                    "value": row[column],
+                    "hardware": row["hardware"],
+                    "run": run,
+                }
+            )
     if points:
         show(points, builds, title)
+    elif passed:
+        markup.show(markup.dim(f"{title}: not measured."))
     else:
-        markup.show(markup.dim(f"{title}: {'not measured' if passed else 'none passed'}."))
+        markup.show(markup.dim(f"{title}: none passed."))

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 import streamlit as st
@@ -41,9 +41,20 @@ class Cell:
     def html(self, name: str, label: str | None = None) -> Html:
         if self.look == CSV_ONLY:
             return Html()
-        shown = self.shown if self.shown is not None else "" if self.value is None else self.value
-        about = {"style": self.colour and markup.tint(self.colour), "title": self.tooltip}
-        return tag(name, link(shown, self.href), class_=self.look, data_label=label, **about)
+        if self.shown is not None:
+            shown = self.shown
+        elif self.value is not None:
+            shown = self.value
+        else:
+            shown = ""
+        return tag(
+            name,
+            link(shown, self.href),
+            class_=self.look,
+            data_label=label,
+            style=markup.tint(self.colour) if self.colour else None,
+            title=self.tooltip,
+        )
 
 
 def number(value: float | None, digits: int = 0) -> Cell:
@@ -61,18 +72,34 @@ def prose(text: str | None, href: str | None = None) -> Cell:
 def outcome_cell(
     outcome: str, href: str | None = None, narrow: bool = False, warned: bool = False
 ) -> Cell:
-    """`warned` is for a job that passes, with a failed type check."""
-    shown = SYMBOL[Outcome(outcome)] if narrow else palette.label(outcome)
-    cell = Cell(outcome, shown, href, "cell", palette.COLOUR[Outcome(outcome)], outcome)
-    if not warned:
-        return cell
-    shown, about = WARNING if narrow else f"{WARNING} pass", "pass, with a failed type check"
-    return replace(cell, value=about, shown=shown, colour=palette.YELLOW, tooltip=about)
+    """Returns the cell for `outcome`, with only its symbol if it is `narrow`.
+
+    `warned` marks a job that passes with a failed type check.
+    """
+    if warned:
+        value = "pass, with a failed type check"
+        shown = WARNING if narrow else f"{WARNING} pass"
+        colour = palette.YELLOW
+    else:
+        value = outcome
+        shown = SYMBOL[Outcome(outcome)] if narrow else palette.label(outcome)
+        colour = palette.COLOUR[Outcome(outcome)]
+    return Cell(value, shown, href=href, look="cell", colour=colour, tooltip=value)
 
 
 def build_heads(builds: Sequence[Build]) -> list[Cell]:
     look = "upright" if len(builds) > MOST_BUILDS_IN_WORDS else "cell"
-    return [Cell(b.label, tag("span", brief(b)), look=look, tooltip=full(b)) for b in builds]
+    return [
+        Cell(build.label, tag("span", brief(build)), look=look, tooltip=full(build))
+        for build in builds
+    ]
+
+
+def _defused(value: object) -> object:
+    """Keeps a spreadsheet from running `value` as a formula."""
+    if isinstance(value, str) and _FORMULA.match(value):
+        return f"'{value}"
+    return value
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
@@ -80,12 +107,22 @@ def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
     # All quoted, or a spreadsheet that splits at semicolons would start a new cell inside one.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     for row in rows:
-        writer.writerow(f"'{v}" if isinstance(v, str) and _FORMULA.match(v) else v for v in row)
+        writer.writerow(_defused(value) for value in row)
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel misreads UTF-8.
 
 
-def _cells(row: Sequence[object]) -> list[Cell]:
-    return [each if isinstance(each, Cell) else Cell(each) for each in row]
+def _as_cell(value: object) -> Cell:
+    if isinstance(value, Cell):
+        return value
+    return Cell(value)
+
+
+def _html_row(values: Sequence[object], heads: Sequence[Cell], layout: Layout) -> Html:
+    cells = []
+    for value, head in zip(values, heads, strict=True):
+        label = str(head.value) if layout == "rows" else None
+        cells.append(_as_cell(value).html("td", label))
+    return tag("tr", *cells)
 
 
 def table(
@@ -96,36 +133,41 @@ def table(
     per_page: int = 50,
     layout: Layout = "rows",
 ) -> None:
-    """`name` names the CSV file, and the parameter that holds the page."""
-    starts = {str(page): at for page, at in enumerate(range(0, len(items), per_page), 1)}
-    start, heads = starts.get(address.given(f"{name}-page") or "", 0), _cells(columns)
-    labels = [str(head.value) if layout == "rows" else None for head in heads]
-    rows = (
-        tag("tr", *(c.html("td", label) for c, label in zip(row, labels, strict=True)))
-        for row in map(_cells, map(cells_of, items[start : start + per_page]))
-    )
-    head = tag("thead", tag("tr", *(cell.html("th") for cell in heads)))
-    whole = tag("table", head, tag("tbody", *rows), id=name)
+    """Shows one page of `items`, with the row that `cells_of` makes of each, and offers a CSV.
+
+    `name` names the CSV file, and the parameter that holds the page.
+    """
+    page_starts = {}
+    for page_number, first in enumerate(range(0, len(items), per_page), start=1):
+        page_starts[str(page_number)] = first
+    start = page_starts.get(address.given(f"{name}-page") or "", 0)
+
+    heads = [_as_cell(column) for column in columns]
+    head_row = tag("tr", *[head.html("th") for head in heads])
+    rows = [_html_row(cells_of(item), heads, layout) for item in items[start : start + per_page]]
+    whole = tag("table", tag("thead", head_row), tag("tbody", *rows), id=name)
     markup.show(tag("div", whole, class_=f"scroll {layout}"))
 
     def content() -> bytes:
-        everything = [columns, *map(cells_of, items)]
-        return as_csv([cell.value for cell in _cells(row)] for row in everything)
+        values = [[head.value for head in heads]]
+        for item in items:
+            values.append([_as_cell(cell).value for cell in cells_of(item)])
+        return as_csv(values)
 
     context = contextvars.copy_context()  # The file is made later, in another thread.
     with st.container(horizontal=True, vertical_alignment="center", key=f"foot-{name}"):
-        if len(starts) > 1:
-            spans = {
-                page: f"{at + 1:,}–{min(at + per_page, len(items)):,} of {len(items):,}"
-                for page, at in starts.items()
-            }
+        if len(page_starts) > 1:
+            spans = {}
+            for page, first in page_starts.items():
+                end = min(first + per_page, len(items))
+                spans[page] = f"{first + 1:,}–{end:,} of {len(items):,}"
             with controls() as row:
                 row.choice("Rows", f"{name}-page", spans, "1")
         st.download_button(
             "CSV",
-            lambda: context.copy().run(content),
-            f"{name}.csv",
-            "text/csv",
+            data=lambda: context.copy().run(content),
+            file_name=f"{name}.csv",
+            mime="text/csv",
             key=f"{name}-csv",
             on_click="ignore",
             type="tertiary",
