@@ -14,7 +14,7 @@ from zoowatch.zoo.models.formats import FORMATS, reference_id
 from zoowatch.zoo.models.suites import GENERATOR_REQUIRES
 from zoowatch.zoo.support.cache import cache_entry, is_ready
 from zoowatch.zoo.support.errors import Untestable
-from zoowatch.zoo.support.hashing import digest, file_digest, tree_digest
+from zoowatch.zoo.support.hashing import digest, tree_digest
 from zoowatch_probe.protocol import Options
 
 
@@ -50,9 +50,7 @@ def generate(
 
 
 def _folder_name(generator: str) -> str:
-    top, package = services.SUITES, generator.rpartition(".")[0]
-    shared = [file_digest(file) for file in sorted(top.glob("*.py"))]
-    source = [shared, tree_digest(top / package) if package else None]
+    source = tree_digest(services.SUITES)  # All of it, as generators import from each other.
     key = digest(source, list(map(reference_id, FORMATS)), _requires(generator))
     return f"{generator.replace(':', '.')}-{key[:16]}"
 

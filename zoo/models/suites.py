@@ -32,17 +32,20 @@ SUITES = {
     ),
     "onnx-node": Suite(("onnx_node",)),
     "onnx-light": Suite(("onnx_light",)),
-    "qnn": Suite(("qnn",)),
+    "qnn": Suite(("qnn.suite",)),
     "relay-prelude": Suite(("relay_prelude",)),
     "frontends": Suite(("frontends",)),
     "tensorflow": Suite(("saved_models",)),
-    "malformed": Suite(("malformed",)),
-    "conformance": Suite(("conformance",)),
-    "conformance-torch": Suite(("conformance_torch",)),
+    "malformed": Suite(("dense.malformed",)),
+    "conformance": Suite(("dense.conformance",)),
+    "conformance-torch": Suite(("dense.conformance_torch",)),
     "hub": Suite(("hub",)),
 }
 # What the generators of a module need beside our own packages.
-GENERATOR_REQUIRES = {"modern.suite": (TORCH, "onnxscript==0.7.2"), "conformance_torch": (TORCH,)}
+GENERATOR_REQUIRES = {
+    "modern.suite": (TORCH, "onnxscript==0.7.2"),
+    "dense.conformance_torch": (TORCH,),
+}
 
 
 def built_in_suite(name: str) -> Suite | None:

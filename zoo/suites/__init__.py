@@ -1,4 +1,8 @@
-"""The generators of the built-in suites. Each module's `generate(folder)` writes a part of one.
+"""The generators of the built-in suites, which `zoo/models/suites.py` lists.
+
+A generator writes models into the folder that it is given, and returns their settings by name.
+Models are known by their content, so a generator must go on writing the same bytes: keep the order
+of its random draws, the names of its nodes, and the names that its seeds come from.
 
 A probe loads this package by its path, in an interpreter that may lack zoowatch. So these modules
 import each other relatively, and nothing else of ours but `zoowatch_probe`.

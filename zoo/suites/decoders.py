@@ -19,7 +19,8 @@ _MASKS = {
 def _mask(g: Graph, x: str, kind: str) -> str:
     if kind == "padding":
         return g.op("Cast", g.input("attention_mask", [1, 8], "int64"), to=9)
-    zero, one = g.constant(0, "int64"), g.constant(1, "int64")
+    zero = g.constant(0, "int64")
+    one = g.constant(1, "int64")
     positions = g.op("Range", zero, g.op("Gather", g.op("Shape", x), one), one)
     return g.op("LessOrEqual", positions, g.op("Unsqueeze", positions, g.ints(1)))
 
@@ -29,6 +30,11 @@ def generate(folder: Path) -> dict[str, Any]:
         g = Graph(name)
         x = g.input("tokens", [1, 8, 16])
         masks = [_mask(g, x, kind) for kind in kinds]
-        mask = g.op("And", *masks) if len(masks) > 1 else next(iter(masks), None)
-        (folder / f"{name}.onnx").write_bytes(g.model([attend(g, x, mask)]).SerializeToString())
+        mask = None
+        if len(masks) == 1:
+            mask = masks[0]
+        elif masks:
+            mask = g.op("And", *masks)
+        model = g.model([attend(g, x, mask)])
+        (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
     return {name: {"tags": ["attention"]} for name in _MASKS}

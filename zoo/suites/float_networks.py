@@ -29,7 +29,8 @@ def cnn_batch_norm(g: Graph) -> list[str]:
 def residual(g: Graph) -> list[str]:
     x = g.input("image", [1, 8, 8, 8])
     for _ in range(3):
-        x = g.op("Relu", g.op("Add", x, g.conv(g.op("Relu", g.conv(x, 8, 8)), 8, 8)))
+        hidden = g.op("Relu", g.conv(x, 8, 8))
+        x = g.op("Relu", g.op("Add", x, g.conv(hidden, 8, 8)))
     return [x]
 
 
@@ -66,15 +67,17 @@ def mlp(g: Graph) -> list[str]:
 
 
 def attend(g: Graph, x: str, mask: str | None = None) -> str:
+    """Adds a block of self-attention with two heads, for an `x` of 8 tokens of width 16."""
+
     def heads(order: list[int]) -> str:
-        return g.op(
-            "Transpose", g.op("Reshape", g.dense(x, 16, 16), g.ints(1, 8, 2, 8)), perm=order
-        )
+        split = g.op("Reshape", g.dense(x, 16, 16), g.ints(1, 8, 2, 8))
+        return g.op("Transpose", split, perm=order)
 
     scores = g.op("MatMul", heads([0, 2, 1, 3]), heads([0, 2, 3, 1]))
     scores = g.op("Div", scores, g.constant(np.sqrt(8)))
-    masked = g.op("Where", mask, scores, g.constant(-1e4)) if mask else scores
-    weights = g.op("Softmax", masked, axis=-1)
+    if mask:
+        scores = g.op("Where", mask, scores, g.constant(-1e4))
+    weights = g.op("Softmax", scores, axis=-1)
     mixed = g.op("Transpose", g.op("MatMul", weights, heads([0, 2, 1, 3])), perm=[0, 2, 1, 3])
     summed = g.op("Add", x, g.dense(g.op("Reshape", mixed, g.ints(1, 8, 16)), 16, 16))
     return g.op("LayerNormalization", summed, g.constant(1 + g.draw(16)), g.weights(16))
@@ -100,8 +103,10 @@ def recurrent_lstm(g: Graph) -> list[str]:
 
 
 def recurrent_unrolled(g: Graph) -> list[str]:
-    steps, state = g.input("steps", [3, 2, 8]), g.input("state", [2, 8])
-    from_step, from_state = g.weights(8, 16), g.weights(8, 16)
+    steps = g.input("steps", [3, 2, 8])
+    state = g.input("state", [2, 8])
+    from_step = g.weights(8, 16)
+    from_state = g.weights(8, 16)
     for step in range(3):
         x = g.op("Gather", steps, g.constant(step, "int64"))
         both = g.op("Add", g.op("MatMul", x, from_step), g.op("MatMul", state, from_state))
@@ -152,7 +157,8 @@ def scalar_output(g: Graph) -> list[str]:
 
 
 def scalar_inputs(g: Graph) -> list[str]:
-    x, gain = g.input("value", []), g.input("gain", [])
+    x = g.input("value", [])
+    gain = g.input("gain", [])
     for _ in range(2):
         x = g.op("Tanh", g.op("Add", g.op("Mul", x, gain), g.weights()))
     return [x, g.op("Mul", x, g.weights(2, 3))]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,53 +10,75 @@ import numpy as np
 import tensorflow as tf
 
 from .graph import Graph
-from .twin_networks import NETWORKS, Network
-
-_HERE = Path(__file__).parent
+from .model_sources import copy_source
+from .model_sources.twin_networks import NETWORKS, Network
 
 
 def _in_onnx(name: str, network: Network) -> Any:
-    g, is_image = Graph(name), len(network.shape) == 4
+    g = Graph(name)
+    is_image = len(network.shape) == 4
     x = g.input("x", network.shape)
-    x = g.op("Transpose", x, perm=[0, 3, 1, 2]) if is_image else x
+    if is_image:
+        x = g.op("Transpose", x, perm=[0, 3, 1, 2])
     for layer in network.layers:
-        operands = x, g.constant(layer.weights), g.constant(layer.bias)
-        y = g.op("Conv", *operands, pads=[1] * 4) if is_image else g.op("Gemm", *operands, transB=1)
-        x = g.op("Add", g.op("Relu", y), x) if layer.residual else g.op("Relu", y)
-    x = g.op("Transpose", x, perm=[0, 2, 3, 1]) if is_image else x
-    return g.model([g.op("ReduceMean", x, keepdims=0) if network.scalar else x])
+        weights = g.constant(layer.weights)
+        bias = g.constant(layer.bias)
+        if is_image:
+            y = g.op("Conv", x, weights, bias, pads=[1] * 4)
+        else:
+            y = g.op("Gemm", x, weights, bias, transB=1)
+        y = g.op("Relu", y)
+        if layer.residual:
+            y = g.op("Add", y, x)
+        x = y
+    if is_image:
+        x = g.op("Transpose", x, perm=[0, 2, 3, 1])
+    if network.scalar:
+        x = g.op("ReduceMean", x, keepdims=0)
+    return g.model([x])
 
 
 def _in_keras(network: Network) -> Any:
-    x = data = keras.Input(network.shape[1:], network.shape[0], name="x")
-    for each in network.layers:
-        size, is_image = len(each.bias), each.weights.ndim == 4
-        layer = (
-            keras.layers.Conv2D(size, 3, padding="same", activation="relu")
-            if is_image
-            else keras.layers.Dense(size, "relu")
-        )
-        x = keras.layers.Add()([layer(x), x]) if each.residual else layer(x)
-        layer.set_weights([each.weights.transpose((2, 3, 1, 0) if is_image else (1, 0)), each.bias])
-    return keras.Model(data, keras.ops.mean(x, axis=(0, 1)) if network.scalar else x)
+    data = keras.Input(network.shape[1:], batch_size=network.shape[0], name="x")
+    x = data
+    for layer in network.layers:
+        units = len(layer.bias)
+        if layer.weights.ndim == 4:
+            keras_layer = keras.layers.Conv2D(units, 3, padding="same", activation="relu")
+            weights = layer.weights.transpose(2, 3, 1, 0)
+        else:
+            keras_layer = keras.layers.Dense(units, "relu")
+            weights = layer.weights.transpose(1, 0)
+        y = keras_layer(x)
+        keras_layer.set_weights([weights, layer.bias])
+        if layer.residual:
+            y = keras.layers.Add()([y, x])
+        x = y
+    if network.scalar:
+        x = keras.ops.mean(x, axis=(0, 1))
+    return keras.Model(data, x)
+
+
+def _write_files(folder: Path, name: str, network: Network) -> None:
+    """Writes `network` as ONNX, Keras, SavedModel and TFLite, and one input for them all."""
+    (folder / f"{name}.onnx").write_bytes(_in_onnx(name, network).SerializeToString())
+    model = _in_keras(network)
+    model.save(folder / f"{name}.keras")
+    signature = [tf.TensorSpec(network.shape, tf.float32, "x")]
+    model.export(str(folder / name), verbose=False, input_signature=signature)
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(folder / name))
+    (folder / f"{name}.tflite").write_bytes(converter.convert())
+    data = np.random.RandomState(0).standard_normal(network.shape).astype("float32")
+    np.save(folder / f"{name}.npy", data)
 
 
 def generate(folder: Path) -> dict[str, Any]:
-    for file in ("twin_networks.py", "twin_torch.py"):
-        shutil.copyfile(_HERE / file, folder / file)
+    copy_source("twin_networks.py", folder)
+    copy_source("twin_torch.py", folder)
     settings: dict[str, Any] = {}
     for kind, network in NETWORKS.items():
-        name, model = f"twin_{kind}", _in_keras(network)
-        (folder / f"{name}.onnx").write_bytes(_in_onnx(name, network).SerializeToString())
-        model.save(folder / f"{name}.keras")
-        fixed = [tf.TensorSpec(network.shape, tf.float32, "x")]
-        model.export(str(folder / name), verbose=False, input_signature=fixed)
-        converter = tf.lite.TFLiteConverter.from_saved_model(str(folder / name))
-        (folder / f"{name}.tflite").write_bytes(converter.convert())
-        np.save(
-            folder / f"{name}.npy",
-            np.random.RandomState(0).standard_normal(network.shape).astype("float32"),
-        )
+        name = f"twin_{kind}"
+        _write_files(folder, name, network)
         interpreter = tf.lite.Interpreter(str(folder / f"{name}.tflite"))
         forms = {
             "onnx": ({"path": f"{name}.onnx"}, "x"),
@@ -66,9 +87,13 @@ def generate(folder: Path) -> dict[str, Any]:
             "saved_model": ({"path": name}, "x"),
             "torch": ({"builder": f"twin_torch.py:{kind}"}, "input0"),
         }
-        for form, (entry, fed) in forms.items():
-            common = {"network": name, "inputs": {fed: f"{name}.npy"}, "tags": [form]}
-            settings[f"{name}_{form}"] = {**entry, **common}
+        for form, (source, input_name) in forms.items():
+            settings[f"{name}_{form}"] = {
+                **source,
+                "network": name,
+                "inputs": {input_name: f"{name}.npy"},
+                "tags": [form],
+            }
     settings["twin_quantized_torch"] = {
         "builder": "twin_torch.py:quantized",
         "tags": ["torch", "quantized"],

@@ -13,7 +13,10 @@ IR_VERSION = 8  # Old enough for the onnx of any TVM that we test.
 
 
 class Graph:
-    """Tensors are their names. Each method adds nodes and returns its output's name."""
+    """A graph under construction, whose weights are seeded by its name.
+
+    Tensors are their names. Each method that adds nodes returns the name of its output.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -35,13 +38,14 @@ class Graph:
         return self.constant(values, "int64")
 
     def draw(self, *shape: int, fan_in: int = 4) -> Any:
-        """Scaled so that values neither die out nor blow up along a chain of layers."""
+        """Draws weights, scaled so that values neither die out nor blow up from layer to layer."""
         return self.random.standard_normal(shape) / np.sqrt(fan_in)
 
     def weights(self, *shape: int, fan_in: int = 4) -> str:
         return self.constant(self.draw(*shape, fan_in=fan_in))
 
     def many(self, operator: str, count: int, *inputs: str, **attributes: Any) -> list[str]:
+        """Adds a node with `count` outputs, and returns their names."""
         name = f"{self.name}_{operator.lower()}{len(self.nodes)}"
         outputs = [f"{name}_out{i}" for i in range(count)]
         self.nodes.append(helper.make_node(operator, inputs, outputs, name, **attributes))
@@ -63,7 +67,7 @@ class Graph:
         return self.op("Add", product, self.weights(units))
 
     def branch(self, output: str, shape: Sequence[int]) -> Any:
-        """This graph as the body of an If."""
+        """Returns this graph as a branch of an If, whose float `output` has `shape`."""
         outputs = [_value_info(output, shape, "float32")]
         return helper.make_graph(self.nodes, self.name, self.inputs, outputs, self.constants)
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from .model_sources import copy_source
 
 _MINILM = "hf:Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9/onnx"
 _PIPER = "hf:rhasspy/piper-voices@787e2bde51f316fdd6727dbe37b765f37c766413/en/en_US"
@@ -47,16 +48,18 @@ _CHECKPOINTS = {
 
 
 def generate(folder: Path) -> dict[str, Any]:
-    def given(name: str, **arrays: Any) -> dict[str, str]:
-        for key, array in arrays.items():
-            np.save(folder / f"{name}_{key}.npy", array)
-        return {key: f"{name}_{key}.npy" for key in arrays}
+    def saved_inputs(name: str, **arrays: Any) -> dict[str, str]:
+        files = {}
+        for input_name, array in arrays.items():
+            files[input_name] = f"{name}_{input_name}.npy"
+            np.save(folder / files[input_name], array)
+        return files
 
-    shutil.copyfile(Path(__file__).with_name("hub_networks.py"), folder / "hub_networks.py")
+    copy_source("hub_networks.py", folder)
     sizes = {"batch_size": 1, "sequence_length": 16}
     phonemes = np.random.RandomState(0).randint(1, 100, (1, 16), dtype=np.int64)
     voice = np.random.RandomState(1).standard_normal((1, 256)).astype(np.float32) / 10
-    return {
+    settings: dict[str, Any] = {
         "minilm": {"path": f"{_MINILM}/model.onnx", "dims": sizes, "tags": ["text", "float"]},
         "minilm_quantized": {
             "path": f"{_MINILM}/model_quantized.onnx",
@@ -66,7 +69,7 @@ def generate(folder: Path) -> dict[str, Any]:
         "piper": {
             "path": f"{_PIPER}/ljspeech/medium/en_US-ljspeech-medium.onnx",
             # With no noise, so that the length of its speech is always the same.
-            "inputs": given(
+            "inputs": saved_inputs(
                 "piper",
                 input=phonemes,
                 input_lengths=np.array([16]),
@@ -76,18 +79,17 @@ def generate(folder: Path) -> dict[str, Any]:
         },
         "kokoro": {
             "path": f"{_KOKORO}/model_quantized.onnx",
-            "inputs": given(
+            "inputs": saved_inputs(
                 "kokoro", input_ids=phonemes, style=voice, speed=np.ones(1, np.float32)
             ),
             "tags": ["speech", "quantized"],
         },
-        **{
-            name: {
-                "builder": f"hub_networks.py:{builder}",
-                "checkpoint": f"hf:{repo}@{commit}",
-                "requires": ["transformers==5.27.1"],
-                "tags": [tag, "float", "torch"],
-            }
-            for name, (builder, tag, repo, commit) in _CHECKPOINTS.items()
-        },
     }
+    for name, (builder, tag, repo, commit) in _CHECKPOINTS.items():
+        settings[name] = {
+            "builder": f"hub_networks.py:{builder}",
+            "checkpoint": f"hf:{repo}@{commit}",
+            "requires": ["transformers==5.27.1"],
+            "tags": [tag, "float", "torch"],
+        }
+    return settings

@@ -19,16 +19,17 @@ def generate(folder: Path) -> dict[str, Any]:
         for number, (inputs, outputs) in enumerate(case.data_sets):
             data = folder / case.name / f"test_data_set_{number}"
             data.mkdir(parents=True)
-            for role, values, declared in [
-                ("input", inputs, graph.input),
-                ("output", outputs, graph.output),
-            ]:
-                for index, value in enumerate(values):
-                    content = _proto(value, declared[index]).SerializeToString()
-                    (data / f"{role}_{index}.pb").write_bytes(content)
+            _write_values(data, "input", inputs, graph.input)
+            _write_values(data, "output", outputs, graph.output)
         onnx.save(case.model, folder / case.name / "model.onnx")
         settings[case.name] = {"rtol": case.rtol, "atol": case.atol}
     return settings
+
+
+def _write_values(folder: Path, role: str, values: Any, declared: Any) -> None:
+    for index, value in enumerate(values):
+        content = _proto(value, declared[index]).SerializeToString()
+        (folder / f"{role}_{index}.pb").write_bytes(content)
 
 
 def _proto(value: Any, declared: Any) -> Any:

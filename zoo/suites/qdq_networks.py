@@ -19,7 +19,10 @@ def _qdq(g: Graph, x: str, dtype: str = "int8") -> str:
 
 
 def _parameters(g: Graph, weights: Any, per_channel: bool = False) -> tuple[str, str]:
-    """Dequantized int8 weights, with output channels first, and an int32 bias to go with them."""
+    """Adds `weights` as dequantized int8, and an int32 bias to go with them.
+
+    The first axis of `weights` holds the output's channels.
+    """
     largest = np.abs(weights).reshape(len(weights), -1).max(axis=1)
     scale = (largest if per_channel else largest.max()) / 127
     steps = np.round(weights / np.reshape(scale, [-1] + [1] * (weights.ndim - 1)))
@@ -43,7 +46,7 @@ def _image(g: Graph, dtype: str = "int8") -> str:
 
 
 def qdq_conv_chain(g: Graph) -> list[str]:
-    """Two layers that differ in their constants alone."""
+    """Builds two layers that differ in their constants alone."""
     return [_qdq(g, _conv(g, _qdq(g, _conv(g, _image(g)))))]
 
 

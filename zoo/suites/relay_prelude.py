@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import prelude_program
+from .model_sources import copy_source, prelude_program
 
 PASSES = {
     "plain": [],
@@ -23,18 +22,24 @@ PASSES = {
 }
 
 
+def _full_name(pass_name: str) -> str:
+    if ":" in pass_name:  # It is a function in a file.
+        return pass_name
+    return f"relay.transform.{pass_name}"
+
+
 def generate(folder: Path) -> dict[str, Any]:
-    shutil.copyfile(prelude_program.__file__, folder / "prelude_program.py")
+    copy_source("prelude_program.py", folder)
     x = np.arange(4, dtype=np.float32)
     np.save(folder / "in.npy", x)
     np.save(folder / "out.npy", prelude_program.expected(x))
-    return {
-        f"prelude_{name}": {
+    settings = {}
+    for name, passes in PASSES.items():
+        settings[f"prelude_{name}"] = {
             "builder": "prelude_program.py:build",
-            "passes": [p if ":" in p else f"relay.transform.{p}" for p in ["InferType", *passes]],
+            "passes": [_full_name(pass_name) for pass_name in ["InferType", *passes]],
             "inputs": {"x": "in.npy"},
             "outputs": ["out.npy"],
             "tags": ["functional"],
         }
-        for name, passes in PASSES.items()
-    }
+    return settings

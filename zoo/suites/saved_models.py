@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,18 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
+from .model_sources import copy_source
+
 _FLOATS = np.random.RandomState(0).standard_normal((3, 4)).astype(np.float32)
 _WORDS = np.array(["The quick fox", "jumps", "över the Lazy dog"])
 _RAGGED = {"values": _FLOATS.ravel()[:6], "row_splits": np.array([0, 1, 1, 4, 6])}
 
 
 class _Models(tf.Module):  # type: ignore[misc]
-    """Each method is a model. It makes its state once, and returns the function to serve."""
+    """Each method is a model. It makes its state once, and returns the function to serve.
+
+    TensorFlow saves the name of a served function, so a lambda here must stay a lambda.
+    """
 
     def _layer(self) -> Any:
         self.weights = tf.Variable(
@@ -40,9 +44,12 @@ class _Models(tf.Module):  # type: ignore[misc]
 
     def loop(self) -> Any:
         layer = self._layer()
-        return lambda x: tf.while_loop(lambda i, _: i < 5, lambda i, y: (i + 1, layer(y)), (0, x))[
-            1
-        ]
+
+        def five_times(x: Any) -> Any:
+            _, result = tf.while_loop(lambda i, _: i < 5, lambda i, y: (i + 1, layer(y)), (0, x))
+            return result
+
+        return lambda x: five_times(x)
 
     def scan(self) -> Any:
         layer = self._layer()
@@ -101,7 +108,7 @@ _MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def _make_portable(file: Path) -> None:
-    """Older releases refuse the whole model for one operator that only speeds up saving."""
+    """Disables an operator in `file` that only speeds up saving, as older releases refuse it."""
     saved = saved_model_pb2.SavedModel.FromString(file.read_bytes())
     for function in saved.meta_graphs[0].graph_def.library.function:
         for node in function.node_def:
@@ -112,21 +119,22 @@ def _make_portable(file: Path) -> None:
 
 
 def generate(folder: Path) -> dict[str, Any]:
-    shutil.copyfile(Path(__file__).with_name("keras_builder.py"), folder / "keras_builder.py")
+    copy_source("keras_builder.py", folder)
     settings: dict[str, Any] = {
         "tf_keras_classifier": {"builder": "keras_builder.py:classifier", "tags": ["keras"]}
     }
     for kind, (tag, inputs) in _MODELS.items():
-        name, holder = f"tf_{kind}", _Models()
-        specs = [
-            tf.TensorSpec(value.shape, tf.string if value.dtype.kind == "U" else value.dtype, key)
-            for key, value in inputs.items()
-        ]
+        name = f"tf_{kind}"
+        holder = _Models()
+        specs = []
+        files = {}
+        for input_name, value in inputs.items():
+            dtype = tf.string if value.dtype.kind == "U" else value.dtype
+            specs.append(tf.TensorSpec(value.shape, dtype, input_name))
+            files[input_name] = f"{name}_{input_name}.npy"
+            np.save(folder / files[input_name], value)
         serve = tf.function(getattr(holder, kind)(), input_signature=specs, autograph=False)
         tf.saved_model.save(holder, str(folder / name), signatures=serve)
         _make_portable(folder / name / "saved_model.pb")
-        for key, value in inputs.items():
-            np.save(folder / f"{name}_{key}.npy", value)
-        files = {key: f"{name}_{key}.npy" for key in inputs}
         settings[name] = {"path": name, "inputs": files, "tags": [tag]}
     return settings

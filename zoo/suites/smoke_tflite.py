@@ -37,10 +37,14 @@ def _depthwise(x: Any) -> Any:
 def generate(folder: Path) -> dict[str, Any]:
     settings = {}
     for kind, network in [("cnn", _cnn), ("residual", _residual), ("depthwise", _depthwise)]:
-        for name in [f"keras_{kind}", f"keras_{kind}_int8"]:
-            quantized = name.endswith("int8")
+        for quantized in (False, True):
+            name = f"keras_{kind}"
+            tags = ["keras", kind]
+            if quantized:
+                name += "_int8"
+                tags.append("quantized")
             (folder / f"{name}.tflite").write_bytes(_convert(name, network, quantized))
-            settings[name] = {"tags": ["keras", kind, *(["quantized"] if quantized else [])]}
+            settings[name] = {"tags": tags}
     return settings
 
 

@@ -8,14 +8,15 @@ import flatbuffers
 from tensorflow.lite.python import schema_py_generated as schema
 
 
-def _made(kind: Any, **fields: Any) -> Any:
-    made = kind()
-    vars(made).update(fields)
-    return made
+def _table(kind: Any, **fields: Any) -> Any:
+    """Returns a flatbuffer table of the class `kind`, with `fields` set."""
+    table = kind()
+    vars(table).update(fields)
+    return table
 
 
 class TfliteGraph:
-    """Tensors are their indices."""
+    """A graph under construction. Tensors are their indices."""
 
     def __init__(self) -> None:
         self._buffers = [schema.BufferT()]
@@ -26,18 +27,22 @@ class TfliteGraph:
     def tensor(
         self, shape: Any, dtype: str = "float32", scale: float | None = None, values: Any = None
     ) -> int:
+        buffer = 0  # By convention the empty one.
         if values is not None:
-            self._buffers.append(_made(schema.BufferT, data=list(values.tobytes())))
-        made = _made(
+            buffer = len(self._buffers)
+            self._buffers.append(_table(schema.BufferT, data=list(values.tobytes())))
+        tensor = _table(
             schema.TensorT,
             name=f"t{len(self._tensors)}",
-            buffer=0 if values is None else len(self._buffers) - 1,
+            buffer=buffer,
             shape=list(shape),
             type=getattr(schema.TensorType, dtype.upper()),
-            quantization=scale
-            and _made(schema.QuantizationParametersT, scale=[scale], zeroPoint=[0]),
         )
-        self._tensors.append(made)
+        if scale is not None:
+            tensor.quantization = _table(
+                schema.QuantizationParametersT, scale=[scale], zeroPoint=[0]
+            )
+        self._tensors.append(tensor)
         return len(self._tensors) - 1
 
     def constant(self, values: Any, scale: float | None = None) -> int:
@@ -46,36 +51,36 @@ class TfliteGraph:
     def apply(
         self, name: str, inputs: list[int], output: int, options: str = "", **fields: Any
     ) -> int:
-        """A name that TFLite does not know makes a custom operator."""
+        """Adds the operator `name`, which is a custom one if TFLite does not know it.
+
+        `options` names the kind of its table of options, and `fields` fills that table.
+        """
         code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
-        custom = name if code == schema.BuiltinOperator.CUSTOM else None
-        self._codes.append(
-            _made(
-                schema.OperatorCodeT,
-                builtinCode=code,
-                deprecatedBuiltinCode=code,
-                version=2 - bool(custom),
-                customCode=custom,
-            )
+        entry = _table(
+            schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=code, version=2
         )
-        operator = _made(
+        if code == schema.BuiltinOperator.CUSTOM:
+            entry.customCode = name
+            entry.version = 1
+        self._codes.append(entry)
+        operator = _table(
             schema.OperatorT, opcodeIndex=len(self._codes) - 1, inputs=inputs, outputs=[output]
         )
         if options:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
-            operator.builtinOptions = _made(getattr(schema, f"{options}T"), **fields)
+            operator.builtinOptions = _table(getattr(schema, f"{options}T"), **fields)
         self._operators.append(operator)
         return output
 
     def content(self, inputs: list[int], outputs: list[int]) -> bytes:
-        graph = _made(
+        graph = _table(
             schema.SubGraphT,
             tensors=self._tensors,
             inputs=inputs,
             outputs=outputs,
             operators=self._operators,
         )
-        model = _made(
+        model = _table(
             schema.ModelT,
             version=3,
             operatorCodes=self._codes,

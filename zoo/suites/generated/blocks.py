@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, field
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 import onnx
 from onnx import helper, numpy_helper, shape_inference
@@ -13,13 +13,16 @@ from zoowatch_probe.formats.onnx_files import graphs
 
 from ..graph import IR_VERSION
 from .choices import NoModel
-from .sketch import Operand, Sketch, code_of
+from .sketch import FLOATS, Operand, Sketch, code_of
 from .values import Array
 
 
 @dataclass
 class Block:
-    """`forms.py` changes it in place. New nodes come from its sketch."""
+    """A sketch whose template has returned, with the types of its tensors.
+
+    The forms in `forms.py` change a block in place. They add nodes through its `sketch`.
+    """
 
     sketch: Sketch
     outputs: list[str]
@@ -29,41 +32,61 @@ class Block:
 
     @classmethod
     def of(cls, sketch: Sketch, outputs: Sequence[str]) -> Block:
+        """Infers the types in `sketch`. Raises NoModel if they do not fit together."""
         block = cls(sketch, list(outputs))
-        block.fed = {k: v.value for k, v in sketch.operands.items() if v.role == "data"}
+        for name, operand in sketch.operands.items():
+            if operand.role == "data":
+                block.fed[name] = operand.value
         for name, (rank, dtype) in sketch.declared.items():
             block.types[name] = helper.make_tensor_type_proto(code_of(dtype), [None] * rank)
         graph = _inferred(block.unchecked_model()).graph
-        block.types.update((each.name, each.type) for each in [*graph.value_info, *graph.output])
+        for value_info in [*graph.value_info, *graph.output]:
+            block.types[value_info.name] = value_info.type
         return block
 
     def dtype_of(self, name: str) -> str | None:
-        """None for what is no tensor of a known rank."""
-        tensor = self.types[name].tensor_type if name in self.types else None
-        if tensor is None or not tensor.elem_type or not tensor.HasField("shape"):
+        """Returns the dtype of `name`, or None unless it is a tensor of a known rank."""
+        if name not in self.types:
+            return None
+        tensor = self.types[name].tensor_type
+        if not tensor.elem_type or not tensor.HasField("shape"):
             return None
         return str(helper.tensor_dtype_to_np_dtype(tensor.elem_type).name)
 
     def shape_of(self, name: str) -> tuple[int | None, ...]:
         dims = self.types[name].tensor_type.shape.dim
-        return tuple(each.dim_value if each.HasField("dim_value") else None for each in dims)
+        return tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in dims)
 
-    def insert(self, start: int) -> None:
-        """Moves the nodes from `start` on to the front."""
-        nodes = self.sketch.nodes
-        nodes[:] = [*nodes[start:], *nodes[:start]]
+    def has_tensor_outputs(self) -> bool:
+        return all(self.dtype_of(name) for name in self.outputs)
 
-    def replace_operand(self, name: str, start: int, made: str) -> None:
-        """The nodes from `start` on make `made`, which all others now read instead of `name`."""
-        renamed(self.sketch.nodes[:start], {name: made})
-        self.insert(start)
+    def has_float_outputs(self) -> bool:
+        return all(self.dtype_of(name) in FLOATS for name in self.outputs)
+
+    def has_subgraphs(self) -> bool:
+        for node in self.sketch.nodes:
+            if any(attribute.HasField("g") for attribute in node.attribute):
+                return True
+        return False
+
+    def replace_operand(self, name: str, start: int, replacement: str) -> None:
+        """Has the nodes before index `start` read `replacement` in place of `name`.
+
+        The nodes from `start` on compute `replacement`, so they move to the front.
+        """
+        readers = self.sketch.nodes[:start]
+        producers = self.sketch.nodes[start:]
+        rename_tensors(readers, {name: replacement})
+        self.sketch.nodes[:] = producers + readers
 
     def feed(self, name: str, value: Array) -> str:
-        self.sketch.operands[name], self.fed[name] = Operand(value, "data"), value
+        """Makes `name` an input of the model, which is given `value`."""
+        self.sketch.operands[name] = Operand(value, "data")
+        self.fed[name] = value
         return name
 
     def declaration(self, name: str) -> Any:
-        """With its rank, and sizes left for inference to fill in."""
+        """Declares the tensor `name` with its rank, and leaves its sizes to inference."""
         if name not in self.types:
             return helper.make_empty_tensor_value_info(name)
         declared = helper.make_value_info(name, self.types[name])
@@ -72,40 +95,52 @@ class Block:
         return declared
 
     def constants(self) -> list[Any]:
-        read = {name for g in graphs(self.body([])) for node in g.node for name in node.input}
-        operands = self.sketch.operands.items()
-        return [
-            numpy_helper.from_array(each.value, name)
-            for name, each in operands
-            if name in read and name not in self.fed
-        ]
+        """Returns an initializer for each operand that a node reads and that is not fed."""
+        read: set[str] = set()
+        for node in _all_nodes(self.body([])):
+            read.update(node.input)
+        initializers = []
+        for name, operand in self.sketch.operands.items():
+            if name in read and name not in self.fed:
+                initializers.append(numpy_helper.from_array(operand.value, name))
+        return initializers
 
     def body(self, inputs: Sequence[Any], constants: Sequence[Any] = ()) -> Any:
         outputs = list(map(self.declaration, self.outputs))
         return helper.make_graph(self.sketch.nodes, "block", inputs, outputs, constants)
 
+    def _inputs(self) -> list[Any]:
+        inputs = []
+        for name, value in self.fed.items():
+            sizes = list(value.shape)
+            for axis, size in enumerate(value.shape[: self.symbolic_axes]):
+                sizes[axis] = f"n{size}"
+            inputs.append(helper.make_tensor_value_info(name, code_of(value.dtype), sizes))
+        for name, type_proto in self.sketch.unfed.items():
+            inputs.append(helper.make_value_info(name, type_proto))
+        return inputs
+
     def unchecked_model(self) -> Any:
-        inputs = [
-            helper.make_tensor_value_info(
-                name,
-                code_of(value.dtype),
-                [f"n{n}" if i < self.symbolic_axes else n for i, n in enumerate(value.shape)],
-            )
-            for name, value in self.fed.items()
-        ]
-        inputs += [helper.make_value_info(*each) for each in self.sketch.unfed.items()]
-        graph = self.body(inputs, self.constants())
+        graph = self.body(self._inputs(), self.constants())
         graph.name = self.sketch.template
-        inner = self.sketch.declared.keys() & self.types.keys() - set(self.outputs)
-        made = {name for node in graph.node for name in node.output}
-        graph.value_info.extend(map(self.declaration, sorted(inner & made)))
-        domains = {"", *(node.domain for each in graphs(graph) for node in each.node)}
-        opsets = [helper.make_opsetid(each, self.sketch.opsets[each]) for each in sorted(domains)]
-        version = max(helper.find_min_ir_version_for(opsets, ignore_unknown=True), IR_VERSION)
-        return helper.make_model(graph, opset_imports=opsets, ir_version=version)
+
+        # Inference needs to be told the inner tensors that the template had to declare.
+        computed: set[str] = set()
+        for node in graph.node:
+            computed.update(node.output)
+        for name in sorted(self.sketch.declared):
+            if name in computed and name in self.types and name not in self.outputs:
+                graph.value_info.append(self.declaration(name))
+
+        domains = {""} | {node.domain for node in _all_nodes(graph)}
+        opsets = []
+        for domain in sorted(domains):
+            opsets.append(helper.make_opsetid(domain, self.sketch.opsets[domain]))
+        ir_version = max(helper.find_min_ir_version_for(opsets, ignore_unknown=True), IR_VERSION)
+        return helper.make_model(graph, opset_imports=opsets, ir_version=ir_version)
 
     def model(self) -> Any:
-        """Raises NoModel if onnx finds it invalid."""
+        """Returns the block as an ONNX model. Raises NoModel if onnx finds it invalid."""
         model = _inferred(self.unchecked_model())
         for graph in graphs(model.graph):
             del graph.value_info[:]
@@ -116,6 +151,11 @@ class Block:
         return model
 
 
+def _all_nodes(graph: Any) -> Iterator[Any]:
+    for subgraph in graphs(graph):
+        yield from subgraph.node
+
+
 def _inferred(model: Any) -> Any:
     try:
         return shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
@@ -123,20 +163,25 @@ def _inferred(model: Any) -> Any:
         raise NoModel(str(error)) from error
 
 
-def renamed(nodes: Sequence[Any], names: Mapping[str, str]) -> None:
-    """Also inside their subgraphs."""
+def rename_tensors(nodes: Sequence[Any], new_names: Mapping[str, str]) -> None:
+    """Applies `new_names` to the tensors of `nodes`, and to those of their subgraphs."""
     for node in nodes:
-        node.input[:] = [names.get(name, name) for name in node.input]
-        node.output[:] = [names.get(name, name) for name in node.output]
+        node.input[:] = [new_names.get(name, name) for name in node.input]
+        node.output[:] = [new_names.get(name, name) for name in node.output]
         for attribute in node.attribute:
-            renamed(attribute.g.node, names)
+            rename_tensors(attribute.g.node, new_names)
 
 
-def copied(nodes: Sequence[Any], names: dict[str, str], suffix: str) -> list[Any]:
-    """With outputs of their own, which are added to `names`."""
+def copied(nodes: Sequence[Any], new_names: dict[str, str], suffix: str) -> list[Any]:
+    """Copies `nodes`, and adds `suffix` to the names of the copies and of their outputs.
+
+    The copies read their inputs under `new_names`, to which the outputs' new names are added.
+    """
     copies = copy.deepcopy(list(nodes))
     for node in copies:
         node.name += suffix
-        names.update((name, f"{name}{suffix}") for name in node.output if name)
-    renamed(copies, names)
+        for name in node.output:
+            if name:
+                new_names[name] = name + suffix
+    rename_tensors(copies, new_names)
     return copies

@@ -33,18 +33,22 @@ class Offer(NamedTuple):
 
 
 class Choices:
+    """The labels that were `taken` for one model, and all that its template has offered so far."""
+
     def __init__(self, taken: Sequence[str]) -> None:
         self.taken = sorted(taken)
         self.offers: dict[str, Offer] = {}  # by label
 
     def among(self, offer: Offer, options: Mapping[str, _T]) -> _T:
-        """By label. The first is the default."""
+        """Returns the one of `options` whose label was taken, or else the first."""
         default, *others = options
         self.offers.update(dict.fromkeys(others, offer))
         chosen = [label for label in others if label in self.taken]
         if len(chosen) > 1:
             raise NoModel
-        return options[chosen[0] if chosen else default]
+        if chosen:
+            return options[chosen[0]]
+        return options[default]
 
     def check_all_were_offered(self) -> None:
         if not self.offers.keys() >= set(self.taken):
@@ -52,58 +56,75 @@ class Choices:
 
 
 def label_of(value: Any) -> str:
-    """Safe in a file's name, a pattern and a shell."""
+    """Spells `value` so that it is safe in a file's name, in a pattern and in a shell."""
     if isinstance(value, (list, tuple)):
         return "x".join(map(label_of, value)) or "empty"
     text = f"{value:g}" if isinstance(value, float) else str(value)
     return text.replace("-", "m").replace("+", "")
 
 
-class Made(NamedTuple):
+class Variant(NamedTuple):
+    """What a template gives for some choices."""
+
     choices: Choices
     content: Any
 
 
-# Raises NoModel.
-Make = Callable[[Sequence[str]], Made]
+# Builds the variant that takes these labels, or raises NoModel.
+Make = Callable[[Sequence[str]], Variant]
 
 
-def _tried(make: Make, labels: Sequence[str]) -> Made | None:
+def _tried(make: Make, labels: Sequence[str]) -> Variant | None:
     try:
         return make(labels)
     except NoModel:
         return None
 
 
-def covering(make: Make, crosses_forms: bool) -> Iterator[Made]:
-    """The default, each choice alone, and the pairs that are likely to matter together.
+def covering(make: Make, crosses_forms: bool) -> Iterator[Variant]:
+    """Yields the default, each choice alone, and the pairs that are likely to matter together.
 
-    Those are: a choice and one that only it opens up; two about one operand; float16 and each of
-    the template's own choices, or with `crosses_forms` each choice at all.
+    Such a pair is a choice and one that only it opens up, or two choices about one operand, or
+    float16 and one of the template's own choices. With `crosses_forms`, float16 is paired with
+    every choice.
     """
-    base = make([])
-    yield base
-    offers = {k: v for k, v in base.choices.offers.items() if v.kind is not Kind.RARE}
+    default = make([])
+    yield default
+    offers = {}
+    for label, offer in default.choices.offers.items():
+        if offer.kind is not Kind.RARE:
+            offers[label] = offer
+
     pairs = []
-    for label in list(offers):
+    for label in offers:
         single = _tried(make, [label])
-        if single:
-            yield single
-            opened = single.choices.offers.items()
-            pairs += [(label, k) for k, v in opened if k not in offers and v.kind is Kind.OWN]
-    for (a, first), (b, second) in combinations(offers.items(), 2):
-        is_crossed = _CROSSED in (a, b) and (crosses_forms or Kind.OWN in (first.kind, second.kind))
+        if single is None:
+            continue
+        yield single
+        for opened_label, offer in single.choices.offers.items():
+            if opened_label not in offers and offer.kind is Kind.OWN:
+                pairs.append((label, opened_label))
+
+    for pair in combinations(offers, 2):
+        first, second = offers[pair[0]], offers[pair[1]]
+        has_own_choice = Kind.OWN in (first.kind, second.kind)
+        is_crossed = _CROSSED in pair and (crosses_forms or has_own_choice)
         is_related = first.operand is not None and first.operand == second.operand
         if first.topic != second.topic and (is_crossed or is_related):
-            pairs.append((a, b))
-    yield from filter(None, (_tried(make, pair) for pair in pairs))
+            pairs.append(pair)
+
+    for pair in pairs:
+        variant = _tried(make, pair)
+        if variant is not None:
+            yield variant
 
 
-def mixed(make: Make, random: Any, size: int) -> Made:
-    """With up to `size` choices, each drawn from those that the ones before it leave open."""
-    made = make([])
+def mixed(make: Make, random: Any, size: int) -> Variant:
+    """Draws up to `size` choices, each from those that the ones before it leave open."""
+    variant = make([])
     for _ in range(2 * size):
-        taken, offers = made.choices.taken, made.choices.offers
+        taken = variant.choices.taken
+        offers = variant.choices.offers
         settled = {offers[label].topic for label in taken}
         # By topic first, or the dozen dtypes would crowd out all else.
         topics = sorted({offer.topic for offer in offers.values()} - settled)
@@ -111,5 +132,6 @@ def mixed(make: Make, random: Any, size: int) -> Made:
             break
         topic = topics[random.randint(len(topics))]
         labels = sorted(label for label, offer in offers.items() if offer.topic == topic)
-        made = _tried(make, [*taken, labels[random.randint(len(labels))]]) or made
-    return made
+        drawn = labels[random.randint(len(labels))]
+        variant = _tried(make, [*taken, drawn]) or variant
+    return variant

@@ -8,7 +8,7 @@ from typing import Callable
 import numpy as np
 from onnx import TensorProto, helper
 
-from .blocks import Block, copied
+from .blocks import Block, copied, rename_tensors
 from .choices import Kind, Offer
 from .sketch import FLOATS, WEIGHT_ONLY_TOLERANCE, Operand, require
 from .values import quantized
@@ -20,66 +20,104 @@ _SCALE = 0.047
 
 
 def apply_forms(block: Block, is_pattern: bool) -> None:
-    """Optimizers match patterns, so those get more of the forms than single operators do."""
-    sketch = block.sketch
-    more = Kind.FORM if is_pattern else Kind.RARE
+    """Offers every form for `block`, and applies those that were taken.
 
-    def choose(topic: str, usual: dict[str, Form], others: dict[str, Form]) -> None:
-        nothing: dict[str, Form | None] = {"": None}
-        chosen = [
-            sketch.form(topic, {**nothing, **usual}),
-            sketch.form(topic, {**nothing, **others}, more),
-        ]
-        require(not all(chosen))
-        for form in filter(None, chosen):
+    Optimizers match patterns, so a pattern is covered in more forms than a single operator is.
+    """
+    extra_kind = Kind.FORM if is_pattern else Kind.RARE
+
+    def choose(topic: str, usual: dict[str, Form], extra: dict[str, Form]) -> None:
+        default: dict[str, Form | None] = {"": None}
+        usual_form = block.sketch.form(topic, {**default, **usual})
+        extra_form = block.sketch.form(topic, {**default, **extra}, extra_kind)
+        require(not (usual_form and extra_form))
+        form = usual_form or extra_form
+        if form:
             form(block)
 
-    inner = [n for node in sketch.nodes for n in node.output if n not in block.outputs]
-    inner = [name for name in inner if block.dtype_of(name)][:_MOST_EXPOSED]
-    exposing = {"": "", **{f"exposes_{name.partition('_')[0]}": name for name in inner}}
-    if exposed := sketch.form("exposure", exposing):
-        block.outputs.append(exposed)
-    qdq = {f"qdq_{name}": partial(_quantized, dtype=name) for name in ("uint8", "int8")}
+    _choose_exposed_tensor(block)
     choose(
         "surroundings",
-        {"qdq_uint8": qdq.pop("qdq_uint8"), "transposed": _transposed},
-        {**qdq, "between": _between, "chained": _chained, "twins": _twins, "diamond": _diamond},
+        usual={"qdq_uint8": partial(_quantized, dtype="uint8"), "transposed": _transposed},
+        extra={
+            "qdq_int8": partial(_quantized, dtype="int8"),
+            "between": _between,
+            "chained": _chained,
+            "twins": _twins,
+            "diamond": _diamond,
+        },
     )
-    for name, operand in list(sketch.operands.items()):
+    for name, operand in list(block.sketch.operands.items()):
         if operand.is_named and operand.role != "data":
-            _choose_source(block, name, more)
-    choose("constants", {"folded": _folded}, {"constant_nodes": _constant_nodes})
-    choose("body", {}, {"in_If": _in_if, "in_constant_If": _in_constant_if, "in_Loop": _in_loop})
+            _choose_source(block, name, extra_kind)
+    choose("constants", usual={"folded": _folded}, extra={"constant_nodes": _constant_nodes})
+    bodies: dict[str, Form] = {
+        "in_If": _in_if,
+        "in_constant_If": _in_constant_if,
+        "in_Loop": _in_loop,
+    }
+    choose("body", usual={}, extra=bodies)
+    _choose_symbolic_axes(block)
+
+
+def _choose_exposed_tensor(block: Block) -> None:
+    """Offers to make an inner tensor an output as well, so that no fusion may remove it."""
+    inner = []
+    for node in block.sketch.nodes:
+        for name in node.output:
+            if name not in block.outputs and block.dtype_of(name):
+                inner.append(name)
+    options = {"": ""}
+    for name in inner[:_MOST_EXPOSED]:
+        node_name = name.partition("_")[0]
+        options[f"exposes_{node_name}"] = name
+    exposed = block.sketch.form("exposure", options)
+    if exposed:
+        block.outputs.append(exposed)
+
+
+def _choose_symbolic_axes(block: Block) -> None:
     block.symbolic_axes = max(
-        sketch.form("sizes", {"": 0, "symbolic": 9}),
-        sketch.form("sizes", {"": 0, "symbolic_batch": 1}, Kind.RARE),
+        block.sketch.form("sizes", {"": 0, "symbolic": 9}),
+        block.sketch.form("sizes", {"": 0, "symbolic_batch": 1}, Kind.RARE),
     )
-    require(not block.symbolic_axes or any(value.ndim for value in block.fed.values()))
+    if block.symbolic_axes:
+        require(_inputs_with_axes(block))
 
 
-def _choose_source(block: Block, name: str, more: Kind) -> None:
-    sketch, value = block.sketch, block.sketch.operands[name].value
-    others = {"": ""}
+def _inputs_with_axes(block: Block) -> list[str]:
+    return [name for name, value in block.fed.items() if value.ndim]
+
+
+def _choose_source(block: Block, name: str, extra_kind: Kind) -> None:
+    """Offers to feed the constant `name`, to dequantize it, or to compute it from a shape."""
+    sketch = block.sketch
+    value = sketch.operands[name].value
+    usual = {"": "", f"{name}_fed": "fed"}
+    extra = {"": ""}
     if value.dtype == np.float32 and value.size:
-        others[f"{name}_dequantized"] = "dequantized"
-    if value.dtype == np.int64 and any(each.ndim for each in block.fed.values()):
-        others[f"{name}_from_shape"] = "from_shape"
+        extra[f"{name}_dequantized"] = "dequantized"
+    if value.dtype == np.int64 and _inputs_with_axes(block):
+        extra[f"{name}_from_shape"] = "from_shape"
     topic = f"source of {name}"
-    source = sketch.choices.among(Offer(topic, Kind.FORM, name), {"": "", f"{name}_fed": "fed"})
-    source += sketch.choices.among(Offer(topic, more, name), others)
-    start = len(sketch.nodes)
+    source = sketch.choices.among(Offer(topic, Kind.FORM, name), usual)
+    source += sketch.choices.among(Offer(topic, extra_kind, name), extra)
+
     if source == "fed":
         block.fed[name] = value
     elif source == "dequantized":
         _dequantize(block, name)
     elif source == "from_shape":
-        data, array = next(each for each in block.fed.items() if each[1].ndim)
-        size = sketch.op("Gather", sketch.op("Shape", data), 0)
-        block.replace_operand(name, start, sketch.op("Add", size, value - array.shape[0]))
+        start = len(sketch.nodes)
+        data = _inputs_with_axes(block)[0]
+        first_size = sketch.op("Gather", sketch.op("Shape", data), 0)
+        computed = sketch.op("Add", first_size, value - block.fed[data].shape[0])
+        block.replace_operand(name, start, computed)
 
 
 def _dequantize(block: Block, name: str) -> None:
-    sketch, start = block.sketch, len(block.sketch.nodes)
+    sketch = block.sketch
+    start = len(block.sketch.nodes)
     sketch.needs(10)
     codes, scale = quantized(sketch.operands[name].value)
     is_matrix = codes.ndim == 2 and sketch.operands[name].role == "weights"
@@ -93,18 +131,18 @@ def _float_data(block: Block) -> list[str]:
 
 
 def _after(block: Block, step: Callable[[str], str]) -> None:
-    """`step` keeps the dtype and the rank of each output."""
+    """Passes each output of `block` through `step`, which must keep its dtype and its rank."""
     for index, name in enumerate(block.outputs):
-        block.outputs[index] = step(name)
-        block.types[block.outputs[index]] = block.types[name]
+        new_output = step(name)
+        block.outputs[index] = new_output
+        block.types[new_output] = block.types[name]
 
 
 def _quantized(block: Block, dtype: str) -> None:
-    sketch, zero, tolerance = (
-        block.sketch,
-        np.array(125 if dtype == "uint8" else -3, dtype),
-        block.sketch.tolerance,
-    )
+    """Rounds the block's data and outputs to `dtype`, and its weights to int8."""
+    sketch = block.sketch
+    zero = np.array(125 if dtype == "uint8" else -3, dtype)
+    tolerance = block.sketch.tolerance
     require(sketch.dtype == "float32" and sketch.is_continuous and _float_data(block))
     require(all(block.dtype_of(name) == "float32" for name in block.outputs))
     sketch.needs(10)
@@ -119,16 +157,22 @@ def _quantized(block: Block, dtype: str) -> None:
 
 
 def _transposed(block: Block) -> None:
-    """Optimizers push a Transpose through the block, to cancel it against another."""
-    sketch, wide = block.sketch, [name for name, value in block.fed.items() if value.ndim > 1]
-    require(wide and all(map(block.dtype_of, block.outputs)))
+    """Puts `block` between Transposes, which optimizers push through it so that they cancel."""
+    sketch = block.sketch
+    wide = [name for name, value in block.fed.items() if value.ndim > 1]
+    require(wide and block.has_tensor_outputs())
 
     def last_second(rank: int) -> list[int]:
-        return [0, rank - 1, *range(1, rank - 1)] if rank > 2 else list(range(rank))[::-1]
+        """Returns the permutation that moves the last axis to second place, or flips a matrix."""
+        if rank > 2:
+            return [0, rank - 1, *range(1, rank - 1)]
+        return list(reversed(range(rank)))
 
     def back(name: str) -> str:
         undoing = np.argsort(last_second(len(block.shape_of(name)))).tolist()
-        return sketch.op("Transpose", name, perm=undoing) if len(undoing) > 1 else name
+        if len(undoing) > 1:
+            return sketch.op("Transpose", name, perm=undoing)
+        return name
 
     for name in wide:
         perm = last_second(block.fed[name].ndim)
@@ -138,89 +182,104 @@ def _transposed(block: Block) -> None:
 
 
 def _between(block: Block) -> None:
-    """Many rules leave alone what touches the graph's inputs or outputs."""
+    """Puts `block` between two Negs, as many rules leave alone what touches an input or output."""
     sketch = block.sketch
-    require(_float_data(block) and all(block.dtype_of(name) in FLOATS for name in block.outputs))
+    require(_float_data(block) and block.has_float_outputs())
     for name in _float_data(block):
         block.feed(name, np.asarray(-block.fed[name]))
         block.replace_operand(name, len(sketch.nodes), sketch.op("Neg", name))
     _after(block, partial(sketch.op, "Neg"))
 
 
-def _second_copy(block: Block, roles: tuple[str, ...], names: dict[str, str]) -> list[str]:
-    """Its operands of those roles have other values. It shares the rest with the first."""
+def _second_copy(block: Block, roles: tuple[str, ...], new_names: dict[str, str]) -> list[str]:
+    """Adds a copy of the block's nodes, and returns the copy's outputs.
+
+    The copy gets other values for its float operands of those `roles`, and reads the tensors in
+    `new_names` under their new names. It shares all other operands with the original.
+    """
     sketch = block.sketch
-    require(not any(attribute.HasField("g") for n in sketch.nodes for attribute in n.attribute))
+    require(not block.has_subgraphs())
     for name, operand in list(sketch.operands.items()):
-        if operand.role in roles and name not in names and operand.value.dtype.name in FLOATS:
-            names[name], value = f"{name}_again", np.roll(operand.value, 1, axis=None)
-            sketch.operands[names[name]] = Operand(value, operand.role, is_named=False)
+        if operand.role in roles and name not in new_names and operand.value.dtype.name in FLOATS:
+            new_name = f"{name}_again"
+            value = np.roll(operand.value, 1, axis=None)
+            new_names[name] = new_name
+            sketch.operands[new_name] = Operand(value, operand.role, is_named=False)
             if name in block.fed:
-                block.fed[names[name]] = value
-    sketch.nodes += copied(sketch.nodes, names, "_again")
+                block.fed[new_name] = value
+    sketch.nodes += copied(sketch.nodes, new_names, "_again")
     for name in list(block.types):
-        block.types[names.get(name, name)] = block.types[name]
+        block.types[new_names.get(name, name)] = block.types[name]
         if name in sketch.declared:
-            sketch.declared[names[name]] = sketch.declared[name]
-    return [names[name] for name in block.outputs]
+            sketch.declared[new_names[name]] = sketch.declared[name]
+    return [new_names[name] for name in block.outputs]
 
 
 def _chained(block: Block) -> None:
-    sketch, output = block.sketch, block.outputs[0]
+    """Feeds the block's first output to a second copy of it."""
+    sketch = block.sketch
+    output = block.outputs[0]
     require(_float_data(block) and sketch.is_continuous and sketch.takes_any_value)
-    name = _float_data(block)[0]
-    require(block.dtype_of(output) == block.fed[name].dtype.name)
-    require(block.shape_of(output) == block.fed[name].shape)
-    first = len(sketch.nodes)
-    names = {name: "the first output"}
-    block.outputs = _second_copy(block, ("weights",), names)
-    for node in sketch.nodes[first:]:
-        node.input[:] = [output if each == names[name] else each for each in node.input]
+    data = _float_data(block)[0]
+    require(block.dtype_of(output) == block.fed[data].dtype.name)
+    require(block.shape_of(output) == block.fed[data].shape)
+    start = len(sketch.nodes)
+    placeholder = "the first output"
+    block.outputs = _second_copy(block, roles=("weights",), new_names={data: placeholder})
+    rename_tensors(sketch.nodes[start:], {placeholder: output})
 
 
 def _twins(block: Block) -> None:
-    block.outputs += _second_copy(block, ("data", "weights"), {})
+    """Puts a copy with other data and weights beside `block`."""
+    block.outputs += _second_copy(block, roles=("data", "weights"), new_names={})
 
 
 def _diamond(block: Block) -> None:
-    require(all(block.dtype_of(name) in FLOATS for name in block.outputs))
-    others = dict(zip(block.outputs, _second_copy(block, (), {})))
-    _after(block, lambda name: block.sketch.op("Add", name, others[name]))
+    """Computes `block` twice from the same operands, and adds the results."""
+    require(block.has_float_outputs())
+    copy_of = dict(zip(block.outputs, _second_copy(block, roles=(), new_names={})))
+    _after(block, lambda name: block.sketch.op("Add", name, copy_of[name]))
 
 
 def _folded(block: Block) -> None:
+    """Makes all of the block's inputs constants."""
     require(block.fed)
     block.fed.clear()
 
 
 def _constant_nodes(block: Block) -> None:
-    constants, sketch = block.constants(), block.sketch
+    constants = block.constants()
+    sketch = block.sketch
     require(constants)
-    sketch.nodes[:0] = [helper.make_node("Constant", [], [c.name], value=c) for c in constants]
-    for each in constants:
-        del sketch.operands[each.name]
+    sketch.nodes[:0] = [
+        helper.make_node("Constant", [], [tensor.name], value=tensor) for tensor in constants
+    ]
+    for tensor in constants:
+        del sketch.operands[tensor.name]
 
 
 def _in_if(block: Block, condition: str | None = None) -> None:
-    """Its constants stay outside."""
-    sketch, names = block.sketch, dict[str, str]()
-    require(all(map(block.dtype_of, block.outputs)))
-    require(not any(attribute.HasField("g") for n in sketch.nodes for attribute in n.attribute))
-    then_branch, else_branch = block.body([]), block.body([])
+    """Moves the block's nodes into both branches of an If. Its constants stay outside."""
+    sketch = block.sketch
+    require(block.has_tensor_outputs())
+    require(not block.has_subgraphs())
+    then_branch = block.body([])
+    else_branch = block.body([])
+    new_names: dict[str, str] = {}
     del else_branch.node[:]
-    else_branch.node.extend(copied(sketch.nodes, names, "_else"))
-    for each in else_branch.output:
-        each.name = names[each.name]
+    else_branch.node.extend(copied(sketch.nodes, new_names, "_else"))
+    for output in else_branch.output:
+        output.name = new_names[output.name]
+
     sketch.nodes = []
-    made = sketch.many(
-        "If",
-        len(block.outputs),
-        condition or block.feed("condition", np.array(True)),
-        then_branch=then_branch,
-        else_branch=else_branch,
+    if condition is None:
+        condition = block.feed("condition", np.array(True))
+    outputs = sketch.many(
+        "If", len(block.outputs), condition, then_branch=then_branch, else_branch=else_branch
     )
-    block.types.update(zip(made, map(block.types.__getitem__, block.outputs)))
-    block.outputs = made
+    for outer, inner in zip(outputs, block.outputs):
+        block.types[outer] = block.types[inner]
+    block.outputs = outputs
 
 
 def _in_constant_if(block: Block) -> None:
@@ -228,9 +287,9 @@ def _in_constant_if(block: Block) -> None:
 
 
 def _in_loop(block: Block) -> None:
-    """Two turns, whose outputs are stacked. Its constants go inside."""
+    """Moves `block` and its constants into a Loop of two turns, whose outputs are stacked."""
     sketch = block.sketch
-    require(all(map(block.dtype_of, block.outputs)))
+    require(block.has_tensor_outputs())
     sketch.needs(11)
     scalar = partial(helper.make_tensor_value_info, shape=[])
     constants = block.constants()
@@ -239,12 +298,14 @@ def _in_loop(block: Block) -> None:
     )
     body.node.append(helper.make_node("Identity", ["goes_on"], ["goes_further"]))
     body.output.insert(0, scalar("goes_further", TensorProto.BOOL))
-    for each in constants:
-        del sketch.operands[each.name]
+    for tensor in constants:
+        del sketch.operands[tensor.name]
     sketch.nodes = []
-    turns, goes = sketch.setting("turns", 2), sketch.setting("goes", np.array(True))
-    made = sketch.many("Loop", len(block.outputs), turns, goes, body=body)
-    for stacked, name in zip(made, block.outputs):
-        code, rank = block.types[name].tensor_type.elem_type, len(block.shape_of(name))
+    turns = sketch.setting("turns", 2)
+    goes = sketch.setting("goes", np.array(True))
+    outputs = sketch.many("Loop", len(block.outputs), turns, goes, body=body)
+    for stacked, name in zip(outputs, block.outputs):
+        code = block.types[name].tensor_type.elem_type
+        rank = len(block.shape_of(name))
         block.types[stacked] = helper.make_tensor_type_proto(code, [None] * (rank + 1))
-    block.outputs = made
+    block.outputs = outputs

@@ -11,7 +11,14 @@ from .writing import Template
 _SHAPE = (2, 4, 4, 4)
 _ONES = [1.0] * 4
 
-# Each keeps the shape and takes any value. `n` tells the operands of two steps apart.
+
+def _batch_norm(s: Sketch, x: str, n: int) -> str:
+    # The letters stand for scale, bias, mean and variance.
+    operands = [s.weights(f"{letter}{n}", [4], low=0.5) for letter in "sbmv"]
+    return s.op("BatchNormalization", x, *operands)
+
+
+# Each step keeps the shape of `x` and takes any value. `n` tells the operands of two steps apart.
 _STEPS: dict[str, Callable[[Sketch, str, int], str]] = {
     "Add": lambda s, x, n: s.op("Add", x, s.weights(f"w{n}", (4, 1, 1))),
     "Mul": lambda s, x, n: s.op("Mul", x, s.weights(f"w{n}", ())),
@@ -25,9 +32,7 @@ _STEPS: dict[str, Callable[[Sketch, str, int], str]] = {
     "Softmax": lambda s, x, n: s.op("Softmax", x, axis=1),
     "MatMul": lambda s, x, n: s.op("MatMul", x, s.weights(f"w{n}", (4, 4), 4)),
     "Conv": lambda s, x, n: s.op("Conv", x, s.weights(f"w{n}", (4, 4, 3, 3), 36), pads=[1] * 4),
-    "BatchNormalization": lambda s, x, n: s.op(
-        "BatchNormalization", x, *(s.weights(f"{each}{n}", [4], low=0.5) for each in "sbmv")
-    ),
+    "BatchNormalization": _batch_norm,
     "LayerNormalization": lambda s, x, n: s.op("LayerNormalization", x, _ONES, epsilon=0.1),
     "MaxPool": lambda s, x, n: s.op("MaxPool", x, kernel_shape=[2, 2], pads=[0, 0, 1, 1]),
     "AveragePool": lambda s, x, n: s.op("AveragePool", x, kernel_shape=[3, 3], pads=[1] * 4),
@@ -45,8 +50,14 @@ _STEPS: dict[str, Callable[[Sketch, str, int], str]] = {
 
 def _build(first: str, second: str, s: Sketch) -> str:
     s.typed()
-    return _STEPS[second](s, _STEPS[first](s, s.data("x", _SHAPE), 0), 1)
+    x = s.data("x", _SHAPE)
+    between = _STEPS[first](s, x, 0)
+    return _STEPS[second](s, between, 1)
 
 
 def pair_templates() -> list[Template]:
-    return [Template(f"{a}_{b}", partial(_build, a, b), "pair") for a in _STEPS for b in _STEPS]
+    templates = []
+    for first in _STEPS:
+        for second in _STEPS:
+            templates.append(Template(f"{first}_{second}", partial(_build, first, second), "pair"))
+    return templates

@@ -17,7 +17,8 @@ _T = TypeVar("_T")
 Shape = Sequence[int]
 
 FLOATS = ("float32", "float16", "float64")
-ML, MICROSOFT = "ai.onnx.ml", "com.microsoft"
+ML = "ai.onnx.ml"
+MICROSOFT = "com.microsoft"
 # For a product with quantized weights, ONNX Runtime rounds the data to 8 bits too, by design.
 WEIGHT_ONLY_TOLERANCE = 0.1
 
@@ -34,8 +35,17 @@ def code_of(dtype: Any) -> int:
 
 
 class Sketch:
+    """The graph so far, and the choices of the one model that is being built.
+
+    `pick`, `named`, `flag` and `form` each offer a choice, and return the option that this model
+    takes. `data`, `fed`, `weights`, `setting` and `constant` add operands. `op` and `many` add
+    nodes.
+    """
+
     def __init__(self, template: str, choices: Choices, seed: int) -> None:
-        self.template, self.choices, self.seed = template, choices, seed
+        self.template = template
+        self.choices = choices
+        self.seed = seed
         self.nodes: list[Any] = []
         self.operands: dict[str, Operand] = {}
         self.declared: dict[str, tuple[int, str]] = {}  # rank and dtype, where onnx cannot tell
@@ -48,129 +58,164 @@ class Sketch:
         self.takes_any_value = True  # whether its own output could be its data
 
     def pick(self, topic: str, *options: _T, about: str | None = None) -> _T:
-        """The first is the default."""
-        labelled = {f"{topic}_{label_of(each)}": each for each in options}
+        """Chooses among `options`, which are labelled by their values. The first is the default.
+
+        `about` names the operand that the choice concerns, if there is one.
+        """
+        labelled = {f"{topic}_{label_of(option)}": option for option in options}
         return self.choices.among(Offer(topic, Kind.OWN, about), labelled)
 
     def named(self, topic: str, about: str | None = None, /, **options: _T) -> _T:
-        labelled = {f"{topic}_{label}": each for label, each in options.items()}
+        """Chooses as `pick` does, among `options` that are labelled by their keywords."""
+        labelled = {f"{topic}_{label}": option for label, option in options.items()}
         return self.choices.among(Offer(topic, Kind.OWN, about), labelled)
 
     def flag(self, label: str) -> bool:
+        """Says whether this model takes the choice `label`, which is off by default."""
         return self.choices.among(Offer(label, Kind.OWN, None), {"": False, label: True})
 
     def form(self, topic: str, options: Mapping[str, _T], kind: Kind = Kind.FORM) -> _T:
+        """Chooses among `options` that any graph might have. Their keys are whole labels."""
         return self.choices.among(Offer(topic, kind, None), options)
 
     def typed(self, *dtypes: str) -> str:
         """Chooses the dtype that operands have unless they say otherwise."""
-        self.dtype = self.form("dtype", {each: each for each in dtypes or FLOATS})
+        self.dtype = self.form("dtype", {dtype: dtype for dtype in dtypes or FLOATS})
         return self.dtype
 
     def needs(self, opset: int, domain: str = "") -> None:
+        """Raises the opset of `domain` to `opset`, or gives up if an older one was chosen."""
         if self.opsets[domain] < opset:
             require(not self.opset_is_chosen)
             self.opsets[domain] = opset
 
     def sizes(self, rank: int) -> tuple[int, ...]:
-        """Different ones, so that a wrong axis shows."""
-        return tuple(map(int, [*stream(self.seed, self.template).permutation([2, 3, 4, 5]), 2]))[
-            :rank
-        ]
+        """Returns `rank` sizes that differ from each other, so that a wrong axis shows."""
+        shuffled = stream(self.seed, self.template).permutation([2, 3, 4, 5]).tolist()
+        return (*shuffled, 2)[:rank]
 
     def shape(self, rank: int = 3, least: int = 0, empty: bool = True) -> tuple[int, ...]:
-        """For an operator that takes any rank from `least` on."""
+        """Chooses a shape, by default of `rank`, for an operator that needs a rank of `least`."""
         usual = self.sizes(rank)
         options = {"": usual, "ones": (1,) * rank, "long": (*usual[:-1], 67)}
-        options.update({f"rank{n}": self.sizes(n) for n in (0, 1, 2, 4) if least <= n != rank})
+        for other_rank in (0, 1, 2, 4):
+            if other_rank >= least and other_rank != rank:
+                options[f"rank{other_rank}"] = self.sizes(other_rank)
         if empty:
             options["empty"] = (0, *usual[1:])
         return self.form("shape", options)
 
     def broadcast(self, name: str, shape: Shape, usual: str = "last") -> tuple[int, ...]:
-        """The shape of an operand that is broadcast against `shape`."""
+        """Chooses the shape of the operand `name`, which is broadcast against `shape`."""
         full = tuple(shape)
+        padded = (1,) * len(full[1:]) + full[-1:]
         options = {
             "last": full[-1:],
             "scalar": (),
             "size1": (1,),
             "full": full,
-            "padded": (*(1 for _ in full[1:]), *full[-1:]),
+            "padded": padded,
             "column": (*full[-2:-1], 1),
-            "higher_rank": (1, *(1 for _ in full[1:]), *full[-1:]),
+            "higher_rank": (1, *padded),
         }
-        return self.named(name, name, **{usual: options[usual], **options})
+        usual_first = {usual: options[usual], **options}
+        return self.named(name, name, **usual_first)
 
     def values(
         self, name: str, shape: Shape, low: float = -3, high: float = 3, dtype: str | None = None
     ) -> Array:
+        """Returns seeded values from `low` to `high`, without adding an operand."""
         return spread(self.seed, name, tuple(shape), dtype or self.dtype, low, high)
 
     def data(
         self, name: str, shape: Shape, low: float = -3, high: float = 3, dtype: str | None = None
     ) -> str:
+        """Adds an input of the model, with seeded values."""
         return self.fed(name, self.values(name, shape, low, high, dtype))
 
     def fed(self, name: str, value: Array) -> str:
+        """Adds an input of the model, which is given `value`."""
         self.operands[name] = Operand(np.asarray(value), "data")
         return name
 
     def weights(
         self, name: str, shape: Shape, fan_in: int = 1, low: float = -1.5, high: float = 1.5
     ) -> str:
-        """Scaled so that sums of `fan_in` products neither die out nor blow up."""
+        """Adds weights, scaled so that sums of `fan_in` products neither die out nor blow up."""
         root = 1 if "int" in self.dtype else math.sqrt(max(fan_in, 1))
         self.operands[name] = Operand(self.values(name, shape, low / root, high / root), "weights")
         return name
 
     def setting(self, name: str, value: Any, dtype: str | None = None) -> str:
-        """Python's integers become int64, and its floats the chosen dtype."""
+        """Adds a constant that a form may feed or compute instead.
+
+        Without a `dtype`, Python's integers become int64, and its floats the sketch's dtype.
+        """
         array = np.asarray(value)
-        if dtype or not isinstance(value, (np.ndarray, np.generic)):
+        if dtype:
+            array = array.astype(dtype)
+        elif not isinstance(value, (np.ndarray, np.generic)):
             is_float = array.dtype.kind == "f" and array.size
-            array = array.astype(dtype or (self.dtype if is_float else "int64"))
+            array = array.astype(self.dtype if is_float else "int64")
         self.operands[name] = Operand(array, "setting")
         return name
 
     def constant(self, value: Any, dtype: str | None = None) -> str:
+        """Adds a constant that is offered no other source."""
         name = self.setting(f"c{len(self.operands)}", value, dtype)
         self.operands[name].is_named = False
         return name
 
     def many(self, operator: str, count: int, *inputs: Any, **attributes: Any) -> list[str]:
-        """An input that is no name becomes a constant; None is one that is left out."""
-        names = ["" if i is None else i if isinstance(i, str) else self.constant(i) for i in inputs]
-        while names and not names[-1]:
-            names.pop()
+        """Adds a node with `count` outputs, and returns their names.
+
+        Each of `inputs` is a tensor's name, a value for a new constant, or None to leave it out.
+        """
+        input_names = []
+        for operand in inputs:
+            if operand is None:
+                input_names.append("")
+            elif isinstance(operand, str):
+                input_names.append(operand)
+            else:
+                input_names.append(self.constant(operand))
+        while input_names and not input_names[-1]:
+            input_names.pop()
         domain, _, operator = operator.rpartition(".")
         name = f"{operator.lower()}{len(self.nodes)}"
         outputs = [f"{name}_{index}" for index in range(count)]
-        self.nodes.append(
-            helper.make_node(operator, names, outputs, name, "", domain, **attributes)
+        node = helper.make_node(
+            operator, input_names, outputs, name=name, doc_string="", domain=domain, **attributes
         )
+        self.nodes.append(node)
         return outputs
 
     def op(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         return self.many(operator, 1, *inputs, **attributes)[0]
 
     def commuted(self, operator: str, a: Any, b: Any) -> str:
-        """Fusions often expect one order."""
-        return self.op(operator, b, a) if self.flag("swapped") else self.op(operator, a, b)
+        """Adds `operator`, and offers to swap `a` and `b`, as fusions often expect one order."""
+        if self.flag("swapped"):
+            return self.op(operator, b, a)
+        return self.op(operator, a, b)
 
     def cast(self, x: str, dtype: str) -> str:
         return self.op("Cast", x, to=code_of(dtype))
 
     def quantize(self, x: str, scale: Any, zero: Array, **attributes: Any) -> str:
-        """And dequantize again."""
-        scale, zero = self.constant(scale, "float32"), self.constant(zero)
+        """Quantizes `x` and dequantizes it again."""
+        scale = self.constant(scale, "float32")
+        zero = self.constant(zero)
         rounded = self.op("QuantizeLinear", x, scale, zero, **attributes)
         return self.op("DequantizeLinear", rounded, scale, zero, **attributes)
 
     def declare(self, name: str, rank: int, dtype: str | None = None) -> str:
+        """States the rank and dtype of the tensor `name`, which onnx cannot infer."""
         self.declared[name] = rank, dtype or self.dtype
         return name
 
 
 def require(condition: object) -> None:
+    """Gives up on this combination of choices unless `condition` holds."""
     if not condition:
         raise NoModel

@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence, Union
 import numpy as np
 
 from .blocks import Block
-from .choices import Choices, Kind, Made, covering, mixed
+from .choices import Choices, Kind, Variant, covering, mixed
 from .forms import apply_forms
 from .sketch import Sketch
 from .values import Array, stream
@@ -33,59 +33,82 @@ class Generated(NamedTuple):
     settings: dict[str, Any]
 
 
-def make(template: Template, seed: int, labels: Sequence[str]) -> Made:
-    sketch = Sketch(template.name, choices := Choices(labels), seed)
+def make(template: Template, seed: int, labels: Sequence[str]) -> Variant:
+    """Builds the model of `template` that takes the choices `labels`, or raises NoModel."""
+    choices = Choices(labels)
+    sketch = Sketch(template.name, choices, seed)
     outputs = template.build(sketch)
-    block = Block.of(sketch, [outputs] if isinstance(outputs, str) else outputs)
-    apply_forms(block, template.family == "pattern")
+    if isinstance(outputs, str):
+        outputs = [outputs]
+    block = Block.of(sketch, outputs)
+    apply_forms(block, is_pattern=template.family == "pattern")
     choices.check_all_were_offered()
-    is_own = all(choices.offers[label].kind is Kind.OWN for label in labels)
-    is_core = is_own and len(labels) <= 1 and template.family != "pair"
-    settings: dict[str, Any] = {
-        "tags": ["generated", template.family, *([CORE] if is_core else [])]
-    }
+
+    name = "-".join([template.name, *choices.taken])
+    if seed:
+        name += f"-seed{seed}"
+    generated = Generated(name, block.model(), block.fed, _settings(template, block))
+    return Variant(choices, generated)
+
+
+def _settings(template: Template, block: Block) -> dict[str, Any]:
+    choices = block.sketch.choices
+    tags = ["generated", template.family]
+    takes_no_form = all(choices.offers[label].kind is Kind.OWN for label in choices.taken)
+    if takes_no_form and len(choices.taken) <= 1 and template.family != "pair":
+        tags.append(CORE)
+    settings: dict[str, Any] = {"tags": tags}
     if block.symbolic_axes:
         settings["dynamic"] = True
-    if sketch.unfed:
+    if block.sketch.unfed:
         settings["run"] = False
-    if sketch.tolerance:
-        settings["atol"] = sketch.tolerance
-    name = "-".join([template.name, *choices.taken, *([f"seed{seed}"] if seed else [])])
-    return Made(choices, Generated(name, block.model(), block.fed, settings))
+    if block.sketch.tolerance:
+        settings["atol"] = block.sketch.tolerance
+    return settings
 
 
 def covering_models(templates: Sequence[Template], seed: int) -> Iterator[Generated]:
+    """Yields the models that cover the choices of `templates`. A pair gives only its default."""
     for template in templates:
         build = partial(make, template, seed)
-        is_pair = template.family == "pair"
-        for made in [build([])] if is_pair else covering(build, template.family == "pattern"):
-            yield made.content
+        if template.family == "pair":
+            yield build([]).content
+            continue
+        for variant in covering(build, crosses_forms=template.family == "pattern"):
+            yield variant.content
 
 
 def mixed_models(templates: Sequence[Template], seed: int, count: int) -> Iterator[Generated]:
-    """As many of each family, each with two to four choices."""
+    """Yields `count` models with two to four random choices, from each family in turn."""
     random = stream(seed, "mixed")
-    families = sorted({each.family for each in templates})
+    families = sorted({template.family for template in templates})
     for index in range(count):
-        own = [each for each in templates if each.family == families[index % len(families)]]
-        build = partial(make, own[random.randint(len(own))], seed)
-        made: Generated = mixed(build, random, random.randint(2, 5)).content
-        yield made
+        family = families[index % len(families)]
+        candidates = [template for template in templates if template.family == family]
+        build = partial(make, candidates[random.randint(len(candidates))], seed)
+        yield mixed(build, random, size=random.randint(2, 5)).content
 
 
 def write(folder: Path, models: Iterator[Generated]) -> dict[str, Any]:
-    """Inputs are named by their content, as most models share theirs with others."""
+    """Writes `models` and their inputs into `folder`, and returns their settings by name."""
     (folder / "inputs").mkdir()
-    settings, written = {}, set()
-    for each in models:
-        (folder / f"{each.name}.onnx").write_bytes(each.model.SerializeToString())
-        files = {}
-        for name, value in each.inputs.items():
-            content = io.BytesIO()
-            np.save(content, value.astype(str) if value.dtype == object else value.copy("C"))
-            files[name] = f"inputs/{hashlib.sha256(content.getvalue()).hexdigest()[:16]}.npy"
-            if files[name] not in written:
-                (folder / files[name]).write_bytes(content.getvalue())
-                written.add(files[name])
-        settings[each.name] = {"inputs": files, **each.settings}
+    settings = {}
+    for generated in models:
+        (folder / f"{generated.name}.onnx").write_bytes(generated.model.SerializeToString())
+        files = {name: _write_input(folder, value) for name, value in generated.inputs.items()}
+        settings[generated.name] = {"inputs": files, **generated.settings}
     return settings
+
+
+def _write_input(folder: Path, value: Array) -> str:
+    """Saves `value` under a name that its content gives, as most models share their inputs."""
+    buffer = io.BytesIO()
+    if value.dtype == object:
+        np.save(buffer, value.astype(str))
+    else:
+        np.save(buffer, value.copy("C"))
+    content = buffer.getvalue()
+    name = f"inputs/{hashlib.sha256(content).hexdigest()[:16]}.npy"
+    if not (folder / name).exists():
+        (folder / name).write_bytes(content)
+    return name

@@ -10,7 +10,9 @@ from torch.nn import functional
 
 from .network import Draws, Network
 
-WIDTH, HEADS, WORDS = 32, 4, 48
+WIDTH = 32
+HEADS = 4
+WORDS = 48
 _HEAD = WIDTH // HEADS
 
 
@@ -32,21 +34,32 @@ class _RmsNorm(nn.Module):  # type: ignore[misc]
 
 
 class _Decoder(nn.Module):  # type: ignore[misc]
-    """One block. `is_rotary`: RoPE, grouped queries, RMSNorm and SwiGLU, or else as in GPT-2."""
+    """A decoder of one block, as in GPT-2.
+
+    If it `is_rotary`, it has RoPE, grouped queries, RMSNorm and SwiGLU instead.
+    """
 
     def __init__(self, is_rotary: bool) -> None:
         super().__init__()
-        self.is_rotary, self.key_heads = is_rotary, HEADS // 2 if is_rotary else HEADS
+        self.is_rotary = is_rotary
+        self.key_heads = HEADS // 2 if is_rotary else HEADS
 
         def linear(inputs: int, outputs: int) -> Any:
             return nn.Linear(inputs, outputs, bias=not is_rotary)
 
-        self.words, self.positions = nn.Embedding(WORDS, WIDTH), nn.Embedding(16, WIDTH)
-        self.norms = nn.ModuleList(_RmsNorm() if is_rotary else nn.LayerNorm(WIDTH) for _ in "123")
-        self.query, self.mix = linear(WIDTH, WIDTH), linear(WIDTH, WIDTH)
-        self.key, self.value = (linear(WIDTH, self.key_heads * _HEAD) for _ in "kv")
-        self.up, self.gate = linear(WIDTH, 2 * WIDTH), linear(WIDTH, 2 * WIDTH)
-        self.down, self.head = linear(2 * WIDTH, WIDTH), linear(WIDTH, WORDS)
+        self.words = nn.Embedding(WORDS, WIDTH)
+        self.positions = nn.Embedding(16, WIDTH)
+        self.norms = nn.ModuleList()
+        for _ in range(3):
+            self.norms.append(_RmsNorm() if is_rotary else nn.LayerNorm(WIDTH))
+        self.query = linear(WIDTH, WIDTH)
+        self.mix = linear(WIDTH, WIDTH)
+        self.key = linear(WIDTH, self.key_heads * _HEAD)
+        self.value = linear(WIDTH, self.key_heads * _HEAD)
+        self.up = linear(WIDTH, 2 * WIDTH)
+        self.gate = linear(WIDTH, 2 * WIDTH)
+        self.down = linear(2 * WIDTH, WIDTH)
+        self.head = linear(WIDTH, WORDS)
         rates = [10_000 ** (-index / _HEAD) for index in range(0, _HEAD, 2)]
         self.register_buffer("rates", torch.tensor(rates), persistent=False)
 
@@ -54,12 +67,15 @@ class _Decoder(nn.Module):  # type: ignore[misc]
         self, input_ids: Any, attention_mask: Any, position_ids: Any, past_key: Any, past_value: Any
     ) -> Any:
         x = self.words(input_ids)
-        x = x if self.is_rotary else x + self.positions(position_ids)
+        if not self.is_rotary:
+            x = x + self.positions(position_ids)
         normed = self.norms[0](x)
         query, key, value = (heads_of(part(normed)) for part in (self.query, self.key, self.value))
         if self.is_rotary:
-            query, key = self._rotated(query, position_ids), self._rotated(key, position_ids)
-        key, value = torch.cat([past_key, key], 2), torch.cat([past_value, value], 2)
+            query = self._rotated(query, position_ids)
+            key = self._rotated(key, position_ids)
+        key = torch.cat([past_key, key], 2)
+        value = torch.cat([past_value, value], 2)
 
         causal = torch.arange(key.shape[2]) <= position_ids.unsqueeze(-1)
         allowed = causal.unsqueeze(1) & attention_mask.bool().unsqueeze(1).unsqueeze(1)
@@ -89,7 +105,7 @@ class _Decoder(nn.Module):  # type: ignore[misc]
 
 
 def decoder(draws: Draws, is_rotary: bool, is_prefill: bool) -> Network:
-    """A prefill continues a short cached prefix, as servers do."""
+    """Builds one step of a decoder. A prefill continues a short cached prefix, as on servers."""
     module = draws.weights_for(_Decoder(is_rotary))
     past, new = (3, 6) if is_prefill else (9, 1)
     mask = torch.ones(2, past + new, dtype=torch.int64)
@@ -103,7 +119,13 @@ def decoder(draws: Draws, is_rotary: bool, is_prefill: bool) -> Network:
     }
     tokens = {0: "batch", 1: "sequence"} if is_prefill else {0: "batch"}
     cache = {0: "batch", 2: "past"}
-    dynamic = dict(zip(inputs, [tokens, {0: "batch", 1: "total"}, tokens, cache, cache]))
+    dynamic = {
+        "input_ids": tokens,
+        "attention_mask": {0: "batch", 1: "total"},
+        "position_ids": tokens,
+        "past_key": cache,
+        "past_value": cache,
+    }
     outputs = ["logits", "present_key", "present_value"]
     return Network(module, inputs, outputs, dynamic, ["decoder"], quantized=is_rotary)
 
@@ -111,7 +133,8 @@ def decoder(draws: Draws, is_rotary: bool, is_prefill: bool) -> Network:
 class _EncoderDecoder(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
-        self.words, self.head = nn.Embedding(WORDS, WIDTH), nn.Linear(WIDTH, WORDS)
+        self.words = nn.Embedding(WORDS, WIDTH)
+        self.head = nn.Linear(WIDTH, WORDS)
         self.encoder = nn.TransformerEncoderLayer(WIDTH, HEADS, 2 * WIDTH, batch_first=True)
         self.decoder = nn.TransformerDecoderLayer(WIDTH, HEADS, 2 * WIDTH, batch_first=True)
 

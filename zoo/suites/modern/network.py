@@ -20,7 +20,7 @@ class Network(NamedTuple):
 
 
 class Draws:
-    """From NumPy's frozen generator, as PyTorch's differs between processors."""
+    """Seeded tensors, from NumPy's frozen generator, as PyTorch's differs between processors."""
 
     def __init__(self, name: str, seed: int) -> None:
         self._random = np.random.RandomState([zlib.crc32(name.encode()), seed])
@@ -32,7 +32,7 @@ class Draws:
         return torch.from_numpy(self._random.randint(below, size=shape).astype("int64"))
 
     def weights_for(self, module: Any) -> Any:
-        """Values stay near 1 in every layer, and no scale or bias keeps its default."""
+        """Fills `module` so that values stay near 1, and no scale or bias keeps its default."""
         for name, value in module.state_dict().items():
             if not value.is_floating_point():
                 continue
@@ -40,5 +40,6 @@ class Draws:
             if value.dim() > 1:
                 value.copy_(drawn / value[0].numel() ** 0.5)
             else:
-                value.copy_(drawn / 8 + name.endswith(("weight", "running_var")))
+                centre = 1 if name.endswith(("weight", "running_var")) else 0
+                value.copy_(drawn / 8 + centre)
         return module.eval().requires_grad_(False)

@@ -17,8 +17,8 @@ from .quantizers import QUANTIZERS, SETTINGS
 
 def _decoders(family: str, is_rotary: bool) -> dict[str, Callable[[Draws], Network]]:
     return {
-        f"{family}_{step}": partial(language.decoder, is_rotary=is_rotary, is_prefill=is_prefill)
-        for step, is_prefill in [("prefill", True), ("decode", False)]
+        f"{family}_prefill": partial(language.decoder, is_rotary=is_rotary, is_prefill=True),
+        f"{family}_decode": partial(language.decoder, is_rotary=is_rotary, is_prefill=False),
     }
 
 
@@ -33,6 +33,7 @@ def _write(
 
 
 def _forms(folder: Path, name: str, network: Network, seed: int) -> dict[str, Any]:
+    """Writes `network` into `folder` in each of its forms, and returns their settings by name."""
     feeds = {key: value.numpy() for key, value in network.inputs.items()}
     inputs = {key: f"{name}.{key}.npy" for key in feeds}
     for key, file in inputs.items():
@@ -40,9 +41,12 @@ def _forms(folder: Path, name: str, network: Network, seed: int) -> dict[str, An
     settings = {}
 
     def file_for(form: str, suffix: str, *tags: str, **more: Any) -> Path:
-        own = "-".join([name, form, *([f"seed{seed}"] if seed else [])])
-        settings[own] = {"inputs": inputs, "tags": ["modern", *network.tags, *tags], **more}
-        return folder / f"{own}{suffix}"
+        """Records the settings of the model for `form`, and returns where to write it."""
+        model_name = f"{name}-{form}"
+        if seed:
+            model_name += f"-seed{seed}"
+        settings[model_name] = {"inputs": inputs, "tags": ["modern", *network.tags, *tags], **more}
+        return folder / f"{model_name}{suffix}"
 
     for shapes, is_dynamic in [("fixed", False), ("dynamic", True)]:
         export = partial(file_for, dynamic=is_dynamic, network=f"{name}-{shapes}")
@@ -51,12 +55,14 @@ def _forms(folder: Path, name: str, network: Network, seed: int) -> dict[str, An
         program = export(f"program-{shapes}", ".pt2", "torch")
         dynamo = export(f"dynamo-{shapes}", ".onnx", "dynamo")
         exporters.exported(network, is_dynamic, program, dynamo)
-        for each in [traced, dynamo] if is_dynamic else []:
+        if is_dynamic:
             # Most compilers get such a file, and are told the sizes.
-            exporter = "traced" if each is traced else "dynamo"
-            shutil.copyfile(each, file_for(f"{exporter}-frozen", ".onnx", exporter))
-        for form, quantize in QUANTIZERS.items() if network.quantized and not is_dynamic else ():
-            quantize(traced, file_for(form, ".onnx", "quantized", **SETTINGS.get(form, {})), feeds)
+            shutil.copyfile(traced, file_for("traced-frozen", ".onnx", "traced"))
+            shutil.copyfile(dynamo, file_for("dynamo-frozen", ".onnx", "dynamo"))
+        elif network.quantized:
+            for form, quantize in QUANTIZERS.items():
+                path = file_for(form, ".onnx", "quantized", **SETTINGS.get(form, {}))
+                quantize(traced, path, feeds)
     return settings
 
 

@@ -12,14 +12,18 @@ from .language import WIDTH, heads_of, joined
 from .network import Draws, Network
 
 _BATCH = {0: "batch"}
-_CLASSES, _KEPT, _OVERLAP = 3, 8, 0.45
+_CLASSES = 3
+_KEPT = 8
+_OVERLAP = 0.45
 
 
 class _Attention(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
-        self.norm, self.mix = nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH)
-        self.query, self.key_value = nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, 2 * WIDTH)
+        self.norm = nn.LayerNorm(WIDTH)
+        self.mix = nn.Linear(WIDTH, WIDTH)
+        self.query = nn.Linear(WIDTH, WIDTH)
+        self.key_value = nn.Linear(WIDTH, 2 * WIDTH)
 
     def forward(self, x: Any, context: Any = None) -> Any:
         normed = self.norm(x)
@@ -31,7 +35,8 @@ class _Attention(nn.Module):  # type: ignore[misc]
 class _Vit(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
-        self.patches, self.attention = nn.Conv2d(3, WIDTH, 4, stride=4), _Attention()
+        self.patches = nn.Conv2d(3, WIDTH, 4, stride=4)
+        self.attention = _Attention()
         self.summary = nn.Parameter(torch.zeros(1, 1, WIDTH))
         self.positions = nn.Parameter(torch.zeros(1, 17, WIDTH))
         layers = nn.Linear(WIDTH, 2 * WIDTH), nn.GELU(), nn.Linear(2 * WIDTH, WIDTH)
@@ -46,12 +51,13 @@ class _Vit(nn.Module):  # type: ignore[misc]
 
 
 def vit(draws: Draws) -> Network:
-    module, inputs = draws.weights_for(_Vit()), {"image": draws.floats(2, 3, 16, 16)}
+    module = draws.weights_for(_Vit())
+    inputs = {"image": draws.floats(2, 3, 16, 16)}
     return Network(module, inputs, ["logits"], {"image": _BATCH}, ["vision"], quantized=True)
 
 
 class _TracedNms(torch.autograd.Function):  # type: ignore[misc]
-    """How detectors get ONNX's operator out of the tracing exporter."""
+    """Has the tracing exporter write ONNX's NonMaxSuppression, as real detectors do."""
 
     @staticmethod
     def forward(context: Any, *operands: Any) -> Any:
@@ -68,12 +74,14 @@ def _convolution(inputs: int, outputs: int, stride: int) -> Any:
 
 
 class _Detector(nn.Module):  # type: ignore[misc]
-    """It ends in a matrix form of NMS, as PyTorch itself has no operator for that."""
+    """A detector that ends in a matrix form of NMS, as PyTorch itself has no operator for that."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine, self.coarse = _convolution(3, 8, 2), _convolution(8, 8, 2)
-        self.neck, self.head = _convolution(24, 8, 1), nn.Conv2d(8, 4 + _CLASSES, 1)
+        self.fine = _convolution(3, 8, 2)
+        self.coarse = _convolution(8, 8, 2)
+        self.neck = _convolution(24, 8, 1)
+        self.head = nn.Conv2d(8, 4 + _CLASSES, 1)
         cells = torch.cartesian_prod(torch.arange(8.0), torch.arange(8.0))
         self.register_buffer("cells", cells, persistent=False)
 
@@ -83,7 +91,8 @@ class _Detector(nn.Module):  # type: ignore[misc]
         pooled = torch.cat([coarse, functional.max_pool2d(coarse, 3, 1, 1)], 1)
         merged = torch.cat([fine, functional.interpolate(pooled, scale_factor=2.0)], 1)
         raw = self.head(self.neck(merged)).flatten(2).transpose(1, 2)
-        centres, halves = raw[..., :2].sigmoid() + self.cells, raw[..., 2:4].exp() * 2
+        centres = raw[..., :2].sigmoid() + self.cells
+        halves = raw[..., 2:4].exp() * 2
         return torch.cat([centres - halves, centres + halves], -1), raw[..., 4:].sigmoid()
 
     def forward(self, image: Any) -> Any:
@@ -119,13 +128,20 @@ class _OnnxDetector(nn.Module):  # type: ignore[misc]
 
 
 def detector(draws: Draws) -> Network:
-    module, inputs = draws.weights_for(_Detector()), {"image": draws.floats(2, 3, 16, 16)}
-    about = inputs, ["boxes", "scores"], {"image": _BATCH}, ["vision", "detector"]
-    return Network(module, *about, for_onnx=_OnnxDetector(module).eval())
+    module = draws.weights_for(_Detector())
+    inputs = {"image": draws.floats(2, 3, 16, 16)}
+    return Network(
+        module,
+        inputs,
+        outputs=["boxes", "scores"],
+        dynamic={"image": _BATCH},
+        tags=["vision", "detector"],
+        for_onnx=_OnnxDetector(module).eval(),
+    )
 
 
 class _UnetBlock(nn.Module):  # type: ignore[misc]
-    """Down, a residual block that is told the time step, cross-attention to a text, and up."""
+    """Scales down, applies a residual block for the time step, attends to a text, and scales up."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -134,10 +150,13 @@ class _UnetBlock(nn.Module):  # type: ignore[misc]
             convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
             return nn.Sequential(nn.GroupNorm(4, inputs), nn.SiLU(), convolution)
 
-        self.enter, self.down = nn.Conv2d(4, 8, 3, padding=1), nn.Conv2d(8, WIDTH, 3, 2, 1)
-        self.first, self.second = normed(WIDTH, WIDTH), normed(WIDTH, WIDTH)
+        self.enter = nn.Conv2d(4, 8, 3, padding=1)
+        self.down = nn.Conv2d(8, WIDTH, 3, 2, 1)
+        self.first = normed(WIDTH, WIDTH)
+        self.second = normed(WIDTH, WIDTH)
         self.time = nn.Sequential(nn.Linear(8, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH))
-        self.attention, self.leave = _Attention(), normed(WIDTH + 8, 4)
+        self.attention = _Attention()
+        self.leave = normed(WIDTH + 8, 4)
         self.register_buffer("rates", torch.tensor([1, 0.1, 0.01, 0.001]), persistent=False)
 
     def forward(self, latent: Any, step: Any, text: Any) -> Any:

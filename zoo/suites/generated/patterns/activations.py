@@ -16,13 +16,15 @@ def _biased(s: Sketch, shape: tuple[int, ...]) -> str:
 
 
 def _near(s: Sketch, name: str, value: float) -> str:
-    """The constant that a fusion looks for, another value, or the same in another shape."""
+    """Adds the constant that a fusion looks for, or else another value, or another shape."""
     options = {"usual": value, "other": value * 1.25, "size1": [value], "rank4": [[[[value]]]]}
     return s.setting(name, s.named(name, name, **options))
 
 
 def _gated_half(s: Sketch, x: str, odd: str) -> str:
-    gate, half = s.commuted("Add", odd, _near(s, "one", 1.0)), _near(s, "half", 0.5)
+    """Computes `x * (odd + 1) / 2`, with the multiplications in any order."""
+    gate = s.commuted("Add", odd, _near(s, "one", 1.0))
+    half = _near(s, "half", 0.5)
     order = s.pick("halves", "last", "data", "gate")
     if order == "last":
         return s.commuted("Mul", s.commuted("Mul", x, gate), half)
@@ -33,7 +35,8 @@ def _gated_half(s: Sketch, x: str, odd: str) -> str:
 @pattern
 def gelu_erf(s: Sketch) -> str:
     s.typed("float32", "float16")
-    s.needs(20 if s.flag("opset20") else 1)
+    if s.flag("opset20"):
+        s.needs(20)
     x = _biased(s, s.shape())
     if s.flag("multiplies"):
         scaled = s.op("Mul", x, _near(s, "root", 0.7071067811865476))
@@ -46,7 +49,8 @@ def gelu_erf(s: Sketch) -> str:
 def gelu_tanh(s: Sketch) -> str:
     s.typed()
     x = _biased(s, s.shape())
-    factor, root = _near(s, "factor", 0.044715), _near(s, "root", 0.7978845608028654)
+    factor = _near(s, "factor", 0.044715)
+    root = _near(s, "root", 0.7978845608028654)
     if s.flag("factored"):
         sum_ = s.op("Add", s.op("Mul", s.op("Mul", x, factor), x), 1.0)
         inner = s.op("Mul", s.op("Mul", x, root), sum_)
@@ -71,12 +75,16 @@ def swish(s: Sketch) -> str:
     shape = s.shape()
     x = s.data("x", shape)
     alpha = s.pick("alpha", None, 1.702, -0.5)
-    factor = alpha and s.setting(
-        "alpha", np.full(s.broadcast("alpha", shape, "scalar"), alpha, s.dtype)
-    )
-    gate = s.op("Sigmoid", s.commuted("Mul", x, factor) if factor else x)
-    y = s.commuted("Mul", s.data("other", shape) if s.flag("gates_other") else x, gate)
-    return s.op("Mul", y, s.data("up", shape)) if s.flag("glu") else y
+    scaled = x
+    if alpha:
+        factor = np.full(s.broadcast("alpha", shape, "scalar"), alpha, s.dtype)
+        scaled = s.commuted("Mul", x, s.setting("alpha", factor))
+    gate = s.op("Sigmoid", scaled)
+    gated = s.data("other", shape) if s.flag("gates_other") else x
+    y = s.commuted("Mul", gated, gate)
+    if s.flag("glu"):
+        return s.op("Mul", y, s.data("up", shape))
+    return y
 
 
 @pattern
@@ -92,12 +100,15 @@ def hard_swish(s: Sketch) -> str:
 @pattern
 def softmax(s: Sketch) -> str:
     s.typed()
-    x, axis = s.data("x", s.shape(least=1, empty=False)), s.pick("axis", -1, 0)
+    x = s.data("x", s.shape(least=1, empty=False))
+    axis = s.pick("axis", -1, 0)
     if not s.flag("unshifted"):
         x = s.op("Sub", x, s.op("ReduceMax", x, axes=[axis]))
     powers = s.op("Exp", x)
     y = s.op("Div", powers, s.op("ReduceSum", powers, [axis]))
-    return s.op("Log", y) if s.flag("logarithm") else y
+    if s.flag("logarithm"):
+        return s.op("Log", y)
+    return y
 
 
 @pattern
@@ -106,7 +117,9 @@ def bias_softmax(s: Sketch) -> str:
     shape = s.shape(4, least=1)
     y = s.commuted("Add", s.data("x", shape), s.weights("bias", s.broadcast("bias", shape)))
     y = s.op("Softmax", y, axis=s.pick("axis", None, 0, 1))
-    return s.op("Log", y) if s.flag("logarithm") else y
+    if s.flag("logarithm"):
+        return s.op("Log", y)
+    return y
 
 
 @pattern
@@ -115,4 +128,6 @@ def bias_dropout(s: Sketch) -> str:
     shape = s.shape(least=1)
     y = s.commuted("Add", s.data("x", shape), s.weights("bias", s.broadcast("bias", shape)))
     y = s.op("Dropout", y, None if s.flag("no_ratio") else np.float32(0.25))
-    return y if s.flag("no_residual") else s.op("Add", y, s.data("residual", shape))
+    if s.flag("no_residual"):
+        return y
+    return s.op("Add", y, s.data("residual", shape))

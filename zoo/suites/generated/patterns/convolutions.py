@@ -10,25 +10,28 @@ from .products import activated, batch_normalized
 from .registry import pattern
 
 
-def convolved(s: Sketch, dtypes: bool = True) -> tuple[str, str, tuple[int, ...]]:
-    """The image, a convolution of it, and the shape of both. Blocked layouts need 16 channels."""
-    if dtypes:
-        s.typed("float32", "float16")
+def convolved(s: Sketch) -> tuple[str, str, tuple[int, ...]]:
+    """Returns an image, a convolution of it, and the shape that both have."""
+    s.typed("float32", "float16")
+    # Blocked layouts need 16 channels.
     depth, group = s.named("channels", few=(4, 1), blocked=(16, 1), depthwise=(16, 16), odd=(20, 1))
-    sizes, kernel = s.named("spatial_axes", two=(4, 6), one=(4,)), s.pick("kernel", 3, 1)
-    shape = (depth, depth // group, *(kernel for _ in sizes))
-    x, w = s.data("x", (1, depth, *sizes)), s.weights("w", shape, math.prod(shape[1:]))
+    sizes = s.named("spatial_axes", two=(4, 6), one=(4,))
+    kernel = s.pick("kernel", 3, 1)
+    image_shape = (1, depth, *sizes)
+    weights_shape = [depth, depth // group] + [kernel] * len(sizes)
+    x = s.data("x", image_shape)
+    w = s.weights("w", weights_shape, fan_in=math.prod(weights_shape[1:]))
     bias = None if s.flag("no_bias") else s.weights("b", [depth])
     operator = "ConvTranspose" if s.flag("transposed_conv") else "Conv"
     y = s.op(operator, x, w, bias, pads=[kernel // 2] * 2 * len(sizes), group=group)
-    return x, y, (1, depth, *sizes)
+    return x, y, image_shape
 
 
 @pattern
 def conv_arithmetic(s: Sketch) -> str:
     _, y, shape = convolved(s)
     ones = [1] * (len(shape) - 2)
-    own = s.named(
+    operand_shape = s.named(
         "operand",
         "operand",
         channels=(shape[1], *ones),
@@ -39,7 +42,7 @@ def conv_arithmetic(s: Sketch) -> str:
         full=shape,
         higher_rank=(1, 1, shape[1], *ones),
     )
-    operand = s.weights("operand", own, low=0.5)
+    operand = s.weights("operand", operand_shape, low=0.5)
     for operator in s.pick("by", ["Add"], ["Mul"], ["Sub"], ["Div"], ["Mul", "Add"]):
         y = s.op(operator, y, operand) if operator == "Div" else s.commuted(operator, y, operand)
     return y
@@ -49,7 +52,9 @@ def conv_arithmetic(s: Sketch) -> str:
 def conv_batch_norm(s: Sketch) -> str:
     _, y, shape = convolved(s)
     y = batch_normalized(s, y, shape[1])
-    return s.op("Relu", y) if s.flag("activated") else y
+    if s.flag("activated"):
+        return s.op("Relu", y)
+    return y
 
 
 @pattern
@@ -62,15 +67,21 @@ def conv_residual(s: Sketch) -> str:
     x, y, shape = convolved(s)
     kind = s.pick("adds", "input", "other", "itself", "pooled", "conv")
     if kind == "conv":
-        other = s.op(
-            "Conv", x, s.weights("w2", (shape[1], shape[1], *(1 for _ in shape[2:])), shape[1])
-        )
+        depth = shape[1]
+        pointwise = [depth, depth] + [1] * len(shape[2:])
+        other = s.op("Conv", x, s.weights("w2", pointwise, fan_in=depth))
     elif kind == "pooled":
         other = s.op("GlobalAveragePool", x)
+    elif kind == "other":
+        other = s.data("other", shape)
+    elif kind == "input":
+        other = x
     else:
-        other = s.data("other", shape) if kind == "other" else x if kind == "input" else y
+        other = y
     y = s.commuted(s.pick("by", "Add", "Sum", "Mul"), y, other)
-    return y if s.flag("not_activated") else activated(s, y)
+    if s.flag("not_activated"):
+        return y
+    return activated(s, y)
 
 
 @pattern
@@ -78,15 +89,17 @@ def blocked_conv(s: Sketch) -> str:
     """What follows a convolution may be kept in its blocked layout."""
     s.typed("float32", "float16")
     depth = s.pick("channels", 16, 20, 3)
-    x, w = s.data("x", (1, depth, 4, 6)), s.weights("w", (32, depth, 3, 3), 9 * depth)
+    x = s.data("x", (1, depth, 4, 6))
+    w = s.weights("w", (32, depth, 3, 3), 9 * depth)
     y = s.op("Conv", x, w, pads=[1] * 4)
     pools = ("MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool")
     step = s.pick("then", *pools, "Resize", "Concat", "Transpose", "BatchNormalization", "Swish")
-    if step in pools[:2]:
-        switches = ("ceil_mode", "count_include_pad")[: 1 + (step == "AveragePool")]
+    if step in ("MaxPool", "AveragePool"):
         pads = s.named("pads", even=[1] * 4, none=None, end_only=[0, 0, 1, 1])
-        chosen = {name: s.pick(name, None, 1) for name in switches}
-        return s.op(step, y, kernel_shape=[3, 3], strides=[2, 2], pads=pads, **chosen)
+        switches = {"ceil_mode": s.pick("ceil_mode", None, 1)}
+        if step == "AveragePool":
+            switches["count_include_pad"] = s.pick("count_include_pad", None, 1)
+        return s.op(step, y, kernel_shape=[3, 3], strides=[2, 2], pads=pads, **switches)
     if step == "Resize":
         way = s.pick("coordinates", "asymmetric", "half_pixel", "align_corners")
         scales = s.constant([1, 1, *s.pick("by", (2, 2), (3, 1))], "float32")
@@ -99,11 +112,13 @@ def blocked_conv(s: Sketch) -> str:
         return s.op(step, y, perm=s.pick("perm", [0, 2, 3, 1], [0, 3, 2, 1]))
     if step == "Swish":
         return s.op("Mul", y, s.op("Sigmoid", y))
-    return s.op(step, y) if step in pools else batch_normalized(s, y, 32)
+    if step in pools:
+        return s.op(step, y)
+    return batch_normalized(s, y, 32)
 
 
 def _padded(s: Sketch) -> str:
-    """Data below zero, so that a padding of zeros shows in a maximum."""
+    """Pads an image that lies mostly below zero, so that padded zeros show in a maximum."""
     s.typed()
     pads = s.named(
         "pads",
@@ -114,25 +129,32 @@ def _padded(s: Sketch) -> str:
         channels=[0, 1, 1, 1] * 2,
         negative=[0, 0, -1, 1] * 2,
     )
-    mode, value = s.pick("mode", None, "reflect", "edge"), s.pick("value", None, 0.0, 1.5)
+    mode = s.pick("mode", None, "reflect", "edge")
+    value = s.pick("value", None, 0.0, 1.5)
     x = s.data("x", (1, 4 - 2 * pads[1], 5, 6), -3, 1)
     axes = [2, 3] if s.flag("axes") else None
-    s.needs(18 if axes else 1)
+    if axes:
+        s.needs(18)
     require(not axes or not pads[1])
-    own = s.setting("pads", pads[2:4] + pads[6:] if axes else pads)
-    y = s.op("Pad", x, own, None if value is None else s.setting("value", value), axes, mode=mode)
-    return s.cast(y, s.dtype) if s.flag("cast_between") else y
+    if axes:
+        pads = pads[2:4] + pads[6:]
+    amounts = s.setting("pads", pads)
+    filler = None if value is None else s.setting("value", value)
+    y = s.op("Pad", x, amounts, filler, axes, mode=mode)
+    if s.flag("cast_between"):
+        return s.cast(y, s.dtype)
+    return y
 
 
 def _window(s: Sketch) -> dict[str, Any]:
-    own: dict[str, Any] = s.named(
+    padding: dict[str, Any] = s.named(
         "own_pads",
         none={},
         zero={"pads": [0] * 4},  # as exporters write it
         even={"pads": [1] * 4},
         same={"auto_pad": "SAME_UPPER"},
     )
-    return {"kernel_shape": [3, 3], "strides": s.pick("strides", None, [2, 2]), **own}
+    return {"kernel_shape": [3, 3], "strides": s.pick("strides", None, [2, 2]), **padding}
 
 
 @pattern
@@ -142,7 +164,8 @@ def pad_conv(s: Sketch) -> str:
 
 @pattern
 def pad_max_pool(s: Sketch) -> list[str]:
-    x, count = _padded(s), 2 if s.flag("indices") else 1
+    x = _padded(s)
+    count = 2 if s.flag("indices") else 1
     s.is_continuous = count == 1
     return s.many("MaxPool", count, x, ceil_mode=s.pick("ceil_mode", None, 1), **_window(s))
 

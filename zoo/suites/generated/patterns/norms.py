@@ -14,48 +14,57 @@ def _rows(s: Sketch) -> tuple[str, tuple[int, ...]]:
 
 
 def _normalized(s: Sketch, x: str, rank: int, centers: bool) -> str:
+    """Divides `x` by its root mean square. If it `centers`, it subtracts the mean first."""
     axes = s.named("axes", last=[-1], counted=[rank - 1], two=[-2, -1], first=[0])
     require(len(axes) <= rank)
-    s.needs(18 if s.flag("axes_as_input") else 1)
+    if s.flag("axes_as_input"):
+        s.needs(18)
 
-    def mean(of: str) -> str:
+    def mean(tensor: str) -> str:
         if s.opsets[""] < 18:
-            return s.op("ReduceMean", of, axes=axes)
-        return s.op("ReduceMean", of, axes)
+            return s.op("ReduceMean", tensor, axes=axes)
+        return s.op("ReduceMean", tensor, axes)
 
-    above = below = x
+    numerator = deviation = x
     if centers:
         average = mean(x)
-        above = below = s.op("Sub", x, average)
+        numerator = deviation = s.op("Sub", x, average)
         if s.flag("two_subtractions"):
-            above = s.op("Sub", x, average)
+            numerator = s.op("Sub", x, average)
     power = s.pick("power", 2.0, None, 4.0)
-    squares = (
-        s.op("Pow", below, s.setting("exponent", power)) if power else s.op("Mul", below, below)
-    )
+    if power:
+        squares = s.op("Pow", deviation, s.setting("exponent", power))
+    else:
+        squares = s.op("Mul", deviation, deviation)
     epsilon = s.setting("epsilon", s.pick("epsilon", 1e-3, 1e-5, 0.01, 0.5, about="epsilon"))
-    require(s.dtype != "float16" or (power != 4 and s.operands[epsilon].value > 1e-4))
+    if s.dtype == "float16":
+        require(power != 4 and s.operands[epsilon].value > 1e-4)
     root = s.op("Sqrt", s.commuted("Add", mean(squares), epsilon))
     how = s.pick("divides", "div", "reciprocal", "one_over")
     if how == "div":
-        return s.op("Div", above, root)
-    return s.op(
-        "Mul", above, s.op("Reciprocal", root) if how == "reciprocal" else s.op("Div", 1.0, root)
-    )
+        return s.op("Div", numerator, root)
+    if how == "reciprocal":
+        return s.op("Mul", numerator, s.op("Reciprocal", root))
+    return s.op("Mul", numerator, s.op("Div", 1.0, root))
 
 
 def _norm(s: Sketch, x: str, shape: tuple[int, ...], centers: bool) -> str:
-    dtype, casts = s.dtype, s.pick("computed_in", None, "float32", "float64")
-    require(casts != dtype)
-    if casts:
-        x, s.dtype = s.cast(x, casts), casts
+    dtype = s.dtype
+    inner_dtype = s.pick("computed_in", None, "float32", "float64")
+    require(inner_dtype != dtype)
+    if inner_dtype:
+        x = s.cast(x, inner_dtype)
+        s.dtype = inner_dtype
     y = _normalized(s, x, len(shape), centers)
-    if casts:
-        y, s.dtype = s.cast(y, dtype), dtype
+    if inner_dtype:
+        y = s.cast(y, dtype)
+        s.dtype = dtype
     if s.flag("no_scale"):
         return y
     y = s.commuted("Mul", y, s.weights("scale", s.broadcast("scale", shape), low=0.5))
-    if centers == s.flag("no_bias" if centers else "biased"):
+    # By default a layer norm has a bias, and an RMS norm has none.
+    has_bias = not s.flag("no_bias") if centers else s.flag("biased")
+    if not has_bias:
         return y
     return s.commuted("Add", y, s.weights("bias", s.broadcast("bias", shape)))
 
@@ -63,13 +72,15 @@ def _norm(s: Sketch, x: str, shape: tuple[int, ...], centers: bool) -> str:
 @pattern
 def layer_norm(s: Sketch) -> str:
     s.typed()
-    return _norm(s, *_rows(s), centers=True)
+    x, shape = _rows(s)
+    return _norm(s, x, shape, centers=True)
 
 
 @pattern
 def rms_norm(s: Sketch) -> str:
     s.typed()
-    return _norm(s, *_rows(s), centers=False)
+    x, shape = _rows(s)
+    return _norm(s, x, shape, centers=False)
 
 
 @pattern
@@ -77,13 +88,14 @@ def skip_layer_norm(s: Sketch) -> str:
     s.typed()
     shape = s.named("shape", usual=(2, 3, 8), matrix=(3, 8), rank4=(2, 2, 3, 8), long=(1, 2, 67))
     x = s.fed("x", with_uneven_rows(s.values("x", shape, -0.8, 1)))
-    skip = s.fed(
-        "skip", with_uneven_rows(s.values("skip", s.broadcast("skip", shape, "full"), -1, 1))
-    )
+    skip_shape = s.broadcast("skip", shape, "full")
+    skip = s.fed("skip", with_uneven_rows(s.values("skip", skip_shape, -1, 1)))
     if s.flag("added_bias"):
         x = s.op("Add", x, s.weights("added", shape[-1:], 64))
-    y, axis = s.commuted("Add", x, skip), s.pick("axis", -1, -2)
-    scale, epsilon = s.weights("scale", shape[axis:]), s.pick("epsilon", None, 0.01)
+    y = s.commuted("Add", x, skip)
+    axis = s.pick("axis", -1, -2)
+    scale = s.weights("scale", shape[axis:])
+    epsilon = s.pick("epsilon", None, 0.01)
     if s.flag("rms"):
         s.needs(23)
         return s.op("RMSNormalization", y, scale, axis=axis, epsilon=epsilon)
@@ -94,7 +106,8 @@ def skip_layer_norm(s: Sketch) -> str:
 @pattern
 def embed_layer_norm(s: Sketch) -> str:
     s.typed()
-    batch, steps = s.pick("batch", 2, 1), 4
+    batch = s.pick("batch", 2, 1)
+    steps = 4
     ids = s.data("ids", (batch, steps), 0, 9, s.pick("ids", "int64", "int32"))
     places = s.named("positions", rising=[0, 1, 2, 3], shifted=[2, 3, 4, 5])
     words = s.op("Gather", s.weights("words", (10, 8)), ids)
@@ -111,12 +124,15 @@ def embed_layer_norm(s: Sketch) -> str:
 
 @pattern
 def group_norm(s: Sketch) -> str:
-    """As PyTorch exports it."""
+    """Builds a group norm as PyTorch exports it."""
     s.typed()
-    x, groups = s.data("x", (2, 4, 3, 5)), s.pick("groups", 2, 1, 4)
+    x = s.data("x", (2, 4, 3, 5))
+    groups = s.pick("groups", 2, 1, 4)
     grouped = s.op("Reshape", x, [0, groups, -1])
     operands = s.constant([1.0] * groups), s.constant([0.0] * groups)
     y = s.op("InstanceNormalization", grouped, *operands, epsilon=s.pick("epsilon", None, 0.01))
     y = s.op("Reshape", y, s.op("Shape", x))
     y = s.op("Add", s.op("Mul", y, s.weights("scale", (4, 1, 1))), s.weights("bias", (4, 1, 1)))
-    return s.op("Mul", y, s.op("Sigmoid", y)) if s.flag("swish") else y
+    if s.flag("swish"):
+        return s.op("Mul", y, s.op("Sigmoid", y))
+    return y

@@ -12,6 +12,6 @@ PATTERNS: list[Template] = []
 
 
 def pattern(build: _B) -> _B:
-    """Its models are named after the function, so a function keeps its name."""
+    """Registers `build` as a pattern. Its models are named after it, so it must keep its name."""
     PATTERNS.append(Template(build.__name__, build, "pattern"))
     return build

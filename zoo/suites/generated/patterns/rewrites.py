@@ -14,15 +14,19 @@ _NUMBERS = (*FLOATS, "int32", "int64")
 
 
 def _inside(s: Sketch, y: str) -> str:
-    """A node that makes an output is seldom removed."""
-    return y if s.flag("last") else s.op("Abs", y)
+    """By default adds a step after `y`, since a node that makes an output is seldom removed."""
+    if s.flag("last"):
+        return y
+    return s.op("Abs", y)
 
 
 @pattern
 def neutral_operand(s: Sketch) -> str:
     s.typed(*_NUMBERS)
-    shape, operator = s.shape(), s.pick("by", "Add", "Sub", "Mul", "Div", "Pow")
-    value = (operator not in ("Add", "Sub")) + s.pick("off_by", 0, 1)
+    shape = s.shape()
+    operator = s.pick("by", "Add", "Sub", "Mul", "Div", "Pow")
+    neutral = 0 if operator in ("Add", "Sub") else 1
+    value = neutral + s.pick("off_by", 0, 1)
     operand = s.setting("operand", np.full(s.broadcast("operand", shape, "scalar"), value, s.dtype))
     return _inside(s, s.commuted(operator, s.data("x", shape, 1, 4), operand))
 
@@ -41,23 +45,25 @@ def reciprocal_product(s: Sketch) -> str:
 def not_where(s: Sketch) -> list[str]:
     s.typed(*_NUMBERS)
     shape = s.shape()
-    negated = s.op(
-        "Not", s.data("condition", s.broadcast("condition", shape, "full"), dtype="bool")
-    )
-    x, y = s.data("x", shape), s.weights("y", s.broadcast("y", shape))
+    condition = s.data("condition", s.broadcast("condition", shape, "full"), dtype="bool")
+    negated = s.op("Not", condition)
+    x = s.data("x", shape)
+    y = s.weights("y", s.broadcast("y", shape))
     outputs = [s.op("Where", negated, x, y)]
-    return [*outputs, s.op("Where", negated, y, x)] if s.flag("used_twice") else outputs
+    if s.flag("used_twice"):
+        outputs.append(s.op("Where", negated, y, x))
+    return outputs
 
 
 @pattern
 def mask(s: Sketch) -> str:
-    """Conditions that are joined, one of them known before the model runs."""
+    """Joins two conditions, one of which is known before the model runs."""
     s.typed(*_NUMBERS)
-    x, operator = s.data("x", (2, 3, 3)), s.pick("joined_by", "And", "Or", "Xor", "Equal")
+    x = s.data("x", (2, 3, 3))
+    operator = s.pick("joined_by", "And", "Or", "Xor", "Equal")
     steps = s.op("Range", 0, s.op("Gather", s.op("Shape", x), 1), 1)
-    causal = s.op(
-        s.pick("by", "LessOrEqual", "Less", "Equal"), steps, s.op("Unsqueeze", steps, [1])
-    )
+    comparison = s.pick("by", "LessOrEqual", "Less", "Equal")
+    causal = s.op(comparison, steps, s.op("Unsqueeze", steps, [1]))
     given = s.cast(s.data("given", (2, 1, 3), 0, 1, "int64"), "bool")
     if s.flag("negated"):
         causal = s.op("Not", causal)
@@ -68,22 +74,27 @@ def mask(s: Sketch) -> str:
 
 @pattern
 def cast_chain(s: Sketch) -> str:
-    """Some of these chains lose information, and must stay."""
+    """Casts several times in a row. Some of these chains lose information, and must stay."""
     s.is_continuous = False
     first = s.typed(*_NUMBERS, "uint8", "bool")
     through = s.pick("through", "float16", "float32", "float64", "int32", "int8", "uint8", "bool")
-    y = s.cast(s.data("x", s.shape(), 0 if through == "uint8" else -6, 6), through)
+    low = 0 if through == "uint8" else -6
+    y = s.cast(s.data("x", s.shape(), low, 6), through)
     if again := s.pick("then", None, "float32", "int64", "bool"):
         y = s.cast(y, again)
     y = s.cast(y, s.pick("to", None, "float32", "int32", "bool") or first)
-    return y if s.flag("last") else s.op("Concat", *[s.op("Unsqueeze", y, [0])] * 2, axis=0)
+    if s.flag("last"):
+        return y
+    row = s.op("Unsqueeze", y, [0])
+    return s.op("Concat", row, row, axis=0)
 
 
 @pattern
 def idle_step(s: Sketch) -> str:
-    """Each does nothing, unless it is changed."""
+    """Adds a step that does nothing. With the choice `changed`, it does something after all."""
     s.typed(*_NUMBERS)
-    x, changed = s.data("x", (1, 3, 4)), s.flag("changed")
+    x = s.data("x", (1, 3, 4))
+    changed = s.flag("changed")
     steps: dict[str, Callable[[], str]] = {
         "Expand": lambda: s.op(
             "Expand", x, s.setting("shape", [1, 1, 3, 4] if changed else [3, 1])
@@ -110,10 +121,8 @@ def idle_step(s: Sketch) -> str:
 def relu_clip(s: Sketch) -> str:
     s.typed(*FLOATS, "int32", "int8")
     low = s.pick("min", -1, 0, 1, None, about="min")
-    x, high = (
-        s.data("x", s.shape(), -8, 8),
-        None if s.flag("no_max") else s.setting("max", 6, s.dtype),
-    )
+    x = s.data("x", s.shape(), -8, 8)
+    high = None if s.flag("no_max") else s.setting("max", 6, s.dtype)
     low_end = None if low is None else s.setting("min", low, s.dtype)
     if s.flag("clip_first"):
         return s.op("Relu", s.op("Clip", x, low_end, high))
@@ -122,7 +131,7 @@ def relu_clip(s: Sketch) -> str:
 
 @pattern
 def computed_reshape(s: Sketch) -> str:
-    """To a shape that is put together from sizes, as exporters do for `view`."""
+    """Reshapes to a shape that is put together from sizes, as exporters do for `view`."""
     s.typed()
     x = s.data("x", s.named("shape", usual=(2, 3, 8), empty=(2, 0, 8), square=(4, 4, 8)))
     source = s.op("Shape", s.data("other", (3, 2, 1)) if s.flag("of_other") else x)
@@ -162,7 +171,7 @@ def reshape_chain(s: Sketch) -> str:
 
 @pattern
 def shape_of_result(s: Sketch) -> str:
-    """Only its shape is read, so the step need not run."""
+    """Reads only the shape of a step's result, so that the step need not run."""
     s.typed()
     x = s.data("x", s.sizes(3))
     step: Callable[[], str] = s.named(
@@ -176,18 +185,23 @@ def shape_of_result(s: Sketch) -> str:
         "Shape", step(), start=s.pick("start", None, 1, -1), end=s.pick("end", None, -1, 9)
     )
     use = s.pick("then", None, "Div", "Mod", "Sub", "ReduceProd", "Max", "Equal", "Slice")
-    if use in (None, "ReduceProd"):
-        return s.op(use, sizes) if use else sizes
+    if use is None:
+        return sizes
+    if use == "ReduceProd":
+        return s.op(use, sizes)
     if use == "Slice":
         return s.op(use, sizes, [-1], [-_END], [0], [-1])
-    return s.op(use, s.op("Neg", sizes) if s.flag("negated") else sizes, s.setting("by", [3]))
+    if s.flag("negated"):
+        sizes = s.op("Neg", sizes)
+    return s.op(use, sizes, s.setting("by", [3]))
 
 
 @pattern
 def parts(s: Sketch) -> list[str]:
-    """Gathers and Slices that together may be one Split."""
+    """Takes parts of a tensor with Gathers and Slices, which together may be one Split."""
     s.typed(*_NUMBERS)
-    x, axis = s.op("Neg", s.data("x", (3, 3, 3))), s.pick("axis", 1, 0, -1)
+    x = s.op("Neg", s.data("x", (3, 3, 3)))
+    axis = s.pick("axis", 1, 0, -1)
     places = s.pick("places", [0, 1, 2], [2, 0, 1], [0, 1], [0, 1, 1], [0, 1, -1])
     by = s.pick("by", "scalars", "lists", "slices", "both", "strided")
 
@@ -211,35 +225,40 @@ def gather_range(s: Sketch) -> str:
 @pattern
 def rejoined(s: Sketch) -> str:
     s.typed(*_NUMBERS)
-    x, how = s.data("x", (1, 2, 4, 4)), s.pick("cut_by", "Split", "Slice", "strides")
+    x = s.data("x", (1, 2, 4, 4))
+    how = s.pick("cut_by", "Split", "Slice", "strides")
     if how == "Split":
         pieces = s.many("Split", 2, x, s.setting("sizes", [2, 2]), axis=2)
     elif how == "Slice":
         pieces = [s.op("Slice", x, [start], [start + 2], [2]) for start in (0, 2)]
     else:
-        corners = (
-            [(0, 0), (1, 0), (0, 1), (1, 1)]
-            if s.flag("columns_first")
-            else [(0, 0), (0, 1), (1, 0), (1, 1)]
-        )
-        pieces = [s.op("Slice", x, each, [_END] * 2, [2, 3], [2, 2]) for each in corners]
-    axis = s.pick("axis", None, 3, -2) or (1 if how == "strides" else 2)
-    return _inside(s, s.op("Concat", *pieces[:: -1 if s.flag("reversed") else 1], axis=axis))
+        corners = [(0, 0), (0, 1), (1, 0), (1, 1)]
+        if s.flag("columns_first"):
+            corners = [(0, 0), (1, 0), (0, 1), (1, 1)]
+        pieces = [s.op("Slice", x, corner, [_END] * 2, [2, 3], [2, 2]) for corner in corners]
+    usual_axis = 1 if how == "strides" else 2
+    axis = s.pick("axis", None, 3, -2) or usual_axis
+    if s.flag("reversed"):
+        pieces.reverse()
+    return _inside(s, s.op("Concat", *pieces, axis=axis))
 
 
 @pattern
 def common_subexpression(s: Sketch) -> str:
-    """Two nodes that are equal, or differ in one detail."""
+    """Adds two nodes that are equal, or that differ in one detail."""
     s.typed()
-    x, y, n = s.data("x", (3, 3)), s.data("y", (3, 3)), int(s.flag("differing"))
+    x = s.data("x", (3, 3))
+    y = s.data("y", (3, 3))
+    second_version = int(s.flag("differing"))
+    # Each function builds version 0 or version 1 of its node.
     make: Callable[[int], str] = s.named(
         "in",
         float_attribute=lambda i: s.op("LeakyRelu", x, alpha=0.25 + i / 2),
         integer_attribute=lambda i: s.op("Softmax", x, axis=i),
         list_attribute=lambda i: s.op("Transpose", x, perm=[i, 1 - i]),
         text_attribute=lambda i: s.op("Pad", x, [1, 0, -1, 0], mode=("edge", "reflect")[i]),
-        order=lambda i: s.op("Sub", *(x, y)[:: 1 - 2 * i]),
-        left_out_input=lambda i: s.op("Clip", x, *(1.0, None)[:: 1 - 2 * i]),
+        order=lambda i: s.op("Sub", y, x) if i else s.op("Sub", x, y),
+        left_out_input=lambda i: s.op("Clip", x, None, 1.0) if i else s.op("Clip", x, 1.0),
         constant=lambda i: s.op("Mul", x, 1.5 + i),
         constant_shape=lambda i: s.op(
             "Mul", x, np.array([1, 2, 3], s.dtype).reshape(1 + 2 * i, -1)
@@ -248,7 +267,7 @@ def common_subexpression(s: Sketch) -> str:
         output=lambda i: s.many("Split", 3, x)[i],
     )
     s.is_continuous = False
-    return s.op("Add", make(0), s.op("Mul", make(n), y))
+    return s.op("Add", make(0), s.op("Mul", make(second_version), y))
 
 
 @pattern
@@ -256,7 +275,8 @@ def transposed_reduction(s: Sketch) -> str:
     s.typed()
     x = s.op("Transpose", s.data("x", s.sizes(4)), perm=s.pick("perm", [0, 2, 3, 1], [3, 2, 1, 0]))
     operator = s.pick("by", "ReduceMean", "ReduceMax", "ReduceSum", "ArgMax")
-    axes, keepdims = s.pick("axes", [1, 2], [-1], [2, 0]), s.pick("keepdims", 1, 0)
+    axes = s.pick("axes", [1, 2], [-1], [2, 0])
+    keepdims = s.pick("keepdims", 1, 0)
     s.is_continuous = operator != "ArgMax"
     if operator == "ArgMax":
         axes = axes[:1]

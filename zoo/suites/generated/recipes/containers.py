@@ -16,18 +16,26 @@ _DTYPES = ("float32", "float16", "float64", "int64")
 def _sequence(s: Sketch) -> str:
     s.typed(*_DTYPES)
     shape = s.shape(2, least=1, empty=False)
-    return s.op("SequenceConstruct", *(s.data(f"x{n}", shape) for n in range(3)))
+    items = [s.data(f"x{index}", shape) for index in range(3)]
+    return s.op("SequenceConstruct", *items)
 
 
-def _joined(s: Sketch, made: Call, rank: int | None = None) -> Call:
-    rank = s.operands["x0"].value.ndim if rank is None else rank
-    return made._replace(after=lambda y: s.declare(s.op("ConcatFromSequence", y, axis=0), rank))
+def _joined(s: Sketch, sequence_call: Call) -> Call:
+    """Concatenates the sequence that `sequence_call` returns, so that it can be compared."""
+    rank = s.operands["x0"].value.ndim
+
+    def after(y: str) -> str:
+        return s.declare(s.op("ConcatFromSequence", y, axis=0), rank)
+
+    return sequence_call._replace(after=after)
 
 
 @recipe("SequenceConstruct", typed_by=None)
 def construct(s: Sketch) -> Call:
     s.typed(*_DTYPES)
-    return _joined(s, call(*(s.data(f"x{n}", (2, 3)) for n in range(s.pick("inputs", 2, 1)))))
+    count = s.pick("inputs", 2, 1)
+    items = [s.data(f"x{index}", (2, 3)) for index in range(count)]
+    return _joined(s, call(*items))
 
 
 @recipe("SequenceEmpty", typed_by=None)
@@ -72,32 +80,31 @@ def concat(s: Sketch) -> Call:
 def split(s: Sketch) -> Call:
     sizes = s.named("split", list=[1, 3], size=2, none=None)
     keepdims = s.pick("keepdims", None, 0) if sizes is None else None
-    made = call(s.data("x", (4, 4)), sizes, axis=s.pick("axis", None, -1), keepdims=keepdims)
+    wanted = call(s.data("x", (4, 4)), sizes, axis=s.pick("axis", None, -1), keepdims=keepdims)
 
     def after(y: str) -> str:
         return s.declare(s.op("SequenceAt", y, 1), 2 if keepdims is None else 1)
 
-    return made._replace(after=after, kept=("split",))
+    return wanted._replace(after=after, kept=("split",))
 
 
 def _body(s: Sketch, nodes: list[Any], inputs: list[Any], outputs: list[str]) -> Any:
-    """An input is a name of the chosen dtype, or a whole declaration."""
-    typed = [
-        helper.make_tensor_value_info(each, code_of(s.dtype), None)
-        if isinstance(each, str)
-        else each
-        for each in inputs
-    ]
-    results = list(map(helper.make_empty_tensor_value_info, outputs))
-    return helper.make_graph(nodes, outputs[-1], typed, results)
+    """Makes a subgraph. Each of `inputs` is a declaration, or a name for the sketch's dtype."""
+    declared_inputs = []
+    for given in inputs:
+        if isinstance(given, str):
+            declared_inputs.append(helper.make_tensor_value_info(given, code_of(s.dtype), None))
+        else:
+            declared_inputs.append(given)
+    declared_outputs = [helper.make_empty_tensor_value_info(name) for name in outputs]
+    return helper.make_graph(nodes, outputs[-1], declared_inputs, declared_outputs)
 
 
 @recipe("SequenceMap", typed_by=None)
 def map_(s: Sketch) -> Call:
     sequence = _sequence(s)
-    body = _body(
-        s, [helper.make_node("Mul", ["item", "by"], ["mapped"])], ["item", "by"], ["mapped"]
-    )
+    node = helper.make_node("Mul", ["item", "by"], ["mapped"])
+    body = _body(s, [node], inputs=["item", "by"], outputs=["mapped"])
     return _joined(s, call(sequence, s.data("factor", ()), body=body))
 
 
@@ -106,24 +113,32 @@ def optional(s: Sketch) -> Call:
     if s.flag("empty"):
         kind = helper.make_tensor_type_proto(code_of(s.dtype), [2])
         return call(type=kind)._replace(after=lambda y: s.op("OptionalHasElement", y))
-    made = call(s.data("x", (2, 3)))
-    return made._replace(after=lambda y: s.op("OptionalGetElement", y), kept=("input",))
+    wanted = call(s.data("x", (2, 3)))
+    return wanted._replace(after=lambda y: s.op("OptionalGetElement", y), kept=("input",))
 
 
 @recipe("OptionalGetElement OptionalHasElement", typed_by=None)
 def of_optional(s: Sketch) -> Call:
     s.typed(*_DTYPES)
-    x, is_plain = s.data("x", (2, 3)), s.flag("of_tensor")
-    s.needs(18 if is_plain else 1)
-    return call(x if is_plain else s.op("Optional", x))
+    x = s.data("x", (2, 3))
+    is_plain = s.flag("of_tensor")
+    if is_plain:
+        s.needs(18)
+        return call(x)
+    return call(s.op("Optional", x))
 
 
 @recipe("If", typed_by=None)
 def if_(s: Sketch) -> Call:
     s.typed(*_DTYPES)
-    x, is_true = s.data("x", s.shape()), not s.flag("false")
-    other = s.named("else", alike=("Abs", [x]), same=("Identity", [x]), longer=("Concat", [x, x]))
-    node = helper.make_node(*other, ["otherwise"], axis=0 if other[0] == "Concat" else None)
+    x = s.data("x", s.shape())
+    is_true = not s.flag("false")
+    node = s.named(
+        "else",
+        alike=helper.make_node("Abs", [x], ["otherwise"]),
+        same=helper.make_node("Identity", [x], ["otherwise"]),
+        longer=helper.make_node("Concat", [x, x], ["otherwise"], axis=0),
+    )
     return call(
         np.array([is_true] if s.flag("condition_size1") else is_true),
         then_branch=_body(s, [helper.make_node("Neg", [x], ["then"])], [], ["then"]),
@@ -134,21 +149,20 @@ def if_(s: Sketch) -> Call:
 @recipe("Loop", typed_by=None)
 def loop(s: Sketch) -> Call:
     s.typed(*_DTYPES)
-    x, turns = s.data("x", s.shape(2, empty=False)), s.pick("turns", 3, 1, 0)
+    x = s.data("x", s.shape(2, empty=False))
+    turns = s.pick("turns", 3, 1, 0)
     nodes = [
         helper.make_node("Add", ["total", x], ["next"]),
         helper.make_node("Identity", ["next"], ["seen"]),
         helper.make_node("Less", ["turn", s.constant(s.pick("stops_after", 4, 1))], ["more"]),
     ]
-    scalars = [("turn", "int64"), ("going", "bool")]
-    inputs = [helper.make_tensor_value_info(n, code_of(dtype), []) for n, dtype in scalars]
-    body, rank = (
-        _body(s, nodes, [*inputs, "total"], ["more", "next", "seen"]),
-        s.operands[x].value.ndim,
-    )
+    turn = helper.make_tensor_value_info("turn", code_of("int64"), [])
+    going = helper.make_tensor_value_info("going", code_of("bool"), [])
+    body = _body(s, nodes, inputs=[turn, going, "total"], outputs=["more", "next", "seen"])
+    rank = s.operands[x].value.ndim
     s.needs(9)
-    made = call(turns, np.array(True), x, body=body)
-    return made._replace(outputs=2, ranks=(rank, rank + 1))
+    wanted = call(turns, np.array(True), x, body=body)
+    return wanted._replace(outputs=2, ranks=(rank, rank + 1))
 
 
 @recipe("Scan", typed_by=None)

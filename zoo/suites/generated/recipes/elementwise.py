@@ -6,6 +6,7 @@ import numpy as np
 
 from ..schemas import DTYPES, Call, call, recipe
 from ..sketch import Sketch, code_of, require
+from ..values import integers_as
 
 _DOMAINS = {
     **dict.fromkeys(["Acos", "Asin", "Atanh"], (-0.9, 0.9)),
@@ -17,9 +18,19 @@ _STEPS = {"Ceil", "Floor", "Round", "Sign", "Shrink", "ThresholdedRelu"}
 _GROWING = {"Cosh", "Exp", "Expm1", "Sinh"}
 # Each is exact as float16, and one that is in doubt at a step has an answer in the standard.
 _EDGES = [0, 0.5, -0.5, 1, -1, 1.5, -1.5, 2.5, -2.5, 3, -3, 2**-10, 20, -20, 100, -100]
-_NARROW = ("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz")
-_NARROW += ("int4", "uint4", "float4_e2m1fn", "float8_e8m0fnu", "int2", "uint2")  # type: ignore[assignment]
-_NARROW_SINCE = {"float8_e8m0": 24, "float8": 19, "int4": 21, "float4": 23, "int2": 25}
+# The dtypes that NumPy's files cannot hold, each with the first opset that casts to it.
+_NARROW_SINCE = {
+    "float8_e4m3fn": 19,
+    "float8_e4m3fnuz": 19,
+    "float8_e5m2": 19,
+    "float8_e5m2fnuz": 19,
+    "int4": 21,
+    "uint4": 21,
+    "float4_e2m1fn": 23,
+    "float8_e8m0fnu": 24,
+    "int2": 25,
+    "uint2": 25,
+}
 
 
 @recipe(
@@ -32,7 +43,8 @@ def unary(s: Sketch) -> Call:
     s.takes_any_value = s.template not in {*_DOMAINS, *_GROWING}
     if s.takes_any_value and "float" in s.dtype and s.flag("edge_values"):
         return call(s.fed("x", np.array(_EDGES, s.dtype)))
-    return call(s.data("x", s.shape(), *_DOMAINS.get(s.template, (-4, 4))))
+    low, high = _DOMAINS.get(s.template, (-4, 4))
+    return call(s.data("x", s.shape(), low, high))
 
 
 @recipe("Gelu")
@@ -43,8 +55,11 @@ def gelu(s: Sketch) -> Call:
 @recipe("GeGLU SwiGLU")
 def gated(s: Sketch) -> Call:
     shape = s.shape()
-    more = {"approximate": s.pick("approximate", None, "tanh")} if s.template == "GeGLU" else {}
-    return call(s.data("a", shape), s.data("b", shape), **more)
+    a = s.data("a", shape)
+    b = s.data("b", shape)
+    if s.template == "GeGLU":
+        return call(a, b, approximate=s.pick("approximate", None, "tanh"))
+    return call(a, b)
 
 
 @recipe("IsInf IsNaN")
@@ -55,6 +70,7 @@ def special_values(s: Sketch) -> Call:
 
 
 def _pair(s: Sketch, low: float = -3, high: float = 3) -> tuple[str, str]:
+    """Adds two operands that broadcast. `low` and `high` bound the values of the second."""
     shape = s.shape()
     other = s.named("b", full=shape, last=shape[-1:], scalar=(), column=(*shape[:-1], 1))
     a = s.data("a", shape, -5, 5)
@@ -96,10 +112,12 @@ def shift(s: Sketch) -> Call:
 @recipe("Pow")
 def power(s: Sketch) -> Call:
     s.takes_any_value = False
-    shape, exponent = s.shape(), s.pick("exponent", None, 2, 3, 1, 0, 0.5, -1)
+    shape = s.shape()
+    exponent = s.pick("exponent", None, 2, 3, 1, 0, 0.5, -1)
     dtype = s.pick("exponent_dtype", None, "float32", "float16", "int32", "int64") or s.dtype
     is_whole = exponent in (0, 1, 2, 3)
-    require(exponent is None or is_whole or "int" not in s.dtype + dtype)
+    if "int" in s.dtype or "int" in dtype:
+        require(exponent is None or is_whole)
     x = s.data("x", shape, -3 if is_whole else 1, 3)
     if exponent is None:
         return call(x, s.data("y", shape, 0, 3, dtype))
@@ -108,10 +126,14 @@ def power(s: Sketch) -> Call:
 
 @recipe("Max Mean Min Sum")
 def variadic(s: Sketch) -> Call:
-    shape, count = s.shape(), s.pick("inputs", 2, 1, 3)
+    shape = s.shape()
+    count = s.pick("inputs", 2, 1, 3)
     other = shape[-1:] if s.flag("broadcast") else shape
-    s.needs(8 if other != shape else 1)
-    return call(*(s.data(f"x{n}", other if n == 1 else shape) for n in range(count)))
+    if other != shape:
+        s.needs(8)
+    shapes = [shape, other, shape]
+    inputs = [s.data(f"x{index}", shapes[index]) for index in range(count)]
+    return call(*inputs)
 
 
 @recipe("PRelu")
@@ -124,8 +146,8 @@ def prelu(s: Sketch) -> Call:
 
 @recipe("Clip")
 def clip(s: Sketch) -> Call:
-    low, high = s.named("bounds", usual=(1, 2), relu6=(0, 6), crossed=(2, 1), equal=(1, 1))
-    low = low if s.dtype.startswith("u") or low != 1 or high == 1 else -low
+    usual = (1, 2) if s.dtype.startswith("u") else (-1, 2)
+    low, high = s.named("bounds", usual=usual, relu6=(0, 6), crossed=(2, 1), equal=(1, 1))
     x = s.data("x", s.shape(), -8, 8)
     return call(x, min=np.array(low, s.dtype), max=np.array(high, s.dtype))
 
@@ -141,25 +163,31 @@ def where(s: Sketch) -> Call:
 @recipe("Cast CastLike")
 def cast(s: Sketch) -> Call:
     s.is_continuous = False
-    to = s.pick("to", "int32", *(n for n in [*DTYPES, *_NARROW] if n not in ("int32", "string")))
-    # Only values that every dtype holds are cast exactly alike by all.
-    values = s.values("x", s.shape(), 0, 2, "int32") if to in _NARROW else None
-    if values is not None or s.dtype == "object":
-        values = s.values("x", s.shape(), 0, 1, "int32") + (to == "float8_e8m0fnu")
-        x = s.fed("x", values.astype(str if s.dtype == "object" else s.dtype).astype(s.dtype))
+    others = [dtype for dtype in DTYPES if dtype not in ("int32", "string")]
+    to = s.pick("to", "int32", *others, *_NARROW_SINCE)
+    if to in _NARROW_SINCE or s.dtype == "object":
+        # Only values that every dtype holds are cast exactly alike by all.
+        values = s.values("x", s.shape(), 0, 1, "int32")
+        if to == "float8_e8m0fnu":  # It has no zero.
+            values = values + 1
+        x = s.fed("x", integers_as(values, s.dtype))
     else:
         x = s.data("x", s.shape(), 0 if to.startswith("u") else -6, 6)
-    s.needs(next((n for name, n in _NARROW_SINCE.items() if name in to), 1))
-    rounding = s.pick("round_mode", None, "down", "nearest") if to == "float8_e8m0fnu" else None
-    saturate = s.pick("saturate", None, 0) if to.startswith("float8") else None
+    s.needs(_NARROW_SINCE.get(to, 1))
+
+    attributes: dict[str, object] = {"round_mode": None, "saturate": None}
+    if to == "float8_e8m0fnu":
+        attributes["round_mode"] = s.pick("round_mode", None, "down", "nearest")
+    if to.startswith("float8"):
+        attributes["saturate"] = s.pick("saturate", None, 0)
     if s.template == "Cast":
-        made = call(x, to=code_of(to), round_mode=rounding, saturate=saturate)
+        wanted = call(x, to=code_of(to), **attributes)
     else:
-        made = call(
-            x, s.cast(s.constant(0.0, "float32"), to), round_mode=rounding, saturate=saturate
-        )
-    is_readable = to not in (*_NARROW, "bfloat16")
-    return made if is_readable else made._replace(after=lambda y: s.cast(y, "float32"))
+        like = s.cast(s.constant(0.0, "float32"), to)
+        wanted = call(x, like, **attributes)
+    if to in _NARROW_SINCE or to == "bfloat16":
+        return wanted._replace(after=lambda y: s.cast(y, "float32"))
+    return wanted
 
 
 @recipe("BitCast")
@@ -171,7 +199,8 @@ def bit_cast(s: Sketch) -> Call:
 
 @recipe("Dropout")
 def dropout(s: Sketch) -> Call:
-    x, seed = s.data("x", s.shape()), s.pick("seed", None, 1)
+    x = s.data("x", s.shape())
+    seed = s.pick("seed", None, 1)
     if s.opsets[""] < 12:
         return call(x, ratio=0.25)
     return call(x, np.float32(0.25), np.array(False), seed=seed)

@@ -10,30 +10,65 @@ from ..schemas import Call, call, recipe
 from ..sketch import Sketch, require
 
 
-def window(s: Sketch, dilates: bool = True) -> tuple[tuple[int, ...], dict[str, Any]]:
-    """The sizes of an image, and the attributes of a window that slides over it."""
+def _per_axis(value: int | None, count: int) -> list[int] | None:
+    """Repeats `value` for an attribute of `count` entries. None leaves the attribute out."""
+    if value is None:
+        return None
+    return [value] * count
+
+
+def window(s: Sketch) -> tuple[tuple[int, ...], dict[str, Any]]:
+    """Chooses the sizes of an image, and the attributes of a window that slides over it."""
     sizes = s.named("spatial_axes", two=(6, 7), one=(8,), three=(6, 5, 6))
-    rank, kernel = len(sizes), s.pick("kernel", 3, 2, 1)
-    stride, auto_pad = s.pick("strides", None, 2, 3), None
+    rank = len(sizes)
+    kernel = s.pick("kernel", 3, 2, 1)
+    stride = s.pick("strides", None, 2, 3)
     pads = s.named("pads", none=None, even=[1] * 2 * rank, end_only=[0] * rank + [1] * rank)
     if s.flag("strided_and_padded"):
-        stride, pads = stride or 2, pads or [1] * 2 * rank
+        stride = stride or 2
+        pads = pads or [1] * 2 * rank
+    auto_pad = None
     if not pads:
         auto_pad = s.pick("auto_pad", None, "SAME_UPPER", "SAME_LOWER", "VALID")
-        stride = stride or (2 if auto_pad else None)
-    dilation = s.pick("dilations", None, 2) if dilates and not auto_pad else None
-    require(kernel > 1 or not (pads or auto_pad))
+    dilation = None
+    if auto_pad:
+        stride = stride or 2
+    else:
+        dilation = s.pick("dilations", None, 2)
+    if pads or auto_pad:
+        require(kernel > 1)
     return sizes, {
         "kernel_shape": [kernel] * rank,
-        "strides": stride and [stride] * rank,
-        "dilations": dilation and [dilation] * rank,
+        "strides": _per_axis(stride, rank),
+        "dilations": _per_axis(dilation, rank),
         "pads": pads,
         "auto_pad": auto_pad,
     }
 
 
+def _small_window(s: Sketch) -> tuple[int, dict[str, Any]]:
+    """Chooses how a 2×2 window slides over a 5×5 image.
+
+    Returns the number of its positions along each axis, and its attributes.
+    """
+    pad = s.pick("pads", None, 1)
+    stride = s.pick("strides", None, 2)
+    dilation = s.pick("dilations", None, 2)
+    padded_size = 5 + 2 * (pad or 0)
+    window_size = (dilation or 1) + 1
+    positions = (padded_size - window_size) // (stride or 1) + 1
+    return positions, {
+        "pads": _per_axis(pad, 4),
+        "strides": _per_axis(stride, 2),
+        "dilations": _per_axis(dilation, 2),
+    }
+
+
 def channels(s: Sketch) -> tuple[int, int, int | None]:
-    """Of the input and the output, and the groups. Blocked layouts need multiples of 16."""
+    """Chooses the numbers of input channels, output channels and groups.
+
+    Blocked layouts need multiples of 16.
+    """
     return s.named(
         "channels",
         few=(3, 4, None),
@@ -46,27 +81,34 @@ def channels(s: Sketch) -> tuple[int, int, int | None]:
 
 @recipe("Conv ConvTranspose")
 def convolution(s: Sketch) -> Call:
-    (sizes, attributes), (depth, filters, group) = window(s), channels(s)
-    kernel, batch = attributes["kernel_shape"], s.pick("batch", 1, 2, 0)
-    ends = (filters, depth) if s.template == "Conv" else (depth, filters)
-    shape = (ends[0], ends[1] // (group or 1), *kernel)
+    sizes, attributes = window(s)
+    depth, filters, group = channels(s)
+    kernel = attributes["kernel_shape"]
+    batch = s.pick("batch", 1, 2, 0)
     if s.flag("no_kernel_shape"):
         attributes["kernel_shape"] = None
-    if s.template == "ConvTranspose" and (extra := s.pick("output", None, "padding", "shape")):
-        require(not (attributes["auto_pad"] or attributes["dilations"] or attributes["pads"]))
-        attributes["strides"] = [2] * len(sizes)
-        whole = [2 * size - 2 + kernel[0] for size in sizes]
-        attributes[f"output_{extra}"] = [1 if extra == "padding" else n - 1 for n in whole]
-    x, w = s.data("x", (batch, depth, *sizes)), s.weights("w", shape, int(np.prod(shape[1:])))
+    if s.template == "Conv":
+        weights_shape = (filters, depth // (group or 1), *kernel)
+    else:
+        weights_shape = (depth, filters // (group or 1), *kernel)
+        output = s.pick("output", None, "padding", "shape")
+        if output:
+            require(not (attributes["auto_pad"] or attributes["dilations"] or attributes["pads"]))
+            attributes["strides"] = [2] * len(sizes)
+        if output == "padding":
+            attributes["output_padding"] = [1] * len(sizes)
+        elif output == "shape":  # One less than the whole output, along each axis.
+            attributes["output_shape"] = [2 * (size - 1) + kernel[0] - 1 for size in sizes]
+    x = s.data("x", (batch, depth, *sizes))
+    w = s.weights("w", weights_shape, fan_in=int(np.prod(weights_shape[1:])))
     return call(x, w, s.weights("b", [filters]), group=group, **attributes)
 
 
 @recipe("DeformConv")
 def deformable(s: Sketch) -> Call:
-    group, offset_group = s.pick("group", None, 2), s.pick("offset_group", None, 2)
-    pad, stride = s.pick("pads", None, 1), s.pick("strides", None, 2)
-    dilation = s.pick("dilations", None, 2)
-    size = (5 + 2 * (pad or 0) - (dilation or 1) - 1) // (stride or 1) + 1
+    group = s.pick("group", None, 2)
+    offset_group = s.pick("offset_group", None, 2)
+    size, attributes = _small_window(s)
     taps = 4 * (offset_group or 1)
     return call(
         s.data("x", (1, 4, 5, 5)),
@@ -77,9 +119,7 @@ def deformable(s: Sketch) -> Call:
         kernel_shape=[2, 2],
         group=group,
         offset_group=offset_group,
-        pads=pad and [pad] * 4,
-        strides=stride and [stride] * 2,
-        dilations=dilation and [dilation] * 2,
+        **attributes,
     )
 
 
@@ -92,7 +132,7 @@ def pool(s: Sketch) -> Call:
     if ceil or counts:
         require(not attributes["auto_pad"] and attributes["kernel_shape"][0] > 1)
         attributes["strides"] = attributes["strides"] or [2] * len(sizes)
-        if not (ceil and not counts and s.flag("unpadded")):
+        if counts or not s.flag("unpadded"):
             attributes["pads"] = attributes["pads"] or [1] * 2 * len(sizes)
     if ceil and s.template == "AveragePool" and s.flag("counting_pads"):
         counts = 1
@@ -114,62 +154,82 @@ def unpool(s: Sketch) -> Call:
     shape = None if pads else [1, 1, 4, 4]
     places = np.array([[[[0, 2], [7, 5]]]])
     x = s.data("x", (1, 1, 2, 2))
-    made = call(x, places, shape, kernel_shape=[2, 2], strides=[2, 2], pads=pads)
-    return made._replace(ranks=(4,))
+    wanted = call(x, places, shape, kernel_shape=[2, 2], strides=[2, 2], pads=pads)
+    return wanted._replace(ranks=(4,))
 
 
 @recipe("Col2Im")
 def columns(s: Sketch) -> Call:
-    pad, stride = s.pick("pads", None, 1), s.pick("strides", None, 2)
-    dilation = s.pick("dilations", None, 2)
-    size = (5 + 2 * (pad or 0) - (dilation or 1) - 1) // (stride or 1) + 1
+    size, attributes = _small_window(s)
     return call(
         s.data("x", (1, 8, size * size)),
         [5, 5],
         [2, 2],
-        pads=pad and [pad] * 4,
-        strides=stride and [stride] * 2,
-        dilations=dilation and [dilation] * 2,
+        **attributes,
     )
+
+
+def _interpolation(s: Sketch, mode: str | None) -> dict[str, Any]:
+    """Chooses those attributes of a Resize that matter in `mode`, and leaves out the others."""
+    attributes: dict[str, Any] = dict.fromkeys(["nearest_mode", "cubic_coeff_a", "exclude_outside"])
+    if mode is None:
+        attributes["nearest_mode"] = s.pick(
+            "nearest_mode", None, "floor", "ceil", "round_prefer_ceil"
+        )
+    elif mode == "cubic":
+        attributes["cubic_coeff_a"] = s.pick("cubic_coeff_a", None, -0.5)
+        attributes["exclude_outside"] = s.pick("exclude_outside", None, 1)
+    return attributes
 
 
 @recipe("Resize")
 def resize(s: Sketch) -> Call:
-    x = s.data("x", (1, s.pick("channels", 2, 16), 4, 6))
+    depth = s.pick("channels", 2, 16)
+    x = s.data("x", (1, depth, 4, 6))
     mode = s.pick("mode", None, "linear", "cubic")
     factors = s.named("by", up=(2, 2), down=(0.5, 0.5), uneven=(1.75, 0.75), one=(1, 1))
     s.is_continuous = False  # Integer kernels round in their own way.
     if s.opsets[""] < 11:
         require(mode != "cubic")
         return call(x, scales=np.array([1, 1, *factors], np.float32), mode=mode)
+
     ways = ("pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize")
     way = s.pick("coordinates", None, *ways, "half_pixel_symmetric")
-    s.needs(19 if way == "half_pixel_symmetric" else 1)
+    if way == "half_pixel_symmetric":
+        s.needs(19)
     if way and not mode and s.flag("linear"):
         mode = "linear"
-    crops, axes = way == "tf_crop_and_resize", s.pick("axes", None, [2, 3])
-    roi = [0, 0, 0.13, 0.21, 1, 1, 0.83, 1.37] if not axes else [0.13, 0.21, 0.83, 1.37]
+    crops = way == "tf_crop_and_resize"
+    axes = s.pick("axes", None, [2, 3])
     policy = s.pick("keep_aspect_ratio_policy", None, "not_larger", "not_smaller")
-    axes = [2, 3] if policy else axes
-    require(not (crops and policy))
-    sized = bool(policy) or crops or s.flag("sizes")
-    sizes = [*s.operands[x].value.shape[:2], int(4 * factors[0]), int(5 * factors[1])]
+    if policy:
+        require(not crops)
+        axes = [2, 3]
+    is_sized = bool(policy) or crops or s.flag("sizes")
     antialias = s.pick("antialias", None, 1) if mode else None
-    factors = (0.5, 0.5) if antialias and factors == (2, 2) else factors
-    unused = np.array([], np.float32) if s.opsets[""] < 13 else None
-    start = 2 if axes else 0
+
+    # Before opset 13, an input that is not used must still be there, as an empty tensor.
+    roi = scales = np.array([], np.float32) if s.opsets[""] < 13 else None
+    sizes = None
+    first_axis = 2 if axes else 0
+    if crops:
+        starts = [0, 0, 0.13, 0.21]
+        ends = [1, 1, 0.83, 1.37]
+        roi = np.array(starts[first_axis:] + ends[first_axis:], np.float32)
+    if is_sized:
+        sizes = [1, depth, int(4 * factors[0]), int(5 * factors[1])][first_axis:]
+    else:
+        if antialias and factors == (2, 2):  # It filters only when it shrinks an image.
+            factors = (0.5, 0.5)
+        scales = np.array([1, 1, *factors][first_axis:], np.float32)
     return call(
         x,
-        np.array(roi, np.float32) if crops else unused,
-        unused if sized else np.array([1, 1, *factors][start:], np.float32),
-        sizes[start:] if sized else None,
+        roi,
+        scales,
+        sizes,
         mode=mode,
         coordinate_transformation_mode=way,
-        nearest_mode=None
-        if mode
-        else s.pick("nearest_mode", None, "floor", "ceil", "round_prefer_ceil"),
-        cubic_coeff_a=s.pick("cubic_coeff_a", None, -0.5) if mode == "cubic" else None,
-        exclude_outside=s.pick("exclude_outside", None, 1) if mode == "cubic" else None,
+        **_interpolation(s, mode),
         extrapolation_value=s.pick("extrapolation_value", None, 2.0) if crops else None,
         antialias=antialias,
         axes=axes,
@@ -186,9 +246,11 @@ def upsample(s: Sketch) -> Call:
 @recipe("GridSample")
 def grid_sample(s: Sketch) -> Call:
     s.is_continuous = False
-    rank, mode = s.pick("spatial_axes", 2, 3), s.pick("mode", None, "nearest", "cubic")
+    rank = s.pick("spatial_axes", 2, 3)
+    mode = s.pick("mode", None, "nearest", "cubic")
     require(rank == 2 or mode != "cubic")
-    s.needs(20 if rank == 3 else 1)
+    if rank == 3:
+        s.needs(20)
     # On a coarse grid that misses the borders between pixels, where `nearest` could go either way.
     grid = s.values("grid", (1, *(2, 3, 2)[:rank], rank), -4, 3, "int32") * 0.375 + 0.1875
     return call(
@@ -230,7 +292,8 @@ def roi_pool(s: Sketch) -> Call:
 def suppression(s: Sketch) -> Call:
     s.is_continuous = False
     corners = [[0, 0, 4, 4], [0, 1, 4, 5], [8, 8, 12, 13], [8, 9, 12, 13], [20, 1, 23, 4]]
-    batch, classes = s.pick("batch", 1, 2), s.pick("classes", 1, 3)
+    batch = s.pick("batch", 1, 2)
+    classes = s.pick("classes", 1, 3)
     return call(
         s.fed("boxes", np.array([corners] * batch, np.float32)),
         s.data("scores", (batch, classes, 5), 0, 1),

@@ -30,12 +30,11 @@ def matmul(s: Sketch) -> Call:
 @recipe("Gemm")
 def gemm(s: Sketch) -> Call:
     m, k, n = s.named("sizes", small=(3, 5, 4), ones=(1, 1, 1), large=(19, 70, 35), no_k=(3, 0, 4))
-    flip_a, flip_b = s.pick("transA", None, 1), s.pick("transB", None, 1)
+    flip_a = s.pick("transA", None, 1)
+    flip_b = s.pick("transB", None, 1)
     c = s.named("C", row=(n,), scalar=(), column=(m, 1), full=(m, n))
-    a, b = (
-        s.data("a", (k, m) if flip_a else (m, k)),
-        s.weights("b", (n, k) if flip_b else (k, n), k),
-    )
+    a = s.data("a", (k, m) if flip_a else (m, k))
+    b = s.weights("b", (n, k) if flip_b else (k, n), k)
     return call(a, b, s.weights("c", c), transA=flip_a, transB=flip_b)
 
 
@@ -63,14 +62,14 @@ def einsum(s: Sketch) -> Call:
         scalar=",ij->ij",
     )
     sizes = dict(zip("ijkb", s.sizes(4)))
-    terms = equation.replace("...", "b").partition("->")[0].split(",")
-    shapes = [[sizes[letter] for letter in term] for term in terms]
-    made = call(*(s.data(f"x{n}", each) for n, each in enumerate(shapes)), equation=equation)
-    return (
-        made._replace(ranks=(len(equation.replace("...", "b").partition("->")[2]),))
-        if "->" in equation
-        else made
-    )
+    terms, arrow, result = equation.replace("...", "b").partition("->")
+    inputs = []
+    for index, term in enumerate(terms.split(",")):
+        inputs.append(s.data(f"x{index}", [sizes[letter] for letter in term]))
+    wanted = call(*inputs, equation=equation)
+    if arrow:
+        return wanted._replace(ranks=(len(result),))
+    return wanted
 
 
 @recipe("Det")
@@ -80,7 +79,7 @@ def determinant(s: Sketch) -> Call:
 
 
 def _channels(s: Sketch, least: int = 3) -> str:
-    """With four channels."""
+    """Adds an input with four channels, and a rank of at least `least`."""
     rests = {"two": (3, 5), "one": (5,), "three": (2, 3, 2), "none": ()}
     options = {name: rest for name, rest in rests.items() if len(rest) + 2 >= least}
     return s.data("x", (2, 4, *s.named("spatial_axes", **options)), -0.5, 0.7)
@@ -88,13 +87,13 @@ def _channels(s: Sketch, least: int = 3) -> str:
 
 @recipe("BatchNormalization")
 def batch_norm(s: Sketch) -> Call:
-    x, training = _channels(s, 2), s.pick("training_mode", None, 1)
+    x = _channels(s, 2)
+    training = s.pick("training_mode", None, 1)
     weights = [s.weights(name, [4]) for name in ("scale", "bias", "mean")]
     variance = s.weights("variance", [4], low=0.05)
     s.operands[variance].is_named = False
-    return call(x, *weights, variance, training_mode=training)._replace(
-        outputs=3 if training else 1
-    )
+    wanted = call(x, *weights, variance, training_mode=training)
+    return wanted._replace(outputs=3 if training else 1)
 
 
 @recipe("InstanceNormalization")
@@ -105,20 +104,24 @@ def instance_norm(s: Sketch) -> Call:
 @recipe("GroupNormalization")
 def group_norm(s: Sketch) -> Call:
     s.needs(21)  # Its first version was withdrawn.
-    x, groups = _channels(s), s.pick("num_groups", 2, 1, 4)
+    x = _channels(s)
+    groups = s.pick("num_groups", 2, 1, 4)
     weights = s.weights("scale", [4]), s.weights("bias", [4])
-    made = call(x, *weights, num_groups=groups, stash_type=s.pick("stash_type", None, 11))
-    return made._replace(ranks=(s.operands[x].value.ndim,))
+    wanted = call(x, *weights, num_groups=groups, stash_type=s.pick("stash_type", None, 11))
+    return wanted._replace(ranks=(s.operands[x].value.ndim,))
 
 
 @recipe("LayerNormalization RMSNormalization")
 def layer_norm(s: Sketch) -> Call:
-    shape, axis = s.shape(least=1), s.pick("axis", None, 0, 1, -2)
-    require(-len(shape) <= (axis or 0) < len(shape) and (all(shape) or axis != 0))
-    own = shape[-1 if axis is None else axis :]
-    operands = [s.data("x", shape, -0.5, 0.7), s.weights("scale", own)]
+    shape = s.shape(least=1)
+    axis = s.pick("axis", None, 0, 1, -2)
+    first_axis = -1 if axis is None else axis
+    require(-len(shape) <= first_axis < len(shape))
+    require(all(shape) or axis != 0)
+    normalized_shape = shape[first_axis:]
+    operands = [s.data("x", shape, -0.5, 0.7), s.weights("scale", normalized_shape)]
     if s.template == "LayerNormalization":
-        operands.append(s.weights("bias", own))
+        operands.append(s.weights("bias", normalized_shape))
     return call(*operands, axis=axis, stash_type=s.pick("stash_type", None, 1))
 
 
@@ -140,11 +143,10 @@ def local_response(s: Sketch) -> Call:
 @recipe("RNN GRU LSTM")
 def recurrent(s: Sketch) -> Call:
     gates = {"RNN": 1, "GRU": 3, "LSTM": 4}[s.template]
-    direction, layout = (
-        s.pick("direction", None, "reverse", "bidirectional"),
-        s.pick("layout", None, 1),
-    )
-    ways, steps, batch, width, hidden = 2 if direction == "bidirectional" else 1, 3, 2, 4, 5
+    direction = s.pick("direction", None, "reverse", "bidirectional")
+    layout = s.pick("layout", None, 1)
+    ways = 2 if direction == "bidirectional" else 1
+    steps, batch, width, hidden = 3, 2, 4, 5
     state = (batch, ways, hidden) if layout else (ways, batch, hidden)
     operands = [
         s.data("x", (batch, steps, width) if layout else (steps, batch, width)),
@@ -154,7 +156,7 @@ def recurrent(s: Sketch) -> Call:
         np.array(s.named("lengths", full=[3, 3], uneven=[3, 1]), np.int32),
         s.data("h", state, -1, 1),
     ]
-    if gates == 4:
+    if s.template == "LSTM":
         operands += [s.data("c", state, -1, 1), s.weights("p", (ways, 3 * hidden), 4)]
     count = ways * max(gates - 1, 1) if s.flag("activations") else 0
     return call(
@@ -171,8 +173,10 @@ def recurrent(s: Sketch) -> Call:
 
 @recipe("Attention")
 def attention(s: Sketch) -> Call:
-    heads, is_flat = s.named("heads", all=4, grouped=2, one=1), s.flag("rank3")
-    has_past, steps = s.flag("past"), s.pick("steps", 3, 1)
+    heads = s.named("heads", all=4, grouped=2, one=1)
+    is_flat = s.flag("rank3")
+    has_past = s.flag("past")
+    steps = s.pick("steps", 3, 1)
 
     def tensor(name: str, count: int, length: int) -> str:
         shape = (2, length, count * 8) if is_flat else (2, count, length, 8)
@@ -183,8 +187,10 @@ def attention(s: Sketch) -> Call:
     visible = np.tril(np.ones(seen, bool), 1)
     mask = s.named("mask", added=s.values("mask", seen), bool=visible)
     operands.append(s.fed("mask", mask))
-    operands += [s.data(n, (2, heads, 2, 8)) if has_past else None for n in ("past_k", "past_v")]
-    made = call(
+    if has_past:
+        operands.append(s.data("past_k", (2, heads, 2, 8)))
+        operands.append(s.data("past_v", (2, heads, 2, 8)))
+    wanted = call(
         *operands,
         nonpad_kv_seqlen=[3, 2] if not has_past and s.flag("nonpad_kv_seqlen") else None,
         q_num_heads=4 if is_flat else None,
@@ -196,14 +202,16 @@ def attention(s: Sketch) -> Call:
         qk_matmul_output_mode=s.pick("qk_matmul_output_mode", None, 1, 2, 3) if has_past else None,
     )
     kept = ("past_key", "past_value", "nonpad_kv_seqlen")
-    return made._replace(outputs=4 if has_past else 1, kept=kept)
+    return wanted._replace(outputs=4 if has_past else 1, kept=kept)
 
 
 @recipe("RotaryEmbedding")
 def rotary(s: Sketch) -> Call:
-    is_flat, turned = s.flag("rank3"), s.pick("rotary_embedding_dim", None, 4)
+    is_flat = s.flag("rank3")
+    turned = s.pick("rotary_embedding_dim", None, 4)
     positions = None if s.flag("no_position_ids") else [[0, 1, 2], [3, 5, 4]]
-    table = (*((6,) if positions else (2, 3)), (turned or 8) // 2)
+    angles = (turned or 8) // 2
+    table = (6, angles) if positions else (2, 3, angles)
     return call(
         s.data("x", (2, 3, 16) if is_flat else (2, 2, 3, 8)),
         s.weights("cos", table, 2),

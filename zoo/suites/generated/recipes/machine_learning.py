@@ -9,8 +9,9 @@ from onnx import helper, numpy_helper
 
 from ..schemas import Call, call, recipe
 from ..sketch import ML, Sketch, code_of, require
+from ..values import integers_as
 
-_TRANSFORMS = (None, "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
+_TRANSFORMS = (None, "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO")
 _BRANCHES = ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")
 
 
@@ -29,8 +30,10 @@ def _labels(s: Sketch, count: int, integers: str) -> dict[str, Any]:
 
 
 def _transform(s: Sketch) -> str | None:
-    """PROBIT is defined only for scores between 0 and 1, which only the trees keep to."""
-    return s.pick("post_transform", *_TRANSFORMS[: None if "Tree" in s.template else -1])
+    """Chooses a post_transform. PROBIT needs scores from 0 to 1, which only the trees keep to."""
+    if "Tree" in s.template:
+        return s.pick("post_transform", *_TRANSFORMS, "PROBIT")
+    return s.pick("post_transform", *_TRANSFORMS)
 
 
 @recipe("ArrayFeatureExtractor")
@@ -46,40 +49,42 @@ def binarizer(s: Sketch) -> Call:
 
 @recipe("Normalizer")
 def normalizer(s: Sketch) -> Call:
-    made = call(s.data("x", (5, 3), 1, 4), norm=s.pick("norm", "MAX", "L1", "L2"))
-    return made._replace(ranks=(2,))
+    wanted = call(s.data("x", (5, 3), 1, 4), norm=s.pick("norm", "MAX", "L1", "L2"))
+    return wanted._replace(ranks=(2,))
 
 
 @recipe("Scaler")
 def scaler(s: Sketch) -> Call:
     count = s.pick("features", 3, 1)
-    made = call(_rows(s), scale=_floats(s, "scale", count), offset=_floats(s, "offset", count))
-    return made._replace(ranks=(2,))
+    wanted = call(_rows(s), scale=_floats(s, "scale", count), offset=_floats(s, "offset", count))
+    return wanted._replace(ranks=(2,))
 
 
 @recipe("Imputer")
 def imputer(s: Sketch) -> Call:
     s.is_continuous = False
     x = s.fed("x", s.values("x", (4, 3), 0, 2, "int32").astype(s.dtype))
-    kind, values = ("int64", [7, 8, 9]) if "int" in s.dtype else ("float", [7.0, 8.0, 9.0])
     named: dict[str, Any] = {"replaced_value_int64": None, "replaced_value_float": None}
-    named[f"replaced_value_{kind}"] = 1 if "int" in s.dtype else s.pick("replaced", None, 1.0)
-    named[f"imputed_value_{kind}s"] = values[: s.pick("features", 3, 1)]
+    if "int" in s.dtype:
+        named["replaced_value_int64"] = 1
+        named["imputed_value_int64s"] = [7, 8, 9][: s.pick("features", 3, 1)]
+    else:
+        named["replaced_value_float"] = s.pick("replaced", None, 1.0)
+        named["imputed_value_floats"] = [7.0, 8.0, 9.0][: s.pick("features", 3, 1)]
     return call(x, **named)._replace(ranks=(2,), after=lambda y: s.declare(y, 2))
 
 
 @recipe("FeatureVectorizer")
 def vectorizer(s: Sketch) -> Call:
     sizes = s.named("sizes", exact=[3, 2], padded=[4, 3], cut=[2, 1])
-    made = call(s.data("a", (4, 3)), s.data("b", (4, 2)), inputdimensions=sizes)
-    return made._replace(ranks=(2,))
+    wanted = call(s.data("a", (4, 3)), s.data("b", (4, 2)), inputdimensions=sizes)
+    return wanted._replace(ranks=(2,))
 
 
 def _keys(s: Sketch) -> tuple[str, Any]:
-    """Data of which one value is no key."""
+    """Adds an input, and returns it with keys for all of its values but one."""
     s.is_continuous = False
-    values = np.array([1, 2, 3, 2, 1])
-    values = values.astype(str).astype(object) if s.dtype == "object" else values.astype(s.dtype)
+    values = integers_as(np.array([1, 2, 3, 2, 1]), s.dtype)
     return s.fed("x", values), values[:2]
 
 
@@ -88,10 +93,9 @@ def one_hot(s: Sketch) -> Call:
     x, _ = _keys(s)
     zeros = s.pick("zeros", None, 0)
     known = [1, 2] if zeros is None else [1, 2, 3]
-    kind = (
-        {"cats_strings": list(map(str, known))} if s.dtype == "object" else {"cats_int64s": known}
-    )
-    return call(x, zeros=zeros, **kind)._replace(ranks=(2,))
+    if s.dtype == "object":
+        return call(x, zeros=zeros, cats_strings=list(map(str, known)))._replace(ranks=(2,))
+    return call(x, zeros=zeros, cats_int64s=known)._replace(ranks=(2,))
 
 
 @recipe("CategoryMapper")
@@ -116,12 +120,17 @@ def label_encoder(s: Sketch) -> Call:
         floats=("float", [0.5, 1.5], 9.0),
         integers=("int64", [5, 6], 9),
         strings=("string", ["ant", "bee"], "none"),
-        tensor=("tensor", *(numpy_helper.from_array(np.array(n)) for n in ([0.5, 1.5], [9.0]))),
+        tensor=(
+            "tensor",
+            numpy_helper.from_array(np.array([0.5, 1.5])),
+            numpy_helper.from_array(np.array([9.0])),
+        ),
     )
+    values_name = "values_tensor" if to == "tensor" else f"values_{to}s"
     named = {
         "default_float": None,
         f"keys_{kind}": numpy_helper.from_array(keys) if kind == "tensor" else keys,
-        f"values_{to}" if to == "tensor" else f"values_{to}s": values,
+        values_name: values,
         f"default_{to}": None if s.flag("no_default") else default,
     }
     return call(x, **named)._replace(ranks=(1,))
@@ -140,10 +149,10 @@ def _map(s: Sketch, keys: str) -> str:
 
 @recipe("CastMap", typed_by=None)
 def cast_map(s: Sketch) -> Call:
-    to, form = s.pick("cast_to", None, "TO_INT64", "TO_STRING"), s.pick("map_form", None, "SPARSE")
-    return call(_map(s, "int64"), cast_to=to, map_form=form, max_map=form and 4)._replace(
-        ranks=(2,)
-    )
+    to = s.pick("cast_to", None, "TO_INT64", "TO_STRING")
+    form = s.pick("map_form", None, "SPARSE")
+    wanted = call(_map(s, "int64"), cast_to=to, map_form=form, max_map=4 if form else None)
+    return wanted._replace(ranks=(2,))
 
 
 @recipe("DictVectorizer", typed_by=None)
@@ -190,15 +199,16 @@ def _kernel(s: Sketch) -> dict[str, Any]:
 @recipe("SVMRegressor")
 def svm_regressor(s: Sketch) -> Call:
     s.is_continuous = False
-    made = call(_rows(s), coefficients=_floats(s, "w", 4), rho=[0.3], n_supports=4, **_kernel(s))
-    return made._replace(ranks=(2,))
+    wanted = call(_rows(s), coefficients=_floats(s, "w", 4), rho=[0.3], n_supports=4, **_kernel(s))
+    return wanted._replace(ranks=(2,))
 
 
 @recipe("SVMClassifier")
 def svm_classifier(s: Sketch) -> Call:
     s.is_continuous = False
     counts = s.named("classes", three=[1, 2, 1], two=[2, 2])
-    pairs, has_odds = 3 if len(counts) == 3 else 1, s.flag("probabilities")
+    pairs = 3 if len(counts) == 3 else 1
+    has_odds = s.flag("probabilities")
     return call(
         _rows(s),
         coefficients=_floats(s, "w", 4 * (len(counts) - 1)),
@@ -212,7 +222,10 @@ def svm_classifier(s: Sketch) -> Call:
 
 
 def _forest(s: Sketch, prefix: str, outputs: int) -> dict[str, Any]:
-    """Two trees, each of two branches and three leaves. Leaves sum to less than 1."""
+    """Returns the attributes of two trees, each with two branches and three leaves.
+
+    The leaves sum to less than 1. `prefix` starts the names of the attributes that describe them.
+    """
     s.is_continuous = False
     branch = f"BRANCH_{s.pick('branch', *_BRANCHES)}"
     named = {
@@ -236,10 +249,10 @@ def _forest(s: Sketch, prefix: str, outputs: int) -> dict[str, Any]:
     if not s.flag("no_base_values"):
         numbers["base_values"] = _floats(s, "base", outputs, 0.05, 0.2)
     if s.flag("as_tensors"):
-        return {
-            **named,
-            **{f"{k}_as_tensor": numpy_helper.from_array(v) for k, v in numbers.items()},
-        }
+        tensors = {}
+        for name, array in numbers.items():
+            tensors[f"{name}_as_tensor"] = numpy_helper.from_array(array)
+        return {**named, **tensors}
     return {**named, **numbers}
 
 
@@ -247,21 +260,22 @@ def _forest(s: Sketch, prefix: str, outputs: int) -> dict[str, Any]:
 def tree_regressor(s: Sketch) -> Call:
     count = s.pick("n_targets", 3, 1)
     how = s.pick("aggregate_function", None, "AVERAGE", "MIN", "MAX")
-    made = call(_rows(s), n_targets=count, aggregate_function=how, **_forest(s, "target", count))
-    return made._replace(ranks=(2,))
+    wanted = call(_rows(s), n_targets=count, aggregate_function=how, **_forest(s, "target", count))
+    return wanted._replace(ranks=(2,))
 
 
 @recipe("TreeEnsembleClassifier")
 def tree_classifier(s: Sketch) -> Call:
     count = s.pick("scores", 3, 2, 1)
-    made = call(_rows(s), **_forest(s, "class", count), **_labels(s, max(count, 2), "int64s"))
-    return made._replace(ranks=(1, 2))
+    wanted = call(_rows(s), **_forest(s, "class", count), **_labels(s, max(count, 2), "int64s"))
+    return wanted._replace(ranks=(1, 2))
 
 
 @recipe("TreeEnsemble")
 def trees(s: Sketch) -> Call:
     s.is_continuous = False
-    mode, count = s.pick("branch", *range(7)), s.pick("n_targets", 3, 1)
+    mode = s.pick("branch", *range(7))
+    count = s.pick("n_targets", 3, 1)
     require("float" in s.dtype)
 
     def tensor(values: Any, dtype: str = s.dtype) -> Any:

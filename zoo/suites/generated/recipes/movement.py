@@ -48,26 +48,33 @@ def transpose(s: Sketch) -> Call:
 
 @recipe("Concat")
 def concat(s: Sketch) -> Call:
-    shape, axis = s.shape(least=1), s.pick("axis", 0, 1, -1)
+    shape = s.shape(least=1)
+    axis = s.pick("axis", 0, 1, -1)
     require(axis < len(shape))
     inputs = []
     for index, size in enumerate(s.named("parts", two=[2, 1], one=[2], with_empty=[2, 0, 3])):
-        own = list(shape)
-        own[axis] = size
-        inputs.append(s.data(f"x{index}", own))
-    return call(*(inputs[:1] * 2 if s.flag("same_operand") else inputs), axis=axis)
+        part_shape = list(shape)
+        part_shape[axis] = size
+        inputs.append(s.data(f"x{index}", part_shape))
+    if s.flag("same_operand"):
+        inputs = [inputs[0], inputs[0]]
+    return call(*inputs, axis=axis)
 
 
 @recipe("Split")
 def split(s: Sketch) -> Call:
-    shape, axis = list(s.shape(least=1, empty=False)), s.pick("axis", None, 1, -1)
+    shape = list(s.shape(least=1, empty=False))
+    axis = s.pick("axis", None, 1, -1)
     require((axis or 0) < len(shape))
-    sizes = s.named("parts", given=[1, 3, 2], with_empty=[4, 0, 2], even=None, uneven=7)
-    shape[axis or 0] = 7 if sizes == 7 else 6
-    counts = sizes == 7 or (sizes is None and s.opsets[""] >= 18)
-    given = None if sizes == 7 else sizes
-    made = call(s.data("x", shape), split=given, axis=axis, num_outputs=3 if counts else None)
-    return made._replace(outputs=3, kept=("split",))
+    length, sizes = s.named(
+        "parts", given=(6, [1, 3, 2]), with_empty=(6, [4, 0, 2]), even=(6, None), uneven=(7, None)
+    )
+    shape[axis or 0] = length
+    num_outputs = None
+    if sizes is None and (length % 3 or s.opsets[""] >= 18):
+        num_outputs = 3
+    wanted = call(s.data("x", shape), split=sizes, axis=axis, num_outputs=num_outputs)
+    return wanted._replace(outputs=3, kept=("split",))
 
 
 @recipe("Slice")
@@ -92,7 +99,8 @@ def pad(s: Sketch) -> Call:
     mode = s.pick("mode", None, "reflect", "edge", "wrap")
     shape = s.shape(least=1, empty=not mode)
     require(s.dtype != "object" and (min(shape) > 1 or mode != "reflect"))
-    s.needs(19 if mode == "wrap" else 1)
+    if mode == "wrap":
+        s.needs(19)
     before, after = s.named("pads", both=(1, 1), one_side=(0, 1), zero=(0, 0), negative=(-1, 1))
     require(before >= 0 or min(shape) > 1)
     axes = [-1] if s.flag("axes") else None
@@ -124,7 +132,10 @@ def expand(s: Sketch) -> Call:
 def tile(s: Sketch) -> Call:
     shape = s.shape(least=1)
     first, last = s.named("repeats", both=(2, 3), none=(1, 1), first=(2, 1), zero=(1, 0))
-    return call(s.data("x", shape), [first, *(1 for _ in shape[2:]), last][-len(shape) :])
+    repeats = [1] * len(shape)
+    repeats[0] = first
+    repeats[-1] = last
+    return call(s.data("x", shape), repeats)
 
 
 def _indices(s: Sketch, values: np.ndarray[tuple[int, ...], np.dtype[np.int64]], size: int) -> str:
@@ -136,7 +147,8 @@ def _indices(s: Sketch, values: np.ndarray[tuple[int, ...], np.dtype[np.int64]],
 
 @recipe("Gather")
 def gather(s: Sketch) -> Call:
-    shape, axis = s.shape(least=1, empty=False), s.pick("axis", None, 1, -1)
+    shape = s.shape(least=1, empty=False)
+    axis = s.pick("axis", None, 1, -1)
     require((axis or 0) < len(shape))
     size = shape[axis or 0]
     taken = s.named("indices", list=(3,), scalar=(), matrix=(2, 2), empty=(0,))
@@ -146,12 +158,14 @@ def gather(s: Sketch) -> Call:
 
 @recipe("GatherElements Scatter ScatterElements")
 def by_elements(s: Sketch) -> Call:
-    shape, axis = s.shape(least=1, empty=False), s.pick("axis", None, 1, -1)
-    require((axis or 0) < len(shape))
+    shape = s.shape(least=1, empty=False)
+    axis = s.pick("axis", None, 1, -1)
+    along = axis or 0
+    require(along < len(shape))
     # No place is written twice, as the order of writes is free.
-    order = np.argsort(s.values("indices", shape, dtype="float64"), axis or 0).astype(np.int64)
-    places = order.take(range(max(shape[axis or 0] - 1, 1)), axis or 0)
-    operands = s.data("x", shape), _indices(s, places, shape[axis or 0])
+    order = np.argsort(s.values("indices", shape, dtype="float64"), along).astype(np.int64)
+    places = order.take(range(max(shape[along] - 1, 1)), along)
+    operands = s.data("x", shape), _indices(s, places, shape[along])
     if s.template == "GatherElements":
         return call(*operands, axis=axis)
     reduction = None if s.template == "Scatter" else _reduction(s)
@@ -160,23 +174,26 @@ def by_elements(s: Sketch) -> Call:
 
 def _reduction(s: Sketch) -> str | None:
     reduction = s.pick("reduction", None, "add", "mul", "max", "min")
-    s.needs(18 if reduction in ("max", "min") else 1)
+    if reduction in ("max", "min"):
+        s.needs(18)
     return reduction
 
 
 @recipe("GatherND ScatterND")
 def by_coordinates(s: Sketch) -> Call:
     x = s.data("x", (3, 3, 4))
-    places = np.array([[0, 2, 1], [2, 0, 0], [1, 1, 2]])[:, : s.pick("depth", 2, 1, 3)]
+    depth = s.pick("depth", 2, 1, 3)
+    places = np.array([[0, 2, 1], [2, 0, 0], [1, 1, 2]])[:, :depth]
     if s.template == "GatherND":
         return call(x, _indices(s, places, 3), batch_dims=s.pick("batch_dims", None, 1))
-    updates = s.data("updates", (3, *(3, 3, 4)[places.shape[1] :]))
+    updates = s.data("updates", (3, *(3, 3, 4)[depth:]))
     return call(x, _indices(s, places, 3), updates, reduction=_reduction(s))
 
 
 @recipe("TensorScatter")
 def tensor_scatter(s: Sketch) -> Call:
-    mode, axis = s.pick("mode", None, "circular"), s.pick("axis", None, 1)
+    mode = s.pick("mode", None, "circular")
+    axis = s.pick("axis", None, 1)
     update = s.data("update", (2, 2, 4, 3) if axis else (2, 4, 2, 3))
     return call(s.data("cache", (2, 4, 4, 3)), update, [3 if mode else 2, 0], mode=mode, axis=axis)
 
@@ -213,7 +230,8 @@ def triangle(s: Sketch) -> Call:
 def one_hot(s: Sketch) -> Call:
     s.is_continuous = False
     negative = s.flag("negative_indices")
-    s.needs(11 if negative else 1)
+    if negative:
+        s.needs(11)
     dtype = s.pick("indices", "int64", "int32", "float32")
     values = s.values("indices", s.shape(2, least=1), -4 if negative else 0, 3, "int64")
     indices = s.fed("indices", values.astype(dtype))

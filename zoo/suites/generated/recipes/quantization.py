@@ -10,39 +10,69 @@ from ..schemas import Call, call, recipe
 from ..sketch import Sketch, code_of, require
 from .images import channels, window
 
-_SINCE = {"int16": 21, "uint16": 21, "int4": 21, "uint4": 21, "float8_e4m3fn": 19}
-_SINCE.update({"float8_e5m2": 19, "float4_e2m1fn": 23, "int2": 25, "uint2": 25})
+# The first opset that can quantize to each of the newer dtypes.
+_SINCE = {
+    "int16": 21,
+    "uint16": 21,
+    "int4": 21,
+    "uint4": 21,
+    "float8_e4m3fn": 19,
+    "float8_e5m2": 19,
+    "float4_e2m1fn": 23,
+    "int2": 25,
+    "uint2": 25,
+}
+_SCALE_SHAPES = {"tensor": (), "size1": (1,), "axis": (3,), "last_axis": (32,), "block": (2, 3, 2)}
 
 
 def _parameters(s: Sketch, stored: str) -> tuple[tuple[int, ...], Any, Any, dict[str, Any]]:
-    """The tensor's shape, its scale and zero point, and the attributes that say how they apply."""
+    """Chooses how a tensor is quantized to the dtype `stored`.
+
+    Returns the tensor's shape, its scale, its zero point, and attributes that say how they apply.
+    """
     s.needs(_SINCE.get(stored, 1))
-    layout = s.pick("per", "tensor", "size1", "axis", "last_axis", "block")
+    layout = s.pick("per", *_SCALE_SHAPES)
     shape = s.shape() if layout == "tensor" else (2, 3, 32)
-    s.needs(1 if layout in ("tensor", "size1") else 13)
-    own = {"tensor": (), "size1": (1,), "axis": (3,), "last_axis": (32,), "block": (2, 3, 2)}[
-        layout
-    ]
-    axis = {"last_axis": -1, "block": 2}.get(layout)
-    high = 0 if "float" in stored or stored == "int32" else 1 if stored[-1] in "24" else 9
-    zero = s.values("zero", own, 0, high, "int32").astype(stored)
-    attributes = {"axis": axis, "block_size": 16 if layout == "block" else None}
-    return shape, s.values("scale", own, 0.03, 0.06), zero, attributes
+    if layout not in ("tensor", "size1"):
+        s.needs(13)
+    if "float" in stored or stored == "int32":
+        largest_zero = 0
+    elif stored.endswith(("int2", "int4")):
+        largest_zero = 1
+    else:
+        largest_zero = 9
+    zero = s.values("zero", _SCALE_SHAPES[layout], 0, largest_zero, "int32").astype(stored)
+    scale = s.values("scale", _SCALE_SHAPES[layout], 0.03, 0.06)
+
+    attributes: dict[str, Any] = {"axis": None, "block_size": None}
+    if layout == "last_axis":
+        attributes["axis"] = -1
+    elif layout == "block":
+        attributes.update(axis=2, block_size=16)
+    return shape, scale, zero, attributes
+
+
+def _can_be_fed(value: Any) -> bool:
+    """Says whether `value` has one of NumPy's own dtypes, as its files hold no others."""
+    return bool(value.dtype.isbuiltin == 1)
 
 
 def _as_constant(s: Sketch, value: Any) -> Any:
-    """NumPy's files hold only its own dtypes, so no other can be fed."""
-    return value if value.dtype.isbuiltin == 1 else s.constant(value)
+    """Makes `value` a plain constant if no form could feed it."""
+    if _can_be_fed(value):
+        return value
+    return s.constant(value)
 
 
 @recipe("QuantizeLinear", typed_by=None)
 def quantize(s: Sketch) -> Call:
     s.is_continuous = False
-    s.needs(19 if s.typed("float32", "float16") == "float16" else 1)
+    if s.typed("float32", "float16") == "float16":
+        s.needs(19)
     stored = s.pick("to", "uint8", "int8", *_SINCE)
     shape, scale, zero, attributes = _parameters(s, stored)
     by_attribute = s.flag("output_dtype")
-    made = call(
+    wanted = call(
         s.data("x", shape, -8, 8),
         scale,
         None if by_attribute else _as_constant(s, zero),
@@ -51,20 +81,27 @@ def quantize(s: Sketch) -> Call:
         saturate=s.pick("saturate", None, 0) if stored == "float8_e5m2" else None,
         **attributes,
     )
-    if zero.dtype.isbuiltin == 1:
-        return made
+    if _can_be_fed(zero):
+        return wanted
     s.tolerance = 33 if "float8" in stored else 2  # A step, where values are largest.
-    return made._replace(after=lambda y: s.cast(y, "float32"), kept=("y_zero_point",))
+    return wanted._replace(after=lambda y: s.cast(y, "float32"), kept=("y_zero_point",))
 
 
 @recipe("DequantizeLinear", typed_by=None)
 def dequantize(s: Sketch) -> Call:
-    s.needs(19 if s.typed("float32", "float16") == "float16" else 1)
+    if s.typed("float32", "float16") == "float16":
+        s.needs(19)
     stored = s.pick("from", "uint8", "int8", "int32", *_SINCE)
     shape, scale, zero, attributes = _parameters(s, stored)
-    high = 1 if stored.endswith("t2") else 4 if zero.dtype.isbuiltin != 1 else 100
-    codes = s.values("x", shape, 0 if stored[0] == "u" else -high, high, "int32").astype(stored)
-    x = s.fed("x", codes) if codes.dtype.isbuiltin == 1 else s.constant(codes)
+    if stored.endswith("int2"):
+        high = 1
+    elif _can_be_fed(zero):
+        high = 100
+    else:
+        high = 4
+    low = 0 if stored.startswith("u") else -high
+    codes = s.values("x", shape, low, high, "int32").astype(stored)
+    x = s.fed("x", codes) if _can_be_fed(codes) else s.constant(codes)
     to = code_of(s.dtype) if s.flag("output_dtype") else None
     return call(x, scale, _as_constant(s, zero), output_dtype=to, **attributes)
 
@@ -81,38 +118,39 @@ def _dtypes(s: Sketch) -> tuple[str, str]:
 
 
 def _codes(s: Sketch, name: str, shape: tuple[int, ...], dtype: str, reach: int) -> tuple[Any, Any]:
-    """With their zero point."""
-    zero = 120 if dtype == "uint8" else 0 if name == "w" else -5
+    """Returns quantized values that lie within `reach` of their zero point, and that point."""
+    if dtype == "uint8":
+        zero = 120
+    elif name == "w":
+        zero = 0
+    else:
+        zero = -5
     return s.values(name, shape, zero - reach, zero + reach, dtype), np.array(zero, dtype)
 
 
 def _linear(s: Sketch, x_shape: Any, w_shape: Any, filters: int, **attributes: Any) -> Call:
-    first, second = _dtypes(s)
-    (x, x_zero), (w, w_zero) = (
-        _codes(s, "x", x_shape, first, 100),
-        _codes(s, "w", w_shape, second, 60),
-    )
-    per_channel = s.template != "ConvInteger" and s.flag("per_channel")
-    w_zero = np.full(filters, w_zero) if per_channel else w_zero
+    """Describes a product or a convolution of quantized operands, with `filters` outputs."""
+    x_dtype, w_dtype = _dtypes(s)
+    x, x_zero = _codes(s, "x", x_shape, x_dtype, reach=100)
+    w, w_zero = _codes(s, "w", w_shape, w_dtype, reach=60)
+    if s.template != "ConvInteger" and s.flag("per_channel"):
+        w_zero = np.full(filters, w_zero)
     if "Integer" in s.template:
         return call(s.fed("x", x), w, x_zero, w_zero, **attributes)
-    w_scale = s.values("w_scale", w_zero.shape, 0.003, 0.006, "float32")
+    # Most parameters are plain constants, as feeding each in turn would make too many models.
     operands = [
         s.fed("x", x),
-        np.float32(0.03),
-        x_zero,
+        s.constant(np.float32(0.03)),
+        s.constant(x_zero),
         w,
-        w_scale,
-        w_zero,
-        np.float32(0.07),
-        x_zero,
+        s.values("w_scale", w_zero.shape, 0.003, 0.006, "float32"),
+        s.constant(w_zero),
+        s.constant(np.float32(0.07)),
+        s.constant(x_zero),
     ]
     if s.template == "QLinearConv":
         operands.append(s.values("b", [filters], -3000, 3000, "int32"))
-    made = call(*operands, **attributes)
-    for index, operand in enumerate(made.inputs[1:], 1):  # Fed one by one, they would be many.
-        operands[index] = operand if index in (3, 4, 8) else s.constant(operand)
-    return made._replace(inputs=tuple(operands))
+    return call(*operands, **attributes)
 
 
 @recipe("MatMulInteger QLinearMatMul", typed_by=None)
@@ -129,14 +167,16 @@ def integer_matmul(s: Sketch) -> Call:
 
 @recipe("ConvInteger QLinearConv", typed_by=None)
 def integer_conv(s: Sketch) -> Call:
-    (sizes, attributes), (depth, filters, group) = window(s), channels(s)
+    (sizes, attributes) = window(s)
+    (depth, filters, group) = channels(s)
     shape = (filters, depth // (group or 1), *attributes["kernel_shape"])
     return _linear(s, (1, depth, *sizes), shape, filters, group=group, **attributes)
 
 
 @recipe("Pack Unpack")
 def packing(s: Sketch) -> Call:
-    axis, by_radix = s.pick("axis", None, 0), s.flag("radix")
+    axis = s.pick("axis", None, 0)
+    by_radix = s.flag("radix")
     coding = {"radix": 4, "group_size": 4} if by_radix else {"bits": 2}
     if s.template == "Pack":
         wide = s.pick("output_type", None, 12)

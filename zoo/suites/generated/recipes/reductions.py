@@ -6,6 +6,7 @@ import numpy as np
 
 from ..schemas import Call, call, recipe
 from ..sketch import Sketch, require
+from ..values import integers_as
 
 
 @recipe(
@@ -34,9 +35,9 @@ def position(s: Sketch) -> Call:
 
 @recipe("Hardmax LogSoftmax Softmax LogCumSumExp")
 def softmax(s: Sketch) -> Call:
-    s.is_continuous = s.template != "Hardmax"
-    limit = 90 if s.flag("large_values") else 3
-    s.is_continuous &= limit == 3
+    is_large = s.flag("large_values")
+    s.is_continuous = s.template != "Hardmax" and not is_large
+    limit = 90 if is_large else 3
     return call(s.data("x", s.shape(least=1), -limit, limit), axis=s.pick("axis", None, 0, 1, -1))
 
 
@@ -49,13 +50,15 @@ def cumulative(s: Sketch) -> Call:
 @recipe("TopK")
 def top_k(s: Sketch) -> Call:
     s.is_continuous = False
-    shape, axis = s.shape(least=1), s.pick("axis", None, 0, 1)
+    shape = s.shape(least=1)
+    axis = s.pick("axis", None, 0, 1)
     require((axis or 0) < len(shape))
     size = shape[-1 if axis is None else axis]
     k = min(s.named("k", two=2, one=1, all=size), size)
     # Unsorted results have no order to compare, unless there is only one.
     unsorted = s.flag("sorted_0")
-    k = min(k, 1) if unsorted else k
+    if unsorted:
+        k = min(k, 1)
     given = k if s.opsets[""] < 10 else [k]
     return call(s.data("x", shape), K=given, axis=axis, sorted=0 if unsorted else None)
 
@@ -64,7 +67,7 @@ def top_k(s: Sketch) -> Call:
 def unique(s: Sketch) -> Call:
     s.is_continuous = False
     values = s.values("x", s.shape(2, least=1, empty=False), 0, 2, "int32")
-    x = s.fed("x", values.astype(str if s.dtype == "object" else s.dtype).astype(s.dtype))
+    x = s.fed("x", integers_as(values, s.dtype))
     return call(x, axis=s.pick("axis", None, 0, -1))
 
 
@@ -77,9 +80,8 @@ def non_zero(s: Sketch) -> Call:
 
 @recipe("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss")
 def loss(s: Sketch) -> Call:
-    require(
-        "bfloat16" not in s.choices.taken
-    )  # The one's body hands it to the other, which lacks it.
+    # SoftmaxCrossEntropyLoss is defined by way of the other loss, which takes no bfloat16.
+    require("bfloat16" not in s.choices.taken)
     rest = s.named("rank", two=(), four=(2, 3))
     labels = s.fed("labels", np.resize([0, 1, 2, 3, 1], (4, *rest)))
     return call(
@@ -93,11 +95,13 @@ def loss(s: Sketch) -> Call:
 
 @recipe("DFT")
 def fourier(s: Sketch) -> Call:
-    parts, onesided = s.named("signal", real=1, complex=2), s.pick("onesided", None, 1)
+    parts = s.named("signal", real=1, complex=2)
+    onesided = s.pick("onesided", None, 1)
     inverse = s.pick("inverse", None, 1)
     require(not onesided or (parts == 1 and not inverse))
     x = s.data("x", (2, s.pick("length", 8, 5), 4, parts))
-    length, axis = s.pick("dft_length", None, 4, 12), s.pick("axis", 1, 2)
+    length = s.pick("dft_length", None, 4, 12)
+    axis = s.pick("axis", 1, 2)
     return call(x, length, axis=axis, onesided=onesided, inverse=inverse)
 
 
@@ -105,5 +109,5 @@ def fourier(s: Sketch) -> Call:
 def short_time_fourier(s: Sketch) -> Call:
     window = None if s.flag("no_window") else s.weights("window", [8], low=0.2)
     length = None if window and s.flag("no_frame_length") else 8
-    made = call(s.data("x", (2, 24, 1)), s.pick("frame_step", 4, 3), window, length)
-    return made._replace(kept=("window", "frame_length"), ranks=(4,))
+    wanted = call(s.data("x", (2, 24, 1)), s.pick("frame_step", 4, 3), window, length)
+    return wanted._replace(kept=("window", "frame_length"), ranks=(4,))

@@ -8,7 +8,13 @@ from onnx import helper, numpy_helper
 from ..schemas import DTYPES, Call, call, recipe
 from ..sketch import Sketch, code_of
 
-_NUMBERS = [each for each in DTYPES if each not in ("bfloat16", "string")]
+_NUMBERS = [dtype for dtype in DTYPES if dtype not in ("bfloat16", "string")]
+
+
+def _code_or_none(dtype: str | None) -> int | None:
+    if dtype is None:
+        return None
+    return code_of(dtype)
 
 
 @recipe("Constant", typed_by=None)
@@ -43,30 +49,31 @@ def constant_of_shape(s: Sketch) -> Call:
 @recipe("EyeLike")
 def eye(s: Sketch) -> Call:
     to = s.pick("dtype", None, "int32", "float64")
-    return call(s.data("x", s.sizes(2)), k=s.pick("k", None, 1, -1, 9), dtype=to and code_of(to))
+    return call(s.data("x", s.sizes(2)), k=s.pick("k", None, 1, -1, 9), dtype=_code_or_none(to))
 
 
 @recipe("Range")
 def range_(s: Sketch) -> Call:
     ends = s.named("of", rising=(1, 8, 2), falling=(5, -2, -3), empty=(4, 1, 1))
-    return call(*(np.array(n, s.dtype) for n in ends), stash_type=s.pick("stash_type", None, 11))
+    inputs = [np.array(number, s.dtype) for number in ends]
+    return call(*inputs, stash_type=s.pick("stash_type", None, 11))
 
 
 @recipe("BlackmanWindow HammingWindow HannWindow", typed_by=None)
 def window(s: Sketch) -> Call:
     to = s.pick("output_datatype", None, "float64", "float16")
-    return call(s.pick("size", 10, 2), output_datatype=to and code_of(to))
+    return call(s.pick("size", 10, 2), output_datatype=_code_or_none(to))
 
 
 @recipe("MelWeightMatrix", typed_by=None)
 def mel(s: Sketch) -> Call:
     to = s.pick("output_datatype", None, "float64")
-    return call(4, 32, 8000, 100.0, 3500.0, output_datatype=to and code_of(to))
+    return call(4, 32, 8000, 100.0, 3500.0, output_datatype=_code_or_none(to))
 
 
 def _randomness(s: Sketch, *dtypes: str) -> dict[str, object]:
     to = s.pick("dtype", None, *dtypes)
-    return {"seed": s.pick("seed", None, 1.0), "dtype": to and code_of(to)}
+    return {"seed": s.pick("seed", None, 1.0), "dtype": _code_or_none(to)}
 
 
 @recipe("RandomNormal RandomUniform", typed_by=None)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..schemas import Call, call, recipe
 from ..sketch import Sketch
+from ..values import integers_as
 
 
 @recipe("StringConcat")
@@ -37,11 +38,13 @@ def normalizer(s: Sketch) -> Call:
 
 @recipe("TfIdfVectorizer")
 def tf_idf(s: Sketch) -> Call:
-    tokens, pool = np.array([1, 2, 3, 1, 2, 2]), np.array([1, 2, 1, 2, 2, 3])
-    tokens = np.stack([tokens, tokens[::-1]]) if s.flag("batch") else tokens
+    tokens = np.array([1, 2, 3, 1, 2, 2])
+    pool = np.array([1, 2, 1, 2, 2, 3])
+    if s.flag("batch"):
+        tokens = np.stack([tokens, tokens[::-1]])
     is_text = s.dtype == "object"
     return call(
-        s.fed("x", tokens.astype(str if is_text else s.dtype).astype(s.dtype)),
+        s.fed("x", integers_as(tokens, s.dtype)),
         mode=s.pick("mode", "TF", "IDF", "TFIDF"),
         min_gram_length=s.pick("min_gram_length", 1, 2),
         max_gram_length=2,

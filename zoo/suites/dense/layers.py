@@ -1,4 +1,7 @@
-"""One dense layer in each format, with any shapes, right or wrong."""
+"""One dense layer in each format, with any shapes, right or wrong.
+
+Each writer saves a layer at `place` plus its format's suffix, and returns the name that it used.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +13,8 @@ import tensorflow as tf
 from onnx import TensorProto, helper, numpy_helper
 from tensorflow.core.protobuf import saved_model_pb2
 
-from .graph import IR_VERSION, OPSET
-from .tflite_graph import TfliteGraph
+from ..graph import IR_VERSION, OPSET
+from ..tflite_graph import TfliteGraph
 
 
 class Dense(NamedTuple):
@@ -30,35 +33,39 @@ def write_tflite(layer: Dense, place: Path) -> str:
     g = TfliteGraph()
     data = g.tensor(layer.data)
     operands = [data, g.constant(_values(layer.weights)), g.constant(_values(layer.bias))]
-    options = "" if layer.operator else "FullyConnectedOptions"
-    output = g.apply(layer.operator or "FULLY_CONNECTED", operands, g.tensor(layer.output), options)
+    output = g.tensor(layer.output)
+    if layer.operator:
+        g.apply(layer.operator, operands, output)
+    else:
+        g.apply("FULLY_CONNECTED", operands, output, "FullyConnectedOptions")
     place.with_suffix(".tflite").write_bytes(g.content([data], [output]))
     return f"{place.name}.tflite"
 
 
 def write_onnx(layer: Dense, place: Path) -> str:
-    own: dict[str, Any] = {"domain": "made.up"} if layer.operator else {"transB": 1}
+    opsets = [helper.make_opsetid("", OPSET)]
+    if layer.operator:
+        node = helper.make_node(layer.operator, ["x", "w", "b"], ["y"], "dense", domain="made.up")
+        opsets.append(helper.make_opsetid("made.up", 1))
+    else:
+        node = helper.make_node("Gemm", ["x", "w", "b"], ["y"], "dense", transB=1)
     graph = helper.make_graph(
-        [helper.make_node(layer.operator or "Gemm", ["x", "w", "b"], ["y"], "dense", **own)],
-        "dense",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, layer.data)],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, layer.output)],
-        [
-            numpy_helper.from_array(_values(s), n)
-            for n, s in [("w", layer.weights), ("b", layer.bias)]
+        nodes=[node],
+        name="dense",
+        inputs=[helper.make_tensor_value_info("x", TensorProto.FLOAT, layer.data)],
+        outputs=[helper.make_tensor_value_info("y", TensorProto.FLOAT, layer.output)],
+        initializer=[
+            numpy_helper.from_array(_values(layer.weights), "w"),
+            numpy_helper.from_array(_values(layer.bias), "b"),
         ],
     )
-    opsets = [
-        helper.make_opsetid("", OPSET),
-        *([helper.make_opsetid("made.up", 1)] if layer.operator else []),
-    ]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
     place.with_suffix(".onnx").write_bytes(model.SerializeToString())
     return f"{place.name}.onnx"
 
 
 def write_saved_model(layer: Dense, place: Path) -> str:
-    """Built with unknown shapes, as TensorFlow would refuse wrong ones, and then given them."""
+    """Builds `layer` with unknown shapes and then fills them in, as TensorFlow refuses bad ones."""
     v1 = tf.compat.v1
     with tf.Graph().as_default() as graph:
         x, w, b = (v1.placeholder(tf.float32, None, name) for name in "xwb")
@@ -78,7 +85,8 @@ def write_saved_model(layer: Dense, place: Path) -> str:
         (signature.inputs["x"], x, layer.data),
         (signature.outputs["y"], y, layer.output),
     ]:
-        info.name, info.dtype = tensor.name, tf.float32.as_datatype_enum
+        info.name = tensor.name
+        info.dtype = tf.float32.as_datatype_enum
         info.tensor_shape.CopyFrom(tf.TensorShape(shape).as_proto())
     place.mkdir()
     (place / "saved_model.pb").write_bytes(saved.SerializeToString())

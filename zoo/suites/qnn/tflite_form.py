@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .qnn_networks import SCALE, Network
-from .tflite_graph import TfliteGraph
+from ..model_sources.qnn_networks import SCALE, Network
+from ..tflite_graph import TfliteGraph
 
 
 def as_tflite(network: Network) -> bytes:
@@ -28,5 +28,8 @@ def as_tflite(network: Network) -> bytes:
             )
         else:
             y = g.apply("FULLY_CONNECTED", operands, activation(), "FullyConnectedOptions", **relu)
-        x = g.apply("ADD", [y, x], activation(), "AddOptions") if layer.residual else y
-    return g.content([data], [g.apply("DEQUANTIZE", [x], g.tensor(shape))])
+        if layer.residual:
+            y = g.apply("ADD", [y, x], activation(), "AddOptions")
+        x = y
+    output = g.apply("DEQUANTIZE", [x], g.tensor(shape))
+    return g.content([data], [output])

@@ -1,8 +1,7 @@
-"""The qnn suite: the same multi-block quantized networks, through four ways into a compiler."""
+"""Writes each network as QDQ and QLinear ONNX, as TFLite, and as a builder for Relay."""
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,13 @@ import numpy as np
 from zoowatch_probe.outputs.tolerances import default_leeway
 from zoowatch_probe.references.onnx_reader import OnnxReader
 
-from . import qnn_networks
-from .qnn_onnx import as_qdq, as_qlinear
-from .qnn_tflite import as_tflite
+from ..model_sources import copy_source, qnn_networks
+from .onnx_forms import as_qdq, as_qlinear
+from .tflite_form import as_tflite
 
 
 def generate(folder: Path) -> dict[str, Any]:
-    shutil.copyfile(qnn_networks.__file__, folder / "qnn_networks.py")
+    copy_source("qnn_networks.py", folder)
     settings: dict[str, Any] = {}
     for kind, network in qnn_networks.NETWORKS.items():
         name = f"qnn_{kind}"
@@ -25,7 +24,8 @@ def generate(folder: Path) -> dict[str, Any]:
         (folder / f"{name}_qdq.onnx").write_bytes(as_qdq(name, network).SerializeToString())
         (folder / f"{name}_qlinear.onnx").write_bytes(as_qlinear(name, network).SerializeToString())
         (folder / f"{name}_tflite.tflite").write_bytes(as_tflite(network))
-        settings.update({f"{name}_{form}": common for form in ("qdq", "qlinear", "tflite")})
+        for form in ("qdq", "qlinear", "tflite"):
+            settings[f"{name}_{form}"] = common
 
         # The builder has no reference of its own, so it gets its twin's outputs.
         twin = OnnxReader(folder / f"{name}_qdq.onnx")

@@ -1,0 +1,1 @@
+"""The suites that are made of one dense layer, right or wrong: `conformance` and `malformed`."""
