@@ -58,6 +58,7 @@ _STORED_ELSEWHERE = {"attempts": {"passes", "touched", "functions"}}
 # DuckDB keeps what it has written in memory until the connection ends.
 _MOST_BATCHES = 6
 
+Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
 
 
@@ -66,21 +67,34 @@ _MISFITS = (
 )  # fmt: skip
 
 
-def ingest_some(connection: duckdb.DuckDBPyConnection, spool: Spool) -> None:
-    """The oldest records. One that does not fit the tables is set aside, and holds up no other."""
+def ingest_some(connection: Connection, spool: Spool) -> None:
+    """Write the oldest records of `spool`, and remove their files.
+
+    A record that does not fit the tables is set aside, and holds up no other.
+    """
     for files in islice(spool.batches(), _MOST_BATCHES):
-        if _misfit(connection, list(filter(None, map(spool.read, files)))):
-            for file in filter(Path.exists, files):
-                if (record := spool.read(file)) and (error := _misfit(connection, [record])):
-                    _write_jobs_that_fit(connection, record)
-                    spool.set_aside(file, error)
+        records = [record for record in map(spool.read, files) if record]
+        if _try_to_write(connection, records):
+            _write_one_by_one(connection, spool, files)
         for file in files:
             file.unlink(missing_ok=True)
         pyarrow.default_memory_pool().release_unused()
 
 
-def _misfit(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> str | None:
-    """Writes all of them, or else none and says what is wrong."""
+def _write_one_by_one(connection: Connection, spool: Spool, files: list[Path]) -> None:
+    for file in files:
+        if not file.exists():  # It could not be read, and has been set aside.
+            continue
+        record = spool.read(file)
+        if not record:
+            continue
+        if error := _try_to_write(connection, [record]):
+            _write_jobs_that_fit(connection, record)
+            spool.set_aside(file, error)
+
+
+def _try_to_write(connection: Connection, records: list[Record]) -> str | None:
+    """Write all of `records`. If one does not fit, write none and return what is wrong."""
     connection.begin()
     try:
         _write(connection, [_upgraded(connection, record) for record in records])
@@ -91,21 +105,26 @@ def _misfit(connection: duckdb.DuckDBPyConnection, records: list[Record]) -> str
     return None
 
 
-def _write_jobs_that_fit(connection: duckdb.DuckDBPyConnection, record: Record) -> None:
-    """A job's attempts stay together: without one of them, a flaky job could pass."""
+def _write_jobs_that_fit(connection: Connection, record: Record) -> None:
+    """Write what can be saved of a `record` that does not fit, by halving its jobs.
+
+    A job's attempts stay together: without one of them, a flaky job could pass.
+    """
     try:
         jobs = list(dict.fromkeys(attempt["job"] for attempt in record.tables["attempts"]))
     except _MISFITS:
         return
-    if len(jobs) > 1:
-        for half in (set(jobs[: len(jobs) // 2]), set(jobs[len(jobs) // 2 :])):
-            attempts = [row for row in record.tables["attempts"] if row["job"] in half]
-            part = Record(record.version, record.tables | {"attempts": attempts})
-            if _misfit(connection, [part]):
-                _write_jobs_that_fit(connection, part)
+    if len(jobs) < 2:
+        return
+    middle = len(jobs) // 2
+    for half in (set(jobs[:middle]), set(jobs[middle:])):
+        attempts = [row for row in record.tables["attempts"] if row["job"] in half]
+        part = Record(record.version, record.tables | {"attempts": attempts})
+        if _try_to_write(connection, [part]):
+            _write_jobs_that_fit(connection, part)
 
 
-def _upgraded(connection: duckdb.DuckDBPyConnection, record: Record) -> Tables:
+def _upgraded(connection: Connection, record: Record) -> Tables:
     """Return the rows of `record` in today's format.
 
     Those of an older format go through the migrations, in a store of their own in memory.
@@ -121,7 +140,7 @@ def _upgraded(connection: duckdb.DuckDBPyConnection, record: Record) -> Tables:
             cleaner.execute("DETACH DATABASE IF EXISTS spooled")
 
 
-def _migrated(scratch: duckdb.DuckDBPyConnection, record: Record) -> Tables:
+def _migrated(scratch: Connection, record: Record) -> Tables:
     scratch.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
     migrate_store(scratch, 0, record.version)
     passes_by_attempt = {}
@@ -144,7 +163,7 @@ def _migrated(scratch: duckdb.DuckDBPyConnection, record: Record) -> Tables:
     return tables
 
 
-def _table_names(connection: duckdb.DuckDBPyConnection) -> list[str]:
+def _table_names(connection: Connection) -> list[str]:
     query = """
         SELECT table_name FROM duckdb_tables()
         WHERE database_name = current_database() AND schema_name = 'raw'
@@ -152,27 +171,35 @@ def _table_names(connection: duckdb.DuckDBPyConnection) -> list[str]:
     return [name for (name,) in connection.sql(query).fetchall()]
 
 
-def _write(connection: duckdb.DuckDBPyConnection, records: list[Tables]) -> None:
+def _write(connection: Connection, records: list[Tables]) -> None:
     rows: dict[str, list[Row]] = defaultdict(list)
     for record in records:
         for table, more in record.items():
             rows[table] += more
     if unknown := rows.keys() - {*KEYS, "attempts"}:
         raise LookupError(f"there is no table {min(unknown)}")
-    for table, key in KEYS.items():
+    for table in KEYS:
         if rows[table]:
-            newest = {tuple(row[column] for column in key): row for row in rows[table]}
-            _stage(connection, table, list(newest.values()))
-            same = " AND ".join(f"old.{column} = incoming.{column}" for column in key)
-            connection.execute(f"DELETE FROM raw.{table} old USING incoming WHERE {same}")
-            connection.execute(f"INSERT INTO raw.{table} FROM incoming")
-            if table == "jobs":
-                connection.execute(_FILL_IN_IDENTITIES)
+            _replace_rows(connection, table, rows[table])
     if rows["attempts"]:
         _append_attempts(connection, rows["attempts"])
 
 
-def restate(connection: duckdb.DuckDBPyConnection, since: int) -> None:
+def _replace_rows(connection: Connection, table: str, rows: list[Row]) -> None:
+    """Write `rows` to `table`, in place of any that have the same key."""
+    key = KEYS[table]
+    newest = {}
+    for row in rows:
+        newest[tuple(row[column] for column in key)] = row
+    _stage(connection, table, list(newest.values()))
+    same = " AND ".join(f"old.{column} = incoming.{column}" for column in key)
+    connection.execute(f"DELETE FROM raw.{table} old USING incoming WHERE {same}")
+    connection.execute(f"INSERT INTO raw.{table} FROM incoming")
+    if table == "jobs":
+        connection.execute(_FILL_IN_IDENTITIES)
+
+
+def restate(connection: Connection, since: int) -> None:
     """Work out the standing of the jobs that have an attempt numbered above `since`."""
     jobs = f"(SELECT job FROM raw.attempts WHERE number > {since:d})"
     connection.execute(f"""
@@ -182,21 +209,22 @@ def restate(connection: duckdb.DuckDBPyConnection, since: int) -> None:
     """)
 
 
-def last_attempt(connection: duckdb.DuckDBPyConnection) -> int:
+def last_attempt(connection: Connection) -> int:
     ((last,),) = connection.sql("SELECT coalesce(max(number), 0) FROM raw.attempts").fetchall()
     return int(last)
 
 
-def _append_attempts(connection: duckdb.DuckDBPyConnection, attempts: list[Row]) -> None:
+def _append_attempts(connection: Connection, attempts: list[Row]) -> None:
+    """Number and write those of `attempts` that the store lacks, with their pass runs."""
     by_id = {attempt["id"]: attempt for attempt in attempts}
     connection.register("incoming", pyarrow.table({"id": list(by_id)}))
-    for (known,) in connection.sql(
-        "SELECT id FROM raw.attempts JOIN incoming USING (id)"
-    ).fetchall():
+    stored = connection.sql("SELECT id FROM raw.attempts JOIN incoming USING (id)").fetchall()
+    for (known,) in stored:
         del by_id[known]
     if not by_id:
         return
-    last, fresh = last_attempt(connection), list(by_id.values())
+    last = last_attempt(connection)
+    fresh = list(by_id.values())
     for number, attempt in enumerate(fresh, last + 1):
         attempt["number"] = number
     _stage(connection, "attempts", fresh)
@@ -209,7 +237,7 @@ def _append_attempts(connection: duckdb.DuckDBPyConnection, attempts: list[Row])
 
 
 def _pass_runs(attempts: list[Row], schema: Any) -> Any:
-    """Decodes them column by column."""
+    """Decode the pass runs of `attempts`, column by column, into a table with this `schema`."""
     packed = []
     for attempt in attempts:
         passes = attempt["passes"]
@@ -217,10 +245,12 @@ def _pass_runs(attempts: list[Row], schema: Any) -> Any:
             passes = pack_passes([PassRun(*run) for run in passes])
         packed.append(passes)
     blocks, joined = zip(*map(records_and_texts, packed), strict=True)
-    records = np.frombuffer(b"".join(blocks), [(name, f"<{code}") for name, code in CODES.items()])
+    layout = [(name, f"<{code}") for name, code in CODES.items()]
+    records = np.frombuffer(b"".join(blocks), layout)
     counts = [len(block) // RECORD.size for block in blocks]
     split = pyarrow.compute.split_pattern(pyarrow.array(joined, pyarrow.binary()), TEXT_END)
     texts = split.values.cast(pyarrow.string())
+    # A pass run names a text by its place among the texts of its own attempt.
     first_text = np.repeat(split.offsets.to_numpy()[:-1], counts)
     columns = {"attempt": np.repeat([attempt["number"] for attempt in attempts], counts)}
     for name, code in CODES.items():
@@ -233,23 +263,30 @@ def _pass_runs(attempts: list[Row], schema: Any) -> Any:
     return pyarrow.table(columns).select(schema.names).cast(schema)
 
 
-def _stage(connection: duckdb.DuckDBPyConnection, table: str, rows: list[Row]) -> None:
-    schema, elsewhere = _schema(connection, table), _STORED_ELSEWHERE.get(table, set())
+def _stage(connection: Connection, table: str, rows: list[Row]) -> None:
+    """Make `rows` the view `incoming`, with the columns of `table`."""
+    schema = _schema(connection, table)
+    elsewhere = _STORED_ELSEWHERE.get(table, set())
     _refuse_unknown(set().union(*rows) - elsewhere, schema.names, table)
     for column in schema:
-        if pyarrow.types.is_struct(item := getattr(column.type, "value_type", column.type)):
-            items = (each for row in rows for each in row.get(column.name) or ())
-            _refuse_unknown(set().union(*items), item.names, f"{table}.{column.name}")
+        item_type = getattr(column.type, "value_type", column.type)
+        if not pyarrow.types.is_struct(item_type):
+            continue
+        fields: set[str] = set()
+        for row in rows:
+            for item in row.get(column.name) or ():
+                fields.update(item)
+        _refuse_unknown(fields, item_type.names, f"{table}.{column.name}")
     # Through Arrow, rows go in a hundred times faster than through executemany.
     structs = pyarrow.array(rows, pyarrow.struct(schema))
     connection.register("incoming", pyarrow.Table.from_struct_array(structs))
 
 
 def _refuse_unknown(fields: set[str], columns: list[str], table: str) -> None:
-    """Arrow would drop them without a word."""
+    """Refuse `fields` that are not among `columns`, as Arrow would drop them without a word."""
     if unknown := fields - set(columns):
         raise LookupError(f"{table} has no column {min(unknown)}")
 
 
-def _schema(connection: duckdb.DuckDBPyConnection, table: str) -> Any:
+def _schema(connection: Connection, table: str) -> Any:
     return connection.sql(f"FROM raw.{table} LIMIT 0").to_arrow_table().schema

@@ -58,8 +58,12 @@ class Scope:
 
     @property
     def condition(self) -> str:
-        """On a job, with a parameter for each of `values`."""
-        return " AND ".join(["true", *(f"{k} = ?" for k, v in vars(self).items() if v is not None)])
+        """The SQL condition on a job, with a parameter for each of `values`."""
+        conditions = ["true"]
+        for column, value in vars(self).items():
+            if value is not None:
+                conditions.append(f"{column} = ?")
+        return " AND ".join(conditions)
 
     @property
     def values(self) -> list[str]:
@@ -74,17 +78,22 @@ def _each_row(connection: Connection, query: str, *parameters: object) -> Iterat
     cursor = connection.execute(query, parameters)
     names = [column[0] for column in cursor.description]
     while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-        yield from (dict(zip(names, row, strict=True)) for row in rows)
+        for row in rows:
+            yield dict(zip(names, row, strict=True))
 
 
 def results_about(
     store: Store, builds: Sequence[Build], scope: Scope, query: str, *parameters: object
 ) -> list[Result]:
-    """Like `about_jobs`, for a query of RESULT_COLUMNS. Results share their equal values."""
+    """Run a `query` of RESULT_COLUMNS as `about_jobs` does, and return its rows as results.
+
+    To save memory, the results share their equal values.
+    """
+    whole_query, first_parameters = _over_jobs(builds, scope, query)
     seen: dict[str, Any] = {}
     results = []
     with store.reading() as connection:
-        for row in _each_row(connection, *_over_jobs(builds, scope, query), *parameters):
+        for row in _each_row(connection, whole_query, *first_parameters, *parameters):
             for name in _OFTEN_EQUAL:
                 row[name] = row[name] and sys.intern(row[name])
             for name in _OFTEN_EQUAL_COLLECTIONS:
@@ -103,12 +112,13 @@ def about_jobs(
         and has since left the zoo.
     details: the rest of the attempts, to be joined on `number`.
     """
+    whole_query, first_parameters = _over_jobs(builds, scope, query)
     with store.reading() as connection:
-        return rows_of(connection, *_over_jobs(builds, scope, query), *parameters)
+        return rows_of(connection, whole_query, *first_parameters, *parameters)
 
 
-def _over_jobs(builds: Sequence[Build], scope: Scope, query: str) -> list[str]:
-    """The whole query, and its first parameters."""
+def _over_jobs(builds: Sequence[Build], scope: Scope, query: str) -> tuple[str, list[str]]:
+    """Put the tables of `about_jobs` before `query`. Returns that, and the tables' parameters."""
     tables = f"""
         WITH places AS (
             SELECT unnest(ids) AS build_id, unnest(labels) AS build,
@@ -133,5 +143,6 @@ def _over_jobs(builds: Sequence[Build], scope: Scope, query: str) -> list[str]:
             SELECT * EXCLUDE (id, job, run, outcome, message) FROM raw.attempts
         )
     """
-    names = json.dumps([b.id for b in builds]), json.dumps([b.label for b in builds])
-    return [f"{tables} FROM ({query})", *names, *scope.values]
+    ids = json.dumps([build.id for build in builds])
+    labels = json.dumps([build.label for build in builds])
+    return f"{tables} FROM ({query})", [ids, labels, *scope.values]

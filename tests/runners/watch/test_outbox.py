@@ -112,6 +112,7 @@ def test_what_format_4_has_told_is_not_told_again(tmp_path, hook):
                 ('2', 'Acme/acme', 2, 'key b', ['b1'], 'told'),
                 ('3', 'Acme/acme', 3, 'key c', ['c1'], 'sending');
         """)
+    old.spool.put({"notices": [{"id": "d", "webhook": "team", "signature": ""}]}, 4)
     store = Store.open(old.path)
     comments = [delivery for delivery in stored_deliveries(store) if delivery.pr]
     assert len(comments) == 4
@@ -121,5 +122,5 @@ def test_what_format_4_has_told_is_not_told_again(tmp_path, hook):
         Delivery("b", "github:acme/acme", "confirmed", 2, "key b"),
         Delivery("c", "github:acme/acme", "unconfirmed", 3, "key c"),
     }
-    play_round(store, hook, fix("a"), regression("b"), regression("c"))
+    play_round(store, hook, fix("a"), regression("b"), regression("c"), regression("d"))
     assert ids(hook) == ["c"]
