@@ -32,25 +32,30 @@ class RevisionGraph(Protocol):
     def parents(self, revision: str, /) -> list[str]: ...
 
     def path(self, before: str, after: str, /) -> list[str]:
-        """The first parents of `after`, oldest first, from the newest of them that `before` has."""
+        """Lists the first parents of `after`, oldest first, from the newest that `before` has."""
 
     def between(self, before: str, after: str, /) -> list[str]:
-        """Every revision that `after` has and `before` lacks, ancestors first."""
+        """Lists every revision that `after` has and `before` lacks, ancestors first."""
 
 
 class Tester(Builds, Protocol[Question]):
-    def seen(self, question: Question) -> Mapping[str, Seen]: ...
+    def seen(self, question: Question) -> Mapping[str, Seen]:
+        """Returns the side of each revision that has been tested for `question`."""
 
     def test(self, wanted: dict[str, list[Question]], purpose: str) -> None:
-        """Afterwards each revision is in `seen` for its questions. To "confirm" is to run anew."""
+        """Tests each revision in `wanted` for its questions, so that `seen` has it afterwards.
 
-    def reruns(self, question: Question) -> int: ...
+        If the `purpose` is "confirm", the jobs run again even if their results are known.
+        """
+
+    def reruns(self, question: Question) -> int:
+        """Returns how many more times a culprit and its parent must give the same answer."""
 
     def guess(self, question: Question, revision: str, over: str, /) -> Seen:
-        """What its Python shows on the native build of the revision `over`."""
+        """Returns what the Python of `revision` shows on the native build of `over`."""
 
     def suspicion(self, question: Question, revisions: Sequence[str], /) -> Mapping[str, float]:
-        """The chance that each is the cause, for those that look like it."""
+        """Returns the chance of being the cause, for each of `revisions` that looks like it."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,10 @@ class Conclusion:
     uncovers: bool = False  # The failure first shows at `after`, and was masked before it.
 
     def noting(self, text: str) -> "Conclusion":
-        return replace(self, note=f"{self.note} {text}" if self.note else text)
+        """Returns a copy with `text` added to its note."""
+        if self.note:
+            text = f"{self.note} {text}"
+        return replace(self, note=text)
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,7 @@ class _Test:
     purpose: str
 
 
+# A search yields what it needs next: a test of some revisions, or that a line be narrowed.
 _Search = Generator[_Test | SearchPath, None, Conclusion]
 
 
@@ -90,7 +99,7 @@ class Bisection(Generic[Question]):
         ends: Mapping[Question, tuple[str, str]],
         on_round: Callable[[Mapping[Gap, Question], int], None] = lambda gaps, steps: None,
     ) -> dict[Question, Conclusion]:
-        """`ends` gives each question a revision before its change, and one after.
+        """Searches for each question's change between its `ends`, the older of which is first.
 
         `on_round` gets the open gaps, each with one of its questions, and the steps that are left.
         """
@@ -107,11 +116,21 @@ class Bisection(Generic[Question]):
                     conclusions[question] = stop.value
             if not waiting:
                 return conclusions
-            tests = {q: need for q, need in waiting.items() if isinstance(need, _Test)}
-            lines = {q: need for q, need in waiting.items() if isinstance(need, SearchPath)}
-            movable = self._run_tests(tests) if tests else self._narrow(lines, on_round)
+            tests, lines = {}, {}
+            for question, need in waiting.items():
+                if isinstance(need, _Test):
+                    tests[question] = need
+                else:
+                    lines[question] = need
+            if tests:
+                self._run_tests(tests)
+                movable = list(tests)
+            elif self._narrow(lines, on_round):
+                movable = []
+            else:
+                movable = list(lines)
 
-    def _run_tests(self, tests: dict[Question, _Test]) -> list[Question]:
+    def _run_tests(self, tests: dict[Question, _Test]) -> None:
         wanted: dict[str, dict[str, list[Question]]] = defaultdict(lambda: defaultdict(list))
         for question, test in tests.items():
             for revision in test.revisions:
@@ -119,48 +138,59 @@ class Bisection(Generic[Question]):
                     wanted[test.purpose][revision].append(question)
         for purpose, revisions in wanted.items():
             self._tester.test(revisions, purpose)
-        return list(tests)
 
     def _narrow(
         self,
         lines: dict[Question, SearchPath],
         on_round: Callable[[Mapping[Gap, Question], int], None],
-    ) -> list[Question]:
-        """One round. Returns the searches that can go on, once no gap can be narrowed."""
+    ) -> bool:
+        """Runs one round of tests on `lines`. Returns False if no gap could be narrowed."""
         tester = self._tester
         gaps = {question: Gap.on(line, tester.seen(question)) for question, line in lines.items()}
         # One question stands for all that share a gap, until they part.
         asking = {gap: question for question, gap in reversed(gaps.items())}
 
         def hints(gap: Gap, may_guess: bool) -> Hints:
-            guessed = self._guesses.change_in(asking[gap], gap) if may_guess else None
+            question = asking[gap]
+            guessed = None
+            if may_guess:
+                guessed = self._guesses.change_in(question, gap)
             if self._guesses.have_misled:  # The search has lost enough.
                 return Hints()
-            chances = tester.suspicion(asking[gap], gap.line.revisions[1:])
-            return Hints(chances, guessed, asking[gap] in self._guesses.native)
+            chances = tester.suspicion(question, gap.line.revisions[1:])
+            return Hints(chances, guessed, is_native=question in self._guesses.native)
 
         picks = next_revisions(gaps.values(), tester, hints)
         if not picks:
-            return list(lines)
-        on_round({gap: q for gap, q in asking.items() if gap.size > 1}, steps_left(gaps.values()))
-        wanted = {
-            pick: [q for q, gap in gaps.items() if gap.holds(pick) and pick not in tester.seen(q)]
-            for pick in picks
-        }
+            return False
+        open_gaps = {gap: question for gap, question in asking.items() if gap.size > 1}
+        on_round(open_gaps, steps_left(gaps.values()))
+        wanted: dict[str, list[Question]] = {}
+        for revision in picks:
+            wanted[revision] = []
+            for question, gap in gaps.items():
+                if gap.holds(revision) and revision not in tester.seen(question):
+                    wanted[revision].append(question)
         tester.test(wanted, "search")
-        return []
+        return True
 
     def _search(self, question: Question, before: str, after: str) -> _Search:
-        def sides(*revisions: str) -> list[Seen]:
-            return [self._tester.seen(question)[revision] for revision in revisions]
+        """Checks the two ends, locates the change between them, and confirms it by reruns."""
+
+        def shows_change(older: str, newer: str) -> bool:
+            seen = self._tester.seen(question)
+            return seen[older] is Seen.BEFORE and seen[newer] is Seen.AFTER
+
+        def is_any_flaky(revisions: Sequence[str]) -> bool:
+            seen = self._tester.seen(question)
+            return any(seen.get(revision) is Seen.FLAKY for revision in revisions)
 
         while True:
             yield _Test((before, after), "ends")
-            if sides(before, after) != [Seen.BEFORE, Seen.AFTER]:
-                status = Status.FLAKY if Seen.FLAKY in sides(before, after) else Status.INCONCLUSIVE
-                return Conclusion(
-                    status, before, after, note="The search's two ends do not show the change."
-                )
+            if not shows_change(before, after):
+                status = Status.FLAKY if is_any_flaky([before, after]) else Status.INCONCLUSIVE
+                note = "The search's two ends do not show the change."
+                return Conclusion(status, before, after, note=note)
             conclusion = yield from self._locate(question, before, after)
             if conclusion.status == Status.INCONCLUSIVE:
                 return conclusion
@@ -174,16 +204,17 @@ class Bisection(Generic[Question]):
             pair = (conclusion.before, conclusion.after)
             for _ in range(self._tester.reruns(question)):
                 yield _Test(pair, "confirm")
-                if sides(*pair) != [Seen.BEFORE, Seen.AFTER]:
+                if not shows_change(*pair):
                     break
-            seen = self._tester.seen(question)
-            if Seen.FLAKY in map(seen.get, (*pair, *conclusion.candidates)):
-                return Conclusion(Status.FLAKY, *pair)
-            if sides(*pair) == [Seen.BEFORE, Seen.AFTER]:
+            if is_any_flaky(pair + conclusion.candidates):
+                return Conclusion(Status.FLAKY, conclusion.before, conclusion.after)
+            if shows_change(*pair):
                 return conclusion
+            # An inherited result was wrong, or a rerun could not be made. Look again.
             # An inherited result was wrong, or a rerun could not be made. Look again.
 
     def _locate(self, question: Question, before: str, after: str) -> _Search:
+        """Finds the change among the first parents of `after`, and follows it into a merge."""
         seen = self._tester.seen
         path = self._path(before, after)
         if path[0] != before:  # `before` is on a side branch, as release tags often are.
@@ -205,20 +236,21 @@ class Bisection(Generic[Question]):
         if len(parents) > 1 and parents[0] == low:
             return (yield from self._descend(question, high))
         candidates = tuple(self._between(low, high))
-        found = parents == [low]
-        return Conclusion(Status.FOUND if found else Status.HIDDEN, low, high, candidates)
+        status = Status.FOUND if parents == [low] else Status.HIDDEN
+        return Conclusion(status, low, high, candidates)
 
     def _last_meeting(self, before: str, path: tuple[str, ...]) -> int:
-        """The index of the last merge on the path that took in some of what `before` has; or 0."""
+        """Returns the index of the last merge on `path` that took in commits of `before`, or 0."""
         for index in reversed(range(1, len(path))):
             if len(self._parents(path[index])) > 1:
-                lacking = (self._between(path[each], before) for each in (index - 1, index))
-                if len(next(lacking)) > len(next(lacking)):
+                lacking_until_then = self._between(path[index - 1], before)
+                still_lacking = self._between(path[index], before)
+                if len(still_lacking) < len(lacking_until_then):
                     return index
         return 0
 
     def _descend(self, question: Question, merge: str) -> _Search:
-        """The merge has the change, and its first parent does not."""
+        """Searches the branches of a `merge` that has the change, which its first parent lacks."""
         seen = self._tester.seen
         first, *others = self._parents(merge)
         yield _Test(tuple(others), "merge")
@@ -241,6 +273,9 @@ class Bisection(Generic[Question]):
                     if inner.status != Status.INCONCLUSIVE:
                         return replace(inner, merges=(*inner.merges, merge))
                 cleared = self._between(first, path[gap.low])
-                hidden += [each for each in self._between(first, other) if each not in cleared]
-        candidates = (*dict.fromkeys(hidden), merge)
-        return Conclusion(Status.HIDDEN if hidden else Status.FOUND, first, merge, candidates)
+                hidden += [
+                    commit for commit in self._between(first, other) if commit not in cleared
+                ]
+        if not hidden:
+            return Conclusion(Status.FOUND, first, merge, candidates=(merge,))
+        return Conclusion(Status.HIDDEN, first, merge, candidates=(*dict.fromkeys(hidden), merge))

@@ -7,6 +7,7 @@ from zoowatch.runners.bisect.bisection import Conclusion
 from zoowatch.runners.bisect.questions import Question
 from zoowatch.runners.bisect.tester import RevisionTester
 from zoowatch.runners.builds.commits import Commits
+from zoowatch.runners.builds.resolved import ResolvedBuild
 from zoowatch.zoo.analysis.verdicts.rules import Seen
 from zoowatch.zoo.records.builds import package_changes
 from zoowatch.zoo.records.searches import Status
@@ -16,7 +17,10 @@ from zoowatch.zoo.support.words import listing
 def control_for_sharing(
     conclusion: Conclusion, question: Question, commits: Commits, tester: RevisionTester
 ) -> Conclusion:
-    """A side that has another commit's outputs without proof is built, and tested again."""
+    """Checks that `conclusion` does not rest on a native build that was shared without proof.
+
+    A side that has such a build gets one of its own, and is tested again for `question`.
+    """
     before, after = conclusion.before, conclusion.after
     if not (commits.has_build(before) and commits.has_build(after)):
         return conclusion
@@ -30,7 +34,8 @@ def control_for_sharing(
             )
             return Conclusion(Status.INCONCLUSIVE, before, after, note=note)
     edited = commits.repository.changed_paths(before, after)
-    if missing := [path for path in commits.natives.undeclared(after) if path in edited]:
+    missing = [path for path in commits.natives.undeclared(after) if path in edited]
+    if missing:
         note = (
             f"The commit edits {listing(missing)}, which the build reads and `native` leaves out."
         )
@@ -41,35 +46,41 @@ def control_for_sharing(
 def control_for_packages(
     conclusion: Conclusion, questions: Sequence[Question], commits: Commits, tester: RevisionTester
 ) -> dict[Question, Conclusion]:
-    """Where the two sides have different packages, test both under one set."""
+    """Decides for each of `questions` whether the commit in `conclusion` or a package is at fault.
+
+    Where the two sides have different packages, both are tested under one set.
+    """
     before, after = conclusion.before, conclusion.after
-    sides = tester.resolve(before), tester.resolve(after)
-    # A package from a folder is part of the commit.
-    own = {each.name for side in sides if side.commit_source for each in side.commit_source.folders}
-    moved = package_changes(*(side.build for side in sides))
-    shifted = listing([each for each in moved if each.partition(" ")[0] not in own])
+    shifted = listing(_shifted_packages(tester.resolve(before), tester.resolve(after)))
     if not shifted:
         return dict.fromkeys(questions, conclusion)
     new_code = tester.observe(questions, commits.resolve(after, packages_of=before))
     doubtful = [question for question in questions if new_code[question] is not Seen.AFTER]
-    old_code = (
-        tester.observe(doubtful, commits.resolve(before, packages_of=after)) if doubtful else {}
-    )
+    old_code = {}
+    if doubtful:
+        old_code = tester.observe(doubtful, commits.resolve(before, packages_of=after))
 
     def judged(question: Question) -> Conclusion:
         if new_code[question] is Seen.AFTER or old_code[question] is Seen.BEFORE:
-            holds = f"The change also shows with the same packages on both sides ({shifted})."
-            return conclusion.noting(holds)
+            note = f"The change also shows with the same packages on both sides ({shifted})."
+            return conclusion.noting(note)
         if commits.packages.requirements(before) != commits.packages.requirements(after):
-            changes = (
-                f"The commit changes the requirements, and with them these packages: {shifted}."
-            )
-            return conclusion.noting(changes)
+            note = f"The commit changes the requirements, and with them these packages: {shifted}."
+            return conclusion.noting(note)
         if new_code[question] is Seen.BEFORE or old_code[question] is Seen.AFTER:
-            return Conclusion(
-                Status.DEPENDENCY, before, after, note=f"Packages that changed: {shifted}."
-            )
+            note = f"Packages that changed: {shifted}."
+            return Conclusion(Status.DEPENDENCY, before, after, note=note)
         note = f"Neither side can be tested with the other's packages, which differ: {shifted}."
         return replace(conclusion, status=Status.INCONCLUSIVE, note=note)
 
     return {question: judged(question) for question in questions}
+
+
+def _shifted_packages(old: ResolvedBuild, new: ResolvedBuild) -> list[str]:
+    """Describes each package that differs between `old` and `new`, and is not part of a commit."""
+    from_folders: set[str] = set()
+    for side in (old, new):
+        if side.commit_source:
+            from_folders.update(package.name for package in side.commit_source.folders)
+    changes = package_changes(old.build, new.build)
+    return [change for change in changes if change.partition(" ")[0] not in from_folders]

@@ -1,4 +1,4 @@
-"""The two ends of a bisect, in their order."""
+"""Checks the two ends of a bisect, and puts them in order."""
 
 from packaging.version import Version
 
@@ -8,7 +8,7 @@ from zoowatch.zoo.support.errors import UserError
 
 
 def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec, Spec]:
-    """The older end, then the newer. For a fix, either may be called the good one."""
+    """Returns the older of `good` and `bad`, then the newer. For a `fix`, either may be older."""
     given = [parse_single(good), parse_single(bad)]
     if given[0].compiler != given[1].compiler:
         raise UserError("--good and --bad must be builds of one compiler.")
@@ -20,22 +20,22 @@ def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec
     if given[0].kind != given[1].kind:
         given = [_as_commit(spec, catalog) for spec in given]
     first, second = (catalog.expand([str(spec)])[0] for spec in given)
-    if first.kind == "git":
-        is_before = catalog.commits(first.compiler).repository.is_ancestor
-    else:
-
-        def is_before(older: str, newer: str) -> bool:
-            return Version(older) <= Version(newer)
-
-    forwards, backwards = (
-        is_before(first.revision, second.revision),
-        is_before(second.revision, first.revision),
-    )
+    forwards = _is_at_or_before(first, second, catalog)
+    backwards = _is_at_or_before(second, first, catalog)
     if forwards and backwards:
         raise UserError("--good and --bad are the same build, so nothing lies between them.")
     if backwards and not fix:
         raise UserError(f"{good} is newer than {bad}. To find what mended a failure, add --fix.")
-    return (second, first) if fix and not forwards else (first, second)
+    if fix and not forwards:
+        return second, first
+    return first, second
+
+
+def _is_at_or_before(older: Spec, newer: Spec, catalog: Catalog) -> bool:
+    if older.kind == "git":
+        repository = catalog.commits(older.compiler).repository
+        return repository.is_ancestor(older.revision, newer.revision)
+    return Version(older.revision) <= Version(newer.revision)
 
 
 def _as_commit(spec: Spec, catalog: Catalog) -> Spec:

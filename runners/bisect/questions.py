@@ -26,8 +26,12 @@ class Question:
         return replace(self.job, build=resolved.build)
 
     def side(self, resolved: ResolvedBuild, result: Result) -> Seen:
-        if self.timer is None:
-            seen = sighting(self.change, result)
-            is_hidden = seen is Seen.MASKED and self.is_uncovered and is_tested(result)
-            return Seen.BEFORE if is_hidden else seen
-        return self.timer.side(resolved) if result.outcome == Outcome.PASS else Seen.MASKED
+        """Decides on which side of the change `resolved` is, given the job's `result` on it."""
+        if self.timer:
+            if result.outcome != Outcome.PASS:
+                return Seen.MASKED
+            return self.timer.side(resolved)
+        seen = sighting(self.change, result)
+        if seen is Seen.MASKED and self.is_uncovered and is_tested(result):
+            return Seen.BEFORE
+        return seen

@@ -17,13 +17,15 @@ class Revisions(Protocol):
 
     def resolve(self, revision: str, /) -> ResolvedBuild: ...
 
-    def native_state(self, revision: str, /) -> str | None: ...
+    def native_state(self, revision: str, /) -> str | None:
+        """Names the native state of `revision`. Revisions with equal states share a build."""
 
-    def unbuilt(self, revision: str, /) -> str | None: ...
+    def unbuilt(self, revision: str, /) -> str | None:
+        """Names the native build that must be made before `revision` can be tested, if any."""
 
 
 class Releases:
-    """Versions in their order. Installing one costs about as much as testing it."""
+    """Releases as a line of history. None counts as unbuilt, as it installs in seconds."""
 
     def __init__(self, catalog: Catalog, specs: Sequence[Spec]) -> None:
         self._catalog = catalog

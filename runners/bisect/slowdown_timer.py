@@ -30,59 +30,70 @@ class SlowdownTimer:
     def among(
         cls, executor: Executor, timing: Timing, jobs: Sequence[Job], ends: Sequence[ResolvedBuild]
     ) -> "SlowdownTimer":
-        """For the first job that shows the change clearly, as a broad one varies among jobs."""
+        """Returns a timer for the first of `jobs` that shows the change clearly between the `ends`.
+
+        Only a change across the whole zoo needs that choice, as it varies among jobs.
+        """
         whole = math.log(timing.ratio)
         if not timing.subject.startswith(WHOLE_ZOO):
-            return cls(executor, timing, jobs[0], ends[0], whole)
+            return cls(executor, timing, jobs[0], start=ends[0], effect=whole)
         for job in jobs[:_MOST_JOBS_TRIED]:
-            candidate = cls(executor, timing, job, ends[0], whole)
-            own = candidate._measure(ends[0], ends[1], whole / 2)
-            if own and own.mean / whole > 0.5:
-                return replace(candidate, effect=own.mean)
+            candidate = cls(executor, timing, job, start=ends[0], effect=whole)
+            estimate = candidate._measure(ends[0], ends[1], mark=whole / 2)
+            if estimate and estimate.mean / whole > 0.5:
+                return replace(candidate, effect=estimate.mean)
         return candidate
 
     def side(self, resolved: ResolvedBuild) -> Seen:
-        """By whether it has half of the change. One that stays too close to that is masked."""
+        """Decides whether `resolved` has half of the change. If it is too close, it is masked."""
         if resolved.build.id == self.start.build.id:
             return Seen.BEFORE
         half = self.effect / 2
-        found = self._measure(self.start, resolved, half)
-        if found is None or abs(found.mean - half) < found.reach(_SURE):
+        estimate = self._measure(self.start, resolved, mark=half)
+        if estimate is None or abs(estimate.mean - half) < estimate.reach(_SURE):
             return Seen.MASKED
-        return Seen.AFTER if (found.mean - half) * half > 0 else Seen.BEFORE
+        is_past_half = (estimate.mean - half) * half > 0  # for a speedup too
+        return Seen.AFTER if is_past_half else Seen.BEFORE
 
     def weigh(
         self, conclusion: Conclusion, before: ResolvedBuild, after: ResolvedBuild
     ) -> Conclusion:
-        """Where many commits each add a little, the one that crosses the middle is no culprit."""
+        """Keeps `conclusion` only if the step from `before` to `after` is a third of the change.
+
+        Where many commits each add a little, the one that crosses the middle is no culprit.
+        """
         least = self.effect / 3
-        own = self._measure(before, after, least)
-        if own is None or own.mean / least < 1:
-            note = (
-                "The change came gradually: the step here is less than a third of the whole."
-                if own
-                else "The step here could not be timed, so its share of the change is unknown."
-            )
+        step = self._measure(before, after, mark=least)
+        if step is None:
+            note = "The step here could not be timed, so its share of the change is unknown."
             return replace(conclusion, status=Status.INCONCLUSIVE, note=note)
-        low, high = (math.exp(own.mean + sign * own.reach(0.975)) for sign in (-1, 1))
+        if step.mean / least < 1:
+            note = "The change came gradually: the step here is less than a third of the whole."
+            return replace(conclusion, status=Status.INCONCLUSIVE, note=note)
+        low = math.exp(step.mean - step.reach(0.975))
+        high = math.exp(step.mean + step.reach(0.975))
         note = (
-            f"On {self.job.model.name} this step is {math.exp(own.mean):.2f}× (95% interval "
+            f"On {self.job.model.name} this step is {math.exp(step.mean):.2f}× (95% interval "
             f"{low:.2f}–{high:.2f}), of {math.exp(self.effect):.2f}× in all."
         )
         return replace(conclusion, note=note)
 
     def _measure(self, old: ResolvedBuild, new: ResolvedBuild, mark: float) -> Estimate | None:
-        """The log ratio, from as many rounds as it takes to tell it from `mark`."""
-        timer, pairing = PairedTimer(self.executor, old, new, [self.job]), self.job.pairing
-        logs: list[float] = []
+        """Estimates the log ratio of `new` to `old`, in enough rounds to tell it from `mark`."""
+        timer = PairedTimer(self.executor, old, new, [self.job])
+        pairing = self.job.pairing
+        log_ratios: list[float] = []
         for rounds in LOOKS[1:]:
-            more = timer.measure({pairing: (rounds - len(logs), self.timing.kind == RUN)})
-            for pair in more.get(pairing, []):
-                before, after = compared(*pair, self.timing.kind, self.timing.pass_name)
-                logs += [math.log(after / before)] if before and after else []
-            if len(logs) < rounds:
+            more = timer.measure({pairing: (rounds - len(log_ratios), self.timing.kind == RUN)})
+            for old_sample, new_sample in more.get(pairing, []):
+                before, after = compared(
+                    old_sample, new_sample, self.timing.kind, self.timing.pass_name
+                )
+                if before and after:
+                    log_ratios.append(math.log(after / before))
+            if len(log_ratios) < rounds:
                 return None
-            found = Estimate.of(logs)
-            if abs(found.mean - mark) > found.reach(_SURE):
+            estimate = Estimate.of(log_ratios)
+            if abs(estimate.mean - mark) > estimate.reach(_SURE):
                 break
-        return found
+        return estimate

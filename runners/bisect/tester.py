@@ -27,13 +27,17 @@ RERUNS = 4
 class RevisionTester:
     def __init__(self, revisions: Revisions, sweeper: Sweeper, search: Search) -> None:
         self.resolve = cache(revisions.resolve)
-        self.native, self.unbuilt = revisions.native_state, revisions.unbuilt
+        self.native = revisions.native_state
+        self.unbuilt = revisions.unbuilt
         self.width = sweeper.executor.width
         self.suspects = cache(self._suspects)
         self._revisions = revisions
         self._sweeper = sweeper
         self._search = search
         self._reporter = sweeper.reporter
+        self._good_side, self._bad_side = Seen.BEFORE, Seen.AFTER
+        if search.fix:
+            self._good_side, self._bad_side = Seen.AFTER, Seen.BEFORE
         self._seen: dict[Question, dict[str, Seen]] = defaultdict(dict)
         self.results: dict[tuple[Question, str], Result] = {}
 
@@ -46,23 +50,30 @@ class RevisionTester:
         if is_dear or not isinstance(self._revisions, Commits):
             return Seen.MASKED
         side = self.try_out(question, self._revisions.over_build_of(revision, over))
-        good = Seen.AFTER if self._search.fix else Seen.BEFORE
-        word = "no sign" if side is Seen.MASKED else "seems good" if side is good else "seems bad"
+        if side is Seen.MASKED:
+            word = "no sign"
+        elif side is self._good_side:
+            word = "seems good"
+        else:
+            word = "seems bad"
         label = abbreviate(self._revisions.label(revision))
         self._reporter.say(f"  guess   {label} on the build of {over[:10]}: {word}")
         return side
 
     def try_out(self, question: Question, build: PlannedBuild | None) -> Seen:
-        """Nothing of it is stored."""
+        """Runs the job of `question` on a trial `build`, and stores nothing of it."""
+        if build is None:
+            return Seen.MASKED
         executor = self._sweeper.executor
-        usable = build and executor.prepare_trial(build)
+        usable = executor.prepare_trial(build)
         if not isinstance(usable, UsableBuild):
             return Seen.MASKED
         (attempt,) = executor.run_variants([(Variant(question.on(usable)), usable)])
         return question.side(usable, as_result(attempt, question.change.new))
 
     def suspicion(self, question: Question, revisions: Sequence[str]) -> Mapping[str, float]:
-        return {commit: each.chance for commit, each in self.suspects(question, revisions).items()}
+        suspects = self.suspects(question, revisions)
+        return {commit: suspect.chance for commit, suspect in suspects.items()}
 
     def _suspects(self, question: Question, revisions: Sequence[str]) -> dict[str, Suspect]:
         if not isinstance(self._revisions, Commits):
@@ -74,35 +85,45 @@ class RevisionTester:
 
     def reruns(self, question: Question) -> int:
         # Each rerun of a timeout waits out the limit twice, and a timing has many rounds already.
-        return 1 if question.change.kind == Outcome.TIMEOUT or question.timer else RERUNS
+        if question.change.kind == Outcome.TIMEOUT or question.timer:
+            return 1
+        return RERUNS
 
     def ask_strictly(self, question: Question) -> None:
-        """From now on, a masked revision no longer counts as before the change."""
+        """Stops counting a masked revision as before the change of `question`."""
         question.is_uncovered = False
         for revision in self._seen[question]:
             result = self.results[question, revision]
             self._seen[question][revision] = question.side(self.resolve(revision), result)
 
     def recall(self, questions: Sequence[Question], revisions: Iterable[str]) -> None:
-        """Take in what earlier runs and searches found."""
+        """Answers the `questions` for those `revisions` whose results are in the store."""
         store = self._sweeper.store
-        stored = {build.label for build in queries.stored_builds(store)}
+        stored_labels = {build.label for build in queries.stored_builds(store)}
         for revision in revisions:
-            if self._revisions.label(revision) in stored:
-                resolved = self.resolve(revision)
-                known = {r.pairing: r for r in queries.results_of(store, [resolved.build])}
-                found = [(q, known.get(q.job.pairing)) for q in questions if not q.timer]
-                usable = [(q, r) for q, r in found if r and r.outcome != Outcome.UNTESTED]
-                sides = {q: self._note(q, revision, resolved, result) for q, result in usable}
-                if sides:
-                    self._record(resolved, "known", False, sides, 0.0)
+            if self._revisions.label(revision) not in stored_labels:
+                continue
+            resolved = self.resolve(revision)
+            results = queries.results_of(store, [resolved.build])
+            by_pairing = {result.pairing: result for result in results}
+            sides = {}
+            for question in questions:
+                result = by_pairing.get(question.job.pairing)
+                if result and result.outcome != Outcome.UNTESTED and not question.timer:
+                    sides[question] = self._note(question, revision, resolved, result)
+            if sides:
+                self._record(resolved, "known", sides, built=False, seconds=0.0)
 
     def test(self, wanted: dict[str, list[Question]], purpose: str) -> None:
-        began, confirming = time.monotonic(), purpose == "confirm"
+        began = time.monotonic()
+        confirming = purpose == "confirm"
         builds = {revision: self.resolve(revision) for revision in wanted}
-        unbuilt = {revision: self.unbuilt(revision) for revision in wanted}
-        asked = [(question, revision) for revision in wanted for question in wanted[revision]]
-        jobs = [question.on(builds[revision]) for question, revision in asked]
+        were_unbuilt = {revision for revision in wanted if self.unbuilt(revision)}
+        asked, jobs = [], []
+        for revision, questions in wanted.items():
+            for question in questions:
+                asked.append((question, revision))
+                jobs.append(question.on(builds[revision]))
         tried = self._sweeper.run(jobs, list(builds.values()), rerun=confirming)
         results = self._sweeper.results_for(jobs)
         sides: dict[str, dict[Question, Seen]] = defaultdict(dict)
@@ -111,31 +132,34 @@ class RevisionTester:
                 result = replace(result, outcome=Outcome.UNTESTED, message="Its rerun failed.")
             sides[revision][question] = self._note(question, revision, builds[revision], result)
         for revision, resolved in builds.items():
-            built = bool(unbuilt[revision]) and not self.unbuilt(revision)
-            self._record(
-                resolved, purpose, built, sides[revision], (time.monotonic() - began) / len(builds)
-            )
+            built = revision in were_unbuilt and not self.unbuilt(revision)
+            seconds = (time.monotonic() - began) / len(builds)
+            self._record(resolved, purpose, sides[revision], built=built, seconds=seconds)
 
     def observe(
         self, questions: Sequence[Question], resolved: ResolvedBuild
     ) -> dict[Question, Seen]:
-        """Test a build that is no part of the history."""
+        """Answers the `questions` on `resolved`, a build that is no part of the history."""
         began = time.monotonic()
         jobs = [question.on(resolved) for question in questions]
         self._sweeper.run(jobs, [resolved])
         results = self._sweeper.results_for(jobs)
-        sides = {q: q.side(resolved, result) for q, result in zip(questions, results, strict=True)}
-        self._record(resolved, "control", False, sides, time.monotonic() - began)
+        sides = {}
+        for question, result in zip(questions, results, strict=True):
+            sides[question] = question.side(resolved, result)
+        self._record(resolved, "control", sides, built=False, seconds=time.monotonic() - began)
         return sides
 
     def _note(
         self, question: Question, revision: str, resolved: ResolvedBuild, result: Result
     ) -> Seen:
-        side, was = question.side(resolved, result), self._seen[question].get(revision)
+        """Keeps the side that `result` shows, and returns it. Two runs that differ are flaky."""
+        side = question.side(resolved, result)
+        earlier_side = self._seen[question].get(revision)
         earlier = self.results.get((question, revision))
         # Outcomes can agree where signatures, verdicts or composites do not.
         ran_twice = earlier and not earlier.inherited_from and result.outcome != Outcome.UNTESTED
-        if ran_twice and was is not side:
+        if ran_twice and earlier_side is not side:
             side = Seen.FLAKY
         self._seen[question][revision] = side
         self.results[question, revision] = result
@@ -145,24 +169,37 @@ class RevisionTester:
         self,
         resolved: ResolvedBuild,
         purpose: str,
-        built: bool,
         sides: dict[Question, Seen],
+        *,
+        built: bool,
         seconds: float,
     ) -> None:
-        jobs = {(q.job.pairing, side) for q, side in sides.items()}  # One may change in two ways.
-        search, tally = self._search, Counter(side for _, side in jobs)
-        good, bad = tally[Seen.BEFORE], tally[Seen.AFTER]
-        if search.fix:
-            good, bad = bad, good
+        """Adds a step to the stored search, and shows it unless it is nothing new."""
+        # A job that changes in two ways has two questions, and counts once.
+        jobs = {(question.job.pairing, side) for question, side in sides.items()}
+        tally = Counter(side for _, side in jobs)
+        good, bad = tally[self._good_side], tally[self._bad_side]
         step = SearchStep(
-            resolved.build.label, purpose, built, good, bad, len(jobs) - good - bad, seconds
+            build=resolved.build.label,
+            purpose=purpose,
+            built=built,
+            good=good,
+            bad=bad,
+            masked=len(jobs) - good - bad,
+            seconds=seconds,
         )
-        repeated = any(replace(each, seconds=seconds) == step for each in search.steps)
+        search = self._search
+        is_repeated = any(replace(earlier, seconds=seconds) == step for earlier in search.steps)
         search.steps.append(step)
         search.native_builds, search.native_seconds = self._sweeper.executor.native_builds
         self._sweeper.recorder.add_search(search)
-        if purpose != "known" and not repeated:
-            counts = {"good": step.good, "bad": step.bad, "masked": step.masked}
-            words = ", ".join(f"{number} {word}" for word, number in counts.items() if number)
-            subject = f"  {resolved.build.subject[:60]}" if resolved.build.subject else ""
-            self._reporter.say(f"  {purpose:8}{abbreviate(step.build)}: {words}{subject}")
+        if purpose != "known" and not is_repeated:
+            self._show(step, resolved.build.subject)
+
+    def _show(self, step: SearchStep, subject: str | None) -> None:
+        counts = {"good": step.good, "bad": step.bad, "masked": step.masked}
+        words = ", ".join(f"{number} {word}" for word, number in counts.items() if number)
+        line = f"  {step.purpose:8}{abbreviate(step.build)}: {words}"
+        if subject:
+            line += f"  {subject[:60]}"
+        self._reporter.say(line)

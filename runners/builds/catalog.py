@@ -1,4 +1,4 @@
-"""From SPECs to builds."""
+"""Turns SPECs into builds: it expands ranges, installs releases and describes commits."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -35,19 +35,26 @@ class Catalog:
         return Commits(self.compiler(name), self.retry)
 
     def expand(self, texts: Sequence[str], every: int = 1) -> list[Spec]:
-        """Single builds, in the order given, each once. Of a range, every Nth and its last."""
+        """Returns the single builds that `texts` name, in the order given, each once.
+
+        Of a range, that is `every` Nth build and the last.
+        """
         specs: list[Spec] = []
-        for spec in map(parse_spec, texts):
-            members = self._members(spec)
-            specs += [*members[::every], members[-1]]
+        for text in texts:
+            members = self._members(parse_spec(text))
+            specs += members[::every]
+            specs.append(members[-1])
         return list(dict.fromkeys(specs))
 
     def _members(self, spec: Spec) -> list[Spec]:
         compiler = self.compiler(spec.compiler)
         if spec.kind != "git":
-            return releases_between(compiler, spec.revision, spec.until) if spec.until else [spec]
+            if spec.until:
+                return releases_between(compiler, spec.revision, spec.until)
+            return [spec]
         repository = self.commits(spec.compiler).repository
-        commits = [first] = [repository.resolve(spec.revision)]
+        first = repository.resolve(spec.revision)
+        commits = [first]
         if spec.until:
             last = repository.resolve(spec.until)
             if first != last and repository.is_ancestor(last, first):
@@ -56,15 +63,18 @@ class Catalog:
         return [Spec(spec.compiler, "git", commit) for commit in commits]
 
     def resolve(self, spec: Spec) -> ResolvedBuild:
-        """A build that fails is returned with its problem; one that does not exist is an error."""
+        """Returns the build that `spec` names. A release is installed, but a commit is not built.
+
+        A build that fails is returned with its problem. One that does not exist is an error.
+        """
         if spec.kind == "git":
             return self.commits(spec.compiler).resolve(spec.revision)
         compiler = self.compiler(spec.compiler)
         source = BuildSource(compiler)
-        broken = digest(
+        id_if_broken = digest(
             "broken", str(spec), compiler.package, compiler.requires, compiler.written_env
         )
-        build = Build(broken, str(spec), compiler.name, spec.kind)
+        build = Build(id=id_if_broken, label=str(spec), compiler=compiler.name, kind=spec.kind)
         try:
             installed = None
             if spec.kind == "release" and compiler.releases:
@@ -78,13 +88,7 @@ class Catalog:
                 source = ReleaseSource(compiler, release.pins)
                 label = str(replace(spec, revision=release.version))
                 build = replace(build, label=label, date=release.date)
-                if release.date is None:
-                    self._say(
-                        f"The package index gives no date for {label}, so zoowatch installs it "
-                        "with today's dependencies."
-                    )
-                if not source.is_installed:
-                    self._say(f"Installing {label}, in an environment of its own.")
+                self._announce(build, source)
             info = examine(compiler, source.realize())
             if installed:
                 held = info.packages.get(package_name(compiler.package), info.version)
@@ -100,3 +104,12 @@ class Catalog:
             packages=info.packages,
         )
         return UsableBuild(build, compiler, source, info)
+
+    def _announce(self, release: Build, source: ReleaseSource) -> None:
+        if release.date is None:
+            self._say(
+                f"The package index gives no date for {release.label}, so zoowatch installs it "
+                "with today's dependencies."
+            )
+        if not source.is_installed:
+            self._say(f"Installing {release.label}, in an environment of its own.")

@@ -31,57 +31,69 @@ class CommitPackages:
     repository: Repository
 
     def is_installed(self, commit: str) -> bool:
-        """Whether its build is to install it as a package."""
+        """Decides whether the build of `commit` is to install it as a package."""
         return self.recipe.commands is None and bool(self.repository.files(commit, *PACKAGING))
 
     def requirements(self, commit: str) -> object:
-        """Equal for commits that ask for the same packages."""
-        return self._wanted(commit), [each.key for each in self.folders(commit)]
+        """Returns a value that is equal for commits that ask for the same packages."""
+        return self._wanted(commit), [package.key for package in self.folders(commit)]
 
     def folders(self, commit: str) -> list[FolderPackage]:
-        """Those that the commit has. An older one gets that package from the index."""
+        """Returns the packages that `commit` has in the folders that `requires` names.
+
+        A commit that lacks such a folder gets that package from the index.
+        """
         if not self.recipe.folders:
             return []
         parts = parts_of(self.repository, commit, self.recipe)
         machine = self.python_version, platform_name()
-        found = (find_folder(self.repository, parts, at, machine) for at in self.recipe.folders)
-        return [each for each in found if each]
+        packages = []
+        for path in self.recipe.folders:
+            if package := find_folder(self.repository, parts, path, machine):
+                packages.append(package)
+        return packages
 
     def is_in_submodule(self, path: str) -> bool:
         listed = self.repository.read("HEAD", ".gitmodules") or ""
         return any(f"path = {parent}\n" in f"{listed}\n" for parent in Path(path).parents)
 
     def _wanted(self, commit: str) -> object:
-        own = self._declared_requirements(commit)
-        return self.repository.files(commit, *PACKAGING, "requirements*") if own is None else own
+        """Returns the requirements of `commit`, or else the files that may hold them."""
+        declared = self._declared_requirements(commit)
+        if declared is None:
+            return self.repository.files(commit, *PACKAGING, "requirements*")
+        return declared
 
     def pins(self, commit: str) -> list[str]:
-        """Chosen once for each day and set of requirements."""
+        """Returns the packages for `commit`. They are chosen once for each day and set of needs."""
         date = self.repository.commit(commit).date
         day = datetime.combine(date.date(), time.max, date.tzinfo)
-        own, folders = self._declared_requirements(commit), self.folders(commit)
+        declared = self._declared_requirements(commit)
+        folders = self.folders(commit)
         wanted = [
             self._wanted(commit),
             self.compiler.requires,
             self.compiler.adapter.manifest.frontend_packages,
-            *([each.name, each.requires] for each in folders),
         ]
-        dated = own != [] or bool(folders) or not all(map(is_pin, self.compiler.requires))
-        note = cache_folder("pins") / digest(
-            wanted, dated and day.isoformat(), self.python_version, platform_name(), _CHOICE_VERSION
-        )
-        if (pins := read_note(note)) is None:
+        for package in folders:
+            wanted.append([package.name, package.requires])
+        day_matters = declared != [] or folders or not all(map(is_pin, self.compiler.requires))
+        day_key = day.isoformat() if day_matters else False
+        key = digest(wanted, day_key, self.python_version, platform_name(), _CHOICE_VERSION)
+        note = cache_folder("pins") / key
+        pins = read_note(note)
+        if pins is None:
             try:
-                pins = self._choose(commit, own, folders, day)
+                pins = self._choose(commit, declared, folders, day)
             except uv.NoSolution:
                 # The index gives no dates, or the commit is older than this Python.
-                pins = self._choose(commit, own, folders, None)
+                pins = self._choose(commit, declared, folders, day=None)
             write_whole(note, json.dumps(pins))
         return list(pins)
 
     @cached_property
     def python_version(self) -> str:
-        """Without the patch level, in which nodes may differ."""
+        """The version of the build's Python, without the patch level, in which nodes may differ."""
         done = run_tied(
             [self._python, "-I", "-S", "-c", "import sys; print(*sys.version_info[:2])"]
         )
@@ -94,24 +106,34 @@ class CommitPackages:
         return uv.find_python(self.compiler.python)
 
     def _choose(
-        self, commit: str, own: list[str] | None, folders: list[FolderPackage], day: datetime | None
+        self,
+        commit: str,
+        declared: list[str] | None,
+        folders: list[FolderPackage],
+        day: datetime | None,
     ) -> list[str]:
-        if own is None:  # Only running its setup.py tells.
-            with tempfile.TemporaryDirectory() as folder:
-                check_out(
-                    Path(folder),
-                    parts_of(self.repository, commit, self.recipe),
-                    self.repository.tags,
-                )
-                found = uv.resolve([folder], self._python, as_of=day)
-                own = [pin for pin in found if Path(folder).name not in pin]
-        local = {each.name for each in folders}
-        wanted = [*own, *(text for each in folders for text in each.requires)]
-        wanted = [text for text in wanted if package_name(text) not in local]
+        """Pins what `commit` and its `folders` need from the index, as of `day`."""
+        if declared is None:
+            declared = self._built_requirements(commit, day)
+        needed = list(declared)
+        for package in folders:
+            needed += package.requires
+        local = {package.name for package in folders}
+        wanted = [text for text in needed if package_name(text) not in local]
         pins = choose_packages(self.compiler, wanted, day, self._python)
         return [pin for pin in pins if package_name(pin) not in local]
 
+    def _built_requirements(self, commit: str, day: datetime | None) -> list[str]:
+        """Pins the requirements of a `commit` that tells them only when its setup.py is run."""
+        parts = parts_of(self.repository, commit, self.recipe)
+        with tempfile.TemporaryDirectory() as folder:
+            check_out(Path(folder), parts, self.repository.tags)
+            pins = uv.resolve([folder], self._python, as_of=day)
+        return [pin for pin in pins if Path(folder).name not in pin]
+
     def _declared_requirements(self, commit: str) -> list[str] | None:
-        """None where only the package's own build can tell."""
-        _, own = declared_in(self.repository.read(commit, "pyproject.toml"))
-        return own if own is not None or self.is_installed(commit) else []
+        """Returns what the pyproject.toml of `commit` requires, or None if only a build tells."""
+        _, requirements = declared_in(self.repository.read(commit, "pyproject.toml"))
+        if requirements is None and not self.is_installed(commit):
+            return []
+        return requirements

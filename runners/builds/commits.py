@@ -10,7 +10,7 @@ from zoowatch.runners.builds.commit_packages import PACKAGING, CommitPackages
 from zoowatch.runners.builds.examine import code_on_path, platform_name
 from zoowatch.runners.builds.git.checkouts import left_out
 from zoowatch.runners.builds.git.links import web_link
-from zoowatch.runners.builds.git.repository import Repository
+from zoowatch.runners.builds.git.repository import Repository, TrackedFile
 from zoowatch.runners.builds.git.submodules import open_repository, parts_of
 from zoowatch.runners.builds.native.shared_builds import NativeBuilds
 from zoowatch.runners.builds.packages.pins import pinned_versions
@@ -37,7 +37,8 @@ class Commits:
         self.recipe = compiler.recipe
         self.repository = open_repository(self.recipe.repo)
         self.packages = CommitPackages(compiler, self.recipe, self.repository)
-        self._retry, self._began = retry, time.time()
+        self._retry = retry
+        self._began = time.time()
         self._retried: set[str] = set()
 
     @property
@@ -56,25 +57,70 @@ class Commits:
         return bool(self.recipe.commands) or self.packages.is_installed(commit)
 
     def native_state(self, commit: str) -> str | None:
-        """Equal for commits that are expected to share a native build."""
+        """Returns a name that is equal for commits that are expected to share a native build."""
         return self.natives.state(commit) if self.has_build(commit) else None
 
     def unbuilt(self, commit: str) -> str | None:
+        """Names the native state that is still to be built for `commit`, if any."""
         return self.natives.unbuilt(commit) if self.has_build(commit) else None
 
     def resolve(self, commit: str, packages_of: str | None = None) -> ResolvedBuild:
-        """With `packages_of`, the commit is built with the packages of that other one."""
-        label = self.label(commit) + (
-            f" with the packages of {packages_of[:10]}" if packages_of else ""
-        )
-        about = self.repository.commit(commit)
+        """Returns the build of `commit`: planned, or broken if it is known not to work.
+
+        With `packages_of`, the commit gets the packages of that other commit.
+        """
+        build = self._describe(commit, packages_of)
         self._check_env(commit)
         self._check_paths()
-        build = Build(
+        try:
+            pins = self.packages.pins(packages_of or commit)
+            parts = parts_of(self.repository, commit, self.recipe)
+            folders = self.packages.folders(commit)
+        except Untestable as error:
+            return ResolvedBuild(build, self.compiler).broken(error)
+        files = self.repository.files(commit)
+        source = CommitSource(
+            compiler=self.compiler,
+            pins=pins,
+            label=build.label,
+            folders=folders,
+            content=digest(files, self.recipe.submodules, left_out(parts)),
+            tree_key=self._tree_key,
+            parts=parts,
+            tags=self.repository.tags,
+            outputs=None,
+            holds_compiler=self._holds_compiler(files),
+        )
+        surroundings = [self._recipe_key, pins, self._code_on_path, self.compiler.adapter.name]
+        shares = None
+        if self.recipe.ignore:
+            shares = digest(self._relevant_content(commit), surroundings)
+        build = replace(
+            build,
+            id=digest(files, surroundings, *left_out(parts)),
+            packages=pinned_versions(pins) | {folder.name: folder.version for folder in folders},
+            shares=shares,
+        )
+        natives = self.natives if self.has_build(commit) else None
+        planned = PlannedBuild(build, self.compiler, source, natives).as_of_now()
+        if natives and (failure := natives.failure(commit)):
+            return planned.broken(failure)
+        if load_failure := self._failure(planned.load_key):
+            return planned.broken(load_failure)
+        return planned
+
+    def _describe(self, commit: str, packages_of: str | None) -> Build:
+        """Returns what git says of `commit`, under the id that it keeps if it cannot be planned."""
+        label, kind = self.label(commit), "git"
+        if packages_of:
+            label += f" with the packages of {packages_of[:10]}"
+            kind = "control"
+        about = self.repository.commit(commit)
+        return Build(
             id=digest("broken", commit, self._recipe_key),
             label=label,
             compiler=self.compiler.name,
-            kind="control" if packages_of else "git",
+            kind=kind,
             date=about.date.isoformat(),
             python=self.packages.python_version,
             platform=platform_name(),
@@ -86,58 +132,31 @@ class Commits:
             pr=about.pr,
             link=self.link(commit),
         )
-        try:
-            pins = self.packages.pins(packages_of or commit)
-            parts = parts_of(self.repository, commit, self.recipe)
-            folders = self.packages.folders(commit)
-        except Untestable as error:
-            return ResolvedBuild(build, self.compiler).broken(error)
-        files = self.repository.files(commit)
-        surroundings = [self._recipe_key, pins, self._code_on_path, self.compiler.adapter.name]
-        module = f"/{self.compiler.adapter.manifest.module}/__init__.py"
-        source = CommitSource(
-            compiler=self.compiler,
-            pins=pins,
-            label=label,
-            folders=folders,
-            content=digest(files, self.recipe.submodules, left_out(parts)),
-            tree_key=self._tree_key,
-            parts=parts,
-            tags=self.repository.tags,
-            outputs=None,
-            # Near the top: a package of passes may well have a subpackage of that name.
-            holds_compiler=any(
-                f"/{path}" in (module, f"/python{module}", f"/src{module}") for *_, path in files
-            ),
-        )
-        build = replace(
-            build,
-            id=digest(files, surroundings, *left_out(parts)),
-            packages=pinned_versions(pins) | {each.name: each.version for each in folders},
-            shares=digest(self._relevant_content(commit), surroundings)
-            if self.recipe.ignore
-            else None,
-        )
-        natives = self.natives if self.has_build(commit) else None
-        resolved = PlannedBuild(build, self.compiler, source, natives).as_of_now()
-        failure = (natives and natives.failure(commit)) or self._failure(resolved.load_key)
-        return resolved.broken(failure) if failure else resolved
+
+    def _holds_compiler(self, files: list[TrackedFile]) -> bool:
+        # Only near the top: a package of passes may well have a subpackage of that name.
+        module = f"{self.compiler.adapter.manifest.module}/__init__.py"
+        places = (module, f"python/{module}", f"src/{module}")
+        return any(file.path in places for file in files)
 
     def over_build_of(self, commit: str, other: str) -> PlannedBuild | None:
-        """A guess at the commit: its files, with the native build and the packages of `other`."""
-        own, base = self.resolve(commit, packages_of=other), self.resolve(other)
-        if not isinstance(own, PlannedBuild) or not isinstance(base, PlannedBuild) or base.unbuilt:
+        """Plans a guess at `commit`: its files, with the native build and packages of `other`."""
+        guess = self.resolve(commit, packages_of=other)
+        base = self.resolve(other)
+        if not isinstance(guess, PlannedBuild) or not isinstance(base, PlannedBuild):
             return None
-        source = replace(own.source, outputs=base.source.outputs, folders=base.source.folders)
-        return _on_trial(own, source)
+        if base.unbuilt:
+            return None
+        source = replace(guess.source, outputs=base.source.outputs, folders=base.source.folders)
+        return _on_trial(guess, source)
 
     def with_own_build(self, commit: str) -> PlannedBuild | None:
-        """The commit with a native build that is made from it, though it could share another's."""
-        own = self.resolve(commit)
-        if not isinstance(own, PlannedBuild):
+        """Plans `commit` with a native build made from it, though it could share another's."""
+        planned = self.resolve(commit)
+        if not isinstance(planned, PlannedBuild):
             return None
         outputs = self.natives.outputs(self.natives.own_name(commit))
-        return _on_trial(own, replace(own.source, outputs=outputs))
+        return _on_trial(planned, replace(planned.source, outputs=outputs))
 
     def link(self, commit: str) -> str | None:
         home = self.repository.upstream_with(commit) or self.recipe.url or self.repository.origin
@@ -145,10 +164,13 @@ class Commits:
         return web_link(home, commit, about.subject, about.body)
 
     def tagged(self, version: str) -> str | None:
-        """The commit of a release. By its tag alone, as a branch may have the same name."""
+        """Finds the commit of `version` by its tag alone, as a branch may have the same name."""
         patterns = [self.recipe.tag] if self.recipe.tag else ["v{version}", "{version}"]
-        names = (f"refs/tags/{pattern.replace('{version}', version)}" for pattern in patterns)
-        return next(filter(None, map(self.repository.find, names)), None)
+        for pattern in patterns:
+            tag = pattern.replace("{version}", version)
+            if commit := self.repository.find(f"refs/tags/{tag}"):
+                return commit
+        return None
 
     @cached_property
     def _code_on_path(self) -> list[str]:
@@ -171,10 +193,15 @@ class Commits:
         return failures.recall(key, self._began)
 
     def _relevant_content(self, commit: str) -> str:
-        return digest(self.repository.files(commit, *(f":!{path}" for path in self.recipe.ignore)))
+        """Returns an id for the files of `commit` outside `ignore`."""
+        exclusions = [f":!{path}" for path in self.recipe.ignore]
+        return digest(self.repository.files(commit, *exclusions))
 
     def _check_env(self, commit: str) -> None:
-        """Else every commit would be the same code, and nothing would ever differ."""
+        """Refuses an `env` under which jobs would not run the files of `commit`.
+
+        Every commit would then be the same code, and nothing would ever differ.
+        """
         section = f"[compilers.{self.compiler.name}]"
         for entry in map(Path, self.compiler.env.get("PYTHONPATH", "").split(":")):
             if self.repository.is_local and entry.is_relative_to(self.recipe.repo):
@@ -195,6 +222,7 @@ class Commits:
 
     @cache  # noqa: B019
     def _check_paths(self) -> None:
+        """Refuses paths in `native` and `requires` that no commit has, as they must be typos."""
         section = f"[compilers.{self.compiler.name}]"
         for path in self.recipe.native:
             if not self.repository.ever_had(path):
@@ -209,7 +237,7 @@ class Commits:
                 )
 
 
-def _on_trial(own: PlannedBuild, source: CommitSource) -> PlannedBuild:
-    """Under an id of its own, so that nothing which is known of it is taken for the commit's."""
-    identity = digest(own.build.id, source.outputs and source.outputs.name)
-    return PlannedBuild(replace(own.build, id=identity, kind=TRIAL), own.compiler, source)
+def _on_trial(planned: PlannedBuild, source: CommitSource) -> PlannedBuild:
+    """Gives `planned` another `source`, and a new id, so that no result passes for the commit's."""
+    identity = digest(planned.build.id, source.outputs_name)
+    return PlannedBuild(replace(planned.build, id=identity, kind=TRIAL), planned.compiler, source)

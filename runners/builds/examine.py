@@ -62,16 +62,20 @@ def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> La
 
 
 def _adapter(adapter: AdapterSpec) -> str:
-    """A user's adapter travels as text, and is written out on the machine that runs it."""
+    """Returns the name by which a probe loads `adapter`.
+
+    A user's adapter travels as text, and is written out here, on the machine that runs it.
+    """
+    if not adapter.sources:
+        return adapter.name
 
     def write(folder: Path) -> None:
         for name, content in adapter.sources:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
 
-    if not adapter.sources:
-        return adapter.name
-    return str(make_once(cache_entry("adapters", str(adapter.version)), write) / adapter.name)
+    folder = make_once(cache_entry("adapters", str(adapter.version)), write)
+    return str(folder / adapter.name)
 
 
 def platform_name() -> str:
@@ -79,14 +83,16 @@ def platform_name() -> str:
 
 
 def code_on_path(env: dict[str, str]) -> list[str]:
-    entries = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
-    return [tree_digest(Path(entry), (".py", ".so"), DATA_SUFFIXES) for entry in entries]
+    """Returns an id for the code in each folder on the PYTHONPATH of `env`."""
+    entries = env.get("PYTHONPATH", "").split(os.pathsep)
+    return [tree_digest(Path(entry), (".py", ".so"), DATA_SUFFIXES) for entry in entries if entry]
 
 
 def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None = None) -> BuildInfo:
-    """Raises Untestable for an unusable build. Imports the compiler only if it has changed.
+    """Describes the build of `compiler` in `interpreter`, or raises Untestable if it is unusable.
 
-    A commit brings its `identity`; any other build's comes from what is installed.
+    The compiler is imported only if it has changed since it was last examined. A commit brings its
+    `identity`; any other build's comes from what is installed.
     """
     survey = _survey(compiler, interpreter)
     package = Path(str(survey["origin"])).parent
@@ -110,6 +116,7 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
 
 
 def _survey(compiler: Compiler, interpreter: Interpreter) -> Survey:
+    """Asks `interpreter` for its packages and for where the compiler is, without importing that."""
     module = compiler.adapter.manifest.module
     command = [interpreter.python, str(PROBE), "server.survey", module]
     done = run_tied(command, env=scrubbed_environment(interpreter.env))
@@ -134,32 +141,31 @@ def _try_out(
     identity: str,
     survey: Survey,
 ) -> BuildInfo:
+    """Loads the compiler in a probe, and runs its self-test."""
     try:
         with Probe(launch_of(compiler, interpreter, warm_up=False)) as probe:
             described = probe.answer(Describe(), Described)
             request = SelfTest(compiler.adapter.default_target)
             transcript = probe.ask(request, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY)
     except Untestable as error:
-        # A traceback is the compiler's own doing. Without one, it may have been killed.
-        failure = (
-            Unbuildable if "Traceback" in error.log or "Fatal Python" in error.log else Untestable
-        )
-        module = compiler.adapter.manifest.module
-        is_beside = f"adapters/{compiler.adapter.version}/{module}/" in error.log
-        hint = f" {_BESIDE}" if is_beside else ""
-        raise failure(f"{module} does not load. {error}{hint}", error.log) from error
-    about, files = described.compiler, map(Path, described.libraries)
-    libraries = [
-        file for file in files if file.name.startswith(compiler.adapter.manifest.library_prefix)
-    ]
+        raise _load_failure(compiler.adapter, error) from error
+    about = described.compiler
+    prefix = compiler.adapter.manifest.library_prefix
+    libraries = [file for file in map(Path, described.libraries) if file.name.startswith(prefix)]
     _refuse_foreign([Path(about["file"])], interpreter.homes)
     _refuse_foreign(libraries, interpreter.library_homes)
-    outside = {str(f): tree_digest(f) for f in libraries if not f.is_relative_to(package.resolve())}
+    outside = {}
+    for library in libraries:
+        if not library.is_relative_to(package.resolve()):
+            outside[str(library)] = tree_digest(library)
 
     trial = attempt_from("", transcript, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY, PassRules())
     if trial.outcome == Outcome.UNTESTED:
         raise Untestable(f"Its self-test did not finish. {trial.message}", trial.diagnostic or "")
     healthy = trial.outcome == Outcome.PASS
+    usual_faults = []
+    if healthy:
+        usual_faults = [fault["diagnostic"] for fault in trial.faults]
     return BuildInfo(
         id=digest(identity, sorted(outside.values())),
         version=about["version"],
@@ -167,7 +173,7 @@ def _try_out(
         formats=about["formats"],
         dissects=about["dissects"],
         healthy=healthy,
-        usual_faults=[fault["diagnostic"] for fault in trial.faults if healthy],
+        usual_faults=usual_faults,
         libraries=outside,
         python=survey["python"],
         platform=survey["platform"],
@@ -175,13 +181,29 @@ def _try_out(
     )
 
 
+def _load_failure(adapter: AdapterSpec, error: Untestable) -> Untestable:
+    module = adapter.manifest.module
+    message = f"{module} does not load. {error}"
+    if f"adapters/{adapter.version}/{module}/" in error.log:
+        message += f" {_BESIDE}"
+    # A traceback is the compiler's own doing. Without one, it may have been killed.
+    if "Traceback" in error.log or "Fatal Python" in error.log:
+        return Unbuildable(message, error.log)
+    return Untestable(message, error.log)
+
+
 def _refuse_foreign(files: list[Path], homes: list[Path]) -> None:
+    """Raises Untestable if any of `files` lies outside all `homes`, unless there are no homes."""
+    if not homes:
+        return
     homes = [home.resolve() for home in homes]
-    for file in files if homes else []:
-        if not any(file.resolve().is_relative_to(home) for home in homes):
-            is_beside = file.resolve().is_relative_to(cache_folder("adapters").resolve())
-            raise Untestable(
-                f"Its compiler loads from {file}, which is not part of the build, so results "
-                "would be another compiler's. "
-                + (_BESIDE if is_beside else "Check `env` in the config.")
-            )
+    for file in files:
+        if any(file.resolve().is_relative_to(home) for home in homes):
+            continue
+        remedy = "Check `env` in the config."
+        if file.resolve().is_relative_to(cache_folder("adapters").resolve()):
+            remedy = _BESIDE
+        raise Untestable(
+            f"Its compiler loads from {file}, which is not part of the build, so results "
+            f"would be another compiler's. {remedy}"
+        )

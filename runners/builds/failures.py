@@ -12,13 +12,14 @@ from zoowatch.zoo.support.errors import Unbuildable
 
 
 def remember(key: str, label: str, error: Unbuildable, earlier: str | None = None) -> None:
-    """`earlier` is the key of a failure that this one takes the place of."""
-    note = {"label": label, "message": error.message, "log": error.log}
+    """Notes that the build `key` failed with `error`, in place of the failure under `earlier`."""
+    note: dict[str, object] = {"label": label, "message": error.message, "log": error.log}
     before = read_note(cache_folder("failures") / (earlier or key))
     is_repeated = before and before["message"] == error.message
+    if not is_repeated:
+        note["once_at"] = time.time()
     forget(earlier)
-    once = {} if is_repeated else {"once_at": time.time()}
-    write_whole(cache_folder("failures") / key, json.dumps(note | once))
+    write_whole(cache_folder("failures") / key, json.dumps(note))
 
 
 def has_failed(key: str) -> bool:
@@ -26,20 +27,23 @@ def has_failed(key: str) -> bool:
 
 
 def recall(key: str | None, since: float) -> Unbuildable | None:
-    """`since` is when the command began."""
-    note = read_note(cache_folder("failures") / key) if key else None
-    if note is None or note.get("once_at", since) < since:
+    """Returns the failure of the build `key`, if it holds for a command that began at `since`."""
+    if not key:
         return None
-    outlook = (
-        "The next command builds it once more."
-        if "once_at" in note
-        else "Remembered. To have it built again, first run: zoowatch builds --retry"
-    )
+    note = read_note(cache_folder("failures") / key)
+    if note is None:
+        return None
+    if "once_at" not in note:
+        outlook = "Remembered. To have it built again, first run: zoowatch builds --retry"
+    elif note["once_at"] >= since:
+        outlook = "The next command builds it once more."
+    else:
+        return None
     return Unbuildable(f"{note['message']} ({outlook})", note["log"])
 
 
 def forget_earlier(key: str, since: float) -> None:
-    """Unless it has failed for the first time `since` the command began."""
+    """Forgets the failure of the build `key`, unless it first failed `since` the command began."""
     note = read_note(cache_folder("failures") / key)
     if note and note.get("once_at", 0) < since:
         forget(key)
@@ -51,9 +55,9 @@ def forget(*keys: str | None) -> None:
 
 
 def remembered() -> dict[str, dict[str, str]]:
-    notes = {file.name: read_note(file) for file in sorted(cache_folder("failures").glob("[!.]*"))}
-    return {
-        key: {name: note[name] for name in ("label", "message", "log")}
-        for key, note in notes.items()
-        if note
-    }
+    """Returns the label, message and log of every failure that is noted, by its key."""
+    failures = {}
+    for file in sorted(cache_folder("failures").glob("[!.]*")):
+        if note := read_note(file):
+            failures[file.name] = {name: note[name] for name in ("label", "message", "log")}
+    return failures

@@ -3,8 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISDIR
@@ -23,6 +22,8 @@ from zoowatch.zoo.support.hashing import digest
 
 @dataclass(frozen=True)
 class Shelf:
+    """A folder of the cache, whose entries are all of one kind."""
+
     kind: str
     cost: int  # of making an entry again. The cheapest go first.
     # Each user holds a `Lease`, so an entry can go during a run. Else they call `cache_entry`.
@@ -71,30 +72,38 @@ class CacheEntry:
 
 
 def entries() -> list[CacheEntry]:
-    """In the order of removal."""
+    """Weighs every entry of the cache, and returns them in the order of removal."""
     put_trees_away()
-    found, counted = [], set[tuple[int, int]]()
+    weighed = []
+    counted: set[tuple[int, int]] = set()
     for name, shelf in reversed(SHELVES.items()):  # A shared file counts where it stays longest.
         for folder in _folders(name):
-            for each in os.scandir(folder):
-                if not each.name.endswith(_SPARED + _LOCKS):
+            for child in os.scandir(folder):
+                if not child.name.endswith(_SPARED + _LOCKS):
                     with suppress(FileNotFoundError):
-                        found.append(_weighed(shelf, each.path, counted))
-    return sorted(found, key=lambda entry: (entry.shelf.cost, entry.used))
+                        weighed.append(_weighed(shelf, child.path, counted))
+    return sorted(weighed, key=lambda entry: (entry.shelf.cost, entry.used))
 
 
 def prune(
     limit: int, grace: float = GRACE_SECONDS, present: list[CacheEntry] | None = None
 ) -> list[CacheEntry]:
-    """Returns what was removed. What is in use stays, even if that leaves the cache too large."""
+    """Removes entries until the cache fits in `limit` bytes, and returns them. 0 removes all.
+
+    What is in use stays, even if that leaves the cache too large. So does what was used in the last
+    `grace` seconds. `present` are the entries, if the caller has weighed them.
+    """
     present = present or entries()
     excess = sum(entry.size for entry in present) - limit
-    removed, kept, now = [], kept_since(), time.time()
+    oldest_in_use = kept_since()
+    now = time.time()
+    removed = []
     for entry in present:
         if excess <= 0 and limit:
             break
-        is_kept = entry.used >= kept and not entry.shelf.is_leased
-        is_recent = now - entry.used < (GRACE_SECONDS if entry.path.endswith(".tmp") else grace)
+        is_kept = entry.used >= oldest_in_use and not entry.shelf.is_leased
+        spared_for = GRACE_SECONDS if entry.path.endswith(".tmp") else grace
+        is_recent = now - entry.used < spared_for
         if not is_kept and not is_recent and _remove(entry):
             excess -= entry.size
             removed.append(entry)
@@ -103,15 +112,20 @@ def prune(
 
 
 def prune_if_due(limit: int) -> list[CacheEntry]:
-    """Weighing the cache takes seconds. What has come since a recent time is spared anyway, and a
-    cache that fitted still does until it gets a new entry, or for a day, as mirrors grow in place.
+    """Prunes the cache to `limit` bytes, unless it was weighed so lately that nothing would go.
+
+    Weighing takes seconds. What has come since a recent time is spared anyway, and a cache that
+    fitted still does until it gets a new entry, or for a day, as mirrors grow in place.
     """
     stamp = cache_folder("weighed") / str(limit)
-    large = sorted(SHELVES.keys() - {"digests"})  # Almost any command adds one.
-    state = digest([folder.stat().st_mtime_ns for name in large for folder in _folders(name)])
+    changed_at: list[int] = []
+    for name in sorted(SHELVES.keys() - {"digests"}):  # Almost any command adds a digest.
+        changed_at += [folder.stat().st_mtime_ns for folder in _folders(name)]
+    state = digest(changed_at)
     with suppress(OSError):
         age = time.time() - stamp.stat().st_mtime
-        if 0 <= age < (_DAY if stamp.read_text() == state else GRACE_SECONDS):
+        holds_for = _DAY if stamp.read_text() == state else GRACE_SECONDS
+        if 0 <= age < holds_for:
             return []
     write_whole(stamp, "")  # Others need not weigh it as well.
     present = entries()
@@ -120,55 +134,78 @@ def prune_if_due(limit: int) -> list[CacheEntry]:
     return prune(limit, present=present)
 
 
-def _folders(name: str) -> Iterator[Path]:
-    top, below = cache_folder(name), SHELVES[name].below
-    return filter(Path.is_dir, top.glob(below) if below else [top])
+def _folders(name: str) -> list[Path]:
+    """Returns the folders that hold the entries of the shelf `name`."""
+    top = cache_folder(name)
+    pattern = SHELVES[name].below
+    candidates = top.glob(pattern) if pattern else [top]
+    return [path for path in candidates if path.is_dir()]
 
 
 def _weighed(shelf: Shelf, path: str, counted: set[tuple[int, int]]) -> CacheEntry:
     stat = os.lstat(path)
+    used = stat.st_mtime
     if not S_ISDIR(stat.st_mode):  # A small file takes a whole block, and there are many.
-        return CacheEntry(shelf, "", path, max(stat.st_size, stat.st_blocks * 512), stat.st_mtime)
-    folder, used = Path(path), stat.st_mtime
+        size = max(stat.st_size, stat.st_blocks * 512)
+        return CacheEntry(shelf, label="", path=path, size=size, used=used)
+    folder = Path(path)
     try:
         label = (folder / READY).read_text() or folder.name
-        used = (folder / READY).stat().st_mtime if shelf.is_leased else used
+        if shelf.is_leased:
+            used = (folder / READY).stat().st_mtime
     except OSError:
-        name = "/".join(folder.parts[-3:] if shelf.below else [folder.name])
-        label, used = ("(unfinished)", 0.0) if shelf.is_leased else (name, used)
-    return CacheEntry(shelf, label, path, _size(folder, counted), used)
+        if shelf.is_leased:
+            label = "(unfinished)"
+            used = 0.0
+        elif shelf.below:
+            label = "/".join(folder.parts[-3:])
+        else:
+            label = folder.name
+    return CacheEntry(shelf, label=label, path=path, size=_size(folder, counted), used=used)
 
 
 def _remove(entry: CacheEntry) -> bool:
-    """Unless it is leased, or has been used since it was weighed."""
-    path, is_leased = Path(entry.path), entry.shelf.is_leased
-    with suppress(OSError), nullcontext() if is_leased else shelf_locked(path):
-        stat = path.lstat()
-        if not is_leased and stat.st_mtime != entry.used:
-            return False
-        if not is_leased and not S_ISDIR(stat.st_mode):
+    """Removes `entry` and returns True, unless it is leased or was used since it was weighed."""
+    path = Path(entry.path)
+    with suppress(OSError):
+        if entry.shelf.is_leased:
+            path.lstat()  # Another pruner may have removed it.
+            return _remove_unless_leased(path)
+        with shelf_locked(path):
+            stat = path.lstat()
+            if stat.st_mtime != entry.used:
+                return False
+            if S_ISDIR(stat.st_mode):
+                return _remove_unless_leased(path)
             path.unlink()
             return True
-        with unless_leased(path) as free:
-            if free:
-                (path / READY).unlink(missing_ok=True)
-                shutil.rmtree(path, ignore_errors=True)
-            return free
     return False
 
 
+def _remove_unless_leased(folder: Path) -> bool:
+    with unless_leased(folder) as is_free:
+        if is_free:
+            (folder / READY).unlink(missing_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)
+        return is_free
+
+
 def _remove_idle_locks() -> None:
-    """Those of entries that are gone, or were never made."""
-    folders = [folder for name in SHELVES for folder in _folders(name)]
-    for folder in [*folders, *map(cache_folder, CHOICES)]:
-        names = {each.name for each in os.scandir(folder)}
-        for name in {n.rpartition(".")[0] for n in names if n.endswith(_LOCKS)} - names:
+    """Removes the lock files of entries that are gone, or were never made."""
+    folders = []
+    for name in SHELVES:
+        folders += _folders(name)
+    folders += map(cache_folder, CHOICES)
+    for folder in folders:
+        names = {child.name for child in os.scandir(folder)}
+        locked = {name.rpartition(".")[0] for name in names if name.endswith(_LOCKS)}
+        for name in locked - names:
             with suppress(OSError), unless_leased(folder / name):
-                pass
+                pass  # Leaving the block removes the locks.
 
 
 def _size(folder: Path, counted: set[tuple[int, int]]) -> int:
-    """A file with several names counts once."""
+    """Adds up the files below `folder`, but for hard links to those that are `counted` already."""
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:

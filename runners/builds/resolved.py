@@ -49,7 +49,7 @@ class PlannedBuild(ResolvedBuild):
 
     @property
     def load_key(self) -> str:
-        """For remembering that it does not load, which may be its adapter's fault."""
+        """The key under which a failure to load is remembered. That may be the adapter's fault."""
         return digest(self.build.id, self.compiler.adapter.id)
 
     @property
@@ -58,7 +58,9 @@ class PlannedBuild(ResolvedBuild):
         if self.natives:
             return self.natives.unbuilt(self.commit)
         outputs = self.source.outputs
-        return outputs.name if outputs and not is_ready(outputs.root) else None
+        if outputs and not is_ready(outputs.root):
+            return outputs.name
+        return None
 
     @property
     def failed_as(self) -> str | None:
@@ -66,10 +68,12 @@ class PlannedBuild(ResolvedBuild):
         if self.natives:
             return self.natives.failed_for(self.commit)
         outputs = self.source.outputs
-        return outputs.name if outputs and has_failed(outputs.name) else None
+        if outputs and has_failed(outputs.name):
+            return outputs.name
+        return None
 
     def as_of_now(self) -> "PlannedBuild":
-        """With a native build that serves it, or else with the one that it would make."""
+        """Returns it with a native build that serves it by now, or else with its own."""
         if not self.natives:
             return self
         name = self.natives.built_for(self.commit) or self.natives.own_name(self.commit)
@@ -90,7 +94,7 @@ class UsableBuild(ResolvedBuild):
 
 
 def usable(resolved: ResolvedBuild) -> UsableBuild:
-    """For a build that has been prepared."""
+    """Returns `resolved`, which has been prepared, or raises Untestable if it is broken."""
     if not isinstance(resolved, UsableBuild):
         build = resolved.build
         raise Untestable(f"{build.label} is broken. {build.problem}", build.log or "")

@@ -32,7 +32,7 @@ class Interpreter:
 
 @dataclass(frozen=True)
 class BuildSource:
-    """As it is, an installation."""
+    """A compiler that is already installed. The subclasses install or build theirs."""
 
     compiler: Compiler
 
@@ -41,6 +41,7 @@ class BuildSource:
         return []
 
     def realize(self) -> Interpreter:
+        """Makes the build exist on this machine, and returns how to run it."""
         return Interpreter(uv.find_python(self.compiler.python), self.compiler.env_in(None))
 
 
@@ -56,8 +57,13 @@ class ReleaseSource(BuildSource):
 
     def realize(self) -> Interpreter:
         lease = uv.environment_with(self.pins, uv.find_python(self.compiler.python), self.folders)
-        python, homes = str(lease.folder / "bin/python"), [lease.folder]
-        return Interpreter(python, self.compiler.env_in(None), homes, homes, [lease])
+        return Interpreter(
+            python=str(lease.folder / "bin/python"),
+            env=self.compiler.env_in(None),
+            homes=[lease.folder],
+            library_homes=[lease.folder],
+            leases=[lease],
+        )
 
 
 @dataclass(frozen=True)
@@ -74,17 +80,25 @@ class CommitSource(ReleaseSource):
 
     @property
     def sources(self) -> list[FileSet]:
-        parts = [*self.parts, *(part for each in self.folders for part in each.parts)]
+        parts = list(self.parts)
+        for package in self.folders:
+            parts += package.parts
         return list(dict.fromkeys(part.source for part in parts))
 
     @property
     def file_sets(self) -> list[FileSet]:
-        return [*self.sources, *([self.outputs] if self.outputs else [])]
+        if self.outputs:
+            return [*self.sources, self.outputs]
+        return self.sources
+
+    @property
+    def outputs_name(self) -> str | None:
+        return self.outputs.name if self.outputs else None
 
     @property
     def beneath(self) -> object:
         """All that its jobs run on, other than the checkout's own files."""
-        return self.outputs, self.pins, [each.key for each in self.folders]
+        return self.outputs, self.pins, [package.key for package in self.folders]
 
     @property
     def inputs_note(self) -> Path:
@@ -92,7 +106,7 @@ class CommitSource(ReleaseSource):
         return notes_folder(self.tree_key) / self.outputs.name
 
     def build(self, has_failed: bool = False) -> None:
-        """Make the native outputs on this machine, unless they are here."""
+        """Makes the native outputs on this machine, unless they are here."""
         assert self.outputs
         environment = super().realize()
         python = Path(environment.python)
@@ -101,51 +115,60 @@ class CommitSource(ReleaseSource):
 
     def realize(self) -> Interpreter:
         base = super().realize()
-        lease = Lease(
-            cache_folder("checkouts") / digest(self.content, self.outputs and self.outputs.name)
-        )
+        lease = Lease(cache_folder("checkouts") / digest(self.content, self.outputs_name))
         make_once(lease.folder, self._fill, self.label)
         checkout = lease.folder / "tree"
         if self.outputs:
             link_build_path(cache_folder("trees") / self.tree_key)
         env = self.compiler.env_in(checkout)
-        named = [
-            Path(part) for value in env.values() for part in value.split(":") if part[:1] == "/"
-        ]
+        homes = [checkout, *base.homes, *_absolute_paths_in(env)]
         outputs = [checkout / name for name in (lease.folder / "outputs").read_text().splitlines()]
         if (checkout / INSTALLED).exists():
             _prepend(env, "PYTHONPATH", [checkout / INSTALLED])
         # Libraries need each other by the path of their build, which another node may not have.
-        _prepend(
-            env, "LD_LIBRARY_PATH", sorted({file.parent for file in outputs if ".so" in file.name})
-        )
-        homes = [checkout, *base.homes, *named]
+        library_folders = {file.parent for file in outputs if ".so" in file.name}
+        _prepend(env, "LD_LIBRARY_PATH", sorted(library_folders))
+        linked_libraries = [path for path in checkout.rglob("*lib*") if path.is_symlink()]
         return Interpreter(
-            base.python,
-            env,
+            python=base.python,
+            env=env,
             homes=[checkout] if self.holds_compiler else homes,
-            library_homes=[*homes, *filter(Path.is_symlink, checkout.rglob("*lib*")), *outputs],
+            library_homes=homes + linked_libraries + outputs,
             leases=[*base.leases, lease],
             checkout=checkout,
         )
 
     def _fill(self, folder: Path) -> None:
-        checkout, made = folder / "tree", []
+        """Checks the commit out below `folder`, lays its outputs over that, and lists them."""
+        checkout = folder / "tree"
         check_out(checkout, self.parts, self.tags)
+        names = []
         if self.outputs:
             with Lease(self.outputs.folder()) as outputs:
                 if not is_ready(outputs.folder):
                     raise Untestable("Its native build was pruned just now. Run the command again.")
                 for file in outputs.folder.rglob("*"):
                     if file.name not in MARKERS and (file.is_symlink() or file.is_file()):
-                        made.append(file.relative_to(outputs.folder))
-                        _link(file, checkout / made[-1])
-        (folder / "outputs").write_text("".join(f"{name}\n" for name in made))
+                        name = file.relative_to(outputs.folder)
+                        _link(file, checkout / name)
+                        names.append(name)
+        (folder / "outputs").write_text("".join(f"{name}\n" for name in names))
+
+
+def _absolute_paths_in(env: dict[str, str]) -> list[Path]:
+    paths = []
+    for value in env.values():
+        paths += [Path(part) for part in value.split(":") if part.startswith("/")]
+    return paths
 
 
 def _prepend(env: dict[str, str], name: str, folders: list[Path]) -> None:
-    if folders:
-        env[name] = os.pathsep.join([*map(str, folders), *filter(None, [env.get(name)])])
+    if not folders:
+        return
+    entries = [str(folder) for folder in folders]
+    if env.get(name):
+        entries.append(env[name])
+    env[name] = os.pathsep.join(entries)
 
 
 def _link(file: Path, copy: Path) -> None:

@@ -27,11 +27,14 @@ class CommitFiles(FileSet):
         )
         git(scratch, "pack-objects", "--quiet", "--window=0", scratch / "pack", feed=objects + "\n")
         packs = {f"pack/{file.name}": file for file in scratch.glob("pack-*")}
-        return packs | {f"lfs/{file.oid}": file.stored for file in self.lfs_files if file.stored}
+        contents = {f"lfs/{file.oid}": file.stored for file in self.lfs_files if file.stored}
+        return packs | contents
 
     def content_of(self, file: LfsFile) -> Path | None:
-        """Where it is on this machine. None if it is left out."""
-        return self.folder() / "lfs" / file.oid if file.stored and self.is_copied else file.stored
+        """Returns where the content of `file` is on this machine, or None if it is left out."""
+        if file.stored and self.is_copied:
+            return self.folder() / "lfs" / file.oid
+        return file.stored
 
 
 @dataclass(frozen=True)
@@ -46,29 +49,34 @@ class CheckoutPart:
         cls, path: str, objects: Path, commit: str, lfs_files: tuple[LfsFile, ...]
     ) -> "CheckoutPart":
         sent = [file.path for file in lfs_files if file.stored]
-        name = f"source-{commit}-{digest(sent)}" if sent else f"source-{commit}"
+        name = f"source-{commit}"
+        if sent:
+            name += f"-{digest(sent)}"
         return cls(path, CommitFiles(name, objects, commit=commit, lfs_files=lfs_files))
 
 
 def left_out(parts: list[CheckoutPart]) -> list[str]:
-    """The files in Git LFS that a checkout of `parts` does not have, as they are in `ignore`."""
-    return [
-        posixpath.join(part.path, file.path)
-        for part in parts
-        for file in part.source.lfs_files
-        if not file.stored
-    ]
+    """Lists the files in Git LFS that a checkout of `parts` lacks, as they are in `ignore`."""
+    paths = []
+    for part in parts:
+        for file in part.source.lfs_files:
+            if not file.stored:
+                paths.append(posixpath.join(part.path, file.path))
+    return paths
 
 
 def borrow(folder: Path, objects: Path, commit: str, shallow: bool) -> None:
+    """Makes `folder` a repository that reads from `objects`. If `shallow`, it ends at `commit`."""
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".git" / "objects").is_dir():
         git(folder, "init", "--quiet", "--template=", object_format_of(commit))
     alternates = folder / ".git/objects/info/alternates"
-    # The earlier ones stay, as git reads the commit that it moves away from.
-    known = alternates.read_text().splitlines() if alternates.exists() else []
-    kept = [line for line in known[-1:] if Path(line).is_dir() and line != str(objects)]
-    alternates.write_text("".join(f"{line}\n" for line in [*kept, objects]))
+    lenders = f"{objects}\n"
+    earlier = alternates.read_text().splitlines() if alternates.exists() else []
+    # The last one stays, as git reads the commit that it moves away from.
+    if earlier and earlier[-1] != str(objects) and Path(earlier[-1]).is_dir():
+        lenders = f"{earlier[-1]}\n{lenders}"
+    alternates.write_text(lenders)
     cut = folder / ".git/shallow"
     if shallow:
         cut.write_text(f"{commit}\n")
@@ -79,7 +87,10 @@ def borrow(folder: Path, objects: Path, commit: str, shallow: bool) -> None:
 
 
 def check_out(folder: Path, parts: list[CheckoutPart], tags: str = "") -> None:
-    """Move a checkout to `parts`. Files that do not change keep their times, and untracked stay."""
+    """Moves the checkout in `folder` to `parts`, and gives it the repository's `tags`.
+
+    Files that do not change keep their times, and untracked files stay.
+    """
     note = folder / ".git" / "zoowatch-parts"
     paths = [part.path for part in parts]
     for gone in set(read_note(note) or []) - set(paths):
@@ -90,8 +101,8 @@ def check_out(folder: Path, parts: list[CheckoutPart], tags: str = "") -> None:
         if not part.path:
             note.write_text(json.dumps(paths))
             # Builds often take their version from `git describe`.
-            known = "" if source.is_copied or not tags else f"{tags}\n"
-            (place / ".git/packed-refs").write_text(known)
+            has_tags = tags and not source.is_copied
+            (place / ".git/packed-refs").write_text(f"{tags}\n" if has_tags else "")
         for stale in (place / ".git").glob("*.lock"):  # From a checkout that was killed.
             stale.unlink()
         # HEAD may name a commit that has since been rebased away; the index is what counts.
@@ -100,9 +111,13 @@ def check_out(folder: Path, parts: list[CheckoutPart], tags: str = "") -> None:
 
 
 def _write_files(place: Path, source: CommitFiles) -> None:
-    """Files in LFS are marked skip-worktree, or git would put their pointers back each time."""
+    """Writes the files of `source` into the checkout at `place`.
+
+    Files in LFS are marked skip-worktree, or git would put their pointers back each time.
+    """
     listed = git(place, "ls-files", "-t", "-z").split("\0")
-    if marked := {line[2:] for line in listed if line[:1] == "S"}:
+    marked = {line.removeprefix("S ") for line in listed if line.startswith("S ")}
+    if marked:
         changed = git(place, "diff-index", "--cached", "--name-only", "-z", source.commit, "--")
         _mark(place, "--no-skip-worktree", marked.intersection(changed.split("\0")))
     try:

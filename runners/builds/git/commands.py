@@ -1,4 +1,4 @@
-"""Running git."""
+"""Runs git, with settings under which it neither writes to the user's clone nor runs its hooks."""
 
 import os
 import subprocess
@@ -21,11 +21,15 @@ _SETTINGS = [
     "maintenance.auto=false",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
+    "core.autocrlf=false",
+    "log.showSignature=false",
+    # The filter would download, and write to the repository. lfs.py does its work.
+    "filter.lfs.process=",
+    "filter.lfs.smudge=",
+    "filter.lfs.clean=",
+    "filter.lfs.required=false",
+    "lfs.fetchrecentalways=false",
 ]
-_SETTINGS += ["core.autocrlf=false", "log.showSignature=false"]
-# The filter would download, and write to the repository. lfs.py does its work.
-_SETTINGS += [f"filter.lfs.{key}" for key in ("process=", "smudge=", "clean=", "required=false")]
-_SETTINGS += ["lfs.fetchrecentalways=false"]
 
 
 class GitError(Untestable):
@@ -41,11 +45,17 @@ def git_environment() -> dict[str, str]:
 
 
 def _command(folder: Path, arguments: tuple[str | Path, ...]) -> list[str | Path]:
-    return ["git", "-C", folder, *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
+    command: list[str | Path] = ["git", "-C", folder]
+    for setting in _SETTINGS:
+        command += ["-c", setting]
+    return [*command, *arguments]
 
 
 def git(folder: Path, *arguments: str | Path, feed: str = "", into: IO[bytes] | None = None) -> str:
-    """For what ends soon by itself."""
+    """Runs a git command that ends soon by itself, in `folder`, with `feed` as its input.
+
+    What it prints is returned, or else written `into` that stream.
+    """
     try:
         done = subprocess.run(
             _command(folder, arguments),
@@ -64,6 +74,7 @@ def git(folder: Path, *arguments: str | Path, feed: str = "", into: IO[bytes] | 
 
 
 def try_git(folder: Path, *arguments: str | Path) -> str | None:
+    """Runs `git`, and returns None if the command fails."""
     try:
         return git(folder, *arguments)
     except GitError:
@@ -71,7 +82,7 @@ def try_git(folder: Path, *arguments: str | Path) -> str | None:
 
 
 def long_git(folder: Path, *arguments: str | Path) -> str:
-    """For what writes and may take long, and so must not outlive us."""
+    """Runs a git command that writes and may take long, and so must not outlive this process."""
     done = run_tied(_command(folder, arguments), env=git_environment())
     if done.code:
         raise GitError(f"git {arguments[0]} failed in {folder}.", done.log)
@@ -79,5 +90,7 @@ def long_git(folder: Path, *arguments: str | Path) -> str:
 
 
 def object_format_of(object_id: str) -> str:
-    """The flag for a new repository that is to hold it."""
-    return f"--object-format=sha{256 if len(object_id) == 64 else 1}"
+    """Returns the flag of `git init` for a repository that is to hold `object_id`."""
+    if len(object_id) == 64:
+        return "--object-format=sha256"
+    return "--object-format=sha1"

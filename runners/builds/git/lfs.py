@@ -48,25 +48,27 @@ _pointers: dict[str, Pointer | None] = {}
 def lfs_files(
     repository: Repository, commit: str, at: str, ignore: list[str]
 ) -> tuple[LfsFile, ...]:
-    """Those of a commit that is checked out `at` that path. A mirror fetches what it lacks."""
-    files = [each for each in repository.files(commit) if each[0].startswith("100")]
-    _read_pointers(repository, {blob for _, blob, _ in files} - _pointers.keys())
-    pointers = {path: pointer for _, blob, path in files if (pointer := _pointers.get(blob))}
-    wanted = {
-        path: pointer
-        for path, pointer in pointers.items()
-        if not _is_ignored(PurePosixPath(at, path), ignore)
-    }
+    """Returns the files in LFS of a `commit` that is checked out `at` that path.
+
+    A mirror fetches the content that it lacks, except for the paths in `ignore`.
+    """
+    plain_files = [file for file in repository.files(commit) if file.mode.startswith("100")]
+    _read_pointers(repository, {file.id for file in plain_files} - _pointers.keys())
+    in_lfs, wanted = [], {}
+    for file in plain_files:
+        if pointer := _pointers.get(file.id):
+            in_lfs.append((file, pointer))
+            if not _is_ignored(PurePosixPath(at, file.path), ignore):
+                wanted[file.path] = pointer
     stored = _contents(repository, commit, at, wanted) if wanted else {}
     return tuple(
-        LfsFile(path, pointers[path].oid, mode == "100755", stored.get(path))
-        for mode, _, path in files
-        if path in pointers
+        LfsFile(file.path, pointer.oid, file.mode == "100755", stored.get(file.path))
+        for file, pointer in in_lfs
     )
 
 
 def put_content(file: LfsFile, content: Path | None, target: Path) -> None:
-    """Make `target` a copy of `content`, or absent. If it is one already, it is not touched."""
+    """Makes `target` a copy of `content`, or absent. If it holds `file`, it is left alone."""
     if content and _holds(target, file):
         return
     if target.is_dir() and not target.is_symlink():
@@ -97,10 +99,13 @@ def _holds(target: Path, file: LfsFile) -> bool:
 
 
 def _read_pointers(repository: Repository, blobs: set[str]) -> None:
-    """By content, as `git lfs pull` does: attributes may be the user's own, or be forgotten."""
+    """Notes in `_pointers` which of `blobs` are LFS pointers.
+
+    It goes by content, as `git lfs pull` does: attributes may be the user's own, or be forgotten.
+    """
     if not blobs:
         return
-    found: dict[str, Pointer | None] = dict.fromkeys(blobs)
+    pointers: dict[str, Pointer | None] = dict.fromkeys(blobs)
     sizes = repository.blob_sizes(blobs)
     small = [blob for blob in blobs if sizes[blob] in _POINTER_SIZES]
     with tempfile.TemporaryFile() as stream:
@@ -110,67 +115,82 @@ def _read_pointers(repository: Repository, blobs: set[str]) -> None:
         for blob in small:
             stream.readline()
             if match := _POINTER.fullmatch(stream.read(sizes[blob] + 1)):
-                oid, size = match["oid"].decode(), int(match["size"])
-                found[blob] = Pointer(blob, oid, size, bool(match["extensions"]))
-    _pointers.update(found)
+                pointers[blob] = Pointer(
+                    blob=blob,
+                    oid=match["oid"].decode(),
+                    size=int(match["size"]),
+                    has_extensions=bool(match["extensions"]),
+                )
+    _pointers.update(pointers)
 
 
 def _is_ignored(path: PurePosixPath, ignore: list[str]) -> bool:
-    """As git matches pathspecs, but into submodules too."""
-    return any(path.is_relative_to(each) or fnmatchcase(str(path), each) for each in ignore)
+    """Matches `path` against `ignore` as git matches pathspecs, but inside submodules too."""
+    return any(path.is_relative_to(spec) or fnmatchcase(str(path), spec) for spec in ignore)
 
 
 def _contents(
     repository: Repository, commit: str, at: str, wanted: dict[str, Pointer]
 ) -> dict[str, Path]:
+    """Returns where the content of each `wanted` path is stored, or raises Untestable."""
+
     def refusal(paths: list[str], reason: str, log: str = "") -> Untestable:
-        more = f" (and {count(len(paths) - 1, 'other file')})" if paths[1:] else ""
+        subject = str(PurePosixPath(at, paths[0]))
+        if len(paths) > 1:
+            subject += f" (and {count(len(paths) - 1, 'other file')})"
         return Untestable(
-            f"{PurePosixPath(at, paths[0])}{more} is in Git LFS, and {reason} "
+            f"{subject} is in Git LFS, and {reason} "
             "If no build or job reads it, name it or its folder in `ignore`.",
             log,
         )
 
-    if extended := [path for path, pointer in wanted.items() if pointer.has_extensions]:
+    extended = [path for path, pointer in wanted.items() if pointer.has_extensions]
+    if extended:
         raise refusal(extended, "needs an LFS extension, which zoowatch does not run.")
-    stores, log = _stores(repository), ""
-    found = _stored(wanted, stores)
-    lacking = [path for path in wanted if path not in found]
-    if lacking and repository.is_local:
+    stores = _stores(repository)
+    stored = _stored(wanted, stores)
+    lacking = [path for path in wanted if path not in stored]
+    if not lacking:
+        return stored
+    if repository.is_local:
         fetch = shlex.join(["git", "-C", repository.location, "lfs", "fetch", "--all"])
         raise refusal(lacking, f"the clone lacks its content at {commit[:10]}. Run `{fetch}`.")
+    if try_git(repository.folder, "lfs", "version") is None:
+        raise refusal(lacking, "git-lfs is not installed on this machine. Install it.")
+
+    log = ""
+    try:
+        repository.fetch_lfs({wanted[path].blob for path in lacking})
+    except GitError as error:
+        log = without_password(error.log)
+    stored = _stored(wanted, stores)
+    lacking = [path for path in wanted if path not in stored]
     if lacking:
-        if try_git(repository.folder, "lfs", "version") is None:
-            raise refusal(lacking, "git-lfs is not installed on this machine. Install it.")
-        try:
-            repository.fetch_lfs({wanted[path].blob for path in lacking})
-        except GitError as error:
-            log = without_password(error.log)
-        found = _stored(wanted, stores)
-    if lacking := [path for path in wanted if path not in found]:
         url = without_password(repository.location)
         reason = f"its content at {commit[:10]} could not be fetched from {url}."
         raise refusal(lacking, f"{reason} Check your access, and that it was pushed.", log)
-    return found
+    return stored
 
 
 def _stores(repository: Repository) -> list[Path]:
-    """Its own, then those of the repositories that it borrows objects from."""
-    own = try_git(repository.folder, "config", "--type=path", "lfs.storage") or "lfs"
+    """Returns the LFS store of `repository`, then those of the ones that lend it objects."""
+    storage = try_git(repository.folder, "config", "--type=path", "lfs.storage") or "lfs"
+    stores = [repository.objects.parent / storage]
     alternates = repository.objects / "info/alternates"
-    lenders = alternates.read_text().splitlines() if alternates.exists() else []
-    return [
-        repository.objects.parent / own,
-        *(repository.objects / lender / "../lfs" for lender in lenders),
-    ]
+    if alternates.exists():
+        for lender in alternates.read_text().splitlines():
+            stores.append(repository.objects / lender / "../lfs")
+    return stores
 
 
 def _stored(wanted: dict[str, Pointer], stores: list[Path]) -> dict[str, Path]:
-    found = {}
-    for path, (_, oid, size, _) in wanted.items():
+    """Finds the content of those `wanted` paths that any of the `stores` has."""
+    contents = {}
+    for path, pointer in wanted.items():
+        oid = pointer.oid
         for store in stores:
             file = store / "objects" / oid[:2] / oid[2:4] / oid
-            if file.is_file() and file.stat().st_size == size:
-                found[path] = file.resolve()
+            if file.is_file() and file.stat().st_size == pointer.size:
+                contents[path] = file.resolve()
                 break
-    return found
+    return contents

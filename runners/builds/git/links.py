@@ -11,26 +11,37 @@ _ORIGIN = re.compile(
 
 
 def pull_request(subject: str, body: str) -> int | None:
-    """The number in a squash's or a merge's message. A revert's own number comes last."""
+    """Returns the PR number in a commit's `subject` or `body`. A revert's own number comes last."""
     if match := _IN_SUBJECT.search(subject):
         return int(match[2] or match[4])
     # A cherry-pick keeps the earlier trailers, and gets its own last.
     trailers = _MERGE_REQUEST.findall(body) or _REVIEWED_ON.findall(body)
-    return int(trailers[-1][1]) if trailers else None
+    if not trailers:
+        return None
+    _, number = trailers[-1]
+    return int(number)
 
 
 def web_link(origin: str, commit: str, subject: str, body: str) -> str | None:
-    """The page of a commit's PR, or else of the commit."""
-    number, in_subject = pull_request(subject, body), _IN_SUBJECT.search(subject)
-    if (reviews := _REVIEWED_ON.findall(body)) and int(reviews[-1][1]) == number:
-        return str(reviews[-1][0])
-    if not (match := _ORIGIN.fullmatch(origin)):
+    """Returns the page of the PR of `commit`, or else of the commit, on the site of `origin`."""
+    number = pull_request(subject, body)
+    if reviews := _REVIEWED_ON.findall(body):
+        review_url, review_number = reviews[-1]
+        if int(review_number) == number:
+            return str(review_url)
+    address = _ORIGIN.fullmatch(origin)
+    if not address:
         return None
-    port = match[2] if match[2] and origin.startswith("http") else ""
-    site, project = f"https://{match[1]}{port}", match[3]
+    host, port, project = address.groups()
+    site = f"https://{host}"
+    if port and origin.startswith("http"):  # The port of ssh is not that of the web pages.
+        site += port
     if number is None:
         return f"{site}/{project}/commit/{commit}"
+    in_subject = _IN_SUBJECT.search(subject)
     if not in_subject:  # GitLab's trailer names the project, which may be a fork's upstream.
-        return f"{site}/{_MERGE_REQUEST.findall(body)[-1][0] or project}/-/merge_requests/{number}"
-    is_gitlab = in_subject[1] == "!" or "gitlab" in match[1]
-    return f"{site}/{project}/{'-/merge_requests' if is_gitlab else 'pull'}/{number}"
+        named_project, _ = _MERGE_REQUEST.findall(body)[-1]
+        return f"{site}/{named_project or project}/-/merge_requests/{number}"
+    if in_subject[1] == "!" or "gitlab" in host:
+        return f"{site}/{project}/-/merge_requests/{number}"
+    return f"{site}/{project}/pull/{number}"

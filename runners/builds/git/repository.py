@@ -1,4 +1,4 @@
-"""Reading a compiler's history. A local clone is only read; a URL gets a mirror of our own."""
+"""Reads a compiler's history. A local clone is only read; a URL gets a mirror of our own."""
 
 import re
 import shlex
@@ -38,6 +38,27 @@ class Summary(NamedTuple):
     paths: list[str]  # that differ from its first parent's
 
 
+class TrackedFile(NamedTuple):
+    mode: str
+    id: str  # of its blob, or of a submodule's commit
+    path: str
+
+
+class _Change(NamedTuple):
+    path: str
+    old_mode: str
+    new_mode: str
+    new_id: str
+
+
+class _Departure(NamedTuple):
+    """How a path differs from the same path in the reference commit."""
+
+    usual_mode: str
+    mode: str
+    id: str
+
+
 class Repository:
     def __init__(self, location: str) -> None:
         self.location = location
@@ -45,7 +66,7 @@ class Repository:
         self._fetched = self.is_local
         self._depths: dict[str, int] = {}
         self._fetching = threading.Lock()
-        self._reference: str | None = None
+        self._reference: str | None = None  # the first commit that `_departures` was asked about
 
     @cached_property
     def folder(self) -> Path:
@@ -69,10 +90,11 @@ class Repository:
 
     def _make_mirror(self, folder: Path) -> None:
         try:
-            first = long_git(folder, "ls-remote", "--", self.location).partition("\t")[0]
+            refs = long_git(folder, "ls-remote", "--", self.location)
         except GitError as error:
             raise self._unreachable(error) from error
-        git(folder, "init", "--quiet", "--bare", object_format_of(first))
+        first_id, _, _ = refs.partition("\t")
+        git(folder, "init", "--quiet", "--bare", object_format_of(first_id))
 
     def _unreachable(self, error: GitError) -> GitError:
         return GitError(f"Could not fetch {without_password(self.location)}.", error.log)
@@ -84,11 +106,12 @@ class Repository:
     @cached_property
     def origin(self) -> str:
         """Where it came from, as relative submodule URLs and links need it."""
-        remote = try_git(self.folder, "config", "remote.origin.url") if self.is_local else None
-        return remote or self.location
+        if not self.is_local:
+            return self.location
+        return try_git(self.folder, "config", "remote.origin.url") or self.location
 
     def upstream_with(self, commit: str) -> str | None:
-        """A fork's remote `upstream`, if the commit came from there. Its PR number is theirs."""
+        """Returns the URL of a fork's remote `upstream`, if `commit` and so its PR are theirs."""
         if not self._upstream:
             return None
         is_own = git(self.folder, "rev-list", "-1", commit, "--not", "--remotes=upstream", "--")
@@ -99,16 +122,17 @@ class Repository:
         return try_git(self.folder, "config", "remote.upstream.url")
 
     def find(self, revision: str) -> str | None:
-        """The full id of a commit."""
+        """Returns the full id of the commit that `revision` names, if any. A mirror fetches it."""
         if re.fullmatch(r"[0-9a-f]{40,64}", revision) and self._lookup(revision):
             return revision
         with self._fetching:
             if not self._fetched:
                 self._fetch_all()
                 self._fetched = True
-        found = self._lookup(revision)
-        if found or self.is_local:
-            return found or self._lookup(f"origin/{revision}")
+        if commit := self._lookup(revision):
+            return commit
+        if self.is_local:
+            return self._lookup(f"origin/{revision}")
         try:  # Such as refs/pull/1/head, or a commit that no branch holds.
             self._fetch(f"+{revision}:refs/asked/{digest(revision)}")
         except GitError:
@@ -116,37 +140,41 @@ class Repository:
         return self._lookup(f"refs/asked/{digest(revision)}")
 
     def resolve(self, revision: str) -> str:
+        """Finds `revision`, or raises UserError. A...B means the merge base of A and B."""
         if "..." in revision:
             if shared := self.merge_base(*map(self.resolve, revision.split("..."))):
                 return shared
             raise UserError(
                 f"{revision} has no merge base. A shallow clone needs `git fetch --unshallow`."
             )
-        if found := self.find(revision):
-            return found
-        branch = revision.removeprefix("origin/")
-        fetch = shlex.join(["git", "fetch", "origin", f"{branch}:refs/remotes/origin/{branch}"])
-        remedy = f" A clone of one branch gets another with: {fetch}" if self.is_local else ""
-        location = without_password(self.location)
-        raise UserError(f"{location} has no commit {revision!r}. Check the name.{remedy}")
+        if commit := self.find(revision):
+            return commit
+        message = f"{without_password(self.location)} has no commit {revision!r}. Check the name."
+        if self.is_local:
+            branch = revision.removeprefix("origin/")
+            fetch = shlex.join(["git", "fetch", "origin", f"{branch}:refs/remotes/origin/{branch}"])
+            message += f" A clone of one branch gets another with: {fetch}"
+        raise UserError(message)
 
     @cache  # noqa: B019 - A repository lives as long as the command.
     def commit(self, commit: str) -> Commit:
         text = git(
             self.folder, "log", "-1", "--encoding=UTF-8", "--format=%P%n%an%n%ct%n%s%n%b", commit
         )
-        parents, author, seconds, subject, body = [*text.split("\n", 4), ""][:5]
+        parents, author, seconds, message = text.split("\n", 3)
+        subject, _, body = message.partition("\n")
         date = datetime.fromtimestamp(int(seconds), UTC)
         return Commit(commit, parents.split(), author, date, subject, body)
 
     def depth(self, commit: str) -> int:
-        """Its count of ancestors, which grows along every line of history, whatever the dates."""
+        """Counts the ancestors of `commit`. That grows along every line, whatever the dates."""
         if commit not in self._depths:
             # Counting reads the whole history, which a long range must not do for each commit.
             parents = self.parents(commit)
-            below = self._depths.get(parents[0]) if len(parents) == 1 else None
-            count = below + 1 if below else int(git(self.folder, "rev-list", "--count", commit))
-            self._depths[commit] = count
+            if len(parents) == 1 and parents[0] in self._depths:
+                self._depths[commit] = self._depths[parents[0]] + 1
+            else:
+                self._depths[commit] = int(git(self.folder, "rev-list", "--count", commit))
         return self._depths[commit]
 
     def merge_base(self, one: str, other: str) -> str | None:
@@ -159,110 +187,142 @@ class Repository:
         return self.commit(commit).parents
 
     def path(self, good: str, bad: str) -> list[str]:
-        """The first parents of `bad`, oldest first, from the newest of them that `good` has."""
-        chain = git(self.folder, "rev-list", "--first-parent", bad, f"^{good}", "--").split()[::-1]
-        return [*self.parents(chain[0])[:1], *chain] if chain else [bad]
+        """Lists the first parents of `bad`, oldest first, from the newest that `good` has."""
+        chain = git(self.folder, "rev-list", "--first-parent", bad, f"^{good}", "--").split()
+        if not chain:
+            return [bad]
+        chain.reverse()
+        return self.parents(chain[0])[:1] + chain
 
     def between(self, good: str, bad: str) -> list[str]:
-        """Every commit that `bad` has and `good` lacks, ancestors first."""
+        """Lists every commit that `bad` has and `good` lacks, ancestors first."""
         return git(
             self.folder, "rev-list", "--topo-order", "--reverse", bad, f"^{good}", "--"
         ).split()
 
     def ancestors(self, commit: str, most: int) -> list[str]:
-        """By first parents, the nearest first."""
+        """Lists at `most` that many first parents of `commit`, the nearest first."""
         flags = ["--first-parent", "--skip=1", f"--max-count={most}"]
         return git(self.folder, "rev-list", *flags, commit, "--").split()
 
     def edited_files(self, old: str, new: str, ignoring: list[str]) -> list[str] | None:
-        """None if anything else was done: a file added or removed, or a link or a mode changed."""
-        changes = self._changes(old, new, *(f":!{path}" for path in ignoring))
-        are_edits = all(c[0][1:] == c[1] and c[1].startswith("100") for c, _ in changes)
-        return [path for _, path in changes] if are_edits else None
+        """Lists the files whose content differs between `old` and `new`, outside `ignoring`.
+
+        It returns None if anything else was done: a file added or removed, or a link or a mode
+        changed.
+        """
+        exclusions = [f":!{path}" for path in ignoring]
+        paths = []
+        for change in self._changes(old, new, *exclusions):
+            if change.old_mode != change.new_mode or not change.new_mode.startswith("100"):
+                return None
+            paths.append(change.path)
+        return paths
 
     def changed_paths(self, old: str, new: str) -> list[str]:
-        return [path for _, path in self._changes(old, new)]
+        return [change.path for change in self._changes(old, new)]
 
     def summaries(self, commits: Sequence[str]) -> dict[str, Summary]:
+        if not commits:
+            return {}
         flags = ["--no-walk=unsorted", "--stdin", "-m", "--first-parent", "--name-only", "-z"]
         flags += ["--no-renames", "--encoding=UTF-8", "--format=%x00%x01%H %s"]
-        listed = git(self.folder, "log", *flags, feed="\n".join([*commits, ""])) if commits else ""
-        found = {}
-        for title, *paths in (entry.split("\0") for entry in listed.split("\0\1")[1:]):
+        listed = git(self.folder, "log", *flags, feed=_lines(commits))
+        summaries = {}
+        for entry in listed.split("\0\1")[1:]:
+            title, *paths = entry.split("\0")
             commit, _, subject = title.partition(" ")
-            found[commit] = Summary(subject, [path.lstrip("\n") for path in paths if path])
-        return found
+            summaries[commit] = Summary(subject, [path.lstrip("\n") for path in paths if path])
+        return summaries
 
     def files_with(self, texts: Sequence[str], commit: str) -> set[str]:
-        """Those that hold any of `texts`."""
-        patterns = (word for text in texts for word in ("-e", text))
+        """Returns the paths of the files of `commit` that hold any of `texts`."""
+        patterns = []
+        for text in texts:
+            patterns += ["-e", text]
         listed = try_git(self.folder, "grep", "-lIFz", "--no-color", *patterns, commit, "--") or ""
         return {name.partition(":")[2] for name in listed.split("\0") if name}
 
     def is_cut_between(self, good: str, bad: str) -> bool:
-        """Whether a shallow clone lacks some of the commits that `bad` has and `good` lacks."""
+        """Decides whether a shallow clone lacks some commits that `bad` has and `good` lacks."""
         if git(self.folder, "rev-parse", "--is-shallow-repository") != "true":
             return False
         return bool(git(self.folder, "rev-list", "-1", "--max-parents=0", bad, f"^{good}", "--"))
 
     def first_parents(self, commits: list[str]) -> dict[str, str | None]:
-        """Those on the way down from each commit. None lies below the first, the least deep."""
-        stops = (
-            [f"^{parent}" for parent in self.parents(commits[0])]
-            if self._lookup(commits[0])
-            else []
-        )
+        """Maps each of `commits`, and each commit on the way down from it, to its first parent.
+
+        The first of `commits` is the oldest, and the way down stops there.
+        """
+        stops = []
+        if self._lookup(commits[0]):
+            stops = [f"^{parent}" for parent in self.parents(commits[0])]
         # Commits that were rebased away may be gone.
         flags = ["--ignore-missing", "--first-parent", "--parents", "--stdin"]
-        listed = git(self.folder, "rev-list", *flags, feed="\n".join([*commits, *stops, ""]))
-        lines = map(str.split, listed.splitlines())
-        return {line[0]: line[1] if line[1:] else None for line in lines}
+        listed = git(self.folder, "rev-list", *flags, feed=_lines(commits + stops))
+        first_parents: dict[str, str | None] = {}
+        for line in listed.splitlines():
+            commit, *parents = line.split()
+            first_parents[commit] = parents[0] if parents else None
+        return first_parents
 
     def read(self, commit: str, path: str) -> str | None:
         return try_git(self.folder, "cat-file", "blob", f"{commit}:{path}")
 
-    def files(self, commit: str, *pathspecs: str) -> list[tuple[str, str, str]]:
-        """The mode, object id and path of what matches; a submodule counts as one file."""
+    def files(self, commit: str, *pathspecs: str) -> list[TrackedFile]:
+        """Lists the files of `commit` that match `pathspecs`. A submodule counts as one file."""
         changes = self._changes(self._empty_tree, commit, *pathspecs)
-        return [(change[1], change[3], path) for change, path in changes]
+        return [TrackedFile(change.new_mode, change.new_id, change.path) for change in changes]
 
     def differences(self, old: str, new: str, *pathspecs: str) -> dict[str, tuple[str, str]]:
-        """Each path that differs, with its two modes. It runs git once for a commit, not a pair."""
-        one, other = self._departures(old, pathspecs), self._departures(new, pathspecs)
-        return {
-            path: (one.get(path, (usual, usual))[1], other.get(path, (usual, usual))[1])
-            for path, (usual, *_) in sorted(one.items() ^ other.items())
-        }
+        """Maps each path that differs between `old` and `new` to its mode in each.
+
+        It runs git once for each commit, and not once for each pair.
+        """
+        in_old = self._departures(old, pathspecs)
+        in_new = self._departures(new, pathspecs)
+        modes = {}
+        for path, departure in sorted(in_old.items() ^ in_new.items()):
+            old_mode = in_old[path].mode if path in in_old else departure.usual_mode
+            new_mode = in_new[path].mode if path in in_new else departure.usual_mode
+            modes[path] = (old_mode, new_mode)
+        return modes
 
     def entries(self, commit: str, paths: Iterable[str]) -> list[object]:
-        """Equal for two commits that are equal at these paths. Only within one command."""
+        """Returns a value that, within one command, is equal for commits equal at `paths`."""
         departures = self._departures(commit, ())
         return [(path, departures.get(path)) for path in paths]
 
     @cache  # noqa: B019 - A repository lives as long as the command.
-    def _departures(self, commit: str, pathspecs: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-        """From the first commit that was asked about: the mode there, and the mode and id here."""
+    def _departures(self, commit: str, pathspecs: tuple[str, ...]) -> dict[str, _Departure]:
+        """Returns the paths at which `commit` differs from the reference commit."""
         with self._fetching:
             self._reference = self._reference or commit
-        changes = self._changes(self._reference, commit, *pathspecs)
-        return {path: (change[0][1:], change[1], change[3]) for change, path in changes}
+        departures = {}
+        for change in self._changes(self._reference, commit, *pathspecs):
+            departures[change.path] = _Departure(change.old_mode, change.new_mode, change.new_id)
+        return departures
 
     def blob_sizes(self, blobs: set[str]) -> dict[str, int]:
         trouble = (
             f"{without_password(self.location)} lacks some of the commit's files, as a partial "
             "clone does. Name a full clone, or a URL, as `repo`."
         )
-        form, feed = "--batch-check=%(objectname) %(objectsize)", "\n".join([*blobs, ""])
+        form = "--batch-check=%(objectname) %(objectsize)"
         try:
-            sizes = dict(map(str.split, git(self.folder, "cat-file", form, feed=feed).splitlines()))
+            listed = git(self.folder, "cat-file", form, feed=_lines(blobs))
         except GitError as error:
             raise GitError(trouble, error.log) from error
-        if "missing" in sizes.values():
-            raise GitError(trouble)
-        return {blob: int(size) for blob, size in sizes.items()}
+        sizes = {}
+        for line in listed.splitlines():
+            blob, size = line.split()
+            if size == "missing":
+                raise GitError(trouble)
+            sizes[blob] = int(size)
+        return sizes
 
     def fetch_lfs(self, pointers: set[str]) -> None:
-        """Into a mirror, what these blobs point to."""
+        """Fetches into a mirror the content that the blobs in `pointers` point to."""
         # git-lfs fetches by commit, so they get one of their own.
         listing = "".join(f"100644 blob {blob}\t{blob}\n" for blob in pointers)
         author = ["-c", "user.name=zoowatch", "-c", "user.email=zoowatch@invalid"]
@@ -273,18 +333,21 @@ class Repository:
             whole = ["--include=", "--exclude="]  # Whatever the user's config leaves out.
             long_git(self.folder, *remote, "lfs", "fetch", *whole, "origin", commit)
 
-    def _changes(self, old: str, new: str, *pathspecs: str) -> list[tuple[list[str], str]]:
-        """Each path, after its two modes and its two object ids."""
+    def _changes(self, old: str, new: str, *pathspecs: str) -> list[_Change]:
         flags = ["-r", "-z", "--no-renames", "--ignore-submodules=none"]
         fields = git(self.folder, "diff-tree", *flags, old, new, "--", *pathspecs).split("\0")
-        return list(zip(map(str.split, fields[::2]), fields[1::2], strict=False))
+        changes = []
+        for about, path in zip(fields[::2], fields[1::2], strict=False):
+            old_mode, new_mode, _old_id, new_id, _status = about.removeprefix(":").split()
+            changes.append(_Change(path, old_mode, new_mode, new_id))
+        return changes
 
     def ever_had(self, path: str) -> bool:
         return bool(git(self.folder, "rev-list", "-1", "--all", "--", path))
 
     @cached_property
     def tags(self) -> str:
-        """In the form of a packed-refs file."""
+        """All its tags, in the form of a packed-refs file."""
         return git(self.folder, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
 
     @cached_property
@@ -330,6 +393,10 @@ class Repository:
                 )
             except GitError as error:
                 raise self._unreachable(error) from error
+
+
+def _lines(texts: Iterable[str]) -> str:
+    return "".join(f"{text}\n" for text in texts)
 
 
 def without_password(url: str) -> str:

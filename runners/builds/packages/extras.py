@@ -16,7 +16,7 @@ _SLOW = {"torch": ["torch", "torch.export.pt2_archive._package", "torch._dynamo"
 
 
 def with_extras(launch: Launch, requires: Sequence[str]) -> tuple[Launch, Lease | None]:
-    """Also returns what keeps them in the cache."""
+    """Returns `launch` with the packages in `requires`, and the lease that keeps them cached."""
     if not requires:
         return launch, None
     interpreter = str(Path(launch.python).resolve())
@@ -30,6 +30,10 @@ def with_extras(launch: Launch, requires: Sequence[str]) -> tuple[Launch, Lease 
         lease = uv.environment_with(pins, interpreter)
     except Untestable as error:
         raise Untestable(f"The model needs {', '.join(requires)}. {error}", error.log) from error
-    slow = [name for pin in pins for name in _SLOW.get(pin.partition("==")[0], [])]
-    folders = list(map(str, lease.folder.glob("lib/python*/site-packages")))
-    return replace(launch, options=replace(launch.options, packages=folders, imports=slow)), lease
+    slow_imports = []
+    for pin in pins:
+        name, _, _ = pin.partition("==")
+        slow_imports += _SLOW.get(name, [])
+    folders = [str(folder) for folder in lease.folder.glob("lib/python*/site-packages")]
+    options = replace(launch.options, packages=folders, imports=slow_imports)
+    return replace(launch, options=options), lease

@@ -43,10 +43,7 @@ class FolderPackage:
             check_out(top, self.parts, self.tags)
             folder = top / self.inside
             # What lies outside is no part of its state, and so must not reach it.
-            for kept in (each for each in (folder, *folder.parents) if top in each.parents):
-                for other in set(kept.parent.iterdir()) - {kept, kept.parent / ".git"}:
-                    is_folder = other.is_dir() and not other.is_symlink()
-                    shutil.rmtree(other) if is_folder else other.unlink()
+            _remove_all_around(folder, top)
             done = uv.uv("build", "--wheel", "--python", python, "--out-dir", into, folder)
         if done.code:
             raise Unbuildable(f"The folder {self.path} does not build as a package.", done.log)
@@ -55,12 +52,20 @@ class FolderPackage:
 def find_folder(
     top: Repository, parts: list[CheckoutPart], path: str, machine: object
 ) -> FolderPackage | None:
-    """None if the commit, whose `parts` these are, lacks it."""
-    holder = [part for part in parts if not part.path or _is_within(path, part.path)][-1]
-    repository = open_repository(str(holder.source.root.parent)) if holder.path else top
-    commit, inside = holder.source.commit, posixpath.relpath(path, holder.path or ".")
-    for mode, _, found in repository.files(commit, inside.partition("/")[0]):
-        if mode == GITLINK and _is_within(inside, found):
+    """Returns the package at `path` in the commit whose `parts` these are, if it has that folder.
+
+    `machine` is whatever else its wheel depends on.
+    """
+    around = [part for part in parts if not part.path or _is_within(path, part.path)]
+    holder = around[-1]
+    repository = top
+    if holder.path:
+        repository = open_repository(str(holder.source.root.parent))
+    commit = holder.source.commit
+    holder_path = holder.path or "."
+    inside = posixpath.relpath(path, holder_path)
+    for file in repository.files(commit, inside.partition("/")[0]):
+        if file.mode == GITLINK and _is_within(inside, file.path):
             raise UserError(
                 f"`requires` names {path}, which is in a submodule that `submodules` leaves out. "
                 "Add that submodule to `submodules`."
@@ -68,19 +73,33 @@ def find_folder(
     files = repository.files(commit, inside)
     if not files:
         return None
-    below = [part for part in parts if part is not holder and _is_within(part.path, path)]
-    moved = [replace(p, path=posixpath.relpath(p.path, holder.path or ".")) for p in below]
-    lacking = [each for each in left_out(parts) if _is_within(each, path)]
+    submodules = []
+    for part in parts:
+        if part is not holder and _is_within(part.path, path):
+            submodules.append(replace(part, path=posixpath.relpath(part.path, holder_path)))
+    lacking = [lfs_path for lfs_path in left_out(parts) if _is_within(lfs_path, path)]
     name, requires = declared_in(repository.read(commit, str(Path(inside, "pyproject.toml"))))
     return FolderPackage(
         name=name or canonicalize_name(Path(path).name),
         path=path,
-        key=digest(files, [part.path for part in moved], machine, *lacking),
+        key=digest(files, [part.path for part in submodules], machine, *lacking),
         requires=requires or [],
-        parts=[replace(holder, path=""), *moved],
+        parts=[replace(holder, path=""), *submodules],
         inside=inside,
         tags=repository.tags,
     )
+
+
+def _remove_all_around(folder: Path, top: Path) -> None:
+    """Leaves nothing below `top` but `folder`, the way to it, and git's own folders."""
+    kept = folder
+    while top in kept.parents:
+        for other in set(kept.parent.iterdir()) - {kept, kept.parent / ".git"}:
+            if other.is_dir() and not other.is_symlink():
+                shutil.rmtree(other)
+            else:
+                other.unlink()
+        kept = kept.parent
 
 
 def _is_within(path: str, folder: str) -> bool:

@@ -13,50 +13,64 @@ _UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA
 
 
 def pip_settings(environ: Mapping[str, str]) -> dict[str, str]:
-    """As `pip install` would see them: later files win, and variables win over files."""
-    home = Path(environ.get("HOME", "~")).expanduser()
-    shared = environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
-    files = [Path(folder, "pip", "pip.conf") for folder in shared] + [Path("/etc/pip.conf")]
+    """Returns the settings of `pip install` in `environ`. Variables win over pip's files."""
+    parser = configparser.RawConfigParser(strict=False)
+    parser.read(_pip_files(environ), encoding="utf-8")
+    settings = []
+    for section in ("global", "install"):
+        if section in parser:
+            settings += parser.items(section)
+    for name, value in environ.items():
+        if name.startswith("PIP_"):
+            settings.append((name.removeprefix("PIP_"), value))
+    return {name.lower().replace("_", "-"): value for name, value in settings if value}
+
+
+def _pip_files(environ: Mapping[str, str]) -> list[Path]:
+    """Lists the files that pip reads, in its order. Later ones win."""
     named = environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return []
+    shared = environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
+    files = [Path(folder, "pip", "pip.conf") for folder in shared]
+    files.append(Path("/etc/pip.conf"))
     if not (named and Path(named).exists()):
+        home = Path(environ.get("HOME", "~")).expanduser()
         personal = Path(environ.get("XDG_CONFIG_HOME") or home / ".config")
         files += [home / ".pip" / "pip.conf", personal / "pip" / "pip.conf"]
-    files += [Path(sys.prefix, "pip.conf"), *([Path(named)] if named else [])]
-
-    parser = configparser.RawConfigParser(strict=False)
-    parser.read([] if named == os.devnull else files, encoding="utf-8")
-    found = [
-        item for name in ("global", "install") if name in parser for item in parser.items(name)
-    ]
-    found += [(name[4:], value) for name, value in environ.items() if name.startswith("PIP_")]
-    return {name.lower().replace("_", "-"): value for name, value in found if value}
+    files.append(Path(sys.prefix, "pip.conf"))
+    if named:
+        files.append(Path(named))
+    return files
 
 
 def uv_settings(environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """The environment and the extra flags for a `uv pip` command. uv's own variables win."""
+    """Returns the environment and the extra flags for `uv pip`. uv's own variables win."""
     pip = pip_settings(environ)
-    # pip warns of a folder that is not there; uv would stop.
-    links = [
-        each for each in pip.get("find-links", "").split() if "://" in each or Path(each).exists()
-    ]
-    ours = {
-        "UV_FIND_LINKS": ",".join(
-            each if "://" in each else str(Path(each).absolute()) for each in links
-        ),
+    links = []
+    for link in pip.get("find-links", "").split():
+        if "://" in link:
+            links.append(link)
+        elif Path(link).exists():  # pip warns of a folder that is not there; uv would stop.
+            links.append(str(Path(link).absolute()))
+    variables = {
+        "UV_FIND_LINKS": ",".join(links),
         "UV_INSECURE_HOST": " ".join(pip.get("trusted-host", "").split()),
         "SSL_CERT_FILE": pip.get("cert", ""),
         "UV_PYTHON_DOWNLOADS": "never",
     }
     flags = []
     if not any(name in environ for name in _UV_INDEX_VARIABLES):
-        ours["UV_DEFAULT_INDEX"] = pip.get("index-url", "")
-        ours["UV_INDEX"] = " ".join(pip.get("extra-index-url", "").split())
-        # pip looks in every index; uv would stop at the first that knows the name.
-        ours["UV_INDEX_STRATEGY"] = "unsafe-best-match" if ours["UV_INDEX"] else ""
-        flags = (
-            ["--no-index"] if pip.get("no-index", "").lower() in ("1", "true", "yes", "on") else []
-        )
-    return {name: value for name, value in ours.items() if value} | dict(environ), flags
+        variables["UV_DEFAULT_INDEX"] = pip.get("index-url", "")
+        variables["UV_INDEX"] = " ".join(pip.get("extra-index-url", "").split())
+        if variables["UV_INDEX"]:
+            # pip looks in every index; uv would stop at the first that knows the name.
+            variables["UV_INDEX_STRATEGY"] = "unsafe-best-match"
+        if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+            flags.append("--no-index")
+    environment = {name: value for name, value in variables.items() if value}
+    environment.update(environ)
+    return environment, flags
 
 
 if __name__ == "__main__":

@@ -11,27 +11,28 @@ from zoowatch.zoo.support.errors import Untestable, UserError
 
 
 def installed_releases(compiler: Compiler) -> dict[Version, str]:
-    """The interpreter of each, oldest first."""
+    """Returns the interpreter of each installed release of `compiler`, oldest first."""
     assert compiler.releases
     start, _, end = compiler.releases.partition(VERSION)
-    found = {}
+    interpreters = {}
     for path in sorted(glob.glob(f"{glob.escape(start)}*{glob.escape(end)}")):  # noqa: PTH207
         with suppress(InvalidVersion):
-            found[Version(path.removeprefix(start).removesuffix(end))] = path
-    if not found:
+            version = Version(path.removeprefix(start).removesuffix(end))
+            interpreters[version] = path
+    if not interpreters:
         raise UserError(
             f"`releases` in [compilers.{compiler.name}] matches no interpreter: "
             f"{compiler.releases}. Install a release there, with its version in place of {VERSION}."
         )
-    return dict(sorted(found.items()))
+    return dict(sorted(interpreters.items()))
 
 
 def installed_release(compiler: Compiler, version: str) -> tuple[Version, str]:
-    """Its version as its path spells it, and its interpreter."""
+    """Returns `version` as its path spells it, and its interpreter."""
     known = installed_releases(compiler)
-    for each in known.items():
-        if each[0] == Version(version):
-            return each
+    for installed, python in known.items():
+        if installed == Version(version):
+            return installed, python
     path = str(compiler.releases).replace(VERSION, version)
     raise UserError(
         f"{compiler.name}@{version} is not installed: there is no {path}. Install it there, or "
@@ -40,7 +41,10 @@ def installed_release(compiler: Compiler, version: str) -> tuple[Version, str]:
 
 
 def check_version(compiler: Compiler, wanted: Version, held: str) -> None:
-    """Or else a search would name a release that it never ran."""
+    """Refuses an interpreter whose `held` version is not the `wanted` one that its path names.
+
+    Otherwise a search would name a release that it never ran.
+    """
     with suppress(InvalidVersion):
         if Version(Version(held).public) == Version(wanted.public):
             return

@@ -15,20 +15,28 @@ from zoowatch.zoo.support.errors import Untestable
 
 @cache
 def pins_for(modules: frozenset[str]) -> tuple[str, ...]:
-    """Of what provides these top-level modules here, and of all that it needs."""
+    """Pins the packages that provide these top-level `modules` here, and all that they need."""
+    wanted = []
+    for module in modules:
+        wanted += _providers().get(module, [])
     pins: dict[str, str] = {}
-    wanted = [name for module in modules for name in _providers().get(module, ())]
     while wanted:
         name = canonicalize_name(wanted.pop())
-        if name not in pins and (version := _version(name)):
-            pins[name] = f"{name}=={version}"
-            needs = map(Requirement, metadata.requires(name) or ())
-            wanted += [r.name for r in needs if not r.marker or r.marker.evaluate({"extra": ""})]
+        if name in pins:
+            continue
+        version = _version(name)
+        if not version:
+            continue
+        pins[name] = f"{name}=={version}"
+        for text in metadata.requires(name) or ():
+            requirement = Requirement(text)
+            if not requirement.marker or requirement.marker.evaluate({"extra": ""}):
+                wanted.append(requirement.name)
     return tuple(sorted(pins.values()))
 
 
 def python_with(pins: Iterable[str]) -> tuple[str, Lease | None]:
-    """This interpreter if it has them all. Also returns what keeps another in the cache."""
+    """Returns an interpreter that has all `pins`: this one, or a cached one with its lease."""
     wanted = dict(pin.split("==") for pin in pins)
     if all(_version(name) == version for name, version in wanted.items()):
         return sys.executable, None

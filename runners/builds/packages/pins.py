@@ -18,54 +18,59 @@ _GRACE = timedelta(days=1)
 def choose_packages(
     compiler: Compiler, own: Sequence[str], date: datetime | None, python: str
 ) -> list[str]:
-    """Pins for the compiler's `own` requirements as of `date`, the config's, and the frontends.
+    """Pins the compiler's `own` requirements as of `date`, the config's, and the frontends.
 
     Today's dependencies can break yesterday's compiler, so those are dated. The config's pins
     and the frontends are not: a dated onnx could not read today's models.
     """
-    requires = compiler.requires
-    pinned = [text for text in requires if is_pin(text)]
-    loose = [*own, *(text for text in requires if text not in pinned)]
-    pins = _as_of(date and date + _GRACE, loose, python) if loose else []
+    pinned, loose = [], list(own)
+    for text in compiler.requires:
+        if is_pin(text):
+            pinned.append(text)
+        else:
+            loose.append(text)
+    pins = []
+    if loose and date:
+        pins = _resolve_as_of(date + _GRACE, loose, python)
+    elif loose:
+        pins = resolve(loose, python)
     if pinned:
-        pins = resolve([*loose, *pinned], python, preferring=pins)
+        pins = resolve(loose + pinned, python, preferring=pins)
 
-    named = {package_name(text) for text in requires}
-    frontends = [
-        text
-        for text in compiler.adapter.manifest.frontend_packages
-        if package_name(text) not in named
-    ]
+    in_config = {package_name(text) for text in compiler.requires}
+    usual_frontends = compiler.adapter.manifest.frontend_packages
+    frontends = [text for text in usual_frontends if package_name(text) not in in_config]
+    frontend_names = [package_name(text) for text in frontends]
     # A frontend that the compiler itself requires still gets our version, if it allows that.
-    others = [pin for pin in pins if package_name(pin) not in map(package_name, frontends)]
+    others = [pin for pin in pins if package_name(pin) not in frontend_names]
     try:
-        return resolve([*loose, *others, *frontends], python)
+        return resolve(loose + others + frontends, python)
     except NoSolution:  # An old Python or NumPy: take the newest frontends that fit it.
-        return resolve([*loose, *others, *map(package_name, frontends)], python)
+        return resolve(loose + others + frontend_names, python)
 
 
-def _as_of(date: datetime | None, requirements: Sequence[str], python: str) -> list[str]:
-    """What nothing of that date satisfies gets the oldest release that does.
+def _resolve_as_of(date: datetime, requirements: Sequence[str], python: str) -> list[str]:
+    """Pins `requirements` as of `date`. One that nothing so old satisfies gets its oldest release.
 
     A commit may ask for a version that is still to come. The newest is the least like that.
     """
     try:
         return resolve(requirements, python, as_of=date)
     except NoSolution:
-        oldest = {text: oldest_release(text, python) for text in requirements if date}
-        later = {
-            text: f"{package_name(text)}=={release.version}"
-            for text, release in oldest.items()
-            if date and release and release.uploaded and release.uploaded > date
-        }
-        if not later:
+        later_pins = {}
+        for text in requirements:
+            oldest = oldest_release(text, python)
+            if oldest and oldest.uploaded and oldest.uploaded > date:
+                later_pins[text] = f"{package_name(text)}=={oldest.version}"
+        if not later_pins:
             raise
-    rest = [text for text in requirements if text not in later]
+    rest = [text for text in requirements if text not in later_pins]
     dated = resolve(rest, python, as_of=date) if rest else []
-    return resolve([*requirements, *later.values()], python, preferring=dated)
+    return resolve([*requirements, *later_pins.values()], python, preferring=dated)
 
 
 def pinned_versions(pins: Sequence[str]) -> dict[str, str]:
+    """Maps the package of each of `pins` to its version, or to its URL."""
     return {package_name(pin): Requirement(pin).url or pin.partition("==")[2] for pin in pins}
 
 
@@ -75,15 +80,18 @@ def package_name(requirement: str) -> str:
 
 def is_pin(text: str) -> bool:
     requirement = Requirement(text)
-    return bool(requirement.url) or any(s.operator in ("==", "===") for s in requirement.specifier)
+    if requirement.url:
+        return True
+    return any(specifier.operator in ("==", "===") for specifier in requirement.specifier)
 
 
 def declared_in(pyproject: str | None) -> tuple[str | None, list[str] | None]:
-    """A project's name and requirements. None where only its own build can tell."""
+    """Returns the name and the requirements in `pyproject`. Each is None if only a build tells."""
     name = None
     with contextlib.suppress(tomllib.TOMLDecodeError, KeyError, TypeError, InvalidRequirement):
         project = tomllib.loads(pyproject or "")["project"]
-        name = project.get("name") and canonicalize_name(project["name"])
+        if project.get("name"):
+            name = canonicalize_name(project["name"])
         if "dependencies" not in project.get("dynamic", []):
             return name, [str(Requirement(text)) for text in project.get("dependencies", [])]
     return name, None

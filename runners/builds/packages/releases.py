@@ -1,8 +1,8 @@
-"""Releases: finding them in the user's index, and choosing their packages."""
+"""Finds releases in the user's index, and chooses their packages."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -32,58 +32,71 @@ class ChosenRelease:
 
 
 def choose_release(compiler: Compiler, version: str) -> ChosenRelease:
-    """The packages are chosen once, so that the build stays the same and needs no network."""
+    """Finds the release `version` of `compiler`, and pins its packages.
+
+    The choice is made once, so that the build stays the same and needs no network.
+    """
+    manifest = compiler.adapter.manifest
+    packages = [compiler.package]
+    # A fork's versions are its own, so it names its siblings in `requires`.
+    if compiler.package == manifest.package:
+        in_config = {package_name(text) for text in compiler.requires}
+        packages += [name for name in manifest.sibling_packages if name not in in_config]
 
     def choose(folder: Path) -> None:
         release, python = _find(compiler, version)
-        own = [f"{name}=={release.version}" for name in [compiler.package, *siblings]]
-        chosen = {
-            "version": release.version,
-            "date": release.uploaded and release.uploaded.isoformat(),
-            "pins": choose_packages(compiler, own, release.uploaded, uv.find_python(python)),
-            "python": None if python == compiler.python else python,
-        }
-        (folder / "release.json").write_text(json.dumps(chosen))
+        requirements = [f"{name}=={release.version}" for name in packages]
+        chosen = ChosenRelease(
+            version=release.version,
+            date=release.uploaded.isoformat() if release.uploaded else None,
+            pins=choose_packages(compiler, requirements, release.uploaded, uv.find_python(python)),
+            python=None if python == compiler.python else python,
+        )
+        (folder / "release.json").write_text(json.dumps(asdict(chosen)))
 
-    manifest, named = compiler.adapter.manifest, set(map(package_name, compiler.requires))
-    # A fork's versions are its own, so it names its siblings in `requires`.
-    siblings = [
-        name
-        for name in manifest.sibling_packages
-        if compiler.package == manifest.package and name not in named
-    ]
-    wanted = [
-        compiler.package,
-        *siblings,
-        version,
-        compiler.requires,
-        compiler.adapter.manifest.frontend_packages,
-    ]
-    key = digest(
-        wanted, str(Path(uv.find_python(compiler.python)).resolve()), bool(compiler.python)
-    )
+    wanted = [*packages, version, compiler.requires, manifest.frontend_packages]
+    interpreter = Path(uv.find_python(compiler.python)).resolve()
+    key = digest(wanted, str(interpreter), bool(compiler.python))
     folder = make_once(cache_folder("releases") / key, choose)
     return ChosenRelease(**json.loads((folder / "release.json").read_text()))
 
 
 def releases_between(compiler: Compiler, first: str, last: str) -> list[Spec]:
-    """Oldest first, with both ends. Candidates count only as an end."""
+    """Lists the releases from `first` to `last`, oldest first. Candidates count only as an end."""
     if compiler.releases:
-        low, high = (installed_release(compiler, end)[0] for end in (first, last))
-        inside = (v for v in installed_releases(compiler) if low < v < high and not v.is_prerelease)
-        return [Spec(compiler.name, "release", str(v)) for v in sorted({low, *inside, high})]
-    ends = [_find(compiler, end) for end in (first, last)]
-    versions = {release.version for release, _ in ends}
-    for python in {python for _, python in ends}:
-        inner = _newest_first(compiler.package, [f">={first}", f"<={last}"], uv.find_python(python))
-        versions |= {version for version in inner if not Version(version).is_prerelease}
+        versions = _installed_between(compiler, first, last)
+    else:
+        versions = _published_between(compiler, first, last)
     return [Spec(compiler.name, "release", version) for version in sorted(versions, key=Version)]
+
+
+def _installed_between(compiler: Compiler, first: str, last: str) -> set[str]:
+    low, _ = installed_release(compiler, first)
+    high, _ = installed_release(compiler, last)
+    versions = {str(low), str(high)}
+    for version in installed_releases(compiler):
+        if low < version < high and not version.is_prerelease:
+            versions.add(str(version))
+    return versions
+
+
+def _published_between(compiler: Compiler, first: str, last: str) -> set[str]:
+    oldest, oldest_python = _find(compiler, first)
+    newest, newest_python = _find(compiler, last)
+    versions = {oldest.version, newest.version}
+    bounds = [f">={first}", f"<={last}"]
+    for python in {oldest_python, newest_python}:
+        for version in _newest_first(compiler.package, bounds, uv.find_python(python)):
+            if not Version(version).is_prerelease:
+                versions.add(version)
+    return versions
 
 
 def newest_release(compiler: Compiler) -> Spec:
     if compiler.releases:
-        newest = max(installed_releases(compiler), key=lambda v: (not v.is_prerelease, v))
-        return Spec(compiler.name, "release", str(newest))
+        installed = list(installed_releases(compiler))
+        final = [version for version in installed if not version.is_prerelease]
+        return Spec(compiler.name, "release", str(max(final or installed)))
     python = uv.find_python(compiler.python)
     if release := uv.newest_release(compiler.package, python):
         return Spec(compiler.name, "release", release.version)
@@ -91,20 +104,22 @@ def newest_release(compiler: Compiler) -> Spec:
 
 
 def _find(compiler: Compiler, version: str) -> tuple[uv.Release, str | None]:
-    """With the Python that it fits. Where the config names none, any that is installed will do."""
-    for request in [compiler.python] if compiler.python else [None, *_OTHER_PYTHONS]:
+    """Returns the release `version` of `compiler`, and the Python that it fits.
+
+    Where the config names no Python, any that is installed will do.
+    """
+    requests = [compiler.python] if compiler.python else [None, *_OTHER_PYTHONS]
+    for request in requests:
         try:
             python = uv.find_python(request)
         except UserError:
             continue
         if release := uv.newest_release(f"{compiler.package}=={version}", python):
             return release, request
-    known = list(islice(_newest_first(compiler.package, [], uv.find_python(compiler.python)), 8))
-    remedy = (
-        f"The newest that do: {', '.join(known)}. An older one may need an older Python installed."
-        if known
-        else f"None does: check your index, `package` and `python` in [compilers.{compiler.name}]."
-    )
+    fitting = _newest_first(compiler.package, [], uv.find_python(compiler.python))
+    remedy = f"None does: check your index, `package` and `python` in [compilers.{compiler.name}]."
+    if newest := ", ".join(islice(fitting, 8)):
+        remedy = f"The newest that do: {newest}. An older one may need an older Python installed."
     raise UserError(
         f"Unknown version: {compiler.package} has no release {version} that fits this Python "
         f"and platform. {remedy}"

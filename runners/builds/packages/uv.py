@@ -1,4 +1,4 @@
-"""The uv commands that we need."""
+"""Runs uv: to find interpreters and releases, to pin packages, and to install them."""
 
 import os
 import re
@@ -29,7 +29,7 @@ class Wheel(Protocol):
     def key(self) -> str: ...
 
     def built(self, python: str) -> Lease:
-        """On the folder that holds it."""
+        """Builds the wheel for `python`, if need be, and returns a lease on its folder."""
 
 
 class Release(NamedTuple):
@@ -39,7 +39,8 @@ class Release(NamedTuple):
 
 def uv(*arguments: str | Path) -> Finished:
     environment, flags = uv_settings(os.environ)
-    flags = flags if arguments[0] in ("pip", "build") else []
+    if arguments[0] not in ("pip", "build"):
+        flags = []
     # Away from the user's project, whose own uv settings are not meant for our environments.
     command = [_executable(), *arguments, *flags, "--color=never", "--no-progress"]
     return run_tied(command, cwd=cache_folder(), env=environment)
@@ -51,13 +52,14 @@ def _executable() -> str:
 
         return find_uv_bin()
     except (ImportError, FileNotFoundError):
-        if found := shutil.which("uv"):
-            return found
+        # A cluster's nodes get zoowatch's code, but not its packages.
+        if on_path := shutil.which("uv"):
+            return on_path
         raise Untestable("uv is not installed on this machine. Install it, on the PATH.") from None
 
 
 def find_python(request: str | None) -> str:
-    """An interpreter's full path, from a path or a version. None means the one that runs us."""
+    """Returns the interpreter that `request` names, by path or version. None names this one."""
     if request is None:
         return sys.executable
     if "/" in request:
@@ -71,13 +73,13 @@ def find_python(request: str | None) -> str:
     for folder in sorted(pyenv.glob("*"), reverse=True):
         if f"{folder.name}.".startswith(f"{request}.") and (folder / "bin/python").exists():
             return str(folder / "bin/python")
-    found = uv("python", "find", "--no-project", "--system", request)
-    if found.code:
+    done = uv("python", "find", "--no-project", "--system", request)
+    if done.code:
         raise UserError(
             f"No Python {request} was found. Install one (`uv python install {request}`), "
             "or set `python` to an interpreter's path."
         )
-    return found.output.strip()
+    return done.output.strip()
 
 
 def newest_release(requirement: str, python: str) -> Release | None:
@@ -85,7 +87,7 @@ def newest_release(requirement: str, python: str) -> Release | None:
 
 
 def oldest_release(requirement: str, python: str) -> Release | None:
-    """With a wheel: the sources of any age would fit, and fail to build."""
+    """Finds the oldest release with a wheel. Sources of any age would fit, and fail to build."""
     return _release(requirement, python, "--resolution=lowest-direct", "--only-binary=:all:")
 
 
@@ -94,11 +96,13 @@ def _release(requirement: str, python: str, *flags: str) -> Release | None:
         lock = _compile([requirement], python, "pylock.toml", ["--no-deps", *flags])
     except NoSolution:
         return None
-    for package in tomllib.loads(lock).get("packages", []):  # None, if a marker leaves it out.
-        files = [*package.get("wheels", []), package.get("sdist", {})]
-        times = [file["upload-time"] for file in files if "upload-time" in file]
-        return Release(str(Version(package["version"])), min(times, default=None))
-    return None
+    packages = tomllib.loads(lock).get("packages")
+    if not packages:  # A marker leaves it out.
+        return None
+    package = packages[0]
+    files = [*package.get("wheels", []), package.get("sdist", {})]
+    times = [file["upload-time"] for file in files if "upload-time" in file]
+    return Release(str(Version(package["version"])), uploaded=min(times, default=None))
 
 
 def resolve(
@@ -108,15 +112,17 @@ def resolve(
     as_of: datetime | None = None,
     preferring: Sequence[str] = (),
 ) -> list[str]:
-    """Pins for `requirements` and all that they need."""
+    """Pins `requirements` and all that they need, `as_of` a date, and `preferring` those pins."""
     flags = ["--no-header", "--no-annotate"]
-    flags += ["--exclude-newer", as_of.isoformat()] if as_of else []
+    if as_of:
+        flags += ["--exclude-newer", as_of.isoformat()]
     return _compile(requirements, python, "pins.txt", flags, "\n".join(preferring)).splitlines()
 
 
 def _compile(
     requirements: Sequence[str], python: str, name: str, flags: list[str], earlier: str = ""
 ) -> str:
+    """Returns what `uv pip compile` writes to a file called `name`, which sets the format."""
     with tempfile.TemporaryDirectory() as folder:
         wanted, output = Path(folder, "wanted.in"), Path(folder, name)
         wanted.write_text("\n".join(requirements))
@@ -134,30 +140,29 @@ def _compile(
 
 
 def environment_folder(pins: Sequence[str], python: str, wheels: Sequence[Wheel] = ()) -> Path:
-    key = digest(sorted([*pins, *(each.key for each in wheels)]), str(Path(python).resolve()))
-    return cache_folder("environments") / key
+    contents = list(pins) + [wheel.key for wheel in wheels]
+    return cache_folder("environments") / digest(sorted(contents), str(Path(python).resolve()))
 
 
 def environment_with(pins: Sequence[str], python: str, wheels: Sequence[Wheel] = ()) -> Lease:
-    """A cached virtual environment that holds exactly `pins` and `wheels`."""
+    """Returns a lease on a cached virtual environment that holds exactly `pins` and `wheels`."""
 
-    def fill(folder: Path) -> None:
-        listed = folder / "pins.txt"
-        done = uv("venv", "--no-project", "--allow-existing", "--python", python, folder)
-        if not done.code and pins:
-            listed.write_text("\n".join(pins))
-            # No bytecode yet: examining the build writes it, for just the modules that are used.
-            done = uv(
-                "pip", "install", "--python", folder / "bin/python", "--no-deps", "-r", listed
-            )
-        for wheel in wheels if not done.code else ():
-            with wheel.built(python) as lease:
-                flags = ["--no-deps", "--reinstall", *map(str, lease.folder.glob("*.whl"))]
-                done = uv("pip", "install", "--python", folder / "bin/python", *flags)
-            if done.code:
-                break
+    def run(*arguments: str | Path) -> None:
+        done = uv(*arguments)
         if done.code:
             raise Untestable("Its packages could not be installed.", done.log)
+
+    def fill(folder: Path) -> None:
+        run("venv", "--no-project", "--allow-existing", "--python", python, folder)
+        install = ["pip", "install", "--python", str(folder / "bin/python"), "--no-deps"]
+        if pins:
+            listed = folder / "pins.txt"
+            listed.write_text("\n".join(pins))
+            # No bytecode yet: examining the build writes it, for just the modules that are used.
+            run(*install, "-r", listed)
+        for wheel in wheels:
+            with wheel.built(python) as lease:
+                run(*install, "--reinstall", *lease.folder.glob("*.whl"))
 
     lease = Lease(environment_folder(pins, python, wheels))
     make_once(lease.folder, fill, " ".join(pins))
