@@ -18,7 +18,8 @@ from zoowatch.zoo.analysis.verdicts.rules import Seen
 # We look there until this many revisions, or native states, have proved masked.
 MOST_MASKED = 48
 MOST_MASKED_NATIVES = 8
-_SUSPECTS_SHARE = 0.6  # Over half, so that a lone suspect is tried first.
+_SUSPECTS_SHARE = 0.6  # the most that all suspects together get of the chance
+_FAVOURITE_SHARE = 1 / 3  # A suspect as likely as this is tried at once, wherever it lies.
 _AGAINST_GUESSES = 0.1  # what is left of a commit's chance, if guesses have cleared it
 
 # Names the native build that a revision still needs; None if it needs none.
@@ -202,10 +203,11 @@ def _indices_to_build(part: Gap, runs: list[list[int]], hint: Hints, nodes: int)
         for run in runs:
             for index in run[1:]:  # Only the first of a run changes the native build.
                 chances[index] *= _AGAINST_GUESSES
-    # An even cut falls on a revision that is likelier than all the others together.
-    has_favourite = max(chances.values()) > sum(chances.values()) / 2
-    if nodes > 1 or has_favourite:
+    if nodes > 1:
         return _even_cuts(part, chances, nodes)
+    favourite = max(chances, key=chances.__getitem__)
+    if hint.chances and chances[favourite] > _FAVOURITE_SHARE * sum(chances.values()):
+        return [min(favourite, part.high - 1)]  # itself, or its parent once it has been tested
     run = _most_telling(runs, chances)
     middle = (part.low + part.high) / 2
     return [min(run, key=lambda index: (-chances[index], abs(index - middle)))]

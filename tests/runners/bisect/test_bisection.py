@@ -154,9 +154,10 @@ def test_a_native_culprit_takes_two_guesses_and_no_more_builds():
     assert guesses == ["c255", "c0"]
 
 
-def test_a_lone_suspect_is_built_first_and_then_its_parent():
+@pytest.mark.parametrize("chance", [1.1, 0.4])
+def test_a_lone_suspect_is_built_first_and_then_its_parent(chance):
     graph, tester = mixed_line()
-    tester.suspicion = lambda *_: {"c201": 1.1}
+    tester.suspicion = lambda *_: {"c201": chance}
     assert builds_to_find("c201", graph, tester) == 2
 
 
