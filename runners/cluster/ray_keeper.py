@@ -1,4 +1,4 @@
-"""Run by path beside an embedded Ray: when its input closes, ends that Ray and removes its folder.
+"""Ends an embedded Ray and removes its folder, once its own input closes. It is run by path.
 
 After a kill -9 of the driver, Ray's agents would otherwise stay for a minute, and its folder for
 good.
@@ -7,35 +7,34 @@ good.
 import contextlib
 import os
 import shutil
-import signal
-import stat
 import sys
 import time
 from pathlib import Path
 
+import psutil
 
-def processes_logging_to(folder: Path) -> set[int]:
-    """Ray's processes change their titles and parents, but all write logs in its folder."""
-    found = set()
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):  # It ended, or is another user's.
-            for descriptor in (process / "fd").iterdir():
-                with contextlib.suppress(OSError):
-                    writes = descriptor.lstat().st_mode & stat.S_IWUSR
-                    if writes and descriptor.readlink().is_relative_to(folder):
-                        found.add(int(process.name))
-    return found
+
+def processes_writing_in(folder: Path) -> list[psutil.Process]:
+    """Find Ray's processes: they change their titles and parents, but all log to `folder`."""
+    writers = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):  # It ended, or is another user's.
+            written = [Path(file.path) for file in process.open_files() if file.mode != "r"]
+            if any(path.is_relative_to(folder) for path in written):
+                writers.append(process)
+    return writers
 
 
 def main(folder: Path) -> None:
     driver = os.getppid()  # It has a log there too.
     sys.stdin.buffer.read()
     for _ in range(50):  # One may be starting another just now.
-        if not (left := processes_logging_to(folder) - {driver}):
+        survivors = [process for process in processes_writing_in(folder) if process.pid != driver]
+        if not survivors:
             break
-        for pid in left:
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
+        for process in survivors:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
         time.sleep(0.05)
     shutil.rmtree(folder, ignore_errors=True)
 

@@ -1,7 +1,6 @@
 """Starts a probe, hands it requests, and holds each to its limits of time and memory."""
 
 import contextlib
-import io
 import logging
 import os
 import re
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 from zoowatch.runners.host.events import parse_events
+from zoowatch.runners.host.memory import MemoryWatcher, resident_bytes
 from zoowatch.runners.host.processes import LOG_TAIL, PROBE, trim_log
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import Transient, Untestable
@@ -64,8 +64,10 @@ class Died(Untestable):
 
 
 def scrubbed_environment(extra: dict[str, str]) -> dict[str, str]:
+    """Return all the variables that a probe gets, with `extra` laid over them."""
     names = [*_INHERITED, *DEVICE_VARIABLES, *_INHERITED_FOR_BLAS]
-    return {name: os.environ[name] for name in names if name in os.environ} | _FIXED | extra
+    inherited = {name: os.environ[name] for name in names if name in os.environ}
+    return inherited | _FIXED | extra
 
 
 @dataclass(frozen=True)
@@ -87,23 +89,29 @@ class Transcript:
     sought: str | None = None  # the first line that it printed with the pattern asked for
 
     def last(self, kind: type[_Event]) -> _Event | None:
-        return next((event for event in reversed(self.events) if isinstance(event, kind)), None)
+        for event in reversed(self.events):
+            if isinstance(event, kind):
+                return event
+        return None
 
 
 class Probe:
     """A probe's process. It dies with the thread that made it, so keep that thread alive."""
 
     def __init__(self, launch: Launch, wait: bool = True) -> None:
-        """Without `wait`, it goes on loading until its first request."""
-        self._child = 0
+        """Start the probe. Without `wait`, return at once, and let it load meanwhile."""
+        self._child = 0  # the pid of the running job
+        self._memory = MemoryWatcher()
         self._pending = bytearray()
         self._received = 0  # bytes of events
         self._printed = b""
         self._pattern: re.Pattern[str] | None = None
         self._sought: str | None = None
         self._scratch = tempfile.mkdtemp(prefix="zoowatch-")
-        (self._events, self._wake), theirs = zip(os.pipe(), os.pipe(), strict=True)
-        arguments = [str(os.getpid()), *map(str, theirs), encode(launch.options)]
+        self._events, events_writer = os.pipe()
+        self._wake, wake_writer = os.pipe()
+        writers = events_writer, wake_writer
+        arguments = [str(os.getpid()), *map(str, writers), encode(launch.options)]
         _log.debug("Starting a probe in %s: %s", launch.python, launch.options)
         try:
             self._process = subprocess.Popen(
@@ -112,7 +120,7 @@ class Probe:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
-                pass_fds=theirs,
+                pass_fds=writers,
                 cwd=self._scratch,
                 env=scrubbed_environment(launch.env),
                 start_new_session=True,  # A Ctrl-C must not look like a compiler's failure.
@@ -122,7 +130,7 @@ class Probe:
             shutil.rmtree(self._scratch, ignore_errors=True)
             raise Untestable(f"Cannot start {launch.python}: {error.strerror}.") from error
         finally:
-            _close(*theirs)
+            _close(*writers)
         assert self._process.stdout
         self._output = self._process.stdout.fileno()
         os.set_blocking(self._output, False)
@@ -130,7 +138,8 @@ class Probe:
         self._waits = select.poll()
         self._waits.register(self._wake, select.POLLIN)
         self._waits.register(self._output, select.POLLIN)
-        self.alive, self._loaded = True, False
+        self.alive = True
+        self._loaded = False
         if wait:
             self._await_loading()
 
@@ -154,11 +163,15 @@ class Probe:
     def ask(
         self, request: Request, timeout: float, memory: float, pattern: str | None = None
     ) -> Transcript:
-        """Raises Untestable if the probe itself is lost, which closes it."""
+        """Have the probe serve `request` within `timeout` seconds and `memory` bytes.
+
+        The transcript has the first printed line that matches `pattern`. If the probe itself is
+        lost, this closes it and raises Untestable.
+        """
         self._await_loading()
-        while self._read_output():  # What loading has printed is no part of a job.
-            pass
-        self._pattern, self._sought = re.compile(pattern) if pattern else None, None
+        self._drain_output()  # What loading has printed is no part of a job.
+        self._pattern = re.compile(pattern) if pattern else None
+        self._sought = None
         try:
             return self._supervise(request, timeout, memory)
         except BaseException:
@@ -166,7 +179,10 @@ class Probe:
             raise
 
     def answer(self, request: Request, kind: type[_Event], timeout: float = 1800) -> _Event:
-        """For work of our own, where any failure is ours."""
+        """Have the probe serve `request`, and return its last event of that `kind`.
+
+        This is for work of our own, so any failure is ours, and raises Untestable.
+        """
         transcript = self.ask(request, timeout, float("inf"))
         if end := transcript.last(kind):
             return end
@@ -178,8 +194,8 @@ class Probe:
         raise kind_of_end(f"its process died with status {transcript.code}", transcript.log)
 
     def resident(self) -> int:
-        """Bytes in memory between two jobs: what it has loaded."""
-        return _resident(self._process.pid)
+        """Return the bytes that the probe holds between two jobs, which is what it has loaded."""
+        return resident_bytes(self._process.pid)
 
     def close(self) -> None:
         if not self.alive:
@@ -194,34 +210,22 @@ class Probe:
 
     def _supervise(self, request: Request, timeout: float, memory: float) -> Transcript:
         transcript = Transcript()
-        self._printed, self._received = b"", 0
+        self._printed = b""
+        self._received = 0
         self._waits.register(self._events, 0)
-        assert self._process.stdin
-        line = memoryview(encode(request).encode() + b"\n")
-        with contextlib.suppress(BrokenPipeError):  # Reading will tell.
-            while line:
-                line = line[self._process.stdin.write(line) :]
-        began = looked = time.monotonic()
+        self._send(request)
+        began = looked_at = time.monotonic()
         while True:
             for event in self._read("during the job"):
                 if isinstance(event, Forked):
                     self._child = self._child or event.pid
                 elif isinstance(event, Waited):
                     began += event.seconds
-                elif not isinstance(event, Exited):
-                    transcript.events.append(event)
-                else:
-                    self._child = 0
-                    while self._read_output():
-                        pass
-                    transcript.code = event.code
-                    transcript.peak_memory = max(transcript.peak_memory, int(event.peak_memory))
-                    if transcript.peak_memory > memory:  # Also a peak between two looks.
-                        transcript.stopped_for = transcript.stopped_for or "oom"
-                    transcript.log = self._printed.decode(errors="replace")
-                    self._seek(self._printed)
-                    transcript.sought = self._sought
+                elif isinstance(event, Exited):
+                    self._complete(transcript, event, memory)
                     return transcript
+                else:
+                    transcript.events.append(event)
             now = time.monotonic()
             if now - began > timeout + START_SECONDS:
                 raise self._lost("The probe stopped answering.")
@@ -230,20 +234,47 @@ class Probe:
                     f"The job reported over {limits.EVENTS // 2:,} pass runs, or over "
                     f"{limits.EVENT_BYTES >> 20} MiB about them. Does a pass call itself?"
                 )
-            if self._child and not transcript.stopped_for and now - looked >= POLL_SECONDS:
-                looked = now
-                with (
-                    contextlib.suppress(OSError),
-                    Path(self._scratch, "console.log").open("r+b") as log,
-                ):
-                    trim_log(log)
-                transcript.peak_memory = max(transcript.peak_memory, _resident(self._child))
-                if transcript.peak_memory > memory or now - began > timeout:
-                    transcript.stopped_for = "oom" if transcript.peak_memory > memory else "timeout"
-                    kill_group(self._child)
+            if self._child and not transcript.stopped_for and now - looked_at >= POLL_SECONDS:
+                looked_at = now
+                self._enforce_limits(transcript, memory, is_overdue=now - began > timeout)
+
+    def _send(self, request: Request) -> None:
+        assert self._process.stdin
+        unsent = memoryview(encode(request).encode() + b"\n")
+        with contextlib.suppress(BrokenPipeError):  # Reading will tell.
+            while unsent:
+                unsent = unsent[self._process.stdin.write(unsent) :]
+
+    def _enforce_limits(self, transcript: Transcript, memory: float, is_overdue: bool) -> None:
+        """Trim the running job's log, and kill the job if it is over `memory` or overdue."""
+        with contextlib.suppress(OSError), Path(self._scratch, "console.log").open("r+b") as log:
+            trim_log(log)
+        transcript.peak_memory = max(transcript.peak_memory, self._memory.look(self._child))
+        if transcript.peak_memory > memory:
+            transcript.stopped_for = "oom"
+        elif is_overdue:
+            transcript.stopped_for = "timeout"
+        if transcript.stopped_for:
+            kill_group(self._child)
+
+    def _complete(self, transcript: Transcript, exited: Exited, memory: float) -> None:
+        """Add to `transcript` how the job's process ended, and what it printed."""
+        self._child = 0
+        self._drain_output()
+        transcript.code = exited.code
+        transcript.peak_memory = max(transcript.peak_memory, int(exited.peak_memory))
+        # The peak may have come between two looks.
+        if transcript.peak_memory > memory and not transcript.stopped_for:
+            transcript.stopped_for = "oom"
+        transcript.log = self._printed.decode(errors="replace")
+        self._seek(self._printed)
+        transcript.sought = self._sought
 
     def _read(self, when: str) -> list[Event]:
-        """Events are read at a job's end and at each look, unless they could fill the pipe."""
+        """Wait briefly, and return the new events. `when` is for the message if the probe is gone.
+
+        Events are read only at a job's end and at each look, unless they could fill the pipe.
+        """
         ready = dict(self._waits.poll(POLL_SECONDS * 1000))
         if self._output in ready:
             self._read_output()
@@ -255,19 +286,25 @@ class Probe:
             block = None
         if block and len(block) > _PIPE_BYTES // 2:
             self._waits.register(self._events, select.POLLIN)
-        if block == b"" or (not ready and not block and self._process.poll() is not None):
-            while self._read_output():
-                pass
+        is_silent = not ready and not block
+        if block == b"" or (is_silent and self._process.poll() is not None):
+            self._drain_output()
             raise self._lost(f"The probe's process ended {when}.", Transient)
-        self._pending += block or b""
-        self._received += len(block or b"")
-        if not block or b"\n" not in block:
+        if not block:
+            return []
+        self._pending += block
+        self._received += len(block)
+        if b"\n" not in block:
             return []
         whole, _, self._pending = self._pending.rpartition(b"\n")
         return parse_events(bytes(whole))
 
+    def _drain_output(self) -> None:
+        while self._read_output():
+            pass
+
     def _read_output(self) -> bool:
-        """Keeps only the end, however much a compiler prints."""
+        """Read a block of what the probe prints, keep only the end, and say if there was any."""
         try:
             block = os.read(self._output, 1 << 16)
         except BlockingIOError:
@@ -277,39 +314,18 @@ class Probe:
         return bool(block)
 
     def _seek(self, printed: bytes) -> None:
+        """Remember the first line of `printed` that has the pattern, unless one is known."""
         if self._pattern and self._sought is None:
             lines = printed.decode(errors="replace").splitlines()
-            self._sought = next(filter(self._pattern.search, lines), None)
+            for line in lines:
+                if self._pattern.search(line):
+                    self._sought = line
+                    return
 
     def _lost(self, message: str, kind: type[Untestable] = Untestable) -> Untestable:
         return kind(message, self._printed.decode(errors="replace"))
 
 
 def _close(*descriptors: int) -> None:
-    for each in descriptors:
-        os.close(each)
-
-
-def _resident(pid: int) -> int:
-    """Bytes in memory, with the processes that it started."""
-    try:
-        total = int(_words_in(f"/proc/{pid}/statm")[1]) * os.sysconf("SC_PAGE_SIZE")
-    except (OSError, IndexError):
-        return 0
-    with contextlib.suppress(OSError):
-        for child in _words_in(f"/proc/{pid}/task/{pid}/children"):
-            total += _private(int(child))
-    return total
-
-
-def _words_in(path: str) -> list[bytes]:
-    with io.FileIO(path) as file:
-        return file.readall().split()
-
-
-def _private(pid: int) -> int:
-    """A forked child shares most of its pages, which must not count twice."""
-    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    own = sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Private_"))
-    children = _words_in(f"/proc/{pid}/task/{pid}/children")
-    return own + sum(_private(int(child)) for child in children)
+    for descriptor in descriptors:
+        os.close(descriptor)

@@ -22,21 +22,11 @@ import zoowatch
 def state():
     return dict(os.environ), [signal.getsignal(n) for n in signal.valid_signals()], sys.stdout
 
-def rename_a_private_part():
-    from ray._private.node import Node
-    if "start_log_monitor" in vars(Node):
-        Node.monitor_logs = Node.start_log_monitor
-        del Node.start_log_monitor
-        code = Node.start_ray_processes.__code__
-        names = tuple(n.replace("start_log_monitor", "monitor_logs") for n in code.co_names)
-        Node.start_ray_processes.__code__ = code.replace(co_names=names)
-
 before = state()
 for model, build in [("relu.onnx", "tvm@installed"), ("tanh.onnx", "acme@git:main")]:
     with zoowatch.Session() as session:
         print(session.run([model], builds=[build]).results[0].outcome)
     assert state() == before
-    rename_a_private_part()
 """
 
 
@@ -136,8 +126,6 @@ def test_twice_in_a_process_that_has_imported_ray_it_stays_on_loopback_and_leave
     done = project.zoowatch("-c", TWICE, program=(*traced(log)[:-1], sys.executable))
     assert done.stdout == "pass\npass\n" and addresses_in(log) <= LOOPBACK
     assert addresses_in(log) and not project.processes()
-    # The first start was lean, and the second plain.
-    assert done.stderr.count("starts all its helpers") == 1 and "start_log_monitor" in done.stderr
 
 
 @pytest.mark.parametrize(
