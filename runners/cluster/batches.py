@@ -24,6 +24,8 @@ _pruned_at = -float("inf")
 
 
 class Call(NamedTuple):
+    """A function to run on a node. What it yields are its items."""
+
     function: Callable[..., Iterable[Any]]
     arguments: tuple[Any, ...]
     needs: Sequence[FileSet] = ()
@@ -31,7 +33,7 @@ class Call(NamedTuple):
 
 
 class RemoteSettings(NamedTuple):
-    """For a node that need not share the driver's disk."""
+    """What a node is told if it need not share the driver's disk."""
 
     platform: str
     cache_limit: int
@@ -40,6 +42,8 @@ class RemoteSettings(NamedTuple):
 
 @dataclass(frozen=True)
 class Started:
+    """A batch's first item."""
+
     node: str
 
 
@@ -65,33 +69,47 @@ class Foreign:
 def run_batch(
     calls: list[Call], delivered: Mapping[str, Iterable[bytes]], remote: RemoteSettings | None
 ) -> Iterator[Any]:
-    """Yields each call's items, then the chunks of what it `makes`, then its `Ended`."""
+    """Run `calls`, and yield for each its items, the chunks of what it `makes`, and its `Ended`.
+
+    `delivered` has the chunks of the file sets that the driver sent along, by name.
+    """
     restore_home()
     hide_variables(remote.secret_variables if remote else ())
     file_sets.on_remote_node = remote is not None
     if remote and remote.platform != platform_name():
         yield Foreign()
         return
-    needed = {each.name: each for call in calls for each in call.needs} if remote else {}
+    needed = needed_by(calls) if remote else {}
     try:
-        _leases = [each.hold() for each in needed.values()]
+        _leases = [file_set.hold() for file_set in needed.values()]
         for name in needed.keys() & delivered.keys():
             needed[name].unpack(delivered[name])
-        if lacking := [name for name, each in needed.items() if not each.is_here()]:
+        lacking = [name for name in needed if not needed[name].is_here()]
+        if lacking:
             yield Lacks(lacking)
             return
         if remote:
             _prune(remote.cache_limit)
     except (UserError, OSError) as error:
-        yield from [Ended(Transient(f"A node could not take its files: {error}"))] * len(calls)
+        for _ in calls:
+            yield Ended(Transient(f"A node could not take its files: {error}"))
         return
     for call in calls:
         yield from _run_call(call)
 
 
+def needed_by(calls: Iterable[Call]) -> dict[str, FileSet]:
+    """Return the file sets that `calls` need, by name."""
+    needed = {}
+    for call in calls:
+        for file_set in call.needs:
+            needed[file_set.name] = file_set
+    return needed
+
+
 def _run_call(call: Call) -> Iterator[Any]:
     try:
-        _lease = call.makes and call.makes.hold()
+        _lease = call.makes.hold() if call.makes else None
         yield from call.function(*call.arguments)
         if call.makes and call.makes.is_copied:
             yield from call.makes.pack()
@@ -119,29 +137,34 @@ def _prune(limit: int) -> None:
 
 
 def in_groups(items: Iterator[Any]) -> Iterator[list[Any]]:
-    """A thread does the work, so that no item waits for the next, however long that takes."""
-    made: queue.Queue[Any] = queue.Queue(4)  # Chunks of files are large.
+    """Yield `items` in lists of those that came close together.
+
+    A thread does the work, so that no item waits for the next, however long that takes.
+    """
+    ready: queue.Queue[Any] = queue.Queue(4)  # Chunks of files are large.
     over = object()
 
     def work() -> None:
         try:
             for item in items:
-                made.put(item)
+                ready.put(item)
         finally:
-            made.put(over)
+            ready.put(over)
 
     future = _working.submit(work)
     group: list[Any] = []
     deadline = 0.0
     while True:
+        timeout = max(deadline - time.monotonic(), 0) if group else None
         try:
-            item = made.get(timeout=max(deadline - time.monotonic(), 0) if group else None)
+            item = ready.get(timeout=timeout)
         except queue.Empty:
             item = None
         else:
             if item is over:
                 break
-            deadline = deadline if group else time.monotonic() + _GROUP_SECONDS
+            if not group:
+                deadline = time.monotonic() + _GROUP_SECONDS
             group.append(item)
         if isinstance(item, bytes) or time.monotonic() >= deadline:
             yield group

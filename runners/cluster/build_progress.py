@@ -12,26 +12,32 @@ from zoowatch.zoo.support.cache import cache_folder
 from zoowatch.zoo.support.words import duration, first_line
 
 # The pause between lines doubles, so that a build of an hour does not fill the screen.
-FIRST_PAUSE, _LONGEST_PAUSE = 10.0, 120.0  # seconds
+FIRST_PAUSE = 10.0  # seconds
+_LONGEST_PAUSE = 120.0
 
 
 class BuildProgress:
     def __init__(self, source: CommitSource, is_remote: bool, say: Callable[[str], None]) -> None:
-        self._label, self._log = abbreviate(source.label), log_of(source.tree_key)
-        self._is_remote, self._say = is_remote, say
+        self._label = abbreviate(source.label)
+        self._log = log_of(source.tree_key)
+        self._is_remote = is_remote
+        self._say = say
         self._began = self._shown_at = time.time()
         self._pause = FIRST_PAUSE
 
     def announce(self) -> None:
-        in_cache = f"{self._log.relative_to(cache_folder())} in its node's cache"
-        self._say(
-            f"Building {self._label}. The log is {in_cache if self._is_remote else self._log}"
-        )
+        place = str(self._log)
+        if self._is_remote:
+            place = f"{self._log.relative_to(cache_folder())} in its node's cache"
+        self._say(f"Building {self._label}. The log is {place}")
 
     def show(self, node: str) -> None:
-        if (now := time.time()) < self._shown_at + self._pause:
+        """Say how far the build on `node` has come, unless that was said a short while ago."""
+        now = time.time()
+        if now < self._shown_at + self._pause:
             return
-        self._shown_at, self._pause = now, min(2 * self._pause, _LONGEST_PAUSE)
+        self._shown_at = now
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         news = f"on node {node[:8]}" if self._is_remote else self._last_line()
         self._say(f"  Still building {self._label} after {duration(now - self._began)}: {news}")
 

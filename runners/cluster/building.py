@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from zoowatch.runners.builds import failures
 from zoowatch.runners.builds.examine import BuildInfo, examine
@@ -23,15 +24,17 @@ from zoowatch.zoo.support.words import listing
 
 
 def build_native(source: CommitSource, cache_limit: int, has_failed: bool) -> Iterator[BuildInputs]:
-    """On a remote node, yields what it read, for the driver to keep."""
+    """Build `source`. On a remote node, yield what the build read, for the driver to keep."""
     assert source.outputs
     prune(cache_limit)
     try:
         with machine(alone=False):
             source.build(has_failed)
     finally:
-        if source.outputs.is_copied and (inputs := BuildInputs.load(source.inputs_note)):
-            yield inputs
+        if source.outputs.is_copied:
+            inputs = BuildInputs.load(source.inputs_note)
+            if inputs:
+                yield inputs
 
 
 def examine_commit(source: CommitSource, identity: str) -> Iterator[BuildInfo]:
@@ -40,6 +43,8 @@ def examine_commit(source: CommitSource, identity: str) -> Iterator[BuildInfo]:
 
 @dataclass
 class Builder:
+    """Submits a command's builds, and keeps count of what they cost."""
+
     tasks: TaskStream
     cache_limit: int
     say: Callable[[str], None]
@@ -51,93 +56,133 @@ class Builder:
     undeclared: set[str] = field(default_factory=set)
 
     def width(self) -> int:
-        """How many commits can be built at once: one on each of the largest nodes."""
-        sizes = [node.cpus for node in self.tasks.nodes()] if self.tasks.is_remote else []
+        """Return how many commits can be built at once: one on each of the largest nodes."""
+        if not self.tasks.is_remote:
+            return 1
+        sizes = [node.cpus for node in self.tasks.nodes()]
         return sizes.count(max(sizes)) if sizes else 1
 
     def submit(self, builds: list[PlannedBuild], then: Callable[[ResolvedBuild], None]) -> None:
-        """`then` gets each, usable or broken, as soon as it is."""
+        """Start on `builds`, and call `then` with each as soon as it is usable or broken."""
         self.leases = []
         _Building(self, builds, then).go_on()
 
 
 @dataclass
 class _Building:
+    """One `Builder.submit` under way. Commits with the same native state share one native build."""
+
     builder: Builder
     unbuilt: list[PlannedBuild]
     then: Callable[[ResolvedBuild], None]
     _under_way: dict[str, str | None] = field(default_factory=dict)  # the node, by native state
-    _counted_to: float = 0.0
+    _counted_to: float = 0.0  # Builds that overlap must not count their time twice.
 
     def go_on(self) -> None:
-        """Each native build may turn out to serve others too, so all are looked at again."""
-        states: dict[str, list[PlannedBuild]] = {}
+        """Examine the commits that are built, and start as many native builds as there is room for.
+
+        Each native build may turn out to serve other commits too, so all are looked at again.
+        """
+        by_state: dict[str, list[PlannedBuild]] = {}
         built: dict[str, list[PlannedBuild]] = {}
-        for each in (each.as_of_now() for each in self.unbuilt):
-            if outputs := each.source.outputs:
+        for earlier in self.unbuilt:
+            planned = earlier.as_of_now()
+            outputs = planned.source.outputs
+            if outputs:
                 self.builder.leases.append(Lease(outputs.root))
             if not outputs or is_ready(outputs.root):
-                built.setdefault(each.build.id, []).append(each)
-            elif known := failures.recall(each.failed_as, self.builder.began):
-                self.then(each.broken(known))
+                built.setdefault(planned.build.id, []).append(planned)
+            elif failure := failures.recall(planned.failed_as, self.builder.began):
+                self.then(planned.broken(failure))
             else:
-                states.setdefault(each.unbuilt or outputs.name, []).append(each)
-        self.unbuilt = [each for alike in states.values() for each in alike]
+                by_state.setdefault(planned.unbuilt or outputs.name, []).append(planned)
+        self.unbuilt = list(chain.from_iterable(by_state.values()))
         for alike in built.values():
             self._examine(alike)
-        for state, alike in states.items():
+        for state, alike in by_state.items():
             if state not in self._under_way and len(self._under_way) < self.builder.width():
                 self._build(state, alike)
 
     def _build(self, state: str, alike: list[PlannedBuild]) -> None:
-        """From the first commit that has that state."""
-        builder, source, failed_as = self.builder, alike[0].source, alike[0].failed_as
+        """Submit the native build of `state`, from the first of `alike`, which all have it."""
+        builder = self.builder
+        source = alike[0].source
+        failed_as = alike[0].failed_as
         progress = BuildProgress(source, builder.tasks.is_remote, builder.say)
         progress.announce()
-        idle = (node for node in builder.warm_nodes if node not in self._under_way.values())
-        self._under_way[state] = node = next(idle, None)
+        node = self._idle_warm_node()
+        self._under_way[state] = node
         arguments = source, builder.cache_limit, bool(failed_as)
-        call = partial(Call, build_native, arguments, source.sources, source.outputs)
-        then = partial(self._built, state, alike, failed_as, time.monotonic())
-        demand = Demand(whole_node=True, prefers=node)
-        builder.tasks.submit(Task(call, then, demand, while_running=progress.show))
+        task = Task(
+            call=partial(Call, build_native, arguments, needs=source.sources, makes=source.outputs),
+            then=partial(self._built, state, alike, failed_as, time.monotonic()),
+            demand=Demand(whole_node=True, prefers=node),
+            while_running=progress.show,
+        )
+        builder.tasks.submit(task)
+
+    def _idle_warm_node(self) -> str | None:
+        for node in self.builder.warm_nodes:
+            if node not in self._under_way.values():
+                return node
+        return None
 
     def _built(
         self, state: str, alike: list[PlannedBuild], failed_as: str | None, began: float, done: Done
     ) -> None:
-        builder, source, error, now = self.builder, alike[0].source, done.error, time.monotonic()
-        assert source.outputs
+        builder = self.builder
+        source = alike[0].source
+        now = time.monotonic()
         del self._under_way[state]
         builder.native_builds += 1
         builder.native_seconds += now - max(began, self._counted_to)
         self._counted_to = now
         if builder.tasks.is_remote and done.node and done.node not in builder.warm_nodes:
             builder.warm_nodes.append(done.node)
-        for inputs in done.items:
-            inputs.save(source.inputs_note)
-        if isinstance(error, Unbuildable):
-            failures.remember(source.outputs.name, source.label, error, earlier=failed_as)
-        elif not error:
-            failures.forget(source.outputs.name, failed_as)
-        if not error and not is_ready(source.outputs.root):
-            error = Untestable("Its outputs were removed from the cache as they were made.")
-        elif not error and builder.tasks.is_remote:
-            mark_ready(source.outputs.root, source.label)
+
+        error = self._note_in_cache(source, failed_as, done)
         ending = f"does not build: {error}" if error else "is built"
         builder.say(f"{abbreviate(source.label)} {ending} ({now - began:.0f} s)")
-        if error:
-            # A timeout or a lost node would only come again.
-            hit = {e.build.id for e in (alike[:1] if isinstance(error, Unbuildable) else alike)}
-            for each in (each for each in self.unbuilt if each.build.id in hit):
-                self.then(each.broken(error))
-            self.unbuilt = [each for each in self.unbuilt if each.build.id not in hit]
+        if isinstance(error, Unbuildable):
+            self._give_up(alike[:1], error)
+        elif error:  # A timeout or a lost node would only come again.
+            self._give_up(alike, error)
         else:
             self._warn_of_undeclared(alike[0])
         self.go_on()
 
+    def _note_in_cache(
+        self, source: CommitSource, failed_as: str | None, done: Done
+    ) -> Untestable | None:
+        """Keep how the build of `source` ended, and return why it cannot be used, if it cannot."""
+        assert source.outputs
+        for inputs in done.items:
+            inputs.save(source.inputs_note)
+        if isinstance(done.error, Unbuildable):
+            failures.remember(source.outputs.name, source.label, done.error, earlier=failed_as)
+        if done.error:
+            return done.error
+        failures.forget(source.outputs.name, failed_as)
+        if not is_ready(source.outputs.root):
+            return Untestable("Its outputs were removed from the cache as they were made.")
+        if self.builder.tasks.is_remote:
+            mark_ready(source.outputs.root, source.label)
+        return None
+
+    def _give_up(self, builds: list[PlannedBuild], error: Untestable) -> None:
+        """Hand on `builds` as broken by `error`, under all their labels."""
+        broken = {planned.build.id for planned in builds}
+        for planned in self.unbuilt:
+            if planned.build.id in broken:
+                self.then(planned.broken(error))
+        self.unbuilt = [planned for planned in self.unbuilt if planned.build.id not in broken]
+
     def _warn_of_undeclared(self, built: PlannedBuild) -> None:
-        paths = built.natives.undeclared(built.commit) if built.natives else []
-        if new := [path for path in paths if path not in self.builder.undeclared]:
+        if not built.natives:
+            return
+        paths = built.natives.undeclared(built.commit)
+        new = [path for path in paths if path not in self.builder.undeclared]
+        if new:
             self.builder.undeclared.update(new)
             self.builder.say(
                 f"The build reads {listing(new)}, which `native` leaves out. Commits that differ "
@@ -146,16 +191,15 @@ class _Building:
             )
 
     def _examine(self, alike: list[PlannedBuild]) -> None:
-        """They are one build under several labels."""
+        """Load the one build that `alike` names by several labels, and hand on each of them."""
         first = alike[0]
 
-        def hand_on(found: BuildInfo | Untestable) -> None:
-            for each in alike:
-                self.then(
-                    each.broken(found)
-                    if isinstance(found, Untestable)
-                    else UsableBuild(each.build, each.compiler, each.source, found)
-                )
+        def hand_on(info: BuildInfo | Untestable) -> None:
+            for planned in alike:
+                if isinstance(info, Untestable):
+                    self.then(planned.broken(info))
+                else:
+                    self.then(UsableBuild(planned.build, planned.compiler, planned.source, info))
 
         def examined(done: Done) -> None:
             if isinstance(done.error, Unbuildable) and first.build.kind != TRIAL:
@@ -164,9 +208,9 @@ class _Building:
                 failures.forget(first.load_key)
             hand_on(done.error or done.items[0])
 
-        if known := failures.recall(first.load_key, self.builder.began):
-            hand_on(known)
+        if failure := failures.recall(first.load_key, self.builder.began):
+            hand_on(failure)
         else:
             arguments = first.source, first.build.id
-            call = partial(Call, examine_commit, arguments, first.source.file_sets)
+            call = partial(Call, examine_commit, arguments, needs=first.source.file_sets)
             self.builder.tasks.submit(Task(call, examined))

@@ -25,7 +25,7 @@ class Demand:
     resources: tuple[tuple[str, float], ...] = (("CPU", 1.0),)  # memory is in bytes
     labels: tuple[tuple[str, str], ...] = ()  # each with one of Ray's selectors
     exclusive: str | None = None  # Tasks with the same one run one at a time.
-    # These are wishes.
+    # The rest are wishes, which a task gives up if it has to wait.
     whole_node: bool = False
     prefers: str | None = None  # a node
     avoids: frozenset[str] = frozenset()
@@ -36,11 +36,12 @@ class Demand:
 
     @classmethod
     def covering(cls, demands: Iterable["Demand"]) -> Self:
-        """For one task that does the work of several."""
+        """Return the demand of one task that does the work of all `demands`."""
         resources: dict[str, float] = {}
         labels: dict[str, str] = {}
         for demand in demands:
-            resources |= {name: max(n, resources.get(name, 0)) for name, n in demand.resources}
+            for name, amount in demand.resources:
+                resources[name] = max(amount, resources.get(name, 0))
             labels.update(demand.labels)
         return cls.of(resources, labels)
 
@@ -49,24 +50,30 @@ class Demand:
         return bool(dict(self.resources).keys() - {"CPU", "memory"})
 
     def fits(self, node: Node) -> bool:
-        has_enough = all(node.resources.get(name, 0) >= n for name, n in self.resources)
-        return has_enough and all(_selects(s, node.labels.get(name)) for name, s in self.labels)
+        for name, amount in self.resources:
+            if node.resources.get(name, 0) < amount:
+                return False
+        return all(_selects(selector, node.labels.get(name)) for name, selector in self.labels)
 
     def asked_of(self, nodes: list[Node], foreign: set[str], step: int) -> "Demand":
-        """What Ray is asked for, with the wishes as resources and labels.
+        """Return what Ray is asked for at `step`, with the wishes as resources and labels.
 
-        Step 1 leaves one CPU of a whole node, of which someone else's actor may hold a part.
-        The last step has no wishes.
+        The `foreign` ones among `nodes` are never used. Step 1 leaves one CPU of a whole node, of
+        which someone else's actor may hold a part. The last step has no wishes.
         """
-        resources, labels = dict(self.resources), dict(self.labels)
+        resources = dict(self.resources)
+        labels = dict(self.labels)
         fitting = [node for node in nodes if node.id not in foreign and self.fits(node)]
-        excluded, preferred = set(foreign), []
-        if step < LAST_STEP and (others := [n for n in fitting if n.id not in self.avoids]):
+        unavoided = [node for node in fitting if node.id not in self.avoids]
+        excluded = set(foreign)
+        preferred = []
+        if step < LAST_STEP and unavoided:
             excluded |= self.avoids
-            preferred = [node for node in others if node.id == self.prefers]
+            preferred = [node for node in unavoided if node.id == self.prefers]
             if self.whole_node:
-                most = max(node.cpus for node in preferred or others)
+                most = max(node.cpus for node in preferred or unavoided)
                 resources["CPU"] = max(resources["CPU"], most - step)
+        # A label takes one selector, so the user's own choice of nodes is folded into ours.
         if preferred or (excluded and NODE_LABEL in labels):
             allowed = [node.id for node in preferred or fitting if node.id not in excluded]
             labels[NODE_LABEL] = f"in({','.join(allowed) or 'none'})"
@@ -75,13 +82,17 @@ class Demand:
         return self.of(resources, labels)
 
     def described(self, nodes: list[Node] | None = None) -> str:
-        """With `nodes`, also the most of each resource that one of them has."""
+        """Put the demand in words. With `nodes`, add the most of each resource that one has."""
         parts = []
         for name, amount in self.resources:
-            most = max((node.resources.get(name, 0) for node in nodes or ()), default=0)
-            limit = "" if nodes is None else f" (at most {_amount(name, most)})"
-            parts.append(f"{name} {_amount(name, amount)}{limit}")
-        return ", ".join(parts + [f"the label {name}={value}" for name, value in self.labels])
+            part = f"{name} {_amount(name, amount)}"
+            if nodes is not None:
+                most = max((node.resources.get(name, 0) for node in nodes), default=0)
+                part += f" (at most {_amount(name, most)})"
+            parts.append(part)
+        for name, selector in self.labels:
+            parts.append(f"the label {name}={selector}")
+        return ", ".join(parts)
 
 
 def _amount(resource: str, number: float) -> str:
@@ -89,6 +100,8 @@ def _amount(resource: str, number: float) -> str:
 
 
 def _selects(selector: str, value: str | None) -> bool:
-    """Ray's selectors are VALUE and in(A,B), each perhaps after a `!`."""
+    """Say whether `selector` accepts `value`. It is VALUE or in(A,B), perhaps after a `!`."""
     listed = re.sub(r"^in\((.*)\)$", r"\1", selector.removeprefix("!"))
-    return (value in listed.split(",")) != selector.startswith("!")
+    is_listed = value in listed.split(",")
+    is_negated = selector.startswith("!")
+    return is_listed != is_negated

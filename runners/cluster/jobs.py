@@ -52,19 +52,26 @@ def run_job(usable: UsableBuild, request: JobRequest) -> Iterator[list[Recordabl
     SERVICES.close_if_idle(_SERVICE_SECONDS)
     with machine(alone=False):
         attempts = _confirmed(usable, request)
-    yield [each if request.once else pack(each) for each in attempts]
+    if request.once:
+        yield list(attempts)
+    else:
+        yield [pack(attempt) for attempt in attempts]
     if attempts[-1].outcome == Outcome.UNTESTED:
         raise Transient(attempts[-1].message or "")
 
 
 def _confirmed(usable: UsableBuild, request: JobRequest) -> list[Attempt]:
-    """A death counts once it has happened twice. A job that is only slow gets longer."""
+    """Run the job, and return the attempts that count.
+
+    A death counts once it has happened twice, and a job that is only slow gets longer.
+    """
     first = _attempt(usable, request)
     if request.once:
         return [first]
-    if first.outcome in DEATHS:  # A dead process prints nothing, so the second does it in time.
-        dying = [run.seq for run in first.passes if run.wall_ms is None][-1:]
-        varied = replace(request.for_probe, variation=Variation(ir=dying, briefly=True))
+    if first.outcome in DEATHS:
+        # A dead process prints no IR, so the next attempt prints it before the pass that died.
+        unfinished = [run.seq for run in first.passes if run.wall_ms is None]
+        varied = replace(request.for_probe, variation=Variation(ir=unfinished[-1:], briefly=True))
         request = replace(request, for_probe=varied)
     if first.outcome == Outcome.TIMEOUT:
         request = replace(request, timeout=LONGER * request.timeout)
@@ -72,7 +79,9 @@ def _confirmed(usable: UsableBuild, request: JobRequest) -> list[Attempt]:
         if second.outcome in (Outcome.TIMEOUT, Outcome.UNTESTED):
             return [first, second]
         first = second
-    return [first, _attempt(usable, request)] if first.outcome in DEATHS else [first]
+    if first.outcome in DEATHS:
+        return [first, _attempt(usable, request)]
+    return [first]
 
 
 def untested(key: str, message: str, log: str | None = None) -> Attempt:
@@ -95,18 +104,17 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
         attempt.printed = transcript.log
     if request.once:
         attempt.touched = attempt.functions = None
-    attempt.ir = attempt.ir if request.once or attempt.outcome in _SHOWN else []
-    attempt.checkers, attempt.conversion = usable.info.checkers, request.conversion
+    elif attempt.outcome not in _SHOWN:
+        attempt.ir = []
+    attempt.checkers = usable.info.checkers
+    attempt.conversion = request.conversion
     return attempt
 
 
 def probe_for(usable: UsableBuild, requires: tuple[str, ...]) -> Probe:
-    key = (
-        usable.build.id,
-        usable.compiler.adapter.id,
-        requires,
-        *map(os.environ.get, DEVICE_VARIABLES),
-    )
+    """Return this worker's probe for the build, with `requires` and this task's devices."""
+    devices = tuple(os.getenv(name) for name in DEVICE_VARIABLES)
+    key = usable.build.id, usable.compiler.adapter.id, requires, devices
     return COMPILERS.get(key, partial(start_probe, usable, requires))
 
 

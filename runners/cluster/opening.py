@@ -1,4 +1,4 @@
-"""The stream that a command's options and config ask for."""
+"""Opens the stream of tasks that a command's options and config ask for."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -24,17 +24,23 @@ def available_cpus() -> int:
 def stream_for(
     config: Config, cpus: int | None, address: str | None, say: Callable[[str], None]
 ) -> TaskStream:
-    """Without the `address` of a cluster, Ray is embedded."""
-    settings, limit = config.cluster, int(config.cache.limit)  # Nodes lack the config's types.
+    """Return a stream to the cluster at `address`, or else to an embedded Ray with `cpus`."""
+    settings = config.cluster
+    cache_limit = int(config.cache.limit)  # Nodes lack the config's types.
 
     @contextmanager
     def connect() -> Iterator["RayTasks"]:
-        own = cpus or available_cpus(), settings.resources
-        with remote_ray(address) if address else embedded_ray(*own):
+        if address:
+            connection = remote_ray(address)
+            remote = RemoteSettings(platform_name(), cache_limit, config.secret_variables)
+        else:
+            connection = embedded_ray(cpus or available_cpus(), settings.resources)
+            remote = None
+        with connection:
             from zoowatch.runners.cluster.ray_tasks import RayTasks
 
-            remote = RemoteSettings(platform_name(), limit, config.secret_variables)
-            yield RayTasks(remote if address else None)
-        prune_if_due(limit)
+            yield RayTasks(remote)
+        prune_if_due(cache_limit)
 
-    return TaskStream(connect, settings.wait if address else None, settings.labels, say)
+    wait = settings.wait if address else None
+    return TaskStream(connect, wait, settings.labels, say)

@@ -9,7 +9,7 @@ from zoowatch.runners.host.supervisor import Probe
 from zoowatch.zoo.support.cache import cache_folder
 from zoowatch.zoo.support.locks import turn
 
-# With what holds its environment in the cache.
+# A probe, and the leases that keep its environment in the cache.
 HeldProbe = tuple[Probe, object]
 
 
@@ -20,11 +20,13 @@ class ProbePool:
     _used_at: float = 0.0
 
     def get(self, key: Hashable, start: Callable[[], HeldProbe]) -> Probe:
+        """Return the probe for `key`. A new one from `start` displaces the least recently used."""
         kept = self._kept.pop(key, None)
         if kept is None or not kept[0].alive:
             self._shrink_to(self.most - 1)
             kept = start()
-        self._kept[key], self._used_at = kept, time.monotonic()
+        self._kept[key] = kept
+        self._used_at = time.monotonic()
         return kept[0]
 
     def close_if_idle(self, seconds: float) -> None:
@@ -33,7 +35,9 @@ class ProbePool:
 
     def _shrink_to(self, size: int) -> None:
         while len(self._kept) > size:
-            self._kept.pop(next(iter(self._kept)))[0].close()
+            oldest = next(iter(self._kept))
+            probe, _leases = self._kept.pop(oldest)
+            probe.close()
 
 
 COMPILERS = ProbePool(2)
@@ -41,5 +45,5 @@ SERVICES = ProbePool(2)
 
 
 def machine(alone: bool) -> AbstractContextManager[None]:
-    """Timing has it alone, also against other zoowatch commands with the same cache."""
+    """Take a turn on this machine, among all commands that share the cache. Timing is `alone`."""
     return turn(cache_folder() / "machine", write=alone)

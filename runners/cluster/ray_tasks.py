@@ -19,7 +19,6 @@ from zoowatch.runners.cluster.batches import (
 from zoowatch.runners.cluster.demands import Demand, Node
 from zoowatch.zoo.support.errors import Transient, Untestable
 
-_OPTIONS = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
 _POLL_SECONDS = 0.25
 # Ray's own retries would run a batch's finished calls again.
 _RETRIES = 0
@@ -31,7 +30,7 @@ def _task(
     def items() -> Iterator[Any]:
         yield Started(node)
         # Chunks are fetched only if this node still lacks them.
-        chunks: dict[str, Any] = {name: map(ray.get, each) for name, each in delivered.items()}
+        chunks: dict[str, Any] = {name: map(ray.get, refs) for name, refs in delivered.items()}
         yield from run_batch(pickle.loads(calls), chunks, remote)
 
     node = ray.get_runtime_context().get_node_id()
@@ -49,8 +48,11 @@ class RayTasks:
 
     def nodes(self) -> list[Node]:
         if time.monotonic() - self._listed_at > 1:
-            alive = (each for each in ray.nodes() if each["Alive"])
-            self._nodes = [Node(n["NodeID"], n["Resources"], n["Labels"]) for n in alive]
+            self._nodes = [
+                Node(node["NodeID"], node["Resources"], node["Labels"])
+                for node in ray.nodes()
+                if node["Alive"]
+            ]
             self._listed_at = time.monotonic()
         return self._nodes
 
@@ -58,16 +60,21 @@ class RayTasks:
         return ray.put(chunk)
 
     def start(self, calls: list[Call], delivered: Mapping[str, list[Any]], asked: Demand) -> Any:
-        """Returns a handle. While no node is free, the task is a demand that autoscalers see."""
-        own = dict(asked.resources)
-        options = {name: own.pop(key, None) for key, name in _OPTIONS.items()}
-        task = self._task.options(resources=own, label_selector=dict(asked.labels), **options)
-        chunks = {name: list(each) for name, each in delivered.items()}
+        """Submit `calls` as one task, and return its handle. Autoscalers see it while it waits."""
+        resources = dict(asked.resources)
+        task = self._task.options(
+            num_cpus=resources.pop("CPU", None),
+            num_gpus=resources.pop("GPU", None),
+            memory=resources.pop("memory", None),
+            resources=resources,
+            label_selector=dict(asked.labels),
+        )
+        chunks = {name: list(refs) for name, refs in delivered.items()}
         # Ray's pickler calls back into Python for every object, and takes twice as long.
         return task.remote(pickle.dumps(calls), chunks, self._remote)
 
     def poll(self, handles: list[Any]) -> Iterator[tuple[Any, list[Any] | Untestable]]:
-        """The next items of those that have some, or else why no more will come."""
+        """Yield each of `handles` that has news, with its next items or why no more will come."""
         ray.wait(handles, timeout=_POLL_SECONDS, fetch_local=False)
         ready: Any = ray.wait(handles, num_returns=len(handles), timeout=0, fetch_local=False)[0]
         for handle in ready:

@@ -33,6 +33,8 @@ _CONVERSION_SECONDS = 3600
 
 
 class Service(NamedTuple):
+    """A probe that runs on our own packages, and not on a build's."""
+
     options: Options
     requires: tuple[str, ...]  # what the models need beside our own packages
     pins: tuple[str, ...]  # those of the driver's packages that another node has to match
@@ -58,7 +60,10 @@ def generate(service: Service, generator: str, into: FileSet) -> tuple[()]:
 
 
 def write_case(service: Service, request: WriteCase) -> tuple[()]:
-    """A model that always kills the reference is still run, as it may kill the build as well."""
+    """Have the reference write a model's case. If it dies twice, write the case without it.
+
+    Such a model is still run, as it may kill the build as well.
+    """
     with service.probe() as probe:
         for _ in range(2):
             try:
@@ -71,29 +76,33 @@ def write_case(service: Service, request: WriteCase) -> tuple[()]:
 
 
 def write_small_cases(service: Service, request: WriteCases) -> tuple[()]:
-    """One failure leaves its successors out. The driver has those written one by one."""
+    """Write cases until one fails. The driver has the rest written one by one."""
     with service.probe() as probe, contextlib.suppress(Untestable):
         probe.answer(request, Finished)
     return ()
 
 
 def write_inner_values(service: Service, request: WriteInnerValues) -> Iterator[str | None]:
-    """Yields why it cannot."""
+    """Have the reference write a model's inner values. Yield why it cannot, or None."""
     with service.probe() as probe:
         yield probe.answer(request, Finished).refusal
 
 
 def convert(service: Service, request: Convert, into: FileSet, label: str) -> tuple[()]:
+    """Convert a model `into` the cache. A converter's refusal or death is kept as its result."""
+
     def fill(folder: Path) -> None:
         with service.probe() as probe:
             transcript = probe.ask(request, _CONVERSION_SECONDS, float("inf"))
-        end, broken = transcript.last(Finished), transcript.last(Broken)
+        end = transcript.last(Finished)
+        broken = transcript.last(Broken)
         death = death_of(transcript) if transcript.last(Converting) else None
         if not end and not death:
             kind = Untestable if broken or transcript.stopped_for else Transient
             reason = broken.message if broken else "it was stopped"
             raise kind(f"Converting it did not finish: {reason}", transcript.log)
-        (folder / "fault.json").write_text(json.dumps(end.refusal if end else death))
+        fault = end.refusal if end else death
+        (folder / "fault.json").write_text(json.dumps(fault))
 
     make_once(into.folder(), fill, label)
     return ()

@@ -17,7 +17,7 @@ from functools import cache, cached_property, partial
 from itertools import count
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from zoowatch.runners.cluster.batches import Call, Ended, Foreign, Lacks, Started
+from zoowatch.runners.cluster.batches import Call, Ended, Foreign, Lacks, Started, needed_by
 from zoowatch.runners.cluster.demands import Demand, Node
 from zoowatch.runners.cluster.waiting import Wait, Waiting
 from zoowatch.runners.host.file_sets import CHUNK_BYTES
@@ -47,7 +47,7 @@ class Task:
     rank: int = 0  # Lower ones start first, and equal ones in the order of their coming.
     is_batched: bool = False
     on_item: Callable[[], None] | None = None  # for showing progress
-    while_running: Callable[[str], None] | None = None  # the same; it gets the node's id
+    while_running: Callable[[str], None] | None = None  # for progress too; gets the node's id
     tries: int = 0
     failed: Done | None = None  # the try that has told the most, and of equal ones the first
 
@@ -66,9 +66,17 @@ class _Batch:
     items: list[Any] = field(default_factory=list)
     chunks: IO[bytes] | None = None
 
+    @property
+    def first_task(self) -> Task:
+        return self.tasks[0][0]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for _, call in self.tasks]
+
 
 class TaskStream:
-    """It connects when there first is work, and again after `close`."""
+    """Runs tasks on Ray. It connects when there first is work, and again after `close`."""
 
     def __init__(
         self,
@@ -80,7 +88,8 @@ class TaskStream:
         """`wait` is the seconds that a task may wait for a node; None, for a Ray of our own."""
         self.is_remote = wait is not None
         self.started_at: dict[int, float] = {}  # by rank, since the stream was last empty
-        self._connect, self._connection = connect, ExitStack()
+        self._connect = connect
+        self._connection = ExitStack()
         self._say_once = cache(say)
         self._waiting = Waiting(self._nodes, wait, labels, self._say_once)
         self._queues: dict[Demand, list[tuple[int, int, Task]]] = defaultdict(list)
@@ -92,7 +101,7 @@ class TaskStream:
         self._nodes()
 
     def close(self) -> None:
-        """After an error, a paused `steps` may outlive it. That must find nothing left to do."""
+        """Disconnect, and drop all tasks: after an error, a paused `steps` must find none."""
         try:
             self._drop_all()
         finally:
@@ -100,24 +109,25 @@ class TaskStream:
             self._connection.close()
 
     def nodes(self, demand: Demand | None = None) -> list[Node]:
-        """Those that could take such a task now. An autoscaler may add more."""
+        """Return the nodes that could take a task with `demand` now. An autoscaler may add more."""
         return self._waiting.fitting(demand or Demand())
 
     def slots(self) -> int:
-        """How many small tasks can run at once."""
+        """Return how many small tasks can run at once."""
         return max(sum(node.cpus for node in self.nodes()), 1)
 
     def submit(self, task: Task) -> None:
         heapq.heappush(self._queues[task.demand], (task.rank, next(self._order), task))
 
     def steps(self) -> Iterator[None]:
-        """Runs all tasks, and pauses whenever some may have ended. Leaving it drops the rest."""
+        """Run all tasks, and pause whenever some may have ended. Leaving it drops the rest."""
         self.started_at = {}
         try:
             while self._queues or self._batches:
                 self._start_more()
-                for handle, news in self._ray.poll([*self._batches]) if self._batches else ():
-                    self._take(handle, news)
+                if self._batches:
+                    for handle, news in self._ray.poll(list(self._batches)):
+                        self._take(handle, news)
                 self._review_waits()
                 self._show_running()
                 yield
@@ -129,13 +139,15 @@ class TaskStream:
             pass
 
     def drop_unstarted(self) -> None:
-        """They never end."""
+        """Forget the tasks that have not started. Their `then` is never called."""
         self._queues.clear()
-        for handle in [handle for handle, batch in self._batches.items() if not batch.node]:
-            self._withdraw(handle)
+        for handle, batch in list(self._batches.items()):
+            if not batch.node:
+                self._withdraw(handle)
 
     def _drop_all(self) -> None:
-        handles, self._batches = [*self._batches], {}
+        handles = list(self._batches)
+        self._batches = {}
         self._queues.clear()
         for handle in handles:
             self._ray.cancel(handle)
@@ -148,39 +160,52 @@ class TaskStream:
         return self._ray.nodes()
 
     def _start_more(self) -> None:
-        for demand in sorted(self._queues, key=lambda each: self._queues[each][0]):
+        """Give Ray more batches of each demand, beginning with the one whose task ranks first."""
+        for demand in sorted(self._queues, key=lambda demand: self._queues[demand][0]):
             if refusal := self._waiting.refusal_at_once(demand):
                 self._refuse(demand, refusal)
                 continue
-            queue, slots = self._queues[demand], sum(n.cpus for n in self.nodes(demand)) or 1
-            room = 2 * slots + (_FEWEST_ASKED_FOR if self.is_remote else 0)
-            demands = [batch.wait.demand for batch in self._batches.values()]
-            if demand.exclusive:
-                room = int(all(each.exclusive != demand.exclusive for each in demands))
-            for _ in range(room - demands.count(demand)):
-                if queue:
-                    # Batches shrink towards the end, so that the workers finish together.
-                    size = min(len(queue) // (4 * max(slots, room // 2)), _LARGEST_BATCH)
-                    tasks = deque((each, each.call()) for each in _next_batch(queue, size))
-                    self._start(_Batch(tasks, self._waiting.begin(demand)))
-            if not queue:
+            self._start_batches_of(demand)
+            if not self._queues[demand]:
                 del self._queues[demand]
 
+    def _start_batches_of(self, demand: Demand) -> None:
+        queue = self._queues[demand]
+        slots = sum(node.cpus for node in self.nodes(demand)) or 1
+        submitted = [batch.wait.demand for batch in self._batches.values()]
+        room = 2 * slots
+        if demand.exclusive:
+            is_taken = any(other.exclusive == demand.exclusive for other in submitted)
+            room = 0 if is_taken else 1
+        elif self.is_remote:
+            room += _FEWEST_ASKED_FOR
+        for _ in range(room - submitted.count(demand)):
+            if not queue:
+                break
+            # Batches shrink towards the end, so that the workers finish together.
+            size = min(len(queue) // (4 * max(slots, room // 2)), _LARGEST_BATCH)
+            tasks = deque((task, task.call()) for task in _next_batch(queue, size))
+            self._start(_Batch(tasks, self._waiting.begin(demand)))
+
     def _start(self, batch: _Batch) -> None:
-        calls, batch.node = [call for _, call in batch.tasks], None
+        calls = batch.calls
+        batch.node = None
         if self._packed:  # Another node has just lacked these.
-            names = (each.name for call in calls for each in call.needs)
-            batch.delivered |= {name: c for name in names if (c := self._packed.get(name))}
+            for name in needed_by(calls):
+                if chunks := self._packed.get(name):
+                    batch.delivered[name] = chunks
         _log.debug("Asking for %s, for %d calls", batch.wait.asked.described(), len(calls))
-        self._batches[self._ray.start(calls, batch.delivered, batch.wait.asked)] = batch
+        handle = self._ray.start(calls, batch.delivered, batch.wait.asked)
+        self._batches[handle] = batch
 
     def _withdraw(self, handle: Any) -> _Batch:
         self._ray.cancel(handle)
         return self._batches.pop(handle)
 
     def _take(self, handle: Any, news: list[Any] | Untestable) -> None:
+        """Act on the items that a batch has sent, or on the reason why it sends no more."""
         batch = self._batches[handle]
-        if isinstance(news, Untestable):  # Any of those that we have not heard of may be the cause.
+        if isinstance(news, Untestable):  # Any of its unfinished tasks may be the cause.
             del self._batches[handle]
             if isinstance(news, Transient):
                 self._say_once("Ray lost a worker, or could not start one. Its tasks run again.")
@@ -190,7 +215,7 @@ class TaskStream:
         for item in news:
             if isinstance(item, Started):
                 batch.node = item.node
-                self.started_at.setdefault(batch.tasks[0][0].rank, time.monotonic())
+                self.started_at.setdefault(batch.first_task.rank, time.monotonic())
             elif isinstance(item, Foreign):
                 assert batch.node
                 self._waiting.foreign.add(batch.node)
@@ -203,16 +228,21 @@ class TaskStream:
                     del self._batches[handle]
                 self._end_first(batch, item.error)
             elif isinstance(item, bytes):
-                batch.chunks = batch.chunks or tempfile.TemporaryFile()  # noqa: SIM115
+                if batch.chunks is None:
+                    batch.chunks = tempfile.TemporaryFile()  # noqa: SIM115
                 batch.chunks.write(item)
             else:
                 batch.items.append(item)
-                if show := batch.tasks[0][0].on_item:
-                    show()
+                if batch.first_task.on_item:
+                    batch.first_task.on_item()
 
     def _end_first(self, batch: _Batch, error: Untestable | None) -> None:
-        (task, call), items, chunks = batch.tasks.popleft(), batch.items, batch.chunks
-        batch.items, batch.chunks = [], None
+        """End the batch's first task, once the files that it made are unpacked."""
+        task, call = batch.tasks.popleft()
+        items = batch.items
+        chunks = batch.chunks
+        batch.items = []
+        batch.chunks = None
         if chunks:
             with chunks:
                 chunks.seek(0)
@@ -224,20 +254,27 @@ class TaskStream:
         task.tries += 1
         if isinstance(done.error, Transient):
             # A later try may only meet the aftermath, such as a board that is gone.
-            task.failed = max(task.failed or done, done, key=lambda each: len(each.items))
+            if task.failed is None or len(done.items) > len(task.failed.items):
+                task.failed = done
             if task.tries < MOST_TRIES:
-                return self._try_again(task, done)
+                self._try_again(task, done)
+                return
             done = task.failed
-        return task.then(done)
+        task.then(done)
 
     def _try_again(self, task: Task, done: Done) -> None:
         _log.debug("Trying a task again: %s", done.error)
-        avoids = task.demand.avoids | ({done.node} if done.node and self.is_remote else set())
-        self.submit(replace(task, demand=replace(task.demand, avoids=avoids), is_batched=False))
+        demand = task.demand
+        if done.node and self.is_remote:
+            demand = replace(demand, avoids=demand.avoids | {done.node})
+        self.submit(replace(task, demand=demand, is_batched=False))
 
     def _deliver(self, batch: _Batch, names: list[str]) -> None:
-        """Ray may give the batch to another node this time, which may lack others."""
-        needed = {each.name: each for _, call in batch.tasks for each in call.needs}
+        """Submit `batch` again, with the file sets `names` that its node lacked.
+
+        Ray may give it to another node this time, which may lack others.
+        """
+        needed = needed_by(batch.calls)
         try:
             for name in names:
                 chunks = self._packed.get(name) or _Chunks(map(self._ray.put, needed[name].pack()))
@@ -255,12 +292,18 @@ class TaskStream:
 
     def _show_running(self) -> None:
         for batch in self._batches.values():
-            if batch.node and (show := batch.tasks[0][0].while_running):
-                show(batch.node)
+            if batch.node and batch.first_task.while_running:
+                batch.first_task.while_running(batch.node)
 
     def _review_waits(self) -> None:
-        busy = {batch.node for batch in self._batches.values() if batch.node}
-        unstarted = {batch.wait: h for h, batch in self._batches.items() if not batch.node}
+        """Refuse the batches that have waited too long, and resubmit those that ask for less."""
+        busy = set()
+        unstarted = {}
+        for handle, batch in self._batches.items():
+            if batch.node:
+                busy.add(batch.node)
+            else:
+                unstarted[batch.wait] = handle
         for wait, refusal in self._waiting.review(unstarted, busy):
             if refusal:
                 self._refuse(wait.demand, refusal)
@@ -268,7 +311,7 @@ class TaskStream:
                 self._start(self._withdraw(unstarted[wait]))
 
     def _refuse(self, demand: Demand, refusal: Untestable) -> None:
-        """All that ask for the same, so that they do not wait in turn."""
+        """End all unstarted tasks with `demand` at once, so that they do not wait in turn."""
         tasks = [task for *_, task in sorted(self._queues.pop(demand, []))]
         for handle, batch in list(self._batches.items()):
             if not batch.node and batch.wait.demand == demand:
@@ -278,7 +321,12 @@ class TaskStream:
 
 
 def _next_batch(queue: list[tuple[int, int, Task]], size: int) -> Iterator[Task]:
-    yield (first := heapq.heappop(queue)[-1])
-    for _ in range(size - 1 if first.is_batched else 0):
-        if queue[0][-1].is_batched:
-            yield heapq.heappop(queue)[-1]
+    """Take the first task off `queue`, and up to `size` in all while they may share a batch."""
+    first = heapq.heappop(queue)[-1]
+    yield first
+    if not first.is_batched:
+        return
+    for _ in range(size - 1):
+        if not queue[0][-1].is_batched:
+            return
+        yield heapq.heappop(queue)[-1]

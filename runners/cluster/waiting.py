@@ -18,6 +18,8 @@ _REMEMBERED_SECONDS = 300.0
 
 @dataclass(eq=False)
 class Wait:
+    """One batch's wait. `asked` is what Ray is asked for at this `step`."""
+
     demand: Demand
     asked: Demand
     step: int
@@ -33,39 +35,54 @@ class Waiting:
         labels: Mapping[str, str],
         say_once: Callable[[str], None],
     ) -> None:
-        """Without `seconds`, the Ray is ours: no one else uses it, and no node will join."""
-        self._nodes, self._seconds, self._say_once = nodes, seconds, say_once
+        """Without `seconds` to wait, the Ray is ours: no one else uses it, and no node joins."""
+        self._nodes = nodes
+        self._seconds = seconds
+        self._say_once = say_once
         self._labels = labels
-        self.foreign: set[str] = set()
+        self.foreign: set[str] = set()  # nodes of another platform
         self._refused: set[Demand] = set()
-        self._whole_node_step = 0, 0.0  # and until when
+        # The step at which a task that wants a whole node begins, and until when.
+        self._whole_node_step = 0
+        self._whole_node_step_until = 0.0
         self._reviewed_at = 0.0
 
     def fitting(self, demand: Demand) -> list[Node]:
-        return list(filter(self._labelled(demand).fits, self._own_platform()))
+        labelled = self._labelled(demand)
+        return [node for node in self._own_platform() if labelled.fits(node)]
 
     def refusal_at_once(self, demand: Demand) -> Untestable | None:
+        """Refuse `demand` if no node fits it, and none can join or it has waited in vain."""
         is_hopeless = self._seconds is None or demand in self._refused
-        return self._refusal(demand) if is_hopeless and not self.fitting(demand) else None
+        if is_hopeless and not self.fitting(demand):
+            return self._refusal(demand)
+        return None
 
     def begin(self, demand: Demand) -> Wait:
-        now, (step, until) = time.monotonic(), self._whole_node_step
-        step = step if demand.whole_node and now < until else 0
-        return Wait(demand, self._asked(demand, step), step, now, bool(self.fitting(demand)))
+        now = time.monotonic()
+        step = 0
+        if demand.whole_node and now < self._whole_node_step_until:
+            step = self._whole_node_step
+        asked = self._asked(demand, step)
+        return Wait(demand, asked, step, since=now, has_node=bool(self.fitting(demand)))
 
     def review(
         self, waits: Iterable[Wait], busy: set[str]
     ) -> Iterator[tuple[Wait, Untestable | None]]:
-        """Those that are refused, and those that now ask for less. We are at work on `busy`."""
+        """Yield the `waits` that are refused, with the reason, and those that now ask for less.
+
+        `busy` has the nodes on which our own tasks are running.
+        """
         now = time.monotonic()
         if self._seconds is None or now - self._reviewed_at < 1:
             return
         self._reviewed_at = now
         for wait in waits:
             fitting = self.fitting(wait.demand)
-            is_behind_ours = any(n.id in busy and wait.asked.fits(n) for n in fitting)
+            is_behind_ours = any(node.id in busy and wait.asked.fits(node) for node in fitting)
             if is_behind_ours or (fitting and not wait.has_node):  # A new node needs time too.
-                wait.since, wait.has_node = now, True
+                wait.since = now
+                wait.has_node = True
             elif now - wait.since > min(_STEP_SECONDS, self._seconds) and self._ask_less(wait):
                 yield wait, None
             elif now - wait.since > self._seconds:
@@ -76,11 +93,16 @@ class Waiting:
                 self._say_once(f"Waiting up to {self._seconds:g} s for a node with: {wanted}.")
 
     def _ask_less(self, wait: Wait) -> bool:
+        """Move `wait` to the next step that changes what it asks for, and say if there was one."""
         for step in range(wait.step + 1, LAST_STEP + 1):
-            if (asked := self._asked(wait.demand, step)) != wait.asked:
-                wait.asked, wait.step, wait.since = asked, step, time.monotonic()
+            asked = self._asked(wait.demand, step)
+            if asked != wait.asked:
+                wait.asked = asked
+                wait.step = step
+                wait.since = time.monotonic()
                 if wait.demand.whole_node:
-                    self._whole_node_step = step, wait.since + _REMEMBERED_SECONDS
+                    self._whole_node_step = step
+                    self._whole_node_step_until = wait.since + _REMEMBERED_SECONDS
                 return True
         return False
 
@@ -88,15 +110,18 @@ class Waiting:
         return self._labelled(demand).asked_of(self._nodes(), self.foreign, step)
 
     def _labelled(self, demand: Demand) -> Demand:
-        """A task's own labels go first. They choose among nodes, so a Ray of our own needs none."""
-        labels = {} if self._seconds is None else {**self._labels, **dict(demand.labels)}
+        """Return `demand` with the cluster's labels, over which its own take precedence."""
+        if self._seconds is None:  # Labels choose among nodes, and a Ray of our own has only one.
+            return replace(demand, labels=())
+        labels = {**self._labels, **dict(demand.labels)}
         return replace(demand, labels=tuple(sorted(labels.items())))
 
     def _own_platform(self) -> list[Node]:
         return [node for node in self._nodes() if node.id not in self.foreign]
 
     def _refusal(self, demand: Demand) -> Untestable:
-        labelled, longer = self._labelled(demand), "raise [cluster] `wait`"
+        labelled = self._labelled(demand)
+        longer = "raise [cluster] `wait`"
         if self.fitting(demand):
             return Untestable(
                 f"Ray did not start the task within {self._seconds:g} s, though a node has what it "
@@ -104,11 +129,10 @@ class Waiting:
                 f"may be slow to start. Run it again later, or {longer}."
             )
         kind = f"{platform_name()} node" if self.foreign else "node"
-        remedy = (
-            "State what this machine has in [cluster] `resources`"
-            if self._seconds is None
-            else f"Add such a node, {longer} if one is slow to start"
-        )
+        if self._seconds is None:
+            remedy = "State what this machine has in [cluster] `resources`"
+        else:
+            remedy = f"Add such a node, {longer} if one is slow to start"
         return Untestable(
             f"No {kind} has what the task asks for: {labelled.described(self._own_platform())}. "
             f"{remedy}, or change what it asks for."

@@ -18,8 +18,10 @@ class AdapterSpec:
 
     @property
     def id(self) -> str:
-        """Without the variant, which belongs to the build: its jobs pair with the others'."""
-        return f"{self.name.rpartition(':')[2].partition('-')[0]} {self.version}"
+        """The name and version. A variant belongs to the build, so all variants' jobs pair up."""
+        without_file = self.name.rpartition(":")[2]
+        without_variant = without_file.partition("-")[0]
+        return f"{without_variant} {self.version}"
 
     @property
     def default_target(self) -> str:
@@ -56,7 +58,10 @@ class Compiler:
     releases: str | None = None  # the full path of a release's interpreter, with {version} in it
 
     def env_in(self, checkout: Path | None) -> dict[str, str]:
-        """A release or an installation has no checkout, and does without what names one."""
+        """Return `env` with its placeholders filled in, for this machine and `checkout`.
+
+        A release or an installation has no checkout, and does without the entries that name one.
+        """
         env = {}
         for name, written in self.env.items():
             value = written.replace(FROM_NODE, os.environ.get(name, ""))
@@ -66,6 +71,8 @@ class Compiler:
                     continue
             if checkout:
                 env[name] = value.replace("{checkout}", str(checkout))
-            elif kept := ":".join(part for part in value.split(":") if "{checkout}" not in part):
+                continue
+            kept = ":".join(part for part in value.split(":") if "{checkout}" not in part)
+            if kept:
                 env[name] = kept
         return env

@@ -16,34 +16,48 @@ from zoowatch.zoo.support.python_files import python_sources
 
 
 def find_compiler(name: str, config: Config) -> Compiler:
+    """Return the compiler `name`, as its adapter and its entry in `config` describe it."""
     settings = config.compilers.get(name, CompilerSettings())
     adapter = _adapter(name, settings, config)
-    python = settings.python
-    if (
-        python is None
-        and adapter.manifest.uses_system_python
-        and not find_spec(adapter.manifest.module)
-    ):
-        python = shutil.which("python3", path=os.defpath)
+    releases = settings.releases
+    if releases:
+        releases = str(local_path(releases, config.folder))
     return Compiler(
         name=name,
         adapter=adapter,
         package=settings.package or adapter.manifest.package,
         requires=[text for text in settings.requires if not text.startswith(IN_CHECKOUT)],
-        python=str(local_path(python, config.folder)) if python and "/" in python else python,
+        python=_python(settings, adapter, config.folder),
         env=_env(settings, config.folder),
         written_env=settings.env,
         recipe=_recipe(settings, config.folder),
-        releases=settings.releases and str(local_path(settings.releases, config.folder)),
+        releases=releases,
     )
 
 
+def _python(settings: CompilerSettings, adapter: AdapterSpec, folder: Path) -> str | None:
+    """Return the compiler's Python as a version or a full path, or None for our own."""
+    python = settings.python
+    manifest = adapter.manifest
+    if python is None and manifest.uses_system_python and not find_spec(manifest.module):
+        python = shutil.which("python3", path=os.defpath)
+    if python and "/" in python:
+        return str(local_path(python, folder))
+    return python
+
+
+def _built_in_adapters() -> dict[str, AdapterSpec]:
+    adapters = {}
+    for folder, manifest in built_in_manifests().items():
+        variants = [f"{folder}-{variant}" for variant in manifest.adapter_variants]
+        for name in [folder, *variants]:
+            adapters[name] = AdapterSpec(name, manifest.adapter_version, manifest)
+    return adapters
+
+
 def _adapter(name: str, settings: CompilerSettings, config: Config) -> AdapterSpec:
-    built_in = {
-        key: AdapterSpec(key, manifest.adapter_version, manifest)
-        for folder, manifest in built_in_manifests().items()
-        for key in [folder, *(f"{folder}-{variant}" for variant in manifest.adapter_variants)]
-    }
+    """Find the adapter of the compiler `name`: a built-in one, an installed one, or a file."""
+    built_in = _built_in_adapters()
     wanted = settings.runner or name
     if wanted in built_in:
         return built_in[wanted]
@@ -62,9 +76,12 @@ def _adapter(name: str, settings: CompilerSettings, config: Config) -> AdapterSp
 
 
 def _own_adapter(reference: str, folder: Path) -> AdapterSpec:
+    """Read a user's adapter, named as FILE:CLASS. Its version is a digest of its code."""
     manifest = own_manifest(reference, folder)
     file = manifest.file
-    sources = {str(f.relative_to(file.parent)): f.read_bytes() for f in python_sources(file)}
+    sources = {}
+    for source in python_sources(file):
+        sources[str(source.relative_to(file.parent))] = source.read_bytes()
     version = digest({path: content.hex() for path, content in sources.items()})[:12]
     name = f"{file.name}:{reference.rpartition(':')[2]}"
     return AdapterSpec(name, version, manifest, tuple(sorted(sources.items())))
@@ -78,28 +95,29 @@ def _env(settings: CompilerSettings, folder: Path) -> dict[str, str]:
             "Name its folders."
         )
     if "PYTHONPATH" in env:  # A probe runs in a folder of its own.
-        env["PYTHONPATH"] = os.pathsep.join(
-            entry if entry.startswith("{checkout}") else str(local_path(entry, folder))
-            for entry in env["PYTHONPATH"].split(os.pathsep)
-            if entry
-        )
+        entries = []
+        for entry in env["PYTHONPATH"].split(os.pathsep):
+            if entry.startswith("{checkout}"):
+                entries.append(entry)
+            elif entry:
+                entries.append(str(local_path(entry, folder)))
+        env["PYTHONPATH"] = os.pathsep.join(entries)
     return env
 
 
 def _recipe(settings: CompilerSettings, folder: Path) -> Recipe | None:
     if settings.repo is None:
         return None
+    in_checkout = [text for text in settings.requires if text.startswith(IN_CHECKOUT)]
     return Recipe(
         repo=_location(settings.repo, folder),
         commands=settings.build,
         native=settings.native,
         outputs=settings.outputs,
         ignore=settings.ignore,
-        folders=[
-            t.removeprefix(IN_CHECKOUT) for t in settings.requires if t.startswith(IN_CHECKOUT)
-        ],
+        folders=[text.removeprefix(IN_CHECKOUT) for text in in_checkout],
         submodules=settings.submodules,
-        mirrors={url: _location(to, folder) for url, to in settings.mirrors.items()},
+        mirrors={url: _location(mirror, folder) for url, mirror in settings.mirrors.items()},
         timeout=settings.build_timeout,
         tag=settings.tag,
         url=settings.url,
@@ -107,5 +125,8 @@ def _recipe(settings: CompilerSettings, folder: Path) -> Recipe | None:
 
 
 def _location(text: str, folder: Path) -> str:
-    is_url = re.match(r"[\w.+-]+://|[\w.-]+@[\w.-]+:", text)
-    return text if is_url else str(local_path(text, folder)) + ("/" if text.endswith("/") else "")
+    """Return a URL as it is, and a path as a full one, which keeps its final slash."""
+    if re.match(r"[\w.+-]+://|[\w.-]+@[\w.-]+:", text):
+        return text
+    path = str(local_path(text, folder))
+    return f"{path}/" if text.endswith("/") else path

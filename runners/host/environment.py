@@ -15,19 +15,25 @@ def restored_environment() -> Iterator[None]:
     finally:  # Key by key: other threads must never see it empty.
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
-        os.environ.update({name: was for name, was in before.items() if os.getenv(name) != was})
+        for name, value in before.items():
+            if os.getenv(name) != value:
+                os.environ[name] = value
 
 
 def hide_variables(names: Iterable[str], values: Iterable[str] = ()) -> None:
-    """From every process that we start. A secret often has a second name, as GH_TOKEN is.
+    """Hide secrets from every process that we start: the variables `names`, and the `values`.
 
-    Where it is a part of a value, as of a URL, the variable stays: git fails if one of its
-    GIT_CONFIG_KEY_n is missing.
+    Every variable that equals a secret goes, as one often has a second name, such as GH_TOKEN.
+    Where the secret is only a part of a value, as of a URL, the variable stays and that part is
+    masked: git fails if one of its GIT_CONFIG_KEY_n is missing.
     """
-    secrets = {each.strip() for each in (*(os.getenv(name, "") for name in names), *values)} - {""}
+    secrets = {os.getenv(name, "").strip() for name in names}
+    secrets.update(value.strip() for value in values)
+    secrets.discard("")
     for name, value in list(os.environ.items()):
         if value.strip() in secrets:
             del os.environ[name]
             continue
-        for secret in (each for each in secrets if len(each) >= _SHORTEST_PART and each in value):
-            os.environ[name] = os.environ[name].replace(secret, "***")
+        for secret in secrets:
+            if len(secret) >= _SHORTEST_PART and secret in value:
+                os.environ[name] = os.environ[name].replace(secret, "***")

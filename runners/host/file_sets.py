@@ -37,21 +37,24 @@ class FileSet:
         return on_remote_node
 
     def folder(self) -> Path:
-        """Where it is on this machine."""
+        """Return the folder that holds the files on this machine."""
         return self._cached() if self.is_copied else self.root
 
     def is_here(self) -> bool:
         return not self.is_copied or is_ready(self._cached())
 
     def hold(self) -> Lease | None:
+        """Keep a node's copy from being pruned, for as long as the result is referred to."""
         return Lease(self._cached()) if self.is_copied else None
 
     def members(self, scratch: Path) -> dict[str, Path]:
+        """Return the files to pack, by their names in the archive. New ones may go in `scratch`."""
         if self.files is None:
             return {path.name: path for path in self.folder().iterdir() if path.name not in MARKERS}
         return {str(file.relative_to(self.root)): file.resolve() for file in self.files}
 
     def pack(self) -> Iterator[bytes]:
+        """Yield the files as a tar archive, in chunks."""
         with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as archive:
             with tarfile.open(fileobj=archive, mode="w") as tar:
                 for name, path in self.members(Path(scratch)).items():
@@ -59,7 +62,8 @@ class FileSet:
             if self.is_current and not self.is_current():  # A node would keep it for later runs.
                 raise Untestable(EDITED)
             archive.seek(0)
-            yield from iter(lambda: archive.read(CHUNK_BYTES), b"")
+            while chunk := archive.read(CHUNK_BYTES):
+                yield chunk
 
     def unpack(self, chunks: Iterable[bytes]) -> None:
         make_once(self.folder(), partial(_extract, chunks))

@@ -36,6 +36,7 @@ def run_tied(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Finished:
+    """Run `command` as `run_tied_into` does, and return what it printed."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         code = run_tied_into(command, output, errors, cwd=cwd, env=env)
         output.seek(0)
@@ -77,13 +78,14 @@ def run_tied_into(
 
 
 def trim_log(file: IO[bytes]) -> None:
-    """Free the disk under all but its end, while another process goes on writing."""
+    """Free the disk under all but the end of `file`, while another process goes on writing."""
     excess = os.fstat(file.fileno()).st_size - limits.LOG_BYTES
     if excess > 0:
-        span = ctypes.c_int64(0), ctypes.c_int64(excess)
-        ctypes.CDLL(None).fallocate(file.fileno(), _PUNCH_HOLE, *span)
+        libc = ctypes.CDLL(None)
+        libc.fallocate(file.fileno(), _PUNCH_HOLE, ctypes.c_int64(0), ctypes.c_int64(excess))
 
 
 def tail_of(file: IO[bytes]) -> str:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - LOG_TAIL))
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(0, size - LOG_TAIL))
     return file.read().decode(errors="replace")

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, pairwise
+from typing import NamedTuple
 
 from zoowatch.runners.builds.resolved import BrokenBuild, ResolvedBuild, UsableBuild
 from zoowatch.runners.cluster.batches import Call
-from zoowatch.runners.cluster.jobs import JobRequest, job_call
+from zoowatch.runners.cluster.jobs import job_call
 from zoowatch.runners.cluster.stream import Done, Task
 from zoowatch.runners.latency.paired_timing import TimedJob, time_in_pairs
 from zoowatch.runners.sweep.executor import Executor, Variant
@@ -32,7 +33,7 @@ TIMING = "timing"  # One task times at a time, and so each can stay on the node 
 
 
 class PairedTimer:
-    """Two builds, and the jobs that they share."""
+    """Measures the jobs that two builds share, and stays on one node for that."""
 
     def __init__(
         self, executor: Executor, old: ResolvedBuild, new: ResolvedBuild, jobs: Sequence[Job]
@@ -46,39 +47,45 @@ class PairedTimer:
         self.host: str | None = None
 
     def measure(self, wanted: Mapping[str, tuple[int, bool]]) -> dict[str, list[SamplePair]]:
+        """Take more rounds of the `wanted` pairings, as a `Trial` asks for them."""
         old, new = self._executor.prepare(self._builds)
         if not isinstance(old, UsableBuild) or not isinstance(new, UsableBuild):
             return {}
-        found: dict[str, list[SamplePair]] = {}
+        samples: dict[str, list[SamplePair]] = {}
 
         def timed(job: Job, done: Done) -> None:
             self._node = done.node or self._node
             if done.items:
-                found[job.pairing], self.host = done.items, done.items[0][0].hardware
+                samples[job.pairing] = done.items
+                self.host = done.items[0][0].hardware
             if done.error:
                 self._fail(job, done.error)
 
         tasks = []
         for pairing in sorted(wanted.keys() - self._failed):
             job = self._jobs[pairing]
-            first, second = (self._executor.request_for(Variant(job), each) for each in (old, new))
-            if isinstance(first, JobRequest) and isinstance(second, JobRequest):
-                timing = TimedJob((first, second), *wanted[pairing], next(self._first_sides))
-                files = [*job_call(old, first).needs, *job_call(new, second).needs]
-                call = partial(Call, time_in_pairs, ((old, new), timing), files)
-                alone = replace(first.demand, whole_node=True, prefers=self._node, exclusive=TIMING)
-                tasks.append(Task(call, partial(timed, job), alone, is_batched=True))
-            else:
-                lacking = next(each for each in (first, second) if isinstance(each, Attempt))
-                self._fail(job, Untestable(lacking.message or lacking.outcome))
+            for_old = self._executor.request_for(Variant(job), old)
+            for_new = self._executor.request_for(Variant(job), new)
+            if isinstance(for_old, Attempt):
+                self._fail(job, Untestable(for_old.message or for_old.outcome))
+                continue
+            if isinstance(for_new, Attempt):
+                self._fail(job, Untestable(for_new.message or for_new.outcome))
+                continue
+            rounds, runs = wanted[pairing]
+            timing = TimedJob((for_old, for_new), rounds, runs, first=next(self._first_sides))
+            files = [*job_call(old, for_old).needs, *job_call(new, for_new).needs]
+            call = partial(Call, time_in_pairs, ((old, new), timing), needs=files)
+            alone = replace(for_old.demand, whole_node=True, prefers=self._node, exclusive=TIMING)
+            tasks.append(Task(call, partial(timed, job), alone, is_batched=True))
         for task in tasks:
             self._executor.tasks.submit(task)
         self._executor.tasks.finish()
-        return found
+        return samples
 
     def _fail(self, job: Job, error: Untestable) -> None:
         self._failed.add(job.pairing)
-        names = " against ".join(each.build.label for each in self._builds)
+        names = " against ".join(side.build.label for side in self._builds)
         text = abbreviate(f"Could not time {job.model.name}, {names}. {error}")
         self._executor.timing_failures.append(Untestable(text, error.log))
 
@@ -90,44 +97,65 @@ def confirm_among(
     settings: LatencySettings,
     rerun: bool = False,
 ) -> None:
-    """Decide the suspects between neighbours. What the budget leaves stays a suspect."""
-    usable = [b for b in map(sweeper.executor.latest, builds) if not isinstance(b, BrokenBuild)]
-    pairs = [(old, new, len(usable) <= _FEW_BUILDS) for old, new in pairwise(usable)]
-    pairs += [(usable[0], usable[-1], True)] if len(usable) > _FEW_BUILDS else []
-    pairs = [
-        (a, b, t)
-        for a, b, t in pairs
-        if a.build.id != b.build.id and a.compiler.adapter.id == b.compiler.adapter.id
-    ]
+    """Decide the suspects between neighbouring `builds`, as far as the budget lasts."""
+    latest = [sweeper.executor.latest(build) for build in builds]
+    pairs = _pairs_to_time([build for build in latest if not isinstance(build, BrokenBuild)])
     end = time.monotonic() + settings.budget
-    for index, (old, new, thorough) in enumerate(pairs):
+    for index, pair in enumerate(pairs):
         now = time.monotonic()
         if now > end:
             break
+        # Each pair may take half of the time that is left, and the last one all of it.
         deadline = now + (end - now) / min(len(pairs) - index, 2)
-        _confirm(sweeper, old, new, jobs, settings.threshold, thorough, deadline, rerun)
+        _confirm(sweeper, pair, jobs, settings.threshold, deadline=deadline, rerun=rerun)
+
+
+class _BuildPair(NamedTuple):
+    old: ResolvedBuild
+    new: ResolvedBuild
+    thorough: bool  # See `screen`.
+
+    @property
+    def is_comparable(self) -> bool:
+        has_one_adapter = self.old.compiler.adapter.id == self.new.compiler.adapter.id
+        return has_one_adapter and self.old.build.id != self.new.build.id
+
+
+def _pairs_to_time(builds: Sequence[ResolvedBuild]) -> list[_BuildPair]:
+    """Pair the neighbours. Of many `builds`, only the two ends are compared thoroughly."""
+    are_few = len(builds) <= _FEW_BUILDS
+    pairs = [_BuildPair(old, new, thorough=are_few) for old, new in pairwise(builds)]
+    if not are_few:
+        pairs.append(_BuildPair(builds[0], builds[-1], thorough=True))
+    return [pair for pair in pairs if pair.is_comparable]
 
 
 def _confirm(
     sweeper: Sweeper,
-    old: ResolvedBuild,
-    new: ResolvedBuild,
+    pair: _BuildPair,
     jobs: Sequence[Job],
     threshold: float,
-    thorough: bool,
     deadline: float,
     rerun: bool,
 ) -> None:
-    store, planned = sweeper.store, {job.pairing for job in jobs}
-    samples = latency.first_samples(store, old.build, new.build)
-    samples = {pairing: pair for pairing, pair in samples.items() if pairing in planned}
+    """Screen the stored samples of `pair`, and measure its undecided suspects until `deadline`."""
+    old, new, thorough = pair
+    store = sweeper.store
+    planned = {job.pairing for job in jobs}
+    stored = latency.first_samples(store, old.build, new.build)
+    samples = {pairing: stored[pairing] for pairing in stored if pairing in planned}
     if not samples:
         return
-    known = [] if rerun else latency.timings_among(store, [old.build, new.build])
+    broad = set()
+    decided = set()
+    if not rerun:
+        for timing in latency.timings_among(store, [old.build, new.build]):
+            decided.add(timing.key)
+            if timing.is_broad and timing.status == "slower":
+                broad.add(timing.kind)
     screening = screen(samples, threshold, thorough, History(store).open_slowdowns(old.build))
-    broad = {each.kind for each in known if each.is_broad and each.status == "slower"}
-    decided = {each.key for each in known}
-    suspects = [each for each in worth_asking(screening.suspects, broad) if each.key not in decided]
+    wanted = worth_asking(screening.suspects, broad)
+    suspects = [suspect for suspect in wanted if suspect.key not in decided]
     if not suspects:
         return
     names = abbreviate(f"{old.build.label} against {new.build.label}")
@@ -145,7 +173,9 @@ def _confirm(
 def as_timing(
     decision: Decision, old: ResolvedBuild, new: ResolvedBuild, host: str | None
 ) -> Timing:
-    suspect, mean, reach = decision.suspect, decision.estimate.mean, decision.estimate.reach(0.975)
+    suspect = decision.suspect
+    mean = decision.estimate.mean
+    reach = decision.estimate.reach(0.975)
     return Timing(
         old=old.build.label,
         new=new.build.label,

@@ -38,51 +38,78 @@ class TimedJob(NamedTuple):
 def time_in_pairs(
     builds: tuple[UsableBuild, UsableBuild], job: TimedJob
 ) -> Iterator[tuple[Sample, Sample]]:
+    """Yield the two builds' samples for each round of `job`. They take turns to start first."""
     with machine(alone=True):
         for number in range(job.rounds):
             sides = zip(builds, job.requests, strict=True)
             probes = [probe_for(build, request.requires) for build, request in sides]
-            yield _round(probes, job, (job.first + number) % 2)
+            yield _round(probes, job, first=(job.first + number) % 2)
 
 
 def _round(probes: list[Probe], job: TimedJob, first: int) -> tuple[Sample, Sample]:
     # A device would serve the two in turn, and charge each the other's time.
     together = not (job.requests[0].demand.needs_a_device or job.requests[0].for_probe.board)
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1 + together) as pool:
-
-        def run(side: int) -> Sample:
-            request, files = job.requests[side], [Path(folder, str(n)) for n in (side, 1 - side)]
-            timing = Timed(max(os.sched_getaffinity(0)), job.runs, files[: 1 + together])
-            timed, memory = replace(request.for_probe, timing=timing), request.memory
-            try:
-                transcript = probes[side].ask(timed, 3 * request.timeout, memory)
-            finally:
-                files[0].touch()  # The other may be waiting for it.
-            attempt = attempt_from(request.key, transcript, request.timeout, memory, PassRules())
-            facts = (each for each in transcript.events if isinstance(each, Facts))
-            by_cpu = together and any((each.threads or 1) > 1 for each in facts)
-            if attempt.outcome != Outcome.PASS:
-                kind = Transient if attempt.outcome == Outcome.UNTESTED else Untestable
-                said = f"On the {('older', 'newer')[side]} build it ended as {attempt.outcome}."
-                raise kind(f"{said} {attempt.message or ''}".strip(), attempt.log or "")
-            return replace(_sample(attempt, by_cpu), loaded=probes[side].resident() / 2**20)
-
-        futures = {side: pool.submit(run, side) for side in (first, 1 - first)}
+    threads = 2 if together else 1
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(threads) as pool:
+        futures = {}
+        for side in (first, 1 - first):
+            futures[side] = pool.submit(_time_side, probes[side], job, side, together, Path(folder))
         return futures[0].result(), futures[1].result()
 
 
+def _time_side(probe: Probe, job: TimedJob, side: int, together: bool, folder: Path) -> Sample:
+    """Time `job` on one `side`. Sides that run `together` keep step by files in `folder`."""
+    request = job.requests[side]
+    own_file = folder / str(side)
+    files = [own_file]
+    if together:
+        files.append(folder / str(1 - side))
+    core = max(os.sched_getaffinity(0))
+    timed = replace(request.for_probe, timing=Timed(core, job.runs, files))
+    try:
+        transcript = probe.ask(timed, 3 * request.timeout, request.memory)
+    finally:
+        own_file.touch()  # The other may be waiting for it.
+
+    attempt = attempt_from(request.key, transcript, request.timeout, request.memory, PassRules())
+    if attempt.outcome != Outcome.PASS:
+        kind = Transient if attempt.outcome == Outcome.UNTESTED else Untestable
+        said = f"On the {('older', 'newer')[side]} build it ended as {attempt.outcome}."
+        raise kind(f"{said} {attempt.message or ''}".strip(), attempt.log or "")
+    facts = [event for event in transcript.events if isinstance(event, Facts)]
+    has_threads = any((fact.threads or 1) > 1 for fact in facts)
+    sample = _sample(attempt, by_cpu=together and has_threads)
+    return replace(sample, loaded=probe.resident() / 2**20)
+
+
 def _sample(attempt: Attempt, by_cpu: bool) -> Sample:
-    """Its wall clock stood still while it waited for the core, if it had only one thread."""
-    stages = [s for s in attempt.stages if s["name"] in ("import", "transform", "codegen")]
-    total = sum((s["cpu_ms"] if by_cpu else s["wall_ms"]) or 0.0 for s in stages)
-    passes: dict[str, float] = defaultdict(float)
-    for run in (each for each in attempt.passes if each.stage != "run"):
-        passes[str(short_name(run.name))] += run.wall_ms or 0.0
-        if run.parent is not None:
-            passes[str(short_name(attempt.passes[run.parent].name))] -= run.wall_ms or 0.0
-    values = {COMPILE: total, MEMORY: (attempt.peak_memory or 0) / 2**20}
+    """Read the times of `attempt`, from its CPU clock if `by_cpu`, and else from its wall clock.
+
+    The wall clock stood still while the job waited for the core, if it had only one thread.
+    """
+    compile_ms = 0.0
+    for stage in attempt.stages:
+        if stage["name"] in ("import", "transform", "codegen"):
+            compile_ms += (stage["cpu_ms"] if by_cpu else stage["wall_ms"]) or 0.0
+    values = {COMPILE: compile_ms, MEMORY: (attempt.peak_memory or 0) / 2**20}
     if attempt.latencies_ms:
         values[RUN] = attempt.latencies_ms[by_cpu]
+
+    self_times = _self_times(attempt)
     # Passes that come from a log were charged the other job's time too.
-    scale = min(1.0, total / (sum(passes.values()) or 1.0))
-    return Sample(values, {name: ms * scale for name, ms in passes.items() if ms > 0}, attempt.host)
+    scale = min(1.0, compile_ms / (sum(self_times.values()) or 1.0))
+    passes = {name: ms * scale for name, ms in self_times.items() if ms > 0}
+    return Sample(values, passes, attempt.host)
+
+
+def _self_times(attempt: Attempt) -> dict[str, float]:
+    """Return the ms that each pass took while compiling, without the passes inside it."""
+    times: dict[str, float] = defaultdict(float)
+    for run in attempt.passes:
+        if run.stage == "run":
+            continue
+        ms = run.wall_ms or 0.0
+        times[str(short_name(run.name))] += ms
+        if run.parent is not None:
+            times[str(short_name(attempt.passes[run.parent].name))] -= ms
+    return times

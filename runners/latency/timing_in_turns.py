@@ -25,15 +25,15 @@ class Entry(NamedTuple):
 
 
 def time_in_turns(rows: list[list[Entry]], threads: int, rounds: int) -> Iterator[list[Attempt]]:
-    """Yields the attempts of each row, whose entries are one model on several builds.
+    """Yield the attempts of each of `rows`. A row is one model on several builds.
 
-    They take turns, so that a machine whose speed drifts treats them alike. With several threads,
+    The entries take turns, so that a machine whose speed drifts treats them alike. With several threads,
     each is first checked again, as a race shows only then.
     """
     env = dict.fromkeys(THREAD_VARIABLES, str(threads))
     probes: dict[object, tuple[Probe, object]] = {}
 
-    def attempt(entry: Entry, timing: Timed | None) -> Attempt:
+    def run(entry: Entry, timing: Timed | None) -> Attempt:
         build, request = entry
         key = build.build.label, request.requires
         try:
@@ -41,18 +41,24 @@ def time_in_turns(rows: list[list[Entry]], threads: int, rounds: int) -> Iterato
                 probes[key] = start_probe(build, request.requires, env)
                 stack.enter_context(probes[key][0])
             timed = replace(request.for_probe, timing=timing)
-            seen = probes[key][0].ask(timed, request.timeout, request.memory)
+            transcript = probes[key][0].ask(timed, request.timeout, request.memory)
         except Untestable as error:
             return untested(request.key, error.message)
-        made = attempt_from(request.key, seen, request.timeout, request.memory, build.pass_rules)
-        return replace(made, passes=[], ir=[], outputs=None)
+        whole = attempt_from(
+            request.key, transcript, request.timeout, request.memory, build.pass_rules
+        )
+        return replace(whole, passes=[], ir=[], outputs=None)
 
     with ExitStack() as stack, machine(alone=True):
         for row in rows:
-            checks = [attempt(entry, None) for entry in row] if threads > 1 else []
-            attempts = [each for each in checks if each.outcome not in WORKING]
+            attempts = []
+            if threads > 1:
+                checks = [run(entry, timing=None) for entry in row]
+                attempts = [check for check in checks if check.outcome not in WORKING]
             for turn in range(rounds):
-                failed = {each.job for each in attempts if each.outcome not in WORKING}
+                failed = {attempt.job for attempt in attempts if attempt.outcome not in WORKING}
                 order = row[::-1] if turn % 2 else row
-                attempts += [attempt(e, Timed()) for e in order if e.request.key not in failed]
+                for entry in order:
+                    if entry.request.key not in failed:
+                        attempts.append(run(entry, Timed()))
             yield attempts

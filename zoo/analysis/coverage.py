@@ -1,7 +1,7 @@
 """What a build's results say about its operators."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,45 +33,71 @@ class FrontendCoverage:
 def frontend_coverage(
     results: Iterable[Result], known: Mapping[str, Sequence[str]]
 ) -> list[FrontendCoverage]:
-    """`known` has the operators that each of the build's frontends converts."""
+    """Say for each frontend which operators pass or fail in one build's `results`.
+
+    `known` has the operators that each of the build's frontends converts.
+    """
     by_frontend: dict[str, list[Result]] = {name: [] for name in known}
     for result in sorted(results, key=by_size):
         if has_verdict(result) and result.operators:
             by_frontend.setdefault(result.frontend, []).append(result)
-    return [_of_frontend(name, own, known.get(name)) for name, own in sorted(by_frontend.items())]
+    return [_of_frontend(name, by_frontend[name], known.get(name)) for name in sorted(by_frontend)]
 
 
 def _of_frontend(name: str, results: list[Result], known: Sequence[str] | None) -> FrontendCoverage:
-    passing, blocked = defaultdict(set), defaultdict(list)
-    failures = [each for each in results if each.outcome not in (Outcome.PASS, Outcome.SKIPPED)]
+    present: set[str] = set()
+    passing: dict[str, set[str]] = {}  # the models that pass, by operator
     for result in results:
-        for operator in result.operators or () if result.outcome == Outcome.PASS else ():
-            passing[operator].add(result.model)
+        for operator in result.operators or ():
+            present.add(operator)
+            if result.outcome == Outcome.PASS:
+                passing.setdefault(operator, set()).add(result.model)
+
+    blocked: dict[str, list[Result]] = defaultdict(list)
     unexplained = []
-    for result in failures:
-        own = result.operators or []
-        suspects = own if len(own) == 1 else [each for each in own if each not in passing]
-        blamed = operators_named_in(result) or (suspects if len(suspects) == 1 else [])
-        unexplained += [] if blamed else [result.model]
+    for result in results:
+        if result.outcome in (Outcome.PASS, Outcome.SKIPPED):
+            continue
+        blamed = operators_named_in(result) or _only_suspect(result, passing)
+        if not blamed:
+            unexplained.append(result)
         for operator in blamed:
             blocked[operator].append(result)
 
-    def status(operator: str) -> OperatorStatus:
-        if passing.get(operator):
-            return "passing"
-        if outcomes := {each.outcome for each in blocked[operator]}:
-            return "unsupported" if outcomes == {Outcome.UNSUPPORTED} else "failing"
-        return "never tried"
-
-    present = {operator for each in results for operator in each.operators or ()}
-    operators = [
-        OperatorCoverage(
-            operator,
-            status(operator),
-            len(passing.get(operator, ())),
-            list(dict.fromkeys(each.model for each in blocked[operator])),
+    operators = []
+    for operator in sorted(present.union(known or ())):
+        passing_models = len(passing.get(operator, ()))
+        coverage = OperatorCoverage(
+            operator=operator,
+            status=_status(passing_models, blocked[operator]),
+            passing=passing_models,
+            blocks=_models_of(blocked[operator]),
         )
-        for operator in sorted({*present, *(known or ())})
-    ]
-    converts, reached = (len(known), len(present & set(known))) if known else (None, None)
-    return FrontendCoverage(name, converts, reached, operators, list(dict.fromkeys(unexplained)))
+        operators.append(coverage)
+    converts = reached = None
+    if known:
+        converts = len(known)
+        reached = len(present.intersection(known))
+    return FrontendCoverage(name, converts, reached, operators, _models_of(unexplained))
+
+
+def _only_suspect(failure: Result, passing: Container[str]) -> list[str]:
+    """Return the model's only operator, or its only one that is not `passing`, or else nothing."""
+    suspects = failure.operators or []
+    if len(suspects) > 1:
+        suspects = [operator for operator in suspects if operator not in passing]
+    return suspects if len(suspects) == 1 else []
+
+
+def _status(passing_models: int, blocked: list[Result]) -> OperatorStatus:
+    if passing_models:
+        return "passing"
+    if not blocked:
+        return "never tried"
+    if all(result.outcome == Outcome.UNSUPPORTED for result in blocked):
+        return "unsupported"
+    return "failing"
+
+
+def _models_of(results: list[Result]) -> list[str]:
+    return list(dict.fromkeys(result.model for result in results))

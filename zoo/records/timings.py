@@ -24,28 +24,34 @@ class Sample:
     loaded: float = 0.0  # the memory that the compiler held before the job began, if known
 
     def of(self, kind: str, pass_name: str | None) -> float | None:
+        """Return the time of the pass `pass_name`, or without one the job's total of `kind`."""
         return self.passes.get(pass_name) if pass_name else self.values.get(kind)
 
 
 def loaded_growth(old: Sample, new: Sample) -> float:
-    """How much of the change in a job's peak memory came with the loaded compiler."""
-    loaded, peak = new.loaded - old.loaded, new.values[MEMORY] - old.values[MEMORY]
-    return sorted([0.0, loaded, peak])[1]  # Never more than the peak changed.
+    """Return how much of the change in a job's peak memory came with the loaded compiler."""
+    loaded = new.loaded - old.loaded
+    peak = new.values[MEMORY] - old.values[MEMORY]
+    return sorted([0.0, loaded, peak])[1]  # `loaded`, kept between zero and `peak`
 
 
 def compared(
     old: Sample, new: Sample, kind: str, pass_name: str | None
 ) -> tuple[float | None, float | None]:
-    """The two values that a verdict rests on. A larger compiler is no fault of any model's."""
+    """Return the old and the new value that a verdict on `kind` or `pass_name` rests on.
+
+    Memory leaves out the growth of the loaded compiler, which is no fault of any model's.
+    """
     if kind == MEMORY:
         return old.values[MEMORY], new.values[MEMORY] - loaded_growth(old, new)
     return old.of(kind, pass_name), new.of(kind, pass_name)
 
 
 def sizes(kind: str, old: float, new: float) -> str:
-    """Such as "120 → 195 ms". A ratio alone does not say whether a change matters."""
+    """Write a change as "120 → 195 ms", since a ratio alone does not say whether it matters."""
     form = ",.0f" if max(old, new) >= 1000 or min(old, new) >= 100 else ",.4g"
-    return f"{old:{form}} → {new:{form}} {'MiB' if kind == MEMORY else 'ms'}"
+    unit = "MiB" if kind == MEMORY else "ms"
+    return f"{old:{form}} → {new:{form}} {unit}"
 
 
 class Share(TypedDict):
@@ -72,6 +78,8 @@ class Topic:
 
 @dataclass(frozen=True)
 class Timing(Topic):
+    """The verdict on one topic, from measuring two builds against each other."""
+
     old: str
     new: str
     old_id: str

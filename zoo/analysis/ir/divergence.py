@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from zoowatch.zoo.analysis.ir.timeline import has_failed
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
@@ -13,7 +14,7 @@ _MOST_FLAT = 1_000  # runs that are matched as one list, which takes quadratic t
 
 
 def in_order_of_ending(runs: Sequence[PassRun]) -> list[PassRun]:
-    """A pass's output comes after that of the passes inside it."""
+    """Order `runs` by their outputs, so that a pass comes after the passes inside it."""
     ordered: list[PassRun] = []
     waiting: list[PassRun] = []
     for run in runs:
@@ -24,79 +25,120 @@ def in_order_of_ending(runs: Sequence[PassRun]) -> list[PassRun]:
 
 
 def aligned(old: Sequence[PassRun], new: Sequence[PassRun]) -> list[tuple[PassRun, PassRun]]:
-    """The runs that both builds have, in the order of their outputs."""
-    sides = in_order_of_ending(old), in_order_of_ending(new)
+    """Pair the runs that both builds have, in the order of their outputs."""
+    old_by_end = in_order_of_ending(old)
     if max(len(old), len(new)) <= _MOST_FLAT:
-        return [(sides[0][a], sides[1][b]) for a, b in _same_names(*sides)]
-    partners = {old[a].seq: new[b] for a, b in _matches(old, new)}
-    return [(run, partners[run.seq]) for run in sides[0] if run.seq in partners]
+        new_by_end = in_order_of_ending(new)
+        matches = _same_names(old_by_end, new_by_end)
+        return [(old_by_end[in_old], new_by_end[in_new]) for in_old, in_new in matches]
+    partners = {old[in_old].seq: new[in_new] for in_old, in_new in _matches(old, new)}
+    return [(run, partners[run.seq]) for run in old_by_end if run.seq in partners]
 
 
 def _same_names(old: Sequence[PassRun], new: Sequence[PassRun]) -> list[tuple[int, int]]:
-    names = [[short_name(run.name) for run in side] for side in (old, new)]
-    if names[0] == names[1]:
+    """Match the two lists by the runs' names, and return each match's two indexes."""
+    old_names = [short_name(run.name) for run in old]
+    new_names = [short_name(run.name) for run in new]
+    if old_names == new_names:
         return [(index, index) for index in range(len(old))]
-    blocks = SequenceMatcher(None, names[0], names[1], autojunk=False).get_matching_blocks()
-    return [(a + i, b + i) for a, b, size in blocks for i in range(size)]
+    matches = []
+    for block in SequenceMatcher(None, old_names, new_names, autojunk=False).get_matching_blocks():
+        for offset in range(block.size):
+            matches.append((block.a + offset, block.b + offset))
+    return matches
 
 
 def _matches(old: Sequence[PassRun], new: Sequence[PassRun]) -> list[tuple[int, int]]:
-    """Indexes, in the order of starting. Of long lists, the outermost runs are matched first."""
+    """Return the indexes of the runs that match, in the order of starting.
+
+    Of long lists, the outermost runs are matched first, and then what is inside each match.
+    """
     if max(len(old), len(new)) <= _MOST_FLAT or not old or not new:
         return _same_names(old, new)
-    ours, theirs = (
-        [*(i for i, run in enumerate(side) if run.depth <= side[0].depth), len(side)]
-        for side in (old, new)
-    )
-    found = []
-    for a, b in _same_names([old[i] for i in ours[:-1]], [new[i] for i in theirs[:-1]]):
-        one, other = ours[a] + 1, theirs[b] + 1
-        inside = _matches(old[one : ours[a + 1]], new[other : theirs[b + 1]])
-        found += [(ours[a], theirs[b]), *((one + i, other + j) for i, j in inside)]
-    return found
+    old_spans = _outermost_spans(old)
+    new_spans = _outermost_spans(new)
+    old_outermost = [old[start] for start, _ in old_spans]
+    new_outermost = [new[start] for start, _ in new_spans]
+    matches = []
+    for old_number, new_number in _same_names(old_outermost, new_outermost):
+        old_start, old_end = old_spans[old_number]
+        new_start, new_end = new_spans[new_number]
+        matches.append((old_start, new_start))
+        for in_old, in_new in _matches(old[old_start + 1 : old_end], new[new_start + 1 : new_end]):
+            matches.append((old_start + 1 + in_old, new_start + 1 + in_new))
+    return matches
+
+
+def _outermost_spans(runs: Sequence[PassRun]) -> list[tuple[int, int]]:
+    """Return the index of each outermost run, with the index at which the runs inside it end."""
+    starts = [index for index, run in enumerate(runs) if run.depth <= runs[0].depth]
+    return list(pairwise([*starts, len(runs)]))
 
 
 def first_difference(
     old: Sequence[PassRun], new: Sequence[PassRun]
 ) -> tuple[PassRun, PassRun] | None:
-    """The first pass whose outputs have other fingerprints, or that ended on one build only."""
-    pairs = aligned(old, new)
-    for before, after in pairs:
-        comparable = before.fingerprint and after.fingerprint
-        if (before.wall_ms is None) != (after.wall_ms is None) or (
-            comparable and before.fingerprint != after.fingerprint
-        ):
+    """Find the first pass whose outputs' fingerprints differ, or that ended on one build only."""
+    for before, after in aligned(old, new):
+        if (before.wall_ms is None) != (after.wall_ms is None):
+            return before, after
+        if before.fingerprint and after.fingerprint and before.fingerprint != after.fingerprint:
             return before, after
     return None
 
 
 def side_by_side(ours: Sequence[PassRun], theirs: Sequence[PassRun]) -> list[Pair]:
-    """Every run of both, in the order of starting, with those of one name in one row."""
+    """Lay out every run of both in the order of starting, with those that match in one row."""
     rows: list[Pair] = []
-    a = b = 0
-    for c, d in [*_matches(ours, theirs), (len(ours), len(theirs))]:
-        rows += [(run, None) for run in ours[a:c]] + [(None, run) for run in theirs[b:d]]
-        rows += zip(ours[c : c + 1], theirs[d : d + 1], strict=True)
-        a, b = c + 1, d + 1
+    next_ours = next_theirs = 0
+    for in_ours, in_theirs in _matches(ours, theirs):
+        rows += _unmatched_rows(ours[next_ours:in_ours], theirs[next_theirs:in_theirs])
+        rows.append((ours[in_ours], theirs[in_theirs]))
+        next_ours = in_ours + 1
+        next_theirs = in_theirs + 1
+    return rows + _unmatched_rows(ours[next_ours:], theirs[next_theirs:])
+
+
+def _unmatched_rows(ours: Sequence[PassRun], theirs: Sequence[PassRun]) -> list[Pair]:
+    rows: list[Pair] = [(run, None) for run in ours]
+    rows += [(None, run) for run in theirs]
     return rows
 
 
 def blamed_run(runs: Sequence[PassRun], result: Result | Attempt) -> PassRun | None:
-    """Of the runs with the name that a result blames, the one that failed."""
-    own = (fault["pass_name"] for fault in result.faults if not fault["usual"])
-    name = result.pass_name or next(own, None)
+    """Find the run that `result` blames: of those with that name, the failed or the only one."""
+    name = result.pass_name or _first_unusual_fault(result)
     named = [run for run in runs if run.name == name]
-    return next(filter(has_failed, named), named[0] if len(named) == 1 else None)
+    for run in named:
+        if has_failed(run):
+            return run
+    return named[0] if len(named) == 1 else None
+
+
+def _first_unusual_fault(result: Result | Attempt) -> str | None:
+    for fault in result.faults:
+        if not fault["usual"]:
+            return fault["pass_name"]
+    return None
 
 
 def near(rows: Sequence[Pair], marked: Sequence[PassRun]) -> list[Pair]:
-    places = [i for i, row in enumerate(rows) if any(run is each for run in row for each in marked)]
-    return [row for i, row in enumerate(rows) if any(abs(i - at) <= _NEAR for at in places)]
+    """Return the `rows` that hold a `marked` run, and a few on either side."""
+    marked_ids = {id(run) for run in marked}  # Two builds' runs may be equal.
+    shown: set[int] = set()
+    for index, (ours, theirs) in enumerate(rows):
+        if id(ours) in marked_ids or id(theirs) in marked_ids:
+            shown.update(range(index - _NEAR, index + _NEAR + 1))
+    return [row for index, row in enumerate(rows) if index in shown]
 
 
 def changing_runs(runs: Sequence[PassRun]) -> list[PassRun]:
-    """Those whose output is new, in the order of their outputs. What only holds them is not."""
-    changing, last = [], None
+    """Return the `runs` that changed the IR, in the order of their outputs.
+
+    A pass that only holds such runs is left out, as its output is its last child's.
+    """
+    changing = []
+    last = None
     for run in in_order_of_ending(runs):
         if run.fingerprint and run.fingerprint != last:
             changing.append(run)

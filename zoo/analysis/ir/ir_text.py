@@ -13,17 +13,21 @@ _TOKEN = re.compile(r'"[^"\n]*"|\d[\w.+-]*|[%@]?[A-Za-z_%][\w.]*(?:\(|=(?!=))?|[
 
 
 def substance(text: str) -> list[str]:
-    """Its operators, numbers, strings and data flow; not its names, namespaces or keywords."""
+    """Reduce the IR in `text` to its operators, numbers, strings and data flow.
+
+    Its names, namespaces and keywords are left out, as builds may print those differently.
+    """
     names: dict[str, str] = {}
     tokens = []
     for token in _TOKEN.findall(_ASIDES.sub("", text)):
         if token.endswith("="):
             continue
         if token[0].isalpha() or token[0] in "%@_":
-            # A capital's dotted name is the compiler's, and may move between namespaces.
+            # A dotted name is the compiler's, and may move between namespaces.
             is_builtin = "." in token and not token.startswith("cls.")
             token = token.rpartition(".")[2].rstrip("(")
-            token = token if is_builtin else names.setdefault(token, f"v{len(names)}")
+            if not is_builtin:
+                token = names.setdefault(token, f"v{len(names)}")
         tokens.append(token)
     return tokens
 
@@ -33,19 +37,26 @@ def first_in_substance(
     new: Sequence[PassRun],
     text_after: tuple[Callable[[PassRun], str | None], Callable[[PassRun], str | None]],
 ) -> tuple[PassRun, PassRun] | None:
-    """Fingerprints decide where both builds give the import the same; they see constants too."""
+    """Find the first pass whose outputs differ in substance, or that ended on one build only.
+
+    `text_after` gives the IR after a run, for the old and the new build. Where both builds give
+    the import the same fingerprint, fingerprints decide instead, as they see constants too.
+    """
     pairs = aligned(old, new)
-    is_exact = bool(
-        pairs and pairs[0][0].fingerprint and pairs[0][0].fingerprint == pairs[0][1].fingerprint
-    )
+    if not pairs:
+        return None
+    old_import, new_import = pairs[0]
+    is_exact = bool(old_import.fingerprint) and old_import.fingerprint == new_import.fingerprint
+    old_text_after, new_text_after = text_after
     for before, after in pairs:
         if (before.wall_ms is None) != (after.wall_ms is None):
             return before, after
-        one, other = text_after[0](before), text_after[1](after)
+        old_text = old_text_after(before)
+        new_text = new_text_after(after)
         if is_exact and before.fingerprint and after.fingerprint:
             if before.fingerprint != after.fingerprint:
                 return before, after
-        elif one and other and substance(one) != substance(other):
+        elif old_text and new_text and substance(old_text) != substance(new_text):
             return before, after
     return None
 

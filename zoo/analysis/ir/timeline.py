@@ -25,36 +25,41 @@ def has_failed(run: PassRun) -> bool:
 
 
 def ancestors(runs: Sequence[PassRun], run: PassRun) -> list[PassRun]:
-    """The outermost first."""
-    found = []
+    """Return the runs that `run` is inside, the outermost first."""
+    parents = []
     while run.parent is not None:
         run = runs[run.parent]
-        found.append(run)
-    return found[::-1]
+        parents.append(run)
+    return parents[::-1]
 
 
 def subtree(runs: Sequence[PassRun], root: PassRun) -> list[PassRun]:
-    after = range(root.seq + 1, len(runs))
-    end = next((seq for seq in after if runs[seq].depth <= root.depth), len(runs))
+    """Return `root` and all the runs inside it."""
+    end = root.seq + 1
+    while end < len(runs) and runs[end].depth > root.depth:
+        end += 1
     return list(runs[root.seq : end])
 
 
 def length_of(runs: Sequence[PassRun]) -> float:
-    """In ms. A pass that never ended is drawn to a little past all that did."""
+    """Return the ms that `runs` span. A pass that never ended is drawn a little past the rest."""
     if not runs:
         return 0.0
     length = max(run.start_ms + (run.wall_ms or 0) for run in runs) - runs[0].start_ms
-    return length * (1.08 if any(run.wall_ms is None for run in runs) else 1) + 0.01
+    if any(run.wall_ms is None for run in runs):
+        length *= 1.08
+    return length + 0.01
 
 
 def blocks_of(runs: Sequence[PassRun], width: float, marked: PassRun | None) -> list[Block]:
-    """`width` is in ms. What lies inside a short run is left out, but for the way to `marked`."""
-    by_seq, kept = {run.seq: run for run in runs}, set()
-    marked = marked and by_seq.get(marked.seq)
-    while marked:
-        kept.add(marked.seq)
-        marked = None if marked.parent is None else by_seq.get(marked.parent)
-    zero, last, least = runs[0].start_ms, length_of(runs), _NARROWEST * width
+    """Lay `runs` out as blocks, for a timeline that is `width` ms wide.
+
+    What lies inside a short run is left out, except for `marked` and the runs that hold it.
+    """
+    kept = _way_to(marked, runs)
+    zero = runs[0].start_ms
+    last = length_of(runs)
+    least = _NARROWEST * width
     blocks: list[Block] = []
     opened: dict[int | None, Block] = {}
     joinable: dict[int | None, Block] = {}  # by parent: its last child, if that is short
@@ -67,7 +72,8 @@ def blocks_of(runs: Sequence[PassRun], width: float, marked: PassRun | None) -> 
         is_short = end - start < least and run.seq not in kept
         previous = joinable.pop(run.parent, None)
         if is_short and previous and _may_share(previous, run, start, least):
-            previous.end, previous.runs = end, previous.runs + 1
+            previous.end = end
+            previous.runs += 1
             joinable[run.parent] = previous
             continue
         block = Block(run, start, end, depth, is_leaf=True)
@@ -79,6 +85,17 @@ def blocks_of(runs: Sequence[PassRun], width: float, marked: PassRun | None) -> 
         else:
             opened[run.seq] = block
     return blocks
+
+
+def _way_to(marked: PassRun | None, runs: Sequence[PassRun]) -> set[int]:
+    """Return the `seq` of `marked` and of its ancestors, as far as they are among `runs`."""
+    parents = {run.seq: run.parent for run in runs}
+    way = set()
+    seq = marked.seq if marked else None
+    while seq is not None and seq in parents:
+        way.add(seq)
+        seq = parents[seq]
+    return way
 
 
 def _may_share(block: Block, run: PassRun, start: float, least: float) -> bool:

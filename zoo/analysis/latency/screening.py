@@ -1,4 +1,4 @@
-"""From one sample of each job on two builds to what is worth measuring properly.
+"""Picks what is worth measuring properly, from one sample of each job on two builds.
 
 On a shared machine one compile varies by a tenth, so a job's total shows only a large change. But
 the machine slows all of a job's passes alike, and a pass that grew against the others stands out.
@@ -51,66 +51,138 @@ def screen(
     thorough: bool = True,
     awaited: Mapping[tuple[str, str], float] | None = None,
 ) -> Screening:
-    """`thorough` also asks about the typical job when nothing shows, as drift can hide it.
+    """Find the changes in `pairs` that may exceed `threshold`, and so deserve measuring.
 
+    `thorough` also asks about the typical job when nothing shows, as drift can hide it.
     `awaited` has the ratio of each open slowdown by kind and pairing, to look for its fix.
     """
-    alike = {
-        key: (a, b) for key, (a, b) in pairs.items() if a.hardware and a.hardware == b.hardware
-    }
-    same_code = [key for key, (a, b) in pairs.items() if a.code and a.code == b.code]
-    suspects, visible, family = [], {}, 0
+    same_hardware = {}
+    same_code = []
+    for key, (old, new) in pairs.items():
+        if old.hardware and old.hardware == new.hardware:
+            same_hardware[key] = old, new
+        if old.code and old.code == new.code:
+            same_code.append(key)
+
+    suspects = []
+    visible = {}
+    family = 0
     for kind in KINDS:
-        measurable = {k: pair for k, pair in pairs.items() if all(s.values.get(kind) for s in pair)}
-        logs = {key: _log_ratio(kind, *pair) for key, pair in measurable.items() if key in alike}
-        noise = [logs[key] for key in same_code if key in logs] if kind == RUN else []
-        if kind == RUN:  # The same code cannot have become slower.
-            cleared = set(same_code)
-            measurable = {
-                key: pair
-                for key, pair in measurable.items()
-                if key not in cleared and max(s.values[RUN] for s in pair) > FLOORS[RUN]
-            }
-            logs = {key: value for key, value in logs.items() if key in measurable}
-        is_zoo = len(measurable) >= _LEAST_FOR_A_ZOO
-        centre = statistics.median(logs.values()) if is_zoo and logs else 0.0
-        spread = _spread(noise if len(noise) >= _LEAST_FOR_A_ZOO else list(logs.values()))
-        bar = min(max(math.log1p(threshold), _DEVIATIONS * spread), math.log(2))
-        bar = bar if is_zoo and thorough else max(bar, math.log(_PLAIN if kind != MEMORY else 1.1))
-        visible[kind], family = math.exp(bar), family + len(measurable) + is_zoo
-        if is_zoo and (thorough or abs(centre) > math.log(_PLAIN)):
-            suspects.append(_whole_zoo(kind, measurable, logs, centre))
-        hungry = (
-            _hungrier({key: measurable[key] for key in logs}, threshold) if kind == MEMORY else ()
-        )
-        for key, (old, new) in measurable.items():
-            value, slower_by = logs.get(key, 0.0), (awaited or {}).get((kind, key))
-            stands_out = value - centre > bar and value > 0
-            stands_out &= new.values[kind] - old.values[kind] > FLOORS[kind] or kind == COMPILE
-            stands_out |= key in hungry
-            recovers = slower_by and value < math.log(_PLAIN / slower_by) / 2
-            in_a_pass = kind == COMPILE and key in alike and _grew_in_a_pass(old, new, threshold)
-            leaps = kind == COMPILE and value < min(centre, 0) - math.log(3)
-            if stands_out or recovers or leaps or in_a_pass or (thorough and not is_zoo):
-                suspects.append(Suspect(kind, key, None, (key,), (key,), math.exp(value)))
-    by_pass, names = _slower_passes(alike)
-    suspects += by_pass
-    suspects.sort(key=lambda each: (not each.is_broad, -abs(math.log(each.ratio)), each.subject))
-    controls = sorted(same_code, key=lambda key: pairs[key][0].values.get(COMPILE, 0))[:_CONTROLS]
-    return Screening(suspects, family + names, visible, tuple(controls), len(pairs) - len(alike))
+        totals = _Totals(kind, pairs, same_hardware, same_code, threshold, thorough)
+        visible[kind] = math.exp(totals.bar)
+        family += len(totals.measurable) + totals.is_zoo
+        suspects += totals.suspects(awaited or {})
+    slower_passes, compared_passes = _slower_passes(same_hardware)
+
+    controls = sorted(same_code, key=lambda key: pairs[key][0].values.get(COMPILE, 0))
+    return Screening(
+        suspects=sorted(suspects + slower_passes, key=_urgency),
+        family=family + compared_passes,
+        visible=visible,
+        controls=tuple(controls[:_CONTROLS]),
+        other_hardware=len(pairs) - len(same_hardware),
+    )
+
+
+def _urgency(suspect: Suspect) -> tuple[bool, float, str]:
+    return not suspect.is_broad, -abs(math.log(suspect.ratio)), suspect.subject
+
+
+class _Totals:
+    """How the jobs' totals of one kind changed, and which of those changes are suspect."""
+
+    def __init__(
+        self,
+        kind: str,
+        pairs: Pairs,
+        same_hardware: Pairs,
+        same_code: Sequence[str],
+        threshold: float,
+        thorough: bool,
+    ) -> None:
+        self._kind = kind
+        self._threshold = threshold
+        self._thorough = thorough
+        self.measurable: dict[str, tuple[Sample, Sample]] = {}
+        self._logs: dict[str, float] = {}  # the log ratios of those on the same hardware
+        noise = []
+        unchanged = set(same_code)
+        for key, (old, new) in pairs.items():
+            if not old.values.get(kind) or not new.values.get(kind):
+                continue
+            if kind == RUN and key in unchanged:  # The same code cannot have become slower.
+                if key in same_hardware:
+                    noise.append(_log_ratio(kind, old, new))
+            elif kind != RUN or max(old.values[RUN], new.values[RUN]) > FLOORS[RUN]:
+                self.measurable[key] = old, new
+                if key in same_hardware:
+                    self._logs[key] = _log_ratio(kind, old, new)
+
+        self.is_zoo = len(self.measurable) >= _LEAST_FOR_A_ZOO
+        self._centre = 0.0
+        if self.is_zoo and self._logs:
+            self._centre = statistics.median(self._logs.values())
+        self.bar = self._bar(noise)
+
+    def _bar(self, noise: list[float]) -> float:
+        """Return how far above the centre a job's log ratio must be to stand out."""
+        if len(noise) < _LEAST_FOR_A_ZOO:
+            noise = list(self._logs.values())
+        bar = max(math.log1p(self._threshold), _DEVIATIONS * _spread(noise))
+        bar = min(bar, math.log(2))
+        if self.is_zoo and self._thorough:
+            return bar
+        plain = 1.1 if self._kind == MEMORY else _PLAIN
+        return max(bar, math.log(plain))
+
+    def suspects(self, awaited: Mapping[tuple[str, str], float]) -> list[Suspect]:
+        suspects = []
+        if self.is_zoo and (self._thorough or abs(self._centre) > math.log(_PLAIN)):
+            suspects.append(_whole_zoo(self._kind, self.measurable, self._logs, self._centre))
+        hungry = set()
+        if self._kind == MEMORY:
+            hungry = _hungrier({key: self.measurable[key] for key in self._logs}, self._threshold)
+        for key in self.measurable:
+            if key in hungry or self._is_suspect(key, awaited.get((self._kind, key))):
+                ratio = math.exp(self._logs.get(key, 0.0))
+                suspects.append(
+                    Suspect(self._kind, key, None, measured=(key,), affected=(key,), ratio=ratio)
+                )
+        return suspects
+
+    def _is_suspect(self, key: str, slower_by: float | None) -> bool:
+        """Decide on the job `key`. `slower_by` is the ratio of its open slowdown, if it has one."""
+        if self._thorough and not self.is_zoo:  # So few jobs can all be measured.
+            return True
+        kind = self._kind
+        old, new = self.measurable[key]
+        log_ratio = self._logs.get(key, 0.0)
+        stands_out = log_ratio - self._centre > self.bar and log_ratio > 0
+        if stands_out and (kind == COMPILE or new.values[kind] - old.values[kind] > FLOORS[kind]):
+            return True
+        if slower_by and log_ratio < math.log(_PLAIN / slower_by) / 2:  # It may have recovered.
+            return True
+        if kind != COMPILE:
+            return False
+        is_far_faster = log_ratio < min(self._centre, 0) - math.log(3)
+        return is_far_faster or (key in self._logs and _grew_in_a_pass(old, new, self._threshold))
 
 
 def sweep_values(suspect: Suspect, pairs: Pairs) -> tuple[float, float]:
-    """Its median job's old value, and that times its ratio, as a confirmed timing has them."""
-    name = suspect.pass_name
-    old = statistics.median(
-        before.passes[name] if name else _judged(suspect.kind, before, after)[0]
-        for before, after in map(pairs.__getitem__, suspect.affected)
-    )
-    return old, old * suspect.ratio
+    """Return the old and new value of `suspect`'s median job, as a confirmed timing has them."""
+    old_values = []
+    for key in suspect.affected:
+        old, new = pairs[key]
+        if suspect.pass_name:
+            old_values.append(old.passes[suspect.pass_name])
+        else:
+            old_values.append(_judged(suspect.kind, old, new)[0])
+    median = statistics.median(old_values)
+    return median, median * suspect.ratio
 
 
 def _judged(kind: str, old: Sample, new: Sample) -> tuple[float, float]:
+    """Return the old and the new value of `kind`, on the clock that shows the change."""
     ratio = new.values[kind] / old.values[kind]
     # A compiler that waits, as for a disk or a lock, uses no more CPU.
     if kind == COMPILE and old.compile_wall and new.compile_wall > 2 * ratio * old.compile_wall:
@@ -124,23 +196,27 @@ def _log_ratio(kind: str, old: Sample, new: Sample) -> float:
 
 
 def _hungrier(pairs: Pairs, threshold: float) -> set[str]:
-    """Those that gained more MiB than the rest. A larger compiler adds the same to every job, and
-    so gives the small ones a ratio that would hide a large one's own growth.
+    """Return the pairings that gained more MiB than the rest.
+
+    A larger compiler adds the same to every job, and so gives the small ones a ratio that would
+    hide a large one's own growth.
     """
     gains = {key: new.values[MEMORY] - old.values[MEMORY] for key, (old, new) in pairs.items()}
-    usual = statistics.median(gains.values()) if len(gains) >= _LEAST_FOR_A_ZOO else 0.0
+    if len(gains) < _LEAST_FOR_A_ZOO:
+        return set()
+    usual = statistics.median(gains.values())
     if abs(usual) < FLOORS[MEMORY]:
         return set()
     noise = max(FLOORS[MEMORY], _DEVIATIONS * _spread(list(gains.values())))
-    return {
-        key
-        for key, gain in gains.items()
-        if gain - usual > max(noise, threshold * pairs[key][0].values[MEMORY])
-    }
+    hungrier = set()
+    for key, (old, _) in pairs.items():
+        if gains[key] - usual > max(noise, threshold * old.values[MEMORY]):
+            hungrier.add(key)
+    return hungrier
 
 
 def _spread(values: list[float]) -> float:
-    """Their standard deviation, were there no outliers."""
+    """Estimate the standard deviation that `values` would have without their outliers."""
     if len(values) < _LEAST_FOR_A_ZOO:
         return 0.0
     centre = statistics.median(values)
@@ -148,35 +224,56 @@ def _spread(values: list[float]) -> float:
 
 
 def _whole_zoo(kind: str, pairs: Pairs, logs: Mapping[str, float], centre: float) -> Suspect:
-    """Decided by a few jobs of ordinary cost, drawn without regard to how they changed."""
+    """Make the suspect that the typical job has changed by the log ratio `centre`.
+
+    It is decided by a few jobs of ordinary cost, drawn without regard to how they changed.
+    """
     costs = {key: old.values.get(COMPILE, 0.0) for key, (old, _) in pairs.items()}
     limit = 3 * statistics.median(costs.values())
     drawn = sorted(pairs, key=lambda key: (costs[key] > limit, key))[:_SAMPLED]
-    rest = sorted(pairs.keys() - drawn)
-    leaning = [key for key in rest if logs.get(key, centre) * centre >= centre**2 / 2]
-    subject = f"{WHOLE_ZOO} {digest(drawn)[:8]}"
-    return Suspect(kind, subject, None, tuple(drawn), (*drawn, *leaning), math.exp(centre))
+    affected = list(drawn)
+    for key in sorted(pairs.keys() - drawn):
+        if logs.get(key, centre) * centre >= centre**2 / 2:  # At least half as far, the same way.
+            affected.append(key)
+    return Suspect(
+        kind=kind,
+        subject=f"{WHOLE_ZOO} {digest(drawn)[:8]}",
+        pass_name=None,
+        measured=tuple(drawn),
+        affected=tuple(affected),
+        ratio=math.exp(centre),
+    )
 
 
 def _pace(old: Sample, new: Sample) -> float:
-    """How much slower the machine was for the new sample: the ratio of its typical pass."""
-    ratios = [
-        new.passes[name] / ms
-        for name, ms in old.passes.items()
-        if ms > 0.05 and new.passes.get(name)
-    ]
-    return max(statistics.median(ratios), _FASTEST_PACE) if len(ratios) >= _LEAST_FOR_A_ZOO else 1.0
+    """Estimate how much slower the machine was for `new`, as the ratio of its typical pass."""
+    ratios = []
+    for name, old_ms in old.passes.items():
+        if old_ms > 0.05 and new.passes.get(name):
+            ratios.append(new.passes[name] / old_ms)
+    if len(ratios) < _LEAST_FOR_A_ZOO:
+        return 1.0
+    return max(statistics.median(ratios), _FASTEST_PACE)
 
 
 def _grew_in_a_pass(old: Sample, new: Sample, threshold: float) -> bool:
+    """Say whether one pass alone grew enough to take the job's total beyond `threshold`."""
+    pace = _pace(old, new)
     # Half, as a sweep's total can be twice a paired one, and only suspects are ever measured.
-    pace, least = _pace(old, new), max(threshold / 2 * old.values[COMPILE], FLOORS[COMPILE])
-    gains = ((ms / pace, old.passes.get(name, 0.0)) for name, ms in new.passes.items())
-    return any(now - was > least and now > 1.5 * was for now, was in gains)
+    least = max(threshold / 2 * old.values[COMPILE], FLOORS[COMPILE])
+    for name, ms in new.passes.items():
+        before = old.passes.get(name, 0.0)
+        after = ms / pace
+        if after - before > least and after > 1.5 * before:
+            return True
+    return False
 
 
 def _slower_passes(pairs: Pairs) -> tuple[list[Suspect], int]:
-    """Those that grew across the zoo. A new pass has no past, and counts in the totals alone."""
+    """Return a suspect for each pass that grew across the zoo, and how many passes were compared.
+
+    A new pass has no past, and counts in the totals alone.
+    """
     times: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
     for key, (old, new) in pairs.items():
         pace = _pace(old, new)
@@ -184,23 +281,45 @@ def _slower_passes(pairs: Pairs) -> tuple[list[Suspect], int]:
             times[name][key] = old.passes[name], new.passes[name] / pace
     suspects = []
     for name, by_job in times.items():
-        was, now = map(sum, zip(*by_job.values(), strict=True))
+        before = sum(old_ms for old_ms, _ in by_job.values())
+        after = sum(new_ms for _, new_ms in by_job.values())
         total = sum(pairs[key][0].values.get(COMPILE, 0.0) for key in by_job)
-        if was and now > 1.5 * was and now - was > max(PASS_SHARE * total, FLOORS[COMPILE]):
-            grown = sorted((a - b, key) for key, (a, b) in by_job.items() if b > PASS_RATIO * a)
-            keys = tuple(key for _, key in grown)
-            suspects.append(
-                Suspect(COMPILE, WHOLE_ZOO, name, keys[:_TIMED_FOR_A_PASS], keys, now / was)
+        least = max(PASS_SHARE * total, FLOORS[COMPILE])
+        if before and after > 1.5 * before and after - before > least:
+            affected = _most_grown_first(by_job)
+            suspect = Suspect(
+                kind=COMPILE,
+                subject=WHOLE_ZOO,
+                pass_name=name,
+                measured=affected[:_TIMED_FOR_A_PASS],
+                affected=affected,
+                ratio=after / before,
             )
+            suspects.append(suspect)
     return suspects, len(times)
 
 
+def _most_grown_first(times: Mapping[str, tuple[float, float]]) -> tuple[str, ...]:
+    """Return the pairings in which a pass grew, given its old and new `times` in each."""
+    gains = {}
+    for key, (old_ms, new_ms) in times.items():
+        if new_ms > PASS_RATIO * old_ms:
+            gains[key] = new_ms - old_ms
+    return tuple(sorted(gains, key=lambda key: (-gains[key], key)))
+
+
 def worth_asking(suspects: Sequence[Suspect], broad: set[str]) -> list[Suspect]:
-    """Where the whole zoo is slower, its passes are named and only its worst jobs add anything."""
-    wanted, worst = [], dict.fromkeys(KINDS, 0)
-    for each in suspects:
-        covered = each.kind in broad and not each.is_broad and each.ratio > 1 / _PLAIN
-        if not covered or (not each.pass_name and worst[each.kind] < _BESIDE_A_BROAD_ONE):
-            worst[each.kind] += covered
-            wanted.append(each)
+    """Drop the `suspects` that add nothing, given that the whole zoo is slower in `broad` kinds.
+
+    That verdict already names its passes, so only the worst few jobs are still measured.
+    """
+    wanted = []
+    worst_jobs = dict.fromkeys(KINDS, 0)
+    for suspect in suspects:
+        is_covered = suspect.kind in broad and not suspect.is_broad and suspect.ratio > 1 / _PLAIN
+        if not is_covered:
+            wanted.append(suspect)
+        elif not suspect.pass_name and worst_jobs[suspect.kind] < _BESIDE_A_BROAD_ONE:
+            worst_jobs[suspect.kind] += 1
+            wanted.append(suspect)
     return wanted

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoowatch.zoo.analysis.latency.screening import FLOORS
 from zoowatch.zoo.records.timings import KINDS
@@ -25,7 +25,7 @@ class Level:
 
 
 def levels_of(values: Sequence[float], threshold: float = 0.05) -> list[Level]:
-    """Splits where the means differ most, while that is beyond the noise and the threshold."""
+    """Split `values` where the means differ most, while that exceeds the noise and `threshold`."""
     import numpy as np  # Not for the many commands that only import this.
 
     logs = np.log(values)
@@ -41,16 +41,20 @@ def levels_of(values: Sequence[float], threshold: float = 0.05) -> list[Level]:
     bar = math.sqrt(2 * math.log(len(logs))) + 1.5 + 8 / len(logs)
 
     def split(first: int, end: int) -> list[tuple[int, int]]:
-        sums, size = np.cumsum(clean[first:end]), end - first
-        left = np.arange(SHORTEST, size - SHORTEST + 1)
+        sums = np.cumsum(clean[first:end])
+        size = end - first
+        left = np.arange(SHORTEST, size - SHORTEST + 1)  # each possible size of the left part
         if not len(left):
             return [(first, end)]
-        gaps = np.abs((sums[-1] - sums[left - 1]) / (size - left) - sums[left - 1] / left)
+        left_means = sums[left - 1] / left
+        right_means = (sums[-1] - sums[left - 1]) / (size - left)
+        gaps = np.abs(right_means - left_means)
         scores = gaps / deviation * np.sqrt(left * (size - left) / size)
         best = int(np.argmax(scores))
         if scores[best] < bar:
             return [(first, end)]
-        return split(first, first + int(left[best])) + split(first + int(left[best]), end)
+        cut = first + int(left[best])
+        return split(first, cut) + split(cut, end)
 
     def differ(one: Any, other: Any) -> bool:
         noise = bar * deviation * math.sqrt(1 / len(one) + 1 / len(other))
@@ -61,11 +65,12 @@ def levels_of(values: Sequence[float], threshold: float = 0.05) -> list[Level]:
         if spans and not differ(logs[slice(*spans[-1])], logs[first:end]):
             first = spans.pop()[0]
         spans.append((first, end))
-    centres = [math.exp(np.median(logs[first:end])) for first, end in spans]
     width = math.exp(2 * deviation)
-    return [
-        Level(a, b - 1, c, c / width, c * width) for (a, b), c in zip(spans, centres, strict=True)
-    ]
+    levels = []
+    for first, end in spans:
+        value = math.exp(np.median(logs[first:end]))
+        levels.append(Level(first, end - 1, value, low=value / width, high=value * width))
+    return levels
 
 
 @dataclass(frozen=True)
@@ -79,29 +84,42 @@ class LevelChange:
     new_value: float
 
 
+class _Step(NamedTuple):
+    model: str
+    before: float
+    after: float
+
+
 def steps_in(
     series: Sequence[Mapping[str, Any]], labels: Sequence[str], threshold: float
 ) -> list[LevelChange]:
-    """Each of `series` has a `model`, `places` among `labels`, and each kind's values there."""
-    found = defaultdict(list)
+    """Find the steps beyond `threshold`, and join those that models took between the same builds.
+
+    Each of `series` has a `model`, `places` among `labels`, and each kind's values there.
+    """
+    steps_by_place = defaultdict(list)
     for row in series:
         for kind in KINDS:
-            points = [
-                (at, value) for at, value in zip(row["places"], row[kind], strict=True) if value
-            ]
-            for a, b in pairwise(levels_of([value for _, value in points], threshold)):
-                if abs(b.value - a.value) > FLOORS[kind]:
-                    key = points[b.first][0], points[a.last][0], kind, b.value > a.value
-                    found[key].append((row["model"], a.value, b.value))
-    return [
-        LevelChange(
-            labels[old],
-            labels[new],
-            kind,
-            statistics.median(after / before for _, before, after in own),
-            sorted({model for model, _, _ in own}),
-            statistics.median(before for _, before, _ in own),
-            statistics.median(after for _, _, after in own),
+            places, values = [], []
+            for place, value in zip(row["places"], row[kind], strict=True):
+                if value:
+                    places.append(place)
+                    values.append(value)
+            for before, after in pairwise(levels_of(values, threshold)):
+                if abs(after.value - before.value) > FLOORS[kind]:
+                    key = places[after.first], places[before.last], kind, after.value > before.value
+                    steps_by_place[key].append(_Step(row["model"], before.value, after.value))
+
+    changes = []
+    for (new, old, kind, _), steps in sorted(steps_by_place.items()):
+        change = LevelChange(
+            old=labels[old],
+            new=labels[new],
+            kind=kind,
+            ratio=statistics.median(step.after / step.before for step in steps),
+            models=sorted({step.model for step in steps}),
+            old_value=statistics.median(step.before for step in steps),
+            new_value=statistics.median(step.after for step in steps),
         )
-        for (new, old, kind, _), own in sorted(found.items())
-    ]
+        changes.append(change)
+    return changes

@@ -11,6 +11,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from zoowatch.zoo.analysis.latency.screening import (
@@ -35,22 +36,23 @@ from zoowatch.zoo.records.timings import (
 
 FALSE_DISCOVERIES = 0.01
 LOOKS = (2, 3, 4, 6, 9, 14, 24)  # rounds in all
-_MARGIN, _PASS_MARGIN = 0.02, 0.1
+_MARGIN = 0.02
+_PASS_MARGIN = 0.1
 _LEAST_DEVIATION = 0.004  # A few rounds can agree by chance.
 _HOPELESS = math.log(100)
 _AT_ONCE = 12
 _MOST_SHARES = 5
 
 SamplePair = tuple[Sample, Sample]
-# Takes so many more rounds of each pairing, and whether its run time is wanted. A job that
-# fails meanwhile gets fewer.
+# Is told, for each pairing, how many more rounds to take and whether to time the run too. A job
+# that fails meanwhile gets fewer.
 Measure = Callable[[Mapping[str, tuple[int, bool]]], Mapping[str, Sequence[SamplePair]]]
 Status = Literal["slower", "faster", "same", "unsure"]
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Of a log ratio."""
+    """The mean of some rounds' log ratios, with its standard error."""
 
     mean: float
     error: float
@@ -62,12 +64,13 @@ class Estimate:
         return cls(statistics.fmean(logs), deviation / math.sqrt(len(logs)), len(logs))
 
     def reach(self, confidence: float) -> float:
-        """How far the truth may be from the mean, on one side."""
+        """Return how far the truth may be from the mean on one side, with that `confidence`."""
         from scipy import special  # Slow to import, and a run that is all known needs none.
 
         return float(special.stdtrit(self.rounds - 1, confidence)) * self.error
 
     def p_beyond(self, margin: float) -> float:
+        """Return the two-sided p-value for the truth being further from zero than `margin`."""
         from scipy import special
 
         return 2 * float(special.stdtr(self.rounds - 1, (margin - abs(self.mean)) / self.error))
@@ -84,6 +87,8 @@ class Decision:
 
 
 class Trial:
+    """Decides the suspects of one screening, and shares each job's rounds among them."""
+
     def __init__(
         self, screening: Screening, threshold: float, measure: Measure, has_time: Callable[[], bool]
     ) -> None:
@@ -92,123 +97,189 @@ class Trial:
         self._measure = measure
         self._has_time = has_time
         self._rounds: dict[str, list[SamplePair]] = defaultdict(list)
-        self._p: dict[object, float] = {}
+        self._p_values: dict[object, float] = {}
 
     def decide(self, suspects: Sequence[Suspect], broad: set[str]) -> Iterator[Decision]:
-        """`broad` has the kinds in which the whole zoo is known to be slower, and is added to."""
-        for decision in self._decide_together([each for each in suspects if each.is_broad]):
-            broad |= {decision.suspect.kind} if decision.status == "slower" else set()
+        """Measure `suspects`, those about the whole zoo first, and yield each decision.
+
+        `broad` has the kinds in which the whole zoo is known to be slower, and is added to.
+        """
+        about_the_zoo = [suspect for suspect in suspects if suspect.is_broad]
+        for decision in self._decide_together(about_the_zoo):
+            if decision.status == "slower":
+                broad.add(decision.suspect.kind)
             yield decision
         wanted = set(worth_asking(self._screening.suspects, broad))
-        rest = [each for each in suspects if not each.is_broad and each in wanted]
+        rest = [suspect for suspect in suspects if not suspect.is_broad and suspect in wanted]
         for start in range(0, len(rest), _AT_ONCE):
             yield from self._decide_together(rest[start : start + _AT_ONCE])
 
     def _decide_together(self, undecided: list[Suspect]) -> Iterator[Decision]:
+        """Take more rounds at each look, until all are decided or the time is up."""
         for rounds in LOOKS:
             if not undecided or not self._has_time():
                 break
             self._top_up(undecided, rounds)
-            decisions = {each: self._decide_one(each) for each in undecided}
-            yield from (r for r in decisions.values() if r and r.status != "unsure")
-            undecided = [each for each, r in decisions.items() if not r or r.status == "unsure"]
-            # One whose job has stopped passing will get no more.
-            stuck = [each for each in undecided if len(self._logs(each)) < rounds - 1]
-            yield from filter(None, map(decisions.get, stuck))
-            undecided = [each for each in undecided if each not in stuck]
-        yield from filter(None, (self._decide_one(each) for each in undecided))
+            decisions = {suspect: self._decide_one(suspect) for suspect in undecided}
+            undecided = []
+            given_up = []
+            for suspect, decision in decisions.items():
+                if decision and decision.status != "unsure":
+                    yield decision
+                elif len(self._logs(suspect)) >= rounds - 1:
+                    undecided.append(suspect)
+                elif decision:  # Its job has stopped passing, and will get no more rounds.
+                    given_up.append(decision)
+            yield from given_up
+        for suspect in undecided:
+            if decision := self._decide_one(suspect):
+                yield decision
 
     def _top_up(self, suspects: Sequence[Suspect], rounds: int) -> None:
-        running = {key for each in suspects if each.kind == RUN for key in each.measured}
-        running |= set(self._screening.controls if running else ())
+        """Measure the jobs that decide `suspects`, until each has that many `rounds`."""
+        keys: set[str] = set()
+        with_runs: set[str] = set()
+        for suspect in suspects:
+            keys.update(suspect.measured)
+            if suspect.kind == RUN:
+                with_runs.update(suspect.measured)
+        if with_runs:
+            with_runs.update(self._screening.controls)
+
         wanted = {}
         # Sorted, so that seeded samples give the same decisions in every process.
-        for key in sorted(running.union(*(each.measured for each in suspects))):
-            has = sum(key not in running or RUN in old.values for old, _ in self._rounds[key])
-            if has < rounds:
-                wanted[key] = rounds - has, key in running
-        for key, more in self._measure(wanted).items() if wanted else ():
-            self._rounds[key] += more
+        for key in sorted(keys | with_runs):
+            if key in with_runs:
+                taken = sum(RUN in old.values for old, _ in self._rounds[key])
+            else:
+                taken = len(self._rounds[key])
+            if taken < rounds:
+                wanted[key] = rounds - taken, key in with_runs
+        if wanted:
+            for key, more in self._measure(wanted).items():
+                self._rounds[key] += more
 
-    def _values(self, suspect: Suspect) -> list[list[tuple[float, float]]]:
-        """For each round, each job's value on the two builds."""
-        jobs = []
-        for rounds in map(self._rounds.__getitem__, suspect.measured):
-            found = (compared(*pair, suspect.kind, suspect.pass_name) for pair in rounds)
-            jobs.append([(old, new) for old, new in found if old and new])
-        most = max(map(len, jobs))
-        return [list(each) for each in zip(*(j for j in jobs if 2 * len(j) > most), strict=False)]
+    def _all_rounds(self, suspect: Suspect) -> list[SamplePair]:
+        pairs = []
+        for key in suspect.measured:
+            pairs += self._rounds[key]
+        return pairs
+
+    def _values(self, suspect: Suspect) -> list[tuple[tuple[float, float], ...]]:
+        """Return, for each round, each job's value on the two builds."""
+        by_job = []
+        for key in suspect.measured:
+            values = []
+            for old, new in self._rounds[key]:
+                old_value, new_value = compared(old, new, suspect.kind, suspect.pass_name)
+                if old_value and new_value:
+                    values.append((old_value, new_value))
+            by_job.append(values)
+        # A job that failed early must not cut the others' rounds short.
+        most = max(map(len, by_job))
+        lasting = [values for values in by_job if 2 * len(values) > most]
+        return list(zip(*lasting, strict=False))
 
     def _logs(self, suspect: Suspect) -> list[float]:
-        """The median job's, so that the whole zoo is not judged by an outlier."""
-        rounds = self._values(suspect)
-        return [statistics.median(math.log(new / old) for old, new in each) for each in rounds]
+        """Return each round's log ratio: the median job's, so that no outlier judges the zoo."""
+        logs = []
+        for jobs in self._values(suspect):
+            logs.append(statistics.median(math.log(new / old) for old, new in jobs))
+        return logs
 
     def _margin(self, suspect: Suspect) -> float:
-        margins = [_PASS_MARGIN if suspect.pass_name else _MARGIN]
-        for key in self._screening.controls if suspect.kind == RUN else ():
-            logs = self._logs(Suspect(RUN, key, None, (key,), (), 1.0))
-            margins += [abs(statistics.fmean(logs))] if logs else []
-        return max(margins)
+        """Return the log ratio that the same code may show. For run times, the controls tell."""
+        margin = _PASS_MARGIN if suspect.pass_name else _MARGIN
+        if suspect.kind == RUN:
+            for key in self._screening.controls:
+                control = Suspect(RUN, key, None, measured=(key,), affected=(), ratio=1.0)
+                if logs := self._logs(control):
+                    margin = max(margin, abs(statistics.fmean(logs)))
+        return margin
 
     def _decide_one(self, suspect: Suspect) -> Decision | None:
+        """Judge `suspect` by the rounds so far. Return None if they are too few."""
         logs = self._logs(suspect)
         if len(logs) < LOOKS[0]:
             return None
-        estimate, margin = Estimate.of(logs), self._margin(suspect)
-        old = statistics.median(old for each in self._values(suspect) for old, _ in each)
-        values = old, old * math.exp(estimate.mean)
-        size, least = abs(estimate.mean), self._least(suspect, min(values))
-        self._p[suspect.key] = estimate.p_beyond(margin) * len(LOOKS)
+        estimate = Estimate.of(logs)
+        margin = self._margin(suspect)
+        old_value = statistics.median(old for old, _ in chain.from_iterable(self._values(suspect)))
+        new_value = old_value * math.exp(estimate.mean)
+        size = abs(estimate.mean)
+        least = self._least(suspect, min(old_value, new_value))
+        self._p_values[suspect.key] = estimate.p_beyond(margin) * len(LOOKS)
+
         status: Status = "unsure"
-        if size >= least and self._p[suspect.key] <= self._level():
+        if size >= least and self._p_values[suspect.key] <= self._level():
             status = "slower" if estimate.mean > 0 else "faster"
         elif size + estimate.reach(0.975) < least:  # 90% at each of seven looks would be far less.
             status = "same"
-        # What it could have seen, had it gone on to the last look.
-        last = Estimate(0.0, estimate.error * math.sqrt(estimate.rounds / LOOKS[-1]), LOOKS[-1])
-        at = estimate if status == "unsure" else last
-        strictest = FALSE_DISCOVERIES / self._screening.family / len(LOOKS) / 2
-        detectable = max(least + at.reach(0.8), margin + at.reach(1 - strictest) + at.reach(0.8))
         return Decision(
-            suspect,
-            status,
-            estimate,
-            math.exp(min(detectable, _HOPELESS)),
-            values,
-            self._shares(suspect, estimate),
+            suspect=suspect,
+            status=status,
+            estimate=estimate,
+            detectable=self._detectable(estimate, status, margin, least),
+            values=(old_value, new_value),
+            passes=self._shares(suspect, estimate),
         )
 
+    def _detectable(self, estimate: Estimate, status: Status, margin: float, least: float) -> float:
+        """Return the smallest ratio that would have been confirmed four times in five."""
+        if status != "unsure":  # It stopped early, and could have gone on to the last look.
+            error = estimate.error * math.sqrt(estimate.rounds / LOOKS[-1])
+            estimate = Estimate(mean=0.0, error=error, rounds=LOOKS[-1])
+        strictest = FALSE_DISCOVERIES / self._screening.family / len(LOOKS) / 2
+        significant = margin + estimate.reach(1 - strictest)
+        detectable = max(least, significant) + estimate.reach(0.8)
+        return math.exp(min(detectable, _HOPELESS))
+
     def _least(self, suspect: Suspect, smaller: float) -> float:
-        """The smallest log ratio that matters."""
-        least, floor = self._threshold, FLOORS[suspect.kind]
+        """Return the smallest log ratio that matters, given the `smaller` of the two values."""
+        least = self._threshold
+        floor = FLOORS[suspect.kind]
         if suspect.pass_name:
-            rounds = (each for key in suspect.measured for each in self._rounds[key])
-            total = statistics.median(old.values[COMPILE] for old, _ in rounds)
-            least, floor = math.log(PASS_RATIO), max(floor, PASS_SHARE * total)
+            total = statistics.median(old.values[COMPILE] for old, _ in self._all_rounds(suspect))
+            least = math.log(PASS_RATIO)
+            floor = max(floor, PASS_SHARE * total)
         return max(least, math.log1p(floor / smaller))
 
     def _level(self) -> float:
-        """The largest p-value that Benjamini and Hochberg's rule accepts."""
+        """Return the largest p-value that Benjamini and Hochberg's rule accepts."""
         step = FALSE_DISCOVERIES / self._screening.family
-        ranked = enumerate(sorted(self._p.values()), 1)
-        return max((p for rank, p in ranked if p <= rank * step), default=0.0)
+        level = 0.0
+        for rank, p_value in enumerate(sorted(self._p_values.values()), 1):
+            if p_value <= rank * step:
+                level = p_value
+        return level
 
     def _shares(self, suspect: Suspect, estimate: Estimate) -> list[Share]:
-        rounds = [each for key in suspect.measured for each in self._rounds[key]]
+        """Return what accounts for the change: the passes, or for memory the loaded compiler."""
+        rounds = self._all_rounds(suspect)
         if suspect.kind == MEMORY:
-            growth = statistics.median(loaded_growth(*pair) for pair in rounds)
-            return [Share(name=LOADED, ms=growth)] if abs(growth) >= FLOORS[MEMORY] else []
+            growth = statistics.median(loaded_growth(old, new) for old, new in rounds)
+            if abs(growth) < FLOORS[MEMORY]:
+                return []
+            return [Share(name=LOADED, ms=growth)]
         if suspect.kind != COMPILE or suspect.pass_name:
             return []
+
         gains: dict[str, float] = defaultdict(float)
-        for pair in rounds:
-            for sign, sample in zip((-1, 1), pair, strict=True):
-                rest = sample.values[COMPILE] - sum(sample.passes.values())
-                for name, ms in [*sample.passes.items(), (OUTSIDE_PASSES, rest)]:
-                    gains[name] += sign * ms / len(rounds)
+        for old, new in rounds:
+            for name, ms in _parts_of_compile_time(old):
+                gains[name] -= ms / len(rounds)
+            for name, ms in _parts_of_compile_time(new):
+                gains[name] += ms / len(rounds)
         total = sum(gains.values())
-        ranked = sorted(gains.items(), key=lambda item: -item[1] * math.copysign(1, estimate.mean))
-        return [
-            Share(name=n, ms=ms) for n, ms in ranked[:_MOST_SHARES] if ms * total > 0.03 * total**2
-        ]
+        direction = math.copysign(1, estimate.mean)
+        ranked = sorted(gains, key=lambda name: -gains[name] * direction)
+        shares = []
+        for name in ranked[:_MOST_SHARES]:
+            if gains[name] * total > 0.03 * total**2:  # Over 3% of the change, and the same way.
+                shares.append(Share(name=name, ms=gains[name]))
+        return shares
+
+
+def _parts_of_compile_time(sample: Sample) -> list[tuple[str, float]]:
+    outside = sample.values[COMPILE] - sum(sample.passes.values())
+    return [*sample.passes.items(), (OUTSIDE_PASSES, outside)]
