@@ -32,6 +32,8 @@ _QUIET = {
     # Under `uv run`, Ray would upload the working directory.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_COLOR_PREFIX": "0",  # It would colour its warnings in a log file too.
+    # Else an embedded Ray hides the GPUs from tasks that ask for none, and older releases warn.
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
 _ANSWER_SECONDS = 30
 # The address with which `ray.init` starts a new Ray.

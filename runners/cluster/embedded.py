@@ -25,8 +25,6 @@ _VARIABLES = {
     "RAY_enable_ray_event": "false",
     "RAY_enable_core_worker_ray_event_to_aggregator": "false",
     "RAY_task_events_report_interval_ms": "0",
-    # Else Ray hides the GPUs from tasks that ask for none.
-    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
 # With this file in its HOME, Ray does not ask the clouds' metadata addresses who they are.
 _BOOTSTRAP_FILE = "ray_bootstrap_config.yaml"

@@ -27,8 +27,8 @@ class Entry(NamedTuple):
 def time_in_turns(rows: list[list[Entry]], threads: int, rounds: int) -> Iterator[list[Attempt]]:
     """Yield the attempts of each of `rows`. A row is one model on several builds.
 
-    The entries take turns, so that a machine whose speed drifts treats them alike. With several threads,
-    each is first checked again, as a race shows only then.
+    The entries take turns, so that a machine whose speed drifts treats them alike. With several
+    threads, each is first checked again, as a race shows only then.
     """
     env = dict.fromkeys(THREAD_VARIABLES, str(threads))
     probes: dict[object, tuple[Probe, object]] = {}

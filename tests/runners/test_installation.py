@@ -1,13 +1,39 @@
 """zoowatch works away from its checkout."""
 
+import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 
 from tests.support.project import ROOT, system_program
 from zoowatch.runners.builds.packages.uv import uv
+
+# Where each folder is installed. The first that matches counts.
+PACKAGES = {
+    "runners/probe/": "zoowatch_probe/",
+    "runners/public/": "zoowatch/",
+    "runners/": "zoowatch/runners/",
+    "zoo/": "zoowatch/zoo/",
+    "dashboard/": "zoowatch/dashboard/",
+}
+# Its last two lines are wrong, which shows only with our types.
+TYPED = """\
+import zoowatch
+from zoowatch_probe.adapter import Adapter
+
+flags: str = Adapter.takes_flags
+zoowatch.Session(jobs="many")
+"""
+# Reading the dependencies' types too would take far longer.
+MYPY_CONFIG = """
+[mypy]
+follow_imports = skip
+[mypy-zoowatch,zoowatch.runners.api.*,zoowatch_probe.*]
+follow_imports = silent
+"""
 
 
 @pytest.fixture(scope="module")
@@ -38,25 +64,60 @@ def environment(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_zoowatch_runs_with_no_further_download(
-    clone, environment, project, origin, monkeypatch
-):
-    monkeypatch.delenv("UV_CONSTRAINT")  # The packages that a user gets.
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, clone, environment, tmp_path_factory):
+    """The environment, with the zoowatch of one origin."""
     source = f"git+{clone.as_uri()}"
-    if origin == "wheel":
-        must("build", "--wheel", "--python", sys.executable, "--out-dir", project.folder, clone)
-        (source,) = project.folder.glob("*.whl")
-    python = environment / "bin/python"
-    must("pip", "install", "--python", python, "--reinstall-package", "zoowatch", source)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("UV_CONSTRAINT")  # The packages that a user gets.
+        if request.param == "wheel":
+            wheels = tmp_path_factory.mktemp("wheels")
+            must("build", "--wheel", "--python", sys.executable, "--out-dir", wheels, clone)
+            (source,) = wheels.glob("*.whl")
+        python = environment / "bin/python"
+        must("pip", "install", "--python", python, "--reinstall-package", "zoowatch", source)
+    return environment
 
-    project.env = {"PYTHONDONTWRITEBYTECODE": "", "UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
-    results = project.run("smoke:mlp", program=[environment / "bin/zoowatch"])
-    assert (results["mlp"]["build"], results["mlp"]["outcome"]) == ("tvm@installed", "pass")
-    for name in ("zoowatch/dashboard/app.py", "zoowatch/py.typed", "zoowatch_probe/py.typed"):
-        assert next(environment.glob(f"lib/*/site-packages/{name}"))
-    code = "import zoowatch; print(zoowatch.Session().sql('SELECT outcome FROM results'))"
-    assert "'pass'" in project.zoowatch("-c", code, program=[python]).stdout
+
+def test_it_runs_with_no_further_download_beside_a_users_own_zoo(installed, project, monkeypatch):
+    monkeypatch.delenv("UV_CONSTRAINT")
+    for module in ("zoo", "runners", "dashboard"):
+        project.write(f"{module}.py", "raise SystemExit('A file of the user was imported.')")
+    offline = {"PYTHONDONTWRITEBYTECODE": "", "UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
+    for path in (".", ""):  # The second time, the result is known.
+        project.env = offline | {"PYTHONPATH": path}
+        results = project.run("smoke:mlp", program=[installed / "bin/zoowatch"])
+        assert (results["mlp"]["build"], results["mlp"]["outcome"]) == ("tvm@installed", "pass")
+    code = "import zoowatch.dashboard.server, zoowatch_probe.adapter; "
+    code += "print(zoowatch.Session().sql('SELECT outcome FROM results'))"
+    assert "'pass'" in project.zoowatch("-c", code, program=[installed / "bin/python"]).stdout
+
+
+def installed_name(source):
+    for folder, package in PACKAGES.items():
+        if source.startswith(folder):
+            return package + source.removeprefix(folder)
+    raise AssertionError(f"{source} is in no package")
+
+
+def test_it_installs_each_file_of_the_source_once_in_two_packages(installed, clone):
+    command = [system_program("git"), "ls-files", "zoo", "runners", "dashboard"]
+    sources = subprocess.check_output(command, cwd=clone, text=True).splitlines()
+    (folder,) = installed.glob("lib/*/site-packages/zoowatch-*.dist-info")
+    files = {str(file) for file in metadata.Distribution.at(folder).files}
+    files = {file for file in files if not file.startswith(folder.name)}
+    assert files == {"../../../bin/zoowatch", *map(installed_name, sources)}
+    assert {"zoowatch/dashboard/app.py", "zoowatch/py.typed", "zoowatch_probe/py.typed"} <= files
+
+
+@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
+def test_mypy_sees_the_types_of_both_packages(installed, project):
+    project.write("mine.py", TYPED)
+    mypy = [sys.executable, "-m", "mypy", "--python-executable", installed / "bin/python"]
+    project.write("mypy.ini", MYPY_CONFIG)
+    said = project.zoowatch("mine.py", program=mypy, expect=1).stdout
+    errors = re.findall(r"^mine.py:(\d+): error: .*\[([\w-]+)\]$", said, re.MULTILINE)
+    assert errors == [("4", "assignment"), ("5", "arg-type")], said
 
 
 def test_every_dependency_has_a_wheel_for_arm_linux():
