@@ -1,8 +1,9 @@
 """Parts of an ONNX model. Where a node is left out, the value that it really had is fed instead."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -13,13 +14,20 @@ from zoowatch_probe.formats.onnx_files import graphs
 _LARGEST_SHAPE = 8  # elements of an int64 tensor that is taken for a shape or for axes
 
 
+class Resize(NamedTuple):
+    """Cuts the axes that have `size` down to `smaller`."""
+
+    axis: int | None  # None for every axis of inputs and constants; else that one, of inputs only
+    size: int
+    smaller: int
+
+
 @dataclass(frozen=True)
 class Part:
     nodes: tuple[int, ...]
     frozen: frozenset[str] = frozenset()  # inputs that have become constants
     hidden: frozenset[str] = frozenset()  # outputs that are left out
-    # In turn: every axis of this size gets that size; with an axis, only the inputs' one.
-    sizes: tuple[tuple[int | None, int, int], ...] = ()
+    sizes: tuple[Resize, ...] = ()  # applied in turn
 
 
 @dataclass(frozen=True)
@@ -29,40 +37,65 @@ class Piece:
 
 
 def reads_of(node: Any) -> list[str]:
-    """With what its subgraphs take from around them."""
+    """List the values that `node` reads, with those that its subgraphs take from around them."""
     names = list(node.input)
     for attribute in node.attribute:
-        for body in [*([attribute.g] if attribute.HasField("g") else []), *attribute.graphs]:
-            inner = list(graphs(body))
-            own = {each.name for g in inner for each in [*g.input, *g.initializer]}
-            own |= {name for g in inner for each in g.node for name in each.output}
-            used = [name for g in inner for each in g.node for name in each.input]
-            names += [
-                n for n in [*used, *(o.name for g in inner for o in g.output)] if n not in own
-            ]
+        if attribute.HasField("g"):
+            names += _outer_names(attribute.g)
+        for body in attribute.graphs:
+            names += _outer_names(body)
     return [name for name in dict.fromkeys(names) if name]
 
 
+def _outer_names(body: Any) -> list[str]:
+    """List the values that the graph `body` or its subgraphs use, and do not define."""
+    defined = set()
+    read = []
+    returned = []
+    for graph in graphs(body):
+        defined |= {value.name for value in [*graph.input, *graph.initializer]}
+        for node in graph.node:
+            defined.update(node.output)
+            read += node.input
+        returned += [value.name for value in graph.output]
+    return [name for name in read + returned if name not in defined]
+
+
 class Parts:
+    """Makes the parts of one model, and turns each into a model of its own."""
+
     def __init__(self, model: Any, values: Mapping[str, Any]) -> None:
-        """`values` has the inputs, and as many of the nodes' outputs as are known."""
-        self._model, self._values = model, values
+        """`values` has the inputs of `model`, and as many of its nodes' outputs as are known."""
+        self._model = model
+        self._values = values
         self._nodes = list(model.graph.node)
-        self._reads = list(map(reads_of, self._nodes))
-        self._constants = {each.name: each for each in model.graph.initializer}
-        self._declared = {each.name: each for each in model.graph.input}
-        self._makers = {
-            name: i for i, node in enumerate(self._nodes) for name in node.output if name
-        }
-        self._read = {name for names in self._reads for name in names}
-        self._results = {each.name for each in model.graph.output}
-        self._static: set[int] = set()
+        self._reads = [reads_of(node) for node in self._nodes]
+        self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
+        self._declared = {value.name: value for value in model.graph.input}
+        self._results = {value.name for value in model.graph.output}
+        self._read_anywhere = set(self._read_by(range(len(self._nodes))))
+        self._makers: dict[str, int] = {}  # the node that makes each value
+        for index, node in enumerate(self._nodes):
+            for name in node.output:
+                if name:
+                    self._makers[name] = index
+        self._static: set[int] = set()  # the nodes that only prepare constants
         for index, names in enumerate(self._reads):
-            if all(n in self._constants or self._makers.get(n) in self._static for n in names):
+            if all(self._is_static(name) for name in names):
                 self._static.add(index)
 
+    def _is_static(self, name: str) -> bool:
+        return name in self._constants or self._makers.get(name) in self._static
+
+    def _read_by(self, nodes: Iterable[int]) -> list[str]:
+        """List the values that `nodes` read, once each and in order."""
+        names = []
+        for index in nodes:
+            names += self._reads[index]
+        return list(dict.fromkeys(names))
+
     def whole(self) -> Part:
-        """Nodes that only prepare constants stand right before their first use."""
+        """Return all the nodes, with each that only prepares a constant just before its use."""
         order: dict[int, None] = {}
 
         def place(index: int) -> None:
@@ -80,56 +113,67 @@ class Parts:
         return Part(tuple(order))
 
     def with_nodes(self, part: Part, nodes: Sequence[int]) -> Part | None:
-        """Constants that nothing uses any more go too, unless they are all there is."""
-        needed, kept = set(self._results), []
+        """Return `part` with only `nodes`, or None if that needs a value that is unknown.
+
+        Nodes that prepare constants which nothing uses any more go too, unless no other is left.
+        """
+        if not nodes:
+            return None
+        needed = set(self._results)
+        kept = []
         for index in reversed(nodes):
             if index not in self._static or needed & set(self._nodes[index].output):
-                needed |= set(self._reads[index])
+                needed.update(self._reads[index])
                 kept.append(index)
-        made = replace(part, nodes=tuple(kept[::-1] or nodes))
-        known = (
-            isinstance(self._values.get(name), np.ndarray)
-            for name in self._cuts(made)
-            if name not in self._declared
-        )
-        return made if nodes and all(known) else None
+        kept.reverse()
+        smaller = replace(part, nodes=tuple(kept or nodes))
+        for name in self._cuts(smaller):
+            if name not in self._declared and not isinstance(self._values.get(name), np.ndarray):
+                return None
+        return smaller
 
     def with_fewer_ends(self, part: Part) -> Iterator[Part]:
-        outputs, inputs = self._outputs(part), list(self.piece(part).inputs)
-        for name in outputs[::-1] if len(outputs) > 1 else ():
-            yield replace(part, hidden=part.hidden | {name})
-        for name in inputs[::-1] if len(inputs) > 1 else ():
-            if isinstance(self._values[name], np.ndarray):
-                yield replace(part, frozen=part.frozen | {name})
+        """Yield `part` without each output in turn, and then with each input as a constant."""
+        outputs = self._outputs(part)
+        inputs = list(self.piece(part).inputs)
+        if len(outputs) > 1:
+            for name in reversed(outputs):
+                yield replace(part, hidden=part.hidden | {name})
+        if len(inputs) > 1:
+            for name in reversed(inputs):
+                if isinstance(self._values[name], np.ndarray):
+                    yield replace(part, frozen=part.frozen | {name})
 
     def with_smaller_sizes(self, part: Part) -> Iterator[Part]:
+        """Yield `part` with one size cut: the largest first, and everywhere before on one axis."""
         piece = self.piece(part)
-        shapes = [value.shape for value in piece.inputs.values() if isinstance(value, np.ndarray)]
-        everywhere = {
-            n
-            for shape in [*shapes, *(t.dims for t in piece.model.graph.initializer)]
-            for n in shape
-        }
-        axes = {(axis, size) for shape in shapes for axis, size in enumerate(shape)}
-        places: list[tuple[int | None, int]] = [*((None, size) for size in everywhere), *axes]
-        for axis, size in sorted(places, key=lambda each: (-each[1], each[0] is not None, each[0])):
-            for smaller in sorted(n for n in {1, 2, size // 2} if 0 < n < size):
-                yield replace(part, sizes=(*part.sizes, (axis, size, smaller)))
+        input_axes: dict[int, set[int]] = defaultdict(set)  # by size
+        for value in piece.inputs.values():
+            if isinstance(value, np.ndarray):
+                for axis, size in enumerate(value.shape):
+                    input_axes[size].add(axis)
+        sizes = set(input_axes)
+        for tensor in piece.model.graph.initializer:
+            sizes.update(tensor.dims)
+        for size in sorted(sizes, reverse=True):
+            for where in [None, *sorted(input_axes[size])]:
+                for smaller in sorted({1, 2, size // 2}):
+                    if 0 < smaller < size:
+                        yield replace(part, sizes=(*part.sizes, Resize(where, size, smaller)))
 
     def piece(self, part: Part) -> Piece:
-        inputs, constants = {}, []
+        """Build the model that `part` describes, and the inputs to feed it."""
+        inputs = {}
+        constants = []
         for name in self._cuts(part):
             value = self._values[name]
             is_shape = name not in self._declared and value.dtype == np.int64 and value.ndim < 2
             if name in part.frozen or (is_shape and value.size <= _LARGEST_SHAPE):
-                constants.append(numpy_helper.from_array(_resized(value, part, not is_shape), name))
+                value = _resized(value, part, is_input=not is_shape)
+                constants.append(numpy_helper.from_array(value, name))
             else:
                 inputs[name] = _resized(value, part, is_input=True)
-        for name in dict.fromkeys(name for index in part.nodes for name in self._reads[index]):
-            if tensor := self._constants.get(name):
-                is_touched = any(axis is None for axis, *_ in part.sizes)
-                value = _resized(numpy_helper.to_array(tensor), part, False) if is_touched else None
-                constants.append(tensor if value is None else numpy_helper.from_array(value, name))
+        constants += self._constants_of(part)
         graph = helper.make_graph(
             [self._nodes[index] for index in part.nodes],
             self._model.graph.name or "reduced",
@@ -145,57 +189,77 @@ class Parts:
         del model.graph.value_info[:]
         return Piece(model, inputs)
 
+    def _constants_of(self, part: Part) -> list[Any]:
+        """Return the model's own constants that `part` reads, at the part's sizes."""
+        is_resized = any(resize.axis is None for resize in part.sizes)
+        tensors = []
+        for name in self._read_by(part.nodes):
+            if name not in self._constants:
+                continue
+            tensor = self._constants[name]
+            if is_resized:
+                value = _resized(numpy_helper.to_array(tensor), part, is_input=False)
+                tensor = numpy_helper.from_array(value, name)
+            tensors.append(tensor)
+        return tensors
+
     def _cuts(self, part: Part) -> list[str]:
+        """List the values that `part` reads, and that are neither constants nor made inside it."""
         inside = set(part.nodes)
-        names = dict.fromkeys(name for index in part.nodes for name in self._reads[index])
-        return [n for n in names if n not in self._constants and self._makers.get(n) not in inside]
+        cuts = []
+        for name in self._read_by(part.nodes):
+            if name not in self._constants and self._makers.get(name) not in inside:
+                cuts.append(name)
+        return cuts
 
     def _outputs(self, part: Part) -> list[str]:
-        """The model's own, and what has lost its readers."""
-        read = {name for index in part.nodes for name in self._reads[index]}
-        made = [name for index in part.nodes for name in self._nodes[index].output if name]
-        wanted = [n for n in made if n in self._results or (n not in read and n in self._read)]
-        return [name for name in wanted if name not in part.hidden] or wanted or made[-1:]
+        """List the outputs of `part`: the model's own, and the values that lost their readers."""
+        produced: list[str] = []
+        for index in part.nodes:
+            produced += filter(None, self._nodes[index].output)
+        orphaned = self._read_anywhere - set(self._read_by(part.nodes))
+        outputs = [name for name in produced if name in self._results or name in orphaned]
+        shown = [name for name in outputs if name not in part.hidden]
+        return shown or outputs or produced[-1:]  # A model needs at least one.
 
     def _input(self, name: str, value: Any) -> Any:
+        """Declare the input `name` for `value`. A dimension that was symbolic stays so."""
         if name not in self._declared:
-            return helper.make_tensor_value_info(
-                name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape
-            )
+            element = helper.np_dtype_to_tensor_dtype(value.dtype)
+            return helper.make_tensor_value_info(name, element, value.shape)
         declared = onnx.ValueInfoProto()
         declared.CopyFrom(self._declared[name])
-        for dim, size in zip(
-            declared.type.tensor_type.shape.dim,
-            np.shape(value) if isinstance(value, np.ndarray) else (),
-            strict=False,
-        ):
-            if dim.HasField("dim_value"):
-                dim.dim_value = size
+        if isinstance(value, np.ndarray):
+            for dim, size in zip(declared.type.tensor_type.shape.dim, value.shape, strict=False):
+                if dim.HasField("dim_value"):
+                    dim.dim_value = size
         return declared
 
     def _output(self, name: str) -> Any:
         value = self._values.get(name)
-        if not isinstance(value, np.ndarray):
-            own = (each for each in self._model.graph.output if each.name == name)
-            return next(own, helper.make_empty_tensor_value_info(name))
-        code = helper.np_dtype_to_tensor_dtype(value.dtype)
-        return helper.make_tensor_value_info(name, code, [None] * value.ndim)
+        if isinstance(value, np.ndarray):
+            element = helper.np_dtype_to_tensor_dtype(value.dtype)
+            return helper.make_tensor_value_info(name, element, [None] * value.ndim)
+        for declared in self._model.graph.output:
+            if declared.name == name:
+                return declared
+        return helper.make_empty_tensor_value_info(name)
 
 
 def _resized(value: Any, part: Part, is_input: bool) -> Any:
-    for axis, size, smaller in part.sizes if isinstance(value, np.ndarray) else ():
-        if (
-            axis is None
-            and value.dtype == np.int64
-            and value.ndim == 1
-            and value.size <= _LARGEST_SHAPE
-            and not is_input
-        ):
-            value = np.where(value == size, smaller, value)
-        elif axis is None or is_input:
-            cut = (
-                slice(smaller if n == size and axis in (None, i) else None)
-                for i, n in enumerate(value.shape)
-            )
-            value = np.array(value[tuple(cut)])
+    """Cut `value` to the sizes of `part`. In a constant that is a shape, change those sizes."""
+    if not isinstance(value, np.ndarray):
+        return value
+    for resize in part.sizes:
+        if resize.axis is not None and not is_input:
+            continue
+        is_shape = value.dtype == np.int64 and value.ndim == 1 and value.size <= _LARGEST_SHAPE
+        if is_shape and not is_input:
+            value = np.where(value == resize.size, resize.smaller, value)
+            continue
+        cuts = [slice(None)] * value.ndim
+        for axis, size in enumerate(value.shape):
+            if size == resize.size and resize.axis in (None, axis):
+                cuts[axis] = slice(resize.smaller)
+        value = np.array(value[tuple(cuts)])
     return value

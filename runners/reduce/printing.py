@@ -35,7 +35,9 @@ class Printed:
 def _attempts(
     executor: Executor, job: Job, builds: Sequence[UsableBuild], ir: list[int] | str
 ) -> list[Attempt]:
-    attempts = executor.run_variants([(Variant(job, Variation(ir)), each) for each in builds])
+    """Compile `job` on each of `builds`, and print the IR of the pass runs in `ir`."""
+    variant = Variant(job, Variation(ir))
+    attempts = executor.run_variants([(variant, resolved) for resolved in builds])
     for attempt, resolved in zip(attempts, builds, strict=True):
         if not attempt.passes or (ir and not attempt.ir):
             raise Untestable(
@@ -46,89 +48,99 @@ def _attempts(
 
 
 def _named(attempt: Attempt, name: str) -> PassRun:
-    """Of several runs of a pass, the one that failed, or else the first that changed anything."""
-    runs = [
-        r
-        for r in attempt.passes
-        if name.lower() in (str(r.seq), r.name.lower(), str(short_name(r.name)).lower())
-    ]
+    """Find the run of the pass `name` that failed, or else the first that changed anything."""
+    runs = []
+    for run in attempt.passes:
+        spellings = (str(run.seq), run.name.lower(), str(short_name(run.name)).lower())
+        if name.lower() in spellings:
+            runs.append(run)
     if not runs:
         names = {str(short_name(run.name)) for run in attempt.passes}
         raise UserError(f"The job ran no pass {name!r}. {suggest(name, names)}")
-    notable = [blamed_run(attempt.passes, attempt), *changing_runs(attempt.passes)]
-    return next((run for run in notable if run and run in runs), runs[0])
+    for notable in [blamed_run(attempt.passes, attempt), *changing_runs(attempt.passes)]:
+        if notable and notable in runs:
+            return notable
+    return runs[0]
 
 
-def _failing(
+def _run_at_fault(
     executor: Executor, job: Job, resolved: UsableBuild, attempt: Attempt
-) -> tuple[PassRun, str]:
-    run = blamed_run(attempt.passes, attempt)
-    if attempt.outcome == Outcome.MISMATCH:
-        found = blame(executor, Variant(job), resolved)
-        shown = (r for r in attempt.passes for each in found.ir if r.seq == each["seq"])
-        named = (r for r in attempt.passes if r.name == found.pass_name)
-        run = next(shown, next(named, None))
-    if run:
-        return run, ""
-    return attempt.passes[0], f"Outcome: {attempt.outcome}. No pass is known to be at fault. "
+) -> PassRun | None:
+    """Find the pass run in `attempt` that failed, or that is to blame for its wrong answer."""
+    if attempt.outcome != Outcome.MISMATCH:
+        return blamed_run(attempt.passes, attempt)
+    blamed = blame(executor, Variant(job), resolved)
+    printed = {snapshot["seq"] for snapshot in blamed.ir}
+    for run in attempt.passes:
+        if run.seq in printed:
+            return run
+    for run in attempt.passes:
+        if run.name == blamed.pass_name:
+            return run
+    return None
 
 
 def around_pass(
     executor: Executor, job: Job, builds: Sequence[UsableBuild], name: str | None
 ) -> Printed:
-    (first,) = _attempts(executor, job, builds, [])
-    run, why = (_named(first, name), "") if name else _failing(executor, job, builds[0], first)
-    (second,) = _attempts(executor, job, builds, [run.seq])
-    texts = {each["side"]: text_of(each) for each in second.ir if each["name"] == run.name}
-    ending = "" if run.wall_ms is not None else " It did not finish."
-    others = [str(each.seq) for each in first.passes if each.name == run.name and each is not run]
-    also = f" Its other runs: {', '.join(others[:20])}." if others else ""
-    return Printed(
-        run.name,
-        f"{why}Pass run {run.seq}, {run.name}.{ending}{also}",
-        {"before": texts.get("before"), "after": texts.get("after")},
-    )
+    """Print the IR before and after the pass `name`, or else the pass at fault, on one build."""
+    (first,) = _attempts(executor, job, builds, ir=[])
+    run = _named(first, name) if name else _run_at_fault(executor, job, builds[0], first)
+    sentences = []
+    if run is None:
+        run = first.passes[0]
+        sentences.append(f"Outcome: {first.outcome}. No pass is known to be at fault.")
+    sentences.append(f"Pass run {run.seq}, {run.name}.")
+    if run.wall_ms is None:
+        sentences.append("It did not finish.")
+    repeats = [other for other in first.passes if other.name == run.name and other is not run]
+    if repeats:
+        sentences.append(f"Its other runs: {', '.join(str(other.seq) for other in repeats[:20])}.")
+
+    (second,) = _attempts(executor, job, builds, ir=[run.seq])
+    texts: dict[str, str | None] = {"before": None, "after": None}
+    for snapshot in second.ir:
+        if snapshot["name"] == run.name:
+            texts[snapshot["side"]] = text_of(snapshot)
+    return Printed(run.name, " ".join(sentences), texts)
 
 
 def _reader(attempt: Attempt) -> Callable[[PassRun], str | None]:
-    """Each distinct output was printed once."""
-    by_run = {each["seq"]: each for each in attempt.ir}
-    by_mark = {
-        run.fingerprint: by_run[run.seq]
-        for run in attempt.passes
-        if run.seq in by_run and run.fingerprint
-    }
-    return lambda run: (
-        text_of(found)
-        if (found := by_run.get(run.seq) or by_mark.get(run.fingerprint or ""))
-        else None
-    )
+    """Return a function that gives the IR after a run. `attempt` printed each distinct IR once."""
+    by_run = {snapshot["seq"]: snapshot for snapshot in attempt.ir}
+    by_fingerprint = {}
+    for run in attempt.passes:
+        if run.fingerprint and run.seq in by_run:
+            by_fingerprint[run.fingerprint] = by_run[run.seq]
+
+    def read(run: PassRun) -> str | None:
+        snapshot = by_run.get(run.seq) or by_fingerprint.get(run.fingerprint or "")
+        return text_of(snapshot) if snapshot else None
+
+    return read
 
 
 def between_builds(
     executor: Executor, job: Job, builds: Sequence[UsableBuild], name: str | None
 ) -> Printed:
-    old, new = _attempts(executor, job, builds, "all")
+    """Print the IR on both `builds` after the pass `name`, or else where it first differs."""
+    old, new = _attempts(executor, job, builds, ir="all")
     readers = _reader(old), _reader(new)
     if name:
         wanted = _named(new, name)
-        pair = next((each for each in aligned(old.passes, new.passes) if each[1] is wanted), None)
-        note = (
-            f"After {wanted.name}."
-            if pair
-            else f"Only {builds[1].build.label} runs {wanted.name} there."
-        )
+        pairs = [runs for runs in aligned(old.passes, new.passes) if runs[1] is wanted]
+        if not pairs:
+            return Printed(None, f"Only {builds[1].build.label} runs {wanted.name} there.", {})
+        pair = pairs[0]
+        note = f"After {wanted.name}."
     else:
-        pair = first_in_substance(old.passes, new.passes, readers)
-        note = (
-            f"The IR first differs in substance after {pair[1].name}."
-            if pair
-            else "The IR is the same in substance after every pass that both ran."
-        )
-    if pair is None:
-        return Printed(None, note, {})
-    texts = {
-        abbreviate(b.build.label): read(run)
-        for b, read, run in zip(builds, readers, pair, strict=True)
-    }
+        difference = first_in_substance(old.passes, new.passes, readers)
+        if difference is None:
+            note = "The IR is the same in substance after every pass that both ran."
+            return Printed(None, note, {})
+        pair = difference
+        note = f"The IR first differs in substance after {pair[1].name}."
+    texts = {}
+    for resolved, read, run in zip(builds, readers, pair, strict=True):
+        texts[abbreviate(resolved.build.label)] = read(run)
     return Printed(pair[1].name, note, texts)

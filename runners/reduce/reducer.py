@@ -1,7 +1,7 @@
 """A whole reduction: the failure, its smallest form, its pass, and the bundle."""
 
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from zoowatch.runners.reduce.printing import Printed, between_builds
 from zoowatch.runners.reduce.reduction import Progress, Reduction, TargetFailure
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
-from zoowatch.zoo.analysis.verdicts.rules import changes_between
+from zoowatch.zoo.analysis.verdicts.rules import Change, changes_between
 from zoowatch.zoo.analysis.verdicts.signatures import Signature
 from zoowatch.zoo.config import ModelSettings
 from zoowatch.zoo.jobs import Job
@@ -39,7 +39,10 @@ class Reducer:
         out: Path,
         wanted: Signature | None = None,
     ) -> Bundle:
-        """Raises Untestable where there is no failure to keep."""
+        """Shrink `job` while it fails on `bad` and not on `good`, and write its bundle to `out`.
+
+        `wanted` picks one of several failures. If there is none to keep, this raises Untestable.
+        """
         if job.model.test is not None:
             raise Untestable(
                 "zoowatch cannot reduce a pytest test. To show its failure, run: "
@@ -49,13 +52,9 @@ class Reducer:
         bundle = Bundle(out, failure)
 
         def keep(progress: Progress) -> None:
-            was = bundle.progress and (bundle.progress.nodes, bundle.progress.kept)
+            earlier = bundle.progress
             bundle.write(progress)
-            if progress.nodes and (progress.nodes, progress.kept) != was:
-                passes = (
-                    f", {count(len(progress.kept), 'pass', 'passes')}" if progress.passes else ""
-                )
-                self.sweeper.reporter.say(f"  {count(progress.nodes[1], 'node')}{passes}")
+            self._say_size(progress, earlier)
 
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
             reduction = Reduction(self.sweeper.executor, failure, Path(scratch))
@@ -65,18 +64,34 @@ class Reducer:
                 f"Shrinking the model. The smallest so far is always in {out}."
             )
             best = reduction.run(first, self.seconds, keep, stack)
-            bundle.tested, bundle.finished = reduction.tested, reduction.finished
+            bundle.tested = reduction.tested
+            bundle.finished = reduction.finished
             if failure.change.kind == Outcome.MISMATCH and job.model.format != "script":
                 bundle.blame = self._blame(failure, best)
-            bundle.lead = None if bundle.pass_name else self._first_difference(failure, best)
+            if not bundle.pass_name:
+                bundle.lead = self._first_difference(failure, best)
             bundle.write(best)
             bundle.verified = self._verify(bundle, failure)
             bundle.write(best)
         self.sweeper.recorder.add_bundle(failure.job.key, bundle.title, zipped(out))
         return bundle
 
+    def _say_size(self, progress: Progress, earlier: Progress | None) -> None:
+        """Say how many nodes and passes are left, if that has changed since `earlier`."""
+        if not progress.nodes:
+            return
+        if earlier and earlier.nodes == progress.nodes and earlier.kept == progress.kept:
+            return
+        size = count(progress.nodes[1], "node")
+        if progress.passes:
+            size += f", {count(len(progress.kept), 'pass', 'passes')}"
+        self.sweeper.reporter.say(f"  {size}")
+
     def _blame(self, failure: TargetFailure, best: Progress) -> Blame:
-        """All wrong answers look alike, so the small model does not speak for the whole."""
+        """Blame a pass for the wrong answer of the `best` job, and compare with the whole job's.
+
+        All wrong answers look alike, so the small model does not speak for the whole.
+        """
         whole = blame_job(self.sweeper, failure.job, failure.bad)
         if best.variant.job == failure.job and len(best.kept) == len(best.passes):
             return whole
@@ -87,93 +102,111 @@ class Reducer:
         return replace(small, note=f"{small.note} {doubt}")
 
     def _first_difference(self, failure: TargetFailure, best: Progress) -> Printed | None:
-        """Where no pass failed, the first one whose output has changed is the best lead."""
+        """Find the first pass whose output has changed, the best lead where no pass failed."""
         job = best.variant.job
-        if failure.good and job.model.format != "script" and failure.result.stage != "import":
-            with suppress(Untestable):  # Not every compiler prints its IR.
-                found = between_builds(
-                    self.sweeper.executor, job, [failure.good, failure.bad], None
-                )
-                return found if found.pass_name else None
-        return None
+        if not failure.good or job.model.format == "script" or failure.result.stage == "import":
+            return None
+        try:
+            printed = between_builds(self.sweeper.executor, job, [failure.good, failure.bad], None)
+        except Untestable:  # Not every compiler prints its IR.
+            return None
+        return printed if printed.pass_name else None
 
     def _failure(
         self, job: Job, bad: ResolvedBuild, good: ResolvedBuild | None, wanted: Signature | None
     ) -> tuple[TargetFailure, Attempt]:
-        builds = [bad, *filter(None, [good])]
-        jobs = [replace(job, build=each.build) for each in builds]
+        """Run `job` on the builds, and return the failure to keep and its attempt on `bad`."""
+        builds = [bad, good] if good else [bad]
+        jobs = [replace(job, build=resolved.build) for resolved in builds]
         self.sweeper.run(jobs, builds)
-        result, *better = self.sweeper.results_for(jobs)
-        for each in [result, *better]:
-            if each.outcome not in RANK:
-                raise Untestable(
-                    f"Nothing to reduce: the outcome on {abbreviate(each.build)} is "
-                    f"{each.outcome}. {each.message}"
-                )
-        before = better[0] if better else _flawless(result)
-        changes = [
-            each for each in changes_between(before, result) if each.direction == "regression"
-        ]
-        change = next((each for each in changes if wanted in (None, each.signature)), None)
-        if change is None:
-            seen = " and ".join(f"{r.outcome} on {abbreviate(r.build)}" for r in [result, *better])
-            is_swapped = better and RANK[before.outcome] > RANK[result.outcome]
-            raise Untestable(
-                f"Nothing to reduce: with the pipeline {job.pipeline.name}, the outcome is {seen}."
-                + (" Are --good and --bad swapped?" if is_swapped else "")
-            )
-        failing, *others = map(usable, self.sweeper.executor.prepare(builds))
-        failure = TargetFailure(jobs[0], failing, result, change, next(iter(others), None))
+        results = self.sweeper.results_for(jobs)
+        change = _regression_in(results, wanted, job.pipeline.name)
+        prepared = [usable(resolved) for resolved in self.sweeper.executor.prepare(builds)]
+        failure = TargetFailure(
+            job=jobs[0],
+            bad=prepared[0],
+            result=results[0],
+            change=change,
+            good=prepared[1] if good else None,
+        )
+        return failure, self._whole_attempt(failure)
+
+    def _whole_attempt(self, failure: TargetFailure) -> Attempt:
+        """Return the whole job's attempt on the bad build, from the store if it is there."""
+        result = failure.result
         detail = queries.detail_of(self.sweeper.store, result.job)
-        if detail and not result.inherited_from:
-            return failure, Attempt(
-                result.job,
-                result.outcome,
-                result.stage,
-                result.pass_name,
-                faults=result.faults,
-                drift=result.drift,
-                message=detail.attempt["message"],
-                diagnostic=detail.attempt["diagnostic"],
-                ir=detail.attempt["ir"] or [],
-                pipeline_passes=detail.attempt["pipeline_passes"] or [],
-            )
-        (first,) = self.sweeper.executor.run_variants([(Variant(jobs[0]), failing)])
-        return failure, first
+        if not detail or result.inherited_from:
+            (attempt,) = self.sweeper.executor.run_variants([(Variant(failure.job), failure.bad)])
+            return attempt
+        return Attempt(
+            result.job,
+            result.outcome,
+            result.stage,
+            result.pass_name,
+            faults=result.faults,
+            drift=result.drift,
+            message=detail.attempt["message"],
+            diagnostic=detail.attempt["diagnostic"],
+            ir=detail.attempt["ir"] or [],
+            pipeline_passes=detail.attempt["pipeline_passes"] or [],
+        )
 
     def _verify(self, bundle: Bundle, failure: TargetFailure) -> str:
-        """Runs repro.py itself, which is other code than the probe's."""
+        """Run the bundle's repro.py, which is other code than the probe's, and say what it did."""
         if not (bundle.folder / "repro.py").exists():
             return "There is no repro.py for this adapter."
-        model = failure.job.model
-        settings = ModelSettings(
-            requires=list(model.requires), timeout=failure.job.timeout, memory=model.settings.memory
-        )
-        repro = identify(Source("repro", bundle.folder / "repro.py", settings=settings))
-        beside = [bundle.folder / n for n in check_folder(bundle.folder) if n != "repro.py"]
-        script = Variant(replace(failure.job, model=replace(repro, external=beside)))
-        builds = [failure.bad, *filter(None, [failure.good])]
-        on_bad, *on_good = (
-            as_result(a, failure.result)
-            for a in self.sweeper.executor.run_variants([(script, each) for each in builds])
-        )
-        if not failure.is_echoed_by(on_bad) or any(
-            each.outcome != Outcome.PASS for each in on_good
-        ):
+        script = Variant(_script_job(bundle.folder, failure.job))
+        builds = [failure.bad, failure.good] if failure.good else [failure.bad]
+        attempts = self.sweeper.executor.run_variants([(script, resolved) for resolved in builds])
+        results = [as_result(attempt, failure.result) for attempt in attempts]
+        passes_on_good = not failure.good or results[1].outcome == Outcome.PASS
+        if not (failure.is_echoed_by(results[0]) and passes_on_good):
             seen = [
-                f"{r.outcome} on {b.build.label} ({first_line(r.message)})"
-                for r, b in zip([on_bad, *on_good], builds, strict=True)
+                f"{result.outcome} on {resolved.build.label} ({first_line(result.message)})"
+                for result, resolved in zip(results, builds, strict=True)
             ]
             return f"repro.py does NOT show this failure: {'; '.join(seen)}."
         bundle.reproduces = True
-        return (
-            "repro.py was run: it fails on the bad build"
-            + (", and passes on the good one" if on_good else "")
-            + "."
-        )
+        if failure.good:
+            return "repro.py was run: it fails on the bad build, and passes on the good one."
+        return "repro.py was run: it fails on the bad build."
+
+
+def _script_job(folder: Path, job: Job) -> Job:
+    """Return a job that runs the repro.py in `folder` with the packages and limits of `job`."""
+    settings = ModelSettings(
+        requires=list(job.model.requires), timeout=job.timeout, memory=job.model.settings.memory
+    )
+    script = identify(Source("repro", folder / "repro.py", settings=settings))
+    beside = [folder / name for name in check_folder(folder) if name != "repro.py"]
+    return replace(job, model=replace(script, external=beside))
+
+
+def _regression_in(results: list[Result], wanted: Signature | None, pipeline: str) -> Change:
+    """Return the `wanted` regression, or else the first. Raise Untestable if there is none.
+
+    `results` has the result on the bad build, and then the one on the good build if there is one.
+    """
+    for result in results:
+        if result.outcome not in RANK:
+            raise Untestable(
+                f"Nothing to reduce: the outcome on {abbreviate(result.build)} is "
+                f"{result.outcome}. {result.message}"
+            )
+    on_bad = results[0]
+    on_good = results[1] if len(results) > 1 else _flawless(on_bad)
+    for change in changes_between(on_good, on_bad):
+        if change.direction == "regression" and wanted in (None, change.signature):
+            return change
+    seen = " and ".join(f"{result.outcome} on {abbreviate(result.build)}" for result in results)
+    message = f"Nothing to reduce: with the pipeline {pipeline}, the outcome is {seen}."
+    if RANK[on_good.outcome] > RANK[on_bad.outcome]:
+        message += " Are --good and --bad swapped?"
+    raise Untestable(message)
 
 
 def _flawless(result: Result) -> Result:
+    """Return `result` as it would be had the job passed, to stand in for a good build's."""
     usual = [fault for fault in result.faults if fault["usual"]]
     return replace(
         result,

@@ -28,14 +28,22 @@ from zoowatch_probe.formats.cases import read_facts, read_sets
 from zoowatch_probe.formats.onnx_files import load_onnx
 from zoowatch_probe.protocol import Variation
 
-# Settings that name the whole model's inputs and outputs.
-UNFITTING: dict[str, object] = {"inputs": {}, "outputs": [], "shapes": {}, "dims": {}, "ranges": {}}
-UNFITTING |= {"data": None, "metric": None, "threshold": None}
+# These settings name the whole model's inputs and outputs, so a part gets them empty.
+UNFITTING: dict[str, object] = {
+    "inputs": {},
+    "outputs": [],
+    "shapes": {},
+    "dims": {},
+    "ranges": {},
+    "data": None,
+    "metric": None,
+    "threshold": None,
+}
 
 
 @dataclass(frozen=True)
 class TargetFailure:
-    """What every step must keep."""
+    """The failure that every step of a reduction must keep."""
 
     job: Job
     bad: UsableBuild
@@ -44,24 +52,30 @@ class TargetFailure:
     good: UsableBuild | None = None
 
     def shows_in(self, attempt: Attempt) -> bool:
+        """Whether `attempt` has the same regression as the whole job."""
         result = as_result(attempt, self.result)
-        found = changes_between(self.change.old, result)
-        return any(
-            c.direction == "regression" and c.signature == self.change.signature for c in found
-        )
+        for change in changes_between(self.change.old, result):
+            if change.direction == "regression" and change.signature == self.change.signature:
+                return True
+        return False
 
     def is_absent_from(self, attempt: Attempt) -> bool:
-        """The good build must do as well as it did on the whole model."""
-        result, before = as_result(attempt, self.result), self.change.old
+        """Whether the good build did as well in `attempt` as it did on the whole model."""
+        result = as_result(attempt, self.result)
+        before = self.change.old
         alike = result.outcome == Outcome.PASS or signature_of(result) == signature_of(before)
         return alike and not self.shows_in(attempt)
 
     def is_echoed_by(self, script: Result) -> bool:
-        """A reproducer that fails in some other way, as by a fault of its own, shows nothing."""
-        kind, message = self.change.kind, script.message or ""
+        """Whether the result of the `script` repro.py is this failure.
+
+        A reproducer that fails in some other way, as by a fault of its own, shows nothing.
+        """
+        kind = self.change.kind
+        message = script.message or ""
         if script.outcome == Outcome.PASS or script.outcome not in RANK:
             return False
-        if script.outcome == Outcome.TIMEOUT != kind and self.job.board:
+        if script.outcome == Outcome.TIMEOUT and kind != Outcome.TIMEOUT and self.job.board:
             return False  # It may have been waiting for the board.
         if kind in DEATHS and script.outcome in DEATHS:
             return True
@@ -93,46 +107,69 @@ class Progress:
     nodes: tuple[int, int] | None  # before and after
     note: str | None = None  # why the model was left alone
 
+    @property
+    def kept_passes(self) -> list[str]:
+        return [self.passes[index] for index in self.kept]
+
 
 class Reduction:
     def __init__(self, executor: Executor, failure: TargetFailure, scratch: Path) -> None:
-        self._executor, self._failure, self._scratch = executor, failure, scratch
+        self._executor = executor
+        self._failure = failure
+        self._scratch = scratch
         self._parts: Parts | None = None
         self._models: dict[Part, Model | None] = {}
         self._attempts: dict[State, Attempt] = {}
         self._passes: list[str] = []
         self._note: str | None = None
-        self.tested, self.finished = 0, True
+        self.tested = 0
+        self.finished = True
 
     def run(
         self, first: Attempt, seconds: float, keep: Callable[[Progress], None], stack: ExitStack
     ) -> Progress:
-        """`first` is the whole job's attempt on the bad build. `keep` gets each better state."""
-        self._passes, deadline = first.pipeline_passes, time.monotonic() + seconds
+        """Shrink the job for up to `seconds`, and pass each better state to `keep`.
+
+        `first` is the whole job's attempt on the bad build. The parts' case files stay in the cache
+        until `stack` closes.
+        """
+        self._passes = first.pipeline_passes
+        deadline = time.monotonic() + seconds
         start = State(tuple(range(len(self._passes))))
         self._attempts[start] = first
         keep(self._progress(start))
         shrinker = Shrinker(
             start,
             self._first_that_holds,
-            self._executor.tasks.slots(),
-            lambda: time.monotonic() < deadline,
-            lambda state: keep(self._progress(state)),
+            width=self._executor.tasks.slots(),
+            has_time=lambda: time.monotonic() < deadline,
+            on_better=lambda state: keep(self._progress(state)),
         )
         parts = self._take_apart(stack)
         if parts:
             self._shrink_model(shrinker, parts)
         before = shrinker.best
-        shrinker.attempt([replace(before, passes=())])
-        shrinker.shrink_items(lambda s: s.passes, lambda s, kept: replace(s, passes=tuple(kept)))
-        if parts and shrinker.best != before:
-            self._shrink_model(shrinker, parts)
-        while parts and (part := shrinker.best.part):
-            smaller = (*parts.with_fewer_ends(part), *parts.with_smaller_sizes(part))
-            if not shrinker.attempt(replace(shrinker.best, part=each) for each in smaller):
-                break
-        self.tested, self.finished = shrinker.tested, shrinker.finished
+        self._shrink_passes(shrinker)
+        if parts:
+            if shrinker.best != before:  # With fewer passes, fewer nodes may do.
+                self._shrink_model(shrinker, parts)
+            self._shrink_ends_and_sizes(shrinker, parts)
+        self.tested = shrinker.tested
+        self.finished = shrinker.finished
         return self._progress(shrinker.best)
+
+    def _shrink_passes(self, shrinker: Shrinker[State]) -> None:
+        def with_passes(state: State, passes: Sequence[int]) -> State:
+            return replace(state, passes=tuple(passes))
+
+        shrinker.attempt([with_passes(shrinker.best, ())])
+        shrinker.shrink_items(lambda state: state.passes, with_passes)
+
+    def _shrink_ends_and_sizes(self, shrinker: Shrinker[State], parts: Parts) -> None:
+        while current := shrinker.best.part:
+            smaller = [*parts.with_fewer_ends(current), *parts.with_smaller_sizes(current)]
+            if not shrinker.attempt(replace(shrinker.best, part=part) for part in smaller):
+                break
 
     def _shrink_model(self, shrinker: Shrinker[State], parts: Parts) -> None:
         whole = parts.whole()
@@ -142,24 +179,26 @@ class Reduction:
             return replace(state, part=part) if part else None
 
         shrinker.shrink_items(lambda state: (state.part or whole).nodes, with_nodes)
+        if shrinker.best.part is not None:
+            return
         # Every node is needed, but its sizes may not be.
-        if shrinker.best.part is None and not shrinker.attempt(
-            [replace(shrinker.best, part=whole)]
-        ):
-            self._note = (
-                "No part of the model fails like the whole, so it was left alone."
-                if shrinker.finished
-                else "The budget ran out before a smaller model was found. Raise --budget."
-            )
+        if shrinker.attempt([replace(shrinker.best, part=whole)]):
+            return
+        if shrinker.finished:
+            self._note = "No part of the model fails like the whole, so it was left alone."
+        else:
+            self._note = "The budget ran out before a smaller model was found. Raise --budget."
 
     def _take_apart(self, stack: ExitStack) -> Parts | None:
+        """Have the reference compute the model's inner values, or note why it has no parts."""
         model = self._failure.job.model
         if model.format != "onnx":
             self._note = (
                 f"The model was left alone: only ONNX is shrunk, and its format is {model.format}."
             )
             return None
-        values, tasks = self._scratch / "values", self._executor.tasks
+        values = self._scratch / "values"
+        tasks = self._executor.tasks
         ends: list[Done] = []
         tasks.submit(Task(partial(inner_values_call, model, values, tasks.is_remote), ends.append))
         tasks.finish()
@@ -176,7 +215,7 @@ class Reduction:
             case_file(model).unlink(missing_ok=True)
 
     def _check_parts(self, parts: Iterable[Part]) -> None:
-        """Each gets a model, or None unless the checker and the reference accept it."""
+        """Make a model of each new one of `parts`, if the checker and the reference accept it."""
         new = {part: self._written(part) for part in parts if part not in self._models}
         models = [model for model in new.values() if model]
         self._executor.prepare_models([(model, self._failure.bad) for model in models])
@@ -188,17 +227,18 @@ class Reduction:
                 shutil.rmtree(model.path.parent)
 
     def _written(self, part: Part) -> Model | None:
+        """Write `part` as a model in the scratch folder, or return None if onnx refuses it."""
         assert self._parts
-        folder, original = self._scratch / str(len(self._models)), self._failure.job.model
+        original = self._failure.job.model
+        folder = self._scratch / str(len(self._models))
         folder.mkdir()
         self._models[part] = None
         try:
             piece = self._parts.piece(part)
             (folder / "model.onnx").write_bytes(piece.model.SerializeToString())
             for index, (name, value) in enumerate(piece.inputs.items()):
-                (folder / f"{index}.pb").write_bytes(
-                    numpy_helper.from_array(value, name).SerializeToString()
-                )
+                tensor = numpy_helper.from_array(value, name)
+                (folder / f"{index}.pb").write_bytes(tensor.SerializeToString())
         except Exception:  # onnx raises all sorts for a part that makes no sense.
             return None
         data = DataSet([folder / f"{index}.pb" for index in range(len(piece.inputs))], [])
@@ -209,9 +249,11 @@ class Reduction:
         )
 
     def _is_sound(self, model: Model) -> bool:
+        """Whether `model` is as valid as the whole model, and its outputs can be checked."""
         if self._executor.failure_of(model):
             return False
-        facts, whole = facts_of(model), facts_of(self._failure.job.model)
+        facts = facts_of(model)
+        whole = facts_of(self._failure.job.model)
         is_doubtful = facts.get("warning") and not whole.get("warning")
         is_unchecked = facts["uncompared"] and model.settings.run
         return not (facts["invalid"] or facts["unfed"] or is_doubtful or is_unchecked)
@@ -223,29 +265,37 @@ class Reduction:
         return Variant(replace(job, model=model), Variation(omit=omitted)) if model else None
 
     def _first_that_holds(self, states: Sequence[State]) -> State | None:
+        """Run `states` side by side, and return the first that keeps the failure."""
         failure = self._failure
         self._check_parts(state.part for state in states if state.part)
-        valid = {state: variant for state in states if (variant := self._variant(state))}
-        attempts = self._executor.run_variants([(each, failure.bad) for each in valid.values()])
-        self._attempts.update(zip(valid, attempts, strict=True))
-        failing = [state for state in valid if failure.shows_in(self._attempts[state])]
+        variants = {}
+        for state in states:
+            if variant := self._variant(state):
+                variants[state] = variant
+        on_bad = self._run(variants, failure.bad)
+        self._attempts.update(on_bad)
+        failing = [state for state in variants if failure.shows_in(on_bad[state])]
         if failure.good and failing:
-            others = self._executor.run_variants(
-                [(valid[state], failure.good) for state in failing]
-            )
-            failing = [s for s, a in zip(failing, others, strict=True) if failure.is_absent_from(a)]
-        return next(iter(failing), None)
+            on_good = self._run({state: variants[state] for state in failing}, failure.good)
+            failing = [state for state in failing if failure.is_absent_from(on_good[state])]
+        return failing[0] if failing else None
+
+    def _run(self, variants: dict[State, Variant], build: UsableBuild) -> dict[State, Attempt]:
+        attempts = self._executor.run_variants([(variant, build) for variant in variants.values()])
+        return dict(zip(variants, attempts, strict=True))
 
     def _progress(self, state: State) -> Progress:
         variant = self._variant(state)
         assert variant
-        whole = self._parts.whole() if self._parts else None
-        nodes = (len(whole.nodes), len((state.part or whole).nodes)) if whole else None
+        nodes = None
+        if self._parts:
+            whole = self._parts.whole()
+            nodes = len(whole.nodes), len((state.part or whole).nodes)
         return Progress(
-            variant,
-            self._attempts[state],
-            self._passes,
-            state.passes,
-            nodes,
-            None if state.part else self._note,
+            variant=variant,
+            attempt=self._attempts[state],
+            passes=self._passes,
+            kept=state.passes,
+            nodes=nodes,
+            note=None if state.part else self._note,
         )

@@ -19,6 +19,8 @@ _SHARED_TEMPLATES = Path(__file__).with_name("templates")
 
 @dataclass(frozen=True)
 class Setting:
+    """What a template can use to write repro.py. Each field is a variable there."""
+
     failure: TargetFailure
     progress: Progress
     format: str  # in which the compiler got the model
@@ -32,9 +34,11 @@ class Setting:
 
 
 def script_for(setting: Setting) -> str | None:
-    """None for an adapter that has no template."""
-    failure, progress = setting.failure, setting.progress
-    job, manifest = progress.variant.job, failure.bad.compiler.adapter.manifest
+    """Return the text of repro.py for `setting`, or None if the adapter has no template."""
+    failure = setting.failure
+    progress = setting.progress
+    job = progress.variant.job
+    manifest = failure.bad.compiler.adapter.manifest
     name = "script.py.jinja" if setting.format == "script" else manifest.reproducer
     if not name:
         return None
@@ -47,54 +51,75 @@ def script_for(setting: Setting) -> str | None:
         keep_trailing_newline=True,
     )
     templates.filters["py"] = lambda value: pprint.pformat(value, width=100, sort_dicts=False)
-    steps = [*job.model.passes.steps, *job.pipeline.passes.steps]
-    kept = [steps[index] for index in progress.kept if index < len(steps)]
-    board = job.board
+    steps = kept_steps(progress)
+    # The user's passes come first. The rest are the adapter's, which it counts from 0.
+    user_passes = len(job.model.passes.steps) + len(job.pipeline.passes.steps)
+    built_in = [index - user_passes for index in progress.kept if index >= user_passes]
+    flags, _ = kept_flags(progress)
     runs = failure.result.goal in ("run", "compare") and not setting.facts["unfed"]
-    # A timeout is never a board's, so the script must not show one by waiting for the board.
-    runs = runs and not (board and failure.change.kind == Outcome.TIMEOUT)
+    cross_compiler = None
+    if job.board:
+        cross_compiler = shlex.join([job.board.cross_compiler, *job.board.cross_options])
+        # A timeout is never a board's, so the script must not show one by waiting for the board.
+        if failure.change.kind == Outcome.TIMEOUT:
+            runs = False
     try:
         return templates.get_template(name).render(
             **vars(setting),
             kind=failure.change.kind,
             change=failure.change,
-            rms_bounds=[
-                each * max(1.0, (progress.attempt.drift or 0.0) / JUMP)
-                for each in next(iter(setting.facts.get("rounding", [])), [])
-            ],
+            rms_bounds=_rms_bounds(setting),
             job=job,
             build_formats=failure.bad.info.formats,
             runs=runs,
-            cross_compiler=board and shlex.join([board.cross_compiler, *board.cross_options]),
+            cross_compiler=cross_compiler,
             compiles=failure.result.goal != "transform",
-            imports=sorted(set(filter(None, map(_import, kept)))),
-            steps=[_call(each, manifest.module) for each in kept],
-            flags=kept_flags(progress)[0],
-            built_in=[index - len(steps) for index in progress.kept if index >= len(steps)],
+            imports=sorted(set(filter(None, map(_import, steps)))),
+            steps=[_call(step, manifest.module) for step in steps],
+            flags=flags,
+            built_in=built_in,
             source_of=lambda file: (folder / file).read_text("utf-8"),
         )
     except TemplateError as error:
         raise UserError(f"Mend the adapter's template {folder / name}: {error!r}.") from error
 
 
+def kept_steps(progress: Progress) -> list[PassFactory]:
+    """Return the user's passes that the reduction has left."""
+    job = progress.variant.job
+    steps = [*job.model.passes.steps, *job.pipeline.passes.steps]
+    return [steps[index] for index in progress.kept if index < len(steps)]
+
+
 def kept_flags(progress: Progress) -> tuple[list[str], list[Path]]:
-    """Those that the reduction has left, and the files that they name, which go beside repro.py."""
-    pipeline, flags, files = progress.variant.job.pipeline, [], []
-    omitted = {name for i, name in enumerate(progress.passes) if i not in progress.kept}
-    omitted -= {progress.passes[i] for i in progress.kept}
+    """Return the flags that the reduction has left, and their files, which go beside repro.py."""
+    pipeline = progress.variant.job.pipeline
+    omitted = set(progress.passes) - set(progress.kept_passes)
+    flags = []
+    files = []
     for flag in pipeline.flags:
         file = pipeline.flag_files.get(flag)
         shown = f"{flag.partition('=')[0]}={file.name}" if file else flag
-        if shown not in omitted:
-            flags.append(shown)
-            files += [file] if file else []
+        if shown in omitted:
+            continue
+        flags.append(shown)
+        if file:
+            files.append(file)
     return flags, files
 
 
+def _rms_bounds(setting: Setting) -> list[float]:
+    """Return the RMS error of each output above which repro.py reports a loss of precision."""
+    rounding = setting.facts.get("rounding")
+    if not rounding:
+        return []
+    factor = max(1.0, (setting.progress.attempt.drift or 0.0) / JUMP)
+    return [error * factor for error in rounding[0]]
+
+
 def _import(step: PassFactory) -> str | None:
-    if step.file or step.module:
-        return step.file.stem if step.file else step.module
-    return None
+    """Return the module that repro.py imports for `step`, unless it is the compiler's own."""
+    return step.file.stem if step.file else step.module
 
 
 def _call(step: PassFactory, compiler: str) -> str:

@@ -32,19 +32,19 @@ class Shrinker(Generic[State]):
         self._seen = {start}
 
     def attempt(self, candidates: Iterable[State]) -> bool:
-        """Take the first that holds. None is tested twice."""
+        """Make the first of `candidates` that holds the best state. None is tested twice."""
         fresh = self._unseen(candidates)
         while batch := list(islice(fresh, self._width)):
             if not self._has_time():
                 self.finished = False
                 return False
             self.tested += len(batch)
-            found = self._first_that_holds(batch)
-            if found is not None:
+            better = self._first_that_holds(batch)
+            if better is not None:
                 # Those after it may hold too, and come up again.
-                self._seen -= set(batch[batch.index(found) + 1 :])
-                self.best = found
-                self._on_better(found)
+                self._seen -= set(batch[batch.index(better) + 1 :])
+                self.best = better
+                self._on_better(better)
                 return True
         return False
 
@@ -53,27 +53,36 @@ class Shrinker(Generic[State]):
         items_of: Callable[[State], Sequence[Item]],
         with_items: Callable[[State, Sequence[Item]], State | None],
     ) -> None:
-        """`with_items` may drop more, or give None for what cannot be made."""
+        """Remove as many of the best state's items as possible: halves, and then shorter runs.
+
+        `with_items` makes a state with only the given items. It may drop more of them, or return
+        None if there is no such state.
+        """
 
         def attempt(selections: Iterable[Sequence[Item]]) -> bool:
-            made = (with_items(self.best, each) for each in selections)
-            return self.attempt(each for each in made if each is not None)
+            states = (with_items(self.best, selection) for selection in selections)
+            return self.attempt(state for state in states if state is not None)
 
-        while attempt(_windows(items_of(self.best))):
-            pass
-        size, removed_one = max(len(items_of(self.best)) // 2, 1), False
-        while size and self.finished:
+        def remove_runs(size: int) -> bool:
+            """Try to remove runs of `size` items, from the end. Return whether any went."""
+            has_removed = False
             end = len(items_of(self.best))
             while end > 0:
                 items = items_of(self.best)
-                ends = range(min(end, len(items)), 0, -size)
-                if not attempt([*items[: max(e - size, 0)], *items[e:]] for e in ends):
+                if not attempt(_without_a_run(items, size, end)):
                     break
-                kept = items_of(self.best)
-                removed_one = size == 1
+                has_removed = True
                 # Go on from where it changed. What lies behind is tried again in the last pass.
-                end = next((i for i, each in enumerate(kept) if each != items[i]), len(kept))
-            size, removed_one = (1 if removed_one else size // 2), False
+                end = _common_start(items_of(self.best), items)
+            return has_removed
+
+        while attempt(_windows(items_of(self.best))):
+            pass
+        size = max(len(items_of(self.best)) // 2, 1)
+        while size and self.finished:
+            has_removed = remove_runs(size)
+            if size > 1 or not has_removed:  # Single items are tried until none goes.
+                size //= 2
 
     def _unseen(self, candidates: Iterable[State]) -> Iterator[State]:
         for candidate in candidates:
@@ -83,7 +92,24 @@ class Shrinker(Generic[State]):
 
 
 def _windows(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    """Halves, the middle too. A test costs about as much as it is large."""
+    """Yield the first, last and middle half of `items`. A test costs as much as it is large."""
+    if len(items) < 2:
+        return
     size = (len(items) + 1) // 2
-    for start in (0, len(items) - size, size // 2) if len(items) > 1 else ():
+    for start in (0, len(items) - size, size // 2):
         yield items[start : start + size]
+
+
+def _without_a_run(items: Sequence[Item], size: int, end: int) -> Iterator[Sequence[Item]]:
+    """Yield `items` without each run of `size` in turn, going back from the position `end`."""
+    for stop in range(min(end, len(items)), 0, -size):
+        start = max(stop - size, 0)
+        yield [*items[:start], *items[stop:]]
+
+
+def _common_start(kept: Sequence[Item], items: Sequence[Item]) -> int:
+    """Count the leading items of `kept` that are also the leading ones of `items`."""
+    for index, item in enumerate(kept):
+        if item != items[index]:
+            return index
+    return len(kept)

@@ -13,7 +13,7 @@ from itertools import count as counting
 from pathlib import Path
 
 from zoowatch.runners.builds.resolved import UsableBuild
-from zoowatch.runners.reduce.keeping import keep_model
+from zoowatch.runners.reduce.model_folder import keep_model
 from zoowatch.runners.reduce.reduction import Reduction, TargetFailure
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.plan import jobs_on

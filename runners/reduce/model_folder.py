@@ -14,7 +14,10 @@ from zoowatch_probe.formats.cases import read_sets
 
 
 def keep_model(model: Model, folder: Path) -> None:
-    """Without expected outputs, so that the reference and its tolerances apply as they did."""
+    """Save `model` with its inputs and settings in `folder`, unless that exists.
+
+    It gets no expected outputs, so that the reference and its tolerances apply as they did.
+    """
     if folder.exists():  # A killed round has found it before.
         return
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,162 @@
+"""Writes the model, its tensors, its passes and the builds' requirements into a bundle."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import numpy_helper
+
+from zoowatch.runners.builds.git.repository import without_password
+from zoowatch.runners.reduce.reduction import Progress, TargetFailure
+from zoowatch.runners.reduce.reproducer import Setting, kept_flags, kept_steps
+from zoowatch.runners.sweep.conversions import Conversion
+from zoowatch.runners.sweep.job_requests import route
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.zoo.config import ModelSettings
+from zoowatch.zoo.records.builds import Build
+from zoowatch_probe.facts import Compared
+from zoowatch_probe.formats.cases import flatten, read_facts, read_sets
+from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.protocol import CaseFacts
+
+
+def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting:
+    """Copy all that repro.py reads for the job in `progress` into the folder `draft`."""
+    model = progress.variant.job.model
+    # The bundle has the model as the compiler got it, which may be after a conversion.
+    model_format = route(model, failure.bad) or model.format
+    if model_format == model.format:
+        source = model.path
+        external = model.external
+        case = case_file(model)
+    else:
+        conversion = Conversion(model, model_format)
+        source = conversion.file
+        external = []
+        case = conversion.case
+
+    model_file = draft / _name_in_bundle(source, model_format)
+    copies = {model_file: source}
+    for file in external:
+        copies[model_file.parent / file.relative_to(source.parent)] = file
+    for name, file in _files_of_passes(progress).items():
+        copies[draft / name] = file
+    for copy, file in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+
+    facts = read_facts(case)
+    if subgraph := facts.get("subgraph"):
+        model_file.write_bytes(with_first_graph(source.read_bytes(), subgraph))
+    frontends = failure.bad.compiler.adapter.manifest.frontend_packages
+    has_onnx = any(package.startswith("onnx==") for package in frontends)
+    reads_pb = model_format == "onnx" and has_onnx
+    return Setting(
+        failure=failure,
+        progress=progress,
+        format=model_format,
+        model=str(model_file.relative_to(draft)),
+        facts=facts,
+        tensors=_save_tensors(draft, case, model_format, reads_pb),
+        tolerances=_tolerances(facts, model.settings),
+        requires=model.requires,
+        reads_pb=reads_pb,
+        own_run_only=progress.attempt.compared == Compared.OWN_RUN,
+    )
+
+
+def requirements_text(build: Build, extras: tuple[str, ...]) -> str:
+    """Return a requirements file with the exact packages of `build`, and then `extras`."""
+    lines = [f"# {build.label}, on Python {build.python}"]
+    if build.commit:
+        lines.append(f"# Build the commit {build.commit} beside these.")
+    for name, version in sorted(build.packages.items()):
+        if name == "zoowatch":
+            continue
+        if ":" in version:  # It was installed from a URL.
+            lines.append(f"{name} @ {without_password(version)}")
+        else:
+            lines.append(f"{name}=={version}")
+    return "\n".join([*lines, *extras, ""])
+
+
+def _name_in_bundle(source: Path, model_format: str) -> str:
+    if model_format == "saved-model":
+        return f"model/{source.name}"
+    if source.suffix == ".py" and source.stem != "repro":
+        return source.name
+    return f"model{source.suffix.lower()}"
+
+
+def _files_of_passes(progress: Progress) -> dict[Path, Path]:
+    """Return the files that the remaining passes and flags need, by their paths in the bundle."""
+    job = progress.variant.job
+    sources = [*job.model.passes.sources, *job.pipeline.passes.sources]
+    files = {}
+    for step in kept_steps(progress):
+        if step.file is None:
+            continue
+        for source in sources:
+            if source.is_relative_to(step.file.parent):
+                files[source.relative_to(step.file.parent)] = source
+    _, flag_files = kept_flags(progress)
+    for file in flag_files:
+        files[Path(file.name)] = file
+    return files
+
+
+def _save_tensors(
+    draft: Path, case: Path, model_format: str, reads_pb: bool
+) -> dict[str, list[str]]:
+    """Save the first data set of `case`, and return the files that repro.py reads, by role."""
+    data_sets = read_sets(case)
+    data = data_sets[0] if data_sets else {}
+    by_role = {
+        "input": data.get("inputs", []),
+        "output": flatten(data.get("outputs", [])),
+        "weight": data.get("weights", []),
+    }
+    files: dict[str, list[str]] = {}
+    for role, values in by_role.items():
+        files[role] = []
+        for index, value in enumerate(values):
+            if isinstance(value, np.ndarray):
+                file = _save_tensor(draft, f"{role}_{index}", value, model_format, reads_pb)
+                files[role].append(str(file.relative_to(draft)))
+    return files
+
+
+def _save_tensor(draft: Path, stem: str, value: Any, model_format: str, reads_pb: bool) -> Path:
+    """Save `value`, and return the file that repro.py reads.
+
+    An ONNX model gets its model zoo's layout, so that the bundle is a model for `zoowatch run` too.
+    """
+    folder = draft / "test_data_set_0"
+    folder.mkdir(exist_ok=True)
+    if model_format == "onnx":
+        file = folder / f"{stem}.pb"
+        file.write_bytes(numpy_helper.from_array(value).SerializeToString())
+        if reads_pb:
+            return file
+        folder = draft / "arrays"
+        folder.mkdir(exist_ok=True)
+    if value.dtype == object:
+        value = value.astype(str)
+    file = folder / f"{stem}.npy"
+    np.save(file, value)
+    return file
+
+
+def _tolerances(facts: CaseFacts, settings: ModelSettings) -> list[list[float]]:
+    """Return the rtol and atol of each output: the user's `settings`, or else the defaults."""
+    if not facts["tolerances"]:
+        return []
+    tolerances = []
+    for rtol, atol in facts["tolerances"][0]:
+        if settings.rtol is not None:
+            rtol = settings.rtol
+        if settings.atol is not None:
+            atol = settings.atol
+        tolerances.append([rtol, atol])
+    return tolerances
