@@ -15,7 +15,10 @@ from zoowatch_probe.protocol import Inventory, TakeInventory
 
 
 def coverage(workspace: Workspace, spec: str, scope: Scope) -> CoverageResult:
-    store, build, problems = workspace.existing_store, workspace.stored_build(spec), []
+    """Say which operators and passes of the build `spec` its stored jobs in `scope` reach."""
+    store = workspace.existing_store
+    build = workspace.stored_build(spec)
+    problems = []
     if unmatched := unmatched_filter(scope, trends.scope_choices(store)):
         raise UserError(unmatched)
     try:

@@ -17,11 +17,15 @@ def printed_ir(
     pass_name: str | None,
     against: str | None,
 ) -> Printed:
+    """Print the IR of `model` around a pass on `build`, or beside that of the build `against`."""
     build = build or likeliest_build(workspace, model, pipeline, other_than=against)
-    job, builds = one_job(workspace, model, [*filter(None, [against]), build], pipeline, target)
+    specs = [against, build] if against else [build]
+    job, builds = one_job(workspace, model, specs, pipeline, target)
     with workspace.sweeping(brief=True, aside=True) as sweeper:
-        show, executor = between_builds if against else around_pass, sweeper.executor
-        return show(executor, job, list(map(usable, executor.prepare(builds))), pass_name)
+        prepared = [usable(resolved) for resolved in sweeper.executor.prepare(builds)]
+        if against:
+            return between_builds(sweeper.executor, job, prepared, pass_name)
+        return around_pass(sweeper.executor, job, prepared, pass_name)
 
 
 def blamed_pass(

@@ -39,11 +39,14 @@ def builds(
     from zoowatch.zoo.records.specs import abbreviate
     from zoowatch.zoo.support.cache import cache_folder
 
-    size = session.config.cache.limit if limit is None else parsed("--limit", "size", limit)
+    size = session.config.cache.limit
+    if limit is not None:
+        size = parsed("--limit", "size", limit)
     removed = pruning.prune(size, grace=0) if prune else []
     if retry:
         failures.forget(*failures.remembered())
-    entries, failed = pruning.entries(), list(failures.remembered().values())
+    entries = pruning.entries()
+    failed = list(failures.remembered().values())
     total = sum(entry.size for entry in entries)
     rows = _rows(entries)
     if as_json:
@@ -57,12 +60,10 @@ def builds(
         table.add_row(row["kind"], f"{row['bytes'] / 2**20:,.0f}", f"{row['used_at']:%F %R}", label)
     terminal.out.print(table)
     for failure in failed:
-        terminal.out.print(
-            terminal.plain(f"\n{abbreviate(failure['label'])} does not build. {failure['message']}")
-        )
-        terminal.out.print(
-            terminal.indented("\n".join(failure["log"].splitlines()[-5:])), style="dim"
-        )
+        heading = f"\n{abbreviate(failure['label'])} does not build. {failure['message']}"
+        end_of_log = "\n".join(failure["log"].splitlines()[-5:])
+        terminal.out.print(terminal.plain(heading))
+        terminal.out.print(terminal.indented(end_of_log), style="dim")
     note = f" Removed {count(len(removed), 'entry', 'entries')}." if prune else ""
     terminal.out.print(
         f"\n{total / 2**30:.1f} GiB of {size / 2**30:.1f} GiB, in {cache_folder()}.{note}"
@@ -70,22 +71,27 @@ def builds(
 
 
 def _rows(entries: "list[CacheEntry]") -> list[dict[str, Any]]:
-    """A shelf with many small entries gets one row for them all."""
+    """Return a row for each of `entries`, but just one for a shelf with many small entries."""
     groups: dict[str, list[CacheEntry]] = {}
     for entry in entries:
-        groups.setdefault(entry.shelf.kind if entry.shelf.is_many else entry.path, []).append(entry)
+        key = entry.shelf.kind if entry.shelf.is_many else entry.path
+        groups.setdefault(key, []).append(entry)
     rows = []
     for group in groups.values():
         last = group[-1]
-        is_many = last.shelf.is_many
+        label = last.label
+        path = Path(last.path)
+        if last.shelf.is_many:
+            label = count(len(group), "entry", "entries")
+            path = path.parent
         rows.append(
             {
                 "kind": last.shelf.kind,
-                "label": count(len(group), "entry", "entries") if is_many else last.label,
+                "label": label,
                 "entries": len(group),
                 "bytes": sum(entry.size for entry in group),
                 "used_at": datetime.fromtimestamp(int(last.used), UTC),
-                "path": Path(last.path).parent if is_many else Path(last.path),
+                "path": path,
             }
         )
     return rows

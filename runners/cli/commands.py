@@ -1,5 +1,6 @@
 """The commands in the groups in which `--help` lists them, each with an example."""
 
+from itertools import chain
 from typing import Any, NamedTuple
 
 from typer.core import TyperGroup
@@ -72,15 +73,18 @@ GROUPS = {
         Listed(conform.conform, "conform acme@installed"),
     ],
 }
-COMMANDS = [command for group in GROUPS.values() for command in group]
+COMMANDS = list(chain.from_iterable(GROUPS.values()))
 
 
 class GroupedHelp(TyperGroup):
-    """Typer's plain help has one list of commands, and cuts their summaries off."""
+    """Lists the commands in groups. Typer's plain help has one list, and cuts summaries off."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(len(command.name) for command in COMMANDS)
         for title, group in GROUPS.items():
-            summaries = {c.name: (self.commands[c.name].help or "").split("\n\n")[0] for c in group}
+            rows = []
+            for command in group:
+                summary = (self.commands[command.name].help or "").partition("\n\n")[0]
+                rows.append((command.name.ljust(width), summary))
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), text) for name, text in summaries.items()])
+                formatter.write_dl(rows)

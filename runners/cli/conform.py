@@ -1,11 +1,16 @@
 """zoowatch conform"""
 
-from typing import Annotated
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 from zoowatch.runners.cli import options, terminal
 from zoowatch.zoo.reports.documents import Exit
+from zoowatch.zoo.support.words import count
+
+if TYPE_CHECKING:
+    from zoowatch.runners.api.conformance import Check
 
 
 @options.with_session("jobs")
@@ -20,20 +25,26 @@ def conform(
     an adapter.
     """
     from zoowatch.runners.api import conformance
-    from zoowatch.zoo.support.words import count
 
     with session.workspace() as workspace:
-        checks, problems = conformance.conform(workspace, builds)
+        by_build, problems = conformance.conform(workspace, builds)
     if as_json:
-        terminal.print_json({label: list(map(vars, each)) for label, each in checks.items()})
-    for label, found in {} if as_json else checks.items():
-        terminal.out.print(
-            f"{label}: {sum(c.holds for c in found)} of {count(len(found), 'check')} hold"
-        )
-        for check in (each for each in found if not each.holds):
-            terminal.out.print(
-                terminal.indented(f"{check.model}: {check.rule}. Seen: {check.seen}", 2)
-            )
-    do_all_hold = all(check.holds for found in checks.values() for check in found)
-    status = Exit.DONE if do_all_hold else Exit.REGRESSIONS
-    options.finish(problems, status if all(checks.values()) else Exit.NO_VERDICT)
+        terminal.print_json({label: list(map(vars, checks)) for label, checks in by_build.items()})
+    else:
+        for label, checks in by_build.items():
+            _print(label, checks)
+    if not all(by_build.values()):  # A broken build has no checks.
+        status = Exit.NO_VERDICT
+    elif all(check.holds for check in chain.from_iterable(by_build.values())):
+        status = Exit.DONE
+    else:
+        status = Exit.REGRESSIONS
+    options.finish(problems, status)
+
+
+def _print(label: str, checks: "list[Check]") -> None:
+    broken = [check for check in checks if not check.holds]
+    holding = len(checks) - len(broken)
+    terminal.out.print(f"{label}: {holding} of {count(len(checks), 'check')} hold")
+    for check in broken:
+        terminal.out.print(terminal.indented(f"{check.model}: {check.rule}. Seen: {check.seen}", 2))

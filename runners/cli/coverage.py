@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from zoowatch.zoo.analysis.coverage import FrontendCoverage
     from zoowatch.zoo.reports.coverage import CoverageResult
 
-_MOST_NAMES, _MOST_BLOCKING = 40, 12
+_MOST_NAMES = 40
+_MOST_BLOCKING = 12
 
 
 @options.with_session()
@@ -34,54 +35,58 @@ def coverage(
 
     It reads the stored results of one build, and compiles nothing.
     """
-    found = session.coverage(
+    result = session.coverage(
         build, **options.narrowing(suite=suite, pipeline=pipeline, target=target)
     )
     if as_json:
-        print_json(found.as_json())
+        print_json(result.as_json())
     else:
-        _print(found)
-    options.finish(found.problems, found.exit_status)
+        _print(result)
+    options.finish(result.problems, result.exit_status)
 
 
-def _names(title: str, names: list[str]) -> None:
+def _print_names(title: str, names: list[str]) -> None:
     if names:
         out.print(indented(f"{title} ({len(names):,}): {listing(names, _MOST_NAMES)}", 2))
 
 
-def _print(found: "CoverageResult") -> None:
+def _print(result: "CoverageResult") -> None:
     from zoowatch.zoo.records.specs import abbreviate
 
-    out.print(plain(f"{abbreviate(found.build)}: {count(found.jobs, 'job')}"), style="bold")
-    for frontend in found.frontends:
+    out.print(plain(f"{abbreviate(result.build)}: {count(result.jobs, 'job')}"), style="bold")
+    for frontend in result.frontends:
         _print_frontend(frontend)
-    passes = found.passes
+    passes = result.passes
     ran = len(passes.changed) + len(passes.never_changed) + len(passes.unknown)
     out.print(f"\nPasses: {ran:,} ran, and {len(passes.changed):,} changed some IR", style="bold")
     if not ran:
         out.print("  This build reports none, or its pass runs were pruned or inherited.")
-    _names("Never changed any IR", passes.never_changed)
-    _names("Not known to have changed any", passes.unknown)
-    _names("Never ran", passes.never_ran)
-    for each in found.partitioning:
-        text = f"{each.share:.0%} of operator calls offloaded, in {count(each.jobs, 'job')}"
-        out.print(plain(f"\nPipeline {each.pipeline}: {text}"), style="bold")
-        _names("Left behind", [f"{name} × {calls:,}" for name, calls in each.left_behind.items()])
+    _print_names("Never changed any IR", passes.never_changed)
+    _print_names("Not known to have changed any", passes.unknown)
+    _print_names("Never ran", passes.never_ran)
+    for offload in result.partitioning:
+        text = f"{offload.share:.0%} of operator calls offloaded, in {count(offload.jobs, 'job')}"
+        out.print(plain(f"\nPipeline {offload.pipeline}: {text}"), style="bold")
+        left_behind = [f"{name} × {calls:,}" for name, calls in offload.left_behind.items()]
+        _print_names("Left behind", left_behind)
 
 
 def _print_frontend(frontend: "FrontendCoverage") -> None:
     def having(status: str) -> list[str]:
-        return [each.operator for each in frontend.operators if each.status == status]
+        return [entry.operator for entry in frontend.operators if entry.status == status]
 
-    reach = f"it converts {frontend.converts}, the zoo has {frontend.reached} of those, and "
-    text = f"{reach if frontend.converts else ''}{len(having('passing')):,} pass in some model"
+    text = f"{len(having('passing')):,} pass in some model"
+    if frontend.converts:
+        reach = f"it converts {frontend.converts}, the zoo has {frontend.reached} of those"
+        text = f"{reach}, and {text}"
     out.print(f"\nOperators of the {frontend.frontend} frontend: {text}", style="bold")
     for status in ("never tried", "unsupported", "failing"):
-        _names(status.capitalize(), having(status))
-    blocking = sorted((e for e in frontend.operators if e.blocks), key=lambda e: -len(e.blocks))
-    for each in blocking[:_MOST_BLOCKING]:
-        blocked = f"{count(len(each.blocks), 'model')}: {listing(each.blocks, 3)}"
-        out.print(indented(f"{each.operator} ({each.status}) blocks {blocked}", 2))
+        _print_names(status.capitalize(), having(status))
+    blocking = [entry for entry in frontend.operators if entry.blocks]
+    blocking.sort(key=lambda entry: len(entry.blocks), reverse=True)
+    for entry in blocking[:_MOST_BLOCKING]:
+        blocked = f"{count(len(entry.blocks), 'model')}: {listing(entry.blocks, 3)}"
+        out.print(indented(f"{entry.operator} ({entry.status}) blocks {blocked}", 2))
     if rest := blocking[_MOST_BLOCKING:]:
         out.print(f"  and {count(len(rest), 'operator')} more, which --json lists")
     if unexplained := frontend.unexplained:

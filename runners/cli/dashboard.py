@@ -53,19 +53,23 @@ def dashboard(
         )
     if not bound.is_loopback:
         terminal.say("Anyone who can reach this port can read the store: there is no login.")
-    where = url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    host_in_url = f"[{host}]" if ":" in host else host
+    where = url or f"http://{host_in_url}:{port}"
     terminal.say(f"The dashboard of {session.store_path} is at {where} (Ctrl-C stops it).")
-    # -P: a folder called dashboard or zoo where the user stands must not be taken for ours.
+    # -P: a module in the user's folder must not be taken for one of ours.
     server = [sys.executable, "-P", "-m", "zoowatch.dashboard.server", host, str(port), url or ""]
     # The pages print commands, which are pasted in any folder.
     (program,) = shlex.split(terminal.command_line())
-    paths = [path, session.store_path, session.config.file]
-    source = [str(Path(program).absolute()) if os.sep in program else program]
-    source += [str(each.absolute()) if each else "" for each in paths]
-    os.execv(sys.executable, [*server, *source])
+    if os.sep in program:
+        program = str(Path(program).absolute())
+    server.append(program)
+    for file in (path, session.store_path, session.config.file):
+        server.append(str(file.absolute()) if file else "")
+    os.execv(sys.executable, server)
 
 
 def _try_to_listen(host: str, port: int) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    """Check that the server can listen on `host` and `port`, and return its address there."""
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as trial:
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:

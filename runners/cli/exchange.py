@@ -58,10 +58,10 @@ def import_(
     from zoowatch.zoo.store.exchange import import_results, read_manifest
 
     total = read_manifest(local_path(folder))["rows"].get("attempts", 0)
-    opened = Store.create(session.store_path)
-    had = {each.id for each in standing_acknowledgements(opened)}
-    new, restored = import_results(opened, local_path(folder))
-    excusing = {each.id for each in standing_acknowledgements(opened)} - had
+    store = Store.create(session.store_path)
+    earlier = {excuse.id for excuse in standing_acknowledgements(store)}
+    new, restored = import_results(store, local_path(folder))
+    new_excuses = {excuse.id for excuse in standing_acknowledgements(store)} - earlier
     if as_json:
         terminal.print_json({"imported": new, "known": total - new, "restored": restored})
     else:
@@ -69,6 +69,6 @@ def import_(
         terminal.out.print(
             f"Imported {count(new, 'attempt')}; the store already had {total - new:,}{back}."
         )
-    if excusing:  # They change verdicts here.
-        brought = count(len(excusing), "acknowledgement")
+    if new_excuses:  # They change verdicts here.
+        brought = count(len(new_excuses), "acknowledgement")
         terminal.say(f"The export brought {brought}. See: zoowatch ack --list")

@@ -46,8 +46,14 @@ def init(
     from zoowatch.runners.api.init import init
 
     given = options.shared(config=config, store=store, verbose=verbose)
-    places = {name: given[name] for name in ("config", "store")}
-    result = init(runner=runner, model=model, trial=trial, reporter=terminal, **places)
+    result = init(
+        runner=runner,
+        model=model,
+        trial=trial,
+        config=given["config"],
+        store=given["store"],
+        reporter=terminal,
+    )
     if as_json:
         terminal.print_json(result.as_json())
     else:
@@ -60,7 +66,8 @@ def _print(result: "InitResult") -> None:
     lines += [terminal.indented(result.config.read_text(encoding="utf-8")), ""]
     if job := result.trial:
         lines.append(f"Trial of {job.model} on {abbreviate(job.build)}: {job.outcome}")
-        lines += [terminal.indented(terminal.headline(job.message))] if job.message else []
+        if job.message:
+            lines.append(terminal.indented(terminal.headline(job.message)))
     else:
         lines.append("The config has not been tried.")
     lines += [f"Note: {note}" for note in result.notes]

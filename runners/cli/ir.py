@@ -47,18 +47,18 @@ def ir(
     from zoowatch.runners.api.inspecting import printed_ir
 
     with session.workspace() as workspace:
-        found = printed_ir(workspace, model, build, pipeline, target, pass_name, against)
-    diff = found.diff
+        printed = printed_ir(workspace, model, build, pipeline, target, pass_name, against)
+    diff = printed.diff
     if as_json:
         terminal.print_json(
-            {"pass": found.pass_name, "note": found.note, "ir": found.texts, "diff": diff}
+            {"pass": printed.pass_name, "note": printed.note, "ir": printed.texts, "diff": diff}
         )
         return
-    terminal.say(found.note)
+    terminal.say(printed.note)
     if diff is not None and (as_diff or against):
         print(terminal.plain(diff or "The printed IR is the same."))
         return
-    for title, text in found.texts.items():
+    for title, text in printed.texts.items():
         print(terminal.plain(f"# {title}\n{text or '# There is none.'}\n"))
 
 
@@ -78,10 +78,10 @@ def blame(
     from zoowatch.runners.api.inspecting import blamed_pass
 
     with session.workspace() as workspace:
-        found = blamed_pass(workspace, model, build, pipeline, target)
+        blamed = blamed_pass(workspace, model, build, pipeline, target)
     if as_json:
-        terminal.print_json({"pass": found.pass_name, "note": found.note})
+        terminal.print_json({"pass": blamed.pass_name, "note": blamed.note})
     else:
-        terminal.out.print(terminal.plain(f"{found.pass_name or 'No single pass'}: {found.note}"))
-    if found.pass_name is None:
+        terminal.out.print(terminal.plain(f"{blamed.pass_name or 'No single pass'}: {blamed.note}"))
+    if blamed.pass_name is None:
         raise typer.Exit(Exit.NO_VERDICT)

@@ -20,22 +20,26 @@ from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.store.queries import Detail
 from zoowatch.zoo.support.words import count
 
+_VERDICT_STYLES = {"ok": "", "failed": "red", "unchecked": "dim"}
+
 
 def print_jobs(results: list[Result]) -> None:
-    listed = table("model", "pipeline", "target", "build", "outcome", "where")
-    for each in results:
-        names = map(plain, (*each.case, abbreviate(each.build)))
-        where = (each.pass_name or each.stage or "") + (
-            " (inherited)" if each.inherited_from else ""
-        )
-        listed.add_row(*names, outcome_text(each.outcome), plain(where.strip()))
-    out.print(listed)
+    """List `results` with one row each."""
+    rows = table("model", "pipeline", "target", "build", "outcome", "where")
+    for result in results:
+        names = [plain(name) for name in (*result.case, abbreviate(result.build))]
+        where = result.pass_name or result.stage or ""
+        if result.inherited_from:
+            where += " (inherited)"
+        rows.add_row(*names, outcome_text(result.outcome), plain(where.strip()))
+    out.print(rows)
     out.print(
         f"\n{count(len(results), 'job')}. To see one, name its MODEL, --build and --pipeline."
     )
 
 
 def print_job(result: Result, detail: Detail | None) -> None:
+    """Print all that is known of one job. Its outcome comes last, where it stays on the screen."""
     title = f"{result.model} on {result.build}, pipeline {result.pipeline}, target {result.target}"
     out.print(plain(title), style="bold")
     if result.inherited_from:
@@ -43,30 +47,39 @@ def print_job(result: Result, detail: Detail | None) -> None:
             f"Inherited from {result.inherited_from}: no change since then can reach this job."
         )
     if detail:
-        _print_stages(detail.attempt)
-        _print_passes(detail.passes, result)
-        _print_text("Passes", "Removed by `zoowatch prune`." if detail.attempt["pruned"] else None)
-        output = detail.attempt["log"] or detail.attempt["printed"] or ""
-        _print_text("Output", "\n".join(output.splitlines()[-LOG_LINES:]))
-        _print_text("Diagnostic", detail.attempt["diagnostic"])
-        for fault in result.faults:
-            usual = " (as for a known-good model on this build)" if fault["usual"] else ""
-            where = f"after {fault['pass_name']}" if fault["pass_name"] else f"at {fault['stage']}"
-            _print_text(f"The {fault['checker']} check failed {where}{usual}", fault["diagnostic"])
-        _print_text("The wrong answer", detail.blame.note if detail.blame else None)
-        if len(detail.attempts) > 1:
-            lines = [
-                f"{a['outcome']} on {a['host']}, {a['finished_at']:%F %T} UTC"
-                for a in detail.attempts
-            ]
-            _print_text("Attempts", "\n".join(lines))
-    # Last, where it stays on the screen.
-    where = (f" at {result.stage}" if result.stage else "") + (
-        f" in {result.pass_name}" if result.pass_name else ""
-    )
+        _print_detail(result, detail)
+    where = ""
+    if result.stage:
+        where += f" at {result.stage}"
+    if result.pass_name:
+        where += f" in {result.pass_name}"
     out.print(Text.assemble(("\nOutcome: ", "bold"), outcome_text(result.outcome), plain(where)))
     if result.message:
         out.print(indented(result.message, 2))
+
+
+def _print_detail(result: Result, detail: Detail) -> None:
+    _print_stages(detail.attempt)
+    _print_passes(detail.passes, result)
+    if detail.attempt["pruned"]:
+        _print_text("Passes", "Removed by `zoowatch prune`.")
+    output = detail.attempt["log"] or detail.attempt["printed"] or ""
+    _print_text("Output", "\n".join(output.splitlines()[-LOG_LINES:]))
+    _print_text("Diagnostic", detail.attempt["diagnostic"])
+    for fault in result.faults:
+        where = f"after {fault['pass_name']}" if fault["pass_name"] else f"at {fault['stage']}"
+        title = f"The {fault['checker']} check failed {where}"
+        if fault["usual"]:
+            title += " (as for a known-good model on this build)"
+        _print_text(title, fault["diagnostic"])
+    if detail.blame:
+        _print_text("The wrong answer", detail.blame.note)
+    if len(detail.attempts) > 1:
+        lines = [
+            f"{attempt['outcome']} on {attempt['host']}, {attempt['finished_at']:%F %T} UTC"
+            for attempt in detail.attempts
+        ]
+        _print_text("Attempts", "\n".join(lines))
 
 
 def _print_text(title: str, text: str | None) -> None:
@@ -104,9 +117,10 @@ def _print_stages(attempt: dict[str, Any]) -> None:
         out.print(f"Converted first: {attempt['conversion']}")
     for layer in attempt["layers"] or []:
         out.print(f"  {layer['ms']:10,.3f} ms in {plain(layer['name'])}")
-    for kind in filter(attempt.get, COUNTED):
-        counts = ", ".join(f"{name} × {n}" for name, n in sorted(attempt[kind].items()))
-        out.print(f"{kind.capitalize()}: {plain(counts)}")
+    for kind in COUNTED:
+        if attempt.get(kind):
+            counts = [f"{name} × {number}" for name, number in sorted(attempt[kind].items())]
+            out.print(f"{kind.capitalize()}: {plain(', '.join(counts))}")
 
 
 def _print_passes(runs: list[PassRun], result: Result) -> None:
@@ -120,7 +134,7 @@ def _print_passes(runs: list[PassRun], result: Result) -> None:
             str(run.seq),
             "  " * run.depth + headline(run.name),
             _milliseconds(run.self_cpu_ms),
-            Text(run.verdict, style={"ok": "", "failed": "red", "unchecked": "dim"}[run.verdict]),
+            Text(run.verdict, style=_VERDICT_STYLES[run.verdict]),
             (run.fingerprint or "")[:8],
             "did not finish" if unfinished else "",
             style="bold" if blamed else None,

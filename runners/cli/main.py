@@ -53,7 +53,7 @@ def zoowatch(
 
 
 class _NoPandas:
-    """Arrow and DuckDB import it just to see whether a list is a data frame: 0.3 s a command."""
+    """Hides pandas. Arrow and DuckDB spend 0.3 s on importing it, just to check a list's type."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
@@ -61,7 +61,7 @@ class _NoPandas:
 
 
 def tune_process() -> None:
-    """Only for a process of our own, which a `Session`'s is not."""
+    """Speed up this process. A `Session` does not call this, as its process is the user's."""
     sys.meta_path.insert(0, _NoPandas())
     # A large run holds millions of objects, and makes next to no cycles.
     gc.set_threshold(50_000)
@@ -91,6 +91,7 @@ def main() -> None:
 
 
 def _explain(error: Exception) -> Exit:
+    """Tell the user about `error`, and return the exit status for it."""
     if isinstance(error, UserError):
         terminal.complain(str(error))
         return Exit.BAD_INPUT

@@ -83,8 +83,9 @@ Command = Callable[..., None]
 
 
 def shared(**given: Any) -> dict[str, Any]:
-    """Joins those given after the command's name with those before it, and heeds --verbose."""
-    anywhere.update({name: value or anywhere.get(name) for name, value in given.items()})
+    """Merge the options `given` after the command's name with those before it. Heed --verbose."""
+    for name, value in given.items():
+        anywhere[name] = value or anywhere.get(name)
     if anywhere["verbose"]:
         logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
         logging.getLogger("zoowatch").setLevel(logging.DEBUG)
@@ -92,32 +93,38 @@ def shared(**given: Any) -> dict[str, Any]:
 
 
 def with_session(*extra: str) -> Callable[[Command], Command]:
-    """Gives a command the options of a session, with these `extra` ones, and passes it that."""
+    """Make a decorator for a command whose first parameter is a `Session`.
+
+    Typer sees the session's options in its place: --config, --store, --verbose and all in `extra`.
+    """
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def call(**given: Any) -> None:
             from zoowatch.runners.api.session import Session
 
-            shared(**{name: given.pop(name) for name in ("config", "store", "verbose")})
-            own = {name: given.pop(name) for name in extra}
-            session = Session(anywhere["config"], anywhere["store"], reporter=terminal, **own)
+            shared(
+                config=given.pop("config"), store=given.pop("store"), verbose=given.pop("verbose")
+            )
+            settings = {name: given.pop(name) for name in extra}
+            session = Session(anywhere["config"], anywhere["store"], reporter=terminal, **settings)
             command(session, **given)
 
-        only_named = inspect.Parameter.KEYWORD_ONLY
-        parameters = list(inspect.signature(command).parameters.values())[1:] + [
-            inspect.Parameter(name, only_named, default=None, annotation=_OF_A_SESSION[name])
-            for name in (*extra, "config", "store", "verbose")
-        ]
+        parameters = list(inspect.signature(command).parameters.values())[1:]
+        for name in (*extra, "config", "store", "verbose"):
+            option = inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_OF_A_SESSION[name]
+            )
+            parameters.append(option)
         vars(call)["__signature__"] = inspect.Signature(parameters)
-        call.__annotations__ = {each.name: each.annotation for each in parameters}
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return call
 
     return decorate
 
 
 def only_one(flag: str, metavar: str, help: str) -> Any:
-    """An option that narrows a result. Given twice, the first would be dropped without a word."""
+    """Make an option that may be given once. Typer would drop all but the last without a word."""
 
     def single(values: list[str] | None) -> list[str] | None:
         if values and len(values) > 1:
@@ -128,6 +135,7 @@ def only_one(flag: str, metavar: str, help: str) -> Any:
 
 
 def narrowing(**given: list[str] | None) -> dict[str, Any]:
+    """Turn the `given` options that `only_one` made into a session's keyword arguments."""
     return {name: values[0] for name, values in given.items() if values}
 
 
@@ -136,12 +144,16 @@ def selection(pipelines: Pipelines, targets: Targets, tags: Tags) -> dict[str, A
 
 
 def location_flags() -> list[str]:
-    """What another command needs to find the same store."""
-    given = (name for name in ("config", "store") if anywhere[name])
-    return [word for name in given for word in (f"--{name}", str(anywhere[name]))]
+    """Return the flags that another command needs to find the same store."""
+    flags = []
+    for name in ("config", "store"):
+        if anywhere[name]:
+            flags += [f"--{name}", str(anywhere[name])]
+    return flags
 
 
 def finish(problems: "list[Problem]", status: int) -> None:
+    """Print `problems`, and end the command with the exit `status`."""
     for problem in problems:
         terminal.complain(problem.message, problem.log)
     raise typer.Exit(status)

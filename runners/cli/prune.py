@@ -42,18 +42,25 @@ def prune(
     moment = max(time.time() - parsed("--older-than", "time", older_than), 0)
     if not older_than.strip()[-1].isalpha():  # Elsewhere that is seconds, which nobody means here.
         raise UserError(f"--older-than needs a unit. For days, write {older_than.strip()}d.")
-    opened = Store.open(session.store_path)
-    was = opened.path.stat().st_size
+    store = Store.open(session.store_path)
+    size_before = store.path.stat().st_size
     before = datetime.fromtimestamp(moment, UTC).replace(tzinfo=None)
-    rows, bundles = prune_store(opened, before, keep, lambda: _needed(History(opened)), dry)
-    now = opened.path.stat().st_size
-    what = count(rows, "pass run") + (f" and {count(bundles, 'bundle')}" if bundles else "")
+    rows, bundles = prune_store(store, before, keep, lambda: _needed(History(store)), dry)
+    size_after = store.path.stat().st_size
+    what = count(rows, "pass run")
+    if bundles:
+        what += f" and {count(bundles, 'bundle')}"
     if as_json:
         terminal.print_json(
-            {"pass_runs": rows, "bundles": bundles, "bytes_before": was, "bytes": now}
+            {
+                "pass_runs": rows,
+                "bundles": bundles,
+                "bytes_before": size_before,
+                "bytes": size_after,
+            }
         )
     elif (rows or bundles) and not dry:
-        sizes = f"{was / 2**20:,.0f} → {now / 2**20:,.0f} MiB"
+        sizes = f"{size_before / 2**20:,.0f} → {size_after / 2**20:,.0f} MiB"
         terminal.out.print(f"Removed {what}: {sizes}.")
     else:
         terminal.out.print(

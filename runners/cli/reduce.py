@@ -1,12 +1,15 @@
 """zoowatch reduce"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from zoowatch.runners.cli import options, terminal
 from zoowatch.zoo.support.words import count
+
+if TYPE_CHECKING:
+    from zoowatch.zoo.reports.results import ReduceResult
 
 
 @options.with_session("address", "jobs")
@@ -40,23 +43,29 @@ def reduce(
     zoowatch removes nodes and passes for as long as the same failure remains. The folder gets
     report.md, the small model, and a script that reproduces the failure without zoowatch.
     """
-    found = session.reduce(
+    result = session.reduce(
         model, bad=bad, good=good, out=out, pipeline=pipeline, target=target, budget=budget
     )
     if as_json:
-        terminal.print_json(found.as_json())
+        terminal.print_json(result.as_json())
     else:
-        passes, nodes, lines = found.passes, found.nodes, []
-        if nodes:
-            lines.append(f"{nodes.before:,} → {count(nodes.after, 'node')}")
-        if passes.before:
-            left = f"{count(len(passes.after), 'pass', 'passes')}: {', '.join(passes.after)}"
-            lines.append(f"{len(passes.before)} → {left.removesuffix(': ')}")
-        ending = "" if found.finished else "; the budget ran out"
-        lines += [f"{count(found.tested, 'candidate')} tested{ending}", *found.notes]
-        terminal.out.print(terminal.plain(found.title), style="bold")
-        terminal.out.print(terminal.indented("\n".join(lines), 2))
-        terminal.out.print(
-            terminal.plain(f"The bug report is in {found.out}. Start with report.md.")
-        )
-    options.finish(found.problems, found.exit_status)
+        _print(result)
+    options.finish(result.problems, result.exit_status)
+
+
+def _print(result: "ReduceResult") -> None:
+    lines = []
+    if result.nodes:
+        lines.append(f"{result.nodes.before:,} → {count(result.nodes.after, 'node')}")
+    if result.passes.before:
+        left = count(len(result.passes.after), "pass", "passes")
+        if result.passes.after:
+            left += f": {', '.join(result.passes.after)}"
+        lines.append(f"{len(result.passes.before)} → {left}")
+    tested = f"{count(result.tested, 'candidate')} tested"
+    if not result.finished:
+        tested += "; the budget ran out"
+    lines += [tested, *result.notes]
+    terminal.out.print(terminal.plain(result.title), style="bold")
+    terminal.out.print(terminal.indented("\n".join(lines), 2))
+    terminal.out.print(terminal.plain(f"The bug report is in {result.out}. Start with report.md."))

@@ -47,17 +47,41 @@ def scoreboard(
 ) -> None:
     """Show which compilers run your models, and how fast."""
     chosen = options.selection(pipelines, targets, tags)
-    found = session.scoreboard(builds, models=models, threads=threads, rounds=rounds, **chosen)
+    result = session.scoreboard(builds, models=models, threads=threads, rounds=rounds, **chosen)
     if as_json:
-        print_json(found.as_json())
+        print_json(result.as_json())
     else:
-        _print_jobs(found.results)
-        _print_totals(found)
-    options.finish(found.problems, found.exit_status)
+        _print_jobs(result.results)
+        _print_totals(result)
+    options.finish(result.problems, result.exit_status)
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    if value is None:
+        return ""
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
+
+
+def _figures(job: "ScoreboardJob", fastest_ms: float) -> list[str]:
+    """Return the cells of `job` for the columns in _FIGURES."""
+    ratio = None if job.run_ms is None else job.run_ms / fastest_ms
+    memory = None if job.peak_memory is None else job.peak_memory / 2**20
+    cells = [_number(value) for value in (job.compile_ms, job.run_ms, ratio, memory, job.max_error)]
+    cells.append("" if job.score is None else f"{job.score:.6g}")
+    return cells
+
+
+def _mark(job: "ScoreboardJob", footnotes: dict[str, int]) -> str:
+    """Return the mark of the footnote on `job`, if it needs one, and add that to `footnotes`."""
+    text = headline(job.message)
+    if not text and job.frozen:
+        text = "Its dynamic shapes were frozen."
+    if not text:
+        return ""
+    number = footnotes.setdefault(text, len(footnotes) + 1)
+    return f" [{number}]"
 
 
 def _print_jobs(jobs: list["ScoreboardJob"]) -> None:
@@ -65,50 +89,44 @@ def _print_jobs(jobs: list["ScoreboardJob"]) -> None:
 
     has_pipelines = any(job.pipeline != "default" for job in jobs)
     has_targets = len({(job.build, job.target) for job in jobs}) > len({job.build for job in jobs})
-    figures = _FIGURES if any(job.score is not None for job in jobs) else _FIGURES[:-1]
-    rows = table("model", "build", "outcome", *figures, numeric=figures)
-    notes: dict[str, int] = {}
+    has_scores = any(job.score is not None for job in jobs)
+    columns = _FIGURES if has_scores else _FIGURES[:-1]
+    rows = table("model", "build", "outcome", *columns, numeric=columns)
+    footnotes: dict[str, int] = {}
     for (model, pipeline), group in groupby(jobs, lambda job: (job.model, job.pipeline)):
-        own, name = list(group), f"{model} ({pipeline})" if has_pipelines else model
-        fastest = min((job.run_ms for job in own if job.run_ms), default=1.0)
-        for job in own:
-            said = headline(job.message) or (
-                "Its dynamic shapes were frozen." if job.frozen else ""
-            )
-            mark = f" [{notes.setdefault(said, len(notes) + 1)}]" if said else ""
-            values = job.compile_ms, job.run_ms, job.run_ms and job.run_ms / fastest
-            values_too = job.peak_memory and job.peak_memory / 2**20, job.max_error
-            texts = [
-                *map(_number, (*values, *values_too)),
-                "" if job.score is None else f"{job.score:.6g}",
-            ]
-            rows.add_row(
-                plain(name) if job is own[0] else "",
-                plain(abbreviate(job.build) + (f" on {job.target}" if has_targets else "")),
-                Text.assemble(outcome_text(job.outcome), mark),
-                *texts[: len(figures)],
-            )
+        rivals = list(group)
+        name = f"{model} ({pipeline})" if has_pipelines else model
+        fastest_ms = min((job.run_ms for job in rivals if job.run_ms), default=1.0)
+        for job in rivals:
+            build = abbreviate(job.build)
+            if has_targets:
+                build += f" on {job.target}"
+            outcome = Text.assemble(outcome_text(job.outcome), _mark(job, footnotes))
+            figures = _figures(job, fastest_ms)[: len(columns)]
+            rows.add_row(plain(name), plain(build), outcome, *figures)
+            name = ""  # Only a model's first row shows it.
     out.print()
     out.print(rows)
-    for said, number in notes.items():
-        out.print(indented(f"[{number}] {said}", 2), style="dim")
+    for text, number in footnotes.items():
+        out.print(indented(f"[{number}] {text}", 2), style="dim")
 
 
-def _print_totals(found: "ScoreboardResult") -> None:
+def _print_totals(result: "ScoreboardResult") -> None:
     from zoowatch.zoo.records.specs import abbreviate
 
     totals = table("build", "passes", "× fastest", numeric=("passes", "× fastest"))
-    for each in found.builds:
-        passes = f"{each.passing:,} of {each.jobs:,}"
-        totals.add_row(plain(abbreviate(each.build)), passes, _number(each.run_ratio))
+    for total in result.builds:
+        passes = f"{total.passing:,} of {total.jobs:,}"
+        totals.add_row(plain(abbreviate(total.build)), passes, _number(total.run_ratio))
     out.print()
     out.print(totals)
-    if found.hardware:
-        rounds, threads = count(found.rounds, "round"), count(found.threads, "thread")
-        text = f"\nTimes are medians of {rounds}, with {threads}, on {plain(found.hardware)}."
+    if result.hardware:
+        rounds = count(result.rounds, "round")
+        threads = count(result.threads, "thread")
+        text = f"\nTimes are medians of {rounds}, with {threads}, on {plain(result.hardware)}."
         out.print(text, style="dim")
-    if found.common:
-        models = count(found.common, "model")
+    if result.common:
+        models = count(result.common, "model")
         text = (
             f"× fastest is the geometric mean over the {models} that all builds with a ratio run."
         )

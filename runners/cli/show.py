@@ -26,7 +26,7 @@ def show(
     """
     from zoowatch.runners.api.reading import matching_results
     from zoowatch.runners.cli.job_report import print_job, print_jobs
-    from zoowatch.zoo.reports.documents import as_json as plain
+    from zoowatch.zoo.reports.documents import as_json as to_json
     from zoowatch.zoo.reports.results import job_json, job_results
     from zoowatch.zoo.store.queries import detail_of
     from zoowatch.zoo.store.rows import Scope
@@ -41,6 +41,6 @@ def show(
         else:
             print_job(results[0], detail)
     elif as_json:
-        terminal.print_json({"results": plain(job_results(results))})
+        terminal.print_json({"results": to_json(job_results(results))})
     else:
         print_jobs(results)

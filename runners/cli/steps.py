@@ -28,15 +28,19 @@ def steps(
 
     with session.workspace() as workspace:
         history = History(workspace.existing_store, Scope(model=model), session.config)
-    found = [step for line in history.lines for step in history.steps(line)]
+    all_steps = []
+    for line in history.lines:
+        all_steps += history.steps(line)
     if as_json:
-        terminal.print_json({"steps": list(map(vars, found))})
+        terminal.print_json({"steps": list(map(vars, all_steps))})
         return
-    for step in found:
+    for step in all_steps:
         ends = abbreviate(f"{step.old} → {step.new}")
         change = f"{step.ratio:.2f}× ({sizes(step.kind, step.old_value, step.new_value)})"
         terminal.out.print(
             terminal.plain(f"{ends}: {step.kind} {change} in {listing(step.models)}")
         )
-    advice = " To confirm a step, run `zoowatch bisect` between its two builds." if found else ""
-    terminal.out.print(f"{count(len(found), 'step')}.{advice}")
+    summary = f"{count(len(all_steps), 'step')}."
+    if all_steps:
+        summary += " To confirm a step, run `zoowatch bisect` between its two builds."
+    terminal.out.print(summary)

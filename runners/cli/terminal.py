@@ -24,6 +24,7 @@ from zoowatch.zoo.support.words import first_line
 LOG_LINES = 20
 _JSON = json.JSONEncoder(indent=2, default=str)
 _QUIET_SECONDS = 15  # between progress lines, where there is no terminal for a bar
+_STYLE_BY_RANK = {0: "green", 1: "yellow", 2: "yellow", 3: "red", 4: "bold red"}
 
 
 def _console(stderr: bool) -> Console:
@@ -44,7 +45,7 @@ err = _console(stderr=True)
 
 
 def plain(text: str) -> str:
-    """Without the control characters that could redraw a terminal."""
+    """Return `text` without the control characters that could redraw a terminal."""
     return re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "", text)
 
 
@@ -67,21 +68,20 @@ def headline(message: str | None, longest: int = 200) -> str:
 
 
 def outcome_text(outcome: Outcome) -> Text:
-    style = {0: "green", 1: "yellow", 2: "yellow", 3: "red", 4: "bold red"}.get(
-        RANK.get(outcome, -1)
-    )
-    return Text(f"{SYMBOL[outcome]} {outcome}", style=style or "")
+    style = _STYLE_BY_RANK[RANK[outcome]] if outcome in RANK else ""
+    return Text(f"{SYMBOL[outcome]} {outcome}", style=style)
 
 
 def table(*columns: str, numeric: tuple[str, ...] = ()) -> Table:
-    made = Table(box=None, pad_edge=False, header_style="bold")
+    """Make an empty table with these `columns`, of which the `numeric` ones align to the right."""
+    empty = Table(box=None, pad_edge=False, header_style="bold")
     for name in columns:
-        made.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
-    return made
+        empty.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
+    return empty
 
 
 def command_line(*words: str) -> str:
-    """A command to paste: by its path, where this zoowatch is not the one on the PATH."""
+    """Return a command to paste. It names this zoowatch by its path, if that is not on the PATH."""
     program = Path(sys.argv[0])
     if program.name != "zoowatch" or shutil.which("zoowatch") == str(program.absolute()):
         program = Path("zoowatch")
@@ -91,7 +91,7 @@ def command_line(*words: str) -> str:
 
 
 def print_json(document: object) -> None:
-    """Piece by piece, as the whole text of a large run takes hundreds of MB to put together."""
+    """Print `document` piece by piece, as a large run's whole text would take hundreds of MB."""
     sys.stdout.writelines(_JSON.iterencode(_jsonable(document)))
     print()
 
@@ -107,12 +107,17 @@ def _jsonable(value: Any) -> Any:
         return None
     if isinstance(value, dict):
         return {str(key): _jsonable(item) for key, item in value.items()}
-    return list(map(_jsonable, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    return value
 
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """A bar with the time left; in a log, a line now and then."""
+    """Yield a function to call for each of `total` steps.
+
+    A terminal shows a bar with the time left, and a log gets a line now and then.
+    """
     columns = [
         bars.TextColumn("{task.description}"),
         bars.BarColumn(),
