@@ -19,7 +19,7 @@ from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.model import Source, identify
 from zoowatch.zoo.records.ir import Blame
 from zoowatch.zoo.records.outcomes import RANK, Outcome
-from zoowatch.zoo.records.results import Attempt, Result, as_result
+from zoowatch.zoo.records.results import FACTS, Attempt, Result, as_result
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.support.errors import Untestable
@@ -149,6 +149,7 @@ class Reducer:
             diagnostic=detail.attempt["diagnostic"],
             ir=detail.attempt["ir"] or [],
             pipeline_passes=detail.attempt["pipeline_passes"] or [],
+            **{name: getattr(result, name) for name in FACTS},
         )
 
     def _verify(self, bundle: Bundle, failure: TargetFailure) -> str:
