@@ -1,7 +1,7 @@
 """A case file: what the reference found out about a model, with its inputs and expected outputs.
 
-One line of JSON, then the bytes of the tensors. NumPy's own files do not carry bfloat16 and its
-kin from one NumPy to another.
+The file is one line of JSON, and then the bytes of the tensors. It is our own format, because
+NumPy's files do not carry bfloat16 and its kin from one NumPy to another.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -20,6 +20,7 @@ Value = Any
 
 
 def dtype_named(name: str) -> Any:
+    """Return the dtype called `name`, from ml_dtypes if NumPy lacks it."""
     try:
         return np.dtype(name)
     except TypeError:
@@ -29,25 +30,35 @@ def dtype_named(name: str) -> Any:
 
 
 def write_case(path: Path, facts: CaseFacts, sets: list[dict[str, list[Value]]]) -> None:
+    """Write `facts` and the data `sets` to `path`. A set's keys are roles, such as "inputs"."""
     blocks: list[bytes] = []
-
-    def describe(value: Value) -> Any:
-        if value is None:
-            return None
-        if isinstance(value, list):
-            return [describe(item) for item in value]
-        if value.dtype.kind in "OSU":
-            texts = [t.decode("latin-1") if isinstance(t, bytes) else str(t) for t in value.flat]
-            return {"shape": value.shape, "texts": texts}
-        blocks.append(value.tobytes())
-        return {"shape": value.shape, "dtype": value.dtype.name, "bytes": len(blocks[-1])}
-
-    layout = [{role: describe(values) for role, values in each.items()} for each in sets]
+    layout = []
+    for data_set in sets:
+        layout.append({role: _lay_out(values, blocks) for role, values in data_set.items()})
     draft = path.with_suffix(f".{os.getpid()}.tmp")
     with draft.open("wb") as file:
         file.write(json.dumps({**facts, "sets": layout}).encode() + b"\n")
         file.writelines(blocks)
     draft.replace(path)
+
+
+def _lay_out(value: Value, blocks: list[bytes]) -> Any:
+    """Return the entry for `value` in the line of JSON, and append its bytes to `blocks`."""
+    if value is None:
+        return None
+    if isinstance(value, list):
+        return [_lay_out(item, blocks) for item in value]
+    if value.dtype.kind in "OSU":
+        return {"shape": value.shape, "texts": [_as_text(element) for element in value.flat]}
+    block = value.tobytes()
+    blocks.append(block)
+    return {"shape": value.shape, "dtype": value.dtype.name, "bytes": len(block)}
+
+
+def _as_text(element: Any) -> str:
+    if isinstance(element, bytes):
+        return element.decode("latin-1")
+    return str(element)
 
 
 def read_facts(path: Path) -> CaseFacts:
@@ -57,45 +68,61 @@ def read_facts(path: Path) -> CaseFacts:
 
 
 def is_whole(path: Path) -> bool:
-    """Whether it exists, and has all the bytes that its first line promises."""
-
-    def size(entry: Any) -> int:
-        if isinstance(entry, list):
-            return sum(map(size, entry))
-        return int(entry.get("bytes", 0)) if entry else 0
-
+    """Say whether the case at `path` exists, and has all the bytes that its first line promises."""
     try:
         with path.open("rb") as file:
             layout = json.loads(file.readline())["sets"]
-            wanted = file.tell() + sum(size(list(each.values())) for each in layout)
-        return path.stat().st_size == wanted
+            promised = file.tell()
+        for data_set in layout:
+            promised += _byte_count(list(data_set.values()))
+        return path.stat().st_size == promised
     except (FileNotFoundError, ValueError):
         return False
 
 
+def _byte_count(entry: Any) -> int:
+    if not entry:
+        return 0
+    if isinstance(entry, list):
+        return sum(map(_byte_count, entry))
+    return int(entry.get("bytes", 0))
+
+
 def has_dynamic_inputs(facts: CaseFacts) -> bool:
-    """A cached case may lack `dynamic`. It still has `shapes`, unless those were to stay open."""
+    """Say whether the model that `facts` describe has an input with a dynamic dimension.
+
+    A cached case may lack `dynamic`. It still has `shapes`, unless those were to stay open.
+    """
     return bool(facts.get("dynamic") or facts["shapes"])
 
 
 def read_sets(path: Path) -> list[dict[str, list[Value]]]:
+    sets = []
     with path.open("rb") as file:
+        for data_set in json.loads(file.readline())["sets"]:
+            sets.append({role: _read_value(entries, file) for role, entries in data_set.items()})
+    return sets
 
-        def load(entry: Any) -> Value:
-            if entry is None:
-                return None
-            if isinstance(entry, list):
-                return [load(item) for item in entry]
-            if "texts" in entry:
-                return np.array(entry["texts"], dtype=object).reshape(entry["shape"])
-            content = bytearray(file.read(entry["bytes"]))
-            return np.frombuffer(content, dtype_named(entry["dtype"])).reshape(entry["shape"])
 
-        layout = json.loads(file.readline())["sets"]
-        return [{role: load(entries) for role, entries in each.items()} for each in layout]
+def _read_value(entry: Any, file: BinaryIO) -> Value:
+    """Return the value that `entry` describes. Its bytes come next in `file`."""
+    if entry is None:
+        return None
+    if isinstance(entry, list):
+        return [_read_value(item, file) for item in entry]
+    if "texts" in entry:
+        return np.array(entry["texts"], dtype=object).reshape(entry["shape"])
+    content = bytearray(file.read(entry["bytes"]))
+    return np.frombuffer(content, dtype_named(entry["dtype"])).reshape(entry["shape"])
 
 
 def flatten(value: Value) -> list[np.ndarray[Any, Any]]:
-    if isinstance(value, list):
-        return [array for item in value for array in flatten(item)]
-    return [] if value is None else [value]
+    """List the arrays in `value`, however deeply they are nested."""
+    if value is None:
+        return []
+    if not isinstance(value, list):
+        return [value]
+    arrays = []
+    for item in value:
+        arrays += flatten(item)
+    return arrays

@@ -10,7 +10,11 @@ from zoowatch_probe.protocol import File
 
 
 def call_builder(path: Path, function: str, checkpoint: File | None = None) -> Any:
-    return getattr(load_file(path), function)(*filter(None, [checkpoint]))
+    """Call `function` of the Python file at `path`, with `checkpoint` if there is one."""
+    builder = getattr(load_file(path), function)
+    if checkpoint:
+        return builder(checkpoint)
+    return builder()
 
 
 def keras_module() -> Any:
@@ -27,30 +31,37 @@ def keras_specs(model: Any) -> list[Any]:
     import tensorflow as tf
 
     return [
-        tf.TensorSpec(each.shape, each.dtype, each.name.partition(":")[0]) for each in model.inputs
+        tf.TensorSpec(tensor.shape, tensor.dtype, tensor.name.partition(":")[0])
+        for tensor in model.inputs
     ]
 
 
 def keras_function(model: Any) -> Any:
-    """It takes `model.inputs` in their order, and returns a flat list."""
+    """Return a function that takes `model.inputs` in their order, and returns a flat list."""
     import tensorflow as tf
 
     def call(*tensors: Any) -> list[Any]:
-        structure = getattr(model, "input", None) if len(tensors) > 1 else None
-        given = tf.nest.pack_sequence_as(structure, tensors) if structure else tensors[0]
+        given = tensors[0]
+        if len(tensors) > 1:
+            structure = getattr(model, "input", None)
+            if structure:
+                given = tf.nest.pack_sequence_as(structure, tensors)
         return list(tf.nest.flatten(model(given, training=False)))
 
     return call
 
 
-def export(call: Any, specs: list[Any], keeping: Any) -> Path:
-    """A SavedModel whose inputs and outputs are numbered. `keeping` holds its variables."""
+def export(call: Any, specs: list[Any], variables: Any) -> Path:
+    """Save `call` as a SavedModel with numbered inputs and outputs, and return its folder.
+
+    `specs` describe the inputs, and `variables` is anything that holds the variables of `call`.
+    """
     import tensorflow as tf
 
     holder = tf.Module()
-    holder.kept = keeping
+    holder.kept = variables
     holder.serve = tf.function(
-        lambda *tensors: {f"output_{i:04}": each for i, each in enumerate(call(*tensors))},
+        lambda *tensors: {f"output_{i:04}": output for i, output in enumerate(call(*tensors))},
         input_signature=[
             tf.TensorSpec(spec.shape, spec.dtype, f"input_{i:04}") for i, spec in enumerate(specs)
         ],
@@ -61,7 +72,7 @@ def export(call: Any, specs: list[Any], keeping: Any) -> Path:
 
 def export_keras(model: Any, specs: list[Any] | None = None) -> Path:
     # Keras 3 wraps TensorFlow's variables.
-    variables = [getattr(each, "_value", each) for each in model.variables]
+    variables = [getattr(variable, "_value", variable) for variable in model.variables]
     return export(keras_function(model), specs or keras_specs(model), variables)
 
 

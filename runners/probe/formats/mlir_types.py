@@ -14,9 +14,21 @@ DTYPES = {
     "bf16": "bfloat16",
     "complex<f32>": "complex64",
     "complex<f64>": "complex128",
-    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"{sign}i{bits}": f"int{bits}" for sign in ("", "s") for bits in (8, 16, 32, 64)},
-    **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    "f16": "float16",
+    "f32": "float32",
+    "f64": "float64",
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "si8": "int8",
+    "si16": "int16",
+    "si32": "int32",
+    "si64": "int64",
+    "ui8": "uint8",
+    "ui16": "uint16",
+    "ui32": "uint32",
+    "ui64": "uint64",
 }
 
 
@@ -26,10 +38,12 @@ class Tensor(NamedTuple):
 
 
 def tensor_of(mlir_type: str) -> Tensor | None:
-    """None for any other type, and for elements that NumPy has no array of."""
+    """Parse `mlir_type`. Return None if it is no tensor, or NumPy has no array of its elements."""
     match = _TENSOR.fullmatch(mlir_type)
-    dtype = DTYPES.get(match["element"] or match["torch_element"]) if match else None
-    if not match or not dtype:
+    if not match:
+        return None
+    dtype = DTYPES.get(match["element"] or match["torch_element"])
+    if not dtype:
         return None
     sizes = re.findall(r"\d+|\?", match["sizes"] or match["torch_sizes"] or "")
     return Tensor(dtype, ["" if size == "?" else int(size) for size in sizes])

@@ -7,20 +7,27 @@ from typing import Any, Iterator
 
 
 def graphs(graph: Any) -> Iterator[Any]:
-    """A graph or a function, and every graph inside it."""
+    """Yield `graph`, which may also be a function, and then every graph inside it."""
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
-            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                yield from graphs(inner)
+            if attribute.HasField("g"):
+                yield from graphs(attribute.g)
+            else:
+                for inner in attribute.graphs:
+                    yield from graphs(inner)
 
 
 def all_graphs(model: Any) -> list[Any]:
-    return [graph for root in [model.graph, *model.functions] for graph in graphs(root)]
+    """List the main graph of `model`, its functions, and every graph inside those."""
+    listed = list(graphs(model.graph))
+    for function in model.functions:
+        listed.extend(graphs(function))
+    return listed
 
 
 def load_onnx(path: Path) -> Any:
-    """The model with its external data read in.
+    """Load the model at `path`, with its external data read in.
 
     onnx.load refuses data behind a link, which is how the Hugging Face cache keeps every file.
     """
@@ -39,10 +46,11 @@ def load_onnx(path: Path) -> Any:
 
 
 class ExternalDataError(Exception):
-    pass
+    """A tensor's external data cannot be read."""
 
 
 def _read_in(tensor: Any, folder: Path) -> None:
+    """Fill `tensor` with its external data, from a file in `folder`."""
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = Path(entries.get("location", ""))
     about = f"The external data file {location}, which holds the tensor {tensor.name},"

@@ -43,11 +43,13 @@ class Input:
     shape: list[int | str] | None  # a dynamic dimension is its name, or ""; None: unknown rank
     bound: int | None = None  # the size of the table that its values index
     any_dtype: bool = False  # The file does not say, and `dtype` is our guess.
-    step: float | None = None  # its value, where it is the scale of a quantization
-    suitable: list[int] | None = None  # where an operator takes it as a setting
+    step: float | None = None  # the value to feed, if the input is the scale of a quantization
+    suitable: list[int] | None = None  # the values to feed, if an operator takes it as a setting
 
 
 class Reader(ABC):
+    """An open model, which can be checked and run by its format's reference."""
+
     inputs: list[Input]
     operators: list[str]
     dtypes: list[str]
@@ -58,25 +60,32 @@ class Reader(ABC):
     subgraph: int = 0  # of a TFLite file, the one that is tested
     warning: str | None = None  # for the message of a job that passes
     examples: Sequence[Value] = ()  # inputs that come with the model
-    weights: Sequence[Value] = ()  # those of a builder, for a build that calls it again
+    weights: Sequence[Value] = ()  # what a builder drew, for a build that calls the builder again
 
     @abstractmethod
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
-        """Raises Unreadable, or NoReference for a file that only a compiler can read."""
+        """Open the model at `path`, or the one that `builder` returns.
+
+        Raises Unreadable, or NoReference for a file that only a compiler can read.
+        """
 
     @abstractmethod
     def check(self) -> None:
-        """Raises Invalid."""
+        """Raise Invalid if the model is wrong, whatever its inputs."""
 
     @abstractmethod
     def run(self, inputs: list[Value]) -> list[Value]:
-        """Raises Invalid, Rejected or NoReference."""
+        """Return the outputs for `inputs`. Raises Invalid, Rejected or NoReference."""
 
     def is_random(self, inputs: list[Value]) -> bool:
+        """Say whether two runs on `inputs` may give different outputs."""
         return any(
             "random" in name.lower() or "multinomial" in name.lower() for name in self.operators
         )
 
     def read_tensor(self, path: Path, role: str, index: int) -> tuple[str | None, Value]:
-        """The name that a file of the format's own gives its value, and the value."""
+        """Read the format's own tensor file at `path`, and return the name in it and its value.
+
+        The value is number `index` of the model's "inputs" or "outputs", as `role` says.
+        """
         raise Unfed(f"{path.name} is not a .npy file.")

@@ -13,11 +13,11 @@ from zoowatch_probe.server.threads import allowed_threads
 
 
 class NoSignature(Exception):
-    """There is nothing that we could call."""
+    """The SavedModel has no signature that we could call."""
 
 
 class Served:
-    """Its inputs and outputs go by their keys in the signature, sorted."""
+    """A loaded SavedModel. Its inputs and outputs are sorted by their keys in the signature."""
 
     def __init__(self, folder: Path, optimize: bool) -> None:
         v1 = tf.compat.v1
@@ -32,52 +32,67 @@ class Served:
         signature = self.meta_graph.signature_def[self.key]
         self.inputs = dict(sorted(signature.inputs.items()))
         self.outputs = dict(sorted(signature.outputs.items()))
-        if not all(each.name for each in [*self.inputs.values(), *self.outputs.values()]):
+        if not all(tensor.name for tensor in [*self.inputs.values(), *self.outputs.values()]):
             raise NoSignature(
                 "Its signature has a sparse or composite tensor, which we cannot feed."
             )
 
     def prepare(self) -> Callable[..., Any]:
-        """Optimises the graph. Functions in it are optimised when they are first called."""
+        """Optimise the graph, and return its call. Its functions are optimised on first use."""
         from tensorflow.core.protobuf import config_pb2
 
         options = config_pb2.CallableOptions(
-            feed=[each.name for each in self.inputs.values()],
-            fetch=[each.name for each in self.outputs.values()],
+            feed=[tensor.name for tensor in self.inputs.values()],
+            fetch=[tensor.name for tensor in self.outputs.values()],
         )
         call: Callable[..., Any] = self._session._make_callable_from_options(options)
         return call
 
 
 def signature_key(signatures: Any) -> str:
+    """Choose which of `signatures` to test."""
     keys = sorted(key for key in signatures if not key.startswith("__"))
     if not keys:
         raise NoSignature("The SavedModel has no signature. Save it with `signatures=`.")
-    return "serving_default" if "serving_default" in keys else str(keys[0])
+    if "serving_default" in keys:
+        return "serving_default"
+    return str(keys[0])
 
 
 def signature_function(restored: Any) -> Callable[..., list[Any]]:
-    """For what `tf.saved_model.load` gives, with inputs and outputs in the same order."""
+    """Return a function that calls `restored`, a result of `tf.saved_model.load`.
+
+    Its inputs and outputs are in the same order as those of `Served`.
+    """
 
     def call(*tensors: Any) -> list[Any]:
         signature = restored.signatures[signature_key(restored.signatures)]
-        outputs = signature(**dict(zip(sorted(signature.structured_input_signature[1]), tensors)))
+        input_keys = sorted(signature.structured_input_signature[1])
+        outputs = signature(**dict(zip(input_keys, tensors)))
         return [outputs[key] for key in sorted(outputs)]
 
     return call
 
 
 def to_tensorflow(value: Value) -> Any:
-    return _each_string(value, lambda text: text.encode(errors="surrogateescape"), str)
+    """Return `value` with its strings as bytes, which is how TensorFlow holds them."""
+    return _convert_strings(value, str, lambda text: text.encode(errors="surrogateescape"))
 
 
 def from_tensorflow(value: Any) -> Value:
-    array = np.array(value, dtype=object) if isinstance(value, bytes) else np.asarray(value)
-    return _each_string(array, lambda text: text.decode(errors="surrogateescape"), bytes)
+    """Return `value` as an array, with its strings as text."""
+    if isinstance(value, bytes):
+        value = np.array(value, dtype=object)
+    array = np.asarray(value)
+    return _convert_strings(array, bytes, lambda text: text.decode(errors="surrogateescape"))
 
 
-def _each_string(array: Any, convert: Callable[[Any], Any], kind: type) -> Any:
+def _convert_strings(array: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
     if array.dtype.kind not in "OSU":
         return array
-    texts = [convert(each) if isinstance(each, kind) else each for each in array.flat]
+    texts = []
+    for element in array.flat:
+        if isinstance(element, kind):
+            element = convert(element)
+        texts.append(element)
     return np.array(texts, dtype=object).reshape(array.shape)

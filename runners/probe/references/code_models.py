@@ -15,20 +15,27 @@ from zoowatch_probe.protocol import CaseFacts, InputSettings
 
 
 def check_source(path: Path, model_format: str) -> None:
+    """Raise Unreadable unless `path` holds text or Python, as `model_format` demands."""
     is_text = model_format in ("relay", "mlir")
     try:
-        path.read_text("utf-8-sig") if is_text else ast.parse(path.read_bytes(), path.name)
+        if is_text:
+            path.read_text("utf-8-sig")
+        else:
+            ast.parse(path.read_bytes(), path.name)
     except (SyntaxError, ValueError) as error:
         kind = "UTF-8 text" if is_text else "valid Python"
         raise Unreadable(f"The file is not {kind}: {error}.") from error
 
 
 def code_facts(settings: InputSettings, outputs: list[Value]) -> CaseFacts:
-    """The job makes up the inputs that are not given, once it knows the module's parameters."""
+    """Return the facts of a model that has these `settings` and expected `outputs`.
+
+    The job follows the recipe to make up the other inputs, once it knows the module's parameters.
+    """
     return {
         "readable": True,
         "names": list(settings["inputs"]),
         "recipe": {**settings, "inputs": dict.fromkeys(settings["inputs"], ""), "outputs": []},
         "uncompared": None if outputs else "a model in a compiler's own IR needs `outputs`",
-        "tolerances": [float_tolerances([each.dtype.name for each in outputs], outputs)],
+        "tolerances": [float_tolerances([output.dtype.name for output in outputs], outputs)],
     }

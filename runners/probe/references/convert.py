@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Sequence
+from typing import Any, Sequence
 
 from zoowatch_probe.formats.cases import flatten, read_facts, read_sets, write_case
 from zoowatch_probe.formats.reader import Reader
@@ -22,55 +22,77 @@ from zoowatch_probe.trace import Trace
 
 def start(options: Options) -> Service:
     reader_type(options.format)  # Its packages load once, here.
-
-    def handle(request: Request, trace: Trace) -> None:
-        assert isinstance(request, Convert)
-        source, path = request.original, Path(request.into)
-        original, case = open_model(source), Path(source.case)
-        facts, sets = read_facts(case), read_sets(case)
-        trace.send(Converting())
-        try:
-            order = getattr(converters, f"to_{request.to}")(original, source, facts, path)
-            converted = reader_type(request.to)(path, None)
-            for index, each in enumerate(sets):
-                each.pop("weights", None)
-                each["inputs"] = [each["inputs"][i] for i in order.inputs]
-                if "outputs" in each:
-                    _check(converted, order, each, facts, index, request.tolerance)
-        except (MemoryError, OSError):
-            raise
-        except Exception as error:
-            trace.send(Finished(f"{type(error).__name__}: {_telling(str(error))}"))
-            return
-        names = [each.name for each in converted.inputs]
-        fed = (facts["signature"][index] for index in order.inputs)
-        signature = [(name, dtype, shape) for name, (_, dtype, shape) in zip(names, fed)]
-        facts.update({"names": names, "signature": signature, "shapes": {}})
-        write_case(path.with_name("case"), facts, sets)
-        trace.send(Finished())
-
-    return Service(handle)
+    return Service(_convert)
 
 
-def _check(
+def _convert(request: Request, trace: Trace) -> None:
+    """Write the converted model and its case, or tell `trace` why there is none."""
+    assert isinstance(request, Convert)
+    source = request.original
+    path = Path(request.into)
+    original = open_model(source)
+    facts = read_facts(Path(source.case))
+    sets = read_sets(Path(source.case))
+    trace.send(Converting())
+    try:
+        converter = getattr(converters, f"to_{request.to}")
+        order = converter(original, source, facts, path)
+        converted = reader_type(request.to)(path, None)
+        for index, data_set in enumerate(sets):
+            data_set.pop("weights", None)
+            data_set["inputs"] = _reordered(data_set["inputs"], order.inputs)
+            if "outputs" in data_set:
+                _replace_outputs(converted, order, data_set, facts, index, request.tolerance)
+    except (MemoryError, OSError):
+        raise
+    except Exception as error:
+        trace.send(Finished(f"{type(error).__name__}: {_gist(str(error))}"))
+        return
+    names = [spec.name for spec in converted.inputs]
+    signature = []
+    for name, position in zip(names, order.inputs):
+        _, dtype, shape = facts["signature"][position]
+        signature.append((name, dtype, shape))
+    facts.update({"names": names, "signature": signature, "shapes": {}})
+    write_case(path.with_name("case"), facts, sets)
+    trace.send(Finished())
+
+
+def _replace_outputs(
     converted: Reader,
     order: converters.Permutation,
     data_set: DataSet,
     facts: CaseFacts,
     index: int,
-    given: Sequence[float | None],
+    configured: Sequence[float | None],
 ) -> None:
-    """From here on, the converted model's own outputs are the expected ones."""
-    wanted = order.outputs or range(len(data_set["outputs"]))
-    expected = [data_set["outputs"][i] for i in wanted]
-    facts["tolerances"][index] = usual = [facts["tolerances"][index][i] for i in wanted]
-    facts["rounding"][index] = [facts["rounding"][index][i] for i in wanted]
-    allowed = [Tolerance(*(u if g is None else g for u, g in zip(each, given))) for each in usual]
+    """Make the outputs of `converted` the expected ones of `data_set`, which is number `index`.
+
+    Raises if they differ from the original's by more than the `configured` or default tolerance.
+    """
+    positions = order.outputs or range(len(data_set["outputs"]))
+    expected = _reordered(data_set["outputs"], positions)
+    facts["tolerances"][index] = _reordered(facts["tolerances"][index], positions)
+    facts["rounding"][index] = _reordered(facts["rounding"][index], positions)
+    allowed = [_overridden(default, configured) for default in facts["tolerances"][index]]
     data_set["outputs"] = converted.run(data_set["inputs"])
     compare_outputs(flatten(data_set["outputs"]), expected, None if facts["random"] else allowed)
 
 
-def _telling(text: str) -> str:
-    """The TFLite converter's errors come after the places that they were called from."""
+def _reordered(items: Sequence[Any], positions: Sequence[int]) -> list[Any]:
+    return [items[position] for position in positions]
+
+
+def _overridden(defaults: Sequence[float], configured: Sequence[float | None]) -> Tolerance:
+    limits = []
+    for default, limit in zip(defaults, configured):
+        limits.append(default if limit is None else limit)
+    return Tolerance(*limits)
+
+
+def _gist(text: str) -> str:
+    """Shorten an error's `text`. TFLite's converter lists where it was called from, at length."""
     errors = re.findall(r"error: (?:loc\(.*\): )?(.+)", text)
-    return "\n".join(dict.fromkeys(errors))[:1500] or text.strip()[:1500]
+    if errors:
+        return "\n".join(dict.fromkeys(errors))[:1500]
+    return text.strip()[:1500]

@@ -12,7 +12,10 @@ from zoowatch_probe.protocol import CaseFacts, WriteCase
 
 
 class Permutation(NamedTuple):
-    """Which of the original's inputs and outputs the new model's are. No outputs: the same."""
+    """For each input and output of a converted model, its position in the original.
+
+    If `outputs` is empty, they kept their order.
+    """
 
     inputs: list[int]
     outputs: list[int]
@@ -23,14 +26,14 @@ def _tensor_specs(facts: CaseFacts) -> list[Any]:
 
     if not facts["signature"]:
         raise ValueError(facts["unfed"] or "the model has no inputs")
-    return [
-        tf.TensorSpec(shape, "string" if dtype == "object" else dtype)
-        for _, dtype, shape in facts["signature"]
-    ]
+    specs = []
+    for _, dtype, shape in facts["signature"]:
+        specs.append(tf.TensorSpec(shape, "string" if dtype == "object" else dtype))
+    return specs
 
 
 def to_mlir(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
-    """StableHLO, with the weights as constants."""
+    """Write the model of `reader` to `path` as StableHLO, with the weights as constants."""
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
@@ -63,16 +66,28 @@ def to_tflite(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> 
     else:
         fixed = export_keras(reader.model, specs)
     path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(fixed)).convert())
-    ends = signature_order(tf.lite.Interpreter(model_content=path.read_bytes()))
-    return Permutation(*([int(name.rpartition("_")[2]) for name in names] for names in ends))
+    interpreter = tf.lite.Interpreter(model_content=path.read_bytes())
+    input_names, output_names = signature_order(interpreter)
+    return Permutation(_positions(input_names), _positions(output_names))
+
+
+def _positions(names: list[str]) -> list[int]:
+    """Return the numbers that `export` put into `names`, such as "input_0002"."""
+    return [int(name.rpartition("_")[2]) for name in names]
 
 
 def _examples(reader: Any, facts: CaseFacts) -> tuple[Any, ...]:
+    """Return inputs to trace with: the examples of `reader` if they fit `facts`, or else zeros."""
     from zoowatch_probe.references.torch_reader import to_torch
 
-    fed = [np.zeros(shape, dtype_named(dtype)) for _, dtype, shape in facts["signature"]]
-    alike = [(a.shape, a.dtype) for a in fed] == [(a.shape, a.dtype) for a in reader.examples]
-    return tuple(map(to_torch, reader.examples if alike else fed))
+    zeros = [np.zeros(shape, dtype_named(dtype)) for _, dtype, shape in facts["signature"]]
+    if _shapes_and_dtypes(reader.examples) == _shapes_and_dtypes(zeros):
+        return tuple(map(to_torch, reader.examples))
+    return tuple(map(to_torch, zeros))
+
+
+def _shapes_and_dtypes(arrays: list[Any]) -> list[tuple[Any, Any]]:
+    return [(array.shape, array.dtype) for array in arrays]
 
 
 def to_torch(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:

@@ -15,7 +15,10 @@ from zoowatch_probe.protocol import DataFiles, File
 
 
 def one_by_one(data_sets: Sequence[DataFiles], inputs: list[Input]) -> Iterator[DataFiles]:
-    """For a model with one input, a folder of arrays holds many data sets, such as a class's."""
+    """Yield `data_sets`, with one for each array where a folder holds many samples.
+
+    That is so for a model whose `inputs` are a single one, and a folder such as a class's.
+    """
     for files in data_sets:
         if files.by_name and len(inputs) == 1 and not files.outputs:
             for file in map(Path, files.inputs):
@@ -25,28 +28,35 @@ def one_by_one(data_sets: Sequence[DataFiles], inputs: list[Input]) -> Iterator[
 
 
 def read_inputs(reader: Reader, files: DataFiles) -> list[tuple[str | None, Value]]:
-    """Each with its name, where the files tell it."""
-    paths, names = list(map(Path, files.inputs)), [each.name for each in reader.inputs]
-    read: list[tuple[str | None, Value]]
+    """Read the inputs in `files`, each with its name if the files tell it."""
+    paths = list(map(Path, files.inputs))
+    names = [spec.name for spec in reader.inputs]
+    named_values: list[tuple[str | None, Value]]
     if paths and paths[0].suffix.lower() == ".npz":
-        read = list(read_file(None, paths[0], "archive", 0)[1].items())
+        _, arrays = read_file(None, paths[0], "archive", 0)
+        named_values = list(arrays.items())
     else:
-        read = [read_file(reader, file, "inputs", i) for i, file in enumerate(paths)]
+        named_values = [read_file(reader, path, "inputs", i) for i, path in enumerate(paths)]
         if files.name and len(names) > 1 and paths[0].name == files.name:
             raise Unfed(f"It is one array, and the model has the inputs {', '.join(names)}.")
         if not files.by_name:
-            return read
-        read = [(path.stem, value) for path, (_, value) in zip(paths, read)]
-    if not read:
+            return named_values
+        named_values = [(path.stem, value) for path, (_, value) in zip(paths, named_values)]
+    if not named_values:
         raise Unfed("It holds no array.")
-    for name, _ in [] if len(read) == len(names) == 1 else read:
+    if len(named_values) == len(names) == 1:  # It can only be that input, whatever its name.
+        return named_values
+    for name, _ in named_values:
         if name not in names:
             raise Unfed(f"The model has no input {name!r}. Its inputs: {', '.join(names)}.")
-    return read
+    return named_values
 
 
 def fitted(value: Value, spec: Input) -> Value:
-    """NumPy saves float64 and int64 unless told otherwise, and a sample often has no batch axis."""
+    """Give `value` the dtype and the batch axis of `spec`, where it plainly stands for that.
+
+    NumPy saves float64 and int64 unless told otherwise, and a sample often has no batch axis.
+    """
     if not isinstance(value, np.ndarray) or spec.dtype is None:
         return value
     if spec.shape and len(spec.shape) == value.ndim + 1 and _may_be_one(spec.shape[0]):
@@ -54,7 +64,9 @@ def fitted(value: Value, spec: Input) -> Value:
     if value.dtype.kind == spec.dtype.kind == "f":
         return value.astype(spec.dtype)
     if value.dtype.kind in "iu" and spec.dtype.kind in "iu":
-        return value.astype(spec.dtype) if (value.astype(spec.dtype) == value).all() else value
+        cast = value.astype(spec.dtype)
+        if (cast == value).all():
+            return cast
     return value
 
 
@@ -63,6 +75,7 @@ def _may_be_one(size: int | str) -> bool:
 
 
 def check_start(path: Path) -> None:
+    """Raise Unreadable if the file at `path` is empty, or is a Git LFS pointer."""
     with path.open("rb") as file:
         start = file.read(64)
     if not start:
@@ -78,6 +91,11 @@ def _native(array: Any) -> Any:
 
 
 def read_file(reader: Reader | None, file: File, role: str, index: int) -> tuple[str | None, Value]:
+    """Return the name that `file` gives its value, if any, and the value.
+
+    `role` and `index` are as for `Reader.read_tensor`. For the role "archive", the value is a dict
+    of an .npz file's arrays.
+    """
     path = Path(file)
     try:
         check_start(path)

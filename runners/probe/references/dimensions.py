@@ -20,7 +20,10 @@ _CACHE = re.compile("past|cache", re.IGNORECASE)
 
 
 def size_of(dim: str, size_named: Callable[[str], int]) -> int:
-    """Exporters write formulas such as "past_sequence_length + 1". Any other text is a name."""
+    """Return the size of `dim`, given the size of each name from `size_named`.
+
+    Exporters write formulas such as "past_sequence_length + 1". Any other text is a name.
+    """
 
     def value(node: Any) -> int:
         if isinstance(node, ast.Name):
@@ -39,19 +42,43 @@ def size_of(dim: str, size_named: Callable[[str], int]) -> int:
 
 
 def names_in(dim: str) -> set[str]:
+    """Return `dim` itself, and the names in it if it is a formula."""
     names = {dim}
-    size_of(dim, lambda name: names.add(name) or 1)  # type: ignore[func-returns-value]
+
+    def note(name: str) -> int:
+        names.add(name)
+        return 1
+
+    size_of(dim, note)
     return names
 
 
 def mask_formulas(inputs: list[Input]) -> dict[str, str]:
-    """A decoder's mask covers its cache and its new tokens, whatever its length is called."""
-    ranked = [(each.name, each.shape) for each in inputs if each.shape and len(each.shape) > 1]
-    masks = {s[-1] for name, s in ranked if "mask" in name.lower() and isinstance(s[-1], str)}
-    others = [(name, shape) for name, shape in ranked if "mask" not in name.lower()]
-    past = [d for n, s in others if _CACHE.search(n) for d in s[1:] if isinstance(d, str)]
-    new = [shape[1] for name, shape in others if not _CACHE.search(name)]
-    own = masks - {dim for _, shape in others for dim in shape}
-    if not (past and new and past[0].isidentifier() and re.fullmatch(r"\w+", str(new[0]))):
+    """Return a formula for each dimension that, among `inputs`, is only the length of a mask.
+
+    A decoder's mask covers its cache and its new tokens, whatever its length is called.
+    """
+    mask_lengths = set()
+    other_dims: set[int | str] = set()
+    cache_lengths: list[str] = []
+    token_lengths = []
+    for spec in inputs:
+        if not spec.shape or len(spec.shape) < 2:
+            continue
+        if "mask" in spec.name.lower():
+            mask_lengths.add(spec.shape[-1])
+            continue
+        other_dims.update(spec.shape)
+        if _CACHE.search(spec.name):
+            cache_lengths += [dim for dim in spec.shape[1:] if isinstance(dim, str)]
+        else:
+            token_lengths.append(spec.shape[1])
+    if not cache_lengths or not cache_lengths[0].isidentifier():
         return {}
-    return {str(dim): f"{past[0]} + {new[0]}" for dim in own if str(dim).isidentifier()}
+    if not token_lengths or not re.fullmatch(r"\w+", str(token_lengths[0])):
+        return {}
+    formulas = {}
+    for dim in mask_lengths - other_dims:
+        if isinstance(dim, str) and dim.isidentifier():
+            formulas[dim] = f"{cache_lengths[0]} + {token_lengths[0]}"
+    return formulas

@@ -30,11 +30,14 @@ GUESSES = (Guess(1, 16), Guess(2, 64), Guess(1, 224), Guess(1, 16, is_informed=F
 
 
 def check_settings(inputs: list[Input], settings: InputSettings) -> None:
-    names = [each.name for each in inputs]
-    written = {d for each in inputs for d in each.shape or [] if d and isinstance(d, str)}
-    dims = sorted({name for dim in written for name in names_in(dim)})
+    """Raise Unfed if `settings` name an input or a dimension that `inputs` lack."""
     for key in ("shapes", "inputs", "ranges", "dims"):
-        kind, known = ("dimension", dims) if key == "dims" else ("input", names)
+        if key == "dims":
+            kind = "dimension"
+            known = _dimension_names(inputs)
+        else:
+            kind = "input"
+            known = [spec.name for spec in inputs]
         for name in settings[key]:
             if name not in known:
                 raise Unfed(
@@ -43,8 +46,20 @@ def check_settings(inputs: list[Input], settings: InputSettings) -> None:
                 )
 
 
+def _dimension_names(inputs: list[Input]) -> list[str]:
+    names: set[str] = set()
+    for spec in inputs:
+        for dim in spec.shape or []:
+            if dim and isinstance(dim, str):
+                names |= names_in(dim)
+    return sorted(names)
+
+
 def check_given(inputs: list[Input], given: dict[str, Value], expecting: bool) -> None:
-    """`expecting`: outputs are given too, and so no input may be made up."""
+    """Raise Unfed if the `given` values do not fit `inputs`.
+
+    `expecting` says that outputs are given too, and so no input may be made up.
+    """
     if expecting and len(given) < len(inputs):
         raise Unfed("Expected `outputs` need a file in `inputs` for every input.")
     for spec in inputs:
@@ -58,13 +73,15 @@ def check_given(inputs: list[Input], given: dict[str, Value], expecting: bool) -
 
 
 def _check_fit(spec: Input, shape: tuple[int, ...], origin: str) -> None:
-    declared = spec.shape
-    if declared is not None and (
-        len(declared) != len(shape)
-        or any(isinstance(dim, int) and dim != size for dim, size in zip(declared, shape))
-    ):
-        wanted = ", ".join(str(dim) or "?" for dim in declared)
+    if spec.shape is not None and not _fits(shape, spec.shape):
+        wanted = ", ".join(str(dim) or "?" for dim in spec.shape)
         raise Unfed(f"{origin} has the shape {list(shape)}, but {spec.name} needs [{wanted}].")
+
+
+def _fits(shape: tuple[int, ...], declared: list[int | str]) -> bool:
+    if len(shape) != len(declared):
+        return False
+    return not any(isinstance(dim, int) and dim != size for dim, size in zip(declared, shape))
 
 
 def make_inputs(
@@ -74,6 +91,11 @@ def make_inputs(
     guess: Guess,
     positive: bool,
 ) -> list[Value]:
+    """Return a value for each of `inputs`: the `given` one, or one made up as `settings` say.
+
+    `guess` fills in what the settings leave open. With `positive`, the default ranges of floats and
+    small integers hold only positive values.
+    """
     shapes = {name: value.shape for name, value in given.items() if isinstance(value, np.ndarray)}
     for spec in inputs:
         if spec.name in settings["shapes"] and spec.name not in shapes:
@@ -85,13 +107,16 @@ def make_inputs(
         for dim, size in zip(spec.shape or [], shapes.get(spec.name, ())):
             if dim and isinstance(dim, str):
                 sizes.setdefault(dim, size)
-    values, formulas = [], mask_formulas(inputs)
+    formulas = mask_formulas(inputs)
+    values = []
     for spec in inputs:
         if spec.name in given:
             values.append(given[spec.name])
             continue
-        shape = shapes[spec.name] if spec.name in shapes else _shape(spec, sizes, guess, formulas)
-        chosen = spec.step or (spec.suitable if guess.is_informed else None)
+        shape = shapes.get(spec.name)
+        if shape is None:
+            shape = _shape(spec, sizes, guess, formulas)
+        chosen = _chosen_values(spec, guess)
         if chosen is not None and spec.name not in settings["ranges"]:
             values.append(np.resize(chosen, shape).astype(spec.dtype))
         else:
@@ -99,19 +124,35 @@ def make_inputs(
     return values
 
 
+def _chosen_values(spec: Input, guess: Guess) -> float | list[int] | None:
+    """Return what to fill the input `spec` with, or None if its values are to be drawn."""
+    if spec.step:
+        return spec.step
+    if guess.is_informed:
+        return spec.suitable
+    return None
+
+
 def sizes_in(settings: InputSettings) -> list[dict[str, int]]:
-    """One for each run. A dimension may have a list of sizes, and all such lists are as long."""
+    """Return the sizes that `settings` give to named dimensions, for each run.
+
+    A dimension may have a list of sizes, one for each run. All such lists are as long.
+    """
     dims = settings["dims"]
-    runs = max((len(each) for each in dims.values() if isinstance(each, list)), default=1)
-    return [
-        {name: size[run] if isinstance(size, list) else size for name, size in dims.items()}
-        for run in range(runs)
-    ]
+    lengths = [len(size) for size in dims.values() if isinstance(size, list)]
+    runs = []
+    for run in range(max(lengths, default=1)):
+        sizes = {}
+        for name, size in dims.items():
+            sizes[name] = size[run] if isinstance(size, list) else size
+        runs.append(sizes)
+    return runs
 
 
 def _shape(
     spec: Input, sizes: dict[str, int], guess: Guess, formulas: dict[str, str]
 ) -> tuple[int, ...]:
+    """Choose a shape for `spec`, and add the dimensions that this settles to `sizes`."""
     if spec.dtype is None or spec.dtype.kind in "OSU":
         raise Unfed(f"We cannot make up the input {spec.name}. Give it in the config's `inputs`.")
     if spec.shape is None:
@@ -139,12 +180,17 @@ def _draw(spec: Input, shape: tuple[int, ...], settings: InputSettings, positive
     if np.prod(shape, dtype=np.float64) > LARGEST_INPUT:
         raise Unfed(f"The input {spec.name} would be too large at {list(shape)}.")
     # RandomState's streams are frozen, so that a seed means the same in every NumPy.
-    random: Any = np.random.RandomState([settings["seed"] % 2**32, zlib.crc32(spec.name.encode())])
+    seeds = [settings["seed"] % 2**32, zlib.crc32(spec.name.encode())]
+    random: Any = np.random.RandomState(seeds)
     limits = settings["ranges"].get(spec.name)
     values: Any
     if not is_exact(spec.dtype):
-        limits = limits or ((0.1, 1.0) if positive else None)
-        values = random.uniform(*limits, size=shape) if limits else random.standard_normal(shape)
+        if limits:
+            values = random.uniform(*limits, size=shape)
+        elif positive:
+            values = random.uniform(0.1, 1.0, size=shape)
+        else:
+            values = random.standard_normal(shape)
     elif limits:
         values = random.randint(int(limits[0]), int(limits[1]) + 1, shape, dtype=np.int64)
     elif spec.bound:

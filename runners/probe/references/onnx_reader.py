@@ -27,8 +27,18 @@ from zoowatch_probe.references.onnx_operands import quantization_step, suitable_
 from zoowatch_probe.references.onnx_saturation import avoid_saturation
 
 # These pass indices on unchanged from their first input.
-_KEEPS_VALUES = {"Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Tile"}
-_KEEPS_VALUES |= {"Transpose", "Unsqueeze"}
+_KEEPS_VALUES = {
+    "Cast",
+    "Expand",
+    "Flatten",
+    "Identity",
+    "Reshape",
+    "Slice",
+    "Squeeze",
+    "Tile",
+    "Transpose",
+    "Unsqueeze",
+}
 
 _LACKS = re.compile(
     r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|unsupported|not (yet )?support"
@@ -48,46 +58,48 @@ onnx.defs.has("Add")
 
 class OnnxReader(Reader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
-        try:
-            self._model = model = load_onnx(path)
-        except ExternalDataError as error:
-            raise Unreadable(str(error)) from error
-        except (OSError, MemoryError):
-            raise
-        except Exception as error:
-            raise Unreadable(
-                f"The file is truncated, corrupt or not ONNX ({error}). Copy or export it again."
-            ) from error
-        if not model.HasField("graph"):
-            raise Unreadable("The file holds no graph: it is truncated or not ONNX.")
+        self._model = _open(path)
         self._path = path
         self._session: Any = None
-        self._nodes = [node for graph in all_graphs(model) for node in graph.node]
-        self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
-        self._fed = [each for each in model.graph.input if each.name not in self._constants]
-        # Inside a function or a subgraph, a constant may have an input's name.
-        fed = {each.name for each in self._fed}
-        self._constants.update(
-            (node.output[0], node.attribute[0].t)
-            for node in self._nodes
-            if node.op_type == "Constant" and node.output and node.attribute
-            if node.attribute[0].HasField("t") and node.output[0] not in fed
-        )
-        self._producers = {name: node for node in self._nodes for name in node.output}
-        self.inputs = [self._describe(each) for each in self._fed]
+        self._nodes: list[Any] = []
+        for graph in all_graphs(self._model):
+            self._nodes.extend(graph.node)
+        self._producers: dict[str, Any] = {}
+        for node in self._nodes:
+            self._producers.update(dict.fromkeys(node.output, node))
+        main = self._model.graph
+        self._constants = {tensor.name: tensor for tensor in main.initializer}
+        self._fed = [value for value in main.input if value.name not in self._constants]
+        self._add_constant_nodes()
+
+        self.inputs = [self._describe(value) for value in self._fed]
         self.operators = sorted({node.op_type for node in self._nodes})
-        codes = {tensor.data_type for tensor in self._constants.values()}
-        codes |= {_tensor_type(each).elem_type for each in [*self._fed, *model.graph.output]}
-        codes |= {
-            a.i for n in self._nodes if n.op_type == "Cast" for a in n.attribute if a.name == "to"
-        }
-        self.dtypes = sorted(dtype.name for dtype in map(_dtype, codes) if dtype is not None)
+        self.dtypes = self._dtype_names()
         self.quantized = any(map(ROUNDING_OPERATORS.fullmatch, self.operators))
-        self.output_names = [each.name for each in model.graph.output]
-        self.output_steps = [self._step(each.name) for each in model.graph.output]
+        self.output_names = [value.name for value in main.output]
+        self.output_steps = [self._step(name) for name in self.output_names]
+
+    def _add_constant_nodes(self) -> None:
+        fed_names = {value.name for value in self._fed}
+        for node in self._nodes:
+            if node.op_type != "Constant" or not node.output or not node.attribute:
+                continue
+            # Inside a function or a subgraph, a constant may have an input's name.
+            if node.attribute[0].HasField("t") and node.output[0] not in fed_names:
+                self._constants[node.output[0]] = node.attribute[0].t
+
+    def _dtype_names(self) -> list[str]:
+        """List the dtypes of the model's constants, inputs, outputs and casts."""
+        codes = {tensor.data_type for tensor in self._constants.values()}
+        for value in [*self._fed, *self._model.graph.output]:
+            codes.add(_tensor_type(value).elem_type)
+        for node in self._nodes:
+            if node.op_type == "Cast":
+                codes.update(attribute.i for attribute in node.attribute if attribute.name == "to")
+        return sorted(dtype.name for dtype in map(_dtype, codes) if dtype is not None)
 
     def check(self) -> None:
-        versions = [each.version for each in self._model.opset_import if not each.domain]
+        versions = [opset.version for opset in self._model.opset_import if not opset.domain]
         if (
             self._model.ir_version > onnx.IR_VERSION
             or max(versions, default=0) > onnx.defs.onnx_opset_version()
@@ -95,8 +107,9 @@ class OnnxReader(Reader):
             return  # Newer than the checker, which is no fault.
         content = self._content()
         try:
-            checked = content if isinstance(content, bytes) else _without_weights(self._path)
-            onnx.checker.check_model(checked, full_check=True)
+            if not isinstance(content, bytes):
+                content = _without_weights(self._path)
+            onnx.checker.check_model(content, full_check=True)
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
             reason = " ".join(str(error).split())
             try:
@@ -123,57 +136,76 @@ class OnnxReader(Reader):
         if self._session is None:
             self._load()
         try:
-            outputs = self._session.run(None, {i.name: v for i, v in zip(self.inputs, inputs)})
+            feeds = {spec.name: value for spec, value in zip(self.inputs, inputs)}
+            outputs = self._session.run(None, feeds)
         except Exception as error:
             raise _meaning(error, Rejected) from error
         for output, declared in zip(outputs, self._model.graph.output):
             dtype = _dtype(_tensor_type(declared).elem_type)
             if dtype is not None and output is not None and output.dtype != dtype:
                 raise NoReference(f"ONNX Runtime cannot return a tensor of {dtype.name}")
-            if isinstance(output, list) and not all(isinstance(o, np.ndarray) for o in output):
+            if isinstance(output, list) and not all(
+                isinstance(item, np.ndarray) for item in output
+            ):
                 raise NoReference("the model returns maps")
         return list(outputs)
 
     def inner_values(self, inputs: list[Value]) -> dict[str, Value]:
-        """Instead of `run`: what every node makes, where ONNX Runtime can return that."""
+        """Return what every node makes of `inputs`, where ONNX Runtime can return that.
+
+        Call this instead of `run`, as it adds outputs to the model.
+        """
         graph = self._model.graph
-        inferred = onnx.shape_inference.infer_shapes(self._model).graph
-        dtypes = {each.name: _dtype(_tensor_type(each).elem_type) for each in inferred.value_info}
-        made = {name for node in graph.node for name in node.output} - {"", *self.output_names}
-        names = sorted(n for n in made if dtypes.get(n) is None or dtypes[n].kind in "biufO")
+        dtypes = {}
+        for value in onnx.shape_inference.infer_shapes(self._model).graph.value_info:
+            dtypes[value.name] = _dtype(_tensor_type(value).elem_type)
+        produced: set[str] = set()
+        for node in graph.node:
+            produced.update(node.output)
+        names = []
+        for name in sorted(produced - {"", *self.output_names}):
+            dtype = dtypes.get(name)
+            if dtype is None or dtype.kind in "biufO":
+                names.append(name)
         graph.output.extend(map(helper.make_empty_tensor_value_info, names))
         return dict(zip([*self.output_names, *names], self.run(inputs)))
 
     def is_random(self, inputs: list[Value]) -> bool:
-        known = {each.name: value for each, value in zip(self.inputs, inputs)}
+        known = {spec.name: value for spec, value in zip(self.inputs, inputs)}
 
         def may_be_set(name: str) -> bool:
             if name in self._constants:
                 return bool(numpy_helper.to_array(self._constants[name]).any())
             return bool(np.any(known.get(name, True)))
 
-        drops = any(
-            node.op_type == "Dropout" and len(node.input) == 3 and node.input[2]
-            and all(map(may_be_set, node.input[1:]))
-            for node in self._nodes
-        )  # fmt: skip
-        return drops or "Bernoulli" in self.operators or super().is_random(inputs)
+        for node in self._nodes:
+            # A Dropout acts only if both its ratio and its training mode are set.
+            has_mode = node.op_type == "Dropout" and len(node.input) == 3 and node.input[2]
+            if has_mode and all(map(may_be_set, node.input[1:])):
+                return True
+        return "Bernoulli" in self.operators or super().is_random(inputs)
 
     def read_tensor(self, path: Path, role: str, index: int) -> tuple[str | None, Value]:
         declared = self._fed if role == "inputs" else self._model.graph.output
-        kind = declared[index].type.WhichOneof("value") if index < len(declared) else None
+        kind = None
+        if index < len(declared):
+            kind = declared[index].type.WhichOneof("value")
         proto: Any
         convert: Any
         if kind == "sequence_type":
-            proto, convert = onnx.SequenceProto(), numpy_helper.to_list
+            proto = onnx.SequenceProto()
+            convert = numpy_helper.to_list
         elif kind == "optional_type":
-            proto, convert = onnx.OptionalProto(), numpy_helper.to_optional
+            proto = onnx.OptionalProto()
+            convert = numpy_helper.to_optional
         else:
-            proto, convert = onnx.TensorProto(), numpy_helper.to_array
+            proto = onnx.TensorProto()
+            convert = numpy_helper.to_array
         proto.ParseFromString(path.read_bytes())
         return proto.name or None, convert(proto)
 
     def _content(self) -> Any:
+        """Return the model as bytes, or its path if it is too large for one protobuf message."""
         try:
             if self._model.ByteSize() < _LARGEST_PROTO:
                 return self._model.SerializeToString()
@@ -182,7 +214,7 @@ class OnnxReader(Reader):
         return str(self._path)
 
     def _name_nodes(self) -> None:
-        """So that ONNX Runtime's message says which node it means."""
+        """Name the nodes that have no name, so that ONNX Runtime's messages say which they mean."""
         taken = {node.name for node in self._nodes}
         for index, node in enumerate(self._nodes):
             name = f"node {index}, which makes {node.output[0] if node.output else 'nothing'}"
@@ -191,60 +223,99 @@ class OnnxReader(Reader):
 
     def _describe(self, value: Any) -> Input:
         tensor = _tensor_type(value)
-        shape = [
-            dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param
-            for dim in tensor.shape.dim
-        ]
-        name, known = value.name, shape if tensor.HasField("shape") else None
-        found = Input(name, _dtype(tensor.elem_type), known, self._bound(name))
-        found.step = quantization_step(self._model, name)
-        if len(shape) <= 1 and isinstance(length := next(iter(shape), 1), int) and length < 100:
-            found.suitable = suitable_values(self._model, name, length)
-        return found
+        shape = [_size_or_name(dim) for dim in tensor.shape.dim]
+        spec = Input(
+            name=value.name,
+            dtype=_dtype(tensor.elem_type),
+            shape=shape if tensor.HasField("shape") else None,
+            bound=self._bound(value.name),
+            step=quantization_step(self._model, value.name),
+        )
+        # Only a scalar or a short vector can be an operator's setting.
+        length = shape[0] if shape else 1
+        if len(shape) <= 1 and isinstance(length, int) and length < 100:
+            spec.suitable = suitable_values(self._model, value.name, length)
+        return spec
 
     def _bound(self, name: str) -> int | None:
-        carriers, bounds = {name}, []
+        """Return the size of the smallest constant table that the input `name` indexes."""
+        carriers = {name}
+        bounds = []
         for node in self._nodes:
             if node.op_type in _KEEPS_VALUES and node.input and node.input[0] in carriers:
                 carriers.update(node.output)
             elif node.op_type == "Gather" and len(node.input) == 2 and node.input[1] in carriers:
-                table = node.input[0]
-                if (
-                    table in self._producers
-                    and self._producers[table].op_type == "DequantizeLinear"
-                ):
-                    table = self._producers[table].input[0]
-                dims = self._constants[table].dims if table in self._constants else []
-                axis = next((a.i for a in node.attribute if a.name == "axis"), 0)
-                bounds += [dims[axis]] if -len(dims) <= axis < len(dims) else []
+                size = self._table_size(node)
+                if size is not None:
+                    bounds.append(size)
         return min(bounds, default=None)
 
+    def _table_size(self, gather: Any) -> int | None:
+        table = gather.input[0]
+        producer = self._producers.get(table)
+        if producer is not None and producer.op_type == "DequantizeLinear":
+            table = producer.input[0]
+        if table not in self._constants:
+            return None
+        dims = self._constants[table].dims
+        axis = next((attribute.i for attribute in gather.attribute if attribute.name == "axis"), 0)
+        if -len(dims) <= axis < len(dims):
+            return int(dims[axis])
+        return None
+
     def _step(self, name: str) -> float | None:
+        """Return the distance between the values of the output `name`, if it is quantized."""
         node = self._producers.get(name)
-        while node is not None and node.op_type in _KEEPS_VALUES - {"Cast"} and node.input:
-            before = self._producers.get(node.input[0])
-            node = (
-                before
-                if before is not None and self._nodes.index(before) < self._nodes.index(node)
-                else None
-            )
         if node is None:
             return None
-        if (
-            node.op_type == "DequantizeLinear"
-            and len(node.input) > 1
-            and node.input[1] in self._constants
-        ):
-            return float(numpy_helper.to_array(self._constants[node.input[1]]).max())
-        rounds = ROUNDING_OPERATORS.fullmatch(node.op_type)
-        return 1.0 if rounds and "Dynamic" not in node.op_type else None
+        while node.op_type in _KEEPS_VALUES - {"Cast"} and node.input:
+            before = self._producers.get(node.input[0])
+            # Only ever go backwards, or a graph with a cycle would keep us here.
+            if before is None or self._nodes.index(before) >= self._nodes.index(node):
+                return None
+            node = before
+        if node.op_type == "DequantizeLinear" and len(node.input) > 1:
+            scale = self._constants.get(node.input[1])
+            if scale is not None:
+                return float(numpy_helper.to_array(scale).max())
+        if ROUNDING_OPERATORS.fullmatch(node.op_type) and "Dynamic" not in node.op_type:
+            return 1.0
+        return None
+
+
+def _open(path: Path) -> Any:
+    try:
+        model = load_onnx(path)
+    except ExternalDataError as error:
+        raise Unreadable(str(error)) from error
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise Unreadable(
+            f"The file is truncated, corrupt or not ONNX ({error}). Copy or export it again."
+        ) from error
+    if not model.HasField("graph"):
+        raise Unreadable("The file holds no graph: it is truncated or not ONNX.")
+    return model
+
+
+def _size_or_name(dim: Any) -> Any:
+    if dim.HasField("dim_value") and dim.dim_value >= 0:
+        return dim.dim_value
+    return dim.dim_param
 
 
 def _without_weights(path: Path) -> Any:
-    """Those in other files become inputs. The checker refuses links, as a hub's cache has them."""
+    """Load the model at `path`, with the weights that lie in other files turned into inputs.
+
+    The checker refuses data behind links, which is how a hub's cache has it.
+    """
     model = onnx.load_model_from_string(path.read_bytes())
-    graph, declared = model.graph, {each.name for each in model.graph.input}
-    for tensor in [t for t in graph.initializer if t.data_location == onnx.TensorProto.EXTERNAL]:
+    graph = model.graph
+    declared = {value.name for value in graph.input}
+    for tensor in list(graph.initializer):
+        if tensor.data_location != onnx.TensorProto.EXTERNAL:
+            continue
         if tensor.name not in declared:
             graph.input.append(
                 helper.make_tensor_value_info(tensor.name, tensor.data_type, list(tensor.dims))
@@ -265,6 +336,7 @@ def _dtype(code: int) -> Any:
 
 
 def _meaning(error: Exception, refusal: type[Exception]) -> Exception:
+    """Turn `error` into a `refusal` if it plainly blames the model, and else into NoReference."""
     text = " ".join(_NOISE.sub("", str(error)).split())
     if _LACKS.search(str(error)) or not _REFUSES.search(str(error)):
         return NoReference(f"ONNX Runtime cannot run the model ({text})")

@@ -24,34 +24,67 @@ _OFFSET = helper.make_tensor("offset", TensorProto.INT64, [], [128])
 
 
 def avoid_saturation(model: Any) -> None:
-    if not any(node.op_type in _WEIGHTS for graph in graphs(model.graph) for node in graph.node):
+    """Make the int8 weights of `model` unsigned, wherever they multiply uint8 values."""
+    if not _has_integer_products(model):
         return
-    types = {}
-    for graph in graphs(shape_inference.infer_shapes(model).graph):
-        types.update({each.name: each.data_type for each in graph.initializer})
-        for each in [*graph.input, *graph.value_info, *graph.output]:
-            types[each.name] = each.type.tensor_type.elem_type
+    types = _element_types(model)
     for graph in list(graphs(model.graph)):
         for index in reversed(range(len(graph.node))):
-            node = graph.node[index]
-            weights, zero = _WEIGHTS.get(node.op_type, (0, 0))
-            operands = [types.get(name) for name in [*node.input[:1], *node.input[weights:][:1]]]
-            if operands == [TensorProto.UINT8, TensorProto.INT8]:
-                node.input.extend([""] * (zero + 1 - len(node.input)))
-                for position in (weights, zero):
-                    name = f"{node.output[0]} unsigned {position}"
-                    for added in reversed(_plus_128(node.input[position], name)):
-                        graph.node.insert(index, added)
-                    node.input[position] = name
+            if _can_saturate(graph.node[index], types):
+                _make_unsigned(graph, index)
+
+
+def _has_integer_products(model: Any) -> bool:
+    for graph in graphs(model.graph):
+        if any(node.op_type in _WEIGHTS for node in graph.node):
+            return True
+    return False
+
+
+def _element_types(model: Any) -> dict[str, int]:
+    types = {}
+    for graph in graphs(shape_inference.infer_shapes(model).graph):
+        for tensor in graph.initializer:
+            types[tensor.name] = tensor.data_type
+        for value in [*graph.input, *graph.value_info, *graph.output]:
+            types[value.name] = value.type.tensor_type.elem_type
+    return types
+
+
+def _can_saturate(node: Any, types: dict[str, int]) -> bool:
+    if node.op_type not in _WEIGHTS:
+        return False
+    weights, _ = _WEIGHTS[node.op_type]
+    return (
+        len(node.input) > weights
+        and types.get(node.input[0]) == TensorProto.UINT8
+        and types.get(node.input[weights]) == TensorProto.INT8
+    )
+
+
+def _make_unsigned(graph: Any, index: int) -> None:
+    """Add 128 to the weights and the zero point of node number `index` of `graph`."""
+    node = graph.node[index]
+    weights, zero_point = _WEIGHTS[node.op_type]
+    node.input.extend([""] * (zero_point + 1 - len(node.input)))
+    for position in (weights, zero_point):
+        name = f"{node.output[0]} unsigned {position}"
+        for added in reversed(_plus_128(node.input[position], name)):
+            graph.node.insert(index, added)
+        node.input[position] = name
 
 
 def _plus_128(source: str, name: str) -> list[Any]:
-    offset, wide, total = (f"{name} {part}" for part in ("offset", "wide", "total"))
-    nodes = [helper.make_node("Constant", [], [offset], value=_OFFSET)]
-    if source:  # A zero point that is left out is 0.
-        nodes.append(helper.make_node("Cast", [source], [wide], to=TensorProto.INT64))
-        nodes.append(helper.make_node("Add", [wide, offset], [total]))
+    """Return nodes that compute `source` + 128 as a uint8 called `name`."""
+    offset = f"{name} offset"
+    constant = helper.make_node("Constant", [], [offset], value=_OFFSET)
+    if not source:  # A zero point that is left out is 0.
+        return [constant, helper.make_node("Cast", [offset], [name], to=TensorProto.UINT8)]
+    wide = f"{name} wide"
+    total = f"{name} total"
     return [
-        *nodes,
-        helper.make_node("Cast", [total if source else offset], [name], to=TensorProto.UINT8),
+        constant,
+        helper.make_node("Cast", [source], [wide], to=TensorProto.INT64),
+        helper.make_node("Add", [wide, offset], [total]),
+        helper.make_node("Cast", [total], [name], to=TensorProto.UINT8),
     ]

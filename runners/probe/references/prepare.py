@@ -6,7 +6,7 @@ import importlib
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, Callable, Dict, List
+from typing import Any, Callable, Dict, List, Sequence
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from zoowatch_probe.outputs.tolerances import default_leeway
 from zoowatch_probe.protocol import (
     CaseFacts,
     DataFiles,
+    File,
     Finished,
     Options,
     Request,
@@ -68,41 +69,48 @@ DataSet = Dict[str, List[Value]]
 
 def reader_type(model_format: str) -> type[Reader]:
     module, _, name = READERS[model_format].partition(".")
-    found: type[Reader] = getattr(importlib.import_module(f"{__package__}.{module}"), name)
-    return found
+    reader_class: type[Reader] = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    return reader_class
 
 
 def open_model(request: WriteCase) -> Reader:
-    path, function = Path(request.model), request.function
+    path = Path(request.model)
+    reader_class: Callable[..., Reader] = reader_type(request.format)
     if request.format == "tflite":
-        chooser: Any = reader_type(request.format)
-        chosen: Reader = chooser(path, None, request.settings["signature"])
-        return chosen
-    return reader_type(request.format)(
-        path, partial(call_builder, path, function, request.checkpoint) if function else None
-    )
+        return reader_class(path, signature=request.settings["signature"])
+    builder = None
+    if request.function:
+        builder = partial(call_builder, path, request.function, request.checkpoint)
+    return reader_class(path, builder)
 
 
-def _signature(names: list[str], sets: list[DataSet]) -> list[tuple[str, str, list[int]]]:
-    """The name, dtype and shape of each input that is a tensor."""
-    fed = zip(names, sets[0]["inputs"] if sets else [])
-    return [(n, v.dtype.name, list(v.shape)) for n, v in fed if isinstance(v, np.ndarray)]
+def _signature(names: list[str], inputs: list[Value]) -> list[tuple[str, str, list[int]]]:
+    """List the name, dtype and shape of each of `inputs` that is a tensor."""
+    signature = []
+    for name, value in zip(names, inputs):
+        if isinstance(value, np.ndarray):
+            signature.append((name, value.dtype.name, list(value.shape)))
+    return signature
 
 
 def start(options: Options) -> Service:
     if options.format in READERS:
         reader_type(options.format)  # Its packages load once, here.
 
-    def handle(request: Request, trace: Trace) -> None:
-        if isinstance(request, WriteInnerValues):
-            trace.send(Finished(_write_inner_values(request.original, Path(request.into))))
-            return
-        assert isinstance(request, (WriteCase, WriteCases))
-        for each in request.cases if isinstance(request, WriteCases) else [request]:
-            _write_case(each)
-        trace.send(Finished())
+    return Service(_handle)
 
-    return Service(handle)
+
+def _handle(request: Request, trace: Trace) -> None:
+    if isinstance(request, WriteInnerValues):
+        trace.send(Finished(_write_inner_values(request.original, Path(request.into))))
+        return
+    if isinstance(request, WriteCases):
+        for case in request.cases:
+            _write_case(case)
+    else:
+        assert isinstance(request, WriteCase)
+        _write_case(request)
+    trace.send(Finished())
 
 
 def _write_case(request: WriteCase) -> None:
@@ -115,19 +123,16 @@ def _write_case(request: WriteCase) -> None:
 
 
 def _write_inner_values(request: WriteCase, into: Path) -> str | None:
-    """Returns why it cannot."""
+    """Write every value inside the model of `request` to the file `into`, or return why not."""
     reader: Any = open_model(request)
     sets = read_sets(Path(request.case))
     try:
-        inputs = (
-            sets[0]["inputs"]
-            if sets
-            else make_inputs(reader.inputs, {}, request.settings, GUESSES[0], False)
-        )
-        values = {
-            **dict(zip((each.name for each in reader.inputs), inputs)),
-            **reader.inner_values(inputs),
-        }
+        if sets:
+            inputs = sets[0]["inputs"]
+        else:
+            inputs = make_inputs(reader.inputs, {}, request.settings, GUESSES[0], positive=False)
+        values = {spec.name: value for spec, value in zip(reader.inputs, inputs)}
+        values.update(reader.inner_values(inputs))
     except (Invalid, NoReference, Rejected, Unfed) as error:
         return str(error)
     write_case(into, {"names": list(values)}, [{"values": list(values.values())}])
@@ -135,22 +140,38 @@ def _write_inner_values(request: WriteCase, into: Path) -> str | None:
 
 
 class _Case:
+    """The facts and the data sets of one case file, while they are being worked out."""
+
     def __init__(self, request: WriteCase) -> None:
         self.path = Path(request.model)
-        self.settings, self.files = request.settings, request.data_sets
+        self.settings = request.settings
+        self.files = request.data_sets
         self.sets: list[DataSet] = []
         self._death = request.death
         self.facts = CaseFacts(
-            readable=False, invalid=None, unfed=None, uncompared=None, random=False, names=[],
-            signature=[], output_names=[], given=False, recipe=None, dynamic=False, shapes={},
-            tolerances=[], operators=[], dtypes=[],
-        )  # fmt: skip
+            readable=False,
+            invalid=None,
+            unfed=None,
+            uncompared=None,
+            random=False,
+            names=[],
+            signature=[],
+            output_names=[],
+            given=False,
+            recipe=None,
+            dynamic=False,
+            shapes={},
+            tolerances=[],
+            operators=[],
+            dtypes=[],
+        )
 
-    def fill(self, open_it: Callable[[], Reader], model_format: str) -> None:
+    def fill(self, open_reader: Callable[[], Reader], model_format: str) -> None:
+        """Check and run the model that `open_reader` opens, and note whatever is wrong with it."""
         facts = self.facts
         try:
             check_start(self.path)
-            reader = open_it()
+            reader = open_reader()
         except Unreadable as error:
             facts["invalid"] = str(error)
             return
@@ -160,48 +181,63 @@ class _Case:
         except NoReference:
             self.fill_for_code(model_format)
             return
-        facts["names"] = [each.name for each in reader.inputs]
+        facts["names"] = [spec.name for spec in reader.inputs]
         facts.update({"readable": True, "operators": reader.operators, "dtypes": reader.dtypes})
         try:
             reader.check()
         except Invalid as error:
             facts["invalid"] = str(error)
         facts.update({"warning": reader.warning, "subgraph": reader.subgraph})
+        self._make_sets(reader)
+        if self.sets:
+            self._describe_sets(reader)
+
+    def _make_sets(self, reader: Reader) -> None:
+        """Make a data set for each group of files and choice of sizes, or none if one fails."""
+        facts = self.facts
         files = DataFiles()
         try:
             check_settings(reader.inputs, self.settings)
             data_sets = list(one_by_one(self.files, reader.inputs)) or [files]
             for files, sizes in product(data_sets, sizes_in(self.settings)):
                 self.settings = {**self.settings, "dims": dict(sizes)}
-                self.sets.append({})
-                self._fill_set(reader, self.sets[-1], *self._read_files(reader, files))
+                given, expected = self._read_files(reader, files)
+                self.sets.append(self._make_set(reader, given, expected))
         except Unfed as error:
             facts["unfed"] = str(error)
             self.sets = []
         except Unreadable as error:
-            facts["invalid"], facts["readable"] = str(error), False
+            facts["invalid"] = str(error)
+            facts["readable"] = False
             self.sets = []
         if files.name and not self.sets:
             facts["mistake"] = f"{files.name}: {facts['unfed'] or facts['invalid']}"
-        if not self.sets:
-            return
-        facts["signature"] = _signature(facts["names"], self.sets)
+
+    def _describe_sets(self, reader: Reader) -> None:
+        """Add the facts that follow from the data sets, such as shapes and tolerances."""
+        facts = self.facts
+        facts["signature"] = _signature(facts["names"], self.sets[0]["inputs"])
         facts["output_names"] = list(reader.output_names)
         if reader.weights:
             self.sets[0]["weights"] = list(reader.weights)
         facts["dynamic"] = any(map(_is_dynamic, reader.inputs))
         facts["shapes"] = self._fixed_shapes(reader)
-        facts["random"] = not self._death and any(reader.is_random(s["inputs"]) for s in self.sets)
+        if not self._death:
+            facts["random"] = any(reader.is_random(data_set["inputs"]) for data_set in self.sets)
         if not self.settings["run"]:
-            self.sets = self.sets[: bool(reader.weights)]
-        elif all("outputs" in each for each in self.sets):
-            leeways = [default_leeway(reader, s["inputs"], s["outputs"]) for s in self.sets]
-            facts["tolerances"] = [each.tolerances for each in leeways]
-            facts["rounding"] = [each.rounding for each in leeways]
+            # A model that is only compiled needs nothing but its weights, from the first set.
+            self.sets = self.sets[:1] if reader.weights else []
+        elif all("outputs" in data_set for data_set in self.sets):
+            facts["rounding"] = []
+            for data_set in self.sets:
+                leeway = default_leeway(reader, data_set["inputs"], data_set["outputs"])
+                facts["tolerances"].append(leeway.tolerances)
+                facts["rounding"].append(leeway.rounding)
         else:
             facts["uncompared"] = facts["uncompared"] or "the model is invalid"
 
     def fill_for_code(self, model_format: str) -> None:
+        """Fill in the case of a model that only a compiler can read."""
         try:
             check_start(self.path)
             check_source(self.path, model_format)
@@ -216,21 +252,23 @@ class _Case:
             self.sets = [{"inputs": inputs, "outputs": outputs}]
 
     def _read_files(self, reader: Reader, files: DataFiles) -> tuple[dict[str, Value], list[Value]]:
-        names = [each.name for each in reader.inputs]
-        read = read_inputs(reader, files)
-        by_name = all(name in names for name, _ in read) and len(dict(read)) == len(read)
-        if len(read) > len(names):
-            raise Unfed(f"A data set has {len(read)} inputs, and the model {len(names)}.")
-        given = {str(name) if by_name else names[i]: value for i, (name, value) in enumerate(read)}
-        for spec in (each for each in reader.inputs if files.name and each.name in given):
-            given[spec.name] = fitted(given[spec.name], spec)
+        """Return the inputs that need not be made up, by name, and any outputs that are given.
+
+        The config's files go before the data set's `files`, and those before the model's examples.
+        """
+        names = [spec.name for spec in reader.inputs]
+        named_values = read_inputs(reader, files)
+        given: dict[str, Value] = {}
+        if not any(self.settings[key] for key in ("shapes", "dims", "ranges", "seed")):
+            given.update(zip(names, reader.examples))
+        given.update(_assign_to_inputs(named_values, reader.inputs, should_fit=bool(files.name)))
         for name, file in self.settings["inputs"].items():
-            given[name] = read_file(reader, file, "inputs", names.index(name))[1]
+            _, given[name] = read_file(reader, file, "inputs", names.index(name))
+
+        outputs: Sequence[File] = self.settings["outputs"]
         # A data set's outputs belong to its inputs, and to no others.
-        own_inputs = not self.settings["inputs"] and len(read) == len(names)
-        outputs = self.settings["outputs"] or (files.outputs if own_inputs else [])
-        sized = any(self.settings[key] for key in ("shapes", "dims", "ranges", "seed"))
-        given = {**dict(zip(names, () if sized else reader.examples)), **given}
+        if not outputs and not self.settings["inputs"] and len(named_values) == len(names):
+            outputs = files.outputs
         check_given(reader.inputs, given, expecting=bool(outputs))
         if outputs and reader.output_steps and len(outputs) != len(reader.output_steps):
             raise Unfed(
@@ -238,21 +276,22 @@ class _Case:
             )
         return given, [read_file(reader, file, "outputs", i)[1] for i, file in enumerate(outputs)]
 
-    def _fill_set(
-        self, reader: Reader, data_set: DataSet, given: dict[str, Value], expected: list[Value]
-    ) -> None:
-        data_set["inputs"] = make_inputs(reader.inputs, given, self.settings, GUESSES[0], False)
+    def _make_set(self, reader: Reader, given: dict[str, Value], expected: list[Value]) -> DataSet:
+        """Complete the `given` inputs, and add the `expected` outputs, or else the reference's."""
+        inputs = make_inputs(reader.inputs, given, self.settings, GUESSES[0], positive=False)
         if expected:
-            data_set["outputs"], self.facts["given"] = expected, True
-        elif self._death:
+            self.facts["given"] = True
+            return {"inputs": inputs, "outputs": expected}
+        if self._death:
             self.facts["uncompared"] = self._death
         elif self.settings["run"] and not self.facts["invalid"]:
             try:
-                data_set.update(self._run_reference(reader, given))
+                return self._run_reference(reader, given)
             except Invalid as error:
                 self.facts["invalid"] = str(error)
             except NoReference as error:
                 self.facts["uncompared"] = str(error)
+        return {"inputs": inputs}
 
     def _run_reference(self, reader: Reader, given: dict[str, Value]) -> DataSet:
         """Try our guesses at the inputs, preferring those that give finite outputs."""
@@ -270,7 +309,7 @@ class _Case:
                 except Rejected as error:
                     refusals.append(str(error))
                     continue
-                if all(np.isfinite(a).all() for a in flatten(outputs) if a.dtype.kind == "f"):
+                if _are_finite(outputs):
                     return {"inputs": inputs, "outputs": outputs}
                 fallback = fallback or {"inputs": inputs, "outputs": outputs}
             if fallback:
@@ -285,33 +324,66 @@ class _Case:
         )
 
     def _inputs_are_in_doubt(self, reader: Reader, given: dict[str, Value]) -> bool:
-        """Whether something other than a batch size or float values was ours or the config's."""
+        """Say whether we or the config chose more of the inputs than a batch size and floats."""
         for spec in reader.inputs:
-            shape = spec.shape or []
             if spec.shape is None:
                 return True
-            if any(isinstance(dim, str) for dim in (shape[1:] if len(shape) > 1 else shape)):
+            dims = spec.shape
+            if len(dims) > 1:
+                dims = dims[1:]  # The first is the batch size.
+            if any(isinstance(dim, str) for dim in dims):
                 return True
-            counts = spec.dtype is not None and is_exact(spec.dtype) and spec.dtype.itemsize > 1
-            if spec.name not in given and counts and not spec.bound and "mask" not in spec.name:
+            if spec.name in given or spec.bound or "mask" in spec.name:
+                continue
+            # Wide integers may be counts or indices, which the model need not accept.
+            if spec.dtype is not None and is_exact(spec.dtype) and spec.dtype.itemsize > 1:
                 return True
         return bool(self.settings["ranges"])
 
     def _fixed_shapes(self, reader: Reader) -> dict[str, list[int]]:
-        """The compiler is told the sizes of dynamic dimensions, unless they vary or are to stay."""
+        """Return the shapes to fix the dynamic inputs at, unless they vary or are to stay open."""
+        if self.settings["dynamic"]:
+            return {}
         fixed = {}
-        for index, spec in enumerate([] if self.settings["dynamic"] else reader.inputs):
+        for index, spec in enumerate(reader.inputs):
             if not _is_dynamic(spec):
                 continue
-            shapes = {each["inputs"][index].shape for each in self.sets}
+            shapes = {data_set["inputs"][index].shape for data_set in self.sets}
             if len(shapes) > 1:
                 return {}
             fixed[spec.name] = list(shapes.pop())
         return fixed
 
 
+def _assign_to_inputs(
+    named_values: list[tuple[str | None, Value]], inputs: list[Input], should_fit: bool
+) -> dict[str, Value]:
+    """Key `named_values` by the `inputs` that they are for.
+
+    They go by name if each names a different input, and otherwise by position. With `should_fit`,
+    they get their inputs' dtypes and batch axes.
+    """
+    names = [spec.name for spec in inputs]
+    if len(named_values) > len(names):
+        raise Unfed(f"A data set has {len(named_values)} inputs, and the model {len(names)}.")
+    assigned = {name: value for name, value in named_values if name in names}
+    if len(assigned) < len(named_values):
+        assigned = {name: value for name, (_, value) in zip(names, named_values)}
+    if should_fit:
+        for spec in inputs:
+            if spec.name in assigned:
+                assigned[spec.name] = fitted(assigned[spec.name], spec)
+    return assigned
+
+
+def _are_finite(outputs: list[Value]) -> bool:
+    return all(np.isfinite(array).all() for array in flatten(outputs) if array.dtype.kind == "f")
+
+
 def _is_dynamic(spec: Input) -> bool:
-    return spec.dtype is not None and (spec.shape is None or str in map(type, spec.shape))
+    if spec.dtype is None:
+        return False
+    return spec.shape is None or any(isinstance(dim, str) for dim in spec.shape)
 
 
 def _equal(one: Value, other: Value) -> bool:

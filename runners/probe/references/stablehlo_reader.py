@@ -22,26 +22,33 @@ _TYPE = re.compile(r"tensor<(?:[^<>]|<[^<>]*>)*>")
 
 
 def _tensors_in(text: str) -> list[Tensor]:
-    count = 1
-    while count:
-        text, count = _ASIDE.subn("", text)
-    tensors = list(map(tensor_of, _TYPE.findall(text)))
-    is_all = not re.sub(r"%\w+|attributes|[\s:,()]", "", _TYPE.sub("", text))
-    if not is_all or not all(each and "" not in each.shape for each in tensors):
-        raise NoReference("its `main` takes or gives more than tensors of fixed sizes")
-    return list(filter(None, tensors))
+    """Return the types in `text`, which lists a function's parameters or its results."""
+    removed = 1
+    while removed:
+        text, removed = _ASIDE.subn("", text)
+    refusal = "its `main` takes or gives more than tensors of fixed sizes"
+    other_types = re.sub(r"%\w+|attributes|[\s:,()]", "", _TYPE.sub("", text))
+    if other_types:
+        raise NoReference(refusal)
+    tensors = []
+    for mlir_type in _TYPE.findall(text):
+        tensor = tensor_of(mlir_type)
+        if tensor is None or "" in tensor.shape:
+            raise NoReference(refusal)
+        tensors.append(tensor)
+    return tensors
 
 
 class StablehloReader(Reader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
-        """Raises NoReference, after which the file counts as a compiler's own IR."""
+        """Open the file at `path`. If this raises NoReference, it counts as a compiler's own IR."""
         text = path.read_text("utf-8", errors="replace")
         main = _MAIN.search(text)
         if not main or "stablehlo." not in text or "!quant." in text:
             raise NoReference("it has no `main` in plain StableHLO")
         self.inputs = [
-            Input(f"arg{index}", dtype_named(each.dtype), each.shape)
-            for index, each in enumerate(_tensors_in(main[1]))
+            Input(f"arg{index}", dtype_named(tensor.dtype), tensor.shape)
+            for index, tensor in enumerate(_tensors_in(main[1]))
         ]
         self._results = _tensors_in(main[2])
         try:
@@ -52,8 +59,9 @@ class StablehloReader(Reader):
             raise NoReference("XLA cannot read it") from error
         self.operators = sorted(set(re.findall(r"\bstablehlo\.\w+", text)))
         elements = set(re.findall(r"[<x](\w+?\d+)>", re.sub(r"\dx", "<", text)))
-        self.dtypes = sorted({DTYPES[each] for each in elements & DTYPES.keys()})
-        self.quantized, self.output_steps = False, [None] * len(self._results)
+        self.dtypes = sorted({DTYPES[element] for element in elements & DTYPES.keys()})
+        self.quantized = False
+        self.output_steps = [None] * len(self._results)
         self._call = tf.function(self._call_module, jit_compile=True, autograph=False)
 
     def _call_module(self, *tensors: Any) -> Any:
@@ -61,8 +69,8 @@ class StablehloReader(Reader):
             tensors,
             version=xla.call_module_maximum_supported_version(),
             module=self._module,
-            Tout=[each.dtype for each in self._results],
-            Sout=[each.shape for each in self._results],
+            Tout=[result.dtype for result in self._results],
+            Sout=[result.shape for result in self._results],
             platforms=["CPU"],
         )
 
@@ -74,7 +82,7 @@ class StablehloReader(Reader):
 
     def run(self, inputs: list[Value]) -> list[Value]:
         try:
-            return [np.asarray(each) for each in self._call(*map(tf.constant, inputs))]
+            return [np.asarray(output) for output in self._call(*map(tf.constant, inputs))]
         except (tf.errors.OpError, TypeError, ValueError) as error:
-            said = str(getattr(error, "message", error)).strip().partition("\n")[0]
-            raise NoReference(f"XLA cannot run the model ({said[:300]})") from error
+            reason = str(getattr(error, "message", error)).strip().partition("\n")[0]
+            raise NoReference(f"XLA cannot run the model ({reason[:300]})") from error

@@ -33,34 +33,43 @@ def _dtype(dtype: Any) -> Any:
 
 def _shape(shape: Any) -> list[int | str] | None:
     dims = tf.TensorShape(shape)
-    return None if dims.rank is None else ["" if d is None else d for d in dims.as_list()]
+    if dims.rank is None:
+        return None
+    return ["" if size is None else size for size in dims.as_list()]
 
 
 def _meaning(error: Exception, refusal: type[Exception]) -> Exception:
+    """Turn `error` into NoReference if TensorFlow lacks something, and else into a `refusal`."""
     text = " ".join(str(getattr(error, "message", error)).split())[-1500:]
     if _LACKS.search(text) or isinstance(error, tf.errors.UnimplementedError):
         return NoReference(f"TensorFlow cannot run the model ({text})")
     return refusal(f"TensorFlow rejects the model: {text}")
 
 
+def _saved_nodes(folder: Path) -> list[Any]:
+    """List the nodes of all graphs and functions of the SavedModel in `folder`."""
+    from tensorflow.python.saved_model import loader_impl
+
+    try:
+        meta_graphs = loader_impl.parse_saved_model(str(folder)).meta_graphs
+    except (OSError, DecodeError) as error:
+        raise Unreadable(f"The file is truncated or corrupt ({error}). Save it again.") from error
+    nodes = []
+    for meta_graph in meta_graphs:
+        nodes.extend(meta_graph.graph_def.node)
+        for function in meta_graph.graph_def.library.function:
+            nodes.extend(function.node_def)
+    return nodes
+
+
 class SavedModelReader(Reader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
-        from tensorflow.python.saved_model import loader_impl
-
-        try:
-            graphs = loader_impl.parse_saved_model(str(path.parent)).meta_graphs
-        except (OSError, DecodeError) as error:
-            raise Unreadable(
-                f"The file is truncated or corrupt ({error}). Save it again."
-            ) from error
-        bodies = [
-            body
-            for g in graphs
-            for body in [g.graph_def.node, *(f.node_def for f in g.graph_def.library.function)]
-        ]
-        self.operators = sorted({node.op for body in bodies for node in body})
+        nodes = _saved_nodes(path.parent)
+        self.operators = sorted({node.op for node in nodes})
         self.quantized = any("Quant" in name for name in self.operators)
-        self.inputs, self.dtypes, self.output_steps = [], [], []
+        self.inputs = []
+        self.dtypes = []
+        self.output_steps = []
         self._trouble: Exception | None = None
         self._call: Any = None
         try:
@@ -78,13 +87,13 @@ class SavedModelReader(Reader):
         except (tf.errors.OpError, ValueError, RuntimeError) as error:
             self._trouble = _meaning(error, Invalid)
         else:
-            ends = [*self.served.inputs.values(), *self.served.outputs.values()]
-            self.inputs = [
-                Input(key, _dtype(each.dtype), _shape(each.tensor_shape))
-                for key, each in self.served.inputs.items()
-            ]
-            codes = {n.attr["T"].type for body in bodies for n in body if "T" in n.attr} - {0}
-            self.dtypes = sorted(tf.as_dtype(c).name for c in codes | {each.dtype for each in ends})
+            for key, tensor in self.served.inputs.items():
+                self.inputs.append(Input(key, _dtype(tensor.dtype), _shape(tensor.tensor_shape)))
+            codes = {node.attr["T"].type for node in nodes if "T" in node.attr}
+            codes.discard(0)  # The attribute is a list of types.
+            for tensor in [*self.served.inputs.values(), *self.served.outputs.values()]:
+                codes.add(tensor.dtype)
+            self.dtypes = sorted(tf.as_dtype(code).name for code in codes)
             self.output_steps = [None] * len(self.served.outputs)
 
     def check(self) -> None:
@@ -122,13 +131,13 @@ class KerasReader(Reader):
         if not getattr(self.model, "inputs", None):
             raise TypeError("this is no Keras model with known inputs; start it with keras.Input")
         specs = keras_specs(self.model)
-        self.inputs = [Input(s.name, _dtype(s.dtype), _shape(s.shape)) for s in specs]
+        self.inputs = [Input(spec.name, _dtype(spec.dtype), _shape(spec.shape)) for spec in specs]
         layers = list(self.model._flatten_layers())[1:]
         self.operators = sorted({type(layer).__name__ for layer in layers} - {"InputLayer"})
         self.dtypes = sorted({str(layer.compute_dtype) for layer in layers})
         self.quantized = False
         self.output_steps = [None] * len(self.model.outputs)
-        # A build's own Keras would draw other ones.
+        # A build's own Keras would draw other weights.
         self.weights = self.model.get_weights() if builder else []
 
     def check(self) -> None:
@@ -136,10 +145,11 @@ class KerasReader(Reader):
 
     def run(self, inputs: list[Value]) -> list[Value]:
         try:
-            outputs = keras_function(self.model)(*(tf.constant(to_tensorflow(v)) for v in inputs))
+            tensors = [tf.constant(to_tensorflow(value)) for value in inputs]
+            outputs = keras_function(self.model)(*tensors)
         except (tf.errors.OpError, ValueError) as error:
             raise _meaning(error, Rejected) from error
-        return [from_tensorflow(each.numpy()) for each in outputs]
+        return [from_tensorflow(output.numpy()) for output in outputs]
 
     def is_random(self, inputs: list[Value]) -> bool:
         return False  # Its random layers act only in training.

@@ -39,6 +39,12 @@ def _names(enumeration: type) -> dict[int, str]:
     return {code: name for name, code in vars(enumeration).items() if isinstance(code, int)}
 
 
+def _vector(table: Any, field: str) -> list[Any]:
+    """List the items of the vector `field` of a flatbuffer's `table`."""
+    length = getattr(table, f"{field}Length")()
+    return list(map(getattr(table, field), range(length)))
+
+
 class TfliteReader(Reader):
     def __init__(
         self, path: Path, builder: Builder | None = None, signature: str | None = None
@@ -65,21 +71,26 @@ class TfliteReader(Reader):
             raise Unreadable("The file holds no graph.")
         self._graph = graph = model.Subgraphs(0)
         known = _names(tflite.BuiltinOperator)
-        codes = [model.OperatorCodes(i) for i in range(model.OperatorCodesLength())]
-        names = [known.get(code.BuiltinCode(), str(code.BuiltinCode())) for code in codes]
-        operators = [graph.Operators(i) for i in range(graph.OperatorsLength())]
-        self._operators = [(names[each.OpcodeIndex()], each) for each in operators]
+        names = []
+        for code in _vector(model, "OperatorCodes"):
+            names.append(known.get(code.BuiltinCode(), str(code.BuiltinCode())))
+        self._operators = []
+        for operator in _vector(graph, "Operators"):
+            self._operators.append((names[operator.OpcodeIndex()], operator))
+        tensors = _vector(graph, "Tensors")
         self.operators = sorted(set(names))
-        self.dtypes = sorted({_dtype_name(graph.Tensors(i)) for i in range(graph.TensorsLength())})
-        self.inputs = [self._describe(graph.Inputs(i)) for i in range(graph.InputsLength())]
-        self.quantized = any(_scale(graph.Tensors(i)) for i in range(graph.TensorsLength()))
-        self.output_steps = [self._step(graph.Outputs(i)) for i in range(graph.OutputsLength())]
+        self.dtypes = sorted(set(map(_dtype_name, tensors)))
+        self.inputs = [self._describe(index) for index in _vector(graph, "Inputs")]
+        self.quantized = any(map(_scale, tensors))
+        self.output_steps = [self._step(index) for index in _vector(graph, "Outputs")]
 
     def _with_signature(self, content: bytes, wanted: str | None) -> bytes:
+        """Return `content` with the graph of the `wanted` signature, or the default one, first."""
         try:
             model = tflite.Model.GetRootAsModel(content, 0)
-            found = map(model.SignatureDefs, range(model.SignatureDefsLength()))
-            graphs = {each.SignatureKey().decode(): each.SubgraphIndex() for each in found}
+            graphs = {}
+            for signature in _vector(model, "SignatureDefs"):
+                graphs[signature.SignatureKey().decode()] = signature.SubgraphIndex()
         except Exception:  # The interpreter says what is wrong with the file.
             return content
         if wanted and wanted not in graphs:
@@ -87,14 +98,21 @@ class TfliteReader(Reader):
             raise Unfed(f"The config names the signature {wanted!r}. The model has: {known}.")
         if len(graphs) < 2:
             return content
-        key = wanted or min(graphs, key=lambda each: (each != "serving_default", graphs[each]))
+        if wanted:
+            key = wanted
+        elif "serving_default" in graphs:
+            key = "serving_default"
+        else:
+            key = min(graphs, key=lambda name: graphs[name])
         self.subgraph = graphs[key]
         if not wanted:
             self.warning = (
                 f"Of its signatures ({', '.join(graphs)}), only {key} was run. "
                 "For another, set `signature`."
             )
-        return with_first_graph(content, self.subgraph) if self.subgraph else content
+        if self.subgraph:
+            return with_first_graph(content, self.subgraph)
+        return content
 
     def check(self) -> None:
         if fault := shape_fault(self._graph, self._operators):
@@ -112,31 +130,35 @@ class TfliteReader(Reader):
 
     def _describe(self, index: int) -> Input:
         tensor = self._graph.Tensors(index)
-        shape: list[int | str] = [tensor.Shape(i) for i in range(tensor.ShapeLength())]
+        shape: list[int | str] = _vector(tensor, "Shape")
         for axis in range(min(tensor.ShapeSignatureLength(), len(shape))):
             if tensor.ShapeSignature(axis) < 0:
                 shape[axis] = ""
         name = _dtype_name(tensor)
-        name = "object" if name == "string" else name
+        if name == "string":
+            name = "object"
         dtype = np.dtype(name) if name in np.sctypeDict else None
         return Input((tensor.Name() or b"").decode(), dtype, shape, self._bound(index))
 
     def _bound(self, index: int) -> int | None:
-        carriers, bounds = {index}, []
+        """Return the size of the smallest table that the input tensor `index` indexes."""
+        carriers = {index}
+        bounds = []
         for name, operator in self._operators:
             if name in _KEEPS_VALUES and operator.Inputs(0) in carriers:
                 carriers.add(operator.Outputs(0))
-            elif name in _LOOKUPS and operator.Inputs(_LOOKUPS[name][1]) in carriers:
-                table = self._graph.Tensors(operator.Inputs(_LOOKUPS[name][0]))
-                axis = 0
-                if name == "GATHER" and (raw := operator.BuiltinOptions()):
-                    options = tflite.GatherOptions()
-                    options.Init(raw.Bytes, raw.Pos)
-                    axis = options.Axis()
-                bounds += [table.Shape(axis % table.ShapeLength())] if table.ShapeLength() else []
+            elif name in _LOOKUPS:
+                table_position, indices_position = _LOOKUPS[name]
+                if operator.Inputs(indices_position) not in carriers:
+                    continue
+                table = self._graph.Tensors(operator.Inputs(table_position))
+                rank = table.ShapeLength()
+                if rank:
+                    bounds.append(table.Shape(_lookup_axis(name, operator) % rank))
         return min(bounds, default=None)
 
     def _step(self, index: int) -> float | None:
+        """Return the distance between the values of the output `index`, if it is quantized."""
         if _scale(self._graph.Tensors(index)):
             return 1.0
         for name, operator in self._operators:
@@ -145,16 +167,30 @@ class TfliteReader(Reader):
         return None
 
 
+def _lookup_axis(name: str, operator: Any) -> int:
+    if name != "GATHER":
+        return 0
+    raw = operator.BuiltinOptions()
+    if not raw:
+        return 0
+    options = tflite.GatherOptions()
+    options.Init(raw.Bytes, raw.Pos)
+    return int(options.Axis())
+
+
 def _dtype_name(tensor: Any) -> str:
     return _names(tflite.TensorType).get(tensor.Type(), "unknown").lower()
 
 
 def _scale(tensor: Any) -> float | None:
     quantization = tensor.Quantization()
-    return float(quantization.Scale(0)) if quantization and quantization.ScaleLength() else None
+    if quantization and quantization.ScaleLength():
+        return float(quantization.Scale(0))
+    return None
 
 
 def _meaning(error: Exception, refusal: type[Exception]) -> Exception:
+    """Turn `error` into NoReference if TFLite lacks something, and else into a `refusal`."""
     text = " ".join(str(error).split())
     if _LACKS.search(text):
         return NoReference(f"TFLite's interpreter cannot run the model ({text})")

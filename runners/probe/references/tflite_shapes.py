@@ -29,17 +29,23 @@ def _fully_connected(data: Shape, weights: Shape, bias: Shape, output: Shape) ->
     return None
 
 
-def _convolution(filters_axis: int) -> Callable[..., str | None]:
+def _convolution(is_depthwise: bool) -> Callable[..., str | None]:
     def check(data: Shape, weights: Shape, bias: Shape, output: Shape) -> str | None:
-        if not weights or len(weights) != 4:
-            return (
-                weights and f"its weights have the shape {weights}, and must have four axes"
-            ) or None
-        filters = weights[filters_axis]
-        # A grouped convolution reads a part of the channels; a depthwise one multiplies them.
-        whole, part = (
-            (filters, data and data[-1]) if filters_axis else (data and data[-1], weights[3])
-        )
+        if not weights:
+            return None
+        if len(weights) != 4:
+            return f"its weights have the shape {weights}, and must have four axes"
+        channels = data[-1] if data else None
+        whole: int | None
+        part: int | None
+        if is_depthwise:  # It multiplies the channels.
+            filters = weights[3]
+            whole = filters
+            part = channels
+        else:  # A grouped convolution reads a part of the channels.
+            filters = weights[0]
+            whole = channels
+            part = weights[3]
         if whole and part and whole % part:
             return f"its input {data} has channels that do not fit its weights {weights}"
         if bias and np.prod(bias) != filters:
@@ -56,8 +62,9 @@ def _convolution(filters_axis: int) -> Callable[..., str | None]:
 def _elementwise(left: Shape, right: Shape, _: Shape, output: Shape) -> str | None:
     if not left or not right:
         return None
-    if any(a != b and 1 not in (a, b) for a, b in zip(left[::-1], right[::-1])):
-        return f"its inputs {left} and {right} do not broadcast"
+    for left_size, right_size in zip(reversed(left), reversed(right)):
+        if left_size != right_size and 1 not in (left_size, right_size):
+            return f"its inputs {left} and {right} do not broadcast"
     return None
 
 
@@ -67,28 +74,36 @@ def _reshape(data: Shape, _: Shape, __: Shape, output: Shape) -> str | None:
     return None
 
 
-_RULES = {
+# A rule takes the shapes of an operator's first three inputs and its output, and returns a fault.
+_RULES: dict[str, Callable[..., str | None]] = {
     "FULLY_CONNECTED": _fully_connected,
-    "CONV_2D": _convolution(0),
-    "DEPTHWISE_CONV_2D": _convolution(3),
+    "CONV_2D": _convolution(is_depthwise=False),
+    "DEPTHWISE_CONV_2D": _convolution(is_depthwise=True),
     "RESHAPE": _reshape,
     **dict.fromkeys(["ADD", "SUB", "MUL", "DIV"], _elementwise),
 }
 
 
 def shape_fault(graph: Any, operators: list[tuple[str, Any]]) -> str | None:
-    def declared(index: int) -> Shape:
-        tensor = graph.Tensors(index) if index >= 0 else None
-        if tensor is None or any(
-            tensor.ShapeSignature(i) < 0 for i in range(tensor.ShapeSignatureLength())
-        ):
-            return None
-        return [tensor.Shape(i) for i in range(tensor.ShapeLength())]
-
+    """Describe the first of `operators` whose shapes, as `graph` declares them, cannot be right."""
     for number, (name, operator) in enumerate(operators):
-        if name in _RULES and operator.OutputsLength():
-            inputs = [operator.Inputs(i) for i in range(operator.InputsLength())]
-            indices = [*[*inputs, -1, -1, -1][:3], operator.Outputs(0)]
-            if fault := _RULES[name](*map(declared, indices)):
-                return f"Operator {number}, {name}, is wrong: {fault}."
+        if name not in _RULES or not operator.OutputsLength():
+            continue
+        inputs: list[Shape] = [None, None, None]
+        for position in range(min(operator.InputsLength(), 3)):
+            inputs[position] = _declared_shape(graph, operator.Inputs(position))
+        output = _declared_shape(graph, operator.Outputs(0))
+        if fault := _RULES[name](*inputs, output):
+            return f"Operator {number}, {name}, is wrong: {fault}."
     return None
+
+
+def _declared_shape(graph: Any, index: int) -> Shape:
+    if index < 0:
+        return None
+    tensor = graph.Tensors(index)
+    if tensor is None:
+        return None
+    if any(tensor.ShapeSignature(axis) < 0 for axis in range(tensor.ShapeSignatureLength())):
+        return None
+    return [tensor.Shape(axis) for axis in range(tensor.ShapeLength())]

@@ -30,7 +30,9 @@ def from_torch(tensor: Any) -> Value:
     tensor = tensor.detach()
     if tensor.dtype == torch.bfloat16:
         return tensor.float().numpy().astype(dtype_named("bfloat16"))
-    return (tensor.int_repr() if tensor.is_quantized else tensor).numpy()
+    if tensor.is_quantized:
+        return tensor.int_repr().numpy()
+    return tensor.numpy()
 
 
 def _open(path: Path, model_format: str) -> Any:
@@ -45,35 +47,40 @@ def _open(path: Path, model_format: str) -> Any:
 
 
 def built_module(builder: Builder) -> tuple[Any, list[Value]]:
-    """With its example inputs."""
+    """Call `builder` with a fixed seed, and return its module and its example inputs."""
     torch.manual_seed(0)
-    made = builder()
-    if not (isinstance(made, tuple) and len(made) == 2 and isinstance(made[0], torch.nn.Module)):
+    built = builder()
+    if not (isinstance(built, tuple) and len(built) == 2 and isinstance(built[0], torch.nn.Module)):
         raise TypeError("a PyTorch builder must return (module, example inputs)")
-    return made[0].eval(), list(map(from_torch, pytree.tree_leaves(made[1])))
+    module, examples = built
+    return module.eval(), list(map(from_torch, pytree.tree_leaves(examples)))
 
 
 def state_of(module: Any) -> list[Any]:
-    """Those of its parameters and buffers that are plain floats, and so may have been drawn."""
-    plain = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-    return [
-        each
-        for each in [*module.parameters(), *module.buffers()]
-        if type(each.data) is torch.Tensor and each.dtype in plain and each.layout == torch.strided
-    ]
+    """List the parameters and buffers of `module` that are plain floats, and so may be drawn."""
+    floats = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+    state = []
+    for tensor in [*module.parameters(), *module.buffers()]:
+        is_plain = type(tensor.data) is torch.Tensor and tensor.layout == torch.strided
+        if is_plain and tensor.dtype in floats:
+            state.append(tensor)
+    return state
 
 
 def buffer_restorer(module: Any) -> Callable[[], None]:
-    """A model may write to its buffers. Every run that is compared starts from these values."""
-    owned = [
-        (owner, name, buffer, buffer.clone())
-        for owner in module.modules()
-        for name, buffer in owner.named_buffers(recurse=False)
-        if type(buffer) is torch.Tensor and buffer.is_contiguous() and not buffer.is_quantized
-    ]
+    """Return a function that puts the buffers of `module` back to what they hold now.
+
+    A model may write to its buffers, and every run that is compared must start from the same
+    values.
+    """
+    saved = []
+    for owner in module.modules():
+        for name, buffer in owner.named_buffers(recurse=False):
+            if type(buffer) is torch.Tensor and buffer.is_contiguous() and not buffer.is_quantized:
+                saved.append((owner, name, buffer, buffer.clone()))
 
     def restore() -> None:
-        for owner, name, buffer, values in owned:
+        for owner, name, buffer, values in saved:
             buffer.data.copy_(values)
             if getattr(owner, name) is not buffer:
                 setattr(owner, name, buffer)
@@ -82,19 +89,24 @@ def buffer_restorer(module: Any) -> Callable[[], None]:
 
 
 def _halves(values: Any) -> list[Any]:
-    """Computing in 16 bits loosens the tolerance, even where no weight or output shows it."""
+    """List the 16-bit float tensors among `values`.
+
+    Computing in 16 bits loosens the tolerance, even where no weight or output shows it.
+    """
     tensors = filter(torch.is_tensor, pytree.tree_leaves(values))
-    return [each for each in tensors if each.dtype in (torch.float16, torch.bfloat16)]
+    return [tensor for tensor in tensors if tensor.dtype in (torch.float16, torch.bfloat16)]
 
 
 class _HalvesSeen(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Keeps one tensor of each 16-bit float dtype that a function takes or returns."""
+
     def __init__(self) -> None:
         super().__init__()
         self.by_dtype: dict[Any, Any] = {}
 
     def __torch_function__(self, call: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = call(*args, **kwargs or {})
-        self.by_dtype.update({each.dtype: each for each in _halves([args, result])})
+        self.by_dtype.update({tensor.dtype: tensor for tensor in _halves([args, result])})
         return result
 
 
@@ -103,7 +115,7 @@ class _TorchReader(Reader):
 
     def _describe(self, operators: set[str], tensors: list[Any]) -> None:
         self.operators = sorted(operators)
-        self.dtypes = sorted({_name(each.dtype) for each in tensors if torch.is_tensor(each)})
+        self.dtypes = sorted({_name(tensor.dtype) for tensor in tensors if torch.is_tensor(tensor)})
         self.quantized = any("quantize" in name.lower() for name in operators)
         self.output_steps = []
         self._restore = buffer_restorer(self.module)
@@ -116,7 +128,7 @@ class _TorchReader(Reader):
 
     def run(self, inputs: list[Value]) -> list[Value]:
         try:
-            return [each.copy() for each in self._outputs(inputs)]  # One may be a buffer.
+            return [output.copy() for output in self._outputs(inputs)]  # One may be a buffer.
         finally:
             self._restore()
 
@@ -130,7 +142,7 @@ class _TorchReader(Reader):
             raise Rejected(
                 f"PyTorch rejects the model: {str(error).strip().splitlines()[-1:]}"
             ) from error
-        leaves = [each for each in pytree.tree_leaves(outputs) if each is not None]
+        leaves = [leaf for leaf in pytree.tree_leaves(outputs) if leaf is not None]
         if not all(map(torch.is_tensor, leaves)):
             raise NoReference("the model returns something other than tensors")
         self.output_steps = [None] * len(leaves)
@@ -148,23 +160,19 @@ class ExportedReader(_TorchReader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
         self._program = program = _open(path, "torch")
         self.module = program.module()
-        values = {n.name: n.meta.get("val") for n in program.graph.nodes if n.op == "placeholder"}
-        fed: dict[str, Any] = {
-            name: values.get(name) for name in program.graph_signature.user_inputs
-        }
-        self.inputs = [
-            Input(
-                str(name),
-                dtype_named(_name(value.dtype)),
-                [dim if isinstance(dim, int) else str(dim) for dim in value.shape],
-            )
-            if torch.is_tensor(value)
-            else Input(str(name), None, None)
-            for name, value in fed.items()
-        ]
-        calls = (str(n.target) for n in program.graph.nodes if n.op == "call_function")
-        tensors = [*values.values(), *_halves([n.meta.get("val") for n in program.graph.nodes])]
-        self._describe({re.sub(r"\.default$", "", name) for name in calls}, tensors)
+        placeholders = {}
+        operators = set()
+        values = []
+        for node in program.graph.nodes:
+            values.append(node.meta.get("val"))
+            if node.op == "placeholder":
+                placeholders[node.name] = node.meta.get("val")
+            elif node.op == "call_function":
+                operators.add(re.sub(r"\.default$", "", str(node.target)))
+        self.inputs = []
+        for name in dict.fromkeys(program.graph_signature.user_inputs):
+            self.inputs.append(_exported_input(str(name), placeholders.get(name)))
+        self._describe(operators, [*placeholders.values(), *_halves(values)])
         self.output_steps = [None] * len(program.graph_signature.user_outputs)
         saved = pytree.tree_leaves(program.example_inputs)
         if len(saved) == len(self.inputs) and all(map(torch.is_tensor, saved)):
@@ -175,12 +183,19 @@ class ExportedReader(_TorchReader):
         return self.module(*arguments, **keywords)
 
 
+def _exported_input(name: str, value: Any) -> Input:
+    if not torch.is_tensor(value):
+        return Input(name, None, None)
+    shape = [dim if isinstance(dim, int) else str(dim) for dim in value.shape]
+    return Input(name, dtype_named(_name(value.dtype)), shape)
+
+
 class TorchScriptReader(_TorchReader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
         self.module = _open(path, "torchscript")
         # Only a traced file has the shapes that it was traced with.
         shaped = torch.jit.load(str(path), map_location="cpu", _restore_shapes=True)
-        names = [each.name for each in self.module.forward.schema.arguments[1:]]
+        names = [argument.name for argument in self.module.forward.schema.arguments[1:]]
         self.inputs = []
         for name, value in zip(names, list(shaped.graph.inputs())[1:]):
             kind = value.type()
@@ -203,7 +218,10 @@ class ModuleReader(_TorchReader):
             Input(f"input{index}", value.dtype, list(value.shape))
             for index, value in enumerate(self.examples)
         ]
-        kinds = {type(each).__name__ for each in self.module.modules() if not list(each.children())}
+        kinds = set()
+        for layer in self.module.modules():
+            if not list(layer.children()):
+                kinds.add(type(layer).__name__)
         restore = buffer_restorer(self.module)
         # If it fails, `run` says so.
         with contextlib.suppress(Exception), torch.no_grad(), _HalvesSeen() as seen:

@@ -19,6 +19,7 @@ import resource
 import signal
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Callable, NamedTuple, NoReturn
 
@@ -42,6 +43,8 @@ _UNDER_WAY = b"!"
 
 
 class Service(NamedTuple):
+    """What a probe does with its requests. Each service's `start` returns one."""
+
     handle: Handler
     after_death: Callable[[Trace], None] = lambda trace: None
     group_of: Callable[[Request], str | None] = lambda request: None
@@ -50,28 +53,40 @@ class Service(NamedTuple):
 
 
 def main(parent: str, descriptor: str, wake: str, encoded: str) -> None:
+    """Serve requests with the `encoded` options, until they end or the process `parent` does.
+
+    Events go to `descriptor`, and a byte goes to `wake` whenever a request has ended.
+    """
     die_with(int(parent))
     keeper = Keeper(scratch=str(Path.cwd()))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
-    descriptors = int(descriptor), int(wake)
-    for each in descriptors:
-        os.set_inheritable(each, False)
+    os.set_inheritable(int(descriptor), False)
+    os.set_inheritable(int(wake), False)
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     gc.disable()  # It would spend up to a quarter of the imports' time, and find little.
     options: Options = decode(encoded)
+    footprint = None
     if options.checkout:
         os.dup2(os.open(options.checkout, os.O_RDONLY), CHECKOUT_DESCRIPTOR)
-    footprint = Footprint(options.checkout) if options.checkout else None
+        footprint = Footprint(options.checkout)
     # Last on the path, so that the interpreter's own packages win.
     sys.path += options.packages
     for name in options.imports:
         with contextlib.suppress(Exception):  # The job that needs it meets the error again.
             importlib.import_module(name)
     service = importlib.import_module(f"zoowatch_probe.{options.service}").start(options)
-    server = _Server(service, requests, keeper, footprint, *descriptors, Trace(int(descriptor)))
+    server = _Server(
+        service=service,
+        requests=requests,
+        keeper=keeper,
+        footprint=footprint,
+        descriptor=int(descriptor),
+        wake=int(wake),
+        trace=Trace(int(descriptor)),
+    )
     server.serve()
     os._exit(0)
 
@@ -99,11 +114,12 @@ class _Server:
             if group := self.service.group_of(request):
                 line = self._hand_over(group, request) or self.requests.readline()
             else:
-                self._report_end(*self._in_own_group(lambda: self._handle(request)))  # noqa: B023
+                code, memory = self._in_own_group(partial(self._handle, request))
+                self._report_end(code, memory)
                 line = self.requests.readline()
 
     def _in_own_group(self, work: Callable[[], None]) -> tuple[int, int]:
-        """Returns the fork's status and its peak memory."""
+        """Do `work` in a fork that leads a process group. Return its status and peak memory."""
         server = os.getpid()
 
         def prepared() -> None:
@@ -125,6 +141,7 @@ class _Server:
         return code, memory
 
     def _forked(self, work: Callable[[], None]) -> tuple[int, int, int]:
+        """Do `work` in a fork, and return its process id, its status and its peak memory."""
         _flush()
         child = self.footprint.fork() if self.footprint else os.fork()
         if not child:
@@ -160,8 +177,12 @@ class _Server:
         os.write(self.wake, b".")
 
     def _hand_over(self, group: str, first: Request) -> bytes:
-        """Returns the request that ended the group, if one did."""
-        state = Path("group").absolute()  # `_UNDER_WAY`, that request, or nothing
+        """Let a fork serve the requests of `group`, beginning with `first`.
+
+        Returns the line of the request that ended the group, or nothing if none did.
+        """
+        # How the fork tells us where it was when it ended: `_UNDER_WAY`, that line, or nothing.
+        state = Path("group").absolute()
         state.write_bytes(_UNDER_WAY)
 
         def serve_group() -> NoReturn:
@@ -170,24 +191,27 @@ class _Server:
             gc.freeze()
             request = first
             while True:
-                self._report_end_of(request, state)
+                self._serve_in_group(request, state)
                 line = self.requests.readline()
-                if not line or self.service.group_of(request := decode(line)) != group:
+                if line:
+                    request = decode(line)
+                if not line or self.service.group_of(request) != group:
                     state.write_bytes(line)
                     _exit()
                 state.write_bytes(_UNDER_WAY)
                 self.trace.send(Forked(os.getpid()))
 
-        ending = self._in_own_group(lambda: self.service.load_group(group, serve_group))
-        if (left := state.read_bytes()) != _UNDER_WAY:
-            return left
-        self._report_end(*ending)
+        code, memory = self._in_own_group(lambda: self.service.load_group(group, serve_group))
+        next_line = state.read_bytes()
+        if next_line != _UNDER_WAY:
+            return next_line
+        self._report_end(code, memory)
         return b""
 
-    def _report_end_of(self, request: Request, state: Path) -> None:
-        _, *ending = self._forked(lambda: self._handle(request))
+    def _serve_in_group(self, request: Request, state: Path) -> None:
+        _, code, memory = self._forked(lambda: self._handle(request))
         state.write_bytes(b"")
-        self._report_end(*ending)
+        self._report_end(code, memory)
 
 
 def _exit() -> NoReturn:

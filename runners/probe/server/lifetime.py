@@ -52,11 +52,12 @@ class Keeper:
             os.write(self._writing, b"%d\n" % group)
 
     def let_go(self) -> None:
-        """In a forked child, whose copy of the pipe would keep the keeper waiting."""
+        """Close a forked child's copy of the pipe, which would keep the keeper waiting."""
         os.close(self._writing)
 
 
 def _keep(reading: int, scratch: str | None) -> None:
+    """Wait until the pipe `reading` closes, then kill the last group named and remove `scratch`."""
     os.closerange(0, reading)
     os.closerange(reading + 1, 1 << 16)
     group = 0
@@ -76,4 +77,6 @@ def main(parent: str, *command: str) -> None:
         status = subprocess.call(command)
     except OSError as error:
         sys.exit(f"Cannot run {command[0]}: {error.strerror}")
-    sys.exit(status if status >= 0 else 128 - status)
+    if status < 0:  # A signal ended it. Say so as a shell does.
+        status = 128 - status
+    sys.exit(status)

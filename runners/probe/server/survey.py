@@ -15,17 +15,25 @@ if TYPE_CHECKING:
     from zoowatch_probe.protocol import Survey
 
 
-def main(module: str) -> None:
+def _installed_packages() -> dict[str, str]:
+    """Return each package's version, by its normalised name."""
     packages: dict[str, str] = {}
     for distribution in metadata.distributions():
         text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO")
         # Its description follows the headers, and takes most of the time to parse.
         fields = message_from_string(text.partition("\n\n")[0]) if text else distribution.metadata
         if fields and fields["Name"]:
-            packages.setdefault(re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"])
+            name = re.sub(r"[-_.]+", "-", fields["Name"]).lower()
+            packages.setdefault(name, fields["Version"])
+    return packages
+
+
+def main(module: str) -> None:
+    """Print the survey of this interpreter as JSON. `module` is the compiler's."""
+    packages = _installed_packages()
     try:
         spec = importlib.util.find_spec(module)
-    except ModuleNotFoundError:  # the package around it
+    except ModuleNotFoundError:  # The package around it is missing.
         spec = None
     survey: Survey = {
         "python": platform.python_version(),

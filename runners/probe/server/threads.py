@@ -10,7 +10,7 @@ THREAD_VARIABLES = ("ZOOWATCH_THREADS", "TVM_NUM_THREADS", "OMP_NUM_THREADS")
 
 
 def allowed_threads() -> int:
-    """One, unless `scoreboard` was asked for more."""
+    """Return how many threads a job may use: one, unless `scoreboard` was asked for more."""
     return int(os.environ.get(THREAD_VARIABLES[0], 1))
 
 
