@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from typing import Any, Iterator
 
 import numpy as np
@@ -21,7 +20,7 @@ _PARSERS = {"tflite": ann.ITfLiteParser, "onnx": ann.IOnnxParser}
 def _has_parser(model_format: str) -> bool:
     try:
         return bool(_PARSERS[model_format]())
-    except RuntimeError:  # What stands in for a parser that was not built.
+    except RuntimeError:  # A parser that was not built has a stand-in, which raises this.
         return False
 
 
@@ -30,9 +29,11 @@ def _runtime() -> Any:
 
 
 def layer_times(report: Any) -> Iterator[LayerTime]:
-    """From the profiler's JSON: each workload of the last run."""
-    for key, value in report.items() if isinstance(report, dict) else []:
-        if re.search(r"Workload_Execute", key):
+    """Yield the time of each workload of the last run, from the profiler's JSON `report`."""
+    if not isinstance(report, dict):
+        return
+    for key, value in report.items():
+        if "Workload_Execute" in key:
             for timer in value.values():
                 if isinstance(timer, dict) and timer.get("raw") and timer.get("unit") == "us":
                     yield {"name": key.partition("_Execute")[0], "ms": timer["raw"][-1] / 1000}
@@ -70,7 +71,8 @@ class ArmnnAdapter(Manifest):
         return network
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
-        backends, device = [ann.BackendId(self.target)], self._runtime.GetDeviceSpec()
+        backends = [ann.BackendId(self.target)]
+        device = self._runtime.GetDeviceSpec()
         with self.trace.running("Optimize"):
             return ann.Optimize(module, backends, device, ann.OptimizerOptions())[0]
 
@@ -79,18 +81,20 @@ class ArmnnAdapter(Manifest):
             return self._runtime.LoadNetwork(module)[0]
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
-        fed, wanted = self._bindings(names)
-        for (_, info), value in zip(fed, inputs):
+        input_bindings, output_bindings = self._bindings(names)
+        for (_, info), value in zip(input_bindings, inputs):
             if info.GetNumElements() != value.size:
                 raise Skip("Arm NN takes inputs only in the shapes that the file declares.")
-        tensors = ann.make_input_tensors(fed, [np.ascontiguousarray(each) for each in inputs])
-        outputs = ann.make_output_tensors(wanted)
+        tensors = ann.make_input_tensors(
+            input_bindings, [np.ascontiguousarray(array) for array in inputs]
+        )
+        outputs = ann.make_output_tensors(output_bindings)
 
         def call() -> None:
             self._runtime.EnqueueWorkload(compiled, tensors, outputs)
 
         def read(_: None) -> list[Value]:
-            values = [np.array(each) for each in ann.workload_tensors_to_ndarray(outputs)]
+            values = [np.array(array) for array in ann.workload_tensors_to_ndarray(outputs)]
             profiler = self._runtime.GetProfiler(compiled)
             profiler.EnableProfiling(True)
             call()
@@ -102,14 +106,18 @@ class ArmnnAdapter(Manifest):
         return Program(call, read)
 
     def _bindings(self, names: list[str]) -> tuple[list[Any], list[Any]]:
-        parser, model = self._parser, self._model
-        if model.format == "tflite":
-            names = list(parser.GetSubgraphInputTensorNames(0))
-            graph, outputs = [0], list(parser.GetSubgraphOutputTensorNames(0))
-        else:
-            assert model.case
-            graph, outputs = [], read_facts(model.case)["output_names"]
+        """Return the bindings of the inputs and of the outputs. ONNX's inputs go by `names`."""
+        parser = self._parser
+        if self._model.format == "tflite":
+            input_names = parser.GetSubgraphInputTensorNames(0)
+            output_names = parser.GetSubgraphOutputTensorNames(0)
+            return (
+                [parser.GetNetworkInputBindingInfo(0, name) for name in input_names],
+                [parser.GetNetworkOutputBindingInfo(0, name) for name in output_names],
+            )
+        assert self._model.case
+        output_names = read_facts(self._model.case)["output_names"]
         return (
-            [parser.GetNetworkInputBindingInfo(*graph, name) for name in names],
-            [parser.GetNetworkOutputBindingInfo(*graph, name) for name in outputs],
+            [parser.GetNetworkInputBindingInfo(name) for name in names],
+            [parser.GetNetworkOutputBindingInfo(name) for name in output_names],
         )

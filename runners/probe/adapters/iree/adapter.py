@@ -82,7 +82,7 @@ class IreeAdapter(Manifest):
         return Reach(Stage.CODEGEN, f"zoowatch only compiles for IREE's target {self.target}")
 
     def load(self, model: ModelFile) -> Signature | None:
-        """The module itself goes into a file, as text."""
+        """Write `model` to a file as MLIR text, and return the signature of the function to run."""
         with self.trace.running(f"import_{model.format}", self._inspect_import):
             module = self._import(model)
             module.verify()
@@ -122,7 +122,7 @@ class IreeAdapter(Manifest):
 
     def _inspect_import(self) -> Inspection:
         checks = dict.fromkeys(self.trusted_checkers(), "")
-        return Inspection({**checks}, fingerprint_of(_SOURCE.read_bytes()), _SOURCE)
+        return Inspection({**checks}, fingerprint_of(_SOURCE.read_bytes()), subject=_SOURCE)
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         flags = pipeline["flags"]
@@ -133,24 +133,35 @@ class IreeAdapter(Manifest):
     def compile(self, module: Signature | None, runnable: bool) -> Compiled:
         self._compilation = Compilation(self.trace, _SOURCE, self.target, self._flags)
         self._code = self._compilation.run()
-        return Compiled(runtime.Loaded(self._code, allowed_threads()) if runnable else None, module)
+        loaded = None
+        if runnable:
+            loaded = runtime.Loaded(self._code, allowed_threads())
+        return Compiled(loaded, signature=module)
 
     def generated_code(self) -> bytes | None:
         return self._code
 
     def inputs_of(self, module: Signature | None) -> list[Input]:
-        tensors = map(_tensor, _chosen(module).arguments)
-        return [Input(f"arg{i}", dtype_named(t.dtype), t.shape) for i, t in enumerate(tensors)]
+        inputs = []
+        for index, mlir_type in enumerate(_chosen(module).arguments):
+            tensor = _tensor(mlir_type)
+            inputs.append(Input(f"arg{index}", dtype_named(tensor.dtype), tensor.shape))
+        return inputs
 
     def bind(self, compiled: Compiled, inputs: list[Value], names: list[str]) -> Program:
-        loaded, signature = compiled.loaded, _chosen(compiled.signature)
-        assert loaded
-        results = [_tensor(each).dtype for each in signature.results]
-        for dtype in [*(_tensor(each).dtype for each in signature.arguments), *results]:
+        signature = _chosen(compiled.signature)
+        assert compiled.loaded
+        result_dtypes = [_tensor(mlir_type).dtype for mlir_type in signature.results]
+        argument_dtypes = [_tensor(mlir_type).dtype for mlir_type in signature.arguments]
+        for dtype in argument_dtypes + result_dtypes:
             if iree.runtime.array_interop.map_dtype_to_element_type(dtype_named(dtype)) is None:
                 raise Skip(f"This build's runtime cannot take or give a NumPy array of {dtype}.")
-        function, arguments = loaded.functions[signature.function], loaded.on_device(inputs)
-        return Program(lambda: function(*arguments), lambda made: runtime.on_host(made, results))
+        function = compiled.loaded.functions[signature.function]
+        arguments = compiled.loaded.on_device(inputs)
+        return Program(
+            call=lambda: function(*arguments),
+            read=lambda results: runtime.on_host(results, result_dtypes),
+        )
 
     def sample(self) -> tuple[Any, list[Value], list[Value]]:
         _SOURCE.write_text(SAMPLE)
@@ -161,27 +172,34 @@ class IreeAdapter(Manifest):
         if isinstance(subject, Run):
             assert self._compilation
             subject = self._compilation.input_of(subject)
-        text = subject.read_text(errors="replace") if isinstance(subject, Path) else subject
-        return _WEIGHTS.sub('"0x..."', text)
+        if isinstance(subject, Path):
+            subject = subject.read_text(errors="replace")
+        return _WEIGHTS.sub('"0x..."', subject)
 
     def explain(self, error: BaseException) -> Failure:
         if isinstance(error, CompileFailed):
             return error.failure
         text = str(error)
         if isinstance(error, CompilerToolError):  # A script has run the compiler.
-            status = re.search(r"Error code: (-?\d+)", text)
+            code = re.search(r"Error code: (-?\d+)", text)
+            status = int(code[1]) if code else 1
             printed = text.partition("Diagnostics:\n")[2].partition("\n\nInvoked with:")[0]
-            return failure_of(int(status[1]) if status else 1, errors_in(printed), printed)
+            return failure_of(status, errors_in(printed), printed)
         outcome, message = super().explain(error)
         # Its first line only says that there were errors.
-        if isinstance(error, ir.MLIRError) and (found := _DIAGNOSTIC.findall(text)):
-            message = "\n".join(found[:4])
+        if isinstance(error, ir.MLIRError):
+            diagnostics = _DIAGNOSTIC.findall(text)
+            if diagnostics:
+                message = "\n".join(diagnostics[:4])
         return Failure(outcome, message)
 
 
 def _as_in_a_bundle(flag: str) -> str:
+    """Return `flag` with the absolute path of a file cut down to the file's name."""
     name, _, value = flag.partition("=")
-    return f"{name}={Path(value).name}" if value[:1] == "/" and Path(value).is_file() else flag
+    if value.startswith("/") and Path(value).is_file():
+        return f"{name}={Path(value).name}"
+    return flag
 
 
 def _tensor(mlir_type: str) -> Tensor:

@@ -21,7 +21,7 @@ _LONGEST_LINE = 600
 
 
 class CompileFailed(Exception):
-    """Its text is what iree-compile printed."""
+    """iree-compile has failed. The exception's text is what it printed."""
 
     def __init__(self, failure: Failure, printed: str) -> None:
         super().__init__(printed)
@@ -29,27 +29,38 @@ class CompileFailed(Exception):
 
 
 def errors_in(text: str) -> list[str]:
-    """Each without its place in the file."""
-    found = []
-    for error in _ERROR.finditer(text) if "error: " in text or "ERROR: " in text else ():
+    """List the errors that `text` reports, without their places in the file."""
+    if "error: " not in text and "ERROR: " not in text:  # Far quicker than the pattern.
+        return []
+    errors = []
+    for error in _ERROR.finditer(text):
         line = _PRINTED_OPERATION.sub("", error[1])
         # Every operator that the importer leaves to the compiler is a torch.operator.
-        named = _ONNX_OPERATOR.findall(text, error.start(), error.end() + 4000)
-        if operator := next((each for each in named if each != "torch.operator"), None):
-            line = line.replace("'torch.operator'", f"'{operator}'")
-        found.append(line[:_LONGEST_LINE].rstrip())
-    return found
+        for operator in _ONNX_OPERATOR.findall(text, error.start(), error.end() + 4000):
+            if operator != "torch.operator":
+                line = line.replace("'torch.operator'", f"'{operator}'")
+                break
+        errors.append(line[:_LONGEST_LINE].rstrip())
+    return errors
 
 
 def failure_of(status: int, errors: list[str], last_printed: str) -> Failure:
-    """Of a process that exited with `status`. A signal is negative."""
+    """Say why iree-compile ended with `status`, which is negative for a signal.
+
+    `errors` are all that it reported, and `last_printed` is its output after the last pass.
+    """
     lines = [line.strip()[:_LONGEST_LINE] for line in last_printed.splitlines() if line.strip()]
-    words = [line for line in lines if _LAST_WORDS.search(line)][:1]
-    if any("out of memory" in line or "bad_alloc" in line for line in words):
-        return Failure("oom", words[0])
+    last_words = next(filter(_LAST_WORDS.search, lines), "")
+    if "out of memory" in last_words or "bad_alloc" in last_words:
+        return Failure("oom", last_words)
     if status < 0:
         death = f"iree-compile died of {signal.Signals(-status).name}"
-        return Failure("crash", f"{death}: {words[0]}" if words else f"{death}.")
-    said = list(dict.fromkeys(errors or (line.partition("  Try: ")[0] for line in lines)))[:4]
-    said = said or [f"iree-compile exited with status {status}, and printed nothing."]
-    return Failure("unsupported" if _UNSUPPORTED.search(said[0]) else "error", "\n".join(said))
+        if last_words:
+            return Failure("crash", f"{death}: {last_words}")
+        return Failure("crash", f"{death}.")
+    reasons = errors or [line.partition("  Try: ")[0] for line in lines]
+    if not reasons:
+        return Failure("error", f"iree-compile exited with status {status}, and printed nothing.")
+    outcome = "unsupported" if _UNSUPPORTED.search(reasons[0]) else "error"
+    distinct = list(dict.fromkeys(reasons))
+    return Failure(outcome, "\n".join(distinct[:4]))

@@ -6,11 +6,11 @@ from __future__ import annotations
 def flags_for(target: str) -> list[str]:
     # IREE's default would silently compute a float64 model in float32.
     flags = ["--mlir-disable-threading", "--iree-input-demote-f64-to-f32=false"]
-    if target not in ("llvm-cpu", "vmvx"):
-        return [*flags, f"--iree-hal-target-device={target}"]
-    return [
-        *flags,
-        "--iree-hal-target-device=local",
-        f"--iree-hal-local-target-device-backends={target}",
-        *(["--iree-llvmcpu-target-cpu=host"] if target == "llvm-cpu" else []),
-    ]
+    if target in ("llvm-cpu", "vmvx"):
+        flags.append("--iree-hal-target-device=local")
+        flags.append(f"--iree-hal-local-target-device-backends={target}")
+    else:
+        flags.append(f"--iree-hal-target-device={target}")
+    if target == "llvm-cpu":
+        flags.append("--iree-llvmcpu-target-cpu=host")
+    return flags

@@ -14,16 +14,16 @@ def new_context() -> Any:
 
 
 def from_onnx(model: Any, shapes: dict[str, list[int]]) -> Any:
-    """As iree-import-onnx does, once the inputs have these shapes."""
+    """Import `model` as iree-import-onnx does, after giving its inputs these `shapes`."""
     import onnx
     from iree.compiler.extras import onnx_importer
 
     model.graph.name = "main"
-    for each in model.graph.input:
-        if each.name in shapes:
-            shape = each.type.tensor_type.shape
+    for value in model.graph.input:
+        if value.name in shapes:
+            shape = value.type.tensor_type.shape
             shape.Clear()
-            for size in shapes[each.name]:
+            for size in shapes[value.name]:
                 shape.dim.add(dim_value=size)
     info = onnx_importer.ModelInfo(onnx.shape_inference.infer_shapes(model, data_prop=True))
     module = info.create_module(context=new_context()).operation
@@ -32,7 +32,10 @@ def from_onnx(model: Any, shapes: dict[str, list[int]]) -> Any:
 
 
 def made_functional(program: Any) -> Any:
-    """The importer takes no operator that writes in place. IREE itself decomposes the others."""
+    """Return `program` without operators that write in place, as the importer takes none.
+
+    IREE itself decomposes the other operators.
+    """
     import torch
 
     # A batch norm becomes these on the way, and IREE knows neither.
@@ -40,21 +43,24 @@ def made_functional(program: Any) -> Any:
     norms = [aten._native_batch_norm_legit_no_training, aten._native_batch_norm_legit]
     try:
         program = program.run_decompositions(torch._decomp.get_decompositions(norms))
-    except Exception:  # As it does on some saved programs with dynamic shapes.
-        schemas = (getattr(node.target, "_schema", None) for node in program.graph.nodes)
-        if any(schema and schema.is_mutable for schema in schemas):
-            raise
-    kinds = [each.kind.name for each in program.graph_signature.output_specs]
+    except Exception:  # It fails on some saved programs with dynamic shapes, which may not need it.
+        for node in program.graph.nodes:
+            schema = getattr(node.target, "_schema", None)
+            if schema and schema.is_mutable:
+                raise
+    kinds = [spec.kind.name for spec in program.graph_signature.output_specs]
     if set(kinds) - {"USER_OUTPUT"}:  # It would also return the buffers that it writes to.
         output = list(program.graph.nodes)[-1]
-        output.args = (tuple(a for a, kind in zip(output.args[0], kinds) if kind == "USER_OUTPUT"),)
+        kept = [value for value, kind in zip(output.args[0], kinds) if kind == "USER_OUTPUT"]
+        output.args = (tuple(kept),)
     return program
 
 
 def from_torch(program: Any) -> Any:
     from iree.compiler.extras.fx_importer import FxImporter
 
-    for name in program.graph_signature.non_persistent_buffers:  # It looks for all buffers there.
+    # The importer looks for all buffers in the state dict.
+    for name in program.graph_signature.non_persistent_buffers:
         program.state_dict[name] = program.constants[name]
     importer = FxImporter(context=new_context())
     importer.import_frozen_program(program)

@@ -8,7 +8,10 @@ from pathlib import Path
 
 
 def put_linker_on_path(compiler: str) -> None:
-    """It hands the linker's path to a shell unquoted, where a space would split it."""
+    """Have `compiler` find its linker on the PATH, if the linker's own path needs quoting.
+
+    It hands that path to a shell unquoted, where a space would split it.
+    """
     linker = Path(compiler).resolve().with_name("iree-lld")
     is_set = "IREE_LLVM_EMBEDDED_LINKER_PATH" in os.environ
     if not is_set and linker.exists() and shlex.quote(str(linker)) != str(linker):

@@ -24,16 +24,16 @@ _FAILED = re.compile(r" Failed\b(?:: | \()?([\w-]*)")
 class PassEvent(NamedTuple):
     name: str | None  # None for the end of the innermost pass
     seconds: float  # since the process began to profile
-    text: str  # what was printed since the last one
+    text: str  # what was printed since the event before
 
 
 class Dumps(NamedTuple):
     """The parts of the text between two events."""
 
-    ahead: str  # of any IR
+    ahead: str  # the text before any IR
     after: str | None = None  # the IR that the pass which has just ended left
     before: str | None = None  # the IR for the next pass
-    failed: str | None = None  # if the former failed: its name in flags, or ""
+    failed: str | None = None  # if the pass that ended failed: its name in flags, or ""
 
 
 class OutputReader:
@@ -42,11 +42,15 @@ class OutputReader:
         self._text: list[bytes] = []
 
     def feed(self, chunk: bytes) -> Iterator[PassEvent]:
-        content, start = self._unread + chunk, 0
+        """Yield the events that `chunk`, the next part of the output, completes."""
+        content = self._unread + chunk
+        start = 0
         for event in _PASS_EVENT.finditer(content):
             self._keep(content[start : event.start()])
             start = event.end()
-            name = None if event[2] is None else plain_name(event[2].decode(errors="replace"))
+            name = None
+            if event[2] is not None:
+                name = plain_name(event[2].decode(errors="replace"))
             yield PassEvent(name, int(event[1]) / 1e6, self._take_text())
         # The last line may be half an event.
         cut = max(start, content.rfind(b"\n", start) - 1)
@@ -54,7 +58,7 @@ class OutputReader:
         self._unread = content[cut:]
 
     def rest(self) -> str:
-        """What was printed after the last event."""
+        """Return what was printed after the last event."""
         self._keep(self._unread)
         return self._take_text()
 
@@ -65,28 +69,31 @@ class OutputReader:
             self._text.append(_ANY_EVENT.sub(b"", between))
 
     def _take_text(self) -> str:
-        text, self._text = b"".join(self._text), []
+        text = b"".join(self._text)
+        self._text = []
         return text.decode(errors="replace")
 
 
 def _events_in(between: bytes) -> int:
-    """Those that start a line, with the one that follows."""
+    """Count the events that start a line in `between`, and the one that follows it."""
     return between.count(b',\n{"name": "') + between.endswith(b",\n")
 
 
 def plain_name(name: str) -> str:
-    """Releases differ in namespaces, and in whether a name ends with Pass."""
+    """Return a pass's `name` without its namespace and ending in Pass, as releases differ there."""
     name = name.partition("<")[0].rpartition("::")[2]
-    return name if name.endswith("Pass") else f"{name}Pass"
+    if name.endswith("Pass"):
+        return name
+    return f"{name}Pass"
 
 
 def dumps_in(text: str) -> Dumps:
     ahead, *parts = _DUMP.split(text)
-    found = Dumps(ahead)
+    dumps = Dumps(ahead)
     for side, title, ir in zip(parts[::3], parts[1::3], parts[2::3]):
         if side == "Before":
-            found = found._replace(before=ir.strip())
+            dumps = dumps._replace(before=ir.strip())
         else:
             failed = _FAILED.search(title)
-            found = found._replace(after=ir.strip(), failed=failed[1] if failed else None)
-    return found
+            dumps = dumps._replace(after=ir.strip(), failed=failed[1] if failed else None)
+    return dumps

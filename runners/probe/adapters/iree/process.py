@@ -28,12 +28,21 @@ class Timed(NamedTuple):
     cpu: float  # the seconds that the process had used by then
 
 
+class _Reading(NamedTuple):
+    """The seconds that had passed, and that the process had used, at one read of its output."""
+
+    wall: float
+    cpu: float
+
+
 @lru_cache(maxsize=None)
 def phases() -> list[str]:
-    """In order, as this build's help lists them."""
+    """List the compiler's phases in order, as this build's help does."""
     text = subprocess.run([_tool(), "--help"], capture_output=True, text=True).stdout
     listed = re.search(r"--compile-to=.*\n((?: +=.*\n)+)", text)
-    names = re.findall(r"(?m)^ +=(\S+)", listed[1]) if listed else []
+    if not listed:
+        return []
+    names = re.findall(r"(?m)^ +=(\S+)", listed[1])
     return [name for name in names if name not in ("start", "end")]
 
 
@@ -50,7 +59,7 @@ def _tool() -> str:
 
 
 class Compile:
-    """One process. `status`, `wall`, `cpu` and `rest` are set once `batches` has ended."""
+    """A run of iree-compile. `status`, `wall`, `cpu` and `rest` are set once `batches` ends."""
 
     def __init__(self, arguments: list[str], folder: Path) -> None:
         self._began = time.monotonic()
@@ -62,7 +71,10 @@ class Compile:
             cwd=folder,
             env={**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"},
         )
-        self.status, self.wall, self.cpu, self.rest = 0, 0.0, 0.0, ""
+        self.status = 0
+        self.wall = 0.0
+        self.cpu = 0.0
+        self.rest = ""
 
     def __enter__(self) -> Compile:
         return self
@@ -72,25 +84,33 @@ class Compile:
         self._process.__exit__(None, None, None)
 
     def batches(self) -> Iterator[list[Timed]]:
-        """Events have wall times only. The CPU time between two reads is spread evenly."""
+        """Yield the events of each read of the process's output, until it ends.
+
+        Events have wall times only, so the CPU time between two reads is spread evenly.
+        """
         assert self._process.stdout
-        pipe, reader, room = self._process.stdout.fileno(), OutputReader(), 1 << 16
+        pipe = self._process.stdout.fileno()
+        room = 1 << 16
         with suppress(OSError):
             room = fcntl.fcntl(pipe, _F_SETPIPE_SZ, _PIPE_BYTES)
-        used, before, lag = _children_cpu(), (0.0, 0.0), float("inf")
+        reader = OutputReader()
+        earlier_children_cpu = _children_cpu()
+        before = _Reading(wall=0.0, cpu=0.0)
+        lag = float("inf")  # how far the process's clock is behind ours
         while chunk := os.read(pipe, room):
-            now = time.monotonic() - self._began, max(self._cpu_so_far(), before[1])
+            now = _Reading(time.monotonic() - self._began, max(self._cpu_so_far(), before.cpu))
             events = list(reader.feed(chunk))
             if events:
-                lag = min(lag, now[0] - events[-1].seconds)  # of its clock behind ours
-                yield [Timed(e, _between(before, now, e.seconds + lag)) for e in events]
+                lag = min(lag, now.wall - events[-1].seconds)
+                yield [Timed(event, _cpu_at(event.seconds + lag, before, now)) for event in events]
             before = now
             # Waking for each of its writes would cost more than they do.
             if len(chunk) < room // 4:
                 time.sleep(_PAUSE_SECONDS)
-        self.status, self.rest = self._process.wait(), reader.rest()
+        self.status = self._process.wait()
+        self.rest = reader.rest()
         self.wall = time.monotonic() - self._began
-        self.cpu = max(_children_cpu() - used, before[1])
+        self.cpu = max(_children_cpu() - earlier_children_cpu, before.cpu)
 
     def _cpu_so_far(self) -> float:
         try:
@@ -104,6 +124,8 @@ def _children_cpu() -> float:
     return times.children_user + times.children_system
 
 
-def _between(first: tuple[float, float], last: tuple[float, float], wall: float) -> float:
-    share = (wall - first[0]) / max(last[0] - first[0], 1e-9)
-    return first[1] + (last[1] - first[1]) * min(max(share, 0.0), 1.0)
+def _cpu_at(wall: float, first: _Reading, last: _Reading) -> float:
+    """Interpolate the CPU time at `wall`, between the readings `first` and `last`."""
+    share = (wall - first.wall) / max(last.wall - first.wall, 1e-9)
+    share = min(max(share, 0.0), 1.0)
+    return first.cpu + (last.cpu - first.cpu) * share

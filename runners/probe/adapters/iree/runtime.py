@@ -14,16 +14,23 @@ class Loaded:
             iree.runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
         config = iree.runtime.Config("local-task" if threads > 1 else "local-sync")
         module = iree.runtime.VmModule.copy_buffer(config.vm_instance, content)
-        self.device, self.functions = config.device, iree.runtime.load_vm_module(module, config)
+        self.device = config.device
+        self.functions = iree.runtime.load_vm_module(module, config)
 
     def on_device(self, inputs: list[Any]) -> list[Any]:
-        return [iree.runtime.asdevicearray(self.device, each) for each in inputs]
+        return [iree.runtime.asdevicearray(self.device, value) for value in inputs]
 
 
 def on_host(results: Any, dtypes: list[str]) -> list[Any]:
-    """IREE's integers have no sign, so those that the function declares unsigned are read so."""
-    listed = results if isinstance(results, tuple) else () if results is None else (results,)
-    arrays = [np.array(each.to_host()) for each in listed]
+    """Copy a function's `results` into arrays. `dtypes` are those that the function declares.
+
+    IREE's integers have no sign, so only the declaration tells which are unsigned.
+    """
+    if results is None:
+        return []
+    if not isinstance(results, tuple):
+        results = (results,)
+    arrays = [np.array(result.to_host()) for result in results]
     for index, (array, dtype) in enumerate(zip(arrays, dtypes)):
         if dtype == f"u{array.dtype.name}":
             arrays[index] = array.view(dtype)

@@ -14,17 +14,20 @@ class Signature(NamedTuple):
 
 
 def signature_of(module: Any) -> Signature | None:
-    """Of `main`, or else of the only public function."""
+    """Return the signature of the only public function of `module`, or else of `main`."""
     public = {}
-    for each in module.regions[0].blocks[0].operations:
-        attributes = each.attributes
-        is_private = "sym_visibility" in attributes and "public" not in str(
-            attributes["sym_visibility"]
-        )
-        if each.operation.name in ("func.func", "util.func") and not is_private:
+    for operation in module.regions[0].blocks[0].operations:
+        attributes = operation.attributes
+        if operation.operation.name in ("func.func", "util.func") and _is_public(attributes):
             public[ir.StringAttr(attributes["sym_name"]).value] = attributes["function_type"]
-    name = next(iter(public)) if len(public) == 1 else "main"
+    name = "main"
+    if len(public) == 1:
+        (name,) = public
     if name not in public:
         return None
     types = ir.FunctionType(ir.TypeAttr(public[name]).value)
     return Signature(name, list(map(str, types.inputs)), list(map(str, types.results)))
+
+
+def _is_public(attributes: Any) -> bool:
+    return "sym_visibility" not in attributes or "public" in str(attributes["sym_visibility"])

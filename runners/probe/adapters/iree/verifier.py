@@ -31,18 +31,27 @@ module attributes {transform.with_named_sequence} {
 
 
 def script_setting_visibility(value: str) -> str:
-    """For the transform dialect. The verifier takes only public, private and nested."""
+    """Return a script in the transform dialect that sets each function's visibility to `value`.
+
+    The verifier takes only public, private and nested.
+    """
     return _SET_VISIBILITY.replace("VALUE", value)
 
 
 @lru_cache(maxsize=None)
 def verifies(flags: tuple[str, ...]) -> bool:
-    """`flags` are a pipeline's, which may turn the verifier off."""
-    return _verdict_on("public", flags) == "" and "visibility" in (_verdict_on("bad", flags) or "")
+    """Say whether the build verifies with a pipeline's `flags`, which may turn that off."""
+    if _verdict_on("public", flags) != "":
+        return False
+    verdict = _verdict_on("bad", flags)
+    return verdict is not None and "visibility" in verdict
 
 
 def _verdict_on(visibility: str, flags: tuple[str, ...]) -> str | None:
-    """None if the compile fails in any other way than by the verdict on that very pass."""
+    """Have a pass set `visibility`, and return the verifier's diagnostic, or "" if it accepts.
+
+    Returns None if the compile fails in any other way than by the verdict on that very pass.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "sample.mlir").write_text(SAMPLE)
         Path(scratch, "script.mlir").write_text(script_setting_visibility(visibility))
@@ -53,12 +62,18 @@ def _verdict_on(visibility: str, flags: tuple[str, ...]) -> str | None:
             "--compile-to=preprocessing",
             "--profile-actions-to=-",
             "--mlir-print-ir-after-failure",
-            *("sample.mlir", "-o", "out.mlir"),
+            "sample.mlir",
+            "-o",
+            "out.mlir",
         ]
+        names = []  # for each event, the pass that starts, or None where one ends
         with Compile(arguments, Path(scratch)) as process:
-            events = [each.event for batch in process.batches() for each in batch]
+            for batch in process.batches():
+                names += [timed.event.name for timed in batch]
     if process.status == 0:
-        return "" if events else None
-    dumps, last = dumps_in(process.rest), [each.name for each in events[-2:]]
-    is_verdict = dumps.failed is not None and last == ["InterpreterPass", None]
-    return next(iter(errors_in(dumps.ahead)), None) if is_verdict else None
+        return "" if names else None
+    dumps = dumps_in(process.rest)
+    errors = errors_in(dumps.ahead)
+    if errors and dumps.failed is not None and names[-2:] == ["InterpreterPass", None]:
+        return errors[0]
+    return None

@@ -26,6 +26,8 @@ from zoowatch_probe.trace import Inspection, Trace
 
 _DUMPS = Path("dumps").absolute()
 _VERIFIERS = {"tflite": logs.MLIR, "xla": logs.HLO}  # by pipeline
+# The lines of an error that only say where it arose.
+_WHEREABOUTS = re.compile(r'\s*(File "|Graph execution|Detected at node|\[\[)|    ')
 _ILL_TYPED = re.compile(
     r"hlo verifier|hlo-verifier|during context \[|failed to verify|op (operand|result) #\d+ must"
 )
@@ -47,14 +49,16 @@ class TensorFlowAdapter(Manifest):
         self._served: Served | None = None
         self._variant: str | None = None
         self._verifier: str | None = None  # the pipeline's, if it is trusted
-        self._error: str | None = None  # that ended the stage
+        self._error: str | None = None  # the one that ended the stage
         shutil.rmtree(_DUMPS, ignore_errors=True)
         os.environ["TF_DUMP_GRAPH_PREFIX"] = str(_DUMPS / "graphs")
 
     @classmethod
     def trusted_checkers(cls) -> list[str]:
         trusted = list(filter(verifiers.is_trusted, _VERIFIERS.values()))
-        return ["graph", *trusted] if grappler.is_trusted() else trusted
+        if grappler.is_trusted():
+            trusted.insert(0, "graph")
+        return trusted
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
         self._variant = pipeline["variant"]  # It decides how the model is loaded.
@@ -68,15 +72,18 @@ class TensorFlowAdapter(Manifest):
                 return tf.lite.Interpreter(
                     model_content=model.path.read_bytes(), num_threads=allowed_threads()
                 )
-        if self.trace.inspecting and (verifier := _VERIFIERS.get(self._variant or "")):
+        verifier = _VERIFIERS.get(self._variant or "")
+        if verifier and self.trace.inspecting:
             with self.trace.untimed(), self.trace.our_work():
-                self._verifier = verifier if verifiers.is_trusted(verifier) else None
-        keras = None if model.format == "saved-model" else models.keras_model(model)
+                if verifiers.is_trusted(verifier):
+                    self._verifier = verifier
+        keras = None
+        if model.format != "saved-model":
+            keras = models.keras_model(model)
         if self._variant is None:
+            folder = frameworks.export_keras(keras) if keras else model.path.parent
             try:
-                self._served = Served(
-                    frameworks.export_keras(keras) if keras else model.path.parent, True
-                )
+                self._served = Served(folder, optimize=True)
             except NoSignature as error:
                 raise Skip(str(error)) from error
         return models.Loaded(model, keras)
@@ -84,18 +91,20 @@ class TensorFlowAdapter(Manifest):
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         if self._variant != "tflite":
             return module
-        maker = tf.lite.TFLiteConverter
-        converter = (
-            maker.from_keras_model(module.keras)
-            if module.keras
-            else maker.from_saved_model(str(module.model.path.parent))
-        )
-        timing_flags = {"enable_timing": True, "mlir_enable_timing": True}
-        for name, value in [
-            *timing_flags.items(),
-            *((name, str(_DUMPS / "mlir")) for name in ("ir_dump_dir", "mlir_dump_dir")),
-            *((f"{prefix}elide_elementsattrs_if_larger", 16) for prefix in ("", "mlir_")),
-        ]:
+        if module.keras:
+            converter = tf.lite.TFLiteConverter.from_keras_model(module.keras)
+        else:
+            converter = tf.lite.TFLiteConverter.from_saved_model(str(module.model.path.parent))
+        # Releases have each of these under one of two names.
+        options = {
+            "enable_timing": True,
+            "mlir_enable_timing": True,
+            "ir_dump_dir": str(_DUMPS / "mlir"),
+            "mlir_dump_dir": str(_DUMPS / "mlir"),
+            "elide_elementsattrs_if_larger": 16,
+            "mlir_elide_elementsattrs_if_larger": 16,
+        }
+        for name, value in options.items():
             if hasattr(converter, name):
                 setattr(converter, name, value)
         content = converter.convert()
@@ -111,7 +120,8 @@ class TensorFlowAdapter(Manifest):
                 self.trace.send(Facts(frozen=True))
             return models.xla_binder(module)
         if self._variant == "tflite":
-            return models.converted_binder(*module)
+            loaded, content = module
+            return models.converted_binder(loaded, content)
         with self.trace.running("allocate_tensors"):
             module.allocate_tensors()
         return lambda inputs: Program(tflite_runs.bound(module, inputs))
@@ -132,61 +142,83 @@ class TensorFlowAdapter(Manifest):
     @classmethod
     def after_death(cls, trace: Trace) -> None:
         # Nothing may run here: this is the process that forks the next job.
-        passes = _passes_in(console.left_behind(), lambda _: Inspection({}), list, died=True)
+        passes = _passes_in(console.left_behind(), _inspect_nothing, usual_order=list, died=True)
         console.report(trace, passes)
 
     def explain(self, error: BaseException) -> Failure:
         outcome, message = super().explain(error)
-        # Its errors open with where the operator was defined, and end with what is wrong.
         text = str(getattr(error, "message", "") or error)
-        telling = [
-            line.strip()
-            for line in text.splitlines()
-            if line.strip()
-            and not re.match(r'\s*(File "|Graph execution|Detected at node|\[\[)|    ', line)
-        ]
-        marked = [line for line in telling if re.search(f"error: |{self.unsupported}", line, re.I)]
-        if telling and outcome != "oom":
-            first = re.sub(r"^.*?error: (loc\(.*\): )?", "", (marked or telling)[0])
-            first = re.sub(r"graph __inference\S+", "the graph", first)
-            message = "\n".join([f"{type(error).__name__}: {first}", *telling[1:4]])
+        if outcome != "oom":
+            gist = self._gist(text)
+            if gist is not None:
+                message = f"{type(error).__name__}: {gist}"
+        is_unimplemented = isinstance(error, tf.errors.UnimplementedError)
         if isinstance(error, tf.errors.ResourceExhaustedError):
             outcome = "oom"
-        elif re.search(self.unsupported, text, re.I) or isinstance(
-            error, tf.errors.UnimplementedError
-        ):
+        elif is_unimplemented or re.search(self.unsupported, text, re.I):
             outcome = "unsupported"
         elif _ILL_TYPED.search(text):
             outcome = "ill-typed"
         return Failure(outcome, message)
 
+    def _gist(self, text: str) -> str | None:
+        """Return the lines of an error's `text` that say what is wrong, if it has any.
+
+        TensorFlow's errors open with where the operator was defined.
+        """
+        lines = []
+        for line in text.splitlines():
+            if line.strip() and not _WHEREABOUTS.match(line):
+                lines.append(line.strip())
+        if not lines:
+            return None
+        first = lines[0]
+        for line in lines:
+            if re.search(f"error: |{self.unsupported}", line, re.I):
+                first = line
+                break
+        first = re.sub(r"^.*?error: (loc\(.*\): )?", "", first)
+        first = re.sub(r"graph __inference\S+", "the graph", first)
+        return "\n".join([first, *lines[1:4]])
+
     def _report(self, lines: list[LogLine]) -> None:
         offset = self.trace.clock()[0] - time.time()
         with self.trace.untimed():
-            inspect = self._inspector.inspect if self.trace.inspecting else lambda _: Inspection({})
             passes = _passes_in(
-                lines, inspect, self._usual_order, False, self._verifier, self._error
+                lines,
+                inspect=self._inspector.inspect if self.trace.inspecting else _inspect_nothing,
+                usual_order=self._usual_order,
+                died=False,
+                verifier=self._verifier,
+                error=self._error,
             )
             console.report(self.trace, passes, offset)
             shutil.rmtree(_DUMPS, ignore_errors=True)
         self.trace.discount(sum(graph.dumping for graph in logs.grappler_graphs(lines)))
 
     def _usual_order(self) -> list[str]:
-        """This build's optimizers, as it runs them on a healthy graph."""
+        """List this build's optimizers, as it runs them on a healthy graph."""
 
         def read(lines: list[LogLine]) -> None:
-            names = [step.name for graph in logs.grappler_graphs(lines)[:1] for step in graph.steps]
-            self._order = list(dict.fromkeys(names))
+            graphs = logs.grappler_graphs(lines)
+            steps = graphs[0].steps if graphs else []
+            self._order = list(dict.fromkeys(step.name for step in steps))
 
         if self._order is None:
-            v1 = tf.compat.v1
-            with contextlib.suppress(Exception), console.captured(
-                self.trace, read
-            ), tf.Graph().as_default():
-                x = v1.placeholder(tf.float32, [2])
-                with v1.Session() as session:
-                    session.run(tf.sin(tf.cos(tf.exp(x)) * x), {x: [1, 2]})
+            with contextlib.suppress(Exception), console.captured(self.trace, read):
+                _run_healthy_graph()
         return self._order or []
+
+
+def _run_healthy_graph() -> None:
+    with tf.Graph().as_default():
+        x = tf.compat.v1.placeholder(tf.float32, [2])
+        with tf.compat.v1.Session() as session:
+            session.run(tf.sin(tf.cos(tf.exp(x)) * x), {x: [1, 2]})
+
+
+def _inspect_nothing(dump: str | None) -> Inspection:
+    return Inspection({})
 
 
 def _passes_in(
@@ -197,11 +229,19 @@ def _passes_in(
     verifier: str | None = None,
     error: str | None = None,
 ) -> list[LoggedPass]:
+    """Return the passes of Grappler, MLIR and XLA in the log `lines`, with unfinished ones last.
+
+    `died` says that the log ends with the process's death. `verifier` is the trusted checker, and
+    `error` is what ended the stage. `inspect` and `usual_order` are as for `grappler.as_pass`.
+    """
     graphs = logs.grappler_graphs(lines)
-    passes = [grappler.as_pass(g, inspect, usual_order, died and g is graphs[-1]) for g in graphs]
+    passes = []
+    for graph in graphs:
+        is_open = died and graph is graphs[-1]
+        passes.append(grappler.as_pass(graph, inspect, usual_order, is_open))
     stuck = logs.unfinished_mlir_pass(_DUMPS / "mlir")
-    passes += logs.mlir_passes(lines, verifier == logs.MLIR, stuck)
-    passes += logs.hlo_passes(lines, verifier == logs.HLO, error)
+    passes += logs.mlir_passes(lines, is_verified=verifier == logs.MLIR, unfinished=stuck)
+    passes += logs.hlo_passes(lines, is_verified=verifier == logs.HLO, error=error)
     if stuck:
         passes.append(LoggedPass(stuck, time.time()))
-    return sorted(passes, key=lambda each: (each.end is None, each.start))
+    return sorted(passes, key=lambda logged: (logged.end is None, logged.start))

@@ -20,25 +20,34 @@ _ABOUT_TYPES = re.compile(
 
 
 def diagnose(graph: Any) -> str | None:
-    """Importing a graph infers its shapes and dtypes. None where it fails for another reason."""
+    """Return what is wrong with the shapes and dtypes of `graph`, or "" if nothing is.
+
+    Importing a graph infers them. Returns None if the import fails for another reason.
+    """
     for node in graph.node:
         node.device = ""
     try:
         with tf.Graph().as_default():
             tf.import_graph_def(graph, name="")
     except Exception as error:
-        return str(error)[:2000] if _ABOUT_TYPES.search(str(error)) else None
+        if _ABOUT_TYPES.search(str(error)):
+            return str(error)[:2000]
+        return None
     return ""
 
 
 @lru_cache(maxsize=None)
 def is_trusted() -> bool:
+    """Say whether `diagnose` accepts a known-good graph and rejects a known-bad one."""
+
     def sample(size: int) -> Any:
         with tf.Graph().as_default() as graph:
-            tf.add(*(tf.compat.v1.placeholder(tf.float32, [2], name) for name in "xy"))
-        made = graph.as_graph_def()
-        made.node[0].attr["shape"].shape.dim[0].size = size
-        return made
+            x = tf.compat.v1.placeholder(tf.float32, [2], "x")
+            y = tf.compat.v1.placeholder(tf.float32, [2], "y")
+            tf.add(x, y)
+        definition = graph.as_graph_def()
+        definition.node[0].attr["shape"].shape.dim[0].size = size
+        return definition
 
     return diagnose(sample(2)) == "" and bool(diagnose(sample(3)))
 
@@ -57,13 +66,12 @@ class GraphInspector:
                 text_format.Parse(content, graph)
         except Exception:
             return Inspection({})
-        parts = sorted(
-            p.SerializeToString(deterministic=True) for p in [*graph.node, *graph.library.function]
-        )
-        mark = fingerprint_of(b"".join(parts))
-        if mark not in self._known:
-            self._known[mark] = diagnose(graph) if is_trusted() else None
-        return Inspection({"graph": self._known[mark]}, mark, graph)
+        messages = [*graph.node, *graph.library.function]
+        parts = sorted(message.SerializeToString(deterministic=True) for message in messages)
+        fingerprint = fingerprint_of(b"".join(parts))
+        if fingerprint not in self._known:
+            self._known[fingerprint] = diagnose(graph) if is_trusted() else None
+        return Inspection({"graph": self._known[fingerprint]}, fingerprint, graph)
 
 
 def as_pass(
@@ -72,36 +80,47 @@ def as_pass(
     usual_order: Callable[[], list[str]],
     is_open: bool,
 ) -> LoggedPass:
-    """`is_open`: the process died here. `usual_order` gives the optimizers of a healthy graph."""
+    """Return Grappler's work on `graph` as one pass, with its optimizers inside.
+
+    `inspect` checks a dump, and `usual_order` gives the optimizers of a healthy graph. `is_open`
+    says that the log ends here with the process's death.
+    """
     before = inspect(graph.dump)
     # A graph that our check cannot take even before any pass says nothing about the passes.
     checkable = before.checks == {"graph": ""}
     whole = LoggedPass("MetaOptimizer", graph.start, graph.start)
     for index, step in enumerate(graph.steps):
-        seen = inspect(step.dump)
-        seen = seen if checkable else seen._replace(checks={})
-        done = LoggedPass(step.name, step.start, step.end, None, seen, whole.inspection)
+        after = inspect(step.dump)
+        if not checkable:
+            after = after._replace(checks={})
+        logged = LoggedPass(
+            step.name, step.start, step.end, inspection=after, before=whole.inspection
+        )
         if step.failure:
-            went_on = graph.finished or bool(graph.steps[index + 1 :])
-            done.swallowed = _explained(graph, step.name, step.failure, went_on, usual_order)
+            went_on = graph.finished or index + 1 < len(graph.steps)
+            logged.swallowed = _explained(graph, step.name, step.failure, went_on, usual_order)
         else:
-            whole.inspection = seen
-        whole.inside.append(done)
-    # Less our dumps, or they would be its own time.
+            whole.inspection = after
+        whole.inside.append(logged)
+    # Take off the time of our dumps, or it would count as Grappler's own.
     whole.end = max([graph.start, *(step.end - graph.dumping for step in graph.steps)])
     if is_open and not graph.finished:
         whole.end = None
-        whole.inside += [LoggedPass(name, graph.start) for name in filter(None, [graph.running])]
+        if graph.running:
+            whole.inside.append(LoggedPass(graph.running, graph.start))
     elif graph.complaint and not graph.finished and graph.steps:
         # A repeated failure is not logged by name, but it is the next one's.
-        name = next(iter(_after(graph.steps[-1].name, usual_order())), "an optimizer")
-        message = _explained(graph, name, graph.complaint, False, usual_order)
+        later = _after(graph.steps[-1].name, usual_order())
+        name = later[0] if later else "an optimizer"
+        message = _explained(graph, name, graph.complaint, went_on=False, usual_order=usual_order)
         whole.inside.append(LoggedPass(name, graph.steps[-1].end, swallowed=message))
     return whole
 
 
 def _after(name: str, order: list[str]) -> list[str]:
-    return order[order.index(name) + 1 :] if name in order else []
+    if name not in order:
+        return []
+    return order[order.index(name) + 1 :]
 
 
 def _explained(

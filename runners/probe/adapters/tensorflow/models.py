@@ -30,21 +30,22 @@ class Loaded(NamedTuple):
 
 
 def keras_model(model: ModelFile) -> Any:
+    """Load `model`, or call its builder and give the result the reference's weights."""
     if model.function:
         assert model.case
-        made = frameworks.call_builder(model.path, model.function)
-        made.set_weights(read_sets(model.case)[0].get("weights") or made.get_weights())
-        return made
+        built = frameworks.call_builder(model.path, model.function)
+        built.set_weights(read_sets(model.case)[0].get("weights") or built.get_weights())
+        return built
     try:
         return frameworks.load_keras(model.path)
     except Exception as error:
         with contextlib.suppress(KeyError, ValueError, zipfile.BadZipFile):
-            about = json.loads(zipfile.ZipFile(model.path).read("metadata.json"))
-            ours = getattr(frameworks.keras_module(), "__version__", tf.__version__)
-            if _release(about["keras_version"]) > _release(ours):
+            metadata = json.loads(zipfile.ZipFile(model.path).read("metadata.json"))
+            our_version = getattr(frameworks.keras_module(), "__version__", tf.__version__)
+            if _release(metadata["keras_version"]) > _release(our_version):
                 raise Skip(
-                    f"The file is from Keras {about['keras_version']}, and this build's Keras "
-                    f"{ours} cannot read it. A builder works on every build."
+                    f"The file is from Keras {metadata['keras_version']}, and this build's Keras "
+                    f"{our_version} cannot read it. A builder works on every build."
                 ) from error
         raise
 
@@ -69,13 +70,14 @@ def xla_binder(loaded: Loaded) -> Binder:
     compiled = tf.function(plain, jit_compile=True)
 
     def bind(inputs: list[Value]) -> Program:
-        tensors = [tf.constant(to_tensorflow(each)) for each in inputs]
-        return Program(lambda: [from_tensorflow(each.numpy()) for each in compiled(*tensors)])
+        tensors = [tf.constant(to_tensorflow(value)) for value in inputs]
+        return Program(lambda: [from_tensorflow(output.numpy()) for output in compiled(*tensors)])
 
     # XLA compiles at the first call, for the values of the inputs that decide shapes.
     assert loaded.model.case
-    for each in read_sets(loaded.model.case)[:1]:
-        bind(each["inputs"]).call()
+    sets = read_sets(loaded.model.case)
+    if sets:
+        bind(sets[0]["inputs"]).call()
     return bind
 
 
@@ -84,21 +86,29 @@ def converted_binder(loaded: Loaded, content: bytes) -> Binder:
     keys = interpreter.get_signature_list()
     if not keys:
         raise Skip("The converter wrote no signature, so we cannot tell its inputs apart.")
-    fed, made = tflite_runs.signature_order(interpreter, signature_key(keys))
-    inputs_by, outputs_by = sorted(fed), sorted(made)
+    # The same names twice: in the order of the converted graph, and in that of the case.
+    graph_inputs, graph_outputs = tflite_runs.signature_order(interpreter, signature_key(keys))
     if loaded.keras:
-        inputs_by = _as_keras_orders(fed, [s.name for s in frameworks.keras_specs(loaded.keras)])
-        outputs_by = _as_keras_orders(made, list(getattr(loaded.keras, "output_names", [])))
+        specs = frameworks.keras_specs(loaded.keras)
+        case_inputs = _in_keras_order(graph_inputs, [spec.name for spec in specs])
+        output_names = list(getattr(loaded.keras, "output_names", []))
+        case_outputs = _in_keras_order(graph_outputs, output_names)
+    else:
+        case_inputs = sorted(graph_inputs)
+        case_outputs = sorted(graph_outputs)
+
+    def read(outputs: list[Value]) -> list[Value]:
+        return [outputs[graph_outputs.index(name)] for name in case_outputs]
 
     def bind(inputs: list[Value]) -> Program:
-        call = tflite_runs.bound(interpreter, [inputs[inputs_by.index(name)] for name in fed])
-        return Program(call, lambda outputs: [outputs[made.index(name)] for name in outputs_by])
+        reordered = [inputs[case_inputs.index(name)] for name in graph_inputs]
+        return Program(tflite_runs.bound(interpreter, reordered), read)
 
     return bind
 
 
-def _as_keras_orders(names: list[str], own: list[str]) -> list[str]:
-    """A signature has Keras's own names, or else numbers them."""
-    if sorted(names) == sorted(own):
-        return own
+def _in_keras_order(names: list[str], keras_names: list[str]) -> list[str]:
+    """Order a signature's `names` as Keras does. They are `keras_names`, or else numbered."""
+    if sorted(names) == sorted(keras_names):
+        return keras_names
     return sorted(names, key=lambda name: (len(name), name))

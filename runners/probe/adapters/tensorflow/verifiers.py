@@ -33,13 +33,15 @@ module @known {
 
 
 def is_trusted(checker: str) -> bool:
-    """Call it before any eager operation: it forks, as a release may abort on the bad module."""
+    """Say whether `checker` accepts a known-good module and rejects a known-bad one.
+
+    Call this before any eager operation. It forks, as a release may abort on the bad module.
+    """
     answer = _ANSWERS / checker
     if not answer.exists():
         _ANSWERS.mkdir(exist_ok=True)
-        answer.write_text(
-            str(_holds_in_a_fork({MLIR: _mlir_verifies, HLO: _hlo_verifies}[checker]))
-        )
+        proofs = {MLIR: _mlir_verifies, HLO: _hlo_verifies}
+        answer.write_text(str(_holds_in_a_fork(proofs[checker])))
     return answer.read_text() == "True"
 
 
@@ -56,7 +58,11 @@ def _holds_in_a_fork(proof: Callable[[], bool]) -> bool:
 
 
 def _mlir_verifies() -> bool:
-    """A reshape's sizes are a variable, and so wrong only once a pass has made them a constant."""
+    """Say whether the TFLite converter verifies its IR after each pass.
+
+    The sample reshapes to sizes in a variable, which are wrong only once a pass has made them a
+    constant.
+    """
 
     def convert(size: int) -> None:
         model = tf.Module()
@@ -79,20 +85,21 @@ def _mlir_verifies() -> bool:
 
 
 def _hlo_verifies() -> bool:
-    """After which passes it then runs, the log tells."""
+    """Say whether XLA's verifier refuses a bad module. The log tells after which passes it runs."""
     from tensorflow.compiler.mlir.stablehlo import stablehlo
     from tensorflow.compiler.tf2xla.python import xla
 
     def run(element: str) -> None:
         serialize = getattr(stablehlo, "serialize_portable_artifact_str", None)
-        module = (serialize or stablehlo.serialize_portable_artifact)(
-            _MAP.replace("TYPE", element), stablehlo.get_minimum_version()
-        )
-        about = {"module": module, "Tout": [tf.bool], "Sout": [()], "platforms": ["CPU"]}
+        if not serialize:
+            serialize = stablehlo.serialize_portable_artifact
+        module = serialize(_MAP.replace("TYPE", element), stablehlo.get_minimum_version())
+        options = {"module": module, "Tout": [tf.bool], "Sout": [()], "platforms": ["CPU"]}
         version = xla.call_module_maximum_supported_version()
-        tf.function(lambda x: xla.call_module([x], version=version, **about), jit_compile=True)(
-            tf.constant(1.0)
+        call = tf.function(
+            lambda x: xla.call_module([x], version=version, **options), jit_compile=True
         )
+        call(tf.constant(1.0))
 
     run("f32")
     try:

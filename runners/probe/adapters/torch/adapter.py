@@ -31,8 +31,9 @@ from zoowatch_probe.references.torch_reader import from_torch
 from zoowatch_probe.trace import Inspection, Trace
 
 _LONGEST_REASONS = 500
-# For finding the pass behind wrong outputs: in any job, and in one that is run for that alone.
-_SEARCH_SECONDS, _BLAME_SECONDS = 60, 3600
+# How long to look for the pass behind wrong outputs: in any job, and in one run for that alone.
+_SEARCH_SECONDS = 60
+_BLAME_SECONDS = 3600
 _TOOLS = (
     "Inductor needs a C++ compiler and Python's headers. "
     "Install g++ and python3-dev, or set CXX in `env`."
@@ -77,8 +78,7 @@ class TorchAdapter(Manifest):
     def load(self, model: ModelFile) -> Model:
         since = self.trace.clock()
         loaded = models.load(model)
-        text = partial(getattr, loaded.module, "graph", loaded.module)
-        self.trace.imported("Import", since, lambda: Inspection({}, subject=text()))
+        self.trace.imported("Import", since, partial(_inspect_import, loaded.module))
         if model.shapes:
             self.trace.send(Facts(frozen=True))
         return loaded
@@ -96,32 +96,42 @@ class TorchAdapter(Manifest):
         self._backend = self._arguments.get("backend", INDUCTOR)
         for index, step in enumerate(pipeline["steps"]):
             if index not in pipeline["omit"]:
-                self._take(step["function"], find_factory(step, torch))
+                self._add_step(step["function"], find_factory(step, torch))
         if self._passes and self._backend != INDUCTOR:
             raise UncallablePass("only Inductor runs passes, and the pipeline has a backend.")
         if self._passes:
-            others = torch._inductor.config.post_grad_custom_post_pass
+            config = torch._inductor.config
+            others = config.post_grad_custom_post_pass
             # PyTorch makes deep copies of its settings, which leave only a plain function alone.
-            torch._inductor.config.post_grad_custom_post_pass = lambda to: self._add(others, to)
+            config.post_grad_custom_post_pass = lambda graph: self._run_passes(others, graph)
         return module
 
-    def _take(self, name: str, found: Any) -> None:
+    def _add_step(self, name: str, step: Any) -> None:
+        """Use the pipeline's `step` called `name`, as a pass or as the backend."""
+
+        def add_pass(apply: Any) -> None:
+            self._passes.append((name, apply))
+
         def use_backend(backend: Any) -> None:
             def recorded(module: Any, inputs: Any) -> Any:
                 return self._recording.stage(name, partial(backend, module, inputs), module)
 
-            self._arguments["backend"], self._backend = recorded, name
+            self._arguments["backend"] = recorded
+            self._backend = name
 
-        if not add_step(found, lambda made: self._passes.append((name, made)), use_backend):
+        if not add_step(step, add_pass, use_backend):
             raise UncallablePass(
                 f"{name} is neither a pass, which takes an FX graph, nor a backend, "
                 "which takes a module and its inputs."
             )
 
-    def _add(self, others: Any, graph: Any) -> None:
-        """After those that the model's own code has set."""
-        for other in filter(None, others if isinstance(others, (list, tuple)) else [others]):
-            other(graph)
+    def _run_passes(self, others: Any, graph: Any) -> None:
+        """Run the pipeline's passes on `graph`, after any `others` that the model's code set."""
+        if not isinstance(others, (list, tuple)):
+            others = [others]
+        for other in others:
+            if other:
+                other(graph)
         for name, apply in self._passes:
             self._recording.fx_pass(name, partial(apply, graph), graph)
 
@@ -137,15 +147,20 @@ class TorchAdapter(Manifest):
         compiled = torch.compile(module.module, **self._arguments)
         for index, inputs in enumerate(module.input_sets):
             call = partial(_call, compiled, module.arguments(inputs))
-            # Further sizes compile it again, and how often is no count of what it leaves out.
-            if self._first_call(call, runnable) and not index:
+            has_returned = self._first_call(call, is_run_later=runnable)
+            # Further sizes compile it again, which says nothing more of what it leaves out.
+            if has_returned and index == 0:
                 self._report_fallbacks()
             module.restore()
         return module, compiled
 
     def _first_call(self, call: Callable[[], Any], is_run_later: bool) -> bool:
-        """False if it raised outside the compiler, and the run stage will meet that error."""
-        began = self.trace.clock()[1] - self._recording.cpu_seconds
+        """Make the `call` that compiles, and leave the model's own run out of the stage's time.
+
+        Returns False if it raised outside the compiler and `is_run_later`, as the run stage will
+        then meet that error.
+        """
+        began = self._cpu_outside_compiler()
         try:
             call()
         except Exception as error:
@@ -153,8 +168,12 @@ class TorchAdapter(Manifest):
                 raise
             return False
         finally:
-            self.trace.discount(self.trace.clock()[1] - self._recording.cpu_seconds - began)
+            self.trace.discount(self._cpu_outside_compiler() - began)
         return True
+
+    def _cpu_outside_compiler(self) -> float:
+        _, cpu = self.trace.clock()
+        return cpu - self._recording.cpu_seconds
 
     def _report_fallbacks(self) -> None:
         counts = count_fallbacks(self._recording.fallbacks)
@@ -179,7 +198,8 @@ class TorchAdapter(Manifest):
 
         def trial(change: culprits.Change) -> bool:
             torch._dynamo.reset()
-            self._recording.is_quiet, self._recording.disabled = True, change.disabled
+            self._recording.is_quiet = True
+            self._recording.disabled = change.disabled
             if recording.FUSION in change.disabled:
                 scheduler.Scheduler.can_fuse = lambda *_, **__: False
             if culprits.VECTORIZATION in change.disabled:
@@ -194,9 +214,11 @@ class TorchAdapter(Manifest):
         )
 
     def explain(self, error: BaseException) -> Failure:
-        """Dynamo and Inductor wrap what was raised, and add advice that says nothing of it."""
-        while isinstance(inner := getattr(error, "inner_exception", None), BaseException):
-            error = inner
+        # Dynamo and Inductor wrap what was raised, and add advice that says nothing of it.
+        cause: Any = error
+        while isinstance(cause, BaseException):
+            error = cause
+            cause = getattr(error, "inner_exception", None)
         if "Python.h: No such file" in str(error):
             return Failure("untested", _TOOLS)
         if isinstance(error, torch._inductor.exc.CppCompileError):
@@ -204,25 +226,41 @@ class TorchAdapter(Manifest):
                 return Failure(
                     "untested", "The C++ compiler was killed, perhaps for lack of memory."
                 )
-            said = [line.partition("error: ")[2] for line in error.output.splitlines()]
-            return Failure("error", f"CppCompileError: {next(filter(None, said), error)}")
+            return Failure("error", f"CppCompileError: {_first_cpp_error(error.output) or error}")
         failure = super().explain(error)
-        is_refused = isinstance(error, torch._dynamo.exc.Unsupported)  # with fullgraph
-        return failure._replace(outcome="unsupported") if is_refused else failure
+        if isinstance(error, torch._dynamo.exc.Unsupported):  # Only `fullgraph` lets it out.
+            return failure._replace(outcome="unsupported")
+        return failure
 
     def close(self) -> None:
         Recording.current = None
         torch._dynamo.reset()
 
 
+def _inspect_import(module: Any) -> Inspection:
+    return Inspection({}, subject=getattr(module, "graph", module))
+
+
+def _first_cpp_error(output: str) -> str | None:
+    for line in output.splitlines():
+        _, _, reason = line.partition("error: ")
+        if reason:
+            return reason
+    return None
+
+
 def _call(function: Any, arguments: Any) -> Any:
+    positional, keywords = arguments
     with torch.no_grad():
-        return function(*arguments[0], **arguments[1])
+        return function(*positional, **keywords)
 
 
 def _read(model: Model, result: Any) -> list[Value]:
-    """Copies, as an output may be a view of an input or a buffer that is overwritten later."""
-    leaves = (each for each in pytree.tree_leaves(result) if each is not None)
-    arrays = [from_torch(torch.as_tensor(each)).copy() for each in leaves]
+    """Return the outputs in `result` as arrays, and restore the buffers of `model`."""
+    arrays = []
+    for leaf in pytree.tree_leaves(result):
+        if leaf is not None:
+            # A copy, as an output may be a view of an input or a buffer that is overwritten later.
+            arrays.append(from_torch(torch.as_tensor(leaf)).copy())
     model.restore()
     return arrays

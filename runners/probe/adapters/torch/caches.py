@@ -26,10 +26,11 @@ _OFF = [
 
 
 def turn_off() -> None:
-    """Once, in the probe. Its folder is its own, and goes with it."""
+    """Turn the caches off. The probe calls this once, and what it writes goes with its folder."""
     for path in _OFF:
         package, _, name = path.split(".")
-        if hasattr(config := getattr(torch, package).config, name):
+        config = getattr(torch, package).config
+        if hasattr(config, name):
             setattr(config, name, False)
     torch._inductor.config.compile_threads = 1  # A pool of workers would not survive a fork.
     _use(Path("inductor-probe"))
@@ -40,7 +41,7 @@ def turn_off() -> None:
 
 
 def start_empty() -> None:
-    """For a job. It removes what the last one left, which may have died."""
+    """Give a job an empty cache folder, without what the last job left, which may have died."""
     _use(Path("inductor-job"))
 
 
@@ -51,14 +52,18 @@ def _use(folder: Path) -> None:
 
 
 def _precompile_only_here() -> None:
-    """A header takes longer to precompile than it saves one job, and would speed up the next."""
-    probe, precompile = os.getpid(), codecache._precompile_header
-    made: dict[tuple[str, str], str] = {}
+    """Let only this process precompile headers, and its forks use those that it has made.
+
+    A header takes longer to precompile than it saves one job, and would speed up the next.
+    """
+    probe = os.getpid()
+    precompile = codecache._precompile_header
+    paths: dict[tuple[str, str], str] = {}
 
     def precompiled(header: str, command: str, **options: Any) -> str | None:
         if os.getpid() == probe:
-            made[header, command] = precompile(header, command, **options)
-        return made.get((header, command))
+            paths[header, command] = precompile(header, command, **options)
+        return paths.get((header, command))
 
     codecache._HEADER_DIR = str(Path("inductor-headers").absolute())
     codecache._HEADER_LOCK_DIR = f"{codecache._HEADER_DIR}/locks"

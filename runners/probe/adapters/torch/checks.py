@@ -24,19 +24,33 @@ _LIMITS = (
 
 
 def type_of(value: Any) -> "Optional[str]":
-    """A symbolic size counts as its example, as comparing symbols would add guards."""
+    """Return the dtype and shape of `value` as text, or None if they are not all known.
+
+    A symbolic size counts as its example, as comparing symbols would add guards.
+    """
     if isinstance(value, (list, tuple)):
-        parts = [type_of(each) for each in value]
-        return None if None in parts else f"({', '.join(map(str, parts))})"
+        parts = [type_of(item) for item in value]
+        if None in parts:
+            return None
+        return f"({', '.join(map(str, parts))})"
     if not isinstance(value, torch.Tensor):
         return None
     sizes = [size if isinstance(size, int) else size.node.hint for size in value.shape]
-    return None if None in sizes else f"{str(value.dtype).rpartition('.')[2]}{sizes}"
+    if None in sizes:
+        return None
+    dtype = str(value.dtype).rpartition(".")[2]
+    return f"{dtype}{sizes}"
+
+
+def are_same_objects(old: "Tuple[Any, ...]", new: "Tuple[Any, ...]") -> bool:
+    return len(old) == len(new) and all(map(operator.is_, old, new))
 
 
 def changed_output(before: "List[Optional[str]]", after: "List[Optional[str]]") -> str:
-    """Says which has another type, if any. A pass may add outputs, and then none can be paired."""
-    for index, (was, now) in enumerate(zip(before, after if len(after) == len(before) else [])):
+    """Say which output has another type `after` a pass than `before` it, or "" if none has."""
+    if len(after) != len(before):  # A pass may add outputs, and then none can be paired.
+        return ""
+    for index, (was, now) in enumerate(zip(before, after)):
         if was and now and was != now:
             return f"output {index} of the graph was {was}, and is now {now}"
     return ""
@@ -47,23 +61,24 @@ class GraphChecker:
 
     def __init__(self, graph: Any) -> None:
         self._graph = graph
-        declared = (node.meta.get("val") for node in graph.nodes)
-        modes = (each.fake_mode for each in declared if isinstance(each, fake_tensor.FakeTensor))
-        self._mode = next(modes, None)
         self._values: Dict[Any, Any] = {node: node.meta.get("val") for node in graph.nodes}
+        self._mode: Any = None
+        for value in self._values.values():
+            if isinstance(value, fake_tensor.FakeTensor):
+                self._mode = value.fake_mode
+                break
         # The first graph's types are from AOTAutograd's own fake run, so they need no other.
         self._checked = {node: self._state(node) for node in graph.nodes}
         self._faults: Dict[Any, str] = {}
 
     def fault(self) -> "Optional[str]":
-        """The first, or "" if there is none. None if the graph declares no types."""
+        """Return the graph's first fault, "" if it has none, or None if it declares no types."""
         if self._mode is None:
             return None
         present: Set[Any] = set()
         for node in self._in_order():
             present.add(node)
-            state, before = self._state(node), self._checked.get(node, ())
-            if len(state) != len(before) or any(a is not b for a, b in zip(state, before)):
+            if not are_same_objects(self._checked.get(node, ()), self._state(node)):
                 self._check(node)
                 self._checked[node] = self._state(node)
         # A fault stays with its node, though Inductor later declares whatever the node gives.
@@ -71,13 +86,15 @@ class GraphChecker:
         return next(iter(self._faults.values()), "")
 
     def output_types(self) -> "List[Optional[str]]":
-        """As of the last `fault`."""
+        """Return the types of the graph's outputs, as of the last call of `fault`."""
         (output,) = (node for node in self._graph.nodes if node.op == "output")
-        return [type_of(each) for each in pytree.tree_leaves(self._operands(output)[0])]
+        arguments, _ = self._operands(output)
+        return [type_of(value) for value in pytree.tree_leaves(arguments)]
 
     def _in_order(self) -> "List[Any]":
-        """Passes may leave a node before its inputs, for a later one to sort."""
-        ordered, seen = [], set()
+        """List the nodes, each after its inputs. A pass may leave that to a later one."""
+        ordered = []
+        seen = set()
         pending = [(node, False) for node in reversed(self._graph.nodes)]
         while pending:
             node, is_ready = pending.pop()
@@ -85,11 +102,13 @@ class GraphChecker:
                 ordered.append(node)
             elif node not in seen:
                 seen.add(node)
-                pending += [(node, True), *((each, False) for each in node.all_input_nodes)]
+                pending.append((node, True))
+                pending.extend((source, False) for source in node.all_input_nodes)
         return ordered
 
     def _state(self, node: Any) -> "Tuple[Any, ...]":
-        inputs = (self._values.get(each) for each in node.all_input_nodes)
+        """Return the objects that decide the type of `node`, to tell later whether it changed."""
+        inputs = (self._values.get(source) for source in node.all_input_nodes)
         return (node.target, node.args, node.kwargs, node.meta.get("val"), *inputs)
 
     def _operands(self, node: Any) -> Any:
@@ -100,31 +119,37 @@ class GraphChecker:
         if not self._can_run(node):
             return
         try:
-            made = self._run(node)
+            computed = self._run(node)
         except _LIMITS:
             return
         except Exception as error:
-            said = str(error).strip().partition("\n")[0]
-            self._faults.setdefault(node, f"{node.target} rejects its operands: {said}")
+            reason = str(error).strip().partition("\n")[0]
+            self._faults.setdefault(node, f"{node.target} rejects its operands: {reason}")
             return
         if declared is None:
-            self._values[node] = made
-        elif type_of(made) and type_of(declared) and type_of(made) != type_of(declared):
-            self._values[node] = made
+            self._values[node] = computed
+            return
+        computed_type = type_of(computed)
+        declared_type = type_of(declared)
+        if computed_type and declared_type and computed_type != declared_type:
+            self._values[node] = computed
             self._faults.setdefault(
                 node,
-                f"{node.target} gives {type_of(made)}, but node {node.name} "
-                f"declares {type_of(declared)}",
+                f"{node.target} gives {computed_type}, but node {node.name} "
+                f"declares {declared_type}",
             )
 
     def _can_run(self, node: Any) -> bool:
         if node.op != "call_function" or "unbacked_bindings" in node.meta:
             return False
-        if any(self._values.get(each) is None for each in node.all_input_nodes):
+        if any(self._values.get(source) is None for source in node.all_input_nodes):
             return False
-        # One that writes could resize a fake tensor which the compiler goes on to use.
-        is_pure = isinstance(node.target, torch._ops.OpOverload)
-        return node.target is operator.getitem or (is_pure and not node.target._schema.is_mutable)
+        if node.target is operator.getitem:
+            return True
+        if not isinstance(node.target, torch._ops.OpOverload):
+            return False
+        # An operator that writes could resize a fake tensor which the compiler goes on to use.
+        return not node.target._schema.is_mutable
 
     def _run(self, node: Any) -> Any:
         assert self._mode

@@ -38,9 +38,9 @@ def positional(tensors: list[Any]) -> Any:
 def load(file: ModelFile) -> Model:
     assert file.case
     sets = read_sets(file.case)
-    inputs = [each["inputs"] for each in sets if each.get("inputs")]
+    inputs = [data_set["inputs"] for data_set in sets if data_set.get("inputs")]
     if not inputs and file.inputs:  # It is only to be compiled.
-        inputs = [[np.zeros(each.shape or (), dtype_named(each.dtype)) for each in file.inputs]]
+        inputs = [[np.zeros(spec.shape or (), dtype_named(spec.dtype)) for spec in file.inputs]]
     model = _built(file, sets, inputs) if file.function else _exported(file, inputs)
     return model._replace(restore=buffer_restorer(model.module))
 
@@ -48,8 +48,9 @@ def load(file: ModelFile) -> Model:
 def _built(file: ModelFile, sets: list[dict[str, list[Value]]], inputs: list[list[Value]]) -> Model:
     module, examples = built_module(lambda: call_builder(file.path, str(file.function)))
     # Another release may draw other weights from the same seed.
-    for own, given in zip(state_of(module), sets[0].get("weights", []) if sets else []):
-        own.data.copy_(to_torch(given))
+    if sets:
+        for tensor, weights in zip(state_of(module), sets[0].get("weights", [])):
+            tensor.data.copy_(to_torch(weights))
     return Model(module, positional, inputs or [examples])
 
 
@@ -59,32 +60,36 @@ def _exported(file: ModelFile, inputs: list[list[Value]]) -> Model:
     except Exception as error:
         _skip_if_too_new(file, error)
         raise
-    declared = {node.name: node.meta.get("val") for node in program.graph.nodes}
-    open_axes = tuple(
-        [
-            axis
-            for axis, size in enumerate(getattr(declared.get(name), "shape", ()))
-            if _is_open(size)
-        ]
-        for name in program.graph_signature.user_inputs
-    )
     return Model(
-        program.module(),
-        lambda tensors: pytree.tree_unflatten(tensors, program.call_spec.in_spec),
-        inputs,
-        () if file.shapes else open_axes,
+        open_axes=() if file.shapes else _open_axes(program),
+        module=program.module(),
+        arrange=lambda tensors: pytree.tree_unflatten(tensors, program.call_spec.in_spec),
+        input_sets=inputs,
     )
 
 
-def _is_open(size: Any) -> bool:
-    return not isinstance(size, int)
+def _open_axes(program: Any) -> tuple[list[int], ...]:
+    """Return, for each input of `program`, the axes whose size is symbolic."""
+    declared = {node.name: node.meta.get("val") for node in program.graph.nodes}
+    open_axes = []
+    for name in program.graph_signature.user_inputs:
+        shape = getattr(declared.get(name), "shape", ())
+        open_axes.append([axis for axis, size in enumerate(shape) if not isinstance(size, int)])
+    return tuple(open_axes)
+
+
+def _version_that_wrote(file: ModelFile) -> str | None:
+    with zipfile.ZipFile(file.path) as archive:
+        for name in archive.namelist():
+            if not name.endswith(".json"):
+                continue
+            if match := re.search(rb'"torch_version": ?"([^"]+)"', archive.read(name)):
+                return match[1].decode()
+    return None
 
 
 def _skip_if_too_new(file: ModelFile, error: Exception) -> None:
-    with zipfile.ZipFile(file.path) as archive:
-        texts = (archive.read(name) for name in archive.namelist() if name.endswith(".json"))
-        found = (re.search(rb'"torch_version": ?"([^"]+)"', text) for text in texts)
-        theirs = next((each[1].decode() for each in found if each), None)
+    theirs = _version_that_wrote(file)
     if theirs and torch.__version__ < theirs.partition("+")[0]:  # It compares as a version.
         raise Skip(
             f"The file is from PyTorch {theirs}, and this build's {torch.__version__} cannot read "

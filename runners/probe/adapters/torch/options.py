@@ -17,7 +17,10 @@ class NoSuchOption(LookupError):
 
 
 def apply_flags(variant: "Optional[str]", flags: "List[str]") -> "Dict[str, Any]":
-    """Returns the arguments. Inductor's settings hold for the process, as Dynamo reads some too."""
+    """Apply the settings of `variant` and `flags`, and return the arguments for torch.compile.
+
+    Inductor's settings hold for the whole process, as Dynamo reads some too.
+    """
     arguments = {}
     for name, value in map(_parsed, [*_BUILT_IN.get(variant or "", []), *flags]):
         if name in _ARGUMENTS:
@@ -28,9 +31,10 @@ def apply_flags(variant: "Optional[str]", flags: "List[str]") -> "Dict[str, Any]
         except AttributeError:
             raise NoSuchOption(f"This build's Inductor has no setting {name}.") from None
         setattr(torch._inductor.config, name, value)
-    backend, known = arguments.get("backend", INDUCTOR), torch._dynamo.list_backends
-    if backend not in known(None):
-        raise NoSuchOption(f"This build has no backend {backend}. It has: {', '.join(known())}.")
+    backend = arguments.get("backend", INDUCTOR)
+    if backend not in torch._dynamo.list_backends(None):  # None also lists those for debugging.
+        known = ", ".join(torch._dynamo.list_backends())
+        raise NoSuchOption(f"This build has no backend {backend}. It has: {known}.")
     return arguments
 
 
@@ -38,27 +42,38 @@ def _parsed(flag: str) -> "Tuple[str, Any]":
     name, is_set, text = (part.strip() for part in flag.partition("="))
     if not is_set or not all(map(str.isidentifier, name.split("."))):
         raise NoSuchOption(f"torch.compile has no flag {flag!r}. Write NAME=VALUE.")
+    if text in ("true", "false"):
+        return name, text == "true"
     try:
-        return name, ast.literal_eval(text.capitalize() if text in ("true", "false") else text)
+        return name, ast.literal_eval(text)
     except (ValueError, SyntaxError):
         return name, text
 
 
 def add_step(
-    found: Any, add_pass: "Callable[[Any], None]", use_backend: "Callable[[Any], None]"
+    step: Any, add_pass: "Callable[[Any], None]", use_backend: "Callable[[Any], None]"
 ) -> bool:
-    """A pass takes a graph, and a backend a module and its inputs. False if it is neither."""
-    if callable(found) and not _needed(found):  # It makes one of those.
-        found = found()
-    count = _needed(found) if callable(found) else 0
+    """Hand `step` to `add_pass` or to `use_backend`, or return False if it suits neither.
+
+    A pass takes a graph, and a backend a module and its inputs.
+    """
+    if callable(step) and not _needed(step):  # It is a factory for one of those.
+        step = step()
+    if not callable(step):
+        return False
+    count = _needed(step)
     if count == 1:
-        add_pass(found)
+        add_pass(step)
     elif count == 2:
-        use_backend(found)
+        use_backend(step)
     return count in (1, 2)
 
 
 def _needed(function: Any) -> int:
-    parameters = inspect.signature(function).parameters.values()
-    named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
-    return sum(each.default is each.empty for each in named)
+    """Count the arguments that a call of `function` must give."""
+    count = 0
+    for parameter in inspect.signature(function).parameters.values():
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if not is_variadic and parameter.default is parameter.empty:
+            count += 1
+    return count

@@ -15,7 +15,10 @@ from zoowatch_probe.adapters.torch.fallbacks import fallbacks_in
 from zoowatch_probe.adapters.torch.graphs import ChangedOutputs, Graphs
 from zoowatch_probe.trace import Inspection, Trace
 
-DYNAMO, AOT_AUTOGRAD, LOWERING, FUSION = "Dynamo", "AOTAutograd", "lowering", "fusion"
+DYNAMO = "Dynamo"
+AOT_AUTOGRAD = "AOTAutograd"
+LOWERING = "lowering"
+FUSION = "fusion"
 CODEGEN = "codegen"
 
 # Each is a module, and a function in it. A build that lacks one shows its time in the caller's.
@@ -39,13 +42,15 @@ _CONTROL_FLOW = (exc.RestartAnalysis, exc.SkipFrame)
 
 
 class Recording:
-    """Of one job. The wrappers report to the one that is `current`."""
+    """What is recorded of one job's compile. The wrappers report to the `current` one."""
 
     current: Recording | None = None
 
     def __init__(self, trace: Trace) -> None:
-        self._trace, self._graphs = trace, Graphs()
-        self._phase, self._is_in_pass = "", False
+        self._trace = trace
+        self._graphs = Graphs()
+        self._phase = ""
+        self._is_in_pass = False
         self._raised: list[BaseException] = []
         self.is_quiet = False  # while passes are tried out, after the job's own compile
         self.disabled: Collection[str] = ()
@@ -54,34 +59,43 @@ class Recording:
         self.cpu_seconds = 0.0  # in Dynamo, and all that it calls
 
     def stage(self, name: str, call: Callable[[], Any], first: Any) -> Any:
-        """`first` is the function's first argument."""
-        made: list[Any] = []
+        """Make `call`, and record it as the stage `name`. `first` is its first argument."""
+        results: list[Any] = []
         began = self._trace.clock()[1]
 
         def inspect() -> Inspection:
-            code = getattr(made[0][0], "value", None) if name == CODEGEN and made else None
+            code = None
+            if name == CODEGEN and results:
+                code = getattr(results[0][0], "value", None)
             return self._graphs.standing(code)
 
-        passing = (*_CONTROL_FLOW, exc.Unsupported) if name == DYNAMO else _CONTROL_FLOW
+        passing: tuple[type[BaseException], ...] = _CONTROL_FLOW
+        if name == DYNAMO:
+            passing += (exc.Unsupported,)
         try:
             with self._running(name, inspect, self._graphs.standing, passing):
-                made.append(call())
+                results.append(call())
         except Exception as error:
             self._raised.append(error)
             raise
         finally:
-            self.cpu_seconds += self._trace.clock()[1] - began if name == DYNAMO else 0
+            if name == DYNAMO:
+                self.cpu_seconds += self._trace.clock()[1] - began
         if name == LOWERING:
             with self._trace.our_work():
                 self.fallbacks.extend(fallbacks_in(first))
-        return made[0]
+        return results[0]
 
     def has_raised(self, error: BaseException) -> bool:
-        """Whether it is the compiler's, and not from running what that made."""
-        return isinstance(error, exc.TorchDynamoException) or any(error is e for e in self._raised)
+        """Say whether `error` is the compiler's, and not from running the code that it made."""
+        if isinstance(error, exc.TorchDynamoException):
+            return True
+        return any(error is raised for raised in self._raised)
 
     def phase(self, name: str, call: Callable[[], Any], module: Any) -> Any:
-        outer, self._phase = self._phase, name
+        """Make `call`, and record it as the phase `name`, a group of FX passes on `module`."""
+        outer = self._phase
+        self._phase = name
         inspect = functools.partial(self._graphs.inspect, module.graph)
         try:
             with self._running(name, inspect, inspect):
@@ -90,7 +104,10 @@ class Recording:
             self._phase = outer
 
     def inner_pass(self, name: str, call: Callable[[], Any], graph: Any, idle: Any) -> Any:
-        """One of Inductor's. It often only wraps another, which then counts as part of it."""
+        """Record one of Inductor's own passes, as `fx_pass` does.
+
+        It often only wraps another, which then counts as part of it.
+        """
         if self._is_in_pass:
             return call()
         self._is_in_pass = True
@@ -100,24 +117,27 @@ class Recording:
             self._is_in_pass = False
 
     def fx_pass(self, name: str, call: Callable[[], Any], graph: Any, idle: Any = None) -> Any:
-        """`idle` is what the pass returns if it has done nothing."""
+        """Make `call`, and record it as the pass `name` on `graph`.
+
+        If the pass is disabled, this returns `idle`, as the pass does when it has done nothing.
+        """
         if name in self.disabled:
             return idle
-        marks: list[str | None] = []
+        fingerprints: list[str | None] = []
 
         def noting(inspect: Callable[[Any], Inspection]) -> Inspection:
-            seen = inspect(graph)
-            marks.append(seen.fingerprint)
-            return seen
+            inspection = inspect(graph)
+            fingerprints.append(inspection.fingerprint)
+            return inspection
 
         self.changed.setdefault(name, False)
         graphs = self._graphs
         with self._running(name, lambda: noting(graphs.after), lambda: noting(graphs.before)):
-            made = call()
-        self.changed[name] |= len(set(marks)) > 1
+            result = call()
+        self.changed[name] |= len(set(fingerprints)) > 1
         if graphs.changed_outputs:
             raise ChangedOutputs(f"After {name}, {graphs.changed_outputs}.")
-        return made
+        return result
 
     @contextmanager
     def _running(
@@ -127,7 +147,10 @@ class Recording:
         before: Callable[[], Inspection],
         passing: tuple[type[BaseException], ...] = _CONTROL_FLOW,
     ) -> Iterator[None]:
-        """An error of a `passing` class goes on its way, and is no failure of the pass."""
+        """Record the block as the pass `name`, inspected with `before` and `after`.
+
+        An error of a `passing` class goes on its way, and is no failure of the pass.
+        """
         if self.is_quiet:
             yield
             return
@@ -142,36 +165,55 @@ class Recording:
 
 
 def install() -> None:
+    """Wrap PyTorch's stages, phases and passes, so that they report to the current recording."""
     for name, place in _STAGES.items():
-        _wrap(place, lambda to, call, first=None, *_, name=name: to.stage(name, call, first))
+        _wrap(place, functools.partial(_stage, name))
     for name, place in _PHASES.items():
-        _wrap(place, lambda to, call, module, *_, name=name: to.phase(name, call, module))
+        _wrap(place, functools.partial(_phase, name))
     for method in ("apply_graph_pass", "apply_gm_pass"):
         _wrap(f"{_OBSERVER}.{method}", _observed_pass)
     _wrap("_inductor.pattern_matcher:PatternMatcherPass.apply", _pattern_pass)
 
 
-def _observed_pass(to: Recording, call: Callable[[], Any], observer: Any, *_: Any) -> Any:
-    return to.inner_pass(observer.passname, call, observer.gm.graph, None)
+def _stage(
+    name: str, recording: Recording, call: Callable[[], Any], first: Any = None, *_: Any
+) -> Any:
+    return recording.stage(name, call, first)
 
 
-def _pattern_pass(to: Recording, call: Callable[[], Any], patterns: Any, subject: Any) -> Any:
+def _phase(name: str, recording: Recording, call: Callable[[], Any], module: Any, *_: Any) -> Any:
+    return recording.phase(name, call, module)
+
+
+def _observed_pass(recording: Recording, call: Callable[[], Any], observer: Any, *_: Any) -> Any:
+    return recording.inner_pass(observer.passname, call, observer.gm.graph, idle=None)
+
+
+def _pattern_pass(
+    recording: Recording, call: Callable[[], Any], patterns: Any, subject: Any
+) -> Any:
     graph = getattr(subject, "graph", subject)
-    return to.inner_pass(patterns.pass_name or "pattern_matcher", call, graph, 0)
+    return recording.inner_pass(patterns.pass_name or "pattern_matcher", call, graph, idle=0)
 
 
 def _wrap(place: str, around: Callable[..., Any]) -> None:
-    """`around` gets the recording, the call to make, and that call's positional arguments."""
+    """Have `around` called in place of the function at `place`, if this build has one there.
+
+    It gets the recording, the call to make, and that call's positional arguments.
+    """
     module, _, path = place.partition(":")
     holder, _, name = path.rpartition(".")
     with suppress(ImportError, AttributeError):
         owner = importlib.import_module(f"{torch.__name__}.{module}")
-        owner = operator.attrgetter(holder)(owner) if holder else owner
+        if holder:
+            owner = operator.attrgetter(holder)(owner)
         original = getattr(owner, name)
 
         @functools.wraps(original)
         def wrapper(*arguments: Any, **keywords: Any) -> Any:
             call = functools.partial(original, *arguments, **keywords)
-            return around(Recording.current, call, *arguments) if Recording.current else call()
+            if Recording.current is None:
+                return call()
+            return around(Recording.current, call, *arguments)
 
         setattr(owner, name, wrapper)

@@ -8,7 +8,10 @@ from zoowatch_probe.adapter import Adapter
 
 
 def pick(variant: str | None) -> type[Adapter]:
-    """Relay where the build has it: those that have both are kept for Relay's sake."""
+    """Choose Relay where the build has it, unless `variant` asks for Relax.
+
+    A build that has both is kept for Relay's sake.
+    """
     if variant != "relax" and importlib.util.find_spec("tvm.relay"):
         from zoowatch_probe.adapters.tvm.relay.adapter import RelayAdapter
 

@@ -52,7 +52,10 @@ class LinkError(Exception):
 
 
 def measured(module: Any, function: str, device: Any, *arguments: Any) -> list[float]:
-    """The ms of some calls by the board's clock, so without the network's delay."""
+    """Time calls of `function` of `module` on `device`, and return the ms of each.
+
+    The board's own clock measures them, so the network's delay does not count.
+    """
     timer = partial(module.time_evaluator, function, device, number=1)
     first = timer(repeat=1)(*arguments).mean
     if first >= SAMPLING_SECONDS:
@@ -64,7 +67,8 @@ def measured(module: Any, function: str, device: Any, *arguments: Any) -> list[f
 
 class _Session:
     def __init__(self, board: Board, target: str, trace: Trace) -> None:
-        self._board, self._target = board, target
+        self._board = board
+        self._target = target
         self._rpc = open_session(board, trace)
         self._began = time.monotonic()
         self._uploaded: set[Path] = set()
@@ -75,7 +79,10 @@ class _Session:
         return time.monotonic() - self._began
 
     def upload(self, library: Library, checked: bool = False) -> None:
-        """A server whose disk is full keeps a part of the file, and reports nothing."""
+        """Send `library` to the board, and read it back to compare if `checked`.
+
+        A server whose disk is full keeps a part of the file, and reports nothing.
+        """
         file = library.file
         try:
             if file not in self._uploaded:  # Writing over a loaded library would crash it.
@@ -97,19 +104,20 @@ class _Session:
                 raise BoardLost(f"The board {self._board.name} has no device for the target.")
             module = self._rpc.load_module(library.file.name)
             self._loaded[library.file] = library.built.start(module, device)
-        program = self._loaded[library.file]([runtime.to_runtime(each, device) for each in inputs])
+        tensors = [runtime.to_runtime(value, device) for value in inputs]
+        program = self._loaded[library.file](tensors)
         return program._replace(read=lambda output: [self._fetched(program.read(output))])
 
     def _fetched(self, value: Any) -> Value:
         if isinstance(value, (list, tuple)):
-            return [self._fetched(each) for each in value]
+            return [self._fetched(item) for item in value]
         if type(value).__name__ != "RPCObjectRef":
             return runtime.from_runtime(value)
         try:  # A shape stays on the board, and only these two functions read one.
-            size, item = (
-                self._rpc.get_function(f"rpc.testing.GetShape{n}") for n in ("Size", "Elem")
-            )
-            return np.array([item(value, index) for index in range(size(value))], dtype=np.int64)
+            rank_of = self._rpc.get_function("rpc.testing.GetShapeSize")
+            size_at = self._rpc.get_function("rpc.testing.GetShapeElem")
+            sizes = [size_at(value, axis) for axis in range(rank_of(value))]
+            return np.array(sizes, dtype=np.int64)
         except Exception as error:
             raise Skip("We cannot read an output that is no tensor back from the board.") from error
 
@@ -122,7 +130,7 @@ class _Session:
 
 
 class BoardRunner:
-    """For one job. It holds the board from its first run until its process ends."""
+    """Runs one job's code on a board, which it holds from its first run until its process ends."""
 
     def __init__(
         self,
@@ -134,7 +142,10 @@ class BoardRunner:
         """`sample` compiles a known-good model, and gives its inputs and outputs."""
         if not tvm.get_global_func("rpc.Connect", allow_missing=True):
             raise Missing("This build of TVM cannot reach a board. Build it with USE_RPC=ON.")
-        self._board, self._target, self._trace, self._compile_sample = board, target, trace, sample
+        self._board = board
+        self._target = target
+        self._trace = trace
+        self._compile_sample = sample
         self._numbers = count()
         self._sessions: list[_Session] = []  # The last is the current one.
 
@@ -152,7 +163,7 @@ class BoardRunner:
         )
 
     def _export(self, built: Built) -> Library:
-        compiler, *own = self._board.cross_compiler
+        compiler, *cross_options = self._board.cross_compiler
         if not shutil.which(compiler):
             raise BoardLost(
                 f"There is no cross-compiler {compiler} on this machine. Install it on every "
@@ -160,15 +171,15 @@ class BoardRunner:
             )
 
         def link(output: str, files: Sequence[str], options: Sequence[str] = (), **_: Any) -> None:
-            command = [compiler, "-shared", "-fPIC", "-o", output, *files, *options, *own]
+            command = [compiler, "-shared", "-fPIC", "-o", output, *files, *options, *cross_options]
             try:
-                done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+                process = subprocess.run(command, capture_output=True, text=True, errors="replace")
             except OSError as error:
                 raise BoardLost(f"Cannot start {compiler}: {error.strerror}.") from error
-            if done.returncode < 0:
-                raise BoardLost(f"{compiler} was killed by signal {-done.returncode}.")
-            if done.returncode:
-                raise LinkError(done.stderr.strip() or f"it exited with {done.returncode}")
+            if process.returncode < 0:
+                raise BoardLost(f"{compiler} was killed by signal {-process.returncode}.")
+            if process.returncode:
+                raise LinkError(process.stderr.strip() or f"it exited with {process.returncode}")
 
         # Each has a name of its own, as a process loads a path only once.
         file = Path(f"for-board-{next(self._numbers)}.so").absolute()
@@ -188,6 +199,11 @@ class BoardRunner:
             ) from error
 
     def _confirmed(self, library: Library, inputs: list[Value], use: Callable[[Program], _T]) -> _T:
+        """Bind `library` to `inputs` on the board, and return what `use` makes of that program.
+
+        A failure is raised as the code's only if it repeats on a sound board. Any other becomes
+        BoardLost.
+        """
         with self._calling():
             if not self._sessions:
                 self._connect()
@@ -203,15 +219,18 @@ class BoardRunner:
                 use(self._sessions[-1].bind(library, inputs))
             except Exception as second:
                 if self._check_board(second) == died:
-                    raise CrashedOnBoard if died else second from None
+                    if died:
+                        raise CrashedOnBoard from None
+                    raise second from None
             raise BoardLost(
                 f"A run on the board {self._board.name} failed, and did not fail alike when it was "
                 f"repeated: {last_line(first)}. The board may have been lost for a moment."
             )
 
     def _check_board(self, error: Exception) -> bool:
-        """After a failure: raises unless the board is sound. Returns whether the session died."""
-        name, failed = self._board.name, self._sessions[-1]
+        """Say whether the session died of `error`. Raises BoardLost unless the board is sound."""
+        name = self._board.name
+        failed = self._sessions[-1]
         age = failed.age
         if age >= _AT_LIMIT * self._board.session_seconds:
             raise BoardLost(f"The board {name} was still running the model after {age:.0f} s.")

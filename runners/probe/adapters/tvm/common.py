@@ -1,4 +1,4 @@
-"""What the Relax and the Relay adapter share."""
+"""The base class of the Relax and the Relay adapter."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from zoowatch_probe.adapters.tvm.user_passes import make_pass
 from zoowatch_probe.factories import NoSuchPass
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.protocol import Board, Description, Facts, PipelineOptions
-from zoowatch_probe.trace import Trace
+from zoowatch_probe.trace import Inspection, Trace
 
 
 class TvmAdapter(Manifest):
@@ -31,7 +31,7 @@ class TvmAdapter(Manifest):
 
     def __init__(self, trace: Trace, target: str, look: Look) -> None:
         super().__init__(trace, target)
-        self._look: Look = lambda module, *when: look(module, *when)._replace(subject=_held(module))
+        self._look_in_ir = look
         self._watcher = PassWatcher(trace, self._look)
         self._disabled: list[str] = []
         self._level = self.opt_level
@@ -43,7 +43,7 @@ class TvmAdapter(Manifest):
 
     @abstractmethod
     def _sample_module(self) -> Any:
-        """softmax(x + x)."""
+        """Return a module that computes softmax(x + x)."""
 
     @abstractmethod
     def _build_for_board(self, module: Any) -> Built: ...
@@ -55,8 +55,8 @@ class TvmAdapter(Manifest):
     def _parse(self, text: str) -> Any: ...
 
     @abstractmethod
-    def _as_module(self, made: Any) -> Any:
-        """From what a builder or the parser returned."""
+    def _as_module(self, model: Any) -> Any:
+        """Return an IRModule for `model`, which a builder or the parser returned."""
 
     @abstractmethod
     def _composite_passes(self, patterns: str | None) -> list[Any]: ...
@@ -66,7 +66,7 @@ class TvmAdapter(Manifest):
 
     @abstractmethod
     def _count_operators(self, module: Any) -> tuple[Counter[str], Counter[str]]:
-        """The calls inside composites, and those outside them."""
+        """Count the calls of each operator in `module`: inside composites, and outside them."""
 
     @classmethod
     def describe(cls) -> Description:
@@ -84,12 +84,9 @@ class TvmAdapter(Manifest):
     def preload(cls) -> None:
         errors.keep_error_types()
         cls.checkers()
-        wanted = [
-            each
-            for each in frontends.FRONTENDS[cls.ir]
-            if "torch" not in each or "torch" in sys.modules
-        ]
-        for model_format in wanted:
+        for model_format in frontends.FRONTENDS[cls.ir]:
+            if "torch" in model_format and "torch" not in sys.modules:
+                continue
             # A job that needs a broken frontend meets the error again, and reports it.
             with contextlib.suppress(Exception):
                 frontends.warm_up(cls.ir, model_format)
@@ -98,8 +95,13 @@ class TvmAdapter(Manifest):
         self._board = BoardRunner(board, self.target, self.trace, self._sample_for_board)
 
     def _sample_for_board(self) -> tuple[Built, list[Value], list[Value]]:
-        """Its passes are none of the job's, and a variant of the job leaves none of them out."""
-        self._watcher.active, disabled, self._disabled = False, self._disabled, []
+        """Build the sample for the board, and return it with its inputs and outputs.
+
+        Its passes are not reported as the job's, and all run, whichever the job has disabled.
+        """
+        self._watcher.active = False
+        disabled = self._disabled
+        self._disabled = []
         try:
             module, inputs, outputs = self.sample()
             return self._build_for_board(module), inputs, outputs
@@ -123,49 +125,65 @@ class TvmAdapter(Manifest):
     def load(self, model: ModelFile) -> Any:
         began = self.trace.clock()
         if model.format == "builder":
-            name, module = model.function, self._as_module(frontends.call_builder(self.ir, model))
+            name = model.function
+            module = self._as_module(frontends.call_builder(self.ir, model))
         elif model.format == self.ir:
-            name, module = "parse", self._as_module(self._parse(model.path.read_text("utf-8-sig")))
+            name = "parse"
+            module = self._as_module(self._parse(model.path.read_text("utf-8-sig")))
         else:
             frontend = frontends.find_frontend(self.ir, model.format)
             with self.trace.untimed():
                 content = frontends.read_model(model)
             began = self.trace.clock()
-            name, module = frontend.__name__, self._convert(model, frontend, content)
-        self.trace.imported(str(name), began, lambda: self._look(module, "", True))
+            name = frontend.__name__
+            module = self._convert(model, frontend, content)
+        self.trace.imported(str(name), began, lambda: self._look(module, "", after=True))
         return module
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         if pipeline["opt_level"] is not None:
             self._level = pipeline["opt_level"]
+        passes = self._passes_of(pipeline)
+        self.trace.send(Facts(pipeline_passes=[str(step.info.name) for step in passes]))
+        passes = [step for index, step in enumerate(passes) if index not in pipeline["omit"]]
+        snapshots = self.trace.snapshots
+        most_composites: Counter[str] = Counter()
+        inside = outside = None
+        with self._context(), self._target_scope():
+            for step in passes:
+                if snapshots.stopped_at is not None:
+                    break
+                module = step(module)
+                # Count after each pass, as a later one may lower the composites away.
+                with self.trace.untimed(), contextlib.suppress(Exception):
+                    composites = self._count_composites(module)
+                    most_composites |= composites
+                    if composites or (pipeline["composite"] and not most_composites):
+                        inside, outside = self._count_operators(module)
+        if passes:
+            facts = Facts(composites=most_composites, offloaded=inside, left_behind=outside)
+            self.trace.send(facts)
+        self._disabled = list(pipeline["disabled"])
+        if snapshots.stopped_at is not None:
+            return snapshots.stopped_at
+        return module
+
+    def _passes_of(self, pipeline: PipelineOptions) -> list[Any]:
         passes = [make_pass(step) for step in pipeline["steps"]]
         if pipeline["composite"]:
             try:
                 passes += self._composite_passes(pipeline["patterns"])
-            except LookupError as error:  # composite.py has none of our types.
-                raise NoSuchPass(*error.args) if type(error) is LookupError else error from None
-        self.trace.send(Facts(pipeline_passes=[str(each.info.name) for each in passes]))
-        passes = [each for index, each in enumerate(passes) if index not in pipeline["omit"]]
-        snapshots = self.trace.snapshots
-        most: Counter[str] = Counter()
-        inside = outside = None
-        with self._context(), self._target_scope():
-            for each in passes:
-                if snapshots.stopped_at is not None:
-                    break
-                module = each(module)
-                # After each pass, as a later one may lower the composites away.
-                with self.trace.untimed(), contextlib.suppress(Exception):
-                    most |= (found := self._count_composites(module))
-                    if found or (pipeline["composite"] and not most):
-                        inside, outside = self._count_operators(module)
-        if passes:
-            self.trace.send(Facts(composites=most, offloaded=inside, left_behind=outside))
-        self._disabled = list(pipeline["disabled"])
-        return module if snapshots.stopped_at is None else snapshots.stopped_at
+            except LookupError as error:
+                # composite.py imports none of our types, so it raises a plain LookupError.
+                if type(error) is LookupError:
+                    raise NoSuchPass(*error.args) from None
+                raise
+        return passes
 
     def render(self, subject: Any) -> str:
-        return str(subject.astext(show_meta_data=False) if self.ir == "relay" else subject.script())
+        if self.ir == "relay":
+            return str(subject.astext(show_meta_data=False))
+        return str(subject.script())
 
     def explain(self, error: BaseException) -> Failure:
         return errors.explain(error)
@@ -176,16 +194,23 @@ class TvmAdapter(Manifest):
     def close(self) -> None:
         self._watcher.stop()
 
+    def _look(self, module: Any, name: str, after: bool) -> Inspection:
+        """Inspect `module`, before or `after` the pass `name`, and keep its IR for printing."""
+        inspection = self._look_in_ir(module, name, after)
+        return inspection._replace(subject=_held(module))
+
     def _context(self) -> Any:
         return transform.PassContext(opt_level=self._level, disabled_pass=self._disabled)
 
     def _target_scope(self) -> Any:
-        """Passes such as DispatchSortScan read the current target."""
+        """Return a scope for the job's target, which passes such as DispatchSortScan read."""
         if self.reach().stage == "transform":
             return contextlib.nullcontext()
         return runtime.parse_target(self.target)
 
 
 def _held(module: Any) -> Any:
-    """A pass written in Python may change the very module that it is given."""
-    return module.clone() if hasattr(module, "clone") else module
+    """Copy `module` if it can be, as a pass in Python may change the very one that it is given."""
+    if hasattr(module, "clone"):
+        return module.clone()
+    return module

@@ -10,6 +10,7 @@ _WRAPPERS = {"PrimFunc", "Function", "SeqExpr", "BindingBlock", "DataflowBlock",
 
 
 def is_unchanged(old: Any, new: Any) -> bool:
+    """Say whether `new` is `old`, or only holds the same objects in new wrappers."""
     kind = old.__class__
     if kind is not new.__class__:
         return False
@@ -20,15 +21,22 @@ def is_unchanged(old: Any, new: Any) -> bool:
         return True
     if kind.__name__ == "Array":
         return len(old) == len(new) and all(map(is_unchanged, old, new))
-    names = _fields_of(kind) if kind.__name__ in _WRAPPERS else []
-    return bool(names) and all(is_unchanged(getattr(old, n), getattr(new, n)) for n in names)
+    if kind.__name__ not in _WRAPPERS:
+        return False
+    names = _fields_of(kind)
+    if not names:
+        return False
+    return all(is_unchanged(getattr(old, name), getattr(new, name)) for name in names)
 
 
 @lru_cache(maxsize=None)
 def _fields_of(kind: type) -> list[str]:
-    """Empty in builds that do not tell."""
-    names, described = [], getattr(kind, "__tvm_ffi_type_info__", None)
-    while described is not None:
-        names += [each.name for each in described.fields]
-        described = described.parent_type_info
-    return names if all(hasattr(kind, name) for name in names) else []
+    """List the names of the fields of `kind`, or none in a build that does not tell them all."""
+    names = []
+    type_info = getattr(kind, "__tvm_ffi_type_info__", None)
+    while type_info is not None:
+        names += [field.name for field in type_info.fields]
+        type_info = type_info.parent_type_info
+    if all(hasattr(kind, name) for name in names):
+        return names
+    return []

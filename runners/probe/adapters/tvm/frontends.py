@@ -22,12 +22,16 @@ FRONTENDS = {
     "relay": {**_COMMON, "torchscript": ("pytorch", "from_pytorch", "torch")},
 }
 # The frontends' functions that convert one operator, and the variable that has its name there.
-_CONVERTERS = {"_convert_operator": "op_name", "convert_op_to_relax": "op_code_str"}
-_CONVERTERS["convert_op_to_relay"] = "op_code_str"
-_OPSET = 17  # Relay's table is made for one.
+_CONVERTERS = {
+    "_convert_operator": "op_name",
+    "convert_op_to_relax": "op_code_str",
+    "convert_op_to_relay": "op_code_str",
+}
+_OPSET = 17  # Relay's table of ONNX operators is made for one opset.
 
 
 def find_frontend(ir: str, model_format: str) -> Callable[..., Any]:
+    """Return the function that converts `model_format` to `ir`. Raises Skip or Missing."""
     name, function, package = FRONTENDS[ir].get(model_format, ("", "", ""))
     module = f"tvm.{ir}.frontend.{name}"
     absent = Skip(f"This build, driven through {ir}, has no {model_format} frontend.")
@@ -47,28 +51,38 @@ def find_frontend(ir: str, model_format: str) -> Callable[..., Any]:
 
 
 def known_operators(ir: str) -> dict[str, list[str]]:
-    """By format, for the frontends whose table can be read without a model."""
-    found = {}
+    """List by format the operators that the frontends of `ir` convert, where they can be read."""
+    operators = {}
     with contextlib.suppress(Exception):
         module = inspect.getmodule(find_frontend(ir, "onnx"))
-        table = vars(module)["_get_convert_map"]
-        found["onnx"] = sorted(table(*[_OPSET][: len(inspect.signature(table).parameters)]))
+        make_table = vars(module)["_get_convert_map"]
+        if inspect.signature(make_table).parameters:
+            operators["onnx"] = sorted(make_table(_OPSET))
+        else:
+            operators["onnx"] = sorted(make_table())
     with contextlib.suppress(Exception):
         converter = vars(inspect.getmodule(find_frontend(ir, "tflite")))["OperatorConverter"]
-        source = inspect.getsource(converter.__init__)  # It takes a model, so its table is read.
-        found["tflite"] = sorted(set(re.findall(r'^ +"([A-Z][A-Z\d_]+)": ', source, re.MULTILINE)))
-    return found
+        # Making a converter takes a model, so its table is read from its source.
+        source = inspect.getsource(converter.__init__)
+        operators["tflite"] = sorted(
+            set(re.findall(r'^ +"([A-Z][A-Z\d_]+)": ', source, re.MULTILINE))
+        )
+    return operators
 
 
 def operator_under_way(error: BaseException) -> str | None:
-    """The one that a frontend was converting. Its message seldom says."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    names = [frame.f_locals.get(_CONVERTERS.get(frame.f_code.co_name, "")) for frame in frames]
-    return next((name for name in reversed(names) if isinstance(name, str)), None)
+    """Name the operator that a frontend was converting at `error`, whose message seldom says."""
+    innermost = None
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        variable = _CONVERTERS.get(frame.f_code.co_name, "")
+        name = frame.f_locals.get(variable)
+        if isinstance(name, str):
+            innermost = name
+    return innermost
 
 
 def warm_up(ir: str, model_format: str) -> None:
-    """What each job would else pay for anew, in more time than a small import takes."""
+    """Load the frontend from `model_format` to `ir`, which takes longer than a small import."""
     # Its lines are read as a traceback reads them, or the footprint would count all of the file.
     traceback.FrameSummary(find_frontend(ir, model_format).__code__.co_filename, 1, "")
     if model_format == "onnx":
@@ -92,16 +106,19 @@ def read_model(model: ModelFile) -> Any:
 
 
 def call_builder(ir: str, model: ModelFile) -> Any:
+    """Return what the builder of `model` makes. Raises Skip if that is not in this `ir`."""
     other = "relay" if ir == "relax" else "relax"
     foreign = Skip(f"The builder makes {other}, and this build is driven through {ir}.")
     try:
-        made = getattr(load_file(model.path), str(model.function))()
+        built = getattr(load_file(model.path), str(model.function))()
     except ImportError as error:
         if re.search(rf"tvm\.{other}|'{other}' from 'tvm'", str(error)):
             raise foreign from error
         raise
-    first = made[0] if isinstance(made, tuple) else made
-    functions = [f for _, f in first.functions.items()] if hasattr(first, "functions") else [first]
+    module = built[0] if isinstance(built, tuple) else built
+    functions = [module]
+    if hasattr(module, "functions"):
+        functions = [function for _, function in module.functions.items()]
     if any(type(function).__module__.startswith(f"tvm.{other}") for function in functions):
         raise foreign
-    return made
+    return built

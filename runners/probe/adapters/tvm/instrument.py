@@ -27,17 +27,19 @@ class _Token:
 
 
 def _caller() -> FrameType:
-    """The Python call that is running the pass: the nearest outside TVM's glue and our own."""
+    """Return the frame that is running the pass: the nearest outside TVM's glue and our own."""
     frame = sys._getframe()
-    while frame.f_back and (
-        frame.f_code.co_filename == __file__ or "_ffi/" in frame.f_code.co_filename
-    ):
+    while frame.f_back and _is_glue(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
 
 
+def _is_glue(filename: str) -> bool:
+    return filename == __file__ or "_ffi/" in filename
+
+
 class PassWatcher:
-    """Through a pass instrument or, before May 2021, the context's trace hook."""
+    """Reports passes through a pass instrument or, before May 2021, the context's trace hook."""
 
     def __init__(self, trace: Trace, look: Look) -> None:
         self._trace = trace
@@ -46,9 +48,9 @@ class PassWatcher:
         context_type = transform.PassContext
         self._plain_init = context_type.__init__
         self._signature = inspect.signature(self._plain_init)
-        self._instrument = (
-            self._make_instrument() if "instruments" in self._signature.parameters else None
-        )
+        self._instrument = None
+        if "instruments" in self._signature.parameters:
+            self._instrument = self._make_instrument()
         # A context that someone opens inside ours inherits none of its hooks.
         context_type.__init__ = lambda *arguments, **keywords: self._init(*arguments, **keywords)
         self._outermost = context_type()
@@ -74,21 +76,20 @@ class PassWatcher:
 
         class Recorder:
             def run_before_pass(self, module: Any, info: Any) -> None:
-                report(module, info, True)
+                report(module, info, before=True)
 
             def run_after_pass(self, module: Any, info: Any) -> None:
-                report(module, info, False)
+                report(module, info, before=False)
 
         return tvm.instrument.pass_instrument(Recorder)()
 
     def _init(self, *arguments: Any, **keywords: Any) -> None:
+        """Stand in for the constructor of PassContext, and add our hook to its arguments."""
         call = self._signature.bind(*arguments, **keywords)
         if self._instrument is not None:
             theirs = call.arguments.get("instruments") or []
-            call.arguments["instruments"] = [
-                *(i for i in theirs if i != self._instrument),
-                self._instrument,
-            ]
+            others = [instrument for instrument in theirs if instrument != self._instrument]
+            call.arguments["instruments"] = [*others, self._instrument]
         elif "trace" in self._signature.parameters:
             their_hook = call.arguments.get("trace")
 

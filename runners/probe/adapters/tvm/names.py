@@ -9,18 +9,18 @@ import tvm
 
 
 def find(*names: str) -> Any:
-    """The first of these dotted names under `tvm` that exists."""
+    """Return the first of these dotted `names` under `tvm` that exists, or None."""
     for name in names:
-        found: Any = tvm
+        member: Any = tvm
         try:
             for part in name.split("."):
-                if hasattr(found, part):
-                    found = getattr(found, part)
+                if hasattr(member, part):
+                    member = getattr(member, part)
                 else:
-                    found = importlib.import_module(f"{found.__name__}.{part}")
+                    member = importlib.import_module(f"{member.__name__}.{part}")
         except (ImportError, AttributeError):
             continue
-        return found
+        return member
     return None
 
 

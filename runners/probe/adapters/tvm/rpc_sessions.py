@@ -24,8 +24,9 @@ _POLL_SECONDS = 0.02
 
 
 def open_session(board: Board, trace: Trace) -> Any:
-    # The probe's folder, which outlives the job.
-    note = Path(f"lost-{hashlib.sha256(f'{board.address} {board.key}'.encode()).hexdigest()}")
+    """Wait for a session on `board`, and return it. Raises BoardLost if none comes."""
+    digest = hashlib.sha256(f"{board.address} {board.key}".encode()).hexdigest()
+    note = Path(f"lost-{digest}")  # In the probe's folder, which outlives the job.
     was_lost = note.exists() and time.time() - note.stat().st_mtime < _BRIEF_FOR_WAITS * board.wait
     seconds = min(board.wait, BRIEF_SECONDS) if was_lost else board.wait
     request = _SessionRequest(board)
@@ -44,52 +45,52 @@ def open_session(board: Board, trace: Trace) -> Any:
 
 
 def wait(trace: Trace, seconds: float, until: Callable[[], bool] = lambda: False) -> None:
-    """Counts neither as the job's time nor towards its limit."""
+    """Sleep for `seconds`, or `until` that holds. It counts towards no time or limit of the job."""
     with trace.untimed():
         last = time.monotonic()
         deadline = last + seconds
         while last < deadline and not until():
             time.sleep(_POLL_SECONDS)
-            earlier, last = last, time.monotonic()
-            trace.send(Waited(last - earlier))
+            now = time.monotonic()
+            trace.send(Waited(now - last))
+            last = now
 
 
 class _SessionRequest(threading.Thread):
-    """A thread, as TVM's client has no time limit. It ends with the job's process."""
+    """Asks for a session in a thread, as TVM's client has no time limit. It ends with the job."""
 
     def __init__(self, board: Board) -> None:
         super().__init__(daemon=True)
         self._board = board
         self.session: Any = None
-        self.obstacle = (
-            "Its tracker does not answer."
-            if board.is_tracker
-            else "Its server is busy, hangs, or is out of reach."
-        )
+        if board.is_tracker:
+            self.obstacle = "Its tracker does not answer."
+        else:
+            self.obstacle = "Its server is busy, hangs, or is out of reach."
 
     def run(self) -> None:
         while self.session is None:
             try:
                 self.session = self._connect()
             except Exception as error:
-                self.obstacle = (
-                    f"Its server refuses the `key` {self._board.key!r}."
-                    if "matches key" in str(error)
-                    else f"The last try ended with: {last_line(error)}."
-                )
+                if "matches key" in str(error):
+                    self.obstacle = f"Its server refuses the `key` {self._board.key!r}."
+                else:
+                    self.obstacle = f"The last try ended with: {last_line(error)}."
                 time.sleep(_RETRY_SECONDS)
 
     def _connect(self) -> Any:
-        board, rpc = self._board, find("rpc")
+        board = self._board
+        rpc = find("rpc")
         host, _, port = board.address.rpartition(":")
-        place = host.strip("[]"), int(port)
+        host = host.strip("[]")
         # With a limit, the server ends code that hangs, and so is free for the next job.
         if not board.is_tracker:
-            return rpc.connect(*place, board.key, session_timeout=board.session_seconds)
-        tracker = rpc.connect_tracker(*place)
+            return rpc.connect(host, int(port), board.key, session_timeout=board.session_seconds)
+        tracker = rpc.connect_tracker(host, int(port))
         self.obstacle = f"The tracker's boards with the key {board.key} are busy."
         with suppress(Exception):
-            keys = {each["key"].partition(":")[2] for each in tracker.summary()["server_info"]}
+            keys = {server["key"].partition(":")[2] for server in tracker.summary()["server_info"]}
             if board.key not in keys:
                 known = ", ".join(sorted(keys)) or "none"
                 self.obstacle = f"The tracker has no board with the key {board.key}, but: {known}."

@@ -28,7 +28,7 @@ def parse_target(text: str) -> Any:
 
 
 def device_for(target: Any, session: Any = None) -> Any:
-    """On this machine, or at the other end of an RPC session."""
+    """Return the device for `target`: on this machine, or at the other end of an RPC `session`."""
     if session is None:
         device = find("device", "context")
     else:
@@ -39,7 +39,14 @@ def device_for(target: Any, session: Any = None) -> Any:
 
 
 def _kind(target: Any) -> str:
-    return str(target.kind.name if hasattr(target, "kind") else target.target_name)
+    if hasattr(target, "kind"):
+        return str(target.kind.name)
+    return str(target.target_name)
+
+
+def _attribute(target: Any, name: str) -> Any:
+    attributes = dict(getattr(target, "attrs", {}).items())
+    return attributes.get(name, "")
 
 
 def program(call: Callable[[], Any], device: Any) -> Program:
@@ -52,17 +59,25 @@ def program(call: Callable[[], Any], device: Any) -> Program:
 
 
 def machine_code(library: Any, plan: str) -> bytes | None:
-    """The text of every module in a library, with the plan that calls them."""
-    texts, waiting = [], [library]
+    """Return the text of every module in `library`, with the `plan` that calls them.
+
+    Returns None if a module is a device's or a vendor's, as we cannot vouch for its text.
+    """
+    texts = []
+    waiting = [library]
     while waiting:
         module = waiting.pop()
-        is_new = hasattr(module, "inspect_source")
-        waiting.extend(module.imports if is_new else module.imported_modules)
-        kind = str(module.kind if is_new else module.type_key)
+        if hasattr(module, "inspect_source"):
+            waiting.extend(module.imports)
+            kind = str(module.kind)
+            source_of = module.inspect_source
+        else:
+            waiting.extend(module.imported_modules)
+            kind = str(module.type_key)
+            source_of = module.get_source
         if kind == "llvm":
-            text = module.inspect_source("ll") if is_new else module.get_source("ll")
-            texts.append(_REMARKS.sub("", text))
-        elif "Executable" not in kind:  # A device's or a vendor's, which we cannot vouch for.
+            texts.append(_REMARKS.sub("", source_of("ll")))
+        elif "Executable" not in kind:
             return None
     return "\n".join([plan, *texts]).encode()
 
@@ -73,6 +88,7 @@ def _can_generate(kind: str) -> bool:
 
 
 def reach_of(text: str, on_board: bool = False) -> Reach:
+    """Return the last stage that can run for the target `text`, here or `on_board`."""
     if "llvm" in text and not _can_generate("llvm"):
         return Reach(Stage.TRANSFORM, "this build has no LLVM")
     target = parse_target(text)
@@ -81,7 +97,7 @@ def reach_of(text: str, on_board: bool = False) -> Reach:
         return Reach(Stage.TRANSFORM, f"this build has no code generator for {kind}")
     if on_board:
         return Reach(Stage.COMPARE)
-    machine = str(dict(getattr(target, "attrs", {}).items()).get("mtriple", "")).partition("-")[0]
+    machine = str(_attribute(target, "mtriple")).partition("-")[0]
     if kind == "c" or machine not in ("", platform.machine()):
         return Reach(Stage.CODEGEN, "this machine cannot run the target's code")
     if not device_for(target).exist:
@@ -90,9 +106,12 @@ def reach_of(text: str, on_board: bool = False) -> Reach:
 
 
 def check_processor(text: str, trace: Trace) -> None:
-    """For an `mcpu` that its LLVM lacks, TVM only logs an error, and compiles for a generic one."""
+    """Raise Skip if the target `text` has an `mcpu` that the build's LLVM lacks.
+
+    TVM itself only logs an error, and compiles for a generic processor.
+    """
     target = parse_target(text)
-    name = dict(getattr(target, "attrs", {}).items()).get("mcpu")
+    name = _attribute(target, "mcpu")
     # Any function that sets LLVM up for the target logs that error. This one is quick.
     set_up = tvm.get_global_func("target.llvm_get_cpu_archlist", allow_missing=True)
     if not name or not set_up or _kind(target) != "llvm":
@@ -140,5 +159,8 @@ def from_runtime(value: Any) -> Value:
 
 
 def _is_plain(dtype: str) -> bool:
-    """Failing to copy one of these is the compiler's fault; the others need packing."""
+    """Say whether failing to copy a tensor of `dtype` is the compiler's fault.
+
+    The other dtypes need packing, which we do not do.
+    """
     return dtype == "bool" or (dtype[-2:] in ("t8", "16", "32", "64") and dtype[0] in "fiu")

@@ -38,16 +38,21 @@ def hash_of(objects: Any) -> int | None:
 
 
 def fingerprint(hashes: list[int | None], names: list[str]) -> str | None:
-    content = repr((hashes, names)).encode()
-    return None if None in hashes else fingerprint_of(content)
+    if None in hashes:
+        return None
+    return fingerprint_of(repr((hashes, names)).encode())
 
 
 def as_checker(check: Callable[[Any], Any]) -> Checker:
+    """Wrap one of TVM's `check` functions, so that it answers as a Checker does."""
+
     def diagnose(module: Any) -> str:
         try:
             # Some versions return a bool, and others None or an exception.
             result = check(module)
-            return "The module is not well formed." if result is not None and not result else ""
+            if result is None or result:
+                return ""
+            return "The module is not well formed."
         except Exception as error:
             return (essence(str(error)) or type(error).__name__)[:LONGEST_DIAGNOSTIC]
 
@@ -57,12 +62,15 @@ def as_checker(check: Callable[[Any], Any]) -> Checker:
 def first_sound(
     candidates: list[Checker], samples: Callable[[], tuple[Any, Any]]
 ) -> Checker | None:
-    """The first that accepts a known-good module and rejects a known-bad one."""
+    """Return the first of `candidates` that accepts the good one of `samples`, and not the bad."""
     try:
         good, bad = samples()
     except Exception:
         return None
-    return next((check for check in candidates if check(good) == "" and check(bad)), None)
+    for check in candidates:
+        if check(good) == "" and check(bad):
+            return check
+    return None
 
 
 def _tir_samples() -> tuple[Any, Any]:
@@ -76,8 +84,11 @@ def _tir_samples() -> tuple[Any, Any]:
 
 @lru_cache(maxsize=None)
 def tir_checker() -> Checker | None:
-    found = (find(f"{space}.analysis.verify_well_formed") for space in TIR_NAMESPACES)
-    return first_sound([as_checker(check) for check in found if check], _tir_samples)
+    candidates = []
+    for namespace in TIR_NAMESPACES:
+        if check := find(f"{namespace}.analysis.verify_well_formed"):
+            candidates.append(as_checker(check))
+    return first_sound(candidates, _tir_samples)
 
 
 class Functions:
@@ -96,12 +107,20 @@ class Functions:
         self.diagnostic: str | None = None
 
     def update(self, module: Any, functions: list[Any], context: list[Any]) -> None:
-        earlier, self._objects = self._objects, functions + context
+        """Hash the `functions` of `module` and check it, unless they and `context` are unchanged.
+
+        `context` is whatever else of the module the checker reads.
+        """
+        earlier = self._objects
+        self._objects = functions + context
         if len(earlier) == len(self._objects) and all(map(is_unchanged, earlier, self._objects)):
             return
+        earlier_hash = self.hash
         # All in one call, so that a variable shared between two functions changes the hash.
-        before, self.hash = self.hash, self._hasher(functions)
-        if self._checker and not (self._by_hash and self.hash is not None and self.hash == before):
+        self.hash = self._hasher(functions)
+        if self._by_hash and self.hash is not None and self.hash == earlier_hash:
+            return
+        if self._checker:
             self.diagnostic = self._checker(module)
 
 

@@ -32,15 +32,15 @@ def _pipeline_of(target: Any) -> Any:
 
 
 def _start_on_board(module: Any, device: Any) -> Callable[[list[Any]], Program]:
-    """Tuples cannot cross RPC, so the VM keeps the inputs and outputs."""
+    """Start a VM for `module` on a board. It keeps inputs and outputs, as no tuple crosses RPC."""
     machine = relax.VirtualMachine(module, device)
 
     def bind(tensors: list[Any]) -> Program:
         machine.set_input("main", *tensors)
         return Program(
-            lambda: machine.invoke_stateful("main"),
-            lambda _: machine.get_outputs("main"),
-            lambda: measured(machine.module, "invoke_stateful", device, "main"),
+            call=lambda: machine.invoke_stateful("main"),
+            read=lambda _: machine.get_outputs("main"),
+            measure=lambda: measured(machine.module, "invoke_stateful", device, "main"),
         )
 
     return bind
@@ -67,22 +67,29 @@ class RelaxAdapter(TvmAdapter):
 
     @classmethod
     def known_passes(cls) -> list[str]:
-        return sorted({str(each.info.name) for each in argument_free_passes().values()})
+        return sorted({str(step.info.name) for step in argument_free_passes().values()})
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
         return pipeline["variant"] in (None, *self.pipelines)
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
-        module, self._variant = super().transform(module, pipeline), pipeline["variant"]
-        seen = {self._look(module, "", True).fingerprint} if self._variant == "each-pass" else None
-        for name, each in left_out_passes().items() if seen else ():
+        module = super().transform(module, pipeline)
+        self._variant = pipeline["variant"]
+        if self._variant == "each-pass":
+            self._try_each_pass(module)
+        return module
+
+    def _try_each_pass(self, module: Any) -> None:
+        """Run each pass that the build leaves out on `module`, and keep the distinct results."""
+        seen = {self._look(module, "", after=True).fingerprint}
+        for name, step in left_out_passes().items():
             # A pass may refuse a module that is outside its contract.
             with suppress(Exception), self._context(), self._target_scope():
-                made = each(module.clone())
-                if seen and (fingerprint := self._look(made, "", True).fingerprint) not in seen:
+                changed = step(module.clone())
+                fingerprint = self._look(changed, "", after=True).fingerprint
+                if fingerprint not in seen:
                     seen.add(fingerprint)
-                    self._changed[name] = made
-        return module
+                    self._changed[name] = changed
 
     def alternatives(self) -> Iterator[tuple[str, Any]]:
         self._watcher.active = False
@@ -101,9 +108,8 @@ class RelaxAdapter(TvmAdapter):
                 raise Skip(f"We cannot make up the input {parameter}: it has no tensor shape.")
             shape = [getattr(dim, "value", str(dim)) for dim in kind.shape.values]
             name = getattr(parameter, "name_hint", None) or parameter.name
-            inputs.append(
-                Input(str(name), dtype_named(str(getattr(kind.dtype, "dtype", kind.dtype))), shape)
-            )
+            dtype = getattr(kind.dtype, "dtype", kind.dtype)
+            inputs.append(Input(str(name), dtype_named(str(dtype)), shape))
         return inputs
 
     def compile(self, module: Any, runnable: bool) -> Any:
@@ -118,9 +124,12 @@ class RelaxAdapter(TvmAdapter):
 
     def _build(self, module: Any) -> Any:
         target = runtime.parse_target(self.target)
-        own = {"relax_pipeline": _pipeline_of(target)} if self._variant == "target" else {}
+        options = {}
+        if self._variant == "target":
+            options["relax_pipeline"] = _pipeline_of(target)
+        build = getattr(tvm, "compile", None) or relax.build
         with self._context():
-            self._executable = (getattr(tvm, "compile", None) or relax.build)(module, target, **own)
+            self._executable = build(module, target, **options)
         return self._executable
 
     def _build_for_board(self, module: Any) -> Built:
@@ -149,7 +158,7 @@ class RelaxAdapter(TvmAdapter):
         return frontend(content, shape_dict=model.shapes or None)
 
     def _parse(self, text: str) -> Any:
-        """TVMScript as `module.script()` prints it, where the imports are comments."""
+        """Parse `text`: TVMScript as `module.script()` prints it, with its imports as comments."""
         names: dict[str, Any] = {}
         lines = text.splitlines()
         for index, line in enumerate(lines):
@@ -159,18 +168,18 @@ class RelaxAdapter(TvmAdapter):
         names.pop("__builtins__", None)
         return importlib.import_module("tvm.script").from_source("\n".join(lines), names or None)
 
-    def _as_module(self, made: Any) -> Any:
-        if isinstance(made, relax.Function):
-            return tvm.IRModule({"main": made.with_attr("global_symbol", "main")})
-        if not isinstance(made, tvm.IRModule):
-            raise TypeError(f"the model is a {type(made).__name__}, not an IRModule or a function")
-        return made
+    def _as_module(self, model: Any) -> Any:
+        if isinstance(model, relax.Function):
+            return tvm.IRModule({"main": model.with_attr("global_symbol", "main")})
+        if not isinstance(model, tvm.IRModule):
+            raise TypeError(f"the model is a {type(model).__name__}, not an IRModule or a function")
+        return model
 
     def _composite_passes(self, patterns: str | None) -> list[Any]:
         return composite_passes(patterns)
 
     def _count_composites(self, module: Any) -> Counter[str]:
-        """Uses of each pattern. Not functions: TVM keeps one function for identical matches."""
+        """Count the uses of each pattern, as TVM keeps only one function for identical matches."""
         counts: Counter[str] = Counter()
 
         def visit(expr: Any) -> None:
@@ -191,19 +200,34 @@ class RelaxAdapter(TvmAdapter):
 
     def _count_operators(self, module: Any) -> tuple[Counter[str], Counter[str]]:
         functions = {name.name_hint: function for name, function in module.functions.items()}
-        counts: tuple[Counter[str], Counter[str]] = Counter(), Counter()
+        inside: Counter[str] = Counter()
+        outside: Counter[str] = Counter()
 
         def count(function: Any, is_inside: bool) -> None:
-            is_inside = is_inside or bool(function.attrs and "Composite" in function.attrs)
-            bindings = [each for block in function.body.blocks for each in block.bindings]
-            known = {each.var: each.value for each in bindings}
-            for call in (value for value in known.values() if isinstance(value, relax.Call)):
-                callee = functions.get(getattr(call.op, "name_hint", None))
-                callee = callee if isinstance(call.op, relax.GlobalVar) else known.get(call.op)
+            if function.attrs and "Composite" in function.attrs:
+                is_inside = True
+            counts = inside if is_inside else outside
+            values = _bound_values(function)
+            for call in values.values():
+                if not isinstance(call, relax.Call):
+                    continue
+                if isinstance(call.op, relax.GlobalVar):
+                    callee = functions.get(call.op.name_hint)
+                else:
+                    callee = values.get(call.op)
                 if isinstance(callee, relax.Function):
                     count(callee, is_inside)
                 elif isinstance(call.op, tvm.ir.Op):
-                    counts[not is_inside][str(call.op.name).partition("relax.")[2]] += 1
+                    counts[str(call.op.name).partition("relax.")[2]] += 1
 
-        count(functions["main"], False)
-        return counts
+        count(functions["main"], is_inside=False)
+        return inside, outside
+
+
+def _bound_values(function: Any) -> dict[Any, Any]:
+    """Return the value of each variable that the body of `function` binds."""
+    values = {}
+    for block in function.body.blocks:
+        for binding in block.bindings:
+            values[binding.var] = binding.value
+    return values

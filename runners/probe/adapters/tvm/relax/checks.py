@@ -24,7 +24,8 @@ from zoowatch_probe.trace import Checks, Inspection
 
 
 def _sample_type() -> Any:
-    return (getattr(relax, "TensorStructInfo", None) or relax.TensorType)(SAMPLE_SHAPE, "float32")
+    tensor_type = getattr(relax, "TensorStructInfo", None) or relax.TensorType
+    return tensor_type(SAMPLE_SHAPE, "float32")
 
 
 def sample_module() -> Any:
@@ -38,8 +39,10 @@ def sample_module() -> Any:
 
 
 def _samples() -> tuple[Any, Any]:
+    """Return a known-good module, and a known-bad one, which uses a variable that nothing binds."""
     good = sample_module()
-    return good, tvm.IRModule({"main": relax.Function([], good["main"].body, _sample_type())})
+    unbound = relax.Function([], good["main"].body, _sample_type())
+    return good, tvm.IRModule({"main": unbound})
 
 
 @lru_cache(maxsize=None)
@@ -64,18 +67,21 @@ class RelaxInspector:
 
     def _inspect(self, module: Any) -> Inspection:
         items = by_name(module)
-        high = [function for _, function in items if isinstance(function, relax.Function)]
-        low = [function for _, function in items if isinstance(function, PRIM_FUNC)]
+        relax_functions = [
+            function for _, function in items if isinstance(function, relax.Function)
+        ]
+        tir_functions = [function for _, function in items if isinstance(function, PRIM_FUNC)]
         checks: Checks = {}
         hashes = []
-        if high:  # Its checker also reads which globals exist.
-            self._relax.update(module, high, [variable for variable, _ in items])
+        if relax_functions:  # Its checker also reads which globals exist.
+            self._relax.update(module, relax_functions, [variable for variable, _ in items])
             checks["relax"] = self._relax.diagnostic
             hashes.append(self._relax.hash)
-        if low:
-            self._tir.update(module, low, [])
+        if tir_functions:
+            self._tir.update(module, tir_functions, [])
             checks["tir"] = self._tir.diagnostic
             hashes.append(self._tir.hash)
         if not items and relax_checker():
             checks["empty"] = ""
-        return Inspection(checks, fingerprint(hashes, [str(each.name_hint) for each, _ in items]))
+        names = [str(variable.name_hint) for variable, _ in items]
+        return Inspection(checks, fingerprint(hashes, names))

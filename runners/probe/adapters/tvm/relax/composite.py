@@ -11,7 +11,10 @@ from tvm.relax.dpl import is_const, is_op, wildcard
 
 
 def composite_passes(patterns: Optional[str]) -> List[Any]:
-    """`patterns` is the prefix of registered ones, or "MODULE:PREFIX" for those of MODULE."""
+    """Return the passes that partition a module, by our own patterns or by `patterns`.
+
+    That is the prefix of registered ones, or "MODULE:PREFIX" for those that MODULE registers.
+    """
     table = _registered(patterns) if patterns else _patterns()
     return [
         relax.transform.FuseOpsByPattern(table, bind_constants=True),
@@ -46,7 +49,7 @@ def _quantize(data: Any) -> Any:
 
 
 def _rearranged(data: Any) -> Any:
-    """Frontends reshape a bias and transpose a dense layer's weights."""
+    """Match `data`, also as frontends reshape a bias or transpose a dense layer's weights."""
     return _op("reshape", data, wildcard()) | _op("permute_dims", data) | data
 
 
@@ -64,12 +67,13 @@ def _stays_inside(context: Any) -> bool:
     inner = context.matched_bindings
     root = context.value_to_bound_var[context.matched_expr]
     inside = [*inner.keys(), root]
-    return all(
-        any(user.same_as(each) for each in inside)
-        for variable in inner
-        if not variable.same_as(root)
-        for user in context.var_usages.get(variable, [])
-    )
+    for variable in inner:
+        if variable.same_as(root):
+            continue
+        for user in context.var_usages.get(variable, []):
+            if not any(user.same_as(member) for member in inside):
+                return False
+    return True
 
 
 def _patterns() -> List[Any]:
@@ -79,24 +83,20 @@ def _patterns() -> List[Any]:
     def quantized_add(left: Any, right: Any) -> Any:
         return _quantize(_activated(_op("add", left, right)))
 
-    def own() -> Any:
+    def dequantized() -> Any:
         return _dequantize(wildcard())
 
     layers = {"conv2d": "nn.conv2d", "dense": "matmul"}
     # Earlier ones win. A dequantize that also feeds a residual branch has to stay outside.
-    named = [
-        (f"qdq.{name}", quantized_layer(operator, data()))
-        for name, operator in layers.items()
-        for data in (own, wildcard)
-    ]
-    named += [
-        ("qdq.add", quantized_add(left(), right()))
-        for left, right in [(own, own), (own, wildcard), (wildcard, own)]
-    ]
-    named += [
-        (f"float.{name}", _layer(operator, wildcard(), wildcard(), is_const()))
-        for name, operator in layers.items()
-    ]
+    named = []
+    for name, operator in layers.items():
+        named.append((f"qdq.{name}", quantized_layer(operator, dequantized())))
+        named.append((f"qdq.{name}", quantized_layer(operator, wildcard())))
+    named.append(("qdq.add", quantized_add(dequantized(), dequantized())))
+    named.append(("qdq.add", quantized_add(dequantized(), wildcard())))
+    named.append(("qdq.add", quantized_add(wildcard(), dequantized())))
+    for name, operator in layers.items():
+        named.append((f"float.{name}", _layer(operator, wildcard(), wildcard(), is_const())))
     named.append(("float.add", _activated(_op("add", wildcard(), wildcard()))))
     return [
         relax.transform.FusionPattern(name, pattern, check=_stays_inside) for name, pattern in named

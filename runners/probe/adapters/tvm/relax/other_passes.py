@@ -19,18 +19,23 @@ _NOT_EQUIVALENT = re.compile(r"MixedPrecision|FastMath|ForTraining|Params|^Lazy"
 
 @lru_cache(maxsize=None)
 def argument_free_passes() -> dict[str, Any]:
-    """By the names of their factories. Of two names for one pass, the later has a warning."""
-    found = {}
-    for name in sorted(filter(lambda each: each[0].isupper(), dir(relax.transform))):
+    """Return the passes that need no arguments, by the names of their factories."""
+    passes = {}
+    for name in sorted(dir(relax.transform)):
+        if not name[0].isupper():
+            continue
         with contextlib.suppress(Exception), warnings.catch_warnings():
+            # Of two names for one pass, one has a warning, and is left out by this.
             warnings.simplefilter("error")
-            if isinstance(made := getattr(relax.transform, name)(), tvm.transform.Pass):
-                found[name] = made
-    return found
+            candidate = getattr(relax.transform, name)()
+            if isinstance(candidate, tvm.transform.Pass):
+                passes[name] = candidate
+    return passes
 
 
 @lru_cache(maxsize=None)
 def left_out_passes() -> dict[str, Any]:
+    """Return the argument-free passes that the default pipeline lacks, and that keep results."""
     usual = set()
 
     class Names:
@@ -40,7 +45,7 @@ def left_out_passes() -> dict[str, Any]:
     with tvm.transform.PassContext(instruments=[tvm.instrument.pass_instrument(Names)()]):
         relax.get_pipeline("default")(sample_module())
     return {
-        name: each
-        for name, each in argument_free_passes().items()
+        name: candidate
+        for name, candidate in argument_free_passes().items()
         if name not in usual and not _NOT_EQUIVALENT.search(name)
     }

@@ -55,23 +55,30 @@ class RelayAdapter(TvmAdapter):
 
     def compile(self, module: Any, runnable: bool) -> Any:
         target = runtime.parse_target(self.target)
-        device = runtime.device_for(target) if runnable and not self._board else None
+        device = None
+        if runnable and not self._board:
+            device = runtime.device_for(target)
         if self._partitioned_by_us:
             with self.trace.untimed():
                 module = without_partitions(module)
         with self._context():
             module = relay.transform.InferType()(module)
-            binder, self._code, built = executors.build(module, target, device)
-        made = self._board.link(built()) if self._board and runnable else binder
-        return made, [str(parameter.name_hint) for parameter in module["main"].params], device
+            executable = executors.build(module, target, device)
+        self._code = executable.code
+        parameters = [str(parameter.name_hint) for parameter in module["main"].params]
+        if self._board and runnable:
+            return self._board.link(executable.for_board()), parameters, device
+        return executable.binder, parameters, device
 
     def _build_for_board(self, module: Any) -> Built:
         with self._context():
             module = relay.transform.InferType()(module)
-            return executors.build(module, runtime.parse_target(self.target), None)[2]()
+            target = runtime.parse_target(self.target)
+            return executors.build(module, target, device=None).for_board()
 
     def generated_code(self) -> bytes | None:
-        return runtime.machine_code(*self._code())
+        library, plan = self._code()
+        return runtime.machine_code(library, plan)
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         binder, parameters, device = compiled
@@ -85,14 +92,15 @@ class RelayAdapter(TvmAdapter):
             raise Skip(f"We cannot tell which inputs are the module's {', '.join(parameters)}.")
         if self._board:
             return self._board.bind(binder, inputs)
-        return runtime.program(
-            binder([runtime.to_runtime(value, device) for value in inputs]), device
-        )
+        tensors = [runtime.to_runtime(value, device) for value in inputs]
+        return runtime.program(binder(tensors), device)
 
     def explain(self, error: BaseException) -> Failure:
-        failure, printed = super().explain(error), diagnostics.take()
+        failure = super().explain(error)
+        printed = diagnostics.take()
         if printed and re.search(r"[Dd]iagnostic", f"{type(error).__name__} {error}"):
-            return Failure("error" if "Parse" in str(error) else "ill-typed", "\n".join(printed))
+            outcome = "error" if "Parse" in str(error) else "ill-typed"
+            return Failure(outcome, "\n".join(printed))
         if failure.outcome == "error" and "InferType" in self.trace.open_passes()[-1:]:
             return failure._replace(outcome="ill-typed")
         return failure
@@ -104,37 +112,32 @@ class RelayAdapter(TvmAdapter):
         return sample_module()
 
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
-        # All but the ONNX frontend are told every size, also where the config keeps some open.
-        tells_all = model.format != "onnx"
-        if model.shapes or (
-            tells_all and model.case and has_dynamic_inputs(read_facts(model.case))
-        ):
+        if _is_frozen(model):
             self.trace.send(Facts(frozen=True))
         if model.format == "torchscript":
             if not model.inputs:
                 raise Skip("TorchScript does not tell its inputs' shapes. Set `shapes` for it.")
-            return self._as_module(
-                frontend(content, [(i.name, (i.shape, i.dtype)) for i in model.inputs])
-            )
+            input_infos = [(spec.name, (spec.shape, spec.dtype)) for spec in model.inputs]
+            return self._as_module(frontend(content, input_infos))
         # Early frontends have to be told what the file says about its inputs.
         if model.format == "tflite":
             shapes, dtypes = _tflite_inputs(content)
-            type(content).Model = type(content)  # Where the earliest looks for that class.
+            type(content).Model = type(content)  # The earliest looks for that class there.
             return self._as_module(frontend(content, {**shapes, **model.shapes}, dtypes))
-        frozen = (
-            {"freeze_params": True}
-            if "freeze_params" in inspect.signature(frontend).parameters
-            else {}
-        )
-        return self._as_module(
-            frontend(content, {**_onnx_shapes(content), **model.shapes}, **frozen)
-        )
+        options = {}
+        if "freeze_params" in inspect.signature(frontend).parameters:
+            options["freeze_params"] = True
+        shapes = {**_onnx_shapes(content), **model.shapes}
+        return self._as_module(frontend(content, shapes, **options))
 
     def _parse(self, text: str) -> Any:
         return find("relay.parse", "parser.parse", "relay.fromtext")(text)
 
-    def _as_module(self, made: Any) -> Any:
-        module, constants = made if isinstance(made, tuple) else (made, None)
+    def _as_module(self, model: Any) -> Any:
+        module = model
+        constants = None
+        if isinstance(model, tuple):
+            module, constants = model
         if isinstance(module, relay.Expr):
             module = IRModule.from_expr(module)
         if not isinstance(module, IRModule):
@@ -157,8 +160,9 @@ class RelayAdapter(TvmAdapter):
         counts: Counter[str] = Counter()
 
         def visit(expr: Any) -> None:
-            name = attribute(expr.op, "Composite") if isinstance(expr, relay.Call) else None
-            if name:
+            if not isinstance(expr, relay.Call):
+                return
+            if name := attribute(expr.op, "Composite"):
                 counts[name.replace(f"{OUR_TARGET}.", "")] += 1
 
         for _, function in module.functions.items():
@@ -167,19 +171,35 @@ class RelayAdapter(TvmAdapter):
         return counts
 
     def _count_operators(self, module: Any) -> tuple[Counter[str], Counter[str]]:
-        def calls_in(body: Any) -> list[Any]:
-            found: list[Any] = []
-            relay.analysis.post_order_visit(body, found.append)
-            return [each for each in found if isinstance(each, relay.Call)]
+        calls = []
+        for _, function in module.functions.items():
+            if isinstance(function, relay.Function):
+                calls += _calls_in(function)
+        inside: Counter[str] = Counter()
+        for call in calls:
+            if attribute(call.op, "Composite"):
+                inside += _operators_of(_calls_in(call.op))
+        return inside, _operators_of(calls) - inside
 
-        def operators(calls: list[Any]) -> Counter[str]:
-            return Counter(str(c.op.name) for c in calls if type(c.op).__name__ == "Op")
 
-        own = (f for _, f in module.functions.items() if isinstance(f, relay.Function))
-        calls = [call for function in own for call in calls_in(function)]
-        composites = [call.op for call in calls if attribute(call.op, "Composite")]
-        inside = operators([call for each in composites for call in calls_in(each)])
-        return inside, operators(calls) - inside
+def _calls_in(function: Any) -> list[Any]:
+    exprs: list[Any] = []
+    relay.analysis.post_order_visit(function, exprs.append)
+    return [expr for expr in exprs if isinstance(expr, relay.Call)]
+
+
+def _operators_of(calls: list[Any]) -> Counter[str]:
+    return Counter(str(call.op.name) for call in calls if type(call.op).__name__ == "Op")
+
+
+def _is_frozen(model: ModelFile) -> bool:
+    """Say whether the frontend is told the size of a dimension that is dynamic in `model`."""
+    if model.shapes:
+        return True
+    if model.format == "onnx" or not model.case:
+        return False
+    # The other frontends are told every size, also where the config keeps some open.
+    return has_dynamic_inputs(read_facts(model.case))
 
 
 def _plain(name: str) -> str:
@@ -187,27 +207,31 @@ def _plain(name: str) -> str:
 
 
 def _onnx_shapes(model: Any) -> dict[str, list[int]]:
+    """Return the shape of each input of `model` that has only fixed dimensions."""
     constants = {tensor.name for tensor in model.graph.initializer}
-    fed = {
-        each.name: each.type.tensor_type for each in model.graph.input if each.name not in constants
-    }
-    return {
-        name: [dim.dim_value for dim in kind.shape.dim]
-        for name, kind in fed.items()
-        if kind.HasField("shape") and all(dim.HasField("dim_value") for dim in kind.shape.dim)
-    }
+    shapes = {}
+    for value in model.graph.input:
+        tensor_type = value.type.tensor_type
+        if value.name in constants or not tensor_type.HasField("shape"):
+            continue
+        dims = tensor_type.shape.dim
+        if all(dim.HasField("dim_value") for dim in dims):
+            shapes[value.name] = [dim.dim_value for dim in dims]
+    return shapes
 
 
 def _tflite_inputs(model: Any) -> tuple[dict[str, list[int]], dict[str, str]]:
-    types = {
-        code: name.lower()
-        for name, code in vars(importlib.import_module("tflite").TensorType).items()
-        if isinstance(code, int)
-    }
+    """Return the shapes and the dtypes of the inputs of `model`, by name."""
+    dtype_names = {}
+    for name, code in vars(importlib.import_module("tflite").TensorType).items():
+        if isinstance(code, int):
+            dtype_names[code] = name.lower()
     graph = model.Subgraphs(0)
-    tensors = {
-        t.Name().decode(): t
-        for t in map(graph.Tensors, map(graph.Inputs, range(graph.InputsLength())))
-    }
-    shapes = {name: [t.Shape(i) for i in range(t.ShapeLength())] for name, t in tensors.items()}
-    return shapes, {name: types[tensor.Type()] for name, tensor in tensors.items()}
+    shapes = {}
+    dtypes = {}
+    for position in range(graph.InputsLength()):
+        tensor = graph.Tensors(graph.Inputs(position))
+        name = tensor.Name().decode()
+        shapes[name] = [tensor.Shape(axis) for axis in range(tensor.ShapeLength())]
+        dtypes[name] = dtype_names[tensor.Type()]
+    return shapes, dtypes

@@ -31,7 +31,9 @@ def sample_module() -> Any:
 
 
 def _samples() -> tuple[Any, Any]:
-    x, y = relay.var("x", shape=(2,)), relay.var("y", shape=(3,))
+    """Return a known-good module, and a known-bad one, which adds shapes that do not fit."""
+    x = relay.var("x", shape=(2,))
+    y = relay.var("y", shape=(3,))
     # Not from_expr, which in early 2020 would itself refuse it.
     return sample_module(), IRModule({"main": relay.Function([x, y], x + y)})
 
@@ -54,7 +56,10 @@ def _infer(module: Any) -> str:
 
 
 def check_a_copy(module: Any, mute: Callable[[], None] = lambda: None) -> str:
-    """Inference writes types into the IR that it reads, so it runs in a fork: an exact copy."""
+    """Return the type errors of `module`, or "". `mute` stops the reporting of passes.
+
+    Inference writes types into the IR that it reads, so it runs in a fork, on an exact copy.
+    """
     reading, writing = os.pipe()
     child = os.fork()
     if not child:
@@ -63,14 +68,18 @@ def check_a_copy(module: Any, mute: Callable[[], None] = lambda: None) -> str:
             nowhere = os.open(os.devnull, os.O_WRONLY)
             for descriptor in (1, 2):
                 os.dup2(nowhere, descriptor)
-            os.write(writing, b"=" + _infer(module)[:LONGEST_DIAGNOSTIC].encode(errors="replace"))
+            diagnostic = _infer(module)[:LONGEST_DIAGNOSTIC]
+            # The prefix tells an empty diagnostic from no answer.
+            os.write(writing, b"=" + diagnostic.encode(errors="replace"))
         finally:
             os._exit(0)
     os.close(writing)
     with os.fdopen(reading, "rb") as answer:
         text = answer.read().decode()
     os.waitpid(child, 0)
-    return text[1:] if text else "Type inference died on this module."
+    if not text:
+        return "Type inference died on this module."
+    return text[1:]
 
 
 @lru_cache(maxsize=None)
@@ -91,42 +100,43 @@ class RelayInspector:
         if name == "InferType" and not after:
             return Inspection({})  # It is about to make that very check.
         items = by_name(module)
-        high = [function for _, function in items if isinstance(function, relay.Function)]
-        low = [function for _, function in items if isinstance(function, PRIM_FUNC)]
+        relay_functions = [
+            function for _, function in items if isinstance(function, relay.Function)
+        ]
+        tir_functions = [function for _, function in items if isinstance(function, PRIM_FUNC)]
         checks: Checks = {}
         hashes = []
-        if low:
-            self._tir.update(module, low, [])
+        if tir_functions:
+            self._tir.update(module, tir_functions, [])
             checks["tir"] = self._tir.diagnostic
             hashes.append(self._tir.hash)
-        if high:
-            self._relay.update(module, high, [])
-            hashes += [
-                self._relay.hash,
-                hash_of(
-                    [
-                        t
-                        for _, t in sorted(
-                            module.type_definitions.items(), key=lambda item: str(item[0].name_hint)
-                        )
-                    ]
-                ),
-            ]
-        mark = fingerprint(hashes, [str(each.name_hint) for each, _ in items])
-        if high:
-            checks["relay"] = self._check(module, mark, inferred=name == "InferType")
-        if len(high) + len(low) < len(items):
+        if relay_functions:
+            self._relay.update(module, relay_functions, [])
+            hashes += [self._relay.hash, _hash_of_types(module)]
+        digest = fingerprint(hashes, [str(variable.name_hint) for variable, _ in items])
+        if relay_functions:
+            checks["relay"] = self._check(module, digest, inferred=name == "InferType")
+        if len(relay_functions) + len(tir_functions) < len(items):
             checks["other"] = None
         if not items and relay_checker():
             checks["empty"] = ""
-        return Inspection(checks, mark)
+        return Inspection(checks, digest)
 
-    def _check(self, module: Any, mark: str | None, inferred: bool) -> str | None:
+    def _check(self, module: Any, digest: str | None, inferred: bool) -> str | None:
+        """Return the diagnostic for `module`, whose fingerprint is `digest`.
+
+        If its types have just been `inferred`, only its form is left to check.
+        """
         if not relay_checker():
             return None
-        if mark in self._known:
-            return self._known[mark]
+        if digest in self._known:
+            return self._known[digest]
         diagnostic = _ill_formed(module) if inferred else check_a_copy(module, self._mute)
-        if mark:
-            self._known[mark] = diagnostic
+        if digest:
+            self._known[digest] = diagnostic
         return diagnostic
+
+
+def _hash_of_types(module: Any) -> int | None:
+    items = sorted(module.type_definitions.items(), key=lambda item: str(item[0].name_hint))
+    return hash_of([definition for _, definition in items])

@@ -15,7 +15,10 @@ OUR_TARGET = "zoowatch"
 
 
 def composite_passes(patterns: Optional[str]) -> List[Any]:
-    """`patterns` is a registered table's name, or "MODULE:NAME" for one that MODULE registers."""
+    """Return the passes that partition a module, by our own patterns or by `patterns`.
+
+    That is a registered table's name, or "MODULE:NAME" for one that MODULE registers.
+    """
     transform = relay.transform
     module, _, target = (patterns or OUR_TARGET).rpartition(":")
     table = _registered(module, target) if patterns else _patterns(target)
@@ -48,9 +51,9 @@ def _patterns(target: str) -> List[Any]:
     language = importlib.import_module("tvm.relay.dataflow_pattern")
 
     def op(name: str, count: int, *first: Any) -> Any:
-        return language.is_op(name)(
-            *first, *(language.wildcard() for _ in range(count - len(first)))
-        )
+        """Match the operator `name` with `count` operands, which begin with `first`."""
+        rest = [language.wildcard() for _ in range(count - len(first))]
+        return language.is_op(name)(*first, *rest)
 
     def clipped(data: Any) -> Any:
         return op("clip", 1, data) | data
@@ -87,17 +90,16 @@ def without_partitions(module: Any) -> Any:
             callee = external.get(call.op, call.op)
             if not (attribute(callee, "Compiler") or attribute(callee, "Composite")):
                 return super().visit_call(call)
-            return relay.bind(
-                self.visit(callee.body), dict(zip(callee.params, map(self.visit, call.args)))
-            )
+            body = self.visit(callee.body)
+            arguments = dict(zip(callee.params, map(self.visit, call.args)))
+            return relay.bind(body, arguments)
 
     if not external:
         return module
     # The mutator recurses once for each layer of the network.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
-    kept = {
-        name: Inliner().visit(function)
-        for name, function in functions.items()
-        if name not in external
-    }
+    kept = {}
+    for name, function in functions.items():
+        if name not in external:
+            kept[name] = Inliner().visit(function)
     return tvm.IRModule(kept, dict(module.type_definitions.items()))

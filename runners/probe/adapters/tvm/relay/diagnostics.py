@@ -13,7 +13,7 @@ _emitted: list[str] = []
 
 
 def capture() -> None:
-    """Before October 2020 there was no renderer, and the exception held the text."""
+    """Begin to keep Relay's errors. Before October 2020, the exception itself held their text."""
     with contextlib.suppress(ImportError, AttributeError):
         importlib.import_module("tvm.ir.diagnostics").override_renderer(_render)
 
@@ -26,7 +26,7 @@ def _render(context: Any) -> None:
 
 
 def take() -> list[str]:
-    """The errors since the last call, each once."""
+    """Return the errors since the last call, each once."""
     taken = list(dict.fromkeys(_emitted))
     _emitted.clear()
     return taken

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from tvm import relay
 
@@ -14,51 +14,50 @@ from zoowatch_probe.adapters.tvm.names import find
 Binder = Callable[["list[Any]"], Callable[[], Any]]
 
 
-def build(
-    module: Any, target: Any, device: Any
-) -> tuple[Binder | None, Callable[[], Any], Callable[[], Built]]:
-    """With no `device`, the code is only generated.
+class Executable(NamedTuple):
+    binder: Binder | None  # None if there is no device to run on
+    code: Callable[[], tuple[Any, str]]  # gives the library, and the plan that calls it
+    for_board: Callable[[], Built]
 
-    The second gives its library and its plan, and the third what a board needs.
-    """
+
+def build(module: Any, target: Any, device: Any) -> Executable:
+    """Compile `module` for `target`. With no `device`, the code is only generated."""
     if _needs_vm(module):
         executable = relay.vm.compile(module, target)
-        binder = _vm(executable, device) if device is not None else None
-        return (
-            binder,
-            lambda: (executable.lib, executable.bytecode),
-            lambda: _vm_for_board(executable),
+        return Executable(
+            binder=None if device is None else _vm(executable, device),
+            code=lambda: (executable.lib, executable.bytecode),
+            for_board=lambda: _vm_for_board(executable),
         )
     built = relay.build(module, target=target)
     names = [str(parameter.name_hint) for parameter in module["main"].params]
-    binder = _graph(built, names, device) if device is not None else None
-    return (
-        binder,
-        lambda: (built.get_lib(), built.get_graph_json()),
-        lambda: _graph_for_board(built, names),
+    return Executable(
+        binder=None if device is None else _graph(built, names, device),
+        code=lambda: (built.get_lib(), built.get_graph_json()),
+        for_board=lambda: _graph_for_board(built, names),
     )
 
 
 def _needs_vm(module: Any) -> bool:
-    """The graph executor takes one static graph of operators."""
-    found = []
+    """Say whether `module` is more than the one static graph that the graph executor takes."""
+    exprs: list[Any] = []
+    relay.analysis.post_order_visit(module["main"], exprs.append)
+    return any(map(_is_dynamic, exprs)) or len(module.type_definitions) > 0
 
-    def visit(expr: Any) -> None:
-        if isinstance(expr, relay.Call):
-            name = str(getattr(expr.op, "name", ""))
-            found.append(
-                name.startswith("dyn.") or isinstance(expr.op, (relay.GlobalVar, relay.Var))
-            )
-        kind = getattr(expr, "_checked_type_", None)
-        dynamic = isinstance(kind, relay.TensorType) and any(
-            isinstance(d, find("tir.Any", "expr.Any")) for d in kind.shape
-        )
-        found.append(
-            dynamic or isinstance(expr, (relay.If, relay.Let, relay.Match, relay.RefCreate))
-        )
 
-    relay.analysis.post_order_visit(module["main"], visit)
-    return any(found) or len(module.type_definitions) > 0
+def _is_dynamic(expr: Any) -> bool:
+    if isinstance(expr, (relay.If, relay.Let, relay.Match, relay.RefCreate)):
+        return True
+    if isinstance(expr, relay.Call):
+        if isinstance(expr.op, (relay.GlobalVar, relay.Var)):
+            return True
+        if str(getattr(expr.op, "name", "")).startswith("dyn."):
+            return True
+    kind = getattr(expr, "_checked_type_", None)
+    if not isinstance(kind, relay.TensorType):
+        return False
+    any_size = find("tir.Any", "expr.Any")
+    return any(isinstance(dim, any_size) for dim in kind.shape)
 
 
 def _graph(built: Any, names: list[str], device: Any) -> Binder:
@@ -84,7 +83,11 @@ def _graph(built: Any, names: list[str], device: Any) -> Binder:
 
 def _vm(executable: Any, device: Any) -> Binder:
     machine = find("runtime.vm.VirtualMachine", "relay.vm.VirtualMachine")(executable, device)
-    return lambda tensors: lambda: machine.run(*tensors)
+
+    def bind(tensors: list[Any]) -> Callable[[], Any]:
+        return lambda: machine.run(*tensors)
+
+    return bind
 
 
 def _graph_for_board(built: Any, names: list[str]) -> Built:
@@ -119,9 +122,9 @@ def _vm_for_board(executable: Any) -> Built:
         def bind(tensors: list[Any]) -> Program:
             machine.set_input("main", *tensors)
             return Program(
-                lambda: machine.invoke_stateful("main"),
-                lambda _: machine.get_outputs(),
-                lambda: measured(machine.module, "invoke_stateful", device, "main"),
+                call=lambda: machine.invoke_stateful("main"),
+                read=lambda _: machine.get_outputs(),
+                measure=lambda: measured(machine.module, "invoke_stateful", device, "main"),
             )
 
         return bind
