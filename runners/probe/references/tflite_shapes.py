@@ -80,7 +80,10 @@ _RULES: dict[str, Callable[..., str | None]] = {
     "CONV_2D": _convolution(is_depthwise=False),
     "DEPTHWISE_CONV_2D": _convolution(is_depthwise=True),
     "RESHAPE": _reshape,
-    **dict.fromkeys(["ADD", "SUB", "MUL", "DIV"], _elementwise),
+    "ADD": _elementwise,
+    "SUB": _elementwise,
+    "MUL": _elementwise,
+    "DIV": _elementwise,
 }
 
 
