@@ -17,7 +17,7 @@ from tests.support.large_networks import save_resnet50
 from tests.support.planting import plant_faults
 from zoowatch_probe.adapters import tvm
 from zoowatch_probe.adapters.tvm.relax import checks
-from zoowatch_probe.adapters.tvm.soundness import hash_of
+from zoowatch_probe.adapters.tvm.trusted_checkers import hash_of
 from zoowatch_probe.formats.onnx_files import load_onnx
 from zoowatch_probe.job import service
 from zoowatch_probe.protocol import Options

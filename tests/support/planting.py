@@ -4,7 +4,7 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from zoowatch_probe.adapters.tvm.names import PRIM_FUNC, tir
+from zoowatch_probe.adapters.tvm.moved_names import PRIM_FUNC, tir
 from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector
 from zoowatch_probe.formats.onnx_files import load_onnx
 

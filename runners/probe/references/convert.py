@@ -14,7 +14,7 @@ from zoowatch_probe.formats.cases import flatten, read_facts, read_sets, write_c
 from zoowatch_probe.formats.reader import Reader
 from zoowatch_probe.outputs.compare import Tolerance, compare_outputs
 from zoowatch_probe.protocol import CaseFacts, Convert, Converting, Finished, Options, Request
-from zoowatch_probe.references import converters
+from zoowatch_probe.references import format_writers
 from zoowatch_probe.references.prepare import DataSet, open_model, reader_type
 from zoowatch_probe.server.fork_server import Service
 from zoowatch_probe.trace import Trace
@@ -35,7 +35,7 @@ def _convert(request: Request, trace: Trace) -> None:
     sets = read_sets(Path(source.case))
     trace.send(Converting())
     try:
-        converter = getattr(converters, f"to_{request.to}")
+        converter = getattr(format_writers, f"to_{request.to}")
         order = converter(original, source, facts, path)
         converted = reader_type(request.to)(path, None)
         for index, data_set in enumerate(sets):
@@ -60,7 +60,7 @@ def _convert(request: Request, trace: Trace) -> None:
 
 def _replace_outputs(
     converted: Reader,
-    order: converters.Permutation,
+    order: format_writers.Permutation,
     data_set: DataSet,
     facts: CaseFacts,
     index: int,

@@ -6,8 +6,8 @@ from tvm.relax.frontend.onnx import from_onnx
 from tests.support import models
 from tests.support.planting import plant_faults
 from zoowatch.zoo.suites.graph import Graph
-from zoowatch_probe.adapters.tvm.copies import is_unchanged
 from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, sample_module
+from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
 
 
 def test_no_fault_is_missed_after_any_pass(tmp_path):

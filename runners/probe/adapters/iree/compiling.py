@@ -10,7 +10,7 @@ from pathlib import Path
 from zoowatch_probe.adapter import MLIR_VERIFIER, Missing
 from zoowatch_probe.adapters.iree.errors import CompileFailed, failure_of
 from zoowatch_probe.adapters.iree.flags import flags_for
-from zoowatch_probe.adapters.iree.output import PassEvent, dumps_in
+from zoowatch_probe.adapters.iree.output_reader import PassEvent, dumps_in
 from zoowatch_probe.adapters.iree.passes import PassReporter, Run
 from zoowatch_probe.adapters.iree.process import Compile, phases
 from zoowatch_probe.adapters.iree.verifier import verifies

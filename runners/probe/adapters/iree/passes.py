@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Sequence
 
 from zoowatch_probe.adapters.iree.errors import errors_in
-from zoowatch_probe.adapters.iree.output import Dumps, PassEvent, dumps_in
+from zoowatch_probe.adapters.iree.output_reader import Dumps, PassEvent, dumps_in
 from zoowatch_probe.trace import Checks, Inspection, Trace, fingerprint_of
 
 VERIFIER = "verifier"

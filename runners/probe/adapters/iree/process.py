@@ -16,7 +16,7 @@ from iree.compiler.tools.binaries import find_tool
 
 from zoowatch_probe.adapter import Missing
 from zoowatch_probe.adapters.iree.linker import put_linker_on_path
-from zoowatch_probe.adapters.iree.output import OutputReader, PassEvent
+from zoowatch_probe.adapters.iree.output_reader import OutputReader, PassEvent
 
 _F_SETPIPE_SZ = 1031  # fcntl names it only from Python 3.10.
 _PIPE_BYTES = 1 << 20

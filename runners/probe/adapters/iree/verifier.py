@@ -8,7 +8,7 @@ from pathlib import Path
 
 from zoowatch_probe.adapters.iree.errors import errors_in
 from zoowatch_probe.adapters.iree.flags import flags_for
-from zoowatch_probe.adapters.iree.output import dumps_in
+from zoowatch_probe.adapters.iree.output_reader import dumps_in
 from zoowatch_probe.adapters.iree.process import Compile
 
 SAMPLE = """

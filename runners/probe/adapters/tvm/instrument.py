@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 import tvm
 
-from zoowatch_probe.adapters.tvm.names import transform
+from zoowatch_probe.adapters.tvm.moved_names import transform
 from zoowatch_probe.trace import Inspection, Trace
 
 # Looks at the module before or after the pass of that name.

@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 from zoowatch_probe.adapter import BoardLost
 from zoowatch_probe.adapters.tvm.errors import last_line
-from zoowatch_probe.adapters.tvm.names import find
+from zoowatch_probe.adapters.tvm.moved_names import find
 from zoowatch_probe.protocol import Board, Waited
 from zoowatch_probe.trace import Trace
 

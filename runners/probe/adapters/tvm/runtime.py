@@ -10,7 +10,7 @@ import numpy as np
 import tvm
 
 from zoowatch_probe.adapter import Program, Reach, Skip
-from zoowatch_probe.adapters.tvm.names import find, to_tensor
+from zoowatch_probe.adapters.tvm.moved_names import find, to_tensor
 from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.job import console

@@ -8,7 +8,7 @@ from typing import Any
 import tvm
 
 from zoowatch_probe.adapter import UncallablePass
-from zoowatch_probe.adapters.tvm.names import transform
+from zoowatch_probe.adapters.tvm.moved_names import transform
 from zoowatch_probe.factories import find_factory
 from zoowatch_probe.protocol import FactoryCall
 

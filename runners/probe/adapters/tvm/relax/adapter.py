@@ -12,12 +12,12 @@ from tvm import relax
 
 from zoowatch_probe.adapter import ModelFile, Program, Skip
 from zoowatch_probe.adapters.tvm import runtime
+from zoowatch_probe.adapters.tvm.base_adapter import TvmAdapter
 from zoowatch_probe.adapters.tvm.board import Built, measured
-from zoowatch_probe.adapters.tvm.common import TvmAdapter
 from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, relax_checker, sample_module
 from zoowatch_probe.adapters.tvm.relax.composite import composite_passes
-from zoowatch_probe.adapters.tvm.relax.other_passes import argument_free_passes, left_out_passes
-from zoowatch_probe.adapters.tvm.soundness import Checker, tir_checker
+from zoowatch_probe.adapters.tvm.relax.left_out_passes import argument_free_passes, left_out_passes
+from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, tir_checker
 from zoowatch_probe.formats.cases import Value, dtype_named
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.protocol import Facts, PipelineOptions

@@ -8,9 +8,9 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from zoowatch_probe.adapters.tvm.names import PRIM_FUNC
+from zoowatch_probe.adapters.tvm.moved_names import PRIM_FUNC
 from zoowatch_probe.adapters.tvm.relax.hashes import Hasher
-from zoowatch_probe.adapters.tvm.soundness import (
+from zoowatch_probe.adapters.tvm.trusted_checkers import (
     SAMPLE_SHAPE,
     Checker,
     Functions,

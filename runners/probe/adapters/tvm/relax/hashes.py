@@ -9,8 +9,8 @@ from typing import Any
 
 from tvm import relax
 
-from zoowatch_probe.adapters.tvm.names import find
-from zoowatch_probe.adapters.tvm.soundness import hash_of
+from zoowatch_probe.adapters.tvm.moved_names import find
+from zoowatch_probe.adapters.tvm.trusted_checkers import hash_of
 
 _CONSTANT = find("ir.GenericConst", "relax.Constant")
 

@@ -12,9 +12,9 @@ from tvm import relay
 
 from zoowatch_probe.adapter import Failure, ModelFile, Program, Skip
 from zoowatch_probe.adapters.tvm import runtime
+from zoowatch_probe.adapters.tvm.base_adapter import TvmAdapter
 from zoowatch_probe.adapters.tvm.board import Built
-from zoowatch_probe.adapters.tvm.common import TvmAdapter
-from zoowatch_probe.adapters.tvm.names import IRModule, find
+from zoowatch_probe.adapters.tvm.moved_names import IRModule, find
 from zoowatch_probe.adapters.tvm.relay import diagnostics, executors
 from zoowatch_probe.adapters.tvm.relay.checks import RelayInspector, relay_checker, sample_module
 from zoowatch_probe.adapters.tvm.relay.composite import (
@@ -23,7 +23,7 @@ from zoowatch_probe.adapters.tvm.relay.composite import (
     composite_passes,
     without_partitions,
 )
-from zoowatch_probe.adapters.tvm.soundness import Checker, tir_checker
+from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, tir_checker
 from zoowatch_probe.formats.cases import Value, dtype_named, has_dynamic_inputs, read_facts
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.protocol import Facts

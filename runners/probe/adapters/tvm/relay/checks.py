@@ -9,9 +9,9 @@ from typing import Any, Callable
 from tvm import relay
 
 from zoowatch_probe.adapters.tvm.errors import essence
-from zoowatch_probe.adapters.tvm.names import PRIM_FUNC, IRModule, transform
+from zoowatch_probe.adapters.tvm.moved_names import PRIM_FUNC, IRModule, transform
 from zoowatch_probe.adapters.tvm.relay import diagnostics
-from zoowatch_probe.adapters.tvm.soundness import (
+from zoowatch_probe.adapters.tvm.trusted_checkers import (
     LONGEST_DIAGNOSTIC,
     SAMPLE_SHAPE,
     Checker,

@@ -8,7 +8,7 @@ from tvm import relay
 
 from zoowatch_probe.adapter import Missing, Program
 from zoowatch_probe.adapters.tvm.board import Built, measured
-from zoowatch_probe.adapters.tvm.names import find
+from zoowatch_probe.adapters.tvm.moved_names import find
 
 # Takes the inputs in the order of main's parameters, and gives the call to time.
 Binder = Callable[["list[Any]"], Callable[[], Any]]

@@ -6,9 +6,9 @@ import importlib
 from functools import lru_cache
 from typing import Any, Callable
 
-from zoowatch_probe.adapters.tvm.copies import is_unchanged
 from zoowatch_probe.adapters.tvm.errors import essence
-from zoowatch_probe.adapters.tvm.names import IRModule, find, tir
+from zoowatch_probe.adapters.tvm.moved_names import IRModule, find, tir
+from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
 from zoowatch_probe.trace import fingerprint_of
 
 LONGEST_DIAGNOSTIC = 2_000

@@ -15,8 +15,8 @@ from zoowatch_probe.adapters.tvm import errors, frontends, runtime
 from zoowatch_probe.adapters.tvm.board import BoardRunner, Built
 from zoowatch_probe.adapters.tvm.instrument import Look, PassWatcher
 from zoowatch_probe.adapters.tvm.manifest import Manifest
-from zoowatch_probe.adapters.tvm.names import transform
-from zoowatch_probe.adapters.tvm.soundness import SAMPLE_SHAPE, Checker
+from zoowatch_probe.adapters.tvm.moved_names import transform
+from zoowatch_probe.adapters.tvm.trusted_checkers import SAMPLE_SHAPE, Checker
 from zoowatch_probe.adapters.tvm.user_passes import make_pass
 from zoowatch_probe.factories import NoSuchPass
 from zoowatch_probe.formats.cases import Value
