@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import NamedTuple
 
 from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name
 from zoowatch.zoo.records.results import CheckVerdict, Fault, PassRun
-from zoowatch_probe.protocol import PassBegan, PassEnded
+from zoowatch_probe.facts import Stage
+from zoowatch_probe.protocol import Checks, PassBegan, PassEnded
 
 
 class PassRules(NamedTuple):
@@ -21,8 +21,10 @@ class PassRules(NamedTuple):
 
 @dataclass
 class _StandingFault:
+    """A fault that is still in the IR."""
+
     fault: Fault
-    origin: int  # the pass run that made it
+    origin: int  # the pass run that made it, or -1
     in_passing: bool = False  # seen only in what that pass handed to a helper
 
 
@@ -35,118 +37,169 @@ class _OpenRun:
 
 
 def _ms(seconds: float) -> float:
-    """To the microsecond. The store packs such decimals into a third of the room."""
+    """Turn `seconds` into ms, to the microsecond. Such decimals take a third of the room."""
     return round(seconds * 1e6) / 1000
 
 
 class PassLog:
+    """The pass runs of one job, and the faults that they made."""
+
     def __init__(self, rules: PassRules) -> None:
         self.runs: list[PassRun] = []
         self._abandoned: list[int] = []
-        self._rules, self._usual = rules, set(map(gist, rules.usual))
+        self._rules = rules
+        self._usual_gists = set(map(gist, rules.usual))
         self._stage: str | None = None
         self._open: list[_OpenRun] = []
         self._standing: dict[str, _StandingFault] = {}  # by checker
         self._faults: list[Fault] = []
 
     def begin(self, event: PassBegan, stage: str | None, zero: float) -> None:
+        """Open a pass run in `stage`. `zero` is the wall clock at which the job began."""
         self._stage = stage
         parent = self._open[-1].seq if self._open else None
+        inherited = {}
         for checker, diagnostic in event.checks.items():
             if not diagnostic:
                 self._standing.pop(checker, None)
-            elif checker not in self._standing:
+                continue
+            if checker not in self._standing:
                 self._note(checker, diagnostic, parent, in_passing=parent is not None)
-        inherited = {c: self._standing[c] for c, failed in event.checks.items() if failed}
-        seq, start = len(self.runs), _ms(event.clock[0] - zero)
-        self.runs.append(PassRun(seq, parent, len(self._open), event.name, stage, start))
+            inherited[checker] = self._standing[checker]
+        seq = len(self.runs)
+        start_ms = _ms(event.clock[0] - zero)
+        self.runs.append(PassRun(seq, parent, len(self._open), event.name, stage, start_ms))
         self._open.append(_OpenRun(seq, event.clock, inherited))
 
     def end(self, event: PassEnded) -> None:
+        """Close the innermost open pass run."""
         ended = self._open.pop()
-        wall, cpu = event.clock[0] - ended.clock[0], event.clock[1] - ended.clock[1]
+        wall = event.clock[0] - ended.clock[0]
+        cpu = event.clock[1] - ended.clock[1]
         if self._open:
             self._open[-1].children_cpu += cpu
-        checks = event.checks
-        # What was made inside this pass and is not in its output was its own affair.
-        for checker, standing in list(self._standing.items()):
-            if not checks.get(checker) and (checker in checks or standing.origin >= ended.seq):
-                del self._standing[checker]
-        for checker, diagnostic in checks.items():
-            inside = self._standing.get(checker)
-            if diagnostic and checker in ended.inherited:
-                self._standing[checker] = ended.inherited[checker]
-            elif diagnostic and (inside is None or inside.in_passing):
-                self._note(checker, diagnostic, ended.seq)
-        diagnostic = next(filter(None, checks.values()), None)
-        verdict: CheckVerdict = "ok" if checks and None not in checks.values() else "unchecked"
+        self._update_faults(ended, event.checks)
+        verdict, diagnostic = _verdict_of(event.checks)
+        begun = self.runs[ended.seq]
         self.runs[ended.seq] = PassRun(
-            *self.runs[ended.seq][:6],  # as it began
-            _ms(wall),
-            _ms(max(cpu - ended.children_cpu, 0.0)),
-            "failed" if diagnostic else verdict,
-            diagnostic,
-            event.fingerprint,
-            event.changed,
+            seq=begun.seq,
+            parent=begun.parent,
+            depth=begun.depth,
+            name=begun.name,
+            stage=begun.stage,
+            start_ms=begun.start_ms,
+            wall_ms=_ms(wall),
+            self_cpu_ms=_ms(max(cpu - ended.children_cpu, 0.0)),
+            verdict=verdict,
+            diagnostic=diagnostic,
+            fingerprint=event.fingerprint,
+            changed=event.changed,
         )
 
+    def _update_faults(self, ended: _OpenRun, checks: Checks) -> None:
+        """Work out which faults stand after `ended`, whose output has these `checks`."""
+        for checker, standing in list(self._standing.items()):
+            # What was made inside this pass and is not in its output was its own affair.
+            was_made_inside = standing.origin >= ended.seq
+            if not checks.get(checker) and (checker in checks or was_made_inside):
+                del self._standing[checker]
+        for checker, diagnostic in checks.items():
+            if not diagnostic:
+                continue
+            inside = self._standing.get(checker)
+            if checker in ended.inherited:
+                self._standing[checker] = ended.inherited[checker]
+            elif inside is None or inside.in_passing:
+                self._note(checker, diagnostic, ended.seq)
+
     def swallow(self, message: str | None = None) -> None:
-        """The innermost open pass raised, and its caller went on."""
+        """Record that the innermost open pass raised `message`, and that its caller went on."""
         seq = self._open.pop().seq
         self._abandoned.append(seq)
         self.runs[seq] = self.runs[seq]._replace(diagnostic=message)
 
     def swallowed(self) -> PassRun | None:
-        """The first pass that failed inside one that ended well; not one that a script caught.
+        """Return the first pass that failed inside one that ended well, and not in a script.
 
         One that failed on the model's own graph tells more than one that failed while loading it.
         """
-        for seq in sorted(self._abandoned, key=lambda seq: self.runs[seq].stage == "import"):
-            parent = self.runs[seq].parent
+        abandoned = [self.runs[seq] for seq in self._abandoned]
+        for run in sorted(abandoned, key=lambda run: run.stage == Stage.IMPORT):
+            parent = run.parent
             while parent is not None:
                 if self.runs[parent].wall_ms is not None:
-                    return self.runs[seq]
+                    return run
                 parent = self.runs[parent].parent
         return None
 
     def current(self, skipping_inference: bool = False) -> str | None:
-        names = [self.runs[each.seq].name for each in self._open]
-        if skipping_inference and names and names[-1].endswith(self._rules.inference_passes):
-            callers = (n for n in reversed(names[:-1]) if n not in self._rules.container_passes)
-            return next(callers, names[-1])
-        return names[-1] if names else None
+        """Return the name of the innermost open pass.
+
+        With `skipping_inference`, one that only infers types gives way to the pass that called it.
+        """
+        if not self._open:
+            return None
+        *callers, innermost = [self.runs[run.seq].name for run in self._open]
+        if skipping_inference and innermost.endswith(self._rules.inference_passes):
+            for caller in reversed(callers):
+                if caller not in self._rules.container_passes:
+                    return caller
+        return innermost
 
     def ended_before(self, failing: str | None) -> dict[str, int]:
-        """How often each pass ran to its end before the failing one began."""
-        before = takewhile(
-            lambda run: (
-                run.name != failing or (run.wall_ms is not None and run.verdict != "failed")
-            ),
-            self.runs,
-        )
-        return dict(Counter(short_name(r.name) or "" for r in before if r.wall_ms is not None))
+        """Count how often each pass ran to its end before the pass `failing` failed."""
+        counts: Counter[str] = Counter()
+        for run in self.runs:
+            has_ended = run.wall_ms is not None
+            if run.name == failing and (not has_ended or run.verdict == "failed"):
+                break
+            if has_ended:
+                counts[short_name(run.name) or ""] += 1
+        return dict(counts)
 
     def to_blame(self) -> Fault | None:
-        """The earliest fault that was still in the IR when the job ended."""
-        standing = self._standing | (self._open[-1].inherited if self._open else {})
-        unusual = [each for each in standing.values() if not each.fault["usual"]]
-        return min(unusual, key=lambda each: each.origin).fault if unusual else None
+        """Return the earliest unusual fault that was still in the IR when the job ended."""
+        by_checker = dict(self._standing)
+        if self._open:
+            by_checker |= self._open[-1].inherited
+        unusual = [standing for standing in by_checker.values() if not standing.fault["usual"]]
+        if not unusual:
+            return None
+        return min(unusual, key=lambda standing: standing.origin).fault
 
     def faults(self) -> list[Fault]:
-        blamed = self.to_blame()
-        found = [*self._faults, *([blamed] if blamed else [])]
-        return list({(f["pass_name"], f["checker"]): f for f in found}.values())
+        """Return the job's faults, with one at most for each pass and checker."""
+        faults = list(self._faults)
+        if blamed := self.to_blame():
+            faults.append(blamed)
+        by_place = {(fault["pass_name"], fault["checker"]): fault for fault in faults}
+        return list(by_place.values())
 
     def _note(
         self, checker: str, diagnostic: str, origin: int | None, in_passing: bool = False
     ) -> None:
-        name = None if origin is None else self.runs[origin].name
-        usual = gist(diagnostic) in self._usual
+        """Record a fault that the pass run `origin` made. With None, it was made outside any."""
         fault = Fault(
-            pass_name=name, stage=self._stage, checker=checker, diagnostic=diagnostic, usual=usual
+            pass_name=None,
+            stage=self._stage,
+            checker=checker,
+            diagnostic=diagnostic,
+            usual=gist(diagnostic) in self._usual_gists,
         )
-        self._standing[checker] = _StandingFault(
-            fault, -1 if origin is None else origin, in_passing
-        )
+        if origin is None:
+            origin = -1
+        else:
+            fault["pass_name"] = self.runs[origin].name
+        self._standing[checker] = _StandingFault(fault, origin, in_passing)
         if not in_passing:
             self._faults.append(fault)
+
+
+def _verdict_of(checks: Checks) -> tuple[CheckVerdict, str | None]:
+    """Return what `checks` add up to, and the first diagnostic among them."""
+    for diagnostic in checks.values():
+        if diagnostic:
+            return "failed", diagnostic
+    if checks and None not in checks.values():
+        return "ok", None
+    return "unchecked", None

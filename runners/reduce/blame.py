@@ -5,7 +5,8 @@ it is. If even the imported one is wrong, the compiler's own passes are left out
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild, usable
 from zoowatch.runners.sweep.executor import Executor, Variant
@@ -23,30 +24,19 @@ from zoowatch_probe.protocol import Variation
 
 
 def blame_job(sweeper: Sweeper, job: Job, resolved: ResolvedBuild) -> Blame:
-    """For a job as it is stored, which then shows the pass."""
+    """Blame the stored `job` on the build `resolved`, and record the pass with it."""
     executor = sweeper.executor
-    found = blame(executor, Variant(job), usable(executor.prepare([resolved])[0]))
-    sweeper.recorder.add_blame(found)
-    return found
+    (prepared,) = executor.prepare([resolved])
+    job_blame = blame(executor, Variant(job), usable(prepared))
+    sweeper.recorder.add_blame(job_blame)
+    return job_blame
 
 
 def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
-    given = variant.variation
-
-    def run(*variations: Variation) -> list[Attempt]:
-        made = executor.run_variants([(Variant(variant.job, each), on) for each in variations])
-        # A variant that the board did not run must not pass for one that mends nothing.
-        lost = [each for each in made if variant.job.board and each.outcome == Outcome.UNTESTED]
-        if lost:
-            raise Untestable(f"No pass can be named, as a variant is untested. {lost[0].message}")
-        return made
-
-    def with_its_ir(guilty: PassRun, note: str) -> Blame:
-        (shown,) = run(replace(given, ir=[guilty.seq], briefly=True))
-        ir = [each for each in shown.ir if each["seq"] == guilty.seq]
-        return Blame(variant.job.key, guilty.name, note, ir)
-
-    (whole,) = run(replace(given, blames=True))
+    """Find the pass behind the wrong answer that `variant` gives `on` a build."""
+    trials = _Trials(executor, variant, on)
+    key = variant.job.key
+    (whole,) = trials.run([replace(variant.variation, blames=True)])
     if whole.outcome != Outcome.MISMATCH:
         raise Untestable(
             "Only a wrong answer can be traced to a pass. zoowatch ran the job again, and its "
@@ -54,82 +44,121 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
         )
     if whole.at_fault == AtFault.KERNEL:
         note = "A kernel is at fault: the unoptimised run is not right. So no pass is named."
-        return Blame(variant.job.key, None, note)
+        return Blame(key, None, note)
     changing = changing_runs(whole.passes)
     if whole.right_without:
-        last = line_on_wrong_pass(whole.right_without)
-        named = [each for each in changing if each.name == whole.pass_name]
-        return (
-            with_its_ir(named[0], last) if named else Blame(variant.job.key, whole.pass_name, last)
-        )
+        note = line_on_wrong_pass(whole.right_without)
+        for run in changing:
+            if run.name == whole.pass_name:
+                return trials.blame_with_ir(run, note)
+        return Blame(key, whole.pass_name, note)
     if whole.at_fault == AtFault.OPTIMIZER:
-        return Blame(
-            variant.job.key, None, "An optimizer is at fault. Leaving out no single pass mends it."
-        )
+        return Blame(key, None, "An optimizer is at fault. Leaving out no single pass mends it.")
     if not on.info.dissects:
-        return Blame(
-            variant.job.key, None, "The pass is unknown, as this compiler cannot stop after one."
+        return Blame(key, None, "The pass is unknown, as this compiler cannot stop after one.")
+
+    guilty, note = _dissect(trials, whole, changing)
+    if guilty is None:
+        return Blame(key, None, note)
+    return trials.blame_with_ir(guilty, note)
+
+
+@dataclass(frozen=True)
+class _Trials:
+    """Runs variations of one job on one build."""
+
+    executor: Executor
+    variant: Variant
+    build: UsableBuild
+
+    def run(self, variations: Sequence[Variation]) -> list[Attempt]:
+        job = self.variant.job
+        attempts = self.executor.run_variants(
+            [(Variant(job, variation), self.build) for variation in variations]
         )
+        for attempt in attempts:
+            # A variant that the board did not run must not pass for one that mends nothing.
+            if job.board and attempt.outcome == Outcome.UNTESTED:
+                message = f"No pass can be named, as a variant is untested. {attempt.message}"
+                raise Untestable(message)
+        return attempts
 
-    imported = [each for each in whole.passes if each.stage == Stage.IMPORT][-1]
-    own = [each for each in changing if each.stage == Stage.TRANSFORM]
-    outcomes = (
-        [
-            a.outcome
-            for a in run(*(replace(given, stop_after=each.seq) for each in [imported, *own]))
-        ]
-        if own
-        else [whole.outcome]
-    )
-    if outcomes[0] == Outcome.MISMATCH:
-        names = list(dict.fromkeys(each.name for each in changing if each.stage == Stage.CODEGEN))
-        without = run(*(replace(given, stop_after=imported.seq, disabled=[name]) for name in names))
-        mending = [
-            name for name, a in zip(names, without, strict=True) if a.outcome == Outcome.PASS
-        ]
-        guilty, note = _among_the_compilers(changing, imported, mending)
-    else:
-        guilty, note = _in_the_pipeline(own, outcomes)
-    return with_its_ir(guilty, note) if guilty else Blame(variant.job.key, None, note)
+    def blame_with_ir(self, guilty: PassRun, note: str) -> Blame:
+        """Blame the pass run `guilty`, and run the job once more for the IR around it."""
+        (printing,) = self.run([replace(self.variant.variation, ir=[guilty.seq], briefly=True)])
+        ir = [snapshot for snapshot in printing.ir if snapshot["seq"] == guilty.seq]
+        return Blame(self.variant.job.key, guilty.name, note, ir)
 
 
-def _in_the_pipeline(
-    runs: Sequence[PassRun], outcomes: Sequence[Outcome]
-) -> tuple[PassRun | None, str]:
-    """`outcomes` are those after the import, and after each of `runs`."""
-    right = max((i for i, each in enumerate(outcomes) if each == Outcome.PASS), default=None)
-    wrong = (i for i, each in enumerate(outcomes) if each == Outcome.MISMATCH and i > (right or 0))
-    suspects = runs[right or 0 : next(wrong, len(runs))]
-    if right is not None and len(suspects) == 1:
-        return (
-            suspects[0],
-            f"The module computes the right outputs before {suspects[0].name}, "
-            "and wrong ones after it.",
-        )
-    names = (["the import"] if right is None else []) + [each.name for each in suspects]
-    return (
-        None,
+class _Finding(NamedTuple):
+    guilty: PassRun | None
+    note: str
+
+
+def _dissect(trials: _Trials, whole: Attempt, changing: Sequence[PassRun]) -> _Finding:
+    """Find which of the `changing` pass runs of `whole` makes its outputs wrong."""
+    imported = [run for run in whole.passes if run.stage == Stage.IMPORT][-1]
+    pipeline_runs = [run for run in changing if run.stage == Stage.TRANSFORM]
+    if pipeline_runs:
+        given = trials.variant.variation
+        stops = [replace(given, stop_after=run.seq) for run in [imported, *pipeline_runs]]
+        outcomes = [attempt.outcome for attempt in trials.run(stops)]
+        if outcomes[0] != Outcome.MISMATCH:
+            return _in_the_pipeline(pipeline_runs, outcomes)
+    return _among_the_compilers(trials, changing, imported)
+
+
+def _in_the_pipeline(runs: Sequence[PassRun], outcomes: Sequence[Outcome]) -> _Finding:
+    """Find the guilty one of `runs`, from the `outcomes` after the import and each run."""
+    last_right = None
+    for index, outcome in enumerate(outcomes):
+        if outcome == Outcome.PASS:
+            last_right = index
+    suspects = []
+    for index in range(last_right or 0, len(runs)):
+        suspects.append(runs[index])
+        if outcomes[index + 1] == Outcome.MISMATCH:
+            break
+
+    names = [run.name for run in suspects]
+    if last_right is None:
+        names.insert(0, "the import")
+    elif len(suspects) == 1:
+        note = f"The module computes the right outputs before {names[0]}, and wrong ones after it."
+        return _Finding(suspects[0], note)
+    note = (
         f"The fault is in one of: {listing(names, 10) or 'none'}. zoowatch cannot tell which, as "
-        "the modules between them do not compile.",
+        "the modules between them do not compile."
     )
+    return _Finding(None, note)
 
 
 def _among_the_compilers(
-    runs: Sequence[PassRun], imported: PassRun, mending: list[str]
-) -> tuple[PassRun | None, str]:
+    trials: _Trials, changing: Sequence[PassRun], imported: PassRun
+) -> _Finding:
+    """Compile the module as it was `imported`, without each of the compiler's `changing` passes."""
+    first_runs: dict[str, PassRun] = {}
+    for run in changing:
+        if run.stage == Stage.CODEGEN:
+            first_runs.setdefault(run.name, run)
+    as_imported = replace(trials.variant.variation, stop_after=imported.seq)
+    attempts = trials.run([replace(as_imported, disabled=[name]) for name in first_runs])
+    mending = []
+    for name, attempt in zip(first_runs, attempts, strict=True):
+        if attempt.outcome == Outcome.PASS:
+            mending.append(name)
+
     if len(mending) == 1:
-        guilty = next(
-            each for each in runs if each.name == mending[0] and each.stage == Stage.CODEGEN
+        note = (
+            f"The outputs are right when {mending[0]} is left out. "
+            "That pass is wrong, or brings out a later pass's fault."
         )
-        return (
-            guilty,
-            f"The outputs are right when {guilty.name} is left out. "
-            "That pass is wrong, or brings out a later pass's fault.",
-        )
+        return _Finding(first_runs[mending[0]], note)
     if mending:
-        return None, f"The outputs are right when any of these is left out: {listing(mending, 10)}."
-    return imported, (
-        "The import did it: the imported module is already wrong, "
-        "whichever later pass is left out. "
-        "A lowering that no compile can do without would look the same."
+        note = f"The outputs are right when any of these is left out: {listing(mending, 10)}."
+        return _Finding(None, note)
+    note = (
+        "The import did it: the imported module is already wrong, whichever later pass is left "
+        "out. A lowering that no compile can do without would look the same."
     )
+    return _Finding(imported, note)

@@ -23,7 +23,7 @@ class Outcome(StrEnum):
     UNTESTED = "untested"
 
 
-# For ordering lists, the gravest first. It decides no verdict: zoo/analysis/verdicts/rules.py does.
+# How grave each outcome is, for ordering lists. Verdicts are decided in zoo/analysis/verdicts.
 # The outcomes left out say nothing firm about the compiler.
 RANK = {
     Outcome.PASS: 0,

@@ -17,7 +17,7 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch_probe.facts import AtFault, Cause, Compared, Stage, Wrong
 
 CheckVerdict = Literal["ok", "failed", "unchecked"]
-OUTPUTS = "outputs"  # the checker of a pass that was tried on its own, and changed them
+OUTPUTS = "outputs"  # the checker that a pass fails by changing the outputs, when tried alone
 Case = tuple[str, str, str]  # a job's names without its build: model, pipeline and target
 
 # The fields and columns that verdicts and signatures read in place of our own messages.
@@ -46,20 +46,23 @@ def with_enums(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def now() -> int:
-    """The time as the store takes it: microseconds since 1970, in UTC."""
+    """Return the time as the store takes it: microseconds since 1970, in UTC."""
     return time.time_ns() // 1000
 
 
 @cache
 def hardware() -> str:
-    """This machine's kind. Times are compared only where it is equal."""
+    """Describe this machine's kind. Times are compared only where it is equal."""
     about: dict[str, str] = {}
     with contextlib.suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines():
-            about[line.partition(":")[0].strip()] = line.partition(":")[2].strip()
+        first_core = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
+        for line in first_core.splitlines():
+            key, _, value = line.partition(":")
+            about[key.strip()] = value.strip()
     # A virtual machine often hides the processor's name, and keeps its numbers.
-    numbers = "/".join(filter(None, map(about.get, ("cpu family", "model", "CPU part"))))
-    return f"{about.get('model name') or platform.machine()} ({numbers}) × {os.cpu_count()}"
+    numbers = [about[key] for key in ("cpu family", "model", "CPU part") if about.get(key)]
+    name = about.get("model name") or platform.machine()
+    return f"{name} ({'/'.join(numbers)}) × {os.cpu_count()}"
 
 
 class PassRun(NamedTuple):
@@ -101,6 +104,8 @@ class UsedFunctions(NamedTuple):
 
 @dataclass
 class Attempt:
+    """One try at a job. Most of its fields are columns of raw.attempts."""
+
     job: str
     outcome: Outcome
     stage: Stage | None = None
@@ -119,9 +124,7 @@ class Attempt:
     offloaded: dict[str, int] | None = None  # calls inside composites, by operator
     left_behind: dict[str, int] | None = None  # and those outside them
     latencies_ms: list[float] = field(default_factory=list)
-    layers: Sequence[Mapping[str, object]] = field(
-        default_factory=list
-    )  # a `name` and `ms` for each
+    layers: Sequence[Mapping[str, object]] = field(default_factory=list)  # each a `name` and `ms`
     pipeline_passes: list[str] = field(default_factory=list)  # the pipeline's own, by name
     ir: list[Snapshot] = field(default_factory=list)
     code: str | None = None  # a hash of what was generated

@@ -11,7 +11,7 @@ from zoowatch.zoo.store.rows import Row, rows_of
 def differing_outputs(
     store: Store, pairs: Sequence[tuple[Result, Result]]
 ) -> list[tuple[Result, list[Row], list[Row]]]:
-    """The new result, and both summaries, of each pair whose outputs are not the same bits."""
+    """Return the new result and both summaries, for each of `pairs` whose outputs differ."""
     query = """
         WITH pairs AS (
             SELECT unnest(old) AS old, unnest(new) AS new, generate_subscripts(old, 1) - 1 AS place
@@ -23,7 +23,12 @@ def differing_outputs(
         FROM pairs JOIN raw.verdicts a ON a.job = old JOIN raw.verdicts b ON b.job = new
         WHERE [o.digest FOR o IN a.outputs] != [o.digest FOR o IN b.outputs] ORDER BY place
     """
-    keys = (json.dumps([pair[side].job for pair in pairs]) for side in (0, 1))
+    old_keys = json.dumps([old.job for old, _ in pairs])
+    new_keys = json.dumps([new.job for _, new in pairs])
     with store.reading() as connection:
-        rows = rows_of(connection, query, *keys)
-    return [(pairs[row["place"]][1], row["old"], row["new"]) for row in rows]
+        rows = rows_of(connection, query, old_keys, new_keys)
+    differing = []
+    for row in rows:
+        _, new = pairs[row["place"]]
+        differing.append((new, row["old"], row["new"]))
+    return differing

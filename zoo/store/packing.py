@@ -21,12 +21,12 @@ CODES = {name: "d" if name.endswith("_ms") else "i" for name in PassRun._fields}
 RECORD = struct.Struct("<" + "".join(CODES.values()))
 TEXT_COLUMNS = ("name", "stage", "verdict", "diagnostic", "fingerprint")
 TEXT_END = b"\xff"  # UTF-8 has no such byte.
-_NONE = [math.nan if code == "d" else -1 for code in CODES.values()]
-_IS_TEXT = [name in TEXT_COLUMNS for name in CODES]
+_NONE = {"d": math.nan, "i": -1}
+_COLUMNS = [(name in TEXT_COLUMNS, _NONE[code]) for name, code in CODES.items()]
 
 
 class PackedAttempt(NamedTuple):
-    """Its rows, encoded, and the little that a driver reads of it."""
+    """An attempt's encoded rows, with the little that a driver reads of it."""
 
     job: str
     outcome: Outcome
@@ -40,16 +40,18 @@ Recordable = Attempt | PackedAttempt
 
 
 def pack(attempt: Attempt) -> PackedAttempt:
-    passes, footprints = pack_passes(attempt.passes), _footprints(attempt)
-    row = vars(attempt) | {
-        "passes": len(passes),
-        "touched": None,
-        "functions": None,
-        "footprint": next(reversed(footprints), attempt.footprint),
-    }
-    encoded = encode({name: value for name, value in row.items() if value is not None})
+    passes = pack_passes(attempt.passes)
+    footprints = _footprints(attempt)
+    row = vars(attempt) | {"passes": len(passes), "touched": None, "functions": None}
+    if footprints:
+        row["footprint"] = list(footprints)[-1]
     return PackedAttempt(
-        attempt.job, attempt.outcome, attempt.inherited_from, encoded, passes, footprints
+        job=attempt.job,
+        outcome=attempt.outcome,
+        inherited_from=attempt.inherited_from,
+        row=encode({name: value for name, value in row.items() if value is not None}),
+        passes=passes,
+        footprints=footprints,
     )
 
 
@@ -57,13 +59,13 @@ def unpack(packed: PackedAttempt) -> Attempt:
     row = with_enums(json.loads(packed.row))
     row["passes"] = _unpack_passes(packed.passes)
     attempt = Attempt(**row)
-    if packed.footprints:
-        base, *own = map(json.loads, packed.footprints.values())
-        attempt.touched, attempt.footprint = base["files"], None
-        for each in own:
-            attempt.functions = UsedFunctions(
-                base["whole_files"], base["functions"], each["functions"]
-            )
+    footprints = [json.loads(footprint) for footprint in packed.footprints.values()]
+    if footprints:
+        attempt.touched = footprints[0]["files"]
+        attempt.footprint = None
+    if len(footprints) > 1:
+        base, own = footprints
+        attempt.functions = UsedFunctions(base["whole_files"], base["functions"], own["functions"])
     return attempt
 
 
@@ -73,53 +75,71 @@ def encode(row: object) -> bytes:
 
 
 def pack_passes(runs: Sequence[Sequence[Any]]) -> bytes:
-    texts: dict[str, int] = {}
+    text_indexes: dict[str, int] = {}
     parts = [_COUNT.pack(len(runs))]
     for run in runs:
-        values = [
-            none if value is None else texts.setdefault(value, len(texts)) if is_text else value
-            for value, none, is_text in zip(run, _NONE, _IS_TEXT, strict=True)
-        ]
-        parts.append(RECORD.pack(*values))
-    return b"".join([*parts, *(str.encode(text, errors="replace") + TEXT_END for text in texts)])
+        numbers = []
+        for value, (is_text, none) in zip(run, _COLUMNS, strict=True):
+            if value is None:
+                numbers.append(none)
+            elif is_text:
+                numbers.append(text_indexes.setdefault(value, len(text_indexes)))
+            else:
+                numbers.append(value)
+        parts.append(RECORD.pack(*numbers))
+    for text in text_indexes:
+        # Unlike a method call, this raises TypeError for what is no text, as ingestion expects.
+        parts.append(str.encode(text, errors="replace") + TEXT_END)
+    return b"".join(parts)
 
 
 def records_and_texts(passes: bytes) -> tuple[bytes, bytes]:
-    end = _COUNT.size + _COUNT.unpack_from(passes)[0] * RECORD.size
+    """Split packed `passes` into their records and their texts."""
+    (count,) = _COUNT.unpack_from(passes)
+    end = _COUNT.size + count * RECORD.size
     return passes[_COUNT.size : end], passes[end:]
 
 
 def _unpack_passes(passes: bytes) -> list[PassRun]:
-    records, joined = records_and_texts(passes)
-    texts = joined.split(TEXT_END)
+    records, joined_texts = records_and_texts(passes)
+    texts = joined_texts.split(TEXT_END)
 
-    def value(name: str, number: Any) -> Any:
-        if CODES[name] == "d":
+    def value_of(column: str, number: Any) -> Any:
+        if CODES[column] == "d":
             return None if math.isnan(number) else number
         if number < 0:
             return None
-        if name in TEXT_COLUMNS:
+        if column in TEXT_COLUMNS:
             return texts[number].decode()
-        return bool(number) if name == "changed" else number
+        if column == "changed":
+            return bool(number)
+        return number
 
-    return [PassRun(*map(value, CODES, record)) for record in RECORD.iter_unpack(records)]
+    return [PassRun._make(map(value_of, CODES, record)) for record in RECORD.iter_unpack(records)]
 
 
 def _footprints(attempt: Attempt) -> dict[str, bytes]:
+    """Encode the rows that say what `attempt` read: one that many jobs share, and then its own."""
     if attempt.touched is None:
         return {}
-    files, used = tuple(attempt.touched), attempt.functions
+    files = tuple(attempt.touched)
+    used = attempt.functions
     if used is None:
-        return dict([_shared_row(files=files)])
-    base, row = _shared_row(
+        base_id, base_row = _shared_row(files=files)
+        return {base_id: base_row}
+    base_id, base_row = _shared_row(
         files=files, whole_files=tuple(used.whole_files), functions=tuple(used.shared)
     )
-    own = digest(base, used.own)
-    return {base: row, own: encode({"id": own, "base": base, "functions": used.own})}
+    own_id = digest(base_id, used.own)
+    own_row = encode({"id": own_id, "base": base_id, "functions": used.own})
+    return {base_id: base_row, own_id: own_row}
 
 
 @lru_cache(maxsize=16)
 def _shared_row(**columns: tuple[object, ...]) -> tuple[str, bytes]:
-    """Thousands of jobs have the same long row. As one object, it is pickled once for them all."""
+    """Return the id and the encoded row of a footprint with these `columns`.
+
+    Thousands of jobs have the same long row. As one object, it is pickled once for them all.
+    """
     key = digest(*columns.values())
     return key, encode({"id": key, **columns})

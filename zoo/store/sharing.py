@@ -11,9 +11,9 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import FACTS, Attempt
 from zoowatch.zoo.support.hashing import digest
 
-Rule = Callable[[Any], Any]
+Rule = Callable[[Any], Any]  # turns a column's value into what is shared of it
 
-# Whole tables. One team's acknowledgement must not excuse a regression in another team's store.
+# These tables stay out. One team's acknowledgement must not excuse another team's regression.
 LEFT_OUT = ("acknowledgements", "deliveries")
 
 
@@ -22,15 +22,21 @@ def _as_it_is(value: Any) -> Any:
 
 
 def _kept(names: str, **others: Rule) -> dict[str, Rule]:
+    """Return the rules that keep the columns in `names` as they are, and change the `others`."""
     return dict.fromkeys(names.split(), _as_it_is) | others
 
 
-def _each(rules: dict[str, Rule]) -> Rule:
+def _list_of(rules: dict[str, Rule]) -> Rule:
+    """Make the rule for a list of structs, whose fields have these `rules`."""
     return lambda items: [_apply(rules, item) for item in items]
 
 
 def _apply(rules: dict[str, Rule], row: dict[str, Any]) -> dict[str, Any]:
-    return {name: rule(row[name]) for name, rule in rules.items() if row.get(name) is not None}
+    shared = {}
+    for name, rule in rules.items():
+        if row.get(name) is not None:
+            shared[name] = rule(row[name])
+    return shared
 
 
 def _without_private_message(row: dict[str, Any]) -> None:
@@ -57,7 +63,11 @@ def _findings(rules: dict[str, Rule]) -> Rule:
 
 
 def _versions(packages: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    return [(name, "(from a URL)" if ":" in version else version) for name, version in packages]
+    shared = []
+    for name, version in packages:
+        is_url = ":" in version
+        shared.append((name, "(from a URL)" if is_url else version))
+    return shared
 
 
 _RULES = {
@@ -71,7 +81,7 @@ _RULES = {
     "blames": _kept("job pass_name note"),
     "bundles": _kept("job title made_at"),
     "rounds": _kept("id run head base state started_at finished_at zoo verdict"),
-    "zoos": _kept("id", jobs=_each(_kept("model pipeline target", doubt=gist))),
+    "zoos": _kept("id", jobs=_list_of(_kept("model pipeline target", doubt=gist))),
     "reported": _kept(
         "id regression identity model pipeline target failure build opened_in closed_in changed_at"
     ),
@@ -95,7 +105,7 @@ _RULES = {
         "frozen unreadable passes_before offloaded left_behind fallbacks drift score "
         "wrong at_fault right_without converting compared cause signal outdated",
         message=gist,
-        faults=_each(_kept("pass_name stage checker usual", diagnostic=gist)),
+        faults=_list_of(_kept("pass_name stage checker usual", diagnostic=gist)),
     ),
     "pass_runs": _kept(
         "attempt seq parent depth name stage start_ms wall_ms self_cpu_ms verdict fingerprint "
@@ -115,12 +125,15 @@ _RULES = {
 
 
 def redacted(table: str, batch: Any) -> Any:
+    """Return what is shared of `batch`, which holds rows of `table`."""
     rules = _RULES[table]
     if table == "pass_runs":  # Too many to go row by row.
-        columns = [
-            batch[f.name] if f.name in rules else pyarrow.nulls(len(batch), f.type)
-            for f in batch.schema
-        ]
+        columns = []
+        for column in batch.schema:
+            if column.name in rules:
+                columns.append(batch[column.name])
+            else:
+                columns.append(pyarrow.nulls(len(batch), column.type))
         return pyarrow.RecordBatch.from_arrays(columns, schema=batch.schema)
     rows = [_apply(rules, row) for row in batch.to_pylist()]
     if table == "attempts":

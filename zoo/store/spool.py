@@ -33,14 +33,16 @@ class Spool:
         self.folder = Path(f"{database}.spool")
 
     def put(self, record: NewRecord, version: int, passes: Iterable[bytes] = ()) -> None:
-        """A file is a line of JSON, and then the pass runs of its packed attempts."""
+        """Write `record`, which is in the store format `version`, to a new file.
+
+        The file is a line of JSON, and then `passes`, the pass runs of its packed attempts.
+        """
         # Names sort in the order of writing.
         path = self.folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.record"
         draft = path.with_suffix(".tmp")
-        tables = (
-            b"%s:[%s]" % (encode(table), b",".join(map(_encoded, rows)))
-            for table, rows in record.items()
-        )
+        tables = []
+        for table, rows in record.items():
+            tables.append(b"%s:[%s]" % (encode(table), b",".join(map(_encoded, rows))))
         content = b"[%d,{%s}]\n%s" % (version, b",".join(tables), b"".join(passes))
         try:
             self.folder.mkdir(exist_ok=True)
@@ -57,11 +59,12 @@ class Spool:
             ) from error
 
     def waiting(self) -> list[Path]:
-        endings = (".record", ".json")  # The latter, up to format 3.
+        """Return the files that are still to be ingested, the oldest first."""
+        endings = (".record", ".json")  # Up to format 3, files had the second.
         return sorted(path for path in self.folder.glob("*") if path.suffix in endings)
 
     def batches(self) -> Iterator[list[Path]]:
-        """What is waiting, in parts that fit in memory."""
+        """Yield the waiting files, in batches that fit in memory."""
         batch: list[Path] = []
         size = 0
         for path in self.waiting():
@@ -69,21 +72,24 @@ class Spool:
             size += path.stat().st_size
             if size >= _BATCH_BYTES:
                 yield batch
-                batch, size = [], 0
+                batch = []
+                size = 0
         if batch:
             yield batch
 
     def read(self, path: Path) -> Record | None:
-        """A file that cannot be read is set aside, so that it does not hold up the others."""
+        """Read the file at `path`. A damaged one is set aside, so that it holds up no other."""
         try:
             with path.open("rb") as file:
-                version, record = json.loads(file.readline())
-                for attempt in dict(record).get("attempts", ()):
-                    if isinstance(size := attempt["passes"], int):
+                version, content = json.loads(file.readline())
+                tables = dict(content)
+                for attempt in tables.get("attempts", ()):
+                    size = attempt["passes"]
+                    if isinstance(size, int):
                         attempt["passes"] = file.read(size)
                         if len(attempt["passes"]) != size:
                             raise ValueError("its end is missing")
-            return Record(int(version), dict(record))
+            return Record(int(version), tables)
         except (ValueError, TypeError, KeyError) as error:
             self.set_aside(path, error)
             return None

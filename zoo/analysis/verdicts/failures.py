@@ -1,4 +1,4 @@
-"""What is wrong in one result, and where in the job. verdicts.py compares these across builds."""
+"""What is wrong in one result, and where in the job. rules.py compares these across builds."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -13,10 +13,14 @@ from zoowatch.zoo.analysis.verdicts.signatures import (
 )
 from zoowatch.zoo.records.outcomes import STAGES, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
+from zoowatch_probe.facts import Stage
 
-TYPE_CHECK, COMPOSITES, PRECISION = "type-check", "composites", "precision"
+# The kinds of failure that are not outcomes.
+TYPE_CHECK = "type-check"
+PRECISION = "precision"
+COMPOSITES = "composites"
 FALLBACKS = "fallbacks"
-# Kinds of regression that are counts by name: fewer composites are worse, and more fallbacks.
+# These are counts by name. Fewer composites are worse, and so are more fallbacks.
 COUNTED = (COMPOSITES, FALLBACKS)
 
 
@@ -28,6 +32,8 @@ class Order(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Failure:
+    """One thing that is wrong in `result`. A result may have several."""
+
     signature: Signature
     pass_name: str | None
     message: str
@@ -40,9 +46,12 @@ class Failure:
 
     @property
     def stage(self) -> int:
+        """The index in `STAGES` of the stage in which it comes."""
         if self.kind == Outcome.MISMATCH:  # A script compares while it runs, once all else is done.
-            return len(STAGES) - 1
-        return STAGES.index(self.signature.stage) if self.signature.stage in STAGES else 0
+            return STAGES.index(Stage.COMPARE)
+        if self.signature.stage in STAGES:
+            return STAGES.index(self.signature.stage)
+        return 0
 
     @property
     def is_shortfall(self) -> bool:
@@ -51,86 +60,120 @@ class Failure:
 
 
 def counts_in(result: Result, kind: str) -> dict[str, int] | None:
-    """None if the job did not get far enough to count them, or its compiler has no such thing."""
-    return result.composites if kind == COMPOSITES else result.fallbacks
+    """Return `result`'s counts of that `kind`, by name.
+
+    They are None if the job did not get far enough to count, or its compiler has no such thing.
+    """
+    if kind == COMPOSITES:
+        return result.composites
+    return result.fallbacks
 
 
 def is_intermittent(result: Result) -> bool:
-    """Whether it passes in some attempts, and not in others."""
+    """Tell whether `result`'s job passes in some attempts, and not in others."""
     return result.outcome == Outcome.FLAKY and result.passed > 0
 
 
+def is_imprecise(result: Result) -> bool:
+    """Tell whether `result`'s outputs pass, and are further off than rounding explains."""
+    return result.outcome in (Outcome.PASS, Outcome.DEGRADED) and (result.drift or 0) > 1
+
+
 def wrong_passes(result: Result) -> list[str | None]:
-    """Those that were tried on their own, and changed the outputs."""
+    """Return the passes of `result` that were tried on their own, and changed the outputs."""
     return [fault["pass_name"] for fault in result.faults if fault["checker"] == OUTPUTS]
 
 
 def failures_in(result: Result) -> list[Failure]:
-    """All of them, but for those that are `COUNTED`, which only a comparison shows."""
+    """Return the failures of `result`, but for the `COUNTED` kinds, which need a comparison."""
     if is_intermittent(result):
-        usual = attempt_failure(result)
-        signature = usual.signature._replace(outcome=Outcome.FLAKY)
-        text = f"It fails in {result.attempts - result.passed} of {result.attempts} attempts."
-        return [Failure(signature, usual.pass_name, f"{text} {usual.message}", result)]
-    found = [attempt_failure(result)] if result.outcome == Outcome.DEGRADED else []
-    if is_imprecise(result):
-        text = f"The outputs pass, but their error is {result.drift:,.1f}× what rounding explains."
-        found.append(Failure(Signature(PRECISION, "compare", None, ""), None, text, result))
+        return [_flakiness(result)]
+    failures = []
     stop = stop_of(result)
-    reported = stop.pass_name if stop and stop.kind == Outcome.ILL_TYPED else False
+    if stop:
+        failures.append(stop)
+    if result.outcome == Outcome.DEGRADED:
+        failures.append(attempt_failure(result))
+    if is_imprecise(result):
+        failures.append(_imprecision(result))
     for fault in result.faults:
-        name, text = fault["pass_name"], fault["diagnostic"]
+        pass_name = fault["pass_name"]
+        diagnostic = fault["diagnostic"]
         if fault["checker"] == OUTPUTS:
-            found.append(Failure(signature_of_wrong_pass(name or ""), name, text, result, OUTPUTS))
-        elif name != reported:
-            signature = Signature(TYPE_CHECK, None, short_name(name), gist(text))
-            found.append(Failure(signature, name, text, result, fault["checker"]))
-    return [stop, *found] if stop else found
+            signature = signature_of_wrong_pass(pass_name or "")
+        elif stop and stop.kind == Outcome.ILL_TYPED and stop.pass_name == pass_name:
+            continue  # This fault is what stopped the job.
+        else:
+            signature = Signature(TYPE_CHECK, None, short_name(pass_name), gist(diagnostic))
+        failures.append(Failure(signature, pass_name, diagnostic, result, fault["checker"]))
+    return failures
 
 
-def is_imprecise(result: Result) -> bool:
-    """Whether its outputs pass, and are further off than rounding explains."""
-    return result.outcome in (Outcome.PASS, Outcome.DEGRADED) and (result.drift or 0) > 1
+def _flakiness(result: Result) -> Failure:
+    gravest = attempt_failure(result)
+    signature = gravest.signature._replace(outcome=Outcome.FLAKY)
+    tally = f"It fails in {result.attempts - result.passed} of {result.attempts} attempts."
+    return Failure(signature, gravest.pass_name, f"{tally} {gravest.message}", result)
+
+
+def _imprecision(result: Result) -> Failure:
+    message = f"The outputs pass, but their error is {result.drift:,.1f}× what rounding explains."
+    return Failure(Signature(PRECISION, Stage.COMPARE, None, ""), None, message, result)
 
 
 def stop_of(result: Result) -> Failure | None:
-    """What kept the job from showing right outputs. It hides all that would have come later."""
+    """Return what kept `result` from showing right outputs. That hides all that would follow."""
     if result.outcome in (Outcome.INVALID, Outcome.UNTESTED):
         return None
     if result.outcome == Outcome.MISMATCH and wrong_passes(result):
         return None  # Its own outputs were right, and none of those passes hides another.
     if result.outcome not in (Outcome.PASS, Outcome.DEGRADED) and not is_intermittent(result):
         return attempt_failure(result)
-    if result.goal not in STAGES[:-1]:
+    if result.goal == Stage.COMPARE:
         return None
-    stage = STAGES[STAGES.index(result.goal) + 1]
-    said = result.message if result.outcome == Outcome.PASS else None
-    signature = Signature(Outcome.SKIPPED, stage, None, "")
-    return Failure(signature, None, said or f"It is not taken beyond {result.goal}.", result)
+    return _shortfall(result)
+
+
+def _shortfall(result: Result) -> Failure:
+    """Return the failure of a `result` that reached its goal, where that is not the comparison."""
+    first_left_out = STAGES[STAGES.index(result.goal) + 1]
+    message = f"It is not taken beyond {result.goal}."
+    if result.outcome == Outcome.PASS and result.message:
+        message = result.message
+    return Failure(Signature(Outcome.SKIPPED, first_left_out, None, ""), None, message, result)
 
 
 def attempt_failure(result: Result) -> Failure:
-    """The failure of the attempt that stands for the job: of several, the gravest."""
-    shown = result
+    """Return the failure of the attempt that stands for `result`: of several, the gravest."""
+    gravest = result
     if result.failed_as:
         outcome = Outcome(result.failed_as[0])
-        shown = replace(result, outcome=outcome, message=result.attempt_message)
-    return Failure(signature_of(shown), shown.pass_name, shown.message or "", result)
+        gravest = replace(result, outcome=outcome, message=result.attempt_message)
+    return Failure(signature_of(gravest), gravest.pass_name, gravest.message or "", result)
 
 
 def order_of(one: Failure, other: Failure) -> Order:
-    """Where `one` comes in its job, against `other` in the same job on another build."""
-    if one.stage != other.stage:
-        return Order.SOONER if one.stage < other.stage else Order.LATER
-    ours, theirs = one.result.passes_before, other.result.passes_before
-    our_pass, their_pass = one.signature.pass_name, other.signature.pass_name
-    if ours is None or theirs is None or our_pass == their_pass:
+    """Tell where `one` comes in its job, against `other` in the same job on another build."""
+    if one.stage < other.stage:
+        return Order.SOONER
+    if one.stage > other.stage:
+        return Order.LATER
+    if one.result.passes_before is None or other.result.passes_before is None:
         return Order.SAME
-    only_ours, only_theirs = Counter(ours) - Counter(theirs), Counter(theirs) - Counter(ours)
-    is_past, is_behind = their_pass in only_ours, our_pass in only_theirs
-    # One of the two passes is new or gone; or, with the same message, it was only renamed.
-    if not is_past and not is_behind and one.signature.gist != other.signature.gist:
-        is_past, is_behind = bool(only_ours), bool(only_theirs)
-    if is_past == is_behind:
+    if one.signature.pass_name == other.signature.pass_name:
         return Order.SAME
-    return Order.LATER if is_past else Order.SOONER
+
+    before_one = Counter(one.result.passes_before)
+    before_other = Counter(other.result.passes_before)
+    only_before_one = before_one - before_other
+    only_before_other = before_other - before_one
+    is_later = other.signature.pass_name in only_before_one
+    is_sooner = one.signature.pass_name in only_before_other
+    # Where neither job ran the other's pass, one of the two passes is new or gone. But if they
+    # also have the same gist, the pass was only renamed.
+    if not is_later and not is_sooner and one.signature.gist != other.signature.gist:
+        is_later = bool(only_before_one)
+        is_sooner = bool(only_before_other)
+    if is_later == is_sooner:
+        return Order.SAME
+    return Order.LATER if is_later else Order.SOONER

@@ -12,7 +12,7 @@ Summary = Mapping[str, Any]  # of one output, as the probe made it
 
 @dataclass(frozen=True)
 class Movement:
-    """Of one output. The errors are the largest ones against the reference."""
+    """How far one output moved. The errors are the largest ones against the reference."""
 
     model: str
     pipeline: str
@@ -26,7 +26,7 @@ class Movement:
 
     @property
     def share(self) -> float:
-        """Of the tolerance."""
+        """How far it moved, as a share of the tolerance."""
         if self.moved is None or (self.moved and not self.tolerance):
             return math.inf
         return self.moved / (self.tolerance or 1.0)
@@ -42,34 +42,53 @@ class ScoreChange:
 
 
 def movements(job: Result, old: Sequence[Summary], new: Sequence[Summary]) -> list[Movement]:
-    before = {each["name"]: each for each in old}
-    return [
-        _movement(job, before[each["name"]], each)
-        for each in new
-        if each["name"] in before and before[each["name"]]["digest"] != each["digest"]
-    ]
+    """Return how far each of `job`'s outputs moved, where its `old` and `new` bits differ."""
+    old_by_name = {summary["name"]: summary for summary in old}
+    moved_outputs = []
+    for summary in new:
+        before = old_by_name.get(summary["name"])
+        if before is not None and before["digest"] != summary["digest"]:
+            moved_outputs.append(_movement(job, before, summary))
+    return moved_outputs
 
 
 def _movement(job: Result, old: Summary, new: Summary) -> Movement:
-    pairs, errors = (
-        list(zip(old["sample"], new["sample"], strict=False)),
-        (old["error"], new["error"]),
+    errors = (old["error"], new["error"])
+    # Where one side equals the reference, the other's error is just how far the output moved.
+    has_exact_side = 0 in errors and None not in errors
+    return Movement(
+        model=job.model,
+        pipeline=job.pipeline,
+        target=job.target,
+        output=new["name"],
+        moved=_largest_step(old, new),
+        exact=new["whole"] or has_exact_side,
+        tolerance=new["tolerance"],
+        old_error=old["error"],
+        new_error=new["error"],
     )
-    moved: float | None = None
-    if len(old["sample"]) == len(new["sample"]) and all(
-        (a is None) == (b is None) for a, b in pairs
-    ):
-        # The worst value moved at least as far as the largest error did, in the sample or not.
-        steps = [abs(a - b) for a, b in [*pairs, errors] if a is not None and b is not None]
-        moved = max(steps, default=0.0)
-    is_exact = new["whole"] or (0 in errors and None not in errors)
-    return Movement(*job.case, new["name"], moved, is_exact, new["tolerance"], *errors)
+
+
+def _largest_step(old: Summary, new: Summary) -> float | None:
+    """Return the largest change of a value from `old` to `new`, or None if it has no size."""
+    if len(old["sample"]) != len(new["sample"]):
+        return None
+    steps: list[float] = []
+    for old_value, new_value in zip(old["sample"], new["sample"], strict=True):
+        if (old_value is None) != (new_value is None):
+            return None
+        if old_value is not None:
+            steps.append(abs(old_value - new_value))
+    # The worst value moved at least as far as the largest error did, in the sample or not.
+    if old["error"] is not None and new["error"] is not None:
+        steps.append(abs(old["error"] - new["error"]))
+    return max(steps, default=0.0)
 
 
 def score_changes(pairs: Sequence[tuple[Result, Result]]) -> list[ScoreChange]:
-    """Of every job with a metric, also where the score stayed."""
-    return [
-        ScoreChange(*new.case, old.score, new.score)
-        for old, new in pairs
-        if old.score is not None and new.score is not None
-    ]
+    """Return both scores of each of `pairs` that has a metric, also where the score stayed."""
+    changes = []
+    for old, new in pairs:
+        if old.score is not None and new.score is not None:
+            changes.append(ScoreChange(new.model, new.pipeline, new.target, old.score, new.score))
+    return changes

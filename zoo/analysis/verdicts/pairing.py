@@ -16,41 +16,54 @@ class Pairing:
 
 
 def latest(results: Iterable[Result]) -> list[Result]:
-    """For each model, build, pipeline and target, the job that was planned last."""
-    ordered = sorted(results, key=lambda result: result.planned_at)
-    return list({(result.case, result.build): result for result in ordered}.values())
+    """Keep, for each model, build, pipeline and target in `results`, the job planned last."""
+    by_names = {}
+    for result in sorted(results, key=lambda result: result.planned_at):
+        by_names[result.case, result.build] = result
+    return list(by_names.values())
 
 
 def pair_up(old: Sequence[Result], new: Sequence[Result]) -> Pairing:
-    """A name stands for its latest job, so an edited model does not pair with its past."""
-    by_identity = defaultdict(list)
-    for result in old:
-        by_identity[result.identity].append(result)
-    current = latest(new)
-    in_the_zoo = {result.identity for result in current if not result.removed}
-    current = [each for each in current if not each.removed or each.identity not in in_the_zoo]
+    """Pair each of the `new` results with the one of `old` that is of the same job.
 
-    found = Pairing()
-    for result in sorted(current, key=lambda each: each.case):
-        if candidates := by_identity.get(result.identity):
-            found.pairs.append((_closest(candidates, result), result))
+    A name stands for its latest job, so an edited model does not pair with its past.
+    """
+    old_by_identity = defaultdict(list)
+    for result in old:
+        old_by_identity[result.identity].append(result)
+
+    pairing = Pairing()
+    paired_identities = set()
+    paired_at = {}  # by case, when its paired job was planned
+    for result in sorted(_without_former_names(latest(new)), key=lambda result: result.case):
+        if candidates := old_by_identity.get(result.identity):
+            pairing.pairs.append((_closest(candidates, result), result))
+            paired_identities.add(result.identity)
+            paired_at[result.case] = result.planned_at
         else:
-            found.only_new.append(result)
-    paired = {result.identity for _, result in found.pairs}
-    paired_at = {result.case: result.planned_at for _, result in found.pairs}
+            pairing.only_new.append(result)
     for result in latest(old):
-        if result.identity not in paired and paired_at.get(result.case, -1) < result.planned_at:
-            found.only_old.append(result)
-    return found
+        is_superseded = paired_at.get(result.case, -1) >= result.planned_at
+        if result.identity not in paired_identities and not is_superseded:
+            pairing.only_old.append(result)
+    return pairing
+
+
+def _without_former_names(results: list[Result]) -> list[Result]:
+    """Drop those of `results` whose name has left the zoo, while their job stays under another."""
+    in_the_zoo = {result.identity for result in results if not result.removed}
+    return [result for result in results if not result.removed or result.identity not in in_the_zoo]
 
 
 def _closest(candidates: list[Result], result: Result) -> Result:
-    def likeness(each: Result) -> tuple[bool, bool, bool, int]:
+    """Choose from `candidates`, which are all of `result`'s job, the best one to compare with."""
+
+    def likeness(candidate: Result) -> tuple[bool, bool, bool, int]:
         return (
-            is_tested(each),
-            each.pairing == result.pairing,
-            each.case == result.case,
-            each.planned_at,
+            is_tested(candidate),
+            candidate.pairing == result.pairing,
+            candidate.case == result.case,
+            candidate.planned_at,
         )
 
     return max(candidates, key=likeness)

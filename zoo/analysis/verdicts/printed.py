@@ -9,7 +9,6 @@ from zoowatch.zoo.records.results import Result
 
 PRINTED = "printed"
 _MOST_LINES = 40
-# What differs between any two runs.
 _MASKS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -26,19 +25,32 @@ _MASKS = [
 
 
 def steady_lines(printed: str) -> list[str]:
+    """Return the lines of `printed`, without what differs between any two runs."""
     for pattern, replacement in _MASKS:
         printed = pattern.sub(replacement, printed)
     return [line.rstrip() for line in printed.splitlines() if line.strip()]
 
 
 def printed_changes(old: Result, new: Result) -> list[Change]:
-    """No regression by itself, as only its reader knows which text is right."""
+    """Return a change if a script printed something else in `new` than in `old`.
+
+    That is no regression by itself, as only its reader knows which text is right.
+    """
     if old.printed is None or new.printed is None or old.outcome != new.outcome:
         return []
     lines = difflib.unified_diff(steady_lines(old.printed), steady_lines(new.printed), n=0)
     changed = [line for line in list(lines)[2:] if not line.startswith("@@")]
     if not changed:
         return []
-    rest = [f"and {len(changed) - _MOST_LINES} more lines"] if len(changed) > _MOST_LINES else []
-    text = "\n".join(["The script prints something else.", *changed[:_MOST_LINES], *rest])
-    return [Change("changed", Signature(PRINTED, None, None, new.model), None, text, old, new)]
+    shown = ["The script prints something else.", *changed[:_MOST_LINES]]
+    if len(changed) > _MOST_LINES:
+        shown.append(f"and {len(changed) - _MOST_LINES} more lines")
+    change = Change(
+        direction="changed",
+        signature=Signature(PRINTED, None, None, new.model),
+        pass_name=None,
+        message="\n".join(shown),
+        old=old,
+        new=new,
+    )
+    return [change]

@@ -40,29 +40,35 @@ from zoowatch_probe.facts import Cause, Compared, Stage
 Direction = Literal["regression", "fix", "changed"]
 Verdict = Literal["regressions", "clean", "none"]
 
-# A job that passes only sometimes gets so many attempts on both builds; the second only if need be.
-ENOUGH_ATTEMPTS, MOST_ATTEMPTS = 10, 20
+# A job that passes only sometimes gets this many attempts on both builds.
+ENOUGH_ATTEMPTS = 10
+MOST_ATTEMPTS = 20  # where those leave a doubt
 JUMP = 10  # An error beyond rounding is new, or gone, where it is so many times larger or smaller.
 _BY_CHANCE = 0.025  # Five failures in 20 attempts against none in 20 just reach this.
 
-# Only for two failures of which neither comes sooner. The rest lie between these, at 1.
+# This ranks two failures of which neither comes sooner.
 _HARM: dict[str, int] = {Outcome.UNSUPPORTED: 0, Outcome.CRASH: 2, Outcome.MISMATCH: 3}
+_USUAL_HARM = 1
 _GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
 # At `transform`, and outside any pass, these mean that the build lacks a pass of the pipeline.
 NO_SUCH_PASS = (Cause.NO_SUCH_PASS, Cause.NO_SUCH_MODULE)
+# For each counted kind, the stage that counts it, and what a message calls the count.
 _COUNTS = {
     COMPOSITES: (Stage.TRANSFORM, "matches of the pattern"),
     FALLBACKS: (Stage.CODEGEN, "fallbacks to eager for"),
 }
+# For each outcome at a limit, the field of a result that holds the limit.
 _AT_A_LIMIT = {Outcome.TIMEOUT: "timeout", Outcome.OOM: "memory"}
 
 
 class Presence(Enum):
+    """Whether one build's failure shows in the same job's result on another build."""
+
     PRESENT = "present"
     ABSENT = "absent"  # The job got past the place, so it would have shown.
     ALIKE = "alike"  # It fails at the same place, in another way.
-    SOMETIMES = "sometimes"
-    MASKED = "masked"
+    SOMETIMES = "sometimes"  # Only some attempts show it.
+    MASKED = "masked"  # The result cannot tell.
 
 
 class Seen(Enum):
@@ -70,13 +76,16 @@ class Seen(Enum):
 
     BEFORE = "before"
     AFTER = "after"
-    MASKED = "masked"  # something else went wrong, so it could be either
+    MASKED = "masked"  # Something else went wrong, so it could be either.
     FLAKY = "flaky"
 
 
 @dataclass(frozen=True)
 class Change:
-    """`signature`, `pass_name` and `message` are of the failure that came, went or changed."""
+    """A failure that came, went or changed between a job's `old` and `new` results.
+
+    `signature`, `pass_name` and `message` are those of the failure.
+    """
 
     direction: Direction
     signature: Signature
@@ -89,10 +98,20 @@ class Change:
 
     @classmethod
     def of(cls, direction: Direction, failure: Failure, other: Result) -> "Change":
-        """`other` is the result that lacks the failure."""
-        old, new = (failure.result, other) if direction == "fix" else (other, failure.result)
-        about = failure.signature, failure.pass_name, failure.message
-        return cls(direction, *about, old, new, checker=failure.checker)
+        """Make the change between the result that has `failure` and `other`, which lacks it."""
+        if direction == "fix":
+            old, new = failure.result, other
+        else:
+            old, new = other, failure.result
+        return cls(
+            direction=direction,
+            signature=failure.signature,
+            pass_name=failure.pass_name,
+            message=failure.message,
+            old=old,
+            new=new,
+            checker=failure.checker,
+        )
 
     @property
     def kind(self) -> str:
@@ -100,6 +119,7 @@ class Change:
 
     @property
     def better(self) -> Result:
+        """The result that lacks the failure."""
         return self.new if self.direction == "fix" else self.old
 
     @property
@@ -121,51 +141,68 @@ class Change:
     @property
     def is_uncovered(self) -> bool:
         """Whether the old result failed sooner, so that this fault may be older than it seems."""
-        is_told = self.direction == "regression" and (self.kind in _GRAVE or _lacks_pass(self.old))
-        return is_told and presence(self.failure, self.old) is Presence.MASKED
+        if self.direction != "regression":
+            return False
+        if self.kind not in _GRAVE and not _lacks_pass(self.old):
+            return False
+        return presence(self.failure, self.old) is Presence.MASKED
 
 
 def verdict_of(regressions: int, gaps: int, checked: int) -> Verdict:
-    """Green needs evidence: nothing worse, nothing left unjudged, and something checked."""
+    """Decide a comparison from its counts of `regressions`, `gaps` and `checked` jobs.
+
+    Green needs evidence: nothing worse, nothing left unjudged, and something checked.
+    """
     if regressions:
         return "regressions"
-    return "clean" if checked and not gaps else "none"
+    if checked and not gaps:
+        return "clean"
+    return "none"
 
 
 def is_tested(result: Result) -> bool:
+    """Tell whether `result`'s job could be attempted, with a file that is a model at all."""
     return result.outcome != Outcome.UNTESTED and not result.unreadable
 
 
 def has_verdict(result: Result) -> bool:
-    """Whether it says anything of the compiler."""
+    """Tell whether `result` says anything of the compiler."""
     if result.outcome == Outcome.SKIPPED:
         return result.stage == Stage.RUN  # It was compiled, and we could not feed it.
     return is_tested(result) and result.outcome != Outcome.INVALID
 
 
 def is_sound(result: Result) -> bool:
-    """Whether it shows no failure, so that no earlier result could make it a regression."""
+    """Tell whether `result` shows no failure, so that no earlier one could make it a regression."""
     is_flawed = result.faults or result.fallbacks or is_imprecise(result)
     return result.outcome in (Outcome.PASS, Outcome.INVALID) and not is_flawed
 
 
 def ran_unchecked(result: Result) -> bool:
-    """Whether a job that passes was run, and none of its values was compared with anything."""
+    """Tell whether the passing `result` was run, and none of its values was compared."""
     return result.goal == Stage.RUN or result.compared in (Compared.SHAPES, Compared.NOTHING)
 
 
 def is_evidence(old: Result, new: Result) -> bool:
-    """A job that stops at the same stage on both builds, with one outcome, has checked nothing."""
+    """Tell whether comparing `old` with `new` has checked anything.
+
+    It has not if the job stops at the same stage on both builds, with the same outcome.
+    """
     if gap_in(old, new):
         return False
-    stops = [stop_of(each) for each in (old, new) if has_verdict(each)]
-    if any(stop is None or stop.kind == Outcome.SKIPPED for stop in stops):
-        return True
-    return len({(stop.kind, stop.stage) for stop in stops if stop}) > 1
+    places = set()
+    for result in (old, new):
+        if not has_verdict(result):
+            continue
+        stop = stop_of(result)
+        if stop is None or stop.kind == Outcome.SKIPPED:
+            return True
+        places.add((stop.kind, stop.stage))
+    return len(places) > 1
 
 
 def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
-    """The result that leaves this pair without a verdict, and why."""
+    """Return whichever of `old` and `new` leaves the pair without a verdict, and why."""
     for result in (new, old):
         if not is_tested(result):
             return result, result.message or "It is untested."
@@ -173,218 +210,311 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
         return new, f"The model was valid on the old build. {new.message}"
     if _had_less_room(new, old):
         return new, "Its limit was lower than on the old build. Run both with the same limits."
-    if _rate_is_in_doubt(old, new):
-        tallies = [f"{_failed(each)} of {each.attempts}" for each in (new, old)]
-        text = f"It fails in {tallies[0]} attempts, and in {tallies[1]} on the old build."
+    if not _rate_is_in_doubt(old, new):
+        return None
+    tallies = (
+        f"It fails in {_failed_attempts(new)} of {new.attempts} attempts, "
+        f"and in {_failed_attempts(old)} of {old.attempts} on the old build."
+    )
+    if attempts_wanted(old, new):
         advice = "That may be chance. Given both builds, `zoowatch run` repeats the job to decide."
-        if not attempts_wanted(old, new):
-            advice = "That difference is too small to tell a regression from chance."
-        return new, f"{text} {advice}"
-    return None
+    else:
+        advice = "That difference is too small to tell a regression from chance."
+    return new, f"{tallies} {advice}"
 
 
 def attempts_wanted(old: Result, new: Result) -> int:
-    """How many each of the two should have in all, where more could tell chance from a change."""
-    had = min(old.attempts, new.attempts)
-    if not _rate_is_in_doubt(old, new) or had >= MOST_ATTEMPTS:
+    """Return how many attempts `old` and `new` should each have, to tell chance from a change.
+
+    That is 0 where there is no doubt, or no more attempts are to be spent on it.
+    """
+    fewest = min(old.attempts, new.attempts)
+    if not _rate_is_in_doubt(old, new) or fewest >= MOST_ATTEMPTS:
         return 0
-    return ENOUGH_ATTEMPTS if had < ENOUGH_ATTEMPTS else MOST_ATTEMPTS
+    if fewest < ENOUGH_ATTEMPTS:
+        return ENOUGH_ATTEMPTS
+    return MOST_ATTEMPTS
 
 
 def changes_between(old: Result, new: Result) -> list[Change]:
+    """Return every failure that came, went or changed between one job's `old` and `new` results."""
     if not is_tested(old) or not is_tested(new) or _had_less_room(new, old):
         return []
     changes = []
     for failure in failures_in(new):
         if direction := direction_of(failure, old):
             changes.append(Change.of(direction, failure, old))
-    for failure in [] if _lacks_pass(old) and changes else failures_in(old):
-        if presence(failure, new) is Presence.ABSENT:
-            changes.append(Change.of("fix", failure, new))
-    return changes + [each for kind in COUNTED for each in count_changes(old, new, kind)]
+    # A pass that was missing and now fails has fixed nothing.
+    is_added_and_broken = _lacks_pass(old) and bool(changes)
+    if not is_added_and_broken:
+        for failure in failures_in(old):
+            if presence(failure, new) is Presence.ABSENT:
+                changes.append(Change.of("fix", failure, new))
+    for kind in COUNTED:
+        changes += count_changes(old, new, kind)
+    return changes
 
 
 def direction_of(failure: Failure, old: Result) -> Direction | None:
-    """What a failure of the new build is, against the old build's result."""
-    seen, before = presence(failure, old), stop_of(old)
-    if seen is Presence.PRESENT:
+    """Decide what `failure`, of the new build, is against `old`. None means that it is no news."""
+    in_old = presence(failure, old)
+    if in_old is Presence.PRESENT:
         return None
     if failure.kind == PRECISION:
-        # An older zoowatch did not measure it.
-        is_unknown = old.outcome == Outcome.PASS and old.drift is None and not ran_unchecked(old)
-        return "regression" if seen is Presence.ABSENT else "changed" if is_unknown else None
-    if _lacks_pass(old) and failure.kind == old.outcome == Outcome.SKIPPED:
-        return None
-    if _lacks_pass(old) and not failure.is_shortfall and failure.kind != TYPE_CHECK:
-        return "changed" if _lacks_pass(failure.result) else "regression"
-    if seen is Presence.SOMETIMES:
+        return _direction_of_imprecision(in_old, old)
+    if _lacks_pass(old):
+        if failure.kind == old.outcome == Outcome.SKIPPED:
+            return None
+        if not failure.is_shortfall and failure.kind != TYPE_CHECK:
+            return "changed" if _lacks_pass(failure.result) else "regression"
+    if in_old is Presence.SOMETIMES:
         return "regression" if _fails_more_often(failure.result, old) else None
     if failure.kind in (TYPE_CHECK, Outcome.FLAKY):
-        return "regression" if seen is Presence.ABSENT else None
-    if seen is Presence.ABSENT:
-        is_honest = failure.kind == Outcome.UNSUPPORTED and before and before.kind in _GRAVE
-        return "changed" if is_honest else "regression"
-    if seen is Presence.ALIKE:
-        return "regression" if before and is_graver(failure, before) else "changed"
+        return "regression" if in_old is Presence.ABSENT else None
+    return _direction_of_stop(failure, in_old, old)
+
+
+def _direction_of_imprecision(in_old: Presence, old: Result) -> Direction | None:
+    if in_old is Presence.ABSENT:
+        return "regression"
+    if old.outcome == Outcome.PASS and old.drift is None and not ran_unchecked(old):
+        return "changed"  # An older zoowatch did not measure it.
+    return None
+
+
+def _direction_of_stop(failure: Failure, in_old: Presence, old: Result) -> Direction | None:
+    """Decide on `failure`, which `old` lacks, masks, or has in another way, as `in_old` says."""
+    old_stop = stop_of(old)
+    if in_old is Presence.ABSENT:
+        if failure.kind == Outcome.UNSUPPORTED and old_stop and old_stop.kind in _GRAVE:
+            return "changed"  # An honest refusal has replaced a crash or a wrong answer.
+        return "regression"
+    is_worse = old_stop is not None and is_graver(failure, old_stop)
+    if in_old is Presence.ALIKE:
+        return "regression" if is_worse else "changed"
     if failure.is_shortfall:
         return None
     # It may be older than the old build. But a wrong answer or a crash is never let through.
-    is_grave = failure.kind in _GRAVE and before and is_graver(failure, before)
-    return "regression" if is_grave and not _had_less_room(old, failure.result) else "changed"
+    if failure.kind in _GRAVE and is_worse and not _had_less_room(old, failure.result):
+        return "regression"
+    return "changed"
 
 
 def is_graver(failure: Failure, other: Failure) -> bool:
+    """Tell whether `failure` does more harm than `other`."""
     if Outcome.DEGRADED in (failure.kind, other.kind):
         return False
-    if Outcome.SKIPPED in (failure.kind, other.kind):  # To lose a verdict is worse than any.
+    if Outcome.SKIPPED in (failure.kind, other.kind):
+        # To lose a verdict is worse than any failure, and only a grave one is worse than none.
         return failure.kind in _GRAVE or other.kind != Outcome.SKIPPED
-    return _HARM.get(failure.kind, 1) > _HARM.get(other.kind, 1)
+    return _HARM.get(failure.kind, _USUAL_HARM) > _HARM.get(other.kind, _USUAL_HARM)
 
 
 def presence(failure: Failure, result: Result) -> Presence:
-    """Whether that job's failure is there in its result on another build."""
+    """Decide whether `failure` is there in `result`, of the same job on another build."""
     if not is_tested(result) or _had_less_room(failure.result, result):
         return Presence.MASKED
-    if result.outcome == Outcome.INVALID:  # The model's fault, but no reason to die.
+    if result.outcome == Outcome.INVALID:  # The model is at fault, but that is no reason to die.
         return Presence.ABSENT if failure.kind in DEATHS else Presence.MASKED
     if failure.kind == TYPE_CHECK:
         return _presence_of_fault(failure, result)
     if failure.kind == PRECISION:
-        return _presence_of_error(failure, result)
+        return _presence_of_imprecision(failure, result)
     if failure.checker == OUTPUTS and failure.pass_name in wrong_passes(result):
         return Presence.SOMETIMES if is_intermittent(result) else Presence.PRESENT
     if failure.kind == Outcome.FLAKY:
         return _presence_of_flakiness(failure, result)
     if is_intermittent(result) and _is_same(failure, attempt_failure(result)):
         return Presence.SOMETIMES
+
     other = stop_of(result)
-    if failure.kind == Outcome.DEGRADED:  # A job that stops does not tell of swallowed failures.
+    if failure.kind == Outcome.DEGRADED:
         if other and not other.is_shortfall:
-            return Presence.MASKED
-        other = attempt_failure(result) if result.outcome == Outcome.DEGRADED else other
+            return Presence.MASKED  # A job that stops does not tell of swallowed failures.
+        if result.outcome == Outcome.DEGRADED:
+            other = attempt_failure(result)
     if other is None:
         return Presence.ABSENT
     if _is_same(failure, other):
         return Presence.PRESENT
-    by_order = {Order.SOONER: Presence.MASKED, Order.SAME: Presence.ALIKE}
-    return by_order.get(order_of(other, failure), Presence.ABSENT)
+    match order_of(other, failure):
+        case Order.SOONER:
+            return Presence.MASKED
+        case Order.SAME:
+            return Presence.ALIKE
+        case Order.LATER:
+            return Presence.ABSENT
 
 
 def sighting(change: Change, result: Result) -> Seen:
-    """For a search. Only the very failure counts as bad: any other at its place masks it."""
+    """Decide, for a search, on which side of `change` the revision with `result` is.
+
+    Only the very failure counts as failing: any other at its place masks it.
+    """
     if is_intermittent(result):
         return Seen.FLAKY
     if change.kind in COUNTED:
-        seen = _presence_of_count(change, result)
+        in_result = _presence_of_count(change, result)
     else:
-        seen = presence(change.failure, result)
-    if seen is Presence.ALIKE and is_as_before(change, result):
-        seen = Presence.ABSENT
-    sides = [Seen.BEFORE, Seen.AFTER] if change.direction == "fix" else [Seen.AFTER, Seen.BEFORE]
-    return {Presence.PRESENT: sides[0], Presence.ABSENT: sides[1]}.get(seen, Seen.MASKED)
+        in_result = presence(change.failure, result)
+    if in_result is Presence.ALIKE and is_as_before(change, result):
+        in_result = Presence.ABSENT
+    is_fix = change.direction == "fix"
+    if in_result is Presence.PRESENT:
+        return Seen.BEFORE if is_fix else Seen.AFTER
+    if in_result is Presence.ABSENT:
+        return Seen.AFTER if is_fix else Seen.BEFORE
+    return Seen.MASKED
 
 
 def is_as_before(change: Change, result: Result) -> bool:
-    """For a failure that replaced a milder one at its place: whether it is that mild again."""
-    before, now = stop_of(change.better), stop_of(result)
-    if before is None or now is None or order_of(before, change.failure) is not Order.SAME:
+    """Tell whether `result` is as mild as the failure that `change` replaced at the same place."""
+    milder_stop = stop_of(change.better)
+    stop = stop_of(result)
+    if milder_stop is None or stop is None:
         return False
-    return not is_graver(now, before)
+    if order_of(milder_stop, change.failure) is not Order.SAME:
+        return False
+    return not is_graver(stop, milder_stop)
 
 
 def is_continued_by(failure: Failure, later: Failure) -> bool:
-    """Whether a later build's failure is still that one: at its place, and no graver."""
+    """Tell whether `later`, on a later build, is still `failure`: at its place, and no graver."""
     if PRECISION in (failure.kind, later.kind):
         is_far_worse = presence(later, failure.result) is Presence.ABSENT
         return failure.kind == later.kind and not is_far_worse
     if OUTPUTS in (failure.checker, later.checker):
         return failure.signature == later.signature
     if TYPE_CHECK in (failure.kind, later.kind):
-        places = {(each.signature.pass_name, each.checker) for each in (failure, later)}
-        is_alike = len(places) == 1 or failure.signature.gist == later.signature.gist
-        return failure.kind == later.kind and is_alike
+        is_same_pass = failure.signature.pass_name == later.signature.pass_name
+        is_same_check = is_same_pass and failure.checker == later.checker
+        is_same_gist = failure.signature.gist == later.signature.gist
+        return failure.kind == later.kind and (is_same_check or is_same_gist)
     if (failure.kind == Outcome.DEGRADED) != (later.kind == Outcome.DEGRADED):
         return False
     if _lacks_pass(failure.result) and direction_of(later, failure.result) == "regression":
         return False
-    is_in_place = order_of(later, failure) is Order.SAME and not is_graver(later, failure)
-    return _is_same(later, failure) or is_in_place
+    if _is_same(later, failure):
+        return True
+    return order_of(later, failure) is Order.SAME and not is_graver(later, failure)
 
 
 def count_changes(old: Result, new: Result, kind: str) -> list[Change]:
-    before, after = counts_in(old, kind), counts_in(new, kind)
-    if before is None or after is None:
+    """Return a change for each name whose count of that `kind` differs from `old` to `new`."""
+    old_counts = counts_in(old, kind)
+    new_counts = counts_in(new, kind)
+    if old_counts is None or new_counts is None:
         return []
+    stage, counted = _COUNTS[kind]
     changes = []
-    for name in sorted(before.keys() | after.keys()):
-        had, has = before.get(name, 0), after.get(name, 0)
-        if had != has:
-            stage, what = _COUNTS[kind]
-            text = f"{what} {name} went from {had} to {has}"
-            signature = Signature(kind, stage, None, name)
-            direction: Direction = "regression" if _is_worse(kind, has, had) else "fix"
-            changes.append(Change(direction, signature, None, text, old, new))
+    for name in sorted(old_counts.keys() | new_counts.keys()):
+        old_count = old_counts.get(name, 0)
+        new_count = new_counts.get(name, 0)
+        if old_count == new_count:
+            continue
+        change = Change(
+            direction="regression" if _is_worse(kind, new_count, old_count) else "fix",
+            signature=Signature(kind, stage, None, name),
+            pass_name=None,
+            message=f"{counted} {name} went from {old_count} to {new_count}",
+            old=old,
+            new=new,
+        )
+        changes.append(change)
     return changes
 
 
 def _is_worse(kind: str, count: int, other: int) -> bool:
-    return count < other if kind == COMPOSITES else count > other
+    if kind == COMPOSITES:
+        return count < other
+    return count > other
 
 
 def _presence_of_count(change: Change, result: Result) -> Presence:
-    counts, name = counts_in(result, change.kind), change.signature.gist
+    counts = counts_in(result, change.kind)
     if counts is None or not is_tested(result):
         return Presence.MASKED
-    had = (counts_in(change.better, change.kind) or {}).get(name, 0)
-    return Presence.PRESENT if _is_worse(change.kind, counts.get(name, 0), had) else Presence.ABSENT
+    name = change.signature.gist
+    better_counts = counts_in(change.better, change.kind) or {}
+    if _is_worse(change.kind, counts.get(name, 0), better_counts.get(name, 0)):
+        return Presence.PRESENT
+    return Presence.ABSENT
 
 
 def _is_same(one: Failure, other: Failure) -> bool:
-    # Where a job is when it reaches a limit is chance. So is whether a fault in memory
-    # crashes it or spoils its outputs.
-    if one.kind == other.kind and (one.kind in _AT_A_LIMIT or one.signature == other.signature):
+    if one.signature == other.signature:
         return True
-    ways = [(one.kind, other.result.failed_as or []), (other.kind, one.result.failed_as or [])]
-    return any(kind in _GRAVE and kind in several and len(several) > 1 for kind, several in ways)
+    if one.kind == other.kind and one.kind in _AT_A_LIMIT:
+        return True  # Where a job is when it reaches a limit is chance.
+    return _is_one_of_its_ways(one, other.result) or _is_one_of_its_ways(other, one.result)
+
+
+def _is_one_of_its_ways(failure: Failure, result: Result) -> bool:
+    """Tell whether `failure` is grave, and one of several ways in which `result`'s attempts fail.
+
+    Whether a fault in memory crashes a job or spoils its outputs is chance.
+    """
+    ways = result.failed_as or []
+    return failure.kind in _GRAVE and failure.kind in ways and len(ways) > 1
 
 
 def _presence_of_fault(failure: Failure, result: Result) -> Presence:
-    name = failure.signature.pass_name
+    """Decide whether `failure`, a failed type check, is there in `result`."""
+    pass_name = failure.signature.pass_name
     for fault in result.faults:
-        is_there = (short_name(fault["pass_name"]), fault["checker"]) == (name, failure.checker)
-        if is_there or gist(fault["diagnostic"]) == failure.signature.gist:
+        if short_name(fault["pass_name"]) == pass_name and fault["checker"] == failure.checker:
+            return Presence.PRESENT
+        if gist(fault["diagnostic"]) == failure.signature.gist:
             return Presence.PRESENT
     if failure.checker not in result.checkers or is_intermittent(result):
         return Presence.MASKED
-    stop, own_stop = stop_of(result), stop_of(failure.result)
-    own = (each for each in failure.result.faults if each["diagnostic"] == failure.message)
-    stage = STAGES.index(next(own)["stage"] or failure.result.goal)
+
+    stop = stop_of(result)
+    stage = _stage_of_fault(failure)
     if stop is None or stop.stage > stage:
         return Presence.ABSENT
-    ran_that_pass = name in (result.passes_before or {}) or (own_stop and _is_same(stop, own_stop))
-    return Presence.ABSENT if stop.stage == stage and ran_that_pass else Presence.MASKED
+    if stop.stage < stage:
+        return Presence.MASKED
+    # It stopped in the same stage, so it tells only if it had run that pass by then.
+    if pass_name in (result.passes_before or {}):
+        return Presence.ABSENT
+    stop_beside_fault = stop_of(failure.result)
+    if stop_beside_fault and _is_same(stop, stop_beside_fault):
+        return Presence.ABSENT
+    return Presence.MASKED
 
 
-def _presence_of_error(failure: Failure, result: Result) -> Presence:
-    """Between the two bounds it is neither, so that an error near either one does not flicker."""
+def _stage_of_fault(failure: Failure) -> int:
+    """Return the index of the stage in which `failure`, a failed type check, was seen."""
+    result = failure.result
+    fault = next(fault for fault in result.faults if fault["diagnostic"] == failure.message)
+    return STAGES.index(fault["stage"] or result.goal)
+
+
+def _presence_of_imprecision(failure: Failure, result: Result) -> Presence:
+    """Decide whether `failure`, an error beyond rounding, is there in `result`.
+
+    Between the two bounds it is masked, so that an error near either one does not flicker.
+    """
     if result.drift is None or result.outcome not in (Outcome.PASS, Outcome.DEGRADED):
         return Presence.MASKED
     if result.drift * JUMP <= (failure.result.drift or 0):
         return Presence.ABSENT
-    return Presence.PRESENT if is_imprecise(result) else Presence.MASKED
+    if is_imprecise(result):
+        return Presence.PRESENT
+    return Presence.MASKED
 
 
 def _presence_of_flakiness(failure: Failure, result: Result) -> Presence:
     if is_intermittent(result):
         return Presence.PRESENT
-    if result.outcome != Outcome.PASS:
-        return Presence.MASKED
-    # One pass may be luck.
-    return Presence.ABSENT if _fails_more_often(failure.result, result) else Presence.MASKED
+    if result.outcome == Outcome.PASS and _fails_more_often(failure.result, result):
+        return Presence.ABSENT
+    return Presence.MASKED  # It always fails, or its few passes may be luck.
 
 
 def _lacks_pass(result: Result) -> bool:
-    """Whether the build lacks a pass of the pipeline, or a test, as it predates that."""
+    """Tell whether `result`'s build lacks a pass of the pipeline, or a test, as it is too old."""
     if result.outcome == Outcome.SKIPPED:
         return result.cause == Cause.NO_SUCH_TEST
     is_before_passes = result.stage == Stage.TRANSFORM and result.pass_name is None
@@ -392,40 +522,46 @@ def _lacks_pass(result: Result) -> bool:
 
 
 def _had_less_room(result: Result, other: Result) -> bool:
-    """Whether it ended at a limit that the other did not have."""
-    limit = _AT_A_LIMIT.get(result.outcome)
-    if limit is None or other.outcome == result.outcome:
+    """Tell whether `result` ended at a limit that was higher for `other`."""
+    field = _AT_A_LIMIT.get(result.outcome)
+    if field is None or other.outcome == result.outcome:
         return False
-    ours, theirs = getattr(result, limit), getattr(other, limit)
-    return bool(ours and theirs and ours < theirs)
+    limit = getattr(result, field)
+    other_limit = getattr(other, field)
+    return bool(limit and other_limit and limit < other_limit)
 
 
-def _failed(result: Result) -> int:
-    return result.attempts - result.passed if result.outcome != Outcome.PASS else 0
+def _failed_attempts(result: Result) -> int:
+    if result.outcome == Outcome.PASS:
+        return 0
+    return result.attempts - result.passed
 
 
 def _fails_more_often(result: Result, other: Result) -> bool:
     """Tell whether `result` fails in a larger share of its attempts than `other`, beyond chance."""
-    p_value = _p_value(_failed(result), result.attempts, _failed(other), other.attempts)
+    p_value = _p_value(
+        _failed_attempts(result), result.attempts, _failed_attempts(other), other.attempts
+    )
     # A tally that exactly reaches the threshold counts, whichever way the p-value is rounded.
     return round(p_value, 12) <= _BY_CHANCE
 
 
-@cache  # A test takes a millisecond, and jobs share a few tallies.
+@cache  # A test is slow beside the other rules, and jobs share a few tallies.
 def _p_value(failed: int, attempts: int, other_failed: int, other_attempts: int) -> float:
     """Return the chance of failures at least so uneven, by Fisher's exact test on one side."""
-    from scipy.stats import fisher_exact  # It takes a second to import, and few commands need it.
+    from scipy.stats import fisher_exact  # It is slow to import, and few commands need it.
 
     table = [[failed, attempts - failed], [other_failed, other_attempts - other_failed]]
     return float(fisher_exact(table, alternative="greater").pvalue)
 
 
 def _rate_is_in_doubt(old: Result, new: Result) -> bool:
-    """Whether it seems to fail more often, and the attempts so far may be chance."""
-    enough = min(old.attempts, new.attempts) >= ENOUGH_ATTEMPTS
+    """Tell whether `new` seems to fail more often than `old`, though that may still be chance."""
+    has_enough = min(old.attempts, new.attempts) >= ENOUGH_ATTEMPTS
     if is_intermittent(new) and old.outcome == Outcome.PASS:
-        return not _fails_more_often(new, old) and not (enough and _failed(new) == 1)
+        is_stray_failure = has_enough and _failed_attempts(new) == 1
+        return not is_stray_failure and not _fails_more_often(new, old)
     stop = stop_of(new)
     if is_intermittent(old) and stop and presence(stop, old) is Presence.SOMETIMES:
-        return not _fails_more_often(new, old) and not enough
+        return not has_enough and not _fails_more_often(new, old)
     return False

@@ -1,7 +1,7 @@
 """A failure's identity: what stays the same when one fault hits many models, on many builds."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from zoowatch.zoo.records.manifests import built_in_manifests
 from zoowatch.zoo.records.outcomes import Outcome
@@ -9,14 +9,22 @@ from zoowatch.zoo.records.results import Attempt, Result
 from zoowatch.zoo.support.hashing import digest
 from zoowatch_probe.facts import AtFault, Cause, Stage, Wrong
 
-_LONGEST = 240
-_MANIFESTS = built_in_manifests().values()
+_LONGEST_GIST = 240
 
-# In order. Each takes out something that varies between two hits of one fault.
+
+def _from_manifests(attribute: str) -> list[Any]:
+    """Return the items that all the built-in adapters' manifests list under `attribute`."""
+    items = []
+    for manifest in built_in_manifests().values():
+        items += getattr(manifest, attribute)
+    return items
+
+
+# These apply in order. Each takes out something that varies between two hits of one fault.
 _MASKS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        *(mask for each in _MANIFESTS for mask in each.masks),
+        *_from_manifests("masks"),
         (r"(?<![\w>])(?:[A-Za-z]:|~|\.{1,2})?(?:/[\w.+@-]+){2,}(?::\d+)*", "PATH"),
         (r"\b0x[0-9a-fA-F]+\b", "N"),
         (
@@ -35,7 +43,7 @@ _QUOTED = re.compile(r"""(?<!\w)(['"`])([^'"`]*)\1""")
 _DIALECTS = "|".join(
     [
         "torch|aten|prims?|onnx|tosa|linalg|arith|math|[ms]hlo|stablehlo|chlo|scf|tensor|memref|vector",
-        *(name for each in _MANIFESTS for name in each.dialects),
+        *_from_manifests("dialects"),
     ]
 )
 _OPERATOR = re.compile(rf"[A-Z][A-Z\d_]{{2,}}|\w+::[\w.:]+|(?:{_DIALECTS})\.[A-Za-z_][\w.]*")
@@ -43,8 +51,8 @@ _BEFORE_AN_OPERATOR = re.compile(
     r"\b(?:op|operator|operation|op[_ ]?type)s?\W{0,3}$", re.IGNORECASE
 )
 _OPERATOR_TYPE = re.compile(r"(?!.*[_.]\d+$)[A-Za-z][\w.]*")  # Conv_3 is a node.
-_PRINTED_IR = re.compile("|".join(text for each in _MANIFESTS for text in each.ir_calls))
-_IR_START = re.compile("|".join(text for each in _MANIFESTS for text in each.ir_starts))
+_PRINTED_IR = re.compile("|".join(_from_manifests("ir_calls")))
+_IR_START = re.compile("|".join(_from_manifests("ir_starts")))
 _NUMBERS = re.compile(r"[(\[](?:N|NAME|[, ])*[)\]]")
 
 # The gists of the failures that zoowatch itself observes. They are hashed into the ids that users
@@ -122,40 +130,54 @@ def names_a_pass(mismatch: Signature) -> bool:
 
 
 def short_name(pass_name: str | None) -> str | None:
-    """Without its namespace, as passes move between those."""
+    """Return `pass_name` without its namespace, as passes move between namespaces."""
     return pass_name.rpartition(".")[2] if pass_name else None
 
 
 def gist(diagnostic: str) -> str:
-    """The first line, without paths, numbers, tensor names or printed IR."""
+    """Return the first line of `diagnostic`, without paths, numbers, tensor names or printed IR."""
     line = diagnostic.strip().partition("\n")[0][:2000]
     text = _without_ir(_IR_START.split(line)[0])
     text = _QUOTED.sub(_mask_quoted, text)
     for pattern, replacement in _MASKS:
         text = pattern.sub(replacement, text)
-    return _NUMBERS.sub("(N)", text).strip(" .")[:_LONGEST]
+    return _NUMBERS.sub("(N)", text).strip(" .")[:_LONGEST_GIST]
 
 
 def _mask_quoted(match: re.Match[str]) -> str:
-    """Quoted names are the model's, but for operators and what Python's own errors quote."""
-    before, after = match.string[: match.start()], match.string[match.end() :]
-    pythons = before.endswith(("KeyError: ", "attribute ", "named ")) or after.startswith(" object")
-    operator = _OPERATOR.fullmatch(match[2]) or (
-        _BEFORE_AN_OPERATOR.search(before) and _OPERATOR_TYPE.fullmatch(match[2])
-    )
-    return match[2] if pythons or operator else "NAME"
+    """Mask the quoted name in `match`, unless it is an operator or part of a Python error.
+
+    Any other is one of the model's own names.
+    """
+    name = match[2]
+    before = match.string[: match.start()]
+    after = match.string[match.end() :]
+    if before.endswith(("KeyError: ", "attribute ", "named ")) or after.startswith(" object"):
+        return name
+    if _OPERATOR.fullmatch(name):
+        return name
+    if _BEFORE_AN_OPERATOR.search(before) and _OPERATOR_TYPE.fullmatch(name):
+        return name
+    return "NAME"
 
 
 def _without_ir(text: str) -> str:
-    """R.add(lv1, R.const(2)) becomes R.add: the operator matters, and its operands do not."""
+    """Drop the operands of the IR in `text`, so that R.add(lv1, R.const(2)) becomes R.add."""
     kept = ""
     while match := _PRINTED_IR.search(text):
         kept += text[: match.end()]
-        depth, end = 0, len(text)
-        for index in range(match.end(), len(text)):
-            depth += {"(": 1, ")": -1}.get(text[index], 0)
-            if not depth:
-                end = index + 1
-                break
-        text = text[end:]
+        text = _after_parentheses(text[match.end() :])
     return kept + text
+
+
+def _after_parentheses(text: str) -> str:
+    """Return what follows the balanced parentheses with which `text` starts."""
+    depth = 0
+    for index, character in enumerate(text):
+        if character == "(":
+            depth += 1
+        elif character == ")":
+            depth -= 1
+        if not depth:
+            return text[index + 1 :]
+    return ""
