@@ -102,19 +102,19 @@ class Adapter(ABC):
 
     @abstractmethod
     def load(self, model: ModelFile) -> Any:
-        """The import stage."""
+        """Do the import stage: read `model`, and return the compiler's module."""
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
-        """The transform stage."""
+        """Do the transform stage: apply `pipeline` to `module`, and return the result."""
         return module
 
     @abstractmethod
     def compile(self, module: Any, runnable: bool) -> Any:
-        """The codegen stage, with any work that the compiler leaves until loading."""
+        """Do the codegen stage. If `runnable`, also do the work that is left until loading."""
 
     @abstractmethod
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
-        """Raises Skip for an input that cannot be handed over."""
+        """Put `inputs`, which have these `names`, in place. Raise Skip for one that cannot be."""
 
     @classmethod
     def describe(cls) -> Description:
@@ -129,17 +129,17 @@ class Adapter(ABC):
 
     @classmethod
     def trusted_checkers(cls) -> list[str]:
-        """Those that accept a known-good module and reject a known-bad one."""
+        """Return the checkers that accept a known-good module and reject a known-bad one."""
         return []
 
     @classmethod
     def known_operators(cls) -> dict[str, list[str]]:
-        """By format, those that its frontends convert. For `zoowatch coverage`."""
+        """Return, by format, the operators that the frontends convert, for `zoowatch coverage`."""
         return {}
 
     @classmethod
     def known_passes(cls) -> list[str]:
-        """Those that it has, as they are named when they run. For `zoowatch coverage`."""
+        """Return the compiler's passes as they are named when they run, for `zoowatch coverage`."""
         return []
 
     @classmethod
@@ -148,54 +148,59 @@ class Adapter(ABC):
         importlib.import_module(cls.module)
 
     def reach(self) -> Reach:
-        """Raises Skip for a target that the compiler does not know."""
+        """Return how far a job can go for the target. Raise Skip if the compiler lacks it."""
         if self.target not in self.targets:
             known = ", ".join(self.targets)
             raise Skip(f"This compiler has no target {self.target}. It has: {known}.")
         return Reach(Stage.COMPARE)
 
     def use_board(self, board: Board) -> None:
-        """Comes before `reach`. From then on, `bind` must give programs that run there."""
+        """Make `bind` give programs that run on `board`. This is called before `reach`."""
         raise Skip(f"This compiler cannot run on a board, and the target {board.name} is one.")
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
-        own = pipeline["steps"] or pipeline["composite"] or pipeline["opt_level"] is not None
-        return not own and pipeline["variant"] in (None, *self.pipelines)
+        """Tell whether `transform` can apply `pipeline`. By default, none from the config can."""
+        if pipeline["steps"] or pipeline["composite"] or pipeline["opt_level"] is not None:
+            return False
+        return pipeline["variant"] in (None, *self.pipelines)
 
     def sample(self) -> tuple[Any, list[Value], list[Value]] | None:
-        """A known-good module, its inputs, and its outputs. It is compiled before forking."""
+        """Return a known-good module, its inputs and its outputs. It is compiled before forking."""
         return None
 
     def inputs_of(self, module: Any) -> list[Input]:
-        """For a model that only the compiler can read."""
+        """Return the inputs of `module`, for a model that only the compiler can read."""
         raise Skip("We cannot tell this model's inputs.")
 
     def baseline(self, imported: Any, inputs: list[Value], names: list[str]) -> list[Value] | None:
-        """Outputs to expect instead of the reference's; but see `baseline_is_unoptimised`."""
+        """Return outputs to expect instead of the reference's; see `baseline_is_unoptimised`."""
         return None
 
     def pass_behind(self, imported: Any, is_right: Callable[[Any], bool]) -> str | None:
-        """Where `baseline` is right and the job is not. `is_right` takes what `compile` gives."""
+        """Return the pass without which the job is right, where its `baseline` is.
+
+        `is_right` tests a variant of the `imported` module, as `compile` gives it.
+        """
         return None
 
     def alternatives(self) -> Iterator[tuple[str, Any]]:
-        """Each pass that was tried on its own, and its output as `compile` gives it."""
+        """Yield each pass that was tried on its own, and its output as `compile` gives it."""
         return iter(())
 
     def why_inexact(self) -> str | None:
-        """Why, on this machine, an unoptimised `baseline` may miss the reference's values."""
+        """Say why, on this machine, an unoptimised `baseline` may miss the reference's values."""
         return None
 
     def generated_code(self) -> bytes | None:
-        """What `compile` made, for telling whether two builds made the same."""
+        """Return what `compile` made, for telling whether two builds made the same."""
         return None
 
     def render(self, subject: Any) -> str:
-        """The text of the IR that an `Inspection` holds."""
+        """Return the text of `subject`, the IR that an `Inspection` holds."""
         return str(subject)
 
     def watching(self) -> ContextManager[object]:
-        """Surrounds each stage, for a compiler that tells of its passes only in its log."""
+        """Return a context for each stage, for a compiler that only logs its passes."""
         return contextlib.nullcontext()
 
     @classmethod
@@ -203,15 +208,17 @@ class Adapter(ABC):
         """Report what can still be learnt of a job whose process died."""
 
     def explain(self, error: BaseException) -> Failure:
-        """What the compiler's exception means."""
+        """Return the outcome and the message for `error`, which the compiler raised."""
         text = str(error).strip()
         message = f"{type(error).__name__}: {text}" if text else type(error).__name__
         if isinstance(error, MemoryError) or "std::bad_alloc" in text:
             return Failure("oom", message)
-        says_so = re.search(self.unsupported, text.partition("\n")[0], re.IGNORECASE)
-        lacks = says_so or isinstance(error, NotImplementedError)
-        otherwise = "ill-typed" if MLIR_VERIFIER.search(text) else "error"
-        return Failure("unsupported" if lacks else otherwise, message)
+        says_unsupported = re.search(self.unsupported, text.partition("\n")[0], re.IGNORECASE)
+        if says_unsupported or isinstance(error, NotImplementedError):
+            return Failure("unsupported", message)
+        if MLIR_VERIFIER.search(text):
+            return Failure("ill-typed", message)
+        return Failure("error", message)
 
     def operator_under_way(self, error: BaseException) -> str | None:
         """Return the model's operator that a frontend was converting when it raised `error`."""

@@ -16,23 +16,24 @@ from zoowatch_probe.protocol import FactoryCall
 
 
 class NoSuchPass(LookupError):
-    """In some builds, a finding. In all of them, a typing mistake."""
+    """The build lacks a pass of the pipeline. If every build does, its name is misspelt."""
 
 
 def find_factory(step: FactoryCall, compiler: ModuleType) -> Any:
+    """Return the function that `step` names: in its file, in its module, or in the `compiler`."""
     names = step["function"].split(".")
-    found: Any = compiler
+    owner: Any = compiler
     if step["file"]:
-        found = load_file(Path(step["file"]))
+        owner = load_file(Path(step["file"]))
     elif step["module"]:
-        found = importlib.import_module(step["module"])
+        owner = importlib.import_module(step["module"])
     elif names[0] == compiler.__name__:
         del names[0]
     elif not hasattr(compiler, names[0]) and importlib.util.find_spec(names[0]):
-        found = importlib.import_module(names.pop(0))
+        owner = importlib.import_module(names.pop(0))
     for name in names:
-        found = _member(found, name, step["function"])
-    return found
+        owner = _member(owner, name, step["function"])
+    return owner
 
 
 def _member(owner: Any, name: str, wanted: str) -> Any:
@@ -50,7 +51,10 @@ def _member(owner: Any, name: str, wanted: str) -> Any:
 
 @lru_cache(maxsize=None)
 def load_file(path: Path) -> ModuleType:
-    name = path.stem if path.stem not in sys.modules else f"{path.stem}_{len(sys.modules)}"
+    """Import the user's file at `path`, under a name that hides no loaded module."""
+    name = path.stem
+    if name in sys.modules:
+        name = f"{name}_{len(sys.modules)}"
     spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(path)))
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

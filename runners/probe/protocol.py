@@ -30,7 +30,13 @@ def encode(message: Options | Request) -> str:
 
 
 def decode(text: str | bytes) -> Any:
-    return json.loads(text, object_hook=lambda d: globals()[d.pop(_TYPE)](**d) if _TYPE in d else d)
+    def typed(fields: dict[str, Any]) -> Any:
+        if _TYPE not in fields:
+            return fields
+        message_type = globals()[fields.pop(_TYPE)]
+        return message_type(**fields)
+
+    return json.loads(text, object_hook=typed)
 
 
 # A probe has its checkout open as this, and the path of the commit's build is a link to it.
@@ -52,17 +58,17 @@ class Options:
 
 @dataclass(frozen=True)
 class Request:
-    """Each is served in a fork of its own."""
+    """Something that the driver asks of a probe. Each is served in a fork of its own."""
 
 
 @dataclass(frozen=True)
 class Describe(Request):
-    """Answered by `Described`."""
+    """Asks what the build's compiler is and can do. It is answered by `Described`."""
 
 
 @dataclass(frozen=True)
 class TakeInventory(Request):
-    """Answered by `Inventory`."""
+    """Asks which operators and passes the compiler has. It is answered by `Inventory`."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,7 @@ class Variation:
 
 @dataclass(frozen=True)
 class Timed:
-    """For a job that is only timed: beside the same job on another build, or else alone."""
+    """How a job is only timed: beside the same job on another build, or else alone."""
 
     core: int | None = None  # which the two share
     runs: bool = True
@@ -162,14 +168,14 @@ class RunJob(Request):
 
 @dataclass(frozen=True)
 class CollectTests(Request):
-    """Answered by `Collected`."""
+    """Asks which pytest tests there are under `path`. It is answered by `Collected`."""
 
     path: File
     folder: File  # from which pytest is run
 
 
 class InputSettings(TypedDict):
-    """Those of [models.NAME] that decide a case."""
+    """The settings of [models.NAME] that decide a case."""
 
     shapes: dict[str, list[int]]
     dims: dict[str, int | list[int]]
@@ -192,7 +198,7 @@ class DataFiles:
 
 @dataclass(frozen=True)
 class WriteCase(Request):
-    """Answered by `Finished`, as the next four are."""
+    """Asks for a model's case file. It is answered by `Finished`, as the next four are."""
 
     model: File
     format: str
@@ -206,14 +212,14 @@ class WriteCase(Request):
 
 @dataclass(frozen=True)
 class WriteCases(Request):
-    """Of small models, for each of which a fork would cost more than the work."""
+    """Asks for the cases of small models, for each of which a fork would cost too much."""
 
     cases: list[WriteCase]
 
 
 @dataclass(frozen=True)
 class WriteInnerValues(Request):
-    """Of an ONNX model, for its case's first inputs."""
+    """Asks for the values inside an ONNX model, for its case's first inputs."""
 
     original: WriteCase
     into: File
@@ -279,7 +285,7 @@ class LayerTime(TypedDict):
 
 
 class OutputSummary(TypedDict):
-    """Of one output, over all the data sets. What is not finite is None."""
+    """What is kept of one output, over all the data sets. What is not finite is None."""
 
     name: str
     digest: str
@@ -390,7 +396,7 @@ class BoardCall(Event):
 
 @dataclass
 class Waited(Event):
-    """For a board. It does not count towards the job's limit."""
+    """The job has waited for a board. That does not count towards its limit."""
 
     kind = "waited"
     seconds: float
@@ -422,6 +428,8 @@ class Facts(Event):
 
 @dataclass
 class JobEnded(Event):
+    """The job's outcome. Its `message` is for people, and verdicts read the typed fields."""
+
     kind = "end"
     outcome: str
     message: str | None = None
@@ -435,7 +443,7 @@ class JobEnded(Event):
 
 @dataclass
 class WrongPass(Event):
-    """One that was tried on its own, and changed the outputs."""
+    """A pass that was tried on its own has changed the outputs."""
 
     kind = "wrong_pass"
     name: str
@@ -465,7 +473,7 @@ class Collected(Event):
 
 @dataclass
 class Converting(Event):
-    """A death after this is the converter's."""
+    """The converter starts, so a death after this is its own."""
 
     kind = "converting"
 
@@ -478,7 +486,7 @@ class Finished(Event):
 
 @dataclass
 class Broken(Event):
-    """A fault of our own."""
+    """The probe's own code has failed, which says nothing of the compiler."""
 
     kind = "broken"
     message: str

@@ -5,8 +5,11 @@ from __future__ import annotations
 import base64
 import os
 import zlib
+from collections import Counter
+from contextlib import suppress
 from typing import Any, Callable, Literal, NamedTuple
 
+from zoowatch_probe.facts import Stage
 from zoowatch_probe.protocol import Event, IrPrinted, Variation
 
 KEPT_AT_A_FAILURE = 200_000  # characters of each text
@@ -28,9 +31,9 @@ class Snapshots:
         self.variation = Variation()
         self.stopped_at: Any = None  # the module after that pass run
         self._open: list[tuple[_Held, bool]] = []  # each with whether its input failed a check
-        self._notable: list[_Held] = []
+        self._notable: list[_Held] = []  # around passes that raised, or first failed a check
         self._landmarks: dict[str, _Held] = {}  # the last output of each stage before codegen
-        self._printed: set[str] = set()
+        self._printed: set[str] = set()  # fingerprints
         self.stage = ""
 
     def opened(self, seq: int, name: str, subject: Any, failed: bool) -> None:
@@ -41,9 +44,11 @@ class Snapshots:
     def closed(self, subject: Any, failed: bool, fingerprint: str | None) -> None:
         before, had_failed = self._open.pop()
         after = before._replace(side="after", subject=subject)
-        if failed and not had_failed and not any(h.seq > before.seq for h in self._notable):
-            self._notable += [before, after]
-        if self.stage in ("import", "transform"):
+        if failed and not had_failed:
+            has_notable_inside = any(held.seq > before.seq for held in self._notable)
+            if not has_notable_inside:
+                self._notable += [before, after]
+        if self.stage in (Stage.IMPORT, Stage.TRANSFORM):
             self._landmarks[self.stage] = after
         if before.seq == self.variation.stop_after:
             self.stopped_at = subject
@@ -58,36 +63,43 @@ class Snapshots:
         self._notable.append(self._open.pop()[0])
 
     def print_kept(self, failed: bool) -> None:
-        """After the job's end is reported, as printing broken IR can kill the process."""
-        inputs = [held for held, _ in self._open[-2:]]
-        swallowed = [
-            h
-            for h in self._notable
-            if not any(o.seq == h.seq and o is not h for o in self._notable)
-        ]
-        kept = (
-            [*self._notable[:4], *(inputs or self._landmarks.values())]
-            if failed
-            else swallowed[-1:]
-        )
-        for held in [] if self.variation.ir else kept[:_MOST_AT_A_FAILURE]:
-            self._print(held, at_the_end=True)
+        """Print the IR that shows why the job `failed`, or else the input of a swallowed pass.
 
-    def _print(self, held: _Held, at_the_end: bool = False) -> None:
-        longest = KEPT_AT_A_FAILURE if at_the_end or self.variation.briefly else KEPT_ON_REQUEST
+        Call this after the job's end is reported, as printing broken IR can kill the process.
+        """
+        if self.variation.ir:
+            return
+        if failed:
+            open_inputs = [held for held, _ in self._open[-2:]]
+            kept = [*self._notable[:4], *(open_inputs or self._landmarks.values())]
+        else:
+            kept = self._swallowed_inputs()[-1:]
+        for held in kept[:_MOST_AT_A_FAILURE]:
+            if held.subject is not None:
+                self._send_text(held, KEPT_AT_A_FAILURE)
+
+    def _swallowed_inputs(self) -> list[_Held]:
+        """Return the inputs of the passes that raised. Those are notable without their output."""
+        sides_by_seq = Counter(held.seq for held in self._notable)
+        return [held for held in self._notable if sides_by_seq[held.seq] == 1]
+
+    def _print(self, held: _Held) -> None:
+        """Print `held` from a fork, so that the job goes on if that kills the printer."""
         if held.subject is None:
             return
-        child = 0 if at_the_end else os.fork()
-        if child:
+        longest = KEPT_AT_A_FAILURE if self.variation.briefly else KEPT_ON_REQUEST
+        if child := os.fork():
             os.waitpid(child, 0)
             return
         try:
+            self._send_text(held, longest)
+        finally:
+            os._exit(0)
+
+    def _send_text(self, held: _Held, longest: int) -> None:
+        with suppress(Exception):  # The printer may refuse what a pass made.
             text = self.render(held.subject)
-            text = text if len(text) <= longest else f"{text[:longest]}\n[cut]"
+            if len(text) > longest:
+                text = f"{text[:longest]}\n[cut]"
             packed = base64.b64encode(zlib.compress(text.encode(errors="replace"))).decode()
             self._send(IrPrinted(held.seq, held.name, held.side, packed))
-        except Exception:  # The printer may refuse what a pass made.
-            pass
-        finally:
-            if not at_the_end:
-                os._exit(0)

@@ -37,6 +37,8 @@ _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
 
 class Inspection(NamedTuple):
+    """What an adapter saw in the IR before or after a pass."""
+
     checks: Checks
     fingerprint: str | None = None
     subject: Any = None  # the IR itself, which the adapter's `render` can print
@@ -49,6 +51,8 @@ def fingerprint_of(content: bytes) -> str:
 
 @dataclass(eq=False)
 class _Open:
+    """A pass that has begun, and has not been reported as over."""
+
     name: str
     token: Any = None  # from `begin_pass`
     caller: FrameType | None = None  # from `begin_pass`: the Python call that is running it
@@ -71,12 +75,14 @@ class Trace:
         self._failures: deque[_Open] = deque(maxlen=_REMEMBERED_FAILURES)
         # How many open passes have raised. Shared with the parent, in case this process dies.
         self._raised = mmap.mmap(-1, _COUNT.size)
-        self.inspecting, self.is_timed_alone, self.shares_a_core = True, False, False
+        self.inspecting = True
+        self.is_timed_alone = False
+        self.shares_a_core = False
         self.was_killed = False  # for `after_death`: at a limit, and not by its own doing
         self.notes: list[str] = []  # sentences for the message of a job that passes
         self.culprit: str | None = None  # a pass without which the job's error goes away
         self.snapshots = Snapshots(self.send)
-        self._passes = 0
+        self._passes_begun = 0
         self._fingerprint: str | None = None  # of the last output
         self._held: list[dict[str, Any]] | None = None
         self._schedule: int | None = None
@@ -85,7 +91,7 @@ class Trace:
         self._put({"event": event.kind, **vars(event)})
 
     def emit(self, event: str, **fields: Any) -> None:
-        """For adapters that name an event by its kind, as in `emit("facts", frozen=True)`."""
+        """Send the `event` of that kind with these `fields`, as in `emit("facts", frozen=True)`."""
         self._put({"event": event, **fields})
 
     def _put(self, fields: dict[str, Any]) -> None:
@@ -96,7 +102,10 @@ class Trace:
 
     @contextmanager
     def at_once(self) -> Iterator[None]:
-        """For events about what is already over. They go as one list, which costs far less."""
+        """Send the block's events as one list at its end, which costs far less.
+
+        A crash would lose them, so this is for events about what is already over.
+        """
         held: list[dict[str, Any]] = []
         self._held = held
         try:
@@ -112,26 +121,33 @@ class Trace:
             rest = rest[os.write(self._descriptor, rest) :]
 
     def opened(self, name: str, clock: tuple[float, float], seen: Inspection) -> None:
+        """Report that the pass `name` began at `clock`, and what was `seen` in its input."""
         self._push(_Open(name), clock, seen)
 
     def closed(self, clock: tuple[float, float], seen: Inspection) -> None:
+        """Report that the innermost pass ended at `clock`, and what was `seen` in its output."""
         self._drop_raised()
-        before, self._fingerprint = self._open.pop().fingerprint, seen.fingerprint
-        changed = before != seen.fingerprint if before and seen.fingerprint else seen.changed
+        ended = self._open.pop()
+        self._fingerprint = seen.fingerprint
+        changed = seen.changed
+        if ended.fingerprint and seen.fingerprint:
+            changed = ended.fingerprint != seen.fingerprint
         self.send(PassEnded(clock, seen.checks, seen.fingerprint, changed))
         self.snapshots.closed(seen.subject, any(seen.checks.values()), seen.fingerprint)
 
     def swallowed(self, message: str | None = None) -> None:
+        """Report that the innermost pass failed with `message`, and that the job went on."""
         self._drop_raised()
         self._pop_failed(message)
 
     def clock(self) -> tuple[float, float]:
-        """Wall and CPU seconds, less the time that our own work took."""
+        """Return wall and CPU seconds, less the time that our own work took."""
         return self._wall() - self._our_wall, _cpu_time() - self._our_cpu
 
     def only_time(self, core: int | None) -> None:
-        """No checks. On a `core` that it shares, a job is not charged for waiting for it."""
-        self.inspecting, self.is_timed_alone = False, core is None
+        """Turn the checks off. A job that shares a `core` is not charged for waiting for it."""
+        self.inspecting = False
+        self.is_timed_alone = core is None
         if core is None:
             return
         self.shares_a_core = True
@@ -180,23 +196,35 @@ class Trace:
         """Record the block as a pass. `inspect` looks at what it made, `before` at its input."""
         with self.untimed() as clock:
             self._drop_abandoned(sys._getframe())
-            own = _Open(name)
-            self._push(own, clock, self._look(before))
+            begun = _Open(name)
+            self._push(begun, clock, self._look(before))
         try:
             yield
         except BaseException as error:
-            if own in self._open:
-                depth = self._open.index(own)
-                self._drop_untouched(error, depth + 1)
-                for each in self._open[depth:]:
-                    if each is own or each.error is not None:
-                        each.error = error
-                _COUNT.pack_into(self._raised, 0, len(self._open) - depth)
+            if begun in self._open:
+                self._mark_raised(begun, error)
             raise
-        self._end(own, inspect)
+        self._end(begun, inspect)
+
+    def _mark_raised(self, failed: _Open, error: BaseException) -> None:
+        """Note that `error` has left the block of `failed`, which stays open for now."""
+        depth = self._open.index(failed)
+        self._drop_untouched(error, depth + 1)
+        failed.error = error
+        for inner in self._open[depth + 1 :]:
+            if inner.error is not None:
+                inner.error = error
+        self._set_raised_count(len(self._open) - depth)
+
+    def _raised_count(self) -> int:
+        return int(_COUNT.unpack(self._raised)[0])
+
+    def _set_raised_count(self, count: int) -> None:
+        _COUNT.pack_into(self._raised, 0, count)
 
     @contextmanager
     def stage(self, name: Stage) -> Iterator[None]:
+        """Record the block as the stage `name`."""
         self.snapshots.stage = name
         self.send(StageBegan(name, self.clock()))
         try:
@@ -208,22 +236,32 @@ class Trace:
     def begin_pass(
         self, name: str, token: Any, caller: FrameType, inspect: Callable[[], Inspection]
     ) -> None:
-        """`token` equals the one that will end this pass; `inspect` looks at the pass's input."""
+        """Report, from a compiler's hook, that the Python call `caller` begins the pass `name`.
+
+        `token` equals the one that `end_pass` will get. `inspect` looks at the pass's input.
+        """
         with self.untimed() as clock:
             self._drop_abandoned(caller)
             self._push(_Open(name, token, caller), clock, self._look(inspect))
 
     def end_pass(self, token: Any, inspect: Callable[[], Inspection]) -> None:
-        begun = (each for each in reversed(self._open) if each.caller and each.token == token)
-        self._end(next(begun, None), inspect)
+        """End the innermost pass that was begun with `token`. `inspect` looks at its output."""
+        ended = None
+        for open_pass in reversed(self._open):
+            if open_pass.caller and open_pass.token == token:
+                ended = open_pass
+                break
+        self._end(ended, inspect)
 
     def _push(self, begun: _Open, clock: tuple[float, float], seen: Inspection) -> None:
         self._drop_raised()
         self._open.append(begun)
         begun.fingerprint = seen.fingerprint or self._fingerprint
         self.send(PassBegan(begun.name, clock, seen.checks))
-        self.snapshots.opened(self._passes, begun.name, seen.subject, any(seen.checks.values()))
-        self._passes += 1
+        self.snapshots.opened(
+            self._passes_begun, begun.name, seen.subject, any(seen.checks.values())
+        )
+        self._passes_begun += 1
 
     def _end(self, ended: _Open | None, inspect: Callable[[], Inspection] | None) -> None:
         with self.untimed() as clock:
@@ -241,7 +279,7 @@ class Trace:
 
     @contextmanager
     def our_work(self) -> Iterator[None]:
-        """An error here voids the job. Raised through the compiler, it would pass for its own."""
+        """Void the job if the block raises. Let through, the error would pass for a compiler's."""
         try:
             yield
         except Exception as error:
@@ -252,25 +290,34 @@ class Trace:
         self.send(Broken(repr(error), traceback.format_exc()))
 
     def open_passes(self) -> list[str]:
-        return [each.name for each in self._open]
+        return [open_pass.name for open_pass in self._open]
 
     def unwind_to(self, error: BaseException) -> None:
-        """`error` ends the job. Leave open only the passes that it came through."""
+        """Leave open only the passes that `error`, which ends the job, came through."""
         self._drop_untouched(error, 0)
-        _COUNT.pack_into(self._raised, 0, 0)
+        self._set_raised_count(0)
         # A pass that ran while the error was on its way, as in a `finally`, closed the failed one.
         errors = [error] if self._open else _with_causes(error)
-        lost = [each.name for link in errors for each in self._failures if each.error is link]
-        if lost:
-            for each in self._open:
-                each.error = None
-            self.opened(lost[0], self.clock(), Inspection({}))
+        if failed := self._closed_pass_that_raised(errors):
+            for open_pass in self._open:
+                open_pass.error = None
+            self.opened(failed.name, self.clock(), Inspection({}))
+
+    def _closed_pass_that_raised(self, errors: list[BaseException]) -> _Open | None:
+        for error in errors:
+            for failed in self._failures:
+                if failed.error is error:
+                    return failed
+        return None
 
     def close_raised_in_child(self) -> None:
-        """For the parent of a job that has exited: a pass that had raised did not kill it."""
-        for _ in range(_COUNT.unpack(self._raised)[0]):
+        """In the parent of a job that has exited, close the passes that had raised.
+
+        Such a pass did not kill the job.
+        """
+        for _ in range(self._raised_count()):
             self.send(PassSwallowed(None))
-        _COUNT.pack_into(self._raised, 0, 0)
+        self._set_raised_count(0)
 
     def _drop_untouched(self, error: BaseException, start: int) -> None:
         """Of the open passes from `start` inwards, close those that `error` did not come through.
@@ -278,17 +325,16 @@ class Trace:
         Native code replaces an error and its frames with copies. So of nested passes from
         `begin_pass` only the outermost can tell, and a block inside them is known by its message.
         """
-        chain = filter(None, [error, error.__cause__, error.__context__])
-        frames = [frame for link in chain for frame, _ in traceback.walk_tb(link.__traceback__)]
-        errors, is_native = _with_causes(error), False
-        for depth, each in enumerate(self._open[start:], start):
-            if each.caller:
-                came_through = is_native or each.caller in frames
+        frames = _frames_of(error)
+        errors = _with_causes(error)
+        is_native = False
+        for depth, open_pass in enumerate(self._open[start:], start):
+            if open_pass.caller:
+                came_through = is_native or open_pass.caller in frames
                 is_native = True
-            elif each.error is not None:
-                came_through = any(each.error is link for link in errors) or (
-                    is_native and _is_copy(error, each.error)
-                )
+            elif open_pass.error is not None:
+                is_original = any(open_pass.error is link for link in errors)
+                came_through = is_original or (is_native and _is_copy(error, open_pass.error))
             else:  # From a log, which tells for itself whether the pass ended.
                 came_through = True
             if not came_through:
@@ -296,16 +342,19 @@ class Trace:
                 return
 
     def _drop_abandoned(self, current: FrameType) -> None:
-        """A pass that raises gets no hook. It is over once the Python call that ran it is."""
+        """Close the passes whose Python call has ended, as seen from the `current` frame.
+
+        A pass that raises gets no hook, so only this tells that it is over.
+        """
         self._drop_raised()
         while self._open and self._open[-1].caller and not _is_live(self._open[-1].caller, current):
             self._pop_failed(None)
 
     def _drop_raised(self) -> None:
-        """The job went on, so the errors that left `running` blocks were caught."""
-        for each in self._open:
-            if each.error is not None:
-                self._drop_from(self._open.index(each))
+        """Close the `running` blocks that raised. The job went on, so their errors were caught."""
+        for depth, open_pass in enumerate(self._open):
+            if open_pass.error is not None:
+                self._drop_from(depth)
                 return
 
     def _drop_from(self, depth: int) -> None:
@@ -318,7 +367,7 @@ class Trace:
         if failed.error is not None:
             self._failures.append(failed)
         # Before the event: after a kill between the two, the parent must not close it again.
-        _COUNT.pack_into(self._raised, 0, max(_COUNT.unpack(self._raised)[0] - 1, 0))
+        self._set_raised_count(max(self._raised_count() - 1, 0))
         self.send(PassSwallowed(message))
         self.snapshots.abandoned()
 
@@ -338,13 +387,21 @@ def _is_live(frame: FrameType, current: FrameType | None) -> bool:
 
 
 def _cpu_time() -> float:
-    """With that of the processes that it has waited for, such as a C compiler."""
+    """Return our CPU time, with that of the processes that we waited for, such as a C compiler."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def _frames_of(error: BaseException) -> list[FrameType]:
+    """Return the frames that `error` came through, and those of its cause and its context."""
+    frames = []
+    for link in filter(None, [error, error.__cause__, error.__context__]):
+        frames += [frame for frame, _ in traceback.walk_tb(link.__traceback__)]
+    return frames
+
+
 def _with_causes(error: BaseException) -> list[BaseException]:
-    """With the errors that `raise ... from` replaced by it, but none that was merely handled."""
+    """Return `error` and those that `raise ... from` replaced by it, but none merely handled."""
     links = [error]
     while links[-1].__suppress_context__:
         earlier = links[-1].__cause__ or links[-1].__context__
@@ -355,7 +412,8 @@ def _with_causes(error: BaseException) -> list[BaseException]:
 
 
 def _is_copy(error: BaseException, original: BaseException) -> bool:
-    return (str(original).strip() or type(original).__name__) in f"{type(error).__name__} {error}"
+    original_text = str(original).strip() or type(original).__name__
+    return original_text in f"{type(error).__name__} {error}"
 
 
 def _reason(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""For compilers that tell of their passes only on standard error."""
+"""Captures and reads the log of a compiler that tells of its passes only on standard error."""
 
 from __future__ import annotations
 
@@ -56,14 +56,20 @@ class LoggedPass:
 
 
 def parse_lines(text: str) -> list[LogLine]:
-    lines, at, match = [], 0.0, None
+    """Split the log `text` into lines, each with its level and its time."""
+    lines = []
+    at = 0.0
+    match = None
     for raw in _COLOUR.sub("", text).split("\n"):
-        # Most lines have the prefix of the one before.
-        match = (match and match.re.match(raw)) or _prefix_of(raw)
+        if match:  # Most lines have the prefix of the one before.
+            match = match.re.match(raw)
+        if not match:
+            match = _prefix_of(raw)
         if match:
             level, second, part = match.group("level", "second", "part")
-            whole = _seconds(second)
-            at = at if whole is None else whole + float(part)
+            whole_seconds = _seconds(second)
+            if whole_seconds is not None:
+                at = whole_seconds + float(part)
             lines.append(LogLine(raw[match.end() :], level, at))
         else:
             lines.append(LogLine(raw, None, at))
@@ -71,33 +77,37 @@ def parse_lines(text: str) -> list[LogLine]:
 
 
 def _prefix_of(line: str) -> re.Match[str] | None:
-    return next(filter(None, (prefix.match(line) for prefix in _PREFIXES)), None)
+    for prefix in _PREFIXES:
+        if match := prefix.match(line):
+            return match
+    return None
 
 
 @lru_cache(maxsize=1)
 def _seconds(text: str) -> float | None:
     if text.isdigit():
         return float(text)
-    date = text if "-" in text else f"{datetime.now():%Y}-{text[:2]}-{text[2:]}"
+    if "-" not in text:  # absl writes only the month and the day.
+        text = f"{datetime.now():%Y}-{text[:2]}-{text[2:]}"
     try:
-        return datetime.fromisoformat(date).timestamp()
+        return datetime.fromisoformat(text).timestamp()
     except (ValueError, OverflowError):
         return None
 
 
 @contextlib.contextmanager
 def captured(trace: Trace, read: Callable[[list[LogLine]], object]) -> Iterator[None]:
-    """Hands what the block writes to `read`, also if it raises."""
+    """Hand what the block writes on standard error to `read`, also if the block raises."""
     sys.stderr.flush()
-    real = os.dup(2)
+    real_stderr = os.dup(2)
     with _LOG.open("wb") as log:
         os.dup2(log.fileno(), 2)
     try:
         yield
     finally:
         sys.stderr.flush()
-        os.dup2(real, 2)
-        os.close(real)
+        os.dup2(real_stderr, 2)
+        os.close(real_stderr)
         is_cut = _LOG.exists() and _LOG.stat().st_size > _LONGEST_LOG
         is_full = not shutil.disk_usage(_LOG.parent).free
         with trace.our_work():
@@ -111,33 +121,40 @@ def captured(trace: Trace, read: Callable[[list[LogLine]], object]) -> Iterator[
 
 
 def left_behind() -> list[LogLine]:
-    """The captured lines. What is no mere progress report goes on to the real standard error."""
+    """Return the captured lines, and echo the notable ones on the real standard error."""
     if not _LOG.exists():
         return []
     with _LOG.open("rb") as log:
         log.seek(max(0, _LOG.stat().st_size - _LONGEST_LOG))
         lines = parse_lines(log.read().decode(errors="replace"))
     _LOG.unlink()
-    notable = [
-        line.text
-        for line in lines
-        if line.level in ("W", "E", "F")
-        or (line.level is None and not _PRINTED_GRAPH.match(line.text))
-        or line.text.startswith('  File "')
-    ]
+    notable = [line.text for line in lines if _is_notable(line)]
     if notable:
         print("\n".join(notable)[-_ECHOED:], file=sys.stderr)
     return lines
 
 
+def _is_notable(line: LogLine) -> bool:
+    """Tell whether `line` is more than a report of progress, or a part of a printed graph."""
+    if line.level in ("W", "E", "F") or line.text.startswith('  File "'):
+        return True
+    return line.level is None and not _PRINTED_GRAPH.match(line.text)
+
+
 def report(trace: Trace, passes: Iterable[LoggedPass], offset: float | None = None) -> None:
-    """A log has wall times only. On one thread, they stand for CPU times too."""
-    offset = trace.clock()[0] - time.time() if offset is None else offset
-    for each in passes:
-        trace.opened(each.name, (each.start + offset, each.start + offset), each.before)
-        if each.inside:
-            report(trace, each.inside, offset)
-        if each.swallowed is not None:
-            trace.swallowed(each.swallowed)
-        elif each.end is not None:
-            trace.closed((each.end + offset, each.end + offset), each.inspection)
+    """Send the logged `passes` to `trace`. `offset` turns their times into those of its clock.
+
+    A log has wall times only. On one thread, they stand for CPU times too.
+    """
+    if offset is None:
+        offset = trace.clock()[0] - time.time()
+    for logged in passes:
+        start = logged.start + offset
+        trace.opened(logged.name, (start, start), logged.before)
+        if logged.inside:
+            report(trace, logged.inside, offset)
+        if logged.swallowed is not None:
+            trace.swallowed(logged.swallowed)
+        elif logged.end is not None:
+            end = logged.end + offset
+            trace.closed((end, end), logged.inspection)

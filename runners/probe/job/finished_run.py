@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Callable
+from typing import Any, Callable, Dict, List
 
 from zoowatch_probe.adapter import Adapter
 from zoowatch_probe.facts import Compared, Stage
@@ -18,30 +18,41 @@ from zoowatch_probe.outputs.metrics import check_score, score_of
 from zoowatch_probe.outputs.summaries import summarize
 from zoowatch_probe.protocol import CaseFacts, Facts, RunJob
 
+DataSet = Dict[str, List[Value]]  # its "inputs" and its expected "outputs"
+
 
 @dataclass
 class FinishedRun:
+    """A job whose model has run on every data set."""
+
     adapter: Adapter
     request: RunJob
     facts: CaseFacts
     imported: Any
-    names: list[str]  # of the inputs
-    sets: list[dict[str, list[Value]]]
-    outputs: list[Outputs]  # for each of those
+    input_names: list[str]
+    data_sets: list[DataSet]
+    outputs: list[Outputs]  # for each data set
 
     def send_summaries(self) -> None:
-        """Before the comparison, so that wrong outputs have them too."""
+        """Send a summary of each output. It precedes the comparison, so wrong ones have it too."""
         if self.facts["random"]:
             return
-        expected = [] if self.facts["uncompared"] else [each["outputs"] for each in self.sets]
-        allowed = [check.allowed(each) for check, each in zip(self._checks(), expected)]
-        arrays = [list(map(flatten, each)) for each in (self.outputs, expected)]
-        summaries = summarize(self.facts["output_names"], arrays[0], arrays[1], allowed)
+        expected = []
+        allowed = []
+        if not self.facts["uncompared"]:
+            for check, data in zip(self._checks(), self.data_sets):
+                expected.append(flatten(data["outputs"]))
+                allowed.append(check.allowed(data["outputs"]))
+        actual = [flatten(outputs) for outputs in self.outputs]
+        summaries = summarize(self.facts["output_names"], actual, expected, allowed)
         self.adapter.trace.send(Facts(outputs=summaries))
 
     def compare(self, has_reference: bool, why_not: str | None) -> str | None:
-        """Returns a note on what was left unchecked."""
-        adapter, checks = self.adapter, self._checks()
+        """Check all the outputs, and raise Mismatch or return a note on what was left unchecked.
+
+        `why_not` says why there is no reference, unless the job `has_reference`.
+        """
+        checks = self._checks()
         for index, check in enumerate(checks):
             try:
                 if not self._compare_set(check, index, has_reference):
@@ -50,23 +61,39 @@ class FinishedRun:
                 if len(checks) > 1:
                     mismatch.lines[0] += f"; in data set {index + 1} of {len(checks)}"
                 raise
-        if compared := [each for each in checks if each.max_error is not None]:
-            largest = max(each.max_error or 0.0 for each in compared)
-            drift = max(each.drift or 0.0 for each in compared)
-            adapter.trace.send(Facts(max_error=largest, drift=drift))
-        if compared and (metric := self.request.metric):
-            expected = [flatten(each.expected) for each in checks]
-            score = score_of(metric, list(map(flatten, self.outputs)), expected)
-            adapter.trace.send(Facts(score=score))
-            check_score(metric, score, len(checks))
+        self._send_figures(checks)
         if checks:
-            check_alternatives(adapter, self._exact(checks[0]), self.sets[0]["inputs"], self.names)
-        note = note_on(checks)
-        adapter.trace.send(Facts(compared=note.compared if note else Compared.VALUES))
-        return note.text if note else None
+            first_check = self._check_for_alternatives(checks[0])
+            first_inputs = self.data_sets[0]["inputs"]
+            check_alternatives(self.adapter, first_check, first_inputs, self.input_names)
 
-    def _exact(self, first: OutputCheck) -> OutputCheck:
-        """A metric needs all the data sets. On one, a pass must keep the job's own outputs."""
+        note = note_on(checks)
+        if note is None:
+            self.adapter.trace.send(Facts(compared=Compared.VALUES))
+            return None
+        self.adapter.trace.send(Facts(compared=note.compared))
+        return note.text
+
+    def _send_figures(self, checks: list[OutputCheck]) -> None:
+        """Send the errors that `checks` found and the metric's score. A low score is a Mismatch."""
+        with_numbers = [check for check in checks if check.max_error is not None]
+        if not with_numbers:
+            return
+        max_error = max(check.max_error or 0.0 for check in with_numbers)
+        drift = max(check.drift or 0.0 for check in with_numbers)
+        self.adapter.trace.send(Facts(max_error=max_error, drift=drift))
+        if metric := self.request.metric:
+            actual = [flatten(outputs) for outputs in self.outputs]
+            expected = [flatten(check.expected) for check in checks]
+            score = score_of(metric, actual, expected)
+            self.adapter.trace.send(Facts(score=score))
+            check_score(metric, score, len(checks))
+
+    def _check_for_alternatives(self, first: OutputCheck) -> OutputCheck:
+        """Return the check for passes that are tried on their own, on the `first` data set.
+
+        A metric needs all the data sets. So with one, a pass must keep the job's own outputs.
+        """
         if not self.request.metric:
             return first
         check = OutputCheck(replace(self.request, metric=None), self.facts, 0)
@@ -74,25 +101,31 @@ class FinishedRun:
         return check
 
     def _checks(self) -> list[OutputCheck]:
-        return [OutputCheck(self.request, self.facts, index) for index in range(len(self.sets))]
+        indexes = range(len(self.data_sets))
+        return [OutputCheck(self.request, self.facts, index) for index in indexes]
 
     def _compare_set(self, check: OutputCheck, index: int, has_reference: bool) -> bool:
-        """False if there is nothing to compare it with."""
-        adapter, actual, data = self.adapter, self.outputs[index], self.sets[index]
-        baseline = partial(adapter.baseline, self.imported, data["inputs"], self.names)
+        """Apply `check` to the data set at `index`. False means that it had nothing to go by."""
+        adapter = self.adapter
+        actual = self.outputs[index]
+        data = self.data_sets[index]
+        baseline = partial(adapter.baseline, self.imported, data["inputs"], self.input_names)
         if not adapter.baseline_is_unoptimised:
-            expected = (None if self.facts["given"] else baseline()) or data["outputs"]
+            expected = data["outputs"]
+            if not self.facts["given"]:
+                expected = baseline() or expected
             ours(check.check, actual, expected)
             return True
-        with naming_the_pass(adapter, self.imported, check, data["inputs"], self.names):
+        with naming_the_pass(adapter, self.imported, check, data["inputs"], self.input_names):
             if has_reference:
                 self._compare_both(check, actual, data["outputs"], baseline)
-            elif (unoptimised := _own_run(baseline)) is None:
+                return True
+            unoptimised = _own_run(baseline)
+            if unoptimised is None:
                 return False
-            else:
-                adapter.trace.send(Facts(goal=Stage.COMPARE))
-                ours(check.check_optimised, actual, unoptimised, None, None)
-        return True
+            adapter.trace.send(Facts(goal=Stage.COMPARE))
+            ours(check.check_against_own_run, actual, unoptimised, self.facts["uncompared"])
+            return True
 
     def _compare_both(
         self,
@@ -101,9 +134,9 @@ class FinishedRun:
         reference: Outputs,
         baseline: Callable[[], Outputs | None],
     ) -> None:
-        """With the reference, and with the unoptimised run, which tells what is at fault."""
-        wrong = ours(check.fault, actual, reference)
-        if self.facts["given"] and not wrong:
+        """Check `actual` against `reference` and `baseline`, which tells whose fault it is."""
+        mismatch = ours(check.fault, actual, reference)
+        if self.facts["given"] and not mismatch:
             ours(check.check, actual, reference)
             return
         try:
@@ -111,16 +144,16 @@ class FinishedRun:
             with poisoned_memory():
                 unoptimised = baseline()
         except Exception as error:
-            if not wrong:
+            if not mismatch:
                 raise
-            wrong.blame_kernel("the unoptimised run fails")
-            raise wrong from error
-        inexact = None if self.facts["given"] else self.adapter.why_inexact()
-        ours(check.check_optimised, actual, unoptimised, reference, inexact)
+            mismatch.blame_kernel("the unoptimised run fails")
+            raise mismatch from error
+        why_inexact = None if self.facts["given"] else self.adapter.why_inexact()
+        ours(check.check_against_both, actual, unoptimised, reference, why_inexact)
 
 
 def _own_run(baseline: Callable[[], Outputs | None]) -> Outputs | None:
-    """None if it fails, as it may for the reason that the reference did."""
+    """Return `baseline`'s outputs, or None if it fails, as it may where the reference did."""
     try:
         with poisoned_memory():
             return baseline()

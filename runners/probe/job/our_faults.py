@@ -14,6 +14,7 @@ class OurFault(Exception):
 
 
 def ours(function: Callable[..., _T], *arguments: Any) -> _T:
+    """Call `function`, which is ours. Any exception but a Mismatch becomes an OurFault."""
     try:
         return function(*arguments)
     except Mismatch:

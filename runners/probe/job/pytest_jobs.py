@@ -12,6 +12,7 @@ from zoowatch_probe.adapter import Adapter
 from zoowatch_probe.facts import Compared, Stage
 from zoowatch_probe.job.pytest_runs import NoSuchTest, Tests
 from zoowatch_probe.job.scripts import skips_before_running, verdict_of_code_in
+from zoowatch_probe.job.stages import watched_stage
 from zoowatch_probe.protocol import Collected, CollectTests, Facts, File, Request, RunJob
 from zoowatch_probe.trace import Trace
 
@@ -22,21 +23,25 @@ class PytestJobs:
         self._tests = Tests()
 
     def file_of(self, request: Request) -> str | None:
-        """None for any other request, and for a test that this build cannot have."""
+        """Return the file of `request`'s test, or None if it is no test or this build lacks it."""
         if not isinstance(request, RunJob) or request.test is None:
             return None
         if request.in_checkout is None:
             return str(request.model)
-        file = Path(self._checkout, request.in_checkout) if self._checkout else None
-        return str(file) if file and file.is_file() else None
+        if not self._checkout:
+            return None
+        file = Path(self._checkout, request.in_checkout)
+        return str(file) if file.is_file() else None
 
     def group_of(self, request: Request) -> str | None:
-        """Equal for the tests that can share one collection."""
-        if not isinstance(request, RunJob) or not (file := self.file_of(request)):
+        """Return a key that is equal for the requests whose tests can share one collection."""
+        file = self.file_of(request)
+        if not file or not isinstance(request, RunJob):
             return None
         return json.dumps([str(request.test_folder or self._checkout), file, request.test_content])
 
     def load(self, group: str, serve: Callable[[], None]) -> None:
+        """Collect the tests of `group`, and call `serve` while they can be run."""
         folder, file, _ = json.loads(group)
         os.chdir(folder)
 
@@ -48,8 +53,9 @@ class PytestJobs:
         self._tests.collect(Path(file), warm_and_serve)
 
     def run(self, adapter: Adapter, request: RunJob) -> str | None:
-        file, trace = self.file_of(request), adapter.trace
-        with skips_before_running(trace), trace.stage(Stage.RUN), adapter.watching():
+        file = self.file_of(request)
+        trace = adapter.trace
+        with skips_before_running(trace), watched_stage(adapter, Stage.RUN):
             if file is None:
                 raise NoSuchTest()
             with verdict_of_code_in(Path(file).parent):
@@ -63,8 +69,10 @@ class PytestJobs:
         tests = self._tests
 
         def answer() -> None:
-            trouble = f"{type(tests.failure).__name__}: {tests.failure}" if tests.failure else None
-            trace.send(Collected(tests.by_file(), trouble))
+            failure = None
+            if tests.failure:
+                failure = f"{type(tests.failure).__name__}: {tests.failure}"
+            trace.send(Collected(tests.by_file(), failure))
 
         os.chdir(request.folder)
         tests.collect(Path(request.path), answer)

@@ -19,7 +19,7 @@ class NoSuchTest(Skip):
 
 
 class Tests:
-    """Those of a file or a folder. They can be run only while `collect` has not returned."""
+    """The tests of a file or a folder. They can be run only while `collect` has not returned."""
 
     def __init__(self) -> None:
         self.items: list[Any] = []
@@ -28,6 +28,7 @@ class Tests:
         self._reports: list[tuple[Any, Any]] = []
 
     def collect(self, path: Path, then: Callable[[], object]) -> None:
+        """Collect the tests under `path`, and `then` call that function, whatever went wrong."""
         called = []
         try:
             import pytest
@@ -44,29 +45,42 @@ class Tests:
             then()
 
     def by_file(self) -> dict[str, list[str]]:
-        """A file that fails or is skipped as a whole has the one test ""."""
-        found = {file: [""] for file in self.trouble}
+        """Return the tests' ids. A file that fails or is skipped as a whole has one empty id."""
+        ids = {file: [""] for file in self.trouble}
         for item in self.items:
-            found.setdefault(str(item.fspath), []).append(_id_of(item))
-        return found
+            ids.setdefault(str(item.fspath), []).append(_id_of(item))
+        return ids
 
     def run(self, test: str | None) -> None:
-        """Raises the test's own exception, or Skip. With None, of all; "" only collects."""
-        if early := self.failure or next(iter(self.trouble.values()), None):
-            raise early
-        items = [each for each in self.items if test in (None, _id_of(each))]
+        """Run the `test` with that id, and raise its own exception, or Skip.
+
+        None runs all the tests. The empty id runs none, and so checks only their collection.
+        """
+        if self.failure:
+            raise self.failure
+        if self.trouble:
+            raise next(iter(self.trouble.values()))
+        items = [item for item in self.items if test in (None, _id_of(item))]
         if not items and test != "":
             raise NoSuchTest()
         skips = []
         for item, following in zip(items, [*items[1:], None]):
-            self._reports.clear()
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-            for report, raised in self._reports:
-                if report.failed:
-                    raise raised.value if raised else RuntimeError(str(report.longrepr))
-            skips += [_skip_for(report) for report, _ in self._reports if report.skipped][:1]
+            if skip := self._run_item(item, following):
+                skips.append(skip)
         if skips and len(skips) == len(items):
             raise skips[0]
+
+    def _run_item(self, item: Any, following: Any) -> Skip | None:
+        """Run `item`, and raise if it fails. Returns why it was skipped, if it was."""
+        self._reports.clear()
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        for report, raised in self._reports:
+            if report.failed:
+                raise raised.value if raised else RuntimeError(str(report.longrepr))
+        for report, _ in self._reports:
+            if report.skipped:
+                return _skip_for(report)
+        return None
 
 
 def _id_of(item: Any) -> str:
@@ -76,11 +90,13 @@ def _id_of(item: Any) -> str:
 def _skip_for(report: Any) -> Skip:
     if hasattr(report, "wasxfail"):
         return Skip(f"It is expected to fail, and does. {report.wasxfail}".strip())
-    return Skip(str(report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr))
+    if isinstance(report.longrepr, tuple):
+        return Skip(str(report.longrepr[-1]))
+    return Skip(str(report.longrepr))
 
 
 def _own_error(error: BaseException) -> BaseException:
-    """pytest wraps what an import raises."""
+    """Return what an import raised, where `error` is only pytest's wrapping of that."""
     is_wrapped = type(error).__module__.startswith("_pytest.")
     return error.__cause__ if is_wrapped and error.__cause__ else error
 
@@ -91,12 +107,14 @@ def _plugin(pytest: Any, tests: Tests, then: Callable[[], object]) -> object:
     class Plugin:
         @wrapper  # type: ignore[untyped-decorator]
         def pytest_load_initial_conftests(self) -> Any:
-            if raised := (yield).excinfo:
-                tests.failure = _own_error(raised[1])
+            outcome = yield
+            if outcome.excinfo:
+                tests.failure = _own_error(outcome.excinfo[1])
 
         @wrapper  # type: ignore[untyped-decorator]
         def pytest_make_collect_report(self, collector: Any) -> Any:
-            report = (yield).get_result()
+            outcome = yield
+            report = outcome.get_result()
             raised = getattr(getattr(report, "call", None), "excinfo", None)
             if report.skipped:
                 tests.trouble[str(collector.fspath)] = _skip_for(report)
@@ -106,7 +124,8 @@ def _plugin(pytest: Any, tests: Tests, then: Callable[[], object]) -> object:
 
         @wrapper  # type: ignore[untyped-decorator]
         def pytest_runtest_makereport(self, call: Any) -> Any:
-            tests._reports.append(((yield).get_result(), call.excinfo))
+            outcome = yield
+            tests._reports.append((outcome.get_result(), call.excinfo))
 
         @pytest.hookimpl(tryfirst=True)  # type: ignore[untyped-decorator]
         def pytest_runtestloop(self, session: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import atexit
 import os
+import shlex
 import shutil
 import sys
 import threading
@@ -14,17 +15,48 @@ from pathlib import Path
 from types import ModuleType
 from typing import Iterator
 
-from zoowatch_probe.adapter import Missing, Skip
+from zoowatch_probe.adapter import Adapter, Missing, Skip
 from zoowatch_probe.facts import Stage, Wrong
+from zoowatch_probe.formats.cases import read_facts
+from zoowatch_probe.job.our_faults import ours
 from zoowatch_probe.job.pytest_runs import Tests
+from zoowatch_probe.job.stages import watched_stage
 from zoowatch_probe.outputs.compare import Mismatch
+from zoowatch_probe.protocol import Board, Facts, RunJob
 from zoowatch_probe.trace import Trace
 
-_MAIN_OF = {"pytest", "testing", "unittest", "test", "googletest"}  # as in tvm.testing.main()
+_TEST_RUNNERS = {"pytest", "testing", "unittest", "test", "googletest"}  # as in tvm.testing.main()
+
+
+def run_script_job(adapter: Adapter, request: RunJob) -> None:
+    """Run the script of `request`, while `adapter` watches the passes that it runs."""
+    with adapter.trace.stage(Stage.VALIDATE):
+        facts = ours(read_facts, Path(request.case))
+        adapter.trace.send(Facts(invalid=facts["invalid"]))
+        if not facts["readable"]:
+            return
+        script = ours(copy_script, Path(request.model), request.beside)
+    if request.board:
+        os.environ.update(_variables_of(request.board))
+    with skips_before_running(adapter.trace), watched_stage(adapter, Stage.RUN):
+        run_script(script)
+
+
+def _variables_of(board: Board) -> dict[str, str]:
+    """Describe `board` to repro.py, which may be published, and so holds no address itself."""
+    address_variable = "BOARD_TRACKER" if board.is_tracker else "BOARD_SERVER"
+    return {
+        address_variable: board.address,
+        "BOARD_KEY": board.key,
+        "CROSS_COMPILER": shlex.join(board.cross_compiler),
+    }
 
 
 def copy_script(script: Path, beside: list[str]) -> Path:
-    """Scripts write files, and the same one may be running on another build just now."""
+    """Copy `script` and the files `beside` it to a new folder, and return the copy's path.
+
+    Scripts write files, and the same one may be running on another build just now.
+    """
     folder = Path.cwd() / "script"
     shutil.rmtree(folder, ignore_errors=True)
     for name in [script.name, *beside]:
@@ -49,8 +81,8 @@ def run_script(script: Path) -> None:
 
 @contextmanager
 def _ending_as_python_does() -> Iterator[None]:
-    """A job ends by `os._exit`, which waits for no thread and calls no `atexit` function."""
-    atexit._clear()  # Those that the compiler left in the parent.
+    """Wait for the block's threads and call its `atexit` functions, as `os._exit` will not."""
+    atexit._clear()  # The compiler left some in the parent.
     try:
         yield
     finally:
@@ -59,7 +91,8 @@ def _ending_as_python_does() -> Iterator[None]:
 
 
 def _run_its_tests(script: Path) -> None:
-    tests, raised = Tests(), []
+    tests = Tests()
+    raised = []
 
     def run() -> None:
         try:
@@ -74,7 +107,10 @@ def _run_its_tests(script: Path) -> None:
 
 @contextmanager
 def skips_before_running(trace: Trace) -> Iterator[None]:
-    """A job that is skipped at `run` counts as compiled, and a skipped test has shown nothing."""
+    """Move a Skip in the block back to the first stage.
+
+    A job that is skipped at `run` counts as compiled, and a skipped test has shown nothing.
+    """
     try:
         yield
     except Skip:
@@ -84,7 +120,7 @@ def skips_before_running(trace: Trace) -> Iterator[None]:
 
 @contextmanager
 def verdict_of_code_in(folder: Path) -> Iterator[None]:
-    """Tells what the script or the test itself raises from what the compiler does."""
+    """Tell what the script or test in `folder` raises itself from what the compiler raises."""
     try:
         yield
     except SystemExit as error:
@@ -106,13 +142,24 @@ def verdict_of_code_in(folder: Path) -> Iterator[None]:
 
 
 def is_left_to_pytest(script: Path) -> bool:
-    """Whether it defines tests, and either calls a test runner or does not call them at all."""
+    """Tell whether `script` defines tests, and either calls a test runner or never calls them."""
     tree = ast.parse(script.read_bytes())
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    tests = [each.name for each in tree.body if _is_test(each)]  # type: ignore[attr-defined]
-    mains = (n.value for n in ast.walk(tree) if isinstance(n, ast.Attribute) and n.attr == "main")
-    has_runner = any(getattr(each, "attr", getattr(each, "id", "")) in _MAIN_OF for each in mains)
-    return bool(tests) and (has_runner or used.isdisjoint(["__name__", *tests]))
+    tests = [node.name for node in tree.body if _is_test(node)]  # type: ignore[attr-defined]
+    if not tests:
+        return False
+    if any(map(_is_test_runner, ast.walk(tree))):
+        return True
+    used_names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    return used_names.isdisjoint(["__name__", *tests])
+
+
+def _is_test_runner(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Attribute) or node.attr != "main":
+        return False
+    owner = node.value
+    if isinstance(owner, ast.Attribute):
+        return owner.attr in _TEST_RUNNERS
+    return isinstance(owner, ast.Name) and owner.id in _TEST_RUNNERS
 
 
 def _is_test(node: ast.AST) -> bool:

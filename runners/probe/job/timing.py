@@ -13,11 +13,11 @@ from zoowatch_probe.trace import Trace
 
 MOST_SAMPLES = 10
 SAMPLING_SECONDS = 0.2
-_SECONDS = 0.3
+_TIMING_SECONDS = 0.3
 
 
 def sample_calls(program: Program) -> list[float]:
-    """The ms of each of a few calls."""
+    """Call `program` a few times, and return the ms that each call took."""
     if program.measure:
         return program.measure()
     samples: list[float] = []
@@ -29,7 +29,11 @@ def sample_calls(program: Program) -> list[float]:
 
 
 def time_calls(program: Program, trace: Trace, ready_files: Sequence[File]) -> list[float]:
-    """The wall and the CPU ms of one call. Each job makes its file when it is ready."""
+    """Return the wall and the CPU ms of one call of `program`, by the clock of `trace`.
+
+    Jobs that are timed together start together. This one makes the first of `ready_files`, and
+    waits for the others.
+    """
     if program.measure:
         return [statistics.median(program.measure())] * 2
     program.call()
@@ -37,8 +41,11 @@ def time_calls(program: Program, trace: Trace, ready_files: Sequence[File]) -> l
         Path(ready_files[0]).touch()
     while not all(Path(file).exists() for file in ready_files):
         time.sleep(0.001)
-    began, end, calls, batch = trace.clock(), time.perf_counter() + _SECONDS, 0, 1
-    while not calls or time.perf_counter() < end:
+    began = trace.clock()
+    deadline = time.perf_counter() + _TIMING_SECONDS
+    calls = 0
+    batch = 1
+    while not calls or time.perf_counter() < deadline:
         for _ in range(batch):
             program.call()
         calls += batch

@@ -7,24 +7,29 @@ import signal
 import time
 from typing import Callable
 
-_HOLDS, _FAILS, _RAISED = 0, 10, 11
+# The exit statuses of a trial's process.
+_HOLDS = 0
+_FAILS = 10
+_RAISED = 11
 
 
 def in_fork(trial: Callable[[], object], deadline: float) -> bool | None:
-    """What it returns. None if it raises, dies, or has not ended by that monotonic time."""
-    if (left := deadline - time.monotonic()) <= 0:
+    """Call `trial` in a fork, and tell whether it returned something true.
+
+    The answer is None if it raises, dies, or has not ended by the monotonic time `deadline`.
+    """
+    seconds_left = deadline - time.monotonic()
+    if seconds_left <= 0:
         return None
     if child := os.fork():
-        status = os.waitpid(child, 0)[1]
-        return (
-            {_HOLDS: True, _FAILS: False}.get(os.WEXITSTATUS(status))
-            if os.WIFEXITED(status)
-            else None
-        )
+        _, status = os.waitpid(child, 0)
+        if not os.WIFEXITED(status):
+            return None
+        return {_HOLDS: True, _FAILS: False}.get(os.WEXITSTATUS(status))
     code = _RAISED
     try:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        signal.setitimer(signal.ITIMER_REAL, left)
+        signal.setitimer(signal.ITIMER_REAL, seconds_left)
         code = _HOLDS if trial() else _FAILS
     finally:
         os._exit(code)

@@ -24,7 +24,7 @@ def _outputs(adapter: Adapter, compiled: Any, inputs: list[Value], names: list[s
 def naming_the_pass(
     adapter: Adapter, imported: Any, check: OutputCheck, inputs: list[Value], names: list[str]
 ) -> Iterator[None]:
-    """For a mismatch in the block that is an optimizer's fault."""
+    """Name the pass behind a mismatch in the block, if that is an optimizer's fault."""
     try:
         yield
     except Mismatch as mismatch:
@@ -43,7 +43,7 @@ def naming_the_pass(
 def naming_the_failure(
     adapter: Adapter, imported: Any, inputs: list[Value], names: list[str]
 ) -> Iterator[None]:
-    """For a run that raises, where a pass has made what a kernel refuses."""
+    """Name the pass behind an error in the block, if that pass made what a kernel refuses."""
 
     def runs(compiled: Any) -> bool:
         return _outputs(adapter, compiled, inputs, names) is not None
@@ -60,8 +60,11 @@ def naming_the_failure(
 def check_alternatives(
     adapter: Adapter, check: OutputCheck, inputs: list[Value], names: list[str]
 ) -> None:
-    """Reports every wrong one, so that none hides another, and raises for the first."""
-    wrong = []
+    """Apply `check` to each pass that was tried on its own, and raise for the first wrong one.
+
+    Every wrong one is reported, so that none hides another.
+    """
+    mismatches = []
     for name, compiled in adapter.alternatives():
         try:
             fault = check.fault(_outputs(adapter, compiled, inputs, names), check.expected)
@@ -69,7 +72,7 @@ def check_alternatives(
             fault = Mismatch(Wrong.VALUES, f"none, as it fails: {adapter.explain(error).message}")
         if fault:
             fault.blame_pass(name)
-            wrong.append(fault)
+            mismatches.append(fault)
             adapter.trace.send(WrongPass(name, str(fault)))
-    if wrong:
-        raise wrong[0]
+    if mismatches:
+        raise mismatches[0]

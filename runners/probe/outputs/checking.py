@@ -1,9 +1,9 @@
-"""The compare stage: which outputs a job's are checked against, and what a pass leaves unsaid."""
+"""Checks a job's outputs against the expected ones, and notes what it could not compare."""
 
 from __future__ import annotations
 
 import sys
-from typing import Any, List, NamedTuple
+from typing import Any, List, NamedTuple, Sequence
 
 import numpy as np
 
@@ -37,29 +37,38 @@ def _only_shapes(reason: str) -> Note:
 
 
 class OutputCheck:
-    """Of one data set's outputs. It raises Mismatch, or leaves its figures and a `note`."""
+    """Checks one data set's outputs. It raises Mismatch, or keeps its figures and a `note`."""
 
     def __init__(self, request: RunJob, facts: CaseFacts, index: int) -> None:
-        self._request, self._facts, self._index = request, facts, index
+        self._request = request
+        self._facts = facts
+        self._index = index
         self.max_error: float | None = None  # None where no number was compared
         self.drift: float | None = None  # its RMS error over that which rounding explains
         self.note: Note | None = None
         self.expected: Outputs = []  # what a right run gives, once that has been settled
 
     def check(self, actual: Outputs, expected: Outputs) -> None:
-        self.expected, arrays = expected, flatten(expected)
-        error = compare_outputs(flatten(actual), arrays, self._tolerances(arrays))
-        self.note = self._why_values_are_unread() or _why_nothing_to_compare(arrays)
-        self.max_error = None if self.note else error
-        self.drift = None if self.note else self._drift(flatten(actual), arrays)
+        """Check `actual` against `expected` alone."""
+        self.expected = expected
+        got = flatten(actual)
+        want = flatten(expected)
+        error = compare_outputs(got, want, self._tolerances(want))
+        self.note = self._why_values_are_unread() or _why_nothing_to_compare(want)
+        if not self.note:
+            self.max_error = error
+            self.drift = self._drift(got, want)
 
     def allowed(self, expected: Outputs) -> list[float]:
-        """For each output, how far off its largest value may be."""
+        """Return, for each of the `expected` outputs, how far off its largest value may be."""
         arrays = flatten(expected)
-        return [
-            0.0 if array.dtype.kind == "O" else float(allowed_for(array, each).max(initial=0.0))
-            for array, each in zip(arrays, self._stated_tolerances(arrays))
-        ]
+        allowed = []
+        for array, tolerance in zip(arrays, self._stated_tolerances(arrays)):
+            if array.dtype.kind == "O":
+                allowed.append(0.0)
+            else:
+                allowed.append(float(allowed_for(array, tolerance).max(initial=0.0)))
+        return allowed
 
     def _drift(self, actual: list[Any], expected: list[Any]) -> float:
         if self._facts.get("rounding"):
@@ -73,75 +82,74 @@ class OutputCheck:
         ]
         return min(max(shares, default=0.0), _MOST_DRIFT)
 
-    def check_optimised(
+    def check_against_own_run(
+        self, actual: Outputs, unoptimised: Outputs, why_not_reference: str | None
+    ) -> None:
+        """Check `actual` against the build's own `unoptimised` outputs, and not the reference's."""
+        self.expected = unoptimised
+        scope = f"Values were compared only with this build's unoptimised run: {why_not_reference}."
+        if mismatch := self.fault(actual, unoptimised):
+            mismatch.blame_optimizer("it changes the outputs")
+            mismatch.compared = Compared.OWN_RUN
+            mismatch.lines.append(scope)
+            raise mismatch
+        self.check(actual, unoptimised)
+        self.note = self.note or Note(Compared.OWN_RUN, scope)
+
+    def check_against_both(
         self,
         actual: Outputs,
         unoptimised: Outputs | None,
-        reference: Outputs | None,
-        inexact: str | None,
+        reference: Outputs,
+        why_inexact: str | None,
     ) -> None:
-        """Against both the reference and the build's own unoptimised run, where there is one.
+        """Check `actual` against `reference` and `unoptimised`, which is None if it ran so itself.
 
-        `inexact` is why this machine's kernels may miss the reference's values with no fault.
+        `why_inexact` is why this machine's kernels may miss the reference's values with no fault.
+        A kernel's fault is told by the unoptimised outputs, to which no optimizer has added.
         """
         plain = actual if unoptimised is None else unoptimised
         self.expected = plain
-        kernel = None if reference is None else self.fault(plain, reference)
-        if reference is None:
-            excuse = self._facts["uncompared"]
-        else:
-            excuse = inexact if kernel and kernel.wrong == Wrong.VALUES else None
-        if excuse and unoptimised is None:
-            self.note = _only_shapes(excuse)
-        elif excuse or reference is None:
-            scope = f"Values were compared only with this build's unoptimised run: {excuse}."
-            if changed := self.fault(actual, plain):
-                changed.blame_optimizer("it changes the outputs")
-                changed.compared = Compared.OWN_RUN
-                changed.lines.append(scope)
-                raise changed
-            self.check(actual, plain)
-            self.note = self.note or Note(Compared.OWN_RUN, scope)
-        else:
-            wrong = self.fault(actual, reference)
-            self.expected = reference if wrong else plain
-            changed = None if self._facts["given"] else self.fault(actual, plain)
-            if wrong or changed:
-                raise self._attributed(actual, unoptimised, kernel, wrong, changed)
+        kernel_fault = self.fault(plain, reference)
+        if why_inexact and kernel_fault and kernel_fault.wrong == Wrong.VALUES:
+            if unoptimised is None:
+                self.note = _only_shapes(why_inexact)
+            else:
+                self.check_against_own_run(actual, unoptimised, why_inexact)
+            return
+
+        mismatch = self.fault(actual, reference)
+        misses_reference = mismatch is not None
+        if misses_reference:
+            self.expected = reference
+        elif not self._facts["given"]:
+            mismatch = self.fault(actual, plain)
+        if mismatch is None:
             self.check(actual, reference)
+            return
+
+        if kernel_fault is None:
+            mismatch.blame_optimizer("the unoptimised run is right")
+            raise mismatch
+        if unoptimised is None:
+            kernel_fault.blame_kernel("this job ran unoptimised")
+        elif not misses_reference:
+            kernel_fault.blame_kernel("only the unoptimised run is wrong")
+        else:
+            kernel_fault.blame_kernel("the unoptimised run is wrong too")
+            if further := self.fault(actual, unoptimised):
+                line = f"The optimised run also differs from the unoptimised one: {further}"
+                kernel_fault.lines.append(line)
+        raise kernel_fault
 
     def fault(self, actual: Outputs, expected: Outputs) -> Mismatch | None:
+        """Return what is wrong with `actual` against `expected`, without raising or keeping it."""
         arrays = flatten(expected)
         try:
             compare_outputs(flatten(actual), arrays, self._tolerances(arrays))
         except Mismatch as mismatch:
             return mismatch
         return None
-
-    def _attributed(
-        self,
-        actual: Outputs,
-        unoptimised: Outputs | None,
-        kernel: Mismatch | None,
-        wrong: Mismatch | None,
-        changed: Mismatch | None,
-    ) -> Mismatch:
-        """A kernel's fault is told by the unoptimised outputs, to which no optimizer has added."""
-        if kernel is None:
-            mismatch = wrong or changed
-            assert mismatch
-            mismatch.blame_optimizer("the unoptimised run is right")
-            return mismatch
-        if unoptimised is None:
-            kernel.blame_kernel("this job ran unoptimised")
-        elif wrong is None:
-            kernel.blame_kernel("only the unoptimised run is wrong")
-        else:
-            kernel.blame_kernel("the unoptimised run is wrong too")
-            if more := self.fault(actual, unoptimised):
-                line = f"The optimised run also differs from the unoptimised one: {more}"
-                kernel.lines.append(line)
-        return kernel
 
     def _tolerances(self, expected: list[Any]) -> list[Tolerance] | None:
         if self._why_values_are_unread():
@@ -152,15 +160,20 @@ class OutputCheck:
         return self._stated_tolerances(expected)
 
     def _stated_tolerances(self, expected: list[Any]) -> list[Tolerance]:
-        facts, rtol, atol = self._facts, self._request.rtol, self._request.atol
-        usual = (
-            float_tolerances(facts["dtypes"], expected)
-            if facts["uncompared"]
-            else facts["tolerances"][self._index]
-        )
-        return [
-            Tolerance(r if rtol is None else rtol, a if atol is None else atol) for r, a in usual
-        ]
+        """Return the case's tolerances for `expected`, with the config's where it sets them."""
+        usual: Sequence[tuple[float, float]]
+        if self._facts["uncompared"]:
+            usual = float_tolerances(self._facts["dtypes"], expected)
+        else:
+            usual = self._facts["tolerances"][self._index]
+        tolerances = []
+        for rtol, atol in usual:
+            if self._request.rtol is not None:
+                rtol = self._request.rtol
+            if self._request.atol is not None:
+                atol = self._request.atol
+            tolerances.append(Tolerance(rtol, atol))
+        return tolerances
 
     def _why_values_are_unread(self) -> Note | None:
         if self._facts["random"]:
@@ -173,10 +186,16 @@ class OutputCheck:
         return None
 
 
-def note_on(comparisons: list[OutputCheck]) -> Note | None:
-    """A data set with no number to compare needs no note, if another one has some."""
-    real = [each for each in comparisons if each.max_error is not None]
-    return next((each.note for each in real or comparisons if each.note), None)
+def note_on(checks: list[OutputCheck]) -> Note | None:
+    """Choose the note for a whole job, from those of its `checks`.
+
+    A data set with no number to compare needs no note, if another one has some.
+    """
+    with_numbers = [check for check in checks if check.max_error is not None]
+    for check in with_numbers or checks:
+        if check.note:
+            return check.note
+    return None
 
 
 def _why_nothing_to_compare(expected: list[Any]) -> Note | None:

@@ -47,7 +47,10 @@ class Mismatch(Exception):
 def compare_outputs(
     actual: list[Array], expected: list[Array], tolerances: list[Tolerance] | None
 ) -> float | None:
-    """The largest error, if all are within tolerance. With no tolerances, values are not read."""
+    """Return the largest error of `actual` against `expected`, or raise Mismatch.
+
+    Without `tolerances`, only shapes and dtypes are compared, and there is no error to return.
+    """
     if len(actual) != len(expected):
         raise Mismatch(Wrong.SHAPE, f"{len(actual)} output tensors, expected {len(expected)}")
     for index, (got, want) in enumerate(zip(actual, expected)):
@@ -57,7 +60,9 @@ def compare_outputs(
             raise Mismatch(Wrong.DTYPE, f"output {index} is {got.dtype}, expected {want.dtype}")
     if tolerances is None:
         return None
-    errors = [_compare(i, *each) for i, each in enumerate(zip(actual, expected, tolerances))]
+    errors = []
+    for index, (got, want, tolerance) in enumerate(zip(actual, expected, tolerances)):
+        errors.append(_compare_values(index, got, want, tolerance))
     return max(errors, default=0.0)
 
 
@@ -70,57 +75,72 @@ def _wide(array: Array) -> Array:
 
 
 def _is_identical(got: Array, want: Array) -> bool:
-    """Most outputs are, and in a small job NumPy's arithmetic costs as much as the run."""
+    """Tell whether `got` has the very bits of `want`.
+
+    Most outputs do, and in a small job NumPy's arithmetic costs as much as the run.
+    """
     is_alike = got.dtype is want.dtype and got.shape == want.shape and want.dtype.kind != "O"
     return bool(is_alike and got.tobytes() == want.tobytes())
 
 
 def gaps_between(got: Array, want: Array) -> Array:
-    """For each value, flattened. NaN equals NaN, and is infinitely far from any number."""
+    """Return how far each value of `got` is from that of `want`, flattened.
+
+    NaN equals NaN, and is infinitely far from any number.
+    """
     if _is_identical(got, want):
         return np.zeros(want.size)
     if want.dtype.kind in "iu":
         # Large integers are not exact as floats; their difference, taken unsigned, is.
-        high, low = np.maximum(got, want).ravel(), np.minimum(got, want).ravel()
+        high = np.maximum(got, want).ravel()
+        low = np.minimum(got, want).ravel()
         return (high.astype(np.uint64) - low.astype(np.uint64)).astype(np.float64)
-    a, b = _wide(got), _wide(want)
+    got, want = _wide(got), _wide(want)
     with np.errstate(all="ignore"):
-        gap = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.abs(a - b))
+        is_equal = (got == want) | (np.isnan(got) & np.isnan(want))
+        gap = np.where(is_equal, 0.0, np.abs(got - want))
     return np.where(np.isnan(gap), np.inf, gap)
 
 
 def allowed_for(want: Array, tolerance: Tolerance) -> Array:
-    """For each value, flattened."""
-    b, rtol = _wide(want), 0.0 if is_exact(want.dtype) else tolerance.rtol
-    return tolerance.atol + rtol * np.where(np.isfinite(b), np.abs(b), 0.0)
+    """Return how far from each value of `want` the `tolerance` reaches, flattened."""
+    rtol = 0.0 if is_exact(want.dtype) else tolerance.rtol
+    values = _wide(want)
+    return tolerance.atol + rtol * np.where(np.isfinite(values), np.abs(values), 0.0)
 
 
 def rms(values: Array) -> float:
     largest = float(np.max(values, initial=0.0))  # Squares of large values would overflow.
-    return largest and largest * float(np.sqrt(np.mean(np.square(values / largest))))
+    if not largest:
+        return 0.0
+    return largest * float(np.sqrt(np.mean(np.square(values / largest))))
 
 
-def _compare(index: int, got: Array, want: Array, tolerance: Tolerance) -> float:
+def _compare_values(index: int, got: Array, want: Array, tolerance: Tolerance) -> float:
     if want.dtype.kind == "O":
         if not np.array_equal(got, want):
             raise Mismatch(Wrong.VALUES, f"output {index} has other strings than expected")
         return 0.0
     if _is_identical(got, want) and min(tolerance) >= 0:
         return 0.0
-    gap, allowed = gaps_between(got, want), allowed_for(want, tolerance)
-    wrong = gap > allowed
-    if not wrong.any():
+    gap = gaps_between(got, want)
+    allowed = allowed_for(want, tolerance)
+    is_wrong = gap > allowed
+    if not is_wrong.any():
         return float(gap.max(initial=0.0))
-    a, b = _wide(got), _wide(want)
-    worst = int(np.argmax(np.where(wrong, gap, -1.0)))
-    where = [int(i) for i in np.unravel_index(worst, want.shape)] if want.shape else []
-    finite = b[np.isfinite(b)].real
-    span = ""
-    if finite.size > 1:
-        span = f"; expected values span {finite.min():.4g} to {finite.max():.4g}"
-    raise Mismatch(
-        Wrong.VALUES,
-        f"{int(wrong.sum())} of {wrong.size} in output {index}; the worst, at "
-        f"{where}, is {a[worst]:.7g} and should be {b[worst]:.7g} ± {allowed[worst]:.2g}{span}",
-        float(gap[worst]) if np.isfinite(gap[worst]) else None,
+
+    got_values = _wide(got)
+    want_values = _wide(want)
+    worst = int(np.argmax(np.where(is_wrong, gap, -1.0)))
+    position = []
+    if want.shape:
+        position = [int(coordinate) for coordinate in np.unravel_index(worst, want.shape)]
+    detail = (
+        f"{int(is_wrong.sum())} of {is_wrong.size} in output {index}; the worst, at {position}, "
+        f"is {got_values[worst]:.7g} and should be {want_values[worst]:.7g} ± {allowed[worst]:.2g}"
     )
+    finite = want_values[np.isfinite(want_values)].real
+    if finite.size > 1:
+        detail += f"; expected values span {finite.min():.4g} to {finite.max():.4g}"
+    error = float(gap[worst]) if np.isfinite(gap[worst]) else None
+    raise Mismatch(Wrong.VALUES, detail, error)

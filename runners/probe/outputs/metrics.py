@@ -19,18 +19,24 @@ _MOST_DECIBELS = 300.0  # for outputs with no error at all
 
 
 def top1(actual: Outputs, expected: Outputs) -> float:
-    """The share of the first output's rows that choose the reference's class, or a tied one."""
+    """Return the share of the first output's rows that choose the expected class, or a tied one."""
+    first_actual = [outputs[0] for outputs in actual]
+    first_expected = [outputs[0] for outputs in expected]
+    floats = [scores for scores in first_expected if scores.dtype.kind == "f"]
+    # A single score is a probability or a logit, and decides between two classes at this cut.
+    cut = 0.5 if all(map(_are_probabilities, floats)) else 0
     agreeing = []
-    cut = 0.5 if all(e[0].dtype.kind != "f" or _are_probabilities(e[0]) for e in expected) else 0
-    for got, want in ((a[0], e[0]) for a, e in zip(actual, expected)):
-        if got.dtype.name in ("int32", "int64", "bool", "object"):
-            agreeing.append((got == want).ravel())  # These are classes already.
-        elif not got.ndim or got.shape[-1] == 1:  # One score decides between two classes.
-            sides = (got > cut) == (want > cut) if got.dtype.kind == "f" else got == want
-            agreeing.append(sides.ravel())
+    for got, want in zip(first_actual, first_expected):
+        holds_classes = got.dtype.name in ("int32", "int64", "bool", "object")
+        has_single_scores = not got.ndim or got.shape[-1] == 1
+        if has_single_scores and got.dtype.kind == "f":
+            agreeing.append(((got > cut) == (want > cut)).ravel())
+        elif has_single_scores or holds_classes:
+            agreeing.append((got == want).ravel())
         elif got.size:
-            got, want = (each.reshape(-1, each.shape[-1]).astype(float) for each in (got, want))
-            agreeing.append(want[np.arange(len(want)), got.argmax(1)] == want.max(1))
+            chosen = _rows(got).argmax(1)
+            rows = _rows(want)
+            agreeing.append(rows[np.arange(len(rows)), chosen] == rows.max(1))
     return float(np.concatenate(agreeing).mean())
 
 
@@ -38,41 +44,59 @@ def _are_probabilities(scores: Any) -> bool:
     return bool(((scores >= 0) & (scores <= 1)).all())
 
 
+def _rows(scores: Any) -> Any:
+    return scores.reshape(-1, scores.shape[-1]).astype(float)
+
+
 def cosine(actual: Outputs, expected: Outputs) -> float:
-    """The mean over the data sets, for the output where that is lowest."""
+    """Return the mean similarity over the data sets, for the output where that is lowest."""
+    means = []
+    for pairs in _pairs_by_output(actual, expected):
+        means.append(float(np.mean([_similarity(got, want) for got, want in pairs])))
+    return min(means)
 
-    def similarity(got: Any, want: Any) -> float:
-        if not gaps_between(got, want).any():
-            return 1.0
-        a, b = (each.astype(float)[np.isfinite(want.astype(float))] for each in (got, want))
-        return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or math.inf))
 
-    return min(float(np.mean([similarity(*p) for p in each])) for each in _pairs(actual, expected))
+def _similarity(got: Any, want: Any) -> float:
+    if not gaps_between(got, want).any():
+        return 1.0
+    is_finite = np.isfinite(want.astype(float))
+    got = got.astype(float)[is_finite]
+    want = want.astype(float)[is_finite]
+    lengths = np.linalg.norm(got) * np.linalg.norm(want)
+    return float(got @ want / (lengths or math.inf))
 
 
 def sqnr(actual: Outputs, expected: Outputs) -> float:
-    """In dB over all the data sets, for the output where that is lowest."""
+    """Return signal over noise in dB, over all data sets, for the output where that is lowest."""
     ratios = [_MOST_DECIBELS]
-    for pairs in _pairs(actual, expected):
-        noise = sum(np.square(gaps_between(*pair)).sum() for pair in pairs)
-        wanted = (want.astype(float) for _, want in pairs)
-        signal = sum(np.square(each[np.isfinite(each)]).sum() for each in wanted)
-        if noise:
-            ratios.append(10 * math.log10(signal / noise) if signal else -_MOST_DECIBELS)
+    for pairs in _pairs_by_output(actual, expected):
+        noise = signal = 0.0
+        for got, want in pairs:
+            noise += np.square(gaps_between(got, want)).sum()
+            values = want.astype(float)
+            signal += np.square(values[np.isfinite(values)]).sum()
+        if noise and signal:
+            ratios.append(10 * math.log10(signal / noise))
+        elif noise:
+            ratios.append(-_MOST_DECIBELS)
     return min(ratios)
 
 
-def _pairs(actual: Outputs, expected: Outputs) -> list[list[tuple[Any, Any]]]:
-    """For each output that holds numbers, what each data set gave and should give."""
-    outputs = (list(zip(got, want)) for got, want in zip(zip(*actual), zip(*expected)))
-    return [pairs for pairs in outputs if pairs[0][1].dtype.kind != "O"]
+def _pairs_by_output(actual: Outputs, expected: Outputs) -> list[list[tuple[Any, Any]]]:
+    """Return, for each output that holds numbers, what each data set gave and should give."""
+    by_output = []
+    for got, want in zip(zip(*actual), zip(*expected)):
+        if want[0].dtype.kind != "O":
+            by_output.append(list(zip(got, want)))
+    return by_output
 
 
 _BUILT_IN: dict[str, Callable[..., float]] = {"top1": top1, "cosine": cosine, "sqnr": sqnr}
 
 
 def score_of(metric: Metric, actual: Outputs, expected: Outputs) -> float:
-    name, file = metric["function"], metric["file"]
+    name = metric["function"]
+    file = metric["file"]
     try:
         function = getattr(load_file(Path(file)), name) if file else _BUILT_IN[name]
         score = float(function(actual, expected))
@@ -88,9 +112,11 @@ def score_of(metric: Metric, actual: Outputs, expected: Outputs) -> float:
 
 
 def check_score(metric: Metric, score: float, sets: int) -> None:
+    """Raise Mismatch if `score`, over that many data `sets`, is below the `metric`'s threshold."""
     if score < metric["threshold"]:
-        raise Mismatch(
-            Wrong.VALUES,
-            f"{metric['function']} is {score:.6g} over {sets} data "
-            f"set{'' if sets == 1 else 's'}, and should be at least {metric['threshold']:g}",
+        data_sets = "1 data set" if sets == 1 else f"{sets} data sets"
+        detail = (
+            f"{metric['function']} is {score:.6g} over {data_sets}, "
+            f"and should be at least {metric['threshold']:g}"
         )
+        raise Mismatch(Wrong.VALUES, detail)

@@ -14,7 +14,8 @@ from zoowatch_probe.protocol import OutputSummary
 
 _MOST_OUTPUTS = 256
 _SHA256 = hashlib.sha256()  # A copy spares each fork the search for the algorithm.
-_MOST_VALUES, _MOST_VALUES_OF_A_JOB = 256, 2048
+_MOST_VALUES = 256  # of one output
+_MOST_VALUES_OF_A_JOB = 2048
 
 
 def summarize(
@@ -23,52 +24,72 @@ def summarize(
     expected: list[list[Any]],
     allowed: list[list[float]],
 ) -> list[OutputSummary]:
-    """Each argument has a list for each data set. The last two are empty without a reference."""
-    outputs = list(zip(*actual))
-    names = names if len(names) == len(outputs) else [str(n) for n in range(len(outputs))]
-    most = max(1, min(_MOST_VALUES, _MOST_VALUES_OF_A_JOB // max(1, len(outputs))))
+    """Summarise each output of `actual` that holds real numbers.
+
+    `actual`, `expected` and `allowed` have a list for each data set. Without a reference, the
+    last two are empty.
+    """
+    by_output = list(zip(*actual))
+    if len(names) != len(by_output):
+        names = [str(index) for index in range(len(by_output))]
+    fair_share = _MOST_VALUES_OF_A_JOB // max(1, len(by_output))
+    sample_size = max(1, min(_MOST_VALUES, fair_share))
     summaries = []
-    for index, arrays in enumerate(outputs[:_MOST_OUTPUTS]):
+    for index, arrays in enumerate(by_output[:_MOST_OUTPUTS]):
         if any(array.dtype.kind in "OSUc" for array in arrays):
             continue
-        digest = _SHA256.copy()
-        for array in arrays:
-            digest.update(np.ascontiguousarray(array).tobytes())
-        wanted = [each[index] for each in expected if index < len(each)]
         size = sum(array.size for array in arrays)
-        summaries.append(
-            OutputSummary(
-                name=names[index],
-                digest=digest.hexdigest()[:16],
-                whole=size <= most,
-                sample=[_finite(value) for value in _sample(arrays, size, most)],
-                error=_largest_error(arrays, wanted),
-                tolerance=_finite(max((e[index] for e in allowed if index < len(e)), default=None)),
-            )
+        summary = OutputSummary(
+            name=names[index],
+            digest=_digest(arrays),
+            whole=size <= sample_size,
+            sample=[_finite(value) for value in _sample(arrays, size, sample_size)],
+            error=_largest_error(arrays, _of_output(index, expected)),
+            tolerance=_finite(max(_of_output(index, allowed), default=None)),
         )
+        summaries.append(summary)
     return summaries
 
 
-def _sample(arrays: Sequence[Any], size: int, most: int) -> list[float]:
-    """At the same places on every build. Even strides would keep to one column or channel."""
-    if size <= most:
-        return [value for array in arrays for value in array.ravel().astype(float).tolist()]
-    places = RandomState(0).randint(size, size=most)
-    values: list[float] = []
+def _of_output(index: int, by_data_set: list[list[Any]]) -> list[Any]:
+    return [outputs[index] for outputs in by_data_set if index < len(outputs)]
+
+
+def _digest(arrays: Sequence[Any]) -> str:
+    digest = _SHA256.copy()
     for array in arrays:
-        values += (
-            array.ravel()[places[(places >= 0) & (places < array.size)]].astype(float).tolist()
-        )
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _sample(arrays: Sequence[Any], size: int, sample_size: int) -> list[float]:
+    """Take `sample_size` of the `size` values in `arrays`, at the same places on every build.
+
+    The places are random, as even strides would keep to one column or channel.
+    """
+    values: list[float] = []
+    if size <= sample_size:
+        for array in arrays:
+            values += array.ravel().astype(float).tolist()
+        return values
+    places = RandomState(0).randint(size, size=sample_size)
+    for array in arrays:
+        places_here = places[(places >= 0) & (places < array.size)]
+        values += array.ravel()[places_here].astype(float).tolist()
         places = places - array.size
     return values
 
 
-def _largest_error(arrays: Sequence[Any], wanted: list[Any]) -> float | None:
-    if [each.shape for each in arrays] != [each.shape for each in wanted]:
+def _largest_error(actual: Sequence[Any], expected: list[Any]) -> float | None:
+    """Return the largest error of `actual` against `expected`, if they can be compared."""
+    if len(actual) != len(expected):
         return None
-    if any(got.dtype != want.dtype for got, want in zip(arrays, wanted)):
-        return None
-    return _finite(max(gaps_between(*pair).max(initial=0.0) for pair in zip(arrays, wanted)))
+    errors = []
+    for got, want in zip(actual, expected):
+        if got.shape != want.shape or got.dtype != want.dtype:
+            return None
+        errors.append(gaps_between(got, want).max(initial=0.0))
+    return _finite(max(errors))
 
 
 def _finite(value: float | None) -> float | None:

@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Callable, ClassVar, Sequence
+from typing import Any, Callable, ClassVar, NamedTuple, Sequence
 
 import numpy as np
 import onnxruntime
@@ -44,7 +44,7 @@ _UNDER_WAY = mmap.mmap(-1, 8192)
 
 
 def _saturates() -> bool:
-    """Whether uint8 × int8 products overflow here, as they do on x86 without VNNI."""
+    """Tell whether uint8 × int8 products overflow here, as they do on x86 without VNNI."""
     model = one_node(b"MatMulInteger", (2, [4, 16]), (3, [16, 16]), (6, [4, 16]))
     feeds = {"a": np.full((4, 16), 255, np.uint8), "b": np.full((16, 16), 127, np.int8)}
     try:
@@ -56,17 +56,41 @@ def _saturates() -> bool:
 
 
 def _may_multiply_uint8_by_int8(facts: CaseFacts) -> bool:
-    """In an operator whose weights the reference shifts; see references/onnx_saturation.py."""
-    operators, dtypes = set(facts["operators"]), facts["dtypes"]
+    """Tell whether the model may do so, in an operator whose weights the reference shifts.
+
+    See references/onnx_saturation.py.
+    """
+    operators = set(facts["operators"])
+    dtypes = facts["dtypes"]
     products = operators & {"MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv"}
     # Without a zero point, which the QLinear operators require, QuantizeLinear makes uint8.
-    unnamed = "QuantizeLinear" in operators and any("Integer" in name for name in products)
-    has_uint8 = "uint8" in dtypes or "DynamicQuantizeLinear" in operators or unnamed
+    makes_uint8 = "QuantizeLinear" in operators and any("Integer" in name for name in products)
+    has_uint8 = "uint8" in dtypes or "DynamicQuantizeLinear" in operators or makes_uint8
     return bool(products) and "int8" in dtypes and has_uint8
 
 
-def _note_under_way(about: list[Any] | None) -> None:
-    _UNDER_WAY[:] = json.dumps(about).encode().ljust(len(_UNDER_WAY), b"\0")
+class _SessionPlan(NamedTuple):
+    """All that it takes to make a job's session again."""
+
+    path: str
+    level: int
+    target: str
+
+    def make_without(self, disabled: Sequence[str]) -> Any:
+        return session(Path(self.path), self.level, self.target, disabled=disabled)
+
+
+def _note_under_way(plan: _SessionPlan | None) -> None:
+    _UNDER_WAY[:] = json.dumps(plan).encode().ljust(len(_UNDER_WAY), b"\0")
+
+
+def _plan_under_way() -> _SessionPlan | None:
+    fields = json.loads(_UNDER_WAY[:].rstrip(b"\0") or b"null")
+    return _SessionPlan(*fields) if fields else None
+
+
+def _cpu_first(providers: list[str]) -> tuple[str, ...]:
+    return tuple(sorted(providers, key=lambda name: not name.startswith("CPU")))
 
 
 class _NoNodes(NotImplementedError):
@@ -74,7 +98,7 @@ class _NoNodes(NotImplementedError):
 
 
 class OnnxRuntimeAdapter(Manifest):
-    targets = tuple(sorted(onnxruntime.get_available_providers(), key=lambda n: n[:3] != "CPU"))
+    targets = _cpu_first(onnxruntime.get_available_providers())
     baseline_is_unoptimised = True
     unsupported = (
         r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|not (yet )?(support|implement)"
@@ -100,19 +124,20 @@ class OnnxRuntimeAdapter(Manifest):
 
     @classmethod
     def preload(cls) -> None:
-        """The first session registers every operator and kernel, which takes longer than a job."""
+        """Make a first session, as registering all the kernels takes longer than a job."""
         cls.trusted_checkers()
         re.compile(cls.unsupported, re.IGNORECASE)  # `explain` finds it in the module's cache.
         lines: list[LogLine] = []
-        # Each job meets an error again.
+        # An error here is left for the jobs, each of which meets it again.
         with suppress(Exception), console.captured(Trace(2), lines.extend):
             session(sample(), 3, verbose=True).run(None, dict.fromkeys("ab", np.ones(2, "float32")))
-        cls._order = [each.name for each in transformers_in(lines, finished=True)]
+        cls._order = [logged.name for logged in transformers_in(lines, finished=True)]
 
     @classmethod
     def known_operators(cls) -> dict[str, list[str]]:
         kernels = onnxruntime.capi.onnxruntime_pybind11_state.get_all_opkernel_def()
-        return {"onnx": sorted({k.op_name for k in kernels if k.domain in ("", "ai.onnx.ml")})}
+        names = {kernel.op_name for kernel in kernels if kernel.domain in ("", "ai.onnx.ml")}
+        return {"onnx": sorted(names)}
 
     @classmethod
     def known_passes(cls) -> list[str]:
@@ -139,42 +164,59 @@ class OnnxRuntimeAdapter(Manifest):
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         level = {"basic": 1, "extended": 2}.get(pipeline["variant"] or "", pipeline["opt_level"])
         self._level = 3 if level is None else min(level, 3)
+        path, _ = module
         if self.trace.is_timed_alone:
-            return session(module[0], self._level, self.target)
+            return session(path, self._level, self.target)
+        plan = None
+        if self._searches():
+            plan = _SessionPlan(str(path), self._level, self.target)
         lines: list[LogLine] = []
-        made, about = None, [str(module[0]), self._level, self.target] if self._searches() else None
-        _note_under_way(about)
+        optimised = None
+        _note_under_way(plan)
         try:
             with console.captured(self.trace, lines.extend):
-                made = session(module[0], self._level, self.target, verbose=True)
+                optimised = session(path, self._level, self.target, verbose=True)
         finally:
             _note_under_way(None)
             with self.trace.untimed(), self.trace.our_work(), self.trace.at_once():
-                self._ran = transformers_in(lines, made is not None)
-                if made is None and (found := self._mark_failed(self._ran, lines, about)):
-                    self.trace.culprit = found.name
-                seen = {c: self._inspection()._replace(changed=c) for c in (False, True)}
-                for each in self._ran:
-                    each.inspection = seen[each.has_changed]
-                console.report(self.trace, self._ran)
+                self._report_transformers(lines, plan, finished=optimised is not None)
         if self.target != CPU:
             self._check_placement(placements_in(lines))
-        return made
+        return optimised
+
+    def _report_transformers(
+        self, lines: list[LogLine], plan: _SessionPlan | None, finished: bool
+    ) -> None:
+        """Report the transformers in `lines`, with the guilty one unless the session `finished`."""
+        self._ran = transformers_in(lines, finished)
+        if not finished:
+            culprit = self._mark_failed(self._ran, lines, plan)
+            if culprit:
+                self.trace.culprit = culprit.name
+        changed = self._inspection()._replace(changed=True)
+        unchanged = changed._replace(changed=False)
+        for transformer in self._ran:
+            transformer.inspection = changed if transformer.has_changed else unchanged
+        console.report(self.trace, self._ran)
 
     def compile(self, module: Any, runnable: bool) -> Any:
         return module  # Its kernels are prebuilt.
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
-        ends = [*compiled.get_inputs(), *compiled.get_outputs()]
-        if odd := [each.type for each in ends if _ODD_TYPE.search(each.type)]:
-            raise Skip(f"We cannot hand ONNX Runtime a {odd[0]}, or read one back.")
+        inputs_and_outputs = [*compiled.get_inputs(), *compiled.get_outputs()]
+        for value in inputs_and_outputs:
+            if _ODD_TYPE.search(value.type):
+                raise Skip(f"We cannot hand ONNX Runtime a {value.type}, or read one back.")
         quiet = onnxruntime.RunOptions()
         quiet.log_severity_level = 4
         feeds = dict(zip(names, inputs))
         return Program(lambda: compiled.run(None, feeds, quiet))
 
     def baseline(self, imported: Any, inputs: list[Value], names: list[str]) -> list[Value] | None:
-        return list(self.bind(imported[1], inputs, names).call()) if self._level else None
+        if not self._level:
+            return None  # The job itself ran unoptimised.
+        _, unoptimised = imported
+        return list(self.bind(unoptimised, inputs, names).call())
 
     def why_inexact(self) -> str | None:
         if self._case and _may_multiply_uint8_by_int8(read_facts(self._case)) and _saturates():
@@ -183,54 +225,62 @@ class OnnxRuntimeAdapter(Manifest):
 
     @classmethod
     def after_death(cls, trace: Trace) -> None:
-        lines, about = console.left_behind(), json.loads(_UNDER_WAY[:].rstrip(b"\0") or b"null")
+        lines = console.left_behind()
+        plan = _plan_under_way()
         _note_under_way(None)
         ran = transformers_in(lines, finished=False)
-        cls._mark_failed(ran, lines, None if trace.was_killed else about)
+        if not trace.was_killed:
+            cls._mark_failed(ran, lines, plan)
         console.report(trace, ran)
 
     def pass_behind(self, imported: Any, is_right: Callable[[Any], bool]) -> str | None:
         def trial(disabled: Sequence[str]) -> bool:
             return is_right(session(imported[0], self._level, self.target, disabled=disabled))
 
-        found = culprits.behind_wrong_outputs(self._ran, trial) if self._searches() else None
-        return found.name if found else None
+        if not self._searches():
+            return None
+        culprit = culprits.behind_wrong_outputs(self._ran, trial)
+        return culprit.name if culprit else None
 
     def _searches(self) -> bool:
+        """Tell whether this job looks for the pass behind its failure."""
         used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         return self.trace.snapshots.variation.blames or used < _LARGEST_SEARCHED
 
     @classmethod
     def _mark_failed(
-        cls, ran: list[Transformer], lines: list[LogLine], about: list[Any] | None
+        cls, ran: list[Transformer], lines: list[LogLine], plan: _SessionPlan | None
     ) -> culprits.Culprit | None:
-        """Leaves the one that failed open, at the end of `ran`. `about` is the failed session."""
-        if about is None:
+        """Find why the session of `plan` failed, and leave that transformer open, last in `ran`."""
+        if plan is None:
             return None
-        path, level, target = about
-        found = culprits.behind_failure(
-            ran, cls._order, lambda without: session(Path(path), level, target, disabled=without)
-        )
+        culprit = culprits.behind_failure(ran, cls._order, plan.make_without)
+        is_open_already = bool(ran) and ran[-1].end is None
         # One that only made what a kernel then refused has itself ended well.
-        if found and not is_past_transformers(lines) and not (ran and ran[-1].end is None):
-            if not ran or ran[-1].name != found.transformer:
-                ran.append(Transformer(found.transformer, ran[-1].end or 0 if ran else time.time()))
-            ran[-1].end = None
-        return found
+        if culprit is None or is_past_transformers(lines) or is_open_already:
+            return culprit
+        if not ran:
+            ran.append(Transformer(culprit.transformer, time.time()))
+        elif ran[-1].name != culprit.transformer:
+            ran.append(Transformer(culprit.transformer, ran[-1].end or 0))
+        ran[-1].end = None
+        return culprit
 
     def explain(self, error: BaseException) -> Failure:
         if isinstance(error, _NoNodes):
             return Failure("unsupported", str(error))
         outcome, message = super().explain(error)
-        outcome = "unsupported" if self._is_too_new else outcome
-        ill_typed = outcome == "error" and _ILL_TYPED.search(message)
+        if self._is_too_new:
+            outcome = "unsupported"
+        elif outcome == "error" and _ILL_TYPED.search(message):
+            outcome = "ill-typed"
         message = re.sub(r"Load model from .*? failed:", "", _NOISE.sub("", message))
         if self.trace.culprit and not self._order:
             message = f"{message.rstrip()}\nThis release logs no passes."
-        return Failure("ill-typed" if ill_typed else outcome, message)
+        return Failure(outcome, message)
 
     def _check_provider_loads(self) -> None:
-        """A provider that fails on any model is this machine's trouble, and not the model's."""
+        """Raise Missing if the provider fails on any model, which is this machine's trouble."""
         if self.target == CPU:
             return
         logged: list[LogLine] = []
@@ -240,8 +290,10 @@ class OnnxRuntimeAdapter(Manifest):
         except Missing:
             raise
         except Exception as error:
-            causes = [line.text for level in "EW" for line in logged if line.level == level]
-            cause = re.sub(r"^FAIL : ", "", _NOISE.sub("", [*causes, str(error)][0]).strip())
+            errors = [line.text for line in logged if line.level == "E"]
+            warnings = [line.text for line in logged if line.level == "W"]
+            causes = [*errors, *warnings, str(error)]
+            cause = re.sub(r"^FAIL : ", "", _NOISE.sub("", causes[0]).strip())
             raise Missing(
                 f"{self.target} does not load on this machine: {cause[:1000].rstrip('.')}. "
                 "Install its driver and libraries, name their folder as LD_LIBRARY_PATH under "
@@ -249,8 +301,12 @@ class OnnxRuntimeAdapter(Manifest):
             ) from error
 
     def _check_placement(self, placed: Counter[str]) -> None:
-        """The CPU runs whatever the asked-for provider does not take, and nothing else says so."""
-        total, own = sum(placed.values()), placed[self.target]
+        """Check that the target was given nodes, by the counts `placed` on each provider.
+
+        The CPU runs whatever the target does not take, and nothing else says so.
+        """
+        total = sum(placed.values())
+        on_target = placed[self.target]
         others = ", ".join(sorted(name for name in placed if name != self.target))
         if not placed:
             raise Missing(
@@ -259,13 +315,13 @@ class OnnxRuntimeAdapter(Manifest):
             )
         if not total:
             raise Skip(f"The optimised model has no node left for {self.target} to run.")
-        if not own:
+        if not on_target:
             raise _NoNodes(
                 f"{self.target} takes none of the model's nodes; {others} would run them."
             )
-        if own < total:
+        if on_target < total:
             self.trace.notes.append(
-                f"{self.target} was given {own} of {total} nodes, and {others} the rest."
+                f"{self.target} was given {on_target} of {total} nodes, and {others} the rest."
             )
 
     def _inspection(self) -> Inspection:

@@ -9,7 +9,7 @@ from typing import Callable, Iterable, NamedTuple, Sequence
 from zoowatch_probe.adapters.onnxruntime.logs import Transformer
 from zoowatch_probe.job.trials import in_fork
 
-# Whether all is well without these. It may also raise, or die.
+# Tells whether all is well without the named optimizers. It may also raise, or die.
 Trial = Callable[[Sequence[str]], object]
 
 _SECONDS = 60
@@ -21,7 +21,7 @@ _RULES = """
     ConvBNFusion Pad_Fusion MatMul_BatchNormalization_Fusion LabelEncoderFusion ClipQuantRewrite
     ReluQuantRewrite
 """
-# In their order, for the releases that log none: 1.16 and before.
+# The transformers in their order, for the releases that log none: 1.16 and before.
 _UNLOGGED = """
     Level1_RuleBasedTransformer DoubleQDQPairsRemover ConstantSharing
     CommonSubexpressionElimination ConstantFolding MatMulAddFusion ReshapeFusion
@@ -47,26 +47,36 @@ class Culprit(NamedTuple):
 
 
 def behind_wrong_outputs(ran: Sequence[Transformer], trial: Trial) -> Culprit | None:
-    """The last that changed the graph, as an earlier one may only have prepared its pattern."""
-    names = [each.name for each in ran if each.has_changed] if ran else _UNLOGGED.split()
+    """Find which of the transformers that `ran` must be left out for `trial` to hold.
+
+    The last that changed the graph goes first, as an earlier may only have prepared its pattern.
+    """
+    if not ran:
+        return _first_that_mends(reversed(_UNLOGGED.split()), trial)
+    changing = [transformer.name for transformer in reversed(ran) if transformer.has_changed]
+    if culprit := _first_that_mends(changing, trial):
+        return culprit
     # Another, with the same fault, may take its place when it is disabled.
-    idle = [each.name for each in ran if each.name not in names]
-    return _first_that_mends(reversed(names), trial) or _first_that_mends(
-        reversed(names if idle else []), lambda disabled: trial([*disabled, *idle])
-    )
+    idle = [transformer.name for transformer in ran if transformer.name not in changing]
+    if not idle:
+        return None
+    return _first_that_mends(changing, lambda disabled: trial([*disabled, *idle]))
 
 
 def behind_failure(
     ran: Sequence[Transformer], order: Sequence[str], trial: Trial
 ) -> Culprit | None:
-    """`order` has the transformers that this build logs for a model that none of them changes."""
+    """Find the transformer without which `trial` makes the session that failed after those `ran`.
+
+    `order` has the transformers that this build logs for a model that none of them changes.
+    """
     if not order:
         return _first_that_mends(reversed(_UNLOGGED.split()), trial)
     if ran and ran[-1].end is None:
         return _first_that_mends([ran[-1].name], trial)
     last = ran[-1].name if ran else None
     following = [name for before, name in zip([None, *order], order) if before == last]
-    changing = [each.name for each in reversed(ran) if each.has_changed]
+    changing = [transformer.name for transformer in reversed(ran) if transformer.has_changed]
     return _first_that_mends([*following, *changing, *order], trial)
 
 
@@ -75,8 +85,15 @@ def _first_that_mends(names: Iterable[str], trial: Trial) -> Culprit | None:
     for name in dict.fromkeys(names):
         stem = re.sub(f"({'|'.join(_SUFFIXES)})$", "", name)
         if _holds(trial, [stem + suffix for suffix in _SUFFIXES], deadline):
-            rules = _RULES.split()[::-1] if "RuleBased" in name else []
-            return Culprit(name, next((r for r in rules if _holds(trial, [r], deadline)), None))
+            return Culprit(name, _rule_that_mends(name, trial, deadline))
+    return None
+
+
+def _rule_that_mends(transformer: str, trial: Trial, deadline: float) -> str | None:
+    if "RuleBased" in transformer:
+        for rule in reversed(_RULES.split()):
+            if _holds(trial, [rule], deadline):
+                return rule
     return None
 
 

@@ -22,12 +22,14 @@ class Transformer(LoggedPass):
 
 
 def transformers_in(lines: list[LogLine], finished: bool) -> list[Transformer]:
-    """The last has no end if the log shows that it failed.
+    """Return the transformers that `lines` tell of, for a session that `finished` or did not.
 
+    The last has no end if the log shows that it failed.
     Before release 1.32 each is logged only when it ends, so one that throws leaves no line.
     """
     passes: list[Transformer] = []
-    previous, logs_beginnings = 0.0, False
+    previous = 0.0  # the time of the line before
+    logs_beginnings = False
     for line in lines:
         if begins := _BEGINS.search(line.text):
             passes.append(Transformer(begins[1], line.at))
@@ -39,9 +41,11 @@ def transformers_in(lines: list[LogLine], finished: bool) -> list[Transformer]:
             passes[-1].end = line.at if ends[3] == "OK" else None
         previous = line.at
     # After a change it infers all types again, and stops if that fails.
-    if logs_beginnings and not finished and not is_past_transformers(lines):
-        passes[-1].end = None if passes[-1].has_changed else passes[-1].end
-    return [each for each in passes if each.end is not None or each is passes[-1]]
+    stopped_among_them = not finished and not is_past_transformers(lines)
+    if logs_beginnings and stopped_among_them and passes[-1].has_changed:
+        passes[-1].end = None
+    ended = [transformer for transformer in passes[:-1] if transformer.end is not None]
+    return ended + passes[-1:]
 
 
 def is_past_transformers(lines: list[LogLine]) -> bool:
@@ -49,7 +53,7 @@ def is_past_transformers(lines: list[LogLine]) -> bool:
 
 
 def placements_in(lines: list[LogLine]) -> Counter[str]:
-    """How many nodes each provider was given. A whole graph of unknown size counts as one."""
+    """Count each provider's nodes in `lines`. A whole graph of unknown size counts as one."""
     placed: Counter[str] = Counter()
     for line in lines:
         if counted := _PLACED.search(line.text):

@@ -57,20 +57,22 @@ class CrashedOnBoard(Exception):
 
 
 def keep_error_types() -> None:
-    """On its way out of a pass, an exception that TVM does not know loses its type."""
-    for each in _UNSUPPORTED_TYPES:
-        tvm.error.register_error(each.__name__, each)
+    """Register the exceptions that we tell apart. Others lose their type on leaving a pass."""
+    for error_type in _UNSUPPORTED_TYPES:
+        tvm.error.register_error(error_type.__name__, error_type)
 
 
 def essence(text: str) -> str:
-    kept, in_frame = [], False
-    for line in _PRINTER_NOISE.sub(" ", _FROM_RPC.sub("", text)).splitlines():
-        line = _PREFIX.sub("", line)
-        if not _WRAPPING.fullmatch(line) and not (in_frame and line.startswith("    ")):
+    """Return the error message `text` without the stack frames and prefixes that TVM adds."""
+    text = _PRINTER_NOISE.sub(" ", _FROM_RPC.sub("", text))
+    kept = []
+    in_frame = False  # of Python's, whose lines of code are indented under its file
+    for raw_line in text.splitlines():
+        line = _PREFIX.sub("", raw_line)
+        is_code_of_frame = in_frame and line.startswith("    ")
+        if not _WRAPPING.fullmatch(line) and not is_code_of_frame:
             kept.append(line)
-        in_frame = line.startswith(('  File "', "    ")) and (
-            in_frame or line.startswith('  File "')
-        )
+        in_frame = is_code_of_frame or line.startswith('  File "')
     return "\n".join(kept).strip()
 
 
@@ -83,8 +85,14 @@ def explain(error: BaseException) -> Failure:
         return Failure(
             "crash", "The process on the board died, though a known-good model runs there."
         )
-    kind, text = type(error).__name__, essence(str(error))
-    message = text if text.startswith(f"{kind}: ") else f"{kind}{': ' if text else ''}{text}"
+    kind = type(error).__name__
+    text = essence(str(error))
+    if text.startswith(f"{kind}: "):
+        message = text
+    elif text:
+        message = f"{kind}: {text}"
+    else:
+        message = kind
     if _NEEDS_LLVM.search(text):
         return Failure("skipped", "This build has no LLVM, and a pass needs it.")
     if isinstance(error, MemoryError) or "std::bad_alloc" in text:
@@ -93,5 +101,6 @@ def explain(error: BaseException) -> Failure:
     if isinstance(error, _UNSUPPORTED_TYPES) or _UNSUPPORTED_PHRASES.search(text.split("\n")[0]):
         return Failure("unsupported", message)
     frames = traceback.extract_tb(error.__traceback__)
-    innermost = f"{frames[-1].filename} {frames[-1].name}" if frames else ""
-    return Failure("ill-typed" if _INFERENCE_FRAME.search(innermost) else "error", message)
+    if frames and _INFERENCE_FRAME.search(f"{frames[-1].filename} {frames[-1].name}"):
+        return Failure("ill-typed", message)
+    return Failure("error", message)

@@ -1,0 +1,170 @@
+"""The job of one model: takes it through one compiler, stage by stage."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from zoowatch_probe.adapter import Adapter, Missing, ModelFile, Program, Reach, Skip
+from zoowatch_probe.facts import Cause, Stage
+from zoowatch_probe.formats.cases import Value, read_facts, read_sets
+from zoowatch_probe.formats.reader import Input, Unfed
+from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.job.finished_run import DataSet, FinishedRun
+from zoowatch_probe.job.memory import poisoned_memory
+from zoowatch_probe.job.our_faults import ours
+from zoowatch_probe.job.stages import reach_on, watched_stage
+from zoowatch_probe.job.timing import sample_calls, time_calls
+from zoowatch_probe.job.wrong_passes import naming_the_failure
+from zoowatch_probe.protocol import CaseFacts, Facts, InputSettings, RunJob
+from zoowatch_probe.references.feeds import GUESSES, check_given, check_settings, make_inputs
+from zoowatch_probe.server.threads import thread_count
+from zoowatch_probe.trace import fingerprint_of
+
+
+def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
+    """Do `request` with `adapter`. Returns a note on what a job that passed left undone."""
+    trace = adapter.trace
+    with trace.stage(Stage.VALIDATE):
+        facts = ours(read_facts, Path(request.case))
+        reach = reach_on(adapter, request.board)
+        _check_pipeline(adapter, request)
+        goal, why_no_further = _goal(reach, request, facts)
+        trace.send(Facts(goal=goal, invalid=facts["invalid"]))
+        if not facts["readable"]:
+            return None
+        if warning := facts.get("warning"):
+            trace.notes.append(warning)
+        model = ours(_model_file, request, facts)
+    if request.frozen:
+        trace.send(Facts(frozen=True))
+
+    with watched_stage(adapter, Stage.IMPORT):
+        imported = adapter.load(model)
+    with watched_stage(adapter, Stage.TRANSFORM):
+        transformed = adapter.transform(imported, request.pipeline)
+    if goal == Stage.TRANSFORM:
+        return f"Not compiled or run: {why_no_further}."
+
+    with watched_stage(adapter, Stage.CODEGEN):
+        compiled = adapter.compile(transformed, runnable=goal != Stage.CODEGEN)
+    trace.send(Facts(threads=thread_count()))
+    if not request.timing:
+        _send_code(adapter)
+    if goal == Stage.CODEGEN:
+        return f"Not run: {why_no_further}."
+
+    with watched_stage(adapter, Stage.RUN):
+        names, data_sets = _feeds(adapter, request, facts, imported)
+        programs = [adapter.bind(compiled, data["inputs"], names) for data in data_sets]
+        if request.board and not all(program.measure for program in programs):
+            raise Missing("The adapter took the board, but its `bind` would run on this machine.")
+        if request.timing:
+            samples = time_calls(programs[0], trace, request.timing.ready_files)
+            trace.send(Facts(latencies_ms=samples, threads=thread_count()))
+            return None
+        outputs = _outputs_of(programs, adapter, imported, data_sets, names)
+        trace.send(Facts(latencies_ms=sample_calls(programs[0])))
+    finished = FinishedRun(
+        adapter=adapter,
+        request=request,
+        facts=facts,
+        imported=imported,
+        input_names=names,
+        data_sets=data_sets,
+        outputs=outputs,
+    )
+    ours(finished.send_summaries)
+
+    # With no reference, the build's own unoptimised run is still something to compare with.
+    has_own_run = adapter.baseline_is_unoptimised and not facts["invalid"]
+    if goal == Stage.RUN and not (has_own_run and reach.stage == Stage.COMPARE):
+        return f"Not compared: {why_no_further}."
+    with trace.stage(Stage.COMPARE):
+        return finished.compare(has_reference=goal == Stage.COMPARE, why_not=why_no_further)
+
+
+def _check_pipeline(adapter: Adapter, request: RunJob) -> None:
+    if request.pipeline["flags"] and not adapter.takes_flags:
+        raise Skip("This compiler takes no `flags`.", cause=Cause.TAKES_NO_FLAGS)
+    if not adapter.accepts(request.pipeline):
+        raise Skip("This compiler has no such pipeline.", cause=Cause.NO_SUCH_PIPELINE)
+
+
+def _goal(reach: Reach, request: RunJob, facts: CaseFacts) -> Reach:
+    """Return the job's last stage. The `request` or the case may cut the compiler's `reach`."""
+    if reach.stage != Stage.COMPARE:
+        return reach
+    if not request.run or (request.timing and not request.timing.runs):
+        return Reach(Stage.CODEGEN, "this model is set to be compiled only")
+    if facts["uncompared"]:
+        return Reach(Stage.RUN, facts["uncompared"])
+    return reach
+
+
+def _model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
+    path = Path(request.model)
+    if subgraph := facts.get("subgraph"):
+        content = with_first_graph(path.read_bytes(), subgraph)
+        path = Path.cwd() / "chosen.tflite"
+        path.write_bytes(content)
+    return ModelFile(
+        format=request.format,
+        path=path,
+        shapes=facts["shapes"],
+        function=request.function,
+        inputs=tuple(Input(name, dtype, list(shape)) for name, dtype, shape in facts["signature"]),
+        case=Path(request.case),
+    )
+
+
+def _send_code(adapter: Adapter) -> None:
+    """Send a hash of the code that `adapter` generated. A job does not fail for want of one."""
+    with suppress(Exception):
+        if code := adapter.generated_code():
+            adapter.trace.send(Facts(code=fingerprint_of(code)))
+
+
+def _feeds(
+    adapter: Adapter, request: RunJob, facts: CaseFacts, imported: Any
+) -> tuple[list[str], list[DataSet]]:
+    """Return the names of the model's inputs, and its data sets."""
+    if facts["unfed"]:
+        raise Skip(facts["unfed"])
+    data_sets = ours(read_sets, Path(request.case))
+    if not facts["recipe"]:
+        return facts["names"], data_sets
+    # The reference could not read the model, so only the compiler knows its inputs.
+    specs = adapter.inputs_of(imported)
+    first = data_sets[0]
+    first["inputs"] = _made_up_inputs(specs, facts, facts["recipe"], first["inputs"])
+    return [spec.name for spec in specs], data_sets
+
+
+def _made_up_inputs(
+    specs: list[Input], facts: CaseFacts, recipe: InputSettings, from_files: list[Value]
+) -> list[Value]:
+    """Make a value for each of `specs` by the `recipe`, unless it is among those `from_files`."""
+    given = dict(zip(facts["names"], from_files))
+    try:
+        check_settings(specs, recipe)
+        check_given(specs, given, expecting=not facts["uncompared"])
+        return make_inputs(specs, given, recipe, GUESSES[0], positive=False)
+    except Unfed as error:
+        raise Skip(str(error)) from error
+
+
+def _outputs_of(
+    programs: list[Program],
+    adapter: Adapter,
+    imported: Any,
+    data_sets: list[DataSet],
+    names: list[str],
+) -> list[list[Value]]:
+    """Run each of `programs`, which has one of `data_sets` in place, and read its outputs."""
+    outputs = []
+    for program, data in zip(programs, data_sets):
+        with naming_the_failure(adapter, imported, data["inputs"], names), poisoned_memory():
+            outputs.append(program.read(program.call()))
+    return outputs
