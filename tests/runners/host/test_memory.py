@@ -1,0 +1,23 @@
+import subprocess
+import sys
+
+from zoowatch.runners.host.memory import resident_bytes
+
+# The parent is small, and its child holds 100 MiB until their input closes.
+PARENT = """
+import os, sys
+if os.fork():
+    os.wait()
+else:
+    held = b"x" * (100 << 20)
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_a_childs_memory_counts_once_and_an_ended_process_has_none():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-S", "-c", PARENT], **pipes) as process:
+        process.stdout.readline()
+        assert 100 << 20 < resident_bytes(process.pid) < 130 << 20
+    assert resident_bytes(process.pid) == 0
