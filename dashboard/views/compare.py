@@ -4,7 +4,6 @@ from functools import lru_cache, partial
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import dim, join, link, tag
-from zoowatch.dashboard.widgets import triage
 from zoowatch.dashboard.widgets.builds import (
     builds_in_scope,
     choose_build,
@@ -12,15 +11,17 @@ from zoowatch.dashboard.widgets.builds import (
     with_link,
 )
 from zoowatch.dashboard.widgets.controls import controls
-from zoowatch.dashboard.widgets.regression_rows import what, whole_zoo_note
+from zoowatch.dashboard.widgets.regression_rows import address_of, what, whole_zoo_note
+from zoowatch.dashboard.widgets.section_lines import lines_html
 from zoowatch.dashboard.widgets.tables import Cell, outcome_cell, prose, table
-from zoowatch.zoo.analysis.decisions import triage_in
-from zoowatch.zoo.analysis.diff import Diff, Group
-from zoowatch.zoo.comparison import Comparison, compare
+from zoowatch.zoo.analysis.regressions.headlines import outcome_turns
+from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import Comparison, compare
 from zoowatch.zoo.records.builds import Build, changed_packages
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.timings import sizes
+from zoowatch.zoo.reports.sections import triage_lines
 from zoowatch.zoo.support.words import count, first_line, listing, place
 
 MOST_MODELS = 4
@@ -28,8 +29,7 @@ MOST_MODELS = 4
 
 @lru_cache(maxsize=2)  # Pinning the two builds in the address draws the page again.
 def _compared(history: History, old: str, new: str) -> Comparison:
-    ends = history.builds[old], history.builds[new]
-    return compare(history.store, *ends, history.config, history.scope)
+    return compare(history, history.builds[old], history.builds[new])
 
 
 def show(history: History) -> None:
@@ -55,19 +55,19 @@ def show(history: History) -> None:
         return
     comparison = _compared(history, old.label, new.label)
     diff = comparison.diff
-    _verdict(diff)
+    _verdict(comparison)
     markup.facts([(name, with_link(b)) for name, b in [("Old", old), ("New", new)] if b.commit])
     sorts = {
-        "regressions": ("Regressions", diff.regressions),
-        "known": ("Acknowledged or known", diff.known),
-        "fixes": ("Fixes", diff.fixes),
-        "changed": ("Changed, and no worse", diff.changed),
+        "regressions": ("Regressions", comparison.regressions),
+        "known": ("Acknowledged or known", comparison.known),
+        "fixes": ("Fixes", comparison.fixes),
+        "changed": ("Changed, and no worse", comparison.changed),
     }
     for name, (title, groups) in sorts.items():
         if groups:
             markup.heading(title)
             columns = ["What", "Pipeline", "Old → new", "Where", "Models"]
-            table(name, columns, groups, partial(_cells, history, comparison), per_page=10)
+            table(name, columns, groups, partial(_cells, comparison), per_page=10)
     for name, models in comparison.now_passing.items():
         markup.banner(palette.SKY, f"Passing, though [known.{name}] lists them: {listing(models)}")
     if comparison.suspects or comparison.timing_notes:
@@ -91,53 +91,56 @@ def show(history: History) -> None:
         table("left-out", columns, left_out, lambda pair: _left_out(*pair, old), per_page=10)
 
 
-def _verdict(diff: Diff) -> None:
+def _verdict(comparison: Comparison) -> None:
+    diff = comparison.diff
     jobs = count(diff.paired, "job")
-    colour, text = {
-        "regressions": (
-            palette.VERMILION,
-            f"✖ {count(len(diff.regressions), 'regression')} in {jobs}",
-        ),
-        "none": (palette.ORANGE, f"? No verdict: {diff.why_no_verdict}"),
-        "clean": (palette.GREEN, f"✓ Nothing got worse in {jobs}"),
-    }[diff.verdict]
-    if diff.verdict == "clean" and diff.known:
-        colour, text = palette.GREY, f"≈ Only what is acknowledged or known got worse in {jobs}"
-    elif diff.verdict == "clean" and not diff.passing:
-        colour, text = palette.ORANGE, f"! Nothing got worse, but none of {jobs} passes"
-    rest = f" · {count(len(diff.fixes), 'fix', 'fixes')} · {diff.still_failing:,} fail on both"
-    markup.banner(colour, tag("b", text), rest if diff.paired else "")
+    if comparison.verdict == "regressions":
+        colour = palette.VERMILION
+        text = f"✖ {count(len(comparison.regressions), 'regression')} in {jobs}"
+    elif comparison.verdict == "none":
+        colour = palette.ORANGE
+        text = f"? No verdict: {diff.why_no_verdict}"
+    elif comparison.known:
+        colour = palette.GREY
+        text = f"≈ Only what is acknowledged or known got worse in {jobs}"
+    elif not diff.passing:
+        colour = palette.ORANGE
+        text = f"! Nothing got worse, but none of {jobs} passes"
+    else:
+        colour = palette.GREEN
+        text = f"✓ Nothing got worse in {jobs}"
+    fixes = count(len(comparison.fixes), "fix", "fixes")
+    rest = f" · {fixes} · {diff.still_failing:,} fail on both" if diff.paired else ""
+    markup.banner(colour, tag("b", text), rest)
     if diff.caveat:
         markup.show(dim(diff.caveat))
 
 
-def _old_to_new(group: Group) -> list[str]:
-    if timing := group.first.timing:
-        return [sizes(timing.kind, timing.old_value, timing.new_value)]
-    return sorted({f"{each.old.outcome} → {each.new.outcome}" for each in group.changes})
+def _cells(comparison: Comparison, regression: Regression) -> list[Cell]:
+    history, change = comparison.history, regression.change
+    title = what(regression)
+    badge = markup.kind_badge(change.kind, title)
+    where = place(regression.pass_name, change.signature.stage).strip()
+    story = join(tag("b", where), " ", first_line(change.message, 240))
+    if regression.transitions:
+        badge = link(badge, address_of(regression))
+        story = join(story, *map(dim, history.hints_for(regression)[:1]))
+    if triage := comparison.triage_of(regression):
+        story = join(story, tag("div", lines_html(triage_lines(triage))))
 
-
-def _cells(history: History, comparison: Comparison, group: Group) -> list[Cell]:
-    first = group.first
-    jobs = {}
-    for change in group.changes:
-        worse = change.failure.result
-        jobs[worse.model] = link(worse.model, address.to_job(worse, change.better.build))
-    where = place(first.pass_name, first.signature.stage).strip()
-    hints = history.hints_on(group)[:1] if first.direction != "changed" else []
-    shown = join(tag("b", where), " ", first_line(first.message, 240), *map(dim, hints))
-    is_worse = first.direction == "regression"
-    if decided := triage_in(comparison.diff, comparison.known, group) if is_worse else None:
-        shown = join(shown, tag("div", triage.sentence(decided)))
-    title, turns = what(first, group.operators), _old_to_new(group)
+    turns = outcome_turns(regression)
+    if timing := change.timing:
+        turns = [sizes(timing.kind, timing.old_value, timing.new_value)]
+    models = {}
+    for member in regression.members:
+        job = member.failing
+        models[job.model] = link(job.model, address.to_job(job, member.change.better.build))
     return [
-        Cell(
-            title, join(markup.kind_badge(first.kind, title), dim(whole_zoo_note(first, history)))
-        ),
-        Cell(", ".join(sorted({change.new.pipeline for change in group.changes}))),
+        Cell(title, join(badge, dim(whole_zoo_note(change, history)))),
+        Cell(", ".join(regression.pipelines)),
         Cell(", ".join(turns), join(*(tag("div", turn) for turn in turns)), look="tight"),
-        Cell(f"{where}: {first.message}", shown, look="long"),
-        Cell(", ".join(jobs), markup.some(list(jobs.values()), MOST_MODELS), look="long"),
+        Cell(f"{where}: {change.message}", story, look="long"),
+        Cell(", ".join(models), markup.some(list(models.values()), MOST_MODELS), look="long"),
     ]
 
 

@@ -12,12 +12,14 @@ from zoowatch.dashboard.widgets.pass_table import Column, show_passes
 from zoowatch.dashboard.widgets.tables import WARNING
 from zoowatch.zoo.analysis.ir.divergence import blamed_run, first_difference, side_by_side
 from zoowatch.zoo.analysis.ir.timeline import ancestors, length_of, subtree
+from zoowatch.zoo.analysis.regressions.commands import job_arguments
 from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import PassRun, Result
 from zoowatch.zoo.store import queries, trends
+from zoowatch.zoo.store.bundles import stored_bundles
 from zoowatch.zoo.store.queries import Detail
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.support.words import count, place
@@ -58,9 +60,11 @@ def show(history: History) -> None:
         markup.show(this.detail.blame.note)
     elif result.outcome == Outcome.MISMATCH and this.passes:
         markup.show(dim("To find the pass that causes the wrong answer:"))
-        commands.show(commands.about_job("blame", result))
-    bundles = queries.bundles_of(history.store, [result.model])
-    evidence.offer_bundles(history.store, [row for row in bundles if row["job"] == result.job])
+        commands.show(job_arguments("blame", result))
+    bundles = {
+        bundle.id: bundle for bundle in stored_bundles(history.store) if bundle.job == result.job
+    }
+    evidence.offer_bundles(history.store, list(bundles.values()))
 
     with controls() as row:
         options, default = _others(history, this, scope)
@@ -84,7 +88,7 @@ def show(history: History) -> None:
         evidence.show_ir(this.detail, result, result.pass_name)
     elif this.passes and result.outcome != Outcome.PASS:
         markup.heading("The IR", "The store holds no IR for this job. To print the IR:")
-        commands.show(commands.about_job("ir", result))
+        commands.show(job_arguments("ir", result))
     _details(this)
 
 

@@ -20,11 +20,11 @@ from zoowatch.dashboard.widgets.controls import controls
 from zoowatch.dashboard.widgets.outcome_chart import Mark
 from zoowatch.dashboard.widgets.tables import WARNING, table
 from zoowatch.zoo.analysis.gravity import gravity
-from zoowatch.zoo.analysis.headlines import cause, headline
-from zoowatch.zoo.analysis.regressions import Regression
+from zoowatch.zoo.analysis.regressions.headlines import cause, headline
+from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.reports.overview import Health, LineState, StandingFailure, state_of, worst_first
+from zoowatch.zoo.reports.overview import Health, LineState, state_of, worst_first
 from zoowatch.zoo.store import trends
 from zoowatch.zoo.support.words import count, listing
 
@@ -65,7 +65,7 @@ def show(history: History) -> None:
 
 
 def _gravest(state: LineState) -> int:
-    return max((gravity(each.change.kind) for each in state.open), default=0)
+    return max((gravity(regression.kind) for regression in state.open), default=0)
 
 
 def _verdict(state: LineState) -> tuple[str, str, str]:
@@ -146,7 +146,7 @@ def _marks(regressions: Sequence[Regression], window: Window) -> dict[int, Mark]
     places = {build.label: place for place, build in enumerate(window.builds)}
     events = defaultdict(list)
     for regression in regressions:
-        for transition in [*filter(None, [regression.onset]), *regression.fixes]:
+        for transition in regression.transitions:
             if transition.after.label in places:
                 events[places[transition.after.label]].append((transition, regression))
     marks = {}
@@ -163,13 +163,13 @@ def _marks(regressions: Sequence[Regression], window: Window) -> dict[int, Mark]
     return marks
 
 
-def _sort_of(entry: Regression | StandingFailure) -> str:
-    if isinstance(entry, StandingFailure):
+def _sort_of(entry: Regression) -> str:
+    if not entry.transitions:
         return "standing"
     return "open" if entry.is_open else "past"
 
 
-def _table(history: History, entries: Sequence[Regression | StandingFailure]) -> None:
+def _table(history: History, entries: Sequence[Regression]) -> None:
     if not entries:
         return
     sorts = {name: [e for e in entries if name in ("all", _sort_of(e))] for name in SHOWN}

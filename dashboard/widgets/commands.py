@@ -4,9 +4,6 @@ import shlex
 from collections.abc import Sequence
 
 from zoowatch.dashboard import address, markup, visit
-from zoowatch.zoo.analysis.headlines import model_argument
-from zoowatch.zoo.records.results import Result
-from zoowatch.zoo.records.specs import abbreviate
 
 
 def show(*commands: Sequence[str], writes: bool = True) -> None:
@@ -20,11 +17,6 @@ def show(*commands: Sequence[str], writes: bool = True) -> None:
     else:
         flags += ["--store", str(source.named)]
     markup.code("\n".join(shlex.join([source.program, *words, *flags]) for words in commands))
-
-
-def about_job(name: str, job: Result, *more: str) -> list[str]:
-    which = ["--build", abbreviate(job.build), "--pipeline", job.pipeline, "--target", job.target]
-    return [name, model_argument(job), *which, *more]
 
 
 def filter_flags(*names: str) -> list[str]:

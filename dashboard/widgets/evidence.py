@@ -12,11 +12,11 @@ from zoowatch.dashboard.widgets.controls import controls
 from zoowatch.zoo.analysis.ir.ir_text import unified
 from zoowatch.zoo.records.ir import text_of
 from zoowatch.zoo.records.results import PassRun, Result
-from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.bundles import StoredBundle, bundle_content
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.queries import Detail
-from zoowatch.zoo.store.rows import Row
 
+_MOST_BUNDLES = 3
 LONGEST_IR = 100_000
 CUT = (
     "A shared export cut the diagnostic down to this signature. N, NAME, PATH and DTYPE stand for "
@@ -32,26 +32,22 @@ def show_message(message: str, detail: Detail | None, note: str) -> None:
     markup.code(message)
 
 
-def offer_bundles(store: Store, bundles: Sequence[Row]) -> None:
-    for index, row in enumerate(bundles[:3]):
+def offer_bundles(store: Store, bundles: Sequence[StoredBundle]) -> None:
+    for index, bundle in enumerate(bundles[:_MOST_BUNDLES]):
         with st.container(horizontal=True, vertical_alignment="center"):
-            if row["kept"]:
-                name = re.sub(r"[^\w.-]", "_", row["model"])[:80] + "-bundle.zip"
-                content = partial(queries.bundle_content, store, row["job"])
+            what = "This store does not hold the bundle that was made"
+            if bundle.kept:
+                what = "A small model, repro.py and a report"
+                name = re.sub(r"[^\w.-]", "_", bundle.regression or bundle.model)[:80]
                 st.download_button(
                     "Download the bundle",
-                    content,
-                    name,
+                    partial(bundle_content, store, bundle.id),
+                    f"{name}-bundle.zip",
                     "application/zip",
                     key=f"bundle {index}",
                     on_click="ignore",
                 )
-            what = (
-                "A small model, repro.py and a report"
-                if row["kept"]
-                else "This store does not hold the bundle that was made"
-            )
-            markup.show(markup.dim(f"{what}, from {row['model']}."))
+            markup.show(markup.dim(f"{what}, from {bundle.model}."))
 
 
 def where_they_part(

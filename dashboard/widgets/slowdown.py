@@ -7,7 +7,7 @@ from zoowatch.dashboard.widgets.regression_rows import whole_zoo_note
 from zoowatch.dashboard.widgets.series_chart import show_figure
 from zoowatch.dashboard.widgets.tables import Cell, number, numeric, table
 from zoowatch.zoo.analysis.latency.slowdowns import effect
-from zoowatch.zoo.analysis.regressions import Regression
+from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.timings import MEMORY, Share, Timing
 from zoowatch.zoo.store import trends
@@ -28,7 +28,7 @@ def show(regression: Regression, history: History) -> None:
             f"The figures leave out {leader.loaded_growth:+,.0f} MiB of the loaded compiler."
         )
     markup.heading("Before and after", " ".join(notes))
-    models = {m.incident.change.new.pairing: m.incident.case for m in regression.members}
+    models = {member.change.new.pairing: member.case for member in regression.members}
     longest = max(max(each.old_value, each.new_value) for each in timings)
 
     def cells(timing: Timing) -> list[object]:
@@ -57,7 +57,7 @@ def _bar(share: float, look: str | None = None) -> Html:
 
 
 def _over_builds(regression: Regression, history: History) -> None:
-    line, (model, pipeline, target) = regression.line, regression.members[0].incident.case
+    line, (model, pipeline, target) = regression.line, regression.lead.case
     at = line.places[regression.change.new.build]
     builds = line.builds[max(at - AROUND, 0) : at + AROUND]
     if len(builds) > 2:

@@ -6,16 +6,16 @@ from pathlib import Path
 from zoowatch.runners.api.remedies import choices_among, run_like, unmatched_filter, why_unpaired
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.analysis.verdicts.pairing import latest
-from zoowatch.zoo.comparison import compare
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import merge_base_of
-from zoowatch.zoo.reports.content import report_between
+from zoowatch.zoo.reports.content import report_of
+from zoowatch.zoo.reports.diff_results import DiffResult
 from zoowatch.zoo.reports.documents import Exit, Problem
 from zoowatch.zoo.reports.latest import latest_report
 from zoowatch.zoo.reports.report_results import ReportResult
-from zoowatch.zoo.reports.results import DiffResult
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.support.errors import UserError
@@ -24,8 +24,8 @@ from zoowatch.zoo.support.errors import UserError
 def diff(workspace: Workspace, old: str, new: str, merge_base: bool, scope: Scope) -> DiffResult:
     store = workspace.existing_store
     ends = _both_builds(workspace, merge_base_of(old, new) if merge_base else old, new)
-    comparison = compare(store, *ends, workspace.config, scope)
-    result = DiffResult.of(comparison, History(store).hints_on)
+    comparison = compare(History(store, scope, workspace.config), *ends)
+    result = DiffResult.of(comparison)
     if not comparison.diff.paired and (advice := why_unpaired(workspace, ends, scope)):
         return replace(result, problems=[*result.problems, Problem(advice)])
     return result
@@ -51,7 +51,7 @@ def report(workspace: Workspace, old: str | None, new: str | None) -> ReportResu
         raise UserError("Name both builds, OLD and NEW, or neither.")
     history = History(workspace.existing_store, config=workspace.config)
     if old and new:
-        content = report_between(history, *_both_builds(workspace, old, new))
+        content = report_of(compare(history, *_both_builds(workspace, old, new)))
     elif history.builds:
         content = latest_report(history)
     else:

@@ -6,16 +6,19 @@ from zoowatch.runners.api.problems import misspelt_passes, problems_with, unfitt
 from zoowatch.runners.bisect.bisector import Bisector
 from zoowatch.runners.bisect.ends import ordered_ends
 from zoowatch.runners.latency.confirm import confirm_among
-from zoowatch.runners.sweep.plan import JobSelection
+from zoowatch.runners.sweep.plan import JobSelection, Plan
 from zoowatch.runners.sweep.repeats import repeat_between_neighbours
 from zoowatch.runners.sweep.stored_jobs import with_stored_jobs
 from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import Comparison, compare
 from zoowatch.zoo.models.removals import StoredName
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.searches import Search, Status
 from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.reports.diff_results import BisectResult
 from zoowatch.zoo.reports.documents import Exit, Problem
-from zoowatch.zoo.reports.results import BisectResult, JobResult, RunResult
+from zoowatch.zoo.reports.results import JobResult, RunResult
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.names import note_removals
 from zoowatch.zoo.support.words import count
@@ -60,7 +63,9 @@ def bisect(
     search = Search(last, first, fix) if fix else Search(first, last, fix)
     with workspace.sweeping(brief=True) as sweeper:
         bisector = Bisector(workspace.catalog, sweeper, search, workspace.latency)
-        diff = bisector.run(plan, *ends, workspace.rerun)
+        bisector.run(plan, *ends, workspace.rerun)
+    comparison = _compare_ends(workspace, plan)
+    diff = comparison.diff
     if wanted.pattern:  # Its jobs were for this search, and later builds do not owe them.
         names = [StoredName("model", m.name, None, None, True) for m in plan.selection.models]
         note_removals(workspace.store, names)
@@ -71,8 +76,7 @@ def bisect(
     has_mistakes = bool(plan.selection.mistakes and wanted.models)
     return BisectResult.of(
         search,
-        diff,
-        sorted({job.pipeline.name for job in plan.jobs}),
+        comparison,
         Exit.of("clean" if is_settled and is_whole else "none", has_mistakes),
         problems_with(
             plan.selection,
@@ -80,3 +84,12 @@ def bisect(
             sweeper.executor.timing_failures,
         ),
     )
+
+
+def _compare_ends(workspace: Workspace, plan: Plan) -> Comparison:
+    old, new = (resolved.build for resolved in plan.builds)
+    results = queries.results_for(workspace.store, plan.jobs)
+    before = [result for result in results if result.build == old.label]
+    after = [result for result in results if result.build == new.label]
+    history = History(workspace.store, config=workspace.config)
+    return compare(history, old, new, sides=(before, after))

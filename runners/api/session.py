@@ -19,8 +19,9 @@ from zoowatch.zoo.config import load_config, parsed, store_path
 from zoowatch.zoo.records.specs import DEFAULT_SPEC
 from zoowatch.zoo.reports.acknowledgements import AckResult
 from zoowatch.zoo.reports.coverage import CoverageResult
+from zoowatch.zoo.reports.diff_results import BisectResult, DiffResult
 from zoowatch.zoo.reports.report_results import ReportResult
-from zoowatch.zoo.reports.results import BisectResult, DiffResult, ReduceResult, RunResult
+from zoowatch.zoo.reports.results import ReduceResult, RunResult
 from zoowatch.zoo.reports.scoreboard import ScoreboardResult
 from zoowatch.zoo.store.queries import user_query
 from zoowatch.zoo.store.rows import Scope

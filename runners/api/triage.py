@@ -5,12 +5,14 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from zoowatch.runners.api.regression_ids import changes_named
+from zoowatch.zoo.analysis.regressions.headlines import headline
+from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.triage.acknowledgements import AcknowledgedJob, Acknowledgement
 from zoowatch.zoo.analysis.triage.known import entries_for, today
 from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.config import Config, parsed
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.lookup import regressions_named
 from zoowatch.zoo.records.results import now
 from zoowatch.zoo.reports.acknowledgements import AckResult
 from zoowatch.zoo.store.acknowledgements import put_acknowledgements, standing_acknowledgements
@@ -18,6 +20,7 @@ from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.support.errors import UserError
 
 _LONGEST_TEXT = 2_000
+_MOST_LISTED = 10
 
 
 def acknowledge(
@@ -30,44 +33,105 @@ def acknowledge(
     link: str | None,
     accept: bool,
 ) -> AckResult:
-    """It replaces those that cover nothing else. To renew one, `regression` may be its own id."""
-    terms = (
-        _text("--reason", reason),
-        None if owner is None else _text("--owner", owner),
-        None if until is None else _day(until, accept),
-        None if link is None else parsed("--link", "link", _text("--link", link)),
-    )
+    """Acknowledge the `regression` with that id, in place of what covers nothing but its jobs.
+
+    To renew an acknowledgement, `regression` may be that acknowledgement's own id.
+    """
+    reason = _text("--reason", reason)
+    if owner is not None:
+        owner = _text("--owner", owner)
+    day = None if until is None else _day(until, accept)
+    if link is not None:
+        link = parsed("--link", "link", _text("--link", link))
+
     history = History(_writable(path), config=config)
     if renewed := _with_id(history, regression):
-        name, title, jobs, replaced = renewed.regression, renewed.title, renewed.jobs, [renewed]
+        regression_id, title, jobs = renewed.regression, renewed.title, renewed.jobs
+        replaced = [renewed]
     else:
-        name, (title, changes) = regression.strip().lower(), changes_named(history, regression)
-        jobs = list(dict.fromkeys(map(AcknowledgedJob.of, changes)))
+        named = _regression_named(history, regression)
+        regression_id, title = named.id, headline(named)
+        forms = _forms_of(named)
+        jobs = list(dict.fromkeys(map(AcknowledgedJob.of, forms)))
         cases = {job.case for job in jobs}
-        earlier = _covering(history, changes)
-        replaced = [each for each in earlier if cases >= {job.case for job in each.jobs}]
-    made = Acknowledgement(uuid.uuid4().hex[:12], name, title, *terms, accept, jobs, now())
-    put_acknowledgements(history.store, [made, *_withdrawn(replaced)])
-    return AckResult.of(History(history.store, config=config), [made])
+        replaced = []
+        for earlier in _covering(history, forms):
+            if all(job.case in cases for job in earlier.jobs):
+                replaced.append(earlier)
+    record = Acknowledgement(
+        id=uuid.uuid4().hex[:12],
+        regression=regression_id,
+        title=title,
+        reason=reason,
+        owner=owner,
+        until=day,
+        link=link,
+        accepted=accept,
+        jobs=jobs,
+        made_at=now(),
+    )
+    put_acknowledgements(history.store, [record, *_withdrawn(replaced)])
+    return AckResult.of(History(history.store, config=config), [record])
 
 
 def withdraw(path: Path, config: Config, regression: str) -> AckResult:
-    """`regression` is the id of an acknowledgement, or of a regression that has some."""
+    """Withdraw the acknowledgement with the id `regression`, or all that cover that regression."""
     history = History(_writable(path), config=config)
-    if own := _with_id(history, regression):
-        found = [own]
+    if record := _with_id(history, regression):
+        records = [record]
     else:
-        changes = changes_named(history, regression)[1]
-        if not (found := _covering(history, changes)):
-            listed = [name for each in changes for name in entries_for(config.known, each)]
-            raise UserError(
+        forms = _forms_of(_regression_named(history, regression))
+        records = _covering(history, forms)
+        if not records:
+            raise _nothing_to_withdraw(config, forms)
+    withdrawn = _withdrawn(records)
+    put_acknowledgements(history.store, withdrawn)
+    return AckResult.of(history, withdrawn)
+
+
+def _nothing_to_withdraw(config: Config, forms: list[Change]) -> UserError:
+    for form in forms:
+        for name in entries_for(config.known, form):
+            return UserError(
                 "That regression has no acknowledgement. The config excuses it: to make it count "
-                f"again, edit [known.{listed[0]}]."
-                if listed
-                else "That regression has no acknowledgement. `zoowatch ack --list` has them all."
+                f"again, edit [known.{name}]."
             )
-    put_acknowledgements(history.store, gone := _withdrawn(found))
-    return AckResult.of(history, gone)
+    return UserError("That regression has no acknowledgement. `zoowatch ack --list` has them all.")
+
+
+def _regression_named(history: History, text: str) -> Regression:
+    named = [regression for regression in regressions_named(history, text) if regression.onset]
+    if len(named) == 1:
+        return named[0]
+    if named:
+        raise UserError(
+            f"{text.strip()} matches several regressions. "
+            f"Give the whole id of one:{_listing(named)}"
+        )
+    message = (
+        f"This store has no regression {text[:60]!r}. `diff`, `gate`, `watch`, `report` and the "
+        "dashboard print the id of each."
+    )
+    if still_open := [regression for regression in history.regressions() if regression.is_open]:
+        message += f" These are open:{_listing(still_open)}"
+    raise UserError(message)
+
+
+def _listing(regressions: list[Regression]) -> str:
+    text = ""
+    for regression in regressions[:_MOST_LISTED]:
+        text += f"\n  {regression.id}  {headline(regression)}"
+    if len(regressions) > _MOST_LISTED:
+        text += f"\n  and {len(regressions) - _MOST_LISTED:,} more"
+    return text
+
+
+def _forms_of(regression: Regression) -> list[Change]:
+    """List each job's failure as it began, and as it last showed."""
+    forms = []
+    for member in regression.members:
+        forms += [member.change, member.incident.latest_form]
+    return forms
 
 
 def listed(store: Store, config: Config) -> AckResult:
@@ -84,34 +148,37 @@ def _writable(path: Path) -> Store:
 
 
 def _withdrawn(records: list[Acknowledgement]) -> list[Acknowledgement]:
-    return [replace(each, withdrawn_at=now()) for each in records]
+    return [replace(record, withdrawn_at=now()) for record in records]
 
 
 def _with_id(history: History, text: str) -> Acknowledgement | None:
+    """Return the standing acknowledgement that `text` names, if it names one."""
     name = text.strip().lower()
-    found = next(
-        (each for each in standing_acknowledgements(history.store) if name in (each.name, each.id)),
-        None,
-    )
-    if found is None and name.startswith("ack:"):
+    for record in standing_acknowledgements(history.store):
+        if name in (record.name, record.id):
+            return record
+    if name.startswith("ack:"):
         raise UserError(
             f"There is no acknowledgement {text[:60]!r}, or it was withdrawn or replaced. "
             "`zoowatch ack --list` has them all."
         )
-    return found
+    return None
 
 
 def _covering(history: History, changes: list[Change]) -> list[Acknowledgement]:
-    names = {name for each in changes for name in entries_for(history.known, each)}
-    return [each for each in standing_acknowledgements(history.store) if each.name in names]
+    names: set[str] = set()
+    for change in changes:
+        names.update(entries_for(history.known, change))
+    return [record for record in standing_acknowledgements(history.store) if record.name in names]
 
 
 def _text(option: str, given: str) -> str:
-    """As one line."""
+    """Check the text `given` to an `option`, and return it as one line."""
     text = " ".join(given.split()) if isinstance(given, str) else ""
     if not text or text == "TEXT":  # The printed command has that word.
         raise UserError(f"{option} needs some text of your own, such as why, or who.")
-    if len(text) > _LONGEST_TEXT or any(c < " " or "\ud800" <= c <= "\udfff" for c in text):
+    is_plain = not any(letter < " " or "\ud800" <= letter <= "\udfff" for letter in text)
+    if len(text) > _LONGEST_TEXT or not is_plain:
         raise UserError(f"{option} takes plain text of up to {_LONGEST_TEXT:,} characters.")
     return text
 

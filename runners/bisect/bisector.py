@@ -22,15 +22,13 @@ from zoowatch.runners.reduce.blame import blame_job
 from zoowatch.runners.sweep.plan import Plan
 from zoowatch.runners.sweep.repeats import repeat_in_doubt
 from zoowatch.runners.sweep.sweeper import Sweeper
-from zoowatch.zoo.analysis.diff import Diff, Group, diff_results
-from zoowatch.zoo.analysis.verdicts.rules import Seen, sighting
+from zoowatch.zoo.analysis.diff import diff_results
+from zoowatch.zoo.analysis.verdicts.rules import Change, Seen, sighting
 from zoowatch.zoo.config import LatencySettings
-from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.results import Case, now
+from zoowatch.zoo.records.results import now
 from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
 from zoowatch.zoo.records.specs import Spec, abbreviate
-from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.latency import timings_among
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.words import count, place
@@ -46,85 +44,82 @@ class Bisector:
     search: Search
     latency: LatencySettings | None = None  # With these, suspects between the ends are timed.
 
-    def run(self, plan: Plan, older: Spec, newer: Spec, rerun: bool) -> Diff:
-        """Fills in the search for all that differs between the two ends. Returns how they do."""
-        recorder = self.sweeper.recorder
-        recorder.add_search(self.search)
+    def run(self, plan: Plan, older: Spec, newer: Spec, rerun: bool) -> None:
+        """Run the jobs of `plan` on the two ends, and search for all that differs between them."""
+        self.sweeper.recorder.add_search(self.search)
         self.sweeper.reporter.say("Running the jobs on both ends.")
         self.sweeper.run(plan.jobs, plan.builds, rerun)
-        own = [job for job in plan.jobs if job.build.label == plan.builds[0].build.label]
-        repeat_in_doubt(self.sweeper, own, plan.builds)
-        results = queries.results_for(recorder.store, plan.jobs)
-        sides = (
-            [r for r in results if r.build == resolved.build.label] for resolved in plan.builds
-        )
+        old, new = (resolved.build for resolved in plan.builds)
+        old_jobs = [job for job in plan.jobs if job.build.label == old.label]
+        new_jobs = [job for job in plan.jobs if job.build.label == new.label]
+        repeat_in_doubt(self.sweeper, old_jobs, plan.builds)
         if self.latency:
             confirm_among(self.sweeper, plan.builds, plan.jobs, self.latency, rerun)
-        timings = timings_among(recorder.store, [resolved.build for resolved in plan.builds])
-        diff = diff_results(next(sides), next(sides), timings)
-        self.explain(diff.fixes if self.search.fix else diff.regressions, plan, older, newer)
-        return diff
+        before, after = self.sweeper.results_for(old_jobs), self.sweeper.results_for(new_jobs)
+        diff = diff_results(before, after, timings_among(self.sweeper.store, [old, new]))
+        changes = diff.changes_towards("fix" if self.search.fix else "regression")
+        self.explain(changes, plan, older, newer)
 
-    def explain(self, groups: Sequence[Group], plan: Plan, older: Spec, newer: Spec) -> None:
-        """Fills in the search for these changes between the two ends."""
-        recorder = self.sweeper.recorder
-        recorder.add_search(self.search)
-        if groups:
+    def explain(self, changes: Sequence[Change], plan: Plan, older: Spec, newer: Spec) -> None:
+        """Fill in the search for `changes`, which the jobs of `plan` show between the two ends."""
+        search, recorder = self.search, self.sweeper.recorder
+        recorder.add_search(search)
+        if changes:
             self.sweeper.reporter.say(
                 abbreviate(f"Searching between {older} and {newer} for the cause of each change.")
             )
-        jobs = {job.case: job for job in plan.jobs}
-        questions = [each for group in groups for each in self._questions(group, jobs, plan)]
+        questions = self._questions(changes, plan)
+        are_releases = older.kind == newer.kind == "release"
         if not questions:
-            self.search.steps += [
-                SearchStep(r.build.label, "ends", False, 0, 0, 0, 0.0) for r in plan.builds
-            ]
+            for end in plan.builds:
+                search.steps.append(SearchStep(end.build.label, "ends", False, 0, 0, 0, 0.0))
         elif older.kind == newer.kind == "git":
             ends = dict.fromkeys(questions, (older.revision, newer.revision))
-            commits = self.catalog.commits(older.compiler)
-            _, self.search.findings = self._among_commits(commits, ends)
-        elif older.kind == newer.kind == "release" and Version(older.revision) < Version(
-            newer.revision
-        ):
-            self.search.findings = self._among_releases(older, newer, questions)
-        self.search.findings = [self._with_pass(each, plan) for each in self.search.findings]
-        self.search.native_builds, self.search.native_seconds = self.sweeper.executor.native_builds
-        self.search.finished_at = now()
-        recorder.add_search(self.search)
+            _, search.findings = self._among_commits(self.catalog.commits(older.compiler), ends)
+        elif are_releases and Version(older.revision) < Version(newer.revision):
+            search.findings = self._among_releases(older, newer, questions)
+        search.findings = [self._with_pass(finding, plan) for finding in search.findings]
+        search.native_builds, search.native_seconds = self.sweeper.executor.native_builds
+        search.finished_at = now()
+        recorder.add_search(search)
 
     def _with_pass(self, finding: Finding, plan: Plan) -> Finding:
-        """A wrong answer names no pass by itself. One of its jobs is taken apart."""
-        resolved = self.sweeper.executor.builds.get(
-            finding.last_before if self.search.fix else finding.first_after
-        )
+        """Name the pass of a wrong answer, by taking the finding's smallest job apart."""
+        failing_label = finding.last_before if self.search.fix else finding.first_after
+        resolved = self.sweeper.executor.builds.get(failing_label)
         is_firm = finding.status in (Status.FOUND, Status.HIDDEN) or finding.is_uncovering
         if finding.kind != Outcome.MISMATCH or not is_firm or not resolved:
             return finding
-        own = (
-            j
-            for j in plan.jobs
-            if j.model.name in finding.models and j.pipeline.name in finding.pipelines
-        )
-        job = replace(min(own, key=lambda each: each.model.size), build=resolved.build)
-        if job.model.format == "script":
+        cases = {job.case for job in finding.jobs}
+        jobs = [job for job in plan.jobs if job.case in cases]
+        smallest = replace(min(jobs, key=lambda job: job.model.size), build=resolved.build)
+        if smallest.model.format == "script":
             return finding
         try:
-            found = blame_job(self.sweeper, job, resolved)
+            blame = blame_job(self.sweeper, smallest, resolved)
         except Untestable:
             return finding
-        note = " ".join(filter(None, [finding.note, f"On {job.model.name}: {found.note}"]))
-        return replace(finding, pass_name=found.pass_name or finding.pass_name, note=note)
+        note = f"{finding.note or ''} On {smallest.model.name}: {blame.note}".strip()
+        return replace(finding, pass_name=blame.pass_name or finding.pass_name, note=note)
 
-    def _questions(self, group: Group, jobs: Mapping[Case, Job], plan: Plan) -> list[Question]:
-        """One for each job; but timing is dear, so one job stands for a slowdown."""
-        if group.first.timing is None:
-            return [
-                Question(c, jobs[c.new.case], is_uncovered=c.is_uncovered) for c in group.changes
-            ]
-        own = [jobs[change.new.case] for change in group.changes]
-        timer = SlowdownTimer.among(self.sweeper.executor, group.first.timing, own, plan.builds)
-        pipelines = tuple({job.pipeline.name for job in own})
-        return [Question(group.first, timer.job, tuple(group.models), pipelines, timer)]
+    def _questions(self, changes: Sequence[Change], plan: Plan) -> list[Question]:
+        """Ask one question for each job. But timing is dear, so one job stands for a slowdown."""
+        jobs = {job.case: job for job in plan.jobs}
+        questions = []
+        slowdowns = defaultdict(list)
+        for change in sorted(changes, key=lambda change: jobs[change.new.case].model.size):
+            if change.timing:
+                slowdowns[change.signature].append(change)
+            else:
+                job = jobs[change.new.case]
+                questions.append(Question(change, job, is_uncovered=change.is_uncovered))
+        for alike in slowdowns.values():
+            first = alike[0]
+            assert first.timing
+            slow_jobs = [jobs[change.new.case] for change in alike]
+            timer = SlowdownTimer.among(self.sweeper.executor, first.timing, slow_jobs, plan.builds)
+            questions.append(Question(first, timer.job, stands_for=tuple(alike), timer=timer))
+        return questions
 
     def _bisect(
         self, revisions: Revisions, ends: Ends

@@ -1,4 +1,4 @@
-"""Groups the verdicts of single jobs into what a person reads."""
+"""Turns the conclusions about single jobs into the findings that a search stores."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,28 +10,30 @@ from zoowatch.runners.bisect.revisions import Revisions
 from zoowatch.runners.bisect.suspects import in_words
 from zoowatch.runners.bisect.tester import RevisionTester
 from zoowatch.runners.builds.commits import Commits
+from zoowatch.zoo.analysis.regressions.placing import searched_job
 from zoowatch.zoo.analysis.verdicts.rules import Seen
-from zoowatch.zoo.records.searches import Finding, Status
+from zoowatch.zoo.records.searches import Finding, SearchedJob, Status
 
 
 def findings_of(
     conclusions: Mapping[Question, Conclusion], revisions: Revisions, tester: RevisionTester
 ) -> list[Finding]:
-    """One for each signature and culprit."""
+    """Make one finding for each signature and culprit."""
     groups = defaultdict(list)
     for question, conclusion in conclusions.items():
         # Where a flaky job's search happened to end says nothing.
-        groups[question.change.signature, conclusion.status == Status.FLAKY or conclusion].append(
-            question
-        )
+        answer = Status.FLAKY if conclusion.status == Status.FLAKY else conclusion
+        groups[question.change.signature, answer].append(question)
+
     findings = []
     for questions in groups.values():
         change, conclusion = questions[0].change, conclusions[questions[0]]
-        hiding = (
-            _what_hides(questions[0], conclusion, tester)
-            if conclusion.status == Status.HIDDEN
-            else None
-        )
+        jobs: list[SearchedJob] = []
+        for question in questions:
+            jobs += map(searched_job, question.stands_for or [question.change])
+        note = conclusion.note or ""
+        if conclusion.status == Status.HIDDEN:
+            note = f"{_what_hides(questions[0], conclusion, tester)} {note}".strip()
         finding = Finding(
             status=conclusion.status,
             candidates=list(conclusion.candidates),
@@ -41,11 +43,10 @@ def findings_of(
             stage=change.signature.stage,
             pass_name=change.pass_name,
             message=change.message,
-            models=sorted({name for q in questions for name in q.stands_for or [q.job.model.name]}),
-            pipelines=sorted(
-                {name for q in questions for name in q.pipelines or [q.job.pipeline.name]}
-            ),
-            note=" ".join(filter(None, [hiding, conclusion.note])) or None,
+            models=sorted({job.model for job in jobs}),
+            pipelines=sorted({job.pipeline for job in jobs}),
+            note=note or None,
+            jobs=jobs,
         )
         is_placed = conclusion.status in (Status.FOUND, Status.HIDDEN) or conclusion.uncovers
         if isinstance(revisions, Commits) and is_placed:

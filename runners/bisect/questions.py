@@ -16,8 +16,7 @@ class Question:
 
     change: Change
     job: Job  # on any build
-    stands_for: tuple[str, ...] = ()  # for a slowdown, all its models
-    pipelines: tuple[str, ...] = ()  # and all their pipelines
+    stands_for: tuple[Change, ...] = ()  # for a slowdown, the changes of all its jobs
     timer: SlowdownTimer | None = None
     # Whether the older end is masked, so that the search is for where the failure first shows.
     is_uncovered: bool = False

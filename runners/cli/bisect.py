@@ -54,5 +54,5 @@ def bisect(
         terminal.print_json(found.as_json())
     else:
         with session.workspace() as workspace:
-            print_search(found.search, found.diff, found.pipelines, workspace.catalog)
+            print_search(found, workspace.catalog)
     options.finish(found.problems, found.exit_status)

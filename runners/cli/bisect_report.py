@@ -1,44 +1,63 @@
 """What `bisect` prints at its end."""
 
+from collections import defaultdict
+
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.cli.diff_report import print_reasons
 from zoowatch.runners.cli.terminal import headline, indented, out, plain
-from zoowatch.zoo.analysis.diff import Diff
+from zoowatch.zoo.analysis.regressions.placing import searched_job
 from zoowatch.zoo.analysis.verdicts.printed import PRINTED
-from zoowatch.zoo.records.searches import Finding, Search, Status
+from zoowatch.zoo.records.searches import Finding, Status
 from zoowatch.zoo.records.specs import abbreviate, parse_single
+from zoowatch.zoo.reports.diff_results import BisectResult
+from zoowatch.zoo.reports.sections import Topic
 from zoowatch.zoo.support.words import count, listing
 
 MOST_CANDIDATES = 12
 MESSAGE_LINES = 4
 
 
-def print_search(search: Search, diff: Diff, pipelines: list[str], catalog: Catalog) -> None:
+def print_search(result: BisectResult, catalog: Catalog) -> None:
+    search, comparison = result.search, result.comparison
+    diff = comparison.diff
+    ids = defaultdict(list)
+    for regression in comparison.regressions + comparison.known:
+        for member in regression.members:
+            ids[searched_job(member.change)].append(regression.id)
     for finding in search.findings:
         out.print()
         _print_finding(finding, search.fix, catalog)
+        its_ids: set[str] = set()
+        for job in finding.jobs:
+            its_ids.update(ids[job])
+        for key in sorted(its_ids):
+            out.print(indented(f"{Topic.ID}: {key}", 2), style="dim")
     if not search.findings:
-        sought, other = ("fix", diff.regressions) if search.fix else ("regression", diff.fixes)
-        ends = abbreviate(f"{search.good} and {search.bad}")
-        out.print(f"\nNo {sought} between {ends} in {count(diff.paired, 'job')}, so no culprit.")
-        out.print(plain(f"Pipelines tried: {', '.join(pipelines)}. Name others with --pipeline."))
-        printing = [each for each in diff.changed if each.first.kind == PRINTED]
-        if printing:
-            out.print(
-                "A script prints something else, which `zoowatch diff` shows. To follow that, give "
-                "--pattern a regular expression that matches a line on one of the two builds only."
-            )
-        if len(diff.changed) > len(printing) or diff.still_failing:
-            out.print("Some jobs fail at both ends, and so cannot be bisected: try other ends.")
-        if other:
-            out.print(
-                f"They differ the other way: try {'without' if search.fix else 'with'} --fix."
-            )
+        _print_why_no_culprit(result)
     print_reasons("Flaky at an end", diff.flaky)
     print_reasons("Untested at an end", diff.untested)
     builds = f"{count(search.native_builds, 'native build')} in {search.native_seconds:,.0f} s"
     cost = f", with {builds}" if search.native_builds else ""
     out.print(f"\nTested {count(search.tested, 'revision')}{cost}.")
+
+
+def _print_why_no_culprit(result: BisectResult) -> None:
+    search, diff = result.search, result.comparison.diff
+    sought = "fix" if search.fix else "regression"
+    ends = abbreviate(f"{search.good} and {search.bad}")
+    out.print(f"\nNo {sought} between {ends} in {count(diff.paired, 'job')}, so no culprit.")
+    pipelines = ", ".join(result.pipelines)
+    out.print(plain(f"Pipelines tried: {pipelines}. Name others with --pipeline."))
+    changed_kinds = {change.kind for change in diff.changes_towards("changed")}
+    if PRINTED in changed_kinds:
+        out.print(
+            "A script prints something else, which `zoowatch diff` shows. To follow that, give "
+            "--pattern a regular expression that matches a line on one of the two builds only."
+        )
+    if changed_kinds - {PRINTED} or diff.still_failing:
+        out.print("Some jobs fail at both ends, and so cannot be bisected: try other ends.")
+    if diff.changes_towards("regression" if search.fix else "fix"):
+        out.print(f"They differ the other way: try {'without' if search.fix else 'with'} --fix.")
 
 
 def _print_finding(finding: Finding, fix: bool, catalog: Catalog) -> None:

@@ -52,8 +52,7 @@ def diff(
     if as_json:
         terminal.print_json(found.as_json())
     else:
-        hints = [each.hints or [] for each in found.regressions]
-        print_diff(comparison, hints, "To measure them, give both builds to `zoowatch run`.")
+        print_diff(comparison, "To measure them, give both builds to `zoowatch run`.")
         if packages := package_changes(comparison.old, comparison.new):
             terminal.out.print(terminal.plain(f"  Packages that changed: {listing(packages)}"))
     if found.verdict == "none":

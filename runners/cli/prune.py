@@ -70,6 +70,9 @@ def prune(
 
 
 def _needed(history: "History") -> set[str]:
-    """The jobs whose bundles belong to open regressions."""
-    still_open = (each for each in history.regressions() if each.is_open)
-    return {row["job"] for each in still_open for row in history.bundles(each)}
+    """Return the ids of the bundles that belong to open regressions."""
+    ids: set[str] = set()
+    for regression in history.regressions():
+        if regression.is_open:
+            ids.update(bundle.id for bundle in history.bundles(regression))
+    return ids

@@ -18,11 +18,13 @@ from zoowatch.runners.cli.terminal import (
 )
 from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.gravity import gravity
-from zoowatch.zoo.analysis.verdicts.operators import split_by_operator, with_operators
+from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.regressions.grouping import standing_failures
+from zoowatch.zoo.analysis.regressions.headlines import with_operators
 from zoowatch.zoo.analysis.verdicts.signatures import signature_of
 from zoowatch.zoo.analysis.verdicts.telling_lines import telling_lines
-from zoowatch.zoo.comparison import compare
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
@@ -50,7 +52,7 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
     _print_tally(by_build)
 
     failures = [r for r in results if r.outcome not in (Outcome.PASS, Outcome.UNTESTED)]
-    _print_failures(failures, len(by_build))
+    _print_failures(failures, len(by_build), history)
     last = list(by_build)[-1]
     name = abbreviate(last)
     noted = [r for r in by_build[last] if r.outcome == Outcome.PASS and r.message]
@@ -84,12 +86,11 @@ def _print_changes(by_build: dict[str, list[Result]], history: History, to_confi
             continue  # Two compilers, which `scoreboard` compares.
         ends, sides = (history.builds[old], history.builds[new]), (by_build[old], by_build[new])
         diff = diff_results(*sides)  # It asks the store nothing, which counts in a long range.
-        eventful = diff.regressions or diff.fixes or diff.changed or diff.flaky or diff.untested
+        eventful = diff.changes or diff.flaky or diff.untested
         if eventful or (ends[0].id, ends[1].id) in timed or len(tested) <= MOST_GROUPS:
-            comparison = compare(history.store, *ends, history.config, sides=sides)
+            comparison = compare(history, *ends, sides=sides)
             out.print()
-            hints = list(map(history.hints_on, comparison.diff.regressions[:MOST_GROUPS]))
-            print_diff(comparison, hints, to_confirm, MOST_GROUPS)
+            print_diff(comparison, to_confirm, MOST_GROUPS)
         else:
             quiet += 1
     if quiet:
@@ -108,7 +109,7 @@ def _print_tally(by_build: dict[str, list[Result]]) -> None:
     out.print(tally_table)
 
 
-def _print_failures(failures: list[Result], builds: int) -> None:
+def _print_failures(failures: list[Result], builds: int, history: History) -> None:
     """Each once, under the builds that have it."""
     where = defaultdict(list)
     for result in failures:
@@ -123,37 +124,29 @@ def _print_failures(failures: list[Result], builds: int) -> None:
         is_all = len(labels) == builds > 2
         names = f"all {builds} builds" if is_all else listing(list(map(abbreviate, labels)))
         out.print(plain(f"\nNot passing on {names}:"), style="bold")
-        _print_groups(by_builds[labels])
+        _print_groups(by_builds[labels], history.line_of(labels[-1]))
     if (rest := len(by_builds) - _MOST_SETS_OF_BUILDS) > 0:
         out.print(f"\nand failures on {count(rest, 'other set')} of builds, which --json lists")
 
 
-def _print_groups(failures: list[Result]) -> None:
-    groups = defaultdict(list)
-    for result in failures:
-        # Each invalid model has a fault of its own, which its owner needs to read.
-        own = result.model if result.outcome == Outcome.INVALID else None
-        groups[signature_of(result), own].append(result)
-    parts = [
-        part
-        for (signature, _), group in groups.items()
-        for part in split_by_operator(signature, group, lambda each: each, None).items()
-    ]
-    ordered = sorted(parts, key=lambda part: (-gravity(part[1][0].outcome), -len(part[1])))
+def _print_groups(results: list[Result], line: Line) -> None:
+    failures = standing_failures(results, line, most_parts=None)
     # However many others there are, the user hears of each model that only they can mend.
-    invalid = [part for part in ordered if part[1][0].outcome == Outcome.INVALID]
-    others = [part for part in ordered if part[1][0].outcome != Outcome.INVALID]
-    for operators, group in others[:MOST_GROUPS] + invalid[:MOST_GROUPS]:
-        first = group[0]
-        where = place(first.pass_name, first.stage) + with_operators(operators)
-        models = listing(list(dict.fromkeys(result.model for result in group)))
-        where += f" ({', '.join(sorted({result.pipeline for result in group}))})"
-        out.print(Text.assemble("  ", outcome_text(first.outcome), plain(f"{where}: {models}")))
-        is_invalid = first.outcome == Outcome.INVALID
-        lines = (first.message or "").splitlines()[:2] if is_invalid else telling_lines(first)
+    invalid = [failure for failure in failures if failure.kind == Outcome.INVALID]
+    others = [failure for failure in failures if failure.kind != Outcome.INVALID]
+    for failure in others[:MOST_GROUPS] + invalid[:MOST_GROUPS]:
+        first = failure.lead.failing
+        where = place(first.pass_name, first.stage) + with_operators(failure.operators)
+        text = f"{where} ({', '.join(failure.pipelines)}): {listing(failure.models_by_size)}"
+        out.print(Text.assemble("  ", outcome_text(first.outcome), plain(text)))
+        if first.outcome == Outcome.INVALID:
+            lines = (first.message or "").splitlines()[:2]
+        else:
+            lines = telling_lines(first)
         out.print(indented("\n".join(headline(line, 400) for line in lines)), style="dim")
-    if rest := sum(len(group) for _, group in others[MOST_GROUPS:] + invalid[MOST_GROUPS:]):
-        out.print(f"  and {count(rest, 'job')} with other signatures, which --json lists")
+    unlisted = sum(len(failure.members) for failure in others[MOST_GROUPS:] + invalid[MOST_GROUPS:])
+    if unlisted:
+        out.print(f"  and {count(unlisted, 'job')} with other signatures, which --json lists")
 
 
 def _print_warnings(results: list[Result], build: str) -> None:

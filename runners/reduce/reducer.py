@@ -12,6 +12,7 @@ from zoowatch.runners.reduce.printing import Printed, between_builds
 from zoowatch.runners.reduce.reduction import Progress, Reduction, TargetFailure
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.verdicts.rules import Change, changes_between
 from zoowatch.zoo.analysis.verdicts.signatures import Signature
 from zoowatch.zoo.config import ModelSettings
@@ -37,17 +38,19 @@ class Reducer:
         bad: ResolvedBuild,
         good: ResolvedBuild | None,
         out: Path,
-        wanted: Signature | None = None,
+        regression: Regression | None = None,
     ) -> Bundle:
         """Shrink `job` while it fails on `bad` and not on `good`, and write its bundle to `out`.
 
-        `wanted` picks one of several failures. If there is none to keep, this raises Untestable.
+        If the job has several failures, that of `regression` is kept. If it has none, this raises
+        Untestable.
         """
         if job.model.test is not None:
             raise Untestable(
                 "zoowatch cannot reduce a pytest test. To show its failure, run: "
                 f"pytest '{job.model.name}'"
             )
+        wanted = regression.change.signature if regression else None
         failure, first = self._failure(job, bad, good, wanted)
         bundle = Bundle(out, failure)
 
@@ -73,7 +76,13 @@ class Reducer:
             bundle.write(best)
             bundle.verified = self._verify(bundle, failure)
             bundle.write(best)
-        self.sweeper.recorder.add_bundle(failure.job.key, bundle.title, zipped(out))
+        self.sweeper.recorder.add_bundle(
+            job=failure.job.key,
+            kind=failure.change.kind,
+            title=bundle.title,
+            content=zipped(out),
+            regression=regression.id if regression else None,
+        )
         return bundle
 
     def _say_size(self, progress: Progress, earlier: Progress | None) -> None:

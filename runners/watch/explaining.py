@@ -2,8 +2,10 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 from zoowatch.runners.bisect.bisector import Bisector
 from zoowatch.runners.builds.resolved import ResolvedBuild
@@ -13,84 +15,96 @@ from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.bases import build_if_there
 from zoowatch.runners.watch.definitions import edit_between
-from zoowatch.zoo.analysis.diff import group_changes
-from zoowatch.zoo.analysis.history.incidents import Span
-from zoowatch.zoo.analysis.regressions import Member, Regression
+from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.history import History
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case
-from zoowatch.zoo.records.searches import Search, Status
+from zoowatch.zoo.records.searches import Search
 from zoowatch.zoo.records.specs import abbreviate, parse_single
 from zoowatch.zoo.support.errors import Untestable
 
-# By their two builds, and whether they are fixes.
-Transitions = dict[tuple[Span, bool], list[Change]]
+
+class Turn(NamedTuple):
+    """Two builds, between which failures began or ended. One search covers them all."""
+
+    before: str
+    after: str
+    is_fix: bool
 
 
-def unsearched_transitions(members: Sequence[Member], zoo: Collection[Case]) -> Transitions:
-    transitions = defaultdict(list)
+def unsearched_changes(
+    members: Iterable[Member], zoo: Collection[Case]
+) -> dict[Turn, list[Change]]:
+    """Collect the beginnings and ends of `members` that no search has looked at."""
+    changes = defaultdict(list)
     for member in members:
-        incident = member.incident
-        model, pipeline, _ = incident.case
-        for transition, change in [(member.onset, incident.change), (member.fix, incident.ending)]:
-            if transition and change and not transition.search and incident.case in zoo:
-                renamed = replace(change, new=replace(change.new, model=model, pipeline=pipeline))
-                transitions[transition.span, change.direction == "fix"].append(renamed)
-    return transitions
+        if member.case not in zoo:
+            continue
+        model, pipeline, _ = member.case
+        turns = [(member.onset, member.change), (member.fix, member.incident.ending)]
+        for transition, change in turns:
+            if transition and change and not transition.search:
+                renamed = replace(change.new, model=model, pipeline=pipeline)
+                turn = Turn(*transition.span, is_fix=change.direction == "fix")
+                changes[turn].append(replace(change, new=renamed))
+    return changes
 
 
-def search_transitions(
+def search_turn(
     workspace: Workspace,
     sweeper: Sweeper,
     wanted: JobSelection,
     plan: Plan,
-    transitions: Transitions,
+    turn: Turn,
+    changes: Sequence[Change],
 ) -> set[Case]:
-    """One search for all that turned between the same two builds. Returns the flaky jobs."""
-    flaky = set()
+    """Bisect `changes`, all of one `turn`, if that is possible. Return the jobs that are flaky."""
     current = {(job.case, job.identity): job for job in plan.jobs}
-    for ((before, after), is_fix), changes in transitions.items():
+    jobs = {}
+    searchable = []
+    for change in changes:
         # A job that has since been redefined cannot be run as it was.
-        changes = [each for each in changes if (each.new.case, each.new.identity) in current]
-        older, newer = parse_single(before), parse_single(after)
-        if not changes or "installed" in (older.kind, newer.kind):
-            continue
-        builds = [
-            end for label in (before, after) if (end := build_if_there(label, workspace.catalog))
-        ]
-        if len(builds) < 2:
-            workspace.reporter.say(
-                abbreviate(
-                    f"Cannot bisect {before} to {after}: one of them is no longer available."
-                )
-                + (" A shallow clone needs `git fetch --unshallow`." if older.kind == "git" else "")
-            )
-            continue
-        edit = edit_between(workspace, wanted, builds[0], plan)
-        if edit and edit.changes_the_build:
-            workspace.reporter.say(
-                abbreviate(f"Cannot bisect from {before}: today's config builds it differently.")
-            )
-            continue
-        jobs = {each.new.case: current[each.new.case, each.new.identity] for each in changes}
-        both = [replace(job, build=resolved.build) for resolved in builds for job in jobs.values()]
-        search = Search(after, before, True) if is_fix else Search(before, after, False)
-        bisector = Bisector(workspace.catalog, sweeper, search)
-        bisector.explain(
-            group_changes(changes), replace(plan, builds=builds, jobs=both), older, newer
-        )
-        models = {m for each in search.findings if each.status == Status.FLAKY for m in each.models}
-        flaky |= {case for case in jobs if case[0] in models}
-    return flaky
+        if job := current.get((change.new.case, change.new.identity)):
+            jobs[job.case] = job
+            searchable.append(change)
+    older, newer = parse_single(turn.before), parse_single(turn.after)
+    if not searchable or "installed" in (older.kind, newer.kind):
+        return set()
+
+    old_end = build_if_there(turn.before, workspace.catalog)
+    new_end = build_if_there(turn.after, workspace.catalog)
+    if old_end is None or new_end is None:
+        text = f"Cannot bisect {turn.before} to {turn.after}: one of them is no longer available."
+        if older.kind == "git":
+            text += " A shallow clone needs `git fetch --unshallow`."
+        workspace.reporter.say(abbreviate(text))
+        return set()
+    edit = edit_between(workspace, wanted, old_end, plan)
+    if edit and edit.changes_the_build:
+        text = f"Cannot bisect from {turn.before}: today's config builds it differently."
+        workspace.reporter.say(abbreviate(text))
+        return set()
+
+    on_both_ends = []
+    for end in (old_end, new_end):
+        on_both_ends += [replace(job, build=end.build) for job in jobs.values()]
+    if turn.is_fix:
+        search = Search(good=turn.after, bad=turn.before, fix=True)
+    else:
+        search = Search(good=turn.before, bad=turn.after, fix=False)
+    plan = replace(plan, builds=[old_end, new_end], jobs=on_both_ends)
+    Bisector(workspace.catalog, sweeper, search).explain(searchable, plan, older, newer)
+    return search.flaky_cases
 
 
 def blame_on_the_head(sweeper: Sweeper, plan: Plan, regressions: Sequence[Regression]) -> bool:
-    """For the wrong answers that no search could take apart. Returns whether there was one."""
-    (head,), has_blamed = plan.builds, False
+    """Find the pass of each new wrong answer that no search took apart. Say if any was tried."""
+    (head,) = plan.builds
+    has_blamed = False
     for regression in regressions:
-        is_unnamed = regression.change.kind == Outcome.MISMATCH and not regression.pass_name
+        is_unnamed = regression.kind == Outcome.MISMATCH and not regression.pass_name
         is_unsearched = regression.onset and not regression.onset.search
         if is_unnamed and is_unsearched and regression.is_new:
             has_blamed |= blame_smallest(sweeper, _jobs_of(regression, plan), head)
@@ -98,9 +112,11 @@ def blame_on_the_head(sweeper: Sweeper, plan: Plan, regressions: Sequence[Regres
 
 
 def blame_smallest(sweeper: Sweeper, jobs: Sequence[Job], on: ResolvedBuild) -> bool:
-    if models := [job for job in jobs if job.model.format != "script"]:
+    """Find the pass behind the wrong answer of the smallest of `jobs`. Say if that worked."""
+    models = [job for job in jobs if job.model.format != "script"]
+    if models:
         with contextlib.suppress(Untestable):
-            blame_job(sweeper, min(models, key=lambda each: each.model.size), on)
+            blame_job(sweeper, min(models, key=lambda job: job.model.size), on)
             return True
     return False
 
@@ -112,31 +128,29 @@ def make_bundles(
     history: History,
     regressions: Sequence[Regression],
 ) -> None:
-    """One for each open regression that has none, from its smallest model."""
+    """Make a bundle for each open regression that has none, in a folder named by its id."""
     from zoowatch.runners.reduce.reducer import Reducer  # It imports onnx.
 
     for regression in regressions:
+        if regression.onset is None or not regression.is_open:
+            continue
+        if regression.excuse or regression.change.timing or history.bundles(regression):
+            continue
         jobs = _jobs_of(regression, plan)
-        wanted = regression.is_open and not regression.excuse and not regression.change.timing
-        if not (wanted and jobs and regression.onset) or history.bundles(regression):
-            continue
-        job = min(jobs, key=lambda each: (each.model.format != "onnx", each.model.size))
         good, bad = (build_if_there(label, workspace.catalog) for label in regression.onset.span)
-        if bad is None:
+        if not jobs or bad is None:
             continue
-        out = (
-            workspace.store.path.parent
-            / "bundles"
-            / f"{regression.signature_id}-{bad.build.id[:8]}"
-        )
+        job = min(jobs, key=lambda job: (job.model.format != "onnx", job.model.size))
+        # An imported store may hold any id.
+        out = workspace.store.path.parent / "bundles" / Path(regression.id).name
         try:
             reducer = Reducer(sweeper, workspace.config.watch.reduce_budget)
-            reducer.reduce(job, bad, good, out, regression.change.signature)
+            reducer.reduce(job, bad, good, out, regression)
             workspace.reporter.say(f"The bug report for {job.model.name} is in {out}.")
         except Exception as error:  # Whatever it is, the regression must still be reported.
             workspace.reporter.say(f"Could not write a bug report for {job.model.name}. {error}")
 
 
 def _jobs_of(regression: Regression, plan: Plan) -> list[Job]:
-    cases = {member.incident.case for member in regression.members}
+    cases = {member.case for member in regression.members}
     return [job for job in plan.jobs if job.case in cases and not job.model.problem]

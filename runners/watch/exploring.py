@@ -20,7 +20,7 @@ from zoowatch.runners.sweep.plan import jobs_on
 from zoowatch.runners.sweep.references import case_file
 from zoowatch.runners.sweep.suite_generation import generate
 from zoowatch.runners.sweep.sweeper import Sweeper
-from zoowatch.zoo.analysis.diff import group_changes
+from zoowatch.zoo.analysis.regressions.grouping import regressions_between
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.config import Config
@@ -110,11 +110,11 @@ class Explorer:
                 trial_of[id(change)] = trial
         if not changes:
             return
-        for group in group_changes([*self._known, *changes]):
-            is_new = all(id(change) in trial_of for change in group.changes)
-            if is_new:
-                first = group.changes[0]
-                self._keep(first, trial_of[id(first)])
+        ends = self.base.build, self.head.build
+        for regression in regressions_between(*ends, self._known + changes):
+            if all(id(member.change) in trial_of for member in regression.members):
+                smallest = regression.members[0].change
+                self._keep(smallest, trial_of[id(smallest)])
         self._known += changes
 
     def _run(self, jobs: list[Job], on: UsableBuild) -> list[_Trial]:

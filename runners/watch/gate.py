@@ -13,16 +13,15 @@ from zoowatch.runners.watch.definitions import edit_between
 from zoowatch.runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
 from zoowatch.runners.watch.explaining import blame_smallest
 from zoowatch.runners.watch.rounds import LATEST
-from zoowatch.zoo.analysis.diff import group_changes
-from zoowatch.zoo.comparison import compare
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
-from zoowatch.zoo.records.searches import Search, Status
+from zoowatch.zoo.records.searches import Search
 from zoowatch.zoo.records.specs import Spec, abbreviate, merge_base_of, parse_single
-from zoowatch.zoo.reports.content import Report, report_between
+from zoowatch.zoo.reports.content import Report, report_of
 from zoowatch.zoo.store import queries, watching
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.support.errors import UserError
@@ -89,19 +88,22 @@ def run_gate(
         old = [replace(was, removed=False, identity=now.identity) for was, now in pairs]
         return old + _taken_out(store, base.build, own, jobs), new
 
-    diff = compare(store, base.build, head.build, config, sides=sides()).diff
+    comparison = compare(History(store, config=config), base.build, head.build, sides=sides())
     # A search would test the commits between with the head's config and files.
     unsearchable = {job.case for job in jobs} if edit and edit.changes_the_build else redefined
-    changes = [change for group in diff.regressions for change in group.changes]
-    if searchable := [each for each in changes if each.new.case not in unsearchable]:
+    searchable = []
+    wrong = set()
+    for regression in comparison.regressions:
+        for member in regression.members:
+            if member.case not in unsearchable:
+                searchable.append(member.change)
+            elif regression.kind == Outcome.MISMATCH:
+                wrong.add(member.case)
+    if searchable:
         search = Search(base.build.label, head.build.label, fix=False)
-        Bisector(workspace.catalog, sweeper, search).explain(group_changes(searchable), plan, *ends)
-        flaky = {m for each in search.findings if each.status == Status.FLAKY for m in each.models}
-        unsteady = {each.new.case for each in searchable if each.new.model in flaky}
-        repeat_in_doubt(sweeper, [j for j in jobs if j.case in unsteady], [base, head], unsteady)
-    wrong = {
-        c.new.case for c in changes if c.kind == Outcome.MISMATCH and c.new.case in unsearchable
-    }
+        Bisector(workspace.catalog, sweeper, search).explain(searchable, plan, *ends)
+        flaky = search.flaky_cases
+        repeat_in_doubt(sweeper, [job for job in jobs if job.case in flaky], [base, head], flaky)
     blame_smallest(sweeper, [job for job in jobs if job.case in wrong], head)
     sweeper.recorder.flush()
 
@@ -110,7 +112,7 @@ def run_gate(
         doubts |= stale_jobs(edit)
         doubts |= {} if own else worse_since_edit(edit, [], sides()[1], history.known)
     old, new = (history.builds[end.build.label] for end in (base, head))
-    report = report_between(history, old, new, sides(), doubts)
+    report = report_of(compare(history, old, new, sides=sides(), doubts=doubts))
     return _with_edit(report, edit.paths, unsearchable) if edit and unsearchable else report
 
 
@@ -133,10 +135,9 @@ def _with_edit(report: Report, paths: list[str], redefined: set[Case]) -> Report
         f"The change edits {listing(paths)}, which affects the jobs of {models}. Each build ran "
         "those jobs as its own commit defines them, and the commits between were not searched."
     )
-    entries = [
-        replace(each, is_searchable=False, reproduce=None)
-        if any(m.incident.case in redefined for m in each.regression.members)
-        else each
-        for each in report.regressions
-    ]
+    entries = []
+    for entry in report.regressions:
+        if any(member.case in redefined for member in entry.regression.members):
+            entry = replace(entry, bisect=None, reproduce=None)
+        entries.append(entry)
     return replace(report, regressions=entries, notes=[note])

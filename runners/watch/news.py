@@ -1,24 +1,22 @@
 """Turns a round's regressions into the news that the outbox takes."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from zoowatch.runners.watch.outbox import Culprit, News
-from zoowatch.zoo.analysis.regressions import Regression
-from zoowatch.zoo.analysis.reported import Match
-from zoowatch.zoo.analysis.verdicts.signatures import signature_id
+from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.comments import CommentText
-from zoowatch.zoo.reports.content import entry_for
 from zoowatch.zoo.reports.documents import as_json
-from zoowatch.zoo.reports.markdown import in_full, models_of, plain
+from zoowatch.zoo.reports.entries import entry_for
+from zoowatch.zoo.reports.markdown import in_brief, in_full
 from zoowatch.zoo.reports.report_results import ReportedRegression
-from zoowatch.zoo.store.outbox import fix_id, unbuildable_id
+from zoowatch.zoo.store.outbox import Event, fix_id, unbuildable_id
 from zoowatch.zoo.store.watching import Round
 from zoowatch.zoo.support.hashing import digest
 
@@ -26,25 +24,34 @@ _LOG_LINES = 10
 
 
 def news_of_round(
-    history: History, matches: Sequence[Match], rounds: Sequence[Round]
+    history: History, regressions: Sequence[Regression], rounds: Sequence[Round]
 ) -> list[News]:
-    """List the regressions that stand, all that are fixed, and a head that does not build.
+    """List the `regressions` that stand, all that are fixed, and a head that does not build.
 
     `rounds` end with this round.
     """
-    matches_by_id = defaultdict(list)
-    for match in matches:
-        matches_by_id[match.record.regression].append(match)
+    standing: dict[str, Regression] = {}
+    fixed: dict[str, Regression] = {}
+    still_failing: set[str] = set()
+    for regression in regressions:
+        for member in regression.members:
+            for record in member.records:
+                for key in _announced_ids(regression, record):
+                    if member.is_open:
+                        still_failing.add(key)
+                    if member.fix:
+                        fixed[key] = regression
+                    # Of the parts that a search has split, the one with that id speaks.
+                    speaks = key == regression.id or key not in standing
+                    if member.is_open and not regression.excuse and speaks:
+                        standing[key] = regression
 
     news = []
-    for regression_id, its_matches in matches_by_id.items():
-        standing = [match.regression for match in its_matches if _stands(match)]
-        fixed = [match.regression for match in its_matches if match.member.incident.ending]
-        is_open = any(match.member.incident.is_open for match in its_matches)
-        if standing:
-            news.append(_about_regression(history, regression_id, standing))
-        elif fixed and not is_open:
-            news.append(_about_fix(history, regression_id, fixed[-1]))
+    for key, regression in standing.items():
+        news.append(_news(history, "regression", key, regression))
+    for key, regression in fixed.items():
+        if key not in still_failing:
+            news.append(_news(history, "fix", key, regression))
 
     broken_heads = _broken_heads(rounds)
     if broken_heads:
@@ -52,33 +59,37 @@ def news_of_round(
     return news
 
 
-def _stands(match: Match) -> bool:
-    is_open = match.member.incident.is_open and not match.record.closed_in
-    return is_open and not match.regression.excuse
+def _announced_ids(regression: Regression, record: Reported) -> set[str]:
+    """Return the id that the job was reported under, and that of its part if it was split off."""
+    if regression.is_split_off and record in regression.records:
+        return {record.regression, regression.id}
+    return {record.regression}
 
 
-def _about_regression(history: History, regression_id: str, parts: Sequence[Regression]) -> News:
-    """Where a search has split the regression, the first of `parts` with a culprit is commented."""
-    blamed = next((part for part in parts if _culprit_of(part)), parts[0])
+def _news(history: History, event: Event, key: str, regression: Regression) -> News:
+    """Make the news of `regression` under the id `key`.
+
+    Webhooks have heard of a part that was split off with the whole, so only its culprit is told.
+    """
+    entry = cache(partial(entry_for, history, regression, history.config.folder))
+
+    def webhook_content() -> dict[str, Any]:
+        if regression.is_split_off and key == regression.id:
+            return {}
+        return dict(as_json(ReportedRegression.of(entry())), links=entry().links)
+
+    def comment_text() -> CommentText:
+        # GitHub would note a link to a pull request on that one, in any repository.
+        return CommentText(in_full(entry(), links_pull_requests=False), in_brief(entry()))
+
     return News(
-        id=regression_id,
-        event="regression",
-        regression=regression_id,
-        stands=True,
-        webhook_content=partial(_webhook_content, history, regression_id, parts[0]),
-        comment_text=partial(_comment_text, history, blamed),
-        culprit=_culprit_of(blamed),
-    )
-
-
-def _about_fix(history: History, regression_id: str, regression: Regression) -> News:
-    return News(
-        id=fix_id(regression_id),
-        event="fix",
-        regression=regression_id,
-        stands=False,
-        webhook_content=partial(_webhook_content, history, regression_id, regression),
-        comment_text=partial(_comment_text, history, regression),
+        id=fix_id(key) if event == "fix" else key,
+        event=event,
+        regression=key,
+        stands=event == "regression",
+        webhook_content=webhook_content,
+        comment_text=comment_text,
+        culprit=_culprit_of(regression),
     )
 
 
@@ -88,27 +99,9 @@ def _culprit_of(regression: Regression) -> Culprit | None:
     if not finding or finding.status != Status.FOUND or "@git:" not in finding.first_after:
         return None
     # Comments on GitHub hold this key. If it changed, a lost store would make second comments.
-    marker_key = digest(
-        regression.line.compiler, signature_id(regression.change.signature), regression.operators
-    )
+    marker_key = digest(regression.line.compiler, regression.signature_id, regression.operators)
     commit = finding.first_after.partition("@git:")[2]
     return Culprit(commit=commit, pr=finding.pr, marker_key=marker_key)
-
-
-def _webhook_content(
-    history: History, regression_id: str, regression: Regression
-) -> dict[str, Any]:
-    entry = entry_for(history, regression, regression_id)
-    return dict(as_json(ReportedRegression.of(entry)), links=entry.links)
-
-
-def _comment_text(history: History, regression: Regression) -> CommentText:
-    """The text links no pull request, as GitHub would note that on the other one."""
-    entry = entry_for(history, regression)
-    links = [entry.page] if entry.page else []
-    return CommentText(
-        in_full=in_full(entry, links), line=f"{plain(entry.title)}: {models_of(entry, 4)}"
-    )
 
 
 def _broken_heads(rounds: Sequence[Round]) -> list[str]:

@@ -18,23 +18,19 @@ from zoowatch.runners.watch import explaining
 from zoowatch.runners.watch.bases import base_of, build_if_there, last_whole_head
 from zoowatch.runners.watch.definitions import edit_between
 from zoowatch.runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
-from zoowatch.runners.watch.earlier_rounds import adopt_earlier_rounds
 from zoowatch.runners.watch.news import news_of_round
 from zoowatch.runners.watch.outbox import Outbox
 from zoowatch.runners.watch.webhooks import Webhook, call_webhooks
-from zoowatch.zoo.analysis.regressions import Member, Regression
-from zoowatch.zoo.analysis.reported import (
-    Reported,
-    as_concluded,
-    match_records,
-    records_to_open,
-)
+from zoowatch.zoo.analysis.regressions.placing import searched_job
+from zoowatch.zoo.analysis.regressions.regression import Member, Regression
+from zoowatch.zoo.analysis.regressions.reported import as_concluded, records_to_open
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.analysis.verdicts.failures import is_intermittent
 from zoowatch.zoo.history import History
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.selection import Selection
 from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.results import Case, now
 from zoowatch.zoo.records.specs import Spec, abbreviate, parse_single
 from zoowatch.zoo.reports.content import Report
@@ -112,7 +108,7 @@ class Watcher:
             whole = last_whole_head(earlier)
             base, doubts = self._run_on_earlier_heads(sweeper, plan, base, whole)
         self._repeat_where_it_last_passed(sweeper, plan, earlier, doubts)
-        history = self._explain(sweeper, plan, this, base, earlier)
+        history = self._explain(sweeper, plan, this, base)
         done = self._report(history, plan, this, earlier, webhooks, doubts)
         notes += [first_line(each.message, 400) for each in sweeper.executor.timing_failures]
         return replace(done, report=replace(done.report, notes=notes))
@@ -209,46 +205,41 @@ class Watcher:
         plan: Plan,
         this: Round,
         base: ResolvedBuild | None,
-        earlier: list[Round],
     ) -> History:
-        """Bisects what began or ended, and has no search yet. Returns the history after that."""
-        workspace, (head,), history = self.workspace, plan.builds, self.history()
-        adopt_earlier_rounds(workspace.store, history.regressions_watched(this), earlier)
-        zoo = {job.case for job in plan.jobs}
-        flaky = {m.incident.case for m in self._news(history, this) if m.incident.is_flaky}
+        """Bisect what began or ended, and has no search yet. Return the history after that."""
+        (head,) = plan.builds
+        history = self.history()
+        flaky = {member.case for member in _news(history, this) if member.incident.is_flaky}
         if due := [job for job in plan.jobs if job.case in flaky]:
             repeat_until(sweeper, due, head, rules.MOST_ATTEMPTS)
             history = self.history()
+
+        zoo = {job.case for job in plan.jobs}
         tried: set[object] = set()
         for _ in range(_MOST_SEARCHES_IN_A_ROW):
-            transitions = explaining.unsearched_transitions(self._news(history, this), zoo)
-            for key, changes in transitions.items():
-                transitions[key] = [
-                    c for c in changes if (key, c.new.case, c.signature) not in tried
+            has_searched = False
+            unsteady: set[Case] = set()
+            for turn, changes in explaining.unsearched_changes(_news(history, this), zoo).items():
+                untried = [
+                    change for change in changes if (turn, searched_job(change)) not in tried
                 ]
-                tried.update((key, each.new.case, each.signature) for each in changes)
-            if not any(transitions.values()):
+                tried.update((turn, searched_job(change)) for change in changes)
+                if untried:
+                    has_searched = True
+                    unsteady |= explaining.search_turn(
+                        self.workspace, sweeper, self.wanted, plan, turn, untried
+                    )
+            if not has_searched:
                 break
-            unsteady = explaining.search_transitions(
-                workspace, sweeper, self.wanted, plan, transitions
-            )
             if base and unsteady:
                 repeat_in_doubt(sweeper, plan.jobs, [base, head], unsteady)
             history = self.history()
-        regressions = history.regressions_watched(this)
+
+        regressions = _watched(history, this)
         has_blamed = explaining.blame_on_the_head(sweeper, plan, regressions)
         if self.reduce:
-            explaining.make_bundles(workspace, sweeper, plan, history, regressions)
+            explaining.make_bundles(self.workspace, sweeper, plan, history, regressions)
         return self.history() if has_blamed or self.reduce else history
-
-    def _news(self, history: History, this: Round) -> list[Member]:
-        """The failures that stand, and those that were reported and have since ended."""
-        records = watching.stored_records(self.workspace.store, self.follows)
-        everything = history.regressions([history.line_of_round(this)])
-        matches = match_records([each for each in records if not each.closed_in], everything)
-        members = (m for each in history.regressions_watched(this) for m in each.members)
-        standing = [each for each in members if each.incident.is_open]
-        return standing + [each.member for each in matches if each.member.incident.ending]
 
     def _report(
         self,
@@ -259,30 +250,36 @@ class Watcher:
         webhooks: Sequence[Webhook],
         doubts: dict[Case, str],
     ) -> FinishedRound:
-        store, head = self.workspace.store, history.builds[this.head]
-        everything = history.regressions([history.line_of_round(this)])
-        told = {
-            m.incident.case for r in everything for m in r.members if m.onset and m.incident.is_open
-        }
-        doubts = {case: why for case, why in doubts.items() if case not in told}
-        zoo = {job.case: None for job in plan.jobs} | doubts | missing_models(plan.selection)
+        """Store the ids of the new regressions, make the report, and call the webhooks."""
+        store = self.workspace.store
+        line = history.line_of_round(this)
+        zoo: dict[Case, str | None] = dict.fromkeys(job.case for job in plan.jobs)
+        zoo |= doubts
+        for regression in history.regressions_on(line):
+            for member in regression.members:
+                if member.is_open and member.case in doubts:
+                    zoo[member.case] = None  # It has a verdict after all.
+        zoo |= missing_models(plan.selection)
         this.zoo = watching.add_zoo(store, zoo)
 
-        records = watching.stored_records(store, self.follows)
-        watched = set(history.regressions_watched(this))
-        opened = records_to_open(everything, records, watched, zoo, self.follows)
+        opened = records_to_open(_watched(history, this), zoo, self.follows)
         store.put({"reported": watching.record_rows(opened)})
         store.ingest()
-        changed = as_concluded([*records, *opened], everything, this.id)
-        records = list({each.id: each for each in [*records, *opened, *changed]}.values())
+        # The report shows the records as they will be, once it is out.
+        records = history.records + opened
+        of_this_watch = [record for record in records if record.follows == self.follows]
+        changed = as_concluded(of_this_watch, history.regressions_given(records, line), this.id)
+        concluded = {record.id: record for record in records + changed}
+        regressions = history.regressions_given(list(concluded.values()), line)
 
-        report = report_of_round(history, this, records)
+        report = report_of_round(history, this, regressions)
         this.verdict = report.verdict
-        is_whole = not report.comparison.diff.untested
-        this.state = "unbuildable" if head.problem else "complete" if is_whole else "partial"
-        matches = match_records(records, everything)
+        if history.builds[this.head].problem:
+            this.state = "unbuildable"
+        else:
+            this.state = "partial" if report.comparison.diff.untested else "complete"
         outbox = Outbox(store, self.follows)
-        outbox.put(news_of_round(history, matches, [*earlier, this]), this.head)
+        outbox.put(news_of_round(history, regressions, [*earlier, this]), this.head)
         undelivered = call_webhooks(outbox, webhooks)
         return FinishedRound(this, report, plan.selection, undelivered, changed, outbox)
 
@@ -298,15 +295,15 @@ class Watcher:
         return self.workspace.catalog.expand([self.follows])[0]
 
     def _by_urgency(self, jobs: Sequence[Job], earlier: Sequence[Round]) -> list[Job]:
-        """Open regressions, then jobs that ever regressed, then the cheapest."""
+        """Sort `jobs`: those with an open regression, those that ever regressed, the cheapest."""
         history = self.history()
-        last = [each for each in earlier if each.head in history.builds][-1:]
-        regressions: list[Regression] = history.regressions(list(map(history.line_of_round, last)))
+        tested = [round_ for round_ in earlier if round_.head in history.builds]
+        regressions = history.regressions_on(history.line_of_round(tested[-1])) if tested else []
         urgency: dict[Case, int] = {}
         for regression in regressions:
-            for member in regression.members if regression.onset else []:
-                case = member.incident.case
-                urgency[case] = max(urgency.get(case, 0), 1 + member.incident.is_open)
+            for member in regression.members:
+                if member.onset:
+                    urgency[member.case] = max(urgency.get(member.case, 0), 1 + member.is_open)
         costs = trends.job_costs(self.workspace.store)
 
         def rank(job: Job) -> tuple[int, float]:
@@ -314,3 +311,20 @@ class Watcher:
             return -urgency.get(job.case, 0), costs.get(job.pairing, guess)
 
         return sorted(jobs, key=rank)
+
+
+def _watched(history: History, this: Round) -> list[Regression]:
+    """List the regressions that began after the watch did."""
+    regressions = history.regressions_on(history.line_of_round(this))
+    return [regression for regression in regressions if history.began_under_watch(regression, this)]
+
+
+def _news(history: History, this: Round) -> list[Member]:
+    """List the failures that stand, and those that were reported and have since ended."""
+    members = []
+    for regression in history.regressions_on(history.line_of_round(this)):
+        is_watched = history.began_under_watch(regression, this)
+        for member in regression.members:
+            if (is_watched and member.is_open) or (member.fix and member.standing_records):
+                members.append(member)
+    return members

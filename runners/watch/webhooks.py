@@ -67,6 +67,8 @@ def _call(outbox: Outbox, webhook: Webhook) -> list[str]:
     recipient = webhook_recipient(webhook.name)
     failures = []
     for announcement in outbox.due(recipient):
+        if not announcement.content:
+            continue
         may_have_arrived = outbox.state(announcement.id, recipient) == "unconfirmed"
         delivery = Delivery(announcement.id, recipient, "unconfirmed")
         outbox.record([delivery], "unconfirmed")

@@ -19,8 +19,9 @@ from tests.support import models
 from zoowatch.runners.latency import confirm
 from zoowatch.runners.sweep.plan import JobSelection
 from zoowatch.runners.sweep.workspace import Workspace
-from zoowatch.zoo.comparison import compare
 from zoowatch.zoo.config import CompilerSettings, Config, PipelineSettings
+from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.records.timings import COMPILE, RUN
 from zoowatch.zoo.store import latency
 
@@ -105,7 +106,7 @@ class Bench:
         builds, config, began = old.builds + new.builds, self.workspace.config, time.monotonic()
         confirm.confirm_among(sweeper, builds, new.jobs, config.latency)
         seconds, ends = time.monotonic() - began, [resolved.build for resolved in builds]
-        groups = compare(self.workspace.store, *ends, config).diff.regressions
+        groups = compare(History(self.workspace.store, config=config), *ends).regressions
         found = {"zoowatch": {model for group in groups for model in group.models}}
         first = latency.first_samples(self.workspace.store, *ends)
         for rule in (fixed_threshold, asv_rule):
@@ -117,9 +118,9 @@ class Bench:
                 if rule(*([s.values[kind] for s in side if kind in s.values] for side in sides))
             }
         self.ratios = [
-            round(group.first.timing.ratio, 3)
+            round(group.change.timing.ratio, 3)
             for group in groups
-            if not group.first.timing.pass_name
+            if not group.change.timing.pass_name
         ]
         print(
             {rule: len(each) for rule, each in found.items()},

@@ -2,9 +2,12 @@
 
 import hashlib
 
+from zoowatch.zoo.analysis.regressions.grouping import regressions_between
 from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, now
+from zoowatch.zoo.records.searches import SearchedJob
 
 FAILURES = {
     "P": {"outcome": "pass"},
@@ -31,6 +34,24 @@ def label(name):
     return f"acme@git:{commit(name)}"
 
 
+def job_key(model, name):
+    return commit(f"{model} {name}")[:32]
+
+
+def searched(models, kind, stage, subject=None, pipeline="default", version=""):
+    """The `jobs` of a finding about results of `add_result`."""
+    failure = FailureKey(kind, stage, subject)
+    return [SearchedJob(model, pipeline, "llvm", model + version, failure) for model in models]
+
+
+def grouped(diff, direction):
+    """The regressions that a diff's changes make where no store has a history."""
+    if not diff.pairs:
+        return []
+    old, new = (Build(result.build, result.build, "acme", "git") for result in diff.pairs[0])
+    return regressions_between(old, new, diff.changes_towards(direction))
+
+
 def add_commit(store, name, parent, depth, tested=True, **fields):
     store.put({"commits": [{"id": commit(name), "parent": commit(parent)}]})
     build = Build(
@@ -43,7 +64,7 @@ def add_commit(store, name, parent, depth, tested=True, **fields):
 
 def add_result(store, model, name, letter, version="", job=None, **attempt):
     """`letter` is a key of FAILURES; another `version` makes it another job of that name."""
-    key = f"{model}{version} {name}"
+    key = job_key(model + version, name)
     row = {
         "key": key, "pairing": model + version, "model": model, "model_id": model,
         "frontend": "onnx", "build": label(name), "build_id": commit(name), "pipeline": "default",

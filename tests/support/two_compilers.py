@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
-from tests.support.records import add_commit, add_result, commit, label
+from tests.support.records import add_commit, add_result, commit, label, searched
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.results import PassRun, now
 from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
@@ -146,6 +146,7 @@ def two_compilers(path):
     finding = Finding(
         Status.FOUND, [commit(57)], label(56), label(57), "mismatch", "compare", "x.Fuse",
         "wrong values: all", WRONG, ["fused"], pr=157, link="https://forge.example/pull/157",
+        jobs=searched(WRONG, "mismatch", "compare", pipeline="fused", version=" fused"),
     )  # fmt: skip
     steps = [SearchStep(label(at), "search", False, 0, 7, 0, 1.0) for at in SEARCHED]
     search = Search(label(56), label(LAST), False, steps, [finding])

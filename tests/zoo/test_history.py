@@ -4,10 +4,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.records import add_commit, add_history, add_result, commit, label
-from zoowatch.zoo.analysis.headlines import bisect_arguments, headline
+from tests.support.records import (
+    add_commit,
+    add_history,
+    add_result,
+    commit,
+    job_key,
+    label,
+    searched,
+)
 from zoowatch.zoo.analysis.history.incidents import incidents_in
+from zoowatch.zoo.analysis.regressions.commands import bisect_arguments
+from zoowatch.zoo.analysis.regressions.headlines import headline
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.lookup import regressions_named
 from zoowatch.zoo.records.results import PassRun
 from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
 from zoowatch.zoo.records.timings import COMPILE, WHOLE_ZOO, Timing
@@ -106,7 +116,8 @@ def test_an_edited_model_is_never_compared_with_its_past(store, now, is_open):
 def add_search(store, status, before, after, models, fix=False, **about):
     finding = Finding(
         status, [commit(n) for n in range(before + 1, after + 1)], label(before), label(after),
-        "error", "codegen", "y.Fold", "Boom", models, ["default"], **about,
+        "error", "codegen", "y.Fold", "Boom", models, ["default"],
+        jobs=searched(models, "error", "codegen", "Fold"), **about,
     )  # fmt: skip
     steps = [SearchStep(label(before), "ends", False, 1, 0, 0, 0.0)]
     store.put({"searches": [asdict(Search(label(before), label(after), fix, steps, [finding]))]})
@@ -133,8 +144,8 @@ def test_a_culprit_is_named_only_once_a_search_has_confirmed_it(store):
         "PR 101 broke 2 models in Fold; partly fixed by PR 104",
     ]
     # The link that was made before the search still leads there.
-    assert history.find_regression(first.signature_id, "a", label(2)).models == ["a", "b"]
-    assert history.find_regression(first.signature_id, "a", label(4)) is None
+    assert [each.models for each in regressions_named(history, first.id)] == [["a", "b"]]
+    assert regressions_named(history, f"{first.signature_id}-{job_key('a', 4)[:8]}") == []
 
 
 def test_what_the_failing_models_share(store):

@@ -1,12 +1,11 @@
 """What the dashboard's first screen says, without a browser."""
 
-from urllib.parse import parse_qsl
-
 import pytest
 
-from tests.support.records import add_commit, add_history, add_result, label
+from tests.support.records import add_commit, add_history, add_result
 from zoowatch.zoo.history import History
-from zoowatch.zoo.reports.overview import Health, StandingFailure, state_of, worst_first
+from zoowatch.zoo.history.lookup import regressions_named
+from zoowatch.zoo.reports.overview import Health, state_of, worst_first
 from zoowatch.zoo.store.database import Store
 
 
@@ -54,7 +53,7 @@ def test_what_can_be_acted_on_comes_first_and_then_the_gravest(store):
         ["never_supported"],
         ["mended_long_ago"],
     ]
-    assert [isinstance(each, StandingFailure) for each in entries] == [0, 0, 0, 1, 0]
+    assert [not each.transitions for each in entries] == [0, 0, 0, 1, 0]
 
 
 def test_a_link_tells_two_pipelines_with_one_failure_apart(store):
@@ -66,5 +65,5 @@ def test_a_link_tells_two_pipelines_with_one_failure_apart(store):
     history = History(store)
     assert len(history.regressions()) == 2
     for each in history.regressions():
-        named = dict(parse_qsl(each.query))
-        assert history.find_regression(named["id"], "net", label(2), named["in"]) is each
+        (named,) = regressions_named(history, each.id)
+        assert named.pipelines == each.pipelines

@@ -6,7 +6,8 @@ from tests.support.records import add_commit, add_history, add_result, label
 from zoowatch import Session
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.history import History
-from zoowatch.zoo.reports.content import report_between
+from zoowatch.zoo.history.comparison import compare
+from zoowatch.zoo.reports.content import report_of
 from zoowatch.zoo.reports.junit import as_junit
 from zoowatch.zoo.reports.latest import why_no_verdict
 from zoowatch.zoo.reports.markdown import LONGEST, as_markdown
@@ -24,7 +25,7 @@ link = "https://forge.example/7"
 def report(project, since=0):
     config = project.folder / "zoowatch.toml"
     history = History(Store(project.store), config=load_config(config) if config.exists() else None)
-    return report_between(history, history.builds[label(since)], history.lines[0].builds[-1])
+    return report_of(compare(history, history.builds[label(since)], history.lines[0].builds[-1]))
 
 
 @pytest.mark.parametrize(("letters", "status"), [("PE", 0), ("PM", 1)])

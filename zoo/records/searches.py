@@ -5,7 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from zoowatch.zoo.records.results import now
+from zoowatch.zoo.records.failure_keys import FailureKey
+from zoowatch.zoo.records.results import Case, now
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.support.words import place
 
@@ -32,8 +33,23 @@ class SearchStep:
 
 
 @dataclass(frozen=True)
+class SearchedJob:
+    """One failure of one job that a search followed. A finding says nothing of any other."""
+
+    model: str
+    pipeline: str
+    target: str
+    identity: str
+    failure: FailureKey
+
+    @property
+    def case(self) -> Case:
+        return self.model, self.pipeline, self.target
+
+
+@dataclass(frozen=True)
 class Finding:
-    """Where the jobs with one signature changed."""
+    """A search's answer: between which two builds its `jobs` changed."""
 
     status: Status
     candidates: list[str]  # full commit ids or versions, oldest first
@@ -50,6 +66,7 @@ class Finding:
     link: str | None = None
     subject: str | None = None
     author: str | None = None
+    jobs: list[SearchedJob] = field(default_factory=list, repr=False)
 
     @property
     def is_uncovering(self) -> bool:
@@ -57,19 +74,19 @@ class Finding:
         return self.status == Status.INCONCLUSIVE and self.subject is not None
 
     def title(self, fix: bool) -> str:
-        role, pr = "Fixed by" if fix else "Culprit", f", PR {self.pr}" if self.pr else ""
+        role = "Fixed by" if fix else "Culprit"
+        pr = f", PR {self.pr}" if self.pr else ""
         if self.is_uncovering:
             return abbreviate(f"No culprit. It first shows at {self.first_after}{pr}")
         between = f"between {self.last_before} and {self.first_after}"
-        return abbreviate(
-            {
-                Status.FOUND: f"{role}: {self.first_after}{pr}",
-                Status.HIDDEN: f"{role}: one of {len(self.candidates)} candidates{pr}",
-                Status.DEPENDENCY: f"A dependency, not a commit: {between}",
-                Status.FLAKY: "Flaky: reruns disagree, so no culprit is named",
-                Status.INCONCLUSIVE: f"No conclusion: {between}",
-            }[self.status]
-        )
+        titles = {
+            Status.FOUND: f"{role}: {self.first_after}{pr}",
+            Status.HIDDEN: f"{role}: one of {len(self.candidates)} candidates{pr}",
+            Status.DEPENDENCY: f"A dependency, not a commit: {between}",
+            Status.FLAKY: "Flaky: reruns disagree, so no culprit is named",
+            Status.INCONCLUSIVE: f"No conclusion: {between}",
+        }
+        return abbreviate(titles[self.status])
 
     @property
     def failure(self) -> str:
@@ -95,8 +112,17 @@ class Search:
         """How many revisions its verdicts rest on."""
         return len({step.build for step in self.steps if step.purpose != "control"})
 
+    @property
+    def flaky_cases(self) -> set[Case]:
+        """The jobs whose reruns disagreed."""
+        cases: set[Case] = set()
+        for finding in self.findings:
+            if finding.status == Status.FLAKY:
+                cases.update(job.case for job in finding.jobs)
+        return cases
+
     def condensed_steps(self) -> list[tuple[SearchStep, int]]:
-        """Reruns with one answer as one step, with how many they were."""
+        """Return the steps, with reruns that gave one answer merged, and the number of each."""
         alike = defaultdict(list)
         for step in self.steps:
             alike[replace(step, seconds=0.0)].append(step.seconds)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from zoowatch.zoo.analysis.decisions import State, state_of
 from zoowatch.zoo.analysis.triage.acknowledgements import (
     AcknowledgedFailures,
     Acknowledgement,
-    latest_form,
 )
+from zoowatch.zoo.analysis.triage.decisions import State, state_of
 from zoowatch.zoo.history import History
 from zoowatch.zoo.reports.documents import CommandResult, Exit
 
@@ -39,39 +38,46 @@ class Ack:
     @classmethod
     def of(cls, history: History, record: Acknowledgement) -> "Ack":
         cases = sorted({job.case for job in record.jobs})
-        is_fixed = not record.withdrawn_at and _is_fixed(history, record)
+        state: State | Literal["fixed", "withdrawn"] = state_of(record)
+        if record.withdrawn_at:
+            state = "withdrawn"
+        elif _is_fixed(history, record):
+            state = "fixed"
         return cls(
-            record.name,
-            record.regression,
-            record.title,
-            "withdrawn" if record.withdrawn_at else "fixed" if is_fixed else state_of(record),
-            record.reason,
-            record.owner,
-            record.until.isoformat() if record.until else None,
-            record.link,
-            datetime.fromtimestamp(record.made_at / 1e6, UTC).isoformat(timespec="seconds"),
-            sorted({model for model, _, _ in cases}),
-            [CoveredJob(*case) for case in cases],
+            id=record.name,
+            regression=record.regression,
+            title=record.title,
+            state=state,
+            reason=record.reason,
+            owner=record.owner,
+            until=record.until.isoformat() if record.until else None,
+            link=record.link,
+            made_at=datetime.fromtimestamp(record.made_at / 1e6, UTC).isoformat(timespec="seconds"),
+            models=sorted({model for model, _, _ in cases}),
+            jobs=[CoveredJob(*case) for case in cases],
         )
 
 
 @dataclass(frozen=True)
 class AckResult(CommandResult):
-    """Those that the command made, withdrew or lists."""
+    """The acknowledgements that the command made, withdrew or lists."""
 
     acknowledgements: list[Ack]
 
     @classmethod
     def of(cls, history: History, records: Sequence[Acknowledgement]) -> "AckResult":
-        return cls([Ack.of(history, each) for each in records], exit_status=Exit.DONE, problems=[])
+        acknowledgements = [Ack.of(history, record) for record in records]
+        return cls(acknowledgements, exit_status=Exit.DONE, problems=[])
 
 
 def _is_fixed(history: History, record: Acknowledgement) -> bool:
     entry = history.known.get(record.name)
     if not isinstance(entry, AcknowledgedFailures):
         return False
-    incidents = (m.incident for each in history.regressions() if each.onset for m in each.members)
-    own = [
-        each for each in incidents if entry.covers(each.change) or entry.covers(latest_form(each))
-    ]
-    return bool(own) and all(each.ending for each in own)
+    covered = []
+    for regression in history.regressions():
+        for member in regression.members:
+            forms = (member.change, member.incident.latest_form)
+            if member.onset and any(map(entry.covers, forms)):
+                covered.append(member)
+    return bool(covered) and all(member.fix for member in covered)

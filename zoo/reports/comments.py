@@ -6,7 +6,7 @@ from typing import Literal
 
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.documents import OPTIONAL
-from zoowatch.zoo.reports.markdown import code, fitted, section
+from zoowatch.zoo.reports.markdown import bulleted, code, fitted
 from zoowatch.zoo.support.words import count
 
 Event = Literal["gate", "regression", "fix"]
@@ -67,7 +67,7 @@ def about_regressions(texts: Sequence[CommentText], follows: str, reserved: int)
         "running its commit and the parent commit again.",
     ]
     parts += [text.in_full for text in texts[:_MOST_IN_FULL]]
-    parts += section("More regressions", [text.line for text in texts[_MOST_IN_FULL:]])
+    parts += bulleted("More regressions", [text.line for text in texts[_MOST_IN_FULL:]])
     return fitted(parts, reserved)
 
 
@@ -75,4 +75,4 @@ def about_fixes(texts: Sequence[CommentText], follows: str, reserved: int) -> st
     """Write the comment on fixed regressions, leaving room for `reserved` characters."""
     title = f"## ✅ zoowatch: {count(len(texts), 'regression')} fixed"
     lines = [text.line for text in texts]
-    return fitted([title, *section(f"On {code(follows)}", lines)], reserved)
+    return fitted([title, *bulleted(f"On {code(follows)}", lines)], reserved)

@@ -1,19 +1,31 @@
 """A report as a comment on a pull request."""
 
 import re
+from collections.abc import Sequence
 
-from zoowatch.zoo.analysis.regressions import Transition
+from zoowatch.zoo.analysis.regressions.headlines import symptom
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
-from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.records.specs import abbreviate
-from zoowatch.zoo.reports.content import Entry, Report
+from zoowatch.zoo.reports.content import Report
+from zoowatch.zoo.reports.entries import Entry, command_text
+from zoowatch.zoo.reports.sections import (
+    Code,
+    Link,
+    Phrase,
+    Topic,
+    model_names,
+    sections_of,
+    triage_lines,
+)
 from zoowatch.zoo.support.words import count, first_line, listing, place
 
 LONGEST = 60_000  # GitHub takes 65,536 characters.
 _MOST_ENTRIES = 20
 _LONGEST_MESSAGE = 1_200
+_LOG_LINES = 20
 _SYMBOLS = {"regressions": "❌", "clean": "✅", "none": "❓"}
+_TOO_LONG = "The rest is too long to show. `zoowatch report --format json` has everything."
 # GitHub looks for these in the rendered text, where a backslash is gone. A space of no width
 # after the match breaks them: @team, a@b.org, #12, GH-12, https://…, www.… and :emoji:.
 _SPECIAL_TO_GITHUB = re.compile(
@@ -23,169 +35,190 @@ _SPECIAL_TO_GITHUB = re.compile(
 
 
 def plain(text: str) -> str:
-    """With no markup, and nothing that GitHub would make a mention, a link or an emoji."""
-    escaped = re.sub(r"([\\`*_{}\[\]<>#|~$&!])", r"\\\1", " ".join(text.split()))
+    """Escape all markup, and all that GitHub would make a mention, a link or an emoji."""
+    return _escaped(" ".join(text.split()))
+
+
+def _escaped(text: str) -> str:
+    escaped = re.sub(r"([\\`*_{}\[\]<>#|~$&!])", r"\\\1", text)
     return _SPECIAL_TO_GITHUB.sub("\\g<0>\u200b", escaped)
 
 
 def code(text: str, block: bool = False) -> str:
-    fence = "`" * max([3 if block else 1, *(len(run) + 1 for run in re.findall("`+", text))])
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
     if block:
+        fence = "`" * max(longest_run + 1, 3)
         return f"{fence}text\n{text}\n{fence}"
-    pad = " " if "`" in text else ""
+    fence = "`" * (longest_run + 1)
+    pad = " " if longest_run else ""
     return f"{fence}{pad}{' '.join(text.split())}{pad}{fence}"
 
 
-def _link(address: str) -> str:
+def _address(address: str) -> str:
     is_web = re.fullmatch(r"https?://[^\s<>]+", address)
     return f"<{address}>" if is_web else plain(address)
 
 
-def models_of(entry: Entry, most: int) -> str:
-    return listing(list(map(code, entry.regression.models)), most)
+def _line(phrases: Sequence[Phrase], with_links: bool = True) -> str:
+    text = ""
+    for phrase in phrases:
+        if isinstance(phrase, Code):
+            text += code(phrase)
+        elif not isinstance(phrase, Link):
+            text += _escaped(re.sub(r"\s+", " ", phrase))
+        elif phrase.text == phrase.address:
+            text += _address(phrase.address)
+        elif with_links and phrase.address.startswith("http"):
+            text += f"{plain(phrase.text)} {_address(phrase.address)}"
+        else:
+            text += plain(phrase.text)
+    return text
 
 
-def _failure(entry: Entry) -> str:
-    change = entry.regression.change
-    return plain(f"{change.kind}{place(entry.regression.pass_name, change.signature.stage)}")
-
-
-def _commit(transition: Transition | None) -> list[str]:
-    finding = transition.finding if transition else None
-    if finding is None:
-        return []
+def in_full(entry: Entry, *, links_pull_requests: bool = True) -> str:
+    """Write all sections of `entry`: a list of facts, then the diagnostic and the commands."""
     facts = []
-    if finding.subject:
-        role = "First shows at" if finding.is_uncovering else "Commit"
-        commit = code(finding.first_after.partition("@git:")[2][:10])
-        author = f", by {plain(finding.author)}" if finding.author else ""
-        facts.append(f"{role}: {commit} {code(finding.subject)}{author}")
-    elif finding.status == Status.HIDDEN:
-        facts.append(f"Candidates: {listing([code(c[:10]) for c in finding.candidates], 12)}")
-    return facts + ([plain(first_line(finding.note, 600))] if finding.note else [])
+    paragraphs = []
+    for section in sections_of(entry):
+        if section.topic is Topic.MESSAGE:
+            paragraphs.append(code(str(section.lines[0][0])[:_LONGEST_MESSAGE], block=True))
+        elif section.commands:
+            for arguments in section.commands:
+                paragraphs.append(f"{section.topic}: {code(command_text(arguments) or '')}")
+        else:
+            first, *rest = [_line(line, links_pull_requests) for line in section.lines]
+            facts.append(f"- {section.topic}: {first}")
+            facts += [f"  - {line}" for line in rest]
+    return "\n\n".join([f"### {plain(entry.title)}", "\n".join(facts), *paragraphs])
 
 
-def _triage(entry: Entry) -> str:
-    triage = entry.triage
-    return f"{plain(triage.text)} {_link(triage.link or '')}".strip() if triage else ""
+def in_brief(entry: Entry) -> str:
+    return f"{plain(entry.title)}: {_models(entry)}"
 
 
-def in_full(entry: Entry, links: list[str]) -> str:
-    regression, change = entry.regression, entry.regression.change
-    facts = [
-        f"{code(change.kind)}: {models_of(entry, 12)}",
-        *([f"Pass: {code(regression.pass_name)}"] if regression.pass_name else []),
-        *_commit(regression.onset),
-        *(f"In common: {plain(hint)}" for hint in entry.hints[:1]),
-        *(["The dashboard offers a bundle for the bug report."] if entry.has_bundle else []),
-        *map(_link, links),
-        *filter(None, [_triage(entry)]),
+def bulleted(title: str, lines: list[str]) -> list[str]:
+    """Return a heading with a list, as one paragraph; or no paragraph if there are no `lines`."""
+    if not lines:
+        return []
+    shown = lines[:_MOST_ENTRIES]
+    if len(lines) > _MOST_ENTRIES:
+        shown.append(f"and {len(lines) - _MOST_ENTRIES:,} more")
+    return [f"### {title}\n\n" + "\n".join(f"- {line}" for line in shown)]
+
+
+def fitted(paragraphs: list[str], reserved: int = 0) -> str:
+    """Join as many whole `paragraphs` as fit in a comment, so that no code block is left open."""
+    parts = list(paragraphs)
+    while len(parts) > 1 and sum(map(len, parts)) + 2 * len(parts) + reserved > LONGEST:
+        parts[-2:] = [_TOO_LONG]
+    return "\n\n".join(parts) + "\n"
+
+
+def as_markdown(report: Report) -> str:
+    comparison = report.comparison
+    paragraphs = _opening(report)
+    paragraphs += [in_full(entry) for entry in report.regressions[:_MOST_ENTRIES]]
+
+    fixes = [" ".join([in_brief(entry), *map(_address, entry.links)]) for entry in report.fixes]
+    changed = []
+    for failure in comparison.changed:
+        message = code(first_line(failure.change.message))
+        changed.append(f"{_names(failure.models, 4)}: {plain(symptom(failure))} {message}")
+    still_open = []
+    for entry in sorted(report.older, key=lambda entry: entry.triage is None):
+        line = f"{in_brief(entry)} (id {code(entry.regression.id)}). {_triage(entry)}"
+        still_open.append(line.strip())
+    known, accepted = [], []
+    for entry in report.known:
+        line = f"{_models(entry)}, {_failure(entry)}. {_triage(entry)}"
+        if entry.triage and entry.triage.state == "accepted":
+            accepted.append(line)
+        else:
+            known.append(line)
+    untested = [f"{_names(models, 4)}: {plain(why)}" for why, models in report.gaps.items()]
+    passing = [
+        f"{code(name)}: {_names(models, 6)}" for name, models in comparison.now_passing.items()
     ]
-    parts = [f"### {plain(entry.title)}", "\n".join(f"- {fact}" for fact in facts)]
-    parts += [code(change.message[:_LONGEST_MESSAGE], block=True)] if change.message else []
-    commands = {"To reproduce it": entry.reproduce, "To find the commit": entry.command}
-    commands["To acknowledge it"] = entry.ack
-    return "\n\n".join(
-        [*parts, *(f"{aim}: {code(line)}" for aim, line in commands.items() if line)]
-    )
+
+    lists = {
+        "More regressions": [plain(entry.title) for entry in report.regressions[_MOST_ENTRIES:]],
+        "Fixes": fixes,
+        "Failing in another way than before": changed,
+        "Untested": untested,
+        "Flaky": _models_of_jobs(comparison.diff.flaky),
+        "Taken out of the zoo": _models_of_jobs(comparison.diff.removed),
+        "Still open": still_open,
+        "Known failures": known,
+        "Accepted changes": accepted,
+        "Listed as known, and passing": passing,
+        "Suspects, not confirmed": [plain(str(suspect)) for suspect in comparison.suspects],
+    }
+    for title, lines in lists.items():
+        paragraphs += bulleted(title, lines)
+    paragraphs += map(plain, comparison.timing_notes)
+    return fitted(paragraphs)
 
 
-def section(title: str, lines: list[str]) -> list[str]:
-    rest = [f"and {len(lines) - _MOST_ENTRIES:,} more"] if len(lines) > _MOST_ENTRIES else []
-    return (
-        [f"### {title}\n\n" + "\n".join(f"- {line}" for line in lines[:_MOST_ENTRIES] + rest)]
-        if lines
-        else []
-    )
+def _opening(report: Report) -> list[str]:
+    """Write the verdict, the tally, and all that qualifies them."""
+    comparison = report.comparison
+    old, new = abbreviate(comparison.old.label), abbreviate(comparison.new.label)
+    symbol = _SYMBOLS[report.verdict]
+    if report.verdict == "clean" and (old == new or not comparison.diff.checked):
+        symbol = "📋"  # It only records.
+    outcomes = ", ".join(f"{jobs:,} {outcome}" for outcome, jobs in report.outcomes.items())
+    tally = f"{code(old)} → {code(new)}: {outcomes or 'no job'}."
+    if report.untested:
+        tally += f" {count(report.untested, 'job')} untested."
+    if comparison.diff.caveat:
+        tally += f" {comparison.diff.caveat}"
 
-
-def _names(results: list[Result]) -> list[str]:
-    names = sorted({each.model for each in results})
-    return [listing(list(map(code, names)), 12)] if names else []
+    paragraphs = [f"## {symbol} zoowatch: {plain(report.summary)}", tally]
+    paragraphs += map(plain, [*_never_run(comparison.results), *report.notes])
+    warnings = []
+    for entry in report.known:
+        if entry.triage and entry.triage.warning:
+            warnings.append(
+                f"⚠️ {_models(entry)}, {_failure(entry)}: {plain(entry.triage.warning)} "
+                f"The signature is {code(entry.regression.signature_id)}."
+            )
+    paragraphs += warnings[:_MOST_ENTRIES]
+    if problem := comparison.new.problem:
+        log = (comparison.new.log or "").splitlines()[-_LOG_LINES:]
+        paragraphs.append(code("\n".join([problem, *log])[-_LONGEST_MESSAGE * 3 :], block=True))
+    return paragraphs
 
 
 def _never_run(results: list[Result]) -> list[str]:
     """A target or a pipeline that both builds skip changes no verdict, and must not go unseen."""
     notes = []
-    for kind in ("pipeline", "target"):
-        run = {getattr(each, kind) for each in results if each.outcome != Outcome.SKIPPED}
-        if skipped := sorted({getattr(each, kind) for each in results} - run):
-            notes.append(f"Every job of the {kind} {listing(skipped)} was skipped.")
+    for setting in ("pipeline", "target"):
+        skipped = {getattr(result, setting) for result in results}
+        for result in results:
+            if result.outcome != Outcome.SKIPPED:
+                skipped.discard(getattr(result, setting))
+        if skipped:
+            notes.append(f"Every job of the {setting} {listing(sorted(skipped))} was skipped.")
     return notes
 
 
-def as_markdown(report: Report) -> str:
-    comparison = report.comparison
-    old, new = (code(abbreviate(build.label)) for build in (comparison.old, comparison.new))
-    untested = f" {count(report.untested, 'job')} untested." if report.untested else ""
-    tally = ", ".join(f"{jobs:,} {outcome}" for outcome, jobs in report.outcomes.items())
-    only_records = report.verdict == "clean" and (old == new or not comparison.diff.checked)
-    symbol = "📋" if only_records else _SYMBOLS[report.verdict]
-    warned = [
-        (each, text) for each in report.known if (text := each.triage and each.triage.warning)
-    ]
-    parts = [
-        f"## {symbol} zoowatch: {plain(report.summary)}",
-        f"{old} → {new}: {tally or 'no job'}.{untested} {comparison.diff.caveat or ''}".strip(),
-        *map(plain, [*_never_run(comparison.results), *report.notes]),
-        *(
-            f"⚠️ {models_of(each, 4)}, {_failure(each)}: {plain(warning)} The signature is "
-            f"{code(each.regression.signature_id)}."
-            for each, warning in warned[:_MOST_ENTRIES]
-        ),
-    ]
-    if problem := comparison.new.problem:
-        log = (comparison.new.log or "").splitlines()[-20:]
-        parts.append(code("\n".join([problem, *log])[-_LONGEST_MESSAGE * 3 :], block=True))
-    parts += (in_full(each, each.links) for each in report.regressions[:_MOST_ENTRIES])
-    for title, lines in {
-        "More regressions": [plain(each.title) for each in report.regressions[_MOST_ENTRIES:]],
-        "Fixes": [
-            " ".join([f"{plain(e.title)}: {models_of(e, 4)}", *map(_link, e.links)])
-            for e in report.fixes
-        ],
-        "Failing in another way than before": [
-            f"{listing(list(map(code, each.models)), 4)}: {plain(each.title)} "
-            + code(first_line(each.first.message))
-            for each in comparison.diff.changed
-        ],
-        "Untested": [
-            f"{listing(list(map(code, names)), 4)}: {plain(why)}"
-            for why, names in report.gaps.items()
-        ],
-        "Flaky": _names(comparison.diff.flaky),
-        "Taken out of the zoo": _names(comparison.diff.removed),
-        "Still open": [
-            f"{plain(each.title)}: {models_of(each, 4)} (id {code(each.exact_id)}). "
-            f"{_triage(each)}".strip()
-            for each in sorted(report.older, key=lambda each: each.triage is None)
-        ],
-        "Known failures": _excused(report, accepted=False),
-        "Accepted changes": _excused(report, accepted=True),
-        "Listed as known, and passing": [
-            f"{code(name)}: {listing(list(map(code, models)))}"
-            for name, models in comparison.now_passing.items()
-        ],
-        "Suspects, not confirmed": [plain(str(each)) for each in comparison.suspects],
-    }.items():
-        parts += section(title, lines)
-    parts += map(plain, comparison.timing_notes)
-    return fitted(parts)
+def _models(entry: Entry) -> str:
+    return _line(model_names(entry.regression, most=4))
 
 
-def _excused(report: Report, accepted: bool) -> list[str]:
-    return [
-        f"{models_of(each, 4)}, {_failure(each)}. {_triage(each)}"
-        for each in report.known
-        if each.triage and (each.triage.state == "accepted") == accepted
-    ]
+def _failure(entry: Entry) -> str:
+    regression = entry.regression
+    return plain(regression.kind + place(regression.pass_name, regression.change.signature.stage))
 
 
-def fitted(paragraphs: list[str], reserved: int = 0) -> str:
-    """Whole paragraphs are left out from the end, so that no code block is left open."""
-    parts = list(paragraphs)
-    while len(parts) > 1 and sum(map(len, parts)) + 2 * len(parts) + reserved > LONGEST:
-        parts[-2:] = [
-            "The rest is too long to show. `zoowatch report --format json` has everything."
-        ]
-    return "\n\n".join(parts) + "\n"
+def _triage(entry: Entry) -> str:
+    return _line(triage_lines(entry.triage)[0]) if entry.triage else ""
+
+
+def _names(names: list[str], most: int) -> str:
+    return listing([code(name) for name in names], most)
+
+
+def _models_of_jobs(results: list[Result]) -> list[str]:
+    models = sorted({result.model for result in results})
+    return [_names(models, 12)] if models else []

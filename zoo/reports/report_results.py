@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from zoowatch.zoo.analysis.decisions import Triage
-from zoowatch.zoo.analysis.regressions import Transition
+from zoowatch.zoo.analysis.regressions.regression import Transition
+from zoowatch.zoo.analysis.triage.decisions import Triage
 from zoowatch.zoo.analysis.verdicts.rules import Verdict
-from zoowatch.zoo.comparison import Unconfirmed
+from zoowatch.zoo.history.suspects import Unconfirmed
 from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.reports.comments import Comment
-from zoowatch.zoo.reports.content import Entry, Report
+from zoowatch.zoo.reports.content import Report
+from zoowatch.zoo.reports.diff_results import ChangeGroup
 from zoowatch.zoo.reports.documents import OPTIONAL, CommandResult, Exit, Problem, with_pass
+from zoowatch.zoo.reports.entries import Entry, command_text
 from zoowatch.zoo.reports.junit import as_junit
 from zoowatch.zoo.reports.markdown import as_markdown
-from zoowatch.zoo.reports.results import ChangeGroup, JobResult, job_results
+from zoowatch.zoo.reports.results import JobResult, job_results
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,21 @@ class Culprit:
 
     @classmethod
     def of(cls, transition: Transition) -> "Culprit":
-        span, f = transition.span, transition.finding
-        if f is None:
-            return cls(*span)
-        return cls(*span, f.status, f.candidates, f.pr, f.link, f.subject, f.author, f.note)
+        last_before, first_after = transition.span
+        finding = transition.finding
+        if finding is None:
+            return cls(last_before, first_after)
+        return cls(
+            last_before=last_before,
+            first_after=first_after,
+            status=finding.status,
+            candidates=finding.candidates,
+            pr=finding.pr,
+            link=finding.link,
+            subject=finding.subject,
+            author=finding.author,
+            note=finding.note,
+        )
 
 
 @dataclass(frozen=True)
@@ -48,9 +61,11 @@ class ReportedJob:
 
 
 @with_pass
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReportedRegression:
-    id: str | None
+    """A regression as a report's JSON has it."""
+
+    id: str | None  # None for one that ended before any round had reported it
     title: str
     kind: str
     models: list[str]
@@ -73,29 +88,33 @@ class ReportedRegression:
 
     @classmethod
     def of(cls, entry: Entry) -> "ReportedRegression":
-        regression, news = entry.regression, entry.news
-        excusing = entry.triage if regression.excuse else None
-        incidents = (member.incident for member in regression.members)
+        regression = entry.regression
+        jobs = []
+        for member in regression.members:
+            is_news = entry.news is None or member.case in entry.news
+            jobs.append(ReportedJob(*member.case, open=member.is_open, news=is_news))
+        excuse = entry.triage if regression.excuse else None
         return cls(
-            entry.id,
-            entry.title,
-            regression.change.kind,
-            regression.models,
-            [ReportedJob(*i.case, i.is_open, news is None or i.case in news) for i in incidents],
-            regression.pass_name,
-            regression.change.message,
-            entry.hints,
-            Culprit.of(regression.onset) if regression.onset else None,
-            list(map(Culprit.of, regression.fixes)),
-            regression.excuse,
-            entry.command,
-            entry.reproduce,
-            entry.page,
-            entry.has_bundle,
-            regression.signature_id,
-            entry.ack,
-            entry.triage,
-            *((excusing.reason, excusing.link) if excusing else (None, None)),
+            id=regression.id if regression.is_open or regression.records else None,
+            title=entry.title,
+            kind=regression.kind,
+            models=regression.models,
+            jobs=jobs,
+            pass_name=regression.pass_name,
+            message=regression.change.message,
+            hints=entry.hints,
+            culprit=Culprit.of(regression.onset) if regression.onset else None,
+            fixed_by=[Culprit.of(fix) for fix in regression.fixes],
+            known=regression.excuse,
+            command=command_text(entry.bisect) if regression.is_open else None,
+            reproduce=command_text(entry.reproduce),
+            page=entry.page,
+            has_bundle=entry.has_bundle,
+            signature=regression.signature_id,
+            ack=command_text(entry.ack),
+            triage=entry.triage,
+            reason=excuse.reason if excuse else None,
+            link=excuse.link if excuse else None,
         )
 
 
@@ -141,17 +160,17 @@ class ReportResult(CommandResult):
 
     @classmethod
     def of(cls, report: Report, status: Exit, problems: Sequence[Problem] = ()) -> "ReportResult":
-        comparison, told = report.comparison, ReportedRegression.of
+        comparison = report.comparison
         return cls(
             old=comparison.old.label,
             new=comparison.new.label,
             verdict=report.verdict,
             summary=report.summary,
-            regressions=list(map(told, report.regressions)),
-            fixes=list(map(told, report.fixes)),
-            still_open=list(map(told, report.older)),
-            known=list(map(told, report.known)),
-            changed=list(map(ChangeGroup.of, comparison.diff.changed)),
+            regressions=[ReportedRegression.of(entry) for entry in report.regressions],
+            fixes=[ReportedRegression.of(entry) for entry in report.fixes],
+            still_open=[ReportedRegression.of(entry) for entry in report.older],
+            known=[ReportedRegression.of(entry) for entry in report.known],
+            changed=[ChangeGroup.of(failure) for failure in comparison.changed],
             flaky=job_results(comparison.diff.flaky),
             outcomes=report.outcomes,
             notes=list(report.notes),
@@ -160,7 +179,7 @@ class ReportResult(CommandResult):
             untested=report.untested,
             problem=comparison.new.problem,
             gaps=[VerdictGap(models, why) for why, models in report.gaps.items()],
-            removed=sorted({each.model for each in comparison.diff.removed}),
+            removed=sorted({result.model for result in comparison.diff.removed}),
             first_round=report.is_first_round,
             **comparison.diff.depth,
             state=None,

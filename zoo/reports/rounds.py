@@ -1,17 +1,16 @@
 """The report of a round of `watch`. What is new in it comes from the records, and no position."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from zoowatch.zoo.analysis.regressions import Regression
-from zoowatch.zoo.analysis.reported import Reported, match_records
+from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.analysis.verdicts.pairing import latest
-from zoowatch.zoo.comparison import Comparison, compare
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import Comparison, compare
 from zoowatch.zoo.records.results import Case, Result
-from zoowatch.zoo.reports.content import Entry, Report, entry_for, with_first_times
+from zoowatch.zoo.reports.content import Report
+from zoowatch.zoo.reports.entries import Entry, entry_in
 from zoowatch.zoo.store import queries, trends, watching
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.store.watching import Round
@@ -21,76 +20,112 @@ _NOTHING_BEFORE = (
 )
 
 
-def report_of_round(history: History, this: Round, records: Sequence[Reported]) -> Report:
-    line = history.line_of_round(this)
-    regressions = history.regressions([line])
-    ids: dict[Regression, str] = {}
-    new: dict[Regression, set[Case]] = defaultdict(set)
-    fixed: dict[Regression, set[Case]] = defaultdict(set)
-    matches = match_records(records, regressions)
-    told = {m.member.incident for m in matches if m.record.closed_in not in (None, this.id)}
-    for match in matches:
-        record, incident = match.record, match.member.incident
-        if incident.is_open or not match.regression.is_open:
-            ids[match.regression] = record.regression
-        if record.opened_in == this.id and not record.closed_in:
-            new[match.regression].add(incident.case)
-        if record.closed_in == this.id and record.opened_in and incident.ending:
-            fixed[match.regression].add(incident.case)
-    # A failure that is older than the watch has no record.
-    start = line.places.get(this.base or "", len(line.builds))
-    for each in set(regressions) - set(history.regressions_watched(this)):
-        for member in each.members:
-            is_recent = member.fix and line.places[member.fix.after.label] > start
-            if is_recent and member.incident not in told:
-                fixed[each].add(member.incident.case)
-
-    def entries(chosen: Mapping[Regression, set[Case]]) -> list[Entry]:
-        own = (each for each in regressions if each in chosen)
-        return [replace(entry_for(history, r, ids.get(r)), news=chosen[r]) for r in own]
-
-    standing = [each for each in regressions if each.is_open and each not in new]
+def report_of_round(history: History, this: Round, regressions: Sequence[Regression]) -> Report:
+    """Report a round that has ended. `regressions` are those on its line, with their records."""
     comparison = comparison_of_round(history, this)
-    return Report(
-        comparison,
-        regressions=entries(new),
-        fixes=entries(fixed),
-        older=entries({each: set() for each in standing if not each.excuse}),
-        known=with_first_times(entries({r: set() for r in standing if r.excuse}), comparison),
-        is_first_round=this.base is None,
-    )
+    cases = {result.case for result in comparison.results}
+    identities = {result.identity for result in comparison.results}
+    report = Report(comparison, [], [], [], [], is_first_round=this.base is None)
+
+    def entry(regression: Regression, news: set[Case]) -> Entry:
+        return replace(entry_in(comparison, regression), news=news)
+
+    for regression in regressions:
+        # The store also has jobs that someone ran by hand, or that the watch no longer runs.
+        watched = []
+        for member in regression.members:
+            is_in_the_zoo = member.case in cases or member.failing.identity in identities
+            if is_in_the_zoo or (member.records and not member.is_open):
+                watched.append(member)
+        if not watched:
+            continue
+        regression = replace(regression, members=watched)
+
+        broken = {member.case for member in watched if _is_new(member, this)}
+        if broken:
+            report.regressions.append(entry(regression, broken))
+        elif regression.is_open and regression.excuse:
+            report.known.append(entry(regression, set()))
+        elif regression.is_open:
+            report.older.append(entry(regression, set()))
+
+        is_older_than_the_watch = not history.began_under_watch(regression, this)
+        fixed = set()
+        for member in watched:
+            if _is_newly_fixed(member, this) or (
+                is_older_than_the_watch and _is_fixed_since_the_base(member, this)
+            ):
+                fixed.add(member.case)
+        if fixed:
+            report.fixes.append(entry(regression, fixed))
+    return report
+
+
+def _is_new(member: Member, this: Round) -> bool:
+    return any(record.opened_in == this.id for record in member.standing_records)
+
+
+def _is_newly_fixed(member: Member, this: Round) -> bool:
+    if member.fix is None:
+        return False
+    return any(record.opened_in and record.closed_in == this.id for record in member.records)
+
+
+def _is_fixed_since_the_base(member: Member, this: Round) -> bool:
+    """Judge by position a failure that is older than the watch, as that has no record."""
+    places = member.line.places
+    if member.fix is None or this.base not in places:
+        return False
+    if any(record.closed_in not in (None, this.id) for record in member.records):
+        return False  # An earlier round has told of its end.
+    return places[member.fix.after.label] > places[this.base]
 
 
 def comparison_of_round(history: History, this: Round) -> Comparison:
-    """Each of the round's jobs, against its result on the latest earlier head that has one."""
+    """Compare each of the round's jobs with its result on the latest earlier head that has one."""
     store, head = history.store, history.builds[this.head]
     zoo = watching.stored_zoo(store, this.zoo or "")
     doubts = {case: why for case, why in zoo.items() if why}
     on_head = latest(queries.results_of(store, [head]))
-    after = [replace(each, removed=False) for each in on_head if each.case in zoo]
+    after = [replace(result, removed=False) for result in on_head if result.case in zoo]
     base = history.builds.get(this.base or "", head)
     if base is head:
-        return compare(store, head, head, history.config, sides=(after, after), doubts=doubts)
+        return compare(history, head, head, sides=(after, after), doubts=doubts)
 
-    heads, earlier = set(history.heads(this.follows)), [base]
+    heads = set(history.heads(this.follows))
     line = history.line_of_round(this)
-    if base.label in line.places:
-        earlier[:0] = (b for b in line.builds[: line.places[base.label]] if b.label in heads)
-    known = trends.last_tested(store, earlier, Scope())
-    identities = {each.identity for each in after}
-    before = [each for each in known if each.identity in identities]
-    compared = {each.identity for each in before}
-    for each in filter(rules.is_tested, after):
-        if each.identity not in compared and not rules.is_sound(each):
-            doubts.setdefault(each.case, _NOTHING_BEFORE)
-    before += _taken_out(history, this, [r for r in known if r.identity not in identities], zoo)
-    return compare(store, base, head, history.config, sides=(before, after), doubts=doubts)
+    before_the_base = line.builds[: line.places.get(base.label, 0)]
+    earlier_heads = [build for build in before_the_base if build.label in heads]
+    identities = {result.identity for result in after}
+    before, others = [], []
+    for result in trends.last_tested(store, [*earlier_heads, base], Scope()):
+        if result.identity in identities:
+            before.append(result)
+        else:
+            others.append(result)
+
+    compared = {result.identity for result in before}
+    for result in after:
+        if (
+            result.identity not in compared
+            and rules.is_tested(result)
+            and not rules.is_sound(result)
+        ):
+            doubts.setdefault(result.case, _NOTHING_BEFORE)
+    before += _taken_out(history, this, others, zoo)
+    return compare(history, base, head, sides=(before, after), doubts=doubts)
 
 
 def _taken_out(
     history: History, this: Round, others: list[Result], zoo: watching.Zoo
 ) -> list[Result]:
-    own = (each for each in history.rounds if each.follows == this.follows)
-    keys = [each.zoo for each in own if each.zoo and each.started_at < this.started_at][-1:]
-    had = {case for key in keys for case in watching.stored_zoo(history.store, key)} - zoo.keys()
-    return list({r.case: replace(r, removed=True) for r in others if r.case in had}.values())
+    """Return those of `others` that the round before had in its zoo, and `this` has not."""
+    last_zoo = None
+    for round_ in history.rounds:
+        if round_.follows == this.follows and round_.started_at < this.started_at:
+            last_zoo = round_.zoo or last_zoo
+    if last_zoo is None:
+        return []
+    dropped = watching.stored_zoo(history.store, last_zoo).keys() - zoo.keys()
+    by_case = {result.case: result for result in others if result.case in dropped}
+    return [replace(result, removed=True) for result in by_case.values()]

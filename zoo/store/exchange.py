@@ -46,7 +46,6 @@ _SELECTIONS = {
     "zoos": "id IN (SELECT zoo FROM raw.rounds WHERE head IN (FROM wanted))",
     "reported": "build IN (FROM wanted)",
     "announcements": "head IN (FROM wanted)",
-    "format_3_notices": "build IN (FROM wanted)",
     "deliveries": "announcement IN (SELECT id FROM raw.announcements WHERE head IN (FROM wanted))",
     "acknowledgements": """id IN (
         SELECT id FROM (SELECT id, unnest(jobs) AS job FROM raw.acknowledgements)

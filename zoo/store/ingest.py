@@ -33,8 +33,7 @@ KEYS = {
     "timings": ("id",),
     "rounds": ("id",),
     "blames": ("job",),
-    "bundles": ("job",),
-    "format_3_notices": ("id", "webhook"),
+    "bundles": ("id",),
     "announcements": ("id",),
     "reported": ("id",),
     "zoos": ("id",),
@@ -44,13 +43,6 @@ KEYS = {
     "searches": ("id",),
     "jobs": ("key", "model", "build", "pipeline"),
 }
-
-# Jobs from before format 4 learn theirs when they are next planned, on any build.
-_FILL_IN_IDENTITIES = """
-    UPDATE raw.jobs SET identity = new.identity
-    FROM (SELECT DISTINCT pairing, identity FROM incoming WHERE identity != pairing) new
-    WHERE jobs.identity IS NULL AND jobs.pairing = new.pairing
-"""
 
 # Beside its columns, an attempt has its pass runs, and what is stored as its footprint.
 _STORED_ELSEWHERE = {"attempts": {"passes", "touched", "functions"}}
@@ -195,8 +187,6 @@ def _replace_rows(connection: Connection, table: str, rows: list[Row]) -> None:
     same = " AND ".join(f"old.{column} = incoming.{column}" for column in key)
     connection.execute(f"DELETE FROM raw.{table} old USING incoming WHERE {same}")
     connection.execute(f"INSERT INTO raw.{table} FROM incoming")
-    if table == "jobs":
-        connection.execute(_FILL_IN_IDENTITIES)
 
 
 def restate(connection: Connection, since: int) -> None:
@@ -269,8 +259,8 @@ def _stage(connection: Connection, table: str, rows: list[Row]) -> None:
     elsewhere = _STORED_ELSEWHERE.get(table, set())
     _refuse_unknown(set().union(*rows) - elsewhere, schema.names, table)
     for column in schema:
-        item_type = getattr(column.type, "value_type", column.type)
-        if not pyarrow.types.is_struct(item_type):
+        item_type = getattr(column.type, "value_type", None)
+        if item_type is None or not pyarrow.types.is_struct(item_type):
             continue
         fields: set[str] = set()
         for row in rows:

@@ -24,7 +24,7 @@ class Announcement:
     follows: str
     event: Event
     head: str
-    content: dict[str, Any]  # for a webhook
+    content: dict[str, Any]  # for a webhook; empty if the event is not for webhooks
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Removes old pass runs and bundles. Outcomes, failed checks, stage times and searches all stay."""
 
 import json
-import re
 import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -22,7 +21,7 @@ _CHOSEN = f"""(
     AND job NOT IN {_OF_LAST_BUILDS}
 )"""
 _OLD_BUNDLES = f"""
-    SELECT job FROM raw.bundles WHERE made_at < $before AND job NOT IN {_OF_LAST_BUILDS}
+    SELECT id FROM raw.bundles WHERE made_at < $before AND job NOT IN {_OF_LAST_BUILDS}
 """
 _CHANGES = {
     "raw.pass_runs": f"FROM raw.pass_runs WHERE attempt NOT IN {_CHOSEN}",
@@ -38,41 +37,32 @@ def prune_store(
 ) -> tuple[int, int]:
     """Remove the pass runs of passing attempts, and the bundles, that are older than `before`.
 
-    Those of the `keep` builds that ran last stay, and so do the bundles of the jobs that `needed`
+    Those of the `keep` builds that ran last stay, and so do the bundles whose ids `needed`
     returns. Returns how many pass runs and bundles were removed, or with `dry` would be.
     """
     parameters = {"before": before, "keep": keep}
     query = f"SELECT count(*) FROM raw.pass_runs WHERE attempt IN {_CHOSEN}"
     with store.reading() as connection:
         ((pass_runs,),) = connection.execute(query, parameters).fetchall()
-        bundled_jobs = {job for (job,) in connection.execute(_OLD_BUNDLES, parameters).fetchall()}
-    if bundled_jobs:  # `needed` reads the whole history.
-        bundled_jobs -= needed()
+        bundles = {key for (key,) in connection.execute(_OLD_BUNDLES, parameters).fetchall()}
+    if bundles:  # `needed` reads the whole history.
+        bundles -= needed()
     if not dry:
-        if bundled_jobs:
-            _remove_bundles(store, bundled_jobs, before)
-        if pass_runs or bundled_jobs:
+        if bundles:
+            _remove_bundles(store, bundles, before)
+        if pass_runs or bundles:
             store.rewrite(_CHANGES, **parameters)
-    return int(pass_runs), len(bundled_jobs)
+    return int(pass_runs), len(bundles)
 
 
-def _remove_bundles(store: Store, jobs: set[str], before: datetime) -> None:
-    """Remove the bundles of `jobs`, and their folders unless those have changed since `before`.
-
-    `watch` names such a folder by a signature and a build.
-    """
-    query = f"""
-        SELECT left(build_id, 8) FROM raw.bundles JOIN raw.jobs ON job = key
-        GROUP BY ALL HAVING bool_and(job IN {STRINGS})
-    """
-    chosen = [json.dumps(sorted(jobs))]
+def _remove_bundles(store: Store, ids: set[str], before: datetime) -> None:
+    """Remove those bundles, and the folders that `watch` wrote, unless changed since `before`."""
     with store.writing() as connection:
-        builds = {build for (build,) in connection.execute(query, chosen).fetchall()}
         for folder in store.path.parent.glob("bundles/*"):
-            match = re.fullmatch(r"[0-9a-f]{12}-(\w{8})", folder.name)
-            if match and match[1] in builds and _last_change(folder) < before:
+            if folder.name in ids and _last_change(folder) < before:
                 shutil.rmtree(folder, ignore_errors=True)
-        connection.execute(f"DELETE FROM raw.bundles WHERE job IN {STRINGS}", chosen)
+        query = f"DELETE FROM raw.bundles WHERE id IN {STRINGS}"
+        connection.execute(query, [json.dumps(sorted(ids))])
 
 
 def _last_change(folder: Path) -> datetime:

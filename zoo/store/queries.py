@@ -1,6 +1,5 @@
 """Reading the store. The command line and the dashboard share these."""
 
-import base64
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -11,9 +10,10 @@ from packaging.version import InvalidVersion, Version
 
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.ir import Blame, Snapshot
 from zoowatch.zoo.records.results import PassRun, Result
-from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
+from zoowatch.zoo.records.searches import Finding, Search, SearchedJob, SearchStep, Status
 from zoowatch.zoo.records.specs import abbreviate, parse_single
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
@@ -129,10 +129,16 @@ def stored_searches(store: Store) -> list[Search]:
         rows = rows_of(connection, query)
     for row in rows:
         row["steps"] = [SearchStep(**step) for step in row["steps"]]
-        row["findings"] = [
-            Finding(status=Status(each.pop("status")), **each) for each in row["findings"]
-        ]
+        row["findings"] = [_finding(stored) for stored in row["findings"]]
     return [Search(**row) for row in rows]
+
+
+def _finding(row: dict[str, Any]) -> Finding:
+    jobs = []
+    for job in row["jobs"]:
+        jobs.append(SearchedJob(**job | {"failure": FailureKey(**job["failure"])}))
+    row.update(status=Status(row["status"]), jobs=jobs)
+    return Finding(**row)
 
 
 @dataclass(frozen=True)
@@ -186,22 +192,6 @@ def traces_of(store: Store, job: str) -> Traces:
     """
     with store.reading() as connection:
         return Traces(*connection.execute(query, [job]).fetchone() or ())
-
-
-def bundles_of(store: Store, models: Iterable[str]) -> list[dict[str, Any]]:
-    """Rows of `job`, `model`, `build`, `title` and `kept`, the latest first."""
-    query = f"""
-        SELECT DISTINCT job, model, build, title, packed IS NOT NULL AS kept, made_at
-        FROM raw.bundles JOIN raw.jobs ON job = key WHERE model IN {STRINGS} ORDER BY made_at DESC
-    """
-    with store.reading() as connection:
-        return rows_of(connection, query, json.dumps(list(models)))
-
-
-def bundle_content(store: Store, job: str) -> bytes:
-    with store.reading() as connection:
-        (row,) = rows_of(connection, "SELECT packed FROM raw.bundles WHERE job = ?", job)
-    return base64.b64decode(row["packed"])
 
 
 def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]]]:

@@ -136,9 +136,19 @@ class Recorder:
     def add_blame(self, blame: Blame) -> None:
         self.store.put({"blames": [vars(blame)]})
 
-    def add_bundle(self, job: str, title: str, content: bytes | None) -> None:
-        packed = content and base64.b64encode(content).decode()
-        row = {"job": job, "title": title, "packed": packed, "made_at": now()}
+    def add_bundle(
+        self, job: str, kind: str, title: str, content: bytes | None, regression: str | None
+    ) -> None:
+        """Store a bundle. It replaces that of its `regression`, or else of that job and kind."""
+        row = {
+            "id": regression or f"{job}-{kind}",
+            "regression": regression,
+            "kind": kind,
+            "job": job,
+            "title": title,
+            "packed": base64.b64encode(content).decode() if content else None,
+            "made_at": now(),
+        }
         self.store.put({"bundles": [row]})
 
     def add_round(self, watched: Round) -> None:

@@ -69,6 +69,9 @@ class Scope:
     def values(self) -> list[str]:
         return [value for value in vars(self).values() if value is not None]
 
+    def includes(self, result: Result) -> bool:
+        return all(wanted in (None, getattr(result, name)) for name, wanted in vars(self).items())
+
 
 def rows_of(connection: Connection, query: str, *parameters: object) -> list[Row]:
     return list(_each_row(connection, query, *parameters))

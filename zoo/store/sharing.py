@@ -9,7 +9,6 @@ from zoowatch.zoo.analysis.verdicts.signatures import gist
 from zoowatch.zoo.analysis.verdicts.telling_lines import telling_lines
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import FACTS, Attempt
-from zoowatch.zoo.support.hashing import digest
 
 Rule = Callable[[Any], Any]  # turns a column's value into what is shared of it
 
@@ -79,15 +78,15 @@ _RULES = {
         "rounds old_value new_value passes affected measured_at"
     ),
     "blames": _kept("job pass_name note"),
-    "bundles": _kept("job title made_at"),
+    "bundles": _kept("id regression kind job title made_at"),
     "rounds": _kept("id run head base state started_at finished_at zoo verdict"),
     "zoos": _kept("id", jobs=_list_of(_kept("model pipeline target", doubt=gist))),
     "reported": _kept(
-        "id regression identity model pipeline target failure build opened_in closed_in changed_at"
+        "id regression identity model pipeline target failure build opened_in closed_in "
+        "made_at changed_at"
     ),
     "announcements": _kept("id regression event head made_at"),
     "removals": _kept("kind name removed noted_at"),
-    "format_3_notices": _kept("id event signature model build sent_at", webhook=digest),
     "builds": _kept(
         "id label compiler kind version date python platform commit parents depth pr shares "
         "used_at",
@@ -116,7 +115,7 @@ _RULES = {
         findings=_findings(
             _kept(
                 "status candidates pr last_before first_after kind stage pass_name models "
-                "pipelines",
+                "pipelines jobs",
                 message=gist,
             )
         ),

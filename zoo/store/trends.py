@@ -211,12 +211,11 @@ def untested_jobs(store: Store, builds: Sequence[Build], scope: Scope) -> list[R
     return about_jobs(store, builds, scope, query)
 
 
-def fullest(store: Store, builds: Sequence[Build]) -> Build:
-    """The first of those with the most jobs."""
+def job_counts(store: Store) -> dict[str, int]:
+    """Count the jobs of each build, by its label."""
     query = "SELECT build, count(*) FROM raw.jobs GROUP BY build"
     with store.reading() as connection:
-        jobs = dict(connection.sql(query).fetchall())
-    return max(builds, key=lambda build: jobs.get(build.label, 0))
+        return dict(connection.sql(query).fetchall())
 
 
 def job_costs(store: Store) -> dict[str, float]:
@@ -229,11 +228,9 @@ def job_costs(store: Store) -> dict[str, float]:
         return dict(connection.sql(query).fetchall())
 
 
-def passing_results(
-    store: Store, builds: Sequence[Build], scope: Scope, pairings: Iterable[str]
-) -> list[Result]:
+def passing_results(store: Store, builds: Sequence[Build], pairings: Iterable[str]) -> list[Result]:
     query = f"""
         SELECT {RESULT_COLUMNS} FROM latest JOIN details USING (number)
         WHERE outcome = 'pass' AND pairing IN {STRINGS}
     """
-    return results_about(store, builds, scope, query, json.dumps(list(pairings)))
+    return results_about(store, builds, Scope(), query, json.dumps(list(pairings)))

@@ -128,7 +128,7 @@ SELECT id AS search, good, bad, fix, started_at, finished_at, native_builds, nat
 FROM raw.searches;
 
 CREATE OR REPLACE VIEW culprits AS
-SELECT * RENAME (pass_name AS pass)
+SELECT * EXCLUDE (jobs) RENAME (pass_name AS pass)
 FROM (SELECT id AS search, fix, finished_at, unnest(findings, max_depth := 2) FROM raw.searches);
 
 CREATE OR REPLACE VIEW timings AS

@@ -2,11 +2,12 @@
 
 import uuid
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from zoowatch.zoo.analysis.reported import Reported
 from zoowatch.zoo.analysis.verdicts.rules import Verdict
+from zoowatch.zoo.records.failure_keys import FailureKey
+from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.results import Case, now
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import Row, rows_of
@@ -21,12 +22,12 @@ class Round:
     follows: str
     head: str
     base: str | None = None
-    # None while it runs, and for one that was stopped.
+    # The state, the zoo and the verdict are None while it runs, and for one that was stopped.
     state: Literal["complete", "partial", "unbuildable"] | None = None
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     started_at: int = field(default_factory=now)
     finished_at: int | None = None
-    zoo: str | None = None  # None for a round from before format 4
+    zoo: str | None = None
     verdict: Verdict | None = None
 
     @property
@@ -35,7 +36,7 @@ class Round:
 
 
 def stored_rounds(store: Store) -> list[Round]:
-    """Oldest first."""
+    """List the rounds of all watches, oldest first."""
     query = """
         SELECT * EXCLUDE (run) REPLACE (
             epoch_us(started_at) AS started_at, epoch_us(finished_at) AS finished_at
@@ -44,30 +45,38 @@ def stored_rounds(store: Store) -> list[Round]:
     return [Round(**row) for row in _read(store, query)]
 
 
-def stored_zoo(store: Store, key: str) -> Zoo:
+def stored_zoo(store: Store, zoo_id: str) -> Zoo:
     query = "SELECT unnest(jobs, recursive := true) FROM raw.zoos WHERE id = ?"
-    return {(r["model"], r["pipeline"], r["target"]): r["doubt"] for r in _read(store, query, key)}
+    zoo = {}
+    for row in _read(store, query, zoo_id):
+        zoo[row["model"], row["pipeline"], row["target"]] = row["doubt"]
+    return zoo
 
 
 def add_zoo(store: Store, zoo: Zoo) -> str:
-    """Returns its id."""
-    names = ("model", "pipeline", "target", "doubt")
-    jobs = [dict(zip(names, (*case, zoo[case]), strict=True)) for case in sorted(zoo)]
-    key = digest(jobs)
-    store.put({"zoos": [{"id": key, "jobs": jobs}]})
-    return key
+    """Store a round's jobs, and return the id of that list."""
+    jobs = []
+    for (model, pipeline, target), doubt in sorted(zoo.items()):
+        jobs.append({"model": model, "pipeline": pipeline, "target": target, "doubt": doubt})
+    zoo_id = digest(jobs)
+    store.put({"zoos": [{"id": zoo_id, "jobs": jobs}]})
+    return zoo_id
 
 
-def stored_records(store: Store, follows: str | None) -> list[Reported]:
+def stored_records(store: Store) -> list[Reported]:
+    """List the records of all watches, oldest first."""
     query = """
-        SELECT * EXCLUDE (changed_at) FROM raw.reported WHERE follows IS NOT DISTINCT FROM ?
-        ORDER BY changed_at, id
+        SELECT * EXCLUDE (changed_at) REPLACE (epoch_us(made_at) AS made_at)
+        FROM raw.reported ORDER BY made_at, id
     """
-    return [Reported(**row) for row in _read(store, query, follows)]
+    rows = _read(store, query)
+    for row in rows:
+        row["failure"] = FailureKey(**row["failure"])
+    return [Reported(**row) for row in rows]
 
 
 def record_rows(records: Iterable[Reported]) -> list[Row]:
-    return [vars(each) | {"changed_at": now()} for each in records]
+    return [asdict(record) | {"changed_at": now()} for record in records]
 
 
 def _read(store: Store, query: str, *parameters: object) -> list[Row]:

@@ -32,7 +32,13 @@ def test_a_culprit_hears_once_of_all_that_it_broke_and_once_of_each_fix(nights, 
     assert actions(nights.round(0)) == [("regression", 2, "created")]
     (text,) = github.on(2)
     assert text == dry["comments"][0]["body"]
-    for part in ["2 regressions", "Pass: `Fuse`", "`error`: `relu`", "`zoowatch run zoo:relu "]:
+    for part in [
+        "2 regressions",
+        "Pass: `Fuse`",
+        "Failure: `error` at transform",
+        "Models: `relu`",
+        "`zoowatch run zoo:relu ",
+    ]:
         assert part in text
     github.requests.clear()
     assert not actions(nights.round(0)) and not github.requests

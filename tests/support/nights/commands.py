@@ -45,7 +45,6 @@ class Commands:
     def __init__(self, folder, repository):
         self.folder, self.repository, self.machines = folder, repository, Machines(repository)
         self.received, self.hook_is_down = [], False
-        self.names = _command().commands
         self.writes_left = None  # before a kill
         (folder / "data").mkdir()
         (folder / "data/results.duckdb").write_text("Its tables are in memory.")

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import NamedTuple
 
 from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.resolved import ResolvedBuild
@@ -33,6 +34,28 @@ OPERATORS = {
     "Identity": [],
 }
 UNBUILDABLE = ("", "unbuildable")
+PIPELINES = ("default", "composite")
+TARGETS = ("llvm", "c")
+
+
+class Site(NamedTuple):
+    """What decides which faults a job meets."""
+
+    operator: str
+    pipeline: str
+    target: str
+
+    def is_within(self, reach):
+        """A reach is an operator, and perhaps one pipeline or target: "Relu", "Relu/c"."""
+        return set(reach.split("/")) <= set(self)
+
+
+def sites_of(operator):
+    return [Site(operator, pipeline, target) for pipeline in PIPELINES for target in TARGETS]
+
+
+def hits(faults, site, name):
+    return any(fault == name and site.is_within(reach) for _, reach, fault in faults)
 
 
 @dataclass(frozen=True)
@@ -40,7 +63,7 @@ class Commit:
     id: str
     parents: list
     pr: int
-    adds: frozenset  # faults, each as a number, an operator and a name
+    adds: frozenset  # faults, each as a number, a reach and a name
     removes: frozenset
     ancestors: frozenset  # itself too
     faults: frozenset
@@ -50,8 +73,12 @@ class Commit:
     def subject(self):
         return f"Change (#{self.pr})"
 
-    def has(self, operator, name):
-        return any(fault[1:] == (operator, name) for fault in self.faults)
+    def has(self, site, name):
+        return hits(self.faults, site, name)
+
+    @property
+    def is_unbuildable(self):
+        return any(fault[1:] == UNBUILDABLE for fault in self.faults)
 
 
 class Repository:
@@ -167,16 +194,16 @@ class MadeUpCommits(Commits):
             depth=depth, pr=about.pr, subject=about.subject, author=about.author,
         )  # fmt: skip
         resolved = ResolvedBuild(build, self.compiler)
-        is_broken = self.repository.commits[commit].has(*UNBUILDABLE)
+        is_broken = self.repository.commits[commit].is_unbuildable
         return resolved.broken(Untestable("It does not build.")) if is_broken else resolved
 
 
-def first_fault(commit, operator):
-    return next((name for name in OPERATORS[operator] if commit.has(operator, name)), None)
+def first_fault(commit, site):
+    return next((name for name in OPERATORS[site.operator] if commit.has(site, name)), None)
 
 
 class Machines:
-    """Runs jobs as the cluster would. The operators in `lost` get no result."""
+    """Runs jobs as the cluster would. The jobs within a reach in `lost` get no result."""
 
     def __init__(self, repository):
         self.repository, self.lost, self._tries = repository, set(), Counter()
@@ -188,17 +215,21 @@ class Machines:
                 yield [Attempt(job.key, Outcome.UNTESTED, message=problem)]
                 continue
             operator = job.model.path.read_text().split()[0]
+            site = Site(operator, job.pipeline.name, job.target)
             if operator not in OPERATORS:
                 stages = [{"name": "validate", "wall_ms": 1.0, "cpu_ms": 1.0}]
                 unread = Attempt(job.key, Outcome.INVALID, "validate", message="LFS", stages=stages)
                 unread.unreadable = True
                 yield [unread]
-            elif operator not in self.lost:
-                first = self._attempt(job, operator)
-                yield [first, self._attempt(job, operator)] if first.outcome == "crash" else [first]
+            elif not self.has_lost(site):
+                first = self._attempt(job, site)
+                yield [first, self._attempt(job, site)] if first.outcome == "crash" else [first]
 
-    def _attempt(self, job, operator):
-        name = first_fault(self.repository.commits[job.build.commit], operator)
+    def has_lost(self, site):
+        return any(map(site.is_within, self.lost))
+
+    def _attempt(self, job, site):
+        name = first_fault(self.repository.commits[job.build.commit], site)
         self._tries[job.key] += 1
         is_odd = self._tries[job.key] % 2
         if name is None or (name == "flaky" and not is_odd):

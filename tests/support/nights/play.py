@@ -15,10 +15,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.nights.commands import CONFIG, Commands
-from tests.support.nights.compiler import OPERATORS, UNBUILDABLE, Repository, first_fault
-from tests.support.nights.oracle import Oracle, fault_in
+from tests.support.nights.compiler import (
+    OPERATORS,
+    PIPELINES,
+    TARGETS,
+    UNBUILDABLE,
+    Repository,
+    first_fault,
+    hits,
+    sites_of,
+)
+from tests.support.nights.oracle import Job, Oracle, fault_in, jobs_in
 
 NIGHTS = 5
+WIDE_CONFIG = f"{CONFIG}watch.pipelines = {list(PIPELINES)}\nwatch.targets = {list(TARGETS)}\n"
 
 
 @dataclass
@@ -27,6 +37,10 @@ class Model:
     name: str
     operator: str
     edits: int = 0
+
+    @property
+    def jobs(self):
+        return [Job(self.number, site) for site in sites_of(self.operator)]
 
 
 class History:
@@ -37,9 +51,10 @@ class History:
         self.numbers, self.log = itertools.count(1), []
         self.models, self.limits, self.kills = {}, {}, 0
         self.has_lost_a_job = False  # Its regression may then end without a fix.
-        self.judged = {}  # by head: the numbers of the models that had a verdict there
+        self.judged = {}  # by head: the jobs that had a verdict there
         (folder / "zoo").mkdir()
         self.operators = self.chance.sample(sorted(OPERATORS.keys() - {"Identity"}), 2)
+        self.sites = [site for operator in self.operators for site in sites_of(operator)]
         for operator in ["Identity", *self.operators]:
             self.add_model(operator)
         old_faults = [self.new_fault(())] if self.chance.random() < 0.3 else []
@@ -79,9 +94,25 @@ class History:
         }
 
     def new_fault(self, present):
-        """Never one that the tree has already, which no test could tell from the first."""
-        choices = [(op, name) for op in self.operators for name in OPERATORS[op]] + [UNBUILDABLE]
-        absent = [each for each in choices if each not in {fault[1:] for fault in present}]
+        """Never one that a job has already, which no test could tell from the first.
+
+        Many are twins of a fault that is there, for the other target or pipeline.
+        """
+        absent = []
+        for operator in self.operators:
+            for reach in [operator, *(f"{operator}/{each}" for each in PIPELINES + TARGETS)]:
+                sites = [site for site in sites_of(operator) if site.is_within(reach)]
+                for name in OPERATORS[operator]:
+                    if not any(hits(present, site, name) for site in sites):
+                        absent.append((reach, name))
+        kinds = {(reach.partition("/")[0], name) for _, reach, name in present}
+        twins = [
+            (reach, name) for reach, name in absent if (reach.partition("/")[0], name) in kinds
+        ]
+        if twins and self.chance.random() < 0.6:
+            return next(self.numbers), *self.chance.choice(twins)
+        if UNBUILDABLE not in kinds and self.chance.random() < 0.08:
+            return next(self.numbers), *UNBUILDABLE
         return next(self.numbers), *self.chance.choice(absent)
 
     def commit(self, branch):
@@ -153,9 +184,10 @@ class History:
         model = self.some_model()
         model.edits += 1
         self.has_lost_a_job = True
-        self.oracle.last_reported[model.number].clear()
-        for numbers in self.judged.values():
-            numbers.discard(model.number)
+        for job in model.jobs:
+            self.oracle.last_reported[job].clear()
+        for jobs in self.judged.values():
+            jobs.difference_update(model.jobs)
         self.say(f"{model} is edited")
 
     def rename_model(self):
@@ -172,7 +204,7 @@ class History:
     def write_the_zoo(self):
         for file in self.folder.glob("zoo/*"):
             file.unlink()
-        config = CONFIG
+        config = WIDE_CONFIG
         for model in self.models.values():
             self.file(model).write_text(f"{model.operator} {model.number} {model.edits}")
             if model.number in self.limits:
@@ -187,6 +219,7 @@ class History:
             "": 8,
             "kill": 2,
             "lost": 2,
+            "lost target": 3,
             "unmounted": 1,
             "LFS": 1,
             "shallow": 2,
@@ -201,7 +234,8 @@ class History:
         self.repository.clone(depth, keeps_lost=mishap != "gc")
         commands.hook_is_down = mishap == "hook"
         commands.writes_left = self.chance.randint(1, 45) if mishap == "kill" else None
-        commands.machines.lost = {victim.operator} if mishap == "lost" else set()
+        lost = {"lost": {victim.operator}, "lost target": {self.chance.choice(TARGETS)}}
+        commands.machines.lost = lost.get(mishap, set())
         if mishap == "LFS":
             self.file(victim).write_text("version https://git-lfs.example/spec/v1")
         if mishap == "unmounted":
@@ -219,32 +253,38 @@ class History:
             self.kills += 1
             return None
         known = self.judged.setdefault(head.id, set())
-        tested = [
-            model
-            for model in ([] if head.has(*UNBUILDABLE) else self.models.values())
-            if not (mishap in ("LFS", "unmounted") and model is victim)
-            if model.operator not in commands.machines.lost or self.has_result(model, head)
-        ]
+        tested = []
+        for model in [] if head.is_unbuildable else self.models.values():
+            if not (mishap in ("LFS", "unmounted") and model is victim):
+                tested += [job for job in model.jobs if self.could_run(job, model, head)]
         # Without the base, attempts cannot tell a flaky job from chance. It must then say so.
         gaps = {name for gap in report.get("gaps", []) for name in gap["models"]}
         if mishap in ("shallow", "gc"):
-            flaky = [m for m in tested if first_fault(head, m.operator) == "flaky"]
-            tested = [m for m in tested if m not in flaky or m.name not in gaps]
+            in_doubt = {model.number for model in self.models.values() if model.name in gaps}
+            flaky = [job for job in tested if first_fault(head, job.site) == "flaky"]
+            tested = [job for job in tested if job not in flaky or job.number not in in_doubt]
         commands.machines.lost = set()
         self.oracle.check_round(head, self.models, tested, status, report)
-        known |= {m.number for m in tested if first_fault(head, m.operator) != "no target"}
-        if not mishap and len(tested) == len(self.models) and self.is_all_there():
+        known |= {job for job in tested if first_fault(head, job.site) != "no target"}
+        if not mishap and len(tested) == len(self.jobs) and self.is_all_there():
             assert status != 3, f"no verdict, though all could be tested: {report['summary']}"
         return report
 
-    def has_result(self, model, head):
-        """Whether the lost machine was not needed, as the job had been run before."""
-        _, found = self.commands.run("show", model.name, "--build", f"acme@git:{head.id}")
+    @property
+    def jobs(self):
+        return [job for model in self.models.values() for job in model.jobs]
+
+    def could_run(self, job, model, head):
+        """Whether its machine was there, or was not needed as the job had been run before."""
+        if not self.commands.machines.has_lost(job.site):
+            return True
+        which = [f"--pipeline={job.site.pipeline}", f"--target={job.site.target}"]
+        _, found = self.commands.run("show", model.name, f"--build=acme@git:{head.id}", *which)
         return found["outcome"] != "untested"
 
     def is_all_there(self):
         """Whether the build that the round compared with can be built, if there is one."""
-        return not any(self.repository.commits[each].has(*UNBUILDABLE) for each in self.judged)
+        return not any(self.repository.commits[each].is_unbuildable for each in self.judged)
 
     def diff(self):
         if len(self.judged) > 1:
@@ -253,12 +293,10 @@ class History:
             )
             status, _ = self.commands.run("diff", f"acme@git:{old.id}", f"acme@git:{new.id}")
             self.say(f"DIFF {old.id[:6]} {new.id[:6]}: exit {status}")
-            judged = [each for each in self.models.values() if each.number in self.judged[old.id]]
-            self.oracle.check_comparison(old, new, judged, self.operators, status)
+            judged = [job for job in self.jobs if job in self.judged[old.id]]
+            self.oracle.check_comparison(old, new, judged, self.sites, status)
 
     def gate(self):
-        if "gate" not in self.commands.names:
-            return
         self.write_the_zoo()
         self.repository.clone()
         self.commit("side")
@@ -267,11 +305,11 @@ class History:
         self.commands.machines.lost = set()
         status, report = self.commands.run("gate", "--head", "side")
         self.say(f"GATE {old.id[:6]} {new.id[:6]}: exit {status}")
-        self.oracle.check_comparison(old, new, self.models.values(), self.operators, status)
-        assert (status == 3) == (old.has(*UNBUILDABLE) or new.has(*UNBUILDABLE)), report
+        self.oracle.check_comparison(old, new, self.jobs, self.sites, status)
+        assert (status == 3) == (old.is_unbuildable or new.is_unbuildable), report
         for entry in report["regressions"]:
-            for operator in {self.models[name].operator for name in entry["models"]}:
-                self.oracle.check_turn(entry["culprit"], operator, fault_in(entry, operator), False)
+            for _, site in jobs_in(entry, self.models):
+                self.oracle.check_turn(entry["culprit"], site, fault_in(entry, site), is_fix=False)
 
     def finish(self):
         """With every fault mended, nothing is left open, in the reports or at the webhook."""

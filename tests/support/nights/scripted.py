@@ -23,7 +23,7 @@ class Nights:
         (self.folder / name).write_text(text)
 
     def commit(self, *breaks, mends=(), on="main", merging=(), pr=None):
-        """Faults are written "Relu import"."""
+        """Faults are written "Relu import", or "Relu/c import" for one target or pipeline."""
         faults = self.repository.commits[self.tips[on]].faults
         adds = [(len(self.repository.commits), *each.split(" ", 1)) for each in breaks]
         removes = [fault for fault in faults if " ".join(fault[1:]) in mends]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.records import grouped
 from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.verdicts.rules import attempts_wanted
 from zoowatch.zoo.records.outcomes import Outcome
@@ -48,13 +49,13 @@ REFUSED = result("unsupported", stage="import", message="No such operator")
 def verdict(old, new):
     """Beside a job that passes on both."""
     other = [result(model="other")]
-    return diff_results([*old, *other], [*new, *other]).verdict
+    return diff_results([*old, *other], [*new, *other]).verdict()
 
 
 def summary(old, new):
     diff = diff_results([old], [new])
-    sorts = {"regression": diff.regressions, "fix": diff.fixes, "changed": diff.changed}
-    return [f"{sort} {group.first.kind}" for sort, groups in sorts.items() for group in groups]
+    sorts = ("regression", "fix", "changed")
+    return [f"{sort} {group.kind}" for sort in sorts for group in grouped(diff, sort)]
 
 
 @pytest.mark.parametrize(
@@ -188,7 +189,7 @@ def test_green_needs_a_verdict_on_every_job_that_had_one(old, new, expected):
 
 @pytest.mark.parametrize("outcome", ["error", "skipped", "invalid"])
 def test_a_comparison_in_which_nothing_was_checked_is_not_clean(outcome):
-    assert diff_results([result(outcome)], [result(outcome)]).verdict == "none"
+    assert diff_results([result(outcome)], [result(outcome)]).verdict() == "none"
 
 
 def test_a_longer_limit_is_credited_with_no_fix():
@@ -227,8 +228,8 @@ def test_an_ill_typed_job_is_one_regression_and_not_two():
 
 def test_lost_composites_are_a_regression():
     had = result(composites={"qdq.conv2d": 2})
-    (group,) = diff_results([had], [result(composites={})]).regressions
-    assert (group.first.kind, group.first.message) == (
+    (group,) = grouped(diff_results([had], [result(composites={})]), "regression")
+    assert (group.change.kind, group.change.message) == (
         "composites",
         "matches of the pattern qdq.conv2d went from 2 to 0",
     )
@@ -238,7 +239,10 @@ def test_lost_composites_are_a_regression():
 def test_more_fallbacks_are_a_regression():
     had, has = result(fallbacks={"aten.sort": 1}), result(fallbacks={"graph break": 2})
     diff = diff_results([had], [has])
-    assert [(g.first.kind, g.first.message) for g in diff.regressions + diff.fixes] == [
+    assert [
+        (g.change.kind, g.change.message)
+        for g in grouped(diff, "regression") + grouped(diff, "fix")
+    ] == [
         ("fallbacks", "fallbacks to eager for graph break went from 0 to 2"),
         ("fallbacks", "fallbacks to eager for aten.sort went from 1 to 0"),
     ]
@@ -249,18 +253,18 @@ def test_models_with_one_signature_are_one_regression():
     new = [result("error", name, message=f"Var {name} is not defined.") for name in "ab"]
     new.append(result("error", "c"))
     diff = diff_results([result(model=name) for name in "abc"], new)
-    assert [group.models for group in diff.regressions] == [["a", "b"], ["c"]]
+    assert [group.models for group in grouped(diff, "regression")] == [["a", "b"], ["c"]]
 
 
 def test_an_edited_model_is_not_compared_with_its_past():
     stale = result("error", planned_at=1)
     diff = diff_results([result()], [stale, result(identity="edited", planned_at=2)])
-    assert (diff.regressions, len(diff.unpaired), diff.verdict) == ([], 2, "none")
+    assert (grouped(diff, "regression"), len(diff.unpaired), diff.verdict()) == ([], 2, "none")
 
 
 def test_an_untested_job_leaves_no_verdict_even_when_unpaired():
     lost = result("untested", "download", identity="no content")
-    assert diff_results([result()], [result(), lost]).verdict == "none"
+    assert diff_results([result()], [result(), lost]).verdict() == "none"
 
 
 results = st.builds(
@@ -276,8 +280,11 @@ results = st.builds(
 @given(results, results)
 def test_undoing_a_fix_is_never_unlisted_and_nothing_differs_from_itself(one, other):
     forwards, backwards = diff_results([one], [other]), diff_results([other], [one])
-    undone = {g.first.signature for g in [*backwards.regressions, *backwards.changed]}
-    assert {g.first.signature for g in forwards.fixes} <= undone
+    undone = {
+        g.change.signature
+        for g in [*grouped(backwards, "regression"), *grouped(backwards, "changed")]
+    }
+    assert {g.change.signature for g in grouped(forwards, "fix")} <= undone
     assert summary(one, replace(one, build="another")) == []
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.records import grouped
 from zoowatch.zoo.analysis.coverage import frontend_coverage
 from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.verdicts.operators import operators_named_in
@@ -37,7 +38,7 @@ def test_wrong_answers_are_split_by_operator_and_led_by_the_smallest_model():
     names = ["Clip+Relu+Tanh", "Clip", "Pad", "ReduceMax", "ReduceMin", "Exp+Log", "Sin+Cos"]
     old = [result(name, build="old") for name in names]
     new = [result(name, "mismatch", "wrong values: 1 of 2", wrong="values") for name in names]
-    groups = {g.operators: g.models_by_size for g in diff_results(old, new).regressions}
+    groups = {g.operators: g.models_by_size for g in grouped(diff_results(old, new), "regression")}
     assert groups == {
         ("Clip",): ["Clip", "Clip+Relu+Tanh"],
         ("Pad",): ["Pad"],

@@ -195,4 +195,4 @@ def test_a_new_test_that_fails_is_a_regression_in_a_shared_export_too(tmp_path):
     import_results(theirs, tmp_path / "out")
     for store in (ours, theirs):
         sides = (results_of(store, [build]) for build in stored_builds(store))
-        assert diff_results(*sides).verdict == "regressions"
+        assert diff_results(*sides).verdict() == "regressions"

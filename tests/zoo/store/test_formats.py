@@ -9,6 +9,7 @@ from tests.support.kept_stores import FOLDER
 from zoowatch.runners.cli.terminal import json_text
 from zoowatch.zoo.history import History
 from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.bundles import bundle_content
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.migrations import newest_format
 
@@ -35,5 +36,5 @@ def test_a_kept_store_gives_every_row_and_column_that_it_gave(name, tmp_path):
     (regression,) = history.regressions()
     assert (regression.models, regression.change.pass_name) == (["relu"], "acme.Rewrite")
     (bundle,) = history.bundles(regression)
-    assert queries.bundle_content(store, bundle["job"]).startswith(b"PK")
+    assert bundle_content(store, bundle.id).startswith(b"PK")
     assert queries.detail_of(store, regression.members[0].incident.failing.job).ir

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.support.records import add_commit, add_history, add_result, commit, label
+from tests.support.records import add_commit, add_history, add_result, job_key, label
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.results import PassRun
 from zoowatch.zoo.store.database import Store
@@ -66,10 +66,11 @@ def test_old_bundles_go_unless_their_regression_is_open_or_someone_works_in_them
     store = add_history(Store.create(project.store), fixed="PEPPP", edited="PPFPP", open="PPPUU")
     folders = {}
     for model, build in [("fixed", 1), ("edited", 2), ("open", 3)]:
-        title = "unsupported" if model == "open" else "error"
-        row = {"job": f"{model} {build}", "title": title, "packed": "", "made_at": DAY}
-        store.put({"bundles": [row]})
-        folders[model] = store.path.parent / f"bundles/{'a' * 12}-{commit(build)[:8]}"
+        kind = "unsupported" if model == "open" else "error"
+        (regression,) = (each.id for each in History(store).regressions() if model in each.models)
+        row = {"id": regression, "regression": regression, "kind": kind, "title": model}
+        store.put({"bundles": [row | {"job": job_key(model, build), "packed": "", "made_at": DAY}]})
+        folders[model] = store.path.parent / "bundles" / regression
     folders["named"] = store.path.parent / "bundles/mine"
     for folder in folders.values():
         folder.mkdir(parents=True)
@@ -78,13 +79,13 @@ def test_old_bundles_go_unless_their_regression_is_open_or_someone_works_in_them
     store.ingest()
 
     def bundles():
-        return {row["job"] for row in project.sql("SELECT job FROM raw.bundles")}
+        return {row["title"] for row in project.sql("SELECT title FROM raw.bundles")}
 
     project.zoowatch("export", "backup")
     assert project.json("prune")["bundles"] == 0  # They are of the last ten builds.
     assert "2 bundles to remove" in project.zoowatch("prune", "--keep", "0", "--dry-run").stdout
     assert project.json("prune", "--keep", "0")["bundles"] == 2
-    assert bundles() == {"open 3"}
+    assert bundles() == {"open"}
     assert [name for name, folder in folders.items() if not folder.exists()] == ["fixed"]
     assert "bundles that have since" in project.zoowatch("export", "backup", expect=2).stderr
     project.zoowatch("import", "backup")

@@ -15,6 +15,7 @@ from zoowatch.zoo.analysis.verdicts.failures import (
     is_intermittent,
 )
 from zoowatch.zoo.analysis.verdicts.rules import Change, Presence, Seen
+from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Case, Result
 
@@ -23,7 +24,7 @@ Span = tuple[str, str]  # the builds on either side of a change
 
 @dataclass(eq=False)
 class Incident:
-    """One failure of one job."""
+    """One failure of one job, from its beginning to its end."""
 
     change: Change  # a fix, for a failure that is older than the first build
     began: Span | None
@@ -31,13 +32,18 @@ class Incident:
     ending: Change | None = None  # from the last result that shows it to the first that lacks it
     retired: bool = False  # The job was since redefined, and the new one does not fail so.
     removed: bool = False  # The job was since taken out of the zoo.
-    # A failure can change its form and stay one. These are all its forms, by `failure_key`.
-    keys: set[str] = field(default_factory=set)
+    # A failure can change its form and stay one failure. These are all its forms.
+    keys: set[FailureKey] = field(default_factory=set)
     case: Case = ("", "", "")  # the job's names today
 
     @classmethod
-    def opened_by(cls, change: Change) -> "Incident":
-        return cls(change, (change.old.build, change.new.build), change.new)
+    def of(cls, change: Change) -> "Incident":
+        """Make the incident that `change` shows when nothing else is known of its job."""
+        if change.direction == "regression":
+            return cls(change, began=(change.old.build, change.new.build), last=change.new)
+        if change.direction == "fix":
+            return cls(change, began=None, last=change.old, ending=change)
+        return cls(change, began=None, last=change.new)
 
     def __post_init__(self) -> None:
         self.keys.add(failure_key(self.change))
@@ -49,7 +55,9 @@ class Incident:
 
     @property
     def ended(self) -> Span | None:
-        return (self.ending.old.build, self.ending.new.build) if self.ending else None
+        if self.ending is None:
+            return None
+        return self.ending.old.build, self.ending.new.build
 
     @property
     def is_open(self) -> bool:
@@ -57,71 +65,125 @@ class Incident:
 
     @property
     def is_flaky(self) -> bool:
-        return any(key.startswith(Outcome.FLAKY) for key in self.keys)
+        return any(key.kind == Outcome.FLAKY for key in self.keys)
+
+    @property
+    def latest_form(self) -> Change:
+        """The failure as it last showed. Its message and its size can change while it stands."""
+        first = self.change
+        if first.timing or self.last is first.new:
+            return first
+        forms = []
+        for change in rules.changes_between(first.old, self.last):
+            if change.direction != "fix" and failure_key(change) in self.keys:
+                forms.append(change)
+        return min(forms, key=lambda form: form.signature != first.signature, default=first)
 
 
-def failure_key(change: Change) -> str:
-    """Tells a job's failures apart without their messages, whose reading can improve."""
-    _, stage, pass_name, gist = change.signature
+def failure_key(change: Change) -> FailureKey:
+    signature = change.signature
     if change.kind in COUNTED:
         counts = counts_in(change.failure.result, change.kind) or {}
-        return f"{change.kind} {gist} {counts.get(gist, 0)}"
-    pass_name = change.pass_name if change.checker == OUTPUTS else pass_name
-    return " ".join(filter(None, [change.kind, stage, pass_name]))
+        return FailureKey(change.kind, subject=signature.gist, count=counts.get(signature.gist, 0))
+    if change.checker == OUTPUTS:
+        return FailureKey(change.kind, signature.stage, change.pass_name)
+    return FailureKey(change.kind, signature.stage, signature.pass_name)
 
 
 def incidents_in(results: Iterable[Result]) -> list[Incident]:
-    """`results` are in the order of their builds. Those inside an even stretch may be left out."""
-    rows: dict[str, list[Result]] = defaultdict(list)
+    """Find every job's incidents in `results`, which are in the order of their builds.
+
+    Results in the middle of a stretch of equal ones may be left out.
+    """
+    by_identity: dict[str, list[Result]] = defaultdict(list)
     places: dict[str, int] = {}
     for result in results:
-        rows[result.identity].append(result)
+        by_identity[result.identity].append(result)
         places.setdefault(result.build, len(places))
-    versions: dict[Case, list[list[Result]]] = defaultdict(list)
-    for own in rows.values():
-        names = {each.case for each in own if not each.removed}
-        for case in sorted(names or {max(own, key=lambda each: each.planned_at).case}):
-            versions[case].append(own)
+
+    # One name has several definitions if its model or its pipeline was edited.
+    definitions_by_case: dict[Case, list[list[Result]]] = defaultdict(list)
+    for definition in by_identity.values():
+        for case in _names_today(definition):
+            definitions_by_case[case].append(definition)
 
     incidents = []
-    for case, definitions in versions.items():
-        definitions.sort(key=lambda own: max(each.planned_at for each in own))
-        found = _across_definitions([_series(own, case) for own in definitions], places)
-        for incident in found:
+    for case, definitions in definitions_by_case.items():
+        definitions.sort(key=lambda definition: _planned_last(definition).planned_at)
+        is_removed = all(result.removed for result in definitions[-1])
+        series = [_one_for_each_build(definition, case) for definition in definitions]
+        for incident in _across_definitions(series, places):
             incident.case = case
-            incident.removed = incident.is_open and all(r.removed for r in definitions[-1])
-        incidents += found
+            incident.removed = incident.is_open and is_removed
+            incidents.append(incident)
     return incidents
+
+
+def _planned_last(results: list[Result]) -> Result:
+    return max(results, key=lambda result: result.planned_at)
+
+
+def _names_today(results: list[Result]) -> list[Case]:
+    """Return the names of one job that are still in the zoo, or else its last name."""
+    in_the_zoo = {result.case for result in results if not result.removed}
+    return sorted(in_the_zoo) or [_planned_last(results).case]
+
+
+def _one_for_each_build(results: list[Result], case: Case) -> list[Result]:
+    """Choose among the results of a job that has had several names or limits."""
+    by_build = defaultdict(list)
+    for result in results:
+        by_build[result.build].append(result)
+    chosen = []
+    for rivals in by_build.values():
+        chosen.append(max(rivals, key=lambda result: (result.case == case, result.planned_at)))
+    return chosen
 
 
 def _across_definitions(
     definitions: list[list[Result]], places: Mapping[str, int]
 ) -> list[Incident]:
-    """An edited job is never compared with its past. But a failure that it keeps stays open."""
-    found: list[Incident] = []
-    later: list[Result] = []
+    """Follow each definition of one job, the newest first.
+
+    An edited job is never compared with its past. But a failure that it keeps stays open.
+    """
+    incidents: list[Incident] = []
+    later_results: list[Result] = []
     for series in reversed(definitions):
-        own = [i for i in _follow(series) if not any(_is_repeat(i, other) for other in found)]
-        for incident in filter(lambda each: each.is_open, own):
-            since = [r for r in later if places[r.build] >= places[incident.last.build]]
-            fixes = (i for i in found if not i.began and i.keys & incident.keys and i.last in since)
-            if fix := next(fixes, None):
-                incident.ending, incident.last = fix.ending, fix.last
-                found.remove(fix)
-            else:
-                sides = (rules.sighting(incident.change, result) for result in since)
-                incident.retired = Seen.BEFORE in sides
-        found += own
-        later += series
-    return found
+        earlier = []
+        for incident in _follow(series):
+            if not any(_is_repeat(incident, later) for later in incidents):
+                earlier.append(incident)
+        for incident in earlier:
+            if incident.is_open:
+                last_place = places[incident.last.build]
+                since = [result for result in later_results if places[result.build] >= last_place]
+                _carry_over_edit(incident, since, incidents)
+        incidents += earlier
+        later_results += series
+    return incidents
 
 
-def _series(results: list[Result], case: Case) -> list[Result]:
-    """One for each build, where a job has had several names or limits."""
-    by_build = defaultdict(list)
-    for result in results:
-        by_build[result.build].append(result)
-    return [max(own, key=lambda r: (r.case == case, r.planned_at)) for own in by_build.values()]
+def _carry_over_edit(incident: Incident, since: list[Result], later: list[Incident]) -> None:
+    """Let the results of the edited job, `since`, end an open `incident` of its earlier self.
+
+    If one of the edited job's incidents, `later`, is the fix of that failure, the two become one.
+    """
+    for fix in later:
+        if not fix.began and fix.keys & incident.keys and fix.last in since:
+            incident.ending = fix.ending
+            incident.last = fix.last
+            later.remove(fix)
+            return
+    sightings = [rules.sighting(incident.change, result) for result in since]
+    incident.retired = Seen.BEFORE in sightings
+
+
+def _is_repeat(incident: Incident, later: Incident) -> bool:
+    """Say whether `later`, of a later definition of the job, tells of the same failure."""
+    if incident.change.signature != later.change.signature:
+        return False
+    return incident.began == later.began or (incident.is_open and later.is_open)
 
 
 @dataclass(eq=False)
@@ -134,77 +196,96 @@ class _Standing:
 
 
 def _follow(series: Sequence[Result]) -> list[Incident]:
+    """Find the incidents in the results of one definition of one job."""
     incidents: list[Incident] = []
-    standing: list[_Standing] = []
+    all_standing: list[_Standing] = []
     for index, result in enumerate(series):
-        for each in list(standing):
-            if _has_ended(each, result):
-                standing.remove(each)
-                incidents += _end(each, result)
-            elif _was_chance(each, result):
-                standing.remove(each)
-                incidents = [other for other in incidents if other is not each.incident]
-            elif each.incident:
-                each.incident.last = result
+        for standing in list(all_standing):
+            if _has_ended(standing, result):
+                all_standing.remove(standing)
+                ending = Change.of("fix", standing.failure, result)
+                if standing.incident:
+                    standing.incident.ending = ending
+                elif standing.is_fixable:
+                    incidents.append(Incident.of(ending))
+            elif standing.incident and _was_chance(standing.incident, standing.failure, result):
+                all_standing.remove(standing)
+                incidents.remove(standing.incident)
+            elif standing.incident:
+                standing.incident.last = result
+
         for failure in failures_in(result):
-            if same := next((s for s in reversed(standing) if _continues(failure, s)), None):
-                is_by_chance = same.failure.kind == Outcome.FLAKY and not is_intermittent(result)
-                same.failure = same.failure if is_by_chance else failure
-                if same.incident:
-                    same.incident.keys.add(failure_key(Change.of("changed", failure, result)))
+            if _goes_on(failure, all_standing):
                 continue
             change = _onset(failure, series[:index])
-            is_regression = change and change.direction == "regression"
-            incident = Incident.opened_by(change) if change and is_regression else None
+            incident = None
+            if change and change.direction == "regression":
+                incident = Incident.of(change)
+                incidents.append(incident)
             if incident or failure.kind != Outcome.FLAKY:
-                standing.append(_Standing(failure, incident, change is None))
-            incidents += filter(None, [incident])
-    return incidents + [each for kind in COUNTED for each in _follow_counts(series, kind)]
+                all_standing.append(_Standing(failure, incident, is_fixable=change is None))
+
+    for kind in COUNTED:
+        incidents += _follow_counts(series, kind)
+    return incidents
 
 
 def _has_ended(standing: _Standing, result: Result) -> bool:
-    seen = rules.presence(standing.failure, result)
-    if seen is Presence.ALIKE and standing.incident:
+    presence = rules.presence(standing.failure, result)
+    if presence is Presence.ALIKE and standing.incident:
         return rules.is_as_before(standing.incident.change, result)
+    if presence is Presence.ABSENT:
+        return True
     is_steady = result.outcome == Outcome.PASS and result.attempts >= rules.MOST_ATTEMPTS
-    return seen is Presence.ABSENT or (standing.failure.kind == Outcome.FLAKY and is_steady)
+    return standing.failure.kind == Outcome.FLAKY and is_steady
 
 
-def _end(standing: _Standing, result: Result) -> list[Incident]:
-    """Returns the incident of a failure that has none yet."""
-    ending = Change.of("fix", standing.failure, result)
-    if standing.incident:
-        standing.incident.ending = ending
-        return []
-    return [Incident(ending, None, ending.old, ending)] if standing.is_fixable else []
+def _was_chance(incident: Incident, failure: Failure, result: Result) -> bool:
+    """A single failed attempt is no evidence, once `result` fails so only sometimes."""
+    is_single = incident.failing.attempts == failure.result.attempts == 1
+    return is_single and rules.presence(failure, result) is Presence.SOMETIMES
 
 
-def _was_chance(standing: _Standing, result: Result) -> bool:
-    """A single failed attempt is no evidence, once the job is seen to fail so only sometimes."""
-    first = standing.incident.failing if standing.incident else None
-    is_single = first is not None and first.attempts == standing.failure.result.attempts == 1
-    return is_single and rules.presence(standing.failure, result) is Presence.SOMETIMES
+def _goes_on(failure: Failure, all_standing: list[_Standing]) -> bool:
+    """If `failure` continues one that stands, note it as that one's new form and return True."""
+    for standing in reversed(all_standing):
+        if not _continues(failure, standing):
+            continue
+        # A flaky job may fail in all of a few attempts, and is still flaky.
+        if standing.failure.kind != Outcome.FLAKY or is_intermittent(failure.result):
+            standing.failure = failure
+        if standing.incident:
+            standing.incident.keys.add(failure_key(Change.of("changed", failure, failure.result)))
+        return True
+    return False
 
 
 def _continues(failure: Failure, standing: _Standing) -> bool:
-    before = standing.failure
-    if failure.kind == Outcome.FLAKY or before.kind == Outcome.FLAKY:
-        ways = [
-            attempt_failure(f.result) if f.kind == Outcome.FLAKY else f for f in (failure, before)
-        ]
-        return bool(standing.incident) and ways[0].signature == ways[1].signature
-    return rules.is_continued_by(before, failure)
+    if Outcome.FLAKY not in (failure.kind, standing.failure.kind):
+        return rules.is_continued_by(standing.failure, failure)
+    if standing.incident is None:
+        return False
+    return _in_one_attempt(failure).signature == _in_one_attempt(standing.failure).signature
+
+
+def _in_one_attempt(failure: Failure) -> Failure:
+    if failure.kind == Outcome.FLAKY:
+        return attempt_failure(failure.result)
+    return failure
 
 
 def _onset(failure: Failure, earlier: Sequence[Result]) -> Change | None:
-    """Against the latest result that could have shown it. None if it was always there."""
+    """Compare `failure` with the latest of the `earlier` results that could have shown it.
+
+    Returns None if the failure was always there.
+    """
     for result in reversed(earlier):
-        seen = rules.presence(failure, result)
+        presence = rules.presence(failure, result)
         direction = rules.direction_of(failure, result)
         # A build may have been flaky too, in too few attempts to count as its onset.
-        if seen is Presence.PRESENT and failure.kind != Outcome.FLAKY:
+        if presence is Presence.PRESENT and failure.kind != Outcome.FLAKY:
             return None
-        if direction and seen is not Presence.MASKED:
+        if direction and presence is not Presence.MASKED:
             return Change.of(direction, failure, result)
     # It has always been masked. What it means is then as between two builds.
     if earlier and rules.direction_of(failure, earlier[-1]) == "regression":
@@ -214,8 +295,9 @@ def _onset(failure: Failure, earlier: Sequence[Result]) -> Change | None:
 
 def _follow_counts(series: Sequence[Result], kind: str) -> list[Incident]:
     incidents: list[Incident] = []
-    for previous, result in pairwise(r for r in series if counts_in(r, kind) is not None):
-        standing = [each for each in incidents if each.is_open]
+    counted = [result for result in series if counts_in(result, kind) is not None]
+    for previous, result in pairwise(counted):
+        standing = [incident for incident in incidents if incident.is_open]
         for incident in standing:
             if rules.sighting(incident.change, result) is Seen.BEFORE:
                 incident.ending = replace(
@@ -223,16 +305,8 @@ def _follow_counts(series: Sequence[Result], kind: str) -> list[Incident]:
                 )
             else:
                 incident.last = result
+        standing_signatures = {incident.change.signature for incident in standing}
         for change in rules.count_changes(previous, result, kind):
-            if change.direction == "regression":
-                incidents.append(Incident.opened_by(change))
-            elif all(each.change.signature != change.signature for each in standing):
-                incidents.append(Incident(change, None, previous, change))
+            if change.direction == "regression" or change.signature not in standing_signatures:
+                incidents.append(Incident.of(change))
     return incidents
-
-
-def _is_repeat(incident: Incident, other: Incident) -> bool:
-    """Whether a later definition of the job tells of the same failure."""
-    if incident.change.signature != other.change.signature:
-        return False
-    return incident.began == other.began or (incident.is_open and other.is_open)

@@ -2,23 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from zoowatch.zoo.records.builds import Build
 
-# By what is followed, the heads of its rounds in their order. The latest watch comes first.
+# For each thing that is followed, the heads of its rounds in their order. The latest watch is
+# first. A shared export does not say what was followed, so the key may be None.
 Watched = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """Oldest first. Each build descends from the one before, or was watched after it."""
+    """Builds, oldest first. Each descends from the one before, or was watched after it."""
 
     name: str
     builds: list[Build]
     is_branch: bool = False  # Then it starts at the build where it leaves another line.
-    follows: str | None = None  # for the line of a watched branch
+    is_pair: bool = False  # Then it is any two builds that are compared, whatever their ancestry.
+    is_watched: bool = False
+    follows: str | None = None  # what its watch follows
     searched: frozenset[str] = frozenset()  # builds that were first tested by a search
 
     @property
@@ -31,80 +34,116 @@ class Line:
 
     @cached_property
     def sweeps(self) -> list[int]:
-        """The places of its ends, and of the builds between that no search brought in."""
-        ends = 0, len(self.builds) - 1
-        return [at for label, at in self.places.items() if at in ends or label not in self.searched]
+        """The places of its ends, and of the builds between them that no search brought in."""
+        ends = (0, len(self.builds) - 1)
+        places = []
+        for label, place in self.places.items():
+            if place in ends or label not in self.searched:
+                places.append(place)
+        return places
+
+    def build(self, label: str) -> Build:
+        return self.builds[self.places[label]]
 
 
 def lines_of(
     builds: Sequence[Build], parents: Mapping[str, str | None], watched: Watched
 ) -> list[Line]:
-    """`builds` come oldest first, and `parents` has first parents."""
-    kinds = defaultdict(list)
+    """Put `builds`, which come oldest first, on lines. `parents` has each commit's first parent."""
+    by_kind = defaultdict(list)
     for build in builds:
-        kinds[build.compiler, build.kind == "git"].append(build)
+        by_kind[build.compiler, build.kind == "git"].append(build)
     lines = []
-    for (compiler, is_git), members in kinds.items():
+    for (compiler, is_git), alike in by_kind.items():
         if is_git:
-            lines += _commit_lines(compiler, members, parents, watched)
+            lines += _commit_lines(compiler, alike, parents, watched)
         else:
-            lines.append(Line(f"{compiler} releases", members))
+            lines.append(_release_line(compiler, alike, watched))
     return sorted(lines, key=lambda line: line.is_branch)
+
+
+def _release_line(compiler: str, releases: list[Build], watched: Watched) -> Line:
+    line = Line(f"{compiler} releases", releases)
+    for follows, heads in watched.items():
+        if any(head in line.places for head in heads):
+            return replace(line, is_watched=True, follows=follows)
+    return line
 
 
 def _commit_lines(
     compiler: str, builds: list[Build], parents: Mapping[str, str | None], watched: Watched
 ) -> list[Line]:
-    """Each watched branch has a line. Without one, the trunk is the longest chain."""
-    tested = {build.commit: build for build in builds}
-    previous: dict[str, Build | None] = {}
-    length: dict[str, int] = {}
-    for index, build in enumerate(builds):
-        if build.commit and build.commit in parents:
-            commit = parents[build.commit]
-            while commit and commit not in tested:
-                commit = parents.get(commit)
-            before = tested.get(commit) if commit else None
-        else:  # Its ancestry was not recorded, so its depth is all that we have.
-            before = builds[index - 1] if index else None
-        previous[build.label] = before
-        length[build.label] = 1 + length.get(before.label if before else "", 0)
+    """Give each watched branch a line. Without a watch, the trunk is the longest chain."""
+    previous = _nearest_tested_ancestors(builds, parents)
+    by_label = {build.label: build for build in builds}
+    trunk_name = f"{compiler} commits"
 
     lines: list[Line] = []
-    by_label = {build.label: build for build in builds}
     for follows, labels in watched.items():
-        if heads := [by_label[label] for label in labels if label in by_label]:
-            name = follows if lines and follows else f"{compiler} commits"
-            lines.append(Line(name, _through(heads, previous), follows=follows))
-    placed = {label for line in lines for label in line.places}
-    for tip in sorted(builds, key=lambda b: (length[b.label], b.date or ""))[::-1]:
+        heads = [by_label[label] for label in labels if label in by_label]
+        if heads:
+            name = follows if lines and follows else trunk_name
+            lines.append(Line(name, _through(heads, previous), is_watched=True, follows=follows))
+
+    length: dict[str, int] = {}
+    for build in builds:
+        ancestor = previous[build.label]
+        length[build.label] = 1 + (length.get(ancestor.label, 0) if ancestor else 0)
+    placed: set[str] = set()
+    for line in lines:
+        placed.update(line.places)
+    shortest_first = sorted(builds, key=lambda build: (length[build.label], build.date or ""))
+    for tip in reversed(shortest_first):
         if tip.label in placed:
             continue
         chain = [tip]
         while chain[-1].label not in placed:
             placed.add(chain[-1].label)
-            chain += filter(None, [previous[chain[-1].label]])
-        name = f"{compiler} branch to {str(tip.commit)[:10]}" if lines else f"{compiler} commits"
-        lines.append(Line(name, chain[::-1], is_branch=bool(lines)))
+            if ancestor := previous[chain[-1].label]:
+                chain.append(ancestor)
+        if lines:
+            name = f"{compiler} branch to {str(tip.commit)[:10]}"
+            lines.append(Line(name, chain[::-1], is_branch=True))
+        else:
+            lines.append(Line(trunk_name, chain[::-1]))
     return lines
 
 
+def _nearest_tested_ancestors(
+    builds: list[Build], parents: Mapping[str, str | None]
+) -> dict[str, Build | None]:
+    tested = {build.commit: build for build in builds}
+    ancestors: dict[str, Build | None] = {}
+    shallower = None
+    for build in builds:
+        if build.commit and build.commit in parents:
+            commit = parents[build.commit]
+            while commit and commit not in tested:
+                commit = parents.get(commit)
+            ancestors[build.label] = tested[commit] if commit else None
+        else:  # Its ancestry was not recorded, so its depth is all that we have.
+            ancestors[build.label] = shallower
+        shallower = build
+    return ancestors
+
+
 def _through(heads: Sequence[Build], previous: Mapping[str, Build | None]) -> list[Build]:
-    """The heads in the order in which they were watched, whatever was merged or rewritten.
+    """Line up `heads` in the order in which they were watched, whatever was merged or rewritten.
 
     Tested commits come between two heads only where first parents lead from one to the other.
     A head that was watched twice stands where it was last.
     """
-    ordered = list({head.label: head for head in reversed(heads)}.values())[::-1]
-    taken = {head.label for head in ordered}
+    latest_first = {head.label: head for head in reversed(heads)}
+    taken = set(latest_first)
     line: list[Build] = []
-    for head in ordered:
-        chain, earlier = [], previous[head.label]
-        while earlier and earlier.label not in taken:
-            chain.append(earlier)
-            earlier = previous[earlier.label]
-        if not line or (earlier and earlier.label == line[-1].label):
-            line += reversed(chain)
-            taken.update(each.label for each in chain)
+    for head in reversed(latest_first.values()):
+        between = []
+        ancestor = previous[head.label]
+        while ancestor and ancestor.label not in taken:
+            between.append(ancestor)
+            ancestor = previous[ancestor.label]
+        if not line or (ancestor and ancestor.label == line[-1].label):
+            line += reversed(between)
+            taken.update(build.label for build in between)
         line.append(head)
     return line

@@ -13,72 +13,112 @@ from zoowatch.zoo.records.timings import COMPILE, MEMORY, OUTSIDE_PASSES, RUN, S
 
 _OPPOSITES: dict[str, Literal["slower", "faster"]] = {"slower": "faster", "faster": "slower"}
 _WHAT = {COMPILE: "as long to compile", RUN: "as long to run", MEMORY: "as much memory"}
+_FAR_WORSE = 1.25  # than the typical model
+_MOST_OUTLIERS = 3
+
+_Pairs = Mapping[str, Sequence[tuple[Result, Result]]]  # by pairing
 
 
 def standing(timings: Sequence[Timing]) -> list[Timing]:
-    """The latest of each. The whole zoo has one, though its sample changes as it grows."""
-    ordered = sorted(timings, key=lambda each: each.measured_at)
-    return list(
-        {(t.old_id, t.new_id, t.kind if t.is_broad else t.key): t for t in ordered}.values()
-    )
+    """Keep the latest timing of each subject. The whole zoo is one, though its sample changes."""
+    latest = {}
+    for timing in sorted(timings, key=lambda timing: timing.measured_at):
+        subject = timing.kind if timing.is_broad else timing.key
+        latest[timing.old_id, timing.new_id, subject] = timing
+    return list(latest.values())
 
 
 def turned(timing: Timing) -> Timing:
-    """As if the two builds had been named the other way round."""
+    """Return `timing` as if its two builds had been named the other way round."""
     return replace(
         timing,
-        old=timing.new, new=timing.old, old_id=timing.new_id, new_id=timing.old_id,
+        old=timing.new,
+        new=timing.old,
+        old_id=timing.new_id,
+        new_id=timing.old_id,
         status=_OPPOSITES.get(timing.status, timing.status),
-        ratio=1 / timing.ratio, low=1 / timing.high, high=1 / timing.low,
-        old_value=timing.new_value, new_value=timing.old_value,
-        passes=[Share(name=each["name"], ms=-each["ms"]) for each in timing.passes],
-    )  # fmt: skip
+        ratio=1 / timing.ratio,
+        low=1 / timing.high,
+        high=1 / timing.low,
+        old_value=timing.new_value,
+        new_value=timing.old_value,
+        passes=[Share(name=share["name"], ms=-share["ms"]) for share in timing.passes],
+    )
 
 
 def timing_changes(
     timings: Sequence[Timing], passing: Sequence[tuple[Result, Result]]
 ) -> list[Change]:
-    """`timings` are of one pair of builds; `passing` are the jobs that pass on both.
+    """Make a change for each of the `passing` pairs that a confirmed timing is about.
 
-    A broad slowdown takes in the single jobs and passes that are slower too.
+    `timings` are of one pair of builds. A broad slowdown takes in the single jobs and passes that
+    are slower too.
     """
     pairs = defaultdict(list)
-    for pair in passing:
-        pairs[pair[1].pairing].append(pair)
-    confirmed = [t for t in timings if t.is_confirmed and pairs.keys() & set(t.affected)]
-    confirmed.sort(key=lambda t: (not t.is_broad, bool(t.pass_name), -t.factor))
+    for old, new in passing:
+        pairs[new.pairing].append((old, new))
+    confirmed = []
+    for timing in timings:
+        if timing.is_confirmed and not pairs.keys().isdisjoint(timing.affected):
+            confirmed.append(timing)
+    confirmed.sort(key=lambda timing: (not timing.is_broad, bool(timing.pass_name), -timing.factor))
+    by_turn = defaultdict(list)
+    for timing in confirmed:
+        by_turn[timing.kind, timing.status].append(timing)
+
     changes: dict[object, Change] = {}
     for timing in confirmed:
-        alike = [t for t in confirmed if (t.kind, t.status) == (timing.kind, timing.status)]
-        named = (t for t in alike if timing.pass_name in {share["name"] for share in t.passes})
-        leader = alike[0] if alike[0].is_broad else next(named, timing)
-        message = describe(leader, pairs)
-        worst = [t for t in alike if not t.pass_name and t.factor > 1.25 * leader.factor]
-        if leader.is_broad:
-            message += "".join(f"\n{describe(each, pairs)}" for each in worst[:3])
+        alike = by_turn[timing.kind, timing.status]
+        leader = _leader(timing, alike)
+        outliers = _outliers(leader, alike)
+        message = "\n".join(_describe(shown, pairs) for shown in [leader, *outliers])
         direction: Direction = "regression" if timing.status == "slower" else "fix"
-        signature = Signature(
-            timing.kind, None, leading_pass(leader), "broad" if leader.is_broad else ""
-        )
-        for old, new in (pair for key in timing.affected for pair in pairs.get(key, ())):
-            change = Change(direction, signature, signature.pass_name, message, old, new, leader)
-            changes.setdefault((timing.kind, direction, new.case), change)
+        pass_name = leading_pass(leader)
+        signature = Signature(timing.kind, None, pass_name, "broad" if leader.is_broad else "")
+        for pairing in timing.affected:
+            for old, new in pairs.get(pairing, ()):
+                change = Change(
+                    direction, signature, pass_name, message, old, new, leader,
+                    outliers=len(outliers),
+                )  # fmt: skip
+                changes.setdefault((timing.kind, direction, new.case), change)
     return list(changes.values())
 
 
+def _leader(timing: Timing, alike: Sequence[Timing]) -> Timing:
+    """Choose the timing that speaks for `timing`, among those `alike` in kind and direction."""
+    if alike[0].is_broad:
+        return alike[0]
+    if timing.pass_name:
+        for other in alike:
+            if any(share["name"] == timing.pass_name for share in other.passes):
+                return other
+    return timing
+
+
+def _outliers(leader: Timing, alike: Sequence[Timing]) -> list[Timing]:
+    """Return the single jobs that are far worse than the typical model of a broad `leader`."""
+    if not leader.is_broad:
+        return []
+    least = _FAR_WORSE * leader.factor
+    worst = [timing for timing in alike if not timing.pass_name and timing.factor > least]
+    return worst[:_MOST_OUTLIERS]
+
+
 def leading_pass(timing: Timing) -> str | None:
-    first = next((share["name"] for share in timing.pass_shares), timing.pass_name)
+    shares = timing.pass_shares
+    first = shares[0]["name"] if shares else timing.pass_name
     return None if first == OUTSIDE_PASSES else first
 
 
 def effect(timing: Timing) -> str:
-    """Such as "1.62× (95% interval 1.58–1.66)"."""
+    """Give the size of a change, as in "1.62× (95% interval 1.58–1.66)"."""
     return f"{timing.ratio:.2f}× (95% interval {timing.low:.2f}–{timing.high:.2f})"
 
 
 def loaded_note(timings: Sequence[Timing]) -> str | None:
-    """`timings` are of one pair of builds."""
-    growths = [each.loaded_growth for each in timings if each.loaded_growth]
+    """Say how the loaded compiler's memory changed, by the `timings` of one pair of builds."""
+    growths = [timing.loaded_growth for timing in timings if timing.loaded_growth]
     if not growths:
         return None
     growth = statistics.median(growths)
@@ -88,14 +128,18 @@ def loaded_note(timings: Sequence[Timing]) -> str | None:
     )
 
 
-def describe(timing: Timing, pairs: Mapping[str, Sequence[tuple[Result, Result]]]) -> str:
-    job = pairs.get(timing.subject)
-    who = timing.pass_name or (job[0][1].model if job else "The typical model")
-    what = "as long" if timing.pass_name else _WHAT[timing.kind]
+def _describe(timing: Timing, pairs: _Pairs) -> str:
+    who, what = "The typical model", _WHAT[timing.kind]
+    if timing.pass_name:
+        who, what = timing.pass_name, "as long"
+    elif timing.subject in pairs:
+        _, new = pairs[timing.subject][0]
+        who = new.model
     figures = sizes(timing.kind, timing.old_value, timing.new_value)
     text = f"{who} takes {effect(timing)} {what}: {figures}."
-    shares = ", ".join(f"{share['name']} {share['ms']:+,.0f} ms" for share in timing.pass_shares)
-    text += f" Mostly: {shares}." if shares and timing.is_confirmed else ""
+    if timing.pass_shares and timing.is_confirmed:
+        shares = [f"{share['name']} {share['ms']:+,.0f} ms" for share in timing.pass_shares]
+        text += f" Mostly: {', '.join(shares)}."
     if timing.loaded_growth:
         text += f" These figures leave out {timing.loaded_growth:+,.0f} MiB of the loaded compiler."
     return f"{text} This measurement could detect a slowdown of {timing.detectable - 1:.0%}."

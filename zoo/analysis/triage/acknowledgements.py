@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
 
@@ -10,11 +10,14 @@ from zoowatch.zoo.analysis.history.incidents import Incident, failure_key
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.analysis.verdicts.failures import PRECISION
 from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
 
 # A slowdown that is measured again is the same, unless its interval lies so far above the first.
 _SLOWER_STILL = 1.05
+
+JobName = Case | str  # a job's names, or its identity
 
 
 class Past(Protocol):
@@ -37,9 +40,9 @@ class AcknowledgedJob:
     build: str  # one that has it
     old_job: str
     new_job: str
-    failure: str  # its `failure_key`
+    failure: FailureKey
     high: float | None = None  # of a slowdown: the upper end of its ratio's interval
-    outliers: int | None = None  # of a broad one: how many jobs it named as far worse
+    outliers: int | None = None  # of a broad one: how many jobs were far worse than the typical
 
     @property
     def case(self) -> Case:
@@ -47,15 +50,23 @@ class AcknowledgedJob:
 
     @classmethod
     def of(cls, change: Change) -> "AcknowledgedJob":
-        old, new, timing = change.old, change.new, change.timing
-        size = (timing.high, _outliers(change)) if timing else (None, None)
-        return cls(*new.case, new.build, old.job, new.job, failure_key(change), *size)
+        return cls(
+            model=change.new.model,
+            pipeline=change.new.pipeline,
+            target=change.new.target,
+            build=change.new.build,
+            old_job=change.old.job,
+            new_job=change.new.job,
+            failure=failure_key(change),
+            high=change.timing.high if change.timing else None,
+            outliers=change.outliers if change.timing else None,
+        )
 
 
 @dataclass(frozen=True)
 class Acknowledgement:
     id: str
-    regression: str  # the id by which it was named
+    regression: str  # its id
     title: str
     reason: str
     owner: str | None
@@ -68,7 +79,7 @@ class Acknowledgement:
 
     @property
     def name(self) -> str:
-        """Among the known failures."""
+        """Its name among the known failures."""
         return f"ack:{self.id}"
 
 
@@ -79,109 +90,119 @@ class AcknowledgedResults:
     job: AcknowledgedJob
     old: Result
     new: Result
-    names: Collection[object]  # the cases and identities that it has had since
+    names: Collection[JobName]  # all that it has had since
 
 
-@dataclass(eq=False)
 class AcknowledgedFailures:
     """An acknowledgement as an entry among the known failures."""
 
-    record: Acknowledgement
-    results: Iterable[AcknowledgedResults]
-    past: Past
-    _by_name: dict[object, list[AcknowledgedResults]] = field(init=False)
-    _past_by_name: dict[str, dict[object, list[Incident]]] = field(init=False, default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self._by_name = defaultdict(list)
-        for each in self.results:
-            for name in each.names:
-                self._by_name[name].append(each)
+    def __init__(
+        self, record: Acknowledgement, results: Iterable[AcknowledgedResults], past: Past
+    ) -> None:
+        self.record = record
+        self._past = past
+        self._by_name: dict[JobName, list[AcknowledgedResults]] = defaultdict(list)
+        for acknowledged in results:
+            for name in acknowledged.names:
+                self._by_name[name].append(acknowledged)
+        self._incidents_by_build: dict[str, dict[JobName, list[Incident]]] = {}
 
     def covers(self, change: Change) -> bool:
-        """The same job, failing in the same way and no worse, and not fixed in between."""
-        job = change.new
-        return any(
-            _compiler(each.new) == _compiler(job)
-            and _is_no_worse(change, each)
-            and not (change.timing and self._may_be_on_top(change, each.job))
-            and (
-                job.build == each.job.build
-                or self._occurrence(each, job.build) == self._occurrence(each, each.job.build)
-            )
-            for name in (job.case, job.identity)
-            for each in self._by_name.get(name, ())
-        )
+        """Say whether `change` is an acknowledged failure: no worse, and not fixed in between."""
+        for name in (change.new.case, change.new.identity):
+            for acknowledged in self._by_name.get(name, ()):
+                if self._is_same_failure(change, acknowledged):
+                    return True
+        return False
+
+    def _is_same_failure(self, change: Change, acknowledged: AcknowledgedResults) -> bool:
+        if _compiler(acknowledged.new) != _compiler(change.new):
+            return False
+        if not _is_within(change, acknowledged):
+            return False
+        if change.timing and self._may_be_on_top(change, acknowledged.job):
+            return False
+        now, then = change.new.build, acknowledged.job.build
+        if now == then:
+            return True
+        return self._occurrence(acknowledged, now) == self._occurrence(acknowledged, then)
 
     def _may_be_on_top(self, slowdown: Change, acknowledged: AcknowledgedJob) -> bool:
-        """Whether its old build may already have the acknowledged one, merged and never timed."""
-        old, new, past = slowdown.old.build, slowdown.new.build, self.past
+        """Say whether `slowdown` may be a second one, on top of the `acknowledged` one.
+
+        Its old build may already have that, merged from a branch and never timed.
+        """
         return not (
-            past.is_ancestor(old, of=acknowledged.build)
-            or past.is_ancestor(acknowledged.build, of=new)
-            or past.is_watched(new)
+            self._past.is_ancestor(slowdown.old.build, of=acknowledged.build)
+            or self._past.is_ancestor(acknowledged.build, of=slowdown.new.build)
+            or self._past.is_watched(slowdown.new.build)
         )
 
     def _occurrence(self, acknowledged: AcknowledgedResults, build: str) -> int:
-        """How often the job has begun to fail so, up to that build. A rebase keeps this number."""
-        if build not in self._past_by_name:
-            by_name = self._past_by_name.setdefault(build, defaultdict(list))
-            for incident in self.past.incidents_up_to(build):
-                for name in (incident.case, incident.failing.identity):
-                    by_name[name].append(incident)
-        own = {each for name in acknowledged.names for each in self._past_by_name[build][name]}
+        """Count how often the job has begun to fail so, up to `build`. A rebase keeps the count."""
+        by_name = self._incidents_up_to(build)
+        incidents: set[Incident] = set()
+        for name in acknowledged.names:
+            incidents.update(by_name.get(name, ()))
         key = acknowledged.job.failure
-        failures = sum(key in each.keys for each in own if not each.change.timing)
-        # In any pass, as two measurements of one slowdown can put different ones first.
-        timed = (each.change for each in own if each.change.timing and each.began)
-        slowdowns = sum(each.kind == key.split()[0] for each in timed)
-        return max(failures + slowdowns, 1)
+        times = 0
+        for incident in incidents:
+            if incident.change.timing:
+                # In any pass, as two measurements of one slowdown can put different ones first.
+                times += incident.began is not None and incident.change.kind == key.kind
+            else:
+                times += key in incident.keys
+        return max(times, 1)
+
+    def _incidents_up_to(self, build: str) -> dict[JobName, list[Incident]]:
+        if build not in self._incidents_by_build:
+            by_name: dict[JobName, list[Incident]] = defaultdict(list)
+            for incident in self._past.incidents_up_to(build):
+                by_name[incident.case].append(incident)
+                by_name[incident.failing.identity].append(incident)
+            self._incidents_by_build[build] = by_name
+        return self._incidents_by_build[build]
 
 
-def latest_form(incident: Incident) -> Change:
-    """Its message and its size can change while it stands. This is how it last showed."""
-    first = incident.change
-    if first.timing or incident.last is first.new:
-        return first
-    forms = [
-        each
-        for each in rules.changes_between(first.old, incident.last)
-        if each.direction != "fix" and failure_key(each) in incident.keys
-    ]
-    return min(forms, key=lambda each: each.signature != first.signature, default=first)
-
-
-def _is_no_worse(change: Change, acknowledged: AcknowledgedResults) -> bool:
-    job = acknowledged.job
+def is_no_worse(change: Change, than: Change) -> bool:
+    """Say whether an acknowledgement of `than` would cover `change`, if both are of one job."""
     if change.timing:
-        return (
-            failure_key(change) == job.failure
-            and change.timing.low <= (job.high or 0) * _SLOWER_STILL
-            and _outliers(change) <= (job.outliers or 0)
-        )
-    return any(
-        failure_key(then) == job.failure and _is_like(change, then)
-        for then in rules.changes_between(acknowledged.old, acknowledged.new)
-        if then.direction != "fix"
+        return _is_no_slower(change, AcknowledgedJob.of(than))
+    if change.kind == than.kind and change.kind in (Outcome.TIMEOUT, Outcome.OOM):
+        return True  # Where a job is when it reaches a limit is chance.
+    if change.signature != than.signature or failure_key(change) != failure_key(than):
+        return False
+    # All wrong values have one signature, so only their size can tell of a second fault.
+    if change.kind == Outcome.MISMATCH:
+        return _has_not_jumped(change.new.max_error, than.new.max_error)
+    if change.kind == PRECISION:
+        return _has_not_jumped(change.new.drift, than.new.drift)
+    return True
+
+
+def _is_within(change: Change, acknowledged: AcknowledgedResults) -> bool:
+    if change.timing:
+        return _is_no_slower(change, acknowledged.job)
+    for then in rules.changes_between(acknowledged.old, acknowledged.new):
+        is_acknowledged = then.direction != "fix" and failure_key(then) == acknowledged.job.failure
+        if is_acknowledged and is_no_worse(change, then):
+            return True
+    return False
+
+
+def _is_no_slower(slowdown: Change, acknowledged: AcknowledgedJob) -> bool:
+    assert slowdown.timing
+    return (
+        failure_key(slowdown) == acknowledged.failure
+        and slowdown.timing.low <= (acknowledged.high or 0) * _SLOWER_STILL
+        and slowdown.outliers <= (acknowledged.outliers or 0)
     )
 
 
-def _is_like(change: Change, then: Change) -> bool:
-    if change.kind == then.kind and change.kind in (Outcome.TIMEOUT, Outcome.OOM):
-        return True  # Where a job is when it reaches a limit is chance.
-    if (change.signature, failure_key(change)) != (then.signature, failure_key(then)):
-        return False
-    if change.kind not in (Outcome.MISMATCH, PRECISION):
+def _has_not_jumped(error: float | None, earlier: float | None) -> bool:
+    if repr(error) == repr(earlier):  # Two NaNs are alike too.
         return True
-    # All wrong values have one signature, so only their size can tell of a second fault.
-    measure = "drift" if change.kind == PRECISION else "max_error"
-    was, now = (getattr(each.new, measure) for each in (then, change))
-    return repr(was) == repr(now) or (None not in (was, now) and now < was * rules.JUMP)
-
-
-def _outliers(change: Change) -> int:
-    """A broad slowdown's message has a line for each."""
-    return change.message.count("\n")
+    return error is not None and earlier is not None and error < earlier * rules.JUMP
 
 
 def _compiler(job: Result) -> str:

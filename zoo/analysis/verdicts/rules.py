@@ -95,6 +95,7 @@ class Change:
     new: Result
     timing: Timing | None = None  # for a change in time or memory
     checker: str | None = None  # for a failed type check
+    outliers: int = 0  # for a broad slowdown: how many jobs are far worse than the typical one
 
     @classmethod
     def of(cls, direction: Direction, failure: Failure, other: Result) -> "Change":

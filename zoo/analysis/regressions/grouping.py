@@ -1,0 +1,161 @@
+"""Groups the failures of single jobs into regressions. Nothing else makes a `Regression`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from zoowatch.zoo.analysis.gravity import gravity
+from zoowatch.zoo.analysis.history.incidents import Incident
+from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.regressions.ids import with_ids
+from zoowatch.zoo.analysis.regressions.placing import Findings
+from zoowatch.zoo.analysis.regressions.regression import Member, Regression
+from zoowatch.zoo.analysis.verdicts.failures import PRECISION
+from zoowatch.zoo.analysis.verdicts.operators import by_size
+from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.signatures import names_a_pass, signature_of
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Case, Result
+
+# With more parts than this, one fault has hit many operators.
+MOST_PARTS = 25
+_GENERATED = "generated"  # the tag of models that are about one operator or one pattern
+_REDUCTION = re.compile(r"^(Reduce.+|ArgMax|ArgMin)$")  # Compilers share their code.
+_MEANINGLESS = {"Constant", "Identity"}
+
+
+def regressions_of(
+    members: Iterable[Member], stored_ids: Collection[str] = (), most_parts: int | None = MOST_PARTS
+) -> list[Regression]:
+    """Group `members`, all of one line, and give each group an id that `stored_ids` lacks."""
+    groups = defaultdict(list)
+    for member in members:
+        groups[_group_key(member)].append(member)
+    regressions = []
+    for alike in groups.values():
+        for operators, part in _split_by_operator(alike, most_parts).items():
+            regressions.append(Regression("", part, operators))
+    return most_urgent_first(with_ids(regressions, stored_ids))
+
+
+def _group_key(member: Member) -> tuple[object, ...]:
+    """Jobs are one regression if they fail alike, began together, and have one excuse."""
+    change = member.change
+    if member.onset:
+        return change.signature, "began", member.onset.span, member.excuse
+    if member.fix:
+        return change.signature, "ended", member.fix.span
+    if change.kind == Outcome.INVALID:  # Each has a fault of its own, which its owner must read.
+        return change.signature, "invalid", member.case[0]
+    return change.signature, "standing"
+
+
+def regressions_between(old: Build, new: Build, changes: Iterable[Change]) -> list[Regression]:
+    """Group `changes` between two builds, where no store has a history of their jobs."""
+    line = Line(new.label, [old, new], is_pair=True)
+    incidents = [Incident.of(change) for change in changes]
+    return regressions_of(Findings().members_on(line, incidents))
+
+
+def standing_failures(
+    results: Iterable[Result], line: Line, most_parts: int | None = MOST_PARTS
+) -> list[Regression]:
+    """Group `results` that do not pass, with no regard to when they began to fail."""
+    incidents = []
+    for result in results:
+        message = result.message or ""
+        unchanged = Change(
+            "changed", signature_of(result), result.pass_name, message, result, result
+        )
+        incidents.append(Incident.of(unchanged))
+    return regressions_of(Findings().members_on(line, incidents), most_parts=most_parts)
+
+
+def _split_by_operator(
+    members: Sequence[Member], most_parts: int | None
+) -> dict[tuple[str, ...], list[Member]]:
+    """Split wrong answers that name no pass, as those have one signature whatever their fault.
+
+    A model with one operator, or a generated one, leads all the models that contain its operators.
+    The rest stay together, under no operator. Each part has its smallest model first.
+    """
+    ordered = smallest_first(members)
+    signature = ordered[0].change.signature
+    if signature.outcome not in (Outcome.MISMATCH, PRECISION) or names_a_pass(signature):
+        return {(): ordered}
+    parts: dict[tuple[str, ...], list[Member]] = {}
+    for member in ordered:
+        parts.setdefault(_part_of(member.failing, parts), []).append(member)
+        if most_parts is not None and len(parts) > most_parts:
+            return {(): ordered}
+    return parts
+
+
+def _part_of(result: Result, parts: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    operators = {_REDUCTION.sub("Reduce*", name) for name in result.operators or ()}
+    operators -= _MEANINGLESS
+    for part in parts:
+        if part and operators.issuperset(part):
+            return part
+    if len(operators) == 1 or _GENERATED in (result.tags or ()):
+        return tuple(sorted(operators))
+    return ()
+
+
+def smallest_first(members: Iterable[Member]) -> list[Member]:
+    return sorted(members, key=lambda member: by_size(member.failing))
+
+
+def merge_lines(regressions: Iterable[Regression]) -> list[Regression]:
+    """List once each regression that lies on several lines.
+
+    A search from releases into commits puts one failure on two lines. For each job, the line that
+    has the later news of it wins.
+    """
+    twins = defaultdict(list)
+    for regression in regressions:
+        twins[_group_key(regression.lead), regression.operators].append(regression)
+    merged = []
+    for alike in twins.values():
+        by_case: dict[Case, Member] = {}
+        for regression in alike:
+            for member in regression.members:
+                rival = by_case.get(member.case)
+                if rival is None or _latest_news(rival) < _latest_news(member):
+                    by_case[member.case] = member
+        named = max(alike, key=lambda regression: (bool(regression.records), _news_of(regression)))
+        merged.append(replace(named, members=smallest_first(by_case.values())))
+    return most_urgent_first(merged)
+
+
+def _news_of(regression: Regression) -> str:
+    return _latest_news(regression.lead)
+
+
+def _latest_news(member: Member) -> str:
+    """Return the date of the latest build that says something of this job's failure."""
+    if member.fix:
+        return member.fix.after.date or ""
+    return member.line.build(member.incident.last.build).date or ""
+
+
+def most_urgent_first(regressions: Iterable[Regression]) -> list[Regression]:
+    """Sort open regressions first; then the gravest, the latest and the largest."""
+    return sorted(regressions, key=_urgency, reverse=True)
+
+
+def _urgency(regression: Regression) -> tuple[bool, bool, int, bool, str, int]:
+    transitions = regression.transitions
+    if regression.is_open:
+        transitions = transitions[:1]
+    dates = [transition.after.date or "" for transition in transitions]
+    return (
+        regression.is_open,
+        not regression.excuse,
+        gravity(regression.kind),
+        regression.onset is not None,
+        max(dates, default=""),
+        len(regression.members),
+    )

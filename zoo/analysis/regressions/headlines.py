@@ -1,0 +1,153 @@
+"""A regression in one line, which says no more than is known."""
+
+from collections.abc import Sequence
+
+from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
+from zoowatch.zoo.analysis.verdicts.failures import COMPOSITES, FALLBACKS, PRECISION, TYPE_CHECK
+from zoowatch.zoo.analysis.verdicts.signatures import short_name
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.searches import Status
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.records.timings import MEMORY, Timing
+from zoowatch.zoo.support.words import count, place
+
+_MOST_FIXERS = 2
+
+
+def symptom(regression: Regression) -> str:
+    """Say what is wrong, as in "mismatch at compare (2 models; composite; pass → mismatch)"."""
+    change = regression.change
+    facts = [count(len(regression.models), "model"), ", ".join(regression.pipelines)]
+    if change.old.outcome != change.new.outcome and change.kind in list(Outcome):
+        facts.append(", ".join(outcome_turns(regression)))
+    if change.kind == PRECISION and len(regression.members) > 1:
+        drift = max(member.failing.drift or 0 for member in regression.members)
+        facts.append(f"up to {drift:,.0f}× rounding")
+    if change.is_uncovered:
+        facts.append("an earlier failure hid it on the old build")
+    where = place(change.pass_name, change.signature.stage) + with_operators(regression.operators)
+    return f"{change.kind}{where} ({'; '.join(facts)})"
+
+
+def outcome_turns(regression: Regression) -> list[str]:
+    changes = [member.change for member in regression.members]
+    return sorted({f"{change.old.outcome} → {change.new.outcome}" for change in changes})
+
+
+def with_operators(operators: Sequence[str]) -> str:
+    return f" with {' + '.join(operators)}" if operators else ""
+
+
+def headline(regression: Regression) -> str:
+    """Say who did what, as in "PR 6704 broke 2 qnn models in MergeComposite; fixed by PR 7074"."""
+    if regression.onset:
+        text = f"{cause(regression.onset)} {_harm(regression)}{_sequel(regression)}"
+    elif regression.change.timing:
+        text = f"{_fixers(regression)} {_harm(regression)}"
+    else:
+        text = f"{_fixers(regression)} fixed {_victims(regression)} that {_trouble(regression)}"
+    if text.startswith(f"{regression.line.compiler}@"):
+        return text
+    return text[0].upper() + text[1:]
+
+
+def cause(transition: Transition) -> str:
+    """Name what made the change, as exactly as a search has shown it."""
+    finding = transition.finding
+    if finding and finding.status == Status.DEPENDENCY:
+        return "a dependency"
+    if finding and (finding.is_uncovering or finding.status in (Status.FOUND, Status.HIDDEN)):
+        _, is_commit, commit = finding.first_after.partition("@git:")
+        if finding.pr:
+            return f"PR {finding.pr}"
+        if finding.status == Status.HIDDEN:
+            return f"one of {count(len(finding.candidates), 'commit' if is_commit else 'release')}"
+        return f"commit {commit[:10]}" if is_commit else finding.first_after
+    after = abbreviate(transition.after.label).partition("@")[2].removeprefix("git:")
+    return f"a change between {abbreviate(transition.before.label)} and {after}"
+
+
+def _fixers(regression: Regression) -> str:
+    if len(regression.fixes) > _MOST_FIXERS:
+        return count(len(regression.fixes), "change")
+    return " and ".join(map(cause, regression.fixes))
+
+
+def _sequel(regression: Regression) -> str:
+    if regression.fixes and regression.is_open:
+        return f"; partly fixed by {_fixers(regression)}"
+    if regression.fixes:
+        return f"; fixed by {_fixers(regression)}"
+    if regression.is_open:
+        return ""
+    if all(member.incident.removed for member in regression.members):
+        return "; gone since the jobs were taken out"
+    return "; gone since the jobs were redefined"
+
+
+def _victims(regression: Regression) -> str:
+    suites = {member.failing.suite for member in regression.members}
+    noun = "model"
+    if len(suites) == 1 and (suite := suites.pop()):
+        noun = f"{suite} model"
+    return count(len(regression.models), noun)
+
+
+def _where(regression: Regression) -> str:
+    where = place(short_name(regression.pass_name), regression.change.signature.stage)
+    return where + with_operators(regression.operators)
+
+
+def _trouble(regression: Regression) -> str:
+    """Say what the models did before their fix."""
+    change = regression.change
+    if change.kind == COMPOSITES:
+        return f"lacked {change.signature.gist} composites"
+    if change.kind == FALLBACKS:
+        return f"fell back to eager for {change.signature.gist}"
+    if change.kind == PRECISION:
+        return "had errors beyond rounding"
+    if change.kind == Outcome.MISMATCH:
+        where = place(short_name(regression.pass_name), None)
+        return f"gave wrong answers{where}{with_operators(regression.operators)}"
+    if change.kind == TYPE_CHECK:
+        return f"failed a type check{_where(regression)}"
+    return f"failed{_where(regression)}"
+
+
+def _harm(regression: Regression) -> str:
+    """Say what the culprit did to the models."""
+    change = regression.change
+    victims = _victims(regression)
+    if change.timing:
+        return _timing_harm(change.timing, victims, change.pass_name)
+    if change.kind == TYPE_CHECK:
+        return f"made {victims} fail a type check{_where(regression)}"
+    if change.kind == COMPOSITES:
+        return f"cost {victims} their {change.signature.gist} composites"
+    if change.kind == FALLBACKS:
+        return f"made {victims} fall back to eager for {change.signature.gist}"
+    if change.kind == PRECISION:
+        operators = with_operators(regression.operators)
+        return f"made the outputs of {victims} far less precise{operators}"
+    if change.kind == Outcome.SKIPPED:
+        return f"left {victims} skipped{_where(regression)}"
+    if change.kind == Outcome.FLAKY:
+        return f"made {victims} flaky{_where(regression)}"
+    if change.is_uncovered:
+        article = "an" if change.kind[0] in "aeiou" else "a"
+        return f"uncovered {article} {change.kind} in {victims}{_where(regression)}"
+    return f"broke {victims}{_where(regression)}"
+
+
+def _timing_harm(timing: Timing, victims: str, leading_pass: str | None) -> str:
+    is_more = timing.ratio > 1
+    if timing.kind == MEMORY:
+        return f"made {victims} need {timing.factor:.2f}× {'more' if is_more else 'less'} memory"
+    how = f"{timing.factor:.2f}× {'slower' if is_more else 'faster'}"
+    if timing.pass_name:
+        return f"made {timing.pass_name} {how} on {victims}"
+    text = f"made {victims} {timing.kind.removesuffix('-time')} {how}"
+    if leading_pass:
+        text += f", most of all in {leading_pass}"
+    return text

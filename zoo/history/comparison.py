@@ -1,0 +1,255 @@
+"""All that the store says of two builds. `diff`, `gate`, reports and the dashboard read this.
+
+The two builds alone decide whether a job got worse. The history only says which regression that
+is, so that a diff shows the same id and the same culprit as a round or a page. A change that the
+history does not have in that form lies on a line of just the two builds.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from zoowatch.zoo.analysis.diff import Diff, diff_results
+from zoowatch.zoo.analysis.gravity import gravity
+from zoowatch.zoo.analysis.history.incidents import Incident, failure_key
+from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.latency.screening import screen
+from zoowatch.zoo.analysis.regressions.grouping import regressions_of, smallest_first
+from zoowatch.zoo.analysis.regressions.regression import Member, Regression
+from zoowatch.zoo.analysis.triage.acknowledgements import is_no_worse
+from zoowatch.zoo.analysis.triage.decisions import Triage, triage_of
+from zoowatch.zoo.analysis.triage.known import excuse, newly_covered, now_passing
+from zoowatch.zoo.analysis.verdicts.movement import Movement, movements
+from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.analysis.verdicts.rules import Change, Verdict, is_tested
+from zoowatch.zoo.history.history import History
+from zoowatch.zoo.history.suspects import Unconfirmed, timing_notes, unconfirmed
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.failure_keys import FailureKey
+from zoowatch.zoo.records.results import Case, Result
+from zoowatch.zoo.records.timings import Timing
+from zoowatch.zoo.store import latency, queries
+from zoowatch.zoo.store.outputs import differing_outputs
+
+Sides = tuple[list[Result], list[Result]]  # the results of the old build, and of the new one
+
+
+@dataclass(frozen=True)
+class Comparison:
+    history: History
+    old: Build
+    new: Build
+    diff: Diff
+    results: list[Result]  # on the new build
+    suspects: list[Unconfirmed]
+    timing_notes: list[str]
+    now_passing: dict[str, list[str]]
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.diff.verdict(excused=sum(name is not None for _, name in self._worse))
+
+    @property
+    def regressions(self) -> list[Regression]:
+        return [regression for regression in self._all_regressions if not regression.excuse]
+
+    @property
+    def known(self) -> list[Regression]:
+        """The regressions that an acknowledgement or a [known] entry excuses."""
+        return [regression for regression in self._all_regressions if regression.excuse]
+
+    @cached_property
+    def fixes(self) -> list[Regression]:
+        return self._grouped([(change, None) for change in self.diff.changes_towards("fix")])
+
+    @cached_property
+    def changed(self) -> list[Regression]:
+        """The failures that took another form, and are no worse for it."""
+        return self._grouped([(change, None) for change in self.diff.changes_towards("changed")])
+
+    @cached_property
+    def moved(self) -> list[Movement]:
+        """Every output that is not the same to the bit, the furthest for its tolerance first."""
+        moved = []
+        for summaries in differing_outputs(self.history.store, self.diff.pairs):
+            moved += movements(*summaries)
+        return sorted(moved, key=lambda movement: -movement.share)
+
+    def triage_of(self, regression: Regression) -> Triage | None:
+        return triage_of(self.history.known, regression, self._newly_covered)
+
+    @cached_property
+    def _worse(self) -> list[tuple[Change, str | None]]:
+        """Each change for the worse, with the name of what excuses it."""
+        changes = self.diff.changes_towards("regression")
+        return [(change, excuse(self.history.known, change)) for change in changes]
+
+    @cached_property
+    def _all_regressions(self) -> list[Regression]:
+        return self._grouped(self._worse)
+
+    @cached_property
+    def _newly_covered(self) -> set[tuple[Case, FailureKey]]:
+        excuses = [(change, name) for change, name in self._worse if name]
+        old_results = [before for before, _ in self.diff.pairs]
+        return newly_covered(self.history.known, excuses, old_results) if excuses else set()
+
+    @cached_property
+    def _in_between(self) -> "_InBetween":
+        return _InBetween(self.history, self.old, self.new)
+
+    def _grouped(self, changes: Sequence[tuple[Change, str | None]]) -> list[Regression]:
+        """Sort `changes`, each with its excuse, into regressions. The gravest come first."""
+        pair = Line(self._in_between.name, [self.old, self.new], is_pair=True)
+        incidents = [Incident.of(change) for change, _ in changes]
+        members = self.history.findings.members_on(pair, incidents) if incidents else []
+
+        of_the_history: dict[Regression, list[Member]] = defaultdict(list)
+        of_the_pair = []
+        for member, (change, name) in zip(members, changes, strict=True):
+            member = replace(member, excuse=name)
+            match = self._in_between.find(change)
+            if match is None:
+                of_the_pair.append(member)
+                continue
+            regression, original = match
+            if _is_shown_alike(member, original):
+                of_the_history[regression].append(_as_the_ends_show(member, original))
+            elif member.onset and failure_key(original.change) == failure_key(change):
+                of_the_pair.append(replace(member, onset=original.onset))
+            else:
+                of_the_pair.append(member)
+
+        regressions = []
+        for regression, shown in of_the_history.items():
+            regressions.append(replace(regression, members=smallest_first(shown)))
+        regressions += regressions_of(of_the_pair)
+        return sorted(regressions, key=lambda item: (-gravity(item.kind), -len(item.members)))
+
+
+def compare(
+    history: History,
+    old: Build,
+    new: Build,
+    *,
+    sides: Sides | None = None,
+    doubts: Mapping[Case, str] | None = None,
+) -> Comparison:
+    """Compare the stored results of two builds that are in the history's scope, or else `sides`.
+
+    `doubts` has the jobs that the caller knows to have no verdict, each with the reason.
+    """
+    store, scope = history.store, history.scope
+    if sides is None:
+        sides = queries.results_of(store, [old], scope), queries.results_of(store, [new], scope)
+    before, after = sides
+
+    models = {result.pairing: result.model for result in after}
+    timings: list[Timing] = []
+    samples = {}
+    if old.id != new.id:
+        for timing in latency.timings_among(store, [old, new]):
+            if not models.keys().isdisjoint([timing.subject, *timing.affected]):
+                timings.append(timing)
+        for pairing, sample in latency.first_samples(store, old, new, scope).items():
+            if pairing in models:
+                samples[pairing] = sample
+
+    diff = diff_results(before, after, timings, doubts)
+    # A build with no job at all has not named itself.
+    diff.untested = [replace(result, build=result.build or new.label) for result in diff.untested]
+    threshold = history.config.latency.threshold
+    screening = screen(samples, threshold)
+    return Comparison(
+        history=history,
+        old=old,
+        new=new,
+        diff=diff,
+        results=[result for result in latest(after) if not result.removed or is_tested(result)],
+        suspects=unconfirmed(screening, samples, timings, models, threshold),
+        timing_notes=timing_notes(screening, timings) if samples else [],
+        now_passing=now_passing(history.config.known, latest(before), latest(after)),
+    )
+
+
+class _InBetween:
+    """The failures that began or ended on the way from an old build to a new one."""
+
+    def __init__(self, history: History, old: Build, new: Build) -> None:
+        self._history = history
+        self._old = old
+        self._new = new
+
+    @property
+    def name(self) -> str:
+        """The name of the new build's line."""
+        if self._new.label not in self._history.builds:
+            return self._new.label
+        return self._history.line_of(self._new.label).name
+
+    def find(self, change: Change) -> tuple[Regression, Member] | None:
+        """Return the one member of the history that has made `change`, with its regression."""
+        if change.direction == "changed":
+            return None
+        key = failure_key(change)
+        of_that_job = self._turns.get((change.direction, change.new.identity), [])
+        matches = [match for match in of_that_job if key in match[1].incident.keys]
+        if len(matches) > 1:  # Two names for one file are two members with one identity.
+            matches = [match for match in matches if match[1].case == change.new.case]
+        return matches[0] if len(matches) == 1 else None
+
+    @cached_property
+    def _turns(self) -> dict[tuple[str, str], list[tuple[Regression, Member]]]:
+        """By direction and job, the failures that only one of the two builds has."""
+        history = self._history
+        turns: dict[tuple[str, str], list[tuple[Regression, Member]]] = defaultdict(list)
+        for build in (self._old, self._new):
+            stored = history.builds.get(build.label)
+            if stored is None or stored.id != build.id:  # Its label has moved on.
+                return turns
+        places = history.line_to(self._new.label).places
+        if self._old.label not in places:
+            return turns
+
+        def is_on_the_way(build: Build) -> bool:
+            return places.get(build.label, -1) > places[self._old.label]
+
+        for line, end in history.stretches_to(self._new.label):
+            for regression in history.regressions_on(line):
+                for member in regression.members:
+                    has_begun = member.onset is not None and is_on_the_way(member.onset.after)
+                    if has_begun and member.stands_on(end):
+                        turns["regression", member.failing.identity].append((regression, member))
+                    elif not has_begun and member.fix and is_on_the_way(member.fix.after):
+                        turns["fix", member.failing.identity].append((regression, member))
+        return turns
+
+
+def _is_shown_alike(member: Member, original: Member) -> bool:
+    """Say whether the two builds' `member` shows the failure as the history's `original` does.
+
+    If the failure has taken another form, or grown, to acknowledge the one would excuse more than
+    the reader saw, or less. It is then a regression of its own, with an id of its own.
+    """
+    change = member.change
+    if change.signature != original.change.signature:
+        return False
+    if change.direction == "fix":
+        return True
+    if member.excuse != original.excuse:
+        return False
+    forms = (original.change, original.incident.latest_form)
+    return all(is_no_worse(change, form) and is_no_worse(form, change) for form in forms)
+
+
+def _as_the_ends_show(member: Member, original: Member) -> Member:
+    """Give the history's `original` the change that the two builds show, and nothing later."""
+    return replace(
+        original,
+        change=member.change,
+        case=member.change.new.case,
+        fix=None if member.is_open else original.fix,
+        is_open=member.is_open,
+        excuse=member.excuse,
+    )

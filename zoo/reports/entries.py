@@ -1,0 +1,99 @@
+"""A regression, with all that is looked up to tell a reader of it."""
+
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlencode
+
+from zoowatch.zoo.analysis.regressions.commands import (
+    bisect_arguments,
+    job_arguments,
+    reproduce_arguments,
+)
+from zoowatch.zoo.analysis.regressions.headlines import headline
+from zoowatch.zoo.analysis.regressions.regression import Regression
+from zoowatch.zoo.analysis.triage.decisions import Triage, ack_arguments, triage_of
+from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import Comparison
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.store.bundles import StoredBundle
+
+Arguments = list[str]  # of a zoowatch command
+
+
+@dataclass(frozen=True)
+class Entry:
+    regression: Regression
+    hints: list[str]
+    triage: Triage | None
+    bundles: list[StoredBundle]
+    page: str | None  # on the dashboard
+    reproduce: Arguments | None
+    bisect: Arguments | None  # while no search has settled its onset
+    news: Collection[Case] | None = None  # the jobs that this report tells of; by default all
+
+    @property
+    def title(self) -> str:
+        return headline(self.regression)
+
+    @property
+    def has_bundle(self) -> bool:
+        return any(bundle.kept for bundle in self.bundles)
+
+    @property
+    def ack(self) -> Arguments | None:
+        return ack_arguments(self.regression, self.triage)
+
+    @property
+    def blame(self) -> Arguments | None:
+        """The arguments that find the pass of a wrong answer, while that is not known."""
+        if self.regression.kind != Outcome.MISMATCH or self.regression.pass_name:
+            return None
+        return job_arguments("blame", self.regression.lead.failing)
+
+    @property
+    def links(self) -> list[str]:
+        """The web addresses of its culprit, its fixes and its page."""
+        links = []
+        for transition in self.regression.transitions:
+            if transition.finding:
+                links.append(transition.finding.link)
+        links.append(self.page)
+        return [link for link in links if link and link.startswith("http")]
+
+
+def entry_for(history: History, regression: Regression, folder: Path | None) -> Entry:
+    """Look `regression` up in `history`. Its commands work from `folder`, or else from anywhere."""
+    return _entry(history, regression, folder, triage_of(history.known, regression))
+
+
+def entry_in(comparison: Comparison, regression: Regression) -> Entry:
+    """Like `entry_for`, and say if a broad [known] entry covers it for the first time there."""
+    history = comparison.history
+    return _entry(history, regression, history.config.folder, comparison.triage_of(regression))
+
+
+def _entry(
+    history: History, regression: Regression, folder: Path | None, triage: Triage | None
+) -> Entry:
+    page = None
+    if root := history.config.watch.dashboard:
+        page = f"{root.rstrip('/')}/regression?{urlencode({'id': regression.id})}"
+    bisect = None
+    if regression.onset and not regression.onset.is_settled:
+        bisect = bisect_arguments(regression, regression.onset)
+    return Entry(
+        regression=regression,
+        hints=history.hints_for(regression) if regression.transitions else [],
+        triage=triage,
+        bundles=history.bundles(regression),
+        page=page,
+        reproduce=reproduce_arguments(regression, folder),
+        bisect=bisect,
+    )
+
+
+def command_text(arguments: Arguments | None) -> str | None:
+    return shlex.join(["zoowatch", *arguments]) if arguments else None

@@ -1,0 +1,173 @@
+"""The one description of a regression. The terminal, Markdown and the dashboard print this list."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from zoowatch.zoo.analysis.regressions.commands import bisect_arguments
+from zoowatch.zoo.analysis.regressions.headlines import cause, with_operators
+from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
+from zoowatch.zoo.analysis.triage.decisions import Triage
+from zoowatch.zoo.records.searches import Status
+from zoowatch.zoo.reports.entries import Arguments, Entry
+from zoowatch.zoo.support.words import first_line, listing
+
+_MOST_MODELS = 12
+_MOST_CANDIDATES = 12
+MOST_FIXES = 5
+_LONGEST_NOTE = 600
+
+
+class Code(str):
+    """A name or other text of the user's, which a printer may set apart."""
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    address: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Phrase = str | Code | Link
+
+
+class Topic(StrEnum):
+    """What a section is about. The value is its label."""
+
+    FAILURE = "Failure"
+    MODELS = "Models"
+    PASS = "Pass"
+    LEADING_PASS = "Leading pass"
+    CULPRIT = "Culprit"
+    FIX = "Fix"
+    HINTS = "In common"
+    TRIAGE = "Triage"
+    BUNDLE = "Bug report"
+    PAGE = "Page"
+    ID = "Its id, for `zoowatch ack`"
+    MESSAGE = "Diagnostic"
+    REPRODUCE = "To reproduce it"
+    BISECT = "To narrow the range down to one change"
+    BLAME = "To find the pass"
+    ACK = "To acknowledge it"
+    WITHDRAW = "To withdraw the acknowledgement"
+
+
+@dataclass(frozen=True)
+class Section:
+    """It has `lines` of prose, or else `commands`. The diagnostic is one line of one `Code`."""
+
+    topic: Topic
+    lines: list[list[Phrase]] = field(default_factory=list)
+    commands: list[Arguments] = field(default_factory=list)
+
+
+def sections_of(entry: Entry) -> list[Section]:
+    """Describe the entry's regression. A section with nothing to say is left out."""
+    regression = entry.regression
+    sections = [_failure(regression), Section(Topic.MODELS, [model_names(regression)])]
+    if regression.pass_name:
+        topic = Topic.LEADING_PASS if regression.change.timing else Topic.PASS
+        sections.append(Section(topic, [[Code(regression.pass_name)]]))
+    if regression.onset:
+        sections.append(_turn(Topic.CULPRIT, regression.onset))
+    for fix in regression.fixes[:MOST_FIXES]:
+        sections.append(_turn(Topic.FIX, fix))
+    sections.append(Section(Topic.HINTS, [[hint] for hint in entry.hints]))
+    if entry.triage:
+        sections.append(Section(Topic.TRIAGE, triage_lines(entry.triage)))
+    if entry.has_bundle:
+        sections.append(Section(Topic.BUNDLE, [["The dashboard offers a bundle."]]))
+    if entry.page:
+        sections.append(Section(Topic.PAGE, [[Link(entry.page, entry.page)]]))
+    if regression.change.message:
+        sections.append(Section(Topic.MESSAGE, [[Code(regression.change.message)]]))
+    if regression.onset and regression.is_open:
+        sections.append(Section(Topic.ID, [[Code(regression.id)]]))
+    sections += _commands(entry)
+    return [section for section in sections if section.lines or section.commands]
+
+
+def model_names(regression: Regression, most: int = _MOST_MODELS) -> list[Phrase]:
+    """List its models, the smallest first."""
+    return _code_list(regression.models_by_size, most)
+
+
+def triage_lines(triage: Triage) -> list[list[Phrase]]:
+    lines: list[list[Phrase]] = [[triage.text]]
+    if triage.link:
+        lines[0] += [" ", Link(triage.link, triage.link)]
+    if triage.is_in_config and triage.state != "lapsed":
+        lines.append([f"It is [known.{triage.entry}] in the config."])
+    if triage.warning:
+        lines.append([triage.warning])
+    return lines
+
+
+def _code_list(names: list[str], most: int) -> list[Phrase]:
+    phrases: list[Phrase] = []
+    for name in names[:most]:
+        if phrases:
+            phrases.append(", ")
+        phrases.append(Code(name))
+    if len(names) > most:
+        phrases.append(f" and {len(names) - most:,} more")
+    return phrases
+
+
+def _failure(regression: Regression) -> Section:
+    stage = regression.change.signature.stage
+    where = f" at {stage}" if stage else ""
+    settings = f"pipeline {listing(regression.pipelines)}; target {listing(regression.targets)}"
+    text = f"{where}{with_operators(regression.operators)} ({settings})"
+    return Section(Topic.FAILURE, [[Code(regression.kind), text]])
+
+
+def _turn(topic: Topic, transition: Transition) -> Section:
+    """Say what a search found. There is nothing to say until one has run."""
+    finding = transition.finding
+    if finding is None:
+        return Section(topic)
+
+    if finding.status in (Status.FLAKY, Status.INCONCLUSIVE):
+        first: list[Phrase] = [finding.title(fix=topic is Topic.FIX)]
+    elif finding.link:
+        first = [Link(cause(transition), finding.link)]
+    else:
+        first = [cause(transition)]
+    if finding.subject:
+        commit = finding.first_after.partition("@git:")[2][:10]
+        if commit not in str(first[0]):
+            first += [", commit ", Code(commit)]
+        first += [" ", Code(finding.subject)]
+        if finding.author:
+            first.append(f", by {finding.author}")
+
+    lines = [first]
+    if finding.status == Status.HIDDEN:
+        candidates = [candidate[:10] for candidate in finding.candidates]
+        lines.append(["Candidates: ", *_code_list(candidates, _MOST_CANDIDATES)])
+    if finding.note:
+        lines.append([first_line(finding.note, _LONGEST_NOTE)])
+    return Section(topic, lines)
+
+
+def _commands(entry: Entry) -> list[Section]:
+    regression = entry.regression
+    searches = [entry.bisect]
+    for fix in regression.fixes[:MOST_FIXES]:
+        if not fix.is_settled:
+            searches.append(bisect_arguments(regression, fix))
+    is_acknowledged = entry.triage is not None and entry.triage.state != "lapsed"
+    by_topic = {
+        Topic.REPRODUCE: [entry.reproduce],
+        Topic.BISECT: searches,
+        Topic.BLAME: [entry.blame],
+        Topic.WITHDRAW if is_acknowledged else Topic.ACK: [entry.ack],
+    }
+    sections = []
+    for topic, commands in by_topic.items():
+        sections.append(Section(topic, commands=[command for command in commands if command]))
+    return sections

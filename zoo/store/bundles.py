@@ -1,0 +1,39 @@
+"""The bug reports that `reduce` and `watch --reduce` keep in the store."""
+
+import base64
+from dataclasses import dataclass
+
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.rows import rows_of
+
+
+@dataclass(frozen=True)
+class StoredBundle:
+    id: str
+    regression: str | None  # the id of the regression that `watch` made it for
+    kind: str  # of the failure that it shows
+    job: str
+    identity: str
+    model: str
+    build: str
+    kept: bool  # False if it was too large, or a shared export has left it out
+
+
+def stored_bundles(store: Store) -> list[StoredBundle]:
+    """List the bundles, the latest first. One is listed for each name of its job."""
+    query = """
+        SELECT DISTINCT b.id, regression, kind, job, coalesce(identity, pairing) AS identity, model,
+            build, packed IS NOT NULL AS kept, made_at
+        FROM raw.bundles b JOIN raw.jobs ON job = key ORDER BY made_at DESC, model, build
+    """
+    with store.reading() as connection:
+        rows = rows_of(connection, query)
+    for row in rows:
+        del row["made_at"]
+    return [StoredBundle(**row) for row in rows]
+
+
+def bundle_content(store: Store, bundle_id: str) -> bytes:
+    with store.reading() as connection:
+        (row,) = rows_of(connection, "SELECT packed FROM raw.bundles WHERE id = ?", bundle_id)
+    return base64.b64decode(row["packed"])
