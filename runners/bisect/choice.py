@@ -238,7 +238,8 @@ def _most_telling(runs: list[list[int]], chances: Mapping[int, float]) -> list[i
     chance, which is to say that their entropy is highest.
     """
     whole = sum(chances.values())
-    share_up_to = dict(zip(chances, accumulate(c / whole for c in chances.values()), strict=True))
+    running_shares = accumulate(chance / whole for chance in chances.values())
+    share_up_to = dict(zip(chances, running_shares, strict=True))
 
     def entropy(run: list[int]) -> float:
         by_first, by_last = share_up_to[run[0]], share_up_to[run[-1]]

@@ -9,13 +9,23 @@ from zoowatch.zoo.store.recorder import Recorder
 
 
 def record_ancestry(recorder: Recorder, builds: Sequence[ResolvedBuild]) -> None:
+    """Stores the first parents that lead from the commits among `builds` to those tested before."""
     commits = [resolved for resolved in builds if resolved.build.commit]
-    known = trends.first_parents(recorder.store) if commits else {}
-    compilers = {r.compiler.name: r.compiler for r in commits if r.build.commit not in known}
-    for name, compiler in compilers.items():
+    if not commits:
+        return
+    known = trends.first_parents(recorder.store)
+    with_new_commits = {}
+    for resolved in commits:
+        if resolved.build.commit not in known:
+            with_new_commits[resolved.compiler.name] = resolved.compiler
+    for name, compiler in with_new_commits.items():
         assert compiler.recipe
-        tested = [*queries.stored_builds(recorder.store), *(resolved.build for resolved in commits)]
-        depths = {b.commit: b.depth or 0 for b in tested if b.commit and b.compiler == name}
+        tested = queries.stored_builds(recorder.store) + [resolved.build for resolved in commits]
+        depths = {}
+        for build in tested:
+            if build.commit and build.compiler == name:
+                depths[build.commit] = build.depth or 0
         oldest_first = sorted(depths, key=depths.__getitem__)
         parents = open_repository(compiler.recipe.repo).first_parents(oldest_first)
-        recorder.add_commits({c: parent for c, parent in parents.items() if c not in known})
+        new = {commit: parent for commit, parent in parents.items() if commit not in known}
+        recorder.add_commits(new)

@@ -42,16 +42,25 @@ class Conversion:
     def fault(self) -> str | None:
         """Why the converter gave nothing that is fit to test a compiler with."""
         fault: str | None = json.loads((self.folder / "fault.json").read_text())
-        return fault and f"The converter is at fault, not the compiler ({self}): {fault}"
+        if not fault:
+            return None
+        return f"The converter is at fault, not the compiler ({self}): {fault}"
 
     def call(self, is_remote: bool) -> Call:
-        model, case = self.model, stored_case(self.model)
-        made = FileSet(self.folder.name, self.folder, cache_name="conversions")
+        """Returns the call that has a node make it. The model's case must exist."""
+        model = self.model
+        case = stored_case(model)
+        outputs = FileSet(self.folder.name, self.folder, cache_name="conversions")
         original, needs = case_request(model, case)
-        tolerance = [model.settings.rtol, model.settings.atol]
-        request = Convert(original, self.format, FileInSet(made, self.file), tolerance)
-        arguments = service_for("references.convert", model, is_remote), request, made, model.name
-        return Call(services.convert, arguments, [*needs, case.file_set], made)
+        request = Convert(
+            original=original,
+            to=self.format,
+            into=FileInSet(outputs, self.file),
+            tolerance=[model.settings.rtol, model.settings.atol],
+        )
+        service = service_for("references.convert", model, is_remote)
+        arguments = (service, request, outputs, model.name)
+        return Call(services.convert, arguments, [*needs, case.file_set], makes=outputs)
 
     def __str__(self) -> str:
         return f"{self.model.format} to {self.format}, {converter_id(self.model.format)}"

@@ -44,11 +44,13 @@ class Executor:
     def __init__(
         self, config: Config, recorder: Recorder, reporter: Reporter, tasks: TaskStream
     ) -> None:
-        self.tasks, self._reporter, self._recorder = tasks, reporter, recorder
+        self.tasks = tasks
+        self._reporter = reporter
+        self._recorder = recorder
         self._builder = Builder(tasks, int(config.cache.limit), reporter.say)
         self.width = self._builder.width
         self._failures: Failures = {}
-        self._recorded: set[str] = set()
+        self._recorded: set[str] = set()  # the ids of the models whose facts are stored
         self.builds: dict[str, ResolvedBuild] = {}  # by label, each as far as it has come
         self._planned: dict[str, PlannedBuild] = {}  # by id
         self._leases: list[Lease] = []
@@ -56,44 +58,53 @@ class Executor:
 
     @property
     def native_builds(self) -> tuple[int, float]:
-        """How many were made, and the seconds that they took."""
+        """How many native builds were made, and the seconds that they took."""
         return self._builder.native_builds, self._builder.native_seconds
 
     def latest(self, resolved: ResolvedBuild) -> ResolvedBuild:
-        """A commit may have been built since it was planned."""
-        known = self.builds.get(label := resolved.build.label)
+        """Returns `resolved` as far as it has come. A commit may have been built since its plan."""
+        label = resolved.build.label
+        known = self.builds.get(label)
         if known is None or known.build.id != resolved.build.id:  # as under another config
             known = resolved
-        self.builds[label] = known.as_of_now() if isinstance(known, PlannedBuild) else known
-        return self.builds[label]
+        if isinstance(known, PlannedBuild):
+            known = known.as_of_now()
+        self.builds[label] = known
+        return known
 
     def prepare(self, builds: Sequence[ResolvedBuild]) -> list[ResolvedBuild]:
-        """Each comes back usable or broken."""
+        """Builds those of `builds` that are only planned, and returns each as usable or broken."""
         self._submit_builds(builds, lambda _: None)
         self.tasks.finish()
         return list(map(self.latest, builds))
 
     def prepare_trial(self, build: PlannedBuild) -> ResolvedBuild:
-        """For a build of which nothing is to be stored."""
-        made: list[ResolvedBuild] = []
-        self._builder.submit([build], made.append)
+        """Prepares `build`, and stores nothing of it."""
+        prepared: list[ResolvedBuild] = []
+        self._builder.submit([build], prepared.append)
         self.tasks.finish()
-        return made[0]
+        return prepared[0]
 
     def prepare_models(self, models: Sequence[tuple[Model, UsableBuild]]) -> None:
-        """Their cases and conversions. Afterwards, `failure_of` tells what went wrong."""
-        builds = {on.build.id: on for _, on in models}
-        with Preparer(self.tasks, self._failures, None) as preparer:
-            for identity, build in builds.items():
-                own = {model.id: model for model, on in models if on.build.id == identity}
-                preparer.submit(own.values(), build, lambda _: None)
+        """Makes the case of each of `models`, and the conversion that its build needs.
+
+        Afterwards, `failure_of` tells what went wrong.
+        """
+        builds = {}
+        models_on: dict[str, dict[str, Model]] = defaultdict(dict)
+        for model, on in models:
+            builds[on.build.id] = on
+            models_on[on.build.id][model.id] = model
+        with Preparer(self.tasks, self._failures, reporter=None) as preparer:
+            for build_id, on in builds.items():
+                preparer.submit(models_on[build_id].values(), on, then=lambda _: None)
             self.tasks.finish()
 
     def failure_of(self, model: Model) -> Untestable | None:
         return self._failures.get(model.id)
 
     def request_for(self, variant: Variant, on: ResolvedBuild) -> JobRequest | Attempt:
-        """Or the attempt, where that is settled without the compiler."""
+        """Returns the request that runs `variant` `on` a build, or its attempt if `settled`."""
         job = replace(variant.job, build=on.build)
         if not isinstance(on, UsableBuild):
             return _on_a_broken_build(job, on)
@@ -101,39 +112,50 @@ class Executor:
         return settled(job, on, self._failures) or job_request(job, on, variant.variation)
 
     def execute(self, jobs: Sequence[Job], budget: float | None) -> Iterator[list[Recordable]]:
-        """Jobs start in their order, and none later than `budget` seconds after the first."""
-        grouped = by_build(jobs)
-        ranks = {label: _FIRST_JOB + n * len(jobs) for n, label in enumerate(grouped)}
+        """Runs `jobs`, and yields their attempts in batches as they end.
+
+        Jobs start in their order, and none later than `budget` seconds after the first.
+        """
+        jobs_by_build = by_build(jobs)
+        first_ranks = {}
+        for number, label in enumerate(jobs_by_build):
+            first_ranks[label] = _FIRST_JOB + number * len(jobs)
         ended: list[Recordable] = []
         unrecorded: list[Model] = []
 
-        def finish(job: Job, done: Done) -> None:
-            is_current = job.is_current()
-            ended.extend(_attempts(job.key, done) if is_current else [untested(job.key, EDITED)])
+        def on_build_ready(on: ResolvedBuild) -> None:
+            build_jobs = jobs_by_build[on.build.label]
+            if not isinstance(on, UsableBuild):
+                ended.extend(_on_a_broken_build(job, on) for job in build_jobs)
+                return
+            if not budget:  # Jobs that need the same packages go together, and so share a probe.
+                build_jobs = sorted(build_jobs, key=lambda job: job.model.requires)
+            models: dict[str, Model] = {}
+            waiting = defaultdict(list)
+            for rank, job in enumerate(build_jobs, first_ranks[on.build.label]):
+                models.setdefault(job.model.id, job.model)
+                waiting[job.model.id].append((rank, job))
+            preparer.submit(models.values(), on, then=partial(on_model_ready, on, waiting))
 
-        def run(on: UsableBuild, own: dict[str, list[tuple[int, Job]]], model: Model) -> None:
+        def on_model_ready(
+            on: UsableBuild, waiting: dict[str, list[tuple[int, Job]]], model: Model
+        ) -> None:
             unrecorded.append(model)
             call_on = partial(_job_call, on=on)
-            for rank, job in own.pop(model.id):
+            for rank, job in waiting.pop(model.id):
                 if attempt := settled(job, on, self._failures):
                     ended.append(attempt)
-                else:
-                    # Each of 250,000 jobs has two, and a `partial` takes three times the room.
-                    call, then = MethodType(call_on, job), MethodType(finish, job)
-                    self.tasks.submit(Task(call, then, demand_of(job), rank, not budget))
+                    continue
+                # Each of 250,000 jobs has two, and a `partial` takes three times the room.
+                call = MethodType(call_on, job)
+                then = MethodType(on_job_done, job)
+                self.tasks.submit(Task(call, then, demand_of(job), rank, is_batched=not budget))
 
-        def prepare_jobs(on: ResolvedBuild) -> None:
-            own = grouped[on.build.label]
-            if not isinstance(on, UsableBuild):
-                ended.extend(_on_a_broken_build(job, on) for job in own)
-                return
-            by_model = defaultdict(list)
-            # Those that need the same packages go together, and so share a probe.
-            order = own if budget else sorted(own, key=lambda job: job.model.requires)
-            for rank, job in enumerate(order, ranks[on.build.label]):
-                by_model[job.model.id].append((rank, job))
-            models = [alike[0][1].model for alike in by_model.values()]
-            preparer.submit(models, on, partial(run, on, by_model))
+        def on_job_done(job: Job, done: Done) -> None:
+            if job.is_current():
+                ended.extend(_attempts(job.key, done))
+            else:
+                ended.append(untested(job.key, EDITED))
 
         def hand_over() -> Iterator[list[Recordable]]:
             self._record_models(unrecorded)
@@ -143,7 +165,7 @@ class Executor:
                 ended.clear()
 
         with Preparer(self.tasks, self._failures, self._reporter) as preparer:
-            self._submit_builds([self.builds[label] for label in grouped], prepare_jobs)
+            self._submit_builds([self.builds[label] for label in jobs_by_build], on_build_ready)
             for _ in self.tasks.steps():
                 yield from hand_over()
                 if budget and self._seconds_since_first_job() > budget:
@@ -151,72 +173,88 @@ class Executor:
             yield from hand_over()
 
     def run_variants(self, variants: Sequence[tuple[Variant, UsableBuild]]) -> list[Attempt]:
-        """One attempt each: the caller knows what it looks for, so a death needs no second."""
-        found: dict[int, Attempt] = {}
+        """Runs each of `variants` once on its build, and returns the attempts in that order.
+
+        The caller knows what it looks for, so a death needs no second attempt.
+        """
+        attempts: dict[int, Attempt] = {}
 
         def finish(index: int, job: Job, done: Done) -> None:
-            found[index] = _attempts(job.key, done)[-1]
+            attempts[index] = _attempts(job.key, done)[-1]
 
         self.prepare_models([(variant.job.model, on) for variant, on in variants])
         for index, (variant, on) in enumerate(variants):
             job = replace(variant.job, build=on.build)
             if attempt := settled(job, on, self._failures):
-                found[index] = attempt
+                attempts[index] = attempt
             else:
-                call, then = (
-                    partial(_job_call, job, on, variant.variation),
-                    partial(finish, index, job),
-                )
+                call = partial(_job_call, job, on, variant.variation)
+                then = partial(finish, index, job)
                 self.tasks.submit(Task(call, then, demand_of(job), is_batched=True))
         self.tasks.finish()
-        return [found[index] for index in range(len(variants))]
+        return [attempts[index] for index in range(len(variants))]
 
     def _submit_builds(
         self, builds: Sequence[ResolvedBuild], then: Callable[[ResolvedBuild], None]
     ) -> None:
-        def made(build: ResolvedBuild) -> None:
-            self.builds[build.build.label] = build
-            self._recorder.add_builds([build.build])
-            then(build)
+        """Calls `then` with each of `builds` as soon as it is usable or broken."""
+
+        def on_built(resolved: ResolvedBuild) -> None:
+            self.builds[resolved.build.label] = resolved
+            self._recorder.add_builds([resolved.build])
+            then(resolved)
 
         self._hold(list(map(self.latest, builds)))
-        latest = {each.build.label: each for each in map(self.latest, builds)}.values()
-        for each in latest:
-            if not isinstance(each, PlannedBuild):
-                then(each)
-        if planned := [each for each in latest if isinstance(each, PlannedBuild)]:
-            self._planned |= {each.build.id: each for each in planned}
-            self._builder.submit(planned, made)
+        by_label = {resolved.build.label: resolved for resolved in map(self.latest, builds)}
+        planned = []
+        for resolved in by_label.values():
+            if isinstance(resolved, PlannedBuild):
+                planned.append(resolved)
+                self._planned[resolved.build.id] = resolved
+            else:
+                then(resolved)
+        if planned:
+            self._builder.submit(planned, on_built)
 
     def _hold(self, builds: list[ResolvedBuild]) -> None:
-        """Keeps earlier native builds for their next jobs. One that was pruned is planned again."""
+        """Keeps the outputs of `builds` from being pruned. One that lost them is planned again."""
         leases = []
-        for each in builds:
-            source = each.commit_source
-            if isinstance(each, UsableBuild) and source and source.outputs:
+        for resolved in builds:
+            source = resolved.commit_source
+            if isinstance(resolved, UsableBuild) and source and source.outputs:
                 leases.append(Lease(source.outputs.root))
                 if not is_ready(source.outputs.root):
-                    self.builds[each.build.label] = self._planned.get(each.build.id, each)
+                    build = resolved.build
+                    self.builds[build.label] = self._planned.get(build.id, resolved)
         self._leases = leases
 
     def _seconds_since_first_job(self) -> float:
-        now, started = time.monotonic(), self.tasks.started_at.items()
-        return now - next((at for rank, at in started if rank >= _FIRST_JOB), now)
+        for rank, started_at in self.tasks.started_at.items():
+            if rank >= _FIRST_JOB:
+                return time.monotonic() - started_at
+        return 0.0
 
     def _record_models(self, models: Sequence[Model]) -> None:
-        new = {each.id: each for each in models if each.id not in self._recorded}
-        if read := [(m, facts_of(m)) for m in new.values() if is_whole(case_file(m))]:
-            self._recorded.update(model.id for model, _ in read)
-            self._recorder.add_models((m, facts["operators"], facts["dtypes"]) for m, facts in read)
+        """Stores the operators and dtypes of those `models` that are new and have a case."""
+        rows = []
+        for model in {model.id: model for model in models}.values():
+            if model.id not in self._recorded and is_whole(case_file(model)):
+                facts = facts_of(model)
+                rows.append((model, facts["operators"], facts["dtypes"]))
+                self._recorded.add(model.id)
+        if rows:
+            self._recorder.add_models(rows)
 
 
 def _job_call(job: Job, on: UsableBuild, variation: Variation | None = None) -> Call:
     request = job_request(job, on, variation or Variation())
-    return job_call(on, replace(request, once=True) if variation else request)
+    if variation:
+        request = replace(request, once=True)
+    return job_call(on, request)
 
 
 def _attempts(key: str, done: Done) -> list[Any]:
-    """Packed, unless they are a variant's or our own."""
+    """Returns the attempts of the job `key`. Those from a node are packed, but for a variant's."""
     if done.items:
         return list(done.items[0])
     assert done.error

@@ -8,12 +8,16 @@ from zoowatch.zoo.config.pipelines import Pipeline
 
 
 def flags_for_probe(pipeline: Pipeline) -> list[Any]:
-    """The files are among the sources of its passes, and travel with those."""
+    """Returns the flags of `pipeline`. The files that they name travel with its passes' sources."""
     passes, files = pipeline.passes, pipeline.flag_files
     if not files:
         return list(pipeline.flags)
     sources = file_set_of(passes.id, passes.sources, passes)
-    return [
-        FileInFlag(sources, files[flag], flag.partition("=")[0]) if flag in files else flag
-        for flag in pipeline.flags
-    ]
+    flags: list[Any] = []
+    for flag in pipeline.flags:
+        if flag in files:
+            name, _, _ = flag.partition("=")
+            flags.append(FileInFlag(sources, files[flag], name))
+        else:
+            flags.append(flag)
+    return flags

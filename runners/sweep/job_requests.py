@@ -10,10 +10,11 @@ from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.cluster.demands import Demand
 from zoowatch.runners.cluster.jobs import JobRequest, untested
 from zoowatch.runners.compilers.boards import board_of
-from zoowatch.runners.host.file_sets import FileInSet
+from zoowatch.runners.host.file_sets import FileInSet, FileSet
 from zoowatch.runners.sweep.conversions import Conversion
 from zoowatch.runners.sweep.flags import flags_for_probe
 from zoowatch.runners.sweep.references import case_file, file_set_of
+from zoowatch.zoo.config.pipelines import Passes
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.formats import FORMATS
 from zoowatch.zoo.models.model import Model
@@ -44,14 +45,19 @@ Failures = dict[object, Untestable]
 
 
 def settled(job: Job, usable: UsableBuild, failures: Failures) -> Attempt | None:
-    """Its result, where that needs no compiler. Its model has been prepared."""
-    model, to = job.model, route(job.model, usable)
+    """Returns the attempt of `job`, if that is clear without running the compiler of `usable`.
+
+    The job's model must have been prepared, and `failures` has what went wrong with that.
+    """
+    model = job.model
+    to = route(model, usable)
     if model.problem:
         return untested(job.key, model.problem)
     if to is None:
         message = f"This build has no {model.format} frontend."
         return Attempt(job.key, Outcome.SKIPPED, Stage.IMPORT, message=message)
-    if failure := failures.get(model.id) or failures.get((model.id, to)):
+    failure = failures.get(model.id) or failures.get((model.id, to))
+    if failure:
         return untested(job.key, failure.message, failure.log)
     if model.settings.data and (mistake := facts_of(model).get("mistake")):
         message = f"{UNFITTING_DATA} {mistake}"
@@ -72,20 +78,26 @@ def settled(job: Job, usable: UsableBuild, failures: Failures) -> Attempt | None
 
 
 def job_request(job: Job, usable: UsableBuild, variation: Variation) -> JobRequest:
-    """For a job that is not `settled`."""
-    model, to = job.model, route(job.model, usable)
+    """Returns the request that runs `job` on `usable`. The job must not be `settled`."""
+    model = job.model
+    to = route(model, usable)
     assert to
-    request = _job_request(job, None if to == model.format else Conversion(model, to), variation)
-    if to != "script":  # A model may need the very package that is under test.
-        others = (r for r in request.requires if package_name(r) != usable.compiler.package)
-        return replace(request, requires=tuple(others))
-    more = lacking_in(usable, _usual_imports_of(model))
-    pattern = model.settings.fails_if_it_prints
-    return replace(request, requires=(*request.requires, *more), pattern=pattern)
+    conversion = None if to == model.format else Conversion(model, to)
+    request = _job_request(job, conversion, variation)
+    if to == "script":
+        requires = (*request.requires, *lacking_in(usable, _usual_imports_of(model)))
+        return replace(request, requires=requires, pattern=model.settings.fails_if_it_prints)
+    # A model may need the very package that is under test.
+    under_test = usable.compiler.package
+    requires = tuple(text for text in request.requires if package_name(text) != under_test)
+    return replace(request, requires=requires)
 
 
 def demand_of(job: Job) -> Demand:
-    """A tracker hands out its boards itself. A single server gets one job at a time."""
+    """Returns what `job` needs of the cluster.
+
+    A tracker hands out its boards itself. A single server gets one job at a time.
+    """
     server = job.board.server if job.board else None
     return _demand(tuple(job.demand.items()), tuple(job.target_labels.items()), server)
 
@@ -96,12 +108,12 @@ def _demand(
     labels: tuple[tuple[str, str], ...],
     server: str | None,
 ) -> Demand:
-    """Many jobs share one."""
+    """Is cached so that the many jobs with equal needs share one object."""
     return replace(Demand.of(dict(resources), dict(labels)), exclusive=server)
 
 
 def lacking_in(build: UsableBuild, packages: Sequence[str]) -> tuple[str, ...]:
-    return tuple(each for each in packages if each not in build.info.packages)
+    return tuple(name for name in packages if name not in build.info.packages)
 
 
 def _usual_imports_of(script: Model) -> Sequence[str]:
@@ -111,7 +123,7 @@ def _usual_imports_of(script: Model) -> Sequence[str]:
     # tvm.testing imports pytest.
     if defines_tests(script.path) or b"tvm.testing" in script.path.read_bytes():
         imported.add("pytest")
-    return [each for each in USUAL_IMPORTS if each in imported]
+    return [name for name in USUAL_IMPORTS if name in imported]
 
 
 def facts_of(model: Model) -> CaseFacts:
@@ -119,51 +131,44 @@ def facts_of(model: Model) -> CaseFacts:
 
 
 def route(model: Model, usable: UsableBuild) -> str | None:
-    """The format in which this build gets the model."""
-    ways = (model.format, *FORMATS[model.format].converts_to)
-    if model.checkpoint:  # Only the reference has that, so no build can call its builder.
-        ways = ways[1:]
-    return next((way for way in ways if way in ("script", *usable.info.formats)), None)
+    """Returns the format in which `usable` gets `model`, or None if it reads none that would do."""
+    formats = FORMATS[model.format].converts_to
+    if not model.checkpoint:  # Only the reference has that, so no build could call its builder.
+        formats = (model.format, *formats)
+    for name in formats:
+        if name == "script" or name in usable.info.formats:
+            return name
+    return None
 
 
 def _job_request(job: Job, conversion: Conversion | None, variation: Variation) -> JobRequest:
     model, pipeline = job.model, job.pipeline
     if conversion:
-        path, beside, case = conversion.file, [], conversion.case
-        content, requires = conversion.folder.name, FORMATS[conversion.format].requires
+        path = conversion.file
+        beside = []
+        case = conversion.case
+        content = conversion.folder.name
+        requires = FORMATS[conversion.format].requires
     else:
-        path, beside = model.path, model.external
+        path = model.path
+        beside = model.external
         case = case_file(model) if model.test is None else path  # A test's is never read.
-        content, requires = model.id, model.requires
-    # The tests of one file must find it in one place, as they share its collection.
-    shared = content if model.test is None else digest(list(map(file_digest, [path, *beside])))
-    sets = [
-        file_set_of(shared, [path, *beside], model, model.test_folder),
-        file_set_of(shared, [case]),
-    ]
-    steps = []
-    for passes in (model.passes, pipeline.passes):
-        sets += [file_set_of(passes.id, passes.sources, passes)] if passes.sources else []
-        for step in passes.steps:
-            file = FileInSet(sets[-1], step.file) if step.file else None
-            steps.append(FactoryCall(function=step.function, module=step.module, file=file))
-    metric = None
-    if model.settings.metric:
-        metric = Metric(
-            function=model.settings.metric.rpartition(":")[2],
-            file=None,
-            threshold=model.settings.threshold or 0.0,
-        )
-    for step in model.metric.steps:
-        assert metric and step.file
-        sets.append(file_set_of(model.metric.id, model.metric.sources, model.metric))
-        metric["file"] = FileInSet(sets[-1], step.file)
+        content = model.id
+        requires = model.requires
+    if model.test is not None:
+        # The tests of one file must find it in one place, as they share its collection.
+        content = digest([file_digest(file) for file in [path, *beside]])
+    model_files = file_set_of(content, [path, *beside], model, model.test_folder)
+    case_files = file_set_of(content, [case])
+    file_sets = [model_files, case_files]
+    steps = _factory_calls(model.passes, file_sets) + _factory_calls(pipeline.passes, file_sets)
+    metric = _metric(model, file_sets)
     for_probe = RunJob(
-        model=FileInSet(sets[0], path),
+        model=FileInSet(model_files, path),
         beside=[os.path.relpath(file, path.parent) for file in beside],
         format=conversion.format if conversion else model.format,
         function=None if conversion else model.function,
-        case=FileInSet(sets[1], case),
+        case=FileInSet(case_files, case),
         frozen=bool(conversion) and has_dynamic_inputs(facts_of(model)),  # It fixes all sizes.
         run=model.settings.run,
         rtol=model.settings.rtol,
@@ -184,17 +189,43 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         metric=metric,
         test=model.test,
         in_checkout=model.in_checkout,
-        test_content=shared,
-        test_folder=FileInSet(sets[0], model.test_folder) if model.test_folder else None,
+        test_content=content,
+        test_folder=FileInSet(model_files, model.test_folder) if model.test_folder else None,
     )
-    converted = str(conversion) if conversion else None
     return JobRequest(
-        job.key,
-        for_probe,
-        job.timeout,
-        job.memory,
-        sets,
-        requires,
-        converted,
+        key=job.key,
+        for_probe=for_probe,
+        timeout=job.timeout,
+        memory=job.memory,
+        file_sets=file_sets,
+        requires=requires,
+        conversion=str(conversion) if conversion else None,
         demand=demand_of(job),
+    )
+
+
+def _factory_calls(passes: Passes, file_sets: list[FileSet]) -> list[FactoryCall]:
+    """Returns the calls that make `passes` in a probe, and adds their sources to `file_sets`."""
+    if passes.sources:
+        file_sets.append(file_set_of(passes.id, passes.sources, passes))
+    calls = []
+    for step in passes.steps:
+        file = FileInSet(file_sets[-1], step.file) if step.file else None
+        calls.append(FactoryCall(function=step.function, module=step.module, file=file))
+    return calls
+
+
+def _metric(model: Model, file_sets: list[FileSet]) -> Metric | None:
+    """Returns the metric of `model`, if it has one, and adds its sources to `file_sets`."""
+    if not model.settings.metric:
+        return None
+    file = None
+    for step in model.metric.steps:  # A built-in metric has none, and the user's has one.
+        assert step.file
+        file_sets.append(file_set_of(model.metric.id, model.metric.sources, model.metric))
+        file = FileInSet(file_sets[-1], step.file)
+    return Metric(
+        function=model.settings.metric.rpartition(":")[2],
+        file=file,
+        threshold=model.settings.threshold or 0.0,
     )

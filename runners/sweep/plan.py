@@ -1,4 +1,4 @@
-"""From what the user named to jobs."""
+"""Turns the models, builds, pipelines and targets that the user named into jobs."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ _PLAIN_TARGET = TargetSettings()
 
 @dataclass(frozen=True)
 class JobSelection:
-    """The user's words. An empty list means the default."""
+    """The jobs that are wanted, in the user's words. An empty list means the default."""
 
     models: Sequence[str] = ()
     pipelines: Sequence[str] = ()
@@ -43,10 +43,13 @@ class JobSelection:
     pattern: str | None = None  # Only scripts are run, and they fail if they print this.
 
     def as_watched(self, watch: WatchSettings) -> "JobSelection":
-        """With what is left open as in [watch]."""
-        models, pipelines = self.models or watch.models, self.pipelines or watch.pipelines
-        targets = self.targets or watch.targets
-        return replace(self, models=models, pipelines=pipelines, targets=targets)
+        """Returns a copy in which what was left open is as in `watch`."""
+        return replace(
+            self,
+            models=self.models or watch.models,
+            pipelines=self.pipelines or watch.pipelines,
+            targets=self.targets or watch.targets,
+        )
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,11 @@ def make_plan(
     stored: Mapping[str, str],
     prepare: Prepare,
 ) -> Plan:
-    """`stored` has the file that each model's name in the store meant last."""
+    """Finds the `wanted` models and the builds of `specs`, and returns the jobs that join them.
+
+    `stored` has the file that each model's name in the store meant last. `prepare` builds a commit,
+    which happens only if its tests have to be listed.
+    """
     names = dict.fromkeys(wanted.pipelines or ["default"])
     pipelines = [find_pipeline(name, config) for name in names]
     pool = ThreadPoolExecutor(available_cpus())
@@ -80,52 +87,62 @@ def make_plan(
         tasks.connect()  # First, as Ray's start changes this process's environment for a moment.
         resolving()
 
+    def resolved_builds() -> list[ResolvedBuild]:
+        return [future.result() for future in resolving()]
+
     def collect(place: Place) -> dict[Path, list[str]]:
-        return collect_tests(place, [f.result() for f in resolving()], prepare, reporter.say)
+        return collect_tests(place, resolved_builds(), prepare, reporter.say)
 
     try:
         generate = partial(suite_generation.generate, tasks, reporter.say, before=start_resolving)
         selection = select_models(
-            wanted.models, config, generate, wanted.tags, stored, wanted.findings, collect
+            wanted.models,
+            config,
+            generate,
+            tags=wanted.tags,
+            stored=stored,
+            findings=wanted.findings,
+            collect=collect,
         )
         if wanted.pattern:
             selection.models = _following(wanted.pattern, selection.models)
         if not selection.models:
-            raise next(iter(selection.failures), UserError("\n".join(selection.mistakes)))
+            if selection.failures:
+                raise selection.failures[0]
+            raise UserError("\n".join(selection.mistakes))
         _check_size(len(selection.models), len(specs), len(pipelines), len(wanted.targets) or 1)
         for note in selection.notes:
             reporter.say(note)
         for mistake in selection.mistakes:
             reporter.say(f"Going on without: {mistake}")
-        builds = list(
-            {
-                resolved.build.label: resolved for f in resolving() if (resolved := f.result())
-            }.values()
-        )
+        # Two SPECs may spell one release differently.
+        by_label = {resolved.build.label: resolved for resolved in resolved_builds()}
+        builds = list(by_label.values())
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     for target in wanted.targets:
         _check_target(target, builds, config)
-    jobs = [
-        job
-        for resolved in builds
-        for job in jobs_on(resolved, selection.models, pipelines, wanted.targets, config)
-    ]
+    jobs = []
+    for resolved in builds:
+        jobs += jobs_on(resolved, selection.models, pipelines, wanted.targets, config)
     return Plan(builds, jobs, selection)
 
 
 def _following(pattern: str, models: Sequence[Model]) -> list[Model]:
-    """Under names of their own, as they are other jobs than the scripts' usual ones."""
-    scripts = [each for each in models if each.format == "script"]
+    """Returns the scripts among `models`, set to fail if they print `pattern`.
+
+    They get names of their own, as they are other jobs than the scripts' usual ones.
+    """
+    failing_on_pattern = ModelSettings(fails_if_it_prints=pattern)
+    scripts = []
+    for model in models:
+        if model.format == "script":
+            name = f"{model.name} /{pattern}/"
+            settings = model.settings.overlaid_with(failing_on_pattern)
+            scripts.append(identify(replace(model, name=name, settings=settings)))
     if models and not scripts:
         raise UserError("--pattern is for what a script prints, and no MODEL is a script.")
-    settings = ModelSettings(fails_if_it_prints=pattern)
-    return [
-        identify(
-            replace(m, name=f"{m.name} /{pattern}/", settings=m.settings.overlaid_with(settings))
-        )
-        for m in scripts
-    ]
+    return scripts
 
 
 def jobs_on(
@@ -135,26 +152,37 @@ def jobs_on(
     targets: Sequence[str],
     config: Config,
 ) -> list[Job]:
+    """Returns a job on `resolved` for each of `models`, `pipelines` and `targets`.
+
+    A script chooses its own passes and target, so it has one job. Those come last.
+    """
     adapter = resolved.compiler.adapter
 
     def job(model: Model, pipeline: Pipeline, target: str) -> Job:
-        own = config.targets.get(target, _PLAIN_TARGET)
-        needs = (
-            own.resources,
-            own.labels,
-            None if model.format == "script" else config.board(target),
+        settings = config.targets.get(target, _PLAIN_TARGET)
+        return Job(
+            model=model,
+            build=resolved.build,
+            pipeline=pipeline,
+            target=target,
+            limits=config.limits,
+            adapter=adapter.id,
+            target_needs=settings.resources,
+            target_labels=settings.labels,
+            board=None if model.format == "script" else config.board(target),
         )
-        return Job(model, resolved.build, pipeline, target, config.limits, adapter.id, *needs)
 
-    # A script chooses its own passes and target, so it has one job.
-    plain = find_pipeline("default", config)
-    return [
-        job(model, pipeline, target)
-        for model in models
-        for pipeline in pipelines
-        for target in dict.fromkeys(targets or [adapter.default_target])
-        if model.format != "script"
-    ] + [job(model, plain, adapter.default_target) for model in models if model.format == "script"]
+    default_pipeline = find_pipeline("default", config)
+    targets = list(dict.fromkeys(targets or [adapter.default_target]))
+    model_jobs, script_jobs = [], []
+    for model in models:
+        if model.format == "script":
+            script_jobs.append(job(model, default_pipeline, adapter.default_target))
+            continue
+        for pipeline in pipelines:
+            for target in targets:
+                model_jobs.append(job(model, pipeline, target))
+    return model_jobs + script_jobs
 
 
 def _check_size(*factors: int) -> None:
@@ -167,11 +195,11 @@ def _check_size(*factors: int) -> None:
 
 
 def _check_target(target: str, builds: list[ResolvedBuild], config: Config) -> None:
-    """A target that some builds lack is skipped there. One that all lack is a typing mistake."""
-    refusal, board = None, config.board(target)
-    request = CheckTarget(
-        board.target if board else target, board_of(target, board, config.limits.timeout)
-    )
+    """Refuses a `target` that all `builds` lack, as a typo. One that some lack is skipped there."""
+    board = config.board(target)
+    compiler_target = board.target if board else target
+    request = CheckTarget(compiler_target, board_of(target, board, config.limits.timeout))
+    refusal = None
     for resolved in builds:
         if target == resolved.compiler.adapter.default_target:
             return

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
 
 from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.cluster.demands import Demand
@@ -17,39 +19,49 @@ from zoowatch.zoo.models.model import Model
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch_probe.formats.cases import is_whole
 
-_SMALL, _TOGETHER = 1 << 17, 50  # bytes, and models
+_SMALL = 1 << 17  # bytes
+_TOGETHER = 50  # small models that share one task
+
+
+class _Unready(NamedTuple):
+    model: Model
+    to: str  # the format in which the build gets it
+    lacks_case: bool  # If not, it lacks only its conversion.
 
 
 class Preparer(ExitStack):
-    """For one use of the stream. What went wrong is added to `failures`, and not tried again."""
+    """Prepares models for one use of the stream. What fails goes into `failures`, for good."""
 
     def __init__(self, tasks: TaskStream, failures: Failures, reporter: Reporter | None) -> None:
         super().__init__()
-        self._tasks, self._failures, self._reporter = tasks, failures, reporter
+        self._tasks = tasks
+        self._failures = failures
+        self._reporter = reporter
+        # What to call once a case or a conversion is there. The keys are as in `Failures`.
         self._waiting: dict[object, list[Callable[[], None]]] = defaultdict(list)
         self._shown = 0  # models that the progress bar still waits for
 
     def submit(
         self, models: Iterable[Model], on: UsableBuild, then: Callable[[Model], None]
     ) -> None:
-        """`then` gets each model as soon as its inputs for that build exist, or cannot."""
+        """Calls `then` with each of `models` once its inputs for `on` exist, or cannot be made."""
         unready, unasked = [], []
         for model in models:
             to = route(model, on)
             if not to or model.problem or model.test is not None or model.id in self._failures:
                 then(model)
             elif model.id in self._waiting:
-                unready.append((model, to, True))
+                unready.append(_Unready(model, to, lacks_case=True))
             elif not is_whole(case_file(model)):
-                unready.append((model, to, True))
+                unready.append(_Unready(model, to, lacks_case=True))
                 unasked.append(model)
             elif self._lacks_conversion(model, to):
-                unready.append((model, to, False))
+                unready.append(_Unready(model, to, lacks_case=False))
             else:
                 then(model)
-        ready = self._counting(then, unready)
+        on_ready = self._counting(then, unready)
         for model, to, lacks_case in unready:
-            convert = partial(self._convert, model, to, partial(ready, model))
+            convert = partial(self._convert, model, to, then=partial(on_ready, model))
             if lacks_case:
                 self._waiting[model.id].append(convert)
             else:
@@ -57,9 +69,12 @@ class Preparer(ExitStack):
         self._ask_references(unasked)
 
     def _counting(
-        self, then: Callable[[Model], None], unready: list[tuple[Model, str, bool]]
+        self, then: Callable[[Model], None], unready: list[_Unready]
     ) -> Callable[[Model], None]:
-        """Progress bars end in the order opposite to their start, so there is one at a time."""
+        """Returns `then`, made to advance a progress bar for `unready` unless one is showing.
+
+        Progress bars end in the order opposite to their start, so there is one at a time.
+        """
         if not (self._reporter and unready) or self._shown:
             return then
         converts = any(to != model.format for model, to, _ in unready)
@@ -77,14 +92,16 @@ class Preparer(ExitStack):
         return counted
 
     def _ask_references(self, models: list[Model]) -> None:
-        plain = (m for m in models if not (m.requires or m.settings.resources))
-        small = [m for m in plain if m.format == "onnx" and m.size < _SMALL]
-        small = small if len(small) > _TOGETHER else []
-        rest = {model.id: model for model in models}
+        """Submits tasks that write the cases of `models`. Many small ones go in batches."""
+        small = list(filter(_may_share_a_task, models))
+        if len(small) <= _TOGETHER:
+            small = []
+        alone = {model.id: model for model in models}
         for model in small:
-            del rest[model.id]
-        # Those that one probe can read go together.
-        for model in sorted(rest.values(), key=lambda m: (m.format, m.requires), reverse=True):
+            del alone[model.id]
+        # Models that one probe can read go together.
+        order = sorted(alone.values(), key=attrgetter("format", "requires"), reverse=True)
+        for model in order:
             self._ask([model])
         for start in range(0, len(small), _TOGETHER):
             self._ask(small[start : start + _TOGETHER])
@@ -94,6 +111,7 @@ class Preparer(ExitStack):
         self._tasks.submit(Task(call, partial(self._referenced, models), _demand(models[0])))
 
     def _referenced(self, models: list[Model], done: Done) -> None:
+        """Notes how the task for the cases of `models` ended. One that it missed is tried alone."""
         for model in models:
             if not model.is_current():
                 case_file(model).unlink(missing_ok=True)
@@ -108,44 +126,53 @@ class Preparer(ExitStack):
             self._wake(model.id)
 
     def _lacks_conversion(self, model: Model, to: str) -> bool:
-        return not (
-            to == model.format
-            or {model.id, (model.id, to)} & self._failures.keys()
-            or Conversion(model, to).is_done
-            or facts_of(model)["invalid"]
-            or facts_of(model).get("mistake")
-        )
+        """Decides whether `model` is still to be converted `to` that format, and can be."""
+        if to == model.format or model.id in self._failures or (model.id, to) in self._failures:
+            return False
+        if Conversion(model, to).is_done:
+            return False
+        facts = facts_of(model)
+        return not facts["invalid"] and not facts.get("mistake")
 
     def _convert(self, model: Model, to: str, then: Callable[[], None]) -> None:
-        def converted(done: Done) -> None:
+        """Calls `then` once `model` has been converted `to` that format, if it needs to be."""
+        key = (model.id, to)
+
+        def on_done(done: Done) -> None:
             if done.error:
                 self._failures[key] = done.error
             self._wake(key)
 
-        if (key := (model.id, to)) not in self._waiting:
+        if key not in self._waiting:
             if not self._lacks_conversion(model, to):
-                return then()
+                then()
+                return
             call = partial(Conversion(model, to).call, self._tasks.is_remote)
-            self._tasks.submit(Task(call, converted, _demand(model)))
+            self._tasks.submit(Task(call, on_done, _demand(model)))
         self._waiting[key].append(then)
-        return None
 
     def _wake(self, key: object) -> None:
         for then in self._waiting.pop(key):
             then()
 
 
+def _may_share_a_task(model: Model) -> bool:
+    if model.requires or model.settings.resources:
+        return False
+    return model.format == "onnx" and model.size < _SMALL
+
+
 def _demand(model: Model) -> Demand:
-    """References need no device, but a large model needs its memory there too."""
-    memory = model.settings.resources.get("memory")
-    return Demand.of({"CPU": 1, "memory": memory}) if memory else Demand()
+    """Returns what preparing `model` needs: no device, but all the memory that its jobs ask for."""
+    if memory := model.settings.resources.get("memory"):
+        return Demand.of({"CPU": 1, "memory": memory})
+    return Demand()
 
 
 def _with_remedy(error: Untestable, model: Model) -> Untestable:
-    remedy = (
-        "If it lacks a package, add that to the model's `requires`."
-        if model.function
-        else "To do without it, give the model `inputs` and `outputs`, or `run = false`."
-    )
+    if model.function:
+        remedy = "If it lacks a package, add that to the model's `requires`."
+    else:
+        remedy = "To do without it, give the model `inputs` and `outputs`, or `run = false`."
     message = f"The reference failed on this model: {error.message.rstrip('.')}. {remedy}"
     return Untestable(message, error.log)

@@ -24,59 +24,75 @@ Prepare = Callable[[ResolvedBuild], ResolvedBuild]
 def collect_tests(
     place: Place, builds: Sequence[ResolvedBuild], prepare: Prepare, say: Callable[[str], None]
 ) -> dict[Path, list[str]]:
-    """Of the first build and the last, as parameters can depend on the build.
+    """Returns the tests of each file in `place`. A file that does not load has one, with no name.
 
-    Of a checkout, only the last's: a test that a commit has deleted is no longer in the zoo.
+    The first and the last of `builds` are both asked, as parameters can depend on the build. For a
+    checkout only the last is: a test that a commit has deleted is no longer in the zoo.
     """
     if place.is_in_checkout and not builds[-1].build.commit:
         raise UserError(
             f"pytest:{CHECKOUT} takes its tests from a commit, and the last build is not one. "
             "Name a commit, as COMPILER@git:REV."
         )
-    ends = builds[-1:] if place.is_in_checkout else [builds[0], builds[-1]]
-    found: dict[Path, list[str]] = {}
+    asked = [builds[-1]]
+    if not place.is_in_checkout and builds[0].build.label != builds[-1].build.label:
+        asked.insert(0, builds[0])
+    tests_of: dict[Path, list[str]] = {}
     failures = []
-    for build in {each.build.label: each for each in ends}.values():
+    for resolved in asked:
         try:
-            for file, tests in _remembered(place, build, prepare, say).items():
-                found[Path(file)] = list(dict.fromkeys([*found.get(Path(file), []), *tests]))
+            for file, tests in _remembered(place, resolved, prepare, say).items():
+                tests_of.setdefault(Path(file), []).extend(filter(None, tests))
         except Untestable as error:
-            text = f"pytest cannot list the tests of {place.path} on {build.build.label}."
+            text = f"pytest cannot list the tests of {place.path} on {resolved.build.label}."
             failures.append(Untestable(f"{abbreviate(text)} {error.message}", error.log))
-    if failures and not found:
+    if failures and not tests_of:
         raise failures[-1]
-    return {file: list(filter(None, tests)) or [""] for file, tests in found.items()}
+    return {file: list(dict.fromkeys(tests)) or [""] for file, tests in tests_of.items()}
 
 
 def _remembered(
-    place: Place, build: ResolvedBuild, prepare: Prepare, say: Callable[[str], None]
+    place: Place, resolved: ResolvedBuild, prepare: Prepare, say: Callable[[str], None]
 ) -> dict[str, list[str]]:
-    contents: list[str] = []
-    if not place.is_in_checkout:
-        # Parameters may come from any file that a test needs.
-        tests = [place.path] if place.path.is_file() else place.path.rglob("*test*.py")
-        needed = {file for test in tests for file in files_of_test(test, place.top_of(test))}
-        contents = [tree_digest(place.path, (".py",)), *map(file_digest, sorted(needed))]
-    note = cache_entry("tests", digest(str(place.path), contents, build.build.id))
-    if (found := read_note(note)) is None:
-        say(abbreviate(f"Listing the tests of {place.path} on {build.build.label}."))
-        found = _ask(place, usable(prepare(build)))
-        if [""] in found.values():  # What kept a file from loading may soon be mended.
-            return found
-        write_whole(note, json.dumps(found))
-    return dict(found)
+    """Returns the tests in `place` on `resolved`, which is asked only if the cache lacks them."""
+    note = cache_entry("tests", digest(str(place.path), _contents(place), resolved.build.id))
+    tests_of = read_note(note)
+    if tests_of is None:
+        say(abbreviate(f"Listing the tests of {place.path} on {resolved.build.label}."))
+        tests_of = _ask(place, usable(prepare(resolved)))
+        if [""] not in tests_of.values():  # What kept a file from loading may soon be mended.
+            write_whole(note, json.dumps(tests_of))
+    return dict(tests_of)
+
+
+def _contents(place: Place) -> list[str]:
+    """Returns ids for the files that decide which tests `place` has, other than a commit's."""
+    if place.is_in_checkout:
+        return []
+    test_files = [place.path] if place.path.is_file() else place.path.rglob("*test*.py")
+    # Parameters may come from any file that a test needs.
+    needed: set[Path] = set()
+    for file in test_files:
+        needed.update(files_of_test(file, place.top_of(file)))
+    return [tree_digest(place.path, (".py",)), *map(file_digest, sorted(needed))]
 
 
 def _ask(place: Place, build: UsableBuild) -> dict[str, list[str]]:
     interpreter = build.source.realize()
-    top = interpreter.checkout if place.is_in_checkout and interpreter.checkout else Path()
+    top = Path()
+    if place.is_in_checkout and interpreter.checkout:
+        top = interpreter.checkout
     if not (top / place.path).exists():
         raise UserError(f"{abbreviate(build.build.label)} has no {place.path}.")
     launch = launch_of(build.compiler, interpreter, warm_up=False)
     launch, _lease = with_extras(launch, lacking_in(build, USUAL_IMPORTS))
+    if place.is_in_checkout:
+        folder = top
+    elif place.path.is_file():
+        folder = place.top_of(place.path)
+    else:
+        folder = place.top_of(place.path / "conftest.py")
     with Probe(launch) as probe:
-        inside = place.path if place.path.is_file() else place.path / "conftest.py"
-        folder = top if place.is_in_checkout else place.top_of(inside)
         answer = probe.answer(CollectTests(top / place.path, folder), Collected)
     if answer.failure:
         raise Untestable(answer.failure)

@@ -40,10 +40,18 @@ def case_file(model: Model) -> Path:
 def file_set_of(
     content: str, files: list[Path], owner: Model | Passes | None = None, top: Path | None = None
 ) -> FileSet:
+    """Returns `files` as a set that is named after `content`, an id of what they hold.
+
+    Its root is the deepest folder that holds them and `top`. `owner` tells if they were edited.
+    """
     if len(files) == 1 and not top:  # Every job has two such sets, and pathlib is slow.
-        root, names = files[0].parent, [files[0].name]
+        root = files[0].parent
+        names = [files[0].name]
     else:
-        root = Path(os.path.commonpath([top or files[0].parent, *(f.parent for f in files)]))
+        folders = [file.parent for file in files]
+        if top:
+            folders.append(top)
+        root = Path(os.path.commonpath(folders))
         names = [str(file.relative_to(root)) for file in files]
     name = digest(content, names)  # The names count too, as ids leave them out.
     return FileSet(name, root, tuple(files), is_current=owner.is_current if owner else None)
@@ -54,6 +62,7 @@ def stored_case(model: Model) -> FileInSet:
 
 
 def service_for(name: str, model: Model, is_remote: bool) -> Service:
+    """Returns the service `name`, with the packages that a node needs to read `model`."""
     modules = ONNX_MODULES
     if FORMATS[model.format].reference and model.format != "onnx":
         modules |= TENSORFLOW_MODULES
@@ -66,51 +75,63 @@ def service_for(name: str, model: Model, is_remote: bool) -> Service:
 
 
 def case_request(model: Model, case: File | None = None) -> tuple[WriteCase, list[FileSet]]:
-    """With the files that it names."""
-    own = file_set_of(model.id, [model.path, *model.external], model)
+    """Returns the request to write the `case` of `model`, and the file sets that it names."""
+    model_files = file_set_of(model.id, [model.path, *model.external], model)
     given = model.given_files
-    data = file_set_of(model.id, given, model, model.checkpoint) if given else own
+    data_files = model_files
+    if given:
+        data_files = file_set_of(model.id, given, model, model.checkpoint)
 
     def travelling(value: Any) -> Any:
+        """Replaces each path within `value` by one that a node can find."""
         if isinstance(value, dict):
-            return {name: travelling(each) for name, each in value.items()}
+            return {name: travelling(member) for name, member in value.items()}
         if isinstance(value, list):
-            return list(map(travelling, value))
-        return FileInSet(data, value) if isinstance(value, Path) else value
+            return [travelling(member) for member in value]
+        if isinstance(value, Path):
+            return FileInSet(data_files, value)
+        return value
 
     settings = model.settings.model_dump(include=set(InputSettings.__annotations__))
-    sets = [
-        DataFiles(travelling(each.inputs), travelling(each.outputs), each.by_name, each.name)
-        for each in model.data_sets
-    ]
+    data_sets = []
+    for data_set in model.data_sets:
+        inputs, outputs = travelling(data_set.inputs), travelling(data_set.outputs)
+        data_sets.append(DataFiles(inputs, outputs, by_name=data_set.by_name, name=data_set.name))
     request = WriteCase(
-        FileInSet(own, model.path),
-        model.format,
-        model.function,
-        travelling(model.checkpoint) if given else model.checkpoint,
-        case or case_file(model),
-        sets,
-        cast(InputSettings, travelling(settings)),
+        model=FileInSet(model_files, model.path),
+        format=model.format,
+        function=model.function,
+        checkpoint=travelling(model.checkpoint) if given else model.checkpoint,
+        case=case or case_file(model),
+        data_sets=data_sets,
+        settings=cast(InputSettings, travelling(settings)),
     )
-    return request, [own, data]
+    return request, [model_files, data_files]
 
 
 def reference_call(models: Sequence[Model], is_remote: bool) -> Call:
-    """Several small models share one fork, which would cost each more than the work."""
+    """Returns the call that writes the cases of `models`.
+
+    Several small models share one fork, as a fork for each would cost more than the work.
+    """
     service = service_for("references.prepare", models[0], is_remote)
-    made = NewFiles.in_folder(cache_folder("cases"))
-    asked = [case_request(model, FileInSet(made, case_file(model))) for model in models]
-    requests, needs = [each for each, _ in asked], [each for _, own in asked for each in own]
+    cases = NewFiles.in_folder(cache_folder("cases"))
+    requests, needs = [], []
+    for model in models:
+        request, file_sets = case_request(model, FileInSet(cases, case_file(model)))
+        requests.append(request)
+        needs += file_sets
     if len(models) == 1:
-        return Call(services.write_case, (service, requests[0]), needs, made)
-    return Call(services.write_small_cases, (service, WriteCases(requests)), needs, made)
+        return Call(services.write_case, (service, requests[0]), needs, makes=cases)
+    return Call(services.write_small_cases, (service, WriteCases(requests)), needs, makes=cases)
 
 
 def inner_values_call(model: Model, into: Path, is_remote: bool) -> Call:
-    case, made = stored_case(model), NewFiles.in_folder(into.parent)
+    """Returns the call that writes the reference's values inside `model` `into` that file."""
+    case = stored_case(model)
+    outputs = NewFiles.in_folder(into.parent)
     original, needs = case_request(model, case)
-    arguments = (
-        service_for("references.prepare", model, is_remote),
-        WriteInnerValues(original, FileInSet(made, into)),
-    )
-    return Call(services.write_inner_values, arguments, [*needs, case.file_set], made)
+    service = service_for("references.prepare", model, is_remote)
+    request = WriteInnerValues(original, FileInSet(outputs, into))
+    needs.append(case.file_set)
+    return Call(services.write_inner_values, (service, request), needs, makes=outputs)

@@ -9,7 +9,7 @@ from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.support.words import listing
 
@@ -20,54 +20,72 @@ def repeat_in_doubt(
     ends: Sequence[ResolvedBuild],
     unsteady: Collection[Case] = (),
 ) -> None:
-    """On the old and the new build, until each job has a verdict.
+    """Repeats `jobs` on both `ends`, the old build and the new, until each has a verdict.
 
     The `unsteady` ones were seen to be flaky elsewhere, and are repeated whatever they show here.
     """
-    store, repeated = sweeper.store, False
+    has_announced = False
     while jobs:
-        old, new = ({r.job: r for r in queries.results_of(store, [end.build])} for end in ends)
+        old_results, new_results = (_results_by_key(sweeper, end) for end in ends)
         due, doubted = [], []
         for job in jobs:
-            both = [replace(job, build=end.build) for end in ends]
-            before, after = old.get(both[0].key), new.get(both[1].key)
+            old_job, new_job = (replace(job, build=end.build) for end in ends)
+            before, after = old_results.get(old_job.key), new_results.get(new_job.key)
             if not (before and after and rules.is_tested(before) and rules.is_tested(after)):
                 continue
-            least = rules.ENOUGH_ATTEMPTS if job.case in unsteady else 0
-            wanted = max(rules.attempts_wanted(before, after), least)
-            short = [j for j, r in zip(both, (before, after), strict=True) if r.attempts < wanted]
-            due += short
-            doubted += [job] if short else []
+            wanted = rules.attempts_wanted(before, after)
+            if job.case in unsteady:
+                wanted = max(wanted, rules.ENOUGH_ATTEMPTS)
+            if before.attempts < wanted:
+                due.append(old_job)
+            if after.attempts < wanted:
+                due.append(new_job)
+            if min(before.attempts, after.attempts) < wanted:
+                doubted.append(job)
         if not due:
             break
-        if not repeated:
+        if not has_announced:
             names = listing(sorted({job.model.name for job in doubted}))
             sweeper.reporter.say(
                 f"Running {names} again on both builds, to tell a flaky job from a real change."
             )
-        repeated, tried = True, sweeper.run(due, ends, rerun=True)
+            has_announced = True
+        tried = sweeper.run(due, ends, rerun=True)
         lost = {job.case for job in due if tried.get(job.key) in (None, Outcome.UNTESTED)}
         jobs = [job for job in doubted if job.case not in lost]
+
+
+def _results_by_key(sweeper: Sweeper, resolved: ResolvedBuild) -> dict[str, Result]:
+    return {result.job: result for result in queries.results_of(sweeper.store, [resolved.build])}
 
 
 def repeat_between_neighbours(
     sweeper: Sweeper, jobs: Sequence[Job], builds: Sequence[ResolvedBuild]
 ) -> None:
-    """The same for each step of a row of builds, on which `jobs` have been run."""
-    results = sweeper.results_for(jobs) if len(builds) > 1 else []
-    flaky = {each.case for each in results if each.outcome == Outcome.FLAKY}
-    for old, new in pairwise(builds if flaky else []):
-        own = [job for job in jobs if job.case in flaky and job.build.label == new.build.label]
-        repeat_in_doubt(sweeper, own, [old, new])
+    """Repeats the flaky ones of `jobs`, until each step along `builds` has a verdict on them."""
+    if len(builds) < 2:
+        return
+    results = sweeper.results_for(jobs)
+    flaky_cases = {result.case for result in results if result.outcome == Outcome.FLAKY}
+    flaky_jobs = [job for job in jobs if job.case in flaky_cases]
+    for old, new in pairwise(builds):
+        on_new = [job for job in flaky_jobs if job.build.label == new.build.label]
+        repeat_in_doubt(sweeper, on_new, [old, new])
 
 
 def repeat_until(
     sweeper: Sweeper, jobs: Sequence[Job], resolved: ResolvedBuild, attempts: int
 ) -> None:
-    """For jobs that are known to be flaky, where one pass would prove nothing."""
+    """Repeats each of `jobs` on `resolved` until it fails, or has passed so many `attempts`.
+
+    This is for jobs that are known to be flaky, where one pass would prove nothing.
+    """
     while jobs:
-        results = sweeper.results_for(jobs)
-        passing = (r.outcome == Outcome.PASS and r.attempts < attempts for r in results)
-        jobs = [job for job, is_due in zip(jobs, passing, strict=True) if is_due]
-        tried = sweeper.run(jobs, [resolved], rerun=True) if jobs else {}
-        jobs = [job for job in jobs if tried.get(job.key) == Outcome.PASS]
+        due = []
+        for job, result in zip(jobs, sweeper.results_for(jobs), strict=True):
+            if result.outcome == Outcome.PASS and result.attempts < attempts:
+                due.append(job)
+        if not due:
+            return
+        tried = sweeper.run(due, [resolved], rerun=True)
+        jobs = [job for job in due if tried.get(job.key) == Outcome.PASS]

@@ -1,4 +1,4 @@
-"""How long work tells the user of itself."""
+"""Tells the user how long work is getting on."""
 
 import logging
 from collections.abc import Callable
@@ -15,7 +15,7 @@ class Reporter(Protocol):
     def say(self, text: str) -> None: ...
 
     def progress(self, title: str, total: int) -> Progress:
-        """Gives the function to call as each step ends."""
+        """Shows the progress of `total` steps. Its block gets a function to call as each ends."""
 
 
 class LogReporter:
@@ -29,7 +29,7 @@ class LogReporter:
 
 @dataclass(frozen=True)
 class BriefReporter:
-    """For a search, whose many short sweeps would bury its steps."""
+    """Shows no progress for short sweeps, which in a search would bury its steps."""
 
     full: Reporter
 
@@ -37,5 +37,6 @@ class BriefReporter:
         self.full.say(text)
 
     def progress(self, title: str, total: int) -> Progress:
-        is_long = total >= _WORTH_SHOWING
-        return self.full.progress(title, total) if is_long else nullcontext(lambda: None)
+        if total < _WORTH_SHOWING:
+            return nullcontext(lambda: None)
+        return self.full.progress(title, total)

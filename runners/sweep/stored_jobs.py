@@ -26,21 +26,34 @@ from zoowatch.zoo.support.words import listing
 def with_stored_jobs(
     wanted: JobSelection, ends: Sequence[Spec], store: Store, config: Config
 ) -> JobSelection:
-    """What the user leaves open is all that has been run on either end, and the config's models."""
+    """Fills what `wanted` leaves open with all that ran on the `ends`, and the config's models."""
     return _completed(wanted, _stored_on(ends, store), config)
 
 
 def _stored_on(specs: Sequence[Spec], store: Store) -> list[Result]:
-    builds = [b for b in queries.stored_builds(store) if any(s.names(b.label) for s in specs)]
-    return [each for each in latest(queries.results_of(store, builds)) if not each.removed]
+    builds = [build for build in queries.stored_builds(store) if _is_named(build.label, specs)]
+    return [result for result in latest(queries.results_of(store, builds)) if not result.removed]
+
+
+def _is_named(label: str, specs: Sequence[Spec]) -> bool:
+    return any(spec.names(label) for spec in specs)
+
+
+def _badness(result: Result) -> int:
+    """Ranks `result` among failures. What is no failure gets 0."""
+    return RANK.get(result.outcome, 0)
 
 
 def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> JobSelection:
+    """Fills what `wanted` leaves open from `stored`, and locates the models that it names."""
     declared = [name for name, settings in config.models.items() if settings.declares]
     origins = [argument_for(result.origin, config) for result in stored if result.origin]
     pipelines = {result.pipeline for result in stored} & {*config.pipeline_names}
     # A model may be named as the results name it.
-    found_in = {r.model: r.origin for r in stored if r.origin and not r.origin.startswith("hf:")}
+    found_in = {}
+    for result in stored:
+        if result.origin and not result.origin.startswith("hf:"):
+            found_in[result.model] = result.origin
 
     def located(name: str) -> str:
         if name in (*declared, *config.suites) or Path(name).exists():
@@ -49,40 +62,51 @@ def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> Jo
             return f"{argument_for(found_in[name], config)}:{glob.escape(name)}"
         if built_in_suite(name):
             return name
-        if not {":", "/"} & set(name) and (close := near_miss(name, found_in)):
+        if ":" in name or "/" in name:
+            return name
+        if close := near_miss(name, found_in):
             raise UserError(f"No model is called {name!r}. Did you mean {close!r}?")
         return name
 
+    models = [located(name) for name in wanted.models]
+    if not models:
+        models = list(dict.fromkeys(declared + origins))
+
     return replace(
         wanted,
-        models=list(map(located, wanted.models)) or list(dict.fromkeys([*declared, *origins])),
+        models=models,
         pipelines=wanted.pipelines or sorted(pipelines),
         targets=wanted.targets or sorted({result.target for result in stored}),
     )
 
 
 def _stored_of(model: str, store: Store) -> list[Result]:
-    """The results of a MODEL argument on any build, oldest build first."""
+    """Returns the results of the argument `model` on any build, oldest build first."""
     builds = queries.stored_builds(store)
     order = {build.label: index for index, build in enumerate(builds)}
     names = {model, model.rpartition(":")[2], Path(model).stem}
-    found = [r for name in names for r in queries.results_of(store, builds, Scope(model=name))]
-    return sorted(latest(found), key=lambda result: order[result.build])
+    results = []
+    for name in names:
+        results += queries.results_of(store, builds, Scope(model=name))
+    return sorted(latest(results), key=lambda result: order[result.build])
 
 
 def likeliest_build(
     workspace: Workspace, model: str, pipeline: str | None, other_than: str | None = None
 ) -> str:
-    """The latest on which a model failed, or else on which it ran."""
-    left_out = workspace.catalog.expand([other_than] if other_than else [])
-    own = [
-        each
-        for each in _stored_of(model, workspace.store)
-        if pipeline in (None, each.pipeline)
-        and not any(spec.names(each.build) for spec in left_out)
-    ]
-    failed = [each for each in own if RANK.get(each.outcome, 0)]
-    label = (failed or own)[-1].build if own else DEFAULT_SPEC
+    """Names the latest build on which `model` failed, or else ran, `other_than` that one."""
+    left_out = workspace.catalog.expand([other_than]) if other_than else []
+    results = []
+    for result in _stored_of(model, workspace.store):
+        if pipeline in (None, result.pipeline) and not _is_named(result.build, left_out):
+            results.append(result)
+    failures = [result for result in results if _badness(result)]
+    if failures:
+        label = failures[-1].build
+    elif results:
+        label = results[-1].build
+    else:
+        label = DEFAULT_SPEC
     workspace.reporter.say(f"Using the build {abbreviate(label)}. To choose another, add --build.")
     return label
 
@@ -94,29 +118,31 @@ def one_job(
     pipeline: str | None,
     target: str | None,
 ) -> tuple[Job, list[ResolvedBuild]]:
-    """The job on the first build. What is left open is taken from a stored failure."""
+    """Returns the job of `model` on the first of `builds`, and all of those builds.
+
+    A `pipeline` or `target` that is left open is that of the model's worst stored failure.
+    """
     specs = workspace.catalog.expand([str(parse_single(text)) for text in builds])
     if len(specs) < len(builds):
         raise UserError(
             f"{builds[0]} and {builds[1]} are the same build. Name two different builds."
         )
-    anywhere = _stored_of(model, workspace.store)
-    stored = [*anywhere, *_stored_on(specs, workspace.store)]
+    on_any_build = _stored_of(model, workspace.store)
+    stored = on_any_build + _stored_on(specs, workspace.store)
     names = _completed(JobSelection([model]), stored, workspace.config).models
-    own = [
-        each
-        for each in anywhere
-        if any(spec.names(each.build) for spec in specs)
-        and each.pipeline in workspace.config.pipeline_names
-        and pipeline in (None, each.pipeline)
-    ]
-    for worst in sorted(own, key=lambda each: RANK.get(each.outcome, 0))[-1:]:
-        if RANK.get(worst.outcome, 0):
-            pipeline, target = worst.pipeline, target or worst.target
-    plan = workspace.plan(
-        JobSelection(names, [pipeline or "default"], list(filter(None, [target]))), specs
-    )
+    failures = []
+    for result in on_any_build:
+        is_defined = result.pipeline in workspace.config.pipeline_names
+        is_wanted = pipeline in (None, result.pipeline) and _is_named(result.build, specs)
+        if is_defined and is_wanted and _badness(result):
+            failures.append(result)
+    if failures:
+        worst = max(reversed(failures), key=_badness)  # of equal ones, the latest
+        pipeline = worst.pipeline
+        target = target or worst.target
+    targets = [target] if target else []
+    plan = workspace.plan(JobSelection(names, [pipeline or "default"], targets), specs)
     if len(plan.selection.models) > 1:
-        found = listing([each.name for each in plan.selection.models])
-        raise UserError(f"{model} is several models: {found}. Name one, as in {model}:NAME.")
+        several = listing([selected.name for selected in plan.selection.models])
+        raise UserError(f"{model} is several models: {several}. Name one, as in {model}:NAME.")
     return plan.jobs[0], plan.builds

@@ -25,28 +25,30 @@ def generate(
     scratch: Path | None = None,
     before: Callable[[], None] = lambda: None,
 ) -> list[Path | Untestable]:
-    """For each, the folder with its models: in the cache, unless they are for `scratch`.
+    """Returns the folder with the models of each of `generators`, or else why it failed.
 
-    `before` is called if any has to be made.
+    The folders are in `scratch` if that is given, and else in the cache. `before` is called if
+    any has to be made.
     """
-    found: dict[str, Path | Untestable] = {}
+    outcomes: dict[str, Path | Untestable] = {}
 
-    def made(generator: str, done: Done) -> None:
+    def on_done(generator: str, done: Done) -> None:
         if error := done.error:
-            found[generator] = Untestable(f"Generating {generator} failed: {error}", error.log)
+            outcomes[generator] = Untestable(f"Generating {generator} failed: {error}", error.log)
 
     for generator in generators:
         name = _folder_name(generator)
-        folder = found[generator] = scratch / name if scratch else cache_entry("suites", name)
+        folder = scratch / name if scratch else cache_entry("suites", name)
+        outcomes[generator] = folder
         if not is_ready(folder):
             if not scratch:
                 say(f"Generating the models of {generator}; they will be cached.")
             before()
             into = FileSet(name, folder, cache_name="suites")
             call = partial(_call, generator, into, tasks.is_remote)
-            tasks.submit(Task(call, partial(made, generator)))
+            tasks.submit(Task(call, then=partial(on_done, generator)))
     tasks.finish()
-    return [found[each] for each in generators]
+    return [outcomes[generator] for generator in generators]
 
 
 def _folder_name(generator: str) -> str:

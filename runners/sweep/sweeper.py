@@ -15,11 +15,15 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.packing import Recordable
 from zoowatch.zoo.store.recorder import Recorder
 
 _log = logging.getLogger("zoowatch.sweep")
 # Commits are prepared a few at a time, so that results come early and the cache can be pruned.
 _MOST_COMMITS_AT_ONCE = 8
+
+# Builds that are prepared together, each with its jobs.
+_Group = list[tuple[ResolvedBuild, list[Job]]]
 
 
 @dataclass(frozen=True)
@@ -37,49 +41,76 @@ class Sweeper:
         rerun: bool = False,
         budget: float | None = None,
     ) -> dict[str, Outcome]:
-        """Give every job a result in the store. Returns the outcomes of those that were tried.
+        """Gives all `jobs` a result in the store. Returns the outcomes of those that ran, by key.
 
-        Jobs start in their order, and none later than `budget` seconds after the first.
+        Only with `rerun` does a job run whose result is known. Jobs start in their order, and none
+        later than `budget` seconds after the first.
         """
-        recorder, builds = self.recorder, list(map(self.executor.latest, builds))
-        recorder.plan(jobs, [each.build for each in builds])
-        known = set() if rerun else queries.known_jobs(self.store, [job.key for job in jobs])
-        pending = list({job.key: job for job in jobs if job.key not in known}.values())
+        builds = list(map(self.executor.latest, builds))
+        self.recorder.plan(jobs, [resolved.build for resolved in builds])
+        known: set[str] = set()
+        if not rerun:
+            known = queries.known_jobs(self.store, [job.key for job in jobs])
+        pending = {job.key: job for job in jobs if job.key not in known}
         _log.debug("%d jobs are known, and %d pending", len(known), len(pending))
-        recorder.expect((job.key for job in pending), known)
-        record_ancestry(recorder, builds)
+        self.recorder.expect(pending.keys(), known)
+        record_ancestry(self.recorder, builds)
         outcomes: dict[str, Outcome] = {}
         if pending:
-            execute = partial(self.executor.execute, budget=budget)
             with self.reporter.progress("Jobs", len(pending)) as advance:
-                for group in self._groups(by_build(pending)):
-                    own = [job for _, some in group for job in some]
-                    made = execute(own) if rerun else self.inheritance.attempt(group, execute)
-                    for attempts in made:
-                        recorder.add_attempts(attempts)
-                        outcomes |= {a.job: a.outcome for a in attempts if not a.inherited_from}
-                        for _ in {attempt.job for attempt in attempts}:
-                            advance()
-        recorder.flush()
+                for attempts in self._attempt(list(pending.values()), rerun, budget):
+                    self.recorder.add_attempts(attempts)
+                    for attempt in attempts:
+                        if not attempt.inherited_from:
+                            outcomes[attempt.job] = attempt.outcome
+                    for _ in {attempt.job for attempt in attempts}:
+                        advance()
+        self.recorder.flush()
         return outcomes
 
     def results_for(self, jobs: Sequence[Job]) -> list[Result]:
         return queries.results_for(self.store, jobs)
 
-    def _groups(
-        self, jobs: dict[str, list[Job]]
-    ) -> Iterator[list[tuple[ResolvedBuild, list[Job]]]]:
-        """Runs of builds with at most one native build for each node, and none that inherit."""
-        group: list[tuple[ResolvedBuild, list[Job]]] = []
-        latest = self.executor.latest
-        for label, own in jobs.items():
-            resolved, earlier = latest(self.executor.builds[label]), [each for each, _ in group]
-            commits = [each for each in [*earlier, resolved] if each.commit_source]
-            natives = {e.unbuilt for e in commits if isinstance(e, PlannedBuild)} - {None}
-            inherits = any(self.inheritance.may_inherit(resolved, each) for each in earlier)
-            too_many = len(natives) > 1 and len(natives) > self.executor.width()
-            if inherits or too_many or len(commits) > _MOST_COMMITS_AT_ONCE:
+    def _attempt(
+        self, jobs: list[Job], rerun: bool, budget: float | None
+    ) -> Iterator[Sequence[Recordable]]:
+        """Yields the attempts of `jobs` in batches. Without `rerun`, some may be inherited."""
+        execute = partial(self.executor.execute, budget=budget)
+        for group in self._groups(by_build(jobs)):
+            if rerun:
+                group_jobs = []
+                for _, build_jobs in group:
+                    group_jobs += build_jobs
+                yield from execute(group_jobs)
+            else:
+                yield from self.inheritance.attempt(group, execute)
+
+    def _groups(self, jobs_by_build: dict[str, list[Job]]) -> Iterator[_Group]:
+        """Splits the builds, in their order, into groups that are worth preparing together.
+
+        Each group is made only once the one before has run, as that may have built what it needs.
+        """
+        group: _Group = []
+        for label, jobs in jobs_by_build.items():
+            resolved = self.executor.latest(self.executor.builds[label])
+            if not self._may_join(resolved, [earlier for earlier, _ in group]):
                 yield group
                 group = []
-            group.append((latest(resolved), own))
+            group.append((self.executor.latest(resolved), jobs))
         yield group
+
+    def _may_join(self, resolved: ResolvedBuild, group: list[ResolvedBuild]) -> bool:
+        """Decides whether `resolved` can be prepared together with the builds in `group`.
+
+        A group has at most one native build for each node, and none of its builds inherits from
+        another.
+        """
+        if any(self.inheritance.may_inherit(resolved, earlier) for earlier in group):
+            return False
+        commits = [member for member in [*group, resolved] if member.commit_source]
+        if len(commits) > _MOST_COMMITS_AT_ONCE:
+            return False
+        unbuilt = {commit.unbuilt for commit in commits if isinstance(commit, PlannedBuild)}
+        unbuilt.discard(None)
+        # One build always fits, so the cluster need not be asked.
+        return len(unbuilt) <= 1 or len(unbuilt) <= self.executor.width()

@@ -1,4 +1,4 @@
-"""What every command that runs jobs sets up."""
+"""Sets up what every command that runs jobs needs: the store, the builds and Ray."""
 
 import os
 import re
@@ -49,9 +49,11 @@ class Workspace:
 
     @property
     def latency(self) -> LatencySettings | None:
-        """None where suspected slowdowns are not to be timed."""
-        settings = self.config.latency
-        return settings if (settings.confirm if self.confirm is None else self.confirm) else None
+        """The settings for timing suspected slowdowns, or None if those are not to be timed."""
+        confirm = self.confirm
+        if confirm is None:
+            confirm = self.config.latency.confirm
+        return self.config.latency if confirm else None
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -72,13 +74,17 @@ class Workspace:
 
     @property
     def path_to_read(self) -> Path:
-        """An export can be read as it is."""
-        return viewing(self.store_path) if self.store_path.is_dir() else self.store_path
+        """The store's file. For the folder of an export, that is a view of it."""
+        if self.store_path.is_dir():
+            return viewing(self.store_path)
+        return self.store_path
 
     @cached_property
     def tasks(self) -> TaskStream:
-        """Whoever makes a workspace ends its Ray with `close`."""
-        address = self.address or (os.environ.get("RAY_ADDRESS", "auto") if _is_ray_job() else None)
+        """The stream of tasks. Whoever makes a workspace ends its Ray with `close`."""
+        address = self.address or None
+        if not address and _is_ray_job():
+            address = os.environ.get("RAY_ADDRESS", "auto")
         return stream_for(self.config, self.cpus, address, self.reporter.say)
 
     def close(self) -> None:
@@ -86,25 +92,41 @@ class Workspace:
             self.tasks.close()
 
     def stored_build(self, text: str) -> Build:
-        """The repository is asked only for a name such as HEAD: commits outlive it."""
+        """Finds the stored build that the SPEC `text` names.
+
+        The repository is asked only for a name such as HEAD, as stored commits outlive it.
+        """
         spec = parse_single(text)
         if spec.kind == "git" and not re.fullmatch(r"[0-9a-f]{7,}", spec.revision):
             (spec,) = self.catalog.expand([text])
         return queries.find_build(self.existing_store, str(spec))
 
     def stored_files(self) -> dict[str, str]:
-        """The file that each model's name meant last."""
-        return {n.name: n.path for n in stored_names(self.store) if n.path and not n.removed}
+        """Returns the file that each model's name meant last."""
+        files = {}
+        for stored in stored_names(self.store):
+            if stored.path and not stored.removed:
+                files[stored.name] = stored.path
+        return files
 
     def plan(self, wanted: JobSelection, specs: Sequence[Spec]) -> Plan:
-        about = self.catalog, self.config, self.reporter, self.tasks, self.stored_files()
-        plan = make_plan(wanted, specs, *about, self.prepared)
+        """Plans the `wanted` jobs on `specs`, and stores which models have left the zoo."""
+        plan = make_plan(
+            wanted,
+            specs,
+            catalog=self.catalog,
+            config=self.config,
+            reporter=self.reporter,
+            tasks=self.tasks,
+            stored=self.stored_files(),
+            prepare=self.prepared,
+        )
         changes = changes_to_the_zoo(stored_names(self.store), plan.selection, self.config)
         note_removals(self.store, changes)
         return plan
 
     def prepared(self, build: ResolvedBuild) -> ResolvedBuild:
-        """Usable or broken. A commit is built on the Ray that is running, if one is."""
+        """Returns `build` as usable or broken. A commit is built on the running Ray, if any."""
         if not isinstance(build, PlannedBuild):
             return build
         if self._executor:
@@ -116,7 +138,11 @@ class Workspace:
     def sweeping(
         self, brief: bool = False, aside: bool = False, inherit: bool = False
     ) -> Iterator[Sweeper]:
-        """One run in the store, with one Ray. `aside` is as for `Recorder`."""
+        """Yields a sweeper for one run in the store, with one Ray.
+
+        With `brief`, short sweeps show no progress. With `inherit`, commits may inherit results.
+        `aside` is as for `Recorder`.
+        """
         reporter = BriefReporter(self.reporter) if brief else self.reporter
         with (
             Recorder(self.store, as_text(shlex.join(sys.argv[1:])), aside) as recorder,
