@@ -74,7 +74,7 @@ def test_a_release_whose_compiler_loads_from_elsewhere_is_refused(project, relea
 def test_a_checker_that_accepts_anything_is_not_trusted(project):
     hook = """
         import sys
-        if "server" in sys.orig_argv:
+        if "server.fork_server" in sys.orig_argv:
             from tvm import relax
             relax.analysis.well_formed = lambda module: None
     """
