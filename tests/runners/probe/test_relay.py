@@ -142,7 +142,7 @@ def test_planted_passes_and_a_vendors_table(relay):
 def test_with_no_llvm_a_job_ends_after_its_passes_and_says_so(relay):
     hook = """
         import sys
-        if "server" in sys.orig_argv:
+        if "server.fork_server" in sys.orig_argv:
             import tvm._ffi
             tvm._ffi.registry.remove_global_func("target.build.llvm")
     """
