@@ -120,12 +120,14 @@ def test_failures_of_format_3_know_which_passes_ran_before(upgraded):
     assert before and "Rewrite" not in before
 
 
-def test_an_old_finding_is_only_about_the_targets_that_its_search_ran(upgraded):
-    only_on_the_head = """
-        INSERT INTO raw.jobs SELECT * REPLACE ('k' AS key, 'i' AS identity, 'c' AS target)
-        FROM raw.jobs WHERE model = 'relu' AND build = (SELECT bad FROM raw.searches)
+@pytest.mark.parametrize("builds", ["[bad]", "[bad, findings[1].last_before]"])
+def test_an_old_finding_is_not_about_a_target_that_did_not_change_there(upgraded, builds):
+    failing_on_another_target = f"""
+        INSERT INTO raw.jobs
+        SELECT jobs.* REPLACE ('i' AS identity, 'c' AS target, unnest({builds}) AS build)
+        FROM raw.jobs, raw.searches WHERE model = 'relu' AND build = bad
     """
-    (search,) = queries.stored_searches(upgraded("004", only_on_the_head).store)
+    (search,) = queries.stored_searches(upgraded("004", failing_on_another_target).store)
     assert [job.case for job in search.findings[0].jobs] == [("relu", "acme", "llvm")]
 
 

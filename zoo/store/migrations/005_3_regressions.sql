@@ -46,8 +46,8 @@ ALTER TABLE raw.acknowledgements ALTER id SET NOT NULL;
 
 
 -- A finding named models and pipelines, and now names the failures that it is about. Those are of
--- the jobs that ran on both of its builds. A slowdown was timed with one job for all, so its jobs
--- are those that ran on both ends of the search.
+-- the jobs that ran on both of its builds, and differ between them. A slowdown was timed with one
+-- job for all, so its jobs are those that ran on both ends of the search.
 CREATE TEMPORARY TABLE old_findings AS
 SELECT
     id AS search, good, bad, fix, started_at,
@@ -55,7 +55,14 @@ SELECT
 FROM raw.searches;
 
 CREATE TEMPORARY TABLE searched_jobs AS
-WITH keyed AS (
+WITH states AS (
+    SELECT job AS key, list_sort(list(DISTINCT hash(
+        outcome, stage, pass_name, goal, composites, fallbacks, drift > 1, len(faults)
+    ))) AS state
+    FROM raw.attempts WHERE outcome != 'untested' GROUP BY job
+), tested AS (
+    FROM old_jobs JOIN states USING (key)
+), keyed AS (
     SELECT *,
         if(is_timed(finding.kind), good, finding.last_before) AS one_build,
         if(is_timed(finding.kind), bad, finding.first_after) AS other_build,
@@ -80,9 +87,11 @@ SELECT DISTINCT
     search, position, fix, started_at, finding.first_after,
     one.model, one.pipeline, one.target, one.identity, failure
 FROM named
-JOIN old_jobs one ON one.model = named.model AND one.build = one_build
-JOIN old_jobs other ON other.identity = one.identity AND other.build = other_build
-WHERE list_contains(finding.pipelines, one.pipeline);
+JOIN tested one ON one.model = named.model AND one.build = one_build
+JOIN tested other ON other.identity = one.identity AND other.build = other_build
+WHERE list_contains(finding.pipelines, one.pipeline) AND (
+    one.state != other.state OR is_timed(finding.kind) OR finding.status = 'flaky'
+);
 
 CREATE OR REPLACE TABLE raw.searches AS
 WITH jobs_by_finding AS (
