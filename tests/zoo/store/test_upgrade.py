@@ -22,6 +22,7 @@ AS_IF_TOLD = """
     FROM raw.reported;
     DELETE FROM raw.acknowledgements;
 """
+SENT_BEFORE_THE_SEARCH = "UPDATE raw.notices SET sent_at = sent_at - INTERVAL 1 MINUTE"
 
 
 @pytest.fixture
@@ -44,7 +45,9 @@ def new_to_the_next_round(history):
     return [record.model for record in records_to_open(regressions, zoo, last.follows)]
 
 
-@pytest.mark.parametrize(("name", "changes"), [("003", ""), ("004", AS_IF_TOLD)])
+@pytest.mark.parametrize(
+    ("name", "changes"), [("003", ""), ("003", SENT_BEFORE_THE_SEARCH), ("004", AS_IF_TOLD)]
+)
 def test_a_reported_regression_is_not_new_and_goes_only_to_a_webhook_that_lacks_it(
     upgraded, name, changes
 ):

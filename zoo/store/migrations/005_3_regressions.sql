@@ -174,11 +174,20 @@ QUALIFY row_number() OVER (
     PARTITION BY follows, identity, model, failure ORDER BY seen_at DESC, r.finished_at
 ) = 1;
 
--- A notice names one model of its regression.
+-- A notice names one model of its regression. It may be older than the search that placed that.
 CREATE TEMPORARY TABLE seen_notices AS
 SELECT DISTINCT cause, n.id, n.webhook, n.sent_at
 FROM seen JOIN raw.format_3_notices n ON n.model = seen.model AND event = 'regression'
-WHERE n.id = cause OR (is_searched AND sent_at > seen_at);
+WHERE n.id = cause OR (is_searched AND sent_at > seen_at) OR (
+    EXISTS (
+        FROM old_failures f
+        WHERE f.identity = seen.identity AND f.build = n.build AND f.failure = seen.failure
+    ) AND NOT EXISTS (
+        FROM raw.format_3_notices fixed
+        WHERE fixed.event = 'fix' AND fixed.signature = n.signature AND fixed.model = n.model
+            AND fixed.sent_at > n.sent_at
+    )
+);
 
 -- A regression keeps the id of the call that told of it, where just one call can have done so.
 CREATE TEMPORARY TABLE call_ids AS
