@@ -31,34 +31,41 @@ def gate(
     github: GitHub | None = None,
     pr: int | None = None,
 ) -> ReportResult:
+    """Check `head` against `base`. With `github`, keep a comment on the pull request up to date."""
     ends = gate_ends(workspace, base, head)
     if github is None:
         return _gate_between(workspace, wanted, ends)
-    new = ends[1]
-    repository = workspace.catalog.commits(new.compiler).repository if new.kind == "git" else None
-    comment = GateComment(github, new, repository.parents(new.revision) if repository else [], pr)
+    _, new = ends
+    parents: Sequence[str] = []
+    if new.kind == "git":
+        parents = workspace.catalog.commits(new.compiler).repository.parents(new.revision)
+    comment = GateComment(github, new, parents, pr)
     comment.begin()
     result = _gate_between(workspace, wanted, ends)
     text = result.as_markdown()
-    text = gate_with_mistakes(text) if result.exit_status == Exit.BAD_INPUT else text
+    if result.exit_status == Exit.BAD_INPUT:
+        text = gate_with_mistakes(text)
     return _with_comments(workspace, result, [comment.finish(text)])
 
 
 def _with_comments(
     workspace: Workspace, result: ReportResult, comments: Sequence[Comment]
 ) -> ReportResult:
-    """One that failed is a problem, and leaves the exit status to the verdict."""
-    for each in comments:
-        if each.action != "failed":
-            workspace.reporter.say(str(each))
-    failures = [Problem(str(each)) for each in comments if each.action == "failed"]
-    return replace(result, comments=list(comments), problems=[*result.problems, *failures])
+    """Add `comments` to `result`. A failed one is a problem, but changes no exit status."""
+    problems = list(result.problems)
+    for comment in comments:
+        if comment.action == "failed":
+            problems.append(Problem(str(comment)))
+        else:
+            workspace.reporter.say(str(comment))
+    return replace(result, comments=list(comments), problems=problems)
 
 
 def _gate_between(
     workspace: Workspace, wanted: JobSelection, ends: tuple[Spec, Spec]
 ) -> ReportResult:
-    wanted = wanted if wanted.models else _with_findings(workspace, wanted)
+    if not wanted.models:
+        wanted = _with_findings(workspace, wanted)
     plan = workspace.plan(wanted.as_watched(workspace.config.watch), ends)
     if len(plan.builds) < 2:
         raise Untestable(
@@ -68,10 +75,10 @@ def _gate_between(
     with workspace.sweeping(brief=True) as sweeper:
         report = run_gate(workspace, sweeper, wanted, plan, ends)
     plan.selection.mistakes += misspelt_passes(report.comparison.results)
-    problems = problems_with(
-        plan.selection, map(sweeper.executor.latest, plan.builds), sweeper.executor.timing_failures
-    )
-    return ReportResult.of(report, Exit.of(report.verdict, bool(plan.selection.mistakes)), problems)
+    builds = [sweeper.executor.latest(build) for build in plan.builds]
+    problems = problems_with(plan.selection, builds, sweeper.executor.timing_failures)
+    status = Exit.of(report.verdict, bool(plan.selection.mistakes))
+    return ReportResult.of(report, status, problems)
 
 
 def watcher_for(
@@ -82,16 +89,23 @@ def watcher_for(
     reduce: bool = False,
     explore: float | str | None = None,
 ) -> Watcher:
+    """Make the watcher that the options ask for. What they leave open is as in [watch]."""
     settings = workspace.config.watch
-    if not (follow := follow or settings.follow):
+    follow = follow or settings.follow
+    if not follow:
         raise UserError(
             "Say what to watch: --follow acme@git:main or tvm@latest, or `follow` in [watch]."
         )
-    follow = follow if "@" in follow else f"{follow}@{LATEST}"
-    seconds = settings.budget if budget is None else parsed("--budget", "time", budget)
-    exploring = settings.explore if explore is None else parsed("--explore", "time", explore)
-    wanted = _with_findings(workspace, wanted)
-    return Watcher(workspace, follow, wanted, seconds, reduce or settings.reduce, exploring)
+    if "@" not in follow:
+        follow = f"{follow}@{LATEST}"
+    return Watcher(
+        workspace=workspace,
+        follows=follow,
+        budget=settings.budget if budget is None else parsed("--budget", "time", budget),
+        explore=settings.explore if explore is None else parsed("--explore", "time", explore),
+        wanted=_with_findings(workspace, wanted),
+        reduce=reduce or settings.reduce,
+    )
 
 
 def _with_findings(workspace: Workspace, wanted: JobSelection) -> JobSelection:
@@ -105,21 +119,26 @@ def watch_once(
     environment: Mapping[str, str],
     github: GitHub | None = None,
 ) -> ReportResult:
-    """`environment` still has the secrets."""
+    """Run one round, and count it as reported once `publish` has returned.
+
+    `environment` must still have the secrets, which the webhooks need.
+    """
     workspace = watcher.workspace
     webhooks = webhooks_of(workspace.config, environment)
     try:
         with FileLock(f"{workspace.store.path}.round", blocking=False):
             with workspace.sweeping(brief=True) as sweeper:
-                done = watcher.run_round(sweeper, since, webhooks)
-            status = Exit.of(done.report.verdict, bool(done.selection.mistakes))
-            problems = [*problems_with(done.selection), *map(Problem, done.undelivered)]
-            result = replace(ReportResult.of(done.report, status, problems), state=done.round.state)
+                finished = watcher.run_round(sweeper, since, webhooks)
+            status = Exit.of(finished.report.verdict, bool(finished.selection.mistakes))
+            problems = problems_with(finished.selection)
+            problems += [Problem(text) for text in finished.undelivered]
+            result = ReportResult.of(finished.report, status, problems)
+            result = replace(result, state=finished.round.state)
             if github:
-                comments = comment_on_culprits(done.outbox, github)
+                comments = comment_on_culprits(finished.outbox, github)
                 result = _with_comments(workspace, result, comments)
             publish(result)
-            watcher.conclude(done)
+            watcher.conclude(finished)
     except Timeout:
         text = "Another round is running on this store, so this round did not start."
         raise Untestable(text) from None

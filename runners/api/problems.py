@@ -13,8 +13,9 @@ from zoowatch_probe.facts import Cause
 
 
 def misspelt_passes(results: Sequence[Result]) -> list[str]:
-    """The pipelines that name a pass which none of the builds has, or can call."""
-    builds, lacking = {result.build for result in results}, defaultdict(set)
+    """Describe each pipeline that names a pass which no build of `results` has, or can call."""
+    builds = {result.build for result in results}
+    lacking = defaultdict(set)
     for result in results:
         if result.cause in (Cause.NO_SUCH_PASS, Cause.UNCALLABLE_PASS):
             text = (result.message or "").split(": ", 1)[-1]
@@ -23,18 +24,28 @@ def misspelt_passes(results: Sequence[Result]) -> list[str]:
 
 
 def unfitting_data(results: Sequence[Result]) -> list[str]:
-    unfed = (each for each in results if each.cause == Cause.UNFITTING_DATA)
-    return list(dict.fromkeys(f"{each.model} was not run. {each.message}" for each in unfed))
+    """Describe, once each, the models of `results` whose own data does not fit them."""
+    mistakes = []
+    for result in results:
+        if result.cause == Cause.UNFITTING_DATA:
+            mistakes.append(f"{result.model} was not run. {result.message}")
+    return list(dict.fromkeys(mistakes))
 
 
 def problems_with(
     selection: Selection, builds: Iterable[ResolvedBuild] = (), timing: Iterable[Untestable] = ()
 ) -> list[Problem]:
-    """Commits that share a failed build share its log, which is given once."""
-    problems, logs = [], set()
-    for build in (each.build for each in builds if each.build.problem):
-        text = f"{abbreviate(build.label)} is broken. {build.problem}"
-        problems.append(Problem(text, None if build.log in logs else build.log))
-        logs.add(build.log)
-    problems += [Problem(each.message, each.log) for each in (*selection.failures, *timing)]
-    return problems + list(map(Problem, selection.mistakes))
+    """List the broken `builds`, the failures of `selection` and `timing`, and the mistakes."""
+    problems = []
+    given_logs = set()  # Commits that share a failed build share its log, which is given once.
+    for resolved in builds:
+        build = resolved.build
+        if build.problem:
+            text = f"{abbreviate(build.label)} is broken. {build.problem}"
+            problems.append(Problem(text, None if build.log in given_logs else build.log))
+            given_logs.add(build.log)
+    for failure in [*selection.failures, *timing]:
+        problems.append(Problem(failure.message, failure.log))
+    for mistake in selection.mistakes:
+        problems.append(Problem(mistake))
+    return problems

@@ -22,36 +22,46 @@ from zoowatch.zoo.support.errors import UserError
 
 
 def diff(workspace: Workspace, old: str, new: str, merge_base: bool, scope: Scope) -> DiffResult:
+    """Compare the stored results of `new` in `scope` with those of `old`, or of the merge base."""
     store = workspace.existing_store
-    ends = _both_builds(workspace, merge_base_of(old, new) if merge_base else old, new)
-    comparison = compare(History(store, scope, workspace.config), *ends)
+    if merge_base:
+        old = merge_base_of(old, new)
+    old_build, new_build = _both_builds(workspace, old, new)
+    comparison = compare(History(store, scope, workspace.config), old_build, new_build)
     result = DiffResult.of(comparison)
-    if not comparison.diff.paired and (advice := why_unpaired(workspace, ends, scope)):
-        return replace(result, problems=[*result.problems, Problem(advice)])
+    if not comparison.diff.paired:
+        advice = why_unpaired(workspace, (old_build, new_build), scope)
+        if advice:
+            return replace(result, problems=[*result.problems, Problem(advice)])
     return result
 
 
 def _both_builds(workspace: Workspace, old: str, new: str) -> tuple[Build, Build]:
-    found, missing = [], []
+    """Find both builds in the store. If one is missing, say how to give it the other's jobs."""
+    stored = []
+    missing = []
     for text in (old, new):
         try:
-            found.append(workspace.stored_build(text))
+            stored.append(workspace.stored_build(text))
         except queries.MissingBuild as error:
             missing.append(error)
-    if missing and found:
-        done = queries.results_of(workspace.existing_store, found)
-        missing[0].remedy = run_like(workspace, done, missing[0].spec) or missing[0].remedy
-    if missing:
-        raise missing[0]
-    return found[0], found[1]
+    if not missing:
+        return stored[0], stored[1]
+    first = missing[0]
+    if stored:
+        done = queries.results_of(workspace.existing_store, stored)
+        first.remedy = run_like(workspace, done, first.spec) or first.remedy
+    raise first
 
 
 def report(workspace: Workspace, old: str | None, new: str | None) -> ReportResult:
+    """Report what changed between `old` and `new`, or with neither, what changed last."""
     if bool(old) != bool(new):
         raise UserError("Name both builds, OLD and NEW, or neither.")
     history = History(workspace.existing_store, config=workspace.config)
     if old and new:
-        content = report_of(compare(history, *_both_builds(workspace, old, new)))
+        old_build, new_build = _both_builds(workspace, old, new)
+        content = report_of(compare(history, old_build, new_build))
     elif history.builds:
         content = latest_report(history)
     else:
@@ -62,17 +72,19 @@ def report(workspace: Workspace, old: str | None, new: str | None) -> ReportResu
 
 
 def matching_results(workspace: Workspace, build: str | None, scope: Scope) -> list[Result]:
-    """By job, and then by build."""
+    """List the results in `scope` on `build`, or on all builds, by job and then by build."""
     store = workspace.existing_store
     builds = [workspace.stored_build(build)] if build else queries.stored_builds(store)
     results = latest(queries.results_of(store, builds))
     for field in ("model", "pipeline", "target"):
-        if (wanted := getattr(scope, field)) is not None:
-            known = choices_among(results)[field]
-            # A model may be named by its file, as it was for `run`.
-            name = Path(wanted).stem if field == "model" and wanted not in known else wanted
-            if name not in known:
-                raise UserError(unmatched_filter(scope, {field: known}))
-            results = [result for result in results if getattr(result, field) == name]
-    order = {each.label: index for index, each in enumerate(builds)}
+        name = getattr(scope, field)
+        if name is None:
+            continue
+        known = choices_among(results)[field]
+        if field == "model" and name not in known:
+            name = Path(name).stem  # A model may be named by its file, as it was for `run`.
+        if name not in known:
+            raise UserError(unmatched_filter(scope, {field: known}))
+        results = [result for result in results if getattr(result, field) == name]
+    order = {stored.label: index for index, stored in enumerate(builds)}
     return sorted(results, key=lambda result: (result.case, order[result.build]))

@@ -27,6 +27,7 @@ from zoowatch.zoo.support.words import count
 def run(
     workspace: Workspace, wanted: JobSelection, specs: Sequence[Spec], inherit: bool
 ) -> RunResult:
+    """Run the `wanted` jobs on the builds `specs`, and return their results, stored ones too."""
     plan = workspace.plan(wanted, specs)
     with workspace.sweeping(inherit=inherit) as sweeper:
         tried = sweeper.run(plan.jobs, plan.builds, workspace.rerun)
@@ -34,20 +35,22 @@ def run(
         sweeper.inheritance.report_audit()
         if workspace.latency:
             confirm_among(sweeper, plan.builds, plan.jobs, workspace.latency, workspace.rerun)
-    results, selection = sweeper.results_for(plan.jobs), plan.selection
+    results = sweeper.results_for(plan.jobs)
+    selection = plan.selection
     executor = sweeper.executor
     selection.mistakes += misspelt_passes(results) + unfitting_data(results)
     problems = problems_with(selection, executor.builds.values(), executor.timing_failures)
     # A rerun that could not be made leaves the earlier result standing.
     lost = {key for key, outcome in tried.items() if outcome == Outcome.UNTESTED}
-    stale = [each.job for each in results if each.job in lost and each.outcome != Outcome.UNTESTED]
+    tested = [result for result in results if result.outcome != Outcome.UNTESTED]
+    stale = [result.job for result in tested if result.job in lost]
     if stale:
         text = f"{count(len(stale), 'job')} could not be run again, so earlier results are shown."
         problems.insert(0, Problem(f"{text} {queries.last_untested(workspace.store, stale[0])}"))
     ran = tried.keys() - stale
-    has_gaps = selection.failures or lost or any(r.outcome == Outcome.UNTESTED for r in results)
+    has_gaps = selection.failures or lost or len(tested) < len(results)
     return RunResult(
-        [JobResult.of(each, cached=each.job not in ran) for each in results],
+        [JobResult.of(result, cached=result.job not in ran) for result in results],
         results,
         exit_status=Exit.of("none" if has_gaps else "clean", bool(selection.mistakes)),
         problems=problems,
@@ -57,33 +60,35 @@ def run(
 def bisect(
     workspace: Workspace, wanted: JobSelection, good: str, bad: str, fix: bool
 ) -> BisectResult:
+    """Find the cause of each regression between `good` and `bad`, or with `fix` of each fix."""
     ends = ordered_ends(good, bad, fix, workspace.catalog)
+    older, newer = ends
     plan = workspace.plan(with_stored_jobs(wanted, ends, workspace.store, workspace.config), ends)
-    first, last = (each.build.label for each in plan.builds)
-    search = Search(last, first, fix) if fix else Search(first, last, fix)
+    first, last = (resolved.build.label for resolved in plan.builds)
+    if fix:
+        search = Search(good=last, bad=first, fix=True)
+    else:
+        search = Search(good=first, bad=last, fix=False)
     with workspace.sweeping(brief=True) as sweeper:
         bisector = Bisector(workspace.catalog, sweeper, search, workspace.latency)
-        bisector.run(plan, *ends, workspace.rerun)
+        bisector.run(plan, older, newer, workspace.rerun)
     comparison = _compare_ends(workspace, plan)
     diff = comparison.diff
     if wanted.pattern:  # Its jobs were for this search, and later builds do not owe them.
-        names = [StoredName("model", m.name, None, None, True) for m in plan.selection.models]
+        names = [
+            StoredName("model", model.name, origin=None, path=None, removed=True)
+            for model in plan.selection.models
+        ]
         note_removals(workspace.store, names)
     statuses = {finding.status for finding in search.findings}
     is_settled = statuses and statuses <= {Status.FOUND, Status.DEPENDENCY}
     is_whole = not (diff.untested or diff.flaky or plan.selection.failures)
     # What was once run and is now gone is no mistake in this command.
     has_mistakes = bool(plan.selection.mistakes and wanted.models)
-    return BisectResult.of(
-        search,
-        comparison,
-        Exit.of("clean" if is_settled and is_whole else "none", has_mistakes),
-        problems_with(
-            plan.selection,
-            map(sweeper.executor.latest, plan.builds),
-            sweeper.executor.timing_failures,
-        ),
-    )
+    status = Exit.of("clean" if is_settled and is_whole else "none", has_mistakes)
+    builds = [sweeper.executor.latest(build) for build in plan.builds]
+    problems = problems_with(plan.selection, builds, sweeper.executor.timing_failures)
+    return BisectResult.of(search, comparison, status, problems)
 
 
 def _compare_ends(workspace: Workspace, plan: Plan) -> Comparison:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -36,14 +37,22 @@ _ONE_AT_A_TIME = threading.RLock()
 
 
 def _listed(names: Names) -> list[str]:
-    return [
-        os.fspath(n) for n in ([names] if isinstance(names, str | os.PathLike) else names or ())
-    ]
+    if isinstance(names, str | os.PathLike):
+        return [os.fspath(names)]
+    return [os.fspath(name) for name in names or ()]
 
 
-def _selection(*names: Names) -> JobSelection:
-    models, pipelines, targets, tags = map(_listed, names)
-    return JobSelection(models, pipelines, targets, tags)
+def _selection(models: Names, pipelines: Names, targets: Names, tags: Names) -> JobSelection:
+    return JobSelection(_listed(models), _listed(pipelines), _listed(targets), _listed(tags))
+
+
+def _option(name: str, kind: str, given: object, variable: str) -> Any:
+    """Parse the value `given` for an option, or else that of the environment's `variable`."""
+    if given is None:
+        given = os.getenv(variable)
+        if not given:
+            return None
+    return parsed(name, kind, given)
 
 
 class Session:
@@ -71,11 +80,10 @@ class Session:
         """The arguments are the options of those names. `reporter` is not public."""
         self.config = load_config(Path(config) if config else None)
         self.store_path = store_path(self.config, Path(store) if store else None)
-        given = os.getenv("ZOOWATCH_JOBS") or None if jobs is None else jobs
-        self._jobs = None if given is None else parsed("jobs", "count", given)
-        wanted = os.getenv("ZOOWATCH_CONFIRM") or None if confirm is None else confirm
-        self._confirm = None if wanted is None else parsed("confirm", "truth", wanted)
-        self._address, self._reporter = address, reporter or LogReporter()
+        self._jobs: int | None = _option("jobs", "count", jobs, "ZOOWATCH_JOBS")
+        self._confirm: bool | None = _option("confirm", "truth", confirm, "ZOOWATCH_CONFIRM")
+        self._address = address
+        self._reporter = reporter or LogReporter()
         self._environment: dict[str, str] = {}  # as a call found it, with the secrets
 
     def __enter__(self) -> Self:
@@ -116,13 +124,13 @@ class Session:
         pipeline: str | None = None,
         target: str | None = None,
     ) -> DiffResult:
-        """The regressions and fixes between two builds that have been run."""
+        """List the regressions and fixes between two builds that have been run."""
         with self.workspace() as workspace:
             scope = Scope(suite=suite, pipeline=pipeline, target=target, model=model)
             return reading.diff(workspace, old, new, merge_base, scope)
 
     def report(self, old: str | None = None, new: str | None = None) -> ReportResult:
-        """What changed between two builds that have been run; by default, in the last round."""
+        """Report what changed between two builds that have been run, or else in the last round."""
         with self.workspace() as workspace:
             return reading.report(workspace, old, new)
 
@@ -142,8 +150,16 @@ class Session:
         """
         from zoowatch.runners.api.triage import acknowledge
 
-        terms = reason, owner, until, link, accept
-        return acknowledge(self.store_path, self.config, regression, *terms)
+        return acknowledge(
+            self.store_path,
+            self.config,
+            regression,
+            reason=reason,
+            owner=owner,
+            until=until,
+            link=link,
+            accept=accept,
+        )
 
     def withdraw(self, regression: str) -> AckResult:
         """Let an acknowledged regression count again. Name it, or its acknowledgement."""
@@ -152,7 +168,7 @@ class Session:
         return withdraw(self.store_path, self.config, regression)
 
     def acks(self) -> AckResult:
-        """All acknowledgements that were not withdrawn, the latest first."""
+        """List all acknowledgements that were not withdrawn, the latest first."""
         from zoowatch.runners.api.triage import listed
 
         with self.workspace() as workspace:
@@ -166,7 +182,7 @@ class Session:
         pipeline: str | None = None,
         target: str | None = None,
     ) -> CoverageResult:
-        """The operators and passes of a build that its stored results do not test."""
+        """List the operators and passes of a build that its stored results do not test."""
         from zoowatch.runners.api.coverage import coverage
 
         with self.workspace() as workspace:
@@ -183,21 +199,24 @@ class Session:
         threads: int = 1,
         rounds: int = 3,
     ) -> ScoreboardResult:
-        """Which builds, of any compilers, run the models, and how fast."""
+        """Measure which builds, of any compilers, run the models, and how fast."""
         from zoowatch.runners.api.scoreboard import scoreboard
 
-        counts = parsed("threads", "count", threads), parsed("rounds", "count", rounds)
+        threads = parsed("threads", "count", threads)
+        rounds = parsed("rounds", "count", rounds)
         with self.workspace() as workspace:
             wanted = _selection(models, pipelines, targets, tags)
-            return scoreboard(workspace, wanted, _listed(builds), *counts)
+            return scoreboard(workspace, wanted, _listed(builds), threads, rounds)
 
     def sql(self, query: str) -> list[dict[str, Any]]:
-        """The rows of one SELECT. A column whose name is taken gets a number."""
+        """Return the rows of one SELECT. A column whose name is taken gets a number."""
         with self.workspace() as workspace:
             columns, rows = user_query(workspace.existing_store, query)
-        names = [
-            f"{n}_{columns[:i].count(n)}" if n in columns[:i] else n for i, n in enumerate(columns)
-        ]
+        names = []
+        taken: Counter[str] = Counter()
+        for column in columns:
+            names.append(f"{column}_{taken[column]}" if taken[column] else column)
+            taken[column] += 1
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def gate(
@@ -237,7 +256,7 @@ class Session:
         github: str | None = None,
         publish: Callable[[ReportResult], object] = lambda _: None,
     ) -> ReportResult:
-        """One round. Its regressions count as reported once `publish` has returned."""
+        """Run one round. Its regressions count as reported once `publish` has returned."""
         from zoowatch.runners.api import checking
         from zoowatch.runners.watch.github.pulls import github_for
 
@@ -285,7 +304,8 @@ class Session:
         from zoowatch.runners.reduce.reducer import Reducer
         from zoowatch.runners.sweep.stored_jobs import one_job
 
-        folder, seconds = local_path(Path(out)), parsed("--budget", "time", budget)
+        folder = local_path(Path(out))
+        seconds = parsed("--budget", "time", budget)
         check_folder(folder)
         with self.workspace() as workspace:
             labels = [bad, good] if good else [bad]
@@ -297,7 +317,7 @@ class Session:
 
     @contextmanager
     def workspace(self, rerun: bool = False) -> Iterator[Workspace]:
-        """Not public. For the commands that have no method here."""
+        """Open a workspace for one call. It is not public: commands with no method here use it."""
         with _ONE_AT_A_TIME, restored_environment(), one_command():
             self._environment = dict(os.environ)
             hide_variables(self.config.secret_variables, self._secrets_in_files())
@@ -315,7 +335,8 @@ class Session:
                 yield workspace
 
     def _secrets_in_files(self) -> list[str]:
-        """A file that cannot be read is reported by the command that needs it."""
-        with suppress(OSError):
-            return [self.config.github.read_token_file()] if self.config.github else []
+        """Read the secrets that files hold. The command that needs one reports a read error."""
+        if self.config.github:
+            with suppress(OSError):
+                return [self.config.github.read_token_file()]
         return []

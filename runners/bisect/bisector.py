@@ -39,6 +39,8 @@ _MOST_RANKINGS = 3  # shown for a round
 
 @dataclass
 class Bisector:
+    """Carries out `search`, and stores its steps and findings."""
+
     catalog: Catalog
     sweeper: Sweeper
     search: Search
@@ -55,14 +57,16 @@ class Bisector:
         repeat_in_doubt(self.sweeper, old_jobs, plan.builds)
         if self.latency:
             confirm_among(self.sweeper, plan.builds, plan.jobs, self.latency, rerun)
-        before, after = self.sweeper.results_for(old_jobs), self.sweeper.results_for(new_jobs)
+        before = self.sweeper.results_for(old_jobs)
+        after = self.sweeper.results_for(new_jobs)
         diff = diff_results(before, after, timings_among(self.sweeper.store, [old, new]))
         changes = diff.changes_towards("fix" if self.search.fix else "regression")
         self.explain(changes, plan, older, newer)
 
     def explain(self, changes: Sequence[Change], plan: Plan, older: Spec, newer: Spec) -> None:
         """Fill in the search for `changes`, which the jobs of `plan` show between the two ends."""
-        search, recorder = self.search, self.sweeper.recorder
+        search = self.search
+        recorder = self.sweeper.recorder
         recorder.add_search(search)
         if changes:
             self.sweeper.reporter.say(
@@ -72,7 +76,10 @@ class Bisector:
         are_releases = older.kind == newer.kind == "release"
         if not questions:
             for end in plan.builds:
-                search.steps.append(SearchStep(end.build.label, "ends", False, 0, 0, 0, 0.0))
+                step = SearchStep(
+                    end.build.label, "ends", built=False, good=0, bad=0, masked=0, seconds=0.0
+                )
+                search.steps.append(step)
         elif older.kind == newer.kind == "git":
             ends = dict.fromkeys(questions, (older.revision, newer.revision))
             _, search.findings = self._among_commits(self.catalog.commits(older.compiler), ends)
@@ -124,7 +131,10 @@ class Bisector:
     def _bisect(
         self, revisions: Revisions, ends: Ends
     ) -> tuple[dict[Question, Conclusion], RevisionTester]:
-        tester, said = RevisionTester(revisions, self.sweeper, self.search), set[str]()
+        """Search `revisions` for each question of `ends`, between that question's own two ends."""
+        history = revisions.history
+        tester = RevisionTester(revisions, self.sweeper, self.search)
+        said: set[str] = set()
 
         def announce(gaps: Mapping[Gap, Question], steps: int) -> None:
             self.sweeper.reporter.say(
@@ -132,41 +142,45 @@ class Bisector:
             )
             for gap, question in list(gaps.items())[:_MOST_RANKINGS]:
                 line = gap.line.revisions
-                ranking = in_words(
-                    tester.suspects(question, line[1:]), line[gap.low + 1 : gap.high + 1]
-                )
+                suspects = tester.suspects(question, line[1:])
+                ranking = in_words(suspects, line[gap.low + 1 : gap.high + 1])
                 if ranking and ranking not in said:
                     said.add(ranking)
                     self.sweeper.reporter.say(f"  {ranking}")
 
-        span = [
-            r for pair in set(ends.values()) for r in [pair[0], *revisions.history.between(*pair)]
-        ]
+        span = []
+        for older, newer in set(ends.values()):
+            span.append(older)
+            span += history.between(older, newer)
         tester.recall(list(ends), dict.fromkeys(span))
-        conclusions = Bisection(revisions.history, tester).run(ends, announce)
-        conclusions |= {
-            q: _as_uncovering(q, v, tester) for q, v in conclusions.items() if q.is_uncovered
-        }
+        conclusions = Bisection(history, tester).run(ends, announce)
+
         # A merge that is left with a good first parent may owe the failure to a masked branch.
-        merges = {
-            q: (c.before, c.after)
-            for q, c in conclusions.items()
-            if q.is_uncovered and any(len(revisions.history.parents(r)) > 1 for r in c.candidates)
-        }
+        merges = {}
+        for question in conclusions:
+            if question.is_uncovered:
+                conclusion = _as_uncovering(question, conclusions[question], tester)
+                conclusions[question] = conclusion
+                if any(len(history.parents(revision)) > 1 for revision in conclusion.candidates):
+                    merges[question] = conclusion.before, conclusion.after
         for question in merges:
             tester.ask_strictly(question)
-        conclusions |= Bisection(revisions.history, tester).run(merges, announce)
+        conclusions |= Bisection(history, tester).run(merges, announce)
+
         for question, conclusion in conclusions.items():
             if question.timer and conclusion.status == Status.FOUND:
-                sides = tester.resolve(conclusion.before), tester.resolve(conclusion.after)
-                conclusions[question] = question.timer.weigh(conclusion, *sides)
+                before = tester.resolve(conclusion.before)
+                after = tester.resolve(conclusion.after)
+                conclusions[question] = question.timer.weigh(conclusion, before, after)
         return conclusions, tester
 
     def _among_commits(
         self, commits: Commits, ends: Ends
     ) -> tuple[dict[Question, Conclusion], list[Finding]]:
+        """Search `commits`, and put each answer to the controls. Findings come oldest first."""
         cut = {pair for pair in set(ends.values()) if commits.repository.is_cut_between(*pair)}
-        conclusions, tester = self._bisect(commits, {q: e for q, e in ends.items() if e not in cut})
+        searchable = {question: pair for question, pair in ends.items() if pair not in cut}
+        conclusions, tester = self._bisect(commits, searchable)
         note = "The clone is shallow, and lacks commits between these. Run `git fetch --unshallow`."
         for question, pair in ends.items():
             conclusions.setdefault(question, Conclusion(Status.INCONCLUSIVE, *pair, note=note))
@@ -181,13 +195,13 @@ class Bisector:
             else:
                 conclusions |= control_for_packages(proved, questions, commits, tester)
         findings = findings_of(conclusions, commits, tester)
-        depth = {
-            commits.label(v.after): commits.repository.depth(v.after)
-            for v in set(conclusions.values())
-        }
+        depth = {}
+        for conclusion in set(conclusions.values()):
+            depth[commits.label(conclusion.after)] = commits.repository.depth(conclusion.after)
         return conclusions, sorted(findings, key=lambda finding: depth[finding.first_after])
 
     def _among_releases(self, older: Spec, newer: Spec, questions: list[Question]) -> list[Finding]:
+        """Search the releases, and then, if the compiler has a recipe, the commits between two."""
         specs = self.catalog.expand([str(replace(older, until=newer.revision))])
         releases = Releases(self.catalog, specs)
         ends = dict.fromkeys(questions, (releases.versions[0], releases.versions[-1]))
@@ -199,7 +213,8 @@ class Bisector:
         tagged = {}
         for question, conclusion in conclusions.items():
             if conclusion.status in (Status.FOUND, Status.HIDDEN):
-                before, after = commits.tagged(conclusion.before), commits.tagged(conclusion.after)
+                before = commits.tagged(conclusion.before)
+                after = commits.tagged(conclusion.after)
                 if before and after and before != after:
                     tagged[question] = before, after
                 else:
@@ -227,7 +242,10 @@ class Bisector:
 def _as_uncovering(
     question: Question, conclusion: Conclusion, tester: RevisionTester
 ) -> Conclusion:
-    """The revision that ends an earlier failure is no culprit of what shows behind that."""
+    """Withdraw the culprit of `conclusion` if, before it, the job stopped at an earlier failure.
+
+    The revision that ends one failure is not to blame for what shows behind it.
+    """
     if conclusion.status not in (Status.FOUND, Status.HIDDEN):
         return conclusion
     before = tester.results[question, conclusion.before]

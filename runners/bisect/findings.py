@@ -27,7 +27,8 @@ def findings_of(
 
     findings = []
     for questions in groups.values():
-        change, conclusion = questions[0].change, conclusions[questions[0]]
+        change = questions[0].change
+        conclusion = conclusions[questions[0]]
         jobs: list[SearchedJob] = []
         for question in questions:
             jobs += map(searched_job, question.stands_for or [question.change])
@@ -56,37 +57,56 @@ def findings_of(
 
 
 def _with_pull_request(finding: Finding, conclusion: Conclusion, commits: Commits) -> Finding:
-    """A commit that names no PR belongs to that of the merge that brought it in."""
+    """Add to `finding` the pull request that all candidates of `conclusion` belong to, if any.
+
+    A commit that names no PR belongs to that of the merge that brought it in.
+    """
     describe = commits.repository.commit
     if len(conclusion.candidates) == 1 or conclusion.uncovers:
         culprit = describe(conclusion.after)
-        named = next((c for c in [culprit, *map(describe, conclusion.merges)] if c.pr), culprit)
-        finding = replace(finding, subject=culprit.subject, author=culprit.author)
-        return replace(finding, pr=named.pr, link=commits.link(named.id))
+        linked = culprit
+        for commit in [culprit, *map(describe, conclusion.merges)]:
+            if commit.pr:
+                linked = commit
+                break
+        return replace(
+            finding,
+            subject=culprit.subject,
+            author=culprit.author,
+            pr=linked.pr,
+            link=commits.link(linked.id),
+        )
+
     merge = describe(conclusion.merges[0] if conclusion.merges else conclusion.after)
     is_one_merge = conclusion.merges or merge.parents[:1] == [conclusion.before]
-    if (
-        merge.pr
-        and is_one_merge
-        and {describe(c).pr for c in conclusion.candidates} <= {None, merge.pr}
-    ):
+    if not (merge.pr and is_one_merge):
+        return finding
+    named_prs = {describe(candidate).pr for candidate in conclusion.candidates}
+    if named_prs <= {None, merge.pr}:
         return replace(finding, pr=merge.pr, link=commits.link(merge.id))
     return finding
 
 
 def _what_hides(question: Question, conclusion: Conclusion, tester: RevisionTester) -> str:
+    """Say why the candidates of `conclusion` could not be told apart, and which are likeliest."""
     seen = tester.seen(question)
-    masked = [
-        tester.results[question, c] for c in conclusion.candidates if seen.get(c) is Seen.MASKED
-    ]
-    if question.timer:
-        masked = [
-            replace(r, message="a time too close to call") if r.outcome == "pass" else r
-            for r in masked
-        ]
-    reasons = {(result.message or result.outcome).partition("\n")[0][:200] for result in masked}
-    untested = sum(candidate not in seen for candidate in conclusion.candidates)
-    rest = f" {untested} of the candidates were not tried." if untested else ""
+    reasons = set()
+    for candidate in conclusion.candidates:
+        if seen.get(candidate) is not Seen.MASKED:
+            continue
+        result = tester.results[question, candidate]
+        if question.timer and result.outcome == "pass":
+            reasons.add("a time too close to call")
+        else:
+            reason = result.message or result.outcome
+            reasons.add(reason.partition("\n")[0][:200])
     hiding = "; ".join(sorted(reasons)[:3]).rstrip(".") or "a fork that cannot be tested"
+    sentences = [f"Hidden by: {hiding}."]
+
+    untested = sum(candidate not in seen for candidate in conclusion.candidates)
+    if untested:
+        sentences.append(f"{untested} of the candidates were not tried.")
     ranking = in_words(tester.suspects(question, conclusion.candidates), conclusion.candidates)
-    return " ".join(filter(None, [f"Hidden by: {hiding}.{rest}", ranking]))
+    if ranking:
+        sentences.append(ranking)
+    return " ".join(sentences)

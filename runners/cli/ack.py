@@ -48,7 +48,7 @@ def ack(
     they fail in the same way. A different failure still counts, and so does the same failure if
     it comes back after a fix.
     """
-    has_terms = accept or any(each is not None for each in (reason, owner, until, link))
+    has_terms = accept or any(term is not None for term in (reason, owner, until, link))
     if list_all and (regression or withdraw or has_terms):
         raise UserError("--list takes no regression, and no other option of ack.")
     if withdraw and has_terms:
@@ -56,27 +56,30 @@ def ack(
             "--withdraw takes only the id. To change an acknowledgement, leave out --withdraw."
         )
     if list_all:
-        found = session.acks()
+        result = session.acks()
     elif regression is None:
         raise UserError("Name a regression by its id, or ask for --list.")
     elif withdraw:
-        found = session.withdraw(regression)
+        result = session.withdraw(regression)
     elif reason is None:
         raise UserError("Say why the regression may stay, with --reason TEXT.")
     else:
-        found = session.ack(
+        result = session.ack(
             regression, reason=reason, owner=owner, until=until, link=link, accept=accept
         )
 
     if as_json:
-        terminal.print_json(found.as_json())
+        terminal.print_json(result.as_json())
         return
-    for each in found.acknowledgements:
-        day = {"acknowledged": f" until {each.until}", "lapsed": f" on {each.until}"}
-        state = each.state + (day.get(each.state, "") if each.until else "")
-        terminal.out.print(terminal.plain(f"{each.id}  {state}: {each.title}"))
-        who = f"{each.owner}: " if each.owner else ""
-        jobs = f"{count(len(each.jobs), 'job')} of {listing(each.models, 8)}"
-        terminal.out.print(terminal.indented(f"{jobs}\n{who}{each.reason}\n{each.link or ''}"))
-    if not found.acknowledgements:
+    for entry in result.acknowledgements:
+        state: str = entry.state
+        if entry.until and state == "acknowledged":
+            state += f" until {entry.until}"
+        elif entry.until and state == "lapsed":
+            state += f" on {entry.until}"
+        terminal.out.print(terminal.plain(f"{entry.id}  {state}: {entry.title}"))
+        who = f"{entry.owner}: " if entry.owner else ""
+        jobs = f"{count(len(entry.jobs), 'job')} of {listing(entry.models, 8)}"
+        terminal.out.print(terminal.indented(f"{jobs}\n{who}{entry.reason}\n{entry.link or ''}"))
+    if not result.acknowledgements:
         terminal.out.print("Nothing is acknowledged.")

@@ -47,12 +47,12 @@ def bisect(
     from zoowatch.runners.cli.bisect_report import print_search
 
     chosen = options.selection(pipelines, targets, tags)
-    found = session.bisect(
+    result = session.bisect(
         models, good=good, bad=bad, fix=fix, pattern=pattern, rerun=rerun, **chosen
     )
     if as_json:
-        terminal.print_json(found.as_json())
+        terminal.print_json(result.as_json())
     else:
         with session.workspace() as workspace:
-            print_search(found, workspace.catalog)
-    options.finish(found.problems, found.exit_status)
+            print_search(result, workspace.catalog)
+    options.finish(result.problems, result.exit_status)

@@ -18,7 +18,9 @@ MESSAGE_LINES = 4
 
 
 def print_search(result: BisectResult, catalog: Catalog) -> None:
-    search, comparison = result.search, result.comparison
+    """Print the findings of `result`, the jobs that it could not search, and what it cost."""
+    search = result.search
+    comparison = result.comparison
     diff = comparison.diff
     ids = defaultdict(list)
     for regression in comparison.regressions + comparison.known:
@@ -27,22 +29,25 @@ def print_search(result: BisectResult, catalog: Catalog) -> None:
     for finding in search.findings:
         out.print()
         _print_finding(finding, search.fix, catalog)
-        its_ids: set[str] = set()
+        regression_ids: set[str] = set()
         for job in finding.jobs:
-            its_ids.update(ids[job])
-        for key in sorted(its_ids):
+            regression_ids.update(ids[job])
+        for key in sorted(regression_ids):
             out.print(indented(f"{Topic.ID}: {key}", 2), style="dim")
     if not search.findings:
         _print_why_no_culprit(result)
     print_reasons("Flaky at an end", diff.flaky)
     print_reasons("Untested at an end", diff.untested)
-    builds = f"{count(search.native_builds, 'native build')} in {search.native_seconds:,.0f} s"
-    cost = f", with {builds}" if search.native_builds else ""
+    cost = ""
+    if search.native_builds:
+        builds = count(search.native_builds, "native build")
+        cost = f", with {builds} in {search.native_seconds:,.0f} s"
     out.print(f"\nTested {count(search.tested, 'revision')}{cost}.")
 
 
 def _print_why_no_culprit(result: BisectResult) -> None:
-    search, diff = result.search, result.comparison.diff
+    search = result.search
+    diff = result.comparison.diff
     sought = "fix" if search.fix else "regression"
     ends = abbreviate(f"{search.good} and {search.bad}")
     out.print(f"\nNo {sought} between {ends} in {count(diff.paired, 'job')}, so no culprit.")
@@ -62,12 +67,13 @@ def _print_why_no_culprit(result: BisectResult) -> None:
 
 def _print_finding(finding: Finding, fix: bool, catalog: Catalog) -> None:
     out.print(plain(finding.title(fix)), style="bold")
-    lines = [
-        *_candidates(finding, catalog),
-        *filter(None, [finding.link, finding.note]),
-        finding.failure,
-        f"{count(len(finding.models), 'model')}: {listing(finding.models, 12)}",
-    ]
+    lines = _candidates(finding, catalog)
+    if finding.link:
+        lines.append(finding.link)
+    if finding.note:
+        lines.append(finding.note)
+    lines.append(finding.failure)
+    lines.append(f"{count(len(finding.models), 'model')}: {listing(finding.models, 12)}")
     if finding.status == Status.FOUND:
         lines.append(f"Last {'bad' if fix else 'good'} build: {abbreviate(finding.last_before)}")
     out.print(indented("\n".join(lines), 2))
@@ -76,11 +82,15 @@ def _print_finding(finding: Finding, fix: bool, catalog: Catalog) -> None:
 
 
 def _candidates(finding: Finding, catalog: Catalog) -> list[str]:
+    """Describe the culprit of `finding`, or if that is hidden, each revision that it may be."""
     if finding.status != Status.HIDDEN:
         return [f"{finding.subject} ({finding.author})"] if finding.subject else []
-    spec, shown = parse_single(finding.first_after), finding.candidates[:MOST_CANDIDATES]
+    spec = parse_single(finding.first_after)
+    shown = finding.candidates[:MOST_CANDIDATES]
     if spec.kind == "git":
         describe = catalog.commits(spec.compiler).repository.commit
         shown = [f"{commit[:10]} {describe(commit).subject}" for commit in shown]
     rest = len(finding.candidates) - len(shown)
-    return shown + ([f"and {rest} more, which --json lists"] if rest else [])
+    if rest:
+        shown.append(f"and {rest} more, which --json lists")
+    return shown

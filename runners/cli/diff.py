@@ -42,19 +42,19 @@ def diff(
     from zoowatch.zoo.records.builds import package_changes
     from zoowatch.zoo.support.words import listing
 
-    found = session.diff(
+    result = session.diff(
         old,
         new,
         merge_base=merge_base,
         **options.narrowing(suite=suite, model=model, pipeline=pipeline, target=target),
     )
-    comparison = found.comparison
+    comparison = result.comparison
     if as_json:
-        terminal.print_json(found.as_json())
+        terminal.print_json(result.as_json())
     else:
         print_diff(comparison, "To measure them, give both builds to `zoowatch run`.")
         if packages := package_changes(comparison.old, comparison.new):
             terminal.out.print(terminal.plain(f"  Packages that changed: {listing(packages)}"))
-    if found.verdict == "none":
+    if result.verdict == "none":
         terminal.say(f"No verdict: {comparison.diff.why_no_verdict}.")
-    options.finish(found.problems, found.exit_status)
+    options.finish(result.problems, result.exit_status)

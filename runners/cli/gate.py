@@ -57,11 +57,14 @@ def gate(
     It exits as `diff` does. With [github] in the config, it keeps one comment on the pull request
     up to date.
     """
-    for earlier in filter(Path.is_file, out or []):  # If this gate fails, it must not speak for it.
-        earlier.unlink()
+    files = out or []
+    for file in files:
+        if file.is_file():
+            file.unlink()  # If this gate fails, an earlier report must not speak for it.
     chosen = options.selection(pipelines, targets, tags)
-    found = session.gate(models, base=base, head=head, pr=pr, github=github, **chosen)
-    write_report(found, None, form if as_json or not out else None, as_json)
-    for file in out or []:
-        write_report(found, file, form, as_json=False)
-    options.finish(found.problems, found.exit_status)
+    result = session.gate(models, base=base, head=head, pr=pr, github=github, **chosen)
+    # With --out, --format is that of the files.
+    write_report(result, out=None, form=None if files else form, as_json=as_json)
+    for file in files:
+        write_report(result, out=file, form=form, as_json=False)
+    options.finish(result.problems, result.exit_status)

@@ -19,6 +19,8 @@ class Form(StrEnum):
     JSON = "json"
 
 
+_FORMS_BY_SUFFIX = {".xml": Form.JUNIT, ".json": Form.JSON}
+
 FormOption = Annotated[
     Form | None,
     Option(
@@ -48,12 +50,21 @@ def report(
     write_report(session.report(old, new), out, form, as_json)
 
 
-def write_report(found: "ReportResult", out: Path | None, form: Form | None, as_json: bool) -> None:
-    """To that file, or else to standard output."""
-    by_suffix = {".xml": Form.JUNIT, ".json": Form.JSON}.get(out.suffix.lower() if out else "")
-    form = Form.JSON if as_json else form or by_suffix or Form.MARKDOWN
-    writers = {Form.MARKDOWN: found.as_markdown, Form.JUNIT: found.as_junit}
-    text = writers[form]() if form in writers else terminal.json_text(found.as_json()) + "\n"
+def write_report(
+    result: "ReportResult", out: Path | None, form: Form | None, as_json: bool
+) -> None:
+    """Write `result` to the file `out`, or else to standard output.
+
+    `as_json` goes before `form`, and that before the file's suffix. The default is Markdown.
+    """
+    if form is None and out is not None:
+        form = _FORMS_BY_SUFFIX.get(out.suffix.lower())
+    if as_json or form == Form.JSON:
+        text = terminal.json_text(result.as_json()) + "\n"
+    elif form == Form.JUNIT:
+        text = result.as_junit()
+    else:
+        text = result.as_markdown()
     if out is None:
         print(terminal.plain(text), end="")
         return

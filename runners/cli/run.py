@@ -42,13 +42,15 @@ def run(
     """
     from zoowatch.runners.cli.run_report import print_run
 
-    chosen, config = options.selection(pipelines, targets, tags), session.config
+    chosen = options.selection(pipelines, targets, tags)
     run = session.run(models, builds, rerun=rerun, every=every, inherit=inherit, **chosen)
     if as_json:
         terminal.print_json(run.as_json())
     else:
         print_run(run, session, options.location_flags())
-    if left_out := {*config.pipelines, *config.watch.pipelines} - {*(pipelines or ["default"])}:
+    configured = {*session.config.pipelines, *session.config.watch.pipelines}
+    left_out = configured.difference(pipelines or ["default"])
+    if left_out:
         terminal.say(
             f"The config has pipelines that were not run: {listing(sorted(left_out))}. "
             "Name each with --pipeline."

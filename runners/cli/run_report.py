@@ -40,28 +40,30 @@ _UNDECIDED = "The timings were too noisy to decide, or `budget` in [latency] ran
 
 
 def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
-    results, history = run.stored, History(Store(session.store_path), config=session.config)
+    """Print the tally, failures and changes of `run`. `flags` go into the suggested commands."""
+    results = run.stored
+    history = History(Store(session.store_path), config=session.config)
     by_build = defaultdict(list)
     for result in results:
         by_build[result.build].append(result)
-    fresh = sum(not each.cached for each in run.results)
+    fresh = sum(not job.cached for job in run.results)
     inherited = sum(bool(result.inherited_from) for result in results)
     known = f"{len(results) - fresh - inherited:,} already known"
-    known += f", {inherited:,} inherited" if inherited else ""
+    if inherited:
+        known += f", {inherited:,} inherited"
     out.print(f"\n{count(len(results), 'job')}: {fresh:,} run, {known}\n")
     _print_tally(by_build)
 
-    failures = [r for r in results if r.outcome not in (Outcome.PASS, Outcome.UNTESTED)]
+    tested = [result for result in results if result.outcome != Outcome.UNTESTED]
+    failures = [result for result in tested if result.outcome != Outcome.PASS]
     _print_failures(failures, len(by_build), history)
     last = list(by_build)[-1]
-    name = abbreviate(last)
-    noted = [r for r in by_build[last] if r.outcome == Outcome.PASS and r.message]
-    if noted:
-        out.print(f"\nPassing on {name}, with a note:", style="bold")
-        print_reasons("Note", noted, most=3)
-    _print_warnings(by_build[last], name)
+    passed = [result for result in by_build[last] if result.outcome == Outcome.PASS]
+    _print_notes(passed, abbreviate(last))
+    _print_warnings(passed, abbreviate(last))
     if len(by_build) == 1:
-        print_reasons("Untested", [r for r in results if r.outcome == Outcome.UNTESTED])
+        untested = [result for result in results if result.outcome == Outcome.UNTESTED]
+        print_reasons("Untested", untested)
     with session.workspace() as workspace:
         _print_changes(by_build, history, _UNDECIDED if workspace.latency else _NOT_TIMED)
 
@@ -74,21 +76,29 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
 
 
 def _print_changes(by_build: dict[str, list[Result]], history: History, to_confirm: str) -> None:
+    """Print the diff of each two neighbouring builds. In a long range, skip the uneventful ones."""
     # A build with no result would hide the change between its neighbours.
-    tested = [
-        b for b, results in by_build.items() if any(r.outcome != Outcome.UNTESTED for r in results)
-    ]
+    tested = []
+    for label, results in by_build.items():
+        if any(result.outcome != Outcome.UNTESTED for result in results):
+            tested.append(label)
+    builds = [history.builds[label] for label in tested]
+    timings = timings_among(history.store, builds, confirmed=True)
+    timed = {(timing.old_id, timing.new_id) for timing in timings}
+    labels = tested if len(tested) > 1 else list(by_build)
     quiet = 0
-    timings = timings_among(history.store, [history.builds[b] for b in tested], confirmed=True)
-    timed = {(each.old_id, each.new_id) for each in timings}
-    for old, new in pairwise(tested if len(tested) > 1 else by_build):
-        if not {r.identity for r in by_build[old]} & {r.identity for r in by_build[new]}:
-            continue  # Two compilers, which `scoreboard` compares.
-        ends, sides = (history.builds[old], history.builds[new]), (by_build[old], by_build[new])
-        diff = diff_results(*sides)  # It asks the store nothing, which counts in a long range.
-        eventful = diff.changes or diff.flaky or diff.untested
-        if eventful or (ends[0].id, ends[1].id) in timed or len(tested) <= MOST_GROUPS:
-            comparison = compare(history, *ends, sides=sides)
+    for old_label, new_label in pairwise(labels):
+        before = by_build[old_label]
+        after = by_build[new_label]
+        identities = {result.identity for result in before}
+        if not any(result.identity in identities for result in after):
+            continue  # These are two compilers, which `scoreboard` compares.
+        old = history.builds[old_label]
+        new = history.builds[new_label]
+        diff = diff_results(before, after)  # It asks the store nothing, so a long range is quick.
+        is_eventful = diff.changes or diff.flaky or diff.untested or (old.id, new.id) in timed
+        if is_eventful or len(tested) <= MOST_GROUPS:
+            comparison = compare(history, old, new, sides=(before, after))
             out.print()
             print_diff(comparison, to_confirm, MOST_GROUPS)
         else:
@@ -98,34 +108,45 @@ def _print_changes(by_build: dict[str, list[Result]], history: History, to_confi
 
 
 def _print_tally(by_build: dict[str, list[Result]]) -> None:
-    tallies = {build: Counter(r.outcome for r in results) for build, results in by_build.items()}
-    seen = [outcome for outcome in Outcome if any(tally[outcome] for tally in tallies.values())]
-    tally_table = table("build", *seen, numeric=tuple(seen))
+    tallies = {}
+    occurring: set[Outcome] = set()
+    for build, results in by_build.items():
+        tallies[build] = Counter(result.outcome for result in results)
+        occurring.update(tallies[build])
+    columns = [outcome for outcome in Outcome if outcome in occurring]
+    tally_table = table("build", *columns, numeric=tuple(columns))
     for build, tally in tallies.items():
-        tally_table.add_row(
-            abbreviate(build),
-            *(f"{tally[outcome]:,}" if tally[outcome] else "·" for outcome in seen),
-        )
+        cells = [abbreviate(build)]
+        for outcome in columns:
+            cells.append(f"{tally[outcome]:,}" if tally[outcome] else "·")
+        tally_table.add_row(*cells)
     out.print(tally_table)
 
 
 def _print_failures(failures: list[Result], builds: int, history: History) -> None:
-    """Each once, under the builds that have it."""
-    where = defaultdict(list)
+    """Print each of `failures` once, under the set of builds that have it."""
+    by_signature = defaultdict(list)
     for result in failures:
-        where[result.case, signature_of(result)].append(result)
+        by_signature[result.case, signature_of(result)].append(result)
     by_builds = defaultdict(list)
-    for alike in where.values():
-        by_builds[tuple(each.build for each in alike)].append(alike[-1])
+    for alike in by_signature.values():
+        labels = tuple(result.build for result in alike)
+        by_builds[labels].append(alike[-1])
+
+    def rank(labels: tuple[str, ...]) -> tuple[int, int]:
+        gravest = max(gravity(result.outcome) for result in by_builds[labels])
+        return -gravest, -len(labels)
+
     # With many builds, the changes between neighbours tell the rest.
-    gravest = {labels: max(gravity(r.outcome) for r in own) for labels, own in by_builds.items()}
-    ordered = sorted(by_builds, key=lambda labels: (-gravest[labels], -len(labels)))
-    for labels in ordered[:_MOST_SETS_OF_BUILDS]:
-        is_all = len(labels) == builds > 2
-        names = f"all {builds} builds" if is_all else listing(list(map(abbreviate, labels)))
+    for labels in sorted(by_builds, key=rank)[:_MOST_SETS_OF_BUILDS]:
+        if builds > 2 and len(labels) == builds:
+            names = f"all {builds} builds"
+        else:
+            names = listing([abbreviate(label) for label in labels])
         out.print(plain(f"\nNot passing on {names}:"), style="bold")
         _print_groups(by_builds[labels], history.line_of(labels[-1]))
-    if (rest := len(by_builds) - _MOST_SETS_OF_BUILDS) > 0:
+    rest = len(by_builds) - _MOST_SETS_OF_BUILDS
+    if rest > 0:
         out.print(f"\nand failures on {count(rest, 'other set')} of builds, which --json lists")
 
 
@@ -149,9 +170,18 @@ def _print_groups(results: list[Result], line: Line) -> None:
         out.print(f"  and {count(unlisted, 'job')} with other signatures, which --json lists")
 
 
-def _print_warnings(results: list[Result], build: str) -> None:
-    passed = [result for result in results if result.outcome == Outcome.PASS]
-    culprits = Counter(f["pass_name"] or f["stage"] for result in passed for f in result.faults)
+def _print_notes(passed: list[Result], build: str) -> None:
+    noted = [result for result in passed if result.message]
+    if noted:
+        out.print(f"\nPassing on {build}, with a note:", style="bold")
+        print_reasons("Note", noted, most=3)
+
+
+def _print_warnings(passed: list[Result], build: str) -> None:
+    culprits: Counter[str | None] = Counter()
+    for result in passed:
+        for fault in result.faults:
+            culprits[fault["pass_name"] or fault["stage"]] += 1
     if culprits:
         out.print(f"\nPassing on {build}, with a failed type check:", style="bold")
     for name, jobs in culprits.most_common(MOST_GROUPS):

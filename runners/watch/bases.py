@@ -12,11 +12,17 @@ from zoowatch.zoo.support.errors import UserError
 def base_of(
     rounds: Sequence[Round], newest: Spec, since: str | None, catalog: Catalog
 ) -> str | None:
-    """The head of the last round that tested anything, wherever that lies in the history now."""
-    if tested := [each for each in rounds if each.has_results]:
+    """Return the label of the build to compare `newest` with, or None if there is none yet.
+
+    That is the head of the last of `rounds` that tested anything, wherever it lies in the history
+    now. Until there is such a round, `since` names the build.
+    """
+    tested = [round_ for round_ in rounds if round_.has_results]
+    if tested:
         last = tested[-1]
-        only_finishes_it = last.state == "partial" and last.head == str(newest)
-        return last.base if only_finishes_it else last.head
+        if last.state == "partial" and last.head == str(newest):
+            return last.base  # The new round only finishes that one.
+        return last.head
     if since:
         (base,) = catalog.expand([str(parse_single(since))])
         if (base.compiler, base.kind) != (newest.compiler, newest.kind):
@@ -26,19 +32,29 @@ def base_of(
             )
         return catalog.resolve(base).build.label
     # A first round that was killed has still said where the watch begins.
-    starts = (each.base or each.head for each in rounds if each.base or each.state is None)
-    return next((label for label in starts if label != str(newest)), None)
+    for round_ in rounds:
+        start = round_.base or round_.head
+        if (round_.base or round_.state is None) and start != str(newest):
+            return start
+    return None
 
 
 def last_whole_head(rounds: Sequence[Round]) -> str | None:
-    """The latest build on which the whole zoo was judged; or else where the watch began."""
-    if complete := [each.head for each in rounds if each.state == "complete"]:
-        return complete[-1]
-    return next((each.base or each.head for each in rounds if each.state != "unbuildable"), None)
+    """Return the latest build on which `rounds` judged the whole zoo, or else where they began."""
+    for round_ in reversed(rounds):
+        if round_.state == "complete":
+            return round_.head
+    for round_ in rounds:
+        if round_.state != "unbuildable":
+            return round_.base or round_.head
+    return None
 
 
 def build_if_there(label: str, catalog: Catalog) -> ResolvedBuild | None:
-    """None for a commit that a shallow clone or a force-push has lost, or a withdrawn release."""
+    """Resolve `label`, or return None if its build is gone.
+
+    A shallow clone or a force-push can lose a commit, and a release can be withdrawn.
+    """
     spec = parse_single(label)
     if spec.kind == "git":
         is_there = catalog.commits(spec.compiler).repository.find(spec.revision)

@@ -23,6 +23,7 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case
 from zoowatch.zoo.records.searches import Search
 from zoowatch.zoo.records.specs import abbreviate, parse_single
+from zoowatch.zoo.store.watching import Round
 from zoowatch.zoo.support.errors import Untestable
 
 
@@ -154,3 +155,20 @@ def make_bundles(
 def _jobs_of(regression: Regression, plan: Plan) -> list[Job]:
     cases = {member.case for member in regression.members}
     return [job for job in plan.jobs if job.case in cases and not job.model.problem]
+
+
+def watched_regressions(history: History, this: Round) -> list[Regression]:
+    """List the regressions on the line of the round `this` that began after the watch did."""
+    regressions = history.regressions_on(history.line_of_round(this))
+    return [regression for regression in regressions if history.began_under_watch(regression, this)]
+
+
+def members_to_explain(history: History, this: Round) -> list[Member]:
+    """List the failures that stand in the round `this`, and the reported ones that have ended."""
+    members = []
+    for regression in history.regressions_on(history.line_of_round(this)):
+        is_watched = history.began_under_watch(regression, this)
+        for member in regression.members:
+            if (is_watched and member.is_open) or (member.fix and member.standing_records):
+                members.append(member)
+    return members

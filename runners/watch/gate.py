@@ -10,9 +10,9 @@ from zoowatch.runners.sweep.repeats import repeat_in_doubt
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.definitions import edit_between
-from zoowatch.runners.watch.doubts import missing_models, stale_jobs, worse_since_edit
 from zoowatch.runners.watch.explaining import blame_smallest
 from zoowatch.runners.watch.rounds import LATEST
+from zoowatch.runners.watch.unjudged_jobs import missing_models, stale_jobs, worse_since_edit
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.jobs import Job
@@ -29,13 +29,19 @@ from zoowatch.zoo.support.words import listing
 
 
 def gate_ends(workspace: Workspace, base: str | None, head: str | None) -> tuple[Spec, Spec]:
-    """The merge base and the head; or two builds as they are, unless both are commits."""
+    """Return the two builds to compare, given the options `base` and `head`.
+
+    Two commits become their merge base and the head. Any other two builds stay as they are.
+    """
     follows = workspace.config.watch.follow or ""
+    # The @ in git's main@{1} names no compiler.
     named = [text for text in (base, head, follows) if text and "@" in text.partition("@{")[0]]
     with_repo = [name for name, entry in workspace.config.compilers.items() if entry.repo]
-    compiler = (
-        named[0].partition("@")[0] if named else with_repo[0] if len(with_repo) == 1 else None
-    )
+    compiler = None
+    if named:
+        compiler = named[0].partition("@")[0]
+    elif len(with_repo) == 1:
+        compiler = with_repo[0]
     if compiler is None or (base is None and "@git:" not in follows.lower()):
         raise UserError(
             "Say what to compare with: --base acme@git:main, or a branch as `follow` in [watch]."
@@ -48,7 +54,8 @@ def gate_ends(workspace: Workspace, base: str | None, head: str | None) -> tuple
             raise UserError(f"Name a release by its version here, and not as {text}.")
         return text
 
-    old, new = spec_of(base or follows), spec_of(head or "HEAD")
+    old = spec_of(base or follows)
+    new = spec_of(head or "HEAD")
     if parse_single(old).compiler != parse_single(new).compiler:
         raise UserError("--base and --head must be builds of one compiler.")
     if parse_single(old).kind == parse_single(new).kind == "git" and "..." not in old:
@@ -63,18 +70,30 @@ def run_gate(
     plan: Plan,
     ends: tuple[Spec, Spec],
 ) -> Report:
-    """`plan` has its jobs on both ends. Results that the nightly has left are not made again."""
-    (base, head), store, config = plan.builds, workspace.store, workspace.config
+    """Run `plan`, which has its jobs on both `ends`, and explain and report what got worse.
+
+    Results that the nightly has left are not made again.
+    """
+    base, head = plan.builds
+    store = workspace.store
+    config = workspace.config
     workspace.reporter.say(
         abbreviate(f"Comparing {head.build.label} with its base, {base.build.label}.")
     )
     jobs = [job for job in plan.jobs if job.build.label == head.build.label]
     edit = edit_between(workspace, wanted, base, replace(plan, builds=[head], jobs=jobs))
-    base, own, redefined = (edit.older, edit.jobs, edit.redefined) if edit else (base, {}, set())
-    before = [
-        own[job.case] if own and job.case in redefined else replace(job, build=base.build)
-        for job in jobs
-    ]
+    jobs_of_base: dict[Case, Job] = {}  # as the base's own commit defines them
+    redefined: set[Case] = set()
+    if edit:
+        base = edit.older
+        jobs_of_base = edit.jobs
+        redefined = edit.redefined
+    before = []
+    for job in jobs:
+        if jobs_of_base and job.case in redefined:
+            before.append(jobs_of_base[job.case])
+        else:
+            before.append(replace(job, build=base.build))
     sweeper.run(before + jobs, [base, head])
     alike = [job for job in jobs if job.case not in redefined]
     repeat_in_doubt(sweeper, alike, [base, head])
@@ -82,15 +101,19 @@ def run_gate(
         confirm_among(sweeper, [base, head], alike, workspace.latency)
 
     def sides() -> tuple[list[Result], list[Result]]:
-        """Jobs pair by their names here, whatever the change has made of them."""
-        new = [replace(each, removed=False) for each in sweeper.results_for(jobs)]
-        pairs = zip(sweeper.results_for(before), new, strict=True)
-        old = [replace(was, removed=False, identity=now.identity) for was, now in pairs]
-        return old + _taken_out(store, base.build, own, jobs), new
+        """Read the results of both ends, paired by name whatever the change made of the jobs."""
+        new = [replace(result, removed=False) for result in sweeper.results_for(jobs)]
+        old = []
+        for on_base, on_head in zip(sweeper.results_for(before), new, strict=True):
+            old.append(replace(on_base, removed=False, identity=on_head.identity))
+        old += _taken_out(store, base.build, jobs_of_base, jobs)
+        return old, new
 
     comparison = compare(History(store, config=config), base.build, head.build, sides=sides())
     # A search would test the commits between with the head's config and files.
-    unsearchable = {job.case for job in jobs} if edit and edit.changes_the_build else redefined
+    unsearchable = redefined
+    if edit and edit.changes_the_build:
+        unsearchable = {job.case for job in jobs}
     searchable = []
     wrong = set()
     for regression in comparison.regressions:
@@ -107,29 +130,56 @@ def run_gate(
     blame_smallest(sweeper, [job for job in jobs if job.case in wrong], head)
     sweeper.recorder.flush()
 
-    history, doubts = History(store, config=config), missing_models(plan.selection)
+    history = History(store, config=config)
+    doubts = missing_models(plan.selection)
     if edit:
         doubts |= stale_jobs(edit)
-        doubts |= {} if own else worse_since_edit(edit, [], sides()[1], history.known)
-    old, new = (history.builds[end.build.label] for end in (base, head))
+        if not jobs_of_base:
+            _, on_head = sides()
+            doubts |= worse_since_edit(edit, before=[], after=on_head, known=history.known)
+    old = history.builds[base.build.label]
+    new = history.builds[head.build.label]
     report = report_of(compare(history, old, new, sides=sides(), doubts=doubts))
-    return _with_edit(report, edit.paths, unsearchable) if edit and unsearchable else report
+    if edit and unsearchable:
+        return _with_edit(report, edit.paths, unsearchable)
+    return report
 
 
-def _taken_out(store: Store, base: Build, own: Mapping[Case, Job], jobs: list[Job]) -> list[Result]:
-    """What the last round ran, or the base's own config names, and the change has dropped."""
-    cases, identities = {job.case for job in jobs}, {job.identity for job in jobs}
-    zoos = [each.zoo for each in watching.stored_rounds(store) if each.zoo]
+def _taken_out(
+    store: Store, base: Build, jobs_of_base: Mapping[Case, Job], jobs: list[Job]
+) -> list[Result]:
+    """Return a result on `base` for each job that the change has dropped from `jobs`.
+
+    A job was there if the last round ran it, or if it is among `jobs_of_base`.
+    """
+    zoos = [round_.zoo for round_ in watching.stored_rounds(store) if round_.zoo]
     nightly = watching.stored_zoo(store, zoos[-1]) if zoos else {}
-    stored = queries.results_of(store, [base])
-    gone = {each.case: each for each in stored if each.removed and each.case in nightly}
-    for case, job in own.items():
-        names = job.model.name, job.build.label, job.pipeline.name, job.target
-        gone[case] = Result(*names, Outcome.UNTESTED, identity=job.identity, removed=True)
-    return [r for case, r in gone.items() if case not in cases and r.identity not in identities]
+    earlier = {}
+    for result in queries.results_of(store, [base]):
+        if result.removed and result.case in nightly:
+            earlier[result.case] = result
+    for case, job in jobs_of_base.items():
+        earlier[case] = Result(
+            model=job.model.name,
+            build=job.build.label,
+            pipeline=job.pipeline.name,
+            target=job.target,
+            outcome=Outcome.UNTESTED,
+            identity=job.identity,
+            removed=True,
+        )
+
+    cases = {job.case for job in jobs}
+    identities = {job.identity for job in jobs}
+    dropped = []
+    for case, result in earlier.items():
+        if case not in cases and result.identity not in identities:
+            dropped.append(result)
+    return dropped
 
 
 def _with_edit(report: Report, paths: list[str], redefined: set[Case]) -> Report:
+    """Note in `report` that `paths` were edited, and offer no commands for `redefined` jobs."""
     models = listing(sorted({model for model, _, _ in redefined}))
     note = (
         f"The change edits {listing(paths)}, which affects the jobs of {models}. Each build ran "

@@ -1,0 +1,128 @@
+"""Runs a round's jobs on earlier builds, so that each has a result to compare with."""
+
+from dataclasses import dataclass, replace
+
+from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.runners.latency.confirm import confirm_among
+from zoowatch.runners.sweep.plan import JobSelection, Plan
+from zoowatch.runners.sweep.repeats import repeat_in_doubt
+from zoowatch.runners.sweep.sweeper import Sweeper
+from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.runners.watch.bases import build_if_there, last_whole_head
+from zoowatch.runners.watch.definitions import edit_between
+from zoowatch.runners.watch.unjudged_jobs import stale_jobs, worse_since_edit
+from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.analysis.verdicts.failures import is_intermittent
+from zoowatch.zoo.history import History
+from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.store import queries
+from zoowatch.zoo.store.watching import Round
+
+
+def current_history(workspace: Workspace) -> History:
+    """Return the history of the workspace's store, with all that has been recorded so far."""
+    workspace.store.ingest()
+    return History(workspace.store, config=workspace.config)
+
+
+@dataclass(frozen=True)
+class EarlierBuilds:
+    """The builds of a watch's earlier `rounds`."""
+
+    workspace: Workspace
+    sweeper: Sweeper
+    wanted: JobSelection
+    rounds: list[Round]
+    has_budget: bool  # With one, the base runs only the jobs that are unsound on the head.
+
+    def catch_up(
+        self, plan: Plan, base: ResolvedBuild | None
+    ) -> tuple[ResolvedBuild | None, dict[Case, str]]:
+        """Run the jobs of `plan` on `base`, and the unsound ones on the last whole head too.
+
+        Most results are stored already, but a job that is new or was left out has none. Return
+        the base as its own config builds it, and the edited jobs that have no verdict, each with
+        the reason.
+        """
+        workspace = self.workspace
+        sweeper = self.sweeper
+        (head,) = plan.builds
+        results = sweeper.results_for(plan.jobs)
+        tested = []
+        unsound = []
+        for job, result in zip(plan.jobs, results, strict=True):
+            if rules.is_tested(result):
+                tested.append(job)
+                if not rules.is_sound(result):
+                    unsound.append(job)
+        doubts: dict[Case, str] = {}
+
+        def run_on(older: ResolvedBuild, jobs: list[Job]) -> ResolvedBuild:
+            if edit := edit_between(workspace, self.wanted, older, plan):
+                older = edit.older
+                redefined = [job for case, job in edit.jobs.items() if case in edit.redefined]
+                sweeper.run(redefined, [older])
+                before = sweeper.results_for(redefined)
+                known = current_history(workspace).known
+                doubts.update(worse_since_edit(edit, before, results, known))
+                doubts.update(stale_jobs(edit))
+            due = [replace(job, build=older.build) for job in jobs if job.case not in doubts]
+            if due:
+                sweeper.run(due, [older])
+            return older
+
+        covered = {head.build.label}
+        if base:
+            base = run_on(base, unsound if self.has_budget else tested)
+            covered.add(base.build.label)
+
+        # A job may have broken in a partial round: when it was left out, or when it was edited.
+        whole_label = last_whole_head(self.rounds)
+        if whole_label and whole_label not in covered:
+            whole_head = build_if_there(whole_label, workspace.catalog)
+            if whole_head:
+                run_on(whole_head, unsound)
+
+        if base and tested:
+            comparable = [job for job in unsound if job.case not in doubts]
+            repeat_in_doubt(sweeper, comparable, [base, head])
+            if workspace.latency:
+                confirm_among(sweeper, [base, head], tested, workspace.latency)
+        return base, doubts
+
+    def repeat_where_last_passed(self, plan: Plan, doubts: dict[Case, str]) -> None:
+        """Repeat each intermittent job of `plan` on the latest build on which it passed.
+
+        It may be newly flaky behind a failure that the base still had. The jobs in `doubts` are
+        left alone.
+        """
+        sweeper = self.sweeper
+        jobs = []
+        for job, result in zip(plan.jobs, sweeper.results_for(plan.jobs), strict=True):
+            if is_intermittent(result) and job.case not in doubts:
+                jobs.append(job)
+        if not jobs:
+            return
+
+        builds = current_history(self.workspace).builds
+        latest_first = []
+        for round_ in reversed(self.rounds):
+            latest_first += [round_.head, round_.base]
+        for label in dict.fromkeys(latest_first):
+            if label not in builds:
+                continue
+            results = queries.results_of(sweeper.store, [builds[label]])
+            passed = {result.identity for result in results if result.outcome == Outcome.PASS}
+            due = [job for job in jobs if job.identity in passed]
+            if due:
+                older = build_if_there(label, self.workspace.catalog)
+                if older:
+                    sweeper.run([replace(job, build=older.build) for job in due], [older])
+                    repeat_in_doubt(sweeper, due, [older, plan.builds[0]])
+            intermittent = {result.identity for result in results if is_intermittent(result)}
+            settled = passed | intermittent
+            jobs = [job for job in jobs if job.identity not in settled]
+            if not jobs:
+                return
