@@ -1,5 +1,6 @@
-"""Any two builds."""
+"""The page that compares any two builds."""
 
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from zoowatch.dashboard import address, markup, palette
@@ -38,38 +39,51 @@ def show(history: History) -> None:
         markup.title("Compare two builds")
         markup.show("There is only one build. Run the same models on a second one.")
         return
-    line = history.likeliest(lines_in_scope(history))
-    defaults = [line.builds[at] for at in line.sweeps[-2:]] if line.builds[1:] else builds[-2:]
-    with controls(tag("h1", "Compare two builds")) as row:
-        old, new = (
-            history.builds[
-                choose_build(
-                    row, history, f"{side.capitalize()} build", side, builds, default.label
-                )
-            ]
-            for side, default in zip(("old", "new"), defaults, strict=True)
-        )
+    old, new = _choose_builds(history, builds)
     address.pin(old=old.label, new=new.label)
     if old.id == new.id:
         markup.banner(palette.GREY, tag("b", "– Nothing to compare: both sides are one build."))
         return
     comparison = _compared(history, old.label, new.label)
-    diff = comparison.diff
     _verdict(comparison)
-    markup.facts([(name, with_link(b)) for name, b in [("Old", old), ("New", new)] if b.commit])
-    sorts = {
-        "regressions": ("Regressions", comparison.regressions),
-        "known": ("Acknowledged or known", comparison.known),
-        "fixes": ("Fixes", comparison.fixes),
-        "changed": ("Changed, and no worse", comparison.changed),
-    }
-    for name, (title, groups) in sorts.items():
+    sides = [("Old", old), ("New", new)]
+    markup.facts([(side, with_link(build)) for side, build in sides if build.commit])
+    _changes(comparison)
+    _suspects(comparison)
+    _packages(old, new)
+    _not_compared(comparison, old)
+
+
+def _choose_builds(history: History, builds: Sequence[Build]) -> tuple[Build, Build]:
+    """Offer `builds` for both sides. The last two sweeps of the likeliest line are preselected."""
+    line = history.likeliest(lines_in_scope(history))
+    if len(line.builds) > 1:
+        default_old, default_new = (line.builds[index] for index in line.sweeps[-2:])
+    else:
+        default_old, default_new = builds[-2:]
+    with controls(tag("h1", "Compare two builds")) as row:
+        old = choose_build(row, history, "Old build", "old", builds, default_old.label)
+        new = choose_build(row, history, "New build", "new", builds, default_new.label)
+    return history.builds[old], history.builds[new]
+
+
+def _changes(comparison: Comparison) -> None:
+    sections = [
+        ("regressions", "Regressions", comparison.regressions),
+        ("known", "Acknowledged or known", comparison.known),
+        ("fixes", "Fixes", comparison.fixes),
+        ("changed", "Changed, and no worse", comparison.changed),
+    ]
+    for name, title, groups in sections:
         if groups:
             markup.heading(title)
             columns = ["What", "Pipeline", "Old → new", "Where", "Models"]
             table(name, columns, groups, partial(_cells, comparison), per_page=10)
     for name, models in comparison.now_passing.items():
         markup.banner(palette.SKY, f"Passing, though [known.{name}] lists them: {listing(models)}")
+
+
+def _suspects(comparison: Comparison) -> None:
     if comparison.suspects or comparison.timing_notes:
         markup.heading("Time and memory", " ".join(comparison.timing_notes))
     if comparison.suspects:
@@ -77,14 +91,17 @@ def show(history: History) -> None:
             "These possible slowdowns are not confirmed. To measure them, give `zoowatch run` "
             "both builds."
         )
-        table("suspects", ["Suspect"], comparison.suspects, lambda each: [str(each)], per_page=10)
-    _packages(old, new)
-    left_out = [("flaky", r) for r in diff.flaky] + [
-        (first_line(r.message), r) for r in diff.untested
-    ]
-    listed = {result.case for result in diff.untested}
-    left_out += [("unpaired", r) for r in diff.unpaired if r.case not in listed]
-    left_out += [("taken out of the zoo", r) for r in diff.removed]
+        rows = [[str(suspect)] for suspect in comparison.suspects]
+        table("suspects", ["Suspect"], rows, list, per_page=10)
+
+
+def _not_compared(comparison: Comparison, old: Build) -> None:
+    diff = comparison.diff
+    untested = {result.case for result in diff.untested}
+    left_out = [("flaky", result) for result in diff.flaky]
+    left_out += [(first_line(result.message), result) for result in diff.untested]
+    left_out += [("unpaired", result) for result in diff.unpaired if result.case not in untested]
+    left_out += [("taken out of the zoo", result) for result in diff.removed]
     if left_out:
         markup.heading("Not compared")
         columns = ["Model", "Pipeline", "Why", "Build", "Outcome"]
@@ -117,14 +134,16 @@ def _verdict(comparison: Comparison) -> None:
 
 
 def _cells(comparison: Comparison, regression: Regression) -> list[Cell]:
-    history, change = comparison.history, regression.change
+    history = comparison.history
+    change = regression.change
     title = what(regression)
     badge = markup.kind_badge(change.kind, title)
     where = place(regression.pass_name, change.signature.stage).strip()
     story = join(tag("b", where), " ", first_line(change.message, 240))
     if regression.transitions:
         badge = link(badge, address_of(regression))
-        story = join(story, *map(dim, history.hints_for(regression)[:1]))
+        if hints := history.hints_for(regression):
+            story = join(story, dim(hints[0]))
     if triage := comparison.triage_of(regression):
         story = join(story, tag("div", lines_html(triage_lines(triage))))
 
@@ -146,10 +165,11 @@ def _cells(comparison: Comparison, regression: Regression) -> list[Cell]:
 
 def _packages(old: Build, new: Build) -> None:
     changes = changed_packages(old, new)
-    changes += [("Python", old.python, new.python)] if old.python != new.python else []
+    if old.python != new.python:
+        changes.append(("Python", old.python, new.python))
     markup.heading("Packages that changed", "" if changes else "None.")
     if changes:
-        table("packages", ["Package", "Old", "New"], changes, list, 30, "columns")
+        table("packages", ["Package", "Old", "New"], changes, list, per_page=30, layout="columns")
 
 
 def _left_out(why: str, result: Result, old: Build) -> list[object]:

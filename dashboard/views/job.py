@@ -29,6 +29,8 @@ NOTHING = "nothing"
 
 @dataclass(frozen=True)
 class Side:
+    """The job on one of the builds that the page shows."""
+
     build: Build
     result: Result
     detail: Detail | None
@@ -44,7 +46,8 @@ def show(history: History) -> None:
     this = _side(history, given_build(history, "build") or "", scope)
     if this is None:
         raise address.Stale("This store has no job with that model, build, pipeline and target.")
-    result, line = this.result, history.line_of(this.build.label)
+    result = this.result
+    line = history.line_of(this.build.label)
     markup.title(f"{result.model} on {full(this.build)}")
     markup.show(
         _badge(result),
@@ -61,9 +64,10 @@ def show(history: History) -> None:
     elif result.outcome == Outcome.MISMATCH and this.passes:
         markup.show(dim("To find the pass that causes the wrong answer:"))
         commands.show(job_arguments("blame", result))
-    bundles = {
-        bundle.id: bundle for bundle in stored_bundles(history.store) if bundle.job == result.job
-    }
+    bundles = {}
+    for bundle in stored_bundles(history.store):
+        if bundle.job == result.job:
+            bundles[bundle.id] = bundle
     evidence.offer_bundles(history.store, list(bundles.values()))
 
     with controls() as row:
@@ -76,11 +80,14 @@ def show(history: History) -> None:
         if other and other.result.inherited_from not in (None, this.build.label):
             # Only the commit that ran it has passes to show.
             other = _side(history, str(other.result.inherited_from), scope) or other
-        difference = first_difference(this.passes, other.passes) if other else None
-        row.title = markup.headed(
-            "Timeline", _difference_text(this, other, difference) if other else ""
-        )
-    sides = [this, *filter(None, [other])]
+        sides = [this]
+        difference = None
+        note: object = ""
+        if other:
+            sides.append(other)
+            difference = first_difference(this.passes, other.passes)
+            note = _difference_text(this, other, difference)
+        row.title = markup.headed("Timeline", note)
     columns = _columns(sides)
     _timelines(sides, columns, difference)
     show_passes(columns, difference)
@@ -100,20 +107,32 @@ def _badge(result: Result) -> markup.Html:
 
 def _side(history: History, label: str, scope: Scope) -> Side | None:
     build = history.builds.get(label)
-    for result in latest(queries.results_of(history.store, [build] if build else [], scope)):
-        assert build
-        return Side(build, result, queries.detail_of(history.store, result.job))
-    return None
+    if build is None:
+        return None
+    results = latest(queries.results_of(history.store, [build], scope))
+    if not results:
+        return None
+    return Side(build, results[0], queries.detail_of(history.store, results[0].job))
 
 
 def _others(history: History, this: Side, scope: Scope) -> tuple[dict[str, str], str]:
-    """The builds that have the same job, and the nearest of them."""
-    line = history.line_of(this.build.label)
+    """Return the other builds that have the job, as options, and the one to preselect.
+
+    That is the nearest earlier build on the line of `this`, or else the nearest later one.
+    """
     ran_on = trends.builds_with(history.store, scope) - {this.build.label}
-    others = {label: full(b) for label, b in reversed(history.builds.items()) if label in ran_on}
-    at = line.places[this.build.label]
-    nearest = (b.label for b in [*line.builds[:at][::-1], *line.builds[at:]] if b.label in ran_on)
-    return others | {NOTHING: "No other build"}, next(nearest, NOTHING)
+    options = {}
+    for label, build in reversed(history.builds.items()):
+        if label in ran_on:
+            options[label] = full(build)
+    options[NOTHING] = "No other build"
+
+    line = history.line_of(this.build.label)
+    index = line.places[this.build.label]
+    for build in [*reversed(line.builds[:index]), *line.builds[index:]]:
+        if build.label in ran_on:
+            return options, build.label
+    return options, NOTHING
 
 
 def _difference_text(this: Side, other: Side, difference: tuple[PassRun, PassRun] | None) -> object:
@@ -123,26 +142,31 @@ def _difference_text(this: Side, other: Side, difference: tuple[PassRun, PassRun
 
 
 def _columns(sides: list[Side]) -> list[Column]:
-    """Each side's runs. With `inside` in the address, only that run and those in it."""
-    runs, inside = [side.passes for side in sides], address.given("inside")
-    if inside:
-        root = next((run for run in runs[0] if str(run.seq) == inside), None)
+    """Make a column of each side's runs, narrowed to the run that the address has as `inside`."""
+    shown = [side.passes for side in sides]
+    if inside := address.given("inside"):
+        ours = sides[0].passes
+        theirs = sides[1].passes if len(sides) > 1 else []
+        root = next((run for run in ours if str(run.seq) == inside), None)
         if root is None:
             raise address.Stale("This job has no such pass run.")
-        pairs = side_by_side(runs[0], runs[1] if runs[1:] else [])
-        roots = next(pair for pair in pairs if pair[0] is root)
-        runs = [subtree(own, top) if top else [] for own, top in zip(runs, roots, strict=False)]
-        path = [link(run.name, _inside(run)) for run in ancestors(sides[0].passes, root)]
+        roots = next(pair for pair in side_by_side(ours, theirs) if pair[0] is root)
+        shown = []
+        for side, top in zip(sides, roots, strict=False):
+            shown.append(subtree(side.passes, top) if top else [])
+        path = [link(run.name, _inside(run)) for run in ancestors(ours, root)]
         whole = link("The whole job", _inside(None))
         markup.show(join(whole, *path, tag("b", root.name), between=" › "))
-    return [
-        Column(full(side.build), own, blamed_run(side.passes, side.result), side.result.outcome)
-        for side, own in zip(sides, runs, strict=True)
-    ]
+    columns = []
+    for side, runs in zip(sides, shown, strict=True):
+        blamed = blamed_run(side.passes, side.result)
+        columns.append(Column(full(side.build), runs, blamed, side.result.outcome))
+    return columns
 
 
 def _inside(run: PassRun | None) -> str:
-    return address.here(inside=run and str(run.seq), show=None, **{"passes-page": None})
+    """Return the address of this page, narrowed to `run`, or with None of the whole job."""
+    return address.here(inside=str(run.seq) if run else None, show=None, **{"passes-page": None})
 
 
 def _why_no_passes(side: Side) -> str:
@@ -161,19 +185,22 @@ def _timelines(
     parents = {run.parent for run in sides[0].passes}
     for side, column, parting in zip(sides, columns, difference or (None, None), strict=False):
         is_this = side is sides[0]
-        opens = " Click a pass to see the passes inside it." if is_this and parents - {None} else ""
-        about = (
-            f"{count(len(column.runs), 'pass run')}.{opens}"
-            if column.runs
-            else _why_no_passes(side)
-        )
+        if column.runs:
+            about = f"{count(len(column.runs), 'pass run')}."
+            if is_this and parents - {None}:
+                about += " Click a pass to see the passes inside it."
+        else:
+            about = _why_no_passes(side)
         markup.show(
             _badge(side.result), " ", with_link(side.build), " · ", tag("span", about, class_="dim")
         )
         if column.runs:
             links = {run.seq for run in column.runs if is_this and run.seq in parents}
             timeline.show(column.runs, width, column.blamed or parting, links, _inside)
-    timeline.show_legend([run for column in columns for run in column.runs])
+    all_runs: list[PassRun] = []
+    for column in columns:
+        all_runs += column.runs
+    timeline.show_legend(all_runs)
 
 
 def _details(side: Side) -> None:
@@ -181,9 +208,12 @@ def _details(side: Side) -> None:
         return
     attempt = side.detail.attempt
     for fault in side.result.faults:
-        usual = "On this build, a known-good model fails the same check. " if fault["usual"] else ""
+        note = ""
+        if fault["usual"]:
+            note += "On this build, a known-good model fails the same check. "
+        if side.detail.is_shared:
+            note += evidence.CUT
         where = place(fault["pass_name"], fault["stage"])
-        note = usual + (evidence.CUT if side.detail.is_shared else "")
         markup.heading(f"The {fault['checker']} check failed{where}", note)
         markup.code(fault["diagnostic"])
     output = attempt["log"] or attempt["printed"]
@@ -191,25 +221,31 @@ def _details(side: Side) -> None:
         if text and text.strip():
             markup.heading(title)
             markup.code(text)
-    stages = (
-        f"{s['name']} {s['wall_ms']:,.0f} ms" for s in attempt["stages"] or [] if s["wall_ms"]
-    )
-    layers = (f"{each['name']} {each['ms']:,.3f} ms" for each in attempt["layers"] or [])
-    counted = {
-        "Composites": attempt["composites"] or {},
-        "Fallbacks": attempt["fallbacks"] or {},
-        "Attempts": Counter(each["outcome"] for each in side.detail.attempts),
-    }
+    _facts(side.detail)
+
+
+def _facts(detail: Detail) -> None:
+    attempt = detail.attempt
+    stages = []
+    for stage in attempt["stages"] or []:
+        if stage["wall_ms"]:
+            stages.append(f"{stage['name']} {stage['wall_ms']:,.0f} ms")
+    layers = [f"{layer['name']} {layer['ms']:,.3f} ms" for layer in attempt["layers"] or []]
+    outcomes = Counter(tried["outcome"] for tried in detail.attempts)
+    machine = [attempt[key] for key in ("host", "hardware") if attempt[key]]
     markup.heading("The job")
     markup.facts(
         [
             ("Stages", ", ".join(stages)),
             ("Converted", attempt["conversion"]),
             ("Layers", ", ".join(layers)),
-            *(
-                (title, ", ".join(f"{name} × {times}" for name, times in sorted(own.items())))
-                for title, own in counted.items()
-            ),
-            ("Machine", ", ".join(filter(None, [attempt["host"], attempt["hardware"]]))),
+            ("Composites", _tally(attempt["composites"] or {})),
+            ("Fallbacks", _tally(attempt["fallbacks"] or {})),
+            ("Attempts", _tally(outcomes)),
+            ("Machine", ", ".join(machine)),
         ]
     )
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} × {times}" for name, times in sorted(counts.items()))

@@ -1,4 +1,4 @@
-"""Models × builds."""
+"""The page with every model's outcome on every build."""
 
 from collections.abc import Callable, Sequence
 
@@ -26,7 +26,7 @@ def _fails_on(row: Row, place: int) -> bool:
     return row["outcomes"].get(place, Outcome.PASS) != Outcome.PASS or place in row["warned"]
 
 
-# Each gets a row, and the place of the newest build.
+# Each filter is given a row and the place of the newest build, and says whether to show the row.
 SHOWN: dict[str, Callable[[Row, int], bool]] = {
     "all": lambda row, last: True,
     "changed": lambda row, last: row["changes"],
@@ -40,11 +40,11 @@ def show(history: History) -> None:
         window = choose_window(boxes, history, [20, 6, 50])
         is_shown = SHOWN[boxes.choice("Show", "show", list(SHOWN), "all")]
         wanted = boxes.typed("Model name contains", "name").lower()
-    rows = [
-        row
-        for row in trends.outcome_matrix(history.store, window.builds, history.scope)
-        if wanted in row["model"].lower() and is_shown(row, len(window.builds) - 1)
-    ]
+    last = len(window.builds) - 1
+    rows = []
+    for row in trends.outcome_matrix(history.store, window.builds, history.scope):
+        if wanted in row["model"].lower() and is_shown(row, last):
+            rows.append(row)
     if not rows:
         markup.show(f"No job matches on {window.line.name}.")
         return
@@ -54,10 +54,15 @@ def show(history: History) -> None:
 
 
 def grid(name: str, window: Window, rows: Sequence[Row], note: str = "") -> None:
-    """`rows` are those of `outcome_matrix`."""
-    builds, narrow = window.builds, len(window.builds) > MOST_BUILDS_IN_WORDS
-    seen = {outcome for row in rows for outcome in row["outcomes"].values()}
-    legend = [outcome_badge(each) for each in Outcome if each in seen and narrow]
+    """Draw the `rows` that `outcome_matrix` gave for the builds of `window`, below `note`."""
+    builds = window.builds
+    narrow = len(builds) > MOST_BUILDS_IN_WORDS
+    legend = []
+    if narrow:
+        seen = set()
+        for row in rows:
+            seen.update(row["outcomes"].values())
+        legend = [outcome_badge(outcome) for outcome in Outcome if outcome in seen]
     if any(row["warned"] for row in rows):
         legend.append(markup.badge(f"{WARNING} passes, with a failed type check", palette.YELLOW))
     markup.show(markup.dim(f"{note} A cell opens its job. ", join(*legend, between=" ")))
@@ -67,17 +72,18 @@ def grid(name: str, window: Window, rows: Sequence[Row], note: str = "") -> None
         names = {key: row[key] for key in ("model", "pipeline", "target")}
         model = link(row["model"], address.to("model", line=window.line.name, **names))
         way = f"{row['pipeline']} · {row['target']}" if has_targets else row["pipeline"]
-        jobs = (address.to("job", build=build.label, **names) for build in builds)
-        return [
+        row_cells: list[object] = [
             Cell(row["model"], join(model, " ", tag("span", way, class_="dim"))),
-            *(Cell(row[key], look=CSV_ONLY) for key in ("pipeline", "target")),
-            *(
-                outcome_cell(outcome, job, narrow, place in row["warned"])
-                if (outcome := row["outcomes"].get(place))
-                else None
-                for place, job in enumerate(jobs)
-            ),
+            Cell(row["pipeline"], look=CSV_ONLY),
+            Cell(row["target"], look=CSV_ONLY),
         ]
+        for place, build in enumerate(builds):
+            if outcome := row["outcomes"].get(place):
+                job = address.to("job", build=build.label, **names)
+                row_cells.append(outcome_cell(outcome, job, narrow, warned=place in row["warned"]))
+            else:
+                row_cells.append(None)
+        return row_cells
 
-    names = ["Model", *(Cell(each, look=CSV_ONLY) for each in ("Pipeline", "Target"))]
-    table(name, [*names, *build_heads(builds)], rows, cells, per_page=100, layout="grid")
+    heads = ["Model", Cell("Pipeline", look=CSV_ONLY), Cell("Target", look=CSV_ONLY)]
+    table(name, [*heads, *build_heads(builds)], rows, cells, per_page=100, layout="grid")

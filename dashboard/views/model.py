@@ -1,4 +1,4 @@
-"""One model over builds."""
+"""The page that follows one model over builds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,23 +32,22 @@ MOST_IN_THE_GRID = 200  # builds
 
 def show(history: History) -> None:
     with controls() as row:
-        if (chosen := _choose_job(row, history)) is None:
+        chosen = _choose_job(row, history)
+        if chosen is None:
             markup.show("No job matches the filters.")
             return
         line, names = chosen
         window = choose_window(row, history, [50, 200, 1000], line)
         row.title = tag("h1", names["model"])
     address.pin(model=names["model"])
-    builds, recent = window.builds, Window(line, window.builds[-MOST_IN_THE_GRID:])
+    builds = window.builds
+    recent = Window(line, window.builds[-MOST_IN_THE_GRID:])
     rows = trends.measures(history.store, builds, Scope(**names))
     if not rows:
         markup.show("This model has no job on these builds.")
         return
-    grid(
-        "outcomes",
-        recent,
-        trends.outcome_matrix(history.store, recent.builds, Scope(model=names["model"])),
-    )
+    outcomes = trends.outcome_matrix(history.store, recent.builds, Scope(model=names["model"]))
+    grid("outcomes", recent, outcomes)
     markup.heading(
         f"Time and memory with {names['pipeline']}",
         "Only jobs that passed are shown. Bands show the noise, and dashed lines mark steps. "
@@ -62,12 +61,14 @@ def show(history: History) -> None:
         build = builds[row["place"]]
         job = address.to("job", build=build.label, **names)
         warned = row["outcome"] == Outcome.PASS and bool(row["faults"])
-        return [
-            Cell(build.label, full(build), job, "tight"),
+        row_cells: list[object] = [
+            Cell(build.label, full(build), job, look="tight"),
             outcome_cell(row["outcome"], job, warned=warned),
-            *(number(row[key], 3 if kind == RUN else 0) for kind, (key, _) in FIGURES.items()),
-            Cell(_note(row, warned), look="long"),
         ]
+        for kind, (key, _) in FIGURES.items():
+            row_cells.append(number(row[key], 3 if kind == RUN else 0))
+        row_cells.append(Cell(_note(row, warned), look="long"))
+        return row_cells
 
     figures = numeric(*(title for _, title in FIGURES.values()))
     columns = ["Build", Cell("Outcome", look="cell"), *figures, "Note"]
@@ -75,23 +76,34 @@ def show(history: History) -> None:
 
 
 def _choose_job(row: Controls, history: History) -> tuple[Line, dict[str, str]] | None:
-    """Each box offers what the ones before it leave, and a new choice clears those after it."""
-    store, lines = history.store, lines_in_scope(history)
+    """Let the user choose a job, and return its line and its model, pipeline and target.
+
+    Each box offers what the ones before it leave, and a new choice clears those after it.
+    """
+    store = history.store
+    lines = lines_in_scope(history)
     known = trends.job_names(store, builds_in_scope(history), history.scope)
     if not known:
         return None
     asked = {key: address.given(key) for key in ("pipeline", "target")}
-    models = list(dict.fromkeys(each["model"] for each in known))
+    models = list(dict.fromkeys(job["model"] for job in known))
     model = address.given("model") or ""
     if model not in models:
         scope = replace(history.scope, **asked)
         line = _likeliest(history, lines, scope)
-        own = trends.job_names(store, line.builds, scope) or known
-        model = own[0]["model"]
+        on_line = trends.job_names(store, line.builds, scope) or known
+        model = on_line[0]["model"]
+
+    clears = []
+    if len(lines) > 1:
+        clears += ["line", "until"]
     # The pipeline and the target stay chosen, if every model has that job.
-    alike = {e["model"] for e in known if all(v in (None, e[k]) for k, v in asked.items())}
-    clears = ["line", "until"] if len(lines) > 1 else []
-    clears += list(asked) if len(alike) < len(models) else []
+    having_the_job = set()
+    for job in known:
+        if all(value in (None, job[key]) for key, value in asked.items()):
+            having_the_job.add(job["model"])
+    if len(having_the_job) < len(models):
+        clears += list(asked)
     names = {"model": row.choice("Model", "model", models, model, clears)}
 
     ran_on = trends.builds_with(store, Scope(**names))
@@ -99,7 +111,7 @@ def _choose_job(row: Controls, history: History) -> tuple[Line, dict[str, str]] 
     line = choose_line(row, lines, _likeliest(history, lines, Scope(**names, **asked)), list(asked))
     for key, later in [("pipeline", ["target"]), ("target", [])]:
         jobs = trends.job_names(store, line.builds, Scope(**names))
-        options = list(dict.fromkeys(each[key] for each in jobs))
+        options = list(dict.fromkeys(job[key] for job in jobs))
         if not options:
             return None
         default = "default" if "default" in options else options[0]
@@ -108,6 +120,7 @@ def _choose_job(row: Controls, history: History) -> tuple[Line, dict[str, str]] 
 
 
 def _likeliest(history: History, lines: Sequence[Line], scope: Scope) -> Line:
+    """Pick one of `lines`, preferring those with a job in `scope`, and then the address's own."""
     ran_on = trends.builds_with(history.store, scope)
     having = [line for line in lines if ran_on & line.places.keys()]
     named = [line for line in having if line.name == address.given("line")]
@@ -120,4 +133,6 @@ def _note(row: Row, warned: bool) -> str:
         return f"The type check failed{place(fault['pass_name'], fault['stage'])}"
     where = place(row["pass_name"], row["stage"]).strip()
     note = "inherited" if row["inherited_from"] else first_line(row["message"], 80)
-    return ": ".join(filter(None, [where, note]))
+    if where and note:
+        return f"{where}: {note}"
+    return where or note

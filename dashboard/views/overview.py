@@ -1,7 +1,8 @@
-"""Did last night break anything?"""
+"""The first page, which says whether last night broke anything."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import streamlit as st
@@ -21,7 +22,7 @@ from zoowatch.dashboard.widgets.outcome_chart import Mark
 from zoowatch.dashboard.widgets.tables import WARNING, table
 from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.analysis.regressions.headlines import cause, headline
-from zoowatch.zoo.analysis.regressions.regression import Regression
+from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.reports.overview import Health, LineState, state_of, worst_first
@@ -38,15 +39,15 @@ MOST_NOTES = 3
 
 
 def show(history: History) -> None:
-    lines = [
-        line
-        for line in lines_in_scope(history)
-        if line.name == address.given("line") or (not line.is_branch and history.has_jobs(line))
-    ]
+    lines = []
+    for line in lines_in_scope(history):
+        if line.name == address.given("line") or (not line.is_branch and history.has_jobs(line)):
+            lines.append(line)
     if not lines:
         markup.banner(palette.GREY, "No job matches the filters.")
         return
-    regressions, likeliest = history.regressions(lines), history.likeliest(lines)
+    regressions = history.regressions(lines)
+    likeliest = history.likeliest(lines)
     states = [state_of(history, line, regressions, history.last_run) for line in lines]
     states.sort(key=lambda state: (state.health, -_gravest(state), state.line is not likeliest))
     left, right = st.columns([2, 3], gap="medium")
@@ -69,13 +70,13 @@ def _gravest(state: LineState) -> int:
 
 
 def _verdict(state: LineState) -> tuple[str, str, str]:
-    """Its colour, its title, and what explains that."""
-    excused = (
-        f"{count(len(state.excused), 'other')} acknowledged or known." if state.excused else ""
-    )
+    """Return the colour and the title of the banner for `state`, and a sentence to explain it."""
     if state.health is Health.REGRESSIONS:
-        new = sum(each.is_new for each in state.open)
+        new = sum(regression.is_new for regression in state.open)
         news = f"{new:,} new" if new else "nothing new"
+        excused = ""
+        if state.excused:
+            excused = f"{count(len(state.excused), 'other')} acknowledged or known."
         return palette.VERMILION, f"✖ {count(len(state.open), 'open regression')}, {news}", excused
     if state.health is Health.NO_VERDICT:
         return palette.ORANGE, "? No verdict", f"No regression is open, but {state.doubt}."
@@ -92,27 +93,25 @@ def _verdict(state: LineState) -> tuple[str, str, str]:
 
 def _state(state: LineState) -> Html:
     colour, title, why = _verdict(state)
-    head, outcomes = state.line.builds[-1], state.outcomes
+    head = state.line.builds[-1]
+    outcomes = state.outcomes
     failing = address.to("matrix", line=state.line.name, show="failing on the latest")
-    counts = [
-        link(markup.kind_badge(outcome, f"{outcomes[outcome]:,} {outcome}"), failing)
-        for outcome in sorted(outcomes.keys() - {Outcome.PASS}, key=lambda o: (-gravity(o), o))
-    ]
+    counts = []
+    for outcome in sorted(outcomes, key=lambda outcome: (-gravity(outcome), outcome)):
+        if outcome != Outcome.PASS:
+            badge = markup.kind_badge(outcome, f"{outcomes[outcome]:,} {outcome}")
+            counts.append(link(badge, failing))
     if state.warnings:
         text = f"{WARNING} {state.warnings:,} pass with a failed type check"
         counts.append(link(markup.badge(text, palette.YELLOW), failing))
     passing = f"{outcomes[Outcome.PASS]:,} of {count(outcomes.total(), 'job')} pass"
+    summary = tag("b", "It does not build" if head.problem else passing)
     return tag(
         "div",
         dim("Latest: ", tag("b", link(full(head), head.link))),
         tag("h1", title),
-        why and tag("div", why),
-        tag(
-            "div",
-            tag("b", "It does not build" if head.problem else passing),
-            *counts,
-            class_="counts",
-        ),
+        tag("div", why) if why else "",
+        tag("div", summary, *counts, class_="counts"),
         class_="banner state",
         role="status",
         style=f"--colour: {colour}",
@@ -125,42 +124,60 @@ def _charts(history: History, worst: LineState, regressions: Sequence[Regression
         window = choose_window(row, history, [30, 100, 300], line)
         by = SPLITS[row.choice("Split by", "split", list(SPLITS), "nothing")]
     parts = defaultdict(list)
-    for each in trends.outcome_counts(history.store, window.builds, history.scope, by):
-        parts[each["part"]].append(each)
+    for counted in trends.outcome_counts(history.store, window.builds, history.scope, by):
+        parts[counted["part"]].append(counted)
     if not parts:
         markup.show("No job on these builds matches the filters.")
     for part, rows in sorted(parts.items()):
         if by:
             markup.show(tag("b", part or f"No {by}"))
-        own = [
-            each
-            for each in regressions
-            if not by or any((getattr(m.incident.failing, by) or "") == part for m in each.members)
-        ]
-        outcome_chart.show(rows, window, _marks(own, window), 80 if by else 120)
+            in_part = [regression for regression in regressions if _touches(regression, by, part)]
+            outcome_chart.show(rows, window, _marks(in_part, window), 80)
+        else:
+            outcome_chart.show(rows, window, _marks(regressions, window), 120)
     return window
 
 
+def _touches(regression: Regression, by: str, part: str) -> bool:
+    """Say whether some job of `regression` has the value `part` in its field `by`."""
+    return any(
+        (getattr(member.incident.failing, by) or "") == part for member in regression.members
+    )
+
+
 def _marks(regressions: Sequence[Regression], window: Window) -> dict[int, Mark]:
-    """One for each build where something broke or was fixed."""
+    """Make a mark for each place in `window` where one of `regressions` began or was fixed."""
     places = {build.label: place for place, build in enumerate(window.builds)}
     events = defaultdict(list)
     for regression in regressions:
         for transition in regression.transitions:
             if transition.after.label in places:
                 events[places[transition.after.label]].append((transition, regression))
-    marks = {}
-    for place, found in events.items():
-        broke = sum(transition is regression.onset for transition, regression in found)
-        transition, fixed = found[0][0], len(found) - broke
-        if transition.is_settled and len({(each.span, each is r.onset) for each, r in found}) == 1:
-            text = cause(transition) if broke else f"fixed by {cause(transition)}"
-        else:
-            words = {count(broke, "regression"): broke, count(fixed, "fix", "fixes"): fixed}
-            text = ", ".join(each for each, number in words.items() if number)
-        about = listing([headline(regression) for _, regression in found], 3)
-        marks[place] = Mark("✖" if broke else "✓", text, about)
-    return marks
+    return {place: _mark(at_place) for place, at_place in events.items()}
+
+
+def _mark(events: Sequence[tuple[Transition, Regression]]) -> Mark:
+    """Name the cause of one build's `events` if they share a settled one, and else count them."""
+    broke = 0
+    causes = set()
+    for transition, regression in events:
+        is_onset = transition is regression.onset
+        broke += is_onset
+        causes.add((transition.span, is_onset))
+    fixed = len(events) - broke
+
+    first, _ = events[0]
+    if first.is_settled and len(causes) == 1:
+        text = cause(first) if broke else f"fixed by {cause(first)}"
+    else:
+        counts = []
+        if broke:
+            counts.append(count(broke, "regression"))
+        if fixed:
+            counts.append(count(fixed, "fix", "fixes"))
+        text = ", ".join(counts)
+    about = listing([headline(regression) for _, regression in events], 3)
+    return Mark("✖" if broke else "✓", text, about)
 
 
 def _sort_of(entry: Regression) -> str:
@@ -172,9 +189,12 @@ def _sort_of(entry: Regression) -> str:
 def _table(history: History, entries: Sequence[Regression]) -> None:
     if not entries:
         return
-    sorts = {name: [e for e in entries if name in ("all", _sort_of(e))] for name in SHOWN}
+    sorts: dict[str, list[Regression]] = {name: [] for name in SHOWN}
+    for entry in entries:
+        sorts["all"].append(entry)
+        sorts[_sort_of(entry)].append(entry)
     with controls(markup.headed("Regressions and failures, the worst first")) as row:
-        options = {name: f"{name} ({len(own):,})" for name, own in sorts.items()}
+        options = {name: f"{name} ({len(sorts[name]):,})" for name in sorts}
         shown = sorts[row.choice("Show", "show", options, "all")]
-    columns = regression_rows.COLUMNS
-    table("regressions", columns, shown, lambda e: regression_rows.cells(e, history), per_page=25)
+    cells = partial(regression_rows.cells, history=history)
+    table("regressions", regression_rows.COLUMNS, shown, cells, per_page=25)

@@ -1,4 +1,4 @@
-"""Passes × builds, and one pass's history."""
+"""The page with every pass on every build, or with one pass's history."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -29,11 +29,17 @@ MOST_PASSES = 20  # on one page of a table
 
 def show(history: History) -> None:
     with controls() as row:
-        names = {"": "All passes"} | {n: n for n in pass_trends.pass_names(history.store)}
-        name = row.choice("Pass", "name", names) or None
-        window = choose_window(row, history, [40, 10, 20, 100] if name else [20, 10, 40])
-        back = markup.dim(markup.link("All passes", address.here(name=None, builds=None)))
-        row.title = markup.join(tag("h1", name or "Passes"), back if name else "")
+        options = {"": "All passes"}
+        for pass_name in pass_trends.pass_names(history.store):
+            options[pass_name] = pass_name
+        name = row.choice("Pass", "name", options) or None
+        if name:
+            window = choose_window(row, history, [40, 10, 20, 100])
+            back = markup.dim(markup.link("All passes", address.here(name=None, builds=None)))
+            row.title = markup.join(tag("h1", name), back)
+        else:
+            window = choose_window(row, history, [20, 10, 40])
+            row.title = tag("h1", "Passes")
     failures = pass_trends.type_failures(history.store, window.builds, history.scope)
     times = pass_trends.pass_times(history.store, window.builds, history.scope, name)
     if name:
@@ -46,41 +52,41 @@ def show(history: History) -> None:
 def _heat_map(
     name: str, window: Window, cells: Mapping[tuple[str, int], Cell], names: list[str]
 ) -> None:
-    """An empty cell has no colour, and a tint lets the theme's background through."""
-    kept = {each: address.given(each) for each in ("line", "until")}
+    """Draw a row for each pass in `names`, from `cells` by pass and place. Others stay blank."""
+    kept = {key: address.given(key) for key in ("line", "until")}
 
     def row(pass_name: str) -> list[object]:
         page = Cell(pass_name, href=address.to("passes", name=pass_name, **kept))
         return [page, *(cells.get((pass_name, place)) for place in range(len(window.builds)))]
 
-    table(name, ["Pass", *build_heads(window.builds)], names, row, MOST_PASSES, "grid")
+    heads = ["Pass", *build_heads(window.builds)]
+    table(name, heads, names, row, per_page=MOST_PASSES, layout="grid")
 
 
 def _shade(colour: str, strength: float) -> str:
+    """Return a tint of `colour`, which lets the theme's background through."""
     return f"{colour}{round(160 * min(strength, 1)):02x}"
 
 
 def _failure_map(window: Window, failures: Sequence[Row], subject: str) -> None:
-    markup.heading(
-        "Type-check failures",
-        "The jobs in which the pass made the IR ill-formed, whether or not they then failed."
-        if failures
-        else f"{subject} made the IR ill-formed on these builds, as far as it was checked.",
-    )
-    if failures:
-        most = max(row["jobs"] for row in failures)
-        cells = {
-            (row["name"], row["place"]): Cell(
-                row["jobs"],
-                look="cell",
-                colour=_shade(palette.ORANGE, 0.3 + 0.7 * math.sqrt(row["jobs"] / most)),
-                tooltip=f"{count(row['jobs'], 'job')} on {brief(window.builds[row['place']])}",
-            )
-            for row in failures
-        }
-        latest_first = sorted(failures, key=lambda row: (-row["place"], -row["jobs"]))
-        names = list(dict.fromkeys(row["name"] for row in latest_first))
-        _heat_map("type-checks", window, cells, names)
+    if not failures:
+        note = f"{subject} made the IR ill-formed on these builds, as far as it was checked."
+        markup.heading("Type-check failures", note)
+        return
+    note = "The jobs in which the pass made the IR ill-formed, whether or not they then failed."
+    markup.heading("Type-check failures", note)
+    most = max(row["jobs"] for row in failures)
+    cells = {}
+    for row in failures:
+        cells[row["name"], row["place"]] = Cell(
+            row["jobs"],
+            look="cell",
+            colour=_shade(palette.ORANGE, 0.3 + 0.7 * math.sqrt(row["jobs"] / most)),
+            tooltip=f"{count(row['jobs'], 'job')} on {brief(window.builds[row['place']])}",
+        )
+    latest_first = sorted(failures, key=lambda row: (-row["place"], -row["jobs"]))
+    names = list(dict.fromkeys(row["name"] for row in latest_first))
+    _heat_map("type-checks", window, cells, names)
 
 
 def _time_note(times: Sequence[Row]) -> str:
@@ -95,20 +101,26 @@ def _time_note(times: Sequence[Row]) -> str:
 def _time_map(window: Window, times: Sequence[Row]) -> None:
     key = " Orange is above the pass's median, and blue below." if times else ""
     markup.heading("Compile time, the costliest first", _time_note(times) + key)
-    cells = {
-        (row["name"], row["place"]): Cell(
+    cells = {}
+    for row, ratio in against_medians(times):
+        colour = palette.ORANGE if ratio > 1 else palette.SKY
+        cells[row["name"], row["place"]] = Cell(
             row["ms"],
-            f"{row['ms']:,.0f}"
-            if row["ms"] >= 100
-            else f"{row['ms']:.{1 if row['ms'] >= 1 else 2}f}",
+            _milliseconds(row["ms"]),
             look="cell",
-            colour=_shade(palette.ORANGE if ratio > 1 else palette.SKY, abs(math.log2(ratio))),
+            colour=_shade(colour, abs(math.log2(ratio))),
             tooltip=f"{ratio:.2f}× its median",
         )
-        for row, ratio in against_medians(times)
-    }
     if times:
         _heat_map("passes", window, cells, costliest(times))
+
+
+def _milliseconds(ms: float) -> str:
+    if ms >= 100:
+        return f"{ms:,.0f}"
+    if ms >= 1:
+        return f"{ms:.1f}"
+    return f"{ms:.2f}"
 
 
 def _one_pass(
@@ -128,11 +140,10 @@ def _one_pass(
         markup.heading(f"The latest failures, on {full(build)}")
         jobs = pass_trends.type_failures_of(history.store, build, history.scope, name)
         table("failures", ["Model", "Pipeline", "Outcome", "Diagnostic"], jobs, cells, per_page=10)
-    markup.heading(
-        "Compile time",
-        _time_note(times) if times else "This pass ran in no job that passed on all these builds.",
-    )
-    if times:
+    if not times:
+        markup.heading("Compile time", "This pass ran in no job that passed on all these builds.")
+    else:
+        markup.heading("Compile time", _time_note(times))
         points = [row | {"value": row["ms"], "run": 0} for row in times]
         series_chart.show(points, window.builds, "self CPU ms")
         table(

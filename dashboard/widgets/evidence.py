@@ -53,35 +53,42 @@ def offer_bundles(store: Store, bundles: Sequence[StoredBundle]) -> None:
 def where_they_part(
     ours: Sequence[PassRun], theirs: Sequence[PassRun], difference: tuple[PassRun, PassRun] | None
 ) -> Html:
-    if not all(any(run.fingerprint for run in side) for side in (ours, theirs)):
+    """Say after which pass the IR of two jobs first differs, given their `first_difference`."""
+    if not (any(run.fingerprint for run in ours) and any(run.fingerprint for run in theirs)):
         return join(
             "One of the two jobs has no fingerprints of its IR, so zoowatch cannot compare the IR."
         )
     if difference is None:
         return join("The IR is the same after every pass that both ran.")
     run, other = difference
-    around = ours[run.parent].name if run.parent is not None else None
-    name = join(tag("b", run.name), f" (inside {around})" if around else "")
+    name = tag("b", run.name)
+    if run.parent is not None and ours[run.parent].name:
+        name = join(name, f" (inside {ours[run.parent].name})")
     if run.wall_ms is None or other.wall_ms is None:
         return join("The builds diverge in ", name, ", which finishes on only one of them.")
-    doubt = (
-        " The difference may be only in how the IR is written."
-        if run.stage == "import" or run.seq == 0
-        else ""
-    )
+    doubt = ""
+    if run.stage == "import" or run.seq == 0:
+        doubt = " The difference may be only in how the IR is written."
     return join("The IR first differs after ", name, ".", doubt)
 
 
 def show_ir(detail: Detail, result: Result, culprit: str | None, note: object = "") -> None:
-    """The `culprit` comes first. Passes that fail their check on every model come last."""
-    views = {f"{each['side']}-{each['seq']}": each for each in detail.ir}
-    changes = {
-        f"diff-{e['seq']}": f"What {e['name']} changed"
-        for e in detail.ir
-        if {f"before-{e['seq']}", f"after-{e['seq']}"} <= views.keys()
-    }
-    titles = changes | {key: f"{e['side'].capitalize()} {e['name']}" for key, e in views.items()}
-    names = {str(each["seq"]): each["name"] for each in detail.ir}
+    """Offer the snapshots of IR in `detail`, and what each pass changed, and show the chosen one.
+
+    The pass `culprit` comes first. Passes that fail their check on every model come last.
+    """
+    views = {}
+    names = {}
+    for snapshot in detail.ir:
+        views[f"{snapshot['side']}-{snapshot['seq']}"] = snapshot
+        names[str(snapshot["seq"])] = snapshot["name"]
+    changes = {}
+    for seq, name in names.items():
+        if f"before-{seq}" in views and f"after-{seq}" in views:
+            changes[f"diff-{seq}"] = f"What {name} changed"
+    titles = dict(changes)
+    for key, snapshot in views.items():
+        titles[key] = f"{snapshot['side'].capitalize()} {snapshot['name']}"
     usual = {fault["pass_name"] for fault in result.faults if fault["usual"]}
 
     def rank(key: str) -> tuple[bool, bool]:
@@ -92,11 +99,12 @@ def show_ir(detail: Detail, result: Result, culprit: str | None, note: object = 
     with controls(markup.headed("The IR", note)) as row:
         chosen = row.choice("IR", "ir", options, next(iter(options)))
     if chosen in changes:
-        before, after = (text_of(views[chosen.replace("diff", s)]) for s in ("before", "after"))
-        text = (
-            unified(before, after, ("before", "after"))
-            or "The printed IR is the same before and after the pass."
-        )
+        seq = chosen.removeprefix("diff-")
+        before = text_of(views[f"before-{seq}"])
+        after = text_of(views[f"after-{seq}"])
+        text = unified(before, after, ("before", "after"))
+        if not text:
+            text = "The printed IR is the same before and after the pass."
     else:
         text = text_of(views[chosen])
     st.code(

@@ -17,9 +17,12 @@ AROUND = 25  # builds on either side of the change
 
 
 def show(regression: Regression, history: History) -> None:
-    change, timings = regression.change, history.timings_of(regression)
-    leader, unit = timings[0], "MiB" if change.kind == MEMORY else "ms"
-    old, new = (brief(history.builds[each.build]) for each in (change.old, change.new))
+    change = regression.change
+    timings = history.timings_of(regression)
+    leader = timings[0]
+    unit = "MiB" if change.kind == MEMORY else "ms"
+    old = brief(history.builds[change.old.build])
+    new = brief(history.builds[change.new.build])
     notes = [f"zoowatch measured {old} and {new} in turns on one node, {leader.rounds} times each."]
     if scope := whole_zoo_note(change, history):
         notes.append(f"The first row is {scope}.")
@@ -29,15 +32,26 @@ def show(regression: Regression, history: History) -> None:
         )
     markup.heading("Before and after", " ".join(notes))
     models = {member.change.new.pairing: member.case for member in regression.members}
-    longest = max(max(each.old_value, each.new_value) for each in timings)
+    longest = max(max(timing.old_value, timing.new_value) for timing in timings)
 
     def cells(timing: Timing) -> list[object]:
         case = models.get(timing.subject)
-        who = timing.pass_name or (f"{case[0]} ({case[1]})" if case else "The typical model")
+        if timing.pass_name:
+            measured = timing.pass_name
+        elif case:
+            model, pipeline, _ = case
+            measured = f"{model} ({pipeline})"
+        else:
+            measured = "The typical model"
         bars = join(_bar(timing.old_value / longest, "before"), _bar(timing.new_value / longest))
         digits = 0 if min(timing.old_value, timing.new_value) >= 100 else 3
-        figures = (number(each, digits) for each in (timing.old_value, timing.new_value))
-        return [who, *figures, Cell(timing.ratio, effect(timing)), Cell("", bars, look="lengths")]
+        return [
+            measured,
+            number(timing.old_value, digits),
+            number(timing.new_value, digits),
+            Cell(timing.ratio, effect(timing)),
+            Cell("", bars, look="lengths"),
+        ]
 
     columns = ["Measured", *numeric(f"Before, {unit}", f"After, {unit}"), "Ratio", ""]
     table("timings", columns, timings, cells, per_page=6)
@@ -57,9 +71,11 @@ def _bar(share: float, look: str | None = None) -> Html:
 
 
 def _over_builds(regression: Regression, history: History) -> None:
-    line, (model, pipeline, target) = regression.line, regression.lead.case
-    at = line.places[regression.change.new.build]
-    builds = line.builds[max(at - AROUND, 0) : at + AROUND]
+    """Chart the figure of the job that leads `regression`, on the builds around the change."""
+    line = regression.line
+    model, pipeline, target = regression.lead.case
+    index = line.places[regression.change.new.build]
+    builds = line.builds[max(index - AROUND, 0) : index + AROUND]
     if len(builds) > 2:
         markup.show(markup.dim(f"{model} with {pipeline}, from a single sample on each build:"))
         scope = Scope(model=model, pipeline=pipeline, target=target)

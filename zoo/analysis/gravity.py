@@ -23,18 +23,24 @@ _ROWS: list[dict[str, str]] = [
     {COMPILE: "Compile time"},
     {MEMORY: "Memory"},
 ]
-_GRAVITY = {kind: len(_ROWS) - index for index, row in enumerate(_ROWS) for kind in row}
-_NAMES = {kind: name for row in _ROWS for kind, name in row.items()}
 
 
 def gravity(kind: str) -> int:
-    """Higher is graver. `kind` is an outcome, or another kind of regression."""
-    return _GRAVITY.get(kind, 0)
+    """Rank `kind`, which is an outcome or another kind of regression. Higher is graver."""
+    for index, row in enumerate(_ROWS):
+        if kind in row:
+            return len(_ROWS) - index
+    return 0
 
 
 def is_grave(kind: str) -> bool:
+    """Say whether `kind` is at least as grave as a crash."""
     return gravity(kind) >= gravity(Outcome.CRASH)
 
 
 def name_of(kind: str) -> str:
-    return _NAMES.get(kind, kind.capitalize())
+    """Return what a heading calls `kind`."""
+    for row in _ROWS:
+        if kind in row:
+            return row[kind]
+    return kind.capitalize()

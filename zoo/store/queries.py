@@ -26,20 +26,21 @@ _JOBS_AT_ONCE = 20_000  # DuckDB needs 3 kB for each while it works out their re
 
 
 def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
-    """Those of `keys` that need not run again."""
+    """Return the job keys among `keys` that have a result, and so need not run again."""
     query = f"""
         SELECT job FROM derived.standing
         WHERE outcome != 'untested' AND NOT is_outdated AND job IN {STRINGS}
     """
     wanted = set(keys)
     with store.reading() as connection:
-        found = connection.execute(query, [json.dumps(list(wanted))]).fetchall()
-    # The caller's own strings, so that none is held twice.
-    return wanted - (wanted - {key for (key,) in found})
+        rows = connection.execute(query, [json.dumps(list(wanted))]).fetchall()
+    # Subtracting twice returns the caller's own strings, so that none is held twice.
+    unknown = wanted - {key for (key,) in rows}
+    return wanted - unknown
 
 
 def stored_builds(store: Store) -> list[Build]:
-    """The build that each label last meant; by compiler, oldest first."""
+    """List the build that each label last meant; by compiler, oldest first."""
     query = f"""
         SELECT {", ".join(field.name for field in fields(Build))} FROM raw.builds
         WHERE kind != 'control'
@@ -50,6 +51,7 @@ def stored_builds(store: Store) -> list[Build]:
 
 
 def _position(build: Build) -> tuple[Any, ...]:
+    """Order a compiler's builds: those with a version, then those without one, then commits."""
     if build.kind == "git":
         return build.compiler, 2, build.depth, build.label
     try:
@@ -62,7 +64,8 @@ def _position(build: Build) -> tuple[Any, ...]:
 class MissingBuild(UserError):
     def __init__(self, spec: str, held: str) -> None:
         super().__init__(spec, held)
-        self.spec, self.held = spec, held
+        self.spec = spec
+        self.held = held
         self.remedy = f"Make them with: zoowatch run MODEL --build {spec}"
 
     def __str__(self) -> str:
@@ -71,20 +74,24 @@ class MissingBuild(UserError):
 
 
 def find_build(store: Store, text: str) -> Build:
+    """Return the one stored build that `text` names, in full or abbreviated."""
     spec = parse_single(text)
     builds = stored_builds(store)
-    found = [build for build in builds if spec.names(build.label)]
-    found = [build for build in found if build.label == str(spec)] or found
-    if len(found) > 1:
-        raise UserError(f"{spec} could be {listing([b.label for b in found])}. Write it in full.")
-    if found:
-        return found[0]
+    matching = [build for build in builds if spec.names(build.label)]
+    for build in matching:
+        if build.label == str(spec):
+            return build
+    if len(matching) > 1:
+        labels = [build.label for build in matching]
+        raise UserError(f"{spec} could be {listing(labels)}. Write it in full.")
+    if matching:
+        return matching[0]
     held = listing([abbreviate(build.label) for build in reversed(builds)], 10)
     raise MissingBuild(str(spec), held)
 
 
 def results_of(store: Store, builds: Iterable[Build], scope: Scope | None = None) -> list[Result]:
-    """Every job that was planned on these builds. One that is still owed is `untested`."""
+    """List the result of each job planned on `builds`. One that is still owed is `untested`."""
     query = f"""
         SELECT {RESULT_COLUMNS} FROM planned LEFT JOIN details USING (number)
         ORDER BY planned_at, model, pipeline, target
@@ -93,7 +100,7 @@ def results_of(store: Store, builds: Iterable[Build], scope: Scope | None = None
 
 
 def results_for(store: Store, jobs: Sequence[Job]) -> list[Result]:
-    """The results of planned jobs, in their order."""
+    """List the results of `jobs`, which must have been planned, in the same order."""
     query = f"""
         SELECT {RESULT_COLUMNS}
         FROM (FROM planned WHERE key IN {STRINGS}) LEFT JOIN details USING (number)
@@ -102,14 +109,17 @@ def results_for(store: Store, jobs: Sequence[Job]) -> list[Result]:
     for start in range(0, len(jobs), _JOBS_AT_ONCE):
         part = jobs[start : start + _JOBS_AT_ONCE]
         builds = list({job.build.label: job.build for job in part}.values())
-        read = results_about(store, builds, Scope(), query, json.dumps([job.key for job in part]))
-        found = {(r.job, r.model, r.build, r.pipeline): r for r in read}
-        results += (found[j.key, j.model.name, j.build.label, j.pipeline.name] for j in part)
+        keys = json.dumps([job.key for job in part])
+        stored = {}
+        for result in results_about(store, builds, Scope(), query, keys):
+            stored[result.job, result.model, result.build, result.pipeline] = result
+        for job in part:
+            results.append(stored[job.key, job.model.name, job.build.label, job.pipeline.name])
     return results
 
 
 def last_untested(store: Store, job: str) -> str | None:
-    """Why the latest attempt at that job that could not be made could not."""
+    """Return the message of the latest attempt at `job` that ended as `untested`."""
     query = "SELECT arg_max(message, number) AS why FROM raw.attempts WHERE job = ? AND outcome = ?"
     with store.reading() as connection:
         why: str | None = rows_of(connection, query, job, "untested")[0]["why"]
@@ -117,7 +127,7 @@ def last_untested(store: Store, job: str) -> str | None:
 
 
 def stored_searches(store: Store) -> list[Search]:
-    """Those that have findings, the latest first."""
+    """List the searches that have findings, the latest first."""
     query = """
         SELECT * EXCLUDE (run) REPLACE (
             epoch_us(started_at) AS started_at, epoch_us(finished_at) AS finished_at
@@ -136,7 +146,8 @@ def stored_searches(store: Store) -> list[Search]:
 def _finding(row: dict[str, Any]) -> Finding:
     jobs = []
     for job in row["jobs"]:
-        jobs.append(SearchedJob(**job | {"failure": FailureKey(**job["failure"])}))
+        job["failure"] = FailureKey(**job["failure"])
+        jobs.append(SearchedJob(**job))
     row.update(status=Status(row["status"]), jobs=jobs)
     return Finding(**row)
 
@@ -157,22 +168,28 @@ class Detail:
 
     @property
     def ir(self) -> list[Snapshot]:
-        return (self.blame and self.blame.ir) or self.attempt["ir"] or []
+        if self.blame and self.blame.ir:
+            return self.blame.ir
+        return self.attempt["ir"] or []
 
 
 def detail_of(store: Store, job: str) -> Detail | None:
+    """Return all that the store has of the job with the key `job`, or None if it never ran."""
     with store.reading() as connection:
-        found = rows_of(connection, "FROM raw.verdicts WHERE job = ?", job)
-        if not found:
+        verdicts = rows_of(connection, "FROM raw.verdicts WHERE job = ?", job)
+        if not verdicts:
             return None
+        attempt = verdicts[0]
         query = "SELECT * EXCLUDE (attempt) FROM raw.pass_runs WHERE attempt = ? ORDER BY seq"
-        passes = [PassRun(**row) for row in rows_of(connection, query, found[0]["number"])]
+        passes = [PassRun(**row) for row in rows_of(connection, query, attempt["number"])]
         query = """
             SELECT outcome, stage, pass_name AS pass, host, finished_at
             FROM raw.attempts WHERE job = ? ORDER BY number
         """
-        blames = [Blame(**row) for row in rows_of(connection, "FROM raw.blames WHERE job = ?", job)]
-        return Detail(found[0], passes, rows_of(connection, query, job), next(iter(blames), None))
+        attempts = rows_of(connection, query, job)
+        blames = rows_of(connection, "FROM raw.blames WHERE job = ?", job)
+    blame = Blame(**blames[0]) if blames else None
+    return Detail(attempt=attempt, passes=passes, attempts=attempts, blame=blame)
 
 
 class Traces(NamedTuple):
@@ -191,11 +208,12 @@ def traces_of(store: Store, job: str) -> Traces:
         LEFT JOIN raw.footprints base ON base.id = own.base WHERE job = ?
     """
     with store.reading() as connection:
-        return Traces(*connection.execute(query, [job]).fetchone() or ())
+        row = connection.execute(query, [job]).fetchone()
+    return Traces(*row) if row else Traces()
 
 
 def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]]]:
-    """The columns and rows of one read-only statement."""
+    """Run the one read-only statement in `text`, and return its columns' names and its rows."""
     with store.reading(alone=True) as connection:
         try:
             statements = connection.extract_statements(text)
@@ -204,10 +222,12 @@ def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]
                 raise UserError("`sql` is read-only, and takes one SELECT, DESCRIBE or EXPLAIN.")
             # Through Arrow, as DuckDB itself needs pytz to return a time with a zone.
             reader: Any = connection.sql(text).to_arrow_reader(_ROWS_AT_ONCE)
-            batches, rows = [], 0
+            batches = []
+            row_count = 0
             for batch in reader:
                 batches.append(batch)
-                if (rows := rows + batch.num_rows) > limits.SQL_ROWS:
+                row_count += batch.num_rows
+                if row_count > limits.SQL_ROWS:
                     raise UserError(
                         f"The answer has over {limits.SQL_ROWS:,} rows. Add a LIMIT or a GROUP BY, "
                         "or take the tables whole with `zoowatch export`."
@@ -217,9 +237,8 @@ def user_query(store: Store, text: str) -> tuple[list[str], list[tuple[Any, ...]
                 f"{error}\nThe views are results, passes, builds, searches, culprits, timings, "
                 "rounds and acknowledgements."
             ) from error
-    found: list[tuple[Any, ...]] = []
+    rows: list[tuple[Any, ...]] = []
     for batch in batches:
-        found += zip(
-            *(each.to_pylist(maps_as_pydicts="lossy") for each in batch.columns), strict=True
-        )
-    return reader.schema.names, found
+        columns = [column.to_pylist(maps_as_pydicts="lossy") for column in batch.columns]
+        rows += zip(*columns, strict=True)
+    return reader.schema.names, rows

@@ -22,16 +22,18 @@ from zoowatch.zoo.store.rows import (
 
 
 def compile_ms(clock: str) -> str:
+    """Return SQL for an attempt's compile time by `clock`, which is cpu_ms or wall_ms."""
     return f"list_sum([s.{clock} FOR s IN stages IF s.name IN ('import', 'transform', 'codegen')])"
 
 
 def first_parents(store: Store) -> dict[str, str | None]:
+    """Map each stored commit to its first parent."""
     with store.reading() as connection:
         return dict(connection.sql("SELECT id, parent FROM raw.commits").fetchall())
 
 
 def first_tested_by_a_search(store: Store) -> set[str]:
-    """The labels of the builds that a search was the first to test, between its two ends."""
+    """Return the labels of the builds that a search was the first to test, between its ends."""
     query = """
         SELECT DISTINCT build FROM (
             SELECT build, arg_min(a.run, number) AS run, min(finished_at) AS tested_at
@@ -46,22 +48,29 @@ def first_tested_by_a_search(store: Store) -> set[str]:
 
 
 def has_cut_messages(store: Store) -> bool:
-    """Whether some failure came through a shared export, which drops its host too."""
+    """Say whether some failure came through a shared export, which drops its host too."""
     query = "SELECT 1 FROM raw.attempts WHERE host IS NULL AND message IS NOT NULL LIMIT 1"
     with store.reading() as connection:
         return bool(connection.sql(query).fetchall())
 
 
 def scope_choices(store: Store) -> dict[str, list[str]]:
-    """The values that each filter can take."""
+    """Return the values that each filter can take."""
     names = ("suite", "frontend", "pipeline", "target")
     with store.reading() as connection:
         rows = rows_of(connection, f"SELECT DISTINCT {', '.join(names)} FROM raw.jobs")
-    return {name: sorted({row[name] for row in rows} - {None}) for name in names}
+    choices = {}
+    for name in names:
+        choices[name] = sorted({row[name] for row in rows} - {None})
+    return choices
 
 
 def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:
-    """Of each job that ever changed, the first and the last result of each even stretch."""
+    """List the results around each change of a job in `scope`, over `builds`.
+
+    A job's results form stretches in which they are all alike, and the first and the last of each
+    stretch are listed. A job that never changed is left out.
+    """
     lacks_pass = " OR ".join(f"cause = '{cause}'" for cause in NO_SUCH_PASS)
     query = f"""
         WITH states AS MATERIALIZED (
@@ -92,7 +101,7 @@ def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[
 
 
 def last_tested(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:
-    """Of each job, its result on the last of these builds on which it was tested."""
+    """List each job's result on the last of `builds` on which it was tested."""
     query = f"""
         WITH last AS MATERIALIZED (
             SELECT identity, max(place) AS place FROM planned JOIN details USING (number)
@@ -107,7 +116,7 @@ def last_tested(store: Store, builds: Sequence[Build], scope: Scope) -> list[Res
 def outcome_counts(
     store: Store, builds: Sequence[Build], scope: Scope, by: Literal["frontend", "suite"] | None
 ) -> list[Row]:
-    """Rows of `place`, `part`, `outcome` and `jobs`."""
+    """Count the `jobs` of each `place`, `outcome` and `part`, which is the value of `by`."""
     query = f"""
         SELECT place, coalesce({by or "NULL"}, '') AS part,
             coalesce(outcome, 'untested') AS outcome, count(*) AS jobs
@@ -117,10 +126,12 @@ def outcome_counts(
 
 
 def outcome_matrix(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """Rows of `model`, `pipeline`, `target`, `changes`, `outcomes` by place, and `warned`:
-    the places where the job passes with a failed type check.
+    """Return one row for each job, with its outcomes on `builds`.
 
-    Those that change come first, the latest change at the top; then those that do not pass.
+    A row has `model`, `pipeline`, `target`, `changes`, `outcomes` by place, and `warned`: the
+    places where the job passes with a failed type check.
+
+    Jobs that change come first, the latest change at the top; then those that do not pass.
     """
     query = """
         WITH cells AS (
@@ -144,20 +155,20 @@ def outcome_matrix(store: Store, builds: Sequence[Build], scope: Scope) -> list[
 
 
 def job_names(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """Rows of `model`, `pipeline` and `target`."""
+    """List the `model`, `pipeline` and `target` of each job planned on `builds`."""
     query = "SELECT DISTINCT model, pipeline, target FROM planned ORDER BY ALL"
     return about_jobs(store, builds, scope, query)
 
 
 def builds_with(store: Store, scope: Scope) -> set[str]:
-    """The labels on which such a job was planned."""
+    """Return the labels of the builds on which a job in `scope` was planned."""
     query = f"SELECT DISTINCT build FROM raw.jobs WHERE {scope.condition}"
     with store.reading() as connection:
         return {row["build"] for row in rows_of(connection, query, *scope.values)}
 
 
 def any_pair(store: Store, builds: Sequence[Build], scope: Scope) -> bool:
-    """Whether some job was tested on the last of these builds, and on an earlier one."""
+    """Say whether some job was tested on the last of `builds`, and on an earlier one."""
     query = """
         SELECT 1 FROM planned WHERE outcome != 'untested'
         GROUP BY identity HAVING max(place) = ? AND min(place) < max(place) LIMIT 1
@@ -166,6 +177,7 @@ def any_pair(store: Store, builds: Sequence[Build], scope: Scope) -> bool:
 
 
 def last_used(store: Store) -> dict[str, datetime]:
+    """Return when each build was last used, by its label."""
     with store.reading() as connection:
         return dict(
             connection.sql("SELECT label, max(used_at) FROM raw.builds GROUP BY 1").fetchall()
@@ -173,7 +185,7 @@ def last_used(store: Store) -> dict[str, datetime]:
 
 
 def measures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """Each job's outcome and figures, for a scope as narrow as one model."""
+    """List each job's outcome and figures on `builds`. `scope` should be as narrow as a model."""
     query = f"""
         SELECT place, coalesce(outcome, 'untested') AS outcome, stage, pass_name, message,
             faults, pairing, hardware, inherited_from, {compile_ms("cpu_ms")} AS compile_ms,
@@ -184,7 +196,10 @@ def measures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
 
 
 def first_figures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """The one sample that a sweep took of each job that passed, by the clock as `scoreboard`."""
+    """List the one sample that a sweep took of each job that passed.
+
+    Compile time is wall time, as `scoreboard` measures it.
+    """
     query = f"""
         SELECT DISTINCT key AS job, hardware, {compile_ms("wall_ms")} AS compile_ms,
             list_median(latencies_ms) AS run_ms, peak_memory
@@ -194,14 +209,14 @@ def first_figures(store: Store, builds: Sequence[Build], scope: Scope) -> list[R
 
 
 def model_facts(store: Store, ids: Iterable[str]) -> dict[str, Row]:
-    """The `operators` and `dtypes` of those models whose format tells them."""
+    """Return the `operators` and `dtypes` of the models `ids`, where their format tells them."""
     query = f"SELECT id, operators, dtypes FROM raw.models WHERE id IN {STRINGS}"
     with store.reading() as connection:
         return {row["id"]: row for row in rows_of(connection, query, json.dumps(list(ids)))}
 
 
 def untested_jobs(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """Rows of `place`, `why`, `jobs` and `models`, the latest build first."""
+    """Group the untested `jobs` and their `models` by `place` and `why`, the latest first."""
     query = f"""
         SELECT place, coalesce(message, '{NOT_RUN}') AS why, count(*) AS jobs,
             list_sort(list(DISTINCT model)) AS models
@@ -219,7 +234,7 @@ def job_counts(store: Store) -> dict[str, int]:
 
 
 def job_costs(store: Store) -> dict[str, float]:
-    """By pairing, the wall ms of its latest attempt."""
+    """Map each pairing to the wall ms of its latest attempt."""
     query = """
         SELECT pairing, arg_max(list_sum([s.wall_ms FOR s IN stages]), number) AS ms
         FROM raw.jobs JOIN raw.attempts ON job = key GROUP BY pairing HAVING ms IS NOT NULL
@@ -229,6 +244,7 @@ def job_costs(store: Store) -> dict[str, float]:
 
 
 def passing_results(store: Store, builds: Sequence[Build], pairings: Iterable[str]) -> list[Result]:
+    """List the results on `builds` that pass and have one of `pairings`."""
     query = f"""
         SELECT {RESULT_COLUMNS} FROM latest JOIN details USING (number)
         WHERE outcome = 'pass' AND pairing IN {STRINGS}
