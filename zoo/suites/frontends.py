@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import tensorflow as tf
 from .graph import Graph
 from .model_sources import copy_source
 from .model_sources.twin_networks import NETWORKS, Network
+from .stable_files import stabilize_keras, stabilize_saved_model
 
 
 def _in_onnx(name: str, network: Network) -> Any:
@@ -59,15 +61,30 @@ def _in_keras(network: Network) -> Any:
     return keras.Model(data, x)
 
 
+def _in_tflite(model: Any, signature: list[Any]) -> Any:
+    with tempfile.TemporaryDirectory() as exported:
+        model.export(exported, verbose=False, input_signature=signature)
+        return tf.lite.TFLiteConverter.from_saved_model(exported).convert()
+
+
+def _write_saved_model(model: Any, signature: list[Any], place: Path) -> None:
+    """Saves `model` without Keras's `export`, which lists the variables in no fixed order."""
+    holder = tf.Module()
+    holder.weights = [variable.value for variable in model.variables]
+    serve = tf.function(lambda x: model(x), input_signature=signature, autograph=False)
+    tf.saved_model.save(holder, str(place), signatures=serve)
+    stabilize_saved_model(place)
+
+
 def _write_files(folder: Path, name: str, network: Network) -> None:
     """Writes `network` as ONNX, Keras, SavedModel and TFLite, and one input for them all."""
     (folder / f"{name}.onnx").write_bytes(_in_onnx(name, network).SerializeToString())
     model = _in_keras(network)
     model.save(folder / f"{name}.keras")
+    stabilize_keras(folder / f"{name}.keras")
     signature = [tf.TensorSpec(network.shape, tf.float32, "x")]
-    model.export(str(folder / name), verbose=False, input_signature=signature)
-    converter = tf.lite.TFLiteConverter.from_saved_model(str(folder / name))
-    (folder / f"{name}.tflite").write_bytes(converter.convert())
+    (folder / f"{name}.tflite").write_bytes(_in_tflite(model, signature))
+    _write_saved_model(model, signature, folder / name)
     data = np.random.RandomState(0).standard_normal(network.shape).astype("float32")
     np.save(folder / f"{name}.npy", data)
 

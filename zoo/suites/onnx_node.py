@@ -10,6 +10,13 @@ import onnx
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
+# ONNX makes their first input with np.empty, so it holds whatever was in memory. Their output has
+# no elements, so any values do.
+_UNINITIALIZED = {
+    "test_groupedmatmul_transB_empty_2_0",
+    "test_groupedmatmul_transB_empty_2_0_expanded",
+}
+
 
 def generate(folder: Path) -> dict[str, Any]:
     settings = {}
@@ -17,6 +24,8 @@ def generate(folder: Path) -> dict[str, Any]:
     for case in cases:
         graph = case.model.graph
         for number, (inputs, outputs) in enumerate(case.data_sets):
+            if case.name in _UNINITIALIZED:
+                inputs[0].fill(0)
             data = folder / case.name / f"test_data_set_{number}"
             data.mkdir(parents=True)
             _write_values(data, "input", inputs, graph.input)

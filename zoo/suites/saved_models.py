@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from .model_sources import copy_source
+from .stable_files import stabilize_saved_model
 
 _FLOATS = np.random.RandomState(0).standard_normal((3, 4)).astype(np.float32)
 _WORDS = np.array(["The quick fox", "jumps", "över the Lazy dog"])
@@ -136,5 +137,6 @@ def generate(folder: Path) -> dict[str, Any]:
         serve = tf.function(getattr(holder, kind)(), input_signature=specs, autograph=False)
         tf.saved_model.save(holder, str(folder / name), signatures=serve)
         _make_portable(folder / name / "saved_model.pb")
+        stabilize_saved_model(folder / name)
         settings[name] = {"path": name, "inputs": files, "tags": [tag]}
     return settings

@@ -89,7 +89,7 @@ def write_saved_model(layer: Dense, place: Path) -> str:
         info.dtype = tf.float32.as_datatype_enum
         info.tensor_shape.CopyFrom(tf.TensorShape(shape).as_proto())
     place.mkdir()
-    (place / "saved_model.pb").write_bytes(saved.SerializeToString())
+    (place / "saved_model.pb").write_bytes(saved.SerializeToString(deterministic=True))
     return place.name
 
 
