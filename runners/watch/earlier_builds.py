@@ -121,8 +121,11 @@ class EarlierBuilds:
                 if older:
                     sweeper.run([replace(job, build=older.build) for job in due], [older])
                     repeat_in_doubt(sweeper, due, [older, plan.builds[0]])
-            intermittent = {result.identity for result in results if is_intermittent(result)}
-            settled = passed | intermittent
+            # A build on which it was flaky in only a few attempts has not been judged itself.
+            settled = set(passed)
+            for result in results:
+                if is_intermittent(result) and result.attempts >= rules.ENOUGH_ATTEMPTS:
+                    settled.add(result.identity)
             jobs = [job for job in jobs if job.identity not in settled]
             if not jobs:
                 return

@@ -60,8 +60,8 @@ class Spool:
 
     def waiting(self) -> list[Path]:
         """Return the files that are still to be ingested, the oldest first."""
-        endings = (".record", ".json")  # Up to format 3, files had the second.
-        return sorted(path for path in self.folder.glob("*") if path.suffix in endings)
+        files = self.folder.glob("[0-9]*")
+        return sorted(path for path in files if path.suffix not in (".tmp", ".unreadable"))
 
     def batches(self) -> Iterator[list[Path]]:
         """Yield the waiting files, in batches that fit in memory."""

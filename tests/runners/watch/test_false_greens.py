@@ -242,3 +242,54 @@ def test_a_job_that_is_flaky_once_a_failure_is_mended_is_held_against_its_last_p
     assert [(e["kind"], e["models"]) for e in nights.round(1)["regressions"]] == [
         ("flaky", ["exp"])
     ]
+
+
+def test_a_job_that_turned_flaky_while_its_machine_was_lost_is_held_against_its_last_pass(nights):
+    nights.write("zoo/exp.onnx", "Exp")
+    nights.round(0)
+    nights.commit("Exp flaky")
+    nights.commands.machines.lost = {"Exp"}
+    nights.round(3)
+    nights.commit()
+    nights.commands.machines.lost = set()
+    assert [(e["kind"], e["models"]) for e in nights.round(1)["regressions"]] == [
+        ("flaky", ["exp"])
+    ]
+
+
+@pytest.mark.parametrize("writes", [12, 18, 24])
+def test_a_job_that_turned_flaky_is_told_after_a_killed_round(nights, writes):
+    nights.write("zoo/exp.onnx", "Exp")
+    nights.round(0)
+    nights.commit("Exp flaky")
+    nights.commands.writes_left = writes
+    assert nights.run("watch", "--once") == (None, None)
+    nights.commit()
+    assert [(e["kind"], e["models"]) for e in nights.round(1)["regressions"]] == [
+        ("flaky", ["exp"])
+    ]
+
+
+def test_a_regression_is_not_told_again_after_an_edit_and_then_a_new_name(nights):
+    nights.round(0)
+    nights.commit("Relu fuse")
+    nights.commands.writes_left = 12
+    assert nights.run("watch", "--once") == (None, None)
+    nights.commit()
+    nights.write("zoo/relu.onnx", "Relu edited")
+    nights.round(1)
+    (nights.folder / "zoo/relu.onnx").rename(nights.folder / "zoo/rectifier.onnx")
+    assert nights.told(0) == [] and nights.calls == ["regression"]
+
+
+def test_a_fix_by_a_reset_to_the_first_head_is_told_once(nights):
+    nights.round(0)
+    nights.commit("Relu fuse")
+    nights.write("zoo/relu.onnx", "Relu edited")
+    nights.round(1)
+    nights.tips["main"] = nights.start
+    nights.commands.machines.lost = {"Abs"}
+    nights.write("zoo/abs.onnx", "Abs edited")
+    assert len(nights.round(3)["fixes"]) == 1
+    nights.commands.machines.lost = set()
+    assert nights.told(0) == nights.told(0) == []

@@ -4,7 +4,8 @@ from collections import Counter
 
 from tests.support.nights.play import play
 
-ONCE_FAILED = (564, 795, 950)
+# In these, a search on one target once settled another's failure, and a flaky job went untold.
+ONCE_FAILED = (36, 49)
 
 
 def test_no_round_is_green_over_a_break_and_each_is_told_once_with_its_commit():

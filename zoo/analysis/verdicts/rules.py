@@ -279,7 +279,7 @@ def _direction_of_imprecision(in_old: Presence, old: Result) -> Direction | None
     if in_old is Presence.ABSENT:
         return "regression"
     if old.outcome == Outcome.PASS and old.drift is None and not ran_unchecked(old):
-        return "changed"  # An older zoowatch did not measure it.
+        return "changed"  # The old result has no measure of its error.
     return None
 
 
