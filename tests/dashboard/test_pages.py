@@ -204,7 +204,7 @@ def test_every_printed_command_works_as_pasted_in_another_folder(
             found += printed()
         commands = [shlex.split(line)[1:] for line in dict.fromkeys(found)]
         names = [words[0] for words in commands]
-        assert names == ["blame", "bisect", "run", "ack", "coverage", "scoreboard"]
+        assert names == ["run", "bisect", "blame", "ack", "coverage", "scoreboard"]
         ack = commands.pop(3)
         assert all("--target" in words for words in commands[:3])
         elsewhere = Project(tmp_path_factory.mktemp("elsewhere"))

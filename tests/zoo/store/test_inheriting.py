@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.records import add_commit, add_result, label
+from tests.support.records import add_commit, add_result, job_key, label
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, UsedFunctions
 from zoowatch.zoo.store.database import Store
@@ -35,8 +35,8 @@ def store(tmp_path_factory):
 
 
 def reached(store, edits):
-    kept = untouched_by(store, [f"{model} 0" for model in FOOTPRINTS], edits, label(0))
-    return {model for model in FOOTPRINTS if f"{model} 0" not in kept}
+    kept = untouched_by(store, [job_key(model, 0) for model in FOOTPRINTS], edits, label(0))
+    return {model for model in FOOTPRINTS if job_key(model, 0) not in kept}
 
 
 @pytest.mark.parametrize(
