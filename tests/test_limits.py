@@ -21,8 +21,8 @@ from zoowatch_probe.protocol import CheckTarget, Options
 # No real compiler prints gigabytes, or runs passes without end, on demand.
 ADAPTER = """
 import os, time
-from zoowatch_probe import console
 from zoowatch_probe.adapter import Adapter, Reach
+from zoowatch_probe.job import console
 
 class Loud(Adapter):
     module = "os"
