@@ -35,7 +35,7 @@ def report_of_round(history: History, this: Round, regressions: Sequence[Regress
         watched = []
         for member in regression.members:
             is_in_the_zoo = member.case in cases or member.failing.identity in identities
-            if is_in_the_zoo or (member.records and not member.is_open):
+            if is_in_the_zoo or _is_new(member, this) or (member.records and not member.is_open):
                 watched.append(member)
         if not watched:
             continue

@@ -1,6 +1,9 @@
 """A regression has one id and one culprit in every view, on a made-up compiler."""
 
-from tests.support.nights.commands import CONFIG
+from unittest.mock import Mock
+
+from tests.support.nights.commands import CONFIG, Killed
+from zoowatch.runners.watch.rounds import Watcher
 
 TWO_TARGETS = f'{CONFIG}watch.targets = ["llvm", "c"]\n'
 
@@ -103,3 +106,18 @@ def test_a_run_of_some_other_model_is_no_part_of_the_next_round(nights):
     mended = nights.commit(mends=["Neg fuse"])
     nights.sweep(mended, models=["other"])
     assert nights.round(0)["fixes"] == []
+
+
+def test_what_a_killed_round_saw_is_told_though_its_model_is_missing_the_next_night(
+    nights, monkeypatch
+):
+    nights.write("zoowatch.toml", f'{CONFIG}watch.models = ["zoo", "other/neg.onnx"]')
+    nights.write("other/neg.onnx", "Neg")
+    nights.round(0)
+    nights.commit("Neg fuse")
+    with monkeypatch.context() as patch:
+        patch.setattr(Watcher, "conclude", Mock(side_effect=Killed))
+        assert nights.run("watch", "--once") == (None, None)
+    nights.commit()
+    nights.write("zoowatch.toml", f'{CONFIG}watch.models = ["zoo"]')
+    assert [entry["models"] for entry in nights.round(1)["regressions"]] == [["neg"]]
