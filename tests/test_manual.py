@@ -19,6 +19,7 @@ GUIDES = ["README.md", *re.findall(r"docs/guide-\w+\.md", (ROOT / "README.md").r
 # By how they start: what is run elsewhere, or cannot be here. Their flags are still checked.
 NOT_HERE = {
     "make ": "too long, or this very test",
+    "pip install": "it would replace the Ray of these tests; test_oldest_ray.py runs another",
     "ray job submit": "test_shared_cluster.py runs it",
     "zoowatch init": "test_init.py runs it, in repositories that have no config yet",
     "zoowatch ack 3f2a": "a made-up id; test_ack.py runs the commands that reports print",
