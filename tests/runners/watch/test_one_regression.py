@@ -3,7 +3,9 @@
 from unittest.mock import Mock
 
 from tests.support.nights.commands import CONFIG, Killed
+from zoowatch.runners.reduce.reducer import Reducer
 from zoowatch.runners.watch.rounds import Watcher
+from zoowatch.zoo.store.database import Store
 
 TWO_TARGETS = f'{CONFIG}watch.targets = ["llvm", "c"]\n'
 
@@ -121,3 +123,27 @@ def test_what_a_killed_round_saw_is_told_though_its_model_is_missing_the_next_ni
     nights.commit()
     nights.write("zoowatch.toml", f'{CONFIG}watch.models = ["zoo"]')
     assert [entry["models"] for entry in nights.round(1)["regressions"]] == [["neg"]]
+
+
+def test_wrong_answers_that_are_split_by_operator_each_get_a_bundle_under_their_id(
+    nights, monkeypatch
+):
+    def reduce(reducer, job, bad, good, out, regression):
+        """The made-up models cannot be shrunk."""
+        out.mkdir(parents=True, exist_ok=True)
+        (out / "model").write_text(job.model.name)
+        reducer.sweeper.recorder.add_bundle(job.key, "mismatch", "title", b"PK", regression.id)
+
+    monkeypatch.setattr(Reducer, "reduce", reduce)
+    nights.round(0)
+    _, models = nights.run("sql", "SELECT DISTINCT model, model_id FROM raw.jobs")
+    facts = [{"id": row["model_id"], "operators": [row["model"].title()]} for row in models]
+    Store(nights.folder / "data/results.duckdb").put({"models": facts})
+    nights.commit("Relu wrong", "Abs wrong")
+    _, report = nights.run("watch", "--once", "--reduce")
+    bundles = {
+        folder.name: [(folder / "model").read_text()]
+        for folder in nights.folder.glob("data/bundles/*")
+    }
+    assert len(bundles) == 2 and all(entry["has_bundle"] for entry in report["regressions"])
+    assert bundles == {entry["id"]: entry["models"] for entry in report["regressions"]}
