@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 # Compiling all packages would take a minute, so each module's first import must keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run lint test bench soak install dashboard
+.PHONY: run lint test test-all bench soak install dashboard
 
 # README.md shows these two commands, and tests/test_guides.py runs them.
 run: $(INSTALLED)
@@ -23,10 +23,17 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	PYTHONPATH=.venv/sources $(BIN)/lint-imports
 
-# Three workers on two cores, as the tests often wait for Ray and the disk.
+QUICK := logic or real_path
+PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder
+
 test: lint
 	$(BIN)/python -m compileall -q zoo runners dashboard
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) --numprocesses 2 -m "$(QUICK)"
+
+# The rest. Three workers on two cores, as these tests often wait for Ray, the index and the disk.
+test-all: $(INSTALLED)
+	$(BIN)/python -m compileall -q zoo runners dashboard
+	$(PYTEST) --numprocesses 3 -m "not ($(QUICK))"
 
 # About 80 minutes on two cores. For one of them: make bench BENCHMARKS=sweep_time
 BENCHMARKS ?= sweep_time small_jobs checking_cost watching_cost inherited_jobs \

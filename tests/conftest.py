@@ -1,7 +1,8 @@
 import os
 import pickle
+import shutil
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,11 @@ from filelock import FileLock
 from hypothesis import settings
 
 from tests.support.in_process import without_ray
-from tests.support.project import INSTALLED, ROOT, Project
+from tests.support.light_ray import without_helpers
+from tests.support.project import INSTALLED, ROOT, Project, SharedProject
 from zoowatch.zoo.store import database
+
+pytest_plugins = ["pytester", "tests.support.needs"]
 
 # On stores this small, more threads only spin.
 database._SETTINGS["threads"] = 1
@@ -21,31 +25,23 @@ sys.dont_write_bytecode = False
 # As a URL, because uv splits this variable at spaces.
 os.environ["UV_CONSTRAINT"] = (ROOT / "tests/constraints.txt").as_uri()
 
-LONGEST = {
-    "suites",
-    "test_manual",
-    "test_guides",
-    "adapters",
-    "reduce",
-    "test_relay",
-    "dashboard",
-    "cluster",
-    "test_suites",
-}
-# These are about jobs side by side. The rest run one at a time, as other tests fill the cores.
-PARALLEL = {"cluster", "latency"}
-
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 
-def names(test):
-    return {test.path.parent.name, test.path.stem}
-
-
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that the workers end together."""
-    items.sort(key=lambda item: not names(item) & LONGEST)
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """What a test changes in a project that it shares, no later test sees."""
+    with ExitStack() as stack:
+        for value in item.funcargs.values():
+            if isinstance(value, SharedProject):
+                stack.enter_context(value.undoing_changes())
+        return (yield)
 
 
 def shared_folder(tmp_path_factory):
@@ -68,18 +64,27 @@ def cache(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(autouse=True)
+def empty_cache_for_logic(request, monkeypatch, tmp_path_factory):
+    """Else what another test has cached could spare it the probe or the index that it needs."""
+    if request.node.get_closest_marker("logic"):
+        monkeypatch.setenv("ZOOWATCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture(scope="module", autouse=True)
 def in_process(request):
-    """The tests of the API are about a real Ray in this process."""
+    """Commands run in this process, and without Ray unless the module is marked `api_on_ray`."""
     Project.in_process = True
-    with nullcontext() if "api" in names(request) else without_ray():
+    Project.light_ray = not request.node.get_closest_marker("whole_ray")
+    with without_helpers() if request.node.get_closest_marker("api_on_ray") else without_ray():
         yield
 
 
 @pytest.fixture(scope="module", autouse=True)
 def jobs_at_once(request):
+    """One job at a time, as other tests fill the cores, unless the module is marked `two_jobs`."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ZOOWATCH_JOBS", "2" if names(request) & PARALLEL else "1")
+        patch.setenv("ZOOWATCH_JOBS", "2" if request.node.get_closest_marker("two_jobs") else "1")
         yield
 
 
@@ -88,20 +93,22 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
-@pytest.fixture(scope="session")
-def releases(cache, tmp_path_factory):
+@pytest.fixture
+def releases(tmp_path_factory):
     """A project in which a part of the smoke suite has run on two real releases."""
-    project = Project(shared_folder(tmp_path_factory) / "releases")
+    project = Project(tmp_path_factory.mktemp("copy-of-releases"))
     models = ["qdq_conv_chain", "split_conv_conflict", "recurrent_lstm", "keras_cnn_int8"]
     project.arguments = [
         *(f"smoke:{name}" for name in models),
         *["--build", "tvm@0.25.0.post1", "--build", "tvm@0.26.0"],
         *["--pipeline", "default", "--pipeline", "composite"],
     ]
-    note = project.folder / "first-run.pickle"
-    with FileLock(f"{note}.lock"):  # Once for all workers.
+    first = Project(shared_folder(tmp_path_factory) / "releases")
+    note = first.folder / "first-run.pickle"
+    with FileLock(f"{note}.lock"):  # It runs once for all workers, and each test gets a copy.
         if not note.exists():
-            done = project.zoowatch("run", *project.arguments, "--jobs", "1", program=INSTALLED)
+            done = first.zoowatch("run", *project.arguments, "--jobs", "1", program=INSTALLED)
             note.write_bytes(pickle.dumps(done))
+    shutil.copytree(first.store.parent, project.store.parent)
     project.first_run = pickle.loads(note.read_bytes())
     return project

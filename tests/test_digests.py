@@ -68,6 +68,7 @@ def test_a_commits_build(commit):
     assert commit.build.shares == "bc81072058b9439e69fc8bf4d92da67b"
 
 
+@pytest.mark.probe
 def test_an_installed_build(project, config, monkeypatch):
     origin = project.write("site/toy/__init__.py", "__version__ = '1'\n")
     survey = {"python": "3.11.7", "platform": "linux-x86_64", "packages": {"toy": "1"}}

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.project import ROOT, Project
 
+pytestmark = pytest.mark.long
+
 # What differs from run to run: ids, times, and the padding of tables.
 VARYING = re.compile(r"\b[0-9a-f]{8,}\b|(?<= of \d) +[\d.]+$|\s+")
 
@@ -47,6 +49,8 @@ def follow(project, page):
             project.write(text.splitlines()[0].removeprefix("# "), text)
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_make_run_finds_a_regression_names_its_pass_and_leaves_a_bug_report(project):
     (_, _), (_, shown), (_, commands) = blocks_of("README.md")
     recipe = re.search(r"^run:.*\n((\t.*\n)+)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
@@ -56,6 +60,8 @@ def test_make_run_finds_a_regression_names_its_pass_and_leaves_a_bug_report(proj
     assert "R.logical_and" in report and "How the IR differs after that pass" in report
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_gating_passes_and_then_watching_their_branch(tmp_path, monkeypatch):
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "Acme")
@@ -65,6 +71,8 @@ def test_gating_passes_and_then_watching_their_branch(tmp_path, monkeypatch):
     follow(project, "docs/guide-watch.md")
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_deciding_on_an_upgrade(project):
     follow(project, "docs/guide-upgrade.md")
 

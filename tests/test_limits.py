@@ -49,6 +49,7 @@ def loud(project):
         yield lambda target: probe.ask(CheckTarget(target), 120, 8 << 30)
 
 
+@pytest.mark.probe
 def test_of_gigabytes_that_a_compiler_prints_only_the_end_is_kept(loud):
     transcript = loud("cpu")
     on_disk, _, note = attempt_from("job", transcript, 120, 8 << 30, PassRules()).message.partition(
@@ -58,6 +59,7 @@ def test_of_gigabytes_that_a_compiler_prints_only_the_end_is_kept(loud):
     assert "a failed pass may have gone unseen" in note
 
 
+@pytest.mark.probe
 def test_a_job_that_reports_passes_without_end_is_stopped(loud, monkeypatch):
     monkeypatch.setattr(limits, "EVENTS", 10_000)
     with pytest.raises(Untestable, match="over 5,000 pass runs"):

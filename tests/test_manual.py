@@ -12,6 +12,8 @@ from tests.support.browser import serving
 from tests.support.history import Repo, python_config, save_models
 from tests.support.project import INSTALLED, ROOT, Project
 
+pytestmark = pytest.mark.long
+
 LINKED = re.findall(r"^\| \[.*\]\((docs/.*\.md)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
 PAGES = [*LINKED, "data/examples/README.md"]
 # test_guides.py follows these.
@@ -86,6 +88,9 @@ def follow(project, words, status):
     return done.stdout + done.stderr
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 @pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)])
 def test_the_commands_of_a_page_work(page, newcomer, maintainer):
     follow_up_to(page, newcomer, maintainer)
@@ -108,6 +113,9 @@ def follow_up_to(page, newcomer, maintainer):
             project.said[line] = follow(project, words[1:], int(status[1]) if status else 0)
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_they_find_what_the_manual_says(newcomer, maintainer):
     def said(project, start):
         return next(text for line, text in project.said.items() if line.startswith(start))

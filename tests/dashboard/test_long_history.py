@@ -24,6 +24,8 @@ from tests.support.records import commit, label
 from tests.support.two_compilers import LAST, NESTED_RUNS, two_compilers
 from zoowatch.dashboard.frame import VIEWS
 
+pytestmark = pytest.mark.browser
+
 JOB = f"/job?model=net0&build={label(LAST)}&pipeline=fused&target=llvm"
 
 

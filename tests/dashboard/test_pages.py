@@ -22,6 +22,8 @@ from zoowatch.zoo.records.results import PassRun, now
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.exchange import viewing
 
+pytestmark = pytest.mark.long
+
 OLD, NEW = "tvm@0.25.0.post1", "tvm@0.26.0"
 
 
@@ -31,6 +33,7 @@ def browser():
         yield launched
 
 
+@pytest.mark.browser
 def test_from_the_overview_of_a_recording_to_the_failing_pass_and_a_pasted_link(browser, project):
     project.env = {"ZOOWATCH_STORE": str(ROOT / "data/examples/qnn")}
     with (
@@ -66,6 +69,10 @@ def test_from_the_overview_of_a_recording_to_the_failing_pass_and_a_pasted_link(
             expect(click(other, "Go to the overview").locator("#regressions")).to_be_visible()
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
+@pytest.mark.browser
 def test_a_real_sweep_through_every_page(browser, releases):
     with serving(releases) as server, open_page(browser, server.url) as page:
         status = page.get_by_role("status")
@@ -116,6 +123,7 @@ def comes_to_show(page, text):
     wait_until(lambda: page.evaluate("window.poll?.()") or page.get_by_text(text).count())
 
 
+@pytest.mark.browser
 def test_an_open_page_follows_the_store_and_the_clock_and_shows_plain_text(browser, project):
     text = "=1+1 aten.__and__ ![x](http://127.0.0.1:1/x.png) <img src=//127.0.0.1:1> $x$ :red[a]"
     requests = []
@@ -173,6 +181,9 @@ def one_page(name, *source):
     frame.draw(name, visit.Source.of(*source))
 
 
+@pytest.mark.probe
+@pytest.mark.index
+@pytest.mark.browser
 def test_every_printed_command_works_as_pasted_in_another_folder(
     browser, project, tmp_path_factory
 ):
@@ -274,6 +285,7 @@ def upgrade(port, host, origin):
         return int(client.recv(100).split()[1])
 
 
+@pytest.mark.system
 def test_the_server_answers_only_to_its_own_names_and_touches_only_loopback(project):
     log = project.folder / "calls.log"
     with serving(project, "--url", "https://ci.example", program=traced(log)) as server:

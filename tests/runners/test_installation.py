@@ -11,6 +11,8 @@ import pytest
 from tests.support.project import ROOT, system_program
 from zoowatch.runners.builds.packages.uv import uv
 
+pytestmark = [pytest.mark.index, pytest.mark.long]
+
 # Where each folder is installed. The first that matches counts.
 PACKAGES = {
     "runners/probe/": "zoowatch_probe/",
@@ -79,6 +81,8 @@ def installed(request, clone, environment, tmp_path_factory):
     return environment
 
 
+@pytest.mark.probe
+@pytest.mark.ray
 def test_it_runs_with_no_further_download_beside_a_users_own_zoo(installed, project, monkeypatch):
     monkeypatch.delenv("UV_CONSTRAINT")
     for module in ("zoo", "runners", "dashboard"):

@@ -8,11 +8,14 @@ import sys
 import textwrap
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
 
+from tests.support.guard.sitecustomize import refuse_in_logic
 from tests.support.in_process import run_command
 from zoowatch import Session
 from zoowatch.runners.cli.terminal import json_text
@@ -20,10 +23,13 @@ from zoowatch.runners.cli.terminal import json_text
 ROOT = Path(__file__).parents[2]
 ZOOWATCH = str(Path(sys.executable).with_name("zoowatch"))
 INSTALLED = (ZOOWATCH,)
+ON_LIGHT_RAY = (sys.executable, "-P", ROOT / "tests/support/light_ray.py", ZOOWATCH)
 
 
 class Project:
-    in_process = False  # Set under pytest alone: benchmarks time the installed command.
+    # Set under pytest alone: benchmarks time the installed command.
+    in_process = False
+    light_ray = False
 
     def __init__(self, folder):
         self.folder = folder
@@ -41,6 +47,8 @@ class Project:
         return path
 
     def start(self, *arguments, program=INSTALLED, **options):
+        if program is INSTALLED and self.light_ray:
+            program = ON_LIGHT_RAY
         return subprocess.Popen(
             [*program, *map(str, arguments)],
             cwd=self.folder,
@@ -97,6 +105,25 @@ class Project:
         return [process for process in found if process.pid != os.getpid()]
 
 
+class SharedProject(Project):
+    """The project of a fixture that several tests use. Each of them finds it as it was made."""
+
+    @contextmanager
+    def undoing_changes(self):
+        before = self._files()
+        with TemporaryDirectory(dir=self.folder.parent) as aside:
+            copy = shutil.copytree(self.folder, Path(aside, "copy"), symlinks=True)
+            try:
+                yield
+            finally:
+                if self._files() != before:
+                    self.folder.rename(Path(aside, "changed"))
+                    copy.rename(self.folder)
+
+    def _files(self):
+        return {path: path.lstat().st_mtime_ns for path in self.folder.rglob("*")}
+
+
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -106,6 +133,8 @@ def wait_until(condition, seconds=120):
 
 
 def system_program(name):
+    if name not in ("git", "chromium"):
+        refuse_in_logic("system")
     path = shutil.which(name)
     if path is None and not os.environ.get("CI"):
         pytest.skip(f"{name} is not installed")

@@ -12,7 +12,9 @@ import pytest
 import zoowatch
 from tests.support.history import Repo, python_config, save_models
 from tests.support.network import LOOPBACK, addresses_in, traced
-from tests.support.project import INSTALLED, Project
+from tests.support.project import INSTALLED, SharedProject
+
+pytestmark = pytest.mark.api_on_ray
 
 TWICE = """
 import json, os, signal, sys
@@ -32,7 +34,7 @@ for model, build in [("relu.onnx", "tvm@installed"), ("tanh.onnx", "acme@git:mai
 
 @pytest.fixture(scope="module")
 def acme(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("api"))
+    project = SharedProject(tmp_path_factory.mktemp("api"))
     project.repo = repo = Repo(project.folder / "acme")
     repo.python("good")
     repo.python("bad", tanh="ill-typed")
@@ -52,6 +54,9 @@ def has_the_keys(result, document):
     return result == document
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_results_attributes_are_the_keys_of_the_commands_json(acme):
     session, (old, new) = acme.session(), acme.ends
     assert [each.outcome for each in acme.first.results] == ["pass"] * 3 + ["ill-typed"]
@@ -69,6 +74,9 @@ def test_a_results_attributes_are_the_keys_of_the_commands_json(acme):
         assert has_the_keys(result, json.loads(json.dumps(result.as_json())))
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_threads_take_turns_and_a_users_adapter_has_a_pipeline_and_a_reproducer(acme):
     session, build = acme.session(), acme.ends[0]
     before = dict(os.environ), signal.getsignal(signal.SIGTERM)
@@ -82,6 +90,9 @@ def test_threads_take_turns_and_a_users_adapter_has_a_pipeline_and_a_reproducer(
     assert (dict(os.environ), signal.getsignal(signal.SIGTERM)) == before
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_an_interrupt_inside_rays_start_spoils_no_later_call(acme, monkeypatch):
     import ray._private.worker as inner
 
@@ -102,12 +113,18 @@ def test_an_interrupt_inside_rays_start_spoils_no_later_call(acme, monkeypatch):
     assert acme.session().run(None, acme.ends[0]).exit_status == 0
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_process_with_a_ray_of_its_own_is_told_what_to_do(acme, monkeypatch):
     monkeypatch.setattr("ray.is_initialized", lambda: True)
     with pytest.raises(zoowatch.UserError, match="shutdown"):
         acme.session().run(None, acme.ends[1], rerun=True)
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_each_call_sees_the_branch_as_it_is_now(acme):
     session = acme.session()
     assert session.diff(acme.ends[0], "acme@git:main").new == acme.ends[1]
@@ -118,6 +135,10 @@ def test_each_call_sees_the_branch_as_it_is_now(acme):
         acme.repo.git("reset", "-q", "--hard", acme.repo.ids["later"])
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
+@pytest.mark.system
 def test_twice_in_a_process_that_has_imported_ray_it_stays_on_loopback_and_leaves_no_trace(project):
     Repo(project.folder / "acme").python("start")
     project.write("zoowatch.toml", python_config())
@@ -128,6 +149,9 @@ def test_twice_in_a_process_that_has_imported_ray_it_stays_on_loopback_and_leave
     assert addresses_in(log) and not project.processes()
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -144,6 +168,9 @@ def test_bad_input_raises(acme, call, cause):
         call(acme.session())
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_verbose_logs_the_steps_before_or_after_the_commands_name(acme):
     arguments = ["run", "--build", acme.ends[0], "--pipeline", "acme"]
     for words in (["-v", *arguments], [*arguments, "--verbose"]):

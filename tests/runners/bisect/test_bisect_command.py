@@ -3,14 +3,16 @@
 import pytest
 
 from tests.support.history import TVM, Repo, native_repo, python_config, save_models
-from tests.support.project import INSTALLED, Project, wait_until
+from tests.support.project import INSTALLED, SharedProject, wait_until
+
+pytestmark = [pytest.mark.probe, pytest.mark.index, pytest.mark.long]
 
 RAISE = "raise RuntimeError('a passing fault')"
 
 
 @pytest.fixture(scope="module")
 def searched(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("bisect"))
+    project = SharedProject(tmp_path_factory.mktemp("bisect"))
     project.log = project.folder / "builds.log"
     repo = project.repo = native_repo(project, project.log)
     save_models(project.folder / "zoo", "Relu", "Tanh", "Sigmoid", "Exp", "Abs")
@@ -53,6 +55,8 @@ def searched(tmp_path_factory):
     return project
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_one_command_names_every_culprit_with_its_pr_and_pass(searched):
     names = {commit: name for name, commit in searched.repo.ids.items()}
     found = {
@@ -81,6 +85,8 @@ def test_it_tests_fewer_commits_than_a_scan_would(project):
     assert found.tested == 2 + 5  # The ends, and five halvings.
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_no_native_state_is_built_twice_and_the_tree_is_kept(searched):
     first, *later = (line.split() for line in searched.log.read_text().splitlines())
     states = [line[0] for line in [first, *later]]
@@ -88,10 +94,14 @@ def test_no_native_state_is_built_twice_and_the_tree_is_kept(searched):
     assert all(line[-1] == "libacme.so" for line in later)
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_the_users_clone_is_untouched(searched):
     assert searched.repo.snapshot() == searched.before
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_a_culprit_and_its_parent_were_really_rerun(searched):
     rows = {row["build"]: row for row in searched.sql("FROM results WHERE model = 'tanh'")}
     for name in ("notes", "ill-typing"):
@@ -99,6 +109,8 @@ def test_a_culprit_and_its_parent_were_really_rerun(searched):
         assert row["attempts"] >= 4 and row["inherited_from"] is None
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_the_searches_are_stored_and_the_killed_one_is_seen_unfinished(searched):
     killed, whole, *_ = searched.sql("FROM searches ORDER BY started_at")
     assert killed["finished_at"] is None and whole["finished_at"] and whole["steps"]
@@ -108,6 +120,8 @@ def test_the_searches_are_stored_and_the_killed_one_is_seen_unfinished(searched)
     assert rows == [{"pr": 104, "pass": "acme.Rewrite"}]
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_the_report_ends_with_commit_pr_pass_model_and_diagnostic(searched):
     ends = ["--good", searched.repo.spec("start"), "--bad", searched.repo.spec("ill-typing")]
     done = searched.zoowatch("bisect", "zoo/tanh.onnx", "--pipeline", "acme", *ends)
@@ -121,6 +135,8 @@ def test_the_report_ends_with_commit_pr_pass_model_and_diagnostic(searched):
         assert part in done.stdout
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_fix_finds_what_mended_a_failure(searched):
     ends = ["--bad", searched.repo.spec("masking"), "--good", searched.repo.spec("unmasking")]
     arguments = ["bisect", "zoo/relu.onnx", "--pipeline", "acme", *ends]
@@ -129,11 +145,15 @@ def test_fix_finds_what_mended_a_failure(searched):
     assert "add --fix" in searched.zoowatch(*arguments, expect=2).stderr
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_no_culprit_is_invented_where_nothing_differs(searched):
     found = searched.json("bisect", "abs", "--pipeline", "acme", *searched.arguments, expect=3)
     assert (found["culprits"], found["tested"], found["native_builds"]) == ([], 2, 0)
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_a_commit_that_does_not_build_is_remembered_with_its_log_and_can_be_retried(searched):
     arguments = ["run", "zoo/abs.onnx", "--build", searched.repo.spec("crashing")]
     at_first = searched.log.read_text()
@@ -147,6 +167,8 @@ def test_a_commit_that_does_not_build_is_remembered_with_its_log_and_can_be_retr
     searched.log.write_text(at_first)
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_a_range_runs_in_order_and_a_docs_commit_inherits_without_timings(searched):
     ids = searched.repo.ids
     results = searched.json(
@@ -164,6 +186,8 @@ def test_a_range_runs_in_order_and_a_docs_commit_inherits_without_timings(search
     assert searched.sql(f"FROM passes {where}") == []
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_builds_are_described_and_ordered_by_ancestry(searched):
     rows = searched.sql("SELECT commit, subject, author, pr FROM builds ORDER BY depth")
     assert rows[0] == {
@@ -175,6 +199,8 @@ def test_builds_are_described_and_ordered_by_ancestry(searched):
     assert rows[-1]["commit"] == searched.repo.ids["merge"]
 
 
+@pytest.mark.ray
+@pytest.mark.system
 def test_diff_takes_names_and_needs_no_repository_for_an_id(searched):
     start, merge = searched.repo.ids["start"], searched.repo.ids["merge"]
     by_name = searched.json("diff", f"acme@git:{start}", "acme@git:HEAD", expect=1)
@@ -188,6 +214,7 @@ def test_diff_takes_names_and_needs_no_repository_for_an_id(searched):
         moved.rename(searched.repo.folder)
 
 
+@pytest.mark.ray
 def test_on_a_real_tvm_a_script_is_bisected_with_its_passes_recorded(project):
     repo = Repo(project.folder / "acme", TVM)
     repo.python("tidy")

@@ -1,7 +1,11 @@
 """What a plain bisect would blame on the wrong commit, and where releases lead."""
 
+import pytest
+
 from tests.support.history import PIPELINE, TINY, Repo, save_models
 from tests.support.wheels import write_wheel
+
+pytestmark = [pytest.mark.probe, pytest.mark.index]
 
 CONFIG = f"""{PIPELINE}
 [compilers.acme]

@@ -1,5 +1,7 @@
 """Guesses, suspects and shared outputs, on real repositories and builds."""
 
+import pytest
+
 from tests.support.history import Repo, python_config, save_models
 from zoowatch.runners.bisect.suspects import Clues, rank
 from zoowatch.runners.builds.git.repository import Repository
@@ -24,6 +26,8 @@ def reading(path):
     return f"assert 'broken' not in (Path(__file__).parents[1] / '{path}').read_text()"
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_culprit_in_python_costs_one_build_and_no_guess_is_stored(project):
     repo = history(project, "cat src/a.c > made")
     repo.commit("start", {"src/a.c": "", "python/acme_passes.py": repo.passes()})
@@ -39,6 +43,8 @@ def test_a_culprit_in_python_costs_one_build_and_no_guess_is_stored(project):
     assert len(project.sql("FROM builds")) == len(stored)
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_path_that_native_leaves_out_is_named_and_blames_no_innocent(project):
     repo = history(project, "cat include/k > made", "compilers.acme.native = ['src']")
     passes = repo.passes(relu=reading("made"))
@@ -51,6 +57,8 @@ def test_a_path_that_native_leaves_out_is_named_and_blames_no_innocent(project):
     assert "include/k, which the build reads and `native` leaves out" in culprit["note"]
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_path_that_the_build_compiled_in_leads_each_job_to_its_own_commit(project):
     repo = history(project, "cat src/a.c; pwd > made")
     top = "Path((Path(__file__).parents[1] / 'made').read_text().strip())"
@@ -61,6 +69,8 @@ def test_a_path_that_the_build_compiled_in_leads_each_job_to_its_own_commit(proj
     assert bisect(project, repo)["culprits"][0]["candidates"] == [repo.ids["kernel"]]
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_outputs_shared_on_the_users_word_alone_confirm_no_culprit(project):
     repo = history(project, "git show HEAD:include/k > made", "compilers.acme.native = ['src']")
     passes = repo.passes(relu=reading("made"))
@@ -72,6 +82,8 @@ def test_outputs_shared_on_the_users_word_alone_confirm_no_culprit(project):
     assert "depends on include/k" in found["inconclusive"][0]["note"]
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_suspects_are_shown_while_it_runs_and_for_a_range_that_stays_open(project):
     repo = history(project, "! grep -q oops src/a.c")
     repo.commit("start", {"src/a.c": "", "python/acme_passes.py": repo.passes()})

@@ -60,6 +60,7 @@ def test_a_folder_inside_another_repository_is_not_taken_for_it(project):
         )
 
 
+@pytest.mark.index
 def test_sources_among_the_outputs_do_not_replace_another_commits(project, repo):
     repo.commit("second", {"python/a.py": "2"})
     settings = "build = ['cp src/a.c python/made']\nnative = ['src/*.c']\noutputs = ['python']"
@@ -71,6 +72,7 @@ def test_sources_among_the_outputs_do_not_replace_another_commits(project, repo)
     assert [(checkout / "python" / name).read_text() for name in ("a.py", "made")] == ["2", "1"]
 
 
+@pytest.mark.index
 def test_files_that_a_commit_leaves_alone_keep_their_times_for_an_incremental_build(project, repo):
     repo.commit("second", {"src/b.c": "2"})
     commits = catalog(project, "build = ['stat -c %.9Y src/a.c > time']").commits("acme")
@@ -82,6 +84,7 @@ def test_files_that_a_commit_leaves_alone_keep_their_times_for_an_incremental_bu
     assert len(times) == 1
 
 
+@pytest.mark.index
 @pytest.mark.parametrize(
     ("command", "remembered"),
     [
@@ -97,6 +100,7 @@ def test_the_machines_trouble_is_not_the_commits(project, repo, command, remembe
     assert isinstance(error.value, Unbuildable) == remembered
 
 
+@pytest.mark.index
 def test_what_a_killed_build_left_does_not_condemn_the_commit(project, repo):
     once = project.folder / "once"
     dying = f"touch half {once}; kill -9 $$"
@@ -110,6 +114,7 @@ def test_what_a_killed_build_left_does_not_condemn_the_commit(project, repo):
     assert (source.outputs.root / "whole").exists()
 
 
+@pytest.mark.index
 def test_a_checkout_of_the_compiler_must_not_load_the_installed_one(project, repo):
     commit = repo.commit("compiler", {"python/tvm/__init__.py": ""})
     resolved = catalog(project, "build = []").commits("acme").resolve(commit)
@@ -117,6 +122,7 @@ def test_a_checkout_of_the_compiler_must_not_load_the_installed_one(project, rep
         examine(resolved.compiler, resolved.source.realize(), resolved.build.id)
 
 
+@pytest.mark.index
 def test_a_submodule_that_cannot_be_had_says_what_to_set(project, repo):
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
     commit = repo.commit(
@@ -129,6 +135,7 @@ def test_a_submodule_that_cannot_be_had_says_what_to_set(project, repo):
     assert without.commits("acme").resolve(commit).build.problem is None
 
 
+@pytest.mark.index
 def test_a_version_that_was_still_to_come_is_the_oldest_that_fits(project, repo):
     repo.date = "2020-06-01T12:00:00Z"
     wanted = '[project]\nname = "acme"\ndependencies = ["six>1.15.0", "idna"]'

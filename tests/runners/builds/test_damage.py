@@ -24,6 +24,8 @@ def built(project):
     return project
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_build_that_failed_once_is_tried_again_by_the_next_command(built):
     trouble = built.write("trouble", "")
     built.run(*built.arguments, expect=3)
@@ -32,6 +34,7 @@ def test_a_build_that_failed_once_is_tried_again_by_the_next_command(built):
     assert len(built.tries()) == 2
 
 
+@pytest.mark.index
 def test_a_failure_is_remembered_once_it_has_repeated_in_a_clean_tree(built):
     built.write("trouble", "")
     messages = [built.run(*built.arguments, expect=3)["relu"]["message"] for _ in range(3)]
@@ -39,6 +42,8 @@ def test_a_failure_is_remembered_once_it_has_repeated_in_a_clean_tree(built):
     assert "Remembered" in messages[2] and "zoowatch builds --retry" in messages[2]
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_mistake_in_an_adapter_is_not_remembered_once_it_is_mended(project):
     save_models(project.folder, "Relu")
     Repo(project.folder / "acme").python(project.mark)
@@ -52,6 +57,8 @@ def test_a_mistake_in_an_adapter_is_not_remembered_once_it_is_mended(project):
     assert project.run("relu.onnx", "--build", "acme@git:main")["relu"]["outcome"] == "pass"
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_damaged_cache_entries_are_made_again(built):
     cache = built.folder / "cache"
     built.env = {"ZOOWATCH_CACHE": str(cache)}
@@ -89,6 +96,8 @@ def test_an_edit_behind_a_linked_folder_changes_a_trees_id(project):
     assert tree_digest(package) != before
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_native_build_that_is_pruned_during_a_command_is_built_again(built):
     with built.session().workspace() as workspace, workspace.sweeping() as sweeper:
         planned = map(workspace.catalog.resolve, workspace.catalog.expand(["acme@git:main"]))

@@ -47,6 +47,8 @@ def repo(project):
     return repo
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_submodule_is_built_once_for_each_state_and_its_bump_is_the_culprit(project, repo, cache):
     configure(project, "vendor/base")
     save_models(project.folder, "Relu")
@@ -58,6 +60,8 @@ def test_a_submodule_is_built_once_for_each_state_and_its_bump_is_the_culprit(pr
     assert len(set(cache.glob("wheels/*/*.whl")) - before) == 2
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_no_result_is_inherited_across_an_edit_to_the_package(project):
     repo = Repo(project.folder / "acme")
     passes = {"python/acme_passes.py": repo.passes(relu=CHECK)}
@@ -71,6 +75,7 @@ def test_no_result_is_inherited_across_an_edit_to_the_package(project):
     assert [r["build"] for r in results if r["outcome"] == "error"] == [repo.spec("edit")]
 
 
+@pytest.mark.index
 def test_a_plain_folder_counts_from_the_commit_that_has_it(project):
     repo = Repo(project.folder / "acme")
     repo.python("before")

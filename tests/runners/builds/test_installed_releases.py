@@ -22,6 +22,7 @@ def catalog(project, *versions):
     return Catalog(load_config(project.write("zoowatch.toml", config)), print)
 
 
+@pytest.mark.probe
 def test_a_release_runs_in_its_interpreter(project):
     catalog(project, HELD)
     (result,) = project.run("smoke:mlp", "--build", f"onnxruntime@{HELD}").values()
@@ -35,6 +36,7 @@ def test_a_range_has_the_installed_releases_in_the_order_of_their_versions(proje
     assert [spec.revision for spec in specs] == ["1.2.0", "1.9.0", "1.10.0"]
 
 
+@pytest.mark.probe
 def test_an_interpreter_with_another_release_is_untested(project):
     catalog(project, "1.2.0")
     done = project.zoowatch("run", "smoke:mlp", "--build", "onnxruntime@1.2.0", expect=3)

@@ -15,6 +15,8 @@ from zoowatch.runners.host import file_sets
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.support.errors import Untestable
 
+pytestmark = pytest.mark.system
+
 FILTER = '[filter "lfs"]\nprocess = git-lfs filter-process\nrequired = true\n'
 ODD = "data/a, [é] *.bin"
 

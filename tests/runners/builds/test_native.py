@@ -78,6 +78,7 @@ def acme(project):
     return acme
 
 
+@pytest.mark.system
 def test_commits_share_a_build_unless_they_differ_in_what_it_has_read_or_may_look_for(acme):
     expected = [
         ({"python/pkg/edited.py": "1", "src/unused.txt": "1"}, True),
@@ -99,6 +100,7 @@ def test_commits_share_a_build_unless_they_differ_in_what_it_has_read_or_may_loo
     assert shares == expected
 
 
+@pytest.mark.system
 def test_an_edit_compiles_one_file_and_what_earlier_builds_read_still_counts(acme):
     acme.compiled()
     acme.built(acme.commit({"src/a.c": "A\n"}))
@@ -106,6 +108,7 @@ def test_an_edit_compiles_one_file_and_what_earlier_builds_read_still_counts(acm
     assert acme.commits.unbuilt(acme.commit({"src/b.c": "B\n"}))
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("files", "library"),
     [
@@ -119,6 +122,7 @@ def test_nothing_of_an_earlier_commit_stays_in_the_outputs(acme, files, library)
     assert (acme.built(acme.commit(files)) / "out/lib").read_text().split() == library.split()
 
 
+@pytest.mark.index
 def test_a_list_of_sources_that_a_build_keeps_does_not_outlive_a_new_one(project):
     acme = Acme(project, "build = ['test -e list || ls src/*.c > list; cat $(cat list) > made']")
     acme.built(acme.first)
@@ -136,6 +140,7 @@ add_library(acme OBJECT a.c b.c)
 """
 
 
+@pytest.mark.system
 def test_what_cmake_has_cached_does_not_outlive_what_it_was_found_in(project):
     files = {"CMakeLists.txt": CMAKE, "options.txt": 'option(FAST "" OFF)', "checked.h": ""}
     files |= {"a.c": '#include "plain.h"', "b.c": "", "plain.h": ""}
@@ -149,6 +154,7 @@ def test_what_cmake_has_cached_does_not_outlive_what_it_was_found_in(project):
     assert found == ["OFF 1", "ON 1"]
 
 
+@pytest.mark.index
 def test_a_file_that_is_no_longer_generated_is_gone(project):
     command = "for op in $(cat ops.def); do echo 1 > $op.py; done"
     acme = Acme(project, f"build = ['{command}']", {"ops.def": "relu abs"})
@@ -157,6 +163,7 @@ def test_a_file_that_is_no_longer_generated_is_gone(project):
     assert [file.name for file in outputs.glob("*.py")] == ["abs.py"]
 
 
+@pytest.mark.index
 def test_a_patch_that_a_build_applies_only_once_is_in_every_build(project):
     command = "test -e stamp || echo patched >> src/a.c; touch stamp; cat src/*.c > made"
     acme = Acme(project, f"build = ['{command}']")
@@ -164,6 +171,7 @@ def test_a_patch_that_a_build_applies_only_once_is_in_every_build(project):
     assert (acme.built(acme.commit({"src/b.c": "B\n"})) / "made").read_text() == "a\npatched\nB\n"
 
 
+@pytest.mark.system
 def test_a_link_that_now_leads_to_an_older_file_is_followed(acme):
     for target, library in [("a.c", "a h b h a h"), ("b.c", "a h b h b h")]:
         (acme.repo.folder / "src/c.c").unlink(missing_ok=True)
@@ -182,6 +190,7 @@ def as_defined(files):
     return "".join(parts)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("seed", range(3))
 def test_commits_built_in_any_order_get_the_outputs_of_a_clean_tree(project, seed):
     acme, chance, files = Acme(project), random.Random(seed), dict(FILES)
@@ -200,6 +209,7 @@ def test_commits_built_in_any_order_get_the_outputs_of_a_clean_tree(project, see
     assert {commit: (acme.built(commit) / "out/lib").read_text() for commit in order} == wanted
 
 
+@pytest.mark.index
 def test_what_a_killed_build_had_read_still_counts(project):
     once = project.folder / "once"
     acme = Acme(project, f"build = ['make -s; test -e {once} || (touch {once}; kill -9 $$)']")
@@ -211,6 +221,7 @@ def test_what_a_killed_build_had_read_still_counts(project):
     assert acme.commits.unbuilt(acme.commit({"src/a.c": "A\n"}))
 
 
+@pytest.mark.index
 @pytest.mark.parametrize(
     "command",
     [
@@ -225,12 +236,14 @@ def test_a_source_that_is_taken_without_opening_it_counts(project, command):
     assert (acme.built(acme.commit({"src/a.c": "A\n"})) / "made").read_text() == "A\n"
 
 
+@pytest.mark.index
 def test_asking_git_for_a_version_reads_no_file(project):
     acme = Acme(project, "build = ['git describe --always --dirty > version; make -s']")
     acme.built(acme.first)
     assert not acme.commits.unbuilt(acme.commit({"python/pkg/edited.py": "1"}))
 
 
+@pytest.mark.system
 def test_where_nothing_can_be_watched_no_build_is_shared(project, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -241,6 +254,7 @@ def test_where_nothing_can_be_watched_no_build_is_shared(project, monkeypatch):
     assert acme.commits.unbuilt(acme.commit({"python/pkg/edited.py": "1"}))
 
 
+@pytest.mark.index
 def test_a_path_that_native_leaves_out_counts_and_is_named(project):
     acme = Acme(project, "build = ['make -s']\nnative = ['src', 'Makefile']")
     acme.built(acme.first)
@@ -248,12 +262,14 @@ def test_a_path_that_native_leaves_out_counts_and_is_named(project):
     assert acme.commits.unbuilt(acme.commit({"include/common.h": "H\n"}))
 
 
+@pytest.mark.index
 def test_a_build_that_cannot_be_had_says_so_with_its_log(project):
     acme = Acme(project, "build = ['make -s']\noutputs = ['absent/*']")
     with pytest.raises(Unbuildable, match="nothing that matches"):
         acme.built(acme.first)
 
 
+@pytest.mark.index
 def test_a_pure_python_package_is_installed_once_for_all_edits(project):
     acme = Acme(project, "", package("pkg"))
     acme.built(acme.first)

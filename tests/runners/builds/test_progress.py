@@ -2,13 +2,19 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.history import TINY, Repo, python_config, save_models
 from tests.support.wheels import write_wheel
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.records.specs import parse_spec
 
+pytestmark = pytest.mark.index
 
+
+@pytest.mark.probe
+@pytest.mark.ray
 def test_a_long_build_names_its_log_and_shows_its_last_line(project):
     go_on = project.folder / "go-on"
     command = f"echo '[1/2] first'; echo '[2/2] second'; until [ -e {go_on} ]; do sleep 0.2; done"

@@ -149,6 +149,8 @@ def test_thousands_of_references_are_one_row(project):
     assert len(project.zoowatch("builds").stdout.splitlines()) < 8
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_all_is_made_again_with_the_same_results(project):
     save_models(project.folder, "Relu")
     Repo(project.folder / "acme").python(project.mark)

@@ -6,6 +6,8 @@ import pytest
 from tests.support.history import TINY, save_models
 from tests.support.project import INSTALLED, wait_until
 
+pytestmark = [pytest.mark.probe, pytest.mark.ray, pytest.mark.whole_ray]
+
 WAITING = """
     import os, pathlib, time
 

@@ -4,9 +4,14 @@ import re
 import shlex
 import sys
 
+import pytest
+
 OLD, NEW = "tvm@0.25.0.post1", "tvm@0.26.0"
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_merged_composites_are_a_mismatch_on_one_release_only(releases):
     rows = releases.sql("FROM results WHERE model = 'qdq_conv_chain'")
     assert {(row["build"], row["pipeline"]): row["outcome"] for row in rows} == {
@@ -20,6 +25,9 @@ def test_merged_composites_are_a_mismatch_on_one_release_only(releases):
     ] * 2
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_conv_with_the_wrong_channels_is_invalid_everywhere(releases):
     rows = releases.sql("FROM results WHERE model = 'split_conv_conflict'")
     assert [row["outcome"] for row in rows] == ["invalid"] * 4
@@ -29,6 +37,9 @@ def test_a_conv_with_the_wrong_channels_is_invalid_everywhere(releases):
         assert theirs.startswith("The compiler noticed at import")
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_harmless_tir_fault_is_recorded_without_failing_the_job(releases):
     failed = releases.sql(
         "SELECT DISTINCT build, name FROM passes WHERE model = 'qdq_conv_chain' "
@@ -39,6 +50,9 @@ def test_a_harmless_tir_fault_is_recorded_without_failing_the_job(releases):
     ]
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_run_says_what_changed_and_how_to_look_further(releases):
     text = releases.first_run.stdout
     assert f"{OLD} → {NEW}: 0 regressions" in text
@@ -46,6 +60,9 @@ def test_run_says_what_changed_and_how_to_look_further(releases):
     assert "zoowatch dashboard" in text
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_diff_lists_a_fix_one_way_and_a_regression_the_other(releases):
     forwards, backwards = releases.json("diff", OLD, NEW), releases.json("diff", NEW, OLD, expect=1)
     assert forwards["regressions"] == backwards["fixes"] == []
@@ -56,6 +73,9 @@ def test_diff_lists_a_fix_one_way_and_a_regression_the_other(releases):
         ]
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_each_release_has_the_dependencies_of_its_day_and_the_same_frontends(releases):
     packages = {row["build"]: row["packages"] for row in releases.sql("FROM builds")}
     assert packages[OLD]["apache-tvm-ffi"] == "0.1.12"
@@ -69,6 +89,9 @@ def imported_by(project, *arguments):
     return {line.rpartition("|")[2].strip() for line in lines}
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_known_jobs_are_not_run_again_and_start_no_ray(releases):
     assert all(r["cached"] for r in releases.json("run", *releases.arguments)["results"])
     imported = imported_by(releases, "run", *releases.arguments)
@@ -80,6 +103,9 @@ def test_help_is_light(project):
     assert not imported_by(project, "--help") & {"ray", "streamlit", "duckdb", "pydantic"}
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_diff_with_a_build_that_was_never_run_says_what_to_run(releases):
     error = releases.zoowatch("diff", OLD, "tvm@0.27.0", expect=2).stderr
     words = shlex.split(re.search("on it: zoowatch (.*)", error)[1])
@@ -91,6 +117,9 @@ def test_diff_with_a_build_that_was_never_run_says_what_to_run(releases):
     assert NEW in error
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_show_lists_the_jobs_when_several_match(releases):
     assert len(releases.json("show", "qdq_conv_chain")["results"]) == 4
     assert "qdq_conv_chain" in releases.zoowatch("show", "qdq_conv_chian", expect=2).stderr

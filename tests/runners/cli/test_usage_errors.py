@@ -11,6 +11,8 @@ from zoowatch.zoo.store.database import Store
 ORT = "onnxruntime@installed"
 
 
+@pytest.mark.probe
+@pytest.mark.index
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -56,6 +58,7 @@ def test_sql_prints_any_value_as_json(project):
     ]
 
 
+@pytest.mark.probe
 def test_a_pass_that_no_build_has_is_a_mistake_and_a_stray_model_entry_is_noted(project):
     models.save(project.folder / "network.onnx")
     config = "pipelines.mine.passes = ['relax.transform.FoldConstants']\nmodels.netwrok.atol = 1"
@@ -66,6 +69,8 @@ def test_a_pass_that_no_build_has_is_a_mistake_and_a_stray_model_entry_is_noted(
     assert "fail on both" in alike.stdout and "nothing was checked" in alike.stderr
 
 
+@pytest.mark.probe
+@pytest.mark.ray
 def test_a_users_own_zoo_package_does_not_hide_ours_from_rays_workers(project):
     models.save(project.folder / "zoo/net.onnx")
     for module in ("zoo/__init__.py", "runners.py"):
@@ -74,6 +79,7 @@ def test_a_users_own_zoo_package_does_not_hide_ours_from_rays_workers(project):
     assert results["net"]["outcome"] == "pass"
 
 
+@pytest.mark.probe
 @pytest.mark.parametrize("is_known", [False, True])
 def test_the_command_that_diff_suggests_gives_it_a_verdict(project, is_known):
     models.save(project.folder / "my models/net.onnx")
@@ -87,6 +93,7 @@ def test_the_command_that_diff_suggests_gives_it_a_verdict(project, is_known):
     assert project.json("diff", ORT, "twin@installed")["paired"] == 1
 
 
+@pytest.mark.probe
 def test_a_filter_of_diff_that_matches_nothing_is_named(project):
     project.run("onnx-node:test_relu", "--build", ORT)
     for flags, advice in [

@@ -8,7 +8,9 @@ import pytest
 
 from tests.support import models
 from tests.support.in_process import generate
-from tests.support.project import Project
+from tests.support.project import SharedProject
+
+pytestmark = pytest.mark.probe
 
 ODD = """l'été "2" [red]"""
 
@@ -19,7 +21,7 @@ def doubling(g):
 
 @pytest.fixture(scope="module")
 def zoo(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp('a user\'s "zoo" é'))
+    project = SharedProject(tmp_path_factory.mktemp('a user\'s "zoo" é'))
     folder = project.folder / "my models"
     whole = models.save(folder / f"{ODD}.ONNX").read_bytes()
     (folder / "truncated.onnx").write_bytes(whole[:900])

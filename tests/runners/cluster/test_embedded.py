@@ -8,7 +8,12 @@ from zoowatch.runners.cluster.connection import connected
 from zoowatch.runners.host.environment import restored_environment
 from zoowatch.zoo.support.errors import UserError
 
+pytestmark = pytest.mark.two_jobs
 
+
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.system
 def test_a_run_touches_no_address_but_loopback_and_imports_no_file_of_the_users(project):
     for module in ("zoowatch", "zoowatch_probe", "platformdirs", "inotify_simple"):
         project.write(f"{module}.py", "raise SystemExit('A file of the user was imported.')")

@@ -3,10 +3,20 @@
 import re
 import sys
 
+import pytest
+
 from tests.support import models
 from tests.support.network import LOOPBACK, addresses_in, traced
 from tests.support.project import ROOT
 from zoowatch.runners.builds.packages.uv import uv
+
+pytestmark = [
+    pytest.mark.probe,
+    pytest.mark.ray,
+    pytest.mark.index,
+    pytest.mark.system,
+    pytest.mark.two_jobs,
+]
 
 PROGRAM = """
 import zoowatch

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from tests.support import models
-from tests.support.project import INSTALLED, ROOT, Project, wait_until
+from tests.support.project import INSTALLED, ROOT, SharedProject, wait_until
+
+pytestmark = [pytest.mark.probe, pytest.mark.ray, pytest.mark.two_jobs]
 
 PLANTED = ROOT / "tests/support/planted_passes.py"
 
@@ -36,7 +38,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("planted"))
+    project = SharedProject(tmp_path_factory.mktemp("planted"))
     models.save(project.folder / "net.onnx")
     config = '[limits]\ntimeout = 8\nmemory = "700MiB"\n'
     for name, (steps, *_) in CASES.items():

@@ -11,6 +11,8 @@ from tests.support.history import Repo, python_config, save_models
 from tests.support.network import free_port
 from tests.support.project import INSTALLED, ZOOWATCH, Project, wait_until
 
+pytestmark = [pytest.mark.probe, pytest.mark.ray, pytest.mark.two_jobs, pytest.mark.long]
+
 KERAS = """
     import keras
 
@@ -19,7 +21,7 @@ KERAS = """
 """
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster(tmp_path_factory):
     port = free_port()
     server = {"include_dashboard": True, "dashboard_host": "127.0.0.1", "dashboard_port": port}
@@ -61,6 +63,7 @@ def test_workers_that_join_on_demand_generate_convert_and_compute_references(pro
     assert result["outcome"] == "untested" and "GPU 1 (at most 0)" in result["message"]
 
 
+@pytest.mark.index
 def test_a_round_as_a_ray_job_gets_a_board_and_times_beside_another_users_actor(project, cluster):
     cluster.call("hold", cpus=0.1, labels={"pool": "compilers"})
     repo = Repo(project.folder / "acme")

@@ -1,7 +1,17 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.project import ROOT, own_mounts
+
+pytestmark = [
+    pytest.mark.probe,
+    pytest.mark.ray,
+    pytest.mark.system,
+    pytest.mark.two_jobs,
+    pytest.mark.long,
+]
 
 
 def test_kills_and_a_full_disk_lose_and_double_nothing():

@@ -12,6 +12,15 @@ from tests.support.history import native_repo, save_models
 from tests.support.project import INSTALLED, ROOT, own_mounts, wait_until
 from zoowatch.runners.builds.packages.uv import uv
 
+pytestmark = [
+    pytest.mark.probe,
+    pytest.mark.ray,
+    pytest.mark.index,
+    pytest.mark.system,
+    pytest.mark.two_jobs,
+    pytest.mark.long,
+]
+
 OPERATORS = ["Relu", "Tanh", "Sigmoid", "Exp", "Abs", "Neg"]
 
 

@@ -28,6 +28,7 @@ def compiler_with(**env):
     return find_compiler("tvm", Config.model_validate({"compilers": {"tvm": {"env": env}}}))
 
 
+@pytest.mark.index
 @pytest.mark.parametrize(
     ("written", "on_node", "given"),
     [

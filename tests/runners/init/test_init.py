@@ -45,6 +45,8 @@ def index(monkeypatch):
     monkeypatch.setattr(uv, "newest_release", lambda *_: uv.Release("1.2", None))
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_passes_are_tried_on_a_real_release(project):
     source = TVM.passes.format(faults={})
     repo = repo_with(project, {'my "passes"/acme_passes.py': source}, name="Zoë's passes")
@@ -57,6 +59,8 @@ def test_passes_are_tried_on_a_real_release(project):
     assert load_config(repo.folder / "zoowatch.toml").watch.models == ["builtin/smoke"]
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_trial_that_fails_is_not_0_and_the_config_then_serves_the_gate(project):
     save_models(project.folder, "Relu")
     source = """

@@ -4,6 +4,8 @@ from tests.support import models
 from tests.support.history import save_models
 from tests.support.project import INSTALLED, ROOT
 
+pytestmark = [pytest.mark.probe, pytest.mark.ray, pytest.mark.two_jobs]
+
 RECORDING = """
 import os, time
 from tiny_adapter import Tiny

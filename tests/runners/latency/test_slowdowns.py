@@ -1,7 +1,11 @@
 """A planted slowdown on a real TVM. It is many times the noise, so that no speed is asserted."""
 
+import pytest
+
 from tests.support.history import TVM, Repo, python_config, save_models
 from tests.support.project import INSTALLED
+
+pytestmark = [pytest.mark.probe, pytest.mark.ray, pytest.mark.index, pytest.mark.two_jobs]
 
 
 def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(project):

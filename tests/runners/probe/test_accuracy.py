@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import models
 from tests.support.history import Repo, python_config, save_models
-from tests.support.project import INSTALLED, Project
+from tests.support.project import INSTALLED, SharedProject
 from zoowatch_probe.outputs.metrics import cosine, sqnr, top1
 from zoowatch_probe.outputs.summaries import summarize
 
@@ -70,7 +70,7 @@ FED = {
 
 @pytest.fixture(scope="module")
 def fed(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("fed"))
+    project = SharedProject(tmp_path_factory.mktemp("fed"))
     models.save(project.folder / "net.onnx", difference)
     project.write("metrics.py", METRICS)
     for name in ("archives", "misnamed", "folders/one", "folders/two"):
@@ -92,12 +92,14 @@ def fed(tmp_path_factory):
     return project
 
 
+@pytest.mark.probe
 def test_every_data_set_is_fed_by_its_names_and_scored(fed):
     scores = {row["model"]: row["score"] for row in fed.sql("SELECT model, score FROM results")}
     assert [scores[name] for name in ("archives", "folders", "counted", "agreeing")] == [6, 6, 2, 1]
     assert fed.results["archives"]["outcome"] == fed.results["agreeing"]["outcome"] == "pass"
 
 
+@pytest.mark.probe
 def test_a_score_below_the_threshold_is_a_mismatch(fed):
     assert fed.results["counted"]["outcome"] == "mismatch"
     assert (
@@ -105,6 +107,7 @@ def test_a_score_below_the_threshold_is_a_mismatch(fed):
     )
 
 
+@pytest.mark.probe
 def test_inputs_with_other_names_are_never_fed_by_their_order(fed):
     assert fed.results["misnamed"]["outcome"] == "untested"
     assert (
@@ -113,6 +116,7 @@ def test_inputs_with_other_names_are_never_fed_by_their_order(fed):
     )
 
 
+@pytest.mark.probe
 def test_samples_are_found_at_any_depth_as_numpy_saves_them(project):
     models.save(project.folder / "net.onnx", lambda g: [g.op("Neg", g.input("x", [1, 3]))])
     project.write("metrics.py", METRICS)
@@ -133,6 +137,7 @@ def test_samples_are_found_at_any_depth_as_numpy_saves_them(project):
     )
 
 
+@pytest.mark.probe
 def test_a_metric_that_raises_leaves_no_verdict_until_it_is_mended(fed):
     assert fed.results["broken"]["outcome"] == "untested"
     assert "ZeroDivisionError" in fed.results["broken"]["message"]
@@ -164,7 +169,7 @@ SHIFTED = "import tiny_adapter as t; t.KERNELS['relu'] = lambda x: x.clip(0) + {
 @pytest.fixture(scope="module")
 def shifting(tmp_path_factory):
     """Relu's outputs move a little, then a lot, and then back."""
-    project = Project(tmp_path_factory.mktemp("shifting"))
+    project = SharedProject(tmp_path_factory.mktemp("shifting"))
     save_models(project.folder, "Relu", "Neg")
     loose = 'models.relu = { path = "relu.onnx", atol = 0.5 }\nmodels.neg.path = "neg.onnx"'
     project.write("zoowatch.toml", f"{python_config()}\n{loose}")
@@ -181,6 +186,8 @@ def shifting(tmp_path_factory):
     return project
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_diff_shows_how_far_outputs_moved_where_both_pass(shifting):
     ends = shifting.repo.spec("exact"), shifting.repo.spec("rounded")
     diff = shifting.json("diff", *ends)
@@ -191,6 +198,8 @@ def test_diff_shows_how_far_outputs_moved_where_both_pass(shifting):
     assert "Outputs moved in 1 of 2 jobs" in shifting.zoowatch("diff", *ends).stdout
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_an_error_far_beyond_rounding_is_a_regression_inside_the_tolerance(shifting):
     spec = shifting.repo.spec
     (regression,) = shifting.json("diff", spec("rounded"), spec("off"), expect=1)["regressions"]
@@ -207,6 +216,8 @@ def test_an_error_far_beyond_rounding_is_a_regression_inside_the_tolerance(shift
     )
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_metric_decides_in_place_of_the_tolerance(shifting):
     entries = (
         f'[models.{metric}]\npath = "relu.onnx"\nmetric = "{metric}"\nthreshold = {threshold}\n'
@@ -226,6 +237,9 @@ def test_a_metric_decides_in_place_of_the_tolerance(shifting):
     assert scores["cosine"]["old"] == 1 and 0.8 < scores["cosine"]["new"] < 0.99
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_tvms_merged_composites_show_through_a_loose_tolerance(project):
     project.write("zoowatch.toml", "models.qdq_conv_chain.atol = 1000")
     ends = ["--bad", "tvm@0.25.0.post1", "--good", "tvm@0.26.0", "--pipeline", "composite"]

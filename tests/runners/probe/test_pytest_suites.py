@@ -3,9 +3,11 @@
 import pytest
 
 from tests.support.history import TINY, Repo, python_config
-from tests.support.project import INSTALLED, Project
+from tests.support.project import INSTALLED, SharedProject
 from zoowatch.zoo.analysis.verdicts.printed import steady_lines
 from zoowatch.zoo.support.python_files import _files_of_test
+
+pytestmark = pytest.mark.long
 
 CONFTEST = """
     import pytest
@@ -64,7 +66,7 @@ OUTCOMES = {
 
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("pytest"))
+    project = SharedProject(tmp_path_factory.mktemp("pytest"))
     project.write("zoowatch.toml", 'models."checks/test_a.py::test_hangs".timeout = 1')
     project.write("conftest.py", CONFTEST)
     project.write("pytest.ini", "[pytest]")
@@ -76,12 +78,18 @@ def suite(tmp_path_factory):
     return project
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_each_test_is_a_job_with_pytests_verdict(suite):
     outcomes = {name.removeprefix("checks/"): r["outcome"] for name, r in suite.results.items()}
     assert outcomes == OUTCOMES
     assert not list(suite.folder.rglob("__pycache__")) + list(suite.folder.rglob(".pytest_cache"))
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_failure_is_the_tests_own_exception_and_its_passes_are_checked(suite):
     failed = suite.results["checks/test_a.py::test_raises"]
     assert failed["pass"] == "Mine" and "division by zero" in failed["message"]
@@ -91,6 +99,9 @@ def test_a_failure_is_the_tests_own_exception_and_its_passes_are_checked(suite):
     assert (run["name"], run["verdict"]) == ("FoldConstant", "ok")
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_one_test_can_be_named_and_an_edit_to_conftest_is_a_new_job(suite):
     arguments = ["pytest:checks/test_a.py::TestSums", "--build", "tvm@0.27.0.post1"]
     assert [each["cached"] for each in suite.run(*arguments).values()] == [True, True]
@@ -100,6 +111,8 @@ def test_one_test_can_be_named_and_an_edit_to_conftest_is_a_new_job(suite):
     assert "test_last" in wrong.stderr
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_tests_run_from_their_project_and_again_after_an_edit_to_what_they_use(project):
     project.write("pyproject.toml", '[tool.pytest.ini_options]\npythonpath = ["lib"]')
     test = """
@@ -122,6 +135,8 @@ def test_tests_run_from_their_project_and_again_after_an_edit_to_what_they_use(p
     assert outcomes_after("tests/golden/two.txt", "c") == ["pass", "mismatch"]
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_script_is_heard_to_its_very_end(project):
     project.write("late.py", "import threading; threading.Timer(0.1, print, ['BAD']).start()")
     project.write("last.py", "import atexit; atexit.register(print, 'BAD')")
@@ -146,6 +161,8 @@ def commit(repo, name, gain, tests="test_gain"):
     repo.commit(name, files)
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_commits_own_tests_are_gated_and_one_is_bisected(project, repo):
     commit(repo, "start", 1, "test_gain test_renamed")
     commit(repo, "rename", 1, "test_gain test_other")
@@ -164,6 +181,8 @@ def test_a_commits_own_tests_are_gated_and_one_is_bisected(project, repo):
     assert (culprit["pr"], culprit["models"]) == (102, ["tests/test_it.py::test_gain"])
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_run_in_which_every_test_is_skipped_is_not_green(project, repo):
     project.write("test_gpu.py", "import pytest\ndef test_it(): pytest.skip('no GPU')")
     commit(repo, "start", 1)
@@ -172,6 +191,8 @@ def test_a_run_in_which_every_test_is_skipped_is_not_green(project, repo):
     assert project.json("gate", "pytest:test_gpu.py", *ends, expect=3)["verdict"] == "none"
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_what_a_script_prints_is_kept_compared_and_bisected(project, repo):
     project.write(
         "report.py",

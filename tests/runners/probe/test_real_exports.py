@@ -61,6 +61,7 @@ def inputs_of(model):
     return [each["inputs"] for each in read_sets(case_file(model))]
 
 
+@pytest.mark.probe
 def test_what_the_reference_runs_is_valid_with_a_warning_though_the_checker_refuses_it(jobs):
     node = helper.make_node("SimplifiedLayerNormalization", ["x", "w"], ["y"], axis=-1)
     attempt = jobs.run(written(jobs, "llm", [node], {"x": [2, 4], "w": [4]}), ORT)
@@ -70,6 +71,7 @@ def test_what_the_reference_runs_is_valid_with_a_warning_though_the_checker_refu
     assert jobs.run(unknown, ORT).outcome == "invalid"
 
 
+@pytest.mark.probe
 def test_a_result_that_the_older_reference_called_invalid_is_made_again(project):
     models.save(project.folder / "net.onnx")
     project.run("net.onnx", "--build", ORT)
@@ -84,6 +86,7 @@ def test_a_result_that_the_older_reference_called_invalid_is_made_again(project)
     ]
 
 
+@pytest.mark.probe
 @pytest.mark.parametrize("length", ["past_length + length", "total"])
 def test_a_mask_covers_the_cache_and_the_new_tokens(jobs, length):
     nodes = [
@@ -102,6 +105,7 @@ def test_a_formula_is_computed_and_any_other_text_is_a_name(text, size):
     assert size_of(text, lambda name: 5) == size
 
 
+@pytest.mark.probe
 @pytest.mark.parametrize(
     ("operator", "operands", "inputs"),
     [
@@ -117,6 +121,7 @@ def test_an_operand_that_is_a_setting_gets_a_value_that_works(jobs, operator, op
     assert (attempt.outcome, attempt.max_error) == ("pass", 0)
 
 
+@pytest.mark.probe
 def test_a_quantizations_scale_is_positive(jobs):
     def dequantized(g):
         return [g.op("DequantizeLinear", g.input("x", [4], "int8"), g.input("step", []))]
@@ -124,6 +129,8 @@ def test_a_quantizations_scale_is_positive(jobs):
     assert inputs_of(jobs.model(dequantized))[0][1] == np.float32(0.05)
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_dynamic_model_is_compiled_once_and_run_at_several_shapes(jobs):
     model = jobs.model(float_networks.dynamic_sequence, dims={"length": [1, 7, 20], "batch": 2})
     assert [each[0].shape for each in inputs_of(model)] == [(2, 1, 8), (2, 7, 8), (2, 20, 8)]
@@ -133,6 +140,7 @@ def test_a_dynamic_model_is_compiled_once_and_run_at_several_shapes(jobs):
         ModelSettings(dims={"a": [1, 2], "b": [1]})
 
 
+@pytest.mark.probe
 def test_a_constant_in_a_function_hides_no_input(jobs):
     one = helper.make_tensor("", TensorProto.FLOAT, [], [1])
     body = [helper.make_node("Constant", [], ["x"], value=one)]
@@ -156,6 +164,8 @@ def test_a_model_too_large_for_one_protobuf_is_read_through_a_hubs_links(tmp_pat
     assert reader.run([np.ones((2, 16), "float32")])[0].shape == (2, 16)
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_of_several_signatures_the_default_or_the_named_one_is_run(jobs):
     subprocess.run([sys.executable, "-c", TWO_SIGNATURES], cwd=jobs.folder, check=True)
 
@@ -172,6 +182,7 @@ def test_of_several_signatures_the_default_or_the_named_one_is_run(jobs):
     assert "init, serving_default" in jobs.run(model(signature="ini"), TVM).message
 
 
+@pytest.mark.probe
 def test_a_model_that_kills_the_reference_is_a_crash_where_it_kills_the_build(project):
     def divided(g):
         least = g.op("Min", g.input("x", [2], "int32"), g.constant(-(2**31), "int32"))
@@ -184,6 +195,7 @@ def test_a_model_that_kills_the_reference_is_a_crash_where_it_kills_the_build(pr
     assert (result["outcome"], result["stage"]) == ("crash", "run")
 
 
+@pytest.mark.probe
 def test_a_latin_1_file_name_and_a_store_named_like_a_schema_work(project):
     name = os.fsdecode("modèles/café.onnx".encode("latin-1"))
     models.save_with_external_data(project.folder / "plain/net.onnx")
@@ -194,6 +206,8 @@ def test_a_latin_1_file_name_and_a_store_named_like_a_schema_work(project):
         assert results["café"]["outcome"] == "pass"
 
 
+@pytest.mark.probe
+@pytest.mark.ray
 def test_offline_a_download_comes_from_the_hubs_own_cache(project):
     repo, commit = project.folder / "hub/models--acme--net", "a" * 40
     models.save_with_external_data(repo / "snapshots" / commit / "onnx/net.onnx")
@@ -204,6 +218,8 @@ def test_offline_a_download_comes_from_the_hubs_own_cache(project):
     assert json.loads(out)["results"][0]["outcome"] == "pass"
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_pass_may_take_the_module_and_one_that_cannot_be_called_is_a_mistake(project):
     models.save(project.folder / "net.onnx")
     project.write("npu.py", "def partition_for_npu(mod, params=None): return mod\nNUMBER = 1")

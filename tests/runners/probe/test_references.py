@@ -12,6 +12,8 @@ from zoowatch.zoo.models.model import Source, identify
 from zoowatch.zoo.suites import float_networks, qdq_networks
 from zoowatch_probe.formats.cases import read_facts, read_sets
 
+pytestmark = pytest.mark.probe
+
 
 def prepare(tmp_path, build, **settings):
     path = models.save(tmp_path / "net.onnx", build)

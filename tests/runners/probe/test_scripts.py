@@ -2,7 +2,9 @@ import textwrap
 
 import pytest
 
-from tests.support.project import INSTALLED, Project
+from tests.support.project import INSTALLED, SharedProject
+
+pytestmark = [pytest.mark.probe, pytest.mark.ray]
 
 PRELUDE = """
 import sys, numpy as np, tvm
@@ -54,7 +56,7 @@ SCRIPTS = {
 
 @pytest.fixture(scope="module")
 def scripts(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("scripts"))
+    project = SharedProject(tmp_path_factory.mktemp("scripts"))
     project.write("helper.py", "TEXT = 'beside'")
     project.write("more/deep.py", "")
     project.write("more/v.txt", "")

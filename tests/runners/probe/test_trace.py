@@ -155,6 +155,7 @@ def attempt(tmp_path_factory):
         yield run
 
 
+@pytest.mark.probe
 @pytest.mark.parametrize("name", CASES)
 def test_a_failure_names_the_pass_that_it_came_through(attempt, name):
     code, *expected = CASES[name]
@@ -163,10 +164,12 @@ def test_a_failure_names_the_pass_that_it_came_through(attempt, name):
     assert [found.outcome, found.pass_name, " ".join(runs)] == expected, found.message
 
 
+@pytest.mark.probe
 def test_a_caught_error_is_the_message_of_a_degraded_job(attempt):
     assert attempt("with running('A'): caught('B')").message == "ValueError: B broke"
 
 
+@pytest.mark.probe
 def test_a_timeout_is_not_blamed_on_a_pass_that_had_raised(attempt):
     found = attempt("with running('A'): caught('B'); time.sleep(60)", seconds=2)
     assert (found.outcome, found.pass_name) == ("timeout", "A")

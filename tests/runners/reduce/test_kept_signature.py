@@ -22,6 +22,8 @@ from zoowatch.zoo.config import Config
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result, as_result
 
+pytestmark = pytest.mark.probe
+
 PASSED = Result("net", "build", "default", "llvm", Outcome.PASS)
 SOUND_LAYERS = {
     "tanh": lambda g, x: g.op("Tanh", x),

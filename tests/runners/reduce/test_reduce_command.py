@@ -13,10 +13,12 @@ from playwright.sync_api import expect
 
 from tests.support import large_networks, models
 from tests.support.browser import chromium, serving
-from tests.support.project import INSTALLED, ROOT, Project, wait_until
+from tests.support.project import INSTALLED, ROOT, SharedProject, wait_until
 from zoowatch.dashboard.markup import tint
 from zoowatch.dashboard.palette import VERMILION
 from zoowatch.zoo.records.ir import text_of
+
+pytestmark = [pytest.mark.probe, pytest.mark.long]
 
 BAD, GOOD = "tvm@0.25.0.post1", "tvm@0.26.0"
 PLANTED = ROOT / "tests/support/planted_passes.py"
@@ -25,12 +27,13 @@ CASE = ["shared_composites.onnx", "--pipeline", "composite"]
 
 @pytest.fixture(scope="module")
 def reduced(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("reduced"))
+    project = SharedProject(tmp_path_factory.mktemp("reduced"))
     large_networks.save(project.folder, large_networks.shared_composites)
     project.summary = project.json("reduce", *CASE, "--bad", BAD, "--good", GOOD, "--out", "out")
     return project
 
 
+@pytest.mark.index
 def test_a_large_network_shrinks_to_two_convolutions_and_one_pass(reduced):
     summary, model = reduced.summary, onnx.load(reduced.folder / "out/model.onnx")
     onnx.checker.check_model(model, full_check=True)
@@ -49,6 +52,7 @@ def test_a_large_network_shrinks_to_two_convolutions_and_one_pass(reduced):
     assert (before.count("R.nn.conv2d"), after.count("R.nn.conv2d")) == (2, 1)
 
 
+@pytest.mark.index
 def test_the_reproducer_needs_only_its_compiler_and_fails_on_the_bad_build_alone(reduced, cache):
     assert "apache-tvm==0.25.0.post1" in (reduced.folder / "out/requirements-bad.txt").read_text()
     for version, status in [("0.25.0.post1", 1), ("0.26.0", 0)]:
@@ -58,6 +62,7 @@ def test_the_reproducer_needs_only_its_compiler_and_fails_on_the_bad_build_alone
         assert (done.returncode, "Not equal to tolerance" in done.stderr) == (status, bool(status))
 
 
+@pytest.mark.index
 def test_the_ir_of_two_builds_first_differs_at_the_guilty_pass(reduced):
     small = ["out/model.onnx", "--pipeline", "composite", "--store", "other.duckdb"]
     found = reduced.json("ir", *small, "--build", BAD, "--against", GOOD)
@@ -67,6 +72,7 @@ def test_the_ir_of_two_builds_first_differs_at_the_guilty_pass(reduced):
     assert reduced.json("ir", *small, "--build", BAD)["pass"] == "FuseOpsByPattern"
 
 
+@pytest.mark.index
 def test_a_stored_name_is_enough_and_a_look_at_it_is_no_run(reduced):
     runs = reduced.sql("FROM raw.runs")
     done = reduced.zoowatch("ir", "shared_composites", "--pass", "FuseOpsByPatern", expect=2)
@@ -79,6 +85,8 @@ def test_a_stored_name_is_enough_and_a_look_at_it_is_no_run(reduced):
     assert reduced.sql("FROM raw.runs") == runs
 
 
+@pytest.mark.index
+@pytest.mark.browser
 def test_the_dashboard_shows_the_ir_and_offers_the_bundle(reduced):
     with serving(reduced) as server, chromium() as browser:
         page = browser.new_page()
@@ -112,6 +120,7 @@ def test_another_format_keeps_its_model_and_loses_its_innocent_passes(project):
     assert "holds other things" in refused.stderr
 
 
+@pytest.mark.ray
 def test_an_interrupt_leaves_a_whole_bundle_of_the_best_so_far(project):
     def chain(g):
         x = g.input("x", [64, 64])
@@ -134,6 +143,7 @@ def test_an_interrupt_leaves_a_whole_bundle_of_the_best_so_far(project):
     ast.parse((project.folder / "out/repro.py").read_text())
 
 
+@pytest.mark.ray
 def test_a_scripts_reproducer_has_what_the_script_imports(project):
     project.write("helper.py", "def check(): raise KeyError('gone')")
     project.write("script.py", "import helper; helper.check()")

@@ -6,7 +6,9 @@ import pytest
 
 from tests.support.converters import FRONTEND, WRONG, with_statement
 from tests.support.history import TVM, Repo, native_repo, python_config, save_models
-from tests.support.project import INSTALLED, Project
+from tests.support.project import INSTALLED, SharedProject
+
+pytestmark = [pytest.mark.probe, pytest.mark.index]
 
 # Each operator reads the files of the package in a way of its own.
 PASSES = """
@@ -48,7 +50,7 @@ sys.meta_path.insert(0, Finder)
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("inheriting"))
+    project = SharedProject(tmp_path_factory.mktemp("inheriting"))
     project.write("zoowatch.toml", python_config())
     save_models(project.folder, "Relu", "Tanh", "Exp", "Abs", "Neg", "Sin")
     project.repo = repo = Repo(project.folder / "acme")
@@ -103,6 +105,7 @@ def test_an_inherited_result_names_the_commit_that_really_ran_it(history):
     assert all((each["inherited_from"], each["model"]) in really_ran for each in inherited)
 
 
+@pytest.mark.system
 def test_a_commit_inherits_from_one_whose_native_build_the_same_command_makes(project):
     repo = native_repo(project, project.folder / "builds.log")
     repo.commit("unused", {"python/unused.py": ""})
@@ -128,6 +131,7 @@ def test_a_failed_audit_ends_inheriting(history):
     assert history.sql(query) == [{"outcome": "error", "inherited_from": None}] * 3
 
 
+@pytest.mark.ray
 def test_on_a_real_tvm_an_edit_to_a_converter_reruns_only_its_job_and_the_audit(history):
     repo = Repo(history.folder / "frontend")
     text = metadata.distribution("apache-tvm").read_text(f"../{FRONTEND.removeprefix('python/')}")

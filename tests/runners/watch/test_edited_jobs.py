@@ -54,6 +54,8 @@ def broken(report):
     return [(each.kind, each.models, each.pass_name) for each in report.regressions]
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_gate_runs_the_base_with_its_own_file_and_refuses_another_working_tree(repo):
     report = gate(repo, {"mine.py": WRONG})
     assert broken(report) == [("mismatch", ["relu"], "mine")] and report.exit_status == 1
@@ -64,6 +66,8 @@ def test_a_gate_runs_the_base_with_its_own_file_and_refuses_another_working_tree
     assert elsewhere.exit_status == 3 and "Check out the commit" in elsewhere.gaps[0].why
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_sound_working_tree_does_not_speak_for_a_commit_whose_config_is_broken(repo):
     repo.git("checkout", "-q", "-b", "change")
     repo.commit("change", {"zoowatch.toml": CONFIG + "nonsense = 1"})
@@ -72,6 +76,8 @@ def test_a_sound_working_tree_does_not_speak_for_a_commit_whose_config_is_broken
     assert report.exit_status == 3 and "Check out the commit" in report.gaps[0].why
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_sound_working_tree_does_not_speak_for_a_commit_that_deletes_its_pass(repo):
     repo.git("checkout", "-q", "-b", "change")
     repo.git("rm", "-q", "mine.py")
@@ -81,6 +87,8 @@ def test_a_sound_working_tree_does_not_speak_for_a_commit_that_deletes_its_pass(
     assert report.exit_status == 3 and "Check out the commit" in report.gaps[0].why
 
 
+@pytest.mark.probe
+@pytest.mark.index
 @pytest.mark.parametrize(
     ("config", "expected"),
     [
@@ -95,6 +103,8 @@ def test_a_gate_runs_the_base_with_its_own_config(repo, config, expected):
     assert broken(report) == [expected] and not report.fixes
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_pipeline_does_not_escape_by_a_new_name(repo):
     renamed = CONFIG.replace('"mine"', '"ours"').replace("pipelines.mine", "pipelines.ours")
     report = gate(repo, {"zoowatch.toml": renamed, "mine.py": WRONG})
@@ -102,6 +112,8 @@ def test_a_pipeline_does_not_escape_by_a_new_name(repo):
     assert not gate(repo, {"notes.md": ""}).removed  # The other change's name is not its own.
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_file_that_a_pass_reads_counts_when_it_is_deleted(repo):
     missing = 'not os.path.exists(os.path.join(os.path.dirname(__file__), "table.json"))'
     repo.commit("table", {"mine.py": RIGHT.replace('os.getenv("FAST")', missing), "table.json": ""})
@@ -111,6 +123,8 @@ def test_a_file_that_a_pass_reads_counts_when_it_is_deleted(repo):
     assert broken(repo.session().gate()) == [("mismatch", ["relu"], "mine")]
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_gate_lists_what_the_change_drops_and_passes_a_harmless_edit(repo):
     report = gate(
         repo,
@@ -123,6 +137,8 @@ def test_a_gate_lists_what_the_change_drops_and_passes_a_harmless_edit(repo):
     assert (report.exit_status, report.removed, report.outcomes) == (0, ["relu"], {"pass": 1})
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_rounds_have_no_verdict_until_an_edited_job_is_mended_or_known(repo):
     repo.commit("edit", {"mine.py": WRONG})
     first = repo.session().watch(since=repo.spec("start"))
@@ -135,6 +151,8 @@ def test_rounds_have_no_verdict_until_an_edited_job_is_mended_or_known(repo):
     assert repo.session().watch().exit_status == 0
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_round_reports_what_an_edit_to_the_build_breaks_and_keeps_it_open(repo):
     repo.commit("edit", {"zoowatch.toml": CONFIG + 'env.FAST = "1"'})
     assert broken(repo.session().watch(since=repo.spec("start"))) == [

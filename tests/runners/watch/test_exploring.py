@@ -3,9 +3,12 @@
 from importlib import metadata
 
 import onnx
+import pytest
 
 from tests.support.history import Repo, save_models
 from zoowatch.zoo.support.cache import cache_folder
+
+pytestmark = [pytest.mark.probe, pytest.mark.index]
 
 ADAPTER = """
 from zoowatch_probe.adapters.onnxruntime import OnnxRuntimeAdapter

@@ -2,7 +2,11 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.support.nights.play import play
+
+pytestmark = pytest.mark.long
 
 # In these, a search on one target once settled another's failure, and a flaky job went untold.
 ONCE_FAILED = (36, 49)

@@ -12,6 +12,8 @@ from tests.support.history import PIPELINE, TINY, TVM, Repo, save_models
 from tests.support.listener import SECRET, listening
 from tests.support.project import INSTALLED, wait_until
 
+pytestmark = pytest.mark.long
+
 CONFIG = """
     webhooks.team.url_env = "TEAM_HOOK"
     watch = { follow = "acme@git:main", models = ["zoo"], pipelines = ["acme"] }
@@ -47,6 +49,9 @@ def calls(hook):
     return [(each["event"], each["title"]) for each in hook.received]
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook, github):
     repo = watched(project, TVM, github)
     github.add_pull(101, repo.python("bad", tanh="ill-typed"))
@@ -89,6 +94,9 @@ def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook, g
     assert project.sql(on_base) == before
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_due_round_starts_at_once_and_a_killed_one_is_finished_by_the_next(project, hook):
     repo = watched(project)
     scheduled = project.start("watch", "--cron", "0 0 1 1 *")
@@ -120,6 +128,9 @@ def test_rounds_do_not_overlap(project, hook):
         assert "Another round is running" in project.zoowatch("watch", "--once", expect=3).stderr
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_head_that_does_not_build_is_told_once_and_its_log_has_no_secret(
     project, hook, github, monkeypatch
 ):
@@ -140,6 +151,8 @@ def test_a_head_that_does_not_build_is_told_once_and_its_log_has_no_secret(
     assert "PATH=" in seen and SECRET not in seen and TOKEN not in seen
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_regression_stays_open_until_its_fix_and_then_goes_first_under_a_budget(project, hook):
     repo, session = watched(project), project.session()
     repo.python("bad", tanh="ill-typed")
@@ -167,6 +180,8 @@ def test_a_regression_stays_open_until_its_fix_and_then_goes_first_under_a_budge
     assert begun == [{"model": "tanh"}] and len(hook.received) == 3
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_branch_is_held_against_where_it_left_main_and_not_against_a_later_fix(project, hook):
     repo, session = watched(project), project.session()
     repo.python("bad", tanh="ill-typed")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.listener import SECRET, listening
 from tests.support.network import free_port
-from tests.support.project import wait_until
+from tests.support.project import system_program, wait_until
 from zoowatch.runners.watch import http_requests, schedule
 from zoowatch.runners.watch.webhooks import Unanswered, Undelivered, Webhook, webhooks_of
 from zoowatch.zoo.config import load_config
@@ -57,11 +57,13 @@ def test_a_failure_names_the_webhook_and_not_its_address(statuses, tries, caplog
     assert SECRET not in caplog.text
 
 
+@pytest.mark.system
 def test_a_certificate_that_the_system_trusts_is_trusted(tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=hook -addext"
+    command = "req -x509 -newkey rsa:2048 -nodes -subj /CN=hook -addext"
     names = "subjectAltName=IP:127.0.0.1"
-    subprocess.run([*command.split(), names, "-keyout", key, "-out", certificate], check=True)
+    files = ["-keyout", key, "-out", certificate]
+    subprocess.run([system_program("openssl"), *command.split(), names, *files], check=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     with listening(context) as hook:

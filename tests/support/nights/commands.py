@@ -5,6 +5,7 @@ import functools
 import io
 import json
 import os
+from importlib import metadata
 from unittest import mock
 
 import duckdb
@@ -30,6 +31,10 @@ watch.follow = "acme@git:main"
 latency.confirm = false
 webhooks.team.url = "http://127.0.0.1:1/never-called"
 """
+
+
+# Reading them takes a tenth of a command's time.
+_entry_points = functools.cache(metadata.entry_points)
 
 
 class Killed(BaseException):
@@ -70,6 +75,7 @@ class Commands:
             (ingest, "_schema", lambda _, table: schema(table)),
             (tester, "RERUNS", 1),  # A made-up job that is flaky shows it at once.
             (Store, "put", put_or_die),
+            (metadata, "entry_points", _entry_points),
             (os, "fsync", lambda _: None),
             (Catalog, "_commits", commits),
             (ancestry, "open_repository", lambda _: self.repository),

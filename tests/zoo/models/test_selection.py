@@ -139,6 +139,8 @@ def test_a_mistake_is_named_and_does_not_stop_the_others(select, argument, confi
     assert names(selection) == ["a"] and cause in selection.mistakes[0]
 
 
+@pytest.mark.probe
+@pytest.mark.ray
 def test_a_download_is_pinned_and_then_needs_no_network(project):
     address = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
     source = hub.fetched(hub.source_at(address))

@@ -28,6 +28,9 @@ def everything(project, *flags):
     return [project.json("sql", query, *flags) for query in views]
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_round_trip_keeps_everything_and_a_second_import_adds_nothing(releases, project):
     folder = project.folder / "it's [an] export"
     releases.zoowatch("export", folder)
@@ -36,6 +39,9 @@ def test_a_round_trip_keeps_everything_and_a_second_import_adds_nothing(releases
     assert everything(project) == everything(releases) == everything(project, "--store", folder)
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_exports_of_single_builds_merge_and_a_shared_one_still_diffs(releases, project):
     for build in (NEW, OLD):
         releases.zoowatch("export", project.folder / build, "--share", "--build", build)

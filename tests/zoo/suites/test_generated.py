@@ -8,12 +8,14 @@ import onnx
 import pytest
 
 from tests.support.in_process import generate
-from tests.support.project import Project
+from tests.support.project import SharedProject
 from zoowatch.zoo.suites.generated import suites
 from zoowatch.zoo.suites.generated.choices import label_of
 from zoowatch.zoo.suites.generated.schemas import allowed_dtypes, operator_templates, versions
 from zoowatch.zoo.suites.generated.writing import covering_models, make, mixed_models
 from zoowatch_probe.formats.onnx_files import all_graphs
+
+pytestmark = pytest.mark.long
 
 TEMPLATES = {each.name: each for each in [*operator_templates(), *suites.PATTERNS]}
 
@@ -22,7 +24,7 @@ TEMPLATES = {each.name: each for each in [*operator_templates(), *suites.PATTERN
 def zoo(tmp_path_factory):
     """A project, and the suite as its commands get it."""
     parts = generate([f"generated.suites:{part}" for part in ("operators", "patterns")])
-    project = Project(tmp_path_factory.mktemp("generated"))
+    project = SharedProject(tmp_path_factory.mktemp("generated"))
     project.models = {f.stem: onnx.load(f) for folder in parts for f in folder.glob("*.onnx")}
     return project
 
@@ -31,6 +33,7 @@ def nodes_of(model):
     return [node for graph in all_graphs(model) for node in graph.node]
 
 
+@pytest.mark.probe
 def test_every_model_is_valid_and_most_load_on_old_releases(zoo):
     for model in zoo.models.values():
         onnx.checker.check_model(model, full_check=True)
@@ -38,6 +41,7 @@ def test_every_model_is_valid_and_most_load_on_old_releases(zoo):
     assert len(old) >= 0.85 * len(zoo.models) and len(old) >= 5000
 
 
+@pytest.mark.probe
 def test_every_operator_attribute_and_optional_input_of_the_schemas_is_reached(zoo):
     seen = defaultdict(set)
     for node in (node for model in zoo.models.values() for node in nodes_of(model)):
@@ -51,11 +55,13 @@ def test_every_operator_attribute_and_optional_input_of_the_schemas_is_reached(z
     assert missing == {}
 
 
+@pytest.mark.probe
 def test_an_operator_gets_each_dtype_and_the_edge_sizes(zoo):
     dtypes = set(allowed_dtypes(versions()["Add"][-1], 0)) - {"float32"}
     assert {f"Add-{each}" for each in [*dtypes, "rank0", "empty", "ones"]} <= zoo.models.keys()
 
 
+@pytest.mark.probe
 def test_a_model_is_the_same_on_every_machine_and_its_name_says_how_it_was_made(zoo):
     name = "layer_norm-float16-in_If"
     made = make(TEMPLATES["layer_norm"], 0, ["in_If", "float16"]).content
@@ -75,6 +81,7 @@ def test_another_seed_gives_the_same_graphs_with_other_values():
     )
 
 
+@pytest.mark.probe
 def test_mixed_models_are_valid_and_mostly_new(zoo):
     made = list(islice(mixed_models(list(TEMPLATES.values()), 3, 600), 200))
     for each in made:
@@ -88,6 +95,8 @@ def findings(zoo, old, new, *patterns, pipeline="default"):
     return zoo.json("diff", old, new, "--pipeline", pipeline, expect=1)["regressions"]
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_regressions_of_onnx_runtime_come_apart_and_name_their_passes(zoo):
     patterns = ["Clip-float16*", "pad_average_pool-own_pads*", "qdq_chain-pairs_?"]
     patterns += ["rms_norm-float16-twins", "rms_norm-chained-float16", "relu_clip-float64"]
@@ -106,6 +115,8 @@ def test_regressions_of_onnx_runtime_come_apart_and_name_their_passes(zoo):
     assert rule["message"].endswith("The error goes away without FuseReluClip.")
 
 
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_pass_that_tvm_compile_leaves_out_is_tried_and_coverage_shows_the_rest(zoo):
     old, new = "tvm@0.27.0.post1", "tvm@0.26.0"
     models = ["matmul_chain-between_identity", "layer_norm", "LSTM"]

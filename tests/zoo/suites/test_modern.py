@@ -2,12 +2,7 @@
 
 import pytest
 
-from tests.support.project import Project
-
-
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    return Project(tmp_path_factory.mktemp("modern"))
+pytestmark = [pytest.mark.probe, pytest.mark.index, pytest.mark.long]
 
 
 def test_every_onnx_form_passes_on_the_references_own_runtime(project):

@@ -10,6 +10,8 @@ from onnx import TensorProto, helper
 
 from zoowatch.zoo.suites import onnx_node
 
+pytestmark = pytest.mark.long
+
 GENERATE = """
 import importlib, pathlib, sys
 

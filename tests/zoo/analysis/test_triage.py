@@ -30,6 +30,9 @@ def with_results(project, *attempts):
     return store
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_real_regression_is_acknowledged_by_the_id_that_diff_prints(releases, project):
     releases.zoowatch("export", project.folder / "export")
     project.zoowatch("import", "export")

@@ -7,7 +7,9 @@ import pytest
 
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
-from tests.support.project import Project
+from tests.support.project import SharedProject
+
+pytestmark = [pytest.mark.probe, pytest.mark.index, pytest.mark.long]
 
 OLD, NEW = "iree@3.12.0", "iree@3.13.0"
 SCRIPT_FLAG = "--iree-preprocessing-transform-spec-filename=break.mlir"
@@ -57,7 +59,7 @@ def mlir_function(body):
 
 @pytest.fixture(scope="module")
 def iree(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("iree"))
+    project = SharedProject(tmp_path_factory.mktemp("iree"))
     project.write("zoowatch.toml", CONFIG)
     project.write("break.mlir", BREAKING_SCRIPT)
     models.save(project.folder / "net.onnx")

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from tests.support import models
-from tests.support.project import INSTALLED, ROOT, Project
+from tests.support.project import INSTALLED, ROOT, SharedProject
+
+pytestmark = [pytest.mark.probe, pytest.mark.index, pytest.mark.long]
 
 RELAY = "relay@0.19.0.12"
 CONFIG = """
@@ -50,7 +52,7 @@ class Module:
 
 @pytest.fixture(scope="module")
 def relay(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("relay"))
+    project = SharedProject(tmp_path_factory.mktemp("relay"))
     project.write("zoowatch.toml", CONFIG)
     project.write("text.relay", TEXT)
     project.write("script.relax", TVMSCRIPT)
@@ -61,6 +63,7 @@ def relay(tmp_path_factory):
     return project
 
 
+@pytest.mark.ray
 def test_the_qnn_suite_is_partitioned_alike_through_every_frontend_and_runs(relay):
     results = relay.run("qnn", "--build", RELAY, "--pipeline", "composite", program=INSTALLED)
     assert [(r["outcome"], r["message"]) for r in results.values()] == [("pass", None)] * 12

@@ -26,6 +26,8 @@ from zoowatch.zoo.records.timings import RUN
 from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch_probe.protocol import BoardCall, Variation
 
+pytestmark = pytest.mark.long
+
 TVM = "tvm@installed"
 PASSES = ROOT / "tests/support/board_passes.py"
 RELAY = {
@@ -88,6 +90,8 @@ def run(jobs, passes=None, acts="", spec=TVM, **settings):
     return jobs.attempt(request_for(jobs, passes, spec=spec, **settings)[1], spec)
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_a_job_runs_on_the_board_and_is_timed_there(jobs, board):
     before = boards.runs_on(board)
     attempt = run(jobs, build=several, server=board.address)
@@ -96,6 +100,8 @@ def test_a_job_runs_on_the_board_and_is_timed_there(jobs, board):
     assert len(attempt.outputs) == 3 and min(attempt.latencies_ms) > 0
 
 
+@pytest.mark.probe
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("passes", "acts", "outcome", "words"),
     [
@@ -114,12 +120,16 @@ def test_a_failure_is_the_codes_only_if_it_repeats(jobs, board, passes, acts, ou
     assert all(each.stage != "run" for each in attempt.passes)  # The known-good model's
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_a_board_that_hangs_gives_no_timeout_and_is_freed(jobs, board):
     attempt = run(jobs, "acting", "hang", timeout=4, server=board.address)
     assert attempt.outcome == "untested" and "The board pi had not finished" in attempt.message
     assert run(jobs, "acting", "work", server=board.address).outcome == "pass"
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_a_board_that_is_lost_in_a_run_is_no_crash_and_later_jobs_wait_less(jobs):
     with boards.board(jobs.folder) as lost:
         attempt = run(jobs, "acting", "power-off", server=lost.address, wait=0.5)
@@ -128,6 +138,8 @@ def test_a_board_that_is_lost_in_a_run_is_no_crash_and_later_jobs_wait_less(jobs
     assert later.outcome == "untested" and "gave no session within 3 s" in later.message
 
 
+@pytest.mark.probe
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("settings", "outcome", "words"),
     [
@@ -142,6 +154,8 @@ def test_a_wrong_setup_is_no_regression(jobs, board, settings, outcome, words):
     assert attempt.outcome == outcome and words in attempt.message
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_code_that_alone_does_not_link_is_an_error(jobs, board, tmp_path):
     linker = tmp_path / "cc"
     linker.write_text(
@@ -153,6 +167,8 @@ def test_code_that_alone_does_not_link_is_an_error(jobs, board, tmp_path):
     assert attempt.message == "LinkError: undefined"
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_a_job_waits_for_a_busy_board_beyond_its_own_limit(jobs, board):
     request = request_for(jobs, timeout=4, server=board.address)[1]
     host, port = board.address.split(":")
@@ -167,6 +183,9 @@ def test_a_job_waits_for_a_busy_board_beyond_its_own_limit(jobs, board):
         assert waiting.result().outcome == "pass"
 
 
+@pytest.mark.probe
+@pytest.mark.index
+@pytest.mark.system
 def test_a_tracker_hands_out_the_board_with_the_key(jobs):
     with (
         boards.tracker(jobs.folder) as tracker,
@@ -179,6 +198,9 @@ def test_a_tracker_hands_out_the_board_with_the_key(jobs):
     assert wrong.outcome == "untested" and "no board with the key pi5, but: pi4" in wrong.message
 
 
+@pytest.mark.probe
+@pytest.mark.index
+@pytest.mark.system
 def test_relay_runs_on_a_board_with_either_executor(jobs):
     def dynamic(g):
         return [g.op("NonZero", g.input("x", [2, 4]))]
@@ -191,11 +213,15 @@ def test_relay_runs_on_a_board_with_either_executor(jobs):
         assert boards.runs_on(board) == 2
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_an_adapter_that_takes_the_board_and_runs_on_this_machine_does_not_pass(jobs, board):
     attempt = run(jobs, spec="at-home@installed", target="cpu", server=board.address)
     assert attempt.outcome == "untested" and "would run on this machine" in attempt.message
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_two_builds_are_timed_in_turn(jobs, board, monkeypatch):
     steps, ask = [], Probe.ask
 
@@ -212,6 +238,8 @@ def test_two_builds_are_timed_in_turn(jobs, board, monkeypatch):
     assert steps == ["begin", "end"] * 2
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_only_a_server_is_exclusive_and_its_address_is_not_in_the_key(jobs):
     def made(**settings):
         return request_for(jobs, **{"server": "127.0.0.1:1"} | settings)[1]
@@ -232,6 +260,8 @@ def test_the_death_of_the_client_is_not_the_codes():
     assert (outcome(True), outcome(False)) == ("untested", "crash")
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_blame_names_no_pass_once_the_board_is_lost(jobs, board):
     job, request = request_for(jobs, "negating", server=board.address)
     answers = iter(
@@ -266,6 +296,8 @@ def write_project(project, board, passes):
     )
 
 
+@pytest.mark.probe
+@pytest.mark.system
 @pytest.mark.parametrize(("passes", "kind"), [("negating", "mismatch"), ("aborting", "crash")])
 def test_a_reproducer_runs_on_the_board_and_holds_no_address(project, board, passes, kind):
     write_project(project, board, passes)
@@ -280,6 +312,10 @@ def test_a_reproducer_runs_on_the_board_and_holds_no_address(project, board, pas
         assert "Set BOARD_SERVER" in subprocess.run(script, capture_output=True, text=True).stderr
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
+@pytest.mark.system
 def test_a_board_that_was_lost_between_two_builds_leaves_no_verdict(project, jobs):
     with boards.board(jobs.folder) as board:
         write_project(project, board, "negating")
@@ -292,6 +328,8 @@ def test_a_board_that_was_lost_between_two_builds_leaves_no_verdict(project, job
     assert project.json("diff", TVM, "tvm@0.26.0", expect=3)["regressions"] == []
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_another_compiler_refuses_a_board(project, board, jobs):
     write_project(project, board, "negating")
     chosen = ["--build", "onnxruntime@installed", "--target", "pi"]

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from tests.support.in_process import generate
-from tests.support.project import INSTALLED, Project
+from tests.support.project import INSTALLED, SharedProject
 from zoowatch.runners.sweep.references import case_file
 from zoowatch.zoo.config import Config, load_config
 from zoowatch.zoo.models.selection import select_models
 from zoowatch_probe.formats.cases import read_sets
+
+pytestmark = pytest.mark.long
 
 RELAX, RELAY = "tvm@0.27.0.post1", "relay@0.19.0.12"
 CONFIG = """
@@ -29,13 +31,16 @@ def found(*arguments, config=None):
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("frontends"))
+    project = SharedProject(tmp_path_factory.mktemp("frontends"))
     project.write("zoowatch.toml", CONFIG)
     project.zoowatch("run", *CHOSEN, "--build", RELAX, "--build", RELAY, program=INSTALLED)
     project.results = {(r["model"], r["build"]): r for r in project.sql("FROM results")}
     return project
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_one_network_goes_through_every_frontend(swept):
     twins = {key: r for key, r in swept.results.items() if r["network"] == "twin_skips"}
     assert len(twins) == 10
@@ -49,6 +54,9 @@ def test_one_network_goes_through_every_frontend(swept):
     assert len(others) == 4 and all(np.allclose(first, each, atol=1e-4) for each in others)
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_quantized_torchscript_becomes_qnn(swept):
     assert swept.results["twin_quantized_torch", RELAY]["outcome"] == "pass"
     names = swept.sql(
@@ -57,12 +65,18 @@ def test_quantized_torchscript_becomes_qnn(swept):
     assert {"from_pytorch", "qnn.Legalize"} <= {row["name"] for row in names}
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_converters_fault_is_not_blamed_on_the_compiler(swept):
     result = swept.results["tf_strings", RELAX]
     assert (result["outcome"], result["stage"]) == ("skipped", "validate")
     assert "The converter is at fault" in result["message"] and "flex op" in result["message"]
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.index
 def test_a_users_own_files_and_pytorch_only_where_it_is_needed(swept, cache):
     own = swept.folder / "own"
     own.mkdir()

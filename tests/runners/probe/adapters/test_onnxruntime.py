@@ -124,6 +124,8 @@ def cause(attempt):
     return second
 
 
+@pytest.mark.probe
+@pytest.mark.index
 @pytest.mark.parametrize("prepare", [DirectJobs.model, with_given_outputs])
 def test_a_changed_kernel_and_a_wrong_fusion_are_told_apart(jobs, prepare):
     kernel, fusion = prepare(jobs, ceiled_pool), prepare(jobs, padded_pool)
@@ -134,12 +136,14 @@ def test_a_changed_kernel_and_a_wrong_fusion_are_told_apart(jobs, prepare):
     assert [(each.outcome, each.message) for each in right] == [("pass", None)] * 3
 
 
+@pytest.mark.probe
 def test_a_wrong_kernel_does_not_hide_that_the_optimizers_change_the_outputs(jobs):
     attempt = jobs.run(jobs.model(both_pools), OLD)
     assert cause(attempt).startswith("A kernel is at fault")
     assert attempt.message.splitlines()[2].startswith("The optimised run also differs")
 
 
+@pytest.mark.probe
 def test_a_kernel_that_only_the_unoptimised_run_uses_is_still_checked(jobs):
     model = jobs.model(models.two_layers)
     hidden, narrow = (jobs.run(model, "planted@installed", each) for each in ("hidden", "narrow"))
@@ -148,6 +152,7 @@ def test_a_kernel_that_only_the_unoptimised_run_uses_is_still_checked(jobs):
     assert narrow.message.startswith("wrong shape: output 0 is (1, 16), expected (2, 16)\nA kernel")
 
 
+@pytest.mark.probe
 def test_saturation_on_this_processor_is_no_fault_and_a_wrong_shape_still_is(jobs):
     model = jobs.model(integer_product)
     (data,) = read_sets(case_file(model))
@@ -159,6 +164,7 @@ def test_saturation_on_this_processor_is_no_fault_and_a_wrong_shape_still_is(job
     assert cause(jobs.run(model, "planted@installed", "narrow")).startswith("A kernel is at fault")
 
 
+@pytest.mark.probe
 def test_without_a_reference_the_unoptimised_run_is_compared_with(jobs):
     model = without_reference(jobs, padded_pool)
     wrong, right = jobs.run(model, OLD), jobs.run(model, NEW)
@@ -173,11 +179,14 @@ def test_without_a_reference_the_unoptimised_run_is_compared_with(jobs):
     assert jobs.run(without_reference(jobs, rounded), NEW).message.endswith("needs an `atol`.")
 
 
+@pytest.mark.probe
 def test_a_users_baseline_still_replaces_the_reference(jobs):
     attempt = jobs.run(jobs.model(models.two_layers), "own@installed")
     assert (attempt.outcome, attempt.message, attempt.max_error) == ("pass", None, 0)
 
 
+@pytest.mark.probe
+@pytest.mark.index
 @pytest.mark.parametrize(
     ("prepare", "build"),
     [
@@ -207,6 +216,7 @@ def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, bu
     assert reproduce(sys.executable).stdout == "No failure.\n"
 
 
+@pytest.mark.probe
 def test_blame_seeks_no_pass_for_a_kernels_fault(jobs):
     model = jobs.model(ceiled_pool)
     executor = SimpleNamespace(run_variants=lambda _: [jobs.run(model, OLD)])
@@ -214,6 +224,7 @@ def test_blame_seeks_no_pass_for_a_kernels_fault(jobs):
     assert (found.pass_name, found.note.partition(":")[0]) == (None, "A kernel is at fault")
 
 
+@pytest.mark.probe
 @pytest.mark.parametrize("spec", [OLD, NEW])
 def test_a_provider_that_is_given_no_node_does_not_pass(jobs, spec):
     attempt = jobs.run(jobs.model(models.two_layers), spec, AZURE)
@@ -221,6 +232,7 @@ def test_a_provider_that_is_given_no_node_does_not_pass(jobs, spec):
     assert attempt.message.startswith(f"{AZURE} takes none of the model's nodes")
 
 
+@pytest.mark.probe
 def test_a_provider_that_is_dropped_is_untested_and_one_with_a_share_says_so(jobs):
     model = jobs.model(models.two_layers)
     dropped, partial = (jobs.run(model, "planted@installed", t) for t in ("dropped", "partial"))
@@ -265,6 +277,7 @@ def random(g):
     return [g.op("RandomNormalLike", g.input("x", [4]))]
 
 
+@pytest.mark.probe
 @pytest.mark.parametrize(
     ("build", "note"),
     [

@@ -3,9 +3,11 @@
 import pytest
 
 from tests.support.in_process import generate
-from tests.support.project import Project
+from tests.support.project import SharedProject
 from zoowatch.zoo.config import Config
 from zoowatch.zoo.models.selection import select_models
+
+pytestmark = [pytest.mark.probe, pytest.mark.index]
 
 NODE_CASES = {
     "test_add": ("pass", None),
@@ -31,7 +33,7 @@ def suite(name):
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("suites"))
+    project = SharedProject(tmp_path_factory.mktemp("suites"))
     chosen = ["smoke", "onnx-light:*squeezenet", "hub:minilm_quantized"]
     chosen += [f"onnx-node:{name}" for name in NODE_CASES]
     # The pinned release, as these answers are its own.

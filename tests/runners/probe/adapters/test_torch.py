@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support.project import Project
+from tests.support.project import SharedProject
+
+pytestmark = [pytest.mark.probe, pytest.mark.index, pytest.mark.long]
 
 TORCH = "torch@2.13.0"
 NET = """
@@ -77,7 +79,7 @@ models.compiled_only = { builder = "net.py:make", run = false }
 
 @pytest.fixture(scope="module")
 def torch(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("torch"))
+    project = SharedProject(tmp_path_factory.mktemp("torch"))
     for name, text in [("net.py", NET), ("planted.py", PASSES), ("zoowatch.toml", CONFIG)]:
         project.write(name, text)
     names = ["default", "aot_eager", "narrow", "swap", "vendor", "unknown", "erasing"]
@@ -90,11 +92,13 @@ def outcome_and_pass(project, pipeline):
     return project.results[pipeline]["outcome"], project.results[pipeline]["pass"]
 
 
+@pytest.mark.system
 def test_it_conforms(torch):
     (checks,) = torch.json("conform", TORCH).values()
     assert len(checks) >= 5 and all(each["holds"] for each in checks)
 
 
+@pytest.mark.system
 def test_every_stage_is_timed_and_the_typed_graphs_are_checked(torch):
     assert outcome_and_pass(torch, "default") == ("pass", None)
     runs = torch.sql("FROM passes WHERE model = 'net' AND pipeline = 'default'")
@@ -104,6 +108,7 @@ def test_every_stage_is_timed_and_the_typed_graphs_are_checked(torch):
     assert verdicts == {"ok"}
 
 
+@pytest.mark.system
 def test_no_job_finds_the_code_that_another_has_compiled(torch):
     torch.run("net", "--build", TORCH, "--pipeline", "default", "--rerun")
     assert {"lowering", "C++ compile"} <= {
@@ -111,6 +116,7 @@ def test_no_job_finds_the_code_that_another_has_compiled(torch):
     }
 
 
+@pytest.mark.system
 def test_a_pass_that_changes_a_dtype_is_ill_typed_and_has_a_reproducer(torch):
     assert outcome_and_pass(torch, "narrow") == ("ill-typed", "narrow")
     assert "float16" in torch.results["narrow"]["message"]
@@ -119,12 +125,14 @@ def test_a_pass_that_changes_a_dtype_is_ill_typed_and_has_a_reproducer(torch):
     assert "idle" not in (torch.folder / "typed/repro.py").read_text()
 
 
+@pytest.mark.system
 def test_a_pass_that_changes_values_is_blamed_and_its_change_is_shown(torch):
     assert outcome_and_pass(torch, "swap") == ("mismatch", "swap")
     lines = torch.zoowatch("ir", "net", "--pipeline", "swap", "--diff").stdout.splitlines()
     assert any(line.startswith("+") and "aten.sin" in line for line in lines)
 
 
+@pytest.mark.system
 def test_other_backends_are_pipelines(torch):
     assert outcome_and_pass(torch, "aot_eager") == ("pass", None)
     assert outcome_and_pass(torch, "vendor") == ("mismatch", "vendor")
@@ -132,20 +140,24 @@ def test_other_backends_are_pipelines(torch):
     assert (summary["kind"], summary["reproduces"]) == ("mismatch", True)
 
 
+@pytest.mark.system
 def test_a_setting_that_the_build_lacks_skips_the_job(torch):
     assert torch.results["unknown"]["outcome"] == "skipped"
     assert "no setting no_such_setting" in torch.results["unknown"]["message"]
 
 
+@pytest.mark.system
 def test_a_setting_that_erases_the_eager_model_skips_the_job(torch):
     assert torch.results["erasing"]["outcome"] == "skipped"
 
 
+@pytest.mark.system
 def test_a_model_with_state_that_computes_in_float16_is_compared_and_passes(torch):
     (result,) = torch.run("streaming", "--build", TORCH).values()
     assert (result["outcome"], result["message"]) == ("pass", None)
 
 
+@pytest.mark.system
 def test_code_that_raises_fails_a_model_that_is_only_compiled(torch):
     (result,) = torch.run("compiled_only", "--build", TORCH, "--pipeline", "raising").values()
     assert (result["outcome"], result["stage"]) == ("error", "codegen")

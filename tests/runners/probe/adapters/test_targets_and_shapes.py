@@ -28,6 +28,7 @@ def jobs(tmp_path_factory):
         yield jobs
 
 
+@pytest.mark.probe
 @pytest.mark.parametrize(
     ("spec", "build", "dynamic", "frozen"),
     [
@@ -42,6 +43,7 @@ def test_a_job_is_frozen_if_its_compiler_was_told_sizes(jobs, spec, build, dynam
     assert (attempt.outcome, attempt.frozen) == ("pass", frozen)
 
 
+@pytest.mark.probe
 @pytest.mark.parametrize(
     ("build", "dynamic", "frozen"),
     [(batched, False, True), (batched, True, True), (fixed, False, None)],
@@ -62,6 +64,7 @@ def test_frozen_must_be_a_boolean():
     assert parse_events(b'{"event": "facts", "frozen": 1}')[0].kind == "garbled"
 
 
+@pytest.mark.probe
 def test_tvm_does_not_pass_on_a_generic_processor_in_place_of_the_named_one(jobs):
     unknown, known = (
         jobs.run(jobs.model(fixed), TVM, json.dumps({"kind": "llvm", "mcpu": name}))

@@ -7,10 +7,13 @@ import subprocess
 
 import pytest
 
-from tests.support.project import INSTALLED, ROOT, Project
+from tests.support.guard.sitecustomize import refuse_in_logic
+from tests.support.project import INSTALLED, ROOT, SharedProject
 from zoowatch.runners.compilers.lookup import find_compiler
 from zoowatch.zoo.config import Config
 from zoowatch.zoo.support.errors import UserError
+
+pytestmark = pytest.mark.long
 
 MANUAL = (ROOT / "docs/adapters.md").read_text()
 TENSORFLOW, ARMNN, ORT = "tensorflow@installed", "armnn@installed", "onnxruntime@installed"
@@ -18,6 +21,7 @@ TENSORFLOW, ARMNN, ORT = "tensorflow@installed", "armnn@installed", "onnxruntime
 
 @pytest.fixture(scope="module")
 def armnn():
+    refuse_in_logic("system")
     python = shutil.which("python3", path=os.defpath)
     present = (
         python
@@ -34,6 +38,9 @@ def with_own_adapter(project):
     return project
 
 
+@pytest.mark.probe
+@pytest.mark.ray
+@pytest.mark.system
 def test_every_adapter_conforms_and_a_wrong_one_does_not(project, armnn):
     with_own_adapter(project)
     source = (project.folder / "evaluator.py").read_text()
@@ -48,6 +55,7 @@ def test_every_adapter_conforms_and_a_wrong_one_does_not(project, armnn):
     assert all(len(report[build]) >= 12 for build in builds)
 
 
+@pytest.mark.probe
 def test_the_manuals_template_gives_its_adapter_a_reproducer(project):
     with_own_adapter(project).write(
         "repro.jinja", re.search("```jinja\n(.*?)```", MANUAL, re.DOTALL)[1]
@@ -77,13 +85,14 @@ def test_an_adapter_comes_from_an_entry_point_and_mistakes_are_named(project, mo
 
 @pytest.fixture(scope="module")
 def tensorflow(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("tensorflow"))
+    project = SharedProject(tmp_path_factory.mktemp("tensorflow"))
     pipelines = ["--pipeline", "default", "--pipeline", "tflite", "--pipeline", "xla"]
     results = project.json("run", "tensorflow", "--build", TENSORFLOW, *pipelines)["results"]
     project.results = {(r["model"], r["pipeline"]): r for r in results}
     return project
 
 
+@pytest.mark.probe
 def test_a_swallowed_grappler_failure_names_its_pass_and_what_was_skipped(tensorflow):
     served = {
         model: r for (model, pipeline), r in tensorflow.results.items() if pipeline == "default"
@@ -97,12 +106,14 @@ def test_a_swallowed_grappler_failure_names_its_pass_and_what_was_skipped(tensor
     assert {(r["outcome"], r["message"]) for r in served.values()} == {("pass", None)}
 
 
+@pytest.mark.probe
 def test_the_swallowed_failure_has_a_reproducer(tensorflow):
     arguments = ["tensorflow:tf_dense_table_in_map", "--bad", TENSORFLOW, "--out", "bug"]
     summary = tensorflow.json("reduce", *arguments, "--pipeline", "default")
     assert (summary["pass"], summary["reproduces"]) == ("tfg_optimizer", True)
 
 
+@pytest.mark.probe
 def test_each_tensorflow_pipeline_has_its_passes(tensorflow):
     rows = tensorflow.sql("FROM passes WHERE model = 'tf_dense_layers' AND wall_ms IS NOT NULL")
     verdicts = {(row["pipeline"], row["name"]): row["verdict"] for row in rows}
@@ -122,6 +133,8 @@ def test_each_tensorflow_pipeline_has_its_passes(tensorflow):
     assert tensorflow.results["tf_strings", "tflite"]["pass"] is None
 
 
+@pytest.mark.probe
+@pytest.mark.system
 def test_where_armnn_notices_each_fault_and_what_onnx_runtime_optimises(project, armnn):
     models = ["malformed:*_tflite", "frontends:*_tflite", "frontends:twin_skips_onnx"]
     pipelines = ["--pipeline", "default", "--pipeline", "basic"]
