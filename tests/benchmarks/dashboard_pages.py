@@ -22,12 +22,12 @@ TRIES = 3  # The fastest counts, as other programs may want the cores.
 
 def addresses(store):
     regression = History(store).regressions()[0]
-    job = regression.members[0].incident.failing
+    job = regression.lead.failing
     names = dict(zip(("model", "pipeline", "target"), job.case, strict=True))
     return [
         ("overview", {}),
         ("overview", {"split": "frontend", "builds": "100"}),
-        ("regression", {"id": regression.signature_id, "model": job.model, "build": job.build}),
+        ("regression", {"id": regression.id}),
         ("overview", {"suite": "suite1"}),  # With no open regression, it must prove the verdict.
         ("matrix", {}),
         ("passes", {}),
