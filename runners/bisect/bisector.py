@@ -106,7 +106,8 @@ class Bisector:
             blame = blame_job(self.sweeper, smallest, resolved)
         except Untestable:
             return finding
-        note = f"{finding.note or ''} On {smallest.model.name}: {blame.note}".strip()
+        when = ", before the fix" if self.search.fix else ""
+        note = f"{finding.note or ''} On {smallest.model.name}{when}: {blame.note}".strip()
         return replace(finding, pass_name=blame.pass_name or finding.pass_name, note=note)
 
     def _questions(self, changes: Sequence[Change], plan: Plan) -> list[Question]:

@@ -10,6 +10,7 @@ from zoowatch.runners.bisect.revisions import Revisions
 from zoowatch.runners.bisect.suspects import in_words
 from zoowatch.runners.bisect.tester import RevisionTester
 from zoowatch.runners.builds.commits import Commits
+from zoowatch.zoo.analysis.regressions.grouping import split_by_operator
 from zoowatch.zoo.analysis.regressions.placing import searched_job
 from zoowatch.zoo.analysis.verdicts.rules import Seen
 from zoowatch.zoo.records.searches import Finding, SearchedJob, Status
@@ -18,15 +19,19 @@ from zoowatch.zoo.records.searches import Finding, SearchedJob, Status
 def findings_of(
     conclusions: Mapping[Question, Conclusion], revisions: Revisions, tester: RevisionTester
 ) -> list[Finding]:
-    """Make one finding for each signature and culprit."""
+    """Make one finding for each regression and culprit, so that each gets its own pass."""
     groups = defaultdict(list)
     for question, conclusion in conclusions.items():
         # Where a flaky job's search happened to end says nothing.
         answer = Status.FLAKY if conclusion.status == Status.FLAKY else conclusion
         groups[question.change.signature, answer].append(question)
 
+    parts: list[list[Question]] = []
+    for alike in groups.values():
+        parts += split_by_operator(alike).values()
+
     findings = []
-    for questions in groups.values():
+    for questions in parts:
         change = questions[0].change
         conclusion = conclusions[questions[0]]
         jobs: list[SearchedJob] = []

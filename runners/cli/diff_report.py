@@ -112,7 +112,7 @@ def _print_what_was_not_compared(comparison: Comparison) -> None:
     unfed = [new for _, new in diff.pairs if new.outcome == Outcome.SKIPPED and new.stage == "run"]
     print_reasons("Compiled, and not run", unfed, most=3)
     if diff.removed:
-        names = sorted({f"{result.model} ({result.pipeline})" for result in diff.removed})
+        names = sorted({f"{job.model} ({job.pipeline}, {job.target})" for job in diff.removed})
         out.print(f"  Taken out of the zoo: {headline(listing(names))}")
     print_reasons("Flaky", diff.flaky)
     print_reasons("Untested", diff.untested)

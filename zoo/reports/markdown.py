@@ -1,6 +1,7 @@
 """A report as a comment on a pull request."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from zoowatch.zoo.analysis.regressions.headlines import symptom
@@ -146,7 +147,7 @@ def as_markdown(report: Report) -> str:
         "Failing in another way than before": changed,
         "Untested": untested,
         "Flaky": _models_of_jobs(comparison.diff.flaky),
-        "Taken out of the zoo": _models_of_jobs(comparison.diff.removed),
+        "Taken out of the zoo": _jobs_by_setting(comparison.diff.removed),
         "Still open": still_open,
         "Known failures": known,
         "Accepted changes": accepted,
@@ -222,3 +223,15 @@ def _names(names: list[str], most: int) -> str:
 def _models_of_jobs(results: list[Result]) -> list[str]:
     models = sorted({result.model for result in results})
     return [_names(models, 12)] if models else []
+
+
+def _jobs_by_setting(results: list[Result]) -> list[str]:
+    """Name the pipeline and the target too, as a change may drop one of those and no model."""
+    models = defaultdict(set)
+    for result in results:
+        models[result.pipeline, result.target].add(result.model)
+    lines = []
+    for (pipeline, target), names in sorted(models.items()):
+        setting = f"pipeline {code(pipeline)}, target {code(target)}"
+        lines.append(f"{_names(sorted(names), 12)} ({setting})")
+    return lines

@@ -141,7 +141,7 @@ def _turn(topic: Topic, transition: Transition) -> Section:
         commit = finding.first_after.partition("@git:")[2][:10]
         if commit not in str(first[0]):
             first += [", commit ", Code(commit)]
-        first += [" ", Code(finding.subject)]
+        first += [": ", Code(finding.subject)]
         if finding.author:
             first.append(f", by {finding.author}")
 

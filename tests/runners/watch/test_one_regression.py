@@ -3,6 +3,7 @@
 from unittest.mock import Mock
 
 from tests.support.nights.commands import CONFIG, Killed
+from zoowatch import Session
 from zoowatch.runners.reduce.reducer import Reducer
 from zoowatch.runners.watch.rounds import Watcher
 from zoowatch.zoo.store.database import Store
@@ -146,4 +147,16 @@ def test_wrong_answers_that_are_split_by_operator_each_get_a_bundle_under_their_
         for folder in nights.folder.glob("data/bundles/*")
     }
     assert len(bundles) == 2 and all(entry["has_bundle"] for entry in report["regressions"])
+    _, findings = nights.run("sql", "SELECT models FROM culprits ORDER BY models")
+    assert findings == [{"models": ["abs"]}, {"models": ["relu"]}]
     assert bundles == {entry["id"]: entry["models"] for entry in report["regressions"]}
+
+
+def test_a_report_names_the_target_that_has_left_the_zoo(nights):
+    nights.write("zoowatch.toml", TWO_TARGETS)
+    nights.round(0)
+    nights.commit()
+    nights.write("zoowatch.toml", CONFIG)
+    nights.round(0)
+    text = Session().report().as_markdown()
+    assert "### Taken out of the zoo\n\n- `abs`, `relu` (pipeline `default`, target `c`)\n" in text

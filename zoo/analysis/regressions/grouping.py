@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import Protocol, TypeVar
 
 from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.analysis.history.incidents import Incident
@@ -26,6 +27,14 @@ _REDUCTION = re.compile(r"^(Reduce.+|ArgMax|ArgMin)$")  # Compilers share their 
 _MEANINGLESS = {"Constant", "Identity"}
 
 
+class _HasChange(Protocol):
+    @property
+    def change(self) -> Change: ...
+
+
+_Item = TypeVar("_Item", bound=_HasChange)
+
+
 def regressions_of(
     members: Iterable[Member], stored_ids: Collection[str] = (), most_parts: int | None = MOST_PARTS
 ) -> list[Regression]:
@@ -35,7 +44,7 @@ def regressions_of(
         groups[_group_key(member)].append(member)
     regressions = []
     for alike in groups.values():
-        for operators, part in _split_by_operator(alike, most_parts).items():
+        for operators, part in split_by_operator(alike, most_parts).items():
             regressions.append(Regression("", part, operators))
     return most_urgent_first(with_ids(regressions, stored_ids))
 
@@ -73,21 +82,22 @@ def standing_failures(
     return regressions_of(Findings().members_on(line, incidents), most_parts=most_parts)
 
 
-def _split_by_operator(
-    members: Sequence[Member], most_parts: int | None
-) -> dict[tuple[str, ...], list[Member]]:
-    """Split wrong answers that name no pass, as those have one signature whatever their fault.
+def split_by_operator(
+    items: Sequence[_Item], most_parts: int | None = MOST_PARTS
+) -> dict[tuple[str, ...], list[_Item]]:
+    """Split `items` with one signature, if they are wrong answers that name no pass.
 
-    A model with one operator, or a generated one, leads all the models that contain its operators.
-    The rest stay together, under no operator. Each part has its smallest model first.
+    Those have one signature whatever their fault. A model with one operator, or a generated one,
+    leads all the models that contain its operators. The rest stay together, under no operator.
+    Each part has its smallest model first.
     """
-    ordered = smallest_first(members)
+    ordered = smallest_first(items)
     signature = ordered[0].change.signature
     if signature.outcome not in (Outcome.MISMATCH, PRECISION) or names_a_pass(signature):
         return {(): ordered}
-    parts: dict[tuple[str, ...], list[Member]] = {}
-    for member in ordered:
-        parts.setdefault(_part_of(member.failing, parts), []).append(member)
+    parts: dict[tuple[str, ...], list[_Item]] = {}
+    for item in ordered:
+        parts.setdefault(_part_of(item.change.failure.result, parts), []).append(item)
         if most_parts is not None and len(parts) > most_parts:
             return {(): ordered}
     return parts
@@ -104,8 +114,8 @@ def _part_of(result: Result, parts: Iterable[tuple[str, ...]]) -> tuple[str, ...
     return ()
 
 
-def smallest_first(members: Iterable[Member]) -> list[Member]:
-    return sorted(members, key=lambda member: by_size(member.failing))
+def smallest_first(items: Iterable[_Item]) -> list[_Item]:
+    return sorted(items, key=lambda item: by_size(item.change.failure.result))
 
 
 def merge_lines(regressions: Iterable[Regression]) -> list[Regression]:
