@@ -93,11 +93,11 @@ def failure_key(change: Change) -> FailureKey:
 def incidents_in(results: Iterable[Result]) -> list[Incident]:
     """Find every job's incidents in `results`, which are in the order of their builds.
 
-    Results in the middle of a stretch of equal ones may be left out.
+    Results in the middle of a stretch of equal ones may be left out. Untested ones say nothing.
     """
     by_identity: dict[str, list[Result]] = defaultdict(list)
     places: dict[str, int] = {}
-    for result in results:
+    for result in filter(rules.is_tested, results):
         by_identity[result.identity].append(result)
         places.setdefault(result.build, len(places))
 
