@@ -116,12 +116,11 @@ def run_gate(
         unsearchable = {job.case for job in jobs}
     searchable = []
     wrong = set()
-    for regression in comparison.regressions:
-        for member in regression.members:
-            if member.case not in unsearchable:
-                searchable.append(member.change)
-            elif regression.kind == Outcome.MISMATCH:
-                wrong.add(member.case)
+    for change in comparison.unexcused_changes:
+        if change.new.case not in unsearchable:
+            searchable.append(change)
+        elif change.kind == Outcome.MISMATCH:
+            wrong.add(change.new.case)
     if searchable:
         search = Search(base.build.label, head.build.label, fix=False)
         Bisector(workspace.catalog, sweeper, search).explain(searchable, plan, *ends)

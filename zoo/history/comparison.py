@@ -51,6 +51,11 @@ class Comparison:
         return self.diff.verdict(excused=sum(name is not None for _, name in self._worse))
 
     @property
+    def unexcused_changes(self) -> list[Change]:
+        """The changes of single jobs that `regressions` groups, without the work of grouping."""
+        return [change for change, name in self._worse if name is None]
+
+    @property
     def regressions(self) -> list[Regression]:
         return [regression for regression in self._all_regressions if not regression.excuse]
 

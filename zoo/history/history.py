@@ -110,7 +110,7 @@ class History(Lineage):
 
     def _incidents_on(self, line: Line) -> list[Incident]:
         if line not in self._incidents:
-            turns = trends.turning_points(self.store, line.builds, Scope())
+            turns = trends.turning_points(self.store, line.builds)
             self._incidents[line] = incidents_in(turns) + self._slowdowns_on(line)
         return self._incidents[line]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.regressions.grouping import merge_lines
 from zoowatch.zoo.analysis.regressions.ids import IdParts, parts_of
 from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.verdicts.pairing import latest
@@ -77,9 +78,10 @@ def _place_of_onset(regression: Regression) -> int:
 
 def _open_with_signature(history: History, signature: str) -> list[Regression]:
     branches = [line for line in history.lines if line.is_branch]
-    unscoped = History(history.store, config=history.config)
+    trunks = [line for line in history.lines if not line.is_branch]
+    on_trunks = merge_lines(_regressions_on(history, trunks))
     matches = []
-    for regression in unscoped.regressions() + _regressions_on(history, branches):
+    for regression in on_trunks + _regressions_on(history, branches):
         if regression.signature_id == signature and regression.is_open and regression.onset:
             matches.append(regression)
     return [regression for regression in matches if not regression.excuse] or matches

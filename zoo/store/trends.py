@@ -65,8 +65,8 @@ def scope_choices(store: Store) -> dict[str, list[str]]:
     return choices
 
 
-def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:
-    """List the results around each change of a job in `scope`, over `builds`.
+def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
+    """List the results around each change of a job, over `builds`.
 
     A job's results form stretches in which they are all alike, and the first and the last of each
     stretch are listed. A job that never changed is left out.
@@ -97,7 +97,7 @@ def turning_points(store: Store, builds: Sequence[Build], scope: Scope) -> list[
         FROM planned JOIN edges USING (number, place) JOIN details USING (number)
         WHERE named = hash(model, pipeline, target) ORDER BY place, model, pipeline, target
     """
-    return results_about(store, builds, scope, query)
+    return results_about(store, builds, Scope(), query)
 
 
 def last_tested(store: Store, builds: Sequence[Build], scope: Scope) -> list[Result]:

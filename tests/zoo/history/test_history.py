@@ -1,7 +1,7 @@
 from dataclasses import asdict
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.records import (
@@ -75,6 +75,7 @@ def test_a_jobs_regressions_along_its_line(store, letters, expected):
 
 
 @settings(max_examples=4)
+@example(["E?M"])
 @given(st.lists(st.text("PPPEFUMS? ", min_size=9, max_size=9), min_size=8, max_size=8))
 def test_leaving_out_even_stretches_loses_no_incident(tmp_path_factory, texts):
     store = Store.create(tmp_path_factory.mktemp("s") / "results.duckdb")
@@ -89,7 +90,7 @@ def test_leaving_out_even_stretches_loses_no_incident(tmp_path_factory, texts):
             for i in incidents_in(results)
         )
 
-    assert found(trends.turning_points(store, builds, Scope())) == found(everything)
+    assert found(trends.turning_points(store, builds)) == found(everything)
 
 
 def test_a_side_branch_neither_breaks_nor_fixes_the_trunk(store):

@@ -135,13 +135,9 @@ def merge_lines(regressions: Iterable[Regression]) -> list[Regression]:
                 rival = by_case.get(member.case)
                 if rival is None or _latest_news(rival) < _latest_news(member):
                     by_case[member.case] = member
-        named = max(alike, key=lambda regression: (bool(regression.records), _news_of(regression)))
+        named = max(alike, key=lambda twin: (bool(twin.records), _latest_news(twin.lead)))
         merged.append(replace(named, members=smallest_first(by_case.values())))
     return most_urgent_first(merged)
-
-
-def _news_of(regression: Regression) -> str:
-    return _latest_news(regression.lead)
 
 
 def _latest_news(member: Member) -> str:
