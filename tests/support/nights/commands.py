@@ -11,6 +11,7 @@ from unittest import mock
 import duckdb
 import typer
 
+from tests.support.nights.clock import Clock
 from tests.support.nights.compiler import Machines, MadeUpCommits
 from zoowatch.runners.bisect import tester
 from zoowatch.runners.builds.catalog import Catalog
@@ -51,6 +52,7 @@ class Commands:
         self.folder, self.repository, self.machines = folder, repository, Machines(repository)
         self.received, self.hook_is_down = [], False
         self.writes_left = None  # before a kill
+        self.clock = Clock()
         (folder / "data").mkdir()
         (folder / "data/results.duckdb").write_text("Its tables are in memory.")
 
@@ -82,6 +84,7 @@ class Commands:
             (Executor, "execute", lambda _, jobs, budget: self.machines.execute(jobs)),
             (blame, "blame", mock.Mock(side_effect=Untestable("It has no passes to leave out."))),
             (Webhook, "send", lambda _, event: self._receive(event)),
+            *self.clock.patches(),
         ]
         with contextlib.ExitStack() as stack, connection, contextlib.chdir(self.folder):
             for patch in patches:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -20,15 +20,18 @@ FAULTS = {
     "fold": ("error", "transform", "Fold", {}),
     "fuse": ("error", "transform", "Fuse", {"Fold": 1}),
     "abort": ("crash", "codegen", None, {"Fold": 1, "Fuse": 1}),
+    "driver error": ("error", "run", None, {"Fold": 1, "Fuse": 1}),
+    "driver crash": ("crash", "run", None, {"Fold": 1, "Fuse": 1}),
     "wrong": ("mismatch", "compare", None, {"Fold": 1, "Fuse": 1}),
     "unstable": ("mismatch", "compare", None, {"Fold": 1, "Fuse": 1}),  # or a crash, in turns
     "flaky": ("crash", "run", None, {"Fold": 1, "Fuse": 1}),  # or a pass, in turns
 }
 EARLY = ["no target", "import", "fold", "fuse"]
+OF_THE_MACHINE = ["driver error", "driver crash"]  # No commit has these.
 # By the operator that a model consists of, the faults that can hit it.
 OPERATORS = {
-    "Relu": [*EARLY, "abort", "wrong"],
-    "Abs": [*EARLY, "abort", "wrong"],
+    "Relu": [*EARLY, "abort", *OF_THE_MACHINE, "wrong"],
+    "Abs": [*EARLY, "abort", *OF_THE_MACHINE, "wrong"],
     "Neg": [*EARLY, "unstable"],
     "Exp": [*EARLY, "flaky"],
     "Identity": [],
@@ -58,6 +61,11 @@ def hits(faults, site, name):
     return any(fault == name and site.is_within(reach) for _, reach, fault in faults)
 
 
+def planted(commit, site, name):
+    """The faults called `name` that a job meets on `commit`."""
+    return {fault for fault in commit.faults if hits([fault], site, name)}
+
+
 @dataclass(frozen=True)
 class Commit:
     id: str
@@ -75,6 +83,10 @@ class Commit:
 
     def has(self, site, name):
         return hits(self.faults, site, name)
+
+    def on(self, driver):
+        """This commit as it behaves on a machine whose `driver` has those faults."""
+        return replace(self, faults=self.faults | driver)
 
     @property
     def is_unbuildable(self):
@@ -208,13 +220,16 @@ class Machines:
     def __init__(self, repository):
         self.repository, self.lost, self._tries = repository, set(), Counter()
         self.problem = None  # that keeps every job from running
+        self.driver = frozenset()  # faults as a commit has them, which hit every commit
+        self.last_driver = {}  # by commit, model's text and site: of the job's last attempt
 
     def execute(self, jobs):
         for job in jobs:
             if problem := self.problem or job.build.problem or job.model.problem:
                 yield [Attempt(job.key, Outcome.UNTESTED, message=problem)]
                 continue
-            operator = job.model.path.read_text().split()[0]
+            text = job.model.path.read_text()
+            operator = text.split()[0]
             site = Site(operator, job.pipeline.name, job.target)
             if operator not in OPERATORS:
                 stages = [{"name": "validate", "wall_ms": 1.0, "cpu_ms": 1.0}]
@@ -224,12 +239,16 @@ class Machines:
             elif not self.has_lost(site):
                 first = self._attempt(job, site)
                 yield [first, self._attempt(job, site)] if first.outcome == "crash" else [first]
+                self.last_driver[job.build.commit, text, site] = self.driver
+
+    def has_run(self, commit, text, site):
+        return (commit, text, site) in self.last_driver
 
     def has_lost(self, site):
         return any(map(site.is_within, self.lost))
 
     def _attempt(self, job, site):
-        name = first_fault(self.repository.commits[job.build.commit], site)
+        name = first_fault(self.repository.commits[job.build.commit].on(self.driver), site)
         self._tries[job.key] += 1
         is_odd = self._tries[job.key] % 2
         if name is None or (name == "flaky" and not is_odd):
