@@ -1,7 +1,7 @@
 """The end of a round: its records, its report and its notices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from zoowatch.runners.sweep.plan import Plan
 from zoowatch.runners.watch.explaining import watched_regressions
@@ -57,6 +57,8 @@ def report_round(
     this.zoo = watching.add_zoo(store, zoo)
 
     opened = records_to_open(watched_regressions(history, this), zoo, this.follows)
+    first = history.records[-1].number + 1 if history.records else 1
+    opened = [replace(record, number=number) for number, record in enumerate(opened, first)]
     store.put({"reported": watching.record_rows(opened)})
     store.ingest()
     # The report shows the records as they will be, once it is out.

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from cronsim import CronSim, CronSimError
 
@@ -10,6 +10,7 @@ from zoowatch.zoo.support.errors import UserError
 
 _SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0"}
 _NAP = 30  # seconds; the machine may be suspended, or its clock set
+_SUMMER_TIME = timedelta(hours=1)  # When that ends, a right clock goes back so far.
 
 
 def next_time(expression: str, after: datetime) -> datetime:
@@ -33,11 +34,17 @@ def keep_schedule(
 
     `last_start` is when the last finished round began.
     """
+    announced = None
     while True:
-        due = next_time(expression, last_start) if last_start else datetime.now()
-        if due > datetime.now():
+        now = datetime.now()
+        if last_start and last_start > now + _SUMMER_TIME:
+            last_start = now  # The clock was fast then, or is slow now. No night goes untested.
+        due = next_time(expression, last_start) if last_start else now
+        if due <= now:
+            last_start = now
+            run_round()
+            continue
+        if due != announced:
             say(f"The next round is at {due:%F %T}.")
-        while (seconds_left := (due - datetime.now()).total_seconds()) > 0:
-            time.sleep(min(seconds_left, _NAP))
-        last_start = datetime.now()
-        run_round()
+            announced = due
+        time.sleep(min((due - now).total_seconds(), _NAP))

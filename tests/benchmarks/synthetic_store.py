@@ -11,7 +11,7 @@ _FILL = """
 INSERT INTO raw.runs BY NAME
 SELECT 'run' || b AS id, 'run zoo' AS command, 'bench' AS host, $models AS planned, 0 AS known,
     TIMESTAMP '2026-01-01' + b * INTERVAL 1 HOUR AS started_at,
-    started_at + INTERVAL 9 MINUTE AS finished_at
+    started_at + INTERVAL 9 MINUTE AS finished_at, b AS arrival
 FROM range($builds) t(b);
 
 INSERT INTO raw.commits SELECT sha1(b::TEXT), sha1((b - 1)::TEXT) FROM range($builds) t(b);
@@ -20,7 +20,7 @@ INSERT INTO raw.builds BY NAME
 SELECT md5(b::TEXT) AS id, sha1(b::TEXT) AS commit, 'acme@git:' || commit AS label,
     'acme' AS compiler, 'git' AS kind, [sha1((b - 1)::TEXT)] AS parents, b + 1 AS depth,
     1000 + b AS pr, 'Change number ' || b AS subject, MAP {'numpy': '2.' || b // 40} AS packages,
-    TIMESTAMP '2026-01-01' + b * INTERVAL 1 HOUR AS used_at, strftime(used_at, '%xT%X') AS date
+    b AS arrival, strftime(TIMESTAMP '2026-01-01' + b * INTERVAL 1 HOUR, '%xT%X') AS date
 FROM range($builds) t(b);
 
 INSERT INTO raw.models BY NAME
@@ -39,7 +39,7 @@ INSERT INTO raw.jobs BY NAME
 SELECT key, md5('p' || m) AS pairing, 'model_' || m AS model, md5('m' || m) AS model_id,
     ['onnx', 'tflite', 'torch'][m % 3 + 1] AS frontend, 'suite' || m % 4 AS suite,
     'acme@git:' || sha1(b::TEXT) AS build, md5(b::TEXT) AS build_id, 'default' AS pipeline,
-    'llvm' AS target, 'run' || b AS run, TIMESTAMP '2026-01-01' + b * INTERVAL 1 HOUR AS planned_at
+    'llvm' AS target, 'run' || b AS run, b AS arrival
 FROM grid;
 
 INSERT INTO raw.attempts BY NAME

@@ -6,7 +6,7 @@ from zoowatch.zoo.analysis.regressions.grouping import regressions_between
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.results import Attempt, now
+from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.records.searches import SearchedJob
 
 FAILURES = {
@@ -59,7 +59,7 @@ def add_commit(store, name, parent, depth, tested=True, **fields):
         commit=commit(name), parents=[commit(parent)], pr=100 + depth, **fields,
     )  # fmt: skip
     if tested:
-        store.put({"builds": [vars(build) | {"used_at": now()}]})
+        store.put({"builds": [vars(build)]})
 
 
 def add_result(store, model, name, letter, version="", job=None, **attempt):
@@ -68,7 +68,7 @@ def add_result(store, model, name, letter, version="", job=None, **attempt):
     row = {
         "key": key, "pairing": model + version, "model": model, "model_id": model,
         "frontend": "onnx", "build": label(name), "build_id": commit(name), "pipeline": "default",
-        "target": "llvm", "planned_at": now(),
+        "target": "llvm",
     }  # fmt: skip
     fields = FAILURES[letter] | {"outcome": Outcome(FAILURES[letter]["outcome"])} | attempt
     store.put({"jobs": [row | (job or {})], "attempts": [vars(Attempt(key, **fields))]})

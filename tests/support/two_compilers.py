@@ -134,7 +134,7 @@ def two_compilers(path):
     )
     for version in RELEASES:
         build = Build(f"zeta@{version}", f"zeta@{version}", "zeta", "release", version)
-        batch.put({"builds": [vars(build) | {"used_at": now()}]})
+        batch.put({"builds": [vars(build)]})
         for model in ("alexnet", "conv", "net0"):
             for pipeline in ("basic", "default"):
                 zeta_job(batch, model, pipeline, version)

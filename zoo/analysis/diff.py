@@ -150,7 +150,7 @@ def _account_for_unpaired(pairing: Pairing, diff: Diff, new_build: str) -> None:
             missing = _never_planned(result.case, new_build)
             diff.untested.append(replace(missing, message=_NOT_RUN_HERE))
         elif namesake is not result and rules.is_tested(namesake):
-            is_newer = namesake.planned_at >= result.planned_at
+            is_newer = namesake.arrival >= result.arrival
             if not (is_newer and namesake.outcome == Outcome.PASS):
                 diff.untested.append(replace(namesake, message=_REDEFINED))
 

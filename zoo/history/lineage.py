@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 
 from zoowatch.zoo.analysis.history.lines import Line, lines_of
@@ -122,8 +121,8 @@ class Lineage:
     def likeliest(self, lines: Sequence[Line]) -> Line:
         """Choose the line to show first: in scope, no branch, with two builds, and used last."""
 
-        def rank(line: Line) -> tuple[bool, bool, bool, datetime]:
-            last_used = max(self._last_used[label] or datetime.min for label in line.places)
+        def rank(line: Line) -> tuple[bool, bool, bool, int]:
+            last_used = max(self._last_used[label] or 0 for label in line.places)
             return self.has_jobs(line), not line.is_branch, len(line.builds) > 1, last_used
 
         return max(lines, key=rank)
@@ -137,5 +136,5 @@ class Lineage:
         return trends.builds_with(self.store, self.scope)
 
     @cached_property
-    def _last_used(self) -> dict[str, datetime]:
+    def _last_used(self) -> dict[str, int]:
         return trends.last_used(self.store)

@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass, field
 
 from zoowatch.zoo.records.failure_keys import FailureKey
-from zoowatch.zoo.records.results import Case, now
+from zoowatch.zoo.records.results import Case
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Reported:
     opened_in: str | None = None  # a round's id; None until one has ended with it in its report
     closed_in: str | None = None  # the round that reported its end
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    made_at: int = field(default_factory=now)
+    number: int = 0  # higher for a record that was made later
 
     @property
     def case(self) -> Case:

@@ -46,7 +46,10 @@ def with_enums(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def now() -> int:
-    """Return the time as the store takes it: microseconds since 1970, in UTC."""
+    """Return the time as the store takes it: microseconds since 1970, in UTC.
+
+    It is for people to read. Order rows by their `arrival`.
+    """
     return time.time_ns() // 1000
 
 
@@ -182,7 +185,7 @@ class Result:
     job: str = ""
     pairing: str = ""
     identity: str = ""
-    planned_at: int = 0
+    arrival: int = 0  # higher for a job that was planned later
     timeout: float | None = None
     memory: int | None = None
     removed: bool = False  # Its model or its pipeline has since been taken out of the zoo.

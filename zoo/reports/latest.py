@@ -34,7 +34,7 @@ def why_no_verdict(history: History, line: Line) -> str | None:
     # A bisect leaves builds with a few jobs each, so each job is taken from the last that has it.
     earlier = trends.last_tested(history.store, line.builds[:-1], history.scope)
     after = queries.results_of(history.store, [head], history.scope)
-    newest = {job.case: job for job in sorted(earlier, key=lambda job: job.planned_at)}
+    newest = {job.case: job for job in sorted(earlier, key=lambda job: job.arrival)}
     identities = {job.identity for job in after}
     before = [job for job in earlier if job.identity in identities or newest[job.case] is job]
     return diff_results(before or after, after).why_no_verdict

@@ -122,7 +122,9 @@ def _taken_out(
     """Return those of `others` that the round before had in its zoo, and `this` has not."""
     last_zoo = None
     for round_ in history.rounds:
-        if round_.follows == this.follows and round_.started_at < this.started_at:
+        if round_.id == this.id:
+            break
+        if round_.follows == this.follows:
             last_zoo = round_.zoo or last_zoo
     if last_zoo is None:
         return []

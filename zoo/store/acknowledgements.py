@@ -14,7 +14,6 @@ from zoowatch.zoo.analysis.triage.acknowledgements import (
     Past,
 )
 from zoowatch.zoo.records.failure_keys import FailureKey
-from zoowatch.zoo.records.results import now
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.job_keys import results_by_key
 from zoowatch.zoo.store.rows import rows_of
@@ -23,29 +22,29 @@ from zoowatch.zoo.store.rows import rows_of
 # name and through an edit, in either order.
 _LATER_NAMES = """
     WITH acknowledged AS (
-        SELECT DISTINCT id, made_at, key, j.model, j.pipeline, j.target,
+        SELECT DISTINCT id, made, key, j.model, j.pipeline, j.target,
             coalesce(identity, pairing) AS identity
         FROM (
-            SELECT id, made_at, unnest(jobs) AS job FROM raw.acknowledgements
+            SELECT id, arrival AS made, unnest(jobs) AS job FROM raw.acknowledgements
             WHERE withdrawn_at IS NULL
         ) JOIN raw.jobs j ON key = job.new_job AND j.model = job.model
     ), later AS (
         SELECT model, pipeline, target, coalesce(identity, pairing) AS identity,
-            max(planned_at) AS planned_at
+            max(arrival) AS planned
         FROM raw.jobs GROUP BY ALL
     )
     SELECT id, key, l.model, l.pipeline, l.target, l.identity
-    FROM acknowledged a JOIN later l USING (identity) WHERE planned_at > made_at
+    FROM acknowledged a JOIN later l USING (identity) WHERE planned > made
     UNION SELECT id, key, model, pipeline, target, l.identity
-    FROM acknowledged a JOIN later l USING (model, pipeline, target) WHERE planned_at > made_at
+    FROM acknowledged a JOIN later l USING (model, pipeline, target) WHERE planned > made
 """
 
 
 def standing_acknowledgements(store: Store) -> list[Acknowledgement]:
     """List the acknowledgements that were not withdrawn, the latest first."""
     query = """
-        SELECT * EXCLUDE (changed_at) REPLACE (epoch_us(made_at) AS made_at)
-        FROM raw.acknowledgements WHERE withdrawn_at IS NULL ORDER BY made_at DESC, id
+        SELECT * EXCLUDE (arrival) REPLACE (epoch_us(made_at) AS made_at)
+        FROM raw.acknowledgements WHERE withdrawn_at IS NULL ORDER BY arrival DESC, id
     """
     with store.reading() as connection:
         rows = rows_of(connection, query)
@@ -63,7 +62,7 @@ def put_acknowledgements(store: Store, records: Iterable[Acknowledgement]) -> No
     rows = []
     for record in records:
         until = record.until.isoformat() if record.until else None
-        rows.append(asdict(record) | {"until": until, "changed_at": now()})
+        rows.append(asdict(record) | {"until": until})
     store.put({"acknowledgements": rows})
     store.ingest()
 

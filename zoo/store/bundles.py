@@ -23,13 +23,13 @@ def stored_bundles(store: Store) -> list[StoredBundle]:
     """List the bundles, the latest first. One is listed for each name of its job."""
     query = """
         SELECT DISTINCT b.id, regression, kind, job, coalesce(identity, pairing) AS identity, model,
-            build, packed IS NOT NULL AS kept, made_at
-        FROM raw.bundles b JOIN raw.jobs ON job = key ORDER BY made_at DESC, model, build
+            build, packed IS NOT NULL AS kept, b.arrival
+        FROM raw.bundles b JOIN raw.jobs ON job = key ORDER BY b.arrival DESC, model, build
     """
     with store.reading() as connection:
         rows = rows_of(connection, query)
     for row in rows:
-        del row["made_at"]
+        del row["arrival"]
     return [StoredBundle(**row) for row in rows]
 
 

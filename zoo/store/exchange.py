@@ -60,17 +60,10 @@ _SELECTIONS = {
         UNION SELECT run FROM raw.jobs WHERE build IN (FROM wanted)
     )""",
 }
-# Of two rows with one key, the one that is later in this column is kept.
-_RECENCY = {
-    "runs": "finished_at",
-    "searches": "finished_at",
-    "rounds": "finished_at",
-    "jobs": "planned_at",
-    "reported": "changed_at",
-    "removals": "noted_at",
-    "acknowledgements": "changed_at",
-    "deliveries": "changed_at",
-}
+# Of two rows of these tables with one key, the later arrival is kept. In the others, ours is.
+_CHANGING = (
+    "runs", "searches", "rounds", "jobs", "reported", "removals", "acknowledgements", "deliveries",
+)  # fmt: skip
 
 
 def export_results(
@@ -230,8 +223,8 @@ def _merge(connection: Connection) -> tuple[int, int]:
         same = " AND ".join(f"ours.{column} = new.{column}" for column in key)
         ours = f"raw.{table} ours"
         new = f"theirs.raw.{table} new"
-        if when := _RECENCY.get(table):
-            older = f"coalesce(ours.{when}, '-infinity') < new.{when}"
+        if table in _CHANGING:
+            older = "ours.arrival < new.arrival"
             connection.execute(f"DELETE FROM {ours} USING {new} WHERE {same} AND {older}")
         connection.execute(f"INSERT INTO raw.{table} FROM {new} ANTI JOIN {ours} ON {same}")
     connection.execute("""

@@ -12,6 +12,7 @@ import pyarrow
 import pyarrow.compute
 
 from zoowatch.zoo.records.results import PassRun
+from zoowatch.zoo.store.arrivals import ORDERED_TABLES, next_arrival
 from zoowatch.zoo.store.migrations import migrate_store, newest_format
 from zoowatch.zoo.store.packing import (
     CODES,
@@ -165,8 +166,11 @@ def _table_names(connection: Connection) -> list[str]:
 
 def _write(connection: Connection, records: list[Tables]) -> None:
     rows: dict[str, list[Row]] = defaultdict(list)
-    for record in records:
+    for arrival, record in enumerate(records, next_arrival(connection)):
         for table, more in record.items():
+            if table in ORDERED_TABLES:
+                for row in more:
+                    row["arrival"] = arrival
             rows[table] += more
     if unknown := rows.keys() - {*KEYS, "attempts"}:
         raise LookupError(f"there is no table {min(unknown)}")

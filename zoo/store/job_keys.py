@@ -21,7 +21,7 @@ def results_by_key(store: Store, keys: Collection[str]) -> list[Result]:
     query = f"""
         SELECT {RESULT_COLUMNS}
         FROM (FROM planned WHERE key IN {STRINGS}) LEFT JOIN details USING (number)
-        ORDER BY planned_at
+        ORDER BY arrival
     """
     return results_about(store, builds_of_jobs(store, keys), Scope(), query, json.dumps([*keys]))
 
@@ -31,7 +31,7 @@ def builds_of_jobs(store: Store, keys: Collection[str]) -> list[Build]:
     query = f"""
         SELECT {", ".join(field.name for field in fields(Build))} FROM raw.builds
         WHERE (id, label) IN (SELECT (build_id, build) FROM raw.jobs WHERE key IN {STRINGS})
-        ORDER BY used_at
+        ORDER BY arrival
     """
     with store.reading() as connection:
         return [Build(**row) for row in rows_of(connection, query, json.dumps([*keys]))]

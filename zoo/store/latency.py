@@ -64,7 +64,8 @@ def timings_among(store: Store, builds: Sequence[Build], confirmed: bool = False
     builds are read that have a confirmed change.
     """
     query = f"""
-        SELECT * EXCLUDE (run) REPLACE (epoch_us(measured_at) AS measured_at) FROM raw.timings
+        SELECT * EXCLUDE (run, arrival) REPLACE (epoch_us(measured_at) AS measured_at)
+        FROM raw.timings
         WHERE old_id IN {STRINGS} AND new_id IN {STRINGS}
     """
     if confirmed:  # A pair's other timings are read too, as they could overrule it.
@@ -74,7 +75,7 @@ def timings_among(store: Store, builds: Sequence[Build], confirmed: bool = False
     places = {build.id: place for place, build in enumerate(builds)}
     ids = json.dumps(list(places))
     with store.reading() as connection:
-        rows = rows_of(connection, query, ids, ids)
+        rows = rows_of(connection, f"{query} ORDER BY arrival", ids, ids)
     timings = []
     for row in rows:
         timing = Timing(**row)

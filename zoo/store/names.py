@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from zoowatch.zoo.models.removals import StoredName
-from zoowatch.zoo.records.results import now
 from zoowatch.zoo.store.database import Store
 
 
@@ -11,7 +10,7 @@ def stored_names(store: Store) -> list[StoredName]:
     query = """
         SELECT kind, name, origin, path, coalesce(removed, false) FROM (
             SELECT 'model' AS kind, model AS name,
-                arg_max(origin, planned_at) AS origin, arg_max(path, planned_at) AS path
+                arg_max(origin, arrival) AS origin, arg_max(path, arrival) AS path
             FROM raw.jobs GROUP BY model
             UNION ALL SELECT DISTINCT 'pipeline', pipeline, NULL, NULL FROM raw.jobs
         ) LEFT JOIN raw.removals USING (kind, name)
@@ -26,8 +25,6 @@ def note_removals(store: Store, names: Sequence[StoredName]) -> None:
         return
     rows = []
     for name in names:
-        rows.append(
-            {"kind": name.kind, "name": name.name, "removed": name.removed, "noted_at": now()}
-        )
+        rows.append({"kind": name.kind, "name": name.name, "removed": name.removed})
     store.put({"removals": rows})
     store.ingest()

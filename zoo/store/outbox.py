@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from zoowatch.zoo.records.results import now
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import rows_of
 from zoowatch.zoo.support.hashing import digest
@@ -59,7 +58,7 @@ def github_recipient(repository: str) -> str:
 
 def stored_announcements(store: Store, follows: str) -> list[Announcement]:
     """Return what the rounds that watch `follows` have announced, oldest first."""
-    query = "SELECT * EXCLUDE (made_at) FROM raw.announcements WHERE follows = ? ORDER BY made_at"
+    query = "SELECT * EXCLUDE (arrival) FROM raw.announcements WHERE follows = ? ORDER BY arrival"
     with store.reading() as connection:
         rows = rows_of(connection, query, follows)
     for row in rows:
@@ -68,15 +67,15 @@ def stored_announcements(store: Store, follows: str) -> list[Announcement]:
 
 
 def add_announcement(store: Store, announcement: Announcement) -> None:
-    row = vars(announcement) | {"content": json.dumps(announcement.content), "made_at": now()}
+    row = vars(announcement) | {"content": json.dumps(announcement.content)}
     store.put({"announcements": [row]})
 
 
 def stored_deliveries(store: Store) -> list[Delivery]:
     with store.reading() as connection:
-        rows = rows_of(connection, "SELECT * EXCLUDE (changed_at) FROM raw.deliveries")
+        rows = rows_of(connection, "SELECT * EXCLUDE (arrival) FROM raw.deliveries")
     return [Delivery(**row) for row in rows]
 
 
 def put_deliveries(store: Store, deliveries: Iterable[Delivery]) -> None:
-    store.put({"deliveries": [vars(delivery) | {"changed_at": now()} for delivery in deliveries]})
+    store.put({"deliveries": [vars(delivery) for delivery in deliveries]})

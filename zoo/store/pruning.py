@@ -12,7 +12,7 @@ from zoowatch.zoo.store.rows import STRINGS
 _OF_LAST_BUILDS = """(
     SELECT key FROM raw.jobs WHERE build_id IN (
         SELECT build_id FROM raw.attempts JOIN raw.jobs ON job = key
-        GROUP BY build_id ORDER BY max(finished_at) DESC, build_id LIMIT $keep
+        GROUP BY build_id ORDER BY max(number) DESC, build_id LIMIT $keep
     )
 )"""
 _CHOSEN = f"""(

@@ -44,7 +44,7 @@ def stored_builds(store: Store) -> list[Build]:
     query = f"""
         SELECT {", ".join(field.name for field in fields(Build))} FROM raw.builds
         WHERE kind != 'control'
-        QUALIFY row_number() OVER (PARTITION BY label ORDER BY used_at DESC) = 1
+        QUALIFY row_number() OVER (PARTITION BY label ORDER BY arrival DESC) = 1
     """
     with store.reading() as connection:
         return sorted((Build(**row) for row in rows_of(connection, query)), key=_position)
@@ -94,7 +94,7 @@ def results_of(store: Store, builds: Iterable[Build], scope: Scope | None = None
     """List the result of each job planned on `builds`. One that is still owed is `untested`."""
     query = f"""
         SELECT {RESULT_COLUMNS} FROM planned LEFT JOIN details USING (number)
-        ORDER BY planned_at, model, pipeline, target
+        ORDER BY arrival, model, pipeline, target
     """
     return results_about(store, list(builds), scope or Scope(), query)
 
@@ -129,11 +129,11 @@ def last_untested(store: Store, job: str) -> str | None:
 def stored_searches(store: Store) -> list[Search]:
     """List the searches that have findings, the latest first."""
     query = """
-        SELECT * EXCLUDE (run) REPLACE (
+        SELECT * EXCLUDE (run, arrival) REPLACE (
             epoch_us(started_at) AS started_at, epoch_us(finished_at) AS finished_at
         )
         FROM raw.searches WHERE len(findings) > 0
-        ORDER BY started_at DESC
+        ORDER BY arrival DESC
     """
     with store.reading() as connection:
         rows = rows_of(connection, query)

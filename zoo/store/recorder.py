@@ -76,9 +76,8 @@ class Recorder:
 
     def plan(self, jobs: Sequence[Job], builds: Iterable[Build]) -> None:
         """Record `jobs` before they run, so that an interrupted run is seen to have gaps."""
-        planned = {"run": self._id, "planned_at": now()}
         self.add_builds(builds)
-        self._put_in_parts("jobs", (_job_row(job) | planned for job in jobs))
+        self._put_in_parts("jobs", (_job_row(job) | {"run": self._id} for job in jobs))
 
     def expect(self, pending: Iterable[str], known: Iterable[str]) -> None:
         """Count these job keys towards the run's progress."""
@@ -92,7 +91,7 @@ class Recorder:
 
     def add_builds(self, builds: Iterable[Build]) -> None:
         distinct = {(build.id, build.label): build for build in builds}
-        rows = [vars(build) | {"used_at": now()} for build in distinct.values()]
+        rows = [vars(build) for build in distinct.values()]
         self.store.put({"builds": rows})
 
     def add_models(self, models: Iterable[tuple[Model, list[str], list[str]]]) -> None:
@@ -183,7 +182,7 @@ class Recorder:
             began = time.monotonic()
             # Jobs go on meanwhile. If the trouble lasts, the last flush reports it.
             with contextlib.suppress(UserError):
-                if now() - self._run["seen_at"] > HEARTBEAT.total_seconds() * 1e6:
+                if abs(now() - self._run["seen_at"]) > HEARTBEAT.total_seconds() * 1e6:
                     self._beat()
                 self.flush()
             pause = _PAUSE_FACTOR * (time.monotonic() - began)

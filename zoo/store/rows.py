@@ -23,7 +23,7 @@ RESULT_COLUMNS = f"""
     coalesce(pass_name, (
         SELECT any_value(b.pass_name) FROM raw.blames b WHERE b.job = key AND outcome = 'mismatch'
     )) AS pass_name,
-    stage, composites, fallbacks, inherited_from, origin, epoch_us(planned_at) AS planned_at,
+    stage, composites, fallbacks, inherited_from, origin, arrival,
     coalesce(outcome, 'untested') AS outcome,
     CASE WHEN outcome IS NULL THEN '{NOT_RUN}' ELSE message END AS message,
     coalesce(goal, 'compare') AS goal,
@@ -140,7 +140,7 @@ def _over_jobs(builds: Sequence[Build], scope: Scope, query: str) -> tuple[str, 
             WHERE {scope.condition}
         ), latest AS NOT MATERIALIZED (
             FROM planned QUALIFY row_number() OVER (
-                PARTITION BY place, model, pipeline, target ORDER BY planned_at DESC, key
+                PARTITION BY place, model, pipeline, target ORDER BY arrival DESC, key
             ) = 1 AND NOT (removed AND coalesce(outcome, 'untested') = 'untested')
         ), details AS NOT MATERIALIZED (
             SELECT * EXCLUDE (id, job, run, outcome, message) FROM raw.attempts

@@ -32,13 +32,13 @@ class Run:
         if self.finished_at:
             return "incomplete" if self.left else "complete"
         silence = datetime.now(UTC).replace(tzinfo=None) - self.seen_at
-        return "running" if silence < 3 * HEARTBEAT else "stopped"
+        return "running" if abs(silence) < 3 * HEARTBEAT else "stopped"
 
 
 def stored_runs(store: Store, most: int) -> list[Run]:
-    """Return the last `most` runs, the latest first."""
+    """Return the `most` runs that were heard of last, the latest first."""
     query = """
-        WITH recent AS (FROM raw.runs ORDER BY started_at DESC LIMIT ?), tried AS (
+        WITH recent AS (FROM raw.runs ORDER BY arrival DESC LIMIT ?), tried AS (
             SELECT run, job, bool_and(outcome = 'untested') AS lost
             FROM raw.attempts WHERE run IN (SELECT id FROM recent) GROUP BY ALL
         ), tally AS (
@@ -48,7 +48,7 @@ def stored_runs(store: Store, most: int) -> list[Run]:
         SELECT id, command, host, started_at, finished_at, coalesce(seen_at, started_at) AS seen_at,
             coalesce(planned, done, 0) AS planned, coalesce(known, 0) AS known,
             coalesce(done, 0) AS done, coalesce(untested, 0) AS untested
-        FROM recent LEFT JOIN tally USING (id) ORDER BY started_at DESC
+        FROM recent LEFT JOIN tally USING (id) ORDER BY arrival DESC
     """
     with store.reading() as connection:
         return [Run(**row) for row in rows_of(connection, query, most)]

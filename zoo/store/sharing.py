@@ -70,33 +70,33 @@ def _versions(packages: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 _RULES = {
-    "runs": _kept("id started_at finished_at planned known seen_at"),
+    "runs": _kept("id started_at finished_at planned known seen_at arrival"),
     "commits": _kept("id parent"),
     "footprints": _kept("id"),
     "timings": _kept(
         "id run old new old_id new_id kind subject pass_name status ratio low high detectable "
-        "rounds old_value new_value passes affected measured_at"
+        "rounds old_value new_value passes affected measured_at arrival"
     ),
     "blames": _kept("job pass_name note"),
-    "bundles": _kept("id regression kind job title made_at"),
-    "rounds": _kept("id run head base state started_at finished_at zoo verdict"),
+    "bundles": _kept("id regression kind job title made_at arrival"),
+    "rounds": _kept("id run head base state started_at finished_at zoo verdict arrival"),
     "zoos": _kept("id", jobs=_list_of(_kept("model pipeline target", doubt=gist))),
     "reported": _kept(
         "id regression identity model pipeline target failure build opened_in closed_in "
-        "made_at changed_at"
+        "number arrival"
     ),
-    "announcements": _kept("id regression event head made_at"),
-    "removals": _kept("kind name removed noted_at"),
+    "announcements": _kept("id regression event head arrival"),
+    "removals": _kept("kind name removed arrival"),
     "builds": _kept(
         "id label compiler kind version date python platform commit parents depth pr shares "
-        "used_at",
+        "arrival",
         packages=_versions,
         problem=lambda _: "It could not be built or loaded.",
     ),
     "models": _kept("id reference operators dtypes size"),
     "jobs": _kept(
         "key pairing shares model model_id frontend suite tags build build_id pipeline "
-        "target run planned_at network identity timeout memory"
+        "target run arrival network identity timeout memory"
     ),
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
@@ -111,7 +111,7 @@ _RULES = {
         "changed"
     ),
     "searches": _kept(
-        "id run good bad fix started_at finished_at native_builds native_seconds steps",
+        "id run good bad fix started_at finished_at native_builds native_seconds steps arrival",
         findings=_findings(
             _kept(
                 "status candidates pr last_before first_after kind stage pass_name models "

@@ -1,9 +1,10 @@
 """Results on their way into the database. Once a result is spooled, nothing can lose it."""
 
+import contextlib
 import json
 import logging
 import os
-import time
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -37,8 +38,7 @@ class Spool:
 
         The file is a line of JSON, and then `passes`, the pass runs of its packed attempts.
         """
-        # Names sort in the order of writing.
-        path = self.folder / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.record"
+        path = self.folder / f"{self._next_number():020}-{uuid.uuid4().hex[:12]}.record"
         draft = path.with_suffix(".tmp")
         tables = []
         for table, rows in record.items():
@@ -57,6 +57,15 @@ class Spool:
                 f"Cannot write to {self.folder}: {error.strerror}. Finished results are safe; "
                 "make room or choose another --store, and run the same command again."
             ) from error
+
+    def _next_number(self) -> int:
+        """Return a number above that of every file here, so that names sort in writing order."""
+        last = 0
+        with contextlib.suppress(OSError):  # There is no folder yet, or `put` says what is wrong.
+            for file in self.folder.iterdir():
+                if number := re.match(r"\d+", file.name):
+                    last = max(last, int(number[0]))
+        return last + 1
 
     def waiting(self) -> list[Path]:
         """Return the files that are still to be ingested, the oldest first."""

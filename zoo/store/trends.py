@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from typing import Literal
 
 from zoowatch.zoo.analysis.verdicts.rules import NO_SUCH_PASS
@@ -36,10 +35,11 @@ def first_tested_by_a_search(store: Store) -> set[str]:
     """Return the labels of the builds that a search was the first to test, between its ends."""
     query = """
         SELECT DISTINCT build FROM (
-            SELECT build, arg_min(a.run, number) AS run, min(finished_at) AS tested_at
+            SELECT build, arg_min(a.run, number) AS run
             FROM raw.jobs JOIN raw.attempts a ON job = key GROUP BY build
         ) JOIN raw.searches s USING (run)
-        WHERE tested_at >= s.started_at AND build NOT IN (good, bad)
+        WHERE build NOT IN (good, bad)
+            AND list_contains([step.build FOR step IN steps IF step.purpose != 'known'], build)
     """
     with store.reading() as connection:
         if not connection.sql("SELECT 1 FROM raw.searches LIMIT 1").fetchall():
@@ -74,7 +74,7 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
     lacks_pass = " OR ".join(f"cause = '{cause}'" for cause in NO_SUCH_PASS)
     query = f"""
         WITH states AS MATERIALIZED (
-            SELECT number, place, identity, planned_at, hash(model, pipeline, target) AS name,
+            SELECT number, place, identity, arrival, hash(model, pipeline, target) AS name,
                 hash(
                     outcome, stage, pass_name, goal, checkers, composites, fallbacks, failed_as,
                     floor(log2(greatest(drift, 0.0625))), coalesce({lacks_pass}, false),
@@ -89,7 +89,7 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
             WHERE name IN (SELECT name FROM states GROUP BY name HAVING min(state) != max(state))
         ), edges AS (
             SELECT number, place, name AS named FROM states SEMI JOIN changing USING (identity)
-            WINDOW series AS (PARTITION BY name, identity ORDER BY place, planned_at)
+            WINDOW series AS (PARTITION BY name, identity ORDER BY place, arrival)
             QUALIFY evidence IS DISTINCT FROM lag(evidence) OVER series
                 OR evidence IS DISTINCT FROM lead(evidence) OVER series
         )
@@ -176,11 +176,11 @@ def any_pair(store: Store, builds: Sequence[Build], scope: Scope) -> bool:
     return bool(about_jobs(store, builds, scope, query, len(builds) - 1))
 
 
-def last_used(store: Store) -> dict[str, datetime]:
-    """Return when each build was last used, by its label."""
+def last_used(store: Store) -> dict[str, int]:
+    """Number the labels of the builds, with the highest for the one that was used last."""
     with store.reading() as connection:
         return dict(
-            connection.sql("SELECT label, max(used_at) FROM raw.builds GROUP BY 1").fetchall()
+            connection.sql("SELECT label, max(arrival) FROM raw.builds GROUP BY 1").fetchall()
         )
 
 

@@ -104,7 +104,7 @@ SELECT
     v.fallbacks
 FROM (
     SELECT *, row_number() OVER (
-        PARTITION BY model, build, pipeline, target ORDER BY planned_at DESC, key
+        PARTITION BY model, build, pipeline, target ORDER BY arrival DESC, key
     ) = 1 AS latest
     FROM raw.jobs
 ) j

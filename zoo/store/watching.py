@@ -38,9 +38,9 @@ class Round:
 def stored_rounds(store: Store) -> list[Round]:
     """List the rounds of all watches, oldest first."""
     query = """
-        SELECT * EXCLUDE (run) REPLACE (
+        SELECT * EXCLUDE (run, arrival) REPLACE (
             epoch_us(started_at) AS started_at, epoch_us(finished_at) AS finished_at
-        ) FROM raw.rounds ORDER BY started_at
+        ) FROM raw.rounds ORDER BY arrival
     """
     return [Round(**row) for row in _read(store, query)]
 
@@ -65,10 +65,7 @@ def add_zoo(store: Store, zoo: Zoo) -> str:
 
 def stored_records(store: Store) -> list[Reported]:
     """List the records of all watches, oldest first."""
-    query = """
-        SELECT * EXCLUDE (changed_at) REPLACE (epoch_us(made_at) AS made_at)
-        FROM raw.reported ORDER BY made_at, id
-    """
+    query = "SELECT * EXCLUDE (arrival) FROM raw.reported ORDER BY number, id"
     rows = _read(store, query)
     for row in rows:
         row["failure"] = FailureKey(**row["failure"])
@@ -76,7 +73,7 @@ def stored_records(store: Store) -> list[Reported]:
 
 
 def record_rows(records: Iterable[Reported]) -> list[Row]:
-    return [asdict(record) | {"changed_at": now()} for record in records]
+    return [asdict(record) for record in records]
 
 
 def _read(store: Store, query: str, *parameters: object) -> list[Row]:

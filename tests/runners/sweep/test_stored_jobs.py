@@ -7,7 +7,6 @@ from zoowatch.runners.sweep.stored_jobs import likeliest_build, with_stored_jobs
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.config import Config
 from zoowatch.zoo.records.builds import Build
-from zoowatch.zoo.records.results import now
 from zoowatch.zoo.records.specs import parse_spec
 
 
@@ -15,7 +14,7 @@ def test_releases_are_matched_by_their_versions_and_not_their_letters(project):
     workspace = Workspace(Config(), project.store, terminal)
     for version, letter in {"0.25.0": "P", "0.25.0.post1": "M", "0.26.0": "P"}.items():
         build = Build(version, f"tvm@{version}", "tvm", "release")
-        workspace.store.put({"builds": [vars(build) | {"used_at": now()}]})
+        workspace.store.put({"builds": [vars(build)]})
         job = {"build": build.label, "build_id": version, "origin": "qnn", "pipeline": "composite"}
         add_result(workspace.store, "net", version, letter, job=job)
     workspace.store.ingest()

@@ -257,8 +257,8 @@ def test_models_with_one_signature_are_one_regression():
 
 
 def test_an_edited_model_is_not_compared_with_its_past():
-    stale = result("error", planned_at=1)
-    diff = diff_results([result()], [stale, result(identity="edited", planned_at=2)])
+    stale = result("error", arrival=1)
+    diff = diff_results([result()], [stale, result(identity="edited", arrival=2)])
     assert (grouped(diff, "regression"), len(diff.unpaired), diff.verdict()) == ([], 2, "none")
 
 

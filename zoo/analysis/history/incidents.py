@@ -109,7 +109,7 @@ def incidents_in(results: Iterable[Result]) -> list[Incident]:
 
     incidents = []
     for case, definitions in definitions_by_case.items():
-        definitions.sort(key=lambda definition: _planned_last(definition).planned_at)
+        definitions.sort(key=lambda definition: _planned_last(definition).arrival)
         is_removed = all(result.removed for result in definitions[-1])
         series = [_one_for_each_build(definition, case) for definition in definitions]
         for incident in _across_definitions(series, places):
@@ -120,7 +120,7 @@ def incidents_in(results: Iterable[Result]) -> list[Incident]:
 
 
 def _planned_last(results: list[Result]) -> Result:
-    return max(results, key=lambda result: result.planned_at)
+    return max(results, key=lambda result: result.arrival)
 
 
 def _names_today(results: list[Result]) -> list[Case]:
@@ -136,7 +136,7 @@ def _one_for_each_build(results: list[Result], case: Case) -> list[Result]:
         by_build[result.build].append(result)
     chosen = []
     for rivals in by_build.values():
-        chosen.append(max(rivals, key=lambda result: (result.case == case, result.planned_at)))
+        chosen.append(max(rivals, key=lambda result: (result.case == case, result.arrival)))
     return chosen
 
 

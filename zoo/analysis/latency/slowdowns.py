@@ -20,9 +20,9 @@ _Pairs = Mapping[str, Sequence[tuple[Result, Result]]]  # by pairing
 
 
 def standing(timings: Sequence[Timing]) -> list[Timing]:
-    """Keep the latest timing of each subject. The whole zoo is one, though its sample changes."""
+    """Keep each subject's last of `timings`. The whole zoo is one, though its sample changes."""
     latest = {}
-    for timing in sorted(timings, key=lambda timing: timing.measured_at):
+    for timing in timings:
         subject = timing.kind if timing.is_broad else timing.key
         latest[timing.old_id, timing.new_id, subject] = timing
     return list(latest.values())

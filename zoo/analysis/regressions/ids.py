@@ -39,7 +39,7 @@ def with_ids(regressions: Sequence[Regression], stored_ids: Collection[str]) -> 
     # A later search can show that what was stored as one regression has two culprits. The part
     # with the oldest record keeps the id, and the others add a suffix to it.
     recorded = [regression for regression in regressions if regression.records]
-    recorded.sort(key=lambda regression: (regression.records[0].made_at, regression.records[0].id))
+    recorded.sort(key=lambda regression: (regression.records[0].number, regression.records[0].id))
     for regression in recorded:
         record = regression.records[0]
         ids[regression] = record.regression

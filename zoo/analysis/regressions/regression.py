@@ -184,8 +184,8 @@ class Regression:
             closed += [record for record in member.records if record.closed_in]
         if self.is_open and not standing:
             return []
-        newest = max(standing or closed, key=lambda record: record.made_at, default=None)
+        newest = max(standing or closed, key=lambda record: record.number, default=None)
         if newest is None:
             return []
         alike = [record for record in closed if record.regression == newest.regression]
-        return sorted(standing + alike, key=lambda record: (record.made_at, record.id))
+        return sorted(standing + alike, key=lambda record: (record.number, record.id))

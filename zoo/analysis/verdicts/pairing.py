@@ -18,7 +18,7 @@ class Pairing:
 def latest(results: Iterable[Result]) -> list[Result]:
     """Keep, for each model, build, pipeline and target in `results`, the job planned last."""
     by_names = {}
-    for result in sorted(results, key=lambda result: result.planned_at):
+    for result in sorted(results, key=lambda result: result.arrival):
         by_names[result.case, result.build] = result
     return list(by_names.values())
 
@@ -39,11 +39,11 @@ def pair_up(old: Sequence[Result], new: Sequence[Result]) -> Pairing:
         if candidates := old_by_identity.get(result.identity):
             pairing.pairs.append((_closest(candidates, result), result))
             paired_identities.add(result.identity)
-            paired_at[result.case] = result.planned_at
+            paired_at[result.case] = result.arrival
         else:
             pairing.only_new.append(result)
     for result in latest(old):
-        is_superseded = paired_at.get(result.case, -1) >= result.planned_at
+        is_superseded = paired_at.get(result.case, -1) >= result.arrival
         if result.identity not in paired_identities and not is_superseded:
             pairing.only_old.append(result)
     return pairing
@@ -63,7 +63,7 @@ def _closest(candidates: list[Result], result: Result) -> Result:
             is_tested(candidate),
             candidate.pairing == result.pairing,
             candidate.case == result.case,
-            candidate.planned_at,
+            candidate.arrival,
         )
 
     return max(candidates, key=likeness)
