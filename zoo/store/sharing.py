@@ -1,5 +1,6 @@
 """What a shared export keeps. A column that is not named here stays out, new ones too."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +10,50 @@ from zoowatch.zoo.analysis.verdicts.signatures import gist
 from zoowatch.zoo.analysis.verdicts.telling_lines import telling_lines
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import FACTS, Attempt
+from zoowatch.zoo.support.hashing import digest
 
 Rule = Callable[[Any], Any]  # turns a column's value into what is shared of it
 
 # These tables stay out. One team's acknowledgement must not excuse another team's regression.
 LEFT_OUT = ("acknowledgements", "deliveries")
+
+_SUFFIXES = (
+    "c cc cpp cxx h hh hpp hxx inc inl def cu cuh cl hip metal mm py pyi pyx pxi pyc rs go java "
+    "td mlir ll proto fbs cmake sh so dll dylib txt toml json yaml yml onnx tflite pb pt pt2"
+)
+# A word that holds one of these names a file. A word too many costs less than a leak.
+_SIGNS_OF_A_FILE = re.compile(
+    "|".join(
+        [
+            r"[/\\].*\w|\w.*[/\\]",
+            rf"\.(?:{'|'.join(_SUFFIXES.split())})(?![\w.]*\w)",
+            r"\w\.\w+[:(](?:N\b|\d)",  # with a line's number
+        ]
+    ),
+    re.IGNORECASE,
+)
+# A test's parameters may hold spaces.
+_WORD = re.compile(r"\S+::\w+\[[^\]]*\]\S*|\S+")
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # `gist` masks digits.
+
+
+def _without_files(text: str) -> str:
+    """Replace each word of `text` that names a file or a test by a code for that word.
+
+    Texts that differ only in such a word still differ, so their failures do not become one.
+    """
+
+    def replace(word: re.Match[str]) -> str:
+        if not _SIGNS_OF_A_FILE.search(word[0]):
+            return word[0]
+        return "PATH_" + digest(word[0])[:8].translate(_AS_LETTERS)
+
+    return _WORD.sub(replace, text)
+
+
+def _shared_gist(message: str) -> str:
+    """Return the gist of `message` without files. `gist` itself must stay, for users' `[known]`."""
+    return _without_files(gist(message))
 
 
 def _as_it_is(value: Any) -> Any:
@@ -77,10 +117,10 @@ _RULES = {
         "id run old new old_id new_id kind subject pass_name status ratio low high detectable "
         "rounds old_value new_value passes affected measured_at arrival"
     ),
-    "blames": _kept("job pass_name note"),
-    "bundles": _kept("id regression kind job title made_at arrival"),
+    "blames": _kept("job pass_name", note=_without_files),
+    "bundles": _kept("id regression kind job made_at arrival", title=_without_files),
     "rounds": _kept("id run head base state started_at finished_at zoo verdict arrival"),
-    "zoos": _kept("id", jobs=_list_of(_kept("model pipeline target", doubt=gist))),
+    "zoos": _kept("id", jobs=_list_of(_kept("model pipeline target", doubt=_shared_gist))),
     "reported": _kept(
         "id regression identity model pipeline target failure build opened_in closed_in "
         "number arrival"
@@ -103,8 +143,8 @@ _RULES = {
         "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned "
         "frozen unreadable passes_before offloaded left_behind fallbacks drift score "
         "wrong at_fault right_without converting compared cause signal outdated",
-        message=gist,
-        faults=_list_of(_kept("pass_name stage checker usual", diagnostic=gist)),
+        message=_shared_gist,
+        faults=_list_of(_kept("pass_name stage checker usual", diagnostic=_shared_gist)),
     ),
     "pass_runs": _kept(
         "attempt seq parent depth name stage start_ms wall_ms self_cpu_ms verdict fingerprint "
@@ -116,7 +156,7 @@ _RULES = {
             _kept(
                 "status candidates pr last_before first_after kind stage pass_name models "
                 "pipelines jobs",
-                message=gist,
+                message=_shared_gist,
             )
         ),
     ),
