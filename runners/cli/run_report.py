@@ -28,6 +28,7 @@ from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.documents import Exit
 from zoowatch.zoo.reports.results import RunResult
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.latency import timings_among
@@ -37,6 +38,11 @@ MOST_GROUPS = 12
 _MOST_SETS_OF_BUILDS = 7  # all that three builds can have
 _NOT_TIMED = "To measure them, add --confirm."
 _UNDECIDED = "The timings were too noisy to decide, or `budget` in [latency] ran out."
+_MEANINGS = {
+    Exit.DONE: "clean",
+    Exit.REGRESSIONS: "regressions",
+    Exit.NO_VERDICT: "no verdict",
+}
 
 
 def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
@@ -101,6 +107,9 @@ def _print_changes(by_build: dict[str, list[Result]], history: History, to_confi
             comparison = compare(history, old, new, sides=(before, after))
             out.print()
             print_diff(comparison, to_confirm, MOST_GROUPS)
+            status = Exit.of(comparison.verdict)
+            meaning = _MEANINGS[status]
+            out.print(f"  On these jobs, `zoowatch diff` would exit with {status:d}: {meaning}.")
         else:
             quiet += 1
     if quiet:

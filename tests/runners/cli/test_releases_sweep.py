@@ -57,6 +57,7 @@ def test_run_says_what_changed_and_how_to_look_further(releases):
     text = releases.first_run.stdout
     assert f"{OLD} → {NEW}: 0 regressions" in text
     assert "Fix: mismatch at compare" in text
+    assert "`zoowatch diff` would exit with 0: clean." in text
     assert "zoowatch dashboard" in text
 
 
