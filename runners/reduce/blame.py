@@ -53,7 +53,7 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
                 return trials.blame_with_ir(run, note)
         return Blame(key, whole.pass_name, note)
     if whole.at_fault == AtFault.OPTIMIZER:
-        return Blame(key, None, "An optimizer is at fault. Leaving out no single pass mends it.")
+        return Blame(key, None, "An optimizer is at fault. No single pass was shown to be the one.")
     if not on.info.dissects:
         return Blame(key, None, "The pass is unknown, as this compiler cannot stop after one.")
 
@@ -77,8 +77,8 @@ class _Trials:
             [(Variant(job, variation), self.build) for variation in variations]
         )
         for attempt in attempts:
-            # A variant that the board did not run must not pass for one that mends nothing.
-            if job.board and attempt.outcome == Outcome.UNTESTED:
+            # A variant that was not run must not pass for one that mends nothing.
+            if attempt.outcome == Outcome.UNTESTED:
                 message = f"No pass can be named, as a variant is untested. {attempt.message}"
                 raise Untestable(message)
         return attempts
@@ -144,9 +144,12 @@ def _among_the_compilers(
     as_imported = replace(trials.variant.variation, stop_after=imported.seq)
     attempts = trials.run([replace(as_imported, disabled=[name]) for name in first_runs])
     mending = []
+    cut_short = []
     for name, attempt in zip(first_runs, attempts, strict=True):
         if attempt.outcome == Outcome.PASS:
             mending.append(name)
+        elif attempt.outcome in (Outcome.TIMEOUT, Outcome.OOM):
+            cut_short.append(name)
 
     if len(mending) == 1:
         note = (
@@ -156,6 +159,12 @@ def _among_the_compilers(
         return _Finding(first_runs[mending[0]], note)
     if mending:
         note = f"The outputs are right when any of these is left out: {listing(mending, 10)}."
+        return _Finding(None, note)
+    if cut_short:
+        note = (
+            "The pass is unknown, as the job hit its limit of time or memory when one of these was "
+            f"left out: {listing(cut_short, 10)}."
+        )
         return _Finding(None, note)
     note = (
         "The import did it: the imported module is already wrong, whichever later pass is left "

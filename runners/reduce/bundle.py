@@ -59,6 +59,7 @@ class Bundle:
     lead: Printed | None = None  # where the IR first differs from the good build's
     tested: int = 0
     finished: bool = False
+    untested: int = 0  # candidates
     verified: str = "repro.py has not been run, as the reduction did not end."
     reproduces: bool = False
 
@@ -110,6 +111,11 @@ class Bundle:
             )
         if progress.note:
             notes.append(progress.note)
+        if self.untested:
+            notes.append(
+                f"{count(self.untested, 'candidate')} could not be tested, so a smaller model "
+                "or pipeline may fail too."
+            )
         return notes
 
     def write(self, progress: Progress) -> None:

@@ -39,7 +39,8 @@ def _attempts(
     variant = Variant(job, Variation(ir))
     attempts = executor.run_variants([(variant, resolved) for resolved in builds])
     for attempt, resolved in zip(attempts, builds, strict=True):
-        if not attempt.passes or (ir and not attempt.ir):
+        # An untested job stops anywhere, and the pass that it was in is not at fault.
+        if attempt.outcome == Outcome.UNTESTED or not attempt.passes or (ir and not attempt.ir):
             raise Untestable(
                 f"There is no IR to print on {resolved.build.label}. "
                 f"The job's outcome is {attempt.outcome}. {attempt.message or ''}"

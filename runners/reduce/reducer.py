@@ -69,6 +69,7 @@ class Reducer:
             best = reduction.run(first, self.seconds, keep, stack)
             bundle.tested = reduction.tested
             bundle.finished = reduction.finished
+            bundle.untested = reduction.untested
             if failure.change.kind == Outcome.MISMATCH and job.model.format != "script":
                 bundle.blame = self._blame(failure, best)
             if not bundle.pass_name:
@@ -146,6 +147,8 @@ class Reducer:
         detail = queries.detail_of(self.sweeper.store, result.job)
         if not detail or result.inherited_from:
             (attempt,) = self.sweeper.executor.run_variants([(Variant(failure.job), failure.bad)])
+            if attempt.outcome == Outcome.UNTESTED:
+                raise Untestable(f"Nothing to reduce: the job is untested. {attempt.message}")
             return attempt
         return Attempt(
             result.job,
@@ -168,6 +171,9 @@ class Reducer:
         script = Variant(_script_job(bundle.folder, failure.job))
         builds = [failure.bad, failure.good] if failure.good else [failure.bad]
         attempts = self.sweeper.executor.run_variants([(script, resolved) for resolved in builds])
+        for attempt in attempts:
+            if attempt.outcome == Outcome.UNTESTED:
+                return f"repro.py could not be run. {first_line(attempt.message)}"
         results = [as_result(attempt, failure.result) for attempt in attempts]
         passes_on_good = not failure.good or results[1].outcome == Outcome.PASS
         if not (failure.is_echoed_by(results[0]) and passes_on_good):

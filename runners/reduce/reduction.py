@@ -124,6 +124,7 @@ class Reduction:
         self._note: str | None = None
         self.tested = 0
         self.finished = True
+        self.untested = 0  # candidates, which may have kept the failure
 
     def run(
         self, first: Attempt, seconds: float, keep: Callable[[Progress], None], stack: ExitStack
@@ -184,10 +185,10 @@ class Reduction:
         # Every node is needed, but its sizes may not be.
         if shrinker.attempt([replace(shrinker.best, part=whole)]):
             return
-        if shrinker.finished:
-            self._note = "No part of the model fails like the whole, so it was left alone."
-        else:
+        if not shrinker.finished:
             self._note = "The budget ran out before a smaller model was found. Raise --budget."
+        elif not self.untested:
+            self._note = "No part of the model fails like the whole, so it was left alone."
 
     def _take_apart(self, stack: ExitStack) -> Parts | None:
         """Have the reference compute the model's inner values, or note why it has no parts."""
@@ -282,6 +283,7 @@ class Reduction:
 
     def _run(self, variants: dict[State, Variant], build: UsableBuild) -> dict[State, Attempt]:
         attempts = self._executor.run_variants([(variant, build) for variant in variants.values()])
+        self.untested += sum(attempt.outcome == Outcome.UNTESTED for attempt in attempts)
         return dict(zip(variants, attempts, strict=True))
 
     def _progress(self, state: State) -> Progress:
