@@ -5,7 +5,7 @@ import signal
 
 from zoowatch.runners.host.events import Garbled
 from zoowatch.runners.host.pass_log import PassLog, PassRules
-from zoowatch.runners.host.supervisor import FROM_OUTSIDE, Transcript
+from zoowatch.runners.host.supervisor import Transcript
 from zoowatch.zoo.records.ir import Snapshot
 from zoowatch.zoo.records.outcomes import DEATHS, Outcome
 from zoowatch.zoo.records.results import FACTS, OUTPUTS, Attempt, Fault, StageTime, UsedFunctions
@@ -26,6 +26,7 @@ from zoowatch_probe.protocol import (
     StageEnded,
     WrongPass,
 )
+from zoowatch_probe.server.lifetime import FROM_OUTSIDE
 
 _FULL_DISK = "No space left on device"
 _NESTING = {PassBegan: 1, PassEnded: -1, PassSwallowed: -1}

@@ -6,7 +6,6 @@ import os
 import re
 import select
 import shutil
-import signal
 import subprocess
 import tempfile
 import time
@@ -20,7 +19,7 @@ from zoowatch.runners.host.processes import LOG_TAIL, PROBE, trim_log
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import Transient, Untestable
 from zoowatch_probe.protocol import Broken, Event, Exited, Forked, Options, Request, Waited, encode
-from zoowatch_probe.server.lifetime import kill_group
+from zoowatch_probe.server.lifetime import FROM_OUTSIDE, kill_group
 from zoowatch_probe.server.threads import THREAD_VARIABLES
 
 _log = logging.getLogger("zoowatch.probe")
@@ -53,10 +52,6 @@ _FIXED = {
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "ALLOW_RELEASED_ONNX_OPSET_ONLY": "0",
 }
-
-
-# No compiler sends itself these: they come from a user, or from a kernel short of memory.
-FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 
 class Died(Untestable):

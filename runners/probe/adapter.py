@@ -93,6 +93,8 @@ class Adapter(ABC):
     # Whether `baseline` is the build's own run with its optimizers off, or None for a job that ran
     # so itself. Outputs must then match the reference's too, and a mismatch says what is at fault.
     baseline_is_unoptimised: ClassVar[bool] = False
+    # Whether it gets the dtypes that NumPy lacks as `stand_in` makes them, and not from ml_dtypes.
+    takes_stand_ins: ClassVar[bool] = False
     # In the first line of an error, this means that the compiler does not implement something.
     unsupported: ClassVar[str] = r"not (yet )?(support|implement)|unsupported|unimplemented"
 

@@ -297,7 +297,7 @@ class Trace:
         self._drop_untouched(error, 0)
         self._set_raised_count(0)
         # A pass that ran while the error was on its way, as in a `finally`, closed the failed one.
-        errors = [error] if self._open else _with_causes(error)
+        errors = [error] if self._open else with_causes(error)
         if failed := self._closed_pass_that_raised(errors):
             for open_pass in self._open:
                 open_pass.error = None
@@ -326,7 +326,7 @@ class Trace:
         `begin_pass` only the outermost can tell, and a block inside them is known by its message.
         """
         frames = _frames_of(error)
-        errors = _with_causes(error)
+        errors = with_causes(error)
         is_native = False
         for depth, open_pass in enumerate(self._open[start:], start):
             if open_pass.caller:
@@ -400,7 +400,7 @@ def _frames_of(error: BaseException) -> list[FrameType]:
     return frames
 
 
-def _with_causes(error: BaseException) -> list[BaseException]:
+def with_causes(error: BaseException) -> list[BaseException]:
     """Return `error` and those that `raise ... from` replaced by it, but none merely handled."""
     links = [error]
     while links[-1].__suppress_context__:

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from zoowatch_probe.formats.stand_ins import from_bytes
 from zoowatch_probe.protocol import CaseFacts
 
 # An array; a list of values, for a sequence; or None, for an empty optional.
@@ -96,23 +97,29 @@ def has_dynamic_inputs(facts: CaseFacts) -> bool:
     return bool(facts.get("dynamic") or facts["shapes"])
 
 
-def read_sets(path: Path) -> list[dict[str, list[Value]]]:
+def read_sets(path: Path, stand_ins: bool = False) -> list[dict[str, list[Value]]]:
+    """Return the data sets of the case at `path`. With `stand_ins`, that needs only NumPy."""
     sets = []
     with path.open("rb") as file:
         for data_set in json.loads(file.readline())["sets"]:
-            sets.append({role: _read_value(entries, file) for role, entries in data_set.items()})
+            values = {}
+            for role, entries in data_set.items():
+                values[role] = _read_value(entries, file, stand_ins)
+            sets.append(values)
     return sets
 
 
-def _read_value(entry: Any, file: BinaryIO) -> Value:
+def _read_value(entry: Any, file: BinaryIO, stand_ins: bool) -> Value:
     """Return the value that `entry` describes. Its bytes come next in `file`."""
     if entry is None:
         return None
     if isinstance(entry, list):
-        return [_read_value(item, file) for item in entry]
+        return [_read_value(item, file, stand_ins) for item in entry]
     if "texts" in entry:
         return np.array(entry["texts"], dtype=object).reshape(entry["shape"])
     content = bytearray(file.read(entry["bytes"]))
+    if stand_ins:
+        return from_bytes(content, entry["dtype"]).reshape(entry["shape"])
     return np.frombuffer(content, dtype_named(entry["dtype"])).reshape(entry["shape"])
 
 

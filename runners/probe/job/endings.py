@@ -8,7 +8,7 @@ from typing import Callable
 from zoowatch_probe.adapter import Adapter, BoardLost, Missing, Skip
 from zoowatch_probe.factories import NoSuchPass
 from zoowatch_probe.facts import Cause
-from zoowatch_probe.job.our_faults import OurFault
+from zoowatch_probe.job.our_faults import is_ours, lacked_package
 from zoowatch_probe.outputs.compare import Mismatch
 from zoowatch_probe.protocol import Facts, JobEnded
 
@@ -38,9 +38,13 @@ def run_and_report(adapter: Adapter, job: Callable[[], str | None]) -> None:
         trace.send(Facts(max_error=mismatch.error, compared=mismatch.compared))
         trace.send(_ending_for_mismatch(mismatch))
         trace.snapshots.print_kept(failed=True)
-    except OurFault as fault:
-        raise fault.args[0] from None
     except BaseException as error:
+        if package := lacked_package(error, adapter):
+            trace.send(_ending_for_lack_of(package))
+            return
+        if is_ours(error):
+            trace.broke(error)
+            return
         ending = _ending_for_error(adapter, error)
         trace.send(ending)
         trace.snapshots.print_kept(failed=ending.outcome != "skipped")
@@ -48,6 +52,14 @@ def run_and_report(adapter: Adapter, job: Callable[[], str | None]) -> None:
         notes = filter(None, [note, *trace.notes])
         trace.send(JobEnded("pass", " ".join(notes) or None))
         trace.snapshots.print_kept(failed=False)
+
+
+def _ending_for_lack_of(package: str) -> JobEnded:
+    message = (
+        f"zoowatch needs the package {package} for this job, and the build's interpreter lacks "
+        "it. Install it there, or add it to the model's `requires`."
+    )
+    return JobEnded("untested", message, diagnostic=_current_traceback())
 
 
 def _ending_for_mismatch(mismatch: Mismatch) -> JobEnded:

@@ -10,7 +10,7 @@ from zoowatch_probe.adapter import Adapter
 from zoowatch_probe.facts import Compared, Stage
 from zoowatch_probe.formats.cases import Value, flatten
 from zoowatch_probe.job.memory import poisoned_memory
-from zoowatch_probe.job.our_faults import ours
+from zoowatch_probe.job.our_faults import raise_unless_the_compilers
 from zoowatch_probe.job.wrong_passes import check_alternatives, naming_the_pass
 from zoowatch_probe.outputs.checking import OutputCheck, Outputs, note_on
 from zoowatch_probe.outputs.compare import Mismatch
@@ -114,7 +114,7 @@ class FinishedRun:
             expected = data["outputs"]
             if not self.facts["given"]:
                 expected = baseline() or expected
-            ours(check.check, actual, expected)
+            check.check(actual, expected)
             return True
         with naming_the_pass(adapter, self.imported, check, data["inputs"], self.input_names):
             if has_reference:
@@ -124,7 +124,7 @@ class FinishedRun:
             if unoptimised is None:
                 return False
             adapter.trace.send(Facts(goal=Stage.COMPARE))
-            ours(check.check_against_own_run, actual, unoptimised, self.facts["uncompared"])
+            check.check_against_own_run(actual, unoptimised, self.facts["uncompared"])
             return True
 
     def _compare_both(
@@ -135,21 +135,22 @@ class FinishedRun:
         baseline: Callable[[], Outputs | None],
     ) -> None:
         """Check `actual` against `reference` and `baseline`, which tells whose fault it is."""
-        mismatch = ours(check.fault, actual, reference)
+        mismatch = check.fault(actual, reference)
         if self.facts["given"] and not mismatch:
-            ours(check.check, actual, reference)
+            check.check(actual, reference)
             return
         try:
             # Else a kernel that reads unwritten memory would be wrong in the optimised run alone.
             with poisoned_memory():
                 unoptimised = baseline()
         except Exception as error:
+            raise_unless_the_compilers(error)
             if not mismatch:
                 raise
             mismatch.blame_kernel("the unoptimised run fails")
             raise mismatch from error
         why_inexact = None if self.facts["given"] else self.adapter.why_inexact()
-        ours(check.check_against_both, actual, unoptimised, reference, why_inexact)
+        check.check_against_both(actual, unoptimised, reference, why_inexact)
 
 
 def _own_run(baseline: Callable[[], Outputs | None]) -> Outputs | None:
@@ -157,5 +158,6 @@ def _own_run(baseline: Callable[[], Outputs | None]) -> Outputs | None:
     try:
         with poisoned_memory():
             return baseline()
-    except Exception:
+    except Exception as error:
+        raise_unless_the_compilers(error)
         return None

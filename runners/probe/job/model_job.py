@@ -13,7 +13,6 @@ from zoowatch_probe.formats.reader import Input, Unfed
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
 from zoowatch_probe.job.finished_run import DataSet, FinishedRun
 from zoowatch_probe.job.memory import poisoned_memory
-from zoowatch_probe.job.our_faults import ours
 from zoowatch_probe.job.stages import reach_on, watched_stage
 from zoowatch_probe.job.timing import sample_calls, time_calls
 from zoowatch_probe.job.wrong_passes import naming_the_failure
@@ -27,7 +26,7 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
     """Do `request` with `adapter`. Returns a note on what a job that passed left undone."""
     trace = adapter.trace
     with trace.stage(Stage.VALIDATE):
-        facts = ours(read_facts, Path(request.case))
+        facts = read_facts(Path(request.case))
         reach = reach_on(adapter, request.board)
         _check_pipeline(adapter, request)
         goal, why_no_further = _goal(reach, request, facts)
@@ -36,7 +35,7 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
             return None
         if warning := facts.get("warning"):
             trace.notes.append(warning)
-        model = ours(_model_file, request, facts)
+        model = _model_file(request, facts)
     if request.frozen:
         trace.send(Facts(frozen=True))
 
@@ -75,7 +74,7 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
         data_sets=data_sets,
         outputs=outputs,
     )
-    ours(finished.send_summaries)
+    finished.send_summaries()
 
     # With no reference, the build's own unoptimised run is still something to compare with.
     has_own_run = adapter.baseline_is_unoptimised and not facts["invalid"]
@@ -132,7 +131,7 @@ def _feeds(
     """Return the names of the model's inputs, and its data sets."""
     if facts["unfed"]:
         raise Skip(facts["unfed"])
-    data_sets = ours(read_sets, Path(request.case))
+    data_sets = read_sets(Path(request.case), adapter.takes_stand_ins)
     if not facts["recipe"]:
         return facts["names"], data_sets
     # The reference could not read the model, so only the compiler knows its inputs.

@@ -18,7 +18,6 @@ from typing import Iterator
 from zoowatch_probe.adapter import Adapter, Missing, Skip
 from zoowatch_probe.facts import Stage, Wrong
 from zoowatch_probe.formats.cases import read_facts
-from zoowatch_probe.job.our_faults import ours
 from zoowatch_probe.job.pytest_runs import Tests
 from zoowatch_probe.job.stages import watched_stage
 from zoowatch_probe.outputs.compare import Mismatch
@@ -31,11 +30,11 @@ _TEST_RUNNERS = {"pytest", "testing", "unittest", "test", "googletest"}  # as in
 def run_script_job(adapter: Adapter, request: RunJob) -> None:
     """Run the script of `request`, while `adapter` watches the passes that it runs."""
     with adapter.trace.stage(Stage.VALIDATE):
-        facts = ours(read_facts, Path(request.case))
+        facts = read_facts(Path(request.case))
         adapter.trace.send(Facts(invalid=facts["invalid"]))
         if not facts["readable"]:
             return
-        script = ours(copy_script, Path(request.model), request.beside)
+        script = copy_script(Path(request.model), request.beside)
     if request.board:
         os.environ.update(_variables_of(request.board))
     with skips_before_running(adapter.trace), watched_stage(adapter, Stage.RUN):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, Iterator
 
 from zoowatch_probe.adapter import Adapter
 from zoowatch_probe.facts import AtFault, Wrong
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.job.memory import poisoned_memory
+from zoowatch_probe.job.our_faults import raise_unless_the_compilers
 from zoowatch_probe.outputs.checking import OutputCheck
 from zoowatch_probe.outputs.compare import Mismatch
 from zoowatch_probe.protocol import WrongPass
@@ -50,10 +51,13 @@ def naming_the_failure(
 
     try:
         yield
-    except Exception:
-        with suppress(Exception):
+    except Exception as failure:
+        raise_unless_the_compilers(failure)
+        try:
             if adapter.baseline_is_unoptimised and adapter.baseline(imported, inputs, names):
                 adapter.trace.culprit = adapter.pass_behind(imported, runs)
+        except Exception as error:
+            raise_unless_the_compilers(error)
         raise
 
 
@@ -69,6 +73,7 @@ def check_alternatives(
         try:
             fault = check.fault(_outputs(adapter, compiled, inputs, names), check.expected)
         except Exception as error:
+            raise_unless_the_compilers(error)
             fault = Mismatch(Wrong.VALUES, f"none, as it fails: {adapter.explain(error).message}")
         if fault:
             fault.blame_pass(name)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zoowatch_probe.facts import AtFault, Compared, Wrong
+from zoowatch_probe.formats.stand_ins import name_of
 
 Array = Any
 
@@ -56,8 +57,9 @@ def compare_outputs(
     for index, (got, want) in enumerate(zip(actual, expected)):
         if got.shape != want.shape:
             raise Mismatch(Wrong.SHAPE, f"output {index} is {got.shape}, expected {want.shape}")
-        if got.dtype is not want.dtype and got.dtype.name != want.dtype.name:
-            raise Mismatch(Wrong.DTYPE, f"output {index} is {got.dtype}, expected {want.dtype}")
+        if got.dtype is not want.dtype and name_of(got.dtype) != name_of(want.dtype):
+            detail = f"output {index} is {name_of(got.dtype)}, expected {name_of(want.dtype)}"
+            raise Mismatch(Wrong.DTYPE, detail)
     if tolerances is None:
         return None
     errors = []

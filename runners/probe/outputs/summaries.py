@@ -6,9 +6,9 @@ import hashlib
 import math
 from typing import Any, Sequence
 
-import numpy as np
 from numpy.random import RandomState  # NumPy would import it late, and so in every fork.
 
+from zoowatch_probe.formats.stand_ins import to_bytes
 from zoowatch_probe.outputs.compare import gaps_between
 from zoowatch_probe.protocol import OutputSummary
 
@@ -58,7 +58,7 @@ def _of_output(index: int, by_data_set: list[list[Any]]) -> list[Any]:
 def _digest(arrays: Sequence[Any]) -> str:
     digest = _SHA256.copy()
     for array in arrays:
-        digest.update(np.ascontiguousarray(array).tobytes())
+        digest.update(to_bytes(array))
     return digest.hexdigest()[:16]
 
 

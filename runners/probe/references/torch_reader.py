@@ -14,6 +14,7 @@ from torch.utils import _pytree as pytree
 from zoowatch_probe.formats.cases import Value, dtype_named
 from zoowatch_probe.formats.frameworks import load_torch
 from zoowatch_probe.formats.reader import Builder, Input, NoReference, Reader, Rejected, Unreadable
+from zoowatch_probe.formats.stand_ins import name_of, stand_in
 
 
 def _name(dtype: Any) -> str:
@@ -21,15 +22,19 @@ def _name(dtype: Any) -> str:
 
 
 def to_torch(value: Value) -> Any:
-    if value.dtype.name == "bfloat16":
+    if name_of(value.dtype) == "bfloat16":
         return torch.from_numpy(value.astype(np.float32)).bfloat16()
     return torch.from_numpy(np.array(value))  # A copy: a model may write to its input.
 
 
-def from_torch(tensor: Any) -> Value:
+def from_torch(tensor: Any, stand_ins: bool = False) -> Value:
+    """Return `tensor` as an array. With `stand_ins`, that needs only NumPy."""
     tensor = tensor.detach()
     if tensor.dtype == torch.bfloat16:
-        return tensor.float().numpy().astype(dtype_named("bfloat16"))
+        widened = tensor.float().numpy()
+        if stand_ins:
+            return widened.view(stand_in("bfloat16"))
+        return widened.astype(dtype_named("bfloat16"))
     if tensor.is_quantized:
         return tensor.int_repr().numpy()
     return tensor.numpy()
@@ -46,14 +51,14 @@ def _open(path: Path, model_format: str) -> Any:
         ) from error
 
 
-def built_module(builder: Builder) -> tuple[Any, list[Value]]:
+def built_module(builder: Builder) -> tuple[Any, list[Any]]:
     """Call `builder` with a fixed seed, and return its module and its example inputs."""
     torch.manual_seed(0)
     built = builder()
     if not (isinstance(built, tuple) and len(built) == 2 and isinstance(built[0], torch.nn.Module)):
         raise TypeError("a PyTorch builder must return (module, example inputs)")
     module, examples = built
-    return module.eval(), list(map(from_torch, pytree.tree_leaves(examples)))
+    return module.eval(), pytree.tree_leaves(examples)
 
 
 def state_of(module: Any) -> list[Any]:
@@ -212,7 +217,8 @@ class TorchScriptReader(_TorchReader):
 class ModuleReader(_TorchReader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
         assert builder
-        self.module, self.examples = built_module(builder)
+        self.module, examples = built_module(builder)
+        self.examples = list(map(from_torch, examples))
         self.weights = list(map(from_torch, state_of(self.module)))
         self.inputs = [
             Input(f"input{index}", value.dtype, list(value.shape))

@@ -12,6 +12,8 @@ import sys
 
 _PR_SET_PDEATHSIG = 1
 _LIBC = ctypes.CDLL(None)
+# No compiler sends itself these: they come from a user, or from a kernel short of memory.
+FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 
 def die_with(parent: int) -> None:

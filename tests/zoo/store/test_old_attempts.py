@@ -123,3 +123,23 @@ def test_an_old_record_that_does_not_fit_holds_up_no_other(tmp_path):
     store.ingest()
     assert list(results_in(store)) == ["j"]
     assert len(list(store.spool.folder.glob("*.unreadable"))) == 2
+
+
+def test_a_failure_of_the_probe_that_was_stored_as_the_compilers_runs_again(tmp_path):
+    def failure(*frames):
+        lines = [f'  File "{file}", line 1, in f\n    {code}\n' for file, code in frames]
+        return {"outcome": "error", "message": "ValueError: no", "diagnostic": "".join(lines)}
+
+    packages = "/env/lib/python3.11/site-packages"
+    ours = f"{packages}/zoowatch_probe/adapters/torch/models.py"
+    attempts = {
+        "ours": failure((ours, "import ml_dtypes")),
+        "through Python": failure((ours, "load()"), ("/usr/lib/python3.11/json/a.py", "raise e")),
+        "shared": {"outcome": "error", "message": "ModuleNotFoundError: No module named ml_dtypes"},
+        "reported": failure((ours, "raise ValueError(")),
+        "compiler": failure((ours, "compile()"), (f"{packages}/torch/fx.py", "fuse()")),
+        "pipeline": failure((f"{packages}/zoowatch_probe/factories.py", "import_module()")),
+    }
+    store = in_a_store(tmp_path, 5, tables_of(attempts))
+    assert known_jobs(store, attempts) == {"reported", "compiler", "pipeline"}
+    assert results_in(store)["ours"].outcome == "untested"

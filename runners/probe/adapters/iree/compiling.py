@@ -14,6 +14,7 @@ from zoowatch_probe.adapters.iree.output_reader import PassEvent, dumps_in
 from zoowatch_probe.adapters.iree.passes import PassReporter, Run
 from zoowatch_probe.adapters.iree.process import Compile, phases
 from zoowatch_probe.adapters.iree.verifier import verifies
+from zoowatch_probe.server.lifetime import FROM_OUTSIDE
 from zoowatch_probe.trace import Trace
 
 _PROFILE = "--profile-actions-to=-"
@@ -22,7 +23,6 @@ _ELIDE = [
     "--mlir-elide-elementsattrs-if-larger=1024",
     "--mlir-elide-resource-strings-if-larger=8192",
 ]
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # A compile that took longer is not repeated for the input of the pass that failed.
 _MOST_REPEATED_SECONDS = 20
 _LONGEST_PRINTED = 8_000
@@ -107,7 +107,7 @@ class Compilation:
         return start[0] + wall, start[1] + cpu
 
     def _error(self, process: Compile, reporter: PassReporter) -> Exception:
-        if -process.status in _FROM_OUTSIDE:
+        if -process.status in FROM_OUTSIDE:
             return Missing(
                 f"iree-compile was killed from outside by {signal.Signals(-process.status).name}. "
                 "If the machine ran out of memory, lower `memory` in [limits], or --jobs."

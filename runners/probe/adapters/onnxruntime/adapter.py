@@ -100,6 +100,7 @@ class _NoNodes(NotImplementedError):
 class OnnxRuntimeAdapter(Manifest):
     targets = _cpu_first(onnxruntime.get_available_providers())
     baseline_is_unoptimised = True
+    takes_stand_ins = True  # `bind` skips a model that has one.
     unsupported = (
         r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|not (yet )?(support|implement)"
         r"|unsupported|only (\*guarantees\* )?support"
@@ -230,7 +231,8 @@ class OnnxRuntimeAdapter(Manifest):
         _note_under_way(None)
         ran = transformers_in(lines, finished=False)
         if not trace.was_killed:
-            cls._mark_failed(ran, lines, plan)
+            with trace.our_work():
+                cls._mark_failed(ran, lines, plan)
         console.report(trace, ran)
 
     def pass_behind(self, imported: Any, is_right: Callable[[Any], bool]) -> str | None:

@@ -52,7 +52,10 @@ def _holds_in_a_fork(proof: Callable[[], bool]) -> bool:
             os.chdir(scratch)
             os.environ["TF_DUMP_GRAPH_PREFIX"] = scratch
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            return proof()
+            try:
+                return proof()
+            except Exception:  # A release may lack what the proof needs.
+                return False
 
         return bool(in_fork(trial, time.monotonic() + _SECONDS))
 

@@ -44,6 +44,7 @@ class TorchAdapter(Manifest):
     formats = ("torch", "torch-builder")
     baseline_is_unoptimised = True
     takes_flags = True
+    takes_stand_ins = True
 
     def __init__(self, trace: Trace, target: str) -> None:
         super().__init__(trace, target)
@@ -261,6 +262,6 @@ def _read(model: Model, result: Any) -> list[Value]:
     for leaf in pytree.tree_leaves(result):
         if leaf is not None:
             # A copy, as an output may be a view of an input or a buffer that is overwritten later.
-            arrays.append(from_torch(torch.as_tensor(leaf)).copy())
+            arrays.append(from_torch(torch.as_tensor(leaf), stand_ins=True).copy())
     model.restore()
     return arrays

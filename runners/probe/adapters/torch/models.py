@@ -11,9 +11,16 @@ import torch
 from torch.utils import _pytree as pytree
 
 from zoowatch_probe.adapter import ModelFile, Skip
-from zoowatch_probe.formats.cases import Value, dtype_named, read_sets
+from zoowatch_probe.formats.cases import Value, read_sets
 from zoowatch_probe.formats.frameworks import call_builder, load_torch
-from zoowatch_probe.references.torch_reader import buffer_restorer, built_module, state_of, to_torch
+from zoowatch_probe.formats.stand_ins import stand_in
+from zoowatch_probe.references.torch_reader import (
+    buffer_restorer,
+    built_module,
+    from_torch,
+    state_of,
+    to_torch,
+)
 
 
 class Model(NamedTuple):
@@ -37,10 +44,10 @@ def positional(tensors: list[Any]) -> Any:
 
 def load(file: ModelFile) -> Model:
     assert file.case
-    sets = read_sets(file.case)
+    sets = read_sets(file.case, stand_ins=True)
     inputs = [data_set["inputs"] for data_set in sets if data_set.get("inputs")]
     if not inputs and file.inputs:  # It is only to be compiled.
-        inputs = [[np.zeros(spec.shape or (), dtype_named(spec.dtype)) for spec in file.inputs]]
+        inputs = [[np.zeros(spec.shape or (), stand_in(spec.dtype)) for spec in file.inputs]]
     model = _built(file, sets, inputs) if file.function else _exported(file, inputs)
     return model._replace(restore=buffer_restorer(model.module))
 
@@ -51,7 +58,9 @@ def _built(file: ModelFile, sets: list[dict[str, list[Value]]], inputs: list[lis
     if sets:
         for tensor, weights in zip(state_of(module), sets[0].get("weights", [])):
             tensor.data.copy_(to_torch(weights))
-    return Model(module, positional, inputs or [examples])
+    if not inputs:
+        inputs = [[from_torch(example, stand_ins=True) for example in examples]]
+    return Model(module, positional, inputs)
 
 
 def _exported(file: ModelFile, inputs: list[list[Value]]) -> Model:

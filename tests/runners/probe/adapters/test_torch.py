@@ -35,6 +35,9 @@ class Streaming(torch.nn.Module):
 
 def streaming():
     return Streaming(), (torch.randn(64),)
+
+def brain_float():
+    return Net().bfloat16(), (torch.randn(2, 8).bfloat16(),)
 """
 PASSES = """
 import torch
@@ -73,6 +76,7 @@ pipelines.unknown.flags = ["no_such_setting=1"]
 pipelines.erasing.flags = ["freezing=true", "freezing_discard_parameters=true"]
 pipelines.raising.passes = ["planted.py:raising"]
 models.streaming.builder = "net.py:streaming"
+models.brain_float.builder = "net.py:brain_float"
 models.compiled_only = { builder = "net.py:make", run = false }
 """
 
@@ -155,6 +159,16 @@ def test_a_setting_that_erases_the_eager_model_skips_the_job(torch):
 def test_a_model_with_state_that_computes_in_float16_is_compared_and_passes(torch):
     (result,) = torch.run("streaming", "--build", TORCH).values()
     assert (result["outcome"], result["message"]) == ("pass", None)
+
+
+@pytest.mark.system
+def test_a_bfloat16_model_is_compared_on_a_build_without_ml_dtypes(torch):
+    (build,) = torch.sql("SELECT packages::VARCHAR AS packages FROM builds")
+    assert "dtypes" not in build["packages"]
+    arguments = ["brain_float", "--build", TORCH, "--pipeline=aot_eager", "--pipeline=vendor"]
+    results = torch.run(*arguments, by="pipeline")
+    assert (results["aot_eager"]["outcome"], results["aot_eager"]["message"]) == ("pass", None)
+    assert results["vendor"]["message"].startswith("wrong values: 8 of 8")
 
 
 @pytest.mark.system

@@ -20,6 +20,7 @@ from zoowatch_probe.adapters.tvm.relax.left_out_passes import argument_free_pass
 from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, tir_checker
 from zoowatch_probe.formats.cases import Value, dtype_named
 from zoowatch_probe.formats.reader import Input
+from zoowatch_probe.job.our_faults import raise_unless_the_compilers
 from zoowatch_probe.protocol import Facts, PipelineOptions
 from zoowatch_probe.trace import Trace
 
@@ -96,7 +97,8 @@ class RelaxAdapter(TvmAdapter):
         for name, module in self._changed.items():
             try:
                 compiled = self.compile(module, runnable=True)
-            except Exception:  # It may be meant to be followed by another pass.
+            except Exception as error:  # It may be meant to be followed by another pass.
+                raise_unless_the_compilers(error)
                 continue
             yield name, compiled
 
