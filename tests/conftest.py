@@ -58,6 +58,7 @@ def cache(tmp_path_factory):
     folder.mkdir(parents=True, exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ZOOWATCH_CACHE", str(folder))
+        patch.setenv("CCACHE_DIR", str(shared_folder(tmp_path_factory) / "ccache"))
         patch.setenv("ZOOWATCH_CONFIRM", "no")  # The tests of latency ask for it.
         patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
         patch.delenv("ZOOWATCH_STORE", raising=False)

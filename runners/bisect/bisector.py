@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from zoowatch.runners.bisect.bisection import Bisection, Conclusion
 from zoowatch.runners.bisect.choice import Gap
-from zoowatch.runners.bisect.controls import control_for_packages, control_for_sharing
+from zoowatch.runners.bisect.controls import control_for_packages
 from zoowatch.runners.bisect.findings import findings_of
 from zoowatch.runners.bisect.questions import Question
 from zoowatch.runners.bisect.revisions import Releases, Revisions
@@ -190,11 +190,7 @@ class Bisector:
             if conclusion.status in (Status.FOUND, Status.HIDDEN):
                 alike[conclusion].append(question)
         for conclusion, questions in alike.items():
-            proved = control_for_sharing(conclusion, questions[0], commits, tester)
-            if proved.status == Status.INCONCLUSIVE:
-                conclusions |= dict.fromkeys(questions, proved)
-            else:
-                conclusions |= control_for_packages(proved, questions, commits, tester)
+            conclusions |= control_for_packages(conclusion, questions, commits, tester)
         findings = findings_of(conclusions, commits, tester)
         depth = {}
         for conclusion in set(conclusions.values()):

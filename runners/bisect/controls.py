@@ -1,4 +1,4 @@
-"""Keeps a shifting dependency, or another commit's outputs, from passing for a commit's fault."""
+"""Keeps a shifting dependency from passing for a commit's fault."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,35 +12,6 @@ from zoowatch.zoo.analysis.verdicts.rules import Seen
 from zoowatch.zoo.records.builds import package_changes
 from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.support.words import listing
-
-
-def control_for_sharing(
-    conclusion: Conclusion, question: Question, commits: Commits, tester: RevisionTester
-) -> Conclusion:
-    """Checks that `conclusion` does not rest on a native build that was shared without proof.
-
-    A side that has such a build gets one of its own, and is tested again for `question`.
-    """
-    before, after = conclusion.before, conclusion.after
-    if not (commits.has_build(before) and commits.has_build(after)):
-        return conclusion
-    doubts = {commit: commits.natives.unproven(commit) for commit in (before, after)}
-    for commit, side in [(before, Seen.BEFORE), (after, Seen.AFTER)]:
-        if doubts[commit] and tester.try_out(question, commits.with_own_build(commit)) is not side:
-            note = (
-                f"With a build of its own, {commit[:10]} gives another result than with the one "
-                f"that it shared. So the build depends on {listing(doubts[commit])}, or on some "
-                "of those. Add them to `native`, and search again."
-            )
-            return Conclusion(Status.INCONCLUSIVE, before, after, note=note)
-    edited = commits.repository.changed_paths(before, after)
-    missing = [path for path in commits.natives.undeclared(after) if path in edited]
-    if missing:
-        note = (
-            f"The commit edits {listing(missing)}, which the build reads and `native` leaves out."
-        )
-        return conclusion.noting(note)
-    return conclusion
 
 
 def control_for_packages(

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from zoowatch.runners.builds.git.repository import Repository, Summary
-from zoowatch.runners.builds.native.inputs import DOCUMENTS
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.database import Store
 
+_DOCUMENTS = (".md", ".rst", ".ipynb", ".png", ".jpg", ".svg")
 _FRAME = re.compile(r"[\w./+-]+\.(?:py|pyx|cc|cpp|cxx|c|h|hpp|cu|rs)\b")
 _TESTS = re.compile(r"(^|/)(tests?|docs?)/|(^|/)test_[^/]*$")
 _TAGS = re.compile(r"^(\s*\[[^]]*]|\s*[\w()-]+:)*\s*")  # such as "[Relax]" or "fix(onnx):"
@@ -101,7 +101,7 @@ def _edited_code(summaries: Mapping[str, Summary]) -> set[str]:
     code = set()
     for summary in summaries.values():
         for path in summary.paths:
-            if not _TESTS.search(path) and not path.endswith(DOCUMENTS):
+            if not _TESTS.search(path) and not path.endswith(_DOCUMENTS):
                 code.add(path)
     return code
 

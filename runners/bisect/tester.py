@@ -118,6 +118,8 @@ class RevisionTester:
         began = time.monotonic()
         confirming = purpose == "confirm"
         builds = {revision: self.resolve(revision) for revision in wanted}
+        if confirming:
+            self._sweeper.build_anew(list(builds.values()))
         were_unbuilt = {revision for revision in wanted if self.unbuilt(revision)}
         asked, jobs = [], []
         for revision, questions in wanted.items():

@@ -22,7 +22,7 @@ from zoowatch.zoo.support.hashing import digest
 
 class Catalog:
     def __init__(self, config: Config, say: Callable[[str], None], retry: bool = False) -> None:
-        """With `retry`, commits that are remembered not to build get another try."""
+        """With `retry`, every commit is built anew, even one that is remembered not to build."""
         self._config = config
         self._say = say
         self.retry = retry

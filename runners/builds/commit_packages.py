@@ -7,6 +7,7 @@ from datetime import datetime, time
 from functools import cached_property
 from pathlib import Path
 
+from zoowatch.runners.builds.build_variables import install_variables
 from zoowatch.runners.builds.examine import platform_name
 from zoowatch.runners.builds.git.checkouts import check_out
 from zoowatch.runners.builds.git.repository import Repository
@@ -29,6 +30,8 @@ class CommitPackages:
     compiler: Compiler
     recipe: Recipe
     repository: Repository
+    # The commit that a gate compares with. Every other keeps its packages, as far as it can.
+    base: str | None = None
 
     def is_installed(self, commit: str) -> bool:
         """Decides whether the build of `commit` is to install it as a package."""
@@ -46,10 +49,10 @@ class CommitPackages:
         if not self.recipe.folders:
             return []
         parts = parts_of(self.repository, commit, self.recipe)
-        machine = self.python_version, platform_name()
+        machine = self.python_version, platform_name(), self.compiler.written_env
         packages = []
         for path in self.recipe.folders:
-            if package := find_folder(self.repository, parts, path, machine):
+            if package := find_folder(self.compiler, self.repository, parts, path, machine):
                 packages.append(package)
         return packages
 
@@ -66,30 +69,37 @@ class CommitPackages:
 
     def pins(self, commit: str) -> list[str]:
         """Returns the packages for `commit`. They are chosen once for each day and set of needs."""
+        preferring = []
+        if self.base and self.base != commit:
+            preferring = self.pins(self.base)
+            if self._needs(commit) == self._needs(self.base):
+                return preferring
         date = self.repository.commit(commit).date
         day = datetime.combine(date.date(), time.max, date.tzinfo)
         declared = self._declared_requirements(commit)
         folders = self.folders(commit)
-        wanted = [
-            self._wanted(commit),
-            self.compiler.requires,
-            self.compiler.adapter.manifest.frontend_packages,
-        ]
-        for package in folders:
-            wanted.append([package.name, package.requires])
         day_matters = declared != [] or folders or not all(map(is_pin, self.compiler.requires))
         day_key = day.isoformat() if day_matters else False
-        key = digest(wanted, day_key, self.python_version, platform_name(), _CHOICE_VERSION)
+        machine = self.python_version, platform_name()
+        key = digest(self._needs(commit), day_key, *machine, _CHOICE_VERSION, *preferring)
         note = cache_folder("pins") / key
         pins = read_note(note)
         if pins is None:
             try:
-                pins = self._choose(commit, declared, folders, day)
+                pins = self._choose(commit, declared, folders, day, preferring)
             except uv.NoSolution:
                 # The index gives no dates, or the commit is older than this Python.
-                pins = self._choose(commit, declared, folders, day=None)
+                pins = self._choose(commit, declared, folders, None, preferring)
             write_whole(note, json.dumps(pins))
         return list(pins)
+
+    def _needs(self, commit: str) -> list[object]:
+        """Returns all that `commit` asks of the index."""
+        frontends = self.compiler.adapter.manifest.frontend_packages
+        needs = [self._wanted(commit), self.compiler.requires, frontends]
+        for package in self.folders(commit):
+            needs.append([package.name, package.requires])
+        return needs
 
     @cached_property
     def python_version(self) -> str:
@@ -111,24 +121,30 @@ class CommitPackages:
         declared: list[str] | None,
         folders: list[FolderPackage],
         day: datetime | None,
+        preferring: list[str],
     ) -> list[str]:
         """Pins what `commit` and its `folders` need from the index, as of `day`."""
         if declared is None:
-            declared = self._built_requirements(commit, day)
+            declared = self._built_requirements(commit, day, preferring)
         needed = list(declared)
         for package in folders:
             needed += package.requires
         local = {package.name for package in folders}
         wanted = [text for text in needed if package_name(text) not in local]
-        pins = choose_packages(self.compiler, wanted, day, self._python)
+        pins = choose_packages(self.compiler, wanted, day, self._python, preferring)
         return [pin for pin in pins if package_name(pin) not in local]
 
-    def _built_requirements(self, commit: str, day: datetime | None) -> list[str]:
+    def _built_requirements(
+        self, commit: str, day: datetime | None, preferring: list[str]
+    ) -> list[str]:
         """Pins the requirements of a `commit` that tells them only when its setup.py is run."""
         parts = parts_of(self.repository, commit, self.recipe)
         with tempfile.TemporaryDirectory() as folder:
             check_out(Path(folder), parts, self.repository.tags)
-            pins = uv.resolve([folder], self._python, as_of=day)
+            variables = install_variables(self.compiler)
+            pins = uv.resolve(
+                [folder], self._python, as_of=day, preferring=preferring, variables=variables
+            )
         return [pin for pin in pins if Path(folder).name not in pin]
 
     def _declared_requirements(self, commit: str) -> list[str] | None:

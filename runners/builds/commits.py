@@ -21,13 +21,14 @@ from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch.zoo.support.hashing import digest
 
-_TREE_VERSION = 1  # Bump when the notes that are kept on trees and their builds change form.
+_TREE_VERSION = 1  # Part of the path of a build. With another, compiler caches would miss.
 
 
 class Commits:
     """The commits of one compiler."""
 
     def __init__(self, compiler: Compiler, retry: bool = False) -> None:
+        """With `retry`, every commit is built anew, even one that is remembered not to build."""
         if compiler.recipe is None:
             raise UserError(
                 f"To test commits of {compiler.name}, set `repo` in [compilers.{compiler.name}] "
@@ -50,7 +51,7 @@ class Commits:
 
     @cached_property
     def natives(self) -> NativeBuilds:
-        return NativeBuilds(self.repository, self.recipe, self._tree_key, self._retry)
+        return NativeBuilds(self.repository, self.recipe, self._tree_key)
 
     @cache  # noqa: B019 - This lives as long as the command.
     def has_build(self, commit: str) -> bool:
@@ -102,7 +103,8 @@ class Commits:
             shares=shares,
         )
         natives = self.natives if self.has_build(commit) else None
-        planned = PlannedBuild(build, self.compiler, source, natives).as_of_now()
+        planned = PlannedBuild(build, self.compiler, source, natives)
+        planned = planned.anew() if self._retry else planned.as_of_now()
         if natives and (failure := natives.failure(commit)):
             return planned.broken(failure)
         if load_failure := self._failure(planned.load_key):
@@ -148,15 +150,9 @@ class Commits:
         if base.unbuilt:
             return None
         source = replace(guess.source, outputs=base.source.outputs, folders=base.source.folders)
-        return _on_trial(guess, source)
-
-    def with_own_build(self, commit: str) -> PlannedBuild | None:
-        """Plans `commit` with a native build made from it, though it could share another's."""
-        planned = self.resolve(commit)
-        if not isinstance(planned, PlannedBuild):
-            return None
-        outputs = self.natives.outputs(self.natives.own_name(commit))
-        return _on_trial(planned, replace(planned.source, outputs=outputs))
+        # With an id of its own, so that no result passes for the commit's.
+        identity = digest(guess.build.id, source.outputs_name)
+        return PlannedBuild(replace(guess.build, id=identity, kind=TRIAL), guess.compiler, source)
 
     def link(self, commit: str) -> str | None:
         home = self.repository.upstream_with(commit) or self.recipe.url or self.repository.origin
@@ -235,9 +231,3 @@ class Commits:
                 raise UserError(
                     f"`requires` in {section} names the folder {path!r}, which no commit has."
                 )
-
-
-def _on_trial(planned: PlannedBuild, source: CommitSource) -> PlannedBuild:
-    """Gives `planned` another `source`, and a new id, so that no result passes for the commit's."""
-    identity = digest(planned.build.id, source.outputs_name)
-    return PlannedBuild(replace(planned.build, id=identity, kind=TRIAL), planned.compiler, source)

@@ -42,13 +42,6 @@ def recall(key: str | None, since: float) -> Unbuildable | None:
     return Unbuildable(f"{note['message']} ({outlook})", note["log"])
 
 
-def forget_earlier(key: str, since: float) -> None:
-    """Forgets the failure of the build `key`, unless it first failed `since` the command began."""
-    note = read_note(cache_folder("failures") / key)
-    if note and note.get("once_at", 0) < since:
-        forget(key)
-
-
 def forget(*keys: str | None) -> None:
     for key in filter(None, keys):
         (cache_folder("failures") / key).unlink(missing_ok=True)

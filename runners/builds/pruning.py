@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISDIR
 
-from zoowatch.runners.builds.native.build_path import put_trees_away
+from zoowatch.runners.builds.build_path import remove_abandoned_trees
 from zoowatch.zoo.support.cache import (
     READY,
     cache_folder,
@@ -38,6 +38,9 @@ SHELVES = {
     "environments": Shelf("environment", 0, is_leased=True),
     "definitions": Shelf("checkout", 0),
     "exports": Shelf("opened export", 0),
+    "trees": Shelf("used build tree", 0),
+    "logs": Shelf("log of a build", 0, is_many=True),
+    "compilers": Shelf("stand-ins for compilers", 0, is_many=True),
     "adapters": Shelf("adapter", 0, is_many=True),
     "links": Shelf("links to models", 0, is_many=True),
     "cases": Shelf("reference", 1, is_many=True),
@@ -49,8 +52,7 @@ SHELVES = {
     "hub": Shelf("downloaded model", 2, below="*/*"),
     "wheels": Shelf("package from a folder", 2, is_leased=True),
     "natives": Shelf("native build", 2, is_leased=True),
-    "trees": Shelf("build tree", 3, is_leased=True),
-    "inputs": Shelf("files that builds read", 4, is_many=True),
+    "inputs": Shelf("files that builds read", 3, is_many=True),
     "repositories": Shelf("mirror", 4),  # It may have commits that their origin has lost.
 }
 # Never pruned: these say which packages or which revision a name means, and what does not build.
@@ -73,7 +75,7 @@ class CacheEntry:
 
 def entries() -> list[CacheEntry]:
     """Weighs every entry of the cache, and returns them in the order of removal."""
-    put_trees_away()
+    remove_abandoned_trees()
     weighed = []
     counted: set[tuple[int, int]] = set()
     for name, shelf in reversed(SHELVES.items()):  # A shared file counts where it stays longest.

@@ -3,17 +3,15 @@
 from dataclasses import dataclass, field, replace
 
 from zoowatch.runners.builds.examine import BuildInfo
-from zoowatch.runners.builds.failures import has_failed
 from zoowatch.runners.builds.native.shared_builds import NativeBuilds
 from zoowatch.runners.builds.sources import BuildSource, CommitSource
 from zoowatch.runners.compilers.compiler import Compiler
 from zoowatch.runners.host.pass_log import PassRules
 from zoowatch.zoo.records.builds import Build
-from zoowatch.zoo.support.cache import is_ready
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.hashing import digest
 
-TRIAL = "trial"  # the kind of a build that only steers or checks a search, and is never stored
+TRIAL = "trial"  # the kind of a build that only steers a search, and is never stored
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class PlannedBuild(ResolvedBuild):
     """A commit, which is not built until it has a job to run."""
 
     source: CommitSource
-    # Finds its native build, which may have been made since. None: its outputs are settled.
+    # Finds its native build, which may have been made since. None: there is nothing to build.
     natives: NativeBuilds | None = field(default=None, compare=False)
 
     @property
@@ -55,22 +53,14 @@ class PlannedBuild(ResolvedBuild):
     @property
     def unbuilt(self) -> str | None:
         """The native state that it still needs."""
-        if self.natives:
-            return self.natives.unbuilt(self.commit)
-        outputs = self.source.outputs
-        if outputs and not is_ready(outputs.root):
-            return outputs.name
-        return None
+        return self.natives.unbuilt(self.commit) if self.natives else None
 
-    @property
-    def failed_as(self) -> str | None:
-        """The name under which its native build has failed."""
+    def anew(self) -> "PlannedBuild":
+        """Returns it with a native build and wheels that this command has made, or is to make."""
         if self.natives:
-            return self.natives.failed_for(self.commit)
-        outputs = self.source.outputs
-        if outputs and has_failed(outputs.name):
-            return outputs.name
-        return None
+            self.natives.build_anew(self.commit)
+        folders = [package.anew() for package in self.source.folders]
+        return replace(self, source=replace(self.source, folders=folders)).as_of_now()
 
     def as_of_now(self) -> "PlannedBuild":
         """Returns it with a native build that serves it by now, or else with its own."""

@@ -2,14 +2,17 @@
 
 import os
 import shutil
+from collections.abc import Hashable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from zoowatch.runners.builds.build_path import linked_build_path
 from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out
-from zoowatch.runners.builds.native.build_path import link_build_path
-from zoowatch.runners.builds.native.inputs import notes_folder
+from zoowatch.runners.builds.native.inputs import BuildInputs
 from zoowatch.runners.builds.native.native_build import NativeBuild
 from zoowatch.runners.builds.native.outputs import INSTALLED
+from zoowatch.runners.builds.native.shared_builds import notes_folder
 from zoowatch.runners.builds.packages import uv
 from zoowatch.runners.builds.packages.folder_packages import FolderPackage
 from zoowatch.runners.compilers.compiler import Compiler
@@ -39,6 +42,15 @@ class BuildSource:
     @property
     def file_sets(self) -> list[FileSet]:
         return []
+
+    @property
+    def beneath(self) -> Hashable:
+        """All that a commit's jobs run on, other than the checkout's own files."""
+        return None
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Returns the context in which a probe may run the build's code."""
+        return nullcontext()
 
     def realize(self) -> Interpreter:
         """Makes the build exist on this machine, and returns how to run it."""
@@ -96,30 +108,36 @@ class CommitSource(ReleaseSource):
         return self.outputs.name if self.outputs else None
 
     @property
-    def beneath(self) -> object:
-        """All that its jobs run on, other than the checkout's own files."""
-        return self.outputs, self.pins, [package.key for package in self.folders]
+    def beneath(self) -> Hashable:
+        return self.outputs_name, *self.pins, *[package.edition for package in self.folders]
+
+    def in_use(self) -> AbstractContextManager[None]:
+        return linked_build_path(self.tree_key) if self.outputs else nullcontext()
 
     @property
     def inputs_note(self) -> Path:
-        assert self.outputs
-        return notes_folder(self.tree_key) / self.outputs.name
+        assert self.outputs and self.compiler.recipe
+        return notes_folder(self.tree_key, self.compiler.recipe) / self.outputs.name
 
-    def build(self, has_failed: bool = False) -> None:
+    def build(self) -> None:
         """Makes the native outputs on this machine, unless they are here."""
         assert self.outputs
+        if is_ready(self.outputs.folder()):
+            return
+        # Later commands find a build by its note, even one that fails among its packages.
+        BuildInputs(self.parts[0].source.commit).save(self.inputs_note)
         environment = super().realize()
         python = Path(environment.python)
-        native = NativeBuild(self.compiler, self.tree_key, self.parts, self.tags, python)
-        make_once(self.outputs.folder(), lambda into: native.make(into, has_failed), self.label)
+        native = NativeBuild(
+            self.compiler, self.tree_key, self.parts, self.tags, python, self.inputs_note
+        )
+        make_once(self.outputs.folder(), native.make, self.label)
 
     def realize(self) -> Interpreter:
         base = super().realize()
         lease = Lease(cache_folder("checkouts") / digest(self.content, self.outputs_name))
         make_once(lease.folder, self._fill, self.label)
         checkout = lease.folder / "tree"
-        if self.outputs:
-            link_build_path(cache_folder("trees") / self.tree_key)
         env = self.compiler.env_in(checkout)
         homes = [checkout, *base.homes, *_absolute_paths_in(env)]
         outputs = [checkout / name for name in (lease.folder / "outputs").read_text().splitlines()]

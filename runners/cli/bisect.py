@@ -35,7 +35,7 @@ def bisect(
     tags: options.Tags = None,
     rerun: Annotated[
         bool,
-        Option("--rerun", help="Run the jobs of --good and --bad again, and retry failed builds."),
+        Option("--rerun", help="Run the jobs of --good and --bad again, on builds made anew."),
     ] = False,
     as_json: options.Json = False,
 ) -> None:

@@ -27,7 +27,7 @@ def run(
     targets: options.Targets = None,
     tags: options.Tags = None,
     rerun: Annotated[
-        bool, Option("--rerun", help="Run stored jobs again, and retry failed builds.")
+        bool, Option("--rerun", help="Run stored jobs again, on builds made anew.")
     ] = False,
     every: Annotated[int, Option("--every", metavar="N", min=1, help=_EVERY)] = 1,
     inherit: Annotated[bool, Option("--inherit", help=_INHERIT)] = False,

@@ -1,10 +1,12 @@
-"""Tells the user where a native build's log is, and now and then how far the build has come."""
+"""Tells the user what is being built and where its log is, and now and then how far it has come."""
 
-import contextlib
 import time
 from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
 
-from zoowatch.runners.builds.native.native_build import log_of
+from zoowatch.runners.builds.logs import log_path
+from zoowatch.runners.builds.packages.folder_packages import FolderPackage
 from zoowatch.runners.builds.sources import CommitSource
 from zoowatch.runners.host.processes import tail_of
 from zoowatch.zoo.records.specs import abbreviate
@@ -16,33 +18,65 @@ FIRST_PAUSE = 10.0  # seconds
 _LONGEST_PAUSE = 120.0
 
 
+class _Step(NamedTuple):
+    title: str
+    log: Path
+    package: FolderPackage | None = None
+
+
 class BuildProgress:
-    def __init__(self, source: CommitSource, is_remote: bool, say: Callable[[str], None]) -> None:
+    """Follows one task, which builds a commit's packages, and then, if `is_native`, the commit."""
+
+    def __init__(
+        self, source: CommitSource, is_remote: bool, say: Callable[[str], None], is_native: bool
+    ) -> None:
         self._label = abbreviate(source.label)
-        self._log = log_of(source.tree_key)
+        self._steps = []
+        for package in source.folders:
+            if not package.is_built:
+                title = f"the package {package.name} of {self._label}"
+                self._steps.append(_Step(title, log_path(package.tree_key), package))
+        if is_native:
+            self._steps.append(_Step(self._label, log_path(source.tree_key)))
         self._is_remote = is_remote
         self._say = say
-        self._began = self._shown_at = time.time()
+        self._began = self._shown_at = time.monotonic()
         self._pause = FIRST_PAUSE
+        self._last_written: dict[Path, int] = {}  # by an earlier build
 
     def announce(self) -> None:
-        place = str(self._log)
-        if self._is_remote:
-            place = f"{self._log.relative_to(cache_folder())} in its node's cache"
-        self._say(f"Building {self._label}. The log is {place}")
+        for step in self._steps:
+            if self._is_remote:
+                place = f"{step.log.relative_to(cache_folder())} in its node's cache"
+                unless = ", unless its node has it" if step.package else ""
+                self._say(f"Building {step.title}{unless}. The log is {place}")
+            else:
+                step.log.touch()
+                self._last_written[step.log] = step.log.stat().st_mtime_ns
+                self._say(f"Building {step.title}. The log is {step.log}")
 
     def show(self, node: str) -> None:
-        """Say how far the build on `node` has come, unless that was said a short while ago."""
-        now = time.time()
+        """Say how far the task on `node` has come, unless that was said a short while ago."""
+        now = time.monotonic()
         if now < self._shown_at + self._pause:
             return
         self._shown_at = now
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-        news = f"on node {node[:8]}" if self._is_remote else self._last_line()
-        self._say(f"  Still building {self._label} after {duration(now - self._began)}: {news}")
+        elapsed = duration(now - self._began)
+        left = [step for step in self._steps if not (step.package and step.package.is_built)]
+        if not left:
+            self._say(f"  Still preparing {self._label} after {elapsed}.")
+        elif self._is_remote:
+            self._say(f"  Still building {self._label} after {elapsed}: on node {node[:8]}")
+        else:
+            self._say(
+                f"  Still building {left[0].title} after {elapsed}: {self._news(left[0].log)}"
+            )
 
-    def _last_line(self) -> str:
-        with contextlib.suppress(FileNotFoundError, IndexError), self._log.open("rb") as log:
-            if self._log.stat().st_mtime >= self._began:  # Until then, it is an earlier build's.
-                return first_line(tail_of(log).strip().splitlines()[-1], 120)
-        return "preparing the checkout and its packages"
+    def _news(self, log: Path) -> str:
+        """Return the last line of `log`, once this task has written one."""
+        if log.stat().st_mtime_ns != self._last_written[log]:
+            with log.open("rb") as file:
+                if lines := tail_of(file).strip().splitlines():
+                    return first_line(lines[-1], 120)
+        return "getting ready"

@@ -20,16 +20,16 @@ from zoowatch.runners.cluster.stream import Done, Task, TaskStream
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.support.cache import Lease, is_ready, mark_ready
 from zoowatch.zoo.support.errors import Unbuildable, Untestable
-from zoowatch.zoo.support.words import listing
+from zoowatch.zoo.support.words import duration
 
 
-def build_native(source: CommitSource, cache_limit: int, has_failed: bool) -> Iterator[BuildInputs]:
+def build_native(source: CommitSource, cache_limit: int) -> Iterator[BuildInputs]:
     """Build `source`. On a remote node, yield what the build read, for the driver to keep."""
     assert source.outputs
     prune(cache_limit)
     try:
         with machine(alone=False):
-            source.build(has_failed)
+            source.build()
     finally:
         if source.outputs.is_copied:
             inputs = BuildInputs.load(source.inputs_note)
@@ -38,7 +38,9 @@ def build_native(source: CommitSource, cache_limit: int, has_failed: bool) -> It
 
 
 def examine_commit(source: CommitSource, identity: str) -> Iterator[BuildInfo]:
-    yield examine(source.compiler, source.realize(), identity)
+    with source.in_use():
+        info = examine(source.compiler, source.realize(), identity)
+    yield info
 
 
 @dataclass
@@ -52,8 +54,8 @@ class Builder:
     native_seconds: float = 0.0
     began: float = field(default_factory=time.time)
     leases: list[Lease] = field(default_factory=list)
-    warm_nodes: list[str] = field(default_factory=list)  # They have a build tree.
-    undeclared: set[str] = field(default_factory=set)
+    warm_nodes: list[str] = field(default_factory=list)  # They have filled a compiler cache.
+    advice_given: set[str] = field(default_factory=set)
 
     def width(self) -> int:
         """Return how many commits can be built at once: one on each of the largest nodes."""
@@ -61,6 +63,24 @@ class Builder:
             return 1
         sizes = [node.cpus for node in self.tasks.nodes()]
         return sizes.count(max(sizes)) if sizes else 1
+
+    def advise(self, inputs: BuildInputs, seconds: float) -> None:
+        """Say, once each, what would make builds cheaper than the one that had these `inputs`."""
+        advice = {}
+        if inputs.compiled_c and not inputs.had_compiler_cache:
+            advice["cache"] = (
+                "Every build starts from nothing. Install ccache or sccache, and the next will "
+                f"compile only what has changed, which saves most of these {duration(seconds)}."
+            )
+        if inputs.asked_git:
+            advice["git"] = (
+                "The build asks git about its commit, so no other commit can share it. If it works "
+                'without git, make "rm -rf .git" the first command of `build`.'
+            )
+        for topic, text in advice.items():
+            if topic not in self.advice_given:
+                self.advice_given.add(topic)
+                self.say(text)
 
     def submit(self, builds: list[PlannedBuild], then: Callable[[ResolvedBuild], None]) -> None:
         """Start on `builds`, and call `then` with each as soon as it is usable or broken."""
@@ -92,7 +112,9 @@ class _Building:
                 self.builder.leases.append(Lease(outputs.root))
             if not outputs or is_ready(outputs.root):
                 built.setdefault(planned.build.id, []).append(planned)
-            elif failure := failures.recall(planned.failed_as, self.builder.began):
+            elif not planned.natives:
+                self.then(planned.broken(Untestable("Its native build was pruned just now.")))
+            elif failure := planned.natives.failure(planned.commit):
                 self.then(planned.broken(failure))
             else:
                 by_state.setdefault(planned.unbuilt or outputs.name, []).append(planned)
@@ -107,15 +129,14 @@ class _Building:
         """Submit the native build of `state`, from the first of `alike`, which all have it."""
         builder = self.builder
         source = alike[0].source
-        failed_as = alike[0].failed_as
-        progress = BuildProgress(source, builder.tasks.is_remote, builder.say)
+        progress = BuildProgress(source, builder.tasks.is_remote, builder.say, is_native=True)
         progress.announce()
         node = self._idle_warm_node()
         self._under_way[state] = node
-        arguments = source, builder.cache_limit, bool(failed_as)
+        arguments = source, builder.cache_limit
         task = Task(
             call=partial(Call, build_native, arguments, needs=source.sources, makes=source.outputs),
-            then=partial(self._built, state, alike, failed_as, time.monotonic()),
+            then=partial(self._built, state, alike, time.monotonic()),
             demand=Demand(whole_node=True, prefers=node),
             while_running=progress.show,
         )
@@ -127,9 +148,7 @@ class _Building:
                 return node
         return None
 
-    def _built(
-        self, state: str, alike: list[PlannedBuild], failed_as: str | None, began: float, done: Done
-    ) -> None:
+    def _built(self, state: str, alike: list[PlannedBuild], began: float, done: Done) -> None:
         builder = self.builder
         source = alike[0].source
         now = time.monotonic()
@@ -140,24 +159,24 @@ class _Building:
         if builder.tasks.is_remote and done.node and done.node not in builder.warm_nodes:
             builder.warm_nodes.append(done.node)
 
-        error = self._note_in_cache(source, failed_as, done)
+        error = self._note_in_cache(alike[0], done)
         ending = f"does not build: {error}" if error else "is built"
         builder.say(f"{abbreviate(source.label)} {ending} ({now - began:.0f} s)")
         if isinstance(error, Unbuildable):
             self._give_up(alike[:1], error)
         elif error:  # A timeout or a lost node would only come again.
             self._give_up(alike, error)
-        else:
-            self._warn_of_undeclared(alike[0])
+        elif inputs := BuildInputs.load(source.inputs_note):
+            builder.advise(inputs, now - began)
         self.go_on()
 
-    def _note_in_cache(
-        self, source: CommitSource, failed_as: str | None, done: Done
-    ) -> Untestable | None:
-        """Keep how the build of `source` ended, and return why it cannot be used, if it cannot."""
-        assert source.outputs
+    def _note_in_cache(self, planned: PlannedBuild, done: Done) -> Untestable | None:
+        """Keep how the build of `planned` ended, and return why it cannot be used, if it cannot."""
+        source = planned.source
+        assert source.outputs and planned.natives
         for inputs in done.items:
             inputs.save(source.inputs_note)
+        failed_as = planned.natives.failed_for(planned.commit)
         if isinstance(done.error, Unbuildable):
             failures.remember(source.outputs.name, source.label, done.error, earlier=failed_as)
         if done.error:
@@ -167,6 +186,7 @@ class _Building:
             return Untestable("Its outputs were removed from the cache as they were made.")
         if self.builder.tasks.is_remote:
             mark_ready(source.outputs.root, source.label)
+        planned.natives.forget_replaced(planned.commit)
         return None
 
     def _give_up(self, builds: list[PlannedBuild], error: Untestable) -> None:
@@ -176,19 +196,6 @@ class _Building:
             if planned.build.id in broken:
                 self.then(planned.broken(error))
         self.unbuilt = [planned for planned in self.unbuilt if planned.build.id not in broken]
-
-    def _warn_of_undeclared(self, built: PlannedBuild) -> None:
-        if not built.natives:
-            return
-        paths = built.natives.undeclared(built.commit)
-        new = [path for path in paths if path not in self.builder.undeclared]
-        if new:
-            self.builder.undeclared.update(new)
-            self.builder.say(
-                f"The build reads {listing(new)}, which `native` leaves out. Commits that differ "
-                "there are built too. You can remove `native`, as zoowatch sees which files a "
-                "build reads."
-            )
 
     def _examine(self, alike: list[PlannedBuild]) -> None:
         """Load the one build that `alike` names by several labels, and hand on each of them."""
@@ -213,4 +220,9 @@ class _Building:
         else:
             arguments = first.source, first.build.id
             call = partial(Call, examine_commit, arguments, needs=first.source.file_sets)
-            self.builder.tasks.submit(Task(call, examined))
+            tasks = self.builder.tasks
+            progress = BuildProgress(
+                first.source, tasks.is_remote, self.builder.say, is_native=False
+            )
+            progress.announce()
+            tasks.submit(Task(call, examined, while_running=progress.show))

@@ -50,7 +50,7 @@ def job_call(usable: UsableBuild, request: JobRequest) -> Call:
 
 def run_job(usable: UsableBuild, request: JobRequest) -> Iterator[list[Recordable]]:
     SERVICES.close_if_idle(_SERVICE_SECONDS)
-    with machine(alone=False):
+    with machine(alone=False), usable.source.in_use():
         attempts = _confirmed(usable, request)
     if request.once:
         yield list(attempts)
@@ -114,7 +114,7 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
 def probe_for(usable: UsableBuild, requires: tuple[str, ...]) -> Probe:
     """Return this worker's probe for the build, with `requires` and this task's devices."""
     devices = tuple(os.getenv(name) for name in DEVICE_VARIABLES)
-    key = usable.build.id, usable.compiler.adapter.id, requires, devices
+    key = usable.build.id, usable.source.beneath, usable.compiler.adapter.id, requires, devices
     return COMPILERS.get(key, partial(start_probe, usable, requires))
 
 

@@ -78,6 +78,15 @@ class Executor:
         self.tasks.finish()
         return list(map(self.latest, builds))
 
+    def plan_anew(self, builds: Sequence[ResolvedBuild]) -> None:
+        """Makes the next jobs of `builds` run only on what this command itself has built."""
+        for resolved in map(self.latest, builds):
+            planned = self._planned.get(resolved.build.id, resolved)
+            if isinstance(planned, PlannedBuild) and resolved.commit_source:
+                fresh = replace(planned, build=resolved.build).anew()
+                if fresh.source.beneath != resolved.commit_source.beneath:
+                    self.builds[resolved.build.label] = fresh
+
     def prepare_trial(self, build: PlannedBuild) -> ResolvedBuild:
         """Prepares `build`, and stores nothing of it."""
         prepared: list[ResolvedBuild] = []

@@ -68,6 +68,13 @@ class Sweeper:
         self.recorder.flush()
         return outcomes
 
+    def build_anew(self, builds: Sequence[ResolvedBuild]) -> None:
+        """Has this command build each of `builds` before its next job, unless it already has.
+
+        An earlier command may have had another toolchain.
+        """
+        self.executor.plan_anew(builds)
+
     def results_for(self, jobs: Sequence[Job]) -> list[Result]:
         return queries.results_for(self.store, jobs)
 

@@ -43,7 +43,7 @@ class Workspace:
     reporter: Reporter
     cpus: int | None = None
     address: str | None = None
-    rerun: bool = False  # whether known jobs, and commits that did not build, get another try
+    rerun: bool = False  # whether known jobs run again, and commits are built anew
     confirm: bool | None = None  # None: as the config says
     _executor: Executor | None = None
 

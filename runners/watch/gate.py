@@ -60,7 +60,10 @@ def gate_ends(workspace: Workspace, base: str | None, head: str | None) -> tuple
         raise UserError("--base and --head must be builds of one compiler.")
     if parse_single(old).kind == parse_single(new).kind == "git" and "..." not in old:
         old = merge_base_of(old, new)
-    return workspace.catalog.expand([old])[0], workspace.catalog.expand([new])[0]
+    older, newer = (workspace.catalog.expand([text])[0] for text in (old, new))
+    if older.kind == "git":
+        workspace.catalog.commits(older.compiler).packages.base = older.revision
+    return older, newer
 
 
 def run_gate(

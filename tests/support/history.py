@@ -198,6 +198,17 @@ def package(name, at="", needs=()):
     }
 
 
+def backend_package(code, at=""):
+    """The files of the package acme-ffi, whose build runs `code`."""
+    files = package("acme-ffi", at)
+    own_backend = 'build-backend = "backend"\nbackend-path = ["."]'
+    project = files[f"{at}pyproject.toml"].replace(
+        'build-backend = "flit_core.buildapi"', own_backend
+    )
+    backend = f"from flit_core.buildapi import *\n{code}\n"
+    return files | {f"{at}pyproject.toml": project, f"{at}backend.py": backend}
+
+
 def save_models(folder, *operators):
     for operator in operators:
         path = folder / f"{operator.lower()}.onnx"

@@ -187,7 +187,7 @@ def cache_entry(*parts: str) -> Path:
     spared.
     """
     entry = _in_cache(*parts)
-    began = _began()
+    _, began = _command()
     try:
         stat = entry.lstat()
     except OSError:
@@ -213,14 +213,20 @@ def shelf_locked(entry: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _began() -> float:
-    """Return when this command first used the cache. The first call takes the command's lease."""
+def this_command() -> str:
+    """Return a name that only the running command has."""
+    lease, _ = _command()
+    return lease.folder.name[:12]
+
+
+def _command() -> tuple[Lease, float]:
+    """Return this command's lease on the cache, and its time. The first call takes the lease."""
     cache = os.environ.get("ZOOWATCH_CACHE")
     with _beginning:
         if cache not in _commands:
             lease = Lease(cache_folder("commands") / uuid.uuid4().hex)
             _commands[cache] = lease, os.fstat(lease.descriptor).st_mtime
-        return _commands[cache][1]
+        return _commands[cache]
 
 
 @contextlib.contextmanager

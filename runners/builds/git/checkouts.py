@@ -1,6 +1,5 @@
 """Checkouts of our own. They borrow objects from a repository, and never write to it."""
 
-import json
 import posixpath
 import shutil
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from pathlib import Path
 from zoowatch.runners.builds.git.commands import GitError, git, long_git, object_format_of
 from zoowatch.runners.builds.git.lfs import LfsFile, put_content
 from zoowatch.runners.host.file_sets import FileSet
-from zoowatch.zoo.support.cache import read_note
 from zoowatch.zoo.support.hashing import digest
 
 
@@ -68,58 +66,29 @@ def left_out(parts: list[CheckoutPart]) -> list[str]:
 def borrow(folder: Path, objects: Path, commit: str, shallow: bool) -> None:
     """Makes `folder` a repository that reads from `objects`. If `shallow`, it ends at `commit`."""
     folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / ".git" / "objects").is_dir():
-        git(folder, "init", "--quiet", "--template=", object_format_of(commit))
-    alternates = folder / ".git/objects/info/alternates"
-    lenders = f"{objects}\n"
-    earlier = alternates.read_text().splitlines() if alternates.exists() else []
-    # The last one stays, as git reads the commit that it moves away from.
-    if earlier and earlier[-1] != str(objects) and Path(earlier[-1]).is_dir():
-        lenders = f"{earlier[-1]}\n{lenders}"
-    alternates.write_text(lenders)
+    git(folder, "init", "--quiet", "--template=", object_format_of(commit))
+    (folder / ".git/objects/info/alternates").write_text(f"{objects}\n")
     cut = folder / ".git/shallow"
     if shallow:
         cut.write_text(f"{commit}\n")
     elif (objects.parent / "shallow").exists():
         shutil.copyfile(objects.parent / "shallow", cut)
-    else:
-        cut.unlink(missing_ok=True)
 
 
 def check_out(folder: Path, parts: list[CheckoutPart], tags: str = "") -> None:
-    """Moves the checkout in `folder` to `parts`, and gives it the repository's `tags`.
-
-    Files that do not change keep their times, and untracked files stay.
-    """
-    note = folder / ".git" / "zoowatch-parts"
-    paths = [part.path for part in parts]
-    for gone in set(read_note(note) or []) - set(paths):
-        shutil.rmtree(folder / gone, ignore_errors=True)
+    """Checks `parts` out into the empty `folder`, with the repository's `tags`."""
     for part in parts:
         place, source = folder / part.path, part.source
         borrow(place, source.folder(), source.commit, shallow=source.is_copied)
-        if not part.path:
-            note.write_text(json.dumps(paths))
-            # Builds often take their version from `git describe`.
-            has_tags = tags and not source.is_copied
-            (place / ".git/packed-refs").write_text(f"{tags}\n" if has_tags else "")
-        for stale in (place / ".git").glob("*.lock"):  # From a checkout that was killed.
-            stale.unlink()
-        # HEAD may name a commit that has since been rebased away; the index is what counts.
+        # Builds often take their version from `git describe`.
+        if tags and not part.path and not source.is_copied:
+            (place / ".git/packed-refs").write_text(f"{tags}\n")
         (place / ".git/HEAD").write_text(f"{source.commit}\n")
         _write_files(place, source)
 
 
 def _write_files(place: Path, source: CommitFiles) -> None:
-    """Writes the files of `source` into the checkout at `place`.
-
-    Files in LFS are marked skip-worktree, or git would put their pointers back each time.
-    """
-    listed = git(place, "ls-files", "-t", "-z").split("\0")
-    marked = {line.removeprefix("S ") for line in listed if line.startswith("S ")}
-    if marked:
-        changed = git(place, "diff-index", "--cached", "--name-only", "-z", source.commit, "--")
-        _mark(place, "--no-skip-worktree", marked.intersection(changed.split("\0")))
+    """Writes the files of `source` into the checkout at `place`."""
     try:
         long_git(place, "read-tree", "--reset", "-u", "--no-recurse-submodules", source.commit)
     except GitError as error:
@@ -128,11 +97,8 @@ def _write_files(place: Path, source: CommitFiles) -> None:
             "name a full clone, or a URL, as `repo`.",
             error.log,
         ) from error
-    _mark(place, "--skip-worktree", {file.path for file in source.lfs_files})
+    if source.lfs_files:  # Else git would call each one edited, as it is not its pointer.
+        paths = "".join(f"{file.path}\0" for file in source.lfs_files)
+        git(place, "update-index", "--skip-worktree", "-z", "--stdin", feed=paths)
     for file in source.lfs_files:
         put_content(file, source.content_of(file), place / file.path)
-
-
-def _mark(place: Path, flag: str, paths: set[str]) -> None:
-    if paths:
-        git(place, "update-index", flag, "-z", "--stdin", feed="\0".join([*paths, ""]))

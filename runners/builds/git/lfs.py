@@ -68,15 +68,10 @@ def lfs_files(
 
 
 def put_content(file: LfsFile, content: Path | None, target: Path) -> None:
-    """Makes `target` a copy of `content`, or absent. If it holds `file`, it is left alone."""
-    if content and _holds(target, file):
-        return
-    if target.is_dir() and not target.is_symlink():
-        shutil.rmtree(target)
-    target.unlink(missing_ok=True)
+    """Replaces the pointer at `target` by a copy of `content`, or by nothing."""
+    target.unlink()
     if content is None:
         return
-    target.parent.mkdir(parents=True, exist_ok=True)
     if content.is_file():
         shutil.copyfile(content, target)  # Not a link, through which a build could write.
         target.chmod(0o755 if file.is_executable else 0o644)
@@ -90,9 +85,7 @@ def put_content(file: LfsFile, content: Path | None, target: Path) -> None:
 
 
 def _holds(target: Path, file: LfsFile) -> bool:
-    if target.is_symlink() or not target.is_file():
-        return False
-    if bool(target.stat().st_mode & 0o100) != file.is_executable:
+    if not target.is_file():
         return False
     with target.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest() == file.oid

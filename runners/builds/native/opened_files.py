@@ -1,11 +1,11 @@
-"""Watches which files and folders of a tree are opened.
+"""Watches which files of a tree are opened.
 
 It asks the kernel about the folders (inotify), and so sees every process on the machine: also a
 build server that was already running, or a container that has the tree mounted.
 """
 
 import errno
-import os
+import posixpath
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,14 +18,11 @@ EVERYTHING = "*/*/"  # in place of a path, where some may have been missed
 
 @contextmanager
 def watching(tree: Path, folders: Iterable[str], opened: Callable[[str], None]) -> Iterator[None]:
-    """Calls `opened`, on another thread, with each path from the top. A folder's ends in a slash.
-
-    `folders` are named in the same way, and the top is "/".
-    """
+    """Calls `opened`, on another thread, with each file that is opened in `folders` of `tree`."""
     with ExitStack() as stack:
         try:
             events = stack.enter_context(INotify())
-            named = {events.add_watch(f"{tree}/{each}", flags.OPEN): each for each in folders}
+            named = {events.add_watch(tree / folder, flags.OPEN): folder for folder in folders}
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EMFILE, errno.ENOSYS, errno.EPERM):
                 raise
@@ -51,8 +48,6 @@ def _read(
             if event.mask & flags.Q_OVERFLOW:
                 opened(EVERYTHING)
             elif event.mask & flags.OPEN and not event.mask & flags.ISDIR:
-                opened(os.path.join(folders[event.wd], event.name).lstrip("/"))  # noqa: PTH118
-            elif event.mask & flags.OPEN and not event.name:
-                opened(folders[event.wd])
+                opened(posixpath.join(folders[event.wd], event.name))
         if is_last:
             return

@@ -16,12 +16,17 @@ _GRACE = timedelta(days=1)
 
 
 def choose_packages(
-    compiler: Compiler, own: Sequence[str], date: datetime | None, python: str
+    compiler: Compiler,
+    own: Sequence[str],
+    date: datetime | None,
+    python: str,
+    preferring: Sequence[str] = (),
 ) -> list[str]:
     """Pins the compiler's `own` requirements as of `date`, the config's, and the frontends.
 
     Today's dependencies can break yesterday's compiler, so those are dated. The config's pins
-    and the frontends are not: a dated onnx could not read today's models.
+    and the frontends are not: a dated onnx could not read today's models. Any pin in
+    `preferring` stays if it can.
     """
     pinned, loose = [], list(own)
     for text in compiler.requires:
@@ -31,9 +36,9 @@ def choose_packages(
             loose.append(text)
     pins = []
     if loose and date:
-        pins = _resolve_as_of(date + _GRACE, loose, python)
+        pins = _resolve_as_of(date + _GRACE, loose, python, preferring)
     elif loose:
-        pins = resolve(loose, python)
+        pins = resolve(loose, python, preferring=preferring)
     if pinned:
         pins = resolve(loose + pinned, python, preferring=pins)
 
@@ -49,13 +54,15 @@ def choose_packages(
         return resolve(loose + others + frontend_names, python)
 
 
-def _resolve_as_of(date: datetime, requirements: Sequence[str], python: str) -> list[str]:
+def _resolve_as_of(
+    date: datetime, requirements: Sequence[str], python: str, preferring: Sequence[str]
+) -> list[str]:
     """Pins `requirements` as of `date`. One that nothing so old satisfies gets its oldest release.
 
     A commit may ask for a version that is still to come. The newest is the least like that.
     """
     try:
-        return resolve(requirements, python, as_of=date)
+        return resolve(requirements, python, as_of=date, preferring=preferring)
     except NoSolution:
         later_pins = {}
         for text in requirements:
@@ -65,7 +72,7 @@ def _resolve_as_of(date: datetime, requirements: Sequence[str], python: str) -> 
         if not later_pins:
             raise
     rest = [text for text in requirements if text not in later_pins]
-    dated = resolve(rest, python, as_of=date) if rest else []
+    dated = resolve(rest, python, as_of=date, preferring=preferring) if rest else []
     return resolve([*requirements, *later_pins.values()], python, preferring=dated)
 
 

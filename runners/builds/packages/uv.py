@@ -6,15 +6,15 @@ import shutil
 import sys
 import tempfile
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import IO, NamedTuple, Protocol
 
 from packaging.version import Version
 
 from zoowatch.runners.builds.packages.index import uv_settings
-from zoowatch.runners.host.processes import Finished, run_tied
+from zoowatch.runners.host.processes import Finished, run_tied, run_tied_into
 from zoowatch.zoo.support.cache import Lease, cache_folder, make_once
 from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch.zoo.support.hashing import digest
@@ -26,7 +26,7 @@ class NoSolution(Untestable):
 
 class Wheel(Protocol):
     @property
-    def key(self) -> str: ...
+    def edition(self) -> str: ...
 
     def built(self, python: str) -> Lease:
         """Builds the wheel for `python`, if need be, and returns a lease on its folder."""
@@ -37,13 +37,25 @@ class Release(NamedTuple):
     uploaded: datetime | None  # some mirrors do not say
 
 
-def uv(*arguments: str | Path) -> Finished:
-    environment, flags = uv_settings(os.environ)
+def uv(*arguments: str | Path, variables: Mapping[str, str] = os.environ) -> Finished:
+    command, environment = _invocation(arguments, variables)
+    # Away from the user's project, whose own uv settings are not meant for our environments.
+    return run_tied(command, cwd=cache_folder(), env=environment)
+
+
+def uv_into(log: IO[bytes], variables: Mapping[str, str], *arguments: str | Path) -> int:
+    """Runs uv with only these `variables`, for a build whose `log` can be read as it grows."""
+    command, environment = _invocation(arguments, variables)
+    return run_tied_into(command, log, log, cwd=cache_folder(), env=environment)
+
+
+def _invocation(
+    arguments: Sequence[str | Path], variables: Mapping[str, str]
+) -> tuple[list[str | Path], dict[str, str]]:
+    environment, flags = uv_settings(variables)
     if arguments[0] not in ("pip", "build"):
         flags = []
-    # Away from the user's project, whose own uv settings are not meant for our environments.
-    command = [_executable(), *arguments, *flags, "--color=never", "--no-progress"]
-    return run_tied(command, cwd=cache_folder(), env=environment)
+    return [_executable(), *arguments, *flags, "--color=never", "--no-progress"], environment
 
 
 def _executable() -> str:
@@ -111,16 +123,23 @@ def resolve(
     *,
     as_of: datetime | None = None,
     preferring: Sequence[str] = (),
+    variables: Mapping[str, str] = os.environ,
 ) -> list[str]:
     """Pins `requirements` and all that they need, `as_of` a date, and `preferring` those pins."""
     flags = ["--no-header", "--no-annotate"]
     if as_of:
         flags += ["--exclude-newer", as_of.isoformat()]
-    return _compile(requirements, python, "pins.txt", flags, "\n".join(preferring)).splitlines()
+    earlier = "\n".join(preferring)
+    return _compile(requirements, python, "pins.txt", flags, earlier, variables).splitlines()
 
 
 def _compile(
-    requirements: Sequence[str], python: str, name: str, flags: list[str], earlier: str = ""
+    requirements: Sequence[str],
+    python: str,
+    name: str,
+    flags: list[str],
+    earlier: str = "",
+    variables: Mapping[str, str] = os.environ,
 ) -> str:
     """Returns what `uv pip compile` writes to a file called `name`, which sets the format."""
     with tempfile.TemporaryDirectory() as folder:
@@ -128,7 +147,8 @@ def _compile(
         wanted.write_text("\n".join(requirements))
         if earlier:  # uv keeps the versions in its output file wherever it can.
             output.write_text(earlier)
-        done = uv("pip", "compile", "--python", python, wanted, "-o", output, *flags)
+        command = ["pip", "compile", "--python", python, str(wanted), "-o", str(output), *flags]
+        done = uv(*command, variables=variables)
         if not done.code:
             return output.read_text()
     message = f"Could not resolve {', '.join(requirements[:3])}."
@@ -140,7 +160,7 @@ def _compile(
 
 
 def environment_folder(pins: Sequence[str], python: str, wheels: Sequence[Wheel] = ()) -> Path:
-    contents = list(pins) + [wheel.key for wheel in wheels]
+    contents = list(pins) + [wheel.edition for wheel in wheels]
     return cache_folder("environments") / digest(sorted(contents), str(Path(python).resolve()))
 
 

@@ -50,7 +50,9 @@ def searched(tmp_path_factory):
         driver.kill()
         driver.communicate()
     wait_until(lambda: not project.processes(), 20)
+    earlier = len(project.log.read_text().splitlines())
     project.found = project.json("bisect", *project.arguments, expect=3)
+    project.builds_after_the_kill = project.log.read_text().splitlines()[earlier:]
     project.culprits = {c["models"][0]: c for c in project.found["culprits"]}
     return project
 
@@ -87,11 +89,11 @@ def test_it_tests_fewer_commits_than_a_scan_would(project):
 
 @pytest.mark.ray
 @pytest.mark.system
-def test_no_native_state_is_built_twice_and_the_tree_is_kept(searched):
-    first, *later = (line.split() for line in searched.log.read_text().splitlines())
-    states = [line[0] for line in [first, *later]]
-    assert len(states) == len(set(states)) == 5
-    assert all(line[-1] == "libacme.so" for line in later)
+def test_each_build_is_clean_and_no_command_builds_a_state_twice(searched):
+    builds = [line.split() for line in searched.builds_after_the_kill]
+    assert all(len(build) == 2 for build in builds)  # A checksum, and nothing in out/.
+    assert len({build[0] for build in builds}) == len(builds) == searched.found["native_builds"]
+    assert len({line.split()[0] for line in searched.log.read_text().splitlines()}) == 5
 
 
 @pytest.mark.ray

@@ -45,7 +45,7 @@ def test_a_culprit_in_python_costs_one_build_and_no_guess_is_stored(project):
 
 @pytest.mark.probe
 @pytest.mark.index
-def test_a_path_that_native_leaves_out_is_named_and_blames_no_innocent(project):
+def test_a_path_that_native_leaves_out_blames_no_innocent(project):
     repo = history(project, "cat include/k > made", "compilers.acme.native = ['src']")
     passes = repo.passes(relu=reading("made"))
     repo.commit("start", {"src/a.c": "", "include/k": "", "python/acme_passes.py": passes})
@@ -54,7 +54,6 @@ def test_a_path_that_native_leaves_out_is_named_and_blames_no_innocent(project):
     repo.commit("innocent", {"src/a.c": "/* */"})
     (culprit,) = bisect(project, repo)["culprits"]
     assert culprit["candidates"] == [repo.ids["header"]]
-    assert "include/k, which the build reads and `native` leaves out" in culprit["note"]
 
 
 @pytest.mark.probe
@@ -71,15 +70,13 @@ def test_a_path_that_the_build_compiled_in_leads_each_job_to_its_own_commit(proj
 
 @pytest.mark.probe
 @pytest.mark.index
-def test_outputs_shared_on_the_users_word_alone_confirm_no_culprit(project):
+def test_a_source_that_the_build_takes_from_git_blames_no_innocent(project):
     repo = history(project, "git show HEAD:include/k > made", "compilers.acme.native = ['src']")
     passes = repo.passes(relu=reading("made"))
     repo.commit("start", {"src/a.c": "", "include/k": "", "python/acme_passes.py": passes})
     repo.commit("header", {"include/k": "broken"})
     repo.commit("innocent", {"src/a.c": "/* */"})
-    found = bisect(project, repo, expect=3)
-    assert found["culprits"] == []
-    assert "depends on include/k" in found["inconclusive"][0]["note"]
+    assert bisect(project, repo)["culprits"][0]["candidates"] == [repo.ids["header"]]
 
 
 @pytest.mark.probe

@@ -5,6 +5,7 @@ import pytest
 from tests.support.history import TINY, TVM, Repo, python_config
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.examine import examine
+from zoowatch.runners.watch.gate import gate_ends
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.support.errors import Unbuildable, Untestable, UserError
 
@@ -73,18 +74,6 @@ def test_sources_among_the_outputs_do_not_replace_another_commits(project, repo)
 
 
 @pytest.mark.index
-def test_files_that_a_commit_leaves_alone_keep_their_times_for_an_incremental_build(project, repo):
-    repo.commit("second", {"src/b.c": "2"})
-    commits = catalog(project, "build = ['stat -c %.9Y src/a.c > time']").commits("acme")
-    times = set()
-    for commit in repo.ids.values():
-        source = commits.resolve(commit).source
-        source.build()
-        times.add((source.outputs.root / "time").read_text())
-    assert len(times) == 1
-
-
-@pytest.mark.index
 @pytest.mark.parametrize(
     ("command", "remembered"),
     [
@@ -143,3 +132,28 @@ def test_a_version_that_was_still_to_come_is_the_oldest_that_fits(project, repo)
     config = python_config().replace(TINY.requires, "iniconfig==2.0.0")
     commits = Catalog(load_config(project.write("zoowatch.toml", config)), print).commits("acme")
     assert {"six==1.16.0", "idna==2.9"} <= set(commits.packages.pins(commit))
+
+
+@pytest.mark.index
+def test_a_gates_head_keeps_its_bases_packages_but_for_those_that_it_asks_for(project, repo):
+    def needing(*packages):
+        return {"pyproject.toml": f'[project]\nname = "acme"\ndependencies = {list(packages)}'}
+
+    repo.date = "2020-06-01T12:00:00Z"
+    repo.commit("base", needing("six", "idna"))
+    repo.git("switch", "-qc", "pr")
+    repo.date = "2021-06-01T12:00:00Z"
+    repo.commit("same", {"python/a.py": "2"})
+    repo.commit("asking", needing("six>=1.16", "idna"))
+    project.write("zoowatch.toml", python_config().replace(TINY.requires, "iniconfig==2.0.0"))
+
+    def versions(head, is_gate):
+        with project.session().workspace() as workspace:
+            if is_gate:
+                gate_ends(workspace, "main", repo.ids[head])
+            packages = workspace.catalog.commits("acme").resolve(repo.ids[head]).build.packages
+        return packages["six"], packages["idna"]
+
+    assert versions("same", is_gate=False) == ("1.16.0", "3.2")
+    assert versions("same", is_gate=True) == versions("base", is_gate=False) == ("1.15.0", "2.9")
+    assert versions("asking", is_gate=True) == ("1.16.0", "2.9")

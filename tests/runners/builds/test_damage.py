@@ -35,10 +35,10 @@ def test_a_build_that_failed_once_is_tried_again_by_the_next_command(built):
 
 
 @pytest.mark.index
-def test_a_failure_is_remembered_once_it_has_repeated_in_a_clean_tree(built):
+def test_a_failure_is_remembered_once_it_has_repeated(built):
     built.write("trouble", "")
     messages = [built.run(*built.arguments, expect=3)["relu"]["message"] for _ in range(3)]
-    assert built.tries() == ["", "half", ""]
+    assert built.tries() == ["", ""]
     assert "Remembered" in messages[2] and "zoowatch builds --retry" in messages[2]
 
 
@@ -68,9 +68,11 @@ def test_damaged_cache_entries_are_made_again(built):
         note.write_bytes(b"")
     (case,) = cache.glob("cases/*")
     case.write_bytes(case.read_bytes()[:-1])
-    (passes,) = cache.glob("checkouts/*/tree/python/acme_passes.py")
-    passes.unlink()
     assert built.run(*built.arguments, "--pipeline", "acme")["relu"]["outcome"] == "pass"
+    checkouts = cache.glob("checkouts/*/tree/python/acme_passes.py")
+    passes = max(checkouts, key=lambda file: file.stat().st_mtime_ns)
+    passes.unlink()
+    assert built.run(*built.arguments, "--target", "other")["relu"]["outcome"] != "untested"
     assert passes.exists() and len(built.tries()) == 2
     assert built.json("builds")["failed"] == []
 

@@ -97,11 +97,12 @@ def test_the_users_ref_format_is_read_in_a_clone_and_its_submodule(
     repo.commit("first", {"a": "1"})
     repo.git("tag", "--annotate", "--message", "One", "v1")
     repo.commit("second", {"a": "2"})
-    before, tree = repo.snapshot(), project.folder / "tree"
+    before = repo.snapshot()
     config = python_config(repo.folder.as_uri() if is_url else "acme")
     commits = Catalog(load_config(project.write("zoowatch.toml", config)), print).commits("acme")
     for name, text, described in [("v1", "1", "v1"), ("main", "2", "v1-1-g"), ("HEAD", "2", "v1-")]:
         parts = parts_of(commits.repository, commits.repository.resolve(name), commits.recipe)
+        tree = project.folder / "trees" / name
         check_out(tree, parts, commits.repository.tags)
         assert [(tree / path).read_text() for path in ("a", "vendor/base.h")] == [text, "1"]
         version = repo.git("-C", tree, "describe", "--dirty")

@@ -80,28 +80,17 @@ def test_a_checkout_has_the_content(project, repo, git_config, settings, is_url)
     assert repo.snapshot() == before
 
 
-def test_a_tree_that_moves_touches_only_what_differs(project, repo):
-    def move(revision):
-        check_out(tree, parts(project, revision=revision))
-        stat = (tree / ODD).stat()
-        return contents(tree).get("table.bin"), (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns)
-
-    tree, table = project.folder / "tree", project.folder / "tree/table.bin"
+def test_each_commit_has_its_own_content_and_mode(project, repo):
     (repo.folder / "table.bin").chmod(0o755)
     repo.commit("edited", {"table.bin": "two"})
     repo.commit("plain", {".gitattributes": "data/* filter=lfs\n", "table.bin": "three"})
     repo.git("rm", "table.bin")
     repo.commit("removed", {})
-    _, stamp = move(repo.ids["first"])
-    texts = {"first": "one", "edited": "two", "plain": "three", "removed": None}
-    for name in ["edited", "plain", "first", "removed", "edited"]:
-        assert move(repo.ids[name]) == (texts[name], stamp)
-    assert os.access(table, os.X_OK)
-    for name in ("edited", "plain"):
-        move(repo.ids[name])
-        for damage in (lambda: table.write_text("TWO"), table.unlink):
-            damage()
-            assert move(repo.ids[name]) == (texts[name], stamp)
+    for name, text in {"first": "one", "edited": "two", "plain": "three", "removed": None}.items():
+        check_out(project.folder / name, parts(project, revision=repo.ids[name]))
+        assert contents(project.folder / name).get("table.bin") == text
+    assert os.access(project.folder / "edited/table.bin", os.X_OK)
+    assert not os.access(project.folder / "first/table.bin", os.X_OK)
 
 
 def test_a_node_is_sent_the_content(project, repo, monkeypatch):
@@ -155,6 +144,7 @@ def test_what_is_ignored_is_neither_fetched_nor_left_as_a_pointer(project, repo,
     assert left_out(found) == [ODD, "vendor/weights.bin"]
     fetched = [text for text in ("one", "odd", "inner") if stored(project.folder / "cache", text)]
     assert fetched == ["one"]
+    tree = project.folder / "whole"
     check_out(tree, parts(project, url))
     assert contents(tree) == {"table.bin": "one", ODD: "odd", "vendor/weights.bin": "inner"}
 

@@ -1,74 +1,16 @@
 """Which commits share a native build, and that none depends on what was built before."""
 
 import errno
-import itertools
 import random
+import threading
 
 import pytest
 
-from tests.support.history import TINY, Repo, package
-from tests.support.project import system_program
-from zoowatch.runners.builds.catalog import Catalog
+from tests.support.careless_build import FILES, MAKEFILE, Acme
+from tests.support.history import package
+from zoowatch.runners.builds.build_path import build_path, empty_build_path
 from zoowatch.runners.builds.native import opened_files
-from zoowatch.zoo.config import load_config
-from zoowatch.zoo.support.errors import Unbuildable, Untestable
-
-# It takes every source that there is, links whatever lies in out/, and forgets the header.
-MAKEFILE = """
-out/lib: $(patsubst src/%.c,out/%.o,$(wildcard src/*.c))
-\tcat out/*.o > $@
-\tif [ -f extra/hook.py ]; then cat extra/hook.py >> $@; fi
-\tfor name in one two; do if [ -f plugins/$$name.py ]; then echo $$name >> $@; fi; done
-\tif [ -d optional ]; then echo optional >> $@; fi
-out/%.o: src/%.c
-\tmkdir -p out; echo $< >> $$LOG
-\t{ cat $<; cat first/common.h 2>/dev/null || cat include/common.h; } > $@
-.PHONY: out/lib
-"""
-FILES = {
-    "Makefile": MAKEFILE,
-    "src/a.c": "a\n",
-    "src/b.c": "b\n",
-    "src/unused.txt": "",
-    "include/common.h": "h\n",
-    "plugins/zero.py": "",
-    "python/pkg/__init__.py": "",
-    "python/pkg/edited.py": "",
-    "docs/guide.md": "",
-}
-
-
-class Acme:
-    def __init__(self, project, settings=None, files=FILES):
-        self.project, self.repo = project, Repo(project.folder / "acme")
-        self._numbers = itertools.count()
-        self.first = self.commit(files)
-        settings = f"build = ['{system_program('make')} -s']" if settings is None else settings
-        config = f"[compilers.acme]\n{TINY.keys}repo = 'acme'\n{settings}\n"
-        config += f"env.LOG = '{project.folder}/compiled'\n"
-        config += "env.PYTHONPATH = '{checkout}/python'" if "build" in settings else ""
-        config = load_config(project.write("zoowatch.toml", config))
-        self.commits = Catalog(config, print).commits("acme")
-
-    def commit(self, files):
-        """None removes a file."""
-        for path in (path for path, text in files.items() if text is None):
-            self.repo.git("rm", "-q", "--ignore-unmatch", path)
-        kept = {path: text for path, text in files.items() if text is not None}
-        number = next(self._numbers)
-        return self.repo.commit(str(number), kept | {"docs/guide.md": str(number)})
-
-    def built(self, commit):
-        """The folder of its outputs."""
-        source = self.commits.resolve(commit).source
-        source.build()
-        return source.outputs.root
-
-    def compiled(self):
-        log = self.project.folder / "compiled"
-        names = log.read_text().split()
-        log.write_text("")
-        return names
+from zoowatch.zoo.support.errors import Unbuildable
 
 
 @pytest.fixture
@@ -79,11 +21,11 @@ def acme(project):
 
 
 @pytest.mark.system
-def test_commits_share_a_build_unless_they_differ_in_what_it_has_read_or_may_look_for(acme):
+def test_commits_share_a_build_only_if_they_edit_files_that_it_never_opened(acme):
     expected = [
         ({"python/pkg/edited.py": "1", "src/unused.txt": "1"}, True),
-        ({"python/pkg/fresh/added.py": "1", "docs/more.md": "1"}, True),
-        ({"python/pkg/edited.py": None}, True),
+        ({"python/pkg/fresh/added.py": "1", "docs/more.md": "1"}, False),
+        ({"python/pkg/edited.py": None}, False),
         ({"src/a.c": "A\n"}, False),
         ({"include/common.h": "H\n"}, False),
         ({"src/c.c": "c\n"}, False),
@@ -101,74 +43,18 @@ def test_commits_share_a_build_unless_they_differ_in_what_it_has_read_or_may_loo
 
 
 @pytest.mark.system
-def test_an_edit_compiles_one_file_and_what_earlier_builds_read_still_counts(acme):
-    acme.compiled()
-    acme.built(acme.commit({"src/a.c": "A\n"}))
-    assert acme.compiled() == ["src/a.c"]
-    assert acme.commits.unbuilt(acme.commit({"src/b.c": "B\n"}))
-
-
-@pytest.mark.system
 @pytest.mark.parametrize(
     ("files", "library"),
     [
         ({"src/b.c": None}, "a h"),
         ({"include/common.h": "H\n"}, "a H b H"),
+        ({"include/common.h": "H\n", "src/a.c": "A\n"}, "A H b H"),
         ({"first/common.h": "F\n"}, "a F b F"),
         ({"Makefile": MAKEFILE.replace("cat $<;", "")}, "h h"),
     ],
 )
 def test_nothing_of_an_earlier_commit_stays_in_the_outputs(acme, files, library):
     assert (acme.built(acme.commit(files)) / "out/lib").read_text().split() == library.split()
-
-
-@pytest.mark.index
-def test_a_list_of_sources_that_a_build_keeps_does_not_outlive_a_new_one(project):
-    acme = Acme(project, "build = ['test -e list || ls src/*.c > list; cat $(cat list) > made']")
-    acme.built(acme.first)
-    assert (acme.built(acme.commit({"src/c.c": "c\n"})) / "made").read_text() == "a\nb\nc\n"
-
-
-CMAKE = """
-cmake_minimum_required(VERSION 3.18)
-project(acme C)
-include(options.txt)
-include(CheckSymbolExists)
-check_symbol_exists(FUSED ${CMAKE_SOURCE_DIR}/checked.h HAS_FUSED)
-file(WRITE ${CMAKE_BINARY_DIR}/found "${FAST} ${HAS_FUSED}")
-add_library(acme OBJECT a.c b.c)
-"""
-
-
-@pytest.mark.system
-def test_what_cmake_has_cached_does_not_outlive_what_it_was_found_in(project):
-    files = {"CMakeLists.txt": CMAKE, "options.txt": 'option(FAST "" OFF)', "checked.h": ""}
-    files |= {"a.c": '#include "plain.h"', "b.c": "", "plain.h": ""}
-    cmake = system_program("cmake")
-    acme = Acme(project, f"build = ['{cmake} -B out', '{cmake} --build out > made']", files)
-    acme.built(acme.first)
-    made = (acme.built(acme.commit({"plain.h": "int a;"})) / "made").read_text()
-    assert "a.c.o" in made and "b.c.o" not in made
-    steps = [{"checked.h": "#define FUSED 1"}, {"options.txt": 'option(FAST "" ON)'}]
-    found = [(acme.built(acme.commit(step)) / "out/found").read_text() for step in steps]
-    assert found == ["OFF 1", "ON 1"]
-
-
-@pytest.mark.index
-def test_a_file_that_is_no_longer_generated_is_gone(project):
-    command = "for op in $(cat ops.def); do echo 1 > $op.py; done"
-    acme = Acme(project, f"build = ['{command}']", {"ops.def": "relu abs"})
-    acme.built(acme.first)
-    outputs = acme.built(acme.commit({"ops.def": "abs"}))
-    assert [file.name for file in outputs.glob("*.py")] == ["abs.py"]
-
-
-@pytest.mark.index
-def test_a_patch_that_a_build_applies_only_once_is_in_every_build(project):
-    command = "test -e stamp || echo patched >> src/a.c; touch stamp; cat src/*.c > made"
-    acme = Acme(project, f"build = ['{command}']")
-    acme.built(acme.first)
-    assert (acme.built(acme.commit({"src/b.c": "B\n"})) / "made").read_text() == "a\npatched\nB\n"
 
 
 @pytest.mark.system
@@ -194,7 +80,7 @@ def as_defined(files):
 @pytest.mark.parametrize("seed", range(3))
 def test_commits_built_in_any_order_get_the_outputs_of_a_clean_tree(project, seed):
     acme, chance, files = Acme(project), random.Random(seed), dict(FILES)
-    lasting = ["src/a.c", "python/pkg/edited.py"]
+    lasting = ["src/a.c", "include/common.h", "python/pkg/edited.py"]
     passing = ["src/b.c", "src/c.c", "extra/hook.py", "plugins/one.py", "optional/notes.md"]
     passing += ["python/pkg/added.py"]
     wanted = {acme.first: as_defined(files)}
@@ -210,22 +96,10 @@ def test_commits_built_in_any_order_get_the_outputs_of_a_clean_tree(project, see
 
 
 @pytest.mark.index
-def test_what_a_killed_build_had_read_still_counts(project):
-    once = project.folder / "once"
-    acme = Acme(project, f"build = ['make -s; test -e {once} || (touch {once}; kill -9 $$)']")
-    with pytest.raises(Untestable):
-        acme.built(acme.first)
-    acme.compiled()
-    acme.built(acme.first)
-    assert acme.compiled() == []
-    assert acme.commits.unbuilt(acme.commit({"src/a.c": "A\n"}))
-
-
-@pytest.mark.index
 @pytest.mark.parametrize(
     "command",
     [
-        "git show HEAD:src/a.c > made",
+        "cat src/b.c; git show HEAD:src/a.c > made",
         "cat src/b.c; ln src/a.c made",
         "cat src/b.c; mv src/a.c made",
     ],
@@ -237,10 +111,11 @@ def test_a_source_that_is_taken_without_opening_it_counts(project, command):
 
 
 @pytest.mark.index
-def test_asking_git_for_a_version_reads_no_file(project):
-    acme = Acme(project, "build = ['git describe --always --dirty > version; make -s']")
+@pytest.mark.parametrize(("first", "is_shared"), [("true", False), ("rm -rf .git", True)])
+def test_a_build_that_holds_its_commits_id_is_not_shared(project, first, is_shared):
+    acme = Acme(project, f"build = ['{first}', 'git rev-parse HEAD > version; make -s']")
     acme.built(acme.first)
-    assert not acme.commits.unbuilt(acme.commit({"python/pkg/edited.py": "1"}))
+    assert (not acme.commits.unbuilt(acme.commit({"python/pkg/edited.py": "1"}))) == is_shared
 
 
 @pytest.mark.system
@@ -255,10 +130,9 @@ def test_where_nothing_can_be_watched_no_build_is_shared(project, monkeypatch):
 
 
 @pytest.mark.index
-def test_a_path_that_native_leaves_out_counts_and_is_named(project):
+def test_a_path_that_native_leaves_out_counts(project):
     acme = Acme(project, "build = ['make -s']\nnative = ['src', 'Makefile']")
     acme.built(acme.first)
-    assert acme.commits.natives.undeclared(acme.first) == ["include/common.h"]
     assert acme.commits.unbuilt(acme.commit({"include/common.h": "H\n"}))
 
 
@@ -270,11 +144,51 @@ def test_a_build_that_cannot_be_had_says_so_with_its_log(project):
 
 
 @pytest.mark.index
-def test_a_pure_python_package_is_installed_once_for_all_edits(project):
+def test_a_package_is_installed_from_each_commits_own_files(project):
     acme = Acme(project, "", package("pkg"))
     acme.built(acme.first)
-    edited = acme.commit({"src/pkg/__init__.py": "VALUE = 2\n", "README.md": "New"})
-    assert not acme.commits.unbuilt(edited)
+    edited = acme.commit({"src/pkg/__init__.py": "VALUE = 2\n"})
+    acme.built(edited)
     installed = acme.commits.resolve(edited).source.realize().env["PYTHONPATH"]
     assert (project.folder / installed / "pkg/__init__.py").read_text() == "VALUE = 2\n"
-    assert acme.commits.unbuilt(acme.commit({"src/pkg/more.py": ""}))
+    assert not acme.commits.unbuilt(acme.commit({}))
+
+
+@pytest.mark.probe
+@pytest.mark.index
+def test_a_build_that_is_made_anew_replaces_the_earlier_one_for_later_commands(project):
+    acme = Acme(project, f"build = ['cat src/a.c {project.folder}/system.h > made']")
+    sharing = acme.commit({"python/pkg/edited.py": "1"})
+
+    def made(commit, toolchain, anew):
+        project.write("system.h", toolchain)
+        with project.session().workspace() as workspace, workspace.sweeping() as sweeper:
+            planned = workspace.catalog.commits("acme").resolve(commit)
+            sweeper.executor.prepare([planned])
+            for _ in range(2 if anew else 0):
+                sweeper.build_anew([planned])
+                sweeper.executor.prepare([planned])
+            outputs = sweeper.executor.latest(planned).source.outputs
+            return (outputs.root / "made").read_text().split()[1], sweeper.executor.native_builds[0]
+
+    assert made(acme.first, "old", anew=True) == ("old", 1)
+    assert made(sharing, "new", anew=False) == ("old", 0)
+    assert made(sharing, "new", anew=True) == ("new", 1)
+    assert made(acme.first, "newer", anew=False) == ("new", 0)
+
+
+@pytest.mark.index
+def test_no_job_runs_while_another_commit_is_at_the_path_that_it_may_read(acme):
+    source = acme.commits.resolve(acme.first).source
+    seen = []
+
+    def job():
+        with source.in_use():
+            seen.append(build_path(source.tree_key).is_symlink())
+
+    with empty_build_path(source.tree_key):
+        waiting = threading.Thread(target=job)
+        waiting.start()
+        waiting.join(0.1)
+    waiting.join()
+    assert seen == [True]

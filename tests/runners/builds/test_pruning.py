@@ -44,7 +44,7 @@ def names(entries):
 def test_every_folder_that_the_source_fills_is_pruned_or_is_known_to_stay():
     text = "".join(f.read_text() for top in ("zoo", "runners") for f in (ROOT / top).rglob("*.py"))
     used = set(re.findall(r'cache_(?:folder|entry)\(\s*"(\w+)"', text))
-    stay = {*pruning.CHOICES, "building", "commands", "weighed"}
+    stay = {*pruning.CHOICES, "building", "turns", "commands", "weighed"}
     assert used - stay <= pruning.SHELVES.keys() and len(used) > 15
 
 
@@ -61,7 +61,7 @@ def test_the_oldest_cheap_entries_go_first_and_a_leased_one_stays(project):
 
 
 def test_what_is_costly_goes_last_and_use_refreshes_an_age():
-    order = ["checkouts/a", "cases/b", "conversions/c", "hub/o/r/d", "trees/e", "repositories/f"]
+    order = ["checkouts/a", "cases/b", "conversions/c", "hub/o/r/d", "inputs/e", "repositories/f"]
     for age, name in enumerate(order):
         add(name, 1000 - age + 10 * name.startswith("conversions"))
     assert names(pruning.entries()) == list("abcdef")
@@ -136,9 +136,10 @@ def test_a_lease_holds_even_if_its_file_was_removed_while_it_waited(monkeypatch)
         assert not free
 
 
-def test_the_tree_of_a_killed_build_is_weighed():
+def test_the_tree_of_a_killed_build_is_removed():
     (cache_folder("building", "recipe") / "object.o").write_bytes(bytes(1000))
-    assert [(entry.shelf.kind, entry.size) for entry in pruning.prune(0)] == [("build tree", 1000)]
+    pruning.prune(1 << 30)
+    assert not list(cache_folder().rglob("object.o"))
 
 
 def test_thousands_of_references_are_one_row(project):

@@ -33,15 +33,17 @@ class CompilerSettings(Section):
     """The path of an interpreter that already has each release, as
     `"envs/torch-{version}/bin/python"`."""
     env: dict[str, str] = {}
-    """Environment variables for the compiler's jobs. `{config}` stands for the config's folder,
-    `{checkout}` for a commit's checkout, and `{node}` for the variable's value on the machine."""
+    """Environment variables for the compiler's builds and jobs. `{config}` stands for the config's
+    folder, `{checkout}` for a commit's checkout, and `{node}` for the variable's value on the
+    machine."""
     repo: str | None = None
     """A clone or a URL. It holds the compiler, or only passes for a compiler in `requires`.
     zoowatch only reads the clone, and ignores uncommitted work."""
     build: list[str] | None = None
-    """Shell commands that build a commit. They run in a checkout, with your environment, `env`, and
-    the build's Python first on the `PATH`. They must not install into that Python. `[]` means that
-    there is nothing to build. Default: install the checkout as a package."""
+    """Shell commands that build a commit. They run in a new checkout, with your toolchain's
+    variables, `env`, and the build's Python first on the `PATH`. They must not install into that
+    Python. `[]` means that there is nothing to build. Default: install the checkout as a package.
+    """
     native: list[RepoPath] = []
     """Git pathspecs that `build` depends on, beside the files that zoowatch sees it read."""
     outputs: list[RepoPath] = []
