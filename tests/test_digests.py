@@ -4,6 +4,7 @@ The values are those of the first release. Change one only with a version of doc
 """
 
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -72,10 +73,13 @@ def test_a_commits_build(commit):
 def test_an_installed_build(project, config, monkeypatch):
     origin = project.write("site/toy/__init__.py", "__version__ = '1'\n")
     survey = {"python": "3.11.7", "platform": "linux-x86_64", "packages": {"toy": "1"}}
-    monkeypatch.setattr(examine, "_survey", lambda *_: survey | {"origin": str(origin)})
+    survey |= {"origin": str(origin), "import_path": [str(origin.parents[1])]}
+    monkeypatch.setattr(examine, "_survey", lambda *_: survey)
     compiler = Catalog(config, print).compiler("toy")
     interpreter = Interpreter(sys.executable, {"PYTHONPATH": str(origin.parents[1])})
-    assert examine.examine(compiler, interpreter).id == "6042819e796d6b1f569484c63f9d5a2f"
+    assert examine.examine(compiler, interpreter).build_id == "63269dfe63fbafb1c968da0cf6380bb5"
+    of_a_release = replace(interpreter, homes=[origin.parents[1]])
+    assert examine.examine(compiler, of_a_release).build_id == "6042819e796d6b1f569484c63f9d5a2f"
     assert compiler.adapter.id == "Toy 09a5ddf6ef78"
 
 

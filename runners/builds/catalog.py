@@ -97,7 +97,7 @@ class Catalog:
             return ResolvedBuild(build, compiler).broken(error)
         build = replace(
             build,
-            id=info.id,
+            id=info.build_id,
             version=info.version,
             python=info.python,
             platform=info.platform,

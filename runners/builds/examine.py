@@ -4,9 +4,10 @@ import json
 import os
 import platform
 import sys
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from zoowatch.runners.builds.installations import code_in, packages_on, programs_named_in
 from zoowatch.runners.builds.sources import Interpreter
 from zoowatch.runners.compilers.compiler import AdapterSpec, Compiler
 from zoowatch.runners.host.attempts import attempt_from
@@ -24,7 +25,6 @@ from zoowatch.zoo.support.cache import (
 )
 from zoowatch.zoo.support.errors import Unbuildable, Untestable
 from zoowatch.zoo.support.hashing import digest, tree_digest
-from zoowatch.zoo.support.python_files import DATA_SUFFIXES
 from zoowatch_probe.protocol import Describe, Described, Options, SelfTest, Survey
 
 _BESIDE = (
@@ -48,6 +48,13 @@ class BuildInfo:
     healthy: bool = False
     usual_faults: list[str] = field(default_factory=list)
     libraries: dict[str, str] = field(default_factory=dict)  # those outside its package
+    # An id for the programs and libraries in an installation's `env`. It is no part of `id`, which
+    # all nodes must agree on, because only some nodes may have a device's libraries.
+    programs: str = ""
+
+    @property
+    def build_id(self) -> str:
+        return digest(self.id, self.programs) if self.programs else self.id
 
 
 def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> Launch:
@@ -84,8 +91,7 @@ def platform_name() -> str:
 
 def code_on_path(env: dict[str, str]) -> list[str]:
     """Returns an id for the code in each folder on the PYTHONPATH of `env`."""
-    entries = env.get("PYTHONPATH", "").split(os.pathsep)
-    return [tree_digest(Path(entry), (".py", ".so"), DATA_SUFFIXES) for entry in entries if entry]
+    return code_in(filter(None, env.get("PYTHONPATH", "").split(os.pathsep)))
 
 
 def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None = None) -> BuildInfo:
@@ -97,20 +103,28 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
     survey = _survey(compiler, interpreter)
     package = Path(str(survey["origin"])).parent
     _refuse_foreign([package], interpreter.homes)
+    programs = ""
     if identity is None:
         contents = [tree_digest(package), *code_on_path(interpreter.env)]
-        about = {name: value for name, value in survey.items() if name != "origin"}
+        if not interpreter.homes:  # The user installed it.
+            contents += packages_on(survey["import_path"])
+            programs = programs_named_in(interpreter.env)
+        about = {
+            "python": survey["python"],
+            "platform": survey["platform"],
+            "packages": survey["packages"],
+        }
         identity = digest(contents, about, compiler.written_env, compiler.adapter.name)
 
     note = cache_folder("examined") / digest(
-        identity, str(package), compiler.adapter.id, tree_digest(PROBE.parent)
+        identity, programs, str(package), compiler.adapter.id, tree_digest(PROBE.parent)
     )
     if fields := read_note(note):
         known = BuildInfo(**fields)
         if all(tree_digest(Path(file)) == was for file, was in known.libraries.items()):
             mark_used(note)
             return known
-    info = _try_out(compiler, interpreter, package, identity, survey)
+    info = replace(_try_out(compiler, interpreter, package, identity, survey), programs=programs)
     write_whole(note, json.dumps(asdict(info)))
     return info
 

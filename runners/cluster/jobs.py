@@ -131,7 +131,7 @@ def start_probe(
 
 def _check_same_installation(usable: UsableBuild, interpreter: Interpreter) -> None:
     with contextlib.suppress(Untestable):
-        if examine(usable.compiler, interpreter).id == usable.build.id:
+        if examine(usable.compiler, interpreter).id == usable.info.id:
             return
     raise Untestable(
         f"This node does not have the driver's {usable.build.label}. Install the same there, or "

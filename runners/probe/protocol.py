@@ -269,6 +269,7 @@ class Survey(TypedDict):
     platform: str
     packages: dict[str, str]
     origin: str | None  # the file that the compiler would load from
+    import_path: list[str]  # without Python's own library
 
 
 class Description(TypedDict):

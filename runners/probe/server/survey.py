@@ -7,6 +7,7 @@ import json
 import platform
 import re
 import sys
+import sysconfig
 from email import message_from_string
 from importlib import metadata
 from typing import TYPE_CHECKING
@@ -28,6 +29,11 @@ def _installed_packages() -> dict[str, str]:
     return packages
 
 
+def _import_path() -> list[str]:
+    standard = sysconfig.get_path("stdlib")
+    return [entry for entry in sys.path if entry not in (standard, f"{standard}/lib-dynload")]
+
+
 def main(module: str) -> None:
     """Print the survey of this interpreter as JSON. `module` is the compiler's."""
     packages = _installed_packages()
@@ -40,6 +46,7 @@ def main(module: str) -> None:
         "platform": f"{sys.platform}-{platform.machine()}",
         "packages": packages,
         "origin": spec.origin if spec else None,
+        "import_path": _import_path(),
     }
     # On a line of its own: a site hook may have printed something.
     print("\n" + json.dumps(survey))
