@@ -53,6 +53,7 @@ SUFFIXES = {suffix: name for name in FORMATS for suffix in FORMATS[name].suffixe
 FILE_SUFFIXES = [suffix for suffix, name in SUFFIXES.items() if not FORMATS[name].is_source]
 # Patterns for what a file with one of these suffixes has, if it holds a model.
 _SIGNS = {".h5": rb"model_config", ".mlir": rb'(func|util)\.func( [\w ]*@|"\()'}
+_LFS_POINTER = b"version https://git-lfs"
 
 
 def format_of(path: Path) -> str:
@@ -62,18 +63,25 @@ def format_of(path: Path) -> str:
 
 
 def is_model_file(path: Path) -> bool:
-    """Whether `path`, found in a folder, is a model. Checkpoints and data share some suffixes."""
+    """Whether `path`, found in a folder, may be a model. Checkpoints and data share some suffixes.
+
+    A file whose content is not there to tell counts, or its jobs would vanish without a word.
+    """
     suffix = path.suffix.lower()
+    if suffix not in (".pt", ".ts", *_SIGNS):
+        return suffix in FILE_SUFFIXES
     try:
-        if suffix in (".pt", ".ts"):
-            with zipfile.ZipFile(path) as archive:
-                return any(name.endswith("/constants.pkl") for name in archive.namelist())
-        if suffix in _SIGNS:
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view:
+            if view[: len(_LFS_POINTER)] == _LFS_POINTER:
+                return True
+            if suffix in _SIGNS:
                 return bool(re.search(_SIGNS[suffix], view))
-    except (OSError, ValueError, zipfile.BadZipFile):
-        return False
-    return suffix in FILE_SUFFIXES
+            if view[:2] != b"PK":
+                return False
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith("/constants.pkl") for name in archive.namelist())
+    except (OSError, ValueError, zipfile.BadZipFile):  # It is unreadable, empty or cut short.
+        return True
 
 
 @cache

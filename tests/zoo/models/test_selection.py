@@ -37,6 +37,17 @@ def test_a_model_named_twice_is_one_and_a_loop_of_links_ends(select, project):
     assert (names(selection), selection.mistakes) == (["a", "b"], [])
 
 
+def test_a_file_whose_content_is_missing_stays_in_the_zoo(select, project):
+    for name in ("c.mlir", "d.h5", "e.pt"):
+        project.write(f"nets/{name}", models.LFS_POINTER)
+    project.write("nets/f.pt", "PK and then the download stopped")
+    project.write("nets/g.h5", "")
+    (project.folder / "nets/h.pt").symlink_to("/not/mounted/h.pt")
+    for name in ("weights.pt", "table.h5", "index.ts", "notes.mlir"):
+        project.write(f"nets/{name}", "It is readable, and no model.")
+    assert names(select("nets")) == list("abcdefgh")
+
+
 def test_files_with_one_stem_are_named_by_their_folders(select, project):
     for file in ["a/model", "b/model", "c/onnx/model", "d/onnx/model", "a/net", "b/net", "b/lone"]:
         models.save(project.folder / f"zoo/{file}.onnx", name=file)
