@@ -321,6 +321,8 @@ class OnnxRuntimeAdapter(Manifest):
             raise _NoNodes(
                 f"{self.target} takes none of the model's nodes; {others} would run them."
             )
+        left = {f"nodes left to {name}": placed[name] for name in placed if name != self.target}
+        self.trace.emit("facts", fallbacks=left)
         if on_target < total:
             self.trace.notes.append(
                 f"{self.target} was given {on_target} of {total} nodes, and {others} the rest."

@@ -240,6 +240,7 @@ def test_a_provider_that_is_dropped_is_untested_and_one_with_a_share_says_so(job
     assert dropped.message.startswith("AbsentExecutionProvider does not load on this machine: ")
     assert partial.outcome == "pass"
     assert partial.message == f"{AZURE} was given 3 of 4 nodes, and CPUExecutionProvider the rest."
+    assert partial.fallbacks == {"nodes left to CPUExecutionProvider": 1}
 
 
 @pytest.mark.parametrize(
