@@ -14,6 +14,7 @@ from zoowatch.zoo.records.timings import Timing
 from zoowatch.zoo.support.words import count
 
 _NOT_RUN_HERE = "It has a result on the old build, and was not run on the new one."
+_NOT_RUN_THERE = "It has no result on the old build, so it may be a regression. Run it on both."
 _REDEFINED = (
     "Its model, pipeline, tolerance or adapter was not the same on the two builds. Run it on both."
 )
@@ -132,7 +133,7 @@ def _judge_pair(before: Result, after: Result, diff: Diff) -> None:
 
 
 def _account_for_unpaired(pairing: Pairing, diff: Diff, new_build: str) -> None:
-    """List the jobs that only one build has. One that had a verdict must not vanish unnoticed."""
+    """List the jobs that only one build has. Each that could hide a regression is a gap."""
     on_new = {result.case: result for result in pairing.only_new}
     on_new |= {after.case: after for _, after in pairing.pairs}
     for result in [*pairing.only_old, *pairing.only_new]:
@@ -153,6 +154,11 @@ def _account_for_unpaired(pairing: Pairing, diff: Diff, new_build: str) -> None:
             is_newer = namesake.arrival >= result.arrival
             if not (is_newer and namesake.outcome == Outcome.PASS):
                 diff.untested.append(replace(namesake, message=_REDEFINED))
+
+    already_listed = {result.case for result in diff.untested}
+    for result in pairing.only_new:
+        if not (result.removed or rules.is_sound(result) or result.case in already_listed):
+            diff.untested.append(replace(result, message=_NOT_RUN_THERE))
 
 
 def _never_planned(case: Case, build: str) -> Result:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
-from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import Comparison, compare
@@ -14,10 +13,6 @@ from zoowatch.zoo.reports.entries import Entry, entry_in
 from zoowatch.zoo.store import queries, trends, watching
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.store.watching import Round
-
-_NOTHING_BEFORE = (
-    "It does not pass, and could not be tested on an earlier head, so it may be a regression."
-)
 
 
 def report_of_round(history: History, this: Round, regressions: Sequence[Regression]) -> Report:
@@ -103,15 +98,6 @@ def comparison_of_round(history: History, this: Round) -> Comparison:
             before.append(result)
         else:
             others.append(result)
-
-    compared = {result.identity for result in before}
-    for result in after:
-        if (
-            result.identity not in compared
-            and rules.is_tested(result)
-            and not rules.is_sound(result)
-        ):
-            doubts.setdefault(result.case, _NOTHING_BEFORE)
     before += _taken_out(history, this, others, zoo)
     return compare(history, base, head, sides=(before, after), doubts=doubts)
 

@@ -24,7 +24,7 @@ def test_a_shallow_clone_is_compared_with_the_stored_results(nights):
     nights.commit()
     nights.write("zoo/newer.onnx", "Relu newer")
     (gap,) = nights.round(3, depth=1)["gaps"]
-    assert gap["models"] == ["newer"] and "could not be tested on an earlier head" in gap["why"]
+    assert gap["models"] == ["newer"] and "has no result on the old build" in gap["why"]
 
 
 @pytest.mark.parametrize("first_night", [0, 3])

@@ -170,7 +170,15 @@ UNREADABLE = result("invalid", stage="validate", unreadable=True)
         ([result()], [], "none"),
         ([result("error")], [], "none"),
         ([result("skipped")], [], "clean"),
-        ([], [result("error")], "clean"),
+        ([], [result()], "clean"),
+        ([], [result("error")], "none"),
+        ([], [result("skipped")], "none"),
+        ([], [result(faults=[fault()])], "none"),
+        ([], [result("error", removed=True)], "clean"),
+        ([result()], [result(checkers=[])], "none"),
+        ([result(checkers=["relay"])], [result()], "clean"),
+        ([result(compared="values")], [result(compared="own-run")], "none"),
+        ([result(compared="own-run")], [result(compared="own-run")], "clean"),
         ([result("untested")], [result("untested")], "none"),
         ([UNREADABLE], [UNREADABLE], "none"),
         ([result("invalid")], [result("invalid")], "clean"),
@@ -243,8 +251,8 @@ def test_more_fallbacks_are_a_regression():
         (g.change.kind, g.change.message)
         for g in grouped(diff, "regression") + grouped(diff, "fix")
     ] == [
-        ("fallbacks", "fallbacks to eager for graph break went from 0 to 2"),
-        ("fallbacks", "fallbacks to eager for aten.sort went from 1 to 0"),
+        ("fallbacks", "fallbacks for graph break went from 0 to 2"),
+        ("fallbacks", "fallbacks for aten.sort went from 1 to 0"),
     ]
     assert summary(result(), has) == []  # That one did not count them.
 

@@ -104,7 +104,7 @@ def _trouble(regression: Regression) -> str:
     if change.kind == COMPOSITES:
         return f"lacked {change.signature.gist} composites"
     if change.kind == FALLBACKS:
-        return f"fell back to eager for {change.signature.gist}"
+        return f"fell back for {change.signature.gist}"
     if change.kind == PRECISION:
         return "had errors beyond rounding"
     if change.kind == Outcome.MISMATCH:
@@ -126,7 +126,7 @@ def _harm(regression: Regression) -> str:
     if change.kind == COMPOSITES:
         return f"cost {victims} their {change.signature.gist} composites"
     if change.kind == FALLBACKS:
-        return f"made {victims} fall back to eager for {change.signature.gist}"
+        return f"made {victims} fall back for {change.signature.gist}"
     if change.kind == PRECISION:
         operators = with_operators(regression.operators)
         return f"made the outputs of {victims} far less precise{operators}"

@@ -55,7 +55,7 @@ NO_SUCH_PASS = (Cause.NO_SUCH_PASS, Cause.NO_SUCH_MODULE)
 # For each counted kind, the stage that counts it, and what a message calls the count.
 _COUNTS = {
     COMPOSITES: (Stage.TRANSFORM, "matches of the pattern"),
-    FALLBACKS: (Stage.CODEGEN, "fallbacks to eager for"),
+    FALLBACKS: (Stage.CODEGEN, "fallbacks for"),
 }
 # For each outcome at a limit, the field of a result that holds the limit.
 _AT_A_LIMIT = {Outcome.TIMEOUT: "timeout", Outcome.OOM: "memory"}
@@ -211,6 +211,8 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
         return new, f"The model was valid on the old build. {new.message}"
     if _had_less_room(new, old):
         return new, "Its limit was lower than on the old build. Run both with the same limits."
+    if why := _lost_check(old, new):
+        return new, why
     if not _rate_is_in_doubt(old, new):
         return None
     tallies = (
@@ -222,6 +224,22 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
     else:
         advice = "That difference is too small to tell a regression from chance."
     return new, f"{tallies} {advice}"
+
+
+def _lost_check(old: Result, new: Result) -> str | None:
+    """Return which check `old` had and `new` passed without, if there is one."""
+    if new.outcome not in (Outcome.PASS, Outcome.DEGRADED):
+        return None
+    # A build with another IR has other checkers, and not fewer.
+    if set(new.checkers) < set(old.checkers):
+        lost = " and ".join(sorted(set(old.checkers) - set(new.checkers)))
+        return (
+            f"Its passes were checked on the old build. On the new one, its {lost} checker did not "
+            "pass the self-test: to accept a known-good module, and reject a known-bad one."
+        )
+    if old.compared == Compared.VALUES and new.compared not in (Compared.VALUES, None):
+        return f"Its values matched the reference's on the old build. {new.message}"
+    return None
 
 
 def attempts_wanted(old: Result, new: Result) -> int:
