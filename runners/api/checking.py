@@ -6,6 +6,7 @@ from dataclasses import replace
 from filelock import FileLock, Timeout
 
 from zoowatch.runners.api.problems import misspelt_passes, problems_with
+from zoowatch.runners.sweep.patches import record_patches
 from zoowatch.runners.sweep.plan import JobSelection
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.gate import gate_ends, run_gate
@@ -20,6 +21,7 @@ from zoowatch.zoo.records.specs import Spec, abbreviate
 from zoowatch.zoo.reports.comments import Comment, gate_with_mistakes
 from zoowatch.zoo.reports.documents import Exit, Problem
 from zoowatch.zoo.reports.report_results import ReportResult
+from zoowatch.zoo.store.acknowledgements import note_lapses
 from zoowatch.zoo.support.errors import Untestable, UserError
 
 
@@ -73,7 +75,9 @@ def _gate_between(
             "base. Commit the change on a branch, or name it with --head."
         )
     with workspace.sweeping(brief=True) as sweeper:
+        record_patches(workspace.store, plan.builds[1:], since=plan.builds[0])
         report = run_gate(workspace, sweeper, wanted, plan, ends)
+        note_lapses(workspace.store, report.comparison.history.known)
     plan.selection.mistakes += misspelt_passes(report.comparison.results)
     builds = [sweeper.executor.latest(build) for build in plan.builds]
     problems = problems_with(plan.selection, builds, sweeper.executor.timing_failures)

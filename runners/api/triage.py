@@ -168,7 +168,7 @@ def _with_id(history: History, text: str) -> Acknowledgement | None:
 def _covering(history: History, changes: list[Change]) -> list[Acknowledgement]:
     names: set[str] = set()
     for change in changes:
-        names.update(entries_for(history.known, change))
+        names.update(entries_for(history.known.entries, change))
     return [record for record in standing_acknowledgements(history.store) if record.name in names]
 
 

@@ -9,6 +9,7 @@ from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild
 from zoowatch.runners.sweep.ancestry import record_ancestry
 from zoowatch.runners.sweep.executor import Executor
 from zoowatch.runners.sweep.inheritance import Inheritance
+from zoowatch.runners.sweep.patches import record_patches
 from zoowatch.runners.sweep.reporter import Reporter
 from zoowatch.zoo.jobs import Job, by_build
 from zoowatch.zoo.records.outcomes import Outcome
@@ -55,6 +56,7 @@ class Sweeper:
         _log.debug("%d jobs are known, and %d pending", len(known), len(pending))
         self.recorder.expect(pending.keys(), known)
         record_ancestry(self.recorder, builds)
+        record_patches(self.store, builds)
         outcomes: dict[str, Outcome] = {}
         if pending:
             with self.reporter.progress("Jobs", len(pending)) as advance:

@@ -169,6 +169,8 @@ def members_to_explain(history: History, this: Round) -> list[Member]:
     for regression in history.regressions_on(history.line_of_round(this)):
         is_watched = history.began_under_watch(regression, this)
         for member in regression.members:
-            if (is_watched and member.is_open) or (member.fix and member.standing_records):
+            records = member.standing_records
+            was_told = any(record.opened_in or not record.excused for record in records)
+            if (is_watched and member.is_open) or (member.fix and was_told):
                 members.append(member)
     return members

@@ -33,9 +33,12 @@ def news_of_round(
     standing: dict[str, Regression] = {}
     fixed: dict[str, Regression] = {}
     still_failing: set[str] = set()
+    lapses: dict[str, News] = {}
     for regression in regressions:
         for member in regression.members:
             for record in member.records:
+                if record.lapse and member.is_open and not regression.excuse:
+                    lapses[record.lapse] = _about_lapse(history, record, regression)
                 for key in _announced_ids(regression, record):
                     if member.is_open:
                         still_failing.add(key)
@@ -46,7 +49,7 @@ def news_of_round(
                     if member.is_open and not regression.excuse and speaks:
                         standing[key] = regression
 
-    news = []
+    news = list(lapses.values())
     for key, regression in standing.items():
         news.append(_news(history, "regression", key, regression))
     for key, regression in fixed.items():
@@ -90,6 +93,24 @@ def _news(history: History, event: Event, key: str, regression: Regression) -> N
         webhook_content=webhook_content,
         comment_text=comment_text,
         culprit=_culprit_of(regression),
+    )
+
+
+def _about_lapse(history: History, record: Reported, regression: Regression) -> News:
+    """Make the news that `regression` has lost its excuse. Only webhooks are told of that."""
+    assert record.lapse
+
+    def webhook_content() -> dict[str, Any]:
+        entry = entry_for(history, regression, history.config.folder)
+        return dict(as_json(ReportedRegression.of(entry)), links=entry.links, lapsed=True)
+
+    return News(
+        id=record.lapse,
+        event="regression",
+        regression=record.regression,
+        stands=True,
+        webhook_content=webhook_content,
+        is_reminder=True,
     )
 
 

@@ -47,6 +47,7 @@ class News:
     webhook_content: Callable[[], dict[str, Any]]
     comment_text: Callable[[], CommentText] | None = None
     culprit: Culprit | None = None
+    is_reminder: bool = False  # It is needless if its regression has not been announced before.
 
 
 class Outbox:
@@ -64,19 +65,21 @@ class Outbox:
 
     def put(self, news: Sequence[News], head: str) -> None:
         """Announce those of `news` that no round has announced yet, as seen on `head`."""
-        # The fixes go first, as a new failure may have come behind one.
-        for item in sorted(news, key=lambda item: item.event != "fix"):
+        # The fixes go first, as a new failure may have come behind one. A reminder goes before
+        # its regression, so that it is found needless even if the round is killed in between.
+        for item in sorted(news, key=lambda item: (item.event != "fix", not item.is_reminder)):
             self.news[item.id] = item
             is_worth_telling = item.stands or item.event == "fix"
             if item.id in self._announcements or not is_worth_telling:
                 continue
+            is_needless = item.is_reminder and item.regression not in self._announcements
             announcement = Announcement(
                 id=item.id,
                 regression=item.regression,
                 follows=self.follows,
                 event=item.event,
                 head=head,
-                content=item.webhook_content(),
+                content={} if is_needless else item.webhook_content(),
             )
             add_announcement(self._store, announcement)
             self._announcements[item.id] = announcement

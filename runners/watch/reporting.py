@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from zoowatch.runners.sweep.plan import Plan
-from zoowatch.runners.watch.explaining import watched_regressions
 from zoowatch.runners.watch.news import news_of_round
 from zoowatch.runners.watch.outbox import Outbox
 from zoowatch.runners.watch.unjudged_jobs import missing_models
 from zoowatch.runners.watch.webhooks import Webhook, call_webhooks
+from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.regressions.reported import as_concluded, records_to_open
 from zoowatch.zoo.history import History
 from zoowatch.zoo.models.selection import Selection
@@ -17,6 +17,7 @@ from zoowatch.zoo.records.results import Case
 from zoowatch.zoo.reports.content import Report
 from zoowatch.zoo.reports.rounds import report_of_round
 from zoowatch.zoo.store import watching
+from zoowatch.zoo.store.acknowledgements import note_lapses
 from zoowatch.zoo.store.watching import Round
 
 
@@ -56,15 +57,18 @@ def report_round(
     zoo |= missing_models(plan.selection)
     this.zoo = watching.add_zoo(store, zoo)
 
-    opened = records_to_open(watched_regressions(history, this), zoo, this.follows)
+    opened = records_to_open(_to_record(history, this), zoo, this.follows)
     first = history.records[-1].number + 1 if history.records else 1
     opened = [replace(record, number=number) for number, record in enumerate(opened, first)]
     store.put({"reported": watching.record_rows(opened)})
+    note_lapses(store, history.known)
     store.ingest()
     # The report shows the records as they will be, once it is out.
     records = history.records + opened
     of_this_watch = [record for record in records if record.follows == this.follows]
-    changed = as_concluded(of_this_watch, history.regressions_given(records, line), this.id)
+    regressions = history.regressions_given(records, line)
+    changed = as_concluded(of_this_watch, regressions, this.id)
+    changed = history.lapses.concluded(changed, regressions, this.id)
     concluded = {record.id: record for record in records + changed}
     regressions = history.regressions_given(list(concluded.values()), line)
 
@@ -86,3 +90,13 @@ def report_round(
         records=changed,
         outbox=outbox,
     )
+
+
+def _to_record(history: History, this: Round) -> list[Regression]:
+    """List the regressions that began under the watch, and older ones that have had an excuse."""
+    regressions = []
+    for regression in history.regressions_on(history.line_of_round(this)):
+        had_excuse = regression.excuse or any(map(history.lapses.ended_excuses, regression.members))
+        if had_excuse or history.began_under_watch(regression, this):
+            regressions.append(regression)
+    return regressions

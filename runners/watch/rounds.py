@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from zoowatch.runners.builds.packages.releases import newest_release
 from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
+from zoowatch.runners.sweep.patches import record_patches
 from zoowatch.runners.sweep.plan import JobSelection, Plan
 from zoowatch.runners.sweep.repeats import repeat_in_doubt, repeat_until
 from zoowatch.runners.sweep.sweeper import Sweeper
@@ -72,6 +73,7 @@ class Watcher:
         sweeper.recorder.add_builds(new_builds)
         sweeper.recorder.add_round(this)
         self._announce(this, base)
+        record_patches(workspace.store, [head], since=base)
 
         sweeper.run(plan.jobs, [head], budget=self.budget)
         earlier_builds = EarlierBuilds(

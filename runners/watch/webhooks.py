@@ -128,6 +128,8 @@ def as_slack(event: dict[str, Any]) -> dict[str, Any]:
     """Write `event` as a message of plain text, in which no name can become a mention or a link."""
     symbol = "✅" if event["event"] == "fix" else "❌"
     title = f"{symbol} {event['title']}"
+    if event.get("lapsed"):
+        title += " (its excuse has ended)"
     models = ", ".join(event.get("models", [])[:_MOST_MODELS])
     texts = [title, models, event.get("message"), event.get("command")]
     blocks = [_slack_section(text, "plain_text") for text in texts if text]

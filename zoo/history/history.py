@@ -16,15 +16,17 @@ from zoowatch.zoo.analysis.regressions.hints import Hints
 from zoowatch.zoo.analysis.regressions.placing import Findings
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.regressions.reported import with_records
-from zoowatch.zoo.analysis.triage.known import Known, excuse
+from zoowatch.zoo.analysis.triage.known import Excuse, Known, excuse
+from zoowatch.zoo.analysis.triage.lapses import Lapses
 from zoowatch.zoo.analysis.verdicts.pairing import latest, pair_up
 from zoowatch.zoo.config import Config
 from zoowatch.zoo.history.lineage import Lineage
+from zoowatch.zoo.history.onsets import Onsets
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.timings import Timing
 from zoowatch.zoo.store import latency, queries, trends
-from zoowatch.zoo.store.acknowledgements import acknowledged_failures
+from zoowatch.zoo.store.acknowledgements import acknowledged_failures, seen_to_lapse
 from zoowatch.zoo.store.bundles import StoredBundle, stored_bundles
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import Scope
@@ -39,7 +41,7 @@ class History(Lineage):
     ) -> None:
         super().__init__(store, scope)
         self.config = config or Config()
-        self._incidents: dict[Line, list[Incident]] = {}
+        self._placed: dict[Line, list[Member]] = {}
         self._members: dict[Line, list[Member]] = {}
         self._regressions: dict[Line, list[Regression]] = {}
         self._hints: dict[str, Hints] = {}
@@ -55,7 +57,17 @@ class History(Lineage):
     @cached_property
     def known(self) -> Known:
         """All that excuses a regression: the store's acknowledgements, and the config's entries."""
-        return {**acknowledged_failures(self.store, self), **self.config.known}
+        entries: dict[str, Excuse] = {**acknowledged_failures(self.store, self._onsets)}
+        entries.update(self.config.known)
+        return Known.of(entries, seen_to_lapse(self.store) if entries else ())
+
+    @cached_property
+    def lapses(self) -> Lapses:
+        return Lapses(self.known, acknowledged_failures(self.store, self._onsets, withdrawn=True))
+
+    @cached_property
+    def _onsets(self) -> Onsets:
+        return Onsets(self, self._placed_on)
 
     def regressions(self, lines: Sequence[Line] | None = None) -> list[Regression]:
         """List the regressions on `lines`, each with only its jobs in scope.
@@ -100,31 +112,21 @@ class History(Lineage):
     def _members_on(self, line: Line) -> list[Member]:
         if line not in self._members:
             members = []
-            for member in self.findings.members_on(line, self._incidents_on(line)):
-                if member.onset and self.known:
+            for member in self._placed_on(line):
+                if member.onset and self.known.entries:
                     # As it last showed, which is what a diff with that build would judge.
                     member = replace(member, excuse=excuse(self.known, member.incident.latest_form))
                 members.append(member)
             self._members[line] = members
         return self._members[line]
 
-    def _incidents_on(self, line: Line) -> list[Incident]:
-        if line not in self._incidents:
+    def _placed_on(self, line: Line) -> list[Member]:
+        """List the failures on `line`, before anything is excused."""
+        if line not in self._placed:
             turns = trends.turning_points(self.store, line.builds)
-            self._incidents[line] = incidents_in(turns) + self._slowdowns_on(line)
-        return self._incidents[line]
-
-    def incidents_up_to(self, label: str) -> list[Incident]:
-        """List the incidents that this build, or one of its ancestors, was the first to show."""
-        if label not in self.builds:
-            return []
-        incidents = []
-        for line, end in self.stretches_to(label):
-            for incident in self._incidents_on(line):
-                first_turn = incident.began or incident.ended
-                if first_turn and line.places[first_turn[1]] <= line.places[end]:
-                    incidents.append(incident)
-        return incidents
+            incidents = incidents_in(turns) + self._slowdowns_on(line)
+            self._placed[line] = self.findings.members_on(line, incidents)
+        return self._placed[line]
 
     def _slowdowns_on(self, line: Line) -> list[Incident]:
         labels = {build.id: build.label for build in line.builds}

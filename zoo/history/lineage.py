@@ -77,14 +77,6 @@ class Lineage:
         """Say whether the build `of` descends from `label`, or is that build."""
         return label == of or (of in self.builds and label in self.line_to(of).places)
 
-    def is_watched(self, label: str) -> bool:
-        """Say whether that build leads to the latest head of a watch."""
-        latest_heads = {}
-        for round_ in self.rounds:
-            if round_.head in self.builds:
-                latest_heads[round_.follows] = round_.head
-        return any(self.is_ancestor(label, of=head) for head in latest_heads.values())
-
     def line_of(self, label: str) -> Line:
         return next(line for line in self.lines if label in line.places)
 

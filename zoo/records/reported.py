@@ -19,8 +19,11 @@ class Reported:
     target: str
     failure: FailureKey
     build: str  # one that has the failure
-    opened_in: str | None = None  # a round's id; None until one has ended with it in its report
+    opened_in: str | None = None  # a round's id; None until one has failed for it
     closed_in: str | None = None  # the round that reported its end
+    excused: bool = False  # when the last round saw it
+    ended_excuses: list[str] = field(default_factory=list)  # ids of those that a round failed for
+    lapse: str | None = None  # the id under which the end of its last excuse is announced
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     number: int = 0  # higher for a record that was made later
 

@@ -38,7 +38,8 @@ class Ack:
     @classmethod
     def of(cls, history: History, record: Acknowledgement) -> "Ack":
         cases = sorted({job.case for job in record.jobs})
-        state: State | Literal["fixed", "withdrawn"] = state_of(record)
+        has_lapsed = record.name in history.known.lapsed
+        state: State | Literal["fixed", "withdrawn"] = state_of(record, has_lapsed)
         if record.withdrawn_at:
             state = "withdrawn"
         elif _is_fixed(history, record):
@@ -71,7 +72,7 @@ class AckResult(CommandResult):
 
 
 def _is_fixed(history: History, record: Acknowledgement) -> bool:
-    entry = history.known.get(record.name)
+    entry = history.known.entries.get(record.name)
     if not isinstance(entry, AcknowledgedFailures):
         return False
     covered = []

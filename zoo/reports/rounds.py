@@ -36,7 +36,12 @@ def report_of_round(history: History, this: Round, regressions: Sequence[Regress
             continue
         regression = replace(regression, members=watched)
 
-        broken = {member.case for member in watched if _is_new(member, this)}
+        broken = set()
+        for member in watched:
+            # An excuse may have ended since that round. The report is then no longer green.
+            lapses = [history.lapses.is_due(member, record) for record in member.standing_records]
+            if _is_new(member, this) or any(lapses):
+                broken.add(member.case)
         if broken:
             report.regressions.append(entry(regression, broken))
         elif regression.is_open and regression.excuse:

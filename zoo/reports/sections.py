@@ -78,6 +78,8 @@ def sections_of(entry: Entry) -> list[Section]:
     sections.append(Section(Topic.HINTS, [[hint] for hint in entry.hints]))
     if entry.triage:
         sections.append(Section(Topic.TRIAGE, triage_lines(entry.triage)))
+    elif regression.is_open and any(record.lapse for record in regression.records):
+        sections.append(Section(Topic.TRIAGE, [["Its excuse has ended, so this counts again."]]))
     if entry.has_bundle:
         sections.append(Section(Topic.BUNDLE, [["The dashboard offers a bundle."]]))
     if entry.page:

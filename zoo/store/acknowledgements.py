@@ -13,6 +13,7 @@ from zoowatch.zoo.analysis.triage.acknowledgements import (
     JobName,
     Past,
 )
+from zoowatch.zoo.analysis.triage.known import Known, excuse_id
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.job_keys import results_by_key
@@ -26,7 +27,7 @@ _LATER_NAMES = """
             coalesce(identity, pairing) AS identity
         FROM (
             SELECT id, arrival AS made, unnest(jobs) AS job FROM raw.acknowledgements
-            WHERE withdrawn_at IS NULL
+            WHERE (withdrawn_at IS NOT NULL) = ?
         ) JOIN raw.jobs j ON key = job.new_job AND j.model = job.model
     ), later AS (
         SELECT model, pipeline, target, coalesce(identity, pairing) AS identity,
@@ -42,12 +43,18 @@ _LATER_NAMES = """
 
 def standing_acknowledgements(store: Store) -> list[Acknowledgement]:
     """List the acknowledgements that were not withdrawn, the latest first."""
+    return _acknowledgements(store, withdrawn=False)
+
+
+def _acknowledgements(store: Store, withdrawn: bool) -> list[Acknowledgement]:
     query = """
-        SELECT * EXCLUDE (arrival) REPLACE (epoch_us(made_at) AS made_at)
-        FROM raw.acknowledgements WHERE withdrawn_at IS NULL ORDER BY arrival DESC, id
+        SELECT * EXCLUDE (arrival) REPLACE (
+            epoch_us(made_at) AS made_at, epoch_us(withdrawn_at) AS withdrawn_at
+        )
+        FROM raw.acknowledgements WHERE (withdrawn_at IS NOT NULL) = ? ORDER BY arrival DESC, id
     """
     with store.reading() as connection:
-        rows = rows_of(connection, query)
+        rows = rows_of(connection, query, withdrawn)
     for row in rows:
         if row["until"]:
             row["until"] = date.fromisoformat(row["until"])
@@ -67,9 +74,26 @@ def put_acknowledgements(store: Store, records: Iterable[Acknowledgement]) -> No
     store.ingest()
 
 
-def acknowledged_failures(store: Store, past: Past) -> dict[str, AcknowledgedFailures]:
-    """Return the standing acknowledgements by name. A job that the store lacks is not covered."""
-    records = standing_acknowledgements(store)
+def seen_to_lapse(store: Store) -> set[str]:
+    """Return the ids of the excuses that `note_lapses` has stored."""
+    with store.reading() as connection:
+        return {row["excuse"] for row in rows_of(connection, "FROM raw.lapses")}
+
+
+def note_lapses(store: Store, known: Known) -> None:
+    """Store which excuses have lapsed, so that a clock that is later slow revives none."""
+    if rows := [{"excuse": excuse_id(name, known.entries[name])} for name in known.lapsed]:
+        store.put({"lapses": rows})
+
+
+def acknowledged_failures(
+    store: Store, past: Past, withdrawn: bool = False
+) -> dict[str, AcknowledgedFailures]:
+    """Return the standing acknowledgements by name, or else the `withdrawn` ones.
+
+    A job that the store lacks is not covered.
+    """
+    records = _acknowledgements(store, withdrawn)
     if not records:
         return {}
     keys = set()
@@ -79,7 +103,7 @@ def acknowledged_failures(store: Store, past: Past) -> dict[str, AcknowledgedFai
     results = {result.job: result for result in results_by_key(store, keys)}
     later_names: dict[tuple[str, str], set[JobName]] = defaultdict(set)
     with store.reading() as connection:
-        for row in rows_of(connection, _LATER_NAMES):
+        for row in rows_of(connection, _LATER_NAMES, withdrawn):
             case = row["model"], row["pipeline"], row["target"]
             later_names[row["id"], row["key"]] |= {case, row["identity"]}
 

@@ -51,6 +51,8 @@ _SELECTIONS = {
         SELECT id FROM (SELECT id, unnest(jobs) AS job FROM raw.acknowledgements)
         WHERE job.build IN (FROM wanted)
     )""",
+    "lapses": "true",
+    "patches": "new IN (FROM wanted)",
     "removals": """name IN (
         SELECT unnest([model, pipeline]) FROM raw.jobs WHERE build IN (FROM wanted)
     )""",

@@ -40,6 +40,8 @@ KEYS = {
     "zoos": ("id",),
     "acknowledgements": ("id",),
     "deliveries": ("announcement", "recipient"),
+    "lapses": ("excuse",),
+    "patches": ("old", "new"),
     "removals": ("kind", "name"),
     "searches": ("id",),
     "jobs": ("key", "model", "build", "pipeline"),

@@ -8,6 +8,17 @@ from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import Row, rows_of
 
 
+def wrong_outputs(store: Store, build: str) -> dict[str, list[Row]]:
+    """Return the summaries of each job whose outputs are wrong on that `build`, by its key."""
+    query = """
+        SELECT job, outputs FROM raw.verdicts
+        WHERE outcome = 'mismatch' AND outputs IS NOT NULL
+            AND job IN (SELECT key FROM raw.jobs WHERE build = ?)
+    """
+    with store.reading() as connection:
+        return {row["job"]: row["outputs"] for row in rows_of(connection, query, build)}
+
+
 def differing_outputs(
     store: Store, pairs: Sequence[tuple[Result, Result]]
 ) -> list[tuple[Result, list[Row], list[Row]]]:

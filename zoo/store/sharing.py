@@ -15,7 +15,7 @@ from zoowatch.zoo.support.hashing import digest
 Rule = Callable[[Any], Any]  # turns a column's value into what is shared of it
 
 # These tables stay out. One team's acknowledgement must not excuse another team's regression.
-LEFT_OUT = ("acknowledgements", "deliveries")
+LEFT_OUT = ("acknowledgements", "lapses", "patches", "deliveries")
 
 _SUFFIXES = (
     "c cc cpp cxx h hh hpp hxx inc inl def cu cuh cl hip metal mm py pyi pyx pxi pyc rs go java "

@@ -69,6 +69,8 @@ def stored_records(store: Store) -> list[Reported]:
     rows = _read(store, query)
     for row in rows:
         row["failure"] = FailureKey(**row["failure"])
+        row["excused"] = bool(row["excused"])
+        row["ended_excuses"] = row["ended_excuses"] or []
     return [Reported(**row) for row in rows]
 
 

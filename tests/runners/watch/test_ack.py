@@ -2,10 +2,12 @@
 
 import shlex
 from datetime import date
+from unittest.mock import Mock
 
 import pytest
 
-from tests.support.nights.commands import CONFIG
+from tests.support.nights.commands import CONFIG, Killed
+from zoowatch.runners.watch.rounds import Watcher
 from zoowatch.zoo.analysis.triage import known
 from zoowatch.zoo.analysis.verdicts import signatures
 
@@ -47,7 +49,7 @@ def test_diff_report_and_watch_agree_until_it_lapses(broken, monkeypatch):
 
     def views(status):
         diff = broken.diff(broken.start, broken.bad, status)
-        return diff, broken.run("report", *ends)[1], broken.round(0)
+        return diff, broken.run("report", *ends)[1], broken.round(status)
 
     monkeypatch.setattr(known, "today", lambda: date(2999, 1, 30))
     for view in views(0):
@@ -57,9 +59,9 @@ def test_diff_report_and_watch_agree_until_it_lapses(broken, monkeypatch):
 
     monkeypatch.setattr(known, "today", lambda: date(2999, 1, 31))
     diff, report, round_ = views(1)
-    for (entry,) in (diff["regressions"], report["regressions"], round_["still_open"]):
+    for (entry,) in (diff["regressions"], report["regressions"], round_["regressions"]):
         assert entry["triage"]["state"] == "lapsed"
-    assert (states(broken), broken.calls) == (["lapsed"], ["regression"])
+    assert (states(broken), broken.calls) == (["lapsed"], ["regression", "regression"])
 
     ack(broken, made["id"], "--until=2999-03-01")
     broken.diff(broken.start, broken.bad, 0)
@@ -105,7 +107,7 @@ def test_it_survives_a_force_push_a_better_signature_a_new_name_and_an_edit(brok
 
 def test_a_gates_own_command_covers_one_culprit_through_a_rebase_and_the_merge(nights):
     nights.round(0)
-    nights.commit("Relu fuse", on="side")
+    culprit = nights.commit("Relu fuse", on="side")
     nights.commit("Abs fuse", on="side")
     by_model = {each["models"][0]: each for each in gate(nights, 1)["regressions"]}
     status, found = nights.run("ack", by_model["abs"]["signature"], "--reason=Which?")
@@ -115,9 +117,10 @@ def test_a_gates_own_command_covers_one_culprit_through_a_rebase_and_the_merge(n
     assert models(gate(nights, 1)["regressions"]) == [["abs"]]
 
     nights.tips["side"] = nights.commit()
-    nights.commit("Relu fuse", on="side")
+    nights.pick(culprit, on="side")
+    nights.commit(on="side")
     (entry,) = gate(nights, 0)["known"]
-    nights.commit("Relu fuse")
+    nights.pick(culprit)
     assert nights.round(0)["known"][0]["triage"]["state"] == "accepted" and not nights.calls
 
     assert nights.run(*shlex.split(entry["ack"])[1:])[0] == 0
@@ -137,3 +140,102 @@ def test_a_broad_entry_says_once_that_it_covers_something_new(nights):
     assert first_times() == {"relu": False, "abs": False}
     nights.commit("Abs import")
     assert [e["pass"] for e in nights.round(0)["known"] if e["triage"]["first_time"]] == [None]
+
+
+@pytest.fixture
+def pull(nights):
+    """A gate has shown that a pull request breaks `relu`, and that is acknowledged."""
+    nights.round(0)
+    nights.culprit = nights.commit("Relu fuse", on="side")
+    ack(nights, gate(nights, 1)["regressions"][0]["id"])
+    return nights
+
+
+def test_one_made_on_a_pull_request_excuses_no_other_and_nothing_on_main(pull):
+    pull.commit(on="side")
+    gate(pull, 0)
+    pull.tips["side"] = pull.start
+    pull.commit("Relu fuse", on="side")
+    gate(pull, 1)
+    pull.commit("Relu fuse")
+    assert models(pull.round(1)["regressions"]) == [["relu"]] and pull.calls == ["regression"]
+
+
+def test_it_follows_a_merge_and_not_the_same_patch_after_a_fix(pull):
+    pull.commit()
+    pull.commit(merging=["side"])
+    assert models(pull.round(0)["known"]) == [["relu"]]
+    pull.commit(mends=["Relu fuse"])
+    assert not pull.round(0)["fixes"] and not pull.calls
+    pull.tips["main"] = pull.start  # A made-up commit cannot bring back what an ancestor removed.
+    pull.pick(pull.culprit)
+    pull.round(1)
+
+
+def write_known(nights, keys=""):
+    nights.write("zoowatch.toml", CONFIG + f'[known.k]\nmodels = ["relu"]\nreason = "Soon"\n{keys}')
+
+
+def assert_one_round_fails(nights):
+    calls = len(nights.calls)
+    assert nights.run("report")[1]["verdict"] == "regressions"
+    (entry,) = nights.round(1)["regressions"]
+    assert "relu" in entry["models"] and not nights.round(0)["regressions"]
+    (call,) = nights.commands.received[calls:]
+    assert call["event"] == "regression" and "relu" in call["models"]
+
+
+def test_each_end_of_an_excuse_fails_one_round_even_if_no_round_saw_it_hold(broken):
+    for is_seen in (False, True):
+        made = ack(broken, broken.found["id"])
+        if is_seen:
+            broken.round(0)
+        broken.run("ack", made["id"], "--withdraw")
+        assert_one_round_fails(broken)
+    write_known(broken, "until = 2020-01-01")
+    assert_one_round_fails(broken)
+    write_known(broken)
+    broken.round(0)
+    broken.write("zoowatch.toml", CONFIG)
+    assert_one_round_fails(broken)
+
+    broken.commit(mends=["Relu fuse"])
+    assert len(broken.round(0)["fixes"]) == 1 and broken.calls == ["regression"] * 5 + ["fix"]
+    received = broken.commands.received
+    assert len({call["id"] for call in received}) == 6
+    assert {call["regression"] for call in received} == {broken.found["id"]}
+
+
+@pytest.mark.parametrize("is_older_than_the_watch", [False, True])
+def test_a_lapse_is_announced_though_its_job_was_never_reported(nights, is_older_than_the_watch):
+    write_known(nights)
+    if is_older_than_the_watch:
+        nights.sweep(nights.start)
+    else:
+        nights.round(0)
+    nights.commit("Relu fuse", "Abs fuse")
+    nights.round(0 if is_older_than_the_watch else 1)
+    nights.write("zoowatch.toml", CONFIG)
+    assert_one_round_fails(nights)
+
+
+def test_a_lapse_outlasts_a_kill_and_a_webhook_that_is_down(broken, monkeypatch):
+    write_known(broken, "until = 2020-01-01")
+    broken.commands.hook_is_down = True
+    with monkeypatch.context() as patch:
+        patch.setattr(Watcher, "conclude", Mock(side_effect=Killed))
+        assert broken.run("watch", "--once") == (None, None)
+    broken.round(1)
+    broken.commands.hook_is_down = False
+    broken.round(0)
+    assert [call.get("lapsed") for call in broken.commands.received] == [None, True]
+
+
+def test_a_slow_clock_revives_no_excuse(nights, monkeypatch):
+    write_known(nights, "until = 2020-01-01")
+    nights.round(0)
+    monkeypatch.setattr(known, "today", lambda: date(2019, 12, 30))
+    nights.commit("Relu fuse")
+    assert nights.round(1)["regressions"][0]["triage"]["state"] == "lapsed"
+    write_known(nights, "until = 2020-02-01")
+    assert models(nights.round(0)["known"]) == [["relu"]]

@@ -17,7 +17,7 @@ from zoowatch.runners.bisect import tester
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.cli.main import app
 from zoowatch.runners.reduce import blame
-from zoowatch.runners.sweep import ancestry
+from zoowatch.runners.sweep import ancestry, patches
 from zoowatch.runners.sweep.executor import Executor
 from zoowatch.runners.watch.webhooks import Undelivered, Webhook
 from zoowatch.zoo.store import database, ingest
@@ -71,7 +71,7 @@ class Commands:
         def commits(catalog, name):
             return MadeUpCommits(catalog.compiler(name), self.repository)
 
-        patches = [
+        stand_ins = [
             (Store, "_connect", lambda *_, **__: connection.cursor()),
             (Store, "_format", lambda *_: newest_format()),
             (ingest, "_schema", lambda _, table: schema(table)),
@@ -81,13 +81,15 @@ class Commands:
             (os, "fsync", lambda _: None),
             (Catalog, "_commits", commits),
             (ancestry, "open_repository", lambda _: self.repository),
+            (patches, "open_repository", lambda _: self.repository),
+            (patches, "read_patch", lambda repository, *ends: repository.patch(*ends)),
             (Executor, "execute", lambda _, jobs, budget: self.machines.execute(jobs)),
             (blame, "blame", mock.Mock(side_effect=Untestable("It has no passes to leave out."))),
             (Webhook, "send", lambda _, event: self._receive(event)),
             *self.clock.patches(),
         ]
         with contextlib.ExitStack() as stack, connection, contextlib.chdir(self.folder):
-            for patch in patches:
+            for patch in stand_ins:
                 stack.enter_context(mock.patch.object(*patch))
             yield self
 

@@ -1,6 +1,7 @@
 """A made-up compiler and its repository. They stand in for git, Ray and the probe, and no more."""
 
 import hashlib
+import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
@@ -173,6 +174,12 @@ class Repository:
         while path[-1] not in shared and self.parents(path[-1]):
             path.append(self.parents(path[-1])[0])
         return path[::-1]
+
+    def patch(self, old, new):
+        """Each fault is one line, which a rebase or a squash keeps."""
+        before, after = self.commits[old].faults, self.commits[new].faults
+        edits = [(fault, fault in after) for fault in before ^ after]
+        return [zlib.crc32(repr(edit).encode()) for edit in edits], None
 
     def summaries(self, commits):
         return {}

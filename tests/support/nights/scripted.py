@@ -31,6 +31,12 @@ class Nights:
         self.tips[on] = self.repository.add(parents, adds, removes, pr)
         return self.tips[on]
 
+    def pick(self, *commits, on="main", pr=None):
+        """Make one commit of the faults that `commits` add, as a rebase or a squash does."""
+        adds = [fault for name in commits for fault in self.repository.commits[name].adds]
+        self.tips[on] = self.repository.add([self.tips[on]], adds, pr=pr)
+        return self.tips[on]
+
     def round(self, status, depth=None):
         self.repository.clone(depth)
         found, report = self.run("watch", "--once")

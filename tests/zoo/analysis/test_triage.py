@@ -7,9 +7,10 @@ import pytest
 from tests.support.records import add_commit, add_history, add_result, commit, label
 from zoowatch import Session, UserError
 from zoowatch.zoo.history import History
+from zoowatch.zoo.records.patches import Patch
 from zoowatch.zoo.records.timings import COMPILE, Timing
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.watching import Round
+from zoowatch.zoo.store.patches import put_patches
 
 
 def diff(project, old, new):
@@ -28,6 +29,12 @@ def with_results(project, *attempts):
         add_result(store, "a", index, letter, **fields)
     store.ingest()
     return store
+
+
+def wrong(*values):
+    """A wrong answer with these values, which should all be 0."""
+    output = {"name": "y", "digest": str(values), "whole": True, "sample": values}
+    return "M", {"max_error": 0.5, "outputs": [output | {"error": 0.5, "tolerance": 1e-4}]}
 
 
 @pytest.mark.probe
@@ -51,7 +58,9 @@ def test_a_real_regression_is_acknowledged_by_the_id_that_diff_prints(releases, 
         (("E", {"message": "Boom 1"}), ("E", {"message": "Boom 2"}), 0),
         (("E", {}), ("E", {"message": "Another"}), 1),
         (("E", {}), ("E", {"outcome": "ill-typed"}), 1),
-        (("M", {"max_error": 0.01}), ("M", {"max_error": 0.02}), 0),
+        (("M", {"max_error": 0.01}), ("M", {"max_error": 0.010001}), 0),
+        (("M", {"max_error": 0.01}), ("M", {"max_error": 0.02}), 1),
+        (("M", {"max_error": 0.01}), ("M", {"max_error": 0.005}), 1),
         (("M", {"max_error": 0.01}), ("M", {"max_error": 5.0}), 1),
         (("M", {"max_error": 0.01}), ("M", {"max_error": None}), 1),
         (("P", {"drift": 20.0}), ("P", {"drift": 30.0}), 0),
@@ -66,6 +75,15 @@ def test_every_view_covers_the_same_failure_and_no_worse_one(project, first, the
     assert (diff(project, 0, 1).exit_status, diff(project, 0, 2).exit_status) == (0, status)
     assert bool(project.session().report(label(0), label(2)).regressions) == status
     assert any(r.is_open and not r.excuse for r in History(store).regressions()) == status
+
+
+def test_it_covers_no_other_wrong_answer_of_the_same_size(project):
+    store = with_results(project, ("P", {}), wrong(0.5, 0))
+    ack_first(project)
+    for index, (letter, fields), status in [(2, wrong(0.5, 1e-6), 0), (3, wrong(0, 0.5), 1)]:
+        add_commit(store, index, index - 1, index)
+        add_result(store, "a", index, letter, **fields)
+        assert diff(project, 0, index).exit_status == status
 
 
 def add_slowdown(store, old, new, ratio, mostly="Fold"):
@@ -88,20 +106,20 @@ def test_an_accepted_slowdown_covers_no_greater_one_and_no_second_one(project):
         assert diff(project, old, new).exit_status == status
 
 
-def test_a_slowdown_accepted_on_a_branch_covers_none_in_another_pass_or_on_top_of_it(project):
+def test_a_slowdown_accepted_on_a_branch_covers_only_what_brings_its_patch(project):
     store = add_history(Store.create(project.store), a="PP")  # 1 may be the branch, squashed.
-    for name, parent in [("branch", 0), ("amended", 0), ("other", 0), ("later", 1)]:
+    branches = [
+        ("branch", 0, [1], 0), ("amended", 0, [1, 2], 0), ("another pass", 0, [1], 1),
+        ("another's", 0, [2], 1), ("later", 1, [3], 1), ("rebased", 1, [1], 0),
+    ]  # fmt: skip
+    for name, parent, lines, _ in branches:
         add_commit(store, name, parent, parent + 1)
         add_result(store, "a", name, "P")
-        add_slowdown(store, parent, name, 1.5, "Fuse" if name == "other" else "Fold")
+        put_patches(store, [Patch(label(parent), label(name), lines)])
+        add_slowdown(store, parent, name, 1.5, "Fuse" if name == "another pass" else "Fold")
     ack_first(project, 0, "branch", accept=True)
-    pairs = [(0, "branch"), (0, "amended"), (0, "other"), (1, "later")]
-    assert [diff(project, *each).exit_status for each in pairs] == [0, 0, 1, 1]
-
-    # A round times each step, so there it is the first.
-    store.put({"rounds": [vars(Round("acme@git:main", label("later"), label(1)))]})
-    store.ingest()
-    assert diff(project, 1, "later").exit_status == 0
+    for name, parent, _, status in branches:
+        assert diff(project, parent, name).exit_status == status, name
 
 
 def test_a_known_entry_is_narrowed_by_a_signature_and_lapses_and_needs_no_link(project):

@@ -52,14 +52,12 @@ def _fit(record: Reported, member: Member) -> tuple[bool, bool, bool, int]:
 def records_to_open(
     regressions: Iterable[Regression], zoo: Collection[Case], follows: str
 ) -> list[Reported]:
-    """Make a record for each failing job of the `zoo` that has none, and is not excused.
+    """Make a record for each failing job of the `zoo` that has none.
 
     A job that is seen late joins its regression. It fails the round, and nothing is sent again.
     """
     records = []
     for regression in regressions:
-        if regression.excuse:
-            continue
         stored_id = regression.records[0].regression if regression.records else regression.id
         for member in regression.members:
             if member.is_open and member.case in zoo and not member.standing_records:
@@ -73,6 +71,7 @@ def records_to_open(
                     target=target,
                     failure=failure_key(member.change),
                     build=member.failing.build,
+                    excused=bool(member.excuse),
                 )
                 records.append(record)
     return records

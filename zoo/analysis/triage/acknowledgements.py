@@ -1,12 +1,13 @@
 """What `zoowatch ack` records, and which failures that stands for."""
 
+import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
 
-from zoowatch.zoo.analysis.history.incidents import Incident, failure_key
+from zoowatch.zoo.analysis.history.incidents import failure_key
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.analysis.verdicts.failures import PRECISION
 from zoowatch.zoo.analysis.verdicts.rules import Change
@@ -16,18 +17,18 @@ from zoowatch.zoo.records.results import Case, Result
 
 # A slowdown that is measured again is the same, unless its interval lies so far above the first.
 _SLOWER_STILL = 1.05
+# Two errors of one miscompile differ only by rounding, and so by less than this share.
+_SAME_ERROR = 0.01
 
 JobName = Case | str  # a job's names, or its identity
 
 
 class Past(Protocol):
-    """What the history tells of a build, by its label."""
+    """What the history can prove of a job's failures on two builds."""
 
-    def incidents_up_to(self, label: str) -> Sequence[Incident]: ...
+    def is_same_regression(self, change: Change, acknowledged: "AcknowledgedResults") -> bool: ...
 
-    def is_ancestor(self, label: str, of: str) -> bool: ...
-
-    def is_watched(self, label: str) -> bool: ...
+    def have_outputs_moved(self, old: Result, new: Result) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -105,10 +106,9 @@ class AcknowledgedFailures:
         for acknowledged in results:
             for name in acknowledged.names:
                 self._by_name[name].append(acknowledged)
-        self._incidents_by_build: dict[str, dict[JobName, list[Incident]]] = {}
 
     def covers(self, change: Change) -> bool:
-        """Say whether `change` is an acknowledged failure: no worse, and not fixed in between."""
+        """Say whether `change` is an acknowledged failure, from the same cause, and no worse."""
         for name in (change.new.case, change.new.identity):
             for acknowledged in self._by_name.get(name, ()):
                 if self._is_same_failure(change, acknowledged):
@@ -120,48 +120,12 @@ class AcknowledgedFailures:
             return False
         if not _is_within(change, acknowledged):
             return False
-        if change.timing and self._may_be_on_top(change, acknowledged.job):
+        if not self._past.is_same_regression(change, acknowledged):
             return False
-        now, then = change.new.build, acknowledged.job.build
-        if now == then:
-            return True
-        return self._occurrence(acknowledged, now) == self._occurrence(acknowledged, then)
-
-    def _may_be_on_top(self, slowdown: Change, acknowledged: AcknowledgedJob) -> bool:
-        """Say whether `slowdown` may be a second one, on top of the `acknowledged` one.
-
-        Its old build may already have that, merged from a branch and never timed.
-        """
-        return not (
-            self._past.is_ancestor(slowdown.old.build, of=acknowledged.build)
-            or self._past.is_ancestor(acknowledged.build, of=slowdown.new.build)
-            or self._past.is_watched(slowdown.new.build)
-        )
-
-    def _occurrence(self, acknowledged: AcknowledgedResults, build: str) -> int:
-        """Count how often the job has begun to fail so, up to `build`. A rebase keeps the count."""
-        by_name = self._incidents_up_to(build)
-        incidents: set[Incident] = set()
-        for name in acknowledged.names:
-            incidents.update(by_name.get(name, ()))
-        key = acknowledged.job.failure
-        times = 0
-        for incident in incidents:
-            if incident.change.timing:
-                # In any pass, as two measurements of one slowdown can put different ones first.
-                times += incident.began is not None and incident.change.kind == key.kind
-            else:
-                times += key in incident.keys
-        return max(times, 1)
-
-    def _incidents_up_to(self, build: str) -> dict[JobName, list[Incident]]:
-        if build not in self._incidents_by_build:
-            by_name: dict[JobName, list[Incident]] = defaultdict(list)
-            for incident in self._past.incidents_up_to(build):
-                by_name[incident.case].append(incident)
-                by_name[incident.failing.identity].append(incident)
-            self._incidents_by_build[build] = by_name
-        return self._incidents_by_build[build]
+        # An edited job has other outputs, so only the size of its error can be compared.
+        if change.kind == Outcome.MISMATCH and change.new.identity == acknowledged.new.identity:
+            return not self._past.have_outputs_moved(acknowledged.new, change.new)
+        return True
 
 
 def is_no_worse(change: Change, than: Change) -> bool:
@@ -174,7 +138,7 @@ def is_no_worse(change: Change, than: Change) -> bool:
         return False
     # All wrong values have one signature, so only their size can tell of a second fault.
     if change.kind == Outcome.MISMATCH:
-        return _has_not_jumped(change.new.max_error, than.new.max_error)
+        return _is_same_error(change.new.max_error, than.new.max_error)
     if change.kind == PRECISION:
         return _has_not_jumped(change.new.drift, than.new.drift)
     return True
@@ -197,6 +161,12 @@ def _is_no_slower(slowdown: Change, acknowledged: AcknowledgedJob) -> bool:
         and slowdown.timing.low <= (acknowledged.high or 0) * _SLOWER_STILL
         and slowdown.outliers <= (acknowledged.outliers or 0)
     )
+
+
+def _is_same_error(error: float | None, earlier: float | None) -> bool:
+    if error is None or earlier is None or math.isnan(error):
+        return repr(error) == repr(earlier)
+    return math.isclose(error, earlier, rel_tol=_SAME_ERROR)
 
 
 def _has_not_jumped(error: float | None, earlier: float | None) -> bool:

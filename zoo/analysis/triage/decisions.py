@@ -6,7 +6,7 @@ from typing import Literal
 
 from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.triage.acknowledgements import Acknowledgement
-from zoowatch.zoo.analysis.triage.known import Known, entries_for, has_lapsed, terms_of
+from zoowatch.zoo.analysis.triage.known import Known, entries_for, terms_of
 from zoowatch.zoo.config import KnownFailure
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.results import Case
@@ -54,8 +54,8 @@ class Triage:
         )
 
 
-def state_of(terms: KnownFailure | Acknowledgement) -> State:
-    if has_lapsed(terms):
+def state_of(terms: KnownFailure | Acknowledgement, has_lapsed: bool) -> State:
+    if has_lapsed:
         return "lapsed"
     if terms.accepted:
         return "accepted"
@@ -76,9 +76,9 @@ def triage_of(
     if regression.excuse:
         for member in regression.members:
             first_time |= any((member.case, key) in newly_covered for key in member.incident.keys)
-    terms = terms_of(known[name])
+    terms = terms_of(known.entries[name])
     return Triage(
-        state=state_of(terms),
+        state=state_of(terms, has_lapsed=name in known.lapsed),
         entry=name,
         reason=terms.reason,
         owner=terms.owner,
@@ -89,13 +89,13 @@ def triage_of(
 
 
 def _lapsed_entry(known: Known, regression: Regression) -> str | None:
-    if not known or regression.onset is None:
+    if not known.lapsed or regression.onset is None:
         return None
     for member in regression.members:
         if not member.is_open:
             continue
-        for name in entries_for(known, member.incident.latest_form):
-            if has_lapsed(terms_of(known[name])):
+        for name in entries_for(known.entries, member.incident.latest_form):
+            if name in known.lapsed:
                 return name
     return None
 

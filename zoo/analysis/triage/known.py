@@ -1,6 +1,7 @@
 """Failures that are excused: by a [known] entry of the config, or by `zoowatch ack`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
 
@@ -15,8 +16,25 @@ from zoowatch.zoo.records.outcomes import RANK, Outcome
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.timings import KINDS
 
-# `History.known` has both sorts. The config's `known` lacks the acknowledgements.
-Known = Mapping[str, KnownFailure | AcknowledgedFailures]
+Excuse = KnownFailure | AcknowledgedFailures
+
+
+@dataclass(frozen=True)
+class Known:
+    """The config's entries and the standing acknowledgements, and which of them have lapsed."""
+
+    entries: Mapping[str, Excuse]
+    lapsed: Collection[str]  # names
+
+    @classmethod
+    def of(cls, entries: Mapping[str, Excuse], seen_to_lapse: Collection[str]) -> "Known":
+        """Judge `entries` by today's date. One whose id is in `seen_to_lapse` stays lapsed."""
+        lapsed = set()
+        for name, entry in entries.items():
+            until = terms_of(entry).until
+            if until and (today() >= until or excuse_id(name, entry) in seen_to_lapse):
+                lapsed.add(name)
+        return cls(entries, lapsed)
 
 
 def today() -> date:
@@ -24,27 +42,28 @@ def today() -> date:
     return datetime.now(UTC).date()
 
 
-def terms_of(entry: KnownFailure | AcknowledgedFailures) -> KnownFailure | Acknowledgement:
+def terms_of(entry: Excuse) -> KnownFailure | Acknowledgement:
     """Return the object that has the reason, owner, date and link of `entry`."""
     return entry if isinstance(entry, KnownFailure) else entry.record
 
 
-def has_lapsed(terms: KnownFailure | Acknowledgement) -> bool:
-    return terms.until is not None and today() >= terms.until
+def excuse_id(name: str, entry: Excuse) -> str:
+    """Name an excuse for the store. An entry of the config that gets a new date is a new excuse."""
+    return f"{name} {entry.until}" if isinstance(entry, KnownFailure) else name
 
 
 def excuse(known: Known, change: Change) -> str | None:
     """Name the narrowest entry that covers `change`, and has not lapsed."""
-    for name in entries_for(known, change):
-        if not has_lapsed(terms_of(known[name])):
+    for name in entries_for(known.entries, change):
+        if name not in known.lapsed:
             return name
     return None
 
 
-def entries_for(known: Known, change: Change) -> Iterator[str]:
-    """Name all entries that describe `change`, the lapsed ones too. The broad ones come last."""
-    for name in sorted(known, key=lambda name: _is_broad(known[name])):
-        entry = known[name]
+def entries_for(entries: Mapping[str, Excuse], change: Change) -> Iterator[str]:
+    """Name all `entries` that describe `change`, the lapsed ones too. The broad ones come last."""
+    for name in sorted(entries, key=lambda name: _is_broad(entries[name])):
+        entry = entries[name]
         if isinstance(entry, KnownFailure):
             if _describes(entry, change):
                 yield name
@@ -62,7 +81,7 @@ def newly_covered(
     covered_before: dict[str, set[Signature]] = {}
     failures = set()
     for change, name in excuses:
-        entry = known[name]
+        entry = known.entries[name]
         if not isinstance(entry, KnownFailure) or not _is_broad(entry):
             continue
         if name not in covered_before:
@@ -73,12 +92,12 @@ def newly_covered(
     return failures
 
 
-def now_passing(known: Known, old: Sequence[Result], new: Sequence[Result]) -> dict[str, list[str]]:
+def now_passing(
+    known: Mapping[str, KnownFailure], old: Sequence[Result], new: Sequence[Result]
+) -> dict[str, list[str]]:
     """Return, for each entry of the config, the models that pass in `new` and no longer need it."""
     unneeded = {}
     for name, entry in known.items():
-        if not isinstance(entry, KnownFailure):
-            continue  # An acknowledgement ends with its failure.
         if entry.kinds and set(entry.kinds).isdisjoint(Outcome):
             continue
         covered = [job for job in new if _names(entry, job)]
@@ -94,7 +113,7 @@ def now_passing(known: Known, old: Sequence[Result], new: Sequence[Result]) -> d
     return unneeded
 
 
-def _is_broad(entry: KnownFailure | AcknowledgedFailures) -> bool:
+def _is_broad(entry: Excuse) -> bool:
     return isinstance(entry, KnownFailure) and entry.signature is None
 
 
