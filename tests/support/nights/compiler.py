@@ -199,6 +199,7 @@ class Repository:
 class MadeUpCommits(Commits):
     def __init__(self, compiler, repository):
         self.compiler, self.repository = compiler, repository
+        self.packages = SimpleNamespace()  # A gate tells it of its base.
 
     def has_build(self, commit):
         return False
