@@ -57,6 +57,8 @@ class Cause(_StrEnum):
     NO_SUCH_PASS = "no-such-pass"
     NO_SUCH_MODULE = "no-such-module"
     NO_SUCH_TEST = "no-such-test"
+    SKIPPED_TEST = "skipped-test"  # by pytest, or as an expected failure
+    MAY_LACK_PACKAGE = "may-lack-package"  # A test needs a module or a plugin that is not there.
     NO_SUCH_PIPELINE = "no-such-pipeline"
     TAKES_NO_FLAGS = "takes-no-flags"
     UNCALLABLE_PASS = "uncallable-pass"

@@ -468,8 +468,10 @@ class Inventory(Event):
 @dataclass
 class Collected(Event):
     kind = "collected"
-    tests: dict[str, list[str]]  # by file
-    failure: str | None
+    # By file. A file that fails to load or is skipped whole has an empty id, and such a class its
+    # own. The job of that id fails or is skipped likewise, and passes on a build where it loads.
+    tests: dict[str, list[str]]
+    failure: str | None  # why there is no list
 
 
 @dataclass

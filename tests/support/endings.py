@@ -18,7 +18,7 @@ from zoowatch_probe.factories import find_factory
 from zoowatch_probe.facts import Stage
 from zoowatch_probe.job.endings import run_and_report
 from zoowatch_probe.job.finished_run import FinishedRun
-from zoowatch_probe.job.pytest_runs import NoSuchTest
+from zoowatch_probe.job.pytests.failures import NoSuchTest
 from zoowatch_probe.protocol import JobEnded
 from zoowatch_probe.trace import Trace
 

@@ -18,6 +18,9 @@ from zoowatch.zoo.support.python_files import (
     script_files,
 )
 
+# Bump this when the probe could give a test another verdict than the one that is stored.
+_PYTEST_VERSION = 2
+
 
 @dataclass(frozen=True)
 class Source:
@@ -165,9 +168,9 @@ def _optional_parts(source: Source) -> list[object]:
     if source.settings.signature:
         parts.append(source.settings.signature)
     if source.test is not None:
-        parts.append([source.test, source.in_checkout])
+        parts.append([source.test, source.in_checkout, _PYTEST_VERSION])
     if source.format == "script" and defines_tests(source.path):
-        parts.append("pytest")
+        parts.append(["pytest", _PYTEST_VERSION])
     if source.settings.fails_if_it_prints:
         parts.append(source.settings.fails_if_it_prints)
     names = []

@@ -9,6 +9,7 @@ from zoowatch_probe.adapter import Adapter, BoardLost, Missing, Skip
 from zoowatch_probe.factories import NoSuchPass
 from zoowatch_probe.facts import Cause
 from zoowatch_probe.job.our_faults import is_ours, lacked_package
+from zoowatch_probe.job.pytests.failures import PytestFailure
 from zoowatch_probe.outputs.compare import Mismatch
 from zoowatch_probe.protocol import Facts, JobEnded
 
@@ -77,6 +78,9 @@ def _ending_for_mismatch(mismatch: Mismatch) -> JobEnded:
 
 
 def _ending_for_error(adapter: Adapter, error: BaseException) -> JobEnded:
+    if isinstance(error, PytestFailure):
+        message = str(error)[-LONGEST_MESSAGE:]  # pytest says last what went wrong.
+        return JobEnded("error", message, diagnostic=_current_traceback(), cause=error.cause)
     outcome, message = adapter.explain(error)
     message = message[:LONGEST_MESSAGE]
     operator = adapter.operator_under_way(error)

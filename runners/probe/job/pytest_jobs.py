@@ -10,17 +10,19 @@ from typing import Callable
 
 from zoowatch_probe.adapter import Adapter
 from zoowatch_probe.facts import Compared, Stage
-from zoowatch_probe.job.pytest_runs import NoSuchTest, Tests
-from zoowatch_probe.job.scripts import skips_before_running, verdict_of_code_in
+from zoowatch_probe.job.pytests.failures import NoSuchTest, noting_lacking_packages
+from zoowatch_probe.job.pytests.listing import list_tests
+from zoowatch_probe.job.pytests.runs import Tests
+from zoowatch_probe.job.scripts import checks_in, skips_before_running
 from zoowatch_probe.job.stages import watched_stage
-from zoowatch_probe.protocol import Collected, CollectTests, Facts, File, Request, RunJob
+from zoowatch_probe.protocol import CollectTests, Facts, File, Request, RunJob
 from zoowatch_probe.trace import Trace
 
 
 class PytestJobs:
     def __init__(self, checkout: File | None) -> None:
-        self._checkout = checkout
-        self._tests = Tests()
+        self._checkout = Path(checkout) if checkout else None
+        self._tests = Tests(self._checkout)
 
     def file_of(self, request: Request) -> str | None:
         """Return the file of `request`'s test, or None if it is no test or this build lacks it."""
@@ -50,29 +52,24 @@ class PytestJobs:
             inspect.stack()
             serve()
 
-        self._tests.collect(Path(file), warm_and_serve)
+        self._tests.collect(Path(file), Path(folder), warm_and_serve)
 
     def run(self, adapter: Adapter, request: RunJob) -> str | None:
+        assert request.test is not None
         file = self.file_of(request)
         trace = adapter.trace
-        with skips_before_running(trace), watched_stage(adapter, Stage.RUN):
+        with skips_before_running(trace), noting_lacking_packages():
             if file is None:
                 raise NoSuchTest()
-            with verdict_of_code_in(Path(file).parent):
-                self._tests.run(request.test)
-        if request.test:
-            return None
+            if obstacle := self._tests.obstacle_to(request.test):
+                # This comes sooner than any failure in the test, and so is never hidden by one.
+                with trace.stage(Stage.IMPORT):
+                    raise obstacle
+            with watched_stage(adapter, Stage.RUN), checks_in(Path(file).parent):
+                if self._tests.run(request.test):
+                    return None
         trace.send(Facts(compared=Compared.NOTHING))
-        return "Nothing was compared: the file was only collected."
+        return "Nothing was compared: it was only collected."
 
     def list_tests(self, request: CollectTests, trace: Trace) -> None:
-        tests = self._tests
-
-        def answer() -> None:
-            failure = None
-            if tests.failure:
-                failure = f"{type(tests.failure).__name__}: {tests.failure}"
-            trace.send(Collected(tests.by_file(), failure))
-
-        os.chdir(request.folder)
-        tests.collect(Path(request.path), answer)
+        trace.send(list_tests(Path(request.path), Path(request.folder), self._checkout))

@@ -18,7 +18,7 @@ from typing import Iterator
 from zoowatch_probe.adapter import Adapter, Missing, Skip
 from zoowatch_probe.facts import Stage, Wrong
 from zoowatch_probe.formats.cases import read_facts
-from zoowatch_probe.job.pytest_runs import Tests
+from zoowatch_probe.job.pytests.runs import Tests
 from zoowatch_probe.job.stages import watched_stage
 from zoowatch_probe.outputs.compare import Mismatch
 from zoowatch_probe.protocol import Board, Facts, RunJob
@@ -68,9 +68,10 @@ def run_script(script: Path) -> None:
     os.chdir(script.parent)
     sys.path.insert(0, str(script.parent))
     sys.argv = [str(script)]
-    with verdict_of_code_in(script.parent):
+    with _needing_packages(script.parent), checks_in(script.parent):
         if is_left_to_pytest(script):
-            _run_its_tests(script)
+            tests = Tests()
+            tests.collect(script, script.parent, tests.run_all)
             return
         main = sys.modules["__main__"] = ModuleType("__main__")
         main.__file__ = str(script)
@@ -84,24 +85,12 @@ def _ending_as_python_does() -> Iterator[None]:
     atexit._clear()  # The compiler left some in the parent.
     try:
         yield
+    except SystemExit as error:
+        if error.code:
+            raise
     finally:
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
-
-
-def _run_its_tests(script: Path) -> None:
-    tests = Tests()
-    raised = []
-
-    def run() -> None:
-        try:
-            tests.run(None)
-        except BaseException as error:  # pytest would take it for a fault of its own.
-            raised.append(error)
-
-    tests.collect(script, run)
-    if raised:
-        raise raised[0]
 
 
 @contextmanager
@@ -118,18 +107,22 @@ def skips_before_running(trace: Trace) -> Iterator[None]:
 
 
 @contextmanager
-def verdict_of_code_in(folder: Path) -> Iterator[None]:
-    """Tell what the script or test in `folder` raises itself from what the compiler raises."""
+def _needing_packages(folder: Path) -> Iterator[None]:
+    """Leave the script in `folder` untested if it imports a package that the build lacks."""
     try:
         yield
-    except SystemExit as error:
-        if error.code:
-            raise
     except ModuleNotFoundError as error:
         # A module that a package lost is a finding; a package that is not there at all is not.
         if "." in str(error.name) or not _raised_in(error, folder):
             raise
         raise Missing(f"The script needs {error.name}. Add its package to `requires`.") from error
+
+
+@contextmanager
+def checks_in(folder: Path) -> Iterator[None]:
+    """Make a Mismatch of a failed check of the script or test in `folder`."""
+    try:
+        yield
     except AssertionError as error:
         where = traceback.extract_tb(error.__traceback__)[-1]
         is_check = "/testing/" in where.filename or "/unittest/" in where.filename

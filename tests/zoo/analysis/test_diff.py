@@ -44,6 +44,7 @@ LACKING = result(
     "error", stage="transform", message="NoSuchPass: acme has no Tile", cause="no-such-pass"
 )
 REFUSED = result("unsupported", stage="import", message="No such operator")
+SKIPPED_TEST = result("skipped", stage="validate", message="no GPU", cause="skipped-test")
 
 
 def verdict(old, new):
@@ -104,12 +105,24 @@ def test_a_new_signature_at_the_same_place_is_changed():
         (LACKING, result("error"), ["regression error"]),
         (LACKING, result(), ["fix error"]),
         (LACKING, LACKING, []),
+        (SKIPPED_TEST, result("error", stage="run"), ["regression error"]),
+        (SKIPPED_TEST, UNIMPORTABLE, ["regression error"]),
+        (SKIPPED_TEST, WRONG, ["regression mismatch"]),
+        (SKIPPED_TEST, result(), ["fix skipped"]),
+        (SKIPPED_TEST, replace(SKIPPED_TEST, message="no NPU"), []),
     ],
 )
 def test_a_fix_gets_past_the_old_failure_and_one_that_comes_sooner_is_a_regression(
     old, new, expected
 ):
     assert summary(old, new) == expected
+
+
+def test_a_test_that_may_lack_a_plugin_is_a_regression_if_new_and_a_gap_if_not():
+    unrunnable = result("error", stage="import", cause="may-lack-package")
+    assert verdict([result()], [unrunnable]) == "regressions"
+    assert verdict([unrunnable], [unrunnable]) == "none"
+    assert verdict([unrunnable], [result()]) == "clean"
 
 
 def test_within_a_stage_the_passes_that_ran_tell_which_failure_comes_sooner():

@@ -209,6 +209,8 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
             return result, result.message or "It is untested."
     if new.outcome == Outcome.INVALID and has_verdict(old) and old.outcome not in DEATHS:
         return new, f"The model was valid on the old build. {new.message}"
+    if old.cause == new.cause == Cause.MAY_LACK_PACKAGE:
+        return new, f"It cannot run on either build. {new.message}"
     if _had_less_room(new, old):
         return new, "Its limit was lower than on the old build. Run both with the same limits."
     if why := _lost_check(old, new):
@@ -533,9 +535,9 @@ def _presence_of_flakiness(failure: Failure, result: Result) -> Presence:
 
 
 def _lacks_pass(result: Result) -> bool:
-    """Tell whether `result`'s build lacks a pass of the pipeline, or a test, as it is too old."""
+    """Tell whether `result`'s build lacks a pass of the pipeline, or lacks or skips the test."""
     if result.outcome == Outcome.SKIPPED:
-        return result.cause == Cause.NO_SUCH_TEST
+        return result.cause in (Cause.NO_SUCH_TEST, Cause.SKIPPED_TEST)
     is_before_passes = result.stage == Stage.TRANSFORM and result.pass_name is None
     return is_before_passes and result.cause in NO_SUCH_PASS
 
