@@ -47,22 +47,55 @@ def _command():
     return typer.main.get_command(app)
 
 
+@contextlib.contextmanager
+def patched(stand_ins):
+    with contextlib.ExitStack() as stack:
+        for patch in stand_ins:
+            stack.enter_context(mock.patch.object(*patch))
+        yield
+
+
+@contextlib.contextmanager
+def store_in_memory(folder):
+    """Work in `folder`. Opening its store's file for every query would be most of the time."""
+    (folder / "data").mkdir(exist_ok=True)
+    (folder / "data/results.duckdb").write_text("Its tables are in memory.")
+    connection = duckdb.connect(config=database._SETTINGS | {"threads": 1})
+    connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
+    migrate_store(connection, 0, newest_format())
+    schema = functools.cache(functools.partial(ingest._schema, connection))
+    stand_ins = [
+        (Store, "_connect", lambda *_, **__: connection.cursor()),
+        (Store, "_format", lambda *_: newest_format()),
+        (ingest, "_schema", lambda _, table: schema(table)),
+        (metadata, "entry_points", _entry_points),
+        (os, "fsync", lambda _: None),
+    ]
+    with connection, patched(stand_ins), contextlib.chdir(folder):
+        yield
+
+
+def run_for_json(*arguments):
+    """Return the command's exit status and its JSON."""
+    out = io.StringIO()
+    try:
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(io.StringIO()):
+            status = _command().main([*arguments, "--json"], standalone_mode=False)
+    except (UserError, Untestable) as error:
+        return 2 if isinstance(error, UserError) else 3, {"error": str(error)}
+    return int(status or 0), json.loads(out.getvalue())
+
+
 class Commands:
     def __init__(self, folder, repository):
         self.folder, self.repository, self.machines = folder, repository, Machines(repository)
         self.received, self.hook_is_down = [], False
         self.writes_left = None  # before a kill
         self.clock = Clock()
-        (folder / "data").mkdir()
-        (folder / "data/results.duckdb").write_text("Its tables are in memory.")
 
     @contextlib.contextmanager
     def standing_in(self):
-        """Opening the file for every query would be nine tenths of the time."""
-        connection = duckdb.connect(config=database._SETTINGS | {"threads": 1})
-        connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
-        migrate_store(connection, 0, newest_format())
-        put, schema = Store.put, functools.cache(functools.partial(ingest._schema, connection))
+        put = Store.put
 
         def put_or_die(store, *written):
             self._count_a_write()
@@ -72,13 +105,8 @@ class Commands:
             return MadeUpCommits(catalog.compiler(name), self.repository)
 
         stand_ins = [
-            (Store, "_connect", lambda *_, **__: connection.cursor()),
-            (Store, "_format", lambda *_: newest_format()),
-            (ingest, "_schema", lambda _, table: schema(table)),
             (tester, "RERUNS", 1),  # A made-up job that is flaky shows it at once.
             (Store, "put", put_or_die),
-            (metadata, "entry_points", _entry_points),
-            (os, "fsync", lambda _: None),
             (Catalog, "_commits", commits),
             (ancestry, "open_repository", lambda _: self.repository),
             (patches, "open_repository", lambda _: self.repository),
@@ -88,9 +116,7 @@ class Commands:
             (Webhook, "send", lambda _, event: self._receive(event)),
             *self.clock.patches(),
         ]
-        with contextlib.ExitStack() as stack, connection, contextlib.chdir(self.folder):
-            for patch in stand_ins:
-                stack.enter_context(mock.patch.object(*patch))
+        with store_in_memory(self.folder), patched(stand_ins):
             yield self
 
     def _count_a_write(self):
@@ -106,14 +132,9 @@ class Commands:
 
     def run(self, *arguments):
         """The exit status and the JSON. The status is None after a kill."""
-        out = io.StringIO()
         try:
-            with contextlib.redirect_stdout(out), contextlib.redirect_stderr(io.StringIO()):
-                status = _command().main([*arguments, "--json"], standalone_mode=False)
+            return run_for_json(*arguments)
         except Killed:
             return None, None
-        except (UserError, Untestable) as error:
-            return 2 if isinstance(error, UserError) else 3, {"error": str(error)}
         finally:
             self.writes_left = None
-        return int(status or 0), json.loads(out.getvalue())

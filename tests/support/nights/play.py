@@ -15,12 +15,22 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from tests.support.nights.made_up import MadeUpHistory
+from tests.support.nights.real import RealHistory
+
+REAL_EVERY = 33
+
+
+def is_real(seed):
+    return seed % REAL_EVERY == REAL_EVERY - 1
 
 
 def play(seed):
     """Return how often each kind of event came about. A failure has the history as a note."""
     with tempfile.TemporaryDirectory() as folder:
-        history = MadeUpHistory(Path(folder), seed)
+        if is_real(seed):
+            history = RealHistory(Path(folder), seed // REAL_EVERY)
+        else:
+            history = MadeUpHistory(Path(folder), seed)
         try:
             return history.play()
         except Exception as error:
@@ -42,11 +52,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("histories", type=int)
     parser.add_argument("first_seed", type=int, nargs="?", default=0)
+    parser.add_argument("--only", choices=["real", "made-up"], help="skip the other seeds")
     parser.add_argument("--jobs", type=int, help="how many to play at once")
     parser.add_argument("--verbose", action="store_true", help="print each history that fails")
     options = parser.parse_args()
 
-    seeds = range(options.first_seed, options.first_seed + options.histories)
+    seeds = itertools.count(options.first_seed)
+    if options.only:
+        seeds = (seed for seed in seeds if is_real(seed) == (options.only == "real"))
+    seeds = list(itertools.islice(seeds, options.histories))
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(options.jobs) as pool:
         os.environ["ZOOWATCH_CACHE"] = cache
