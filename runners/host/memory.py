@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from typing import NamedTuple
 
 import psutil  # A node that has only Ray gets Ray's own copy.
 
@@ -10,19 +11,29 @@ import psutil  # A node that has only Ray gets Ray's own copy.
 _LISTING_SHARE = 0.05
 
 
-def resident_bytes(pid: int) -> int:
-    """Return the memory of the process `pid` and its descendants, or 0 if it has ended."""
-    return MemoryWatcher().look(pid)
+class MemoryUse(NamedTuple):
+    allocated: int  # the resident bytes that are no pages of files
+    address_space: int  # in bytes, and so at least the size of all that is mapped
+
+
+def memory_use_of(pid: int) -> MemoryUse:
+    """Return the memory of the process `pid` alone, which is none if it has ended."""
+    try:
+        memory = psutil.Process(pid).memory_info()
+    except psutil.Error:
+        return MemoryUse(allocated=0, address_space=0)
+    return MemoryUse(allocated=memory.rss - memory.shared, address_space=memory.vms)
 
 
 class MemoryWatcher:
-    """Measures as `resident_bytes` does, and is cheap enough to be asked many times a second."""
+    """Measures a process and its descendants, cheaply enough to be asked many times a second."""
 
     def __init__(self) -> None:
         self._descendants: dict[int, list[psutil.Process]] = {}  # of the pid last listed
         self._next_listing = 0.0
 
     def look(self, pid: int) -> int:
+        """Return the resident bytes of `pid` and its descendants, or 0 if it has ended."""
         try:
             process = psutil.Process(pid)
             total = process.memory_info().rss

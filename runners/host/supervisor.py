@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 from zoowatch.runners.host.events import parse_events
-from zoowatch.runners.host.memory import MemoryWatcher, resident_bytes
+from zoowatch.runners.host.memory import MemoryUse, MemoryWatcher, memory_use_of
 from zoowatch.runners.host.processes import LOG_TAIL, PROBE, trim_log
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import Transient, Untestable
@@ -188,9 +188,9 @@ class Probe:
         kind_of_end = Transient if -transcript.code in FROM_OUTSIDE else Died
         raise kind_of_end(f"its process died with status {transcript.code}", transcript.log)
 
-    def resident(self) -> int:
-        """Return the bytes that the probe holds between two jobs, which is what it has loaded."""
-        return resident_bytes(self._process.pid)
+    def memory_use(self) -> MemoryUse:
+        """Return the memory that the probe holds between two jobs, which is what it has loaded."""
+        return memory_use_of(self._process.pid)
 
     def close(self) -> None:
         if not self.alive:

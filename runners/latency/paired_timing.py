@@ -3,6 +3,8 @@
 A shared machine's speed drifts by a tenth from one second to the next, which drowns a comparison
 of runs in turn. So both jobs run at once on one core: the kernel alternates them every few
 milliseconds, they meet the same machine, and each is charged only its own time.
+
+The pages of their libraries count in neither time nor memory. The probe's `mapped_files` says why.
 """
 
 import os
@@ -25,7 +27,7 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN, Sample
 from zoowatch.zoo.support.errors import Transient, Untestable
-from zoowatch_probe.protocol import Facts, Timed
+from zoowatch_probe.protocol import Facts, ResidentFiles, Timed
 
 
 class TimedJob(NamedTuple):
@@ -66,8 +68,10 @@ def _time_side(probe: Probe, job: TimedJob, side: int, together: bool, folder: P
         files.append(folder / str(1 - side))
     core = max(os.sched_getaffinity(0))
     timed = replace(request.for_probe, timing=Timed(core, job.runs, files))
+    # The job maps its libraries whole, which must not take it over its limit.
+    memory_limit = request.memory + probe.memory_use().address_space
     try:
-        transcript = probe.ask(timed, 3 * request.timeout, request.memory)
+        transcript = probe.ask(timed, 3 * request.timeout, memory_limit)
     finally:
         own_file.touch()  # The other may be waiting for it.
 
@@ -78,20 +82,23 @@ def _time_side(probe: Probe, job: TimedJob, side: int, together: bool, folder: P
         raise kind(f"{said} {attempt.message or ''}".strip(), attempt.log or "")
     facts = [event for event in transcript.events if isinstance(event, Facts)]
     has_threads = any((fact.threads or 1) > 1 for fact in facts)
-    sample = _sample(attempt, by_cpu=together and has_threads)
-    return replace(sample, loaded=probe.resident() / 2**20)
+    files_at_end = transcript.last(ResidentFiles)
+    allocated = transcript.peak_memory - (files_at_end.size if files_at_end else 0)
+    sample = _sample(attempt, allocated, by_cpu=together and has_threads)
+    return replace(sample, loaded=probe.memory_use().allocated / 2**20)
 
 
-def _sample(attempt: Attempt, by_cpu: bool) -> Sample:
+def _sample(attempt: Attempt, allocated: int, by_cpu: bool) -> Sample:
     """Read the times of `attempt`, from its CPU clock if `by_cpu`, and else from its wall clock.
 
     The wall clock stood still while the job waited for the core, if it had only one thread.
+    `allocated` is its peak memory in bytes.
     """
     compile_ms = 0.0
     for stage in attempt.stages:
         if stage["name"] in ("import", "transform", "codegen"):
             compile_ms += (stage["cpu_ms"] if by_cpu else stage["wall_ms"]) or 0.0
-    values = {COMPILE: compile_ms, MEMORY: (attempt.peak_memory or 0) / 2**20}
+    values = {COMPILE: compile_ms, MEMORY: allocated / 2**20}
     if attempt.latencies_ms:
         values[RUN] = attempt.latencies_ms[by_cpu]
 

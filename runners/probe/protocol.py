@@ -443,6 +443,14 @@ class JobEnded(Event):
 
 
 @dataclass
+class ResidentFiles(Event):
+    """At the end of a job that is timed beside another, so many bytes of it were pages of files."""
+
+    kind = "resident_files"
+    size: int
+
+
+@dataclass
 class WrongPass(Event):
     """A pass that was tried on its own has changed the outputs."""
 

@@ -13,6 +13,7 @@ from zoowatch_probe.factories import load_file
 from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import flatten
 from zoowatch_probe.job.endings import run_and_report
+from zoowatch_probe.job.mapped_files import map_all_pages, resident_file_bytes
 from zoowatch_probe.job.model_job import run_model_job
 from zoowatch_probe.job.pytest_jobs import PytestJobs
 from zoowatch_probe.job.scripts import run_script_job
@@ -26,6 +27,7 @@ from zoowatch_probe.protocol import (
     Inventory,
     Options,
     Request,
+    ResidentFiles,
     RunJob,
     SelfTest,
     TakeInventory,
@@ -57,9 +59,13 @@ def start(options: Options) -> Service:
             trace.snapshots.variation = request.variation
             if request.timing:
                 trace.only_time(request.timing.core)
+        if trace.shares_a_core:
+            map_all_pages()
         adapter = adapter_type(trace, request.target)
         trace.snapshots.render = adapter.render
         run_and_report(adapter, partial(_serve, adapter, request, tests))
+        if trace.shares_a_core:
+            trace.send(ResidentFiles(resident_file_bytes()))
 
     return Service(handle, adapter_type.after_death, tests.group_of, tests.load)
 

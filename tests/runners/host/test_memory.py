@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from zoowatch.runners.host.memory import resident_bytes
+from zoowatch.runners.host.memory import MemoryWatcher
 
 # The parent is small, and its child holds 100 MiB until their input closes.
 PARENT = """
@@ -19,5 +19,5 @@ def test_a_childs_memory_counts_once_and_an_ended_process_has_none():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-S", "-c", PARENT], **pipes) as process:
         process.stdout.readline()
-        assert 100 << 20 < resident_bytes(process.pid) < 130 << 20
-    assert resident_bytes(process.pid) == 0
+        assert 100 << 20 < MemoryWatcher().look(process.pid) < 130 << 20
+    assert MemoryWatcher().look(process.pid) == 0
