@@ -154,7 +154,8 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         beside = model.external
         case = case_file(model) if model.test is None else path  # A test's is never read.
         content = model.id
-        requires = model.requires
+        # The job of a file that did not load must find what the listing of its tests found.
+        requires = () if model.test == "" else model.requires
     if model.test is not None:
         # The tests of one file must find it in one place, as they share its collection.
         content = digest([file_digest(file) for file in [path, *beside]])

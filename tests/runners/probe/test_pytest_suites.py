@@ -137,6 +137,15 @@ def test_tests_run_from_their_project_and_again_after_an_edit_to_what_they_use(p
 
 @pytest.mark.probe
 @pytest.mark.index
+def test_a_file_whose_tests_could_not_be_listed_does_not_pass_in_their_place(project):
+    project.write("test_it.py", "import cowsay\ndef test_it(): assert False")
+    project.write("zoowatch.toml", 'models."test_it.py".requires = ["cowsay"]')
+    (result,) = project.run("pytest:test_it.py", "--build", "onnxruntime@installed").values()
+    assert result["outcome"] == "error" and "[compilers.NAME]" in result["message"]
+
+
+@pytest.mark.probe
+@pytest.mark.index
 def test_a_script_is_heard_to_its_very_end(project):
     project.write("late.py", "import threading; threading.Timer(0.1, print, ['BAD']).start()")
     project.write("last.py", "import atexit; atexit.register(print, 'BAD')")
