@@ -104,6 +104,8 @@ def _facts(
 
 def _range(transition: Transition, history: History) -> Html:
     before, after = transition.span
+    if before == after:
+        return join(f"on {abbreviate(after)}, when the machine changed")
     text = join(abbreviate(before), " → ", abbreviate(after))
     if before in history.builds and after in history.builds:
         comparison = address.to("compare", old=before, new=after)

@@ -14,7 +14,7 @@ from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import Comparison, compare
 from zoowatch.zoo.models.removals import StoredName
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.searches import Search, Status
+from zoowatch.zoo.records.searches import SETTLED, Search
 from zoowatch.zoo.records.specs import Spec
 from zoowatch.zoo.reports.diff_results import BisectResult
 from zoowatch.zoo.reports.documents import Exit, Problem
@@ -81,7 +81,7 @@ def bisect(
         ]
         note_removals(workspace.store, names)
     statuses = {finding.status for finding in search.findings}
-    is_settled = statuses and statuses <= {Status.FOUND, Status.DEPENDENCY}
+    is_settled = statuses and statuses <= SETTLED
     is_whole = not (diff.untested or diff.flaky or plan.selection.failures)
     # What was once run and is now gone is no mistake in this command.
     has_mistakes = bool(plan.selection.mistakes and wanted.models)

@@ -210,7 +210,8 @@ class Bisection(Generic[Question]):
                 return Conclusion(Status.FLAKY, conclusion.before, conclusion.after)
             if shows_change(*pair):
                 return conclusion
-            # An inherited result was wrong, or a rerun could not be made. Look again.
+            # The machine has changed, an inherited result was wrong, or a rerun could not be
+            # made. Look again.
 
     def _locate(self, question: Question, before: str, after: str) -> _Search:
         """Finds the change among the first parents of `after`, and follows it into a merge."""

@@ -10,6 +10,7 @@ from zoowatch.runners.bisect.bisection import Bisection, Conclusion
 from zoowatch.runners.bisect.choice import Gap
 from zoowatch.runners.bisect.controls import control_for_packages
 from zoowatch.runners.bisect.findings import findings_of
+from zoowatch.runners.bisect.machine_changes import control_for_machine
 from zoowatch.runners.bisect.questions import Question
 from zoowatch.runners.bisect.revisions import Releases, Revisions
 from zoowatch.runners.bisect.slowdown_timer import SlowdownTimer
@@ -169,7 +170,11 @@ class Bisector:
         conclusions |= Bisection(history, tester).run(merges, announce)
 
         for question, conclusion in conclusions.items():
-            if question.timer and conclusion.status == Status.FOUND:
+            if conclusion.status == Status.INCONCLUSIVE:
+                conclusions[question] = control_for_machine(
+                    conclusion, question, tester, self.sweeper.store
+                )
+            elif question.timer and conclusion.status == Status.FOUND:
                 before = tester.resolve(conclusion.before)
                 after = tester.resolve(conclusion.after)
                 conclusions[question] = question.timer.weigh(conclusion, before, after)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -14,6 +14,7 @@ from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild, Usable
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result, as_result
 from zoowatch.zoo.records.searches import Search, SearchStep
@@ -43,6 +44,10 @@ class RevisionTester:
 
     def seen(self, question: Question) -> Mapping[str, Seen]:
         return self._seen[question]
+
+    def build_of(self, revision: str) -> Build:
+        """Returns the build of `revision` as far as it has come, with its problem if it has one."""
+        return self._sweeper.executor.latest(self.resolve(revision)).build
 
     def guess(self, question: Question, revision: str, over: str) -> Seen:
         # A timing needs a true build, and each guess at a timeout would wait out the limit.
@@ -109,7 +114,13 @@ class RevisionTester:
             sides = {}
             for question in questions:
                 result = by_pairing.get(question.job.pairing)
-                if result and result.outcome != Outcome.UNTESTED and not question.timer:
+                is_current = result and not result.changes_since
+                if (
+                    result
+                    and is_current
+                    and result.outcome != Outcome.UNTESTED
+                    and not question.timer
+                ):
                     sides[question] = self._note(question, revision, resolved, result)
             if sides:
                 self._record(resolved, "known", sides, built=False, seconds=0.0)
@@ -132,11 +143,20 @@ class RevisionTester:
         for (question, revision), result in zip(asked, results, strict=True):
             if confirming and tried.get(result.job) == Outcome.UNTESTED:
                 result = replace(result, outcome=Outcome.UNTESTED, message="Its rerun failed.")
+            earlier = self.results.get((question, revision))
+            if confirming and earlier and result.replaces(earlier):
+                self._forget_all_but(wanted, question)
             sides[revision][question] = self._note(question, revision, builds[revision], result)
         for revision, resolved in builds.items():
             built = revision in were_unbuilt and not self.unbuilt(revision)
             seconds = (time.monotonic() - began) / len(builds)
             self._record(resolved, purpose, sides[revision], built=built, seconds=seconds)
+
+    def _forget_all_but(self, revisions: Collection[str], question: Question) -> None:
+        """Forgets what other `revisions` showed for `question`, as the machine has changed."""
+        for revision in self._seen[question].keys() - set(revisions):
+            del self._seen[question][revision]
+            del self.results[question, revision]
 
     def observe(
         self, questions: Sequence[Question], resolved: ResolvedBuild
@@ -155,13 +175,16 @@ class RevisionTester:
     def _note(
         self, question: Question, revision: str, resolved: ResolvedBuild, result: Result
     ) -> Seen:
-        """Keeps the side that `result` shows, and returns it. Two runs that differ are flaky."""
+        """Keeps the side that `result` shows, and returns it.
+
+        Two runs that differ are flaky, unless the machine has changed between them.
+        """
         side = question.side(resolved, result)
         earlier_side = self._seen[question].get(revision)
         earlier = self.results.get((question, revision))
         # Outcomes can agree where signatures, verdicts or composites do not.
         ran_twice = earlier and not earlier.inherited_from and result.outcome != Outcome.UNTESTED
-        if ran_twice and earlier_side is not side:
+        if earlier and ran_twice and earlier_side is not side and not result.replaces(earlier):
             side = Seen.FLAKY
         self._seen[question][revision] = side
         self.results[question, revision] = result

@@ -16,6 +16,7 @@ from zoowatch.runners.cluster.probes import COMPILERS, SERVICES, HeldProbe, mach
 from zoowatch.runners.host import file_sets
 from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.file_sets import FileSet
+from zoowatch.runners.host.machine import this_machine
 from zoowatch.runners.host.supervisor import DEVICE_VARIABLES, Probe
 from zoowatch.zoo.records.outcomes import DEATHS, RANK, Outcome
 from zoowatch.zoo.records.results import Attempt
@@ -55,7 +56,7 @@ def run_job(usable: UsableBuild, request: JobRequest) -> Iterator[list[Recordabl
     if request.once:
         yield list(attempts)
     else:
-        yield [pack(attempt) for attempt in attempts]
+        yield [pack(attempt, this_machine()) for attempt in attempts]
     if attempts[-1].outcome == Outcome.UNTESTED:
         raise Transient(attempts[-1].message or "")
 

@@ -52,6 +52,7 @@ class Executor:
         self._failures: Failures = {}
         self._recorded: set[str] = set()  # the ids of the models whose facts are stored
         self.builds: dict[str, ResolvedBuild] = {}  # by label, each as far as it has come
+        self.rebuilt: set[str] = set()  # the labels of those that `plan_anew` has replaced
         self._planned: dict[str, PlannedBuild] = {}  # by id
         self._leases: list[Lease] = []
         self.timing_failures: list[Untestable] = []
@@ -86,6 +87,7 @@ class Executor:
                 fresh = replace(planned, build=resolved.build).anew()
                 if fresh.source.beneath != resolved.commit_source.beneath:
                     self.builds[resolved.build.label] = fresh
+                    self.rebuilt.add(resolved.build.label)
 
     def prepare_trial(self, build: PlannedBuild) -> ResolvedBuild:
         """Prepares `build`, and stores nothing of it."""

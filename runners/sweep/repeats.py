@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from zoowatch.runners.builds.resolved import ResolvedBuild
 from zoowatch.runners.sweep.sweeper import Sweeper
-from zoowatch.zoo.analysis.verdicts import rules
-from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.analysis.verdicts import old_results, rules
+from zoowatch.zoo.jobs import Job, by_build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
-from zoowatch.zoo.store import queries
+from zoowatch.zoo.store import machines, queries
 from zoowatch.zoo.support.words import listing
 
 
@@ -24,13 +24,15 @@ def repeat_in_doubt(
 
     The `unsteady` ones were seen to be flaky elsewhere, and are repeated whatever they show here.
     """
+    pairs = [(replace(job, build=ends[0].build), replace(job, build=ends[1].build)) for job in jobs]
+    renew_old_results(sweeper, pairs, ends)
     has_announced = False
     while jobs:
-        old_results, new_results = (_results_by_key(sweeper, end) for end in ends)
+        on_old, on_new = (_results_by_key(sweeper, end) for end in ends)
         due, doubted = [], []
         for job in jobs:
             old_job, new_job = (replace(job, build=end.build) for end in ends)
-            before, after = old_results.get(old_job.key), new_results.get(new_job.key)
+            before, after = on_old.get(old_job.key), on_new.get(new_job.key)
             if not (before and after and rules.is_tested(before) and rules.is_tested(after)):
                 continue
             wanted = rules.attempts_wanted(before, after)
@@ -55,6 +57,40 @@ def repeat_in_doubt(
         jobs = [job for job in doubted if job.case not in lost]
 
 
+def renew_old_results(
+    sweeper: Sweeper, pairs: Sequence[tuple[Job, Job]], ends: Sequence[ResolvedBuild]
+) -> None:
+    """Runs again what an earlier command left on `ends`, if the machine may have caused it.
+
+    Each of `pairs` is one job on the old end and on the new. An old failure runs again only where
+    it would excuse the new one, and once in a command.
+    """
+    if not pairs:
+        return
+    on_old, on_new = (_results_by_key(sweeper, end) for end in ends)
+    hit_by_a_change = machines.identities_hit_by_a_change(sweeper.store)
+    due, renewed = [], []
+    for old_job, new_job in pairs:
+        before, after = on_old.get(old_job.key), on_new.get(new_job.key)
+        if not (before and after):
+            continue
+        is_old = before.inherited_from or before.last_run != sweeper.recorder.id
+        is_suspect = old_results.has_died(before) or before.identity in hit_by_a_change
+        if is_old and is_suspect and old_results.excuses(before, after):
+            due.append(old_job)
+            renewed.append(new_job)
+        elif old_results.lie_across_a_change(before, after):
+            renewed += [old_job, new_job]
+    if due:
+        names = listing(sorted({job.model.name for job in due}))
+        sweeper.reporter.say(
+            f"Running {names} again on the old build, as the machine may have caused the failure."
+        )
+        sweeper.run(due, ends, rerun=True)
+    if renewed:  # This runs only those that a change of the machine has left stale.
+        sweeper.run(renewed, ends)
+
+
 def _results_by_key(sweeper: Sweeper, resolved: ResolvedBuild) -> dict[str, Result]:
     return {result.job: result for result in queries.results_of(sweeper.store, [resolved.build])}
 
@@ -62,15 +98,16 @@ def _results_by_key(sweeper: Sweeper, resolved: ResolvedBuild) -> dict[str, Resu
 def repeat_between_neighbours(
     sweeper: Sweeper, jobs: Sequence[Job], builds: Sequence[ResolvedBuild]
 ) -> None:
-    """Repeats the flaky ones of `jobs`, until each step along `builds` has a verdict on them."""
+    """Repeats those of `jobs` that fail, until each step along `builds` has a verdict on them."""
     if len(builds) < 2:
         return
-    results = sweeper.results_for(jobs)
-    flaky_cases = {result.case for result in results if result.outcome == Outcome.FLAKY}
-    flaky_jobs = [job for job in jobs if job.case in flaky_cases]
+    failing_cases = set()
+    for result in sweeper.results_for(jobs):
+        if result.outcome != Outcome.PASS:
+            failing_cases.add(result.case)
+    failing = by_build([job for job in jobs if job.case in failing_cases])
     for old, new in pairwise(builds):
-        on_new = [job for job in flaky_jobs if job.build.label == new.build.label]
-        repeat_in_doubt(sweeper, on_new, [old, new])
+        repeat_in_doubt(sweeper, failing.get(new.build.label, []), [old, new])
 
 
 def repeat_until(

@@ -11,6 +11,7 @@ from zoowatch.runners.sweep.executor import Executor
 from zoowatch.runners.sweep.inheritance import Inheritance
 from zoowatch.runners.sweep.patches import record_patches
 from zoowatch.runners.sweep.reporter import Reporter
+from zoowatch.runners.sweep.settling import settle
 from zoowatch.zoo.jobs import Job, by_build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
@@ -44,8 +45,8 @@ class Sweeper:
     ) -> dict[str, Outcome]:
         """Gives all `jobs` a result in the store. Returns the outcomes of those that ran, by key.
 
-        Only with `rerun` does a job run whose result is known. Jobs start in their order, and none
-        later than `budget` seconds after the first.
+        A job whose result is known runs only with `rerun`, or if the machine has changed since.
+        Jobs start in their order, and none later than `budget` seconds after the first.
         """
         builds = list(map(self.executor.latest, builds))
         self.recorder.plan(jobs, [resolved.build for resolved in builds])
@@ -55,19 +56,27 @@ class Sweeper:
         pending = {job.key: job for job in jobs if job.key not in known}
         _log.debug("%d jobs are known, and %d pending", len(known), len(pending))
         self.recorder.expect(pending.keys(), known)
+        rebuilt = self.executor.rebuilt
+        self.recorder.note_rebuilt(job.key for job in jobs if job.build.label in rebuilt)
         record_ancestry(self.recorder, builds)
         record_patches(self.store, builds)
+        outcomes = self._run_once(list(pending.values()), rerun, budget)
+        self.recorder.flush()
+        runnable = [job for job in jobs if outcomes.get(job.key) != Outcome.UNTESTED]
+        run_again = partial(self._run_once, rerun=True, budget=None)
+        return outcomes | settle(runnable, run_again, self.recorder, self.reporter)
+
+    def _run_once(self, jobs: list[Job], rerun: bool, budget: float | None) -> dict[str, Outcome]:
         outcomes: dict[str, Outcome] = {}
-        if pending:
-            with self.reporter.progress("Jobs", len(pending)) as advance:
-                for attempts in self._attempt(list(pending.values()), rerun, budget):
+        if jobs:
+            with self.reporter.progress("Jobs", len(jobs)) as advance:
+                for attempts in self._attempt(jobs, rerun, budget):
                     self.recorder.add_attempts(attempts)
                     for attempt in attempts:
                         if not attempt.inherited_from:
                             outcomes[attempt.job] = attempt.outcome
                     for _ in {attempt.job for attempt in attempts}:
                         advance()
-        self.recorder.flush()
         return outcomes
 
     def build_anew(self, builds: Sequence[ResolvedBuild]) -> None:

@@ -46,7 +46,7 @@ def unsearched_changes(
         model, pipeline, _ = member.case
         turns = [(member.onset, member.change), (member.fix, member.incident.ending)]
         for transition, change in turns:
-            if transition and change and not transition.search:
+            if transition and change and not transition.finding:
                 renamed = replace(change.new, model=model, pipeline=pipeline)
                 turn = Turn(*transition.span, is_fix=change.direction == "fix")
                 changes[turn].append(replace(change, new=renamed))
@@ -106,7 +106,7 @@ def blame_on_the_head(sweeper: Sweeper, plan: Plan, regressions: Sequence[Regres
     has_blamed = False
     for regression in regressions:
         is_unnamed = regression.kind == Outcome.MISMATCH and not regression.pass_name
-        is_unsearched = regression.onset and not regression.onset.search
+        is_unsearched = regression.onset and not regression.onset.finding
         if is_unnamed and is_unsearched and regression.is_new:
             has_blamed |= blame_smallest(sweeper, _jobs_of(regression, plan), head)
     return has_blamed
@@ -134,6 +134,8 @@ def make_bundles(
 
     for regression in regressions:
         if regression.onset is None or not regression.is_open:
+            continue
+        if regression.onset.is_the_machines:  # It has no good build, and is no compiler's bug.
             continue
         if regression.excuse or regression.change.timing or history.bundles(regression):
             continue

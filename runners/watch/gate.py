@@ -19,7 +19,7 @@ from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
-from zoowatch.zoo.records.searches import Search
+from zoowatch.zoo.records.searches import Finding, Search
 from zoowatch.zoo.records.specs import Spec, abbreviate, merge_base_of, parse_single
 from zoowatch.zoo.reports.content import Report, report_of
 from zoowatch.zoo.store import queries, watching
@@ -103,12 +103,15 @@ def run_gate(
     if workspace.latency:
         confirm_among(sweeper, [base, head], alike, workspace.latency)
 
+    machine_changes: list[Finding] = []
+
     def sides() -> tuple[list[Result], list[Result]]:
         """Read the results of both ends, paired by name whatever the change made of the jobs."""
         new = [replace(result, removed=False) for result in sweeper.results_for(jobs)]
         old = []
         for on_base, on_head in zip(sweeper.results_for(before), new, strict=True):
             old.append(replace(on_base, removed=False, identity=on_head.identity))
+        old = _without_lost_base(old, machine_changes)
         old += _taken_out(store, base.build, jobs_of_base, jobs)
         return old, new
 
@@ -127,6 +130,7 @@ def run_gate(
     if searchable:
         search = Search(base.build.label, head.build.label, fix=False)
         Bisector(workspace.catalog, sweeper, search).explain(searchable, plan, *ends)
+        machine_changes += search.machine_changes
         flaky = search.flaky_cases
         repeat_in_doubt(sweeper, [job for job in jobs if job.case in flaky], [base, head], flaky)
     blame_smallest(sweeper, [job for job in jobs if job.case in wrong], head)
@@ -142,9 +146,28 @@ def run_gate(
     old = history.builds[base.build.label]
     new = history.builds[head.build.label]
     report = report_of(compare(history, old, new, sides=sides(), doubts=doubts))
+    report = replace(report, notes=[_note_on(finding) for finding in machine_changes])
     if edit and unsearchable:
         return _with_edit(report, edit.paths, unsearchable)
     return report
+
+
+def _without_lost_base(old: list[Result], machine_changes: list[Finding]) -> list[Result]:
+    """Withdraw those of the `old` results that a search could not repeat, for want of a build."""
+    notes: dict[Case, str | None] = {}
+    for finding in machine_changes:
+        if finding.last_before != finding.first_after:
+            notes |= {job.case: finding.note for job in finding.jobs}
+    results = []
+    for result in old:
+        if result.case in notes:
+            result = replace(result, outcome=Outcome.UNTESTED, message=notes[result.case])
+        results.append(result)
+    return results
+
+
+def _note_on(finding: Finding) -> str:
+    return f"The machine changed, not a commit, for {listing(finding.models)}. {finding.note}"
 
 
 def _taken_out(
@@ -192,4 +215,4 @@ def _with_edit(report: Report, paths: list[str], redefined: set[Case]) -> Report
         if any(member.case in redefined for member in entry.regression.members):
             entry = replace(entry, bisect=None, reproduce=None)
         entries.append(entry)
-    return replace(report, regressions=entries, notes=[note])
+    return replace(report, regressions=entries, notes=[*report.notes, note])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from zoowatch.zoo.analysis.latency.slowdowns import timing_changes
-from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.analysis.verdicts import old_results, rules
 from zoowatch.zoo.analysis.verdicts.pairing import Pairing, latest, pair_up
 from zoowatch.zoo.analysis.verdicts.printed import printed_changes
 from zoowatch.zoo.analysis.verdicts.rules import Change, Direction, Verdict
@@ -122,8 +122,11 @@ def _judge_pair(before: Result, after: Result, diff: Diff) -> None:
     if gap := rules.gap_in(before, after):
         result, why = gap
         diff.untested.append(replace(result, message=why))
-    diff.changes += rules.changes_between(before, after)
-    diff.changes += printed_changes(before, after)
+    elif too_old := old_results.why_too_old(before, after):
+        diff.untested.append(replace(after, message=too_old))
+    if not old_results.lie_across_a_change(before, after):
+        diff.changes += rules.changes_between(before, after)
+        diff.changes += printed_changes(before, after)
     diff.checked += rules.is_evidence(before, after)
     if before.outcome == after.outcome and RANK.get(before.outcome, 0) > 0:
         diff.still_failing += 1

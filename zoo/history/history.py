@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 
 from zoowatch.zoo.analysis.history.incidents import Incident, incidents_in
@@ -29,6 +29,7 @@ from zoowatch.zoo.store import latency, queries, trends
 from zoowatch.zoo.store.acknowledgements import acknowledged_failures, seen_to_lapse
 from zoowatch.zoo.store.bundles import StoredBundle, stored_bundles
 from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.machines import stored_machine
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.store.watching import Round, stored_records
 
@@ -48,7 +49,8 @@ class History(Lineage):
 
     @cached_property
     def findings(self) -> Findings:
-        return Findings(queries.stored_searches(self.store))
+        machines = cache(partial(stored_machine, self.store))
+        return Findings(queries.stored_searches(self.store), machines)
 
     @cached_property
     def records(self) -> list[Reported]:
@@ -107,7 +109,9 @@ class History(Lineage):
             return False
         places = regression.line.places
         start = min(places.get(label, len(places)) for label in self.heads(round_.follows))
-        return places[regression.onset.after.label] > start
+        place = places[regression.onset.after.label]
+        # The machine changed after the build that shows it was first tested.
+        return place > start or (regression.onset.is_the_machines and place == start)
 
     def _members_on(self, line: Line) -> list[Member]:
         if line not in self._members:

@@ -39,7 +39,7 @@ class Onsets:
         begun_now = self._begun(acknowledged, now)
         own = self._standing(begun_then, then)
         current = self._standing(begun_now, now)
-        if current and self._had_begun(current, change.old.build):
+        if current and self._had_begun(current, change.old):
             current = None  # The old build has that one, so `change` is another.
 
         before_own = {member.incident.began for member in begun_then if member is not own}
@@ -113,15 +113,19 @@ class Onsets:
             return None
         return begun[-1]
 
-    def _had_begun(self, member: Member, build: str) -> bool:
+    def _had_begun(self, member: Member, result: Result) -> bool:
         assert member.onset
-        return self._lineage.is_ancestor(member.onset.after.label, of=build)
+        if member.failing.replaces(result):  # It is from before the machine changed.
+            return False
+        return self._lineage.is_ancestor(member.onset.after.label, of=result.build)
 
     def _patches_behind(self, member: Member | None, build: str) -> list[Patch]:
         """List the patches that lead from a build without the failure of `member` to one with it.
 
         The history has no `member` if a change edits the job itself. Then they end at `build`.
         """
+        if member and member.onset and member.onset.is_the_machines:
+            return []
         ends = []
         if member and member.onset:
             before = self._lineage.line_to(member.onset.before.label).places

@@ -1,5 +1,6 @@
 """What is recorded about a build."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 
@@ -28,18 +29,26 @@ class Build:
 
 def changed_packages(old: Build, new: Build) -> list[tuple[str, str | None, str | None]]:
     """List each package that differs, with its version in `old` and its version in `new`."""
-    changes = []
-    for name in sorted(old.packages.keys() | new.packages.keys()):
-        before = old.packages.get(name)
-        after = new.packages.get(name)
-        if before != after:
-            changes.append((name, before, after))
-    return changes
+    return _differing(old.packages, new.packages)
 
 
 def package_changes(old: Build, new: Build) -> list[str]:
+    return version_changes(old.packages, new.packages)
+
+
+def version_changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """Describe each package that differs from `old` to `new`, as in "numpy 1.26.4 → 2.0.0"."""
     return [
         f"{name} {before or 'none'} → {after or 'none'}"
-        for name, before, after in changed_packages(old, new)
+        for name, before, after in _differing(old, new)
     ]
+
+
+def _differing(
+    old: Mapping[str, str], new: Mapping[str, str]
+) -> list[tuple[str, str | None, str | None]]:
+    changes = []
+    for name in sorted(old.keys() | new.keys()):
+        if old.get(name) != new.get(name):
+            changes.append((name, old.get(name), new.get(name)))
+    return changes

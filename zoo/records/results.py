@@ -144,6 +144,7 @@ class Attempt:
     touched: list[str] | None = None  # on a commit: which of its Python files the job read
     functions: UsedFunctions | None = None  # and which parts of those, if that is known
     footprint: str | None = None  # the id under which both are stored
+    machine: str | None = None  # the id of its node's description
     # The `FACTS`.
     wrong: Wrong | None = None
     at_fault: AtFault | None = None
@@ -202,6 +203,13 @@ class Result:
     score: float | None = None
     printed: str | None = None  # by a script
     attempt_message: str | None = None  # for a flaky job, that of the attempt that stands for it
+    # The store numbers attempts in their order. These bound those that no later ones replace.
+    first_attempt: int = field(default=0, compare=False)
+    last_attempt: int = field(default=0, compare=False)
+    first_run: str | None = field(default=None, compare=False)  # the commands of those two
+    last_run: str | None = field(default=None, compare=False)
+    changes_since: int = 0  # how often the machine has changed for this job since, on any build
+    machine: str | None = field(default=None, compare=False)  # the id of its node's description
     # The `FACTS` of the attempt that stands for the job.
     wrong: Wrong | None = None
     at_fault: AtFault | None = None
@@ -214,6 +222,12 @@ class Result:
     @property
     def case(self) -> Case:
         return self.model, self.pipeline, self.target
+
+    def replaces(self, earlier: "Result") -> bool:
+        """Tell whether this result came in place of `earlier`, as the machine changed."""
+        is_same_job = self.job == earlier.job and self.build == earlier.build
+        have_both_run = earlier.attempts > 0 and self.outcome != Outcome.UNTESTED
+        return is_same_job and have_both_run and self.first_attempt > earlier.last_attempt
 
 
 def as_result(attempt: Attempt, like: Result) -> Result:

@@ -15,8 +15,13 @@ class Status(StrEnum):
     FOUND = "found"
     HIDDEN = "hidden"  # among several candidates, which cannot be tested
     DEPENDENCY = "dependency"  # a package changed, and no commit is at fault
+    MACHINE = "machine"  # one build no longer does what it did, and no commit is at fault
     FLAKY = "flaky"
     INCONCLUSIVE = "inconclusive"
+
+
+# No search could say more than these.
+SETTLED = frozenset({Status.FOUND, Status.DEPENDENCY, Status.MACHINE})
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,7 @@ class Finding:
             Status.FOUND: f"{role}: {self.first_after}{pr}",
             Status.HIDDEN: f"{role}: one of {len(self.candidates)} candidates{pr}",
             Status.DEPENDENCY: f"A dependency, not a commit: {between}",
+            Status.MACHINE: f"The machine changed, not a commit: seen on {self.last_before}",
             Status.FLAKY: "Flaky: reruns disagree, so no culprit is named",
             Status.INCONCLUSIVE: f"No conclusion: {between}",
         }
@@ -120,6 +126,10 @@ class Search:
             if finding.status == Status.FLAKY:
                 cases.update(job.case for job in finding.jobs)
         return cases
+
+    @property
+    def machine_changes(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == Status.MACHINE]
 
     def condensed_steps(self) -> list[tuple[SearchStep, int]]:
         """Return the steps, with reruns that gave one answer merged, and the number of each."""

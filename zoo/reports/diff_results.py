@@ -148,6 +148,7 @@ class BisectResult(CommandResult):
     tested: int
     native_builds: int
     dependencies: list[Finding]
+    machine_changes: list[Finding]
     inconclusive: list[Finding]
     left_out: list[JobResult]
     steps: list[SearchStep]
@@ -169,6 +170,7 @@ class BisectResult(CommandResult):
             tested=search.tested,
             native_builds=search.native_builds,
             dependencies=having(Status.DEPENDENCY),
+            machine_changes=search.machine_changes,
             inconclusive=having(Status.FLAKY, Status.INCONCLUSIVE),
             left_out=job_results(comparison.diff.flaky + comparison.diff.untested),
             steps=search.steps,

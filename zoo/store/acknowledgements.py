@@ -17,6 +17,7 @@ from zoowatch.zoo.analysis.triage.known import Known, excuse_id
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.job_keys import results_by_key
+from zoowatch.zoo.store.machines import replaced_results
 from zoowatch.zoo.store.rows import rows_of
 
 # The names and identities that acknowledged jobs have had since. A job is followed through a new
@@ -101,6 +102,7 @@ def acknowledged_failures(
         for job in record.jobs:
             keys |= {job.old_job, job.new_job}
     results = {result.job: result for result in results_by_key(store, keys)}
+    replaced = replaced_results(store, keys)
     later_names: dict[tuple[str, str], set[JobName]] = defaultdict(set)
     with store.reading() as connection:
         for row in rows_of(connection, _LATER_NAMES, withdrawn):
@@ -112,6 +114,8 @@ def acknowledged_failures(
         covered = []
         for job in record.jobs:
             old, new = results.get(job.old_job), results.get(job.new_job)
+            if job.old_job == job.new_job:  # The machine changed under that one job.
+                old = replaced.get(job.old_job)
             if old and new:
                 names = {job.case, new.identity, *later_names[record.id, job.new_job]}
                 covered.append(AcknowledgedResults(job, old, new, names))

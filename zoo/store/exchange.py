@@ -39,6 +39,9 @@ _SELECTIONS = {
         SELECT unnest([f.id, f.base]) FROM raw.attempts JOIN raw.jobs ON job = key
         JOIN raw.footprints f ON f.id = footprint WHERE build IN (FROM wanted)
     )""",
+    "machines": """id IN (
+        SELECT machine FROM raw.attempts JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
+    )""",
     "timings": "old IN (FROM wanted) AND new IN (FROM wanted)",
     "blames": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",
     "bundles": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",

@@ -30,6 +30,7 @@ KEYS = {
     "builds": ("id", "label"),
     "models": ("id",),
     "footprints": ("id",),
+    "machines": ("id",),
     "commits": ("id",),
     "timings": ("id",),
     "rounds": ("id",),
@@ -200,9 +201,15 @@ def restate(connection: Connection, since: int) -> None:
     jobs = f"(SELECT job FROM raw.attempts WHERE number > {since:d})"
     connection.execute(f"""
         CREATE OR REPLACE TEMPORARY VIEW touched AS FROM raw.attempts WHERE job IN {jobs};
-        DELETE FROM derived.standing WHERE job IN {jobs};
-        INSERT INTO derived.standing FROM raw.standing_of('touched');
+        DELETE FROM derived.stretches WHERE job IN {jobs};
+        INSERT INTO derived.stretches FROM raw.stretches_of('touched');
     """)
+    if connection.sql("SELECT 1 FROM derived.stretches WHERE is_replaced LIMIT 1").fetchall():
+        connection.execute("""
+            UPDATE derived.stretches s SET changes_since = changes
+            FROM derived.stale_stretches stale
+            WHERE s.number = stale.number AND changes_since != changes
+        """)
 
 
 def last_attempt(connection: Connection) -> int:

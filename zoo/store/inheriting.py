@@ -15,7 +15,7 @@ _HANDED_ON = f"""
     fallbacks, passes_before, frozen, printed, drift, score, outputs,
     coalesce(unreadable, false) AS unreadable, {", ".join(FACTS)}
 """
-_FIRM = "outcome NOT IN ('untested', 'flaky')"
+_FIRM = "outcome NOT IN ('untested', 'flaky') AND changes_since = 0"
 
 
 @dataclass

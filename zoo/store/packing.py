@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from zoowatch.zoo.records.machines import Machine
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun, UsedFunctions, with_enums
 from zoowatch.zoo.support.hashing import digest
@@ -34,17 +35,21 @@ class PackedAttempt(NamedTuple):
     row: bytes  # JSON, where `passes` is the length of the next field
     passes: bytes
     footprints: dict[str, bytes]  # by id; its own comes last
+    machine: Machine | None = None
 
 
 Recordable = Attempt | PackedAttempt
 
 
-def pack(attempt: Attempt) -> PackedAttempt:
+def pack(attempt: Attempt, machine: Machine | None = None) -> PackedAttempt:
+    """Encode `attempt`, which ran on `machine` if that is given."""
     passes = pack_passes(attempt.passes)
     footprints = _footprints(attempt)
     row = vars(attempt) | {"passes": len(passes), "touched": None, "functions": None}
     if footprints:
         row["footprint"] = list(footprints)[-1]
+    if machine:
+        row["machine"] = machine.id
     return PackedAttempt(
         job=attempt.job,
         outcome=attempt.outcome,
@@ -52,6 +57,7 @@ def pack(attempt: Attempt) -> PackedAttempt:
         row=encode({name: value for name, value in row.items() if value is not None}),
         passes=passes,
         footprints=footprints,
+        machine=machine,
     )
 
 

@@ -42,9 +42,9 @@ class Recorder:
         """
         self.store = store
         self._aside = aside
-        self._id = uuid.uuid4().hex
+        self.id = uuid.uuid4().hex
         self._run: dict[str, Any] = {
-            "id": self._id,
+            "id": self.id,
             "command": command,
             "host": socket.gethostname(),
             "started_at": now(),
@@ -52,6 +52,8 @@ class Recorder:
         self._planned: set[str] = set()
         self._known: set[str] = set()
         self._footprints: set[object] = set()
+        self._machines: set[str] = set()
+        self._rebuilt: set[str] = set()
         self._beating = threading.Lock()
         self._ingesting = threading.Lock()
         self._stopping = threading.Event()
@@ -77,13 +79,17 @@ class Recorder:
     def plan(self, jobs: Sequence[Job], builds: Iterable[Build]) -> None:
         """Record `jobs` before they run, so that an interrupted run is seen to have gaps."""
         self.add_builds(builds)
-        self._put_in_parts("jobs", (_job_row(job) | {"run": self._id} for job in jobs))
+        self._put_in_parts("jobs", (_job_row(job) | {"run": self.id} for job in jobs))
 
     def expect(self, pending: Iterable[str], known: Iterable[str]) -> None:
         """Count these job keys towards the run's progress."""
         self._planned.update(pending)
         self._known.update(known)
         self._beat(planned=len(self._planned), known=len(self._known - self._planned))
+
+    def note_rebuilt(self, keys: Iterable[str]) -> None:
+        """Mark the later attempts of these jobs as run on a native build that was made again."""
+        self._rebuilt.update(keys)
 
     def add_commits(self, parents: dict[str, str | None]) -> None:
         rows = [{"id": commit, "parent": parent} for commit, parent in parents.items()]
@@ -119,18 +125,30 @@ class Recorder:
             for key, row in attempt.footprints.items():
                 if key not in self._footprints:
                     new_footprints[key] = row
+        new_machines = {}
+        for attempt in packed:
+            if attempt.machine and attempt.machine.id not in self._machines:
+                new_machines[attempt.machine.id] = attempt.machine
         # Each row is JSON already, so the run's id takes the place of its opening brace.
-        opening = b'{"run":"%s",' % self._id.encode()
-        rows = [opening + attempt.row[1:] for attempt in packed]
-        record = {"attempts": rows, "footprints": list(new_footprints.values())}
+        opening = b'{"run":"%s",' % self.id.encode()
+        rows = []
+        for attempt in packed:
+            mark = b'"rebuilt":true,' if attempt.job in self._rebuilt else b""
+            rows.append(opening + mark + attempt.row[1:])
+        record = {
+            "attempts": rows,
+            "footprints": list(new_footprints.values()),
+            "machines": [encode(asdict(new) | {"id": key}) for key, new in new_machines.items()],
+        }
         self.store.put(record, [attempt.passes for attempt in packed])
         self._footprints.update(new_footprints)
+        self._machines.update(new_machines)
 
     def add_search(self, search: Search) -> None:
-        self.store.put({"searches": [asdict(search) | {"run": self._id}]})
+        self.store.put({"searches": [asdict(search) | {"run": self.id}]})
 
     def add_timing(self, timing: Timing) -> None:
-        self.store.put({"timings": [vars(timing) | {"run": self._id}]})
+        self.store.put({"timings": [vars(timing) | {"run": self.id}]})
 
     def add_blame(self, blame: Blame) -> None:
         self.store.put({"blames": [vars(blame)]})
@@ -151,7 +169,7 @@ class Recorder:
         self.store.put({"bundles": [row]})
 
     def add_round(self, watched: Round) -> None:
-        self.store.put({"rounds": [vars(watched) | {"run": self._id}]})
+        self.store.put({"rounds": [vars(watched) | {"run": self.id}]})
 
     def flush(self) -> None:
         try:

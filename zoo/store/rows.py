@@ -36,11 +36,15 @@ RESULT_COLUMNS = f"""
     coalesce(passed, 0) AS passed,
     coalesce(frozen, false) AS frozen,
     coalesce(unreadable, false) AS unreadable,
-    attempt_message, {", ".join(FACTS)}
+    coalesce(first_attempt, 0) AS first_attempt,
+    coalesce(last_attempt, 0) AS last_attempt,
+    coalesce(changes_since, 0) AS changes_since,
+    first_run, last_run, machine, attempt_message, {", ".join(FACTS)}
 """
 _OFTEN_EQUAL = (
     "model", "build", "pipeline", "target", "frontend", "suite", "network", "model_id", "pairing",
-    "identity", "pass_name", "inherited_from", "origin", "message", "printed",
+    "identity", "pass_name", "inherited_from", "origin", "message", "printed", "last_run",
+    "first_run", "machine",
 )  # fmt: skip
 _OFTEN_EQUAL_COLLECTIONS = ("tags", "faults", "checkers", "operators", "passes_before")
 _ROWS_AT_ONCE = 2_048
@@ -111,8 +115,9 @@ def about_jobs(
     """Run a query over these tables, where `place` is the build's index in `builds`:
 
     planned: every job that was ever planned there, with its outcome unless it is still owed.
-    latest: of those with the same names, the one that was planned last, unless it is untested
-        and has since left the zoo.
+    stretches: the same, and also the outcomes that a change of machine has replaced.
+    latest: of the planned jobs with the same names, the one that was planned last, unless it is
+        untested and has since left the zoo.
     details: the rest of the attempts, to be joined on `number`.
     """
     whole_query, first_parameters = _over_jobs(builds, scope, query)
@@ -130,14 +135,16 @@ def _over_jobs(builds: Sequence[Build], scope: Scope, query: str) -> tuple[str, 
                 SELECT json_extract_string(?, '$[*]') AS ids,
                     json_extract_string(?, '$[*]') AS labels
             )
-        ), planned AS NOT MATERIALIZED (
+        ), stretches AS NOT MATERIALIZED (
             SELECT j.* REPLACE (coalesce(identity, pairing) AS identity), place, s.* EXCLUDE (job),
                 model IN (SELECT name FROM raw.removals WHERE removed AND kind = 'model')
                 OR pipeline IN (SELECT name FROM raw.removals WHERE removed AND kind = 'pipeline')
                 AS removed
             FROM raw.jobs j JOIN places USING (build_id, build)
-            LEFT JOIN derived.standing s ON s.job = j.key
+            LEFT JOIN derived.stretches s ON s.job = j.key
             WHERE {scope.condition}
+        ), planned AS NOT MATERIALIZED (
+            FROM stretches WHERE is_replaced IS NOT TRUE
         ), latest AS NOT MATERIALIZED (
             FROM planned QUALIFY row_number() OVER (
                 PARTITION BY place, model, pipeline, target ORDER BY arrival DESC, key

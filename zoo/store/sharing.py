@@ -14,8 +14,9 @@ from zoowatch.zoo.support.hashing import digest
 
 Rule = Callable[[Any], Any]  # turns a column's value into what is shared of it
 
-# These tables stay out. One team's acknowledgement must not excuse another team's regression.
-LEFT_OUT = ("acknowledgements", "lapses", "patches", "deliveries")
+# These tables stay out. One team's acknowledgement must not excuse another team's regression, and
+# what a machine has installed is private.
+LEFT_OUT = ("acknowledgements", "lapses", "patches", "deliveries", "machines")
 
 _SUFFIXES = (
     "c cc cpp cxx h hh hpp hxx inc inl def cu cuh cl hip metal mm py pyi pyx pxi pyc rs go java "
@@ -142,7 +143,7 @@ _RULES = {
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
         "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned "
         "frozen unreadable passes_before offloaded left_behind fallbacks drift score "
-        "wrong at_fault right_without converting compared cause signal outdated",
+        "wrong at_fault right_without converting compared cause signal outdated rebuilt",
         message=_shared_gist,
         faults=_list_of(_kept("pass_name stage checker usual", diagnostic=_shared_gist)),
     ),

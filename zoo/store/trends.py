@@ -70,10 +70,26 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
 
     A job's results form stretches in which they are all alike, and the first and the last of each
     stretch are listed. A job that never changed is left out.
+
+    A build on which the machine changed has both results, the replaced one first. Each change
+    shows once, on the latest build that ran before it. So what older builds have done since is
+    left out.
     """
     lacks_pass = " OR ".join(f"cause = '{cause}'" for cause in NO_SUCH_PASS)
     query = f"""
-        WITH states AS MATERIALIZED (
+        WITH changes AS MATERIALIZED (
+            SELECT DISTINCT c.*, place
+            FROM derived.machine_changes c JOIN stretches ON key = c.job
+        ), left_out AS (
+            SELECT number, s.place FROM stretches s JOIN changes later USING (identity)
+            WHERE s.place < later.place AND list_has_any(states, new_states)
+                AND first_attempt > last_before AND first_run != old_run
+            UNION SELECT s.number, c.place
+            FROM changes c JOIN stretches later USING (identity)
+            JOIN derived.stretches s ON s.first_attempt = first_after
+            WHERE c.place < later.place AND list_has_any(later.states, old_states)
+                AND later.last_attempt < first_after AND later.last_run != new_run
+        ), states AS MATERIALIZED (
             SELECT number, place, identity, arrival, hash(model, pipeline, target) AS name,
                 hash(
                     outcome, stage, pass_name, goal, checkers, composites, fallbacks, failed_as,
@@ -81,7 +97,7 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
                     [(fault.pass_name, fault.checker) FOR fault IN faults]
                 ) AS state,
                 hash(state, tested, timeout, memory) AS evidence
-            FROM planned JOIN details USING (number)
+            FROM stretches ANTI JOIN left_out USING (number, place) JOIN details USING (number)
             WHERE outcome != 'untested' AND unreadable IS NOT TRUE
         ), changing AS (
             SELECT identity FROM states GROUP BY identity HAVING min(state) != max(state)
@@ -89,13 +105,13 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
             WHERE name IN (SELECT name FROM states GROUP BY name HAVING min(state) != max(state))
         ), edges AS (
             SELECT number, place, name AS named FROM states SEMI JOIN changing USING (identity)
-            WINDOW series AS (PARTITION BY name, identity ORDER BY place, arrival)
+            WINDOW series AS (PARTITION BY name, identity ORDER BY place, arrival, number)
             QUALIFY evidence IS DISTINCT FROM lag(evidence) OVER series
                 OR evidence IS DISTINCT FROM lead(evidence) OVER series
         )
         SELECT {RESULT_COLUMNS}
-        FROM planned JOIN edges USING (number, place) JOIN details USING (number)
-        WHERE named = hash(model, pipeline, target) ORDER BY place, model, pipeline, target
+        FROM stretches JOIN edges USING (number, place) JOIN details USING (number)
+        WHERE named = hash(model, pipeline, target) ORDER BY place, model, pipeline, target, number
     """
     return results_about(store, builds, Scope(), query)
 

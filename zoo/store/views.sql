@@ -1,14 +1,50 @@
 -- Made anew after every migration. A change here needs one too, even an empty one.
 
--- What the attempts of each job add up to, and the number of the one that stands for it.
-CREATE OR REPLACE MACRO raw.standing_of(source) AS TABLE
-WITH tally AS (
+-- What the attempts of each job add up to, and the number of the one that stands for them.
+--
+-- A job's attempts are one stretch, unless the machine changes under it. A new stretch begins with
+-- a command, or with a build made again, if none of the next 20 attempts ends like any of the 20
+-- before. So a job that was ever seen to go both ways stays flaky, whatever streak follows. Until
+-- the new stretch has all 20 it is turning, and has no verdict.
+CREATE OR REPLACE MACRO raw.stretches_of(source) AS TABLE
+WITH marked AS MATERIALIZED (
+    SELECT
+        job, number, run, rebuilt, outcome, inherited_from,
+        outcome != 'untested' AND inherited_from IS NULL AND NOT (
+            outdated IS TRUE
+            AND bool_or(outcome != 'untested' AND outdated IS NOT TRUE) OVER (PARTITION BY job)
+        ) AS counts,
+        -- Where a job is when it dies is chance.
+        CASE WHEN outcome IN ('crash', 'timeout', 'oom') THEN hash(outcome) ELSE hash(
+            outcome, stage, pass_name, goal, composites, fallbacks, coalesce(drift > 1, false),
+            [fault.pass_name FOR fault IN faults]
+        ) END AS state
+    FROM query_table(source)
+), turns AS (
+    SELECT job, list(number) AS turns FROM (
+        SELECT job, number FROM marked
+        WHERE counts AND job IN (
+            SELECT job FROM marked WHERE counts GROUP BY job HAVING min(state) != max(state)
+        )
+        WINDOW series AS (PARTITION BY job ORDER BY number)
+        QUALIFY (run, rebuilt) IS DISTINCT FROM lag((run, rebuilt)) OVER series AND NOT list_has_any(
+            list(state) OVER (series ROWS BETWEEN 20 PRECEDING AND 1 PRECEDING),
+            list(state) OVER (series ROWS BETWEEN CURRENT ROW AND 19 FOLLOWING)
+        )
+    )
+    GROUP BY job
+), tally AS (
     SELECT
         job,
+        coalesce(len([turn FOR turn IN turns IF turn <= marked.number]), 0) AS stretch,
+        coalesce(any_value(len(turns)), 0) AS last_stretch,
         count(*) FILTER (inherited_from IS NULL) AS attempts,
         count(*) FILTER (counts) AS tested,
         count(*) FILTER (counts AND outcome = 'pass') AS passed,
         list_sort(list(DISTINCT outcome) FILTER (counts)) AS outcomes,
+        list(DISTINCT state) FILTER (counts OR inherited_from IS NOT NULL) AS states,
+        min((number, run)) FILTER (counts) AS first_counted,
+        max((number, run)) FILTER (counts) AS last_counted,
         coalesce(
             max(number) FILTER (counts AND outcome = 'mismatch'),
             max(number) FILTER (counts AND outcome = 'crash'),
@@ -17,16 +53,11 @@ WITH tally AS (
             max(number) FILTER (inherited_from IS NOT NULL),
             max(number)
         ) AS number
-    FROM (
-        SELECT *, outcome != 'untested' AND inherited_from IS NULL AND NOT (
-            outdated IS TRUE
-            AND bool_or(outcome != 'untested' AND outdated IS NOT TRUE) OVER (PARTITION BY job)
-        ) AS counts
-        FROM query_table(source)
-    )
-    GROUP BY job
+    FROM marked LEFT JOIN turns USING (job)
+    GROUP BY job, stretch
 ), ruled AS (
-    SELECT *, CASE
+    SELECT *, stretch > 0 AND tested < 20 AS is_turning, CASE
+        WHEN is_turning THEN 'untested'
         WHEN len(outcomes) > 1 THEN 'flaky'
         WHEN tested = 1 AND outcomes[1] IN ('crash', 'timeout', 'oom') THEN 'untested'
     END AS overruled
@@ -39,21 +70,71 @@ SELECT
         a.outcome, [o FOR o IN outcomes IF o NOT IN ('pass', a.outcome)]
     ) END AS failed_as,
     coalesce(overruled, a.outcome) AS outcome,
-    CASE overruled
-        WHEN 'flaky' THEN concat(
+    CASE
+        WHEN is_turning THEN concat(
+            'It ends in another way than before (', a.outcome, '), in too few attempts to tell a ',
+            'change of machine from chance. The next run decides. ', a.message
+        )
+        WHEN overruled = 'flaky' THEN concat(
             'Attempts disagree (', array_to_string(outcomes, ', '), '). ', a.message
         )
-        WHEN 'untested' THEN concat('One ', a.outcome, ', not confirmed. ', a.message)
+        WHEN overruled = 'untested' THEN concat('One ', a.outcome, ', not confirmed. ', a.message)
         ELSE a.message
     END AS message,
     CASE WHEN overruled = 'flaky' THEN a.message END AS attempt_message,
-    overruled IS NULL AND a.outdated IS TRUE AS is_outdated
+    overruled IS NULL AND a.outdated IS TRUE AS is_outdated,
+    stretch < last_stretch AS is_replaced,
+    is_turning,
+    states,
+    coalesce(first_counted[1], number) AS first_attempt,
+    coalesce(first_counted[2], a.run) AS first_run,
+    coalesce(last_counted[1], number) AS last_attempt,
+    coalesce(last_counted[2], a.run) AS last_run,
+    0 AS changes_since
 FROM ruled r JOIN query_table(source) a USING (job, number)
 ORDER BY number;
 
 -- Kept, as every query needs it. Whoever adds attempts calls `restate` in ingest.py.
 CREATE SCHEMA IF NOT EXISTS derived;
-CREATE OR REPLACE TABLE derived.standing AS FROM raw.standing_of('raw.attempts');
+CREATE OR REPLACE TABLE derived.stretches AS FROM raw.stretches_of('raw.attempts');
+CREATE OR REPLACE VIEW derived.standing AS FROM derived.stretches WHERE NOT is_replaced;
+
+-- Each time that one stretch of a job replaced another. The machine changed after the attempt
+-- `last_before`, and before `first_after`.
+CREATE OR REPLACE VIEW derived.machine_changes AS
+SELECT DISTINCT coalesce(identity, pairing) AS identity, changes.* FROM (
+    SELECT
+        job,
+        lag(last_attempt) OVER series AS last_before,
+        lag(last_run) OVER series AS old_run,
+        lag(states) OVER series AS old_states,
+        first_attempt AS first_after,
+        first_run AS new_run,
+        states AS new_states
+    FROM derived.stretches
+    WHERE outcome != 'untested' AND job IN (SELECT job FROM derived.stretches WHERE is_replaced)
+    WINDOW series AS (PARTITION BY job ORDER BY number)
+    QUALIFY last_before IS NOT NULL
+) changes JOIN raw.jobs ON key = job;
+
+-- A change that one build shows makes the job's earlier results stale on all builds. This counts
+-- the changes that came after each stretch. One that another build had shown first counts once.
+CREATE OR REPLACE VIEW derived.stale_stretches AS
+WITH first_seen AS (
+    FROM derived.machine_changes later ANTI JOIN derived.machine_changes sooner
+    ON sooner.identity = later.identity AND sooner.new_run IS DISTINCT FROM later.old_run
+        AND later.last_before < sooner.first_after AND sooner.first_after < later.first_after
+)
+SELECT s.number, count(DISTINCT first_after) AS changes
+FROM first_seen c
+JOIN raw.jobs j ON coalesce(j.identity, j.pairing) = c.identity
+JOIN derived.stretches s ON s.job = j.key
+WHERE s.last_attempt < c.first_after AND s.last_run IS DISTINCT FROM c.new_run
+    AND s.outcome != 'untested'
+GROUP BY s.number;
+
+UPDATE derived.stretches s SET changes_since = changes
+FROM derived.stale_stretches stale WHERE s.number = stale.number;
 
 CREATE OR REPLACE VIEW raw.verdicts AS
 SELECT s.*, a.* EXCLUDE (job, number, outcome, message)

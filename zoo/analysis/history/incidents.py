@@ -19,7 +19,7 @@ from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Case, Result
 
-Span = tuple[str, str]  # the builds on either side of a change
+Span = tuple[str, str]  # the builds on either side of a change; one build twice, for the machine
 
 
 @dataclass(eq=False)
@@ -111,7 +111,7 @@ def incidents_in(results: Iterable[Result]) -> list[Incident]:
     for case, definitions in definitions_by_case.items():
         definitions.sort(key=lambda definition: _planned_last(definition).arrival)
         is_removed = all(result.removed for result in definitions[-1])
-        series = [_one_for_each_build(definition, case) for definition in definitions]
+        series = [_one_job_for_each_build(definition, case) for definition in definitions]
         for incident in _across_definitions(series, places):
             incident.case = case
             incident.removed = incident.is_open and is_removed
@@ -129,14 +129,18 @@ def _names_today(results: list[Result]) -> list[Case]:
     return sorted(in_the_zoo) or [_planned_last(results).case]
 
 
-def _one_for_each_build(results: list[Result], case: Case) -> list[Result]:
-    """Choose among the results of a job that has had several names or limits."""
+def _one_job_for_each_build(results: list[Result], case: Case) -> list[Result]:
+    """Choose among the results of a job that has had several names or limits.
+
+    The chosen one has more than one result on a build where the machine changed.
+    """
     by_build = defaultdict(list)
     for result in results:
         by_build[result.build].append(result)
     chosen = []
     for rivals in by_build.values():
-        chosen.append(max(rivals, key=lambda result: (result.case == case, result.arrival)))
+        best = max(rivals, key=lambda result: (result.case == case, result.arrival))
+        chosen += [rival for rival in rivals if (rival.job, rival.case) == (best.job, best.case)]
     return chosen
 
 

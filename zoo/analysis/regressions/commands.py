@@ -64,6 +64,6 @@ def reproduce_arguments(regression: Regression, folder: Path | None) -> list[str
         within = origin.rpartition(":")[0] or origin
         origin = f"{within}:{glob.escape(model)}"
     words = ["run", origin]
-    for label in regression.onset.span:
+    for label in dict.fromkeys(regression.onset.span):
         words += ["--build", abbreviate(label)]
     return [*words, "--pipeline", pipeline, "--target", target]

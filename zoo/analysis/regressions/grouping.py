@@ -52,6 +52,9 @@ def regressions_of(
 def _group_key(member: Member) -> tuple[object, ...]:
     """Jobs are one regression if they fail alike, began together, and have one excuse."""
     change = member.change
+    if member.onset and member.onset.before is member.onset.after:
+        # The machine can change more than once while one build is the head.
+        return change.signature, "machine", member.failing.first_run, member.excuse
     if member.onset:
         return change.signature, "began", member.onset.span, member.excuse
     if member.fix:

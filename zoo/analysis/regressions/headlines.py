@@ -56,6 +56,8 @@ def cause(transition: Transition) -> str:
     finding = transition.finding
     if finding and finding.status == Status.DEPENDENCY:
         return "a dependency"
+    if transition.is_the_machines:
+        return "a change of the machine"
     if finding and (finding.is_uncovering or finding.status in (Status.FOUND, Status.HIDDEN)):
         _, is_commit, commit = finding.first_after.partition("@git:")
         if finding.pr:

@@ -4,7 +4,7 @@ A finding counts only for the very jobs and failures that its search followed.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +13,12 @@ from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.regression import Member, Transition
 from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.records.failure_keys import FailureKey
-from zoowatch.zoo.records.searches import Finding, Search, SearchedJob
+from zoowatch.zoo.records.machines import Machine, what_differs
+from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.searches import Finding, Search, SearchedJob, Status
+from zoowatch.zoo.records.specs import abbreviate
+
+Machines = Callable[[str | None], Machine | None]  # looks a description up by its id
 
 
 class _Sought(NamedTuple):
@@ -38,9 +43,18 @@ def _sought(change: Change) -> _Sought:
     return _Sought(change.direction == "fix", change.new.identity, key)
 
 
+def note_on_the_machine(old: Result, new: Result, machines: Machines) -> str:
+    """Say that `new` has replaced `old` on one build, and what differs between their machines."""
+    differences = what_differs(machines(old.machine), machines(new.machine))
+    return abbreviate(f"The same build, {new.build}, now gives another result. {differences}")
+
+
 class Findings:
-    def __init__(self, searches: Sequence[Search] = ()) -> None:
+    def __init__(
+        self, searches: Sequence[Search] = (), machines: Machines = lambda _: None
+    ) -> None:
         """Index the findings of `searches`, which come latest first."""
+        self._machines = machines
         self._answers: dict[_Sought, list[tuple[Search, Finding]]] = defaultdict(list)
         for search in searches:
             for finding in search.findings:
@@ -61,6 +75,8 @@ class Findings:
             if change is None or span is None:
                 return None
             before, after = line.build(span[0]), line.build(span[1])
+            if change.new.replaces(change.old):
+                return Transition(before, after, finding=self._of_the_machine(change))
             sought = _sought(change)
             for search, finding in self._answers.get(sought, ()):
                 if _explains(search, finding, line, span, turns[sought]):
@@ -80,6 +96,23 @@ class Findings:
             )
             members.append(member)
         return members
+
+    def _of_the_machine(self, change: Change) -> Finding:
+        """Make the finding for a `change` within one build, which needs no search."""
+        return Finding(
+            status=Status.MACHINE,
+            candidates=[],
+            last_before=change.old.build,
+            first_after=change.new.build,
+            kind=change.kind,
+            stage=change.signature.stage,
+            pass_name=change.pass_name,
+            message=change.message,
+            models=[change.new.model],
+            pipelines=[change.new.pipeline],
+            note=note_on_the_machine(change.old, change.new, self._machines),
+            jobs=[searched_job(change)],
+        )
 
 
 def _explains(

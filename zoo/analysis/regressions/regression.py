@@ -14,7 +14,7 @@ from zoowatch.zoo.analysis.verdicts.signatures import signature_id
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.results import Case, Result
-from zoowatch.zoo.records.searches import Finding, Search, Status
+from zoowatch.zoo.records.searches import SETTLED, Finding, Search, Status
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,12 @@ class Transition:
     @property
     def is_settled(self) -> bool:
         """Whether no search could say more."""
-        return self.finding is not None and self.finding.status in (Status.FOUND, Status.DEPENDENCY)
+        return self.finding is not None and self.finding.status in SETTLED
+
+    @property
+    def is_the_machines(self) -> bool:
+        """Whether the machine changed, and no commit."""
+        return self.finding is not None and self.finding.status == Status.MACHINE
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +155,11 @@ class Regression:
         if self.onset is None:
             return False
         sweep_before_last = self.line.sweeps[-2:][0]
-        return self.line.places[self.onset.after.label] > sweep_before_last
+        place = self.line.places[self.onset.after.label]
+        # The machine changed after the sweep of the build that shows it.
+        return place > sweep_before_last or (
+            self.onset.is_the_machines and place == sweep_before_last
+        )
 
     @cached_property
     def fixes(self) -> list[Transition]:

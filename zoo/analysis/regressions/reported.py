@@ -39,14 +39,26 @@ def _may_stand_for(record: Reported, member: Member) -> bool:
     return record.failure in member.incident.keys
 
 
-def _fit(record: Reported, member: Member) -> tuple[bool, bool, bool, int]:
-    """Rank the failures that `record` may stand for. One that is open comes before all others."""
+def _fit(record: Reported, member: Member) -> tuple[int, ...]:
+    """Rank the failures that `record` may stand for.
+
+    One that is open comes before all others, unless the machine has ended the record's own.
+    """
     return (
+        member.is_open and member.stands_on(record.build),
+        _has_ended_with_the_machine(record, member),
         member.is_open,
         member.case == record.case,  # Two names for one file are two members with one identity.
         bool(record.closed_in) and member.stands_on(record.build),
         member.line.places[member.incident.last.build],
     )
+
+
+def _has_ended_with_the_machine(record: Reported, member: Member) -> bool:
+    """Tell whether `record` still stands for `member`, which a change of the machine has fixed."""
+    if record.closed_in or not (member.fix and member.fix.is_the_machines):
+        return False
+    return record.build == member.fix.after.label or member.stands_on(record.build)
 
 
 def records_to_open(
