@@ -29,6 +29,7 @@ jobs:
           path: |
             data
             ~/.cache/zoowatch
+            ~/.cache/ccache
           key: zoowatch-${{ github.run_id }}
           restore-keys: zoowatch-
 
@@ -60,4 +61,5 @@ jobs:
           path: |
             data
             ~/.cache/zoowatch
+            ~/.cache/ccache
           key: zoowatch-${{ github.run_id }}

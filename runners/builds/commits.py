@@ -1,6 +1,5 @@
 """Describes a commit's build without building it, so that known results cost nothing."""
 
-import time
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -39,7 +38,6 @@ class Commits:
         self.repository = open_repository(self.recipe.repo)
         self.packages = CommitPackages(compiler, self.recipe, self.repository)
         self._retry = retry
-        self._began = time.time()
         self._retried: set[str] = set()
 
     @property
@@ -186,7 +184,7 @@ class Commits:
         if self._retry and key not in self._retried:
             self._retried.add(key)
             failures.forget(key)
-        return failures.recall(key, self._began)
+        return failures.recall(key)
 
     def _relevant_content(self, commit: str) -> str:
         """Returns an id for the files of `commit` outside `ignore`."""

@@ -5,9 +5,8 @@ for the command that met it. Once a later command has met it too, it holds for g
 """
 
 import json
-import time
 
-from zoowatch.zoo.support.cache import cache_folder, read_note, write_whole
+from zoowatch.zoo.support.cache import cache_folder, read_note, this_command, write_whole
 from zoowatch.zoo.support.errors import Unbuildable
 
 
@@ -17,7 +16,7 @@ def remember(key: str, label: str, error: Unbuildable, earlier: str | None = Non
     before = read_note(cache_folder("failures") / (earlier or key))
     is_repeated = before and before["message"] == error.message
     if not is_repeated:
-        note["once_at"] = time.time()
+        note["once_at"] = this_command()
     forget(earlier)
     write_whole(cache_folder("failures") / key, json.dumps(note))
 
@@ -26,16 +25,14 @@ def has_failed(key: str) -> bool:
     return read_note(cache_folder("failures") / key) is not None
 
 
-def recall(key: str | None, since: float) -> Unbuildable | None:
-    """Returns the failure of the build `key`, if it holds for a command that began at `since`."""
-    if not key:
-        return None
+def recall(key: str) -> Unbuildable | None:
+    """Returns the failure of the build `key`, if it holds for this command."""
     note = read_note(cache_folder("failures") / key)
     if note is None:
         return None
     if "once_at" not in note:
         outlook = "Remembered. To have it built again, first run: zoowatch builds --retry"
-    elif note["once_at"] >= since:
+    elif note["once_at"] == this_command():
         outlook = "The next command builds it once more."
     else:
         return None

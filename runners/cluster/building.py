@@ -52,7 +52,6 @@ class Builder:
     say: Callable[[str], None]
     native_builds: int = 0
     native_seconds: float = 0.0
-    began: float = field(default_factory=time.time)
     leases: list[Lease] = field(default_factory=list)
     warm_nodes: list[str] = field(default_factory=list)  # They have filled a compiler cache.
     advice_given: set[str] = field(default_factory=set)
@@ -215,7 +214,7 @@ class _Building:
                 failures.forget(first.load_key)
             hand_on(done.error or done.items[0])
 
-        if failure := failures.recall(first.load_key, self.builder.began):
+        if failure := failures.recall(first.load_key):
             hand_on(failure)
         else:
             arguments = first.source, first.build.id

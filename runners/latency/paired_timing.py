@@ -41,7 +41,7 @@ def time_in_pairs(
     builds: tuple[UsableBuild, UsableBuild], job: TimedJob
 ) -> Iterator[tuple[Sample, Sample]]:
     """Yield the two builds' samples for each round of `job`. They take turns to start first."""
-    with machine(alone=True):
+    with machine(alone=True), builds[0].source.in_use(), builds[1].source.in_use():
         for number in range(job.rounds):
             sides = zip(builds, job.requests, strict=True)
             probes = [probe_for(build, request.requires) for build, request in sides]

@@ -42,7 +42,6 @@ class NativeBuilds:
         self._declared = [*recipe.native, *recipe.folders]
         self._relevant = tuple(f":!{path}" for path in recipe.ignore)
         self._command = this_command()
-        self._began = time.time()
         self._anew: set[str] = set()
         self._notes: dict[str, BuildInputs] = {}
         self._stamps: dict[str, int] = {}
@@ -84,7 +83,7 @@ class NativeBuilds:
         if self.built_for(commit):
             return None
         for name in self._candidates(commit):
-            if self._may_serve(name, commit) and (failure := failures.recall(name, self._began)):
+            if self._may_serve(name, commit) and (failure := failures.recall(name)):
                 return failure
         return None
 
