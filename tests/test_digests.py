@@ -98,11 +98,11 @@ def test_jobs(project, config, commit):
         "6e0cb56760f73be04d8b7c3bbb5d0642",
         "6685fa78d489be6962f6bb47a449fd3a",
         "46e2ba67e7ad2cdde814d816b6e0df7c",
-        "004e33fced80bce17f6ea164aa0e0e5d",
+        "92e0476a0e3b4e8538fef298c88c3657",
         "3468be532d2cb91416201b7b24556c6d",
         "e18a91967a08946e7c0f09e8c24efe3d",
         "ed80a8b042ab7cde7bd9f9df04eef9ce",
-        "2e63af9c73dbb78eaddbb1e8f4938672",
+        "690c76014ba12e14dab8b4e2671800c6",
         "9579dc90f2f22c3a6ce3b129be7b3ab3",
     ]
 

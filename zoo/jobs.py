@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from zoowatch.zoo.config import Limits, TargetSettings
-from zoowatch.zoo.config.pipelines import Pipeline
+from zoowatch.zoo.config.pipelines import Passes, Pipeline
 from zoowatch.zoo.models.model import Model
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.results import Case
@@ -26,6 +26,10 @@ class Job:
     target_needs: Mapping[str, float] = field(default_factory=dict)
     target_labels: Mapping[str, str] = field(default_factory=dict)
     board: TargetSettings | None = None  # `target` is then its name
+    path_states: tuple[str, ...] = ()  # of the build's PYTHONPATH, if a pass is a module there
+    # For a job as an older commit's own config defines it: the identity of today's job of that
+    # name, so that the two are compared.
+    stands_for: str | None = None
     # Filled when first asked for. With `cached_property`, a job would take far more room.
     _pairing: str = field(default="", init=False, repr=False, compare=False)
     _key: str = field(default="", init=False, repr=False, compare=False)
@@ -65,6 +69,8 @@ class Job:
     @property
     def identity(self) -> str:
         """An id for all of the job but its build and its limits. Results are paired by it."""
+        if self.stands_for:
+            return self.stands_for
         # The limits are compared as text, because a digest tells 600 from 600.0.
         if repr((self.timeout, self.memory)) == repr(_STAND_IN_LIMITS):
             return self.pairing
@@ -78,28 +84,51 @@ class Job:
             parts += [self.model.metric.id or settings.metric, settings.threshold]
         if self.board:  # Its name stands for the kind of board. Its address may change.
             parts.append([self.board.target, self.board.cross_compiler, self.board.cross_options])
+        if self.stands_for:
+            parts.append(self.stands_for)
         return digest(*parts)
 
     @property
     def key(self) -> str:
         """An id for all that could change the job's result. The store finds results by it."""
         if not self._key:
-            object.__setattr__(self, "_key", digest(self.pairing, self.build.id))
+            key = digest(self.pairing, self.build.id, *self._folder_states)
+            object.__setattr__(self, "_key", key)
         return self._key
+
+    @property
+    def _folder_states(self) -> list[str]:
+        """The state of each folder of the working tree from which it takes code.
+
+        That code may read any file there. After an edit it runs again, but is still the same job.
+        """
+        states = [self.model.folder_state, *self.path_states]
+        for passes in self._all_passes:
+            states += passes.folder_states
+        return list(filter(None, states))
+
+    @property
+    def _all_passes(self) -> tuple[Passes, ...]:
+        return self.model.passes, self.model.metric, self.pipeline.passes
+
+    @property
+    def uses_checkout(self) -> bool:
+        """Whether it takes a test, a script, a pass or a flag's file from its commit."""
+        if self.model.in_checkout or self.pipeline.flags_in_checkout:
+            return True
+        return any(passes.uses_checkout for passes in self._all_passes)
 
     @property
     def shares(self) -> str | None:
         """An id that is equal for the jobs that may inherit each other's result."""
-        if self.model.in_checkout:  # A commit that edits only ignored paths may edit this test.
+        # A commit that edits only ignored paths may edit the code that this job takes from it.
+        if not self.build.shares or self.uses_checkout:
             return None
-        if not self.build.shares:
-            return None
-        return digest(self.pairing, self.build.shares)
+        return digest(self.pairing, self.build.shares, *self._folder_states)
 
     def is_current(self) -> bool:
         """Whether its files are still those that its key was made from."""
-        parts = (self.model, self.model.passes, self.model.metric, self.pipeline.passes)
-        return all(part.is_current() for part in parts)
+        return self.model.is_current() and all(part.is_current() for part in self._all_passes)
 
 
 def by_build(jobs: Iterable[Job]) -> dict[str, list[Job]]:

@@ -9,7 +9,7 @@ from zoowatch.runners.api.problems import misspelt_passes, problems_with
 from zoowatch.runners.sweep.patches import record_patches
 from zoowatch.runners.sweep.plan import JobSelection
 from zoowatch.runners.sweep.workspace import Workspace
-from zoowatch.runners.watch.gate import gate_ends, run_gate
+from zoowatch.runners.watch.gate import gate_ends, plan_gate, refuse_uncommitted_edits, run_gate
 from zoowatch.runners.watch.github.culprit_comments import comment_on_culprits
 from zoowatch.runners.watch.github.gate_comment import GateComment
 from zoowatch.runners.watch.github.pulls import GitHub
@@ -17,7 +17,7 @@ from zoowatch.runners.watch.rounds import LATEST, Watcher
 from zoowatch.runners.watch.webhooks import webhooks_of
 from zoowatch.zoo.config import parsed
 from zoowatch.zoo.models.findings import findings_folder
-from zoowatch.zoo.records.specs import Spec, abbreviate
+from zoowatch.zoo.records.specs import Spec
 from zoowatch.zoo.reports.comments import Comment, gate_with_mistakes
 from zoowatch.zoo.reports.documents import Exit, Problem
 from zoowatch.zoo.reports.report_results import ReportResult
@@ -35,9 +35,11 @@ def gate(
 ) -> ReportResult:
     """Check `head` against `base`. With `github`, keep a comment on the pull request up to date."""
     ends = gate_ends(workspace, base, head)
+    _, new = ends
+    if head is None:
+        refuse_uncommitted_edits(workspace, new)
     if github is None:
         return _gate_between(workspace, wanted, ends)
-    _, new = ends
     parents: Sequence[str] = []
     if new.kind == "git":
         parents = workspace.catalog.commits(new.compiler).repository.parents(new.revision)
@@ -68,18 +70,13 @@ def _gate_between(
 ) -> ReportResult:
     if not wanted.models:
         wanted = _with_findings(workspace, wanted)
-    plan = workspace.plan(wanted.as_watched(workspace.config.watch), ends)
-    if len(plan.builds) < 2:
-        raise Untestable(
-            f"There is nothing to compare: {abbreviate(str(ends[1]))} is already part of the "
-            "base. Commit the change on a branch, or name it with --head."
-        )
+    base, plan = plan_gate(workspace, wanted, ends)
     with workspace.sweeping(brief=True) as sweeper:
-        record_patches(workspace.store, plan.builds[1:], since=plan.builds[0])
-        report = run_gate(workspace, sweeper, wanted, plan, ends)
+        record_patches(workspace.store, plan.builds, since=base.resolved)
+        report = run_gate(workspace, sweeper, wanted, base, plan)
         note_lapses(workspace.store, report.comparison.history.known)
     plan.selection.mistakes += misspelt_passes(report.comparison.results)
-    builds = [sweeper.executor.latest(build) for build in plan.builds]
+    builds = [sweeper.executor.latest(build) for build in [base.resolved, *plan.builds]]
     problems = problems_with(plan.selection, builds, sweeper.executor.timing_failures)
     status = Exit.of(report.verdict, bool(plan.selection.mistakes))
     return ReportResult.of(report, status, problems)

@@ -35,7 +35,7 @@ def coverage(workspace: Workspace, spec: str, scope: Scope) -> CoverageResult:
 
 def _inventory(workspace: Workspace, label: str) -> Inventory:
     resolved = workspace.catalog.resolve(parse_single(label))
-    build = usable(workspace.prepared(resolved))
+    build = usable(workspace.prepared([resolved])[0])
     interpreter = build.source.realize()
     with Probe(launch_of(build.compiler, interpreter, warm_up=False)) as probe:
         return probe.answer(TakeInventory(), Inventory)

@@ -37,6 +37,7 @@ SHELVES = {
     "parcels": Shelf("files from a driver", 0, is_leased=True, is_many=True),
     "environments": Shelf("environment", 0, is_leased=True),
     "definitions": Shelf("checkout", 0),
+    "loans": Shelf("checkout with lent files", 0, is_many=True),
     "exports": Shelf("opened export", 0),
     "trees": Shelf("used build tree", 0),
     "logs": Shelf("log of a build", 0, is_many=True),

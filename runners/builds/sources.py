@@ -133,11 +133,16 @@ class CommitSource(ReleaseSource):
         )
         make_once(self.outputs.folder(), native.make, self.label)
 
+    @property
+    def checkout(self) -> Path:
+        """Where `realize` puts its files on this machine."""
+        return cache_folder("checkouts") / digest(self.content, self.outputs_name) / "tree"
+
     def realize(self) -> Interpreter:
         base = super().realize()
-        lease = Lease(cache_folder("checkouts") / digest(self.content, self.outputs_name))
+        checkout = self.checkout
+        lease = Lease(checkout.parent)
         make_once(lease.folder, self._fill, self.label)
-        checkout = lease.folder / "tree"
         env = self.compiler.env_in(checkout)
         homes = [checkout, *base.homes, *_absolute_paths_in(env)]
         outputs = [checkout / name for name in (lease.folder / "outputs").read_text().splitlines()]

@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
+from zoowatch.runners.builds.checkout_files import FileInCheckout
 from zoowatch.runners.builds.examine import examine, launch_of
 from zoowatch.runners.builds.packages.extras import with_extras
 from zoowatch.runners.builds.resolved import UsableBuild
@@ -22,6 +24,7 @@ from zoowatch.zoo.records.outcomes import DEATHS, RANK, Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.store.packing import Recordable, pack
 from zoowatch.zoo.support.errors import Transient, Untestable, UserError
+from zoowatch.zoo.support.python_files import script_files
 from zoowatch_probe.protocol import RunJob, Variation
 
 _SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for failures only.
@@ -91,9 +94,9 @@ def untested(key: str, message: str, log: str | None = None) -> Attempt:
 
 def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     try:
-        transcript = probe_for(usable, request.requires).ask(
-            request.for_probe, request.timeout, request.memory, request.pattern
-        )
+        probe = probe_for(usable, request.requires)
+        for_probe = _with_files_beside(request.for_probe)
+        transcript = probe.ask(for_probe, request.timeout, request.memory, request.pattern)
     except Untestable as error:
         return untested(request.key, error.message, error.log)
     except UserError as error:
@@ -110,6 +113,15 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     attempt.checkers = usable.info.checkers
     attempt.conversion = request.conversion
     return attempt
+
+
+def _with_files_beside(job: RunJob) -> RunJob:
+    """Name the files that a script in a checkout needs. They can differ from commit to commit."""
+    if job.test is not None or not isinstance(job.model, FileInCheckout):
+        return job
+    script = Path(job.model)
+    files = script_files(script) if script.is_file() else []
+    return replace(job, beside=[str(file.relative_to(script.parent)) for file in files])
 
 
 def probe_for(usable: UsableBuild, requires: tuple[str, ...]) -> Probe:

@@ -24,7 +24,10 @@ def find_factory(step: FactoryCall, compiler: ModuleType) -> Any:
     names = step["function"].split(".")
     owner: Any = compiler
     if step["file"]:
-        owner = load_file(Path(step["file"]))
+        file = Path(step["file"])
+        if not file.is_file():
+            raise NoSuchPass(f"the pipeline names {file.name}, which this commit does not have.")
+        owner = load_file(file)
     elif step["module"]:
         owner = importlib.import_module(step["module"])
     elif names[0] == compiler.__name__:

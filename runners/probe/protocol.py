@@ -159,9 +159,8 @@ class RunJob(Request):
     variation: Variation = field(default_factory=Variation)
     timing: Timed | None = None
     metric: Metric | None = None
-    test: str | None = None  # and the next two: as in the driver's `Source`
-    in_checkout: str | None = None
-    test_folder: File | None = None
+    test: str | None = None  # its id in the file `model`, which a commit may lack
+    test_folder: File | None = None  # from which pytest is run
     test_content: str | None = None  # a digest of the test's files
     board: Board | None = None
 

@@ -15,6 +15,7 @@ from zoowatch.runners.sweep.job_requests import route
 from zoowatch.runners.sweep.references import case_file
 from zoowatch.zoo.config import ModelSettings
 from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.support.python_files import named_files, python_sources, script_files
 from zoowatch_probe.facts import Compared
 from zoowatch_probe.formats.cases import flatten, read_facts, read_sets
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
@@ -30,6 +31,9 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
         source = model.path
         external = model.external
         case = case_file(model)
+        if model.in_checkout:
+            source = _checkout_of(failure) / model.in_checkout
+            external = script_files(source)
     else:
         conversion = Conversion(model, model_format)
         source = conversion.file
@@ -40,7 +44,7 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
     copies = {model_file: source}
     for file in external:
         copies[model_file.parent / file.relative_to(source.parent)] = file
-    for name, file in _files_of_passes(progress).items():
+    for name, file in _files_of_passes(failure, progress).items():
         copies[draft / name] = file
     for copy, file in copies.items():
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -89,20 +93,30 @@ def _name_in_bundle(source: Path, model_format: str) -> str:
     return f"model{source.suffix.lower()}"
 
 
-def _files_of_passes(progress: Progress) -> dict[Path, Path]:
+def _checkout_of(failure: TargetFailure) -> Path:
+    checkout = failure.bad.source.realize().checkout
+    assert checkout
+    return checkout
+
+
+def _files_of_passes(failure: TargetFailure, progress: Progress) -> dict[Path, Path]:
     """Return the files that the remaining passes and flags need, by their paths in the bundle."""
     job = progress.variant.job
-    sources = [*job.model.passes.sources, *job.pipeline.passes.sources]
     files = {}
     for step in kept_steps(progress):
-        if step.file is None:
-            continue
+        file = step.file
+        sources = {*job.model.passes.sources, *job.pipeline.passes.sources}
+        if step.in_checkout:
+            file = _checkout_of(failure) / step.in_checkout
+            sources = python_sources(file) | named_files(file) if file.is_file() else set()
         for source in sources:
-            if source.is_relative_to(step.file.parent):
-                files[source.relative_to(step.file.parent)] = source
+            if file and source.is_relative_to(file.parent):
+                files[source.relative_to(file.parent)] = source
     _, flag_files = kept_flags(progress)
-    for file in flag_files:
-        files[Path(file.name)] = file
+    for flag, file in job.pipeline.flag_files.items():
+        if file in flag_files:
+            in_checkout = job.pipeline.flags_in_checkout.get(flag)
+            files[Path(file.name)] = _checkout_of(failure) / in_checkout if in_checkout else file
     return files
 
 

@@ -2,22 +2,24 @@
 
 from typing import Any
 
+from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.host.file_sets import FileInFlag
+from zoowatch.runners.sweep.code_files import own_file
 from zoowatch.runners.sweep.references import file_set_of
 from zoowatch.zoo.config.pipelines import Pipeline
 
 
-def flags_for_probe(pipeline: Pipeline) -> list[Any]:
+def flags_for_probe(pipeline: Pipeline, build: UsableBuild) -> list[Any]:
     """Returns the flags of `pipeline`. The files that they name travel with its passes' sources."""
-    passes, files = pipeline.passes, pipeline.flag_files
-    if not files:
-        return list(pipeline.flags)
-    sources = file_set_of(passes.id, passes.sources, passes)
+    passes = pipeline.passes
     flags: list[Any] = []
     for flag in pipeline.flags:
-        if flag in files:
-            name, _, _ = flag.partition("=")
-            flags.append(FileInFlag(sources, files[flag], name))
+        name, _, _ = flag.partition("=")
+        if flag in pipeline.flags_in_checkout:
+            flags.append(own_file(build, pipeline.flags_in_checkout[flag], prefix=f"{name}="))
+        elif flag in pipeline.flag_files:
+            sources = file_set_of(passes.id, passes.sources, passes)
+            flags.append(FileInFlag(sources, pipeline.flag_files[flag], name))
         else:
             flags.append(flag)
     return flags

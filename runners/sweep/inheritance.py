@@ -99,9 +99,10 @@ class Inheritance:
         theirs = earlier.commit_source
         if not theirs or theirs.beneath != source.beneath:
             return {}
-        edited = commits.repository.edited_files(
-            nearest, resolved.build.commit, commits.recipe.ignore
-        )
+        ignore = commits.recipe.ignore
+        if any(job.uses_checkout for job in jobs):  # Their code may lie in an ignored path.
+            ignore = []
+        edited = commits.repository.edited_files(nearest, resolved.build.commit, ignore)
         if edited is None or not all(name.endswith(".py") for name in edited):
             return {}
         keys = {replace(job, build=earlier.build).key: job.key for job in jobs}

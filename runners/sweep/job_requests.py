@@ -4,13 +4,16 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
+from zoowatch.runners.builds.checkout_files import FileInCheckout
 from zoowatch.runners.builds.packages.pins import package_name
 from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.cluster.demands import Demand
 from zoowatch.runners.cluster.jobs import JobRequest, untested
 from zoowatch.runners.compilers.boards import board_of
 from zoowatch.runners.host.file_sets import FileInSet, FileSet
+from zoowatch.runners.sweep.code_files import lent_file, own_file, sets_of
 from zoowatch.runners.sweep.conversions import Conversion
 from zoowatch.runners.sweep.flags import flags_for_probe
 from zoowatch.runners.sweep.references import case_file, file_set_of
@@ -22,12 +25,13 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.hashing import digest, file_digest
-from zoowatch.zoo.support.python_files import defines_tests, imported_packages
+from zoowatch.zoo.support.python_files import defines_tests, files_below, imported_packages
 from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.formats.cases import has_dynamic_inputs, read_facts
 from zoowatch_probe.protocol import (
     CaseFacts,
     FactoryCall,
+    File,
     Metric,
     PipelineOptions,
     RunJob,
@@ -83,7 +87,7 @@ def job_request(job: Job, usable: UsableBuild, variation: Variation) -> JobReque
     to = route(model, usable)
     assert to
     conversion = None if to == model.format else Conversion(model, to)
-    request = _job_request(job, conversion, variation)
+    request = _job_request(job, usable, conversion, variation)
     if to == "script":
         requires = (*request.requires, *lacking_in(usable, _usual_imports_of(model)))
         return replace(request, requires=requires, pattern=model.settings.fails_if_it_prints)
@@ -117,7 +121,7 @@ def lacking_in(build: UsableBuild, packages: Sequence[str]) -> tuple[str, ...]:
 
 
 def _usual_imports_of(script: Model) -> Sequence[str]:
-    if script.test is not None:
+    if script.test is not None or script.in_checkout:
         return USUAL_IMPORTS
     imported = imported_packages(script.path)
     # tvm.testing imports pytest.
@@ -141,7 +145,9 @@ def route(model: Model, usable: UsableBuild) -> str | None:
     return None
 
 
-def _job_request(job: Job, conversion: Conversion | None, variation: Variation) -> JobRequest:
+def _job_request(
+    job: Job, usable: UsableBuild, conversion: Conversion | None, variation: Variation
+) -> JobRequest:
     model, pipeline = job.model, job.pipeline
     if conversion:
         path = conversion.file
@@ -150,7 +156,7 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         content = conversion.folder.name
         requires = FORMATS[conversion.format].requires
     else:
-        path = model.path
+        path = model.file
         beside = model.external
         case = case_file(model) if model.test is None else path  # A test's is never read.
         content = model.id
@@ -158,14 +164,26 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         requires = () if model.test == "" else model.requires
     if model.test is not None:
         # The tests of one file must find it in one place, as they share its collection.
-        content = digest([file_digest(file) for file in [path, *beside]])
+        content = digest([file_digest(file) for file in [path, *beside]], model.folder_state)
     model_files = file_set_of(content, [path, *beside], model, model.test_folder)
     case_files = file_set_of(content, [case])
     file_sets = [model_files, case_files]
-    steps = _factory_calls(model.passes, file_sets) + _factory_calls(pipeline.passes, file_sets)
-    metric = _metric(model, file_sets)
+    model_file: File = FileInSet(model_files, path)
+    test_folder: File | None = None
+    if model.test_folder:
+        test_folder = FileInSet(model_files, model.test_folder)
+    if in_checkout := _script_in_checkout(model, usable, content):
+        file_sets += sets_of(in_checkout)
+        model_file = in_checkout
+        test_folder = replace(in_checkout, path=".")
+        if model.test_folder:  # It lies as many folders above the file as in the working tree.
+            depth = len(path.relative_to(model.test_folder).parts)
+            test_folder = replace(in_checkout, path=str(Path(in_checkout.path).parents[depth - 1]))
+    steps = _factory_calls(model.passes, usable, file_sets)
+    steps += _factory_calls(pipeline.passes, usable, file_sets)
+    metric = _metric(model, usable, file_sets)
     for_probe = RunJob(
-        model=FileInSet(model_files, path),
+        model=model_file,
         beside=[os.path.relpath(file, path.parent) for file in beside],
         format=conversion.format if conversion else model.format,
         function=None if conversion else model.function,
@@ -179,7 +197,7 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         pipeline=PipelineOptions(
             variant=pipeline.variant,
             steps=steps,
-            flags=flags_for_probe(pipeline),
+            flags=flags_for_probe(pipeline, usable),
             composite=pipeline.composite,
             patterns=pipeline.patterns,
             opt_level=pipeline.opt_level,
@@ -189,9 +207,8 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
         variation=variation,
         metric=metric,
         test=model.test,
-        in_checkout=model.in_checkout,
         test_content=content,
-        test_folder=FileInSet(model_files, model.test_folder) if model.test_folder else None,
+        test_folder=test_folder,
     )
     return JobRequest(
         key=job.key,
@@ -205,28 +222,59 @@ def _job_request(job: Job, conversion: Conversion | None, variation: Variation) 
     )
 
 
-def _factory_calls(passes: Passes, file_sets: list[FileSet]) -> list[FactoryCall]:
+def _script_in_checkout(model: Model, usable: UsableBuild, content: str) -> FileInCheckout | None:
+    """Returns the file of `model`, if it is a script or a test that runs in a checkout."""
+    if model.in_checkout:
+        return own_file(usable, model.in_checkout)
+    if model.format != "script" or usable.commit_source is None:
+        return None
+    if model.test is None and not model.external:  # It runs on a copy, and needs nothing more.
+        return None
+    needs = model.external
+    if model.test is not None:
+        needs = [*needs, *files_below(model.path.parent)]
+    return lent_file(
+        usable, model.path, replacing=[model.path], needs=needs, content=content, owner=model
+    )
+
+
+def _factory_calls(
+    passes: Passes, usable: UsableBuild, file_sets: list[FileSet]
+) -> list[FactoryCall]:
     """Returns the calls that make `passes` in a probe, and adds their sources to `file_sets`."""
     if passes.sources:
-        file_sets.append(file_set_of(passes.id, passes.sources, passes))
+        sources = file_set_of(passes.id, passes.sources, passes)
+        file_sets.append(sources)
+    loose = [step.file for step in passes.steps if step.file and not step.in_checkout]
     calls = []
     for step in passes.steps:
-        file = FileInSet(file_sets[-1], step.file) if step.file else None
+        file: File | None = None
+        if step.in_checkout:
+            file = own_file(usable, step.in_checkout)
+        elif step.file:
+            lent = lent_file(
+                usable,
+                step.file,
+                replacing=loose,
+                needs=passes.sources,
+                content=passes.id,
+                owner=passes,
+            )
+            if lent:
+                file_sets += sets_of(lent)
+            file = lent or FileInSet(sources, step.file)
         calls.append(FactoryCall(function=step.function, module=step.module, file=file))
     return calls
 
 
-def _metric(model: Model, file_sets: list[FileSet]) -> Metric | None:
+def _metric(model: Model, usable: UsableBuild, file_sets: list[FileSet]) -> Metric | None:
     """Returns the metric of `model`, if it has one, and adds its sources to `file_sets`."""
     if not model.settings.metric:
         return None
-    file = None
-    for step in model.metric.steps:  # A built-in metric has none, and the user's has one.
-        assert step.file
-        file_sets.append(file_set_of(model.metric.id, model.metric.sources, model.metric))
-        file = FileInSet(file_sets[-1], step.file)
+    # A built-in metric has no call, and the user's has one.
+    calls = _factory_calls(model.metric, usable, file_sets)
     return Metric(
         function=model.settings.metric.rpartition(":")[2],
-        file=file,
+        file=calls[0]["file"] if calls else None,
         threshold=model.settings.threshold or 0.0,
     )

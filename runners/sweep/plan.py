@@ -1,9 +1,10 @@
 """Turns the models, builds, pipelines and targets that the user named into jobs."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,17 +16,21 @@ from zoowatch.runners.cluster.stream import TaskStream
 from zoowatch.runners.compilers.boards import board_of
 from zoowatch.runners.host.supervisor import Probe
 from zoowatch.runners.sweep import suite_generation
-from zoowatch.runners.sweep.pytest_collection import Prepare, collect_tests
+from zoowatch.runners.sweep.own_code import OwnCode
+from zoowatch.runners.sweep.pytest_collection import collect_tests
+from zoowatch.runners.sweep.pytest_listing import Lister
 from zoowatch.runners.sweep.reporter import Reporter
 from zoowatch.zoo.config import Config, ModelSettings, TargetSettings, WatchSettings
-from zoowatch.zoo.config.pipelines import Pipeline, find_pipeline
+from zoowatch.zoo.config.pipelines import Pipeline, find_pipeline, nothing_is_own
 from zoowatch.zoo.jobs import Job
-from zoowatch.zoo.models.model import Model, identify
+from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.models.pytest_suites import Place
 from zoowatch.zoo.models.selection import Selection, select_models
-from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.records.specs import Spec, parse_single
 from zoowatch.zoo.support import limits
-from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.errors import Untestable, UserError
+from zoowatch.zoo.support.python_files import folder_state
+from zoowatch.zoo.support.words import listing
 from zoowatch_probe.protocol import CheckTarget, JobEnded
 
 _PLAIN_TARGET = TargetSettings()
@@ -41,6 +46,7 @@ class JobSelection:
     tags: Sequence[str] = ()
     findings: Path | None = None  # a folder of models that join the others
     pattern: str | None = None  # Only scripts are run, and they fail if they print this.
+    is_watched: bool = False  # by a gate or a round, which judge the commits as they are
 
     def as_watched(self, watch: WatchSettings) -> "JobSelection":
         """Returns a copy in which what was left open is as in `watch`."""
@@ -49,6 +55,7 @@ class JobSelection:
             models=self.models or watch.models,
             pipelines=self.pipelines or watch.pipelines,
             targets=self.targets or watch.targets,
+            is_watched=True,
         )
 
 
@@ -57,6 +64,7 @@ class Plan:
     builds: list[ResolvedBuild]
     jobs: list[Job]
     selection: Selection
+    deleted: list[Job] = field(default_factory=list)  # on the base, tests that were since deleted
 
 
 def make_plan(
@@ -67,15 +75,20 @@ def make_plan(
     reporter: Reporter,
     tasks: TaskStream,
     stored: Mapping[str, str],
-    prepare: Prepare,
+    lister: Lister,
+    base: ResolvedBuild | None = None,
 ) -> Plan:
     """Finds the `wanted` models and the builds of `specs`, and returns the jobs that join them.
 
-    `stored` has the file that each model's name in the store meant last. `prepare` builds a commit,
-    which happens only if its tests have to be listed.
+    `stored` has the file that each model's name in the store meant last. The tests of `base`,
+    with which the builds are to be compared, are wanted too.
     """
+    bases = [base] if base else []
+    ends = [parse_single(resolved.build.label) for resolved in bases]
+    own_code = OwnCode.of([*ends, *specs], catalog, is_exploring=not wanted.is_watched)
+    own_path = own_code.path_of if own_code else nothing_is_own
     names = dict.fromkeys(wanted.pipelines or ["default"])
-    pipelines = [find_pipeline(name, config) for name in names]
+    pipelines = [find_pipeline(name, config, own_path) for name in names]
     pool = ThreadPoolExecutor(available_cpus())
 
     @cache
@@ -90,8 +103,14 @@ def make_plan(
     def resolved_builds() -> list[ResolvedBuild]:
         return [future.result() for future in resolving()]
 
-    def collect(place: Place) -> dict[Path, list[str]]:
-        return collect_tests(place, resolved_builds(), prepare, reporter.say)
+    unlisted: list[Untestable] = []
+
+    def collect(place: Place, test: str) -> list[Source]:
+        sources, failures = collect_tests(
+            place, test, [*bases, *resolved_builds()], own_code, lister
+        )
+        unlisted.extend(failures)
+        return sources
 
     try:
         generate = partial(suite_generation.generate, tasks, reporter.say, before=start_resolving)
@@ -103,7 +122,9 @@ def make_plan(
             stored=stored,
             findings=wanted.findings,
             collect=collect,
+            own_path=own_path,
         )
+        selection.failures += unlisted
         if wanted.pattern:
             selection.models = _following(wanted.pattern, selection.models)
         if not selection.models:
@@ -125,7 +146,16 @@ def make_plan(
     jobs = []
     for resolved in builds:
         jobs += jobs_on(resolved, selection.models, pipelines, wanted.targets, config)
-    return Plan(builds, jobs, selection)
+    if own_code and any(job.uses_checkout for job in jobs) and own_code.uncommitted:
+        reporter.say(
+            "Commits run their own files, without the uncommitted edits to "
+            f"{listing(own_code.uncommitted)}."
+        )
+    deleted = []
+    if base:
+        models = [model for model in selection.models if model.is_deleted]
+        deleted = jobs_on(base, models, pipelines, wanted.targets, config)
+    return Plan(builds, jobs, selection, deleted)
 
 
 def _following(pattern: str, models: Sequence[Model]) -> list[Model]:
@@ -158,7 +188,13 @@ def jobs_on(
     """
     adapter = resolved.compiler.adapter
 
+    @cache
+    def path_states() -> tuple[str, ...]:
+        entries = resolved.compiler.env_in(None).get("PYTHONPATH", "").split(os.pathsep)
+        return tuple(folder_state(Path(entry)) for entry in entries if entry)
+
     def job(model: Model, pipeline: Pipeline, target: str) -> Job:
+        steps = [*model.passes.steps, *pipeline.passes.steps]
         settings = config.targets.get(target, _PLAIN_TARGET)
         return Job(
             model=model,
@@ -170,12 +206,15 @@ def jobs_on(
             target_needs=settings.resources,
             target_labels=settings.labels,
             board=None if model.format == "script" else config.board(target),
+            path_states=path_states() if any(step.module for step in steps) else (),
         )
 
     default_pipeline = find_pipeline("default", config)
     targets = list(dict.fromkeys(targets or [adapter.default_target]))
     model_jobs, script_jobs = [], []
     for model in models:
+        if resolved.build.label in model.deleted_on:
+            continue
         if model.format == "script":
             script_jobs.append(job(model, default_pipeline, adapter.default_target))
             continue

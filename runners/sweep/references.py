@@ -76,7 +76,7 @@ def service_for(name: str, model: Model, is_remote: bool) -> Service:
 
 def case_request(model: Model, case: File | None = None) -> tuple[WriteCase, list[FileSet]]:
     """Returns the request to write the `case` of `model`, and the file sets that it names."""
-    model_files = file_set_of(model.id, [model.path, *model.external], model)
+    model_files = file_set_of(model.id, [model.file, *model.external], model)
     given = model.given_files
     data_files = model_files
     if given:
@@ -98,7 +98,7 @@ def case_request(model: Model, case: File | None = None) -> tuple[WriteCase, lis
         inputs, outputs = travelling(data_set.inputs), travelling(data_set.outputs)
         data_sets.append(DataFiles(inputs, outputs, by_name=data_set.by_name, name=data_set.name))
     request = WriteCase(
-        model=FileInSet(model_files, model.path),
+        model=FileInSet(model_files, model.file),
         format=model.format,
         function=model.function,
         checkpoint=travelling(model.checkpoint) if given else model.checkpoint,

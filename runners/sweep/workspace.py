@@ -17,6 +17,7 @@ from zoowatch.runners.cluster.stream import TaskStream
 from zoowatch.runners.sweep.executor import Executor
 from zoowatch.runners.sweep.inheritance import Inheritance
 from zoowatch.runners.sweep.plan import JobSelection, Plan, make_plan
+from zoowatch.runners.sweep.pytest_listing import Lister
 from zoowatch.runners.sweep.reporter import BriefReporter, Reporter
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.config import Config, LatencySettings
@@ -109,8 +110,17 @@ class Workspace:
                 files[stored.name] = stored.path
         return files
 
-    def plan(self, wanted: JobSelection, specs: Sequence[Spec]) -> Plan:
-        """Plans the `wanted` jobs on `specs`, and stores which models have left the zoo."""
+    @property
+    def lister(self) -> Lister:
+        return Lister(self.store, self.prepared, self.reporter.say)
+
+    def plan(
+        self, wanted: JobSelection, specs: Sequence[Spec], base: ResolvedBuild | None = None
+    ) -> Plan:
+        """Plans the `wanted` jobs on `specs`, and stores which models have left the zoo.
+
+        `base` is the build with which they are to be compared, if it is not among them.
+        """
         plan = make_plan(
             wanted,
             specs,
@@ -119,20 +129,21 @@ class Workspace:
             reporter=self.reporter,
             tasks=self.tasks,
             stored=self.stored_files(),
-            prepare=self.prepared,
+            lister=self.lister,
+            base=base,
         )
         changes = changes_to_the_zoo(stored_names(self.store), plan.selection, self.config)
         note_removals(self.store, changes)
         return plan
 
-    def prepared(self, build: ResolvedBuild) -> ResolvedBuild:
-        """Returns `build` as usable or broken. A commit is built on the running Ray, if any."""
-        if not isinstance(build, PlannedBuild):
-            return build
+    def prepared(self, builds: Sequence[ResolvedBuild]) -> Sequence[ResolvedBuild]:
+        """Returns `builds` as usable or broken. Commits are built on the running Ray, if any."""
+        if not any(isinstance(build, PlannedBuild) for build in builds):
+            return builds
         if self._executor:
-            return self._executor.prepare([build])[0]
+            return self._executor.prepare(builds)
         with self.sweeping(brief=True, aside=True) as sweeper:
-            return sweeper.executor.prepare([build])[0]
+            return sweeper.executor.prepare(builds)
 
     @contextmanager
     def sweeping(

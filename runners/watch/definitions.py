@@ -1,221 +1,240 @@
-"""Jobs as a commit defines them, where the repository holds the config, passes or the adapter.
+"""Jobs as an older commit defines them, where the repository holds the config or the adapter.
 
-These are read from the working tree. If the change under test edits one, the older build would
-get the edit too, and a break would show on both builds, or on neither.
+Those two are read from the working tree. If the change under test edits one, the older build
+would get the edit too, and a break would show on both builds, or on neither.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.git.checkouts import check_out, left_out
-from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.builds.git.submodules import parts_of
 from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.runners.compilers.lookup import find_compiler
+from zoowatch.runners.sweep.own_code import path_in_clone
 from zoowatch.runners.sweep.plan import JobSelection, Plan, make_plan
 from zoowatch.runners.sweep.reporter import LogReporter
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.config import Config, load_config
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.results import Case
-from zoowatch.zoo.records.specs import parse_single
+from zoowatch.zoo.records.specs import Spec, parse_single
 from zoowatch.zoo.support.cache import cache_entry, make_once
 from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch.zoo.support.hashing import digest
 from zoowatch.zoo.support.paths import local_path
 from zoowatch.zoo.support.python_files import python_sources
+from zoowatch.zoo.support.words import listing
+
+# The parts of a config that say what is run, and how.
+_DEFINING = {
+    "compilers": True,
+    "pipelines": True,
+    "models": True,
+    "suites": True,
+    "limits": True,
+    "targets": {"__all__": {"target", "cross_compiler", "cross_options"}},
+    "watch": {"models", "pipelines", "targets"},
+}
 
 
 @dataclass(frozen=True)
-class Edit:
-    """What the change from an older commit to the head does to the jobs themselves."""
+class Base:
+    """The older of two builds, as its own commit defines it."""
 
-    paths: list[str]  # the edited files that may define a job
-    older: ResolvedBuild  # as its own config builds it
-    jobs: dict[Case, Job]  # as the older commit defines them
-    redefined: set[Case]  # the jobs that the head defines otherwise
-    changes_the_build: bool
-    stale: set[Case]  # the jobs that the working tree defines otherwise than the head
+    resolved: ResolvedBuild
+    paths: list[str] = field(default_factory=list)  # of the config and the adapter, edited since
+    config: Config | None = None  # its own, if there are such edits
+    is_built_otherwise: bool = False  # than by today's config
 
 
-def edit_between(
-    workspace: Workspace, wanted: JobSelection, older: ResolvedBuild, head: Plan
-) -> Edit | None:
-    """Return how the change from `older` to `head` edits the `wanted` jobs, or None if it does not.
+@dataclass(frozen=True)
+class BaseJobs:
+    """What a base runs for the jobs of a newer build."""
 
-    `head` has the working tree's jobs on one build.
+    by_case: dict[Case, Job]
+    redefined: set[Case]  # those that are not today's jobs on today's build of the base
+    dropped: list[Job]  # those of the base that today's zoo lacks
+
+    def split(self, jobs: list[Job]) -> tuple[list[Job], list[tuple[Job, Job]]]:
+        """Return the `jobs` that the base defines alike, and the others, each after the base's."""
+        alike, unlike = [], []
+        for job in jobs:
+            of_base = self.by_case[job.case]
+            if of_base.pairing == job.pairing:
+                alike.append(job)
+            else:
+                unlike.append((of_base, job))
+        return alike, unlike
+
+
+def as_it_was(workspace: Workspace, older: ResolvedBuild, head: Spec) -> Base:
+    """Return `older` with its own config and adapter, if the change to `head` edits either."""
+    commit = older.build.commit
+    paths = _edited(workspace, commit, head) if commit and head.kind == "git" else []
+    if not commit or not paths:
+        return Base(older)
+    commits = workspace.catalog.commits(head.compiler)
+    # Today's config stands in for one that cannot be used, but still with the commit's adapter.
+    for is_own in (True, False):
+        try:
+            config = _config_as_of(workspace.config, commits, commit, is_own)
+            resolved = Catalog(config, workspace.reporter.say).resolve(
+                replace(head, revision=commit)
+            )
+        except UserError:
+            continue
+        return Base(resolved, paths, config, resolved.build.id != older.build.id)
+    return Base(older)
+
+
+def why_outdated(workspace: Workspace, base: Base, head: Spec) -> str | None:
+    """Say so if the change from `base` edits the config or the adapter, and we lack that edit.
+
+    zoowatch does not switch to the config of `head`, as a config says which secrets a build gets.
     """
-    old = older.build
-    new = head.builds[0].build
-    if not old.commit or not new.commit:
+    if not base.paths:
         return None
-    repository = workspace.catalog.commits(new.compiler).repository
-    if not repository.is_local:
-        return None
-    top = Path(repository.location).resolve()
-    sources = _sources_of(head, older)
-    folders = {file.parent for file in sources}
-    if workspace.config.file:
-        sources.add(workspace.config.file.resolve())
-
-    def may_define_a_job(file: Path) -> bool:
-        if file in sources:
-            return True
-        # A pass may have read a file that is now deleted, and so is no longer among its sources.
-        return not file.exists() and not folders.isdisjoint(file.parents)
-
-    changed = repository.changed_paths(old.commit, new.commit)
-    paths = [path for path in changed if may_define_a_job(top / path)]
-    if not paths:
-        return None
-
-    current = _by_case(head)
-    before = _plan_as_of(workspace, wanted, old.label)
-    after = _plan_as_of(workspace, wanted, new.label)
-    if after is None or _keeps_a_deleted_file(repository, new.commit, paths):
-        stale = set(current)
-    else:
-        stale = set()
-    if after is not None:
-        stale |= _defined_otherwise(_by_case(after), current)
-    if before is None:
-        return Edit(
-            paths=paths,
-            older=older,
-            jobs={},
-            redefined=set(current),
-            changes_the_build=False,
-            stale=stale,
-        )
-
-    jobs = _under_new_names(_by_case(before), current)
-    shared = jobs.keys() & current.keys()
-    (as_it_was_built,) = before.builds
-    return Edit(
-        paths=paths,
-        older=as_it_was_built,
-        jobs=jobs,
-        redefined={case for case in shared if jobs[case].pairing != current[case].pairing},
-        changes_the_build=as_it_was_built.build.id != old.id,
-        stale=stale,
+    today = workspace.config
+    commits = workspace.catalog.commits(head.compiler)
+    try:
+        its_own = _config_as_of(today, commits, head.revision)
+        if _definitions_in(its_own, head.compiler) == _definitions_in(today, head.compiler):
+            return None
+    except UserError:
+        pass
+    return (
+        f"The change edits {listing(base.paths)}, which zoowatch reads from the working tree, and "
+        "the working tree has another version. Check out the commit under test."
     )
 
 
-def _by_case(plan: Plan) -> dict[Case, Job]:
-    return {job.case: job for job in plan.jobs}
+def jobs_of_base(workspace: Workspace, wanted: JobSelection, base: Base, plan: Plan) -> BaseJobs:
+    """Return what `base` runs for each job of `plan`, which has the `wanted` jobs on the head."""
+    build = base.resolved.build
+    today = {job.case: job for job in plan.jobs}
+    own = _under_new_names(_own_jobs(workspace, wanted, base), today)
+    by_case = {}
+    redefined = set()
+    for case, job in today.items():
+        its_own = own.get(case)
+        if its_own is None:  # The job is new.
+            its_own = replace(job, build=build, adapter=base.resolved.compiler.adapter.id)
+        if its_own.identity != job.identity:
+            its_own = replace(its_own, stands_for=job.identity)
+        by_case[case] = its_own
+        if base.is_built_otherwise or its_own.pairing != job.pairing:
+            redefined.add(case)
+    dropped = [job for case, job in own.items() if case not in today]
+    return BaseJobs(by_case, redefined, dropped)
 
 
-def _sources_of(plan: Plan, build: ResolvedBuild) -> set[Path]:
-    """Return the files of the passes in `plan`, and of the adapter of `build` if it is a user's."""
-    files: set[Path] = set()
-    for job in plan.jobs:
-        files.update(job.pipeline.passes.sources, job.model.passes.sources)
-    adapter = build.compiler.adapter
+def redefined_on(
+    workspace: Workspace, wanted: JobSelection, older: ResolvedBuild, plan: Plan
+) -> set[Case]:
+    """Return the jobs of `plan` that `older` defines otherwise. Today's must not run there."""
+    base = as_it_was(workspace, older, parse_single(plan.builds[0].build.label))
+    return jobs_of_base(workspace, wanted, base, plan).redefined
+
+
+def _edited(workspace: Workspace, older: str, head: Spec) -> list[str]:
+    """List the files of the config and the adapter that differ between `older` and `head`."""
+    commits = workspace.catalog.commits(head.compiler)
+    if not commits.repository.is_local:
+        return []
+    files = set()
+    if workspace.config.file:
+        files.add(workspace.config.file)
+    adapter = commits.compiler.adapter
     if adapter.sources:
-        files.update(python_sources(adapter.manifest.file))
-    return {file.resolve() for file in files}
+        files |= python_sources(adapter.manifest.file)
+    paths = {path_in_clone(file, commits.recipe.repo) for file in files}
+    edited = []
+    for path in commits.repository.changed_paths(older, head.revision):
+        file = Path(commits.recipe.repo, path).resolve()
+        # A module that the adapter imported is no longer among its sources once it is deleted.
+        is_beside = adapter.sources and file.is_relative_to(adapter.manifest.file.resolve().parent)
+        if path in paths or (is_beside and file.suffix == ".py" and not file.exists()):
+            edited.append(path)
+    return edited
 
 
-def _keeps_a_deleted_file(repository: Repository, commit: str, paths: list[str]) -> bool:
-    """Decide whether the working tree still tracks one of `paths` that `commit` lacks.
-
-    The plan as of `commit` would not show that, as it falls back on the working tree.
-    """
-    top = Path(repository.location).resolve()
-    for path in paths:
-        is_kept = (top / path).exists() and repository.read("HEAD", path) is not None
-        if is_kept and repository.read(commit, path) is None:
-            return True
-    return False
+def _definitions_in(config: Config, compiler: str) -> object:
+    """Return all that `config` says of the jobs of `compiler`, wherever its adapter lies."""
+    sections = config.model_dump(include=_DEFINING)  # type: ignore[arg-type]
+    for settings in sections["compilers"].values():
+        del settings["runner"]
+    adapter = find_compiler(compiler, config).adapter
+    return sections, adapter.name, adapter.version
 
 
-def _defined_otherwise(committed: dict[Case, Job], current: dict[Case, Job]) -> set[Case]:
-    """Return the `committed` jobs that `current` lacks, or has with another key."""
-    cases = set()
-    for case, job in committed.items():
-        if case not in current or current[case].key != job.key:
-            cases.add(case)
-    return cases
+def _own_jobs(workspace: Workspace, wanted: JobSelection, base: Base) -> list[Job]:
+    """Plan those of the `wanted` jobs that the base's own config has, if it has one."""
+    if base.config is None:
+        return []
+    wanted = wanted.as_watched(base.config.watch)
+    pipelines = [name for name in wanted.pipelines if name in base.config.pipeline_names]
+    if wanted.pipelines and not pipelines:
+        return []
+    try:
+        return make_plan(
+            replace(wanted, pipelines=pipelines),
+            [parse_single(base.resolved.build.label)],
+            Catalog(base.config, workspace.reporter.say),
+            base.config,
+            LogReporter(),
+            workspace.tasks,
+            workspace.stored_files(),
+            workspace.lister,
+        ).jobs
+    except (UserError, Untestable):  # It has none of the models that the command names.
+        return []
 
 
-def _under_new_names(jobs: dict[Case, Job], current: dict[Case, Job]) -> dict[Case, Job]:
-    """Give `jobs` the names of the `current` pipelines.
+def _under_new_names(jobs: list[Job], today: dict[Case, Job]) -> dict[Case, Job]:
+    """Give `jobs` the names that their pipelines have `today`.
 
     A pipeline that came while another went is taken for that one, renamed.
     """
-    old_names = {pipeline for _, pipeline, _ in jobs}
-    new_names = {pipeline for _, pipeline, _ in current}
+    old_names = {job.pipeline.name for job in jobs}
+    new_names = {pipeline for _, pipeline, _ in today}
     gone = sorted(old_names - new_names)
     added = sorted(new_names - old_names)
     new_name_of = dict(zip(gone, added, strict=False))
     renamed = {}
-    for job in jobs.values():
+    for job in jobs:
         name = new_name_of.get(job.pipeline.name, job.pipeline.name)
         renamed_job = replace(job, pipeline=replace(job.pipeline, name=name))
         renamed[renamed_job.case] = renamed_job
     return renamed
 
 
-def _plan_as_of(workspace: Workspace, wanted: JobSelection, label: str) -> Plan | None:
-    """Plan the `wanted` jobs as the commit `label` defines them.
+def _config_as_of(config: Config, commits: Commits, commit: str, is_own: bool = True) -> Config:
+    """Return the config that `commit` has, or else `config`, with that commit's own adapter.
 
-    Returns None if that commit's config has a mistake, or lacks what the command names.
+    Without `is_own`, only the adapter is the commit's.
     """
-    spec = parse_single(label)
-    try:
-        commits = workspace.catalog.commits(spec.compiler)
-        config = _config_as_of(workspace.config, commits, spec.revision)
-        catalog = replace(workspace, config=config).catalog
-        return make_plan(
-            wanted.as_watched(config.watch),
-            [spec],
-            catalog,
-            config,
-            LogReporter(),
-            workspace.tasks,
-            workspace.stored_files(),
-            workspace.prepared,
-        )
-    except (UserError, Untestable):
-        return None
-
-
-def _config_as_of(config: Config, commits: Commits, commit: str) -> Config:
-    """Load `config` as `commit` has it, naming that commit's own passes and adapters.
-
-    Files that the commit lacks are the working tree's. So are all models.
-    """
-    top = Path(commits.repository.location).resolve()
     parts = parts_of(commits.repository, commit, replace(commits.recipe, submodules=False))
     folder = cache_entry("definitions", digest(commit, *left_out(parts)))
     make_once(folder, lambda _: check_out(folder / "tree", parts), f"the config of {commit}")
 
     def committed(file: Path) -> Path:
-        if not file.resolve().is_relative_to(top):
-            return file
-        copy = folder / "tree" / file.resolve().relative_to(top)
-        return copy if copy.is_file() else file
+        path = path_in_clone(file, commits.recipe.repo)
+        if path and (folder / "tree" / path).is_file():
+            return folder / "tree" / path
+        return file
 
-    def in_the_commit(reference: str) -> str:
-        """Point a `reference` of the form FILE.py:NAME to the commit's copy of the file."""
-        place, _, name = reference.strip().rpartition(":")
-        if not place.lower().endswith(".py"):
-            return reference
-        return f"{committed(local_path(place, config.folder))}:{name}"
-
-    if config.file is None:
-        return config
-    earlier = load_config(committed(config.file), config.folder)
-    for pipeline in earlier.pipelines.values():
-        pipeline.passes[:] = map(in_the_commit, pipeline.passes)
-    for model in earlier.models.values():
-        model.passes[:] = map(in_the_commit, model.passes)
+    assert config.file  # Only a config can name a repository.
+    earlier = load_config(committed(config.file) if is_own else config.file, config.folder)
     for name, compiler in earlier.compilers.items():
-        runner = compiler.runner and in_the_commit(compiler.runner)
-        earlier.compilers[name] = compiler.model_copy(update={"runner": runner})
+        place, _, adapter = (compiler.runner or "").strip().rpartition(":")
+        if place.lower().endswith(".py"):
+            runner = f"{committed(local_path(place, config.folder))}:{adapter}"
+            earlier.compilers[name] = compiler.model_copy(update={"runner": runner})
     for name, board in earlier.targets.items():
-        if not board.address:
-            continue
-        if today := config.board(name):  # It may have moved since.
+        today = config.board(name)
+        if board.address and today:  # It may have moved since.
             earlier.targets[name] = board.at_place_of(today)
     return earlier

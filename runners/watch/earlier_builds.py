@@ -2,23 +2,30 @@
 
 from dataclasses import dataclass, replace
 
-from zoowatch.runners.builds.resolved import ResolvedBuild
 from zoowatch.runners.latency.confirm import confirm_among
 from zoowatch.runners.sweep.plan import JobSelection, Plan
-from zoowatch.runners.sweep.repeats import repeat_in_doubt
+from zoowatch.runners.sweep.repeats import renew_old_results, repeat_in_doubt
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.bases import build_if_there, last_whole_head
-from zoowatch.runners.watch.definitions import edit_between
-from zoowatch.runners.watch.unjudged_jobs import stale_jobs, worse_since_edit
+from zoowatch.runners.watch.definitions import (
+    Base,
+    as_it_was,
+    jobs_of_base,
+    redefined_on,
+    why_outdated,
+)
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.analysis.verdicts.failures import is_intermittent
 from zoowatch.zoo.history import History
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.records.specs import parse_single
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.watching import Round
+
+_OUTDATED = ("(edited config)", "", "")  # stands in for the jobs that the working tree lacks
 
 
 def current_history(workspace: Workspace) -> History:
@@ -37,18 +44,16 @@ class EarlierBuilds:
     rounds: list[Round]
     has_budget: bool  # With one, the base runs only the jobs that are unsound on the head.
 
-    def catch_up(
-        self, plan: Plan, base: ResolvedBuild | None
-    ) -> tuple[ResolvedBuild | None, dict[Case, str]]:
+    def catch_up(self, plan: Plan, base: Base | None) -> dict[Case, str]:
         """Run the jobs of `plan` on `base`, and the unsound ones on the last whole head too.
 
         Most results are stored already, but a job that is new or was left out has none. Return
-        the base as its own config builds it, and the edited jobs that have no verdict, each with
-        the reason.
+        the jobs that have no verdict as the working tree is out of date, each with the reason.
         """
         workspace = self.workspace
         sweeper = self.sweeper
         (head,) = plan.builds
+        newest = parse_single(head.build.label)
         results = sweeper.results_for(plan.jobs)
         tested = []
         unsound = []
@@ -59,49 +64,46 @@ class EarlierBuilds:
                     unsound.append(job)
         doubts: dict[Case, str] = {}
 
-        def run_on(older: ResolvedBuild, jobs: list[Job]) -> ResolvedBuild:
-            if edit := edit_between(workspace, self.wanted, older, plan):
-                older = edit.older
-                redefined = [job for case, job in edit.jobs.items() if case in edit.redefined]
-                sweeper.run(redefined, [older])
-                before = sweeper.results_for(redefined)
-                known = current_history(workspace).known
-                doubts.update(worse_since_edit(edit, before, results, known))
-                doubts.update(stale_jobs(edit))
-            due = [replace(job, build=older.build) for job in jobs if job.case not in doubts]
-            if due:
-                sweeper.run(due, [older])
-            return older
+        def run_on(older: Base, jobs: list[Job]) -> set[Case]:
+            """Run `jobs` as `older` defines them. Return those that it defines as the head does."""
+            if why := why_outdated(workspace, older, newest):
+                doubts[_OUTDATED] = why
+            on_older = jobs_of_base(workspace, self.wanted, older, plan)
+            if jobs:
+                sweeper.run([on_older.by_case[job.case] for job in jobs], [older.resolved])
+            alike, unlike = on_older.split(jobs)
+            renew_old_results(sweeper, unlike, [older.resolved, head])
+            return {job.case for job in alike}
 
         covered = {head.build.label}
+        alike: set[Case] = set()
         if base:
-            base = run_on(base, unsound if self.has_budget else tested)
-            covered.add(base.build.label)
+            alike = run_on(base, unsound if self.has_budget else tested)
+            covered.add(base.resolved.build.label)
 
-        # A job may have broken in a partial round: when it was left out, or when it was edited.
+        # A job may have broken in a partial round, when it was left out.
         whole_label = last_whole_head(self.rounds)
         if whole_label and whole_label not in covered:
             whole_head = build_if_there(whole_label, workspace.catalog)
             if whole_head:
-                run_on(whole_head, unsound)
+                run_on(as_it_was(workspace, whole_head, newest), unsound)
 
         if base and tested:
-            comparable = [job for job in unsound if job.case not in doubts]
-            repeat_in_doubt(sweeper, comparable, [base, head])
+            ends = [base.resolved, head]
+            repeat_in_doubt(sweeper, [job for job in unsound if job.case in alike], ends)
             if workspace.latency:
-                confirm_among(sweeper, [base, head], tested, workspace.latency)
-        return base, doubts
+                confirm_among(sweeper, ends, tested, workspace.latency)
+        return doubts
 
-    def repeat_where_last_passed(self, plan: Plan, doubts: dict[Case, str]) -> None:
+    def repeat_where_last_passed(self, plan: Plan) -> None:
         """Repeat each intermittent job of `plan` on the latest build on which it passed.
 
-        It may be newly flaky behind a failure that the base still had. The jobs in `doubts` are
-        left alone.
+        It may be newly flaky behind a failure that the base still had.
         """
         sweeper = self.sweeper
         jobs = []
         for job, result in zip(plan.jobs, sweeper.results_for(plan.jobs), strict=True):
-            if is_intermittent(result) and job.case not in doubts:
+            if is_intermittent(result):
                 jobs.append(job)
         if not jobs:
             return
@@ -119,6 +121,8 @@ class EarlierBuilds:
             if due:
                 older = build_if_there(label, self.workspace.catalog)
                 if older:
+                    redefined = redefined_on(self.workspace, self.wanted, older, plan)
+                    due = [job for job in due if job.case not in redefined]
                     sweeper.run([replace(job, build=older.build) for job in due], [older])
                     repeat_in_doubt(sweeper, due, [older, plan.builds[0]])
             # A build on which it was flaky in only a few attempts has not been judged itself.

@@ -14,7 +14,7 @@ from zoowatch.runners.sweep.plan import JobSelection, Plan
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.bases import build_if_there
-from zoowatch.runners.watch.definitions import edit_between
+from zoowatch.runners.watch.definitions import redefined_on
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.history import History
@@ -82,11 +82,14 @@ def search_turn(
             text += " A shallow clone needs `git fetch --unshallow`."
         workspace.reporter.say(abbreviate(text))
         return set()
-    edit = edit_between(workspace, wanted, old_end, plan)
-    if edit and edit.changes_the_build:
-        text = f"Cannot bisect from {turn.before}: today's config builds it differently."
+    redefined = redefined_on(workspace, wanted, old_end, plan)
+    if not redefined.isdisjoint(jobs):
+        text = f"Cannot bisect from {turn.before}: its config or adapter defines other jobs."
         workspace.reporter.say(abbreviate(text))
-        return set()
+        searchable = [change for change in searchable if change.new.case not in redefined]
+        jobs = {case: job for case, job in jobs.items() if case not in redefined}
+        if not searchable:
+            return set()
 
     on_both_ends = []
     for end in (old_end, new_end):
@@ -125,6 +128,7 @@ def blame_smallest(sweeper: Sweeper, jobs: Sequence[Job], on: ResolvedBuild) -> 
 def make_bundles(
     workspace: Workspace,
     sweeper: Sweeper,
+    wanted: JobSelection,
     plan: Plan,
     history: History,
     regressions: Sequence[Regression],
@@ -144,6 +148,8 @@ def make_bundles(
         if not jobs or bad is None:
             continue
         job = min(jobs, key=lambda job: (job.model.format != "onnx", job.model.size))
+        if good and job.case in redefined_on(workspace, wanted, good, plan):
+            good = None
         # An imported store may hold any id.
         out = workspace.store.path.parent / "bundles" / Path(regression.id).name
         try:

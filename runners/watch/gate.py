@@ -1,18 +1,18 @@
 """A gate for a pull request: the nightly's jobs on its head, against its merge base."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from zoowatch.runners.bisect.bisector import Bisector
 from zoowatch.runners.latency.confirm import confirm_among
+from zoowatch.runners.sweep.own_code import uncommitted_edits
 from zoowatch.runners.sweep.plan import JobSelection, Plan
-from zoowatch.runners.sweep.repeats import repeat_in_doubt
+from zoowatch.runners.sweep.repeats import renew_old_results, repeat_in_doubt
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.runners.sweep.workspace import Workspace
-from zoowatch.runners.watch.definitions import edit_between
+from zoowatch.runners.watch.definitions import Base, as_it_was, jobs_of_base, why_outdated
 from zoowatch.runners.watch.explaining import blame_smallest
 from zoowatch.runners.watch.rounds import LATEST
-from zoowatch.runners.watch.unjudged_jobs import missing_models, stale_jobs, worse_since_edit
+from zoowatch.runners.watch.unjudged_jobs import missing_models
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.jobs import Job
@@ -24,7 +24,7 @@ from zoowatch.zoo.records.specs import Spec, abbreviate, merge_base_of, parse_si
 from zoowatch.zoo.reports.content import Report, report_of
 from zoowatch.zoo.store import queries, watching
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch.zoo.support.words import listing
 
 
@@ -66,39 +66,57 @@ def gate_ends(workspace: Workspace, base: str | None, head: str | None) -> tuple
     return older, newer
 
 
+def refuse_uncommitted_edits(workspace: Workspace, head: Spec) -> None:
+    """Raise Untestable if the clone of `head` has edits that a gate on HEAD would leave out."""
+    if head.kind != "git":
+        return
+    if edited := uncommitted_edits(workspace.catalog.commits(head.compiler).repository):
+        raise Untestable(
+            f"The gate tests commits, and there are uncommitted edits to {listing(edited, 20)}. "
+            "Commit or stash them, or add --head HEAD to test without them."
+        )
+
+
+def plan_gate(
+    workspace: Workspace, wanted: JobSelection, ends: tuple[Spec, Spec]
+) -> tuple[Base, Plan]:
+    """Return the first of `ends` as its own commit defines it, and the jobs of the second."""
+    older, newer = ends
+    nothing_to_compare = Untestable(
+        f"There is nothing to compare: {abbreviate(str(newer))} is already part of the "
+        "base. Commit the change on a branch, or name it with --head."
+    )
+    if older == newer:
+        raise nothing_to_compare
+    base = as_it_was(workspace, workspace.catalog.resolve(older), newer)
+    if why := why_outdated(workspace, base, newer):
+        raise Untestable(why)
+    plan = workspace.plan(wanted.as_watched(workspace.config.watch), [newer], base.resolved)
+    if plan.builds[0].build.label == base.resolved.build.label:  # One release, spelt in two ways.
+        raise nothing_to_compare
+    return base, plan
+
+
 def run_gate(
-    workspace: Workspace,
-    sweeper: Sweeper,
-    wanted: JobSelection,
-    plan: Plan,
-    ends: tuple[Spec, Spec],
+    workspace: Workspace, sweeper: Sweeper, wanted: JobSelection, own_base: Base, plan: Plan
 ) -> Report:
-    """Run `plan`, which has its jobs on both `ends`, and explain and report what got worse.
+    """Run the head's jobs, `plan`, there and on `own_base`, and explain and report what got worse.
 
     Results that the nightly has left are not made again.
     """
-    base, head = plan.builds
+    base = own_base.resolved
+    (head,) = plan.builds
+    jobs = plan.jobs
     store = workspace.store
     config = workspace.config
     workspace.reporter.say(
         abbreviate(f"Comparing {head.build.label} with its base, {base.build.label}.")
     )
-    jobs = [job for job in plan.jobs if job.build.label == head.build.label]
-    edit = edit_between(workspace, wanted, base, replace(plan, builds=[head], jobs=jobs))
-    jobs_of_base: dict[Case, Job] = {}  # as the base's own commit defines them
-    redefined: set[Case] = set()
-    if edit:
-        base = edit.older
-        jobs_of_base = edit.jobs
-        redefined = edit.redefined
-    before = []
-    for job in jobs:
-        if jobs_of_base and job.case in redefined:
-            before.append(jobs_of_base[job.case])
-        else:
-            before.append(replace(job, build=base.build))
+    on_base = jobs_of_base(workspace, wanted, own_base, plan)
+    before = list(on_base.by_case.values())
     sweeper.run(before + jobs, [base, head])
-    alike = [job for job in jobs if job.case not in redefined]
+    alike, unlike = on_base.split(jobs)
+    renew_old_results(sweeper, unlike, [base, head])
     repeat_in_doubt(sweeper, alike, [base, head])
     if workspace.latency:
         confirm_among(sweeper, [base, head], alike, workspace.latency)
@@ -106,30 +124,26 @@ def run_gate(
     machine_changes: list[Finding] = []
 
     def sides() -> tuple[list[Result], list[Result]]:
-        """Read the results of both ends, paired by name whatever the change made of the jobs."""
         new = [replace(result, removed=False) for result in sweeper.results_for(jobs)]
-        old = []
-        for on_base, on_head in zip(sweeper.results_for(before), new, strict=True):
-            old.append(replace(on_base, removed=False, identity=on_head.identity))
+        old = [replace(result, removed=False) for result in sweeper.results_for(before)]
         old = _without_lost_base(old, machine_changes)
-        old += _taken_out(store, base.build, jobs_of_base, jobs)
+        old += _taken_out(store, base.build, on_base.dropped + plan.deleted, jobs)
         return old, new
 
     comparison = compare(History(store, config=config), base.build, head.build, sides=sides())
-    # A search would test the commits between with the head's config and files.
-    unsearchable = redefined
-    if edit and edit.changes_the_build:
-        unsearchable = {job.case for job in jobs}
     searchable = []
     wrong = set()
     for change in comparison.unexcused_changes:
-        if change.new.case not in unsearchable:
+        # A search would test the commits between with the head's config and adapter.
+        if change.new.case not in on_base.redefined:
             searchable.append(change)
         elif change.kind == Outcome.MISMATCH:
             wrong.add(change.new.case)
     if searchable:
         search = Search(base.build.label, head.build.label, fix=False)
-        Bisector(workspace.catalog, sweeper, search).explain(searchable, plan, *ends)
+        on_both = replace(plan, builds=[base, head], jobs=before + jobs)
+        ends = parse_single(base.build.label), parse_single(head.build.label)
+        Bisector(workspace.catalog, sweeper, search).explain(searchable, on_both, *ends)
         machine_changes += search.machine_changes
         flaky = search.flaky_cases
         repeat_in_doubt(sweeper, [job for job in jobs if job.case in flaky], [base, head], flaky)
@@ -137,18 +151,13 @@ def run_gate(
     sweeper.recorder.flush()
 
     history = History(store, config=config)
-    doubts = missing_models(plan.selection)
-    if edit:
-        doubts |= stale_jobs(edit)
-        if not jobs_of_base:
-            _, on_head = sides()
-            doubts |= worse_since_edit(edit, before=[], after=on_head, known=history.known)
     old = history.builds[base.build.label]
     new = history.builds[head.build.label]
+    doubts = missing_models(plan.selection)
     report = report_of(compare(history, old, new, sides=sides(), doubts=doubts))
     report = replace(report, notes=[_note_on(finding) for finding in machine_changes])
-    if edit and unsearchable:
-        return _with_edit(report, edit.paths, unsearchable)
+    if on_base.redefined:
+        return _with_edit(report, own_base.paths, on_base.redefined)
     return report
 
 
@@ -170,12 +179,10 @@ def _note_on(finding: Finding) -> str:
     return f"The machine changed, not a commit, for {listing(finding.models)}. {finding.note}"
 
 
-def _taken_out(
-    store: Store, base: Build, jobs_of_base: Mapping[Case, Job], jobs: list[Job]
-) -> list[Result]:
+def _taken_out(store: Store, base: Build, of_base: list[Job], jobs: list[Job]) -> list[Result]:
     """Return a result on `base` for each job that the change has dropped from `jobs`.
 
-    A job was there if the last round ran it, or if it is among `jobs_of_base`.
+    A job was there if the last round ran it, or if it is among the jobs `of_base`.
     """
     zoos = [round_.zoo for round_ in watching.stored_rounds(store) if round_.zoo]
     nightly = watching.stored_zoo(store, zoos[-1]) if zoos else {}
@@ -183,8 +190,8 @@ def _taken_out(
     for result in queries.results_of(store, [base]):
         if result.removed and result.case in nightly:
             earlier[result.case] = result
-    for case, job in jobs_of_base.items():
-        earlier[case] = Result(
+    for job in of_base:
+        earlier[job.case] = Result(
             model=job.model.name,
             build=job.build.label,
             pipeline=job.pipeline.name,

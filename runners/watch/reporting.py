@@ -43,17 +43,13 @@ def report_round(
 ) -> FinishedRound:
     """Store the ids of the new regressions, make the report, and call the webhooks.
 
-    This fills in the zoo, the verdict and the state of `this`. `doubts` has the edited jobs that
-    have no verdict, each with the reason.
+    This fills in the zoo, the verdict and the state of `this`. `doubts` has the jobs that have
+    no verdict, each with the reason.
     """
     store = history.store
     line = history.line_of_round(this)
     zoo: dict[Case, str | None] = dict.fromkeys(job.case for job in plan.jobs)
     zoo |= doubts
-    for regression in history.regressions_on(line):
-        for member in regression.members:
-            if member.is_open and member.case in doubts:
-                zoo[member.case] = None  # It has a verdict after all.
     zoo |= missing_models(plan.selection)
     this.zoo = watching.add_zoo(store, zoo)
 

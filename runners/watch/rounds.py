@@ -16,6 +16,7 @@ from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch import explaining
 from zoowatch.runners.watch.bases import base_of, build_if_there
+from zoowatch.runners.watch.definitions import as_it_was
 from zoowatch.runners.watch.earlier_builds import EarlierBuilds, current_history
 from zoowatch.runners.watch.reporting import FinishedRound, report_round
 from zoowatch.runners.watch.urgency import by_urgency
@@ -59,11 +60,15 @@ class Watcher:
         newest = self._newest()
         earlier = self.rounds()
         base_label = base_of(earlier, newest, since, workspace.catalog)
-        plan = self._plan(newest)
+        base = build_if_there(base_label, workspace.catalog) if base_label else None
+        own_base = None
+        if base:
+            own_base = as_it_was(workspace, base, newest)
+            base = own_base.resolved
+        plan = self._plan(newest, base)
         (head,) = plan.builds
         if self.budget:
             plan = replace(plan, jobs=by_urgency(plan.jobs, current_history(workspace), earlier))
-        base = build_if_there(base_label, workspace.catalog) if base_label else None
         this = Round(self.follows, head.build.label, base_label)
         # The builds are stored before the round, which names them. A base that is stored already
         # keeps its results as they are.
@@ -79,12 +84,12 @@ class Watcher:
         earlier_builds = EarlierBuilds(
             workspace, sweeper, self.wanted, rounds=earlier, has_budget=bool(self.budget)
         )
-        base, doubts = earlier_builds.catch_up(plan, base)
+        doubts = earlier_builds.catch_up(plan, own_base)
         notes, has_new_models = self._explore(sweeper, plan, base, len(earlier))
         if has_new_models:
-            plan = self._with_new_findings(sweeper, plan, newest)
-            base, doubts = earlier_builds.catch_up(plan, base)
-        earlier_builds.repeat_where_last_passed(plan, doubts)
+            plan = self._with_new_findings(sweeper, plan, newest, base)
+            doubts = earlier_builds.catch_up(plan, own_base)
+        earlier_builds.repeat_where_last_passed(plan)
 
         history = self._explain(sweeper, plan, this, base)
         finished = report_round(history, plan, this, earlier, webhooks, doubts)
@@ -100,8 +105,9 @@ class Watcher:
         )
         self.workspace.store.ingest()
 
-    def _plan(self, newest: Spec) -> Plan:
-        return self.workspace.plan(self.wanted.as_watched(self.workspace.config.watch), [newest])
+    def _plan(self, newest: Spec, base: ResolvedBuild | None) -> Plan:
+        wanted = self.wanted.as_watched(self.workspace.config.watch)
+        return self.workspace.plan(wanted, [newest], base)
 
     def _announce(self, this: Round, base: ResolvedBuild | None) -> None:
         say = self.workspace.reporter.say
@@ -137,10 +143,12 @@ class Watcher:
         note = explorer.explore(plan.jobs, self.explore, number)
         return [note], bool(explorer.kept)
 
-    def _with_new_findings(self, sweeper: Sweeper, plan: Plan, newest: Spec) -> Plan:
+    def _with_new_findings(
+        self, sweeper: Sweeper, plan: Plan, newest: Spec, base: ResolvedBuild | None
+    ) -> Plan:
         """Widen `plan` by the models that exploring found, and run those whatever the budget."""
         planned = {job.case for job in plan.jobs}
-        wider = self._plan(newest)
+        wider = self._plan(newest, base)
         sweeper.run([job for job in wider.jobs if job.case not in planned], wider.builds)
         return wider
 
@@ -183,7 +191,7 @@ class Watcher:
         regressions = explaining.watched_regressions(history, this)
         has_blamed = explaining.blame_on_the_head(sweeper, plan, regressions)
         if self.reduce:
-            explaining.make_bundles(workspace, sweeper, plan, history, regressions)
+            explaining.make_bundles(workspace, sweeper, self.wanted, plan, history, regressions)
         if has_blamed or self.reduce:
             return current_history(workspace)
         return history

@@ -60,6 +60,23 @@ def test_a_pipeline_is_its_source_with_what_that_imports(project):
     assert len(seen) == len(files)
 
 
+def test_a_pass_runs_again_after_any_edit_to_its_folder_and_is_still_the_same_job(project):
+    config = "pipelines.mine.passes = ['passes/a.py:make']"
+    config = load_config(project.write("zoowatch.toml", config))
+    project.write("passes/a.py", "def make(): ...")
+    plain = job_for(project.write("net.relay", ""))
+
+    def job_after(name):
+        project.write(name, "1")
+        return replace(plain, pipeline=find_pipeline("mine", config))
+
+    first = job_after("notes.txt")
+    assert job_after("passes/__pycache__/a.pyc").key == first.key
+    assert job_after("passes/results.duckdb").key == first.key
+    edited = job_after("passes/tables/tiles.csv")
+    assert edited.key != first.key and edited.pairing == first.pairing
+
+
 @pytest.mark.parametrize(
     ("step", "cause"),
     [

@@ -1,7 +1,7 @@
 """Pipelines: what is done to an imported model before it is compiled."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,19 @@ from zoowatch.zoo.config import Config
 from zoowatch.zoo.support.errors import UserError, suggest
 from zoowatch.zoo.support.hashing import Stamp, digest, file_digest
 from zoowatch.zoo.support.paths import local_path
-from zoowatch.zoo.support.python_files import named_files, python_sources, syntax_error
+from zoowatch.zoo.support.python_files import (
+    folder_state,
+    named_files,
+    python_sources,
+    syntax_error,
+)
+
+# Returns the path of a file in a checkout, if each commit is to run its own version of the file.
+OwnPath = Callable[[Path], str | None]
+
+
+def nothing_is_own(_file: Path) -> None:
+    """Stand in for an `OwnPath` where the builds are no commits."""
 
 
 @dataclass(frozen=True)
@@ -20,14 +32,21 @@ class PassFactory:
     function: str
     module: str | None = None
     file: Path | None = None
+    in_checkout: str | None = None  # that file, where each commit has its own
 
 
 @dataclass(frozen=True)
 class Passes:
     steps: list[PassFactory] = field(default_factory=list)
-    sources: list[Path] = field(default_factory=list)  # their files, and what those import or read
+    # The files of those that are not in a checkout, and what these import or read.
+    sources: list[Path] = field(default_factory=list)
     id: str = ""
     stamp: Stamp = field(default_factory=Stamp)
+    folder_states: tuple[str, ...] = ()  # of the folders that hold those files
+
+    @property
+    def uses_checkout(self) -> bool:
+        return any(step.in_checkout for step in self.steps)
 
     def is_current(self) -> bool:
         """Whether the files still hold what the id was made from."""
@@ -45,17 +64,20 @@ class Pipeline:
     opt_level: int | None = None
     variant: str | None = None
     flags: tuple[str, ...] = ()  # for the compiler's command line
-    flag_files: dict[str, Path] = field(default_factory=dict)  # by flag; also in `passes.sources`
+    flag_files: dict[str, Path] = field(default_factory=dict)  # by flag
+    # Those that each commit has of its own. The others are in `passes.sources`.
+    flags_in_checkout: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def id(self) -> str:
         parts = [self.passes.id, self.composite, self.patterns, self.opt_level, self.variant]
         parts += self.flags
-        parts += [file_digest(file) for file in self.flag_files.values()]
+        for flag, file in self.flag_files.items():
+            parts.append(self.flags_in_checkout.get(flag) or file_digest(file))
         return digest(*parts)
 
 
-def find_pipeline(name: str, config: Config) -> Pipeline:
+def find_pipeline(name: str, config: Config, own_path: OwnPath = nothing_is_own) -> Pipeline:
     if name in ("default", "composite") and name in config.pipelines:
         raise UserError(f"[pipelines.{name}] takes a built-in pipeline's name. Rename it.")
     if name not in config.pipeline_names:
@@ -69,7 +91,14 @@ def find_pipeline(name: str, config: Config) -> Pipeline:
         return Pipeline(name, variant=name)
     entry = config.pipelines[name]
     files = _files_in(entry.flags, config.folder)
-    passes = find_passes(entry.passes, f"[pipelines.{name}]", config.folder, files.values())
+    in_checkout = {}
+    data = []
+    for flag, file in files.items():
+        if path := own_path(file):
+            in_checkout[flag] = path
+        else:
+            data.append(file)
+    passes = find_passes(entry.passes, f"[pipelines.{name}]", config.folder, own_path, data)
     return Pipeline(
         name,
         passes,
@@ -78,6 +107,7 @@ def find_pipeline(name: str, config: Config) -> Pipeline:
         opt_level=entry.opt_level,
         flags=tuple(entry.flags),
         flag_files=files,
+        flags_in_checkout=in_checkout,
     )
 
 
@@ -92,13 +122,19 @@ def _files_in(flags: list[str], folder: Path) -> dict[str, Path]:
     return files
 
 
-def find_passes(texts: list[str], section: str, folder: Path, data: Iterable[Path] = ()) -> Passes:
+def find_passes(
+    texts: list[str],
+    section: str,
+    folder: Path,
+    own_path: OwnPath = nothing_is_own,
+    data: Iterable[Path] = (),
+) -> Passes:
     """Resolve the passes that the config's `section` names in `texts`, with paths from `folder`.
 
     The files in `data` become part of their id.
     """
-    steps = [_step(text, section, folder) for text in texts]
-    files = [step.file for step in steps if step.file]
+    steps = [_step(text, section, folder, own_path) for text in texts]
+    files = [step.file for step in steps if step.file and not step.in_checkout]
     sources: set[Path] = set()
     for file in files:
         sources |= python_sources(file)
@@ -111,7 +147,8 @@ def find_passes(texts: list[str], section: str, folder: Path, data: Iterable[Pat
     for file in files:
         sources |= named_files(file)
     ordered = sorted(sources)
-    return Passes(steps, ordered, _id_of(steps, ordered), stamp)
+    states = map(folder_state, sorted({file.parent for file in files}))
+    return Passes(steps, ordered, _id_of(steps, ordered), stamp, tuple(states))
 
 
 def _id_of(steps: list[PassFactory], sources: list[Path]) -> str:
@@ -119,12 +156,14 @@ def _id_of(steps: list[PassFactory], sources: list[Path]) -> str:
         return ""
     named = []
     for step in steps:
-        content = file_digest(step.file) if step.file else None
+        content = step.in_checkout
+        if step.file and not content:
+            content = file_digest(step.file)
         named.append((step.function, step.module, content))
     return digest(named, sorted(map(file_digest, sources)))
 
 
-def _step(text: str, section: str, folder: Path) -> PassFactory:
+def _step(text: str, section: str, folder: Path, own_path: OwnPath) -> PassFactory:
     place, _, function = text.strip().rpartition(":")
     if function.lower().endswith(".py") or not all(map(str.isidentifier, function.split("."))):
         raise UserError(
@@ -134,6 +173,8 @@ def _step(text: str, section: str, folder: Path) -> PassFactory:
     if not place.lower().endswith(".py"):
         return PassFactory(function, module=place or None)
     file = local_path(place, folder)
+    if path := own_path(file):
+        return PassFactory(function, file=file, in_checkout=path)
     if not file.is_file():
         raise UserError(f"{section} names {file}, which does not exist.")
     return PassFactory(function, file=file)

@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from zoowatch.zoo.config import Config, ModelSettings
-from zoowatch.zoo.config.pipelines import find_passes
+from zoowatch.zoo.config.pipelines import OwnPath, find_passes
 from zoowatch.zoo.models import hub, pytest_suites
 from zoowatch.zoo.models.file_names import under_a_text_name
 from zoowatch.zoo.models.folders import holds_models, sources_at
@@ -45,8 +45,11 @@ def argument_for(origin: str, config: Config) -> str:
 class Finder:
     """Finds the sources of MODEL arguments, and collects what the user must be told about them."""
 
-    def __init__(self, config: Config, generate: Generate, collect: Collect | None) -> None:
+    def __init__(
+        self, config: Config, generate: Generate, collect: Collect | None, own_path: OwnPath
+    ) -> None:
         self.config = config
+        self.own_path = own_path
         self.collect = collect
         self.generate = generate
         self.mistakes: list[str] = []
@@ -155,7 +158,7 @@ class Finder:
         within, _, pattern = argument.rpartition(":")
         if within and not argument.startswith("hf:") and not path.exists():
             return self._matching(within, pattern, base)
-        sources = self._at(argument, base)
+        sources = self._own_script(path) or self._at(argument, base)
         if path.is_file() and (path.parent / "test_data_set_0").is_dir():
             self.notes.append(f"To use the data sets beside {path.name}, name its folder instead.")
         return sources
@@ -178,6 +181,12 @@ class Finder:
                 f"{BUILT_IN}{pattern}."
             )
         return chosen
+
+    def _own_script(self, path: Path) -> list[Source]:
+        """Return the script at `path`, if it is one of which each commit runs its own."""
+        if path.suffix == ".py" and (in_checkout := self.own_path(path)):
+            return [Source(path.stem, path, in_checkout=in_checkout)]
+        return []
 
     def _at(self, place: str, base: Path) -> list[Source]:
         """Return the models at `place`, which is a file, a folder or a download."""
@@ -205,11 +214,13 @@ class Finder:
 
     def _declared(self, name: str, entry: ModelSettings, base: Path) -> list[Source]:
         """Return the model, or the folder of models, that the `entry` [models.`name`] declares."""
-        place = entry.path or ""
         if entry.builder:
             place = entry.builder.rpartition(":")[0]
-        sources = self._at(place, base)
-        passes = find_passes(entry.passes, f"[models.{name}]", base)
+            sources = self._at(place, base)
+        else:
+            place = entry.path or ""
+            sources = self._own_script(local_path(place, base)) or self._at(place, base)
+        passes = find_passes(entry.passes, f"[models.{name}]", base, self.own_path)
         sources = [replace(source, settings=entry, passes=passes) for source in sources]
         if entry.checkpoint and not entry.checkpoint.startswith("hf:"):
             folder = local_path(entry.checkpoint, base)

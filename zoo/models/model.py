@@ -10,6 +10,7 @@ from zoowatch.zoo.config.pipelines import Passes
 from zoowatch.zoo.models.data_folders import DataSet
 from zoowatch.zoo.models.external_data import external_files
 from zoowatch.zoo.models.formats import FORMATS, converter_id, format_of, reference_id
+from zoowatch.zoo.support.cache import cache_folder, write_whole
 from zoowatch.zoo.support.hashing import Stamp, digest, file_digest
 from zoowatch.zoo.support.python_files import (
     defines_tests,
@@ -38,17 +39,33 @@ class Source:
     checkpoint: Path | None = None  # the folder that its builder is called with
     problem: str | None = None  # why we could not get it
     test: str | None = None  # a pytest test's id within its file; "" for the file as a whole
-    in_checkout: str | None = None  # that file, where each commit has its own
-    test_folder: Path | None = None  # or else its project, from which pytest runs it
+    in_checkout: str | None = None  # a test's or a script's file, where each commit has its own
+    test_folder: Path | None = None  # or else a test's project, from which pytest runs it
+    folder_state: str = ""  # of that project
+    listed_from: str | None = None  # the last version of its file that was seen to have the test
+    deleted_on: frozenset[str] = frozenset()  # the labels of the commits that have deleted it
+    is_deleted: bool = False  # on the newest of the command's builds
     is_named: bool = False  # by the config or a built-in suite, and not after its file
 
     @property
     def location(self) -> str:
         return self.download or str(self.path)
 
+    @property
+    def file(self) -> Path:
+        """What the driver reads of it. A blank file stands for code in a checkout."""
+        if not self.in_checkout:
+            return self.path
+        blank = cache_folder("tests") / "code_in_checkout.py"
+        if not blank.exists():
+            write_whole(blank, "pass\n")
+        return blank
+
     @cached_property
     def format(self) -> str:
         """A key of FORMATS. For a builder, the imports of its file decide."""
+        if self.test is not None:
+            return "script"
         if not self.function:
             return format_of(self.path)
         packages = imported_packages(self.path)
@@ -106,7 +123,7 @@ def identify(source: Source) -> Model:
             stamped = external
             if FORMATS[source.format].is_source:  # A script may write the files that it names.
                 stamped = [file for file in external if file.suffix == ".py"]
-            stamp = Stamp.of([source.path, *stamped, *source.given_files])
+            stamp = Stamp.of([source.file, *stamped, *source.given_files])
             return Model(**fields, id=_content_id(source, external), external=external, stamp=stamp)
         except OSError as error:
             fields["problem"] = f"Cannot read {error.filename}: {error.strerror}."
@@ -115,9 +132,9 @@ def identify(source: Source) -> Model:
 
 def _companions(source: Source) -> list[Path]:
     """Return the other files that are needed to load `source`."""
-    if source.test is not None:
-        if source.test_folder is None:
-            return []
+    if source.in_checkout:
+        return []
+    if source.test_folder:
         return files_of_test(source.path, source.test_folder)
     if source.format == "onnx":
         return external_files(source.path)
@@ -147,7 +164,7 @@ def _content_id(source: Source, external: list[Path]) -> str:
     data_sets = [[_digests(data.inputs), _digests(data.outputs)] for data in source.data_sets]
     return digest(
         [reference_id(source.format), converter_id(source.format), settings.requires],
-        file_digest(source.path),
+        file_digest(source.file),
         {os.path.relpath(file, source.path.parent): file_digest(file) for file in external},
         data_sets,
         {name: file_digest(file) for name, file in settings.inputs.items()},
@@ -167,9 +184,9 @@ def _optional_parts(source: Source) -> list[object]:
     parts: list[object] = []
     if source.settings.signature:
         parts.append(source.settings.signature)
-    if source.test is not None:
+    if source.test is not None or source.in_checkout:
         parts.append([source.test, source.in_checkout, _PYTEST_VERSION])
-    if source.format == "script" and defines_tests(source.path):
+    if source.format == "script" and defines_tests(source.file):
         parts.append(["pytest", _PYTEST_VERSION])
     if source.settings.fails_if_it_prints:
         parts.append(source.settings.fails_if_it_prints)

@@ -6,7 +6,6 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from zoowatch.zoo.models.model import Source
-from zoowatch.zoo.support.cache import cache_folder
 from zoowatch.zoo.support.errors import UserError, suggest
 from zoowatch.zoo.support.paths import local_path
 from zoowatch.zoo.support.python_files import pytest_root
@@ -22,15 +21,41 @@ class Place(NamedTuple):
     is_in_checkout: bool  # Then `path` starts from the top of each commit's checkout.
     base: Path  # where the user would start pytest
 
-    def top_of(self, file: Path) -> Path:
-        """Return the top folder of the project that holds `file`, a test of the user's own."""
-        if root := pytest_root(file):
+    @property
+    def top(self) -> Path:
+        """The folder from which pytest runs, and from which the tests are named."""
+        if self.is_in_checkout:
+            return Path()
+        inside = self.path if self.path.is_file() else self.path / "conftest.py"
+        if root := pytest_root(inside):
             return root
-        return self.base if file.is_relative_to(self.base) else file.parent
+        return self.base if inside.is_relative_to(self.base) else inside.parent
 
 
-# Returns the ids of each file's tests, without the file. The paths are as in `Place`.
-Collect = Callable[[Place], dict[Path, list[str]]]
+class ListedTest(NamedTuple):
+    file: str  # from the top of its place
+    id: str  # within that file; "" for a file that does not load, or that is skipped as a whole
+
+    @classmethod
+    def named(cls, name: str) -> "ListedTest":
+        file, _, test = name.partition("::")
+        return cls(file, test)
+
+    @property
+    def name(self) -> str:
+        return f"{self.file}::{self.id}" if self.id else self.file
+
+    def holds(self, other: "ListedTest") -> bool:
+        """Whether it stands for a whole file or class, in which `other` of the same file lies."""
+        return self != other and (not self.id or other.id.startswith(f"{self.id}::"))
+
+    def is_or_is_in(self, wanted: str) -> bool:
+        """Whether it is the test `wanted`, a method of that class, or a case of that function."""
+        return self.id == wanted or self.id.startswith((f"{wanted}::", f"{wanted}["))
+
+
+# Returns the tests in a place on all of a command's builds. The text is one test's id, or empty.
+Collect = Callable[[Place, str], list[Source]]
 
 
 def _parsed(argument: str, base: Path) -> tuple[Place, str]:
@@ -52,15 +77,11 @@ def from_anywhere(argument: str, base: Path) -> str:
 
 def tests_at(argument: str, base: Path, collect: Collect) -> list[Source]:
     """Return a source for each test that `argument` names, of those that `collect` lists."""
+    if argument == PREFIX:
+        raise UserError("Name a file or a folder of tests, as in pytest:tests.")
     place, rest = _parsed(argument, base)
-    if argument == PREFIX or not (place.is_in_checkout or place.path.exists()):
-        raise UserError(
-            f"There is no file or folder {place.path}. Write pytest:PATH, or "
-            f"pytest:{CHECKOUT}/PATH for each commit's own tests."
-        )
-    sources = []
-    for file, tests in collect(place).items():
-        sources += [_source(place, file, test) for test in tests]
+    wanted = rest.removeprefix("::") if rest.startswith("::") else ""
+    sources = collect(place, wanted)
     if not sources:
         raise UserError(f"pytest finds no test in {place.path}.")
     if chosen := [source for source in sources if _is_meant(source, rest)]:
@@ -72,26 +93,16 @@ def tests_at(argument: str, base: Path, collect: Collect) -> list[Source]:
 def _is_meant(source: Source, rest: str) -> bool:
     if not rest.startswith("::"):
         return not rest or fnmatchcase(source.name, rest[1:])
-    if source.test == "":  # A file that does not load stands for all its tests.
-        return True
-    wanted = rest.removeprefix("::")
-    # A class stands for its methods, and a function for all its parameters.
-    return source.test == wanted or f"{source.test}".startswith((f"{wanted}::", f"{wanted}["))
+    test = ListedTest.named(source.name)
+    # A file that does not load stands for all its tests.
+    return not test.id or test.is_or_is_in(rest.removeprefix("::"))
 
 
-def _source(place: Place, file: Path, test: str) -> Source:
-    suffix = f"::{test}" if test else ""
+def source_of(test: ListedTest, place: Place) -> Source:
+    """Return the source of a `test` that was found in `place`."""
+    top = place.top
     if place.is_in_checkout:
-        return Source(f"{file}{suffix}", _empty(), test=test, in_checkout=str(file), is_named=True)
-    top = place.top_of(file)
-    return Source(
-        f"{file.relative_to(top)}{suffix}", file, test=test, test_folder=top, is_named=True
-    )
-
-
-def _empty() -> Path:
-    """Return an empty file to stand for a checkout's test, whose text is no part of its id."""
-    file = cache_folder("tests") / "in_checkout.py"
-    if not file.exists():
-        file.touch()
-    return file
+        return Source(
+            test.name, top / test.file, test=test.id, in_checkout=test.file, is_named=True
+        )
+    return Source(test.name, top / test.file, test=test.id, test_folder=top, is_named=True)

@@ -25,7 +25,8 @@ def changes_to_the_zoo(
 
     A model that this command's `selection` merely leaves out stays in the zoo.
     """
-    present = {model.name for model in selection.models}
+    present = {model.name for model in selection.models if not model.is_deleted}
+    deleted = {model.name for model in selection.models if model.is_deleted}
     for names in selection.listed.values():
         present |= names
     # After a mistake, or without the config, a model that is missing may only be out of reach.
@@ -40,8 +41,11 @@ def changes_to_the_zoo(
             return False
         return entry.removed or (is_sure and _is_gone(entry, selection, config, has_config))
 
-    changes = []
+    # The store may be about to hear of a deleted test for the first time.
+    changes = [StoredName("model", name, None, None, removed=True) for name in sorted(deleted)]
     for entry in stored:
+        if entry.kind == "model" and entry.name in deleted:
+            continue
         removed = is_removed(entry)
         if removed != entry.removed:
             changes.append(entry._replace(removed=removed))

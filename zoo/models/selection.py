@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from zoowatch.zoo.config import Config, ModelSettings
-from zoowatch.zoo.config.pipelines import find_passes
+from zoowatch.zoo.config.pipelines import OwnPath, find_passes, nothing_is_own
 from zoowatch.zoo.models import hub
 from zoowatch.zoo.models.arguments import Finder, Generate
 from zoowatch.zoo.models.data_folders import data_sets_in
@@ -38,6 +38,7 @@ def select_models(
     stored: Mapping[str, str] | None = None,
     findings: Path | None = None,
     collect: Collect | None = None,
+    own_path: OwnPath = nothing_is_own,
 ) -> Selection:
     """Find, name and identify the models that `arguments` stand for, and that have one of `tags`.
 
@@ -45,7 +46,7 @@ def select_models(
     `findings` are added, whatever the arguments and the tags.
     """
     here = Path.cwd()
-    finder = Finder(config, generate, collect)
+    finder = Finder(config, generate, collect, own_path)
     sources = finder.find_all(arguments or finder.default_arguments(here), here)
     if findings and has_findings(findings):
         sources += finder.find_all([str(findings)], here)
@@ -66,7 +67,8 @@ def select_models(
         if not is_wanted and not source.problem:
             continue
         try:
-            model = identify(hub.fetched(_with_settings(source, settings, config.folder)))
+            source = _with_settings(source, settings, config.folder, own_path)
+            model = identify(hub.fetched(source))
         except UserError as error:
             selection.mistakes.append(str(error))
             continue
@@ -99,7 +101,9 @@ def _names_by_origin(sources: list[Source]) -> dict[str, set[str]]:
     names: dict[str, set[str]] = {}
     for source in sources:
         if source.origin and source.origin not in unread:
-            names.setdefault(source.origin, set()).add(source.name)
+            names.setdefault(source.origin, set())
+            if not source.is_deleted:
+                names[source.origin].add(source.name)
     return names
 
 
@@ -112,7 +116,9 @@ def _tuning_for(source: Source, config: Config) -> ModelSettings | None:
     return None
 
 
-def _with_settings(source: Source, settings: ModelSettings, folder: Path) -> Source:
+def _with_settings(
+    source: Source, settings: ModelSettings, folder: Path, own_path: OwnPath
+) -> Source:
     """Give `source` its `settings`, and the data and metric that they name from `folder`."""
     for file in [*settings.inputs.values(), *settings.outputs]:
         if not file.is_file():
@@ -126,7 +132,7 @@ def _with_settings(source: Source, settings: ModelSettings, folder: Path) -> Sou
             )
         source = replace(source, data_sets=data_sets_in(settings.data, source.name))
     if settings.metric and ":" in settings.metric:
-        metric = find_passes([settings.metric], f"[models.{source.name}]", folder)
+        metric = find_passes([settings.metric], f"[models.{source.name}]", folder, own_path)
         source = replace(source, metric=metric)
     return source
 

@@ -19,6 +19,17 @@ def stored_names(store: Store) -> list[StoredName]:
         return [StoredName(*row) for row in connection.sql(query).fetchall()]
 
 
+def tests_listed_before(store: Store, compiler: str) -> list[tuple[str, str]]:
+    """List each test that a build of `compiler` has had, with each version of its file that did."""
+    query = """
+        SELECT DISTINCT model, listed_from FROM raw.jobs
+        WHERE listed_from IS NOT NULL AND starts_with(build, ?)
+        ORDER BY ALL
+    """
+    with store.reading() as connection:
+        return connection.execute(query, [f"{compiler}@"]).fetchall()
+
+
 def note_removals(store: Store, names: Sequence[StoredName]) -> None:
     """Record for each of `names` whether it has been taken out of the zoo."""
     if not names:

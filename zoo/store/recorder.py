@@ -225,6 +225,7 @@ def _job_row(job: Job) -> dict[str, Any]:
         "timeout": job.timeout,
         "memory": job.memory,
         "path": job.model.location,
+        "listed_from": job.model.listed_from,
         "shares": job.shares,
         "model": job.model.name,
         "origin": job.model.origin,

@@ -1,6 +1,7 @@
-"""The files that a Python file needs from its own folder. An edit to any of them is a new job."""
+"""The files that Python code of the working tree needs, and those that it may read."""
 
 import ast
+import contextlib
 import os
 import re
 import time
@@ -9,11 +10,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from zoowatch.zoo.support import limits
+from zoowatch.zoo.support.cache import cache_folder
 from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.hashing import digest, file_digest
 
 # Code that runs in place may write the logs and markers that it names. So only these count as data.
 DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".npy", ".npz", ".onnx", ".tflite")
 _PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+_NO_INPUT_FOLDER = re.compile(r"^\.|^__pycache__$|\.duckdb")
+_LARGE = 1 << 20  # A file of this size is not read to see whether it has changed.
 _PYTHONPATH = re.compile(r"^\s*pythonpath\s*=\s*(\[[^\]]*\]|.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
 
@@ -114,6 +119,39 @@ def script_files(script: Path) -> list[Path]:
         files |= python_sources(file)
         files |= named_files(file, anything_relative=True)
     return sorted(files - {script})
+
+
+def files_below(folder: Path) -> list[Path]:
+    """Return the files that code in `folder` may read as its own.
+
+    That leaves out hidden folders, virtual environments, bytecode, and zoowatch's stores and cache.
+    """
+    cache = cache_folder().resolve()
+    files = []
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = Path(parent).resolve()
+        if real in seen or real.is_relative_to(cache) or "pyvenv.cfg" in names:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not _NO_INPUT_FOLDER.search(name))
+        files += [Path(parent, name) for name in sorted(names) if ".duckdb" not in name]
+    return _existing(files)
+
+
+def folder_state(folder: Path) -> str:
+    """Return an id that changes whenever a file below `folder` is added, removed or edited.
+
+    It is empty if the folder has no files that count.
+    """
+    marks = []
+    for file in files_below(folder):
+        with contextlib.suppress(OSError):  # No job can read it either.
+            stat = file.stat()
+            content = stat.st_mtime_ns if stat.st_size >= _LARGE else file_digest(file)
+            marks.append((str(file.relative_to(folder)), stat.st_size, content))
+    return digest(marks) if marks else ""
 
 
 def pytest_root(test: Path) -> Path | None:

@@ -28,19 +28,14 @@ class PytestJobs:
         """Return the file of `request`'s test, or None if it is no test or this build lacks it."""
         if not isinstance(request, RunJob) or request.test is None:
             return None
-        if request.in_checkout is None:
-            return str(request.model)
-        if not self._checkout:
-            return None
-        file = Path(self._checkout, request.in_checkout)
-        return str(file) if file.is_file() else None
+        return str(request.model) if Path(request.model).is_file() else None
 
     def group_of(self, request: Request) -> str | None:
         """Return a key that is equal for the requests whose tests can share one collection."""
         file = self.file_of(request)
         if not file or not isinstance(request, RunJob):
             return None
-        return json.dumps([str(request.test_folder or self._checkout), file, request.test_content])
+        return json.dumps([str(request.test_folder), file, request.test_content])
 
     def load(self, group: str, serve: Callable[[], None]) -> None:
         """Collect the tests of `group`, and call `serve` while they can be run."""

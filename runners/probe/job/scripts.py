@@ -18,6 +18,7 @@ from typing import Iterator
 from zoowatch_probe.adapter import Adapter, Missing, Skip
 from zoowatch_probe.facts import Stage, Wrong
 from zoowatch_probe.formats.cases import read_facts
+from zoowatch_probe.job.pytests.failures import NoSuchTest
 from zoowatch_probe.job.pytests.runs import Tests
 from zoowatch_probe.job.stages import watched_stage
 from zoowatch_probe.outputs.compare import Mismatch
@@ -34,6 +35,8 @@ def run_script_job(adapter: Adapter, request: RunJob) -> None:
         adapter.trace.send(Facts(invalid=facts["invalid"]))
         if not facts["readable"]:
             return
+        if not Path(request.model).is_file():  # A commit may lack it.
+            raise NoSuchTest()
         script = copy_script(Path(request.model), request.beside)
     if request.board:
         os.environ.update(_variables_of(request.board))

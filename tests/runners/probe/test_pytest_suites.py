@@ -133,6 +133,9 @@ def test_tests_run_from_their_project_and_again_after_an_edit_to_what_they_use(p
     assert outcomes_after("lib/mine/__init__.py", "TEXT = 'b'") == ["mismatch", "pass"]
     assert outcomes_after("tests/golden/one.txt", "b") == ["pass", "pass"]
     assert outcomes_after("tests/golden/two.txt", "c") == ["pass", "mismatch"]
+    project.write("tests/test_it.py", "def test_it(): assert open('le' + 'vel').read() == '1'")
+    assert outcomes_after("level", "1") == ["pass"]
+    assert outcomes_after("level", "2") == ["mismatch"]
 
 
 @pytest.mark.probe

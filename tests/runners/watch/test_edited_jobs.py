@@ -1,9 +1,9 @@
-"""Changes to a config, and to passes that it names by file, in the repository under test."""
+"""Changes to a config, an adapter or a pass in the repository under test."""
 
 import pytest
 
 from tests.support.history import TINY, Repo, save_models
-from tests.support.project import Project
+from tests.support.project import ROOT, Project
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.watch.definitions import _config_as_of
 from zoowatch.zoo.config import load_config
@@ -56,35 +56,71 @@ def broken(report):
 
 @pytest.mark.probe
 @pytest.mark.index
-def test_a_gate_runs_the_base_with_its_own_file_and_refuses_another_working_tree(repo):
-    report = gate(repo, {"mine.py": WRONG})
-    assert broken(report) == [("mismatch", ["relu"], "mine")] and report.exit_status == 1
-    assert "edits mine.py" in report.as_markdown() and not report.regressions[0].command
-
-    repo.git("checkout", "-q", "main")
-    elsewhere = repo.session().gate(head="change")
-    assert elsewhere.exit_status == 3 and "Check out the commit" in elsewhere.gaps[0].why
-
-
-@pytest.mark.probe
-@pytest.mark.index
-def test_a_sound_working_tree_does_not_speak_for_a_commit_whose_config_is_broken(repo):
+def test_each_commit_runs_its_own_pass_whatever_the_working_tree_has(repo, tmp_path):
     repo.git("checkout", "-q", "-b", "change")
-    repo.commit("change", {"zoowatch.toml": CONFIG + "nonsense = 1"})
+    repo.commit("culprit", {"mine.py": WRONG})
+    repo.commit("later", {"notes.md": ""})
     repo.git("checkout", "-q", "main")
     report = repo.session().gate(head="change")
-    assert report.exit_status == 3 and "Check out the commit" in report.gaps[0].why
+    assert broken(report) == [("mismatch", ["relu"], "mine")] and report.exit_status == 1
+    assert report.regressions[0].culprit.pr == 101 and not report.notes
+
+    repo.session().reduce("relu", bad=repo.spec("later"), pipeline="mine", out=tmp_path / "out")
+    assert (tmp_path / "out/mine.py").read_text() == WRONG
+
+    repo.git("merge", "-q", "change")
+    nightly = repo.session().watch(since=repo.spec("start"))
+    assert (nightly.exit_status, nightly.regressions[0].culprit.pr) == (1, 101)
 
 
 @pytest.mark.probe
 @pytest.mark.index
-def test_a_sound_working_tree_does_not_speak_for_a_commit_that_deletes_its_pass(repo):
+def test_a_commit_that_deletes_its_pass_has_broken_its_jobs(repo):
     repo.git("checkout", "-q", "-b", "change")
     repo.git("rm", "-q", "mine.py")
     repo.commit("change", {})
+    report = repo.session().gate()
+    assert broken(report) == [("error", ["abs", "relu"], None)]
+    assert "mine.py, which this commit does not have" in report.regressions[0].message
+
+
+@pytest.mark.probe
+@pytest.mark.index
+def test_a_pass_that_is_being_edited_is_run_as_it_is_now(repo):
+    (repo.folder / "mine.py").write_text(WRONG)
+    results = repo.session().run(builds=[repo.spec("start")], pipelines=["mine"]).results
+    assert {result.model: result.outcome for result in results}["relu"] == "mismatch"
+
+
+def test_a_gate_names_uncommitted_edits_and_has_no_verdict(repo):
+    repo.git("checkout", "-q", "-b", "change")
+    repo.commit("change", {"notes.md": ""})
+    (repo.folder / "python/own.py").write_text("edited")
+    (repo.folder / "untracked.py").write_text("")
+    repo.git("rm", "-q", "notes.md")
+    refusal = Project(repo.folder).zoowatch("gate", expect=3).stderr
+    assert "uncommitted edits to notes.md, python/own.py." in " ".join(refusal.split())
+
+
+@pytest.mark.index
+@pytest.mark.parametrize("edit", ["nonsense = 1", 'env.FAST = "1"'])
+def test_the_working_tree_does_not_speak_for_a_commit_with_another_config(repo, edit):
+    repo.git("checkout", "-q", "-b", "change")
+    repo.commit("change", {"zoowatch.toml": CONFIG + edit})
     repo.git("checkout", "-q", "main")
-    report = repo.session().gate(head="change")
-    assert report.exit_status == 3 and "Check out the commit" in report.gaps[0].why
+    refusal = Project(repo.folder).zoowatch("gate", "--head", "change", expect=3).stderr
+    assert "Check out the commit" in " ".join(refusal.split())
+
+
+@pytest.mark.probe
+@pytest.mark.index
+def test_the_base_keeps_its_own_adapter(repo):
+    adapter = (ROOT / "tests/support/tiny_adapter.py").read_text()
+    config = CONFIG.replace(TINY.runner, "ci/adapter.py:Tiny")
+    repo.commit("adapter", {"zoowatch.toml": config, "ci/adapter.py": adapter})
+    report = gate(repo, {"ci/adapter.py": adapter.replace("np.maximum", "np.minimum")})
+    assert [regression.models for regression in report.regressions] == [["relu"]]
+    assert "edits ci/adapter.py" in report.as_markdown()
 
 
 @pytest.mark.probe
@@ -139,16 +175,26 @@ def test_a_gate_lists_what_the_change_drops_and_passes_a_harmless_edit(repo):
 
 @pytest.mark.probe
 @pytest.mark.index
-def test_rounds_have_no_verdict_until_an_edited_job_is_mended_or_known(repo):
-    repo.commit("edit", {"mine.py": WRONG})
-    first = repo.session().watch(since=repo.spec("start"))
-    assert (first.exit_status, first.gaps[0].models) == (3, ["relu"])
-    assert repo.session().diff(repo.spec("start"), repo.spec("edit")).exit_status == 3
+def test_a_round_reports_what_an_edit_to_a_pipeline_breaks_and_keeps_it_open(repo):
+    config = CONFIG.replace('make"]', 'make", "own:tile"]')
+    repo.commit("tile", {"python/own.py": TILE})
+    repo.commit("edit", {"zoowatch.toml": config})
+    first = repo.session().watch(since=repo.spec("tile"), reduce=True)
+    assert (first.exit_status, broken(first)) == (1, [("error", ["relu"], "tiling")])
+    assert repo.session().diff(repo.spec("tile"), repo.spec("edit")).exit_status == 1
     repo.commit("later", {"notes.md": ""})
-    assert repo.session().watch().exit_status == 3
-    known = '[known.relu]\nmodels = ["relu"]\nreason = "In hand"\nlink = "none"'
-    repo.commit("known", {"zoowatch.toml": CONFIG + known})
-    assert repo.session().watch().exit_status == 0
+    quiet = repo.session().watch()
+    assert (quiet.exit_status, [each.models for each in quiet.still_open]) == (0, [["relu"]])
+
+    repo.git("checkout", "-q", "-b", "behind")
+    repo.git("checkout", "-q", "main")
+    repo.commit("undo", {"zoowatch.toml": CONFIG})
+    repo.git("checkout", "-q", "behind")
+    behind = repo.session().watch()
+    assert behind.exit_status == 3 and "Check out the commit" in behind.gaps[0].why
+    repo.git("checkout", "-q", "main")
+    mended = repo.session().watch()
+    assert (mended.exit_status, mended.still_open) == (0, [])
 
 
 @pytest.mark.probe

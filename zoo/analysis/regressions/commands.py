@@ -59,7 +59,12 @@ def reproduce_arguments(regression: Regression, folder: Path | None) -> list[str
     origin = job.origin or job.suite or model
     if folder and Path(origin).is_relative_to(folder):
         origin = f"./{Path(origin).relative_to(folder)}"
-    if origin not in (model, job.model) and not origin.startswith("hf:"):
+    if origin.startswith("pytest:"):
+        place = Path(origin.split(":")[1])
+        if folder and place.is_relative_to(folder):
+            place = place.relative_to(folder)
+        origin = f"pytest:{place}:{glob.escape(model)}"
+    elif origin not in (model, job.model) and not origin.startswith("hf:"):
         # What follows the last colon is a pattern, unless it is all of the origin.
         within = origin.rpartition(":")[0] or origin
         origin = f"{within}:{glob.escape(model)}"

@@ -55,7 +55,8 @@ def test_a_conversion_freezes_whatever_was_dynamic(jobs, build, dynamic, frozen)
     conversion.file.write_bytes(model.path.read_bytes())
     conversion.case.write_bytes(case_file(model).read_bytes())
     attempt = jobs.attempt(
-        job_requests._job_request(jobs.job(model, ORT), conversion, Variation()), ORT
+        job_requests._job_request(jobs.job(model, ORT), jobs.resolve(ORT), conversion, Variation()),
+        ORT,
     )
     assert (attempt.outcome, attempt.frozen) == ("pass", frozen)
 
