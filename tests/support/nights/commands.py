@@ -5,6 +5,7 @@ import functools
 import io
 import json
 import os
+import pickle
 from importlib import metadata
 from unittest import mock
 
@@ -20,7 +21,7 @@ from zoowatch.runners.reduce import blame
 from zoowatch.runners.sweep import ancestry, patches
 from zoowatch.runners.sweep.executor import Executor
 from zoowatch.runners.watch.webhooks import Undelivered, Webhook
-from zoowatch.zoo.store import database, ingest
+from zoowatch.zoo.store import database, ingest, rows
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.migrations import migrate_store, newest_format
 from zoowatch.zoo.support.errors import Untestable, UserError
@@ -55,6 +56,30 @@ def patched(stand_ins):
         yield
 
 
+def _answers_kept_until_a_write():
+    """Planning a query takes far longer than running it, and a command repeats many."""
+    each_row, writing = rows._each_row, Store.writing
+    kept, writers = {}, []
+
+    def kept_rows(connection, *query):
+        key = repr(query)
+        if writers or key not in kept:
+            kept[key] = pickle.dumps(list(each_row(connection, *query)))
+        return iter(pickle.loads(kept[key]))
+
+    @contextlib.contextmanager
+    def forgetting(store, *arguments, **options):
+        with writing(store, *arguments, **options) as connection:
+            writers.append(connection)
+            try:
+                yield connection
+            finally:
+                writers.pop()
+                kept.clear()
+
+    return [(rows, "_each_row", kept_rows), (Store, "writing", forgetting)]
+
+
 @contextlib.contextmanager
 def store_in_memory(folder):
     """Work in `folder`. Opening its store's file for every query would be most of the time."""
@@ -66,6 +91,7 @@ def store_in_memory(folder):
     schema = functools.cache(functools.partial(ingest._schema, connection))
     stand_ins = [
         (Store, "_connect", lambda *_, **__: connection.cursor()),
+        *_answers_kept_until_a_write(),
         (Store, "_format", lambda *_: newest_format()),
         (ingest, "_schema", lambda _, table: schema(table)),
         (metadata, "entry_points", _entry_points),

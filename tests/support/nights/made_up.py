@@ -19,7 +19,7 @@ from tests.support.nights.compiler import (
 from tests.support.nights.excuses import Acknowledgement, KnownEntry
 from tests.support.nights.oracle import Job, Oracle, fault_in, jobs_in
 
-NIGHTS = 5
+MOST_NIGHTS = 5
 WIDE_CONFIG = f"{CONFIG}watch.pipelines = {list(PIPELINES)}\nwatch.targets = {list(TARGETS)}\n"
 
 
@@ -57,6 +57,7 @@ class MadeUpHistory:
         self.oracle = Oracle(self.repository, self.clock, self.commands.received)
         # The clock has dice of its own, so that its jumps leave the history as it is.
         self.troubles, self.clock_chance = troubles_of(seed), random.Random(f"clock {seed}")
+        self.nights = MOST_NIGHTS - seed // 4 % 3  # and one more, to finish
         self.known = ""  # the config's entries
         self.numbers, self.log = itertools.count(1), []
         self.models, self.limits, self.kills = {}, {}, 0
@@ -75,7 +76,7 @@ class MadeUpHistory:
 
     def play(self):
         with self.commands.standing_in():
-            for night in range(NIGHTS):
+            for night in range(self.nights):
                 self.set_the_clock(night)
                 for _ in range(self.chance.randint(0, 5) if night else 0):
                     self.pick(self.change_the_repository)()
@@ -469,7 +470,7 @@ class MadeUpHistory:
 
     def finish(self):
         """With every fault mended, nothing is left open, in the reports or at the webhook."""
-        self.clock.set(NIGHTS)
+        self.clock.set(self.nights)
         if self.chance.random() < 0.5:
             self.machines.driver = frozenset()
             faults = self.repository.commits[self.tips["main"]].faults

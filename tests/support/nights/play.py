@@ -14,7 +14,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from tests.support.nights.made_up import MadeUpHistory
+from tests.support.nights.made_up import MadeUpHistory, troubles_of
 from tests.support.nights.real import RealHistory
 
 REAL_EVERY = 33
@@ -44,7 +44,8 @@ def _outcome(seed, is_verbose):
     except Exception as error:
         if is_verbose:
             traceback.print_exception(error, limit=-3)
-        print(f"Seed {seed} FAILS: {type(error).__name__}: {str(error)[:150]}", flush=True)
+        kind = "real" if is_real(seed) else ", ".join(sorted(troubles_of(seed))) or "plain"
+        print(f"Seed {seed} ({kind}) FAILS: {repr(error)[:150]}", flush=True)
         return Counter({"histories that FAIL": 1})
 
 
