@@ -143,6 +143,8 @@ class MadeUpHistory:
         broken = [each for each in faults if each[1:] == UNBUILDABLE]
         adds = [self.new_fault(faults)] if self.chance.random() < 0.45 else []
         reverts = faults and self.chance.random() < (0.7 if broken else 0.35)
+        if self.oracle.excuses and not broken and self.chance.random() < 0.7:
+            reverts = False  # Else few faults would outlast their excuses.
         removes = [self.chance.choice(broken or faults)] if reverts else []
         self.tips[branch] = self.repository.add([self.tips[branch]], adds, removes)
         self.say(f"{branch}: {self.tips[branch][:6]} adds {adds}, removes {removes}")
@@ -279,9 +281,8 @@ class MadeUpHistory:
     # Excuses
 
     def excuse_something(self, report):
-        roll = self.chance.random()
         standing = [entry for entry in report["regressions"] + report["still_open"] if entry["ack"]]
-        if roll < 0.7 and standing:
+        if standing and self.chance.random() < 0.8:
             head = self.repository.commits[self.tips["main"]]
             self.acknowledge(self.chance.choice(standing), head, on_main=True)
         elif self.chance.random() < 0.3:
@@ -291,13 +292,14 @@ class MadeUpHistory:
 
     def some_day(self):
         """A day for an excuse to lapse on, or None."""
-        days = self.chance.choice([1, 1, 2, 2, 2, None])
+        days = self.chance.choice([1, 1, 2, None])
         return days and self.clock.day + max(self.clock.error, 0) + days
 
     def list_as_known(self, model):
         if self.oracle.excuse_of(model.number):
             return
         name, until = f"m{model.number}", self.some_day()
+        until = until and until + 1  # So that it is in force for a round.
         self.known += (
             f"known.{name}.models = ['{name}', '{name}r*']\nknown.{name}.reason = 'Soon'\n"
         )
