@@ -23,7 +23,7 @@ class Conversion:
     @property
     def folder(self) -> Path:
         settings = self.model.settings
-        key = digest(self.model.id, self.format, settings.rtol, settings.atol, CASE_VERSION)
+        key = digest(self.model.case_id, self.format, settings.rtol, settings.atol, CASE_VERSION)
         return cache_entry("conversions", key)
 
     @property

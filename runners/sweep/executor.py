@@ -105,14 +105,14 @@ class Executor:
         models_on: dict[str, dict[str, Model]] = defaultdict(dict)
         for model, on in models:
             builds[on.build.id] = on
-            models_on[on.build.id][model.id] = model
+            models_on[on.build.id][model.case_id] = model
         with Preparer(self.tasks, self._failures, reporter=None) as preparer:
             for build_id, on in builds.items():
                 preparer.submit(models_on[build_id].values(), on, then=lambda _: None)
             self.tasks.finish()
 
     def failure_of(self, model: Model) -> Untestable | None:
-        return self._failures.get(model.id)
+        return self._failures.get(model.case_id)
 
     def request_for(self, variant: Variant, on: ResolvedBuild) -> JobRequest | Attempt:
         """Returns the request that runs `variant` `on` a build, or its attempt if `settled`."""
@@ -144,8 +144,8 @@ class Executor:
             models: dict[str, Model] = {}
             waiting = defaultdict(list)
             for rank, job in enumerate(build_jobs, first_ranks[on.build.label]):
-                models.setdefault(job.model.id, job.model)
-                waiting[job.model.id].append((rank, job))
+                models.setdefault(job.model.case_id, job.model)
+                waiting[job.model.case_id].append((rank, job))
             preparer.submit(models.values(), on, then=partial(on_model_ready, on, waiting))
 
         def on_model_ready(
@@ -153,7 +153,7 @@ class Executor:
         ) -> None:
             unrecorded.append(model)
             call_on = partial(_job_call, on=on)
-            for rank, job in waiting.pop(model.id):
+            for rank, job in waiting.pop(model.case_id):
                 if attempt := settled(job, on, self._failures):
                     ended.append(attempt)
                     continue

@@ -43,7 +43,7 @@ USUAL_IMPORTS = ("onnx", "onnxruntime", "pytest")
 UNFITTING_DATA = "A data set does not fit the model. Mend it, or take it out of `data`:"
 
 
-# What went wrong on our side: with a case by its model's id, and with a conversion by that and
+# What went wrong on our side: with a case by its `case_id`, and with a conversion by that and
 # the format.
 Failures = dict[object, Untestable]
 
@@ -60,7 +60,7 @@ def settled(job: Job, usable: UsableBuild, failures: Failures) -> Attempt | None
     if to is None:
         message = f"This build has no {model.format} frontend."
         return Attempt(job.key, Outcome.SKIPPED, Stage.IMPORT, message=message)
-    failure = failures.get(model.id) or failures.get((model.id, to))
+    failure = failures.get(model.case_id) or failures.get((model.case_id, to))
     if failure:
         return untested(job.key, failure.message, failure.log)
     if model.settings.data and (mistake := facts_of(model).get("mistake")):
@@ -159,7 +159,7 @@ def _job_request(
         path = model.file
         beside = model.external
         case = case_file(model) if model.test is None else path  # A test's is never read.
-        content = model.id
+        content = model.case_id
         # The job of a file that did not load must find what the listing of its tests found.
         requires = () if model.test == "" else model.requires
     if model.test is not None:

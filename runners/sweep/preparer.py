@@ -48,9 +48,9 @@ class Preparer(ExitStack):
         unready, unasked = [], []
         for model in models:
             to = route(model, on)
-            if not to or model.problem or model.test is not None or model.id in self._failures:
+            if not to or model.problem or model.test is not None or model.case_id in self._failures:
                 then(model)
-            elif model.id in self._waiting:
+            elif model.case_id in self._waiting:
                 unready.append(_Unready(model, to, lacks_case=True))
             elif not is_whole(case_file(model)):
                 unready.append(_Unready(model, to, lacks_case=True))
@@ -63,7 +63,7 @@ class Preparer(ExitStack):
         for model, to, lacks_case in unready:
             convert = partial(self._convert, model, to, then=partial(on_ready, model))
             if lacks_case:
-                self._waiting[model.id].append(convert)
+                self._waiting[model.case_id].append(convert)
             else:
                 convert()
         self._ask_references(unasked)
@@ -96,9 +96,9 @@ class Preparer(ExitStack):
         small = list(filter(_may_share_a_task, models))
         if len(small) <= _TOGETHER:
             small = []
-        alone = {model.id: model for model in models}
+        alone = {model.case_id: model for model in models}
         for model in small:
-            del alone[model.id]
+            del alone[model.case_id]
         # Models that one probe can read go together.
         order = sorted(alone.values(), key=attrgetter("format", "requires"), reverse=True)
         for model in order:
@@ -115,19 +115,23 @@ class Preparer(ExitStack):
         for model in models:
             if not model.is_current():
                 case_file(model).unlink(missing_ok=True)
-                self._failures[model.id] = Untestable(EDITED)
+                self._failures[model.case_id] = Untestable(EDITED)
             elif done.error and not done.node:  # No node took it.
-                self._failures[model.id] = done.error
+                self._failures[model.case_id] = done.error
             elif len(models) > 1 and not is_whole(case_file(model)):
                 self._ask([model])
                 continue
             elif done.error and len(models) == 1:
-                self._failures[model.id] = _with_remedy(done.error, model)
-            self._wake(model.id)
+                self._failures[model.case_id] = _with_remedy(done.error, model)
+            self._wake(model.case_id)
 
     def _lacks_conversion(self, model: Model, to: str) -> bool:
         """Decides whether `model` is still to be converted `to` that format, and can be."""
-        if to == model.format or model.id in self._failures or (model.id, to) in self._failures:
+        if (
+            to == model.format
+            or model.case_id in self._failures
+            or (model.case_id, to) in self._failures
+        ):
             return False
         if Conversion(model, to).is_done:
             return False
@@ -136,7 +140,7 @@ class Preparer(ExitStack):
 
     def _convert(self, model: Model, to: str, then: Callable[[], None]) -> None:
         """Calls `then` once `model` has been converted `to` that format, if it needs to be."""
-        key = (model.id, to)
+        key = (model.case_id, to)
 
         def on_done(done: Done) -> None:
             if done.error:

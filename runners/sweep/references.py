@@ -34,7 +34,7 @@ TENSORFLOW_MODULES = frozenset({"tensorflow", "keras", "tflite", "flatbuffers"})
 
 
 def case_file(model: Model) -> Path:
-    return cache_entry("cases", f"{model.id}.{CASE_VERSION}.case")
+    return cache_entry("cases", f"{model.case_id}.{CASE_VERSION}.case")
 
 
 def file_set_of(
@@ -58,7 +58,7 @@ def file_set_of(
 
 
 def stored_case(model: Model) -> FileInSet:
-    return FileInSet(file_set_of(model.id, [case_file(model)]), case_file(model))
+    return FileInSet(file_set_of(model.case_id, [case_file(model)]), case_file(model))
 
 
 def service_for(name: str, model: Model, is_remote: bool) -> Service:

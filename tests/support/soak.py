@@ -101,8 +101,8 @@ class Soak:
     def kill_while_preparing(self, kinds):
         """One in the reference of a new Keras model, and one in its conversion."""
         slow = self.project.folder / "slow"
-        self.project.write("nets.py", BUILDER.format(mark=uuid.uuid4(), slow=str(slow)))
-        self.project.write("zoowatch.toml", 'models.dense.builder = "nets.py:make"')
+        self.project.write("nets/nets.py", BUILDER.format(mark=uuid.uuid4(), slow=str(slow)))
+        self.project.write("zoowatch.toml", 'models.dense.builder = "nets/nets.py:make"')
         start = partial(self.project.start, *CONVERTED, stdout=self.log, stderr=self.log)
         self.driver = start()
         for service, kind in zip(("references.prepare", "references.convert"), kinds, strict=True):

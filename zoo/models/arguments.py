@@ -23,6 +23,7 @@ from zoowatch.zoo.models.pytest_suites import Collect
 from zoowatch.zoo.models.suites import BUILT_IN, DEFAULT_SUITE, SUITES, Suite, built_in_suite
 from zoowatch.zoo.support.errors import Untestable, UserError, near_miss, suggest
 from zoowatch.zoo.support.paths import local_path
+from zoowatch.zoo.support.python_files import folder_state
 
 # Runs a suite's generators. Returns the folder that each filled, or why it could not.
 Generate = Callable[[Sequence[str]], Sequence[Path | Untestable]]
@@ -222,6 +223,9 @@ class Finder:
             sources = self._own_script(local_path(place, base)) or self._at(place, base)
         passes = find_passes(entry.passes, f"[models.{name}]", base, self.own_path)
         sources = [replace(source, settings=entry, passes=passes) for source in sources]
+        if entry.builder:
+            state = folder_state(local_path(place, base).parent)
+            sources = [replace(source, folder_state=state) for source in sources]
         if entry.checkpoint and not entry.checkpoint.startswith("hf:"):
             folder = local_path(entry.checkpoint, base)
             if not folder.is_dir():

@@ -41,7 +41,7 @@ class Source:
     test: str | None = None  # a pytest test's id within its file; "" for the file as a whole
     in_checkout: str | None = None  # a test's or a script's file, where each commit has its own
     test_folder: Path | None = None  # or else a test's project, from which pytest runs it
-    folder_state: str = ""  # of that project
+    folder_state: str = ""  # of that project, or of its builder's folder
     listed_from: str | None = None  # the last version of its file that was seen to have the test
     deleted_on: frozenset[str] = frozenset()  # the labels of the commits that have deleted it
     is_deleted: bool = False  # on the newest of the command's builds
@@ -103,6 +103,13 @@ class Model(Source):
     id: str = ""
     external: list[Path] = field(default_factory=list)  # the files beside it that it needs
     stamp: Stamp = field(default_factory=Stamp)
+
+    @property
+    def case_id(self) -> str:
+        """An id for its case and its conversions. A builder may read any file in its folder."""
+        if self.function and self.folder_state:
+            return digest(self.id, self.folder_state)
+        return self.id
 
     @property
     def size(self) -> int:
