@@ -119,10 +119,15 @@ class Job:
         return any(passes.uses_checkout for passes in self._all_passes)
 
     @property
+    def is_reusable(self) -> bool:
+        """Whether a later command may take its stored result. No key covers a board's software."""
+        return self.board is None
+
+    @property
     def shares(self) -> str | None:
         """An id that is equal for the jobs that may inherit each other's result."""
         # A commit that edits only ignored paths may edit the code that this job takes from it.
-        if not self.build.shares or self.uses_checkout:
+        if not self.build.shares or self.uses_checkout or not self.is_reusable:
             return None
         return digest(self.pairing, self.build.shares, *self._folder_states)
 

@@ -66,6 +66,7 @@ class Reach(NamedTuple):
 
     stage: Stage
     reason: str | None = None
+    lacks_device: bool = False  # Another machine, or this one tomorrow, may go further.
 
 
 class Program(NamedTuple):

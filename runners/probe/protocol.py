@@ -408,6 +408,7 @@ class Facts(Event):
 
     kind = "facts"
     goal: Stage | None = None
+    outdated: bool | None = None
     frozen: bool | None = None
     pipeline_passes: list[str] | None = None
     composites: dict[str, int] | None = None

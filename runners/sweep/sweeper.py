@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild
@@ -35,6 +35,8 @@ class Sweeper:
     executor: Executor
     inheritance: Inheritance
     reporter: Reporter
+    # By key, how the last attempt ended at each job that this command tried.
+    _tried: dict[str, Outcome] = field(default_factory=dict, init=False)
 
     def run(
         self,
@@ -45,14 +47,16 @@ class Sweeper:
     ) -> dict[str, Outcome]:
         """Gives all `jobs` a result in the store. Returns the outcomes of those that ran, by key.
 
-        A job whose result is known runs only with `rerun`, or if the machine has changed since.
+        A job whose result is known runs only with `rerun`, if the machine has changed since, or
+        if it is not reusable and this command has yet to run it.
         Jobs start in their order, and none later than `budget` seconds after the first.
         """
         builds = list(map(self.executor.latest, builds))
         self.recorder.plan(jobs, [resolved.build for resolved in builds])
         known: set[str] = set()
         if not rerun:
-            known = queries.known_jobs(self.store, [job.key for job in jobs])
+            known = queries.known_jobs(self.store, [job.key for job in jobs if job.is_reusable])
+            known.update(job.key for job in jobs if self.has_run(job))
         pending = {job.key: job for job in jobs if job.key not in known}
         _log.debug("%d jobs are known, and %d pending", len(known), len(pending))
         self.recorder.expect(pending.keys(), known)
@@ -75,6 +79,7 @@ class Sweeper:
                     for attempt in attempts:
                         if not attempt.inherited_from:
                             outcomes[attempt.job] = attempt.outcome
+                        self._tried[attempt.job] = attempt.outcome
                     for _ in {attempt.job for attempt in attempts}:
                         advance()
         return outcomes
@@ -86,8 +91,18 @@ class Sweeper:
         """
         self.executor.plan_anew(builds)
 
+    def has_run(self, job: Job) -> bool:
+        """Tells whether the result of `job` is this command's own."""
+        return self._tried.get(job.key, Outcome.UNTESTED) != Outcome.UNTESTED
+
     def results_for(self, jobs: Sequence[Job]) -> list[Result]:
-        return queries.results_for(self.store, jobs)
+        """Returns the results of `jobs`. One that is not reusable needs this command's attempt."""
+        results = queries.results_for(self.store, jobs)
+        for index, job in enumerate(jobs):
+            if not job.is_reusable and self._tried.get(job.key) == Outcome.UNTESTED:
+                why = queries.last_untested(self.store, job.key)
+                results[index] = replace(results[index], outcome=Outcome.UNTESTED, message=why)
+        return results
 
     def _attempt(
         self, jobs: list[Job], rerun: bool, budget: float | None

@@ -133,6 +133,8 @@ class Attempt:
     code: str | None = None  # a hash of what was generated
     conversion: str | None = None  # what was done to the model before the compiler got it
     frozen: bool | None = None
+    # It stands only until its job has an attempt without this mark, so later commands try again.
+    outdated: bool | None = None
     unreadable: bool = False  # for an invalid model: it is no model at all, such as half a file
     passes_before: dict[str, int] | None = None  # for a failure: the passes that had ended
     max_error: float | None = None

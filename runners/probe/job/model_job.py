@@ -29,8 +29,10 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
         facts = read_facts(Path(request.case))
         reach = reach_on(adapter, request.board)
         _check_pipeline(adapter, request)
-        goal, why_no_further = _goal(reach, request, facts)
+        goal, why_no_further, lacks_device = _goal(reach, request, facts)
         trace.send(Facts(goal=goal, invalid=facts["invalid"]))
+        if lacks_device and request.run:
+            trace.send(Facts(outdated=True))
         if not facts["readable"]:
             return None
         if warning := facts.get("warning"):

@@ -101,7 +101,7 @@ def reach_of(text: str, on_board: bool = False) -> Reach:
     if kind == "c" or machine not in ("", platform.machine()):
         return Reach(Stage.CODEGEN, "this machine cannot run the target's code")
     if not device_for(target).exist:
-        return Reach(Stage.CODEGEN, f"this machine has no {kind} device")
+        return Reach(Stage.CODEGEN, f"this machine has no {kind} device", lacks_device=True)
     return Reach(Stage.COMPARE)
 
 
