@@ -100,6 +100,9 @@ def confirm_among(
     """Decide the suspects between neighbouring `builds`, as far as the budget lasts."""
     latest = [sweeper.executor.latest(build) for build in builds]
     pairs = _pairs_to_time([build for build in latest if not isinstance(build, BrokenBuild)])
+    for pair in pairs:
+        if pair.thorough:
+            _renew_samples(sweeper, pair, jobs)
     end = time.monotonic() + settings.budget
     for index, pair in enumerate(pairs):
         now = time.monotonic()
@@ -128,6 +131,25 @@ def _pairs_to_time(builds: Sequence[ResolvedBuild]) -> list[_BuildPair]:
     if not are_few:
         pairs.append(_BuildPair(builds[0], builds[-1], thorough=True))
     return [pair for pair in pairs if pair.is_comparable]
+
+
+def _renew_samples(sweeper: Sweeper, pair: _BuildPair, jobs: Sequence[Job]) -> None:
+    """Run those of `jobs` again whose stored samples on `pair` could not raise a suspect."""
+    ends = [pair.old, pair.new]
+    pairings = latency.incomparable_samples(sweeper.store, pair.old.build, pair.new.build)
+    by_pairing = {job.pairing: job for job in jobs if job.pairing in pairings}
+    due = []
+    for end in ends:
+        for job in by_pairing.values():
+            on_this_end = replace(job, build=end.build)
+            if not sweeper.has_run(on_this_end):
+                due.append(on_this_end)
+    if due:
+        sweeper.reporter.say(
+            f"Running {count(len(due), 'job')} again, because the stored times are from other "
+            "hardware, or were pruned. --no-confirm skips this."
+        )
+        sweeper.run(due, ends, rerun=True)
 
 
 def _confirm(

@@ -50,6 +50,22 @@ def first_samples(
     return samples
 
 
+def incomparable_samples(store: Store, old: Build, new: Build) -> set[str]:
+    """Return the pairings that pass on `old` and `new`, with samples that cannot be compared.
+
+    The two are from different hardware, or one has lost its pass runs to `prune`.
+    """
+    query = """
+        SELECT pairing FROM latest JOIN details USING (number)
+        WHERE outcome = 'pass' AND inherited_from IS NULL
+        GROUP BY pairing
+        HAVING count(DISTINCT place) = 2 AND (
+            count(DISTINCT hardware) > 1 OR bool_or(hardware IS NULL OR pruned IS TRUE)
+        )
+    """
+    return {row["pairing"] for row in about_jobs(store, [old, new], Scope(), query)}
+
+
 def _sample(row: Row) -> Sample:
     values = {COMPILE: row["cpu"], RUN: row["run"], MEMORY: (row["peak_memory"] or 0) / 2**20}
     known = {kind: value for kind, value in values.items() if value}
