@@ -138,6 +138,11 @@ def _show_failure(regression: Regression, history: History) -> None:
     if detail is None or not detail.passes:
         return
 
+    if change.new.replaces(change.old):  # The machine changed, so no other build is to compare.
+        if detail.ir:
+            evidence.show_ir(detail, job, regression.pass_name)
+        return
+
     note = join(link("Its passes, side by side", address.to_job(job, better.build)), ". ")
     other = queries.detail_of(history.store, better.job)
     if other and other.passes:

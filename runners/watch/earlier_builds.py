@@ -86,7 +86,11 @@ class EarlierBuilds:
         if whole_label and whole_label not in covered:
             whole_head = build_if_there(whole_label, workspace.catalog)
             if whole_head:
-                run_on(as_it_was(workspace, whole_head, newest), unsound)
+                older = as_it_was(workspace, whole_head, newest)
+                same = run_on(older, unsound)
+                due = [job for job in unsound if job.case in same]
+                pairs = [(replace(job, build=older.resolved.build), job) for job in due]
+                renew_old_results(sweeper, pairs, [older.resolved, head])
 
         if base and tested:
             ends = [base.resolved, head]

@@ -163,3 +163,15 @@ def test_a_standing_crash_runs_once_more_on_the_base_and_never_while_the_head_st
     nights.round(0)
     assert (attempts(nights, first), attempts(nights, second)) == (4, 2)
     nights.diff(first, second, 0)
+
+
+def test_an_old_crash_excuses_nothing_behind_a_round_that_left_the_job_out(nights):
+    set_driver(nights, "abort")
+    nights.round(0)
+    set_driver(nights)
+    nights.commit("Relu abort")
+    nights.commands.machines.lost = {"Relu"}
+    nights.round(3)
+    nights.commands.machines.lost = set()
+    nights.commit()
+    assert nights.told(1) == ["PR 2 broke 1 zoo model at codegen"]
