@@ -95,7 +95,7 @@ def untested(key: str, message: str, log: str | None = None) -> Attempt:
 def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     try:
         probe = probe_for(usable, request.requires)
-        for_probe = _with_files_beside(request.for_probe)
+        for_probe = with_files_beside(request.for_probe)
         transcript = probe.ask(for_probe, request.timeout, request.memory, request.pattern)
     except Untestable as error:
         return untested(request.key, error.message, error.log)
@@ -115,7 +115,7 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     return attempt
 
 
-def _with_files_beside(job: RunJob) -> RunJob:
+def with_files_beside(job: RunJob) -> RunJob:
     """Name the files that a script in a checkout needs. They can differ from commit to commit."""
     if job.test is not None or not isinstance(job.model, FileInCheckout):
         return job

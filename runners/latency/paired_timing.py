@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zoowatch.runners.builds.resolved import UsableBuild
-from zoowatch.runners.cluster.jobs import JobRequest, probe_for
+from zoowatch.runners.cluster.jobs import JobRequest, probe_for, with_files_beside
 from zoowatch.runners.cluster.probes import machine
 from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.pass_log import PassRules
@@ -67,7 +67,7 @@ def _time_side(probe: Probe, job: TimedJob, side: int, together: bool, folder: P
     if together:
         files.append(folder / str(1 - side))
     core = max(os.sched_getaffinity(0))
-    timed = replace(request.for_probe, timing=Timed(core, job.runs, files))
+    timed = replace(with_files_beside(request.for_probe), timing=Timed(core, job.runs, files))
     # The job maps its libraries whole, which must not take it over its limit.
     memory_limit = request.memory + probe.memory_use().address_space
     try:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from zoowatch.runners.builds.resolved import UsableBuild
-from zoowatch.runners.cluster.jobs import JobRequest, start_probe, untested
+from zoowatch.runners.cluster.jobs import JobRequest, start_probe, untested, with_files_beside
 from zoowatch.runners.cluster.probes import machine
 from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.supervisor import Probe
@@ -40,7 +40,7 @@ def time_in_turns(rows: list[list[Entry]], threads: int, rounds: int) -> Iterato
             if key not in probes or not probes[key][0].alive:
                 probes[key] = start_probe(build, request.requires, env)
                 stack.enter_context(probes[key][0])
-            timed = replace(request.for_probe, timing=timing)
+            timed = replace(with_files_beside(request.for_probe), timing=timing)
             transcript = probes[key][0].ask(timed, request.timeout, request.memory)
         except Untestable as error:
             return untested(request.key, error.message)

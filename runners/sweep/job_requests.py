@@ -25,7 +25,7 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.hashing import digest, file_digest
-from zoowatch.zoo.support.python_files import defines_tests, files_below, imported_packages
+from zoowatch.zoo.support.python_files import defines_tests, imported_packages
 from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.formats.cases import has_dynamic_inputs, read_facts
 from zoowatch_probe.protocol import (
@@ -230,11 +230,13 @@ def _script_in_checkout(model: Model, usable: UsableBuild, content: str) -> File
         return None
     if model.test is None and not model.external:  # It runs on a copy, and needs nothing more.
         return None
-    needs = model.external
-    if model.test is not None:
-        needs = [*needs, *files_below(model.path.parent)]
     return lent_file(
-        usable, model.path, replacing=[model.path], needs=needs, content=content, owner=model
+        usable,
+        model.path,
+        replacing=[model.path],
+        needs=model.external,
+        content=content,
+        owner=model,
     )
 
 
@@ -257,7 +259,7 @@ def _factory_calls(
                 step.file,
                 replacing=loose,
                 needs=passes.sources,
-                content=passes.id,
+                content=digest(passes.id, passes.folder_states),
                 owner=passes,
             )
             if lent:

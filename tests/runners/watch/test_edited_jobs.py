@@ -86,8 +86,10 @@ def test_a_commit_that_deletes_its_pass_has_broken_its_jobs(repo):
 
 @pytest.mark.probe
 @pytest.mark.index
-def test_a_pass_that_is_being_edited_is_run_as_it_is_now(repo):
-    (repo.folder / "mine.py").write_text(WRONG)
+def test_a_pass_that_is_being_edited_is_run_as_it_is_now_with_its_new_files(repo):
+    is_there = 'os.path.exists(os.path.join(os.path.dirname(__file__), "tiles.csv"))'
+    (repo.folder / "mine.py").write_text(RIGHT.replace('os.getenv("FAST")', is_there))
+    (repo.folder / "tiles.csv").write_text("")
     results = repo.session().run(builds=[repo.spec("start")], pipelines=["mine"]).results
     assert {result.model: result.outcome for result in results}["relu"] == "mismatch"
 
