@@ -82,7 +82,7 @@ class PlainPath:
         self._toys = {}  # by commit
         # What a stored result, or a shared build, may rightly date from.
         self._toolchains, self._drivers = defaultdict(set), defaultdict(set)
-        self._was_bad, self._open = set(), set()  # subjects, as the rounds have reported them
+        self._open = set()  # the subjects that a round has told of, and of whose fixes none has
 
     def add(self, commit, toy):
         self._toys[commit] = toy
@@ -149,7 +149,7 @@ class PlainPath:
         return set.intersection(*bad), set.union(*bad)
 
     def check_round(self, base, head, status, report):
-        assert status in (0, 1, 3), report
+        assert status in (0, 1), f"no verdict, though all ran: {report.get('gaps', report)}"
         assert (status == 1) == bool(report["regressions"]), report["summary"]
         self.counts[f"real rounds that exit {status}"] += 1
         surely_bad, maybe_bad = self._bad_subjects(head)
@@ -173,38 +173,23 @@ class PlainPath:
         self._open |= told
 
         untold = surely_bad - self._open
-        vanished = self._vanished(head)
-        assert untold <= vanished, f"it exits {status}, and does not tell of {untold - vanished}"
-        assert status or untold <= self._was_bad, f"it is green, but has lost {untold}"
+        assert not untold, f"it exits {status}, and does not tell of {untold}"
         assert self._open <= maybe_bad, f"a fix is not told ({self._open - maybe_bad})"
-        assert status != 3 or vanished, f"no verdict, though all ran: {report['gaps']}"
-        self._was_bad = surely_bad
         if base:
             self._check_deleted(base, head, report)
 
-    def _vanished(self, commit):
-        """Return the subjects whose tests pytest no longer lists. They may have no verdict."""
-        found = self.run(commit)
-        names = self._first.passed - found.passed - found.failed - deleted(self._first, found)
-        return set(map(subject_of, names))
-
     def check_gate(self, base, head, status, report):
-        assert status in (0, 1, 3), report
+        assert status in (0, 1), f"no verdict, though all ran: {report.get('gaps', report)}"
         self.counts[f"real gates that exit {status}"] += 1
         worse = losses(self.run(base), self.run(head))
         assert status or not worse, f"the gate is green, but has lost {worse}"
-        assert status != 3 or self._vanished(head), f"no verdict, though all ran: {report['gaps']}"
-        # It may also tell that the machine has changed since the base last ran.
-        _, maybe_bad = self._bad_subjects(head)
-        of_the_machine = maybe_bad - losses(self._first, self.run(head, Machine()))
         told = set()
         for entry in report["regressions"]:
             for subject in subjects_in(entry):
                 told.add(subject)
-                assert subject in worse | of_the_machine, f"the gate is falsely red ({subject})"
+                assert subject in worse, f"the gate is falsely red ({subject})"
                 self._check_turn(entry["culprit"], {subject}, is_fix=False)
-        untold = worse - told - self._vanished(head)
-        assert not untold, f"the gate does not tell of {untold}"
+        assert worse <= told, f"the gate does not tell of {worse - told}"
         self._check_deleted(base, head, report)
 
     def _check_deleted(self, base, head, report):
@@ -219,7 +204,7 @@ class PlainPath:
             self.counts["real findings without a commit"] += 1
             assert not turn["pr"], f"a PR is named, and no commit: {turn}"
             ends = [turn[end].partition("@git:")[2] for end in ("last_before", "first_after")]
-            due = self._turned(*ends, is_fix) & subjects - self._vanished(ends[not is_fix])
+            due = self._turned(*ends, is_fix) & subjects
             assert not due, f"no commit is named ({due}), though one is to be found: {turn}"
             return
         self.counts["real commits named"] += 1

@@ -13,6 +13,7 @@ from tests.support.nights import toy
 from tests.support.nights.commands import run_for_json, store_in_memory
 from tests.support.nights.plain_path import Machine, PlainPath
 from tests.support.project import system_program
+from zoowatch.runners.bisect import tester
 from zoowatch.runners.cluster import probes
 
 NIGHTS = 4
@@ -31,11 +32,10 @@ class RealHistory:
     def __init__(self, folder, number):
         self.chance, self.log = random.Random(f"real {number}"), []
         is_native, has_suite, self.changing_part = SETTINGS[number % len(SETTINGS)]
-        self.toy = self.previous = toy.Toy(is_native, has_suite)
         self.repo, self.system = Repo(folder / "toy"), folder / "system"
         self.oracle, self.last_head = PlainPath(self.repo), None
         self.faults, self.harmless = [], ["comments_in_python", "docs", "notes"]
-        zoo = []
+        zoo, suite = [], frozenset()
         if is_native:
             for program in ("make", "cc"):
                 system_program(program)
@@ -45,9 +45,12 @@ class RealHistory:
             for operator in [*map(toy.NATIVE_FAULTS.get, self.faults), toy.MACHINES_OPERATOR]:
                 save_model(folder / "zoo", operator)
         if has_suite:
-            self.faults += self.chance.sample(sorted(toy.SUITE_FAULTS), 3)
+            faults = self.chance.sample(sorted(toy.SUITE_FAULTS), 2)
+            self.faults += faults
+            suite = frozenset(map(toy.SUITE_FAULTS.get, faults))
             self.harmless += ["spare_tests", "spare_tests"]
             zoo.append(self.chance.choice(["pytest:tests", "pytest:{checkout}/tests"]))
+        self.toy = self.previous = toy.Toy(is_native, suite)
         self.config = toy.config(self.toy, zoo, self.system / "driver")
         self.log.append(f"The zoo is {zoo}.")
 
@@ -70,7 +73,12 @@ class RealHistory:
     def standing_in(self):
         env = {"CPATH": str(self.system), "ZOOWATCH_JOBS": "1", "ORT_DISABLE_TELEMETRY": "1"}
         try:
-            with mock.patch.dict(os.environ, env), without_ray(), store_in_memory(self.repo.folder):
+            with (
+                mock.patch.dict(os.environ, env),
+                mock.patch.object(tester, "RERUNS", 1),  # Nothing here is flaky.
+                without_ray(),
+                store_in_memory(self.repo.folder),
+            ):
                 yield
         finally:
             probes.COMPILERS.close_if_idle(0)
@@ -103,7 +111,7 @@ class RealHistory:
             part = self.chance.choice(self.harmless)
             number = getattr(self.toy, part) + 1
             if part == "spare_tests":
-                number = self.chance.choice(sorted({0, 1, 2, 3} - {self.toy.spare_tests}))
+                number = self.chance.choice(sorted({0, 1, 2} - {self.toy.spare_tests}))
             self.commit(replace(self.toy, **{part: number}), f"Set {part} to {number}")
 
     def commit(self, new, subject):

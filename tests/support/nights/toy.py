@@ -86,7 +86,6 @@ def kernel(operator):
     return lambda x: EXACT[operator](float(x)) + error
 """
 TESTS = {
-    "pytest.ini": "[pytest]\npythonpath = .\n",
     "tests/npu/conftest.py": "from toy import open_npu\n",
     "tests/npu/test_device.py": "def test_device(): pass\n",
     "tests/test_fold.py": "import passes\ndef test_fold(): assert passes.fold(2, 3) == 6\n",
@@ -96,7 +95,6 @@ import pytest, toy
 @pytest.mark.parametrize("target", toy.TARGETS)
 def test_on(target): pass
 """,
-    "tests/cases/a.txt": "6\n",
     "tests/test_cases.py": """
 import glob, os, pytest, toy
 @pytest.mark.parametrize("path", glob.glob(os.path.join(os.path.dirname(__file__), "cases", "*")))
@@ -110,14 +108,14 @@ class Toy:
     """One revision. Each number counts the harmless edits of one kind."""
 
     is_native: bool
-    has_suite: bool
+    suite: frozenset  # the parts that it has, if any
     faults: frozenset = frozenset()
     comments_in_a: int = 0
     comments_in_b: int = 0
     comments_in_python: int = 0
     docs: int = 0
     notes: int = 0  # An odd number adds a file, and an even one removes it.
-    spare_tests: int = 2
+    spare_tests: int = 1
 
     def files(self):
         files = {
@@ -130,7 +128,7 @@ class Toy:
             files["docs/notes.md"] = "Notes\n"
         if self.is_native:
             files |= self._native_files()
-        if self.has_suite:
+        if self.suite:
             files |= self._suite_files()
         return files
 
@@ -169,10 +167,15 @@ class Toy:
 
     def _suite_files(self):
         operator = "+" if self._has("imported module") else "*"
-        files = TESTS | {
+        files = {
+            "pytest.ini": "[pytest]\npythonpath = .\n",
+            "tests/cases/a.txt": "6\n",
             "passes.py": f"def fold(a, b): return a {operator} b\n",
             "layouts.py": "import not_there\n" if self._has("broken import") else "",
         }
+        for name, text in TESTS.items():
+            if any(part in name for part in self.suite):
+                files[name] = text
         if self.spare_tests:
             tests = [f"def test_{number}(): pass\n" for number in range(self.spare_tests)]
             files["tests/test_spare.py"] = "".join(tests)
