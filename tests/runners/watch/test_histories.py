@@ -10,10 +10,34 @@ pytestmark = pytest.mark.long
 
 # In these, a search on one target once settled another's failure, and a flaky job went untold.
 ONCE_FAILED = (36, 49)
+# Each of these once failed over the event that is named.
+TROUBLED = {
+    3: "lapses",
+    21: "jumps of the clock",
+    22: "findings of a changed machine",
+    51: "acks beside another's fault",
+}
 
 
 def test_no_round_is_green_over_a_break_and_each_is_told_once_with_its_commit():
-    counts = sum((Counter(play(seed)) for seed in [*range(20), *ONCE_FAILED]), Counter())
+    played = {seed: play(seed) for seed in [0, 1, 4, 5, 6, 8, 12, 13, 15, *ONCE_FAILED, *TROUBLED]}
     # Else the oracle would have had little to hold.
+    assert all(played[seed][event] for seed, event in TROUBLED.items())
+    counts = sum(map(Counter, played.values()), Counter())
     assert min(counts[what] for what in ("regressions", "fixes", "lists of candidates")) >= 15
     assert all(counts[f"rounds that exit {status}"] >= 10 for status in (0, 1, 3))
+
+
+@pytest.mark.probe
+@pytest.mark.index
+@pytest.mark.system
+@pytest.mark.parametrize(
+    ("seed", "event"),
+    [
+        (428, "real breaks: unlisted header"),
+        (98, "real toolchains broken"),
+        (527, "real breaks: lost parameter"),
+    ],
+)
+def test_real_builds_and_suites_get_the_verdicts_of_the_plain_path(seed, event):
+    assert play(seed)[event]

@@ -35,6 +35,9 @@ class KnownEntry(Excuse):
     def must_cover(self, job, fault, commit):
         return job.number in self.numbers
 
+    def may_be_outgrown(self, job, fault, commit):
+        return False
+
     def see(self, job, fault, head, is_there):
         if not is_there:
             self.held.discard((job, fault))
@@ -62,8 +65,13 @@ class Acknowledgement(Excuse):
     def must_cover(self, job, fault, commit):
         if (job, fault) not in self.failures - self.ended or job.number in self.edited:
             return False
-        is_unchanged = planted(commit, job.site, fault) == planted(self.commit, job.site, fault)
-        return is_unchanged and self.commit.id in commit.ancestors
+        return self.commit.id in commit.ancestors and not self.may_be_outgrown(job, fault, commit)
+
+    def may_be_outgrown(self, job, fault, commit):
+        """Whether another change now causes the failure, which ends the excuse."""
+        if (job, fault) not in self.failures:
+            return False
+        return planted(commit, job.site, fault) != planted(self.commit, job.site, fault)
 
     def see(self, job, fault, head, is_there):
         failure = job, fault

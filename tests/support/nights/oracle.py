@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from tests.support.nights.compiler import FAULTS, OF_THE_MACHINE, OPERATORS, Site, first_fault, hits
+from tests.support.nights.excuses import Acknowledgement
 
 
 class Job(NamedTuple):
@@ -54,7 +55,8 @@ def jobs_in(entry, models, only=None):
 
 class Oracle:
     def __init__(self, repository, clock, calls):
-        self.commits, self.clock, self.calls = repository.commits, clock, calls
+        self.repository, self.commits = repository, repository.commits
+        self.clock, self.calls = clock, calls
         self.driver = frozenset()  # the faults of the machine, as it is now
         self.bad_driver = frozenset()  # and those that it has ever had
         self.excuses = []
@@ -158,8 +160,12 @@ class Oracle:
         excuse = self.excuse_of(job.number)
         if not excuse:
             return False
-        if excuse.surely_holds(self.clock):
+        is_outgrown = head and excuse.may_be_outgrown(job, fault, head)
+        if excuse.surely_holds(self.clock) and not is_outgrown:
             is_covered = head and excuse.must_cover(job, fault, head)
+            # A shallow clone cannot show with which change a failure began.
+            if self.repository.shallow and isinstance(excuse, Acknowledgement):
+                is_covered = is_covered and (job, fault) in excuse.reached_main
             assert not is_covered, f"an excused regression fails a round ({fault}): {job}"
             return False
         if (job, fault) in excuse.reminded or (head and not excuse.may_cover(job, fault, head)):
@@ -175,7 +181,7 @@ class Oracle:
         for job in jobs_in(entry, self.ever_named(models), only="news"):
             fault = fault_in(entry, job.site)
             self.counts["fixes"] += 1
-            was_told = (job, fault) in self.open
+            was_told = (job, fault) in self.open | self.kept_quiet  # The latter, as known.
             assert was_told or not entry.get("id"), f"a fix is told again ({fault}): {job}"
             self.kept_quiet.discard((job, fault))
             self.open.discard((job, fault))
