@@ -9,6 +9,7 @@ from pathlib import Path
 from zoowatch.zoo.support.cache import cache_entry, make_once
 from zoowatch.zoo.support.hashing import digest
 
+_CACHES = ("ccache", "sccache")
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
 # Both caches can answer without preprocessing. They then overlook a new header that hides another,
 # and need not open the headers, which is how we learn what a build depends on.
@@ -16,7 +17,7 @@ _ALWAYS_PREPROCESS = {"CCACHE_NODIRECT": "1", "SCCACHE_DIRECT": "false"}
 
 
 def installed_cache() -> str | None:
-    return shutil.which("ccache") or shutil.which("sccache")
+    return next(filter(None, map(shutil.which, _CACHES)), None)
 
 
 def with_compiler_cache(env: dict[str, str]) -> dict[str, str]:
@@ -30,20 +31,30 @@ def with_compiler_cache(env: dict[str, str]) -> dict[str, str]:
         return env
     compilers = {}
     for name in _COMPILERS:
-        if compiler := shutil.which(name, path=env["PATH"]):
-            compilers[name] = compiler
-    # A cache that the project calls itself takes a stand-in for the compiler, and goes by its time.
-    times = [Path(compiler).stat().st_mtime_ns for compiler in compilers.values()]
-    folder = cache_entry("compilers", digest(cache, compilers, times))
+        if compiler := _real_compiler(name, env["PATH"]):
+            compilers[str(compiler)] = compiler.stat().st_mtime_ns
+    folder = cache_entry("compilers", digest(cache, compilers))
     make_once(folder, partial(_write_stand_ins, cache, compilers))
     return env | {"PATH": f"{folder}{os.pathsep}{env['PATH']}"}
 
 
-def _write_stand_ins(cache: str, compilers: dict[str, str], folder: Path) -> None:
-    for name, compiler in compilers.items():
-        stand_in = folder / name
-        if Path(cache).name == "ccache":  # It finds the compiler by the name that it is called by.
-            stand_in.symlink_to(cache)
-        else:
-            stand_in.write_text(f'#!/bin/sh\nexec {shlex.join([cache, compiler])} "$@"\n')
-            stand_in.chmod(0o755)
+def _real_compiler(name: str, path: str) -> Path | None:
+    """Finds the compiler `name` on the `path`, behind any link to a cache."""
+    for folder in path.split(os.pathsep):
+        program = shutil.which(name, path=folder)
+        if program and Path(program).resolve().name not in _CACHES:
+            return Path(program)
+    return None
+
+
+def _write_stand_ins(cache: str, compilers: dict[str, int], folder: Path) -> None:
+    """Writes a script for each of `compilers`, which are given with their times, into `folder`.
+
+    A project that calls a cache itself hands it the script, and the cache knows the compiler by
+    that file's time or content. With a link in its place, objects would outlive an upgrade.
+    """
+    for compiler, time in compilers.items():
+        script = folder / Path(compiler).name
+        script.write_text(f'#!/bin/sh\n# {time}\nexec {shlex.join([cache, compiler])} "$@"\n')
+        script.chmod(0o755)
+        os.utime(script, ns=(time, time))

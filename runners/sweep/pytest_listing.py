@@ -79,7 +79,7 @@ def _ask(place: Place, state: str, build: UsableBuild) -> list[ListedTest]:
         return []
     launch = launch_of(build.compiler, interpreter, warm_up=False)
     launch, _lease = with_extras(launch, lacking_in(build, USUAL_IMPORTS))
-    with Probe(launch) as probe:
+    with build.source.in_use(), Probe(launch) as probe:
         answer = probe.answer(CollectTests(path, top), Collected)
     if answer.failure:
         raise Untestable(answer.failure)

@@ -1,6 +1,7 @@
 """Real ccache and sccache under a Makefile that knows nothing of them."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -74,3 +75,18 @@ def test_what_would_make_builds_cheaper_is_said_once(project, monkeypatch):
     said = project.zoowatch("run", "relu.onnx", "--build", "acme@git:main~1..main").stderr
     assert said.count(" is built ") == 2
     assert said.count("Install ccache or sccache") == said.count('"rm -rf .git"') == 1
+
+
+@pytest.mark.parametrize("command", ["cc", 'ccache "$(command -v cc)"'])
+def test_no_object_outlives_an_upgrade_of_the_compiler(project, monkeypatch, command):
+    links, upgraded = project.folder / "links", project.folder / "upgraded"
+    links.mkdir()
+    (links / "cc").symlink_to(system_program("ccache"))
+    gcc = system_program("gcc")
+    monkeypatch.setenv("PATH", f"{links}:{upgraded}:{os.environ['PATH']}")
+    files = {"main.c": "int main(void) { return (char) 200 > 0; }", "version": ""}
+    acme = Acme(project, f"build = ['cat version; {command} -c main.c; gcc main.o -o main']", files)
+    for flag, expected in [("-fsigned-char", 0), ("-funsigned-char", 1)]:
+        project.write("upgraded/cc", f'#!/bin/sh\nexec {gcc} {flag} "$@"\n').chmod(0o755)
+        outputs = acme.built(acme.commit({"version": flag}))
+        assert subprocess.run([outputs / "main"]).returncode == expected
