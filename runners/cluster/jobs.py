@@ -25,11 +25,17 @@ from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.store.packing import Recordable, pack
 from zoowatch.zoo.support.errors import Transient, Untestable, UserError
 from zoowatch.zoo.support.python_files import script_files
+from zoowatch_probe.facts import Cause
 from zoowatch_probe.protocol import RunJob, Variation
 
 _SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for failures only.
 LONGER = 2  # times its limit, for the second attempt at a timeout
 _SERVICE_SECONDS = 120  # after which an idle reference gives its memory to the jobs
+_UNSTEADY_ID = (
+    "This build listed the test, and then did not have it. If its id changes with each import, as "
+    "with a temporary path or a uuid for a parameter, give the parameters `ids=`. If the machine "
+    "has changed, use --rerun."
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class JobRequest:
     conversion: str | None = None
     pattern: str | None = None  # A script fails if it prints this.
     once: bool = False  # for a variant of a job, which is not stored
+    is_listed: bool = False  # whether it is a test that this very build has listed
     demand: Demand = field(default_factory=Demand)
 
 
@@ -104,6 +111,8 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     attempt = attempt_from(
         request.key, transcript, request.timeout, request.memory, usable.pass_rules
     )
+    if request.is_listed and attempt.cause == Cause.NO_SUCH_TEST:
+        return untested(request.key, _UNSTEADY_ID)
     if request.for_probe.format == "script" and request.for_probe.test is None:
         attempt.printed = transcript.log
     if request.once:

@@ -219,6 +219,7 @@ def _job_request(
         requires=requires,
         conversion=str(conversion) if conversion else None,
         demand=demand_of(job),
+        is_listed=usable.build.label in model.listed_on,
     )
 
 

@@ -15,9 +15,11 @@ from typing import Self
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.git.commands import GitError, git_environment
 from zoowatch.runners.builds.git.repository import Repository, TrackedFile
+from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.specs import Spec
 
 _FOLDER = "folder"  # the version of every folder
+_IN_ANY_PROJECT = ("conftest.py", "__init__.py")
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,42 @@ class OwnCode:
         if not self.repository.is_local:
             return None
         return path_in_clone(file, self.repository.location)
+
+
+def tracked_but_from_disk(jobs: Sequence[Job], head: OwnCode, base: str | None) -> list[str]:
+    """List the files of the commit `head` that `jobs` take from the disk, there and on the base.
+
+    `base` is the base's commit, or None for a release. Code always counts, as it may import any
+    module of its clone. A model's other files count if they differ between the two commits.
+    """
+    code: set[Path] = set()
+    data: set[Path] = set()
+    for job in jobs:
+        model = job.model
+        if model.function or (model.format == "script" and not model.in_checkout):
+            code.update([model.path, *model.external])
+        elif base and not model.in_checkout:
+            data.update([model.path, *model.external, *model.given_files])
+        code.update(model.passes.sources, model.metric.sources, job.pipeline.passes.sources)
+    code = {file for file in code if file.suffix == ".py" and file.name not in _IN_ANY_PROJECT}
+
+    clones_above = cache(_clones_above)
+    paths = set()
+    for file in code | data:
+        for clone in clones_above(file.parent):
+            path = path_in_clone(file, str(clone))
+            # Each commit has its own version of the files in the clone that `repo` names.
+            if path is None or (base and path_in_clone(file, head.repository.location) == path):
+                continue
+            version = head.version(head.commits[0], path)
+            if version and (file in code or version != head.version(base, path)):
+                paths.add(path)
+    return sorted(paths)
+
+
+def _clones_above(folder: Path) -> list[Path]:
+    real = folder.resolve()
+    return [top for top in (real, *real.parents) if (top / ".git").exists()]
 
 
 def path_in_clone(file: Path, repo: str) -> str | None:

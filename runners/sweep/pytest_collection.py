@@ -56,12 +56,17 @@ def collect_tests(
     versions, deleted_on = follow_tests(listings, remembered, version)
     if failures and not versions:
         raise failures[-1]
+    listed_on = defaultdict(set)
+    for label, listing in listings.items():
+        for test in listing or []:
+            listed_on[test].add(label)
     sources = []
     for test, listed_from in versions.items():
         source = replace(
             source_of(test, place),
             folder_state=state,
             listed_from=listed_from,
+            listed_on=frozenset(listed_on[test]),
             deleted_on=frozenset(deleted_on[test]),
             is_deleted=builds[-1].build.label in deleted_on[test],
         )

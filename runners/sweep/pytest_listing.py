@@ -26,6 +26,7 @@ class Lister:
     store: Store  # which has the tests that were listed before
     prepare: Callable[[Sequence[ResolvedBuild]], Sequence[ResolvedBuild]]  # builds commits
     say: Callable[[str], None]
+    rerun: bool  # whether builds are asked again
 
     def listings(
         self, place: Place, state: str, builds: Sequence[ResolvedBuild]
@@ -43,7 +44,7 @@ class Lister:
         listings: dict[str, list[ListedTest] | None] = {}
         unasked = []
         for resolved in builds:
-            names = read_note(note_of(resolved))
+            names = None if self.rerun else read_note(note_of(resolved))
             if names is None:
                 listings[resolved.build.label] = None
                 unasked.append(resolved)

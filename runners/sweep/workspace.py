@@ -112,7 +112,7 @@ class Workspace:
 
     @property
     def lister(self) -> Lister:
-        return Lister(self.store, self.prepared, self.reporter.say)
+        return Lister(self.store, self.prepared, self.reporter.say, self.rerun)
 
     def plan(
         self, wanted: JobSelection, specs: Sequence[Spec], base: ResolvedBuild | None = None

@@ -17,6 +17,7 @@ from zoowatch.runners.sweep.own_code import path_in_clone
 from zoowatch.runners.sweep.plan import JobSelection, Plan, make_plan
 from zoowatch.runners.sweep.reporter import LogReporter
 from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.runners.watch.edited_models import EditedModels, edited_models
 from zoowatch.zoo.config import Config, load_config
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.results import Case
@@ -57,6 +58,8 @@ class BaseJobs:
     by_case: dict[Case, Job]
     redefined: set[Case]  # those that are not today's jobs on today's build of the base
     dropped: list[Job]  # those of the base that today's zoo lacks
+    paths: list[str]  # of the config, the adapter and the models, edited since
+    doubts: dict[Case, str]  # the jobs that have no verdict, each with the reason
 
     def split(self, jobs: list[Job]) -> tuple[list[Job], list[tuple[Job, Job]]]:
         """Return the `jobs` that the base defines alike, and the others, each after the base's."""
@@ -105,8 +108,12 @@ def why_outdated(workspace: Workspace, base: Base, head: Spec) -> str | None:
             return None
     except UserError:
         pass
+    return _on_another_version(base.paths)
+
+
+def _on_another_version(paths: list[str]) -> str:
     return (
-        f"The change edits {listing(base.paths)}, which zoowatch reads from the working tree, and "
+        f"The change edits {listing(paths)}, which zoowatch reads from the working tree, and "
         "the working tree has another version. Check out the commit under test."
     )
 
@@ -116,19 +123,31 @@ def jobs_of_base(workspace: Workspace, wanted: JobSelection, base: Base, plan: P
     build = base.resolved.build
     today = {job.case: job for job in plan.jobs}
     own = _under_new_names(_own_jobs(workspace, wanted, base), today)
+    edited = EditedModels()
+    head = plan.builds[0].build
+    if build.commit and head.commit:
+        models = {job.model.name: job.model for job in [*today.values(), *own.values()]}
+        commits = workspace.catalog.commits(base.resolved.compiler.name)
+        edited = edited_models(list(models.values()), commits, build.commit, head.commit)
     by_case = {}
     redefined = set()
+    doubts = {}
     for case, job in today.items():
         its_own = own.get(case)
         if its_own is None:  # The job is new.
             its_own = replace(job, build=build, adapter=base.resolved.compiler.adapter.id)
-        if its_own.identity != job.identity:
+        name = job.model.name
+        if name in edited.outdated:
+            doubts[case] = _on_another_version(edited.outdated[name])
+        if name in edited.older:
+            its_own = replace(its_own, model=edited.older[name])
+        if name in edited.older or its_own.identity != job.identity:
             its_own = replace(its_own, stands_for=job.identity)
         by_case[case] = its_own
         if base.is_built_otherwise or its_own.pairing != job.pairing:
             redefined.add(case)
     dropped = [job for case, job in own.items() if case not in today]
-    return BaseJobs(by_case, redefined, dropped)
+    return BaseJobs(by_case, redefined, dropped, sorted({*base.paths, *edited.paths}), doubts)
 
 
 def redefined_on(
@@ -233,6 +252,16 @@ def _config_as_of(config: Config, commits: Commits, commit: str, is_own: bool = 
         if place.lower().endswith(".py"):
             runner = f"{committed(local_path(place, config.folder))}:{adapter}"
             earlier.compilers[name] = compiler.model_copy(update={"runner": runner})
+    for name, entry in earlier.models.items():  # Their files may have been deleted since.
+        place, _, function = (entry.builder or "").rpartition(":")
+        file = local_path(place or entry.path or ".", config.folder)
+        if file.exists() or committed(file) == file:
+            continue
+        if entry.builder:
+            builder = f"{committed(file)}:{function}"
+            earlier.models[name] = entry.model_copy(update={"builder": builder})
+        elif file.suffix != ".py":  # A script is the commit's own as it is.
+            earlier.models[name] = entry.model_copy(update={"path": str(committed(file))})
     for name, board in earlier.targets.items():
         today = config.board(name)
         if board.address and today:  # It may have moved since.

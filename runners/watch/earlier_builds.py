@@ -42,7 +42,7 @@ class EarlierBuilds:
     sweeper: Sweeper
     wanted: JobSelection
     rounds: list[Round]
-    has_budget: bool  # With one, the base runs only the jobs that are unsound on the head.
+    has_budget: bool  # With one, the base runs only the jobs that do not pass on the head.
 
     def catch_up(self, plan: Plan, base: Base | None) -> dict[Case, str]:
         """Run the jobs of `plan` on `base`, and the unsound ones on the last whole head too.
@@ -57,11 +57,14 @@ class EarlierBuilds:
         results = sweeper.results_for(plan.jobs)
         tested = []
         unsound = []
+        invalid = []
         for job, result in zip(plan.jobs, results, strict=True):
             if rules.is_tested(result):
                 tested.append(job)
                 if not rules.is_sound(result):
                     unsound.append(job)
+                elif result.outcome == Outcome.INVALID:  # The base may have another model.
+                    invalid.append(job)
         doubts: dict[Case, str] = {}
 
         def run_on(older: Base, jobs: list[Job]) -> set[Case]:
@@ -69,6 +72,7 @@ class EarlierBuilds:
             if why := why_outdated(workspace, older, newest):
                 doubts[_OUTDATED] = why
             on_older = jobs_of_base(workspace, self.wanted, older, plan)
+            doubts.update(on_older.doubts)
             if jobs:
                 sweeper.run([on_older.by_case[job.case] for job in jobs], [older.resolved])
             alike, unlike = on_older.split(jobs)
@@ -78,7 +82,7 @@ class EarlierBuilds:
         covered = {head.build.label}
         alike: set[Case] = set()
         if base:
-            alike = run_on(base, unsound if self.has_budget else tested)
+            alike = run_on(base, unsound + invalid if self.has_budget else tested)
             covered.add(base.resolved.build.label)
 
         # A job may have broken in a partial round, when it was left out.

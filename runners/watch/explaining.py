@@ -84,7 +84,7 @@ def search_turn(
         return set()
     redefined = redefined_on(workspace, wanted, old_end, plan)
     if not redefined.isdisjoint(jobs):
-        text = f"Cannot bisect from {turn.before}: its config or adapter defines other jobs."
+        text = f"Cannot bisect from {turn.before}: its config, adapter or models define other jobs."
         workspace.reporter.say(abbreviate(text))
         searchable = [change for change in searchable if change.new.case not in redefined]
         jobs = {case: job for case, job in jobs.items() if case not in redefined}

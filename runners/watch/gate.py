@@ -12,7 +12,7 @@ from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.definitions import Base, as_it_was, jobs_of_base, why_outdated
 from zoowatch.runners.watch.explaining import blame_smallest
 from zoowatch.runners.watch.rounds import LATEST
-from zoowatch.runners.watch.unjudged_jobs import missing_models
+from zoowatch.runners.watch.unjudged_jobs import unjudged_jobs
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.jobs import Job
@@ -134,7 +134,7 @@ def run_gate(
     searchable = []
     wrong = set()
     for change in comparison.unexcused_changes:
-        # A search would test the commits between with the head's config and adapter.
+        # A search would test the commits between with the head's config, adapter and models.
         if change.new.case not in on_base.redefined:
             searchable.append(change)
         elif change.kind == Outcome.MISMATCH:
@@ -153,11 +153,11 @@ def run_gate(
     history = History(store, config=config)
     old = history.builds[base.build.label]
     new = history.builds[head.build.label]
-    doubts = missing_models(plan.selection)
+    doubts = unjudged_jobs(plan) | on_base.doubts
     report = report_of(compare(history, old, new, sides=sides(), doubts=doubts))
     report = replace(report, notes=[_note_on(finding) for finding in machine_changes])
     if on_base.redefined:
-        return _with_edit(report, own_base.paths, on_base.redefined)
+        return _with_edit(report, on_base.paths, on_base.redefined)
     return report
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from zoowatch.runners.sweep.plan import Plan
 from zoowatch.runners.watch.news import news_of_round
 from zoowatch.runners.watch.outbox import Outbox
-from zoowatch.runners.watch.unjudged_jobs import missing_models
+from zoowatch.runners.watch.unjudged_jobs import unjudged_jobs
 from zoowatch.runners.watch.webhooks import Webhook, call_webhooks
 from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.regressions.reported import as_concluded, records_to_open
@@ -50,7 +50,7 @@ def report_round(
     line = history.line_of_round(this)
     zoo: dict[Case, str | None] = dict.fromkeys(job.case for job in plan.jobs)
     zoo |= doubts
-    zoo |= missing_models(plan.selection)
+    zoo |= unjudged_jobs(plan)
     this.zoo = watching.add_zoo(store, zoo)
 
     opened = records_to_open(_to_record(history, this), zoo, this.follows)

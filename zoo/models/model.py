@@ -36,6 +36,7 @@ class Source:
     suite: str | None = None
     origin: str | None = None  # a MODEL argument that finds it from any folder
     download: str | None = None  # where it is still to be fetched from
+    stands_at: str | None = None  # the working tree's file, if this is an older commit's version
     checkpoint: Path | None = None  # the folder that its builder is called with
     problem: str | None = None  # why we could not get it
     test: str | None = None  # a pytest test's id within its file; "" for the file as a whole
@@ -43,13 +44,14 @@ class Source:
     test_folder: Path | None = None  # or else a test's project, from which pytest runs it
     folder_state: str = ""  # of that project, or of its builder's folder
     listed_from: str | None = None  # the last version of its file that was seen to have the test
+    listed_on: frozenset[str] = frozenset()  # the labels of the builds that have listed it
     deleted_on: frozenset[str] = frozenset()  # the labels of the commits that have deleted it
     is_deleted: bool = False  # on the newest of the command's builds
     is_named: bool = False  # by the config or a built-in suite, and not after its file
 
     @property
     def location(self) -> str:
-        return self.download or str(self.path)
+        return self.download or self.stands_at or str(self.path)
 
     @property
     def file(self) -> Path:

@@ -1,6 +1,7 @@
 """Tests and scripts in the repository under test, of which each commit runs its own."""
 
 import shlex
+from importlib import metadata
 
 import pytest
 
@@ -142,3 +143,32 @@ def test_new_tests_and_scripts_are_lent_to_older_commits_and_import_their_module
     search = repo.session().bisect(models, good=repo.spec("script"), bad=repo.spec("later"))
     assert {culprit.pr for culprit in search.culprits} == {102}
     assert sum(len(culprit.models) for culprit in search.culprits) == 2
+
+
+@pytest.mark.probe
+@pytest.mark.index
+@pytest.mark.parametrize("base", ["a release", "a commit by its URL"])
+def test_a_gate_has_no_verdict_if_both_sides_take_tracked_tests_from_the_disk(repo, base):
+    config = CONFIG + 'package = "iniconfig"'
+    if base == "a commit by its URL":
+        config = CONFIG.replace('repo = "."', f'repo = "{repo.folder.as_uri()}"')
+    repo.commit("more", {"zoowatch.toml": config, "tests/test_other.py": "def test_it(): pass"})
+    repo.git("checkout", "-q", "-b", "change")
+    repo.commit("breaks a module", {"folding.py": WRONG})
+    release = f"acme@{metadata.version('iniconfig')}"
+    report = repo.session().gate(base=release if base == "a release" else "main", head="change")
+    assert report.exit_status == 3
+    (gap,) = report.gaps
+    assert "tracks folding.py" in gap.why and "Compare two commits" in gap.why
+
+
+@pytest.mark.probe
+@pytest.mark.index
+def test_a_test_whose_id_is_random_is_a_gap(repo):
+    random = TARGETS.replace("acme.TARGETS", "[uuid.uuid4().hex]").replace("acme", "uuid")
+    repo.git("checkout", "-q", "-b", "change")
+    repo.commit("random", {"tests/test_random.py": random})
+    report = repo.session().gate()
+    assert report.exit_status == 3 and "`ids=`" in report.gaps[0].why
+    repo.commit("steady", {"tests/test_random.py": random.replace("hex]", "hex], ids=['one']")})
+    assert repo.session().gate().exit_status == 0
