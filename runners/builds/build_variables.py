@@ -19,12 +19,14 @@ _OF_THE_SYSTEM = """
 _OF_TOOLCHAINS = """
     CC CXX CPP FC AR AS LD NM RANLIB STRIP OBJCOPY *FLAGS LIBS LDLIBS MAX_JOBS CPATH LIBRARY_PATH
     *_INCLUDE_PATH LD_LIBRARY_PATH LD_RUN_PATH PKG_CONFIG* CMAKE_* SKBUILD_* NINJA_* LLVM_* CUDA*
-    NVCC_* ROCM_* HIP_* VULKAN_* CCACHE_* SCCACHE_* CARGO_* RUST* CONDA_* NIX_* PYENV_* PIP_* UV_*
+    NVCC_* ROCM_* HIP_* VULKAN_* CCACHE_* SCCACHE_* CARGO_* RUST* CONDA_PREFIX NIX_*
+    CONDA_BUILD_SYSROOT PYENV_* PIP_* UV_*
 """
 _NEEDED = (_OF_THE_SYSTEM + _OF_TOOLCHAINS).split()
 # The tools above take credentials too.
-_CREDENTIAL = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH|CONNECTION_STRING|REMOTE_STORAGE")
-_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
+_CREDENTIAL = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH|CONNECTION_STRING|_STORAGE")
+_SETS_A_CREDENTIAL = re.compile(r"(tokens?|secret|password|key)\s*=", re.IGNORECASE)
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@|^[^/\s]*:[^/\s]*@")  # A proxy's address needs no scheme.
 
 
 def variables_for(compiler: Compiler, checkout: Path | None) -> dict[str, str]:
@@ -34,8 +36,8 @@ def variables_for(compiler: Compiler, checkout: Path | None) -> dict[str, str]:
     env = {"PATH": os.defpath}
     for name, value in os.environ.items():
         is_needed = any(fnmatchcase(name, pattern) for pattern in _NEEDED)
-        if is_needed and not _CREDENTIAL.search(name):
-            env[name] = _LOGIN_IN_URL.sub("", value)
+        if is_needed and not _CREDENTIAL.search(name) and not _SETS_A_CREDENTIAL.search(value):
+            env[name] = _LOGIN.sub("", value)
         elif name in named_in_commands and name != "PYTHONPATH":
             env[name] = value
     return with_compiler_cache(env | compiler.env_in(checkout))

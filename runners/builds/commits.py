@@ -187,9 +187,13 @@ class Commits:
         return failures.recall(key)
 
     def _relevant_content(self, commit: str) -> str:
-        """Returns an id for the files of `commit` outside `ignore`."""
+        """Returns an id for the files of `commit` outside `ignore`, or that another key names."""
         exclusions = [f":!{path}" for path in self.recipe.ignore]
-        return digest(self.repository.files(commit, *exclusions))
+        files = self.repository.files(commit, *exclusions)
+        named = [*self.recipe.native, *self.recipe.folders]
+        if named:
+            files += sorted(set(self.repository.files(commit, *named)) - set(files))
+        return digest(files)
 
     def _check_env(self, commit: str) -> None:
         """Refuses an `env` under which jobs would not run the files of `commit`.

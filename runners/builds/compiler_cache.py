@@ -29,10 +29,15 @@ def with_compiler_cache(env: dict[str, str]) -> dict[str, str]:
     cache = installed_cache()
     if cache is None:
         return env
+    if assembler := shutil.which("as", path=env["PATH"]):  # Objects depend on it too.
+        env = {"CCACHE_EXTRAFILES": assembler, "SCCACHE_EXTRAFILES": assembler} | env
     compilers = {}
     for name in _COMPILERS:
-        if compiler := _real_compiler(name, env["PATH"]):
-            compilers[str(compiler)] = compiler.stat().st_mtime_ns
+        compiler = _real_compiler(name, env["PATH"])
+        # A cache knows a compiler by its file, and would not see what a script has come to run.
+        if compiler and not _is_script(compiler):
+            stat = compiler.stat()
+            compilers[str(compiler)] = stat.st_mtime_ns + stat.st_size
     folder = cache_entry("compilers", digest(cache, compilers))
     make_once(folder, partial(_write_stand_ins, cache, compilers))
     return env | {"PATH": f"{folder}{os.pathsep}{env['PATH']}"}
@@ -47,14 +52,19 @@ def _real_compiler(name: str, path: str) -> Path | None:
     return None
 
 
+def _is_script(program: Path) -> bool:
+    with program.open("rb") as file:
+        return file.read(2) == b"#!"
+
+
 def _write_stand_ins(cache: str, compilers: dict[str, int], folder: Path) -> None:
-    """Writes a script for each of `compilers`, which are given with their times, into `folder`.
+    """Writes a script for each of `compilers`, which are given with their stamps, into `folder`.
 
     A project that calls a cache itself hands it the script, and the cache knows the compiler by
     that file's time or content. With a link in its place, objects would outlive an upgrade.
     """
-    for compiler, time in compilers.items():
+    for compiler, stamp in compilers.items():
         script = folder / Path(compiler).name
-        script.write_text(f'#!/bin/sh\n# {time}\nexec {shlex.join([cache, compiler])} "$@"\n')
+        script.write_text(f'#!/bin/sh\n# {stamp}\nexec {shlex.join([cache, compiler])} "$@"\n')
         script.chmod(0o755)
-        os.utime(script, ns=(time, time))
+        os.utime(script, ns=(stamp, stamp))

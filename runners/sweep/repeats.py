@@ -75,7 +75,11 @@ def renew_old_results(
         if not (before and after):
             continue
         is_old = before.inherited_from or before.last_run != sweeper.recorder.id
-        is_suspect = old_results.has_died(before) or before.identity in hit_by_a_change
+        is_suspect = (
+            old_results.has_died(before)
+            or before.identity in hit_by_a_change
+            or old_results.fail_differently(before, after)
+        )
         if is_old and is_suspect and old_results.excuses(before, after):
             due.append(old_job)
             renewed.append(new_job)
@@ -86,6 +90,8 @@ def renew_old_results(
         sweeper.reporter.say(
             f"Running {names} again on the old build, as the machine may have caused the failure."
         )
+        if any(job.identity in hit_by_a_change for job in due):
+            sweeper.build_anew(ends)  # A toolchain that has since been mended may have built them.
         sweeper.run(due, ends, rerun=True)
     if renewed:  # This runs only those that a change of the machine has left stale.
         sweeper.run(renewed, ends)

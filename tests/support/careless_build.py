@@ -23,12 +23,12 @@ FILES = {
     "Makefile": MAKEFILE,
     "src/a.c": "a\n",
     "src/b.c": "b\n",
-    "src/unused.txt": "",
+    "src/unused.txt": "0",
     "include/common.h": "h\n",
     "plugins/zero.py": "",
     "python/pkg/__init__.py": "",
-    "python/pkg/edited.py": "",
-    "docs/guide.md": "",
+    "python/pkg/edited.py": "0",
+    "docs/guide.md": "Guide",
 }
 
 

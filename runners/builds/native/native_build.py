@@ -55,8 +55,7 @@ class NativeBuild:
             return
         env = variables_for(self.compiler, folder)
         env["PATH"] = f"{self.python.parent}{os.pathsep}{env['PATH']}"
-        withheld = sorted(os.environ.keys() - env.keys())
-        log.write(os.fsencode(f"Variables that `env` does not pass on: {' '.join(withheld)}\n"))
+        log.write(b"Of your variables, it has the toolchain's, and those that the config names.\n")
         for command in self._recipe.commands:
             self._run(command, folder, env, log)
 

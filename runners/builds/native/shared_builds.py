@@ -16,6 +16,7 @@ from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.builds.native.inputs import BuildInputs
 from zoowatch.runners.compilers.compiler import Recipe
 from zoowatch.runners.host.file_sets import FileSet
+from zoowatch.runners.host.machine import this_machine
 from zoowatch.zoo.support.cache import READY, cache_entry, cache_folder, is_ready, this_command
 from zoowatch.zoo.support.errors import Unbuildable
 from zoowatch.zoo.support.hashing import digest
@@ -25,9 +26,14 @@ _KEPT_SECONDS = 3600  # A note is written before its outputs are.
 
 
 def notes_folder(tree_key: str, recipe: Recipe) -> Path:
-    """Returns the folder with the inputs of each build of `recipe`, under that build's name."""
+    """Returns the folder with the inputs of each build of `recipe`, under that build's name.
+
+    After an upgrade of the compilers or the system's packages it is another, so no build is found.
+    """
+    machine = this_machine()
+    toolchain = machine.c_compiler, machine.cxx_compiler, machine.packages
     # `ignore` decides which files of Git LFS a build has had.
-    folder = cache_entry("inputs", digest(tree_key, recipe.ignore, _VERSION))
+    folder = cache_entry("inputs", digest(tree_key, recipe.ignore, toolchain, _VERSION))
     folder.mkdir(exist_ok=True)
     return folder
 
@@ -39,6 +45,7 @@ class NativeBuilds:
         self._repository = repository
         self._recipe = recipe
         self._tree_key = tree_key
+        self._folder = notes_folder(tree_key, recipe)
         self._declared = [*recipe.native, *recipe.folders]
         self._relevant = tuple(f":!{path}" for path in recipe.ignore)
         self._command = this_command()
@@ -65,7 +72,7 @@ class NativeBuilds:
         if commit in self._anew:
             for name in list(self._candidates(commit)):
                 if not name.endswith(self._command):
-                    (notes_folder(self._tree_key, self._recipe) / name).unlink(missing_ok=True)
+                    (self._folder / name).unlink(missing_ok=True)
 
     def built_for(self, commit: str) -> str | None:
         """Returns the name of an existing build that serves `commit`."""
@@ -83,7 +90,9 @@ class NativeBuilds:
         if self.built_for(commit):
             return None
         for name in self._candidates(commit):
-            if self._may_serve(name, commit) and (failure := failures.recall(name)):
+            # The machine may have been mended since, so each new commit gets one try of its own.
+            is_own = name.endswith(self._command) or name.startswith(self._content(commit))
+            if is_own and self._may_serve(name, commit) and (failure := failures.recall(name)):
                 return failure
         return None
 
@@ -139,7 +148,7 @@ class NativeBuilds:
         return changed
 
     def _read_notes(self) -> None:
-        folder = notes_folder(self._tree_key, self._recipe)
+        folder = self._folder
         stamps = {}
         with os.scandir(folder) as notes:
             for note in notes:

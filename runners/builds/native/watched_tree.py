@@ -5,12 +5,19 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out
 from zoowatch.runners.builds.git.commands import git
 from zoowatch.runners.builds.git.submodules import GITLINK
 from zoowatch.runners.builds.native.inputs import GIT_HEAD
 from zoowatch.runners.builds.native.opened_files import EVERYTHING, watching
+
+
+class _Stamp(NamedTuple):
+    inode: int
+    size: int
+    changed_at: int
 
 
 class WatchedTree:
@@ -35,8 +42,11 @@ class WatchedTree:
         if EVERYTHING in self._seen:
             return []
         read = self._seen & {*self._stamps, GIT_HEAD}
-        altered = self._stamps.keys() - self.untouched()
-        return sorted(read | altered)
+        used = read | (self._stamps.keys() - self.untouched())
+        if used:
+            # Tools such as tar take an empty file without opening it.
+            used.update(path for path, stamp in self._stamps.items() if stamp and not stamp.size)
+        return sorted(used)
 
     def _tracked(self, parts: list[CheckoutPart]) -> Iterator[str]:
         for part in parts:
@@ -45,9 +55,9 @@ class WatchedTree:
                 if path and not mode_and_id.startswith(GITLINK):
                     yield posixpath.join(part.path, path)
 
-    def _stamp(self, path: str) -> tuple[int, int, int] | None:
+    def _stamp(self, path: str) -> _Stamp | None:
         try:
             stat = os.lstat(f"{self.folder}/{path}")
         except OSError:
             return None
-        return stat.st_ino, stat.st_size, stat.st_ctime_ns
+        return _Stamp(stat.st_ino, stat.st_size, stat.st_ctime_ns)

@@ -32,3 +32,19 @@ def test_a_gate_builds_its_base_again_and_names_the_machine(project, header, sta
     assert project.sql("SELECT status, models FROM culprits") == [
         {"status": "machine", "models": ["relu"]}
     ]
+
+
+def test_a_build_of_a_toolchain_that_was_since_mended_excuses_nothing(project):
+    repo = native_repo(project, project.folder / "builds.log")
+    repo.native("base", "\n#include <gain.h>\n")
+    repo.native("miscompiling", "3")
+    save_models(project.folder / "zoo", "Relu")
+    project.env = {"CPATH": str(project.folder / "system")}
+    for header, flags in [("1\n", []), ("2\n", ["--rerun"])]:
+        project.write("system/gain.h", header)
+        project.run("zoo", "--pipeline=acme", "--build", repo.spec("base"), *flags)
+
+    project.write("system/gain.h", "1\n")
+    ends = ["--base", repo.spec("base"), "--head", repo.spec("miscompiling")]
+    (entry,) = project.json("gate", "zoo", "--pipeline=acme", *ends, expect=1)["regressions"]
+    assert entry["culprit"]["candidates"] == [repo.ids["miscompiling"]]

@@ -13,6 +13,10 @@ CREDENTIALS = {
     "SSH_AUTH_SOCK": "secret-3",
     "CARGO_REGISTRY_TOKEN": "secret-4",
     "UV_INDEX_ACME_PASSWORD": "secret-5",
+    "ftp_proxy": "user:secret-7@proxy.example:21",
+    "NIX_CONFIG": "access-tokens = forge.example=secret-8",
+    "CCACHE_SECONDARY_STORAGE": "https://cache.example|bearer-token=secret-9",
+    "CONDA_CHANNEL_ALIAS": "https://channels.example/t/secret-10",
     "SCCACHE_REDIS": "redis://user:secret-6@cache.example",
 }
 

@@ -77,16 +77,26 @@ def test_what_would_make_builds_cheaper_is_said_once(project, monkeypatch):
     assert said.count("Install ccache or sccache") == said.count('"rm -rf .git"') == 1
 
 
-@pytest.mark.parametrize("command", ["cc", 'ccache "$(command -v cc)"'])
-def test_no_object_outlives_an_upgrade_of_the_compiler(project, monkeypatch, command):
+@pytest.mark.parametrize(
+    ("command", "is_script"), [("cc", False), ("cc", True), ('ccache "$(command -v cc)"', False)]
+)
+def test_no_object_outlives_an_upgrade_of_the_compiler(project, monkeypatch, command, is_script):
     links, upgraded = project.folder / "links", project.folder / "upgraded"
-    links.mkdir()
-    (links / "cc").symlink_to(system_program("ccache"))
-    gcc = system_program("gcc")
+    for folder in (links, upgraded):
+        folder.mkdir()
+    compiler = upgraded / "cc"
+    if is_script:
+        compiler = project.folder / "behind"
+        project.write("upgraded/cc", f'#!/bin/sh\nexec {compiler} "$@"\n').chmod(0o755)
+    else:
+        (links / "cc").symlink_to(system_program("ccache"))
     monkeypatch.setenv("PATH", f"{links}:{upgraded}:{os.environ['PATH']}")
-    files = {"main.c": "int main(void) { return (char) 200 > 0; }", "version": ""}
-    acme = Acme(project, f"build = ['cat version; {command} -c main.c; gcc main.o -o main']", files)
-    for flag, expected in [("-fsigned-char", 0), ("-funsigned-char", 1)]:
-        project.write("upgraded/cc", f'#!/bin/sh\nexec {gcc} {flag} "$@"\n').chmod(0o755)
-        outputs = acme.built(acme.commit({"version": flag}))
+    # Preprocessed, it is the same for both compilers. Only C++ gives a character one byte.
+    files = {"main.c": "int main(void) { return sizeof 'a' == 1; }", "version": "0"}
+    build = f"cat version; {command} -c main.c; gcc main.o -o main"
+    acme = Acme(project, f"build = ['{build}']", files)
+    for name, expected in [("gcc", 0), ("g++", 1)]:
+        compiler.unlink(missing_ok=True)
+        compiler.symlink_to(system_program(name))
+        outputs = acme.built(acme.commit({"version": name}))
         assert subprocess.run([outputs / "main"]).returncode == expected

@@ -3,13 +3,15 @@
 import errno
 import random
 import threading
+from dataclasses import replace
 
 import pytest
 
 from tests.support.careless_build import FILES, MAKEFILE, Acme
-from tests.support.history import package
+from tests.support.history import package, save_models
 from zoowatch.runners.builds.build_path import build_path, empty_build_path
-from zoowatch.runners.builds.native import opened_files
+from zoowatch.runners.builds.native import opened_files, shared_builds
+from zoowatch.runners.host.machine import this_machine
 from zoowatch.zoo.support.errors import Unbuildable
 
 
@@ -26,6 +28,7 @@ def test_commits_share_a_build_only_if_they_edit_files_that_it_never_opened(acme
         ({"python/pkg/edited.py": "1", "src/unused.txt": "1"}, True),
         ({"python/pkg/fresh/added.py": "1", "docs/more.md": "1"}, False),
         ({"python/pkg/edited.py": None}, False),
+        ({"python/pkg/__init__.py": "It was empty, and so needed no opening."}, False),
         ({"src/a.c": "A\n"}, False),
         ({"include/common.h": "H\n"}, False),
         ({"src/c.c": "c\n"}, False),
@@ -192,3 +195,36 @@ def test_no_job_runs_while_another_commit_is_at_the_path_that_it_may_read(acme):
         waiting.join(0.1)
     waiting.join()
     assert seen == [True]
+
+
+@pytest.mark.system
+def test_no_build_is_shared_across_an_upgrade_of_the_systems_packages(acme, monkeypatch):
+    def is_shared():
+        with acme.project.session().workspace() as workspace:
+            return not workspace.catalog.commits("acme").unbuilt(acme.first)
+
+    assert is_shared()
+    upgraded = replace(this_machine(), packages={"libllvm": "99"})
+    monkeypatch.setattr(shared_builds, "this_machine", lambda: upgraded)
+    assert not is_shared()
+
+
+@pytest.mark.index
+def test_a_new_commit_is_tried_whatever_an_earlier_command_remembers(project):
+    acme = Acme(project, f"build = ['cat src/a.c {project.folder}/system.h > made']")
+    save_models(project.folder, "Relu")
+    for _ in range(2):
+        project.run("relu.onnx", "--build", "acme@git:main", expect=3)
+    edited = acme.commit({"python/pkg/edited.py": "1"})
+    with project.session().workspace() as workspace:
+        commits = workspace.catalog.commits("acme")
+        assert "Remembered" in commits.resolve(acme.first).build.problem
+        assert commits.resolve(edited).build.problem is None
+
+
+@pytest.mark.index
+def test_a_path_that_native_names_shares_no_result_even_under_ignore(project):
+    acme = Acme(project, "build = ['make -s']\nnative = ['src']\nignore = ['docs', '*.c']")
+    commits = [acme.first, acme.commit({}), acme.commit({"src/a.c": "A\n"})]
+    first, documented, edited = (acme.commits.resolve(commit).build.shares for commit in commits)
+    assert first == documented != edited

@@ -155,6 +155,14 @@ def test_an_old_crash_of_the_base_excuses_nothing(nights, command):
     nights.diff(nights.start, head, 1)
 
 
+def test_an_old_failure_that_differs_from_the_new_one_excuses_nothing(nights):
+    set_driver(nights, "import")
+    nights.round(0)
+    set_driver(nights)
+    nights.commit("Relu fuse")
+    assert nights.told(1) == ["PR 2 broke 1 zoo model in Fuse"]
+
+
 def test_a_standing_crash_runs_once_more_on_the_base_and_never_while_the_head_stands(nights):
     first = nights.commit("Relu abort")
     nights.round(0)

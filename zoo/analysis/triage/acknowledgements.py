@@ -138,7 +138,10 @@ def is_no_worse(change: Change, than: Change) -> bool:
         return False
     # All wrong values have one signature, so only their size can tell of a second fault.
     if change.kind == Outcome.MISMATCH:
-        return _is_same_error(change.new.max_error, than.new.max_error)
+        errors = change.new.max_error, than.new.max_error
+        if errors == (None, None):  # A test's assertion, or a shape, has no size.
+            return change.message == than.message
+        return _is_same_error(*errors)
     if change.kind == PRECISION:
         return _has_not_jumped(change.new.drift, than.new.drift)
     return True

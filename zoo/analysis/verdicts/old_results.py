@@ -18,6 +18,13 @@ def has_died(result: Result) -> bool:
     return not DEATHS.isdisjoint(result.failed_as or [result.outcome])
 
 
+def fail_differently(old: Result, new: Result) -> bool:
+    """Tell whether the failure in `new` is another than that in `old`, if only by its size."""
+    if old.outcome == new.outcome == Outcome.MISMATCH:
+        return old.message != new.message
+    return any(change.direction == "changed" for change in rules.changes_between(old, new))
+
+
 def excuses(old: Result, new: Result) -> bool:
     """Tell whether only a failure in `old` keeps `new`, of other code, from being a regression."""
     if old.job == new.job or _ran_on(old) == new.inherited_from:
