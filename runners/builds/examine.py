@@ -57,13 +57,16 @@ class BuildInfo:
         return digest(self.id, self.programs) if self.programs else self.id
 
 
-def launch_of(compiler: Compiler, interpreter: Interpreter, warm_up: bool) -> Launch:
+def launch_of(
+    compiler: Compiler, interpreter: Interpreter, warm_up: bool, for_tests: bool = False
+) -> Launch:
     adapter = compiler.adapter
     options = Options(
         "job.service",
         adapter=_adapter(adapter),
         warm_up=adapter.default_target if warm_up else None,
         checkout=interpreter.checkout,
+        left_to_tests=adapter.manifest.module if for_tests else None,
     )
     return Launch(interpreter.python, options, interpreter.env)
 

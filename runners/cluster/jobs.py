@@ -54,6 +54,10 @@ class JobRequest:
     is_listed: bool = False  # whether it is a test that this very build has listed
     demand: Demand = field(default_factory=Demand)
 
+    @property
+    def is_a_test(self) -> bool:
+        return self.for_probe.test is not None
+
 
 def job_call(usable: UsableBuild, request: JobRequest) -> Call:
     return Call(run_job, (usable, request), [*usable.source.file_sets, *request.file_sets])
@@ -101,7 +105,7 @@ def untested(key: str, message: str, log: str | None = None) -> Attempt:
 
 def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     try:
-        probe = probe_for(usable, request.requires)
+        probe = probe_for(usable, request)
         for_probe = with_files_beside(request.for_probe)
         transcript = probe.ask(for_probe, request.timeout, request.memory, request.pattern)
     except Untestable as error:
@@ -133,21 +137,22 @@ def with_files_beside(job: RunJob) -> RunJob:
     return replace(job, beside=[str(file.relative_to(script.parent)) for file in files])
 
 
-def probe_for(usable: UsableBuild, requires: tuple[str, ...]) -> Probe:
-    """Return this worker's probe for the build, with `requires` and this task's devices."""
+def probe_for(usable: UsableBuild, request: JobRequest) -> Probe:
+    """Return this worker's probe that can run `request` on the build, with this task's devices."""
     devices = tuple(os.getenv(name) for name in DEVICE_VARIABLES)
-    key = usable.build.id, usable.source.beneath, usable.compiler.adapter.id, requires, devices
-    return COMPILERS.get(key, partial(start_probe, usable, requires))
+    build = usable.build.id, usable.source.beneath, usable.compiler.adapter.id
+    key = build, request.requires, request.is_a_test, devices
+    return COMPILERS.get(key, partial(start_probe, usable, request))
 
 
 def start_probe(
-    usable: UsableBuild, requires: tuple[str, ...], env: dict[str, str] | None = None
+    usable: UsableBuild, request: JobRequest, env: dict[str, str] | None = None
 ) -> HeldProbe:
     interpreter = usable.source.realize()
     if file_sets.on_remote_node and type(usable.source) is BuildSource:
         _check_same_installation(usable, interpreter)
-    launch = launch_of(usable.compiler, interpreter, usable.info.healthy)
-    launch, lease = with_extras(replace(launch, env=launch.env | (env or {})), requires)
+    launch = launch_of(usable.compiler, interpreter, usable.info.healthy, request.is_a_test)
+    launch, lease = with_extras(replace(launch, env=launch.env | (env or {})), request.requires)
     return Probe(launch), (interpreter, lease)
 
 

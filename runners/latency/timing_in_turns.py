@@ -35,10 +35,10 @@ def time_in_turns(rows: list[list[Entry]], threads: int, rounds: int) -> Iterato
 
     def run(entry: Entry, timing: Timed | None) -> Attempt:
         build, request = entry
-        key = build.build.label, request.requires
+        key = build.build.label, request.requires, request.is_a_test
         try:
             if key not in probes or not probes[key][0].alive:
-                probes[key] = start_probe(build, request.requires, env)
+                probes[key] = start_probe(build, request, env)
                 stack.enter_context(probes[key][0])
             timed = replace(with_files_beside(request.for_probe), timing=timing)
             transcript = probes[key][0].ask(timed, request.timeout, request.memory)

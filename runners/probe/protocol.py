@@ -54,6 +54,8 @@ class Options:
     checkout: File | None = None  # whose files are reported as they are read
     packages: Sequence[str] = ()  # more folders to import from
     imports: Sequence[str] = ()  # slow ones, to be done once
+    # In a probe for pytest: the compiler's module, which the tests must be the first to import.
+    left_to_tests: str | None = None
 
 
 @dataclass(frozen=True)

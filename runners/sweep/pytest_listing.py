@@ -78,7 +78,7 @@ def _ask(place: Place, state: str, build: UsableBuild) -> list[ListedTest]:
     path = top / place.path.relative_to(place.top)
     if not path.exists():
         return []
-    launch = launch_of(build.compiler, interpreter, warm_up=False)
+    launch = launch_of(build.compiler, interpreter, warm_up=False, for_tests=True)
     launch, _lease = with_extras(launch, lacking_in(build, USUAL_IMPORTS))
     with build.source.in_use(), Probe(launch) as probe:
         answer = probe.answer(CollectTests(path, top), Collected)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import os
+import warnings
 from pathlib import Path
 from typing import Callable
 
@@ -20,7 +21,8 @@ from zoowatch_probe.trace import Trace
 
 
 class PytestJobs:
-    def __init__(self, checkout: File | None) -> None:
+    def __init__(self, checkout: File | None, after_collecting: Callable[[], object]) -> None:
+        self._after_collecting = after_collecting
         self._checkout = Path(checkout) if checkout else None
         self._tests = Tests(self._checkout)
 
@@ -40,9 +42,17 @@ class PytestJobs:
     def load(self, group: str, serve: Callable[[], None]) -> None:
         """Collect the tests of `group`, and call `serve` while they can be run."""
         folder, file, _ = json.loads(group)
+        scratch = Path.cwd()
         os.chdir(folder)
 
         def warm_and_serve() -> None:
+            # What is loaded now is ours, and not for the project's folder or warning filters.
+            current = Path.cwd()
+            os.chdir(scratch)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self._after_collecting()
+            os.chdir(current)
             # Its first call indexes every module. TVMScript calls it, and so would in each fork.
             inspect.stack()
             serve()

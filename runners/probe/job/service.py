@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import importlib
 import os
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+from types import ModuleType
 from typing import cast
 
 from zoowatch_probe.adapter import Adapter, Skip
@@ -16,6 +17,7 @@ from zoowatch_probe.job.endings import run_and_report
 from zoowatch_probe.job.mapped_files import map_all_pages, resident_file_bytes
 from zoowatch_probe.job.model_job import run_model_job
 from zoowatch_probe.job.pytest_jobs import PytestJobs
+from zoowatch_probe.job.pytests.pinned_module import pin_module
 from zoowatch_probe.job.scripts import run_script_job
 from zoowatch_probe.job.stages import reach_on, watched_stage
 from zoowatch_probe.outputs.compare import Tolerance, compare_outputs
@@ -38,16 +40,33 @@ from zoowatch_probe.trace import Trace
 
 def start(options: Options) -> Service:
     """Load the adapter that `options` name. Each request is then handled in a fork."""
-    adapter_type = _adapter_type(options.adapter)
-    adapter_type.preload()
-    if options.warm_up:
-        _warm_up(adapter_type, options.warm_up)
-    tests = PytestJobs(options.checkout)
+
+    @lru_cache(maxsize=None)
+    def loaded_adapter() -> type[Adapter]:
+        adapter_type = _adapter_type(options.adapter)
+        adapter_type.preload()
+        return adapter_type
+
+    is_built_in = ":" not in options.adapter
+    if is_built_in and hasattr(_package_of(options.adapter), "before_import"):
+        _package_of(options.adapter).before_import()
+    if options.left_to_tests:
+        pin_module(options.left_to_tests)
+    elif options.warm_up:
+        _warm_up(loaded_adapter(), options.warm_up)
+    else:
+        loaded_adapter()
+    tests = PytestJobs(options.checkout, after_collecting=loaded_adapter)
+
+    def after_death(trace: Trace) -> None:
+        if loaded_adapter.cache_info().currsize:
+            loaded_adapter().after_death(trace)
 
     def handle(request: Request, trace: Trace) -> None:
         if isinstance(request, CollectTests):
             tests.list_tests(request, trace)
             return
+        adapter_type = loaded_adapter()
         if isinstance(request, Describe):
             trace.send(Described(adapter_type.describe(), _loaded_libraries()))
             return
@@ -67,7 +86,7 @@ def start(options: Options) -> Service:
         if trace.shares_a_core:
             trace.send(ResidentFiles(resident_file_bytes()))
 
-    return Service(handle, adapter_type.after_death, tests.group_of, tests.load)
+    return Service(handle, after_death, tests.group_of, tests.load)
 
 
 def _adapter_type(name: str) -> type[Adapter]:
@@ -75,9 +94,12 @@ def _adapter_type(name: str) -> type[Adapter]:
     file, _, class_name = name.rpartition(":")
     if file:
         return cast("type[Adapter]", getattr(load_file(Path(file)), class_name))
-    module, _, variant = name.partition("-")
-    package = importlib.import_module(f"zoowatch_probe.adapters.{module}")
-    return cast("type[Adapter]", package.pick(variant))
+    _, _, variant = name.partition("-")
+    return cast("type[Adapter]", _package_of(name).pick(variant))
+
+
+def _package_of(name: str) -> ModuleType:
+    return importlib.import_module(f"zoowatch_probe.adapters.{name.partition('-')[0]}")
 
 
 def _warm_up(adapter_type: type[Adapter], target: str) -> None:

@@ -27,8 +27,14 @@ FINE = "def test_it(): pass"
 MEMORY = 8 << 30
 
 
-def probe_for(checkout=None, **env):
-    options = Options("job.service", adapter=ADAPTER, checkout=checkout, imports=["pytest"])
+def probe_for(checkout=None, adapter=ADAPTER, **env):
+    options = Options(
+        "job.service",
+        adapter=adapter,
+        checkout=checkout,
+        imports=["pytest"],
+        left_to_tests="acme_compiler",
+    )
     return Probe(Launch(PYTHON, options, ENV | env))
 
 
@@ -371,3 +377,23 @@ def test_ids_depend_neither_on_the_checkouts_place_nor_on_the_process(tmp_path):
     assert len(found[0]) == 12
     assert found[0]["tests/test_a.py::test_plain[./python/toy.py]"] == PASSED
     assert found[0]["tests/test_a.py::test_address[<function <lambda> at 0x>]#2"] == FAILED
+
+
+def test_the_tests_import_the_compiler_first_and_get_the_builds(tmp_path):
+    compiler = """
+        import os, warnings
+        IS_STRICT = "ACME_STRICT" in os.environ
+        warnings.warn("Use the new API.", DeprecationWarning)
+    """
+    adapter = f"import acme_compiler\n{Path(ADAPTER.rpartition(':')[0]).read_text()}"
+    build = write(tmp_path / "build", {"acme_compiler.py": compiler, "ci/adapter.py": adapter})
+    files = {
+        "acme_compiler.py": "raise ImportError('This is the working tree.')",
+        "conftest.py": "import os; os.environ['ACME_STRICT'] = '1'",
+        "tests/test_a.py": "import acme_compiler\ndef test_it(): assert acme_compiler.IS_STRICT",
+    }
+    strict = write(tmp_path / "strict", files)
+    warning = write(tmp_path / "warning", files | settings("filterwarnings = error"))
+    with probe_for(adapter=f"{build}/ci/adapter.py:Tiny", PYTHONPATH=str(build)) as probe:
+        assert verdicts(probe, strict) == {"tests/test_a.py::test_it": PASSED}
+        assert "Use the new API" in attempt(probe, warning, "tests/test_a.py::test_it").message

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from zoowatch_probe.adapter import Adapter
-from zoowatch_probe.adapters.armnn.adapter import ArmnnAdapter
 
 
 def pick(variant: str | None) -> type[Adapter]:
+    from zoowatch_probe.adapters.armnn.adapter import ArmnnAdapter
+
     return ArmnnAdapter

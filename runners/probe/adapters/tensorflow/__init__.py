@@ -8,7 +8,7 @@ from zoowatch_probe.adapter import Adapter
 from zoowatch_probe.server.threads import allowed_threads
 
 
-def pick(variant: str | None) -> type[Adapter]:
+def before_import() -> None:
     # Read once, as TensorFlow loads. Grappler dumps its graphs only at level 4.
     os.environ.update(
         TF_CPP_MIN_LOG_LEVEL="0",
@@ -19,6 +19,9 @@ def pick(variant: str | None) -> type[Adapter]:
         # The only target is `cpu`, and a CUDA build would take any GPU that it sees.
         CUDA_VISIBLE_DEVICES="-1",
     )
+
+
+def pick(variant: str | None) -> type[Adapter]:
     from zoowatch_probe.adapters.tensorflow.adapter import TensorFlowAdapter
 
     return TensorFlowAdapter

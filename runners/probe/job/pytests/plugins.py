@@ -31,7 +31,7 @@ _IDLE_SWITCHES = [
 ]
 _IDLE_MARKERS = ["xdist_group", "no_cover"]
 
-# The probe has imported the compiler before pytest starts, which is not the project's doing.
+# For a script, the probe has imported the compiler before pytest starts. That is our doing.
 _ALREADY_IMPORTED = "ignore:Module already imported:pytest.PytestAssertRewriteWarning"
 
 
