@@ -114,13 +114,9 @@ class RevisionTester:
             sides = {}
             for question in questions:
                 result = by_pairing.get(question.job.pairing)
-                is_current = result and not result.changes_since
-                if (
-                    result
-                    and is_current
-                    and result.outcome != Outcome.UNTESTED
-                    and not question.timer
-                ):
+                if result is None or result.changes_since or question.timer:
+                    continue
+                if result.outcome != Outcome.UNTESTED:
                     sides[question] = self._note(question, revision, resolved, result)
             if sides:
                 self._record(resolved, "known", sides, built=False, seconds=0.0)
