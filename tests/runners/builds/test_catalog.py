@@ -52,7 +52,8 @@ def test_an_existing_interpreter_is_the_same_build_under_another_label(project, 
     release = catalog(project).resolve(parse_spec("tvm@0.26.0"))
     config = f"[compilers.mine]\nrunner = 'tvm'\npython = '{release.source.realize().python}'"
     mine = build(project, "mine@installed", config)
-    assert (mine.id, mine.version) == (release.build.id, "0.26.0")
+    other = build(project, "other@installed", config.replace("mine", "other"))
+    assert (mine.id, mine.version) == (other.id, "0.26.0")
     assert release.info.checkers == ["relax", "tir"]
 
 
