@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import importlib
 import os
+import runpy
 from functools import lru_cache, partial
 from pathlib import Path
-from types import ModuleType
 from typing import cast
 
 from zoowatch_probe.adapter import Adapter, Skip
@@ -47,11 +47,9 @@ def start(options: Options) -> Service:
         adapter_type.preload()
         return adapter_type
 
-    is_built_in = ":" not in options.adapter
-    if is_built_in and hasattr(_package_of(options.adapter), "before_import"):
-        _package_of(options.adapter).before_import()
     if options.left_to_tests:
         pin_module(options.left_to_tests)
+        _set_variables(options.adapter)
     elif options.warm_up:
         _warm_up(loaded_adapter(), options.warm_up)
     else:
@@ -94,12 +92,16 @@ def _adapter_type(name: str) -> type[Adapter]:
     file, _, class_name = name.rpartition(":")
     if file:
         return cast("type[Adapter]", getattr(load_file(Path(file)), class_name))
-    _, _, variant = name.partition("-")
-    return cast("type[Adapter]", _package_of(name).pick(variant))
+    module, _, variant = name.partition("-")
+    package = importlib.import_module(f"zoowatch_probe.adapters.{module}")
+    return cast("type[Adapter]", package.pick(variant))
 
 
-def _package_of(name: str) -> ModuleType:
-    return importlib.import_module(f"zoowatch_probe.adapters.{name.partition('-')[0]}")
+def _set_variables(adapter: str) -> None:
+    """Set what our `adapter` needs set before its compiler's import, and import neither."""
+    file = Path(__file__).parents[1] / "adapters" / adapter.partition("-")[0] / "variables.py"
+    if file.is_file():
+        runpy.run_path(str(file))["set_variables"]()
 
 
 def _warm_up(adapter_type: type[Adapter], target: str) -> None:

@@ -108,7 +108,7 @@ def test_an_inherited_result_names_the_commit_that_really_ran_it(history):
 @pytest.mark.system
 def test_a_commit_inherits_from_one_whose_native_build_the_same_command_makes(project):
     repo = native_repo(project, project.folder / "builds.log")
-    repo.commit("unused", {"python/unused.py": ""})
+    repo.commit("unused", {"python/unused.py": "EDITED = False"})
     repo.native("native", "ONE + 0")
     repo.commit("edit", {"python/unused.py": "EDITED = True"})
     save_models(project.folder, "Relu", "Tanh", "Exp")

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.adapters.armnn.adapter import ArmnnAdapter
 
 
 def pick(variant: str | None) -> type[Adapter]:
-    from zoowatch_probe.adapters.armnn.adapter import ArmnnAdapter
-
     return ArmnnAdapter

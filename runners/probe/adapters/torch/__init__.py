@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from zoowatch_probe.adapter import Adapter
+from zoowatch_probe.adapters.torch.adapter import TorchAdapter
 
 
 def pick(variant: str | None) -> type[Adapter]:
-    from zoowatch_probe.adapters.torch.adapter import TorchAdapter
-
     return TorchAdapter
