@@ -29,6 +29,7 @@ NOT_HERE = {
     "zoowatch bisect onnx-node:test_reverse": "test_iree.py runs it",
     "zoowatch run conformance-torch": "test_torch.py runs it",
     "zoowatch bisect qnn": "it builds TVM's history",
+    "zoowatch bisect smoke:qdq_conv_chain --pipeline composite --fix --bad tvm@git": "so does it",
 }
 # Other tests run these as the installed command, on a real TVM and Ray.
 INSTALLED_ELSEWHERE = {"run", "bisect", "reduce", "watch", "gate", "conform", "scoreboard"}

@@ -140,8 +140,20 @@ def _one_job_for_each_build(results: list[Result], case: Case) -> list[Result]:
     chosen = []
     for rivals in by_build.values():
         best = max(rivals, key=lambda result: (result.case == case, result.arrival))
-        chosen += [rival for rival in rivals if (rival.job, rival.case) == (best.job, best.case)]
+        for rival in rivals:
+            is_the_job = rival.job == best.job or _only_the_machine_differs(rival, best)
+            if is_the_job and rival.case == best.case:
+                chosen.append(rival)
     return chosen
+
+
+def _only_the_machine_differs(earlier: Result, later: Result) -> bool:
+    """Say whether two results of one build, under two limits, differ for no reason of their own."""
+    outcomes = {earlier.outcome, later.outcome}
+    has_own_reason = outcomes & {Outcome.TIMEOUT, Outcome.OOM, Outcome.FLAKY}
+    is_earlier = earlier.last_attempt < later.last_attempt
+    has_other_limits = (earlier.timeout, earlier.memory) != (later.timeout, later.memory)
+    return is_earlier and has_other_limits and not has_own_reason
 
 
 def _across_definitions(

@@ -75,7 +75,7 @@ class Findings:
             if change is None or span is None:
                 return None
             before, after = line.build(span[0]), line.build(span[1])
-            if change.new.replaces(change.old):
+            if change.new.build == change.old.build:
                 return Transition(before, after, finding=self._of_the_machine(change))
             sought = _sought(change)
             for search, finding in self._answers.get(sought, ()):

@@ -107,6 +107,9 @@ class AcknowledgedFailures:
             for name in acknowledged.names:
                 self._by_name[name].append(acknowledged)
 
+    def names(self, case: Case) -> bool:
+        return case in self._by_name
+
     def covers(self, change: Change) -> bool:
         """Say whether `change` is an acknowledged failure, from the same cause, and no worse."""
         for name in (change.new.case, change.new.identity):

@@ -39,11 +39,26 @@ class Lapses:
             return False
         return record.excused or not self.ended_excuses(member).issubset(record.ended_excuses)
 
+    def _answering(self, record: Reported, round_id: str) -> Reported:
+        """Let a `record` that this round opens answer for its job's acknowledgements that ended.
+
+        A shallow clone cannot prove that one was for this very failure. When a later round can,
+        that is no news.
+        """
+        if record.opened_in != round_id:
+            return record
+        ended = set(record.ended_excuses)
+        for name, entry in {**self.known.entries, **self.withdrawn}.items():
+            has_ended = name in self.known.lapsed or name in self.withdrawn
+            if has_ended and isinstance(entry, AcknowledgedFailures) and entry.names(record.case):
+                ended.add(excuse_id(name, entry))
+        return replace(record, ended_excuses=sorted(ended))
+
     def concluded(
         self, changed: Iterable[Reported], regressions: Iterable[Regression], round_id: str
     ) -> list[Reported]:
         """Add to the records that a round has `changed` what it finds of excuses and lapses."""
-        by_id = {record.id: record for record in changed}
+        by_id = {record.id: self._answering(record, round_id) for record in changed}
         for regression in regressions:
             lapsing: dict[str, list[tuple[Member, Reported]]] = defaultdict(list)
             for member in regression.members:
