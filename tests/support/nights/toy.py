@@ -171,7 +171,7 @@ class Toy:
             "pytest.ini": "[pytest]\npythonpath = .\n",
             "tests/cases/a.txt": "6\n",
             "passes.py": f"def fold(a, b): return a {operator} b\n",
-            "layouts.py": "import not_there\n" if self._has("broken import") else "",
+            "layouts.py": "from toy import not_there\n" if self._has("broken import") else "",
         }
         for name, text in TESTS.items():
             if any(part in name for part in self.suite):
