@@ -9,7 +9,7 @@ from itertools import chain
 from zoowatch.runners.builds import failures
 from zoowatch.runners.builds.examine import BuildInfo, examine
 from zoowatch.runners.builds.native.inputs import BuildInputs
-from zoowatch.runners.builds.pruning import prune
+from zoowatch.runners.builds.pruning import prune_if_due
 from zoowatch.runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild, UsableBuild
 from zoowatch.runners.builds.sources import CommitSource
 from zoowatch.runners.cluster.batches import Call
@@ -26,7 +26,7 @@ from zoowatch.zoo.support.words import duration
 def build_native(source: CommitSource, cache_limit: int) -> Iterator[BuildInputs]:
     """Build `source`. On a remote node, yield what the build read, for the driver to keep."""
     assert source.outputs
-    prune(cache_limit)
+    prune_if_due(cache_limit)
     try:
         with machine(alone=False):
             source.build()
