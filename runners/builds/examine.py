@@ -68,7 +68,8 @@ def launch_of(
         checkout=interpreter.checkout,
         left_to_tests=adapter.manifest.module if for_tests else None,
     )
-    return Launch(interpreter.python, options, interpreter.env)
+    env = interpreter.env | dict(adapter.manifest.variables)
+    return Launch(interpreter.python, options, env)
 
 
 def _adapter(adapter: AdapterSpec) -> str:

@@ -27,6 +27,7 @@ class Manifest:
     sibling_packages: tuple[str, ...] = ()  # released with `package`, under the same version
     library_prefix: str = ""  # of its native libraries' names; by default "lib" and `module`
     uses_system_python: bool = False
+    variables: tuple[tuple[str, str], ...] = ()  # names and values, in its probes' environment
     reproducer: str = ""  # a template, from the folder of `file`
     inference_passes: tuple[str, ...] = ()  # They report a fault, and do not make it.
     container_passes: tuple[str, ...] = ()  # They only run others.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import os
-import runpy
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import cast
@@ -49,7 +48,6 @@ def start(options: Options) -> Service:
 
     if options.left_to_tests:
         pin_module(options.left_to_tests)
-        _set_variables(options.adapter)
     elif options.warm_up:
         _warm_up(loaded_adapter(), options.warm_up)
     else:
@@ -95,13 +93,6 @@ def _adapter_type(name: str) -> type[Adapter]:
     module, _, variant = name.partition("-")
     package = importlib.import_module(f"zoowatch_probe.adapters.{module}")
     return cast("type[Adapter]", package.pick(variant))
-
-
-def _set_variables(adapter: str) -> None:
-    """Set what our `adapter` needs set before its compiler's import, and import neither."""
-    file = Path(__file__).parents[1] / "adapters" / adapter.partition("-")[0] / "variables.py"
-    if file.is_file():
-        runpy.run_path(str(file))["set_variables"]()
 
 
 def _warm_up(adapter_type: type[Adapter], target: str) -> None:

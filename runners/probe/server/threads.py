@@ -6,7 +6,12 @@ import os
 from pathlib import Path
 
 # The first is for adapters, and the others for the libraries that read them.
-THREAD_VARIABLES = ("ZOOWATCH_THREADS", "TVM_NUM_THREADS", "OMP_NUM_THREADS")
+THREAD_VARIABLES = (
+    "ZOOWATCH_THREADS",
+    "TVM_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+)
 
 
 def allowed_threads() -> int:
