@@ -87,7 +87,7 @@ class Adapter(ABC):
     pipelines: ClassVar[tuple[str, ...]] = ()
 
     formats: ClassVar[tuple[str, ...]] = ("onnx",)
-    # Whether `transform` heeds `omit`, `disabled` and the snapshots' `stop_after`.
+    # Whether `transform` heeds `omit` and the snapshots' `stop_after`.
     dissects: ClassVar[bool] = False
     # Whether it hands a pipeline's `flags` to the compiler. If not, such a pipeline is skipped.
     takes_flags: ClassVar[bool] = False
@@ -162,7 +162,12 @@ class Adapter(ABC):
         raise Skip(f"This compiler cannot run on a board, and the target {board.name} is one.")
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
-        """Tell whether `transform` can apply `pipeline`. By default, none from the config can."""
+        """Tell whether `transform` can apply `pipeline`. By default, none from the config can.
+
+        Nor can one in which `blame` has `disabled` some of the compiler's own passes.
+        """
+        if pipeline["disabled"]:
+            return False
         if pipeline["steps"] or pipeline["composite"] or pipeline["opt_level"] is not None:
             return False
         return pipeline["variant"] in (None, *self.pipelines)

@@ -1,7 +1,9 @@
-"""Finds the pass behind a wrong answer.
+"""Finds the pass behind a wrong answer, and names one only where an experiment shows it.
 
-The module is taken out after each of the pipeline's passes that changed it, and compiled and run as
-it is. If even the imported one is wrong, the compiler's own passes are left out one at a time.
+There are two experiments. Where the compiler can, the module is taken out after each of the
+pipeline's passes that changed it, and compiled and run as it is: the first wrong one shows the
+pass. Otherwise the compiler's own passes are left out one at a time: the outputs must be right
+without just one of them. That no experiment shows a pass is no evidence against another.
 """
 
 from collections.abc import Sequence
@@ -21,6 +23,9 @@ from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.words import listing
 from zoowatch_probe.facts import AtFault, Stage
 from zoowatch_probe.protocol import Variation
+
+# A degraded job has had its outputs compared too.
+_RIGHT = (Outcome.PASS, Outcome.DEGRADED)
 
 
 def blame_job(sweeper: Sweeper, job: Job, resolved: ResolvedBuild) -> Blame:
@@ -54,10 +59,14 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
         return Blame(key, whole.pass_name, note)
     if whole.at_fault == AtFault.OPTIMIZER:
         return Blame(key, None, "An optimizer is at fault. No single pass was shown to be the one.")
-    if not on.info.dissects:
-        return Blame(key, None, "The pass is unknown, as this compiler cannot stop after one.")
 
-    guilty, note = _dissect(trials, whole, changing)
+    if on.info.dissects:
+        guilty, note = _dissect(trials, whole, changing)
+    else:
+        # A compiler with no fingerprints may still say which of its passes changed the module.
+        suspects = [*changing, *(run for run in whole.passes if run.changed)]
+        suspects = [run for run in suspects if run.stage != Stage.IMPORT]
+        guilty, note = _by_leaving_out(trials, variant.variation, suspects)
     if guilty is None:
         return Blame(key, None, note)
     return trials.blame_with_ir(guilty, note)
@@ -105,20 +114,24 @@ def _dissect(trials: _Trials, whole: Attempt, changing: Sequence[PassRun]) -> _F
         outcomes = [attempt.outcome for attempt in trials.run(stops)]
         if outcomes[0] != Outcome.MISMATCH:
             return _in_the_pipeline(pipeline_runs, outcomes)
-    return _among_the_compilers(trials, changing, imported)
+    as_imported = replace(trials.variant.variation, stop_after=imported.seq)
+    own_runs = [run for run in changing if run.stage == Stage.CODEGEN]
+    return _by_leaving_out(trials, as_imported, own_runs)
 
 
 def _in_the_pipeline(runs: Sequence[PassRun], outcomes: Sequence[Outcome]) -> _Finding:
     """Find the guilty one of `runs`, from the `outcomes` after the import and each run."""
     last_right = None
     for index, outcome in enumerate(outcomes):
-        if outcome == Outcome.PASS:
+        if outcome in _RIGHT:
             last_right = index
     suspects = []
     for index in range(last_right or 0, len(runs)):
         suspects.append(runs[index])
         if outcomes[index + 1] == Outcome.MISMATCH:
             break
+    else:
+        return _Finding(None, "The pass is unknown, as no module that was taken out is wrong.")
 
     names = [run.name for run in suspects]
     if last_right is None:
@@ -127,30 +140,33 @@ def _in_the_pipeline(runs: Sequence[PassRun], outcomes: Sequence[Outcome]) -> _F
         note = f"The module computes the right outputs before {names[0]}, and wrong ones after it."
         return _Finding(suspects[0], note)
     note = (
-        f"The fault is in one of: {listing(names, 10) or 'none'}. zoowatch cannot tell which, as "
+        f"The fault is in one of: {listing(names, 10)}. zoowatch cannot tell which, as "
         "the modules between them do not compile."
     )
     return _Finding(None, note)
 
 
-def _among_the_compilers(
-    trials: _Trials, changing: Sequence[PassRun], imported: PassRun
-) -> _Finding:
-    """Compile the module as it was `imported`, without each of the compiler's `changing` passes."""
+def _by_leaving_out(trials: _Trials, wrong: Variation, suspects: Sequence[PassRun]) -> _Finding:
+    """Find the one pass of `suspects` without which the `wrong` variation is right."""
     first_runs: dict[str, PassRun] = {}
-    for run in changing:
-        if run.stage == Stage.CODEGEN:
-            first_runs.setdefault(run.name, run)
-    as_imported = replace(trials.variant.variation, stop_after=imported.seq)
-    attempts = trials.run([replace(as_imported, disabled=[name]) for name in first_runs])
+    for run in suspects:
+        first_runs.setdefault(run.name, run)
+    attempts = trials.run([replace(wrong, disabled=[name]) for name in first_runs])
+    if all(attempt.outcome == Outcome.SKIPPED for attempt in attempts):
+        return _Finding(None, "The pass is unknown, as none of this job's passes can be left out.")
     mending = []
     cut_short = []
     for name, attempt in zip(first_runs, attempts, strict=True):
-        if attempt.outcome == Outcome.PASS:
+        if attempt.outcome in _RIGHT:
             mending.append(name)
         elif attempt.outcome in (Outcome.TIMEOUT, Outcome.OOM):
             cut_short.append(name)
 
+    if mending:
+        # Among many trials of an answer that is only sometimes wrong, one may be right by chance.
+        with_it, without_it = trials.run([wrong, replace(wrong, disabled=mending[:1])])
+        if with_it.outcome != Outcome.MISMATCH or without_it.outcome not in _RIGHT:
+            return _Finding(None, "The pass is unknown, as a repeated trial had another outcome.")
     if len(mending) == 1:
         note = (
             f"The outputs are right when {mending[0]} is left out. "
@@ -159,15 +175,14 @@ def _among_the_compilers(
         return _Finding(first_runs[mending[0]], note)
     if mending:
         note = f"The outputs are right when any of these is left out: {listing(mending, 10)}."
-        return _Finding(None, note)
-    if cut_short:
+    elif cut_short:
         note = (
             "The pass is unknown, as the job hit its limit of time or memory when one of these was "
             f"left out: {listing(cut_short, 10)}."
         )
-        return _Finding(None, note)
-    note = (
-        "The import did it: the imported module is already wrong, whichever later pass is left "
-        "out. A lowering that no compile can do without would look the same."
-    )
-    return _Finding(imported, note)
+    else:
+        note = (
+            "Leaving out one pass never makes the outputs right. The fault may be in the import, "
+            "in a pass that cannot be left out, in several passes, or in the code that runs."
+        )
+    return _Finding(None, note)

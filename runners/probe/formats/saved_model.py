@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 import numpy as np
 import tensorflow as tf
 
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.server.threads import allowed_threads
+
+GRAPPLER_OFF = {"disable_meta_optimizer": True}
 
 
 class NoSignature(Exception):
@@ -19,12 +22,16 @@ class NoSignature(Exception):
 class Served:
     """A loaded SavedModel. Its inputs and outputs are sorted by their keys in the signature."""
 
-    def __init__(self, folder: Path, optimize: bool) -> None:
+    def __init__(self, folder: Path, switches: Mapping[str, Any]) -> None:
+        """Load the model in `folder`. `switches` are fields of Grappler's RewriterConfig."""
         v1 = tf.compat.v1
         config = v1.ConfigProto(
-            intra_op_parallelism_threads=allowed_threads(), inter_op_parallelism_threads=1
+            intra_op_parallelism_threads=allowed_threads(),
+            inter_op_parallelism_threads=1,
+            graph_options={"rewrite_options": switches},
         )
-        config.graph_options.rewrite_options.disable_meta_optimizer = not optimize
+        if switches:
+            folder = _with_switches_in_calls(folder, switches)
         self._session = v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             self.meta_graph = v1.saved_model.loader.load(self._session, ["serve"], str(folder))
@@ -47,6 +54,39 @@ class Served:
         )
         call: Callable[..., Any] = self._session._make_callable_from_options(options)
         return call
+
+
+def _with_switches_in_calls(folder: Path, switches: Mapping[str, Any]) -> Path:
+    """Copy the model in `folder` into the probe's own folder, with `switches` in its calls.
+
+    Grappler optimises a called function by the config in its call, whatever the session's says.
+    """
+    from tensorflow.python.saved_model import loader_impl
+
+    switched = tf.compat.v1.ConfigProto(graph_options={"rewrite_options": switches})
+    saved = loader_impl.parse_saved_model(str(folder))
+    for node in nodes_of(saved):
+        if node.op in ("PartitionedCall", "StatefulPartitionedCall"):
+            # Joined messages are read as one, in which the later fields win.
+            node.attr["config_proto"].s += switched.SerializeToString()
+    copy = Path("switched-model").absolute()
+    shutil.rmtree(copy, ignore_errors=True)
+    copy.mkdir()
+    (copy / "saved_model.pb").write_bytes(saved.SerializeToString())
+    for name in ("variables", "assets"):
+        if (folder / name).exists():
+            (copy / name).symlink_to((folder / name).absolute())
+    return copy
+
+
+def nodes_of(saved: Any) -> list[Any]:
+    """List the nodes of all graphs and functions of the parsed SavedModel `saved`."""
+    nodes = []
+    for meta_graph in saved.meta_graphs:
+        nodes.extend(meta_graph.graph_def.node)
+        for function in meta_graph.graph_def.library.function:
+            nodes.extend(function.node_def)
+    return nodes
 
 
 def signature_key(signatures: Any) -> str:

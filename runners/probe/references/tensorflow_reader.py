@@ -22,7 +22,14 @@ from zoowatch_probe.formats.reader import (
     Unfed,
     Unreadable,
 )
-from zoowatch_probe.formats.saved_model import NoSignature, Served, from_tensorflow, to_tensorflow
+from zoowatch_probe.formats.saved_model import (
+    GRAPPLER_OFF,
+    NoSignature,
+    Served,
+    from_tensorflow,
+    nodes_of,
+    to_tensorflow,
+)
 
 _LACKS = re.compile(r"not registered|No OpKernel|No registered|Could not locate|safe_mode", re.I)
 
@@ -51,15 +58,10 @@ def _saved_nodes(folder: Path) -> list[Any]:
     from tensorflow.python.saved_model import loader_impl
 
     try:
-        meta_graphs = loader_impl.parse_saved_model(str(folder)).meta_graphs
+        saved = loader_impl.parse_saved_model(str(folder))
     except (OSError, DecodeError) as error:
         raise Unreadable(f"The file is truncated or corrupt ({error}). Save it again.") from error
-    nodes = []
-    for meta_graph in meta_graphs:
-        nodes.extend(meta_graph.graph_def.node)
-        for function in meta_graph.graph_def.library.function:
-            nodes.extend(function.node_def)
-    return nodes
+    return nodes_of(saved)
 
 
 class SavedModelReader(Reader):
@@ -73,7 +75,7 @@ class SavedModelReader(Reader):
         self._trouble: Exception | None = None
         self._call: Any = None
         try:
-            self.served = Served(path.parent, optimize=False)
+            self.served = Served(path.parent, GRAPPLER_OFF)
         except NoSignature as error:
             self._trouble = Unfed(str(error))
         except (

@@ -145,7 +145,7 @@ class OnnxRuntimeAdapter(Manifest):
         return sorted(set(cls._order))
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
-        return super().accepts({**pipeline, "opt_level": None})
+        return super().accepts({**pipeline, "opt_level": None, "disabled": ()})
 
     def load(self, model: ModelFile) -> Any:
         began = self.trace.clock()
@@ -168,6 +168,9 @@ class OnnxRuntimeAdapter(Manifest):
         path, _ = module
         if self.trace.is_timed_alone:
             return session(path, self._level, self.target)
+        disabled = []
+        for name in pipeline["disabled"]:
+            disabled += culprits.spellings_of(name)
         plan = None
         if self._searches():
             plan = _SessionPlan(str(path), self._level, self.target)
@@ -176,7 +179,7 @@ class OnnxRuntimeAdapter(Manifest):
         _note_under_way(plan)
         try:
             with console.captured(self.trace, lines.extend):
-                optimised = session(path, self._level, self.target, verbose=True)
+                optimised = session(path, self._level, self.target, verbose=True, disabled=disabled)
         finally:
             _note_under_way(None)
             with self.trace.untimed(), self.trace.our_work(), self.trace.at_once():
@@ -246,8 +249,11 @@ class OnnxRuntimeAdapter(Manifest):
 
     def _searches(self) -> bool:
         """Tell whether this job looks for the pass behind its failure."""
+        variation = self.trace.snapshots.variation
+        if variation.disabled:  # It is itself a trial of such a search.
+            return False
         used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        return self.trace.snapshots.variation.blames or used < _LARGEST_SEARCHED
+        return variation.blames or used < _LARGEST_SEARCHED
 
     @classmethod
     def _mark_failed(

@@ -80,11 +80,16 @@ def behind_failure(
     return _first_that_mends([*following, *changing, *order], trial)
 
 
+def spellings_of(transformer: str) -> list[str]:
+    """List the names that must be disabled to leave `transformer` out at every level."""
+    stem = re.sub(f"({'|'.join(_SUFFIXES)})$", "", transformer)
+    return [stem + suffix for suffix in _SUFFIXES]
+
+
 def _first_that_mends(names: Iterable[str], trial: Trial) -> Culprit | None:
     deadline = time.monotonic() + _SECONDS
     for name in dict.fromkeys(names):
-        stem = re.sub(f"({'|'.join(_SUFFIXES)})$", "", name)
-        if _holds(trial, [stem + suffix for suffix in _SUFFIXES], deadline):
+        if _holds(trial, spellings_of(name), deadline):
             return Culprit(name, _rule_that_mends(name, trial, deadline))
     return None
 

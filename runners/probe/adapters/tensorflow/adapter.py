@@ -48,6 +48,7 @@ class TensorFlowAdapter(Manifest):
         self._order: list[str] | None = None
         self._served: Served | None = None
         self._variant: str | None = None
+        self._switches: dict[str, Any] = {}  # that turn Grappler's optimizers off
         self._verifier: str | None = None  # the pipeline's, if it is trusted
         self._error: str | None = None  # the one that ended the stage
         shutil.rmtree(_DUMPS, ignore_errors=True)
@@ -61,8 +62,13 @@ class TensorFlowAdapter(Manifest):
         return trusted
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
-        self._variant = pipeline["variant"]  # It decides how the model is loaded.
-        return super().accepts(pipeline)
+        switches = grappler.switches_against(pipeline["disabled"])
+        if switches is None or (switches and pipeline["variant"]):
+            return False
+        # These decide how the model is loaded.
+        self._variant = pipeline["variant"]
+        self._switches = switches
+        return super().accepts({**pipeline, "disabled": ()})
 
     def load(self, model: ModelFile) -> Any:
         if model.format == "tflite":
@@ -83,7 +89,7 @@ class TensorFlowAdapter(Manifest):
         if self._variant is None:
             folder = frameworks.export_keras(keras) if keras else model.path.parent
             try:
-                self._served = Served(folder, optimize=True)
+                self._served = Served(folder, self._switches)
             except NoSignature as error:
                 raise Skip(str(error)) from error
         return models.Loaded(model, keras)

@@ -1,11 +1,11 @@
-"""Checks the graphs that Grappler dumped, and says what a failed optimizer cost."""
+"""Grappler: checks of its dumped graphs, the cost of a failed optimizer, and its switches."""
 
 from __future__ import annotations
 
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import tensorflow as tf
 from google.protobuf import text_format
@@ -17,6 +17,34 @@ from zoowatch_probe.trace import Inspection, fingerprint_of
 _ABOUT_TYPES = re.compile(
     r"[Dd]imension|[Ss]hape must|incompatible with expected|must be rank|not found|[Uu]nknown input"
 )
+# For each optimizer, as the log names it: the field of RewriterConfig that turns it off, and how.
+_SWITCHES = {
+    "arithmetic_optimizer": ("arithmetic_optimization", "OFF"),
+    "common_subgraph_elimination": ("common_subgraph_elimination", "OFF"),
+    "constant_folding": ("constant_folding", "OFF"),
+    "dependency_optimizer": ("dependency_optimization", "OFF"),
+    "function_optimizer": ("function_optimization", "OFF"),
+    "implementation_selector": ("implementation_selector", "OFF"),
+    "layout": ("layout_optimizer", "OFF"),
+    "loop_optimizer": ("loop_optimization", "OFF"),
+    "memory_optimizer": ("memory_optimization", "NO_MEM_OPT"),
+    "model_pruner": ("disable_model_pruning", True),
+    "remapper": ("remapping", "OFF"),
+    "shape_optimizer": ("shape_optimization", "OFF"),
+    "tfg_optimizer": ("disable_tfg_optimizer", True),
+}
+
+
+def switches_against(optimizers: Sequence[str]) -> dict[str, Any] | None:
+    """Return the RewriterConfig's fields that turn `optimizers` off, or None if it lacks one."""
+    fields = tf.compat.v1.GraphOptions().rewrite_options.DESCRIPTOR.fields_by_name
+    switches = {}
+    for name in optimizers:
+        field, value = _SWITCHES.get(name, (None, None))
+        if field is None or field not in fields:
+            return None
+        switches[field] = value
+    return switches
 
 
 def diagnose(graph: Any) -> str | None:

@@ -68,7 +68,7 @@ class TorchAdapter(Manifest):
         return [CHECKER] if is_checker_trusted() else []
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
-        return super().accepts({**pipeline, "steps": []})
+        return super().accepts({**pipeline, "steps": [], "disabled": ()})
 
     def sample(self) -> tuple[Any, list[Value], list[Value]]:
         # Too small to be run in parallel, which would start threads before the fork.
@@ -95,6 +95,7 @@ class TorchAdapter(Manifest):
                 "freezing_discard_parameters erases the weights that eager needs to compare."
             )
         self._backend = self._arguments.get("backend", INDUCTOR)
+        self._recording.disabled = pipeline["disabled"]
         for index, step in enumerate(pipeline["steps"]):
             if index not in pipeline["omit"]:
                 self._add_step(step["function"], find_factory(step, torch))

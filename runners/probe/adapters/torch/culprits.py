@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Callable, Mapping, NamedTuple, Optional
 
 from zoowatch_probe.adapters.torch.options import INDUCTOR
-from zoowatch_probe.adapters.torch.recording import AOT_AUTOGRAD, DYNAMO, FUSION, LOWERING
+from zoowatch_probe.adapters.torch.recording import AOT_AUTOGRAD, DYNAMO, FUSION
 
 VECTORIZATION = "vectorization"
 # Each backend does what the one before it does, and the step that is named.
@@ -56,7 +56,8 @@ def behind_wrong_outputs(changed: Mapping[str, bool], backend: str, is_right: Tr
             return None
         if answer:
             return step
-    return LOWERING
+    # No trial tells the lowering from the code generation, or from the C++ compiler.
+    return INDUCTOR
 
 
 def _last_that_mends(passes: list[str], is_right: Trial) -> str | None:

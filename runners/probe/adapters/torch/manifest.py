@@ -7,7 +7,7 @@ from zoowatch_probe.adapter import Adapter
 
 class Manifest(Adapter):
     module = "torch"
-    adapter_version = 1
+    adapter_version = 2
     pipelines = ("aot_eager", "freezing")
     frontend_packages = ("numpy",)
     reproducer = "repro.py.jinja"

@@ -217,6 +217,14 @@ def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, bu
 
 
 @pytest.mark.probe
+def test_blame_finds_the_transformer_behind_a_low_score(project):
+    models.save(project.folder / "net.onnx", padded_pool)
+    entry = 'models.net = {path = "net.onnx", metric = "sqnr", threshold = 40}'
+    project.write("zoowatch.toml", entry)
+    assert project.json("blame", "net", "--build", OLD)["pass"] == "Level1_RuleBasedTransformer"
+
+
+@pytest.mark.probe
 def test_blame_seeks_no_pass_for_a_kernels_fault(jobs):
     model = jobs.model(ceiled_pool)
     executor = SimpleNamespace(run_variants=lambda _: [jobs.run(model, OLD)])

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -111,6 +112,23 @@ def test_the_swallowed_failure_has_a_reproducer(tensorflow):
     arguments = ["tensorflow:tf_dense_table_in_map", "--bad", TENSORFLOW, "--out", "bug"]
     summary = tensorflow.json("reduce", *arguments, "--pipeline", "default")
     assert (summary["pass"], summary["reproduces"]) == ("tfg_optimizer", True)
+
+
+MAX_OF_ROOTS = """
+import numpy as np, tensorflow as tf
+module = tf.Module()
+largest = tf.function(lambda x: tf.reduce_max(tf.sqrt(x), 1), [tf.TensorSpec([2, 2], name="x")])
+tf.saved_model.save(module, "roots", signatures=largest)
+np.save("x.npy", np.float32([[1, 4], [-1, 9]]))
+"""
+
+
+@pytest.mark.probe
+def test_blame_finds_the_optimizer_of_grappler_that_changes_an_answer(project):
+    # It takes the root after the maximum, and so loses the NaN of a negative number's root.
+    subprocess.run([sys.executable, "-c", MAX_OF_ROOTS], cwd=project.folder, check=True)
+    project.write("zoowatch.toml", 'models.roots = {path = "roots", inputs.x = "x.npy"}')
+    assert project.json("blame", "roots", "--build", TENSORFLOW)["pass"] == "arithmetic_optimizer"
 
 
 @pytest.mark.probe
