@@ -51,13 +51,14 @@ def follow(project, page):
 
 @pytest.mark.probe
 @pytest.mark.index
-def test_make_run_finds_a_regression_names_its_pass_and_leaves_a_bug_report(project):
+def test_make_run_finds_a_regression_and_leaves_a_bug_report(project):
     (_, _), (_, shown), (_, commands) = blocks_of("README.md")
     recipe = re.search(r"^run:.*\n((\t.*\n)+)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
     assert re.findall(r"\$\(BIN\)/(.*)", recipe) == commands.splitlines()
     assert_shows(printed_by(project, commands), shown)
     report = (project.folder / "data/bug/report.md").read_text()
-    assert "R.logical_and" in report and "How the IR differs after that pass" in report
+    assert "R.logical_and" in report and "How the two builds' IR differs" in report
+    assert "after from_onnx. That is only a difference" in report
 
 
 @pytest.mark.probe

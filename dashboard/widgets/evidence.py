@@ -9,6 +9,7 @@ import streamlit as st
 from zoowatch.dashboard import markup
 from zoowatch.dashboard.markup import Html, join, tag
 from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.zoo.analysis.ir.divergence import MERE_DIFFERENCE
 from zoowatch.zoo.analysis.ir.ir_text import unified
 from zoowatch.zoo.records.ir import text_of
 from zoowatch.zoo.records.results import PassRun, Result
@@ -66,10 +67,7 @@ def where_they_part(
         name = join(name, f" (inside {ours[run.parent].name})")
     if run.wall_ms is None or other.wall_ms is None:
         return join("The builds diverge in ", name, ", which finishes on only one of them.")
-    doubt = ""
-    if run.stage == "import" or run.seq == 0:
-        doubt = " The difference may be only in how the IR is written."
-    return join("The IR first differs after ", name, ".", doubt)
+    return join("The IR first differs after ", name, ". ", MERE_DIFFERENCE)
 
 
 def show_ir(detail: Detail, result: Result, culprit: str | None, note: object = "") -> None:

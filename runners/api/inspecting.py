@@ -3,6 +3,7 @@
 from zoowatch.runners.builds.resolved import usable
 from zoowatch.runners.reduce.blame import blame_job
 from zoowatch.runners.reduce.printing import Printed, around_pass, between_builds
+from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.stored_jobs import likeliest_build, one_job
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.records.ir import Blame
@@ -24,7 +25,7 @@ def printed_ir(
     with workspace.sweeping(brief=True, aside=True) as sweeper:
         prepared = [usable(resolved) for resolved in sweeper.executor.prepare(builds)]
         if against:
-            return between_builds(sweeper.executor, job, prepared, pass_name)
+            return between_builds(sweeper.executor, Variant(job), prepared, pass_name)
         return around_pass(sweeper.executor, job, prepared, pass_name)
 
 

@@ -16,6 +16,7 @@ from zoowatch.runners.reduce.reduction import Progress, TargetFailure
 from zoowatch.runners.reduce.reproducer import Setting, script_for
 from zoowatch.zoo.records.builds import Build, package_changes
 from zoowatch.zoo.records.ir import Blame, text_of
+from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.documents import Exit
 from zoowatch.zoo.reports.markdown import code
@@ -56,7 +57,8 @@ class Bundle:
     failure: TargetFailure
     progress: Progress | None = None
     blame: Blame | None = None
-    lead: Printed | None = None  # where the IR first differs from the good build's
+    needed: str | None = None  # the one pass of the pipeline that the failure was shown to need
+    difference: Printed | None = None  # where the IR first differs from the good build's
     tested: int = 0
     finished: bool = False
     untested: int = 0  # candidates
@@ -65,7 +67,12 @@ class Bundle:
 
     @property
     def pass_name(self) -> str | None:
-        return self.blame.pass_name if self.blame else self.failure.change.pass_name
+        if self.blame:
+            return self.blame.pass_name
+        if self.failure.change.kind == Outcome.MISMATCH and self.progress:
+            # The whole job's pass may have been removed, as wrong answers look alike.
+            return self.progress.attempt.pass_name
+        return self.failure.change.pass_name
 
     @property
     def title(self) -> str:
@@ -104,11 +111,14 @@ class Bundle:
         notes = []
         if self.blame and self.blame.note:
             notes.append(self.blame.note)
-        if self.lead:
+        if self.needed:
             notes.append(
-                f"Likely cause: {self.lead.pass_name}. It is the first pass whose output differs "
-                "from the good build's, though it does not fail itself."
+                f"The failure stays with {self.needed} alone in the pipeline, and goes without it."
             )
+        data_sets = self.failure.job.model.data_sets
+        if 0 < len(progress.data_sets) < len(data_sets):
+            names = [data_sets[index].name or str(index) for index in progress.data_sets]
+            notes.append(f"Of {len(data_sets):,} data sets, these are left: {listing(names, 10)}.")
         if progress.note:
             notes.append(progress.note)
         if self.untested:
@@ -134,8 +144,15 @@ class Bundle:
                     (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (draft / name).replace(self.folder / name)
                 for name in set(earlier) - set(files):
-                    if (self.folder / name).resolve().is_relative_to(self.folder.resolve()):
-                        (self.folder / name).unlink(missing_ok=True)
+                    self._remove(name)
+
+    def _remove(self, name: str) -> None:
+        """Remove the file `name` of an earlier bundle, and its folder if that is then empty."""
+        file = self.folder / name
+        if file.resolve().is_relative_to(self.folder.resolve()):
+            file.unlink(missing_ok=True)
+            if file.parent.is_dir() and not any(file.parent.iterdir()):
+                file.parent.rmdir()
 
     def _draft(self, draft: Path, progress: Progress) -> list[str]:
         """Write a whole bundle into `draft`, and return the files that its manifest lists."""
@@ -179,8 +196,9 @@ class Bundle:
         ]
         if diagnostic := progress.attempt.diagnostic:
             parts.append(_folded("Diagnostic", _without_paths(diagnostic[-6000:])))
-        if self.lead and self.lead.diff:
-            parts.append(_folded("How the IR differs after that pass", _cut(self.lead.diff)))
+        if self.difference and self.difference.diff:
+            parts.append(self.difference.note)
+            parts.append(_folded("How the two builds' IR differs", _cut(self.difference.diff)))
         parts += self._ir(progress)
         return "\n\n".join(parts) + "\n"
 

@@ -56,13 +56,20 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
     frontends = failure.bad.compiler.adapter.manifest.frontend_packages
     has_onnx = any(package.startswith("onnx==") for package in frontends)
     reads_pb = model_format == "onnx" and has_onnx
+    data_sets = read_sets(case) or [{}]
+    if not model.settings.metric:
+        del data_sets[1:]
+    tensors = []
+    for index, data in enumerate(data_sets):
+        tensors.append(_save_tensors(draft, index, data, model_format, reads_pb))
     return Setting(
         failure=failure,
         progress=progress,
         format=model_format,
         model=str(model_file.relative_to(draft)),
         facts=facts,
-        tensors=_save_tensors(draft, case, model_format, reads_pb),
+        tensors=tensors[0],
+        further_tensors=tensors[1:],
         tolerances=_tolerances(facts, model.settings),
         requires=model.requires,
         reads_pb=reads_pb,
@@ -100,12 +107,16 @@ def _checkout_of(failure: TargetFailure) -> Path:
 
 
 def _files_of_passes(failure: TargetFailure, progress: Progress) -> dict[Path, Path]:
-    """Return the files that the remaining passes and flags need, by their paths in the bundle."""
+    """Return the files that the remaining passes, flags and metric need, by their bundled paths."""
     job = progress.variant.job
     files = {}
-    for step in kept_steps(progress):
+    for step in [*kept_steps(progress), *job.model.metric.steps]:
         file = step.file
-        sources = {*job.model.passes.sources, *job.pipeline.passes.sources}
+        sources = {
+            *job.model.passes.sources,
+            *job.pipeline.passes.sources,
+            *job.model.metric.sources,
+        }
         if step.in_checkout:
             file = _checkout_of(failure) / step.in_checkout
             sources = python_sources(file) | named_files(file) if file.is_file() else set()
@@ -121,11 +132,9 @@ def _files_of_passes(failure: TargetFailure, progress: Progress) -> dict[Path, P
 
 
 def _save_tensors(
-    draft: Path, case: Path, model_format: str, reads_pb: bool
+    draft: Path, number: int, data: dict[str, Any], model_format: str, reads_pb: bool
 ) -> dict[str, list[str]]:
-    """Save the first data set of `case`, and return the files that repro.py reads, by role."""
-    data_sets = read_sets(case)
-    data = data_sets[0] if data_sets else {}
+    """Save the data set `data` as that `number`, and return the files for repro.py, by role."""
     by_role = {
         "input": data.get("inputs", []),
         "output": flatten(data.get("outputs", [])),
@@ -136,24 +145,27 @@ def _save_tensors(
         files[role] = []
         for index, value in enumerate(values):
             if isinstance(value, np.ndarray):
-                file = _save_tensor(draft, f"{role}_{index}", value, model_format, reads_pb)
+                stem = f"{role}_{index}"
+                file = _save_tensor(draft, number, stem, value, model_format, reads_pb)
                 files[role].append(str(file.relative_to(draft)))
     return files
 
 
-def _save_tensor(draft: Path, stem: str, value: Any, model_format: str, reads_pb: bool) -> Path:
+def _save_tensor(
+    draft: Path, number: int, stem: str, value: Any, model_format: str, reads_pb: bool
+) -> Path:
     """Save `value`, and return the file that repro.py reads.
 
     An ONNX model gets its model zoo's layout, so that the bundle is a model for `zoowatch run` too.
     """
-    folder = draft / "test_data_set_0"
+    folder = draft / f"test_data_set_{number}"
     folder.mkdir(exist_ok=True)
     if model_format == "onnx":
         file = folder / f"{stem}.pb"
         file.write_bytes(numpy_helper.from_array(value).SerializeToString())
         if reads_pb:
             return file
-        folder = draft / "arrays"
+        folder = draft / ("arrays" if number == 0 else f"arrays_{number}")
         folder.mkdir(exist_ok=True)
     if value.dtype == object:
         value = value.astype(str)

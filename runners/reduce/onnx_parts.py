@@ -132,6 +132,11 @@ class Parts:
                 return None
         return smaller
 
+    def has_whole_outputs(self, part: Part) -> bool:
+        """Tell whether `part` has just the model's own outputs, in their order and sizes."""
+        names = [value.name for value in self._model.graph.output]
+        return self._outputs(part) == names and not part.sizes
+
     def with_fewer_ends(self, part: Part) -> Iterator[Part]:
         """Yield `part` without each output in turn, and then with each input as a constant."""
         outputs = self._outputs(part)

@@ -1,12 +1,12 @@
 """Compiles a job again for its printed IR."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.reduce.blame import blame
 from zoowatch.runners.sweep.executor import Executor, Variant
-from zoowatch.zoo.analysis.ir.divergence import aligned, blamed_run, changing_runs
+from zoowatch.zoo.analysis.ir.divergence import MERE_DIFFERENCE, aligned, blamed_run, changing_runs
 from zoowatch.zoo.analysis.ir.ir_text import first_in_substance, unified
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.jobs import Job
@@ -15,7 +15,6 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.support.errors import Untestable, UserError, suggest
-from zoowatch_probe.protocol import Variation
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,11 @@ class Printed:
 
 
 def _attempts(
-    executor: Executor, job: Job, builds: Sequence[UsableBuild], ir: list[int] | str
+    executor: Executor, variant: Variant, builds: Sequence[UsableBuild], ir: list[int] | str
 ) -> list[Attempt]:
-    """Compile `job` on each of `builds`, and print the IR of the pass runs in `ir`."""
-    variant = Variant(job, Variation(ir))
-    attempts = executor.run_variants([(variant, resolved) for resolved in builds])
+    """Compile `variant` on each of `builds`, and print the IR of the pass runs in `ir`."""
+    printing = Variant(variant.job, replace(variant.variation, ir=ir))
+    attempts = executor.run_variants([(printing, resolved) for resolved in builds])
     for attempt, resolved in zip(attempts, builds, strict=True):
         # An untested job stops anywhere, and the pass that it was in is not at fault.
         if attempt.outcome == Outcome.UNTESTED or not attempt.passes or (ir and not attempt.ir):
@@ -85,7 +84,7 @@ def around_pass(
     executor: Executor, job: Job, builds: Sequence[UsableBuild], name: str | None
 ) -> Printed:
     """Print the IR before and after the pass `name`, or else the pass at fault, on one build."""
-    (first,) = _attempts(executor, job, builds, ir=[])
+    (first,) = _attempts(executor, Variant(job), builds, ir=[])
     run = _named(first, name) if name else _run_at_fault(executor, job, builds[0], first)
     sentences = []
     if run is None:
@@ -98,7 +97,7 @@ def around_pass(
     if repeats:
         sentences.append(f"Its other runs: {', '.join(str(other.seq) for other in repeats[:20])}.")
 
-    (second,) = _attempts(executor, job, builds, ir=[run.seq])
+    (second,) = _attempts(executor, Variant(job), builds, ir=[run.seq])
     texts: dict[str, str | None] = {"before": None, "after": None}
     for snapshot in second.ir:
         if snapshot["name"] == run.name:
@@ -122,10 +121,10 @@ def _reader(attempt: Attempt) -> Callable[[PassRun], str | None]:
 
 
 def between_builds(
-    executor: Executor, job: Job, builds: Sequence[UsableBuild], name: str | None
+    executor: Executor, variant: Variant, builds: Sequence[UsableBuild], name: str | None
 ) -> Printed:
     """Print the IR on both `builds` after the pass `name`, or else where it first differs."""
-    old, new = _attempts(executor, job, builds, ir="all")
+    old, new = _attempts(executor, variant, builds, ir="all")
     readers = _reader(old), _reader(new)
     if name:
         wanted = _named(new, name)
@@ -140,7 +139,7 @@ def between_builds(
             note = "The IR is the same in substance after every pass that both ran."
             return Printed(None, note, {})
         pair = difference
-        note = f"The IR first differs in substance after {pair[1].name}."
+        note = f"The IR first differs in substance after {pair[1].name}. {MERE_DIFFERENCE}"
     texts = {}
     for resolved, read, run in zip(builds, readers, pair, strict=True):
         texts[abbreviate(resolved.build.label)] = read(run)

@@ -25,6 +25,7 @@ from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.words import count, first_line
+from zoowatch_probe.protocol import Variation
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ class Reducer:
             if failure.change.kind == Outcome.MISMATCH and job.model.format != "script":
                 bundle.blame = self._blame(failure, best)
             if not bundle.pass_name:
-                bundle.lead = self._first_difference(failure, best)
+                bundle.needed = self._needed_pass(failure, best)
+            if not bundle.pass_name and not bundle.needed:
+                bundle.difference = self._first_difference(failure, best)
             bundle.write(best)
             bundle.verified = self._verify(bundle, failure)
             bundle.write(best)
@@ -111,13 +114,24 @@ class Reducer:
         doubt = f"The whole model goes wrong in {whole.pass_name}, so this may be another fault."
         return replace(small, note=f"{small.note} {doubt}")
 
-    def _first_difference(self, failure: TargetFailure, best: Progress) -> Printed | None:
-        """Find the first pass whose output has changed, the best lead where no pass failed."""
-        job = best.variant.job
-        if not failure.good or job.model.format == "script" or failure.result.stage == "import":
+    def _needed_pass(self, failure: TargetFailure, best: Progress) -> str | None:
+        """Return the only pass that is left in the `best` job, if the failure goes without it."""
+        if len(best.kept) != 1:
             return None
+        bare = Variant(best.variant.job, Variation(omit=list(range(len(best.passes)))))
+        (attempt,) = self.sweeper.executor.run_variants([(bare, failure.bad)])
+        if not failure.is_absent_from(attempt):
+            return None
+        return best.kept_passes[0]
+
+    def _first_difference(self, failure: TargetFailure, best: Progress) -> Printed | None:
+        """Find where the IR of the `best` job first differs between the builds."""
+        model = best.variant.job.model
+        if not failure.good or model.format == "script" or failure.result.stage == "import":
+            return None
+        builds = [failure.good, failure.bad]
         try:
-            printed = between_builds(self.sweeper.executor, job, [failure.good, failure.bad], None)
+            printed = between_builds(self.sweeper.executor, best.variant, builds, None)
         except Untestable:  # Not every compiler prints its IR.
             return None
         return printed if printed.pass_name else None

@@ -1,4 +1,4 @@
-"""Shrinks a failing job: its pipeline, and an ONNX model's nodes, ends and sizes."""
+"""Shrinks a failing job: its data sets, its pipeline, and an ONNX model's nodes, ends and sizes."""
 
 import shutil
 import time
@@ -24,6 +24,7 @@ from zoowatch.zoo.models.data_folders import DataSet
 from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.records.outcomes import DEATHS, RANK, Outcome
 from zoowatch.zoo.records.results import Attempt, Result, as_result
+from zoowatch_probe.facts import Wrong
 from zoowatch_probe.formats.cases import read_facts, read_sets
 from zoowatch_probe.formats.onnx_files import load_onnx
 from zoowatch_probe.protocol import Variation
@@ -36,8 +37,6 @@ UNFITTING: dict[str, object] = {
     "dims": {},
     "ranges": {},
     "data": None,
-    "metric": None,
-    "threshold": None,
 }
 
 
@@ -50,6 +49,11 @@ class TargetFailure:
     result: Result
     change: Change  # against the good build; without one, against a plain pass
     good: UsableBuild | None = None
+
+    @property
+    def is_wrong_values(self) -> bool:
+        """Whether it is a mismatch of values, which the model's metric judges if it has one."""
+        return self.change.kind == Outcome.MISMATCH and self.result.wrong == Wrong.VALUES
 
     def shows_in(self, attempt: Attempt) -> bool:
         """Whether `attempt` has the same regression as the whole job."""
@@ -95,6 +99,7 @@ class TargetFailure:
 @dataclass(frozen=True)
 class State:
     passes: tuple[int, ...]  # which of the pipeline's are kept
+    data_sets: tuple[int, ...]  # and which of the model's
     part: Part | None = None  # None: the model as it came
 
 
@@ -106,6 +111,7 @@ class Progress:
     kept: tuple[int, ...]
     nodes: tuple[int, int] | None  # before and after
     note: str | None = None  # why the model was left alone
+    data_sets: tuple[int, ...] = ()  # which of the whole model's are kept
 
     @property
     def kept_passes(self) -> list[str]:
@@ -119,6 +125,7 @@ class Reduction:
         self._scratch = scratch
         self._parts: Parts | None = None
         self._models: dict[Part, Model | None] = {}
+        self._whole_models: dict[tuple[int, ...], Model] = {}  # by their data sets
         self._attempts: dict[State, Attempt] = {}
         self._passes: list[str] = []
         self._note: str | None = None
@@ -136,7 +143,9 @@ class Reduction:
         """
         self._passes = first.pipeline_passes
         deadline = time.monotonic() + seconds
-        start = State(tuple(range(len(self._passes))))
+        model = self._failure.job.model
+        start = State(tuple(range(len(self._passes))), tuple(range(len(model.data_sets))))
+        self._whole_models[start.data_sets] = model
         self._attempts[start] = first
         keep(self._progress(start))
         shrinker = Shrinker(
@@ -146,7 +155,14 @@ class Reduction:
             has_time=lambda: time.monotonic() < deadline,
             on_better=lambda state: keep(self._progress(state)),
         )
-        parts = self._take_apart(stack)
+        parts = None
+        if model.metric.steps and self._failure.is_wrong_values:
+            self._note = (
+                "The model was left alone, as its own metric may need all its outputs and data."
+            )
+        else:
+            self._shrink_data_sets(shrinker)
+            parts = self._take_apart(self._whole_model(shrinker.best), stack)
         if parts:
             self._shrink_model(shrinker, parts)
         before = shrinker.best
@@ -158,6 +174,20 @@ class Reduction:
         self.tested = shrinker.tested
         self.finished = shrinker.finished
         return self._progress(shrinker.best)
+
+    def _shrink_data_sets(self, shrinker: Shrinker[State]) -> None:
+        def with_data_sets(state: State, data_sets: Sequence[int]) -> State | None:
+            return replace(state, data_sets=tuple(data_sets)) if data_sets else None
+
+        shrinker.shrink_items(lambda state: state.data_sets, with_data_sets)
+
+    def _whole_model(self, state: State) -> Model:
+        """Return the model with all its nodes, and with the data sets of `state`."""
+        if state.data_sets not in self._whole_models:
+            model = self._failure.job.model
+            data_sets = [model.data_sets[index] for index in state.data_sets]
+            self._whole_models[state.data_sets] = identify(replace(model, data_sets=data_sets))
+        return self._whole_models[state.data_sets]
 
     def _shrink_passes(self, shrinker: Shrinker[State]) -> None:
         def with_passes(state: State, passes: Sequence[int]) -> State:
@@ -190,9 +220,8 @@ class Reduction:
         elif not self.untested:
             self._note = "No part of the model fails like the whole, so it was left alone."
 
-    def _take_apart(self, stack: ExitStack) -> Parts | None:
-        """Have the reference compute the model's inner values, or note why it has no parts."""
-        model = self._failure.job.model
+    def _take_apart(self, model: Model, stack: ExitStack) -> Parts | None:
+        """Have the reference compute the inner values of `model`, or note why it has no parts."""
         if model.format != "onnx":
             self._note = (
                 f"The model was left alone: only ONNX is shrunk, and its format is {model.format}."
@@ -234,6 +263,12 @@ class Reduction:
         folder = self._scratch / str(len(self._models))
         folder.mkdir()
         self._models[part] = None
+        # The folder's name keeps its case apart from another reduction's.
+        changes = UNFITTING | {"seed": hash(folder) % 2**32}
+        if not self._failure.is_wrong_values:
+            changes |= {"metric": None, "threshold": None}  # The score is not what failed.
+        elif original.settings.metric == "top1" and not self._parts.has_whole_outputs(part):
+            return None  # Only those hold classes.
         try:
             piece = self._parts.piece(part)
             (folder / "model.onnx").write_bytes(piece.model.SerializeToString())
@@ -243,8 +278,7 @@ class Reduction:
         except Exception:  # onnx raises all sorts for a part that makes no sense.
             return None
         data = DataSet([folder / f"{index}.pb" for index in range(len(piece.inputs))], [])
-        # The folder's name keeps its case apart from another reduction's.
-        settings = original.settings.model_copy(update=UNFITTING | {"seed": hash(folder) % 2**32})
+        settings = original.settings.model_copy(update=changes)
         return identify(
             Source(original.name, folder / "model.onnx", [data], settings, original.passes)
         )
@@ -261,7 +295,7 @@ class Reduction:
 
     def _variant(self, state: State) -> Variant | None:
         job = self._failure.job
-        model = self._models[state.part] if state.part else job.model
+        model = self._models[state.part] if state.part else self._whole_model(state)
         omitted = sorted(set(range(len(self._passes))) - set(state.passes))
         return Variant(replace(job, model=model), Variation(omit=omitted)) if model else None
 
@@ -300,4 +334,5 @@ class Reduction:
             kept=state.passes,
             nodes=nodes,
             note=None if state.part else self._note,
+            data_sets=state.data_sets,
         )

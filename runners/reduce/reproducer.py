@@ -1,5 +1,6 @@
 """Writes repro.py: a plain script that needs the compiler, and nothing of ours."""
 
+import inspect
 import pprint
 import shlex
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from zoowatch.zoo.analysis.verdicts.rules import JUMP
 from zoowatch.zoo.config.pipelines import PassFactory
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.support.errors import UserError
+from zoowatch_probe.outputs import built_in_metrics
 from zoowatch_probe.protocol import CaseFacts
 
 _SHARED_TEMPLATES = Path(__file__).with_name("templates")
@@ -27,6 +29,7 @@ class Setting:
     model: str  # its file in the bundle
     facts: CaseFacts
     tensors: dict[str, list[str]]  # the files of each role
+    further_tensors: list[dict[str, list[str]]]  # likewise, for a metric's other data sets
     tolerances: list[list[float]]
     requires: tuple[str, ...]
     reads_pb: bool  # whether the build has the onnx package, which reads .pb files
@@ -78,6 +81,7 @@ def script_for(setting: Setting) -> str | None:
             steps=[_call(step, manifest.module) for step in steps],
             flags=flags,
             built_in=built_in,
+            metric=_metric(setting),
             source_of=lambda file: (folder / file).read_text("utf-8"),
         )
     except TemplateError as error:
@@ -106,6 +110,18 @@ def kept_flags(progress: Progress) -> tuple[list[str], list[Path]]:
         if file:
             files.append(file)
     return flags, files
+
+
+def _metric(setting: Setting) -> str | None:
+    """Return code that defines the function `metric`, if one scores the outputs in `setting`."""
+    model = setting.progress.variant.job.model
+    if not model.settings.metric or setting.facts["uncompared"] or setting.facts["random"]:
+        return None
+    if model.metric.steps:
+        (step,) = model.metric.steps
+        return f"from {_import(step)} import {step.function} as metric"
+    source = inspect.getsource(built_in_metrics).partition("import annotations\n")[2]
+    return f"{source}\n\nmetric = {model.settings.metric}"
 
 
 def _rms_bounds(setting: Setting) -> list[float]:

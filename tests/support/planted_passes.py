@@ -36,11 +36,15 @@ def _without_parameters(module):
 
 
 def _rewriting_relu(module, rewrite):
+    return _rewriting(module, "relax.nn.relu", rewrite)
+
+
+def _rewriting(module, operator, rewrite):
     @relax.expr_functor.mutator
     class Rewriter(relax.PyExprMutator):
         def visit_call_(self, call):
             call = self.visit_expr_post_order(call)
-            return rewrite(call) if getattr(call.op, "name", "") == "relax.nn.relu" else call
+            return rewrite(call) if getattr(call.op, "name", "") == operator else call
 
     return _with_main(module, Rewriter(module).visit_expr(module["main"]))
 
@@ -87,6 +91,14 @@ def restore(module):
 @_named("acme.SwapActivation")
 def wrong_values(module):
     return _rewriting_relu(module, lambda call: relax.op.tanh(call.args[0]))
+
+
+@_named("acme.ApproximateSigmoid")
+def nearly_right_values(module):
+    def scaled(call):
+        return relax.op.multiply(call, relax.const(1.01, "float32"))
+
+    return _rewriting(module, "relax.sigmoid", scaled)
 
 
 @_named("acme.Raise")

@@ -1,12 +1,15 @@
 """Real inputs, metrics, and outputs that move inside their tolerance."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from tests.support import models
 from tests.support.history import Repo, python_config, save_models
 from tests.support.project import INSTALLED, SharedProject
-from zoowatch_probe.outputs.metrics import cosine, sqnr, top1
+from zoowatch_probe.outputs.built_in_metrics import cosine, sqnr, top1
 from zoowatch_probe.outputs.summaries import summarize
 
 ORT = "onnxruntime@installed"
@@ -105,6 +108,14 @@ def test_a_score_below_the_threshold_is_a_mismatch(fed):
     assert (
         "count is 2 over 2 data sets, and should be at least 3" in fed.results["counted"]["message"]
     )
+
+
+@pytest.mark.probe
+def test_a_reproducer_scores_every_data_set_by_the_models_own_metric(fed):
+    summary = fed.json("reduce", "counted", "--bad", ORT, "--out", "bug")
+    assert summary["reproduces"] and summary["nodes"] is None
+    done = subprocess.run([sys.executable, fed.folder / "bug/repro.py"], capture_output=True)
+    assert b"the score is 2, and should be at least 3" in done.stderr
 
 
 @pytest.mark.probe

@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from zoowatch.runners.reduce.blame import blame_job
+from zoowatch.runners.reduce.blame import blame, blame_job
 from zoowatch.runners.reduce.printing import around_pass, between_builds
+from zoowatch.runners.sweep.executor import Variant
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun
 from zoowatch.zoo.support.errors import Untestable
@@ -37,10 +38,29 @@ def blamed(without_fuse, stored, monkeypatch):
 
 @pytest.mark.parametrize(
     ("without_fuse", "guilty"),
-    [("pass", "Fuse"), ("mismatch", "Parse"), ("timeout", None), ("oom", None)],
+    [
+        ("pass", "Fuse"),
+        ("degraded", "Fuse"),
+        ("mismatch", None),
+        ("skipped", None),
+        ("timeout", None),
+        ("oom", None),
+    ],
 )
-def test_the_import_is_blamed_only_if_every_trial_ran_to_its_end(without_fuse, guilty, monkeypatch):
+def test_a_pass_is_blamed_only_if_the_outputs_are_right_without_it(
+    without_fuse, guilty, monkeypatch
+):
     assert blamed(without_fuse, [], monkeypatch).pass_name == guilty
+
+
+@pytest.mark.parametrize("repeats", [("pass", "pass"), ("mismatch", "mismatch")])
+def test_an_answer_that_is_only_sometimes_wrong_blames_no_pass(repeats):
+    outcomes = iter(["mismatch", "pass", *repeats])
+    executor = SimpleNamespace(
+        run_variants=lambda trials: [attempt(next(outcomes)) for _ in trials]
+    )
+    found = blame(executor, Variant(JOB), BUILD)
+    assert found.pass_name is None and "a repeated trial had another outcome" in found.note
 
 
 def test_a_lost_worker_gives_no_blame_and_none_is_stored(monkeypatch):
@@ -50,10 +70,12 @@ def test_a_lost_worker_gives_no_blame_and_none_is_stored(monkeypatch):
     assert not stored
 
 
-@pytest.mark.parametrize(("printing", "builds"), [(around_pass, 1), (between_builds, 2)])
-def test_no_ir_is_shown_of_a_job_that_was_lost_halfway(printing, builds):
+@pytest.mark.parametrize(
+    ("printing", "job", "builds"), [(around_pass, JOB, 1), (between_builds, Variant(JOB), 2)]
+)
+def test_no_ir_is_shown_of_a_job_that_was_lost_halfway(printing, job, builds):
     lost = attempt("untested")
     lost.ir = [{"seq": 0, "name": "Parse", "side": "after", "packed": ""}]
     executor = SimpleNamespace(run_variants=lambda variants: [lost] * len(variants))
     with pytest.raises(Untestable, match="outcome is untested"):
-        printing(executor, JOB, [BUILD] * builds, None)
+        printing(executor, job, [BUILD] * builds, None)

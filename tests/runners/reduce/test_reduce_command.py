@@ -7,6 +7,7 @@ import subprocess
 import zipfile
 from collections import Counter
 
+import numpy as np
 import onnx
 import pytest
 from playwright.sync_api import expect
@@ -162,14 +163,55 @@ def test_a_reproducer_for_onnx_runtime_fails_where_the_job_did(project):
 
 def test_a_wrong_import_is_not_blamed_on_a_pass(project):
     def negative_infinity(g):
-        logarithm = g.op("Log", g.op("Relu", g.input("x" * 110_000, [16])))
+        logarithm = g.op("Log", g.op("Relu", g.input("x", [16])))
         return [g.op("IsInf", logarithm, detect_negative=0)]
 
     models.save(project.folder / "net.onnx", negative_infinity)
-    found = project.json("blame", "net.onnx", "--build", "tvm@installed")
-    assert found["note"].startswith("The import did it")
+    found = project.json("blame", "net.onnx", "--build", "tvm@installed", expect=3)
+    # Nor on the import, as a wrong lowering would look the same.
+    assert found["pass"] is None and "may be in the import" in found["note"]
+
+
+def test_a_metric_decides_which_pass_node_and_data_set_stay(project):
+    name = "x" * 110_000  # It makes the IR too long to keep whole.
+
+    def network(g):
+        return [g.op("Relu", g.op("Mul", g.op("Sigmoid", x := g.input(name, [4])), x))]
+
+    models.save(project.folder / "net.onnx", network)
+    (project.folder / "sets").mkdir()
+    # The wrong Relu is nearly right on small values that are not negative.
+    np.save(project.folder / "sets/a.npy", np.float32([0.1, 0.2, 0.1, 0.2]))
+    np.save(project.folder / "sets/b.npy", np.float32([-1, -2, -1, 0.2]))
+    passes = [f"{PLANTED}:nearly_right_values", f"{PLANTED}:wrong_values"]
+    project.write(
+        "zoowatch.toml",
+        f"pipelines.planted.passes = {json.dumps(passes)}\n"
+        'models.net = {path = "net.onnx", data = "sets", metric = "sqnr", threshold = 25}\n',
+    )
+    arguments = ["net", "--pipeline", "planted", "--bad", "tvm@installed", "--out", "out"]
+    summary = project.json("reduce", *arguments)
+    assert summary["passes"]["after"] == [summary["pass"]] == ["acme.SwapActivation"]
+    assert summary["reproduces"] and "Of 2 data sets, these are left: b.npy." in summary["notes"]
+    (node,) = onnx.load(project.folder / "out/model.onnx").graph.node
+    assert node.op_type == "Relu" and not (project.folder / "out/test_data_set_1").exists()
     kept = [text_of(each) for each in project.sql("SELECT ir FROM raw.blames")[0]["ir"]]
     assert max(map(len, kept)) == 200_000 + len("\n[cut]")
+
+
+def test_an_error_in_no_pass_names_the_pass_that_it_needs_and_none_that_was_removed(project):
+    models.save(project.folder / "net.onnx", lambda g: [g.op("Relu", g.input("x", [1]))])
+    project.write("mine.py", "def harmless(): return str.strip\ndef shout(): return str.upper")
+    project.write(
+        "zoowatch.toml",
+        f'compilers.tiny.runner = "{ROOT}/tests/support/tiny_adapter.py:Tiny"\n'
+        'pipelines.mine.passes = ["mine.py:harmless", "mine.py:shout"]\n',
+    )
+    arguments = ["net.onnx", "--pipeline", "mine", "--bad", "tiny@installed", "--out", "out"]
+    summary = project.json("reduce", *arguments, expect=3)  # Its repro.py runs no passes.
+    note = "The failure stays with upper alone in the pipeline, and goes without it."
+    assert summary["notes"][0] == note
+    assert "strip" not in (project.folder / "out/report.md").read_text()
 
 
 def test_a_budget_that_runs_out_is_named_and_so_is_a_report_that_is_replaced(project):

@@ -9,6 +9,7 @@ from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.records.results import Attempt, PassRun, Result
 
 Pair = tuple[PassRun | None, PassRun | None]
+MERE_DIFFERENCE = "That is only a difference, and need not be the cause of a failure."
 _NEAR = 4  # rows
 _MOST_FLAT = 1_000  # runs that are matched as one list, which takes quadratic time
 
