@@ -20,7 +20,7 @@ from zoowatch.zoo.support.python_files import (
 )
 
 # Bump this when the probe could give a test another verdict than the one that is stored.
-_PYTEST_VERSION = 2
+_PYTEST_VERSION = 3
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,17 @@ def run_script_job(adapter: Adapter, request: RunJob) -> None:
         script = copy_script(Path(request.model), request.beside)
     if request.board:
         os.environ.update(_variables_of(request.board))
+    tests = Tests()
     with skips_before_running(adapter.trace), watched_stage(adapter, Stage.RUN):
-        run_script(script)
+        run_script(script, tests)
+    raise_failure_at_the_end(tests, adapter.trace)
+
+
+def raise_failure_at_the_end(tests: Tests, trace: Trace) -> None:
+    """Fail if the session of `tests` did. That comes later than their failures, and hides none."""
+    if tests.failure_at_the_end:
+        with trace.stage(Stage.COMPARE):
+            raise tests.failure_at_the_end
 
 
 def _variables_of(board: Board) -> dict[str, str]:
@@ -67,13 +76,12 @@ def copy_script(script: Path, beside: list[str]) -> Path:
     return folder / script.name
 
 
-def run_script(script: Path) -> None:
+def run_script(script: Path, tests: Tests) -> None:
     os.chdir(script.parent)
     sys.path.insert(0, str(script.parent))
     sys.argv = [str(script)]
     with _needing_packages(script.parent), checks_in(script.parent):
         if is_left_to_pytest(script):
-            tests = Tests()
             tests.collect(script, script.parent, tests.run_all)
             return
         main = sys.modules["__main__"] = ModuleType("__main__")

@@ -6,7 +6,7 @@ import importlib
 import os
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import cast
+from typing import Callable, cast
 
 from zoowatch_probe.adapter import Adapter, Skip
 from zoowatch_probe.factories import load_file
@@ -33,7 +33,7 @@ from zoowatch_probe.protocol import (
     SelfTest,
     TakeInventory,
 )
-from zoowatch_probe.server.fork_server import Service
+from zoowatch_probe.server.fork_server import NextRequest, Service
 from zoowatch_probe.trace import Trace
 
 
@@ -70,19 +70,38 @@ def start(options: Options) -> Service:
             trace.send(Inventory(adapter_type.known_operators(), adapter_type.known_passes()))
             return
         assert isinstance(request, (CheckTarget, SelfTest, RunJob))
-        if isinstance(request, RunJob):
-            trace.snapshots.variation = request.variation
-            if request.timing:
-                trace.only_time(request.timing.core)
-        if trace.shares_a_core:
-            map_all_pages()
-        adapter = adapter_type(trace, request.target)
-        trace.snapshots.render = adapter.render
-        run_and_report(adapter, partial(_serve, adapter, request, tests))
-        if trace.shares_a_core:
-            trace.send(ResidentFiles(resident_file_bytes()))
+        adapter = _adapter_for(request, trace, adapter_type)
+        _report(adapter, partial(_serve, adapter, request, tests))
 
-    return Service(handle, after_death, tests.group_of, tests.load)
+    def handle_test(group: str, next_request: NextRequest) -> None:
+        def start_job(may_fork: bool) -> tuple[Adapter, RunJob]:
+            request, trace = next_request(may_fork)
+            assert isinstance(request, RunJob)
+            return _adapter_for(request, trace, loaded_adapter()), request
+
+        _report(*tests.run_session(group, start_job))
+
+    return Service(handle, after_death, tests.group_of, handle_test)
+
+
+def _adapter_for(
+    request: CheckTarget | SelfTest | RunJob, trace: Trace, adapter_type: type[Adapter]
+) -> Adapter:
+    if isinstance(request, RunJob):
+        trace.snapshots.variation = request.variation
+        if request.timing:
+            trace.only_time(request.timing.core)
+    if trace.shares_a_core:
+        map_all_pages()
+    adapter = adapter_type(trace, request.target)
+    trace.snapshots.render = adapter.render
+    return adapter
+
+
+def _report(adapter: Adapter, job: Callable[[], str | None]) -> None:
+    run_and_report(adapter, job)
+    if adapter.trace.shares_a_core:
+        adapter.trace.send(ResidentFiles(resident_file_bytes()))
 
 
 def _adapter_type(name: str) -> type[Adapter]:

@@ -21,7 +21,7 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Callable, NamedTuple, NoReturn
+from typing import BinaryIO, Callable, NamedTuple, NoReturn, Tuple
 
 from zoowatch_probe.protocol import (
     CHECKOUT_DESCRIPTOR,
@@ -38,6 +38,8 @@ from zoowatch_probe.server.lifetime import Keeper, die_with, kill_group
 from zoowatch_probe.trace import Trace
 
 Handler = Callable[[Request, Trace], None]
+# Returns a request of a group. If it may fork, it returns once for each, in a fork of its own.
+NextRequest = Callable[[bool], Tuple[Request, Trace]]
 
 _UNDER_WAY = b"!"
 
@@ -48,8 +50,8 @@ class Service(NamedTuple):
     handle: Handler
     after_death: Callable[[Trace], None] = lambda trace: None
     group_of: Callable[[Request], str | None] = lambda request: None
-    # Loads what a group shares, and then calls its second argument, which never returns.
-    load_group: Callable[[str, Callable[[], None]], None] = lambda group, serve: None
+    # Loads what a group shares, calls its second argument, and handles the request that it gets.
+    handle_group: Callable[[str, NextRequest], None] = lambda group, next_request: None
 
 
 def main(parent: str, descriptor: str, wake: str, encoded: str) -> None:
@@ -134,33 +136,30 @@ class _Server:
                 os.close(score)
             self.trace.send(Forked(os.getpid()))
             work()
+            if self.footprint:
+                self.footprint.report_functions()
 
-        child, code, memory = self._forked(prepared)
-        kill_group(child)  # Whatever the job started.
-        self.keeper.watch(0)
-        return code, memory
-
-    def _forked(self, work: Callable[[], None]) -> tuple[int, int, int]:
-        """Do `work` in a fork, and return its process id, its status and its peak memory."""
-        _flush()
-        child = self.footprint.fork() if self.footprint else os.fork()
+        child = self._fork()
         if not child:
             try:
-                work()
+                prepared()
             except BaseException as error:  # A service reports the compiler's errors; this is ours.
                 self.trace.broke(error)
             finally:
                 _exit()
-        _, status, usage = os.wait4(child, 0)
-        code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-        return child, code, usage.ru_maxrss * 1024
+        ending = _wait_for(child)
+        kill_group(child)  # Whatever the job started.
+        self.keeper.watch(0)
+        return ending
+
+    def _fork(self) -> int:
+        _flush()
+        return self.footprint.fork() if self.footprint else os.fork()
 
     def _handle(self, request: Request) -> None:
         if self.footprint:
             self.footprint.report_to(self.trace.send)
         self.service.handle(request, self.trace)
-        if self.footprint:
-            self.footprint.report_functions()
 
     def _report_end(self, code: int, memory: int) -> None:
         self.trace.close_raised_in_child()
@@ -185,33 +184,44 @@ class _Server:
         state = Path("group").absolute()
         state.write_bytes(_UNDER_WAY)
 
-        def serve_group() -> NoReturn:
+        def next_request(may_fork: bool) -> tuple[Request, Trace]:
             if self.footprint:
                 self.footprint.note_shared()
             gc.freeze()
-            request = first
-            while True:
-                self._serve_in_group(request, state)
-                line = self.requests.readline()
-                if line:
-                    request = decode(line)
-                if not line or self.service.group_of(request) != group:
-                    state.write_bytes(line)
-                    _exit()
-                state.write_bytes(_UNDER_WAY)
-                self.trace.send(Forked(os.getpid()))
+            request = self._fork_for_each(group, first, state) if may_fork else first
+            if self.footprint:
+                self.footprint.report_to(self.trace.send)
+            return request, self.trace
 
-        code, memory = self._in_own_group(lambda: self.service.load_group(group, serve_group))
+        code, memory = self._in_own_group(partial(self.service.handle_group, group, next_request))
         next_line = state.read_bytes()
         if next_line != _UNDER_WAY:
             return next_line
         self._report_end(code, memory)
         return b""
 
-    def _serve_in_group(self, request: Request, state: Path) -> None:
-        _, code, memory = self._forked(lambda: self._handle(request))
-        state.write_bytes(b"")
-        self._report_end(code, memory)
+    def _fork_for_each(self, group: str, request: Request, state: Path) -> Request:
+        """Return `request`, and each later one of `group`, in a fork. This process then exits."""
+        while child := self._fork():
+            code, memory = _wait_for(child)
+            state.write_bytes(b"")
+            self._report_end(code, memory)
+            line = self.requests.readline()
+            if line:
+                request = decode(line)
+            if not line or self.service.group_of(request) != group:
+                state.write_bytes(line)
+                _exit()
+            state.write_bytes(_UNDER_WAY)
+            self.trace.send(Forked(os.getpid()))
+        return request
+
+
+def _wait_for(child: int) -> tuple[int, int]:
+    """Return the status and the peak memory of `child`, once it has ended."""
+    _, status, usage = os.wait4(child, 0)
+    code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+    return code, usage.ru_maxrss * 1024
 
 
 def _exit() -> NoReturn:

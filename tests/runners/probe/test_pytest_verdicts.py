@@ -243,6 +243,95 @@ def test_options_on_how_to_run_a_session_need_no_plugin_and_drop_no_test(probe, 
     assert sorted(path.name for path in tmp_path.iterdir()) == ["pytest.ini", "tests"]
 
 
+LEAKING = """
+    import conftest, pytest
+    def test_clean(): pass
+    def test_leaks(): conftest.LIVE.append(1)
+    def test_leaks_and_skips(): conftest.LIVE.append(1); pytest.skip("no GPU")
+    def test_leaks_and_raises(): conftest.LIVE.append(1); raise OSError("its own")
+"""
+# Ways in which a conftest.py finds a leak once the tests have run, and the words of the failure.
+LEAK_CHECKS = {
+    "status 1": "def pytest_sessionfinish(session): session.exitstatus = len(LIVE)",
+    "status 7": "def pytest_sessionfinish():\n  if LIVE: pytest.exit('leak', returncode=7)",
+    "AssertionError: leak": "def pytest_unconfigure(): assert not LIVE, 'leak'",
+    "ZeroDivisionError": "def pytest_configure(config):\n"
+    "  config.add_cleanup(lambda: 1 / (not LIVE))",
+    "Buffer.__del__": """
+class Buffer:
+    def __del__(self): raise RuntimeError("double free")
+class Live:
+    def append(self, _): cycle = Buffer(); cycle.itself = cycle
+LIVE = Live()
+""",
+}
+
+
+@pytest.mark.parametrize("words", LEAK_CHECKS)
+def test_a_test_fails_if_its_session_does_at_the_end(probe, tmp_path, words):
+    conftest = f"import pytest\nLIVE = []\n{LEAK_CHECKS[words]}"
+    files = {"conftest.py": conftest, "tests/test_a.py": LEAKING}
+    write(tmp_path, files | settings("filterwarnings = error"))
+    assert plain_pytest(tmp_path, "tests/test_a.py::test_leaks").returncode
+    ended = {}
+    for name in ("leaks", "clean", "leaks_and_skips", "leaks_and_raises"):
+        ended[name] = attempt(probe, tmp_path, f"tests/test_a.py::test_{name}")
+    assert ended["clean"].outcome == Outcome.PASS
+    for leaking in (ended["leaks"], ended["leaks_and_skips"]):
+        assert (leaking.outcome, leaking.stage) == (Outcome.ERROR, Stage.COMPARE)
+        assert words in leaking.message.splitlines()[0]
+    own = ended["leaks_and_raises"]
+    assert (own.stage, own.message) == (Stage.RUN, "OSError: its own")
+
+
+def test_a_crash_or_a_fixture_that_ends_the_session_fails_the_test(probe, tmp_path):
+    conftest = """
+        import os, pytest
+        @pytest.fixture(scope="session")
+        def device(): yield; raise OSError("busy")
+        def pytest_unconfigure():
+            if "SPOILT" in os.environ: os.abort()
+    """
+    tests = "import os\ndef test_a(device): pass\ndef test_b(): os.environ['SPOILT'] = '1'"
+    write(tmp_path, {"conftest.py": conftest, "tests/test_a.py": tests})
+    assert attempt(probe, tmp_path, "tests/test_a.py::test_a").message == "OSError: busy"
+    assert attempt(probe, tmp_path, "tests/test_a.py::test_b").outcome == Outcome.CRASH
+
+
+@pytest.mark.parametrize(
+    ("ending", "sessions"),
+    [
+        ("", 1),
+        ("def pytest_unconfigure(): os.rmdir(FOLDER)", 2),
+        ("def pytest_configure(config): config.add_cleanup(partial(os.rmdir, FOLDER))", 2),
+    ],
+)
+def test_tests_share_a_session_only_if_its_end_takes_nothing_away(
+    probe, tmp_path, ending, sessions
+):
+    conftest = f"""
+        import os, tempfile
+        from functools import partial
+        FOLDER = tempfile.mkdtemp(dir={str(tmp_path)!r})
+        with open({str(tmp_path / "starts")!r}, "a") as starts: starts.write("x")
+        {ending}
+    """
+    tests = """
+        import conftest, os, pytest
+        @pytest.mark.parametrize("n", [1, 2])
+        def test_it(n): assert os.path.isdir(conftest.FOLDER)
+    """
+    folder = write(tmp_path / "project", {"conftest.py": conftest, "tests/test_a.py": tests})
+    for n in (1, 2):
+        assert verdict(probe, folder, f"tests/test_a.py::test_it[{n}]") == PASSED
+    assert len((tmp_path / "starts").read_text()) == sessions
+
+
+def test_a_class_that_does_not_load_fails_no_test_beside_it(probe, tmp_path):
+    write(tmp_path, {"tests/test_a.py": f"{BAD_CLASS}\n    {FINE}"})
+    assert verdict(probe, tmp_path, "tests/test_a.py::test_it") == PASSED
+
+
 SOUND = {
     "tests/test_cpu.py": FINE,
     "tests/npu/test_npu.py": "import helper\nclass TestIt:\n  def test_it(self): pass",

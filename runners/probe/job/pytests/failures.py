@@ -44,6 +44,14 @@ class PytestFailure(Exception):
         self.cause = cause
 
 
+def failure_of_session(error: BaseException) -> PytestFailure:
+    """Return the failure of a job whose tests did not fail, and whose session ended in `error`."""
+    text = str(error) if isinstance(error, PytestFailure) else f"{type(error).__name__}: {error}"
+    failure = PytestFailure(f"At the end of the session: {text}")
+    failure.__cause__ = error
+    return failure
+
+
 @contextmanager
 def noting_lacking_packages() -> Iterator[None]:
     """Give a cause and a remedy to a failure in the block that a package may mend.

@@ -15,6 +15,7 @@ import pytest
 
 from zoowatch_probe.adapter import Skip
 from zoowatch_probe.job.pytests.failures import PytestFailure, SkippedTest
+from zoowatch_probe.job.pytests.session_end import SessionEnd
 
 # A wrapper of the old kind, which every pytest understands.
 _Wrapper = Generator[None, Any, None]
@@ -37,20 +38,27 @@ _ALREADY_IMPORTED = "ignore:Module already imported:pytest.PytestAssertRewriteWa
 
 def run_pytest(
     path: Path, cache: Path, temporary: Path, observer: Observer, then: Callable[[], None]
-) -> None:
-    """Have pytest collect `path`, and call `then` once: in place of its tests, or at its end."""
+) -> BaseException | None:
+    """Have pytest collect `path`, and call `then` once: in place of its tests, or at its end.
+
+    Returns why pytest has failed, if it has.
+    """
     steering = _Steering(path, temporary, then)
     arguments = ["-o", f"cache_dir={cache}", "-W", _ALREADY_IMPORTED, str(path)]
+    failure: BaseException | None = None
     try:
-        status = pytest.main(arguments, plugins=[steering, observer])
+        status = pytest.main(arguments, plugins=[steering, observer, observer.session_end])
     except BaseException as error:
-        observer.stop(error)
+        failure = error
     else:
-        observer.stop(PytestFailure(f"pytest exited with status {int(status)}."))
+        if status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            failure = PytestFailure(f"pytest exited with status {int(status)}.")
     if steering.raised:
         raise steering.raised
     if not steering.has_called:
+        observer.stop(failure or PytestFailure("pytest ended before it ran a test."))
         then()
+    return failure
 
 
 class _Steering:
@@ -73,6 +81,8 @@ class _Steering:
             "cov_source": [],
             "basetemp": str(temporary),
             "log_file": os.devnull,
+            "xmlpath": None,
+            "pastebin": None,
         }
 
     def pytest_addoption(self, parser: Any) -> None:
@@ -97,8 +107,9 @@ class _Steering:
         yield
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self) -> bool:
+    def pytest_runtestloop(self, session: Any) -> bool:
         self.has_called = True
+        session.testsfailed = 0  # A class that does not load is another job's failure.
         try:
             self._then()
         except BaseException as error:  # pytest would take it for a fault of its own.
@@ -115,6 +126,7 @@ class Observer:
         self.selected: list[Any] = []
         self.unloaded: list[tuple[Any, BaseException]] = []  # collectors, each with its reason
         self.stopped_by: BaseException | None = None  # what ended the whole session
+        self.session_end = SessionEnd()
         self._collectors: list[tuple[Any, Any]] = []  # each with its report
         self._reports: list[Any] = []
         self._raised: list[tuple[Any, BaseException]] = []  # by report

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 from zoowatch_probe.adapter import Missing, Skip
-from zoowatch_probe.job.pytests.failures import NoSuchTest
+from zoowatch_probe.job.pytests.failures import NoSuchTest, PytestFailure, failure_of_session
 from zoowatch_probe.job.pytests.ids import id_of, path_of, steady_ids
 
 if TYPE_CHECKING:
@@ -35,8 +35,11 @@ class Tests:
         self.items: dict[Any, str] = {}  # pytest's items, each with its id
         self.obstacles: list[Obstacle] = []
         self.config: Any = None  # pytest's, if it got as far as to read its settings
+        self.is_shareable = True  # Whether forks may each run a test, and end the session.
+        self.failure_at_the_end: PytestFailure | None = None  # once `collect` has returned
         self._checkout = checkout
         self._observer: Observer | None = None
+        self._has_begun = False  # Otherwise the session was stopped, which is an obstacle.
 
     def collect(self, path: Path, folder: Path, then: Callable[[], object]) -> None:
         """Collect the tests under `path`, and `then` call that function, whatever went wrong.
@@ -59,11 +62,13 @@ class Tests:
 
         def take_collection() -> None:
             self.config = observer.config
+            self.is_shareable = observer.session_end.is_repeatable
             for collector, error in observer.unloaded:
                 self.obstacles.append(Obstacle(path_of(collector), id_of(collector), error))
             if observer.stopped_by:
                 self.obstacles.append(Obstacle(path, "", observer.stopped_by))
             else:
+                self._has_begun = True
                 # A plugin may have added items to those that were collected.
                 items = list(dict.fromkeys([*observer.collected, *observer.selected]))
                 ids = steady_ids(items, projects, import_path)
@@ -71,7 +76,9 @@ class Tests:
             _copy(_CACHE, _CACHE_AS_COLLECTED)
             then()
 
-        run_pytest(path, _CACHE, _SCRATCH / "tmp", observer, take_collection)
+        error = run_pytest(path, _CACHE, _SCRATCH / "tmp", observer, take_collection)
+        if error is not None and self._has_begun:
+            self.failure_at_the_end = failure_of_session(error)
 
     def obstacle_to(self, test: str) -> BaseException | None:
         """Return what keeps `test` of the collected file from being collected, if anything does.
@@ -109,6 +116,9 @@ class Tests:
     def _run_items(self, items: list[Any]) -> None:
         assert self._observer
         _copy(_CACHE_AS_COLLECTED, _CACHE)  # An earlier job may have written to it.
+        session = items[0].session
+        session.items = items
+        session.testscollected = len(items)
         skips = []
         for item, following in zip(items, [*items[1:], None]):
             if skip := self._observer.run(item, following):
