@@ -3,6 +3,8 @@
 All commits of a recipe get the same path, as a compiler cache would miss on any other. Builds
 compile that path in, and jobs then read from it. So between builds it is a link through which each
 probe sees its own checkout, and builds and jobs take turns.
+
+The tree lies in a folder of its own, so that a build may also write beside it, as to ../build.
 """
 
 import shutil
@@ -15,9 +17,11 @@ from zoowatch.zoo.support.cache import Lease, cache_folder, unless_leased
 from zoowatch.zoo.support.locks import turn
 from zoowatch_probe.protocol import CHECKOUT_DESCRIPTOR
 
+TREE = "tree"  # the name of every checkout that is built, or that jobs run in
+
 
 def build_path(key: str) -> Path:
-    return cache_folder("building") / key
+    return cache_folder("building") / key / TREE
 
 
 @contextmanager
@@ -25,21 +29,20 @@ def empty_build_path(key: str) -> Iterator[Path]:
     """Yields the path for `key` as an empty folder, once no other build or job is using it."""
     path = build_path(key)
     with turn(_turn_file(key), write=True), Lease(_lease_folder(key)):
-        _replace_by_link(path)
-        path.unlink()
-        path.mkdir()
+        _replace_by_link(path.parent)
+        path.parent.unlink()
+        path.mkdir(parents=True)
         try:
             yield path
         finally:
-            _replace_by_link(path)
+            _replace_by_link(path.parent)
 
 
 @contextmanager
 def linked_build_path(key: str) -> Iterator[None]:
     """Makes the path for `key` lead each probe to its own checkout, until the block ends."""
-    path = build_path(key)
     with turn(_turn_file(key), write=False):
-        _replace_by_link(path)
+        _replace_by_link(build_path(key).parent)
         yield
 
 
@@ -68,5 +71,5 @@ def _replace_by_link(path: Path) -> None:
     with suppress(FileNotFoundError):
         path.rename(used_tree)
     with suppress(FileExistsError):
-        path.symlink_to(f"/proc/self/fd/{CHECKOUT_DESCRIPTOR}")
+        path.symlink_to(f"/proc/self/fd/{CHECKOUT_DESCRIPTOR}/..")
     shutil.rmtree(used_tree, ignore_errors=True)

@@ -20,7 +20,7 @@ from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch.zoo.support.hashing import digest
 
-_TREE_VERSION = 1  # Part of the path of a build. With another, compiler caches would miss.
+_TREE_VERSION = 2  # Part of the path of a build. With another, compiler caches would miss.
 
 
 class Commits:

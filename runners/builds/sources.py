@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from zoowatch.runners.builds.build_path import linked_build_path
+from zoowatch.runners.builds.build_path import TREE, linked_build_path
 from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out
 from zoowatch.runners.builds.native.inputs import BuildInputs
 from zoowatch.runners.builds.native.native_build import NativeBuild
-from zoowatch.runners.builds.native.outputs import INSTALLED
+from zoowatch.runners.builds.native.outputs import INSTALLED, place_of
 from zoowatch.runners.builds.native.shared_builds import notes_folder
 from zoowatch.runners.builds.packages import uv
 from zoowatch.runners.builds.packages.folder_packages import FolderPackage
@@ -20,6 +20,8 @@ from zoowatch.runners.host.file_sets import FileSet
 from zoowatch.zoo.support.cache import MARKERS, Lease, cache_folder, is_ready, make_once
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.hashing import digest
+
+_OUTPUTS_LIST = ".zoowatch-outputs"
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,8 @@ class CommitSource(ReleaseSource):
     @property
     def checkout(self) -> Path:
         """Where `realize` puts its files on this machine."""
-        return cache_folder("checkouts") / digest(self.content, self.outputs_name) / "tree"
+        key = digest(self.content, self.outputs_name, _OUTPUTS_LIST)
+        return cache_folder("checkouts") / key / TREE
 
     def realize(self) -> Interpreter:
         base = super().realize()
@@ -144,8 +147,9 @@ class CommitSource(ReleaseSource):
         lease = Lease(checkout.parent)
         make_once(lease.folder, self._fill, self.label)
         env = self.compiler.env_in(checkout)
-        homes = [checkout, *base.homes, *_absolute_paths_in(env)]
-        outputs = [checkout / name for name in (lease.folder / "outputs").read_text().splitlines()]
+        homes = [lease.folder, *base.homes, *_absolute_paths_in(env)]
+        names = (lease.folder / _OUTPUTS_LIST).read_text().splitlines()
+        outputs = [place_of(Path(name), checkout) for name in names]
         if (checkout / INSTALLED).exists():
             _prepend(env, "PYTHONPATH", [checkout / INSTALLED])
         # Libraries need each other by the path of their build, which another node may not have.
@@ -155,7 +159,7 @@ class CommitSource(ReleaseSource):
         return Interpreter(
             python=base.python,
             env=env,
-            homes=[checkout] if self.holds_compiler else homes,
+            homes=[lease.folder] if self.holds_compiler else homes,
             library_homes=homes + linked_libraries + outputs,
             leases=[*base.leases, lease],
             checkout=checkout,
@@ -163,7 +167,7 @@ class CommitSource(ReleaseSource):
 
     def _fill(self, folder: Path) -> None:
         """Checks the commit out below `folder`, lays its outputs over that, and lists them."""
-        checkout = folder / "tree"
+        checkout = folder / TREE
         check_out(checkout, self.parts, self.tags)
         names = []
         if self.outputs:
@@ -173,9 +177,9 @@ class CommitSource(ReleaseSource):
                 for file in outputs.folder.rglob("*"):
                     if file.name not in MARKERS and (file.is_symlink() or file.is_file()):
                         name = file.relative_to(outputs.folder)
-                        _link(file, checkout / name)
+                        _link(file, place_of(name, checkout))
                         names.append(name)
-        (folder / "outputs").write_text("".join(f"{name}\n" for name in names))
+        (folder / _OUTPUTS_LIST).write_text("".join(f"{name}\n" for name in names))
 
 
 def _absolute_paths_in(env: dict[str, str]) -> list[Path]:

@@ -94,6 +94,13 @@ def _in_repository(text: str) -> str:
     return str(path)
 
 
+def _in_or_beside_repository(text: str) -> str:
+    beside = "../"
+    if text.startswith(beside):
+        return beside + _in_repository(text.removeprefix(beside))
+    return _in_repository(text)
+
+
 def requirement_or_folder(text: str) -> str:
     if text.replace("\\", "/").startswith(IN_CHECKOUT):
         folder = _in_repository(text[len(IN_CHECKOUT) :] or ".")
@@ -239,6 +246,7 @@ Resources = Annotated[
 ]
 Labels = Annotated[dict[str, str], AfterValidator(_selectors)]
 RepoPath = Annotated[str, AfterValidator(_in_repository)]
+OutputPath = Annotated[str, AfterValidator(_in_or_beside_repository)]
 ConfigPath = Annotated[Path, AfterValidator(beside_config)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
 Memory = Annotated[ByteSize, AfterValidator(_enough_memory)]

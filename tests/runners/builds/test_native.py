@@ -147,6 +147,18 @@ def test_a_build_that_cannot_be_had_says_so_with_its_log(project):
 
 
 @pytest.mark.index
+@pytest.mark.parametrize("outputs", ["", "outputs = ['../build/*']"])
+def test_a_folder_beside_the_checkout_starts_empty_and_reaches_the_jobs(project, outputs):
+    command = "mkdir -p ../build && cat src/a.c >> ../build/lib"
+    acme = Acme(project, f"build = ['{command}']\n{outputs}")
+    for text in ("first", "second"):
+        commit = acme.commit({"src/a.c": text})
+        acme.built(commit)
+        checkout = acme.commits.resolve(commit).source.realize().checkout
+        assert (checkout / "../build/lib").read_text() == text
+
+
+@pytest.mark.index
 def test_a_package_is_installed_from_each_commits_own_files(project):
     acme = Acme(project, "", package("pkg"))
     acme.built(acme.first)
@@ -187,7 +199,7 @@ def test_no_job_runs_while_another_commit_is_at_the_path_that_it_may_read(acme):
 
     def job():
         with source.in_use():
-            seen.append(build_path(source.tree_key).is_symlink())
+            seen.append(build_path(source.tree_key).parent.is_symlink())
 
     with empty_build_path(source.tree_key):
         waiting = threading.Thread(target=job)

@@ -9,6 +9,7 @@ from zoowatch.zoo.config import values
 from zoowatch.zoo.config.sections.base import Section
 from zoowatch.zoo.config.values import (
     IN_CHECKOUT,
+    OutputPath,
     RepoPath,
     Seconds,
 )
@@ -46,7 +47,7 @@ class CompilerSettings(Section):
     """
     native: list[RepoPath] = []
     """Git pathspecs that `build` depends on, beside the files that zoowatch sees it read."""
-    outputs: list[RepoPath] = []
+    outputs: list[OutputPath] = []
     """Globs for the files that jobs need from the build. Default: all that the build wrote, except
     CMake's object files."""
     ignore: list[RepoPath] = []
