@@ -28,7 +28,7 @@ def run(
     workspace: Workspace, wanted: JobSelection, specs: Sequence[Spec], inherit: bool
 ) -> RunResult:
     """Run the `wanted` jobs on the builds `specs`, and return their results, stored ones too."""
-    plan = workspace.plan(wanted, specs)
+    plan = workspace.plan(wanted, specs, inherit=inherit)
     with workspace.sweeping(inherit=inherit) as sweeper:
         tried = sweeper.run(plan.jobs, plan.builds, workspace.rerun)
         repeat_between_neighbours(sweeper, plan.jobs, plan.builds)

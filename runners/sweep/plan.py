@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -79,11 +79,13 @@ def make_plan(
     stored: Mapping[str, str],
     lister: Lister,
     base: ResolvedBuild | None = None,
+    renewed: Callable[[Sequence[ResolvedBuild]], list[ResolvedBuild]] = list,
 ) -> Plan:
     """Finds the `wanted` models and the builds of `specs`, and returns the jobs that join them.
 
     `stored` has the file that each model's name in the store meant last. The tests of `base`,
-    with which the builds are to be compared, are wanted too.
+    with which the builds are to be compared, are wanted too. The builds pass through `renewed`
+    before any is built.
     """
     bases = [base] if base else []
     ends = [parse_single(resolved.build.label) for resolved in bases]
@@ -102,8 +104,9 @@ def make_plan(
         tasks.connect()  # First, as Ray's start changes this process's environment for a moment.
         resolving()
 
+    @cache
     def resolved_builds() -> list[ResolvedBuild]:
-        return [future.result() for future in resolving()]
+        return renewed([future.result() for future in resolving()])
 
     unlisted: list[Untestable] = []
 

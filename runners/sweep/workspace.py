@@ -115,11 +115,16 @@ class Workspace:
         return Lister(self.store, self.prepared, self.reporter.say, self.rerun)
 
     def plan(
-        self, wanted: JobSelection, specs: Sequence[Spec], base: ResolvedBuild | None = None
+        self,
+        wanted: JobSelection,
+        specs: Sequence[Spec],
+        base: ResolvedBuild | None = None,
+        inherit: bool = False,
     ) -> Plan:
         """Plans the `wanted` jobs on `specs`, and stores which models have left the zoo.
 
-        `base` is the build with which they are to be compared, if it is not among them.
+        `base` is the build with which they are to be compared, if it is not among them. To
+        `inherit` an earlier commit's results, a commit must keep that one's native build.
         """
         plan = make_plan(
             wanted,
@@ -131,10 +136,26 @@ class Workspace:
             stored=self.stored_files(),
             lister=self.lister,
             base=base,
+            renewed=list if inherit else self.anew_if_untested,
         )
         changes = changes_to_the_zoo(stored_names(self.store), plan.selection, self.config)
         note_removals(self.store, changes)
         return plan
+
+    def anew_if_untested(self, builds: Sequence[ResolvedBuild]) -> list[ResolvedBuild]:
+        """Returns `builds`, where a commit without a result gets only what this command builds.
+
+        Nobody can see all of a toolchain, so an earlier command may have had another.
+        """
+        if not any(isinstance(resolved, PlannedBuild) for resolved in builds):
+            return list(builds)
+        tested = queries.tested_builds(self.store)
+        renewed: list[ResolvedBuild] = []
+        for resolved in builds:
+            if isinstance(resolved, PlannedBuild) and resolved.build.id not in tested:
+                resolved = resolved.anew()
+            renewed.append(resolved)
+        return renewed
 
     def prepared(self, builds: Sequence[ResolvedBuild]) -> Sequence[ResolvedBuild]:
         """Returns `builds` as usable or broken. Commits are built on the running Ray, if any."""

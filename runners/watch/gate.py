@@ -91,6 +91,8 @@ def plan_gate(
     base = as_it_was(workspace, workspace.catalog.resolve(older), newer)
     if why := why_outdated(workspace, base, newer):
         raise Untestable(why)
+    (resolved,) = workspace.anew_if_untested([base.resolved])
+    base = replace(base, resolved=resolved)
     plan = workspace.plan(wanted.as_watched(workspace.config.watch), [newer], base.resolved)
     if plan.builds[0].build.label == base.resolved.build.label:  # One release, spelt in two ways.
         raise nothing_to_compare

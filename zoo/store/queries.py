@@ -39,6 +39,16 @@ def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
     return wanted - unknown
 
 
+def tested_builds(store: Store) -> set[str]:
+    """Return the id of each build that has a result."""
+    query = """
+        SELECT DISTINCT build_id FROM raw.jobs JOIN derived.standing ON job = key
+        WHERE outcome != 'untested'
+    """
+    with store.reading() as connection:
+        return {build for (build,) in connection.execute(query).fetchall()}
+
+
 def stored_builds(store: Store) -> list[Build]:
     """List the build that each label last meant; by compiler, oldest first."""
     query = f"""

@@ -42,7 +42,7 @@ def test_a_range_is_whole_or_every_nth_with_its_last(project, repo):
         ("acme@git:main", "build = []\nenv = {}", "leads to the commit's files"),
         ("acme@git:main", "build = ['true']\nnative = ['scr']", "'scr', which no commit has"),
         ("acme@git:main", "native = ['src']", "describe `build`"),
-        ("acme@git:main", "build = []\noutputs = ['../x']", "from the top of the repository"),
+        ("acme@git:main", "build = []\noutputs = ['../../x']", "from the top of the repository"),
     ],
 )
 def test_mistakes_are_named(project, repo, spec, settings, cause):

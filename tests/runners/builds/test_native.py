@@ -192,6 +192,25 @@ def test_a_build_that_is_made_anew_replaces_the_earlier_one_for_later_commands(p
     assert made(acme.first, "newer", anew=False) == ("new", 0)
 
 
+@pytest.mark.probe
+@pytest.mark.index
+def test_a_commit_is_first_tested_on_todays_toolchain_and_then_keeps_its_build(project):
+    log = project.folder / "toolchains.log"
+    acme = Acme(project, f"build = ['cat src/a.c {project.folder}/system.h | tee -a {log} > made']")
+    save_models(project.folder, "Relu", "Abs")
+    later = [acme.commit({"python/pkg/edited.py": text}) for text in "12"]
+
+    def toolchains_used(toolchain, model, revisions):
+        project.write("system.h", toolchain)
+        log.write_text("")
+        project.run(model, "--build", f"acme@git:{revisions}")
+        return log.read_text().split()[1:]
+
+    assert toolchains_used("old", "relu.onnx", acme.first) == ["old"]
+    assert toolchains_used("new", "relu.onnx", "..".join(later)) == ["new"]
+    assert toolchains_used("new", "abs.onnx", later[1]) == []
+
+
 @pytest.mark.index
 def test_no_job_runs_while_another_commit_is_at_the_path_that_it_may_read(acme):
     source = acme.commits.resolve(acme.first).source
