@@ -52,6 +52,13 @@ def _without_files(text: str) -> str:
     return _WORD.sub(replace, text)
 
 
+def _model_name(name: str) -> str:
+    """Return a code in place of `name` if it is a test's id, or that of a file of tests."""
+    if "::" in name or name.endswith(".py"):
+        return "TEST_" + digest(name)[:16]  # A suite's many tests must not share a code.
+    return name
+
+
 def _shared_gist(message: str) -> str:
     """Return the gist of `message` without files. `gist` itself must stay, for users' `[known]`."""
     return _without_files(gist(message))
@@ -121,13 +128,15 @@ _RULES = {
     "blames": _kept("job pass_name", note=_without_files),
     "bundles": _kept("id regression kind job made_at arrival", title=_without_files),
     "rounds": _kept("id run head base state started_at finished_at zoo verdict arrival"),
-    "zoos": _kept("id", jobs=_list_of(_kept("model pipeline target", doubt=_shared_gist))),
+    "zoos": _kept(
+        "id", jobs=_list_of(_kept("pipeline target", model=_model_name, doubt=_shared_gist))
+    ),
     "reported": _kept(
-        "id regression identity model pipeline target failure build opened_in closed_in "
-        "number arrival"
+        "id regression identity pipeline target failure build opened_in closed_in number arrival",
+        model=_model_name,
     ),
     "announcements": _kept("id regression event head arrival"),
-    "removals": _kept("kind name removed arrival"),
+    "removals": _kept("kind removed arrival", name=_model_name),
     "builds": _kept(
         "id label compiler kind version date python platform commit parents depth pr shares "
         "arrival",
@@ -136,8 +145,9 @@ _RULES = {
     ),
     "models": _kept("id reference operators dtypes size"),
     "jobs": _kept(
-        "key pairing shares model model_id frontend suite tags build build_id pipeline "
-        "target run arrival network identity timeout memory"
+        "key pairing shares model_id frontend suite tags build build_id pipeline "
+        "target run arrival network identity timeout memory",
+        model=_model_name,
     ),
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
@@ -155,8 +165,9 @@ _RULES = {
         "id run good bad fix started_at finished_at native_builds native_seconds steps arrival",
         findings=_findings(
             _kept(
-                "status candidates pr last_before first_after kind stage pass_name models "
-                "pipelines jobs",
+                "status candidates pr last_before first_after kind stage pass_name pipelines",
+                models=lambda names: list(map(_model_name, names)),
+                jobs=_list_of(_kept("pipeline target identity failure", model=_model_name)),
                 message=_shared_gist,
             )
         ),

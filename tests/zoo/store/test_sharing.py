@@ -58,3 +58,20 @@ def test_messages_have_one_gist_in_an_export_just_when_they_have_in_the_store():
 )
 def test_a_message_without_a_file_keeps_its_signature(message):
     assert gist(shared_message(message)) == gist(message)
+
+
+@pytest.mark.parametrize("name", ["secret/test_a.py", "test_a.py::test_it[a] secret]"])
+def test_a_test_has_one_code_in_every_table_and_a_model_keeps_its_name(name):
+    def names_shared(name):
+        job = {"model": name}
+        (finding,) = shared("searches", {"findings": [{"models": [name], "jobs": [job]}]})[
+            "findings"
+        ]
+        jobs = [shared("jobs", job), shared("reported", job), *finding["jobs"]]
+        jobs += shared("zoos", {"jobs": [job]})["jobs"]
+        removed = shared("removals", {"name": name})["name"]
+        return {removed, *finding["models"], *(job["model"] for job in jobs)}
+
+    (code,) = names_shared(name)
+    assert "secret" not in code and names_shared(f"other/{name}") != {code}
+    assert names_shared("a/net.onnx") == {"a/net.onnx"}
