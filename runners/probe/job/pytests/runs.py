@@ -76,9 +76,9 @@ class Tests:
             _copy(_CACHE, _CACHE_AS_COLLECTED)
             then()
 
-        error = run_pytest(path, _CACHE, _SCRATCH / "tmp", observer, take_collection)
-        if error is not None and self._has_begun:
-            self.failure_at_the_end = failure_of_session(error)
+        failure = run_pytest(path, _CACHE, _SCRATCH / "tmp", observer, take_collection)
+        if failure is not None and self._has_begun:
+            self.failure_at_the_end = failure_of_session(failure)
 
     def obstacle_to(self, test: str) -> BaseException | None:
         """Return what keeps `test` of the collected file from being collected, if anything does.
