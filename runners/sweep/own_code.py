@@ -16,6 +16,7 @@ from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.git.commands import GitError, git_environment
 from zoowatch.runners.builds.git.repository import Repository, TrackedFile
 from zoowatch.zoo.jobs import Job
+from zoowatch.zoo.models.model import Model
 from zoowatch.zoo.records.specs import Spec
 
 _FOLDER = "folder"  # the version of every folder
@@ -124,6 +125,29 @@ def tracked_but_from_disk(jobs: Sequence[Job], head: OwnCode, base: str | None) 
             if version and (file in code or version != head.version(base, path)):
                 paths.add(path)
     return sorted(paths)
+
+
+def tracked_only_by_head(models: Sequence[Model], head: OwnCode, base: str | None) -> set[str]:
+    """Name the `models` whose file the commit `head` has, and the commit `base` does not.
+
+    A file that was only moved is the base's too. A release, for which `base` is None, has none.
+    """
+    of_base = set()
+    if base:
+        of_base = {file.id for file in head.repository.files(base)}
+    clones_above = cache(_clones_above)
+    names = set()
+    for model in models:
+        if model.format == "script":
+            continue
+        for clone in clones_above(model.path.parent):
+            path = path_in_clone(model.path, str(clone))
+            if path is None or (base and head.version(base, path)):
+                continue
+            version = head.version(head.commits[0], path)
+            if version and version not in of_base:
+                names.add(model.name)
+    return names
 
 
 def _clones_above(folder: Path) -> list[Path]:

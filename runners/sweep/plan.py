@@ -16,7 +16,7 @@ from zoowatch.runners.cluster.stream import TaskStream
 from zoowatch.runners.compilers.boards import board_of
 from zoowatch.runners.host.supervisor import Probe
 from zoowatch.runners.sweep import suite_generation
-from zoowatch.runners.sweep.own_code import OwnCode, tracked_but_from_disk
+from zoowatch.runners.sweep.own_code import OwnCode, tracked_but_from_disk, tracked_only_by_head
 from zoowatch.runners.sweep.pytest_collection import collect_tests
 from zoowatch.runners.sweep.pytest_listing import Lister
 from zoowatch.runners.sweep.reporter import Reporter
@@ -67,6 +67,7 @@ class Plan:
     deleted: list[Job] = field(default_factory=list)  # on the base, tests that were since deleted
     # In a gate or a round, the head's files that both builds take from the disk.
     from_disk: list[str] = field(default_factory=list)
+    models_without_a_base: set[str] = field(default_factory=set)  # Only the head tracks them.
 
 
 def make_plan(
@@ -161,9 +162,11 @@ def make_plan(
         models = [model for model in selection.models if model.is_deleted]
         deleted = jobs_on(base, models, pipelines, wanted.targets, config)
     from_disk = []
+    without_a_base = set()
     if base and wanted.is_watched and (head := OwnCode.of(specs, catalog, is_exploring=False)):
         from_disk = tracked_but_from_disk(jobs, head, base.build.commit)
-    return Plan(builds, jobs, selection, deleted, from_disk)
+        without_a_base = tracked_only_by_head(selection.models, head, base.build.commit)
+    return Plan(builds, jobs, selection, deleted, from_disk, without_a_base)
 
 
 def _following(pattern: str, models: Sequence[Model]) -> list[Model]:

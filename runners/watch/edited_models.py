@@ -6,6 +6,7 @@ get the broken model too, and the job would fail on both builds.
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -13,8 +14,10 @@ from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.git.checkouts import check_out, left_out
 from zoowatch.runners.builds.git.submodules import parts_of
 from zoowatch.runners.sweep.own_code import path_in_clone, uncommitted_edits
+from zoowatch.zoo.models.folders import settings_in
 from zoowatch.zoo.models.model import Model, identify
 from zoowatch.zoo.support.cache import cache_entry, make_once
+from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.hashing import digest, file_digest
 from zoowatch.zoo.support.python_files import files_below, imported_packages, python_sources
 
@@ -71,8 +74,11 @@ def _paths_of(files: Sequence[Path], repo: str) -> set[str]:
 
 def _edits_to(model: Model, changed: set[str], repo: str) -> set[str]:
     """Return those of the `changed` paths that `model` may be made from."""
+    files = [model.path, *model.external, *model.given_files]
+    if model.settings_file:
+        files.append(model.settings_file)
     edits = set()
-    for path in _paths_of([model.path, *model.external, *model.given_files], repo):
+    for path in _paths_of(files, repo):
         submodules = map(str, PurePosixPath(path).parents)
         edits |= changed.intersection([path, *submodules])
     folder = path_in_clone(model.path.parent, repo)
@@ -105,6 +111,8 @@ def _checkout_for(
     files = []
     for model in models:
         files += [model.path, *model.external, *model.given_files]
+        if model.settings_file:
+            files.append(model.settings_file)
         if model.function and path_in_clone(model.path.parent, repo) not in (".", None):
             files += files_below(model.path.parent)
     unchanged = {}
@@ -143,11 +151,15 @@ def _in_checkout(model: Model, tree: Path, repo: str) -> Model:
         "inputs": {name: moved(file) for name, file in model.settings.inputs.items()},
         "outputs": list(map(moved, model.settings.outputs)),
     }
+    settings = model.settings
+    if model.settings_file:
+        with suppress(UserError):  # Today's settings stand in for ones that cannot be read.
+            settings = settings_in(moved(model.settings_file)).overlaid_with(model.configured)
     source = replace(
         model,
         path=moved(model.path),
         data_sets=data_sets,
-        settings=model.settings.model_copy(update=given),
+        settings=settings.model_copy(update=given),
         checkpoint=moved(model.checkpoint) if model.checkpoint else None,
         folder_state=tree.parent.name if model.function else "",
         problem=None,

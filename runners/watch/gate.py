@@ -12,6 +12,7 @@ from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.definitions import Base, as_it_was, jobs_of_base, why_outdated
 from zoowatch.runners.watch.explaining import blame_smallest
 from zoowatch.runners.watch.rounds import LATEST
+from zoowatch.runners.watch.tracked_models import failing_without_a_base
 from zoowatch.runners.watch.unjudged_jobs import unjudged_jobs
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
@@ -156,7 +157,9 @@ def run_gate(
     old = history.builds[base.build.label]
     new = history.builds[head.build.label]
     doubts = unjudged_jobs(plan) | on_base.doubts
-    report = report_of(compare(history, old, new, sides=sides(), doubts=doubts))
+    results = sides()
+    doubts |= failing_without_a_base(plan, base.build, *results, history.known)
+    report = report_of(compare(history, old, new, sides=results, doubts=doubts))
     report = replace(report, notes=[_note_on(finding) for finding in machine_changes])
     if on_base.redefined:
         return _with_edit(report, on_base.paths, on_base.redefined)

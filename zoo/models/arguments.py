@@ -222,7 +222,7 @@ class Finder:
             place = entry.path or ""
             sources = self._own_script(local_path(place, base)) or self._at(place, base)
         passes = find_passes(entry.passes, f"[models.{name}]", base, self.own_path)
-        sources = [replace(source, settings=entry, passes=passes) for source in sources]
+        sources = [replace(source.tuned_by(entry), passes=passes) for source in sources]
         if entry.builder:
             state = folder_state(local_path(place, base).parent)
             sources = [replace(source, folder_state=state) for source in sources]

@@ -82,12 +82,14 @@ def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
     files = list(filter(is_model_file, files))
     data_folders = numbered(subfolders, r"test_data_set_(\d+)")
     main = _main_onnx_file(files, has_data=bool(data_folders))
-    if main and (data_folders or (folder / SETTINGS_FILE).exists()):
+    settings_file = folder / SETTINGS_FILE
+    if main and (data_folders or settings_file.exists()):
         data_sets = list(map(numbered_data_set, data_folders)) or [DataSet([], [])]
-        yield Source(folder.name, main, data_sets, _settings_in(folder / SETTINGS_FILE))
+        settings = settings_in(settings_file)
+        yield Source(folder.name, main, data_sets, settings, settings_file=settings_file)
         files.remove(main)
     for file in files:
-        yield Source(file.stem, file)
+        yield Source(file.stem, file, settings_file=settings_file if file == main else None)
     for subfolder in subfolders:
         if subfolder not in data_folders:
             yield from _walk(subfolder, seen)
@@ -104,7 +106,7 @@ def _main_onnx_file(files: list[Path], has_data: bool) -> Path | None:
     return None
 
 
-def _settings_in(file: Path) -> ModelSettings:
+def settings_in(file: Path) -> ModelSettings:
     try:
         settings = ModelSettings.model_validate_json(file.read_text("utf-8-sig"))
         if others := sorted(settings.model_fields_set - SETTINGS_KEYS):

@@ -1,9 +1,10 @@
 """One entry of the zoo."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from zoowatch.zoo.config import ModelSettings
 from zoowatch.zoo.config.pipelines import Passes
@@ -48,6 +49,16 @@ class Source:
     deleted_on: frozenset[str] = frozenset()  # the labels of the commits that have deleted it
     is_deleted: bool = False  # on the newest of the command's builds
     is_named: bool = False  # by the config or a built-in suite, and not after its file
+    settings_file: Path | None = None  # where its folder may have settings for it
+    configured: ModelSettings = field(default_factory=ModelSettings)  # the config's part of them
+
+    def tuned_by(self, entry: ModelSettings | None) -> Self:
+        """Return it with the settings of the config's `entry` laid over those that it has."""
+        return replace(
+            self,
+            settings=self.settings.overlaid_with(entry),
+            configured=self.configured.overlaid_with(entry),
+        )
 
     @property
     def location(self) -> str:

@@ -61,13 +61,14 @@ def select_models(
     by_name: dict[str, list[Model]] = defaultdict(list)
     known_tags: set[str] = set()
     for source in sources:
-        settings = source.settings.overlaid_with(_tuning_for(source, config))
+        source = source.tuned_by(_tuning_for(source, config))
+        settings = source.settings
         known_tags.update(settings.tags)
         is_wanted = not tags or set(tags) & set(settings.tags) or source.origin == str(findings)
         if not is_wanted and not source.problem:
             continue
         try:
-            source = _with_settings(source, settings, config.folder, own_path)
+            source = _with_data_and_metric(source, config.folder, own_path)
             model = identify(hub.fetched(source))
         except UserError as error:
             selection.mistakes.append(str(error))
@@ -116,14 +117,12 @@ def _tuning_for(source: Source, config: Config) -> ModelSettings | None:
     return None
 
 
-def _with_settings(
-    source: Source, settings: ModelSettings, folder: Path, own_path: OwnPath
-) -> Source:
-    """Give `source` its `settings`, and the data and metric that they name from `folder`."""
+def _with_data_and_metric(source: Source, folder: Path, own_path: OwnPath) -> Source:
+    """Give `source` the data and the metric that its settings name from `folder`."""
+    settings = source.settings
     for file in [*settings.inputs.values(), *settings.outputs]:
         if not file.is_file():
             raise UserError(f"[models.{source.name}] names {file}: no such file.")
-    source = replace(source, settings=settings)
     if settings.data:
         if source.format in ("relay", "relax", "mlir", "builder", "script"):
             raise UserError(

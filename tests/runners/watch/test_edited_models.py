@@ -117,3 +117,43 @@ def test_a_model_that_becomes_invalid_has_no_verdict_and_a_harmless_edit_passes(
     repo.commit("invalid", {})
     report = repo.session().gate(["zoo"])
     assert report.exit_status == 3 and "valid on the old build" in report.gaps[0].why
+
+
+def cosine(graph):
+    """The compiler has no such operator."""
+    return [graph.op("Cos", graph.input("x", [4, 4]))]
+
+
+def test_a_gate_lets_a_new_model_fail_only_if_it_is_known_or_was_moved(repo):
+    repo.git("checkout", "-q", "-b", "change")
+    models.save(repo.folder / "zoo/cos.onnx", cosine)
+    repo.git("add", "zoo")
+    repo.commit("added", {})
+    report = repo.session().gate(["zoo"])
+    assert report.exit_status == 3 and "adds this model" in report.gaps[0].why
+
+    known = '\n[known.cos]\nmodels = ["*cos"]\nreason = "Planned"'
+    repo.commit("known", {"zoowatch.toml": CONFIG + known})
+    assert repo.session().gate(["zoo"]).exit_status == 0
+
+    repo.git("mv", "zoo/cos.onnx", "zoo/cosine.onnx")
+    repo.commit("moved", {})
+    assert repo.session().gate(["zoo"], base=repo.ids["known"]).exit_status == 0
+
+
+def test_a_tracked_model_that_fails_on_a_base_without_a_commit_has_no_verdict(repo):
+    models.save(repo.folder / "zoo/abs.onnx", cosine)
+    repo.git("add", "zoo")
+    repo.commit("broken", {})
+    report = repo.session().gate(["zoo"], base="acme@installed")
+    assert report.exit_status == 3 and "base is a release" in report.gaps[0].why
+
+
+def test_the_base_runs_a_model_with_its_own_settings(repo):
+    (repo.folder / "zoo/net").mkdir()
+    repo.git("mv", "zoo/abs.onnx", "zoo/net/model.onnx")
+    repo.commit("settings", {"zoo/net/zoowatch-model.json": "{}"})
+    repo.git("checkout", "-q", "-b", "change")
+    repo.commit("not run", {"zoo/net/zoowatch-model.json": '{"run": false}'})
+    report = repo.session().gate(["zoo"])
+    assert (report.exit_status, broken(report)) == (1, ["net"])
