@@ -92,18 +92,18 @@ def test_jobs(project, config, commit):
     ]
     pipelines = [find_pipeline(name, config) for name in ("default", "composite", "xla", "mine")]
     jobs = jobs_on(commit, models, pipelines, [], config)
-    assert jobs[0].pairing == "96e7c0333712219934228f43f09aa232"
-    assert jobs[0].shares == "4becc0c68325fca102054ceb47b65aa0"
+    assert jobs[0].pairing == "f452cd6dc9e920cfaf8950ac99e6ee88"
+    assert jobs[0].shares == "3ca1e5d779c0231cac2296050fea4b1c"
     assert [job.key for job in jobs] == [
-        "6e0cb56760f73be04d8b7c3bbb5d0642",
-        "6685fa78d489be6962f6bb47a449fd3a",
-        "46e2ba67e7ad2cdde814d816b6e0df7c",
-        "92e0476a0e3b4e8538fef298c88c3657",
-        "3468be532d2cb91416201b7b24556c6d",
-        "e18a91967a08946e7c0f09e8c24efe3d",
-        "ed80a8b042ab7cde7bd9f9df04eef9ce",
-        "690c76014ba12e14dab8b4e2671800c6",
-        "9579dc90f2f22c3a6ce3b129be7b3ab3",
+        "e17a8059b1cf5725131efff492b5db02",
+        "0a1725cf89c8f40c4e4dc65228bc29a7",
+        "1a031fa1b041e55944b63e544dff63c4",
+        "1ee9d20682893798e1eb37b35f7c8739",
+        "ed5d21559d6633f90d0e9fdc6370abcd",
+        "cf9f6354bfef9cc09470cbaa47beb322",
+        "52053851b669df3df752d20385af1007",
+        "0790277b3a257256b94d97a18bdf1fa4",
+        "5d794b603da610bcde22779e92cbb034",
     ]
 
 
@@ -111,8 +111,8 @@ def test_adapters(config):
     names = ("tvm", "tvm-relax", "tensorflow", "armnn")
     runners = [Catalog(config, print).compiler(name).adapter for name in names]
     assert [(each.name, each.id) for each in runners] == [
-        ("tvm", "tvm 1"),
-        ("tvm-relax", "tvm 1"),
+        ("tvm", "tvm 2"),
+        ("tvm-relax", "tvm 2"),
         ("tensorflow", "tensorflow 2"),
         ("armnn", "armnn 1"),
     ]

@@ -14,6 +14,7 @@ from zoowatch.zoo.analysis.ir.divergence import blamed_run, first_difference, si
 from zoowatch.zoo.analysis.ir.timeline import ancestors, length_of, subtree
 from zoowatch.zoo.analysis.regressions.commands import job_arguments
 from zoowatch.zoo.analysis.verdicts.pairing import latest
+from zoowatch.zoo.analysis.verdicts.static_shapes import left_unknown, lines_on
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
@@ -216,6 +217,9 @@ def _details(side: Side) -> None:
         where = place(fault["pass_name"], fault["stage"])
         markup.heading(f"The {fault['checker']} check failed{where}", note)
         markup.code(fault["diagnostic"])
+    if lines := lines_on(left_unknown(side.result)):
+        markup.heading("Not static")
+        markup.code("\n".join(lines))
     output = attempt["log"] or attempt["printed"]
     for title, text in [("Diagnostic", attempt["diagnostic"]), ("Output", output)]:
         if text and text.strip():

@@ -15,6 +15,7 @@ from zoowatch.runners.cli.terminal import (
     table,
 )
 from zoowatch.zoo.analysis.verdicts.failures import COUNTED
+from zoowatch.zoo.analysis.verdicts.static_shapes import left_unknown, lines_on
 from zoowatch.zoo.records.results import PassRun, Result
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.store.queries import Detail
@@ -72,6 +73,7 @@ def _print_detail(result: Result, detail: Detail) -> None:
         if fault["usual"]:
             title += " (as for a known-good model on this build)"
         _print_text(title, fault["diagnostic"])
+    _print_text("Not static", "\n".join(lines_on(left_unknown(result))))
     if detail.blame:
         _print_text("The wrong answer", detail.blame.note)
     if len(detail.attempts) > 1:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, is_dataclass
 from typing import Any, ClassVar, Dict, Literal, Optional, Sequence, TypedDict, Union
 
 from zoowatch_probe.facts import AtFault, Cause, Compared, Stage, Wrong
+from zoowatch_probe.static_types import Unknown
 
 # On the driver, a file that is to travel. In the probe, its path on that machine.
 File = Union[str, "os.PathLike[str]"]
@@ -415,6 +416,7 @@ class Facts(Event):
     pipeline_passes: list[str] | None = None
     composites: dict[str, int] | None = None
     fallbacks: dict[str, int] | None = None
+    unknown_types: list[Unknown] | None = None
     offloaded: dict[str, int] | None = None
     left_behind: dict[str, int] | None = None
     code: str | None = None

@@ -17,10 +17,12 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Callable, Iterator, NamedTuple
 
+from zoowatch_probe.error_chains import frames_of, is_copy, reason_of, with_causes
 from zoowatch_probe.facts import Stage
 from zoowatch_probe.protocol import (
     Broken,
     Event,
+    Facts,
     PassBegan,
     PassEnded,
     PassSwallowed,
@@ -29,10 +31,10 @@ from zoowatch_probe.protocol import (
 )
 from zoowatch_probe.protocol import Checks as Checks
 from zoowatch_probe.snapshots import Snapshots
+from zoowatch_probe.static_types import Types, Unknown, unknown_after
 
 _COUNT = struct.Struct("I")
 _REMEMBERED_FAILURES = 16  # Each holds its traceback, and so the IR in those frames.
-_LONGEST_REASON = 2_000
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
 
@@ -43,6 +45,7 @@ class Inspection(NamedTuple):
     fingerprint: str | None = None
     subject: Any = None  # the IR itself, which the adapter's `render` can print
     changed: bool | None = None  # by a pass, where there is no fingerprint to tell
+    types: Types | None = None  # of the whole model, after a pass
 
 
 def fingerprint_of(content: bytes) -> str:
@@ -58,6 +61,7 @@ class _Open:
     caller: FrameType | None = None  # from `begin_pass`: the Python call that is running it
     error: BaseException | None = None  # what left its `running` block
     fingerprint: str | None = None  # of its input
+    unknown_types: list[Unknown] | None = None  # likewise
 
 
 class Trace:
@@ -84,6 +88,7 @@ class Trace:
         self.snapshots = Snapshots(self.send)
         self._passes_begun = 0
         self._fingerprint: str | None = None  # of the last output
+        self._unknown_types: list[Unknown] | None = None  # as they were last sent
         self._held: list[dict[str, Any]] | None = None
         self._schedule: int | None = None
 
@@ -134,6 +139,21 @@ class Trace:
             changed = ended.fingerprint != seen.fingerprint
         self.send(PassEnded(clock, seen.checks, seen.fingerprint, changed))
         self.snapshots.closed(seen.subject, any(seen.checks.values()), seen.fingerprint)
+        if seen.types is not None:
+            self._send_unknown_types(ended, seen.types)
+
+    def _send_unknown_types(self, ended: _Open, types: Types) -> None:
+        """Send what is unknown in the `types` that the pass `ended` made, if that is news."""
+        unknown = unknown_after(
+            types,
+            ended.name,
+            self.snapshots.stage,
+            before=ended.unknown_types or [],
+            latest=self._unknown_types or [],
+        )
+        if unknown != self._unknown_types:
+            self._unknown_types = unknown
+            self.send(Facts(unknown_types=unknown))
 
     def swallowed(self, message: str | None = None) -> None:
         """Report that the innermost pass failed with `message`, and that the job went on."""
@@ -257,6 +277,7 @@ class Trace:
         self._drop_raised()
         self._open.append(begun)
         begun.fingerprint = seen.fingerprint or self._fingerprint
+        begun.unknown_types = self._unknown_types
         self.send(PassBegan(begun.name, clock, seen.checks))
         self.snapshots.opened(
             self._passes_begun, begun.name, seen.subject, any(seen.checks.values())
@@ -325,7 +346,7 @@ class Trace:
         Native code replaces an error and its frames with copies. So of nested passes from
         `begin_pass` only the outermost can tell, and a block inside them is known by its message.
         """
-        frames = _frames_of(error)
+        frames = frames_of(error)
         errors = with_causes(error)
         is_native = False
         for depth, open_pass in enumerate(self._open[start:], start):
@@ -334,7 +355,7 @@ class Trace:
                 is_native = True
             elif open_pass.error is not None:
                 is_original = any(open_pass.error is link for link in errors)
-                came_through = is_original or (is_native and _is_copy(error, open_pass.error))
+                came_through = is_original or (is_native and is_copy(error, open_pass.error))
             else:  # From a log, which tells for itself whether the pass ended.
                 came_through = True
             if not came_through:
@@ -360,7 +381,7 @@ class Trace:
     def _drop_from(self, depth: int) -> None:
         while len(self._open) > depth:
             error = self._open[-1].error
-            self._pop_failed(None if error is None else _reason(error))
+            self._pop_failed(None if error is None else reason_of(error))
 
     def _pop_failed(self, message: str | None) -> None:
         failed = self._open.pop()
@@ -390,31 +411,3 @@ def _cpu_time() -> float:
     """Return our CPU time, with that of the processes that we waited for, such as a C compiler."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.process_time() + children.ru_utime + children.ru_stime
-
-
-def _frames_of(error: BaseException) -> list[FrameType]:
-    """Return the frames that `error` came through, and those of its cause and its context."""
-    frames = []
-    for link in filter(None, [error, error.__cause__, error.__context__]):
-        frames += [frame for frame, _ in traceback.walk_tb(link.__traceback__)]
-    return frames
-
-
-def with_causes(error: BaseException) -> list[BaseException]:
-    """Return `error` and those that `raise ... from` replaced by it, but none merely handled."""
-    links = [error]
-    while links[-1].__suppress_context__:
-        earlier = links[-1].__cause__ or links[-1].__context__
-        if earlier is None or any(earlier is link for link in links):
-            break
-        links.append(earlier)
-    return links
-
-
-def _is_copy(error: BaseException, original: BaseException) -> bool:
-    original_text = str(original).strip() or type(original).__name__
-    return original_text in f"{type(error).__name__} {error}"
-
-
-def _reason(error: BaseException) -> str:
-    return "".join(traceback.format_exception_only(type(error), error)).strip()[:_LONGEST_REASON]

@@ -170,6 +170,7 @@ class Reducer:
             result.stage,
             result.pass_name,
             faults=result.faults,
+            unknown_types=result.unknown_types,
             drift=result.drift,
             message=detail.attempt["message"],
             diagnostic=detail.attempt["diagnostic"],

@@ -17,7 +17,8 @@ from zoowatch.runners.reduce.shrinking import Shrinker
 from zoowatch.runners.sweep.executor import Executor, Variant
 from zoowatch.runners.sweep.job_requests import facts_of
 from zoowatch.runners.sweep.references import case_file, inner_values_call
-from zoowatch.zoo.analysis.verdicts.rules import Change, changes_between
+from zoowatch.zoo.analysis.verdicts.failures import SHAPES
+from zoowatch.zoo.analysis.verdicts.rules import Change, Seen, changes_between, sighting
 from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name, signature_of
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.data_folders import DataSet
@@ -66,6 +67,8 @@ class TargetFailure:
     def is_absent_from(self, attempt: Attempt) -> bool:
         """Whether the good build did as well in `attempt` as it did on the whole model."""
         result = as_result(attempt, self.result)
+        if self.change.kind == SHAPES:  # A part may be dynamic by design where the whole is not.
+            return sighting(self.change, result) is Seen.BEFORE
         before = self.change.old
         alike = result.outcome == Outcome.PASS or signature_of(result) == signature_of(before)
         return alike and not self.shows_in(attempt)

@@ -10,8 +10,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
 from zoowatch.runners.reduce.reduction import Progress, TargetFailure
 from zoowatch.zoo.analysis.verdicts.rules import JUMP
+from zoowatch.zoo.analysis.verdicts.static_shapes import lost_types
 from zoowatch.zoo.config.pipelines import PassFactory
 from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import as_result
 from zoowatch.zoo.support.errors import UserError
 from zoowatch_probe.outputs import built_in_metrics
 from zoowatch_probe.protocol import CaseFacts
@@ -72,6 +74,7 @@ def script_for(setting: Setting) -> str | None:
             kind=failure.change.kind,
             change=failure.change,
             rms_bounds=_rms_bounds(setting),
+            lost=lost_types(failure.change.old, as_result(progress.attempt, failure.result)),
             job=job,
             build_formats=failure.bad.info.formats,
             runs=runs,

@@ -139,4 +139,5 @@ def _native_build(commit: ResolvedBuild) -> object:
 
 def _essence(attempt: Attempt) -> object:
     faults = [(fault["pass_name"], fault["checker"]) for fault in attempt.faults]
-    return signature_of(attempt), faults, attempt.composites, attempt.fallbacks
+    counts = attempt.composites, attempt.fallbacks
+    return signature_of(attempt), faults, counts, attempt.unknown_types

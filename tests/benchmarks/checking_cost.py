@@ -11,14 +11,13 @@ from collections import Counter
 from multiprocessing import get_context
 from pathlib import Path
 
-from tvm.relax.frontend.onnx import from_onnx
-
 from tests.support.large_networks import save_resnet50
 from tests.support.planting import plant_faults
+from zoowatch_probe.adapter import ModelFile
 from zoowatch_probe.adapters import tvm
+from zoowatch_probe.adapters.tvm.base_adapter import TvmAdapter
 from zoowatch_probe.adapters.tvm.relax import checks
 from zoowatch_probe.adapters.tvm.trusted_checkers import hash_of
-from zoowatch_probe.formats.onnx_files import load_onnx
 from zoowatch_probe.job import service
 from zoowatch_probe.protocol import Options
 from zoowatch_probe.trace import Trace
@@ -47,18 +46,20 @@ def time_parts(seconds):
         return plain(check, by_hash, timed(hasher, f"{ir} hashes", seconds))
 
     checks.Functions = with_clocks
+    TvmAdapter._types_in = timed(TvmAdapter._types_in, "static shapes", seconds)
 
 
 def cpu_seconds(path, watched):
     seconds = Counter()
     time_parts(seconds)
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    model, trace = load_onnx(path), Trace(os.open(os.devnull, os.O_WRONLY))
+    trace = Trace(os.open(os.devnull, os.O_WRONLY))
+    trace.inspecting = watched
     adapter = tvm.pick(None)(trace, "llvm")
     if not watched:
         adapter.close()
     began = time.process_time()
-    adapter.compile(from_onnx(model), runnable=True)
+    adapter.compile(adapter.load(ModelFile("onnx", path, {})), runnable=True)
     return {"all": time.process_time() - began, **seconds}
 
 

@@ -186,3 +186,16 @@ def kill_worker_once(module):
         worker = int(Path(f"/proc/{os.getppid()}/stat").read_text().split()[3])
         os.kill(worker, signal.SIGKILL)
         time.sleep(600)
+
+
+@_named("acme.ForgetShapes")
+def forgetting(module):
+    """Each Relu is sliced whole, to sizes that only the run tells. The outputs stay right."""
+
+    def forget(call):
+        sizes = relax.op.shape_to_tensor(call.ty.shape)
+        begin = relax.const([0] * call.ty.ndim, "int64")
+        strides = relax.const([1] * call.ty.ndim, "int64")
+        return relax.op.dynamic_strided_slice(call, begin, sizes, strides)
+
+    return _rewriting_relu(module, forget)

@@ -40,3 +40,17 @@ def needs_no_types():
 @register_pattern_table("acme")
 def table():
     return [("acme.relu", is_op("nn.relu")(wildcard()))]
+
+
+def forgetting():
+    """The output is sliced whole, to an end that only the run tells."""
+
+    def change(module, _context):
+        main = module["main"]
+        end = relay.cast(relay.max(relay.abs(main.body), axis=1) * relay.const(0.0), "int64")
+        body = relay.strided_slice(
+            main.body, relay.const([0, 0]), end + relay.const([2, 3], "int64")
+        )
+        return tvm.IRModule({"main": relay.Function(main.params, body)})
+
+    return tvm.transform.module_pass(change, 0, "acme.ForgetShapes")

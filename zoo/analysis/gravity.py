@@ -16,7 +16,7 @@ _ROWS: list[dict[str, str]] = [
     {Outcome.UNSUPPORTED: "Unsupported"},
     {Outcome.SKIPPED: "Skipped", Outcome.FLAKY: "Flaky"},
     {Outcome.DEGRADED: "Degraded", "precision": "Less precise"},
-    {"type-check": "Type check fails"},
+    {"type-check": "Type check fails", "shapes": "Lost static shapes"},
     {"composites": "Fewer composites", "fallbacks": "More fallbacks"},
     {Outcome.INVALID: "Invalid model", "printed": "Prints something else"},
     {RUN: "Run time"},

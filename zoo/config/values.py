@@ -122,7 +122,8 @@ def without_revision(text: str) -> str:
 
 def failure_kind(text: str) -> str:
     kinds: list[str] = [outcome for outcome in RANK if outcome != "pass"]
-    kinds += ["skipped", "flaky", "type-check", "composites", "fallbacks", "precision", *KINDS]
+    kinds += ["skipped", "flaky", "type-check", "shapes", "composites", "fallbacks", "precision"]
+    kinds += KINDS
     if text not in kinds:
         raise ValueError(f"{text!r} is no kind of failure. {suggest(text, kinds, most=20)}")
     return text

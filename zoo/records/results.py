@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from zoowatch.zoo.records.ir import Snapshot
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch_probe.facts import AtFault, Cause, Compared, Stage, Wrong
+from zoowatch_probe.static_types import Unknown
 
 CheckVerdict = Literal["ok", "failed", "unchecked"]
 OUTPUTS = "outputs"  # the checker that a pass fails by changing the outputs, when tried alone
@@ -33,7 +34,7 @@ _ENUMS = {
 }
 _TOLD_BY_AN_ATTEMPT = (
     "outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites",
-    "fallbacks", "passes_before", "unreadable", "drift", *FACTS,
+    "fallbacks", "passes_before", "unreadable", "drift", "unknown_types", *FACTS,
 )  # fmt: skip
 
 
@@ -124,6 +125,7 @@ class Attempt:
     checkers: list[str] = field(default_factory=list)
     composites: dict[str, int] | None = None
     fallbacks: dict[str, int] | None = None  # what was left uncompiled, and how often
+    unknown_types: list[Unknown] | None = None  # None where no typed IR was seen
     offloaded: dict[str, int] | None = None  # calls inside composites, by operator
     left_behind: dict[str, int] | None = None  # and those outside them
     latencies_ms: list[float] = field(default_factory=list)
@@ -178,6 +180,7 @@ class Result:
     checkers: list[str] = field(default_factory=list)
     composites: dict[str, int] | None = None
     fallbacks: dict[str, int] | None = None
+    unknown_types: list[Unknown] | None = None
     inherited_from: str | None = None
     origin: str | None = None  # the MODEL argument that finds its model again
     frontend: str = ""

@@ -11,7 +11,7 @@ from zoowatch.zoo.store.queries import Detail
 
 _MEASURES = (
     "goal", "diagnostic", "log", "stages", "composites", "latencies_ms", "layers", "conversion",
-    "max_error", "drift", "score", "peak_memory", "printed", "fallbacks",
+    "max_error", "drift", "score", "peak_memory", "printed", "fallbacks", "unknown_types",
 )  # fmt: skip
 
 

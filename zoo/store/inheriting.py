@@ -12,7 +12,7 @@ from zoowatch.zoo.store.rows import STRINGS, rows_of
 # Times and pass runs are not handed on: they were not measured on the later commit.
 _HANDED_ON = f"""
     outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, footprint,
-    fallbacks, passes_before, frozen, printed, drift, score, outputs,
+    fallbacks, passes_before, frozen, printed, drift, score, outputs, unknown_types,
     coalesce(unreadable, false) AS unreadable, {", ".join(FACTS)}
 """
 _FIRM = "outcome NOT IN ('untested', 'flaky') AND changes_since = 0"

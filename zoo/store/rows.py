@@ -23,7 +23,7 @@ RESULT_COLUMNS = f"""
     coalesce(pass_name, (
         SELECT any_value(b.pass_name) FROM raw.blames b WHERE b.job = key AND outcome = 'mismatch'
     )) AS pass_name,
-    stage, composites, fallbacks, inherited_from, origin, arrival,
+    stage, composites, fallbacks, unknown_types, inherited_from, origin, arrival,
     coalesce(outcome, 'untested') AS outcome,
     CASE WHEN outcome IS NULL THEN '{NOT_RUN}' ELSE message END AS message,
     coalesce(goal, 'compare') AS goal,
@@ -46,7 +46,9 @@ _OFTEN_EQUAL = (
     "identity", "pass_name", "inherited_from", "origin", "message", "printed", "last_run",
     "first_run", "machine",
 )  # fmt: skip
-_OFTEN_EQUAL_COLLECTIONS = ("tags", "faults", "checkers", "operators", "passes_before")
+_OFTEN_EQUAL_COLLECTIONS = (
+    "tags", "faults", "checkers", "operators", "passes_before", "unknown_types",
+)  # fmt: skip
 _ROWS_AT_ONCE = 2_048
 
 

@@ -156,6 +156,7 @@ _RULES = {
         "wrong at_fault right_without converting compared cause signal outdated rebuilt",
         message=_shared_gist,
         faults=_list_of(_kept("pass_name stage checker usual", diagnostic=_shared_gist)),
+        unknown_types=_list_of(_kept("output part axis operator type pass_name stage regained_in")),
     ),
     "pass_runs": _kept(
         "attempt seq parent depth name stage start_ms wall_ms self_cpu_ms verdict fingerprint "

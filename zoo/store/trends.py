@@ -94,7 +94,7 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
                 hash(
                     outcome, stage, pass_name, goal, checkers, composites, fallbacks, failed_as,
                     floor(log2(greatest(drift, 0.0625))), coalesce({lacks_pass}, false),
-                    [(fault.pass_name, fault.checker) FOR fault IN faults]
+                    [(fault.pass_name, fault.checker) FOR fault IN faults], unknown_types
                 ) AS state,
                 hash(state, tested, timeout, memory) AS evidence
             FROM stretches ANTI JOIN left_out USING (number, place) JOIN details USING (number)

@@ -17,7 +17,7 @@ WITH marked AS MATERIALIZED (
         -- Where a job is when it dies is chance.
         CASE WHEN outcome IN ('crash', 'timeout', 'oom') THEN hash(outcome) ELSE hash(
             outcome, stage, pass_name, goal, composites, fallbacks, coalesce(drift > 1, false),
-            [fault.pass_name FOR fault IN faults]
+            [fault.pass_name FOR fault IN faults], unknown_types
         ) END AS state
     FROM query_table(source)
 ), turns AS (
@@ -182,7 +182,8 @@ SELECT
     v.printed,
     v.drift,
     v.score,
-    v.fallbacks
+    v.fallbacks,
+    v.unknown_types
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY arrival DESC, key

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import TracebackType
 
 from zoowatch_probe.adapter import Adapter, Missing, Skip
-from zoowatch_probe.trace import with_causes
+from zoowatch_probe.error_chains import with_causes
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 # It only loads what a pipeline names, so what fails there is the build or the user's code.

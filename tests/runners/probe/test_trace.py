@@ -16,6 +16,7 @@ ADAPTER = """
 import os, signal, sys, time
 from contextlib import suppress
 from zoowatch_probe.adapter import Adapter, Program, Skip
+from zoowatch_probe.static_types import Tensor, Types
 from zoowatch_probe.trace import Inspection
 
 def fail(text="later"):
@@ -173,6 +174,21 @@ def test_a_caught_error_is_the_message_of_a_degraded_job(attempt):
 def test_a_timeout_is_not_blamed_on_a_pass_that_had_raised(attempt):
     found = attempt("with running('A'): caught('B'); time.sleep(60)", seconds=2)
     assert (found.outcome, found.pass_name) == ("timeout", "A")
+
+
+@pytest.mark.probe
+def test_an_adapter_reports_types_and_the_innermost_pass_that_loses_one_is_named(attempt):
+    code = """
+        def typed(size):
+            return lambda: Inspection({}, types=Types([Tensor("f32", [size], "relu")]))
+
+        with running("Parse", typed(2)): pass
+        with running("Outer", typed("n")):
+            with running("Inner", typed(None)): pass
+    """
+    (unknown,) = attempt(code).unknown_types
+    assert (unknown["pass_name"], unknown["stage"]) == ("Inner", "codegen")
+    assert (unknown["operator"], unknown["type"]) == ("relu", "f32[?]")
 
 
 def test_the_clock_counts_the_cpu_time_of_a_child_process():

@@ -31,7 +31,9 @@ def test_it_shows_that_an_upgrade_of_tvm_breaks_decoders(project):
     models = ["modern:gpt_decoder_prefill-*-frozen", "modern:vit-program-fixed"]
     project.zoowatch("run", *models, "--build", old, "--build", new)
     diff = project.json("diff", old, new, expect=1)
-    (group,) = diff["regressions"]
+    group, lost = diff["regressions"]
+    assert (lost["kind"], lost["pass"], lost["models"]) == ("shapes", "from_onnx", group["models"])
+    assert "A value from relax.arange is int64[?]" in lost["message"]
     assert (diff["paired"], group["stage"], len(group["models"])) == (3, "codegen", 2)
     assert "R.logical_and" in group["message"]
     passing = project.sql("FROM results WHERE frontend = 'torch' AND outcome = 'pass'")

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 
-from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.analysis.verdicts import rules, static_shapes
 from zoowatch.zoo.analysis.verdicts.failures import (
     COUNTED,
+    SHAPES,
     Failure,
     attempt_failure,
     counts_in,
@@ -85,6 +86,9 @@ def failure_key(change: Change) -> FailureKey:
     if change.kind in COUNTED:
         counts = counts_in(change.failure.result, change.kind) or {}
         return FailureKey(change.kind, subject=signature.gist, count=counts.get(signature.gist, 0))
+    if change.kind == SHAPES:
+        unknown = static_shapes.left_unknown(change.failure.result)
+        return FailureKey(change.kind, subject=signature.pass_name, count=len(unknown))
     if change.checker == OUTPUTS:
         return FailureKey(change.kind, signature.stage, change.pass_name)
     return FailureKey(change.kind, signature.stage, signature.pass_name)
@@ -258,7 +262,7 @@ def _follow(series: Sequence[Result]) -> list[Incident]:
 
     for kind in COUNTED:
         incidents += _follow_counts(series, kind)
-    return incidents
+    return incidents + _follow_shapes(series)
 
 
 def _has_ended(standing: _Standing, result: Result) -> bool:
@@ -341,3 +345,34 @@ def _follow_counts(series: Sequence[Result], kind: str) -> list[Incident]:
             if change.direction == "regression" or change.signature not in standing_signatures:
                 incidents.append(Incident.of(change))
     return incidents
+
+
+def _follow_shapes(series: Sequence[Result]) -> list[Incident]:
+    """Find the types that each of `series` has lost, since the last result that vouches for any."""
+    incidents: list[Incident] = []
+    typed = [result for result in series if result.unknown_types is not None]
+    last_showing: dict[Incident, Result] = {}
+    witness = None
+    for previous, result in pairwise(typed):
+        if static_shapes.vouches(previous):
+            witness = previous
+        standing = [incident for incident in incidents if incident.is_open]
+        for incident in standing:
+            seen = rules.sighting(incident.change, result)
+            if seen is Seen.BEFORE:
+                old = last_showing.get(incident, incident.failing)
+                incident.ending = replace(incident.change, direction="fix", old=old, new=result)
+                continue
+            incident.last = result
+            if seen is Seen.AFTER:
+                last_showing[incident] = result
+        if not standing and (gain := rules.lost_shapes("fix", result, previous)):
+            incidents.append(Incident.of(gain))
+        loss = rules.lost_shapes("regression", witness, result) if witness else None
+        if loss and not any(_is_same_loss(incident, loss) for incident in standing):
+            incidents.append(Incident.of(loss))
+    return incidents
+
+
+def _is_same_loss(incident: Incident, loss: Change) -> bool:
+    return incident.change.old is loss.old and failure_key(loss) in incident.keys

@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 
 from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
-from zoowatch.zoo.analysis.verdicts.failures import COMPOSITES, FALLBACKS, PRECISION, TYPE_CHECK
+from zoowatch.zoo.analysis.verdicts.failures import (
+    COMPOSITES,
+    FALLBACKS,
+    PRECISION,
+    SHAPES,
+    TYPE_CHECK,
+)
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.searches import Status
@@ -114,6 +120,8 @@ def _trouble(regression: Regression) -> str:
         return f"gave wrong answers{where}{with_operators(regression.operators)}"
     if change.kind == TYPE_CHECK:
         return f"failed a type check{_where(regression)}"
+    if change.kind == SHAPES:
+        return f"lost static shapes{_where(regression)}"
     return f"failed{_where(regression)}"
 
 
@@ -125,6 +133,8 @@ def _harm(regression: Regression) -> str:
         return _timing_harm(change.timing, victims, change.pass_name)
     if change.kind == TYPE_CHECK:
         return f"made {victims} fail a type check{_where(regression)}"
+    if change.kind == SHAPES:
+        return f"made {victims} lose static shapes{_where(regression)}"
     if change.kind == COMPOSITES:
         return f"cost {victims} their {change.signature.gist} composites"
     if change.kind == FALLBACKS:

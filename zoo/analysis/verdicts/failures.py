@@ -17,6 +17,7 @@ from zoowatch_probe.facts import Stage
 
 # The kinds of failure that are not outcomes.
 TYPE_CHECK = "type-check"
+SHAPES = "shapes"  # which only a comparison shows: see static_shapes.py
 PRECISION = "precision"
 COMPOSITES = "composites"
 FALLBACKS = "fallbacks"

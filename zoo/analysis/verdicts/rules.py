@@ -9,11 +9,13 @@ from enum import Enum
 from functools import cache
 from typing import Literal
 
+from zoowatch.zoo.analysis.verdicts import static_shapes
 from zoowatch.zoo.analysis.verdicts.failures import (
     COMPOSITES,
     COUNTED,
     FALLBACKS,
     PRECISION,
+    SHAPES,
     TYPE_CHECK,
     Failure,
     Order,
@@ -36,6 +38,7 @@ from zoowatch.zoo.records.outcomes import DEATHS, STAGES, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
 from zoowatch.zoo.records.timings import Timing
 from zoowatch_probe.facts import Cause, Compared, Stage
+from zoowatch_probe.static_types import includes
 
 Direction = Literal["regression", "fix", "changed"]
 Verdict = Literal["regressions", "clean", "none"]
@@ -176,7 +179,9 @@ def has_verdict(result: Result) -> bool:
 def is_sound(result: Result) -> bool:
     """Tell whether `result` shows no failure, so that no earlier one could make it a regression."""
     is_flawed = result.faults or result.fallbacks or is_imprecise(result)
-    return result.outcome in (Outcome.PASS, Outcome.INVALID) and not is_flawed
+    if is_flawed or static_shapes.left_unknown(result):
+        return False
+    return result.outcome in (Outcome.PASS, Outcome.INVALID)
 
 
 def ran_unchecked(result: Result) -> bool:
@@ -239,6 +244,8 @@ def _lost_check(old: Result, new: Result) -> str | None:
             f"Its passes were checked on the old build. On the new one, its {lost} checker did not "
             "pass the self-test: to accept a known-good module, and reject a known-bad one."
         )
+    if static_shapes.vouches(old) and new.unknown_types is None:
+        return "Its tensors' types were read on the old build, and could not be on the new one."
     if old.compared == Compared.VALUES and new.compared not in (Compared.VALUES, None):
         return f"Its values matched the reference's on the old build. {new.message}"
     return None
@@ -273,6 +280,9 @@ def changes_between(old: Result, new: Result) -> list[Change]:
                 changes.append(Change.of("fix", failure, new))
     for kind in COUNTED:
         changes += count_changes(old, new, kind)
+    for shape_change in (lost_shapes("regression", old, new), lost_shapes("fix", new, old)):
+        if shape_change:
+            changes.append(shape_change)
     return changes
 
 
@@ -376,6 +386,8 @@ def sighting(change: Change, result: Result) -> Seen:
         return Seen.FLAKY
     if change.kind in COUNTED:
         in_result = _presence_of_count(change, result)
+    elif change.kind == SHAPES:
+        in_result = _presence_of_lost_shapes(change, result)
     else:
         in_result = presence(change.failure, result)
     if in_result is Presence.ALIKE and is_as_before(change, result):
@@ -460,6 +472,27 @@ def _presence_of_count(change: Change, result: Result) -> Presence:
     if _is_worse(change.kind, counts.get(name, 0), better_counts.get(name, 0)):
         return Presence.PRESENT
     return Presence.ABSENT
+
+
+def lost_shapes(direction: Direction, better: Result, worse: Result) -> Change | None:
+    """Return the change between `better` and `worse`, if that lacks types which `better` knew."""
+    lost = static_shapes.lost_types(better, worse)
+    if not lost:
+        return None
+    pass_name = static_shapes.losing_pass(better, lost[0])
+    signature = Signature(SHAPES, None, short_name(pass_name), lost[0]["operator"])
+    failure = Failure(signature, pass_name, static_shapes.message_on(lost), worse)
+    return Change.of(direction, failure, better)
+
+
+def _presence_of_lost_shapes(change: Change, result: Result) -> Presence:
+    lost = static_shapes.lost_types(change.better, change.failure.result)
+    for unknown in static_shapes.lost_types(change.better, result):
+        if any(includes(unknown, other) or includes(other, unknown) for other in lost):
+            return Presence.PRESENT
+    if static_shapes.vouches(result) and all(static_shapes.knows(result, part) for part in lost):
+        return Presence.ABSENT
+    return Presence.MASKED
 
 
 def _is_same(one: Failure, other: Failure) -> bool:

@@ -8,7 +8,7 @@ class Manifest(Adapter):
     package = "iree-base-compiler"
     sibling_packages = ("iree-base-runtime",)
     frontend_packages = ("onnx==1.24.0",)
-    adapter_version = 1
+    adapter_version = 2
     library_prefix = "libIREECompiler"
     targets = ("llvm-cpu", "vmvx", "cuda", "hip", "vulkan")
     reproducer = "repro.py.jinja"

@@ -12,6 +12,7 @@ from typing import Sequence
 
 from zoowatch_probe.adapters.iree.errors import errors_in
 from zoowatch_probe.adapters.iree.output_reader import Dumps, PassEvent, dumps_in
+from zoowatch_probe.adapters.iree.tensor_types import types_after
 from zoowatch_probe.trace import Checks, Inspection, Trace, fingerprint_of
 
 VERIFIER = "verifier"
@@ -159,8 +160,10 @@ class PassReporter:
         self.dumping = clock[0] - ended[0], clock[1] - ended[1]
         for index, name in enumerate(self._phases):
             for file in self._dumps.glob(f"*.{name}.mlir"):
-                fingerprint = fingerprint_of(file.read_bytes())
-                self._trace.closed(ended, Inspection(self._checks, fingerprint, file))
+                content = file.read_bytes()
+                types = types_after(name, content)
+                seen = Inspection(self._checks, fingerprint_of(content), file, types=types)
+                self._trace.closed(ended, seen)
                 self._phases = self._phases[index + 1 :]
                 self._last_dump = file
                 self._is_in_phase = False

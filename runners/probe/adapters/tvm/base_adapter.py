@@ -21,6 +21,7 @@ from zoowatch_probe.adapters.tvm.user_passes import make_pass
 from zoowatch_probe.factories import NoSuchPass
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.protocol import Board, Description, Facts, PipelineOptions
+from zoowatch_probe.static_types import Tensor, Types
 from zoowatch_probe.trace import Inspection, Trace
 
 
@@ -36,6 +37,8 @@ class TvmAdapter(Manifest):
         self._disabled: list[str] = []
         self._level = self.opt_level
         self._board: BoardRunner | None = None
+        # Whether the passes that run are on the imported model, and it is not yet lowered.
+        self._follows_types = False
 
     @classmethod
     @abstractmethod
@@ -67,6 +70,13 @@ class TvmAdapter(Manifest):
     @abstractmethod
     def _count_operators(self, module: Any) -> tuple[Counter[str], Counter[str]]:
         """Count the calls of each operator in `module`: inside composites, and outside them."""
+
+    @abstractmethod
+    def _tensors_of(self, module: Any, seen: Inspection) -> tuple[list[Any], list[Any]] | None:
+        """Return the values and outputs of `module`, each as the fields of a `Tensor`.
+
+        That is None if `module`, in which this was `seen`, has no news of the model's types.
+        """
 
     @classmethod
     def describe(cls) -> Description:
@@ -137,6 +147,7 @@ class TvmAdapter(Manifest):
             began = self.trace.clock()
             name = frontend.__name__
             module = self._convert(model, frontend, content)
+        self._follows_types = True
         self.trace.imported(str(name), began, lambda: self._look(module, "", after=True))
         return module
 
@@ -197,7 +208,19 @@ class TvmAdapter(Manifest):
     def _look(self, module: Any, name: str, after: bool) -> Inspection:
         """Inspect `module`, before or `after` the pass `name`, and keep its IR for printing."""
         inspection = self._look_in_ir(module, name, after)
-        return inspection._replace(subject=_held(module))
+        types = self._types_in(module, inspection) if after else None
+        return inspection._replace(subject=_held(module), types=types)
+
+    def _types_in(self, module: Any, seen: Inspection) -> Types | None:
+        """Return the types in `module`, if they are news. Ill-formed IR has none to rely on."""
+        is_sound = self.ir in seen.checks and not seen.checks[self.ir]
+        if not self._follows_types or not is_sound:
+            return None
+        tensors = self._tensors_of(module, seen)
+        if tensors is None:
+            return None
+        values, outputs = tensors
+        return Types(list(map(Tensor._make, values)), list(map(Tensor._make, outputs)))
 
     def _context(self) -> Any:
         return transform.PassContext(opt_level=self._level, disabled_pass=self._disabled)

@@ -6,7 +6,7 @@ from zoowatch_probe.adapter import Adapter
 class Manifest(Adapter):
     module = "tvm"
     package = "apache-tvm"
-    adapter_version = 1
+    adapter_version = 2
     adapter_variants = ("relax",)  # For a build that has both IRs, which `tvm` drives as Relay.
     targets = ("llvm",)
     pipelines = ("target", "each-pass")

@@ -8,6 +8,8 @@ import pytest
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
 from tests.support.project import SharedProject
+from zoowatch_probe.adapters.iree.tensor_types import types_after
+from zoowatch_probe.static_types import Tensor, Types
 
 pytestmark = [pytest.mark.probe, pytest.mark.index, pytest.mark.long]
 
@@ -87,6 +89,13 @@ def test_passes_are_nested_timed_and_verified_and_phases_have_fingerprints(iree)
     assert {"phase:flow", "phase:hal", "phase:vm"} <= {run["name"] for run in phases}
     assert all(run["fingerprint"] for run in phases)
     assert "flow.dispatch" in iree.zoowatch("ir", "net.onnx", "--pass", "phase:flow").stdout
+    assert iree.json("show", "net", "--build", NEW, "--pipeline", "default")["unknown_types"] == []
+
+
+def test_a_dynamic_size_is_seen_in_the_phases_before_dispatches():
+    ir = b"%0 = tensor.empty() : tensor<4xf32>\n  %1 = tensor.empty(%n) : tensor<4x?xf32>"
+    assert types_after("input", ir) == Types([Tensor("f32", [4, None], "tensor.empty")])
+    assert types_after("flow", ir) is None
 
 
 def test_mlir_text_runs_and_only_stablehlo_has_a_reference(iree):

@@ -21,6 +21,7 @@ env.PYTHONPATH = "vendor"
 [pipelines]
 ill_typing.passes = ["vendor/acme.py:ill_typing", "relay.transform.FoldConstant"]
 looking.passes = ["vendor/acme.py:untyped", "vendor/acme.py:needs_no_types"]
+forgetting.passes = ["vendor/acme.py:forgetting"]
 vendor.patterns = "acme:acme"
 absent.patterns = "nobody"
 
@@ -204,3 +205,16 @@ def test_a_crash_in_a_helper_names_the_pass_that_called_it(relay):
     models.save(relay.folder / "product.onnx", per_channel_product)
     result = relay.run("product.onnx", "--build", RELAY, "--pipeline", "composite")["product"]
     assert (result["outcome"], result["pass"]) == ("crash", "FakeQuantizationToInteger")
+
+
+def test_a_pass_that_makes_sizes_dynamic_is_named(relay, by_default):
+    relay.run("built", "--build", RELAY, "--pipeline", "forgetting")
+    rows = relay.sql("FROM results WHERE model = 'built' AND pipeline IN ('default', 'forgetting')")
+    unknown = {row["pipeline"]: row["unknown_types"] for row in rows}
+    assert unknown["default"] == []
+    assert [(part["output"], part["axis"]) for part in unknown["forgetting"]] == [
+        (None, None), (0, 0), (0, 1),
+    ]  # fmt: skip
+    assert {(part["pass_name"], part["regained_in"]) for part in unknown["forgetting"]} == {
+        ("acme.ForgetShapes", None)
+    }

@@ -1,14 +1,17 @@
-"""Whether the asked-for processor got the job, and whether its dynamic sizes were fixed."""
+"""Whether the asked-for processor got the job, and whether its dynamic sizes were fixed or lost."""
 
 import json
 
 import pytest
 
 from tests.support.direct_jobs import DirectJobs
+from tests.support.project import ROOT
 from zoowatch.runners.host.events import parse_events
 from zoowatch.runners.sweep import job_requests
 from zoowatch.runners.sweep.conversions import Conversion
 from zoowatch.runners.sweep.references import case_file
+from zoowatch.zoo.config import load_config
+from zoowatch.zoo.config.pipelines import find_pipeline
 from zoowatch_probe.protocol import Variation
 
 TVM, ORT = "tvm@installed", "onnxruntime@installed"
@@ -59,6 +62,33 @@ def test_a_conversion_freezes_whatever_was_dynamic(jobs, build, dynamic, frozen)
         ORT,
     )
     assert (attempt.outcome, attempt.frozen) == ("pass", frozen)
+
+
+@pytest.mark.probe
+@pytest.mark.parametrize("variant", [None, "each-pass"])
+def test_only_the_sizes_that_a_model_leaves_open_are_unknown(jobs, variant):
+    assert jobs.run(jobs.model(fixed, dynamic=False), TVM, variant=variant).unknown_types == []
+    unknown = jobs.run(jobs.model(batched, dynamic=True), TVM, variant=variant).unknown_types
+    assert [(part["output"], part["axis"]) for part in unknown] == [(None, None), (0, 0)]
+    assert {(part["type"], part["pass_name"], part["regained_in"]) for part in unknown} == {
+        ("float32[?, 4]", "from_onnx", None)
+    }
+
+
+@pytest.mark.probe
+def test_a_pass_that_forgets_sizes_is_named_though_the_outputs_are_right(jobs):
+    pipelines = f'pipelines.own.passes = ["{ROOT}/tests/support/planted_passes.py:forgetting"]'
+    (jobs.folder / "zoowatch.toml").write_text(pipelines)
+    passes = find_pipeline("own", load_config(jobs.folder / "zoowatch.toml")).passes
+    attempt = jobs.run(jobs.model(fixed, dynamic=False), TVM, passes=passes)
+    assert attempt.outcome == "pass"
+    assert [
+        (part["output"], part["axis"], part["pass_name"]) for part in attempt.unknown_types
+    ] == [
+        (None, None, "acme.ForgetShapes"),
+        (0, 0, "acme.ForgetShapes"),
+        (0, 1, "acme.ForgetShapes"),
+    ]
 
 
 def test_frozen_must_be_a_boolean():

@@ -17,12 +17,15 @@ from zoowatch_probe.adapters.tvm.board import Built, measured
 from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, relax_checker, sample_module
 from zoowatch_probe.adapters.tvm.relax.composite import composite_passes
 from zoowatch_probe.adapters.tvm.relax.left_out_passes import argument_free_passes, left_out_passes
-from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, tir_checker
+from zoowatch_probe.adapters.tvm.relax.tensor_types import tensors_of
+from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, by_name, tir_checker
+from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
+from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import Value, dtype_named
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.job.our_faults import raise_unless_the_compilers
 from zoowatch_probe.protocol import Facts, PipelineOptions
-from zoowatch_probe.trace import Trace
+from zoowatch_probe.trace import Inspection, Trace
 
 
 def _pipeline_of(target: Any) -> Any:
@@ -55,6 +58,7 @@ class RelaxAdapter(TvmAdapter):
         super().__init__(trace, target, RelaxInspector().inspect)
         self._variant: str | None = None
         self._changed: dict[str, Any] = {}  # the module after each pass that changes it
+        self._last_read: list[Any] = []  # the functions whose types are the latest
 
     @classmethod
     def checkers(cls) -> dict[str, Checker | None]:
@@ -77,7 +81,10 @@ class RelaxAdapter(TvmAdapter):
         module = super().transform(module, pipeline)
         self._variant = pipeline["variant"]
         if self._variant == "each-pass":
+            follows_types = self._follows_types
+            self._follows_types = False  # The job does not go on with what those passes make.
             self._try_each_pass(module)
+            self._follows_types = follows_types
         return module
 
     def _try_each_pass(self, module: Any) -> None:
@@ -176,6 +183,18 @@ class RelaxAdapter(TvmAdapter):
         if not isinstance(model, tvm.IRModule):
             raise TypeError(f"the model is a {type(model).__name__}, not an IRModule or a function")
         return model
+
+    def _tensors_of(self, module: Any, seen: Inspection) -> tuple[list[Any], list[Any]] | None:
+        # Not by the fingerprint, which leaves out the types of expressions.
+        earlier = self._last_read
+        functions = [item for _, item in by_name(module) if isinstance(item, relax.Function)]
+        self._last_read = functions
+        if len(earlier) == len(functions) and all(map(is_unchanged, earlier, functions)):
+            return None
+        tensors = tensors_of(module)
+        if tensors is None and self.trace.snapshots.stage == Stage.CODEGEN:
+            self._follows_types = False
+        return tensors
 
     def _composite_passes(self, patterns: str | None) -> list[Any]:
         return composite_passes(patterns)

@@ -16,7 +16,12 @@ from zoowatch_probe.adapters.tvm.base_adapter import TvmAdapter
 from zoowatch_probe.adapters.tvm.board import Built
 from zoowatch_probe.adapters.tvm.moved_names import IRModule, find
 from zoowatch_probe.adapters.tvm.relay import diagnostics, executors
-from zoowatch_probe.adapters.tvm.relay.checks import RelayInspector, relay_checker, sample_module
+from zoowatch_probe.adapters.tvm.relay.checks import (
+    RelayInspector,
+    inferred_tensors,
+    relay_checker,
+    sample_module,
+)
 from zoowatch_probe.adapters.tvm.relay.composite import (
     OUR_TARGET,
     attribute,
@@ -27,7 +32,7 @@ from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, tir_checker
 from zoowatch_probe.formats.cases import Value, dtype_named, has_dynamic_inputs, read_facts
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.protocol import Facts
-from zoowatch_probe.trace import Trace
+from zoowatch_probe.trace import Inspection, Trace
 
 
 class RelayAdapter(TvmAdapter):
@@ -37,6 +42,8 @@ class RelayAdapter(TvmAdapter):
     def __init__(self, trace: Trace, target: str) -> None:
         super().__init__(trace, target, RelayInspector(self._mute).inspect)
         self._partitioned_by_us = False
+        self._inputs: set[str] | None = None  # the names of the imported model's parameters
+        self._last_read: str | None = None  # the fingerprint of the module with the latest types
 
     @classmethod
     def checkers(cls) -> dict[str, Checker | None]:
@@ -147,6 +154,28 @@ class RelayAdapter(TvmAdapter):
         if constants:
             module["main"] = relay.build_module.bind_params_by_name(module["main"], constants)
         return module
+
+    def _tensors_of(self, module: Any, seen: Inspection) -> tuple[list[Any], list[Any]] | None:
+        if seen.fingerprint and seen.fingerprint == self._last_read:
+            return None
+        if not self._is_the_model(module):
+            return None
+        self._last_read = seen.fingerprint
+        tensors: tuple[list[Any], list[Any]] | None = inferred_tensors(module, self._mute)
+        return tensors
+
+    def _is_the_model(self, module: Any) -> bool:
+        """Tell the model from the small modules that Relay's passes and its build work with."""
+        callers = self.trace.open_passes()[:-1]
+        if any(caller not in self.container_passes for caller in callers):
+            return False
+        functions = {name.name_hint: function for name, function in module.functions.items()}
+        if not isinstance(functions.get("main"), relay.Function):
+            return False
+        inputs = {str(parameter.name_hint) for parameter in functions["main"].params}
+        if self._inputs is None:
+            self._inputs = inputs
+        return inputs == self._inputs or bool(inputs & self._inputs)
 
     def _composite_passes(self, patterns: str | None) -> list[Any]:
         self._partitioned_by_us = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from functools import lru_cache
 from typing import Any, Callable
@@ -11,6 +12,7 @@ from tvm import relay
 from zoowatch_probe.adapters.tvm.errors import essence
 from zoowatch_probe.adapters.tvm.moved_names import PRIM_FUNC, IRModule, transform
 from zoowatch_probe.adapters.tvm.relay import diagnostics
+from zoowatch_probe.adapters.tvm.relay.tensor_types import tensors_of
 from zoowatch_probe.adapters.tvm.trusted_checkers import (
     LONGEST_DIAGNOSTIC,
     SAMPLE_SHAPE,
@@ -55,8 +57,8 @@ def _infer(module: Any) -> str:
         return "\n".join(diagnostics.take()) or essence(str(error)) or type(error).__name__
 
 
-def check_a_copy(module: Any, mute: Callable[[], None] = lambda: None) -> str:
-    """Return the type errors of `module`, or "". `mute` stops the reporting of passes.
+def _in_a_copy(work: Callable[[], Any], mute: Callable[[], None]) -> Any:
+    """Return what `work` gives, as JSON, or None if it dies. `mute` stops the reporting of passes.
 
     Inference writes types into the IR that it reads, so it runs in a fork, on an exact copy.
     """
@@ -68,18 +70,36 @@ def check_a_copy(module: Any, mute: Callable[[], None] = lambda: None) -> str:
             nowhere = os.open(os.devnull, os.O_WRONLY)
             for descriptor in (1, 2):
                 os.dup2(nowhere, descriptor)
-            diagnostic = _infer(module)[:LONGEST_DIAGNOSTIC]
-            # The prefix tells an empty diagnostic from no answer.
-            os.write(writing, b"=" + diagnostic.encode(errors="replace"))
+            text = json.dumps(work())
+            with os.fdopen(writing, "w") as answer:
+                answer.write(text)
         finally:
             os._exit(0)
     os.close(writing)
-    with os.fdopen(reading, "rb") as answer:
-        text = answer.read().decode()
+    with os.fdopen(reading) as answer:
+        text = answer.read()
     os.waitpid(child, 0)
-    if not text:
+    return json.loads(text or "null")
+
+
+def check_a_copy(module: Any, mute: Callable[[], None] = lambda: None) -> str:
+    """Return the type errors of `module`, or "". `mute` stops the reporting of passes."""
+    diagnostic = _in_a_copy(lambda: _infer(module)[:LONGEST_DIAGNOSTIC], mute)
+    if diagnostic is None:
         return "Type inference died on this module."
-    return text[1:]
+    return str(diagnostic)
+
+
+def inferred_tensors(module: Any, mute: Callable[[], None]) -> Any:
+    """Return the `tensors_of` the well-typed `module`, whose types may not be inferred yet."""
+
+    def infer_and_read() -> Any:
+        with transform.PassContext():
+            return tensors_of(relay.transform.InferType()(module))
+
+    if module["main"]._checked_type_ is None:
+        return _in_a_copy(infer_and_read, mute)
+    return tensors_of(module)
 
 
 @lru_cache(maxsize=None)
