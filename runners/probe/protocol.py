@@ -188,6 +188,7 @@ class InputSettings(TypedDict):
     ranges: dict[str, tuple[float, float]]
     seed: int
     run: bool
+    cross_check: bool
 
 
 @dataclass(frozen=True)

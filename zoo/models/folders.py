@@ -20,7 +20,7 @@ from zoowatch.zoo.support.errors import UserError
 
 # Beside a model.onnx. It can name no file and no package, as a folder may come from anywhere.
 SETTINGS_FILE = "zoowatch-model.json"
-SETTINGS_KEYS = {"dynamic", "run", "rtol", "atol", "tags"}
+SETTINGS_KEYS = {"dynamic", "run", "rtol", "atol", "cross_check", "tags"}
 
 
 def sources_at(path: Path) -> list[Source]:

@@ -208,6 +208,8 @@ def _optional_parts(source: Source) -> list[object]:
         parts.append([source.test, source.in_checkout, _PYTEST_VERSION])
     if source.format == "script" and defines_tests(source.file):
         parts.append(["pytest", _PYTEST_VERSION])
+    if source.settings.cross_check:
+        parts.append("cross_check")
     if source.settings.fails_if_it_prints:
         parts.append(source.settings.fails_if_it_prints)
     names = []

@@ -16,6 +16,8 @@ _UNINITIALIZED = {
     "test_groupedmatmul_transB_empty_2_0",
     "test_groupedmatmul_transB_empty_2_0_expanded",
 }
+# Its outputs are those of a fault that ONNX Runtime admits to, and contradict the spec's text.
+_WRONG_OUTPUTS = {"test_roialign_mode_max"}
 
 
 def generate(folder: Path) -> dict[str, Any]:
@@ -29,9 +31,12 @@ def generate(folder: Path) -> dict[str, Any]:
             data = folder / case.name / f"test_data_set_{number}"
             data.mkdir(parents=True)
             _write_values(data, "input", inputs, graph.input)
-            _write_values(data, "output", outputs, graph.output)
+            if case.name not in _WRONG_OUTPUTS:
+                _write_values(data, "output", outputs, graph.output)
         onnx.save(case.model, folder / case.name / "model.onnx")
         settings[case.name] = {"rtol": case.rtol, "atol": case.atol}
+        if case.name in _WRONG_OUTPUTS:
+            settings[case.name]["cross_check"] = True
     return settings
 
 

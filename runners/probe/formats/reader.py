@@ -77,6 +77,14 @@ class Reader(ABC):
     def run(self, inputs: list[Value]) -> list[Value]:
         """Return the outputs for `inputs`. Raises Invalid, Rejected or NoReference."""
 
+    def cross_check(self, inputs: list[Value], outputs: list[Value]) -> list[Value] | None:
+        """Ask a second reference about the `outputs` that `run` gave for `inputs`.
+
+        Returns None if they are confirmed, and the right ones if the format's spec decides against
+        them. Raises NoReference if neither holds.
+        """
+        raise NoReference("`cross_check` is set, and only ONNX has a second reference")
+
     def is_random(self, inputs: list[Value]) -> bool:
         """Say whether two runs on `inputs` may give different outputs."""
         return any(

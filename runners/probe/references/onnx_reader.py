@@ -150,6 +150,13 @@ class OnnxReader(Reader):
                 raise NoReference("the model returns maps")
         return list(outputs)
 
+    def cross_check(self, inputs: list[Value], outputs: list[Value]) -> list[Value] | None:
+        # onnx's evaluator is slow to load, and most models have no use for it.
+        from zoowatch_probe.references.onnx_spec.cross_check import outputs_by_the_spec
+
+        feeds = {spec.name: value for spec, value in zip(self.inputs, inputs)}
+        return outputs_by_the_spec(self._model, feeds, outputs, self.dtypes)
+
     def inner_values(self, inputs: list[Value]) -> dict[str, Value]:
         """Return what every node makes of `inputs`, where ONNX Runtime can return that.
 

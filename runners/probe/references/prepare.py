@@ -286,12 +286,24 @@ class _Case:
             self.facts["uncompared"] = self._death
         elif self.settings["run"] and not self.facts["invalid"]:
             try:
-                return self._run_reference(reader, given)
+                return self._cross_checked(reader, self._run_reference(reader, given))
             except Invalid as error:
                 self.facts["invalid"] = str(error)
             except NoReference as error:
                 self.facts["uncompared"] = str(error)
         return {"inputs": inputs}
+
+    def _cross_checked(self, reader: Reader, data_set: DataSet) -> DataSet:
+        """Have a second reference confirm or correct the outputs of `data_set`, if it must."""
+        inputs = data_set["inputs"]
+        if not self.settings["cross_check"] or reader.is_random(inputs):
+            return data_set
+        corrected = reader.cross_check(inputs, data_set["outputs"])
+        if corrected is None:
+            return data_set
+        self.facts["given"] = True
+        self.facts["warning"] = "The expected outputs are the spec's, and not ONNX Runtime's."
+        return {"inputs": inputs, "outputs": corrected}
 
     def _run_reference(self, reader: Reader, given: dict[str, Value]) -> DataSet:
         """Try our guesses at the inputs, preferring those that give finite outputs."""

@@ -57,7 +57,7 @@ def _settings(template: Template, block: Block) -> dict[str, Any]:
     takes_no_form = all(choices.offers[label].kind is Kind.OWN for label in choices.taken)
     if takes_no_form and len(choices.taken) <= 1 and template.family != "pair":
         tags.append(CORE)
-    settings: dict[str, Any] = {"tags": tags}
+    settings: dict[str, Any] = {"tags": tags, "cross_check": True}
     if block.symbolic_axes:
         settings["dynamic"] = True
     if block.sketch.unfed:

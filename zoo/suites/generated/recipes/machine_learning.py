@@ -221,13 +221,15 @@ def svm_classifier(s: Sketch) -> Call:
     )._replace(ranks=(1, 2))
 
 
-def _forest(s: Sketch, prefix: str, outputs: int) -> dict[str, Any]:
+def _forest(s: Sketch, prefix: str, outputs: int, votes: int, has_base: bool) -> dict[str, Any]:
     """Returns the attributes of two trees, each with two branches and three leaves.
 
-    The leaves sum to less than 1. `prefix` starts the names of the attributes that describe them.
+    Each leaf has `votes` among the `outputs`, and no output sums to 1. `prefix` starts the names of
+    the attributes that describe the votes.
     """
     s.is_continuous = False
     branch = f"BRANCH_{s.pick('branch', *_BRANCHES)}"
+    voted = np.add.outer([0, 1, 2, 2, 0, 1], range(votes)).ravel() % outputs
     named = {
         "nodes_treeids": [0] * 5 + [1] * 5,
         "nodes_nodeids": [0, 1, 2, 3, 4] * 2,
@@ -236,17 +238,17 @@ def _forest(s: Sketch, prefix: str, outputs: int) -> dict[str, Any]:
         "nodes_truenodeids": [1, 0, 3, 0, 0] * 2,
         "nodes_falsenodeids": [2, 0, 4, 0, 0] * 2,
         "nodes_missing_value_tracks_true": [1] * 10 if s.flag("missing_is_true") else None,
-        f"{prefix}_treeids": [0, 0, 0, 1, 1, 1],
-        f"{prefix}_nodeids": [1, 3, 4] * 2,
-        f"{prefix}_ids": [n % outputs for n in (0, 1, 2, 2, 0, 1)],
+        f"{prefix}_treeids": np.repeat([0, 0, 0, 1, 1, 1], votes).tolist(),
+        f"{prefix}_nodeids": np.repeat([1, 3, 4] * 2, votes).tolist(),
+        f"{prefix}_ids": voted.tolist(),
         "post_transform": _transform(s),
     }
     numbers = {
         "nodes_values": np.array([0, 0, 1, 0, 0, -1, 0, 1, 0, 0], np.float32),
         "nodes_hitrates": np.ones(10, np.float32),
-        f"{prefix}_weights": _floats(s, "leaves", 6, 0.05, 0.35),
+        f"{prefix}_weights": _floats(s, "leaves", 6 * votes, 0.05, 0.35),
     }
-    if not s.flag("no_base_values"):
+    if has_base and not s.flag("no_base_values"):
         numbers["base_values"] = _floats(s, "base", outputs, 0.05, 0.2)
     if s.flag("as_tensors"):
         tensors = {}
@@ -260,14 +262,19 @@ def _forest(s: Sketch, prefix: str, outputs: int) -> dict[str, Any]:
 def tree_regressor(s: Sketch) -> Call:
     count = s.pick("n_targets", 3, 1)
     how = s.pick("aggregate_function", None, "AVERAGE", "MIN", "MAX")
-    wanted = call(_rows(s), n_targets=count, aggregate_function=how, **_forest(s, "target", count))
+    # ONNX Runtime is wrong where a target gets no vote. As the default, that would hide all else.
+    votes = 1 if count == 1 or s.flag("one_vote") else count
+    forest = _forest(s, "target", count, votes, has_base=True)
+    wanted = call(_rows(s), n_targets=count, aggregate_function=how, **forest)
     return wanted._replace(ranks=(2,))
 
 
 @recipe("TreeEnsembleClassifier")
 def tree_classifier(s: Sketch) -> Call:
     count = s.pick("scores", 3, 2, 1)
-    wanted = call(_rows(s), **_forest(s, "class", count), **_labels(s, max(count, 2), "int64s"))
+    # With one score there are still two classes, and base values would have to be two.
+    forest = _forest(s, "class", count, votes=1, has_base=count > 1)
+    wanted = call(_rows(s), **forest, **_labels(s, max(count, 2), "int64s"))
     return wanted._replace(ranks=(1, 2))
 
 
