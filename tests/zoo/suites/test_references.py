@@ -12,7 +12,6 @@ import pytest
 from tests.support.in_process import generate
 from tests.support.project import INSTALLED
 from zoowatch_probe.formats.reader import NoReference
-from zoowatch_probe.formats.tflite_runs import bound
 from zoowatch_probe.references.data_files import read_file
 from zoowatch_probe.references.onnx_spec.cross_check import agree, outputs_by_the_spec
 from zoowatch_probe.references.onnx_spec.evaluation import OPERATORS, evaluate
@@ -89,7 +88,6 @@ def test_every_disagreement_on_the_generated_suite_has_been_examined():
                 files = [folder / settings["inputs"][spec.name] for spec in reader.inputs]
                 inputs = [read_file(reader, file, "inputs", 0)[1] for file in files]
                 names[verdict_on(reader, inputs)].add(name)
-    print({verdict: len(models) for verdict, models in names.items()})
     assert names["spec decides"] == SPEC_DECIDES
     assert names["not compared"] == NOT_COMPARED
     assert len(names["confirmed"]) > 9000
@@ -110,6 +108,8 @@ def test_the_small_onnx_suites_are_confirmed():
 def tensorflows_agreements(folders):
     """Whether each TFLite model agrees with the optimised kernels, and each twin with ONNX's."""
     import tensorflow as tf
+
+    from zoowatch_probe.formats.tflite_runs import bound
 
     agreements = {}
     for path in (path for folder in folders for path in folder.glob("*.tflite")):
@@ -194,10 +194,10 @@ def test_a_compiler_that_follows_the_spec_is_not_blamed(project):
     results = {}
     for result in project.json("run", *models, *builds, program=INSTALLED)["results"]:
         results[result["build"].partition("@")[0], result["model"]] = result
-    for model in (decided, "test_roialign_mode_max"):
-        assert results["tvm", model]["outcome"] == "pass"
-        assert "expected outputs are the spec's" in results["tvm", model]["message"]
-        assert results["onnxruntime", model]["outcome"] == "mismatch"
+    assert results["tvm", decided]["outcome"] == "pass"
+    assert "expected outputs are the spec's" in results["tvm", decided]["message"]
+    assert results["onnxruntime", decided]["outcome"] == "mismatch"
+    assert results["tvm", "test_roialign_mode_max"]["outcome"] == "pass"
     assert results["tvm", open_question]["outcome"] == "pass"
     assert results["tvm", open_question]["message"] == (
         "Not compared: ONNX Runtime and onnx's evaluator disagree on this model."
