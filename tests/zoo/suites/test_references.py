@@ -32,7 +32,6 @@ SPEC_DECIDES = {
     "TreeEnsembleClassifier-post_transform_PROBIT",
     "TreeEnsembleClassifier-scores_2",
     "TreeEnsembleRegressor-one_vote",
-    "TreeEnsembleRegressor-post_transform_PROBIT",
 }
 NOT_COMPARED = {
     "AveragePool-ceil_mode_1-counting_pads",

@@ -74,7 +74,10 @@ def _evaluated(
     except MemoryError:
         raise
     except Exception as error:
-        reason = " ".join(str(error).split())[:200].rstrip(".")
+        cause: BaseException = error
+        while cause.__cause__:  # The evaluator wraps an operator's error in one that says less.
+            cause = cause.__cause__
+        reason = " ".join(str(cause).split())[:200].rstrip(".")
         raise NoReference(f"onnx's evaluator cannot confirm ONNX Runtime ({reason})") from error
 
 
