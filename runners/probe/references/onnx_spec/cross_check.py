@@ -46,7 +46,7 @@ def outputs_by_the_spec(
     operators = _operators(model)
     runtimes_own = {operator for operator in operators if operator[0] == _RUNTIMES_DOMAIN}
     is_quantized = any(ROUNDING_OPERATORS.fullmatch(name) for _, name in operators)
-    is_coarse = is_quantized or "float16" in dtypes
+    is_coarse = is_quantized or "float16" in dtypes or "bfloat16" in dtypes
     share = _COARSE_SHARE if is_coarse else _SHARE
 
     second = _evaluated(model, feeds, runtimes_own)
