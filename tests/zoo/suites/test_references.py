@@ -131,7 +131,8 @@ def tensorflows_agreements(folders):
 
 
 @pytest.mark.probe
-def test_the_tflite_and_tensorflow_references_are_confirmed():
+def test_the_tflite_and_tensorflow_references_are_confirmed(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # The reader of SavedModels writes to the current folder.
     folders = generate(["frontends", "smoke_tflite", "qnn.suite"])
     # TensorFlow stays out of the process that runs the other tests.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
