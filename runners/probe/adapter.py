@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Callable, ClassVar, ContextManager, Iterator, NamedTuple
 
-from zoowatch_probe.facts import Cause, Stage
-from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.facts import Cause, Stage, Wrong
+from zoowatch_probe.formats.cases import Value, read_facts
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.protocol import Board, Description, PipelineOptions
 from zoowatch_probe.trace import Trace
@@ -54,11 +54,23 @@ class ModelFile(NamedTuple):
     function: str | None = None  # a builder's
     inputs: tuple[Input, ...] = ()  # as they will be fed, where that is known
     case: Path | None = None
+    entry: str | None = None  # the function to run, in a module that may have several
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether no reference has opened it, so that only the compiler can tell its inputs."""
+        return bool(self.case and read_facts(self.case)["recipe"])
 
 
 class Failure(NamedTuple):
     outcome: str  # "unsupported", "ill-typed", "oom", "crash", "skipped", "untested" or "error"
     message: str
+
+
+class FailedAssertion(NamedTuple):
+    wrong: Wrong
+    detail: str
+    error: float | None = None  # the largest distance from an expected value
 
 
 class Reach(NamedTuple):
@@ -93,7 +105,8 @@ class Adapter(ABC):
     takes_flags: ClassVar[bool] = False
     # Whether `baseline` is the build's own run with its optimizers off, or None for a job that ran
     # so itself. Outputs must then match the reference's too, and a mismatch says what is at fault.
-    baseline_is_unoptimised: ClassVar[bool] = False
+    # `load` may set it for one job.
+    baseline_is_unoptimised: bool = False
     # Whether it gets the dtypes that NumPy lacks as `stand_in` makes them, and not from ml_dtypes.
     takes_stand_ins: ClassVar[bool] = False
     # In the first line of an error, this means that the compiler does not implement something.
@@ -183,6 +196,10 @@ class Adapter(ABC):
     def baseline(self, imported: Any, inputs: list[Value], names: list[str]) -> list[Value] | None:
         """Return outputs to expect instead of the reference's; see `baseline_is_unoptimised`."""
         return None
+
+    def assertions(self) -> list[FailedAssertion | None]:
+        """Return an item for each assertion that the model's first call reached. None: it held."""
+        return []
 
     def pass_behind(self, imported: Any, is_right: Callable[[Any], bool]) -> str | None:
         """Return the pass without which the job is right, where its `baseline` is.

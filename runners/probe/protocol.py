@@ -162,6 +162,7 @@ class RunJob(Request):
     variation: Variation = field(default_factory=Variation)
     timing: Timed | None = None
     metric: Metric | None = None
+    entry: str | None = None  # the function to run, in a module that may have several
     test: str | None = None  # its id in the file `model`, which a commit may lack
     test_folder: File | None = None  # from which pytest is run
     test_content: str | None = None  # a digest of the test's files

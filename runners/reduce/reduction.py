@@ -225,7 +225,7 @@ class Reduction:
 
     def _take_apart(self, model: Model, stack: ExitStack) -> Parts | None:
         """Have the reference compute the inner values of `model`, or note why it has no parts."""
-        if model.format != "onnx":
+        if model.format not in ("onnx", "onnx-text"):
             self._note = (
                 f"The model was left alone: only ONNX is shrunk, and its format is {model.format}."
             )

@@ -35,6 +35,11 @@ class Conversion:
         return self.folder / "case"
 
     @property
+    def fixes_sizes(self) -> bool:
+        """Whether it traces the model at fixed sizes. One to ONNX only changes the encoding."""
+        return self.format != "onnx"
+
+    @property
     def is_done(self) -> bool:
         return is_ready(self.folder)
 

@@ -188,7 +188,7 @@ def _job_request(
         format=conversion.format if conversion else model.format,
         function=None if conversion else model.function,
         case=FileInSet(case_files, case),
-        frozen=bool(conversion) and has_dynamic_inputs(facts_of(model)),  # It fixes all sizes.
+        frozen=bool(conversion and conversion.fixes_sizes and has_dynamic_inputs(facts_of(model))),
         run=model.settings.run,
         rtol=model.settings.rtol,
         atol=model.settings.atol,
@@ -206,6 +206,7 @@ def _job_request(
         ),
         variation=variation,
         metric=metric,
+        entry=None if conversion else model.settings.signature,
         test=model.test,
         test_content=content,
         test_folder=test_folder,

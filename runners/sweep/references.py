@@ -64,7 +64,7 @@ def stored_case(model: Model) -> FileInSet:
 def service_for(name: str, model: Model, is_remote: bool) -> Service:
     """Returns the service `name`, with the packages that a node needs to read `model`."""
     modules = ONNX_MODULES
-    if FORMATS[model.format].reference and model.format != "onnx":
+    if not ONNX_MODULES.issuperset(FORMATS[model.format].reference):
         modules |= TENSORFLOW_MODULES
     if is_remote and model.format in ("keras-builder", "torch-builder"):  # The reference calls it.
         modules |= imported_packages(model.path)

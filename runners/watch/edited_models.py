@@ -14,6 +14,7 @@ from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.git.checkouts import check_out, left_out
 from zoowatch.runners.builds.git.submodules import parts_of
 from zoowatch.runners.sweep.own_code import path_in_clone, uncommitted_edits
+from zoowatch.zoo.models.entries import entries_of
 from zoowatch.zoo.models.folders import settings_in
 from zoowatch.zoo.models.model import Model, identify
 from zoowatch.zoo.support.cache import cache_entry, make_once
@@ -62,8 +63,12 @@ def edited_models(models: Sequence[Model], commits: Commits, older: str, head: s
     for model in edited:
         path = path_in_clone(model.path, repo)
         is_new = path and path not in absent and not (tree / path).exists()
-        if not is_new:
-            found.older[model.name] = _in_checkout(model, tree, repo)
+        if is_new:
+            continue
+        earlier = _in_checkout(model, tree, repo)
+        entries = entries_of(earlier) if model.entry else []
+        if not entries or model.entry in entries:  # A new function is a new model too.
+            found.older[model.name] = earlier
             found.paths |= edits[model.name]
     return found
 

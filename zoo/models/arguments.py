@@ -15,6 +15,7 @@ from pathlib import Path
 from zoowatch.zoo.config import Config, ModelSettings
 from zoowatch.zoo.config.pipelines import OwnPath, find_passes
 from zoowatch.zoo.models import hub, pytest_suites
+from zoowatch.zoo.models.entries import by_entry
 from zoowatch.zoo.models.file_names import under_a_text_name
 from zoowatch.zoo.models.folders import holds_models, sources_at
 from zoowatch.zoo.models.model import Source
@@ -83,7 +84,8 @@ class Finder:
         for argument in arguments:
             try:
                 origin = self._origin(argument, base)
-                sources += [replace(source, origin=origin) for source in self._find(argument, base)]
+                found = by_entry(self._find(argument, base))
+                sources += [replace(source, origin=origin) for source in found]
             except UserError as error:
                 self.mistakes.append(str(error))
         return sources
@@ -166,8 +168,12 @@ class Finder:
 
     def _matching(self, within: str, pattern: str, base: Path) -> list[Source]:
         """Return the models of the suite or folder `within` whose names match `pattern`."""
-        members = named_apart(self._find(within, base))
-        chosen = [source for source in members if fnmatchcase(source.name, pattern)]
+        members = named_apart(by_entry(self._find(within, base)))
+        chosen = []
+        for source in members:
+            name_of_file = source.name.removesuffix(source.name_ending)
+            if fnmatchcase(source.name, pattern) or fnmatchcase(name_of_file, pattern):
+                chosen.append(source)
         if not chosen:
             # Beside other folders, a model may have had a longer name.
             for source in members:

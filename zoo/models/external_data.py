@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from zoowatch.zoo.support.hashing import remembered
+from zoowatch_probe.formats.onnx_files import TEXT_FORMS, parse_onnx
 
 
 def external_files(model: Path) -> list[Path]:
@@ -21,14 +22,13 @@ def external_files(model: Path) -> list[Path]:
 def _scan(model: Path) -> list[str]:
     if not model.stat().st_size:
         return []
+    key = b"location" if model.suffix.lower() in TEXT_FORMS else b"\x08location"
     # Most models have none, and this spares them the parse and us the import.
     with model.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-        if content.find(b"\x08location") < 0:
+        if content.find(key) < 0:
             return []
-    import onnx
-
     try:
-        proto = onnx.load_model_from_string(model.read_bytes())
+        proto = parse_onnx(model)
     except Exception:  # The reference reports what is wrong with the file.
         return []
     paths = {PurePosixPath(name) for name in _locations(proto)}

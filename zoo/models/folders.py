@@ -97,7 +97,9 @@ def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
 
 def _main_onnx_file(files: list[Path], has_data: bool) -> Path | None:
     """Return the one of `files` that is the model, in the layout of the ONNX model zoo."""
-    onnx_files = [file for file in files if file.suffix.lower() == ".onnx"]
+    onnx_files = [file for file in files if format_of(file) == "onnx"]
+    if not onnx_files:
+        onnx_files = [file for file in files if format_of(file) in ("onnx-text", "ort")]
     if has_data and len(onnx_files) == 1:  # Its archives do not always call it model.onnx.
         return onnx_files[0]
     for file in onnx_files:

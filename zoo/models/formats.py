@@ -9,6 +9,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from zoowatch_probe.formats.onnx_files import TEXT_FORMS
+
 SAVED_MODEL = "saved_model.pb"
 TORCH = "torch==2.13.0"
 _TENSORFLOW = "tensorflow" if platform.machine() == "aarch64" else "tensorflow-cpu"
@@ -29,18 +31,21 @@ class Format:
     runs_code: bool = False  # Loading it can, so a download has to be trusted.
 
 
+_ONNX = ("onnx", "onnxruntime")
 _KERAS = (_TENSORFLOW, "keras")
 _FROM_TENSORFLOW = ("tflite", "mlir")
 FORMATS = {
-    "onnx": Format((".onnx",), ("onnx", "onnxruntime")),
+    "onnx": Format((".onnx",), _ONNX),
     "tflite": Format((".tflite",), (_TENSORFLOW,)),
+    "onnx-text": Format(tuple(TEXT_FORMS), _ONNX, converts_to=("onnx",)),
+    "ort": Format((".ort",), _ONNX, converts_to=("onnx",)),
     "keras": Format((".keras", ".h5"), _KERAS, converts_to=_FROM_TENSORFLOW, runs_code=True),
     "saved-model": Format((), (_TENSORFLOW,), converts_to=_FROM_TENSORFLOW, runs_code=True),
     "torch": Format((".pt2",), requires=(TORCH,), runs_code=True),
     "torchscript": Format((".pt", ".ts", ".torchscript"), requires=(TORCH,), runs_code=True),
     "relay": Format((".relay",)),
     "mlir": Format((".mlir",), (_TENSORFLOW,)),
-    "relax": Format((".relax",), is_source=True),
+    "relax": Format((".relax", ".tir"), is_source=True),
     "script": Format((".py",), is_source=True),
     "builder": Format(is_source=True),
     "keras-builder": Format((), _KERAS, converts_to=_FROM_TENSORFLOW, is_source=True),
@@ -53,6 +58,9 @@ SUFFIXES = {suffix: name for name in FORMATS for suffix in FORMATS[name].suffixe
 FILE_SUFFIXES = [suffix for suffix, name in SUFFIXES.items() if not FORMATS[name].is_source]
 # Patterns for what a file with one of these suffixes has, if it holds a model.
 _SIGNS = {".h5": rb"model_config", ".mlir": rb'(func|util)\.func( [\w ]*@|"\()'}
+# Far more files with these suffixes are configs, data or another framework's graphs than are ONNX.
+_SELDOM_ONNX = (".json", ".txtpb", ".textproto", ".prototxt", ".pbtxt")
+_ONNX_FIELDS = (rb'\bir_?[vV]ersion"?\s*:', rb'\bgraph"?\s*:?\s*[{<]')
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -66,8 +74,11 @@ def is_model_file(path: Path) -> bool:
     """Whether `path`, found in a folder, may be a model. Checkpoints and data share some suffixes.
 
     A file whose content is not there to tell counts, or its jobs would vanish without a word.
+    That does not hold for a suffix that is seldom a model's.
     """
     suffix = path.suffix.lower()
+    if suffix in _SELDOM_ONNX:
+        return _has_onnx_fields(path)
     if suffix not in (".pt", ".ts", *_SIGNS):
         return suffix in FILE_SUFFIXES
     try:
@@ -82,6 +93,14 @@ def is_model_file(path: Path) -> bool:
             return any(name.endswith("/constants.pkl") for name in archive.namelist())
     except (OSError, ValueError, zipfile.BadZipFile):  # It is unreadable, empty or cut short.
         return True
+
+
+def _has_onnx_fields(path: Path) -> bool:
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view:
+            return all(re.search(field, view) for field in _ONNX_FIELDS)
+    except (OSError, ValueError):  # It is unreadable or empty.
+        return False
 
 
 @cache

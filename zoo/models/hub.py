@@ -50,7 +50,8 @@ def fetched(source: Source) -> Source:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         if source.download:
-            return replace(source, path=_fetch_model(address, is_onnx=source.format == "onnx"))
+            is_onnx = source.format in ("onnx", "onnx-text")
+            return replace(source, path=_fetch_model(address, is_onnx))
         return replace(source, checkpoint=_fetch_checkpoint(address))
     except UserError:
         raise

@@ -40,6 +40,8 @@ class Source:
     stands_at: str | None = None  # the working tree's file, if this is an older commit's version
     checkpoint: Path | None = None  # the folder that its builder is called with
     problem: str | None = None  # why we could not get it
+    entry: str | None = None  # in a file of IR, the function to run
+    is_part: bool = False  # The file has other entries, so its name ends in @ENTRY.
     test: str | None = None  # a pytest test's id within its file; "" for the file as a whole
     in_checkout: str | None = None  # a test's or a script's file, where each commit has its own
     test_folder: Path | None = None  # or else a test's project, from which pytest runs it
@@ -63,6 +65,11 @@ class Source:
     @property
     def location(self) -> str:
         return self.download or self.stands_at or str(self.path)
+
+    @property
+    def name_ending(self) -> str:
+        """What its name has after the name of its file."""
+        return f"@{self.entry}" if self.is_part else ""
 
     @property
     def file(self) -> Path:
@@ -156,7 +163,7 @@ def _companions(source: Source) -> list[Path]:
         return []
     if source.test_folder:
         return files_of_test(source.path, source.test_folder)
-    if source.format == "onnx":
+    if source.format in ("onnx", "onnx-text"):
         return external_files(source.path)
     if source.format == "saved-model":
         folder = source.path.parent

@@ -19,6 +19,10 @@ def possible_names(source: Source) -> list[str]:
     """
     if source.is_named:
         return [source.name]
+    return [name + source.name_ending for name in _names_of_file(source)]
+
+
+def _names_of_file(source: Source) -> list[str]:
     place = PurePosixPath(_unpinned(source.location).removeprefix("hf:"))
     *folders, file = [part for part in place.parts if part.strip("/")]
     endings = [folders[-length:] for length in range(1, len(folders) + 1)]
@@ -58,12 +62,14 @@ def _give_up_contested_names(claims: list[_Claim], stored: Mapping[str, str]) ->
     """Move each of `claims` whose name is contested to a longer one. Return whether any moved."""
     by_name = defaultdict(list)
     for claim in claims:
-        by_name[claim.names[0]].append(claim)
+        # The functions of one file take longer names together.
+        by_name[claim.names[0].removesuffix(claim.source.name_ending)].append(claim)
     has_moved = False
-    for name, claimants in by_name.items():
-        rivals = [claim.source for claim in claimants]
+    for claimants in by_name.values():
+        rivals = list({claim.source.location: claim.source for claim in claimants}.values())
         for claim in claimants:
-            if len(claim.names) > 1 and _is_contested(claim.source, rivals, stored.get(name)):
+            earlier = stored.get(claim.names[0])
+            if len(claim.names) > 1 and _is_contested(claim.source, rivals, earlier):
                 claim.names = _longer_names(claim, rivals)
                 has_moved = True
     return has_moved

@@ -10,6 +10,7 @@ from zoowatch.zoo.config.pipelines import OwnPath, find_passes, nothing_is_own
 from zoowatch.zoo.models import hub
 from zoowatch.zoo.models.arguments import Finder, Generate
 from zoowatch.zoo.models.data_folders import data_sets_in
+from zoowatch.zoo.models.entries import for_any_entry
 from zoowatch.zoo.models.findings import has_findings
 from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.models.naming import named_apart, possible_names
@@ -62,6 +63,8 @@ def select_models(
     known_tags: set[str] = set()
     for source in sources:
         source = source.tuned_by(_tuning_for(source, config))
+        if source.entry:  # Its name stands for this function, whatever the config says.
+            source = source.tuned_by(ModelSettings(signature=source.entry))
         settings = source.settings
         known_tags.update(settings.tags)
         is_wanted = not tags or set(tags) & set(settings.tags) or source.origin == str(findings)
@@ -110,11 +113,17 @@ def _names_by_origin(sources: list[Source]) -> dict[str, set[str]]:
 
 def _tuning_for(source: Source, config: Config) -> ModelSettings | None:
     """Return the config's entry that tunes `source`: the one for its name, or else its stem."""
-    for name in (source.name, possible_names(source)[0]):
+    for name in _names_to_tune(source):
         entry = config.models.get(name)
         if entry and not entry.declares:
-            return entry
+            return entry if name.endswith(source.name_ending) else for_any_entry(entry)
     return None
+
+
+def _names_to_tune(source: Source) -> list[str]:
+    """List the names by which the config may mean `source`. A function's come before its file's."""
+    names = [source.name, possible_names(source)[0]]
+    return names + [name.removesuffix(source.name_ending) for name in names]
 
 
 def _with_data_and_metric(source: Source, folder: Path, own_path: OwnPath) -> Source:
@@ -143,7 +152,7 @@ def _notes_on_misspelt_entries(sources: list[Source], config: Config) -> list[st
     """
     present = set()
     for source in sources:
-        present |= {source.name, possible_names(source)[0]}
+        present.update(_names_to_tune(source))
     untuned = present - config.models.keys()
     notes = []
     for name, entry in config.models.items():

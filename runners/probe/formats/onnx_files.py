@@ -5,6 +5,18 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Iterator
 
+# The suffixes of ONNX as text, and onnx's name for each serialisation.
+TEXT_FORMS = {
+    ".onnxtxt": "onnxtxt",
+    ".onnxtext": "onnxtxt",
+    ".onnxjson": "json",
+    ".json": "json",
+    ".txtpb": "textproto",
+    ".textproto": "textproto",
+    ".prototxt": "textproto",
+    ".pbtxt": "textproto",
+}
+
 
 def graphs(graph: Any) -> Iterator[Any]:
     """Yield `graph`, which may also be a function, and then every graph inside it."""
@@ -26,6 +38,19 @@ def all_graphs(model: Any) -> list[Any]:
     return listed
 
 
+def parse_onnx(path: Path) -> Any:
+    """Return the model in the binary or text file at `path`, without its external data."""
+    import onnx
+
+    form = TEXT_FORMS.get(path.suffix.lower())
+    if form is None:
+        return onnx.load_model_from_string(path.read_bytes())
+    text = path.read_text("utf-8-sig")
+    if form == "onnxtxt":  # The other way in warns at every call.
+        return onnx.parser.parse_model(text)
+    return onnx.load_model_from_string(text, form)
+
+
 def load_onnx(path: Path) -> Any:
     """Load the model at `path`, with its external data read in.
 
@@ -33,7 +58,7 @@ def load_onnx(path: Path) -> Any:
     """
     import onnx
 
-    model = onnx.load_model_from_string(path.read_bytes())
+    model = parse_onnx(path)
     for graph in all_graphs(model):
         tensors = list(getattr(graph, "initializer", []))
         for node in graph.node:

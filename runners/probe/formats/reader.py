@@ -45,6 +45,7 @@ class Input:
     any_dtype: bool = False  # The file does not say, and `dtype` is our guess.
     step: float | None = None  # the value to feed, if the input is the scale of a quantization
     suitable: list[int] | None = None  # the values to feed, if an operator takes it as a setting
+    has_batch: bool = True  # whether a dynamic first axis counts samples, so that one will do
 
 
 class Reader(ABC):

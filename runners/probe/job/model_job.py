@@ -11,6 +11,7 @@ from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.formats.cases import Value, read_facts, read_sets
 from zoowatch_probe.formats.reader import Input, Unfed
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.job.assertions import check_assertions
 from zoowatch_probe.job.finished_run import DataSet, FinishedRun
 from zoowatch_probe.job.memory import poisoned_memory
 from zoowatch_probe.job.stages import reach_on, watched_stage
@@ -77,6 +78,8 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
         outputs=outputs,
     )
     finished.send_summaries()
+    if check_assertions(adapter) and goal == Stage.RUN:
+        return None
 
     # With no reference, the build's own unoptimised run is still something to compare with.
     has_own_run = adapter.baseline_is_unoptimised and not facts["invalid"]
@@ -117,6 +120,7 @@ def _model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
         function=request.function,
         inputs=tuple(Input(name, dtype, list(shape)) for name, dtype, shape in facts["signature"]),
         case=Path(request.case),
+        entry=request.entry,
     )
 
 

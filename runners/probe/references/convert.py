@@ -7,11 +7,12 @@ converter's fault is found here, before any compiler could be blamed for it.
 from __future__ import annotations
 
 import re
+import shutil
 from pathlib import Path
 from typing import Any, Sequence
 
 from zoowatch_probe.formats.cases import flatten, read_facts, read_sets, write_case
-from zoowatch_probe.formats.reader import Reader
+from zoowatch_probe.formats.reader import NoReference, Reader
 from zoowatch_probe.outputs.compare import Tolerance, compare_outputs
 from zoowatch_probe.protocol import CaseFacts, Convert, Converting, Finished, Options, Request
 from zoowatch_probe.references import format_writers
@@ -30,7 +31,16 @@ def _convert(request: Request, trace: Trace) -> None:
     assert isinstance(request, Convert)
     source = request.original
     path = Path(request.into)
-    original = open_model(source)
+    try:
+        original = open_model(source)
+    except NoReference as error:
+        trace.send(Finished(str(error)))
+        return
+    if request.to == "onnx":  # It is the same graph in another encoding, and so has the same case.
+        format_writers.as_binary_onnx(source, path)
+        shutil.copyfile(Path(source.case), path.with_name("case"))
+        trace.send(Finished())
+        return
     facts = read_facts(Path(source.case))
     sets = read_sets(Path(source.case))
     trace.send(Converting())

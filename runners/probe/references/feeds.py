@@ -159,7 +159,7 @@ def _shape(
         raise Unfed(f"The input {spec.name} has no declared rank. Set `shapes` in the config.")
     shape = []
     for axis, dim in enumerate(spec.shape):
-        size = guess.batch if axis == 0 else guess.other
+        size = guess.batch if axis == 0 and spec.has_batch else guess.other
         if isinstance(dim, int):
             size = dim
         elif dim in sizes:

@@ -21,6 +21,17 @@ class Permutation(NamedTuple):
     outputs: list[int]
 
 
+def as_binary_onnx(request: WriteCase, path: Path) -> None:
+    """Write the ONNX text or the .ort file of `request` to `path`. Its sizes stay as they are."""
+    from zoowatch_probe.formats.onnx_files import load_onnx
+    from zoowatch_probe.references.ort_reader import save_as_onnx
+
+    if request.format == "ort":
+        save_as_onnx(Path(request.model), path)
+    else:
+        path.write_bytes(load_onnx(Path(request.model)).SerializeToString())
+
+
 def _tensor_specs(facts: CaseFacts) -> list[Any]:
     import tensorflow as tf
 

@@ -12,7 +12,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from zoowatch_probe.formats.cases import Value
-from zoowatch_probe.formats.onnx_files import ExternalDataError, all_graphs, load_onnx
+from zoowatch_probe.formats.onnx_files import TEXT_FORMS, ExternalDataError, all_graphs, load_onnx
 from zoowatch_probe.formats.reader import (
     ROUNDING_OPERATORS,
     Builder,
@@ -298,12 +298,22 @@ def _open(path: Path) -> Any:
     except (OSError, MemoryError):
         raise
     except Exception as error:
+        if path.suffix.lower() in TEXT_FORMS:
+            raise Unreadable(f"onnx cannot parse the text: {_reason_of(error)}") from error
         raise Unreadable(
             f"The file is truncated, corrupt or not ONNX ({error}). Copy or export it again."
         ) from error
     if not model.HasField("graph"):
         raise Unreadable("The file holds no graph: it is truncated or not ONNX.")
     return model
+
+
+def _reason_of(error: Exception) -> str:
+    """Return the start of what a parser's `error` says. onnx's own parser says it in bytes."""
+    reason = str(error)
+    if error.args and isinstance(error.args[0], bytes):
+        reason = error.args[0].decode(errors="replace")
+    return " ".join(reason.split())[:500]
 
 
 def _size_or_name(dim: Any) -> Any:

@@ -34,7 +34,7 @@ from zoowatch_probe.protocol import (
     WriteCases,
     WriteInnerValues,
 )
-from zoowatch_probe.references.code_models import check_source, code_facts
+from zoowatch_probe.references.code_models import OWN_IR, check_source, code_facts
 from zoowatch_probe.references.data_files import (
     check_start,
     fitted,
@@ -54,6 +54,8 @@ from zoowatch_probe.trace import Trace
 
 READERS = {
     "onnx": "onnx_reader.OnnxReader",
+    "onnx-text": "onnx_reader.OnnxReader",
+    "ort": "ort_reader.OrtReader",
     "tflite": "tflite_reader.TfliteReader",
     "saved-model": "tensorflow_reader.SavedModelReader",
     "keras": "tensorflow_reader.KerasReader",
@@ -76,7 +78,7 @@ def reader_type(model_format: str) -> type[Reader]:
 def open_model(request: WriteCase) -> Reader:
     path = Path(request.model)
     reader_class: Callable[..., Reader] = reader_type(request.format)
-    if request.format == "tflite":
+    if request.format in ("tflite", "mlir"):
         return reader_class(path, signature=request.settings["signature"])
     builder = None
     if request.function:
@@ -178,8 +180,8 @@ class _Case:
         except Unfed as error:
             facts.update({"readable": True, "unfed": str(error)})
             return
-        except NoReference:
-            self.fill_for_code(model_format)
+        except NoReference as error:
+            self.fill_for_code(model_format, str(error))
             return
         facts["names"] = [spec.name for spec in reader.inputs]
         facts.update({"readable": True, "operators": reader.operators, "dtypes": reader.dtypes})
@@ -236,8 +238,10 @@ class _Case:
         else:
             facts["uncompared"] = facts["uncompared"] or "the model is invalid"
 
-    def fill_for_code(self, model_format: str) -> None:
+    def fill_for_code(self, model_format: str, why_unread: str = OWN_IR) -> None:
         """Fill in the case of a model that only a compiler can read."""
+        if self.files and self.files[0].name:
+            self.facts["mistake"] = f"{self.files[0].name}: no reference reads it: {why_unread}."
         try:
             check_start(self.path)
             check_source(self.path, model_format)
@@ -248,7 +252,7 @@ class _Case:
         except Unreadable as error:
             self.facts["invalid"] = str(error)
         else:
-            self.facts.update(code_facts(self.settings, outputs))
+            self.facts.update(code_facts(self.settings, outputs, why_unread))
             self.sets = [{"inputs": inputs, "outputs": outputs}]
 
     def _read_files(self, reader: Reader, files: DataFiles) -> tuple[dict[str, Value], list[Value]]:

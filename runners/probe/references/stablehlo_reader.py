@@ -14,8 +14,11 @@ from tensorflow.compiler.tf2xla.python import xla
 from zoowatch_probe.formats.cases import Value, dtype_named
 from zoowatch_probe.formats.mlir_types import DTYPES, Tensor, tensor_of
 from zoowatch_probe.formats.reader import Builder, Input, NoReference, Reader
+from zoowatch_probe.references.code_models import OWN_IR
 
 _MAIN = re.compile(r"func\.func (?:public )?@main\((.*?)\)\s*->(.*?)\{\s*\n", re.DOTALL)
+# Anywhere but in a string.
+_COMMENT = re.compile(r'[ \t]*//[^"\n]*$', re.MULTILINE)
 # Strings, attributes and locations, from the innermost outwards.
 _ASIDE = re.compile(r'"[^"\n]*"|\{[^{}"]*\}|loc\([^()"]*\)')
 _TYPE = re.compile(r"tensor<(?:[^<>]|<[^<>]*>)*>")
@@ -26,7 +29,7 @@ def _tensors_in(text: str) -> list[Tensor]:
     removed = 1
     while removed:
         text, removed = _ASIDE.subn("", text)
-    refusal = "its `main` takes or gives more than tensors of fixed sizes"
+    refusal = "XLA runs only a function of tensors with fixed sizes"
     other_types = re.sub(r"%\w+|attributes|[\s:,()]", "", _TYPE.sub("", text))
     if other_types:
         raise NoReference(refusal)
@@ -40,12 +43,20 @@ def _tensors_in(text: str) -> list[Tensor]:
 
 
 class StablehloReader(Reader):
-    def __init__(self, path: Path, builder: Builder | None = None) -> None:
-        """Open the file at `path`. If this raises NoReference, it counts as a compiler's own IR."""
-        text = path.read_text("utf-8", errors="replace")
+    def __init__(
+        self, path: Path, builder: Builder | None = None, signature: str | None = None
+    ) -> None:
+        """Open the function called `signature` in the file at `path`, or else `main`.
+
+        If this raises NoReference, the file counts as a compiler's own IR.
+        """
+        text = _COMMENT.sub("", path.read_text("utf-8-sig", errors="replace"))
+        if signature not in (None, "main"):  # XLA runs only `main`.
+            text = re.sub(r"@main(?![\w$.])", "@main.aside", text)
+            text = re.sub(rf"@{re.escape(str(signature))}(?![\w$.])", "@main", text)
         main = _MAIN.search(text)
         if not main or "stablehlo." not in text or "!quant." in text:
-            raise NoReference("it has no `main` in plain StableHLO")
+            raise NoReference(OWN_IR)
         self.inputs = [
             Input(f"arg{index}", dtype_named(tensor.dtype), tensor.shape)
             for index, tensor in enumerate(_tensors_in(main[1]))

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
@@ -28,10 +31,11 @@ from zoowatch_probe.formats.saved_model import (
     Served,
     from_tensorflow,
     nodes_of,
+    signature_key,
     to_tensorflow,
 )
 
-_LACKS = re.compile(r"not registered|No OpKernel|No registered|Could not locate|safe_mode", re.I)
+_LACKS = re.compile(r"not registered|No OpKernel|No registered", re.I)
 
 
 def _dtype(dtype: Any) -> Any:
@@ -53,20 +57,27 @@ def _meaning(error: Exception, refusal: type[Exception]) -> Exception:
     return refusal(f"TensorFlow rejects the model: {text}")
 
 
-def _saved_nodes(folder: Path) -> list[Any]:
-    """List the nodes of all graphs and functions of the SavedModel in `folder`."""
+def _parsed(folder: Path) -> Any:
     from tensorflow.python.saved_model import loader_impl
 
     try:
-        saved = loader_impl.parse_saved_model(str(folder))
+        return loader_impl.parse_saved_model(str(folder))
     except (OSError, DecodeError) as error:
         raise Unreadable(f"The file is truncated or corrupt ({error}). Save it again.") from error
-    return nodes_of(saved)
+
+
+def _described(tensors: Any) -> list[Input]:
+    """Return an input for each of a signature's `tensors`, in the order of their keys."""
+    inputs = []
+    for key, tensor in sorted(tensors.items()):
+        inputs.append(Input(key, _dtype(tensor.dtype), _shape(tensor.tensor_shape)))
+    return inputs
 
 
 class SavedModelReader(Reader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
-        nodes = _saved_nodes(path.parent)
+        saved = _parsed(path.parent)
+        nodes = nodes_of(saved)
         self.operators = sorted({node.op for node in nodes})
         self.quantized = any("Quant" in name for name in self.operators)
         self.inputs = []
@@ -89,14 +100,25 @@ class SavedModelReader(Reader):
         except (tf.errors.OpError, ValueError, RuntimeError) as error:
             self._trouble = _meaning(error, Invalid)
         else:
-            for key, tensor in self.served.inputs.items():
-                self.inputs.append(Input(key, _dtype(tensor.dtype), _shape(tensor.tensor_shape)))
+            self.inputs = _described(self.served.inputs)
             codes = {node.attr["T"].type for node in nodes if "T" in node.attr}
             codes.discard(0)  # The attribute is a list of types.
             for tensor in [*self.served.inputs.values(), *self.served.outputs.values()]:
                 codes.add(tensor.dtype)
             self.dtypes = sorted(tf.as_dtype(code).name for code in codes)
             self.output_steps = [None] * len(self.served.outputs)
+        if isinstance(self._trouble, NoReference):  # A build may have the operator that ours lacks.
+            self._describe_unloaded(saved.meta_graphs)
+
+    def _describe_unloaded(self, meta_graphs: list[Any]) -> None:
+        """Take the inputs from the signature that `Served` would choose in `meta_graphs`."""
+        serving = next(graph for graph in meta_graphs if "serve" in graph.meta_info_def.tags)
+        try:
+            signature = serving.signature_def[signature_key(serving.signature_def)]
+        except NoSignature as error:
+            self._trouble = Unfed(str(error))
+        else:
+            self.inputs = _described(signature.inputs)
 
     def check(self) -> None:
         if isinstance(self._trouble, Invalid):
@@ -104,7 +126,7 @@ class SavedModelReader(Reader):
 
     def run(self, inputs: list[Value]) -> list[Value]:
         if self._trouble:
-            raise Unfed(str(self._trouble))
+            raise self._trouble
         try:
             self._call = self._call or self.served.prepare()
             return list(map(from_tensorflow, self._call(*map(to_tensorflow, inputs))))
@@ -121,14 +143,30 @@ class SavedModelReader(Reader):
             return False
 
 
+def _holds_keras_model(path: Path) -> bool:
+    """Say whether the file at `path` is whole, and has a model's layers as well as weights."""
+    try:
+        if h5py.is_hdf5(path):
+            with h5py.File(path) as file:
+                return "model_config" in file.attrs
+        with zipfile.ZipFile(path) as archive:
+            return "config.json" in archive.namelist() and archive.testzip() is None
+    except (OSError, zipfile.BadZipFile, zlib.error):
+        return False
+
+
 class KerasReader(Reader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
         keras_module().utils.set_random_seed(0)
         try:
             self.model = builder() if builder else load_keras(path)
         except Exception as error:
-            if builder or _LACKS.search(str(error)):  # Not the file's fault: it needs its code.
+            if builder:
                 raise
+            if _holds_keras_model(path):  # Another Keras may have the layers that ours lacks.
+                version = keras_module().__version__
+                reason = re.split(r"\n|\. ", str(error).strip())[0][:200]
+                raise NoReference(f"Keras {version} cannot read the file ({reason})") from error
             raise Unreadable(f"Keras cannot read the file: {error}") from error
         if not getattr(self.model, "inputs", None):
             raise TypeError("this is no Keras model with known inputs; start it with keras.Input")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import re
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any, Callable
 
@@ -44,11 +46,25 @@ def _open(path: Path, model_format: str) -> Any:
     try:
         return load_torch(path, model_format)
     except Exception as error:
+        if model_format == "torch" and _holds_exported_program(path):
+            # Another version may know its schema, or its operators.
+            raise NoReference(f"PyTorch {torch.__version__} cannot read the file") from error
         how = "torch.export.save" if model_format == "torch" else "torch.jit.save"
         raise Unreadable(
             f"PyTorch {torch.__version__} cannot read the file: {str(error).splitlines()[0]} "
             f"It must be whole, and made by {how}; a checkpoint needs a builder."
         ) from error
+
+
+def _holds_exported_program(path: Path) -> bool:
+    """Say whether the archive at `path` is whole, and has a graph in any version's layout."""
+    graphs = ("/models/model.json", "serialized_exported_program.json")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            has_graph = any(name.endswith(graphs) for name in archive.namelist())
+            return has_graph and archive.testzip() is None
+    except (zipfile.BadZipFile, zlib.error):
+        return False
 
 
 def built_module(builder: Builder) -> tuple[Any, list[Any]]:

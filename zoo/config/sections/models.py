@@ -45,7 +45,8 @@ class ModelSettings(Section):
     """
     signature: str | None = None
     """Which signature of a TFLite file to test. Default: `serving_default`, or else the first. A
-    passing job says if the file has others."""
+    passing job says if the file has others. For a declared file of IR or a TVM builder: the one
+    function to test."""
     fails_if_it_prints: Annotated[str, AfterValidator(values.regular_expression)] | None = None
     """For a script: a regular expression. The script fails if its output matches."""
     dynamic: bool = False

@@ -13,16 +13,30 @@ import iree.runtime
 import numpy as np
 from iree.compiler import CompilerToolError, ir
 
-from zoowatch_probe.adapter import Failure, Missing, ModelFile, Program, Reach, Skip
+from zoowatch_probe.adapter import (
+    FailedAssertion,
+    Failure,
+    Missing,
+    ModelFile,
+    Program,
+    Reach,
+    Skip,
+)
 from zoowatch_probe.adapters.iree import frontends, runtime
+from zoowatch_probe.adapters.iree.checks import Checks, fault_of
 from zoowatch_probe.adapters.iree.compiling import Compilation
 from zoowatch_probe.adapters.iree.errors import CompileFailed, errors_in, failure_of
 from zoowatch_probe.adapters.iree.manifest import Manifest
 from zoowatch_probe.adapters.iree.passes import VERIFIER, Run
 from zoowatch_probe.adapters.iree.process import phases
-from zoowatch_probe.adapters.iree.signatures import Signature, signature_of
+from zoowatch_probe.adapters.iree.signatures import (
+    Signature,
+    keep_only,
+    public_functions,
+    signature_of,
+)
 from zoowatch_probe.adapters.iree.verifier import SAMPLE, verifies
-from zoowatch_probe.facts import Stage
+from zoowatch_probe.facts import Stage, Wrong
 from zoowatch_probe.formats.cases import Value, dtype_named
 from zoowatch_probe.formats.frameworks import load_torch
 from zoowatch_probe.formats.mlir_types import Tensor, tensor_of
@@ -53,6 +67,7 @@ class IreeAdapter(Manifest):
         self._flags: list[str] = []
         self._compilation: Compilation | None = None
         self._code: bytes | None = None
+        self._checks: Checks | None = None  # Only MLIR text can have any.
         shutil.rmtree(_FOLDER, ignore_errors=True)
         _FOLDER.mkdir()
 
@@ -86,16 +101,27 @@ class IreeAdapter(Manifest):
         with self.trace.running(f"import_{model.format}", self._inspect_import):
             module = self._import(model)
             module.verify()
-            if model.format == "mlir":
-                shutil.copyfile(model.path, _SOURCE)
+            entry = model.entry if model.format == "mlir" else None
+            signature = signature_of(module, entry)
+            if entry and not signature:
+                raise Skip(f"The module has no public function @{entry}.")
+            has_others = len(public_functions(module)) > 1
+            if entry and has_others:
+                keep_only(module, entry)
+            elif signature and has_others:
+                self.trace.notes.append("Of its public functions, only @main was tested.")
+            if model.format == "mlir" and not has_others:
+                _SOURCE.write_bytes(_text_of(model))
             else:
                 with _SOURCE.open("wb") as file:
                     module.print(file=file, binary=True, assume_verified=True)
-        return signature_of(module)
+        if model.format == "mlir":
+            self._checks = Checks()
+        return signature
 
     def _import(self, model: ModelFile) -> Any:
         if model.format == "mlir":
-            return ir.Module.parse(model.path.read_bytes(), frontends.new_context()).operation
+            return ir.Module.parse(_text_of(model), frontends.new_context()).operation
         try:
             importlib.import_module(model.format)
         except ImportError as error:
@@ -135,7 +161,7 @@ class IreeAdapter(Manifest):
         self._code = self._compilation.run()
         loaded = None
         if runnable:
-            loaded = runtime.Loaded(self._code, allowed_threads())
+            loaded = runtime.Loaded(self._code, allowed_threads(), self._checks)
         return Compiled(loaded, signature=module)
 
     def generated_code(self) -> bytes | None:
@@ -158,10 +184,26 @@ class IreeAdapter(Manifest):
                 raise Skip(f"This build's runtime cannot take or give a NumPy array of {dtype}.")
         function = compiled.loaded.functions[signature.function]
         arguments = compiled.loaded.on_device(inputs)
-        return Program(
-            call=lambda: function(*arguments),
-            read=lambda results: runtime.on_host(results, result_dtypes),
-        )
+
+        def call() -> Any:
+            results = function(*arguments)
+            if self._checks:  # A test may change its globals, so only its first call must hold.
+                self._checks.is_recording = False
+            return results
+
+        return Program(call, read=lambda results: runtime.on_host(results, result_dtypes))
+
+    def assertions(self) -> list[FailedAssertion | None]:
+        if self._checks is None:
+            return []
+        verdicts = []
+        for check in self._checks.reached:
+            failure = None
+            if fault := fault_of(check):
+                detail = f"check.{check.operation}: {fault.detail}"
+                failure = FailedAssertion(Wrong(fault.wrong), detail, fault.error)
+            verdicts.append(failure)
+        return verdicts
 
     def sample(self) -> tuple[Any, list[Value], list[Value]]:
         _SOURCE.write_text(SAMPLE)
@@ -192,6 +234,11 @@ class IreeAdapter(Manifest):
             if diagnostics:
                 message = "\n".join(diagnostics[:4])
         return Failure(outcome, message)
+
+
+def _text_of(model: ModelFile) -> bytes:
+    """Return the text of `model` without an editor's byte order mark, which MLIR refuses."""
+    return model.path.read_text("utf-8-sig").encode()
 
 
 def _as_in_a_bundle(flag: str) -> str:

@@ -9,13 +9,15 @@ import numpy as np
 
 
 class Loaded:
-    def __init__(self, content: bytes, threads: int = 1) -> None:
+    def __init__(self, content: bytes, threads: int = 1, checks: Any = None) -> None:
+        """Load the module in `content`. `checks` serves its `check` operations, if it has any."""
         if threads > 1:
             iree.runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
         config = iree.runtime.Config("local-task" if threads > 1 else "local-sync")
         module = iree.runtime.VmModule.copy_buffer(config.vm_instance, content)
         self.device = config.device
-        self.functions = iree.runtime.load_vm_module(module, config)
+        imported = [checks.module_for(self.device)] if checks else []
+        self.functions = iree.runtime.load_vm_modules(*imported, module, config=config)[-1]
 
     def on_device(self, inputs: list[Any]) -> list[Any]:
         return [iree.runtime.asdevicearray(self.device, value) for value in inputs]

@@ -27,6 +27,7 @@ from zoowatch_probe.adapters.onnxruntime.logs import (
 from zoowatch_probe.adapters.onnxruntime.manifest import Manifest
 from zoowatch_probe.adapters.onnxruntime.sessions import CPU, one_node, sample, session
 from zoowatch_probe.formats.cases import Value, read_facts
+from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.job import console
 from zoowatch_probe.job.console import LogLine
 from zoowatch_probe.protocol import CaseFacts, PipelineOptions
@@ -98,6 +99,7 @@ class _NoNodes(NotImplementedError):
 
 
 class OnnxRuntimeAdapter(Manifest):
+    formats = ("onnx", "ort")
     targets = _cpu_first(onnxruntime.get_available_providers())
     baseline_is_unoptimised = True
     takes_stand_ins = True  # `bind` skips a model that has one.
@@ -205,6 +207,18 @@ class OnnxRuntimeAdapter(Manifest):
 
     def compile(self, module: Any, runnable: bool) -> Any:
         return module  # Its kernels are prebuilt.
+
+    def inputs_of(self, module: Any) -> list[Input]:
+        path, plain = module
+        inputs = []
+        for value in (plain or session(path, 0, self.target)).get_inputs():
+            match = re.fullmatch(r"tensor\((\w+)\)", value.type)
+            if not match or match[1] == "string" or _ODD_TYPE.search(value.type):
+                raise Skip(f"We cannot make up the input {value.name}, a {value.type}.")
+            dtype = np.dtype("float32" if match[1] == "float" else match[1])
+            shape = ["" if size is None else size for size in value.shape]
+            inputs.append(Input(value.name, dtype, shape))
+        return inputs
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         inputs_and_outputs = [*compiled.get_inputs(), *compiled.get_outputs()]

@@ -17,6 +17,7 @@ from zoowatch_probe.adapters.tensorflow import grappler, logs, models, verifiers
 from zoowatch_probe.adapters.tensorflow.manifest import Manifest
 from zoowatch_probe.formats import frameworks, tflite_runs
 from zoowatch_probe.formats.cases import Value, has_dynamic_inputs, read_facts
+from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.formats.saved_model import NoSignature, Served
 from zoowatch_probe.job import console
 from zoowatch_probe.job.console import LoggedPass, LogLine
@@ -86,6 +87,8 @@ class TensorFlowAdapter(Manifest):
         keras = None
         if model.format != "saved-model":
             keras = models.keras_model(model)
+            # Where our Keras cannot read the file, the build's own stands in for it.
+            self.baseline_is_unoptimised = model.is_unread
         if self._variant is None:
             folder = frameworks.export_keras(keras) if keras else model.path.parent
             try:
@@ -131,6 +134,14 @@ class TensorFlowAdapter(Manifest):
         with self.trace.running("allocate_tensors"):
             module.allocate_tensors()
         return lambda inputs: Program(tflite_runs.bound(module, inputs))
+
+    def inputs_of(self, module: Any) -> list[Input]:
+        return models.keras_inputs(module.keras)
+
+    def baseline(self, imported: Any, inputs: list[Value], names: list[str]) -> list[Value] | None:
+        if not self.baseline_is_unoptimised:
+            return None
+        return models.eager_outputs(imported.keras, inputs)
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         program: Program = compiled(inputs)

@@ -7,11 +7,13 @@ import json
 import zipfile
 from typing import Any, Callable, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from zoowatch_probe.adapter import ModelFile, Program, Skip
 from zoowatch_probe.formats import frameworks, tflite_runs
 from zoowatch_probe.formats.cases import Value, read_sets
+from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.formats.saved_model import (
     from_tensorflow,
     signature_function,
@@ -39,6 +41,10 @@ def keras_model(model: ModelFile) -> Any:
     try:
         return frameworks.load_keras(model.path)
     except Exception as error:
+        if model.is_unread:
+            raise Skip(
+                f"Neither this build's Keras nor zoowatch's can read the file: {error}"[:1000]
+            ) from error
         with contextlib.suppress(KeyError, ValueError, zipfile.BadZipFile):
             metadata = json.loads(zipfile.ZipFile(model.path).read("metadata.json"))
             our_version = getattr(frameworks.keras_module(), "__version__", tf.__version__)
@@ -52,6 +58,26 @@ def keras_model(model: ModelFile) -> Any:
 
 def _release(version: str) -> list[int]:
     return [int(part) for part in version.split(".")[:2]]
+
+
+def keras_inputs(keras: Any) -> list[Input]:
+    inputs = []
+    for spec in frameworks.keras_specs(keras):
+        shape = ["" if size is None else size for size in spec.shape]
+        inputs.append(Input(spec.name, np.dtype(spec.dtype.as_numpy_dtype), shape))
+    return inputs
+
+
+def eager_outputs(keras: Any, inputs: list[Value]) -> list[Value] | None:
+    """Call `keras` on `inputs` as the reference would. Returns None if two calls disagree."""
+    tensors = [tf.constant(to_tensorflow(value)) for value in inputs]
+    call = frameworks.keras_function(keras)
+    first = [from_tensorflow(output.numpy()) for output in call(*tensors)]
+    second = [from_tensorflow(output.numpy()) for output in call(*tensors)]
+    for one, other in zip(first, second):
+        if not np.array_equal(one, other, equal_nan=one.dtype.kind == "f"):
+            return None
+    return first
 
 
 def session_binder(call: Callable[..., Any]) -> Binder:
@@ -76,7 +102,7 @@ def xla_binder(loaded: Loaded) -> Binder:
     # XLA compiles at the first call, for the values of the inputs that decide shapes.
     assert loaded.model.case
     sets = read_sets(loaded.model.case)
-    if sets:
+    if sets and not loaded.model.is_unread:
         bind(sets[0]["inputs"]).call()
     return bind
 

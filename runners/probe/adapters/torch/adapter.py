@@ -25,6 +25,7 @@ from zoowatch_probe.adapters.torch.options import INDUCTOR, NoSuchOption, add_st
 from zoowatch_probe.adapters.torch.recording import Recording
 from zoowatch_probe.factories import find_factory
 from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.job.trials import in_fork
 from zoowatch_probe.protocol import Facts, PipelineOptions
 from zoowatch_probe.references.torch_reader import from_torch
@@ -184,6 +185,12 @@ class TorchAdapter(Manifest):
         if reasons := "; ".join(dict.fromkeys(graph_breaks())):
             self.trace.notes.append(f"Dynamo broke the graph: {reasons[:_LONGEST_REASONS]}")
         self.trace.send(Facts(fallbacks=counts))
+
+    def inputs_of(self, module: Model) -> list[Input]:
+        inputs = []
+        for index, example in enumerate(module.input_sets[0]):
+            inputs.append(Input(f"input_{index}", example.dtype, list(example.shape)))
+        return inputs
 
     def bind(self, compiled: tuple[Model, Any], inputs: list[Value], names: list[str]) -> Program:
         model, function = compiled

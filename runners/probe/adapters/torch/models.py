@@ -68,7 +68,15 @@ def _exported(file: ModelFile, inputs: list[list[Value]]) -> Model:
         program = load_torch(file.path, "torch")
     except Exception as error:
         _skip_if_too_new(file, error)
+        if file.is_unread:
+            raise Skip(
+                f"Neither this build's PyTorch nor zoowatch's can read the file: {error}"[:1000]
+            ) from error
         raise
+    if not inputs and program.example_inputs:
+        examples = pytree.tree_leaves(program.example_inputs)
+        if all(map(torch.is_tensor, examples)):
+            inputs = [[from_torch(example, stand_ins=True) for example in examples]]
     return Model(
         open_axes=() if file.shapes else _open_axes(program),
         module=program.module(),

@@ -37,6 +37,24 @@ BODIES = {
     "linalg": "%e = tensor.empty() : T\n%y = linalg.copy ins(%x : T) outs(%e : T) -> T",
     "mistyped": "%y = stablehlo.add %x, %x : (T, T) -> tensor<3xf32>",
 }
+ONE = "%x = util.unfoldable_constant dense<[1.0, 0.0]> : T\n"
+CHECKS = {
+    "holds": ONE
+    + """check.expect_almost_eq_const(%x, dense<[1.05, 0.0]> : T, atol 0.1) : T
+    check.expect_eq(%x, %x) : T
+    %one = util.unfoldable_constant 1 : i32
+    check.expect_true(%one) : i32""",
+    "fails": ONE
+    + """check.expect_eq_const(%x, dense<[2.0, 0.0]> : T) : T
+    check.expect_eq_const(%x, dense<[1.0, -0.0]> : T) : T
+    check.expect_almost_eq_const(%x, dense<[1.05, 0.0]> : T) : T
+    %one = util.unfoldable_constant 1 : i32
+    check.expect_false(%one) : i32
+    %some = util.unfoldable_constant dense<[1, 0]> : tensor<2xi32>
+    check.expect_all_true(%some) : tensor<2xi32>""",
+    "unsupported": ONE
+    + "%y = stablehlo.custom_call @nope(%x) : (T) -> T\ncheck.expect_eq(%x, %y) : T",
+}
 # It hands on the real compiler's output up to a pass's start, and dies there.
 DYING_COMPILER = """\
 #!/usr/bin/env python3
@@ -98,10 +116,18 @@ def test_a_dynamic_size_is_seen_in_the_phases_before_dispatches():
     assert types_after("flow", ir) is None
 
 
-def test_mlir_text_runs_and_only_stablehlo_has_a_reference(iree):
+def test_mlir_text_runs_and_is_judged_by_its_checks_or_by_stablehlos_reference(iree):
+    tests = [f"func.func @{name}() {{\n{body}\nreturn\n}}\n" for name, body in CHECKS.items()]
+    iree.write("texts/ops.mlir", "\ufeff" + "".join(tests).replace("T", "tensor<2xf32>"))
     for name, body in BODIES.items():
         iree.write(f"texts/{name}.mlir", mlir_function(body))
     results = iree.run("texts", "--build", NEW)
+    assert results.pop("ops@unsupported")["outcome"] == "unsupported"
+    fails = results.pop("ops@fails")
+    assert (fails["outcome"], fails["stage"]) == ("mismatch", "compare")
+    assert "is 1.0 and should be 2.0" in fails["message"]
+    assert "5 of its 5 checks fail" in fails["message"]
+    assert "ops@holds" in results
     mistyped = results.pop("mistyped")
     assert (mistyped["outcome"], mistyped["stage"]) == ("error", "import")
     assert {each["outcome"] for each in results.values()} == {"pass"}

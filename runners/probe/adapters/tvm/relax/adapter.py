@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from typing import Any, Callable, Iterator
 
 import tvm
@@ -14,8 +14,11 @@ from zoowatch_probe.adapter import ModelFile, Program, Skip
 from zoowatch_probe.adapters.tvm import runtime
 from zoowatch_probe.adapters.tvm.base_adapter import TvmAdapter
 from zoowatch_probe.adapters.tvm.board import Built, measured
+from zoowatch_probe.adapters.tvm.moved_names import PRIM_FUNC
+from zoowatch_probe.adapters.tvm.relax import kernel_runs, scripts
 from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, relax_checker, sample_module
 from zoowatch_probe.adapters.tvm.relax.composite import composite_passes
+from zoowatch_probe.adapters.tvm.relax.kernels import Parameter
 from zoowatch_probe.adapters.tvm.relax.left_out_passes import argument_free_passes, left_out_passes
 from zoowatch_probe.adapters.tvm.relax.tensor_types import tensors_of
 from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, by_name, tir_checker
@@ -35,16 +38,20 @@ def _pipeline_of(target: Any) -> Any:
         raise Skip(f"This build has no default pipeline for the target {target.kind}.") from error
 
 
-def _start_on_board(module: Any, device: Any) -> Callable[[list[Any]], Program]:
+def _is_public(function: Any) -> bool:
+    return bool(function.attrs) and "global_symbol" in function.attrs
+
+
+def _start_on_board(entry: str, module: Any, device: Any) -> Callable[[list[Any]], Program]:
     """Start a VM for `module` on a board. It keeps inputs and outputs, as no tuple crosses RPC."""
     machine = relax.VirtualMachine(module, device)
 
     def bind(tensors: list[Any]) -> Program:
-        machine.set_input("main", *tensors)
+        machine.set_input(entry, *tensors)
         return Program(
-            call=lambda: machine.invoke_stateful("main"),
-            read=lambda _: machine.get_outputs("main"),
-            measure=lambda: measured(machine.module, "invoke_stateful", device, "main"),
+            call=lambda: machine.invoke_stateful(entry),
+            read=lambda _: machine.get_outputs(entry),
+            measure=lambda: measured(machine.module, "invoke_stateful", device, entry),
         )
 
     return bind
@@ -59,6 +66,9 @@ class RelaxAdapter(TvmAdapter):
         self._variant: str | None = None
         self._changed: dict[str, Any] = {}  # the module after each pass that changes it
         self._last_read: list[Any] = []  # the functions whose types are the latest
+        self._wanted: str | None = None  # the function that the job names
+        self._entry = "main"  # the one that is run
+        self._parameters: list[Parameter] | None = None  # of that one, if it is TIR
 
     @classmethod
     def checkers(cls) -> dict[str, Checker | None]:
@@ -76,6 +86,11 @@ class RelaxAdapter(TvmAdapter):
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
         return pipeline["variant"] in (None, *self.pipelines)
+
+    def load(self, model: ModelFile) -> Any:
+        if model.format in ("builder", "relax"):
+            self._wanted = model.entry
+        return super().load(model)
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         module = super().transform(module, pipeline)
@@ -110,8 +125,17 @@ class RelaxAdapter(TvmAdapter):
             yield name, compiled
 
     def inputs_of(self, module: Any) -> list[Input]:
+        function = scripts.functions_of(module).get(self._entry)
+        if function is None:
+            raise Skip(
+                "We cannot tell which function to run. Call it main, or name it as the model's "
+                "`signature`."
+            )
+        if isinstance(function, PRIM_FUNC):
+            self._parameters = kernel_runs.parameters_of(function)
+            return kernel_runs.inputs_among(self._parameters)
         inputs = []
-        for parameter in module["main"].params:
+        for parameter in function.params:
             kind = parameter.struct_info if hasattr(parameter, "struct_info") else parameter.ty
             if getattr(kind, "shape", None) is None:
                 raise Skip(f"We cannot make up the input {parameter}: it has no tensor shape.")
@@ -129,30 +153,49 @@ class RelaxAdapter(TvmAdapter):
             return None
         # LLVM generates the machine code only now.
         device = runtime.device_for(runtime.parse_target(self.target))
-        return relax.VirtualMachine(executable, device), device
+        if _has_relax(module):
+            return relax.VirtualMachine(executable, device), device
+        return _library_of(executable, self._entry), device
 
     def _build(self, module: Any) -> Any:
         target = runtime.parse_target(self.target)
         options = {}
         if self._variant == "target":
             options["relax_pipeline"] = _pipeline_of(target)
-        build = getattr(tvm, "compile", None) or relax.build
+        build = getattr(tvm, "compile", None)
+        if build is None:
+            build = relax.build if _has_relax(module) else tvm.build
         with self._context():
-            self._executable = build(module, target, **options)
+            self._executable = build(module, target=target, **options)
         return self._executable
 
     def _build_for_board(self, module: Any) -> Built:
-        return Built(self._build(module), _start_on_board)
+        if _has_relax(module):
+            # The board's known-good sample has only a main.
+            entry = self._entry if self._entry in scripts.functions_of(module) else "main"
+            return Built(self._build(module), partial(_start_on_board, entry))
+        return Built(self._build(module), self._start_kernel_on_board)
+
+    def _start_kernel_on_board(self, library: Any, device: Any) -> Callable[[list[Any]], Program]:
+        def bind(tensors: list[Any]) -> Program:
+            inputs = [runtime.from_runtime(tensor) for tensor in tensors]
+            return kernel_runs.program(library, self._entry, self._parameters or [], device, inputs)
+
+        return bind
 
     def generated_code(self) -> bytes | None:
         built = self._executable
-        return runtime.machine_code(built.mod, built.as_text())
+        plan = built.as_text() if hasattr(built, "as_text") else ""  # Only Relax has one.
+        return runtime.machine_code(built.mod, plan)
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         if self._board:
             return self._board.bind(compiled, inputs)
         machine, device = compiled
-        main = machine["main"]
+        if self._parameters is not None:
+            program = kernel_runs.program(machine, self._entry, self._parameters, device, inputs)
+            return Program(program.call, lambda outputs: list(map(runtime.from_runtime, outputs)))
+        main = machine[self._entry]
         tensors = [runtime.to_runtime(value, device) for value in inputs]
         return runtime.program(lambda: main(*tensors), device)
 
@@ -167,21 +210,31 @@ class RelaxAdapter(TvmAdapter):
         return frontend(content, shape_dict=model.shapes or None)
 
     def _parse(self, text: str) -> Any:
-        """Parse `text`: TVMScript as `module.script()` prints it, with its imports as comments."""
-        names: dict[str, Any] = {}
-        lines = text.splitlines()
-        for index, line in enumerate(lines):
-            if line.lstrip("# ").startswith(("from tvm", "import tvm")) and not line[0].isspace():
-                exec(line.lstrip("# "), names)
-                lines[index] = ""
-        names.pop("__builtins__", None)
-        return importlib.import_module("tvm.script").from_source("\n".join(lines), names or None)
+        return scripts.parse(text, self._wanted)
 
     def _as_module(self, model: Any) -> Any:
-        if isinstance(model, relax.Function):
-            return tvm.IRModule({"main": model.with_attr("global_symbol", "main")})
+        """Return a module for `model`, and settle which of its functions is run."""
+        wanted = self._wanted and self._wanted.rpartition(".")[2]
+        if isinstance(model, (relax.Function, PRIM_FUNC)):
+            model = scripts.module_of(model, wanted)
         if not isinstance(model, tvm.IRModule):
             raise TypeError(f"the model is a {type(model).__name__}, not an IRModule or a function")
+        functions = scripts.functions_of(model)
+        public = [name for name, function in functions.items() if _is_public(function)]
+        # Relax calls TIR, and never the other way round.
+        candidates = [name for name in public if scripts.is_relax(functions[name])]
+        candidates = candidates or public or list(functions)
+        if wanted:
+            if wanted not in functions:
+                raise Skip(f"The module has no function {wanted}.")
+            self._entry = wanted
+        elif len(candidates) == 1:
+            (self._entry,) = candidates
+        elif "main" in functions:
+            self.trace.notes.append("Of its public functions, only main was tested.")
+        is_exported = self._entry in public and candidates == [self._entry]
+        if self._entry in functions and (wanted or not public) and not is_exported:
+            return scripts.with_only(model, self._entry)
         return model
 
     def _tensors_of(self, module: Any, seen: Inspection) -> tuple[list[Any], list[Any]] | None:
@@ -191,7 +244,7 @@ class RelaxAdapter(TvmAdapter):
         self._last_read = functions
         if len(earlier) == len(functions) and all(map(is_unchanged, earlier, functions)):
             return None
-        tensors = tensors_of(module)
+        tensors = tensors_of(module, self._entry)
         if tensors is None and self.trace.snapshots.stage == Stage.CODEGEN:
             self._follows_types = False
         return tensors
@@ -241,8 +294,19 @@ class RelaxAdapter(TvmAdapter):
                 elif isinstance(call.op, tvm.ir.Op):
                     counts[str(call.op.name).partition("relax.")[2]] += 1
 
-        count(functions["main"], is_inside=False)
+        count(functions[self._entry], is_inside=False)
         return inside, outside
+
+
+def _has_relax(module: Any) -> bool:
+    return any(map(scripts.is_relax, scripts.functions_of(module).values()))
+
+
+def _library_of(executable: Any, entry: str) -> Any:
+    """Return the library in `executable`, once it has generated the machine code of `entry`."""
+    library = executable.jit() if hasattr(executable, "jit") else executable
+    library.implements_function(entry)
+    return library
 
 
 def _bound_values(function: Any) -> dict[Any, Any]:

@@ -10,13 +10,15 @@ TensorFacts = Tuple[Optional[str], Optional[List[Optional[int]]], str]
 _VM_CALLS = ("relax.builtin.alloc", "relax.call_builtin", "relax.memory.", "relax.vm.")
 
 
-def tensors_of(module: Any) -> Optional[Tuple[List[TensorFacts], List[TensorFacts]]]:
-    """Return the values and the outputs of `module`.
+def tensors_of(
+    module: Any, entry: str = "main"
+) -> Optional[Tuple[List[TensorFacts], List[TensorFacts]]]:
+    """Return the values and the outputs of `module`, which is run by its function `entry`.
 
     That is None once it is being lowered for the VM, which erases types by design.
     """
     functions = {name.name_hint: function for name, function in module.functions.items()}
-    main = functions.pop("main", None)
+    main = functions.pop(entry, None)
     if not isinstance(main, relax.Function):
         return None
     values = []
