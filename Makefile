@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(INSTALLED)
 	@echo "== 1 of 2: compile four models on two releases of TVM, and compare them"
 	$(BIN)/zoowatch run decoders --build tvm@0.26.0 --build tvm@0.27.0.post1 --no-confirm
-	@echo; echo "== 2 of 2: shrink a model that broke, find the pass, and write a bug report"
+	@echo; echo "== 2 of 2: shrink a model that broke, and write a bug report"
 	$(BIN)/zoowatch reduce both_masks --good tvm@0.26.0 --bad tvm@0.27.0.post1 --out data/bug
 	@echo; echo "== Done. Read data/bug/report.md, or open the results with: make dashboard"
 

@@ -64,7 +64,7 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
         guilty, note = _dissect(trials, whole, changing)
     else:
         # A compiler with no fingerprints may still say which of its passes changed the module.
-        suspects = [*changing, *(run for run in whole.passes if run.changed)]
+        suspects = changing or [run for run in whole.passes if run.changed]
         suspects = [run for run in suspects if run.stage != Stage.IMPORT]
         guilty, note = _by_leaving_out(trials, variant.variation, suspects)
     if guilty is None:
