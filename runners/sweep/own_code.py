@@ -132,11 +132,8 @@ def tracked_only_by_head(models: Sequence[Model], head: OwnCode, base: str | Non
 
     A file that was only moved is the base's too. A release, for which `base` is None, has none.
     """
-    of_base = set()
-    if base:
-        of_base = {file.id for file in head.repository.files(base)}
     clones_above = cache(_clones_above)
-    names = set()
+    versions = {}
     for model in models:
         if model.format == "script":
             continue
@@ -144,10 +141,12 @@ def tracked_only_by_head(models: Sequence[Model], head: OwnCode, base: str | Non
             path = path_in_clone(model.path, str(clone))
             if path is None or (base and head.version(base, path)):
                 continue
-            version = head.version(head.commits[0], path)
-            if version and version not in of_base:
-                names.add(model.name)
-    return names
+            if version := head.version(head.commits[0], path):
+                versions[model.name] = version
+    of_base = set()
+    if base and versions:
+        of_base = {file.id for file in head.repository.files(base)}
+    return {name for name, version in versions.items() if version not in of_base}
 
 
 def _clones_above(folder: Path) -> list[Path]:
