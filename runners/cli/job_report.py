@@ -112,7 +112,7 @@ def _print_stages(attempt: dict[str, Any]) -> None:
     if attempt["max_error"] is not None:
         out.print(f"Largest error: {attempt['max_error']:.3g}")
     if attempt["drift"]:
-        out.print(f"The RMS error is {attempt['drift']:.2g}× what rounding explains")
+        out.print(f"The error is {attempt['drift']:.2g}× the most that rounding explains")
     if attempt["score"] is not None:
         out.print(f"Score: {attempt['score']:.6g}")
     if attempt["conversion"]:

@@ -88,6 +88,8 @@ class Program(NamedTuple):
     read: Callable[[Any], list[Value]] = list
     # On a board, and only there: the ms of some calls, by the board's clock.
     measure: Callable[[], list[float]] | None = None
+    # Reads the inputs back after a call, if `bind` has copied them.
+    inputs: Callable[[], list[Value]] | None = None
 
 
 class Adapter(ABC):

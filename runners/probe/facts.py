@@ -33,6 +33,7 @@ class Wrong(_StrEnum):
     VALUES = "values"
     SHAPE = "shape"
     DTYPE = "dtype"
+    INPUTS = "inputs"  # The call wrote to one of them.
 
 
 class AtFault(_StrEnum):

@@ -234,7 +234,8 @@ class Convert(Request):
     original: WriteCase
     to: str
     into: File
-    tolerance: Sequence[float | None]  # rtol and atol
+    rtol: float | None
+    atol: float | None
 
 
 @dataclass(frozen=True)
@@ -254,6 +255,7 @@ class CaseFacts(TypedDict, total=False):
     subgraph: int  # of a TFLite file, the one that is tested
     unfed: str | None  # why it has no inputs
     uncompared: str | None  # why it has no expected outputs
+    disputed: bool  # whether that is because two references differ
     random: bool
     names: list[str]  # of the inputs
     signature: list[tuple[str, str, list[int]]]  # the name, dtype and shape of those with a shape
@@ -262,8 +264,8 @@ class CaseFacts(TypedDict, total=False):
     recipe: InputSettings | None  # where the job has to make up the inputs
     dynamic: bool  # whether it leaves some input's size open
     shapes: dict[str, list[int]]  # the sizes to fix for those
-    tolerances: list[Sequence[tuple[float, float]]]  # rtol and atol, by data set and output
-    rounding: list[list[float]]  # likewise, the RMS error that rounding explains
+    repeatable: bool  # whether a call leaves its inputs alone, and the next gives the same outputs
+    has_other_set: bool  # whether its last data set is ours, with the first one's rows moved
     operators: list[str]
     dtypes: list[str]
 
@@ -297,7 +299,15 @@ class OutputSummary(TypedDict):
     whole: bool  # whether the sample has every value
     sample: list[float | None]
     error: float | None  # the largest
-    tolerance: float | None  # for its largest value
+    tolerance: float | None  # the most that any of its values may be off
+
+
+class Checksums(TypedDict):
+    """What stands for one output of a model with no reference, for the next build to match."""
+
+    type: str  # its dtype and shape
+    sums: list[float]
+    allowed: list[float]  # how far rounding can move each sum
 
 
 class Event:
@@ -428,6 +438,7 @@ class Facts(Event):
     drift: float | None = None
     score: float | None = None
     outputs: list[OutputSummary] | None = None
+    checksums: list[Checksums] | None = None
     compared: Compared | None = None
     invalid: str | None = None
     threads: int | None = None

@@ -13,12 +13,15 @@ from zoowatch.runners.reduce.reproducer import Setting, kept_flags, kept_steps
 from zoowatch.runners.sweep.conversions import Conversion
 from zoowatch.runners.sweep.job_requests import route
 from zoowatch.runners.sweep.references import case_file
-from zoowatch.zoo.config import ModelSettings
+from zoowatch.zoo.analysis.verdicts.failures import PRECISION
 from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.support.python_files import named_files, python_sources, script_files
 from zoowatch_probe.facts import Compared
 from zoowatch_probe.formats.cases import flatten, read_facts, read_sets
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.outputs import drift
+from zoowatch_probe.outputs.checking import Bounds, OutputCheck
 from zoowatch_probe.protocol import CaseFacts
 
 
@@ -57,11 +60,17 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
     has_onnx = any(package.startswith("onnx==") for package in frontends)
     reads_pb = model_format == "onnx" and has_onnx
     data_sets = read_sets(case) or [{}]
-    if not model.settings.metric:
+    if failure.change.kind not in (Outcome.MISMATCH, PRECISION):
         del data_sets[1:]
+    elif model.settings.metric and facts["has_other_set"]:
+        del data_sets[-1]  # It is not scored.
     tensors = []
     for index, data in enumerate(data_sets):
-        tensors.append(_save_tensors(draft, index, data, model_format, reads_pb))
+        files = _save_tensors(draft, index, data, model_format, reads_pb)
+        files["rounding"] = _save_roundings(draft, index, data, facts)
+        tensors.append(files)
+    for files in tensors[1:]:
+        del files["weight"]
     return Setting(
         failure=failure,
         progress=progress,
@@ -70,7 +79,6 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
         facts=facts,
         tensors=tensors[0],
         further_tensors=tensors[1:],
-        tolerances=_tolerances(facts, model.settings),
         requires=model.requires,
         reads_pb=reads_pb,
         own_run_only=progress.attempt.compared == Compared.OWN_RUN,
@@ -174,15 +182,21 @@ def _save_tensor(
     return file
 
 
-def _tolerances(facts: CaseFacts, settings: ModelSettings) -> list[list[float]]:
-    """Return the rtol and atol of each output: the user's `settings`, or else the defaults."""
-    if not facts["tolerances"]:
-        return []
-    tolerances = []
-    for rtol, atol in facts["tolerances"][0]:
-        if settings.rtol is not None:
-            rtol = settings.rtol
-        if settings.atol is not None:
-            atol = settings.atol
-        tolerances.append([rtol, atol])
-    return tolerances
+def _save_roundings(draft: Path, number: int, data: dict[str, Any], facts: CaseFacts) -> list[str]:
+    """Save what rounding explains in each output of `data`, with the code that reads it.
+
+    Returns a file for each output, or "" where it holds no numbers.
+    """
+    files = []
+    roundings = OutputCheck(Bounds(), facts, data).roundings(data.get("outputs", []))
+    for index, rounding in enumerate(roundings):
+        if rounding is None:
+            files.append("")
+            continue
+        if rounding.exact.dtype.name not in np.sctypeDict:  # np.load knows no bfloat16.
+            rounding = rounding._replace(exact=rounding.exact.astype(np.float32))
+        shutil.copyfile(drift.__file__, draft / "rounding.py")
+        (draft / "limits").mkdir(exist_ok=True)
+        files.append(f"limits/{number}_{index}.npz")
+        np.savez_compressed(draft / files[-1], **rounding._asdict())
+    return files

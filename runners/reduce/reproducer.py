@@ -9,13 +9,14 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
 from zoowatch.runners.reduce.reduction import Progress, TargetFailure
-from zoowatch.zoo.analysis.verdicts.rules import JUMP
 from zoowatch.zoo.analysis.verdicts.static_shapes import lost_types
+from zoowatch.zoo.analysis.verdicts.failures import JUMP, PRECISION
 from zoowatch.zoo.config.pipelines import PassFactory
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import as_result
 from zoowatch.zoo.support.errors import UserError
 from zoowatch_probe.outputs import built_in_metrics
+from zoowatch_probe.outputs.checking import usual_rtol
 from zoowatch_probe.protocol import CaseFacts
 
 _SHARED_TEMPLATES = Path(__file__).with_name("templates")
@@ -31,8 +32,7 @@ class Setting:
     model: str  # its file in the bundle
     facts: CaseFacts
     tensors: dict[str, list[str]]  # the files of each role
-    further_tensors: list[dict[str, list[str]]]  # likewise, for a metric's other data sets
-    tolerances: list[list[float]]
+    further_tensors: list[dict[str, list[str]]]  # likewise, for the other data sets
     requires: tuple[str, ...]
     reads_pb: bool  # whether the build has the onnx package, which reads .pb files
     own_run_only: bool  # whether the job compared with its own unoptimised run alone
@@ -73,8 +73,10 @@ def script_for(setting: Setting) -> str | None:
             **vars(setting),
             kind=failure.change.kind,
             change=failure.change,
-            rms_bounds=_rms_bounds(setting),
             lost=lost_types(failure.change.old, as_result(progress.attempt, failure.result)),
+            judges_rounding=any(setting.tensors["rounding"]),
+            most_drift=_most_drift(setting),
+            rtol=_rtol(setting),
             job=job,
             build_formats=failure.bad.info.formats,
             runs=runs,
@@ -127,13 +129,17 @@ def _metric(setting: Setting) -> str | None:
     return f"{source}\n\nmetric = {model.settings.metric}"
 
 
-def _rms_bounds(setting: Setting) -> list[float]:
-    """Return the RMS error of each output above which repro.py reports a loss of precision."""
-    rounding = setting.facts.get("rounding")
-    if not rounding:
-        return []
-    factor = max(1.0, (setting.progress.attempt.drift or 0.0) / JUMP)
-    return [error * factor for error in rounding[0]]
+def _most_drift(setting: Setting) -> float:
+    """Return the drift above which repro.py fails. A jump counts from where the old build was."""
+    change = setting.failure.change
+    if change.kind != PRECISION and change.old.outcome != Outcome.MISMATCH:
+        return 1.0
+    return max(1.0, (setting.progress.attempt.drift or 0.0) / JUMP)
+
+
+def _rtol(setting: Setting) -> float:
+    rtol = setting.progress.variant.job.model.settings.rtol
+    return usual_rtol(setting.facts["dtypes"]) if rtol is None else rtol
 
 
 def _import(step: PassFactory) -> str | None:

@@ -61,7 +61,8 @@ class Conversion:
             original=original,
             to=self.format,
             into=FileInSet(outputs, self.file),
-            tolerance=[model.settings.rtol, model.settings.atol],
+            rtol=model.settings.rtol,
+            atol=model.settings.atol,
         )
         service = service_for("references.convert", model, is_remote)
         arguments = (service, request, outputs, model.name)

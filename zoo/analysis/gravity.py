@@ -6,6 +6,7 @@ from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN
 # The gravest first. The kinds of one row are equally grave.
 _ROWS: list[dict[str, str]] = [
     {Outcome.MISMATCH: "Wrong answers"},
+    {"moved": "Other answers"},
     {Outcome.CRASH: "Crash"},
     {
         Outcome.ERROR: "Error",

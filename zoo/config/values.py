@@ -123,7 +123,7 @@ def without_revision(text: str) -> str:
 def failure_kind(text: str) -> str:
     kinds: list[str] = [outcome for outcome in RANK if outcome != "pass"]
     kinds += ["skipped", "flaky", "type-check", "shapes", "composites", "fallbacks", "precision"]
-    kinds += KINDS
+    kinds += ["moved", *KINDS]
     if text not in kinds:
         raise ValueError(f"{text!r} is no kind of failure. {suggest(text, kinds, most=20)}")
     return text

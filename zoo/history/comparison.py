@@ -20,6 +20,7 @@ from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.triage.acknowledgements import is_no_worse
 from zoowatch.zoo.analysis.triage.decisions import Triage, triage_of
 from zoowatch.zoo.analysis.triage.known import excuse, newly_covered, now_passing
+from zoowatch.zoo.analysis.verdicts.failures import MOVED
 from zoowatch.zoo.analysis.verdicts.movement import Movement, movements
 from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.analysis.verdicts.rules import Change, Verdict, is_tested
@@ -162,6 +163,7 @@ def compare(
                 samples[pairing] = sample
 
     diff = diff_results(before, after, timings, doubts)
+    diff.changes = list(map(_InBetween(history, old, new).as_fix_if_back, diff.changes))
     # A build with no job at all has not named itself.
     diff.untested = [replace(result, build=result.build or new.label) for result in diff.untested]
     threshold = history.config.latency.threshold
@@ -203,6 +205,15 @@ class _InBetween:
         if len(matches) > 1:  # Two names for one file are two members with one identity.
             matches = [match for match in matches if match[1].case == change.new.case]
         return matches[0] if len(matches) == 1 else None
+
+    def as_fix_if_back(self, change: Change) -> Change:
+        """Return `change` as a fix, if it moves outputs back to where the history had them."""
+        if change.kind != MOVED:
+            return change
+        fix = replace(change, direction="fix")
+        fixes = self._turns.get(("fix", change.new.identity), [])
+        is_back = any(member.change.kind == MOVED for _, member in fixes)
+        return fix if is_back and not self.find(change) else change
 
     @cached_property
     def _turns(self) -> dict[tuple[str, str], list[tuple[Regression, Member]]]:

@@ -16,6 +16,7 @@ from zoowatch.zoo.records.ir import Snapshot
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch_probe.facts import AtFault, Cause, Compared, Stage, Wrong
 from zoowatch_probe.static_types import Unknown
+from zoowatch_probe.protocol import Checksums
 
 CheckVerdict = Literal["ok", "failed", "unchecked"]
 OUTPUTS = "outputs"  # the checker that a pass fails by changing the outputs, when tried alone
@@ -34,7 +35,8 @@ _ENUMS = {
 }
 _TOLD_BY_AN_ATTEMPT = (
     "outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites",
-    "fallbacks", "passes_before", "unreadable", "drift", "unknown_types", *FACTS,
+    "fallbacks", "passes_before", "unreadable", "max_error", "drift", "checksums", "unknown_types",
+    *FACTS,
 )  # fmt: skip
 
 
@@ -140,7 +142,8 @@ class Attempt:
     unreadable: bool = False  # for an invalid model: it is no model at all, such as half a file
     passes_before: dict[str, int] | None = None  # for a failure: the passes that had ended
     max_error: float | None = None
-    drift: float | None = None  # its RMS error, over that which rounding explains
+    drift: float | None = None  # its error, over the most that rounding explains
+    checksums: list[Checksums] | None = None  # of its outputs, where it has no reference
     score: float | None = None  # by its model's metric
     outputs: Sequence[Mapping[str, object]] | None = None  # a summary of each
     peak_memory: int | None = None
@@ -205,6 +208,7 @@ class Result:
     size: int | None = None  # of its model, in bytes
     max_error: float | None = None
     drift: float | None = None
+    checksums: list[Checksums] | None = None
     score: float | None = None
     printed: str | None = None  # by a script
     attempt_message: str | None = None  # for a flaky job, that of the attempt that stands for it

@@ -93,6 +93,9 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
             SELECT number, place, identity, arrival, hash(model, pipeline, target) AS name,
                 hash(
                     outcome, stage, pass_name, goal, checkers, composites, fallbacks, failed_as,
+                    if(outcome = 'mismatch', floor(log2(greatest(max_error, 1e-300))), NULL),
+                    [checksum.sums FOR checksum IN checksums],
+                    [checksum.type FOR checksum IN checksums],
                     floor(log2(greatest(drift, 0.0625))), coalesce({lacks_pass}, false),
                     [(fault.pass_name, fault.checker) FOR fault IN faults], unknown_types
                 ) AS state,

@@ -133,3 +133,22 @@ def flatten(value: Value) -> list[np.ndarray[Any, Any]]:
     for item in value:
         arrays += flatten(item)
     return arrays
+
+
+def is_identical(one: Any, other: Any) -> bool:
+    """Tell whether two arrays have the very same bits, or strings.
+
+    Most outputs are identical to the expected ones, and in a small job NumPy's arithmetic would
+    cost as much as the run.
+    """
+    if one.shape != other.shape or one.dtype != other.dtype:
+        return False
+    if one.dtype.kind == "O":
+        return bool(np.array_equal(one, other))
+    return bool(one.tobytes() == other.tobytes())
+
+
+def are_identical(values: list[Value], others: list[Value]) -> bool:
+    arrays = flatten(values)
+    other_arrays = flatten(others)
+    return len(arrays) == len(other_arrays) and all(map(is_identical, arrays, other_arrays))

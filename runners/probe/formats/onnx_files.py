@@ -51,6 +51,17 @@ def parse_onnx(path: Path) -> Any:
     return onnx.load_model_from_string(text, form)
 
 
+def declared_types(model: Any) -> dict[str, int]:
+    """Return the dtype of each tensor of `model` that has one declared."""
+    types = {}
+    for graph in graphs(model.graph):
+        for tensor in graph.initializer:
+            types[tensor.name] = tensor.data_type
+        for value in [*graph.input, *graph.value_info, *graph.output]:
+            types[value.name] = value.type.tensor_type.elem_type
+    return types
+
+
 def load_onnx(path: Path) -> Any:
     """Load the model at `path`, with its external data read in.
 

@@ -16,6 +16,10 @@ Builder = Callable[[], Any]
 ROUNDING_OPERATORS = re.compile(r"QuantizeLinear|DynamicQuantize\w+|QLinear\w+|QGemm|QAttention")
 
 
+def is_quantized(operators: Sequence[str]) -> bool:
+    return any(map(ROUNDING_OPERATORS.fullmatch, operators))
+
+
 class Unreadable(Exception):
     """The file is not a model of its format."""
 
@@ -61,6 +65,7 @@ class Reader(ABC):
     subgraph: int = 0  # of a TFLite file, the one that is tested
     warning: str | None = None  # for the message of a job that passes
     examples: Sequence[Value] = ()  # inputs that come with the model
+    writes_inputs: bool = False  # whether a run has done so
     weights: Sequence[Value] = ()  # what a builder drew, for a build that calls the builder again
 
     @abstractmethod
@@ -85,6 +90,14 @@ class Reader(ABC):
         them. Raises NoReference if neither holds.
         """
         raise NoReference("`cross_check` is set, and only ONNX has a second reference")
+
+    def run_precisely(self, inputs: list[Value]) -> list[Value] | None:
+        """Run with float32 in place of floats of 16 bits. None means that `run` is as good."""
+        return None
+
+    def run_with_noise(self, inputs: list[Value]) -> list[Value]:
+        """Run with new noise after each operator that rounds, as outputs/noise.py sizes it."""
+        raise NoReference("it cannot reach inside the model")
 
     def is_random(self, inputs: list[Value]) -> bool:
         """Say whether two runs on `inputs` may give different outputs."""

@@ -4,34 +4,44 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Callable, Dict, List
+from typing import Callable
 
 from zoowatch_probe.adapter import Adapter
-from zoowatch_probe.facts import Compared, Stage
+from zoowatch_probe.facts import Compared, Stage, Wrong
 from zoowatch_probe.formats.cases import Value, flatten
+from zoowatch_probe.formats.reader import Rejected, is_quantized
+from zoowatch_probe.formats.stand_ins import name_of
+from zoowatch_probe.job.calls import Call, Caller
 from zoowatch_probe.job.memory import poisoned_memory
 from zoowatch_probe.job.our_faults import raise_unless_the_compilers
 from zoowatch_probe.job.wrong_passes import check_alternatives, naming_the_pass
-from zoowatch_probe.outputs.checking import OutputCheck, Outputs, note_on
-from zoowatch_probe.outputs.compare import Mismatch
+from zoowatch_probe.outputs.checking import Bounds, DataSet, OutputCheck, Outputs, note_on
+from zoowatch_probe.outputs.checksums import checksums_of
+from zoowatch_probe.outputs.compare import Mismatch, allowed_for
 from zoowatch_probe.outputs.metrics import check_score, score_of
+from zoowatch_probe.outputs.rounding import Precision, measure_outside, store_roundings
 from zoowatch_probe.outputs.summaries import summarize
 from zoowatch_probe.protocol import CaseFacts, Facts, RunJob
-
-DataSet = Dict[str, List[Value]]  # its "inputs" and its expected "outputs"
 
 
 @dataclass
 class FinishedRun:
     """A job whose model has run on every data set."""
 
-    adapter: Adapter
+    caller: Caller
     request: RunJob
     facts: CaseFacts
-    imported: Any
-    input_names: list[str]
     data_sets: list[DataSet]
-    outputs: list[Outputs]  # for each data set
+    calls: list[Call]  # for each data set
+
+    @property
+    def adapter(self) -> Adapter:
+        return self.caller.adapter
+
+    @property
+    def _own_sets(self) -> int:
+        """How many of the data sets are the model's own. Summaries and scores are of those."""
+        return len(self.data_sets) - self.facts["has_other_set"]
 
     def send_summaries(self) -> None:
         """Send a summary of each output. It precedes the comparison, so wrong ones have it too."""
@@ -40,32 +50,63 @@ class FinishedRun:
         expected = []
         allowed = []
         if not self.facts["uncompared"]:
-            for check, data in zip(self._checks(), self.data_sets):
+            for data in self.data_sets[: self._own_sets]:
                 expected.append(flatten(data["outputs"]))
-                allowed.append(check.allowed(data["outputs"]))
-        actual = [flatten(outputs) for outputs in self.outputs]
-        summaries = summarize(self.facts["output_names"], actual, expected, allowed)
+                allowed.append(self._check_for(data).allowed(data["outputs"]))
+        summaries = summarize(self.facts["output_names"], self._own_outputs(), expected, allowed)
         self.adapter.trace.send(Facts(outputs=summaries))
+
+    def send_checksums(self) -> None:
+        """Send what the next build needs to be compared with this one, if no reference can be."""
+        facts = self.facts
+        if not facts["uncompared"] or facts["invalid"] or facts["random"] or facts.get("disputed"):
+            return
+        inputs = self.data_sets[0]["inputs"]
+        call = self.calls[0]
+        dtypes = [*facts["dtypes"], *(name_of(array.dtype) for array in flatten(inputs))]
+        precision = Precision(dtypes, is_quantized(facts["operators"]))
+        roundings = measure_outside(self._run_again, inputs, call.outputs, precision)
+        measured: DataSet = {"outputs": call.outputs}
+        store_roundings(measured, roundings)
+        tolerances = self._check_for(measured).tolerances(call.outputs)
+
+        first = flatten(call.outputs)
+        allowed = []
+        for array, rounding, tolerance in zip(first, roundings, tolerances):
+            allowed.append(allowed_for(array, tolerance) if rounding else None)
+        second = flatten(dict(call.later).get(2, call.outputs))
+        self.adapter.trace.send(Facts(checksums=checksums_of(first, second, allowed)))
+
+    def _run_again(self, inputs: list[Value]) -> Outputs:
+        try:
+            return self.caller.run(inputs)
+        except Exception as error:
+            raise_unless_the_compilers(error)
+            raise Rejected(str(error)) from error
 
     def compare(self, has_reference: bool, why_not: str | None) -> str | None:
         """Check all the outputs, and raise Mismatch or return a note on what was left unchecked.
 
         `why_not` says why there is no reference, unless the job `has_reference`.
         """
-        checks = self._checks()
+        checks = list(map(self._check_for, self.data_sets))
         for index, check in enumerate(checks):
             try:
                 if not self._compare_set(check, index, has_reference):
                     return f"Not compared: {why_not}."
+                if self.facts["repeatable"]:
+                    self._check_what_a_call_leaves(check, index)
             except Mismatch as mismatch:
-                if len(checks) > 1:
-                    mismatch.lines[0] += f"; in data set {index + 1} of {len(checks)}"
+                if index == self._own_sets:
+                    mismatch.lines[0] += "; on other inputs, after it was right on the first ones"
+                elif self._own_sets > 1:
+                    mismatch.lines[0] += f"; in data set {index + 1} of {self._own_sets}"
                 raise
-        self._send_figures(checks)
+        self._send_figures(checks[: self._own_sets])
         if checks:
-            first_check = self._check_for_alternatives(checks[0])
             first_inputs = self.data_sets[0]["inputs"]
-            check_alternatives(self.adapter, first_check, first_inputs, self.input_names)
+            first_check = self._check_of_variants(checks[0], 0)
+            check_alternatives(self.adapter, first_check, first_inputs, self.caller.names)
 
         note = note_on(checks)
         if note is None:
@@ -73,6 +114,17 @@ class FinishedRun:
             return None
         self.adapter.trace.send(Facts(compared=note.compared))
         return note.text
+
+    def _check_what_a_call_leaves(self, first: OutputCheck, index: int) -> None:
+        """Check the inputs and the later calls of the data set at `index`, which passed `first`."""
+        call = self.calls[index]
+        if call.changed_input is not None:
+            raise Mismatch(Wrong.INPUTS, f"the call wrote to its input {call.changed_input}")
+        check = self._check_of_variants(first, index)
+        for number, outputs in call.later:
+            if mismatch := check.fault(outputs, check.expected):
+                mismatch.lines[0] += f"; on call {number}, after it was right on the first"
+                raise mismatch
 
     def _send_figures(self, checks: list[OutputCheck]) -> None:
         """Send the errors that `checks` found and the metric's score. A low score is a Mismatch."""
@@ -83,40 +135,50 @@ class FinishedRun:
         drift = max(check.drift or 0.0 for check in with_numbers)
         self.adapter.trace.send(Facts(max_error=max_error, drift=drift))
         if metric := self.request.metric:
-            actual = [flatten(outputs) for outputs in self.outputs]
             expected = [flatten(check.expected) for check in checks]
-            score = score_of(metric, actual, expected)
+            score = score_of(metric, self._own_outputs(), expected)
             self.adapter.trace.send(Facts(score=score))
             check_score(metric, score, len(checks))
 
-    def _check_for_alternatives(self, first: OutputCheck) -> OutputCheck:
-        """Return the check for passes that are tried on their own, on the `first` data set.
+    def _own_outputs(self) -> list[Outputs]:
+        return [flatten(call.outputs) for call in self.calls[: self._own_sets]]
 
-        A metric needs all the data sets. So with one, a pass must keep the job's own outputs.
+    def _check_of_variants(self, first: OutputCheck, index: int) -> OutputCheck:
+        """Return the check for more runs on the data set at `index`, which has passed `first`.
+
+        A metric needs all the data sets. So with one, those runs must keep the job's own outputs.
         """
         if not self.request.metric:
             return first
-        check = OutputCheck(replace(self.request, metric=None), self.facts, 0)
-        check.expected = self.outputs[0]
+        bounds = replace(self._bounds, has_metric=False)
+        check = OutputCheck(bounds, self.facts, self.data_sets[index])
+        check.expected = self.calls[index].outputs
         return check
 
-    def _checks(self) -> list[OutputCheck]:
-        indexes = range(len(self.data_sets))
-        return [OutputCheck(self.request, self.facts, index) for index in indexes]
+    @property
+    def _bounds(self) -> Bounds:
+        return Bounds(self.request.rtol, self.request.atol, bool(self.request.metric))
+
+    def _check_for(self, data_set: DataSet) -> OutputCheck:
+        return OutputCheck(self._bounds, self.facts, data_set)
 
     def _compare_set(self, check: OutputCheck, index: int, has_reference: bool) -> bool:
         """Apply `check` to the data set at `index`. False means that it had nothing to go by."""
         adapter = self.adapter
-        actual = self.outputs[index]
+        imported = self.caller.imported
+        names = self.caller.names
+        actual = self.calls[index].outputs
         data = self.data_sets[index]
-        baseline = partial(adapter.baseline, self.imported, data["inputs"], self.input_names)
+        baseline = partial(adapter.baseline, imported, data["inputs"], names)
         if not adapter.baseline_is_unoptimised:
             expected = data["outputs"]
             if not self.facts["given"]:
                 expected = baseline() or expected
             check.check(actual, expected)
             return True
-        with naming_the_pass(adapter, self.imported, check, data["inputs"], self.input_names):
+        # What goes wrong only after an earlier call would else be mended by any change.
+        calls = [self.data_sets[0]["inputs"], data["inputs"]] if index else [data["inputs"]]
+        with naming_the_pass(adapter, imported, check, calls, names):
             if has_reference:
                 self._compare_both(check, actual, data["outputs"], baseline)
                 return True

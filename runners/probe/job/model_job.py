@@ -6,17 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from zoowatch_probe.adapter import Adapter, Missing, ModelFile, Program, Reach, Skip
+from zoowatch_probe.adapter import Adapter, ModelFile, Reach, Skip
 from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.formats.cases import Value, read_facts, read_sets
 from zoowatch_probe.formats.reader import Input, Unfed
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
 from zoowatch_probe.job.assertions import check_assertions
-from zoowatch_probe.job.finished_run import DataSet, FinishedRun
-from zoowatch_probe.job.memory import poisoned_memory
+from zoowatch_probe.job.calls import Caller
+from zoowatch_probe.job.finished_run import FinishedRun
 from zoowatch_probe.job.stages import reach_on, watched_stage
-from zoowatch_probe.job.timing import sample_calls, time_calls
-from zoowatch_probe.job.wrong_passes import naming_the_failure
+from zoowatch_probe.job.timing import time_calls
+from zoowatch_probe.outputs.checking import DataSet
 from zoowatch_probe.protocol import CaseFacts, Facts, InputSettings, RunJob
 from zoowatch_probe.references.feeds import GUESSES, check_given, check_settings, make_inputs
 from zoowatch_probe.server.threads import thread_count
@@ -59,27 +59,21 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
 
     with watched_stage(adapter, Stage.RUN):
         names, data_sets = _feeds(adapter, request, facts, imported)
-        programs = [adapter.bind(compiled, data["inputs"], names) for data in data_sets]
-        if request.board and not all(program.measure for program in programs):
-            raise Missing("The adapter took the board, but its `bind` would run on this machine.")
+        caller = Caller(adapter, imported, compiled, names, is_on_board=bool(request.board))
         if request.timing:
-            samples = time_calls(programs[0], trace, request.timing.ready_files)
+            program = caller.bind(data_sets[0]["inputs"])
+            samples = time_calls(program, trace, request.timing.ready_files)
             trace.send(Facts(latencies_ms=samples, threads=thread_count()))
             return None
-        outputs = _outputs_of(programs, adapter, imported, data_sets, names)
-        trace.send(Facts(latencies_ms=sample_calls(programs[0])))
-    finished = FinishedRun(
-        adapter=adapter,
-        request=request,
-        facts=facts,
-        imported=imported,
-        input_names=names,
-        data_sets=data_sets,
-        outputs=outputs,
-    )
+        calls = []
+        for data in data_sets:
+            calls.append(caller.call(data["inputs"], is_timed=not calls))
+        trace.send(Facts(latencies_ms=calls[0].latencies_ms))
+    finished = FinishedRun(caller, request, facts, data_sets, calls)
     finished.send_summaries()
     if check_assertions(adapter) and goal == Stage.RUN:
         return None
+    finished.send_checksums()
 
     # With no reference, the build's own unoptimised run is still something to compare with.
     has_own_run = adapter.baseline_is_unoptimised and not facts["invalid"]
@@ -158,18 +152,3 @@ def _made_up_inputs(
         return make_inputs(specs, given, recipe, GUESSES[0], positive=False)
     except Unfed as error:
         raise Skip(str(error)) from error
-
-
-def _outputs_of(
-    programs: list[Program],
-    adapter: Adapter,
-    imported: Any,
-    data_sets: list[DataSet],
-    names: list[str],
-) -> list[list[Value]]:
-    """Run each of `programs`, which has one of `data_sets` in place, and read its outputs."""
-    outputs = []
-    for program, data in zip(programs, data_sets):
-        with naming_the_failure(adapter, imported, data["inputs"], names), poisoned_memory():
-            outputs.append(program.read(program.call()))
-    return outputs

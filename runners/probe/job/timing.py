@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 import time
 from pathlib import Path
-from typing import Sequence
+from typing import Any, Callable, Sequence
 
 from zoowatch_probe.adapter import Program
 from zoowatch_probe.protocol import File
@@ -16,15 +16,19 @@ SAMPLING_SECONDS = 0.2
 _TIMING_SECONDS = 0.3
 
 
-def sample_calls(program: Program) -> list[float]:
-    """Call `program` a few times, and return the ms that each call took."""
+def sample_calls(program: Program, look_at: Callable[[int, Any], None]) -> list[float]:
+    """Call `program` a few more times, and return the ms that each call took.
+
+    `look_at` gets the number of each call, which is 2 for the first of these, and its result.
+    """
     if program.measure:
         return program.measure()
     samples: list[float] = []
     while len(samples) < MOST_SAMPLES and sum(samples) < SAMPLING_SECONDS * 1000:
         began = time.perf_counter()
-        program.call()
+        result = program.call()
         samples.append((time.perf_counter() - began) * 1000)
+        look_at(len(samples) + 1, result)
     return samples
 
 

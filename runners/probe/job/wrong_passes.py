@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from contextlib import contextmanager
 from typing import Any, Iterator
 
@@ -16,22 +17,26 @@ from zoowatch_probe.protocol import WrongPass
 
 
 def _outputs(adapter: Adapter, compiled: Any, inputs: list[Value], names: list[str]) -> list[Value]:
-    program = adapter.bind(compiled, inputs, names)
+    program = adapter.bind(compiled, copy.deepcopy(inputs), names)
     with poisoned_memory():
         return program.read(program.call())
 
 
 @contextmanager
 def naming_the_pass(
-    adapter: Adapter, imported: Any, check: OutputCheck, inputs: list[Value], names: list[str]
+    adapter: Adapter, imported: Any, check: OutputCheck, calls: list[list[Value]], names: list[str]
 ) -> Iterator[None]:
-    """Name the pass behind a mismatch in the block, if that is an optimizer's fault."""
+    """Name the pass behind a mismatch in the block, if that is an optimizer's fault.
+
+    `calls` has the inputs of each call to make. `check` is for the last one.
+    """
     try:
         yield
     except Mismatch as mismatch:
 
         def is_right(compiled: Any) -> bool:
-            return not check.fault(_outputs(adapter, compiled, inputs, names), check.expected)
+            outputs = [_outputs(adapter, compiled, inputs, names) for inputs in calls]
+            return not check.fault(outputs[-1], check.expected)
 
         if mismatch.at_fault == AtFault.OPTIMIZER:
             pass_name = adapter.pass_behind(imported, is_right)

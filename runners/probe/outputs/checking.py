@@ -3,26 +3,56 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, List, NamedTuple, Sequence
+from dataclasses import dataclass
+from typing import Any, Dict, List, NamedTuple
 
 import numpy as np
 
 from zoowatch_probe.facts import Compared, Wrong
-from zoowatch_probe.formats.cases import Value, flatten
-from zoowatch_probe.formats.reader import ROUNDING_OPERATORS
+from zoowatch_probe.formats.cases import Value, are_identical, flatten
+from zoowatch_probe.formats.reader import is_quantized
+from zoowatch_probe.formats.stand_ins import name_of
 from zoowatch_probe.outputs.compare import (
     Mismatch,
     Tolerance,
     allowed_for,
+    compare_layouts,
     compare_outputs,
-    gaps_between,
-    rms,
+    compare_with_rounding,
+    largest_drift,
+    largest_error,
 )
-from zoowatch_probe.outputs.tolerances import float_tolerances, rounding_within
-from zoowatch_probe.protocol import CaseFacts, RunJob
+from zoowatch_probe.outputs.rounding import (
+    Precision,
+    Roundings,
+    around,
+    measure_outside,
+    stored_roundings,
+)
+from zoowatch_probe.protocol import CaseFacts
 
 Outputs = List[Value]
-_MOST_DRIFT = 1e15
+DataSet = Dict[str, List[Value]]  # its "inputs", its expected "outputs", and their "rounding"
+
+
+def usual_rtol(dtypes: list[str]) -> float:
+    """Return the `rtol` that goes with an `atol` alone, in a model that has those `dtypes`."""
+    if "bfloat16" in dtypes:
+        return 5e-2
+    return 1e-2 if "float16" in dtypes else 1e-3
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What a model's settings ask of its values. With none set, rounding must explain them."""
+
+    rtol: float | None = None
+    atol: float | None = None
+    has_metric: bool = False
+
+    @property
+    def has_tolerance(self) -> bool:
+        return self.rtol is not None or self.atol is not None
 
 
 class Note(NamedTuple):
@@ -39,48 +69,34 @@ def _only_shapes(reason: str) -> Note:
 class OutputCheck:
     """Checks one data set's outputs. It raises Mismatch, or keeps its figures and a `note`."""
 
-    def __init__(self, request: RunJob, facts: CaseFacts, index: int) -> None:
-        self._request = request
+    def __init__(self, bounds: Bounds, facts: CaseFacts, data_set: DataSet) -> None:
+        self._bounds = bounds
         self._facts = facts
-        self._index = index
+        self._data_set = data_set
         self.max_error: float | None = None  # None where no number was compared
-        self.drift: float | None = None  # its RMS error over that which rounding explains
+        self.drift: float | None = None  # its error, over the most that rounding explains
         self.note: Note | None = None
         self.expected: Outputs = []  # what a right run gives, once that has been settled
 
     def check(self, actual: Outputs, expected: Outputs) -> None:
         """Check `actual` against `expected` alone."""
         self.expected = expected
-        got = flatten(actual)
+        drift = self._compare(actual, expected)
         want = flatten(expected)
-        error = compare_outputs(got, want, self._tolerances(want))
         self.note = self._why_values_are_unread() or _why_nothing_to_compare(want)
         if not self.note:
-            self.max_error = error
-            self.drift = self._drift(got, want)
+            self.max_error = largest_error(flatten(actual), want) or 0.0
+            self.drift = drift
 
     def allowed(self, expected: Outputs) -> list[float]:
-        """Return, for each of the `expected` outputs, how far off its largest value may be."""
-        arrays = flatten(expected)
+        """Return, for each of the `expected` outputs, the most that any value may be off."""
         allowed = []
-        for array, tolerance in zip(arrays, self._stated_tolerances(arrays)):
+        for array, tolerance in zip(flatten(expected), self.tolerances(expected)):
             if array.dtype.kind == "O":
                 allowed.append(0.0)
             else:
                 allowed.append(float(allowed_for(array, tolerance).max(initial=0.0)))
         return allowed
-
-    def _drift(self, actual: list[Any], expected: list[Any]) -> float:
-        if self._facts.get("rounding"):
-            rounding = self._facts["rounding"][self._index]
-        else:  # No reference has read the model, so only its tolerances say how it rounds.
-            rounding = list(map(rounding_within, self._stated_tolerances(expected), expected))
-        shares = [
-            rms(gaps_between(got, want)) / explained
-            for got, want, explained in zip(actual, expected, rounding)
-            if explained
-        ]
-        return min(max(shares, default=0.0), _MOST_DRIFT)
 
     def check_against_own_run(
         self, actual: Outputs, unoptimised: Outputs, why_not_reference: str | None
@@ -122,8 +138,8 @@ class OutputCheck:
         misses_reference = mismatch is not None
         if misses_reference:
             self.expected = reference
-        elif not self._facts["given"]:
-            mismatch = self.fault(actual, plain)
+        elif kernel_fault and not self._facts["given"]:
+            mismatch = kernel_fault
         if mismatch is None:
             self.check(actual, reference)
             return
@@ -144,44 +160,57 @@ class OutputCheck:
 
     def fault(self, actual: Outputs, expected: Outputs) -> Mismatch | None:
         """Return what is wrong with `actual` against `expected`, without raising or keeping it."""
-        arrays = flatten(expected)
         try:
-            compare_outputs(flatten(actual), arrays, self._tolerances(arrays))
+            self._compare(actual, expected)
         except Mismatch as mismatch:
             return mismatch
         return None
 
-    def _tolerances(self, expected: list[Any]) -> list[Tolerance] | None:
-        if self._why_values_are_unread():
-            return None
-        request = self._request
-        if request.metric and request.rtol is None and request.atol is None:
-            return [Tolerance(0.0, sys.float_info.max)] * len(expected)  # NaN is still wrong.
-        return self._stated_tolerances(expected)
+    def roundings(self, expected: Outputs) -> Roundings:
+        """Return what rounding explains in `expected`, which need not be the reference's."""
+        roundings = stored_roundings(self._data_set)
+        if roundings and expected is not self._data_set.get("outputs"):
+            roundings = around(expected, roundings)
+        if roundings is None:
+            roundings = measure_outside(None, [], expected, Precision(self._facts["dtypes"]))
+        return roundings
 
-    def _stated_tolerances(self, expected: list[Any]) -> list[Tolerance]:
-        """Return the case's tolerances for `expected`, with the config's where it sets them."""
-        usual: Sequence[tuple[float, float]]
-        if self._facts["uncompared"]:
-            usual = float_tolerances(self._facts["dtypes"], expected)
-        else:
-            usual = self._facts["tolerances"][self._index]
+    def tolerances(self, expected: Outputs) -> list[Tolerance]:
+        """Return the bounds for each value of `expected`: the user's, or else those of rounding."""
+        arrays = flatten(expected)
+        rtol = self._bounds.rtol
+        if rtol is None:
+            rtol = 0.0
+            if self._bounds.atol is not None:
+                rtol = usual_rtol([*self._facts["dtypes"], *(name_of(a.dtype) for a in arrays)])
+        if self._bounds.atol is not None:
+            return [Tolerance(rtol, self._bounds.atol)] * len(arrays)
         tolerances = []
-        for rtol, atol in usual:
-            if self._request.rtol is not None:
-                rtol = self._request.rtol
-            if self._request.atol is not None:
-                atol = self._request.atol
-            tolerances.append(Tolerance(rtol, atol))
+        for rounding in self.roundings(expected):
+            tolerances.append(Tolerance(rtol, rounding.allowed if rounding else 0.0))
         return tolerances
+
+    def _compare(self, actual: Outputs, expected: Outputs) -> float:
+        """Raise Mismatch if `actual` is wrong against `expected`, or else return its drift."""
+        got = flatten(actual)
+        want = flatten(expected)
+        compare_layouts(got, want)
+        if self._why_values_are_unread() or are_identical(got, want):
+            return 0.0
+        if self._bounds.has_tolerance:
+            compare_outputs(got, want, self.tolerances(expected))
+        elif self._bounds.has_metric:  # NaN is still wrong.
+            compare_outputs(got, want, [Tolerance(0.0, sys.float_info.max)] * len(want))
+        else:
+            return compare_with_rounding(got, want, self.roundings(expected))
+        return largest_drift(got, want, self.roundings(expected))
 
     def _why_values_are_unread(self) -> Note | None:
         if self._facts["random"]:
             return _only_shapes("the model is random")
         # How far rounding may move a quantized model's outputs is measured on the reference.
-        is_quantized = any(map(ROUNDING_OPERATORS.fullmatch, self._facts["operators"]))
-        has_bound = self._request.atol is not None or self._request.metric
-        if is_quantized and self._facts["uncompared"] and not has_bound:
+        has_bound = self._bounds.atol is not None or self._bounds.has_metric
+        if is_quantized(self._facts["operators"]) and self._facts["uncompared"] and not has_bound:
             return _only_shapes("a quantized model that the reference cannot run needs an `atol`")
         return None
 

@@ -7,14 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zoowatch_probe.facts import AtFault, Compared, Wrong
+from zoowatch_probe.formats.cases import is_identical
 from zoowatch_probe.formats.stand_ins import name_of
+from zoowatch_probe.outputs.drift import Drift, Rounding, drift_of, error_of, wide
 
 Array = Any
 
 
 class Tolerance(NamedTuple):
+    """A user's bounds for each value. `atol` may also be an array, with one for each value."""
+
     rtol: float
-    atol: float
+    atol: Any
 
 
 class Mismatch(Exception):
@@ -45,13 +49,8 @@ class Mismatch(Exception):
         self.lines.append(f"The outputs are right without {name}.")
 
 
-def compare_outputs(
-    actual: list[Array], expected: list[Array], tolerances: list[Tolerance] | None
-) -> float | None:
-    """Return the largest error of `actual` against `expected`, or raise Mismatch.
-
-    Without `tolerances`, only shapes and dtypes are compared, and there is no error to return.
-    """
+def compare_layouts(actual: list[Array], expected: list[Array]) -> None:
+    """Raise Mismatch unless `actual` has the shapes and dtypes of `expected`."""
     if len(actual) != len(expected):
         raise Mismatch(Wrong.SHAPE, f"{len(actual)} output tensors, expected {len(expected)}")
     for index, (got, want) in enumerate(zip(actual, expected)):
@@ -60,79 +59,112 @@ def compare_outputs(
         if got.dtype is not want.dtype and name_of(got.dtype) != name_of(want.dtype):
             detail = f"output {index} is {name_of(got.dtype)}, expected {name_of(want.dtype)}"
             raise Mismatch(Wrong.DTYPE, detail)
-    if tolerances is None:
-        return None
-    errors = []
+
+
+def compare_outputs(
+    actual: list[Array], expected: list[Array], tolerances: list[Tolerance]
+) -> None:
+    """Raise Mismatch unless each of `actual` is within its one of `tolerances` of `expected`."""
+    compare_layouts(actual, expected)
     for index, (got, want, tolerance) in enumerate(zip(actual, expected, tolerances)):
-        errors.append(_compare_values(index, got, want, tolerance))
-    return max(errors, default=0.0)
+        if is_identical(got, want):
+            continue
+        if want.dtype.kind == "O":
+            raise Mismatch(Wrong.VALUES, f"output {index} has other strings than expected")
+        allowed = allowed_for(want, tolerance)
+        if (gaps_between(got, want) > allowed).any():
+            detail = _wrong_values(index, got, want, allowed)
+            raise Mismatch(Wrong.VALUES, detail, largest_error(actual, expected))
+
+
+def compare_with_rounding(
+    actual: list[Array], expected: list[Array], roundings: list[Rounding | None]
+) -> float:
+    """Return the largest drift of `actual`, or raise Mismatch if rounding does not explain it."""
+    compare_layouts(actual, expected)
+    largest = 0.0
+    for index, (got, want, rounding) in enumerate(zip(actual, expected, roundings)):
+        if is_identical(got, want):
+            continue
+        if rounding is None:
+            raise Mismatch(Wrong.VALUES, f"output {index} has other strings than expected")
+        drift = drift_of(got, rounding)
+        if drift.size > 1:
+            detail = _unexplained(index, got, rounding, drift)
+            raise Mismatch(Wrong.VALUES, detail, largest_error(actual, expected))
+        largest = max(largest, drift.size)
+    return largest
+
+
+def largest_drift(
+    actual: list[Array], expected: list[Array], roundings: list[Rounding | None]
+) -> float:
+    """Return the largest drift of `actual`, however large it is."""
+    drifts = [0.0]
+    for got, want, rounding in zip(actual, expected, roundings):
+        if rounding and not is_identical(got, want):
+            drifts.append(drift_of(got, rounding).size)
+    return max(drifts)
+
+
+def largest_error(actual: list[Array], expected: list[Array]) -> float | None:
+    """Return how far the worst number of `actual` is from `expected`, unless that is endless."""
+    errors = [0.0]
+    for got, want in zip(actual, expected):
+        if want.dtype.kind != "O":
+            errors.append(float(gaps_between(got, want).max(initial=0.0)))
+    return max(errors) if np.isfinite(max(errors)) else None
 
 
 def is_exact(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "biu" or dtype.type.__name__.startswith(("int", "uint"))
 
 
-def _wide(array: Array) -> Array:
-    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64).ravel()
-
-
-def _is_identical(got: Array, want: Array) -> bool:
-    """Tell whether `got` has the very bits of `want`.
-
-    Most outputs do, and in a small job NumPy's arithmetic costs as much as the run.
-    """
-    is_alike = got.dtype is want.dtype and got.shape == want.shape and want.dtype.kind != "O"
-    return bool(is_alike and got.tobytes() == want.tobytes())
-
-
 def gaps_between(got: Array, want: Array) -> Array:
-    """Return how far each value of `got` is from that of `want`, flattened.
-
-    NaN equals NaN, and is infinitely far from any number.
-    """
-    if _is_identical(got, want):
+    """Return how far each value of `got` is from that of `want`, flattened."""
+    if is_identical(got, want):
         return np.zeros(want.size)
-    if want.dtype.kind in "iu":
-        # Large integers are not exact as floats; their difference, taken unsigned, is.
-        high = np.maximum(got, want).ravel()
-        low = np.minimum(got, want).ravel()
-        return (high.astype(np.uint64) - low.astype(np.uint64)).astype(np.float64)
-    got, want = _wide(got), _wide(want)
-    with np.errstate(all="ignore"):
-        is_equal = (got == want) | (np.isnan(got) & np.isnan(want))
-        gap = np.where(is_equal, 0.0, np.abs(got - want))
-    return np.where(np.isnan(gap), np.inf, gap)
+    return np.abs(error_of(got, want)).ravel()
 
 
 def allowed_for(want: Array, tolerance: Tolerance) -> Array:
     """Return how far from each value of `want` the `tolerance` reaches, flattened."""
     rtol = 0.0 if is_exact(want.dtype) else tolerance.rtol
-    values = _wide(want)
-    return tolerance.atol + rtol * np.where(np.isfinite(values), np.abs(values), 0.0)
+    values = wide(want).ravel()
+    return np.ravel(tolerance.atol) + rtol * np.where(np.isfinite(values), np.abs(values), 0.0)
 
 
-def rms(values: Array) -> float:
-    largest = float(np.max(values, initial=0.0))  # Squares of large values would overflow.
-    if not largest:
-        return 0.0
-    return largest * float(np.sqrt(np.mean(np.square(values / largest))))
+def _unexplained(index: int, got: Array, rounding: Rounding, drift: Drift) -> str:
+    """Say what `drift` found in `got`, which is the output number `index`."""
+    if drift.kind == "value":
+        return _wrong_values(index, got, rounding.exact, rounding.allowed.ravel())
+    error = error_of(got, rounding.exact)
+    exact = wide(rounding.exact)
+    where = f"output {index}"
+    if drift.axis is not None:
+        error = error.take(drift.place, drift.axis)
+        exact = exact.take(drift.place, drift.axis)
+        where += f", at {drift.place} along axis {drift.axis},"
+    is_finite = np.isfinite(error) & np.isfinite(exact)
+    error = error[is_finite]
+    exact = exact[is_finite]
+    if drift.kind == "rms":
+        found = f"has an RMS error of {np.sqrt(np.mean(np.square(np.abs(error)))):.3g}"
+    elif drift.kind == "offset":
+        found = f"is off by {error.mean().real:+.3g} on average"
+    else:
+        share = np.median(np.real(error[exact != 0] / exact[exact != 0]))
+        share = share or np.real(np.vdot(exact, error) / np.vdot(exact, exact))
+        found = f"is off by {share:+.2%} in scale"
+    return f"{where} {found}, which is {drift.size:.1f}× the most that rounding explains"
 
 
-def _compare_values(index: int, got: Array, want: Array, tolerance: Tolerance) -> float:
-    if want.dtype.kind == "O":
-        if not np.array_equal(got, want):
-            raise Mismatch(Wrong.VALUES, f"output {index} has other strings than expected")
-        return 0.0
-    if _is_identical(got, want) and min(tolerance) >= 0:
-        return 0.0
+def _wrong_values(index: int, got: Array, want: Array, allowed: Array) -> str:
+    """Describe the values of `got`, the output number `index`, that are not `allowed`."""
     gap = gaps_between(got, want)
-    allowed = allowed_for(want, tolerance)
     is_wrong = gap > allowed
-    if not is_wrong.any():
-        return float(gap.max(initial=0.0))
-
-    got_values = _wide(got)
-    want_values = _wide(want)
+    got_values = wide(got).ravel()
+    want_values = wide(want).ravel()
     worst = int(np.argmax(np.where(is_wrong, gap, -1.0)))
     position = []
     if want.shape:
@@ -144,5 +176,4 @@ def _compare_values(index: int, got: Array, want: Array, tolerance: Tolerance) -
     finite = want_values[np.isfinite(want_values)].real
     if finite.size > 1:
         detail += f"; expected values span {finite.min():.4g} to {finite.max():.4g}"
-    error = float(gap[worst]) if np.isfinite(gap[worst]) else None
-    raise Mismatch(Wrong.VALUES, detail, error)
+    return detail

@@ -9,7 +9,7 @@ from typing import Any, Sequence
 from numpy.random import RandomState  # NumPy would import it late, and so in every fork.
 
 from zoowatch_probe.formats.stand_ins import to_bytes
-from zoowatch_probe.outputs.compare import gaps_between
+from zoowatch_probe.outputs.compare import largest_error
 from zoowatch_probe.protocol import OutputSummary
 
 _MOST_OUTPUTS = 256
@@ -84,12 +84,10 @@ def _largest_error(actual: Sequence[Any], expected: list[Any]) -> float | None:
     """Return the largest error of `actual` against `expected`, if they can be compared."""
     if len(actual) != len(expected):
         return None
-    errors = []
     for got, want in zip(actual, expected):
         if got.shape != want.shape or got.dtype != want.dtype:
             return None
-        errors.append(gaps_between(got, want).max(initial=0.0))
-    return _finite(max(errors))
+    return largest_error(list(actual), expected)
 
 
 def _finite(value: float | None) -> float | None:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.formats.reader import Unreadable
-from zoowatch_probe.outputs.tolerances import float_tolerances
 from zoowatch_probe.protocol import CaseFacts, InputSettings
 
 OWN_IR = "a model in a compiler's own IR needs `outputs`"
@@ -40,5 +39,4 @@ def code_facts(settings: InputSettings, outputs: list[Value], why_unread: str) -
         "names": list(settings["inputs"]),
         "recipe": {**settings, "inputs": dict.fromkeys(settings["inputs"], ""), "outputs": []},
         "uncompared": None if outputs else why_unread,
-        "tolerances": [float_tolerances([output.dtype.name for output in outputs], outputs)],
     }

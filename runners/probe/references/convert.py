@@ -11,9 +11,10 @@ import shutil
 from pathlib import Path
 from typing import Any, Sequence
 
-from zoowatch_probe.formats.cases import flatten, read_facts, read_sets, write_case
+from zoowatch_probe.formats.cases import read_facts, read_sets, write_case
 from zoowatch_probe.formats.reader import NoReference, Reader
-from zoowatch_probe.outputs.compare import Tolerance, compare_outputs
+from zoowatch_probe.outputs.checking import Bounds, OutputCheck
+from zoowatch_probe.outputs.rounding import store_roundings
 from zoowatch_probe.protocol import CaseFacts, Convert, Converting, Finished, Options, Request
 from zoowatch_probe.references import format_writers
 from zoowatch_probe.references.prepare import DataSet, open_model, reader_type
@@ -43,16 +44,17 @@ def _convert(request: Request, trace: Trace) -> None:
         return
     facts = read_facts(Path(source.case))
     sets = read_sets(Path(source.case))
+    bounds = Bounds(request.rtol, request.atol)
     trace.send(Converting())
     try:
         converter = getattr(format_writers, f"to_{request.to}")
         order = converter(original, source, facts, path)
         converted = reader_type(request.to)(path, None)
-        for index, data_set in enumerate(sets):
+        for data_set in sets:
             data_set.pop("weights", None)
             data_set["inputs"] = _reordered(data_set["inputs"], order.inputs)
             if "outputs" in data_set:
-                _replace_outputs(converted, order, data_set, facts, index, request.tolerance)
+                _replace_outputs(converted, order, data_set, facts, bounds)
     except (MemoryError, OSError):
         raise
     except Exception as error:
@@ -73,31 +75,21 @@ def _replace_outputs(
     order: format_writers.Permutation,
     data_set: DataSet,
     facts: CaseFacts,
-    index: int,
-    configured: Sequence[float | None],
+    bounds: Bounds,
 ) -> None:
-    """Make the outputs of `converted` the expected ones of `data_set`, which is number `index`.
-
-    Raises if they differ from the original's by more than the `configured` or default tolerance.
-    """
+    """Make the outputs of `converted` the expected ones of `data_set`, if they are right."""
     positions = order.outputs or range(len(data_set["outputs"]))
-    expected = _reordered(data_set["outputs"], positions)
-    facts["tolerances"][index] = _reordered(facts["tolerances"][index], positions)
-    facts["rounding"][index] = _reordered(facts["rounding"][index], positions)
-    allowed = [_overridden(default, configured) for default in facts["tolerances"][index]]
-    data_set["outputs"] = converted.run(data_set["inputs"])
-    compare_outputs(flatten(data_set["outputs"]), expected, None if facts["random"] else allowed)
+    for role in {"outputs", "rounding"} & data_set.keys():
+        data_set[role] = _reordered(data_set[role], positions)
+    outputs = converted.run(data_set["inputs"])
+    check = OutputCheck(bounds, facts, data_set)
+    check.check(outputs, data_set["outputs"])
+    store_roundings(data_set, check.roundings(outputs))
+    data_set["outputs"] = outputs
 
 
 def _reordered(items: Sequence[Any], positions: Sequence[int]) -> list[Any]:
     return [items[position] for position in positions]
-
-
-def _overridden(defaults: Sequence[float], configured: Sequence[float | None]) -> Tolerance:
-    limits = []
-    for default, limit in zip(defaults, configured):
-        limits.append(default if limit is None else limit)
-    return Tolerance(*limits)
 
 
 def _gist(text: str) -> str:

@@ -22,7 +22,10 @@ from zoowatch_probe.formats.reader import (
     Reader,
     Rejected,
     Unreadable,
+    is_quantized,
 )
+from zoowatch_probe.outputs.noise import HALVES
+from zoowatch_probe.references.onnx_noise import DRAWS, new_draws, widened
 from zoowatch_probe.references.onnx_operands import quantization_step, suitable_values
 from zoowatch_probe.references.onnx_saturation import avoid_saturation
 
@@ -61,6 +64,8 @@ class OnnxReader(Reader):
         self._model = _open(path)
         self._path = path
         self._session: Any = None
+        self._widened: dict[bool, Any] = {}  # sessions, by whether they add noise
+        self._random = np.random.RandomState(0)
         self._nodes: list[Any] = []
         for graph in all_graphs(self._model):
             self._nodes.extend(graph.node)
@@ -75,7 +80,7 @@ class OnnxReader(Reader):
         self.inputs = [self._describe(value) for value in self._fed]
         self.operators = sorted({node.op_type for node in self._nodes})
         self.dtypes = self._dtype_names()
-        self.quantized = any(map(ROUNDING_OPERATORS.fullmatch, self.operators))
+        self.quantized = is_quantized(self.operators)
         self.output_names = [value.name for value in main.output]
         self.output_steps = [self._step(name) for name in self.output_names]
 
@@ -119,16 +124,10 @@ class OnnxReader(Reader):
             self.warning = f"Warning: onnx's checker refuses the model: {reason[:300].rstrip('.')}."
 
     def _load(self) -> None:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
         self._name_nodes()
         avoid_saturation(self._model)
         try:
-            self._session = onnxruntime.InferenceSession(
-                self._content(), options, ["CPUExecutionProvider"]
-            )
+            self._session = _session_for(self._content())
         except Exception as error:
             raise _meaning(error, Invalid) from error
 
@@ -156,6 +155,30 @@ class OnnxReader(Reader):
 
         feeds = {spec.name: value for spec, value in zip(self.inputs, inputs)}
         return outputs_by_the_spec(self._model, feeds, outputs, self.dtypes)
+
+    def run_precisely(self, inputs: list[Value]) -> list[Value] | None:
+        if not set(HALVES) & set(self.dtypes):
+            return None
+        return self._run_widened(inputs, is_noisy=False)
+
+    def run_with_noise(self, inputs: list[Value]) -> list[Value]:
+        return self._run_widened(inputs, is_noisy=True)
+
+    def _run_widened(self, inputs: list[Value], is_noisy: bool) -> list[Value]:
+        feeds = {}
+        for spec, value in zip(self.inputs, inputs):
+            is_half = isinstance(value, np.ndarray) and value.dtype.name in HALVES
+            feeds[spec.name] = value.astype(np.float32) if is_half else value
+        if is_noisy:
+            feeds[DRAWS] = new_draws(self._random)
+        try:
+            if is_noisy not in self._widened:
+                self._widened[is_noisy] = None  # If this fails, it is not tried again.
+                content = widened(self._model, is_noisy).SerializeToString()
+                self._widened[is_noisy] = _session_for(content)
+            return list(self._widened[is_noisy].run(None, feeds))
+        except Exception as error:
+            raise NoReference("ONNX Runtime cannot run the rewritten model") from error
 
     def inner_values(self, inputs: list[Value]) -> dict[str, Value]:
         """Return what every node makes of `inputs`, where ONNX Runtime can return that.
@@ -288,6 +311,14 @@ class OnnxReader(Reader):
         if ROUNDING_OPERATORS.fullmatch(node.op_type) and "Dynamic" not in node.op_type:
             return 1.0
         return None
+
+
+def _session_for(content: Any) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
 
 
 def _open(path: Path) -> Any:

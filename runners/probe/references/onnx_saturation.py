@@ -11,7 +11,7 @@ from typing import Any
 
 from onnx import TensorProto, helper, shape_inference
 
-from zoowatch_probe.formats.onnx_files import graphs
+from zoowatch_probe.formats.onnx_files import declared_types, graphs
 
 # The positions of the weights and of their zero point.
 _WEIGHTS = {
@@ -27,7 +27,7 @@ def avoid_saturation(model: Any) -> None:
     """Make the int8 weights of `model` unsigned, wherever they multiply uint8 values."""
     if not _has_integer_products(model):
         return
-    types = _element_types(model)
+    types = declared_types(shape_inference.infer_shapes(model))
     for graph in list(graphs(model.graph)):
         for index in reversed(range(len(graph.node))):
             if _can_saturate(graph.node[index], types):
@@ -39,16 +39,6 @@ def _has_integer_products(model: Any) -> bool:
         if any(node.op_type in _WEIGHTS for node in graph.node):
             return True
     return False
-
-
-def _element_types(model: Any) -> dict[str, int]:
-    types = {}
-    for graph in graphs(shape_inference.infer_shapes(model).graph):
-        for tensor in graph.initializer:
-            types[tensor.name] = tensor.data_type
-        for value in [*graph.input, *graph.value_info, *graph.output]:
-            types[value.name] = value.type.tensor_type.elem_type
-    return types
 
 
 def _can_saturate(node: Any, types: dict[str, int]) -> bool:

@@ -22,7 +22,6 @@ from zoowatch_probe.formats.reader import (
     Unreadable,
 )
 from zoowatch_probe.outputs.compare import is_exact
-from zoowatch_probe.outputs.tolerances import default_leeway
 from zoowatch_probe.protocol import (
     CaseFacts,
     DataFiles,
@@ -42,6 +41,7 @@ from zoowatch_probe.references.data_files import (
     read_file,
     read_inputs,
 )
+from zoowatch_probe.references.expectations import add_expectations
 from zoowatch_probe.references.feeds import (
     GUESSES,
     check_given,
@@ -163,7 +163,8 @@ class _Case:
             recipe=None,
             dynamic=False,
             shapes={},
-            tolerances=[],
+            repeatable=False,
+            has_other_set=False,
             operators=[],
             dtypes=[],
         )
@@ -216,7 +217,7 @@ class _Case:
             facts["mistake"] = f"{files.name}: {facts['unfed'] or facts['invalid']}"
 
     def _describe_sets(self, reader: Reader) -> None:
-        """Add the facts that follow from the data sets, such as shapes and tolerances."""
+        """Add the facts that follow from the data sets, such as their shapes."""
         facts = self.facts
         facts["signature"] = _signature(facts["names"], self.sets[0]["inputs"])
         facts["output_names"] = list(reader.output_names)
@@ -230,11 +231,8 @@ class _Case:
             # A model that is only compiled needs nothing but its weights, from the first set.
             self.sets = self.sets[:1] if reader.weights else []
         elif all("outputs" in data_set for data_set in self.sets):
-            facts["rounding"] = []
-            for data_set in self.sets:
-                leeway = default_leeway(reader, data_set["inputs"], data_set["outputs"])
-                facts["tolerances"].append(leeway.tolerances)
-                facts["rounding"].append(leeway.rounding)
+            if not facts["random"] and not facts["invalid"] and not self._death:
+                add_expectations(reader, facts, self.sets, self.settings["cross_check"])
         else:
             facts["uncompared"] = facts["uncompared"] or "the model is invalid"
 
@@ -302,7 +300,11 @@ class _Case:
         inputs = data_set["inputs"]
         if not self.settings["cross_check"] or reader.is_random(inputs):
             return data_set
-        corrected = reader.cross_check(inputs, data_set["outputs"])
+        try:
+            corrected = reader.cross_check(inputs, data_set["outputs"])
+        except NoReference:
+            self.facts["disputed"] = True
+            raise
         if corrected is None:
             return data_set
         self.facts["given"] = True

@@ -13,10 +13,12 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
-from zoowatch_probe.formats.cases import Value, dtype_named
+from zoowatch_probe.formats.cases import Value, are_identical, dtype_named
 from zoowatch_probe.formats.frameworks import load_torch
 from zoowatch_probe.formats.reader import Builder, Input, NoReference, Reader, Rejected, Unreadable
 from zoowatch_probe.formats.stand_ins import name_of, stand_in
+from zoowatch_probe.outputs.noise import HALVES
+from zoowatch_probe.references.torch_noise import Noise, Widening
 
 
 def _name(dtype: Any) -> str:
@@ -112,7 +114,7 @@ def buffer_restorer(module: Any) -> Callable[[], None]:
 def _halves(values: Any) -> list[Any]:
     """List the 16-bit float tensors among `values`.
 
-    Computing in 16 bits loosens the tolerance, even where no weight or output shows it.
+    A model may compute in 16 bits, even where no weight or output shows it.
     """
     tensors = filter(torch.is_tensor, pytree.tree_leaves(values))
     return [tensor for tensor in tensors if tensor.dtype in (torch.float16, torch.bfloat16)]
@@ -140,6 +142,7 @@ class _TorchReader(Reader):
         self.quantized = any("quantize" in name.lower() for name in operators)
         self.output_steps = []
         self._restore = buffer_restorer(self.module)
+        self._noise = Noise()
 
     def _call(self, tensors: list[Any]) -> Any:
         return self.module(*tensors)
@@ -153,10 +156,30 @@ class _TorchReader(Reader):
         finally:
             self._restore()
 
-    def _outputs(self, inputs: list[Value]) -> list[Value]:
+    def run_precisely(self, inputs: list[Value]) -> list[Value] | None:
+        if not set(HALVES) & set(self.dtypes):
+            return None
+        return self._run_in(Widening(), inputs)
+
+    def run_with_noise(self, inputs: list[Value]) -> list[Value]:
+        if self.quantized:
+            return super().run_with_noise(inputs)
+        return self._run_in(self._noise, inputs)
+
+    def _run_in(self, mode: Any, inputs: list[Value]) -> list[Value]:
         try:
-            with torch.no_grad(), torch.jit.optimized_execution(False):
-                outputs = self._call(list(map(to_torch, inputs)))
+            return [output.copy() for output in self._outputs(inputs, mode)]
+        except Exception as error:
+            raise NoReference("PyTorch cannot run the model in that mode") from error
+        finally:
+            self._restore()
+
+    def _outputs(self, inputs: list[Value], mode: Any = None) -> list[Value]:
+        tensors = list(map(to_torch, inputs))
+        in_mode = mode or contextlib.nullcontext()
+        try:
+            with torch.no_grad(), torch.jit.optimized_execution(False), in_mode:
+                outputs = self._call(tensors)
         except NotImplementedError as error:
             raise NoReference(f"PyTorch cannot run the model ({error})") from error
         except (RuntimeError, IndexError, AssertionError, ValueError) as error:
@@ -167,6 +190,8 @@ class _TorchReader(Reader):
         if not all(map(torch.is_tensor, leaves)):
             raise NoReference("the model returns something other than tensors")
         self.output_steps = [None] * len(leaves)
+        if not mode and not are_identical(list(map(from_torch, tensors)), inputs):
+            self.writes_inputs = True
         return list(map(from_torch, leaves))
 
     def is_random(self, inputs: list[Value]) -> bool:

@@ -4,14 +4,22 @@ import pytest
 from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
-from zoowatch_probe.formats.cases import read_sets, write_case
-from zoowatch_probe.outputs.compare import Mismatch, Tolerance, compare_outputs
+from zoowatch_probe.formats.cases import are_identical, read_sets, write_case
+from zoowatch_probe.outputs.compare import (
+    Mismatch,
+    Tolerance,
+    compare_layouts,
+    compare_outputs,
+    largest_error,
+)
 
 NAN, INF = float("nan"), float("inf")
 
 
 def compare(got, want, dtype="float32", rtol=1e-3, atol=1e-5):
-    return compare_outputs([np.array(got, dtype)], [np.array(want, dtype)], [Tolerance(rtol, atol)])
+    actual, expected = [np.array(got, dtype)], [np.array(want, dtype)]
+    compare_outputs(actual, expected, [Tolerance(rtol, atol)])
+    return largest_error(actual, expected)
 
 
 @pytest.mark.parametrize(
@@ -46,9 +54,9 @@ def test_shapes_are_never_broadcast_and_dtypes_never_converted():
     with pytest.raises(Mismatch, match=r"^wrong shape"):
         compare([1], 1)
     with pytest.raises(Mismatch, match=r"^wrong shape"):
-        compare_outputs([], [np.ones(1)], None)
+        compare_layouts([], [np.ones(1)])
     with pytest.raises(Mismatch, match=r"^wrong dtype"):
-        compare_outputs([np.ones(1, "float32")], [np.ones(1, "bool")], None)
+        compare_layouts([np.ones(1, "float32")], [np.ones(1, "bool")])
 
 
 _DTYPES = arrays.floating_dtypes(endianness="=") | arrays.integer_dtypes(endianness="=")
@@ -61,4 +69,4 @@ def test_any_array_survives_a_case_file_and_equals_itself(tmp_path_factory, arra
     write_case(path, {}, [{"inputs": [None, [other, array.T]]}])
     ((nothing, sequence),) = (each["inputs"] for each in read_sets(path))
     assert nothing is None
-    assert compare_outputs(sequence, [other, array.T], [Tolerance(0, 0)] * 2) == 0
+    assert are_identical(sequence, [other, array.T])

@@ -19,7 +19,7 @@ from zoowatch_probe.adapter import Missing
 from zoowatch_probe.formats.cases import dtype_named, read_sets, write_case
 from zoowatch_probe.formats.stand_ins import name_of, to_bytes
 from zoowatch_probe.job.trials import in_fork
-from zoowatch_probe.outputs.compare import Mismatch, compare_outputs
+from zoowatch_probe.outputs.compare import Mismatch, compare_layouts
 
 CONFIG = """
 compilers.old = { runner = "tiny.py:Tiny", env.SIDE = "old" }
@@ -121,7 +121,7 @@ def test_stand_ins_keep_the_values_and_names_of_dtypes_without_ml_dtypes(tmp_pat
     assert (name_of(wide.dtype), name_of(opaque.dtype)) == ("bfloat16", "float8_e5m2")
     assert (to_bytes(wide), to_bytes(opaque)) == (halves.tobytes(), eighths.tobytes())
     with pytest.raises(Mismatch, match="is float32, expected bfloat16"):
-        compare_outputs([halves.astype("float32")], [wide], None)
+        compare_layouts([halves.astype("float32")], [wide])
 
 
 @pytest.mark.probe

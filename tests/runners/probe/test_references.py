@@ -11,6 +11,7 @@ from zoowatch.zoo.config import ModelSettings
 from zoowatch.zoo.models.model import Source, identify
 from zoowatch.zoo.suites import float_networks, qdq_networks
 from zoowatch_probe.formats.cases import read_facts, read_sets
+from zoowatch_probe.outputs.rounding import stored_roundings
 
 pytestmark = pytest.mark.probe
 
@@ -149,7 +150,7 @@ def test_integer_products_do_not_saturate(tmp_path, build):
 
 
 def test_a_quantized_output_may_be_a_few_steps_off_and_a_float_one_may_not(tmp_path):
-    (((_, atol),),) = prepare(tmp_path, qdq_networks.qdq_conv_chain)[0]["tolerances"]
-    assert 2 <= round(atol / qdq_networks.SCALE) <= 6
-    (((rtol, atol),),) = prepare(tmp_path, models.two_layers)[0]["tolerances"]
-    assert rtol == 1e-3 and atol < 1e-3
+    (quantized,) = stored_roundings(prepare(tmp_path, qdq_networks.qdq_conv_chain)[1])
+    assert 2 <= round(np.median(quantized.allowed) / qdq_networks.SCALE) <= 6
+    (plain,) = stored_roundings(prepare(tmp_path, models.two_layers)[1])
+    assert plain.allowed.max() < 1e-3

@@ -18,6 +18,7 @@ from zoowatch.zoo.analysis.regressions.commands import bisect_arguments
 from zoowatch.zoo.analysis.regressions.headlines import headline
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.lookup import regressions_named
+from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import PassRun
 from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
 from zoowatch.zoo.records.timings import COMPILE, WHOLE_ZOO, Timing
@@ -234,6 +235,41 @@ def test_an_error_inside_the_tolerance_is_followed_like_a_failure(store, drifts,
         add_commit(store, index, index - 1, index)
         add_result(store, "m", index, "P", drift=drift)
     assert stories(store) == expected
+
+
+@pytest.mark.parametrize(
+    ("errors", "expected"),
+    [
+        ([1e-3, 2e-3, 9e-3], []),
+        ([1e-3, 1e-3, 1e6, 1e6], [("mismatch", (1, 2), [], True)]),
+        ([1e-3, 1e6, 1e6, 1e-3], [("mismatch", (0, 1), [(2, 3)], False)]),
+        ([1.0, None], [("mismatch", (0, 1), [], True)]),  # NaN is endlessly wrong.
+        ([1e6, 1e-3], []),
+    ],
+)
+def test_a_wrong_answer_that_gets_far_worse_is_followed_as_a_new_one(store, errors, expected):
+    for index, error in enumerate(errors):
+        add_commit(store, index, index - 1, index)
+        how = {"outcome": Outcome.MISMATCH, "stage": "compare", "wrong": "values"}
+        add_result(store, "m", index, "P", message="wrong values", max_error=error, **how)
+    assert stories(store) == expected
+
+
+@pytest.mark.parametrize(
+    ("sums", "expected"),
+    [
+        ([1, 1.05, 1], []),
+        ([1, 1, 2, 2], [("moved", (1, 2), [], True)]),
+        ([1, 2, 2, 1], [("moved", (0, 1), [(2, 3)], False)]),
+        ([1, 2, 3, 1], [("moved", (0, 1), [(2, 3)], False), ("moved", (1, 2), [(2, 3)], False)]),
+    ],
+)
+def test_outputs_with_no_reference_are_held_to_the_build_before(store, sums, expected):
+    for index, total in enumerate(sums):
+        add_commit(store, index, index - 1, index)
+        checksums = [{"type": "float32[1]", "sums": [total], "allowed": [0.1]}]
+        add_result(store, "m", index, "P", goal="run", checksums=checksums)
+    assert sorted(stories(store)) == expected
 
 
 @pytest.mark.parametrize("failing", [None, "Tile"])

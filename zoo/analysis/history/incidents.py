@@ -262,7 +262,7 @@ def _follow(series: Sequence[Result]) -> list[Incident]:
 
     for kind in COUNTED:
         incidents += _follow_counts(series, kind)
-    return incidents + _follow_shapes(series)
+    return incidents + _follow_shapes(series) + _follow_moves(series)
 
 
 def _has_ended(standing: _Standing, result: Result) -> bool:
@@ -326,6 +326,26 @@ def _onset(failure: Failure, earlier: Sequence[Result]) -> Change | None:
     if earlier and rules.direction_of(failure, earlier[-1]) == "regression":
         return Change.of("regression", failure, earlier[-1])
     return None
+
+
+def _follow_moves(series: Sequence[Result]) -> list[Incident]:
+    """Find where outputs with no reference moved. A move back to where they were is a fix."""
+    incidents: list[Incident] = []
+    summed = [result for result in series if result.checksums is not None]
+    for previous, result in pairwise(summed):
+        standing = [incident for incident in incidents if incident.is_open]
+        is_back = False
+        for incident in standing:
+            # A return to before one move undoes the later ones too.
+            is_back = is_back or rules.sighting(incident.change, result) is Seen.BEFORE
+            if is_back:
+                fix = replace(incident.change, direction="fix", old=previous, new=result)
+                incident.ending = fix
+            else:
+                incident.last = result
+        if not is_back and (change := rules.moved_outputs(previous, result)):
+            incidents.append(Incident.of(change))
+    return incidents
 
 
 def _follow_counts(series: Sequence[Result], kind: str) -> list[Incident]:

@@ -6,6 +6,7 @@ from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.analysis.verdicts.failures import (
     COMPOSITES,
     FALLBACKS,
+    MOVED,
     PRECISION,
     SHAPES,
     TYPE_CHECK,
@@ -115,6 +116,8 @@ def _trouble(regression: Regression) -> str:
         return f"fell back for {change.signature.gist}"
     if change.kind == PRECISION:
         return "had errors beyond rounding"
+    if change.kind == MOVED:
+        return "gave other outputs than before"
     if change.kind == Outcome.MISMATCH:
         where = place(short_name(regression.pass_name), None)
         return f"gave wrong answers{where}{with_operators(regression.operators)}"
@@ -142,6 +145,10 @@ def _harm(regression: Regression) -> str:
     if change.kind == PRECISION:
         operators = with_operators(regression.operators)
         return f"made the outputs of {victims} far less precise{operators}"
+    if change.kind == MOVED:
+        return f"changed the outputs of {victims}"
+    if change.kind == Outcome.MISMATCH == change.old.outcome:
+        return f"made the wrong answers of {victims} far worse{_where(regression)}"
     if change.kind == Outcome.SKIPPED:
         return f"left {victims} skipped{_where(regression)}"
     if change.kind == Outcome.FLAKY:

@@ -9,8 +9,9 @@ from typing import Protocol
 
 from zoowatch.zoo.analysis.history.incidents import failure_key
 from zoowatch.zoo.analysis.verdicts import rules
-from zoowatch.zoo.analysis.verdicts.failures import PRECISION
+from zoowatch.zoo.analysis.verdicts.failures import JUMP, MOVED, PRECISION
 from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.unreferenced import how_outputs_moved
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
@@ -145,6 +146,8 @@ def is_no_worse(change: Change, than: Change) -> bool:
         if errors == (None, None):  # A test's assertion, or a shape, has no size.
             return change.message == than.message
         return _is_same_error(*errors)
+    if change.kind == MOVED:
+        return how_outputs_moved(than.new, change.new) is None
     if change.kind == PRECISION:
         return _has_not_jumped(change.new.drift, than.new.drift)
     return True
@@ -178,7 +181,7 @@ def _is_same_error(error: float | None, earlier: float | None) -> bool:
 def _has_not_jumped(error: float | None, earlier: float | None) -> bool:
     if repr(error) == repr(earlier):  # Two NaNs are alike too.
         return True
-    return error is not None and earlier is not None and error < earlier * rules.JUMP
+    return error is not None and earlier is not None and error < earlier * JUMP
 
 
 def _compiler(job: Result) -> str:

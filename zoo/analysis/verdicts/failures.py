@@ -1,5 +1,6 @@
 """What is wrong in one result, and where in the job. rules.py compares these across builds."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -13,16 +14,18 @@ from zoowatch.zoo.analysis.verdicts.signatures import (
 )
 from zoowatch.zoo.records.outcomes import STAGES, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
-from zoowatch_probe.facts import Stage
+from zoowatch_probe.facts import Stage, Wrong
 
 # The kinds of failure that are not outcomes.
 TYPE_CHECK = "type-check"
 SHAPES = "shapes"  # which only a comparison shows: see static_shapes.py
 PRECISION = "precision"
+MOVED = "moved"  # outputs with no reference, against those of the build before
 COMPOSITES = "composites"
 FALLBACKS = "fallbacks"
 # These are counts by name. Fewer composites are worse, and so are more fallbacks.
 COUNTED = (COMPOSITES, FALLBACKS)
+JUMP = 10  # An error beyond rounding is new, or gone, where it is so many times larger or smaller.
 
 
 class Order(Enum):
@@ -78,6 +81,18 @@ def is_intermittent(result: Result) -> bool:
 def is_imprecise(result: Result) -> bool:
     """Tell whether `result`'s outputs pass, and are further off than rounding explains."""
     return result.outcome in (Outcome.PASS, Outcome.DEGRADED) and (result.drift or 0) > 1
+
+
+def is_far_wronger(failure: Failure, other: Failure) -> bool:
+    """Tell whether both are wrong values, and the error of `failure` is far above `other`'s."""
+    errors = []
+    for wrong_answer in (failure, other):
+        result = wrong_answer.result
+        is_own = wrong_answer.kind == result.outcome and wrong_answer.checker is None
+        if not is_own or result.outcome != Outcome.MISMATCH or result.wrong != Wrong.VALUES:
+            return False
+        errors.append(math.inf if result.max_error is None else result.max_error)  # NaN has none.
+    return errors[0] > errors[1] and errors[0] >= JUMP * errors[1]
 
 
 def wrong_passes(result: Result) -> list[str | None]:

@@ -14,6 +14,8 @@ from zoowatch.zoo.analysis.verdicts.failures import (
     COMPOSITES,
     COUNTED,
     FALLBACKS,
+    JUMP,
+    MOVED,
     PRECISION,
     SHAPES,
     TYPE_CHECK,
@@ -22,6 +24,7 @@ from zoowatch.zoo.analysis.verdicts.failures import (
     attempt_failure,
     counts_in,
     failures_in,
+    is_far_wronger,
     is_imprecise,
     is_intermittent,
     order_of,
@@ -34,6 +37,7 @@ from zoowatch.zoo.analysis.verdicts.telling_lines import (
     line_on_wrong_pass,
     lines_on_the_cause,
 )
+from zoowatch.zoo.analysis.verdicts.unreferenced import how_outputs_moved
 from zoowatch.zoo.records.outcomes import DEATHS, STAGES, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
 from zoowatch.zoo.records.timings import Timing
@@ -46,7 +50,6 @@ Verdict = Literal["regressions", "clean", "none"]
 # A job that passes only sometimes gets this many attempts on both builds.
 ENOUGH_ATTEMPTS = 10
 MOST_ATTEMPTS = 20  # where those leave a doubt
-JUMP = 10  # An error beyond rounding is new, or gone, where it is so many times larger or smaller.
 _BY_CHANCE = 0.025  # Five failures in 20 attempts against none in 20 just reach this.
 
 # This ranks two failures of which neither comes sooner.
@@ -178,7 +181,7 @@ def has_verdict(result: Result) -> bool:
 
 def is_sound(result: Result) -> bool:
     """Tell whether `result` shows no failure, so that no earlier one could make it a regression."""
-    is_flawed = result.faults or result.fallbacks or is_imprecise(result)
+    is_flawed = result.faults or result.fallbacks or result.checksums or is_imprecise(result)
     if is_flawed or static_shapes.left_unknown(result):
         return False
     return result.outcome in (Outcome.PASS, Outcome.INVALID)
@@ -280,9 +283,8 @@ def changes_between(old: Result, new: Result) -> list[Change]:
                 changes.append(Change.of("fix", failure, new))
     for kind in COUNTED:
         changes += count_changes(old, new, kind)
-    for shape_change in (lost_shapes("regression", old, new), lost_shapes("fix", new, old)):
-        if shape_change:
-            changes.append(shape_change)
+    losses = [lost_shapes("regression", old, new), lost_shapes("fix", new, old)]
+    changes += filter(None, [*losses, moved_outputs(old, new)])
     return changes
 
 
@@ -335,6 +337,8 @@ def is_graver(failure: Failure, other: Failure) -> bool:
     """Tell whether `failure` does more harm than `other`."""
     if Outcome.DEGRADED in (failure.kind, other.kind):
         return False
+    if is_far_wronger(failure, other):
+        return True
     if Outcome.SKIPPED in (failure.kind, other.kind):
         # To lose a verdict is worse than any failure, and only a grave one is worse than none.
         return failure.kind in _GRAVE or other.kind != Outcome.SKIPPED
@@ -388,6 +392,8 @@ def sighting(change: Change, result: Result) -> Seen:
         in_result = _presence_of_count(change, result)
     elif change.kind == SHAPES:
         in_result = _presence_of_lost_shapes(change, result)
+    elif change.kind == MOVED:
+        in_result = _presence_of_move(change, result)
     else:
         in_result = presence(change.failure, result)
     if in_result is Presence.ALIKE and is_as_before(change, result):
@@ -457,6 +463,21 @@ def count_changes(old: Result, new: Result, kind: str) -> list[Change]:
     return changes
 
 
+def moved_outputs(old: Result, new: Result) -> Change | None:
+    """Return the change of a job with no reference, if its outputs moved from `old` to `new`."""
+    how = how_outputs_moved(old, new)
+    if how is None:
+        return None
+    message = f"With no reference, its outputs are compared with the old build's. {how}"
+    return Change("regression", Signature(MOVED, Stage.COMPARE, None, ""), None, message, old, new)
+
+
+def _presence_of_move(change: Change, result: Result) -> Presence:
+    if result.checksums is None or not is_tested(result):
+        return Presence.MASKED
+    return Presence.PRESENT if how_outputs_moved(change.better, result) else Presence.ABSENT
+
+
 def _is_worse(kind: str, count: int, other: int) -> bool:
     if kind == COMPOSITES:
         return count < other
@@ -496,6 +517,8 @@ def _presence_of_lost_shapes(change: Change, result: Result) -> Presence:
 
 
 def _is_same(one: Failure, other: Failure) -> bool:
+    if is_far_wronger(one, other) or is_far_wronger(other, one):
+        return False
     if one.signature == other.signature:
         return True
     if one.kind == other.kind and one.kind in _AT_A_LIMIT:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from zoowatch_probe.outputs.tolerances import default_leeway
+from zoowatch_probe.outputs.rounding import Precision, measure_outside
 from zoowatch_probe.references.onnx_reader import OnnxReader
 
 from ..model_sources import copy_source, qnn_networks
@@ -31,13 +31,16 @@ def generate(folder: Path) -> dict[str, Any]:
         twin = OnnxReader(folder / f"{name}_qdq.onnx")
         x = np.random.RandomState(0).standard_normal(network.shape).astype(np.float32)
         outputs = twin.run([x])
+        precision = Precision(twin.dtypes, twin.quantized, twin.output_steps)
+        rounding = measure_outside(twin.run, [x], outputs, precision)[0]
+        assert rounding
         np.save(folder / f"{name}_in.npy", x)
         np.save(folder / f"{name}_out.npy", outputs[0])
         settings[f"{name}_relay"] = {
             "builder": f"qnn_networks.py:{kind}",
             "inputs": {"x": f"{name}_in.npy"},
             "outputs": [f"{name}_out.npy"],
-            "atol": default_leeway(twin, [x], outputs).tolerances[0].atol,
+            "atol": float(rounding.allowed.max()),
             **common,
         }
     return settings

@@ -191,7 +191,11 @@ class IreeAdapter(Manifest):
                 self._checks.is_recording = False
             return results
 
-        return Program(call, read=lambda results: runtime.on_host(results, result_dtypes))
+        return Program(
+            call=call,
+            read=lambda results: runtime.on_host(results, result_dtypes),
+            inputs=lambda: runtime.on_host(tuple(arguments), argument_dtypes),
+        )
 
     def assertions(self) -> list[FailedAssertion | None]:
         if self._checks is None:

@@ -195,7 +195,12 @@ class TorchAdapter(Manifest):
     def bind(self, compiled: tuple[Model, Any], inputs: list[Value], names: list[str]) -> Program:
         model, function = compiled
         model.restore()  # Timing has called it many times.
-        return Program(partial(_call, function, model.arguments(inputs)), partial(_read, model))
+        arguments = model.arguments(inputs)
+        return Program(
+            call=partial(_call, function, arguments),
+            read=partial(_read, model),
+            inputs=partial(_read, model, arguments),
+        )
 
     def baseline(self, imported: Model, inputs: list[Value], names: list[str]) -> list[Value]:
         imported.restore()

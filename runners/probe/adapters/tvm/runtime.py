@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 import re
+from functools import partial
 from typing import Any, Callable
 
 import numpy as np
@@ -49,13 +50,16 @@ def _attribute(target: Any, name: str) -> Any:
     return attributes.get(name, "")
 
 
-def program(call: Callable[[], Any], device: Any) -> Program:
+def program(call: Callable[[], Any], device: Any, inputs: list[Any] | None = None) -> Program:
+    """Return a program that makes `call` on `device`. `inputs` are the tensors that it reads."""
+
     def finished() -> Any:
         output = call()
         device.sync()
         return output
 
-    return Program(finished, lambda output: [from_runtime(output)])
+    read_back = partial(from_runtime, inputs) if inputs else None
+    return Program(finished, lambda output: [from_runtime(output)], inputs=read_back)
 
 
 def machine_code(library: Any, plan: str) -> bytes | None:

@@ -59,6 +59,9 @@ def swap(graph):
 def vendor(module, inputs):
     return lambda *given: [each + 1 for each in module(*given)]
 
+def slightly(module, inputs):
+    return lambda *given: [each * 1.02 for each in module(*given)]
+
 def raising(module, inputs):
     return lambda *given: 1 / 0
 """
@@ -72,6 +75,7 @@ models.net.builder = "net.py:make"
 pipelines.narrow.passes = ["planted.py:idle", "planted.py:narrow"]
 pipelines.swap.passes = ["planted.py:swap", "planted.py:idle"]
 pipelines.vendor.passes = ["planted.py:vendor"]
+pipelines.slightly.passes = ["planted.py:slightly"]
 pipelines.unknown.flags = ["no_such_setting=1"]
 pipelines.erasing.flags = ["freezing=true", "freezing_discard_parameters=true"]
 pipelines.raising.passes = ["planted.py:raising"]
@@ -166,7 +170,8 @@ def test_a_bfloat16_model_is_compared_on_a_build_without_ml_dtypes(torch):
     (build,) = torch.sql("SELECT packages::VARCHAR AS packages FROM builds")
     assert "dtypes" not in build["packages"]
     arguments = ["brain_float", "--build", TORCH, "--pipeline=aot_eager", "--pipeline=vendor"]
-    results = torch.run(*arguments, by="pipeline")
+    results = torch.run(*arguments, "--pipeline=slightly", by="pipeline")
+    assert results["slightly"]["outcome"] == "mismatch"
     assert (results["aot_eager"]["outcome"], results["aot_eager"]["message"]) == ("pass", None)
     assert results["vendor"]["message"].startswith("wrong values: 8 of 8")
 

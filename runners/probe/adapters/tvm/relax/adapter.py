@@ -197,7 +197,7 @@ class RelaxAdapter(TvmAdapter):
             return Program(program.call, lambda outputs: list(map(runtime.from_runtime, outputs)))
         main = machine[self._entry]
         tensors = [runtime.to_runtime(value, device) for value in inputs]
-        return runtime.program(lambda: main(*tensors), device)
+        return runtime.program(lambda: main(*tensors), device, tensors)
 
     def _sample_module(self) -> Any:
         return sample_module()

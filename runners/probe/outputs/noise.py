@@ -1,0 +1,97 @@
+"""How much a right compiler may round, and inputs that are moved by that much."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Sequence
+
+import numpy as np
+
+from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.stand_ins import name_of
+
+HALVES = ("bfloat16", "float16")
+# The RMS error of one rounding, as a share of the value. That of wider floats is some 70 times
+# float32's own, to leave room for long sums and for approximated functions.
+_UNITS = {"bfloat16": 2.0**-9, "float16": 2.0**-12}
+_WIDE_UNIT = 2.0**-19
+# The RMS error of rounding to an integer.
+STEP_UNIT = 12**-0.5
+# Uniform noise that reaches so far has an RMS of 1.
+REACH = 3**0.5
+# Noise inside a model is made this much larger than rounding, and its effect is then divided by as
+# much. So a few runs show each value that rounding can tip over an edge, such as an argmax.
+GAIN = 4.0
+# Shorter inputs are likely to be an operator's settings, such as scales or a shape.
+SHORTEST_DATA = 9
+
+# These match an operator's name in lower case, with no underscores, in any format.
+# Operators that only move or choose values add no error.
+_EXACT = re.compile(
+    r"(unsafe)?(abs|neg|relu|clip|clamp|hardtanh|sign|floor|ceil|round|where|maskedfill|a?max|a?min"
+    r"|maximum|minimum|reducemax|reducemin|topk|sort|identity|clone|copy|detach|alias|lift.*"
+    r"|reshape|view|flatten|(un)?squeeze|transpose|permute|expand|tile|repeat|flip|roll|trilu?|triu"
+    r"|concat|cat|stack|split|slice|select|gather.*|index|indexselect|embedding|pad|constant.*"
+    r"|(global)?maxpool.*|depthtospace|spacetodepth|dropout|if|loop|scan|sequenceat|dequantizelinear"
+    r"|(new)?(empty|zeros|ones|full).*|scalartensor)"
+)
+# These are commonly computed by way of numbers near 1, so their error does not shrink with them.
+_APPROXIMATED = re.compile(
+    r".*([gcs]elu|sigmoid|logsoftmax|loss)|elu|erfc?|softplus|mish|silu|swish|hardswish|expm1|log.*"
+    r"|a?(sin|cos|tan)h?|reducelogsum(exp)?|lstm|gru|rnn"
+)
+
+
+def unit_of(dtypes: Sequence[str]) -> float:
+    """Return the relative error of one rounding, in the coarsest float among `dtypes`."""
+    return max([_WIDE_UNIT, *(_UNITS.get(name, 0.0) for name in dtypes)])
+
+
+def is_exact_operator(name: str) -> bool:
+    return bool(_EXACT.fullmatch(name.lower().replace("_", "")))
+
+
+def is_approximated(name: str) -> bool:
+    return bool(_APPROXIMATED.fullmatch(name.lower().replace("_", "")))
+
+
+def is_float(value: Value) -> bool:
+    if not isinstance(value, np.ndarray):
+        return False
+    return value.dtype.kind == "f" or name_of(value.dtype) in HALVES
+
+
+def nudged(value: Value, unit: float, random: Any) -> Value:
+    """Return the input `value` with each of its floats moved by about `unit` of its size.
+
+    Round numbers stay, as rounding would leave them. They are often ties that a model aims at.
+    """
+    if not is_float(value) or value.size < SHORTEST_DATA:
+        return value
+    values = value.astype(np.float64)
+    with np.errstate(all="ignore"):
+        is_round = values * 4 == np.floor(values * 4)
+        noise = random.uniform(-REACH, REACH, value.shape) * unit
+        return (values * np.where(is_round, 1.0, 1 + noise)).astype(value.dtype)
+
+
+def nudged_by_steps(value: Value, random: Any) -> Value:
+    """Return the input `value` of a quantized model, with a tenth of it moved by about a step."""
+    if not isinstance(value, np.ndarray) or value.size < SHORTEST_DATA:
+        return value
+    steps = random.choice([-1, 0, 1], value.shape, p=[0.05, 0.9, 0.05])
+    if value.dtype.name in ("int8", "uint8", "int16"):
+        limits = np.iinfo(value.dtype)
+        return np.clip(value + steps, limits.min, limits.max).astype(value.dtype)
+    if is_float(value):
+        return (value + steps * typical_size(value) / 32).astype(value.dtype)
+    return value
+
+
+def typical_size(array: Any) -> float:
+    """Return about the RMS of `array`, from its smaller values: most may be a mask's -1e9."""
+    sizes = np.abs(array.astype(np.complex128 if array.dtype.kind == "c" else np.float64))
+    sizes = np.unique(sizes[np.isfinite(sizes) & (sizes > 0)])
+    if not sizes.size:
+        return 0.0
+    return float(min(sizes[-1], 8 * sizes[sizes.size // 10]))
