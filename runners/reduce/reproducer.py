@@ -9,8 +9,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
 from zoowatch.runners.reduce.reduction import Progress, TargetFailure
-from zoowatch.zoo.analysis.verdicts.static_shapes import lost_types
 from zoowatch.zoo.analysis.verdicts.failures import JUMP, PRECISION
+from zoowatch.zoo.analysis.verdicts.static_shapes import lost_types
 from zoowatch.zoo.config.pipelines import PassFactory
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import as_result

@@ -15,8 +15,8 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from zoowatch.zoo.records.ir import Snapshot
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch_probe.facts import AtFault, Cause, Compared, Stage, Wrong
-from zoowatch_probe.static_types import Unknown
 from zoowatch_probe.protocol import Checksums
+from zoowatch_probe.static_types import Unknown
 
 CheckVerdict = Literal["ok", "failed", "unchecked"]
 OUTPUTS = "outputs"  # the checker that a pass fails by changing the outputs, when tried alone

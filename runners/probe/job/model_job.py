@@ -12,7 +12,7 @@ from zoowatch_probe.formats.cases import Value, read_facts, read_sets
 from zoowatch_probe.formats.reader import Input, Unfed
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
 from zoowatch_probe.job.assertions import check_assertions
-from zoowatch_probe.job.calls import Caller
+from zoowatch_probe.job.calls import Call, Caller
 from zoowatch_probe.job.finished_run import FinishedRun
 from zoowatch_probe.job.stages import reach_on, watched_stage
 from zoowatch_probe.job.timing import time_calls
@@ -65,7 +65,7 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
             samples = time_calls(program, trace, request.timing.ready_files)
             trace.send(Facts(latencies_ms=samples, threads=thread_count()))
             return None
-        calls = []
+        calls: list[Call] = []
         for data in data_sets:
             calls.append(caller.call(data["inputs"], is_timed=not calls))
         trace.send(Facts(latencies_ms=calls[0].latencies_ms))

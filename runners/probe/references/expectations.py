@@ -24,7 +24,9 @@ DataSet = Dict[str, List[Value]]
 _REFUSALS = (Invalid, NoReference, Rejected, Unfed)
 
 
-def add_expectations(reader: Reader, facts: CaseFacts, sets: list[DataSet], cross_checks: bool) -> None:
+def add_expectations(
+    reader: Reader, facts: CaseFacts, sets: list[DataSet], cross_checks: bool
+) -> None:
     """Add to a case's `facts` and data `sets` what more runs of the `reader` show.
 
     That is whether calls can be repeated, a set with other inputs, and what rounding explains.
