@@ -11,9 +11,10 @@ from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.formats.stand_ins import name_of
 
 HALVES = ("bfloat16", "float16")
-# The RMS error of one rounding, as a share of the value. That of wider floats is some 70 times
-# float32's own, to leave room for long sums and for approximated functions.
-_UNITS = {"bfloat16": 2.0**-9, "float16": 2.0**-12}
+# The RMS error of one operator, as a share of its result. For bfloat16 that is one rounding. For
+# float16 it is three, as compilers keep short sums in float16. For wider floats it is some 70 of
+# float32's, to leave room for long sums and for approximated functions.
+_UNITS = {"bfloat16": 2.0**-9, "float16": 3 * 2.0**-12}
 _WIDE_UNIT = 2.0**-19
 # The RMS error of rounding to an integer.
 STEP_UNIT = 12**-0.5

@@ -9,7 +9,7 @@ import onnx.inliner
 from onnx import TensorProto, helper, numpy_helper, shape_inference
 
 from zoowatch_probe.formats.onnx_files import declared_types, graphs
-from zoowatch_probe.formats.reader import ROUNDING_OPERATORS
+from zoowatch_probe.formats.reader import ROUNDING_OPERATORS, NoReference
 from zoowatch_probe.outputs import noise
 
 _FLOAT = TensorProto.FLOAT
@@ -68,6 +68,8 @@ def _add_noise(model: Any, types: dict[str, int]) -> None:
             if noise.is_exact_operator(node.op_type):
                 writer.nodes.append(node)
                 continue
+            if node.output[0] and node.output[0] not in types:
+                raise NoReference(f"onnx cannot infer the type of {node.op_type}")
             quantizes_data = ROUNDING_OPERATORS.fullmatch(node.op_type)
             if constants.issuperset(node.input):
                 quantizes_data = None
@@ -120,14 +122,15 @@ class _NoiseWriter:
         """Make `name` from `source`, which that `operator` gives in `dtype`."""
         unit = noise.unit_of([helper.tensor_dtype_to_np_dtype(dtype).name])
         wide = _FLOAT if dtype in _HALVES else dtype
-        draws = self._draws(source, noise.GAIN * noise.REACH * unit, wide)
+        reach = noise.GAIN * noise.REACH * unit
+        draws = self._draws(source, reach, wide)
         # Integers stay exact, for a model may compute a shape in floats. So do infinities.
         single = source if wide == _FLOAT else self._op("Cast", source, to=_FLOAT)
         is_inexact = self._op("Greater", single, self._op("Floor", single))
         shares = self._op("Mul", draws, self._op("Cast", is_inexact, to=wide))
         result = self._op("Mul", source, self._op("Add", shares, self._constant(1, wide)))
         if noise.is_approximated(operator):
-            self._op("Add", result, draws)
+            self._op("Add", result, self._draws(source, reach, wide))
         self.nodes[-1].output[0] = name
 
     def round_integer(self, source: str, name: str, dtype: int) -> None:

@@ -65,12 +65,14 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
         unit = noise.unit_of([str(tensor.dtype).rpartition(".")[2]])
         reach = noise.GAIN * noise.REACH * unit
         values = widened(tensor)
-        draws = torch.empty_like(values).uniform_(-reach, reach, generator=self._random)
         # Integers stay exact, as they may be positions or sizes. In 16 bits, large values all are.
         is_exact = values == values.floor()
         if tensor.dtype in _HALVES:
             is_exact = is_exact.all()
-        disturbed = values * (1 + draws.masked_fill(is_exact, 0))
+        disturbed = values * (1 + self._draws(values, reach).masked_fill(is_exact, 0))
         if noise.is_approximated(operator):
-            disturbed += draws
+            disturbed += self._draws(values, reach)
         return disturbed.to(tensor.dtype)
+
+    def _draws(self, like: Any, reach: float) -> Any:
+        return torch.empty_like(like).uniform_(-reach, reach, generator=self._random)
