@@ -10,7 +10,7 @@ from zoowatch.runners.bisect.questions import Question
 from zoowatch.runners.bisect.revisions import Revisions
 from zoowatch.runners.bisect.suspects import Clues, Suspect, rank
 from zoowatch.runners.builds.commits import Commits
-from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
+from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.verdicts.rules import Seen
@@ -50,11 +50,18 @@ class RevisionTester:
         return self._sweeper.executor.latest(self.resolve(revision)).build
 
     def guess(self, question: Question, revision: str, over: str) -> Seen:
+        """Runs the Python of `revision` on the native build of `over`, and stores nothing of it."""
         # A timing needs a true build, and each guess at a timeout would wait out the limit.
         is_dear = question.timer or question.change.kind == Outcome.TIMEOUT
         if is_dear or not isinstance(self._revisions, Commits):
             return Seen.MASKED
-        side = self.try_out(question, self._revisions.over_build_of(revision, over))
+        executor = self._sweeper.executor
+        planned = self._revisions.over_build_of(revision, over)
+        trial = executor.prepare_trial(planned) if planned else None
+        side = Seen.MASKED
+        if isinstance(trial, UsableBuild):
+            (attempt,) = executor.run_variants([(Variant(question.on(trial)), trial)])
+            side = question.side(trial, as_result(attempt, question.change.new))
         if side is Seen.MASKED:
             word = "no sign"
         elif side is self._good_side:
@@ -64,17 +71,6 @@ class RevisionTester:
         label = abbreviate(self._revisions.label(revision))
         self._reporter.say(f"  guess   {label} on the build of {over[:10]}: {word}")
         return side
-
-    def try_out(self, question: Question, build: PlannedBuild | None) -> Seen:
-        """Runs the job of `question` on a trial `build`, and stores nothing of it."""
-        if build is None:
-            return Seen.MASKED
-        executor = self._sweeper.executor
-        usable = executor.prepare_trial(build)
-        if not isinstance(usable, UsableBuild):
-            return Seen.MASKED
-        (attempt,) = executor.run_variants([(Variant(question.on(usable)), usable)])
-        return question.side(usable, as_result(attempt, question.change.new))
 
     def suspicion(self, question: Question, revisions: Sequence[str]) -> Mapping[str, float]:
         suspects = self.suspects(question, revisions)
@@ -137,7 +133,7 @@ class RevisionTester:
         results = self._sweeper.results_for(jobs)
         sides: dict[str, dict[Question, Seen]] = defaultdict(dict)
         for (question, revision), result in zip(asked, results, strict=True):
-            if confirming and tried.get(result.job) == Outcome.UNTESTED:
+            if confirming and tried.get(result.job) in (None, Outcome.UNTESTED):
                 result = replace(result, outcome=Outcome.UNTESTED, message="Its rerun failed.")
             earlier = self.results.get((question, revision))
             if confirming and earlier and result.replaces(earlier):
