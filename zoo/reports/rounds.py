@@ -1,6 +1,6 @@
 """The report of a round of `watch`. What is new in it comes from the records, and no position."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
@@ -53,7 +53,7 @@ def report_of_round(history: History, this: Round, regressions: Sequence[Regress
         fixed = set()
         for member in watched:
             if _is_newly_fixed(member, this) or (
-                is_older_than_the_watch and _is_fixed_since_the_base(member, this)
+                is_older_than_the_watch and _is_fixed_since_the_base(member, this, identities)
             ):
                 fixed.add(member.case)
         if fixed:
@@ -71,11 +71,14 @@ def _is_newly_fixed(member: Member, this: Round) -> bool:
     return any(record.opened_in and record.closed_in == this.id for record in member.records)
 
 
-def _is_fixed_since_the_base(member: Member, this: Round) -> bool:
+def _is_fixed_since_the_base(member: Member, this: Round, identities: Collection[str]) -> bool:
     """Judge by position a failure that is older than the watch, as that has no record."""
     places = member.line.places
     if member.fix is None or this.base not in places:
         return False
+    ending = member.incident.ending
+    if ending and ending.new.identity not in identities:
+        return False  # The job has since been edited, and may well fail so on the head.
     if any(record.closed_in not in (None, this.id) for record in member.records):
         return False  # An earlier round has told of its end.
     return places[member.fix.after.label] > places[this.base]

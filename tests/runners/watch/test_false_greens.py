@@ -293,3 +293,12 @@ def test_a_fix_by_a_reset_to_the_first_head_is_told_once(nights):
     assert len(nights.round(3)["fixes"]) == 1
     nights.commands.machines.lost = set()
     assert nights.told(0) == nights.told(0) == []
+
+
+def test_no_fix_is_told_of_an_edited_model_that_fails_on_the_head(nights):
+    nights.commit("Relu import")
+    nights.round(0)
+    nights.sweep(nights.commit(mends=["Relu import"]))
+    nights.commit("Relu import")
+    nights.write("zoo/relu.onnx", "Relu edited")
+    assert nights.told(0) == []
