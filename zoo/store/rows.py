@@ -20,17 +20,14 @@ STRINGS = "(SELECT unnest(json_extract_string(?, '$[*]')))"
 # Of a planned job joined with its details.
 RESULT_COLUMNS = f"""
     model, build, pipeline, target, frontend, suite, network, model_id, tags, key AS job, pairing,
-    coalesce(pass_name, (
-        SELECT any_value(b.pass_name) FROM raw.blames b WHERE b.job = key AND outcome = 'mismatch'
-    )) AS pass_name,
+    coalesce(pass_name, CASE WHEN outcome = 'mismatch' THEN blamed_pass END) AS pass_name,
     stage, composites, fallbacks, unknown_types, inherited_from, origin, arrival,
     coalesce(outcome, 'untested') AS outcome,
     CASE WHEN outcome IS NULL THEN '{NOT_RUN}' ELSE message END AS message,
     coalesce(goal, 'compare') AS goal,
     coalesce(faults, []) AS faults,
     coalesce(checkers, []) AS checkers,
-    (SELECT any_value(m.operators) FROM raw.models m WHERE m.id = model_id) AS operators,
-    (SELECT any_value(m.size) FROM raw.models m WHERE m.id = model_id) AS size,
+    operators, size,
     identity, removed, timeout, memory, failed_as, passes_before, printed, max_error, drift, score,
     coalesce(tested, 0) AS attempts,
     coalesce(passed, 0) AS passed,
@@ -141,9 +138,12 @@ def _over_jobs(builds: Sequence[Build], scope: Scope, query: str) -> tuple[str, 
             SELECT j.* REPLACE (coalesce(identity, pairing) AS identity), place, s.* EXCLUDE (job),
                 model IN (SELECT name FROM raw.removals WHERE removed AND kind = 'model')
                 OR pipeline IN (SELECT name FROM raw.removals WHERE removed AND kind = 'pipeline')
-                AS removed
+                AS removed,
+                m.operators, m.size, b.pass_name AS blamed_pass
             FROM raw.jobs j JOIN places USING (build_id, build)
             LEFT JOIN derived.stretches s ON s.job = j.key
+            LEFT JOIN raw.models m ON m.id = j.model_id
+            LEFT JOIN raw.blames b ON b.job = j.key
             WHERE {scope.condition}
         ), planned AS NOT MATERIALIZED (
             FROM stretches WHERE is_replaced IS NOT TRUE

@@ -80,14 +80,29 @@ def _answers_kept_until_a_write():
     return [(rows, "_each_row", kept_rows), (Store, "writing", forgetting)]
 
 
+@functools.cache
+def _migrated():
+    """One store serves a process, as the migrations would take a tenth of each history's time."""
+    connection = duckdb.connect(config=database._SETTINGS | {"threads": 1})
+    connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
+    migrate_store(connection, 0, newest_format())
+    return connection
+
+
+def _emptied_store():
+    connection = _migrated().cursor()
+    query = "SELECT schema_name, table_name, sql FROM duckdb_tables() WHERE schema_name != 'main'"
+    for schema, table, create in connection.execute(query).fetchall():
+        connection.execute(f"DROP TABLE {schema}.{table}; {create}")
+    return connection
+
+
 @contextlib.contextmanager
 def store_in_memory(folder):
     """Work in `folder`. Opening its store's file for every query would be most of the time."""
     (folder / "data").mkdir(exist_ok=True)
     (folder / "data/results.duckdb").write_text("Its tables are in memory.")
-    connection = duckdb.connect(config=database._SETTINGS | {"threads": 1})
-    connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
-    migrate_store(connection, 0, newest_format())
+    connection = _emptied_store()
     schema = functools.cache(functools.partial(ingest._schema, connection))
     stand_ins = [
         (Store, "_connect", lambda *_, **__: connection.cursor()),
