@@ -97,6 +97,11 @@ class Job:
         return self._key
 
     @property
+    def series(self) -> str:
+        """An id for all that `key` covers but the limits. The attempts of one series add up."""
+        return digest(self._digest(*_STAND_IN_LIMITS), self.build.id, *self._folder_states)
+
+    @property
     def _folder_states(self) -> list[str]:
         """The state of each folder of the working tree from which it takes code.
 

@@ -1,5 +1,6 @@
 """Runs a round's jobs on earlier builds, so that each has a result to compare with."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from zoowatch.runners.latency.confirm import confirm_among
@@ -21,9 +22,10 @@ from zoowatch.zoo.history import History
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case
-from zoowatch.zoo.records.specs import parse_single
-from zoowatch.zoo.store import queries
+from zoowatch.zoo.records.specs import abbreviate, parse_single
+from zoowatch.zoo.store import machines, queries
 from zoowatch.zoo.store.watching import Round
+from zoowatch.zoo.support.words import listing
 
 _OUTDATED = ("(edited config)", "", "")  # stands in for the jobs that the working tree lacks
 
@@ -102,6 +104,46 @@ class EarlierBuilds:
             if workspace.latency:
                 confirm_among(sweeper, ends, tested, workspace.latency)
         return doubts
+
+    def check_the_machine(self, plan: Plan, this: Round) -> None:
+        """Rerun each job of `plan` that the machine has broken, on the build that showed it.
+
+        The head alone cannot tell that the machine is mended, as a commit may break the job too.
+        """
+        sweeper = self.sweeper
+        if not machines.identities_hit_by_a_change(sweeper.store):
+            return
+        tested = {}
+        for job, result in zip(plan.jobs, sweeper.results_for(plan.jobs), strict=True):
+            if rules.is_tested(result):
+                tested[job.case, job.identity] = job
+
+        history = current_history(self.workspace)
+        by_label = defaultdict(list)
+        for regression in history.regressions_on(history.line_of_round(this)):
+            for member in regression.members:
+                which = member.case, member.failing.identity
+                onset = member.onset
+                if which in tested and member.is_open and onset and onset.is_the_machines:
+                    by_label[onset.before.label].append(tested[which])
+        for label, jobs in by_label.items():
+            older = build_if_there(label, self.workspace.catalog)
+            if older is None:
+                continue
+            redefined = redefined_on(self.workspace, self.wanted, older, plan)
+            due = [replace(job, build=older.build) for job in jobs if job.case not in redefined]
+            due = [job for job in due if not sweeper.has_run(job)]
+            if not due:
+                continue
+            names = listing(sorted({job.model.name for job in due}))
+            sweeper.reporter.say(
+                abbreviate(f"Running {names} again on {label}, to see if the machine is mended.")
+            )
+            if this.head != this.base:  # A round with nothing new to test makes no build.
+                sweeper.build_anew([older])
+            sweeper.run(due, [older], rerun=True)
+        if by_label:  # This runs only those that a change of the machine has left stale.
+            sweeper.run(list(tested.values()), plan.builds)
 
     def repeat_where_last_passed(self, plan: Plan) -> None:
         """Repeat each intermittent job of `plan` on the latest build on which it passed.

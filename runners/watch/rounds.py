@@ -84,6 +84,7 @@ class Watcher:
         earlier_builds = EarlierBuilds(
             workspace, sweeper, self.wanted, rounds=earlier, has_budget=bool(self.budget)
         )
+        earlier_builds.check_the_machine(plan, this)
         doubts = earlier_builds.catch_up(plan, own_base)
         notes, has_new_models = self._explore(sweeper, plan, base, len(earlier))
         if has_new_models:

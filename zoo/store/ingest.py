@@ -198,17 +198,16 @@ def _replace_rows(connection: Connection, table: str, rows: list[Row]) -> None:
 
 def restate(connection: Connection, since: int) -> None:
     """Work out the standing of the jobs that have an attempt numbered above `since`."""
-    jobs = f"(SELECT job FROM raw.attempts WHERE number > {since:d})"
     connection.execute(f"""
-        CREATE OR REPLACE TEMPORARY VIEW touched AS FROM raw.attempts WHERE job IN {jobs};
-        DELETE FROM derived.stretches WHERE job IN {jobs};
-        INSERT INTO derived.stretches FROM raw.stretches_of('touched');
+        DELETE FROM derived.stretches
+        WHERE job IN (SELECT job FROM raw.attempts WHERE number > {since:d});
+        INSERT INTO derived.stretches FROM raw.stretches_of({since:d});
     """)
     if connection.sql("SELECT 1 FROM derived.stretches WHERE is_replaced LIMIT 1").fetchall():
         connection.execute("""
             UPDATE derived.stretches s SET changes_since = changes
             FROM derived.stale_stretches stale
-            WHERE s.number = stale.number AND changes_since != changes
+            WHERE (s.job, s.number) = (stale.job, stale.number) AND changes_since != changes
         """)
 
 

@@ -222,6 +222,7 @@ def _job_row(job: Job) -> dict[str, Any]:
         "key": job.key,
         "pairing": job.pairing,
         "identity": job.identity,
+        "series": job.series,
         "timeout": job.timeout,
         "memory": job.memory,
         "path": job.model.location,

@@ -146,7 +146,7 @@ _RULES = {
     "models": _kept("id reference operators dtypes size"),
     "jobs": _kept(
         "key pairing shares model_id frontend suite tags build build_id pipeline "
-        "target run arrival network identity timeout memory",
+        "target run arrival network identity series timeout memory",
         model=_model_name,
     ),
     "attempts": _kept(

@@ -74,23 +74,36 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
     A build on which the machine changed has both results, the replaced one first. Each change
     shows once, on the latest build that ran before it. So what older builds have done since is
     left out.
+
+    But a job may fail for two reasons. If a change is undone on one build, and a later build still
+    fails as it did, then nothing is known of the builds after the first that have not run since.
     """
     lacks_pass = " OR ".join(f"cause = '{cause}'" for cause in NO_SUCH_PASS)
     query = f"""
         WITH changes AS MATERIALIZED (
             SELECT DISTINCT c.*, place
             FROM derived.machine_changes c JOIN stretches ON key = c.job
+        ), in_doubt AS MATERIALIZED (
+            SELECT s.key, s.number, s.place
+            FROM changes c JOIN stretches s USING (identity) JOIN stretches still USING (identity)
+            WHERE undoes_the_last AND c.place < s.place AND NOT s.is_replaced
+                AND s.last_attempt < first_after AND s.last_run != new_run
+                AND s.place < still.place AND list_has_any(still.states, old_states)
+                AND (still.last_attempt > first_after OR still.last_run = new_run)
         ), left_out AS (
-            SELECT number, s.place FROM stretches s JOIN changes later USING (identity)
+            FROM in_doubt
+            UNION SELECT key, number, s.place FROM stretches s JOIN changes later USING (identity)
             WHERE s.place < later.place AND list_has_any(states, new_states)
                 AND first_attempt > last_before AND first_run != old_run
-            UNION SELECT s.number, c.place
-            FROM changes c JOIN stretches later USING (identity)
+            UNION SELECT s.job, s.number, c.place
+            FROM changes c
+            JOIN (FROM stretches ANTI JOIN in_doubt USING (key, number, place)) later
+                USING (identity)
             JOIN derived.stretches s ON s.first_attempt = first_after
             WHERE c.place < later.place AND list_has_any(later.states, old_states)
                 AND later.last_attempt < first_after AND later.last_run != new_run
         ), states AS MATERIALIZED (
-            SELECT number, place, identity, arrival, hash(model, pipeline, target) AS name,
+            SELECT key, number, place, identity, arrival, hash(model, pipeline, target) AS name,
                 hash(
                     outcome, stage, pass_name, goal, checkers, composites, fallbacks, failed_as,
                     if(outcome = 'mismatch', floor(log2(greatest(max_error, 1e-300))), NULL),
@@ -100,20 +113,21 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
                     [(fault.pass_name, fault.checker) FOR fault IN faults], unknown_types
                 ) AS state,
                 hash(state, tested, timeout, memory) AS evidence
-            FROM stretches ANTI JOIN left_out USING (number, place) JOIN details USING (number)
+            FROM stretches ANTI JOIN left_out USING (key, number, place)
+            JOIN details USING (number)
             WHERE outcome != 'untested' AND unreadable IS NOT TRUE
         ), changing AS (
             SELECT identity FROM states GROUP BY identity HAVING min(state) != max(state)
             UNION SELECT identity FROM states
             WHERE name IN (SELECT name FROM states GROUP BY name HAVING min(state) != max(state))
         ), edges AS (
-            SELECT number, place, name AS named FROM states SEMI JOIN changing USING (identity)
+            SELECT key, number, place, name AS named FROM states SEMI JOIN changing USING (identity)
             WINDOW series AS (PARTITION BY name, identity ORDER BY place, arrival, number)
             QUALIFY evidence IS DISTINCT FROM lag(evidence) OVER series
                 OR evidence IS DISTINCT FROM lead(evidence) OVER series
         )
         SELECT {RESULT_COLUMNS}
-        FROM stretches JOIN edges USING (number, place) JOIN details USING (number)
+        FROM stretches JOIN edges USING (key, number, place) JOIN details USING (number)
         WHERE named = hash(model, pipeline, target) ORDER BY place, model, pipeline, target, number
     """
     return results_about(store, builds, Scope(), query)

@@ -1,25 +1,44 @@
 -- Made anew after every migration. A change here needs one too, even an empty one.
 
--- What the attempts of each job add up to, and the number of the one that stands for them.
+-- What the attempts of each job add up to, and the number of the one that stands for them. It lists
+-- the jobs that have an attempt numbered above `since`.
+--
+-- A new limit gives a job a new key. That takes over the earlier attempts of its series, unless the
+-- limits may explain how they differ from its own.
 --
 -- A job's attempts are one stretch, unless the machine changes under it. A new stretch begins with
 -- a command, or with a build made again, if none of the next 20 attempts ends like any of the 20
 -- before. So a job that was ever seen to go both ways stays flaky, whatever streak follows. Until
 -- the new stretch has all 20 it is turning, and has no verdict.
-CREATE OR REPLACE MACRO raw.stretches_of(source) AS TABLE
-WITH marked AS MATERIALIZED (
+CREATE OR REPLACE MACRO raw.stretches_of(since) AS TABLE
+WITH own AS MATERIALIZED (
+    SELECT job, number, outcome, outcome != 'untested' AND inherited_from IS NULL AS has_run
+    FROM raw.attempts WHERE job IN (SELECT job FROM raw.attempts WHERE number > since)
+), taken_over AS (
+    SELECT DISTINCT ran.job, number
+    FROM (
+        SELECT job, max(number) AS last, list(outcome) AS outcomes FROM own WHERE has_run GROUP BY job
+    ) ran
+    JOIN raw.jobs j ON j.key = ran.job
+    JOIN raw.jobs other ON other.series = j.series AND other.key != j.key
+    JOIN raw.attempts a ON a.job = other.key
+    WHERE number < last AND inherited_from IS NULL AND outcome NOT IN ('untested', 'timeout', 'oom')
+        AND NOT (list_contains(outcomes, 'timeout') AND j.timeout < other.timeout)
+        AND NOT (list_contains(outcomes, 'oom') AND j.memory < other.memory)
+), marked AS MATERIALIZED (
     SELECT
-        job, number, run, rebuilt, outcome, inherited_from,
+        taken.job, number, run, rebuilt, outcome, inherited_from,
         outcome != 'untested' AND inherited_from IS NULL AND NOT (
             outdated IS TRUE
-            AND bool_or(outcome != 'untested' AND outdated IS NOT TRUE) OVER (PARTITION BY job)
+            AND bool_or(outcome != 'untested' AND outdated IS NOT TRUE) OVER (PARTITION BY taken.job)
         ) AS counts,
         -- Where a job is when it dies is chance.
         CASE WHEN outcome IN ('crash', 'timeout', 'oom') THEN hash(outcome) ELSE hash(
             outcome, stage, pass_name, goal, composites, fallbacks, coalesce(drift > 1, false),
             [fault.pass_name FOR fault IN faults], unknown_types
         ) END AS state
-    FROM query_table(source)
+    FROM (SELECT job, number FROM own UNION ALL FROM taken_over) taken
+    JOIN raw.attempts USING (number)
 ), turns AS (
     SELECT job, list(number) AS turns FROM (
         SELECT job, number FROM marked
@@ -64,7 +83,7 @@ WITH marked AS MATERIALIZED (
     FROM tally
 )
 SELECT
-    job, number, r.attempts, tested, passed,
+    r.job, number, r.attempts, tested, passed,
     -- Where attempts disagree: their failures, with that of the one that stands for the job first.
     CASE WHEN overruled = 'flaky' THEN list_prepend(
         a.outcome, [o FOR o IN outcomes IF o NOT IN ('pass', a.outcome)]
@@ -91,12 +110,12 @@ SELECT
     coalesce(last_counted[1], number) AS last_attempt,
     coalesce(last_counted[2], a.run) AS last_run,
     0 AS changes_since
-FROM ruled r JOIN query_table(source) a USING (job, number)
+FROM ruled r JOIN raw.attempts a USING (number)
 ORDER BY number;
 
 -- Kept, as every query needs it. Whoever adds attempts calls `restate` in ingest.py.
 CREATE SCHEMA IF NOT EXISTS derived;
-CREATE OR REPLACE TABLE derived.stretches AS FROM raw.stretches_of('raw.attempts');
+CREATE OR REPLACE TABLE derived.stretches AS FROM raw.stretches_of(-1);
 CREATE OR REPLACE VIEW derived.standing AS FROM derived.stretches WHERE NOT is_replaced;
 
 -- Each time that one stretch of a job replaced another. The machine changed after the attempt
@@ -110,7 +129,8 @@ SELECT DISTINCT coalesce(identity, pairing) AS identity, changes.* FROM (
         lag(states) OVER series AS old_states,
         first_attempt AS first_after,
         first_run AS new_run,
-        states AS new_states
+        states AS new_states,
+        list_has_any(states, lag(states, 2) OVER series) AS undoes_the_last
     FROM derived.stretches
     WHERE outcome != 'untested' AND job IN (SELECT job FROM derived.stretches WHERE is_replaced)
     WINDOW series AS (PARTITION BY job ORDER BY number)
@@ -125,16 +145,16 @@ WITH first_seen AS (
     ON sooner.identity = later.identity AND sooner.new_run IS DISTINCT FROM later.old_run
         AND later.last_before < sooner.first_after AND sooner.first_after < later.first_after
 )
-SELECT s.number, count(DISTINCT first_after) AS changes
+SELECT s.job, s.number, count(DISTINCT first_after) AS changes
 FROM first_seen c
 JOIN raw.jobs j ON coalesce(j.identity, j.pairing) = c.identity
 JOIN derived.stretches s ON s.job = j.key
 WHERE s.last_attempt < c.first_after AND s.last_run IS DISTINCT FROM c.new_run
     AND s.outcome != 'untested'
-GROUP BY s.number;
+GROUP BY s.job, s.number;
 
 UPDATE derived.stretches s SET changes_since = changes
-FROM derived.stale_stretches stale WHERE s.number = stale.number;
+FROM derived.stale_stretches stale WHERE (s.job, s.number) = (stale.job, stale.number);
 
 CREATE OR REPLACE VIEW raw.verdicts AS
 SELECT s.*, a.* EXCLUDE (job, number, outcome, message)

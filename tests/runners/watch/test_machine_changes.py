@@ -4,6 +4,7 @@ from unittest import mock
 
 import pytest
 
+from tests.support.nights.commands import CONFIG
 from zoowatch.zoo.records.machines import Machine
 from zoowatch.zoo.store.packing import pack
 
@@ -183,3 +184,66 @@ def test_an_old_crash_excuses_nothing_behind_a_round_that_left_the_job_out(night
     nights.commands.machines.lost = set()
     nights.commit()
     assert nights.told(1) == ["PR 2 broke 1 zoo model at codegen"]
+
+
+@pytest.mark.parametrize("has_moved", [True, False])
+def test_a_pull_request_that_fails_like_the_driver_is_named_once_that_is_mended(nights, has_moved):
+    nights.round(0)
+    set_driver(nights, "driver error")
+    nights.commit()
+    assert nights.told(1) == [BROKE]
+    for faults in [(), ("Relu driver error",), ()]:
+        nights.commit(*faults)
+        assert nights.told(0) == []
+    set_driver(nights)
+    if has_moved:
+        nights.commit()
+    assert nights.told(1) == [MENDED, "PR 4 broke 1 zoo model at run"]
+    (entry,) = nights.round(0)["still_open"]
+    assert entry["culprit"]["pr"] == 4 and sorted(nights.calls) == ["fix", *["regression"] * 2]
+
+
+def test_a_mended_machine_is_seen_behind_a_pull_request_that_fails_sooner(nights):
+    nights.round(0)
+    set_driver(nights, "driver error")
+    nights.commit("Relu import")
+    assert nights.told(1) == [BROKE, "PR 2 broke 1 zoo model at import"]
+    set_driver(nights)
+    assert nights.told(0) == [MENDED]
+
+
+def test_a_search_that_cannot_confirm_names_no_commit(nights):
+    machines = nights.commands.machines
+    nights.sweep(nights.start)
+    set_driver(nights, "driver error")
+    head = nights.commit()
+    nights.sweep(head)
+    machines.lost = {"Relu"}
+    status, search = nights.run(
+        "bisect", f"--good=acme@git:{nights.start}", f"--bad=acme@git:{head}"
+    )
+    assert (status, search["culprits"], len(search["inconclusive"])) == (3, [], 1)
+
+
+@pytest.mark.parametrize("limit", ["5m", "20m"])
+def test_a_new_limit_hides_neither_a_broken_machine_nor_its_mending(nights, limit):
+    nights.round(0)
+    set_driver(nights, "driver error")
+    nights.write("zoowatch.toml", f'{CONFIG}models.relu.timeout = "{limit}"')
+    nights.commit()
+    assert nights.told(1) == [BROKE]
+    set_driver(nights)
+    nights.write("zoowatch.toml", f'{CONFIG}models.relu.timeout = "40m"')
+    nights.commit()
+    assert nights.told(0) == [MENDED]
+
+
+def test_a_new_limit_does_not_lose_the_attempts_that_showed_a_job_to_be_flaky(nights):
+    nights.write("zoo/exp.onnx", "Exp")
+    nights.round(0)
+    nights.commit("Exp flaky")
+    nights.round(1)
+    nights.write("zoowatch.toml", f'{CONFIG}models.exp.timeout = "20m"')
+    nights.commit(mends=["Exp flaky"])
+    (fix,) = nights.round(0)["fixes"]
+    assert fix["models"] == ["exp"] and nights.calls == ["regression", "fix"]

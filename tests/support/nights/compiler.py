@@ -28,7 +28,7 @@ FAULTS = {
     "flaky": ("crash", "run", None, {"Fold": 1, "Fuse": 1}),  # or a pass, in turns
 }
 EARLY = ["no target", "import", "fold", "fuse"]
-OF_THE_MACHINE = ["driver error", "driver crash"]  # No commit has these.
+OF_THE_MACHINE = ["driver error", "driver crash"]  # A commit has one only as a driver's twin.
 # By the operator that a model consists of, the faults that can hit it.
 OPERATORS = {
     "Relu": [*EARLY, "abort", *OF_THE_MACHINE, "wrong"],

@@ -57,6 +57,7 @@ class MadeUpHistory:
         self.oracle = Oracle(self.repository, self.clock, self.commands.received)
         # The clock has dice of its own, so that its jumps leave the history as it is.
         self.troubles, self.clock_chance = troubles_of(seed), random.Random(f"clock {seed}")
+        self.twin_chance = random.Random(f"twin {seed}")
         self.nights = MOST_NIGHTS - seed // 4 % 3  # and one more, to finish
         self.known = ""  # the config's entries
         self.numbers, self.log = itertools.count(1), []
@@ -84,6 +85,7 @@ class MadeUpHistory:
                     self.pick(self.change_the_zoo)()
                 if night and "driver" in self.troubles:
                     self.change_the_driver()
+                    self.break_it_like_the_driver()
                 report = self.play_round(self.pick(self.mishaps))
                 if report and "excuses" in self.troubles:
                     self.excuse_something(report)
@@ -261,6 +263,14 @@ class MadeUpHistory:
         if self.judged and self.chance.random() < 0.35:
             self.rerun(list(self.judged)[-1])
 
+    def break_it_like_the_driver(self):
+        """While the driver is broken, one commit may bring the very same failure."""
+        has_twin = self.oracle.counts["faults like the driver's"]
+        if self.machines.driver and not has_twin and self.twin_chance.random() < 0.25:
+            ((number, *fault),) = self.machines.driver
+            self.add_fault("main", (-number, *fault))
+            self.oracle.counts["faults like the driver's"] += 1
+
     def rerun(self, commit):
         self.write_the_zoo()
         self.repository.clone()
@@ -415,6 +425,8 @@ class MadeUpHistory:
         views = self.as_last_run(head)
         self.oracle.driver = self.machines.driver
         self.oracle.check_round(self.models, {job: views[job] for job in tested}, status, report)
+        if not mishap and not self.machines.driver:
+            self.oracle.check_mended_machine(self.models, tested, report)
         if not commands.hook_is_down:
             self.oracle.check_reminders()
         known |= {job for job in tested if first_fault(head, job.site) != "no target"}

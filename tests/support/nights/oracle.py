@@ -98,6 +98,15 @@ class Oracle:
         whole_zoo = sum(len(model.jobs) for model in models.values())
         assert status or len(tested) == whole_zoo, "it is green with a job untested"
 
+    def check_mended_machine(self, models, tested, report):
+        """After a round with a sound driver, the machine is blamed for no job that it tested."""
+        for entry in report["regressions"] + report["still_open"]:
+            culprit = entry["culprit"]
+            if culprit["status"] != "machine":
+                continue
+            for job in jobs_in(entry, models, only="open"):
+                assert job not in tested, f"the machine is mended, and still blamed: {job}"
+
     def excuse_of(self, number):
         return next((excuse for excuse in self.excuses if number in excuse.numbers), None)
 
@@ -196,7 +205,8 @@ class Oracle:
 
     def check_turn(self, turn, site, fault, is_fix):
         before, after = (self.commit(turn[end]) for end in ("last_before", "first_after"))
-        if fault in OF_THE_MACHINE:
+        has_twin = any(commit.has(site, fault) for commit in (before, after))
+        if fault in OF_THE_MACHINE and (turn["status"] == "machine" or not has_twin):
             self._check_machines_turn(turn, before, site, fault, is_fix)
             return
         if is_fix:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from zoowatch.zoo.analysis.verdicts import rules, static_shapes
 from zoowatch.zoo.analysis.verdicts.failures import (
@@ -142,37 +142,10 @@ def _one_job_for_each_build(results: list[Result], case: Case) -> list[Result]:
     for result in results:
         by_build[result.build].append(result)
     chosen = []
-    builds = list(by_build.values())
-    for index, rivals in enumerate(builds):
+    for rivals in by_build.values():
         best = max(rivals, key=lambda result: (result.case == case, result.arrival))
-        for rival in rivals:
-            is_the_job = rival.job == best.job or (
-                _only_the_machine_differs(rival, best)
-                and not _ran_before(builds[index + 1 :], best)
-            )
-            if is_the_job and rival.case == best.case:
-                chosen.append(rival)
+        chosen += [rival for rival in rivals if (rival.job, rival.case) == (best.job, best.case)]
     return chosen
-
-
-def _ran_before(later_builds: list[list[Result]], result: Result) -> bool:
-    """Say whether an earlier command than that of `result` ran the job on any of `later_builds`.
-
-    A change of the machine shows once, on the latest build that ran before it.
-    """
-    for other in chain.from_iterable(later_builds):
-        if other.last_attempt < result.last_attempt and other.last_run != result.last_run:
-            return True
-    return False
-
-
-def _only_the_machine_differs(earlier: Result, later: Result) -> bool:
-    """Say whether two results of one build, under two limits, differ for no reason of their own."""
-    outcomes = {earlier.outcome, later.outcome}
-    has_own_reason = outcomes & {Outcome.TIMEOUT, Outcome.OOM, Outcome.FLAKY}
-    is_earlier = earlier.last_attempt < later.last_attempt
-    has_other_limits = (earlier.timeout, earlier.memory) != (later.timeout, later.memory)
-    return is_earlier and has_other_limits and not has_own_reason
 
 
 def _across_definitions(
