@@ -181,6 +181,9 @@ class Repository:
         edits = [(fault, fault in after) for fault in before ^ after]
         return [zlib.crc32(repr(edit).encode()) for edit in edits], None
 
+    def files(self, commit):
+        return []
+
     def summaries(self, commits):
         return {}
 
