@@ -16,7 +16,7 @@ from zoowatch_probe.formats.cases import read_sets
 def keep_model(model: Model, folder: Path) -> None:
     """Save `model` with its inputs and settings in `folder`, unless that exists.
 
-    It gets no expected outputs, so that the reference and its tolerances apply as they did.
+    It gets no expected outputs, so that the reference judges it as it did.
     """
     if folder.exists():  # A killed round has found it before.
         return

@@ -15,7 +15,7 @@ SAVED_MODEL = "saved_model.pb"
 TORCH = "torch==2.13.0"
 _TENSORFLOW = "tensorflow" if platform.machine() == "aarch64" else "tensorflow-cpu"
 
-# Bump when the same model would get other inputs, expected outputs or tolerances.
+# Bump when the same model would get other inputs, expected outputs or measured rounding.
 _REFERENCE_VERSION = 3
 # Bump when the same model would be converted to another file.
 _CONVERSION_VERSION = 1

@@ -67,9 +67,9 @@ class ModelSettings(Section):
     run: bool = True
     """Whether to run the model. With `false`, zoowatch only compiles it."""
     rtol: Tolerance | None = None
-    """The relative tolerance for outputs. The default depends on the model."""
+    """The relative tolerance for outputs. By default, rounding must explain each error."""
     atol: Tolerance | None = None
-    """The absolute tolerance for outputs. The default depends on the model."""
+    """The absolute tolerance for outputs. By default, rounding must explain each error."""
     data: ConfigPath | None = None
     """A folder of real inputs, with one data set for each run. See docs/upgrade.md."""
     metric: Annotated[str, AfterValidator(values.metric)] | None = None
