@@ -30,6 +30,7 @@ from zoowatch_probe.protocol import (
 
 SUITES = Path(suites.__file__).parent
 _CONVERSION_SECONDS = 3600
+_CASE_SECONDS = 4 * 3600  # The reference runs each data set about ten times.
 
 
 class Service(NamedTuple):
@@ -67,7 +68,7 @@ def write_case(service: Service, request: WriteCase) -> tuple[()]:
     with service.probe() as probe:
         for _ in range(2):
             try:
-                probe.answer(request, Finished)
+                probe.answer(request, Finished, _CASE_SECONDS)
                 return ()
             except Died as error:
                 death = f"the reference fails on the model, as {error.message}"

@@ -255,7 +255,6 @@ class CaseFacts(TypedDict, total=False):
     subgraph: int  # of a TFLite file, the one that is tested
     unfed: str | None  # why it has no inputs
     uncompared: str | None  # why it has no expected outputs
-    disputed: bool  # whether that is because two references differ
     random: bool
     names: list[str]  # of the inputs
     signature: list[tuple[str, str, list[int]]]  # the name, dtype and shape of those with a shape

@@ -59,7 +59,7 @@ class FinishedRun:
     def send_checksums(self) -> None:
         """Send what the next build needs to be compared with this one, if no reference can be."""
         facts = self.facts
-        if not facts["uncompared"] or facts["invalid"] or facts["random"] or facts.get("disputed"):
+        if not facts["uncompared"] or facts["invalid"] or facts["random"]:
             return
         inputs = self.data_sets[0]["inputs"]
         call = self.calls[0]

@@ -10,7 +10,8 @@ inputs are moved, and a margin stands for what the operators add.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Callable, List, Optional, Sequence
+from itertools import chain
+from typing import Any, Callable, Iterator, List, Optional, Sequence
 
 import numpy as np
 from numpy.random import RandomState  # NumPy would import it late, and so in every fork.
@@ -189,15 +190,15 @@ def _rounding(own: Array, precise: Array, runs: list[Array], gain: float, least:
         with np.errstate(over="ignore"):
             may_overflow = np.isfinite(wide(precise.astype(own.dtype))) != np.isfinite(wide(own))
         least = np.where(may_overflow, np.inf, least)
-    errors = [np.nan_to_num(error_of(run, exact), posinf=0.0, neginf=0.0) for run in runs]
     own_error = error_of(own, exact)
 
     with np.errstate(over="ignore"):
         variance = np.zeros(own.shape)
         largest = 2 * np.abs(own_error)
-        for error in errors:
-            variance = variance + np.square(np.abs(error) / gain) / len(errors)
+        for error in _errors(runs, exact):
+            variance = variance + np.square(np.abs(error) / gain) / len(runs)
             largest = np.maximum(largest, 1.25 * np.abs(error))
+        has_scattered = bool(variance.any())
         if not is_exact(own.dtype) or least.any():  # Indices do not share their errors.
             own_variance = _pooled(np.square(np.abs(own_error)), exact)
             variance = np.maximum(np.maximum(variance, _pooled(variance, exact)), own_variance)
@@ -207,9 +208,15 @@ def _rounding(own: Array, precise: Array, runs: list[Array], gain: float, least:
         rounding = Rounding(
             exact, np.asarray(spread, narrow), np.asarray(allowed, narrow), np.zeros(0)
         )
-    if not any(error.any() for error in errors):
+    if not has_scattered:
         return rounding
-    return rounding._replace(lean=_usual_leans(errors, gain, own_error, rounding))
+    return rounding._replace(lean=_usual_leans(runs, gain, own_error, rounding))
+
+
+def _errors(runs: list[Array], exact: Array) -> Iterator[Array]:
+    """Yield the errors of each of `runs`. Noise that leads out of a function's domain is none."""
+    for run in runs:
+        yield np.nan_to_num(error_of(run, exact), posinf=0.0, neginf=0.0)
 
 
 def _pooled(variance: Array, exact: Array) -> Array:
@@ -226,10 +233,11 @@ def _pooled(variance: Array, exact: Array) -> Array:
     return means[groups].reshape(exact.shape)
 
 
-def _usual_leans(errors: list[Array], gain: float, own_error: Array, rounding: Rounding) -> Array:
+def _usual_leans(runs: list[Array], gain: float, own_error: Array, rounding: Rounding) -> Array:
     """Return how far right runs lean. That is far where one early rounding moves many values."""
     by_run = []
-    for error in [*(error / gain for error in errors), own_error]:
+    noisy_errors = (error / gain for error in _errors(runs, rounding.exact))
+    for error in chain(noisy_errors, [own_error]):
         scores = scores_of(error, rounding.spread)
         by_run.append([lean for _, _, lean, _ in leans(scores, rounding)])
     usual = []

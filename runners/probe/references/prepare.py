@@ -300,11 +300,7 @@ class _Case:
         inputs = data_set["inputs"]
         if not self.settings["cross_check"] or reader.is_random(inputs):
             return data_set
-        try:
-            corrected = reader.cross_check(inputs, data_set["outputs"])
-        except NoReference:
-            self.facts["disputed"] = True
-            raise
+        corrected = reader.cross_check(inputs, data_set["outputs"])
         if corrected is None:
             return data_set
         self.facts["given"] = True
