@@ -45,11 +45,16 @@ class Module:
     @T.prim_func(s_tir=True)
     def opaque(pointer: T.handle):
         T.evaluate(0)
+
+    @R.function
+    def double(x: R.Tensor((4,), "float32")):
+        return R.add(x, x)
 """
 KERNELS_CONFIG = """
 models."tir@add_one" = {inputs.A = "x.npy", outputs = ["x.npy"]}
 models."tir@axpy" = {inputs = {alpha = "two.npy", X = "x.npy", Y = "x.npy"}, outputs = ["3x.npy"]}
 models."tir@sums" = {inputs.A = "x.npy", outputs = ["sums.npy"]}
+models."tir@double" = {inputs.x = "x.npy", outputs = ["3x.npy"]}
 """
 
 
@@ -66,7 +71,9 @@ def test_each_function_of_tir_runs_with_its_scalars_sizes_and_output_buffers(pro
         "tir@sums": "pass",
         "tir@asserts": "error",
         "tir@opaque": "skipped",
+        "tir@double": "mismatch",
     }
+    assert "is 8 and should be 12" in results["tir@double"]["message"]
     assert "is 2 and should be 1" in results["tir@add_one"]["message"]
     assert results["tir@axpy"]["message"] is results["tir@sums"]["message"] is None
 

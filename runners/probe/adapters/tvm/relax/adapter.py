@@ -93,6 +93,8 @@ class RelaxAdapter(TvmAdapter):
         return super().load(model)
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
+        if pipeline["composite"] and not _has_relax(module):
+            raise Skip("Composites are made of Relax operators, and this model is TIR alone.")
         module = super().transform(module, pipeline)
         self._variant = pipeline["variant"]
         if self._variant == "each-pass":
@@ -232,9 +234,12 @@ class RelaxAdapter(TvmAdapter):
             (self._entry,) = candidates
         elif "main" in functions:
             self.trace.notes.append("Of its public functions, only main was tested.")
-        is_exported = self._entry in public and candidates == [self._entry]
-        if self._entry in functions and (wanted or not public) and not is_exported:
-            return scripts.with_only(model, self._entry)
+        if self._entry not in functions:
+            return model
+        is_alone = self._entry in public and candidates == [self._entry]
+        if (wanted or not public) and not is_alone:
+            model = scripts.with_only(model, self._entry)
+        model, self._entry = scripts.as_main(model, self._entry)
         return model
 
     def _tensors_of(self, module: Any, seen: Inspection) -> tuple[list[Any], list[Any]] | None:

@@ -51,6 +51,23 @@ def module_of(function: Any, entry: str | None) -> Any:
     return tvm.IRModule({name: function.with_attr("global_symbol", name)})
 
 
+def as_main(module: Any, name: str) -> tuple[Any, str]:
+    """Rename the Relax function `name` of `module` to main, which many passes look for.
+
+    One that is called keeps its name. Returns the module, and the name that the function has in it.
+    """
+    functions = functions_of(module)
+    if "main" in functions or not is_relax(functions[name]):
+        return module, name
+    for function in filter(is_relax, functions.values()):
+        if any(callee.name_hint == name for callee in relax.analysis.all_global_vars(function)):
+            return module, name
+    renamed = module.clone()
+    del renamed[name]
+    renamed["main"] = functions[name].with_attr("global_symbol", "main")
+    return renamed, "main"
+
+
 def with_only(module: Any, name: str) -> Any:
     """Return `module` with its function `name` exported, and only the others that it may call."""
     functions = functions_of(module)
