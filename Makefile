@@ -38,7 +38,7 @@ test-all: $(INSTALLED)
 # About 80 minutes on two cores. For one of them: make bench BENCHMARKS=sweep_time
 BENCHMARKS ?= sweep_time small_jobs checking_cost watching_cost inherited_jobs \
 	inherited_converters footprint_cost scale intake bisect_builds dashboard_pages \
-	latency_alarms two_installs reduce_time
+	latency_alarms two_installs reduce_time planted_miscompiles
 
 bench: $(INSTALLED)
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name; done
