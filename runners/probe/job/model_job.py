@@ -71,9 +71,9 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
         trace.send(Facts(latencies_ms=calls[0].latencies_ms))
     finished = FinishedRun(caller, request, facts, data_sets, calls)
     finished.send_summaries()
+    finished.send_checksums()
     if check_assertions(adapter) and goal == Stage.RUN:
         return None
-    finished.send_checksums()
 
     # With no reference, the build's own unoptimised run is still something to compare with.
     has_own_run = adapter.baseline_is_unoptimised and not facts["invalid"]

@@ -196,7 +196,7 @@ class RelaxAdapter(TvmAdapter):
         machine, device = compiled
         if self._parameters is not None:
             program = kernel_runs.program(machine, self._entry, self._parameters, device, inputs)
-            return Program(program.call, lambda outputs: list(map(runtime.from_runtime, outputs)))
+            return Program(program.call, runtime.from_runtime, inputs=program.inputs)
         main = machine[self._entry]
         tensors = [runtime.to_runtime(value, device) for value in inputs]
         return runtime.program(lambda: main(*tensors), device, tensors)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from zoowatch_probe.adapter import Program, Skip
 from zoowatch_probe.adapters.tvm import runtime
 from zoowatch_probe.adapters.tvm.board import measured
@@ -68,4 +70,18 @@ def program(
             return outputs
         return [*outputs, returned]
 
-    return Program(call, measure=lambda: measured(library, name, device, *arguments))
+    def inputs_afterwards() -> list[Value]:
+        """Read back the buffers that the function must leave alone."""
+        afterwards = []
+        for parameter, value, argument in zip(parameters, values, arguments):
+            if parameter.is_input and parameter.shape is not None and not parameter.is_output:
+                afterwards.append(runtime.from_runtime(argument))
+            elif parameter.is_input:
+                afterwards.append(np.asarray(value, dtype_named(parameter.dtype)))
+        return afterwards
+
+    return Program(
+        call=call,
+        measure=lambda: measured(library, name, device, *arguments),
+        inputs=inputs_afterwards,
+    )
