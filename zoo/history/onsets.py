@@ -51,8 +51,12 @@ class Onsets:
 
     def _has_cause_of(self, own: Member | None, then: str, member: Member | None, now: str) -> bool:
         """Say whether `member`, of the build `now`, began as `own` of the build `then` did."""
-        if own and own.onset and member and member.onset and own.onset.span == member.onset.span:
-            return True
+        if own and own.onset and member and member.onset:
+            if own.onset.span == member.onset.span:
+                return True
+            if own.onset.is_the_machines and member.onset.is_the_machines:
+                # One change of the machine shows on another build after a force-push.
+                return own.failing.changes_since == member.failing.changes_since
         if member and member.onset and not own:
             # The job was edited since, and its new self has no result on `then` to place it by.
             is_ancestor = self._lineage.is_ancestor

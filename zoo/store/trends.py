@@ -76,7 +76,7 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
     left out.
 
     But a job may fail for two reasons. If a change is undone on one build, and a later build still
-    fails as it did, then nothing is known of the builds after the first that have not run since.
+    fails as it did, then such failures on later builds say nothing until they have run again.
     """
     lacks_pass = " OR ".join(f"cause = '{cause}'" for cause in NO_SUCH_PASS)
     query = f"""
@@ -86,9 +86,9 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
         ), in_doubt AS MATERIALIZED (
             SELECT s.key, s.number, s.place
             FROM changes c JOIN stretches s USING (identity) JOIN stretches still USING (identity)
-            WHERE undoes_the_last AND c.place < s.place AND NOT s.is_replaced
-                AND s.last_attempt < first_after AND s.last_run != new_run
-                AND s.place < still.place AND list_has_any(still.states, old_states)
+            WHERE undoes_the_last AND c.place < s.place AND list_has_any(s.states, old_states)
+                AND NOT s.is_replaced AND s.last_attempt < first_after AND s.last_run != new_run
+                AND c.place < still.place AND list_has_any(still.states, old_states)
                 AND (still.last_attempt > first_after OR still.last_run = new_run)
         ), left_out AS (
             FROM in_doubt

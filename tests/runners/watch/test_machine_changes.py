@@ -198,6 +198,8 @@ def test_a_pull_request_that_fails_like_the_driver_is_named_once_that_is_mended(
     set_driver(nights)
     if has_moved:
         nights.commit()
+    else:
+        nights.write("zoowatch.toml", f'{CONFIG}models.relu.timeout = "20m"')
     assert nights.told(1) == [MENDED, "PR 4 broke 1 zoo model at run"]
     (entry,) = nights.round(0)["still_open"]
     assert entry["culprit"]["pr"] == 4 and sorted(nights.calls) == ["fix", *["regression"] * 2]
@@ -247,3 +249,19 @@ def test_a_new_limit_does_not_lose_the_attempts_that_showed_a_job_to_be_flaky(ni
     nights.commit(mends=["Exp flaky"])
     (fix,) = nights.round(0)["fixes"]
     assert fix["models"] == ["exp"] and nights.calls == ["regression", "fix"]
+
+
+def test_its_acknowledgement_holds_when_a_force_push_moves_it_to_another_build(nights):
+    nights.round(0)
+    nights.sweep(nights.commit())
+    set_driver(nights, "driver error")
+    rerun(nights, nights.start)
+    head = nights.commit()
+    (entry,) = nights.round(1)["regressions"]
+    assert nights.run("ack", entry["id"], "--reason=A new driver is ordered")[0] == 0
+    nights.commit()
+    nights.round(0)
+    nights.tips["main"] = head
+    (known,) = nights.round(0)["known"]
+    assert known["id"] == entry["id"]
+    assert known["culprit"]["last_before"] != entry["culprit"]["last_before"]
