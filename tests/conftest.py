@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import shutil
@@ -9,6 +10,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from tests.support.empty_store import copying_an_empty_store
 from tests.support.in_process import without_ray
 from tests.support.light_ray import without_helpers
 from tests.support.project import INSTALLED, ROOT, Project, SharedProject
@@ -18,6 +20,7 @@ pytest_plugins = ["pytester", "tests.support.needs"]
 
 # On stores this small, more threads only spin.
 database._SETTINGS["threads"] = 1
+gc.set_threshold(50_000)  # As the command does.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Packages are installed without bytecode, so the first import has to keep what it compiles.
 os.environ["PYTHONDONTWRITEBYTECODE"] = ""
@@ -63,6 +66,12 @@ def cache(tmp_path_factory):
         patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
         patch.delenv("ZOOWATCH_STORE", raising=False)
         yield folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_stores(tmp_path_factory):
+    with copying_an_empty_store(tmp_path_factory.mktemp("store")):
+        yield
 
 
 @pytest.fixture(autouse=True)
