@@ -42,6 +42,7 @@ BUILDER = """
 class Soak:
     def __init__(self, folder, seed):
         self.project, self.chance = Project(folder), random.Random(seed)
+        self.project.light_ray = "PYTEST_CURRENT_TEST" in os.environ  # `make soak` keeps it whole.
         self.disk = folder / "disk"
         self.disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "soak", self.disk], check=True)

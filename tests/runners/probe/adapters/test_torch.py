@@ -67,8 +67,10 @@ def raising(module, inputs):
 """
 # As a release would that has lost its rule for an operator.
 BREAK = """
-import torch._dynamo
-torch._dynamo.disallow_in_graph(torch.tanh)
+import sys
+if "server.fork_server" in sys.orig_argv:  # The import takes seconds, and only a probe compiles.
+    import torch._dynamo
+    torch._dynamo.disallow_in_graph(torch.tanh)
 """
 CONFIG = """
 models.net.builder = "net.py:make"
