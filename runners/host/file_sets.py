@@ -1,6 +1,7 @@
 """Files that a task needs or makes. They lie on the driver, and travel to and from other nodes."""
 
 import shutil
+import subprocess
 import tarfile
 import tempfile
 import uuid
@@ -100,8 +101,11 @@ def _extract(chunks: Iterable[bytes], folder: Path) -> None:
     with tempfile.TemporaryFile(dir=folder) as archive:
         archive.writelines(chunks)
         archive.seek(0)
-        with tarfile.open(fileobj=archive) as tar:
-            tar.extractall(folder, filter="tar")
+        # Before Python 3.11.4, as on Debian 12, tarfile cannot refuse a path outside the folder.
+        command = ["tar", "--extract", "--no-same-owner", "--file=-"]
+        done = subprocess.run(command, stdin=archive, cwd=folder, capture_output=True)
+    if done.returncode:
+        raise OSError(done.stderr.decode(errors="replace").strip())
 
 
 @dataclass(frozen=True)
