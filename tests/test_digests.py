@@ -92,8 +92,8 @@ def test_jobs(project, config, commit):
     ]
     pipelines = [find_pipeline(name, config) for name in ("default", "composite", "xla", "mine")]
     jobs = jobs_on(commit, models, pipelines, [], config)
-    assert jobs[0].pairing == "f452cd6dc9e920cfaf8950ac99e6ee88"
-    assert jobs[0].shares == "3ca1e5d779c0231cac2296050fea4b1c"
+    assert jobs[0].pairing == "fd82ecf83c1f3a573ce4c0436057ced2"
+    assert jobs[0].shares == "25e7306c0e7ba170bf30591d643a278b"
     assert [job.key for job in jobs] == [
         "e17a8059b1cf5725131efff492b5db02",
         "0a1725cf89c8f40c4e4dc65228bc29a7",

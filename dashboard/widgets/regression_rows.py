@@ -8,7 +8,7 @@ from zoowatch.zoo.analysis.gravity import name_of
 from zoowatch.zoo.analysis.regressions.headlines import cause, headline, with_operators
 from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.analysis.triage.decisions import Triage, triage_of
-from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build

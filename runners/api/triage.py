@@ -9,7 +9,7 @@ from zoowatch.zoo.analysis.regressions.headlines import headline
 from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.triage.acknowledgements import AcknowledgedJob, Acknowledgement
 from zoowatch.zoo.analysis.triage.known import entries_for, today
-from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.config import Config, parsed
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.lookup import regressions_named

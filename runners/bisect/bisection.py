@@ -22,7 +22,7 @@ from zoowatch.runners.bisect.choice import (
     steps_left,
 )
 from zoowatch.runners.bisect.guesses import Guesses
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 from zoowatch.zoo.records.searches import Status
 
 Question = TypeVar("Question", bound=Hashable)

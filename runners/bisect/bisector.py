@@ -24,7 +24,8 @@ from zoowatch.runners.sweep.plan import Plan
 from zoowatch.runners.sweep.repeats import repeat_in_doubt
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.diff import diff_results
-from zoowatch.zoo.analysis.verdicts.rules import Change, Seen, sighting
+from zoowatch.zoo.analysis.verdicts.changes import Change, Seen
+from zoowatch.zoo.analysis.verdicts.rules import is_uncovered, sighting
 from zoowatch.zoo.config import LatencySettings
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import now
@@ -121,7 +122,7 @@ class Bisector:
                 slowdowns[change.signature].append(change)
             else:
                 job = jobs[change.new.case]
-                questions.append(Question(change, job, is_uncovered=change.is_uncovered))
+                questions.append(Question(change, job, is_uncovered=is_uncovered(change)))
         for alike in slowdowns.values():
             first = alike[0]
             assert first.timing

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple, Protocol
 
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 
 # Once both edges of a masked stretch are known, its inside may still hold a testable revision.
 # We look there until this many revisions, or native states, have proved masked.

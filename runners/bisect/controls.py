@@ -8,7 +8,7 @@ from zoowatch.runners.bisect.questions import Question
 from zoowatch.runners.bisect.tester import RevisionTester
 from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.resolved import ResolvedBuild
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 from zoowatch.zoo.records.builds import package_changes
 from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.support.words import listing

@@ -12,7 +12,7 @@ from zoowatch.runners.bisect.tester import RevisionTester
 from zoowatch.runners.builds.commits import Commits
 from zoowatch.zoo.analysis.regressions.grouping import split_by_operator
 from zoowatch.zoo.analysis.regressions.placing import searched_job
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 from zoowatch.zoo.records.searches import Finding, SearchedJob, Status
 
 

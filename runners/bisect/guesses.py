@@ -9,7 +9,7 @@ from functools import cache
 from typing import Generic, TypeVar
 
 from zoowatch.runners.bisect.choice import Gap
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 
 Question = TypeVar("Question", bound=Hashable)
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from zoowatch.runners.bisect.slowdown_timer import SlowdownTimer
 from zoowatch.runners.builds.resolved import ResolvedBuild
-from zoowatch.zoo.analysis.verdicts.rules import Change, Seen, is_tested, sighting
+from zoowatch.zoo.analysis.verdicts.changes import Change, Seen
+from zoowatch.zoo.analysis.verdicts.rules import is_tested, sighting
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result

@@ -9,7 +9,7 @@ from zoowatch.runners.builds.resolved import ResolvedBuild
 from zoowatch.runners.latency.confirm import PairedTimer
 from zoowatch.runners.sweep.executor import Executor
 from zoowatch.zoo.analysis.latency.trial import LOOKS, Estimate
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.records.timings import RUN, WHOLE_ZOO, Timing, compared

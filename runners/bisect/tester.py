@@ -13,7 +13,7 @@ from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result, as_result

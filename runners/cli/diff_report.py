@@ -8,9 +8,9 @@ from rich.text import Text
 from zoowatch.runners.cli.terminal import headline, indented, out, plain, table
 from zoowatch.zoo.analysis.regressions.headlines import symptom
 from zoowatch.zoo.analysis.regressions.regression import Regression
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.movement import score_changes
 from zoowatch.zoo.analysis.verdicts.printed import PRINTED
-from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.history.comparison import Comparison
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result

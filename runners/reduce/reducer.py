@@ -13,7 +13,8 @@ from zoowatch.runners.reduce.reduction import Progress, Reduction, TargetFailure
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.regressions.regression import Regression
-from zoowatch.zoo.analysis.verdicts.rules import Change, changes_between
+from zoowatch.zoo.analysis.verdicts.changes import Change
+from zoowatch.zoo.analysis.verdicts.rules import changes_between
 from zoowatch.zoo.analysis.verdicts.signatures import Signature
 from zoowatch.zoo.config import ModelSettings
 from zoowatch.zoo.jobs import Job

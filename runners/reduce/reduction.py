@@ -17,8 +17,9 @@ from zoowatch.runners.reduce.shrinking import Shrinker
 from zoowatch.runners.sweep.executor import Executor, Variant
 from zoowatch.runners.sweep.job_requests import facts_of
 from zoowatch.runners.sweep.references import case_file, inner_values_call
+from zoowatch.zoo.analysis.verdicts.changes import Change, Seen
 from zoowatch.zoo.analysis.verdicts.failures import SHAPES
-from zoowatch.zoo.analysis.verdicts.rules import Change, Seen, changes_between, sighting
+from zoowatch.zoo.analysis.verdicts.rules import changes_between, sighting
 from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name, signature_of
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.data_folders import DataSet

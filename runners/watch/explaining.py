@@ -16,7 +16,7 @@ from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.bases import build_if_there
 from zoowatch.runners.watch.definitions import redefined_on
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
-from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.history import History
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.outcomes import Outcome

@@ -22,7 +22,7 @@ from zoowatch.runners.sweep.suite_generation import generate
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.regressions.grouping import regressions_between
 from zoowatch.zoo.analysis.verdicts import rules
-from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.config import Config
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.model import Model

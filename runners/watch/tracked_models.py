@@ -6,8 +6,8 @@ if the change adds the model. If the base is a release, the change may be what b
 
 from zoowatch.runners.sweep.plan import Plan
 from zoowatch.zoo.analysis.triage.known import Known, excuse
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.failures import attempt_failure
-from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result

@@ -16,7 +16,7 @@ from pathlib import Path
 from tests.support.simulation import Graph, SimulatedTester, planted
 from zoowatch.runners.bisect.bisection import Bisection
 from zoowatch.runners.builds.git.repository import Repository
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 
 COMMITS = 256
 NATIVE_SHARE = 0.435  # of TVM's last 1,000 commits

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 
 
 class Graph:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from zoowatch.zoo.analysis.latency.slowdowns import timing_changes
 from zoowatch.zoo.analysis.verdicts import old_results, rules
+from zoowatch.zoo.analysis.verdicts.changes import Change, Direction
 from zoowatch.zoo.analysis.verdicts.pairing import Pairing, latest, pair_up
 from zoowatch.zoo.analysis.verdicts.printed import printed_changes
-from zoowatch.zoo.analysis.verdicts.rules import Change, Direction, Verdict
+from zoowatch.zoo.analysis.verdicts.rules import Verdict
 from zoowatch.zoo.records.outcomes import RANK, Outcome
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.timings import Timing

@@ -20,10 +20,11 @@ from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.triage.acknowledgements import is_no_worse
 from zoowatch.zoo.analysis.triage.decisions import Triage, triage_of
 from zoowatch.zoo.analysis.triage.known import excuse, newly_covered, now_passing
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.failures import MOVED
 from zoowatch.zoo.analysis.verdicts.movement import Movement, movements
 from zoowatch.zoo.analysis.verdicts.pairing import latest
-from zoowatch.zoo.analysis.verdicts.rules import Change, Verdict, is_tested
+from zoowatch.zoo.analysis.verdicts.rules import Verdict, is_tested
 from zoowatch.zoo.history.history import History
 from zoowatch.zoo.history.suspects import Unconfirmed, timing_notes, unconfirmed
 from zoowatch.zoo.records.builds import Build

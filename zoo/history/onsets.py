@@ -12,8 +12,8 @@ from functools import cached_property
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.regression import Member
 from zoowatch.zoo.analysis.triage.acknowledgements import AcknowledgedResults, JobName
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.movement import movements
-from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.history.lineage import Lineage
 from zoowatch.zoo.records.patches import Patch
 from zoowatch.zoo.records.results import Result

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.simulation import Graph, SimulatedTester, planted
 from zoowatch.runners.bisect.bisection import Bisection
-from zoowatch.zoo.analysis.verdicts.rules import Seen
+from zoowatch.zoo.analysis.verdicts.changes import Seen
 from zoowatch.zoo.records.searches import Status
 
 

@@ -5,7 +5,8 @@ import pytest
 from tests.support.records import add_commit, add_result, label
 from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.history.incidents import incidents_in
-from zoowatch.zoo.analysis.verdicts.rules import Seen, changes_between, is_sound, sighting
+from zoowatch.zoo.analysis.verdicts.changes import Seen
+from zoowatch.zoo.analysis.verdicts.rules import changes_between, is_sound, sighting
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.store.database import Store

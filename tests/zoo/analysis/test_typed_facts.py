@@ -10,6 +10,7 @@ from tests.support.endings import ENDINGS, as_format_4_had_them, attempt_at, rew
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.analysis.verdicts.failures import failures_in
 from zoowatch.zoo.analysis.verdicts.operators import operators_named_in
+from zoowatch.zoo.analysis.verdicts.rules import is_uncovered
 from zoowatch.zoo.analysis.verdicts.signatures import signature_id, signature_of
 from zoowatch.zoo.analysis.verdicts.telling_lines import lines_on_the_cause
 from zoowatch.zoo.records.builds import Build
@@ -48,7 +49,7 @@ def judgements(store):
         judged[name] = signatures, *about
     for old, new in product(results.values(), repeat=2):
         changes = [
-            (change.direction, change.signature, change.pass_name, change.is_uncovered)
+            (change.direction, change.signature, change.pass_name, is_uncovered(change))
             for change in rules.changes_between(old, new)
         ]
         about = rules.gap_in(old, new) is None, rules.is_evidence(old, new)

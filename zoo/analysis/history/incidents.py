@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from zoowatch.zoo.analysis.verdicts import rules, static_shapes
+from zoowatch.zoo.analysis.verdicts.changes import Change, Presence, Seen
 from zoowatch.zoo.analysis.verdicts.failures import (
     COUNTED,
     SHAPES,
@@ -15,7 +16,7 @@ from zoowatch.zoo.analysis.verdicts.failures import (
     failures_in,
     is_intermittent,
 )
-from zoowatch.zoo.analysis.verdicts.rules import Change, Presence, Seen
+from zoowatch.zoo.analysis.verdicts.relative import count_changes, lost_shapes, moved_outputs
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Case, Result
@@ -316,7 +317,7 @@ def _follow_moves(series: Sequence[Result]) -> list[Incident]:
                 incident.ending = fix
             else:
                 incident.last = result
-        if not is_back and (change := rules.moved_outputs(previous, result)):
+        if not is_back and (change := moved_outputs(previous, result)):
             incidents.append(Incident.of(change))
     return incidents
 
@@ -334,7 +335,7 @@ def _follow_counts(series: Sequence[Result], kind: str) -> list[Incident]:
             else:
                 incident.last = result
         standing_signatures = {incident.change.signature for incident in standing}
-        for change in rules.count_changes(previous, result, kind):
+        for change in count_changes(previous, result, kind):
             if change.direction == "regression" or change.signature not in standing_signatures:
                 incidents.append(Incident.of(change))
     return incidents
@@ -359,9 +360,9 @@ def _follow_shapes(series: Sequence[Result]) -> list[Incident]:
             incident.last = result
             if seen is Seen.AFTER:
                 last_showing[incident] = result
-        if not standing and (gain := rules.lost_shapes("fix", result, previous)):
+        if not standing and (gain := lost_shapes("fix", result, previous)):
             incidents.append(Incident.of(gain))
-        loss = rules.lost_shapes("regression", witness, result) if witness else None
+        loss = lost_shapes("regression", witness, result) if witness else None
         if loss and not any(_is_same_loss(incident, loss) for incident in standing):
             incidents.append(Incident.of(loss))
     return incidents

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from zoowatch.zoo.analysis.history.incidents import Incident
-from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.changes import Change
 
 
 def slowdown_incidents(changes: Iterable[Change], places: Mapping[str, int]) -> list[Incident]:

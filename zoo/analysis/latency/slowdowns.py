@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from zoowatch.zoo.analysis.verdicts.rules import Change, Direction
+from zoowatch.zoo.analysis.verdicts.changes import Change, Direction
 from zoowatch.zoo.analysis.verdicts.signatures import Signature
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.timings import COMPILE, MEMORY, OUTSIDE_PASSES, RUN, Share, Timing, sizes

@@ -12,9 +12,9 @@ from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.ids import with_ids
 from zoowatch.zoo.analysis.regressions.placing import Findings
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.failures import PRECISION
 from zoowatch.zoo.analysis.verdicts.operators import by_size
-from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.analysis.verdicts.signatures import names_a_pass, signature_of
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome

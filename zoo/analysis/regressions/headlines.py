@@ -11,6 +11,7 @@ from zoowatch.zoo.analysis.verdicts.failures import (
     SHAPES,
     TYPE_CHECK,
 )
+from zoowatch.zoo.analysis.verdicts.rules import is_uncovered
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.searches import Status
@@ -30,7 +31,7 @@ def symptom(regression: Regression) -> str:
     if change.kind == PRECISION and len(regression.members) > 1:
         drift = max(member.failing.drift or 0 for member in regression.members)
         facts.append(f"up to {drift:,.0f}× rounding")
-    if change.is_uncovered:
+    if is_uncovered(change):
         facts.append("an earlier failure hid it on the old build")
     where = place(change.pass_name, change.signature.stage) + with_operators(regression.operators)
     return f"{change.kind}{where} ({'; '.join(facts)})"
@@ -153,7 +154,7 @@ def _harm(regression: Regression) -> str:
         return f"left {victims} skipped{_where(regression)}"
     if change.kind == Outcome.FLAKY:
         return f"made {victims} flaky{_where(regression)}"
-    if change.is_uncovered:
+    if is_uncovered(change):
         article = "an" if change.kind[0] in "aeiou" else "a"
         return f"uncovered {article} {change.kind} in {victims}{_where(regression)}"
     return f"broke {victims}{_where(regression)}"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from zoowatch.zoo.analysis.history.incidents import Incident, Span, failure_key
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.regression import Member, Transition
-from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.machines import Machine, what_differs
 from zoowatch.zoo.records.results import Result

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from zoowatch.zoo.analysis.history.incidents import Incident, Span
 from zoowatch.zoo.analysis.history.lines import Line
-from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.signatures import signature_id
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.reported import Reported

@@ -9,8 +9,8 @@ from typing import Protocol
 
 from zoowatch.zoo.analysis.history.incidents import failure_key
 from zoowatch.zoo.analysis.verdicts import rules
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.failures import JUMP, MOVED, PRECISION
-from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.analysis.verdicts.unreferenced import how_outputs_moved
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 
 from zoowatch.zoo.analysis.history.incidents import failure_key
 from zoowatch.zoo.analysis.triage.acknowledgements import AcknowledgedFailures, Acknowledgement
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.failures import failures_in
-from zoowatch.zoo.analysis.verdicts.rules import Change
 from zoowatch.zoo.analysis.verdicts.signatures import Signature, signature_id
 from zoowatch.zoo.config import KnownFailure
 from zoowatch.zoo.records.failure_keys import FailureKey

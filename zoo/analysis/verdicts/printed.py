@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from zoowatch.zoo.analysis.verdicts.rules import Change
+from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.signatures import Signature
 from zoowatch.zoo.records.results import Result
 

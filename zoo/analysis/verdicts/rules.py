@@ -4,25 +4,18 @@ Every command and page asks this module; docs/results.md states the rules for us
 one question: is a given failure present in another result, absent from it, or masked there?
 """
 
-from dataclasses import dataclass
-from enum import Enum
 from functools import cache
 from typing import Literal
 
 from zoowatch.zoo.analysis.verdicts import static_shapes
+from zoowatch.zoo.analysis.verdicts.changes import Change, Direction, Presence, Seen
 from zoowatch.zoo.analysis.verdicts.failures import (
-    COMPOSITES,
-    COUNTED,
-    FALLBACKS,
     JUMP,
-    MOVED,
     PRECISION,
-    SHAPES,
     TYPE_CHECK,
     Failure,
     Order,
     attempt_failure,
-    counts_in,
     failures_in,
     is_far_wronger,
     is_imprecise,
@@ -31,20 +24,12 @@ from zoowatch.zoo.analysis.verdicts.failures import (
     stop_of,
     wrong_passes,
 )
-from zoowatch.zoo.analysis.verdicts.signatures import Signature, gist, short_name
-from zoowatch.zoo.analysis.verdicts.telling_lines import (
-    after_first_line,
-    line_on_wrong_pass,
-    lines_on_the_cause,
-)
-from zoowatch.zoo.analysis.verdicts.unreferenced import how_outputs_moved
+from zoowatch.zoo.analysis.verdicts.relative import RELATIVE, relative_changes, relative_presence
+from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name
 from zoowatch.zoo.records.outcomes import DEATHS, STAGES, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
-from zoowatch.zoo.records.timings import Timing
 from zoowatch_probe.facts import Cause, Compared, Stage
-from zoowatch_probe.static_types import includes
 
-Direction = Literal["regression", "fix", "changed"]
 Verdict = Literal["regressions", "clean", "none"]
 
 # A job that passes only sometimes gets this many attempts on both builds.
@@ -58,101 +43,17 @@ _USUAL_HARM = 1
 _GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
 # At `transform`, and outside any pass, these mean that the build lacks a pass of the pipeline.
 NO_SUCH_PASS = (Cause.NO_SUCH_PASS, Cause.NO_SUCH_MODULE)
-# For each counted kind, the stage that counts it, and what a message calls the count.
-_COUNTS = {
-    COMPOSITES: (Stage.TRANSFORM, "matches of the pattern"),
-    FALLBACKS: (Stage.CODEGEN, "fallbacks for"),
-}
 # For each outcome at a limit, the field of a result that holds the limit.
 _AT_A_LIMIT = {Outcome.TIMEOUT: "timeout", Outcome.OOM: "memory"}
 
 
-class Presence(Enum):
-    """Whether one build's failure shows in the same job's result on another build."""
-
-    PRESENT = "present"
-    ABSENT = "absent"  # The job got past the place, so it would have shown.
-    ALIKE = "alike"  # It fails at the same place, in another way.
-    SOMETIMES = "sometimes"  # Only some attempts show it.
-    MASKED = "masked"  # The result cannot tell.
-
-
-class Seen(Enum):
-    """Which side of a change a revision is on. For a fix, BEFORE is the side that fails."""
-
-    BEFORE = "before"
-    AFTER = "after"
-    MASKED = "masked"  # Something else went wrong, so it could be either.
-    FLAKY = "flaky"
-
-
-@dataclass(frozen=True)
-class Change:
-    """A failure that came, went or changed between a job's `old` and `new` results.
-
-    `signature`, `pass_name` and `message` are those of the failure.
-    """
-
-    direction: Direction
-    signature: Signature
-    pass_name: str | None
-    message: str
-    old: Result
-    new: Result
-    timing: Timing | None = None  # for a change in time or memory
-    checker: str | None = None  # for a failed type check
-    outliers: int = 0  # for a broad slowdown: how many jobs are far worse than the typical one
-
-    @classmethod
-    def of(cls, direction: Direction, failure: Failure, other: Result) -> "Change":
-        """Make the change between the result that has `failure` and `other`, which lacks it."""
-        if direction == "fix":
-            old, new = failure.result, other
-        else:
-            old, new = other, failure.result
-        return cls(
-            direction=direction,
-            signature=failure.signature,
-            pass_name=failure.pass_name,
-            message=failure.message,
-            old=old,
-            new=new,
-            checker=failure.checker,
-        )
-
-    @property
-    def kind(self) -> str:
-        return self.signature.outcome
-
-    @property
-    def better(self) -> Result:
-        """The result that lacks the failure."""
-        return self.new if self.direction == "fix" else self.old
-
-    @property
-    def failure(self) -> Failure:
-        worse = self.old if self.direction == "fix" else self.new
-        return Failure(self.signature, self.pass_name, self.message, worse, self.checker)
-
-    @property
-    def telling_lines(self) -> list[str]:
-        """The first line of the message, and lines that say whose fault the failure is."""
-        result = self.failure.result
-        lines = []
-        if self.checker == OUTPUTS and self.pass_name:
-            lines = [line_on_wrong_pass(self.pass_name)]
-        elif self.kind == result.outcome or self.kind in (result.failed_as or ()):
-            lines = lines_on_the_cause(result)
-        return after_first_line(self.message, lines)
-
-    @property
-    def is_uncovered(self) -> bool:
-        """Whether the old result failed sooner, so that this fault may be older than it seems."""
-        if self.direction != "regression":
-            return False
-        if self.kind not in _GRAVE and not _lacks_pass(self.old):
-            return False
-        return presence(self.failure, self.old) is Presence.MASKED
+def is_uncovered(change: Change) -> bool:
+    """Tell whether the old result failed sooner, so that this fault may be older than it seems."""
+    if change.direction != "regression":
+        return False
+    if change.kind not in _GRAVE and not _lacks_pass(change.old):
+        return False
+    return presence(change.failure, change.old) is Presence.MASKED
 
 
 def verdict_of(regressions: int, gaps: int, checked: int) -> Verdict:
@@ -281,11 +182,7 @@ def changes_between(old: Result, new: Result) -> list[Change]:
         for failure in failures_in(old):
             if presence(failure, new) is Presence.ABSENT:
                 changes.append(Change.of("fix", failure, new))
-    for kind in COUNTED:
-        changes += count_changes(old, new, kind)
-    losses = [lost_shapes("regression", old, new), lost_shapes("fix", new, old)]
-    changes += filter(None, [*losses, moved_outputs(old, new)])
-    return changes
+    return changes + relative_changes(old, new)
 
 
 def direction_of(failure: Failure, old: Result) -> Direction | None:
@@ -388,12 +285,10 @@ def sighting(change: Change, result: Result) -> Seen:
     """
     if is_intermittent(result):
         return Seen.FLAKY
-    if change.kind in COUNTED:
-        in_result = _presence_of_count(change, result)
-    elif change.kind == SHAPES:
-        in_result = _presence_of_lost_shapes(change, result)
-    elif change.kind == MOVED:
-        in_result = _presence_of_move(change, result)
+    if not is_tested(result):
+        return Seen.MASKED
+    if change.kind in RELATIVE:
+        in_result = relative_presence(change, result)
     else:
         in_result = presence(change.failure, result)
     if in_result is Presence.ALIKE and is_as_before(change, result):
@@ -436,84 +331,6 @@ def is_continued_by(failure: Failure, later: Failure) -> bool:
     if _is_same(later, failure):
         return True
     return order_of(later, failure) is Order.SAME and not is_graver(later, failure)
-
-
-def count_changes(old: Result, new: Result, kind: str) -> list[Change]:
-    """Return a change for each name whose count of that `kind` differs from `old` to `new`."""
-    old_counts = counts_in(old, kind)
-    new_counts = counts_in(new, kind)
-    if old_counts is None or new_counts is None:
-        return []
-    stage, counted = _COUNTS[kind]
-    changes = []
-    for name in sorted(old_counts.keys() | new_counts.keys()):
-        old_count = old_counts.get(name, 0)
-        new_count = new_counts.get(name, 0)
-        if old_count == new_count:
-            continue
-        change = Change(
-            direction="regression" if _is_worse(kind, new_count, old_count) else "fix",
-            signature=Signature(kind, stage, None, name),
-            pass_name=None,
-            message=f"{counted} {name} went from {old_count} to {new_count}",
-            old=old,
-            new=new,
-        )
-        changes.append(change)
-    return changes
-
-
-def moved_outputs(old: Result, new: Result) -> Change | None:
-    """Return the change of a job with no reference, if its outputs moved from `old` to `new`."""
-    how = how_outputs_moved(old, new)
-    if how is None:
-        return None
-    message = f"With no reference, its outputs are compared with the old build's. {how}"
-    return Change("regression", Signature(MOVED, Stage.COMPARE, None, ""), None, message, old, new)
-
-
-def _presence_of_move(change: Change, result: Result) -> Presence:
-    if result.checksums is None or not is_tested(result):
-        return Presence.MASKED
-    return Presence.PRESENT if how_outputs_moved(change.better, result) else Presence.ABSENT
-
-
-def _is_worse(kind: str, count: int, other: int) -> bool:
-    if kind == COMPOSITES:
-        return count < other
-    return count > other
-
-
-def _presence_of_count(change: Change, result: Result) -> Presence:
-    counts = counts_in(result, change.kind)
-    if counts is None or not is_tested(result):
-        return Presence.MASKED
-    name = change.signature.gist
-    better_counts = counts_in(change.better, change.kind) or {}
-    if _is_worse(change.kind, counts.get(name, 0), better_counts.get(name, 0)):
-        return Presence.PRESENT
-    return Presence.ABSENT
-
-
-def lost_shapes(direction: Direction, better: Result, worse: Result) -> Change | None:
-    """Return the change between `better` and `worse`, if that lacks types which `better` knew."""
-    lost = static_shapes.lost_types(better, worse)
-    if not lost:
-        return None
-    pass_name = static_shapes.losing_pass(better, lost[0])
-    signature = Signature(SHAPES, None, short_name(pass_name), lost[0]["operator"])
-    failure = Failure(signature, pass_name, static_shapes.message_on(lost), worse)
-    return Change.of(direction, failure, better)
-
-
-def _presence_of_lost_shapes(change: Change, result: Result) -> Presence:
-    lost = static_shapes.lost_types(change.better, change.failure.result)
-    for unknown in static_shapes.lost_types(change.better, result):
-        if any(includes(unknown, other) or includes(other, unknown) for other in lost):
-            return Presence.PRESENT
-    if static_shapes.vouches(result) and all(static_shapes.knows(result, part) for part in lost):
-        return Presence.ABSENT
-    return Presence.MASKED
 
 
 def _is_same(one: Failure, other: Failure) -> bool:
