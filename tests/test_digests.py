@@ -95,15 +95,15 @@ def test_jobs(project, config, commit):
     assert jobs[0].pairing == "fd82ecf83c1f3a573ce4c0436057ced2"
     assert jobs[0].shares == "25e7306c0e7ba170bf30591d643a278b"
     assert [job.key for job in jobs] == [
-        "e17a8059b1cf5725131efff492b5db02",
-        "0a1725cf89c8f40c4e4dc65228bc29a7",
-        "1a031fa1b041e55944b63e544dff63c4",
-        "1ee9d20682893798e1eb37b35f7c8739",
-        "ed5d21559d6633f90d0e9fdc6370abcd",
-        "cf9f6354bfef9cc09470cbaa47beb322",
-        "52053851b669df3df752d20385af1007",
-        "0790277b3a257256b94d97a18bdf1fa4",
-        "5d794b603da610bcde22779e92cbb034",
+        "501393af2900e76eab8e26727ff072cd",
+        "7c1e9ffb3446b5df1f5a3462f711a813",
+        "c194d9c086d3d976ece3c5e71e1373f7",
+        "d8df3fe9355b8d5715f02f5804e4a395",
+        "52a5a7b478817af9fd5e45d88ec40185",
+        "8da90ec3f4514fbf659809446097f4fd",
+        "755db1e7f134f0a83e846e97bc6570b5",
+        "f06433cf7f2601d0ba4750301a8f5267",
+        "0d17a6c70d9405a0e73eca411cb988b1",
     ]
 
 

@@ -264,7 +264,7 @@ class CaseFacts(TypedDict, total=False):
     dynamic: bool  # whether it leaves some input's size open
     shapes: dict[str, list[int]]  # the sizes to fix for those
     repeatable: bool  # whether a call leaves its inputs alone, and the next gives the same outputs
-    has_other_set: bool  # whether its last data set is ours, with the first one's rows moved
+    has_other_set: bool  # whether its last data set is ours, with a variation of the first's inputs
     operators: list[str]
     dtypes: list[str]
 
@@ -434,6 +434,7 @@ class Facts(Event):
     latencies_ms: list[float] | None = None
     layers: list[LayerTime] | None = None
     max_error: float | None = None
+    relative_error: float | None = None
     drift: float | None = None
     score: float | None = None
     outputs: list[OutputSummary] | None = None

@@ -173,6 +173,7 @@ class Reducer:
             faults=result.faults,
             unknown_types=result.unknown_types,
             max_error=result.max_error,
+            relative_error=result.relative_error,
             drift=result.drift,
             checksums=result.checksums,
             message=detail.attempt["message"],
@@ -195,10 +196,10 @@ class Reducer:
         results = [as_result(attempt, failure.result) for attempt in attempts]
         passes_on_good = not failure.good or results[1].outcome == Outcome.PASS
         if not (failure.is_echoed_by(results[0]) and passes_on_good):
-            seen = [
-                f"{result.outcome} on {resolved.build.label} ({first_line(result.message)})"
-                for result, resolved in zip(results, builds, strict=True)
-            ]
+            seen = []
+            for result, resolved in zip(results, builds, strict=True):
+                why = f" ({first_line(result.message)})" if result.message else ""
+                seen.append(f"{result.outcome} on {resolved.build.label}{why}")
             return f"repro.py does NOT show this failure: {'; '.join(seen)}."
         bundle.reproduces = True
         if failure.good:

@@ -15,6 +15,7 @@ from zoowatch.zoo.config.pipelines import PassFactory
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import as_result
 from zoowatch.zoo.support.errors import UserError
+from zoowatch_probe.job.timing import MOST_SAMPLES
 from zoowatch_probe.outputs import built_in_metrics
 from zoowatch_probe.outputs.checking import usual_rtol
 from zoowatch_probe.protocol import CaseFacts
@@ -76,6 +77,7 @@ def script_for(setting: Setting) -> str | None:
             lost=lost_types(failure.change.old, as_result(progress.attempt, failure.result)),
             judges_rounding=any(setting.tensors["rounding"]),
             most_drift=_most_drift(setting),
+            later_calls=MOST_SAMPLES,
             rtol=_rtol(setting),
             job=job,
             build_formats=failure.bad.info.formats,

@@ -25,6 +25,7 @@ from zoowatch.zoo.analysis.verdicts.failures import MOVED
 from zoowatch.zoo.analysis.verdicts.movement import Movement, movements
 from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.analysis.verdicts.rules import Verdict, is_tested
+from zoowatch.zoo.analysis.verdicts.unreferenced import how_outputs_moved
 from zoowatch.zoo.history.history import History
 from zoowatch.zoo.history.suspects import Unconfirmed, timing_notes, unconfirmed
 from zoowatch.zoo.records.builds import Build
@@ -208,13 +209,16 @@ class _InBetween:
         return matches[0] if len(matches) == 1 else None
 
     def as_fix_if_back(self, change: Change) -> Change:
-        """Return `change` as a fix, if it moves outputs back to where the history had them."""
-        if change.kind != MOVED:
+        """Return `change` as a fix, if it undoes a move of outputs that nobody has accepted."""
+        history = self._history
+        if change.kind != MOVED or self._old.label not in history.builds:
             return change
-        fix = replace(change, direction="fix")
-        fixes = self._turns.get(("fix", change.new.identity), [])
-        is_back = any(member.change.kind == MOVED for _, member in fixes)
-        return fix if is_back and not self.find(change) else change
+        for line, end in history.stretches_to(self._old.label):
+            for regression in history.regressions_on(line):
+                for member in regression.members:
+                    if _undoes(change, member) and member.stands_on(end):
+                        return replace(change, direction="fix")
+        return change
 
     @cached_property
     def _turns(self) -> dict[tuple[str, str], list[tuple[Regression, Member]]]:
@@ -241,6 +245,14 @@ class _InBetween:
                     elif not has_begun and member.fix and is_on_the_way(member.fix.after):
                         turns["fix", member.failing.identity].append((regression, member))
         return turns
+
+
+def _undoes(change: Change, member: Member) -> bool:
+    """Say whether `change` moves a job's outputs back to where they were before `member`."""
+    if member.change.kind != MOVED or member.excuse:
+        return False
+    is_same_job = member.failing.identity == change.new.identity
+    return is_same_job and how_outputs_moved(member.change.old, change.new) is None
 
 
 def _is_shown_alike(member: Member, original: Member) -> bool:

@@ -36,7 +36,7 @@ _ENUMS = {
 _TOLD_BY_AN_ATTEMPT = (
     "outcome", "stage", "pass_name", "message", "goal", "faults", "checkers", "composites",
     "fallbacks", "passes_before", "unreadable", "max_error", "drift", "checksums", "unknown_types",
-    *FACTS,
+    "relative_error", *FACTS,
 )  # fmt: skip
 
 
@@ -142,6 +142,7 @@ class Attempt:
     unreadable: bool = False  # for an invalid model: it is no model at all, such as half a file
     passes_before: dict[str, int] | None = None  # for a failure: the passes that had ended
     max_error: float | None = None
+    relative_error: float | None = None  # of a wrong answer: the mean, in its worst output
     drift: float | None = None  # its error, over the most that rounding explains
     checksums: list[Checksums] | None = None  # of its outputs, where it has no reference
     score: float | None = None  # by its model's metric
@@ -207,6 +208,7 @@ class Result:
     operators: list[str] | None = None  # of its model, where the format tells them
     size: int | None = None  # of its model, in bytes
     max_error: float | None = None
+    relative_error: float | None = None
     drift: float | None = None
     checksums: list[Checksums] | None = None
     score: float | None = None

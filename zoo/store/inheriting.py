@@ -13,7 +13,8 @@ from zoowatch.zoo.store.rows import STRINGS, rows_of
 _HANDED_ON = f"""
     outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, footprint,
     fallbacks, passes_before, frozen, printed, drift, score, outputs, unknown_types,
-    max_error, checksums, coalesce(unreadable, false) AS unreadable, {", ".join(FACTS)}
+    max_error, relative_error, checksums,
+    coalesce(unreadable, false) AS unreadable, {", ".join(FACTS)}
 """
 _FIRM = "outcome NOT IN ('untested', 'flaky') AND changes_since = 0"
 

@@ -36,7 +36,7 @@ RESULT_COLUMNS = f"""
     coalesce(first_attempt, 0) AS first_attempt,
     coalesce(last_attempt, 0) AS last_attempt,
     coalesce(changes_since, 0) AS changes_since,
-    checksums, first_run, last_run, machine, attempt_message, {", ".join(FACTS)}
+    relative_error, checksums, first_run, last_run, machine, attempt_message, {", ".join(FACTS)}
 """
 _OFTEN_EQUAL = (
     "model", "build", "pipeline", "target", "frontend", "suite", "network", "model_id", "pairing",

@@ -151,6 +151,7 @@ _RULES = {
     ),
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
+        "relative_error "
         "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned "
         "frozen unreadable passes_before offloaded left_behind fallbacks drift score "
         "wrong at_fault right_without converting compared cause signal outdated rebuilt",

@@ -107,6 +107,7 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
                 hash(
                     outcome, stage, pass_name, goal, checkers, composites, fallbacks, failed_as,
                     if(outcome = 'mismatch', floor(log2(greatest(max_error, 1e-300))), NULL),
+                    floor(log2(greatest(relative_error, 1e-300))),
                     [checksum.sums FOR checksum IN checksums],
                     [checksum.type FOR checksum IN checksums],
                     floor(log2(greatest(drift, 0.0625))), coalesce({lacks_pass}, false),

@@ -36,7 +36,8 @@ def run_and_report(adapter: Adapter, job: Callable[[], str | None]) -> None:
     except BoardLost as lost:
         trace.send(JobEnded("untested", str(lost)))
     except Mismatch as mismatch:
-        trace.send(Facts(max_error=mismatch.error, compared=mismatch.compared))
+        trace.send(Facts(max_error=mismatch.error, relative_error=mismatch.relative_error))
+        trace.send(Facts(compared=mismatch.compared))
         trace.send(_ending_for_mismatch(mismatch))
         trace.snapshots.print_kept(failed=True)
     except BaseException as error:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Callable
+from typing import Any, Callable
 
 from zoowatch_probe.adapter import Adapter
 from zoowatch_probe.facts import Compared, Stage, Wrong
-from zoowatch_probe.formats.cases import Value, flatten
+from zoowatch_probe.formats.cases import Value, are_identical, flatten
 from zoowatch_probe.formats.reader import Rejected, is_quantized
 from zoowatch_probe.formats.stand_ins import name_of
 from zoowatch_probe.job.calls import Call, Caller
@@ -17,11 +18,12 @@ from zoowatch_probe.job.our_faults import raise_unless_the_compilers
 from zoowatch_probe.job.wrong_passes import check_alternatives, naming_the_pass
 from zoowatch_probe.outputs.checking import Bounds, DataSet, OutputCheck, Outputs, note_on
 from zoowatch_probe.outputs.checksums import checksums_of
-from zoowatch_probe.outputs.compare import Mismatch, allowed_for
+from zoowatch_probe.outputs.compare import Mismatch, allowed_for, has_numbers
 from zoowatch_probe.outputs.metrics import check_score, score_of
 from zoowatch_probe.outputs.rounding import Precision, measure_outside, store_roundings
 from zoowatch_probe.outputs.summaries import summarize
 from zoowatch_probe.protocol import CaseFacts, Facts, RunJob
+from zoowatch_probe.references.other_inputs import with_data_moved
 
 
 @dataclass
@@ -63,19 +65,31 @@ class FinishedRun:
             return
         inputs = self.data_sets[0]["inputs"]
         call = self.calls[0]
-        dtypes = [*facts["dtypes"], *(name_of(array.dtype) for array in flatten(inputs))]
-        precision = Precision(dtypes, is_quantized(facts["operators"]))
-        roundings = measure_outside(self._run_again, inputs, call.outputs, precision)
-        measured: DataSet = {"outputs": call.outputs}
-        store_roundings(measured, roundings)
-        tolerances = self._check_for(measured).tolerances(call.outputs)
+        # If it works in place, its last call depends on how many there was time for.
+        last = call.later[-1][1] if call.later and call.changed_input is None else call.outputs
+        first_bounds = self._measured_bounds(inputs, call.outputs)
+        calls = [(flatten(call.outputs), first_bounds), (flatten(last), first_bounds)]
+        other = with_data_moved(inputs)
+        if not are_identical(other, inputs):
+            with suppress(Rejected):
+                outputs = self._run_again(other)
+                calls.append((flatten(outputs), self._measured_bounds(other, outputs)))
+        checksums = checksums_of(calls)
+        if checksums and call.changed_input is not None:
+            checksums[0]["type"] += f" from a call that writes to its input {call.changed_input}"
+        self.adapter.trace.send(Facts(checksums=checksums))
 
-        first = flatten(call.outputs)
-        allowed = []
-        for array, rounding, tolerance in zip(first, roundings, tolerances):
-            allowed.append(allowed_for(array, tolerance) if rounding else None)
-        second = flatten(dict(call.later).get(2, call.outputs))
-        self.adapter.trace.send(Facts(checksums=checksums_of(first, second, allowed)))
+    def _measured_bounds(self, inputs: list[Value], outputs: Outputs) -> list[Any]:
+        """Return how far each value of `outputs` may move, by more calls near their `inputs`."""
+        dtypes = [*self.facts["dtypes"], *(name_of(array.dtype) for array in flatten(inputs))]
+        precision = Precision(dtypes, is_quantized(self.facts["operators"]))
+        measured: DataSet = {"outputs": outputs}
+        store_roundings(measured, measure_outside(self._run_again, inputs, outputs, precision))
+        tolerances = self._check_for(measured).tolerances(outputs)
+        bounds = []
+        for array, tolerance in zip(flatten(outputs), tolerances):
+            bounds.append(allowed_for(array, tolerance) if has_numbers(array) else None)
+        return bounds
 
     def _run_again(self, inputs: list[Value]) -> Outputs:
         try:
@@ -119,7 +133,9 @@ class FinishedRun:
         """Check the inputs and the later calls of the data set at `index`, which passed `first`."""
         call = self.calls[index]
         if call.changed_input is not None:
-            raise Mismatch(Wrong.INPUTS, f"the call wrote to its input {call.changed_input}")
+            wrote = Mismatch(Wrong.INPUTS, f"the call wrote to its input {call.changed_input}")
+            wrote.measure(flatten(call.outputs), flatten(first.expected))
+            raise wrote
         check = self._check_of_variants(first, index)
         for number, outputs in call.later:
             if mismatch := check.fault(outputs, check.expected):

@@ -192,7 +192,14 @@ class OutputCheck:
 
     def _compare(self, actual: Outputs, expected: Outputs) -> float:
         """Raise Mismatch if `actual` is wrong against `expected`, or else return its drift."""
-        got = flatten(actual)
+        try:
+            return self._drift_if_right(flatten(actual), expected)
+        except Mismatch as mismatch:
+            if not self._why_values_are_unread():
+                mismatch.measure(flatten(actual), flatten(expected))
+            raise
+
+    def _drift_if_right(self, got: list[Any], expected: Outputs) -> float:
         want = flatten(expected)
         compare_layouts(got, want)
         if self._why_values_are_unread() or are_identical(got, want):

@@ -20,28 +20,33 @@ _MOST_SUMS_OF_A_JOB = 2048
 _OWN_ERROR = 1e-12  # of these sums themselves, which two builds make with different NumPys
 
 
-def checksums_of(first: list[Any], second: list[Any], allowed: list[Any]) -> list[Checksums]:
-    """Sum up each output of a model's `first` call, together with that of its `second`.
+def checksums_of(calls: list[tuple[list[Any], list[Any]]]) -> list[Checksums]:
+    """Sum up each output over several `calls`.
 
-    `allowed` has how far each value of an output may move, or None if it holds no numbers.
+    A call is its outputs, and how far each of their values may move. That is None for an output
+    that holds no numbers.
     """
+    first, _ = calls[0]
     most = max(1, min(_MOST_SUMS, _MOST_SUMS_OF_A_JOB // max(1, len(first))))
     checksums = []
-    for index, (array, bounds) in enumerate(zip(first, allowed)):
+    for index, array in enumerate(first):
         checksum = Checksums(type=f"{name_of(array.dtype)}{list(array.shape)}", sums=[], allowed=[])
-        if bounds is not None:
-            calls = [array]
-            if len(second) == len(first) and second[index].shape == array.shape:
-                calls.append(second[index])
-            checksum["sums"], checksum["allowed"] = _sums(calls, bounds, most)
+        values = []
+        allowed = []
+        for outputs, bounds in calls:
+            is_alike = len(outputs) == len(first) and outputs[index].shape == array.shape
+            if is_alike and bounds[index] is not None:
+                values.append(wide(outputs[index]).ravel())
+                allowed.append(bounds[index])
+        if values:
+            sums = _sums(np.concatenate(values), np.concatenate(allowed), most)
+            checksum["sums"], checksum["allowed"] = sums
         checksums.append(checksum)
     return checksums
 
 
-def _sums(calls: list[Any], allowed: Any, most: int) -> tuple[list[float], list[float]]:
-    values = np.concatenate([wide(array).ravel() for array in calls])
+def _sums(values: Any, allowed: Any, most: int) -> tuple[list[float], list[float]]:
     values = np.real(values) + np.imag(values) / 2
-    allowed = np.tile(allowed, len(calls))
     # On this scale, a mask's -1e9 does not drown the other values. The rest is beyond any number.
     terms = np.nan_to_num(np.arcsinh(values), nan=1e3, posinf=2e3, neginf=-2e3)
     with np.errstate(all="ignore"):

@@ -28,6 +28,7 @@ class Mismatch(Exception):
         super().__init__(wrong, detail, error)
         self.wrong = wrong
         self.error = error  # the largest one
+        self.relative_error: float | None = None  # where there are numbers to compare
         self.at_fault: AtFault | None = None
         self.right_without: str | None = None  # the pass without which the outputs are right
         self.compared: Compared | None = None
@@ -35,6 +36,15 @@ class Mismatch(Exception):
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
+
+    def measure(self, actual: list[Array], expected: list[Array]) -> None:
+        """Note how wrong the numbers in `actual` are, if they have the `expected` shapes."""
+        if [got.shape for got in actual] != [want.shape for want in expected]:
+            return
+        pairs = [pair for pair in zip(actual, expected) if all(map(has_numbers, pair))]
+        if pairs:
+            self.error = largest_error(*map(list, zip(*pairs)))
+            self.relative_error = max(_relative_error(got, want) for got, want in pairs)
 
     def blame_kernel(self, evidence: str) -> None:
         self.at_fault = AtFault.KERNEL
@@ -74,7 +84,7 @@ def compare_outputs(
         allowed = allowed_for(want, tolerance)
         if (gaps_between(got, want) > allowed).any():
             detail = _wrong_values(index, got, want, allowed)
-            raise Mismatch(Wrong.VALUES, detail, largest_error(actual, expected))
+            raise Mismatch(Wrong.VALUES, detail)
 
 
 def compare_with_rounding(
@@ -91,7 +101,7 @@ def compare_with_rounding(
         drift = drift_of(got, rounding)
         if drift.size > 1:
             detail = _unexplained(index, got, rounding, drift)
-            raise Mismatch(Wrong.VALUES, detail, largest_error(actual, expected))
+            raise Mismatch(Wrong.VALUES, detail)
         largest = max(largest, drift.size)
     return largest
 
@@ -114,6 +124,23 @@ def largest_error(actual: list[Array], expected: list[Array]) -> float | None:
         if want.dtype.kind != "O":
             errors.append(float(gaps_between(got, want).max(initial=0.0)))
     return max(errors) if np.isfinite(max(errors)) else None
+
+
+def _relative_error(got: Array, want: Array) -> float:
+    """Return the mean error of `got`, as a share of the mean size of the values in `want`.
+
+    A wrong NaN or infinity counts as ten times that size, so that more of them are worse.
+    """
+    with np.errstate(all="ignore"):
+        size = np.nan_to_num(np.abs(wide(want)), nan=0.0, posinf=0.0).mean() or 1.0
+        gaps = gaps_between(got, want)
+        shares = np.where(np.isfinite(gaps), gaps / size, 10.0)
+    return float(np.nan_to_num(np.minimum(shares, 1e15)).mean())
+
+
+def has_numbers(array: Array) -> bool:
+    is_opaque = array.dtype.type is np.void
+    return bool(array.size) and array.dtype.kind not in "OSU" and not is_opaque
 
 
 def is_exact(dtype: np.dtype[Any]) -> bool:

@@ -16,6 +16,8 @@ HALVES = ("bfloat16", "float16")
 # float32's, to leave room for long sums and for approximated functions.
 _UNITS = {"bfloat16": 2.0**-9, "float16": 3 * 2.0**-12}
 _WIDE_UNIT = 2.0**-19
+# A sum of n values in float32 is off by about the square root of n times this share.
+SUM_UNIT = 2.0**-25
 # The RMS error of rounding to an integer.
 STEP_UNIT = 12**-0.5
 # Uniform noise that reaches so far has an RMS of 1.
@@ -38,8 +40,16 @@ _EXACT = re.compile(
 )
 # These are commonly computed by way of numbers near 1, so their error does not shrink with them.
 _APPROXIMATED = re.compile(
-    r".*([gcs]elu|sigmoid|logsoftmax|loss)|elu|erfc?|softplus|mish|silu|swish|hardswish|expm1|log.*"
-    r"|a?(sin|cos|tan)h?|reducelogsum(exp)?|lstm|gru|rnn"
+    r".*([gcs]elu|hardsigmoid|logsigmoid|logsoftmax|loss)|elu|erfc?|softplus|mish|silu|swish|log.*"
+    r"|hardswish|expm1|a?(sin|cos|tan)h?|reducelogsum(exp)?|lstm|gru|rnn"
+)
+# These round on the way, even if their operands are integers.
+_MIXING = re.compile(
+    r".*(matmul|mm|norm).*|conv(transpose|olution)?|einsum|linear|.*mean|a.*pool.*"
+)
+# These may sum over all of their first operand.
+_SUMMING = re.compile(
+    r"reduce.*|(?!.*batchnorm).*norm.*|.*softmax|(global|adaptive).*|sum|mean|var.*|std.*|cumsum"
 )
 
 
@@ -49,11 +59,26 @@ def unit_of(dtypes: Sequence[str]) -> float:
 
 
 def is_exact_operator(name: str) -> bool:
-    return bool(_EXACT.fullmatch(name.lower().replace("_", "")))
+    return _is_among(_EXACT, name)
 
 
-def is_approximated(name: str) -> bool:
-    return bool(_APPROXIMATED.fullmatch(name.lower().replace("_", "")))
+def is_mixing(name: str) -> bool:
+    return _is_among(_MIXING, name)
+
+
+def is_summing(name: str) -> bool:
+    return _is_among(_SUMMING, name)
+
+
+def absolute_unit(name: str, unit: float) -> float:
+    """Return the error that the operator `name` has however small its result is."""
+    if name.lower() == "sigmoid":  # Only its kernels for float32 take a way that loses small ones.
+        return _WIDE_UNIT
+    return unit if _is_among(_APPROXIMATED, name) else 0.0
+
+
+def _is_among(operators: re.Pattern[str], name: str) -> bool:
+    return bool(operators.fullmatch(name.lower().replace("_", "")))
 
 
 def is_float(value: Value) -> bool:

@@ -20,7 +20,7 @@ from zoowatch_probe.formats.cases import Value, flatten
 from zoowatch_probe.formats.reader import Invalid, NoReference, Rejected
 from zoowatch_probe.formats.stand_ins import name_of
 from zoowatch_probe.outputs import noise
-from zoowatch_probe.outputs.compare import is_exact
+from zoowatch_probe.outputs.compare import has_numbers, is_exact
 from zoowatch_probe.outputs.drift import VALUE_LIMIT, Rounding, error_of, leans, scores_of, wide
 
 Array = Any
@@ -41,6 +41,11 @@ class Precision:
     dtypes: Sequence[str]
     is_quantized: bool = False
     steps: Sequence[float | None] = ()  # of each output, where it has one
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether rounding is so large that only a lean of the errors shows a small fault."""
+        return self.is_quantized or any(name in noise.HALVES for name in self.dtypes)
 
 
 def measure_inside(
@@ -68,10 +73,10 @@ def measure_inside(
     exact = flatten(precise) if _are_alike(flatten(precise), arrays) else arrays
     roundings: Roundings = []
     for index, array in enumerate(arrays):
-        if _has_numbers(array):
+        if has_numbers(array):
             least = _last_rounding(array, _step_of(index, arrays, precision))
             others = [run[index] for run in runs]
-            roundings.append(_rounding(array, exact[index], others, noise.GAIN, least))
+            roundings.append(_rounding(array, exact[index], others, noise.GAIN, least, precision))
         else:
             roundings.append(None)
     return roundings
@@ -93,7 +98,7 @@ def measure_outside(
     runs = _runs(run, inputs, nudge, arrays) if run else []
     roundings: Roundings = []
     for index, array in enumerate(arrays):
-        if not _has_numbers(array):
+        if not has_numbers(array):
             roundings.append(None)
             continue
         step = _step_of(index, arrays, precision)
@@ -105,7 +110,9 @@ def measure_outside(
             least = np.maximum(least, _MARGIN * unit * (sizes + typical))
             if precision.is_quantized and not step:
                 least = np.maximum(least, _STEPLESS_SHARE * min(largest, 10 * typical))
-        roundings.append(_rounding(array, array, [run[index] for run in runs], 1.0, least))
+        roundings.append(
+            _rounding(array, array, [run[index] for run in runs], 1.0, least, precision)
+        )
     return roundings
 
 
@@ -116,7 +123,7 @@ def around(outputs: list[Value], roundings: Roundings) -> Roundings | None:
         return None
     moved: Roundings = []
     for array, rounding in zip(arrays, roundings):
-        if rounding is None or not _has_numbers(array):
+        if rounding is None or not has_numbers(array):
             moved.append(None)
         elif array.shape == rounding.exact.shape:
             moved.append(rounding._replace(exact=array))
@@ -155,11 +162,6 @@ def _are_alike(arrays: list[Array], others: list[Array]) -> bool:
     return [array.shape for array in arrays] == [array.shape for array in others]
 
 
-def _has_numbers(array: Array) -> bool:
-    is_opaque = array.dtype.type is np.void
-    return bool(array.size) and array.dtype.kind not in "OSU" and not is_opaque
-
-
 def _step_of(index: int, arrays: list[Array], precision: Precision) -> float | None:
     return precision.steps[index] if len(precision.steps) == len(arrays) else None
 
@@ -178,7 +180,9 @@ def _last_rounding(array: Array, step: float | None) -> Array:
     return np.maximum(least, stored)
 
 
-def _rounding(own: Array, precise: Array, runs: list[Array], gain: float, least: Array) -> Rounding:
+def _rounding(
+    own: Array, precise: Array, runs: list[Array], gain: float, least: Array, precision: Precision
+) -> Rounding:
     """Sum up the `runs` of one output, whose noise was `gain` times that of rounding.
 
     `own` is the reference's output, which is right by definition. No spread is below `least`.
@@ -208,7 +212,7 @@ def _rounding(own: Array, precise: Array, runs: list[Array], gain: float, least:
         rounding = Rounding(
             exact, np.asarray(spread, narrow), np.asarray(allowed, narrow), np.zeros(0)
         )
-    if not has_scattered:
+    if not has_scattered or not precision.is_coarse:
         return rounding
     return rounding._replace(lean=_usual_leans(runs, gain, own_error, rounding))
 

@@ -60,18 +60,13 @@ def _is_stateless(reader: Reader, data_set: DataSet, is_given: bool) -> bool:
 
 def _other_set(reader: Reader, data_set: DataSet, cross_checks: bool) -> DataSet | None:
     """Return a data set with other inputs than `data_set`, if the model takes them alike."""
-    inputs = other_inputs(data_set["inputs"])
-    if inputs is None:
-        return None
-    try:
-        outputs = reader.run(inputs)
-        if cross_checks and reader.cross_check(inputs, outputs) is not None:
-            return None
-    except _REFUSALS:
-        return None
-    if _outline(outputs) != _outline(data_set["outputs"]):
-        return None
-    return {"inputs": inputs, "outputs": outputs}
+    for inputs in other_inputs(data_set["inputs"]):
+        with suppress(*_REFUSALS):
+            outputs = reader.run(inputs)
+            is_alike = _outline(outputs) == _outline(data_set["outputs"])
+            if is_alike and not (cross_checks and reader.cross_check(inputs, outputs) is not None):
+                return {"inputs": inputs, "outputs": outputs}
+    return None
 
 
 def _outline(outputs: list[Value]) -> list[tuple[tuple[int, ...], bool]]:

@@ -17,6 +17,7 @@ _HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _FLOATS = (*_HALVES, _FLOAT, TensorProto.DOUBLE)
 _QUANTIZED = (TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16, TensorProto.UINT16)
 _DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
+_TAKE_SETTINGS = ("Resize", "Upsample", "Range", "RoiAlign")  # as floats, which decide places
 # A noisy model has this input more. ONNX Runtime has no random operators for the newer opsets.
 DRAWS = "noise draws"
 _DRAWN = 16_381  # A prime, so that no row or channel gets the same draws as the next.
@@ -57,36 +58,13 @@ def _widen(model: Any) -> None:
 
 
 def _add_noise(model: Any, types: dict[str, int]) -> None:
-    """Add noise after each operator of the widened `model` that rounds. `types` are its own."""
-    writer = _NoiseWriter()
-    vectors = _constant_vectors(model)
+    """Add noise around each operator of the widened `model` that rounds. `types` are its own."""
+    writer = _NoiseWriter(model, types)
     # The innermost come first, as a graph's nodes are copied when it is rewritten.
     for graph in reversed(list(graphs(model.graph))):
-        constants = {tensor.name for tensor in graph.initializer}
         writer.nodes = []
         for node in graph.node:
-            if noise.is_exact_operator(node.op_type):
-                writer.nodes.append(node)
-                continue
-            if node.output[0] and node.output[0] not in types:
-                raise NoReference(f"onnx cannot infer the type of {node.op_type}")
-            quantizes_data = ROUNDING_OPERATORS.fullmatch(node.op_type)
-            if constants.issuperset(node.input):
-                quantizes_data = None
-            for index, name in enumerate(node.input):
-                if name in vectors and types.get(name) in _HALVES:
-                    node.input[index] = f"{name} for {node.output[0]} {index}"
-                    writer.round_float(name, node.input[index], types[name], "")
-            writer.nodes.append(node)
-            for index, name in enumerate(node.output):
-                dtype = types.get(name)
-                source = f"{name} before noise"
-                if dtype in _FLOATS:
-                    node.output[index] = source
-                    writer.round_float(source, name, dtype, node.op_type)
-                elif dtype in _QUANTIZED and quantizes_data and index == 0:
-                    node.output[index] = source
-                    writer.round_integer(source, name, dtype)
+            writer.write(node)
         rewritten = helper.make_graph(writer.nodes, "", [], [])
         graph.ClearField("node")
         graph.node.extend(rewritten.node)
@@ -95,45 +73,120 @@ def _add_noise(model: Any, types: dict[str, int]) -> None:
     model.ir_version = max(model.ir_version, 4)  # Before that, each constant is an input too.
 
 
-def _constant_vectors(model: Any) -> set[str]:
-    """Return the constants of `model` that hold one value, or one for each channel.
+def _wide(dtype: int) -> int:
+    return _FLOAT if dtype in _HALVES else dtype
 
-    A compiler may fold these and round them anew, which moves many values in the same way.
-    """
-    dims = {}
+
+def _unit_of(dtype: int) -> float:
+    return noise.unit_of([helper.tensor_dtype_to_np_dtype(dtype).name])
+
+
+def _reach(unit: float) -> float:
+    return noise.GAIN * noise.REACH * unit
+
+
+def _constant_shapes(model: Any) -> dict[str, Sequence[int]]:
+    shapes: dict[str, Sequence[int]] = {}
     for graph in graphs(model.graph):
-        dims.update({tensor.name: tensor.dims for tensor in graph.initializer})
+        shapes.update({tensor.name: list(tensor.dims) for tensor in graph.initializer})
         for node in graph.node:
             if node.op_type == "Constant":
-                dims[node.output[0]] = node.attribute[0].t.dims
-    return {name for name in dims if sum(length > 1 for length in dims[name]) <= 1}
+                shapes[node.output[0]] = list(node.attribute[0].t.dims)
+    return shapes
 
 
 class _NoiseWriter:
-    """Writes nodes that add noise. They use only what every opset from 10 on has."""
+    """Writes a model's nodes with noise around them, in operators that opset 10 has."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: Any, types: dict[str, int]) -> None:
         self.nodes: list[Any] = []
-        self.constants: dict[str, Any] = {}
+        self.constants: dict[str, Any] = {}  # that the noise needs
+        self._types = types
+        self._own_constants = _constant_shapes(model)
+        # The values that have their noise. Inputs of 16 bits come with it.
+        self._noisy = {value.name for value in model.graph.input if types[value.name] in _HALVES}
+        self._noisy -= self._own_constants.keys()
         self._count = 0
         self._places = np.random.RandomState(0)
 
-    def round_float(self, source: str, name: str, dtype: int, operator: str) -> None:
-        """Make `name` from `source`, which that `operator` gives in `dtype`."""
-        unit = noise.unit_of([helper.tensor_dtype_to_np_dtype(dtype).name])
-        wide = _FLOAT if dtype in _HALVES else dtype
-        reach = noise.GAIN * noise.REACH * unit
-        draws = self._draws(source, reach, wide)
-        # Integers stay exact, for a model may compute a shape in floats. So do infinities.
-        single = source if wide == _FLOAT else self._op("Cast", source, to=_FLOAT)
-        is_inexact = self._op("Greater", single, self._op("Floor", single))
-        shares = self._op("Mul", draws, self._op("Cast", is_inexact, to=wide))
-        result = self._op("Mul", source, self._op("Add", shares, self._constant(1, wide)))
-        if noise.is_approximated(operator):
-            self._op("Add", result, self._draws(source, reach, wide))
-        self.nodes[-1].output[0] = name
+    def write(self, node: Any) -> None:
+        if noise.is_exact_operator(node.op_type):
+            self.nodes.append(node)
+            if self._noisy.intersection(node.input):
+                self._noisy.update(node.output)
+            return
+        result = node.output[0]
+        if result and result not in self._types:
+            raise NoReference(f"onnx cannot infer the type of {node.op_type}")
+        is_folded = self._own_constants.keys() >= set(node.input)
+        if not result or self._types[result] in _FLOATS:
+            self._disturb_operands(node, is_folded)
+        self.nodes.append(node)
 
-    def round_integer(self, source: str, name: str, dtype: int) -> None:
+        quantizes_data = ROUNDING_OPERATORS.fullmatch(node.op_type) and not is_folded
+        for index, name in enumerate(node.output):
+            source = f"{name} before noise"
+            if self._types.get(name) in _FLOATS:
+                node.output[index] = source
+                self._round_float(source, name, node)
+            elif self._types.get(name) in _QUANTIZED and quantizes_data and index == 0:
+                node.output[index] = source
+                self._round_integer(source, name, self._types[name])
+
+    def _disturb_operands(self, node: Any, is_folded: bool) -> None:
+        """Give `node` noisy operands, so that a result which cancels has the error of its terms.
+
+        That includes biases and scales, which a compiler may fold and round anew. Weights are left.
+        """
+        for index, name in enumerate(node.input):
+            is_setting = index > 0 and node.op_type in _TAKE_SETTINGS
+            long_axes = [length for length in self._own_constants.get(name, ()) if length > 1]
+            is_weight = len(long_axes) > 1 and not is_folded
+            if self._lacks_noise(name, node.op_type) and not is_setting and not is_weight:
+                dtype = self._types[name]
+                shares = self._draws(name, _reach(_unit_of(dtype)), dtype)
+                if not noise.is_mixing(node.op_type):
+                    shares = self._sparing_integers(shares, name, dtype)
+                node.input[index] = self._moved_by(shares, name, dtype)
+
+    def _lacks_noise(self, name: str, operator: str) -> bool:
+        dtype = self._types.get(name)
+        if dtype not in _FLOATS:
+            return False
+        # Its noise may have spared integers. Only in 16 bits is a second one too much.
+        return name not in self._noisy or (noise.is_mixing(operator) and dtype not in _HALVES)
+
+    def _round_float(self, source: str, name: str, node: Any) -> None:
+        """Make `name` from `source`, which `node` gives."""
+        dtype = self._types[name]
+        unit = _unit_of(dtype)
+        shares = self._draws(source, _reach(unit), dtype)
+        if noise.is_summing(node.op_type):
+            shares = self._op("Add", shares, self._error_of_sum(node.input[0], dtype))
+        result = self._moved_by(self._sparing_integers(shares, source, dtype), source, dtype)
+        if absolute := noise.absolute_unit(node.op_type, unit):
+            self._op("Add", result, self._draws(source, _reach(absolute), dtype))
+        self.nodes[-1].output[0] = name
+        if node.op_type != "Cast":  # That may give integers.
+            self._noisy.add(name)
+
+    def _moved_by(self, shares: str, values: str, dtype: int) -> str:
+        return self._op("Mul", values, self._op("Add", shares, self._constant(1, dtype)))
+
+    def _sparing_integers(self, shares: str, values: str, dtype: int) -> str:
+        """Zero the `shares` of those `values` that are integers, as a size may be in floats."""
+        if _wide(dtype) != _FLOAT:
+            values = self._op("Cast", values, to=_FLOAT)
+        is_inexact = self._op("Greater", values, self._op("Floor", values))
+        return self._op("Mul", shares, self._op("Cast", is_inexact, to=_wide(dtype)))
+
+    def _error_of_sum(self, terms: str, dtype: int) -> str:
+        """Return one random share, of the size by which a sum of all the `terms` is off."""
+        count = self._op("Cast", self._op("Size", terms), to=_wide(dtype))
+        root = self._op("Sqrt", count)
+        return self._op("Mul", root, self._draws(root, _reach(noise.SUM_UNIT), dtype))
+
+    def _round_integer(self, source: str, name: str, dtype: int) -> None:
         limits = np.iinfo(helper.tensor_dtype_to_np_dtype(dtype))
         codes = self._op("Cast", source, to=_FLOAT)
         moved = self._op("Add", codes, self._draws(codes, noise.GAIN / 2, _FLOAT))
@@ -149,7 +202,7 @@ class _NoiseWriter:
         repeats = self._op("Div", end, self._integers(_DRAWN))
         table = self._op("Tile", DRAWS, self._op("Add", repeats, self._integers(1)))
         values = self._op("Reshape", self._op("Slice", table, start, end), self._op("Shape", like))
-        if dtype != _FLOAT:
+        if _wide(dtype) != _FLOAT:
             values = self._op("Cast", values, to=dtype)
         return self._op("Mul", values, self._constant(reach, dtype))
 
@@ -157,6 +210,7 @@ class _NoiseWriter:
         return self._constant(value, TensorProto.INT64, [1])
 
     def _constant(self, value: float, dtype: int, shape: Sequence[int] = ()) -> str:
+        dtype = _wide(dtype)
         name = f"noise {value} {dtype}"
         if name not in self.constants:
             self.constants[name] = helper.make_tensor(name, dtype, shape, [value])

@@ -2,37 +2,49 @@
 
 from __future__ import annotations
 
+from typing import Iterator
+
 import numpy as np
 
-from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.cases import Value, are_identical
 from zoowatch_probe.outputs.noise import SHORTEST_DATA, is_float
 
 
-def other_inputs(inputs: list[Value]) -> list[Value] | None:
-    """Return `inputs` with their rows in another order, or None if that changes nothing.
+def other_inputs(inputs: list[Value]) -> Iterator[list[Value]]:
+    """Yield variations of `inputs`: one that changes all it can, and then a cautious one.
 
-    So each value stays in its range, and each row stays a box, a mask or whatever it was. Wide
-    integers may be sizes or indices, and move only if the model has no other data.
+    Rows move and floats shrink. So a value keeps its sign, and a row stays a box, a mask or
+    whatever it was.
     """
-    long = [_is_long(value) for value in inputs]
-    chosen = [is_it and _is_data(value) for is_it, value in zip(long, inputs)]
-    if not any(chosen):
-        chosen = long
-    others = []
-    for value, is_chosen in zip(inputs, chosen):
-        if is_chosen:
-            first_axis = [length > 1 for length in value.shape].index(True)
-            value = np.roll(value, 1, first_axis)
-        others.append(value)
-    for value, other in zip(inputs, others):
-        if other is not value and other.tobytes() != value.tobytes():
-            return others
-    return None
+    bold = [_shrunk(_rolled(value)) for value in inputs]
+    for variation in (bold, with_data_moved(inputs)):
+        if not are_identical(variation, inputs):
+            yield variation
 
 
-def _is_long(value: Value) -> bool:
-    return isinstance(value, np.ndarray) and value.size >= SHORTEST_DATA and value.dtype != object
+def with_data_moved(inputs: list[Value]) -> list[Value]:
+    """Return `inputs` with the rows of their data moved, and none that may be sizes or indices."""
+    return [_rolled(value) if _is_data(value) else value for value in inputs]
+
+
+def _rolled(value: Value) -> Value:
+    if not isinstance(value, np.ndarray) or value.size < SHORTEST_DATA or value.dtype == object:
+        return value
+    first_axis = [length > 1 for length in value.shape].index(True)
+    return np.roll(value, 1, first_axis)
+
+
+def _shrunk(value: Value) -> Value:
+    """Make the floats in `value` smaller, unless all are round, and so may be counts or flags."""
+    if not is_float(value):
+        return value
+    values = value.astype(np.float64)
+    if np.array_equal(values, np.round(values)):
+        return value
+    return np.asarray(values * 0.875).astype(value.dtype)
 
 
 def _is_data(value: Value) -> bool:
+    if not isinstance(value, np.ndarray):
+        return False
     return is_float(value) or value.dtype.name in ("int8", "uint8")

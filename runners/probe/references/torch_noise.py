@@ -12,6 +12,7 @@ from zoowatch_probe.outputs import noise
 
 _HALVES = (torch.float16, torch.bfloat16)
 _FLOATS = (*_HALVES, torch.float32, torch.float64)
+_LARGEST_OPERAND = 2**20  # values. Larger ones are weights, or have their noise already.
 
 
 def widened(value: Any) -> Any:
@@ -48,31 +49,50 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
         if operator.is_view or noise.is_exact_operator(name):
             return operator(*args, **kwargs or {})
         if not name.endswith("_"):  # Else it works in place.
-            args = list(map(self._folded, args))
+            args = [self._operand(value, name) for value in args]
         result = operator(*args, **kwargs or {})
         for tensor in pytree.tree_leaves(result):
             if torch.is_tensor(tensor) and tensor.dtype in _FLOATS:
-                tensor.copy_(self._disturbed(tensor, name))
+                tensor.copy_(self._result(tensor, name, args))
         return result
 
-    def _folded(self, value: Any) -> Any:
-        """Disturb `value` if it is a bias or a scale, which a compiler may fold and round anew."""
-        if isinstance(value, torch.nn.Parameter) and value.dtype in _HALVES and value.ndim <= 1:
-            return self._disturbed(value, "")
-        return value
+    def _operand(self, value: Any, operator: str) -> Any:
+        """Disturb `value`, so that a result which cancels has the error of its terms.
 
-    def _disturbed(self, tensor: Any, operator: str) -> Any:
-        unit = noise.unit_of([str(tensor.dtype).rpartition(".")[2]])
-        reach = noise.GAIN * noise.REACH * unit
+        In 16 bits that is only for a bias or a scale, which a compiler may fold and round anew.
+        """
+        if not torch.is_tensor(value) or value.dtype not in _FLOATS:
+            return value
+        is_vector = isinstance(value, torch.nn.Parameter) and value.ndim <= 1
+        if value.numel() > _LARGEST_OPERAND or (value.dtype in _HALVES and not is_vector):
+            return value
+        shares = self._draws(widened(value), _unit_of(value))
+        if not noise.is_mixing(operator):
+            shares = _sparing_integers(shares, value)
+        return (value * (1 + shares)).to(value.dtype)
+
+    def _result(self, tensor: Any, operator: str, operands: Any) -> Any:
         values = widened(tensor)
-        # Integers stay exact, as they may be positions or sizes. In 16 bits, large values all are.
-        is_exact = values == values.floor()
-        if tensor.dtype in _HALVES:
-            is_exact = is_exact.all()
-        disturbed = values * (1 + self._draws(values, reach).masked_fill(is_exact, 0))
-        if noise.is_approximated(operator):
-            disturbed += self._draws(values, reach)
-        return disturbed.to(tensor.dtype)
+        shares = self._draws(values, _unit_of(tensor))
+        if noise.is_summing(operator):
+            shares += self._draws(values.new_empty(()), noise.SUM_UNIT * operands[0].numel() ** 0.5)
+        disturbed = values * (1 + _sparing_integers(shares, tensor))
+        if absolute := noise.absolute_unit(operator, _unit_of(tensor)):
+            disturbed += self._draws(values, absolute)
+        return disturbed
 
-    def _draws(self, like: Any, reach: float) -> Any:
+    def _draws(self, like: Any, unit: float) -> Any:
+        reach = noise.GAIN * noise.REACH * unit
         return torch.empty_like(like).uniform_(-reach, reach, generator=self._random)
+
+
+def _unit_of(tensor: Any) -> float:
+    return noise.unit_of([str(tensor.dtype).rpartition(".")[2]])
+
+
+def _sparing_integers(shares: Any, tensor: Any) -> Any:
+    """Zero the `shares` of those values of `tensor` that are integers, such as positions."""
+    is_integer = tensor == tensor.floor()
+    if tensor.dtype in _HALVES:  # In 16 bits, large values all are.
+        is_integer = is_integer.all()
+    return shares.masked_fill(is_integer, 0)

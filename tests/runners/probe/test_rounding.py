@@ -117,6 +117,32 @@ def test_a_users_own_bounds_decide_instead_and_hold_for_later_calls(changed, mod
     assert changed.outcomes[model, "late"] == "mismatch"
 
 
+def embedded(g):
+    rows = g.op("Gather", g.weights(1000, 256, fan_in=1), g.input("ids", [16], "int64"))
+    return [g.op("MatMul", rows, g.weights(256, 512, fan_in=256))]
+
+
+def pixels(g):
+    return [g.conv(g.op("Cast", g.input("image", [1, 3, 32, 32], "uint8"), to=1), 3, 16)]
+
+
+def long_mean(g):
+    return [g.op("ReduceMean", g.op("Abs", g.input("x", [1, 3, 512, 512])))]
+
+
+def spelled_out_gelu(g):
+    x = g.op("Cast", g.input("x", [16, 64]), to=10)
+    gate = g.op("Add", g.op("Tanh", g.op("Add", x, x)), g.constant(1, "float16"))
+    return [g.op("Mul", x, gate)]
+
+
+def test_sums_that_cancel_and_long_ones_are_right_on_tvm(project):
+    for build in (embedded, pixels, long_mean, spelled_out_gelu):
+        models.save(project.folder / f"zoo/{build.__name__}.onnx", build)
+    results = project.run("zoo", "--build", "tvm@installed")
+    assert [(row["outcome"], row["message"]) for row in results.values()] == [("pass", None)] * 4
+
+
 IR = """
 from tvm.script import ir as I, relax as R
 
@@ -163,4 +189,4 @@ def test_with_no_reference_one_moved_value_is_a_regression_and_rounding_is_none(
     wrong = project.json("diff", "old@installed", "wrong@installed", expect=1)
     (regression,) = wrong["regressions"]
     assert regression["kind"] == "moved"
-    assert "Output 0 has moved further than rounding explains" in regression["message"]
+    assert "× further than rounding explains" in regression["message"]

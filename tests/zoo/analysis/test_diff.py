@@ -329,3 +329,22 @@ def test_an_error_counts_where_it_jumps_and_is_beyond_rounding(old, new, expecte
 def test_an_imprecise_job_that_turns_wrong_is_no_fix():
     assert summary(result(drift=30.0), WRONG) == ["regression mismatch"]
     assert summary(WRONG, result(drift=30.0)) == ["fix mismatch"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_worse"),
+    [
+        (("values", 2.0, 1e-4), ("values", 2.0, 1.0), True),  # Another output, or more values.
+        (("values", None, 0.01), ("values", None, 10.0), True),  # One NaN, and then all.
+        (("inputs", 0.0, 0.0), ("values", 1.0, 1.0), True),
+        (("dtype", 1e-7, 1e-7), ("dtype", 1e6, 1e6), True),
+        (("dtype", 0.0, 0.0), ("dtype", 1e-3, 1e-4), False),
+        (("values", 2.0, 0.1), ("values", 3.0, 0.2), False),
+    ],
+)
+def test_a_wrong_answer_gets_worse_by_its_largest_error_or_its_mean(old, new, is_worse):
+    def wrong(what, largest, mean):
+        errors = {"max_error": largest, "relative_error": mean}
+        return result("mismatch", stage="compare", message=f"wrong {what}", wrong=what, **errors)
+
+    assert ("regression mismatch" in summary(wrong(*old), wrong(*new))) == is_worse

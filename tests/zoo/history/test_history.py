@@ -17,6 +17,7 @@ from zoowatch.zoo.analysis.history.incidents import incidents_in
 from zoowatch.zoo.analysis.regressions.commands import bisect_arguments
 from zoowatch.zoo.analysis.regressions.headlines import headline
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.history.lookup import regressions_named
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import PassRun
@@ -245,6 +246,7 @@ def test_an_error_inside_the_tolerance_is_followed_like_a_failure(store, drifts,
         ([1e-3, 1e6, 1e6, 1e-3], [("mismatch", (0, 1), [(2, 3)], False)]),
         ([1.0, None], [("mismatch", (0, 1), [], True)]),  # NaN is endlessly wrong.
         ([1e6, 1e-3], []),
+        ([1e-3, 8e-3, 6e-2], [("mismatch", (0, 2), [], True)]),  # No single step is large enough.
     ],
 )
 def test_a_wrong_answer_that_gets_far_worse_is_followed_as_a_new_one(store, errors, expected):
@@ -259,6 +261,9 @@ def test_a_wrong_answer_that_gets_far_worse_is_followed_as_a_new_one(store, erro
     ("sums", "expected"),
     [
         ([1, 1.05, 1], []),
+        ([1, 1.08, 1.16], [("moved", (0, 2), [], True)]),
+        ([1, 2, 3, 3], [("moved", (0, 1), [], False), ("moved", (1, 2), [], True)]),
+        ([1, 2, 3, 2], [("moved", (0, 1), [], True), ("moved", (1, 2), [(2, 3)], False)]),
         ([1, 1, 2, 2], [("moved", (1, 2), [], True)]),
         ([1, 2, 2, 1], [("moved", (0, 1), [(2, 3)], False)]),
         ([1, 2, 3, 1], [("moved", (0, 1), [(2, 3)], False), ("moved", (1, 2), [(2, 3)], False)]),
@@ -270,6 +275,19 @@ def test_outputs_with_no_reference_are_held_to_the_build_before(store, sums, exp
         checksums = [{"type": "float32[1]", "sums": [total], "allowed": [0.1]}]
         add_result(store, "m", index, "P", goal="run", checksums=checksums)
     assert sorted(stories(store)) == expected
+
+
+def test_undoing_a_move_is_a_fix_on_a_branch_too(store):
+    for index, (name, parent, total) in enumerate(
+        [(0, -1, 1), (1, 0, 2), ("side", 1, 1), (2, 1, 2)]
+    ):
+        add_commit(store, name, parent, min(index, 2))
+        checksums = [{"type": "float32[1]", "sums": [total], "allowed": [0.1]}]
+        add_result(store, "m", name, "P", goal="run", checksums=checksums)
+    store.ingest()
+    history = History(store)
+    diff = compare(history, history.builds[label(1)], history.builds[label("side")]).diff
+    assert [(change.direction, change.kind) for change in diff.changes] == [("fix", "moved")]
 
 
 @pytest.mark.parametrize("failing", [None, "Tile"])

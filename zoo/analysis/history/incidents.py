@@ -9,11 +9,13 @@ from zoowatch.zoo.analysis.verdicts import rules, static_shapes
 from zoowatch.zoo.analysis.verdicts.changes import Change, Presence, Seen
 from zoowatch.zoo.analysis.verdicts.failures import (
     COUNTED,
+    PRECISION,
     SHAPES,
     Failure,
     attempt_failure,
     counts_in,
     failures_in,
+    is_far_wronger,
     is_intermittent,
 )
 from zoowatch.zoo.analysis.verdicts.relative import count_changes, lost_shapes, moved_outputs
@@ -202,6 +204,10 @@ class _Standing:
     failure: Failure  # as it last showed
     incident: Incident | None  # None for one that was not seen to begin, or is no regression
     is_fixable: bool = True  # whether its end is news all the same
+    first: Failure = field(init=False)  # as it first showed
+
+    def __post_init__(self) -> None:
+        self.first = self.failure
 
 
 def _follow(series: Sequence[Result]) -> list[Incident]:
@@ -224,9 +230,12 @@ def _follow(series: Sequence[Result]) -> list[Incident]:
                 standing.incident.last = result
 
         for failure in failures_in(result):
-            if _goes_on(failure, all_standing):
-                continue
-            change = _onset(failure, series[:index])
+            change = None
+            if continued := _goes_on(failure, all_standing):
+                change = _creep(failure, continued.first)
+                if change is None:
+                    continue
+            change = change or _onset(failure, series[:index])
             incident = None
             if change and change.direction == "regression":
                 incident = Incident.of(change)
@@ -255,8 +264,8 @@ def _was_chance(incident: Incident, failure: Failure, result: Result) -> bool:
     return is_single and rules.presence(failure, result) is Presence.SOMETIMES
 
 
-def _goes_on(failure: Failure, all_standing: list[_Standing]) -> bool:
-    """If `failure` continues one that stands, note it as that one's new form and return True."""
+def _goes_on(failure: Failure, all_standing: list[_Standing]) -> _Standing | None:
+    """If `failure` continues one that stands, note it as that one's new form, and return that."""
     for standing in reversed(all_standing):
         if not _continues(failure, standing):
             continue
@@ -265,8 +274,17 @@ def _goes_on(failure: Failure, all_standing: list[_Standing]) -> bool:
             standing.failure = failure
         if standing.incident:
             standing.incident.keys.add(failure_key(Change.of("changed", failure, failure.result)))
-        return True
-    return False
+        return standing
+    return None
+
+
+def _creep(failure: Failure, first: Failure) -> Change | None:
+    """Return a regression if an error has grown by small steps, to far more than it `first` was."""
+    if failure.kind == first.kind == PRECISION:
+        has_grown = rules.presence(failure, first.result) is Presence.ABSENT
+    else:
+        has_grown = is_far_wronger(failure, first)
+    return Change.of("regression", failure, first.result) if has_grown else None
 
 
 def _continues(failure: Failure, standing: _Standing) -> bool:
@@ -305,20 +323,24 @@ def _onset(failure: Failure, earlier: Sequence[Result]) -> Change | None:
 def _follow_moves(series: Sequence[Result]) -> list[Incident]:
     """Find where outputs with no reference moved. A move back to where they were is a fix."""
     incidents: list[Incident] = []
+    moves: list[Incident] = []  # those that have led to where the outputs are now
     summed = [result for result in series if result.checksums is not None]
     for previous, result in pairwise(summed):
-        standing = [incident for incident in incidents if incident.is_open]
-        is_back = False
-        for incident in standing:
-            # A return to before one move undoes the later ones too.
-            is_back = is_back or rules.sighting(incident.change, result) is Seen.BEFORE
-            if is_back:
-                fix = replace(incident.change, direction="fix", old=previous, new=result)
-                incident.ending = fix
-            else:
-                incident.last = result
-        if not is_back and (change := moved_outputs(previous, result)):
-            incidents.append(Incident.of(change))
+        is_back = [rules.sighting(move.change, result) is Seen.BEFORE for move in moves]
+        if any(is_back):
+            for move in moves[is_back.index(True) :]:
+                move.ending = replace(move.change, direction="fix", old=previous, new=result)
+                moves.remove(move)
+        else:
+            # Small steps add up, so it is also held to where the last move left it.
+            level = moves[-1].failing if moves else summed[0]
+            if change := moved_outputs(previous, result) or moved_outputs(level, result):
+                moves.append(Incident.of(change))
+                incidents.append(moves[-1])
+        if moves:
+            moves[-1].last = result
+    for move in moves[:-1]:
+        move.retired = True  # The outputs that it made are gone.
     return incidents
 
 

@@ -26,6 +26,7 @@ FALLBACKS = "fallbacks"
 # These are counts by name. Fewer composites are worse, and so are more fallbacks.
 COUNTED = (COMPOSITES, FALLBACKS)
 JUMP = 10  # An error beyond rounding is new, or gone, where it is so many times larger or smaller.
+_BEYOND_ANY_ROUNDING = 0.05  # as a relative error
 
 
 class Order(Enum):
@@ -84,15 +85,35 @@ def is_imprecise(result: Result) -> bool:
 
 
 def is_far_wronger(failure: Failure, other: Failure) -> bool:
-    """Tell whether both are wrong values, and the error of `failure` is far above `other`'s."""
-    errors = []
-    for wrong_answer in (failure, other):
-        result = wrong_answer.result
-        is_own = wrong_answer.kind == result.outcome and wrong_answer.checker is None
-        if not is_own or result.outcome != Outcome.MISMATCH or result.wrong != Wrong.VALUES:
-            return False
-        errors.append(math.inf if result.max_error is None else result.max_error)  # NaN has none.
-    return errors[0] > errors[1] and errors[0] >= JUMP * errors[1]
+    """Tell whether both are wrong answers, and that of `failure` is far worse than `other`'s.
+
+    The largest error shows one value that gets worse, and the mean shows more values that do.
+    """
+    if not _has_own_error(failure) or not _has_own_error(other):
+        return False
+    new, old = failure.result, other.result
+    if new.wrong != Wrong.VALUES and (new.relative_error or 0) < _BEYOND_ANY_ROUNDING:
+        return False  # Its dtype is wrong, say, and its values are only rounded.
+    if _has_jumped(_largest_error(new), _largest_error(old)):
+        return True
+    if new.relative_error is None or old.relative_error is None:
+        return False
+    return _has_jumped(new.relative_error, old.relative_error)
+
+
+def _has_own_error(failure: Failure) -> bool:
+    """Tell whether `failure` is a wrong answer whose numbers its result has measured."""
+    result = failure.result
+    is_own = failure.kind == result.outcome == Outcome.MISMATCH and failure.checker is None
+    return is_own and (result.wrong == Wrong.VALUES or result.relative_error is not None)
+
+
+def _largest_error(result: Result) -> float:
+    return math.inf if result.max_error is None else result.max_error  # NaN has no size.
+
+
+def _has_jumped(error: float, earlier: float) -> bool:
+    return error > earlier and error >= JUMP * earlier
 
 
 def wrong_passes(result: Result) -> list[str | None]:

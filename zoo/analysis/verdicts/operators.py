@@ -2,6 +2,7 @@
 
 import re
 
+from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
 
 # Operators have names such as And, If and Size, so a bare word proves nothing.
@@ -17,6 +18,8 @@ def operators_named_in(result: Result) -> list[str]:
 
     The one that a frontend was converting comes before any that the compiler's message mentions.
     """
+    if result.outcome == Outcome.PASS:
+        return []  # Its message is a note, perhaps on the reference.
     mentions = [result.converting or ""]
     for pattern in _MENTIONS:
         mentions.append(" ".join(pattern.findall(result.message or "")))

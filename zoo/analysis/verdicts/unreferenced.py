@@ -1,5 +1,7 @@
 """Compares the outputs of a model that has no reference with those of the build before."""
 
+import sys
+
 from zoowatch.zoo.records.results import Result
 
 
@@ -13,8 +15,12 @@ def how_outputs_moved(old: Result, new: Result) -> str | None:
         if before["type"] != after["type"]:
             return f"Output {index} is {after['type']}, and was {before['type']}."
         sums = zip(before["sums"], after["sums"], before["allowed"], after["allowed"], strict=False)
+        drift = 0.0
         for old_sum, new_sum, old_bound, new_bound in sums:
             # A build whose outputs are erratic must not excuse itself with that.
-            if abs(new_sum - old_sum) > min(old_bound, new_bound):
-                return f"Output {index} has moved further than rounding explains."
+            bound = max(min(old_bound, new_bound), sys.float_info.min)
+            drift = max(drift, abs(new_sum - old_sum) / bound)
+        if drift > 1:
+            size = f"{drift:,.1f}×" if drift < 1e6 else "far"
+            return f"Output {index} has moved {size} further than rounding explains."
     return None

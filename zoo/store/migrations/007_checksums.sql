@@ -2,3 +2,5 @@
 ALTER TABLE raw.attempts ADD COLUMN checksums STRUCT(
     type VARCHAR, sums DOUBLE[], allowed DOUBLE[]
 )[];
+-- For a wrong answer: its mean error as a share of its values' size, in the worst output.
+ALTER TABLE raw.attempts ADD COLUMN relative_error DOUBLE;
