@@ -16,6 +16,7 @@ from zoowatch.runners.host.supervisor import Transcript
 from zoowatch_probe.adapter import Adapter, Program
 from zoowatch_probe.factories import find_factory
 from zoowatch_probe.facts import Stage
+from zoowatch_probe.job.calls import Call, Caller
 from zoowatch_probe.job.endings import run_and_report
 from zoowatch_probe.job.finished_run import FinishedRun
 from zoowatch_probe.job.pytests.failures import NoSuchTest
@@ -49,9 +50,10 @@ def comparing(actual, expected=RIGHT, unoptimised=None, guilty=None, **case):
         adapter.unoptimised, adapter.guilty = unoptimised, guilty
         request = SimpleNamespace(metric=None, rtol=None, atol=None)
         facts = {"given": False, "random": False, "uncompared": None, "operators": []}
-        facts |= {"dtypes": [], "tolerances": [[(0.0, 0.0)] * len(expected)]} | case
+        facts |= {"dtypes": [], "repeatable": False, "has_other_set": False} | case
         data_sets = [{"inputs": [], "outputs": expected}]
-        run = FinishedRun(adapter, request, facts, None, [], data_sets, [actual])
+        caller = Caller(adapter, None, None, [], is_on_board=False)
+        run = FinishedRun(caller, request, facts, data_sets, [Call(actual, None)])
         with adapter.trace.stage(Stage.COMPARE):
             return run.compare(has_reference=not facts["uncompared"], why_not=None)
 
