@@ -27,7 +27,7 @@ from zoowatch_probe.protocol import (
 )
 
 # Bump when a case would hold more, or be made where it could not be. Results stay as they are.
-CASE_VERSION = 6
+CASE_VERSION = 4
 # What references and generators import.
 ONNX_MODULES = frozenset({"numpy", "ml_dtypes", "onnx", "onnxruntime"})
 TENSORFLOW_MODULES = frozenset({"tensorflow", "keras", "tflite", "flatbuffers"})

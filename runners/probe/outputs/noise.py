@@ -41,7 +41,7 @@ _EXACT = re.compile(
 # These are commonly computed by way of numbers near 1, so their error does not shrink with them.
 _APPROXIMATED = re.compile(
     r".*([gcs]elu|hardsigmoid|logsigmoid|logsoftmax|loss)|elu|erfc?|softplus|mish|silu|swish|log.*"
-    r"|hardswish|expm1|a?(sin|cos|tan)h?|reducelogsum(exp)?|lstm|gru|rnn"
+    r"|hardswish|expm1|a?(sin|cos|tan)h?|reducelogsum(exp)?|lstm|gru|rnn|.*window|.*[dtf]ft.*"
 )
 # These round on the way, even if their operands are integers.
 _MIXING = re.compile(
