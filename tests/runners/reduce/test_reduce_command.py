@@ -60,7 +60,8 @@ def test_the_reproducer_needs_only_its_compiler_and_fails_on_the_bad_build_alone
         found = next(cache.glob(f"*/*/lib/*/site-packages/apache_tvm-{version}.dist-info"))
         command = [found.parents[3] / "bin/python", "-I", reduced.folder / "out/repro.py"]
         done = subprocess.run(command, capture_output=True, text=True)
-        assert (done.returncode, "Not equal to tolerance" in done.stderr) == (status, bool(status))
+        is_unexplained = "rounding does not explain output 0" in done.stderr
+        assert (done.returncode, is_unexplained) == (status, bool(status))
 
 
 @pytest.mark.index
