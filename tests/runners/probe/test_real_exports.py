@@ -58,7 +58,11 @@ def written(jobs, name, nodes, inputs, output=None, functions=(), **settings):
 
 
 def inputs_of(model):
-    return [each["inputs"] for each in read_sets(case_file(model))]
+    """The inputs of each of the model's own data sets."""
+    data_sets = read_sets(case_file(model))
+    if read_facts(case_file(model))["has_other_set"]:
+        data_sets.pop()
+    return [each["inputs"] for each in data_sets]
 
 
 @pytest.mark.probe
@@ -175,7 +179,7 @@ def test_of_several_signatures_the_default_or_the_named_one_is_run(jobs):
         )
 
     for chosen, function in [(model(), np.tanh), (model(signature="init"), np.exp)]:
-        (data,) = read_sets(case_file(chosen))
+        data, _ = read_sets(case_file(chosen))
         np.testing.assert_allclose(data["outputs"][0], function(data["inputs"][0]), rtol=1e-5)
         assert jobs.run(chosen, TVM).outcome == "pass"
     assert "only serving_default was run" in jobs.run(model(), TVM).message

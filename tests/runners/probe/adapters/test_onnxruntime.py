@@ -104,13 +104,13 @@ def without_reference(jobs, build):
     """Its case as it is when the reference lacks an operator."""
     model = jobs.model(build, seed=77)
     facts, sets = read_facts(case_file(model)), read_sets(case_file(model))
-    facts.update(uncompared="the reference lacks it", tolerances=[])
-    write_case(case_file(model), facts, [{"inputs": each["inputs"]} for each in sets])
+    facts.update(uncompared="the reference lacks it", has_other_set=False, repeatable=False)
+    write_case(case_file(model), facts, [{"inputs": sets[0]["inputs"]}])
     return model
 
 
 def with_given_outputs(jobs, build):
-    (data,) = read_sets(case_file(jobs.model(build)))
+    data, _ = read_sets(case_file(jobs.model(build)))
     files = [jobs.folder / f"{build.__name__}_{role}.npy" for role in ("inputs", "outputs")]
     np.save(files[0], data["inputs"][0])
     np.save(files[1], data["outputs"][0])
@@ -155,7 +155,7 @@ def test_a_kernel_that_only_the_unoptimised_run_uses_is_still_checked(jobs):
 @pytest.mark.probe
 def test_saturation_on_this_processor_is_no_fault_and_a_wrong_shape_still_is(jobs):
     model = jobs.model(integer_product)
-    (data,) = read_sets(case_file(model))
+    data, _ = read_sets(case_file(model))
     (plain,) = models.run(onnx.load(model.path), {"x": data["inputs"][0]}).values()
     saturates = not np.array_equal(plain, data["outputs"][0])
     attempt = jobs.run(model, NEW)
