@@ -15,10 +15,13 @@ from zoowatch_probe.adapter import Program
 class Recording(Tiny):
     module = "numpy"
 
+    def compile(self, module, runnable):
+        with open(os.environ["LOG"], "a") as log:
+            print(os.environ["NAME"], os.environ["ZOOWATCH_THREADS"], file=log)
+        return super().compile(module, runnable)
+
     def bind(self, compiled, inputs, names):
         threads, name = os.environ["ZOOWATCH_THREADS"], os.environ["NAME"]
-        with open(os.environ["LOG"], "a") as log:
-            print(name, threads, file=log)
         shift = name == "racy" and threads != "1"
         return Program(lambda: [compiled(*inputs) + shift])
 """

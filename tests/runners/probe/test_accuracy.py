@@ -187,7 +187,7 @@ def shifting(tmp_path_factory):
     project.repo = repo = Repo(project.folder / "acme")
     for name, shift in [
         ("exact", 0),
-        ("rounded", 2**-20),
+        ("rounded", "(x > 1).astype(x.dtype) * 2**-20"),
         ("off", 0.25),
         ("still", 0.26),
         ("back", 0),

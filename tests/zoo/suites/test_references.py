@@ -2,8 +2,10 @@
 
 import json
 import multiprocessing
+import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from types import ModuleType
 
 import numpy as np
 import onnx
@@ -134,6 +136,8 @@ def tensorflows_agreements(folders):
 def test_the_tflite_and_tensorflow_references_are_confirmed(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)  # The reader of SavedModels writes to the current folder.
     folders = generate(["frontends", "smoke_tflite", "qnn.suite"])
+    # A spawned process runs the main module again, and Streamlit's tests leave their own there.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     # TensorFlow stays out of the process that runs the other tests.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         agreements = process.submit(tensorflows_agreements, folders).result()

@@ -106,7 +106,11 @@ class _Session:
             self._loaded[library.file] = library.built.start(module, device)
         tensors = [runtime.to_runtime(value, device) for value in inputs]
         program = self._loaded[library.file](tensors)
-        return program._replace(read=lambda output: [self._fetched(program.read(output))])
+        return program._replace(
+            read=lambda output: [self._fetched(program.read(output))],
+            # This also keeps the tensors alive. Relay's VM reads them in place, and holds none.
+            inputs=lambda: [self._fetched(tensor) for tensor in tensors],
+        )
 
     def _fetched(self, value: Any) -> Value:
         if isinstance(value, (list, tuple)):

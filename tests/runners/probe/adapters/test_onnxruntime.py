@@ -212,7 +212,8 @@ def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, bu
         command = [python, bundle.folder / "repro.py"]
         return subprocess.run(command, capture_output=True, text=True, env=environment)
 
-    assert "Not equal to tolerance" in reproduce(jobs.resolve(OLD).source.realize().python).stderr
+    on_old = reproduce(jobs.resolve(OLD).source.realize().python)
+    assert "rounding does not explain output 0" in on_old.stderr
     assert reproduce(sys.executable).stdout == "No failure.\n"
 
 

@@ -51,9 +51,10 @@ def test_a_job_is_frozen_if_its_compiler_was_told_sizes(jobs, spec, build, dynam
     ("build", "dynamic", "frozen"),
     [(batched, False, True), (batched, True, True), (fixed, False, None)],
 )
-def test_a_conversion_freezes_whatever_was_dynamic(jobs, build, dynamic, frozen):
+def test_a_conversion_freezes_whatever_was_dynamic(jobs, monkeypatch, build, dynamic, frozen):
     model = jobs.model(build, dynamic=dynamic)
     conversion = Conversion(model, "onnx")  # A copy, as real converters take seconds to load.
+    monkeypatch.setattr(Conversion, "fixes_sizes", True)  # As theirs do.
     conversion.folder.mkdir(parents=True, exist_ok=True)
     conversion.file.write_bytes(model.path.read_bytes())
     conversion.case.write_bytes(case_file(model).read_bytes())
