@@ -55,6 +55,8 @@ class ModelFile(NamedTuple):
     inputs: tuple[Input, ...] = ()  # as they will be fed, where that is known
     case: Path | None = None
     entry: str | None = None  # the function to run, in a module that may have several
+    decompose: bool = True  # whether a frontend may decompose an exported program first
+    reload: bool = False  # whether to save the compiled model, and run what is loaded back
 
     @property
     def is_unread(self) -> bool:

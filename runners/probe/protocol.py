@@ -163,6 +163,8 @@ class RunJob(Request):
     timing: Timed | None = None
     metric: Metric | None = None
     entry: str | None = None  # the function to run, in a module that may have several
+    decompose: bool = True
+    reload: bool = False
     test: str | None = None  # its id in the file `model`, which a commit may lack
     test_folder: File | None = None  # from which pytest is run
     test_content: str | None = None  # a digest of the test's files

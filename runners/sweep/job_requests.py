@@ -207,6 +207,8 @@ def _job_request(
         variation=variation,
         metric=metric,
         entry=None if conversion else model.settings.signature,
+        decompose=model.settings.decompose,
+        reload=model.settings.reload,
         test=model.test,
         test_content=content,
         test_folder=test_folder,

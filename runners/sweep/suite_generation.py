@@ -1,5 +1,6 @@
 """Has the nodes run the generators of built-in suites."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -37,7 +38,10 @@ def generate(
             outcomes[generator] = Untestable(f"Generating {generator} failed: {error}", error.log)
 
     for generator in generators:
-        name = _folder_name(generator)
+        whole = generator.partition("#")[0]
+        name = _folder_name(whole)
+        if not is_ready(cache_entry("suites", name)):  # The whole has every part.
+            name = _folder_name(generator)
         folder = scratch / name if scratch else cache_entry("suites", name)
         outcomes[generator] = folder
         if not is_ready(folder):
@@ -52,13 +56,14 @@ def generate(
 
 
 def _folder_name(generator: str) -> str:
+    whole, _, prefix = generator.partition("#")
     source = tree_digest(services.SUITES)  # All of it, as generators import from each other.
-    key = digest(source, list(map(reference_id, FORMATS)), _requires(generator))
-    return f"{generator.replace(':', '.')}-{key[:16]}"
+    key = digest(source, list(map(reference_id, FORMATS)), _requires(generator), prefix)
+    return f"{whole.replace(':', '.')}-{key[:16]}"
 
 
 def _requires(generator: str) -> tuple[str, ...]:
-    return GENERATOR_REQUIRES.get(generator.partition(":")[0], ())
+    return GENERATOR_REQUIRES.get(re.split("[:@#]", generator)[0], ())
 
 
 def _call(generator: str, into: FileSet, is_remote: bool) -> Call:

@@ -28,6 +28,8 @@ from zoowatch.zoo.support.python_files import folder_state
 
 # Runs a suite's generators. Returns the folder that each filled, or why it could not.
 Generate = Callable[[Sequence[str]], Sequence[Path | Untestable]]
+# Each part of a suite starts its generators anew, so many parts take longer than the whole.
+_MOST_PARTS = 8
 
 
 def argument_for(origin: str, config: Config) -> str:
@@ -60,6 +62,7 @@ class Finder:
         self._open_suites: list[str] = []
         # Many arguments may name one generator, or one folder.
         self._by_generator: dict[str, list[Source]] = {}
+        self._patterns: set[str] = set()  # that built-in suites were asked for
         self._holds_models: dict[Path, bool] = {}
 
     def default_arguments(self, base: Path) -> list[str]:
@@ -141,7 +144,8 @@ class Finder:
             return f"the folder {folder}"
         return None
 
-    def _find(self, argument: str, base: Path) -> list[Source]:
+    def _find(self, argument: str, base: Path, pattern: str = "*") -> list[Source]:
+        """Return the sources of `argument`, or at least those whose names match `pattern`."""
         if self.collect and self._are_tests(argument, base):
             try:
                 return pytest_suites.tests_at(argument, base, self.collect)
@@ -150,7 +154,7 @@ class Finder:
                 return []
         if suite := self._built_in_meant(argument, base):
             name = argument.removeprefix(BUILT_IN)
-            return [replace(source, suite=name) for source in self._built_in(suite)]
+            return [replace(source, suite=name) for source in self._built_in(suite, pattern)]
         if argument in self.config.suites:
             return [replace(source, suite=argument) for source in self._configured_suite(argument)]
         entry = self.config.models.get(argument)
@@ -168,7 +172,7 @@ class Finder:
 
     def _matching(self, within: str, pattern: str, base: Path) -> list[Source]:
         """Return the models of the suite or folder `within` whose names match `pattern`."""
-        members = named_apart(by_entry(self._find(within, base)))
+        members = named_apart(by_entry(self._find(within, base, pattern)))
         chosen = []
         for source in members:
             name_of_file = source.name.removesuffix(source.name_ending)
@@ -254,7 +258,10 @@ class Finder:
         finally:
             self._open_suites.pop()
 
-    def _built_in(self, suite: Suite) -> list[Source]:
+    def _built_in(self, suite: Suite, pattern: str) -> list[Source]:
+        self._patterns.add(pattern)
+        if len(self._patterns) <= _MOST_PARTS:
+            suite = suite.part(pattern)
         missing = [name for name in suite.generators if name not in self._by_generator]
         for generator, folder in zip(missing, self.generate(missing), strict=True):
             self._by_generator[generator] = self._generated(folder)

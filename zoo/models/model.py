@@ -217,6 +217,10 @@ def _optional_parts(source: Source) -> list[object]:
         parts.append(["pytest", _PYTEST_VERSION])
     if source.settings.cross_check:
         parts.append("cross_check")
+    if not source.settings.decompose:
+        parts.append("undecomposed")
+    if source.settings.reload:
+        parts.append("reload")
     if source.settings.fails_if_it_prints:
         parts.append(source.settings.fails_if_it_prints)
     names = []

@@ -13,10 +13,18 @@ BUILT_IN = "builtin/"
 
 @dataclass(frozen=True)
 class Suite:
-    # Each is MODULE or MODULE:FUNCTION in zoo/suites, and then perhaps @SEED.
+    # Each is MODULE or MODULE:FUNCTION in zoo/suites, and then perhaps @SEED and #PREFIX.
     generators: tuple[str, ...]
     tag: str | None = None  # that its models must have
     is_seeded: bool = False
+    has_parts: bool = False  # Its generators take a `prefix`.
+
+    def part(self, pattern: str) -> "Suite":
+        """Return a suite that is quicker to generate, and has every model that fits `pattern`."""
+        prefix = re.split(r"[*?[]", pattern)[0]
+        if not (self.has_parts and prefix):
+            return self
+        return replace(self, generators=tuple(f"{name}#{prefix}" for name in self.generators))
 
 
 _GENERATED = Suite(("generated.suites:operators", "generated.suites:patterns"), is_seeded=True)

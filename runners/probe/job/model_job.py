@@ -115,6 +115,8 @@ def _model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
         inputs=tuple(Input(name, dtype, list(shape)) for name, dtype, shape in facts["signature"]),
         case=Path(request.case),
         entry=request.entry,
+        decompose=request.decompose,
+        reload=request.reload,
     )
 
 

@@ -26,12 +26,18 @@ def _generate(request: Request, trace: Trace) -> None:
     assert spec is not None
     sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
 
-    generator, _, seed = request.generator.partition("@")
+    generator, _, prefix = request.generator.partition("#")
+    generator, _, seed = generator.partition("@")
     module_name, _, function_name = generator.partition(":")
     module = importlib.import_module(f"{_PACKAGE}.{module_name}")
     generate = getattr(module, function_name or "generate")
     folder = Path(request.folder)
+    options: dict[str, object] = {}
+    if seed:
+        options["seed"] = int(seed)
+    if prefix:
+        options["prefix"] = prefix
     # Each model's name, and what a [models.NAME] entry would say about it.
-    settings = generate(folder, int(seed)) if seed else generate(folder)
+    settings = generate(folder, **options)
     (folder / "settings.json").write_text(json.dumps(settings))
     trace.send(Finished())

@@ -51,6 +51,11 @@ class ModelSettings(Section):
     """For a script: a regular expression. The script fails if its output matches."""
     dynamic: bool = False
     """Whether to compile with symbolic dimensions. Otherwise the compiler is told their sizes."""
+    decompose: bool = True
+    """Whether TVM may decompose an exported PyTorch program before it converts the operators."""
+    reload: bool = False
+    """Whether to save the compiled model, and run what is loaded from that file. TVM and ONNX
+    Runtime can."""
     inputs: dict[str, ConfigPath] = {}
     """A file for each input, as `{ image = "cat.npy" }`. A `.npy` file may hold strings. ONNX
     models also take `.pb` files."""
