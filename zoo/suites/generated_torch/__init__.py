@@ -1,0 +1,1 @@
+"""The `generated-torch` suite: PyTorch's operators, modules and small graphs, as programs."""
