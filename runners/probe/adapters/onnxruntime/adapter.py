@@ -25,7 +25,13 @@ from zoowatch_probe.adapters.onnxruntime.logs import (
     transformers_in,
 )
 from zoowatch_probe.adapters.onnxruntime.manifest import Manifest
-from zoowatch_probe.adapters.onnxruntime.sessions import CPU, one_node, sample, session
+from zoowatch_probe.adapters.onnxruntime.sessions import (
+    CPU,
+    one_node,
+    reloaded_session,
+    sample,
+    session,
+)
 from zoowatch_probe.formats.cases import Value, read_facts
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.job import console
@@ -76,9 +82,11 @@ class _SessionPlan(NamedTuple):
     path: str
     level: int
     target: str
+    reloads: bool
 
-    def make_without(self, disabled: Sequence[str]) -> Any:
-        return session(Path(self.path), self.level, self.target, disabled=disabled)
+    def make_without(self, disabled: Sequence[str], verbose: bool = False) -> Any:
+        make = reloaded_session if self.reloads else session
+        return make(Path(self.path), self.level, self.target, verbose, disabled)
 
 
 def _note_under_way(plan: _SessionPlan | None) -> None:
@@ -105,11 +113,12 @@ class OnnxRuntimeAdapter(Manifest):
     takes_stand_ins = True  # `bind` skips a model that has one.
     unsupported = (
         r"NOT_IMPLEMENTED|not (a )?registered|No Op registered|not (yet )?(support|implement)"
-        r"|unsupported|only (\*guarantees\* )?support"
+        r"|unsupported|only (\*guarantees\* )?support|contains compiled nodes"
     )
 
     _case: Path | None = None
     _level = 3
+    _reloads = False
     _is_too_new = False
     _order: ClassVar[list[str]] = []  # of its transformers; empty if it logs none
     _ran: list[Transformer]
@@ -152,6 +161,7 @@ class OnnxRuntimeAdapter(Manifest):
     def load(self, model: ModelFile) -> Any:
         began = self.trace.clock()
         self._case = model.case
+        self._reloads = model.reload
         if self.trace.is_timed_alone:  # Against other compilers, our second session must not count.
             return model.path, None
         try:
@@ -169,19 +179,19 @@ class OnnxRuntimeAdapter(Manifest):
         self._level = 3 if level is None else min(level, 3)
         path, _ = module
         if self.trace.is_timed_alone:
-            return session(path, self._level, self.target)
+            return self._plan(path).make_without(())
         disabled = []
         for name in pipeline["disabled"]:
             disabled += culprits.spellings_of(name)
         plan = None
         if self._searches():
-            plan = _SessionPlan(str(path), self._level, self.target)
+            plan = self._plan(path)
         lines: list[LogLine] = []
         optimised = None
         _note_under_way(plan)
         try:
             with console.captured(self.trace, lines.extend):
-                optimised = session(path, self._level, self.target, verbose=True, disabled=disabled)
+                optimised = self._plan(path).make_without(disabled, verbose=True)
         finally:
             _note_under_way(None)
             with self.trace.untimed(), self.trace.our_work(), self.trace.at_once():
@@ -189,6 +199,9 @@ class OnnxRuntimeAdapter(Manifest):
         if self.target != CPU:
             self._check_placement(placements_in(lines))
         return optimised
+
+    def _plan(self, path: Path) -> _SessionPlan:
+        return _SessionPlan(str(path), self._level, self.target, self._reloads)
 
     def _report_transformers(
         self, lines: list[LogLine], plan: _SessionPlan | None, finished: bool
@@ -254,7 +267,7 @@ class OnnxRuntimeAdapter(Manifest):
 
     def pass_behind(self, imported: Any, is_right: Callable[[Any], bool]) -> str | None:
         def trial(disabled: Sequence[str]) -> bool:
-            return is_right(session(imported[0], self._level, self.target, disabled=disabled))
+            return is_right(self._plan(imported[0]).make_without(disabled))
 
         if not self._searches():
             return None

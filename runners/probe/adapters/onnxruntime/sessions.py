@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -14,6 +15,8 @@ CPU = "CPUExecutionProvider"
 _INPUT = 11
 _OUTPUT = 12
 _LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"]
+_EXTERNAL_DATA = b"\x08location"  # the key under which a tensor names its file
+_SAVED_WEIGHTS = "session.optimized_model_external_initializers_file_name"
 
 
 def _field(number: int, *content: bytes) -> bytes:
@@ -47,13 +50,21 @@ def session(
     provider: str = CPU,
     verbose: bool = False,
     disabled: Sequence[str] = (),
+    saved_as: Path | None = None,
 ) -> Any:
-    """Make a session of `model` at that optimization `level`, on `provider` and no other."""
+    """Make a session of `model` at that optimization `level`, on `provider` and no other.
+
+    The optimised model is also `saved_as` that file, if one is given.
+    """
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, _LEVELS[level])
     # Our own samples run before the probe forks, when there must be no other thread.
     options.intra_op_num_threads = 1 if isinstance(model, bytes) else allowed_threads()
     options.log_severity_level = 0 if verbose else 4
+    if saved_as and isinstance(model, Path):
+        options.optimized_model_filepath = str(saved_as)
+        if _EXTERNAL_DATA in model.read_bytes():  # Else it may point to files that are not there.
+            options.add_session_config_entry(_SAVED_WEIGHTS, "weights.bin")
     source = model if isinstance(model, bytes) else str(model)
     keywords: dict[str, Any] = {"enable_fallback": False}
     if disabled:
@@ -64,3 +75,13 @@ def session(
     if provider not in inference.get_providers():
         raise RuntimeError(f"ONNX Runtime dropped {provider}, and went on with the CPU.")
     return inference
+
+
+def reloaded_session(
+    model: Path, level: int, provider: str, verbose: bool, disabled: Sequence[str]
+) -> Any:
+    """Save what `session` makes of `model`, and return a session that runs that file as it is."""
+    with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
+        saved = Path(folder, "saved.ort" if model.suffix == ".ort" else "saved.onnx")
+        session(model, level, provider, verbose, disabled, saved_as=saved)
+        return session(saved, 0, provider)

@@ -21,6 +21,7 @@ from zoowatch_probe.adapters.tvm.relax.composite import composite_passes
 from zoowatch_probe.adapters.tvm.relax.kernels import Parameter
 from zoowatch_probe.adapters.tvm.relax.left_out_passes import argument_free_passes, left_out_passes
 from zoowatch_probe.adapters.tvm.relax.tensor_types import tensors_of
+from zoowatch_probe.adapters.tvm.reloading import reloaded
 from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, by_name, tir_checker
 from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
 from zoowatch_probe.facts import Stage
@@ -68,6 +69,7 @@ class RelaxAdapter(TvmAdapter):
         self._last_read: list[Any] = []  # the functions whose types are the latest
         self._wanted: str | None = None  # the function that the job names
         self._entry = "main"  # the one that is run
+        self._reloads = False
         self._parameters: list[Parameter] | None = None  # of that one, if it is TIR
 
     @classmethod
@@ -90,6 +92,7 @@ class RelaxAdapter(TvmAdapter):
     def load(self, model: ModelFile) -> Any:
         if model.format in ("builder", "relax"):
             self._wanted = model.entry
+        self._reloads = model.reload
         return super().load(model)
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
@@ -153,6 +156,8 @@ class RelaxAdapter(TvmAdapter):
         executable = self._build(module)
         if not runnable:
             return None
+        if self._reloads:
+            executable = reloaded(executable)
         # LLVM generates the machine code only now.
         device = runtime.device_for(runtime.parse_target(self.target))
         if _has_relax(module):
