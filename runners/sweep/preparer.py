@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from zoowatch_probe.formats.cases import is_whole
 
 _SMALL = 1 << 17  # bytes
 _TOGETHER = 50  # small models that share one task
+# The formats in which a small file is a small model, and leaves nothing behind for the next one.
+_PLAIN_GRAPHS = ("onnx", "tflite", "mlir", "torch")
 
 
 class _Unready(NamedTuple):
@@ -93,18 +96,18 @@ class Preparer(ExitStack):
 
     def _ask_references(self, models: list[Model]) -> None:
         """Submits tasks that write the cases of `models`. Many small ones go in batches."""
-        small = list(filter(_may_share_a_task, models))
-        if len(small) <= _TOGETHER:
-            small = []
-        alone = {model.case_id: model for model in models}
-        for model in small:
-            del alone[model.case_id]
         # Models that one probe can read go together.
-        order = sorted(alone.values(), key=attrgetter("format", "requires"), reverse=True)
-        for model in order:
-            self._ask([model])
-        for start in range(0, len(small), _TOGETHER):
-            self._ask(small[start : start + _TOGETHER])
+        probe_of = attrgetter("format", "requires")
+        for _, group in groupby(sorted(models, key=probe_of, reverse=True), probe_of):
+            small = []
+            for model in {model.case_id: model for model in group}.values():
+                if _may_share_a_task(model):
+                    small.append(model)
+                else:
+                    self._ask([model])
+            size = _TOGETHER if len(small) > _TOGETHER else 1
+            for start in range(0, len(small), size):
+                self._ask(small[start : start + size])
 
     def _ask(self, models: list[Model]) -> None:
         call = partial(reference_call, models, self._tasks.is_remote)
@@ -161,9 +164,9 @@ class Preparer(ExitStack):
 
 
 def _may_share_a_task(model: Model) -> bool:
-    if model.requires or model.settings.resources:
+    if model.settings.requires or model.settings.resources:
         return False
-    return model.format == "onnx" and model.size < _SMALL
+    return model.format in _PLAIN_GRAPHS and model.size < _SMALL
 
 
 def _demand(model: Model) -> Demand:
