@@ -116,16 +116,15 @@ class EarlierBuilds:
         tested = {}
         for job, result in zip(plan.jobs, sweeper.results_for(plan.jobs), strict=True):
             if rules.is_tested(result):
-                tested[job.case, job.identity] = job
+                tested[job.case] = job
 
         history = current_history(self.workspace)
         by_label = defaultdict(list)
         for regression in history.regressions_on(history.line_of_round(this)):
             for member in regression.members:
-                which = member.case, member.failing.identity
                 onset = member.onset
-                if which in tested and member.is_open and onset and onset.is_the_machines:
-                    by_label[onset.before.label].append(tested[which])
+                if member.case in tested and member.is_open and onset and onset.is_the_machines:
+                    by_label[onset.before.label].append(tested[member.case])
         for label, jobs in by_label.items():
             older = build_if_there(label, self.workspace.catalog)
             if older is None:

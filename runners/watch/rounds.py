@@ -185,7 +185,7 @@ class Watcher:
                     )
             if not has_searched:
                 break
-            if base and unsteady:
+            if base:  # A search may show that a job is flaky, or that the machine has changed.
                 repeat_in_doubt(sweeper, plan.jobs, [base, head], unsteady)
             history = current_history(workspace)
 

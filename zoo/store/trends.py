@@ -75,8 +75,8 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
     shows once, on the latest build that ran before it. So what older builds have done since is
     left out.
 
-    But a job may fail for two reasons. If a change is undone on one build, and a later build still
-    fails as it did, then such failures on later builds say nothing until they have run again.
+    But a job may fail for two reasons. If a change is undone on one build, and a later build has
+    run since, then older failures of that kind on later builds say nothing until they run again.
     """
     lacks_pass = " OR ".join(f"cause = '{cause}'" for cause in NO_SUCH_PASS)
     query = f"""
@@ -85,11 +85,11 @@ def turning_points(store: Store, builds: Sequence[Build]) -> list[Result]:
             FROM derived.machine_changes c JOIN stretches ON key = c.job
         ), in_doubt AS MATERIALIZED (
             SELECT s.key, s.number, s.place
-            FROM changes c JOIN stretches s USING (identity) JOIN stretches still USING (identity)
+            FROM changes c JOIN stretches s USING (identity) JOIN stretches again USING (identity)
             WHERE undoes_the_last AND c.place < s.place AND list_has_any(s.states, old_states)
                 AND NOT s.is_replaced AND s.last_attempt < first_after AND s.last_run != new_run
-                AND c.place < still.place AND list_has_any(still.states, old_states)
-                AND (still.last_attempt > first_after OR still.last_run = new_run)
+                AND c.place < again.place
+                AND (again.last_attempt > first_after OR again.last_run = new_run)
         ), left_out AS (
             FROM in_doubt
             UNION SELECT key, number, s.place FROM stretches s JOIN changes later USING (identity)

@@ -9,8 +9,9 @@ from tests.support.nights.play import play
 pytestmark = pytest.mark.long
 
 # In these, a search on one target once settled another's failure, and a flaky job went untold.
-# In the last two, a new limit hid a change of the machine, and one lapse failed two rounds.
-ONCE_FAILED = (36, 49, 246, 199)
+# Then a new limit hid a change of the machine, one lapse failed two rounds, and a change of the
+# machine that a search found left the round with no verdict.
+ONCE_FAILED = (36, 49, 246, 199, 906)
 # Each of these once failed over the event that is named.
 TROUBLED = {
     3: "lapses",

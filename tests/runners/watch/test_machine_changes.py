@@ -214,6 +214,28 @@ def test_a_mended_machine_is_seen_behind_a_pull_request_that_fails_sooner(nights
     assert nights.told(0) == [MENDED]
 
 
+def test_a_mended_machine_is_seen_though_older_builds_have_not_run_since(nights):
+    nights.round(0)
+    set_driver(nights, "driver error")
+    nights.commit()
+    assert nights.told(1) == [BROKE]
+    nights.commit("Relu import")
+    assert nights.told(1) == ["PR 3 broke 1 zoo model at import"]
+    set_driver(nights)
+    assert nights.told(0) == [MENDED]
+
+
+def test_a_mended_machine_is_not_blamed_for_a_model_that_was_edited_since(nights):
+    nights.round(0)
+    set_driver(nights, "driver error")
+    nights.commit("Relu import")
+    assert nights.told(1) == [BROKE, "PR 2 broke 1 zoo model at import"]
+    nights.write("zoo/relu.onnx", "Relu edited")
+    set_driver(nights)
+    still_open = nights.round(0)["still_open"]
+    assert [entry["title"] for entry in still_open] == ["PR 2 broke 1 zoo model at import"]
+
+
 def test_a_search_that_cannot_confirm_names_no_commit(nights):
     machines = nights.commands.machines
     nights.sweep(nights.start)

@@ -168,6 +168,8 @@ def _across_definitions(
         for incident in earlier:
             if incident.is_open:
                 last_place = places[incident.last.build]
+                if incident.began and incident.began[0] == incident.began[1]:
+                    last_place = places[incident.began[0]]  # The machine is the same for all.
                 since = [result for result in later_results if places[result.build] >= last_place]
                 _carry_over_edit(incident, since, incidents)
         incidents += earlier
