@@ -188,14 +188,14 @@ def test_a_users_baseline_still_replaces_the_reference(jobs):
 @pytest.mark.probe
 @pytest.mark.index
 @pytest.mark.parametrize(
-    ("prepare", "build"),
+    ("prepare", "build", "message"),
     [
-        (DirectJobs.model, ceiled_pool),
-        (DirectJobs.model, padded_pool),
-        (without_reference, padded_pool),
+        (DirectJobs.model, ceiled_pool, "rounding does not explain output 0"),
+        (DirectJobs.model, padded_pool, "rounding does not explain output 0"),
+        (without_reference, padded_pool, "Not equal to tolerance"),  # None was measured.
     ],
 )
-def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, build):
+def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, build, message):
     model = prepare(jobs, build)
     job, attempt = jobs.job(model, OLD), jobs.run(model, OLD)
     good = Result(model.name, NEW, "default", job.target, jobs.run(model, NEW).outcome)
@@ -213,7 +213,7 @@ def test_the_reproducer_fails_on_the_bad_build_alone(jobs, tmp_path, prepare, bu
         return subprocess.run(command, capture_output=True, text=True, env=environment)
 
     on_old = reproduce(jobs.resolve(OLD).source.realize().python)
-    assert "rounding does not explain output 0" in on_old.stderr
+    assert message in on_old.stderr
     assert reproduce(sys.executable).stdout == "No failure.\n"
 
 
