@@ -7,6 +7,7 @@ from zoowatch.zoo.analysis.triage.decisions import Triage
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.searches import Finding
 from zoowatch.zoo.reports.acknowledgements import Ack, AckResult
+from zoowatch.zoo.reports.code_coverage import CodeCoverageResult
 from zoowatch.zoo.reports.comments import Comment
 from zoowatch.zoo.reports.coverage import CoverageResult
 from zoowatch.zoo.reports.diff_results import BisectResult, ChangeGroup, DiffResult

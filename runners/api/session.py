@@ -19,6 +19,7 @@ from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.config import load_config, parsed, store_path
 from zoowatch.zoo.records.specs import DEFAULT_SPEC
 from zoowatch.zoo.reports.acknowledgements import AckResult
+from zoowatch.zoo.reports.code_coverage import CodeCoverageResult
 from zoowatch.zoo.reports.coverage import CoverageResult
 from zoowatch.zoo.reports.diff_results import BisectResult, DiffResult
 from zoowatch.zoo.reports.report_results import ReportResult
@@ -187,6 +188,22 @@ class Session:
 
         with self.workspace() as workspace:
             return coverage(workspace, build, Scope(suite=suite, pipeline=pipeline, target=target))
+
+    def code_coverage(
+        self,
+        models: Names = None,
+        *,
+        build: str,
+        pipeline: str | None = None,
+        target: str | None = None,
+        by_model: bool = False,
+    ) -> CodeCoverageResult:
+        """List the lines of a build's Python frontends and lowering that the models never run."""
+        from zoowatch.runners.api.code_coverage import code_coverage
+
+        with self.workspace() as workspace:
+            wanted = _selection(models, pipeline, target, tags=None)
+            return code_coverage(workspace, wanted, build, by_model)
 
     def scoreboard(
         self,

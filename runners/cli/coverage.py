@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
 from zoowatch.runners.cli import options
 from zoowatch.runners.cli.terminal import indented, out, plain, print_json
@@ -14,12 +14,19 @@ if TYPE_CHECKING:
 
 _MOST_NAMES = 40
 _MOST_BLOCKING = 12
+_BUILD = "A build that has been run. With --code, any build."
+_CODE = "Import and lower the MODELs, and show which lines of the compiler's Python never run."
+_MODELS = "With --code, the models, written as for `run`."
+_BY_MODEL = "With --code and --json, also list the lines that each model runs."
 
 
-@options.with_session()
+@options.with_session("address", "jobs")
 def coverage(
     session: options.Session,
-    build: Annotated[str, Option("--build", metavar="SPEC", help="A build that has been run.")],
+    build: Annotated[str, Option("--build", metavar="SPEC", help=_BUILD)],
+    models: Annotated[list[str] | None, Argument(metavar="MODEL", help=_MODELS)] = None,
+    code: Annotated[bool, Option("--code", help=_CODE)] = False,
+    by_model: Annotated[bool, Option("--by-model", help=_BY_MODEL)] = False,
     suite: Annotated[
         list[str] | None, options.only_one("--suite", "NAME", "Only this suite.")
     ] = None,
@@ -33,8 +40,26 @@ def coverage(
 ) -> None:
     """Show which operators and passes your models do not test.
 
-    It reads the stored results of one build, and compiles nothing.
+    It reads the stored results of one build, and compiles nothing. With --code, it shows instead
+    which lines and branches of the build's Python frontends and lowering the models never run.
     """
+    if by_model and not (code and as_json):
+        raise BadParameter("--by-model needs --code and --json.")
+    if code and suite:
+        raise BadParameter(f"with --code, name the suite as a MODEL: coverage --code {suite[0]}")
+    if models and not code:
+        raise BadParameter("a MODEL needs --code. To narrow the stored results, use --suite.")
+    if code:
+        from zoowatch.runners.cli.code_coverage_report import print_code_coverage
+
+        chosen = options.narrowing(pipeline=pipeline, target=target)
+        measured = session.code_coverage(models, build=build, by_model=by_model, **chosen)
+        if as_json:
+            print_json(measured.as_json())
+        else:
+            print_code_coverage(measured)
+        options.finish(measured.problems, measured.exit_status)
+        return
     result = session.coverage(
         build, **options.narrowing(suite=suite, pipeline=pipeline, target=target)
     )

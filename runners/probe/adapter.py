@@ -101,6 +101,7 @@ class Adapter(ABC):
     module: ClassVar[str]
     targets: ClassVar[tuple[str, ...]] = ("cpu",)
     pipelines: ClassVar[tuple[str, ...]] = ()
+    code_areas: ClassVar[tuple[tuple[str, ...], ...]] = ()
 
     formats: ClassVar[tuple[str, ...]] = ("onnx",)
     # Whether `transform` heeds `omit` and the snapshots' `stop_after`.
@@ -131,6 +132,10 @@ class Adapter(ABC):
     @abstractmethod
     def compile(self, module: Any, runnable: bool) -> Any:
         """Do the codegen stage. If `runnable`, also do the work that is left until loading."""
+
+    def lower(self, module: Any) -> None:
+        """Do at least as much of `compile` as runs the `code_areas`, for `coverage --code`."""
+        self.compile(module, runnable=False)
 
     @abstractmethod
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:

@@ -172,6 +172,13 @@ class RunJob(Request):
 
 
 @dataclass(frozen=True)
+class ListCode(Request):
+    """Asks what the `arcs` of many `CodeRun`s leave unreached. It is answered by `CodeListed`."""
+
+    arcs: dict[str, list[tuple[int, int]]]
+
+
+@dataclass(frozen=True)
 class CollectTests(Request):
     """Asks which pytest tests there are under `path`. It is answered by `Collected`."""
 
@@ -309,6 +316,18 @@ class Checksums(TypedDict):
     type: str  # its dtype and shape
     sums: list[float]
     allowed: list[float]  # how far rounding can move each sum
+
+
+class FunctionCode(TypedDict):
+    """The statements and branches of one function, with those of the functions inside it."""
+
+    area: str
+    file: str  # from the folder of the compiler's module
+    name: str
+    lines: list[int]  # on which its statements begin
+    unreached: list[int]
+    branches: int
+    branches_run: int
 
 
 class Event:
@@ -490,6 +509,21 @@ class Inventory(Event):
     kind = "inventory"
     operators: dict[str, list[str]]  # by format
     passes: list[str]
+
+
+@dataclass
+class CodeRun(Event):
+    """What a model ran of the adapter's `code_areas`. One that dies never sends it."""
+
+    kind = "code_run"
+    # By file, each step from one line to another. A negative line enters or leaves a function.
+    arcs: dict[str, list[tuple[int, int]]]
+
+
+@dataclass
+class CodeListed(Event):
+    kind = "code_listed"
+    functions: list[FunctionCode]
 
 
 @dataclass

@@ -19,6 +19,7 @@ __all__ = [
     "AckResult",
     "BisectResult",
     "ChangeGroup",
+    "CodeCoverageResult",
     "Comment",
     "CoverageResult",
     "Culprit",

@@ -31,6 +31,8 @@ class Manifest:
     reproducer: str = ""  # a template, from the folder of `file`
     inference_passes: tuple[str, ...] = ()  # They report a fault, and do not make it.
     container_passes: tuple[str, ...] = ()  # They only run others.
+    # For `coverage --code`: each area's name, and patterns for its files from `module`'s folder.
+    code_areas: tuple[tuple[str, ...], ...] = ()
     # The rest count for built-in adapters. A user's has the digest of its source as its version.
     adapter_version: int = 0  # Bump when the adapter could give a known job another result.
     adapter_variants: tuple[str, ...] = ()

@@ -35,5 +35,9 @@ def with_extras(launch: Launch, requires: Sequence[str]) -> tuple[Launch, Lease 
         name, _, _ = pin.partition("==")
         slow_imports += _SLOW.get(name, [])
     folders = [str(folder) for folder in lease.folder.glob("lib/python*/site-packages")]
-    options = replace(launch.options, packages=folders, imports=slow_imports)
+    options = replace(
+        launch.options,
+        packages=[*launch.options.packages, *folders],
+        imports=[*launch.options.imports, *slow_imports],
+    )
     return replace(launch, options=options), lease

@@ -29,7 +29,7 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
     with trace.stage(Stage.VALIDATE):
         facts = read_facts(Path(request.case))
         reach = reach_on(adapter, request.board)
-        _check_pipeline(adapter, request)
+        check_pipeline(adapter, request)
         goal, why_no_further, lacks_device = _goal(reach, request, facts)
         trace.send(Facts(goal=goal, invalid=facts["invalid"]))
         if lacks_device and request.run:
@@ -38,7 +38,7 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
             return None
         if warning := facts.get("warning"):
             trace.notes.append(warning)
-        model = _model_file(request, facts)
+        model = model_file(request, facts)
     if request.frozen:
         trace.send(Facts(frozen=True))
 
@@ -83,7 +83,7 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
         return finished.compare(has_reference=goal == Stage.COMPARE, why_not=why_no_further)
 
 
-def _check_pipeline(adapter: Adapter, request: RunJob) -> None:
+def check_pipeline(adapter: Adapter, request: RunJob) -> None:
     if request.pipeline["flags"] and not adapter.takes_flags:
         raise Skip("This compiler takes no `flags`.", cause=Cause.TAKES_NO_FLAGS)
     if not adapter.accepts(request.pipeline):
@@ -101,7 +101,7 @@ def _goal(reach: Reach, request: RunJob, facts: CaseFacts) -> Reach:
     return reach
 
 
-def _model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
+def model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
     path = Path(request.model)
     if subgraph := facts.get("subgraph"):
         content = with_first_graph(path.read_bytes(), subgraph)

@@ -42,7 +42,7 @@ def start(options: Options) -> Service:
 
     @lru_cache(maxsize=None)
     def loaded_adapter() -> type[Adapter]:
-        adapter_type = _adapter_type(options.adapter)
+        adapter_type = adapter_named(options.adapter)
         adapter_type.preload()
         return adapter_type
 
@@ -104,7 +104,7 @@ def _report(adapter: Adapter, job: Callable[[], str | None]) -> None:
         adapter.trace.send(ResidentFiles(resident_file_bytes()))
 
 
-def _adapter_type(name: str) -> type[Adapter]:
+def adapter_named(name: str) -> type[Adapter]:
     """Find the adapter `name`: a user's as FILE:CLASS, or ours with its variant after a dash."""
     file, _, class_name = name.rpartition(":")
     if file:

@@ -14,6 +14,40 @@ class Manifest(Adapter):
     reproducer = "repro.py.jinja"
     inference_passes = ("InferType", "Normalize")
     container_passes = ("sequential",)
+    code_areas = (
+        ("ONNX frontend", "relax/frontend/onnx/*.py"),
+        (
+            "PyTorch frontend",
+            "relax/frontend/torch/base_fx_graph_translator.py",
+            "relax/frontend/torch/exported_program_translator.py",
+        ),
+        # No model comes in this way, as zoowatch hands over exported programs.
+        (
+            "PyTorch FX frontend",
+            "relax/frontend/torch/fx_translator.py",
+            "relax/frontend/torch/dynamo.py",
+        ),
+        ("TFLite frontend", "relax/frontend/tflite/*.py"),
+        ("StableHLO frontend", "relax/frontend/stablehlo/*.py"),
+        ("Relay ONNX frontend", "relay/frontend/onnx.py"),
+        ("Relay PyTorch frontend", "relay/frontend/pytorch*.py", "relay/frontend/qnn_torch.py"),
+        ("Relay TFLite frontend", "relay/frontend/tflite*.py"),
+        (
+            "Lowering",
+            "relax/transform/legalize_ops/*.py",
+            "topi/*.py",
+            "topi/image/*.py",
+            "topi/nn/*.py",
+            "topi/vision/*.py",
+        ),
+        (
+            "GPU schedules",
+            "dlight/gpu/*.py",
+            "s_tir/dlight/gpu/*.py",
+            "relax/backend/gpu_generic/*.py",
+            "topi/gpu/*.py",
+        ),
+    )
     dialects = ("relax", "relay", "tir", "tirx", "qnn", "nn")
     ir_starts = (r"#\[version|\bfree_var |\b(?:def|fn) [@(<\[]|%\w|\b[A-Z]\w+Node\(",)
     ir_calls = (r"\b[RTI]\.[\w.]+(?=\()",)

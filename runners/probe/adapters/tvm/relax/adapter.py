@@ -20,6 +20,7 @@ from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, relax_check
 from zoowatch_probe.adapters.tvm.relax.composite import composite_passes
 from zoowatch_probe.adapters.tvm.relax.kernels import Parameter
 from zoowatch_probe.adapters.tvm.relax.left_out_passes import argument_free_passes, left_out_passes
+from zoowatch_probe.adapters.tvm.relax.legalization import legalize
 from zoowatch_probe.adapters.tvm.relax.tensor_types import tensors_of
 from zoowatch_probe.adapters.tvm.reloading import reloaded
 from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, by_name, tir_checker
@@ -163,6 +164,14 @@ class RelaxAdapter(TvmAdapter):
         if _has_relax(module):
             return relax.VirtualMachine(executable, device), device
         return _library_of(executable, self._entry), device
+
+    def lower(self, module: Any) -> None:
+        target = runtime.parse_target(self.target)
+        with self._context(), target:
+            if self._variant == "target" or "gpu" in target.keys:
+                _pipeline_of(target)(module)
+            else:
+                legalize(module)
 
     def _build(self, module: Any) -> Any:
         target = runtime.parse_target(self.target)
