@@ -11,7 +11,7 @@ from zoowatch.runners.init.proposal import PIPELINE, Proposal, propose
 from zoowatch.runners.init.working_tree import WorkingTree
 from zoowatch.runners.sweep.reporter import LogReporter, Reporter
 from zoowatch.zoo.config import FILE_NAME, CompilerSettings, Config, store_path
-from zoowatch.zoo.models.suites import BUILT_IN
+from zoowatch.zoo.models.suites import BUILT_IN, NIGHTLY
 from zoowatch.zoo.records.manifests import Manifest, built_in_manifests, installed_adapters
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.reports.documents import Exit, Problem
@@ -52,7 +52,7 @@ def init(
     notes = proposal.notes + _notes_on(tree, proposal)
     problems = _obstacles(tree, proposal, trial)
     repo = _relative_path(tree.top, file.parent)
-    _write(file, config_text(proposal, repo, suite=small_model.partition(":")[0]))
+    _write(file, config_text(proposal, repo, suite=BUILT_IN + NIGHTLY))
     reporter.say(f"Wrote {file}")
 
     tried = os.fspath(model or small_model)

@@ -39,7 +39,7 @@ Tags = Annotated[
     list[str] | None, Option("--tag", metavar="TAG", help="Only models with this tag. Repeatable.")
 ]
 _MODELS = (
-    "A suite (smoke, generated, modern, hub, onnx-node and more), SUITE:PATTERN, a name from the "
+    "A suite (nightly, smoke, generated, modern, hub and more), SUITE:PATTERN, a name from the "
     "config, a file, a folder, or hf:ORG/REPO/FILE. Your own names go first, and builtin/SUITE is "
     "always a built-in suite. Default: the config's models, or else the built-in smoke."
 )

@@ -26,6 +26,7 @@ from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.models.pytest_suites import Place
 from zoowatch.zoo.models.selection import Selection, select_models
+from zoowatch.zoo.records.manifests import nightly_suites
 from zoowatch.zoo.records.specs import Spec, parse_single
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import Untestable, UserError
@@ -129,6 +130,7 @@ def make_plan(
             findings=wanted.findings,
             collect=collect,
             own_path=own_path,
+            nightly=_nightly_suites(specs, catalog),
         )
         selection.failures += unlisted
         if wanted.pattern:
@@ -167,6 +169,14 @@ def make_plan(
         from_disk = tracked_but_from_disk(jobs, head, base.build.commit)
         without_a_base = tracked_only_by_head(selection.models, head, base.build.commit)
     return Plan(builds, jobs, selection, deleted, from_disk, without_a_base)
+
+
+def _nightly_suites(specs: Sequence[Spec], catalog: Catalog) -> list[str]:
+    """Returns the built-in suites that the compiler of any of `specs` reads."""
+    names: list[str] = []
+    for compiler in dict.fromkeys(spec.compiler for spec in specs):
+        names += nightly_suites(catalog.compiler(compiler).adapter.manifest)
+    return list(dict.fromkeys(names))
 
 
 def _following(pattern: str, models: Sequence[Model]) -> list[Model]:

@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
 from zoowatch.zoo.config import Config, ModelSettings
@@ -21,7 +22,14 @@ from zoowatch.zoo.models.folders import holds_models, sources_at
 from zoowatch.zoo.models.model import Source
 from zoowatch.zoo.models.naming import named_apart, possible_names
 from zoowatch.zoo.models.pytest_suites import Collect
-from zoowatch.zoo.models.suites import BUILT_IN, DEFAULT_SUITE, SUITES, Suite, built_in_suite
+from zoowatch.zoo.models.suites import (
+    BUILT_IN,
+    DEFAULT_SUITE,
+    NIGHTLY,
+    SUITES,
+    Suite,
+    built_in_suite,
+)
 from zoowatch.zoo.support.errors import Untestable, UserError, near_miss, suggest
 from zoowatch.zoo.support.paths import local_path
 from zoowatch.zoo.support.python_files import folder_state
@@ -50,8 +58,14 @@ class Finder:
     """Finds the sources of MODEL arguments, and collects what the user must be told about them."""
 
     def __init__(
-        self, config: Config, generate: Generate, collect: Collect | None, own_path: OwnPath
+        self,
+        config: Config,
+        generate: Generate,
+        collect: Collect | None,
+        own_path: OwnPath,
+        nightly: Sequence[str],
     ) -> None:
+        self.nightly = nightly
         self.config = config
         self.own_path = own_path
         self.collect = collect
@@ -87,8 +101,8 @@ class Finder:
         for argument in arguments:
             try:
                 origin = self._origin(argument, base)
-                found = by_entry(self._find(argument, base))
-                sources += [replace(source, origin=origin) for source in found]
+                for source in by_entry(self._find(argument, base)):
+                    sources.append(replace(source, origin=source.own_origin or origin))
             except UserError as error:
                 self.mistakes.append(str(error))
         return sources
@@ -154,7 +168,9 @@ class Finder:
                 return []
         if suite := self._built_in_meant(argument, base):
             name = argument.removeprefix(BUILT_IN)
-            return [replace(source, suite=name) for source in self._built_in(suite, pattern)]
+            if name == NIGHTLY:
+                return self._nightly(pattern)
+            return self._built_in({name: suite}, pattern)
         if argument in self.config.suites:
             return [replace(source, suite=argument) for source in self._configured_suite(argument)]
         entry = self.config.models.get(argument)
@@ -258,19 +274,34 @@ class Finder:
         finally:
             self._open_suites.pop()
 
-    def _built_in(self, suite: Suite, pattern: str) -> list[Source]:
+    def _nightly(self, pattern: str) -> list[Source]:
+        suites = {}
+        for name in self.nightly:
+            if name == NIGHTLY or name not in SUITES:
+                raise UserError(
+                    f"The adapter's `nightly` names {name!r}, which is no other built-in suite. "
+                    f"{suggest(name, SUITES.keys() - {NIGHTLY})}"
+                )
+            suites[name] = SUITES[name]
+        sources = self._built_in(suites, pattern)
+        return [replace(source, own_origin=f"{BUILT_IN}{source.suite}") for source in sources]
+
+    def _built_in(self, suites: dict[str, Suite], pattern: str) -> list[Source]:
+        """Return the models of `suites`, which go by name and are generated side by side."""
         self._patterns.add(pattern)
         if len(self._patterns) <= _MOST_PARTS:
-            suite = suite.part(pattern)
-        missing = [name for name in suite.generators if name not in self._by_generator]
+            suites = {name: suite.part(pattern) for name, suite in suites.items()}
+        wanted = chain.from_iterable(suite.generators for suite in suites.values())
+        missing = [name for name in dict.fromkeys(wanted) if name not in self._by_generator]
         for generator, folder in zip(missing, self.generate(missing), strict=True):
             self._by_generator[generator] = self._generated(folder)
         sources = []
-        for generator in suite.generators:
-            sources += self._by_generator[generator]
-        if suite.tag is None:
-            return sources
-        return [source for source in sources if suite.tag in source.settings.tags]
+        for name, suite in suites.items():
+            for generator in suite.generators:
+                for source in self._by_generator[generator]:
+                    if suite.tag is None or suite.tag in source.settings.tags:
+                        sources.append(replace(source, suite=name))
+        return sources
 
     def _generated(self, folder: Path | Untestable) -> list[Source]:
         """Return the models that a generator wrote to `folder`, or record why it failed."""

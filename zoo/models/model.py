@@ -36,6 +36,8 @@ class Source:
     metric: Passes = field(default_factory=Passes)  # the user's function, if its metric is one
     suite: str | None = None
     origin: str | None = None  # a MODEL argument that finds it from any folder
+    # That argument, if it came by way of `nightly`, which finds other models for another compiler.
+    own_origin: str | None = None
     download: str | None = None  # where it is still to be fetched from
     stands_at: str | None = None  # the working tree's file, if this is an older commit's version
     checkpoint: Path | None = None  # the folder that its builder is called with

@@ -15,6 +15,7 @@ from zoowatch.zoo.models.findings import has_findings
 from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.models.naming import named_apart, possible_names
 from zoowatch.zoo.models.pytest_suites import Collect
+from zoowatch.zoo.models.suites import DEFAULT_SUITE
 from zoowatch.zoo.support.errors import Untestable, UserError, near_miss, suggest
 from zoowatch.zoo.support.words import count
 
@@ -40,14 +41,16 @@ def select_models(
     findings: Path | None = None,
     collect: Collect | None = None,
     own_path: OwnPath = nothing_is_own,
+    nightly: Sequence[str] = (DEFAULT_SUITE,),
 ) -> Selection:
     """Find, name and identify the models that `arguments` stand for, and that have one of `tags`.
 
     `stored` has the file that each name in the store meant last. The models in the folder
-    `findings` are added, whatever the arguments and the tags.
+    `findings` are added, whatever the arguments and the tags. `nightly` has the built-in suites
+    that the argument of that name stands for.
     """
     here = Path.cwd()
-    finder = Finder(config, generate, collect, own_path)
+    finder = Finder(config, generate, collect, own_path, nightly)
     sources = finder.find_all(arguments or finder.default_arguments(here), here)
     if findings and has_findings(findings):
         sources += finder.find_all([str(findings)], here)

@@ -9,6 +9,8 @@ DEFAULT_SUITE = "smoke"
 # A user's suite, model or folder goes before a built-in suite of the same name. With this prefix,
 # the name always means the built-in suite. It has no colon, which would start a pattern.
 BUILT_IN = "builtin/"
+# It stands for other suites: those that the manifests of a command's compilers list.
+NIGHTLY = "nightly"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Suite:
 
 _GENERATED = Suite(("generated.suites:operators", "generated.suites:patterns"), is_seeded=True)
 SUITES = {
+    NIGHTLY: Suite(()),
     "smoke": Suite(("smoke_onnx", "smoke_tflite")),
     "decoders": Suite(("decoders",)),
     "generated": _GENERATED,

@@ -26,6 +26,7 @@ class Manifest:
     frontend_packages: tuple[str, ...] = ()  # that every build of it gets
     sibling_packages: tuple[str, ...] = ()  # released with `package`, under the same version
     library_prefix: str = ""  # of its native libraries' names; by default "lib" and `module`
+    nightly: tuple[str, ...] = ()  # the built-in suites that it reads; see `nightly_suites`
     uses_system_python: bool = False
     variables: tuple[tuple[str, str], ...] = ()  # names and values, in its probes' environment
     reproducer: str = ""  # a template, from the folder of `file`
@@ -52,6 +53,17 @@ def built_in_manifests() -> dict[str, Manifest]:
     if not files:
         raise UserError("The built-in adapters are missing. Install zoowatch again.")
     return {file.parent.name: _read(file, "Manifest") for file in files}
+
+
+def nightly_suites(manifest: Manifest) -> tuple[str, ...]:
+    """Return the suites that `nightly` stands for, with the adapter that has `manifest`.
+
+    One that names none gets those of the built-in adapter for its module, or else some of ONNX.
+    """
+    for known in [manifest, *built_in_manifests().values()]:
+        if known.nightly and known.module == manifest.module:
+            return known.nightly
+    return ("smoke", "decoders", "generated-core")
 
 
 def installed_adapters() -> dict[str, str]:

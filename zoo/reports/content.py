@@ -22,6 +22,7 @@ class Report:
     known: list[Entry]  # excused; their `triage` says by what
     is_first_round: bool = False  # It only records.
     notes: Sequence[str] = ()
+    wrong_answers: Sequence[Regression] = ()  # that stood when a watch began
 
     @property
     def untested(self) -> int:

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from zoowatch.zoo.analysis.regressions.headlines import symptom
+from zoowatch.zoo.analysis.regressions.headlines import symptom, with_operators
+from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
@@ -143,6 +144,7 @@ def as_markdown(report: Report) -> str:
 
     lists = {
         "More regressions": [plain(entry.title) for entry in report.regressions[_MOST_ENTRIES:]],
+        "Wrong answers from the start": list(map(_wrong_answer, report.wrong_answers)),
         "Fixes": fixes,
         "Failing in another way than before": changed,
         "Untested": untested,
@@ -158,6 +160,13 @@ def as_markdown(report: Report) -> str:
         paragraphs += bulleted(title, lines)
     paragraphs += map(plain, comparison.timing_notes)
     return fitted(paragraphs)
+
+
+def _wrong_answer(failure: Regression) -> str:
+    """Write which models give that wrong answer, the smallest first, and what is wrong."""
+    where = place(failure.pass_name, None) + with_operators(failure.operators)
+    message = code(first_line(failure.change.message))
+    return f"{_names(failure.models_by_size, 2)}{_escaped(where)}: {message}"
 
 
 def _opening(report: Report) -> list[str]:

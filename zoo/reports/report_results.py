@@ -135,6 +135,7 @@ class ReportResult(CommandResult):
     still_open: list[ReportedRegression]
     known: list[ReportedRegression]
     changed: list[ChangeGroup]
+    wrong_answers: list[ChangeGroup]
     flaky: list[JobResult]
     outcomes: dict[str, int]
     notes: list[str]
@@ -171,6 +172,7 @@ class ReportResult(CommandResult):
             still_open=[ReportedRegression.of(entry) for entry in report.older],
             known=[ReportedRegression.of(entry) for entry in report.known],
             changed=[ChangeGroup.of(failure) for failure in comparison.changed],
+            wrong_answers=[ChangeGroup.of(failure) for failure in report.wrong_answers],
             flaky=job_results(comparison.diff.flaky),
             outcomes=report.outcomes,
             notes=list(report.notes),

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
+from zoowatch.zoo.analysis.regressions.grouping import standing_failures
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import Comparison, compare
+from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.reports.content import Report
 from zoowatch.zoo.reports.entries import Entry, entry_in
@@ -58,7 +61,31 @@ def report_of_round(history: History, this: Round, regressions: Sequence[Regress
                 fixed.add(member.case)
         if fixed:
             report.fixes.append(entry(regression, fixed))
+    if _begins_its_watch(history, this):
+        return replace(report, wrong_answers=_standing_wrong_answers(report, this))
     return report
+
+
+def _begins_its_watch(history: History, this: Round) -> bool:
+    """Say whether no round before `this` has reported any result."""
+    earlier = takewhile(lambda round_: round_.id != this.id, history.rounds)
+    for round_ in earlier:
+        if round_.follows == this.follows and round_.finished_at and round_.has_results:
+            return False
+    return True
+
+
+def _standing_wrong_answers(report: Report, this: Round) -> list[Regression]:
+    """Group the head's wrong answers that `report` does not tell of as regressions."""
+    told = set()
+    for entry in report.regressions + report.older + report.known:
+        told.update(member.case for member in entry.regression.members)
+    wrong = []
+    for result in report.comparison.results:
+        if result.outcome == Outcome.MISMATCH and result.case not in told:
+            wrong.append(result)
+    line = report.comparison.history.line_of_round(this)
+    return standing_failures(wrong, line, most_parts=None)
 
 
 def _is_new(member: Member, this: Round) -> bool:

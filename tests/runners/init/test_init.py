@@ -56,7 +56,7 @@ def test_passes_are_tried_on_a_real_release(project):
     assert (result["trial"]["pipeline"], result["trial"]["outcome"]) == ("passes", "pass")
     assert result["next"][-1] == ["gate", "--config", "../zoowatch.toml"]
     assert TVM.requires in (repo.folder / "zoowatch.toml").read_text()
-    assert load_config(repo.folder / "zoowatch.toml").watch.models == ["builtin/smoke"]
+    assert load_config(repo.folder / "zoowatch.toml").watch.models == ["builtin/nightly"]
 
 
 @pytest.mark.probe

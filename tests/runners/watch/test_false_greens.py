@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.nights.commands import CONFIG
+from zoowatch import Session
 
 
 def test_the_last_head_may_become_a_second_parent(nights):
@@ -38,6 +39,17 @@ def test_a_break_that_is_seen_a_night_late_fails_that_night(nights, first_night)
     nights.commands.machines.lost = set()
     assert nights.told(1) == ["PR 2 broke 1 zoo model at compare"]
     assert nights.run("report")[1]["verdict"] == "regressions"
+
+
+def test_the_first_round_alone_leads_with_the_standing_wrong_answers(nights):
+    nights.commit("Relu wrong", "Abs import")
+    (wrong,) = nights.round(0)["wrong_answers"]
+    assert (wrong["kind"], wrong["smallest"]) == ("mismatch", "relu")
+    paragraphs = Session().report().as_markdown().split("\n\n")
+    assert paragraphs[2] == "### Wrong answers from the start"
+    assert paragraphs[3].startswith("- `relu`")
+    nights.commit()
+    assert nights.round(0)["wrong_answers"] == []
 
 
 def test_a_first_round_that_is_killed_is_still_where_the_watch_begins(nights):

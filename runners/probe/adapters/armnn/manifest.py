@@ -9,4 +9,5 @@ class Manifest(Adapter):
     library_prefix = "libarmnn"
     uses_system_python = True
     targets = ("CpuRef",)
+    nightly = ("smoke", "qnn")
     reproducer = "repro.py.jinja"

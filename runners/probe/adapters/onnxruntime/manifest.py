@@ -13,6 +13,7 @@ class Manifest(Adapter):
     library_prefix = "onnxruntime_"
     targets: ClassVar[tuple[str, ...]] = ("CPUExecutionProvider",)  # A build may have more.
     pipelines = ("basic", "extended", "all")
+    nightly = ("smoke", "decoders", "modern", "onnx-node", "generated")
     reproducer = "repro.py.jinja"
     masks = (
         # The class and the status of one failure change from release to release.

@@ -19,5 +19,6 @@ class Manifest(Adapter):
         # The only target is `cpu`, and a CUDA build would take any GPU that it sees.
         ("CUDA_VISIBLE_DEVICES", "-1"),
     )
+    nightly = ("tensorflow", "frontends")
     reproducer = "repro.py.jinja"
     dialects = ("tf", "tfl", "tfg")

@@ -10,6 +10,7 @@ class Manifest(Adapter):
     adapter_version = 2
     pipelines = ("aot_eager", "freezing")
     frontend_packages = ("numpy",)
+    nightly = ("frontends", "modern")
     reproducer = "repro.py.jinja"
     masks = (
         (r"\b(?:bool|[a-z]+\d+\w*)\[[^\]]*\]", "TYPE"),

@@ -11,6 +11,7 @@ class Manifest(Adapter):
     targets = ("llvm",)
     pipelines = ("target", "each-pass")
     frontend_packages = ("onnx==1.24.0", "tflite==2.18.0")
+    nightly = ("smoke", "decoders", "qnn", "frontends", "modern", "onnx-node", "generated-core")
     reproducer = "repro.py.jinja"
     inference_passes = ("InferType", "Normalize")
     container_passes = ("sequential",)
