@@ -42,7 +42,7 @@ def test_a_break_that_is_seen_a_night_late_fails_that_night(nights, first_night)
 
 
 def test_the_first_round_alone_leads_with_the_standing_wrong_answers(nights):
-    nights.commit("Relu wrong", "Abs import")
+    nights.commit("Relu wrong")
     (wrong,) = nights.round(0)["wrong_answers"]
     assert (wrong["kind"], wrong["smallest"]) == ("mismatch", "relu")
     paragraphs = Session().report().as_markdown().split("\n\n")

@@ -58,7 +58,8 @@ def test_the_users_name_goes_first_and_the_prefix_reaches_past_it(select, projec
     for argument in (f"builtin/{name}", f"builtin/{name}:shipped"):
         selection = select(argument, config=config)
         (model,) = selection.models
-        assert (model.name, model.suite, model.origin) == ("shipped", name, argument)
+        found_in = ("smoke", "builtin/smoke") if name == "nightly" else (name, argument)
+        assert (model.name, model.suite, model.origin) == ("shipped", *found_in)
         assert selection.notes == []
 
 
