@@ -21,7 +21,7 @@ class Change:
     """What differs without a fix. Its lines are those of the release's files."""
 
     lines: dict[str, set[int]] = field(default_factory=dict)
-    functions: dict[str, set[int]] = field(default_factory=dict)  # all lines of those around them
+    functions: dict[str, set[int]] = field(default_factory=dict)  # the bodies around those
     words: set[str] = field(default_factory=set)  # in those lines, with and without the fix
     is_at_import: bool = False  # Some line is in no function.
 
@@ -43,12 +43,14 @@ class Change:
             # For lines that the fix removed, those on both sides of the gap stand in.
             lines.update(range(start + 1, end + 1) or (start, start + 1))
             self.words |= _words_in(" ".join(ours[start:end] + theirs[slice(*span)]))
-        inside = self.functions[file] = set()
+        bodies = self.functions[file] = set()
+        inside = set()
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.FunctionDef):
                 whole = range(node.lineno, node.end_lineno + 1)
                 if not lines.isdisjoint(whole):
                     inside.update(whole)
+                    bodies.update(range(node.body[0].lineno, whole.stop))
         for line in lines - inside:
             if 0 < line <= len(ours) and ours[line - 1].strip():
                 self.is_at_import = True
