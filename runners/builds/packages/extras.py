@@ -12,7 +12,10 @@ from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.hashing import digest
 
 # Importing these takes seconds, so a probe does it once.
-_SLOW = {"torch": ["torch", "torch.export.pt2_archive._package", "torch._dynamo"]}
+_SLOW = {
+    # The last one is for programs with dynamic shapes.
+    "torch": ["torch", "torch.export.pt2_archive._package", "torch._dynamo", "torch.export._trace"]
+}
 
 
 def with_extras(launch: Launch, requires: Sequence[str]) -> tuple[Launch, Lease | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,12 @@ def export_keras(model: Any, specs: list[Any] | None = None) -> Path:
     # Keras 3 wraps TensorFlow's variables.
     variables = [getattr(variable, "_value", variable) for variable in model.variables]
     return export(keras_function(model), specs or keras_specs(model), variables)
+
+
+def torch_operator_name(target: Any) -> str:
+    """Name what a node of an exported program calls, as aten.relu, aten.add.Tensor or getitem."""
+    name: str = str(target) if hasattr(target, "overloadpacket") else target.__name__
+    return re.sub(r"\.default$", "", name)
 
 
 def load_torch(path: Path, model_format: str) -> Any:

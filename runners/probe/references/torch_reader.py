@@ -14,7 +14,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from zoowatch_probe.formats.cases import Value, are_identical, dtype_named
-from zoowatch_probe.formats.frameworks import load_torch
+from zoowatch_probe.formats.frameworks import load_torch, torch_operator_name
 from zoowatch_probe.formats.reader import Builder, Input, NoReference, Reader, Rejected, Unreadable
 from zoowatch_probe.formats.stand_ins import name_of, stand_in
 from zoowatch_probe.outputs.noise import HALVES
@@ -214,7 +214,7 @@ class ExportedReader(_TorchReader):
             if node.op == "placeholder":
                 placeholders[node.name] = node.meta.get("val")
             elif node.op == "call_function":
-                operators.add(re.sub(r"\.default$", "", str(node.target)))
+                operators.add(torch_operator_name(node.target))
         self.inputs = []
         for name in dict.fromkeys(program.graph_signature.user_inputs):
             self.inputs.append(_exported_input(str(name), placeholders.get(name)))

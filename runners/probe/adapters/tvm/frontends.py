@@ -11,6 +11,7 @@ import traceback
 from typing import Any, Callable
 
 from zoowatch_probe.adapter import Missing, ModelFile, Skip
+from zoowatch_probe.adapters.tvm import exported_programs
 from zoowatch_probe.factories import load_file
 from zoowatch_probe.formats.frameworks import load_torch
 from zoowatch_probe.formats.onnx_files import load_onnx
@@ -67,6 +68,9 @@ def known_operators(ir: str) -> dict[str, list[str]]:
         operators["tflite"] = sorted(
             set(re.findall(r'^ +"([A-Z][A-Z\d_]+)": ', source, re.MULTILINE))
         )
+    with contextlib.suppress(Exception):
+        if "torch" in FRONTENDS[ir]:
+            operators["torch"] = exported_programs.known_operators()
     return operators
 
 
@@ -78,7 +82,7 @@ def operator_under_way(error: BaseException) -> str | None:
         name = frame.f_locals.get(variable)
         if isinstance(name, str):
             innermost = name
-    return innermost
+    return innermost or exported_programs.operator_under_way(error)
 
 
 def warm_up(ir: str, model_format: str) -> None:

@@ -11,7 +11,7 @@ import tvm
 from tvm import relax
 
 from zoowatch_probe.adapter import ModelFile, Program, Skip
-from zoowatch_probe.adapters.tvm import runtime
+from zoowatch_probe.adapters.tvm import exported_programs, runtime
 from zoowatch_probe.adapters.tvm.base_adapter import TvmAdapter
 from zoowatch_probe.adapters.tvm.board import Built, measured
 from zoowatch_probe.adapters.tvm.moved_names import PRIM_FUNC
@@ -220,7 +220,7 @@ class RelaxAdapter(TvmAdapter):
 
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
         if model.format == "torch":
-            return frontend(content)
+            return exported_programs.convert(model, frontend, content)
         if model.shapes:
             self.trace.send(Facts(frozen=True))
         return frontend(content, shape_dict=model.shapes or None)
