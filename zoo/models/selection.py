@@ -82,7 +82,7 @@ def select_models(
         if any(model.id == namesake.id for namesake in by_name[model.name]):
             continue
         by_name[model.name].append(model)
-        if settings.data:
+        if settings.data and "generated" not in settings.tags:  # No user chose those files.
             files = count(sum(len(data_set.inputs) for data_set in model.data_sets), "input file")
             selection.notes.append(f"The `data` of {model.name} has {files}.")
 

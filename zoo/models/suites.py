@@ -37,6 +37,15 @@ SUITES = {
     "generated": _GENERATED,
     "generated-core": replace(_GENERATED, tag="core"),
     "generated-mixed": replace(_GENERATED, generators=("generated.suites:mixed",)),
+    "generated-torch": Suite(
+        (
+            "generated_torch.suite:tensor_functions",
+            "generated_torch.suite:network_functions",
+            "generated_torch.suite:modules",
+            "generated_torch.suite:indices_and_sizes",
+        ),
+        has_parts=True,
+    ),
     "modern": Suite(
         ("modern.suite:rotary_decoders", "modern.suite:other_language", "modern.suite:images"),
         is_seeded=True,
@@ -56,6 +65,7 @@ SUITES = {
 GENERATOR_REQUIRES = {
     "modern.suite": (TORCH, "onnxscript==0.7.2"),
     "dense.conformance_torch": (TORCH,),
+    "generated_torch.suite": (TORCH, "expecttest==0.3.0"),  # PyTorch's samples import it.
 }
 
 
