@@ -104,7 +104,8 @@ def _print_stages(attempt: dict[str, Any]) -> None:
         )
     out.print()
     out.print(stages)
-    out.print(f"\nPeak memory: {attempt['peak_memory'] / 2**20:,.0f} MiB")
+    if attempt["peak_memory"] is not None:
+        out.print(f"\nPeak memory: {attempt['peak_memory'] / 2**20:,.0f} MiB")
     if samples := attempt["latencies_ms"]:
         out.print(
             f"Run latency: {statistics.median(samples):,.3f} ms, the median of {len(samples)}"

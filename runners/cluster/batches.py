@@ -6,6 +6,8 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from zoowatch.runners.builds.examine import platform_name
@@ -30,6 +32,9 @@ class Call(NamedTuple):
     arguments: tuple[Any, ...]
     needs: Sequence[FileSet] = ()
     makes: FileSet | None = None  # The driver has it once the call has ended well.
+    # For calls that can share work. It gets those that follow each other in a batch, and yields
+    # one call in place of each. It must not raise.
+    combine: Callable[[list["Call"]], Iterable["Call"]] | None = None
 
 
 class RemoteSettings(NamedTuple):
@@ -94,8 +99,9 @@ def run_batch(
         for _ in calls:
             yield Ended(Transient(f"A node could not take its files: {error}"))
         return
-    for call in calls:
-        yield from _run_call(call)
+    for combine, neighbours in groupby(calls, attrgetter("combine")):
+        for call in combine(list(neighbours)) if combine else neighbours:
+            yield from _run_call(call)
 
 
 def needed_by(calls: Iterable[Call]) -> dict[str, FileSet]:

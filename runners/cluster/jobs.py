@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from zoowatch.runners.builds.checkout_files import FileInCheckout
@@ -25,12 +26,14 @@ from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.store.packing import Recordable, pack
 from zoowatch.zoo.support.errors import Transient, Untestable, UserError
 from zoowatch.zoo.support.python_files import script_files
-from zoowatch_probe.facts import Cause
-from zoowatch_probe.protocol import RunJob, Variation
+from zoowatch_probe.facts import Cause, Stage
+from zoowatch_probe.protocol import CodeShared, CompileTogether, RunJob, Variation
 
 _SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for failures only.
 LONGER = 2  # times its limit, for the second attempt at a timeout
 _SERVICE_SECONDS = 120  # after which an idle reference gives its memory to the jobs
+_FEWEST_TOGETHER = 3  # jobs. For fewer, compiling their code at once saves little.
+_SHARED_CODE = "Its code was compiled together with other models', so it has no compile time."
 _UNSTEADY_ID = (
     "This build listed the test, and then did not have it. If its id changes with each import, as "
     "with a temporary path or a uuid for a parameter, give the parameters `ids=`. If the machine "
@@ -52,6 +55,7 @@ class JobRequest:
     pattern: str | None = None  # A script fails if it prints this.
     once: bool = False  # for a variant of a job, which is not stored
     is_listed: bool = False  # whether it is a test that this very build has listed
+    may_batch: bool = False  # whether its code may be compiled together with other jobs'
     demand: Demand = field(default_factory=Demand)
 
     @property
@@ -60,7 +64,45 @@ class JobRequest:
 
 
 def job_call(usable: UsableBuild, request: JobRequest) -> Call:
-    return Call(run_job, (usable, request), [*usable.source.file_sets, *request.file_sets])
+    needs = [*usable.source.file_sets, *request.file_sets]
+    combine = _compiled_together if request.may_batch and not request.once else None
+    return Call(run_job, (usable, request), needs, combine=combine)
+
+
+def _compiled_together(calls: list[Call]) -> Iterator[Call]:
+    """Yield `calls`, having first let their probe compile the code of their jobs at once.
+
+    That is only a shortcut. Whatever goes wrong with it, each job then compiles its own code.
+    """
+    for _, group in groupby(calls, lambda call: _probe_key(*call.arguments)):
+        same_probe = list(group)
+        usable = same_probe[0].arguments[0]
+        requests = [call.arguments[1] for call in same_probe]
+        together = list(filter(_has_plain_pipeline, requests))
+        if len(together) < _FEWEST_TOGETHER:
+            yield from same_probe
+            continue
+        first = together[0]
+        hint = CompileTogether([request.for_probe for request in together])
+        with (
+            contextlib.suppress(Untestable, UserError, OSError),
+            machine(alone=False),
+            usable.source.in_use(),
+        ):
+            probe_for(usable, first).ask(hint, first.timeout, first.memory)
+        for call, request in zip(same_probe, requests, strict=True):
+            sharing = _with_sharing(request, _has_plain_pipeline(request))
+            yield call._replace(arguments=(usable, sharing))
+
+
+def _has_plain_pipeline(request: JobRequest) -> bool:
+    """Say whether `request` leaves the compiler's settings as they are, as one process needs."""
+    pipeline = request.for_probe.pipeline
+    return not (pipeline["variant"] or pipeline["steps"] or pipeline["flags"])
+
+
+def _with_sharing(request: JobRequest, may_share_code: bool) -> JobRequest:
+    return replace(request, for_probe=replace(request.for_probe, may_share_code=may_share_code))
 
 
 def run_job(usable: UsableBuild, request: JobRequest) -> Iterator[list[Recordable]]:
@@ -83,6 +125,7 @@ def _confirmed(usable: UsableBuild, request: JobRequest) -> list[Attempt]:
     first = _attempt(usable, request)
     if request.once:
         return [first]
+    request = _with_sharing(request, False)
     if first.outcome in DEATHS:
         # A dead process prints no IR, so the next attempt prints it before the pass that died.
         unfinished = [run.seq for run in first.passes if run.wall_ms is None]
@@ -115,6 +158,10 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     attempt = attempt_from(
         request.key, transcript, request.timeout, request.memory, usable.pass_rules
     )
+    if transcript.last(CodeShared):
+        if attempt.outcome != Outcome.PASS:  # It is only a hint. The verdict is the job's alone.
+            return _attempt(usable, _with_sharing(request, False))
+        _mark_as_shared(attempt)
     if request.is_listed and attempt.cause == Cause.NO_SUCH_TEST:
         return untested(request.key, _UNSTEADY_ID)
     if request.for_probe.format == "script" and request.for_probe.test is None:
@@ -128,6 +175,16 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
     return attempt
 
 
+def _mark_as_shared(attempt: Attempt) -> None:
+    """Say that `attempt` took code from a shared compile, and drop what it thus cannot tell."""
+    attempt.message = f"{attempt.message or ''} {_SHARED_CODE}".strip()
+    compiling = (Stage.IMPORT, Stage.TRANSFORM, Stage.CODEGEN)
+    attempt.stages = [stage for stage in attempt.stages if stage["name"] not in compiling]
+    attempt.passes = [run._replace(self_cpu_ms=None) for run in attempt.passes]
+    attempt.peak_memory = None
+    attempt.touched = attempt.functions = None
+
+
 def with_files_beside(job: RunJob) -> RunJob:
     """Name the files that a script in a checkout needs. They can differ from commit to commit."""
     if job.test is not None or not isinstance(job.model, FileInCheckout):
@@ -139,10 +196,13 @@ def with_files_beside(job: RunJob) -> RunJob:
 
 def probe_for(usable: UsableBuild, request: JobRequest) -> Probe:
     """Return this worker's probe that can run `request` on the build, with this task's devices."""
+    return COMPILERS.get(_probe_key(usable, request), partial(start_probe, usable, request))
+
+
+def _probe_key(usable: UsableBuild, request: JobRequest) -> Hashable:
     devices = tuple(os.getenv(name) for name in DEVICE_VARIABLES)
     build = usable.build.id, usable.source.beneath, usable.compiler.adapter.id
-    key = build, request.requires, request.is_a_test, devices
-    return COMPILERS.get(key, partial(start_probe, usable, request))
+    return build, request.requires, request.is_a_test, devices
 
 
 def start_probe(

@@ -57,6 +57,7 @@ class ModelFile(NamedTuple):
     entry: str | None = None  # the function to run, in a module that may have several
     decompose: bool = True  # whether a frontend may decompose an exported program first
     reload: bool = False  # whether to save the compiled model, and run what is loaded back
+    may_share_code: bool = False  # whether the job may use what `compile_together` has left
 
     @property
     def is_unread(self) -> bool:
@@ -171,6 +172,14 @@ class Adapter(ABC):
     def preload(cls) -> None:
         """Do once, before forking, what every job would otherwise do. Start no threads."""
         importlib.import_module(cls.module)
+
+    @classmethod
+    def compile_together(cls, models: list[ModelFile]) -> None:
+        """Compile at once what the next jobs, of these `models`, would else each compile alone.
+
+        This runs in a fork of its own. A job that uses what it leaves must send `CodeShared`.
+        """
+        return
 
     def reach(self) -> Reach:
         """Return how far a job can go for the target. Raise Skip if the compiler lacks it."""

@@ -165,6 +165,7 @@ class RunJob(Request):
     entry: str | None = None  # the function to run, in a module that may have several
     decompose: bool = True
     reload: bool = False
+    may_share_code: bool = False  # whether it may use what `CompileTogether` has left
     test: str | None = None  # its id in the file `model`, which a commit may lack
     test_folder: File | None = None  # from which pytest is run
     test_content: str | None = None  # a digest of the test's files
@@ -176,6 +177,13 @@ class ListCode(Request):
     """Asks what the `arcs` of many `CodeRun`s leave unreached. It is answered by `CodeListed`."""
 
     arcs: dict[str, list[tuple[int, int]]]
+
+
+@dataclass(frozen=True)
+class CompileTogether(Request):
+    """Names the next jobs, whose code may be cheaper to compile at once. It has no answer."""
+
+    jobs: list[RunJob]
 
 
 @dataclass(frozen=True)
@@ -199,6 +207,7 @@ class InputSettings(TypedDict):
     seed: int
     run: bool
     cross_check: bool
+    decompose: bool
 
 
 @dataclass(frozen=True)
@@ -418,6 +427,13 @@ class FunctionsUsed(Event):
 @dataclass
 class LogCut(Event):
     kind = "log_cut"
+
+
+@dataclass
+class CodeShared(Event):
+    """The job takes code that was compiled together with that of other jobs."""
+
+    kind = "code_shared"
 
 
 @dataclass

@@ -222,6 +222,7 @@ def _job_request(
         requires=requires,
         conversion=str(conversion) if conversion else None,
         demand=demand_of(job),
+        may_batch=model.settings.batch,
         is_listed=usable.build.label in model.listed_on,
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import Row, Scope, about_jobs
+from zoowatch.zoo.store.trends import compile_ms
 
 
 def _short(column: str) -> str:
@@ -61,6 +62,8 @@ def pass_times(
             SELECT DISTINCT place, pairing, number, coalesce(hardware, '') AS hardware
             FROM latest JOIN details USING (number)
             WHERE outcome = 'pass' AND inherited_from IS NULL AND pruned IS NULL
+                -- A job whose code was compiled with others' has stages, and no time for passes.
+                AND (len(stages) = 0 OR {compile_ms("cpu_ms")} IS NOT NULL)
         ), alike AS (
             FROM timed WHERE hardware = (
                 SELECT hardware FROM timed GROUP BY ALL

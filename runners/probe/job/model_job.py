@@ -83,6 +83,16 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
         return finished.compare(has_reference=goal == Stage.COMPARE, why_not=why_no_further)
 
 
+def compile_together(adapter_type: type[Adapter], jobs: list[RunJob]) -> None:
+    """Let `adapter_type` prepare for those of `jobs` that will get as far as compiling."""
+    models = []
+    for job in jobs:
+        facts = read_facts(Path(job.case))
+        if facts["readable"] and not facts["invalid"]:
+            models.append(model_file(job, facts))
+    adapter_type.compile_together(models)
+
+
 def check_pipeline(adapter: Adapter, request: RunJob) -> None:
     if request.pipeline["flags"] and not adapter.takes_flags:
         raise Skip("This compiler takes no `flags`.", cause=Cause.TAKES_NO_FLAGS)
@@ -117,6 +127,7 @@ def model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
         entry=request.entry,
         decompose=request.decompose,
         reload=request.reload,
+        may_share_code=request.may_share_code,
     )
 
 

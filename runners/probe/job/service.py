@@ -14,7 +14,7 @@ from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import flatten
 from zoowatch_probe.job.endings import run_and_report
 from zoowatch_probe.job.mapped_files import map_all_pages, resident_file_bytes
-from zoowatch_probe.job.model_job import run_model_job
+from zoowatch_probe.job.model_job import compile_together, run_model_job
 from zoowatch_probe.job.pytest_jobs import PytestJobs
 from zoowatch_probe.job.pytests.pinned_module import pin_module
 from zoowatch_probe.job.scripts import run_script_job
@@ -23,6 +23,7 @@ from zoowatch_probe.outputs.compare import Tolerance, compare_outputs
 from zoowatch_probe.protocol import (
     CheckTarget,
     CollectTests,
+    CompileTogether,
     Describe,
     Described,
     Inventory,
@@ -65,6 +66,9 @@ def start(options: Options) -> Service:
         adapter_type = loaded_adapter()
         if isinstance(request, Describe):
             trace.send(Described(adapter_type.describe(), _loaded_libraries()))
+            return
+        if isinstance(request, CompileTogether):
+            compile_together(adapter_type, request.jobs)
             return
         if isinstance(request, TakeInventory):
             trace.send(Inventory(adapter_type.known_operators(), adapter_type.known_passes()))

@@ -106,8 +106,18 @@ def to_torch(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> P
 
     examples = _examples(reader, facts)
     with torch.no_grad():
-        torch.export.save(torch.export.export(reader.module, examples), path)
+        program = torch.export.export(reader.module, examples)
+        # A frontend follows a write through a view only once the program has been decomposed.
+        if not request.settings["decompose"] and any(map(_writes, program.graph.nodes)):
+            program = program.run_decompositions()
+        torch.export.save(program, path)
     return Permutation(list(range(len(examples))), [])
+
+
+def _writes(node: Any) -> bool:
+    """Say whether `node`, of an exported program, writes in place."""
+    schema = getattr(node.target, "_schema", None)
+    return bool(schema and schema.is_mutable)
 
 
 def to_torchscript(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:

@@ -56,6 +56,9 @@ class ModelSettings(Section):
     reload: bool = False
     """Whether to save the compiled model, and run what is loaded from that file. TVM and ONNX
     Runtime can."""
+    batch: bool = False
+    """Whether torch.compile's C++ for this small model may be compiled together with that of
+    others. Such a job has no compile time, and runs again alone unless it passes."""
     inputs: dict[str, ConfigPath] = {}
     """A file for each input, as `{ image = "cat.npy" }`. A `.npy` file may hold strings. ONNX
     models also take `.pb` files."""

@@ -80,7 +80,7 @@ def write(
     a user's, which takes longer than all the rest of a small job.
     """
     (folder / f"{name}.pt2").write_bytes(serialized(program))
-    settings: dict[str, Any] = {"tags": ["generated", "torch", *tags]}
+    settings: dict[str, Any] = {"tags": ["generated", "torch", *tags], "batch": True}
     if not decompose:
         settings["decompose"] = False
     if later_calls:

@@ -15,19 +15,25 @@ from torch._inductor import cpp_builder, cpu_vec_isa, scheduler
 from torch.utils import _pytree as pytree
 
 from zoowatch_probe.adapter import Failure, Missing, ModelFile, Program, Skip, UncallablePass
-from zoowatch_probe.adapters.torch import caches, culprits, models, recording
+from zoowatch_probe.adapters.torch import caches, culprits, models, recording, shared_kernels
 from zoowatch_probe.adapters.torch.fallbacks import WHOLE_MODEL, count_fallbacks, graph_breaks
 from zoowatch_probe.adapters.torch.graphs import CHECKER, is_checker_trusted
 from zoowatch_probe.adapters.torch.libraries import link_libraries_into
 from zoowatch_probe.adapters.torch.manifest import Manifest
 from zoowatch_probe.adapters.torch.models import Model
-from zoowatch_probe.adapters.torch.options import INDUCTOR, NoSuchOption, add_step, apply_flags
+from zoowatch_probe.adapters.torch.options import (
+    INDUCTOR,
+    NoSuchOption,
+    add_step,
+    apply_flags,
+    compile_module,
+)
 from zoowatch_probe.adapters.torch.recording import Recording
 from zoowatch_probe.factories import find_factory
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.job.trials import in_fork
-from zoowatch_probe.protocol import Facts, PipelineOptions
+from zoowatch_probe.protocol import CodeShared, Facts, PipelineOptions
 from zoowatch_probe.references.torch_reader import from_torch
 from zoowatch_probe.trace import Inspection, Trace
 
@@ -53,6 +59,7 @@ class TorchAdapter(Manifest):
         self._arguments: dict[str, Any] = {}  # of torch.compile
         self._backend = INDUCTOR  # its name
         self._passes: list[tuple[str, Any]] = []  # the pipeline's, by name
+        self._shares_code = False
         self._recording = Recording.current = Recording(trace)
 
     @classmethod
@@ -63,19 +70,38 @@ class TorchAdapter(Manifest):
         with contextlib.suppress(Exception):
             cpu_vec_isa.pick_vec_isa()
         recording.install()
+        # Only for a log, each compile would flush the processor's caches and time its guards.
+        torch._dynamo.guards.profile_guard_manager = lambda *_: 0.0
 
     @classmethod
     def trusted_checkers(cls) -> list[str]:
         return [CHECKER] if is_checker_trusted() else []
+
+    @classmethod
+    def compile_together(cls, files: list[ModelFile]) -> None:
+        caches.start_empty()
+        kernels = shared_kernels.collect()
+        for file in files:
+            torch._dynamo.reset()
+            with contextlib.suppress(Exception):  # Its job meets the error again.
+                model = models.load(file)
+                compiled = compile_module(model.module, {"backend": _generate_code})
+                for inputs in model.input_sets:
+                    _call(compiled, model.arguments(inputs))
+                    model.restore()
+        shared_kernels.compile_all(kernels)
+
+    def _note_shared_code(self) -> None:
+        self._shares_code = True
+        self.trace.send(CodeShared())
 
     def accepts(self, pipeline: PipelineOptions) -> bool:
         return super().accepts({**pipeline, "steps": [], "disabled": ()})
 
     def sample(self) -> tuple[Any, list[Value], list[Value]]:
         # Too small to be run in parallel, which would start threads before the fork.
-        x = np.linspace(-1, 1, 32, dtype=np.float32)
-        model = Model(lambda x: x.relu() + 1, models.positional, [[x]])
-        return model, [x], [np.maximum(x, 0) + 1]
+        x = np.linspace(-1, 1, 32, dtype=np.float32).reshape(2, 16)
+        return models.sample(x), [x], [np.maximum(x, 0) + x.sum(0)]
 
     def load(self, model: ModelFile) -> Model:
         since = self.trace.clock()
@@ -83,6 +109,8 @@ class TorchAdapter(Manifest):
         self.trace.imported("Import", since, partial(_inspect_import, loaded.module))
         if model.shapes:
             self.trace.send(Facts(frozen=True))
+        if model.may_share_code:
+            shared_kernels.use(self._note_shared_code)
         return loaded
 
     def transform(self, module: Model, pipeline: PipelineOptions) -> Model:
@@ -147,7 +175,7 @@ class TorchAdapter(Manifest):
             except torch._inductor.exc.InvalidCxxCompiler:
                 raise Missing(_TOOLS) from None
         counters.clear()
-        compiled = torch.compile(module.module, **self._arguments)
+        compiled = compile_module(module.module, self._arguments)
         for index, inputs in enumerate(module.input_sets):
             call = partial(_call, compiled, module.arguments(inputs))
             has_returned = self._first_call(call, is_run_later=runnable)
@@ -207,6 +235,8 @@ class TorchAdapter(Manifest):
         return _read(imported, _call(imported.module, imported.arguments(inputs)))
 
     def pass_behind(self, imported: Model, is_right: Callable[[Any], bool]) -> str | None:
+        if self._shares_code:  # The job runs again alone, and searches then.
+            return None
         is_asked = self.trace.snapshots.variation.blames
         deadline = time.monotonic() + (_BLAME_SECONDS if is_asked else _SEARCH_SECONDS)
 
@@ -219,7 +249,7 @@ class TorchAdapter(Manifest):
             if culprits.VECTORIZATION in change.disabled:
                 torch._inductor.config.cpp.simdlen = 1
             arguments = {"backend": change.backend} if change.backend else self._arguments
-            return is_right((imported, torch.compile(imported.module, **arguments)))
+            return is_right((imported, compile_module(imported.module, arguments)))
 
         return culprits.behind_wrong_outputs(
             self._recording.changed,
@@ -249,6 +279,12 @@ class TorchAdapter(Manifest):
     def close(self) -> None:
         Recording.current = None
         torch._dynamo.reset()
+
+
+def _generate_code(graph: Any, inputs: Any) -> Any:
+    """A backend that has Inductor write the code for `graph`, and then runs that graph eagerly."""
+    torch._inductor.compile_fx.compile_fx(graph, inputs)
+    return graph.forward
 
 
 def _inspect_import(module: Any) -> Inspection:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import zipfile
 from typing import Any, Callable, NamedTuple
@@ -40,6 +41,22 @@ class Model(NamedTuple):
 
 def positional(tensors: list[Any]) -> Any:
     return tensors, {}
+
+
+class _Sample(torch.nn.Module):  # type: ignore[misc]
+    def forward(self, x: Any) -> Any:
+        return x.relu() + x.sum(0)
+
+
+def sample(matrix: Value) -> Model:
+    """Return a model of `matrix` whose compile loads most of what PyTorch loads on first use.
+
+    For that it is a saved program, and has indices to simplify.
+    """
+    saved = io.BytesIO()
+    torch.export.save(torch.export.export(_Sample(), (to_torch(matrix),)), saved)
+    saved.seek(0)
+    return Model(torch.export.load(saved).module(), positional, [[matrix]])
 
 
 def load(file: ModelFile) -> Model:

@@ -1,6 +1,7 @@
 """Turns a pipeline into torch.compile's arguments. A reproducer holds a copy of this file."""
 
 import ast
+import copy
 import inspect
 import operator
 from typing import Any, Callable, Dict, List, Optional, Tuple
@@ -8,6 +9,7 @@ from typing import Any, Callable, Dict, List, Optional, Tuple
 import torch
 
 INDUCTOR = "inductor"
+REGION = "compiled_region"
 _ARGUMENTS = ("backend", "mode", "dynamic", "fullgraph")
 _BUILT_IN = {"aot_eager": ["backend=aot_eager"], "freezing": ["freezing=True"]}
 
@@ -36,6 +38,19 @@ def apply_flags(variant: "Optional[str]", flags: "List[str]") -> "Dict[str, Any]
         known = ", ".join(torch._dynamo.list_backends())
         raise NoSuchOption(f"This build has no backend {backend}. It has: {known}.")
     return arguments
+
+
+def compile_module(module: Any, arguments: "Dict[str, Any]") -> Any:
+    """Return `module` under torch.compile, with these `arguments`, and leave it as it is.
+
+    If it has a submodule called `compiled_region`, only that is compiled, and the rest calls it.
+    """
+    children = dict(module.named_children()) if isinstance(module, torch.nn.Module) else {}
+    if REGION not in children:
+        return torch.compile(module, **arguments)
+    caller = copy.copy(module)
+    caller._modules = {**module._modules, REGION: torch.compile(children[REGION], **arguments)}
+    return caller
 
 
 def _parsed(flag: str) -> "Tuple[str, Any]":
