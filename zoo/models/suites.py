@@ -43,6 +43,8 @@ SUITES = {
             "generated_torch.suite:network_functions",
             "generated_torch.suite:modules",
             "generated_torch.suite:indices_and_sizes",
+            "generated_torch.graphs.suite:builders",
+            "generated_torch.graphs.programs",
         ),
         has_parts=True,
     ),
@@ -66,6 +68,7 @@ GENERATOR_REQUIRES = {
     "modern.suite": (TORCH, "onnxscript==0.7.2"),
     "dense.conformance_torch": (TORCH,),
     "generated_torch.suite": (TORCH, "expecttest==0.3.0"),  # PyTorch's samples import it.
+    "generated_torch.graphs.programs": (TORCH,),
 }
 
 

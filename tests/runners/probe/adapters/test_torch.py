@@ -1,8 +1,11 @@
 """torch.compile, on a real release, with planted passes and a planted graph break."""
 
+import numpy as np
 import pytest
 
 from tests.support.project import SharedProject
+from zoowatch.runners.cluster import stream
+from zoowatch.zoo.suites.generated_torch.graphs.suite import builders
 
 pytestmark = [pytest.mark.probe, pytest.mark.index, pytest.mark.long]
 
@@ -64,6 +67,41 @@ def slightly(module, inputs):
 
 def raising(module, inputs):
     return lambda *given: 1 / 0
+
+def copying(module, inputs):
+    return lambda *given: module(*[each.clone() for each in given])
+"""
+SMALL = """
+import sys
+import torch
+
+if cpp := sys.modules.get("torch._inductor.codegen.cpp"):  # As a release would with a bad template.
+    cpp.CppVecOverrides.cosh = staticmethod(lambda x: f"undeclared({x})")
+
+class Small(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+def _builder(function):
+    return lambda: (Small(function), (torch.randn(64),))
+
+sine, root, broken = map(_builder, [torch.sin, lambda x: x.abs().sqrt(), torch.cosh])
+"""
+SMALL_CONFIG = """
+models.sine = { builder = "small/small.py:sine", batch = true }
+models.root = { builder = "small/small.py:root", batch = true }
+models.broken = { builder = "small/small.py:broken", batch = true }
+pipelines.unknown.flags = ["no_such_setting=1"]
+
+[models.wrong]
+builder = "small/small.py:sine"
+batch = true
+inputs.input0 = "ones.npy"
+outputs = ["ones.npy"]
 """
 # As a release would that has lost its rule for an operator.
 BREAK = """
@@ -196,3 +234,40 @@ def test_a_new_graph_break_is_a_regression(project):
     (regression,) = project.json("diff", *builds, expect=1)["regressions"]
     assert regression["kind"] == "fallbacks" and "graph break" in regression["message"]
     assert not project.json("diff", *reversed(builds))["regressions"]
+
+
+@pytest.mark.system
+def test_small_models_share_a_compile_and_each_that_fails_runs_alone(project, monkeypatch):
+    project.write("small/small.py", SMALL)
+    project.write("zoowatch.toml", SMALL_CONFIG)
+    np.save(project.folder / "ones.npy", np.ones(64, np.float32))
+    arguments = ["sine", "broken", "root", "wrong", "--build", TORCH]
+    project.run(*arguments, "--pipeline=unknown")  # With their cases, all are ready at once.
+    next_batch = stream._next_batch
+    monkeypatch.setattr(stream, "_next_batch", lambda queue, _: next_batch(queue, len(queue)))
+    project.run(*arguments, "--pipeline=default")
+
+    results = {row["model"]: row for row in project.sql("FROM results WHERE pipeline = 'default'")}
+    compiled = {row["model"] for row in project.sql("FROM passes WHERE name = 'C++ compile'")}
+    assert compiled == {"broken", "wrong"}
+    for shared in (results["sine"], results["root"]):
+        assert shared["outcome"] == "pass" and "compiled together" in shared["message"]
+        assert (shared["compile_ms"], shared["peak_memory"]) == (None, None)
+    assert results["broken"]["outcome"] == "error" and "undeclared" in results["broken"]["message"]
+    assert results["wrong"]["outcome"] == "mismatch" and results["wrong"]["compile_ms"] > 0
+    shown = project.zoowatch("show", "sine", "--pipeline=default").stdout
+    assert "Dynamo" in shown and "Peak memory" not in shown
+
+
+def test_a_generated_graph_shows_a_backend_that_loses_writes_to_its_inputs(project):
+    (project.folder / "graphs").mkdir()
+    settings = builders(project.folder / "graphs", prefix="torch.graph.inputs-disjoint-write")
+    builder = next(iter(settings.values()))["builder"]
+    project.write("passes/planted.py", PASSES)
+    copying = 'pipelines.copying.passes = ["passes/planted.py:copying"]'
+    project.write("zoowatch.toml", f'models.graph.builder = "graphs/{builder}"\n{copying}')
+    pipelines = ["--pipeline=aot_eager", "--pipeline=copying"]
+    results = project.run("graph", "--build", TORCH, *pipelines, by="pipeline")
+    assert (results["aot_eager"]["outcome"], results["aot_eager"]["message"]) == ("pass", None)
+    assert (results["copying"]["outcome"], results["copying"]["pass"]) == ("mismatch", "copying")
+    assert "in output 1" in results["copying"]["message"]
