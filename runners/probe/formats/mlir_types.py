@@ -1,4 +1,4 @@
-"""MLIR's tensor types, as they are printed."""
+"""MLIR's tensor types, as they are printed. repro.py has a copy of this file's code."""
 
 from __future__ import annotations
 

@@ -4,42 +4,16 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.compiler.mlir.stablehlo import stablehlo
-from tensorflow.compiler.tf2xla.python import xla
 
 from zoowatch_probe.formats.cases import Value, dtype_named
-from zoowatch_probe.formats.mlir_types import DTYPES, Tensor, tensor_of
+from zoowatch_probe.formats.mlir_types import DTYPES
 from zoowatch_probe.formats.reader import Builder, Input, NoReference, Reader
+from zoowatch_probe.formats.stablehlo_text import OtherDialect, read_module
+from zoowatch_probe.formats.xla_calls import xla_function
 from zoowatch_probe.references.code_models import OWN_IR
-
-_MAIN = re.compile(r"func\.func (?:public )?@main\((.*?)\)\s*->(.*?)\{\s*\n", re.DOTALL)
-# Anywhere but in a string.
-_COMMENT = re.compile(r'[ \t]*//[^"\n]*$', re.MULTILINE)
-# Strings, attributes and locations, from the innermost outwards.
-_ASIDE = re.compile(r'"[^"\n]*"|\{[^{}"]*\}|loc\([^()"]*\)')
-_TYPE = re.compile(r"tensor<(?:[^<>]|<[^<>]*>)*>")
-
-
-def _tensors_in(text: str) -> list[Tensor]:
-    """Return the types in `text`, which lists a function's parameters or its results."""
-    removed = 1
-    while removed:
-        text, removed = _ASIDE.subn("", text)
-    refusal = "XLA runs only a function of tensors with fixed sizes"
-    other_types = re.sub(r"%\w+|attributes|[\s:,()]", "", _TYPE.sub("", text))
-    if other_types:
-        raise NoReference(refusal)
-    tensors = []
-    for mlir_type in _TYPE.findall(text):
-        tensor = tensor_of(mlir_type)
-        if tensor is None or "" in tensor.shape:
-            raise NoReference(refusal)
-        tensors.append(tensor)
-    return tensors
 
 
 class StablehloReader(Reader):
@@ -50,46 +24,29 @@ class StablehloReader(Reader):
 
         If this raises NoReference, the file counts as a compiler's own IR.
         """
-        text = _COMMENT.sub("", path.read_text("utf-8-sig", errors="replace"))
-        if signature not in (None, "main"):  # XLA runs only `main`.
-            text = re.sub(r"@main(?![\w$.])", "@main.aside", text)
-            text = re.sub(rf"@{re.escape(str(signature))}(?![\w$.])", "@main", text)
-        main = _MAIN.search(text)
-        if not main or "stablehlo." not in text or "!quant." in text:
-            raise NoReference(OWN_IR)
+        try:
+            text, arguments, results = read_module(path, signature)
+        except OtherDialect as error:
+            raise NoReference(OWN_IR) from error
         self.inputs = [
             Input(f"arg{index}", dtype_named(tensor.dtype), tensor.shape)
-            for index, tensor in enumerate(_tensors_in(main[1]))
+            for index, tensor in enumerate(arguments)
         ]
-        self._results = _tensors_in(main[2])
-        try:
-            self._module = stablehlo.serialize_portable_artifact_str(
-                text, stablehlo.get_current_version()
-            )
-        except ValueError as error:
-            raise NoReference("XLA cannot read it") from error
-        self.operators = sorted(set(re.findall(r"\bstablehlo\.\w+", text)))
+        self.operators = sorted(set(re.findall(r"(?<!#)\b(?:stablehlo|chlo)\.\w+", text)))
         elements = set(re.findall(r"[<x](\w+?\d+)>", re.sub(r"\dx", "<", text)))
         self.dtypes = sorted({DTYPES[element] for element in elements & DTYPES.keys()})
         self.quantized = False
-        self.output_steps = [None] * len(self._results)
-        self._call = tf.function(self._call_module, jit_compile=True, autograph=False)
-
-    def _call_module(self, *tensors: Any) -> Any:
-        return xla.call_module(
-            tensors,
-            version=xla.call_module_maximum_supported_version(),
-            module=self._module,
-            Tout=[result.dtype for result in self._results],
-            Sout=[result.shape for result in self._results],
-            platforms=["CPU"],
-        )
+        self.output_steps = [None] * len(results)
+        self._call = xla_function(text, results)
 
     def check(self) -> None:
         pass
 
     def is_random(self, inputs: list[Value]) -> bool:
         return any(name.startswith("stablehlo.rng") for name in self.operators)
+
+    def cross_check(self, inputs: list[Value], outputs: list[Value]) -> list[Value] | None:
+        raise NoReference("no second reference confirms XLA's outputs")
 
     def run(self, inputs: list[Value]) -> list[Value]:
         try:

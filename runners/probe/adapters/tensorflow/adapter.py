@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterator
 import tensorflow as tf
 
 from zoowatch_probe.adapter import Failure, ModelFile, Program, Skip
-from zoowatch_probe.adapters.tensorflow import grappler, logs, models, verifiers
+from zoowatch_probe.adapters.tensorflow import grappler, logs, models, stablehlo, verifiers
 from zoowatch_probe.adapters.tensorflow.manifest import Manifest
 from zoowatch_probe.formats import frameworks, tflite_runs
 from zoowatch_probe.formats.cases import Value, has_dynamic_inputs, read_facts
@@ -35,7 +35,7 @@ _ILL_TYPED = re.compile(
 
 
 class TensorFlowAdapter(Manifest):
-    formats = ("saved-model", "keras", "keras-builder", "tflite")
+    formats = ("saved-model", "keras", "keras-builder", "tflite", "mlir")
     unsupported = (
         r"not (yet )?(support|implement|registered)|unsupported|unimplemented"
         r"|No (registered|OpKernel)"
@@ -79,11 +79,17 @@ class TensorFlowAdapter(Manifest):
                 return tf.lite.Interpreter(
                     model_content=model.path.read_bytes(), num_threads=allowed_threads()
                 )
+        if model.format == "mlir":
+            if self._variant == "tflite":
+                raise Skip("The TFLite converter does not read MLIR text.")
+            self._variant = "xla"  # Nothing else in TensorFlow reads it.
         verifier = _VERIFIERS.get(self._variant or "")
         if verifier and self.trace.inspecting:
             with self.trace.untimed(), self.trace.our_work():
                 if verifiers.is_trusted(verifier):
                     self._verifier = verifier
+        if model.format == "mlir":
+            return stablehlo.load(model)
         keras = None
         if model.format != "saved-model":
             keras = models.keras_model(model)
@@ -123,6 +129,8 @@ class TensorFlowAdapter(Manifest):
     def compile(self, module: Any, runnable: bool) -> Any:
         if self._served:
             return models.session_binder(self._served.prepare())
+        if isinstance(module, stablehlo.Loaded):
+            return stablehlo.binder(module)
         if self._variant == "xla":
             # XLA compiles for the sizes of the inputs that it is called with.
             if has_dynamic_inputs(read_facts(module.model.case)):
