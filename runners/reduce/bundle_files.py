@@ -56,8 +56,8 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
     facts = read_facts(case)
     if subgraph := facts.get("subgraph"):
         model_file.write_bytes(with_first_graph(source.read_bytes(), subgraph))
-    frontends = failure.bad.compiler.adapter.manifest.frontend_packages
-    has_onnx = any(package.startswith("onnx==") for package in frontends)
+    manifest = failure.bad.compiler.adapter.manifest
+    has_onnx = any(package.startswith("onnx==") for package in manifest.frontend_packages)
     reads_pb = model_format == "onnx" and has_onnx
     data_sets = read_sets(case) or [{}]
     if failure.change.kind not in (Outcome.MISMATCH, PRECISION):
@@ -79,7 +79,7 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
         facts=facts,
         tensors=tensors[0],
         further_tensors=tensors[1:],
-        requires=model.requires,
+        requires=(*model.requires, *manifest.packages_for(model_format)),
         reads_pb=reads_pb,
         own_run_only=progress.attempt.compared == Compared.OWN_RUN,
     )

@@ -94,6 +94,7 @@ def job_request(job: Job, usable: UsableBuild, variation: Variation) -> JobReque
     # A model may need the very package that is under test.
     under_test = usable.compiler.package
     requires = tuple(text for text in request.requires if package_name(text) != under_test)
+    requires += usable.compiler.adapter.manifest.packages_for(to)
     return replace(request, requires=requires)
 
 

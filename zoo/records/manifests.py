@@ -24,6 +24,8 @@ class Manifest:
     targets: tuple[str, ...] = ("cpu",)
     pipelines: tuple[str, ...] = ()
     frontend_packages: tuple[str, ...] = ()  # that every build of it gets
+    # Formats, each with a requirement that a build gets only for jobs on such a model.
+    format_packages: tuple[tuple[str, str], ...] = ()
     sibling_packages: tuple[str, ...] = ()  # released with `package`, under the same version
     library_prefix: str = ""  # of its native libraries' names; by default "lib" and `module`
     nightly: tuple[str, ...] = ()  # the built-in suites that it reads; see `nightly_suites`
@@ -43,6 +45,9 @@ class Manifest:
     ir_starts: tuple[str, ...] = ()
     ir_calls: tuple[str, ...] = ()
     masks: tuple[tuple[str, str], ...] = ()
+
+    def packages_for(self, model_format: str) -> tuple[str, ...]:
+        return tuple(package for name, package in self.format_packages if name == model_format)
 
 
 @cache

@@ -12,6 +12,7 @@ from typing import Any, Callable
 
 from zoowatch_probe.adapter import Missing, ModelFile, Skip
 from zoowatch_probe.adapters.tvm import exported_programs
+from zoowatch_probe.adapters.tvm.stablehlo import read_stablehlo
 from zoowatch_probe.factories import load_file
 from zoowatch_probe.formats.frameworks import load_torch
 from zoowatch_probe.formats.onnx_files import load_onnx
@@ -19,7 +20,11 @@ from zoowatch_probe.formats.onnx_files import load_onnx
 # By IR and format: the frontend's module, its function, and the package that reads the file.
 _COMMON = {"onnx": ("onnx", "from_onnx", "onnx"), "tflite": ("tflite", "from_tflite", "tflite")}
 FRONTENDS = {
-    "relax": {**_COMMON, "torch": ("torch", "from_exported_program", "torch")},
+    "relax": {
+        **_COMMON,
+        "torch": ("torch", "from_exported_program", "torch"),
+        "mlir": ("stablehlo", "from_stablehlo", "jax"),
+    },
     "relay": {**_COMMON, "torchscript": ("pytorch", "from_pytorch", "torch")},
 }
 # The frontends' functions that convert one operator, and the variable that has its name there.
@@ -94,6 +99,8 @@ def warm_up(ir: str, model_format: str) -> None:
 
 
 def read_model(model: ModelFile) -> Any:
+    if model.format == "mlir":
+        return read_stablehlo(model)
     if model.format.startswith("torch"):
         try:
             return load_torch(model.path, model.format)

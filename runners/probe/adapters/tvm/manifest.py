@@ -11,6 +11,8 @@ class Manifest(Adapter):
     targets = ("llvm",)
     pipelines = ("target", "each-pass")
     frontend_packages = ("onnx==1.24.0", "tflite==2.18.0")
+    # The frontend calls what jaxlib 0.10 has dropped. This is the newest that TVM's own CI allows.
+    format_packages = (("mlir", "jax==0.4.38"),)
     nightly = ("smoke", "decoders", "qnn", "frontends", "modern", "onnx-node", "generated-core")
     reproducer = "repro.py.jinja"
     inference_passes = ("InferType", "Normalize")

@@ -221,6 +221,8 @@ class RelaxAdapter(TvmAdapter):
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
         if model.format == "torch":
             return exported_programs.convert(model, frontend, content)
+        if model.format == "mlir":
+            return frontend(content)
         if model.shapes:
             self.trace.send(Facts(frozen=True))
         return frontend(content, shape_dict=model.shapes or None)
