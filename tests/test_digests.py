@@ -113,7 +113,7 @@ def test_adapters(config):
     assert [(each.name, each.id) for each in runners] == [
         ("tvm", "tvm 2"),
         ("tvm-relax", "tvm 2"),
-        ("tensorflow", "tensorflow 2"),
+        ("tensorflow", "tensorflow 3"),
         ("armnn", "armnn 1"),
     ]
 

@@ -136,7 +136,7 @@ def _with_data_and_metric(source: Source, folder: Path, own_path: OwnPath) -> So
         if not file.is_file():
             raise UserError(f"[models.{source.name}] names {file}: no such file.")
     if settings.data:
-        if source.format in ("relay", "relax", "mlir", "builder", "script"):
+        if source.format in ("relay", "relax", "builder", "script"):
             raise UserError(
                 f"{source.name} has no reference to give the expected outputs for its `data`. "
                 "Give it `inputs` and `outputs` instead."

@@ -48,6 +48,7 @@ SUITES = {
         ),
         has_parts=True,
     ),
+    "generated-stablehlo": Suite(("generated_stablehlo.suite",), has_parts=True),
     "modern": Suite(
         ("modern.suite:rotary_decoders", "modern.suite:other_language", "modern.suite:images"),
         is_seeded=True,
@@ -69,6 +70,7 @@ GENERATOR_REQUIRES = {
     "dense.conformance_torch": (TORCH,),
     "generated_torch.suite": (TORCH, "expecttest==0.3.0"),  # PyTorch's samples import it.
     "generated_torch.graphs.programs": (TORCH,),
+    "generated_stablehlo.suite": ("jax==0.10.2", "absl-py==2.5.1"),
 }
 
 

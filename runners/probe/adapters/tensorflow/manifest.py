@@ -8,7 +8,7 @@ from zoowatch_probe.adapter import Adapter
 class Manifest(Adapter):
     module = "tensorflow"
     package = "tensorflow" if platform.machine() == "aarch64" else "tensorflow-cpu"
-    adapter_version = 2
+    adapter_version = 3
     pipelines = ("tflite", "xla")
     variables = (
         ("TF_CPP_MIN_LOG_LEVEL", "0"),
@@ -19,6 +19,6 @@ class Manifest(Adapter):
         # The only target is `cpu`, and a CUDA build would take any GPU that it sees.
         ("CUDA_VISIBLE_DEVICES", "-1"),
     )
-    nightly = ("tensorflow", "frontends")
+    nightly = ("tensorflow", "frontends", "generated-stablehlo")
     reproducer = "repro.py.jinja"
     dialects = ("tf", "tfl", "tfg")
