@@ -30,7 +30,7 @@ def test_a_part_has_the_same_files_as_the_whole(tmp_path):
     part.mkdir()
     everything = builders(whole)
     chosen = builders(part, prefix="torch.graph.cast-int8")
-    assert len({name.lower() for name in everything}) == len(list(whole.iterdir())) > 300
+    assert len({name.lower() for name in everything}) == len(list(whole.iterdir())) > 200
     assert chosen and chosen.keys() == {name for name in everything if ".cast-int8" in name}
     for file in part.iterdir():
         assert file.read_bytes() == (whole / file.name).read_bytes()

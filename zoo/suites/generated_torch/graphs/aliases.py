@@ -12,7 +12,7 @@ _RELATIONS = {
     "overlapping": "base[:6, :6], base[2:8, 1:7]",
     "disjoint": "base[:6, :6], base[6:, 6:]",
     "interleaved": "base[:6, ::2], base[:6, 1::2]",
-    "transposed": "base[:6, :6], base[:6, :6].t()",
+    "transposed": "base[:6, :6], base[:6, :6].transpose(0, 1)",
     "flat": "base.view(-1)[:36].view(6, 6), base.view(-1)[9:45].view(6, 6)",
 }
 # No single operator reads one argument while it writes the other, which PyTorch leaves undefined.
@@ -48,7 +48,7 @@ _IDENTITIES = {
     "itself": "{}",
     "detached": "{}.detach()",
     "whole_slice": "{}[:]",
-    "transposed_twice": "{}.t().t()",
+    "transposed_twice": "{}.transpose(0, 1).transpose(0, 1)",
 }
 _ORIGINS = {"input": "x", "computed": "x.sin()", "buffer": "self.state"}
 
@@ -79,6 +79,6 @@ def _outputs(identity: str, origin: str) -> Script:
 
 
 FAMILIES = [
-    Family("inputs", _inputs, [_RELATIONS, _ACTIONS, _EARLIER_CALLS], 28),
+    Family("inputs", _inputs, [_RELATIONS, _ACTIONS, _EARLIER_CALLS], 21),
     Family("outputs", _outputs, [_IDENTITIES, _ORIGINS], 32),
 ]

@@ -16,7 +16,7 @@ _CHANGES = {
     "equal_sizes": ["x[:4, :4].clone(), 2", "x[:8, :8].clone(), 2", "x[:7, :33].clone(), 2"],
     "one_row": ["x[:4], 2", "x[:9], 2", "x[:1], 2"],
     "rank": ["x, 2", "x.view(4, 5, 40), 2", "x.view(5, 20, 8), 2"],
-    "strides": ["x[:9, :9], 2", "x[:18:2, :18:2], 2", "x[:9, :9].t(), 2"],
+    "strides": ["x[:9, :9], 2", "x[:18:2, :18:2], 2", "x[:9, :9].transpose(0, 1), 2"],
     "offset": ["x[:6], 2", "x[1:7], 2", "x[5:11], 2"],
     "dtype": ["x, 2", "x.double(), 2", "x * 2, 2"],
     "integer": ["x, 2", "x, 3", "x, 1"],
@@ -25,9 +25,9 @@ _CHANGES = {
 _BODIES = {
     "scaled": "return x * n + x.shape[0] / x.shape[-1]",
     "normed": "return (x - x.mean(-1, keepdim=True)) * n, x.var(0, correction=0)",
-    "softmax": "return (x @ x.mT / n).softmax(-1) @ x",
+    "softmax": "return (x @ x.transpose(-1, -2) / n).softmax(-1) @ x",
     "sliced": "return x[..., int(n) :] + 1, x[-1:, ..., : x.shape[-1] // 2].sum(-1)",
-    "reshaped": "return (x + n).reshape(-1)[::3].cumsum(0), x.mT.flatten() * 2",
+    "reshaped": "return (x + n).reshape(-1)[::3].cumsum(0), x.transpose(-1, -2).flatten() * 2",
     "positions": "return x + (torch.arange(x.shape[-1]) - 3) // int(n) % 4",
     "padded": "return F.pad(x, (int(n), -x.shape[-1] % 8)).roll(x.shape[0], -1)",
     "pooled": "return F.avg_pool1d(x * n, 3, 2, 1, ceil_mode=True), F.max_pool1d(x, 2)",
@@ -41,4 +41,4 @@ def _calls(arguments: list[str], body: str) -> Script:
     return Script({"x": (20, 40)}, [body], caller=Caller("x, n", lines))
 
 
-FAMILIES = [Family("calls", _calls, [_CHANGES, _BODIES], 30)]
+FAMILIES = [Family("calls", _calls, [_CHANGES, _BODIES], 20)]

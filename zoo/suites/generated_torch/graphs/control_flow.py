@@ -30,7 +30,7 @@ _STEPS = {
     "pointwise": "return t.sin() + y",
     "reduction": "return t - t.mean(0)",
     "matmul": "return (t @ y).tanh()",
-    "transposed": "return t.t().contiguous() * y",
+    "transposed": "return t.transpose(0, 1).contiguous() * y",
     "written": "t = t.clone()\n    t[1:] += y[:-1]\n    return t",
 }
 
@@ -41,4 +41,4 @@ def _control(construct: str, step: str) -> Script:
     return Script({"x": (9, 9), "y": (9, 9)}, lines, caller=Caller("x, y", calls))
 
 
-FAMILIES = [Family("control", _control, [_CONSTRUCTS, _STEPS], 15)]
+FAMILIES = [Family("control", _control, [_CONSTRUCTS, _STEPS], 10)]

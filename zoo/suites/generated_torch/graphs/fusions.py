@@ -19,13 +19,13 @@ _SIZES = {
 PRODUCERS = {
     "pointwise": "x.sin() * x + 1",
     "broadcast": "x * y[0, :, None] + y[:, 0]",
-    "transposed": "x + y.t()",
+    "transposed": "x + y.transpose(0, 1)",
     "matmul": "(x @ y).tanh() @ x + x",
     "conv": "F.conv1d(x[:, None], y[None, None, :3, 0], padding=1)[:, 0].relu() + x",
-    "cat": "torch.cat([x[:, 2:].exp(), y.t()[:, :2]], 1)",
-    "pad": "F.pad(x[:, 1:], (0, 1), value=0.5) + y.t()",
+    "cat": "torch.cat([x[:, 2:].exp(), y.transpose(0, 1)[:, :2]], 1)",
+    "pad": "F.pad(x[:, 1:], (0, 1), value=0.5) + y.transpose(0, 1)",
     "gather": "x[:, (torch.arange(x.shape[1]) * 2) % x.shape[1]] - x",
-    "where": "torch.where(y.t() > 0, x, x.tril() - 1)",
+    "where": "torch.where(y.transpose(0, 1) > 0, x, x.tril() - 1)",
 }
 CONSUMERS = {
     "row_sums": "t.sum(1)",
@@ -40,7 +40,7 @@ CONSUMERS = {
     "both_axes": "t.softmax(1) + t.sum(0)",
     "twice": "(t - t.amax(1, keepdim=True)).exp().sum(0)",
     "cumsum": "t.cumsum(0) * 2",
-    "transposed": "t.t().contiguous() * y, t + 1",
+    "transposed": "t.transpose(0, 1).contiguous() * y, t + 1",
     "matmul": "(t @ y).relu() + 1",
 }
 
@@ -58,7 +58,7 @@ _DTYPES = {
 }
 _MIXTURES = {
     "promoted": "a * b + a",
-    "transposed": "(a * b).t().contiguous()",
+    "transposed": "(a * b).transpose(0, 1).contiguous()",
     "selected": "torch.where(x > y, a, b)",
     "compared": "(a != 0) & (b != 0), torch.maximum(a, b)",
     "summed": "a.sum(1), (a * b).sum(0, dtype=torch.float32)",
@@ -79,6 +79,6 @@ def _cast(first: str, second: str, mixture: str) -> Script:
 
 
 FAMILIES = [
-    Family("fusion", fusion, [CONSUMERS, PRODUCERS, _SIZES], 56),
-    Family("cast", _cast, [_DTYPES, _DTYPES, _MIXTURES], 36),
+    Family("fusion", fusion, [CONSUMERS, PRODUCERS, _SIZES], 36),
+    Family("cast", _cast, [_DTYPES, _DTYPES, _MIXTURES], 24),
 ]

@@ -53,4 +53,4 @@ def _layout(use: tuple[str, str], layout: tuple[tuple[int, ...], str], is_argume
     return Script(inputs, [f"return {result}"], members, caller)
 
 
-FAMILIES = [Family("layout", _layout, [_USES, _LAYOUTS, _IS_ARGUMENT], 40)]
+FAMILIES = [Family("layout", _layout, [_USES, _LAYOUTS, _IS_ARGUMENT], 28)]

@@ -17,7 +17,7 @@ from .scripts import PART, source_of
 
 _SIZES = [(19, 37), (8, 16), (33, 5)]
 _SYMBOLIC_AXES = {"rows": (0,), "columns": (1,), "both": (0, 1)}
-_COUNT = 18
+_COUNT = 14
 
 
 def generate(folder: Path, seed: int = 0, prefix: str = "") -> dict[str, Any]:

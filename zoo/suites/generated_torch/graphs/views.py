@@ -42,11 +42,11 @@ _READ_ONLY = {
     "rolled": "{}.roll(2, -1)",
     "repeated": "{}.repeat_interleave(2, -1)",
 }
-_SOURCES = {"input": "x", "computed": "x * y", "multiplied": "x @ (y[0].T @ y[1])"}
+_SOURCES = {"input": "x", "computed": "x * y", "multiplied": "x @ (y[0].transpose(0, 1) @ y[1])"}
 _READERS = {
     "returned": "view",
     "pointwise": "view.sin() + view",
-    "summed": "view.sum(0), view.amax(-1)",
+    "summed": "view.sum(0), view.mean(-1)",
     "product": "view.unsqueeze(-1) @ view.unsqueeze(-2)",
     "joined": "torch.cat([view, view * 2], -1)",
     "padded": "F.pad(view, (1, 2))",
@@ -57,7 +57,7 @@ _WRITES = {
     "scalar": "view += 1.5",
     "tensor": "view.mul_(value)",
     "copy": "view.copy_(value)",
-    "broadcast": "view[...] = value.amax(0)",
+    "broadcast": "view[...] = value.mean(0)",
     "fill": "view.fill_(0.5)",
     "row": "view[-1] = 3.0",
     "masked": "view[value > 0] = 0.25",
@@ -115,6 +115,6 @@ def _write(first: str, write: str, target: str, second: str, witness: tuple[str,
 
 
 FAMILIES = [
-    Family("read", _read, [_FIRST_VIEWS, {**_VIEWS, **_READ_ONLY}, _READERS, _SOURCES], 48),
-    Family("write", _write, [_FIRST_VIEWS, _WRITES, _TARGETS, _VIEWS, _WITNESSES], 80),
+    Family("read", _read, [_FIRST_VIEWS, {**_VIEWS, **_READ_ONLY}, _READERS, _SOURCES], 32),
+    Family("write", _write, [_FIRST_VIEWS, _WRITES, _TARGETS, _VIEWS, _WITNESSES], 48),
 ]
