@@ -89,7 +89,7 @@ class Reader(ABC):
         Returns None if they are confirmed, and the right ones if the format's spec decides against
         them. Raises NoReference if neither holds.
         """
-        raise NoReference("`cross_check` is set, and only ONNX has a second reference")
+        raise NoReference("`cross_check` is set, and this format has no second reference")
 
     def run_precisely(self, inputs: list[Value]) -> list[Value] | None:
         """Run with float32 in place of floats of 16 bits. None means that `run` is as good."""

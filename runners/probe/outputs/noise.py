@@ -51,6 +51,8 @@ _MIXING = re.compile(
 _SUMMING = re.compile(
     r"reduce.*|(?!.*batchnorm).*norm.*|.*softmax|(global|adaptive).*|sum|mean|var.*|std.*|cumsum"
 )
+# TFLite's kernels for these operators interpolate int16 in a table, or with weights of 10 bits.
+_TFLITE_INTERPOLATED = re.compile(r"exp|log|logistic|tanh|gelu|rsqrt|softmax|resizebilinear")
 
 
 def unit_of(dtypes: Sequence[str]) -> float:
@@ -75,6 +77,13 @@ def absolute_unit(name: str, unit: float) -> float:
     if name.lower() == "sigmoid":  # Only its kernels for float32 take a way that loses small ones.
         return _WIDE_UNIT
     return unit if _is_among(_APPROXIMATED, name) else 0.0
+
+
+def tflite_coarseness(operators: Sequence[str], dtype: str) -> float:
+    """Return to how many steps of `dtype` TFLite rounds, in a quantized model with `operators`."""
+    if dtype == "int16" and any(_is_among(_TFLITE_INTERPOLATED, name) for name in operators):
+        return 64.0
+    return 2.0 if "SQRT" in operators else 1.0  # Its kernel cuts the fraction off.
 
 
 def _is_among(operators: re.Pattern[str], name: str) -> bool:

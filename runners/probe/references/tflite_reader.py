@@ -1,4 +1,4 @@
-"""TFLite models: TensorFlow's interpreter, with its reference kernels."""
+"""TFLite models: TensorFlow's interpreter, with its reference kernels where it has them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 import tflite
 
-from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.formats.cases import Value, are_identical
 from zoowatch_probe.formats.reader import (
     Builder,
     Input,
@@ -23,6 +23,9 @@ from zoowatch_probe.formats.reader import (
 )
 from zoowatch_probe.formats.tflite_runs import bound
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.outputs.compare import Mismatch, compare_with_rounding
+from zoowatch_probe.outputs.noise import tflite_coarseness
+from zoowatch_probe.outputs.rounding import Precision, measure_outside
 from zoowatch_probe.references.tflite_shapes import shape_fault
 
 _LACKS = re.compile(
@@ -30,6 +33,10 @@ _LACKS = re.compile(
     r"|unsupported|not implemented|newer version",
     re.IGNORECASE,
 )
+# The first of these sets of kernels that suits a model is its reference. The next one checks it.
+_REFERENCE = tf.lite.experimental.OpResolverType.BUILTIN_REF
+_OPTIMISED = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+_WITH_XNNPACK = tf.lite.experimental.OpResolverType.BUILTIN
 _KEEPS_VALUES = {"CAST", "EXPAND_DIMS", "RESHAPE", "SQUEEZE", "STRIDED_SLICE", "TRANSPOSE"}
 # The operator, and the positions of its table and its indices.
 _LOOKUPS = {"GATHER": (0, 1), "EMBEDDING_LOOKUP": (1, 0)}
@@ -52,12 +59,9 @@ class TfliteReader(Reader):
         content = self._with_signature(path.read_bytes(), signature)
         self._interpreter: Any = None
         self._trouble: Exception | None = None
+        self._content = content
         try:
-            self._interpreter = tf.lite.Interpreter(
-                model_content=content,
-                num_threads=1,
-                experimental_op_resolver_type=tf.lite.experimental.OpResolverType.BUILTIN_REF,
-            )
+            self._interpreter, self._second_kernels = _reference_for(content)
         except (ValueError, RuntimeError) as error:
             if content[4:8] != b"TFL3" or "valid Flatbuffer" in str(error):
                 raise Unreadable(
@@ -83,6 +87,19 @@ class TfliteReader(Reader):
         self.inputs = [self._describe(index) for index in _vector(graph, "Inputs")]
         self.quantized = any(map(_scale, tensors))
         self.output_steps = [self._step(index) for index in _vector(graph, "Outputs")]
+        if self._interpreter and self._reference_kernels_are_wrong():
+            self._interpreter = _interpreter_for(content, _OPTIMISED)
+            self._second_kernels = _WITH_XNNPACK
+
+    def _reference_kernels_are_wrong(self) -> bool:
+        """Say whether only the optimised kernels follow the spec on one of the operators.
+
+        The reference kernel of LOCAL_RESPONSE_NORMALIZATION leaves out the last channel of each
+        window. That of SUM ignores the scales of int8 and int16.
+        """
+        if "LOCAL_RESPONSE_NORMALIZATION" in self.operators:
+            return True
+        return self.quantized and "SUM" in self.operators
 
     def _with_signature(self, content: bytes, wanted: str | None) -> bytes:
         """Return `content` with the graph of the `wanted` signature, or the default one, first."""
@@ -128,6 +145,21 @@ class TfliteReader(Reader):
         except (ValueError, RuntimeError) as error:
             raise _meaning(error, Rejected) from error
 
+    def cross_check(self, inputs: list[Value], outputs: list[Value]) -> list[Value] | None:
+        """Confirm `outputs` if other kernels pass the check that a compiler must pass."""
+        try:
+            second = bound(_interpreter_for(self._content, self._second_kernels), inputs)()
+        except (ValueError, RuntimeError) as error:
+            raise NoReference("only one set of TFLite's kernels runs this model") from error
+        if not are_identical(second, outputs):
+            precision = Precision(self.dtypes, self.quantized, self.output_steps)
+            roundings = measure_outside(self.run, inputs, outputs, precision)
+            try:
+                compare_with_rounding(second, outputs, roundings)
+            except Mismatch as mismatch:
+                raise NoReference("TFLite's own kernels disagree on this model") from mismatch
+        return None
+
     def _describe(self, index: int) -> Input:
         tensor = self._graph.Tensors(index)
         shape: list[int | str] = _vector(tensor, "Shape")
@@ -158,13 +190,30 @@ class TfliteReader(Reader):
         return min(bounds, default=None)
 
     def _step(self, index: int) -> float | None:
-        """Return the distance between the values of the output `index`, if it is quantized."""
-        if _scale(self._graph.Tensors(index)):
-            return 1.0
+        """Return the step to which the output `index` is rounded, if it is quantized."""
+        tensor = self._graph.Tensors(index)
+        if _scale(tensor):
+            return tflite_coarseness(self.operators, _dtype_name(tensor))
         for name, operator in self._operators:
             if name == "DEQUANTIZE" and operator.Outputs(0) == index:
-                return _scale(self._graph.Tensors(operator.Inputs(0)))
+                tensor = self._graph.Tensors(operator.Inputs(0))
+                if scale := _scale(tensor):
+                    return scale * tflite_coarseness(self.operators, _dtype_name(tensor))
         return None
+
+
+def _interpreter_for(content: bytes, kernels: Any) -> Any:
+    return tf.lite.Interpreter(
+        model_content=content, num_threads=1, experimental_op_resolver_type=kernels
+    )
+
+
+def _reference_for(content: bytes) -> tuple[Any, Any]:
+    """Return an interpreter for the model `content`, and the kernels that are to check it."""
+    try:
+        return _interpreter_for(content, _REFERENCE), _OPTIMISED
+    except ValueError:  # The reference kernels lack some operators, such as CEIL and ELU.
+        return _interpreter_for(content, _OPTIMISED), _WITH_XNNPACK
 
 
 def _lookup_axis(name: str, operator: Any) -> int:

@@ -67,7 +67,7 @@ class ModelSettings(Section):
     outputs."""
     cross_check: bool = False
     """Whether a second reference must confirm the reference's outputs, or else no value is
-    compared. For small ONNX models. See docs/generated.md."""
+    compared. For small ONNX and TFLite models. See docs/generated.md."""
     ranges: dict[str, Annotated[tuple[float, float], AfterValidator(values.ordered)]] = {}
     """The bounds, both included, of each input's made-up values, as `{ image = [0, 255] }`."""
     seed: Size = 0
