@@ -49,6 +49,9 @@ SUITES = {
         has_parts=True,
     ),
     "generated-stablehlo": Suite(("generated_stablehlo.suite",), has_parts=True),
+    "generated-tflite": Suite(
+        ("generated_tflite.suites", "generated_tflite.converted"), is_seeded=True, has_parts=True
+    ),
     "modern": Suite(
         ("modern.suite:rotary_decoders", "modern.suite:other_language", "modern.suite:images"),
         is_seeded=True,
