@@ -10,7 +10,7 @@ class Manifest(Adapter):
     adapter_version = 3
     pipelines = ("aot_eager", "freezing")
     frontend_packages = ("numpy",)
-    nightly = ("frontends", "modern")
+    nightly = ("frontends", "modern", "generated-torch")
     reproducer = "repro.py.jinja"
     masks = (
         (r"\b(?:bool|[a-z]+\d+\w*)\[[^\]]*\]", "TYPE"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 Shape = Sequence[int]
 PART = "torch.graph."  # what the names of all graphs start with
@@ -39,7 +39,7 @@ class Caller(NamedTuple):
 
 
 class Script(NamedTuple):
-    inputs: dict[str, Shape]  # of the model. All are float32, from the normal distribution.
+    inputs: Mapping[str, Shape]  # of the model. All are float32, from the normal distribution.
     lines: Sequence[str]  # of the graph's `forward`
     members: Sequence[str] = ()  # the lines of its `__init__`
     caller: Caller | None = None
