@@ -65,6 +65,7 @@ class Reader(ABC):
     subgraph: int = 0  # of a TFLite file, the one that is tested
     warning: str | None = None  # for the message of a job that passes
     examples: Sequence[Value] = ()  # inputs that come with the model
+    is_cross_checked: bool = False  # whether `cross_check` will be asked about each run
     writes_inputs: bool = False  # whether a run has done so
     weights: Sequence[Value] = ()  # what a builder drew, for a build that calls the builder again
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from zoowatch_probe.formats.reader import (
 from zoowatch_probe.outputs.noise import HALVES
 from zoowatch_probe.references.onnx_noise import DRAWS, new_draws, widened
 from zoowatch_probe.references.onnx_operands import quantization_step, suitable_values
+from zoowatch_probe.references.onnx_opsets import drop_blank_inputs, in_other_opsets
 from zoowatch_probe.references.onnx_saturation import avoid_saturation
 
 # These pass indices on unchanged from their first input.
@@ -62,6 +64,7 @@ onnx.defs.has("Add")
 class OnnxReader(Reader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
         self._model = _open(path)
+        self._as_given = self._model  # ONNX Runtime may come to run it in another opset.
         self._path = path
         self._session: Any = None
         self._widened: dict[bool, Any] = {}  # sessions, by whether they add noise
@@ -125,11 +128,24 @@ class OnnxReader(Reader):
 
     def _load(self) -> None:
         self._name_nodes()
+        if self.is_cross_checked:
+            drop_blank_inputs(self._model)
         avoid_saturation(self._model)
         try:
             self._session = _session_for(self._content())
         except Exception as error:
-            raise _meaning(error, Invalid) from error
+            meaning = _meaning(error, Invalid)
+            may_restate = self.is_cross_checked and isinstance(meaning, NoReference)
+            if not (may_restate and self._load_in_other_opset()):
+                raise meaning from error
+
+    def _load_in_other_opset(self) -> bool:
+        for restated in in_other_opsets(self._model):
+            with suppress(Exception):
+                self._session = _session_for(restated.SerializeToString())
+                self._model = restated
+                return True
+        return False
 
     def run(self, inputs: list[Value]) -> list[Value]:
         if self._session is None:
@@ -138,7 +154,8 @@ class OnnxReader(Reader):
             feeds = {spec.name: value for spec, value in zip(self.inputs, inputs)}
             outputs = self._session.run(None, feeds)
         except Exception as error:
-            raise _meaning(error, Rejected) from error
+            refusal = Rejected if self._model is self._as_given else NoReference
+            raise _meaning(error, refusal) from error
         for output, declared in zip(outputs, self._model.graph.output):
             dtype = _dtype(_tensor_type(declared).elem_type)
             if dtype is not None and output is not None and output.dtype != dtype:
@@ -154,7 +171,7 @@ class OnnxReader(Reader):
         from zoowatch_probe.references.onnx_spec.cross_check import outputs_by_the_spec
 
         feeds = {spec.name: value for spec, value in zip(self.inputs, inputs)}
-        return outputs_by_the_spec(self._model, feeds, outputs, self.dtypes)
+        return outputs_by_the_spec(self._as_given, feeds, outputs, self.dtypes)
 
     def run_precisely(self, inputs: list[Value]) -> list[Value] | None:
         if not set(HALVES) & set(self.dtypes):

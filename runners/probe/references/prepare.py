@@ -184,6 +184,7 @@ class _Case:
         except NoReference as error:
             self.fill_for_code(model_format, str(error))
             return
+        reader.is_cross_checked = self.settings["cross_check"]
         facts["names"] = [spec.name for spec in reader.inputs]
         facts.update({"readable": True, "operators": reader.operators, "dtypes": reader.dtypes})
         try:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import copy
 import warnings
+from contextlib import suppress
 from typing import Any, Iterable
 
 import numpy as np
 import onnxruntime
-from onnx import helper, version_converter
+from onnx import helper, numpy_helper, version_converter
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
@@ -61,7 +62,9 @@ def evaluate(
     """
     for opset in model.opset_import:
         if not opset.domain and opset.version < _OLDEST_OPSET:
-            model = version_converter.convert_version(model, _OLDEST_OPSET)
+            # Where it cannot, the newest meaning is tried. If that is another one, it disagrees.
+            with suppress(RuntimeError, version_converter.ConvertError):
+                model = version_converter.convert_version(model, _OLDEST_OPSET)
     operators = {(operator.op_domain, operator.__name__): operator for operator in OPERATORS}
     for domain, name in left_to_runtime:
         operators[domain, name] = type(name, (_OnRuntime,), {"op_domain": domain})
@@ -77,20 +80,22 @@ class _OnRuntime(OpRun):
     op_schema = None  # Its name may be that of another domain's operator.
 
     def _run(self, *inputs: Any, **_: Any) -> tuple[Any, ...]:
-        feeds = {name: value for name, value in zip(self.input, inputs) if name}
-        declared = []
-        for name, value in feeds.items():
-            code = helper.np_dtype_to_tensor_dtype(value.dtype)
-            declared.append(helper.make_tensor_value_info(name, code, value.shape))
-        outputs = [helper.make_empty_tensor_value_info(name) for name in self.output]
-        graph = helper.make_graph([self.onnx_node], "node", declared, outputs)
+        # As constants, since no input can have four bits, and some kernels pack only constants.
+        given = {name: value for name, value in zip(self.input, inputs) if name}
+        constants = [numpy_helper.from_array(value, name) for name, value in given.items()]
+        names = [name for name in self.output if name]
+        outputs = list(map(helper.make_empty_tensor_value_info, names))
+        graph = helper.make_graph([self.onnx_node], "node", [], outputs, constants)
         opsets = [helper.make_opsetid(*opset) for opset in self.run_params["opsets"].items()]
-        ir_version = helper.find_min_ir_version_for(opsets, ignore_unknown=True)
+        ir_version = max(helper.find_min_ir_version_for(opsets, ignore_unknown=True), 4)
         model = helper.make_model(graph, opset_imports=opsets, ir_version=ir_version)
         options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, ["CPUExecutionProvider"]
         )
-        return tuple(session.run(None, feeds))
+        results = dict(zip(names, session.run(None, {})))
+        # The evaluator wants an array even for an output that is left out.
+        return tuple(results.get(name, np.empty(0)) for name in self.output)

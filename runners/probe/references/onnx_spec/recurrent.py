@@ -46,7 +46,7 @@ class _Recurrent(Operator):
     def compute(self, *inputs: Any) -> list[Any]:
         x, w, r, bias, lengths, first_hidden, first_cell, peepholes = padded(inputs, 8)
         dtype = x.dtype
-        is_batch_first = self.given["layout"]
+        is_batch_first = self.given.get("layout")
         if is_batch_first:
             x = x.swapaxes(0, 1)
         steps, batch, _ = x.shape
@@ -129,7 +129,7 @@ class GRU(_Recurrent):
         f, g = way.activations
         update = f(way.gate(0, x, hidden))
         reset = f(way.gate(1, x, hidden))
-        if self.given["linear_before_reset"]:
+        if self.given.get("linear_before_reset"):
             remembered = reset * (hidden @ way.r[2].T + way.r_bias[2])
             candidate = g(x @ way.w[2].T + remembered + way.w_bias[2])
         else:
