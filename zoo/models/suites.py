@@ -29,14 +29,16 @@ class Suite:
         return replace(self, generators=tuple(f"{name}#{prefix}" for name in self.generators))
 
 
-_GENERATED = Suite(("generated.suites:operators", "generated.suites:patterns"), is_seeded=True)
+_GENERATED = Suite(
+    ("generated.suites:operators", "generated.suites:patterns"), is_seeded=True, has_parts=True
+)
 SUITES = {
     NIGHTLY: Suite(()),
     "smoke": Suite(("smoke_onnx", "smoke_tflite")),
     "decoders": Suite(("decoders",)),
     "generated": _GENERATED,
     "generated-core": replace(_GENERATED, tag="core"),
-    "generated-mixed": replace(_GENERATED, generators=("generated.suites:mixed",)),
+    "generated-mixed": Suite(("generated.suites:mixed",), is_seeded=True),
     "generated-torch": Suite(
         (
             "generated_torch.suite:tensor_functions",

@@ -1,9 +1,11 @@
 """What the generated suite holds, and what it finds on real releases."""
 
 import hashlib
+import json
 from collections import defaultdict
 from itertools import islice
 
+import numpy as np
 import onnx
 import pytest
 
@@ -11,7 +13,8 @@ from tests.support.in_process import generate
 from tests.support.project import SharedProject
 from zoowatch.zoo.suites.generated import suites
 from zoowatch.zoo.suites.generated.choices import label_of
-from zoowatch.zoo.suites.generated.schemas import allowed_dtypes, operator_templates, versions
+from zoowatch.zoo.suites.generated.schemas import operator_templates
+from zoowatch.zoo.suites.generated.versions import allowed_dtypes, schema_at, versions
 from zoowatch.zoo.suites.generated.writing import covering_models, make, mixed_models
 from zoowatch_probe.formats.onnx_files import all_graphs
 
@@ -26,6 +29,9 @@ def zoo(tmp_path_factory):
     parts = generate([f"generated.suites:{part}" for part in ("operators", "patterns")])
     project = SharedProject(tmp_path_factory.mktemp("generated"))
     project.models = {f.stem: onnx.load(f) for folder in parts for f in folder.glob("*.onnx")}
+    project.settings = {}
+    for folder in parts:
+        project.settings |= json.loads((folder / "settings.json").read_text())
     return project
 
 
@@ -53,6 +59,67 @@ def test_every_operator_attribute_and_optional_input_of_the_schemas_is_reached(z
         if name not in seen or wanted - seen[name]:
             missing[name] = wanted - seen[name]
     assert missing == {}
+
+
+@pytest.mark.probe
+def test_every_version_of_every_operator_is_reached(zoo):
+    reached = set()
+    for name, model in zoo.models.items():
+        operator = name.partition("-")[0]
+        if operator in versions() and "spelled_out" not in name:
+            opsets = {opset.domain: opset.version for opset in model.opset_import}
+            reached.add(schema_at(operator, opsets[versions()[operator][0].domain]))
+    missing = []
+    for name, schemas in versions().items():
+        missing += [(name, schema.since_version) for schema in schemas if schema not in reached]
+    assert missing == []
+
+
+@pytest.mark.probe
+def test_the_core_has_what_converters_branch_on_and_leaves_out_the_surroundings(zoo):
+    core = {name for name, settings in zoo.settings.items() if "core" in settings["tags"]}
+    assert {
+        "Concat-axis_m1-folded",
+        "ReduceMean-axes_None-opset18",
+        "Slice-all_fed-range_reversed",
+        "Expand-shape_of_sizes-symbolic",
+        "Conv-dilations_2-spatial_axes_one",
+        "Softmax-rank1",
+        "Less-non_finite",
+        "microsoft.FastGelu-no_bias",
+        "size_arithmetic-by_Div-symbolic",
+        "stored_constant-external_data-of_float16",
+    } <= core
+    others = {"Conv-qdq_uint8", "Add-int16", "Relu-large", "Add-opset6", "layer_norm-in_If"}
+    assert others <= zoo.models.keys() - core
+    assert 7000 < len(core) < 7500
+
+
+def test_a_prefix_generates_only_its_template_with_files_and_settings_to_match(tmp_path):
+    assert suites.operators(tmp_path, prefix="stored_constant-") == {}
+    settings = suites.patterns(tmp_path, prefix="stored_constant-")
+    assert {name.partition("-")[0] for name in settings} == {"stored_constant"}
+    assert settings["stored_constant-reloaded"]["reload"]
+    assert "reload" not in settings["stored_constant"]
+
+    def weights(name, **options):
+        return onnx.load(tmp_path / f"{name}.onnx", **options).graph.initializer[0]
+
+    inside = weights("stored_constant").raw_data
+    assert not weights("stored_constant-external_data", load_external_data=False).raw_data
+    assert weights("stored_constant-external_data").raw_data == inside
+    assert np.float32(weights("stored_constant-typed_fields").float_data).tobytes() == inside
+
+
+def test_no_model_has_the_name_of_one_in_smoke():
+    names = {each.name for each in covering_models([TEMPLATES["attention"]], 0)}
+    assert "attention-default" in names and "attention" not in names
+
+
+@pytest.mark.parametrize(("operator", "has_nan"), [("Add", True), ("Max", False)])
+def test_nan_is_given_only_to_operators_that_need_not_order_it(operator, has_nan):
+    first, _ = make(TEMPLATES[operator], 0, ["non_finite"]).content.inputs.values()
+    assert (np.isnan(first).any(), np.isinf(first).any()) == (has_nan, True)
 
 
 @pytest.mark.probe
@@ -85,7 +152,8 @@ def test_another_seed_gives_the_same_graphs_with_other_values():
 def test_mixed_models_are_valid_and_mostly_new(zoo):
     made = list(islice(mixed_models(list(TEMPLATES.values()), 3, 600), 200))
     for each in made:
-        onnx.checker.check_model(each.model, full_check=True)
+        if not each.files:  # The checker would look for them in the current folder.
+            onnx.checker.check_model(each.model, full_check=True)
     assert sum(each.name.removesuffix("-seed3") not in zoo.models for each in made) > 100
 
 

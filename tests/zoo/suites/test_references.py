@@ -24,29 +24,54 @@ pytestmark = pytest.mark.long
 # docs/generated.md gives the reason for each of these. Read the spec before you add one.
 SPEC_DECIDES = {
     "Gather-string",
+    "RoiAlign-batch_indices_fed-mode_max",
     "RoiAlign-float16-mode_max",
     "RoiAlign-mode_max",
+    "RoiAlign-mode_max-opset10",
+    "SVMRegressor-one_class_1-post_transform_LOGISTIC",
     "SVMRegressor-post_transform_LOGISTIC",
     "SVMRegressor-post_transform_SOFTMAX",
     "SVMRegressor-post_transform_SOFTMAX_ZERO",
     "TreeEnsemble-post_transform_1",
     "TreeEnsemble-post_transform_2",
+    "TreeEnsembleClassifier-opset3-post_transform_PROBIT",
+    "TreeEnsembleClassifier-opset3-scores_2",
     "TreeEnsembleClassifier-post_transform_PROBIT",
     "TreeEnsembleClassifier-scores_2",
     "TreeEnsembleRegressor-one_vote",
+    "TreeEnsembleRegressor-one_vote-opset3",
 }
 NOT_COMPARED = {
+    "AveragePool-auto_pad_SAME_LOWER-dilated",
+    "AveragePool-auto_pad_SAME_UPPER-dilated",
     "AveragePool-ceil_mode_1-counting_pads",
     "Constant-as_sparse",
     "Constant-as_sparse-float16",
+    "Constant-as_sparse-opset11",
+    "HammingWindow-opset29",
+    "HammingWindow-opset29-output_datatype_float64",
+    "HammingWindow-opset29-periodic_0",
+    "HammingWindow-opset29-size_2",
     "LSTM-clip_0.7",
     "LSTM-clip_0.7-float16",
+    "LSTM-clip_0.7-opset7",
+    "LabelEncoder-by_classes-int64",
+    "LabelEncoder-by_classes-string",
+    "LinearClassifier-multi_class_1-scores_1",
     "LinearClassifier-scores_1",
+    "LpPool-auto_pad_SAME_LOWER-dilated",
+    "LpPool-auto_pad_SAME_UPPER-dilated",
+    "MaxPool-auto_pad_SAME_LOWER-dilated",
+    "MaxPool-auto_pad_SAME_UPPER-dilated",
     "ReduceLogSum-int32",
     "ReduceLogSum-int64",
     "ReduceLogSumExp-int32",
     "ReduceLogSumExp-int64",
     "SVMClassifier-probabilities",
+    "Scan-opset8",
+    "Split-blank_inputs-opset1",
+    "Split-opset1",
+    "TreeEnsembleClassifier-opset3-scores_1",
     "TreeEnsembleClassifier-scores_1",
     "attention-axis_2-float16",
 }
@@ -81,17 +106,43 @@ def made_up(reader):
 @pytest.mark.probe
 def test_every_disagreement_on_the_generated_suite_has_been_examined():
     names = defaultdict(set)
+    verdicts = {}  # Many models differ only in their settings, and most share their inputs.
+    arrays = {}
     for folder in generate([f"generated.suites:{part}" for part in ("operators", "patterns")]):
         for name, settings in json.loads((folder / "settings.json").read_text()).items():
             assert settings["cross_check"]
-            if settings.get("run", True):
-                reader = reader_type("onnx")(folder / f"{name}.onnx")
-                files = [folder / settings["inputs"][spec.name] for spec in reader.inputs]
-                inputs = [read_file(reader, file, "inputs", 0)[1] for file in files]
-                names[verdict_on(reader, inputs)].add(name)
+            if not settings.get("run", True):
+                continue
+            path = folder / f"{name}.onnx"
+            content = (path.read_bytes(), *settings["inputs"].values())
+            if content not in verdicts:
+                reader = reader_type("onnx")(path)
+                reader.is_cross_checked = True
+                files = [settings["inputs"][spec.name] for spec in reader.inputs]
+                for file in set(files) - arrays.keys():
+                    arrays[file] = read_file(reader, folder / file, "inputs", 0)[1]
+                verdicts[content] = verdict_on(reader, [arrays[file] for file in files])
+            names[verdicts[content]].add(name)
     assert names["spec decides"] == SPEC_DECIDES
     assert names["not compared"] == NOT_COMPARED
-    assert len(names["confirmed"]) > 9000
+    assert len(names["confirmed"]) > 14000
+    # ONNX Runtime runs these only in another opset, or only without the input that is named "".
+    assert {"Add-b_last-opset6", "Gemm-opset29", "Squeeze-blank_inputs-no_axes"} <= names[
+        "confirmed"
+    ]
+
+
+def test_a_model_is_run_in_another_opset_only_if_a_second_reference_checks_that(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 6]>
+        sum (float[2, 2] x, float[2] y) => (float[2, 2] z) { z = Add <broadcast = 1> (x, y) }""")
+    onnx.save(model, tmp_path / "sum.onnx")
+    inputs = [np.ones((2, 2), np.float32), np.array([1, 2], np.float32)]
+    reader = reader_type("onnx")(tmp_path / "sum.onnx")
+    assert verdict_on(reader, inputs) == "no reference"
+    reader.is_cross_checked = True
+    assert verdict_on(reader, inputs) == "confirmed"
+    assert reader.run(inputs)[0].tolist() == [[2, 3], [2, 3]]
 
 
 @pytest.mark.probe

@@ -29,6 +29,7 @@ class Block:
     types: dict[str, Any] = field(default_factory=dict)  # of the nodes' outputs, as onnx's protos
     fed: dict[str, Array] = field(default_factory=dict)
     symbolic_axes: int = 0  # how many of each input's first axes have a name for a size
+    lists_constants: bool = False  # whether its initializers are among its inputs too
 
     @classmethod
     def of(cls, sketch: Sketch, outputs: Sequence[str]) -> Block:
@@ -56,6 +57,9 @@ class Block:
     def shape_of(self, name: str) -> tuple[int | None, ...]:
         dims = self.types[name].tensor_type.shape.dim
         return tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in dims)
+
+    def inputs_with_axes(self) -> list[str]:
+        return [name for name, value in self.fed.items() if value.ndim]
 
     def has_tensor_outputs(self) -> bool:
         return all(self.dtype_of(name) for name in self.outputs)
@@ -97,7 +101,7 @@ class Block:
     def constants(self) -> list[Any]:
         """Returns an initializer for each operand that a node reads and that is not fed."""
         read: set[str] = set()
-        for node in _all_nodes(self.body([])):
+        for node in _all_nodes(self.sketch.nodes):
             read.update(node.input)
         initializers = []
         for name, operand in self.sketch.operands.items():
@@ -112,7 +116,7 @@ class Block:
     def _inputs(self) -> list[Any]:
         inputs = []
         for name, value in self.fed.items():
-            sizes = list(value.shape)
+            sizes = list(self.sketch.stated_sizes.get(name, value.shape))
             for axis, size in enumerate(value.shape[: self.symbolic_axes]):
                 sizes[axis] = f"n{size}"
             inputs.append(helper.make_tensor_value_info(name, code_of(value.dtype), sizes))
@@ -123,6 +127,10 @@ class Block:
     def unchecked_model(self) -> Any:
         graph = self.body(self._inputs(), self.constants())
         graph.name = self.sketch.template
+        if self.lists_constants:
+            for tensor in graph.initializer:
+                declared = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+                graph.input.append(declared)
 
         # Inference needs to be told the inner tensors that the template had to declare.
         computed: set[str] = set()
@@ -132,7 +140,7 @@ class Block:
             if name in computed and name in self.types and name not in self.outputs:
                 graph.value_info.append(self.declaration(name))
 
-        domains = {""} | {node.domain for node in _all_nodes(graph)}
+        domains = {""} | {node.domain for node in _all_nodes(self.sketch.nodes)}
         opsets = []
         for domain in sorted(domains):
             opsets.append(helper.make_opsetid(domain, self.sketch.opsets[domain]))
@@ -151,9 +159,12 @@ class Block:
         return model
 
 
-def _all_nodes(graph: Any) -> Iterator[Any]:
-    for subgraph in graphs(graph):
-        yield from subgraph.node
+def _all_nodes(nodes: Sequence[Any]) -> Iterator[Any]:
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from _all_nodes(attribute.g.node)
 
 
 def _inferred(model: Any) -> Any:

@@ -38,6 +38,10 @@ class Choices:
     def __init__(self, taken: Sequence[str]) -> None:
         self.taken = sorted(taken)
         self.offers: dict[str, Offer] = {}  # by label
+        # What the template asks of `covering`: to try these labels with each of its own choices,
+        # and to try these combinations.
+        self.crossed: set[str] = set()
+        self.combinations: list[tuple[str, ...]] = []
 
     def among(self, offer: Offer, options: Mapping[str, _T]) -> _T:
         """Returns the one of `options` whose label was taken, or else the first."""
@@ -86,7 +90,7 @@ def covering(make: Make, crosses_forms: bool) -> Iterator[Variant]:
 
     Such a pair is a choice and one that only it opens up, or two choices about one operand, or
     float16 and one of the template's own choices. With `crosses_forms`, float16 is paired with
-    every choice.
+    every choice. The template may ask for more: see `Choices`.
     """
     default = make([])
     yield default
@@ -95,7 +99,7 @@ def covering(make: Make, crosses_forms: bool) -> Iterator[Variant]:
         if offer.kind is not Kind.RARE:
             offers[label] = offer
 
-    pairs = []
+    pairs: list[tuple[str, ...]] = []
     for label in offers:
         single = _tried(make, [label])
         if single is None:
@@ -105,16 +109,20 @@ def covering(make: Make, crosses_forms: bool) -> Iterator[Variant]:
             if opened_label not in offers and offer.kind is Kind.OWN:
                 pairs.append((label, opened_label))
 
+    crossed = default.choices.crossed
     for pair in combinations(offers, 2):
         first, second = offers[pair[0]], offers[pair[1]]
         has_own_choice = Kind.OWN in (first.kind, second.kind)
         is_crossed = _CROSSED in pair and (crosses_forms or has_own_choice)
+        is_asked_for = (pair[0] in crossed and second.kind is Kind.OWN) or (
+            pair[1] in crossed and first.kind is Kind.OWN
+        )
         is_related = first.operand is not None and first.operand == second.operand
-        if first.topic != second.topic and (is_crossed or is_related):
+        if first.topic != second.topic and (is_crossed or is_asked_for or is_related):
             pairs.append(pair)
 
-    for pair in pairs:
-        variant = _tried(make, pair)
+    for labels in [*pairs, *default.choices.combinations]:
+        variant = _tried(make, labels)
         if variant is not None:
             yield variant
 

@@ -8,10 +8,10 @@ from typing import Callable
 import numpy as np
 from onnx import TensorProto, helper
 
+from . import constants
 from .blocks import Block, copied, rename_tensors
-from .choices import Kind, Offer
-from .sketch import FLOATS, WEIGHT_ONLY_TOLERANCE, Operand, require
-from .values import quantized
+from .choices import Kind
+from .sketch import FLOATS, Operand, require
 
 Form = Callable[[Block], None]
 _MOST_EXPOSED = 8
@@ -47,10 +47,20 @@ def apply_forms(block: Block, is_pattern: bool) -> None:
             "diamond": _diamond,
         },
     )
-    for name, operand in list(block.sketch.operands.items()):
-        if operand.is_named and operand.role != "data":
-            _choose_source(block, name, extra_kind)
-    choose("constants", usual={"folded": _folded}, extra={"constant_nodes": _constant_nodes})
+    _choose_zero_points(block)
+    if not is_pattern:
+        constants.cross_fed_settings(block)
+    constants.choose_sources(block, extra_kind)
+    choose(
+        "constants",
+        usual={
+            "folded": constants.folded,
+            "constant_nodes": constants.constant_nodes,
+            "constant_attributes": constants.constant_attributes,
+            "constants_as_inputs": constants.constants_as_inputs,
+        },
+        extra={},
+    )
     bodies: dict[str, Form] = {
         "in_If": _in_if,
         "in_constant_If": _in_constant_if,
@@ -76,54 +86,29 @@ def _choose_exposed_tensor(block: Block) -> None:
         block.outputs.append(exposed)
 
 
+def _choose_zero_points(block: Block) -> None:
+    """Offers to leave the zero point out of each QuantizeLinear and DequantizeLinear."""
+    sketch = block.sketch
+    sketch.together("qdq_uint8", "no_zero_points")
+    nodes = []
+    for node in sketch.nodes:
+        if node.op_type in ("QuantizeLinear", "DequantizeLinear") and len(node.input) == 3:
+            nodes.append(node)
+    if len(nodes) < 2 or not sketch.form("zero points", {"": False, "no_zero_points": True}):
+        return
+    for node in nodes:
+        del node.input[2]
+    for name in _float_data(block):  # The codes are now unsigned, and start at zero.
+        block.feed(name, np.asarray(np.abs(block.fed[name])))
+
+
 def _choose_symbolic_axes(block: Block) -> None:
     block.symbolic_axes = max(
         block.sketch.form("sizes", {"": 0, "symbolic": 9}),
         block.sketch.form("sizes", {"": 0, "symbolic_batch": 1}, Kind.RARE),
     )
     if block.symbolic_axes:
-        require(_inputs_with_axes(block))
-
-
-def _inputs_with_axes(block: Block) -> list[str]:
-    return [name for name, value in block.fed.items() if value.ndim]
-
-
-def _choose_source(block: Block, name: str, extra_kind: Kind) -> None:
-    """Offers to feed the constant `name`, to dequantize it, or to compute it from a shape."""
-    sketch = block.sketch
-    value = sketch.operands[name].value
-    usual = {"": "", f"{name}_fed": "fed"}
-    extra = {"": ""}
-    if value.dtype == np.float32 and value.size:
-        extra[f"{name}_dequantized"] = "dequantized"
-    if value.dtype == np.int64 and _inputs_with_axes(block):
-        extra[f"{name}_from_shape"] = "from_shape"
-    topic = f"source of {name}"
-    source = sketch.choices.among(Offer(topic, Kind.FORM, name), usual)
-    source += sketch.choices.among(Offer(topic, extra_kind, name), extra)
-
-    if source == "fed":
-        block.fed[name] = value
-    elif source == "dequantized":
-        _dequantize(block, name)
-    elif source == "from_shape":
-        start = len(sketch.nodes)
-        data = _inputs_with_axes(block)[0]
-        first_size = sketch.op("Gather", sketch.op("Shape", data), 0)
-        computed = sketch.op("Add", first_size, value - block.fed[data].shape[0])
-        block.replace_operand(name, start, computed)
-
-
-def _dequantize(block: Block, name: str) -> None:
-    sketch = block.sketch
-    start = len(block.sketch.nodes)
-    sketch.needs(10)
-    codes, scale = quantized(sketch.operands[name].value)
-    is_matrix = codes.ndim == 2 and sketch.operands[name].role == "weights"
-    if is_matrix and any(node.op_type in ("MatMul", "Gemm") for node in sketch.nodes):
-        sketch.tolerance = sketch.tolerance or WEIGHT_ONLY_TOLERANCE
-    block.replace_operand(name, start, sketch.op("DequantizeLinear", codes, scale, np.int8(0)))
+        require(block.inputs_with_axes())
 
 
 def _float_data(block: Block) -> list[str]:
@@ -151,7 +136,7 @@ def _quantized(block: Block, dtype: str) -> None:
     for name, operand in list(sketch.operands.items()):
         if operand.role == "weights" and operand.value.ndim > 1:
             operand.is_named = False
-            _dequantize(block, name)
+            constants.dequantize(block, name)
     _after(block, lambda name: sketch.quantize(name, _SCALE, zero))
     sketch.tolerance = tolerance  # The usual one allows for steps, now that there are some.
 
@@ -241,23 +226,6 @@ def _diamond(block: Block) -> None:
     _after(block, lambda name: block.sketch.op("Add", name, copy_of[name]))
 
 
-def _folded(block: Block) -> None:
-    """Makes all of the block's inputs constants."""
-    require(block.fed)
-    block.fed.clear()
-
-
-def _constant_nodes(block: Block) -> None:
-    constants = block.constants()
-    sketch = block.sketch
-    require(constants)
-    sketch.nodes[:0] = [
-        helper.make_node("Constant", [], [tensor.name], value=tensor) for tensor in constants
-    ]
-    for tensor in constants:
-        del sketch.operands[tensor.name]
-
-
 def _in_if(block: Block, condition: str | None = None) -> None:
     """Moves the block's nodes into both branches of an If. Its constants stay outside."""
     sketch = block.sketch
@@ -292,13 +260,13 @@ def _in_loop(block: Block) -> None:
     require(block.has_tensor_outputs())
     sketch.needs(11)
     scalar = partial(helper.make_tensor_value_info, shape=[])
-    constants = block.constants()
+    initializers = block.constants()
     body = block.body(
-        [scalar("turn", TensorProto.INT64), scalar("goes_on", TensorProto.BOOL)], constants
+        [scalar("turn", TensorProto.INT64), scalar("goes_on", TensorProto.BOOL)], initializers
     )
     body.node.append(helper.make_node("Identity", ["goes_on"], ["goes_further"]))
     body.output.insert(0, scalar("goes_further", TensorProto.BOOL))
-    for tensor in constants:
+    for tensor in initializers:
         del sketch.operands[tensor.name]
     sketch.nodes = []
     turns = sketch.setting("turns", 2)

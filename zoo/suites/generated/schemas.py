@@ -7,29 +7,34 @@ attributes that are more than a switch or a factor.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from functools import lru_cache, partial
 from typing import Any, Callable, NamedTuple, TypeVar
 
 import numpy as np
-from onnx import AttributeProto, defs, helper, inliner
+from onnx import AttributeProto, helper, inliner
 
-from ..graph import OPSET
+from . import optional_parts
 from .blocks import Block
-from .choices import NoModel
+from .choices import Choices, NoModel
+from .non_finite import choose_non_finite
 from .sketch import ML, Sketch, code_of, require
+from .versions import (
+    DTYPES,
+    MODERN_OPSET,
+    allowed_dtypes,
+    ancient_attributes,
+    choose_opset,
+    schema_at,
+    versions,
+)
 from .writing import Template
 
-OLDEST_OPSET = 7  # ONNX Runtime loads none before it.
-# Later versions of old operators mostly add narrow dtypes, and few releases load them.
-_NEWEST_REPEATED = 22
-DTYPES = (
-    "float32", "float16", "float64", "bfloat16", "int8", "uint8", "int16", "uint16", "int32",
-    "uint32", "int64", "uint64", "bool", "string",
-)  # fmt: skip
-_SPELLINGS = {"float32": "float", "float64": "double"}
-_OLDER_NAMES = {"constant_value": "value", "K": "k"}
-_OPTIONAL = defs.OpSchema.FormalParameterOption.Optional
+_OLDER_NAMES = {"constant_value": "value", "K": "k", "pads": "paddings"}
+# Exporters compute sizes with these, so frontends have paths for constant and symbolic operands.
+_ON_SIZES = """
+    Add Cast Concat Div Equal Expand Flatten Gather Max Min Mod Mul Pow Reshape Shape Slice Split
+    Squeeze Sub Tile Transpose Unsqueeze Where
+"""
 
 
 class Call(NamedTuple):
@@ -66,68 +71,8 @@ def recipe(operators: str, typed_by: int | None = 0) -> Callable[[_R], _R]:
     return register
 
 
-@lru_cache(maxsize=None)
-def versions() -> dict[str, list[Any]]:
-    """Returns each operator's schemas, the oldest first, without those that retire it."""
-    by_operator = defaultdict(list)
-    schemas = sorted(defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version)
-    for schema in schemas:
-        if schema.domain in ("", ML) and not schema.deprecated:
-            by_operator[schema.name].append(schema)
-    return dict(sorted(by_operator.items()))
-
-
 def operator_templates() -> list[Template]:
     return [Template(name, partial(_build, name), "operator") for name in sorted(RECIPES)]
-
-
-def _schema_at(name: str, opset: int) -> Any:
-    return [schema for schema in versions()[name] if schema.since_version <= opset][-1]
-
-
-def allowed_dtypes(schema: Any, index: int) -> list[str]:
-    """Returns those of DTYPES that `schema` allows for its input number `index`."""
-    if index >= len(schema.inputs):
-        return []
-    type_names = " ".join(schema.inputs[index].types)
-    allowed = []
-    for dtype in DTYPES:
-        spelling = _SPELLINGS.get(dtype, dtype)
-        if f"tensor({spelling})" in type_names:
-            allowed.append(dtype)
-    return allowed
-
-
-def _usual_opset(name: str) -> int:
-    schemas = versions()[name]
-    if schemas[0].domain:
-        return int(schemas[0].since_version)
-    opset = max(OPSET, schemas[0].since_version)
-    if defs.get_schema(name, opset).deprecated:
-        opset = max(schemas[-1].since_version, OLDEST_OPSET)
-    return int(opset)
-
-
-def _choose_opset(sketch: Sketch, name: str) -> None:
-    """Offers an opset for each version of the operator `name` other than the usual one."""
-    schemas = versions()[name]
-    domain = schemas[0].domain
-    is_new_operator = schemas[0].since_version > _NEWEST_REPEATED
-    usual = _usual_opset(name)
-    usual_version = _schema_at(name, usual).since_version
-
-    options = {"": usual}
-    for schema in schemas:
-        opset = schema.since_version
-        if opset == usual_version:
-            continue
-        if not domain:
-            opset = max(opset, OLDEST_OPSET)
-        is_other_version = _schema_at(name, opset).since_version != usual_version
-        if is_other_version and (opset <= _NEWEST_REPEATED or is_new_operator):
-            options[f"opset{opset}"] = opset
-    sketch.opsets[domain] = sketch.form("opset", options)
-    sketch.opset_is_chosen = sketch.opsets[domain] != usual
 
 
 def _choose_dtype(sketch: Sketch, name: str, typed_by: int) -> str:
@@ -150,30 +95,27 @@ def _choose_named_values(sketch: Sketch, name: str, wanted: Call) -> dict[str, A
     return {key: value for key, value in named.items() if value is not None}
 
 
-def _choose_output_count(sketch: Sketch, schema: Any) -> int:
-    required = max(sum(output.option != _OPTIONAL for output in schema.outputs), 1)
-    if required < len(schema.outputs) and sketch.flag("all_outputs"):
-        return len(schema.outputs)
-    return required
-
-
 def _build(name: str, sketch: Sketch) -> list[str]:
     """Adds one call of the operator `name` to `sketch`, and returns the model's outputs."""
     make_call, typed_by = RECIPES[name]
-    _choose_opset(sketch, name)
+    choose_opset(sketch, name)
     dtype = None
     if typed_by is not None:
         dtype = _choose_dtype(sketch, name, typed_by)
 
+    if name in _ON_SIZES.split():
+        sketch.cross("folded", "symbolic")
+        for label in ("int64", "rank0", "rank1"):
+            sketch.together("folded", label)
+
     wanted = make_call(sketch)
+    choose_non_finite(sketch)
     named = _choose_named_values(sketch, name, wanted)
     schema = _fitting_schema(sketch, name, named, typed_by, dtype)
     inputs, attributes = _operands(sketch, schema, wanted, named)
     if dtype == "bfloat16":
         inputs = _as_bfloat16(sketch, schema, inputs, typed_by or 0)
-    count = wanted.outputs or _choose_output_count(sketch, schema)
-    operator = f"{ML}.{name}" if schema.domain else name
-    outputs = sketch.many(operator, count, *inputs, **attributes)
+    outputs = _add_node(sketch, schema, inputs, attributes, wanted.outputs)
 
     bfloat16_outputs = []
     if wanted.ranks or dtype == "bfloat16":
@@ -191,6 +133,38 @@ def _build(name: str, sketch: Sketch) -> list[str]:
     return outputs
 
 
+def _add_node(
+    sketch: Sketch, schema: Any, inputs: list[Any], attributes: dict[str, Any], count: int | None
+) -> list[str]:
+    """Adds the node, with `count` outputs unless that is left to choice, and returns those."""
+    is_ancient = not schema.domain and sketch.opsets[""] < MODERN_OPSET
+    if is_ancient:
+        attributes.update(ancient_attributes(sketch, schema, inputs))
+    operator = f"{ML}.{schema.name}" if schema.domain else schema.name
+    output_count = count or optional_parts.choose_output_count(sketch, schema)
+    sketch.many(operator, output_count, *inputs, **attributes)
+
+    node = sketch.nodes[-1]
+    optional_parts.choose_blank_inputs(sketch, schema, node)
+    if not count:
+        optional_parts.choose_blank_outputs(sketch, schema, node)
+    optional_parts.choose_stated_defaults(sketch, schema, node)
+    outputs = [output for output in node.output if output]
+    if is_ancient:
+        _declare_as_usual(sketch, outputs)
+    return outputs
+
+
+def _declare_as_usual(sketch: Sketch, outputs: list[str]) -> None:
+    """Gives `outputs` the types that they have in the usual opset, as old ones infer few."""
+    labels = [label for label in sketch.choices.taken if not label.startswith("opset")]
+    twin = Sketch(sketch.template, Choices(labels), sketch.seed)
+    usual = Block.of(twin, _build(sketch.template, twin))
+    require(usual.has_tensor_outputs())
+    for output, name in zip(outputs, usual.outputs):
+        sketch.declare(output, len(usual.shape_of(name)), usual.dtype_of(name))
+
+
 def _declare_ranks(block: Block, ranks: tuple[int, ...]) -> None:
     for output, rank in zip(block.outputs, ranks):
         code = block.types[output].tensor_type.elem_type or code_of("float32")
@@ -200,7 +174,8 @@ def _declare_ranks(block: Block, ranks: tuple[int, ...]) -> None:
 def _schemas_choices(sketch: Sketch, schema: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Offers another value for the attributes of `schema` that the recipe has not `given`.
 
-    An integer that defaults to 0 or 1 is taken for a switch, and a float for a factor.
+    An integer that defaults to 0 or 1 is taken for a switch, and a float for a factor. A switch
+    takes a converter down another path, so it is crossed with the other choices.
     """
     chosen: dict[str, Any] = {}
     for name, attribute in sorted(schema.attributes.items()):
@@ -209,11 +184,13 @@ def _schemas_choices(sketch: Sketch, schema: Any, given: dict[str, Any]) -> dict
             continue
         if default.type == AttributeProto.INT and default.i in (0, 1):
             chosen[name] = sketch.pick(name, None, 1 - default.i)
+            sketch.cross(f"{name}_{1 - default.i}")
         elif default.type == AttributeProto.FLOAT:
             chosen[name] = sketch.pick(name, None, 0.01 if name == "epsilon" else 0.7)
     return chosen
 
 
+@lru_cache(maxsize=None)
 def _name_in(schema: Any, key: str) -> str | None:
     """Returns what `schema` calls the attribute or input `key`, or None if it lacks it."""
     known = set(schema.attributes) | {parameter.name for parameter in schema.inputs}
@@ -229,7 +206,7 @@ def _fitting_schema(
     """Returns the oldest schema, from the sketch's opset on, that has `dtype` and `named`."""
     domain = versions()[name][0].domain
     for schema in versions()[name]:
-        is_recent = schema.since_version >= _schema_at(name, sketch.opsets[domain]).since_version
+        is_recent = schema.since_version >= schema_at(name, sketch.opsets[domain]).since_version
         has_dtype = typed_by is None or dtype in allowed_dtypes(schema, typed_by)
         if is_recent and has_dtype and all(_name_in(schema, key) for key in named):
             sketch.needs(schema.since_version, domain)
@@ -247,24 +224,17 @@ def _operands(
     attributes = {}
     for key, value in named.items():
         name = _name_in(schema, key) or key
-        if name in input_names:
+        if name in input_names and name not in schema.attributes:
             inputs[input_names.index(name)] = value
         elif isinstance(value, np.ndarray):
             attributes[name] = value.tolist()
         else:
             attributes[name] = value
 
-    for index, parameter in enumerate(schema.inputs):
-        value = inputs[index]
-        if value is None:
-            continue
-        may_go = parameter.option == _OPTIONAL and parameter.name not in wanted.kept
-        if may_go and sketch.flag(f"no_{parameter.name}"):
-            inputs[index] = None
-            if isinstance(value, str):
-                sketch.operands.pop(value, None)
-        elif not isinstance(value, str):
-            inputs[index] = sketch.setting(parameter.name, value)
+    optional_parts.choose_inputs(sketch, schema, inputs, wanted.kept)
+    for index, name in enumerate(input_names):
+        if inputs[index] is not None and not isinstance(inputs[index], str):
+            inputs[index] = sketch.setting(name, inputs[index])
     _choose_index_dtype(sketch, schema, inputs)
     return inputs, attributes
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Mapping, Sequence, TypeVar
 
 import numpy as np
@@ -21,6 +22,8 @@ ML = "ai.onnx.ml"
 MICROSOFT = "com.microsoft"
 # For a product with quantized weights, ONNX Runtime rounds the data to 8 bits too, by design.
 WEIGHT_ONLY_TOLERANCE = 0.1
+# Large enough to tile and to vectorize. The sizes are primes, so that every loop has a tail.
+_LARGE = (2, 3, 37, 131)
 
 
 @dataclass
@@ -32,6 +35,11 @@ class Operand:
 
 def code_of(dtype: Any) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+@lru_cache(maxsize=None)
+def _shuffled_sizes(seed: int, template: str) -> list[int]:
+    return list(stream(seed, template).permutation([2, 3, 4, 5]).tolist())
 
 
 class Sketch:
@@ -50,12 +58,14 @@ class Sketch:
         self.operands: dict[str, Operand] = {}
         self.declared: dict[str, tuple[int, str]] = {}  # rank and dtype, where onnx cannot tell
         self.unfed: dict[str, Any] = {}  # inputs that no file of ours can hold, with their types
+        self.stated_sizes: dict[str, Sequence[int | str | None]] = {}  # of inputs, if not plain
         self.opsets = {"": OPSET, ML: 1, MICROSOFT: 1}
         self.opset_is_chosen = False
         self.dtype = "float32"
         self.tolerance: float | None = None  # absolute, where the usual one would not do
         self.is_continuous = True  # whether a small change of its data changes its outputs little
         self.takes_any_value = True  # whether its own output could be its data
+        self.minds_shapes = True  # whether it is more than one function of each element
 
     def pick(self, topic: str, *options: _T, about: str | None = None) -> _T:
         """Chooses among `options`, which are labelled by their values. The first is the default.
@@ -63,7 +73,11 @@ class Sketch:
         `about` names the operand that the choice concerns, if there is one.
         """
         labelled = {f"{topic}_{label_of(option)}": option for option in options}
-        return self.choices.among(Offer(topic, Kind.OWN, about), labelled)
+        chosen = self.choices.among(Offer(topic, Kind.OWN, about), labelled)
+        is_other_axis = topic in ("axis", "axes") and chosen not in (None, options[0])
+        if is_other_axis and self.opset_is_chosen and self.opsets[""] < 11:
+            require(np.all(np.asarray(chosen) >= 0))  # Few operators took negative axes then.
+        return chosen
 
     def named(self, topic: str, about: str | None = None, /, **options: _T) -> _T:
         """Chooses as `pick` does, among `options` that are labelled by their keywords."""
@@ -78,6 +92,14 @@ class Sketch:
         """Chooses among `options` that any graph might have. Their keys are whole labels."""
         return self.choices.among(Offer(topic, kind, None), options)
 
+    def cross(self, *labels: str) -> None:
+        """Asks that each of `labels` be tried together with each of the template's own choices."""
+        self.choices.crossed.update(labels)
+
+    def together(self, *labels: str) -> None:
+        """Asks for the model that takes all of `labels`, if there is one."""
+        self.choices.combinations.append(labels)
+
     def typed(self, *dtypes: str) -> str:
         """Chooses the dtype that operands have unless they say otherwise."""
         self.dtype = self.form("dtype", {dtype: dtype for dtype in dtypes or FLOATS})
@@ -91,8 +113,7 @@ class Sketch:
 
     def sizes(self, rank: int) -> tuple[int, ...]:
         """Returns `rank` sizes that differ from each other, so that a wrong axis shows."""
-        shuffled = stream(self.seed, self.template).permutation([2, 3, 4, 5]).tolist()
-        return (*shuffled, 2)[:rank]
+        return (*_shuffled_sizes(self.seed, self.template), 2)[:rank]
 
     def shape(self, rank: int = 3, least: int = 0, empty: bool = True) -> tuple[int, ...]:
         """Chooses a shape, by default of `rank`, for an operator that needs a rank of `least`."""
@@ -103,6 +124,11 @@ class Sketch:
                 options[f"rank{other_rank}"] = self.sizes(other_rank)
         if empty:
             options["empty"] = (0, *usual[1:])
+        if rank > 1:
+            options["inner_one"] = (usual[0], 1, *usual[2:])
+        # Sums of so many values are too coarse in floats of 16 bits, and overflow short integers.
+        if self.dtype == "float32" and "bfloat16" not in self.choices.taken:
+            options["large"] = _LARGE[len(_LARGE) - rank :]
         return self.form("shape", options)
 
     def broadcast(self, name: str, shape: Shape, usual: str = "last") -> tuple[int, ...]:

@@ -1,9 +1,19 @@
 """What optimizers rewrite, with near misses. It follows the compilers' lists of passes."""
 
-from . import activations, convolutions, norms, products, quantized, rewrites, transformers
+from . import (
+    activations,
+    convolutions,
+    files,
+    norms,
+    products,
+    quantized,
+    rewrites,
+    sizes,
+    transformers,
+)
 from .registry import PATTERNS
 
 __all__ = [
-    "PATTERNS", "activations", "convolutions", "norms", "products", "quantized", "rewrites",
-    "transformers",
+    "PATTERNS", "activations", "convolutions", "files", "norms", "products", "quantized",
+    "rewrites", "sizes", "transformers",
 ]  # fmt: skip

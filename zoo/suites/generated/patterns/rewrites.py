@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Callable
 
 import numpy as np
+from onnx.numpy_helper import from_array
 
 from ..sketch import FLOATS, ML, Sketch, require
 from .registry import pattern
@@ -243,6 +244,19 @@ def rejoined(s: Sketch) -> str:
     return _inside(s, s.op("Concat", *pieces, axis=axis))
 
 
+def _looked_up(s: Sketch, word: str) -> str:
+    """Gives `word` a number wherever an input has it, through attributes that are tensors."""
+    s.needs(4, ML)
+    y = s.op(
+        f"{ML}.LabelEncoder",
+        s.data("words", (3, 3), dtype="object"),
+        keys_tensor=from_array(np.array([word], object)),
+        values_tensor=from_array(np.array([2], np.float32)),
+        default_tensor=from_array(np.array([-1], np.float32)),
+    )
+    return s.cast(y, s.dtype)
+
+
 @pattern
 def common_subexpression(s: Sketch) -> str:
     """Adds two nodes that are equal, or that differ in one detail."""
@@ -250,6 +264,8 @@ def common_subexpression(s: Sketch) -> str:
     x = s.data("x", (3, 3))
     y = s.data("y", (3, 3))
     second_version = int(s.flag("differing"))
+    for kind in ("tensor_attribute", "string_tensor_attribute"):
+        s.together("differing", f"in_{kind}")
     # Each function builds version 0 or version 1 of its node.
     make: Callable[[int], str] = s.named(
         "in",
@@ -265,6 +281,10 @@ def common_subexpression(s: Sketch) -> str:
         ),
         sign_of_zero=lambda i: s.op("Tanh", s.op("Div", x, (0.0, -0.0)[i])),
         output=lambda i: s.many("Split", 3, x)[i],
+        tensor_attribute=lambda i: s.op(
+            "ConstantOfShape", s.op("Shape", x), value=from_array(np.array([1.5 + i], s.dtype))
+        ),
+        string_tensor_attribute=lambda i: _looked_up(s, ("ant", "Bee")[i]),
     )
     s.is_continuous = False
     return s.op("Add", make(0), s.op("Mul", make(second_version), y))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from ..schemas import Call, call, recipe
-from ..sketch import Sketch, code_of
+from ..sketch import Sketch, code_of, require
 
 _DTYPES = ("float32", "float16", "float64", "int64")
 
@@ -73,12 +73,12 @@ def length(s: Sketch) -> Call:
 
 @recipe("ConcatFromSequence", typed_by=None)
 def concat(s: Sketch) -> Call:
-    return call(_sequence(s), axis=s.pick("axis", 0, -1))
+    return call(_sequence(s), axis=s.pick("axis", 0, -1, 1))
 
 
 @recipe("SplitToSequence")
 def split(s: Sketch) -> Call:
-    sizes = s.named("split", list=[1, 3], size=2, none=None)
+    sizes = s.named("split", list=[1, 3], size=2, none=None, uneven_size=3)
     keepdims = s.pick("keepdims", None, 0) if sizes is None else None
     wanted = call(s.data("x", (4, 4)), sizes, axis=s.pick("axis", None, -1), keepdims=keepdims)
 
@@ -139,11 +139,42 @@ def if_(s: Sketch) -> Call:
         same=helper.make_node("Identity", [x], ["otherwise"]),
         longer=helper.make_node("Concat", [x, x], ["otherwise"], axis=0),
     )
+    s.cross("cond_fed")
+    s.together("nested", "two_outputs", "cond_fed")
+    has_two = s.flag("two_outputs")
+
+    def branch(first: Any) -> Any:
+        nodes = [first]
+        if has_two:
+            nodes.append(helper.make_node("Add", [x, x], [f"{first.output[0]}_sum"]))
+        return _body(s, nodes, [], [step.output[0] for step in nodes])
+
+    then_branch = branch(helper.make_node("Neg", [x], ["then"]))
+    if s.flag("own_constant"):
+        then_branch = branch(helper.make_node("Mul", [x, "factor"], ["then"]))
+        then_branch.initializer.append(numpy_helper.from_array(np.array(3, s.dtype), "factor"))
+    if s.flag("optional_parts"):  # an input that is left out, and a second output
+        require(not has_two and s.operands[x].value.size > 1)
+        s.needs(12)
+        steps = [
+            helper.make_node("Clip", [x, "", s.constant(1, s.dtype)], ["clipped"]),
+            helper.make_node("TopK", ["clipped", s.constant([1])], ["best", "place"]),
+            helper.make_node("Sub", [x, "best"], ["then"]),
+        ]
+        then_branch = _body(s, steps, [], ["then"])
+    if s.flag("nested"):
+        names = [f"inner_{output.name}" for output in then_branch.output]
+        unused = branch(helper.make_node("Abs", [x], ["unused"]))
+        condition = s.fed("inner_condition", np.array(False))
+        inner = helper.make_node(
+            "If", [condition], names, then_branch=unused, else_branch=then_branch
+        )
+        then_branch = _body(s, [inner], [], names)
     return call(
         np.array([is_true] if s.flag("condition_size1") else is_true),
-        then_branch=_body(s, [helper.make_node("Neg", [x], ["then"])], [], ["then"]),
-        else_branch=_body(s, [node], [], ["otherwise"]),
-    )._replace(outputs=1)
+        then_branch=then_branch,
+        else_branch=branch(node),
+    )._replace(outputs=1 + has_two)
 
 
 @recipe("Loop", typed_by=None)
@@ -156,11 +187,15 @@ def loop(s: Sketch) -> Call:
         helper.make_node("Identity", ["next"], ["seen"]),
         helper.make_node("Less", ["turn", s.constant(s.pick("stops_after", 4, 1))], ["more"]),
     ]
+    if s.opsets[""] < 9:  # Less took no integers.
+        nodes[-1] = helper.make_node("Identity", ["going"], ["more"])
+        require("no_M" not in s.choices.taken)
     turn = helper.make_tensor_value_info("turn", code_of("int64"), [])
     going = helper.make_tensor_value_info("going", code_of("bool"), [])
     body = _body(s, nodes, inputs=[turn, going, "total"], outputs=["more", "next", "seen"])
     rank = s.operands[x].value.ndim
-    s.needs(9)
+    taken = set(s.choices.taken)
+    require("only_required_inputs" not in taken and not {"no_M", "no_cond"} <= taken)  # or no end
     wanted = call(turns, np.array(True), x, body=body)
     return wanted._replace(outputs=2, ranks=(rank, rank + 1))
 
@@ -168,16 +203,19 @@ def loop(s: Sketch) -> Call:
 @recipe("Scan", typed_by=None)
 def scan(s: Sketch) -> Call:
     s.typed(*_DTYPES)
-    s.needs(9)
     nodes = [
         helper.make_node("Add", ["total", "item"], ["next"]),
         helper.make_node("Identity", ["next"], ["seen"]),
     ]
+    body = _body(s, nodes, ["total", "item"], ["next", "seen"])
+    if s.opsets[""] < 9:  # Its operands had a batch axis, and their lengths came first.
+        operands = s.data("start", (2, 3)), s.data("x", (2, 4, 3))
+        return call(None, *operands, body=body, num_scan_inputs=1)._replace(outputs=2)
     names = ("input_axes", "input_directions", "output_axes", "output_directions")
     return call(
         s.data("start", [3]),
         s.data("x", (3, 3)),
-        body=_body(s, nodes, ["total", "item"], ["next", "seen"]),
+        body=body,
         num_scan_inputs=1,
         **{f"scan_{name}": s.pick(name, None, [1]) for name in names},
     )._replace(outputs=2)

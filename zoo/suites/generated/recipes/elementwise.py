@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
+from onnx import TensorProto
 
-from ..schemas import DTYPES, Call, call, recipe
-from ..sketch import Sketch, code_of, require
+from ..non_finite import ALL, choose_non_finite
+from ..schemas import Call, call, recipe
+from ..sketch import FLOATS, Sketch, code_of, require
 from ..values import integers_as
+from ..versions import DTYPES, MODERN_OPSET
 
 _DOMAINS = {
     **dict.fromkeys(["Acos", "Asin", "Atanh"], (-0.9, 0.9)),
@@ -18,6 +21,7 @@ _STEPS = {"Ceil", "Floor", "Round", "Sign", "Shrink", "ThresholdedRelu"}
 _GROWING = {"Cosh", "Exp", "Expm1", "Sinh"}
 # Each is exact as float16, and one that is in doubt at a step has an answer in the standard.
 _EDGES = [0, 0.5, -0.5, 1, -1, 1.5, -1.5, 2.5, -2.5, 3, -3, 2**-10, 20, -20, 100, -100]
+_UNBOUNDED = ("no_min", "no_max", "only_required_inputs")
 # The dtypes that NumPy's files cannot hold, each with the first opset that casts to it.
 _NARROW_SINCE = {
     "float8_e4m3fn": 19,
@@ -39,6 +43,7 @@ _NARROW_SINCE = {
     "Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu"
 )
 def unary(s: Sketch) -> Call:
+    s.minds_shapes = False
     s.is_continuous = s.template not in _STEPS
     s.takes_any_value = s.template not in {*_DOMAINS, *_GROWING}
     if s.takes_any_value and "float" in s.dtype and s.flag("edge_values"):
@@ -72,8 +77,19 @@ def special_values(s: Sketch) -> Call:
 def _pair(s: Sketch, low: float = -3, high: float = 3) -> tuple[str, str]:
     """Adds two operands that broadcast. `low` and `high` bound the values of the second."""
     shape = s.shape()
-    other = s.named("b", full=shape, last=shape[-1:], scalar=(), column=(*shape[:-1], 1))
+    other = s.named(
+        "b",
+        full=shape,
+        last=shape[-1:],
+        scalar=(),
+        column=(*shape[:-1], 1),
+        higher_rank=(2, *[1] * len(shape)),
+    )
+    for opset in ("opset1", "opset6"):  # They broadcast only when an attribute says so.
+        s.together(opset, "b_last")
     a = s.data("a", shape, -5, 5)
+    if s.dtype == "int64" and s.template != "Mul" and s.flag("beyond_float64"):
+        s.operands[a].value = np.asarray(s.operands[a].value + 2**55)
     if s.flag("same_operand") and low < 0:
         return a, a
     if s.flag("b_constant"):
@@ -88,12 +104,17 @@ def binary(s: Sketch) -> Call:
 
 @recipe("Equal Greater GreaterOrEqual Less LessOrEqual")
 def comparison(s: Sketch) -> Call:
+    for opset in ("opset1", "opset7"):  # Equal took no floats.
+        s.together(opset, "int32")
     s.is_continuous = False
     return call(*_pair(s))
 
 
 @recipe("Div Mod")
 def division(s: Sketch) -> Call:
+    s.cross("int32")
+    s.together("folded", "int64", "negative_divisor")
+    s.together("folded", "int64", "beyond_float64")
     is_negative = not s.dtype.startswith("u") and s.flag("negative_divisor")
     a, b = _pair(s, 1, 4)
     if is_negative:
@@ -101,11 +122,15 @@ def division(s: Sketch) -> Call:
     if s.template == "Div":
         return call(a, b)
     s.is_continuous = False
-    return call(a, b, fmod=1 if "float" in s.dtype else s.pick("fmod", None, 1))
+    if "float" in s.dtype:
+        is_floored = s.opsets[""] >= 28 and s.flag("fmod_0")
+        return call(a, b, fmod=0 if is_floored else 1)
+    return call(a, b, fmod=s.pick("fmod", None, 1))
 
 
 @recipe("BitShift")
 def shift(s: Sketch) -> Call:
+    s.cross("uint8")  # Its first version, which most compilers have, took no signed integers.
     return call(*_pair(s, 0, 4), direction=s.pick("direction", "LEFT", "RIGHT"))
 
 
@@ -132,6 +157,10 @@ def variadic(s: Sketch) -> Call:
     if other != shape:
         s.needs(8)
     shapes = [shape, other, shape]
+    if s.flag("first_is_broadcast"):
+        s.needs(8)
+        shapes[0] = (*shape[-2:-1], 1)
+    s.cross("inputs_3")
     inputs = [s.data(f"x{index}", shapes[index]) for index in range(count)]
     return call(*inputs)
 
@@ -139,8 +168,20 @@ def variadic(s: Sketch) -> Call:
 @recipe("PRelu")
 def prelu(s: Sketch) -> Call:
     shape = s.shape(least=1)
-    slope = s.named("slope", last=shape[-1:], size1=(1,), full=shape, channel=(*shape[1:2], 1))
-    require(len(shape) == 3 or slope[-1:] == shape[-1:] or slope == (1,))
+    if s.opsets[""] < MODERN_OPSET:  # It was not said how a longer slope is broadcast.
+        return call(s.data("x", shape), s.weights("slope", (1,)))
+    slope = s.named(
+        "slope",
+        last=shape[-1:],
+        size1=(1,),
+        full=shape,
+        channel=(*shape[1:2], 1),
+        scalar=(),
+        ones=(1, 1, 1),
+        padded_channel=(1, *shape[1:2], 1),
+        padded_last=(1, 1, shape[-1]),
+    )
+    require(len(shape) == 3 or slope in (shape, shape[-1:], (1,), ()))
     return call(s.data("x", shape), s.weights("slope", slope))
 
 
@@ -149,6 +190,9 @@ def clip(s: Sketch) -> Call:
     usual = (1, 2) if s.dtype.startswith("u") else (-1, 2)
     low, high = s.named("bounds", usual=usual, relu6=(0, 6), crossed=(2, 1), equal=(1, 1))
     x = s.data("x", s.shape(), -8, 8)
+    s.cross("int32", "opset11")
+    # A bound that is left out is the largest finite number, which few compilers hold to.
+    require("non_finite" not in s.choices.taken or not {*_UNBOUNDED} & {*s.choices.taken})
     return call(x, min=np.array(low, s.dtype), max=np.array(high, s.dtype))
 
 
@@ -157,7 +201,21 @@ def where(s: Sketch) -> Call:
     shape = s.shape()
     mask = s.named("condition", full=shape, last=shape[-1:], scalar=())
     other = s.named("y", full=shape, last=shape[-1:], scalar=())
-    return call(s.data("condition", mask, dtype="bool"), s.data("x", shape), s.data("y", other))
+    first = s.named("x", full=shape, column=(*shape[:-1], 1), scalar=())
+    return call(s.data("condition", mask, dtype="bool"), s.data("x", first), s.data("y", other))
+
+
+def _range_to_cast(s: Sketch, to: str) -> tuple[float, float]:
+    """Chooses the range of the values to cast: a few units, or nearly all that `to` holds."""
+    if "int" in to and s.dtype == "float32" and s.flag("wide_values"):
+        require("bfloat16" not in s.choices.taken)
+        limits = np.iinfo(to)
+        return 0.9 * limits.min, 0.9 * limits.max
+    if (
+        to.endswith(("int8", "int16")) and s.dtype == "int32"
+    ):  # The spec drops an integer's higher bits.
+        return -70000, 70000
+    return 0 if to.startswith("u") else -6, 6
 
 
 @recipe("Cast CastLike")
@@ -172,7 +230,9 @@ def cast(s: Sketch) -> Call:
             values = values + 1
         x = s.fed("x", integers_as(values, s.dtype))
     else:
-        x = s.data("x", s.shape(), 0 if to.startswith("u") else -6, 6)
+        x = s.data("x", s.shape(), *_range_to_cast(s, to))
+    if to in (*FLOATS, "bool"):
+        choose_non_finite(s, ALL)
     s.needs(_NARROW_SINCE.get(to, 1))
 
     attributes: dict[str, object] = {"round_mode": None, "saturate": None}
@@ -181,7 +241,10 @@ def cast(s: Sketch) -> Call:
     if to.startswith("float8"):
         attributes["saturate"] = s.pick("saturate", None, 0)
     if s.template == "Cast":
-        wanted = call(x, to=code_of(to), **attributes)
+        s.cross("int32")
+        code = code_of(to)
+        is_named = s.opsets[""] < 6
+        wanted = call(x, to=TensorProto.DataType.Name(code) if is_named else code, **attributes)
     else:
         like = s.cast(s.constant(0.0, "float32"), to)
         wanted = call(x, like, **attributes)
@@ -202,5 +265,5 @@ def dropout(s: Sketch) -> Call:
     x = s.data("x", s.shape())
     seed = s.pick("seed", None, 1)
     if s.opsets[""] < 12:
-        return call(x, ratio=0.25)
+        return call(x, ratio=0.25)._replace(outputs=1)  # Its mask had no meaning in inference.
     return call(x, np.float32(0.25), np.array(False), seed=seed)

@@ -9,38 +9,55 @@ import numpy as np
 from ..schemas import Call, call, recipe
 from ..sketch import Sketch, require
 
+# A compiler has a converter and a kernel for each number of spatial axes.
+_OTHER_RANKS = ("spatial_axes_one", "spatial_axes_three")
 
-def _per_axis(value: int | None, count: int) -> list[int] | None:
-    """Repeats `value` for an attribute of `count` entries. None leaves the attribute out."""
+
+def _per_axis(value: int | str | None, count: int) -> Any:
+    """Repeats `value` for an attribute of `count` entries. None leaves the attribute out.
+
+    With "uneven", each axis gets another value, so that it shows if two are mixed up.
+    """
     if value is None:
         return None
+    if value == "uneven":
+        return [2, 3, 1][:count]
     return [value] * count
 
 
 def window(s: Sketch) -> tuple[tuple[int, ...], dict[str, Any]]:
     """Chooses the sizes of an image, and the attributes of a window that slides over it."""
-    sizes = s.named("spatial_axes", two=(6, 7), one=(8,), three=(6, 5, 6))
+    sizes = s.named("spatial_axes", two=(6, 7), one=(8,), three=(6, 5, 6), large=(19, 23))
     rank = len(sizes)
-    kernel = s.pick("kernel", 3, 2, 1)
-    stride = s.pick("strides", None, 2, 3)
-    pads = s.named("pads", none=None, even=[1] * 2 * rank, end_only=[0] * rank + [1] * rank)
+    kernel = _per_axis(s.pick("kernel", 3, 2, 1, "uneven"), rank)
+    stride = s.pick("strides", None, 2, 3, "uneven")
+    pads = s.named(
+        "pads",
+        none=None,
+        even=[1] * 2 * rank,
+        end_only=[0] * rank + [1] * rank,
+        uneven=[1, 0, 2][:rank] + [2, 1, 0][:rank],
+    )
     if s.flag("strided_and_padded"):
         stride = stride or 2
         pads = pads or [1] * 2 * rank
     auto_pad = None
     if not pads:
         auto_pad = s.pick("auto_pad", None, "SAME_UPPER", "SAME_LOWER", "VALID")
-    dilation = None
+    dilation: int | str | None = None
     if auto_pad:
-        stride = stride or 2
+        stride = stride or (None if s.flag("unit_strides") else 2)
+        if s.flag("dilated"):
+            dilation = 2
     else:
-        dilation = s.pick("dilations", None, 2)
+        dilation = s.pick("dilations", None, 2, "uneven")
     if pads or auto_pad:
-        require(kernel > 1)
+        require(min(kernel) > max(pads or [1]))
+    dilations = [1, 2, 1][:rank] if dilation == "uneven" else _per_axis(dilation, rank)
     return sizes, {
-        "kernel_shape": [kernel] * rank,
+        "kernel_shape": kernel,
         "strides": _per_axis(stride, rank),
-        "dilations": _per_axis(dilation, rank),
+        "dilations": dilations,
         "pads": pads,
         "auto_pad": auto_pad,
     }
@@ -76,6 +93,8 @@ def channels(s: Sketch) -> tuple[int, int, int | None]:
         grouped=(4, 6, 2),
         depthwise=(16, 16, 16),
         one=(1, 1, None),
+        multiplied=(3, 6, 3),
+        many=(35, 37, None),
     )
 
 
@@ -85,6 +104,10 @@ def convolution(s: Sketch) -> Call:
     depth, filters, group = channels(s)
     kernel = attributes["kernel_shape"]
     batch = s.pick("batch", 1, 2, 0)
+    s.cross(*_OTHER_RANKS)
+    s.together("channels_many", "spatial_axes_large")
+    s.together("auto_pad_SAME_UPPER", "no_kernel_shape")
+    s.together("auto_pad_SAME_UPPER", "symbolic")
     if s.flag("no_kernel_shape"):
         attributes["kernel_shape"] = None
     if s.template == "Conv":
@@ -92,13 +115,16 @@ def convolution(s: Sketch) -> Call:
     else:
         weights_shape = (depth, filters // (group or 1), *kernel)
         output = s.pick("output", None, "padding", "shape")
+        s.cross("output_padding")
+        if output == "shape":
+            require(not (attributes["dilations"] or attributes["pads"]))
         if output:
-            require(not (attributes["auto_pad"] or attributes["dilations"] or attributes["pads"]))
+            require(not attributes["auto_pad"])
             attributes["strides"] = [2] * len(sizes)
         if output == "padding":
             attributes["output_padding"] = [1] * len(sizes)
         elif output == "shape":  # One less than the whole output, along each axis.
-            attributes["output_shape"] = [2 * (size - 1) + kernel[0] - 1 for size in sizes]
+            attributes["output_shape"] = [2 * size + taps - 3 for size, taps in zip(sizes, kernel)]
     x = s.data("x", (batch, depth, *sizes))
     w = s.weights("w", weights_shape, fan_in=int(np.prod(weights_shape[1:])))
     return call(x, w, s.weights("b", [filters]), group=group, **attributes)
@@ -126,11 +152,13 @@ def deformable(s: Sketch) -> Call:
 @recipe("AveragePool LpPool MaxPool")
 def pool(s: Sketch) -> Call:
     sizes, attributes = window(s)
+    if s.template != "LpPool":  # Compilers make it of AveragePool.
+        s.cross(*_OTHER_RANKS)
     # These two matter only where a window hangs over the edge.
     ceil = s.pick("ceil_mode", None, 1)
     counts = s.pick("count_include_pad", None, 1) if s.template == "AveragePool" else None
     if ceil or counts:
-        require(not attributes["auto_pad"] and attributes["kernel_shape"][0] > 1)
+        require(not attributes["auto_pad"] and min(attributes["kernel_shape"]) > 1)
         attributes["strides"] = attributes["strides"] or [2] * len(sizes)
         if counts or not s.flag("unpadded"):
             attributes["pads"] = attributes["pads"] or [1] * 2 * len(sizes)
@@ -185,27 +213,38 @@ def _interpolation(s: Sketch, mode: str | None) -> dict[str, Any]:
 @recipe("Resize")
 def resize(s: Sketch) -> Call:
     depth = s.pick("channels", 2, 16)
-    x = s.data("x", (1, depth, 4, 6))
+    image = s.named("spatial_axes", two=(4, 6), one=(6,), three=(2, 4, 6))
+    rank = len(image)
+    x = s.data("x", (1, depth, *image))
+    s.cross(*_OTHER_RANKS, "mode_linear")
     mode = s.pick("mode", None, "linear", "cubic")
-    factors = s.named("by", up=(2, 2), down=(0.5, 0.5), uneven=(1.75, 0.75), one=(1, 1))
+    factors = s.named("by", up=(2, 2, 2), down=(0.5,) * 3, uneven=(3, 1.75, 0.75), one=(1, 1, 1))
+    factors = factors[-rank:]
     s.is_continuous = False  # Integer kernels round in their own way.
     if s.opsets[""] < 11:
-        require(mode != "cubic")
+        require(mode != "cubic" and factors[-1] != 0.75)  # It did not say how to round.
         return call(x, scales=np.array([1, 1, *factors], np.float32), mode=mode)
 
     ways = ("pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize")
     way = s.pick("coordinates", None, *ways, "half_pixel_symmetric")
+    is_roi_fed = not way and s.flag("cropped_by_input")
+    if is_roi_fed:
+        way = "tf_crop_and_resize"
     if way == "half_pixel_symmetric":
         s.needs(19)
     if way and not mode and s.flag("linear"):
         mode = "linear"
     crops = way == "tf_crop_and_resize"
     axes = s.pick("axes", None, [2, 3])
+    require(rank == 2 or not axes)
     policy = s.pick("keep_aspect_ratio_policy", None, "not_larger", "not_smaller")
     if policy:
         require(not crops)
-        axes = [2, 3]
+        axes = list(range(2, 2 + rank))
     is_sized = bool(policy) or crops or s.flag("sizes")
+    s.together("sizes", "sizes_fed")
+    s.together("sizes", "sizes_of_sizes")
+    s.together("sizes", "sizes_of_sizes", "symbolic")
     antialias = s.pick("antialias", None, 1) if mode else None
 
     # Before opset 13, an input that is not used must still be there, as an empty tensor.
@@ -213,14 +252,17 @@ def resize(s: Sketch) -> Call:
     sizes = None
     first_axis = 2 if axes else 0
     if crops:
-        starts = [0, 0, 0.13, 0.21]
-        ends = [1, 1, 0.83, 1.37]
+        starts = [0, 0, *[0.07, 0.13, 0.21][-rank:]]
+        ends = [1, 1, *[0.91, 0.83, 1.37][-rank:]]
         roi = np.array(starts[first_axis:] + ends[first_axis:], np.float32)
+        if is_roi_fed:
+            roi = s.fed("roi", roi)
     if is_sized:
-        sizes = [1, depth, int(4 * factors[0]), int(5 * factors[1])][first_axis:]
+        resized = [int(size * factor) for size, factor in zip((2, 4, 5)[-rank:], factors)]
+        sizes = [1, depth, *resized][first_axis:]
     else:
-        if antialias and factors == (2, 2):  # It filters only when it shrinks an image.
-            factors = (0.5, 0.5)
+        if antialias and factors == (2,) * rank:  # It filters only when it shrinks an image.
+            factors = (0.5,) * rank
         scales = np.array([1, 1, *factors][first_axis:], np.float32)
     return call(
         x,
@@ -239,8 +281,11 @@ def resize(s: Sketch) -> Call:
 
 @recipe("Upsample")
 def upsample(s: Sketch) -> Call:
-    scales = np.array([1, 1, 2, 3], np.float32)
-    return call(s.data("x", (1, 2, 3, 4)), scales=scales, mode=s.pick("mode", None, "linear"))
+    x = s.data("x", (1, 2, 3, 4))
+    mode = s.pick("mode", None, "linear")
+    if s.opsets[""] < 7:
+        return call(x, height_scale=2.0, width_scale=3.0, mode=mode and "bilinear")
+    return call(x, scales=np.array([1, 1, 2, 3], np.float32), mode=mode)
 
 
 @recipe("GridSample")
@@ -248,6 +293,11 @@ def grid_sample(s: Sketch) -> Call:
     s.is_continuous = False
     rank = s.pick("spatial_axes", 2, 3)
     mode = s.pick("mode", None, "nearest", "cubic")
+    padding = s.pick("padding_mode", None, "border", "reflection")
+    s.cross("spatial_axes_3")
+    # Its index arithmetic takes some compilers as long as a hundred other models.
+    require(padding != "reflection" or not {"spatial_axes_3", "opset20"} & {*s.choices.taken})
+    s.together("opset20", "mode_cubic")
     require(rank == 2 or mode != "cubic")
     if rank == 3:
         s.needs(20)
@@ -257,7 +307,7 @@ def grid_sample(s: Sketch) -> Call:
         s.data("x", (1, 2, *(4, 5, 3)[:rank])),
         s.fed("grid", grid.astype(s.dtype if "float" in s.dtype else "float32")),
         mode="bicubic" if mode == "cubic" and s.opsets[""] < 20 else mode,
-        padding_mode=s.pick("padding_mode", None, "border", "reflection"),
+        padding_mode=padding,
     )
 
 
@@ -269,7 +319,13 @@ def affine_grid(s: Sketch) -> Call:
 
 @recipe("RoiAlign")
 def roi_align(s: Sketch) -> Call:
-    boxes = np.array([[0.25, 0.5, 4.25, 3.75], [1.25, 2.25, 7.5, 5.5]], s.dtype)
+    last = s.named(
+        "box",
+        usual=[1.25, 2.25, 7.5, 5.5],
+        tiny=[1.25, 2.25, 1.5, 2.75],
+        outside=[-4.3, 3.2, 3, 9.9],
+    )
+    boxes = np.array([[0.25, 0.5, 4.25, 3.75], last], s.dtype)
     return call(
         s.data("x", (2, 2, 6, 7)),
         boxes,
@@ -294,6 +350,7 @@ def suppression(s: Sketch) -> Call:
     corners = [[0, 0, 4, 4], [0, 1, 4, 5], [8, 8, 12, 13], [8, 9, 12, 13], [20, 1, 23, 4]]
     batch = s.pick("batch", 1, 2)
     classes = s.pick("classes", 1, 3)
+    s.cross("most_1")  # Then the number of boxes that are kept does not depend on the scores.
     return call(
         s.fed("boxes", np.array([corners] * batch, np.float32)),
         s.data("scores", (batch, classes, 5), 0, 1),

@@ -23,13 +23,26 @@ def matmul(s: Sketch) -> Call:
         large=((19, 70), (70, 35)),
         empty_rows=((0, 5), (5, 4)),
         empty_inner=((3, 0), (0, 4)),
+        matrix_by_batch=((3, 5), (2, 5, 4)),
+        batch_of_one=((2, 3, 5), (1, 5, 4)),
+        outer=((3, 1), (1, 4)),
+        tiled=((2, 67, 259), (259, 131)),
     )
+    s.cross("symbolic")
     return call(s.data("a", a), s.weights("b", b, a[-1]))
 
 
 @recipe("Gemm")
 def gemm(s: Sketch) -> Call:
-    m, k, n = s.named("sizes", small=(3, 5, 4), ones=(1, 1, 1), large=(19, 70, 35), no_k=(3, 0, 4))
+    m, k, n = s.named(
+        "sizes",
+        small=(3, 5, 4),
+        ones=(1, 1, 1),
+        large=(19, 70, 35),
+        no_k=(3, 0, 4),
+        tiled=(67, 259, 131),
+    )
+    s.together("transA_1", "transB_1")
     flip_a = s.pick("transA", None, 1)
     flip_b = s.pick("transB", None, 1)
     c = s.named("C", row=(n,), scalar=(), column=(m, 1), full=(m, n))
@@ -60,6 +73,10 @@ def einsum(s: Sketch) -> Call:
         outer="i,j->ij",
         three="ij,jk,kb->ib",
         scalar=",ij->ij",
+        elementwise="ij,ij->ij",
+        implicit_transpose="ji",
+        implicit_ellipsis="...ij,jk",
+        total="ij->",
     )
     sizes = dict(zip("ijkb", s.sizes(4)))
     terms, arrow, result = equation.replace("...", "b").partition("->")
@@ -92,6 +109,12 @@ def batch_norm(s: Sketch) -> Call:
     weights = [s.weights(name, [4]) for name in ("scale", "bias", "mean")]
     variance = s.weights("variance", [4], low=0.05)
     s.operands[variance].is_named = False
+    # In mixed precision, the operands that are not listed stay in float32.
+    for name in s.named("halves", none=[], data=[x], not_statistics=[x, "scale", "bias"]):
+        require(s.dtype == "float32" and "bfloat16" not in s.choices.taken)
+        s.needs(15)
+        s.operands[name].value = s.operands[name].value.astype(np.float16)
+    s.cross("training_mode_1")
     wanted = call(x, *weights, variance, training_mode=training)
     return wanted._replace(outputs=3 if training else 1)
 
@@ -119,6 +142,9 @@ def layer_norm(s: Sketch) -> Call:
     require(-len(shape) <= first_axis < len(shape))
     require(all(shape) or axis != 0)
     normalized_shape = shape[first_axis:]
+    if len(normalized_shape) > 1 and s.flag("broadcast_scale"):
+        normalized_shape = shape[-1:]
+    s.cross("no_B")
     operands = [s.data("x", shape, -0.5, 0.7), s.weights("scale", normalized_shape)]
     if s.template == "LayerNormalization":
         operands.append(s.weights("bias", normalized_shape))
@@ -132,12 +158,13 @@ def lp_norm(s: Sketch) -> Call:
 
 @recipe("MeanVarianceNormalization")
 def mean_variance(s: Sketch) -> Call:
-    return call(s.data("x", (2, 3, 4, 5)), axes=s.pick("axes", [0, 2, 3], [2, 3], [1, 2, 3]))
+    return call(s.data("x", (2, 3, 4, 5)), axes=s.pick("axes", [0, 2, 3], [2, 3], [1, 2, 3], None))
 
 
 @recipe("LRN")
 def local_response(s: Sketch) -> Call:
-    return call(s.data("x", (2, 6, 3, 4)), size=s.pick("size", 3, 1, 5))
+    limit = s.pick("reach", 3, 90)  # With the default alpha, small values hardly change.
+    return call(s.data("x", (2, 6, 3, 4), -limit, limit), size=s.pick("size", 3, 1, 5))
 
 
 @recipe("RNN GRU LSTM")
@@ -145,6 +172,7 @@ def recurrent(s: Sketch) -> Call:
     gates = {"RNN": 1, "GRU": 3, "LSTM": 4}[s.template]
     direction = s.pick("direction", None, "reverse", "bidirectional")
     layout = s.pick("layout", None, 1)
+    s.together("opset1", "all_outputs")  # The first GRU could not leave out its last state.
     ways = 2 if direction == "bidirectional" else 1
     steps, batch, width, hidden = 3, 2, 4, 5
     state = (batch, ways, hidden) if layout else (ways, batch, hidden)

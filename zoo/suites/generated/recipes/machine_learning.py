@@ -112,9 +112,15 @@ def category_mapper(s: Sketch) -> Call:
 
 @recipe("LabelEncoder")
 def label_encoder(s: Sketch) -> Call:
+    if s.opsets[ML] == 1 and s.dtype in ("object", "int64") and s.flag("by_classes"):
+        wanted = call(_keys(s)[0], classes_strings=["2", "0", "1"], default_float=None)
+        return wanted._replace(ranks=(1,))
     s.needs(2, ML)
     x, keys = _keys(s)
     kind = {"object": "strings", "int64": "int64s", "float32": "floats"}.get(s.dtype, "tensor")
+    if kind != "tensor" and s.flag("keys_tensor"):
+        kind = "tensor"
+    s.cross("string")
     to, values, default = s.named(
         "to",
         floats=("float", [0.5, 1.5], 9.0),
@@ -124,6 +130,11 @@ def label_encoder(s: Sketch) -> Call:
             "tensor",
             numpy_helper.from_array(np.array([0.5, 1.5])),
             numpy_helper.from_array(np.array([9.0])),
+        ),
+        string_tensor=(
+            "tensor",
+            numpy_helper.from_array(np.array(["ant", "bee"], object)),
+            numpy_helper.from_array(np.array(["none"], object)),
         ),
     )
     values_name = "values_tensor" if to == "tensor" else f"values_{to}s"

@@ -16,33 +16,53 @@ _END = 2**63 - 1
 def reshape(s: Sketch) -> Call:
     shape = s.shape()
     size = math.prod(shape)
-    to = s.named("to", flat=[size], inferred=[-1, 1], copied=[0, -1], same=list(shape))
+    to = s.named(
+        "to",
+        flat=[size],
+        inferred=[-1, 1],
+        copied=[0, -1],
+        same=list(shape),
+        reversed=list(shape[::-1]),
+        copied_inside=[-1, 0, 1],
+        scalar=[],
+    )
+    s.together("ones", "to_scalar")
+    s.together("empty", "to_reversed")
+    s.together("empty", "to_reversed", "folded")
     allowzero = 1 if s.flag("allowzero_1") or not size else None
     require(size or -1 not in to)
-    return call(s.data("x", shape), np.array(to, np.int64), allowzero=allowzero)
+    require(to or size == 1)
+    require(to != [-1, 0, 1] or len(shape) > 1)
+    return call(s.data("x", shape), shape=np.array(to, np.int64), allowzero=allowzero)
 
 
 @recipe("Flatten")
 def flatten(s: Sketch) -> Call:
-    return call(s.data("x", s.shape(least=1)), axis=s.pick("axis", None, 0, 2, 3, -1))
+    return call(s.data("x", s.shape(least=1)), axis=s.pick("axis", None, 0, 2, 3, -1, -3))
 
 
 @recipe("Squeeze")
 def squeeze(s: Sketch) -> Call:
     shape = (1, *s.shape(2), 1)
-    return call(s.data("x", shape), axes=s.pick("axes", [0], [-1], [0, -1]))
+    s.cross("opset11")
+    axes = s.pick("axes", [0], [-1], [0, -1], [3, 0], None)
+    if axes == [3, 0]:
+        s.needs(11)  # Before, onnx inferred the shape only for axes in order.
+    return call(s.data("x", shape), axes=axes)
 
 
 @recipe("Unsqueeze")
 def unsqueeze(s: Sketch) -> Call:
-    return call(s.data("x", s.shape()), axes=s.pick("axes", [0], [-1], [2], [3, 0]))
+    return call(s.data("x", s.shape()), axes=s.pick("axes", [0], [-1], [2], [3, 0], [-1, -4]))
 
 
 @recipe("Transpose")
 def transpose(s: Sketch) -> Call:
     shape = s.shape()
     axes = list(range(len(shape)))
-    perm = s.named("perm", rolled=axes[1:] + axes[:1], default=None, identity=axes)
+    perm = s.named(
+        "perm", rolled=axes[1:] + axes[:1], default=None, identity=axes, reversed=axes[::-1]
+    )
     return call(s.data("x", shape), perm=perm or None)
 
 
@@ -67,14 +87,20 @@ def split(s: Sketch) -> Call:
     axis = s.pick("axis", None, 1, -1)
     require((axis or 0) < len(shape))
     length, sizes = s.named(
-        "parts", given=(6, [1, 3, 2]), with_empty=(6, [4, 0, 2]), even=(6, None), uneven=(7, None)
+        "parts",
+        given=(6, [1, 3, 2]),
+        with_empty=(6, [4, 0, 2]),
+        even=(6, None),
+        uneven=(7, None),
+        one=(6, [6]),
     )
+    s.cross("axis_m1")
     shape[axis or 0] = length
     num_outputs = None
     if sizes is None and (length % 3 or s.opsets[""] >= 18):
         num_outputs = 3
     wanted = call(s.data("x", shape), split=sizes, axis=axis, num_outputs=num_outputs)
-    return wanted._replace(outputs=3, kept=("split",))
+    return wanted._replace(outputs=len(sizes) if sizes else 3, kept=("split",))
 
 
 @recipe("Slice")
@@ -89,8 +115,17 @@ def slice_(s: Sketch) -> Call:
         reversed=([-1], [-_END], [-1]),
         beyond=([9], [99], None),
         two_axes=([1, 0], [_END, -1], [1, 2]),
+        from_end=([-2], [-1], None),
+        before_start=([-99], [2], None),
+        crossed=([2], [1], None),
+        reversed_inner=([-1], [0], [-1]),
+        reversed_strided=([99], [-99], [-2]),
+        reversed_empty=([0], [1], [-1]),
     )
     axes = [s.pick("axis", 0, -1), 1][: len(starts)]
+    s.cross("axis_m1")
+    s.together("int32_indices", "all_fed")
+    s.together("int32_indices", "ends_fed")
     return call(s.data("x", shape), starts=starts, ends=ends, axes=axes, steps=steps)
 
 
@@ -104,11 +139,22 @@ def pad(s: Sketch) -> Call:
     before, after = s.named("pads", both=(1, 1), one_side=(0, 1), zero=(0, 0), negative=(-1, 1))
     require(before >= 0 or min(shape) > 1)
     axes = [-1] if s.flag("axes") else None
-    padded = 1 if axes else len(shape)
+    if not axes and s.flag("two_axes"):
+        require(len(shape) > 1)
+        axes = [-1, 0]
+    padded = len(axes or shape)
+    pads = [before] * padded + [after] * padded
+    if s.flag("uneven_pads"):
+        require(before >= 0)
+        pads[0] = pads[-1] = 0
+        if mode != "reflect":  # That mode cannot reach further than the axis does.
+            pads[padded - 1] = 6
+    s.cross("uneven_pads", "opset19")
+    is_left_out = s.opsets[""] < 11 and s.flag("no_value")  # It was an attribute.
     return call(
         s.data("x", shape),
-        pads=[before] * padded + [after] * padded,
-        constant_value=np.array(1, s.dtype),
+        pads=pads,
+        constant_value=None if is_left_out else np.array(1, s.dtype),
         mode=mode,
         axes=axes,
     )._replace(kept=("axes",))
@@ -124,7 +170,17 @@ def center(s: Sketch) -> Call:
 @recipe("Expand")
 def expand(s: Sketch) -> Call:
     shape = s.shape(2)
-    to = s.named("to", wider=[2, *shape, 3], same=[*shape, 1], ones=[1], empty=[0])
+    to = s.named(
+        "to",
+        wider=[2, *shape, 3],
+        same=[*shape, 1],
+        ones=[1],
+        empty=[0],
+        higher_rank=[1, *shape, 1],
+        both_ways=[2, *[1] * len(shape), 3],
+        lower_rank=[3],
+    )
+    s.cross("shape_of_sizes")
     return call(s.data("x", (*shape, 1)), to)
 
 
@@ -135,10 +191,15 @@ def tile(s: Sketch) -> Call:
     repeats = [1] * len(shape)
     repeats[0] = first
     repeats[-1] = last
+    if s.opsets[""] < 6:  # It took one count and one axis, in the dtype of the data.
+        require("float" in s.dtype)
+        return call(s.data("x", shape), float(first), 0.0)
     return call(s.data("x", shape), repeats)
 
 
 def _indices(s: Sketch, values: np.ndarray[tuple[int, ...], np.dtype[np.int64]], size: int) -> str:
+    s.cross("negative_indices")
+    s.together("negative_indices", "int32_indices")
     if s.flag("negative_indices"):
         s.needs(11)
         values = np.asarray(values - size)
@@ -165,10 +226,14 @@ def by_elements(s: Sketch) -> Call:
     # No place is written twice, as the order of writes is free.
     order = np.argsort(s.values("indices", shape, dtype="float64"), along).astype(np.int64)
     places = order.take(range(max(shape[along] - 1, 1)), along)
+    if s.flag("fewer_indices"):  # along the other axes too
+        places = places[tuple(slice(max(size - 1, 1)) for size in places.shape)]
     operands = s.data("x", shape), _indices(s, places, shape[along])
     if s.template == "GatherElements":
         return call(*operands, axis=axis)
     reduction = None if s.template == "Scatter" else _reduction(s)
+    if reduction and s.flag("repeated_indices"):
+        s.operands["indices"].value = s.operands["indices"].value // 2
     return call(*operands, s.data("updates", places.shape), axis=axis, reduction=reduction)
 
 
@@ -187,7 +252,10 @@ def by_coordinates(s: Sketch) -> Call:
     if s.template == "GatherND":
         return call(x, _indices(s, places, 3), batch_dims=s.pick("batch_dims", None, 1))
     updates = s.data("updates", (3, *(3, 3, 4)[depth:]))
-    return call(x, _indices(s, places, 3), updates, reduction=_reduction(s))
+    reduction = _reduction(s)
+    if reduction and s.flag("repeated_indices"):
+        places[2] = places[0]
+    return call(x, _indices(s, places, 3), updates, reduction=reduction)
 
 
 @recipe("TensorScatter")
@@ -223,7 +291,7 @@ def reverse_sequence(s: Sketch) -> Call:
 
 @recipe("Trilu")
 def triangle(s: Sketch) -> Call:
-    return call(s.data("x", s.shape(least=2)), s.pick("k", 1, -1, 9))
+    return call(s.data("x", s.shape(least=2)), s.pick("k", 1, -1, 9, -9))
 
 
 @recipe("OneHot", typed_by=2)
@@ -235,13 +303,15 @@ def one_hot(s: Sketch) -> Call:
     dtype = s.pick("indices", "int64", "int32", "float32")
     values = s.values("indices", s.shape(2, least=1), -4 if negative else 0, 3, "int64")
     indices = s.fed("indices", values.astype(dtype))
-    return call(indices, 4, s.weights("values", [2], 1, 0, 3), axis=s.pick("axis", None, 0, 1))
+    return call(indices, 4, s.weights("values", [2], 1, 0, 3), axis=s.pick("axis", None, 0, 1, -2))
 
 
 @recipe("Shape")
 def shape_of(s: Sketch) -> Call:
     x = s.data("x", s.shape())
-    return call(x, start=s.pick("start", None, 1, -1, 9), end=s.pick("end", None, 1, -1))
+    s.cross("start_1")
+    start = s.pick("start", None, 1, -1, 9, -9)
+    return call(x, start=start, end=s.pick("end", None, 1, -1, 0, 9))
 
 
 @recipe("Size")

@@ -22,7 +22,14 @@ _SINCE = {
     "int2": 25,
     "uint2": 25,
 }
-_SCALE_SHAPES = {"tensor": (), "size1": (1,), "axis": (3,), "last_axis": (32,), "block": (2, 3, 2)}
+_SCALE_SHAPES = {
+    "tensor": (),
+    "size1": (1,),
+    "axis": (3,),
+    "last_axis": (32,),
+    "block": (2, 3, 2),
+    "first_axis": (2,),
+}
 
 
 def _parameters(s: Sketch, stored: str) -> tuple[tuple[int, ...], Any, Any, dict[str, Any]]:
@@ -33,6 +40,8 @@ def _parameters(s: Sketch, stored: str) -> tuple[tuple[int, ...], Any, Any, dict
     s.needs(_SINCE.get(stored, 1))
     layout = s.pick("per", *_SCALE_SHAPES)
     shape = s.shape() if layout == "tensor" else (2, 3, 32)
+    for opset in ("opset10", "opset19", "opset21", "opset23"):
+        s.together(opset, "rank1")
     if layout not in ("tensor", "size1"):
         s.needs(13)
     if "float" in stored or stored == "int32":
@@ -47,6 +56,8 @@ def _parameters(s: Sketch, stored: str) -> tuple[tuple[int, ...], Any, Any, dict
     attributes: dict[str, Any] = {"axis": None, "block_size": None}
     if layout == "last_axis":
         attributes["axis"] = -1
+    elif layout == "first_axis":
+        attributes["axis"] = 0
     elif layout == "block":
         attributes.update(axis=2, block_size=16)
     return shape, scale, zero, attributes
@@ -93,6 +104,7 @@ def dequantize(s: Sketch) -> Call:
         s.needs(19)
     stored = s.pick("from", "uint8", "int8", "int32", *_SINCE)
     shape, scale, zero, attributes = _parameters(s, stored)
+    s.cross("no_x_zero_point")
     if stored.endswith("int2"):
         high = 1
     elif _can_be_fed(zero):

@@ -15,13 +15,32 @@ from ..values import integers_as
 )
 def reduce(s: Sketch) -> Call:
     shape = s.shape()
-    axes = s.pick("axes", [-1], [0], [1], [0, 2], [0, 1, 2], None) if shape else None
+    axes = s.pick("axes", [-1], [0], [1], [0, 2], [0, 1, 2], None, [-1, -3], []) if shape else None
+    if axes == []:  # Only an input can be an empty list.
+        s.needs(13 if s.template == "ReduceSum" else 18)
+    # The spec says what each of the others gives for no values at all, since opset 18.
+    if s.template != "ReduceMean" and s.flag("of_nothing"):
+        require(axes == [-1] and all(shape))
+        s.needs(18)
+        s.is_continuous = False
+        s.takes_any_value = False
+        return call(s.data("x", (*shape[:-1], 0)), axes=axes)._replace(kept=("axes",))
     require(all(shape) or axes in ([-1], [1]))
+    s.together("opset18", "axes_None", "keepdims_0")
     limits = {"ReduceLogSum": (1, 4), "ReduceProd": (0.8, 1.25)}.get(s.template, (-3, 3))
     s.takes_any_value = s.template != "ReduceLogSum"
     noop = 1 if s.flag("noop_with_empty_axes") else None
+    if noop and axes and not s.flag("with_axes"):
+        axes = None
     x = s.data("x", shape, *limits)
-    return call(x, axes=None if noop else axes, noop_with_empty_axes=noop)._replace(kept=("axes",))
+    return call(x, axes=axes, noop_with_empty_axes=noop)._replace(kept=("axes",))
+
+
+def _ranked(s: Sketch, shape: tuple[int, ...], limit: int = 3) -> str:
+    """Adds data that is put in order, and offers ties, among which the spec says who wins."""
+    if s.flag("ties"):
+        return s.fed("x", s.values("x", shape, 0, 2, "int32").astype(s.dtype))
+    return s.data("x", shape, -limit, limit)
 
 
 @recipe("ArgMax ArgMin")
@@ -30,7 +49,9 @@ def position(s: Sketch) -> Call:
     shape = s.shape(least=1)
     axis = s.pick("axis", -1, 0, 1, None)
     require(all(shape) or axis in (-1, 1))
-    return call(s.data("x", shape), axis=len(shape) - 1 if s.opsets[""] < 11 else axis)
+    s.together("select_last_index_1", "ties", "symbolic")
+    s.together("select_last_index_1", "ties", "axis_0")
+    return call(_ranked(s, shape), axis=len(shape) - 1 if s.opsets[""] < 11 else axis)
 
 
 @recipe("Hardmax LogSoftmax Softmax LogCumSumExp")
@@ -38,7 +59,14 @@ def softmax(s: Sketch) -> Call:
     is_large = s.flag("large_values")
     s.is_continuous = s.template != "Hardmax" and not is_large
     limit = 90 if is_large else 3
-    return call(s.data("x", s.shape(least=1), -limit, limit), axis=s.pick("axis", None, 0, 1, -1))
+    shape = s.shape(least=1)
+    if s.template == "Hardmax":
+        x = _ranked(s, shape, limit)
+    else:
+        x = s.data("x", shape, -limit, limit)
+    s.cross("opset11")
+    s.together("opset11", "symbolic")
+    return call(x, axis=s.pick("axis", None, 0, 1, -1, -2))
 
 
 @recipe("CumProd CumSum")
@@ -51,16 +79,18 @@ def cumulative(s: Sketch) -> Call:
 def top_k(s: Sketch) -> Call:
     s.is_continuous = False
     shape = s.shape(least=1)
-    axis = s.pick("axis", None, 0, 1)
-    require((axis or 0) < len(shape))
+    axis = s.pick("axis", None, 0, 1, -2)
+    require(-len(shape) <= (axis or 0) < len(shape))
     size = shape[-1 if axis is None else axis]
     k = min(s.named("k", two=2, one=1, all=size), size)
     # Unsorted results have no order to compare, unless there is only one.
     unsorted = s.flag("sorted_0")
     if unsorted:
         k = min(k, 1)
+    if "ties" in s.choices.taken:
+        s.needs(11)  # It settled them.
     given = k if s.opsets[""] < 10 else [k]
-    return call(s.data("x", shape), K=given, axis=axis, sorted=0 if unsorted else None)
+    return call(_ranked(s, shape), K=given, axis=axis, sorted=0 if unsorted else None)
 
 
 @recipe("Unique")
@@ -68,6 +98,7 @@ def unique(s: Sketch) -> Call:
     s.is_continuous = False
     values = s.values("x", s.shape(2, least=1, empty=False), 0, 2, "int32")
     x = s.fed("x", integers_as(values, s.dtype))
+    s.cross("all_outputs")
     return call(x, axis=s.pick("axis", None, 0, -1))
 
 

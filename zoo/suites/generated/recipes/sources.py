@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from onnx import helper, numpy_helper
 
-from ..schemas import DTYPES, Call, call, recipe
-from ..sketch import Sketch, code_of
+from ..schemas import Call, call, recipe
+from ..sketch import Sketch, code_of, require
+from ..versions import DTYPES
 
 _NUMBERS = [dtype for dtype in DTYPES if dtype not in ("bfloat16", "string")]
 
@@ -35,6 +36,7 @@ def constant(s: Sketch) -> Call:
         ints=("value_ints", [3, -2]),
         string=("value_string", "ant"),
         strings=("value_strings", ["ant", "bee"]),
+        string_tensor=("value", numpy_helper.from_array(s.values("x", (2, 3), dtype="object"))),
     )
     return call(**{name: value})._replace(after=lambda y: s.op("Identity", y))
 
@@ -43,18 +45,28 @@ def constant(s: Sketch) -> Call:
 def constant_of_shape(s: Sketch) -> Call:
     s.typed(*_NUMBERS)
     value = None if s.flag("no_value") else numpy_helper.from_array(np.array([3], s.dtype))
+    s.together("rank1", "no_value")
+    s.together("rank1", "input_of_sizes", "symbolic")
     return call(np.array(s.shape(), np.int64), value=value)
 
 
 @recipe("EyeLike")
 def eye(s: Sketch) -> Call:
-    to = s.pick("dtype", None, "int32", "float64")
+    to = s.pick("dtype", None, "int32", "float64", "float32")
     return call(s.data("x", s.sizes(2)), k=s.pick("k", None, 1, -1, 9), dtype=_code_or_none(to))
 
 
 @recipe("Range")
 def range_(s: Sketch) -> Call:
-    ends = s.named("of", rising=(1, 8, 2), falling=(5, -2, -3), empty=(4, 1, 1))
+    ends = s.named(
+        "of", rising=(1, 8, 2), falling=(5, -2, -3), empty=(4, 1, 1), fractions=(-0.5, 1.6, 0.25)
+    )
+    require("float" in s.dtype or isinstance(ends[0], int))
+    s.cross("int64")
+    for name in ("start", "limit", "delta"):
+        s.together("int64", f"{name}_fed")
+        s.together("int64", f"{name}_of_sizes")
+        s.together("int64", f"{name}_of_sizes", "symbolic")
     inputs = [np.array(number, s.dtype) for number in ends]
     return call(*inputs, stash_type=s.pick("stash_type", None, 11))
 

@@ -1,0 +1,42 @@
+"""Which models make `generated-core`, for a compiler that has no time for all.
+
+A frontend has a branch for each of an operator's own choices and versions, and for operands that
+are constant, fed or symbolic. Lowering goes wrong at the edges: of ranks, sizes and dtypes. So the
+core has each model whose choices are all of those kinds. It leaves out what mostly tests optimizers
+and tables of kernels: surroundings, further dtypes, and the ways to store a constant.
+"""
+
+from __future__ import annotations
+
+from .choices import Kind
+from .sketch import Sketch
+from .versions import MODERN_OPSET
+
+CORE = "core"  # the tag of those models
+_OPERANDS = {"all_fed", "folded", "stated_defaults", "symbolic"}
+_DTYPES = {"bool", "float16", "int32", "int32_indices", "int64", "uint8"}
+_SHAPES = {"rank0", "rank1", "ones", "empty", "large"}
+# They go with most other choices, and lead no converter down another path.
+_ONLY_ALONE = {"float16", "non_finite"}
+
+
+def is_core(family: str, sketch: Sketch) -> bool:
+    """Says whether the model of that `family` which `sketch` has built is in the core."""
+    choices = sketch.choices
+    if family == "pair" or sketch.opsets[""] < MODERN_OPSET:
+        return False
+    if len(choices.taken) > 1 and _ONLY_ALONE.intersection(choices.taken):
+        return False
+    for label in choices.taken:
+        is_own = choices.offers[label].kind is Kind.OWN or label in choices.crossed
+        if not (is_own or (family == "operator" and _is_core_form(sketch, label))):
+            return False
+    return True
+
+
+def _is_core_form(sketch: Sketch, label: str) -> bool:
+    if label in _SHAPES:
+        return sketch.minds_shapes or label == "rank0"
+    offer = sketch.choices.offers[label]
+    is_source = offer.operand is not None
+    return is_source or offer.topic == "opset" or label in _OPERANDS or label in _DTYPES
