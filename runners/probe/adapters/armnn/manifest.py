@@ -9,5 +9,5 @@ class Manifest(Adapter):
     library_prefix = "libarmnn"
     uses_system_python = True
     targets = ("CpuRef",)
-    nightly = ("smoke", "qnn")
+    nightly = ("smoke", "qnn", "generated-tflite")
     reproducer = "repro.py.jinja"

@@ -11,7 +11,15 @@ class Manifest(Adapter):
     adapter_version = 2
     library_prefix = "libIREECompiler"
     targets = ("llvm-cpu", "vmvx", "cuda", "hip", "vulkan")
-    nightly = ("smoke", "decoders", "frontends", "modern", "generated-core", "generated-stablehlo")
+    nightly = (
+        "smoke",
+        "decoders",
+        "frontends",
+        "modern",
+        "generated-core",
+        "generated-torch",
+        "generated-stablehlo",
+    )
     reproducer = "repro.py.jinja"
     dialects = ("flow", "stream", "hal", "vm", "util", "iree_linalg_ext", "tm_tensor", "torch_c")
     masks = ((r"!torch\.vtensor<[^>]*>", "TYPE"),)

@@ -13,7 +13,18 @@ class Manifest(Adapter):
     frontend_packages = ("onnx==1.24.0", "tflite==2.18.0")
     # The frontend calls what jaxlib 0.10 has dropped. This is the newest that TVM's own CI allows.
     format_packages = (("mlir", "jax==0.4.38"),)
-    nightly = ("smoke", "decoders", "qnn", "frontends", "modern", "onnx-node", "generated-core")
+    nightly = (
+        "smoke",
+        "decoders",
+        "qnn",
+        "frontends",
+        "modern",
+        "onnx-node",
+        "generated-core",
+        "generated-torch",
+        "generated-tflite",
+        "generated-stablehlo",
+    )
     reproducer = "repro.py.jinja"
     inference_passes = ("InferType", "Normalize")
     container_passes = ("sequential",)
