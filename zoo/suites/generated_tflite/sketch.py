@@ -80,7 +80,7 @@ class Sketch:
 
     def shape(self, *other_ranks: int) -> tuple[int, ...]:
         """Chooses a shape of rank 3, one with axes of size 1, or one of `other_ranks`."""
-        options = {"": (3, 4, 5), "ones": (1, 4, 1)}
+        options: dict[str, tuple[int, ...]] = {"": (3, 4, 5), "ones": (1, 4, 1)}
         for rank in other_ranks:
             options[f"rank{rank}"] = (2, 2, 2, 3, 4, 5)[6 - rank :]
         return self.form("shape", options)
@@ -168,7 +168,7 @@ class Sketch:
         return Tensor(index, value, dtype, quantization, is_constant, "isVariable" in fields)
 
     def op(
-        self, operator: str, *inputs: Tensor | None, dtype: str | None = None, **fields: Any
+        self, operator: str, /, *inputs: Tensor | None, dtype: Any = None, **fields: Any
     ) -> Tensor:
         """Adds `operator`, with the options `fields`. Its result has `dtype`, or the sketch's."""
         return self.many(operator, inputs, [dtype or self.dtype], **fields)[0]

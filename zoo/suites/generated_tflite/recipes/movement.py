@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ...tflite_graph import schema
@@ -140,7 +142,7 @@ def slice_(s: Sketch) -> Outputs:
 
 
 # Slices of a tensor of shape (3, 4, 5), as NumPy spells them.
-_SLICES = {
+_SLICES: dict[str, Any] = {
     "inner": np.s_[1:3, 1:3, 2:4],
     "stepped": np.s_[0:3:2, 1:4:2, 0:5:3],
     "negative": np.s_[-2:-1, -3:4, 1:-1],
