@@ -6,7 +6,7 @@ It builds nothing. Each build is the release's wheel, with one fix of its Python
 import argparse
 import tempfile
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from tests.benchmarks.undone_fixes import upstream
@@ -15,6 +15,7 @@ from tests.benchmarks.undone_fixes.fixes import AREAS, copy_of, fixes_in
 from tests.benchmarks.undone_fixes.score import score_lines
 from tests.benchmarks.undone_fixes.steering import Change, candidates
 from tests.benchmarks.undone_fixes.trial import Trial
+from tests.support.in_process import without_ray
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.resolved import usable
 from zoowatch.runners.cli import terminal
@@ -42,7 +43,7 @@ def parse_arguments():
     add("--target", action="append", default=[], help="as for `run`")
     add("--days", type=int, default=365, help="how far to look back from the release")
     add("--effort", type=int, default=800, help="the most models to lower for one fix")
-    add("--jobs", type=int, help="how many jobs run at once")
+    add("--jobs", type=int, help="run so many jobs at once, on Ray. Default: one, without Ray")
     add("--work", type=Path, help="a folder that keeps coverage and the verdicts of TVM's tests")
     add("--list", action="store_true", help="only list the fixes, with what their own tests say")
     return parser.parse_intermixed_args()
@@ -140,5 +141,7 @@ def main(arguments, work, scratch):
 
 if __name__ == "__main__":
     given = parse_arguments()
-    with tempfile.TemporaryDirectory() as temporary:
+    # A worker of Ray keeps two probes, and a trial turns between three. That takes more CPU time.
+    tasks = nullcontext() if given.jobs else without_ray()
+    with tasks, tempfile.TemporaryDirectory() as temporary:
         main(given, Path(given.work or temporary).resolve(), Path(temporary))
