@@ -77,7 +77,7 @@ def _begins_its_watch(history: History, this: Round) -> bool:
 
 def _standing_wrong_answers(report: Report, this: Round) -> list[Regression]:
     """Group the head's wrong answers that `report` does not tell of as regressions."""
-    told = set()
+    told: set[Case] = set()
     for entry in report.regressions + report.older + report.known:
         told.update(member.case for member in entry.regression.members)
     wrong = []
