@@ -90,9 +90,9 @@ def test_the_core_has_what_converters_branch_on_and_leaves_out_the_surroundings(
         "size_arithmetic-by_Div-symbolic",
         "stored_constant-external_data-of_float16",
     } <= core
-    others = {"Conv-qdq_uint8", "Add-int16", "Relu-large", "Add-opset6", "layer_norm-in_If"}
+    others = {"Conv-qdq_uint8", "Add-int16", "Relu-large", "Add-opset6", "layer_norm-swapped"}
     assert others <= zoo.models.keys() - core
-    assert 7000 < len(core) < 7500
+    assert 6500 < len(core) < 7000
 
 
 def test_a_prefix_generates_only_its_template_with_files_and_settings_to_match(tmp_path):
@@ -166,7 +166,7 @@ def findings(zoo, old, new, *patterns, pipeline="default"):
 @pytest.mark.probe
 @pytest.mark.index
 def test_regressions_of_onnx_runtime_come_apart_and_name_their_passes(zoo):
-    patterns = ["Clip-float16*", "pad_average_pool-own_pads*", "qdq_chain-pairs_?"]
+    patterns = ["Clip-float16-no_m*", "pad_average_pool-own_pads*", "qdq_chain-pairs_?"]
     patterns += ["rms_norm-float16-twins", "rms_norm-chained-float16", "relu_clip-float64"]
     found = []
     for old, new in [("1.18.1", "1.19.0"), ("1.19.0", "1.23.0")]:

@@ -3,7 +3,7 @@
 A frontend has a branch for each of an operator's own choices and versions, and for operands that
 are constant, fed or symbolic. Lowering goes wrong at the edges: of ranks, sizes and dtypes. So the
 core has each model whose choices are all of those kinds. It leaves out what mostly tests optimizers
-and tables of kernels: surroundings, further dtypes, and the ways to store a constant.
+and tables of kernels: surroundings, further dtypes, and the near misses of fusions.
 """
 
 from __future__ import annotations
@@ -18,11 +18,16 @@ _DTYPES = {"bool", "float16", "int32", "int32_indices", "int64", "uint8"}
 _SHAPES = {"rank0", "rank1", "ones", "empty", "large"}
 # They go with most other choices, and lead no converter down another path.
 _ONLY_ALONE = {"float16", "non_finite"}
+# These modules of `patterns/` spell out what optimizers fuse, in operators that have models of
+# their own. Only their defaults are in the core.
+_FUSIONS = {"activations", "convolutions", "norms", "products", "transformers"}
 
 
-def is_core(family: str, sketch: Sketch) -> bool:
-    """Says whether the model of that `family` which `sketch` has built is in the core."""
+def is_core(family: str, module: str, sketch: Sketch) -> bool:
+    """Says whether the core has the model in `sketch`, by its template's `family` and `module`."""
     choices = sketch.choices
+    if module.rpartition(".")[2] in _FUSIONS:
+        return not choices.taken
     if family == "pair" or sketch.opsets[""] < MODERN_OPSET:
         return False
     if len(choices.taken) > 1 and _ONLY_ALONE.intersection(choices.taken):

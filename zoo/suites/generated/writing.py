@@ -87,7 +87,7 @@ def _choose_files(sketch: Sketch, kind: Kind) -> tuple[str, bool]:
 
 def _settings(template: Template, block: Block) -> dict[str, Any]:
     tags = ["generated", template.family]
-    if is_core(template.family, block.sketch):
+    if is_core(template.family, template.build.__module__, block.sketch):
         tags.append(CORE)
     settings: dict[str, Any] = {"tags": tags, "cross_check": True}
     if block.symbolic_axes or block.sketch.stated_sizes:

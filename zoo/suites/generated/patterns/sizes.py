@@ -43,7 +43,10 @@ def size_arithmetic(s: Sketch) -> str:
         other = np.array(3, dtype)
     s.together("cast_to_float32", "by_Div")
     require(operator != "Pow" or "swapped" not in s.choices.taken)
-    return s.commuted(operator, size, other)
+    result = s.commuted(operator, size, other)
+    if dtype or operator in ("Equal", "Less"):
+        return s.cast(result, "int64")  # A compiler may return a bare number, which has no dtype.
+    return result
 
 
 @pattern

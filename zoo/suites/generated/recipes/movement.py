@@ -198,7 +198,8 @@ def tile(s: Sketch) -> Call:
 
 
 def _indices(s: Sketch, values: np.ndarray[tuple[int, ...], np.dtype[np.int64]], size: int) -> str:
-    s.cross("negative_indices")
+    if s.template == "Gather":
+        s.cross("negative_indices")
     s.together("negative_indices", "int32_indices")
     if s.flag("negative_indices"):
         s.needs(11)
