@@ -8,7 +8,7 @@ from typing import Any, Iterator
 
 import torch
 
-from .calls import Call, is_operator_call
+from .calls import Call, is_operator_call, tensors_in
 from .variety import AXIS_NAMES
 
 # These change how a result is stored or reached, or its gradient, and not what it is.
@@ -35,6 +35,22 @@ def other_arguments(call: Call) -> Iterator[Call]:
         for label, other in _alternatives(call, name, str(argument.real_type), value):
             if label != _text(value):
                 yield call.varied(f"{name}_{label}", kwargs={**call.kwargs, name: other})
+
+
+def with_defaults(call: Call) -> Iterator[Call]:
+    """Yields `call` without its options, if it has any. Its tensors and axes stay."""
+    if not is_operator_call(call):
+        return
+    kept = dict(call.kwargs)
+    has_options = False
+    for argument in call.function._schema.arguments:  # type: ignore[attr-defined]
+        name = argument.name
+        is_option = argument.has_default_value() and name not in (*AXIS_NAMES, "dtype")
+        if is_option and name in kept and not tensors_in(kept[name]):
+            is_set = kept.pop(name) != argument.default_value
+            has_options |= is_set and not _MEANINGLESS.fullmatch(name)
+    if has_options:
+        yield call.varied("defaults", kwargs=kept)
 
 
 def _alternatives(call: Call, name: str, kind: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence, Type
 import torch
 
 from . import operands
-from .arguments import other_arguments
+from .arguments import other_arguments, with_defaults
 from .calls import Call, Trial, attempt, is_operator_call
 from .forms import Case
 from .open_results import has_no_fixed_values, is_sound
@@ -82,8 +82,9 @@ def _judged_cases(subject: Subject, judged: list[Trial]) -> list[Case]:
     sample = next(call for call in subject.samples if call.label == base.call.label)
     if base.is_pointwise:
         (base,) = _first([*operands.with_edges(base.call), base.call])
-    if not subject.is_common:
+    if not subject.is_common or not base.outputs[0].numel():
         return [Case(base)]
+    (base,) = _first([*with_defaults(base.call), base.call])
 
     variety = Variety()
     variety.add(base)
@@ -93,11 +94,13 @@ def _judged_cases(subject: Subject, judged: list[Trial]) -> list[Case]:
     if not base.is_pointwise and not isinstance(base.call.function, torch.nn.Module):
         takes_an_axis = any(name in AXIS_NAMES for trial in chosen for name in trial.call.kwargs)
         chosen += variety.choose(_with_unit_axes(chosen), 2 if takes_an_axis else 1)
+        unbatched = [call for trial in samples for call in operands.without_batch(trial.call)]
+        chosen += variety.choose(_first(unbatched), 1)
         chosen += variety.choose(filter(_is_corner, judged), 1)
     cases = [Case(trial) for trial in chosen]
     if base.call.tensors:
-        varied = [*_with_other_dtypes(subject, base), *_with_numbers(base)]
-        cases += [Case(trial, is_whole=False) for trial in varied]
+        cases += [Case(trial, is_whole=False) for trial in _with_other_dtypes(subject, base)]
+        cases += [Case(trial) for trial in _with_numbers(base)]
         cases += [Case(trial) for trial in _first(operands.with_non_finite_values(base.call))]
         cases += _dynamic_cases(subject, samples)
     # Decomposed, these would be the same as the base.

@@ -95,6 +95,8 @@ def cases(is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Case]]:
         if is_wanted("indexing.write"):
             for case in _writes(label, tensor, indices, number):
                 yield "indexing.write", case
+            for case in _writes_along_every_axis(kinds):
+                yield "indexing.write", case
 
 
 def _writes(label: str, tensor: Any, indices: tuple[Any, ...], number: int) -> Iterator[Case]:
@@ -116,6 +118,19 @@ def _writes(label: str, tensor: Any, indices: tuple[Any, ...], number: int) -> I
         yield Case(trial, is_whole=False)
     if number % len(others) == 0:
         yield from _dynamic(others[0])
+
+
+def _writes_along_every_axis(kinds: tuple[str, ...]) -> Iterator[Case]:
+    """Yields an assignment to a vector or a matrix, which `kinds` index with no axis left over."""
+    is_advanced = kinds[-1] in _TENSORS and kinds[0] in ("all", *_TENSORS)
+    if not is_advanced or len(kinds) >= len(_SHAPE):
+        return
+    tensor = uniform(_SHAPE[: len(kinds)])
+    indices = tuple(map(_index, kinds))
+    label = f"{'_'.join(kinds)}-rank{len(kinds)}"
+    call = Call(label, _assign, (tensor, indices, uniform(tensor[indices].shape)))
+    for trial in sound_trials([call]):
+        yield Case(trial, is_whole=False)
 
 
 def _variants(call: Call, number: int) -> Iterator[Case]:

@@ -28,6 +28,8 @@ _HAS_A_CHOICE = re.compile(
     r"_?(linalg_)?(svd|eigh?|eigvals|qr|geqrf|lu|lu_factor|ldl_factor|lu_with_info|lstsq)(_ex)?"
     r"|hash_tensor|resize(_as)?"
 )
+# It is not said how these round a mean of integers.
+_AVERAGES = re.compile(r"_?upsample_.*(linear|cubic).*|.*avg_pool.*")
 _UNINITIALISED = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
 _SHORTEST_MOVED = 9  # The reference's other inputs move the values of tensors this large.
 
@@ -57,6 +59,10 @@ def _leaves_a_choice(step: Step) -> bool:
     arguments = step.arguments
     if _HAS_A_CHOICE.fullmatch(step.name) or arguments.get("sorted") is False:
         return True
+    if _AVERAGES.fullmatch(step.name):
+        return not step.operand.is_floating_point()
+    if step.name == "hardtanh":
+        return bool(arguments.get("min_val", -1) > arguments.get("max_val", 1))
     if step.name in ("bucketize", "searchsorted"):
         sequence = arguments.get("boundaries", arguments.get("sorted_sequence"))
         return sequence.numel() >= _SHORTEST_MOVED or bool((sequence.diff() < 0).any())

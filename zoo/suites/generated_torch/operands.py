@@ -120,6 +120,18 @@ def _with_size(tensor: Any, axis: int, size: int) -> Any:
     return torch.cat([tensor, added], axis)
 
 
+def without_batch(call: Call) -> Iterator[Call]:
+    """Yields `call` without two leading axes, or one, if its first tensor has a batch of images."""
+    tensors = call.tensors
+    if not tensors or tensors[0].ndim < 4:
+        return
+    for first_item in [(0, 0), (0,)]:
+        operands = []
+        for tensor in tensors:
+            operands.append(tensor[first_item] if tensor.ndim == tensors[0].ndim else tensor)
+        yield call.with_operands(operands, "unbatched")
+
+
 def in_place(call: Call) -> Iterator[Call]:
     """Yields the call that works in place, on a copy of the first tensor."""
     if not is_operator_call(call) or not call.tensors:

@@ -16,11 +16,12 @@ from .choosing import Subject
 
 Wanted = Callable[[str], bool]  # says by its name whether a subject is asked for
 
-# These need a GPU, are gradients, or repeat another entry.
+# These need a GPU, are gradients, or are tested elsewhere. PyTorch cannot load a saved `uniform`.
 _LEFT_OUT = re.compile(
     r"jiterator.*|torch\..*|.*backward.*|.*\.(grad|grad_oriented|without_cudnn|triton_optimized)"
     r"|.*\.(chunked.*|decomposed|subgradients_at_zero|partial_views)|[TH]|nn\.Lazy.*|_?unsafe.*"
     r"|polygamma\.polygamma_n_[^1]|mvlgamma\.mvlgamma_p_[^3]|(masked|fft)\..*"
+    r"|nn\.(RNN|GRU|LSTM)|uniform"
 )
 # Few networks have these, and few compilers. Each gets one call.
 _RARE = re.compile(

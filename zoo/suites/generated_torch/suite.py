@@ -11,12 +11,13 @@ from typing import Any, Iterable, Iterator
 import torch
 
 from ..parts import may_start_with
-from . import indexing, sizes, subjects
+from . import indexing, recurrent, sizes, subjects
 from .choosing import Subject, cases_of
 from .forms import Case, write_cases
 
 _SUITE = "torch."
 _FUNCTIONAL = "nn.functional."
+_NO_FUNCTIONS = ("torch.nn.", "torch.indexing.", "torch.sizes.", "torch.graph.")
 
 
 def _wanted_by(prefix: str) -> subjects.Wanted:
@@ -40,7 +41,11 @@ def _cases(chosen: Iterable[Subject]) -> Iterator[tuple[str, Case]]:
 
 def _functions(is_functional: bool, folder: Path, prefix: str = "") -> dict[str, Any]:
     """Writes the models of the functions in torch.nn.functional, or else those of all others."""
-    if not may_start_with(_SUITE + _FUNCTIONAL if is_functional else _SUITE, prefix):
+    if is_functional:
+        is_needed = may_start_with(_SUITE + _FUNCTIONAL, prefix)
+    else:
+        is_needed = may_start_with(_SUITE, prefix) and not prefix.startswith(_NO_FUNCTIONS)
+    if not is_needed:  # Loading the database takes seconds.
         return {}
 
     def is_wanted(name: str) -> bool:
@@ -62,7 +67,7 @@ def modules(folder: Path, prefix: str = "") -> dict[str, Any]:
         (name, case._replace(is_left_to_compiler=case.is_core))
         for name, case in _cases(subjects.modules(_wanted_by(prefix)))
     )
-    return _write(folder, cases, "module", prefix)
+    return _write(folder, chain(cases, recurrent.cases(_wanted_by(prefix))), "module", prefix)
 
 
 def indices_and_sizes(folder: Path, prefix: str = "") -> dict[str, Any]:
