@@ -37,6 +37,7 @@ def test_a_function_is_varied_along_each_dimension(found):
     assert found["settings"]["torch.add-sample4"] == {
         "tags": ["generated", "torch", "operator", "whole", "core"],
         "decompose": False,
+        "batch": True,
     }
     assert found["settings"]["torch.add-sample4-dynamic_first"]["dynamic"]
     assert found["shapes_of_calls"] == [[5, 10, 5], [7, 10, 5]]

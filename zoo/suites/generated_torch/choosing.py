@@ -188,7 +188,7 @@ def _dynamic_cases(subject: Subject, samples: list[Trial]) -> list[Case]:
     if not samples[0].is_pointwise:
         if _in_turn(subject, [True, True, False]):
             axes.append((-1, "dynamic_last", samples[-1]))
-    elif _in_turn(subject, range(7)) >= len(samples[0].call.tensors):
+    elif len(samples[0].call.tensors) == 1 and _in_turn(subject, range(7)) > 0:
         return []  # These all take their shape the same way.
     cases = []
     for axis, label, sample in axes:
