@@ -187,7 +187,7 @@ class Reducer:
         """Run the bundle's repro.py, which is other code than the probe's, and say what it did."""
         if not (bundle.folder / "repro.py").exists():
             return "There is no repro.py for this adapter."
-        script = Variant(_script_job(bundle.folder, failure.job))
+        script = Variant(_script_job(bundle.folder, failure))
         builds = [failure.bad, failure.good] if failure.good else [failure.bad]
         attempts = self.sweeper.executor.run_variants([(script, resolved) for resolved in builds])
         for attempt in attempts:
@@ -207,10 +207,13 @@ class Reducer:
         return "repro.py was run: it fails on the bad build."
 
 
-def _script_job(folder: Path, job: Job) -> Job:
-    """Return a job that runs the repro.py in `folder` with the packages and limits of `job`."""
+def _script_job(folder: Path, failure: TargetFailure) -> Job:
+    """Return a job that runs the repro.py in `folder` with the packages and limits of `failure`."""
+    job = failure.job
+    manifest = failure.bad.compiler.adapter.manifest
+    requires = [*job.model.requires, *manifest.packages_for(job.model.format)]
     settings = ModelSettings(
-        requires=list(job.model.requires), timeout=job.timeout, memory=job.model.settings.memory
+        requires=requires, timeout=job.timeout, memory=job.model.settings.memory
     )
     script = identify(Source("repro", folder / "repro.py", settings=settings))
     beside = [folder / name for name in check_folder(folder) if name != "repro.py"]

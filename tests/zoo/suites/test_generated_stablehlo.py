@@ -49,3 +49,8 @@ def test_the_interpreter_gives_defined_outputs_and_judges_xla_and_tvm(project):
     assert outcomes[XLA, "stablehlo.max-float32-4"] == "mismatch"
     passes = project.sql(f"FROM passes WHERE build = '{XLA}' AND name = 'layout-assignment'")
     assert {row["verdict"] for row in passes} == {"ok"}
+
+    # The script needs jax too, which the build itself lacks.
+    summary = project.json("reduce", f"{PART}ax-float32-4", "--bad", TVM, "--out", "bug")
+    assert (summary["kind"], summary["reproduces"]) == ("mismatch", True)
+    assert "jax==" in (project.folder / "bug/requirements-bad.txt").read_text()
