@@ -69,5 +69,5 @@ def choose_stated_defaults(sketch: Sketch, schema: Any, node: Any) -> None:
         kind = attribute.default_value.type
         if name not in given and kind not in (AttributeProto.UNDEFINED, AttributeProto.STRINGS):
             defaults.append(attribute.default_value)
-    if defaults and sketch.form("defaults", {"": False, "stated_defaults": True}):
-        node.attribute.extend(defaults)
+    if defaults:
+        node.attribute.extend(sketch.form("defaults", {"": [], "stated_defaults": defaults}))

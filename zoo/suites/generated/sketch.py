@@ -66,6 +66,7 @@ class Sketch:
         self.is_continuous = True  # whether a small change of its data changes its outputs little
         self.takes_any_value = True  # whether its own output could be its data
         self.minds_shapes = True  # whether it is more than one function of each element
+        self._constant_numbers: set[int] = set()
 
     def pick(self, topic: str, *options: _T, about: str | None = None) -> _T:
         """Chooses among `options`, which are labelled by their values. The first is the default.
@@ -188,7 +189,11 @@ class Sketch:
 
     def constant(self, value: Any, dtype: str | None = None) -> str:
         """Adds a constant that is offered no other source."""
-        name = self.setting(f"c{len(self.operands)}", value, dtype)
+        number = len(self.operands)
+        while number in self._constant_numbers:  # Operands may have been removed since.
+            number += 1
+        self._constant_numbers.add(number)
+        name = self.setting(f"c{number}", value, dtype)
         self.operands[name].is_named = False
         return name
 

@@ -103,6 +103,8 @@ def _meaning_of(schema: Any) -> object:
 
 def ancient_attributes(sketch: Sketch, schema: Any, inputs: list[Any]) -> dict[str, Any]:
     """Returns the attributes with which a `schema` before opset 7 does what later ones do."""
+    # ONNX Runtime puts Casts of opset 6 around float16, and then calls the model invalid.
+    require(sketch.dtype != "float16" or sketch.opsets[""] >= 6)
     attributes: dict[str, Any] = {}
     for switch in ("is_test", "output_sequence"):
         if switch in schema.attributes:

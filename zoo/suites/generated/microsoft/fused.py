@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..sketch import Sketch
+from ..sketch import Sketch, require
 from .registry import node, operator_of, optional, own_operator
 
 
@@ -42,6 +42,8 @@ def skip_layer_norm(s: Sketch) -> list[str]:
 @own_operator("EmbedLayerNormalization")
 def embed_layer_norm(s: Sketch) -> list[str]:
     s.typed("float32", "float16")
+    taken = " ".join(s.choices.taken)
+    require("symbolic" not in taken or "_fed" not in taken)  # Its weights need known sizes.
     has_segments = not s.flag("no_segments")
     mask = s.fed("mask", np.array([[1, 1, 1], [1, 1, 0]], "int32")) if s.flag("mask") else None
     positions = s.data("positions", (2, 3), 0, 3, "int32") if s.flag("positions") else None

@@ -176,7 +176,7 @@ def gather_blocks(s: Sketch) -> list[str]:
     zero = None
     if not s.flag("no_zero_points"):
         zero = s.values("zero", (5, 2), low + 6, low + 9, "int32").astype(stored)
-    indices = s.named("indices", list=[3, 0, 3], negative=[-1, 2], matrix=[[1, 4], [0, 2]])
+    indices: Any = s.named("indices", list=[3, 0, 3], negative=[-1, 2], matrix=[[1, 4], [0, 2]])
     return node(
         s,
         [np.ndim(indices) + 1],

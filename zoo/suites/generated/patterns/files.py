@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ..sketch import Sketch
@@ -39,7 +41,7 @@ def interface(s: Sketch) -> list[str]:
         s.data("unused", [2])
     x = s.data(first, (3, 4))
     y = s.data(second, (6, 4))
-    stated = s.named(
+    stated: Any = s.named(
         "sizes",
         fixed=None,
         named=(["rows", 4], ["more rows", 4]),

@@ -9,11 +9,12 @@ from . import (
     movement,
     quantization,
     reductions,
+    resampling,
     sources,
     text,
 )
 
 __all__ = [
     "containers", "elementwise", "images", "layers", "machine_learning", "movement",
-    "quantization", "reductions", "sources", "text",
+    "quantization", "reductions", "resampling", "sources", "text",
 ]  # fmt: skip
