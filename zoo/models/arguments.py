@@ -294,7 +294,7 @@ class Finder:
         wanted = chain.from_iterable(suite.generators for suite in suites.values())
         missing = [name for name in dict.fromkeys(wanted) if name not in self._by_generator]
         for generator, folder in zip(missing, self.generate(missing), strict=True):
-            self._by_generator[generator] = self._generated(folder)
+            self._by_generator[generator] = self._generated(folder, generator.partition("#")[2])
         sources = []
         for name, suite in suites.items():
             for generator in suite.generators:
@@ -303,21 +303,27 @@ class Finder:
                         sources.append(replace(source, suite=name))
         return sources
 
-    def _generated(self, folder: Path | Untestable) -> list[Source]:
-        """Return the models that a generator wrote to `folder`, or record why it failed."""
+    def _generated(self, folder: Path | Untestable, prefix: str) -> list[Source]:
+        """Return the models that a generator wrote to `folder`, or record why it failed.
+
+        Only those whose names start with `prefix` are read, as the folder may hold a whole suite.
+        """
         if isinstance(folder, Untestable):
             self.failures.append(folder)
             return []
         entries = {}
         sources = []
         for name, table in json.loads((folder / "settings.json").read_text()).items():
+            if not name.startswith(prefix):
+                continue
             entry = ModelSettings.model_validate(table, context={"folder": folder})
             entries[name] = entry
             if entry.declares:
                 sources.append(self._declared(name, entry, folder)[0])
         if len(sources) < len(entries):  # The other entries are for the files of their names.
             for source in sources_at(folder):
-                sources.append(replace(source, is_named=True, settings=entries[source.name]))
+                if source.name.startswith(prefix):
+                    sources.append(replace(source, is_named=True, settings=entries[source.name]))
         return sources
 
 
