@@ -57,14 +57,15 @@ def _is_corner(trial: Trial) -> bool:
     tensors = trial.call.tensors
     if any(tensor.numel() == 0 for tensor in [*tensors, *trial.outputs]):
         return True
-    return (tensors or trial.outputs)[0].numel() < 3
+    return bool((tensors or trial.outputs)[0].numel() < 3)
 
 
 def _plainness(trial: Trial) -> tuple[bool, ...]:
     """Returns a key by which the sample that is best to vary comes first."""
     shapes = [tensor.shape for tensor in trial.call.tensors] or [()]
     has_scalar = any(not shape for shape in shapes[1:])
-    return _is_corner(trial), has_scalar, len(shapes[0]) < 2, 1 in shapes[0]
+    lacks_an_axis = len(shapes[0]) < max(2, *map(len, shapes))  # such as a convolution's batch
+    return _is_corner(trial), has_scalar, lacks_an_axis, 1 in shapes[0]
 
 
 def cases_of(subject: Subject) -> list[Case]:

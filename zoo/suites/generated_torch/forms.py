@@ -111,8 +111,7 @@ def _export(name: str, case: Case) -> _Exported | None:
     except Exception:
         return None
     exported = _Exported(name, case, program)
-    is_right = _computes_its_call(exported) if case.later else _declares_its_outputs(exported)
-    return exported if is_right else None
+    return exported if _computes_its_call(exported) else None
 
 
 def _axes_that_differ(tensor: Any, other: Any) -> dict[int, Any]:

@@ -64,7 +64,7 @@ def _leaves_a_choice(step: Step) -> bool:
     if step.name == "hardtanh":
         return bool(arguments.get("min_val", -1) > arguments.get("max_val", 1))
     if step.name in ("bucketize", "searchsorted"):
-        sequence = arguments.get("boundaries", arguments.get("sorted_sequence"))
+        sequence = arguments["boundaries" if step.name == "bucketize" else "sorted_sequence"]
         return sequence.numel() >= _SHORTEST_MOVED or bool((sequence.diff() < 0).any())
     if _BREAKS_TIES.fullmatch(step.name) and not arguments.get("stable"):
         results = tensors_in(step.result)

@@ -62,7 +62,7 @@ def _kinds_of_argument(step: Step, operand: Any, name: str, value: Any) -> Itera
         yield "last", value % operand.ndim == operand.ndim - 1
         yield "of size 1", operand.shape[value % operand.ndim] == 1
     elif isinstance(value, (int, float)) and not isinstance(value, bool):
-        yield type(value), _kind_of_number(value)
+        yield isinstance(value, int), _kind_of_number(value)
     else:
         yield str(value)
 

@@ -60,6 +60,8 @@ def serialized(program: Any) -> bytes:
             for node in module.graph.nodes:
                 for key in _ORIGINS:
                     node.meta.pop(key, None)
+    # Which checks of its inputs' sizes a program has depends on what was exported before it.
+    program._guards_code = []
     content = io.BytesIO()  # In a file, the archive's top folder would be named after that.
     torch.export.save(program, content)
     return content.getvalue()
