@@ -8,8 +8,9 @@ from typing import Any, Sequence
 import flatbuffers
 import numpy as np
 from flatbuffers import flexbuffers
-from tensorflow.lite.python import schema_py_generated as schema
+from tensorflow.lite.python import schema_py_generated
 
+schema = schema_py_generated
 ABSENT = -1  # stands for an optional input that is left out
 
 

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
-import io
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple, Sequence, Union
 
-import numpy as np
-
 from ..parts import may_start_with
+from ..tensor_files import write_tensor
 from . import storage
 from .blocks import Block
 from .choices import Choices, Kind, Variant, covering, mixed
@@ -147,27 +144,12 @@ def mixed_models(templates: Sequence[Template], seed: int, count: int) -> Iterat
 
 def write(folder: Path, models: Iterator[Generated]) -> dict[str, Any]:
     """Writes `models` and their inputs into `folder`, and returns their settings by name."""
-    for name in ("inputs", "weights"):
-        (folder / name).mkdir(exist_ok=True)
+    (folder / "weights").mkdir(exist_ok=True)
     settings = {}
     for generated in models:
         (folder / f"{generated.name}.onnx").write_bytes(generated.model.SerializeToString())
         for path, content in generated.files.items():
             (folder / path).write_bytes(content)
-        files = {name: _write_input(folder, value) for name, value in generated.inputs.items()}
+        files = {name: write_tensor(folder, value) for name, value in generated.inputs.items()}
         settings[generated.name] = {"inputs": files, **generated.settings}
     return settings
-
-
-def _write_input(folder: Path, value: Array) -> str:
-    """Saves `value` under a name that its content gives, as most models share their inputs."""
-    buffer = io.BytesIO()
-    if value.dtype == object:
-        np.save(buffer, value.astype(str))
-    else:
-        np.save(buffer, value.copy("C"))
-    content = buffer.getvalue()
-    name = f"inputs/{hashlib.sha256(content).hexdigest()[:16]}.npy"
-    if not (folder / name).exists():
-        (folder / name).write_bytes(content)
-    return name

@@ -120,8 +120,10 @@ class Sketch:
             quantization = calibrated(value, self.dtype, 1.02 + 0.19 * len(self.inputs))
         if not self.is_quantized:
             value = np.asarray(value, self.dtype)
-        if self.inputs and self.form(name, {"": False, f"{name}_constant": True}):
-            return self.constant(value, quantization)
+        if self.inputs:
+            is_constant = self.form(name, {"": False, f"{name}_constant": True})
+            if is_constant:
+                return self.constant(value, quantization)
         return self.fed(name, value, quantization)
 
     def setting(self, name: str, value: Any, *dtypes: str) -> Tensor:

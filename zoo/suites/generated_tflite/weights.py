@@ -65,7 +65,9 @@ def bias(s: Sketch, x: Tensor, kernel: Tensor, size: int, kind: str = "constant"
     value = spread(s.seed, name, (size,), "float32", -2, 2)
     quantization = None
     if x.quantization and kernel.quantization:
-        scales = np.float32(x.quantization.scales[0]) * np.float32(kernel.quantization.scales)
+        scales = np.float32(x.quantization.scales[0]) * np.array(
+            kernel.quantization.scales, np.float32
+        )
         quantization = Quantization("int64" if x.dtype == "int16" else "int32", tuple(scales))
     else:
         value = value.astype(s.dtype)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import io
 from functools import partial
 from pathlib import Path
 from typing import Any, Iterable, Iterator, NamedTuple, Sequence
@@ -12,6 +10,7 @@ import numpy as np
 
 from ..generated.choices import Choices, Kind, Variant, covering
 from ..generated.values import Array
+from ..tensor_files import write_tensor
 from .builtins import interpreted
 from .sketch import Sketch, require
 from .templates import Template
@@ -93,23 +92,13 @@ def covering_models(template: Template, seed: int) -> Iterator[Generated]:
 
 def write(folder: Path, models: Iterable[Generated]) -> dict[str, Any]:
     """Writes `models` and their tensors into `folder`, and returns their settings by name."""
-    (folder / "tensors").mkdir()
     settings: dict[str, Any] = {}
     for model in models:
         (folder / f"{model.name}.tflite").write_bytes(model.content)
         settings[model.name] = {
-            "inputs": {name: _write_tensor(folder, value) for name, value in model.inputs.items()},
-            "outputs": [_write_tensor(folder, value) for value in model.outputs],
+            "inputs": {name: write_tensor(folder, value) for name, value in model.inputs.items()},
+            "outputs": [write_tensor(folder, value) for value in model.outputs],
             "tags": ["generated", *model.tags],
             "cross_check": True,
         }
     return settings
-
-
-def _write_tensor(folder: Path, value: Array) -> str:
-    """Saves `value` under a name that its content gives, as most models share their inputs."""
-    buffer = io.BytesIO()
-    np.save(buffer, value.astype(str) if value.dtype == object else value.copy("C"))
-    name = f"tensors/{hashlib.sha256(buffer.getvalue()).hexdigest()[:16]}.npy"
-    (folder / name).write_bytes(buffer.getvalue())
-    return name

@@ -174,6 +174,7 @@ def select(s: Sketch) -> Outputs:
     s.typed(*ALL_DTYPES)
     first: Shape
     second: Shape
+    shape: Shape
     if s.name == "SELECT":  # Its vector lies along the first axis, and not the last.
         first = second = (4, 3, 4)
         shape = s.named("condition", full=first, scalar=(), vector=(4,))

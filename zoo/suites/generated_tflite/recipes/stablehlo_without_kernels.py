@@ -5,7 +5,7 @@ The converter can write them. NumPy computes their expected outputs, as StableHL
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..templates import Outputs, recipe
 from ..tensors import Tensor
 from .stablehlo_with_kernels import reducer
 
+_Build = Callable[[Sketch], Outputs]
 _USUAL = (3, 4, 5)
 _OF_ANY = {"ABS": np.abs, "NEGATE": np.negative}
 _OF_FLOATS = {
@@ -38,7 +39,7 @@ _DIRECTIONS = {
 }
 
 
-def _recipe(*names: str) -> Any:
+def _recipe(*names: str) -> Callable[[_Build], _Build]:
     return recipe(*(f"STABLEHLO_{name}" for name in names))
 
 
