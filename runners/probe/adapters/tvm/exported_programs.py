@@ -34,10 +34,10 @@ def _skip_unless_pytorch_decomposes(model: ModelFile) -> None:
     try:
         load_torch(model.path, model.format).run_decompositions()
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0][:300]
+        reason = str(error).strip().partition("\n")[0][:300].rstrip(".")
         raise Skip(
             f"PyTorch's own run_decompositions() fails on the program, before TVM sees it: "
-            f"{type(error).__name__}: {reason} To hand it over as it is, set `decompose = false`."
+            f"{type(error).__name__}: {reason}. To hand it over as it is, set `decompose = false`."
         ) from error
 
 
