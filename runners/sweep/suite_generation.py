@@ -37,6 +37,7 @@ def generate(
         if error := done.error:
             outcomes[generator] = Untestable(f"Generating {generator} failed: {error}", error.log)
 
+    has_said = False
     for generator in generators:
         whole = generator.partition("#")[0]
         name = _folder_name(whole)
@@ -45,8 +46,9 @@ def generate(
         folder = scratch / name if scratch else cache_entry("suites", name)
         outcomes[generator] = folder
         if not is_ready(folder):
-            if not scratch:
-                say(f"Generating the models of {generator}; they will be cached.")
+            if not scratch and not has_said:
+                say("Generating built-in models; they will be cached.")
+                has_said = True
             before()
             into = FileSet(name, folder, cache_name="suites")
             call = partial(_call, generator, into, tasks.is_remote)

@@ -44,7 +44,7 @@ SUITES = {
             "generated_torch.suite:tensor_functions",
             "generated_torch.suite:network_functions",
             "generated_torch.suite:modules",
-            "generated_torch.suite:indices_and_sizes",
+            "generated_torch.suite:own_cases",
             "generated_torch.graphs.suite:builders",
             "generated_torch.graphs.programs",
         ),

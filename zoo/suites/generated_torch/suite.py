@@ -11,13 +11,20 @@ from typing import Any, Iterable, Iterator
 import torch
 
 from ..parts import may_start_with
-from . import indexing, recurrent, sizes, subjects
+from . import holdings, indexing, recurrent, sizes, sparse, subjects
 from .choosing import Subject, cases_of
 from .forms import Case, write_cases
 
 _SUITE = "torch."
 _FUNCTIONAL = "nn.functional."
-_NO_FUNCTIONS = ("torch.nn.", "torch.indexing.", "torch.sizes.", "torch.graph.")
+# Each family is a tag, and the start of its models' names.
+_OWN_FAMILIES = {
+    "indexing": indexing.cases,
+    "sizes": sizes.cases,
+    "held": holdings.cases,
+    "sparse_layout": sparse.cases,
+}
+_NO_FUNCTIONS = tuple(f"{_SUITE}{family}." for family in ["nn", "graph", *_OWN_FAMILIES])
 
 
 def _wanted_by(prefix: str) -> subjects.Wanted:
@@ -70,8 +77,9 @@ def modules(folder: Path, prefix: str = "") -> dict[str, Any]:
     return _write(folder, chain(cases, recurrent.cases(_wanted_by(prefix))), "module", prefix)
 
 
-def indices_and_sizes(folder: Path, prefix: str = "") -> dict[str, Any]:
-    is_wanted = _wanted_by(prefix)
-    settings = _write(folder, indexing.cases(is_wanted), "indexing", prefix)
-    settings.update(_write(folder, sizes.cases(is_wanted), "sizes", prefix))
+def own_cases(folder: Path, prefix: str = "") -> dict[str, Any]:
+    """Writes the models of the families that the database has no samples for."""
+    settings = {}
+    for family, cases in _OWN_FAMILIES.items():
+        settings.update(_write(folder, cases(_wanted_by(prefix)), family, prefix))
     return settings
