@@ -92,7 +92,7 @@ def test_the_core_has_what_converters_branch_on_and_leaves_out_the_surroundings(
     } <= core
     others = {"Conv-qdq_uint8", "Add-int16", "Relu-large", "Add-opset6", "layer_norm-swapped"}
     assert others <= zoo.models.keys() - core
-    assert 6500 < len(core) < 7000
+    assert 7000 < len(core) < 7500
 
 
 def test_a_prefix_generates_only_its_template_with_files_and_settings_to_match(tmp_path):

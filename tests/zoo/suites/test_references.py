@@ -25,6 +25,7 @@ pytestmark = pytest.mark.long
 SPEC_DECIDES = {
     "Gather-string",
     "RoiAlign-batch_indices_fed-mode_max",
+    "RoiAlign-coordinates_output_half_pixel-mode_max",
     "RoiAlign-float16-mode_max",
     "RoiAlign-mode_max",
     "RoiAlign-mode_max-opset10",
@@ -38,6 +39,16 @@ SPEC_DECIDES = {
     "TreeEnsembleClassifier-opset3-scores_2",
     "TreeEnsembleClassifier-post_transform_PROBIT",
     "TreeEnsembleClassifier-scores_2",
+    *(
+        f"SVMRegressor-kernel_type_{kernel}-post_transform_{transform}"
+        for kernel in ("LINEAR", "POLY", "SIGMOID")
+        for transform in ("LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO")
+    ),
+    *(
+        f"TreeEnsembleClassifier-branch_{branch}-post_transform_PROBIT"
+        for branch in ("EQ", "GT", "GTE", "LT", "NEQ")
+    ),
+    "TreeEnsembleRegressor-aggregate_function_MIN-post_transform_PROBIT",
     "TreeEnsembleRegressor-one_vote",
     "TreeEnsembleRegressor-one_vote-opset3",
 }

@@ -30,6 +30,7 @@ class Offer(NamedTuple):
     topic: str  # At most one offer of each topic is taken.
     kind: Kind
     operand: str | None  # the one that it is about
+    is_mode: bool = False  # Its options include words, which select an algorithm or a layout.
 
 
 class Choices:
@@ -89,8 +90,8 @@ def covering(make: Make, crosses_forms: bool) -> Iterator[Variant]:
     """Yields the default, each choice alone, and the pairs that are likely to matter together.
 
     Such a pair is a choice and one that only it opens up, or two choices about one operand, or
-    float16 and one of the template's own choices. With `crosses_forms`, float16 is paired with
-    every choice. The template may ask for more: see `Choices`.
+    two modes, or float16 and one of the template's own choices. With `crosses_forms`, float16 is
+    paired with every choice. The template may ask for more: see `Choices`.
     """
     default = make([])
     yield default
@@ -117,7 +118,8 @@ def covering(make: Make, crosses_forms: bool) -> Iterator[Variant]:
         is_asked_for = (pair[0] in crossed and second.kind is Kind.OWN) or (
             pair[1] in crossed and first.kind is Kind.OWN
         )
-        is_related = first.operand is not None and first.operand == second.operand
+        share_an_operand = first.operand is not None and first.operand == second.operand
+        is_related = share_an_operand or (first.is_mode and second.is_mode)
         if first.topic != second.topic and (is_crossed or is_asked_for or is_related):
             pairs.append(pair)
 

@@ -74,7 +74,8 @@ class Sketch:
         `about` names the operand that the choice concerns, if there is one.
         """
         labelled = {f"{topic}_{label_of(option)}": option for option in options}
-        chosen = self.choices.among(Offer(topic, Kind.OWN, about), labelled)
+        is_mode = any(isinstance(option, str) for option in options)
+        chosen = self.choices.among(Offer(topic, Kind.OWN, about, is_mode), labelled)
         is_other_axis = topic in ("axis", "axes") and chosen not in (None, options[0])
         if is_other_axis and self.opset_is_chosen and self.opsets[""] < 11:
             require(np.all(np.asarray(chosen) >= 0))  # Few operators took negative axes then.

@@ -198,7 +198,7 @@ def _dynamic_cases(subject: Subject, samples: list[Trial]) -> list[Case]:
             continue
         for later in _first(operands.resized(sample.call, axis, tensors[0].shape[axis] + 2, label)):
             labelled = sample._replace(call=sample.call.varied(label))
-            cases.append(Case(labelled, later=later, is_whole=False))
+            cases.append(Case(labelled, later=later))
     return cases
 
 

@@ -111,7 +111,8 @@ def grid_sample(s: Sketch) -> Call:
     padding = s.pick("padding_mode", None, "border", "reflection")
     s.cross("spatial_axes_3")
     # Its index arithmetic takes some compilers as long as a hundred other models.
-    require(padding != "reflection" or not {"spatial_axes_3", "opset20"} & {*s.choices.taken})
+    if padding == "reflection":
+        require(not mode and not {"spatial_axes_3", "opset20"} & {*s.choices.taken})
     s.together("opset20", "mode_cubic")
     require(rank == 2 or mode != "cubic")
     if rank == 3:
