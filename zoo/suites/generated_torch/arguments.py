@@ -53,6 +53,13 @@ def with_defaults(call: Call) -> Iterator[Call]:
         yield call.varied("defaults", kwargs=kept)
 
 
+def without_dtype(call: Call) -> Iterator[Call]:
+    """Yields `call` with its dtype left to PyTorch, if it has one. Every factory's sample does."""
+    if call.kwargs.get("dtype"):
+        kept = {name: value for name, value in call.kwargs.items() if name != "dtype"}
+        yield call.varied("default_dtype", kwargs=kept)
+
+
 def _alternatives(call: Call, name: str, kind: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Yields other values, each with a label, for the argument `name` of the type `kind`."""
     if name in _INDICES and "Tensor" in kind:

@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence, Type
 import torch
 
 from . import operands
-from .arguments import other_arguments, with_defaults
+from .arguments import other_arguments, with_defaults, without_dtype
 from .calls import Call, Trial, attempt, is_operator_call
 from .forms import Case
 from .open_results import has_no_fixed_values, is_sound
@@ -73,9 +73,12 @@ def cases_of(subject: Subject) -> list[Case]:
     judged = [trial for trial in trials if not has_no_fixed_values(trial)]
     unjudged = sorted(filter(has_no_fixed_values, trials), key=_plainness)
     cases = [Case(trial) for trial in unjudged[:1]]
-    if not judged or (unjudged and all(map(_is_corner, judged))):  # No values, and so no chance.
-        return cases
-    return _judged_cases(subject, judged) + cases
+    # Among corners a random function has no values, and so no chance.
+    if judged and not (unjudged and all(map(_is_corner, judged))):
+        cases = _judged_cases(subject, judged) + cases
+    if cases:
+        cases += [Case(trial) for trial in sound_trials(without_dtype(cases[0].trial.call))]
+    return cases
 
 
 def _judged_cases(subject: Subject, judged: list[Trial]) -> list[Case]:
