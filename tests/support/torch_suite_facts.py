@@ -32,6 +32,19 @@ def written():
     return {"settings": settings, "written_alone": alone, "shapes_of_calls": shapes}
 
 
+def kinds_of_inputs():
+    """What the program of each model of these families takes first."""
+    folder = Path("own")
+    folder.mkdir()
+    kinds = {}
+    for holder in ("frozen_parameter", "unsaved_buffer", "attribute"):
+        name = f"torch.held.{holder}-plain"
+        suite.own_cases(folder, prefix=name)
+        spec = torch.export.load(folder / f"{name}.pt2").graph_signature.input_specs[0]
+        kinds[holder] = [spec.kind.name, spec.persistent]
+    return {"held": kinds, "factories": list(suite.tensor_functions(folder, prefix="torch.empty-"))}
+
+
 def decomposed():
     layers = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.LayerNorm(4), torch.nn.SELU(True))
     program = writing.export(layers, [torch.ones(2, 3)])
@@ -88,4 +101,4 @@ def excused():
     }
 
 
-print(json.dumps(written() | decomposed() | sound() | excused()))
+print(json.dumps(written() | kinds_of_inputs() | decomposed() | sound() | excused()))

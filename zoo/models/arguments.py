@@ -201,6 +201,8 @@ class Finder:
                     chosen.append(source)
         if not chosen and not self.failures:
             hint = suggest(pattern, (source.name for source in members))
+            if not members and built_in_suite(within):  # Only a part of it was generated.
+                hint = "No name there starts like that. docs/generated.md says how they are made."
             raise UserError(f"{within} has no model {pattern!r}. {hint}")
         if chosen and built_in_suite(pattern):  # A stored model's bare name arrives as a pattern.
             self._note(

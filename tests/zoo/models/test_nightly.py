@@ -73,3 +73,8 @@ def test_many_patterns_generate_the_whole_suite_once(generate):
     select_models([f"generated:model{number}" for number in range(100)], Config(), generate)
     calls = list(filter(None, generate.calls))
     assert len(calls) == 9 and calls[-1] == list(SUITES["generated"].generators)
+
+
+def test_a_pattern_that_no_name_starts_like_gets_a_remedy(generate):
+    (mistake,) = select_models(["generated:clip"], Config(), generate).mistakes
+    assert mistake.startswith("generated has no model 'clip'. No name there starts like that.")

@@ -84,6 +84,7 @@ def test_the_core_has_what_converters_branch_on_and_leaves_out_the_surroundings(
         "Slice-all_fed-range_reversed",
         "Expand-shape_of_sizes-symbolic",
         "Conv-dilations_2-spatial_axes_one",
+        "Conv-dilations_2-strides_2",
         "Softmax-rank1",
         "Less-non_finite",
         "microsoft.FastGelu-no_bias",

@@ -43,6 +43,15 @@ def test_a_function_is_varied_along_each_dimension(found):
     assert found["shapes_of_calls"] == [[5, 10, 5], [7, 10, 5]]
 
 
+def test_a_tensor_is_held_in_each_way_and_a_factory_is_called_without_a_dtype(found):
+    assert found["held"] == {
+        "frozen_parameter": ["PARAMETER", None],
+        "unsaved_buffer": ["BUFFER", False],
+        "attribute": ["CONSTANT_TENSOR", None],
+    }
+    assert "torch.empty-sample3-default_dtype" in found["factories"]
+
+
 def test_a_model_has_the_same_bytes_alone_and_in_another_folder(found):
     assert found["written_alone"] == {"torch.add-sample4-int32": "same"}
 
