@@ -13,7 +13,7 @@ from zoowatch.runners.builds import commits, examine
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.commit_packages import CommitPackages
 from zoowatch.runners.builds.sources import Interpreter
-from zoowatch.runners.sweep.plan import jobs_on
+from zoowatch.runners.sweep.plan import JobSelection, jobs_on
 from zoowatch.zoo.analysis.verdicts.signatures import signature_of
 from zoowatch.zoo.config import ModelSettings, load_config
 from zoowatch.zoo.config.pipelines import find_pipeline
@@ -91,7 +91,7 @@ def test_jobs(project, config, commit):
         identify(Source("c", project.write("c.py", "import own\n"))),
     ]
     pipelines = [find_pipeline(name, config) for name in ("default", "composite", "xla", "mine")]
-    jobs = jobs_on(commit, models, pipelines, [], config)
+    jobs = jobs_on(commit, models, pipelines, JobSelection(), config)
     assert jobs[0].pairing == "fd82ecf83c1f3a573ce4c0436057ced2"
     assert jobs[0].shares == "25e7306c0e7ba170bf30591d643a278b"
     assert [job.key for job in jobs] == [

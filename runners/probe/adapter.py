@@ -57,6 +57,7 @@ class ModelFile(NamedTuple):
     entry: str | None = None  # the function to run, in a module that may have several
     decompose: bool = True  # whether a frontend may decompose an exported program first
     reload: bool = False  # whether to save the compiled model, and run what is loaded back
+    keep_weights: bool = False  # whether a frontend is to keep the weights as parameters
     may_share_code: bool = False  # whether the job may use what `compile_together` has left
 
     @property

@@ -165,6 +165,7 @@ class RunJob(Request):
     entry: str | None = None  # the function to run, in a module that may have several
     decompose: bool = True
     reload: bool = False
+    keep_weights: bool = False
     may_share_code: bool = False  # whether it may use what `CompileTogether` has left
     test: str | None = None  # its id in the file `model`, which a commit may lack
     test_folder: File | None = None  # from which pytest is run

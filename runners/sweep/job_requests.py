@@ -210,6 +210,7 @@ def _job_request(
         entry=None if conversion else model.settings.signature,
         decompose=model.settings.decompose,
         reload=model.settings.reload,
+        keep_weights=model.settings.keep_weights,
         test=model.test,
         test_content=content,
         test_folder=test_folder,

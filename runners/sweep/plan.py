@@ -45,6 +45,8 @@ class JobSelection:
     pipelines: Sequence[str] = ()
     targets: Sequence[str] = ()
     tags: Sequence[str] = ()
+    # If there are no `targets`, these go before each model's default. They are by its name.
+    stored_targets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     findings: Path | None = None  # a folder of models that join the others
     pattern: str | None = None  # Only scripts are run, and they fail if they print this.
     is_watched: bool = False  # by a gate or a round, which judge the commits as they are
@@ -153,7 +155,7 @@ def make_plan(
         _check_target(target, builds, config)
     jobs = []
     for resolved in builds:
-        jobs += jobs_on(resolved, selection.models, pipelines, wanted.targets, config)
+        jobs += jobs_on(resolved, selection.models, pipelines, wanted, config)
     if own_code and any(job.uses_checkout for job in jobs) and own_code.uncommitted:
         reporter.say(
             "Commits run their own files, without the uncommitted edits to "
@@ -162,7 +164,7 @@ def make_plan(
     deleted = []
     if base:
         models = [model for model in selection.models if model.is_deleted]
-        deleted = jobs_on(base, models, pipelines, wanted.targets, config)
+        deleted = jobs_on(base, models, pipelines, wanted, config)
     from_disk = []
     without_a_base = set()
     if base and wanted.is_watched and (head := OwnCode.of(specs, catalog, is_exploring=False)):
@@ -200,10 +202,10 @@ def jobs_on(
     resolved: ResolvedBuild,
     models: Sequence[Model],
     pipelines: Sequence[Pipeline],
-    targets: Sequence[str],
+    wanted: JobSelection,
     config: Config,
 ) -> list[Job]:
-    """Returns a job on `resolved` for each of `models`, `pipelines` and `targets`.
+    """Returns a job on `resolved` for each of `models` and `pipelines`, and each `wanted` target.
 
     A script chooses its own passes and target, so it has one job. Those come last.
     """
@@ -231,7 +233,6 @@ def jobs_on(
         )
 
     default_pipeline = find_pipeline("default", config)
-    targets = list(dict.fromkeys(targets or [adapter.default_target]))
     model_jobs, script_jobs = [], []
     for model in models:
         if resolved.build.label in model.deleted_on:
@@ -239,8 +240,11 @@ def jobs_on(
         if model.format == "script":
             script_jobs.append(job(model, default_pipeline, adapter.default_target))
             continue
+        targets = wanted.targets or wanted.stored_targets.get(model.name)
+        if not targets and model.settings.gpu:
+            targets = adapter.manifest.gpu_targets
         for pipeline in pipelines:
-            for target in targets:
+            for target in dict.fromkeys(targets or [adapter.default_target]):
                 model_jobs.append(job(model, pipeline, target))
     return model_jobs + script_jobs
 

@@ -72,11 +72,15 @@ def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> Jo
     if not models:
         models = list(dict.fromkeys(declared + origins))
 
+    stored_targets: dict[str, list[str]] = {}
+    for model, target in sorted({(result.model, result.target) for result in stored}):
+        stored_targets.setdefault(model, []).append(target)
+
     return replace(
         wanted,
         models=models,
         pipelines=wanted.pipelines or sorted(pipelines),
-        targets=wanted.targets or sorted({result.target for result in stored}),
+        stored_targets=stored_targets,
     )
 
 

@@ -16,7 +16,7 @@ from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.reduce.model_folder import keep_model
 from zoowatch.runners.reduce.reduction import Reduction, TargetFailure
 from zoowatch.runners.sweep.executor import Variant
-from zoowatch.runners.sweep.plan import jobs_on
+from zoowatch.runners.sweep.plan import JobSelection, jobs_on
 from zoowatch.runners.sweep.references import case_file
 from zoowatch.runners.sweep.suite_generation import generate
 from zoowatch.runners.sweep.sweeper import Sweeper
@@ -85,8 +85,8 @@ class Explorer:
     def _try_all(self, models: list[Model], zoo: Sequence[Job], deadline: float) -> bool:
         """Try `models` until the `deadline`, and return whether there is time for more."""
         pipelines = list({job.pipeline.name: job.pipeline for job in zoo}.values())
-        targets = list(dict.fromkeys(job.target for job in zoo))
-        jobs = jobs_on(self.head, models, pipelines, targets, self.config)
+        targets = list(dict.fromkeys(job.target for job in zoo if not job.model.settings.gpu))
+        jobs = jobs_on(self.head, models, pipelines, JobSelection(targets=targets), self.config)
         step = _JOBS_PER_SLOT * self.sweeper.executor.tasks.slots()
         for start in range(0, len(jobs), step):
             self._try(jobs[start : start + step])

@@ -10,7 +10,7 @@ from zoowatch.runners.builds.examine import launch_of
 from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.supervisor import Launch, Probe
 from zoowatch.runners.sweep.job_requests import job_request
-from zoowatch.runners.sweep.plan import jobs_on
+from zoowatch.runners.sweep.plan import JobSelection, jobs_on
 from zoowatch.runners.sweep.references import case_request
 from zoowatch.zoo.config import Config, ModelSettings
 from zoowatch.zoo.config.pipelines import Pipeline
@@ -41,7 +41,8 @@ class DirectJobs(ExitStack):
     def job(self, model, spec, target=None, **pipeline):
         targets = [target] if target else []
         pipelines = [Pipeline("own", **pipeline)]
-        return jobs_on(self.resolve(spec), [model], pipelines, targets, self.config)[0]
+        wanted = JobSelection(targets=targets)
+        return jobs_on(self.resolve(spec), [model], pipelines, wanted, self.config)[0]
 
     def run(self, model, spec, target=None, **pipeline):
         job = self.job(model, spec, target, **pipeline)

@@ -223,6 +223,8 @@ def _optional_parts(source: Source) -> list[object]:
         parts.append("undecomposed")
     if source.settings.reload:
         parts.append("reload")
+    if source.settings.keep_weights:
+        parts.append("keep_weights")
     if source.settings.fails_if_it_prints:
         parts.append(source.settings.fails_if_it_prints)
     names = []

@@ -54,6 +54,8 @@ SUITES = {
     "generated-tflite": Suite(
         ("generated_tflite.suites", "generated_tflite.converted"), is_seeded=True, has_parts=True
     ),
+    "generated-relax": Suite(("generated_relax.suite",), has_parts=True),
+    "generated-gpu": Suite(("generated_gpu.suite",), has_parts=True),
     "modern": Suite(
         ("modern.suite:rotary_decoders", "modern.suite:other_language", "modern.suite:images"),
         is_seeded=True,
@@ -75,6 +77,7 @@ GENERATOR_REQUIRES = {
     "dense.conformance_torch": (TORCH,),
     "generated_torch.suite": (TORCH, "expecttest==0.3.0"),  # PyTorch's samples import it.
     "generated_torch.graphs.programs": (TORCH,),
+    "generated_relax.suite": (TORCH,),
     "generated_stablehlo.suite": ("jax==0.10.2", "absl-py==2.5.1"),
 }
 

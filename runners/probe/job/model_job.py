@@ -127,6 +127,7 @@ def model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
         entry=request.entry,
         decompose=request.decompose,
         reload=request.reload,
+        keep_weights=request.keep_weights,
         may_share_code=request.may_share_code,
     )
 

@@ -30,8 +30,8 @@ def bisect_arguments(regression: Regression, transition: Transition) -> list[str
         return None
     jobs = {member.case[0]: member.failing for member in regression.members}
     models = [model_argument(replace(jobs[name], model=name)) for name in regression.models]
-    if len(models) > _MOST_MODELS_IN_A_COMMAND:  # With none, it takes all that it can find again.
-        models = sorted({job.suite for job in jobs.values() if job.suite and not job.origin})
+    if len(models) > _MOST_MODELS_IN_A_COMMAND:
+        models = _suites_of(list(jobs.values()))
 
     older, newer = abbreviate(transition.before.label), abbreviate(transition.after.label)
     words = ["bisect", *models]
@@ -44,6 +44,16 @@ def bisect_arguments(regression: Regression, transition: Transition) -> list[str
     for target in regression.targets:
         words += ["--target", target]
     return words
+
+
+def _suites_of(jobs: list[Result]) -> list[str]:
+    """Name the suites that have the models of `jobs`.
+
+    If some model is in none, a command that names nothing finds again all that have an origin.
+    """
+    if not all(job.suite for job in jobs):
+        jobs = [job for job in jobs if not job.origin]
+    return sorted({job.suite for job in jobs if job.suite})
 
 
 def reproduce_arguments(regression: Regression, folder: Path | None) -> list[str] | None:

@@ -13,7 +13,7 @@ from .sketch import Sketch
 from .versions import MODERN_OPSET
 
 CORE = "core"  # the tag of those models
-_OPERANDS = {"all_fed", "folded", "stated_defaults", "symbolic"}
+_OPERANDS = {"all_fed", "folded", "stated_defaults", "symbolic", "weights_kept"}
 _DTYPES = {"bool", "float16", "int32", "int32_indices", "int64", "uint8"}
 _SHAPES = {"rank0", "rank1", "ones", "empty", "large"}
 # They go with most other choices, and lead no converter down another path.

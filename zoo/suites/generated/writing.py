@@ -49,6 +49,8 @@ def make(template: Template, seed: int, labels: Sequence[str]) -> Variant:
     is_pattern = template.family == "pattern"
     apply_forms(block, is_pattern)
     held_as, reloads = _choose_files(sketch, Kind.FORM if is_pattern else Kind.RARE)
+    keeps_weights = sketch.form("weights", {"": False, "weights_kept": True})
+    require(block.constants() or not keeps_weights)
     choices.check_all_were_offered()
 
     model = block.model()
@@ -61,6 +63,8 @@ def make(template: Template, seed: int, labels: Sequence[str]) -> Variant:
     settings = _settings(template, block)
     if reloads:
         settings["reload"] = True
+    if keeps_weights:
+        settings["keep_weights"] = True
 
     name = "-".join([template.name, *choices.taken])
     name = _DEFAULT_NAMES.get(name, name)

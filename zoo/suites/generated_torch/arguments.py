@@ -60,6 +60,17 @@ def without_dtype(call: Call) -> Iterator[Call]:
         yield call.varied("default_dtype", kwargs=kept)
 
 
+def with_other_output_sizes(call: Call) -> Iterator[Call]:
+    """Yields `call`, if it is told its output's size, with one that stays, grows and shrinks."""
+    sizes = call.kwargs.get("output_size")
+    if not isinstance(sizes, (list, tuple)) or not sizes:
+        return
+    old_sizes = call.tensors[0].shape[-len(sizes) :]
+    for label, factor in (("same", 1), ("doubled", 2), ("halved", 0.5)):
+        new_sizes = [math.ceil(size * factor) for size in old_sizes]
+        yield call.varied(f"output_{label}", kwargs={**call.kwargs, "output_size": new_sizes})
+
+
 def _alternatives(call: Call, name: str, kind: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Yields other values, each with a label, for the argument `name` of the type `kind`."""
     if name in _INDICES and "Tensor" in kind:

@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence, Type
 import torch
 
 from . import operands
-from .arguments import other_arguments, with_defaults, without_dtype
+from .arguments import other_arguments, with_defaults, with_other_output_sizes, without_dtype
 from .calls import Call, Trial, attempt, is_operator_call
 from .forms import Case
 from .open_results import has_no_fixed_values, is_sound
@@ -106,6 +106,7 @@ def _judged_cases(subject: Subject, judged: list[Trial]) -> list[Case]:
         cases += [Case(trial, is_whole=False) for trial in _with_other_dtypes(subject, base)]
         cases += [Case(trial) for trial in _with_numbers(base)]
         cases += [Case(trial) for trial in _first(operands.with_non_finite_values(base.call))]
+        cases += [Case(trial) for trial in sound_trials(with_other_output_sizes(base.call))]
         cases += _dynamic_cases(subject, samples)
     # Decomposed, these would be the same as the base.
     for trial in variety.choose(_respelled(subject, base, sample), 2):

@@ -30,7 +30,8 @@ class Case(NamedTuple):
     # If it has just one graph, it is written whatever these say.
     is_whole: bool = True
     is_decomposed: bool = True
-    is_left_to_compiler: bool = False  # to decompose, as a user's program is
+    # It also takes the paths of a user's network: the compiler decomposes it, or keeps its weights.
+    is_left_to_compiler: bool = False
     is_core: bool = False  # A slow compiler has time for it.
 
 
@@ -78,6 +79,7 @@ def write_cases(
                 continue
             if case.is_left_to_compiler:
                 write(exported, "-as_saved", "as-saved")
+                write(exported, "-weights_kept", "weights-kept")
             if case.is_decomposed and _may_decompose(exported.program):
                 waiting.append(exported)
             else:
@@ -157,6 +159,8 @@ def _write(folder: Path, exported: _Exported, tags: list[str]) -> dict[str, Any]
     settings = writing.write(
         folder, exported.name, exported.program, tags, later_calls, decompose="as-saved" in tags
     )
+    if "weights-kept" in tags:
+        settings["keep_weights"] = True
     if has_no_fixed_values(case.trial):
         settings["run"] = False
     return settings

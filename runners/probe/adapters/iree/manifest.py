@@ -11,6 +11,7 @@ class Manifest(Adapter):
     adapter_version = 2
     library_prefix = "libIREECompiler"
     targets = ("llvm-cpu", "vmvx", "cuda", "hip", "vulkan")
+    gpu_targets = ("cuda", "vulkan")
     nightly = (
         "smoke",
         "decoders",
@@ -19,6 +20,7 @@ class Manifest(Adapter):
         "generated-core",
         "generated-torch",
         "generated-stablehlo",
+        "generated-gpu",
     )
     reproducer = "repro.py.jinja"
     dialects = ("flow", "stream", "hal", "vm", "util", "iree_linalg_ext", "tm_tensor", "torch_c")

@@ -136,7 +136,9 @@ class TvmAdapter(Manifest):
         began = self.trace.clock()
         if model.format == "builder":
             name = model.function
-            module = self._as_module(frontends.call_builder(self.ir, model))
+            with self._target_scope():  # A builder may choose its kernels by the target.
+                built = frontends.call_builder(self.ir, model)
+            module = self._as_module(built)
         elif model.format == self.ir:
             name = "parse"
             module = self._as_module(self._parse(model.path.read_text("utf-8-sig")))

@@ -13,15 +13,17 @@ from zoowatch_probe.adapters.tvm.whole_programs import without_decomposition
 from zoowatch_probe.formats.frameworks import load_torch, torch_operator_name
 
 
-def convert(model: ModelFile, frontend: Callable[..., Any], program: Any) -> Any:
-    """Return the module for `program`, which was read from `model`.
+def convert(
+    model: ModelFile, frontend: Callable[..., Any], program: Any, options: dict[str, Any]
+) -> Any:
+    """Return the module that `frontend` makes, with `options`, of the `program` in `model`.
 
     Raises Skip if TVM fails only as PyTorch cannot decompose the program.
     """
     if not model.decompose:
-        return frontend(program, **without_decomposition(frontend, program))
+        return frontend(program, **options, **without_decomposition(frontend, program))
     try:
-        return frontend(program)
+        return frontend(program, **options)
     except Exception as error:
         functions = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
         if "run_decompositions" in functions:

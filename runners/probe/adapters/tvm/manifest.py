@@ -9,6 +9,8 @@ class Manifest(Adapter):
     adapter_version = 2
     adapter_variants = ("relax",)  # For a build that has both IRs, which `tvm` drives as Relay.
     targets = ("llvm",)
+    # They name a card, so that a job does not depend on which one this machine has.
+    gpu_targets = ("nvidia/nvidia-a100", "apple/m2-gpu")
     pipelines = ("target", "each-pass")
     frontend_packages = ("onnx==1.24.0", "tflite==2.18.0")
     # The frontend calls what jaxlib 0.10 has dropped. This is the newest that TVM's own CI allows.
@@ -24,6 +26,8 @@ class Manifest(Adapter):
         "generated-torch",
         "generated-tflite",
         "generated-stablehlo",
+        "generated-relax",
+        "generated-gpu",
     )
     reproducer = "repro.py.jinja"
     inference_passes = ("InferType", "Normalize")
@@ -42,6 +46,7 @@ class Manifest(Adapter):
             "relax/frontend/torch/dynamo.py",
         ),
         ("TFLite frontend", "relax/frontend/tflite/*.py"),
+        ("nn frontend", "relax/frontend/nn/*.py"),
         ("StableHLO frontend", "relax/frontend/stablehlo/*.py"),
         ("Relay ONNX frontend", "relay/frontend/onnx.py"),
         ("Relay PyTorch frontend", "relay/frontend/pytorch*.py", "relay/frontend/qnn_torch.py"),

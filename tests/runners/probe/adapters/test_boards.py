@@ -19,7 +19,7 @@ from zoowatch.runners.latency.paired_timing import TimedJob, time_in_pairs
 from zoowatch.runners.reduce.blame import blame
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.job_requests import job_request
-from zoowatch.runners.sweep.plan import jobs_on
+from zoowatch.runners.sweep.plan import JobSelection, jobs_on
 from zoowatch.zoo.config import Config, load_config
 from zoowatch.zoo.config.pipelines import find_pipeline
 from zoowatch.zoo.records.timings import RUN
@@ -81,7 +81,7 @@ def request_for(jobs, passes=None, build=relu, timeout=60, spec=TVM, **settings)
         }
     )
     model, pipeline = jobs.model(build), find_pipeline("own", config)
-    (job,) = jobs_on(jobs.resolve(spec), [model], [pipeline], ["pi"], config)
+    (job,) = jobs_on(jobs.resolve(spec), [model], [pipeline], JobSelection(targets=["pi"]), config)
     return job, job_request(job, jobs.resolve(spec), Variation())
 
 

@@ -18,6 +18,7 @@ from zoowatch_probe.adapters.tvm.moved_names import PRIM_FUNC
 from zoowatch_probe.adapters.tvm.relax import kernel_runs, scripts
 from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, relax_checker, sample_module
 from zoowatch_probe.adapters.tvm.relax.composite import composite_passes
+from zoowatch_probe.adapters.tvm.relax.kept_weights import with_weights_bound
 from zoowatch_probe.adapters.tvm.relax.kernels import Parameter
 from zoowatch_probe.adapters.tvm.relax.left_out_passes import argument_free_passes, left_out_passes
 from zoowatch_probe.adapters.tvm.relax.legalization import legalize
@@ -31,6 +32,9 @@ from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.job.our_faults import raise_unless_the_compilers
 from zoowatch_probe.protocol import Facts, PipelineOptions
 from zoowatch_probe.trace import Inspection, Trace
+
+# By format, the frontend's option that keeps the weights as parameters.
+_KEEPS_WEIGHTS = {"onnx": "keep_params_in_input", "torch": "keep_params_as_input"}
 
 
 def _pipeline_of(target: Any) -> Any:
@@ -219,13 +223,18 @@ class RelaxAdapter(TvmAdapter):
         return sample_module()
 
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any:
-        if model.format == "torch":
-            return exported_programs.convert(model, frontend, content)
         if model.format == "mlir":
             return frontend(content)
-        if model.shapes:
-            self.trace.send(Facts(frozen=True))
-        return frontend(content, shape_dict=model.shapes or None)
+        options: dict[str, Any] = {}
+        if model.keep_weights and model.format in _KEEPS_WEIGHTS:
+            options[_KEEPS_WEIGHTS[model.format]] = True
+        if model.format == "torch":
+            module = exported_programs.convert(model, frontend, content, options)
+        else:
+            if model.shapes:
+                self.trace.send(Facts(frozen=True))
+            module = frontend(content, shape_dict=model.shapes or None, **options)
+        return with_weights_bound(module) if options else module
 
     def _parse(self, text: str) -> Any:
         return scripts.parse(text, self._wanted)

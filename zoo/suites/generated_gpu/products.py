@@ -1,0 +1,114 @@
+"""Products of matrices, from one row of a decoding step to a whole prompt, and attention."""
+
+from __future__ import annotations
+
+from .kernel import Kernel, Shape
+
+_ROWS: dict[str, int | str] = {"": 1, "rows_4": 4, "rows_512": 512, "rows_symbolic": "rows"}
+_WIDTH = 4096
+_GROUP = 32  # weights that share a scale
+
+
+def _times(kernel: Kernel, x: str, weights: str, is_transposed: bool) -> str:
+    if is_transposed:
+        weights = kernel.op("Transpose", weights)
+    return kernel.op("MatMul", x, weights)
+
+
+def linear(kernel: Kernel) -> str:
+    rows = kernel.mode("rows", _ROWS)
+    depth, units = kernel.choose(
+        "sizes",
+        {
+            "": (_WIDTH, _WIDTH),
+            "vocabulary": (_WIDTH, 32000),
+            "deep": (11008, _WIDTH),
+            "odd_sizes": (1001, 333),
+            "few_units": (_WIDTH, 8),
+            "symbolic_units": (_WIDTH, "units"),
+        },
+    )
+    is_transposed = kernel.mode("layout", {"": True, "units_last": False})
+    weights = kernel.tensor("weights", [units, depth] if is_transposed else [depth, units])
+    product = _times(kernel, kernel.tensor("x", [1, rows, depth]), weights, is_transposed)
+    return kernel.epilogue(product, [1, rows, units])
+
+
+def matmul(kernel: Kernel) -> str:
+    """Products of two tensors that both vary, and of vectors."""
+    shapes: dict[str, tuple[Shape, Shape]] = {
+        "": ([1024, 1024], [1024, 1024]),
+        "batched": ([32, 128, 64], [32, 64, 128]),
+        "symbolic_batch": (["batch", 128, 64], ["batch", 64, 128]),
+        "shared_second": ([8, 128, 64], [64, 128]),
+        "symbolic_depth": ([32, 1, "depth"], [32, "depth", 128]),
+        "symbolic_columns": ([32, 1, 128], [32, 128, "columns"]),
+        "vector_first": ([1024], [1024, 512]),
+        "vector_last": ([512, 1024], [1024]),
+        "dot": ([_WIDTH], [_WIDTH]),
+        "outer": ([512, 1], [1, 512]),
+    }
+    first, second = kernel.mode("shapes", shapes)
+    if kernel.mode("integers", {"": False, "int8": True}):
+        operands = kernel.tensor("a", first, "int8"), kernel.tensor("b", second, "int8")
+        return kernel.op("MatMulInteger", *operands)
+    return kernel.op("MatMul", kernel.tensor("a", first), kernel.tensor("b", second))
+
+
+def quantized_linear(kernel: Kernel) -> str:
+    """A layer whose weights are decoded inside the kernel."""
+    rows = kernel.mode("rows", _ROWS)
+    is_transposed = kernel.mode("layout", {"": True, "units_last": False})
+    decode = kernel.mode("weights", {"": _packed_int4, "int8": _int8_by_channel})
+    weights = decode(kernel, is_transposed)
+    return _times(kernel, kernel.tensor("x", [1, rows, _WIDTH]), weights, is_transposed)
+
+
+def _int8_by_channel(kernel: Kernel, is_transposed: bool) -> str:
+    codes = kernel.cast(kernel.tensor("codes", [_WIDTH, _WIDTH], "int8"), kernel.dtype)
+    scales = kernel.tensor("scales", [_WIDTH, 1] if is_transposed else [_WIDTH])
+    return kernel.op("Mul", codes, scales)
+
+
+def _packed_int4(kernel: Kernel, is_transposed: bool) -> str:
+    """Decodes eight weights from each word, along the last axis, with a scale for each group."""
+    groups = _WIDTH // _GROUP
+    words = kernel.tensor("words", [_WIDTH, _WIDTH // 8, 1], "uint32")
+    shifts = kernel.constant(range(0, 32, 4), "uint32")
+    shifted = kernel.op("BitShift", words, shifts, direction="RIGHT")
+    codes = kernel.op("Mod", shifted, kernel.constant(16, "uint32"))
+    centred = kernel.op("Sub", kernel.cast(codes, kernel.dtype), kernel.number(7))
+    if is_transposed:
+        grouped_shape, scales_shape = (_WIDTH, groups, _GROUP), (_WIDTH, groups, 1)
+    else:
+        grouped_shape, scales_shape = (groups, _GROUP, _WIDTH), (groups, 1, _WIDTH)
+    grouped = kernel.op("Reshape", centred, kernel.ints(*grouped_shape))
+    scaled = kernel.op("Mul", grouped, kernel.tensor("scales", scales_shape))
+    return kernel.op("Reshape", scaled, kernel.ints(_WIDTH, _WIDTH))
+
+
+def attention(kernel: Kernel) -> str:
+    lengths: dict[str, tuple[int | str, int | str]] = {
+        "": (1, "cached"),
+        "fixed_cache": (1, 2048),
+        "prefill": (512, 512),
+        "symbolic_prefill": ("tokens", "tokens"),
+    }
+    queries, keys = kernel.mode("lengths", lengths)
+    batch: int | str = kernel.choose("batch", {"": 1, "symbolic_batch": "batch"})
+    depth = kernel.choose("depth", {"": 128, "depth_80": 80})
+    # In grouped attention, several heads of queries share one of keys.
+    groups, heads = kernel.mode("heads", {"": (32, 1), "grouped": (8, 4)})
+    query = kernel.tensor("query", [batch, groups, heads, queries, depth])
+    key = kernel.tensor("key", [batch, groups, 1, keys, depth])
+    value = kernel.tensor("value", [batch, groups, 1, keys, depth])
+
+    scores = kernel.op("MatMul", query, kernel.op("Transpose", key, perm=[0, 1, 2, 4, 3]))
+    scores = kernel.op("Mul", scores, kernel.number(depth**-0.5))
+    if kernel.mode("mask", {"": False, "masked": True}):
+        mask = kernel.tensor("mask", [queries, keys], "bool")
+        scores = kernel.op("Where", mask, scores, kernel.number(-60000))
+    return kernel.op("MatMul", kernel.op("Softmax", scores), value)
+
+
+TEMPLATES = [linear, matmul, quantized_linear, attention]
