@@ -51,6 +51,7 @@ class JobRequest:
     memory: int
     file_sets: list[FileSet]
     requires: tuple[str, ...] = ()  # beside the build's own packages
+    imports: tuple[str, ...] = ()  # that its probe does ahead, as they are slow
     conversion: str | None = None
     pattern: str | None = None  # A script fails if it prints this.
     once: bool = False  # for a variant of a job, which is not stored
@@ -202,7 +203,7 @@ def probe_for(usable: UsableBuild, request: JobRequest) -> Probe:
 def _probe_key(usable: UsableBuild, request: JobRequest) -> Hashable:
     devices = tuple(os.getenv(name) for name in DEVICE_VARIABLES)
     build = usable.build.id, usable.source.beneath, usable.compiler.adapter.id
-    return build, request.requires, request.is_a_test, devices
+    return build, request.requires, request.imports, request.is_a_test, devices
 
 
 def start_probe(
@@ -212,7 +213,9 @@ def start_probe(
     if file_sets.on_remote_node and type(usable.source) is BuildSource:
         _check_same_installation(usable, interpreter)
     launch = launch_of(usable.compiler, interpreter, usable.info.healthy, request.is_a_test)
-    launch, lease = with_extras(replace(launch, env=launch.env | (env or {})), request.requires)
+    options = replace(launch.options, imports=list(request.imports))
+    launch = replace(launch, options=options, env=launch.env | (env or {}))
+    launch, lease = with_extras(launch, request.requires)
     return Probe(launch), (interpreter, lease)
 
 

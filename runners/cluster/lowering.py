@@ -39,7 +39,7 @@ class Lowered:
 def lower(usable: UsableBuild, request: JobRequest) -> Iterator[Lowered]:
     """Import and lower the model of `request`. It has a fork of its own, and a job's limits."""
     with machine(alone=False), usable.source.in_use():
-        probe = _probe_for(usable, request.requires)
+        probe = _probe_for(usable, request.requires, request.imports)
         transcript = probe.ask(request.for_probe, request.timeout, request.memory)
     attempt = attempt_from(
         request.key, transcript, request.timeout, request.memory, usable.pass_rules
@@ -50,7 +50,7 @@ def lower(usable: UsableBuild, request: JobRequest) -> Iterator[Lowered]:
 
 def list_code(usable: UsableBuild, request: ListCode) -> Iterator[list[FunctionCode]]:
     with machine(alone=False), usable.source.in_use():
-        functions = _probe_for(usable, ()).answer(request, CodeListed).functions
+        functions = _probe_for(usable, (), ()).answer(request, CodeListed).functions
     yield functions
 
 
@@ -59,15 +59,16 @@ def _ir_digest(attempt: Attempt) -> str:
     return digest(passes, attempt.unknown_types)
 
 
-def _probe_for(usable: UsableBuild, requires: Sequence[str]) -> Probe:
+def _probe_for(usable: UsableBuild, requires: Sequence[str], imports: Sequence[str]) -> Probe:
     def start() -> HeldProbe:
         interpreter = usable.source.realize()
         launch = launch_of(usable.compiler, interpreter, warm_up=usable.info.healthy)
-        launch = replace(launch, options=replace(launch.options, service="job.coverage_service"))
+        options = replace(launch.options, service="job.coverage_service", imports=list(imports))
+        launch = replace(launch, options=options)
         # Apart, so that the models' packages are the very ones that their jobs have installed.
         launch, tracer_lease = with_extras(launch, [_COVERAGE])
         launch, models_lease = with_extras(launch, requires)
         return Probe(launch), (interpreter, tracer_lease, models_lease)
 
     build = usable.build.id, usable.source.beneath, usable.compiler.adapter.id
-    return COMPILERS.get((_COVERAGE, build, requires), start)
+    return COMPILERS.get((_COVERAGE, build, requires, imports), start)

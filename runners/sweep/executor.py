@@ -140,7 +140,7 @@ class Executor:
                 ended.extend(_on_a_broken_build(job, on) for job in build_jobs)
                 return
             if not budget:  # Jobs that need the same packages go together, and so share a probe.
-                build_jobs = sorted(build_jobs, key=lambda job: job.model.requires)
+                build_jobs = sorted(build_jobs, key=lambda job: job.model.needs)
             models: dict[str, Model] = {}
             waiting = defaultdict(list)
             for rank, job in enumerate(build_jobs, first_ranks[on.build.label]):

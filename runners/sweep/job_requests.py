@@ -222,6 +222,7 @@ def _job_request(
         memory=job.memory,
         file_sets=file_sets,
         requires=requires,
+        imports=usable.compiler.adapter.manifest.gpu_imports if model.settings.gpu else (),
         conversion=str(conversion) if conversion else None,
         demand=demand_of(job),
         may_batch=model.settings.batch,

@@ -47,7 +47,7 @@ def lower_jobs(
         if attempt := _without_lowering(job, on, failures):
             then(job, Lowered(attempt.outcome, attempt.message))
         else:
-            by_packages[job.model.requires].append(job)
+            by_packages[job.model.needs].append(job)
     with reporter.progress(
         "Importing and lowering", sum(map(len, by_packages.values()))
     ) as advance:

@@ -15,14 +15,16 @@ _STILL_OPEN = 2
 def by_urgency(jobs: Sequence[Job], history: History, earlier: Sequence[Round]) -> list[Job]:
     """Sort `jobs`: those with an open regression, then those that ever regressed, then the rest.
 
-    Within each group, the cheapest come first.
+    Within each group, the cheapest come first. Jobs that cost the same to within a factor of two
+    go by their probes, as starting one takes as long as a hundred small jobs.
     """
     urgency = _urgency_of_cases(history, earlier)
     costs = trends.job_costs(history.store)
 
-    def rank(job: Job) -> tuple[int, float]:
+    def rank(job: Job) -> tuple[object, ...]:
         guess = job.model.size / 10_000  # ms, for one that has never run
-        return -urgency.get(job.case, 0), costs.get(job.pairing, guess)
+        cost = costs.get(job.pairing, guess)
+        return -urgency.get(job.case, 0), int(cost).bit_length(), job.model.needs, cost
 
     return sorted(jobs, key=rank)
 

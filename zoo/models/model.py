@@ -119,6 +119,11 @@ class Source:
         """What has to be installed to read it."""
         return (*FORMATS[self.format].requires, *self.settings.requires)
 
+    @property
+    def needs(self) -> tuple[tuple[str, ...], bool]:
+        """What its jobs need of a probe. Jobs with equal needs can share one."""
+        return self.requires, self.settings.gpu
+
 
 @dataclass(frozen=True)
 class Model(Source):

@@ -23,6 +23,7 @@ class Manifest:
     package: str = ""  # where its releases come from; by default `module`
     targets: tuple[str, ...] = ("cpu",)
     gpu_targets: tuple[str, ...] = ()  # the defaults of a model that is meant for a GPU
+    gpu_imports: tuple[str, ...] = ()  # slow modules, which such models' probes import once
     pipelines: tuple[str, ...] = ()
     frontend_packages: tuple[str, ...] = ()  # that every build of it gets
     # Formats, each with a requirement that a build gets only for jobs on such a model.

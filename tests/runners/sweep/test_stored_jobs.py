@@ -24,3 +24,18 @@ def test_releases_are_matched_by_their_versions_and_not_their_letters(project):
     )
     assert (wanted.models, wanted.pipelines) == (["qnn"], ["composite"])
     assert likeliest_build(workspace, "net", None, other_than="tvm@0.25.0") == "tvm@0.25.0.post1"
+
+
+def test_a_model_is_not_tried_on_a_target_that_only_another_ran_on(project):
+    workspace = Workspace(Config(), project.store, terminal)
+    build = Build("1", "tvm@0.26.0", "tvm", "release")
+    workspace.store.put({"builds": [vars(build)]})
+    for model, target in [("net", "llvm"), ("kernel", "cuda"), ("kernel", "metal")]:
+        job = {"build": build.label, "build_id": "1", "target": target}
+        add_result(workspace.store, model, "1", "P", version=target, job=job)
+    workspace.store.ingest()
+
+    ends = [parse_spec(build.label)]
+    wanted = with_stored_jobs(JobSelection(), ends, workspace.store, workspace.config)
+    assert not wanted.targets
+    assert wanted.stored_targets == {"kernel": ["cuda", "metal"], "net": ["llvm"]}

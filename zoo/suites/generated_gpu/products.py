@@ -5,33 +5,42 @@ from __future__ import annotations
 from .kernel import Kernel, Shape
 
 _ROWS: dict[str, int | str] = {"": 1, "rows_4": 4, "rows_512": 512, "rows_symbolic": "rows"}
+_FORMS = {label: label for label in ("", "transposed", "weights_first", "spelled_out")}
 _WIDTH = 4096
 _GROUP = 32  # weights that share a scale
 
 
-def _times(kernel: Kernel, x: str, weights: str, is_transposed: bool) -> str:
-    if is_transposed:
+def _product(kernel: Kernel, form: str, weights: str, sizes: Shape) -> tuple[str, Shape]:
+    """Multiplies a new input by `weights`, and returns the product with its shape.
+
+    `sizes` are the rows, the depth and the units. The weights have the units first, unless `form`
+    is the default.
+    """
+    rows, depth, units = sizes
+    if form == "weights_first":
+        return kernel.op("MatMul", weights, kernel.tensor("x", [depth, rows])), [units, rows]
+    if form == "spelled_out":  # As a sum, it also takes in what computes the weights.
+        terms = kernel.op("Mul", kernel.tensor("x", [rows, 1, depth]), weights)
+        return kernel.op("ReduceSum", terms, kernel.ints(-1), keepdims=0), [rows, units]
+    if form == "transposed":
         weights = kernel.op("Transpose", weights)
-    return kernel.op("MatMul", x, weights)
+    return kernel.op("MatMul", kernel.tensor("x", [1, rows, depth]), weights), [1, rows, units]
 
 
 def linear(kernel: Kernel) -> str:
     rows = kernel.mode("rows", _ROWS)
-    depth, units = kernel.choose(
-        "sizes",
-        {
-            "": (_WIDTH, _WIDTH),
-            "vocabulary": (_WIDTH, 32000),
-            "deep": (11008, _WIDTH),
-            "odd_sizes": (1001, 333),
-            "few_units": (_WIDTH, 8),
-            "symbolic_units": (_WIDTH, "units"),
-        },
-    )
-    is_transposed = kernel.mode("layout", {"": True, "units_last": False})
-    weights = kernel.tensor("weights", [units, depth] if is_transposed else [depth, units])
-    product = _times(kernel, kernel.tensor("x", [1, rows, depth]), weights, is_transposed)
-    return kernel.epilogue(product, [1, rows, units])
+    sizes: dict[str, tuple[int, int | str]] = {
+        "": (_WIDTH, _WIDTH),
+        "vocabulary": (_WIDTH, 32000),
+        "deep": (11008, _WIDTH),
+        "odd_sizes": (1001, 333),
+        "few_units": (_WIDTH, 8),
+        "symbolic_units": (_WIDTH, "units"),
+    }
+    depth, units = kernel.choose("sizes", sizes)
+    form = kernel.mode("form", _FORMS)
+    weights = kernel.tensor("weights", [units, depth] if form else [depth, units])
+    return kernel.epilogue(*_product(kernel, form, weights, [rows, depth, units]))
 
 
 def matmul(kernel: Kernel) -> str:
@@ -56,21 +65,21 @@ def matmul(kernel: Kernel) -> str:
 
 
 def quantized_linear(kernel: Kernel) -> str:
-    """A layer whose weights are decoded inside the kernel."""
+    """A layer that decodes its weights as it uses them."""
     rows = kernel.mode("rows", _ROWS)
-    is_transposed = kernel.mode("layout", {"": True, "units_last": False})
+    form = kernel.mode("form", _FORMS)
     decode = kernel.mode("weights", {"": _packed_int4, "int8": _int8_by_channel})
-    weights = decode(kernel, is_transposed)
-    return _times(kernel, kernel.tensor("x", [1, rows, _WIDTH]), weights, is_transposed)
+    weights = decode(kernel, bool(form))
+    return _product(kernel, form, weights, [rows, _WIDTH, _WIDTH])[0]
 
 
-def _int8_by_channel(kernel: Kernel, is_transposed: bool) -> str:
+def _int8_by_channel(kernel: Kernel, has_units_first: bool) -> str:
     codes = kernel.cast(kernel.tensor("codes", [_WIDTH, _WIDTH], "int8"), kernel.dtype)
-    scales = kernel.tensor("scales", [_WIDTH, 1] if is_transposed else [_WIDTH])
+    scales = kernel.tensor("scales", [_WIDTH, 1] if has_units_first else [_WIDTH])
     return kernel.op("Mul", codes, scales)
 
 
-def _packed_int4(kernel: Kernel, is_transposed: bool) -> str:
+def _packed_int4(kernel: Kernel, has_units_first: bool) -> str:
     """Decodes eight weights from each word, along the last axis, with a scale for each group."""
     groups = _WIDTH // _GROUP
     words = kernel.tensor("words", [_WIDTH, _WIDTH // 8, 1], "uint32")
@@ -78,7 +87,7 @@ def _packed_int4(kernel: Kernel, is_transposed: bool) -> str:
     shifted = kernel.op("BitShift", words, shifts, direction="RIGHT")
     codes = kernel.op("Mod", shifted, kernel.constant(16, "uint32"))
     centred = kernel.op("Sub", kernel.cast(codes, kernel.dtype), kernel.number(7))
-    if is_transposed:
+    if has_units_first:
         grouped_shape, scales_shape = (_WIDTH, groups, _GROUP), (_WIDTH, groups, 1)
     else:
         grouped_shape, scales_shape = (groups, _GROUP, _WIDTH), (groups, 1, _WIDTH)

@@ -11,6 +11,8 @@ class Manifest(Adapter):
     targets = ("llvm",)
     # They name a card, so that a job does not depend on which one this machine has.
     gpu_targets = ("nvidia/nvidia-a100", "apple/m2-gpu")
+    # Schedules for tensor cores import these, which would take each of their jobs 20 seconds.
+    gpu_imports = ("tvm.s_tir.tensor_intrin.cuda", "tvm.s_tir.tensor_intrin.metal")
     pipelines = ("target", "each-pass")
     frontend_packages = ("onnx==1.24.0", "tflite==2.18.0")
     # The frontend calls what jaxlib 0.10 has dropped. This is the newest that TVM's own CI allows.

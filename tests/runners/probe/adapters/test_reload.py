@@ -1,21 +1,15 @@
 """With `reload = true`, what runs is what the compiler loads back from its own file."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
 
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
+from tests.support.direct_reproducers import printed_by, reproducer
 from tests.support.project import system_program
-from zoowatch.runners.reduce.bundle import Bundle
-from zoowatch.runners.reduce.reduction import Progress, TargetFailure, as_result
-from zoowatch.runners.sweep.executor import Variant
-from zoowatch.zoo.analysis.verdicts.rules import changes_between
 from zoowatch.zoo.config import CompilerSettings, Config, ModelSettings
 from zoowatch.zoo.models.model import Source
-from zoowatch.zoo.records.results import Result
 
 pytestmark = pytest.mark.probe
 
@@ -53,22 +47,6 @@ def jobs(tmp_path_factory):
     }
     with DirectJobs(folder, Config(compilers=compilers)) as jobs:
         yield jobs
-
-
-def reproducer(jobs, model, spec, attempt, folder):
-    """Writes the bundle of a job that failed as `attempt` did, and returns its script."""
-    job = jobs.job(model, spec)
-    good = Result(model.name, spec, "default", job.target, "pass")
-    bad = as_result(attempt, good)
-    (change,) = changes_between(good, bad)
-    build = jobs.resolve(spec)
-    bundle = Bundle(folder, TargetFailure(job, build, bad, change, build))
-    bundle.write(Progress(Variant(job), attempt, [], (), None))
-    return bundle.folder / "repro.py"
-
-
-def printed_by(script):
-    return subprocess.run([sys.executable, script], capture_output=True, text=True).stdout
 
 
 def test_a_fault_in_saving_shows_only_in_a_model_that_is_reloaded(jobs, tmp_path):

@@ -1,0 +1,35 @@
+"""The generated-gpu suite, and the targets of a model that is meant for a GPU."""
+
+import onnx
+import pytest
+
+from zoowatch.zoo.suites.generated_gpu.suite import generate
+
+TVM = "tvm@installed"
+GPUS = ["apple/m2-gpu", "nvidia/nvidia-a100"]
+
+
+def test_every_model_is_valid_small_and_unlike_the_others(tmp_path):
+    settings = generate(tmp_path)
+    contents = {name: (tmp_path / f"{name}.onnx").read_bytes() for name in settings}
+    assert len(set(contents.values())) == len(contents) > 150
+    assert max(map(len, contents.values())) < 4000
+    for name, content in contents.items():
+        onnx.checker.check_model(content, full_check=True)
+        assert settings[name]["dynamic"] or "symbolic" not in name
+
+
+@pytest.mark.probe
+def test_each_model_keeps_to_its_own_targets_unless_one_is_named(project):
+    def jobs():
+        rows = project.sql("SELECT model, target, outcome, goal FROM results ORDER BY ALL")
+        return [tuple(row.values()) for row in rows]
+
+    project.json("run", "generated-gpu:gpu.movement", "generated:Relu", "--build", TVM)
+    on_gpus = [("gpu.movement", target, "pass", "codegen") for target in GPUS]
+    assert jobs() == [("Relu", "llvm", "pass", "compare"), *on_gpus]
+    scheduled = project.sql("FROM passes WHERE name = 'ApplyDefaultSchedule' AND changed")
+    assert sorted(row["target"] for row in scheduled) == GPUS
+
+    project.json("run", "generated-gpu:gpu.movement", "--build", TVM, "--target", "llvm")
+    assert ("gpu.movement", "llvm", "pass", "codegen") in jobs()
