@@ -20,7 +20,8 @@ def test_the_weights_are_bound_after_the_import_and_give_the_same_outputs(tmp_pa
         assert model.id != plain_model.id
         plain, kept = jobs.run(plain_model, TVM), jobs.run(model, TVM)
         assert (kept.outcome, kept.goal) == ("pass", "compare")
-        assert "BindParams" in kept.passes.name and "BindParams" not in plain.passes.name
+        assert "BindParams" in [run.name for run in kept.passes]
+        assert "BindParams" not in [run.name for run in plain.passes]
 
         failed = replace(kept, outcome="error", stage="run", message="It does not run.")
         script = reproducer(jobs, model, TVM, failed, tmp_path / "bug")

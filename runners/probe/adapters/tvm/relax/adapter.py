@@ -23,6 +23,7 @@ from zoowatch_probe.adapters.tvm.relax.kernels import Parameter
 from zoowatch_probe.adapters.tvm.relax.left_out_passes import argument_free_passes, left_out_passes
 from zoowatch_probe.adapters.tvm.relax.legalization import legalize
 from zoowatch_probe.adapters.tvm.relax.tensor_types import tensors_of
+from zoowatch_probe.adapters.tvm.relax.unscheduled import unscheduled_kernels
 from zoowatch_probe.adapters.tvm.reloading import reloaded
 from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, by_name, tir_checker
 from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
@@ -75,6 +76,7 @@ class RelaxAdapter(TvmAdapter):
         self._wanted: str | None = None  # the function that the job names
         self._entry = "main"  # the one that is run
         self._reloads = False
+        self._unscheduled: set[str] = set()  # the kernels for a GPU that start no threads
         self._parameters: list[Parameter] | None = None  # of that one, if it is TIR
 
     @classmethod
@@ -159,6 +161,7 @@ class RelaxAdapter(TvmAdapter):
         if self._board and runnable:
             return self._board.link(self._build_for_board(module))
         executable = self._build(module)
+        self._report_unscheduled()
         if not runnable:
             return None
         if self._reloads:
@@ -168,6 +171,19 @@ class RelaxAdapter(TvmAdapter):
         if _has_relax(module):
             return relax.VirtualMachine(executable, device), device
         return _library_of(executable, self._entry), device
+
+    def _look(self, module: Any, name: str, after: bool) -> Inspection:
+        if after and name.endswith(".BindTarget"):
+            self._unscheduled.update(unscheduled_kernels(module))
+        return super()._look(module, name, after)
+
+    def _report_unscheduled(self) -> None:
+        if "gpu" not in runtime.parse_target(self.target).keys:
+            return
+        names = sorted(self._unscheduled)
+        self.trace.send(Facts(fallbacks={"kernels left to the host": len(names)} if names else {}))
+        if names:
+            self.trace.notes.append(f"TVM made no GPU code for {', '.join(names)}.")
 
     def lower(self, module: Any) -> None:
         target = runtime.parse_target(self.target)
