@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from .kernel import Kernel
+from .kernel import Kernel, Size
 
 _CHANNELS = 64
 
 
 def convolution(kernel: Kernel) -> str:
-    batch: int | str = kernel.choose("batch", {"": 1, "batch_8": 8, "symbolic_batch": "batch"})
+    batch_sizes: dict[str, Size] = {"": 1, "batch_8": 8, "symbolic_batch": "batch"}
+    batch = kernel.choose("batch", batch_sizes)
     rank = kernel.choose("rank", {"": 2, "1d": 1, "3d": 3})
     groups = kernel.mode("groups", {"": 1, "grouped": 4, "depthwise": _CHANNELS})
     # With a window of 1 it is a product of matrices, and on one pixel that of a vector.
@@ -24,7 +25,8 @@ def convolution(kernel: Kernel) -> str:
 
 
 def pool(kernel: Kernel) -> str:
-    batch: int | str = kernel.mode("batch", {"": 1, "symbolic_batch": "batch"})
+    batch_sizes: dict[str, Size] = {"": 1, "symbolic_batch": "batch"}
+    batch = kernel.mode("batch", batch_sizes)
     x = kernel.tensor("x", [batch, _CHANNELS, 56, 56])
     operators = {"": "MaxPool", "average": "AveragePool", "global": "GlobalAveragePool"}
     operator = kernel.mode("operator", operators)
@@ -34,7 +36,8 @@ def pool(kernel: Kernel) -> str:
 
 
 def movement(kernel: Kernel) -> str:
-    rows: int | str = kernel.mode("rows", {"": 512, "rows_symbolic": "rows"})
+    row_counts: dict[str, Size] = {"": 512, "rows_symbolic": "rows"}
+    rows = kernel.mode("rows", row_counts)
     x = kernel.tensor("x", [rows, 4096])
     kinds = ["", "gather", "scatter", "concat", "pad"]
     kind = kernel.mode("kind", {label: label for label in kinds})

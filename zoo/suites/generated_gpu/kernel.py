@@ -10,7 +10,8 @@ from onnx import helper
 from ..generated.choices import Choices, Kind, Offer
 from ..graph import Graph
 
-Shape = Sequence[Union[int, str]]  # A word is a symbolic size.
+Size = Union[int, str]  # A word is a symbolic size.
+Shape = Sequence[Size]
 _T = TypeVar("_T")
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .kernel import Kernel, Shape
+from .kernel import Kernel, Shape, Size
 
-_ROWS: dict[str, int | str] = {"": 1, "rows_4": 4, "rows_512": 512, "rows_symbolic": "rows"}
+_ROWS: dict[str, Size] = {"": 1, "rows_4": 4, "rows_512": 512, "rows_symbolic": "rows"}
 _FORMS = {label: label for label in ("", "transposed", "weights_first", "spelled_out")}
 _WIDTH = 4096
 _GROUP = 32  # weights that share a scale
@@ -29,7 +29,7 @@ def _product(kernel: Kernel, form: str, weights: str, sizes: Shape) -> tuple[str
 
 def linear(kernel: Kernel) -> str:
     rows = kernel.mode("rows", _ROWS)
-    sizes: dict[str, tuple[int, int | str]] = {
+    sizes: dict[str, tuple[int, Size]] = {
         "": (_WIDTH, _WIDTH),
         "vocabulary": (_WIDTH, 32000),
         "deep": (11008, _WIDTH),
@@ -97,14 +97,15 @@ def _packed_int4(kernel: Kernel, has_units_first: bool) -> str:
 
 
 def attention(kernel: Kernel) -> str:
-    lengths: dict[str, tuple[int | str, int | str]] = {
+    lengths: dict[str, tuple[Size, Size]] = {
         "": (1, "cached"),
         "fixed_cache": (1, 2048),
         "prefill": (512, 512),
         "symbolic_prefill": ("tokens", "tokens"),
     }
     queries, keys = kernel.mode("lengths", lengths)
-    batch: int | str = kernel.choose("batch", {"": 1, "symbolic_batch": "batch"})
+    batch_sizes: dict[str, Size] = {"": 1, "symbolic_batch": "batch"}
+    batch = kernel.choose("batch", batch_sizes)
     depth = kernel.choose("depth", {"": 128, "depth_80": 80})
     # In grouped attention, several heads of queries share one of keys.
     groups, heads = kernel.mode("heads", {"": (32, 1), "grouped": (8, 4)})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .kernel import Kernel, Shape
+from .kernel import Kernel, Shape, Size
 
 _SHAPES: dict[str, Shape] = {
     "": [512, 4096],
@@ -31,7 +31,8 @@ def softmax(kernel: Kernel) -> str:
 
 
 def norm(kernel: Kernel) -> str:
-    rows: int | str = kernel.mode("rows", {"": 1, "rows_512": 512, "rows_symbolic": "rows"})
+    row_counts: dict[str, Size] = {"": 1, "rows_512": 512, "rows_symbolic": "rows"}
+    rows = kernel.mode("rows", row_counts)
     width = kernel.choose("width", {"": 4096, "odd_width": 1001})
     x = kernel.tensor("x", [1, rows, width])
     scale = kernel.tensor("scale", [width])

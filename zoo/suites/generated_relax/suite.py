@@ -36,8 +36,11 @@ def generate(folder: Path, prefix: str = "") -> dict[str, Any]:
 
     def write(name: str, source: str, own_settings: dict[str, Any]) -> None:
         file = f"{_SUITE}{name}.py"
-        (folder / file).write_text(source)
-        tags = ["generated", "relax", *(["gpu"] if own_settings.get("gpu") else [])]
+        with (folder / file).open("x") as new:  # Two calls must not have one name.
+            new.write(source)
+        tags = ["generated", "relax"]
+        if own_settings.get("gpu"):
+            tags.append("gpu")
         settings[_SUITE + name] = {"builder": f"{file}:make", "tags": tags, **own_settings}
 
     for name, call, form, own_settings in _variants():
