@@ -80,8 +80,18 @@ class Trial:
                 if self._finds_regression(few, undone, outcomes):
                     return outcomes
         if not is_seen_in_lowering:
-            self._finds_regression(jobs[:_UNSEEN_RUNS], undone, outcomes)
+            # Such code may serve only one target, so each gets a job too.
+            likeliest = dict.fromkeys([*names[:_UNSEEN_RUNS], *self._one_for_each_target()])
+            jobs = [replace(self._baseline.jobs[name], build=undone.build) for name in likeliest]
+            self._finds_regression(jobs, undone, outcomes)
         return outcomes
+
+    def _one_for_each_target(self):
+        names = {}
+        for name, job in self._baseline.jobs.items():
+            if self._baseline.lowered[name].outcome == Outcome.PASS:
+                names.setdefault(job.target, name)
+        return names.values()
 
     def _affordable(self, jobs):
         cost = 0

@@ -136,9 +136,7 @@ class TvmAdapter(Manifest):
         began = self.trace.clock()
         if model.format == "builder":
             name = model.function
-            with self._target_scope():  # A builder may choose its kernels by the target.
-                built = frontends.call_builder(self.ir, model)
-            module = self._as_module(built)
+            module = self._as_module(frontends.call_builder(self.ir, model))
         elif model.format == self.ir:
             name = "parse"
             module = self._as_module(self._parse(model.path.read_text("utf-8-sig")))

@@ -100,7 +100,10 @@ class RelaxAdapter(TvmAdapter):
         if model.format in ("builder", "relax"):
             self._wanted = model.entry
         self._reloads = model.reload
-        return super().load(model)
+        if model.format != "builder":
+            return super().load(model)
+        with self._target_scope():  # A builder may choose its kernels by the target.
+            return super().load(model)
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         if pipeline["composite"] and not _has_relax(module):
