@@ -12,6 +12,8 @@ from zoowatch_probe.job.memory import poisoned_memory
 from zoowatch_probe.job.timing import sample_calls
 from zoowatch_probe.job.wrong_passes import naming_the_failure
 
+_COPIES = 3
+
 
 @dataclass
 class Call:
@@ -41,6 +43,12 @@ class Caller:
         """Return the outputs of one call on `inputs`."""
         program = self.bind(copy.deepcopy(inputs))
         return _read(program, program.call())
+
+    def run_elsewhere(self, inputs: list[Value]) -> list[list[Value]]:
+        """Return the outputs of a few calls, each on a copy of `inputs` in other surroundings."""
+        with poisoned_memory():
+            programs = [self.bind(copy.deepcopy(inputs)) for _ in range(_COPIES)]
+            return [_read(program, program.call()) for program in programs]
 
     def call(self, inputs: list[Value], is_timed: bool) -> Call:
         """Call the model on `inputs`. If it `is_timed`, the further calls are read too."""

@@ -18,12 +18,14 @@ from zoowatch_probe.job.our_faults import raise_unless_the_compilers
 from zoowatch_probe.job.wrong_passes import check_alternatives, naming_the_pass
 from zoowatch_probe.outputs.checking import Bounds, DataSet, OutputCheck, Outputs, note_on
 from zoowatch_probe.outputs.checksums import checksums_of
-from zoowatch_probe.outputs.compare import Mismatch, allowed_for, has_numbers
+from zoowatch_probe.outputs.compare import Mismatch, allowed_for, has_numbers, is_within
 from zoowatch_probe.outputs.metrics import check_score, score_of
 from zoowatch_probe.outputs.rounding import Precision, measure_outside, store_roundings
 from zoowatch_probe.outputs.summaries import summarize
 from zoowatch_probe.protocol import CaseFacts, Facts, RunJob
 from zoowatch_probe.references.other_inputs import with_data_moved
+
+_STEADY = 0.1  # of a wrong answer's error: how far apart its calls may be, as threads round anew
 
 
 @dataclass
@@ -111,6 +113,7 @@ class FinishedRun:
                 if self.facts["repeatable"]:
                     self._check_what_a_call_leaves(check, index)
             except Mismatch as mismatch:
+                self._drop_a_chance_size(mismatch, index)
                 if index == self._own_sets:
                     mismatch.lines[0] += "; on other inputs, after it was right on the first ones"
                 elif self._own_sets > 1:
@@ -128,6 +131,25 @@ class FinishedRun:
             return None
         self.adapter.trace.send(Facts(compared=note.compared))
         return note.text
+
+    def _drop_a_chance_size(self, mismatch: Mismatch, index: int) -> None:
+        """Leave `mismatch` without a size if its values differ from call to call.
+
+        A kernel that reads beyond a tensor returns whatever lies there. That error would else
+        grow tenfold on one night, and shrink on the next.
+        """
+        if mismatch.relative_error is None or not self.facts["repeatable"]:
+            return
+        first = flatten(self.calls[index].outputs)
+        bound = _STEADY * (mismatch.error or 0.0)
+        try:
+            others = self.caller.run_elsewhere(self.data_sets[index]["inputs"])
+        except Exception as error:
+            raise_unless_the_compilers(error)
+            return
+        if not all(is_within(flatten(outputs), first, bound) for outputs in others):
+            mismatch.error = mismatch.relative_error = None
+            mismatch.lines.append("The wrong values differ from call to call.")
 
     def _check_what_a_call_leaves(self, first: OutputCheck, index: int) -> None:
         """Check the inputs and the later calls of the data set at `index`, which passed `first`."""

@@ -126,6 +126,14 @@ def largest_error(actual: list[Array], expected: list[Array]) -> float | None:
     return max(errors) if np.isfinite(max(errors)) else None
 
 
+def is_within(actual: list[Array], expected: list[Array], bound: float) -> bool:
+    """Tell whether `actual` has the shapes of `expected`, and no number off by over `bound`."""
+    if [got.shape for got in actual] != [want.shape for want in expected]:
+        return False
+    error = largest_error(actual, expected)
+    return error is not None and error <= bound
+
+
 def _relative_error(got: Array, want: Array) -> float:
     """Return the mean error of `got`, as a share of the mean size of the values in `want`.
 

@@ -76,3 +76,7 @@ def test_tvm_takes_the_programs_whole_and_reads_from_the_end_wrongly(project):
     outcomes = {name.partition("-")[2]: result["outcome"] for name, result in results.items()}
     assert outcomes["all_int"] == outcomes["all_int-dynamic"] == "pass"
     assert outcomes["all_last"] == "mismatch"
+    # It reads before the tensor's start, so the size of its error is chance, and must not be kept.
+    rows = project.sql("SELECT max_error FROM results WHERE model LIKE '%read-all_last'")
+    assert rows == [{"max_error": None}]
+    assert "differ from call to call" in results["torch.indexing.read-all_last"]["message"]

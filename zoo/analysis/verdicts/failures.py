@@ -105,7 +105,7 @@ def _has_own_error(failure: Failure) -> bool:
     """Tell whether `failure` is a wrong answer whose numbers its result has measured."""
     result = failure.result
     is_own = failure.kind == result.outcome == Outcome.MISMATCH and failure.checker is None
-    return is_own and (result.wrong == Wrong.VALUES or result.relative_error is not None)
+    return is_own and (result.max_error, result.relative_error) != (None, None)
 
 
 def _largest_error(result: Result) -> float:
