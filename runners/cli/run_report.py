@@ -20,7 +20,7 @@ from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.grouping import standing_failures
-from zoowatch.zoo.analysis.regressions.headlines import with_operators
+from zoowatch.zoo.analysis.regressions.headlines import how_compiled, with_operators
 from zoowatch.zoo.analysis.verdicts.signatures import signature_of
 from zoowatch.zoo.analysis.verdicts.telling_lines import telling_lines
 from zoowatch.zoo.history import History
@@ -167,7 +167,7 @@ def _print_groups(results: list[Result], line: Line) -> None:
     for failure in others[:MOST_GROUPS] + invalid[:MOST_GROUPS]:
         first = failure.lead.failing
         where = place(first.pass_name, first.stage) + with_operators(failure.operators)
-        text = f"{where} ({', '.join(failure.pipelines)}): {listing(failure.models_by_size)}"
+        text = f"{where} ({how_compiled(failure)}): {listing(failure.models_by_size)}"
         out.print(Text.assemble("  ", outcome_text(first.outcome), plain(text)))
         if first.outcome == Outcome.INVALID:
             lines = (first.message or "").splitlines()[:2]

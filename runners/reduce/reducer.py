@@ -237,7 +237,8 @@ def _regression_in(results: list[Result], wanted: Signature | None, pipeline: st
         if change.direction == "regression" and wanted in (None, change.signature):
             return change
     seen = " and ".join(f"{result.outcome} on {abbreviate(result.build)}" for result in results)
-    message = f"Nothing to reduce: with the pipeline {pipeline}, the outcome is {seen}."
+    settings = f"the pipeline {pipeline} and the target {on_bad.target}"
+    message = f"Nothing to reduce: with {settings}, the outcome is {seen}."
     if RANK[on_good.outcome] > RANK[on_bad.outcome]:
         message += " Are --good and --bad swapped?"
     raise Untestable(message)

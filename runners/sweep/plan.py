@@ -26,7 +26,7 @@ from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.models.pytest_suites import Place
 from zoowatch.zoo.models.selection import Selection, select_models
-from zoowatch.zoo.records.manifests import nightly_suites
+from zoowatch.zoo.records.manifests import Manifest, nightly_suites
 from zoowatch.zoo.records.specs import Spec, parse_single
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import Untestable, UserError
@@ -241,12 +241,20 @@ def jobs_on(
             script_jobs.append(job(model, default_pipeline, adapter.default_target))
             continue
         targets = wanted.targets or wanted.stored_targets.get(model.name)
-        if not targets and model.settings.gpu:
-            targets = adapter.manifest.gpu_targets
         for pipeline in pipelines:
-            for target in dict.fromkeys(targets or [adapter.default_target]):
+            for target in dict.fromkeys(targets or _default_targets(model, adapter.manifest)):
                 model_jobs.append(job(model, pipeline, target))
     return model_jobs + script_jobs
+
+
+def _default_targets(model: Model, manifest: Manifest) -> Sequence[str]:
+    """Returns the targets of `model`, if none is named. Only the CPU is sure to check values."""
+    cpu = manifest.targets[:1]
+    if not (model.settings.gpu and manifest.gpu_targets):
+        return cpu
+    if model.settings.run:
+        return (*cpu, *manifest.gpu_targets)
+    return manifest.gpu_targets
 
 
 def _check_size(*factors: int) -> None:

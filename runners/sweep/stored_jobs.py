@@ -39,9 +39,9 @@ def _is_named(label: str, specs: Sequence[Spec]) -> bool:
     return any(spec.names(label) for spec in specs)
 
 
-def _badness(result: Result) -> int:
-    """Ranks `result` among failures. What is no failure gets 0."""
-    return RANK.get(result.outcome, 0)
+def _badness(result: Result) -> float:
+    """Ranks `result` among failures, of which a fallback is the mildest. Any other gets 0."""
+    return RANK.get(result.outcome, 0) or (0.5 if result.fallbacks else 0)
 
 
 def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> JobSelection:

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from tests.support.records import grouped
 from zoowatch.zoo.analysis.diff import diff_results
+from zoowatch.zoo.analysis.regressions.headlines import how_compiled
+from zoowatch.zoo.analysis.regressions.hints import Hints
 from zoowatch.zoo.analysis.verdicts.rules import attempts_wanted
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
@@ -350,3 +352,17 @@ def test_a_wrong_answer_gets_worse_by_its_largest_error_or_its_mean(old, new, is
         return result("mismatch", stage="compare", message=f"wrong {what}", wrong=what, **errors)
 
     assert ("regression mismatch" in summary(wrong(*old), wrong(*new))) == is_worse
+
+
+def test_a_report_names_a_target_that_is_not_the_usual_one_and_knows_what_it_did_not_run():
+    def said(target):
+        old, new = (replace(side, target=target) for side in (result(), result("error")))
+        (regression,) = grouped(diff_results([old], [new]), "regression")
+        return how_compiled(regression)
+
+    assert [said("llvm"), said("cuda")] == ["default", "default for cuda"]
+    compiled = Hints([replace(result(goal="codegen"), target="cuda")], {})
+    assert compiled.about([WRONG]) == []
+    assert compiled.about([result("error")]) == [
+        "Only the target llvm: the same model passes with cuda."
+    ]

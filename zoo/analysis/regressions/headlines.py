@@ -13,6 +13,7 @@ from zoowatch.zoo.analysis.verdicts.failures import (
 )
 from zoowatch.zoo.analysis.verdicts.rules import is_uncovered
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
+from zoowatch.zoo.records.manifests import built_in_manifests
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.records.specs import abbreviate
@@ -25,7 +26,7 @@ _MOST_FIXERS = 2
 def symptom(regression: Regression) -> str:
     """Say what is wrong, as in "mismatch at compare (2 models; composite; pass → mismatch)"."""
     change = regression.change
-    facts = [count(len(regression.models), "model"), ", ".join(regression.pipelines)]
+    facts = [count(len(regression.models), "model"), how_compiled(regression)]
     if change.old.outcome != change.new.outcome and change.kind in list(Outcome):
         facts.append(", ".join(outcome_turns(regression)))
     if change.kind == PRECISION and len(regression.members) > 1:
@@ -35,6 +36,15 @@ def symptom(regression: Regression) -> str:
         facts.append("an earlier failure hid it on the old build")
     where = place(change.pass_name, change.signature.stage) + with_operators(regression.operators)
     return f"{change.kind}{where} ({'; '.join(facts)})"
+
+
+def how_compiled(regression: Regression) -> str:
+    """Name the pipelines, and the targets unless they go without saying, as "default for cuda"."""
+    pipelines = ", ".join(regression.pipelines)
+    usual = {manifest.targets[0] for manifest in built_in_manifests().values()}
+    if usual.issuperset(regression.targets):
+        return pipelines
+    return f"{pipelines} for {', '.join(regression.targets)}"
 
 
 def outcome_turns(regression: Regression) -> list[str]:

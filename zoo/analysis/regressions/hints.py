@@ -11,9 +11,10 @@ from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 from zoowatch.zoo.analysis.verdicts.operators import operators_named_in
-from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.outcomes import STAGES, Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.support.words import count, listing
+from zoowatch_probe.facts import Stage
 
 _MOST_HINTS = 3
 _MOST_TRAITS_TO_PAIR = 12
@@ -57,6 +58,12 @@ def _traits_of(result: Result, facts: Facts) -> set[_Trait]:
     traits.update(_Trait("dtype", name) for name in known.get("dtypes") or [])
     traits.update(_Trait("tag", name) for name in result.tags or [])
     return traits
+
+
+def _reaches(passing: Result, stage: Stage | None) -> bool:
+    if passing.goal is None or stage is None:
+        return True
+    return STAGES.index(passing.goal) >= STAGES.index(stage)
 
 
 class _PassingModels:
@@ -178,7 +185,9 @@ class Hints:
         for result in failing:
             for other in self._passing_by_model[result.model]:
                 is_twin = getattr(other, fixed) == getattr(result, fixed)
-                if is_twin and getattr(other, varied) not in values:
+                # A job that is only compiled says nothing of a wrong answer.
+                got_as_far = _reaches(other, result.stage)
+                if is_twin and got_as_far and getattr(other, varied) not in values:
                     working[result.model].add(getattr(other, varied))
         if not all(working.values()):
             return None

@@ -60,8 +60,8 @@ class ModelSettings(Section):
     """Whether TVM's ONNX or PyTorch frontend keeps the weights as parameters. They are then bound
     after the import."""
     gpu: bool = False
-    """Whether the model is meant for a GPU. Unless you name a target, it is then compiled for the
-    compiler's GPU targets, and not for its CPU."""
+    """Whether the model is meant for a GPU. Unless you name a target, it is then also compiled for
+    the compiler's GPU targets. With `run = false`, those are its only targets."""
     batch: bool = False
     """Whether torch.compile's C++ for this small model may be compiled together with that of
     others. Such a job has no compile time, and runs again alone unless it passes."""

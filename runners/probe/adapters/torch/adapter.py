@@ -10,7 +10,7 @@ from typing import Any, Callable
 import numpy as np
 import torch
 import torch._inductor.compile_fx
-from torch._dynamo.utils import counters
+from torch._dynamo.utils import counters, graph_break_reasons
 from torch._inductor import cpp_builder, cpu_vec_isa, scheduler
 from torch.utils import _pytree as pytree
 
@@ -175,6 +175,7 @@ class TorchAdapter(Manifest):
             except torch._inductor.exc.InvalidCxxCompiler:
                 raise Missing(_TOOLS) from None
         counters.clear()
+        graph_break_reasons.clear()
         compiled = compile_module(module.module, self._arguments)
         for index, inputs in enumerate(module.input_sets):
             call = partial(_call, compiled, module.arguments(inputs))

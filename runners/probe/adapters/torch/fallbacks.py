@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from typing import Any, Dict, List
 
-from torch._dynamo.utils import counters
+from torch._dynamo.utils import counters, graph_break_reasons
 from torch._inductor import ir
 
 GRAPH_BREAK = "graph break"
+_BRANCH = "Data-dependent branching"
 WHOLE_MODEL = "the whole model"
 # Inductor's own passes call these kernels, as faster than the code that it would generate.
 _CHOSEN = re.compile(r"aten\._scaled_dot_product|aten\._int_mm|(mkldnn|mkl|onednn|inductor)\w*\.")
@@ -40,4 +41,9 @@ def count_fallbacks(operators: "List[str]") -> "Dict[str, int]":
 def graph_breaks() -> "List[str]":
     """List the reason for each graph break, and for each frame that Dynamo gave up on."""
     reasons = [*counters["graph_break"].elements(), *counters["unimplemented"].elements()]
+    if not any(reason.startswith(_BRANCH) for reason in reasons):
+        # Up to 2.10, the counters leave out an `if` on a tensor.
+        for broken in graph_break_reasons:
+            if str(broken.reason).startswith("generic_jump"):
+                reasons.append(_BRANCH)
     return [reason.strip().partition("\n")[0] for reason in reasons]

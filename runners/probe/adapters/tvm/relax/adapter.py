@@ -76,7 +76,7 @@ class RelaxAdapter(TvmAdapter):
         self._wanted: str | None = None  # the function that the job names
         self._entry = "main"  # the one that is run
         self._reloads = False
-        self._unscheduled: set[str] = set()  # the kernels for a GPU that start no threads
+        self._unscheduled: set[str] = set()  # the kernels for a GPU that work on the host
         self._parameters: list[Parameter] | None = None  # of that one, if it is TIR
 
     @classmethod
@@ -184,9 +184,10 @@ class RelaxAdapter(TvmAdapter):
         if "gpu" not in runtime.parse_target(self.target).keys:
             return
         names = sorted(self._unscheduled)
-        self.trace.send(Facts(fallbacks={"kernels left to the host": len(names)} if names else {}))
+        counts = {"a GPU kernel that runs on the host": len(names)} if names else {}
+        self.trace.send(Facts(fallbacks=counts))
         if names:
-            self.trace.notes.append(f"TVM made no GPU code for {', '.join(names)}.")
+            self.trace.notes.append(f"TVM left work of {', '.join(names)} to the host.")
 
     def lower(self, module: Any) -> None:
         target = runtime.parse_target(self.target)
