@@ -104,7 +104,7 @@ def likeliest_build(
     for result in _stored_of(model, workspace.store):
         if pipeline in (None, result.pipeline) and not _is_named(result.build, left_out):
             results.append(result)
-    failures = [result for result in results if _badness(result)]
+    failures = [result for result in results if RANK.get(result.outcome)]
     if failures:
         label = failures[-1].build
     elif results:

@@ -105,11 +105,12 @@ def _has_own_error(failure: Failure) -> bool:
     """Tell whether `failure` is a wrong answer whose numbers its result has measured."""
     result = failure.result
     is_own = failure.kind == result.outcome == Outcome.MISMATCH and failure.checker is None
-    return is_own and (result.max_error, result.relative_error) != (None, None)
+    return is_own and (result.wrong == Wrong.VALUES or result.relative_error is not None)
 
 
 def _largest_error(result: Result) -> float:
-    return math.inf if result.max_error is None else result.max_error  # NaN has no size.
+    # NaN has no size, and neither have values that differ from call to call.
+    return math.inf if result.max_error is None else result.max_error
 
 
 def _has_jumped(error: float, earlier: float) -> bool:
