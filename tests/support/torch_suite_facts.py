@@ -84,7 +84,8 @@ def excused():
     def raised_by(frontend, program):
         torch.export.save(program, "model.pt2")
         try:
-            exported_programs.convert(ModelFile("torch", Path("model.pt2"), {}), frontend, program)
+            model = ModelFile("torch", Path("model.pt2"), {})
+            exported_programs.convert(model, frontend, program, options={})
         except BaseException as error:
             return type(error).__name__
         return None
