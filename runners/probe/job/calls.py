@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import time
 from dataclasses import dataclass, field
 from typing import Any, Callable
 
@@ -12,7 +13,8 @@ from zoowatch_probe.job.memory import poisoned_memory
 from zoowatch_probe.job.timing import sample_calls
 from zoowatch_probe.job.wrong_passes import naming_the_failure
 
-_COPIES = 3
+_MOST_COPIES = 24
+_COPYING_SECONDS = 0.25
 
 
 @dataclass
@@ -46,9 +48,15 @@ class Caller:
 
     def run_elsewhere(self, inputs: list[Value]) -> list[list[Value]]:
         """Return the outputs of a few calls, each on a copy of `inputs` in other surroundings."""
+        programs: list[Program] = []  # Each is kept, so that the next copy lies elsewhere.
+        outputs = []
+        deadline = time.monotonic() + _COPYING_SECONDS
         with poisoned_memory():
-            programs = [self.bind(copy.deepcopy(inputs)) for _ in range(_COPIES)]
-            return [_read(program, program.call()) for program in programs]
+            while len(programs) < _MOST_COPIES and time.monotonic() < deadline:
+                program = self.bind(copy.deepcopy(inputs))
+                programs.append(program)
+                outputs.append(_read(program, program.call()))
+        return outputs
 
     def call(self, inputs: list[Value], is_timed: bool) -> Call:
         """Call the model on `inputs`. If it `is_timed`, the further calls are read too."""
