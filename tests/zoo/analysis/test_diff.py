@@ -339,6 +339,7 @@ def test_an_imprecise_job_that_turns_wrong_is_no_fix():
         (("values", 2.0, 1e-4), ("values", 2.0, 1.0), True),  # Another output, or more values.
         (("values", None, 0.01), ("values", None, 10.0), True),  # One NaN, and then all.
         (("values", 2.0, 0.1), ("values", None, None), True),  # They differ from call to call.
+        (("values", 6.0, 0.9), ("values", None, None), False),
         (("values", None, None), ("values", None, None), False),
         (("values", None, None), ("values", 1e9, 1e8), False),
         (("inputs", 0.0, 0.0), ("values", 1.0, 1.0), True),

@@ -72,11 +72,10 @@ def test_tvm_is_excused_only_if_pytorch_alone_cannot_decompose(found):
 
 def test_tvm_takes_the_programs_whole_and_reads_from_the_end_wrongly(project):
     build = ("--build", "tvm@0.26.0")
-    results = project.run("generated-torch:torch.indexing.read-all_[il][na]*", *build)
+    results = project.run("generated-torch:torch.indexing.read-all_[iln][nae]*", *build)
     outcomes = {name.partition("-")[2]: result["outcome"] for name, result in results.items()}
     assert outcomes["all_int"] == outcomes["all_int-dynamic"] == "pass"
     assert outcomes["all_last"] == "mismatch"
-    # It reads before the tensor's start, so the size of its error is chance, and must not be kept.
-    rows = project.sql("SELECT max_error FROM results WHERE model LIKE '%read-all_last'")
-    assert rows == [{"max_error": None}]
-    assert "differ from call to call" in results["torch.indexing.read-all_last"]["message"]
+    # These read before the tensor's start. The size of such an error is chance, and is not kept.
+    erratic = project.sql("FROM results WHERE message LIKE '%differ from call to call%'")
+    assert {(row["outcome"], row["max_error"]) for row in erratic} == {("mismatch", None)}

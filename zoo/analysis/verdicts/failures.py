@@ -94,6 +94,8 @@ def is_far_wronger(failure: Failure, other: Failure) -> bool:
     new, old = failure.result, other.result
     if new.wrong != Wrong.VALUES and (new.relative_error or 0) < _BEYOND_ANY_ROUNDING:
         return False  # Its dtype is wrong, say, and its values are only rounded.
+    if (new.max_error, new.relative_error) == (None, None) and old.relative_error is not None:
+        return _has_jumped(1.0, old.relative_error)  # Values that vary by chance are wholly wrong.
     if _has_jumped(_largest_error(new), _largest_error(old)):
         return True
     if new.relative_error is None or old.relative_error is None:
