@@ -12,6 +12,7 @@ import torch
 from torch.nn import functional
 
 from .calls import Call
+from .operators import attended
 
 PARTITIONERS = {
     "coreml": "metal.coreml.partition_for_coreml",
@@ -35,8 +36,7 @@ def _residual(pixels: Any, filters_square: Any) -> Any:
 
 
 def _attention(query: Any, key: Any, value: Any) -> Any:
-    heads_first = [tensor.transpose(1, 2) for tensor in (query, key, value)]
-    return functional.scaled_dot_product_attention(*heads_first).transpose(1, 2) + query
+    return attended(query, key, value) + query
 
 
 _CONVOLUTION = 'op.conv2d({}, filters_square, padding=1, data_layout="NHWC")'

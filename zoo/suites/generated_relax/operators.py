@@ -122,10 +122,6 @@ _REDUCTIONS = [
 ]
 
 
-def _product(x: Any, matrix: Any) -> Any:
-    return x @ matrix
-
-
 def _channels_last(pixels: Any, **options: Any) -> Any:
     return functional.interpolate(pixels.movedim(-1, 1), **options).movedim(1, -1)
 
@@ -136,16 +132,19 @@ def _resize(arguments: str, **options: Any) -> Call:
     )
 
 
-def _attention(arguments: str, **options: Any) -> Call:
-    def reference(query: Any, key: Any, value: Any) -> Any:
-        heads_first = [tensor.transpose(1, 2) for tensor in (query, key, value)]
-        return functional.scaled_dot_product_attention(*heads_first, **options).transpose(1, 2)
+def attended(query: Any, key: Any, value: Any, **options: Any) -> Any:
+    """Computes attention in TVM's layout, which has the tokens before the heads."""
+    heads_first = [tensor.transpose(1, 2) for tensor in (query, key, value)]
+    return functional.scaled_dot_product_attention(*heads_first, **options).transpose(1, 2)
 
+
+def _attention(arguments: str, **options: Any) -> Call:
+    reference = partial(attended, **options)
     return _on_gpu("scaled_dot_product_attention", f"query, key, value{arguments}", reference)
 
 
 _LAYERS = [
-    operator("matmul", "x, matrix", _product),
+    operator("matmul", "x, matrix", lambda x, matrix: x @ matrix),
     operator("matmul", 'x, matrix, out_dtype="float32"', lambda x, matrix: (x @ matrix).float()),
     operator(
         "conv1d",
