@@ -134,7 +134,25 @@ class Job:
         # A commit that edits only ignored paths may edit the code that this job takes from it.
         if not self.build.shares or self.uses_checkout or not self.is_reusable:
             return None
+        # On a release's libraries that is all but the package, which the user has not vouched for.
+        if self.build.libraries and self._has_own_code:
+            return None
         return digest(self.pairing, self.build.shares, *self._folder_states)
+
+    @property
+    def backend(self) -> str | None:
+        """An id that is equal for the jobs that end alike if their model imports to the same IR."""
+        # The user's code may call a frontend at any time.
+        if not self.build.backend or self._has_own_code or not self.is_reusable:
+            return None
+        return digest(self.pairing, self.build.backend, *self._folder_states)
+
+    @property
+    def _has_own_code(self) -> bool:
+        """Whether it runs a script, a test, a pass or a metric of the user's."""
+        if self.model.format == "script" or self.uses_checkout:
+            return True
+        return any(step.file or step.module for passes in self._all_passes for step in passes.steps)
 
     def is_current(self) -> bool:
         """Whether its files are still those that its key was made from."""

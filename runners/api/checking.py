@@ -71,7 +71,7 @@ def _gate_between(
     if not wanted.models:
         wanted = _with_findings(workspace, wanted)
     base, plan = plan_gate(workspace, wanted, ends)
-    with workspace.sweeping(brief=True) as sweeper:
+    with workspace.sweeping(brief=True, inherit=True) as sweeper:
         record_patches(workspace.store, plan.builds, since=base.resolved)
         report = run_gate(workspace, sweeper, wanted, base, plan)
         note_lapses(workspace.store, report.comparison.history.known)
@@ -128,7 +128,7 @@ def watch_once(
     webhooks = webhooks_of(workspace.config, environment)
     try:
         with FileLock(f"{workspace.store.path}.round", blocking=False):
-            with workspace.sweeping(brief=True) as sweeper:
+            with workspace.sweeping(brief=True, inherit=True) as sweeper:
                 finished = watcher.run_round(sweeper, since, webhooks)
             status = Exit.of(finished.report.verdict, bool(finished.selection.mistakes))
             problems = problems_with(finished.selection)

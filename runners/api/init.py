@@ -20,10 +20,12 @@ from zoowatch.zoo.reports.results import JobResult
 from zoowatch.zoo.support.errors import Untestable, UserError, suggest
 from zoowatch.zoo.support.paths import local_path
 from zoowatch.zoo.support.words import first_line, listing, place
+from zoowatch_probe.facts import Stage
 
 # A small model that the compiler reads, as SUITE:NAME. The others read ONNX.
 _MODELS = {"tensorflow": "tensorflow:tf_keras_classifier", "pyarmnn": "smoke:keras_cnn"}
 _ONNX_MODEL = "smoke:mlp"
+_QUICK_SUITES = (f"{BUILT_IN}smoke", f"{BUILT_IN}decoders")
 
 
 def init(
@@ -32,6 +34,7 @@ def init(
     runner: str | None = None,
     model: Place | None = None,
     trial: bool = True,
+    libraries: bool = True,
     config: Place | None = None,
     store: Place | None = None,
     reporter: Reporter | None = None,
@@ -46,7 +49,7 @@ def init(
     if os.path.lexists(file):
         raise _taken(file)
     runner, manifest = _adapter(runner or choose_runner(tree), file.parent)
-    proposal = propose(tree, runner, manifest)
+    proposal = propose(tree, runner, manifest, libraries)
     # A compiler's checkout may have a folder of the suite's name, now or in a later commit.
     small_model = BUILT_IN + _MODELS.get(manifest.module, _ONNX_MODEL)
     notes = proposal.notes + _notes_on(tree, proposal)
@@ -62,10 +65,12 @@ def init(
     if trial and not problems:
         reporter.say(f"Trying the config: running {tried} on {build}.")
         session = Session(file, store, reporter=reporter)
-        job, problems, status = _try(session, tried, build, proposal.pipelines)
+        job, problems, status = _try(session, tried, build, proposal.pipelines, notes)
         if session.store_path == store_path(session.config, None) and session.store_path.exists():
             notes += _note_on_store(tree, session.store_path)
     commands = [["watch", "--once"], ["gate"]]
+    if proposal.on_libraries:
+        commands.insert(0, ["gate", *_QUICK_SUITES])
     if job is None or status != Exit.DONE:
         commands.insert(0, ["run", tried, "--build", build, "--pipeline", *proposal.pipelines])
     flags = []
@@ -158,11 +163,12 @@ def _obstacles(tree: WorkingTree, proposal: Proposal, trial: bool) -> list[Probl
 
 
 def _try(
-    session: Session, model: str, build: str, pipelines: list[str]
+    session: Session, model: str, build: str, pipelines: list[str], notes: list[str]
 ) -> tuple[JobResult | None, list[Problem], Exit]:
     """Run `model` on `build`, and return the first job that fails, or else the first job.
 
     The config is written by now, so a trial that cannot start is a problem and not an error.
+    A warning goes into `notes`.
     """
     try:
         run = session.run(model, build, pipelines=pipelines)
@@ -173,6 +179,12 @@ def _try(
     # For `run`, a model that fails is a result like any other.
     failed = [job for job in run.results if job.outcome != Outcome.PASS]
     if not failed:
+        first = run.stored[0]
+        if first.goal != Stage.COMPARE:  # as on a TVM without LLVM
+            notes.append(
+                f"The trial stopped after the stage {first.goal}, so it could not have shown a "
+                f"wrong answer. {first.message}"
+            )
         return run.results[0], run.problems, run.exit_status
     job = failed[0]
     cause = "" if run.problems else f" {first_line(job.message, 400)}"

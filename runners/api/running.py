@@ -69,7 +69,7 @@ def bisect(
         search = Search(good=last, bad=first, fix=True)
     else:
         search = Search(good=first, bad=last, fix=False)
-    with workspace.sweeping(brief=True) as sweeper:
+    with workspace.sweeping(brief=True, inherit=True) as sweeper:
         bisector = Bisector(workspace.catalog, sweeper, search, workspace.latency)
         bisector.run(plan, older, newer, workspace.rerun)
     comparison = _compare_ends(workspace, plan)

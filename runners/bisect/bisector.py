@@ -25,8 +25,10 @@ from zoowatch.runners.sweep.repeats import repeat_in_doubt
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.verdicts.changes import Change, Seen
+from zoowatch.zoo.analysis.verdicts.native_code import MAY_NEED_LIBRARIES
 from zoowatch.zoo.analysis.verdicts.rules import is_uncovered, sighting
 from zoowatch.zoo.config import LatencySettings
+from zoowatch.zoo.records.builds import native_edits
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import now
 from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
@@ -196,7 +198,11 @@ class Bisector:
             if conclusion.status in (Status.FOUND, Status.HIDDEN):
                 alike[conclusion].append(question)
         for conclusion, questions in alike.items():
-            conclusions |= control_for_packages(conclusion, questions, commits, tester)
+            if not self.search.fix and _crosses_native_edits(conclusion, tester):
+                doubtful = replace(conclusion, status=Status.LIBRARIES).noting(MAY_NEED_LIBRARIES)
+                conclusions |= dict.fromkeys(questions, doubtful)
+            else:
+                conclusions |= control_for_packages(conclusion, questions, commits, tester)
         findings = findings_of(conclusions, commits, tester)
         depth = {}
         for conclusion in set(conclusions.values()):
@@ -229,6 +235,9 @@ class Bisector:
         finer: list[Finding] = []
         if tagged:
             self.sweeper.reporter.say("Searching the commits between those releases.")
+            first, _ = next(iter(tagged.values()))
+            start = self.catalog.with_libraries(Spec(older.compiler, "git", first))
+            commits = self.catalog.commits(start.compiler)
             by_commit, finer = self._among_commits(commits, tagged)
             for question, conclusion in by_commit.items():
                 if conclusion.status == Status.INCONCLUSIVE:  # The release is still an answer.
@@ -240,6 +249,12 @@ class Bisector:
                     del conclusions[question]
         finer = [finding for finding in finer if finding.status != Status.INCONCLUSIVE]
         return finer + findings_of(conclusions, releases, tester)
+
+
+def _crosses_native_edits(conclusion: Conclusion, tester: RevisionTester) -> bool:
+    """Say whether the culprit of `conclusion` edits native code that its build does not have."""
+    before, after = tester.resolve(conclusion.before), tester.resolve(conclusion.after)
+    return bool(native_edits(before.build, after.build))
 
 
 def _as_uncovering(

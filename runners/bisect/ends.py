@@ -3,14 +3,14 @@
 from packaging.version import Version
 
 from zoowatch.runners.builds.catalog import Catalog
-from zoowatch.zoo.records.specs import Spec, parse_single
+from zoowatch.zoo.records.specs import Spec, parse_single, plain_name
 from zoowatch.zoo.support.errors import UserError
 
 
 def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec, Spec]:
     """Returns the older of `good` and `bad`, then the newer. For a `fix`, either may be older."""
     given = [parse_single(good), parse_single(bad)]
-    if given[0].compiler != given[1].compiler:
+    if plain_name(good) != plain_name(bad):
         raise UserError("--good and --bad must be builds of one compiler.")
     if any(spec.kind == "installed" for spec in given):
         raise UserError(
@@ -19,7 +19,7 @@ def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec
         )
     if given[0].kind != given[1].kind:
         given = [_as_commit(spec, catalog) for spec in given]
-    first, second = (catalog.expand([str(spec)])[0] for spec in given)
+    first, second = catalog.pair(*map(str, given))
     forwards = _is_at_or_before(first, second, catalog)
     backwards = _is_at_or_before(second, first, catalog)
     if forwards and backwards:

@@ -54,8 +54,8 @@ def findings_of(
             note=note or None,
             jobs=jobs,
         )
-        is_placed = conclusion.status in (Status.FOUND, Status.HIDDEN) or conclusion.uncovers
-        if isinstance(revisions, Commits) and is_placed:
+        is_placed = conclusion.status in (Status.FOUND, Status.HIDDEN, Status.LIBRARIES)
+        if isinstance(revisions, Commits) and (is_placed or conclusion.uncovers):
             finding = _with_pull_request(finding, conclusion, revisions)
         findings.append(finding)
     return findings

@@ -29,7 +29,6 @@ class Clues:
     passes: Sequence[str] = ()  # the one that failed, or else the pipeline's own
     traceback: str = ""
     operators: Collection[str] = ()
-    files_read: Collection[str] = ()
 
     @classmethod
     def of(cls, store: Store, failing: Result, pass_name: str | None) -> Self:
@@ -38,7 +37,6 @@ class Clues:
             passes=[pass_name] if pass_name else traces.pipeline_passes,
             traceback=f"{failing.message or ''}\n{traces.diagnostic}",
             operators=failing.operators or (),
-            files_read=traces.files_read,
         )
 
 
@@ -93,7 +91,6 @@ def _rules(
     yield _Rule(0.4, _touching(innermost, "edits {}, in the traceback"))
     if len(clues.operators) <= _MOST_OPERATORS:
         yield _Rule(0.2, _naming(clues.operators))
-    yield _Rule(0.1, _touching(code & set(clues.files_read), "edits {}, which the job read"))
 
 
 def _edited_code(summaries: Mapping[str, Summary]) -> set[str]:

@@ -6,6 +6,7 @@ from functools import cache
 
 from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.examine import examine
+from zoowatch.runners.builds.nearest_release import nearest_that_works
 from zoowatch.runners.builds.packages.installed_releases import check_version, installed_release
 from zoowatch.runners.builds.packages.pins import package_name
 from zoowatch.runners.builds.packages.releases import choose_release, releases_between
@@ -14,8 +15,9 @@ from zoowatch.runners.builds.sources import BuildSource, ReleaseSource
 from zoowatch.runners.compilers.compiler import Compiler
 from zoowatch.runners.compilers.lookup import find_compiler
 from zoowatch.zoo.config import Config
+from zoowatch.zoo.config.values import NEAREST
 from zoowatch.zoo.records.builds import Build
-from zoowatch.zoo.records.specs import Spec, parse_spec
+from zoowatch.zoo.records.specs import Spec, libraries_in, parse_single, parse_spec, plain_name
 from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch.zoo.support.hashing import digest
 
@@ -44,11 +46,46 @@ class Catalog:
             members = self._members(parse_spec(text))
             specs += members[::every]
             specs.append(members[-1])
-        return list(dict.fromkeys(specs))
+        return list(map(self.with_libraries, dict.fromkeys(specs)))
+
+    def with_libraries(self, spec: Spec) -> Spec:
+        """Returns `spec`, with the release in its name if it is a commit that runs on one."""
+        compiler = self.compiler(spec.compiler)
+        version = compiler.recipe.libraries if compiler.recipe else None
+        if spec.kind != "git" or version is None:
+            return spec
+        name = plain_name(spec.compiler)
+
+        def commits_on(version: str) -> Commits:
+            return self.commits(f"{name}+{version}")
+
+        if version == NEAREST:
+            version = nearest_that_works(spec.revision, self.commits(name), commits_on)
+        return replace(spec, compiler=f"{name}+{choose_release(compiler, version).version}")
+
+    def pair(self, first: str, second: str) -> tuple[Spec, Spec]:
+        """Returns the two builds that a comparison names. Two commits get the same libraries.
+
+        Those are the ones that either names, or else the ones that suit the `first`.
+        """
+        one, other = parse_single(first), parse_single(second)
+        if one.kind != "git" or other.kind != "git":
+            return self.expand([first])[0], self.expand([second])[0]
+        named = {spec.compiler for spec in (one, other) if libraries_in(spec.compiler)}
+        if len(named) > 1:
+            raise UserError(f"{first} and {second} name other libraries. Give both the same.")
+        (one,) = self.expand([str(replace(one, compiler=min(named, default=one.compiler)))])
+        (other,) = self.expand([str(replace(other, compiler=one.compiler))])
+        return one, other
 
     def _members(self, spec: Spec) -> list[Spec]:
         compiler = self.compiler(spec.compiler)
         if spec.kind != "git":
+            if compiler.name not in self._config.compilers and libraries_in(compiler.name):
+                raise UserError(
+                    f"Only a commit runs on a release's libraries, and {spec} is none. Write "
+                    f"{replace(spec, compiler=plain_name(spec.compiler))}."
+                )
             if spec.until:
                 return releases_between(compiler, spec.revision, spec.until)
             return [spec]
@@ -68,6 +105,7 @@ class Catalog:
         A build that fails is returned with its problem. One that does not exist is an error.
         """
         if spec.kind == "git":
+            spec = self.with_libraries(spec)
             return self.commits(spec.compiler).resolve(spec.revision)
         compiler = self.compiler(spec.compiler)
         source = BuildSource(compiler)

@@ -5,18 +5,22 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from zoowatch.runners.builds import failures
+from zoowatch.runners.builds.commit_content import relevant_files, without_frontends
 from zoowatch.runners.builds.commit_packages import PACKAGING, CommitPackages
 from zoowatch.runners.builds.examine import code_on_path, platform_name
 from zoowatch.runners.builds.git.checkouts import left_out
 from zoowatch.runners.builds.git.links import web_link
-from zoowatch.runners.builds.git.repository import Repository, TrackedFile
+from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.builds.git.submodules import open_repository, parts_of
 from zoowatch.runners.builds.native.shared_builds import NativeBuilds
 from zoowatch.runners.builds.packages.pins import pinned_versions
+from zoowatch.runners.builds.packages.releases import choose_release
+from zoowatch.runners.builds.release_libraries import ReleaseLibraries, python_root
 from zoowatch.runners.builds.resolved import TRIAL, PlannedBuild, ResolvedBuild
 from zoowatch.runners.builds.sources import CommitSource
 from zoowatch.runners.compilers.compiler import Compiler
 from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.specs import libraries_in
 from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch.zoo.support.hashing import digest
 
@@ -33,9 +37,14 @@ class Commits:
                 f"To test commits of {compiler.name}, set `repo` in [compilers.{compiler.name}] "
                 "in the config, to a clone or a URL."
             )
-        self.compiler = compiler
         self.recipe = compiler.recipe
         self.repository = open_repository(self.recipe.repo)
+        self.libraries: ReleaseLibraries | None = None
+        if self.recipe.libraries and libraries_in(compiler.name):
+            release = choose_release(compiler, self.recipe.libraries)
+            compiler = replace(compiler, python=release.python or compiler.python)
+            self.libraries = ReleaseLibraries(compiler, release, self.repository)
+        self.compiler = compiler
         self.packages = CommitPackages(compiler, self.recipe, self.repository)
         self._retry = retry
         self._retried: set[str] = set()
@@ -72,34 +81,10 @@ class Commits:
         self._check_env(commit)
         self._check_paths()
         try:
-            pins = self.packages.pins(packages_of or commit)
-            parts = parts_of(self.repository, commit, self.recipe)
-            folders = self.packages.folders(commit)
+            source = self._source(commit, build.label, packages_of)
         except Untestable as error:
             return ResolvedBuild(build, self.compiler).broken(error)
-        files = self.repository.files(commit)
-        source = CommitSource(
-            compiler=self.compiler,
-            pins=pins,
-            label=build.label,
-            folders=folders,
-            content=digest(files, self.recipe.submodules, left_out(parts)),
-            tree_key=self._tree_key,
-            parts=parts,
-            tags=self.repository.tags,
-            outputs=None,
-            holds_compiler=self._holds_compiler(files),
-        )
-        surroundings = [self._recipe_key, pins, self._code_on_path, self.compiler.adapter.name]
-        shares = None
-        if self.recipe.ignore:
-            shares = digest(self._relevant_content(commit), surroundings)
-        build = replace(
-            build,
-            id=digest(files, surroundings, *left_out(parts)),
-            packages=pinned_versions(pins) | {folder.name: folder.version for folder in folders},
-            shares=shares,
-        )
+        build = self._identified(build, source)
         natives = self.natives if self.has_build(commit) else None
         planned = PlannedBuild(build, self.compiler, source, natives)
         planned = planned.anew() if self._retry else planned.as_of_now()
@@ -108,6 +93,52 @@ class Commits:
         if load_failure := self._failure(planned.load_key):
             return planned.broken(load_failure)
         return planned
+
+    def _source(self, commit: str, label: str, packages_of: str | None) -> CommitSource:
+        libraries = self.libraries
+        parts = parts_of(self.repository, commit, self.recipe)
+        files = self.repository.files(commit)
+        return CommitSource(
+            compiler=self.compiler,
+            pins=libraries.pins if libraries else self.packages.pins(packages_of or commit),
+            label=label,
+            folders=self.packages.folders(commit),
+            content=digest(files, self.recipe.submodules, left_out(parts)),
+            tree_key=self._tree_key,
+            parts=parts,
+            tags=self.repository.tags,
+            outputs=libraries.outputs(commit) if libraries else None,
+            holds_compiler=self._python_root(commit) is not None,
+            python_root=libraries.root_of(commit) if libraries else None,
+        )
+
+    def _identified(self, build: Build, source: CommitSource) -> Build:
+        """Returns `build` with its ids, and the packages of its `source`."""
+        assert build.commit
+        repository, commit = self.repository, build.commit
+        adapter = self.compiler.adapter
+        surroundings: list[object] = [self._recipe_key, source.pins, self._code_on_path]
+        surroundings.append(adapter.name)
+        within = []
+        if self.libraries:
+            surroundings.append(source.outputs_name)
+            within = self.libraries.read_by_jobs(commit)
+        relevant = relevant_files(repository, commit, self.recipe, within)
+        shares = backend = None
+        if self.recipe.ignore or self.libraries:
+            shares = digest(digest(relevant), surroundings)
+        root = self._python_root(commit)
+        if adapter.manifest.frontends and root is not None:
+            rest = without_frontends(relevant, repository, commit, adapter.manifest, root)
+            backend = digest(rest, surroundings)
+        from_folders = {folder.name: folder.version for folder in source.folders}
+        return replace(
+            build,
+            id=digest(repository.files(commit), surroundings, *left_out(source.parts)),
+            packages=pinned_versions(source.pins) | from_folders,
+            shares=shares,
+            backend=backend,
+        )
 
     def _describe(self, commit: str, packages_of: str | None) -> Build:
         """Returns what git says of `commit`, under the id that it keeps if it cannot be planned."""
@@ -131,13 +162,13 @@ class Commits:
             author=about.author,
             pr=about.pr,
             link=self.link(commit),
+            libraries=self.libraries.name if self.libraries else None,
+            native=self.libraries.native_code(commit) if self.libraries else None,
         )
 
-    def _holds_compiler(self, files: list[TrackedFile]) -> bool:
-        # Only near the top: a package of passes may well have a subpackage of that name.
-        module = f"{self.compiler.adapter.manifest.module}/__init__.py"
-        places = (module, f"python/{module}", f"src/{module}")
-        return any(file.path in places for file in files)
+    @cache  # noqa: B019
+    def _python_root(self, commit: str) -> str | None:
+        return python_root(self.repository, commit, self.compiler.adapter.manifest.module)
 
     def over_build_of(self, commit: str, other: str) -> PlannedBuild | None:
         """Plans a guess at `commit`: its files, with the native build and packages of `other`."""
@@ -186,15 +217,6 @@ class Commits:
             failures.forget(key)
         return failures.recall(key)
 
-    def _relevant_content(self, commit: str) -> str:
-        """Returns an id for the files of `commit` outside `ignore`, or that another key names."""
-        exclusions = [f":!{path}" for path in self.recipe.ignore]
-        files = self.repository.files(commit, *exclusions)
-        named = [*self.recipe.native, *self.recipe.folders]
-        if named:
-            files += sorted(set(self.repository.files(commit, *named)) - set(files))
-        return digest(files)
-
     def _check_env(self, commit: str) -> None:
         """Refuses an `env` under which jobs would not run the files of `commit`.
 
@@ -209,6 +231,8 @@ class Commits:
                         f"PYTHONPATH in {section} names your working tree, and not the commit "
                         f'under test. Write "{Path("{checkout}", inside)}".'
                     )
+        if self.libraries:
+            return
         installs = self.recipe.commands is None and (
             self.has_build(commit) or any(map(self.repository.ever_had, PACKAGING))
         )

@@ -91,6 +91,8 @@ class CommitSource(ReleaseSource):
     tags: str
     outputs: FileSet | None  # None: there is nothing to build
     holds_compiler: bool  # as opposed to passes for a compiler that is installed beside them
+    # If `outputs` are a release's libraries: the folder from which the compiler is imported.
+    python_root: str | None = None
 
     @property
     def sources(self) -> list[FileSet]:
@@ -114,7 +116,9 @@ class CommitSource(ReleaseSource):
         return self.outputs_name, *self.pins, *[package.edition for package in self.folders]
 
     def in_use(self) -> AbstractContextManager[None]:
-        return linked_build_path(self.tree_key) if self.outputs else nullcontext()
+        if self.outputs and self.python_root is None:
+            return linked_build_path(self.tree_key)
+        return nullcontext()
 
     @property
     def inputs_note(self) -> Path:
@@ -150,7 +154,9 @@ class CommitSource(ReleaseSource):
         homes = [lease.folder, *base.homes, *_absolute_paths_in(env)]
         names = (lease.folder / _OUTPUTS_LIST).read_text().splitlines()
         outputs = [place_of(Path(name), checkout) for name in names]
-        if (checkout / INSTALLED).exists():
+        if self.python_root is not None:
+            _prepend(env, "PYTHONPATH", [checkout / self.python_root])
+        elif (checkout / INSTALLED).exists():
             _prepend(env, "PYTHONPATH", [checkout / INSTALLED])
         # Libraries need each other by the path of their build, which another node may not have.
         library_folders = {file.parent for file in outputs if ".so" in file.name}
@@ -177,7 +183,7 @@ class CommitSource(ReleaseSource):
                 for file in outputs.folder.rglob("*"):
                     if file.name not in MARKERS and (file.is_symlink() or file.is_file()):
                         name = file.relative_to(outputs.folder)
-                        _link(file, place_of(name, checkout))
+                        link_or_copy(file, place_of(name, checkout))
                         names.append(name)
         (folder / _OUTPUTS_LIST).write_text("".join(f"{name}\n" for name in names))
 
@@ -198,7 +204,7 @@ def _prepend(env: dict[str, str], name: str, folders: list[Path]) -> None:
     env[name] = os.pathsep.join(entries)
 
 
-def _link(file: Path, copy: Path) -> None:
+def link_or_copy(file: Path, copy: Path) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     copy.unlink(missing_ok=True)
     try:

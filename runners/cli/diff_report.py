@@ -107,6 +107,8 @@ def _telling_lines(change: Change) -> list[str]:
 
 def _print_what_was_not_compared(comparison: Comparison) -> None:
     diff = comparison.diff
+    if comparison.libraries:
+        out.print(plain(f"  {comparison.libraries}"))
     if diff.caveat:
         out.print(f"  {diff.caveat}", style="dim")
     unfed = [new for _, new in diff.pairs if new.outcome == Outcome.SKIPPED and new.stage == "run"]

@@ -17,6 +17,10 @@ _RUNNER = (
 )
 _CONFIG = "The file to write. Default: zoowatch.toml at the top of the repository."
 _TRIAL = "Build HEAD and run one model. A native build can take an hour. Default: yes."
+_LIBRARIES = (
+    "If the repository's package has releases, run its commits on their native libraries, and "
+    "build nothing. Default: yes."
+)
 _KINDS = {"package": "a Python package", "cmake": "a CMake project", "passes": "a folder of passes"}
 _PURPOSES = {
     "run": "Try the config",
@@ -32,6 +36,9 @@ def init(
         Option("--model", metavar="MODEL", help="The model to try. Default: a small built-in one."),
     ] = None,
     trial: Annotated[bool, Option("--trial/--no-trial", help=_TRIAL, show_default=False)] = True,
+    libraries: Annotated[
+        bool, Option("--libraries/--no-libraries", help=_LIBRARIES, show_default=False)
+    ] = True,
     config: Annotated[Path | None, Option("--config", metavar="FILE", help=_CONFIG)] = None,
     store: options.Store = None,
     verbose: options.Verbose = None,
@@ -50,6 +57,7 @@ def init(
         runner=runner,
         model=model,
         trial=trial,
+        libraries=libraries,
         config=given["config"],
         store=given["store"],
         reporter=terminal,
@@ -73,5 +81,8 @@ def _print(result: "InitResult") -> None:
     lines += [f"Note: {note}" for note in result.notes]
     lines.append("")
     for words in result.next:
-        lines.append(f"{_PURPOSES[words[0]]}:\n    {terminal.command_line(*words)}")
+        purpose = _PURPOSES[words[0]]
+        if words[0] == "gate" and words[1:] and not words[1].startswith("-"):
+            purpose += " on a few models, in minutes"
+        lines.append(f"{purpose}:\n    {terminal.command_line(*words)}")
     terminal.out.print(terminal.plain("\n".join(lines)))

@@ -12,8 +12,8 @@ _BUILD = (
     "tvm@0.25.0..0.27.0 or tvm@git:A..B. Default: tvm@installed. Repeatable."
 )
 _INHERIT = (
-    "Reuse a job's result from an earlier commit, if no edit since then touches code that the job "
-    "runs."
+    "On a commit that edits only frontends, reuse the result of each model that imports to the "
+    "same IR."
 )
 _EVERY = "From a range, take only every Nth build and the last one."
 

@@ -208,11 +208,13 @@ class _Building:
                     self.then(UsableBuild(planned.build, planned.compiler, planned.source, info))
 
         def examined(done: Done) -> None:
-            if isinstance(done.error, Unbuildable) and first.build.kind != TRIAL:
-                failures.remember(first.load_key, first.build.label, done.error)
-            elif not done.error:
+            error = done.error
+            if isinstance(error, Unbuildable) and first.build.kind != TRIAL:
+                error = _with_remedy(error, first)
+                failures.remember(first.load_key, first.build.label, error)
+            elif not error:
                 failures.forget(first.load_key)
-            hand_on(done.error or done.items[0])
+            hand_on(error or done.items[0])
 
         if failure := failures.recall(first.load_key):
             hand_on(failure)
@@ -225,3 +227,15 @@ class _Building:
             )
             progress.announce()
             tasks.submit(Task(call, examined, while_running=progress.show))
+
+
+def _with_remedy(error: Unbuildable, planned: PlannedBuild) -> Unbuildable:
+    """Add to the `error` of loading `planned` that a release's libraries may be its cause."""
+    if not planned.build.libraries:
+        return error
+    last_words = error.log.strip().rpartition("\n")[2][:300]
+    return Unbuildable(
+        f"Its Python does not load on the libraries of {planned.build.libraries}: {last_words} "
+        "If it needs others, change `libraries`, or build the commit.",
+        error.log,
+    )

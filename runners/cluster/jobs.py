@@ -2,11 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Hashable, Iterator
+import re
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from zoowatch.runners.builds.checkout_files import FileInCheckout
 from zoowatch.runners.builds.examine import examine, launch_of
@@ -33,6 +35,8 @@ _SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for f
 LONGER = 2  # times its limit, for the second attempt at a timeout
 _SERVICE_SECONDS = 120  # after which an idle reference gives its memory to the jobs
 _FEWEST_TOGETHER = 3  # jobs. For fewer, compiling their code at once saves little.
+_SLOWER_IMPORT = 1.5  # A pass that grows by as much is a suspect.
+_IMPORT_NOISE_MS = 20
 _SHARED_CODE = "Its code was compiled together with other models', so it has no compile time."
 _UNSTEADY_ID = (
     "This build listed the test, and then did not have it. If its id changes with each import, as "
@@ -58,10 +62,18 @@ class JobRequest:
     is_listed: bool = False  # whether it is a test that this very build has listed
     may_batch: bool = False  # whether its code may be compiled together with other jobs'
     demand: Demand = field(default_factory=Demand)
+    # The hash of each IR whose result is known, with the CPU ms that importing it took then.
+    known_imports: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def is_a_test(self) -> bool:
         return self.for_probe.test is not None
+
+
+class KnownImport(NamedTuple):
+    """In place of a job's attempts: its model was imported to one of its `known_imports`."""
+
+    imported: str
 
 
 def job_call(usable: UsableBuild, request: JobRequest) -> Call:
@@ -106,16 +118,37 @@ def _with_sharing(request: JobRequest, may_share_code: bool) -> JobRequest:
     return replace(request, for_probe=replace(request.for_probe, may_share_code=may_share_code))
 
 
-def run_job(usable: UsableBuild, request: JobRequest) -> Iterator[list[Recordable]]:
+def run_job(usable: UsableBuild, request: JobRequest) -> Iterator[list[Recordable] | KnownImport]:
     SERVICES.close_if_idle(_SERVICE_SECONDS)
     with machine(alone=False), usable.source.in_use():
-        attempts = _confirmed(usable, request)
+        known = _known_import(usable, request)
+        attempts = [] if known else _confirmed(usable, request)
+    if known:
+        yield known
+        return
     if request.once:
         yield list(attempts)
     else:
         yield [pack(attempt, this_machine()) for attempt in attempts]
-    if attempts[-1].outcome == Outcome.UNTESTED:
-        raise Transient(attempts[-1].message or "")
+    last = attempts[-1]
+    if last.outcome == Outcome.UNTESTED and last.cause != Cause.OTHER_LIBRARIES:
+        raise Transient(last.message or "")
+
+
+def _known_import(usable: UsableBuild, request: JobRequest) -> KnownImport | None:
+    """Import the model, and say so if that goes as it did for a result that is known."""
+    if not request.known_imports:
+        return None
+    for_probe = replace(request.for_probe, only_imports=True)
+    attempt = _attempt(usable, replace(request, for_probe=for_probe, imports=()))
+    earlier_ms = request.known_imports.get(attempt.imported or "")
+    if earlier_ms is None or attempt.outcome != Outcome.PASS or attempt.faults:
+        return None
+    # An inherited result has no times, so a slower frontend would go unseen.
+    import_ms = attempt.stages[-1]["cpu_ms"] or 0.0
+    if import_ms > _SLOWER_IMPORT * earlier_ms + _IMPORT_NOISE_MS:
+        return None
+    return KnownImport(str(attempt.imported))
 
 
 def _confirmed(usable: UsableBuild, request: JobRequest) -> list[Attempt]:
@@ -165,15 +198,27 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
         _mark_as_shared(attempt)
     if request.is_listed and attempt.cause == Cause.NO_SUCH_TEST:
         return untested(request.key, _UNSTEADY_ID)
+    if _lacks_native_code(usable, attempt):
+        message = (
+            f"Its Python needs other libraries than those of {usable.build.libraries}. Build the "
+            f"commit, or change `libraries`. {attempt.message}"
+        )
+        return replace(untested(request.key, message, attempt.log), cause=Cause.OTHER_LIBRARIES)
     if request.for_probe.format == "script" and request.for_probe.test is None:
         attempt.printed = transcript.log
-    if request.once:
-        attempt.touched = attempt.functions = None
-    elif attempt.outcome not in _SHOWN:
+    if not request.once and attempt.outcome not in _SHOWN:
         attempt.ir = []
     attempt.checkers = usable.info.checkers
     attempt.conversion = request.conversion
     return attempt
+
+
+def _lacks_native_code(usable: UsableBuild, attempt: Attempt) -> bool:
+    """Say whether `attempt` failed as a commit asked a release's libraries for what they lack."""
+    if not usable.build.libraries or attempt.outcome == Outcome.PASS:
+        return False
+    patterns = usable.compiler.adapter.manifest.lacking_native
+    return any(re.search(pattern, attempt.message or "") for pattern in patterns)
 
 
 def _mark_as_shared(attempt: Attempt) -> None:
@@ -183,7 +228,6 @@ def _mark_as_shared(attempt: Attempt) -> None:
     attempt.stages = [stage for stage in attempt.stages if stage["name"] not in compiling]
     attempt.passes = [run._replace(self_cpu_ms=None) for run in attempt.passes]
     attempt.peak_memory = None
-    attempt.touched = attempt.functions = None
 
 
 def with_files_beside(job: RunJob) -> RunJob:

@@ -43,6 +43,7 @@ class Recipe:
     timeout: float
     tag: str | None
     url: str | None
+    libraries: str | None = None  # a release's version, or "nearest"
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from zoowatch.runners.compilers.compiler import FROM_NODE, AdapterSpec, Compiler, Recipe
 from zoowatch.zoo.config import IN_CHECKOUT, CompilerSettings, Config
 from zoowatch.zoo.records.manifests import built_in_manifests, installed_adapters, own_manifest
+from zoowatch.zoo.records.specs import libraries_in, plain_name
 from zoowatch.zoo.support.errors import UserError, suggest
 from zoowatch.zoo.support.hashing import digest
 from zoowatch.zoo.support.paths import local_path
@@ -17,8 +19,11 @@ from zoowatch.zoo.support.python_files import python_sources
 
 def find_compiler(name: str, config: Config) -> Compiler:
     """Return the compiler `name`, as its adapter and its entry in `config` describe it."""
-    settings = config.compilers.get(name, CompilerSettings())
-    adapter = _adapter(name, settings, config)
+    entry = name if name in config.compilers else plain_name(name)
+    settings = config.compilers.get(entry, CompilerSettings())
+    if entry != name:
+        settings = settings.model_copy(update={"libraries": libraries_in(name)})
+    adapter = _adapter(entry, settings, config)
     releases = settings.releases
     if releases:
         releases = str(local_path(releases, config.folder))
@@ -109,7 +114,7 @@ def _recipe(settings: CompilerSettings, folder: Path) -> Recipe | None:
     if settings.repo is None:
         return None
     in_checkout = [text for text in settings.requires if text.startswith(IN_CHECKOUT)]
-    return Recipe(
+    recipe = Recipe(
         repo=_location(settings.repo, folder),
         commands=settings.build,
         native=settings.native,
@@ -121,7 +126,11 @@ def _recipe(settings: CompilerSettings, folder: Path) -> Recipe | None:
         timeout=settings.build_timeout,
         tag=settings.tag,
         url=settings.url,
+        libraries=settings.libraries,
     )
+    if settings.libraries:
+        return replace(recipe, commands=[], outputs=[], folders=[], submodules=False)
+    return recipe
 
 
 def _location(text: str, folder: Path) -> str:

@@ -8,14 +8,12 @@ from zoowatch.runners.host.pass_log import PassLog, PassRules
 from zoowatch.runners.host.supervisor import Transcript
 from zoowatch.zoo.records.ir import Snapshot
 from zoowatch.zoo.records.outcomes import DEATHS, Outcome
-from zoowatch.zoo.records.results import FACTS, OUTPUTS, Attempt, Fault, StageTime, UsedFunctions
+from zoowatch.zoo.records.results import FACTS, OUTPUTS, Attempt, Fault, StageTime
 from zoowatch_probe.facts import Cause, Stage, Wrong
 from zoowatch_probe.protocol import (
     BoardCall,
     Broken,
     Facts,
-    FilesRead,
-    FunctionsUsed,
     IrPrinted,
     JobEnded,
     LogCut,
@@ -116,11 +114,6 @@ def _replay(transcript: Transcript, attempt: Attempt, passes: PassLog) -> str | 
                     usual=False,
                 )
                 attempt.faults.append(fault)
-            case FilesRead(files):
-                attempt.touched = sorted({*(attempt.touched or ()), *files})
-                attempt.functions = None  # They would say nothing about this file.
-            case FunctionsUsed(whole_files, shared, own):
-                attempt.functions = UsedFunctions(whole_files, shared, own)
     return why_invalid
 
 

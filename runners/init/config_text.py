@@ -6,6 +6,7 @@ import tomlkit
 from tomlkit.items import Array, Item, Table
 
 from zoowatch.runners.init.proposal import PIPELINE, Proposal
+from zoowatch.zoo.config.values import NEAREST
 
 _LONGEST_ARRAY = 88  # characters on one line, which leaves room for its key
 
@@ -32,7 +33,11 @@ def _compiler(proposal: Proposal, repo: str) -> Table:
     table = tomlkit.table()
     table["runner"] = _commented(tomlkit.string(proposal.runner), "The adapter that drives it.")
     table["repo"] = _commented(tomlkit.string(repo), "Only read. Uncommitted work is not tested.")
-    if proposal.build is None:
+    if proposal.on_libraries:
+        _say(table, "Nothing is built: each commit's Python runs on a release's native libraries.")
+        _say(table, "To test native code too, write a config with `init --no-libraries`.")
+        table["libraries"] = NEAREST
+    elif proposal.build is None:
         _say(table, "With no `build`, each commit is installed as a Python package.")
     elif proposal.build:
         _say(table, "Run in a checkout of each commit. Add the options that your project needs.")

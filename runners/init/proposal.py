@@ -25,6 +25,7 @@ from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.words import listing
 
 PIPELINE = "passes"
+_NATIVE_SOURCES = (".c", ".cc", ".cpp")
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Proposal:
     branch: str
     holds_compiler: bool
     build: list[str] | None = None  # None: each commit is installed as a package
+    on_libraries: bool = False  # whether commits run on a release's libraries, and are not built
     python_path: list[PurePosixPath] = field(default_factory=list)
     requires: list[str] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
@@ -47,8 +49,11 @@ class Proposal:
         return ["default"] if self.holds_compiler else [PIPELINE]
 
 
-def propose(tree: WorkingTree, runner: str, manifest: Manifest) -> Proposal:
-    """Decide the config for `tree`, whose compiler the adapter `runner` with `manifest` drives."""
+def propose(tree: WorkingTree, runner: str, manifest: Manifest, libraries: bool) -> Proposal:
+    """Decide the config for `tree`, whose compiler the adapter `runner` with `manifest` drives.
+
+    With `libraries`, a release's are used in place of a native build, if there are any.
+    """
     compiler = compiler_package(tree, manifest)
     branch = tree.default_branch()
     proposal = Proposal(
@@ -60,6 +65,10 @@ def propose(tree: WorkingTree, runner: str, manifest: Manifest) -> Proposal:
     )
     if branch is None:
         proposal.notes.append("The clone has no branch. Name one as `follow` in [watch].")
+    if compiler and libraries and _has_released_libraries(tree, manifest):
+        proposal.on_libraries = True
+        proposal.rests_on = [compiler]
+        return proposal
     if compiler:
         proposal.python_path = [compiler.parents[1]]
         proposal.rests_on = [compiler]
@@ -68,6 +77,21 @@ def propose(tree: WorkingTree, runner: str, manifest: Manifest) -> Proposal:
     _add_build(proposal, tree)
     _add_requires(proposal, tree, manifest)
     return proposal
+
+
+def _has_released_libraries(tree: WorkingTree, manifest: Manifest) -> bool:
+    """Whether `tree` has native code, and is the source of the adapter's released package.
+
+    Under any other name, a package on the index may be a stranger's.
+    """
+    if not any(file.suffix in _NATIVE_SOURCES for file in tree.files):
+        return False
+    names = [project_in(tree, folder).name or "" for folder in PYTHON_FOLDERS]
+    if canonicalize_name(manifest.package) not in map(canonicalize_name, names):
+        return False
+    with contextlib.suppress(Untestable):
+        return uv.newest_release(manifest.package, uv.find_python(None)) is not None
+    return False
 
 
 def _kind(tree: WorkingTree, holds_compiler: bool) -> RepositoryKind:
@@ -132,7 +156,7 @@ def _add_build(proposal: Proposal, tree: WorkingTree) -> None:
         proposal.build = []
         if is_package(tree):
             proposal.rests_on += packaging
-        if native := [str(file) for file in tree.files if file.suffix in (".c", ".cc", ".cpp")]:
+        if native := [str(file) for file in tree.files if file.suffix in _NATIVE_SOURCES]:
             proposal.notes.append(
                 f"Nothing builds {listing(native, 3)}. If jobs need that, set `build`."
             )

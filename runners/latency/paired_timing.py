@@ -67,7 +67,8 @@ def _time_side(probe: Probe, job: TimedJob, side: int, together: bool, folder: P
     if together:
         files.append(folder / str(1 - side))
     core = max(os.sched_getaffinity(0))
-    timed = replace(with_files_beside(request.for_probe), timing=Timed(core, job.runs, files))
+    timing = Timed(core, job.runs, files)
+    timed = replace(with_files_beside(request.for_probe), timing=timing, hashes_import=False)
     # The job maps its libraries whole, which must not take it over its limit.
     memory_limit = request.memory + probe.memory_use().address_space
     try:

@@ -235,6 +235,10 @@ class Adapter(ABC):
         """Say why, on this machine, an unoptimised `baseline` may miss the reference's values."""
         return None
 
+    def imported_ir(self, module: Any) -> bytes | None:
+        """Return bytes that are equal only for `module`s that compile alike. See `frontends`."""
+        return None
+
     def generated_code(self) -> bytes | None:
         """Return what `compile` made, for telling whether two builds made the same."""
         return None

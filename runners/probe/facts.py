@@ -64,6 +64,7 @@ class Cause(_StrEnum):
     TAKES_NO_FLAGS = "takes-no-flags"
     UNCALLABLE_PASS = "uncallable-pass"
     UNFITTING_DATA = "unfitting-data"
+    OTHER_LIBRARIES = "other-libraries"  # A commit's Python does not fit a release's libraries.
     TIME_LIMIT = "time-limit"
     MEMORY_LIMIT = "memory-limit"
     SIGNAL = "signal"

@@ -52,7 +52,7 @@ class Options:
     format: str = ""  # of the models that a reference reads
     adapter: str = ""  # one of ours, with its variant after a dash; or a user's, as FILE:CLASS
     warm_up: str | None = None  # the target for which the adapter's sample is compiled once
-    checkout: File | None = None  # whose files are reported as they are read
+    checkout: File | None = None  # a commit's
     packages: Sequence[str] = ()  # more folders to import from
     imports: Sequence[str] = ()  # slow ones, to be done once
     # In a probe for pytest: the compiler's module, which the tests must be the first to import.
@@ -166,6 +166,8 @@ class RunJob(Request):
     decompose: bool = True
     reload: bool = False
     keep_weights: bool = False
+    hashes_import: bool = False  # whether it tells which IR the model was imported to
+    only_imports: bool = False
     may_share_code: bool = False  # whether it may use what `CompileTogether` has left
     test: str | None = None  # its id in the file `model`, which a commit may lack
     test_folder: File | None = None  # from which pytest is run
@@ -410,22 +412,6 @@ class IrPrinted(Event):
 
 
 @dataclass
-class FilesRead(Event):
-    kind = "touched"
-    files: list[str]
-
-
-@dataclass
-class FunctionsUsed(Event):
-    """Narrows down the files that a job has read. One that dies never sends it."""
-
-    kind = "functions"
-    whole_files: list[str]  # those of which any part may have mattered
-    shared: list[int]  # by `function_id`: used before the job's fork
-    own: list[int]
-
-
-@dataclass
 class LogCut(Event):
     kind = "log_cut"
 
@@ -462,6 +448,7 @@ class Facts(Event):
     goal: Stage | None = None
     outdated: bool | None = None
     frozen: bool | None = None
+    imported: str | None = None
     pipeline_passes: list[str] | None = None
     composites: dict[str, int] | None = None
     fallbacks: dict[str, int] | None = None

@@ -11,9 +11,10 @@ from typing import Any
 from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild, UsableBuild
 from zoowatch.runners.cluster.batches import Call
 from zoowatch.runners.cluster.building import Builder
-from zoowatch.runners.cluster.jobs import JobRequest, job_call, untested
+from zoowatch.runners.cluster.jobs import JobRequest, KnownImport, job_call, untested
 from zoowatch.runners.cluster.stream import Done, Task, TaskStream
 from zoowatch.runners.host.file_sets import EDITED
+from zoowatch.runners.sweep.inheritance import Offers
 from zoowatch.runners.sweep.job_requests import Failures, demand_of, facts_of, job_request, settled
 from zoowatch.runners.sweep.preparer import Preparer
 from zoowatch.runners.sweep.references import case_file
@@ -122,11 +123,15 @@ class Executor:
         self.prepare_models([(job.model, on)])
         return settled(job, on, self._failures) or job_request(job, on, variant.variation)
 
-    def execute(self, jobs: Sequence[Job], budget: float | None) -> Iterator[list[Recordable]]:
+    def execute(
+        self, jobs: Sequence[Job], budget: float | None, offers: Offers | None = None
+    ) -> Iterator[list[Recordable]]:
         """Runs `jobs`, and yields their attempts in batches as they end.
 
-        Jobs start in their order, and none later than `budget` seconds after the first.
+        Jobs start in their order, and none later than `budget` seconds after the first. One
+        whose model imports as for one of its `offers` ends there, with that offer's attempt.
         """
+        offers = offers or {}
         jobs_by_build = by_build(jobs)
         first_ranks = {}
         for number, label in enumerate(jobs_by_build):
@@ -152,7 +157,7 @@ class Executor:
             on: UsableBuild, waiting: dict[str, list[tuple[int, Job]]], model: Model
         ) -> None:
             unrecorded.append(model)
-            call_on = partial(_job_call, on=on)
+            call_on = partial(_job_call, on=on, offers=offers)
             for rank, job in waiting.pop(model.case_id):
                 if attempt := settled(job, on, self._failures):
                     ended.append(attempt)
@@ -163,10 +168,12 @@ class Executor:
                 self.tasks.submit(Task(call, then, demand_of(job), rank, is_batched=not budget))
 
         def on_job_done(job: Job, done: Done) -> None:
-            if job.is_current():
-                ended.extend(_attempts(job.key, done))
-            else:
+            if not job.is_current():
                 ended.append(untested(job.key, EDITED))
+            elif done.items and isinstance(done.items[0], KnownImport):
+                ended.append(offers[job.key][done.items[0].imported].attempt)
+            else:
+                ended.extend(_attempts(job.key, done))
 
         def hand_over() -> Iterator[list[Recordable]]:
             self._record_models(unrecorded)
@@ -199,7 +206,7 @@ class Executor:
             if attempt := settled(job, on, self._failures):
                 attempts[index] = attempt
             else:
-                call = partial(_job_call, job, on, variant.variation)
+                call = partial(_variant_call, job, on, variant.variation)
                 then = partial(finish, index, job)
                 self.tasks.submit(Task(call, then, demand_of(job), is_batched=True))
         self.tasks.finish()
@@ -257,11 +264,16 @@ class Executor:
             self._recorder.add_models(rows)
 
 
-def _job_call(job: Job, on: UsableBuild, variation: Variation | None = None) -> Call:
-    request = job_request(job, on, variation or Variation())
-    if variation:
-        request = replace(request, once=True)
+def _job_call(job: Job, on: UsableBuild, offers: Offers) -> Call:
+    request = job_request(job, on, Variation())
+    if by_ir := offers.get(job.key):
+        times = {imported: offer.import_ms for imported, offer in by_ir.items()}
+        request = replace(request, known_imports=times)
     return job_call(on, request)
+
+
+def _variant_call(job: Job, on: UsableBuild, variation: Variation) -> Call:
+    return job_call(on, replace(job_request(job, on, variation), once=True))
 
 
 def _attempts(key: str, done: Done) -> list[Any]:

@@ -1,60 +1,72 @@
-"""Results that a commit takes from an earlier one, as its edits cannot have reached the job."""
+"""Gives a job an earlier commit's result, where the edits since then cannot have changed it.
+
+That is so if the commits differ only in paths that no job reads. It is also so if they differ only
+in frontends, and the model imports to the same IR: the same code then compiles the same IR.
+"""
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
-from zoowatch.runners.builds.catalog import Catalog
-from zoowatch.runners.builds.resolved import PlannedBuild, ResolvedBuild
-from zoowatch.runners.sweep.python_edits import edits_to
+from zoowatch.runners.builds.resolved import ResolvedBuild
 from zoowatch.zoo.analysis.verdicts.signatures import signature_of
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.store import inheriting
+from zoowatch.zoo.store.inheriting import Offer
 from zoowatch.zoo.store.packing import Recordable, unpack
 from zoowatch.zoo.store.recorder import Recorder
 from zoowatch.zoo.support.words import count
 
-AUDITED = 0.05  # of a commit's jobs that could inherit, and at least one
-_FARTHEST = 1_000  # commits back to a tested one
+AUDITED = 0.01  # of the passing jobs that could inherit, and at least one
+
+Offers = Mapping[str, Mapping[str, Offer]]  # by job, and then by the hash of the imported IR
 
 
-Work = Sequence[tuple[ResolvedBuild, list[Job]]]
-Execute = Callable[[Sequence[Job]], Iterator[Sequence[Recordable]]]
+class Execute(Protocol):
+    def __call__(
+        self, jobs: Sequence[Job], *, offers: Offers | None = None
+    ) -> Iterator[Sequence[Recordable]]: ...
 
 
 @dataclass
 class Inheritance:
-    """Commits that differ only in ignored paths always share results."""
-
-    catalog: Catalog
     recorder: Recorder
     say: Callable[[str], None]
-    by_files_read: bool = False  # whether a job also keeps a result if it used nothing edited
+    by_imported_ir: bool = False  # Commits that differ only in unread paths always share results.
     audited: int = 0
-    refuted: bool = False  # From then on, everything is run.
+    refuted: bool = False  # From then on, everything is compiled.
 
     def may_inherit(self, later: ResolvedBuild, earlier: ResolvedBuild) -> bool:
-        if self.by_files_read and later.commit_source and earlier.commit_source:
-            return _native_build(later) == _native_build(earlier)
+        if self.by_imported_ir and later.build.backend:
+            return later.build.backend == earlier.build.backend
         return bool(later.build.shares) and later.build.shares == earlier.build.shares
 
-    def attempt(self, work: Work, execute: Execute) -> Iterator[Sequence[Recordable]]:
-        jobs = [job for _, own in work for job in own]
+    def attempt(
+        self, jobs: Sequence[Job], execute: Execute, on_held: Callable[[str], None]
+    ) -> Iterator[Sequence[Recordable]]:
+        """Yields an attempt for each of `jobs`, and has `execute` run those that inherit none.
+
+        `on_held` gets the key of each job whose result is yielded only after the audit.
+        """
+        store = self.recorder.store
         if any(job.shares for job in jobs):
             self.recorder.flush()
-            shared = inheriting.shared_results(self.recorder.store, jobs)
+            shared = inheriting.shared_results(store, jobs)
             yield list(shared.values())
-            work = [(on, [job for job in own if job.key not in shared]) for on, own in work]
-        if self.by_files_read:
+            jobs = [job for job in jobs if job.key not in shared]
+        offers: Offers = {}
+        if self.by_imported_ir and not self.refuted and any(job.backend for job in jobs):
             self.recorder.flush()
-            yield from self._with_audit([(on, own) for on, own in work if own], execute)
-        else:
-            yield from execute([job for _, own in work for job in own])
+            offers = inheriting.offers_for(store, jobs)
+        if offers:
+            yield from self._with_audit(jobs, offers, execute, on_held)
+        elif jobs:
+            yield from execute(jobs)
 
     def report_audit(self) -> None:
         if self.audited and not self.refuted:
@@ -63,78 +75,55 @@ class Inheritance:
                 "result, and each gave that result."
             )
 
-    def _with_audit(self, work: Work, execute: Execute) -> Iterator[Sequence[Recordable]]:
-        """Runs what has to be run, and a sample of the rest. Only then is the rest inherited."""
-        offers: dict[str, Attempt] = {}
-        sample: set[str] = set()
-        for resolved, own in work:
-            found = self._offers(own, resolved)
-            offers |= found
-            sample.update(random.sample(sorted(found), math.ceil(AUDITED * len(found))))
-        jobs = {job.key: job for _, own in work for job in own}
-        inherited, trusted = offers.keys() - sample, True
-        for attempts in execute([job for key, job in jobs.items() if key not in inherited]):
-            yield attempts
-            for key in {attempt.job for attempt in attempts} & sample:
-                its = (each for each in attempts if each.job == key)
-                ran = [each if isinstance(each, Attempt) else unpack(each) for each in its]
-                trusted &= self._audit(jobs[key], offers[key], ran)
-        if trusted:
-            yield [offers[key] for key in inherited]
+    def _with_audit(
+        self, jobs: Sequence[Job], offers: Offers, execute: Execute, on_held: Callable[[str], None]
+    ) -> Iterator[Sequence[Recordable]]:
+        """Runs a sample of `jobs` whatever their `offers`. Only if it agrees do the rest inherit.
+
+        Only passing jobs are sampled, as some failures take another form in each run.
+        """
+        passing = []
+        for key, by_ir in offers.items():
+            if all(offer.attempt.outcome == Outcome.PASS for offer in by_ir.values()):
+                passing.append(key)
+        sample = set(random.sample(passing, math.ceil(AUDITED * len(passing))))
+        by_key = {job.key: job for job in jobs}
+        inherited: list[Recordable] = []
+        for attempts in execute(jobs, offers={key: offers[key] for key in offers.keys() - sample}):
+            ran = []
+            for attempt in attempts:
+                if attempt.inherited_from:
+                    inherited.append(attempt)
+                    on_held(attempt.job)
+                    continue
+                ran.append(attempt)
+                if attempt.job in sample:
+                    self._audit(by_key[attempt.job], attempt, offers[attempt.job])
+            yield ran
+        if self.refuted:
+            yield from execute([by_key[attempt.job] for attempt in inherited])
         else:
-            yield from execute([job for key, job in jobs.items() if key in inherited])
+            yield inherited
 
-    def _offers(self, jobs: Sequence[Job], resolved: ResolvedBuild) -> dict[str, Attempt]:
-        """By job, for those on this build that could keep an earlier commit's result."""
-        source = resolved.commit_source
-        if self.refuted or not source or not resolved.build.commit:
-            return {}
-        commits = self.catalog.commits(resolved.compiler.name)
-        ancestors = commits.repository.ancestors(resolved.build.commit, _FARTHEST)
-        tested = inheriting.tested_among(self.recorder.store, list(map(commits.label, ancestors)))
-        nearest = next((each for each in ancestors if commits.label(each) in tested), None)
-        if nearest is None:
-            return {}
-        earlier = commits.resolve(nearest)
-        theirs = earlier.commit_source
-        if not theirs or theirs.beneath != source.beneath:
-            return {}
-        ignore = commits.recipe.ignore
-        if any(job.uses_checkout for job in jobs):  # Their code may lie in an ignored path.
-            ignore = []
-        edited = commits.repository.edited_files(nearest, resolved.build.commit, ignore)
-        if edited is None or not all(name.endswith(".py") for name in edited):
-            return {}
-        keys = {replace(job, build=earlier.build).key: job.key for job in jobs}
-        old, new = (partial(commits.repository.read, c) for c in (nearest, resolved.build.commit))
-        edits = edits_to(edited, old, new, resolved.build.python)
-        found = inheriting.untouched_by(self.recorder.store, keys, edits, earlier.build.label)
-        return {keys[key]: replace(attempt, job=keys[key]) for key, attempt in found.items()}
-
-    def _audit(self, job: Job, offered: Attempt, attempts: Sequence[Attempt]) -> bool:
-        """Whether running it gave what it would have inherited."""
-        if attempts[-1].outcome == Outcome.UNTESTED:
-            return False
+    def _audit(self, job: Job, recordable: Recordable, offers: Mapping[str, Offer]) -> None:
+        """Checks that running `job` gave the result that it would have inherited, if any."""
+        ran = recordable if isinstance(recordable, Attempt) else unpack(recordable)
+        offer = offers.get(ran.imported or "")
+        if offer is None or ran.outcome == Outcome.UNTESTED or self.refuted:
+            return
         self.audited += 1
-        if all(_essence(each) == _essence(offered) for each in attempts):
-            return True
+        if _essence(ran) == _essence(offer.attempt):
+            return
         self.refuted = True
         self.say(
             abbreviate(
-                f"An audit failed: {job.model.name} on {job.build.label} ({attempts[-1].outcome}) "
-                f"differs from its result on {offered.inherited_from} ({offered.outcome}). The job "
-                "is flaky, or reads the edited files in a way that zoowatch cannot see. This "
-                "command inherits nothing more. To replace the results that were already "
-                "inherited, add --rerun."
+                f"An audit failed: {job.model.name} imports as on {offer.attempt.inherited_from}, "
+                f"but its result on {job.build.label} is another ({ran.outcome}). The job is "
+                "flaky, the machine has changed, or a frontend does more than to make IR. This "
+                "command compiles everything from now on. To replace the results that were "
+                "already inherited, use `run --rerun`."
             )
         )
-        return False
-
-
-def _native_build(commit: ResolvedBuild) -> object:
-    """Until it is made, commits that will share it each name outputs of their own."""
-    unbuilt = commit.unbuilt if isinstance(commit, PlannedBuild) else None
-    return unbuilt or (commit.commit_source and commit.commit_source.outputs)
 
 
 def _essence(attempt: Attempt) -> object:

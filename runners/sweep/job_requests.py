@@ -211,6 +211,7 @@ def _job_request(
         decompose=model.settings.decompose,
         reload=model.settings.reload,
         keep_weights=model.settings.keep_weights,
+        hashes_import=bool(job.build.backend),
         test=model.test,
         test_content=content,
         test_folder=test_folder,

@@ -1,7 +1,7 @@
 """The one way to give jobs a result: skip what is known, run the rest, and spool each result."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -72,16 +72,23 @@ class Sweeper:
 
     def _run_once(self, jobs: list[Job], rerun: bool, budget: float | None) -> dict[str, Outcome]:
         outcomes: dict[str, Outcome] = {}
-        if jobs:
-            with self.reporter.progress("Jobs", len(jobs)) as advance:
-                for attempts in self._attempt(jobs, rerun, budget):
-                    self.recorder.add_attempts(attempts)
-                    for attempt in attempts:
-                        if not attempt.inherited_from:
-                            outcomes[attempt.job] = attempt.outcome
-                        self._tried[attempt.job] = attempt.outcome
-                    for _ in {attempt.job for attempt in attempts}:
-                        advance()
+        if not jobs:
+            return outcomes
+        unfinished = {job.key for job in jobs}
+        with self.reporter.progress("Jobs", len(jobs)) as advance:
+
+            def finish(key: str) -> None:
+                if key in unfinished:
+                    unfinished.remove(key)
+                    advance()
+
+            for attempts in self._attempt(jobs, rerun, budget, finish):
+                self.recorder.add_attempts(attempts)
+                for attempt in attempts:
+                    if not attempt.inherited_from:
+                        outcomes[attempt.job] = attempt.outcome
+                    self._tried[attempt.job] = attempt.outcome
+                    finish(attempt.job)
         return outcomes
 
     def build_anew(self, builds: Sequence[ResolvedBuild]) -> None:
@@ -105,28 +112,31 @@ class Sweeper:
         return results
 
     def _attempt(
-        self, jobs: list[Job], rerun: bool, budget: float | None
+        self, jobs: list[Job], rerun: bool, budget: float | None, on_held: Callable[[str], None]
     ) -> Iterator[Sequence[Recordable]]:
         """Yields the attempts of `jobs` in batches. Without `rerun`, some may be inherited."""
         execute = partial(self.executor.execute, budget=budget)
-        for group in self._groups(by_build(jobs)):
+        for group in self._groups(by_build(jobs), rerun):
+            group_jobs = []
+            for _, build_jobs in group:
+                group_jobs += build_jobs
             if rerun:
-                group_jobs = []
-                for _, build_jobs in group:
-                    group_jobs += build_jobs
                 yield from execute(group_jobs)
             else:
-                yield from self.inheritance.attempt(group, execute)
+                yield from self.inheritance.attempt(group_jobs, execute, on_held)
 
-    def _groups(self, jobs_by_build: dict[str, list[Job]]) -> Iterator[_Group]:
+    def _groups(self, jobs_by_build: dict[str, list[Job]], rerun: bool) -> Iterator[_Group]:
         """Splits the builds, in their order, into groups that are worth preparing together.
 
-        Each group is made only once the one before has run, as that may have built what it needs.
+        Each group is made only once the one before has run, as that may have built what it needs,
+        or have results for it to inherit.
         """
         group: _Group = []
         for label, jobs in jobs_by_build.items():
             resolved = self.executor.latest(self.executor.builds[label])
-            if not self._may_join(resolved, [earlier for earlier, _ in group]):
+            members = [earlier for earlier, _ in group]
+            may_inherit = any(self.inheritance.may_inherit(resolved, other) for other in members)
+            if (may_inherit and not rerun) or not self._may_join(resolved, members):
                 yield group
                 group = []
             group.append((self.executor.latest(resolved), jobs))
@@ -135,11 +145,8 @@ class Sweeper:
     def _may_join(self, resolved: ResolvedBuild, group: list[ResolvedBuild]) -> bool:
         """Decides whether `resolved` can be prepared together with the builds in `group`.
 
-        A group has at most one native build for each node, and none of its builds inherits from
-        another.
+        A group has at most one native build for each node.
         """
-        if any(self.inheritance.may_inherit(resolved, earlier) for earlier in group):
-            return False
         commits = [member for member in [*group, resolved] if member.commit_source]
         if len(commits) > _MOST_COMMITS_AT_ONCE:
             return False

@@ -6,7 +6,7 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from zoowatch.zoo.config import Config, LatencySettings
 from zoowatch.zoo.models.file_names import as_text
 from zoowatch.zoo.models.removals import changes_to_the_zoo
 from zoowatch.zoo.records.builds import Build
-from zoowatch.zoo.records.specs import Spec, parse_single
+from zoowatch.zoo.records.specs import Spec, parse_single, plain_name
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.exchange import viewing
@@ -99,7 +99,8 @@ class Workspace:
         """
         spec = parse_single(text)
         if spec.kind == "git" and not re.fullmatch(r"[0-9a-f]{7,}", spec.revision):
-            (spec,) = self.catalog.expand([text])
+            repository = self.catalog.commits(plain_name(spec.compiler)).repository
+            spec = replace(spec, revision=repository.resolve(spec.revision))
         return queries.find_build(self.existing_store, str(spec))
 
     def stored_files(self) -> dict[str, str]:
@@ -172,8 +173,8 @@ class Workspace:
     ) -> Iterator[Sweeper]:
         """Yields a sweeper for one run in the store, with one Ray.
 
-        With `brief`, short sweeps show no progress. With `inherit`, commits may inherit results.
-        `aside` is as for `Recorder`.
+        With `brief`, short sweeps show no progress. With `inherit`, a job whose model imports as
+        on an earlier commit takes that one's result. `aside` is as for `Recorder`.
         """
         reporter = BriefReporter(self.reporter) if brief else self.reporter
         with (
@@ -181,7 +182,7 @@ class Workspace:
             closing(self),
         ):
             executor = Executor(self.config, recorder, reporter, self.tasks)
-            inheritance = Inheritance(self.catalog, recorder, self.reporter.say, inherit)
+            inheritance = Inheritance(recorder, self.reporter.say, inherit)
             self._executor = executor
             try:
                 yield Sweeper(self.store, recorder, executor, inheritance, reporter)

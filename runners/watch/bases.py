@@ -1,10 +1,11 @@
 """What a round compares its head with. The clone need not have those commits any longer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.resolved import ResolvedBuild
-from zoowatch.zoo.records.specs import Spec, parse_single
+from zoowatch.zoo.records.specs import Spec, parse_single, plain_name
 from zoowatch.zoo.store.watching import Round
 from zoowatch.zoo.support.errors import UserError
 
@@ -22,9 +23,9 @@ def base_of(
         last = tested[-1]
         if last.state == "partial" and last.head == str(newest):
             return last.base  # The new round only finishes that one.
-        return last.head
+        return _on_libraries_of(newest, last.head)
     if since:
-        (base,) = catalog.expand([str(parse_single(since))])
+        (base,) = catalog.expand([_on_libraries_of(newest, since)])
         if (base.compiler, base.kind) != (newest.compiler, newest.kind):
             raise UserError(
                 f"--since {since} is not in the history that this watch follows. Name an earlier "
@@ -35,8 +36,16 @@ def base_of(
     for round_ in rounds:
         start = round_.base or round_.head
         if (round_.base or round_.state is None) and start != str(newest):
-            return start
+            return _on_libraries_of(newest, start)
     return None
+
+
+def _on_libraries_of(newest: Spec, text: str) -> str:
+    """Return the SPEC `text`, with the libraries of `newest` if both are commits of a compiler."""
+    spec = parse_single(text)
+    if spec.kind == newest.kind == "git" and plain_name(text) == plain_name(newest.compiler):
+        spec = replace(spec, compiler=newest.compiler)
+    return str(spec)
 
 
 def last_whole_head(rounds: Sequence[Round]) -> str | None:

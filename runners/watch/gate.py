@@ -11,6 +11,7 @@ from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.definitions import Base, as_it_was, jobs_of_base, why_outdated
 from zoowatch.runners.watch.explaining import blame_smallest
+from zoowatch.runners.watch.native_edits import notes_on_native_edits
 from zoowatch.runners.watch.rounds import LATEST
 from zoowatch.runners.watch.tracked_models import failing_without_a_base
 from zoowatch.runners.watch.unjudged_jobs import unjudged_jobs
@@ -21,7 +22,7 @@ from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.searches import Finding, Search
-from zoowatch.zoo.records.specs import Spec, abbreviate, merge_base_of, parse_single
+from zoowatch.zoo.records.specs import Spec, abbreviate, merge_base_of, parse_single, plain_name
 from zoowatch.zoo.reports.content import Report, report_of
 from zoowatch.zoo.store import queries, watching
 from zoowatch.zoo.store.database import Store
@@ -57,11 +58,11 @@ def gate_ends(workspace: Workspace, base: str | None, head: str | None) -> tuple
 
     old = spec_of(base or follows)
     new = spec_of(head or "HEAD")
-    if parse_single(old).compiler != parse_single(new).compiler:
+    if plain_name(old) != plain_name(new):
         raise UserError("--base and --head must be builds of one compiler.")
     if parse_single(old).kind == parse_single(new).kind == "git" and "..." not in old:
         old = merge_base_of(old, new)
-    older, newer = (workspace.catalog.expand([text])[0] for text in (old, new))
+    older, newer = workspace.catalog.pair(old, new)
     if older.kind == "git":
         workspace.catalog.commits(older.compiler).packages.base = older.revision
     return older, newer
@@ -160,7 +161,8 @@ def run_gate(
     results = sides()
     doubts |= failing_without_a_base(plan, base.build, *results, history.known)
     report = report_of(compare(history, old, new, sides=results, doubts=doubts))
-    report = replace(report, notes=[_note_on(finding) for finding in machine_changes])
+    notes = [_note_on(finding) for finding in machine_changes]
+    report = replace(report, notes=notes + notes_on_native_edits(workspace.catalog, old, new))
     if on_base.redefined:
         return _with_edit(report, on_base.paths, on_base.redefined)
     return report

@@ -18,6 +18,7 @@ from zoowatch.runners.watch import explaining
 from zoowatch.runners.watch.bases import base_of, build_if_there
 from zoowatch.runners.watch.definitions import as_it_was
 from zoowatch.runners.watch.earlier_builds import EarlierBuilds, current_history
+from zoowatch.runners.watch.native_edits import notes_on_native_edits
 from zoowatch.runners.watch.reporting import FinishedRound, report_round
 from zoowatch.runners.watch.urgency import by_urgency
 from zoowatch.runners.watch.webhooks import Webhook
@@ -81,8 +82,10 @@ class Watcher:
         record_patches(workspace.store, [head], since=base)
 
         sweeper.run(plan.jobs, [head], budget=self.budget)
+        # What ran on another release's libraries cannot be compared with the head.
+        alike = [round_ for round_ in earlier if round_.head.startswith(f"{newest.compiler}@")]
         earlier_builds = EarlierBuilds(
-            workspace, sweeper, self.wanted, rounds=earlier, has_budget=bool(self.budget)
+            workspace, sweeper, self.wanted, rounds=alike, has_budget=bool(self.budget)
         )
         earlier_builds.check_the_machine(plan, this)
         doubts = earlier_builds.catch_up(plan, own_base)
@@ -94,6 +97,8 @@ class Watcher:
 
         history = self._explain(sweeper, plan, this, base)
         finished = report_round(history, plan, this, earlier, webhooks, doubts)
+        if base:
+            notes += notes_on_native_edits(workspace.catalog, base.build, head.build)
         for failure in sweeper.executor.timing_failures:
             notes.append(first_line(failure.message, 400))
         return replace(finished, report=replace(finished.report, notes=notes))

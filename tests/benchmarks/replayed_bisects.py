@@ -55,7 +55,7 @@ def by_git(clone, ids, states, place):
 def replay(clone, culprit, clues, place):
     repository = Repository(clone)
     later = git(clone, "rev-list", "--first-parent", "--reverse", f"{culprit}..main").split()
-    ids = [*repository.ancestors(culprit, place)[::-1], culprit, *later[: COMMITS - place]]
+    ids = [*repository.path(f"{culprit}~{place}", culprit), *later[: COMMITS - place]]
     summaries = repository.summaries(ids[1:]).values()
     graph = Graph.line([any(path.startswith(NATIVE) for path in s.paths) for s in summaries])
     names, builds = dict(zip(ids, graph.links, strict=True)), []

@@ -39,6 +39,7 @@ class Diff:
     unpaired: list[Result] = field(default_factory=list)
     removed: list[Result] = field(default_factory=list)  # taken out of the zoo
     passing: list[Result] = field(default_factory=list)  # on the new build, of the pairs
+    native_gap: str | None = None  # which native code neither build has run, in a sentence
 
     @property
     def paired(self) -> int:
@@ -50,7 +51,7 @@ class Diff:
     def verdict(self, excused: int = 0) -> Verdict:
         """Give the verdict, where `excused` of the changes for the worse do not count."""
         worse = len(self.changes_towards("regression")) - excused
-        return rules.verdict_of(worse, len(self.untested), self.checked)
+        return rules.verdict_of(worse, len(self.untested) + bool(self.native_gap), self.checked)
 
     @property
     def why_no_verdict(self) -> str | None:
@@ -58,6 +59,8 @@ class Diff:
         if self.untested:
             cases = {result.case for result in self.untested}
             return f"{count(len(cases), 'job')} untested"
+        if self.native_gap:
+            return "native code was not tested"
         if not self.paired:
             return "the builds have no job in common"
         if not self.checked:

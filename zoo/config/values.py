@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import pydantic
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationInfo
 
 from zoowatch.zoo.records.outcomes import RANK
@@ -17,6 +18,7 @@ from zoowatch.zoo.records.timings import KINDS
 from zoowatch.zoo.support.errors import suggest
 from zoowatch.zoo.support.paths import local_path
 
+NEAREST = "nearest"  # as `libraries`
 IN_CHECKOUT = "{checkout}/"  # starts a requirement that is a folder of the commit
 VERSION = "{version}"
 GITHUB_TOKEN = re.compile(r"\b(?:gh[pousr]|github_pat)_\w{16,}")
@@ -33,6 +35,15 @@ def requirement(text: str) -> str:
     except InvalidRequirement:
         raise ValueError(f'{text!r} is not a requirement such as "onnx==1.18.0"') from None
     return text
+
+
+def version_or_nearest(text: str) -> str:
+    if text.strip().lower() == NEAREST:
+        return NEAREST
+    try:
+        return str(Version(text))
+    except InvalidVersion:
+        raise ValueError(f'write the version of a release, as "1.2.0", or "{NEAREST}"') from None
 
 
 def interpreter_by_version(text: str) -> str:

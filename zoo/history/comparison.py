@@ -23,14 +23,20 @@ from zoowatch.zoo.analysis.triage.known import excuse, newly_covered, now_passin
 from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.failures import MOVED
 from zoowatch.zoo.analysis.verdicts.movement import Movement, movements
+from zoowatch.zoo.analysis.verdicts.native_code import (
+    MAY_NEED_LIBRARIES,
+    untested_native_code,
+    whose_libraries,
+)
 from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.analysis.verdicts.rules import Verdict, is_tested
 from zoowatch.zoo.analysis.verdicts.unreferenced import how_outputs_moved
 from zoowatch.zoo.history.history import History
 from zoowatch.zoo.history.suspects import Unconfirmed, timing_notes, unconfirmed
-from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.builds import Build, native_edits
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.results import Case, Result
+from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.records.timings import Timing
 from zoowatch.zoo.store import latency, queries
 from zoowatch.zoo.store.outputs import differing_outputs
@@ -52,6 +58,12 @@ class Comparison:
     @property
     def verdict(self) -> Verdict:
         return self.diff.verdict(excused=sum(name is not None for _, name in self._worse))
+
+    @property
+    def libraries(self) -> str | None:
+        """Where a commit was not built: whose libraries it had, and what that left untested."""
+        sentences = [whose_libraries(self.old, self.new), self.diff.native_gap]
+        return " ".join(filter(None, sentences)) or None
 
     @property
     def unexcused_changes(self) -> list[Change]:
@@ -166,6 +178,9 @@ def compare(
 
     diff = diff_results(before, after, timings, doubts)
     diff.changes = list(map(_InBetween(history, old, new).as_fix_if_back, diff.changes))
+    diff.native_gap = untested_native_code(old, new)
+    if native_edits(old, new):
+        _withhold_what_may_need_libraries(diff, history, old, new)
     # A build with no job at all has not named itself.
     diff.untested = [replace(result, build=result.build or new.label) for result in diff.untested]
     threshold = history.config.latency.threshold
@@ -180,6 +195,21 @@ def compare(
         timing_notes=timing_notes(screening, timings) if samples else [],
         now_passing=now_passing(history.config.known, latest(before), latest(after)),
     )
+
+
+def _withhold_what_may_need_libraries(diff: Diff, history: History, old: Build, new: Build) -> None:
+    """Take out of `diff` what got worse at a commit that lacked its native code. It is untested."""
+    worse = diff.changes_towards("regression")
+    pair = Line(new.label, [old, new], is_pair=True)
+    members = history.findings.members_on(pair, [Incident.of(change) for change in worse])
+    withheld = set()
+    for change, member in zip(worse, members, strict=True):
+        if member.onset and member.onset.may_need_libraries:
+            withheld.add(id(change))
+            commit = abbreviate(member.onset.span[1])
+            message = f"{commit}: {MAY_NEED_LIBRARIES}\n{change.message}"
+            diff.untested.append(replace(change.new, message=message))
+    diff.changes = [change for change in diff.changes if id(change) not in withheld]
 
 
 class _InBetween:

@@ -129,7 +129,11 @@ class History(Lineage):
         if line not in self._placed:
             turns = trends.turning_points(self.store, line.builds)
             incidents = incidents_in(turns) + self._slowdowns_on(line)
-            self._placed[line] = self.findings.members_on(line, incidents)
+            self._placed[line] = []
+            for member in self.findings.members_on(line, incidents):
+                if member.onset and member.onset.may_need_libraries:  # It is nobody's regression.
+                    member = replace(member, onset=None)
+                self._placed[line].append(member)
         return self._placed[line]
 
     def _slowdowns_on(self, line: Line) -> list[Incident]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from zoowatch.zoo.analysis.history.lines import Line, lines_of
 from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.specs import plain_name
 from zoowatch.zoo.store import queries, trends
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import Scope
@@ -57,20 +58,26 @@ class Lineage:
             return None
         labels = []
         for build in self.builds.values():
-            if compiler in ("", build.compiler) and (build.commit or "").startswith(digits):
+            names = "", build.compiler, plain_name(build.compiler)
+            if compiler in names and (build.commit or "").startswith(digits):
                 labels.append(build.label)
         return labels[0] if len(labels) == 1 else None
 
     def heads(self, follows: str | None) -> list[str]:
-        """List what a watch first compared with, and then the head of each of its rounds."""
+        """List what a watch first compared with, and then the head of each of its rounds.
+
+        It starts again whenever it moves to another release's libraries.
+        """
         rounds = [round_ for round_ in self.rounds if round_.follows == follows]
         heads = [round_.head for round_ in rounds]
         starts = []
+        under_way = set()
         for round_ in rounds:
-            if round_.base and round_.base not in heads:
+            compiler = round_.head.partition("@")[0]
+            if round_.base and round_.base not in heads and compiler not in under_way:
                 starts.append(round_.base)
             if round_.has_results:
-                break
+                under_way.add(compiler)
         return [label for label in starts + heads if label in self.builds]
 
     def is_ancestor(self, label: str, of: str) -> bool:

@@ -22,9 +22,19 @@ class Build:
     author: str | None = None
     pr: int | None = None
     link: str | None = None
-    shares: str | None = None  # equal for commits that differ only in ignored paths
+    shares: str | None = None  # equal for commits that differ only in paths that no job reads
+    backend: str | None = None  # and for those that also differ in their frontends
+    libraries: str | None = None  # for a commit that is not built: whose it has, as "acme 1.2"
+    native: dict[str, str] | None = None  # and a hash of each folder of its own native code
     problem: str | None = None  # why it cannot be used
     log: str | None = None
+
+
+def native_edits(old: Build, new: Build) -> list[str]:
+    """List the folders whose native code differs, between commits on one release's libraries."""
+    if not old.libraries or old.libraries != new.libraries:
+        return []
+    return [folder for folder, _, _ in _differing(old.native or {}, new.native or {})]
 
 
 def changed_packages(old: Build, new: Build) -> list[tuple[str, str | None, str | None]]:

@@ -36,6 +36,10 @@ class Manifest:
     reproducer: str = ""  # a template, from the folder of `file`
     inference_passes: tuple[str, ...] = ()  # They report a fault, and do not make it.
     container_passes: tuple[str, ...] = ()  # They only run others.
+    # The files and folders, from `module`'s folder, whose only product is the imported IR.
+    frontends: tuple[str, ...] = ()
+    # Patterns for the errors of Python that asks its native libraries for what they lack.
+    lacking_native: tuple[str, ...] = ()
     # For `coverage --code`: each area's name, and patterns for its files from `module`'s folder.
     code_areas: tuple[tuple[str, ...], ...] = ()
     # The rest count for built-in adapters. A user's has the digest of its source as its version.

@@ -102,12 +102,6 @@ class Fault(TypedDict):
     usual: bool  # this build does the same to a known-good model, which then runs correctly
 
 
-class UsedFunctions(NamedTuple):
-    whole_files: list[str]  # those of which any part may have mattered
-    shared: list[int]  # ids of the functions that ran before the job's fork, and so for many jobs
-    own: list[int]
-
-
 @dataclass
 class Attempt:
     """One try at a job. Most of its fields are columns of raw.attempts."""
@@ -149,9 +143,8 @@ class Attempt:
     outputs: Sequence[Mapping[str, object]] | None = None  # a summary of each
     peak_memory: int | None = None
     inherited_from: str | None = None  # the build on which it really ran
-    touched: list[str] | None = None  # on a commit: which of its Python files the job read
-    functions: UsedFunctions | None = None  # and which parts of those, if that is known
-    footprint: str | None = None  # the id under which both are stored
+    inherited_attempt: str | None = None  # and the id of its attempt there
+    imported: str | None = None  # on a commit: a hash of the IR that the frontend made
     machine: str | None = None  # the id of its node's description
     # The `FACTS`.
     wrong: Wrong | None = None

@@ -16,6 +16,7 @@ class Status(StrEnum):
     HIDDEN = "hidden"  # among several candidates, which cannot be tested
     DEPENDENCY = "dependency"  # a package changed, and no commit is at fault
     MACHINE = "machine"  # one build no longer does what it did, and no commit is at fault
+    LIBRARIES = "libraries"  # its Python may only lack its own native code, which was not built
     FLAKY = "flaky"
     INCONCLUSIVE = "inconclusive"
 
@@ -89,6 +90,7 @@ class Finding:
             Status.HIDDEN: f"{role}: one of {len(self.candidates)} candidates{pr}",
             Status.DEPENDENCY: f"A dependency, not a commit: {between}",
             Status.MACHINE: f"The machine changed, not a commit: seen on {self.last_before}",
+            Status.LIBRARIES: f"Not tested with its own native code: {self.first_after}{pr}",
             Status.FLAKY: "Flaky: reruns disagree, so no culprit is named",
             Status.INCONCLUSIVE: f"No conclusion: {between}",
         }

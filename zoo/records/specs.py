@@ -1,4 +1,8 @@
-"""A SPEC names a build: tvm@0.26.0, tvm@installed, tvm@git:REV, or a range of them."""
+"""A SPEC names a build: tvm@0.26.0, tvm@installed, tvm@git:REV, or a range of them.
+
+A commit that runs on a release's libraries is a build of another compiler, as tvm+0.26.0@git:REV.
+So it has a history of its own, and no search crosses from one release's libraries to another's.
+"""
 
 import re
 from dataclasses import dataclass
@@ -25,7 +29,7 @@ class Spec:
     def names(self, label: str) -> bool:
         """Whether it means the stored build `label`: tvm@0.26 is tvm@0.26.0, and not its .post1."""
         stored = parse_single(label)
-        if (self.compiler, self.kind) != (stored.compiler, stored.kind):
+        if self.kind != stored.kind or self.compiler not in (stored.compiler, plain_name(label)):
             return False
         if self.kind == "release":
             # As for an installer, torch@2.13.0 also means torch@2.13.0+cpu.
@@ -41,6 +45,16 @@ class Spec:
         if self.until:
             text += f"..{self.until}"
         return text
+
+
+def plain_name(text: str) -> str:
+    """Return the name of the compiler in a SPEC or a name, without its libraries."""
+    return re.sub(r"(?<=.)\+\d.*", "", text.partition("@")[0])
+
+
+def libraries_in(name: str) -> str | None:
+    """Return the version in a compiler's `name` such as tvm+0.26.0, if it has one."""
+    return name[len(plain_name(name)) + 1 :] or None
 
 
 def parse_spec(text: str) -> Spec:
@@ -94,6 +108,6 @@ def merge_base_of(one: str, other: str) -> str:
     """Return the SPEC of the merge base of the commits that the SPECs `one` and `other` name."""
     first = parse_single(one)
     second = parse_single(other)
-    if first.compiler != second.compiler or first.kind != "git" or second.kind != "git":
+    if plain_name(one) != plain_name(other) or first.kind != "git" or second.kind != "git":
         raise UserError("A merge base needs two commits of one compiler, as in acme@git:main.")
     return f"{first}...{second.revision}"

@@ -44,7 +44,7 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
-        gaps = self.untested + bool(self.comparison.new.problem)
+        gaps = self.untested + bool(self.comparison.new.problem or self.comparison.diff.native_gap)
         # That a reported regression still stands is a finding too, and fails no second round.
         checked = self.comparison.diff.checked + len(self.older) + len(self.known)
         return verdict_of(len(self.regressions), gaps, checked)

@@ -108,6 +108,7 @@ class DiffResult(CommandResult):
     unpaired: list[JobResult]
     removed: list[JobResult]
     comparison: Comparison = field(repr=False)
+    libraries: str | None = field(default=None, metadata=OPTIONAL)  # for commits on a release's
 
     @classmethod
     def of(cls, comparison: Comparison) -> "DiffResult":
@@ -136,6 +137,7 @@ class DiffResult(CommandResult):
             untested=job_results(diff.untested),
             unpaired=job_results(diff.unpaired),
             removed=job_results(diff.removed),
+            libraries=comparison.libraries,
             comparison=comparison,
             exit_status=Exit.of(comparison.verdict),
             problems=problems,
@@ -171,7 +173,7 @@ class BisectResult(CommandResult):
             native_builds=search.native_builds,
             dependencies=having(Status.DEPENDENCY),
             machine_changes=search.machine_changes,
-            inconclusive=having(Status.FLAKY, Status.INCONCLUSIVE),
+            inconclusive=having(Status.FLAKY, Status.INCONCLUSIVE, Status.LIBRARIES),
             left_out=job_results(comparison.diff.flaky + comparison.diff.untested),
             steps=search.steps,
             regressions=[ChangeGroup.with_id(worse, comparison) for worse in regressions],

@@ -2,6 +2,7 @@
 
 from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.verdicts.native_code import untested_native_code
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.records.specs import abbreviate
@@ -37,4 +38,6 @@ def why_no_verdict(history: History, line: Line) -> str | None:
     newest = {job.case: job for job in sorted(earlier, key=lambda job: job.arrival)}
     identities = {job.identity for job in after}
     before = [job for job in earlier if job.identity in identities or newest[job.case] is job]
-    return diff_results(before or after, after).why_no_verdict
+    diff = diff_results(before or after, after)
+    diff.native_gap = untested_native_code(line.builds[-2:][0], head)
+    return diff.why_no_verdict

@@ -150,6 +150,7 @@ class ReportResult(CommandResult):
     not_compared: int
     shapes_frozen: int
     report: Report = field(repr=False)
+    libraries: str | None = field(default=None, metadata=OPTIONAL)  # for commits on a release's
     state: str | None = field(default=None, metadata=OPTIONAL)  # of a round
     comments: list[Comment] | None = field(default=None, metadata=OPTIONAL)  # with [github]
 
@@ -184,6 +185,7 @@ class ReportResult(CommandResult):
             removed=sorted({result.model for result in comparison.diff.removed}),
             first_round=report.is_first_round,
             **comparison.diff.depth,
+            libraries=comparison.libraries,
             state=None,
             comments=None,
             report=report,

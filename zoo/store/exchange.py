@@ -35,10 +35,6 @@ _SELECTIONS = {
         SELECT number FROM raw.attempts JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
     )""",
     "commits": "true",
-    "footprints": """id IN (
-        SELECT unnest([f.id, f.base]) FROM raw.attempts JOIN raw.jobs ON job = key
-        JOIN raw.footprints f ON f.id = footprint WHERE build IN (FROM wanted)
-    )""",
     "machines": """id IN (
         SELECT machine FROM raw.attempts JOIN raw.jobs ON job = key WHERE build IN (FROM wanted)
     )""",

@@ -29,7 +29,6 @@ KEYS = {
     "runs": ("id",),
     "builds": ("id", "label"),
     "models": ("id",),
-    "footprints": ("id",),
     "machines": ("id",),
     "commits": ("id",),
     "timings": ("id",),
@@ -48,8 +47,8 @@ KEYS = {
     "jobs": ("key", "model", "build", "pipeline"),
 }
 
-# Beside its columns, an attempt has its pass runs, and what is stored as its footprint.
-_STORED_ELSEWHERE = {"attempts": {"passes", "touched", "functions"}}
+# Beside its columns, an attempt has its pass runs.
+_STORED_ELSEWHERE = {"attempts": {"passes"}}
 
 # DuckDB keeps what it has written in memory until the connection ends.
 _MOST_BATCHES = 6

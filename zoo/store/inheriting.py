@@ -1,8 +1,9 @@
 """Queries for the results that one commit can take from another."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.results import FACTS, Attempt, with_enums
@@ -11,69 +12,55 @@ from zoowatch.zoo.store.rows import STRINGS, rows_of
 
 # Times and pass runs are not handed on: they were not measured on the later commit.
 _HANDED_ON = f"""
-    outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, footprint,
+    coalesce(inherited_from, build) AS inherited_from,
+    coalesce(inherited_attempt, v.id) AS inherited_attempt,
+    outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, imported,
     fallbacks, passes_before, frozen, printed, drift, score, outputs, unknown_types,
-    max_error, relative_error, checksums,
+    max_error, relative_error, checksums, conversion, offloaded, left_behind,
     coalesce(unreadable, false) AS unreadable, {", ".join(FACTS)}
 """
-_FIRM = "outcome NOT IN ('untested', 'flaky') AND changes_since = 0"
+_FIRM = "outcome NOT IN ('untested', 'flaky') AND changes_since = 0 AND NOT is_outdated"
 
 
-@dataclass
-class Edits:
-    """What differs between two commits' Python files."""
+class Offer(NamedTuple):
+    """A result that a job can inherit, if its model imports as it did then."""
 
-    files: list[str] = field(default_factory=list)
-    beyond_bodies: list[str] = field(default_factory=list)  # those that reach whoever reads them
-    functions: list[int] = field(default_factory=list)  # with a new body, in the other files
+    attempt: Attempt
+    import_ms: float  # CPU time
 
 
 def shared_results(store: Store, jobs: Sequence[Job]) -> dict[str, Attempt]:
-    """By job, the result of a commit that differs only in ignored paths."""
+    """Return by job the result of a commit that differs only in paths that no job reads."""
     query = f"""
-        SELECT shares, build AS inherited_from, {_HANDED_ON}
-        FROM raw.jobs JOIN raw.verdicts v ON job = key
-        WHERE shares IN {STRINGS} AND {_FIRM} AND v.inherited_from IS NULL ORDER BY number
+        SELECT shares, {_HANDED_ON} FROM raw.jobs JOIN raw.verdicts v ON job = key
+        WHERE shares IN {STRINGS} AND {_FIRM} ORDER BY inherited_from IS NULL, number
     """
+    keys = {job.key: job.shares for job in jobs if job.shares}
     with store.reading() as connection:
-        rows = rows_of(connection, query, json.dumps([job.shares for job in jobs if job.shares]))
+        rows = rows_of(connection, query, json.dumps(list(keys.values())))
     found = {row.pop("shares"): with_enums(row) for row in rows}
-    return {job.key: Attempt(job.key, **found[job.shares]) for job in jobs if job.shares in found}
+    return {key: Attempt(key, **found[shares]) for key, shares in keys.items() if shares in found}
 
 
-def tested_among(store: Store, labels: Sequence[str]) -> set[str]:
+def offers_for(store: Store, jobs: Sequence[Job]) -> dict[str, dict[str, Offer]]:
+    """Return the results of commits that differ only in frontends, by job and then by their IR."""
     query = f"""
-        SELECT DISTINCT build FROM raw.jobs JOIN derived.standing ON job = key
-        WHERE build IN {STRINGS} AND {_FIRM}
+        SELECT backend, list_sum([s.cpu_ms FOR s IN stages IF s.name = 'import']) AS import_ms,
+            {_HANDED_ON}
+        FROM raw.jobs JOIN raw.verdicts v ON job = key
+        WHERE backend IN {STRINGS} AND {_FIRM} AND imported IS NOT NULL
+            AND v.inherited_from IS NULL
+        QUALIFY row_number() OVER (PARTITION BY backend, imported ORDER BY number DESC) = 1
     """
+    keys = defaultdict(list)
+    for job in jobs:
+        if backend := job.backend:
+            keys[backend].append(job.key)
     with store.reading() as connection:
-        return {row["build"] for row in rows_of(connection, query, json.dumps(labels))}
-
-
-def untouched_by(store: Store, keys: Iterable[str], edits: Edits, label: str) -> dict[str, Attempt]:
-    """The results of those jobs, of the build `label`, that `edits` are known not to reach."""
-    query = f"""
-        WITH edits AS (
-            SELECT ?::JSON::VARCHAR[] AS any_part, ?::JSON::VARCHAR[] AS beyond_bodies,
-                ?::JSON::INTEGER[] AS bodies
-        ), offered AS (
-            FROM raw.verdicts WHERE job IN {STRINGS} AND {_FIRM}
-        ), own AS (
-            FROM raw.footprints WHERE id IN (SELECT footprint FROM offered)
-        ), untouched_bases AS (
-            SELECT id FROM raw.footprints, edits
-            WHERE id IN (SELECT base FROM own) AND NOT list_has_any(files, beyond_bodies)
-                AND NOT list_has_any(whole_files, any_part) AND NOT list_has_any(functions, bodies)
-        )
-        SELECT job, coalesce(inherited_from, ?) AS inherited_from, {_HANDED_ON}
-        FROM offered WHERE footprint IN (
-            SELECT id FROM own, edits WHERE CASE
-                WHEN base IS NULL THEN files IS NOT NULL AND NOT list_has_any(files, any_part)
-                ELSE base IN (FROM untouched_bases) AND NOT list_has_any(functions, bodies)
-            END
-        )
-    """
-    lists = [edits.files, edits.beyond_bodies, edits.functions, list(keys)]
-    with store.reading() as connection:
-        rows = rows_of(connection, query, *map(json.dumps, lists), label)
-    return {row["job"]: Attempt(**with_enums(row)) for row in rows}
+        rows = rows_of(connection, query, json.dumps(list(keys)))
+    offers: dict[str, dict[str, Offer]] = defaultdict(dict)
+    for row in rows:
+        import_ms = row.pop("import_ms") or 0.0
+        for key in keys[row.pop("backend")]:
+            offers[key][row["imported"]] = Offer(Attempt(key, **with_enums(row)), import_ms)
+    return dict(offers)

@@ -18,17 +18,22 @@ def first_samples(
 ) -> dict[str, tuple[Sample, Sample]]:
     """Return the samples on `old` and on `new`, by pairing.
 
-    Only the jobs that ran on both, and passed the same stages there, have any.
+    Only the jobs that passed the same stages on both have any. An inherited result has the sample
+    of the attempt that really ran, unless that is the other build's too.
     """
     query = f"""
-        WITH timed AS MATERIALIZED (
+        WITH ran AS (
+            SELECT place, pairing, coalesce(origin.number, own.number) AS number
+            FROM latest JOIN details own USING (number)
+            LEFT JOIN raw.attempts origin ON origin.id = own.inherited_attempt
+            WHERE latest.outcome = 'pass'
+        ), timed AS MATERIALIZED (
             SELECT * EXCLUDE (goal) FROM (
                 SELECT DISTINCT place, pairing, number, goal, hardware, code, peak_memory,
                     {compile_ms("cpu_ms")} AS cpu, {compile_ms("wall_ms")} AS wall,
                     list_min(latencies_ms) AS run
-                FROM latest JOIN details USING (number)
-                WHERE outcome = 'pass' AND inherited_from IS NULL
-            ) QUALIFY count(*) OVER (PARTITION BY pairing, goal) = 2
+                FROM ran JOIN details USING (number) WHERE inherited_from IS NULL
+            ) QUALIFY count(DISTINCT number) OVER (PARTITION BY pairing, goal) = 2
         ), times AS (
             SELECT attempt AS number, string_split(name, '.')[-1] AS name, sum(self_cpu_ms) AS ms
             FROM raw.pass_runs SEMI JOIN timed ON attempt = number

@@ -4,13 +4,11 @@ import json
 import math
 import struct
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from zoowatch.zoo.records.machines import Machine
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.results import Attempt, PassRun, UsedFunctions, with_enums
-from zoowatch.zoo.support.hashing import digest
+from zoowatch.zoo.records.results import Attempt, PassRun, with_enums
 
 _JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
@@ -34,7 +32,6 @@ class PackedAttempt(NamedTuple):
     inherited_from: str | None
     row: bytes  # JSON, where `passes` is the length of the next field
     passes: bytes
-    footprints: dict[str, bytes]  # by id; its own comes last
     machine: Machine | None = None
 
 
@@ -44,10 +41,7 @@ Recordable = Attempt | PackedAttempt
 def pack(attempt: Attempt, machine: Machine | None = None) -> PackedAttempt:
     """Encode `attempt`, which ran on `machine` if that is given."""
     passes = pack_passes(attempt.passes)
-    footprints = _footprints(attempt)
-    row = vars(attempt) | {"passes": len(passes), "touched": None, "functions": None}
-    if footprints:
-        row["footprint"] = list(footprints)[-1]
+    row = vars(attempt) | {"passes": len(passes)}
     if machine:
         row["machine"] = machine.id
     return PackedAttempt(
@@ -56,7 +50,6 @@ def pack(attempt: Attempt, machine: Machine | None = None) -> PackedAttempt:
         inherited_from=attempt.inherited_from,
         row=encode({name: value for name, value in row.items() if value is not None}),
         passes=passes,
-        footprints=footprints,
         machine=machine,
     )
 
@@ -64,15 +57,7 @@ def pack(attempt: Attempt, machine: Machine | None = None) -> PackedAttempt:
 def unpack(packed: PackedAttempt) -> Attempt:
     row = with_enums(json.loads(packed.row))
     row["passes"] = _unpack_passes(packed.passes)
-    attempt = Attempt(**row)
-    footprints = [json.loads(footprint) for footprint in packed.footprints.values()]
-    if footprints:
-        attempt.touched = footprints[0]["files"]
-        attempt.footprint = None
-    if len(footprints) > 1:
-        base, own = footprints
-        attempt.functions = UsedFunctions(base["whole_files"], base["functions"], own["functions"])
-    return attempt
+    return Attempt(**row)
 
 
 def encode(row: object) -> bytes:
@@ -122,30 +107,3 @@ def _unpack_passes(passes: bytes) -> list[PassRun]:
         return number
 
     return [PassRun._make(map(value_of, CODES, record)) for record in RECORD.iter_unpack(records)]
-
-
-def _footprints(attempt: Attempt) -> dict[str, bytes]:
-    """Encode the rows that say what `attempt` read: one that many jobs share, and then its own."""
-    if attempt.touched is None:
-        return {}
-    files = tuple(attempt.touched)
-    used = attempt.functions
-    if used is None:
-        base_id, base_row = _shared_row(files=files)
-        return {base_id: base_row}
-    base_id, base_row = _shared_row(
-        files=files, whole_files=tuple(used.whole_files), functions=tuple(used.shared)
-    )
-    own_id = digest(base_id, used.own)
-    own_row = encode({"id": own_id, "base": base_id, "functions": used.own})
-    return {base_id: base_row, own_id: own_row}
-
-
-@lru_cache(maxsize=16)
-def _shared_row(**columns: tuple[object, ...]) -> tuple[str, bytes]:
-    """Return the id and the encoded row of a footprint with these `columns`.
-
-    Thousands of jobs have the same long row. As one object, it is pickled once for them all.
-    """
-    key = digest(*columns.values())
-    return key, encode({"id": key, **columns})

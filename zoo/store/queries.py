@@ -14,7 +14,7 @@ from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.ir import Blame, Snapshot
 from zoowatch.zoo.records.results import PassRun, Result
 from zoowatch.zoo.records.searches import Finding, Search, SearchedJob, SearchStep, Status
-from zoowatch.zoo.records.specs import abbreviate, parse_single
+from zoowatch.zoo.records.specs import abbreviate, libraries_in, parse_single
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
 from zoowatch.zoo.support import limits
@@ -91,11 +91,11 @@ def find_build(store: Store, text: str) -> Build:
     for build in matching:
         if build.label == str(spec):
             return build
-    if len(matching) > 1:
+    if len({build.commit or build.label for build in matching}) > 1:
         labels = [build.label for build in matching]
         raise UserError(f"{spec} could be {listing(labels)}. Write it in full.")
-    if matching:
-        return matching[0]
+    if matching:  # Of one commit on several releases' libraries, the newest release's.
+        return max(matching, key=lambda build: Version(libraries_in(build.compiler) or "0"))
     held = listing([abbreviate(build.label) for build in reversed(builds)], 10)
     raise MissingBuild(str(spec), held)
 
@@ -207,15 +207,12 @@ class Traces(NamedTuple):
 
     diagnostic: str = ""
     pipeline_passes: Sequence[str] = ()
-    files_read: Sequence[str] = ()
 
 
 def traces_of(store: Store, job: str) -> Traces:
     query = """
-        SELECT coalesce(diagnostic, ''), coalesce(pipeline_passes, []),
-            coalesce(own.files, base.files, [])
-        FROM raw.verdicts v LEFT JOIN raw.footprints own ON own.id = v.footprint
-        LEFT JOIN raw.footprints base ON base.id = own.base WHERE job = ?
+        SELECT coalesce(diagnostic, ''), coalesce(pipeline_passes, [])
+        FROM raw.verdicts WHERE job = ?
     """
     with store.reading() as connection:
         row = connection.execute(query, [job]).fetchone()

@@ -51,7 +51,6 @@ class Recorder:
         }
         self._planned: set[str] = set()
         self._known: set[str] = set()
-        self._footprints: set[object] = set()
         self._machines: set[str] = set()
         self._rebuilt: set[str] = set()
         self._beating = threading.Lock()
@@ -120,11 +119,6 @@ class Recorder:
             self._spool_attempts(packed)
 
     def _spool_attempts(self, packed: list[PackedAttempt]) -> None:
-        new_footprints = {}
-        for attempt in packed:
-            for key, row in attempt.footprints.items():
-                if key not in self._footprints:
-                    new_footprints[key] = row
         new_machines = {}
         for attempt in packed:
             if attempt.machine and attempt.machine.id not in self._machines:
@@ -137,11 +131,9 @@ class Recorder:
             rows.append(opening + mark + attempt.row[1:])
         record = {
             "attempts": rows,
-            "footprints": list(new_footprints.values()),
             "machines": [encode(asdict(new) | {"id": key}) for key, new in new_machines.items()],
         }
         self.store.put(record, [attempt.passes for attempt in packed])
-        self._footprints.update(new_footprints)
         self._machines.update(new_machines)
 
     def add_search(self, search: Search) -> None:
@@ -228,6 +220,7 @@ def _job_row(job: Job) -> dict[str, Any]:
         "path": job.model.location,
         "listed_from": job.model.listed_from,
         "shares": job.shares,
+        "backend": job.backend,
         "model": job.model.name,
         "origin": job.model.origin,
         "model_id": job.model.id,

@@ -120,7 +120,6 @@ def _versions(packages: list[tuple[str, str]]) -> list[tuple[str, str]]:
 _RULES = {
     "runs": _kept("id started_at finished_at planned known seen_at arrival"),
     "commits": _kept("id parent"),
-    "footprints": _kept("id"),
     "timings": _kept(
         "id run old new old_id new_id kind subject pass_name status ratio low high detectable "
         "rounds old_value new_value passes affected measured_at arrival"
@@ -139,19 +138,20 @@ _RULES = {
     "removals": _kept("kind removed arrival", name=_model_name),
     "builds": _kept(
         "id label compiler kind version date python platform commit parents depth pr shares "
-        "arrival",
+        "arrival backend libraries",
+        native=lambda folders: [("native code", digest(sorted(folders)))] if folders else [],
         packages=_versions,
         problem=lambda _: "It could not be built or loaded.",
     ),
     "models": _kept("id reference operators dtypes size"),
     "jobs": _kept(
-        "key pairing shares model_id frontend suite tags build build_id pipeline "
+        "key pairing shares backend model_id frontend suite tags build build_id pipeline "
         "target run arrival network identity series timeout memory",
         model=_model_name,
     ),
     "attempts": _kept(
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
-        "relative_error "
+        "relative_error imported inherited_attempt "
         "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned "
         "frozen unreadable passes_before offloaded left_behind fallbacks drift score "
         "wrong at_fault right_without converting compared cause signal outdated rebuilt",

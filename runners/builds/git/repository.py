@@ -27,10 +27,7 @@ class Commit:
     date: datetime
     subject: str
     body: str
-
-    @property
-    def pr(self) -> int | None:
-        return pull_request(self.subject, self.body)
+    pr: int | None
 
 
 class Summary(NamedTuple):
@@ -164,7 +161,15 @@ class Repository:
         parents, author, seconds, message = text.split("\n", 3)
         subject, _, body = message.partition("\n")
         date = datetime.fromtimestamp(int(seconds), UTC)
-        return Commit(commit, parents.split(), author, date, subject, body)
+        pr = pull_request(subject, body) or self._pull_heads.get(commit)
+        return Commit(commit, parents.split(), author, date, subject, body, pr)
+
+    @cached_property
+    def _pull_heads(self) -> dict[str, int]:
+        """The number of each pull request whose head the clone has fetched, by that commit."""
+        form = "--format=%(objectname) %(refname:lstrip=2)"
+        listed = git(self.folder, "for-each-ref", form, "refs/pull/*/head")
+        return {commit: int(pr) for commit, pr in re.findall(r"(\w+) (\d+)/head", listed)}
 
     def depth(self, commit: str) -> int:
         """Counts the ancestors of `commit`. That grows along every line, whatever the dates."""
@@ -200,25 +205,6 @@ class Repository:
             self.folder, "rev-list", "--topo-order", "--reverse", bad, f"^{good}", "--"
         ).split()
 
-    def ancestors(self, commit: str, most: int) -> list[str]:
-        """Lists at `most` that many first parents of `commit`, the nearest first."""
-        flags = ["--first-parent", "--skip=1", f"--max-count={most}"]
-        return git(self.folder, "rev-list", *flags, commit, "--").split()
-
-    def edited_files(self, old: str, new: str, ignoring: list[str]) -> list[str] | None:
-        """Lists the files whose content differs between `old` and `new`, outside `ignoring`.
-
-        It returns None if anything else was done: a file added or removed, or a link or a mode
-        changed.
-        """
-        exclusions = [f":!{path}" for path in ignoring]
-        paths = []
-        for change in self._changes(old, new, *exclusions):
-            if change.old_mode != change.new_mode or not change.new_mode.startswith("100"):
-                return None
-            paths.append(change.path)
-        return paths
-
     def changed_paths(self, old: str, new: str) -> list[str]:
         return [change.path for change in self._changes(old, new)]
 
@@ -235,12 +221,13 @@ class Repository:
             summaries[commit] = Summary(subject, [path.lstrip("\n") for path in paths if path])
         return summaries
 
-    def files_with(self, texts: Sequence[str], commit: str) -> set[str]:
-        """Returns the paths of the files of `commit` that hold any of `texts`."""
+    def files_with(self, texts: Sequence[str], commit: str, *pathspecs: str) -> set[str]:
+        """Returns the files of `commit` that match `pathspecs`, and hold any of `texts`."""
         patterns = []
         for text in texts:
             patterns += ["-e", text]
-        listed = try_git(self.folder, "grep", "-lIFz", "--no-color", *patterns, commit, "--") or ""
+        flags = ["-lIFz", "--no-color", *patterns]
+        listed = try_git(self.folder, "grep", *flags, commit, "--", *pathspecs) or ""
         return {name.partition(":")[2] for name in listed.split("\0") if name}
 
     def is_cut_between(self, good: str, bad: str) -> bool:
@@ -344,6 +331,11 @@ class Repository:
 
     def ever_had(self, path: str) -> bool:
         return bool(git(self.folder, "rev-list", "-1", "--all", "--", path))
+
+    def ever_added(self, folder: str) -> set[str]:
+        """Returns the path of each file that any commit has had in `folder`."""
+        flags = ["--all", "--no-renames", "--diff-filter=A", "--format=", "--name-only", "-z"]
+        return set(git(self.folder, "log", *flags, "--", folder).split("\0"))
 
     @cached_property
     def tags(self) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
@@ -86,10 +87,23 @@ def _published_between(compiler: Compiler, first: str, last: str) -> set[str]:
     versions = {oldest.version, newest.version}
     bounds = [f">={first}", f"<={last}"]
     for python in {oldest_python, newest_python}:
-        for version in _newest_first(compiler.package, bounds, uv.find_python(python)):
-            if not Version(version).is_prerelease:
-                versions.add(version)
+        for release in _newest_first(compiler.package, bounds, uv.find_python(python)):
+            if not Version(release.version).is_prerelease:
+                versions.add(release.version)
     return versions
+
+
+def releases_around(compiler: Compiler, date: datetime, before: int) -> list[uv.Release]:
+    """Lists the releases and candidates since `date`, and so many from `before` it."""
+    releases = []
+    older = 0
+    # A bound that is a candidate lets candidates in.
+    for release in _newest_first(compiler.package, [">=0a0"], uv.find_python(compiler.python)):
+        releases.append(release)
+        older += release.uploaded is None or release.uploaded < date
+        if older == before:
+            break
+    return releases
 
 
 def newest_release(compiler: Compiler) -> Spec:
@@ -118,7 +132,7 @@ def _find(compiler: Compiler, version: str) -> tuple[uv.Release, str | None]:
             return release, request
     fitting = _newest_first(compiler.package, [], uv.find_python(compiler.python))
     remedy = f"None does: check your index, `package` and `python` in [compilers.{compiler.name}]."
-    if newest := ", ".join(islice(fitting, 8)):
+    if newest := ", ".join(release.version for release in islice(fitting, 8)):
         remedy = f"The newest that do: {newest}. An older one may need an older Python installed."
     raise UserError(
         f"Unknown version: {compiler.package} has no release {version} that fits this Python "
@@ -126,8 +140,8 @@ def _find(compiler: Compiler, version: str) -> tuple[uv.Release, str | None]:
     )
 
 
-def _newest_first(package: str, bounds: list[str], python: str) -> Iterator[str]:
+def _newest_first(package: str, bounds: list[str], python: str) -> Iterator[uv.Release]:
     # uv has no command that lists versions, and it alone knows how to reach the user's index.
     while release := uv.newest_release(package + ",".join(bounds), python):
-        yield release.version
+        yield release
         bounds = [*bounds, f"!={release.version}"]

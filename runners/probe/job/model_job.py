@@ -44,6 +44,10 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
 
     with watched_stage(adapter, Stage.IMPORT):
         imported = adapter.load(model)
+        if request.hashes_import:
+            _send_imported(adapter, imported)
+    if request.only_imports:
+        return None
     with watched_stage(adapter, Stage.TRANSFORM):
         transformed = adapter.transform(imported, request.pipeline)
     if goal == Stage.TRANSFORM:
@@ -130,6 +134,13 @@ def model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
         keep_weights=request.keep_weights,
         may_share_code=request.may_share_code,
     )
+
+
+def _send_imported(adapter: Adapter, imported: Any) -> None:
+    """Send a hash of the `imported` model. A job without one is never inherited."""
+    with adapter.trace.untimed(), suppress(Exception):
+        if content := adapter.imported_ir(imported):
+            adapter.trace.send(Facts(imported=fingerprint_of(content)))
 
 
 def _send_code(adapter: Adapter) -> None:

@@ -33,7 +33,6 @@ from zoowatch_probe.protocol import (
     Request,
     decode,
 )
-from zoowatch_probe.server.footprint import Footprint
 from zoowatch_probe.server.lifetime import Keeper, die_with, kill_group
 from zoowatch_probe.trace import Trace
 
@@ -70,10 +69,8 @@ def main(parent: str, descriptor: str, wake: str, encoded: str) -> None:
 
     gc.disable()  # It would spend up to a quarter of the imports' time, and find little.
     options: Options = decode(encoded)
-    footprint = None
     if options.checkout:
         os.dup2(os.open(options.checkout, os.O_RDONLY), CHECKOUT_DESCRIPTOR)
-        footprint = Footprint(options.checkout)
     # Last on the path, so that the interpreter's own packages win.
     sys.path += options.packages
     for name in options.imports:
@@ -84,7 +81,6 @@ def main(parent: str, descriptor: str, wake: str, encoded: str) -> None:
         service=service,
         requests=requests,
         keeper=keeper,
-        footprint=footprint,
         descriptor=int(descriptor),
         wake=int(wake),
         trace=Trace(int(descriptor)),
@@ -98,14 +94,11 @@ class _Server:
     service: Service
     requests: BinaryIO  # The driver sends one at a time, so a fork can go on reading them.
     keeper: Keeper
-    footprint: Footprint | None
     descriptor: int
     wake: int
     trace: Trace
 
     def serve(self) -> None:
-        if self.footprint:
-            self.footprint.note_shared()
         # Collecting the compiler's objects would copy their pages in every child.
         gc.freeze()
         gc.enable()
@@ -116,7 +109,8 @@ class _Server:
             if group := self.service.group_of(request):
                 line = self._hand_over(group, request) or self.requests.readline()
             else:
-                code, memory = self._in_own_group(partial(self._handle, request))
+                handle = partial(self.service.handle, request, self.trace)
+                code, memory = self._in_own_group(handle)
                 self._report_end(code, memory)
                 line = self.requests.readline()
 
@@ -136,10 +130,8 @@ class _Server:
                 os.close(score)
             self.trace.send(Forked(os.getpid()))
             work()
-            if self.footprint:
-                self.footprint.report_functions()
 
-        child = self._fork()
+        child = _fork()
         if not child:
             try:
                 prepared()
@@ -151,15 +143,6 @@ class _Server:
         kill_group(child)  # Whatever the job started.
         self.keeper.watch(0)
         return ending
-
-    def _fork(self) -> int:
-        _flush()
-        return self.footprint.fork() if self.footprint else os.fork()
-
-    def _handle(self, request: Request) -> None:
-        if self.footprint:
-            self.footprint.report_to(self.trace.send)
-        self.service.handle(request, self.trace)
 
     def _report_end(self, code: int, memory: int) -> None:
         self.trace.close_raised_in_child()
@@ -185,12 +168,8 @@ class _Server:
         state.write_bytes(_UNDER_WAY)
 
         def next_request(may_fork: bool) -> tuple[Request, Trace]:
-            if self.footprint:
-                self.footprint.note_shared()
             gc.freeze()
             request = self._fork_for_each(group, first, state) if may_fork else first
-            if self.footprint:
-                self.footprint.report_to(self.trace.send)
             return request, self.trace
 
         code, memory = self._in_own_group(partial(self.service.handle_group, group, next_request))
@@ -202,7 +181,7 @@ class _Server:
 
     def _fork_for_each(self, group: str, request: Request, state: Path) -> Request:
         """Return `request`, and each later one of `group`, in a fork. This process then exits."""
-        while child := self._fork():
+        while child := _fork():
             code, memory = _wait_for(child)
             state.write_bytes(b"")
             self._report_end(code, memory)
@@ -215,6 +194,11 @@ class _Server:
             state.write_bytes(_UNDER_WAY)
             self.trace.send(Forked(os.getpid()))
         return request
+
+
+def _fork() -> int:
+    _flush()
+    return os.fork()
 
 
 def _wait_for(child: int) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from zoowatch.runners.watch.github.client import GitHubError
 from zoowatch.runners.watch.github.pulls import GitHub, IssueComment, Pull, marker
-from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.records.specs import Spec, plain_name
 from zoowatch.zoo.reports.comments import Comment, gate_begun
 
 
@@ -23,7 +23,7 @@ class GateComment:
     number: int | None  # of the pull request, if the user gave it
 
     def __post_init__(self) -> None:
-        self._mark = self.github.mark("gate", self.head.compiler)
+        self._mark = self.github.mark("gate", plain_name(self.head.compiler))
         if self.number is None:
             self.number = _pull_of_this_action(self.github)
 

@@ -11,7 +11,7 @@ from zoowatch.zoo.analysis.history.incidents import Incident, Span
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.signatures import signature_id
-from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.builds import Build, native_edits
 from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.searches import SETTLED, Finding, Search, Status
@@ -42,6 +42,14 @@ class Transition:
     def is_the_machines(self) -> bool:
         """Whether the machine changed, and no commit."""
         return self.finding is not None and self.finding.status == Status.MACHINE
+
+    @property
+    def may_need_libraries(self) -> bool:
+        """Whether it lies at a commit that ran without the native code that it edits."""
+        if self.finding and self.finding.status == Status.LIBRARIES:
+            return True
+        is_one_commit = self.after.parents == [self.before.commit]
+        return is_one_commit and bool(native_edits(self.before, self.after))
 
 
 @dataclass(frozen=True, eq=False)

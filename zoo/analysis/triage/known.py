@@ -14,6 +14,7 @@ from zoowatch.zoo.config import KnownFailure
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import RANK, Outcome
 from zoowatch.zoo.records.results import Case, Result
+from zoowatch.zoo.records.specs import plain_name
 from zoowatch.zoo.records.timings import KINDS
 
 Excuse = KnownFailure | AcknowledgedFailures
@@ -141,7 +142,7 @@ def _names(entry: KnownFailure, job: Result) -> bool:
         return False
     if entry.targets and job.target not in entry.targets:
         return False
-    if entry.compilers and job.build.partition("@")[0] not in entry.compilers:
+    if entry.compilers and plain_name(job.build) not in entry.compilers:
         return False
     spellings = [job.model]
     if job.suite:

@@ -45,8 +45,12 @@ class CompilerSettings(Section):
     variables, `env`, and the build's Python first on the `PATH`. They must not install into that
     Python. `[]` means that there is nothing to build. Default: install the checkout as a package.
     """
+    libraries: Annotated[str, AfterValidator(values.version_or_nearest)] | None = None
+    """In place of `build`: run each commit's Python on the native libraries of this release, as
+    `"1.2.0"`, or of the `"nearest"` that works. Edits to native code are then not tested."""
     native: list[RepoPath] = []
-    """Git pathspecs that `build` depends on, beside the files that zoowatch sees it read."""
+    """Git pathspecs that `build` depends on, beside the files that zoowatch sees it read. With
+    `libraries`, all the native code."""
     outputs: list[OutputPath] = []
     """Globs for the files that jobs need from the build. Default: all that the build wrote, except
     CMake's object files."""
@@ -68,7 +72,11 @@ class CompilerSettings(Section):
 
     @pydantic.model_validator(mode="after")
     def _native_needs_build(self) -> "CompilerSettings":
-        if self.build is None and (self.native or self.outputs):
+        if self.libraries and (self.build or self.outputs):
+            raise ValueError("with `libraries` nothing is built, so take out `build` and `outputs`")
+        if self.libraries and self.repo is None:
+            raise ValueError("`libraries` is for the commits of `repo`, which is not set")
+        if self.build is None and not self.libraries and (self.native or self.outputs):
             raise ValueError("`native` and `outputs` describe `build`, which is not set")
         if self.repo is None and any(text.startswith(IN_CHECKOUT) for text in self.requires):
             raise ValueError("`requires` names a folder of the checkout, and `repo` is not set")

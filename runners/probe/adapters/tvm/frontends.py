@@ -92,7 +92,7 @@ def operator_under_way(error: BaseException) -> str | None:
 
 def warm_up(ir: str, model_format: str) -> None:
     """Load the frontend from `model_format` to `ir`, which takes longer than a small import."""
-    # Its lines are read as a traceback reads them, or the footprint would count all of the file.
+    # Else each job that fails in it would read its thousands of lines, for the traceback.
     traceback.FrameSummary(find_frontend(ir, model_format).__code__.co_filename, 1, "")
     if model_format == "onnx":
         importlib.import_module("onnx").defs.has("Add")  # It registers every operator.

@@ -34,6 +34,20 @@ class Manifest(Adapter):
     reproducer = "repro.py.jinja"
     inference_passes = ("InferType", "Normalize")
     container_passes = ("sequential",)
+    # Not `nn`, whose code also runs in a pass.
+    frontends = (
+        "relax/frontend/common.py",
+        "relax/frontend/onnx",
+        "relax/frontend/stablehlo",
+        "relax/frontend/tflite",
+        "relax/frontend/torch",
+    )
+    lacking_native = (
+        r"_ffi\w*' has no attribute",
+        r"Cannot find (global function|object type index)",
+        r"Operator \S+ is not registered",
+        r"Mismatched number of arguments when calling",
+    )
     code_areas = (
         ("ONNX frontend", "relax/frontend/onnx/*.py"),
         (

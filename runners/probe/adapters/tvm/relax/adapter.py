@@ -25,7 +25,7 @@ from zoowatch_probe.adapters.tvm.relax.legalization import legalize
 from zoowatch_probe.adapters.tvm.relax.tensor_types import tensors_of
 from zoowatch_probe.adapters.tvm.relax.unscheduled import unscheduled_kernels
 from zoowatch_probe.adapters.tvm.reloading import reloaded
-from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, by_name, tir_checker
+from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, by_name, hash_of, tir_checker
 from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
 from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import Value, dtype_named
@@ -104,6 +104,13 @@ class RelaxAdapter(TvmAdapter):
             return super().load(model)
         with self._target_scope():  # A builder may choose its kernels by the target.
             return super().load(model)
+
+    def imported_ir(self, module: Any) -> bytes | None:
+        # The hash leaves out names and some types, and the text leaves out the weights.
+        structure = hash_of(module)
+        if structure is None:
+            return None
+        return f"{structure} {self._entry} {module.script()}".encode()
 
     def transform(self, module: Any, pipeline: PipelineOptions) -> Any:
         if pipeline["composite"] and not _has_relax(module):
