@@ -14,8 +14,8 @@ from pathlib import Path
 
 _MADV_NOHUGEPAGE = 15
 _MADV_POPULATE_READ = 22  # Linux has it since 5.14, which is before its large pages of files.
-_madvise = ctypes.CDLL(None).madvise
-_madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+madvise = ctypes.CDLL(None).madvise
+madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 
 def map_all_pages() -> None:
@@ -26,8 +26,8 @@ def map_all_pages() -> None:
         if inode == b"0" or not permissions.startswith(b"r") or permissions.endswith(b"s"):
             continue
         start, end = (int(address, 16) for address in addresses.split(b"-"))
-        _madvise(start, end - start, _MADV_NOHUGEPAGE)
-        _madvise(start, end - start, _MADV_POPULATE_READ)
+        madvise(start, end - start, _MADV_NOHUGEPAGE)
+        madvise(start, end - start, _MADV_POPULATE_READ)
 
 
 def resident_file_bytes() -> int:

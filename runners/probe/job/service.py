@@ -126,6 +126,7 @@ def _warm_up(adapter_type: type[Adapter], target: str) -> None:
     with Path(os.devnull).open("wb") as nowhere:
         adapter = adapter_type(Trace(nowhere.fileno()), target)
         if sample := adapter.sample():
+            adapter.imported_ir(sample[0])
             adapter.compile(sample[0], runnable=True)
         adapter.close()
 

@@ -33,6 +33,7 @@ from zoowatch_probe.protocol import (
     Request,
     decode,
 )
+from zoowatch_probe.server.huge_pages import collapse_loaded_memory
 from zoowatch_probe.server.lifetime import Keeper, die_with, kill_group
 from zoowatch_probe.trace import Trace
 
@@ -102,6 +103,7 @@ class _Server:
         # Collecting the compiler's objects would copy their pages in every child.
         gc.freeze()
         gc.enable()
+        collapse_loaded_memory()
         self._send_and_wake(Loaded())
         line = self.requests.readline()
         while line:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import io
 import re
 import traceback
 from pathlib import Path
@@ -41,6 +42,16 @@ def _skip_unless_pytorch_decomposes(model: ModelFile) -> None:
             f"PyTorch's own run_decompositions() fails on the program, before TVM sees it: "
             f"{type(error).__name__}: {reason}. To hand it over as it is, set `decompose = false`."
         ) from error
+
+
+def warm_up_loading() -> None:
+    """Have PyTorch load a program once, as the first takes several times as long as the next."""
+    import torch
+
+    saved = io.BytesIO()
+    torch.export.save(torch.export.export(torch.nn.Linear(2, 2), (torch.ones(1, 2),)), saved)
+    saved.seek(0)
+    torch.export.load(saved)
 
 
 def known_operators() -> list[str]:

@@ -96,6 +96,8 @@ def warm_up(ir: str, model_format: str) -> None:
     traceback.FrameSummary(find_frontend(ir, model_format).__code__.co_filename, 1, "")
     if model_format == "onnx":
         importlib.import_module("onnx").defs.has("Add")  # It registers every operator.
+    elif model_format == "torch":
+        exported_programs.warm_up_loading()
 
 
 def read_model(model: ModelFile) -> Any:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import importlib
+from functools import lru_cache
 from typing import Any
 
 import tvm
 
 
+@lru_cache(maxsize=None)  # Each name that is not there costs a search of the import path.
 def find(*names: str) -> Any:
     """Return the first of these dotted `names` under `tvm` that exists, or None."""
     for name in names:
