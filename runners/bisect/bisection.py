@@ -51,6 +51,9 @@ class Tester(Builds, Protocol[Question]):
     def reruns(self, question: Question) -> int:
         """Returns how many more times a culprit and its parent must give the same answer."""
 
+    def is_borne_out(self, question: Question, before: str, after: str, /) -> bool:
+        """Says whether so many jobs have repeated the change that `question` needs no more runs."""
+
     def guess(self, question: Question, revision: str, over: str, /) -> Seen:
         """Returns what the Python of `revision` shows on the native build of `over`."""
 
@@ -204,7 +207,7 @@ class Bisection(Generic[Question]):
             pair = (conclusion.before, conclusion.after)
             for _ in range(self._tester.reruns(question)):
                 yield _Test(pair, "confirm")
-                if not shows_change(*pair):
+                if not shows_change(*pair) or self._tester.is_borne_out(question, *pair):
                     break
             if is_any_flaky(pair + conclusion.candidates):
                 return Conclusion(Status.FLAKY, conclusion.before, conclusion.after)

@@ -14,6 +14,7 @@ from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.verdicts.changes import Seen
+from zoowatch.zoo.analysis.verdicts.signatures import Signature
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result, as_result
@@ -23,6 +24,8 @@ from zoowatch.zoo.store import queries
 
 # A case that fails half the time gets through four reruns of both sides once in 256.
 RERUNS = 4
+# So many jobs that all repeat one failure are better evidence than four reruns of one.
+_CROWD = 8
 
 
 class RevisionTester:
@@ -40,6 +43,8 @@ class RevisionTester:
         if search.fix:
             self._good_side, self._bad_side = Seen.AFTER, Seen.BEFORE
         self._seen: dict[Question, dict[str, Seen]] = defaultdict(dict)
+        self._rerun_on: dict[Question, set[str]] = defaultdict(set)
+        self._borne_out: dict[tuple[Signature, str, str], bool] = {}
         self.results: dict[tuple[Question, str], Result] = {}
 
     def seen(self, question: Question) -> Mapping[str, Seen]:
@@ -90,6 +95,21 @@ class RevisionTester:
             return 1
         return RERUNS
 
+    def is_borne_out(self, question: Question, before: str, after: str) -> bool:
+        """Says whether a crowd of jobs has rerun this failure, and every one has repeated it.
+
+        If even one has not, the failure may come by chance, and each job needs all its reruns.
+        """
+        key = question.change.signature, before, after
+        if key not in self._borne_out:
+            sides = []
+            for other, revisions in self._rerun_on.items():
+                if other.change.signature == key[0] and {before, after} <= revisions:
+                    sides.append((self._seen[other].get(before), self._seen[other].get(after)))
+            is_unanimous = set(sides) == {(Seen.BEFORE, Seen.AFTER)}
+            self._borne_out[key] = is_unanimous and len(sides) >= _CROWD
+        return self._borne_out[key]
+
     def ask_strictly(self, question: Question) -> None:
         """Stops counting a masked revision as before the change of `question`."""
         question.is_uncovered = False
@@ -127,6 +147,8 @@ class RevisionTester:
         asked, jobs = [], []
         for revision, questions in wanted.items():
             for question in questions:
+                if confirming:
+                    self._rerun_on[question].add(revision)
                 asked.append((question, revision))
                 jobs.append(question.on(builds[revision]))
         tried = self._sweeper.run(jobs, list(builds.values()), rerun=confirming)

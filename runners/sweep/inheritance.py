@@ -78,52 +78,54 @@ class Inheritance:
     def _with_audit(
         self, jobs: Sequence[Job], offers: Offers, execute: Execute, on_held: Callable[[str], None]
     ) -> Iterator[Sequence[Recordable]]:
-        """Runs a sample of `jobs` whatever their `offers`. Only if it agrees do the rest inherit.
-
-        Only passing jobs are sampled, as some failures take another form in each run.
-        """
-        passing = []
-        for key, by_ir in offers.items():
-            if all(offer.attempt.outcome == Outcome.PASS for offer in by_ir.values()):
-                passing.append(key)
-        sample = set(random.sample(passing, math.ceil(AUDITED * len(passing))))
-        by_key = {job.key: job for job in jobs}
-        inherited: list[Recordable] = []
-        for attempts in execute(jobs, offers={key: offers[key] for key in offers.keys() - sample}):
+        """Runs `jobs` as far as their `offers` need. What they inherit counts after the audit."""
+        inherited: dict[str, Attempt] = {}
+        for attempts in execute(jobs, offers=offers):
             ran = []
             for attempt in attempts:
-                if attempt.inherited_from:
-                    inherited.append(attempt)
+                if isinstance(attempt, Attempt) and attempt.inherited_from:
+                    inherited[attempt.job] = attempt
                     on_held(attempt.job)
-                    continue
-                ran.append(attempt)
-                if attempt.job in sample:
-                    self._audit(by_key[attempt.job], attempt, offers[attempt.job])
+                else:
+                    ran.append(attempt)
             yield ran
-        if self.refuted:
-            yield from execute([by_key[attempt.job] for attempt in inherited])
+        heirs = [job for job in jobs if job.key in inherited]
+        if self._passes_audit(heirs, inherited, execute):
+            yield list(inherited.values())
         else:
-            yield inherited
+            self.refuted = True
+            yield from execute(heirs)
 
-    def _audit(self, job: Job, recordable: Recordable, offers: Mapping[str, Offer]) -> None:
-        """Checks that running `job` gave the result that it would have inherited, if any."""
-        ran = recordable if isinstance(recordable, Attempt) else unpack(recordable)
-        offer = offers.get(ran.imported or "")
-        if offer is None or ran.outcome == Outcome.UNTESTED or self.refuted:
-            return
-        self.audited += 1
-        if _essence(ran) == _essence(offer.attempt):
-            return
-        self.refuted = True
-        self.say(
-            abbreviate(
-                f"An audit failed: {job.model.name} imports as on {offer.attempt.inherited_from}, "
-                f"but its result on {job.build.label} is another ({ran.outcome}). The job is "
-                "flaky, the machine has changed, or a frontend does more than to make IR. This "
-                "command compiles everything from now on. To replace the results that were "
-                "already inherited, use `run --rerun`."
-            )
-        )
+    def _passes_audit(
+        self, heirs: list[Job], inherited: Mapping[str, Attempt], execute: Execute
+    ) -> bool:
+        """Runs a sample of the `heirs`, and says whether each ends as its `inherited` attempt.
+
+        Only passing jobs are sampled, as some failures take another form in each run. Nothing is
+        stored, as a few times among many inherited results would only raise suspects.
+        """
+        passing = [job for job in heirs if inherited[job.key].outcome == Outcome.PASS]
+        sample = {job.key: job for job in random.sample(passing, math.ceil(AUDITED * len(passing)))}
+        attempts: list[Recordable] = []
+        for batch in execute(list(sample.values())):
+            attempts += batch
+        for attempt in attempts:
+            ran = attempt if isinstance(attempt, Attempt) else unpack(attempt)
+            job, expected = sample[ran.job], inherited[ran.job]
+            if _essence(ran) != _essence(expected):
+                self.say(abbreviate(_failed_audit(job, ran, expected)))
+                return False
+        self.audited += len(sample)
+        return True
+
+
+def _failed_audit(job: Job, ran: Attempt, expected: Attempt) -> str:
+    return (
+        f"An audit failed: {job.model.name} imports as on {expected.inherited_from}, but its "
+        f"result on {job.build.label} is another ({ran.outcome}). The job is flaky, the machine "
+        "has changed, or a frontend does more than to make IR. This command compiles everything "
+        "from now on. To replace results that were inherited earlier, use `run --rerun`."
+    )
 
 
 def _essence(attempt: Attempt) -> object:

@@ -182,3 +182,19 @@ def members_to_explain(history: History, this: Round) -> list[Member]:
             if (is_watched and member.is_open) or (member.fix and was_told):
                 members.append(member)
     return members
+
+
+def fixes_of_standing_failures(history: History, this: Round) -> list[Regression]:
+    """List the failures from before the watch, with those of their jobs that `this` saw mended."""
+    line = history.line_of_round(this)
+    if this.base not in line.places:
+        return []
+    fixes = []
+    for regression in history.regressions_on(line):
+        mended = []
+        for member in regression.members:
+            if member.fix and line.places[member.fix.after.label] > line.places[this.base]:
+                mended.append(replace(member, onset=None))
+        if mended and not history.began_under_watch(regression, this):
+            fixes.append(replace(regression, members=mended))
+    return fixes

@@ -4,8 +4,10 @@ All that a round needs to know of earlier ones is in the store. So whatever a ki
 undone, be it jobs, a search, a notice or its report, is simply found undone by the next.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from zoowatch.runners.builds.packages.releases import newest_release
 from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild
@@ -81,7 +83,9 @@ class Watcher:
         self._announce(this, base)
         record_patches(workspace.store, [head], since=base)
 
+        began = time.monotonic()
         sweeper.run(plan.jobs, [head], budget=self.budget)
+        _, building = sweeper.executor.native_builds  # The budget starts with the first job.
         # What ran on another release's libraries cannot be compared with the head.
         alike = [round_ for round_ in earlier if round_.head.startswith(f"{newest.compiler}@")]
         earlier_builds = EarlierBuilds(
@@ -96,6 +100,8 @@ class Watcher:
         earlier_builds.repeat_where_last_passed(plan)
 
         history = self._explain(sweeper, plan, this, base)
+        deadline = began + building + self.budget if self.budget else None
+        history = self._explain_fixes(sweeper, plan, this, history, deadline)
         finished = report_round(history, plan, this, earlier, webhooks, doubts)
         if base:
             notes += notes_on_native_edits(workspace.catalog, base.build, head.build)
@@ -201,6 +207,27 @@ class Watcher:
         if has_blamed or self.reduce:
             return current_history(workspace)
         return history
+
+    def _explain_fixes(
+        self, sweeper: Sweeper, plan: Plan, this: Round, history: History, deadline: float | None
+    ) -> History:
+        """Bisect the fixes of failures that are older than the watch. Return the new history.
+
+        One search serves them all. With a `deadline` each has its own, and none starts after that.
+        """
+        groups = [fix.members for fix in explaining.fixes_of_standing_failures(history, this)]
+        if deadline is None:
+            groups = [list(chain.from_iterable(groups))]
+        zoo = {job.case for job in plan.jobs}
+        has_searched = False
+        for members in groups:
+            for turn, changes in explaining.unsearched_changes(members, zoo).items():
+                if deadline is None or time.monotonic() < deadline:
+                    explaining.search_turn(
+                        self.workspace, sweeper, self.wanted, plan, turn, changes
+                    )
+                    has_searched = True
+        return current_history(self.workspace) if has_searched else history
 
     def _newest(self) -> Spec:
         compiler, _, revision = self.follows.partition("@")

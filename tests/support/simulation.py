@@ -63,6 +63,9 @@ class SimulatedTester:
     def reruns(self, question):
         return 4
 
+    def is_borne_out(self, question, before, after):
+        return False
+
     def test(self, wanted, purpose):
         self.rounds.append((purpose, list(wanted)))
         for commit, questions in wanted.items():

@@ -90,7 +90,7 @@ class Finding:
             Status.HIDDEN: f"{role}: one of {len(self.candidates)} candidates{pr}",
             Status.DEPENDENCY: f"A dependency, not a commit: {between}",
             Status.MACHINE: f"The machine changed, not a commit: seen on {self.last_before}",
-            Status.LIBRARIES: f"Not tested with its own native code: {self.first_after}{pr}",
+            Status.LIBRARIES: f"No culprit, as native code was not built: {between}{pr}",
             Status.FLAKY: "Flaky: reruns disagree, so no culprit is named",
             Status.INCONCLUSIVE: f"No conclusion: {between}",
         }

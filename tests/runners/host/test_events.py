@@ -16,7 +16,7 @@ from zoowatch_probe.protocol import Loaded
 
 CLOCK = {"clock": [1.0, 1.0]}
 HEALTHY = [
-    {"event": "touched", "files": ["a.py"]},
+    {"event": "facts", "pipeline_passes": ["Fold"], "imported": "ab12"},
     {"event": "stage", "name": "codegen", **CLOCK},
     {"event": "pass", "name": "Fold", "checks": {"relax": ""}, **CLOCK},
     {"event": "pass", "name": "Inner", "checks": {}, **CLOCK},

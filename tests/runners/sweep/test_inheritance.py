@@ -1,149 +1,110 @@
-"""`run --inherit` on commits of a package of passes."""
-
-from importlib import metadata
+"""Results that a commit takes from another, as a frontend gives the same IR on both."""
 
 import pytest
 
-from tests.support.converters import FRONTEND, WRONG, with_statement
-from tests.support.history import TVM, Repo, native_repo, python_config, save_models
+from tests.support import converters
+from tests.support.history import save_models
 from tests.support.project import INSTALLED, SharedProject
+from tests.support.released_compiler import MODELS, backend, frontend, madec_repo, tvm_repo
+from zoowatch.zoo.store import latency, queries
+from zoowatch.zoo.store.database import Store
 
 pytestmark = [pytest.mark.probe, pytest.mark.index]
 
-# Each operator reads the files of the package in a way of its own.
-PASSES = """
-import subprocess, sys
-from pathlib import Path
-
-HERE = Path(__file__).parent
-
-def rewrite():
-    def run(module):
-        text, fault = str(module.script() if hasattr(module, "script") else module + "("), ""
-        if "relu(" in text:
-            from imported import fault
-        if "tanh(" in text:
-            fault = (HERE / "link.py").read_text()
-        if "exp(" in text:
-            subprocess.run([sys.executable, "-S", "-c", "pass"])
-        if "sin(" in text:
-            fault = "too long" * ((HERE / "hidden.py").stat().st_size > 5)
-        if fault:
-            raise RuntimeError(fault)
-        return module
-    return run
-"""
-MODELS = ["relu", "tanh", "exp", "abs", "neg"]
-# The release gets its ONNX frontend from the checkout, which spares us a copy of all its Python.
-OWN_FRONTEND = """
-import importlib.util, os, sys
-
-class Finder:
-    def find_spec(name, *_):
-        if name == "tvm.relax.frontend.onnx.onnx_frontend":
-            file = os.path.join(os.path.dirname(__file__), *name.split(".")) + ".py"
-            return importlib.util.spec_from_file_location(name, file)
-
-sys.meta_path.insert(0, Finder)
-"""
+ALL = {"relu", "tanh", "exp", "abs"}
+HOOK = "import madec\ndef register(): madec.LIBRARY['exp'] = 'x'\nregister()"
+BRANCHES = {
+    "helper": frontend(before="def helper(): pass") | {"tests/test_helper.py": ""},
+    "wrong": frontend("operator = operator.replace('tanh', 'exp')"),
+    "raises": frontend("assert operator != 'tanh'"),
+    "slow": frontend("operator == 'tanh' and sum(range(10**7))"),
+    "backend": backend("_ = ir"),
+    "hook": frontend(before=HOOK),
+    "tests": {"tests/test_more.py": "", "docs/page.md": ""},
+}
 
 
 @pytest.fixture(scope="module")
-def history(tmp_path_factory):
+def branches(tmp_path_factory):
+    """Each of BRANCHES has been run after the commit from which they all start."""
     project = SharedProject(tmp_path_factory.mktemp("inheriting"))
-    project.write("zoowatch.toml", python_config())
-    save_models(project.folder, "Relu", "Tanh", "Exp", "Abs", "Neg", "Sin")
-    project.repo = repo = Repo(project.folder / "acme")
-    (repo.folder / "python").mkdir()
-    (repo.folder / "python/link.py").symlink_to("opened.py")
-    repo.git("add", "python/link.py")
-    files = {
-        "acme_passes.py": PASSES,
-        "imported.py": "fault = ''",
-        "opened.py": "",
-        "hidden.py": "",
-    }
-    repo.commit("start", {f"python/{name}": text for name, text in files.items()})
-    repo.commit("imported", {"python/imported.py": "fault = 'imported'"})
-    repo.commit("opened", {"python/opened.py": "opened"})
-    repo.commit("added", {"python/new.py": ""})
-    repo.commit("hidden", {"python/hidden.py": "# longer"})
-    span = f"{repo.spec('start')}..{repo.ids['added']}"
-    project.flags = ["--pipeline", "acme", "--inherit"]
-    found = project.json("run", *(f"{m}.onnx" for m in MODELS), *project.flags, "--build", span)
-    names = {repo.spec(name): name for name in repo.ids}
-    project.results = {(names[each["build"]], each["model"]): each for each in found["results"]}
+    project.repo = repo = madec_repo(project)
+    for name, files in BRANCHES.items():
+        repo.git("checkout", "-q", "-b", name, "main")
+        repo.commit(name, files)
+    builds = [f"--build=madec@git:{name}" for name in ["main", *BRANCHES]]
+    names = {commit: name for name, commit in repo.ids.items()}
+    project.results = {name: {} for name in repo.ids}
+    for result in project.json("run", *MODELS, *builds, "--inherit")["results"]:
+        project.results[names[result["build"][-40:]]][result["model"]] = result
     return project
 
 
-def ran(history, commit):
-    return {model for model in MODELS if not history.results[commit, model]["inherited_from"]}
+@pytest.mark.parametrize(
+    ("branch", "compiled", "failing"),
+    [
+        ("helper", set(), set()),
+        ("tests", set(), set()),
+        ("wrong", {"tanh"}, {"tanh"}),
+        ("raises", {"tanh"}, {"tanh"}),
+        ("slow", {"tanh"}, set()),
+        ("backend", ALL, set()),
+        ("hook", ALL, {"exp"}),
+    ],
+)
+def test_a_job_is_compiled_unless_it_must_end_as_before(branches, branch, compiled, failing):
+    results = branches.results[branch]
+    assert {model for model in ALL if not results[model]["inherited_from"]} == compiled
+    assert {model for model in ALL if results[model]["outcome"] != "pass"} == failing
 
 
-def test_a_job_runs_again_if_it_imported_or_opened_the_edited_file_or_started_a_program(history):
-    for commit, reached in [("imported", {"relu", "exp"}), ("opened", {"tanh", "exp"})]:
-        assert reached < ran(history, commit)
-        assert len(ran(history, commit)) == 3  # One more is the audit.
+def test_an_inherited_result_names_the_commit_that_really_ran_it(branches):
+    origins = {result["inherited_from"] for result in branches.results["helper"].values()}
+    assert origins == {branches.results["start"]["relu"]["build"]}
 
 
-def test_an_added_file_may_change_any_job(history):
-    assert ran(history, "added") == set(MODELS)
-
-
-def test_every_result_is_what_running_it_would_give(history):
-    failing = {key for key, each in history.results.items() if each["outcome"] != "pass"}
-    assert failing == {
-        ("imported", "relu"), ("opened", "relu"), ("added", "relu"),
-        ("opened", "tanh"), ("added", "tanh"),
-    }  # fmt: skip
-
-
-def test_an_inherited_result_names_the_commit_that_really_ran_it(history):
-    really_ran = {(r["build"], r["model"]) for r in history.results.values() if not r["cached"]}
-    inherited = [each for each in history.results.values() if each["inherited_from"]]
-    assert len(inherited) == 4
-    assert all((each["inherited_from"], each["model"]) in really_ran for each in inherited)
-
-
-@pytest.mark.system
-def test_a_commit_inherits_from_one_whose_native_build_the_same_command_makes(project):
-    repo = native_repo(project, project.folder / "builds.log")
-    repo.commit("unused", {"python/unused.py": "EDITED = False"})
-    repo.native("native", "ONE + 0")
-    repo.commit("edit", {"python/unused.py": "EDITED = True"})
-    save_models(project.folder, "Relu", "Tanh", "Exp")
-    zoo = ["relu.onnx", "tanh.onnx", "exp.onnx", "--pipeline", "acme", "--inherit"]
-    found = project.json("run", *zoo, "--build", f"{repo.spec('native')}..{repo.ids['edit']}")
-    origins = [each["inherited_from"] for each in found["results"] if each["inherited_from"]]
-    assert origins == [repo.spec("native")] * 2  # The third job is the audit.
-
-
-def test_a_failed_audit_ends_inheriting(history):
-    # Three jobs that look at a file without opening it.
-    models = "".join(f"models.sin{n} = {{ path = 'sin.onnx', seed = {n} }}\n" for n in range(3))
-    history.write("zoowatch.toml", f"{python_config()}\n{models}")
-    span = f"{history.repo.spec('added')}..{history.repo.ids['hidden']}"
-    done = history.zoowatch("run", *history.flags, "--build", span)
-    assert "An audit failed: sin" in done.stderr
-    query = (
-        f"SELECT outcome, inherited_from FROM results WHERE build = '{history.repo.spec('hidden')}'"
+def test_times_are_compared_with_those_of_the_attempt_that_really_ran(branches):
+    store = Store.open(branches.store)
+    start, helper, later = (
+        queries.find_build(store, f"madec@git:{branches.repo.ids[name]}")
+        for name in ("start", "helper", "backend")
     )
-    assert history.sql(query) == [{"outcome": "error", "inherited_from": None}] * 3
+    assert latency.first_samples(store, start, helper) == {}
+    samples = latency.first_samples(store, helper, later)
+    assert len(samples) == 4
+    assert samples == latency.first_samples(store, start, later)
+
+
+def test_run_compiles_everything_unless_it_is_to_inherit(branches):
+    branches.repo.git("checkout", "-q", "helper")
+    branches.repo.commit("more", frontend(before="def more(): pass"))
+    results = branches.run(*MODELS, "--build", "madec@git:helper")
+    assert [result["inherited_from"] for result in results.values()] == [None] * 4
+
+
+def test_a_failed_audit_has_the_gate_compile_everything(branches):
+    spoiling = "import madec\nmadec.LIBRARY.update(relu='-x', tanh='-x', exp='-x', abs='-x')"
+    branches.repo.git("checkout", "-q", "-b", "spoiled", "main")
+    branches.repo.commit("spoiled", frontend(before=spoiling))
+    done = branches.zoowatch("gate", "--head", "spoiled", expect=1)
+    assert "An audit failed" in done.stderr
+    query = f"FROM results WHERE build LIKE '%{branches.repo.ids['spoiled']}'"
+    endings = [(row["outcome"], row["inherited_from"]) for row in branches.sql(query)]
+    assert endings == [("mismatch", None)] * 4
 
 
 @pytest.mark.ray
-def test_on_a_real_tvm_an_edit_to_a_converter_reruns_only_its_job_and_the_audit(history):
-    repo = Repo(history.folder / "frontend")
-    text = metadata.distribution("apache-tvm").read_text(f"../{FRONTEND.removeprefix('python/')}")
-    repo.commit("start", {FRONTEND: text, "python/sitecustomize.py": OWN_FRONTEND})
-    repo.commit("relu", {FRONTEND: with_statement(text, "Relu", WRONG)})
-    history.write("tvm.toml", python_config("frontend", TVM))
-    span = f"{repo.spec('start')}..{repo.ids['relu']}"
-    arguments = ["--config", "tvm.toml", "--store", "tvm.duckdb", "--build", span, "--inherit"]
-    results = history.json(
-        "run", "relu.onnx", "abs.onnx", "neg.onnx", *arguments, program=INSTALLED
-    )["results"]
-    before, (relu, *others) = results[:3], results[3:]
-    assert {each["outcome"] for each in before + others} == {"pass"}
-    assert (relu["outcome"], relu["inherited_from"]) == ("mismatch", None)
-    assert {each["inherited_from"] for each in others} == {None, repo.spec("start")}
+def test_on_a_real_tvm_a_gate_compiles_only_what_a_converter_now_imports_otherwise(project):
+    repo = tvm_repo(project)
+    text = (repo.folder / converters.FRONTEND).read_text()
+    text = converters.with_statement(text, "Relu", converters.WRONG)
+    text = converters.with_statement(text, "Abs", converters.HARMLESS)
+    repo.commit("relu", {converters.FRONTEND: text})
+    save_models(project.folder, "Relu", "Abs", "Neg")
+    arguments = ["gate", "relu.onnx", "abs.onnx", "neg.onnx", "--base", "HEAD~", "--format", "json"]
+    done = project.zoowatch(*arguments, expect=1, program=INSTALLED)
+    assert "on the libraries of apache-tvm 0.27.0.post1" in done.stdout
+    query = f"FROM results WHERE build = 'tvm+0.27.0.post1@git:{repo.ids['relu']}'"
+    endings = {row["model"]: (row["outcome"], row["inherited_from"]) for row in project.sql(query)}
+    start = f"tvm+0.27.0.post1@git:{repo.ids['start']}"
+    assert endings == {"relu": ("mismatch", None), "abs": ("pass", start), "neg": ("pass", start)}

@@ -5,20 +5,18 @@ from dataclasses import replace
 import pytest
 
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.results import Attempt, PassRun, UsedFunctions
+from zoowatch.zoo.records.results import Attempt, PassRun
 from zoowatch.zoo.store import recorder, spool
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.packing import pack, unpack
-from zoowatch.zoo.store.queries import detail_of, traces_of, user_query
+from zoowatch.zoo.store.queries import detail_of, user_query
 from zoowatch.zoo.store.recorder import Recorder
-from zoowatch.zoo.support.hashing import digest
 
 PASSES = [
     PassRun(0, None, 0, "Séquence", "codegen", -0.25),
     PassRun(1, 0, 1, "", None, 1 / 3, 2e-9, 0.0, "failed", 'a "\0"\nÿ', "ab12", False),
     PassRun(2, 0, 1, "Fold", "codegen", 7.0, 1.5, 1.25, "ok", None, "ab12", True),
 ]
-FOOTPRINT = {"touched": ["a.py", "b.py"], "functions": UsedFunctions(["b.py"], [1, 2], [3])}
 
 
 @pytest.fixture
@@ -31,22 +29,18 @@ def standing(store):
     return dict(user_query(store, "SELECT job, outcome FROM derived.standing")[1])
 
 
-@pytest.mark.parametrize("footprint", [{}, {"touched": []}, FOOTPRINT])
-def test_unpacking_gives_the_same_attempt(footprint):
-    attempt = Attempt("j", Outcome.ERROR, message="a\nb", passes=PASSES, frozen=False, **footprint)
+def test_unpacking_gives_the_same_attempt():
+    attempt = Attempt("j", Outcome.ERROR, message="a\nb", passes=PASSES, frozen=False)
     assert repr(unpack(pickle.loads(pickle.dumps(pack(attempt))))) == repr(attempt)
 
 
-def test_each_attempt_of_a_file_keeps_its_own_pass_runs_and_footprint(store):
+def test_each_attempt_of_a_file_keeps_its_own_pass_runs(store):
     runs = {"a": PASSES, "b": [], "c": PASSES[2:], "d": PASSES[:2]}
-    attempts = [Attempt(job, Outcome.PASS, passes=own, **FOOTPRINT) for job, own in runs.items()]
+    attempts = [Attempt(job, Outcome.PASS, passes=own) for job, own in runs.items()]
     Recorder(store, "run").add_attempts([*map(pack, attempts[:2]), *attempts[2:]])
     assert len(store.spool.waiting()) == 1
     store.ingest()
     assert {job: detail_of(store, job).passes for job in runs} == runs
-    assert traces_of(store, "c").files_read == ["a.py", "b.py"]
-    base = digest(["a.py", "b.py"], ["b.py"], [1, 2])
-    assert detail_of(store, "a").attempt["footprint"] == digest(base, [3])
 
 
 def test_the_spool_of_format_3_is_ingested(store):

@@ -167,7 +167,7 @@ import os, sys, duckdb
 from zoowatch.zoo.store.database import _SETTINGS
 connection = duckdb.connect(sys.argv[1], config=_SETTINGS | {"lock_configuration": False})
 connection.execute(f"SET debug_checkpoint_abort = '{sys.argv[2]}'")
-connection.execute("INSERT INTO raw.footprints (id) VALUES ('kept')")
+connection.execute("INSERT INTO raw.commits (id) VALUES ('kept')")
 try:
     connection.execute("CHECKPOINT")
 except duckdb.Error:
@@ -179,7 +179,7 @@ except duckdb.Error:
 def test_a_writer_that_died_in_a_checkpoint_keeps_no_reader_out(store, moment):
     died = subprocess.run([sys.executable, "-c", DYING_IN_A_CHECKPOINT, store.path, moment])
     assert died.returncode == 9
-    assert rows(store, "SELECT id FROM raw.footprints") == [("kept",)]
+    assert rows(store, "SELECT id FROM raw.commits") == [("kept",)]
 
 
 def test_a_record_that_does_not_fit_the_tables_holds_nothing_up(store):
