@@ -36,8 +36,8 @@ test-all: $(INSTALLED)
 	$(PYTEST) --numprocesses 3 -m "not ($(QUICK))"
 
 # About 80 minutes on two cores. For one of them: make bench BENCHMARKS=sweep_time
-BENCHMARKS ?= sweep_time small_jobs checking_cost watching_cost inherited_jobs \
-	inherited_converters footprint_cost scale intake bisect_builds dashboard_pages \
+BENCHMARKS ?= sweep_time small_jobs checking_cost watching_cost \
+	scale intake bisect_builds dashboard_pages \
 	latency_alarms two_installs reduce_time planted_miscompiles
 
 bench: $(INSTALLED)

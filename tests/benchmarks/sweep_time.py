@@ -1,5 +1,6 @@
 """`run onnx-node` beside a bare loop; and on a sample, beside asv and a process for each model.
 
+It also times that sweep on a commit that edits a converter, and inherits the other results.
 With a number as its argument, it only runs that many of the cases, and the loop on those.
 """
 
@@ -14,9 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.benchmarks.environments import beside_release
+from tests.support import converters
 from tests.support.history import Repo
 from tests.support.in_process import generate
 from tests.support.project import Project
+from tests.support.released_compiler import tvm_repo
 from zoowatch.runners.cluster.opening import available_cpus
 from zoowatch.runners.host.supervisor import scrubbed_environment
 
@@ -68,6 +71,21 @@ def prepare_asv(project, programs, folders):
     return [*asv, "run", *flags], repo.folder
 
 
+def frontend_commit(project, models):
+    """Returns the seconds for a commit that breaks one converter, and the jobs that it compiled."""
+    repo = tvm_repo(project)
+    project.zoowatch("run", *models, "--build", "tvm@git:HEAD")
+    text = (repo.folder / converters.FRONTEND).read_text()
+    text = converters.with_statement(text, "Gather", converters.WRONG)
+    repo.commit("edit", {converters.FRONTEND: f"{text}\n# {time.time()}\n"})
+    taken = seconds(project.zoowatch, "run", *models, "--build", "tvm@git:HEAD", "--inherit")
+    query = f"""
+        FROM results WHERE build LIKE '%{repo.ids["edit"]}' AND inherited_from IS NULL
+            AND stage IS DISTINCT FROM 'import'
+    """
+    return taken, len(project.sql(query))
+
+
 def main(project, size=None):
     def sweep(models, store, *flags):
         project.zoowatch("run", *models, "--build", f"tvm@{VERSION}", "--store", store, *flags)
@@ -86,6 +104,9 @@ def main(project, size=None):
     print(f"{len(folders):,} cases: zoowatch {first:.0f} s")
     print(f"  the floor, whose parent has compiled once, {bare:.0f} s: {first / bare:.2f}×")
     print(f"  again {again:.1f} s: {again / first:.1%}", flush=True)
+    inheriting, compiled = frontend_commit(Project(project.folder / "commits"), models)
+    print(f"  a frontend's commit, which compiles {compiled}, {inheriting:.0f} s: ", end="")
+    print(f"{inheriting / bare:.2f}× the floor", flush=True)
     if size:
         return
 

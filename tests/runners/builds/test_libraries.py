@@ -41,9 +41,7 @@ def gate(project, *edits, expect):
 def test_the_label_and_the_report_say_whose_libraries_a_commit_has(watched):
     assert watched.first["new"] == f"madec+1.0@git:{watched.repo.ids['start']}"
     assert watched.first["outcomes"] == {"pass": 4}
-    assert (
-        watched.first["libraries"].endswith(f"Python ran on the libraries of {PACKAGE} 1.0.")
-    )
+    assert watched.first["libraries"].endswith(f"Python ran on the libraries of {PACKAGE} 1.0.")
 
 
 def test_native_edits_are_listed_and_leave_no_verdict_until_they_are_ignored(watched):

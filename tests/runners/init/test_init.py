@@ -238,3 +238,25 @@ def test_watch_follows_the_default_branch(project, steps, branch):
         repo.git(*step.split())
     result, config, _ = written(repo)
     assert config["watch"]["follow"] == f"acme@git:{branch}" and result.notes == []
+
+
+RELEASED = COMPILER | {
+    "pyproject.toml": PROJECT.replace("acme", "apache-tvm"),
+    "CMakeLists.txt": "",
+    "src/runtime.cc": "",
+}
+
+
+def test_a_released_compiler_runs_on_its_releases_libraries(project, index):
+    result, _, compiler = written(repo_with(project, RELEASED))
+    assert compiler == {"runner": "tvm", "repo": ".", "libraries": "nearest"}
+    assert ["gate", "builtin/smoke", "builtin/decoders"] in [words[:3] for words in result.next]
+
+
+@pytest.mark.parametrize(
+    ("files", "options"), [({}, {"libraries": False}), ({"pyproject.toml": PROJECT}, {})]
+)
+def test_it_is_built_if_that_is_asked_or_its_package_is_another(project, index, files, options):
+    _, _, compiler = written(repo_with(project, RELEASED | files), **options)
+    assert "libraries" not in compiler
+    assert compiler["build"][0].startswith("cmake")
