@@ -13,7 +13,6 @@ from zoowatch_probe.factories import load_file
 from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import flatten
 from zoowatch_probe.job.endings import run_and_report
-from zoowatch_probe.job.mapped_files import map_all_pages, resident_file_bytes
 from zoowatch_probe.job.model_job import compile_together, run_model_job
 from zoowatch_probe.job.pytest_jobs import PytestJobs
 from zoowatch_probe.job.pytests.pinned_module import pin_module
@@ -35,6 +34,7 @@ from zoowatch_probe.protocol import (
     TakeInventory,
 )
 from zoowatch_probe.server.fork_server import NextRequest, Service
+from zoowatch_probe.server.mapped_files import map_all_pages, resident_file_bytes
 from zoowatch_probe.trace import Trace
 
 

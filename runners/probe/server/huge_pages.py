@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from zoowatch_probe.job.mapped_files import madvise
+from zoowatch_probe.server.mapped_files import madvise
 
 _MADV_COLLAPSE = 25  # Linux has it since 6.1. An older one refuses, and forks are only slower.
 _HUGE_PAGE = 2 << 20

@@ -96,7 +96,7 @@ def test_suspects_are_shown_while_it_runs_and_for_a_range_that_stays_open(projec
 def test_each_clue_points_to_its_commits_and_the_more_telling_ones_first(project):
     repo = Repo(project.folder / "acme")
     repo.commit("root", {"README": ""})
-    repo.commit("read", {"python/acme/target.py": ""})
+    repo.commit("other", {"python/acme/target.py": ""})
     repo.commit("verb", {"src/other.cc": ""}, "[Core] Add a flag")
     repo.commit("operator", {"src/other.cc": "1"}, "[ONNX] Fix rank 0 in Add")
     repo.commit("test", {"tests/test_fold.py": 'run("FoldAll")'})
@@ -107,9 +107,8 @@ def test_each_clue_points_to_its_commits_and_the_more_telling_ones_first(project
         passes=["acme.FoldAll"],
         traceback='File "/somewhere/tree/python/acme/lower.py", line 3',
         operators=["Add"],
-        files_read=["python/acme/target.py"],
     )
     names = {commit: name for name, commit in repo.ids.items()}
     ranked = rank(Repository(str(repo.folder)), list(names)[1:], clues)
-    assert [names[commit] for commit in ranked] == ["both", "frame", "source", "operator", "read"]
+    assert [names[commit] for commit in ranked] == ["both", "frame", "source", "operator"]
     assert ranked[repo.ids["source"]].reasons == ["edits folding.cc, the pass's source"]

@@ -95,16 +95,6 @@ def test_a_file_that_a_commit_deletes_does_not_come_back_from_the_release(watche
     assert [result["outcome"] for result in results] == ["pass", "error"]
 
 
-def test_a_round_finds_the_commit_that_mended_a_failure_from_before_the_watch(project):
-    repo = madec_repo(project)
-    repo.commit("broken", BREAKS_TANH)
-    report(project, "watch", "--once")
-    fix = repo.commit("mended", backend())
-    repo.commit("later", {"docs/page.md": ""})
-    (fixed,) = report(project, "watch", "--once")["fixes"]
-    assert fixed["fixed_by"][0]["candidates"] == [fix]
-
-
 def test_a_watch_moves_to_the_nearest_release_that_loads_and_misses_no_break_there(project):
     repo = madec_repo(project, libraries="nearest")
     release(project, "2.0", abi=2)

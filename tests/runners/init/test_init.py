@@ -1,8 +1,8 @@
 """`zoowatch init` on made-up repositories."""
 
 import json
-import textwrap
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +14,13 @@ from zoowatch.zoo.config import load_config
 
 COMPILER = {"python/tvm/__init__.py": ""}
 PASS = "import tvm\n\ndef partition(mod):\n    return mod\n"
+FUSE = """
+def module_pass(): return lambda made: made
+@module_pass()
+class Fuse:
+    def __call__(self, module): return module
+    __name__ = "Fuse"
+"""
 PROJECT = '[project]\nname = "acme"\nversion = "1"\n'
 
 
@@ -63,16 +70,9 @@ def test_passes_are_tried_on_a_real_release(project):
 @pytest.mark.index
 def test_a_trial_that_fails_is_not_0_and_the_config_then_serves_the_gate(project):
     save_models(project.folder, "Relu")
-    source = """
-        def module_pass(): return lambda made: made
-        @module_pass()
-        class Fuse:
-            def __call__(self, module): return module
-            __name__ = "Fuse"
-    """
-    repo = repo_with(project, {"acme_passes.py": source, "requirements.txt": TINY.requires})
+    repo = repo_with(project, {"acme_passes.py": FUSE, "requirements.txt": TINY.requires})
     repo.git("switch", "-c", "change")
-    broken = textwrap.dedent(source).replace("return module", "raise ValueError('no fusing')")
+    broken = FUSE.replace("return module", "raise ValueError('no fusing')")
     repo.commit("break", {"acme_passes.py": broken})
     done = command(
         repo.folder, "init", "--runner", TINY.runner, "--model", "../relu.onnx", expect=3
@@ -80,6 +80,19 @@ def test_a_trial_that_fails_is_not_0_and_the_config_then_serves_the_gate(project
     assert "The trial did not pass: error in Fuse. ValueError: no fusing" in done.stderr
     assert "run ../relu.onnx --build acme@git:HEAD --pipeline passes" in done.stdout
     assert "PR 101" in command(repo.folder, "gate", "../relu.onnx", expect=1).stdout
+
+
+@pytest.mark.probe
+@pytest.mark.index
+def test_a_trial_that_does_not_run_its_model_gets_a_warning(project):
+    save_models(project.folder, "Relu")
+    reach = "    def reach(self):\n        return Reach('transform', 'this build has no LLVM')\n"
+    tiny = Path(TINY.runner.rpartition(":")[0]).read_text()
+    tiny = tiny.replace("Adapter, Program", "Adapter, Program, Reach")
+    adapter = project.write("own/tiny.py", tiny.replace("    def load(", f"{reach}\n    def load("))
+    repo = repo_with(project, {"acme_passes.py": FUSE, "requirements.txt": TINY.requires})
+    done = command(repo.folder, "init", "--runner", f"{adapter}:Tiny", "--model", "../relu.onnx")
+    assert "stopped after the stage transform, so it could not have shown a wrong" in done.stdout
 
 
 def test_a_config_is_never_overwritten(project):
