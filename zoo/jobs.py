@@ -148,6 +148,13 @@ class Job:
         return digest(self.pairing, self.build.backend, *self._folder_states)
 
     @property
+    def code_path(self) -> str | None:
+        """An id that is equal for jobs whose commits differ only in other formats' frontends."""
+        frontend = (self.build.frontends or {}).get(self.model.format)
+        backend = self.backend
+        return digest(backend, frontend) if frontend and backend else None
+
+    @property
     def _has_own_code(self) -> bool:
         """Whether it runs a script, a test, a pass or a metric of the user's."""
         if self.model.format == "script" or self.uses_checkout:

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from zoowatch.runners.builds import failures
-from zoowatch.runners.builds.commit_content import relevant_files, without_frontends
+from zoowatch.runners.builds.commit_content import parts_by_role, relevant_files
 from zoowatch.runners.builds.commit_packages import PACKAGING, CommitPackages
 from zoowatch.runners.builds.examine import code_on_path, platform_name
 from zoowatch.runners.builds.git.checkouts import left_out
@@ -124,12 +124,12 @@ class Commits:
             surroundings.append(source.outputs_name)
             within = self.libraries.read_by_jobs(commit)
         relevant = relevant_files(repository, commit, self.recipe, within)
-        shares = backend = None
+        shares = backend = frontends = None
         if self.recipe.ignore or self.libraries:
             shares = digest(digest(relevant), surroundings)
         root = self._python_root(commit)
         if adapter.manifest.frontends and root is not None:
-            rest = without_frontends(relevant, repository, commit, adapter.manifest, root)
+            rest, frontends = parts_by_role(relevant, repository, commit, adapter.manifest, root)
             backend = digest(rest, surroundings)
         from_folders = {folder.name: folder.version for folder in source.folders}
         return replace(
@@ -138,6 +138,7 @@ class Commits:
             packages=pinned_versions(source.pins) | from_folders,
             shares=shares,
             backend=backend,
+            frontends=frontends,
         )
 
     def _describe(self, commit: str, packages_of: str | None) -> Build:

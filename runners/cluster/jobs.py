@@ -239,9 +239,9 @@ def with_files_beside(job: RunJob) -> RunJob:
     return replace(job, beside=[str(file.relative_to(script.parent)) for file in files])
 
 
-def probe_for(usable: UsableBuild, request: JobRequest) -> Probe:
+def probe_for(usable: UsableBuild, request: JobRequest, builds: int = 1) -> Probe:
     """Return this worker's probe that can run `request` on the build, with this task's devices."""
-    return COMPILERS.get(_probe_key(usable, request), partial(start_probe, usable, request))
+    return COMPILERS.get(_probe_key(usable, request), partial(start_probe, usable, request), builds)
 
 
 def _probe_key(usable: UsableBuild, request: JobRequest) -> Hashable:

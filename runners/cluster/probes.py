@@ -19,11 +19,14 @@ class ProbePool:
     _kept: dict[Hashable, HeldProbe] = field(default_factory=dict)
     _used_at: float = 0.0
 
-    def get(self, key: Hashable, start: Callable[[], HeldProbe]) -> Probe:
-        """Return the probe for `key`. A new one from `start` displaces the least recently used."""
+    def get(self, key: Hashable, start: Callable[[], HeldProbe], builds: int = 1) -> Probe:
+        """Return the probe for `key`. A new one from `start` displaces the least recently used.
+
+        Work that alternates between several `builds` gets the usual room for each.
+        """
         kept = self._kept.pop(key, None)
         if kept is None or not kept[0].alive:
-            self._shrink_to(self.most - 1)
+            self._shrink_to(builds * self.most - 1)
             kept = start()
         self._kept[key] = kept
         self._used_at = time.monotonic()

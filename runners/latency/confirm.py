@@ -62,8 +62,8 @@ class PairedTimer:
                 self._fail(job, done.error)
 
         tasks = []
-        for pairing in sorted(wanted.keys() - self._failed):
-            job = self._jobs[pairing]
+        jobs = [self._jobs[pairing] for pairing in sorted(wanted.keys() - self._failed)]
+        for job in sorted(jobs, key=lambda job: job.model.needs):  # Those share their probes.
             for_old = self._executor.request_for(Variant(job), old)
             for_new = self._executor.request_for(Variant(job), new)
             if isinstance(for_old, Attempt):
@@ -72,7 +72,7 @@ class PairedTimer:
             if isinstance(for_new, Attempt):
                 self._fail(job, Untestable(for_new.message or for_new.outcome))
                 continue
-            rounds, runs = wanted[pairing]
+            rounds, runs = wanted[job.pairing]
             timing = TimedJob((for_old, for_new), rounds, runs, first=next(self._first_sides))
             files = [*job_call(old, for_old).needs, *job_call(new, for_new).needs]
             call = partial(Call, time_in_pairs, ((old, new), timing), needs=files)

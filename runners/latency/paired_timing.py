@@ -44,7 +44,7 @@ def time_in_pairs(
     with machine(alone=True), builds[0].source.in_use(), builds[1].source.in_use():
         for number in range(job.rounds):
             sides = zip(builds, job.requests, strict=True)
-            probes = [probe_for(build, request) for build, request in sides]
+            probes = [probe_for(build, request, builds=2) for build, request in sides]
             yield _round(probes, job, first=(job.first + number) % 2)
 
 

@@ -1,7 +1,8 @@
 """Gives a job an earlier commit's result, where the edits since then cannot have changed it.
 
 That is so if the commits differ only in paths that no job reads. It is also so if they differ only
-in frontends, and the model imports to the same IR: the same code then compiles the same IR.
+in frontends, and the job either uses none of those, or imports its model to the same IR: the same
+code then compiles the same IR.
 """
 
 import math
@@ -37,12 +38,12 @@ class Execute(Protocol):
 class Inheritance:
     recorder: Recorder
     say: Callable[[str], None]
-    by_imported_ir: bool = False  # Commits that differ only in unread paths always share results.
+    by_frontends: bool = False  # Commits that differ only in unread paths always share results.
     audited: int = 0
     refuted: bool = False  # From then on, everything is compiled.
 
     def may_inherit(self, later: ResolvedBuild, earlier: ResolvedBuild) -> bool:
-        if self.by_imported_ir and later.build.backend:
+        if self.by_frontends and later.build.backend:
             return later.build.backend == earlier.build.backend
         return bool(later.build.shares) and later.build.shares == earlier.build.shares
 
@@ -56,15 +57,12 @@ class Inheritance:
         store = self.recorder.store
         if any(job.shares for job in jobs):
             self.recorder.flush()
-            shared = inheriting.shared_results(store, jobs)
+            shared = inheriting.shared_results(store, jobs, by="shares")
             yield list(shared.values())
             jobs = [job for job in jobs if job.key not in shared]
-        offers: Offers = {}
-        if self.by_imported_ir and not self.refuted and any(job.backend for job in jobs):
+        if self.by_frontends and not self.refuted and any(job.backend for job in jobs):
             self.recorder.flush()
-            offers = inheriting.offers_for(store, jobs)
-        if offers:
-            yield from self._with_audit(jobs, offers, execute, on_held)
+            yield from self._with_audit(jobs, execute, on_held)
         elif jobs:
             yield from execute(jobs)
 
@@ -76,11 +74,15 @@ class Inheritance:
             )
 
     def _with_audit(
-        self, jobs: Sequence[Job], offers: Offers, execute: Execute, on_held: Callable[[str], None]
+        self, jobs: Sequence[Job], execute: Execute, on_held: Callable[[str], None]
     ) -> Iterator[Sequence[Recordable]]:
-        """Runs `jobs` as far as their `offers` need. What they inherit counts after the audit."""
-        inherited: dict[str, Attempt] = {}
-        for attempts in execute(jobs, offers=offers):
+        """Runs `jobs` as far as their frontends' edits need. What they inherit awaits the audit."""
+        store = self.recorder.store
+        inherited = inheriting.shared_results(store, jobs, by="code_path")
+        for key in inherited:
+            on_held(key)
+        rest = [job for job in jobs if job.key not in inherited]
+        for attempts in execute(rest, offers=inheriting.offers_for(store, rest)):
             ran = []
             for attempt in attempts:
                 if isinstance(attempt, Attempt) and attempt.inherited_from:
@@ -121,8 +123,8 @@ class Inheritance:
 
 def _failed_audit(job: Job, ran: Attempt, expected: Attempt) -> str:
     return (
-        f"An audit failed: {job.model.name} imports as on {expected.inherited_from}, but its "
-        f"result on {job.build.label} is another ({ran.outcome}). The job is flaky, the machine "
+        f"An audit failed: {job.model.name} was to inherit a pass from "
+        f"{expected.inherited_from}, but ends otherwise ({ran.outcome}). It is flaky, the machine "
         "has changed, or a frontend does more than to make IR. This command compiles everything "
         "from now on. To replace results that were inherited earlier, use `run --rerun`."
     )

@@ -39,7 +39,7 @@ from zoowatch_probe.formats.cases import read_facts
 class Madec(Adapter):
     module = "madec"
     package = "{PACKAGE}"
-    frontends = ("frontend.py",)
+    frontends = (("onnx", "frontend.py"), ("tflite", "lite.py"))
     lacking_native = ("has no kernel",)
 
     def load(self, model):

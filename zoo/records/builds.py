@@ -24,6 +24,7 @@ class Build:
     link: str | None = None
     shares: str | None = None  # equal for commits that differ only in paths that no job reads
     backend: str | None = None  # and for those that also differ in their frontends
+    frontends: dict[str, str] | None = None  # by format, an id for the code that imports it
     libraries: str | None = None  # for a commit that is not built: whose it has, as "acme 1.2"
     native: dict[str, str] | None = None  # and a hash of each folder of its own native code
     problem: str | None = None  # why it cannot be used

@@ -36,8 +36,8 @@ class Manifest:
     reproducer: str = ""  # a template, from the folder of `file`
     inference_passes: tuple[str, ...] = ()  # They report a fault, and do not make it.
     container_passes: tuple[str, ...] = ()  # They only run others.
-    # The files and folders, from `module`'s folder, whose only product is the imported IR.
-    frontends: tuple[str, ...] = ()
+    # Formats, each with its frontend: a path from `module`'s folder, whose only product is IR.
+    frontends: tuple[tuple[str, str], ...] = ()
     # Patterns for the errors of Python that asks its native libraries for what they lack.
     lacking_native: tuple[str, ...] = ()
     # For `coverage --code`: each area's name, and patterns for its files from `module`'s folder.

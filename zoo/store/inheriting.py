@@ -3,12 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.results import FACTS, Attempt, with_enums
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import STRINGS, rows_of
+from zoowatch.zoo.store.rows import IS_FINAL, STRINGS, rows_of
 
 # Times and pass runs are not handed on: they were not measured on the later commit.
 _HANDED_ON = f"""
@@ -19,7 +19,7 @@ _HANDED_ON = f"""
     max_error, relative_error, checksums, conversion, offloaded, left_behind,
     coalesce(unreadable, false) AS unreadable, {", ".join(FACTS)}
 """
-_FIRM = "outcome NOT IN ('untested', 'flaky') AND changes_since = 0 AND NOT is_outdated"
+_FIRM = f"{IS_FINAL} AND outcome != 'flaky' AND changes_since = 0"
 
 
 class Offer(NamedTuple):
@@ -29,13 +29,16 @@ class Offer(NamedTuple):
     import_ms: float  # CPU time
 
 
-def shared_results(store: Store, jobs: Sequence[Job]) -> dict[str, Attempt]:
-    """Return by job the result of a commit that differs only in paths that no job reads."""
+def shared_results(
+    store: Store, jobs: Sequence[Job], by: Literal["shares", "code_path"]
+) -> dict[str, Attempt]:
+    """Return for each of `jobs` the result of another job that has the same id `by`, if any."""
     query = f"""
-        SELECT shares, {_HANDED_ON} FROM raw.jobs JOIN raw.verdicts v ON job = key
-        WHERE shares IN {STRINGS} AND {_FIRM} ORDER BY inherited_from IS NULL, number
+        SELECT {by} AS shares, {_HANDED_ON} FROM raw.jobs JOIN raw.verdicts v ON job = key
+        WHERE {by} IN {STRINGS} AND {_FIRM}
+        QUALIFY row_number() OVER (PARTITION BY {by} ORDER BY number DESC) = 1
     """
-    keys = {job.key: job.shares for job in jobs if job.shares}
+    keys = {job.key: shares for job in jobs if (shares := getattr(job, by))}
     with store.reading() as connection:
         rows = rows_of(connection, query, json.dumps(list(keys.values())))
     found = {row.pop("shares"): with_enums(row) for row in rows}

@@ -16,7 +16,7 @@ from zoowatch.zoo.records.results import PassRun, Result
 from zoowatch.zoo.records.searches import Finding, Search, SearchedJob, SearchStep, Status
 from zoowatch.zoo.records.specs import abbreviate, libraries_in, parse_single
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
+from zoowatch.zoo.store.rows import IS_FINAL, RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.words import listing
@@ -28,8 +28,7 @@ _JOBS_AT_ONCE = 20_000  # DuckDB needs 3 kB for each while it works out their re
 def known_jobs(store: Store, keys: Iterable[str]) -> set[str]:
     """Return the job keys among `keys` that have a result, and so need not run again."""
     query = f"""
-        SELECT job FROM derived.standing
-        WHERE outcome != 'untested' AND NOT is_outdated AND job IN {STRINGS}
+        SELECT job FROM raw.verdicts WHERE {IS_FINAL} AND job IN {STRINGS}
     """
     wanted = set(keys)
     with store.reading() as connection:

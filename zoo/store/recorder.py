@@ -221,6 +221,7 @@ def _job_row(job: Job) -> dict[str, Any]:
         "listed_from": job.model.listed_from,
         "shares": job.shares,
         "backend": job.backend,
+        "code_path": job.code_path,
         "model": job.model.name,
         "origin": job.model.origin,
         "model_id": job.model.id,

@@ -9,6 +9,7 @@ from typing import Any
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.results import FACTS, Result, with_enums
 from zoowatch.zoo.store.database import Connection, Store
+from zoowatch_probe.facts import Cause
 
 Row = dict[str, Any]
 
@@ -16,6 +17,9 @@ NOT_RUN = "Not run yet: its run was stopped, or is still going."
 
 # A list of strings as one parameter. DuckDB converts a Python list slowly, item by item.
 STRINGS = "(SELECT unnest(json_extract_string(?, '$[*]')))"
+
+# Of raw.verdicts: another try would change nothing. A build's libraries stay what they are.
+IS_FINAL = f"(outcome != 'untested' OR cause = '{Cause.OTHER_LIBRARIES}') AND NOT is_outdated"
 
 # Of a planned job joined with its details.
 RESULT_COLUMNS = f"""

@@ -138,15 +138,15 @@ _RULES = {
     "removals": _kept("kind removed arrival", name=_model_name),
     "builds": _kept(
         "id label compiler kind version date python platform commit parents depth pr shares "
-        "arrival backend libraries",
+        "arrival backend frontends libraries",
         native=lambda folders: [("native code", digest(sorted(folders)))] if folders else [],
         packages=_versions,
         problem=lambda _: "It could not be built or loaded.",
     ),
     "models": _kept("id reference operators dtypes size"),
     "jobs": _kept(
-        "key pairing shares backend model_id frontend suite tags build build_id pipeline "
-        "target run arrival network identity series timeout memory",
+        "key pairing shares backend code_path model_id frontend suite tags build build_id "
+        "pipeline target run arrival network identity series timeout memory",
         model=_model_name,
     ),
     "attempts": _kept(

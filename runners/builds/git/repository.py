@@ -221,13 +221,19 @@ class Repository:
             summaries[commit] = Summary(subject, [path.lstrip("\n") for path in paths if path])
         return summaries
 
-    def files_with(self, texts: Sequence[str], commit: str, *pathspecs: str) -> set[str]:
-        """Returns the files of `commit` that match `pathspecs`, and hold any of `texts`."""
+    def files_with(self, texts: Sequence[str], commit: str) -> set[str]:
+        """Returns the paths of the files of `commit` that hold any of `texts`."""
         patterns = []
         for text in texts:
             patterns += ["-e", text]
-        flags = ["-lIFz", "--no-color", *patterns]
-        listed = try_git(self.folder, "grep", *flags, commit, "--", *pathspecs) or ""
+        return self._grep("-F", *patterns, commit, "--")
+
+    def files_matching(self, pattern: str, commit: str, *pathspecs: str) -> set[str]:
+        """Returns those files of `commit` in `pathspecs` in which a line matches `pattern`."""
+        return self._grep("-E", "-e", pattern, commit, "--", *pathspecs)
+
+    def _grep(self, *arguments: str) -> set[str]:
+        listed = try_git(self.folder, "grep", "-lIz", "--no-color", *arguments) or ""
         return {name.partition(":")[2] for name in listed.split("\0") if name}
 
     def is_cut_between(self, good: str, bad: str) -> bool:

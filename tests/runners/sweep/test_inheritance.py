@@ -5,13 +5,14 @@ import pytest
 from tests.support import converters
 from tests.support.history import save_models
 from tests.support.project import INSTALLED, SharedProject
-from tests.support.released_compiler import MODELS, backend, frontend, madec_repo, tvm_repo
+from tests.support.released_compiler import MODELS, backend, frontend, loader, madec_repo, tvm_repo
 from zoowatch.zoo.store import latency, queries
 from zoowatch.zoo.store.database import Store
 
 pytestmark = [pytest.mark.probe, pytest.mark.index]
 
 ALL = {"relu", "tanh", "exp", "abs"}
+LITE = "python/madec/lite.py"
 HOOK = "import madec\ndef register(): madec.LIBRARY['exp'] = 'x'\nregister()"
 BRANCHES = {
     "helper": frontend(before="def helper(): pass") | {"tests/test_helper.py": ""},
@@ -20,6 +21,7 @@ BRANCHES = {
     "slow": frontend("operator == 'tanh' and sum(range(10**7))"),
     "backend": backend("_ = ir"),
     "hook": frontend(before=HOOK),
+    "lite": {LITE: ""},
     "tests": {"tests/test_more.py": "", "docs/page.md": ""},
 }
 
@@ -44,6 +46,7 @@ def branches(tmp_path_factory):
     ("branch", "compiled", "failing"),
     [
         ("helper", set(), set()),
+        ("lite", set(), set()),
         ("tests", set(), set()),
         ("wrong", {"tanh"}, {"tanh"}),
         ("raises", {"tanh"}, {"tanh"}),
@@ -80,6 +83,26 @@ def test_run_compiles_everything_unless_it_is_to_inherit(branches):
     branches.repo.commit("more", frontend(before="def more(): pass"))
     results = branches.run(*MODELS, "--build", "madec@git:helper")
     assert [result["inherited_from"] for result in results.values()] == [None] * 4
+
+
+@pytest.mark.parametrize("is_used", [False, True])
+def test_another_formats_frontend_counts_only_if_this_one_imports_it(branches, is_used):
+    files = frontend("operator = lite.RENAMED.get(operator, operator)", "from madec import lite")
+    branches.repo.git("checkout", "-q", "-b", "both", "main")
+    branches.repo.commit("both", (files if is_used else {}) | {LITE: "RENAMED = {}"})
+    branches.repo.commit("edit", {LITE: "RENAMED = {'tanh': 'exp'}"})
+    builds = ["--build", "madec@git:both~", "--build", "madec@git:both"]
+    _, result = branches.json("run", "tanh.onnx", *builds, "--inherit")["results"]
+    assert result["outcome"] == ("mismatch" if is_used else "pass")
+    assert bool(result["inherited_from"]) != is_used
+
+
+def test_nothing_is_inherited_by_a_commit_that_another_frontend_keeps_from_loading(branches):
+    (init,) = loader(1).items()
+    branches.repo.git("checkout", "-q", "-b", "loaded", "main")
+    branches.repo.commit("loaded", {init[0]: f"{init[1]}from madec import lite", LITE: ""})
+    branches.repo.commit("unloadable", {LITE: "raise ImportError('no')"})
+    assert branches.json("gate", "--base", "loaded~", expect=3)["outcomes"] == {"untested": 4}
 
 
 def test_a_failed_audit_has_the_gate_compile_everything(branches):

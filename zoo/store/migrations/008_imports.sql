@@ -6,3 +6,5 @@ ALTER TABLE raw.attempts ADD COLUMN inherited_attempt VARCHAR; -- the id of the 
 -- Equal where all is equal but the frontends.
 ALTER TABLE raw.builds ADD COLUMN backend VARCHAR;
 ALTER TABLE raw.jobs ADD COLUMN backend VARCHAR;
+ALTER TABLE raw.builds ADD COLUMN frontends MAP(VARCHAR, VARCHAR); -- a hash for each format
+ALTER TABLE raw.jobs ADD COLUMN code_path VARCHAR; -- a hash of `backend` and of its own frontend

@@ -34,13 +34,11 @@ class Manifest(Adapter):
     reproducer = "repro.py.jinja"
     inference_passes = ("InferType", "Normalize")
     container_passes = ("sequential",)
-    # Not `nn`, whose code also runs in a pass.
     frontends = (
-        "relax/frontend/common.py",
-        "relax/frontend/onnx",
-        "relax/frontend/stablehlo",
-        "relax/frontend/tflite",
-        "relax/frontend/torch",
+        ("onnx", "relax/frontend/onnx"),
+        ("torch", "relax/frontend/torch"),
+        ("tflite", "relax/frontend/tflite"),
+        ("mlir", "relax/frontend/stablehlo"),
     )
     lacking_native = (
         r"_ffi\w*' has no attribute",
