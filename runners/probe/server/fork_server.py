@@ -33,6 +33,7 @@ from zoowatch_probe.protocol import (
     Request,
     decode,
 )
+from zoowatch_probe.server.early_imports import import_ahead
 from zoowatch_probe.server.huge_pages import collapse_loaded_memory
 from zoowatch_probe.server.lifetime import Keeper, die_with, kill_group
 from zoowatch_probe.trace import Trace
@@ -74,9 +75,7 @@ def main(parent: str, descriptor: str, wake: str, encoded: str) -> None:
         os.dup2(os.open(options.checkout, os.O_RDONLY), CHECKOUT_DESCRIPTOR)
     # Last on the path, so that the interpreter's own packages win.
     sys.path += options.packages
-    for name in options.imports:
-        with contextlib.suppress(Exception):  # The job that needs it meets the error again.
-            importlib.import_module(name)
+    import_ahead(options.imports)
     service = importlib.import_module(f"zoowatch_probe.{options.service}").start(options)
     server = _Server(
         service=service,
