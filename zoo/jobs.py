@@ -134,7 +134,7 @@ class Job:
         # A commit that edits only ignored paths may edit the code that this job takes from it.
         if not self.build.shares or self.uses_checkout or not self.is_reusable:
             return None
-        # On a release's libraries that is all but the package, which the user has not vouched for.
+        # On a release's libraries that is all but its Python, which the user has not vouched for.
         if self.build.libraries and self._has_own_code:
             return None
         return digest(self.pairing, self.build.shares, *self._folder_states)

@@ -1,8 +1,12 @@
 """Ids for the parts of a commit, which decide the results that it can take from another."""
 
+import ast
+import os
 import posixpath
 import re
+import warnings
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -46,20 +50,41 @@ def parts_by_role(
     paths = {name: posixpath.join(root, manifest.module, path) for name, path in manifest.frontends}
     own = {name: repository.files(commit, path) for name, path in paths.items()}
     only_importing = {file.path for file in chain.from_iterable(own.values())}
-    only_importing -= repository.files_matching(_SIGN_OF_A_HOOK, commit, *paths.values())
+    only_importing -= repository.files_with([_SIGN_OF_A_HOOK], commit, *paths.values())
     backend = digest([file for file in files if file.path not in only_importing])
 
-    users = {}  # by format, the files that use its frontend
-    for name, path in paths.items():
-        word = re.escape(PurePosixPath(path).stem)
-        pattern = rf"^\s*(from|import)\s.*\b{word}\b|frontends?\.{word}\b"
-        users[name] = repository.files_matching(pattern, commit, *paths.values())
     frontends = {}
     for name in paths:
         used = [name]
         for reached in used:  # It grows as the loop goes on.
-            files_there = {file.path for file in own[reached]}
-            used += [other for other in paths if other not in used and users[other] & files_there]
+            named: set[str] = set()
+            for file in own[reached]:
+                if file.path.endswith(".py"):
+                    named |= _module_names_in(repository, file.id)
+            for other, path in paths.items():
+                if other not in used and PurePosixPath(path).stem in named:
+                    used.append(other)
         if own[name]:
             frontends[name] = digest([own[reached] for reached in used])
     return Parts(backend, frontends)
+
+
+@cache
+def _module_names_in(repository: Repository, blob: str) -> set[str]:
+    """Returns each word by which the Python file `blob` may reach a module.
+
+    That is in an import, as an attribute, or in a text that is nothing but a dotted name.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(os.fsencode(repository.blob(blob)))
+    except (SyntaxError, ValueError):  # It may be for a newer Python, so take every word.
+        return set(re.findall(r"\w+", repository.blob(blob)))
+    names = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.alias(name=name) | ast.ImportFrom(module=name) | ast.Attribute(attr=name):
+                names.update((name or "").split("."))
+            case ast.Constant(value=str(text)) if re.fullmatch(r"[\w.]+", text):
+                names.update(text.split("."))
+    return names

@@ -50,10 +50,10 @@ class ReleaseLibraries:
     def read_by_jobs(self, commit: str) -> list[str]:
         """Lists the folders of `commit` that the compiler can depend on.
 
-        A release works without a checkout, so those are its own folders, and what `env` names.
+        A release works without a checkout, so those are only what Python imports from, and what
+        `env` names.
         """
-        root = self.root_of(commit)
-        folders = {posixpath.join(root, Path(name).parts[0]) for name in self._released}
+        folders = {self.root_of(commit) or "."}
         for value in self._compiler.env.values():
             for entry in value.split(":"):
                 if "{checkout}" in entry:
@@ -69,6 +69,11 @@ class ReleaseLibraries:
     @cache  # noqa: B019 - This lives as long as the command.
     def _never_tracked(self, root: str) -> set[str]:
         """A file that some commit has is a source, and must stay away from one that deletes it."""
+        if self._repository.is_shallow:
+            raise UserError(
+                "`libraries` needs the whole history, to tell a release's built files from sources "
+                "that were deleted. The clone is shallow: run `git fetch --unshallow`."
+            )
         paths = {posixpath.join(root, name) for name in self._released}
         return paths - self._repository.ever_added(root or ".")
 
@@ -104,8 +109,9 @@ class ReleaseLibraries:
         pathspecs = list(self._recipe.native)
         if not pathspecs:
             pathspecs = [f":!{path}" for path in [*_NOT_BUILT, *self._recipe.ignore]]
-            for folder in self.read_by_jobs(commit):
-                pathspecs += [f":!{folder}/*.py", f":!{folder}/*.pyi"]
+            # At the top, Python beside the package may be part of the build.
+            tested = self.root_of(commit) or self._compiler.adapter.manifest.module
+            pathspecs += [f":!{tested}/*.py", f":!{tested}/*.pyi"]
         by_folder = defaultdict(list)
         for file in self._repository.files(commit, *pathspecs):
             by_folder["/".join(file.path.split("/")[:_FOLDER_DEPTH])].append(file)

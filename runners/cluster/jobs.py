@@ -200,8 +200,8 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
         return untested(request.key, _UNSTEADY_ID)
     if _lacks_native_code(usable, attempt):
         message = (
-            f"Its Python needs other libraries than those of {usable.build.libraries}. Build the "
-            f"commit, or change `libraries`. {attempt.message}"
+            f"It asks the libraries of {usable.build.libraries} for what they lack. The commit "
+            f"needs a build or other `libraries`, or else its call is wrong. {attempt.message}"
         )
         return replace(untested(request.key, message, attempt.log), cause=Cause.OTHER_LIBRARIES)
     if request.for_probe.format == "script" and request.for_probe.test is None:

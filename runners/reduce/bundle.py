@@ -180,6 +180,11 @@ class Bundle:
                 "and give the reference's outputs."
             )
         variable = "BOARD_SERVER=HOST:PORT " if self.failure.job.board else ""
+        steps = ["pip install -r requirements-bad.txt", f"{variable}python repro.py"]
+        bad = self.failure.bad.build
+        if bad.libraries:
+            overlay = f"# Copy the package's Python at {bad.commit} over that of {bad.libraries}."
+            steps.insert(1, overlay)
         parts = [
             f"# {self.title}",
             *self._notes(progress),
@@ -191,7 +196,7 @@ class Bundle:
             _environment(self.failure),
             "## Steps to reproduce",
             _job_description(setting),
-            code(f"pip install -r requirements-bad.txt\n{variable}python repro.py", block=True),
+            code("\n".join(steps), block=True),
             self.verified,
         ]
         if diagnostic := progress.attempt.diagnostic:

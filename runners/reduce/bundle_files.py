@@ -88,7 +88,9 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
 def requirements_text(build: Build, extras: tuple[str, ...]) -> str:
     """Return a requirements file with the exact packages of `build`, and then `extras`."""
     lines = [f"# {build.label}, on Python {build.python}"]
-    if build.commit:
+    if build.libraries:
+        lines.append(f"# Then copy the Python of the commit {build.commit} over the release's.")
+    elif build.commit:
         lines.append(f"# Build the commit {build.commit} beside these.")
     for name, version in sorted(build.packages.items()):
         if name == "zoowatch":

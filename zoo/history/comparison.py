@@ -33,7 +33,7 @@ from zoowatch.zoo.analysis.verdicts.rules import Verdict, is_tested
 from zoowatch.zoo.analysis.verdicts.unreferenced import how_outputs_moved
 from zoowatch.zoo.history.history import History
 from zoowatch.zoo.history.suspects import Unconfirmed, timing_notes, unconfirmed
-from zoowatch.zoo.records.builds import Build, native_edits
+from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.specs import abbreviate
@@ -179,7 +179,7 @@ def compare(
     diff = diff_results(before, after, timings, doubts)
     diff.changes = list(map(_InBetween(history, old, new).as_fix_if_back, diff.changes))
     diff.native_gap = untested_native_code(old, new)
-    if native_edits(old, new):
+    if new.libraries:
         _withhold_what_may_need_libraries(diff, history, old, new)
     # A build with no job at all has not named itself.
     diff.untested = [replace(result, build=result.build or new.label) for result in diff.untested]
@@ -198,18 +198,35 @@ def compare(
 
 
 def _withhold_what_may_need_libraries(diff: Diff, history: History, old: Build, new: Build) -> None:
-    """Take out of `diff` what got worse at a commit that lacked its native code. It is untested."""
+    """Leave without a verdict each job that got worse at a commit which lacked its native code.
+
+    It stays so for as long as it fails in that way, unless the config lists it as known.
+    """
     worse = diff.changes_towards("regression")
     pair = Line(new.label, [old, new], is_pair=True)
-    members = history.findings.members_on(pair, [Incident.of(change) for change in worse])
-    withheld = set()
-    for change, member in zip(worse, members, strict=True):
+    doubtful = history.awaiting_libraries(new.label)
+    for member in history.findings.members_on(pair, [Incident.of(change) for change in worse]):
         if member.onset and member.onset.may_need_libraries:
-            withheld.add(id(change))
+            doubtful.append(member)
+    on_new = {after.identity: after for _, after in diff.pairs}
+    withheld = set()
+    for member in doubtful:
+        assert member.onset
+        result = on_new.get(member.failing.identity)
+        if result is None:
+            continue
+        keys = {(result.identity, key) for key in member.incident.keys}
+        if not keys <= withheld and not excuse(history.known, member.change):
             commit = abbreviate(member.onset.span[1])
-            message = f"{commit}: {MAY_NEED_LIBRARIES}\n{change.message}"
-            diff.untested.append(replace(change.new, message=message))
-    diff.changes = [change for change in diff.changes if id(change) not in withheld]
+            message = f"{commit}: {MAY_NEED_LIBRARIES}\n{member.change.message}"
+            diff.untested.append(replace(result, message=message))
+        withheld |= keys
+    diff.changes = [
+        change
+        for change in diff.changes
+        if change.direction != "regression"
+        or (change.new.identity, failure_key(change)) not in withheld
+    ]
 
 
 class _InBetween:

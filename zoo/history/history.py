@@ -43,6 +43,7 @@ class History(Lineage):
         super().__init__(store, scope)
         self.config = config or Config()
         self._placed: dict[Line, list[Member]] = {}
+        self._unbuilt: dict[Line, list[Member]] = {}
         self._members: dict[Line, list[Member]] = {}
         self._regressions: dict[Line, list[Regression]] = {}
         self._hints: dict[str, Hints] = {}
@@ -113,6 +114,14 @@ class History(Lineage):
         # The machine changed after the build that shows it was first tested.
         return place > start or (regression.onset.is_the_machines and place == start)
 
+    def awaiting_libraries(self, label: str) -> list[Member]:
+        """List the failures of that build that began at a commit which lacked its native code."""
+        members = []
+        for line, end in self.stretches_to(label) if label in self.builds else ():
+            self._placed_on(line)
+            members += [member for member in self._unbuilt[line] if member.stands_on(end)]
+        return members
+
     def _members_on(self, line: Line) -> list[Member]:
         if line not in self._members:
             members = []
@@ -129,11 +138,12 @@ class History(Lineage):
         if line not in self._placed:
             turns = trends.turning_points(self.store, line.builds)
             incidents = incidents_in(turns) + self._slowdowns_on(line)
-            self._placed[line] = []
+            self._placed[line], self._unbuilt[line] = [], []
             for member in self.findings.members_on(line, incidents):
                 if member.onset and member.onset.may_need_libraries:  # It is nobody's regression.
-                    member = replace(member, onset=None)
-                self._placed[line].append(member)
+                    self._unbuilt[line].append(member)
+                else:
+                    self._placed[line].append(member)
         return self._placed[line]
 
     def _slowdowns_on(self, line: Line) -> list[Incident]:

@@ -178,6 +178,8 @@ def _opening(report: Report) -> list[str]:
         symbol = "📋"  # It only records.
     outcomes = ", ".join(f"{jobs:,} {outcome}" for outcome, jobs in report.outcomes.items())
     tally = f"{code(old)} → {code(new)}: {outcomes or 'no job'}."
+    if inherited := sum(bool(result.inherited_from) for result in comparison.results):
+        tally += f" {count(inherited, 'result')} inherited."
     if report.untested:
         tally += f" {count(report.untested, 'job')} untested."
     if comparison.diff.caveat:

@@ -221,24 +221,21 @@ class Repository:
             summaries[commit] = Summary(subject, [path.lstrip("\n") for path in paths if path])
         return summaries
 
-    def files_with(self, texts: Sequence[str], commit: str) -> set[str]:
-        """Returns the paths of the files of `commit` that hold any of `texts`."""
-        patterns = []
+    def files_with(self, texts: Sequence[str], commit: str, *pathspecs: str) -> set[str]:
+        """Returns the files of `commit` that match `pathspecs`, and hold any of `texts`."""
+        flags = ["-lIFz", "--no-color"]
         for text in texts:
-            patterns += ["-e", text]
-        return self._grep("-F", *patterns, commit, "--")
-
-    def files_matching(self, pattern: str, commit: str, *pathspecs: str) -> set[str]:
-        """Returns those files of `commit` in `pathspecs` in which a line matches `pattern`."""
-        return self._grep("-E", "-e", pattern, commit, "--", *pathspecs)
-
-    def _grep(self, *arguments: str) -> set[str]:
-        listed = try_git(self.folder, "grep", "-lIz", "--no-color", *arguments) or ""
+            flags += ["-e", text]
+        listed = try_git(self.folder, "grep", *flags, commit, "--", *pathspecs) or ""
         return {name.partition(":")[2] for name in listed.split("\0") if name}
+
+    @property
+    def is_shallow(self) -> bool:
+        return git(self.folder, "rev-parse", "--is-shallow-repository") == "true"
 
     def is_cut_between(self, good: str, bad: str) -> bool:
         """Decides whether a shallow clone lacks some commits that `bad` has and `good` lacks."""
-        if git(self.folder, "rev-parse", "--is-shallow-repository") != "true":
+        if not self.is_shallow:
             return False
         return bool(git(self.folder, "rev-list", "-1", "--max-parents=0", bad, f"^{good}", "--"))
 
@@ -261,6 +258,9 @@ class Repository:
 
     def read(self, commit: str, path: str) -> str | None:
         return try_git(self.folder, "cat-file", "blob", f"{commit}:{path}")
+
+    def blob(self, blob: str) -> str:
+        return git(self.folder, "cat-file", "blob", blob)
 
     def files(self, commit: str, *pathspecs: str) -> list[TrackedFile]:
         """Lists the files of `commit` that match `pathspecs`. A submodule counts as one file."""

@@ -74,11 +74,32 @@ def test_a_commit_that_lacks_its_own_native_edits_is_never_the_culprit(watched, 
         assert (found["regressions"], gap["models"]) == ([], ["tanh"])
         assert "may only need newer libraries" in gap["why"]
 
+    watched.repo.commit("later", {"docs/later.md": ""})
+    found = report(watched, "watch", "--once", expect=3)
+    assert (found["gaps"], found["still_open"], found["fixes"]) == ([gap], [], [])
+    start = f"madec@git:{watched.repo.ids['start']}"
+    assert report(watched, "diff", start, "madec@git:main", expect=3)["regressions"] == []
+    watched.repo.commit("mended", backend())
+    assert report(watched, "watch", "--once")["outcomes"] == {"pass": 4}
+
+
+def test_python_beside_the_package_is_tested_too(watched):
+    files = backend("import beside; ir = beside.RENAMED.get(ir, ir)")
+    watched.repo.commit("uses", files | {"python/beside.py": "RENAMED = {}"})
+    found = gate(watched, {"python/beside.py": "RENAMED = {'relu': 'abs'}"}, expect=1)
+    assert found["regressions"][0]["models"] == ["relu"]
+
+
+def test_a_shallow_clone_is_refused(watched):
+    watched.repo.commit("later", {"docs/later.md": ""})
+    (watched.repo.folder / ".git/shallow").write_text(f"{watched.repo.ids['later']}\n")
+    assert "git fetch --unshallow" in watched.zoowatch("watch", "--once", expect=2).stderr
+
 
 def test_a_job_that_asks_the_libraries_for_what_they_lack_is_untested(watched):
     found = gate(watched, frontend("operator = operator.replace('tanh', 'fast_tanh')"), expect=3)
     assert found["outcomes"] == {"pass": 3, "untested": 1}
-    assert f"needs other libraries than those of {PACKAGE} 1.0" in found["gaps"][0]["why"]
+    assert f"asks the libraries of {PACKAGE} 1.0 for what they lack" in found["gaps"][0]["why"]
 
 
 def test_python_that_does_not_load_on_the_libraries_is_untested(watched):

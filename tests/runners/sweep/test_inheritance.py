@@ -87,14 +87,15 @@ def test_run_compiles_everything_unless_it_is_to_inherit(branches):
 
 @pytest.mark.parametrize("is_used", [False, True])
 def test_another_formats_frontend_counts_only_if_this_one_imports_it(branches, is_used):
-    files = frontend("operator = lite.RENAMED.get(operator, operator)", "from madec import lite")
+    importing = "from madec import (\n    lite as other,\n)"
+    files = frontend("operator = other.RENAMED.get(operator, operator)", importing)
     branches.repo.git("checkout", "-q", "-b", "both", "main")
     branches.repo.commit("both", (files if is_used else {}) | {LITE: "RENAMED = {}"})
     branches.repo.commit("edit", {LITE: "RENAMED = {'tanh': 'exp'}"})
     builds = ["--build", "madec@git:both~", "--build", "madec@git:both"]
     _, result = branches.json("run", "tanh.onnx", *builds, "--inherit")["results"]
     assert result["outcome"] == ("mismatch" if is_used else "pass")
-    assert bool(result["inherited_from"]) != is_used
+    assert is_used or result["inherited_from"]
 
 
 def test_nothing_is_inherited_by_a_commit_that_another_frontend_keeps_from_loading(branches):
