@@ -209,7 +209,7 @@ def _withhold_what_may_need_libraries(diff: Diff, history: History, old: Build, 
         if member.onset and member.onset.may_need_libraries:
             doubtful.append(member)
     on_new = {after.identity: after for _, after in diff.pairs}
-    withheld = set()
+    withheld: set[tuple[str, FailureKey]] = set()
     for member in doubtful:
         assert member.onset
         result = on_new.get(member.failing.identity)
