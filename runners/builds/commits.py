@@ -96,6 +96,7 @@ class Commits:
 
     def _source(self, commit: str, label: str, packages_of: str | None) -> CommitSource:
         libraries = self.libraries
+        module = self.compiler.adapter.manifest.module
         parts = parts_of(self.repository, commit, self.recipe)
         files = self.repository.files(commit)
         return CommitSource(
@@ -108,7 +109,7 @@ class Commits:
             parts=parts,
             tags=self.repository.tags,
             outputs=libraries.outputs(commit) if libraries else None,
-            holds_compiler=self._python_root(commit) is not None,
+            holds_compiler=python_root(self.repository, commit, module) is not None,
             python_root=libraries.root_of(commit) if libraries else None,
         )
 
@@ -127,7 +128,7 @@ class Commits:
         shares = backend = frontends = None
         if self.recipe.ignore or self.libraries:
             shares = digest(digest(relevant), surroundings)
-        root = self._python_root(commit)
+        root = python_root(repository, commit, adapter.manifest.module)
         if adapter.manifest.frontends and root is not None:
             rest, frontends = parts_by_role(relevant, repository, commit, adapter.manifest, root)
             backend = digest(rest, surroundings)
@@ -166,10 +167,6 @@ class Commits:
             libraries=self.libraries.name if self.libraries else None,
             native=self.libraries.native_code(commit) if self.libraries else None,
         )
-
-    @cache  # noqa: B019
-    def _python_root(self, commit: str) -> str | None:
-        return python_root(self.repository, commit, self.compiler.adapter.manifest.module)
 
     def over_build_of(self, commit: str, other: str) -> PlannedBuild | None:
         """Plans a guess at `commit`: its files, with the native build and packages of `other`."""

@@ -117,7 +117,7 @@ class ReleaseLibraries:
             by_folder["/".join(file.path.split("/")[:_FOLDER_DEPTH])].append(file)
         return {folder: digest(files)[:12] for folder, files in by_folder.items()}
 
-    def native_edits(self, old: str, new: str) -> list[str]:
+    def commits_with_native_edits(self, old: str, new: str) -> list[str]:
         """Lists the commits on the way from `old` to `new` that edit native code."""
         edits = []
         for commit in self._repository.path(old, new)[1:]:
@@ -127,6 +127,7 @@ class ReleaseLibraries:
         return edits
 
 
+@cache
 def python_root(repository: Repository, commit: str, module: str) -> str | None:
     """Returns the folder of `commit` that holds the package `module`, if any. The top is ""."""
     # Only near the top: a package of passes may well have a subpackage of that name.

@@ -24,9 +24,6 @@ _log = logging.getLogger("zoowatch.sweep")
 # Commits are prepared a few at a time, so that results come early and the cache can be pruned.
 _MOST_COMMITS_AT_ONCE = 8
 
-# Builds that are prepared together, each with its jobs.
-_Group = list[tuple[ResolvedBuild, list[Job]]]
-
 
 @dataclass(frozen=True)
 class Sweeper:
@@ -117,29 +114,27 @@ class Sweeper:
         """Yields the attempts of `jobs` in batches. Without `rerun`, some may be inherited."""
         execute = partial(self.executor.execute, budget=budget)
         for group in self._groups(by_build(jobs), rerun):
-            group_jobs = []
-            for _, build_jobs in group:
-                group_jobs += build_jobs
             if rerun:
-                yield from execute(group_jobs)
+                yield from execute(group)
             else:
-                yield from self.inheritance.attempt(group_jobs, execute, on_held)
+                yield from self.inheritance.attempt(group, execute, on_held)
 
-    def _groups(self, jobs_by_build: dict[str, list[Job]], rerun: bool) -> Iterator[_Group]:
-        """Splits the builds, in their order, into groups that are worth preparing together.
+    def _groups(self, jobs_by_build: dict[str, list[Job]], rerun: bool) -> Iterator[list[Job]]:
+        """Yields the jobs, in their order, in groups whose builds are worth preparing together.
 
         Each group is made only once the one before has run, as that may have built what it needs,
         or have results for it to inherit.
         """
-        group: _Group = []
+        members: list[ResolvedBuild] = []
+        group: list[Job] = []
         for label, jobs in jobs_by_build.items():
             resolved = self.executor.latest(self.executor.builds[label])
-            members = [earlier for earlier, _ in group]
             may_inherit = any(self.inheritance.may_inherit(resolved, other) for other in members)
             if (may_inherit and not rerun) or not self._may_join(resolved, members):
                 yield group
-                group = []
-            group.append((self.executor.latest(resolved), jobs))
+                members, group = [], []
+            members.append(self.executor.latest(resolved))
+            group += jobs
         yield group
 
     def _may_join(self, resolved: ResolvedBuild, group: list[ResolvedBuild]) -> bool:

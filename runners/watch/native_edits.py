@@ -13,7 +13,7 @@ def notes_on_native_edits(catalog: Catalog, base: Build, head: Build) -> list[st
     commits = catalog.commits(head.compiler)
     assert commits.libraries and base.commit and head.commit
     names = []
-    for commit in commits.libraries.native_edits(base.commit, head.commit):
+    for commit in commits.libraries.commits_with_native_edits(base.commit, head.commit):
         pr = commits.repository.commit(commit).pr
         names.append(f"PR {pr}" if pr else commit[:10])
     if not names:  # The head does not descend from the base, as after a force-push.
