@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import numpy_helper
 
-from zoowatch.runners.builds.git.repository import without_password
+from zoowatch.runners.builds.git.mirror import without_password
 from zoowatch.runners.reduce.reduction import Progress, TargetFailure
 from zoowatch.runners.reduce.reproducer import Setting, kept_flags, kept_steps
 from zoowatch.runners.sweep.conversions import Conversion

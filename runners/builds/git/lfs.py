@@ -15,7 +15,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from zoowatch.runners.builds.git.commands import GitError, git, try_git
-from zoowatch.runners.builds.git.repository import Repository, without_password
+from zoowatch.runners.builds.git.mirror import without_password
+from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.words import count
 
@@ -145,7 +146,7 @@ def _contents(
     lacking = [path for path in wanted if path not in stored]
     if not lacking:
         return stored
-    if repository.is_local:
+    if repository.mirror is None:
         fetch = shlex.join(["git", "-C", repository.location, "lfs", "fetch", "--all"])
         raise refusal(lacking, f"the clone lacks its content at {commit[:10]}. Run `{fetch}`.")
     if try_git(repository.folder, "lfs", "version") is None:
@@ -153,7 +154,7 @@ def _contents(
 
     log = ""
     try:
-        repository.fetch_lfs({wanted[path].blob for path in lacking})
+        repository.mirror.fetch_lfs({wanted[path].blob for path in lacking})
     except GitError as error:
         log = without_password(error.log)
     stored = _stored(wanted, stores)

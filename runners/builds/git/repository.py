@@ -10,11 +10,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
-from zoowatch.runners.builds.git.commands import GitError, git, long_git, object_format_of, try_git
+from zoowatch.runners.builds.git.commands import GitError, git, try_git
 from zoowatch.runners.builds.git.links import pull_request
-from zoowatch.zoo.support.cache import cache_entry, make_once
+from zoowatch.runners.builds.git.mirror import Mirror, without_password
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.hashing import digest
 
@@ -60,17 +58,16 @@ class Repository:
     def __init__(self, location: str) -> None:
         self.location = location
         self.is_local = location.startswith("/")
-        self._fetched = self.is_local
+        self.mirror = None if self.is_local else Mirror(location)
         self._depths: dict[str, int] = {}
-        self._fetching = threading.Lock()
         self._reference: str | None = None  # the first commit that `_departures` was asked about
+        self._choosing_reference = threading.Lock()
 
     @cached_property
     def folder(self) -> Path:
         """Its git directory."""
-        if not self.is_local:
-            mirror = cache_entry("repositories", digest(self.location))
-            return make_once(mirror, self._make_mirror, without_password(self.location))
+        if self.mirror:
+            return self.mirror.folder
         try:
             top = git(Path(self.location), "rev-parse", "--absolute-git-dir", "--show-prefix")
         except GitError as error:
@@ -84,17 +81,6 @@ class Repository:
                 "folder of the clone."
             )
         return Path(folder)
-
-    def _make_mirror(self, folder: Path) -> None:
-        try:
-            refs = long_git(folder, "ls-remote", "--", self.location)
-        except GitError as error:
-            raise self._unreachable(error) from error
-        first_id, _, _ = refs.partition("\t")
-        git(folder, "init", "--quiet", "--bare", object_format_of(first_id))
-
-    def _unreachable(self, error: GitError) -> GitError:
-        return GitError(f"Could not fetch {without_password(self.location)}.", error.log)
 
     @cached_property
     def objects(self) -> Path:
@@ -122,16 +108,14 @@ class Repository:
         """Returns the full id of the commit that `revision` names, if any. A mirror fetches it."""
         if re.fullmatch(r"[0-9a-f]{40,64}", revision) and self._lookup(revision):
             return revision
-        with self._fetching:
-            if not self._fetched:
-                self._fetch_all()
-                self._fetched = True
+        if self.mirror:
+            self.mirror.update()
         if commit := self._lookup(revision):
             return commit
-        if self.is_local:
+        if self.mirror is None:
             return self._lookup(f"origin/{revision}")
         try:  # Such as refs/pull/1/head, or a commit that no branch holds.
-            self._fetch(f"+{revision}:refs/asked/{digest(revision)}")
+            self.mirror.fetch(f"+{revision}:refs/asked/{digest(revision)}")
         except GitError:
             return self._lookup(revision.removeprefix("origin/"))
         return self._lookup(f"refs/asked/{digest(revision)}")
@@ -289,7 +273,7 @@ class Repository:
     @cache  # noqa: B019 - A repository lives as long as the command.
     def _departures(self, commit: str, pathspecs: tuple[str, ...]) -> dict[str, _Departure]:
         """Returns the paths at which `commit` differs from the reference commit."""
-        with self._fetching:
+        with self._choosing_reference:
             self._reference = self._reference or commit
         departures = {}
         for change in self._changes(self._reference, commit, *pathspecs):
@@ -313,18 +297,6 @@ class Repository:
                 raise GitError(trouble)
             sizes[blob] = int(size)
         return sizes
-
-    def fetch_lfs(self, pointers: set[str]) -> None:
-        """Fetches into a mirror the content that the blobs in `pointers` point to."""
-        # git-lfs fetches by commit, so they get one of their own.
-        listing = "".join(f"100644 blob {blob}\t{blob}\n" for blob in pointers)
-        author = ["-c", "user.name=zoowatch", "-c", "user.email=zoowatch@invalid"]
-        with FileLock(f"{self.folder}.lock"):
-            tree = git(self.folder, "mktree", feed=listing)
-            commit = git(self.folder, *author, "commit-tree", "--no-gpg-sign", "-m", "LFS", tree)
-            remote = ["-c", f"remote.origin.url={self.location}"]
-            whole = ["--include=", "--exclude="]  # Whatever the user's config leaves out.
-            long_git(self.folder, *remote, "lfs", "fetch", *whole, "origin", commit)
 
     def _changes(self, old: str, new: str, *pathspecs: str) -> list[_Change]:
         flags = ["-r", "-z", "--no-renames", "--ignore-submodules=none"]
@@ -362,40 +334,6 @@ class Repository:
             f"{revision}^{{commit}}",
         )
 
-    def _fetch_all(self) -> None:
-        branches = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
-        try:
-            self._fetch(*branches, "+HEAD:refs/head")
-        except GitError:  # Its HEAD may name a branch that is gone.
-            self._fetch(*branches)
-            git(self.folder, "update-ref", "-d", "refs/head")
-        git(self.folder, "symbolic-ref", "HEAD", "refs/head")
-
-    def _fetch(self, *refspecs: str) -> None:
-        with FileLock(f"{self.folder}.lock"):
-            for stale in self.folder.rglob("*.lock"):  # From a fetch that was killed.
-                stale.unlink()
-            # As one pack, so that a commit is never there without its files.
-            git(self.folder, "config", "fetch.unpackLimit", "1")
-            try:
-                long_git(
-                    self.folder,
-                    "fetch",
-                    "--quiet",
-                    "--prune",  # A deleted branch must not resolve, or block one named like it.
-                    "--update-shallow",
-                    "--update-head-ok",
-                    "--",
-                    self.location,
-                    *refspecs,
-                )
-            except GitError as error:
-                raise self._unreachable(error) from error
-
 
 def _lines(texts: Iterable[str]) -> str:
     return "".join(f"{text}\n" for text in texts)
-
-
-def without_password(url: str) -> str:
-    return re.sub(r"://[^/@]*@", "://", url)

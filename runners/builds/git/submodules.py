@@ -7,7 +7,8 @@ from functools import cache
 from zoowatch.runners.builds.git.checkouts import CheckoutPart
 from zoowatch.runners.builds.git.commands import try_git
 from zoowatch.runners.builds.git.lfs import lfs_files
-from zoowatch.runners.builds.git.repository import Repository, without_password
+from zoowatch.runners.builds.git.mirror import without_password
+from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.compilers.compiler import Recipe
 from zoowatch.zoo.support.errors import Untestable, UserError
 
