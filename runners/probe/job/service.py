@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Callable, cast
@@ -126,7 +127,8 @@ def _warm_up(adapter_type: type[Adapter], target: str) -> None:
     with Path(os.devnull).open("wb") as nowhere:
         adapter = adapter_type(Trace(nowhere.fileno()), target)
         if sample := adapter.sample():
-            adapter.imported_ir(sample[0])
+            with suppress(Exception):  # A job needs no hash, and so does without one.
+                adapter.imported_ir(sample[0])
             adapter.compile(sample[0], runnable=True)
         adapter.close()
 

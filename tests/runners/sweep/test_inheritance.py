@@ -117,6 +117,14 @@ def test_a_failed_audit_has_the_gate_compile_everything(branches):
     assert endings == [("mismatch", None)] * 4
 
 
+def test_a_compiler_that_cannot_hash_its_imports_is_still_tested(project):
+    madec_repo(project)
+    adapter = project.folder / "adapter/madec_adapter.py"
+    adapter.write_text(adapter.read_text().replace("return module.encode()", "raise TypeError"))
+    (result,) = project.json("run", "abs.onnx", "--build", "madec@git:main")["results"]
+    assert result["outcome"] == "pass"
+
+
 @pytest.mark.ray
 def test_on_a_real_tvm_a_gate_compiles_only_what_a_converter_now_imports_otherwise(project):
     repo = tvm_repo(project)
