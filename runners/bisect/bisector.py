@@ -198,7 +198,7 @@ class Bisector:
             if conclusion.status in (Status.FOUND, Status.HIDDEN):
                 alike[conclusion].append(question)
         for conclusion, questions in alike.items():
-            if not self.search.fix and _crosses_native_edits(conclusion, tester):
+            if _crosses_native_edits(conclusion, tester):
                 doubtful = replace(conclusion, status=Status.LIBRARIES).noting(MAY_NEED_LIBRARIES)
                 conclusions |= dict.fromkeys(questions, doubtful)
             else:

@@ -21,7 +21,7 @@ from zoowatch.zoo.analysis.verdicts.failures import is_intermittent
 from zoowatch.zoo.history import History
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.specs import abbreviate, parse_single
 from zoowatch.zoo.store import machines, queries
 from zoowatch.zoo.store.watching import Round
@@ -50,7 +50,7 @@ class EarlierBuilds:
         """Run the jobs of `plan` on `base`, and the unsound ones on the last whole head too.
 
         Most results are stored already, but a job that is new or was left out has none. Return
-        the jobs that have no verdict as the working tree is out of date, each with the reason.
+        the jobs that have no verdict whatever the base shows, each with the reason.
         """
         workspace = self.workspace
         sweeper = self.sweeper
@@ -90,6 +90,7 @@ class EarlierBuilds:
         # A job may have broken in a partial round, when it was left out.
         whole_label = last_whole_head(self.rounds)
         if whole_label and whole_label not in covered:
+            doubts |= self._checks_lost_since(whole_label, plan, results)
             whole_head = build_if_there(whole_label, workspace.catalog)
             if whole_head:
                 older = as_it_was(workspace, whole_head, newest)
@@ -104,6 +105,21 @@ class EarlierBuilds:
             if workspace.latency:
                 confirm_among(sweeper, ends, tested, workspace.latency)
         return doubts
+
+    def _checks_lost_since(self, label: str, plan: Plan, results: list[Result]) -> dict[Case, str]:
+        """Return the jobs of `plan` whose `results` lack a check that they had on that build.
+
+        The base may lack it too, and must not make the round green for that.
+        """
+        store = self.sweeper.store
+        builds = [build for build in queries.stored_builds(store) if build.label == label]
+        earlier = {result.identity: result for result in queries.results_of(store, builds)}
+        lost = {}
+        for job, result in zip(plan.jobs, results, strict=True):
+            old = earlier.get(result.identity)
+            if old and (why := rules.lost_check(old, result)):
+                lost[job.case] = f"Since {abbreviate(label)}: {why}"
+        return lost
 
     def check_the_machine(self, plan: Plan, this: Round) -> None:
         """Rerun each job of `plan` that the machine has broken, on the build that showed it.

@@ -42,6 +42,11 @@ class Madec(Adapter):
     frontends = (("onnx", "frontend.py"), ("tflite", "lite.py"))
     lacking_native = ("has no kernel",)
 
+    @classmethod
+    def trusted_checkers(cls):
+        import madec
+        return [] if hasattr(madec, "UNCHECKED") else ["madec"]
+
     def load(self, model):
         import madec
         (operator,) = read_facts(model.case)["operators"]

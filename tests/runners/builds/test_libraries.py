@@ -72,7 +72,7 @@ def test_a_commit_that_lacks_its_own_native_edits_is_never_the_culprit(watched, 
         found = report(watched, *command, expect=3)
         (gap,) = found["gaps"]
         assert (found["regressions"], gap["models"]) == ([], ["tanh"])
-        assert "may only need newer libraries" in gap["why"]
+        assert "may only need other libraries" in gap["why"]
 
     watched.repo.commit("later", {"docs/later.md": ""})
     found = report(watched, "watch", "--once", expect=3)
@@ -81,6 +81,24 @@ def test_a_commit_that_lacks_its_own_native_edits_is_never_the_culprit(watched, 
     assert report(watched, "diff", start, "madec@git:main", expect=3)["regressions"] == []
     watched.repo.commit("mended", backend())
     assert report(watched, "watch", "--once")["outcomes"] == {"pass": 4}
+
+
+def test_a_commit_that_lacks_its_own_native_edits_gets_no_credit_for_a_fix(watched):
+    watched.repo.commit("behind the libraries", BREAKS_TANH)
+    watched.repo.commit("catches up", backend() | NATIVE)
+    ends = ["--bad", "madec@git:main~", "--good", "madec@git:main"]
+    found = report(watched, "bisect", "tanh.onnx", "--fix", *ends, expect=3)
+    assert [finding["status"] for finding in found["inconclusive"]] == ["libraries"]
+
+
+def test_a_watch_has_no_verdict_until_a_lost_checker_is_back(watched):
+    unchecked = {path: f"{text}UNCHECKED = True\n" for path, text in loader(1).items()}
+    for name, files in [("loses", unchecked), ("later", {"docs/later.md": ""})]:
+        watched.repo.commit(name, files)
+        (gap,) = report(watched, "watch", "--once", expect=3)["gaps"]
+        assert "its madec checker did not pass the self-test" in gap["why"]
+    watched.repo.commit("mended", loader(1))
+    assert report(watched, "watch", "--once")["gaps"] == []
 
 
 def test_python_beside_the_package_is_tested_too(watched):

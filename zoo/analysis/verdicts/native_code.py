@@ -4,8 +4,8 @@ from zoowatch.zoo.records.builds import Build, native_edits
 from zoowatch.zoo.support.words import listing
 
 MAY_NEED_LIBRARIES = (
-    "It got worse at a commit that also edits native code, so its Python may only need newer "
-    "libraries. Build that commit to find out."
+    "It changed at a commit that also edits native code, so the Python on one side may only need "
+    "other libraries. Build that commit to find out."
 )
 _MOST_FOLDERS = 12
 

@@ -116,13 +116,11 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
     for result in (new, old):
         if not is_tested(result):
             return result, result.message or "It is untested."
-    if new.outcome == Outcome.INVALID and has_verdict(old) and old.outcome not in DEATHS:
-        return new, f"The model was valid on the old build. {new.message}"
     if old.cause == new.cause == Cause.MAY_LACK_PACKAGE:
         return new, f"It cannot run on either build. {new.message}"
     if _had_less_room(new, old):
         return new, "Its limit was lower than on the old build. Run both with the same limits."
-    if why := _lost_check(old, new):
+    if why := lost_check(old, new):
         return new, why
     if not _rate_is_in_doubt(old, new):
         return None
@@ -137,8 +135,10 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
     return new, f"{tallies} {advice}"
 
 
-def _lost_check(old: Result, new: Result) -> str | None:
-    """Return which check `old` had and `new` passed without, if there is one."""
+def lost_check(old: Result, new: Result) -> str | None:
+    """Return which check `old` had and `new` did without, if there is one."""
+    if new.outcome == Outcome.INVALID and has_verdict(old) and old.outcome not in DEATHS:
+        return f"The model was valid on the old build. {new.message}"
     if new.outcome not in (Outcome.PASS, Outcome.DEGRADED):
         return None
     # A build with another IR has other checkers, and not fewer.
