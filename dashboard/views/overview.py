@@ -105,7 +105,7 @@ def _state(state: LineState) -> Html:
         text = f"{WARNING} {state.warnings:,} pass with a failed type check"
         counts.append(link(markup.badge(text, palette.YELLOW), failing))
     passing = f"{outcomes[Outcome.PASS]:,} of {count(outcomes.total(), 'job')} pass"
-    summary = tag("b", "It does not build" if head.problem else passing)
+    summary = tag("b", f"It {head.problem_in_short}" if head.problem else passing)
     return tag(
         "div",
         dim("Latest: ", tag("b", link(full(head), head.link))),

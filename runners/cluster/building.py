@@ -233,9 +233,9 @@ def _with_remedy(error: Unbuildable, planned: PlannedBuild) -> Unbuildable:
     """Add to the `error` of loading `planned` that a release's libraries may be its cause."""
     if not planned.build.libraries:
         return error
-    last_words = error.log.strip().rpartition("\n")[2][:300]
+    last_words = error.log.strip().rpartition("\n")[2][:300].rstrip(".")
     return Unbuildable(
-        f"Its Python does not load on the libraries of {planned.build.libraries}: {last_words} "
+        f"Its Python does not load on the libraries of {planned.build.libraries}: {last_words}. "
         "If it needs others, change `libraries`, or build the commit.",
         error.log,
     )

@@ -11,7 +11,7 @@ from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.runners.watch.definitions import Base, as_it_was, jobs_of_base, why_outdated
 from zoowatch.runners.watch.explaining import blame_smallest
-from zoowatch.runners.watch.native_edits import notes_on_native_edits
+from zoowatch.runners.watch.library_notes import notes_on_native_edits
 from zoowatch.runners.watch.rounds import LATEST
 from zoowatch.runners.watch.tracked_models import failing_without_a_base
 from zoowatch.runners.watch.unjudged_jobs import unjudged_jobs

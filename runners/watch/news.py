@@ -140,7 +140,7 @@ def _about_broken_head(head: Build, since: str) -> News:
     """All heads that do not build, from the one labelled `since` on, share one announcement."""
     log_tail = (head.log or "").splitlines()[-_LOG_LINES:]
     content = {
-        "title": f"{abbreviate(head.label)} does not build, so nothing was tested",
+        "title": f"{abbreviate(head.label)} {head.problem_in_short}, so nothing was tested",
         "message": "\n".join([head.problem or "", *log_tail]),
         "links": [head.link] if head.link else [],
     }

@@ -20,7 +20,7 @@ from zoowatch.runners.watch import explaining
 from zoowatch.runners.watch.bases import base_of, build_if_there
 from zoowatch.runners.watch.definitions import as_it_was
 from zoowatch.runners.watch.earlier_builds import EarlierBuilds, current_history
-from zoowatch.runners.watch.native_edits import notes_on_native_edits
+from zoowatch.runners.watch.library_notes import notes_on_native_edits, notes_on_other_libraries
 from zoowatch.runners.watch.reporting import FinishedRound, report_round
 from zoowatch.runners.watch.urgency import by_urgency
 from zoowatch.runners.watch.webhooks import Webhook
@@ -105,6 +105,7 @@ class Watcher:
         finished = report_round(history, plan, this, earlier, webhooks, doubts)
         if base:
             notes += notes_on_native_edits(workspace.catalog, base.build, head.build)
+        notes += notes_on_other_libraries(history, earlier, head.build)
         for failure in sweeper.executor.timing_failures:
             notes.append(first_line(failure.message, 400))
         return replace(finished, report=replace(finished.report, notes=notes))

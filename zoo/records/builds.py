@@ -30,6 +30,10 @@ class Build:
     problem: str | None = None  # why it cannot be used
     log: str | None = None
 
+    @property
+    def problem_in_short(self) -> str:
+        return "does not load" if self.libraries else "does not build"
+
 
 def native_edits(old: Build, new: Build) -> list[str]:
     """List the folders whose native code differs, between commits on one release's libraries."""

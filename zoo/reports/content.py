@@ -56,7 +56,7 @@ class Report:
         if self.regressions:
             return count(len(self.regressions), "regression")
         if new.problem:
-            return f"No verdict: {abbreviate(new.label)} does not build"
+            return f"No verdict: {abbreviate(new.label)} {new.problem_in_short}"
         if self.verdict == "none":
             return f"No verdict: {diff.why_no_verdict}"
         if not diff.checked:

@@ -25,7 +25,7 @@ def why_no_verdict(history: History, line: Line) -> str | None:
     """Judge the newest build of `line`: by its round, or else against the builds before it."""
     head = line.builds[-1]
     if head.problem:
-        return f"{abbreviate(head.label)} does not build"
+        return f"{abbreviate(head.label)} {head.problem_in_short}"
     rounds = [round_ for round_ in history.rounds if round_.head == head.label]
     if rounds and not rounds[-1].state:
         return "the last round has not ended"

@@ -122,6 +122,7 @@ def test_a_job_that_asks_the_libraries_for_what_they_lack_is_untested(watched):
 
 def test_python_that_does_not_load_on_the_libraries_is_untested(watched):
     found = gate(watched, loader(abi=2), expect=3)
+    assert found["summary"].endswith("does not load")
     assert f"libraries of {PACKAGE} 1.0: ImportError: The library has another" in found["problem"]
 
 
@@ -145,7 +146,12 @@ def test_a_watch_moves_to_the_nearest_release_that_loads_and_misses_no_break_the
     culprit = repo.commit("break", BREAKS_TANH)
     found = report(project, "watch", "--once", expect=1)
     assert (found["old"], found["new"]) == (f"madec+3.0@git:{base}", f"madec+3.0@git:{culprit}")
-    assert found["regressions"][0]["culprit"]["candidates"] == [culprit]
+    (regression,) = found["regressions"]
+    assert regression["culprit"]["candidates"] == [culprit]
+    release(project, "4.0", abi=4)
+    repo.commit("needs the newest", loader(4))
+    (note,) = report(project, "watch", "--once", expect=3)["notes"]
+    assert f"Still open on the libraries of {PACKAGE} 3.0" in note and regression["id"] in note
 
 
 @pytest.mark.parametrize(
