@@ -85,10 +85,11 @@ def test_a_commit_that_lacks_its_own_native_edits_is_never_the_culprit(watched, 
 
 def test_a_commit_that_lacks_its_own_native_edits_gets_no_credit_for_a_fix(watched):
     watched.repo.commit("behind the libraries", BREAKS_TANH)
+    report(watched, "watch", "--once", expect=1)
     watched.repo.commit("catches up", backend() | NATIVE)
-    ends = ["--bad", "madec@git:main~", "--good", "madec@git:main"]
-    found = report(watched, "bisect", "tanh.onnx", "--fix", *ends, expect=3)
-    assert [finding["status"] for finding in found["inconclusive"]] == ["libraries"]
+    (fix,) = report(watched, "watch", "--once", expect=3)["fixes"]
+    assert [finding["status"] for finding in fix["fixed_by"]] == ["libraries"]
+    assert fix["title"].endswith("(or only its fit with the libraries)")
 
 
 def test_a_watch_has_no_verdict_until_a_lost_checker_is_back(watched):

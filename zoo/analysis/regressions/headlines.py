@@ -85,7 +85,7 @@ def cause(transition: Transition) -> str:
         return f"commit {commit[:10]}" if is_commit else finding.first_after
     if finding and finding.status == Status.LIBRARIES:
         edit = f"PR {finding.pr}" if finding.pr else "a commit"
-        return f"{edit}, or only its fit with the libraries,"
+        return f"{edit} (or only its fit with the libraries)"
     after = abbreviate(transition.after.label).partition("@")[2].removeprefix("git:")
     return f"a change between {abbreviate(transition.before.label)} and {after}"
 
