@@ -259,7 +259,7 @@ def start_probe(
     launch = launch_of(usable.compiler, interpreter, usable.info.healthy, request.is_a_test)
     options = replace(launch.options, imports=list(request.imports))
     launch = replace(launch, options=options, env=launch.env | (env or {}))
-    launch, lease = with_extras(launch, request.requires)
+    launch, lease = with_extras(launch, request.requires, usable.compiler.package)
     return Probe(launch), (interpreter, lease)
 
 

@@ -67,7 +67,7 @@ def _probe_for(usable: UsableBuild, requires: Sequence[str], imports: Sequence[s
         launch = replace(launch, options=options)
         # Apart, so that the models' packages are the very ones that their jobs have installed.
         launch, tracer_lease = with_extras(launch, [_COVERAGE])
-        launch, models_lease = with_extras(launch, requires)
+        launch, models_lease = with_extras(launch, requires, usable.compiler.package)
         return Probe(launch), (interpreter, tracer_lease, models_lease)
 
     build = usable.build.id, usable.source.beneath, usable.compiler.adapter.id

@@ -18,17 +18,24 @@ _SLOW = {
 }
 
 
-def with_extras(launch: Launch, requires: Sequence[str]) -> tuple[Launch, Lease | None]:
-    """Returns `launch` with the packages in `requires`, and the lease that keeps them cached."""
+def with_extras(
+    launch: Launch, requires: Sequence[str], under_test: str | None = None
+) -> tuple[Launch, Lease | None]:
+    """Returns `launch` with the packages in `requires`, and the lease that keeps them cached.
+
+    The package `under_test` is the build's own, even where one of them asks for another release.
+    """
     if not requires:
         return launch, None
     interpreter = str(Path(launch.python).resolve())
 
     def choose(folder: Path) -> None:
-        (folder / "pins.json").write_text(json.dumps(uv.resolve(requires, interpreter)))
+        pins = uv.resolve(requires, interpreter, without=under_test)
+        (folder / "pins.json").write_text(json.dumps(pins))
 
     try:
-        chosen = make_once(cache_folder("releases") / digest(sorted(requires), interpreter), choose)
+        key = digest(sorted(requires), interpreter, under_test)
+        chosen = make_once(cache_folder("releases") / key, choose)
         pins = json.loads((chosen / "pins.json").read_text())
         lease = uv.environment_with(pins, interpreter)
     except Untestable as error:

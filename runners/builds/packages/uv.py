@@ -123,14 +123,22 @@ def resolve(
     *,
     as_of: datetime | None = None,
     preferring: Sequence[str] = (),
+    without: str | None = None,
     variables: Mapping[str, str] = os.environ,
 ) -> list[str]:
-    """Pins `requirements` and all that they need, `as_of` a date, and `preferring` those pins."""
+    """Pins `requirements` and all that they need, `as_of` a date, and `preferring` those pins.
+
+    The package `without` is left out, with all that only it needs.
+    """
     flags = ["--no-header", "--no-annotate"]
     if as_of:
         flags += ["--exclude-newer", as_of.isoformat()]
     earlier = "\n".join(preferring)
-    return _compile(requirements, python, "pins.txt", flags, earlier, variables).splitlines()
+    with tempfile.NamedTemporaryFile("w") as excluded:
+        if without:
+            print(without, file=excluded, flush=True)
+            flags += ["--excludes", excluded.name]
+        return _compile(requirements, python, "pins.txt", flags, earlier, variables).splitlines()
 
 
 def _compile(
