@@ -129,6 +129,8 @@ def _verdict(comparison: Comparison) -> None:
     fixes = count(len(comparison.fixes), "fix", "fixes")
     rest = f" · {fixes} · {diff.still_failing:,} fail on both" if diff.paired else ""
     markup.banner(colour, tag("b", text), rest)
+    if comparison.flavours:
+        markup.show(dim(str(comparison.flavours)))
     if comparison.libraries:
         markup.show(dim(comparison.libraries))
     if diff.caveat:

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from zoowatch.runners.bisect.bisection import Bisection, Conclusion
 from zoowatch.runners.bisect.choice import Gap
-from zoowatch.runners.bisect.controls import control_for_packages
+from zoowatch.runners.bisect.controls import control_for_flavour, control_for_packages
 from zoowatch.runners.bisect.findings import findings_of
 from zoowatch.runners.bisect.machine_changes import control_for_machine
 from zoowatch.runners.bisect.questions import Question
@@ -211,10 +211,11 @@ class Bisector:
 
     def _among_releases(self, older: Spec, newer: Spec, questions: list[Question]) -> list[Finding]:
         """Search the releases, and then, if the compiler has a recipe, the commits between two."""
-        specs = self.catalog.expand([str(replace(older, until=newer.revision))])
-        releases = Releases(self.catalog, specs)
+        releases = Releases(self.catalog, older, newer)
         ends = dict.fromkeys(questions, (releases.versions[0], releases.versions[-1]))
         conclusions, tester = self._bisect(releases, ends)
+        for question, conclusion in conclusions.items():
+            conclusions[question] = control_for_flavour(conclusion, tester)
         if self.catalog.compiler(older.compiler).recipe is None:
             return findings_of(conclusions, releases, tester)
 

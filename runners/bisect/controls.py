@@ -1,4 +1,4 @@
-"""Keeps a shifting dependency from passing for a commit's fault."""
+"""Keeps a shifting dependency or flavour from passing for a revision's fault."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.resolved import ResolvedBuild
 from zoowatch.zoo.analysis.verdicts.changes import Seen
 from zoowatch.zoo.records.builds import package_changes
+from zoowatch.zoo.records.flavours import changed_flavour, flavour_label
 from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.support.words import listing
 
@@ -55,3 +56,18 @@ def _shifted_packages(old: ResolvedBuild, new: ResolvedBuild) -> list[str]:
             from_folders.update(package.name for package in side.commit_source.folders)
     changes = package_changes(old.build, new.build)
     return [change for change in changes if change.partition(" ")[0] not in from_folders]
+
+
+def control_for_flavour(conclusion: Conclusion, tester: RevisionTester) -> Conclusion:
+    """Withdraws the release that `conclusion` blames, if the last good one is of another flavour.
+
+    If both have the same label, whatever sets them apart came with the release, and is its doing.
+    """
+    before, after = conclusion.before, conclusion.after
+    is_placed = conclusion.status in (Status.FOUND, Status.HIDDEN)
+    if not is_placed or flavour_label(before) == flavour_label(after):
+        return conclusion
+    flavours = changed_flavour(tester.resolve(before).build, tester.resolve(after).build)
+    if flavours is None:
+        return conclusion
+    return replace(conclusion, status=Status.INCONCLUSIVE, candidates=()).noting(str(flavours))

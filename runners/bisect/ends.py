@@ -20,6 +20,11 @@ def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec
     if given[0].kind != given[1].kind:
         given = [_as_commit(spec, catalog) for spec in given]
     first, second = catalog.pair(*map(str, given))
+    if first.kind == "release" and _are_flavours_of_one_release(first, second):
+        raise UserError(
+            f"{first} and {second} are two flavours of one release, so nothing lies between them. "
+            "To compare them, give both to `zoowatch run`."
+        )
     forwards = _is_at_or_before(first, second, catalog)
     backwards = _is_at_or_before(second, first, catalog)
     if forwards and backwards:
@@ -29,6 +34,11 @@ def ordered_ends(good: str, bad: str, fix: bool, catalog: Catalog) -> tuple[Spec
     if fix and not forwards:
         return second, first
     return first, second
+
+
+def _are_flavours_of_one_release(first: Spec, second: Spec) -> bool:
+    one, other = Version(first.revision), Version(second.revision)
+    return one != other and Version(one.public) == Version(other.public)
 
 
 def _is_at_or_before(older: Spec, newer: Spec, catalog: Catalog) -> bool:

@@ -1,12 +1,11 @@
 """What a search needs of its revisions. `Commits` offers it, and so does `Releases`."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 from zoowatch.runners.bisect.bisection import RevisionGraph
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.resolved import ResolvedBuild
-from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.records.specs import Spec, parse_single
 
 
 class Revisions(Protocol):
@@ -27,9 +26,13 @@ class Revisions(Protocol):
 class Releases:
     """Releases as a line of history. None counts as unbuilt, as it installs in seconds."""
 
-    def __init__(self, catalog: Catalog, specs: Sequence[Spec]) -> None:
+    def __init__(self, catalog: Catalog, older: Spec, newer: Spec) -> None:
+        """A release that cannot be installed stays on the line, as it may be the culprit."""
         self._catalog = catalog
-        self._specs = {spec.revision: spec for spec in specs}
+        labels = [catalog.resolve(end).build.label for end in (older, newer)]
+        first, last = (parse_single(label).revision for label in labels)
+        self._fits = catalog.releases_between(older.compiler, first, last)
+        self._specs = {spec.revision: spec for spec in self._fits}
         self.versions = list(self._specs)
 
     @property
@@ -49,7 +52,10 @@ class Releases:
         return str(self._specs[version])
 
     def resolve(self, version: str) -> ResolvedBuild:
-        return self._catalog.resolve(self._specs[version])
+        spec = self._specs[version]
+        if not self._fits[spec]:
+            return self._catalog.unfit(spec)
+        return self._catalog.resolve(spec)
 
     def native_state(self, version: str) -> None:
         return None

@@ -22,7 +22,7 @@ from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.hashing import digest
 
 PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
-_CHOICE_VERSION = 2  # Bump when other packages would be chosen.
+_CHOICE_VERSION = 3  # Bump when other packages would be chosen.
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 
 from zoowatch.runners.builds import failures
@@ -189,8 +190,9 @@ class Commits:
     def tagged(self, version: str) -> str | None:
         """Finds the commit of `version` by its tag alone, as a branch may have the same name."""
         patterns = [self.recipe.tag] if self.recipe.tag else ["v{version}", "{version}"]
-        for pattern in patterns:
-            tag = pattern.replace("{version}", version)
+        # All flavours of a release come from one commit, unless they have tags of their own.
+        for spelling, pattern in product([version, version.partition("+")[0]], patterns):
+            tag = pattern.replace("{version}", spelling)
             if commit := self.repository.find(f"refs/tags/{tag}"):
                 return commit
         return None

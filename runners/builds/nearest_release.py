@@ -7,8 +7,8 @@ from packaging.version import Version
 
 from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.examine import examine
+from zoowatch.runners.builds.packages.published import Release
 from zoowatch.runners.builds.packages.releases import releases_around
-from zoowatch.runners.builds.packages.uv import Release
 from zoowatch.runners.builds.resolved import PlannedBuild
 from zoowatch.zoo.support.cache import cache_folder, read_note, write_whole
 from zoowatch.zoo.support.errors import Unbuildable, UserError

@@ -107,6 +107,8 @@ def _telling_lines(change: Change) -> list[str]:
 
 def _print_what_was_not_compared(comparison: Comparison) -> None:
     diff = comparison.diff
+    if comparison.flavours:
+        out.print(plain(f"  {comparison.flavours}"))
     if comparison.libraries:
         out.print(plain(f"  {comparison.libraries}"))
     if diff.caveat:

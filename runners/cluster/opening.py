@@ -9,6 +9,7 @@ from zoowatch.runners.builds.examine import platform_name
 from zoowatch.runners.builds.pruning import prune_if_due
 from zoowatch.runners.cluster.batches import RemoteSettings
 from zoowatch.runners.cluster.connection import remote_ray
+from zoowatch.runners.cluster.downloads import Downloads
 from zoowatch.runners.cluster.embedded import embedded_ray
 from zoowatch.runners.cluster.stream import TaskStream
 from zoowatch.zoo.config import Config
@@ -42,5 +43,6 @@ def stream_for(
             yield RayTasks(remote)
         prune_if_due(cache_limit)
 
-    wait = settings.wait if address else None
-    return TaskStream(connect, wait, settings.labels, say)
+    if address:
+        return TaskStream(connect, settings.wait, settings.labels, say)
+    return TaskStream(connect, None, settings.labels, say, Downloads(say).announce)

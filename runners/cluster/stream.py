@@ -84,8 +84,13 @@ class TaskStream:
         wait: float | None,
         labels: Mapping[str, str],
         say: Callable[[str], None],
+        announce: Callable[[Call], None] | None = None,
     ) -> None:
-        """`wait` is the seconds that a task may wait for a node; None, for a Ray of our own."""
+        """`wait` is the seconds that a task may wait for a node; None, for a Ray of our own.
+
+        `announce` sees each call before it is sent.
+        """
+        self._announce = announce
         self.is_remote = wait is not None
         self.started_at: dict[int, float] = {}  # by rank, since the stream was last empty
         self._connect = connect
@@ -185,6 +190,9 @@ class TaskStream:
             # Batches shrink towards the end, so that the workers finish together.
             size = min(len(queue) // (4 * max(slots, room // 2)), _LARGEST_BATCH)
             tasks = deque((task, task.call()) for task in _next_batch(queue, size))
+            if self._announce:
+                for _, call in tasks:
+                    self._announce(call)
             self._start(_Batch(tasks, self._waiting.begin(demand)))
 
     def _start(self, batch: _Batch) -> None:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from zoowatch.runners.builds.packages import uv
+from zoowatch.runners.builds.packages import published, uv
 from zoowatch.runners.init.adapter_choice import compiler_package
 from zoowatch.runners.init.passes import find_passes, import_names, import_root
 from zoowatch.runners.init.python_projects import (
@@ -90,7 +90,7 @@ def _has_released_libraries(tree: WorkingTree, manifest: Manifest) -> bool:
     if canonicalize_name(manifest.package) not in map(canonicalize_name, names):
         return False
     with contextlib.suppress(Untestable):
-        return uv.newest_release(manifest.package, uv.find_python(None)) is not None
+        return published.newest_release(manifest.package, uv.find_python(None)) is not None
     return False
 
 
@@ -242,7 +242,7 @@ def _newest(package: str, notes: list[str]) -> str:
     With no pin, a commit would get the release of its day, and be blamed for that one's faults.
     """
     with contextlib.suppress(Untestable):
-        if release := uv.newest_release(package, uv.find_python(None)):
+        if release := published.newest_release(package, uv.find_python(None)):
             pin = f"{package}=={release.version}"
             notes.append(f"The compiler is {pin}. For a fork or an older one, edit `requires`.")
             return pin

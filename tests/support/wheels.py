@@ -13,6 +13,8 @@ def write_wheel(folder, package, version, files, requires=()):
     record = f"{name}.dist-info/RECORD"
     contents[record] = "".join(f"{path},,\n" for path in [*contents, record])
     folder.mkdir(exist_ok=True)
-    with zipfile.ZipFile(folder / f"{name}-py3-none-any.whl", "w") as wheel:
+    file = folder / f"{name}-py3-none-any.whl"
+    with zipfile.ZipFile(file, "w") as wheel:
         for path, text in contents.items():
             wheel.writestr(path, text)
+    return file

@@ -35,6 +35,7 @@ from zoowatch.zoo.history.history import History
 from zoowatch.zoo.history.suspects import Unconfirmed, timing_notes, unconfirmed
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.failure_keys import FailureKey
+from zoowatch.zoo.records.flavours import Flavours, changed_flavour
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.records.timings import Timing
@@ -64,6 +65,10 @@ class Comparison:
         """Where a commit was not built: whose libraries it had, and what that left untested."""
         sentences = [whose_libraries(self.old, self.new), self.diff.native_gap]
         return " ".join(filter(None, sentences)) or None
+
+    @property
+    def flavours(self) -> Flavours | None:
+        return changed_flavour(self.old, self.new)
 
     @property
     def unexcused_changes(self) -> list[Change]:

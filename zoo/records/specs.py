@@ -82,7 +82,8 @@ def parse_spec(text: str) -> Spec:
         versions = [Version(end) for end in ends]
     except InvalidVersion:
         raise UserError(f"{rest!r} in {text!r} is not a version. {_FORMS}") from None
-    if versions != sorted(versions):
+    releases = [Version(version.public) for version in versions]  # Flavours have no order.
+    if releases != sorted(releases):
         raise UserError(f"{text!r} runs backwards. Write {compiler}@{ends[1]}..{ends[0]}.")
     return Spec(compiler, "release", *map(str, versions))
 

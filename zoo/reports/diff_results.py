@@ -9,6 +9,7 @@ from zoowatch.zoo.analysis.verdicts.movement import Movement, ScoreChange, score
 from zoowatch.zoo.analysis.verdicts.rules import Verdict
 from zoowatch.zoo.history.comparison import Comparison
 from zoowatch.zoo.history.suspects import Unconfirmed
+from zoowatch.zoo.records.flavours import Flavours
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
 from zoowatch.zoo.reports.documents import OPTIONAL, CommandResult, Exit, Problem, with_pass
@@ -109,6 +110,7 @@ class DiffResult(CommandResult):
     removed: list[JobResult]
     comparison: Comparison = field(repr=False)
     libraries: str | None = field(default=None, metadata=OPTIONAL)  # for commits on a release's
+    flavours: Flavours | None = field(default=None, metadata=OPTIONAL)  # if they differ
 
     @classmethod
     def of(cls, comparison: Comparison) -> "DiffResult":
@@ -138,6 +140,7 @@ class DiffResult(CommandResult):
             unpaired=job_results(diff.unpaired),
             removed=job_results(diff.removed),
             libraries=comparison.libraries,
+            flavours=comparison.flavours,
             comparison=comparison,
             exit_status=Exit.of(comparison.verdict),
             problems=problems,

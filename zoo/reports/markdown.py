@@ -186,6 +186,8 @@ def _opening(report: Report) -> list[str]:
         tally += f" {comparison.diff.caveat}"
 
     paragraphs = [f"## {symbol} zoowatch: {plain(report.summary)}", tally]
+    if comparison.flavours:
+        paragraphs.append(plain(str(comparison.flavours)))
     if comparison.libraries:
         paragraphs.append(plain(comparison.libraries))
     paragraphs += map(plain, [*_never_run(comparison.results), *report.notes])

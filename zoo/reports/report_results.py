@@ -7,6 +7,7 @@ from zoowatch.zoo.analysis.regressions.regression import Transition
 from zoowatch.zoo.analysis.triage.decisions import Triage
 from zoowatch.zoo.analysis.verdicts.rules import Verdict
 from zoowatch.zoo.history.suspects import Unconfirmed
+from zoowatch.zoo.records.flavours import Flavours
 from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.reports.comments import Comment
 from zoowatch.zoo.reports.content import Report
@@ -151,6 +152,7 @@ class ReportResult(CommandResult):
     shapes_frozen: int
     report: Report = field(repr=False)
     libraries: str | None = field(default=None, metadata=OPTIONAL)  # for commits on a release's
+    flavours: Flavours | None = field(default=None, metadata=OPTIONAL)  # if they differ
     state: str | None = field(default=None, metadata=OPTIONAL)  # of a round
     comments: list[Comment] | None = field(default=None, metadata=OPTIONAL)  # with [github]
 
@@ -186,6 +188,7 @@ class ReportResult(CommandResult):
             first_round=report.is_first_round,
             **comparison.diff.depth,
             libraries=comparison.libraries,
+            flavours=comparison.flavours,
             state=None,
             comments=None,
             report=report,

@@ -18,6 +18,24 @@ _SLOW = {
 }
 
 
+def real_interpreter(python: str) -> str:
+    """Returns the interpreter behind `python`, so that its virtual environments share extras."""
+    return str(Path(python).resolve())
+
+
+def extra_pins(requires: Sequence[str], interpreter: str, under_test: str | None) -> list[str]:
+    """Pins `requires` and all that they need, but for `under_test`. The choice is made once."""
+
+    def choose(folder: Path) -> None:
+        pins = uv.resolve(requires, interpreter, without=under_test)
+        (folder / "pins.json").write_text(json.dumps(pins))
+
+    key = digest(sorted(requires), interpreter, under_test)
+    chosen = make_once(cache_folder("releases") / key, choose)
+    pins: list[str] = json.loads((chosen / "pins.json").read_text())
+    return pins
+
+
 def with_extras(
     launch: Launch, requires: Sequence[str], under_test: str | None = None
 ) -> tuple[Launch, Lease | None]:
@@ -27,16 +45,9 @@ def with_extras(
     """
     if not requires:
         return launch, None
-    interpreter = str(Path(launch.python).resolve())
-
-    def choose(folder: Path) -> None:
-        pins = uv.resolve(requires, interpreter, without=under_test)
-        (folder / "pins.json").write_text(json.dumps(pins))
-
+    interpreter = real_interpreter(launch.python)
     try:
-        key = digest(sorted(requires), interpreter, under_test)
-        chosen = make_once(cache_folder("releases") / key, choose)
-        pins = json.loads((chosen / "pins.json").read_text())
+        pins = extra_pins(requires, interpreter, under_test)
         lease = uv.environment_with(pins, interpreter)
     except Untestable as error:
         raise Untestable(f"The model needs {', '.join(requires)}. {error}", error.log) from error

@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from zoowatch.runners.builds.packages.uv import NoSolution, oldest_release, resolve
+from zoowatch.runners.builds.packages.published import oldest_release
+from zoowatch.runners.builds.packages.uv import NoSolution, resolve
 from zoowatch.runners.compilers.compiler import Compiler
 
 # Packages that are released together reach the index over some hours.
@@ -69,16 +70,34 @@ def _resolve_as_of(
             oldest = oldest_release(text, python)
             if oldest and oldest.uploaded and oldest.uploaded > date:
                 later_pins[text] = f"{package_name(text)}=={oldest.version}"
-        if not later_pins:
-            raise
     rest = [text for text in requirements if text not in later_pins]
-    dated = resolve(rest, python, as_of=date, preferring=preferring) if rest else []
+    dated = _resolve_nearly_as_of(date, rest, python, preferring) if rest else []
     return resolve([*requirements, *later_pins.values()], python, preferring=dated)
+
+
+def _resolve_nearly_as_of(
+    date: datetime, requirements: Sequence[str], python: str, preferring: Sequence[str]
+) -> list[str]:
+    """Pins `requirements` as of `date`, but for the packages that cannot be had so.
+
+    uv passes over every file without an upload time. Yet an index that gives none may also have
+    copies of dated packages, so each package keeps the date if there is a solution with it.
+    """
+    with contextlib.suppress(NoSolution):
+        return resolve(requirements, python, as_of=date, preferring=preferring)
+    pins = resolve(requirements, python, preferring=preferring)
+    undated = [package_name(pin) for pin in pins]
+    for name in undated.copy():
+        others = [other for other in undated if other != name]
+        with contextlib.suppress(NoSolution):
+            pins = resolve(requirements, python, as_of=date, undated=others, preferring=preferring)
+            undated = others
+    return pins
 
 
 def pinned_versions(pins: Sequence[str]) -> dict[str, str]:
     """Maps the package of each of `pins` to its version, or to its URL."""
-    return {package_name(pin): Requirement(pin).url or pin.partition("==")[2] for pin in pins}
+    return {package_name(pin): Requirement(pin).url or pin.rpartition("=")[2] for pin in pins}
 
 
 def package_name(requirement: str) -> str:

@@ -9,19 +9,17 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from zoowatch.runners.builds.packages import uv
-from zoowatch.runners.builds.packages.installed_releases import (
-    installed_release,
-    installed_releases,
-)
+from zoowatch.runners.builds.packages import published, uv
+from zoowatch.runners.builds.packages.installed_releases import installed_releases
 from zoowatch.runners.builds.packages.pins import choose_packages, package_name
 from zoowatch.runners.compilers.compiler import Compiler
+from zoowatch.zoo.records.flavours import PLAIN
 from zoowatch.zoo.records.specs import Spec
 from zoowatch.zoo.support.cache import cache_folder, make_once
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.hashing import digest
 
-_OTHER_PYTHONS = ("3.10", "3.9", "3.8", "3.12", "3.13")
+_OTHER_PYTHONS = ("3.11", "3.10", "3.9", "3.8", "3.12", "3.13", "3.14")
 
 
 @dataclass(frozen=True)
@@ -45,12 +43,16 @@ def choose_release(compiler: Compiler, version: str) -> ChosenRelease:
         packages += [name for name in manifest.sibling_packages if name not in in_config]
 
     def choose(folder: Path) -> None:
-        release, python = _find(compiler, version)
-        requirements = [f"{name}=={release.version}" for name in packages]
+        release, python = known_release(compiler, version)
+        exact = {package_name(name): _requirement(name, release.version) for name in packages}
+        interpreter = uv.find_python(python)
+        pins = choose_packages(compiler, list(exact.values()), release.uploaded, interpreter)
+        if Version(release.version).local == PLAIN:  # uv's pins would admit any flavour again.
+            pins = [exact.get(package_name(pin), pin) for pin in pins]
         chosen = ChosenRelease(
             version=release.version,
             date=release.uploaded.isoformat() if release.uploaded else None,
-            pins=choose_packages(compiler, requirements, release.uploaded, uv.find_python(python)),
+            pins=pins,
             python=None if python == compiler.python else python,
         )
         (folder / "release.json").write_text(json.dumps(asdict(chosen)))
@@ -62,38 +64,7 @@ def choose_release(compiler: Compiler, version: str) -> ChosenRelease:
     return ChosenRelease(**json.loads((folder / "release.json").read_text()))
 
 
-def releases_between(compiler: Compiler, first: str, last: str) -> list[Spec]:
-    """Lists the releases from `first` to `last`, oldest first. Candidates count only as an end."""
-    if compiler.releases:
-        versions = _installed_between(compiler, first, last)
-    else:
-        versions = _published_between(compiler, first, last)
-    return [Spec(compiler.name, "release", version) for version in sorted(versions, key=Version)]
-
-
-def _installed_between(compiler: Compiler, first: str, last: str) -> set[str]:
-    low, _ = installed_release(compiler, first)
-    high, _ = installed_release(compiler, last)
-    versions = {str(low), str(high)}
-    for version in installed_releases(compiler):
-        if low < version < high and not version.is_prerelease:
-            versions.add(str(version))
-    return versions
-
-
-def _published_between(compiler: Compiler, first: str, last: str) -> set[str]:
-    oldest, oldest_python = _find(compiler, first)
-    newest, newest_python = _find(compiler, last)
-    versions = {oldest.version, newest.version}
-    bounds = [f">={first}", f"<={last}"]
-    for python in {oldest_python, newest_python}:
-        for release in _newest_first(compiler.package, bounds, uv.find_python(python)):
-            if not Version(release.version).is_prerelease:
-                versions.add(release.version)
-    return versions
-
-
-def releases_around(compiler: Compiler, date: datetime, before: int) -> list[uv.Release]:
+def releases_around(compiler: Compiler, date: datetime, before: int) -> list[published.Release]:
     """Lists the releases and candidates since `date`, and so many from `before` it."""
     releases = []
     older = 0
@@ -112,13 +83,13 @@ def newest_release(compiler: Compiler) -> Spec:
         final = [version for version in installed if not version.is_prerelease]
         return Spec(compiler.name, "release", str(max(final or installed)))
     python = uv.find_python(compiler.python)
-    if release := uv.newest_release(compiler.package, python):
+    if release := published.newest_release(compiler.package, python):
         return Spec(compiler.name, "release", release.version)
     raise UserError(f"{compiler.package} has no release that fits this Python and platform.")
 
 
-def _find(compiler: Compiler, version: str) -> tuple[uv.Release, str | None]:
-    """Returns the release `version` of `compiler`, and the Python that it fits.
+def find_release(compiler: Compiler, version: str) -> tuple[published.Release, str | None] | None:
+    """Returns the release `version` of `compiler`, and the Python that it fits, if there is one.
 
     Where the config names no Python, any that is installed will do.
     """
@@ -128,8 +99,23 @@ def _find(compiler: Compiler, version: str) -> tuple[uv.Release, str | None]:
             python = uv.find_python(request)
         except UserError:
             continue
-        if release := uv.newest_release(f"{compiler.package}=={version}", python):
+        if release := published.newest_release(_requirement(compiler.package, version), python):
+            if Version(version).local == PLAIN:
+                release = release._replace(version=f"{release.version}+{PLAIN}")
             return release, request
+    return None
+
+
+def _requirement(package: str, version: str) -> str:
+    if Version(version).local == PLAIN:
+        return f"{package}==={Version(version).public}"
+    return f"{package}=={version}"
+
+
+def known_release(compiler: Compiler, version: str) -> tuple[published.Release, str | None]:
+    """Returns what `find_release` does, or raises a UserError that names some other releases."""
+    if found := find_release(compiler, version):
+        return found
     fitting = _newest_first(compiler.package, [], uv.find_python(compiler.python))
     remedy = f"None does: check your index, `package` and `python` in [compilers.{compiler.name}]."
     if newest := ", ".join(release.version for release in islice(fitting, 8)):
@@ -140,8 +126,8 @@ def _find(compiler: Compiler, version: str) -> tuple[uv.Release, str | None]:
     )
 
 
-def _newest_first(package: str, bounds: list[str], python: str) -> Iterator[uv.Release]:
-    # uv has no command that lists versions, and it alone knows how to reach the user's index.
-    while release := uv.newest_release(package + ",".join(bounds), python):
+def _newest_first(package: str, bounds: list[str], python: str) -> Iterator[published.Release]:
+    """Yields the releases that an installer would take, each in the flavour that it would take."""
+    while release := published.newest_release(package + ",".join(bounds), python):
         yield release
-        bounds = [*bounds, f"!={release.version}"]
+        bounds = [*bounds, f"!={Version(release.version).public}"]

@@ -1,17 +1,14 @@
-"""Runs uv: to find interpreters and releases, to pin packages, and to install them."""
+"""Runs uv: to find interpreters, to pin packages, and to install them."""
 
 import os
 import re
 import shutil
 import sys
 import tempfile
-import tomllib
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import IO, NamedTuple, Protocol
-
-from packaging.version import Version
+from typing import IO, Protocol
 
 from zoowatch.runners.builds.packages.index import uv_settings
 from zoowatch.runners.host.processes import Finished, run_tied, run_tied_into
@@ -30,11 +27,6 @@ class Wheel(Protocol):
 
     def built(self, python: str) -> Lease:
         """Builds the wheel for `python`, if need be, and returns a lease on its folder."""
-
-
-class Release(NamedTuple):
-    version: str
-    uploaded: datetime | None  # some mirrors do not say
 
 
 def uv(*arguments: str | Path, variables: Mapping[str, str] = os.environ) -> Finished:
@@ -94,62 +86,46 @@ def find_python(request: str | None) -> str:
     return done.output.strip()
 
 
-def newest_release(requirement: str, python: str) -> Release | None:
-    return _release(requirement, python)
-
-
-def oldest_release(requirement: str, python: str) -> Release | None:
-    """Finds the oldest release with a wheel. Sources of any age would fit, and fail to build."""
-    return _release(requirement, python, "--resolution=lowest-direct", "--only-binary=:all:")
-
-
-def _release(requirement: str, python: str, *flags: str) -> Release | None:
-    try:
-        lock = _compile([requirement], python, "pylock.toml", ["--no-deps", *flags])
-    except NoSolution:
-        return None
-    packages = tomllib.loads(lock).get("packages")
-    if not packages:  # A marker leaves it out.
-        return None
-    package = packages[0]
-    files = [*package.get("wheels", []), package.get("sdist", {})]
-    times = [file["upload-time"] for file in files if "upload-time" in file]
-    return Release(str(Version(package["version"])), uploaded=min(times, default=None))
-
-
 def resolve(
     requirements: Sequence[str],
     python: str,
     *,
     as_of: datetime | None = None,
+    undated: Sequence[str] = (),
     preferring: Sequence[str] = (),
     without: str | None = None,
     variables: Mapping[str, str] = os.environ,
 ) -> list[str]:
     """Pins `requirements` and all that they need, `as_of` a date, and `preferring` those pins.
 
+    The date does not hold for the packages in `undated`.
     The package `without` is left out, with all that only it needs.
     """
     flags = ["--no-header", "--no-annotate"]
     if as_of:
         flags += ["--exclude-newer", as_of.isoformat()]
+        flags += [f"--exclude-newer-package={name}=false" for name in undated]
     earlier = "\n".join(preferring)
     with tempfile.NamedTemporaryFile("w") as excluded:
         if without:
             print(without, file=excluded, flush=True)
             flags += ["--excludes", excluded.name]
-        return _compile(requirements, python, "pins.txt", flags, earlier, variables).splitlines()
+        pins, _ = compiled(requirements, python, "pins.txt", flags, earlier, variables)
+    return pins.splitlines()
 
 
-def _compile(
+def compiled(
     requirements: Sequence[str],
     python: str,
     name: str,
     flags: list[str],
     earlier: str = "",
     variables: Mapping[str, str] = os.environ,
-) -> str:
-    """Returns what `uv pip compile` writes to a file called `name`, which sets the format."""
+) -> tuple[str, str]:
+    """Returns what `uv pip compile` writes to the file `name`, and its log.
+
+    The name sets the format.
+    """
     with tempfile.TemporaryDirectory() as folder:
         wanted, output = Path(folder, "wanted.in"), Path(folder, name)
         wanted.write_text("\n".join(requirements))
@@ -158,7 +134,7 @@ def _compile(
         command = ["pip", "compile", "--python", python, str(wanted), "-o", str(output), *flags]
         done = uv(*command, variables=variables)
         if not done.code:
-            return output.read_text()
+            return output.read_text(), done.log
     message = f"Could not resolve {', '.join(requirements[:3])}."
     # An index that refuses us also gives "no solution", with a hint that says so.
     refused = re.search(r"could not be queried|\b40[13] ", done.log)

@@ -48,3 +48,14 @@ def test_a_release_that_is_not_there_names_its_path_and_those_that_are(project):
         catalog(project).resolve(parse_spec("onnxruntime@1.3.0"))
     with pytest.raises(UserError, match=r"there is no .*ort-1\.3\.0/python.* one of 1\.2\.0"):
         catalog(project, "1.2.0").resolve(parse_spec("onnxruntime@1.3.0"))
+
+
+def test_a_range_of_installed_releases_keeps_to_its_flavour(project):
+    installed = catalog(project, "1.0+cpu", "1.1+cpu", "1.1+cu130", "1.2+cu130", "1.3+cpu")
+    fits = installed.releases_between("onnxruntime", "1.0+cpu", "1.3+cpu")
+    assert [(spec.revision, fit) for spec, fit in fits.items()] == [
+        ("1.0+cpu", True),
+        ("1.1+cpu", True),
+        ("1.2+cpu", False),
+        ("1.3+cpu", True),
+    ]

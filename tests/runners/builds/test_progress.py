@@ -42,9 +42,10 @@ def test_installing_a_release_is_announced_and_finding_it_installed_is_not(proje
     for _ in range(2):
         catalog = Catalog(load_config(project.write("zoowatch.toml", config)), said.append)
         catalog.resolve(parse_spec("acme@1.0"))
-    assert [line for line in said if line.startswith("Installing")] == [
-        "Installing acme@1.0, in an environment of its own."
-    ]
+    (line,) = [line for line in said if line.startswith("Installing")]
+    assert line.startswith(
+        "Installing acme@1.0, in an environment of its own. That downloads up to"
+    )
 
 
 @pytest.mark.probe

@@ -9,7 +9,7 @@ import pytest
 import zoowatch
 from tests.support.history import TINY, TVM, Repo, save_models
 from tests.support.in_process import run_command
-from zoowatch.runners.builds.packages import uv
+from zoowatch.runners.builds.packages import published
 from zoowatch.zoo.config import load_config
 
 COMPILER = {"python/tvm/__init__.py": ""}
@@ -49,7 +49,7 @@ def written(repo, **options):
 
 @pytest.fixture
 def index(monkeypatch):
-    monkeypatch.setattr(uv, "newest_release", lambda *_: uv.Release("1.2", None))
+    monkeypatch.setattr(published, "newest_release", lambda *_: published.Release("1.2", None))
 
 
 @pytest.mark.probe
