@@ -10,6 +10,11 @@ from zoowatch.runners.watch.github.pulls import GitHub, IssueComment, Pull, mark
 from zoowatch.zoo.records.specs import Spec, plain_name
 from zoowatch.zoo.reports.comments import Comment, gate_begun
 
+_READ_ONLY = (
+    "The pull request comes from a fork, so GitHub Actions has made the token read-only, whatever "
+    "the workflow's `permissions` say. The report is in this command's output."
+)
+
 
 class _NotThisOne(Exception):
     """There is no pull request that this gate may speak for."""
@@ -32,7 +37,7 @@ class GateComment:
         if self.github.why_no_token or self.github.is_dry:
             return
         with contextlib.suppress(GitHubError, _NotThisOne):  # `finish` meets them again.
-            ours = self._ours(self._pull())
+            ours = self._ours(self._pull().number)
             if ours:
                 self.github.update(ours[0], marker([self._mark]) + gate_begun(str(self.head)))
 
@@ -44,14 +49,18 @@ class GateComment:
             if self.github.is_dry:
                 return Comment("gate", self.number, "dry-run", note=why_no_token, body=body)
             return Comment("gate", self.number, "skipped", note=why_no_token)
+        pull = None
         try:
-            number = self._pull()
+            pull = self._pull()
             if self.github.is_dry:
-                return Comment("gate", number, "dry-run", body=body)
-            return self._write(number, body)
+                return Comment("gate", pull.number, "dry-run", body=body)
+            return self._write(pull.number, body)
         except _NotThisOne as error:
             return Comment("gate", self.number, "skipped", note=str(error))
         except GitHubError as error:
+            # It is tried first, as a private repository may choose to give forks a full token.
+            if error.status == 403 and pull and _runs_for_a_fork(self.github, pull):
+                return Comment("gate", self.number, "skipped", note=_READ_ONLY)
             note = f"{error} The next gate tries again."
             return Comment("gate", self.number, "failed", note=note)
 
@@ -72,8 +81,8 @@ class GateComment:
         comments = self.github.our_comments(number)
         return [comment for comment in comments if self._mark in comment.marks]
 
-    def _pull(self) -> int:
-        """Return the number of the pull request that ends at the commit under test.
+    def _pull(self) -> Pull:
+        """Return the pull request that ends at the commit under test.
 
         GitHub is asked anew each time, as a push during a slow gate makes its verdict stale.
         """
@@ -84,7 +93,7 @@ class GateComment:
                     f"Its head is {pull.head.sha[:10]}, and this gate tested "
                     f"{self.head.revision[:10]}."
                 )
-            return pull.number
+            return pull
         pulls = self.github.pulls_with(self.head.revision) if self.head.kind == "git" else []
         tested = [pull for pull in pulls if pull.state == "open" and self._is_tested(pull)]
         if len(tested) != 1:
@@ -93,7 +102,7 @@ class GateComment:
                 f"end at {self.head.revision[:10]}. Name one with --pr."
             )
         self.number = tested[0].number
-        return self.number
+        return tested[0]
 
     def _is_tested(self, pull: Pull) -> bool:
         """Decide whether this gate's verdict is about the head of `pull`."""
@@ -110,3 +119,10 @@ def _pull_of_this_action(github: GitHub) -> int | None:
     if ref and repository.lower() == github.settings.repository.lower():
         return int(ref[1])
     return None
+
+
+def _runs_for_a_fork(github: GitHub, pull: Pull) -> bool:
+    """Decide whether Actions runs for a fork's `pull`, on an event that withholds write access."""
+    event = github.environment.get("GITHUB_EVENT_NAME")
+    is_limited = event in ("pull_request", "pull_request_review", "pull_request_review_comment")
+    return is_limited and pull.head.repo != pull.base.repo

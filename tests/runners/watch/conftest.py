@@ -18,7 +18,7 @@ def nights(tmp_path):
 @pytest.fixture
 def github(monkeypatch):
     """A mock, with our token in the environment. Waits take no time, and add up in `slept`."""
-    for name in ("GITHUB_ACTIONS", "GITHUB_REF", "GITHUB_REPOSITORY"):
+    for name in ("GITHUB_ACTIONS", "GITHUB_EVENT_NAME", "GITHUB_REF", "GITHUB_REPOSITORY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
     monkeypatch.setattr(http_requests, "BACKOFF", 0)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.support.github import TOKEN, refusal, serving_github
+from tests.support.github import OURS, TOKEN, UPSTREAM, refusal, serving_github
 from tests.support.network import free_port
 from zoowatch.runners.builds.examine import platform_name
 from zoowatch.runners.cluster.batches import Call, RemoteSettings, run_batch
@@ -151,6 +151,23 @@ def test_an_apps_token_has_no_user(github, pull):
     github.login, github.comments = "zoo-app[bot]", []
     assert 'author = "zoo-app[bot]"' in finish(github, environment=actions).note
     assert not github.comments and finish(github, author="zoo-app[bot]").action == "created"
+
+
+@pytest.mark.parametrize(
+    ("repository", "event", "action", "words"),
+    [
+        (UPSTREAM, "pull_request", "skipped", "from a fork, so GitHub Actions has made the token"),
+        (UPSTREAM, "pull_request_target", "failed", "must be allowed to write"),
+        (OURS, "pull_request", "failed", "must be allowed to write"),
+    ],
+)
+def test_a_forks_token_is_not_to_be_mended(github, pull, repository, event, action, words):
+    pull["head"]["repo"] = repository
+    github.fail("POST", refusal(403, "Resource not accessible by integration"))
+    comment = finish(github, environment={"GITHUB_EVENT_NAME": event})
+    assert (comment.pr, comment.action) == (7, action) and words in comment.note
+    assert ("tries again" in comment.note) == (action == "failed")
+    assert finish(github, environment={"GITHUB_EVENT_NAME": event}).action == "created"
 
 
 def test_a_gate_speaks_only_for_the_commit_that_it_tested(github, pull):
