@@ -55,8 +55,8 @@ install: $(INSTALLED)
 # uv installs in a fraction of pip's time, but ignores pip's mirror settings: index.py hands them on.
 $(INSTALLED): pyproject.toml tests/constraints.txt
 	@echo "== Installing zoowatch into .venv"
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-		"zoowatch needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14) and \
+		"zoowatch needs Python 3.11 to 3.14. Name one: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'uv>=0.13.15'
 	$(BIN)/python -P runners/builds/packages/index.py $(BIN)/uv pip install --quiet \

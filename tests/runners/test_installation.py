@@ -4,9 +4,11 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from importlib import metadata
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from tests.support.project import ROOT, system_program
 from zoowatch.runners.builds.packages.uv import uv
@@ -128,3 +130,12 @@ def test_every_dependency_has_a_wheel_for_arm_linux():
     flags = ["--python-platform", "aarch64-manylinux_2_34", "--only-binary", ":all:"]
     done = uv("pip", "compile", "--python", sys.executable, *flags, ROOT / "pyproject.toml")
     assert done.code == 0 and "\ntensorflow==" in done.output, done.log
+
+
+def test_every_dependency_has_a_wheel_for_the_newest_python_that_we_accept():
+    accepted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"]
+    *_, newest = SpecifierSet(accepted).filter(f"3.{minor}" for minor in range(100))
+    flags = ["--python-version", newest, "--only-binary", ":all:"]
+    done = uv("pip", "compile", "--python", sys.executable, *flags, ROOT / "pyproject.toml")
+    assert done.code == 0, done.log
+    assert f"needs Python 3.11 to {newest}." in (ROOT / "Makefile").read_text()
