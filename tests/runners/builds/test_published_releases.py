@@ -4,9 +4,13 @@ import shutil
 
 import pytest
 
+from tests.support.history import Repo
 from tests.support.package_index import configure_toy, serving_index
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.packages.releases import choose_release
+from zoowatch.runners.cluster.batches import Call
+from zoowatch.runners.cluster.building import examine_commit
+from zoowatch.runners.cluster.downloads import Downloads
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.records.specs import parse_spec
 from zoowatch.zoo.support.errors import Untestable
@@ -194,3 +198,17 @@ def test_the_size_of_what_a_model_requires_is_said_once(project, index):
     command = "run", "relu", "--build", "toy@1.0", "--rerun"
     said = project.zoowatch(*command).stderr + project.zoowatch(*command).stderr
     assert said.count("Installing blas, dnn for the models. That downloads up to 2.9 GB.") == 1
+
+
+def test_a_commits_packages_are_announced_and_its_tag_serves_every_flavour(project, index, said):
+    publish_gigabytes(index)
+    repo = Repo(project.folder / "toy")
+    commit = repo.commit("start", {"toy/__init__.py": ""})
+    repo.git("tag", "v1.0")
+    keys = 'repo = "toy"\nrequires = ["blas"]\nenv.PYTHONPATH = "{checkout}"'
+    config = configure_toy(project, keys)
+    commits = Catalog(load_config(config), print).commits("toy")
+    assert commits.tagged("1.0+cpu") == commit
+    Downloads(said.append).announce(Call(examine_commit, (commits.resolve(commit).source, "id")))
+    label = f"toy@git:{commit[:10]}"
+    assert said == [f"Installing the packages of {label}. That downloads up to 2.0 GB."]
