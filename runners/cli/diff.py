@@ -39,6 +39,7 @@ def diff(
     incomplete to tell.
     """
     from zoowatch.runners.cli.diff_report import print_diff
+    from zoowatch.runners.cli.token_report import print_tokens
     from zoowatch.zoo.records.builds import package_changes
     from zoowatch.zoo.support.words import listing
 
@@ -55,6 +56,7 @@ def diff(
         print_diff(comparison, "To measure them, give both builds to `zoowatch run`.")
         if packages := package_changes(comparison.old, comparison.new):
             terminal.out.print(terminal.plain(f"  Packages that changed: {listing(packages)}"))
+        print_tokens(comparison.tokens)
     if result.verdict == "none":
         terminal.say(f"No verdict: {comparison.diff.why_no_verdict}.")
     options.finish(result.problems, result.exit_status)

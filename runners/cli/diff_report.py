@@ -133,6 +133,12 @@ def _print_movement(comparison: Comparison) -> None:
         text = f"{score.model} ({score.pipeline}): {score.old:.6g} → {score.new:.6g}"
         out.print(plain(f"  Score of {text}"))
     moved = comparison.moved
+    if comparison.identical:
+        paired = count(comparison.diff.paired, "job")
+        line = f"  Outputs are bit-identical in {comparison.identical:,} of {paired}."
+        if not moved and comparison.identical < comparison.diff.paired:
+            line += " The others have none to compare."
+        out.print(line)
     if not moved:
         return
     jobs = {(movement.model, movement.pipeline, movement.target) for movement in moved}

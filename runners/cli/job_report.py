@@ -116,6 +116,11 @@ def _print_stages(attempt: dict[str, Any]) -> None:
         out.print(f"The error is {attempt['drift']:.2g}× the most that rounding explains")
     if attempt["score"] is not None:
         out.print(f"Score: {attempt['score']:.6g}")
+    if tokens := attempt["tokens"]:
+        out.print(
+            f"Next tokens: {tokens['same']} as the reference's, {tokens['near_ties']} near ties, "
+            f"{tokens['other']} others"
+        )
     if attempt["conversion"]:
         out.print(f"Converted first: {attempt['conversion']}")
     for layer in attempt["layers"] or []:

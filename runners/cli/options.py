@@ -40,8 +40,9 @@ Tags = Annotated[
 ]
 _MODELS = (
     "A suite (nightly, smoke, generated, modern, hub and more), SUITE:PATTERN, a name from the "
-    "config, a file, a folder, or hf:ORG/REPO/FILE. Your own names go first, and builtin/SUITE is "
-    "always a built-in suite. Default: the config's models, or else the built-in smoke."
+    "config, a file, a folder, hf:ORG/REPO or hf:ORG/REPO/FILE. Your own names go first, and "
+    "builtin/SUITE is always a built-in suite. Default: the config's models, or else the built-in "
+    "smoke."
 )
 Models = Annotated[list[str] | None, Argument(metavar="MODEL", help=_MODELS)]
 _MODEL = "The name of a model in the results, or one model written as for `run`."

@@ -16,6 +16,7 @@ from zoowatch.runners.cli.terminal import (
     plain,
     table,
 )
+from zoowatch.runners.cli.token_report import print_tokens
 from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.analysis.history.lines import Line
@@ -32,6 +33,7 @@ from zoowatch.zoo.reports.documents import Exit
 from zoowatch.zoo.reports.results import RunResult
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.latency import timings_among
+from zoowatch.zoo.store.outputs import token_counts
 from zoowatch.zoo.support.words import count, listing, place
 
 MOST_GROUPS = 12
@@ -70,6 +72,7 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
     if len(by_build) == 1:
         untested = [result for result in results if result.outcome == Outcome.UNTESTED]
         print_reasons("Untested", untested)
+    print_tokens(token_counts(history.store, results))
     with session.workspace() as workspace:
         _print_changes(by_build, history, _UNDECIDED if workspace.latency else _NOT_TIMED)
 

@@ -59,6 +59,9 @@ class ModelFile(NamedTuple):
     reload: bool = False  # whether to save the compiled model, and run what is loaded back
     keep_weights: bool = False  # whether a frontend is to keep the weights as parameters
     may_share_code: bool = False  # whether the job may use what `compile_together` has left
+    checkpoint: Path | None = None  # the folder that a builder is called with
+    dtype: str | None = None  # and `trust`: how a pretrained model is loaded
+    trust: bool = False
 
     @property
     def is_unread(self) -> bool:

@@ -27,6 +27,13 @@ class Stage(_StrEnum):
     COMPARE = "compare"
 
 
+class Phase(_StrEnum):
+    """Which calls of a language model a job makes."""
+
+    PREFILL = "prefill"  # the one on the prompt, which gives the first token
+    DECODE = "decode"  # each later one, on the cache
+
+
 class Wrong(_StrEnum):
     """What is wrong with the outputs of a mismatch."""
 

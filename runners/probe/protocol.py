@@ -10,7 +10,7 @@ import os
 from dataclasses import dataclass, field, is_dataclass
 from typing import Any, ClassVar, Dict, Literal, Optional, Sequence, TypedDict, Union
 
-from zoowatch_probe.facts import AtFault, Cause, Compared, Stage, Wrong
+from zoowatch_probe.facts import AtFault, Cause, Compared, Phase, Stage, Wrong
 from zoowatch_probe.static_types import Unknown
 
 # On the driver, a file that is to travel. In the probe, its path on that machine.
@@ -166,6 +166,9 @@ class RunJob(Request):
     decompose: bool = True
     reload: bool = False
     keep_weights: bool = False
+    checkpoint: File | None = None  # the folder that a builder is called with
+    dtype: str | None = None
+    trust: bool = False
     hashes_import: bool = False  # whether it tells which IR the model was imported to
     only_imports: bool = False
     may_share_code: bool = False  # whether it may use what `CompileTogether` has left
@@ -211,6 +214,8 @@ class InputSettings(TypedDict):
     run: bool
     cross_check: bool
     decompose: bool
+    dtype: str | None
+    trust: bool
 
 
 @dataclass(frozen=True)
@@ -284,6 +289,8 @@ class CaseFacts(TypedDict, total=False):
     recipe: InputSettings | None  # where the job has to make up the inputs
     dynamic: bool  # whether it leaves some input's size open
     shapes: dict[str, list[int]]  # the sizes to fix for those
+    open_axes: list[list[int]]  # by input, those whose size is not to be fixed
+    phase: Phase | None  # for a language model, whose first output is then its logits
     repeatable: bool  # whether a call leaves its inputs alone, and the next gives the same outputs
     has_other_set: bool  # whether its last data set is ours, with a variation of the first's inputs
     operators: list[str]
@@ -311,6 +318,9 @@ class LayerTime(TypedDict):
     ms: float
 
 
+MOST_OUTPUTS = 256  # of a job, that get a summary
+
+
 class OutputSummary(TypedDict):
     """What is kept of one output, over all the data sets. What is not finite is None."""
 
@@ -328,6 +338,15 @@ class Checksums(TypedDict):
     type: str  # its dtype and shape
     sums: list[float]
     allowed: list[float]  # how far rounding can move each sum
+
+
+class Tokens(TypedDict):
+    """At how many places a language model chose the reference's next token, or another."""
+
+    phase: Phase
+    same: int
+    near_ties: int  # another, where the tolerance could close the gap
+    other: int
 
 
 class FunctionCode(TypedDict):
@@ -462,6 +481,7 @@ class Facts(Event):
     relative_error: float | None = None
     drift: float | None = None
     score: float | None = None
+    tokens: Tokens | None = None
     outputs: list[OutputSummary] | None = None
     checksums: list[Checksums] | None = None
     compared: Compared | None = None

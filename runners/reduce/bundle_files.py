@@ -14,9 +14,11 @@ from zoowatch.runners.sweep.conversions import Conversion
 from zoowatch.runners.sweep.job_requests import route
 from zoowatch.runners.sweep.references import case_file
 from zoowatch.zoo.analysis.verdicts.failures import PRECISION
+from zoowatch.zoo.models.formats import FORMATS
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.support.python_files import named_files, python_sources, script_files
+from zoowatch_probe import pretrained
 from zoowatch_probe.facts import Compared
 from zoowatch_probe.formats.cases import flatten, read_facts, read_sets
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
@@ -34,19 +36,27 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
         source = model.path
         external = model.external
         case = case_file(model)
+        requires = model.requires
         if model.in_checkout:
             source = _checkout_of(failure) / model.in_checkout
             external = script_files(source)
     else:
         conversion = Conversion(model, model_format)
         source = conversion.file
-        external = []
+        external = conversion.external
         case = conversion.case
+        requires = FORMATS[model_format].requires
 
     model_file = draft / _name_in_bundle(source, model_format)
     copies = {model_file: source}
     for file in external:
         copies[model_file.parent / file.relative_to(source.parent)] = file
+    if model_format == "pretrained":
+        copies[draft / "pretrained.py"] = Path(pretrained.__file__).with_name("modules.py")
+    elif model_format == "torch-builder" and model.checkpoint:
+        for file in model.given_files:
+            if file.is_relative_to(model.checkpoint):
+                copies[draft / "checkpoint" / file.relative_to(model.checkpoint)] = file
     for name, file in _files_of_passes(failure, progress).items():
         copies[draft / name] = file
     for copy, file in copies.items():
@@ -60,7 +70,8 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
     has_onnx = any(package.startswith("onnx==") for package in manifest.frontend_packages)
     reads_pb = model_format == "onnx" and has_onnx
     data_sets = read_sets(case) or [{}]
-    if failure.change.kind not in (Outcome.MISMATCH, PRECISION):
+    is_recompile = failure.change.kind == "fallbacks" and any(facts["open_axes"])
+    if failure.change.kind not in (Outcome.MISMATCH, PRECISION) and not is_recompile:
         del data_sets[1:]
     elif model.settings.metric and facts["has_other_set"]:
         del data_sets[-1]  # It is not scored.
@@ -79,7 +90,7 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
         facts=facts,
         tensors=tensors[0],
         further_tensors=tensors[1:],
-        requires=(*model.requires, *manifest.packages_for(model_format)),
+        requires=(*requires, *manifest.packages_for(model_format)),
         reads_pb=reads_pb,
         own_run_only=progress.attempt.compared == Compared.OWN_RUN,
     )
@@ -103,7 +114,7 @@ def requirements_text(build: Build, extras: tuple[str, ...]) -> str:
 
 
 def _name_in_bundle(source: Path, model_format: str) -> str:
-    if model_format == "saved-model":
+    if model_format in ("saved-model", "pretrained"):
         return f"model/{source.name}"
     if source.suffix == ".py" and source.stem != "repro":
         return source.name

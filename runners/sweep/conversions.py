@@ -7,11 +7,19 @@ from pathlib import Path
 from zoowatch.runners.cluster import services
 from zoowatch.runners.cluster.batches import Call
 from zoowatch.runners.host.file_sets import FileInSet, FileSet
-from zoowatch.runners.sweep.references import CASE_VERSION, case_request, service_for, stored_case
-from zoowatch.zoo.models.formats import FORMATS, converter_id
+from zoowatch.runners.sweep.references import (
+    CASE_VERSION,
+    case_file,
+    case_request,
+    service_for,
+    stored_case,
+)
+from zoowatch.zoo.models.external_data import external_files
+from zoowatch.zoo.models.formats import FORMATS, ONNX_EXPORTER, converter_id
 from zoowatch.zoo.models.model import Model
 from zoowatch.zoo.support.cache import cache_entry, is_ready
 from zoowatch.zoo.support.hashing import digest
+from zoowatch_probe.formats.cases import read_facts
 from zoowatch_probe.protocol import Convert
 
 
@@ -35,9 +43,14 @@ class Conversion:
         return self.folder / "case"
 
     @property
-    def fixes_sizes(self) -> bool:
-        """Whether it traces the model at fixed sizes. One to ONNX only changes the encoding."""
-        return self.format != "onnx"
+    def external(self) -> list[Path]:
+        """The files beside the converted one that it needs."""
+        return external_files(self.file) if self.format == "onnx" else []
+
+    @property
+    def has_fixed_sizes(self) -> bool:
+        """Whether the model has a dynamic dimension, and the converted one has none."""
+        return read_facts(case_file(self.model))["dynamic"] and not read_facts(self.case)["dynamic"]
 
     @property
     def is_done(self) -> bool:
@@ -65,6 +78,8 @@ class Conversion:
             atol=model.settings.atol,
         )
         service = service_for("references.convert", model, is_remote)
+        if self.format == "onnx" and model.format == "torch-builder":
+            service = service._replace(requires=(*service.requires, ONNX_EXPORTER))
         arguments = (service, request, outputs, model.name)
         return Call(services.convert, arguments, [*needs, case.file_set], makes=outputs)
 

@@ -16,7 +16,7 @@ from zoowatch.runners.host.file_sets import FileInSet, FileSet
 from zoowatch.runners.sweep.code_files import lent_file, own_file, sets_of
 from zoowatch.runners.sweep.conversions import Conversion
 from zoowatch.runners.sweep.flags import flags_for_probe
-from zoowatch.runners.sweep.references import case_file, file_set_of
+from zoowatch.runners.sweep.references import case_file, file_set_of, given_file_set
 from zoowatch.zoo.config.pipelines import Passes
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.formats import FORMATS
@@ -27,7 +27,7 @@ from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.hashing import digest, file_digest
 from zoowatch.zoo.support.python_files import defines_tests, imported_packages
 from zoowatch_probe.facts import Cause, Stage
-from zoowatch_probe.formats.cases import has_dynamic_inputs, read_facts
+from zoowatch_probe.formats.cases import read_facts
 from zoowatch_probe.protocol import (
     CaseFacts,
     FactoryCall,
@@ -66,6 +66,8 @@ def settled(job: Job, usable: UsableBuild, failures: Failures) -> Attempt | None
     if model.settings.data and (mistake := facts_of(model).get("mistake")):
         message = f"{UNFITTING_DATA} {mistake}"
         return Attempt(job.key, Outcome.UNTESTED, message=message, cause=Cause.UNFITTING_DATA)
+    if model.format == "pretrained" and (reason := facts_of(model)["unfed"]):
+        return Attempt(job.key, Outcome.SKIPPED, Stage.VALIDATE, message=reason)
     if to == model.format:
         return None
     if reason := facts_of(model)["invalid"]:
@@ -137,10 +139,7 @@ def facts_of(model: Model) -> CaseFacts:
 
 def route(model: Model, usable: UsableBuild) -> str | None:
     """Returns the format in which `usable` gets `model`, or None if it reads none that would do."""
-    formats = FORMATS[model.format].converts_to
-    if not model.checkpoint:  # Only the reference has that, so no build could call its builder.
-        formats = (model.format, *formats)
-    for name in formats:
+    for name in (model.format, *FORMATS[model.format].converts_to):
         if name == "script" or name in usable.info.formats:
             return name
     return None
@@ -152,7 +151,7 @@ def _job_request(
     model, pipeline = job.model, job.pipeline
     if conversion:
         path = conversion.file
-        beside = []
+        beside = conversion.external
         case = conversion.case
         content = conversion.folder.name
         requires = FORMATS[conversion.format].requires
@@ -170,6 +169,10 @@ def _job_request(
     case_files = file_set_of(content, [case])
     file_sets = [model_files, case_files]
     model_file: File = FileInSet(model_files, path)
+    checkpoint: File | None = None
+    if model.checkpoint and model.function and not conversion:
+        file_sets.append(given_file_set(model))
+        checkpoint = FileInSet(file_sets[-1], model.checkpoint)
     test_folder: File | None = None
     if model.test_folder:
         test_folder = FileInSet(model_files, model.test_folder)
@@ -189,7 +192,7 @@ def _job_request(
         format=conversion.format if conversion else model.format,
         function=None if conversion else model.function,
         case=FileInSet(case_files, case),
-        frozen=bool(conversion and conversion.fixes_sizes and has_dynamic_inputs(facts_of(model))),
+        frozen=bool(conversion and conversion.has_fixed_sizes),
         run=model.settings.run,
         rtol=model.settings.rtol,
         atol=model.settings.atol,
@@ -207,15 +210,21 @@ def _job_request(
         ),
         variation=variation,
         metric=metric,
-        entry=None if conversion else model.settings.signature,
+        entry=None if conversion or model.is_repository else model.settings.signature,
         decompose=model.settings.decompose,
         reload=model.settings.reload,
         keep_weights=model.settings.keep_weights,
+        checkpoint=checkpoint,
+        dtype=model.settings.dtype,
+        trust=model.settings.trust,
         hashes_import=bool(job.build.backend),
         test=model.test,
         test_content=content,
         test_folder=test_folder,
     )
+    imports = usable.compiler.adapter.manifest.gpu_imports if model.settings.gpu else ()
+    if for_probe.format == "pretrained":
+        imports = (*imports, "zoowatch_probe.pretrained.modules")
     return JobRequest(
         key=job.key,
         for_probe=for_probe,
@@ -223,7 +232,7 @@ def _job_request(
         memory=job.memory,
         file_sets=file_sets,
         requires=requires,
-        imports=usable.compiler.adapter.manifest.gpu_imports if model.settings.gpu else (),
+        imports=imports,
         conversion=str(conversion) if conversion else None,
         demand=demand_of(job),
         may_batch=model.settings.batch,

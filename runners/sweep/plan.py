@@ -133,6 +133,7 @@ def make_plan(
             collect=collect,
             own_path=own_path,
             nightly=_nightly_suites(specs, catalog),
+            say=reporter.say,
         )
         selection.failures += unlisted
         if wanted.pattern:

@@ -97,7 +97,7 @@ class Preparer(ExitStack):
     def _ask_references(self, models: list[Model]) -> None:
         """Submits tasks that write the cases of `models`. Many small ones go in batches."""
         # Models that one probe can read go together.
-        probe_of = attrgetter("format", "requires")
+        probe_of = attrgetter("format", "reference_requires")
         for _, group in groupby(sorted(models, key=probe_of, reverse=True), probe_of):
             small = []
             for model in {model.case_id: model for model in group}.values():
@@ -139,6 +139,8 @@ class Preparer(ExitStack):
         if Conversion(model, to).is_done:
             return False
         facts = facts_of(model)
+        if model.format == "pretrained" and facts["unfed"]:
+            return False
         return not facts["invalid"] and not facts.get("mistake")
 
     def _convert(self, model: Model, to: str, then: Callable[[], None]) -> None:
@@ -179,6 +181,11 @@ def _demand(model: Model) -> Demand:
 def _with_remedy(error: Untestable, model: Model) -> Untestable:
     if model.function:
         remedy = "If it lacks a package, add that to the model's `requires`."
+    elif model.format == "pretrained":
+        remedy = (
+            "If it has code of its own, declare it in the config with `trust = true`. "
+            "If it lacks a package, add that to its `requires`."
+        )
     else:
         remedy = "To do without it, give the model `inputs` and `outputs`, or `run = false`."
     message = f"The reference failed on this model: {error.message.rstrip('.')}. {remedy}"

@@ -27,7 +27,7 @@ from zoowatch_probe.protocol import (
 )
 
 # Bump when a case would hold more, or be made where it could not be. Results stay as they are.
-CASE_VERSION = 4
+CASE_VERSION = 5
 # What references and generators import.
 ONNX_MODULES = frozenset({"numpy", "ml_dtypes", "onnx", "onnxruntime"})
 TENSORFLOW_MODULES = frozenset({"tensorflow", "keras", "tflite", "flatbuffers"})
@@ -57,6 +57,11 @@ def file_set_of(
     return FileSet(name, root, tuple(files), is_current=owner.is_current if owner else None)
 
 
+def given_file_set(model: Model) -> FileSet:
+    """Returns the data and the checkpoint of `model`, which must have some."""
+    return file_set_of(model.id, model.given_files, model, model.checkpoint)
+
+
 def stored_case(model: Model) -> FileInSet:
     return FileInSet(file_set_of(model.case_id, [case_file(model)]), case_file(model))
 
@@ -71,16 +76,14 @@ def service_for(name: str, model: Model, is_remote: bool) -> Service:
     pins = pins_for(modules) if is_remote else ()
     # Formats that need none of our packages share a probe.
     is_read = FORMATS[model.format].reference or model.requires
-    return Service(Options(name, model.format if is_read else ""), model.requires, pins)
+    return Service(Options(name, model.format if is_read else ""), model.reference_requires, pins)
 
 
 def case_request(model: Model, case: File | None = None) -> tuple[WriteCase, list[FileSet]]:
     """Returns the request to write the `case` of `model`, and the file sets that it names."""
     model_files = file_set_of(model.id, [model.file, *model.external], model)
     given = model.given_files
-    data_files = model_files
-    if given:
-        data_files = file_set_of(model.id, given, model, model.checkpoint)
+    data_files = given_file_set(model) if given else model_files
 
     def travelling(value: Any) -> Any:
         """Replaces each path within `value` by one that a node can find."""

@@ -52,7 +52,7 @@ def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> Jo
     # A model may be named as the results name it.
     found_in = {}
     for result in stored:
-        if result.origin and not result.origin.startswith("hf:"):
+        if result.origin:
             found_in[result.model] = result.origin
 
     def located(name: str) -> str:

@@ -39,8 +39,9 @@ from zoowatch.zoo.records.flavours import Flavours, changed_flavour
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.records.timings import Timing
+from zoowatch.zoo.records.tokens import TokenCounts
 from zoowatch.zoo.store import latency, queries
-from zoowatch.zoo.store.outputs import differing_outputs
+from zoowatch.zoo.store.outputs import count_identical, differing_outputs, token_counts
 
 Sides = tuple[list[Result], list[Result]]  # the results of the old build, and of the new one
 
@@ -100,6 +101,17 @@ class Comparison:
         for summaries in differing_outputs(self.history.store, self.diff.pairs):
             moved += movements(*summaries)
         return sorted(moved, key=lambda movement: -movement.share)
+
+    @cached_property
+    def identical(self) -> int:
+        """How many jobs have outputs on both builds that are the same to the bit."""
+        return count_identical(self.history.store, self.diff.pairs)
+
+    @cached_property
+    def tokens(self) -> list[TokenCounts]:
+        """What the language models chose, on the old build and then on the new one."""
+        results = [old for old, _ in self.diff.pairs] + [new for _, new in self.diff.pairs]
+        return token_counts(self.history.store, results)
 
     def triage_of(self, regression: Regression) -> Triage | None:
         return triage_of(self.history.known, regression, self._newly_covered)

@@ -179,7 +179,7 @@ class Finder:
 
         path = local_path(argument, base)
         within, _, pattern = argument.rpartition(":")
-        if within and not argument.startswith("hf:") and not path.exists():
+        if within not in ("", "hf") and not path.exists():
             return self._matching(within, pattern, base)
         sources = self._own_script(path) or self._at(argument, base)
         if path.is_file() and (path.parent / "test_data_set_0").is_dir():
@@ -199,6 +199,8 @@ class Finder:
             for source in members:
                 if pattern in map(glob.escape, possible_names(source)):
                     chosen.append(source)
+        if not chosen:  # It may be among what could not be read.
+            chosen = [source for source in members if source.problem and source.is_repository]
         if not chosen and not self.failures:
             hint = suggest(pattern, (source.name for source in members))
             if not members and built_in_suite(within):  # Only a part of it was generated.
@@ -220,7 +222,7 @@ class Finder:
     def _at(self, place: str, base: Path) -> list[Source]:
         """Return the models at `place`, which is a file, a folder or a download."""
         if place.startswith("hf:"):
-            return [hub.source_at(place)]
+            return hub.sources_at(place)
         path = local_path(place, base)
         if not place or not path.exists():
             raise UserError(
@@ -333,4 +335,4 @@ def _is_all_of(source: Source, path: Path) -> bool:
     """Whether `path` is the one model `source`, and not a folder that merely holds it."""
     if source.data_sets or not path.is_dir():
         return True
-    return source.format == "saved-model" and source.path.parent == path
+    return source.format in ("saved-model", "pretrained") and source.path.parent == path

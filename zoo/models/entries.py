@@ -2,6 +2,8 @@
 
 An entry is `main`, or a public function that no other one needs as a helper. Only the text is read,
 as the driver has no compiler. Where that shows no entry, the file stays one model.
+
+A pretrained language model has two entries: its first call, and its decoding with a cache.
 """
 
 import ast
@@ -13,7 +15,9 @@ from pathlib import Path
 
 from zoowatch.zoo.config import ModelSettings
 from zoowatch.zoo.models.model import Source
+from zoowatch.zoo.models.pretrained import CONFIG, generates_text
 from zoowatch.zoo.support.hashing import remembered
+from zoowatch_probe.facts import Phase
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _SYMBOL = rf"[\w$.]+|{_STRING}"
@@ -31,7 +35,8 @@ def by_entry(sources: Iterable[Source]) -> list[Source]:
     split = []
     for source in sources:
         entries = []
-        if not (source.entry or source.settings.signature or source.download):
+        is_unfetched = source.download and not source.is_repository
+        if not (source.entry or source.settings.signature or is_unfetched):
             entries = entries_of(source)
         if not entries:
             split.append(source)
@@ -52,6 +57,9 @@ def for_any_entry(settings: ModelSettings) -> ModelSettings:
 
 def entries_of(source: Source) -> list[str]:
     """List the entries in the file of `source`. A file that cannot be read has none."""
+    if source.format == "pretrained" or source.is_repository:
+        config = source.checkpoint / CONFIG if source.checkpoint else source.path.with_name(CONFIG)
+        return ["main", Phase.DECODE.value] if not source.problem and generates_text(config) else []
     try:
         if source.format == "mlir":
             return _mlir_entries(source.path)

@@ -16,6 +16,7 @@ from zoowatch.zoo.models.formats import (
     is_model_file,
 )
 from zoowatch.zoo.models.model import Source
+from zoowatch.zoo.models.pretrained import CONFIG, is_pretrained
 from zoowatch.zoo.support.errors import UserError
 
 # Beside a model.onnx. It can name no file and no package, as a folder may come from anywhere.
@@ -44,12 +45,15 @@ def holds_models(folder: Path) -> bool:
 def _sources_at(path: Path) -> list[Source]:
     if path.is_dir():
         sources = list(_walk(path, set()))
+        if not sources and is_pretrained(path):
+            return [Source(path.name, path / CONFIG)]
         if not sources:
             raise UserError(
-                f"The folder {path} holds no SavedModel and no {', '.join(FILE_SUFFIXES)} file."
+                f"The folder {path} holds no SavedModel and no {', '.join(FILE_SUFFIXES)} file, "
+                f"and has no {CONFIG} with weights beside it."
             )
         return sources
-    if format_of(path) == "saved-model":
+    if format_of(path) in ("saved-model", "pretrained"):
         return [Source(path.parent.name, path)]
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(

@@ -9,10 +9,20 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from zoowatch.zoo.models.pretrained import CONFIG
 from zoowatch_probe.formats.onnx_files import TEXT_FORMS
 
 SAVED_MODEL = "saved_model.pb"
 TORCH = "torch==2.13.0"
+ONNX_EXPORTER = "onnxscript==0.7.2"
+# What makes a pretrained model's inputs. Matplotlib has the photograph.
+PROCESSORS = (
+    "transformers==5.27.1",
+    "sentencepiece==0.2.3",
+    "pillow==13.0.0",
+    "matplotlib==3.11.2",
+)
+_PRETRAINED = (TORCH, *PROCESSORS, "timm==1.0.32", "torchvision==0.28.0", ONNX_EXPORTER)
 _TENSORFLOW = "tensorflow" if platform.machine() == "aarch64" else "tensorflow-cpu"
 
 # Bump when the same model would get other inputs, expected outputs or measured rounding.
@@ -34,6 +44,7 @@ class Format:
 _ONNX = ("onnx", "onnxruntime")
 _KERAS = (_TENSORFLOW, "keras")
 _FROM_TENSORFLOW = ("tflite", "mlir")
+_FROM_TORCH = ("torch", "torchscript", "onnx")
 FORMATS = {
     "onnx": Format((".onnx",), _ONNX),
     "tflite": Format((".tflite",), (_TENSORFLOW,)),
@@ -49,9 +60,8 @@ FORMATS = {
     "script": Format((".py",), is_source=True),
     "builder": Format(is_source=True),
     "keras-builder": Format((), _KERAS, converts_to=_FROM_TENSORFLOW, is_source=True),
-    "torch-builder": Format(
-        requires=(TORCH,), converts_to=("torch", "torchscript"), is_source=True
-    ),
+    "torch-builder": Format(requires=(TORCH,), converts_to=_FROM_TORCH, is_source=True),
+    "pretrained": Format(requires=_PRETRAINED, converts_to=_FROM_TORCH),
     "unknown": Format(),
 }
 SUFFIXES = {suffix: name for name in FORMATS for suffix in FORMATS[name].suffixes}
@@ -67,6 +77,8 @@ _LFS_POINTER = b"version https://git-lfs"
 def format_of(path: Path) -> str:
     if path.name.lower() == SAVED_MODEL:
         return "saved-model"
+    if path.name == CONFIG:
+        return "pretrained"
     return SUFFIXES.get(path.suffix.lower(), "unknown")
 
 

@@ -1,138 +1,184 @@
-"""hf:ORG/REPO/FILE downloads, pinned to a revision."""
+"""The models that hf: addresses name: one file, or what a whole repository holds."""
 
 import os
 import re
-import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from filelock import FileLock
-
+from zoowatch.zoo.models import pretrained
 from zoowatch.zoo.models.external_data import external_files
-from zoowatch.zoo.models.formats import FILE_SUFFIXES, FORMATS
+from zoowatch.zoo.models.formats import FILE_SUFFIXES, FORMATS, format_of
+from zoowatch.zoo.models.hub_files import Snapshot, listed_snapshot, snapshot_with
 from zoowatch.zoo.models.model import Source
-from zoowatch.zoo.support.cache import Lease, cache_entry, cache_folder, write_whole
 from zoowatch.zoo.support.errors import UserError
-from zoowatch.zoo.support.hashing import digest
+from zoowatch.zoo.support.words import listing
+
+Say = Callable[[str], None]
 
 _REPO = r"hf:(?://)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<early>[^/@]+))?"
-_ADDRESS = re.compile(_REPO + r"/(?P<file>[^@]+)(?:@(?P<late>[^@]+))?")
-# Data alone: safetensors holds no code, as a pickled checkpoint may.
-_CHECKPOINT = ("config.json", "model.safetensors")
+_WHOLE = re.compile(_REPO + "/?")
+_ONE_FILE = re.compile(_REPO + r"/(?P<file>[^@]+)(?:@(?P<late>[^@]+))?")
+_CHECKPOINT = "-checkpoint"  # ends the name of the folder with a config, its weights and tokenizer
+_MOST_ONNX_FILES = 4  # Beyond that, they are a collection, and not the parts of one model.
 
 
-def source_at(address: str) -> Source:
-    """Check an hf: `address`. Nothing is fetched yet, as a pattern or a tag may leave it out."""
-    match = _ADDRESS.fullmatch(address)
-    file = PurePosixPath(match["file"] if match else "")
-    if file.suffix.lower() not in FILE_SUFFIXES or ".." in file.parts or file.is_absolute():
-        raise UserError(
-            f"{address!r} does not name a model. Write hf:ORG/REPO/FILE or "
-            f"hf:ORG/REPO/FILE@REVISION, where FILE ends in one of {', '.join(FILE_SUFFIXES)}."
-        )
-    return Source(file.stem, Path(file), download=address)
+class _Unreachable(Exception):
+    """A download has failed."""
 
 
-def fetched(source: Source) -> Source:
-    """Download the file and external data of `source`, or its checkpoint, if it has any to fetch.
+def sources_at(address: str) -> list[Source]:
+    """Return the models at an hf: `address`.
 
-    A failed download becomes the `problem` of the source that is returned.
+    No weights are fetched yet, as a pattern or a tag may leave them out.
     """
+    if whole := _WHOLE.fullmatch(address):
+        name = whole["repo"].partition("/")[2]
+        source = Source(name, Path(pretrained.CONFIG), download=address, is_repository=True)
+        try:
+            with _downloading(address):
+                return _in_repository(source, *_listed(address))
+        except _Unreachable as error:
+            return [replace(source, problem=str(error))]
+    match = _ONE_FILE.fullmatch(address)
+    file = PurePosixPath(match["file"] if match else "")
+    if file.suffix.lower() not in FILE_SUFFIXES or not _stays_inside(file):
+        raise UserError(
+            f"{address!r} does not name a model. Write hf:ORG/REPO or hf:ORG/REPO/FILE, where FILE "
+            f"ends in one of {', '.join(FILE_SUFFIXES)}. Either may end in @REVISION."
+        )
+    if file.name == pretrained.CONFIG:
+        raise UserError(f"{address!r} is no model. Name its repository, as hf:ORG/REPO.")
+    return [Source(file.stem, Path(file), download=address)]
+
+
+def fetched(source: Source, say: Say = lambda text: None) -> Source:
+    """Download all that `source` still lacks. A failure becomes the `problem` of the result."""
     address = source.download or source.settings.checkpoint
-    if not address or not address.startswith("hf:"):
+    if source.problem or not address or not address.startswith("hf:"):
         return source
-    if source.download and FORMATS[source.format].runs_code and not source.settings.trust:
+    try:
+        with _downloading(address):
+            if not source.download:
+                return replace(source, checkpoint=_fetch_checkpoint(address, source, say))
+            if not source.is_repository:
+                return replace(source, path=_fetch_one_file(source, say))
+            if source.format == "pretrained":
+                _fetch_checkpoint(address, source, say)
+            else:
+                snapshot, _ = _listed(address)
+                _fetch_model(snapshot, source.path, say)
+            return source
+    except _Unreachable as error:
+        return replace(source, problem=str(error))
+
+
+def check_trust(source: Source, address: str) -> None:
+    """Raise UserError unless `source`, whose files at `address` may hold code, is trusted."""
+    if not source.settings.trust:
         raise UserError(
             f"Loading {address} could run any code with your rights. If you trust it, declare it "
             "in the config: [models.NAME] with its `path` and `trust = true`."
         )
+
+
+@contextmanager
+def _downloading(address: str) -> Iterator[None]:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
-        if source.download:
-            is_onnx = source.format in ("onnx", "onnx-text")
-            return replace(source, path=_fetch_model(address, is_onnx))
-        return replace(source, checkpoint=_fetch_checkpoint(address))
+        yield
     except UserError:
         raise
     except Exception as error:  # The client raises its own errors and those of its HTTP library.
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        problem = (
+        raise _Unreachable(
             f"Could not download {address}: {reason.rstrip('.')}. "
-            "Check the name and the network; a private model needs HF_TOKEN."
-        )
-        return replace(source, problem=problem)
+            "Check the name and the network; a private or gated model needs HF_TOKEN."
+        ) from error
 
 
-def _fetch_model(address: str, is_onnx: bool) -> Path:
-    match = _ADDRESS.fullmatch(address)
-    assert match, "source_at has checked it"
-    repo = match["repo"]
-    commit = _pin(repo, match["file"], match["early"] or match["late"] or "main")
-    folder = cache_entry("hub", *repo.split("/"), commit)
-    folder.mkdir(exist_ok=True)
-    model = _fetch(repo, commit, folder, folder / match["file"])
-    if is_onnx:
-        for weights in external_files(model):
-            _fetch(repo, commit, folder, weights)
-    return model
-
-
-def _fetch_checkpoint(address: str) -> Path:
-    match = re.fullmatch(_REPO, address)
+def _listed(address: str) -> tuple[Snapshot, list[str]]:
+    match = _WHOLE.fullmatch(address)
     if not match:
         raise UserError(f"{address!r} does not name a checkpoint. Write hf:ORG/REPO@REVISION.")
-    repo = match["repo"]
-    commit = _pin(repo, _CHECKPOINT[-1], match["early"] or "main")
-    folder = cache_entry("hub", *repo.split("/"), f"{commit}-checkpoint")
-    folder.mkdir(exist_ok=True)
-    for name in _CHECKPOINT:
-        _fetch(repo, commit, folder, folder / name)
+    return listed_snapshot(match["repo"], match["early"] or "main")
+
+
+def _stays_inside(file: PurePosixPath) -> bool:
+    return ".." not in file.parts and not file.is_absolute()
+
+
+def _in_repository(source: Source, snapshot: Snapshot, names: list[str]) -> list[Source]:
+    """Return the models among the files `names` of `snapshot`, each made from `source`."""
+    has_config = pretrained.CONFIG in names
+    is_pretrained = has_config and pretrained.weight_files(names)
+    onnx_files = [] if is_pretrained else _main_onnx_files(source.location, names)
+    folder = snapshot.folder(_CHECKPOINT)
+    if is_pretrained:
+        snapshot.fetch([pretrained.CONFIG], folder, say=lambda text: None)
+        return [replace(source, path=folder / pretrained.CONFIG)]
+    if has_config:
+        snapshot.fetch(pretrained.small_files(names), folder, say=lambda text: None)
+        source = replace(source, checkpoint=folder)
+    if len(onnx_files) == 1:
+        return [replace(source, path=snapshot.folder() / onnx_files[0])]
+    parts = []
+    for file in onnx_files:
+        name = f"{source.name}@{file.stem}"
+        path = snapshot.folder() / file
+        parts.append(replace(source, name=name, path=path, entry=file.stem, is_part=True))
+    return parts
+
+
+def _main_onnx_files(address: str, names: list[str]) -> list[PurePosixPath]:
+    """Return the ONNX files among `names` that make up the model, without their variants."""
+    files = [PurePosixPath(name) for name in names if name.endswith(".onnx")]
+    files = list(filter(_stays_inside, files))
+    if not files:
+        raise UserError(
+            f"{address} has neither a config.json with weights for transformers or timm, nor an "
+            "ONNX file. To test another file of it, write hf:ORG/REPO/FILE."
+        )
+    main = [file for file in files if file.stem == "model"]
+    if not main:  # A variant's name goes on, as in encoder_model_quantized.
+        beginnings = tuple(f"{file.stem}{mark}" for file in files for mark in "_.-")
+        main = [file for file in files if not file.stem.startswith(beginnings)]
+    if len(main) > _MOST_ONNX_FILES or len({file.stem for file in main}) < len(main):
+        raise UserError(
+            f"{address} holds {len(main)} models: {listing(list(map(str, main)))}. Name one, as in "
+            f"{address.rstrip('/')}/{main[0]}."
+        )
+    return main
+
+
+def _fetch_checkpoint(address: str, source: Source, say: Say) -> Path:
+    snapshot, names = _listed(address)
+    if pretrained.are_pickled(pretrained.weight_files(names)):
+        check_trust(source, address)
+    folder = snapshot.folder(_CHECKPOINT)
+    snapshot.fetch(pretrained.needed_files(names, source.settings.trust), folder, say)
     return folder
 
 
-def _pin(repo: str, file: str, revision: str) -> str:
-    """Return the commit that `revision` meant when it was first asked for.
-
-    A model that moved with its branch would pass for a change in the compiler.
-    """
-    if re.fullmatch(r"[0-9a-f]{40}", revision):
-        return revision
-    note = cache_folder("hub", *repo.split("/")) / f"{digest(file, revision)}.pin"
-    with Lease(note), FileLock(f"{note}.lock"):
-        if not note.exists():
-            commit = _commit_of(repo, file, revision)
-            if not commit or not commit.isalnum():
-                raise OSError("the server did not say which commit the file belongs to")
-            write_whole(note, commit)
-    return note.read_text()
-
-
-def _commit_of(repo: str, file: str, revision: str) -> str | None:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, is_offline_mode
-
-    if is_offline_mode():
-        cached = _in_their_cache(repo, file, revision)
-        if cached:  # It lies at COMMIT/FILE there.
-            return cached.parents[len(PurePosixPath(file).parts) - 1].name
-    return get_hf_file_metadata(hf_hub_url(repo, file, revision=revision)).commit_hash
-
-
-def _fetch(repo: str, commit: str, folder: Path, path: Path) -> Path:
-    if not path.exists():
-        from huggingface_hub import hf_hub_download
-
-        name = str(path.relative_to(folder))
-        if cached := _in_their_cache(repo, name, commit):  # Offline, the client does not look.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(cached, path.with_name(f".{os.getpid()}.tmp")).replace(path)
-        else:
-            hf_hub_download(repo, name, revision=commit, local_dir=folder)
+def _fetch_one_file(source: Source, say: Say) -> Path:
+    match = _ONE_FILE.fullmatch(source.location)
+    assert match, "sources_at has checked it"
+    if FORMATS[source.format].runs_code:
+        check_trust(source, source.location)
+    snapshot = snapshot_with(
+        match["repo"], match["file"], match["early"] or match["late"] or "main"
+    )
+    path = snapshot.folder() / match["file"]
+    _fetch_model(snapshot, path, say)
     return path
 
 
-def _in_their_cache(repo: str, file: str, revision: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    cached = try_to_load_from_cache(repo, file, revision=revision)
-    return Path(cached) if isinstance(cached, str) else None
+def _fetch_model(snapshot: Snapshot, path: Path, say: Say) -> None:
+    """Download the file that is to lie at `path`, and its external data."""
+    folder = snapshot.folder()
+    snapshot.fetch([str(path.relative_to(folder))], folder, say)
+    if format_of(path) in ("onnx", "onnx-text"):
+        weights = [str(file.relative_to(folder)) for file in external_files(path)]
+        snapshot.fetch(weights, folder, say)

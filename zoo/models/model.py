@@ -8,9 +8,10 @@ from typing import Self
 
 from zoowatch.zoo.config import ModelSettings
 from zoowatch.zoo.config.pipelines import Passes
+from zoowatch.zoo.models import pretrained
 from zoowatch.zoo.models.data_folders import DataSet
 from zoowatch.zoo.models.external_data import external_files
-from zoowatch.zoo.models.formats import FORMATS, converter_id, format_of, reference_id
+from zoowatch.zoo.models.formats import FORMATS, PROCESSORS, converter_id, format_of, reference_id
 from zoowatch.zoo.support.cache import cache_folder, write_whole
 from zoowatch.zoo.support.hashing import Stamp, digest, file_digest
 from zoowatch.zoo.support.python_files import (
@@ -39,10 +40,11 @@ class Source:
     # That argument, if it came by way of `nightly`, which finds other models for another compiler.
     own_origin: str | None = None
     download: str | None = None  # where it is still to be fetched from
+    is_repository: bool = False  # That address names no file, so `path` is our choice.
     stands_at: str | None = None  # the working tree's file, if this is an older commit's version
-    checkpoint: Path | None = None  # the folder that its builder is called with
+    checkpoint: Path | None = None  # the folder for its builder, or an ONNX file's processors
     problem: str | None = None  # why we could not get it
-    entry: str | None = None  # in a file of IR, the function to run
+    entry: str | None = None  # the function of a file of IR, or the part of a pretrained model
     is_part: bool = False  # The file has other entries, so its name ends in @ENTRY.
     test: str | None = None  # a pytest test's id within its file; "" for the file as a whole
     in_checkout: str | None = None  # a test's or a script's file, where each commit has its own
@@ -108,7 +110,7 @@ class Source:
 
     @property
     def given_files(self) -> list[Path]:
-        """Its data and its checkpoint, which only the reference reads."""
+        """Its data and its checkpoint."""
         files = [*self.settings.inputs.values(), *self.settings.outputs]
         for data_set in self.data_sets:
             files += data_set.inputs + data_set.outputs
@@ -118,6 +120,13 @@ class Source:
     def requires(self) -> tuple[str, ...]:
         """What has to be installed to read it."""
         return (*FORMATS[self.format].requires, *self.settings.requires)
+
+    @property
+    def reference_requires(self) -> tuple[str, ...]:
+        """What has to be installed to read it, and to make its inputs."""
+        if self.checkpoint and not self.function:
+            return (*PROCESSORS, *self.requires)
+        return self.requires
 
     @property
     def needs(self) -> tuple[tuple[str, ...], bool]:
@@ -175,6 +184,10 @@ def _companions(source: Source) -> list[Path]:
     if source.format == "saved-model":
         folder = source.path.parent
         return _files_in(folder / "variables") + _files_in(folder / "assets")
+    if source.format == "pretrained":
+        folder = source.path.parent
+        names = pretrained.needed_files(pretrained.names_in(folder), source.settings.trust)
+        return [folder / name for name in names if name != source.path.name]
     if source.path.suffix.lower() == ".py":
         return script_files(source.path)
     return []
@@ -230,6 +243,8 @@ def _optional_parts(source: Source) -> list[object]:
         parts.append("reload")
     if source.settings.keep_weights:
         parts.append("keep_weights")
+    if source.format == "pretrained" or source.is_repository:
+        parts.append([source.settings.dtype, source.settings.trust, source.reference_requires])
     if source.settings.fails_if_it_prints:
         parts.append(source.settings.fails_if_it_prints)
     names = []

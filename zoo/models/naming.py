@@ -25,8 +25,10 @@ def possible_names(source: Source) -> list[str]:
 def _names_of_file(source: Source) -> list[str]:
     place = PurePosixPath(_unpinned(source.location).removeprefix("hf:"))
     *folders, file = [part for part in place.parts if part.strip("/")]
+    if source.is_repository:
+        return [file, "/".join([*folders, file])]
     endings = [folders[-length:] for length in range(1, len(folders) + 1)]
-    if source.data_sets or source.format == "saved-model":  # These go by their folder.
+    if source.data_sets or source.format in ("saved-model", "pretrained"):  # by their folder
         return ["/".join(ending) for ending in endings] or [file]
     names = [place.stem]
     for ending in endings:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from zoowatch.zoo.config import Config, ModelSettings
 from zoowatch.zoo.config.pipelines import OwnPath, find_passes, nothing_is_own
-from zoowatch.zoo.models import hub
+from zoowatch.zoo.models import hub, pretrained
 from zoowatch.zoo.models.arguments import Finder, Generate
 from zoowatch.zoo.models.data_folders import data_sets_in
 from zoowatch.zoo.models.entries import for_any_entry
@@ -18,6 +18,7 @@ from zoowatch.zoo.models.pytest_suites import Collect
 from zoowatch.zoo.models.suites import DEFAULT_SUITE
 from zoowatch.zoo.support.errors import Untestable, UserError, near_miss, suggest
 from zoowatch.zoo.support.words import count
+from zoowatch_probe.facts import Phase
 
 
 @dataclass
@@ -42,12 +43,13 @@ def select_models(
     collect: Collect | None = None,
     own_path: OwnPath = nothing_is_own,
     nightly: Sequence[str] = (DEFAULT_SUITE,),
+    say: hub.Say = lambda text: None,
 ) -> Selection:
     """Find, name and identify the models that `arguments` stand for, and that have one of `tags`.
 
     `stored` has the file that each name in the store meant last. The models in the folder
     `findings` are added, whatever the arguments and the tags. `nightly` has the built-in suites
-    that the argument of that name stands for.
+    that the argument of that name stands for. `say` hears of large downloads.
     """
     here = Path.cwd()
     finder = Finder(config, generate, collect, own_path, nightly)
@@ -74,15 +76,15 @@ def select_models(
         if not is_wanted and not source.problem:
             continue
         try:
-            source = _with_data_and_metric(source, config.folder, own_path)
-            model = identify(hub.fetched(source))
+            source = _with_data_and_metric(_as_pretrained(source), config.folder, own_path)
+            model = identify(hub.fetched(source, say))
         except UserError as error:
             selection.mistakes.append(str(error))
             continue
         if any(model.id == namesake.id for namesake in by_name[model.name]):
             continue
         by_name[model.name].append(model)
-        if settings.data and "generated" not in settings.tags:  # No user chose those files.
+        if model.settings.data and "generated" not in settings.tags:  # No user chose those files.
             files = count(sum(len(data_set.inputs) for data_set in model.data_sets), "input file")
             selection.notes.append(f"The `data` of {model.name} has {files}.")
 
@@ -146,6 +148,28 @@ def _with_data_and_metric(source: Source, folder: Path, own_path: OwnPath) -> So
         metric = find_passes([settings.metric], f"[models.{source.name}]", folder, own_path)
         source = replace(source, metric=metric)
     return source
+
+
+def _as_pretrained(source: Source) -> Source:
+    """Check the settings that are for a pretrained model, and fit them to its entry in `source`."""
+    settings = source.settings
+    if source.format != "pretrained" and settings.dtype:
+        raise UserError(
+            f"`dtype` is for models of transformers or timm, and {source.name} is {source.format}. "
+            "Take it out, and name a file or a builder that has that dtype."
+        )
+    if source.problem or (source.format != "pretrained" and not source.is_repository):
+        return source
+    if not source.download:
+        weights = pretrained.weight_files(pretrained.names_in(source.path.parent))
+        if pretrained.are_pickled(weights):
+            hub.check_trust(source, str(source.path.parent))
+    if settings.signature != Phase.DECODE:
+        return source
+    # Its inputs are what the reference generates.
+    plain = ModelSettings()
+    inputs = {key: getattr(plain, key) for key in ("data", "shapes", "dims", "ranges", "seed")}
+    return replace(source, settings=settings.model_copy(update=inputs))
 
 
 def _notes_on_misspelt_entries(sources: list[Source], config: Config) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from zoowatch.zoo.models.formats import TORCH
+from zoowatch.zoo.models.formats import ONNX_EXPORTER, TORCH
 
 DEFAULT_SUITE = "smoke"
 # A user's suite, model or folder goes before a built-in suite of the same name. With this prefix,
@@ -73,7 +73,7 @@ SUITES = {
 }
 # What the generators of a module need beside our own packages.
 GENERATOR_REQUIRES = {
-    "modern.suite": (TORCH, "onnxscript==0.7.2"),
+    "modern.suite": (TORCH, ONNX_EXPORTER),
     "dense.conformance_torch": (TORCH,),
     "generated_torch.suite": (TORCH, "expecttest==0.3.0"),  # PyTorch's samples import it.
     "generated_torch.graphs.programs": (TORCH,),

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from zoowatch.zoo.records.ir import Snapshot
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch_probe.facts import AtFault, Cause, Compared, Stage, Wrong
-from zoowatch_probe.protocol import Checksums
+from zoowatch_probe.protocol import Checksums, Tokens
 from zoowatch_probe.static_types import Unknown
 
 CheckVerdict = Literal["ok", "failed", "unchecked"]
@@ -140,6 +140,7 @@ class Attempt:
     drift: float | None = None  # its error, over the most that rounding explains
     checksums: list[Checksums] | None = None  # of its outputs, where it has no reference
     score: float | None = None  # by its model's metric
+    tokens: Tokens | None = None
     outputs: Sequence[Mapping[str, object]] | None = None  # a summary of each
     peak_memory: int | None = None
     inherited_from: str | None = None  # the build on which it really ran

@@ -12,6 +12,7 @@ from zoowatch.zoo.history.suspects import Unconfirmed
 from zoowatch.zoo.records.flavours import Flavours
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.searches import Finding, Search, SearchStep, Status
+from zoowatch.zoo.records.tokens import TokenCounts
 from zoowatch.zoo.reports.documents import OPTIONAL, CommandResult, Exit, Problem, with_pass
 from zoowatch.zoo.reports.results import JobResult, job_results
 
@@ -103,6 +104,8 @@ class DiffResult(CommandResult):
     now_passing: dict[str, list[str]]
     suspects: list[Unconfirmed]
     moved: list[Movement]
+    identical: int
+    tokens: list[TokenCounts]
     scores: list[ScoreChange]
     flaky: list[JobResult]
     untested: list[JobResult]
@@ -134,6 +137,8 @@ class DiffResult(CommandResult):
             now_passing=comparison.now_passing,
             suspects=comparison.suspects,
             moved=comparison.moved,
+            identical=comparison.identical,
+            tokens=comparison.tokens,
             scores=score_changes(diff.pairs),
             flaky=job_results(diff.flaky),
             untested=job_results(diff.untested),

@@ -12,6 +12,7 @@ from zoowatch.zoo.store.queries import Detail
 _MEASURES = (
     "goal", "diagnostic", "log", "stages", "composites", "latencies_ms", "layers", "conversion",
     "max_error", "drift", "score", "peak_memory", "printed", "fallbacks", "unknown_types",
+    "tokens",
 )  # fmt: skip
 
 

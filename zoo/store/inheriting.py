@@ -15,7 +15,7 @@ _HANDED_ON = f"""
     coalesce(inherited_from, build) AS inherited_from,
     coalesce(inherited_attempt, v.id) AS inherited_attempt,
     outcome, stage, pass_name, message, diagnostic, goal, faults, checkers, composites, imported,
-    fallbacks, passes_before, frozen, printed, drift, score, outputs, unknown_types,
+    fallbacks, passes_before, frozen, printed, drift, score, tokens, outputs, unknown_types,
     max_error, relative_error, checksums, conversion, offloaded, left_behind,
     coalesce(unreadable, false) AS unreadable, {", ".join(FACTS)}
 """

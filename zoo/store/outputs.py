@@ -4,8 +4,20 @@ import json
 from collections.abc import Sequence
 
 from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.tokens import TokenCounts
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import Row, rows_of
+from zoowatch.zoo.store.rows import STRINGS, Row, rows_of
+from zoowatch_probe.protocol import MOST_OUTPUTS
+
+# It takes the keys of the old jobs, and those of the new ones.
+_PAIRS = """
+    (
+        SELECT unnest(old) AS old, unnest(new) AS new, generate_subscripts(old, 1) - 1 AS place
+        FROM (SELECT json_extract_string(?, '$[*]') AS old, json_extract_string(?, '$[*]') AS new)
+    )
+    JOIN raw.verdicts a ON a.job = old JOIN raw.verdicts b ON b.job = new
+"""
+_ARE_SAME = "[o.digest FOR o IN a.outputs] = [o.digest FOR o IN b.outputs]"
 
 
 def wrong_outputs(store: Store, build: str) -> dict[str, list[Row]]:
@@ -23,23 +35,46 @@ def differing_outputs(
     store: Store, pairs: Sequence[tuple[Result, Result]]
 ) -> list[tuple[Result, list[Row], list[Row]]]:
     """Return the new result and both summaries, for each of `pairs` whose outputs differ."""
-    query = """
-        WITH pairs AS (
-            SELECT unnest(old) AS old, unnest(new) AS new, generate_subscripts(old, 1) - 1 AS place
-            FROM (
-                SELECT json_extract_string(?, '$[*]') AS old, json_extract_string(?, '$[*]') AS new
-            )
-        )
-        SELECT place, a.outputs AS old, b.outputs AS new
-        FROM pairs JOIN raw.verdicts a ON a.job = old JOIN raw.verdicts b ON b.job = new
-        WHERE [o.digest FOR o IN a.outputs] != [o.digest FOR o IN b.outputs] ORDER BY place
+    query = f"""
+        SELECT place, a.outputs AS old, b.outputs AS new FROM {_PAIRS}
+        WHERE NOT {_ARE_SAME} ORDER BY place
     """
-    old_keys = json.dumps([old.job for old, _ in pairs])
-    new_keys = json.dumps([new.job for _, new in pairs])
     with store.reading() as connection:
-        rows = rows_of(connection, query, old_keys, new_keys)
+        rows = rows_of(connection, query, *_keys(pairs))
     differing = []
     for row in rows:
         _, new = pairs[row["place"]]
         differing.append((new, row["old"], row["new"]))
     return differing
+
+
+def count_identical(store: Store, pairs: Sequence[tuple[Result, Result]]) -> int:
+    """Count the `pairs` that have a summary of each of their outputs, and differ in no bit."""
+    query = f"""
+        SELECT count(*) AS jobs FROM {_PAIRS}
+        WHERE {_ARE_SAME} AND len(b.outputs) BETWEEN 1 AND {MOST_OUTPUTS - 1}
+    """
+    with store.reading() as connection:
+        return int(rows_of(connection, query, *_keys(pairs))[0]["jobs"])
+
+
+def token_counts(store: Store, results: Sequence[Result]) -> list[TokenCounts]:
+    """Return the counts of those `results` that are of language models."""
+    query = f"""
+        SELECT job, unnest(tokens), list_median(latencies_ms) AS ms FROM raw.verdicts
+        WHERE tokens IS NOT NULL AND job IN {STRINGS}
+    """
+    with store.reading() as connection:
+        found = rows_of(connection, query, json.dumps([result.job for result in results]))
+    rows = {row.pop("job"): row for row in found}
+    counts = []
+    for result in results:
+        if row := rows.get(result.job):
+            counts.append(
+                TokenCounts(result.model, result.build, result.pipeline, result.target, **row)
+            )
+    return counts
+
+
+def _keys(pairs: Sequence[tuple[Result, Result]]) -> tuple[str, str]:
+    return json.dumps([old.job for old, _ in pairs]), json.dumps([new.job for _, new in pairs])

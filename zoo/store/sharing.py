@@ -153,7 +153,7 @@ _RULES = {
         "number id job run finished_at outcome stage pass_name goal stages checkers composites "
         "relative_error imported inherited_attempt "
         "latencies_ms max_error peak_memory inherited_from hardware code conversion layers pruned "
-        "frozen unreadable passes_before offloaded left_behind fallbacks drift score "
+        "frozen unreadable passes_before offloaded left_behind fallbacks drift score tokens "
         "wrong at_fault right_without converting compared cause signal outdated rebuilt",
         message=_shared_gist,
         faults=_list_of(_kept("pass_name stage checker usual", diagnostic=_shared_gist)),

@@ -203,7 +203,8 @@ SELECT
     v.drift,
     v.score,
     v.fallbacks,
-    v.unknown_types
+    v.unknown_types,
+    v.tokens
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY arrival DESC, key

@@ -7,43 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from .model_sources import copy_source
-
 _MINILM = "hf:Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9/onnx"
 _PIPER = "hf:rhasspy/piper-voices@787e2bde51f316fdd6727dbe37b765f37c766413/en/en_US"
 _KOKORO = "hf:onnx-community/Kokoro-82M-v1.0-ONNX@1939ad2a8e416c0acfeecc08a694d14ef25f2231/onnx"
-# The builder, the tag, the repository and its commit.
-_CHECKPOINTS = {
-    "resnet50": (
-        "image_classifier",
-        "vision",
-        "microsoft/resnet-50",
-        "34c2154c194f829b11125337b98c8f5f9965ff19",
-    ),
-    "dinov2": (
-        "image_encoder",
-        "vision",
-        "facebook/dinov2-small",
-        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    ),
+# The tag and the address.
+_REPOSITORIES = {
+    "resnet50": ("vision", "microsoft/resnet-50@34c2154c194f829b11125337b98c8f5f9965ff19"),
+    "dinov2": ("vision", "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"),
     "distilbert": (
-        "text_classifier",
         "text",
-        "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
-        "714eb0fa89d2f80546fda750413ed43d93601a13",
+        "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+        "@714eb0fa89d2f80546fda750413ed43d93601a13",
     ),
-    "distilgpt2": (
-        "language_model",
-        "text",
-        "distilbert/distilgpt2",
-        "2290a62682d06624634c1f46a6ad5be0f47f38aa",
-    ),
-    "whisper_encoder": (
-        "speech_encoder",
-        "speech",
-        "openai/whisper-tiny",
-        "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
-    ),
+    "distilgpt2": ("text", "distilbert/distilgpt2@2290a62682d06624634c1f46a6ad5be0f47f38aa"),
+    "whisper": ("speech", "openai/whisper-tiny@169d4a4341b33bc18d8881c4b69c2e104e1cc0af"),
 }
 
 
@@ -55,7 +32,6 @@ def generate(folder: Path) -> dict[str, Any]:
             np.save(folder / files[input_name], array)
         return files
 
-    copy_source("hub_networks.py", folder)
     sizes = {"batch_size": 1, "sequence_length": 16}
     phonemes = np.random.RandomState(0).randint(1, 100, (1, 16), dtype=np.int64)
     voice = np.random.RandomState(1).standard_normal((1, 256)).astype(np.float32) / 10
@@ -85,11 +61,6 @@ def generate(folder: Path) -> dict[str, Any]:
             "tags": ["speech", "quantized"],
         },
     }
-    for name, (builder, tag, repo, commit) in _CHECKPOINTS.items():
-        settings[name] = {
-            "builder": f"hub_networks.py:{builder}",
-            "checkpoint": f"hf:{repo}@{commit}",
-            "requires": ["transformers==5.27.1"],
-            "tags": [tag, "float", "torch"],
-        }
+    for name, (tag, address) in _REPOSITORIES.items():
+        settings[name] = {"path": f"hf:{address}", "tags": [tag, "float", "torch"]}
     return settings

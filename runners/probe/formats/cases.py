@@ -18,6 +18,9 @@ from zoowatch_probe.protocol import CaseFacts
 
 # An array; a list of values, for a sequence; or None, for an empty optional.
 Value = Any
+# An input of so many bytes is stored once, if several data sets have that very array. Each step
+# of a decoder has all that its encoder made.
+_LARGE = 1 << 20
 
 
 def dtype_named(name: str) -> Any:
@@ -33,9 +36,15 @@ def dtype_named(name: str) -> Any:
 def write_case(path: Path, facts: CaseFacts, sets: list[dict[str, list[Value]]]) -> None:
     """Write `facts` and the data `sets` to `path`. A set's keys are roles, such as "inputs"."""
     blocks: list[bytes] = []
-    layout = []
+    layout: list[dict[str, Any]] = []
     for data_set in sets:
-        layout.append({role: _lay_out(values, blocks) for role, values in data_set.items()})
+        entries = {}
+        for role, values in data_set.items():
+            if role == "inputs" and layout:
+                entries[role] = _lay_out_later_inputs(values, sets[0]["inputs"], blocks)
+            else:
+                entries[role] = _lay_out(values, blocks)
+        layout.append(entries)
     draft = path.with_suffix(f".{os.getpid()}.tmp")
     with draft.open("wb") as file:
         file.write(json.dumps({**facts, "sets": layout}).encode() + b"\n")
@@ -54,6 +63,16 @@ def _lay_out(value: Value, blocks: list[bytes]) -> Any:
     block = value.tobytes()
     blocks.append(block)
     return {"shape": value.shape, "dtype": value.dtype.name, "bytes": len(block)}
+
+
+def _lay_out_later_inputs(inputs: list[Value], first: list[Value], blocks: list[bytes]) -> Any:
+    entries = []
+    for index, value in enumerate(inputs):
+        if isinstance(value, np.ndarray) and value.nbytes >= _LARGE and value is first[index]:
+            entries.append({"as_first": index})
+        else:
+            entries.append(_lay_out(value, blocks))
+    return entries
 
 
 def _as_text(element: Any) -> str:
@@ -89,22 +108,17 @@ def _byte_count(entry: Any) -> int:
     return int(entry.get("bytes", 0))
 
 
-def has_dynamic_inputs(facts: CaseFacts) -> bool:
-    """Say whether the model that `facts` describe has an input with a dynamic dimension.
-
-    A cached case may lack `dynamic`. It still has `shapes`, unless those were to stay open.
-    """
-    return bool(facts.get("dynamic") or facts["shapes"])
-
-
 def read_sets(path: Path, stand_ins: bool = False) -> list[dict[str, list[Value]]]:
     """Return the data sets of the case at `path`. With `stand_ins`, that needs only NumPy."""
-    sets = []
+    sets: list[dict[str, list[Value]]] = []
     with path.open("rb") as file:
         for data_set in json.loads(file.readline())["sets"]:
             values = {}
             for role, entries in data_set.items():
                 values[role] = _read_value(entries, file, stand_ins)
+            for index, entry in enumerate(data_set.get("inputs", ())):
+                if isinstance(entry, dict) and "as_first" in entry:
+                    values["inputs"][index] = sets[0]["inputs"][index]
             sets.append(values)
     return sets
 
@@ -115,6 +129,8 @@ def _read_value(entry: Any, file: BinaryIO, stand_ins: bool) -> Value:
         return None
     if isinstance(entry, list):
         return [_read_value(item, file, stand_ins) for item in entry]
+    if "as_first" in entry:
+        return None
     if "texts" in entry:
         return np.array(entry["texts"], dtype=object).reshape(entry["shape"])
     content = bytearray(file.read(entry["bytes"]))

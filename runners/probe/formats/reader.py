@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
+from zoowatch_probe.facts import Phase
 from zoowatch_probe.formats.cases import Value
 
 Builder = Callable[[], Any]
@@ -51,6 +52,12 @@ class Input:
     suitable: list[int] | None = None  # the values to feed, if an operator takes it as a setting
     has_batch: bool = True  # whether a dynamic first axis counts samples, so that one will do
 
+    @property
+    def is_dynamic(self) -> bool:
+        if self.dtype is None:
+            return False
+        return self.shape is None or any(isinstance(dim, str) for dim in self.shape)
+
 
 class Reader(ABC):
     """An open model, which can be checked and run by its format's reference."""
@@ -64,7 +71,8 @@ class Reader(ABC):
     output_names: Sequence[str] = ()
     subgraph: int = 0  # of a TFLite file, the one that is tested
     warning: str | None = None  # for the message of a job that passes
-    examples: Sequence[Value] = ()  # inputs that come with the model
+    examples: Sequence[dict[str, Value]] = ()  # sets of inputs that come with the model, by name
+    phase: Phase | None = None  # for a language model
     is_cross_checked: bool = False  # whether `cross_check` will be asked about each run
     writes_inputs: bool = False  # whether a run has done so
     weights: Sequence[Value] = ()  # what a builder drew, for a build that calls the builder again

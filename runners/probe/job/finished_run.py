@@ -22,6 +22,7 @@ from zoowatch_probe.outputs.compare import Mismatch, allowed_for, has_numbers, i
 from zoowatch_probe.outputs.metrics import check_score, score_of
 from zoowatch_probe.outputs.rounding import Precision, measure_outside, store_roundings
 from zoowatch_probe.outputs.summaries import summarize
+from zoowatch_probe.outputs.tokens import count_tokens
 from zoowatch_probe.protocol import CaseFacts, Facts, RunJob
 from zoowatch_probe.references.other_inputs import with_data_moved
 
@@ -59,6 +60,20 @@ class FinishedRun:
                 allowed.append(self._check_for(data).allowed(data["outputs"]))
         summaries = summarize(self.facts["output_names"], self._own_outputs(), expected, allowed)
         self.adapter.trace.send(Facts(outputs=summaries))
+
+    def send_tokens(self) -> None:
+        """Send how many of a language model's next tokens are the reference's."""
+        phase = self.facts["phase"]
+        if not phase or self.facts["uncompared"] or self.facts["random"]:
+            return
+        actual, expected, allowed = [], [], []
+        for data, outputs in zip(self.data_sets, self._own_outputs()):
+            logits = data["outputs"][0]
+            tolerance = self._check_for(data).tolerances(data["outputs"])[0]
+            actual += outputs[:1]
+            expected.append(logits)
+            allowed.append(allowed_for(logits, tolerance))
+        self.adapter.trace.send(Facts(tokens=count_tokens(phase, actual, expected, allowed)))
 
     def send_checksums(self) -> None:
         """Send what the next build needs to be compared with this one, if no reference can be."""

@@ -75,6 +75,7 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
         trace.send(Facts(latencies_ms=calls[0].latencies_ms))
     finished = FinishedRun(caller, request, facts, data_sets, calls)
     finished.send_summaries()
+    finished.send_tokens()
     finished.send_checksums()
     if check_assertions(adapter) and goal == Stage.RUN:
         return None
@@ -133,6 +134,9 @@ def model_file(request: RunJob, facts: CaseFacts) -> ModelFile:
         reload=request.reload,
         keep_weights=request.keep_weights,
         may_share_code=request.may_share_code,
+        checkpoint=Path(request.checkpoint) if request.checkpoint else None,
+        dtype=request.dtype,
+        trust=request.trust,
     )
 
 

@@ -10,9 +10,8 @@ from numpy.random import RandomState  # NumPy would import it late, and so in ev
 
 from zoowatch_probe.formats.stand_ins import to_bytes
 from zoowatch_probe.outputs.compare import largest_error
-from zoowatch_probe.protocol import OutputSummary
+from zoowatch_probe.protocol import MOST_OUTPUTS, OutputSummary
 
-_MOST_OUTPUTS = 256
 _SHA256 = hashlib.sha256()  # A copy spares each fork the search for the algorithm.
 _MOST_VALUES = 256  # of one output
 _MOST_VALUES_OF_A_JOB = 2048
@@ -24,7 +23,7 @@ def summarize(
     expected: list[list[Any]],
     allowed: list[list[float]],
 ) -> list[OutputSummary]:
-    """Summarise each output of `actual` that holds real numbers.
+    """Summarise each output of `actual`. Only one of real numbers has a sample.
 
     `actual`, `expected` and `allowed` have a list for each data set. Without a reference, the
     last two are empty.
@@ -35,15 +34,16 @@ def summarize(
     fair_share = _MOST_VALUES_OF_A_JOB // max(1, len(by_output))
     sample_size = max(1, min(_MOST_VALUES, fair_share))
     summaries = []
-    for index, arrays in enumerate(by_output[:_MOST_OUTPUTS]):
-        if any(array.dtype.kind in "OSUc" for array in arrays):
-            continue
+    for index, arrays in enumerate(by_output[:MOST_OUTPUTS]):
         size = sum(array.size for array in arrays)
+        sample = []
+        if not any(array.dtype.kind in "OSUc" for array in arrays):
+            sample = [_finite(value) for value in _sample(arrays, size, sample_size)]
         summary = OutputSummary(
             name=names[index],
             digest=_digest(arrays),
-            whole=size <= sample_size,
-            sample=[_finite(value) for value in _sample(arrays, size, sample_size)],
+            whole=size == len(sample),
+            sample=sample,
             error=_largest_error(arrays, _of_output(index, expected)),
             tolerance=_finite(max(_of_output(index, allowed), default=None)),
         )
@@ -58,7 +58,10 @@ def _of_output(index: int, by_data_set: list[list[Any]]) -> list[Any]:
 def _digest(arrays: Sequence[Any]) -> str:
     digest = _SHA256.copy()
     for array in arrays:
-        digest.update(to_bytes(array))
+        if array.dtype.kind in "OSU":
+            digest.update(repr(array.tolist()).encode())
+        else:
+            digest.update(to_bytes(array))
     return digest.hexdigest()[:16]
 
 

@@ -37,7 +37,7 @@ def _convert(request: Request, trace: Trace) -> None:
     except NoReference as error:
         trace.send(Finished(str(error)))
         return
-    if request.to == "onnx":  # It is the same graph in another encoding, and so has the same case.
+    if source.format in ("onnx-text", "ort"):  # Only the encoding changes, and not the case.
         format_writers.as_binary_onnx(source, path)
         shutil.copyfile(Path(source.case), path.with_name("case"))
         trace.send(Finished())
@@ -66,6 +66,7 @@ def _convert(request: Request, trace: Trace) -> None:
         _, dtype, shape = facts["signature"][position]
         signature.append((name, dtype, shape))
     facts.update({"names": names, "signature": signature, "shapes": {}})
+    facts["dynamic"] = any(spec.is_dynamic for spec in converted.inputs)
     write_case(path.with_name("case"), facts, sets)
     trace.send(Finished())
 

@@ -1,4 +1,7 @@
-"""Each `to_FORMAT` writes a model in that format, with its inputs' sizes fixed."""
+"""Each `to_FORMAT` writes a model in that format.
+
+The sizes of its inputs are fixed, but for the open axes of an export from PyTorch.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zoowatch_probe.formats.cases import dtype_named
+from zoowatch_probe.formats.cases import dtype_named, read_sets
 from zoowatch_probe.protocol import CaseFacts, WriteCase
 
 
@@ -87,31 +90,80 @@ def _positions(names: list[str]) -> list[int]:
     return [int(name.rpartition("_")[2]) for name in names]
 
 
-def _examples(reader: Any, facts: CaseFacts) -> tuple[Any, ...]:
-    """Return inputs to trace with: the examples of `reader` if they fit `facts`, or else zeros."""
+def _examples(reader: Any, request: WriteCase, facts: CaseFacts) -> tuple[Any, ...]:
+    """Return inputs to trace with: the case's largest, or else the model's own, or else zeros.
+
+    Tracing takes a size of 0 or 1 for a fixed one.
+    """
     from zoowatch_probe.references.torch_reader import to_torch
 
     zeros = [np.zeros(shape, dtype_named(dtype)) for _, dtype, shape in facts["signature"]]
-    if _shapes_and_dtypes(reader.examples) == _shapes_and_dtypes(zeros):
-        return tuple(map(to_torch, reader.examples))
-    return tuple(map(to_torch, zeros))
+    candidates = [data_set["inputs"] for data_set in read_sets(Path(request.case))]
+    if not candidates:
+        own = [list(example.values()) for example in reader.examples]
+        candidates = [inputs for inputs in own if _shapes(inputs) == _shapes(zeros)]
+    largest = max(candidates, key=_shapes, default=zeros)
+    return tuple(map(to_torch, largest))
 
 
-def _shapes_and_dtypes(arrays: list[Any]) -> list[tuple[Any, Any]]:
-    return [(array.shape, array.dtype) for array in arrays]
+def _shapes(arrays: list[Any]) -> list[tuple[int, ...]]:
+    return [array.shape for array in arrays]
+
+
+def _with_flat_outputs(reader: Any) -> Any:
+    """Return the module of `reader`, made to return only tensors."""
+    import torch
+
+    from zoowatch_probe.formats.torch_outputs import outputs_in
+
+    class Flat(torch.nn.Module):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = reader.module
+
+        def forward(self, *tensors: Any) -> tuple[Any, ...]:
+            return tuple(outputs_in(self.model(*tensors)))
+
+    return Flat().eval() if reader.returns_objects else reader.module
+
+
+def _exported(reader: Any, request: WriteCase, facts: CaseFacts) -> Any:
+    """Return the model of `reader` as an exported program, with its open axes left open."""
+    import torch
+
+    examples = _examples(reader, request, facts)
+    sizes = torch.export.ShapesCollection()
+    for tensor, axes in zip(examples, facts["open_axes"]):
+        if axes:
+            sizes[tensor] = dict.fromkeys(axes, torch.export.Dim.AUTO)
+    with torch.no_grad():
+        return torch.export.export(
+            _with_flat_outputs(reader), examples, dynamic_shapes=sizes or None
+        )
+
+
+def _in_order(facts: CaseFacts) -> Permutation:
+    return Permutation(list(range(len(facts["signature"]))), [])
 
 
 def to_torch(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
     import torch
 
-    examples = _examples(reader, facts)
-    with torch.no_grad():
-        program = torch.export.export(reader.module, examples)
-        # A frontend follows a write through a view only once the program has been decomposed.
-        if not request.settings["decompose"] and any(map(_writes, program.graph.nodes)):
+    program = _exported(reader, request, facts)
+    # A frontend follows a write through a view only once the program has been decomposed.
+    if not request.settings["decompose"] and any(map(_writes, program.graph.nodes)):
+        with torch.no_grad():
             program = program.run_decompositions()
-        torch.export.save(program, path)
-    return Permutation(list(range(len(examples))), [])
+    torch.export.save(program, path)
+    return _in_order(facts)
+
+
+def to_onnx(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
+    import torch
+
+    program = _exported(reader, request, facts)
+    torch.onnx.export(program, f=path, input_names=facts["names"], verbose=False)
+    return _in_order(facts)
 
 
 def _writes(node: Any) -> bool:
@@ -123,7 +175,8 @@ def _writes(node: Any) -> bool:
 def to_torchscript(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:
     import torch
 
-    examples = _examples(reader, facts)
+    examples = _examples(reader, request, facts)
     with torch.no_grad():
-        torch.jit.save(torch.jit.trace(reader.module, examples, check_trace=False), str(path))
-    return Permutation(list(range(len(examples))), [])
+        traced = torch.jit.trace(_with_flat_outputs(reader), examples, check_trace=False)
+    torch.jit.save(traced, str(path))
+    return _in_order(facts)

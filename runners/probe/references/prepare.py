@@ -22,6 +22,7 @@ from zoowatch_probe.formats.reader import (
     Unreadable,
 )
 from zoowatch_probe.outputs.compare import is_exact
+from zoowatch_probe.pretrained.onnx_inputs import add_real_examples
 from zoowatch_probe.protocol import (
     CaseFacts,
     DataFiles,
@@ -64,6 +65,7 @@ READERS = {
     "torch": "torch_reader.ExportedReader",
     "torchscript": "torch_reader.TorchScriptReader",
     "torch-builder": "torch_reader.ModuleReader",
+    "pretrained": "pretrained_reader.PretrainedReader",
 }
 
 DataSet = Dict[str, List[Value]]
@@ -80,10 +82,15 @@ def open_model(request: WriteCase) -> Reader:
     reader_class: Callable[..., Reader] = reader_type(request.format)
     if request.format in ("tflite", "mlir"):
         return reader_class(path, signature=request.settings["signature"])
+    if request.format == "pretrained":
+        return reader_class(path, request.settings)
     builder = None
     if request.function:
         builder = partial(call_builder, path, request.function, request.checkpoint)
-    return reader_class(path, builder)
+    reader = reader_class(path, builder)
+    if request.checkpoint and not builder:
+        add_real_examples(reader, Path(request.checkpoint), request.settings)
+    return reader
 
 
 def _signature(names: list[str], inputs: list[Value]) -> list[tuple[str, str, list[int]]]:
@@ -163,6 +170,8 @@ class _Case:
             recipe=None,
             dynamic=False,
             shapes={},
+            open_axes=[],
+            phase=None,
             repeatable=False,
             has_other_set=False,
             operators=[],
@@ -192,6 +201,7 @@ class _Case:
         except Invalid as error:
             facts["invalid"] = str(error)
         facts.update({"warning": reader.warning, "subgraph": reader.subgraph})
+        facts["phase"] = reader.phase
         self._make_sets(reader)
         if self.sets:
             self._describe_sets(reader)
@@ -203,9 +213,10 @@ class _Case:
         try:
             check_settings(reader.inputs, self.settings)
             data_sets = list(one_by_one(self.files, reader.inputs)) or [files]
-            for files, sizes in product(data_sets, sizes_in(self.settings)):
+            examples = self._examples(reader)
+            for files, sizes, example in product(data_sets, sizes_in(self.settings), examples):
                 self.settings = {**self.settings, "dims": dict(sizes)}
-                given, expected = self._read_files(reader, files)
+                given, expected = self._read_files(reader, files, example)
                 self.sets.append(self._make_set(reader, given, expected))
         except Unfed as error:
             facts["unfed"] = str(error)
@@ -217,6 +228,18 @@ class _Case:
         if files.name and not self.sets:
             facts["mistake"] = f"{files.name}: {facts['unfed'] or facts['invalid']}"
 
+    def _examples(self, reader: Reader) -> Sequence[dict[str, Value]]:
+        """Return the model's own sets of inputs, as far as the user's choices leave room."""
+        if not reader.examples:
+            return [{}]
+        if any(self.settings[key] for key in ("shapes", "dims", "ranges", "seed")):
+            return [{}]
+        if not self.files and not self.settings["inputs"]:
+            return reader.examples
+        # The user's files may give a dynamic dimension another size.
+        fixed = [spec.name for spec in reader.inputs if not spec.is_dynamic]
+        return [{name: reader.examples[0][name] for name in fixed}]
+
     def _describe_sets(self, reader: Reader) -> None:
         """Add the facts that follow from the data sets, such as their shapes."""
         facts = self.facts
@@ -224,8 +247,9 @@ class _Case:
         facts["output_names"] = list(reader.output_names)
         if reader.weights:
             self.sets[0]["weights"] = list(reader.weights)
-        facts["dynamic"] = any(map(_is_dynamic, reader.inputs))
+        facts["dynamic"] = any(spec.is_dynamic for spec in reader.inputs)
         facts["shapes"] = self._fixed_shapes(reader)
+        facts["open_axes"] = list(map(self._open_axes, range(len(reader.inputs)), reader.inputs))
         if not self._death:
             facts["random"] = any(reader.is_random(data_set["inputs"]) for data_set in self.sets)
         if not self.settings["run"]:
@@ -254,16 +278,16 @@ class _Case:
             self.facts.update(code_facts(self.settings, outputs, why_unread))
             self.sets = [{"inputs": inputs, "outputs": outputs}]
 
-    def _read_files(self, reader: Reader, files: DataFiles) -> tuple[dict[str, Value], list[Value]]:
+    def _read_files(
+        self, reader: Reader, files: DataFiles, example: dict[str, Value]
+    ) -> tuple[dict[str, Value], list[Value]]:
         """Return the inputs that need not be made up, by name, and any outputs that are given.
 
-        The config's files go before the data set's `files`, and those before the model's examples.
+        The config's files go before the data set's `files`, and those before the `example`.
         """
         names = [spec.name for spec in reader.inputs]
         named_values = read_inputs(reader, files)
-        given: dict[str, Value] = {}
-        if not any(self.settings[key] for key in ("shapes", "dims", "ranges", "seed")):
-            given.update(zip(names, reader.examples))
+        given = dict(example)
         given.update(_assign_to_inputs(named_values, reader.inputs, should_fit=bool(files.name)))
         for name, file in self.settings["inputs"].items():
             _, given[name] = read_file(reader, file, "inputs", names.index(name))
@@ -361,13 +385,23 @@ class _Case:
             return {}
         fixed = {}
         for index, spec in enumerate(reader.inputs):
-            if not _is_dynamic(spec):
+            if not spec.is_dynamic:
                 continue
             shapes = {data_set["inputs"][index].shape for data_set in self.sets}
             if len(shapes) > 1:
                 return {}
             fixed[spec.name] = list(shapes.pop())
         return fixed
+
+    def _open_axes(self, index: int, spec: Input) -> list[int]:
+        """List the axes of the input `spec`, at `index`, whose size varies or is to stay open."""
+        axes = []
+        for axis, dim in enumerate(spec.shape or ()):
+            if isinstance(dim, str) and spec.dtype is not None:
+                sizes = {data_set["inputs"][index].shape[axis] for data_set in self.sets}
+                if len(sizes) > 1 or self.settings["dynamic"]:
+                    axes.append(axis)
+        return axes
 
 
 def _assign_to_inputs(
@@ -393,12 +427,6 @@ def _assign_to_inputs(
 
 def _are_finite(outputs: list[Value]) -> bool:
     return all(np.isfinite(array).all() for array in flatten(outputs) if array.dtype.kind == "f")
-
-
-def _is_dynamic(spec: Input) -> bool:
-    if spec.dtype is None:
-        return False
-    return spec.shape is None or any(isinstance(dim, str) for dim in spec.shape)
 
 
 def _equal(one: Value, other: Value) -> bool:

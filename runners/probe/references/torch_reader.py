@@ -17,6 +17,7 @@ from zoowatch_probe.formats.cases import Value, are_identical, dtype_named
 from zoowatch_probe.formats.frameworks import load_torch, torch_operator_name
 from zoowatch_probe.formats.reader import Builder, Input, NoReference, Reader, Rejected, Unreadable
 from zoowatch_probe.formats.stand_ins import name_of, stand_in
+from zoowatch_probe.formats.torch_outputs import outputs_in
 from zoowatch_probe.outputs.noise import HALVES
 from zoowatch_probe.references.torch_noise import Noise, Widening
 
@@ -133,8 +134,9 @@ class _HalvesSeen(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return result
 
 
-class _TorchReader(Reader):
+class TorchReader(Reader):
     module: Any
+    returns_objects: bool = False  # such as a cache, which no exported file can describe
 
     def _describe(self, operators: set[str], tensors: list[Any]) -> None:
         self.operators = sorted(operators)
@@ -143,6 +145,10 @@ class _TorchReader(Reader):
         self.output_steps = []
         self._restore = buffer_restorer(self.module)
         self._noise = Noise()
+
+    def _keep_example(self, tensors: list[Any]) -> None:
+        names = [spec.name for spec in self.inputs]
+        self.examples = [dict(zip(names, map(from_torch, tensors)))]
 
     def _call(self, tensors: list[Any]) -> Any:
         return self.module(*tensors)
@@ -186,7 +192,7 @@ class _TorchReader(Reader):
             raise Rejected(
                 f"PyTorch rejects the model: {str(error).strip().splitlines()[-1:]}"
             ) from error
-        leaves = [leaf for leaf in pytree.tree_leaves(outputs) if leaf is not None]
+        leaves = outputs_in(outputs)
         if not all(map(torch.is_tensor, leaves)):
             raise NoReference("the model returns something other than tensors")
         self.output_steps = [None] * len(leaves)
@@ -202,7 +208,7 @@ class _TorchReader(Reader):
         return any(one.tobytes() != other.tobytes() for one, other in outputs)
 
 
-class ExportedReader(_TorchReader):
+class ExportedReader(TorchReader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
         self._program = program = _open(path, "torch")
         self.module = program.module()
@@ -222,7 +228,7 @@ class ExportedReader(_TorchReader):
         self.output_steps = [None] * len(program.graph_signature.user_outputs)
         saved = pytree.tree_leaves(program.example_inputs)
         if len(saved) == len(self.inputs) and all(map(torch.is_tensor, saved)):
-            self.examples = list(map(from_torch, saved))
+            self._keep_example(saved)
 
     def _call(self, tensors: list[Any]) -> Any:
         arguments, keywords = pytree.tree_unflatten(tensors, self._program.call_spec.in_spec)
@@ -236,7 +242,7 @@ def _exported_input(name: str, value: Any) -> Input:
     return Input(name, dtype_named(_name(value.dtype)), shape)
 
 
-class TorchScriptReader(_TorchReader):
+class TorchScriptReader(TorchReader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
         self.module = _open(path, "torchscript")
         # Only a traced file has the shapes that it was traced with.
@@ -255,23 +261,29 @@ class TorchScriptReader(_TorchReader):
         self._describe(set(operators), list(self.module.state_dict().values()))
 
 
-class ModuleReader(_TorchReader):
+class ModuleReader(TorchReader):
     def __init__(self, path: Path, builder: Builder | None = None) -> None:
         assert builder
         self.module, examples = built_module(builder)
-        self.examples = list(map(from_torch, examples))
         self.weights = list(map(from_torch, state_of(self.module)))
-        self.inputs = [
-            Input(f"input{index}", value.dtype, list(value.shape))
-            for index, value in enumerate(self.examples)
-        ]
-        kinds = set()
-        for layer in self.module.modules():
-            if not list(layer.children()):
-                kinds.add(type(layer).__name__)
+        arrays = list(map(from_torch, examples))
+        self.inputs = []
+        for index, array in enumerate(arrays):
+            self.inputs.append(Input(f"input{index}", array.dtype, list(array.shape)))
+        self._keep_example(examples)
         restore = buffer_restorer(self.module)
         # If it fails, `run` says so.
         with contextlib.suppress(Exception), torch.no_grad(), _HalvesSeen() as seen:
-            self.module(*map(to_torch, self.examples))
+            result = self.module(*map(to_torch, arrays))
+            self.returns_objects = not torch.is_tensor(result) and not _is_flat(result)
         restore()
-        self._describe(kinds, [*self.module.state_dict().values(), *seen.by_dtype.values()])
+        tensors = [*self.module.state_dict().values(), *seen.by_dtype.values()]
+        self._describe(layer_kinds(self.module), tensors)
+
+
+def layer_kinds(module: Any) -> set[str]:
+    return {type(layer).__name__ for layer in module.modules() if not list(layer.children())}
+
+
+def _is_flat(result: Any) -> bool:
+    return type(result) in (tuple, list) and all(map(torch.is_tensor, result))

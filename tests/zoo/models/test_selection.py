@@ -76,7 +76,7 @@ def test_a_file_never_takes_the_name_of_another_in_the_store_and_keeps_its_own(s
 
 
 def test_two_downloads_with_one_stem_are_named_by_their_repositories():
-    sources = [hub.source_at(f"hf:org/{repo}/onnx/model.onnx@main") for repo in ("bert", "gpt")]
+    sources = [hub.sources_at(f"hf:org/{repo}/onnx/model.onnx@main")[0] for repo in ("bert", "gpt")]
     assert [each.name for each in named_apart(sources)] == ["bert/onnx", "gpt/onnx"]
 
 
@@ -142,7 +142,7 @@ def test_the_config_names_tunes_tags_and_groups_models(select):
         ("nets/b.onnx", "models.b.inputs.x = 'absent.npy'", "absent.npy: no such file"),
         ("nets/b.onx", "", "Did you mean 'b.onnx'?"),
         ("mlp", "", "SUITE:mlp"),
-        ("hf:org/repo", "", "hf:ORG/REPO/FILE"),
+        ("hf:repo", "", "Write hf:ORG/REPO or"),
     ],
 )
 def test_a_mistake_is_named_and_does_not_stop_the_others(select, argument, config, cause):
@@ -154,7 +154,7 @@ def test_a_mistake_is_named_and_does_not_stop_the_others(select, argument, confi
 @pytest.mark.ray
 def test_a_download_is_pinned_and_then_needs_no_network(project):
     address = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
-    source = hub.fetched(hub.source_at(address))
+    source = hub.fetched(hub.sources_at(address)[0])
     assert (source.problem, source.name) == (None, "model_quantized")
     assert len(source.path.parents[1].name) == 40
 
@@ -168,4 +168,4 @@ def test_a_download_is_pinned_and_then_needs_no_network(project):
 
 def test_a_download_cannot_leave_its_folder():
     with pytest.raises(UserError):
-        hub.source_at("hf:org/repo/../../x.onnx")
+        hub.sources_at("hf:org/repo/../../x.onnx")

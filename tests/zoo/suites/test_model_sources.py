@@ -6,7 +6,6 @@ from pathlib import Path
 from zoowatch.zoo.suites import model_sources
 
 DIGESTS = {
-    "hub_networks.py": "e3b14e00600038fb",
     "keras_builder.py": "acced00105e6fc50",
     "prelude_program.py": "2c8b4143f9a6df37",
     "qnn_networks.py": "a779c89c1ce85aeb",

@@ -1,7 +1,7 @@
 """The sections that declare the zoo: [models.NAME] and [suites.NAME]."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pydantic
 from pydantic import AfterValidator, Field
@@ -30,11 +30,13 @@ class ModelSettings(Section):
     """A function that makes the model, as `"nets.py:make"`. Use it instead of `path`."""
     checkpoint: str | None = None
     """A folder that zoowatch passes to the builder. For `"hf:ORG/REPO@REVISION"`, the folder holds
-    that repository's `config.json` and `model.safetensors`."""
+    that repository's configs, weights and tokenizer."""
+    dtype: Literal["float32", "float16", "bfloat16"] | None = None
+    """The dtype in which a model of transformers or timm runs. Default: `float32`."""
     requires: list[Annotated[str, AfterValidator(values.requirement)]] = []
     """Packages that are needed to read the model, as `["timm==1.0.20"]`."""
     trust: bool = False
-    """Whether a downloaded model may run code."""
+    """Whether a downloaded or pretrained model may run code of its own."""
     passes: list[str] = []
     """Passes that run before those of any pipeline, as `["relay.transform.ToANormalForm"]`."""
     shapes: dict[str, list[Size]] = {}

@@ -16,7 +16,7 @@ from zoowatch_probe.adapter import Failure, ModelFile, Program, Skip
 from zoowatch_probe.adapters.tensorflow import grappler, logs, models, stablehlo, verifiers
 from zoowatch_probe.adapters.tensorflow.manifest import Manifest
 from zoowatch_probe.formats import frameworks, tflite_runs
-from zoowatch_probe.formats.cases import Value, has_dynamic_inputs, read_facts
+from zoowatch_probe.formats.cases import Value, read_facts
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.formats.saved_model import NoSignature, Served
 from zoowatch_probe.job import console
@@ -133,7 +133,7 @@ class TensorFlowAdapter(Manifest):
             return stablehlo.binder(module)
         if self._variant == "xla":
             # XLA compiles for the sizes of the inputs that it is called with.
-            if has_dynamic_inputs(read_facts(module.model.case)):
+            if read_facts(module.model.case)["dynamic"]:
                 self.trace.send(Facts(frozen=True))
             return models.xla_binder(module)
         if self._variant == "tflite":

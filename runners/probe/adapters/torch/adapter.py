@@ -12,11 +12,16 @@ import torch
 import torch._inductor.compile_fx
 from torch._dynamo.utils import counters, graph_break_reasons
 from torch._inductor import cpp_builder, cpu_vec_isa, scheduler
-from torch.utils import _pytree as pytree
 
 from zoowatch_probe.adapter import Failure, Missing, ModelFile, Program, Skip, UncallablePass
 from zoowatch_probe.adapters.torch import caches, culprits, models, recording, shared_kernels
-from zoowatch_probe.adapters.torch.fallbacks import WHOLE_MODEL, count_fallbacks, graph_breaks
+from zoowatch_probe.adapters.torch.fallbacks import (
+    RECOMPILE,
+    WHOLE_MODEL,
+    count_fallbacks,
+    graph_breaks,
+    graph_count,
+)
 from zoowatch_probe.adapters.torch.graphs import CHECKER, is_checker_trusted
 from zoowatch_probe.adapters.torch.libraries import link_libraries_into
 from zoowatch_probe.adapters.torch.manifest import Manifest
@@ -32,6 +37,7 @@ from zoowatch_probe.adapters.torch.recording import Recording
 from zoowatch_probe.factories import find_factory
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.formats.reader import Input
+from zoowatch_probe.formats.torch_outputs import outputs_in
 from zoowatch_probe.job.trials import in_fork
 from zoowatch_probe.protocol import CodeShared, Facts, PipelineOptions
 from zoowatch_probe.references.torch_reader import from_torch
@@ -48,7 +54,7 @@ _TOOLS = (
 
 
 class TorchAdapter(Manifest):
-    formats = ("torch", "torch-builder")
+    formats = ("torch", "torch-builder", "pretrained")
     baseline_is_unoptimised = True
     takes_flags = True
     takes_stand_ins = True
@@ -177,13 +183,18 @@ class TorchAdapter(Manifest):
         counters.clear()
         graph_break_reasons.clear()
         compiled = compile_module(module.module, self._arguments)
+        counts = None
         for index, inputs in enumerate(module.input_sets):
+            graphs = graph_count()
             call = partial(_call, compiled, module.arguments(inputs))
             has_returned = self._first_call(call, is_run_later=runnable)
-            # Further sizes compile it again, which says nothing more of what it leaves out.
-            if has_returned and index == 0:
-                self._report_fallbacks()
             module.restore()
+            # Further sizes may compile it again, which says nothing more of what it leaves out.
+            if has_returned and index == 0:
+                counts = self._fallbacks()
+            elif counts is not None and any(module.open_axes) and graph_count() > graphs:
+                counts[RECOMPILE] = counts.get(RECOMPILE, 0) + 1
+            self.trace.send(Facts(fallbacks=counts))
         return module, compiled
 
     def _first_call(self, call: Callable[[], Any], is_run_later: bool) -> bool:
@@ -207,13 +218,14 @@ class TorchAdapter(Manifest):
         _, cpu = self.trace.clock()
         return cpu - self._recording.cpu_seconds
 
-    def _report_fallbacks(self) -> None:
+    def _fallbacks(self) -> dict[str, int]:
+        """Count what was left to eager mode, and note why."""
         counts = count_fallbacks(self._recording.fallbacks)
         if WHOLE_MODEL in counts:
             self.trace.notes.append("Nothing was compiled: the whole model ran eagerly.")
         if reasons := "; ".join(dict.fromkeys(graph_breaks())):
             self.trace.notes.append(f"Dynamo broke the graph: {reasons[:_LONGEST_REASONS]}")
-        self.trace.send(Facts(fallbacks=counts))
+        return counts
 
     def inputs_of(self, module: Model) -> list[Input]:
         inputs = []
@@ -309,9 +321,8 @@ def _call(function: Any, arguments: Any) -> Any:
 def _read(model: Model, result: Any) -> list[Value]:
     """Return the outputs in `result` as arrays, and restore the buffers of `model`."""
     arrays = []
-    for leaf in pytree.tree_leaves(result):
-        if leaf is not None:
-            # A copy, as an output may be a view of an input or a buffer that is overwritten later.
-            arrays.append(from_torch(torch.as_tensor(leaf), stand_ins=True).copy())
+    for leaf in outputs_in(result):
+        # A copy, as an output may be a view of an input or a buffer that is overwritten later.
+        arrays.append(from_torch(torch.as_tensor(leaf), stand_ins=True).copy())
     model.restore()
     return arrays

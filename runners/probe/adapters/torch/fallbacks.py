@@ -10,6 +10,7 @@ from torch._inductor import ir
 GRAPH_BREAK = "graph break"
 _BRANCH = "Data-dependent branching"
 WHOLE_MODEL = "the whole model"
+RECOMPILE = "recompile"  # for new sizes, although their axes were marked as dynamic
 # Inductor's own passes call these kernels, as faster than the code that it would generate.
 _CHOSEN = re.compile(r"aten\._scaled_dot_product|aten\._int_mm|(mkldnn|mkl|onednn|inductor)\w*\.")
 _FALLBACK_NAMES = ("FallbackKernel", "ScatterFallback", "IndexPutFallback")
@@ -33,9 +34,13 @@ def count_fallbacks(operators: "List[str]") -> "Dict[str, int]":
     counts = Counter(operators)
     for _ in graph_breaks():
         counts[GRAPH_BREAK] += 1
-    if not counters["stats"]["unique_graphs"]:
+    if not graph_count():
         counts[WHOLE_MODEL] += 1
     return dict(counts)
+
+
+def graph_count() -> int:
+    return int(counters["stats"]["unique_graphs"])
 
 
 def graph_breaks() -> "List[str]":

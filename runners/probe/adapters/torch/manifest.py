@@ -7,7 +7,7 @@ from zoowatch_probe.adapter import Adapter
 
 class Manifest(Adapter):
     module = "torch"
-    adapter_version = 3
+    adapter_version = 4
     pipelines = ("aot_eager", "freezing")
     frontend_packages = ("numpy",)
     nightly = ("frontends", "modern", "generated-torch")

@@ -12,9 +12,10 @@ import torch
 from torch.utils import _pytree as pytree
 
 from zoowatch_probe.adapter import ModelFile, Skip
-from zoowatch_probe.formats.cases import Value, read_sets
+from zoowatch_probe.formats.cases import Value, read_facts, read_sets
 from zoowatch_probe.formats.frameworks import call_builder, load_torch
 from zoowatch_probe.formats.stand_ins import stand_in
+from zoowatch_probe.protocol import CaseFacts
 from zoowatch_probe.references.torch_reader import (
     buffer_restorer,
     built_module,
@@ -65,12 +66,26 @@ def load(file: ModelFile) -> Model:
     inputs = [data_set["inputs"] for data_set in sets if data_set.get("inputs")]
     if not inputs and file.inputs:  # It is only to be compiled.
         inputs = [[np.zeros(spec.shape or (), stand_in(spec.dtype)) for spec in file.inputs]]
-    model = _built(file, sets, inputs) if file.function else _exported(file, inputs)
+    if file.format == "pretrained":
+        model = _pretrained(file, read_facts(file.case), inputs)
+    elif file.function:
+        model = _built(file, sets, inputs)
+    else:
+        model = _exported(file, inputs)
     return model._replace(restore=buffer_restorer(model.module))
 
 
+def _pretrained(file: ModelFile, facts: CaseFacts, inputs: list[list[Value]]) -> Model:
+    from zoowatch_probe.pretrained.modules import FlatCall, load_model
+
+    model = load_model(file.path.parent, file.dtype or "float32", file.trust)
+    return Model(FlatCall(model, facts["names"]), positional, inputs, tuple(facts["open_axes"]))
+
+
 def _built(file: ModelFile, sets: list[dict[str, list[Value]]], inputs: list[list[Value]]) -> Model:
-    module, examples = built_module(lambda: call_builder(file.path, str(file.function)))
+    module, examples = built_module(
+        lambda: call_builder(file.path, str(file.function), file.checkpoint)
+    )
     # Another release may draw other weights from the same seed.
     if sets:
         for tensor, weights in zip(state_of(module), sets[0].get("weights", [])):

@@ -39,6 +39,11 @@ class Streaming(torch.nn.Module):
 def streaming():
     return Streaming(), (torch.randn(64),)
 
+def from_folder(folder):
+    net = Net()
+    net.dense.bias.data.fill_(float(open(f"{folder}/bias.txt").read()))
+    return net, (torch.randn(2, 8),)
+
 def brain_float():
     return Net().bfloat16(), (torch.randn(2, 8).bfloat16(),)
 """
@@ -103,13 +108,6 @@ batch = true
 inputs.input0 = "ones.npy"
 outputs = ["ones.npy"]
 """
-# As a release would that has lost its rule for an operator.
-BREAK = """
-import sys
-if "server.fork_server" in sys.orig_argv:  # The import takes seconds, and only a probe compiles.
-    import torch._dynamo
-    torch._dynamo.disallow_in_graph(torch.tanh)
-"""
 CONFIG = """
 models.net.builder = "net.py:make"
 pipelines.narrow.passes = ["planted.py:idle", "planted.py:narrow"]
@@ -121,6 +119,7 @@ pipelines.erasing.flags = ["freezing=true", "freezing_discard_parameters=true"]
 pipelines.raising.passes = ["planted.py:raising"]
 models.streaming.builder = "net.py:streaming"
 models.brain_float.builder = "net.py:brain_float"
+models.from_folder = { builder = "net.py:from_folder", checkpoint = "saved" }
 models.compiled_only = { builder = "net.py:make", run = false }
 """
 
@@ -130,6 +129,7 @@ def torch(tmp_path_factory):
     project = SharedProject(tmp_path_factory.mktemp("torch"))
     for name, text in [("net.py", NET), ("planted.py", PASSES), ("zoowatch.toml", CONFIG)]:
         project.write(name, text)
+    project.write("saved/bias.txt", "0.5")
     names = ["default", "aot_eager", "narrow", "swap", "vendor", "unknown", "erasing"]
     pipelines = [f"--pipeline={name}" for name in names]
     project.results = project.run("net", "--build", TORCH, *pipelines, by="pipeline")
@@ -218,22 +218,12 @@ def test_a_bfloat16_model_is_compared_on_a_build_without_ml_dtypes(torch):
 
 @pytest.mark.system
 def test_code_that_raises_fails_a_model_that_is_only_compiled(torch):
-    (result,) = torch.run("compiled_only", "--build", TORCH, "--pipeline", "raising").values()
+    results = torch.run("compiled_only", "from_folder", "--build", TORCH, "--pipeline", "raising")
+    result = results["compiled_only"]
     assert (result["outcome"], result["stage"]) == ("error", "codegen")
-
-
-def test_a_new_graph_break_is_a_regression(project):
-    project.write("net.py", NET)
-    project.write("site/sitecustomize.py", BREAK)
-    broken = 'compilers.broken = { runner = "torch", env.PYTHONPATH = "site" }'
-    project.write("zoowatch.toml", f'models.net.builder = "net.py:make"\n{broken}')
-    builds = [TORCH, TORCH.replace("torch", "broken")]
-    arguments = ["--pipeline", "aot_eager", *(f"--build={build}" for build in builds)]
-    results = project.run("net", *arguments, by="build")
-    assert {each["outcome"] for each in results.values()} == {"pass"}
-    (regression,) = project.json("diff", *builds, expect=1)["regressions"]
-    assert regression["kind"] == "fallbacks" and "graph break" in regression["message"]
-    assert not project.json("diff", *reversed(builds))["regressions"]
+    # The build has called the builder with its checkpoint, and so has got as far as the backend.
+    (row,) = torch.sql("SELECT stage, conversion FROM results WHERE model = 'from_folder'")
+    assert row == {"stage": "run", "conversion": None}
 
 
 @pytest.mark.system

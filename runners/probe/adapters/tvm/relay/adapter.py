@@ -29,7 +29,7 @@ from zoowatch_probe.adapters.tvm.relay.composite import (
     without_partitions,
 )
 from zoowatch_probe.adapters.tvm.trusted_checkers import Checker, tir_checker
-from zoowatch_probe.formats.cases import Value, dtype_named, has_dynamic_inputs, read_facts
+from zoowatch_probe.formats.cases import Value, dtype_named, read_facts
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.protocol import Facts
 from zoowatch_probe.trace import Inspection, Trace
@@ -228,7 +228,7 @@ def _is_frozen(model: ModelFile) -> bool:
     if model.format == "onnx" or not model.case:
         return False
     # The other frontends are told every size, also where the config keeps some open.
-    return has_dynamic_inputs(read_facts(model.case))
+    return read_facts(model.case)["dynamic"]
 
 
 def _plain(name: str) -> str:
