@@ -1,6 +1,7 @@
 """Saves small models with seeded weights into the current folder. It needs transformers.
 
-`llama` is in shards. `t5` has an encoder. `own` is that Llama with code of its own.
+`llama` is in shards, and generated.json has its next tokens.
+`t5` has an encoder. `own` is that Llama with code of its own.
 """
 
 import json
@@ -48,7 +49,11 @@ def main():
         num_key_value_heads=2,
         initializer_range=0.3,
     )
-    transformers.LlamaForCausalLM(llama).save_pretrained("llama", max_shard_size="20KB")
+    model = transformers.LlamaForCausalLM(llama)
+    model.save_pretrained("llama", max_shard_size="20KB")
+    prompt = tokenizer([PROMPT], return_tensors="pt")["input_ids"]
+    text = model.generate(prompt, max_new_tokens=8, do_sample=False, eos_token_id=None)
+    Path("generated.json").write_text(json.dumps(text[0, -8:].tolist()))
     t5 = transformers.T5Config(
         vocab_size=64, d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2
     )

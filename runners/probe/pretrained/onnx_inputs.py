@@ -20,7 +20,7 @@ def add_real_examples(reader: Reader, folder: Path, settings: InputSettings) -> 
     has_cache = any(name.startswith(PAST) for name in names)
     try:
         prompt = _prompt(reader.inputs, folder, has_cache, settings["trust"])
-    except (OSError, ValueError) as error:  # as transformers refuses a folder, too
+    except Exception as error:  # The tokenizers library raises no narrower class.
         reason = str(error).strip().partition("\n")[0].rstrip(".")
         if settings["signature"] == Phase.DECODE:
             raise Unfed(f"Decoding is not tested: {reason}.") from error

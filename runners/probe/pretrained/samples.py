@@ -1,4 +1,7 @@
-"""Text, a photograph and speech, made into inputs by a model's own processor."""
+"""Text, a photograph and speech, made into inputs by a model's own processor.
+
+After a change to what they give, bump the version of the references in zoo/models/formats.py.
+"""
 
 from __future__ import annotations
 

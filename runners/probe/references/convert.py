@@ -17,7 +17,8 @@ from zoowatch_probe.outputs.checking import Bounds, OutputCheck
 from zoowatch_probe.outputs.rounding import store_roundings
 from zoowatch_probe.protocol import CaseFacts, Convert, Converting, Finished, Options, Request
 from zoowatch_probe.references import format_writers
-from zoowatch_probe.references.prepare import DataSet, open_model, reader_type
+from zoowatch_probe.references.case import DataSet
+from zoowatch_probe.references.prepare import open_model, reader_type
 from zoowatch_probe.server.fork_server import Service
 from zoowatch_probe.trace import Trace
 

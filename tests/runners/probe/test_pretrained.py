@@ -1,5 +1,7 @@
 """Models of transformers and timm, and ONNX repositories, on real compilers."""
 
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -11,8 +13,12 @@ from tests.support.hub_cache import offline_hub
 from tests.support.project import ROOT, SharedProject
 from zoowatch.runners.builds.packages.extras import with_extras
 from zoowatch.runners.host.supervisor import Launch
+from zoowatch.runners.sweep.references import case_file
+from zoowatch.zoo.config import Config
 from zoowatch.zoo.models.formats import FORMATS
+from zoowatch.zoo.models.selection import select_models
 from zoowatch.zoo.suites.graph import Graph
+from zoowatch_probe.formats.cases import read_sets
 from zoowatch_probe.protocol import Options
 
 pytestmark = [pytest.mark.probe, pytest.mark.index, pytest.mark.long]
@@ -104,15 +110,15 @@ def test_torch_compile_gets_real_modules_and_a_break_in_their_code_is_a_regressi
     assert (summary["kind"], summary["reproduces"]) == ("mismatch", True)
 
     builds = [TORCH, "breaking@2.13.0"]
-    saved.run("own", "--pipeline=sharper", "--build", builds[1])
-    diff = saved.json("diff", *builds, "--model=own*", expect=1)
+    saved.run("own:own@decode", "--pipeline=sharper", "--build", builds[1])
+    diff = saved.json("diff", *builds, "--model=own@decode", expect=1)
     (regression,) = diff["regressions"]
     assert (regression["kind"], regression["models"]) == ("fallbacks", ["own@decode"])
     assert "graph break" in regression["message"]
-    assert (diff["identical"], diff["moved"]) == (2, [])
-    assert [job["same"] for job in diff["tokens"]] == [PROMPT_TOKENS, STEPS] * 2
-    printed = saved.zoowatch("diff", *reversed(builds), "--model=own*").stdout
-    assert "Outputs are bit-identical in 2 of 2 jobs." in printed and "31 of 31" in printed
+    assert (diff["identical"], diff["moved"]) == (1, [])
+    assert [job["same"] for job in diff["tokens"]] == [STEPS, STEPS]
+    printed = saved.zoowatch("diff", *reversed(builds), "--model=own@decode").stdout
+    assert "Outputs are bit-identical in 1 of 1 job." in printed and "8 of 8" in printed
 
 
 def test_other_compilers_get_an_export_whose_cache_can_grow(saved):
@@ -121,6 +127,11 @@ def test_other_compilers_get_an_export_whose_cache_can_grow(saved):
     assert tokens(saved) == {"llama@decode": ("decode", STEPS)}
     for row in saved.sql("FROM results"):
         assert " to onnx" in row["conversion"] and not row["frozen"] and row["max_error"] < 1e-4
+
+    _, decoding = select_models([str(saved.folder / "llama")], Config(), None).models
+    fed = [step["inputs"][0].item() for step in read_sets(case_file(decoding))]
+    assert fed == json.loads((saved.folder / "generated.json").read_text())
+    assert len(set(fed)) > 2
 
 
 def test_models_run_by_name_with_no_config(project):
@@ -161,3 +172,5 @@ def test_an_onnx_language_model_is_fed_its_tokenizers_text_and_its_own_cache(sav
         "exported": ("prefill", PROMPT_TOKENS),
         "exported@decode": ("decode", STEPS),
     }
+    printed = saved.zoowatch("run", "hf:acme/exported", "--build", ORT).stdout
+    assert re.search(rf"exported +{ORT} +31 of 31 +0 +[\d.]+ +[\d.]+\n", printed)

@@ -76,6 +76,8 @@ def load(file: ModelFile) -> Model:
 
 
 def _pretrained(file: ModelFile, facts: CaseFacts, inputs: list[list[Value]]) -> Model:
+    if torch.__version__ < "2.6.0a0":  # It compares as a version.
+        raise Skip(f"transformers needs PyTorch 2.6 or later, and this is {torch.__version__}.")
     from zoowatch_probe.pretrained.modules import FlatCall, load_model
 
     model = load_model(file.path.parent, file.dtype or "float32", file.trust)
