@@ -345,7 +345,7 @@ class Tokens(TypedDict):
 
     phase: Phase
     same: int
-    near_ties: int  # another, where the tolerance could close the gap
+    near_ties: int  # another, where rounding could close the gap
     other: int
 
 

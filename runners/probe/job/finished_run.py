@@ -66,14 +66,14 @@ class FinishedRun:
         phase = self.facts["phase"]
         if not phase or self.facts["uncompared"] or self.facts["random"]:
             return
-        actual, expected, allowed = [], [], []
+        actual, expected, spreads = [], [], []
         for data, outputs in zip(self.data_sets, self._own_outputs()):
-            logits = data["outputs"][0]
-            tolerance = self._check_for(data).tolerances(data["outputs"])[0]
-            actual += outputs[:1]
-            expected.append(logits)
-            allowed.append(allowed_for(logits, tolerance))
-        self.adapter.trace.send(Facts(tokens=count_tokens(phase, actual, expected, allowed)))
+            rounding = self._check_for(data).roundings(data["outputs"])[0]
+            if rounding and outputs:
+                actual.append(outputs[0])
+                expected.append(data["outputs"][0])
+                spreads.append(rounding.spread)
+        self.adapter.trace.send(Facts(tokens=count_tokens(phase, actual, expected, spreads)))
 
     def send_checksums(self) -> None:
         """Send what the next build needs to be compared with this one, if no reference can be."""
