@@ -1,5 +1,7 @@
 """A board from the config, as a probe needs it."""
 
+import math
+
 from zoowatch.zoo.config import TargetSettings
 from zoowatch_probe.protocol import Board
 
@@ -14,5 +16,5 @@ def board_of(name: str, settings: TargetSettings | None, timeout: float) -> Boar
         key=settings.key or "",
         cross_compiler=settings.cross_command,
         wait=settings.wait,
-        session_seconds=timeout,
+        session_seconds=math.ceil(timeout),
     )

@@ -84,7 +84,7 @@ class Board:
     key: str
     cross_compiler: Sequence[str]  # with its options
     wait: float  # seconds, for a session
-    session_seconds: float
+    session_seconds: int  # TVM's C++ server dies of a fraction, even of 600.0.
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,16 @@ import tvm
 acts = Path("acts").absolute()
 acts.touch()
 
+# As TVM's C++ server, which is the one on most boards, it takes only a whole number of seconds.
+import tvm.rpc.server
+parse = tvm.rpc.server._parse_server_opt
+
+def parse_strictly(options):
+    assert all(option[9:].isdigit() for option in options if option.startswith("-timeout="))
+    return parse(options)
+
+tvm.rpc.server._parse_server_opt = parse_strictly
+
 @tvm.register_global_func("board.act")
 def act(x):
     now, *later = acts.read_text().split()
