@@ -10,6 +10,7 @@ _CHANNELS = 64
 
 
 def convolution(kernel: Kernel) -> str:
+    kernel.needs_opset(22, "bfloat16")
     batch_sizes: dict[str, Size] = {"": 1, "batch_8": 8, "symbolic_batch": "batch"}
     batch = kernel.choose("batch", batch_sizes)
     rank = kernel.choose("rank", {"": 2, "1d": 1, "3d": 3})
@@ -25,6 +26,7 @@ def convolution(kernel: Kernel) -> str:
 
 
 def pool(kernel: Kernel) -> str:
+    kernel.needs_opset(22, "bfloat16")
     batch_sizes: dict[str, Size] = {"": 1, "symbolic_batch": "batch"}
     batch = kernel.mode("batch", batch_sizes)
     x = kernel.tensor("x", [batch, _CHANNELS, 56, 56])

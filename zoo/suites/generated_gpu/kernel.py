@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Mapping, Sequence, TypeVar, Union
+from typing import Any, Mapping, Sequence, TypeVar, Union
 
 import numpy as np
 from onnx import helper
@@ -19,8 +19,22 @@ class Kernel(Graph):
     def __init__(self, choices: Choices) -> None:
         super().__init__("kernel")
         self.choices = choices
-        self.dtype = self.choose("dtype", {"": "float16", "float32": "float32"})
+        dtypes = {"": "float16", "float32": "float32", "bfloat16": "bfloat16"}
+        self.dtype = self.choose("dtype", dtypes)
         self.is_dynamic = False
+        self._later_opset: int | None = None
+
+    def needs_opset(self, version: int, dtype: str | None = None) -> None:
+        """Moves the model to that `version`, or does so only if the kernel has this `dtype`."""
+        if dtype in (None, self.dtype):
+            self._later_opset = version
+
+    def model(self, outputs: Sequence[str]) -> Any:
+        model = super().model(outputs)
+        if self._later_opset:
+            model.opset_import[0].version = self._later_opset
+            model.ir_version = helper.find_min_ir_version_for(model.opset_import)
+        return model
 
     def choose(self, topic: str, options: Mapping[str, _T]) -> _T:
         """Chooses among `options`, whose keys are labels. The first is the default."""
@@ -52,7 +66,7 @@ class Kernel(Graph):
         if chosen == "residual":
             return self.op("Add", x, self.tensor("residual", shape))
         if chosen == "widened":
-            return self.cast(x, "float32" if self.dtype == "float16" else "float64")
+            return self.cast(x, "float64" if self.dtype == "float32" else "float32")
         if chosen == "broadcast":  # Each value is used for several outputs.
             return self.op("Add", x, self.tensor("others", [3, *shape]))
         if chosen == "summed":

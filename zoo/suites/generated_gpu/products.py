@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 from .kernel import Kernel, Shape, Size
 
 _ROWS: dict[str, Size] = {"": 1, "rows_4": 4, "rows_512": 512, "rows_symbolic": "rows"}
 _FORMS = {label: label for label in ("", "transposed", "weights_first", "spelled_out")}
+# Sizes that a schedule's tiles divide, that they do not, and that are smaller than one.
+_RESIZINGS: dict[str, Callable[[int], int]] = {
+    "": lambda size: size,
+    "odd_sizes": lambda size: size | 1,
+    "small_sizes": lambda size: min(size, 3),
+}
 _WIDTH = 4096
 _GROUP = 32  # weights that share a scale
 
@@ -54,27 +62,40 @@ def matmul(kernel: Kernel) -> str:
         "symbolic_columns": ([32, 1, 128], [32, 128, "columns"]),
         "vector_first": ([1024], [1024, 512]),
         "vector_last": ([512, 1024], [1024]),
+        "batched_vector_first": ([1024], [8, 1024, 512]),
+        "batched_vector_last": ([8, 512, 1024], [1024]),
         "dot": ([_WIDTH], [_WIDTH]),
         "outer": ([512, 1], [1, 512]),
     }
     first, second = kernel.mode("shapes", shapes)
+    resize = kernel.mode("sizes", _RESIZINGS)
+    first, second = _resized(first, resize), _resized(second, resize)
     if kernel.mode("integers", {"": False, "int8": True}):
         operands = kernel.tensor("a", first, "int8"), kernel.tensor("b", second, "int8")
         return kernel.op("MatMulInteger", *operands)
     return kernel.op("MatMul", kernel.tensor("a", first), kernel.tensor("b", second))
 
 
+def _resized(shape: Shape, resize: Callable[[int], int]) -> Shape:
+    return [size if isinstance(size, str) else resize(size) for size in shape]
+
+
 def quantized_linear(kernel: Kernel) -> str:
     """A layer that decodes its weights as it uses them."""
     rows = kernel.mode("rows", _ROWS)
     form = kernel.mode("form", _FORMS)
-    decode = kernel.mode("weights", {"": _packed_int4, "int8": _int8_by_channel})
-    weights = decode(kernel, bool(form))
+    codes = kernel.mode("weights", {"": "int4", "int8": "int8", "float8": "float8_e4m3fn"})
+    if codes == "int4":
+        weights = _packed_int4(kernel, bool(form))
+    else:
+        weights = _scaled_by_channel(kernel, codes, bool(form))
     return _product(kernel, form, weights, [rows, _WIDTH, _WIDTH])[0]
 
 
-def _int8_by_channel(kernel: Kernel, has_units_first: bool) -> str:
-    codes = kernel.cast(kernel.tensor("codes", [_WIDTH, _WIDTH], "int8"), kernel.dtype)
+def _scaled_by_channel(kernel: Kernel, dtype: str, has_units_first: bool) -> str:
+    if dtype != "int8":
+        kernel.needs_opset(19)
+    codes = kernel.cast(kernel.tensor("codes", [_WIDTH, _WIDTH], dtype), kernel.dtype)
     scales = kernel.tensor("scales", [_WIDTH, 1] if has_units_first else [_WIDTH])
     return kernel.op("Mul", codes, scales)
 

@@ -59,6 +59,7 @@ def scan(kernel: Kernel) -> str:
 
 
 def top_k(kernel: Kernel) -> str:
+    kernel.needs_opset(24, "bfloat16")
     x = kernel.tensor("x", kernel.choose("shape", _SHAPES))
     largest = kernel.choose("order", {"": 1, "smallest": 0})
     values, indices = kernel.many("TopK", 2, x, kernel.ints(4), largest=largest)

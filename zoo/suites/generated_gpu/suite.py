@@ -8,10 +8,10 @@ from typing import Any, Callable, Sequence
 
 from ..generated.choices import Choices, Variant, covering
 from ..parts import may_start_with
-from . import images, products, reductions
+from . import elementwise, images, products, reductions
 from .kernel import Kernel
 
-TEMPLATES = [*products.TEMPLATES, *reductions.TEMPLATES, *images.TEMPLATES]
+TEMPLATES = [*products.TEMPLATES, *reductions.TEMPLATES, *images.TEMPLATES, *elementwise.TEMPLATES]
 
 
 def _make(template: Callable[[Kernel], str], labels: Sequence[str]) -> Variant:
