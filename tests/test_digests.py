@@ -92,18 +92,18 @@ def test_jobs(project, config, commit):
     ]
     pipelines = [find_pipeline(name, config) for name in ("default", "composite", "xla", "mine")]
     jobs = jobs_on(commit, models, pipelines, JobSelection(), config)
-    assert jobs[0].pairing == "fd82ecf83c1f3a573ce4c0436057ced2"
-    assert jobs[0].shares == "25e7306c0e7ba170bf30591d643a278b"
+    assert jobs[0].pairing == "2bb3b26b0baa118401565646ff34a4a3"
+    assert jobs[0].shares == "ffdaf6d6b73a0f613a3d2c5fbe388b08"
     assert [job.key for job in jobs] == [
-        "501393af2900e76eab8e26727ff072cd",
-        "7c1e9ffb3446b5df1f5a3462f711a813",
-        "c194d9c086d3d976ece3c5e71e1373f7",
-        "d8df3fe9355b8d5715f02f5804e4a395",
-        "52a5a7b478817af9fd5e45d88ec40185",
-        "8da90ec3f4514fbf659809446097f4fd",
-        "755db1e7f134f0a83e846e97bc6570b5",
-        "f06433cf7f2601d0ba4750301a8f5267",
-        "0d17a6c70d9405a0e73eca411cb988b1",
+        "eaf554df858199ac8a0c4c6d3ab0d2f7",
+        "86fa4f626543fc458f40142421c46042",
+        "e073e13bb16f5a9c216f28ea8c58b18a",
+        "8a2d7c25b7884cad6fd43e1d4e01f82c",
+        "9cb1883efe28e07d54f334daadfb12e3",
+        "78866299de01ddcc4632c0f4916b1a20",
+        "0bd207cf8f2185f0abdecf1b015255bd",
+        "43271d6507c3ffb9e99e4301b97f40fa",
+        "f4dd716e9f0345855495acce9de9d9c1",
     ]
 
 
@@ -111,8 +111,8 @@ def test_adapters(config):
     names = ("tvm", "tvm-relax", "tensorflow", "armnn")
     runners = [Catalog(config, print).compiler(name).adapter for name in names]
     assert [(each.name, each.id) for each in runners] == [
-        ("tvm", "tvm 2"),
-        ("tvm-relax", "tvm 2"),
+        ("tvm", "tvm 3"),
+        ("tvm-relax", "tvm 3"),
         ("tensorflow", "tensorflow 3"),
         ("armnn", "armnn 1"),
     ]

@@ -26,6 +26,7 @@ class Job:
     target_needs: Mapping[str, float] = field(default_factory=dict)
     target_labels: Mapping[str, str] = field(default_factory=dict)
     board: TargetSettings | None = None  # `target` is then its name
+    gpu_tools: tuple[str, ...] = ()  # the pins of the packages that compile its target's code
     path_states: tuple[str, ...] = ()  # of the build's PYTHONPATH, if a pass is a module there
     # For a job as an older commit's own config defines it: the identity of today's job of that
     # name, so that the two are compared.
@@ -84,6 +85,8 @@ class Job:
             parts += [self.model.metric.id or settings.metric, settings.threshold]
         if self.board:  # Its name stands for the kind of board. Its address may change.
             parts.append([self.board.target, self.board.cross_compiler, self.board.cross_options])
+        if self.gpu_tools:
+            parts.append(self.gpu_tools)
         if self.stands_for:
             parts.append(self.stands_for)
         return digest(*parts)

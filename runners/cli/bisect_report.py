@@ -6,6 +6,7 @@ from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.cli.diff_report import print_reasons
 from zoowatch.runners.cli.terminal import headline, indented, out, plain
 from zoowatch.zoo.analysis.regressions.placing import searched_job
+from zoowatch.zoo.analysis.targets import for_targets
 from zoowatch.zoo.analysis.verdicts.printed import PRINTED
 from zoowatch.zoo.records.searches import Finding, Status
 from zoowatch.zoo.records.specs import abbreviate, parse_single
@@ -28,7 +29,7 @@ def print_search(result: BisectResult, catalog: Catalog) -> None:
             ids[searched_job(member.change)].append(regression.id)
     for finding in search.findings:
         out.print()
-        _print_finding(finding, search.fix, catalog)
+        _print_finding(finding, search.fix, catalog, diff.targets)
         regression_ids: set[str] = set()
         for job in finding.jobs:
             regression_ids.update(ids[job])
@@ -36,8 +37,8 @@ def print_search(result: BisectResult, catalog: Catalog) -> None:
             out.print(indented(f"{Topic.ID}: {key}", 2), style="dim")
     if not search.findings:
         _print_why_no_culprit(result)
-    print_reasons("Flaky at an end", diff.flaky)
-    print_reasons("Untested at an end", diff.untested)
+    print_reasons("Flaky at an end", diff.flaky, diff.targets)
+    print_reasons("Untested at an end", diff.untested, diff.targets)
     cost = ""
     if search.native_builds:
         builds = count(search.native_builds, "native build")
@@ -65,7 +66,7 @@ def _print_why_no_culprit(result: BisectResult) -> None:
         out.print(f"They differ the other way: try {'without' if search.fix else 'with'} --fix.")
 
 
-def _print_finding(finding: Finding, fix: bool, catalog: Catalog) -> None:
+def _print_finding(finding: Finding, fix: bool, catalog: Catalog, among: set[str]) -> None:
     out.print(plain(finding.title(fix)), style="bold")
     lines = _candidates(finding, catalog)
     if finding.link:
@@ -73,7 +74,8 @@ def _print_finding(finding: Finding, fix: bool, catalog: Catalog) -> None:
     if finding.note:
         lines.append(finding.note)
     lines.append(finding.failure)
-    lines.append(f"{count(len(finding.models), 'model')}: {listing(finding.models, 12)}")
+    targets = for_targets({job.target for job in finding.jobs}, among)
+    lines.append(f"{count(len(finding.models), 'model')}{targets}: {listing(finding.models, 12)}")
     if finding.status == Status.FOUND:
         lines.append(f"Last {'bad' if fix else 'good'} build: {abbreviate(finding.last_before)}")
     out.print(indented("\n".join(lines), 2))

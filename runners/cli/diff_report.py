@@ -1,6 +1,7 @@
 """A diff, for the terminal."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from rich.padding import Padding
 from rich.text import Text
@@ -8,6 +9,7 @@ from rich.text import Text
 from zoowatch.runners.cli.terminal import headline, indented, out, plain, table
 from zoowatch.zoo.analysis.regressions.headlines import symptom
 from zoowatch.zoo.analysis.regressions.regression import Regression
+from zoowatch.zoo.analysis.targets import by_target, for_targets
 from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.movement import score_changes
 from zoowatch.zoo.analysis.verdicts.printed import PRINTED
@@ -32,6 +34,7 @@ def print_diff(comparison: Comparison, to_confirm: str, most: int | None = None)
     `to_confirm` tells the reader how to settle the suspected slowdowns.
     """
     _print_summary(comparison)
+    among = comparison.diff.targets
     fixes = comparison.fixes
     # A release may take up dozens of operators, and they would bury the rest.
     supported = [fix for fix in fixes if fix.kind == Outcome.UNSUPPORTED]
@@ -44,14 +47,16 @@ def print_diff(comparison: Comparison, to_confirm: str, most: int | None = None)
         ("Changed", "bold yellow", comparison.changed),
     ]:
         for regression in regressions[:most]:
-            out.print(Text.assemble((f"  {title}: ", style), headline(symptom(regression))))
+            what = headline(symptom(regression, among))
+            out.print(Text.assemble((f"  {title}: ", style), what))
             _print_sections(comparison, regression)
         if most and len(regressions) > most:
             out.print(f"  {title}: {len(regressions) - most} more, which `zoowatch diff` lists")
     if len(supported) > _MOST_SUPPORTED:
         text = f"{len(supported):,} things are no longer unsupported, which --json lists"
         out.print(Text.assemble(("  Fix: ", "bold green"), text))
-        out.print(indented(listing([fix.models_by_size[0] for fix in supported], 8)))
+        names = [fix.models_by_size[0] + for_targets(fix.targets, among) for fix in supported]
+        out.print(indented(listing(names, 8)))
 
     for name, models in comparison.now_passing.items():
         out.print(f"  Passing, though [known.{name}] lists them: {headline(listing(models))}")
@@ -114,23 +119,25 @@ def _print_what_was_not_compared(comparison: Comparison) -> None:
     if diff.caveat:
         out.print(f"  {diff.caveat}", style="dim")
     unfed = [new for _, new in diff.pairs if new.outcome == Outcome.SKIPPED and new.stage == "run"]
-    print_reasons("Compiled, and not run", unfed, most=3)
+    print_reasons("Compiled, and not run", unfed, diff.targets, most=3)
     if diff.removed:
         names = sorted({f"{job.model} ({job.pipeline}, {job.target})" for job in diff.removed})
         out.print(f"  Taken out of the zoo: {headline(listing(names))}")
-    print_reasons("Flaky", diff.flaky)
-    print_reasons("Untested", diff.untested)
+    print_reasons("Flaky", diff.flaky, diff.targets)
+    print_reasons("Untested", diff.untested, diff.targets)
     for label in (comparison.old.label, comparison.new.label):
         alone = [result for result in diff.unpaired if result.build == label]
-        if alone:
-            models = listing(sorted({result.model for result in alone}))
-            jobs = count(len(alone), "job")
+        for target, alike in by_target(alone, diff.targets).items():
+            models = listing(sorted({result.model for result in alike}))
+            jobs = count(len(alike), "job") + plain(target)
             out.print(f"  Unpaired: {jobs} on {abbreviate(label)} only: {headline(models)}")
 
 
 def _print_movement(comparison: Comparison) -> None:
+    among = comparison.diff.targets
     for score in score_changes(comparison.diff.pairs):
-        text = f"{score.model} ({score.pipeline}): {score.old:.6g} → {score.new:.6g}"
+        how = score.pipeline + for_targets([score.target], among)
+        text = f"{score.model} ({how}): {score.old:.6g} → {score.new:.6g}"
         out.print(plain(f"  Score of {text}"))
     moved = comparison.moved
     if comparison.identical:
@@ -154,9 +161,8 @@ def _print_movement(comparison: Comparison) -> None:
             distance = "not finite"
         elif not movement.exact:
             distance = f"≥ {distance}"
-        names = [
-            headline(name, 60) for name in (movement.model, movement.pipeline, movement.output)
-        ]
+        how = movement.pipeline + for_targets([movement.target], among)
+        names = [headline(name, 60) for name in (movement.model, how, movement.output)]
         others = map(_figure, (movement.tolerance, movement.old_error, movement.new_error))
         rows.add_row(*names, distance, *others)
     out.print(Padding(rows, (0, 0, 0, 4), expand=False))
@@ -166,12 +172,17 @@ def _figure(size: float | None) -> str:
     return "" if size is None else f"{size:.2g}"
 
 
-def print_reasons(title: str, results: list[Result], most: int = 10) -> None:
+def print_reasons(
+    title: str, results: list[Result], among: Collection[str], most: int = 10
+) -> None:
+    """Print each message of `results` with its models. `among` are the report's targets."""
     by_reason = defaultdict(list)
     for result in results:
-        by_reason[headline(result.message, 400)].append(result)
-    for reason, alike in list(by_reason.items())[:most]:
-        out.print(f"  {title}: {headline(listing(sorted({result.model for result in alike})))}")
+        target = for_targets([result.target], among)
+        by_reason[headline(result.message, 400), target].append(result)
+    for (reason, target), alike in list(by_reason.items())[:most]:
+        models = headline(listing(sorted({result.model for result in alike})))
+        out.print(f"  {title}{plain(target)}: {models}")
         out.print(indented(reason), style="dim")
     if len(by_reason) > most:
         out.print(f"  {title}: {len(by_reason) - most} more reasons, which --json lists")

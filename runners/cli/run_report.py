@@ -22,6 +22,8 @@ from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.grouping import standing_failures
 from zoowatch.zoo.analysis.regressions.headlines import how_compiled, with_operators
+from zoowatch.zoo.analysis.targets import for_targets
+from zoowatch.zoo.analysis.verdicts.gpu_code import is_uncompiled
 from zoowatch.zoo.analysis.verdicts.signatures import signature_of
 from zoowatch.zoo.analysis.verdicts.telling_lines import telling_lines
 from zoowatch.zoo.history import History
@@ -61,17 +63,18 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
         known += f", {inherited:,} inherited"
     out.print(f"\n{count(len(results), 'job')}: {fresh:,} run, {known}\n")
     _print_tally(by_build)
+    among = {result.target for result in results}
 
     tested = [result for result in results if result.outcome != Outcome.UNTESTED]
     failures = [result for result in tested if result.outcome != Outcome.PASS]
-    _print_failures(failures, len(by_build), history)
+    _print_failures(failures, len(by_build), history, among)
     last = list(by_build)[-1]
     passed = [result for result in by_build[last] if result.outcome == Outcome.PASS]
-    _print_notes(passed, abbreviate(last))
-    _print_warnings(passed, abbreviate(last))
+    _print_notes(passed, abbreviate(last), among)
+    _print_warnings(passed, abbreviate(last), among)
     if len(by_build) == 1:
         untested = [result for result in results if result.outcome == Outcome.UNTESTED]
-        print_reasons("Untested", untested)
+        print_reasons("Untested", untested, among)
     print_tokens(token_counts(history.store, results))
     with session.workspace() as workspace:
         _print_changes(by_build, history, _UNDECIDED if workspace.latency else _NOT_TIMED)
@@ -120,22 +123,27 @@ def _print_changes(by_build: dict[str, list[Result]], history: History, to_confi
 
 
 def _print_tally(by_build: dict[str, list[Result]]) -> None:
-    tallies = {}
-    occurring: set[Outcome] = set()
+    """Print a row for each build. If one has several targets, there is a row for each of those."""
+    has_several = any(len({job.target for job in jobs}) > 1 for jobs in by_build.values())
+    tallies: dict[tuple[str, ...], Counter[Outcome]] = defaultdict(Counter)
+    occurring = set()
     for build, results in by_build.items():
-        tallies[build] = Counter(result.outcome for result in results)
-        occurring.update(tallies[build])
+        for result in results:
+            row = (build, result.target) if has_several else (build,)
+            tallies[row][result.outcome] += 1
+            occurring.add(result.outcome)
     columns = [outcome for outcome in Outcome if outcome in occurring]
-    tally_table = table("build", *columns, numeric=tuple(columns))
-    for build, tally in tallies.items():
-        cells = [abbreviate(build)]
+    titles = ["build", "target"] if has_several else ["build"]
+    tally_table = table(*titles, *columns, numeric=tuple(columns))
+    for (build, *target), tally in tallies.items():
+        cells = [abbreviate(build), *map(plain, target)]
         for outcome in columns:
             cells.append(f"{tally[outcome]:,}" if tally[outcome] else "·")
         tally_table.add_row(*cells)
     out.print(tally_table)
 
 
-def _print_failures(failures: list[Result], builds: int, history: History) -> None:
+def _print_failures(failures: list[Result], builds: int, history: History, among: set[str]) -> None:
     """Print each of `failures` once, under the set of builds that have it."""
     by_signature = defaultdict(list)
     for result in failures:
@@ -156,13 +164,13 @@ def _print_failures(failures: list[Result], builds: int, history: History) -> No
         else:
             names = listing([abbreviate(label) for label in labels])
         out.print(plain(f"\nNot passing on {names}:"), style="bold")
-        _print_groups(by_builds[labels], history.line_of(labels[-1]))
+        _print_groups(by_builds[labels], history.line_of(labels[-1]), among)
     rest = len(by_builds) - _MOST_SETS_OF_BUILDS
     if rest > 0:
         out.print(f"\nand failures on {count(rest, 'other set')} of builds, which --json lists")
 
 
-def _print_groups(results: list[Result], line: Line) -> None:
+def _print_groups(results: list[Result], line: Line, among: set[str]) -> None:
     failures = standing_failures(results, line, most_parts=None)
     # However many others there are, the user hears of each model that only they can mend.
     invalid = [failure for failure in failures if failure.kind == Outcome.INVALID]
@@ -170,7 +178,7 @@ def _print_groups(results: list[Result], line: Line) -> None:
     for failure in others[:MOST_GROUPS] + invalid[:MOST_GROUPS]:
         first = failure.lead.failing
         where = place(first.pass_name, first.stage) + with_operators(failure.operators)
-        text = f"{where} ({how_compiled(failure)}): {listing(failure.models_by_size)}"
+        text = f"{where} ({how_compiled(failure, among)}): {listing(failure.models_by_size)}"
         out.print(Text.assemble("  ", outcome_text(first.outcome), plain(text)))
         if first.outcome == Outcome.INVALID:
             lines = (first.message or "").splitlines()[:2]
@@ -182,19 +190,30 @@ def _print_groups(results: list[Result], line: Line) -> None:
         out.print(f"  and {count(unlisted, 'job')} with other signatures, which --json lists")
 
 
-def _print_notes(passed: list[Result], build: str) -> None:
+def _print_notes(passed: list[Result], build: str, among: set[str]) -> None:
     noted = [result for result in passed if result.message]
     if noted:
         out.print(f"\nPassing on {build}, with a note:", style="bold")
-        print_reasons("Note", noted, most=3)
+        print_reasons("GPU code not compiled", list(filter(is_uncompiled, noted)), among)
+        others = [result for result in noted if not is_uncompiled(result)]
+        print_reasons("Note", others, among, most=3)
 
 
-def _print_warnings(passed: list[Result], build: str) -> None:
-    culprits: Counter[str | None] = Counter()
+def _print_warnings(passed: list[Result], build: str, among: set[str]) -> None:
+    """Count the failed type checks. Those that a known-good model fails too are only named."""
+    culprits: Counter[str] = Counter()
+    usual = set()
     for result in passed:
         for fault in result.faults:
-            culprits[fault["pass_name"] or fault["stage"]] += 1
-    if culprits:
+            where = f"{fault['pass_name'] or fault['stage']}{for_targets([result.target], among)}"
+            if fault["usual"]:
+                usual.add(where)
+            else:
+                culprits[where] += 1
+    if culprits or usual:
         out.print(f"\nPassing on {build}, with a failed type check:", style="bold")
     for name, jobs in culprits.most_common(MOST_GROUPS):
         out.print(indented(f"Warning: after {name}, in {count(jobs, 'job')}", 2))
+    if usual:
+        text = f"As for a known-good model on this build: after {listing(sorted(usual))}"
+        out.print(indented(text, 2), style="dim")

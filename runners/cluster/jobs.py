@@ -56,6 +56,7 @@ class JobRequest:
     file_sets: list[FileSet]
     requires: tuple[str, ...] = ()  # beside the build's own packages
     imports: tuple[str, ...] = ()  # that its probe does ahead, as they are slow
+    gpu_tools: tuple[str, ...] = ()  # packages without which its GPU code is left uncompiled
     conversion: str | None = None
     pattern: str | None = None  # A script fails if it prints this.
     once: bool = False  # for a variant of a job, which is not stored
@@ -140,7 +141,7 @@ def _known_import(usable: UsableBuild, request: JobRequest) -> KnownImport | Non
     if not request.known_imports:
         return None
     for_probe = replace(request.for_probe, only_imports=True)
-    attempt = _attempt(usable, replace(request, for_probe=for_probe, imports=()))
+    attempt = _attempt(usable, replace(request, for_probe=for_probe, imports=(), gpu_tools=()))
     earlier_ms = request.known_imports.get(attempt.imported or "")
     if earlier_ms is None or attempt.outcome != Outcome.PASS or attempt.faults:
         return None
@@ -208,7 +209,7 @@ def _attempt(usable: UsableBuild, request: JobRequest) -> Attempt:
         attempt.printed = transcript.log
     if not request.once and attempt.outcome not in _SHOWN:
         attempt.ir = []
-    attempt.checkers = usable.info.checkers
+    attempt.checkers = [*usable.info.checkers, *attempt.checkers]
     attempt.conversion = request.conversion
     return attempt
 
@@ -247,7 +248,7 @@ def probe_for(usable: UsableBuild, request: JobRequest, builds: int = 1) -> Prob
 def _probe_key(usable: UsableBuild, request: JobRequest) -> Hashable:
     devices = tuple(os.getenv(name) for name in DEVICE_VARIABLES)
     build = usable.build.id, usable.source.beneath, usable.compiler.adapter.id
-    return build, request.requires, request.imports, request.is_a_test, devices
+    return build, request.requires, request.imports, request.gpu_tools, request.is_a_test, devices
 
 
 def start_probe(
@@ -260,7 +261,10 @@ def start_probe(
     options = replace(launch.options, imports=list(request.imports))
     launch = replace(launch, options=options, env=launch.env | (env or {}))
     launch, lease = with_extras(launch, request.requires, usable.compiler.package)
-    return Probe(launch), (interpreter, lease)
+    tools_lease = None
+    with contextlib.suppress(Untestable):  # The job then says that its code was not compiled.
+        launch, tools_lease = with_extras(launch, request.gpu_tools)
+    return Probe(launch), (interpreter, lease, tools_lease)
 
 
 def _check_same_installation(usable: UsableBuild, interpreter: Interpreter) -> None:

@@ -9,7 +9,7 @@ from zoowatch.runners.host.supervisor import Transcript
 from zoowatch.zoo.records.ir import Snapshot
 from zoowatch.zoo.records.outcomes import DEATHS, Outcome
 from zoowatch.zoo.records.results import FACTS, OUTPUTS, Attempt, Fault, StageTime
-from zoowatch_probe.facts import Cause, Stage, Wrong
+from zoowatch_probe.facts import GPU_TOOLS, Cause, Stage, Wrong
 from zoowatch_probe.protocol import (
     BoardCall,
     Broken,
@@ -45,6 +45,9 @@ def attempt_from(
     passes = PassLog(rules)
     why_invalid = _replay(transcript, attempt, passes)
     attempt.passes = passes.runs
+    for run in passes.runs:
+        if run.name in GPU_TOOLS and run.verdict == "ok":
+            attempt.checkers.append(run.name)
     attempt.faults = [*passes.faults(), *attempt.faults]
     attempt.pass_name = passes.current()
 
@@ -224,6 +227,8 @@ def _place_blame(attempt: Attempt, passes: PassLog, why_invalid: str | None) -> 
             attempt.diagnostic = f"The model is invalid. {why_invalid}"
     elif why_invalid:
         _blame_model(attempt, why_invalid)
+    elif attempt.pass_name in GPU_TOOLS:
+        return  # The compiler went all the way, and the tool's diagnostic says what is wrong.
     elif attempt.outcome in _COMPILER_FAILURES:
         _blame_pass(attempt, passes)
     elif attempt.outcome == Outcome.PASS:

@@ -88,6 +88,14 @@ class Reach(NamedTuple):
     lacks_device: bool = False  # Another machine, or this one tomorrow, may go further.
 
 
+class GpuCode(NamedTuple):
+    """Code that a compiler leaves to a GPU's toolkit or driver."""
+
+    language: str  # "cuda", "ptx", "spirv" or "opencl". Any other is reported as not compiled.
+    content: bytes
+    architecture: str = ""  # for the first two, as "sm_90"
+
+
 class Program(NamedTuple):
     """A compiled model with its inputs in place."""
 
@@ -245,6 +253,10 @@ class Adapter(ABC):
     def generated_code(self) -> bytes | None:
         """Return what `compile` made, for telling whether two builds made the same."""
         return None
+
+    def gpu_code(self) -> list[GpuCode]:
+        """Return what `compile` left for a GPU vendor's compiler, in a job that is not run."""
+        return []
 
     def render(self, subject: Any) -> str:
         """Return the text of `subject`, the IR that an `Inspection` holds."""

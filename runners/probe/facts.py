@@ -60,7 +60,7 @@ class Compared(_StrEnum):
 
 
 class Cause(_StrEnum):
-    """Why a job failed, where that is zoowatch's own observation and not the compiler's message."""
+    """Why a job failed or fell short, where that is zoowatch's own observation."""
 
     NO_SUCH_PASS = "no-such-pass"
     NO_SUCH_MODULE = "no-such-module"
@@ -77,3 +77,9 @@ class Cause(_StrEnum):
     SIGNAL = "signal"
     EXIT = "exit"
     SILENT_PASS_FAILURE = "silent-pass-failure"  # The compiler went on, and gave no reason.
+    GPU_CODE_NOT_COMPILED = "gpu-code-not-compiled"  # of a job that passes all the same
+
+
+# The passes in which a vendor's tool reads a job's GPU code. One that accepts it is among the
+# job's checkers.
+GPU_TOOLS = frozenset({"nvrtc", "ptxas", "spirv-val", "clang"})

@@ -18,7 +18,7 @@ from types import FrameType
 from typing import Any, Callable, Iterator, NamedTuple
 
 from zoowatch_probe.error_chains import frames_of, is_copy, reason_of, with_causes
-from zoowatch_probe.facts import Stage
+from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.protocol import (
     Broken,
     Event,
@@ -84,6 +84,7 @@ class Trace:
         self.shares_a_core = False
         self.was_killed = False  # for `after_death`: at a limit, and not by its own doing
         self.notes: list[str] = []  # sentences for the message of a job that passes
+        self.cause: Cause | None = None  # why that job showed less than a pass should
         self.culprit: str | None = None  # a pass without which the job's error goes away
         self.snapshots = Snapshots(self.send)
         self._passes_begun = 0

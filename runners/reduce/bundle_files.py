@@ -19,9 +19,10 @@ from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.support.python_files import named_files, python_sources, script_files
 from zoowatch_probe import pretrained
-from zoowatch_probe.facts import Compared
+from zoowatch_probe.facts import GPU_TOOLS, Compared
 from zoowatch_probe.formats.cases import flatten, read_facts, read_sets
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.gpu import tools
 from zoowatch_probe.outputs import drift
 from zoowatch_probe.outputs.checking import Bounds, OutputCheck
 from zoowatch_probe.protocol import CaseFacts
@@ -63,6 +64,9 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
 
+    if failure.job.gpu_tools or failure.change.pass_name in GPU_TOOLS:
+        shutil.copyfile(tools.__file__, draft / "gpu_tools.py")
+
     facts = read_facts(case)
     if subgraph := facts.get("subgraph"):
         model_file.write_bytes(with_first_graph(source.read_bytes(), subgraph))
@@ -90,7 +94,7 @@ def copy_job(draft: Path, failure: TargetFailure, progress: Progress) -> Setting
         facts=facts,
         tensors=tensors[0],
         further_tensors=tensors[1:],
-        requires=(*requires, *manifest.packages_for(model_format)),
+        requires=(*requires, *manifest.packages_for(model_format), *failure.job.gpu_tools),
         reads_pb=reads_pb,
         own_run_only=progress.attempt.compared == Compared.OWN_RUN,
     )

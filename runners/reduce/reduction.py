@@ -26,7 +26,7 @@ from zoowatch.zoo.models.data_folders import DataSet
 from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.records.outcomes import DEATHS, RANK, Outcome
 from zoowatch.zoo.records.results import Attempt, Result, as_result
-from zoowatch_probe.facts import Wrong
+from zoowatch_probe.facts import GPU_TOOLS, Wrong
 from zoowatch_probe.formats.cases import read_facts, read_sets
 from zoowatch_probe.formats.onnx_files import load_onnx
 from zoowatch_probe.protocol import Variation
@@ -89,6 +89,8 @@ class TargetFailure:
             return True
         if gist(message) == self.change.signature.gist:
             return True
+        if self.change.pass_name in GPU_TOOLS:  # The exception's class comes first.
+            return gist(message.partition(": ")[2]) == self.change.signature.gist
         if kind in (Outcome.ILL_TYPED, "type-check") and script.outcome == Outcome.ILL_TYPED:
             return short_name(script.pass_name) in (None, self.change.signature.pass_name)
         if kind == "type-check" and self.change.signature.gist in gist(message):

@@ -15,6 +15,7 @@ from zoowatch.zoo.config.pipelines import PassFactory
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import as_result
 from zoowatch.zoo.support.errors import UserError
+from zoowatch_probe.facts import GPU_TOOLS
 from zoowatch_probe.job.timing import MOST_SAMPLES
 from zoowatch_probe.outputs import built_in_metrics
 from zoowatch_probe.outputs.checking import usual_rtol
@@ -89,6 +90,7 @@ def script_for(setting: Setting) -> str | None:
             flags=flags,
             built_in=built_in,
             metric=_metric(setting),
+            fails_in_gpu_tool=failure.change.pass_name in GPU_TOOLS,
             source_of=lambda file: (folder / file).read_text("utf-8"),
         )
     except TemplateError as error:

@@ -21,6 +21,7 @@ from zoowatch.zoo.config.pipelines import Passes
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.formats import FORMATS
 from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.records.manifests import Manifest, gpu_tools
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.support.errors import Untestable
@@ -222,7 +223,9 @@ def _job_request(
         test_content=content,
         test_folder=test_folder,
     )
-    imports = usable.compiler.adapter.manifest.gpu_imports if model.settings.gpu else ()
+    adapter = usable.compiler.adapter
+    is_for_gpu = model.settings.gpu and job.target != adapter.default_target
+    imports = adapter.manifest.gpu_imports if is_for_gpu else ()
     if for_probe.format == "pretrained":
         imports = (*imports, "zoowatch_probe.pretrained.modules")
     return JobRequest(
@@ -233,11 +236,22 @@ def _job_request(
         file_sets=file_sets,
         requires=requires,
         imports=imports,
+        gpu_tools=_gpu_tools(job, adapter.manifest),
         conversion=str(conversion) if conversion else None,
         demand=demand_of(job),
         may_batch=model.settings.batch,
         is_listed=usable.build.label in model.listed_on,
     )
+
+
+def _gpu_tools(job: Job, manifest: Manifest) -> tuple[str, ...]:
+    """Returns the tools for `job`'s probe. A GPU model's usual targets have one probe for all."""
+    if not job.model.settings.gpu or job.target not in manifest.gpu_targets:
+        return job.gpu_tools
+    pins: list[str] = []
+    for target in manifest.gpu_targets:
+        pins += gpu_tools(manifest, target)
+    return tuple(dict.fromkeys(pins))
 
 
 def _script_in_checkout(model: Model, usable: UsableBuild, content: str) -> FileInCheckout | None:

@@ -26,7 +26,7 @@ from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.models.pytest_suites import Place
 from zoowatch.zoo.models.selection import Selection, select_models
-from zoowatch.zoo.records.manifests import Manifest, nightly_suites
+from zoowatch.zoo.records.manifests import Manifest, gpu_tools, nightly_suites
 from zoowatch.zoo.records.specs import Spec, parse_single
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import Untestable, UserError
@@ -220,6 +220,7 @@ def jobs_on(
     def job(model: Model, pipeline: Pipeline, target: str) -> Job:
         steps = [*model.passes.steps, *pipeline.passes.steps]
         settings = config.targets.get(target, _PLAIN_TARGET)
+        board = None if model.format == "script" else config.board(target)
         return Job(
             model=model,
             build=resolved.build,
@@ -229,7 +230,8 @@ def jobs_on(
             adapter=adapter.id,
             target_needs=settings.resources,
             target_labels=settings.labels,
-            board=None if model.format == "script" else config.board(target),
+            board=board,
+            gpu_tools=gpu_tools(adapter.manifest, board.target if board else target),
             path_states=path_states() if any(step.module for step in steps) else (),
         )
 

@@ -7,6 +7,7 @@ from functools import cache
 from tests.support import models
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.examine import launch_of
+from zoowatch.runners.builds.packages.extras import with_extras
 from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.supervisor import Launch, Probe
 from zoowatch.runners.sweep.job_requests import job_request
@@ -25,7 +26,7 @@ class DirectJobs(ExitStack):
         self.folder, self.config = folder, config or Config()
         self._warm_up = warm_up
         self.resolve = cache(self._resolve)
-        self._probe = cache(lambda spec: self.enter_context(Probe(self._launch(spec))))
+        self._probe = cache(lambda *of: self.enter_context(Probe(self._launch(*of))))
         self._reference = cache(lambda *of: self.enter_context(Probe(_reference(*of))))
 
     def model(self, build, data_sets=(), **settings):
@@ -49,7 +50,8 @@ class DirectJobs(ExitStack):
         return self.attempt(job_request(job, self.resolve(spec), Variation()), spec)
 
     def attempt(self, request, spec):
-        transcript = self._probe(spec).ask(request.for_probe, request.timeout, request.memory)
+        probe = self._probe(spec, request.gpu_tools)
+        transcript = probe.ask(request.for_probe, request.timeout, request.memory)
         rules = self.resolve(spec).pass_rules
         return attempt_from(request.key, transcript, request.timeout, request.memory, rules)
 
@@ -58,9 +60,10 @@ class DirectJobs(ExitStack):
         assert resolved.info, resolved.build.problem
         return resolved
 
-    def _launch(self, spec):
+    def _launch(self, spec, gpu_tools=()):
         resolved = self.resolve(spec)
-        return launch_of(resolved.compiler, resolved.source.realize(), self._warm_up)
+        launch = launch_of(resolved.compiler, resolved.source.realize(), self._warm_up)
+        return with_extras(launch, gpu_tools)[0]
 
 
 def _reference(model_format, python):

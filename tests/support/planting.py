@@ -9,7 +9,7 @@ from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector
 from zoowatch_probe.formats.onnx_files import load_onnx
 
 
-def modules_after_each_pass(path):
+def modules_after_each_pass(path, target="llvm"):
     seen = []
 
     @tvm.instrument.pass_instrument
@@ -18,7 +18,7 @@ def modules_after_each_pass(path):
             seen.append(module.clone())
 
     with tvm.transform.PassContext(instruments=[Keep()]):
-        tvm.compile(from_onnx(load_onnx(path)), "llvm")
+        tvm.compile(from_onnx(load_onnx(path)), target)
     return seen
 
 

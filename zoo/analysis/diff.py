@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from zoowatch.zoo.analysis.latency.slowdowns import timing_changes
 from zoowatch.zoo.analysis.verdicts import old_results, rules
 from zoowatch.zoo.analysis.verdicts.changes import Change, Direction
+from zoowatch.zoo.analysis.verdicts.gpu_code import is_uncompiled
 from zoowatch.zoo.analysis.verdicts.pairing import Pairing, latest, pair_up
 from zoowatch.zoo.analysis.verdicts.printed import printed_changes
 from zoowatch.zoo.analysis.verdicts.rules import Verdict
@@ -21,6 +22,7 @@ _REDEFINED = (
 )
 _DEPTH_WORDS = {
     "only_compiled": "only compiled",
+    "gpu_code_not_compiled": "with GPU code that no vendor's tool compiled",
     "not_compared": "run without a check of the values",
     "shapes_frozen": "with dynamic shapes frozen",
 }
@@ -39,6 +41,7 @@ class Diff:
     unpaired: list[Result] = field(default_factory=list)
     removed: list[Result] = field(default_factory=list)  # taken out of the zoo
     passing: list[Result] = field(default_factory=list)  # on the new build, of the pairs
+    targets: set[str] = field(default_factory=set)  # of all its jobs
     native_gap: str | None = None  # which native code neither build has run, in a sentence
 
     @property
@@ -73,6 +76,7 @@ class Diff:
         tally = dict.fromkeys(_DEPTH_WORDS, 0)
         for result in self.passing:
             tally["only_compiled"] += result.goal in ("transform", "codegen")
+            tally["gpu_code_not_compiled"] += is_uncompiled(result)
             tally["not_compared"] += rules.ran_unchecked(result)
             tally["shapes_frozen"] += result.frozen
         return tally
@@ -80,10 +84,14 @@ class Diff:
     @property
     def caveat(self) -> str | None:
         """A sentence such as "Of 28 passing jobs: 3 only compiled.", if there is cause for one."""
-        parts = [f"{jobs:,} {_DEPTH_WORDS[name]}" for name, jobs in self.depth.items() if jobs]
+        parts = {
+            name: f"{jobs:,} {_DEPTH_WORDS[name]}" for name, jobs in self.depth.items() if jobs
+        }
         if not parts:
             return None
-        return f"Of {count(len(self.passing), 'passing job')}: {', '.join(parts)}."
+        if uncompiled := {result.target for result in self.passing if is_uncompiled(result)}:
+            parts["gpu_code_not_compiled"] += f" ({', '.join(sorted(uncompiled))})"
+        return f"Of {count(len(self.passing), 'passing job')}: {', '.join(parts.values())}."
 
 
 def diff_results(
@@ -98,7 +106,7 @@ def diff_results(
     verdict, each with the reason.
     """
     pairing = pair_up(old, new)
-    diff = Diff()
+    diff = Diff(targets={result.target for result in [*old, *new]})
     for before, after in pairing.pairs:
         if after.removed and not (rules.is_tested(before) and rules.is_tested(after)):
             diff.removed.append(after)

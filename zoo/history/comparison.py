@@ -182,15 +182,15 @@ def compare(
         sides = queries.results_of(store, [old], scope), queries.results_of(store, [new], scope)
     before, after = sides
 
-    models = {result.pairing: result.model for result in after}
+    by_pairing = {result.pairing: result for result in after}
     timings: list[Timing] = []
     samples = {}
     if old.id != new.id:
         for timing in latency.timings_among(store, [old, new]):
-            if not models.keys().isdisjoint([timing.subject, *timing.affected]):
+            if not by_pairing.keys().isdisjoint([timing.subject, *timing.affected]):
                 timings.append(timing)
         for pairing, sample in latency.first_samples(store, old, new, scope).items():
-            if pairing in models:
+            if pairing in by_pairing:
                 samples[pairing] = sample
 
     diff = diff_results(before, after, timings, doubts)
@@ -208,7 +208,7 @@ def compare(
         new=new,
         diff=diff,
         results=[result for result in latest(after) if not result.removed or is_tested(result)],
-        suspects=unconfirmed(screening, samples, timings, models, threshold),
+        suspects=unconfirmed(screening, samples, timings, by_pairing, threshold),
         timing_notes=timing_notes(screening, timings) if samples else [],
         now_passing=now_passing(history.config.known, latest(before), latest(after)),
     )

@@ -1,10 +1,12 @@
 """What a comparison says of times and memory, beside the slowdowns that are confirmed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from zoowatch.zoo.analysis.latency.screening import Pairs, Screening, sweep_values, worth_asking
 from zoowatch.zoo.analysis.latency.slowdowns import effect, loaded_note
+from zoowatch.zoo.analysis.targets import for_targets
+from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.timings import Timing, sizes
 from zoowatch.zoo.support.words import count
 
@@ -17,21 +19,23 @@ class Unconfirmed:
     ratio: float
     old_value: float  # in ms or MiB; of several jobs, the median
     new_value: float  # that times the ratio
+    for_targets: str = field(default="", repr=False)  # a phrase, unless they go without saying
 
     def __str__(self) -> str:
         who = self.pass_name or ", ".join(self.models) or "the typical model"
         figures = sizes(self.kind, self.old_value, self.new_value)
-        return f"{self.kind} of {who} ({self.ratio:.2f}×, {figures})"
+        return f"{self.kind} of {who}{self.for_targets} ({self.ratio:.2f}×, {figures})"
 
 
 def unconfirmed(
     screening: Screening,
     samples: Pairs,
     timings: Sequence[Timing],
-    models: Mapping[str, str],
+    results: Mapping[str, Result],
     threshold: float,
 ) -> list[Unconfirmed]:
-    """List the suspects of `screening` that no timing has settled. `models` goes by pairing."""
+    """List the suspects of `screening` that no timing has settled. `results` go by pairing."""
+    among = {result.target for result in results.values()}
     measured = {timing.kind if timing.is_broad else timing.key: timing for timing in timings}
     broad = {timing.kind for timing in timings if timing.is_broad and timing.status == "slower"}
     left = []
@@ -45,9 +49,13 @@ def unconfirmed(
             old_value, new_value = timing.old_value, timing.new_value
         else:
             continue
-        names = [] if suspect.is_broad else sorted({models[key] for key in suspect.affected})
+        affected = [] if suspect.is_broad else [results[key] for key in suspect.affected]
+        names = sorted({result.model for result in affected})
+        targets = for_targets({result.target for result in affected}, among)
         left.append(
-            Unconfirmed(suspect.kind, names, suspect.pass_name, ratio, old_value, new_value)
+            Unconfirmed(
+                suspect.kind, names, suspect.pass_name, ratio, old_value, new_value, targets
+            )
         )
     return left
 

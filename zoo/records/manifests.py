@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import importlib.util
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -24,6 +25,8 @@ class Manifest:
     targets: tuple[str, ...] = ("cpu",)
     gpu_targets: tuple[str, ...] = ()  # the defaults of a model that is meant for a GPU
     gpu_imports: tuple[str, ...] = ()  # slow modules, which such models' probes import once
+    # Patterns for targets, each with the pin of a vendor's package that compiles their code.
+    gpu_tools: tuple[tuple[str, str], ...] = ()
     pipelines: tuple[str, ...] = ()
     frontend_packages: tuple[str, ...] = ()  # that every build of it gets
     # Formats, each with a requirement that a build gets only for jobs on such a model.
@@ -75,6 +78,18 @@ def nightly_suites(manifest: Manifest) -> tuple[str, ...]:
         if known.nightly and known.module == manifest.module:
             return known.nightly
     return ("smoke", "decoders", "generated-core")
+
+
+@cache
+def gpu_tools(manifest: Manifest, target: str) -> tuple[str, ...]:
+    """Return the packages that compile the code for `target`, with the adapter that has `manifest`.
+
+    One that names none gets those of the built-in adapter for its module.
+    """
+    for known in [manifest, *built_in_manifests().values()]:
+        if known.gpu_tools and known.module == manifest.module:
+            return tuple(pin for pattern, pin in known.gpu_tools if re.search(pattern, target))
+    return ()
 
 
 def installed_adapters() -> dict[str, str]:

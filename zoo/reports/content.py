@@ -8,6 +8,7 @@ from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.verdicts.rules import Verdict, verdict_of
 from zoowatch.zoo.history.comparison import Comparison
 from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.entries import Entry, entry_in
 from zoowatch.zoo.support.words import count, first_line
@@ -37,10 +38,7 @@ class Report:
     @property
     def gaps(self) -> dict[str, list[str]]:
         """Each reason why jobs have no verdict, with their models."""
-        models = defaultdict(set)
-        for result in self.comparison.diff.untested:
-            models[first_line(result.message, 400)].add(result.model)
-        return {reason: sorted(names) for reason, names in models.items()}
+        return models_by_reason(self.comparison.diff.untested)
 
     @property
     def verdict(self) -> Verdict:
@@ -67,6 +65,13 @@ class Report:
         if self.older or self.known:
             return f"No new regression in {jobs}"
         return f"No regression in {jobs}"
+
+
+def models_by_reason(results: Sequence[Result]) -> dict[str, list[str]]:
+    models = defaultdict(set)
+    for result in results:
+        models[first_line(result.message, 400)].add(result.model)
+    return {reason: sorted(names) for reason, names in models.items()}
 
 
 def report_of(comparison: Comparison, *, with_the_past: bool = False) -> Report:

@@ -95,6 +95,7 @@ class DiffResult(CommandResult):
     verdict: Verdict
     paired: int
     only_compiled: int
+    gpu_code_not_compiled: int
     not_compared: int
     shapes_frozen: int
     regressions: list[ChangeGroup]

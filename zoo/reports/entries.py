@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -33,10 +33,11 @@ class Entry:
     reproduce: Arguments | None
     bisect: Arguments | None  # while no search has settled its onset
     news: Collection[Case] | None = None  # the jobs that this report tells of; by default all
+    among: Collection[str] = ()  # the targets of all jobs in the report
 
     @property
     def title(self) -> str:
-        return headline(self.regression)
+        return headline(self.regression, self.among)
 
     @property
     def has_bundle(self) -> bool:
@@ -72,7 +73,8 @@ def entry_for(history: History, regression: Regression, folder: Path | None) -> 
 def entry_in(comparison: Comparison, regression: Regression) -> Entry:
     """Like `entry_for`, and say if a broad [known] entry covers it for the first time there."""
     history = comparison.history
-    return _entry(history, regression, history.config.folder, comparison.triage_of(regression))
+    entry = _entry(history, regression, history.config.folder, comparison.triage_of(regression))
+    return replace(entry, among=comparison.diff.targets)
 
 
 def _entry(

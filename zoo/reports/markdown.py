@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from zoowatch.zoo.analysis.regressions.headlines import symptom, with_operators
 from zoowatch.zoo.analysis.regressions.regression import Regression
+from zoowatch.zoo.analysis.targets import by_target, for_targets
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
-from zoowatch.zoo.reports.content import Report
+from zoowatch.zoo.reports.content import Report, models_by_reason
 from zoowatch.zoo.reports.entries import Entry, command_text
 from zoowatch.zoo.reports.sections import (
     Code,
@@ -118,6 +119,7 @@ def fitted(paragraphs: list[str], reserved: int = 0) -> str:
 
 def as_markdown(report: Report) -> str:
     comparison = report.comparison
+    among = comparison.diff.targets
     paragraphs = _opening(report)
     paragraphs += [in_full(entry) for entry in report.regressions[:_MOST_ENTRIES]]
 
@@ -125,7 +127,7 @@ def as_markdown(report: Report) -> str:
     changed = []
     for failure in comparison.changed:
         message = code(first_line(failure.change.message))
-        changed.append(f"{_names(failure.models, 4)}: {plain(symptom(failure))} {message}")
+        changed.append(f"{_names(failure.models, 4)}: {plain(symptom(failure, among))} {message}")
     still_open = []
     for entry in sorted(report.older, key=lambda entry: entry.triage is None):
         line = f"{in_brief(entry)} (id {code(entry.regression.id)}). {_triage(entry)}"
@@ -137,18 +139,22 @@ def as_markdown(report: Report) -> str:
             accepted.append(line)
         else:
             known.append(line)
-    untested = [f"{_names(models, 4)}: {plain(why)}" for why, models in report.gaps.items()]
+    untested = []
+    for target, alike in by_target(comparison.diff.untested, among).items():
+        for why, models in models_by_reason(alike).items():
+            untested.append(f"{_names(models, 4)}{_escaped(target)}: {plain(why)}")
+    wrong_answers = [_wrong_answer(failure, among) for failure in report.wrong_answers]
     passing = [
         f"{code(name)}: {_names(models, 6)}" for name, models in comparison.now_passing.items()
     ]
 
     lists = {
         "More regressions": [plain(entry.title) for entry in report.regressions[_MOST_ENTRIES:]],
-        "Wrong answers from the start": list(map(_wrong_answer, report.wrong_answers)),
+        "Wrong answers from the start": wrong_answers,
         "Fixes": fixes,
         "Failing in another way than before": changed,
         "Untested": untested,
-        "Flaky": _models_of_jobs(comparison.diff.flaky),
+        "Flaky": _models_of_jobs(comparison.diff.flaky, among),
         "Taken out of the zoo": _jobs_by_setting(comparison.diff.removed),
         "Still open": still_open,
         "Known failures": known,
@@ -162,9 +168,10 @@ def as_markdown(report: Report) -> str:
     return fitted(paragraphs)
 
 
-def _wrong_answer(failure: Regression) -> str:
+def _wrong_answer(failure: Regression, among: Collection[str]) -> str:
     """Write which models give that wrong answer, the smallest first, and what is wrong."""
     where = place(failure.pass_name, None) + with_operators(failure.operators)
+    where += for_targets(failure.targets, among)
     message = code(first_line(failure.change.message))
     return f"{_names(failure.models_by_size, 2)}{_escaped(where)}: {message}"
 
@@ -224,7 +231,8 @@ def _models(entry: Entry) -> str:
 
 def _failure(entry: Entry) -> str:
     regression = entry.regression
-    return plain(regression.kind + place(regression.pass_name, regression.change.signature.stage))
+    where = place(regression.pass_name, regression.change.signature.stage)
+    return plain(regression.kind + where + for_targets(regression.targets, entry.among))
 
 
 def _triage(entry: Entry) -> str:
@@ -235,9 +243,12 @@ def _names(names: list[str], most: int) -> str:
     return listing([code(name) for name in names], most)
 
 
-def _models_of_jobs(results: list[Result]) -> list[str]:
-    models = sorted({result.model for result in results})
-    return [_names(models, 12)] if models else []
+def _models_of_jobs(results: list[Result], among: Collection[str]) -> list[str]:
+    lines = []
+    for target, alike in by_target(results, among).items():
+        models = sorted({result.model for result in alike})
+        lines.append(_names(models, 12) + _escaped(target))
+    return lines
 
 
 def _jobs_by_setting(results: list[Result]) -> list[str]:

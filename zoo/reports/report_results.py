@@ -148,6 +148,7 @@ class ReportResult(CommandResult):
     removed: list[str]
     first_round: bool
     only_compiled: int
+    gpu_code_not_compiled: int
     not_compared: int
     shapes_frozen: int
     report: Report = field(repr=False)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from zoowatch.zoo.analysis.verdicts.gpu_code import was_compiled
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.reports.documents import OPTIONAL, CommandResult, as_json, with_pass
@@ -30,6 +31,8 @@ class JobResult:
     inherited_from: str | None
     # From `run`: whether it was already known.
     cached: bool | None = field(default=None, metadata=OPTIONAL)
+    # Whether a vendor's tool accepts its GPU code. A job that fails, or has none, leaves it out.
+    gpu_code_compiled: bool | None = field(default=None, metadata=OPTIONAL)
 
     @classmethod
     def of(cls, result: Result, cached: bool | None = None) -> "JobResult":
@@ -44,6 +47,7 @@ class JobResult:
             message=result.message,
             inherited_from=result.inherited_from,
             cached=cached,
+            gpu_code_compiled=was_compiled(result),
         )
 
 

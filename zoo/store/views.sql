@@ -204,7 +204,11 @@ SELECT
     v.score,
     v.fallbacks,
     v.unknown_types,
-    v.tokens
+    v.tokens,
+    CASE
+        WHEN v.cause = 'gpu-code-not-compiled' THEN false
+        WHEN list_has_any(v.checkers, ['nvrtc', 'ptxas', 'spirv-val', 'clang']) THEN true
+    END AS gpu_code_compiled
 FROM (
     SELECT *, row_number() OVER (
         PARTITION BY model, build, pipeline, target ORDER BY arrival DESC, key

@@ -8,6 +8,7 @@ from typing import Callable
 from zoowatch_probe.adapter import Adapter, BoardLost, Missing, Skip
 from zoowatch_probe.factories import NoSuchPass
 from zoowatch_probe.facts import Cause
+from zoowatch_probe.gpu.tools import GpuCodeRefused
 from zoowatch_probe.job.our_faults import is_ours, lacked_package
 from zoowatch_probe.job.pytests.failures import PytestFailure
 from zoowatch_probe.outputs.compare import Mismatch
@@ -40,6 +41,10 @@ def run_and_report(adapter: Adapter, job: Callable[[], str | None]) -> None:
         trace.send(Facts(compared=mismatch.compared))
         trace.send(_ending_for_mismatch(mismatch))
         trace.snapshots.print_kept(failed=True)
+    except GpuCodeRefused as refusal:
+        printed = str(refusal)
+        trace.send(JobEnded("error", printed[:LONGEST_MESSAGE], printed[:LONGEST_DIAGNOSTIC]))
+        trace.snapshots.print_kept(failed=True)
     except BaseException as error:
         if package := lacked_package(error, adapter):
             trace.send(_ending_for_lack_of(package))
@@ -52,7 +57,7 @@ def run_and_report(adapter: Adapter, job: Callable[[], str | None]) -> None:
         trace.snapshots.print_kept(failed=ending.outcome != "skipped")
     else:
         notes = filter(None, [note, *trace.notes])
-        trace.send(JobEnded("pass", " ".join(notes) or None))
+        trace.send(JobEnded("pass", " ".join(notes) or None, cause=trace.cause))
         trace.snapshots.print_kept(failed=False)
 
 

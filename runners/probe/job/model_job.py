@@ -11,6 +11,7 @@ from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.formats.cases import Value, read_facts, read_sets
 from zoowatch_probe.formats.reader import Input, Unfed
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
+from zoowatch_probe.gpu.checking import check_gpu_code
 from zoowatch_probe.job.assertions import check_assertions
 from zoowatch_probe.job.calls import Call, Caller
 from zoowatch_probe.job.finished_run import FinishedRun
@@ -55,6 +56,9 @@ def run_model_job(adapter: Adapter, request: RunJob) -> str | None:
 
     with watched_stage(adapter, Stage.CODEGEN):
         compiled = adapter.compile(transformed, runnable=goal != Stage.CODEGEN)
+        # Code that is run meets the device's own compiler. A scoreboard times the compiler alone.
+        if goal == Stage.CODEGEN and not trace.is_timed_alone:
+            check_gpu_code(trace, adapter.gpu_code())
     trace.send(Facts(threads=thread_count()))
     if not request.timing:
         _send_code(adapter)

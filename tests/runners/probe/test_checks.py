@@ -1,18 +1,37 @@
 """The checks skip what has not changed. They must skip nothing else."""
 
-from tvm import IRModule, relax, te
+import re
+
+from tvm import IRModule, relax, s_tir, te, tirx
 from tvm.relax.frontend.onnx import from_onnx
 
 from tests.support import models
-from tests.support.planting import plant_faults
+from tests.support.planting import modules_after_each_pass, plant_faults
 from zoowatch.zoo.suites.graph import Graph
 from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, sample_module
+from zoowatch_probe.adapters.tvm.trusted_checkers import as_checker
 from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
 
 
 def test_no_fault_is_missed_after_any_pass(tmp_path):
     caught = plant_faults(models.save(tmp_path / "net.onnx"))
     assert len(caught) > 100 and all(caught)
+
+
+def test_the_habits_of_gpu_schedules_are_no_faults_and_hide_none(tmp_path):
+    def mean(g):
+        return [g.op("ReduceMean", g.input("x", ["rows", 8, 512]), axes=[2], keepdims=0)]
+
+    habits = set()
+    for module in modules_after_each_pass(models.save(tmp_path / "net.onnx", mean), "metal"):
+        assert not any(RelaxInspector().inspect(module).checks.values())
+        if habit := as_checker(s_tir.analysis.verify_well_formed)(module):
+            habits.add(re.search(r"cross_thread|\.node\b|\.shape\b", habit)[0])
+            name = "mean_kernel" if "mean_kernel" in module else "mean"
+            stray = tirx.Evaluate(tirx.Var("stray", "int32"))
+            module[name] = module[name].with_body(tirx.SeqStmt([module[name].body, stray]))
+            assert "undefined variable stray" in RelaxInspector().inspect(module).checks["tir"]
+    assert habits == {"cross_thread", ".node", ".shape"}
 
 
 def test_a_variable_that_two_functions_share_is_caught_though_each_is_sound_and_looks_the_same():

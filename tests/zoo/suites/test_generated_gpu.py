@@ -32,6 +32,7 @@ def test_every_model_is_valid_small_and_unlike_the_others(tmp_path):
 
 
 @pytest.mark.probe
+@pytest.mark.index
 def test_each_model_keeps_to_its_own_targets_unless_one_is_named(project):
     def jobs():
         rows = project.sql("SELECT model, target, outcome, goal FROM results ORDER BY ALL")
@@ -70,6 +71,7 @@ class Unscheduled(RelaxAdapter):
 
 
 @pytest.mark.probe
+@pytest.mark.index
 def test_a_kernel_that_is_left_to_the_host_is_a_regression(tmp_path):
     (tmp_path / "unscheduled.py").write_text(UNSCHEDULED)
     runner = CompilerSettings(runner=f"{tmp_path}/unscheduled.py:Unscheduled")

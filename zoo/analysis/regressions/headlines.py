@@ -1,8 +1,9 @@
 """A regression in one line, which says no more than is known."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
+from zoowatch.zoo.analysis.targets import for_targets
 from zoowatch.zoo.analysis.verdicts.failures import (
     COMPOSITES,
     FALLBACKS,
@@ -13,7 +14,6 @@ from zoowatch.zoo.analysis.verdicts.failures import (
 )
 from zoowatch.zoo.analysis.verdicts.rules import is_uncovered
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
-from zoowatch.zoo.records.manifests import built_in_manifests
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.records.specs import abbreviate
@@ -23,10 +23,13 @@ from zoowatch.zoo.support.words import count, place
 _MOST_FIXERS = 2
 
 
-def symptom(regression: Regression) -> str:
-    """Say what is wrong, as in "mismatch at compare (2 models; composite; pass → mismatch)"."""
+def symptom(regression: Regression, among: Collection[str] = ()) -> str:
+    """Say what is wrong, as in "mismatch at compare (2 models; composite; pass → mismatch)".
+
+    Here and below, `among` are the targets of all jobs in the report.
+    """
     change = regression.change
-    facts = [count(len(regression.models), "model"), how_compiled(regression)]
+    facts = [count(len(regression.models), "model"), how_compiled(regression, among)]
     if change.old.outcome != change.new.outcome and change.kind in list(Outcome):
         facts.append(", ".join(outcome_turns(regression)))
     if change.kind == PRECISION and len(regression.members) > 1:
@@ -38,13 +41,9 @@ def symptom(regression: Regression) -> str:
     return f"{change.kind}{where} ({'; '.join(facts)})"
 
 
-def how_compiled(regression: Regression) -> str:
+def how_compiled(regression: Regression, among: Collection[str] = ()) -> str:
     """Name the pipelines, and the targets unless they go without saying, as "default for cuda"."""
-    pipelines = ", ".join(regression.pipelines)
-    usual = {manifest.targets[0] for manifest in built_in_manifests().values()}
-    if usual.issuperset(regression.targets):
-        return pipelines
-    return f"{pipelines} for {', '.join(regression.targets)}"
+    return ", ".join(regression.pipelines) + for_targets(regression.targets, among)
 
 
 def outcome_turns(regression: Regression) -> list[str]:
@@ -56,14 +55,16 @@ def with_operators(operators: Sequence[str]) -> str:
     return f" with {' + '.join(operators)}" if operators else ""
 
 
-def headline(regression: Regression) -> str:
+def headline(regression: Regression, among: Collection[str] = ()) -> str:
     """Say who did what, as in "PR 6704 broke 2 qnn models in MergeComposite; fixed by PR 7074"."""
+    targets = for_targets(regression.targets, among)
     if regression.onset:
-        text = f"{cause(regression.onset)} {_harm(regression)}{_sequel(regression)}"
+        text = f"{cause(regression.onset)} {_harm(regression)}{targets}{_sequel(regression)}"
     elif regression.change.timing:
-        text = f"{_fixers(regression)} {_harm(regression)}"
+        text = f"{_fixers(regression)} {_harm(regression)}{targets}"
     else:
-        text = f"{_fixers(regression)} fixed {_victims(regression)} that {_trouble(regression)}"
+        victims = f"{_victims(regression)} that {_trouble(regression)}"
+        text = f"{_fixers(regression)} fixed {victims}{targets}"
     if text.startswith(f"{regression.line.compiler}@"):
         return text
     return text[0].upper() + text[1:]

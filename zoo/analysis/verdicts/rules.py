@@ -7,7 +7,7 @@ one question: is a given failure present in another result, absent from it, or m
 from functools import cache
 from typing import Literal
 
-from zoowatch.zoo.analysis.verdicts import static_shapes
+from zoowatch.zoo.analysis.verdicts import gpu_code, static_shapes
 from zoowatch.zoo.analysis.verdicts.changes import Change, Direction, Presence, Seen
 from zoowatch.zoo.analysis.verdicts.failures import (
     JUMP,
@@ -28,7 +28,7 @@ from zoowatch.zoo.analysis.verdicts.relative import RELATIVE, relative_changes, 
 from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name
 from zoowatch.zoo.records.outcomes import DEATHS, STAGES, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
-from zoowatch_probe.facts import Cause, Compared, Stage
+from zoowatch_probe.facts import GPU_TOOLS, Cause, Compared, Stage
 
 Verdict = Literal["regressions", "clean", "none"]
 
@@ -122,6 +122,8 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
         return new, "Its limit was lower than on the old build. Run both with the same limits."
     if why := lost_check(old, new):
         return new, why
+    if why := gpu_code.why_the_fault_may_be_old(old, new):
+        return new, why
     if not _rate_is_in_doubt(old, new):
         return None
     tallies = (
@@ -141,9 +143,12 @@ def lost_check(old: Result, new: Result) -> str | None:
         return f"The model was valid on the old build. {new.message}"
     if new.outcome not in (Outcome.PASS, Outcome.DEGRADED):
         return None
+    if why := gpu_code.lost_compiler(old, new):
+        return why
+    old_checkers, new_checkers = set(old.checkers) - GPU_TOOLS, set(new.checkers) - GPU_TOOLS
     # A build with another IR has other checkers, and not fewer.
-    if set(new.checkers) < set(old.checkers):
-        lost = " and ".join(sorted(set(old.checkers) - set(new.checkers)))
+    if new_checkers < old_checkers:
+        lost = " and ".join(sorted(old_checkers - new_checkers))
         return (
             f"Its passes were checked on the old build. On the new one, its {lost} checker did not "
             "pass the self-test: to accept a known-good module, and reject a known-bad one."
@@ -258,6 +263,9 @@ def presence(failure: Failure, result: Result) -> Presence:
         return _presence_of_flakiness(failure, result)
     if is_intermittent(result) and _is_same(failure, attempt_failure(result)):
         return Presence.SOMETIMES
+
+    if gpu_code.went_without(result, failure.pass_name):
+        return Presence.MASKED
 
     other = stop_of(result)
     if failure.kind == Outcome.DEGRADED:

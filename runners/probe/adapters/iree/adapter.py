@@ -16,6 +16,7 @@ from iree.compiler import CompilerToolError, ir
 from zoowatch_probe.adapter import (
     FailedAssertion,
     Failure,
+    GpuCode,
     Missing,
     ModelFile,
     Program,
@@ -24,8 +25,9 @@ from zoowatch_probe.adapter import (
 )
 from zoowatch_probe.adapters.iree import frontends, runtime
 from zoowatch_probe.adapters.iree.checks import Checks, fault_of
-from zoowatch_probe.adapters.iree.compiling import Compilation
+from zoowatch_probe.adapters.iree.compiling import RUNNABLE, Compilation
 from zoowatch_probe.adapters.iree.errors import CompileFailed, errors_in, failure_of
+from zoowatch_probe.adapters.iree.gpu_code import GPU_FOLDER, gpu_code_in
 from zoowatch_probe.adapters.iree.manifest import Manifest
 from zoowatch_probe.adapters.iree.passes import VERIFIER, Run
 from zoowatch_probe.adapters.iree.process import phases
@@ -48,7 +50,6 @@ from zoowatch_probe.trace import Inspection, Trace, fingerprint_of
 
 _FOLDER = Path("iree-job").absolute()
 _SOURCE = _FOLDER / "model.mlir"
-_RUNNABLE = ("llvm-cpu", "vmvx")
 _WEIGHTS = re.compile(r'"0x[0-9A-F]{256,}"')
 _DIAGNOSTIC = re.compile(r"^error: (?:.*?:\d+:\d+: |unknown: |\S+: )?(.+)", re.MULTILINE)
 
@@ -92,7 +93,7 @@ class IreeAdapter(Manifest):
 
     def reach(self) -> Reach:
         reach = super().reach()
-        if self.target in _RUNNABLE:
+        if self.target in RUNNABLE:
             return reach
         return Reach(Stage.CODEGEN, f"zoowatch only compiles for IREE's target {self.target}")
 
@@ -166,6 +167,14 @@ class IreeAdapter(Manifest):
 
     def generated_code(self) -> bytes | None:
         return self._code
+
+    def gpu_code(self) -> list[GpuCode]:
+        assert self._compilation
+        if self.target in RUNNABLE or not self._compilation.has_kernels:
+            return []
+        if not any((_FOLDER / GPU_FOLDER).glob("*")):
+            return [GpuCode("kernels that iree-compile did not dump", b"")]
+        return list(map(GpuCode._make, gpu_code_in(_FOLDER / GPU_FOLDER)))
 
     def inputs_of(self, module: Signature | None) -> list[Input]:
         inputs = []

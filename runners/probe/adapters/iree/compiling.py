@@ -9,14 +9,16 @@ from pathlib import Path
 
 from zoowatch_probe.adapter import MLIR_VERIFIER, Missing
 from zoowatch_probe.adapters.iree.errors import CompileFailed, failure_of
-from zoowatch_probe.adapters.iree.flags import flags_for
+from zoowatch_probe.adapters.iree.flags import architecture_flags, flags_for
+from zoowatch_probe.adapters.iree.gpu_code import DUMP_GPU_CODE
 from zoowatch_probe.adapters.iree.output_reader import PassEvent, dumps_in
 from zoowatch_probe.adapters.iree.passes import PassReporter, Run
-from zoowatch_probe.adapters.iree.process import Compile, phases
+from zoowatch_probe.adapters.iree.process import Compile, help_text, phases
 from zoowatch_probe.adapters.iree.verifier import verifies
 from zoowatch_probe.server.lifetime import FROM_OUTSIDE
 from zoowatch_probe.trace import Trace
 
+RUNNABLE = ("llvm-cpu", "vmvx")
 _PROFILE = "--profile-actions-to=-"
 # Else each dump would hold all the weights, as text.
 _ELIDE = [
@@ -36,7 +38,10 @@ class Compilation:
         self._output = source.with_suffix(".vmfb")
         self._dumps = source.with_name("phases")
         self._arguments = [*flags_for(target), *flags, source.name, "-o", self._output.name]
+        if target not in RUNNABLE:
+            self._arguments += [*architecture_flags(target, flags, help_text()), DUMP_GPU_CODE]
         self._repeatable: Run | None = None
+        self.has_kernels = True  # until the passes show that there are none
 
     def run(self) -> bytes:
         """Compile the source, report its passes to the trace, and return the compiled module."""
@@ -64,6 +69,7 @@ class Compilation:
         trace.charge(end[0] - start[0] - dumping_wall, end[1] - start[1] - dumping_cpu)
         if process.status:
             raise self._error(process, reporter)
+        self.has_kernels = reporter.has_serialized or not reporter.has_seen_passes
         if not reporter.has_seen_passes and not trace.is_timed_alone:
             trace.notes.append("This build told of no passes, so none was timed or checked.")
         return self._output.read_bytes()

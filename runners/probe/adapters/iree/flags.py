@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+# IREE's own defaults are sm_60, and none at all. No release up to 3.14 takes sm_90.
+_ARCHITECTURES = {"cuda": "sm_80", "hip": "gfx942"}
+
 
 def flags_for(target: str) -> list[str]:
     # IREE's default would silently compute a float64 model in float32.
@@ -14,3 +17,15 @@ def flags_for(target: str) -> list[str]:
     if target == "llvm-cpu":
         flags.append("--iree-llvmcpu-target-cpu=host")
     return flags
+
+
+def architecture_flags(target: str, flags: list[str], help_text: str) -> list[str]:
+    """Return the flag that gives a GPU `target` its architecture, unless one of `flags` does."""
+    if target not in _ARCHITECTURES:
+        return []
+    name = f"iree-{target}-target"
+    if target == "hip" and "--iree-rocm-target=" in help_text:  # Its name in later releases.
+        name = "iree-rocm-target"
+    if any(flag.lstrip("-").partition("=")[0] in (name, "iree-hip-target") for flag in flags):
+        return []
+    return [f"--{name}={_ARCHITECTURES[target]}"]

@@ -8,10 +8,12 @@ class Manifest(Adapter):
     package = "iree-base-compiler"
     sibling_packages = ("iree-base-runtime",)
     frontend_packages = ("onnx==1.24.0",)
-    adapter_version = 2
+    adapter_version = 3
     library_prefix = "libIREECompiler"
     targets = ("llvm-cpu", "vmvx", "cuda", "hip", "vulkan")
     gpu_targets = ("cuda", "vulkan")
+    # The one wheel that has ptxas alone. It also knows the older cards that a flag may name.
+    gpu_tools = (("cuda", "nvidia-cuda-nvcc-cu12==12.9.86"),)
     nightly = (
         "smoke",
         "decoders",

@@ -65,6 +65,7 @@ class PassReporter:
         self._is_failure_innermost = False
         self.failure: Run | None = None  # the first failed run that no caller has got over
         self.errors: list[str] = []
+        self.has_serialized = False  # whether a pass has written out an executable
         self.printed = ""  # the whole text around the first of the errors
         self.dumping = 0.0, 0.0  # the wall and CPU seconds that went into dumps for us
 
@@ -82,6 +83,7 @@ class PassReporter:
         self._go_on()
         run = self.running = Run(event.name, self._count, self.running, clock)
         self._count += 1
+        self.has_serialized |= run.name.startswith("Serialize")
         if self._phases and not self._is_in_phase:
             before = Inspection({}, subject=self._last_dump)
             self._trace.opened(f"phase:{self._phases[0]}", self._own(clock), before)

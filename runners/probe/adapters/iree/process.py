@@ -36,10 +36,14 @@ class _Reading(NamedTuple):
 
 
 @lru_cache(maxsize=None)
+def help_text() -> str:
+    return subprocess.run([_tool(), "--help"], capture_output=True, text=True).stdout
+
+
+@lru_cache(maxsize=None)
 def phases() -> list[str]:
     """List the compiler's phases in order, as this build's help does."""
-    text = subprocess.run([_tool(), "--help"], capture_output=True, text=True).stdout
-    listed = re.search(r"--compile-to=.*\n((?: +=.*\n)+)", text)
+    listed = re.search(r"--compile-to=.*\n((?: +=.*\n)+)", help_text())
     if not listed:
         return []
     names = re.findall(r"(?m)^ +=(\S+)", listed[1])

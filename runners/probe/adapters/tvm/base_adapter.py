@@ -10,9 +10,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from zoowatch_probe.adapter import Failure, ModelFile, Reach
+from zoowatch_probe.adapter import Failure, GpuCode, Missing, ModelFile, Reach
 from zoowatch_probe.adapters.tvm import errors, frontends, runtime
 from zoowatch_probe.adapters.tvm.board import BoardRunner, Built
+from zoowatch_probe.adapters.tvm.gpu_code import build_without_a_card, gpu_code_in
+from zoowatch_probe.adapters.tvm.gpu_targets import with_architecture
 from zoowatch_probe.adapters.tvm.instrument import Look, PassWatcher
 from zoowatch_probe.adapters.tvm.manifest import Manifest
 from zoowatch_probe.adapters.tvm.moved_names import transform
@@ -20,6 +22,7 @@ from zoowatch_probe.adapters.tvm.trusted_checkers import SAMPLE_SHAPE, Checker
 from zoowatch_probe.adapters.tvm.user_passes import make_pass
 from zoowatch_probe.factories import NoSuchPass
 from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.gpu.tools import ToolUnfit, file_in_wheel
 from zoowatch_probe.protocol import Board, Description, Facts, PipelineOptions
 from zoowatch_probe.static_types import Tensor, Types
 from zoowatch_probe.trace import Inspection, Trace
@@ -50,6 +53,10 @@ class TvmAdapter(Manifest):
 
     @abstractmethod
     def _build_for_board(self, module: Any) -> Built: ...
+
+    @abstractmethod
+    def _library(self) -> Any:
+        """Return the runtime module that `compile` has built, which imports the devices'."""
 
     @abstractmethod
     def _convert(self, model: ModelFile, frontend: Any, content: Any) -> Any: ...
@@ -119,6 +126,8 @@ class TvmAdapter(Manifest):
             self._disabled = disabled
 
     def reach(self) -> Reach:
+        if not self._board:  # A board's architecture is the user's to name.
+            self.target = with_architecture(self.target)
         reach = runtime.reach_of(self.target, on_board=bool(self._board))
         if reach.stage != "transform":
             runtime.check_processor(self.target, self.trace)
@@ -191,7 +200,27 @@ class TvmAdapter(Manifest):
                 raise
         return passes
 
+    def _prepare_to_compile(self, runnable: bool) -> None:
+        if runnable or not runtime.is_gpu(self.target):
+            return
+        target = runtime.parse_target(self.target)
+        try:
+            build_without_a_card(target, file_in_wheel)
+        except ToolUnfit as unfit:
+            raise Missing(str(unfit)) from unfit
+        if target.kind.name == "rocm":
+            processor = target.attrs["mcpu"]
+            self.trace.notes.append(f"TVM compiles it for {processor}. It was not linked.")
+
+    def gpu_code(self) -> list[GpuCode]:
+        if not runtime.is_gpu(self.target):
+            return []
+        pieces = gpu_code_in(self._library(), runtime.parse_target(self.target))
+        return list(map(GpuCode._make, pieces))
+
     def render(self, subject: Any) -> str:
+        if isinstance(subject, str):
+            return subject
         if self.ir == "relay":
             return str(subject.astext(show_meta_data=False))
         return str(subject.script())
@@ -207,7 +236,8 @@ class TvmAdapter(Manifest):
 
     def _look(self, module: Any, name: str, after: bool) -> Inspection:
         """Inspect `module`, before or `after` the pass `name`, and keep its IR for printing."""
-        inspection = self._look_in_ir(module, name, after)
+        with self._watcher.paused():  # A checker may run a pass of its own.
+            inspection = self._look_in_ir(module, name, after)
         types = self._types_in(module, inspection) if after else None
         return inspection._replace(subject=_held(module), types=types)
 

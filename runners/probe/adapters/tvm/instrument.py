@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 import sys
+from contextlib import contextmanager
 from types import FrameType
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import tvm
 
@@ -59,6 +60,15 @@ class PassWatcher:
     def stop(self) -> None:
         self._outermost.__exit__(None, None, None)
         transform.PassContext.__init__ = self._plain_init
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        was_active = self.active
+        self.active = False
+        try:
+            yield
+        finally:
+            self.active = was_active
 
     def _report(self, module: Any, info: Any, before: bool) -> None:
         if not self.active:

@@ -6,13 +6,21 @@ from zoowatch_probe.adapter import Adapter
 class Manifest(Adapter):
     module = "tvm"
     package = "apache-tvm"
-    adapter_version = 2
+    adapter_version = 3
     adapter_variants = ("relax",)  # For a build that has both IRs, which `tvm` drives as Relay.
     targets = ("llvm",)
     # They name a card, so that a job does not depend on which one this machine has.
     gpu_targets = ("nvidia/nvidia-a100", "apple/m2-gpu")
     # Schedules for tensor cores import these, which would take each of their jobs 20 seconds.
     gpu_imports = ("tvm.s_tir.tensor_intrin.cuda", "tvm.s_tir.tensor_intrin.metal")
+    gpu_tools = (
+        # CUDA 13.0, as TVM's wheels are for 13. Later ones take a third longer to read the headers.
+        ("cuda|nvidia/", "nvidia-cuda-nvrtc==13.0.88"),
+        ("cuda|nvidia/", "nvidia-cuda-runtime==13.0.96"),
+        ("cuda|nvidia/", "nvidia-cuda-crt==13.0.88"),
+        ("cuda|nvidia/", "nvidia-cuda-cccl==13.0.85"),
+        ("nvptx", "nvidia-cuda-nvcc-cu12==12.9.86"),
+    )
     pipelines = ("target", "each-pass")
     frontend_packages = ("onnx==1.24.0", "tflite==2.18.0")
     # The frontend calls what jaxlib 0.10 has dropped. This is the newest that TVM's own CI allows.

@@ -11,6 +11,7 @@ import numpy as np
 import tvm
 
 from zoowatch_probe.adapter import Program, Reach, Skip
+from zoowatch_probe.adapters.tvm.gpu_code import modules_in
 from zoowatch_probe.adapters.tvm.moved_names import find, to_tensor
 from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import Value
@@ -26,6 +27,10 @@ def parse_target(text: str) -> Any:
         return find("target.create", "target.Target")(text)
     except Exception as error:
         raise Skip(f"This build does not accept the target {text}: {error}") from error
+
+
+def is_gpu(text: str) -> bool:
+    return "gpu" in map(str, parse_target(text).keys)
 
 
 def device_for(target: Any, session: Any = None) -> Any:
@@ -68,17 +73,7 @@ def machine_code(library: Any, plan: str) -> bytes | None:
     Returns None if a module is a device's or a vendor's, as we cannot vouch for its text.
     """
     texts = []
-    waiting = [library]
-    while waiting:
-        module = waiting.pop()
-        if hasattr(module, "inspect_source"):
-            waiting.extend(module.imports)
-            kind = str(module.kind)
-            source_of = module.inspect_source
-        else:
-            waiting.extend(module.imported_modules)
-            kind = str(module.type_key)
-            source_of = module.get_source
+    for kind, source_of in modules_in(library):
         if kind == "llvm":
             texts.append(_REMARKS.sub("", source_of("ll")))
         elif "Executable" not in kind:

@@ -8,6 +8,7 @@ from typing import Any, Callable
 
 from zoowatch_probe.adapters.tvm.errors import essence
 from zoowatch_probe.adapters.tvm.moved_names import IRModule, find, tir
+from zoowatch_probe.adapters.tvm.tir_conventions import past_conventions
 from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
 from zoowatch_probe.trace import fingerprint_of
 
@@ -87,7 +88,7 @@ def tir_checker() -> Checker | None:
     candidates = []
     for namespace in TIR_NAMESPACES:
         if check := find(f"{namespace}.analysis.verify_well_formed"):
-            candidates.append(as_checker(check))
+            candidates.append(past_conventions(as_checker(check)))
     return first_sound(candidates, _tir_samples)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
-from tests.support.project import SharedProject
+from tests.support.project import SharedProject, system_program
 from zoowatch_probe.adapters.iree.tensor_types import types_after
 from zoowatch_probe.static_types import Tensor, Types
 
@@ -108,6 +108,18 @@ def test_passes_are_nested_timed_and_verified_and_phases_have_fingerprints(iree)
     assert all(run["fingerprint"] for run in phases)
     assert "flow.dispatch" in iree.zoowatch("ir", "net.onnx", "--pass", "phase:flow").stdout
     assert iree.json("show", "net", "--build", NEW, "--pipeline", "default")["unknown_types"] == []
+
+
+@pytest.mark.system
+def test_bare_gpu_targets_get_an_architecture_and_their_code_meets_the_vendors_tools(iree):
+    system_program("spirv-val")
+    iree.write("add.mlir", mlir_function(BODIES["tosa"]))
+    targets = ["--target", "cuda", "--target", "vulkan", "--target", "hip"]
+    results = iree.run("add.mlir", "--build", NEW, *targets, by="target")
+    assert {result["outcome"] for result in results.values()} == {"pass"}
+    assert "accepts its GPU code for sm_80" in results["cuda"]["message"]
+    compiled = {target: result.get("gpu_code_compiled") for target, result in results.items()}
+    assert compiled == {"cuda": True, "vulkan": True, "hip": None}
 
 
 def test_a_dynamic_size_is_seen_in_the_phases_before_dispatches():

@@ -170,6 +170,7 @@ class RelaxAdapter(TvmAdapter):
     def compile(self, module: Any, runnable: bool) -> Any:
         if self._board and runnable:
             return self._board.link(self._build_for_board(module))
+        self._prepare_to_compile(runnable)
         executable = self._build(module)
         self._report_unscheduled()
         if not runnable:
@@ -188,7 +189,7 @@ class RelaxAdapter(TvmAdapter):
         return super()._look(module, name, after)
 
     def _report_unscheduled(self) -> None:
-        if "gpu" not in runtime.parse_target(self.target).keys:
+        if not runtime.is_gpu(self.target):
             return
         names = sorted(self._unscheduled)
         counts = {"a GPU kernel that runs on the host": len(names)} if names else {}
@@ -233,7 +234,10 @@ class RelaxAdapter(TvmAdapter):
     def generated_code(self) -> bytes | None:
         built = self._executable
         plan = built.as_text() if hasattr(built, "as_text") else ""  # Only Relax has one.
-        return runtime.machine_code(built.mod, plan)
+        return runtime.machine_code(self._library(), plan)
+
+    def _library(self) -> Any:
+        return getattr(self._executable, "mod", self._executable)
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         if self._board:

@@ -62,6 +62,7 @@ class RelayAdapter(TvmAdapter):
 
     def compile(self, module: Any, runnable: bool) -> Any:
         target = runtime.parse_target(self.target)
+        self._prepare_to_compile(runnable)
         device = None
         if runnable and not self._board:
             device = runtime.device_for(target)
@@ -86,6 +87,9 @@ class RelayAdapter(TvmAdapter):
     def generated_code(self) -> bytes | None:
         library, plan = self._code()
         return runtime.machine_code(library, plan)
+
+    def _library(self) -> Any:
+        return self._code()[0]
 
     def bind(self, compiled: Any, inputs: list[Value], names: list[str]) -> Program:
         binder, parameters, device = compiled
