@@ -1,5 +1,6 @@
 """Jobs on a board, which here is TVM's own RPC server on loopback."""
 
+import re
 import socket
 import struct
 import subprocess
@@ -306,7 +307,10 @@ def test_a_reproducer_runs_on_the_board_and_holds_no_address(project, board, pas
     assert (found["kind"], found["reproduces"]) == (kind, True)
     files = [each for each in (project.folder / "bundle").iterdir() if each.is_file()]
     assert not any(board.address.encode() in each.read_bytes() for each in files)
-    assert (project.folder / "bundle/repro.py").read_text().count("session_timeout=600)") == 2
+    timeouts = re.findall(
+        r"session_timeout=([\d.]+)", (project.folder / "bundle/repro.py").read_text()
+    )
+    assert set(timeouts) == {"600"}
     if kind == "mismatch":
         assert found["pass"] == "acme.Negate"
         script = [sys.executable, project.folder / "bundle/repro.py"]
