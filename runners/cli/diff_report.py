@@ -120,6 +120,13 @@ def _print_what_was_not_compared(comparison: Comparison) -> None:
         out.print(f"  {diff.caveat}", style="dim")
     unfed = [new for _, new in diff.pairs if new.outcome == Outcome.SKIPPED and new.stage == "run"]
     print_reasons("Compiled, and not run", unfed, diff.targets, most=3)
+    # A model that the compiler would have read, had we been able to convert or feed it.
+    unreached = [
+        new
+        for _, new in diff.pairs
+        if new.outcome == Outcome.SKIPPED and new.stage == "validate" and not new.cause
+    ]
+    print_reasons("Skipped", unreached, diff.targets, most=3)
     if diff.removed:
         names = sorted({f"{job.model} ({job.pipeline}, {job.target})" for job in diff.removed})
         out.print(f"  Taken out of the zoo: {headline(listing(names))}")

@@ -74,6 +74,8 @@ def print_run(run: RunResult, session: Session, flags: list[str]) -> None:
     _print_warnings(passed, abbreviate(last), among)
     if len(by_build) == 1:
         untested = [result for result in results if result.outcome == Outcome.UNTESTED]
+        if untested:
+            out.print()
         print_reasons("Untested", untested, among)
     print_tokens(token_counts(history.store, results))
     with session.workspace() as workspace:

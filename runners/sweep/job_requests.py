@@ -27,7 +27,7 @@ from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.hashing import digest, file_digest
 from zoowatch.zoo.support.python_files import defines_tests, imported_packages
-from zoowatch_probe.facts import Cause, Stage
+from zoowatch_probe.facts import Cause, Phase, Stage
 from zoowatch_probe.formats.cases import read_facts
 from zoowatch_probe.protocol import (
     CaseFacts,
@@ -68,6 +68,8 @@ def settled(job: Job, usable: UsableBuild, failures: Failures) -> Attempt | None
         message = f"{UNFITTING_DATA} {mistake}"
         return Attempt(job.key, Outcome.UNTESTED, message=message, cause=Cause.UNFITTING_DATA)
     if model.format == "pretrained" and (reason := facts_of(model)["unfed"]):
+        if model.settings.signature != Phase.DECODE:  # Only the config can leave it unfed.
+            return untested(job.key, reason)
         return Attempt(job.key, Outcome.SKIPPED, Stage.VALIDATE, message=reason)
     if to == model.format:
         return None

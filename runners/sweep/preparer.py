@@ -17,6 +17,7 @@ from zoowatch.runners.sweep.job_requests import Failures, facts_of, route
 from zoowatch.runners.sweep.references import case_file, reference_call
 from zoowatch.runners.sweep.reporter import Reporter
 from zoowatch.zoo.models.model import Model
+from zoowatch.zoo.models.pretrained import has_own_code
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch_probe.formats.cases import is_whole
 
@@ -181,11 +182,10 @@ def _demand(model: Model) -> Demand:
 def _with_remedy(error: Untestable, model: Model) -> Untestable:
     if model.function:
         remedy = "If it lacks a package, add that to the model's `requires`."
+    elif model.format == "pretrained" and has_own_code(model.path) and not model.settings.trust:
+        remedy = "To run its own code, declare it in the config with `trust = true`."
     elif model.format == "pretrained":
-        remedy = (
-            "If it has code of its own, declare it in the config with `trust = true`. "
-            "If it lacks a package, add that to its `requires`."
-        )
+        remedy = "Its files must be whole and fit its config, and `requires` name what it imports."
     else:
         remedy = "To do without it, give the model `inputs` and `outputs`, or `run = false`."
     message = f"The reference failed on this model: {error.message.rstrip('.')}. {remedy}"

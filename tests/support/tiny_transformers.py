@@ -1,7 +1,7 @@
 """Saves small models with seeded weights into the current folder. It needs transformers.
 
-`llama` is in shards, and generated.json has its next tokens.
-`t5` has an encoder. `own` is that Llama with code of its own.
+`llama` and `sliding` are in shards, and NAME.json has their next tokens. `t5` has an encoder.
+`own` is that Llama with code of its own.
 """
 
 import json
@@ -40,26 +40,28 @@ def main():
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer)
 
     torch.manual_seed(0)
-    llama = transformers.LlamaConfig(
-        vocab_size=64,
-        hidden_size=32,
-        intermediate_size=32,
-        num_hidden_layers=1,
-        num_attention_heads=4,
-        num_key_value_heads=2,
-        initializer_range=0.3,
-    )
-    model = transformers.LlamaForCausalLM(llama)
-    model.save_pretrained("llama", max_shard_size="20KB")
+    sizes = {
+        "vocab_size": 64,
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "initializer_range": 0.3,
+    }
+    sliding = transformers.MistralConfig(**sizes, sliding_window=8)
     prompt = tokenizer([PROMPT], return_tensors="pt")["input_ids"]
-    text = model.generate(prompt, max_new_tokens=8, do_sample=False, eos_token_id=None)
-    Path("generated.json").write_text(json.dumps(text[0, -8:].tolist()))
+    for folder, config in [("llama", transformers.LlamaConfig(**sizes)), ("sliding", sliding)]:
+        model = transformers.AutoModelForCausalLM.from_config(config)
+        model.save_pretrained(folder, max_shard_size="20KB")
+        text = model.generate(prompt, max_new_tokens=8, do_sample=False, eos_token_id=None)
+        Path(f"{folder}.json").write_text(json.dumps(text[0, -8:].tolist()))
     t5 = transformers.T5Config(
         vocab_size=64, d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2
     )
     t5.decoder_start_token_id = 0
     transformers.T5ForConditionalGeneration(t5).save_pretrained("t5")
-    for folder in ("llama", "t5"):
+    for folder in ("llama", "sliding", "t5"):
         tokenizer.save_pretrained(folder)
 
     own = Path(shutil.copytree("llama", "own"))

@@ -177,6 +177,9 @@ class Finder:
         if entry and entry.declares:
             return self._declared(argument, entry, self.config.folder)
 
+        if argument.startswith(hub.SITE):
+            repo = "/".join(argument.removeprefix(hub.SITE).split("/")[:2])
+            raise UserError(f"{argument} is a web page. For its model, write hf:{repo}.")
         path = local_path(argument, base)
         within, _, pattern = argument.rpartition(":")
         if within not in ("", "hf") and not path.exists():
@@ -238,6 +241,8 @@ class Finder:
             return f"Did you mean {neighbour!r}?"
         if place.startswith(BUILT_IN):
             return suggest(place.removeprefix(BUILT_IN), SUITES)
+        if hub.is_repository_name(place) and not path.parent.exists():
+            return f"For a model on huggingface.co, write hf:{place}."
         hint = suggest(place, [*SUITES, *self.config.suites, *self.config.declared_models])
         if hint.startswith("Known") and place.isidentifier():
             hint += f" A suite's model is written SUITE:{place}."

@@ -16,7 +16,7 @@ from zoowatch.zoo.models.formats import (
     is_model_file,
 )
 from zoowatch.zoo.models.model import Source
-from zoowatch.zoo.models.pretrained import CONFIG, is_pretrained
+from zoowatch.zoo.models.pretrained import CONFIG, are_pickled, weights_in
 from zoowatch.zoo.support.errors import UserError
 
 # Beside a model.onnx. It can name no file and no package, as a folder may come from anywhere.
@@ -45,7 +45,7 @@ def holds_models(folder: Path) -> bool:
 def _sources_at(path: Path) -> list[Source]:
     if path.is_dir():
         sources = list(_walk(path, set()))
-        if not sources and is_pretrained(path):
+        if not sources and weights_in(path):  # Pickled ones count only in a folder that is named.
             return [Source(path.name, path / CONFIG)]
         if not sources:
             raise UserError(
@@ -94,9 +94,15 @@ def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:
         files.remove(main)
     for file in files:
         yield Source(file.stem, file, settings_file=settings_file if file == main else None)
+    is_exported = bool(main or files)
     for subfolder in subfolders:
         if subfolder not in data_folders:
-            yield from _walk(subfolder, seen)
+            for source in _walk(subfolder, seen):
+                is_exported = is_exported or source.format != "pretrained"
+                yield source
+    # Beside its exports, a checkpoint is only where they came from.
+    if not is_exported and (weights := weights_in(folder)) and not are_pickled(weights):
+        yield Source(folder.name, folder / CONFIG)
 
 
 def _main_onnx_file(files: list[Path], has_data: bool) -> Path | None:

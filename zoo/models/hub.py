@@ -9,14 +9,16 @@ from pathlib import Path, PurePosixPath
 
 from zoowatch.zoo.models import pretrained
 from zoowatch.zoo.models.external_data import external_files
-from zoowatch.zoo.models.formats import FILE_SUFFIXES, FORMATS, format_of
+from zoowatch.zoo.models.formats import FILE_SUFFIXES, FORMATS, SUFFIXES, format_of
 from zoowatch.zoo.models.hub_files import Snapshot, listed_snapshot, snapshot_with
 from zoowatch.zoo.models.model import Source
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.words import listing
+from zoowatch_probe.facts import Phase
 
 Say = Callable[[str], None]
 
+SITE = "https://huggingface.co/"
 _REPO = r"hf:(?://)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<early>[^/@]+))?"
 _WHOLE = re.compile(_REPO + "/?")
 _ONE_FILE = re.compile(_REPO + r"/(?P<file>[^@]+)(?:@(?P<late>[^@]+))?")
@@ -35,6 +37,11 @@ def sources_at(address: str) -> list[Source]:
     """
     if whole := _WHOLE.fullmatch(address):
         name = whole["repo"].partition("/")[2]
+        if whole["early"] == Phase.DECODE:
+            raise UserError(
+                f"What follows @ in {address!r} is a revision. For the decoding alone, write "
+                f"hf:{whole['repo']}:{name}@{Phase.DECODE}."
+            )
         source = Source(name, Path(pretrained.CONFIG), download=address, is_repository=True)
         try:
             with _downloading(address):
@@ -72,6 +79,10 @@ def fetched(source: Source, say: Say = lambda text: None) -> Source:
             return source
     except _Unreachable as error:
         return replace(source, problem=str(error))
+
+
+def is_repository_name(text: str) -> bool:
+    return bool(_WHOLE.fullmatch(f"hf:{text}")) and PurePosixPath(text).suffix not in SUFFIXES
 
 
 def check_trust(source: Source, address: str) -> None:

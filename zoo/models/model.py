@@ -185,9 +185,8 @@ def _companions(source: Source) -> list[Path]:
         folder = source.path.parent
         return _files_in(folder / "variables") + _files_in(folder / "assets")
     if source.format == "pretrained":
-        folder = source.path.parent
-        names = pretrained.needed_files(pretrained.names_in(folder), source.settings.trust)
-        return [folder / name for name in names if name != source.path.name]
+        files = pretrained.files_in(source.path.parent, source.settings.trust)
+        return [file for file in files if file != source.path]
     if source.path.suffix.lower() == ".py":
         return script_files(source.path)
     return []

@@ -160,10 +160,8 @@ def _as_pretrained(source: Source) -> Source:
         )
     if source.problem or (source.format != "pretrained" and not source.is_repository):
         return source
-    if not source.download:
-        weights = pretrained.weight_files(pretrained.names_in(source.path.parent))
-        if pretrained.are_pickled(weights):
-            hub.check_trust(source, str(source.path.parent))
+    if not source.download and pretrained.are_pickled(pretrained.weights_in(source.path.parent)):
+        hub.check_trust(source, str(source.path.parent))
     if settings.signature != Phase.DECODE:
         return source
     # Its inputs are what the reference generates.

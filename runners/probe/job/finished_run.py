@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Callable
 
 from zoowatch_probe.adapter import Adapter
-from zoowatch_probe.facts import Compared, Stage, Wrong
+from zoowatch_probe.facts import Compared, Phase, Stage, Wrong
 from zoowatch_probe.formats.cases import Value, are_identical, flatten
 from zoowatch_probe.formats.reader import Rejected, is_quantized
 from zoowatch_probe.formats.stand_ins import name_of
@@ -132,7 +132,8 @@ class FinishedRun:
                 if index == self._own_sets:
                     mismatch.lines[0] += "; on other inputs, after it was right on the first ones"
                 elif self._own_sets > 1:
-                    mismatch.lines[0] += f"; in data set {index + 1} of {self._own_sets}"
+                    unit = "step" if self.facts["phase"] == Phase.DECODE else "data set"
+                    mismatch.lines[0] += f"; in {unit} {index + 1} of {self._own_sets}"
                 raise
         self._send_figures(checks[: self._own_sets])
         if checks:

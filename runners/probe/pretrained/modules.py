@@ -34,6 +34,7 @@ from transformers.modeling_outputs import BaseModelOutput  # noqa: E402
 PAST = "past_key_values"
 PRESENT = "present"
 ENCODED = "encoder_last_hidden_state"
+_MOST_MISSING = 0.01  # of all weights. Many checkpoints lack a small unused part, such as a pooler.
 
 
 def is_timm(folder: Path) -> bool:
@@ -41,14 +42,19 @@ def is_timm(folder: Path) -> bool:
     return "architecture" in config and "model_type" not in config
 
 
-def load_model(folder: Path, dtype: str, trust: bool) -> Any:
-    """Return the model in `folder` in that `dtype`. Its own code runs only if we `trust` it."""
+def load_model(folder: Path, dtype: str, trust: bool) -> tuple[Any, list[str]]:
+    """Return the model in `folder` in that `dtype`, and the names of the weights that it lacked.
+
+    Its own code runs only if we `trust` it. Raises ValueError rather than give another model.
+    """
     if is_timm(folder):
         import timm
 
         model = timm.create_model(f"local-dir:{folder}", pretrained=True)
-        return model.to(getattr(torch, dtype)).eval()
+        return model.to(getattr(torch, dtype)).eval(), []
 
+    if (folder / "adapter_config.json").exists():
+        raise ValueError("It has an adapter, such as LoRA. Merge that in, and save it anew")
     model, loading = _class_of(folder, trust).from_pretrained(
         folder,
         dtype=getattr(torch, dtype),
@@ -56,23 +62,36 @@ def load_model(folder: Path, dtype: str, trust: bool) -> Any:
         use_safetensors=None if trust else True,
         output_loading_info=True,
     )
-    # Each release of PyTorch may draw other values for the weights that the folder lacks.
-    for name, weight in model.named_parameters():
-        if name in loading["missing_keys"]:
-            values = np.random.RandomState(0).normal(scale=0.02, size=weight.shape)
-            weight.data.copy_(torch.as_tensor(values))
-    return model.eval()
+    weights = dict(model.named_parameters())
+    missing = [name for name in weights if name in loading["missing_keys"]]
+    share = sum(weights[name].numel() for name in missing) / model.num_parameters()
+    if share > _MOST_MISSING:
+        raise ValueError(f"Its files lack {share:.0%} of its weights, such as {missing[0]}")
+    for name in missing:  # Each release of PyTorch may draw other values for them.
+        values = np.random.RandomState(0).normal(scale=0.02, size=weights[name].shape)
+        weights[name].data.copy_(torch.as_tensor(values))
+    # Else attention with a learnt bias, as in T5, changes its strides in the midst of an export.
+    return model.eval().requires_grad_(False), missing
 
 
 def _class_of(folder: Path, trust: bool) -> Any:
-    """Return the class that the model was saved from, or the Auto class that leads to it."""
+    """Return the class that the model was saved from, or the Auto class that leads to its code."""
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trust)
-    architecture, *_ = config.architectures or ["AutoModel"]
-    if trust:
-        for auto_class, own_class in getattr(config, "auto_map", {}).items():
-            if str(own_class).endswith(f".{architecture}"):
-                return getattr(transformers, auto_class)
-    return getattr(transformers, architecture, transformers.AutoModel)
+    architecture, *_ = config.architectures or [""]
+    own_classes = {}
+    for auto_class, own_class in getattr(config, "auto_map", {}).items():
+        if auto_class.startswith("AutoModel"):
+            own_classes[str(own_class).rpartition(".")[2]] = auto_class
+    name = architecture
+    if architecture in own_classes:
+        name = own_classes[architecture]
+    elif own_classes and trust:
+        name = max(own_classes.values(), key=len)  # One with a head goes before AutoModel.
+    if not hasattr(transformers, name):
+        raise ValueError(
+            f"`architectures` in its config.json names no class of transformers: {architecture!r}"
+        )
+    return getattr(transformers, name)
 
 
 class FlatCall(torch.nn.Module):  # type: ignore[misc]
@@ -133,8 +152,10 @@ class FlatCall(torch.nn.Module):  # type: ignore[misc]
                 # `update` would copy them, and so add to the time of a step.
                 layer.lazy_initialization(keys, values)
                 layer.keys, layer.values = keys, values
-                if layer.is_sliding:
+                if layer.is_sliding:  # It has forgotten tokens, which only the mask still counts.
                     layer.cumulative_length = keys.shape[-2]
+                    if not side and "attention_mask" in given:
+                        layer.cumulative_length = given["attention_mask"].shape[-1] - 1
         return cache
 
 

@@ -59,6 +59,10 @@ def real_inputs(
     inputs = {}
     if "input_ids" in wanted:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=trust)
+        # Without its files, a tokenizer is still built, and knows no word.
+        files = list(tokenizer.vocab_files_names.values())
+        if files and not any((folder / name).exists() for name in [*files, "tokenizer.json"]):
+            raise ValueError("It has no tokenizer. Save that into the same folder")
         if generates or tokenizer.pad_token is None:
             inputs.update(tokenizer([PROMPT], return_tensors="np"))
         else:

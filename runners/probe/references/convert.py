@@ -59,7 +59,11 @@ def _convert(request: Request, trace: Trace) -> None:
     except (MemoryError, OSError):
         raise
     except Exception as error:
-        trace.send(Finished(f"{type(error).__name__}: {_gist(str(error))}"))
+        cause: BaseException = error
+        # PyTorch's exporter to ONNX wraps the reason in a page of advice.
+        while type(cause).__module__.startswith("torch.onnx") and cause.__cause__:
+            cause = cause.__cause__
+        trace.send(Finished(f"{type(cause).__name__}: {_gist(str(cause))}"))
         return
     names = [spec.name for spec in converted.inputs]
     signature = []

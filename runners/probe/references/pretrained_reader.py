@@ -15,6 +15,7 @@ from zoowatch_probe.pretrained import samples
 from zoowatch_probe.pretrained.decoding import Named, decoding_steps
 from zoowatch_probe.pretrained.modules import FlatCall, is_timm, load_model
 from zoowatch_probe.protocol import InputSettings
+from zoowatch_probe.references.data_files import check_start
 from zoowatch_probe.references.torch_reader import TorchReader, from_torch, layer_kinds, to_torch
 
 _TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
@@ -24,7 +25,10 @@ class PretrainedReader(TorchReader):
     def __init__(self, path: Path, settings: InputSettings) -> None:
         folder = path.parent
         dtype = settings["dtype"] or "float32"
-        self._model = model = load_model(folder, dtype, settings["trust"])
+        for weights in folder.glob("*.safetensors"):
+            check_start(weights)
+        model, missing = load_model(folder, dtype, settings["trust"])
+        self._model = model
         first = {}
         for name, value in _processed(model, folder, settings["trust"]).items():
             if value.dtype.kind == "f":
@@ -42,8 +46,12 @@ class PretrainedReader(TorchReader):
         self.output_names = list(self._run_by_name(self.examples[0]))
         if self.module.generates and self.output_names[0] == "logits":
             self.phase = Phase.DECODE if settings["signature"] == Phase.DECODE else Phase.PREFILL
+        notes = []
         if not settings["trust"] and hasattr(self.module.config, "auto_map"):
-            self.warning = "The model's own code needs `trust`, so transformers' code stood in."
+            notes.append("The model's own code needs `trust`, so transformers' code stood in.")
+        if missing:
+            notes.append(f"Weights that its files lack were made up: {', '.join(missing[:5])}.")
+        self.warning = " ".join(notes) or None
         self._describe(layer_kinds(model), list(model.state_dict().values()))
 
     def _run_by_name(self, inputs: Named) -> Named:

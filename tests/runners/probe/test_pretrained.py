@@ -122,16 +122,44 @@ def test_torch_compile_gets_real_modules_and_a_break_in_their_code_is_a_regressi
 
 
 def test_other_compilers_get_an_export_whose_cache_can_grow(saved):
-    results = saved.run("llama:llama@decode", "plain", "--build", ORT)
-    assert outcomes(results) == {"llama@decode": PASSES, "plain": PASSES}
-    assert tokens(saved) == {"llama@decode": ("decode", STEPS)}
+    results = saved.run("t5:t5", "sliding:*@decode", "plain", "--build", ORT)
+    assert outcomes(results) == dict.fromkeys(
+        ["t5", "t5@decode", "sliding@decode", "plain"], PASSES
+    )
+    assert tokens(saved)["sliding@decode"] == tokens(saved)["t5@decode"] == ("decode", STEPS)
     for row in saved.sql("FROM results"):
-        assert " to onnx" in row["conversion"] and not row["frozen"] and row["max_error"] < 1e-4
+        assert " to onnx" in row["conversion"] and row["max_error"] < 1e-4
+        assert bool(row["frozen"]) == (row["model"] == "t5")
 
-    _, decoding = select_models([str(saved.folder / "llama")], Config(), None).models
+    _, decoding = select_models([str(saved.folder / "sliding")], Config(), None).models
     fed = [step["inputs"][0].item() for step in read_sets(case_file(decoding))]
-    assert fed == json.loads((saved.folder / "generated.json").read_text())
+    assert fed == json.loads((saved.folder / "sliding.json").read_text())
     assert len(set(fed)) > 2
+
+
+def test_a_folder_that_is_not_the_whole_model_gets_no_verdict(saved):
+    def copy(name, **changes):
+        config = json.loads((saved.folder / "llama/config.json").read_text())
+        folder = shutil.copytree(saved.folder / "llama", saved.folder / "bad" / name)
+        (folder / "config.json").write_text(json.dumps(config | changes))
+        return folder
+
+    copy("deeper", num_hidden_layers=3)
+    copy("unknown", architectures=["AcmeModel"])
+    (copy("adapted") / "adapter_config.json").write_text("{}")
+    mute = shutil.copytree(saved.folder / "t5", saved.folder / "bad/mute")
+    for file in mute.glob("tokenizer*"):
+        file.unlink()
+    causes = {
+        "deeper": "% of its weights, such as model.layers.1",
+        "unknown": "names no class of transformers",
+        "adapted": "It has an adapter",
+        "mute": "It has no tokenizer",
+    }
+    results = saved.run(*(f"bad:{name}" for name in causes), "--build", ORT, expect=3)
+    for name, cause in causes.items():
+        assert results[name]["outcome"] == "untested" and cause in results[name]["message"]
+        assert "trust" not in results[name]["message"]
 
 
 def test_models_run_by_name_with_no_config(project):

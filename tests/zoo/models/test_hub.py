@@ -123,6 +123,10 @@ def test_a_saved_folder_is_a_model_unless_it_holds_others(select, project):
     assert names(before) == ["tuned", "tuned@decode"]
     weights.write_text("trained further")
     assert select("tuned").models[0].id != before.models[0].id
+    assert names(select(".")) == ["tuned", "tuned@decode"]
+    latest = select("tuned").models[0].id
+    project.write("tuned/named_by_the_config.safetensors", "other weights")
+    assert select("tuned").models[0].id != latest
     models.save(project.folder / "tuned/onnx/net.onnx")
     assert names(select("tuned")) == ["net"]
     assert names(select("tuned/config.json")) == ["tuned", "tuned@decode"]
@@ -132,3 +136,21 @@ def test_a_dtype_is_refused_where_it_would_change_nothing(select, project):
     models.save(project.folder / "net.onnx")
     selection = select("net.onnx", config='models.net.dtype = "float16"')
     assert not selection.models and "`dtype` is for" in selection.mistakes[0]
+
+
+def test_code_of_its_own_decodes_if_its_auto_class_generates(add, select):
+    own = {"architectures": ["Own"], "auto_map": {"AutoModelForCausalLM": "modeling.Own"}}
+    add("acme/own", "model.safetensors", config=own)
+    assert names(select("hf:acme/own")) == ["own", "own@decode"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("acme/net-1.5", "hf:acme/net-1.5"),
+        ("https://huggingface.co/acme/net/tree/main", "hf:acme/net"),
+        ("hf:acme/net@decode", "hf:acme/net:net@decode"),
+    ],
+)
+def test_a_near_miss_of_an_address_gets_the_right_one(select, typed, meant):
+    assert select(typed).mistakes[0].endswith(f"write {meant}.")

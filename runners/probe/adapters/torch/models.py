@@ -80,7 +80,7 @@ def _pretrained(file: ModelFile, facts: CaseFacts, inputs: list[list[Value]]) ->
         raise Skip(f"transformers needs PyTorch 2.6 or later, and this is {torch.__version__}.")
     from zoowatch_probe.pretrained.modules import FlatCall, load_model
 
-    model = load_model(file.path.parent, file.dtype or "float32", file.trust)
+    model, _ = load_model(file.path.parent, file.dtype or "float32", file.trust)
     return Model(FlatCall(model, facts["names"]), positional, inputs, tuple(facts["open_axes"]))
 
 

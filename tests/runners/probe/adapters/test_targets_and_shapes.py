@@ -12,6 +12,7 @@ from zoowatch.runners.sweep.conversions import Conversion
 from zoowatch.runners.sweep.references import case_file
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.config.pipelines import find_pipeline
+from zoowatch_probe.formats.cases import read_facts, read_sets, write_case
 from zoowatch_probe.protocol import Variation
 
 TVM, ORT = "tvm@installed", "onnxruntime@installed"
@@ -51,13 +52,13 @@ def test_a_job_is_frozen_if_its_compiler_was_told_sizes(jobs, spec, build, dynam
     ("build", "dynamic", "frozen"),
     [(batched, False, True), (batched, True, True), (fixed, False, None)],
 )
-def test_a_conversion_freezes_whatever_was_dynamic(jobs, monkeypatch, build, dynamic, frozen):
+def test_a_conversion_freezes_whatever_was_dynamic(jobs, build, dynamic, frozen):
     model = jobs.model(build, dynamic=dynamic)
     conversion = Conversion(model, "onnx")  # A copy, as real converters take seconds to load.
-    monkeypatch.setattr(Conversion, "fixes_sizes", True)  # As theirs do.
     conversion.folder.mkdir(parents=True, exist_ok=True)
     conversion.file.write_bytes(model.path.read_bytes())
-    conversion.case.write_bytes(case_file(model).read_bytes())
+    facts = read_facts(case_file(model)) | {"dynamic": False}  # as after one that fixes the sizes
+    write_case(conversion.case, facts, read_sets(case_file(model)))
     attempt = jobs.attempt(
         job_requests._job_request(jobs.job(model, ORT), jobs.resolve(ORT), conversion, Variation()),
         ORT,
