@@ -65,6 +65,11 @@ def why_unpaired(workspace: Workspace, builds: tuple[Build, Build], scope: Scope
     old, new = builds
     if old == new:
         return None
+    if not wanted:
+        return None
+    # If both have results, a model was edited in between, and only the later ones can be matched.
+    if max(wanted, key=lambda job: job.arrival).build == new.label:
+        old, new = new, old
     for build, other in [(old, new), (new, old)]:
         done = [job for job in wanted if job.build == build.label]
         if advice := run_like(workspace, done, other.label):

@@ -146,3 +146,14 @@ def test_a_pass_that_is_edited_during_the_run_leaves_no_result_under_its_old_key
     zoo.write("editing.toml", "pipelines.mine.passes = ['editing.py:make']")
     results = zoo.run("my models/int8.tflite", "--pipeline=mine", "--config=editing.toml", expect=3)
     assert "changed while the run" in results["int8"]["message"]
+
+
+@pytest.mark.probe
+@pytest.mark.index
+def test_after_an_edit_diff_asks_for_the_build_that_has_not_run_the_new_model(project):
+    older, newer = "onnxruntime@1.23.0", "onnxruntime@1.32.0"
+    for build in (older, newer):
+        models.save(project.folder / "net.onnx", name=build)
+        project.run("net.onnx", "--build", build)
+    said = project.zoowatch("diff", older, newer, expect=3).stderr
+    assert f"{older} has no result to compare" in said
