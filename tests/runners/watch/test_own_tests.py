@@ -149,13 +149,13 @@ def test_new_tests_and_scripts_are_lent_to_older_commits_and_import_their_module
 @pytest.mark.index
 @pytest.mark.parametrize("base", ["a release", "a commit by its URL"])
 def test_a_gate_has_no_verdict_if_both_sides_take_tracked_tests_from_the_disk(repo, base):
-    config = CONFIG + 'package = "iniconfig"'
+    config = CONFIG + 'package = "cronsim"'
     if base == "a commit by its URL":
         config = CONFIG.replace('repo = "."', f'repo = "{repo.folder.as_uri()}"')
     repo.commit("more", {"zoowatch.toml": config, "tests/test_other.py": "def test_it(): pass"})
     repo.git("checkout", "-q", "-b", "change")
     repo.commit("breaks a module", {"folding.py": WRONG})
-    release = f"acme@{metadata.version('iniconfig')}"
+    release = f"acme@{metadata.version('cronsim')}"
     report = repo.session().gate(base=release if base == "a release" else "main", head="change")
     assert report.exit_status == 3
     (gap,) = report.gaps
