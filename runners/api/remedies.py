@@ -65,10 +65,10 @@ def why_unpaired(workspace: Workspace, builds: tuple[Build, Build], scope: Scope
     old, new = builds
     if old == new:
         return None
-    if not wanted:
-        return None
-    # If both have results, a model was edited in between, and only the later ones can be matched.
-    if max(wanted, key=lambda job: job.arrival).build == new.label:
+    # A job that both have run was edited in between, and only its later form can be run again.
+    on_old = {job.case: job.arrival for job in wanted if job.build == old.label}
+    on_new = [job for job in wanted if job.build == new.label and job.case in on_old]
+    if any(job.arrival > on_old[job.case] for job in on_new):
         old, new = new, old
     for build, other in [(old, new), (new, old)]:
         done = [job for job in wanted if job.build == build.label]
