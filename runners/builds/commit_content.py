@@ -14,6 +14,7 @@ from typing import NamedTuple
 from zoowatch.runners.builds.git.repository import Repository, TrackedFile
 from zoowatch.runners.compilers.compiler import Recipe
 from zoowatch.zoo.records.manifests import Manifest
+from zoowatch.zoo.support import syntax_trees
 from zoowatch.zoo.support.hashing import digest
 
 # Code that registers something with the compiler can act after the import too.
@@ -77,7 +78,7 @@ def _module_names_in(repository: Repository, blob: str) -> set[str]:
     """
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(os.fsencode(repository.blob(blob)))
+            tree = syntax_trees.parse(os.fsencode(repository.blob(blob)))
     except (SyntaxError, ValueError):  # It may be for a newer Python, so take every word.
         return set(re.findall(r"\w+", repository.blob(blob)))
     names = set()

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from zoowatch.runners.builds.git.commands import GitError, git, try_git
 from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.builds.git.submodules import GITLINK
-from zoowatch.zoo.support import limits
+from zoowatch.zoo.support import limits, syntax_trees
 from zoowatch.zoo.support.errors import UserError
 
 TOP = PurePosixPath()
@@ -76,7 +76,7 @@ class WorkingTree:
         """Parse the file `path`, or return None if it is not valid Python."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                return ast.parse(self.text(path))
+                return syntax_trees.parse(self.text(path))
         except (SyntaxError, ValueError, RecursionError):
             return None
 

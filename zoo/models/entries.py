@@ -16,6 +16,7 @@ from pathlib import Path
 from zoowatch.zoo.config import ModelSettings
 from zoowatch.zoo.models.model import Source
 from zoowatch.zoo.models.pretrained import CONFIG, generates_text
+from zoowatch.zoo.support import syntax_trees
 from zoowatch.zoo.support.hashing import remembered
 from zoowatch_probe.facts import Phase
 
@@ -64,7 +65,7 @@ def entries_of(source: Source) -> list[str]:
         if source.format == "mlir":
             return _mlir_entries(source.path)
         if source.format == "relax":
-            return _tvmscript_entries(ast.parse(source.path.read_bytes()))
+            return _tvmscript_entries(syntax_trees.parse(source.path.read_bytes()))
     except (OSError, SyntaxError, ValueError):  # The reference reports what is wrong with it.
         pass
     return []

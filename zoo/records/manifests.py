@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from zoowatch.zoo.support import syntax_trees
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.paths import local_path
 from zoowatch.zoo.support.python_files import syntax_error
@@ -134,7 +135,7 @@ def _read(file: Path, name: str) -> Manifest:
 
 
 def _class_in(file: Path, name: str) -> ast.ClassDef:
-    for node in ast.parse(file.read_bytes()).body:
+    for node in syntax_trees.parse(file.read_bytes()).body:
         if isinstance(node, ast.ClassDef) and node.name == name:
             return node
     raise UserError(f"{file} has no class {name}.")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from zoowatch.zoo.support import limits
+from zoowatch.zoo.support import limits, syntax_trees
 from zoowatch.zoo.support.cache import cache_folder
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.hashing import digest, file_digest
@@ -39,7 +39,7 @@ def _content_of(file: Path) -> bytes:
 def _parsed(content: bytes) -> tuple[list[ast.AST], str | None]:
     """Return the imports and constants in `content`, and why it is not Python if it is not."""
     try:
-        nodes = ast.walk(ast.parse(content))
+        nodes = ast.walk(syntax_trees.parse(content))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return [], str(error) or "it nests too deeply"
     kinds = (ast.Import, ast.ImportFrom, ast.Constant)
