@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from zoowatch.zoo.analysis.history.lines import Line, lines_of
+from zoowatch.zoo.history.progress import Progress
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.specs import plain_name
 from zoowatch.zoo.store import queries, trends
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.store.runs import Run, stored_runs
-from zoowatch.zoo.store.watching import Round, stored_rounds
+from zoowatch.zoo.store.watching import Round, stored_rounds, stored_zoo
 
 _FEWEST_DIGITS = 7  # of a commit id
 
@@ -24,6 +25,7 @@ class Lineage:
         self.scope = scope or Scope()
         self._lines_of_rounds: dict[str, Line] = {}
         self._lines_to: dict[str, Line] = {}
+        self._progress: dict[str, Progress] = {}
 
     @cached_property
     def builds(self) -> dict[str, Build]:
@@ -116,6 +118,22 @@ class Lineage:
                 line = replace(line, builds=builds, is_watched=True, follows=round_.follows)
             self._lines_of_rounds[round_.id] = line
         return self._lines_of_rounds[round_.id]
+
+    def progress(self, build: Build) -> Progress:
+        """Count the jobs in scope that `build` has tested, and those that it should have.
+
+        It should have the zoo of its round of `watch`, or else the jobs of all builds on its line.
+        """
+        if build.label not in self._progress:
+            line = self.line_of(build.label).builds if build.label in self.builds else [build]
+            is_tested = trends.cases_tested_on(self.store, build, line, self.scope)
+            tested = {case for case in is_tested if is_tested[case]}
+            expected = set(is_tested)
+            zoos = [past.zoo for past in self.rounds if past.head == build.label and past.zoo]
+            if zoos:
+                expected &= stored_zoo(self.store, zoos[-1]).keys()
+            self._progress[build.label] = Progress(build.label, len(tested), len(expected | tested))
+        return self._progress[build.label]
 
     def likeliest(self, lines: Sequence[Line]) -> Line:
         """Choose the line to show first: in scope, no branch, with two builds, and used last."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 from zoowatch.zoo.analysis.verdicts.rules import NO_SUCH_PASS
 from zoowatch.zoo.records.builds import Build
-from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import (
     NOT_RUN,
@@ -199,6 +199,22 @@ def builds_with(store: Store, scope: Scope) -> set[str]:
     query = f"SELECT DISTINCT build FROM raw.jobs WHERE {scope.condition}"
     with store.reading() as connection:
         return {row["build"] for row in rows_of(connection, query, *scope.values)}
+
+
+def cases_tested_on(
+    store: Store, build: Build, line: Sequence[Build], scope: Scope
+) -> dict[Case, bool]:
+    """Map each job that is planned on a `line` of builds to whether `build` has tested it.
+
+    A job that was taken out of the zoo is there only if `build` has.
+    """
+    query = """
+        SELECT model, pipeline, target,
+            coalesce(bool_or(build = ? AND outcome != 'untested'), false) AS is_tested
+        FROM planned GROUP BY ALL HAVING is_tested OR NOT bool_and(removed)
+    """
+    rows = about_jobs(store, line, scope, query, build.label)
+    return {(row["model"], row["pipeline"], row["target"]): row["is_tested"] for row in rows}
 
 
 def any_pair(store: Store, builds: Sequence[Build], scope: Scope) -> bool:
