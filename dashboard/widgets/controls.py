@@ -11,6 +11,23 @@ from zoowatch.dashboard.markup import Html, tag
 _LONGEST_LIST = 60  # With more choices, a box can be searched.
 
 
+def matches(typed: str, name: str) -> bool:
+    """Decides whether `name` contains what was `typed`, forgiving case, spaces and namespace.
+
+    So `qdq conv` finds `qdq_conv_chain`, and `relax.transform.FuseOps` finds `FuseOps`.
+    """
+    typed, name = _squeezed(typed), _squeezed(name)
+    if typed in name:
+        return True
+    bare = typed.rpartition(".")[2]
+    # What follows the last dot of a version is no name.
+    return bare[:1].isalpha() and bare == name.rpartition(".")[2]
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.casefold().split()).replace("_", "").replace("-", "").replace("::", ".")
+
+
 class Controls:
     """One row of boxes, beside a `title`."""
 
