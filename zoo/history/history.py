@@ -138,12 +138,15 @@ class History(Lineage):
         if line not in self._placed:
             turns = trends.turning_points(self.store, line.builds)
             incidents = incidents_in(turns) + self._slowdowns_on(line)
-            self._placed[line], self._unbuilt[line] = [], []
+            placed, unbuilt = [], []
             for member in self.findings.members_on(line, incidents):
                 if member.onset and member.onset.may_need_libraries:  # It is nobody's regression.
-                    self._unbuilt[line].append(member)
+                    unbuilt.append(member)
                 else:
-                    self._placed[line].append(member)
+                    placed.append(member)
+            # Only whole lists are kept, as the dashboard's threads share a history.
+            self._unbuilt[line] = unbuilt
+            self._placed[line] = placed
         return self._placed[line]
 
     def _slowdowns_on(self, line: Line) -> list[Incident]:
