@@ -26,6 +26,7 @@ from zoowatch.zoo.store.packing import PackedAttempt, Recordable, encode, pack
 from zoowatch.zoo.store.runs import HEARTBEAT
 from zoowatch.zoo.store.watching import Round
 from zoowatch.zoo.support.errors import UserError
+from zoowatch.zoo.support.locks import presence
 
 # Between two ingestions: longer where they are slow, so that they take little from the jobs.
 _SHORTEST_PAUSE = 1.0
@@ -53,17 +54,23 @@ class Recorder:
         self._known: set[str] = set()
         self._machines: set[str] = set()
         self._rebuilt: set[str] = set()
+        self._presence = contextlib.ExitStack()
         self._beating = threading.Lock()
         self._ingesting = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_ingesting, daemon=True)
 
     def __enter__(self) -> Self:
+        self._presence.enter_context(presence(self.store.path))
         self._beat()
         self._thread.start()
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
+        with self._presence:
+            self._finish(failure)
+
+    def _finish(self, failure: object) -> None:
         self._stopping.set()
         self._thread.join()
         if failure is None:

@@ -1,11 +1,13 @@
 """The commands that have written to the store, and how far each got."""
 
+import socket
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import rows_of
+from zoowatch.zoo.support.locks import is_deserted
 
 HEARTBEAT = timedelta(seconds=30)
 
@@ -22,6 +24,7 @@ class Run:
     known: int
     done: int
     untested: int
+    is_gone: bool = False  # Its process is known to have ended.
 
     @property
     def left(self) -> int:
@@ -31,8 +34,15 @@ class Run:
     def state(self) -> Literal["complete", "incomplete", "running", "stopped"]:
         if self.finished_at:
             return "incomplete" if self.left else "complete"
+        if self.is_gone:
+            return "stopped"
         silence = datetime.now(UTC).replace(tzinfo=None) - self.seen_at
         return "running" if abs(silence) < 3 * HEARTBEAT else "stopped"
+
+
+def all_runs_ended(store: Store) -> bool:
+    """Decide whether it is certain that no run of this host still records in `store`."""
+    return is_deserted(store.path)
 
 
 def stored_runs(store: Store, most: int) -> list[Run]:
@@ -51,4 +61,7 @@ def stored_runs(store: Store, most: int) -> list[Run]:
         FROM recent LEFT JOIN tally USING (id) ORDER BY arrival DESC
     """
     with store.reading() as connection:
-        return [Run(**row) for row in rows_of(connection, query, most)]
+        rows = rows_of(connection, query, most)
+        # While this reads, no run can store its end, and so none can end well and let go.
+        ended = all_runs_ended(store)
+    return [Run(**row, is_gone=ended and row["host"] == socket.gethostname()) for row in rows]

@@ -26,6 +26,25 @@ def turn(path: Path, write: bool) -> Iterator[None]:
 
 
 @contextmanager
+def presence(path: Path) -> Iterator[None]:
+    """Let `is_deserted` know that this process works on `path`, until the block ends or it dies."""
+    with _lock_file(path, "busy") as lock:
+        if lock is not None:
+            _acquire(lock, fcntl.LOCK_SH, path)
+        yield
+
+
+def is_deserted(path: Path) -> bool:
+    """Decide whether it is certain that no process has a `presence` on `path`."""
+    try:
+        with Path(f"{path}.busy").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
 def _lock_file(path: Path, name: str) -> Iterator[int | None]:
     try:
         descriptor = os.open(f"{path}.{name}", os.O_RDONLY | os.O_CREAT, 0o666)
