@@ -1,9 +1,10 @@
 """The page's address holds all of its state, so that any view can be pasted.
 
-Only the browser changes it, in navigation.js. If the server did too, a poll that carries the old
+Only the browser changes it, in navigation.js. If the server did too, a drawing of the old
 address could undo a choice.
 """
 
+import time
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
@@ -13,9 +14,12 @@ from zoowatch.dashboard import markup, visit
 from zoowatch.zoo.records.results import Result
 
 FILTERS = ("compiler", "suite", "frontend", "pipeline", "target")
-# On the pages of one job, these two name it, and filter nothing.
-_NAMING_A_JOB = ("pipeline", "target")
-_PAGES_OF_ONE_JOB = ("job", "model")
+_SEARCH = "name"  # what was typed to find models
+# These go from page to page, also through those that make no use of them.
+_KEPT = (*FILTERS, "line", _SEARCH)
+# On these pages, some of them name what is shown. What is kept then travels as `kept-NAME`.
+_NAMING = {"job": ("pipeline", "target"), "model": ("pipeline", "target"), "passes": (_SEARCH,)}
+_PAGES_OF_ONE_THING = ("job", "model", "regression", "passes")
 
 
 class Stale(Exception):
@@ -28,9 +32,8 @@ def given(name: str) -> str | None:
 
 
 def filter_names() -> list[str]:
-    if visit.current.get().page in _PAGES_OF_ONE_JOB:
-        return [name for name in FILTERS if name not in _NAMING_A_JOB]
-    return list(FILTERS)
+    naming = _NAMING.get(visit.current.get().page, ())
+    return [name for name in FILTERS if name not in naming]
 
 
 def filters() -> dict[str, str]:
@@ -41,9 +44,30 @@ def filters() -> dict[str, str]:
     return values
 
 
+def _spelled(name: str, page: str) -> str:
+    return f"kept-{name}" if name in _NAMING.get(page, ()) else name
+
+
+def kept_for(page: str) -> dict[str, str]:
+    """Maps each parameter that `page` takes over to the one that holds its value now."""
+    current = visit.current.get().page
+    kept = {}
+    for name in _KEPT:
+        kept[_spelled(name, page)] = _spelled(name, current)
+        if page == "model" and name in FILTERS:  # It opens on a job that the filters select.
+            kept[name] = _spelled(name, current)
+    return kept
+
+
 def to(page: str, **parameters: str | None) -> str:
-    """Returns the address of `page` with `parameters`, and with the current filters."""
-    return _address(page, {**filters(), **parameters})
+    """Returns the address of `page` with `parameters`, and with the current filters and line.
+
+    A link to a list shows all that it has promised, so it leaves a typed model name behind.
+    """
+    kept = {there: given(here) for there, here in kept_for(page).items()}
+    if page not in _PAGES_OF_ONE_THING:
+        kept[_SEARCH] = None
+    return _address(page, {**kept, **parameters})
 
 
 def here(**changes: str | None) -> str:
@@ -85,6 +109,11 @@ def mark_drawn(query: str) -> None:
     now = visit.current.get()
     pinned = here() if now.pinned else None
     marker = markup.tag(
-        "span", id="drawn", data_page=now.page, data_query=f"?{query}", data_pinned=pinned
+        "span",
+        id="drawn",
+        data_page=now.page,
+        data_query=f"?{query}",
+        data_pinned=pinned,
+        data_at=str(time.monotonic()),  # Streamlit would skip a mark that is just like the last.
     )
     st.html(marker)

@@ -18,5 +18,8 @@ pages = [
 current = st.navigation(pages, position="hidden").url_path or "overview"
 st.set_page_config(page_title=f"{current.capitalize()} · zoowatch", layout="wide")
 st.html(HERE / "style.css")
-st.html(f"<script>{(HERE / 'navigation.js').read_text()}</script>", unsafe_allow_javascript=True)
+# Streamlit's sanitizer drops a script that has a less-than sign.
+code = "".join((HERE / name).read_text() for name in ("patching.js", "navigation.js"))
+script = f"<script>if (!window.zoowatch) {{ window.zoowatch = true;\n{code}}}</script>"
+st.html(script, unsafe_allow_javascript=True)
 frame.draw(current, Source.of(*sys.argv[1:]))

@@ -1,14 +1,14 @@
-"""The frame around every page: the navigation, the filters, and following the store."""
+"""The frame around every page: the navigation and the filters."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from zoowatch.dashboard import address, markup, palette, visit
-from zoowatch.dashboard.markup import dim, link, tag
+from zoowatch.dashboard.following import Drawing, follow, history_of, stamp_of
+from zoowatch.dashboard.markup import link, tag
 from zoowatch.dashboard.views import (
     compare,
     coverage,
@@ -24,16 +24,12 @@ from zoowatch.dashboard.views import (
 from zoowatch.dashboard.visit import Source, Visit
 from zoowatch.dashboard.widgets import commands
 from zoowatch.dashboard.widgets.controls import controls
-from zoowatch.zoo.config import load_config
 from zoowatch.zoo.history import History
 from zoowatch.zoo.store import trends
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.exchange import recording_day
 from zoowatch.zoo.store.rows import Scope
-from zoowatch.zoo.store.runs import Run
 from zoowatch.zoo.support.errors import UserError
 
-REFRESH_SECONDS = 5
 VIEWS: dict[str, Callable[[History], None]] = {
     "overview": overview.show,
     "matrix": matrix.show,
@@ -51,53 +47,23 @@ _UNLISTED = ("regression", "job")
 _OF_A_COMPILER = ("line", "until", "old", "new", "build", "model", *scoreboard.COLUMNS)
 
 
-@st.cache_resource(max_entries=4, show_spinner=False)
-def _history(
-    path: str, scope: Scope, config: str | None, stamp: object, _source: Source
-) -> History:
-    """Loads the history once for each key. Streamlit leaves `_source` out of that key."""
-    loaded = load_config(_source.config) if _source.config else None
-    return History(Store(_source.store), scope, loaded)
-
-
-def _history_of(source: Source, scope: Scope, stamp: object) -> History:
-    return _history(str(source.store), scope, str(source.config), stamp, source)
-
-
-def _stamp(source: Source) -> object:
-    """Returns a value that changes whenever a page may have to.
-
-    That includes the date, as an acknowledgement lapses with it.
-    """
-    config_time = None
-    if source.config and source.config.exists():
-        config_time = source.config.stat().st_mtime_ns
-    return Store(source.store).stamp(), config_time, datetime.now(UTC).date()
-
-
-@st.fragment(run_every=REFRESH_SECONDS)
-def _follow(source: Source, stamp: object, run: Run | None, state: str | None, href: str) -> None:
-    """Shows how `run` is doing, and redraws the page once `stamp` or the run's `state` is old.
-
-    A run that was killed writes nothing more, so its state changes by the clock alone.
-    """
-    if _stamp(source) != stamp or (run and run.state != state):
-        st.rerun()
-    if day := recording_day(Store(source.store)):
-        markup.show(dim(f"Recorded results, exported on {day}"))
-    elif run:
-        markup.show(dim(link(runs.run_sentence(run), href)))
-
-
 def _navigation(current: str) -> None:
     links = []
     for name in VIEWS:
         if name not in _UNLISTED:
-            aria_current = "page" if name == current else None
+            kept = address.kept_for(name)
             links.append(
-                tag("a", name.capitalize(), href=address.to(name), aria_current=aria_current)
+                tag(
+                    "a",
+                    name.capitalize(),
+                    href=address.to(name, **{key: address.given(kept[key]) for key in kept}),
+                    aria_current="page" if name == current else None,
+                    data_key=name,
+                    data_keeps=urlencode(kept),
+                )
             )
-    markup.show(tag("nav", tag("b", "zoowatch"), *links, data_pages=" ".join(VIEWS)))
+    name = tag("b", "zoowatch")
+    markup.show(tag("nav", name, *links, data_page=current, data_pages=" ".join(VIEWS)))
 
 
 def _cleared_by(filter_name: str, page: str) -> list[str]:
@@ -106,7 +72,7 @@ def _cleared_by(filter_name: str, page: str) -> list[str]:
     if filter_name == "compiler" and page not in _UNLISTED:
         names += _OF_A_COMPILER
     if page == "model":
-        names += ["model", "pipeline", "target", "line"]
+        names += ["model", "pipeline", "target"]
     return names
 
 
@@ -126,27 +92,29 @@ def _choose_scope(history: History, page: str) -> Scope:
     return Scope(**chosen)
 
 
-def _show(page: str, source: Source) -> None:
-    stamp = _stamp(source)
+def _show(page: str, drawing: Drawing) -> None:
+    source = drawing.source
+    history = None
     with st.container(horizontal=True, vertical_alignment="center", key="top"):
         _navigation(page)
-        history, last_run = None, None
         try:
             if Store(source.store).exists():
-                history = _history_of(source, Scope(), stamp)
-                last_run = history.last_run
+                history = history_of(drawing, Scope())
+                drawing.run = history.last_run
+                drawing.run_state = drawing.run.state if drawing.run else None
         finally:  # A config that is being edited may be mended by the next look.
-            _follow(
-                source, stamp, last_run, last_run.state if last_run else None, address.to("runs")
-            )
+            follow(drawing, address.to("runs"))
     if history is None or not history.builds:
         markup.title("There are no results yet")
         markup.show(f"The store {source.named} is missing or empty.")
         markup.show("Run this command, and its results will appear here:")
         commands.show(["run", "smoke", "--build", "tvm@0.26.0", "--build", "tvm@0.27.0.post1"])
         return
-    history = _history_of(source, _choose_scope(history, page), stamp)
-    notices = st.empty()
+    history = history_of(drawing, _choose_scope(history, page))
+    notices = st.container()
+    line = address.given("line")
+    if line and line not in [known.name for known in history.lines]:
+        visit.current.get().stale.append(("history", line))
     VIEWS[page](history)
     if stale := visit.current.get().stale:
         texts = [f"Its {what}, {value}, is not among the choices here. " for what, value in stale]
@@ -163,10 +131,15 @@ def draw(page: str, source: Source) -> None:
     context = get_script_run_ctx()
     query = context.query_string if context else ""
     visit.current.set(Visit(source, page, dict(parse_qsl(query))))
+    drawing = Drawing(source, stamp_of(source))
+    mark = st.container(key="mark")
     try:
-        _show(page, source)
+        _show(page, drawing)
     except address.Stale as reason:
         _stale_banner(reason, " ", link("Go to the overview", address.to("overview")))
     except UserError as error:
         markup.banner(palette.VERMILION, "The store or the config cannot be read. ", str(error))
-    address.mark_drawn(query)
+    finally:  # A page that has failed follows the store too.
+        drawing.end()
+        with mark:
+            address.mark_drawn(query)

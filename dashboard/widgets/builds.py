@@ -65,12 +65,25 @@ class Window:
 def choose_line(
     row: Controls, lines: Sequence[Line], default: Line, clears: Sequence[str] = ()
 ) -> Line:
-    """Returns the chosen one of `lines`. Its box is drawn only where there is a choice."""
+    """Returns the chosen one of `lines`. Its box is drawn only where there is a choice.
+
+    The choice may have been made on another page, which offered other lines.
+    """
     by_name = {line.name: line for line in lines}
-    if len(by_name) == 1 and not address.given("line"):
-        return default
-    name = row.choice("History", "line", list(by_name), default.name, clears=["until", *clears])
-    return by_name[name]
+    name = address.given("line") or ""
+    if name not in by_name:
+        name = default.name
+    if len(by_name) > 1 or name != (address.given("line") or name):
+        clears = ["until", *clears]
+        return by_name[row.choice("History", "line", list(by_name), clears=clears, linked=name)]
+    return default
+
+
+def chosen_line(history: History) -> Line:
+    """Returns the line that was chosen on some page, or else the likeliest."""
+    lines = lines_in_scope(history)
+    chosen = [line for line in lines if line.name == address.given("line")]
+    return history.likeliest(chosen or lines)
 
 
 def choose_window(

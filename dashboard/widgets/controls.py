@@ -7,8 +7,11 @@ import streamlit as st
 
 from zoowatch.dashboard import address, markup, visit
 from zoowatch.dashboard.markup import Html, tag
+from zoowatch.dashboard.palette import ORANGE
 
-_LONGEST_LIST = 60  # With more choices, a box can be searched.
+_LONGEST_LIST = 100  # With more choices, a name is typed.
+_MOST_SUGGESTIONS = 1_000  # Sending more to the browser would slow every drawing.
+_MOST_MATCHES = 12
 
 
 def matches(typed: str, name: str) -> bool:
@@ -28,12 +31,39 @@ def _squeezed(text: str) -> str:
     return "".join(text.casefold().split()).replace("_", "").replace("-", "").replace("::", ".")
 
 
+def named_by(typed: str, texts: Mapping[str, str], whole: bool = False) -> list[str]:
+    """Lists the values of `texts` that `typed` may mean, the shortest first.
+
+    A name that was typed in full hides those that only contain it. With `whole`, those never count.
+    """
+    if typed in texts:
+        return [typed]
+    found = []
+    for value, text in texts.items():
+        if value and (matches(typed, value) or (text != value and matches(typed, text))):
+            found.append(value)
+    in_full = []
+    for value in found:
+        if _squeezed(typed) in (_squeezed(value), _squeezed(texts[value])):
+            in_full.append(value)
+    if in_full:
+        return in_full
+    if whole:  # Only a namespace may differ.
+        return [value for value in found if _bare(value) == _bare(typed)]
+    return sorted(found, key=len)
+
+
+def _bare(text: str) -> str:
+    return _squeezed(text).rpartition(".")[2]
+
+
 class Controls:
     """One row of boxes, beside a `title`."""
 
     def __init__(self, title: object = "") -> None:
         self.title = title
         self.boxes: list[Html] = []
+        self.notes: list[Html] = []
 
     def choice(
         self,
@@ -50,60 +80,95 @@ class Controls:
         `linked` is the value that the address means, where it may be written in several ways.
         """
         texts = options if isinstance(options, Mapping) else {option: option for option in options}
+        is_typed = len(texts) > _LONGEST_LIST
         linked = linked or address.given(name)
-        value = default
-        if linked and linked in texts:
-            value = linked
-        elif linked:
-            visit.current.get().stale.append((label.lower(), linked))
+        found = named_by(linked, texts, whole=not is_typed) if linked else []
+        value = found[0] if len(found) == 1 else default
+        is_unclear = linked is not None and len(found) != 1
 
-        attributes = {"data_name": name, "data_clears": " ".join(clears), "aria_label": label}
-        if len(texts) > _LONGEST_LIST and _texts_are_values(texts):
-            box = _search_box(f"{name}s", texts, value, attributes)
+        if is_typed:
+            written = texts[value] if len(found) == 1 else linked
+            box = _search_box(label, name, texts, written or "", value, clears)
+            if is_unclear:
+                self.notes.append(_doubt(label, name, texts, found, value))
         else:
-            box = _select_box(texts, value, attributes)
+            box = select_box(label, name, texts, value, clears)
+            if is_unclear:
+                visit.current.get().stale.append((label.lower(), str(linked)))
         if name in address.filter_names():
-            self.boxes.append(tag("label", box, class_="set" if value else None))
+            self.boxes.append(tag("label", box, class_="set" if value else None, data_key=name))
         else:
-            self.boxes.append(tag("label", tag("span", label), box))
+            self.add(label, name, box)
         return value
 
     def typed(self, label: str, name: str) -> str:
         """Adds a field in which to type the parameter `name`, and returns its text."""
         value = address.given(name) or ""
-        box = tag("input", type="search", value=value, data_name=name, aria_label=label)
-        self.boxes.append(tag("label", tag("span", label), box))
+        self.add(label, name, _field(label, name, value, clears=()))
         return value
 
+    def add(self, label: str, name: str, box: Html) -> None:
+        self.boxes.append(tag("label", tag("span", label), box, data_key=name))
 
-def _texts_are_values(texts: Mapping[str, str]) -> bool:
-    return all(value in ("", text) for value, text in texts.items())
+    def show(self) -> None:
+        boxes = tag("div", *self.boxes, class_="boxes", data_key="boxes")
+        heading = tag("div", self.title) if self.title else ""
+        markup.show(tag("div", heading, boxes, class_="controls"), *self.notes)
+
+
+def _attributes(label: str, name: str, clears: Sequence[str]) -> dict[str, str]:
+    return {"data_name": name, "data_clears": " ".join(clears), "aria_label": label}
+
+
+def _field(label: str, name: str, text: str, clears: Sequence[str], **more: str | None) -> Html:
+    attributes = _attributes(label, name, clears)
+    return tag("input", type="search", value=text, spellcheck="false", **attributes, **more)
 
 
 def _search_box(
-    list_id: str, texts: Mapping[str, str], chosen: str, attributes: dict[str, str]
+    label: str, name: str, texts: Mapping[str, str], text: str, shown: str, clears: Sequence[str]
 ) -> Html:
-    options = [tag("option", value=value) for value in texts if value]
-    field = tag("input", list=list_id, placeholder=texts[chosen], **attributes)
-    return markup.join(field, tag("datalist", *options, id=list_id))
+    """Returns a field that holds `text`. While it is empty, it names the value that is `shown`."""
+    placeholder = texts.get(shown)
+    if len(texts) > _MOST_SUGGESTIONS:
+        return _field(label, name, text, clears, placeholder=placeholder)
+    options = [tag("option", value=texts[value]) for value in texts if value]
+    field = _field(label, name, text, clears, placeholder=placeholder, list=f"{name}-choices")
+    return markup.join(field, tag("datalist", *options, id=f"{name}-choices"))
 
 
-def _select_box(texts: Mapping[str, str], chosen: str, attributes: dict[str, str]) -> Html:
+def select_box(
+    label: str, name: str, texts: Mapping[str, str], chosen: str, clears: Sequence[str] = ()
+) -> Html:
     options = []
     for value, text in texts.items():
         selected = "selected" if value == chosen else None
         options.append(tag("option", text, value=value, selected=selected))
-    return tag("select", *options, **attributes)
+    return tag("select", *options, **_attributes(label, name, clears))
+
+
+def _doubt(label: str, name: str, texts: Mapping[str, str], found: list[str], shown: str) -> Html:
+    """Says that what was typed means several values, which it links to, or none."""
+    how_many = f"{len(found):,} names match" if found else "Nothing matches"
+    parts: list[object] = [tag("b", f"{label}: {how_many} “{address.given(name)}”. ")]
+    if shown:
+        parts.append(f"This page shows {texts.get(shown, shown)} instead.")
+    links: list[object] = []
+    for value in found[:_MOST_MATCHES]:
+        links.append(markup.link(texts[value], address.here(**{name: value})))
+    if len(found) > _MOST_MATCHES:
+        links.append(f"and {len(found) - _MOST_MATCHES:,} more")
+    if links:
+        parts.append(tag("div", "Choose one, or type more: ", markup.join(*links, between=", ")))
+    return tag("div", *parts, class_="banner doubt", role="alert", style=f"--colour: {ORANGE}")
 
 
 @contextmanager
 def controls(title: object = "") -> Iterator[Controls]:
     """Yields a row to add boxes to, and draws it above whatever the block itself draws."""
-    place = st.empty()
+    place = st.container()  # An st.empty() would take the old boxes away at each drawing.
     row = Controls(title)
     yield row
     if row.title or row.boxes:
         with place:
-            boxes = tag("div", *row.boxes, class_="boxes")
-            heading = tag("div", row.title) if row.title else ""
-            markup.show(tag("div", heading, boxes, class_="controls"))
+            row.show()

@@ -13,7 +13,7 @@ import streamlit as st
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import Html, link, tag
 from zoowatch.dashboard.widgets.builds import brief, full
-from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.controls import Controls, select_box
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import SYMBOL, Outcome
 
@@ -125,6 +125,15 @@ def _html_row(values: Sequence[object], heads: Sequence[Cell], layout: Layout) -
     return tag("tr", *cells)
 
 
+def _page_of(name: str, pages: int) -> int:
+    """Returns the page that the address asks for, or the last if the table has shrunk since."""
+    try:
+        asked = int(address.given(f"{name}-page") or 1)
+    except ValueError:
+        return 1
+    return max(min(asked, pages), 1)
+
+
 def table(
     name: str,
     columns: Sequence[object],
@@ -137,16 +146,18 @@ def table(
 
     `name` names the CSV file, and the parameter that holds the page.
     """
-    page_starts = {}
+    spans = {}
     for page_number, first in enumerate(range(0, len(items), per_page), start=1):
-        page_starts[str(page_number)] = first
-    start = page_starts.get(address.given(f"{name}-page") or "", 0)
+        end = min(first + per_page, len(items))
+        spans[str(page_number)] = f"{first + 1:,}–{end:,} of {len(items):,}"
+    page = _page_of(name, len(spans))
+    start = (page - 1) * per_page
 
     heads = [_as_cell(column) for column in columns]
     head_row = tag("tr", *[head.html("th") for head in heads])
     rows = [_html_row(cells_of(item), heads, layout) for item in items[start : start + per_page]]
     whole = tag("table", tag("thead", head_row), tag("tbody", *rows), id=name)
-    markup.show(tag("div", whole, class_=f"scroll {layout}"))
+    markup.show(tag("div", whole, class_=f"scroll {layout}", data_key=f"{name} {page}"))
 
     def content() -> bytes:
         values = [[head.value for head in heads]]
@@ -156,13 +167,10 @@ def table(
 
     context = contextvars.copy_context()  # The file is made later, in another thread.
     with st.container(horizontal=True, vertical_alignment="center", key=f"foot-{name}"):
-        if len(page_starts) > 1:
-            spans = {}
-            for page, first in page_starts.items():
-                end = min(first + per_page, len(items))
-                spans[page] = f"{first + 1:,}–{end:,} of {len(items):,}"
-            with controls() as row:
-                row.choice("Rows", f"{name}-page", spans, "1")
+        if len(spans) > 1:
+            row = Controls()
+            row.add("Rows", f"{name}-page", select_box("Rows", f"{name}-page", spans, str(page)))
+            row.show()
         st.download_button(
             "CSV",
             data=lambda: context.copy().run(content),

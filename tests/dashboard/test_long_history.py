@@ -2,7 +2,6 @@
 
 import os
 import re
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -15,6 +14,7 @@ from tests.support.browser import (
     click,
     go,
     open_page,
+    parameters,
     row,
     serving,
     settled,
@@ -48,10 +48,6 @@ def opened(store, tmp_path_factory):
 def page(opened):
     opened.set_viewport_size(LAPTOP)
     return opened
-
-
-def parameters(page):
-    return dict(parse_qsl(urlsplit(page.url).query))
 
 
 def column(page, table, number):

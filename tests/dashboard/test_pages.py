@@ -13,7 +13,16 @@ from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
 from tests.support import records
-from tests.support.browser import choose, chromium, click, go, open_page, row, serving
+from tests.support.browser import (
+    choose,
+    chromium,
+    click,
+    comes_to_show,
+    go,
+    open_page,
+    row,
+    serving,
+)
 from tests.support.history import Repo, python_config, save_models
 from tests.support.network import LOOPBACK, addresses_in, traced
 from tests.support.project import ROOT, ZOOWATCH, Project, wait_until
@@ -116,11 +125,6 @@ def test_a_real_sweep_through_every_page(browser, releases):
         expect(row(page, "packages")).to_have_text(["apache-tvm", "0.26.0", "0.25.0.post1"])
         taken = releases.zoowatch("dashboard", "--port", server.port, expect=2)
         assert "Choose another --port" in taken.stderr
-
-
-def comes_to_show(page, text):
-    """Polls as the page does itself, but without its pauses."""
-    wait_until(lambda: page.evaluate("window.poll?.()") or page.get_by_text(text).count())
 
 
 @pytest.mark.browser

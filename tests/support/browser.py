@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import socket
+from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -65,7 +66,10 @@ def open_page(browser, url, viewport=LAPTOP, **options):
 
 def go(page, address):
     """As a link does. Loading Streamlit anew would take seconds."""
-    script = "a => { history.pushState({}, '', a); dispatchEvent(new PopStateEvent('popstate')) }"
+    script = """address => {
+        History.prototype.pushState.call(history, {}, "", address);
+        dispatchEvent(new PopStateEvent("popstate"));
+    }"""
     page.evaluate(script, address)
     return settled(page)
 
@@ -78,6 +82,15 @@ def click(page, name, within="body"):
 def choose(page, box, value):
     page.get_by_role("combobox", name=box, exact=True).select_option(value)
     return settled(page)
+
+
+def comes_to_show(page, text):
+    """Polls as the page does itself, but without its pauses."""
+    wait_until(lambda: page.evaluate("window.poll?.()") or page.get_by_text(text).count())
+
+
+def parameters(page):
+    return dict(parse_qsl(urlsplit(page.url).query))
 
 
 def row(page, table, index=0):
