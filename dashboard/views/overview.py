@@ -21,20 +21,19 @@ from zoowatch.dashboard.widgets.controls import controls
 from zoowatch.dashboard.widgets.outcome_chart import Mark
 from zoowatch.dashboard.widgets.tables import WARNING, table
 from zoowatch.zoo.analysis.gravity import gravity
-from zoowatch.zoo.analysis.regressions.headlines import cause, headline
+from zoowatch.zoo.analysis.regressions.headlines import cause, headline, is_mended
 from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.reports.overview import Health, LineState, state_of, worst_first
+from zoowatch.zoo.reports.overview import Health, LineState, entries_of, state_of
 from zoowatch.zoo.store import trends
-from zoowatch.zoo.support.words import count, listing
+from zoowatch.zoo.support.words import count
 
 SPLITS: dict[str, Literal["frontend", "suite"] | None] = {
     "nothing": None,
     "frontend": "frontend",
     "suite": "suite",
 }
-SHOWN = ("all", "open", "standing", "past")
 MOST_NOTES = 3
 
 
@@ -48,7 +47,12 @@ def show(history: History) -> None:
         return
     regressions = history.regressions(lines)
     likeliest = history.likeliest(lines)
-    states = [state_of(history, line, regressions, history.last_run) for line in lines]
+    followed = [
+        line
+        for line in lines
+        if line.name == address.given("line") or not history.is_left_behind(line)
+    ]
+    states = [state_of(history, line) for line in followed or lines]
     states.sort(key=lambda state: (state.health, -_gravest(state), state.line is not likeliest))
     left, right = st.columns([2, 3], gap="medium")
     with left:
@@ -56,7 +60,7 @@ def show(history: History) -> None:
         markup.show(tag("div", *map(_state, states), class_=look))
     with right:
         window = _charts(history, states[0], regressions)
-    _table(history, worst_first(regressions, states))
+    _tables(history, regressions, states)
     for build, note in history.loaded_notes(window.builds)[-MOST_NOTES:]:
         markup.show(dim(f"From {full(build)} on: {note}"))
     if trends.has_cut_messages(history.store):
@@ -71,15 +75,21 @@ def _gravest(state: LineState) -> int:
 
 def _verdict(state: LineState) -> tuple[str, str, str]:
     """Return the colour and the title of the banner for `state`, and a sentence to explain it."""
+    regressions = count(len(state.open), "open regression")
     if state.health is Health.REGRESSIONS:
         new = sum(regression.is_new for regression in state.open)
         news = f"{new:,} new" if new else "nothing new"
-        excused = ""
+        notes = []
+        if state.doubt:
+            notes.append(f"There may be more: {state.doubt}.")
         if state.excused:
-            excused = f"{count(len(state.excused), 'other')} acknowledged or known."
-        return palette.VERMILION, f"✖ {count(len(state.open), 'open regression')}, {news}", excused
+            notes.append(f"{count(len(state.excused), 'other')} acknowledged or known.")
+        return palette.VERMILION, f"✖ {regressions}, {news}", " ".join(notes)
     if state.health is Health.NO_VERDICT:
-        return palette.ORANGE, "? No verdict", f"No regression is open, but {state.doubt}."
+        older = f"There {'is' if len(state.open) == 1 else 'are'} {regressions} from before."
+        if not state.open:
+            older = "No regression is known."
+        return palette.ORANGE, f"? No verdict: {state.doubt}", older
     if state.health is Health.NOT_COMPARED:
         return palette.GREY, "– Nothing to compare yet", "Run the same models on a second build."
     if state.health is Health.CLEAN:
@@ -95,17 +105,16 @@ def _state(state: LineState) -> Html:
     colour, title, why = _verdict(state)
     head = state.line.builds[-1]
     outcomes = state.outcomes
-    failing = address.to("matrix", line=state.line.name, show="failing on the latest")
     counts = []
     for outcome in sorted(outcomes, key=lambda outcome: (-gravity(outcome), outcome)):
         if outcome != Outcome.PASS:
             badge = markup.kind_badge(outcome, f"{outcomes[outcome]:,} {outcome}")
-            counts.append(link(badge, failing))
+            counts.append(link(badge, _jobs_with(outcome, state)))
     if state.warnings:
         text = f"{WARNING} {state.warnings:,} pass with a failed type check"
-        counts.append(link(markup.badge(text, palette.YELLOW), failing))
+        counts.append(link(markup.badge(text, palette.YELLOW), _jobs_with("warned", state)))
     passing = f"{outcomes[Outcome.PASS]:,} of {count(outcomes.total(), 'job')} pass"
-    summary = tag("b", f"It {head.problem_in_short}" if head.problem else passing)
+    summary = tag("b", passing)
     return tag(
         "div",
         dim("Latest: ", tag("b", link(full(head), head.link))),
@@ -116,6 +125,11 @@ def _state(state: LineState) -> Html:
         role="status",
         style=f"--colour: {colour}",
     )
+
+
+def _jobs_with(outcome: str, state: LineState) -> str:
+    head = state.line.builds[-1]
+    return address.to("matrix", line=state.line.name, build=head.label, outcome=outcome)
 
 
 def _charts(history: History, worst: LineState, regressions: Sequence[Regression]) -> Window:
@@ -151,7 +165,8 @@ def _marks(regressions: Sequence[Regression], window: Window) -> dict[int, Mark]
     events = defaultdict(list)
     for regression in regressions:
         for transition in regression.transitions:
-            if transition.after.label in places:
+            is_event = transition is regression.onset or is_mended(regression)
+            if is_event and transition.after.label in places:
                 events[places[transition.after.label]].append((transition, regression))
     return {place: _mark(at_place) for place, at_place in events.items()}
 
@@ -176,25 +191,21 @@ def _mark(events: Sequence[tuple[Transition, Regression]]) -> Mark:
         if fixed:
             counts.append(count(fixed, "fix", "fixes"))
         text = ", ".join(counts)
-    about = listing([headline(regression) for _, regression in events], 3)
+    about = "\n".join(headline(regression) for _, regression in events[:MOST_NOTES])
     return Mark("✖" if broke else "✓", text, about)
 
 
-def _sort_of(entry: Regression) -> str:
-    if not entry.transitions:
-        return "standing"
-    return "open" if entry.is_open else "past"
-
-
-def _table(history: History, entries: Sequence[Regression]) -> None:
-    if not entries:
-        return
-    sorts: dict[str, list[Regression]] = {name: [] for name in SHOWN}
-    for entry in entries:
-        sorts["all"].append(entry)
-        sorts[_sort_of(entry)].append(entry)
-    with controls(markup.headed("Regressions and failures, the worst first")) as row:
-        options = {name: f"{name} ({len(sorts[name]):,})" for name in sorts}
-        shown = sorts[row.choice("Show", "show", options, "all")]
+def _tables(
+    history: History, regressions: Sequence[Regression], states: Sequence[LineState]
+) -> None:
+    entries = entries_of(history, regressions, states)
     cells = partial(regression_rows.cells, history=history)
-    table("regressions", regression_rows.COLUMNS, shown, cells, per_page=25)
+    for name, title, listed, per_page in [
+        ("regressions", "Worked, and now fails", entries.broken, 25),
+        ("never-worked", "Never worked", entries.never_worked, 10),
+        ("ended", "Fixed, or no longer followed", entries.ended, 10),
+    ]:
+        if listed:
+            markup.heading(f"{title} ({sum(map(len, listed)):,})")
+            rows = regression_rows.rows_of(listed)
+            table(name, regression_rows.COLUMNS, rows, cells, per_page=per_page)

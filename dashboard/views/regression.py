@@ -11,6 +11,7 @@ from zoowatch.dashboard.widgets.section_lines import line_html, lines_html
 from zoowatch.dashboard.widgets.tables import Cell, outcome_cell, prose, table
 from zoowatch.zoo.analysis.ir.divergence import first_difference
 from zoowatch.zoo.analysis.regressions.commands import job_arguments
+from zoowatch.zoo.analysis.regressions.headlines import about
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression, Transition
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.history import History
@@ -18,14 +19,14 @@ from zoowatch.zoo.history.lookup import regressions_named
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
-from zoowatch.zoo.reports.entries import entry_for
+from zoowatch.zoo.reports.entries import Entry, entry_for
 from zoowatch.zoo.reports.sections import MOST_FIXES, Section, Topic, sections_of
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.support.words import count, listing
 
 # The page shows these in full below its table of facts.
-_SHOWN_BELOW = (Topic.MODELS, Topic.BUNDLE, Topic.PAGE, Topic.MESSAGE)
+_SHOWN_BELOW = (Topic.MODELS, Topic.PAGE, Topic.MESSAGE)
 
 
 def show(history: History) -> None:
@@ -33,11 +34,12 @@ def show(history: History) -> None:
     entry = entry_for(history, regression, folder=None)
     sections = sections_of(entry)
     models = count(len(regression.models), "model")
-    markup.title(f"{what(regression)} on {models}, with {listing(regression.pipelines, 3)}")
+    title = f"{what(regression)} on {models}, with {listing(regression.pipelines, 3)}"
+    markup.title(about(regression, title))
     badge = markup.kind_badge(regression.kind, regression.kind)
-    markup.show(badge, " ", state_of(regression, entry.triage), dim(entry.title))
+    markup.show(badge, " ", state_of(regression, entry.triage, history), dim(entry.title))
 
-    markup.facts(_facts(regression, sections, history))
+    markup.facts(_facts(entry, sections, history))
     evidence.offer_bundles(history.store, entry.bundles)
     if regression.change.timing:
         slowdown.show(regression, history)
@@ -72,15 +74,16 @@ def _named_in_the_address(history: History) -> Regression:
     return regression
 
 
-def _facts(
-    regression: Regression, sections: Sequence[Section], history: History
-) -> list[tuple[str, object]]:
+def _facts(entry: Entry, sections: Sequence[Section], history: History) -> list[tuple[str, object]]:
     """Make a row of each section, with links to the other pages that tell more."""
+    regression = entry.regression
     lead = regression.lead
     job = address.to_job(lead.failing, against=lead.change.better.build)
     rows: list[tuple[str, object]] = []
     for section in sections:
         if section.commands or section.topic in _SHOWN_BELOW:
+            continue
+        if section.topic is Topic.BUNDLE and not entry.bundle_path:
             continue
         text = lines_html(section.lines)
         if section.topic is Topic.FAILURE:
@@ -89,7 +92,7 @@ def _facts(
             name = short_name(regression.pass_name)
             everywhere = address.to("passes", line=regression.line.name, name=name)
             text = join(tag("b", link(text, job)), " · ", link("its history", everywhere))
-        elif section.topic is Topic.HINTS:
+        elif section.topic in (Topic.HINTS, Topic.CAUSE):
             text = join(*(tag("div", line_html(line)) for line in section.lines))
         rows.append((section.topic.replace("`", ""), text))
 
@@ -180,6 +183,8 @@ def _outcome(result: Result, beside: Result) -> Cell:
 
 def _since_then(member: Member) -> str:
     incident = member.incident
+    if member.fix and member.successor:
+        return f"{member.successor.outcome} instead, on {full(member.fix.after)}"
     if member.fix:
         return f"fixed on {full(member.fix.after)}"
     if incident.removed:

@@ -1,11 +1,22 @@
 """Regressions and standing failures in a few words each, for the Overview's table."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from zoowatch.dashboard import address, markup
 from zoowatch.dashboard.markup import Html, join, link, tag
 from zoowatch.dashboard.widgets.builds import brief, full
 from zoowatch.dashboard.widgets.tables import Cell
 from zoowatch.zoo.analysis.gravity import name_of
-from zoowatch.zoo.analysis.regressions.headlines import cause, headline, with_operators
+from zoowatch.zoo.analysis.regressions.headlines import (
+    about,
+    cause,
+    has_subject,
+    headline,
+    is_mended,
+    title_of_cause,
+)
+from zoowatch.zoo.analysis.regressions.listing import confirmed_turn
 from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.analysis.triage.decisions import Triage, triage_of
 from zoowatch.zoo.analysis.verdicts.changes import Change
@@ -17,22 +28,67 @@ from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.records.timings import WHOLE_ZOO
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.support.words import first_line, listing
+from zoowatch_probe.facts import Wrong
 
 COLUMNS: list[str | Cell] = [
     "What", "State", "Pipeline", "Pass", Cell("Models", look="number"), "Since", "Culprit", "Owner",
 ]  # fmt: skip
 
 
+class TableRow(NamedTuple):
+    """A regression, or with no `regression`, the head of all the `effects` of one change."""
+
+    regression: Regression | None
+    effects: Sequence[Regression]
+
+    @property
+    def is_below_a_head(self) -> bool:
+        return len(self.effects) > 1
+
+
+def rows_of(entries: Sequence[Sequence[Regression]]) -> list[TableRow]:
+    rows = []
+    for effects in entries:
+        if len(effects) > 1:
+            rows.append(TableRow(None, effects))
+        rows += [TableRow(regression, effects) for regression in effects]
+    return rows
+
+
+def head_cell(effects: Sequence[Regression]) -> Cell:
+    """Name the confirmed change that has those `effects`."""
+    turn = confirmed_turn(effects[0])
+    assert turn and turn.finding
+    title, subject = title_of_cause(turn, effects), turn.finding.subject or ""
+    shown = join(tag("b", link(title, turn.finding.link)), " ", tag("span", subject, class_="dim"))
+    return Cell(title, shown, look="what cause", tooltip=subject)
+
+
 def address_of(regression: Regression) -> str:
+    """Return the address of its page, or for a standing failure, of its jobs."""
+    if not regression.transitions:
+        return address.to("matrix", line=regression.line.name, failure=regression.id)
     return address.to("regression", id=regression.id)
 
 
 def what(regression: Regression) -> str:
-    """Name the kind of `regression`, as in "Compile time 1.60×" or "Wrong answers with Pad"."""
+    """Name the kind of `regression`, as in "Compile time 1.60×" or "Wrong answers"."""
     text = name_of(regression.kind)
     if timing := regression.change.timing:
         text += f" {timing.ratio:.2f}×"
-    return text + with_operators(regression.operators)
+    return text
+
+
+def subject_and_kind(regression: Regression) -> Html:
+    """Show what `regression` is about, then the badge of its kind, and then its smallest model."""
+    badge = markup.kind_badge(regression.kind, what(regression))
+    if not has_subject(regression):
+        return badge
+    subject = regression.subject
+    html = join(tag("b", subject.topic or subject.model), " ", badge)
+    if subject.topic not in ("", subject.model):
+        html = join(html, " ", tag("span", subject.model, class_="dim"))
+    return html
 
 
 def whole_zoo_note(change: Change, history: History) -> str:
@@ -43,32 +99,39 @@ def whole_zoo_note(change: Change, history: History) -> str:
     return ""
 
 
-def state_of(regression: Regression, triage: Triage | None) -> Html:
+def state_of(regression: Regression, triage: Triage | None, history: History) -> Html:
     fixes = regression.fixes
+    if regression.is_open and history.is_left_behind(regression.line):
+        return join("open when the libraries changed")
     if regression.is_open:
         state = "new" if regression.is_new else "open"
         if triage:
             state = triage.state
-        if fixes:
+        if is_mended(regression):
             state += ", partly fixed"
         return join(state) if regression.excuse else tag("b", state, class_="alarm")
     if not fixes:
         return join("gone")
-    verb = "gained" if regression.change.timing and not regression.onset else "fixed"
+    verb = "fixed" if is_mended(regression) else "fails otherwise"
+    if regression.change.timing and not regression.onset:
+        verb = "gained"
     if len(fixes) > 1:
         return join(f"{verb} in {len(fixes)} steps")
-    if fixes[0].is_settled and fixes[0].after.commit:
+    if fixes[0].is_settled and fixes[0].after.commit and is_mended(regression):
         return join(f"{verb} by ", _culprit(fixes[0]))
     return join(f"{verb} in {_name(fixes[0].after)}")
 
 
-def cells(regression: Regression, history: History) -> list[object]:
-    """Make the row of `regression`, with a cell for each of `COLUMNS`."""
+def cells(row: TableRow, history: History) -> list[object]:
+    """Make a cell for each of `COLUMNS`."""
+    regression = row.regression
+    if regression is None:
+        return [head_cell(row.effects), *[""] * (len(COLUMNS) - 1)]
     if not regression.transitions:
         return _standing_cells(regression, history)
     onset = regression.onset
     triage = triage_of(history.known, regression)
-    state = state_of(regression, triage)
+    state = state_of(regression, triage, history)
     since: Cell | str = _since(onset.after if onset else None, history)
     if regression.change.timing and not onset:  # A gain has no first build.
         since = ""
@@ -77,7 +140,7 @@ def cells(regression: Regression, history: History) -> list[object]:
     if triage:
         owner = Cell(triage.owner or "", look="clip", tooltip=triage.text)
     return [
-        _what(regression, history, address_of(regression), headline(regression)),
+        _what(regression, history, headline(regression), row.is_below_a_head),
         Cell(markup.text_of(state), state, look="tight", tooltip=owner.tooltip),
         *_where(regression),
         since,
@@ -88,9 +151,9 @@ def cells(regression: Regression, history: History) -> list[object]:
 
 def _standing_cells(failure: Regression, history: History) -> list[object]:
     job = failure.lead.failing
-    why = f"It fails on {full(failure.line.builds[-1])}, and is not a regression."
+    why = f"It fails on {full(failure.line.build(job.build))}, and was not seen to begin."
     return [
-        _what(failure, history, address.to_job(job), first_line(job.message, 400)),
+        _what(failure, history, first_line(job.message, 400)),
         Cell("standing", tooltip=why),
         *_where(failure),
         Cell("", look="tight"),
@@ -108,11 +171,14 @@ def _culprit(transition: Transition) -> Html:
     return link(cause(transition), finding.link)
 
 
-def _what(regression: Regression, history: History, href: str, tooltip: str) -> Cell:
-    title, detail = what(regression), _detail(regression, history)
-    shown = join(markup.kind_badge(regression.kind, title), " ", tag("span", detail, class_="dim"))
+def _what(regression: Regression, history: History, tooltip: str, is_effect: bool = False) -> Cell:
+    detail = _detail(regression, history)
+    shown = join(subject_and_kind(regression), " ", tag("span", detail, class_="dim"))
     look = "what" if regression.is_open else "what past"
-    return Cell(f"{title}: {detail}", shown, href, look, tooltip=tooltip)
+    if is_effect:
+        look += " effect"
+    text = about(regression, f"{what(regression)}. {detail}".strip())
+    return Cell(text, shown, address_of(regression), look, tooltip=tooltip)
 
 
 def _detail(regression: Regression, history: History) -> str:
@@ -120,11 +186,11 @@ def _detail(regression: Regression, history: History) -> str:
     if note := whole_zoo_note(change, history):
         return note
     if change.timing:
-        return "the typical model" if change.timing.is_broad else listing(regression.models, 2)
+        return "the typical model" if change.timing.is_broad else ""
     wrong = regression.lead.failing.wrong
     if change.kind == Outcome.MISMATCH and wrong:  # One model's figures say nothing of the others.
-        return f"wrong {wrong}"
-    return first_line(change.message, 240)
+        return "" if wrong == Wrong.VALUES else f"· wrong {wrong}"
+    return f"· {first_line(change.message, 240)}"
 
 
 def _where(regression: Regression) -> list[Cell]:

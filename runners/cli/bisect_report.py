@@ -5,7 +5,9 @@ from collections import defaultdict
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.cli.diff_report import print_reasons
 from zoowatch.runners.cli.terminal import headline, indented, out, plain
+from zoowatch.zoo.analysis.regressions.headlines import about
 from zoowatch.zoo.analysis.regressions.placing import searched_job
+from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.targets import for_targets
 from zoowatch.zoo.analysis.verdicts.printed import PRINTED
 from zoowatch.zoo.records.searches import Finding, Status
@@ -23,18 +25,19 @@ def print_search(result: BisectResult, catalog: Catalog) -> None:
     search = result.search
     comparison = result.comparison
     diff = comparison.diff
-    ids = defaultdict(list)
-    for regression in comparison.regressions + comparison.known:
+    regressions = defaultdict(list)
+    for regression in comparison.regressions + comparison.known + comparison.fixes:
         for member in regression.members:
-            ids[searched_job(member.change)].append(regression.id)
+            regressions[searched_job(member.change)].append(regression)
+    by_answer = defaultdict(list)
     for finding in search.findings:
+        by_answer[finding.title(search.fix), finding.last_before].append(finding)
+    for effects in by_answer.values():
         out.print()
-        _print_finding(finding, search.fix, catalog, diff.targets)
-        regression_ids: set[str] = set()
-        for job in finding.jobs:
-            regression_ids.update(ids[job])
-        for key in sorted(regression_ids):
-            out.print(indented(f"{Topic.ID}: {key}", 2), style="dim")
+        _print_answer(effects[0], search.fix, catalog)
+        for finding in effects:
+            alike = [regression for job in finding.jobs for regression in regressions[job]]
+            _print_effect(finding, list(dict.fromkeys(alike)), diff.targets)
     if not search.findings:
         _print_why_no_culprit(result)
     print_reasons("Flaky at an end", diff.flaky, diff.targets)
@@ -66,21 +69,31 @@ def _print_why_no_culprit(result: BisectResult) -> None:
         out.print(f"They differ the other way: try {'without' if search.fix else 'with'} --fix.")
 
 
-def _print_finding(finding: Finding, fix: bool, catalog: Catalog, among: set[str]) -> None:
+def _print_answer(finding: Finding, fix: bool, catalog: Catalog) -> None:
     out.print(plain(finding.title(fix)), style="bold")
     lines = _candidates(finding, catalog)
     if finding.link:
         lines.append(finding.link)
-    if finding.note:
-        lines.append(finding.note)
-    lines.append(finding.failure)
-    targets = for_targets({job.target for job in finding.jobs}, among)
-    lines.append(f"{count(len(finding.models), 'model')}{targets}: {listing(finding.models, 12)}")
     if finding.status == Status.FOUND:
         lines.append(f"Last {'bad' if fix else 'good'} build: {abbreviate(finding.last_before)}")
-    out.print(indented("\n".join(lines), 2))
+    if lines:
+        out.print(indented("\n".join(lines), 2))
+
+
+def _print_effect(finding: Finding, regressions: list[Regression], among: set[str]) -> None:
+    """Print one failure that a search followed, with the ids of the `regressions` that have it."""
+    title = about(regressions[0], finding.failure) if regressions else finding.failure
+    out.print(indented(title, 2))
+    targets = for_targets({job.target for job in finding.jobs}, among)
+    lines = [f"{count(len(finding.models), 'model')}{targets}: {listing(finding.models, 12)}"]
+    if finding.note:
+        lines.append(finding.note)
+    out.print(indented("\n".join(lines)))
     message = [headline(line, 400) for line in finding.message.splitlines() if line.strip()]
     out.print(indented("\n".join(message[:MESSAGE_LINES])), style="dim")
+    for regression in regressions:
+        if regression.is_open:
+            out.print(indented(f"{Topic.ID}: {regression.id}"), style="dim")
 
 
 def _candidates(finding: Finding, catalog: Catalog) -> list[str]:

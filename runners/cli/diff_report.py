@@ -7,23 +7,33 @@ from rich.padding import Padding
 from rich.text import Text
 
 from zoowatch.runners.cli.terminal import headline, indented, out, plain, table
-from zoowatch.zoo.analysis.regressions.headlines import symptom
+from zoowatch.zoo.analysis.regressions.headlines import symptom, title_of_cause
+from zoowatch.zoo.analysis.regressions.listing import (
+    by_cause,
+    confirmed_turn,
+    fold_unsupported,
+    folded_line,
+)
 from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.targets import by_target, for_targets
 from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.movement import score_changes
 from zoowatch.zoo.analysis.verdicts.printed import PRINTED
 from zoowatch.zoo.history.comparison import Comparison
-from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.entries import entry_in
-from zoowatch.zoo.reports.sections import Topic, sections_of
+from zoowatch.zoo.reports.outputs import (
+    MOVEMENT_FIGURES,
+    identical_sentence,
+    moved_phrase,
+    movement_figures,
+)
+from zoowatch.zoo.reports.sections import Section, Topic, section_of_turn, sections_of
 from zoowatch.zoo.support.words import count, listing
 
 _MOST_SUSPECTS = 5
 _MOST_MOVED = 8
-_MOST_SUPPORTED = 5
 _MOST_TIMING_LINES = 4
 _MOST_PRINTED_LINES = 9
 
@@ -34,29 +44,22 @@ def print_diff(comparison: Comparison, to_confirm: str, most: int | None = None)
     `to_confirm` tells the reader how to settle the suspected slowdowns.
     """
     _print_summary(comparison)
-    among = comparison.diff.targets
-    fixes = comparison.fixes
-    # A release may take up dozens of operators, and they would bury the rest.
-    supported = [fix for fix in fixes if fix.kind == Outcome.UNSUPPORTED]
-    if len(supported) > _MOST_SUPPORTED:
-        fixes = [fix for fix in fixes if fix.kind != Outcome.UNSUPPORTED]
     for title, style, regressions in [
         ("Regression", "bold red", comparison.regressions),
         ("Known", "bold", comparison.known),
-        ("Fix", "bold green", fixes),
+        ("Fix", "bold green", comparison.fixes),
         ("Changed", "bold yellow", comparison.changed),
     ]:
-        for regression in regressions[:most]:
-            what = headline(symptom(regression, among))
-            out.print(Text.assemble((f"  {title}: ", style), what))
-            _print_sections(comparison, regression)
-        if most and len(regressions) > most:
-            out.print(f"  {title}: {len(regressions) - most} more, which `zoowatch diff` lists")
-    if len(supported) > _MOST_SUPPORTED:
-        text = f"{len(supported):,} things are no longer unsupported, which --json lists"
-        out.print(Text.assemble(("  Fix: ", "bold green"), text))
-        names = [fix.models_by_size[0] + for_targets(fix.targets, among) for fix in supported]
-        out.print(indented(listing(names, 8)))
+        listed, folded = fold_unsupported(regressions)
+        entries = by_cause(listed)
+        for effects in entries[:most]:
+            _print_entry(comparison, effects, Text(f"{title}: ", style))
+        if most and len(entries) > most:
+            rest = sum(map(len, entries[most:]))
+            out.print(f"  {title}: {rest:,} more, which `zoowatch diff` lists")
+        if folded:
+            line = f"{headline(folded_line(folded), 600)}. --json lists them."
+            out.print(Text.assemble((f"  {title}: ", style), line))
 
     for name, models in comparison.now_passing.items():
         out.print(f"  Passing, though [known.{name}] lists them: {headline(listing(models))}")
@@ -85,21 +88,35 @@ def _print_summary(comparison: Comparison) -> None:
     out.print(Text.assemble((ends, "bold"), summary))
 
 
-def _print_sections(comparison: Comparison, regression: Regression) -> None:
-    """Print a line or two of each section. The title has the failure, and `report` the commands."""
-    for section in sections_of(entry_in(comparison, regression)):
-        if section.topic is Topic.FAILURE or section.commands:
-            continue
-        if section.topic is Topic.MESSAGE:
-            for line in _telling_lines(regression.change):
-                out.print(indented(headline(line, 400)), style="dim")
-            continue
-        first, *rest = ["".join(map(str, phrases)) for phrases in section.lines]
-        style = "dim" if section.topic is Topic.ID else None
-        out.print(indented(f"{section.topic}: {first}"), style=style)
-        if section.topic is not Topic.HINTS:  # The best hint is enough here.
-            for line in rest:
-                out.print(indented(line, 6))
+def _print_entry(comparison: Comparison, effects: list[Regression], label: Text) -> None:
+    """Print one regression, or a confirmed change and below it each of its `effects`."""
+    depth = 2
+    shared = None
+    turn = confirmed_turn(effects[0])
+    if turn and len(effects) > 1:
+        out.print(indented(title_of_cause(turn, effects), depth), style="bold")
+        depth += 2
+        shared = section_of_turn(effects[0], turn)
+        _print_section(shared, depth)
+    for regression in effects:
+        what = headline(symptom(regression, comparison.diff.targets), 400)
+        out.print(Text.assemble(" " * depth, label, what))
+        # The title has the failure, and `report` the commands.
+        for section in sections_of(entry_in(comparison, regression)):
+            if section.topic is Topic.MESSAGE:
+                for line in _telling_lines(regression.change):
+                    out.print(indented(headline(line, 400), depth + 2), style="dim")
+            elif section.topic is not Topic.FAILURE and section.lines and section != shared:
+                _print_section(section, depth + 2)
+
+
+def _print_section(section: Section, depth: int) -> None:
+    first, *rest = ["".join(map(str, phrases)) for phrases in section.lines]
+    style = "dim" if section.topic is Topic.ID else None
+    out.print(indented(f"{section.topic}: {first}", depth), style=style)
+    if section.topic is not Topic.HINTS:  # The best hint is enough here.
+        for line in rest:
+            out.print(indented(line, depth + 2))
 
 
 def _telling_lines(change: Change) -> list[str]:
@@ -107,7 +124,7 @@ def _telling_lines(change: Change) -> list[str]:
         return change.message.splitlines()[:_MOST_TIMING_LINES]
     if change.kind == PRINTED:
         return change.message.splitlines()[:_MOST_PRINTED_LINES]
-    return change.telling_lines
+    return change.message.splitlines()[:1]
 
 
 def _print_what_was_not_compared(comparison: Comparison) -> None:
@@ -118,15 +135,8 @@ def _print_what_was_not_compared(comparison: Comparison) -> None:
         out.print(plain(f"  {comparison.libraries}"))
     if diff.caveat:
         out.print(f"  {diff.caveat}", style="dim")
-    unfed = [new for _, new in diff.pairs if new.outcome == Outcome.SKIPPED and new.stage == "run"]
-    print_reasons("Compiled, and not run", unfed, diff.targets, most=3)
-    # A model that the compiler would have read, had we been able to convert or feed it.
-    unreached = [
-        new
-        for _, new in diff.pairs
-        if new.outcome == Outcome.SKIPPED and new.stage == "validate" and not new.cause
-    ]
-    print_reasons("Skipped", unreached, diff.targets, most=3)
+    print_reasons("Compiled, and not run", diff.unfed, diff.targets, most=3)
+    print_reasons("Skipped", diff.unreached, diff.targets, most=3)
     if diff.removed:
         names = sorted({f"{job.model} ({job.pipeline}, {job.target})" for job in diff.removed})
         out.print(f"  Taken out of the zoo: {headline(listing(names))}")
@@ -146,37 +156,21 @@ def _print_movement(comparison: Comparison) -> None:
         how = score.pipeline + for_targets([score.target], among)
         text = f"{score.model} ({how}): {score.old:.6g} → {score.new:.6g}"
         out.print(plain(f"  Score of {text}"))
+    if identical := identical_sentence(comparison):
+        out.print(f"  {identical}")
     moved = comparison.moved
-    if comparison.identical:
-        paired = count(comparison.diff.paired, "job")
-        line = f"  Outputs are bit-identical in {comparison.identical:,} of {paired}."
-        if not moved and comparison.identical < comparison.diff.paired:
-            line += " The others have none to compare."
-        out.print(line)
     if not moved:
         return
-    jobs = {(movement.model, movement.pipeline, movement.target) for movement in moved}
-    heading = f"  Outputs moved in {len(jobs):,} of {count(comparison.diff.paired, 'job')}"
+    heading = f"  {moved_phrase(comparison)}"
     if len(moved) > _MOST_MOVED:
         heading += ". These moved furthest, and --json lists all"
     out.print(f"{heading}:")
-    figures = ("moved by", "tolerance", "error before", "error now")
-    rows = table("model", "pipeline", "output", *figures, numeric=figures)
+    rows = table("model", "pipeline", "output", *MOVEMENT_FIGURES, numeric=MOVEMENT_FIGURES)
     for movement in moved[:_MOST_MOVED]:
-        distance = _figure(movement.moved)
-        if not distance:
-            distance = "not finite"
-        elif not movement.exact:
-            distance = f"≥ {distance}"
         how = movement.pipeline + for_targets([movement.target], among)
         names = [headline(name, 60) for name in (movement.model, how, movement.output)]
-        others = map(_figure, (movement.tolerance, movement.old_error, movement.new_error))
-        rows.add_row(*names, distance, *others)
+        rows.add_row(*names, *movement_figures(movement))
     out.print(Padding(rows, (0, 0, 0, 4), expand=False))
-
-
-def _figure(size: float | None) -> str:
-    return "" if size is None else f"{size:.2g}"
 
 
 def print_reasons(
@@ -192,4 +186,4 @@ def print_reasons(
         out.print(f"  {title}{plain(target)}: {models}")
         out.print(indented(reason), style="dim")
     if len(by_reason) > most:
-        out.print(f"  {title}: {len(by_reason) - most} more reasons, which --json lists")
+        out.print(f"  {title}: {count(len(by_reason) - most, 'more reason')}, which --json lists")

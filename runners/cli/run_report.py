@@ -21,7 +21,7 @@ from zoowatch.zoo.analysis.diff import diff_results
 from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.grouping import standing_failures
-from zoowatch.zoo.analysis.regressions.headlines import how_compiled, with_operators
+from zoowatch.zoo.analysis.regressions.headlines import how_compiled
 from zoowatch.zoo.analysis.targets import for_targets
 from zoowatch.zoo.analysis.verdicts.gpu_code import is_uncompiled
 from zoowatch.zoo.analysis.verdicts.signatures import signature_of
@@ -179,9 +179,10 @@ def _print_groups(results: list[Result], line: Line, among: set[str]) -> None:
     others = [failure for failure in failures if failure.kind != Outcome.INVALID]
     for failure in others[:MOST_GROUPS] + invalid[:MOST_GROUPS]:
         first = failure.lead.failing
-        where = place(first.pass_name, first.stage) + with_operators(failure.operators)
+        where = place(first.pass_name, first.stage)
         text = f"{where} ({how_compiled(failure, among)}): {listing(failure.models_by_size)}"
-        out.print(Text.assemble("  ", outcome_text(first.outcome), plain(text)))
+        topic = f"{failure.subject.topic}: " if failure.subject.topic else ""
+        out.print(Text.assemble("  ", plain(topic), outcome_text(first.outcome), plain(text)))
         if first.outcome == Outcome.INVALID:
             lines = (first.message or "").splitlines()[:2]
         else:

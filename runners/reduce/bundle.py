@@ -14,12 +14,13 @@ from zoowatch.runners.reduce.bundle_files import copy_job, requirements_text
 from zoowatch.runners.reduce.printing import Printed
 from zoowatch.runners.reduce.reduction import Progress, TargetFailure
 from zoowatch.runners.reduce.reproducer import Setting, script_for
+from zoowatch.zoo.analysis.regressions.subjects import subject_of
 from zoowatch.zoo.records.builds import Build, package_changes
 from zoowatch.zoo.records.ir import Blame, text_of
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.documents import Exit
-from zoowatch.zoo.reports.markdown import code
+from zoowatch.zoo.reports.markdown import bulleted, code, plain
 from zoowatch.zoo.reports.results import NodeCounts, PassLists, ReduceResult
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.words import count, listing, place
@@ -78,7 +79,24 @@ class Bundle:
     def title(self) -> str:
         change = self.failure.change
         where = place(self.pass_name, change.signature.stage)
-        return f"{change.kind}{where} on {abbreviate(self.failure.bad.build.label)}"
+        subject = subject_of([self.failure.result], self.failure.job.model.name)
+        return f"{subject}: {change.kind}{where} on {abbreviate(self.failure.bad.build.label)}"
+
+    def _likely_cause(self) -> list[str]:
+        """Say what points to the fault: the commit, the pass, and the facts of the whole job."""
+        failure = self.failure
+        lines = []
+        bad = failure.bad.build
+        if failure.good and bad.parents[:1] == [failure.good.build.commit]:
+            lines.append(f"It began with {_describe_commit(bad)}.")
+        if name := self.pass_name or self.needed:
+            lines.append(f"The pass is {code(name)}.")
+        elif self.difference:
+            lines.append(
+                f"The builds' IR first differs after {code(self.difference.pass_name or '')}."
+            )
+        lines += map(plain, failure.change.causes)
+        return lines
 
     def summary(self, out: Path | None = None) -> ReduceResult:
         """Return the result of the reduction so far, for a bundle that lies in `out`."""
@@ -186,8 +204,9 @@ class Bundle:
             overlay = f"# Copy the package's Python at {bad.commit} over that of {bad.libraries}."
             steps.insert(1, overlay)
         parts = [
-            f"# {self.title}",
+            f"# {plain(self.title)}",
             *self._notes(progress),
+            *bulleted("Likely cause", self._likely_cause(), level=2),
             "## Actual behavior",
             code((self.summary().message or "")[:3000], block=True),
             "## Expected behavior",
@@ -234,6 +253,11 @@ def _environment(failure: TargetFailure) -> str:
         if changes := package_changes(failure.good.build, failure.bad.build):
             lines.append(f"- Packages that differ: {listing(changes, 12)}")
     return "\n".join(lines)
+
+
+def _describe_commit(build: Build) -> str:
+    name = f"PR {build.pr}" if build.pr else f"commit {str(build.commit)[:10]}"
+    return f"{name}, {code(build.subject)}" if build.subject else name
 
 
 def _describe(build: Build) -> str:

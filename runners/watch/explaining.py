@@ -4,7 +4,6 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from zoowatch.runners.bisect.bisector import Bisector
@@ -23,6 +22,7 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case
 from zoowatch.zoo.records.searches import Search
 from zoowatch.zoo.records.specs import abbreviate, parse_single
+from zoowatch.zoo.store.bundles import bundle_folder
 from zoowatch.zoo.store.watching import Round
 from zoowatch.zoo.support.errors import Untestable
 
@@ -150,8 +150,7 @@ def make_bundles(
         job = min(jobs, key=lambda job: (job.model.format != "onnx", job.model.size))
         if good and job.case in redefined_on(workspace, wanted, good, plan):
             good = None
-        # An imported store may hold any id.
-        out = workspace.store.path.parent / "bundles" / Path(regression.id).name
+        out = bundle_folder(workspace.store, regression.id)
         try:
             reducer = Reducer(sweeper, workspace.config.watch.reduce_budget)
             reducer.reduce(job, bad, good, out, regression)

@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 from zoowatch.runners.watch.outbox import Culprit, News
+from zoowatch.zoo.analysis.regressions.headlines import is_mended
 from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
@@ -83,7 +84,8 @@ def _news(history: History, event: Event, key: str, regression: Regression) -> N
 
     def comment_text() -> CommentText:
         # GitHub would note a link to a pull request on that one, in any repository.
-        return CommentText(in_full(entry(), links_pull_requests=False), in_brief(entry()))
+        text = in_full(entry(), links_pull_requests=False)
+        return CommentText(text, in_brief(entry()), is_mended(regression))
 
     return News(
         id=fix_id(key) if event == "fix" else key,

@@ -14,6 +14,7 @@ from zoowatch.zoo.records.outcomes import RANK, Outcome
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.timings import Timing
 from zoowatch.zoo.support.words import count
+from zoowatch_probe.facts import Stage
 
 _NOT_RUN_HERE = "It has a result on the old build, and was not run on the new one."
 _NOT_RUN_THERE = "It has no result on the old build, so it may be a regression. Run it on both."
@@ -47,6 +48,20 @@ class Diff:
     @property
     def paired(self) -> int:
         return len(self.pairs)
+
+    @property
+    def unfed(self) -> list[Result]:
+        """The new build's jobs that were compiled, and that we could not feed."""
+        return [new for new in self._skipped if new.stage == Stage.RUN]
+
+    @property
+    def unreached(self) -> list[Result]:
+        """Those that the compiler would have read, had we been able to convert or feed them."""
+        return [new for new in self._skipped if new.stage == Stage.VALIDATE and not new.cause]
+
+    @property
+    def _skipped(self) -> list[Result]:
+        return [new for _, new in self.pairs if new.outcome == Outcome.SKIPPED]
 
     def changes_towards(self, direction: Direction) -> list[Change]:
         return [change for change in self.changes if change.direction == direction]

@@ -14,7 +14,7 @@ from zoowatch.zoo.analysis.diff import Diff, diff_results
 from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.analysis.history.incidents import Incident, failure_key
 from zoowatch.zoo.analysis.history.lines import Line
-from zoowatch.zoo.analysis.latency.screening import screen
+from zoowatch.zoo.analysis.latency.screening import Pairs, Screening, screen
 from zoowatch.zoo.analysis.regressions.grouping import regressions_of, smallest_first
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.triage.acknowledgements import is_no_worse
@@ -32,7 +32,7 @@ from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.analysis.verdicts.rules import Verdict, is_tested
 from zoowatch.zoo.analysis.verdicts.unreferenced import how_outputs_moved
 from zoowatch.zoo.history.history import History
-from zoowatch.zoo.history.suspects import Unconfirmed, timing_notes, unconfirmed
+from zoowatch.zoo.history.suspects import Unconfirmed, slight_notes, timing_notes, unconfirmed
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.flavours import Flavours, changed_flavour
@@ -53,9 +53,8 @@ class Comparison:
     new: Build
     diff: Diff
     results: list[Result]  # on the new build
-    suspects: list[Unconfirmed]
-    timing_notes: list[str]
-    now_passing: dict[str, list[str]]
+    sides: Sides
+    timings: list[Timing]
 
     @property
     def verdict(self) -> Verdict:
@@ -113,8 +112,43 @@ class Comparison:
         results = [old for old, _ in self.diff.pairs] + [new for _, new in self.diff.pairs]
         return token_counts(self.history.store, results)
 
+    @cached_property
+    def now_passing(self) -> dict[str, list[str]]:
+        before, after = self.sides
+        return now_passing(self.history.config.known, latest(before), latest(after))
+
+    @cached_property
+    def suspects(self) -> list[Unconfirmed]:
+        threshold = self.history.config.latency.threshold
+        return unconfirmed(
+            self._screening, self._samples, self.timings, self._by_pairing, threshold
+        )
+
+    @cached_property
+    def timing_notes(self) -> list[str]:
+        notes = slight_notes(self.timings, self._by_pairing)
+        if self._samples:
+            notes += timing_notes(self._screening, self.timings)
+        return notes
+
     def triage_of(self, regression: Regression) -> Triage | None:
         return triage_of(self.history.known, regression, self._newly_covered)
+
+    @cached_property
+    def _by_pairing(self) -> dict[str, Result]:
+        return {result.pairing: result for result in self.sides[1]}
+
+    @cached_property
+    def _samples(self) -> Pairs:
+        if self.old.id == self.new.id:
+            return {}
+        history = self.history
+        samples = latency.first_samples(history.store, self.old, self.new, history.scope)
+        return {pairing: samples[pairing] for pairing in samples if pairing in self._by_pairing}
+
+    @cached_property
+    def _screening(self) -> Screening:
+        return screen(self._samples, self.history.config.latency.threshold)
 
     @cached_property
     def _worse(self) -> list[tuple[Change, str | None]]:
@@ -137,7 +171,7 @@ class Comparison:
         return _InBetween(self.history, self.old, self.new)
 
     def _grouped(self, changes: Sequence[tuple[Change, str | None]]) -> list[Regression]:
-        """Sort `changes`, each with its excuse, into regressions. The gravest come first."""
+        """Sort `changes`, each with its excuse, into regressions. What had worked comes first."""
         pair = Line(self._in_between.name, [self.old, self.new], is_pair=True)
         incidents = [Incident.of(change) for change, _ in changes]
         members = self.history.findings.members_on(pair, incidents) if incidents else []
@@ -162,7 +196,11 @@ class Comparison:
         for regression, shown in of_the_history.items():
             regressions.append(replace(regression, members=smallest_first(shown)))
         regressions += regressions_of(of_the_pair)
-        return sorted(regressions, key=lambda item: (-gravity(item.kind), -len(item.members)))
+        return sorted(regressions, key=_rank)
+
+
+def _rank(regression: Regression) -> tuple[bool, int, int]:
+    return regression.had_failed, -gravity(regression.kind), -len(regression.members)
 
 
 def compare(
@@ -182,16 +220,12 @@ def compare(
         sides = queries.results_of(store, [old], scope), queries.results_of(store, [new], scope)
     before, after = sides
 
-    by_pairing = {result.pairing: result for result in after}
+    pairings = {result.pairing for result in after}
     timings: list[Timing] = []
-    samples = {}
     if old.id != new.id:
         for timing in latency.timings_among(store, [old, new]):
-            if not by_pairing.keys().isdisjoint([timing.subject, *timing.affected]):
+            if not pairings.isdisjoint([timing.subject, *timing.affected]):
                 timings.append(timing)
-        for pairing, sample in latency.first_samples(store, old, new, scope).items():
-            if pairing in by_pairing:
-                samples[pairing] = sample
 
     diff = diff_results(before, after, timings, doubts)
     diff.changes = list(map(_InBetween(history, old, new).as_fix_if_back, diff.changes))
@@ -200,17 +234,14 @@ def compare(
         _withhold_what_may_need_libraries(diff, history, old, new)
     # A build with no job at all has not named itself.
     diff.untested = [replace(result, build=result.build or new.label) for result in diff.untested]
-    threshold = history.config.latency.threshold
-    screening = screen(samples, threshold)
     return Comparison(
         history=history,
         old=old,
         new=new,
         diff=diff,
         results=[result for result in latest(after) if not result.removed or is_tested(result)],
-        suspects=unconfirmed(screening, samples, timings, by_pairing, threshold),
-        timing_notes=timing_notes(screening, timings) if samples else [],
-        now_passing=now_passing(history.config.known, latest(before), latest(after)),
+        sides=sides,
+        timings=timings,
     )
 
 

@@ -248,8 +248,7 @@ class History(Lineage):
         fullest = max(stood_on, key=lambda build: self._job_counts.get(build.label, 0))
         if fullest.label not in self._hints:
             results = latest(queries.results_of(self.store, [fullest]))
-            facts = trends.model_facts(self.store, {result.model_id for result in results})
-            self._hints[fullest.label] = Hints(results, facts)
+            self._hints[fullest.label] = Hints(results)
         return self._hints[fullest.label].about([member.failing for member in regression.members])
 
     @cached_property

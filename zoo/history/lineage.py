@@ -119,6 +119,11 @@ class Lineage:
             self._lines_of_rounds[round_.id] = line
         return self._lines_of_rounds[round_.id]
 
+    def is_left_behind(self, line: Line) -> bool:
+        """Say whether the watch of `line` has moved on to another, as to other libraries."""
+        heads = self.heads(line.follows) if line.is_watched else []
+        return bool(heads) and heads[-1] not in line.places
+
     def progress(self, build: Build) -> Progress:
         """Count the jobs in scope that `build` has tested, and those that it should have.
 

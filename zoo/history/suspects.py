@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from zoowatch.zoo.analysis.latency.screening import Pairs, Screening, sweep_values, worth_asking
-from zoowatch.zoo.analysis.latency.slowdowns import effect, loaded_note
+from zoowatch.zoo.analysis.latency.slowdowns import effect, loaded_note, slight
 from zoowatch.zoo.analysis.targets import for_targets
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.timings import Timing, sizes
@@ -58,6 +58,18 @@ def unconfirmed(
             )
         )
     return left
+
+
+def slight_notes(timings: Sequence[Timing], results: Mapping[str, Result]) -> list[str]:
+    """Tell of each confirmed slowdown that is too small to count. `results` go by pairing."""
+    notes = []
+    for timing in slight(timings):
+        who = results[timing.affected[0]].model
+        if timing.pass_name:
+            who = f"{timing.pass_name}, in {who},"
+        figures = sizes(timing.kind, timing.old_value, timing.new_value)
+        notes.append(f"{who} takes longer to compile, but too little to count: {figures}.")
+    return notes
 
 
 def timing_notes(screening: Screening, timings: Sequence[Timing]) -> list[str]:

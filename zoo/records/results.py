@@ -200,6 +200,7 @@ class Result:
     frozen: bool = False
     unreadable: bool = False
     operators: list[str] | None = None  # of its model, where the format tells them
+    dtypes: list[str] | None = None  # the same
     size: int | None = None  # of its model, in bytes
     max_error: float | None = None
     relative_error: float | None = None

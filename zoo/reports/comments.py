@@ -40,6 +40,7 @@ class CommentText:
 
     in_full: str
     line: str
+    is_mended: bool  # A regression can also end because another failure takes its place.
 
 
 def gate_begun(head: str) -> str:
@@ -74,5 +75,7 @@ def about_regressions(texts: Sequence[CommentText], follows: str, reserved: int)
 def about_fixes(texts: Sequence[CommentText], follows: str, reserved: int) -> str:
     """Write the comment on fixed regressions, leaving room for `reserved` characters."""
     title = f"## ✅ zoowatch: {count(len(texts), 'regression')} fixed"
+    if not all(text.is_mended for text in texts):
+        title = f"## 📋 zoowatch: {count(len(texts), 'regression')} ended"
     lines = [text.line for text in texts]
     return fitted([title, *bulleted(f"On {code(follows)}", lines)], reserved)

@@ -41,6 +41,7 @@ class ChangeGroup:
     detectable: float | None = field(default=None, metadata=OPTIONAL)
     rounds: int | None = field(default=None, metadata=OPTIONAL)
     passes: Sequence[object] | None = field(default=None, metadata=OPTIONAL)
+    subject: str
     kind: str
     models: list[str]
     pass_name: str | None
@@ -65,6 +66,7 @@ class ChangeGroup:
         figures = {name: getattr(change.timing, name, None) for name in _FIGURES}
         return cls(
             **figures,
+            subject=str(regression.subject),
             kind=change.kind,
             models=regression.models,
             pass_name=regression.pass_name,
@@ -104,6 +106,7 @@ class DiffResult(CommandResult):
     known: list[ChangeGroup]
     now_passing: dict[str, list[str]]
     suspects: list[Unconfirmed]
+    timing_notes: list[str]
     moved: list[Movement]
     identical: int
     tokens: list[TokenCounts]
@@ -137,6 +140,7 @@ class DiffResult(CommandResult):
             known=[ChangeGroup.with_id(excused, comparison) for excused in comparison.known],
             now_passing=comparison.now_passing,
             suspects=comparison.suspects,
+            timing_notes=comparison.timing_notes,
             moved=comparison.moved,
             identical=comparison.identical,
             tokens=comparison.tokens,

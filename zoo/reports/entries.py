@@ -18,7 +18,7 @@ from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import Comparison
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case
-from zoowatch.zoo.store.bundles import StoredBundle
+from zoowatch.zoo.store.bundles import StoredBundle, bundle_folder
 
 Arguments = list[str]  # of a zoowatch command
 
@@ -29,6 +29,7 @@ class Entry:
     hints: list[str]
     triage: Triage | None
     bundles: list[StoredBundle]
+    bundle_path: str | None  # of the folder that `watch` wrote, while it is there
     page: str | None  # on the dashboard
     reproduce: Arguments | None
     bisect: Arguments | None  # while no search has settled its onset
@@ -91,10 +92,22 @@ def _entry(
         hints=history.hints_for(regression) if regression.transitions else [],
         triage=triage,
         bundles=history.bundles(regression),
+        bundle_path=_bundle_path(history, regression, folder),
         page=page,
         reproduce=reproduce_arguments(regression, folder),
         bisect=bisect,
     )
+
+
+def _bundle_path(history: History, regression: Regression, folder: Path | None) -> str | None:
+    """Return where the regression's bundle lies: from `folder`, if it is below that."""
+    for bundle in history.bundles(regression):
+        if not bundle.regression:
+            continue
+        path = bundle_folder(history.store, bundle.regression).absolute()
+        if path.is_dir():
+            return str(path.relative_to(folder) if folder and path.is_relative_to(folder) else path)
+    return None
 
 
 def command_text(arguments: Arguments | None) -> str | None:

@@ -2,9 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
-from zoowatch.zoo.analysis.regressions.headlines import symptom, with_operators
+from zoowatch.zoo.analysis.regressions.headlines import symptom, title_of_cause
+from zoowatch.zoo.analysis.regressions.listing import (
+    by_cause,
+    confirmed_turn,
+    fold_unsupported,
+    folded_line,
+)
 from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.targets import by_target, for_targets
 from zoowatch.zoo.records.outcomes import Outcome
@@ -16,8 +22,10 @@ from zoowatch.zoo.reports.sections import (
     Code,
     Link,
     Phrase,
+    Section,
     Topic,
     model_names,
+    section_of_turn,
     sections_of,
     triage_lines,
 )
@@ -43,7 +51,8 @@ def plain(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    escaped = re.sub(r"([\\`*_{}\[\]<>#|~$&!])", r"\\\1", text)
+    # Markdown leaves an underscore alone between two letters or digits.
+    escaped = re.sub(r"[\\`*{}\[\]<>#|~$&!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
     return _SPECIAL_TO_GITHUB.sub("\\g<0>\u200b", escaped)
 
 
@@ -78,8 +87,11 @@ def _line(phrases: Sequence[Phrase], with_links: bool = True) -> str:
     return text
 
 
-def in_full(entry: Entry, *, links_pull_requests: bool = True) -> str:
-    """Write all sections of `entry`: a list of facts, then the diagnostic and the commands."""
+def in_full(entry: Entry, *, links_pull_requests: bool = True, below: Section | None = None) -> str:
+    """Write all sections of `entry`: a list of facts, then the diagnostic and the commands.
+
+    `below` is the section that it shares with the other effects of its cause, and stands under.
+    """
     facts = []
     paragraphs = []
     for section in sections_of(entry):
@@ -88,25 +100,76 @@ def in_full(entry: Entry, *, links_pull_requests: bool = True) -> str:
         elif section.commands:
             for arguments in section.commands:
                 paragraphs.append(f"{section.topic}: {code(command_text(arguments) or '')}")
-        else:
-            first, *rest = [_line(line, links_pull_requests) for line in section.lines]
-            facts.append(f"- {section.topic}: {first}")
-            facts += [f"  - {line}" for line in rest]
-    return "\n\n".join([f"### {plain(entry.title)}", "\n".join(facts), *paragraphs])
+        elif section != below:
+            facts.append(_fact(section, links_pull_requests))
+    heading = f"{'####' if below else '###'} {plain(entry.title)}"
+    return "\n\n".join([heading, "\n".join(facts), *paragraphs])
+
+
+def _fact(section: Section, with_links: bool = True) -> str:
+    lines = [_line(line, with_links) for line in section.lines]
+    return f"- {section.topic}: " + "\n  - ".join(lines)
+
+
+def _by_cause(entries: Sequence[Entry]) -> list[list[Entry]]:
+    entry_of = {entry.regression: entry for entry in entries}
+    return [[entry_of[regression] for regression in effects] for effects in by_cause(entry_of)]
+
+
+def _without_folded(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
+    """Return the `entries` to list, and a line for the rest if there are any."""
+    listed, folded = fold_unsupported([entry.regression for entry in entries])
+    kept = set(listed)
+    lines = [plain(folded_line(folded))] if folded else []
+    return [entry for entry in entries if entry.regression in kept], lines
+
+
+def _regressions(entries: Sequence[Entry]) -> list[str]:
+    """Write a paragraph for each of the first `entries`, under its cause where that has several."""
+    listed, rest = _without_folded(entries)
+    paragraphs = []
+    for effects in _by_cause(listed[:_MOST_ENTRIES]):
+        first = effects[0].regression
+        turn = confirmed_turn(first)
+        shared = None
+        if turn and len(effects) > 1:
+            shared = section_of_turn(first, turn)
+            title = title_of_cause(turn, [entry.regression for entry in effects])
+            paragraphs.append(f"### {plain(title)}\n\n{_fact(shared)}")
+        paragraphs += [in_full(entry, below=shared) for entry in effects]
+    rest += _lines(listed[_MOST_ENTRIES:], in_brief)
+    return paragraphs + bulleted("More regressions", rest)
+
+
+def _lines(entries: Sequence[Entry], line_of: Callable[[Entry], str]) -> list[str]:
+    """Write an item of a list for each of `entries`, or for a cause, with its effects below it."""
+    listed, folded = _without_folded(entries)
+    items = []
+    for effects in _by_cause(listed):
+        lines = [line_of(entry) for entry in effects[:_MOST_ENTRIES]]
+        if len(effects) > _MOST_ENTRIES:
+            lines.append(f"and {len(effects) - _MOST_ENTRIES:,} more")
+        turn = confirmed_turn(effects[0].regression)
+        if turn and len(effects) > 1:
+            lines.insert(0, plain(title_of_cause(turn, [entry.regression for entry in effects])))
+        items.append("\n  - ".join(lines))
+    return items + folded
 
 
 def in_brief(entry: Entry) -> str:
+    if len(entry.regression.models) == 1 and not entry.regression.change.timing:
+        return plain(entry.title)  # It names the model.
     return f"{plain(entry.title)}: {_models(entry)}"
 
 
-def bulleted(title: str, lines: list[str]) -> list[str]:
+def bulleted(title: str, lines: list[str], level: int = 3) -> list[str]:
     """Return a heading with a list, as one paragraph; or no paragraph if there are no `lines`."""
     if not lines:
         return []
     shown = lines[:_MOST_ENTRIES]
     if len(lines) > _MOST_ENTRIES:
         shown.append(f"and {len(lines) - _MOST_ENTRIES:,} more")
-    return [f"### {title}\n\n" + "\n".join(f"- {line}" for line in shown)]
+    return [f"{'#' * level} {title}\n\n" + "\n".join(f"- {line}" for line in shown)]
 
 
 def fitted(paragraphs: list[str], reserved: int = 0) -> str:
@@ -121,17 +184,16 @@ def as_markdown(report: Report) -> str:
     comparison = report.comparison
     among = comparison.diff.targets
     paragraphs = _opening(report)
-    paragraphs += [in_full(entry) for entry in report.regressions[:_MOST_ENTRIES]]
+    paragraphs += _regressions(report.regressions)
 
-    fixes = [" ".join([in_brief(entry), *map(_address, entry.links)]) for entry in report.fixes]
     changed = []
-    for failure in comparison.changed:
+    listed, folded = fold_unsupported(comparison.changed)
+    for failure in listed:
         message = code(first_line(failure.change.message))
-        changed.append(f"{_names(failure.models, 4)}: {plain(symptom(failure, among))} {message}")
-    still_open = []
-    for entry in sorted(report.older, key=lambda entry: entry.triage is None):
-        line = f"{in_brief(entry)} (id {code(entry.regression.id)}). {_triage(entry)}"
-        still_open.append(line.strip())
+        changed.append(f"{plain(symptom(failure, among))} {message}")
+    if folded:
+        changed.insert(0, plain(folded_line(folded)))
+    older = sorted(report.older, key=lambda entry: entry.triage is None)
     known, accepted = [], []
     for entry in report.known:
         line = f"{_models(entry)}, {_failure(entry)}. {_triage(entry)}"
@@ -149,14 +211,13 @@ def as_markdown(report: Report) -> str:
     ]
 
     lists = {
-        "More regressions": [plain(entry.title) for entry in report.regressions[_MOST_ENTRIES:]],
+        "Still open": _lines(older, _still_open),
         "Wrong answers from the start": wrong_answers,
-        "Fixes": fixes,
+        "Fixes": _lines(report.fixes, _fix),
         "Failing in another way than before": changed,
         "Untested": untested,
         "Flaky": _models_of_jobs(comparison.diff.flaky, among),
         "Taken out of the zoo": _jobs_by_setting(comparison.diff.removed),
-        "Still open": still_open,
         "Known failures": known,
         "Accepted changes": accepted,
         "Listed as known, and passing": passing,
@@ -168,12 +229,20 @@ def as_markdown(report: Report) -> str:
     return fitted(paragraphs)
 
 
+def _fix(entry: Entry) -> str:
+    return " ".join([in_brief(entry), *map(_address, entry.links)])
+
+
+def _still_open(entry: Entry) -> str:
+    return f"{in_brief(entry)} (id {code(entry.regression.id)}). {_triage(entry)}".strip()
+
+
 def _wrong_answer(failure: Regression, among: Collection[str]) -> str:
-    """Write which models give that wrong answer, the smallest first, and what is wrong."""
-    where = place(failure.pass_name, None) + with_operators(failure.operators)
-    where += for_targets(failure.targets, among)
+    """Write what gives that wrong answer, and what is wrong."""
+    where = place(failure.pass_name, None) + for_targets(failure.targets, among)
+    models = count(len(failure.models), "model")
     message = code(first_line(failure.change.message))
-    return f"{_names(failure.models_by_size, 2)}{_escaped(where)}: {message}"
+    return f"{plain(str(failure.subject))}: {models}{_escaped(where)}: {message}"
 
 
 def _opening(report: Report) -> list[str]:
@@ -184,7 +253,8 @@ def _opening(report: Report) -> list[str]:
     if report.verdict == "clean" and (old == new or not comparison.diff.checked):
         symbol = "📋"  # It only records.
     outcomes = ", ".join(f"{jobs:,} {outcome}" for outcome, jobs in report.outcomes.items())
-    tally = f"{code(old)} → {code(new)}: {outcomes or 'no job'}."
+    builds = code(new) if old == new else f"{code(old)} → {code(new)}"
+    tally = f"{builds}: {outcomes or 'no job'}."
     if inherited := sum(bool(result.inherited_from) for result in comparison.results):
         tally += f" {count(inherited, 'result')} inherited."
     if report.untested:

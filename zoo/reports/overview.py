@@ -1,25 +1,24 @@
-"""The state of each line's newest build, and all that is or was wrong, the worst first."""
+"""The state of each line's newest build, and all that is or was wrong on the lines."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 from zoowatch.zoo.analysis.gravity import gravity, is_grave
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.grouping import standing_failures
+from zoowatch.zoo.analysis.regressions.listing import by_cause
 from zoowatch.zoo.analysis.regressions.regression import Regression
-from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.analysis.verdicts.rules import is_tested
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.comparison import Comparison
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
-from zoowatch.zoo.records.timings import KINDS
-from zoowatch.zoo.reports.latest import why_no_verdict
-from zoowatch.zoo.store import queries, trends
-from zoowatch.zoo.store.runs import Run
-
-RECENT_SWEEPS = 3
+from zoowatch.zoo.records.specs import abbreviate, plain_name
+from zoowatch.zoo.reports.latest import latest_comparison, latest_round
+from zoowatch.zoo.store import trends
 
 
 class Health(IntEnum):
@@ -32,37 +31,41 @@ class Health(IntEnum):
     CLEAN = 4
 
 
-class _Urgency(IntEnum):
-    """Wrong answers and crashes outrank an open slowdown while people still use such a build."""
-
-    OPEN = 0
-    GRAVE = 1
-    SLOWDOWN = 2
-    MILD = 3
-    PAST = 4
-
-
 @dataclass(frozen=True)
 class LineState:
     line: Line
     health: Health
-    doubt: str | None  # why there is no verdict
-    outcomes: Counter[Outcome]  # of the newest build's jobs
+    doubt: str | None  # why the newest build may have more regressions than are known
+    outcomes: Counter[Outcome]  # on the newest build, where a job that it lacks is untested
     warnings: int  # of those that pass, how many failed a type check
     open: list[Regression]
     excused: list[Regression]
-    standing: list[Regression]  # failures of the newest build that were not seen to begin
+    standing: list[Regression]  # failures that were not seen to begin, and not to end
 
 
-def state_of(
-    history: History, line: Line, regressions: Sequence[Regression], last_run: Run | None
-) -> LineState:
-    head = line.builds[-1]
-    results = latest(queries.results_of(history.store, [head], history.scope))
-    results = [result for result in results if not result.removed or is_tested(result)]
-    outcomes = Counter(result.outcome for result in results)
+@dataclass(frozen=True)
+class Entries:
+    """Each entry is one failure, or all the effects of one confirmed change."""
+
+    broken: list[list[Regression]]  # Some job of each has passed, and now does not.
+    never_worked: list[list[Regression]]
+    ended: list[list[Regression]]  # or are on a line that is no longer followed
+
+
+@lru_cache(maxsize=8)  # Several pages ask, and a history never changes.
+def state_of(history: History, line: Line) -> LineState:
+    """Judge the newest build of `line` by the comparison that `report` prints."""
+    comparison = latest_comparison(history, line)
+    on_head = {
+        result.case: result for result in comparison.results if history.scope.includes(result)
+    }
+    current = _last_results(comparison)
+    outcomes = Counter(result.outcome for result in on_head.values())
+    if lacking := len(current.keys() - on_head.keys()):
+        outcomes[Outcome.UNTESTED] += lacking
+
     unexcused, excused = [], []
-    for regression in regressions:
+    for regression in history.regressions(_with_its_peers(history, line)):
         if not any(member.line is line and member.is_open for member in regression.members):
             continue
         if regression.excuse:
@@ -70,18 +73,16 @@ def state_of(
         else:
             unexcused.append(regression)
 
-    doubt = None if unexcused else why_no_verdict(history, line)
-    has_gaps = head.problem or not results or not all(map(is_tested, results))
-    if unexcused:
+    doubt = _gap(history, line, comparison)
+    is_compared = any(old is not new and is_tested(old) for old, new in comparison.diff.pairs)
+    if any(regression.is_new for regression in unexcused) or (unexcused and not doubt):
         health = Health.REGRESSIONS
-    elif doubt and has_gaps:
+    elif doubt:
         health = Health.NO_VERDICT
-    elif not trends.any_pair(history.store, line.builds, history.scope):
+    elif not is_compared and not trends.any_pair(history.store, line.builds, history.scope):
         health = Health.NOT_COMPARED
-        doubt = None
-    elif doubt or (last_run and last_run.state != "complete"):
+    elif doubt := _other_doubt(history, comparison):
         health = Health.NO_VERDICT
-        doubt = doubt or "the last run is not complete"
     elif excused or not outcomes[Outcome.PASS] or any(map(is_grave, outcomes)):
         health = Health.FLAWED
     else:
@@ -91,11 +92,57 @@ def state_of(
         health=health,
         doubt=doubt,
         outcomes=outcomes,
-        warnings=sum(result.outcome == Outcome.PASS and bool(result.faults) for result in results),
+        warnings=sum(job.outcome == Outcome.PASS and bool(job.faults) for job in on_head.values()),
         open=unexcused,
         excused=excused,
-        standing=_standing(line, results, unexcused + excused),
+        standing=_standing(line, list(current.values()), unexcused + excused),
     )
+
+
+def standing_failure(history: History, line: Line, failure_id: str) -> Regression | None:
+    """Return the standing failure of `line` that has that id, if it still stands."""
+    for failure in state_of(history, line).standing:
+        if failure.id == failure_id:
+            return failure
+    return None
+
+
+def _with_its_peers(history: History, line: Line) -> list[Line]:
+    """List the lines that may have later news of a regression on `line`."""
+    return [other for other in history.lines if other is line or not other.is_branch]
+
+
+def _last_results(comparison: Comparison) -> dict[Case, Result]:
+    """Map each job in scope to its result on the new build, or if that has none, its last one."""
+    diff = comparison.diff
+    results = {result.case: result for result in diff.unpaired}
+    results |= {result.case: result for result in comparison.results}
+    for old, new in diff.pairs:
+        if new.outcome == Outcome.UNTESTED:
+            results[new.case] = old
+    in_scope = comparison.history.scope.includes
+    return {case: result for case, result in results.items() if in_scope(result)}
+
+
+def _gap(history: History, line: Line, comparison: Comparison) -> str | None:
+    """Say what the newest build of `line` has left untested, if anything."""
+    head, diff = comparison.new, comparison.diff
+    if head.problem:
+        return f"{abbreviate(head.label)} {head.problem_in_short}"
+    round_ = latest_round(history, line)
+    if round_ and not round_.state:
+        return "the last round has not ended"
+    if diff.untested or diff.native_gap:
+        return diff.why_no_verdict
+    return None
+
+
+def _other_doubt(history: History, comparison: Comparison) -> str | None:
+    if why := comparison.diff.why_no_verdict:
+        return why
+    if history.last_run and history.last_run.state != "complete":
+        return "the last run is not complete"
+    return None
 
 
 def _standing(
@@ -112,31 +159,50 @@ def _standing(
         is_failure = result.outcome not in (Outcome.PASS, Outcome.UNTESTED) and not result.removed
         if is_failure and (result.case, result.outcome) not in told:
             failures.append(result)
-    return standing_failures(failures, line)
+    return standing_failures(failures, line, most_parts=None)
 
 
-def worst_first(regressions: Sequence[Regression], states: Sequence[LineState]) -> list[Regression]:
-    """List `regressions` with the lines' standing failures, by urgency and then by gravity."""
-    standing: list[Regression] = []
+def entries_of(
+    history: History, regressions: Sequence[Regression], states: Sequence[LineState]
+) -> Entries:
+    """Sort `regressions` and the lines' standing failures into entries, the gravest first.
+
+    An entry goes where its most urgent effect belongs.
+    """
+    failures = list(regressions)
     for state in states:
-        standing += state.standing
-    standing.sort(key=lambda failure: -len(failure.members))
-    return sorted([*regressions, *standing], key=lambda item: (_urgency(item), -gravity(item.kind)))
+        failures += sorted(state.standing, key=lambda failure: -len(failure.members))
+    followed = {state.line for state in states}
+    has_passed: dict[str, set[Case]] = {}
+    for compiler in {plain_name(line.compiler) for line in followed}:
+        builds = [b for b in history.builds.values() if plain_name(b.compiler) == compiler]
+        has_passed[compiler] = trends.cases_that_passed(history.store, builds, history.scope)
 
+    def is_live(failure: Regression) -> bool:
+        return any(member.is_open and member.line in followed for member in failure.members)
 
-def _urgency(regression: Regression) -> _Urgency:
-    if regression.is_open and regression.onset:
-        if regression.excuse:
-            return _Urgency.MILD
-        return _Urgency.SLOWDOWN if regression.kind in KINDS else _Urgency.OPEN
-    if not regression.is_open and not _was_fixed_recently(regression):
-        return _Urgency.PAST
-    return _Urgency.GRAVE if is_grave(regression.kind) else _Urgency.MILD
-
-
-def _was_fixed_recently(regression: Regression) -> bool:
-    for member in regression.members:
-        oldest_recent_sweep = member.line.sweeps[-RECENT_SWEEPS:][0]
-        if member.fix and member.line.places[member.fix.after.label] > oldest_recent_sweep:
+    def has_worked(failure: Regression) -> bool:
+        if failure.onset and not failure.had_failed:
             return True
-    return False
+        passed = has_passed[plain_name(failure.line.compiler)]
+        return any(member.case in passed for member in failure.members)
+
+    def rank(failure: Regression) -> tuple[bool, bool, bool, bool, int]:
+        is_open = is_live(failure)
+        return (
+            not is_open,
+            is_open and not has_worked(failure),
+            failure.onset is None,
+            bool(failure.excuse),
+            -gravity(failure.kind),
+        )
+
+    entries = Entries([], [], [])
+    for effects in by_cause(sorted(failures, key=rank)):
+        if not is_live(effects[0]):
+            entries.ended.append(effects)
+        elif has_worked(effects[0]):
+            entries.broken.append(effects)
+        else:
+            entries.never_worked.append(effects)
+    return entries

@@ -68,11 +68,13 @@ class ReportedRegression:
 
     id: str | None  # None for one that ended before any round had reported it
     title: str
+    subject: str
     kind: str
     models: list[str]
     jobs: list[ReportedJob]
     pass_name: str | None
     message: str
+    likely_cause: list[str]
     hints: list[str]
     culprit: Culprit | None
     fixed_by: list[Culprit]
@@ -81,6 +83,7 @@ class ReportedRegression:
     reproduce: str | None
     page: str | None
     has_bundle: bool
+    bundle: str | None
     signature: str
     ack: str | None
     triage: Triage | None
@@ -98,11 +101,13 @@ class ReportedRegression:
         return cls(
             id=regression.id if regression.is_open or regression.records else None,
             title=entry.title,
+            subject=str(regression.subject),
             kind=regression.kind,
             models=regression.models,
             jobs=jobs,
             pass_name=regression.pass_name,
             message=regression.change.message,
+            likely_cause=regression.change.causes,
             hints=entry.hints,
             culprit=Culprit.of(regression.onset) if regression.onset else None,
             fixed_by=[Culprit.of(fix) for fix in regression.fixes],
@@ -111,6 +116,7 @@ class ReportedRegression:
             reproduce=command_text(entry.reproduce),
             page=entry.page,
             has_bundle=entry.has_bundle,
+            bundle=entry.bundle_path,
             signature=regression.signature_id,
             ack=command_text(entry.ack),
             triage=entry.triage,
@@ -142,6 +148,7 @@ class ReportResult(CommandResult):
     notes: list[str]
     now_passing: dict[str, list[str]]
     suspects: list[Unconfirmed]
+    timing_notes: list[str]
     untested: int
     problem: str | None
     gaps: list[VerdictGap]
@@ -182,6 +189,7 @@ class ReportResult(CommandResult):
             notes=list(report.notes),
             now_passing=comparison.now_passing,
             suspects=comparison.suspects,
+            timing_notes=comparison.timing_notes,
             untested=report.untested,
             problem=comparison.new.problem,
             gaps=[VerdictGap(models, why) for why, models in report.gaps.items()],

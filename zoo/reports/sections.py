@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from zoowatch.zoo.analysis.regressions.commands import bisect_arguments
-from zoowatch.zoo.analysis.regressions.headlines import cause, with_operators
+from zoowatch.zoo.analysis.regressions.headlines import cause
 from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.analysis.triage.decisions import Triage
 from zoowatch.zoo.records.searches import Status
@@ -42,6 +42,7 @@ class Topic(StrEnum):
     LEADING_PASS = "Leading pass"
     CULPRIT = "Culprit"
     FIX = "Fix"
+    CAUSE = "Likely cause"
     HINTS = "In common"
     TRIAGE = "Triage"
     BUNDLE = "Bug report"
@@ -71,16 +72,17 @@ def sections_of(entry: Entry) -> list[Section]:
     if regression.pass_name:
         topic = Topic.LEADING_PASS if regression.change.timing else Topic.PASS
         sections.append(Section(topic, [[Code(regression.pass_name)]]))
-    if regression.onset:
-        sections.append(_turn(Topic.CULPRIT, regression.onset))
-    for fix in regression.fixes[:MOST_FIXES]:
-        sections.append(_turn(Topic.FIX, fix))
+    for turn in regression.transitions[: MOST_FIXES + 1]:
+        sections.append(section_of_turn(regression, turn))
+    sections.append(Section(Topic.CAUSE, [[line] for line in regression.change.causes]))
     sections.append(Section(Topic.HINTS, [[hint] for hint in entry.hints]))
     if entry.triage:
         sections.append(Section(Topic.TRIAGE, triage_lines(entry.triage)))
     elif regression.is_open and any(record.lapse for record in regression.records):
         sections.append(Section(Topic.TRIAGE, [["Its excuse has ended, so this counts again."]]))
-    if entry.has_bundle:
+    if entry.bundle_path:
+        sections.append(Section(Topic.BUNDLE, [[Code(entry.bundle_path)]]))
+    elif entry.has_bundle:
         sections.append(Section(Topic.BUNDLE, [["The dashboard offers a bundle."]]))
     if entry.page:
         sections.append(Section(Topic.PAGE, [[Link(entry.page, entry.page)]]))
@@ -123,12 +125,13 @@ def _failure(regression: Regression) -> Section:
     stage = regression.change.signature.stage
     where = f" at {stage}" if stage else ""
     settings = f"pipeline {listing(regression.pipelines)}; target {listing(regression.targets)}"
-    text = f"{where}{with_operators(regression.operators)} ({settings})"
+    text = f"{where} ({settings})"
     return Section(Topic.FAILURE, [[Code(regression.kind), text]])
 
 
-def _turn(topic: Topic, transition: Transition) -> Section:
-    """Say what a search found. There is nothing to say until one has run."""
+def section_of_turn(regression: Regression, transition: Transition) -> Section:
+    """Say what a search found of its onset or a fix. There is nothing to say until one has run."""
+    topic = Topic.CULPRIT if transition is regression.onset else Topic.FIX
     finding = transition.finding
     if finding is None:
         return Section(topic)

@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import dataclass
+from pathlib import Path
 
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import rows_of
@@ -17,6 +18,11 @@ class StoredBundle:
     model: str
     build: str
     kept: bool  # False if it was too large, or a shared export has left it out
+
+
+def bundle_folder(store: Store, regression_id: str) -> Path:
+    """Return the folder into which `watch` writes that regression's bundle."""
+    return store.path.parent / "bundles" / Path(regression_id).name  # An import may bring any id.
 
 
 def stored_bundles(store: Store) -> list[StoredBundle]:

@@ -31,7 +31,7 @@ RESULT_COLUMNS = f"""
     coalesce(goal, 'compare') AS goal,
     coalesce(faults, []) AS faults,
     coalesce(checkers, []) AS checkers,
-    operators, size,
+    operators, dtypes, size,
     identity, removed, timeout, memory, failed_as, passes_before, printed, max_error, drift, score,
     coalesce(tested, 0) AS attempts,
     coalesce(passed, 0) AS passed,
@@ -48,7 +48,7 @@ _OFTEN_EQUAL = (
     "first_run", "machine",
 )  # fmt: skip
 _OFTEN_EQUAL_COLLECTIONS = (
-    "tags", "faults", "checkers", "operators", "passes_before", "unknown_types",
+    "tags", "faults", "checkers", "operators", "dtypes", "passes_before", "unknown_types",
 )  # fmt: skip
 _ROWS_AT_ONCE = 2_048
 
@@ -143,7 +143,7 @@ def _over_jobs(builds: Sequence[Build], scope: Scope, query: str) -> tuple[str, 
                 model IN (SELECT name FROM raw.removals WHERE removed AND kind = 'model')
                 OR pipeline IN (SELECT name FROM raw.removals WHERE removed AND kind = 'pipeline')
                 AS removed,
-                m.operators, m.size, b.pass_name AS blamed_pass
+                m.operators, m.dtypes, m.size, b.pass_name AS blamed_pass
             FROM raw.jobs j JOIN places USING (build_id, build)
             LEFT JOIN derived.stretches s ON s.job = j.key
             LEFT JOIN raw.models m ON m.id = j.model_id

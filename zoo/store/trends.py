@@ -217,6 +217,17 @@ def cases_tested_on(
     return {(row["model"], row["pipeline"], row["target"]): row["is_tested"] for row in rows}
 
 
+def cases_that_passed(store: Store, builds: Sequence[Build], scope: Scope) -> set[Case]:
+    """Return the jobs that do not always pass on `builds`, but have at least once."""
+    query = """
+        SELECT model, pipeline, target FROM stretches GROUP BY ALL
+        HAVING bool_or(outcome = 'degraded' OR outcome = 'pass' OR passed > 0)
+            AND bool_or(outcome != 'pass')
+    """
+    rows = about_jobs(store, builds, scope, query)
+    return {(row["model"], row["pipeline"], row["target"]) for row in rows}
+
+
 def any_pair(store: Store, builds: Sequence[Build], scope: Scope) -> bool:
     """Say whether some job was tested on the last of `builds`, and on an earlier one."""
     query = """
@@ -256,13 +267,6 @@ def first_figures(store: Store, builds: Sequence[Build], scope: Scope) -> list[R
         FROM latest JOIN details USING (number) WHERE outcome = 'pass' AND inherited_from IS NULL
     """
     return about_jobs(store, builds, scope, query)
-
-
-def model_facts(store: Store, ids: Iterable[str]) -> dict[str, Row]:
-    """Return the `operators` and `dtypes` of the models `ids`, where their format tells them."""
-    query = f"SELECT id, operators, dtypes FROM raw.models WHERE id IN {STRINGS}"
-    with store.reading() as connection:
-        return {row["id"]: row for row in rows_of(connection, query, json.dumps(list(ids)))}
 
 
 def untested_jobs(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:

@@ -8,11 +8,11 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun}"
 
 
-def listing(names: list[str], most: int = 6) -> str:
-    """Join the first `most` of `names` with commas, and say how many more there are."""
-    text = ", ".join(names[:most])
+def listing(names: list[str], most: int = 6, between: str = ", ") -> str:
+    """Join the first `most` of `names`, and say how many more there are."""
+    text = between.join(names[:most])
     if len(names) > most:
-        text += f" and {len(names) - most} more"
+        text += f" and {len(names) - most:,} more"
     return text
 
 

@@ -56,7 +56,7 @@ def test_a_harmless_tir_fault_is_recorded_without_failing_the_job(releases):
 def test_run_says_what_changed_and_how_to_look_further(releases):
     text = releases.first_run.stdout
     assert f"{OLD} → {NEW}: 0 regressions" in text
-    assert "Fix: mismatch at compare" in text
+    assert "Fix: qdq_conv_chain: mismatch at compare" in text
     assert "`zoowatch diff` would exit with 0: clean." in text
     assert "zoowatch dashboard" in text
 

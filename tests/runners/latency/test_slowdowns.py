@@ -46,4 +46,4 @@ def test_a_suspect_fails_no_gate_until_it_is_confirmed_and_then_is_bisected(proj
     assert 1 < slower["low"] < slower["ratio"] < slower["high"]
     assert [each["kind"] for each in project.json("diff", new, old)["fixes"]] == ["compile-time"]
     (entry,) = project.json("report", old, new)["regressions"]
-    assert entry["title"].startswith("PR 101 made 1 model compile ")
+    assert entry["title"].startswith("Tanh (tanh): PR 101 made 1 model compile ")

@@ -222,9 +222,7 @@ def test_an_error_far_beyond_rounding_is_a_regression_inside_the_tolerance(shift
     search = shifting.json("bisect", "--good", spec("exact"), "--bad", spec("still"))
     assert [each["pr"] for each in search["culprits"]] == [102]
     report = shifting.json("report", spec("exact"), spec("still"))
-    assert report["regressions"][0]["title"].startswith(
-        "PR 102 made the outputs of 1 model far less"
-    )
+    assert ": PR 102 made the outputs of 1 model far less" in report["regressions"][0]["title"]
 
 
 @pytest.mark.probe

@@ -5,10 +5,11 @@ from unittest import mock
 import pytest
 
 from tests.support.nights.commands import CONFIG
+from tests.support.nights.scripted import who_did_what
 from zoowatch.zoo.records.machines import Machine
 from zoowatch.zoo.store.packing import pack
 
-BROKE = "A change of the machine broke 1 zoo model at run"
+BROKE = "a change of the machine broke 1 zoo model at run"
 MENDED = f"{BROKE}; fixed by a change of the machine"
 
 
@@ -41,7 +42,7 @@ def test_it_fails_one_round_stays_open_and_ends_with_no_commit_named(nights):
     for _ in range(3):
         nights.commit()
     (entry,) = nights.round(1)["regressions"]
-    assert entry["title"] == BROKE
+    assert who_did_what(entry) == BROKE
     assert (entry["culprit"]["status"], entry["culprit"]["pr"]) == ("machine", None)
     assert nights.run("sql", "SELECT status FROM culprits")[1] == [{"status": "machine"}]
     nights.commit()
@@ -70,7 +71,7 @@ def test_a_pull_request_of_the_same_night_is_named_for_its_own_fault_only(nights
     set_driver(nights, "driver error")
     nights.commit()
     nights.commit("Abs import")
-    assert nights.told(1) == [BROKE, "PR 3 broke 1 zoo model at import"]
+    assert nights.told(1) == ["PR 3 broke 1 zoo model at import", BROKE]
 
 
 def test_a_gate_blames_nobody_and_the_next_round_tells_of_it_until_it_is_acknowledged(nights):
@@ -81,7 +82,7 @@ def test_a_gate_blames_nobody_and_the_next_round_tells_of_it_until_it_is_acknowl
     nights.commit(on="side")
     assert "The machine changed, not a commit, for relu" in gate(nights, 0)["notes"][0]
     (entry,) = nights.round(1)["regressions"]
-    assert entry["title"] == BROKE
+    assert who_did_what(entry) == BROKE
     assert nights.run("ack", entry["id"], "--reason=A new driver is ordered")[0] == 0
     nights.commit()
     report = nights.round(0)
@@ -200,7 +201,7 @@ def test_a_pull_request_that_fails_like_the_driver_is_named_once_that_is_mended(
         nights.commit()
     else:
         nights.write("zoowatch.toml", f'{CONFIG}models.relu.timeout = "20m"')
-    assert nights.told(1) == [MENDED, "PR 4 broke 1 zoo model at run"]
+    assert nights.told(1) == ["PR 4 broke 1 zoo model at run", MENDED]
     (entry,) = nights.round(0)["still_open"]
     assert entry["culprit"]["pr"] == 4 and sorted(nights.calls) == ["fix", *["regression"] * 2]
 
@@ -209,7 +210,7 @@ def test_a_mended_machine_is_seen_behind_a_pull_request_that_fails_sooner(nights
     nights.round(0)
     set_driver(nights, "driver error")
     nights.commit("Relu import")
-    assert nights.told(1) == [BROKE, "PR 2 broke 1 zoo model at import"]
+    assert nights.told(1) == ["PR 2 broke 1 zoo model at import", BROKE]
     set_driver(nights)
     assert nights.told(0) == [MENDED]
 
@@ -229,11 +230,11 @@ def test_a_mended_machine_is_not_blamed_for_a_model_that_was_edited_since(nights
     nights.round(0)
     set_driver(nights, "driver error")
     nights.commit("Relu import")
-    assert nights.told(1) == [BROKE, "PR 2 broke 1 zoo model at import"]
+    assert nights.told(1) == ["PR 2 broke 1 zoo model at import", BROKE]
     nights.write("zoo/relu.onnx", "Relu edited")
     set_driver(nights)
     still_open = nights.round(0)["still_open"]
-    assert [entry["title"] for entry in still_open] == ["PR 2 broke 1 zoo model at import"]
+    assert [who_did_what(entry) for entry in still_open] == ["PR 2 broke 1 zoo model at import"]
 
 
 def test_a_search_that_cannot_confirm_names_no_commit(nights):

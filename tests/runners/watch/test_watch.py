@@ -57,7 +57,7 @@ def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook, g
     github.add_pull(101, repo.python("bad", tanh="ill-typed"))
     arguments = ["watch", "--once", "--reduce", "--since", repo.spec("root")]
     (found,) = project.json(*arguments, expect=1, program=INSTALLED)["regressions"]
-    assert found["title"] == "PR 101 broke 1 model in Rewrite" and found["has_bundle"]
+    assert found["title"] == "Tanh (tanh): PR 101 broke 1 model in Rewrite" and found["has_bundle"]
     assert (found["culprit"]["candidates"], found["models"]) == ([repo.ids["bad"]], ["tanh"])
     assert calls(hook) == [("regression", found["title"])]
     assert hook.received[0]["links"] == ["https://forge.example/acme/passes/pull/101"]
@@ -67,7 +67,12 @@ def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook, g
     assert json.loads(bundle.read_text())["reproduces"]
 
     text = project.zoowatch("report").stdout
-    assert "### PR 101 broke 1 model" in text and "offers a bundle" in text
+    assert "### Tanh (tanh): PR 101 broke 1 model" in text
+    assert project.folder / found["bundle"] == bundle.parent
+    assert f"- Bug report: `{found['bundle']}`" in text
+    bug_report = (bundle.parent / "report.md").read_text()
+    assert bug_report.startswith("# Tanh (tanh): ill-typed in acme.Rewrite on ")
+    assert "## Likely cause\n\n- It began with PR 101" in bug_report
     project.zoowatch("report", "--out", "out/junit.xml")
     suite = ElementTree.parse(project.folder / "out/junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
@@ -83,7 +88,7 @@ def test_on_a_real_tvm_a_round_names_the_pr_and_leaves_a_bundle(project, hook, g
         "gate", "--out", "gate.xml", "--out", "gate.json", expect=1, program=INSTALLED
     )
     for part in [
-        f"### Commit {culprit[:10]} broke 1 model in Rewrite",
+        f"### Exp (exp): commit {culprit[:10]} broke 1 model in Rewrite",
         "`Speed up exp`, by Acme",
         "zoowatch run ./zoo:exp --build acme@git:",
     ]:
@@ -117,7 +122,7 @@ def test_a_due_round_starts_at_once_and_a_killed_one_is_finished_by_the_next(pro
     hook.first = [503]
     (found,) = project.json("watch", "--once", expect=1)["regressions"]
     assert found["culprit"]["candidates"] == [repo.ids["bad"]]
-    assert calls(hook) == [("regression", "PR 102 broke 1 model in Rewrite")]
+    assert calls(hook) == [("regression", "Tanh (tanh): PR 102 broke 1 model in Rewrite")]
     states = [row["state"] for row in project.sql("FROM rounds ORDER BY started_at")]
     assert states == ["complete", None, "complete"]
 
@@ -169,7 +174,7 @@ def test_a_regression_stays_open_until_its_fix_and_then_goes_first_under_a_budge
     (fix,) = mended.fixes
     assert (mended.exit_status, fix.title) == (
         0,
-        "PR 101 broke 1 model in Rewrite; fixed by PR 104",
+        "Tanh (tanh): PR 101 broke 1 model in Rewrite; fixed by PR 104",
     )
     assert calls(hook)[2:] == [("fix", fix.title)]
 

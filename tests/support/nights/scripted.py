@@ -4,6 +4,13 @@ from tests.support.nights.commands import CONFIG, Commands
 from tests.support.nights.compiler import Repository
 
 
+def who_did_what(entry):
+    """The title of a report's entry, after its subject."""
+    subject, _, rest = entry["title"].partition(": ")
+    assert subject == entry["subject"]
+    return rest
+
+
 class Nights:
     """The zoo has `relu` and `abs`. PR numbers count the commits, from 1."""
 
@@ -45,7 +52,7 @@ class Nights:
 
     def told(self, status, **options):
         report = self.round(status, **options)
-        return sorted(entry["title"] for entry in report["regressions"] + report["fixes"])
+        return sorted(map(who_did_what, report["regressions"] + report["fixes"]))
 
     def sweep(self, *commits, models=(), status=0):
         builds = [f"--build=acme@git:{each}" for each in commits]

@@ -99,8 +99,8 @@ def test_a_new_signature_at_the_same_place_is_changed():
         (result("crash"), REFUSED, ["changed unsupported"]),
         (UNIMPORTABLE, result("error"), ["fix error", "changed error"]),
         (REFUSED, result("error"), ["fix unsupported", "changed error"]),
-        (REFUSED, WRONG, ["regression mismatch", "fix unsupported"]),
-        (result("ill-typed"), WRONG, ["regression mismatch", "fix ill-typed"]),
+        (REFUSED, WRONG, ["regression mismatch"]),
+        (result("ill-typed"), WRONG, ["regression mismatch"]),
         (WRONG, replace(WRONG, faults=[fault()]), ["regression type-check"]),
         (result("timeout"), result("timeout", stage="import"), []),
         (LACKING, result("error", stage="transform", pass_name="Tile"), ["regression error"]),
@@ -363,7 +363,7 @@ def test_a_report_names_a_target_that_is_not_the_usual_one_and_knows_what_it_did
         return how_compiled(regression)
 
     assert [said("llvm"), said("cuda")] == ["default", "default for cuda"]
-    compiled = Hints([replace(result(goal="codegen"), target="cuda")], {})
+    compiled = Hints([replace(result(goal="codegen"), target="cuda")])
     assert compiled.about([WRONG]) == []
     assert compiled.about([result("error")]) == [
         "Only the target llvm: the same model passes with cuda."

@@ -92,8 +92,8 @@ def add_slowdown(store, old, new, ratio, mostly="Fold"):
     ends = {"old": label(old), "new": label(new), "old_id": commit(old), "new_id": commit(new)}
     timing = Timing(
         COMPILE, "a", None, **ends, status="slower", ratio=ratio, low=ratio - 0.02,
-        high=ratio + 0.02, detectable=1.05, rounds=9, old_value=100, new_value=100 * ratio,
-        passes=[{"name": mostly, "ms": 50}], affected=["a"],
+        high=ratio + 0.02, detectable=1.05, rounds=9, old_value=900, new_value=900 * ratio,
+        passes=[{"name": mostly, "ms": 450}], affected=["a"],
     )  # fmt: skip
     store.put({"timings": [vars(timing)]})
     store.ingest()

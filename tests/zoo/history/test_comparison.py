@@ -62,10 +62,9 @@ def test_a_diff_says_nothing_of_the_timings_of_jobs_that_it_does_not_hold(store)
 
 
 def test_the_terminal_and_markdown_print_the_same_sections(project, store):
-    add_history(store, broken="PE", fine="PP")
-    store.put(
-        {"models": [{"id": "broken", "operators": ["Pad"]}, {"id": "fine", "operators": ["Add"]}]}
-    )
+    add_history(store, broken="PE", too="PE", fine="PP")
+    operators = {"broken": ["Pad"], "too": ["Pad"], "fine": ["Add"]}
+    store.put({"models": [{"id": name, "operators": operators[name]} for name in operators]})
     comparison = compared(store, 0, 1)
     entry = entry_in(comparison, comparison.regressions[0])
     terminal = project.zoowatch("diff", label(0), label(1), expect=1).stdout

@@ -131,7 +131,7 @@ def test_a_culprit_is_named_only_once_a_search_has_confirmed_it(store):
     add_history(store, a="P EEP", b="P EEE", c="PPPEE")
     by_model = {each.models[0]: each for each in History(store).regressions()}
     first = by_model["a"]
-    assert all(headline(each).startswith("A change between") for each in by_model.values())
+    assert all(": a change between" in headline(each) for each in by_model.values())
     ends = ["--good", label(0)[:19], "--bad", label(2)[:19]]
     jobs = ["--pipeline", "default", "--target", "llvm"]
     assert bisect_arguments(first, first.onset) == ["bisect", "a", "b", *ends, *jobs]
@@ -143,8 +143,8 @@ def test_a_culprit_is_named_only_once_a_search_has_confirmed_it(store):
     add_search(store, Status.FLAKY, 2, 3, ["c"], pr=103)
     history = History(store)
     assert [headline(each) for each in history.regressions()] == [
-        f"A change between {label(2)[:19]} and {commit(3)[:10]} broke 1 model in Fold",
-        "PR 101 broke 2 models in Fold; partly fixed by PR 104",
+        f"c: a change between {label(2)[:19]} and {commit(3)[:10]} broke 1 model in Fold",
+        "a: PR 101 broke 2 models in Fold; partly fixed by PR 104",
     ]
     # The link that was made before the search still leads there.
     assert [each.models for each in regressions_named(history, first.id)] == [["a", "b"]]

@@ -9,8 +9,8 @@ from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.reports.content import report_of
 from zoowatch.zoo.reports.junit import as_junit
-from zoowatch.zoo.reports.latest import why_no_verdict
 from zoowatch.zoo.reports.markdown import LONGEST, as_markdown
+from zoowatch.zoo.reports.overview import state_of
 from zoowatch.zoo.store.database import Store
 
 KNOWN = """
@@ -99,7 +99,7 @@ def test_the_latest_report_lists_what_is_still_open_from_before(project):
 )
 def test_the_dashboard_is_green_only_on_a_clean_verdict(project, stories, why):
     history = History(add_history(Store.create(project.store), **stories))
-    assert why_no_verdict(history, history.lines[0]) == why
+    assert state_of(history, history.lines[0]).doubt == why
 
 
 def test_no_name_or_diagnostic_becomes_markup_and_a_comment_always_fits(project):

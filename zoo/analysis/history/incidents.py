@@ -223,7 +223,7 @@ def _follow(series: Sequence[Result]) -> list[Incident]:
                 ending = Change.of("fix", standing.failure, result)
                 if standing.incident:
                     standing.incident.ending = ending
-                elif standing.is_fixable:
+                elif standing.is_fixable and not rules.is_traded(standing.failure, result):
                     incidents.append(Incident.of(ending))
             elif standing.incident and _was_chance(standing.incident, standing.failure, result):
                 all_standing.remove(standing)

@@ -15,6 +15,7 @@ _OPPOSITES: dict[str, Literal["slower", "faster"]] = {"slower": "faster", "faste
 _WHAT = {COMPILE: "as long to compile", RUN: "as long to run", MEMORY: "as much memory"}
 _FAR_WORSE = 1.25  # than the typical model
 _MOST_OUTLIERS = 3
+_SLIGHT_MS = 100  # of compile time, in a single model
 
 _Pairs = Mapping[str, Sequence[tuple[Result, Result]]]  # by pairing
 
@@ -52,8 +53,10 @@ def timing_changes(
     """Make a change for each of the `passing` pairs that a confirmed timing is about.
 
     `timings` are of one pair of builds. A broad slowdown takes in the single jobs and passes that
-    are slower too.
+    are slower too. One that is only `slight` makes no change.
     """
+    unimportant = slight(timings)
+    timings = [timing for timing in timings if timing not in unimportant]
     pairs = defaultdict(list)
     for old, new in passing:
         pairs[new.pairing].append((old, new))
@@ -83,6 +86,27 @@ def timing_changes(
                 )  # fmt: skip
                 changes.setdefault((timing.kind, direction, new.case), change)
     return list(changes.values())
+
+
+def slight(timings: Sequence[Timing]) -> list[Timing]:
+    """Return the confirmed slowdowns that cost just one job a few ms of compile time.
+
+    A tiny model's ratio can be large where nobody would notice. It counts once the same pass is
+    behind another job's slowdown too, or the typical model is slower.
+    """
+    slower = [timing for timing in timings if timing.kind == COMPILE and timing.status == "slower"]
+    if any(timing.is_broad for timing in slower):
+        return []
+    by_pass = defaultdict(list)
+    for timing in slower:
+        by_pass[leading_pass(timing)].append(timing)
+    unimportant = []
+    for alike in by_pass.values():
+        jobs = {pairing for timing in alike for pairing in timing.affected}
+        added = max(timing.new_value - timing.old_value for timing in alike)
+        if len(jobs) == 1 and added < _SLIGHT_MS:
+            unimportant += alike
+    return unimportant
 
 
 def _leader(timing: Timing, alike: Sequence[Timing]) -> Timing:

@@ -14,7 +14,7 @@ from zoowatch.zoo.analysis.regressions.placing import Findings
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.failures import PRECISION
-from zoowatch.zoo.analysis.verdicts.operators import by_size
+from zoowatch.zoo.analysis.verdicts.operators import by_size, is_generated, meaningful_operators
 from zoowatch.zoo.analysis.verdicts.signatures import names_a_pass, signature_of
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
@@ -22,9 +22,7 @@ from zoowatch.zoo.records.results import Case, Result
 
 # With more parts than this, one fault has hit many operators.
 MOST_PARTS = 25
-_GENERATED = "generated"  # the tag of models that are about one operator or one pattern
 _REDUCTION = re.compile(r"^(Reduce.+|ArgMax|ArgMin)$")  # Compilers share their code.
-_MEANINGLESS = {"Constant", "Identity"}
 
 
 class _HasChange(Protocol):
@@ -107,12 +105,11 @@ def split_by_operator(
 
 
 def _part_of(result: Result, parts: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
-    operators = {_REDUCTION.sub("Reduce*", name) for name in result.operators or ()}
-    operators -= _MEANINGLESS
+    operators = {_REDUCTION.sub("Reduce*", name) for name in meaningful_operators(result)}
     for part in parts:
         if part and operators.issuperset(part):
             return part
-    if len(operators) == 1 or _GENERATED in (result.tags or ()):
+    if len(operators) == 1 or is_generated(result):
         return tuple(sorted(operators))
     return ()
 
@@ -151,11 +148,11 @@ def _latest_news(member: Member) -> str:
 
 
 def most_urgent_first(regressions: Iterable[Regression]) -> list[Regression]:
-    """Sort open regressions first; then the gravest, the latest and the largest."""
+    """Sort the open first; then what had worked, the gravest, the latest and the largest."""
     return sorted(regressions, key=_urgency, reverse=True)
 
 
-def _urgency(regression: Regression) -> tuple[bool, bool, int, bool, str, int]:
+def _urgency(regression: Regression) -> tuple[bool, bool, bool, int, bool, str, int]:
     transitions = regression.transitions
     if regression.is_open:
         transitions = transitions[:1]
@@ -163,6 +160,7 @@ def _urgency(regression: Regression) -> tuple[bool, bool, int, bool, str, int]:
     return (
         regression.is_open,
         not regression.excuse,
+        not regression.had_failed,
         gravity(regression.kind),
         regression.onset is not None,
         max(dates, default=""),

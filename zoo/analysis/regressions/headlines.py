@@ -24,7 +24,7 @@ _MOST_FIXERS = 2
 
 
 def symptom(regression: Regression, among: Collection[str] = ()) -> str:
-    """Say what is wrong, as in "mismatch at compare (2 models; composite; pass → mismatch)".
+    """Say what is wrong, as in "Pad (pad_1): mismatch at compare (2 models; …; pass → mismatch)".
 
     Here and below, `among` are the targets of all jobs in the report.
     """
@@ -37,8 +37,19 @@ def symptom(regression: Regression, among: Collection[str] = ()) -> str:
         facts.append(f"up to {drift:,.0f}× rounding")
     if is_uncovered(change):
         facts.append("an earlier failure hid it on the old build")
-    where = place(change.pass_name, change.signature.stage) + with_operators(regression.operators)
-    return f"{change.kind}{where} ({'; '.join(facts)})"
+    where = place(change.pass_name, change.signature.stage)
+    return about(regression, f"{change.kind}{where} ({'; '.join(facts)})")
+
+
+def has_subject(regression: Regression) -> bool:
+    """A slowdown of the typical model, or of a pass, is about no single model or operator."""
+    timing = regression.change.timing
+    return not (timing and (timing.is_broad or timing.pass_name))
+
+
+def about(regression: Regression, text: str) -> str:
+    """Put the subject of `regression` before `text`."""
+    return f"{regression.subject}: {text}" if has_subject(regression) else text
 
 
 def how_compiled(regression: Regression, among: Collection[str] = ()) -> str:
@@ -51,23 +62,35 @@ def outcome_turns(regression: Regression) -> list[str]:
     return sorted({f"{change.old.outcome} → {change.new.outcome}" for change in changes})
 
 
-def with_operators(operators: Sequence[str]) -> str:
-    return f" with {' + '.join(operators)}" if operators else ""
-
-
 def headline(regression: Regression, among: Collection[str] = ()) -> str:
-    """Say who did what, as in "PR 6704 broke 2 qnn models in MergeComposite; fixed by PR 7074"."""
+    """Say who did what, as in "Add (net): PR 12 broke 2 models in Fuse; fixed by PR 15"."""
     targets = for_targets(regression.targets, among)
     if regression.onset:
         text = f"{cause(regression.onset)} {_harm(regression)}{targets}{_sequel(regression)}"
     elif regression.change.timing:
         text = f"{_fixers(regression)} {_harm(regression)}{targets}"
     else:
-        victims = f"{_victims(regression)} that {_trouble(regression)}"
-        text = f"{_fixers(regression)} fixed {victims}{targets}"
-    if text.startswith(f"{regression.line.compiler}@"):
-        return text
+        victims = f"{_victims(regression)} that {_trouble(regression)}{targets}"
+        verb = "fixed" if is_mended(regression) else "advanced"
+        text = f"{_fixers(regression)} {verb} {victims}{_successors(regression)}"
+    if has_subject(regression) or text.startswith(f"{regression.line.compiler}@"):
+        return about(regression, text)
     return text[0].upper() + text[1:]
+
+
+def title_of_cause(turn: Transition, effects: Sequence[Regression]) -> str:
+    """Head the `effects` of one confirmed change, as in "PR 12: 3 regressions in 40 models"."""
+    models = {model for regression in effects for model in regression.models}
+    if effects[0].change.direction == "regression":
+        what = count(len(effects), "regression")
+    else:
+        what = count(len(effects), "fix", "fixes")
+    return f"{cause(turn)}: {what} in {count(len(models), 'model')}"
+
+
+def is_mended(regression: Regression) -> bool:
+    """Say whether some job has got past the failure, and met no other in its place."""
+    return any(member.fix and not member.successor for member in regression.members)
 
 
 def cause(transition: Transition) -> str:
@@ -98,15 +121,26 @@ def _fixers(regression: Regression) -> str:
 
 
 def _sequel(regression: Regression) -> str:
-    if regression.fixes and regression.is_open:
-        return f"; partly fixed by {_fixers(regression)}"
     if regression.fixes:
-        return f"; fixed by {_fixers(regression)}"
+        verb = "fixed" if is_mended(regression) else "ended"
+        if regression.is_open:
+            verb = f"partly {verb}"
+        return f"; {verb} by {_fixers(regression)}{_successors(regression)}"
     if regression.is_open:
         return ""
     if all(member.incident.removed for member in regression.members):
         return "; gone since the jobs were taken out"
     return "; gone since the jobs were redefined"
+
+
+def _successors(regression: Regression) -> str:
+    """Tell of the models that got past the failure and still do not work."""
+    successors = [member.successor for member in regression.members if member.successor]
+    if not successors:
+        return ""
+    models = len({result.model for result in successors})
+    outcomes = ", ".join(sorted({result.outcome for result in successors}))
+    return f", but {models:,} still {'does' if models == 1 else 'do'} not work ({outcomes})"
 
 
 def _victims(regression: Regression) -> str:
@@ -118,8 +152,7 @@ def _victims(regression: Regression) -> str:
 
 
 def _where(regression: Regression) -> str:
-    where = place(short_name(regression.pass_name), regression.change.signature.stage)
-    return where + with_operators(regression.operators)
+    return place(short_name(regression.pass_name), regression.change.signature.stage)
 
 
 def _trouble(regression: Regression) -> str:
@@ -134,8 +167,7 @@ def _trouble(regression: Regression) -> str:
     if change.kind == MOVED:
         return "gave other outputs than before"
     if change.kind == Outcome.MISMATCH:
-        where = place(short_name(regression.pass_name), None)
-        return f"gave wrong answers{where}{with_operators(regression.operators)}"
+        return f"gave wrong answers{place(short_name(regression.pass_name), None)}"
     if change.kind == TYPE_CHECK:
         return f"failed a type check{_where(regression)}"
     if change.kind == SHAPES:
@@ -158,8 +190,7 @@ def _harm(regression: Regression) -> str:
     if change.kind == FALLBACKS:
         return f"made {victims} fall back for {change.signature.gist}"
     if change.kind == PRECISION:
-        operators = with_operators(regression.operators)
-        return f"made the outputs of {victims} far less precise{operators}"
+        return f"made the outputs of {victims} far less precise"
     if change.kind == MOVED:
         return f"changed the outputs of {victims}"
     if change.kind == Outcome.MISMATCH == change.old.outcome:
@@ -168,9 +199,18 @@ def _harm(regression: Regression) -> str:
         return f"left {victims} skipped{_where(regression)}"
     if change.kind == Outcome.FLAKY:
         return f"made {victims} flaky{_where(regression)}"
-    if is_uncovered(change):
-        article = "an" if change.kind[0] in "aeiou" else "a"
-        return f"uncovered {article} {change.kind} in {victims}{_where(regression)}"
+    failure = f"{'an' if change.kind[0] in 'aeiou' else 'a'} {change.kind}"
+    if change.kind in (Outcome.ILL_TYPED, Outcome.UNSUPPORTED):
+        failure += " error"
+    if regression.had_failed and is_uncovered(change):
+        return f"uncovered {failure} in {victims}{_where(regression)}"
+    if regression.had_failed:
+        return f"turned an older failure of {victims} into {failure}{_where(regression)}"
+    worked = {member.case[0] for member in regression.members if not member.had_failed}
+    if len(worked) < len(regression.models):
+        others = len(regression.models) - len(worked)
+        broken = count(len(worked), "model")
+        return f"broke {broken}{_where(regression)} (and {others:,} that had already failed)"
     return f"broke {victims}{_where(regression)}"
 
 

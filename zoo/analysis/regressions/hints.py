@@ -5,10 +5,10 @@ its own jobs, and not to the zoo's.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from zoowatch.zoo.analysis.verdicts.operators import operators_named_in
 from zoowatch.zoo.records.outcomes import STAGES, Outcome
@@ -21,7 +21,6 @@ _MOST_TRAITS_TO_PAIR = 12
 # Of the passing models, at most this share may have a trait that is named.
 _RARE = 0.34
 
-Facts = Mapping[str, Mapping[str, Any]]  # operators and dtypes, by model id
 _Settings = frozenset[tuple[str, str]]  # pipelines, each with a target
 
 
@@ -51,12 +50,12 @@ class _Hint:
         return f"{what} ({failing}, {self.passing_with:,} of {self.passing:,} passing)"
 
 
-def _traits_of(result: Result, facts: Facts) -> set[_Trait]:
-    known = facts.get(result.model_id, {})
+def _traits_of(result: Result) -> set[_Trait]:
     traits = {_Trait("frontend", result.frontend)}
-    traits.update(_Trait("operator", name) for name in known.get("operators") or [])
-    traits.update(_Trait("dtype", name) for name in known.get("dtypes") or [])
-    traits.update(_Trait("tag", name) for name in result.tags or [])
+    traits.update(_Trait("operator", name) for name in result.operators or [])
+    traits.update(_Trait("dtype", name) for name in result.dtypes or [])
+    if not result.suite:  # A built-in suite's tags say how we filed its models.
+        traits.update(_Trait("tag", name) for name in result.tags or [])
     return traits
 
 
@@ -69,17 +68,16 @@ def _reaches(passing: Result, stage: Stage | None) -> bool:
 class _PassingModels:
     """The models that pass with some pipelines and targets, by their traits."""
 
-    def __init__(self, results: Iterable[Result], facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, results: Iterable[Result]) -> None:
         self._models: set[str] = set()
         self._with_known_operators: set[str] = set()
         self._with: dict[tuple[_Trait, ...], set[str]] = defaultdict(set)
         self._by_network: dict[str | None, list[Result]] = defaultdict(list)
         for result in {result.model: result for result in results}.values():
             self._models.add(result.model)
-            if facts.get(result.model_id, {}).get("operators"):
+            if result.operators:
                 self._with_known_operators.add(result.model)
-            for trait in _traits_of(result, facts):
+            for trait in _traits_of(result):
                 self._with[(trait,)].add(result.model)
             self._by_network[result.network].append(result)
 
@@ -90,7 +88,9 @@ class _PassingModels:
         """
         broken = {result.model: result for result in failing}
         names = set(broken)
-        traits = [_traits_of(result, self._facts) for result in broken.values()]
+        if len(names) == 1:  # Any one model has some rare trait.
+            return []
+        traits = [_traits_of(result) for result in broken.values()]
         singles = [self._hint((trait,), names) for trait in sorted(set.intersection(*traits))]
 
         # To name just one of the operators that no passing model has would point at it by chance.
@@ -147,8 +147,7 @@ class _PassingModels:
 class Hints:
     """Finds hints about failures by the other results of the build on which they failed."""
 
-    def __init__(self, results: Iterable[Result], facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, results: Iterable[Result]) -> None:
         self._passing = [result for result in results if result.outcome == Outcome.PASS]
         self._passing_by_model = defaultdict(list)
         for result in self._passing:
@@ -172,7 +171,7 @@ class Hints:
     def _passing_with(self, settings: _Settings) -> _PassingModels:
         if settings not in self._by_settings:
             alike = [result for result in self._passing if result.case[1:] in settings]
-            self._by_settings[settings] = _PassingModels(alike, self._facts)
+            self._by_settings[settings] = _PassingModels(alike)
         return self._by_settings[settings]
 
     def _lone_setting(self, failing: Sequence[Result], varied: str, fixed: str) -> str | None:

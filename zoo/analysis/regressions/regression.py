@@ -9,7 +9,9 @@ from functools import cached_property
 
 from zoowatch.zoo.analysis.history.incidents import Incident, Span
 from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.regressions.subjects import Subject, subject_of
 from zoowatch.zoo.analysis.verdicts.changes import Change
+from zoowatch.zoo.analysis.verdicts.rules import works
 from zoowatch.zoo.analysis.verdicts.signatures import signature_id
 from zoowatch.zoo.records.builds import Build, native_edits
 from zoowatch.zoo.records.reported import Reported
@@ -75,6 +77,19 @@ class Member:
         return self.change.failure.result
 
     @property
+    def had_failed(self) -> bool:
+        """Whether its job was failing, in another way, before this failure stopped it."""
+        return not works(self.change.old) and not works(self.change.new)
+
+    @property
+    def successor(self) -> Result | None:
+        """The result with which the failure ended, if another failure stops the job there."""
+        ending = self.change if self.change.direction == "fix" else self.incident.ending
+        if self.fix and ending and not works(ending.old) and not works(ending.new):
+            return ending.new
+        return None
+
+    @property
     def standing_records(self) -> list[Reported]:
         """Its records whose end no round has reported."""
         return [record for record in self.records if not record.closed_in]
@@ -102,6 +117,17 @@ class Regression:
             if member.change.pass_name:
                 return member
         return self.members[0]
+
+    @cached_property
+    def subject(self) -> Subject:
+        """What it is about. Its model is the smallest, of those that used to work if any did."""
+        example = min(self.members, key=lambda member: member.had_failed)
+        return subject_of([member.failing for member in self.members], example.case[0])
+
+    @property
+    def had_failed(self) -> bool:
+        """Whether none of its jobs worked on the build before."""
+        return all(member.had_failed for member in self.members)
 
     @property
     def change(self) -> Change:

@@ -9,7 +9,6 @@ from zoowatch.zoo.analysis.verdicts.failures import (
 )
 from zoowatch.zoo.analysis.verdicts.signatures import Signature
 from zoowatch.zoo.analysis.verdicts.telling_lines import (
-    after_first_line,
     line_on_wrong_pass,
     lines_on_the_cause,
 )
@@ -87,12 +86,11 @@ class Change:
         return Failure(self.signature, self.pass_name, self.message, worse, self.checker)
 
     @property
-    def telling_lines(self) -> list[str]:
-        """The first line of the message, and lines that say whose fault the failure is."""
+    def causes(self) -> list[str]:
+        """Sentences that say whose fault the failure is, as far as its job has shown that."""
         result = self.failure.result
-        lines = []
         if self.checker == OUTPUTS and self.pass_name:
-            lines = [line_on_wrong_pass(self.pass_name)]
-        elif self.kind == result.outcome or self.kind in (result.failed_as or ()):
-            lines = lines_on_the_cause(result)
-        return after_first_line(self.message, lines)
+            return [line_on_wrong_pass(self.pass_name)]
+        if self.kind == result.outcome or self.kind in (result.failed_as or ()):
+            return lines_on_the_cause(result)
+        return []

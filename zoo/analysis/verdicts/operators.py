@@ -11,6 +11,16 @@ _MENTIONS = [
     re.compile(r"\b(?:[Oo]perator|[Oo]p(?:[_ ]?type)?|running|kernel for|registered for)\W+(\w+)"),
     re.compile(r"\b(\w+)\(-?\d+\)"),  # with its version
 ]
+_MEANINGLESS = {"Constant", "Identity"}
+
+
+def meaningful_operators(result: Result) -> set[str]:
+    return set(result.operators or ()) - _MEANINGLESS
+
+
+def is_generated(result: Result) -> bool:
+    """Tell whether `result`'s model was made to test one operator or one pattern."""
+    return "generated" in (result.tags or ())
 
 
 def operators_named_in(result: Result) -> list[str]:

@@ -80,6 +80,11 @@ def has_verdict(result: Result) -> bool:
     return is_tested(result) and result.outcome != Outcome.INVALID
 
 
+def works(result: Result) -> bool:
+    """Tell whether `result`'s job got to its end, at least sometimes, with no wrong answer."""
+    return result.outcome in (Outcome.PASS, Outcome.DEGRADED) or is_intermittent(result)
+
+
 def is_sound(result: Result) -> bool:
     """Tell whether `result` shows no failure, so that no earlier one could make it a regression."""
     is_flawed = result.faults or result.fallbacks or result.checksums or is_imprecise(result)
@@ -181,13 +186,26 @@ def changes_between(old: Result, new: Result) -> list[Change]:
     for failure in failures_in(new):
         if direction := direction_of(failure, old):
             changes.append(Change.of(direction, failure, old))
-    # A pass that was missing and now fails has fixed nothing.
-    is_added_and_broken = _lacks_pass(old) and bool(changes)
-    if not is_added_and_broken:
-        for failure in failures_in(old):
-            if presence(failure, new) is Presence.ABSENT:
-                changes.append(Change.of("fix", failure, new))
+    for failure in failures_in(old):
+        if presence(failure, new) is Presence.ABSENT and not is_traded(failure, new):
+            changes.append(Change.of("fix", failure, new))
     return changes + relative_changes(old, new)
+
+
+def is_traded(failure: Failure, new: Result) -> bool:
+    """Tell whether `failure` stopped its job, and `new` has a regression in its place.
+
+    That is no fix: a model that was refused and now gives wrong answers is worse off.
+    """
+    old = failure.result
+    stop = stop_of(old)
+    if stop is None or stop.signature != failure.signature:
+        return False
+    for later in failures_in(new):
+        is_stop = later.kind not in (TYPE_CHECK, PRECISION, Outcome.FLAKY, Outcome.DEGRADED)
+        if is_stop and direction_of(later, old) == "regression":
+            return True
+    return False
 
 
 def direction_of(failure: Failure, old: Result) -> Direction | None:

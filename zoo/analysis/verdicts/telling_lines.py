@@ -1,7 +1,5 @@
 """Puts a failure's typed facts into words, for wherever its whole message is too long."""
 
-from collections.abc import Iterable
-
 from zoowatch.zoo.records.results import Attempt, Result
 from zoowatch_probe.facts import AtFault
 
@@ -13,13 +11,7 @@ _AT_FAULT = {
 
 def telling_lines(result: Result | Attempt) -> list[str]:
     """Return the first line of `result`'s message, and lines that say whose fault it is."""
-    return after_first_line(result.message, lines_on_the_cause(result))
-
-
-def after_first_line(message: str | None, lines: Iterable[str]) -> list[str]:
-    """Return the first line of `message`, followed by `lines`."""
-    message_lines = (message or "").splitlines() or [""]
-    return [message_lines[0], *lines]
+    return [(result.message or "").partition("\n")[0], *lines_on_the_cause(result)]
 
 
 def lines_on_the_cause(result: Result | Attempt) -> list[str]:
