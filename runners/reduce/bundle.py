@@ -78,7 +78,7 @@ class Bundle:
     @property
     def title(self) -> str:
         change = self.failure.change
-        where = place(self.pass_name, change.signature.stage)
+        where = place(self.pass_name or self.needed, change.signature.stage)
         subject = subject_of([self.failure.result], self.failure.job.model.name)
         return f"{subject}: {change.kind}{where} on {abbreviate(self.failure.bad.build.label)}"
 
@@ -91,10 +91,6 @@ class Bundle:
             lines.append(f"It began with {_describe_commit(bad)}.")
         if name := self.pass_name or self.needed:
             lines.append(f"The pass is {code(name)}.")
-        elif self.difference:
-            lines.append(
-                f"The builds' IR first differs after {code(self.difference.pass_name or '')}."
-            )
         lines += map(plain, failure.change.causes)
         return lines
 

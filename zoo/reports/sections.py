@@ -80,10 +80,7 @@ def sections_of(entry: Entry) -> list[Section]:
         sections.append(Section(Topic.TRIAGE, triage_lines(entry.triage)))
     elif regression.is_open and any(record.lapse for record in regression.records):
         sections.append(Section(Topic.TRIAGE, [["Its excuse has ended, so this counts again."]]))
-    if entry.bundle_path:
-        sections.append(Section(Topic.BUNDLE, [[Code(entry.bundle_path)]]))
-    elif entry.has_bundle:
-        sections.append(Section(Topic.BUNDLE, [["The dashboard offers a bundle."]]))
+    sections.append(_bundle(entry))
     if entry.page:
         sections.append(Section(Topic.PAGE, [[Link(entry.page, entry.page)]]))
     if regression.change.message:
@@ -119,6 +116,18 @@ def _code_list(names: list[str], most: int) -> list[Phrase]:
     if len(names) > most:
         phrases.append(f" and {len(names) - most:,} more")
     return phrases
+
+
+def _bundle(entry: Entry) -> Section:
+    """Say where the bug report is, and what its reduction found."""
+    lines: list[list[Phrase]] = []
+    if entry.bundle_path:
+        lines.append([Code(entry.bundle_path)])
+    elif entry.has_bundle:
+        lines.append(["The dashboard offers a bundle."])
+    if lines and entry.bundles[0].title:
+        lines.append([entry.bundles[0].title])
+    return Section(Topic.BUNDLE, lines)
 
 
 def _failure(regression: Regression) -> Section:

@@ -13,6 +13,7 @@ class StoredBundle:
     id: str
     regression: str | None  # the id of the regression that `watch` made it for
     kind: str  # of the failure that it shows
+    title: str | None  # It names the pass, if the reduction found one.
     job: str
     identity: str
     model: str
@@ -28,8 +29,8 @@ def bundle_folder(store: Store, regression_id: str) -> Path:
 def stored_bundles(store: Store) -> list[StoredBundle]:
     """List the bundles, the latest first. One is listed for each name of its job."""
     query = """
-        SELECT DISTINCT b.id, regression, kind, job, coalesce(identity, pairing) AS identity, model,
-            build, packed IS NOT NULL AS kept, b.arrival
+        SELECT DISTINCT b.id, regression, kind, title, job, coalesce(identity, pairing) AS identity,
+            model, build, packed IS NOT NULL AS kept, b.arrival
         FROM raw.bundles b JOIN raw.jobs ON job = key ORDER BY b.arrival DESC, model, build
     """
     with store.reading() as connection:

@@ -47,7 +47,7 @@ def test_a_large_network_shrinks_to_two_convolutions_and_one_pass(reduced):
     ]
     assert len(reduced.sql("SELECT id FROM raw.models")) == 1  # No candidate is stored.
     report = (reduced.folder / "out/report.md").read_text()
-    assert report.startswith("# qdq_conv_chain: mismatch in FuseOpsByPattern on tvm@")
+    assert report.startswith(f"# shared_composites: mismatch in FuseOpsByPattern on {BAD}")
     assert str(reduced.folder) not in report
     _, before, after = report.split("<summary>The IR ")
     assert (before.count("R.nn.conv2d"), after.count("R.nn.conv2d")) == (2, 1)
