@@ -4,12 +4,13 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 
 from zoowatch.runners.sweep.workspace import Workspace
+from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.rows import Scope
-from zoowatch.zoo.support.errors import suggest
+from zoowatch.zoo.support.errors import UserError, suggest
 
 
 def choices_among(jobs: Sequence[Result]) -> dict[str, set[str]]:
@@ -38,10 +39,13 @@ def unmatched_filter(
 
 def run_like(workspace: Workspace, done: Sequence[Result], missing: str) -> str | None:
     """Advise a command that gives the build `missing` the jobs `done` of another build."""
-    jobs = [job for job in done if not job.removed]
-    if not jobs:
+    history = History(workspace.existing_store, config=workspace.config)
+    try:
+        history.reruns.check_builds([missing])
+        jobs = history.reruns.located_among(done)
+    except UserError:
         return None
-    models = {job.origin or job.suite or job.model for job in jobs}
+    models = {str(job.origin) for job in jobs}
     words = ["zoowatch", "run", *sorted(models)]
     words += ["--build", abbreviate(missing)]
     for field in ("pipeline", "target"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from zoowatch.runners.api.by_id import named_in
 from zoowatch.runners.api.problems import misspelt_passes, problems_with, unfitting_data
 from zoowatch.runners.bisect.bisector import Bisector
 from zoowatch.runners.bisect.ends import ordered_ends
@@ -12,22 +13,28 @@ from zoowatch.runners.sweep.stored_jobs import with_stored_jobs
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import Comparison, compare
+from zoowatch.zoo.history.reruns import ends_of, members_to_search
 from zoowatch.zoo.models.removals import StoredName
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.searches import SETTLED, Search
-from zoowatch.zoo.records.specs import Spec
+from zoowatch.zoo.records.specs import DEFAULT_SPEC
 from zoowatch.zoo.reports.diff_results import BisectResult
 from zoowatch.zoo.reports.documents import Exit, Problem
 from zoowatch.zoo.reports.results import JobResult, RunResult
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.names import note_removals
+from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.words import count
 
 
 def run(
-    workspace: Workspace, wanted: JobSelection, specs: Sequence[Spec], inherit: bool
+    workspace: Workspace, wanted: JobSelection, builds: Sequence[str], every: int, inherit: bool
 ) -> RunResult:
-    """Run the `wanted` jobs on the builds `specs`, and return their results, stored ones too."""
+    """Run the `wanted` jobs on `builds`, and return their results, stored ones too."""
+    if named := named_in(workspace, wanted.models):
+        wanted = named.selection(named.regression.members, wanted)
+        builds = builds or ends_of(named.regression).oldest_first
+    specs = workspace.catalog.expand(builds or [DEFAULT_SPEC], every)
     plan = workspace.plan(wanted, specs, inherit=inherit)
     with workspace.sweeping(inherit=inherit) as sweeper:
         tried = sweeper.run(plan.jobs, plan.builds, workspace.rerun)
@@ -58,19 +65,34 @@ def run(
 
 
 def bisect(
-    workspace: Workspace, wanted: JobSelection, good: str, bad: str, fix: bool
+    workspace: Workspace, wanted: JobSelection, good: str | None, bad: str | None, fix: bool
 ) -> BisectResult:
     """Find the cause of each regression between `good` and `bad`, or with `fix` of each fix."""
+    latency = workspace.latency
+    named = named_in(workspace, wanted.models)
+    if named:
+        regression = named.regression
+        if not good and not bad:
+            own = named.history.reruns.ends_to_search(regression, fix)
+            good, bad = own.good, own.bad
+        if not regression.change.timing:
+            latency = None
+    if not (good and bad):
+        raise UserError("Give `bisect` both --good and --bad, or only a regression's id.")
     ends = ordered_ends(good, bad, fix, workspace.catalog)
     older, newer = ends
-    plan = workspace.plan(with_stored_jobs(wanted, ends, workspace.store, workspace.config), ends)
+    if named:
+        jobs = named.selection(members_to_search(named.regression, fix), wanted)
+    else:
+        jobs = with_stored_jobs(wanted, ends, workspace.store, workspace.config)
+    plan = workspace.plan(jobs, ends)
     first, last = (resolved.build.label for resolved in plan.builds)
     if fix:
         search = Search(good=last, bad=first, fix=True)
     else:
         search = Search(good=first, bad=last, fix=False)
     with workspace.sweeping(brief=True, inherit=True) as sweeper:
-        bisector = Bisector(workspace.catalog, sweeper, search, workspace.latency)
+        bisector = Bisector(workspace.catalog, sweeper, search, latency)
         bisector.run(plan, older, newer, workspace.rerun)
     comparison = _compare_ends(workspace, plan)
     diff = comparison.diff

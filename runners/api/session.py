@@ -17,7 +17,6 @@ from zoowatch.runners.sweep.plan import JobSelection
 from zoowatch.runners.sweep.reporter import LogReporter, Reporter
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.config import load_config, parsed, store_path
-from zoowatch.zoo.records.specs import DEFAULT_SPEC
 from zoowatch.zoo.reports.acknowledgements import AckResult
 from zoowatch.zoo.reports.code_coverage import CodeCoverageResult
 from zoowatch.zoo.reports.coverage import CoverageResult
@@ -110,9 +109,8 @@ class Session:
 
         with self.workspace(rerun) as workspace:
             step = parsed("every", "count", every)
-            specs = workspace.catalog.expand(_listed(builds) or [DEFAULT_SPEC], step)
             wanted = _selection(models, pipelines, targets, tags)
-            return running.run(workspace, wanted, specs, inherit)
+            return running.run(workspace, wanted, _listed(builds), step, inherit)
 
     def diff(
         self,
@@ -287,8 +285,8 @@ class Session:
         self,
         models: Names = None,
         *,
-        good: str,
-        bad: str,
+        good: str | None = None,
+        bad: str | None = None,
         fix: bool = False,
         pattern: str | None = None,
         pipelines: Names = None,
@@ -296,7 +294,10 @@ class Session:
         tags: Names = None,
         rerun: bool = False,
     ) -> BisectResult:
-        """Find the commit and the PR behind every regression, or with `fix` every fix."""
+        """Find the commit and the PR behind every regression, or with `fix` every fix.
+
+        session.bisect(diff.regressions[0].id) searches for just that one, between its own ends.
+        """
         from zoowatch.runners.api import running
 
         with self.workspace(rerun) as workspace:
@@ -309,28 +310,21 @@ class Session:
         self,
         model: Place,
         *,
-        bad: str,
-        out: Place,
+        bad: str | None = None,
+        out: Place | None = None,
         good: str | None = None,
         pipeline: str | None = None,
         target: str | None = None,
         budget: float | str = "10m",
     ) -> ReduceResult:
         """Shrink a failing model and its pipeline, and write a bug report into the folder `out`."""
-        from zoowatch.runners.reduce.bundle import check_folder
-        from zoowatch.runners.reduce.reducer import Reducer
-        from zoowatch.runners.sweep.stored_jobs import one_job
+        from zoowatch.runners.api.inspecting import reduced
 
-        folder = local_path(Path(out))
+        folder = local_path(Path(out)) if out else None
         seconds = parsed("--budget", "time", budget)
-        check_folder(folder)
         with self.workspace() as workspace:
-            labels = [bad, good] if good else [bad]
-            job, builds = one_job(workspace, os.fspath(model), labels, pipeline, target)
-            with workspace.sweeping(brief=True, aside=True) as sweeper:
-                reducer = Reducer(sweeper, seconds)
-                bundle = reducer.reduce(job, builds[0], builds[1] if good else None, folder)
-        return bundle.summary(folder)
+            named = os.fspath(model)
+            return reduced(workspace, named, bad, good, pipeline, target, folder, seconds)
 
     @contextmanager
     def workspace(self, rerun: bool = False) -> Iterator[Workspace]:

@@ -12,7 +12,7 @@ from zoowatch.zoo.analysis.triage.known import entries_for, today
 from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.config import Config, parsed
 from zoowatch.zoo.history import History
-from zoowatch.zoo.history.lookup import regressions_named
+from zoowatch.zoo.history.lookup import the_regression
 from zoowatch.zoo.records.results import now
 from zoowatch.zoo.reports.acknowledgements import AckResult
 from zoowatch.zoo.store.acknowledgements import put_acknowledgements, standing_acknowledgements
@@ -20,7 +20,6 @@ from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.support.errors import UserError
 
 _LONGEST_TEXT = 2_000
-_MOST_LISTED = 10
 
 
 def acknowledge(
@@ -44,7 +43,7 @@ def acknowledge(
     if link is not None:
         link = parsed("--link", "link", _text("--link", link))
 
-    history = History(_writable(path), config=config)
+    history = History(Store.open(path), config=config)
     if renewed := _with_id(history, regression):
         regression_id, title, jobs = renewed.regression, renewed.title, renewed.jobs
         replaced = [renewed]
@@ -76,7 +75,7 @@ def acknowledge(
 
 def withdraw(path: Path, config: Config, regression: str) -> AckResult:
     """Withdraw the acknowledgement with the id `regression`, or all that cover that regression."""
-    history = History(_writable(path), config=config)
+    history = History(Store.open(path), config=config)
     if record := _with_id(history, regression):
         records = [record]
     else:
@@ -100,30 +99,12 @@ def _nothing_to_withdraw(config: Config, forms: list[Change]) -> UserError:
 
 
 def _regression_named(history: History, text: str) -> Regression:
-    named = [regression for regression in regressions_named(history, text) if regression.onset]
-    if len(named) == 1:
-        return named[0]
-    if named:
+    regression = the_regression(history, text)
+    if regression.onset is None:
         raise UserError(
-            f"{text.strip()} matches several regressions. "
-            f"Give the whole id of one:{_listing(named)}"
+            f"{regression.id} was not seen to begin, so it is no regression, and fails no gate."
         )
-    message = (
-        f"This store has no regression {text[:60]!r}. `diff`, `gate`, `watch`, `report` and the "
-        "dashboard print the id of each."
-    )
-    if still_open := [regression for regression in history.regressions() if regression.is_open]:
-        message += f" These are open:{_listing(still_open)}"
-    raise UserError(message)
-
-
-def _listing(regressions: list[Regression]) -> str:
-    text = ""
-    for regression in regressions[:_MOST_LISTED]:
-        text += f"\n  {regression.id}  {headline(regression)}"
-    if len(regressions) > _MOST_LISTED:
-        text += f"\n  and {len(regressions) - _MOST_LISTED:,} more"
-    return text
+    return regression
 
 
 def _forms_of(regression: Regression) -> list[Change]:
@@ -136,15 +117,6 @@ def _forms_of(regression: Regression) -> list[Change]:
 
 def listed(store: Store, config: Config) -> AckResult:
     return AckResult.of(History(store, config=config), standing_acknowledgements(store))
-
-
-def _writable(path: Path) -> Store:
-    if path.is_dir():
-        raise UserError(
-            f"{path} is a folder, and an export is only read. Make a store of it with "
-            "`zoowatch import`, and acknowledge there."
-        )
-    return Store.open(path)
 
 
 def _withdrawn(records: list[Acknowledgement]) -> list[Acknowledgement]:

@@ -10,14 +10,18 @@ from zoowatch.runners.cli import options, terminal
 @options.with_session(*options.FOR_JOBS)
 def bisect(
     session: options.Session,
-    good: Annotated[str, Option("--good", metavar="SPEC", help="A release or commit that works.")],
-    bad: Annotated[str, Option("--bad", metavar="SPEC", help="A release or commit that fails.")],
+    good: Annotated[
+        str | None, Option("--good", metavar="SPEC", help="A release or commit that works.")
+    ] = None,
+    bad: Annotated[
+        str | None, Option("--bad", metavar="SPEC", help="A release or commit that fails.")
+    ] = None,
     models: Annotated[
         list[str] | None,
         Argument(
             metavar="MODEL",
-            help="Models, written as for `run`. Default: the config's models, and all models that "
-            "have run on either build.",
+            help="Models, written as for `run`, or a regression's id. Default: the config's "
+            "models, and all models that have run on either build.",
         ),
     ] = None,
     fix: Annotated[
@@ -43,6 +47,7 @@ def bisect(
 
     zoowatch runs the models on both builds, and searches the releases or commits between them for
     all regressions at once. It confirms each culprit by testing that commit and its parent again.
+    A regression's id needs no --good or --bad: only its jobs run, between its own two builds.
     """
     from zoowatch.runners.cli.bisect_report import print_search
 

@@ -71,4 +71,5 @@ def import_(
         )
     if new_excuses:  # They change verdicts here.
         brought = count(len(new_excuses), "acknowledgement")
-        terminal.say(f"The export brought {brought}. See: zoowatch ack --list")
+        listing = terminal.command_line("ack", "--list", *options.location_flags())
+        terminal.say(f"The export brought {brought}. See: {listing}")

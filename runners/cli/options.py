@@ -45,7 +45,10 @@ _MODELS = (
     "smoke."
 )
 Models = Annotated[list[str] | None, Argument(metavar="MODEL", help=_MODELS)]
-_MODEL = "The name of a model in the results, or one model written as for `run`."
+_MODEL = (
+    "The name of a model in the results, one model written as for `run`, or a regression's id for "
+    "its smallest model."
+)
 Model = Annotated[str, Argument(metavar="MODEL", help=_MODEL)]
 _PIPELINE = "The job's pipeline. Default: a pipeline in which the model failed."
 Pipeline = Annotated[str | None, Option("--pipeline", metavar="NAME", help=_PIPELINE)]

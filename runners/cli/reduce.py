@@ -16,15 +16,17 @@ if TYPE_CHECKING:
 def reduce(
     session: options.Session,
     model: options.Model,
-    bad: Annotated[str, Option("--bad", metavar="SPEC", help="A build on which the model fails.")],
+    bad: Annotated[
+        str | None, Option("--bad", metavar="SPEC", help="A build on which the model fails.")
+    ] = None,
     out: Annotated[
-        Path,
+        Path | None,
         Option(
             "--out",
             metavar="DIR",
             help="A new folder for the bug report, or an earlier report to replace.",
         ),
-    ],
+    ] = None,
     good: Annotated[
         str | None,
         Option(
@@ -42,6 +44,8 @@ def reduce(
 
     zoowatch removes nodes and passes for as long as the same failure remains. The folder gets
     report.md, the small model, and a script that reproduces the failure without zoowatch.
+    A MODEL needs --bad and --out. A regression's id brings its builds, and the folder bundles/ID
+    beside the store.
     """
     result = session.reduce(
         model, bad=bad, good=good, out=out, pipeline=pipeline, target=target, budget=budget

@@ -38,7 +38,8 @@ def run(
     A job is one model on one build, with one pipeline and one target. zoowatch stores each job's
     result, and does not run a stored job again. With several builds, it also prints what changed
     from each build to the next. It exits with 0 even if it finds a regression, so in CI follow it
-    with `diff`, or use `gate`.
+    with `diff`, or use `gate`. A regression's id in place of MODEL runs just that regression's
+    jobs, by default on its own two builds.
     """
     from zoowatch.runners.cli.run_report import print_run
 
@@ -49,7 +50,9 @@ def run(
     else:
         print_run(run, session, options.location_flags())
     configured = {*session.config.pipelines, *session.config.watch.pipelines}
-    left_out = configured.difference(pipelines or ["default"])
+    left_out = configured.difference(
+        pipelines or ["default"], (job.pipeline for job in run.results)
+    )
     if left_out:
         terminal.say(
             f"The config has pipelines that were not run: {listing(sorted(left_out))}. "

@@ -11,7 +11,10 @@ from zoowatch.runners.cli import options, terminal
 def show(
     session: options.Session,
     model: Annotated[
-        str | None, Argument(metavar="MODEL", help="A model's name. Default: list all jobs.")
+        str | None,
+        Argument(
+            metavar="MODEL", help="A model's name, or a regression's id. Default: list all jobs."
+        ),
     ] = None,
     build: Annotated[str | None, Option("--build", metavar="SPEC", help="The job's build.")] = None,
     pipeline: Annotated[
@@ -22,16 +25,22 @@ def show(
 ) -> None:
     """Print one job's stages, passes and diagnostic.
 
-    If several jobs match, it lists them instead.
+    If several jobs match, it lists them instead. For a regression's id, it prints the smallest
+    job, and then all that is known of the regression, with the commands to run next.
     """
+    from zoowatch.runners.api.by_id import named_in
     from zoowatch.runners.api.reading import matching_results
     from zoowatch.runners.cli.job_report import print_job, print_jobs
+    from zoowatch.runners.cli.regression_report import show_regression
     from zoowatch.zoo.reports.documents import as_json as to_json
     from zoowatch.zoo.reports.results import job_json, job_results
     from zoowatch.zoo.store.queries import detail_of
     from zoowatch.zoo.store.rows import Scope
 
     with session.workspace() as workspace:
+        if model and (named := named_in(workspace, [model], writes=False)):
+            show_regression(named, build, pipeline, target, as_json)
+            return
         scope = Scope(model=model, pipeline=pipeline, target=target)
         results = matching_results(workspace, build, scope)
     if len(results) == 1:

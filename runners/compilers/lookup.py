@@ -9,9 +9,9 @@ from pathlib import Path
 
 from zoowatch.runners.compilers.compiler import FROM_NODE, AdapterSpec, Compiler, Recipe
 from zoowatch.zoo.config import IN_CHECKOUT, CompilerSettings, Config
-from zoowatch.zoo.records.manifests import built_in_manifests, installed_adapters, own_manifest
-from zoowatch.zoo.records.specs import libraries_in, plain_name
-from zoowatch.zoo.support.errors import UserError, suggest
+from zoowatch.zoo.config.adapters import adapter_of, entry_of
+from zoowatch.zoo.records.specs import libraries_in
+from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.hashing import digest
 from zoowatch.zoo.support.paths import local_path
 from zoowatch.zoo.support.python_files import python_sources
@@ -19,11 +19,11 @@ from zoowatch.zoo.support.python_files import python_sources
 
 def find_compiler(name: str, config: Config) -> Compiler:
     """Return the compiler `name`, as its adapter and its entry in `config` describe it."""
-    entry = name if name in config.compilers else plain_name(name)
+    entry = entry_of(name, config)
     settings = config.compilers.get(entry, CompilerSettings())
     if entry != name:
         settings = settings.model_copy(update={"libraries": libraries_in(name)})
-    adapter = _adapter(entry, settings, config)
+    adapter = _adapter(entry, config)
     releases = settings.releases
     if releases:
         releases = str(local_path(releases, config.folder))
@@ -51,38 +51,11 @@ def _python(settings: CompilerSettings, adapter: AdapterSpec, folder: Path) -> s
     return python
 
 
-def _built_in_adapters() -> dict[str, AdapterSpec]:
-    adapters = {}
-    for folder, manifest in built_in_manifests().items():
-        variants = [f"{folder}-{variant}" for variant in manifest.adapter_variants]
-        for name in [folder, *variants]:
-            adapters[name] = AdapterSpec(name, manifest.adapter_version, manifest)
-    return adapters
-
-
-def _adapter(name: str, settings: CompilerSettings, config: Config) -> AdapterSpec:
-    """Find the adapter of the compiler `name`: a built-in one, an installed one, or a file."""
-    built_in = _built_in_adapters()
-    wanted = settings.runner or name
-    if wanted in built_in:
-        return built_in[wanted]
-    installed = installed_adapters()
-    if ":" in (settings.runner or "") or wanted in installed:
-        return _own_adapter(installed.get(wanted, wanted), config.folder)
-    if name not in config.compilers:
-        hint = suggest(name, [*built_in, *installed, *config.compilers])
-        raise UserError(
-            f"There is no compiler {name!r}. {hint} Your own go in [compilers.NAME] in the config."
-        )
-    problem = f"has the unknown runner {wanted!r}" if settings.runner else "needs a `runner`"
-    raise UserError(
-        f"[compilers.{name}] {problem}. {suggest(settings.runner or '', [*built_in, *installed])}"
-    )
-
-
-def _own_adapter(reference: str, folder: Path) -> AdapterSpec:
-    """Read a user's adapter, named as FILE:CLASS. Its version is a digest of its code."""
-    manifest = own_manifest(reference, folder)
+def _adapter(entry: str, config: Config) -> AdapterSpec:
+    """Read the adapter of the compiler `entry`. A user's has a digest of its code as a version."""
+    reference, manifest = adapter_of(entry, config)
+    if ":" not in reference:
+        return AdapterSpec(reference, manifest.adapter_version, manifest)
     file = manifest.file
     sources = {}
     for source in python_sources(file):

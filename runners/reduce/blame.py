@@ -14,6 +14,7 @@ from zoowatch.runners.builds.resolved import ResolvedBuild, UsableBuild, usable
 from zoowatch.runners.sweep.executor import Executor, Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.ir.divergence import changing_runs
+from zoowatch.zoo.analysis.ir.experiments import suspect_runs, why_no_pass
 from zoowatch.zoo.analysis.verdicts.telling_lines import line_on_wrong_pass
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.ir import Blame
@@ -21,7 +22,7 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.words import listing
-from zoowatch_probe.facts import AtFault, Stage
+from zoowatch_probe.facts import Stage
 from zoowatch_probe.protocol import Variation
 
 # A degraded job has had its outputs compared too.
@@ -47,9 +48,8 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
             "Only a wrong answer can be traced to a pass. zoowatch ran the job again, and its "
             f"outcome is {whole.outcome}. {whole.message or ''}"
         )
-    if whole.at_fault == AtFault.KERNEL:
-        note = "A kernel is at fault: the unoptimised run is not right. So no pass is named."
-        return Blame(key, None, note)
+    if why := why_no_pass(whole):
+        return Blame(key, None, why)
     changing = changing_runs(whole.passes)
     if whole.right_without:
         note = line_on_wrong_pass(whole.right_without)
@@ -57,16 +57,11 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
             if run.name == whole.pass_name:
                 return trials.blame_with_ir(run, note)
         return Blame(key, whole.pass_name, note)
-    if whole.at_fault == AtFault.OPTIMIZER:
-        return Blame(key, None, "An optimizer is at fault. No single pass was shown to be the one.")
 
     if on.info.dissects:
         guilty, note = _dissect(trials, whole, changing)
     else:
-        # A compiler with no fingerprints may still say which of its passes changed the module.
-        suspects = changing or [run for run in whole.passes if run.changed]
-        suspects = [run for run in suspects if run.stage != Stage.IMPORT]
-        guilty, note = _by_leaving_out(trials, variant.variation, suspects)
+        guilty, note = _by_leaving_out(trials, variant.variation, suspect_runs(whole.passes))
     if guilty is None:
         return Blame(key, None, note)
     return trials.blame_with_ir(guilty, note)

@@ -177,13 +177,13 @@ class Bundle:
             if resolved:
                 requirements = requirements_text(resolved.build, setting.requires)
                 (draft / f"requirements-{name}.txt").write_text(requirements)
-        (draft / "report.md").write_text(self._report(setting), "utf-8")
+        (draft / "report.md").write_text(self._report(setting, bool(script)), "utf-8")
         files = sorted(str(file.relative_to(draft)) for file in draft.rglob("*") if file.is_file())
         manifest = self.summary().as_json() | {"files": files}
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
         return files
 
-    def _report(self, setting: Setting) -> str:
+    def _report(self, setting: Setting, has_script: bool) -> str:
         """Return the text of report.md."""
         progress = setting.progress
         if setting.format == "script":
@@ -194,7 +194,9 @@ class Bundle:
                 "and give the reference's outputs."
             )
         variable = "BOARD_SERVER=HOST:PORT " if self.failure.job.board else ""
-        steps = ["pip install -r requirements-bad.txt", f"{variable}python repro.py"]
+        steps = ["pip install -r requirements-bad.txt"]
+        if has_script:
+            steps.append(f"{variable}python repro.py")
         bad = self.failure.bad.build
         if bad.libraries:
             overlay = f"# Copy the package's Python at {bad.commit} over that of {bad.libraries}."
@@ -245,7 +247,9 @@ def _cut(text: str) -> str:
 def _environment(failure: TargetFailure) -> str:
     lines = [f"- Fails on: {_describe(failure.bad.build)}"]
     if failure.good:
-        lines.append(f"- Works on: {_describe(failure.good.build)}")
+        before = failure.change.old.outcome
+        state = "Works on" if before == Outcome.PASS else f"Ends as `{before}` on"
+        lines.append(f"- {state}: {_describe(failure.good.build)}")
         if changes := package_changes(failure.good.build, failure.bad.build):
             lines.append(f"- Packages that differ: {listing(changes, 12)}")
     return "\n".join(lines)

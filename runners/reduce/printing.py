@@ -7,6 +7,7 @@ from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.reduce.blame import blame
 from zoowatch.runners.sweep.executor import Executor, Variant
 from zoowatch.zoo.analysis.ir.divergence import MERE_DIFFERENCE, aligned, blamed_run, changing_runs
+from zoowatch.zoo.analysis.ir.experiments import last_with_ir
 from zoowatch.zoo.analysis.ir.ir_text import first_in_substance, unified
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.jobs import Job
@@ -39,12 +40,17 @@ def _attempts(
     attempts = executor.run_variants([(printing, resolved) for resolved in builds])
     for attempt, resolved in zip(attempts, builds, strict=True):
         # An untested job stops anywhere, and the pass that it was in is not at fault.
-        if attempt.outcome == Outcome.UNTESTED or not attempt.passes or (ir and not attempt.ir):
-            raise Untestable(
-                f"There is no IR to print on {resolved.build.label}. "
-                f"The job's outcome is {attempt.outcome}. {attempt.message or ''}"
-            )
+        is_empty = not attempt.passes or (ir == "all" and not attempt.ir)
+        if attempt.outcome == Outcome.UNTESTED or is_empty:
+            raise _no_ir(attempt, resolved)
     return attempts
+
+
+def _no_ir(attempt: Attempt, resolved: UsableBuild) -> Untestable:
+    return Untestable(
+        f"There is no IR to print on {resolved.build.label}. "
+        f"The job's outcome is {attempt.outcome}. {attempt.message or ''}"
+    )
 
 
 def _named(attempt: Attempt, name: str) -> PassRun:
@@ -98,6 +104,13 @@ def around_pass(
         sentences.append(f"Its other runs: {', '.join(str(other.seq) for other in repeats[:20])}.")
 
     (second,) = _attempts(executor, Variant(job), builds, ir=[run.seq])
+    nearest = last_with_ir(first.passes[: run.seq]) or last_with_ir(first.passes)
+    if not second.ir and not name and nearest:
+        run = nearest
+        sentences.append(f"It shows no IR. The nearest that does is run {run.seq}, {run.name}.")
+        (second,) = _attempts(executor, Variant(job), builds, ir=[run.seq])
+    if not second.ir:
+        raise _no_ir(second, builds[0])
     texts: dict[str, str | None] = {"before": None, "after": None}
     for snapshot in second.ir:
         if snapshot["name"] == run.name:

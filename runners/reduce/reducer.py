@@ -1,5 +1,6 @@
 """A whole reduction: the failure, its smallest form, its pass, and the bundle."""
 
+import shlex
 import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -50,7 +51,7 @@ class Reducer:
         if job.model.test is not None:
             raise Untestable(
                 "zoowatch cannot reduce a pytest test. To show its failure, run: "
-                f"pytest '{job.model.name}'"
+                + shlex.join(["pytest", job.model.name])
             )
         wanted = regression.change.signature if regression else None
         failure, first = self._failure(job, bad, good, wanted)
@@ -194,17 +195,24 @@ class Reducer:
             if attempt.outcome == Outcome.UNTESTED:
                 return f"repro.py could not be run. {first_line(attempt.message)}"
         results = [as_result(attempt, failure.result) for attempt in attempts]
-        passes_on_good = not failure.good or results[1].outcome == Outcome.PASS
-        if not (failure.is_echoed_by(results[0]) and passes_on_good):
+        suits_good = not failure.good or failure.is_as_before_in(results[1])
+        if not (failure.is_echoed_by(results[0]) and suits_good):
             seen = []
             for result, resolved in zip(results, builds, strict=True):
                 why = f" ({first_line(result.message)})" if result.message else ""
                 seen.append(f"{result.outcome} on {resolved.build.label}{why}")
             return f"repro.py does NOT show this failure: {'; '.join(seen)}."
         bundle.reproduces = True
-        if failure.good:
+        if not failure.good:
+            return "repro.py was run: it fails on the bad build."
+        if results[1].outcome == Outcome.PASS:
             return "repro.py was run: it fails on the bad build, and passes on the good one."
-        return "repro.py was run: it fails on the bad build."
+        before = failure.change.old.outcome
+        return (
+            "repro.py was run: it fails on the bad build. It does not pass on the good one either "
+            f"({first_line(results[1].message)}), where the job ends as {before}. "
+            "So the model passes on neither build, and this fault may be older than the bad one."
+        )
 
 
 def _script_job(folder: Path, failure: TargetFailure) -> Job:

@@ -74,6 +74,16 @@ class TargetFailure:
         alike = result.outcome == Outcome.PASS or signature_of(result) == signature_of(before)
         return alike and not self.shows_in(attempt)
 
+    def is_as_before_in(self, script: Result) -> bool:
+        """Whether the `script` repro.py did as well on the good build as the job did.
+
+        A model that the good build refuses cannot pass there. It must only not have this failure.
+        """
+        before = self.change.old.outcome
+        if script.outcome == Outcome.PASS or before == Outcome.PASS:
+            return script.outcome == Outcome.PASS
+        return script.outcome == before != self.result.outcome or not self.is_echoed_by(script)
+
     def is_echoed_by(self, script: Result) -> bool:
         """Whether the result of the `script` repro.py is this failure.
 

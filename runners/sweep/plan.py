@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -27,6 +27,7 @@ from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.models.pytest_suites import Place
 from zoowatch.zoo.models.selection import Selection, select_models
 from zoowatch.zoo.records.manifests import Manifest, gpu_tools, nightly_suites
+from zoowatch.zoo.records.results import Case
 from zoowatch.zoo.records.specs import Spec, parse_single
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import Untestable, UserError
@@ -47,6 +48,7 @@ class JobSelection:
     tags: Sequence[str] = ()
     # If there are no `targets`, these go before each model's default. They are by its name.
     stored_targets: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    cases: Collection[Case] = ()  # If there are any, only these jobs are made.
     findings: Path | None = None  # a folder of models that join the others
     pattern: str | None = None  # Only scripts are run, and they fail if they print this.
     is_watched: bool = False  # by a gate or a round, which judge the commits as they are
@@ -134,6 +136,7 @@ def make_plan(
             own_path=own_path,
             nightly=_nightly_suites(specs, catalog),
             say=reporter.say,
+            names={model for model, _, _ in wanted.cases},
         )
         selection.failures += unlisted
         if wanted.pattern:
@@ -246,7 +249,8 @@ def jobs_on(
         targets = wanted.targets or wanted.stored_targets.get(model.name)
         for pipeline in pipelines:
             for target in dict.fromkeys(targets or _default_targets(model, adapter.manifest)):
-                model_jobs.append(job(model, pipeline, target))
+                if not wanted.cases or (model.name, pipeline.name, target) in wanted.cases:
+                    model_jobs.append(job(model, pipeline, target))
     return model_jobs + script_jobs
 
 

@@ -115,6 +115,15 @@ def likeliest_build(
     return label
 
 
+def different_builds(workspace: Workspace, builds: Sequence[str]) -> list[Spec]:
+    specs = workspace.catalog.expand([str(parse_single(text)) for text in builds])
+    if len(specs) < len(builds):
+        raise UserError(
+            f"{builds[0]} and {builds[1]} are the same build. Name two different builds."
+        )
+    return specs
+
+
 def one_job(
     workspace: Workspace,
     model: str,
@@ -126,11 +135,7 @@ def one_job(
 
     A `pipeline` or `target` that is left open is that of the model's worst stored failure.
     """
-    specs = workspace.catalog.expand([str(parse_single(text)) for text in builds])
-    if len(specs) < len(builds):
-        raise UserError(
-            f"{builds[0]} and {builds[1]} are the same build. Name two different builds."
-        )
+    specs = different_builds(workspace, builds)
     on_any_build = _stored_of(model, workspace.store)
     stored = on_any_build + _stored_on(specs, workspace.store)
     names = _completed(JobSelection([model]), stored, workspace.config).models

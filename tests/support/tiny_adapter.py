@@ -24,6 +24,8 @@ class Tiny(Adapter):
     pipelines = ("reckless",)
     reproducer = "tiny_repro.py.jinja"
     dissects = True
+    prints_ir = True
+    supports_blame = True
 
     @classmethod
     def trusted_checkers(cls):

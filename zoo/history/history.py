@@ -22,6 +22,7 @@ from zoowatch.zoo.analysis.verdicts.pairing import latest, pair_up
 from zoowatch.zoo.config import Config
 from zoowatch.zoo.history.lineage import Lineage
 from zoowatch.zoo.history.onsets import Onsets
+from zoowatch.zoo.history.reruns import Reruns
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.timings import Timing
@@ -67,6 +68,10 @@ class History(Lineage):
     @cached_property
     def lapses(self) -> Lapses:
         return Lapses(self.known, acknowledged_failures(self.store, self._onsets, withdrawn=True))
+
+    @cached_property
+    def reruns(self) -> Reruns:
+        return Reruns(self, self.config)
 
     @cached_property
     def _onsets(self) -> Onsets:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.grouping import merge_lines
+from zoowatch.zoo.analysis.regressions.headlines import headline
 from zoowatch.zoo.analysis.regressions.ids import IdParts, parts_of
 from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.verdicts.pairing import latest
@@ -13,6 +14,42 @@ from zoowatch.zoo.history.history import History
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.job_keys import builds_of_jobs, keys_starting, results_by_key
+from zoowatch.zoo.support.errors import UserError
+
+NOT_HERE = (
+    "An id holds only in the store that gave it, so name that one with --store. Without that "
+    "store, run the report's command to reproduce the regression, which prints its id for yours."
+)
+_MOST_LISTED = 10
+
+
+def the_regression(history: History, text: str) -> Regression:
+    """Return the one regression that `text` names, or raise an error that lists the choices."""
+    named = regressions_named(history, text)
+    if len(named) == 1:
+        return named[0]
+    if named:
+        raise UserError(
+            f"{text.strip()} matches several regressions. "
+            f"Give the whole id of one:{_listing(named)}"
+        )
+    message = f"This store has no regression {text[:60]!r}. {NOT_HERE}"
+    still_open = [regression for regression in history.regressions() if regression.is_open]
+    signature = parts_of(text.strip().lower()).signature
+    if alike := [regression for regression in still_open if regression.signature_id == signature]:
+        message += f" These fail in the same way:{_listing(alike)}"
+    elif still_open:
+        message += f" These are open:{_listing(still_open)}"
+    raise UserError(message)
+
+
+def _listing(regressions: list[Regression]) -> str:
+    text = ""
+    for regression in regressions[:_MOST_LISTED]:
+        text += f"\n  {regression.id}  {headline(regression)}"
+    if len(regressions) > _MOST_LISTED:
+        text += f"\n  and {len(regressions) - _MOST_LISTED:,} more"
+    return text
 
 
 def regressions_named(history: History, text: str) -> list[Regression]:
@@ -94,7 +131,8 @@ def _between_two_builds(history: History, parts: IdParts) -> list[Regression]:
             before, after = queries.results_of(store, [old]), queries.results_of(store, [new])
             for sides in _ways_to_pair(before, after, parts.old_job):
                 comparison = compare(history, old, new, sides=sides)
-                for regression in comparison.regressions + comparison.known + comparison.fixes:
+                worse = comparison.regressions + comparison.known
+                for regression in worse + comparison.fixes + comparison.changed:
                     if regression.signature_id == parts.signature and _has(regression, parts.job):
                         return [regression]
     return []

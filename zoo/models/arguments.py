@@ -25,6 +25,7 @@ from zoowatch.zoo.models.pytest_suites import Collect
 from zoowatch.zoo.models.suites import (
     BUILT_IN,
     DEFAULT_SUITE,
+    MOST_PARTS,
     NIGHTLY,
     SUITES,
     Suite,
@@ -36,8 +37,6 @@ from zoowatch.zoo.support.python_files import folder_state
 
 # Runs a suite's generators. Returns the folder that each filled, or why it could not.
 Generate = Callable[[Sequence[str]], Sequence[Path | Untestable]]
-# Each part of a suite starts its generators anew, so many parts take longer than the whole.
-_MOST_PARTS = 8
 
 
 def argument_for(origin: str, config: Config) -> str:
@@ -298,7 +297,7 @@ class Finder:
     def _built_in(self, suites: dict[str, Suite], pattern: str) -> list[Source]:
         """Return the models of `suites`, which go by name and are generated side by side."""
         self._patterns.add(pattern)
-        if len(self._patterns) <= _MOST_PARTS:
+        if len(self._patterns) <= MOST_PARTS:
             suites = {name: suite.part(pattern) for name, suite in suites.items()}
         wanted = chain.from_iterable(suite.generators for suite in suites.values())
         missing = [name for name in dict.fromkeys(wanted) if name not in self._by_generator]

@@ -1,7 +1,7 @@
 """Turns the MODEL arguments into the identified models that a command runs."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from zoowatch.zoo.models.naming import named_apart, possible_names
 from zoowatch.zoo.models.pytest_suites import Collect
 from zoowatch.zoo.models.suites import DEFAULT_SUITE
 from zoowatch.zoo.support.errors import Untestable, UserError, near_miss, suggest
-from zoowatch.zoo.support.words import count
+from zoowatch.zoo.support.words import count, listing
 from zoowatch_probe.facts import Phase
 
 
@@ -44,12 +44,14 @@ def select_models(
     own_path: OwnPath = nothing_is_own,
     nightly: Sequence[str] = (DEFAULT_SUITE,),
     say: hub.Say = lambda text: None,
+    names: Collection[str] = (),
 ) -> Selection:
     """Find, name and identify the models that `arguments` stand for, and that have one of `tags`.
 
     `stored` has the file that each name in the store meant last. The models in the folder
     `findings` are added, whatever the arguments and the tags. `nightly` has the built-in suites
-    that the argument of that name stands for. `say` hears of large downloads.
+    that the argument of that name stands for. `say` hears of large downloads. If there are `names`,
+    only the models that have one are wanted.
     """
     here = Path.cwd()
     finder = Finder(config, generate, collect, own_path, nightly)
@@ -67,6 +69,8 @@ def select_models(
     by_name: dict[str, list[Model]] = defaultdict(list)
     known_tags: set[str] = set()
     for source in sources:
+        if names and source.name not in names:
+            continue
         source = source.tuned_by(_tuning_for(source, config))
         if source.entry:  # Its name stands for this function, whatever the config says.
             source = source.tuned_by(ModelSettings(signature=source.entry))
@@ -98,6 +102,8 @@ def select_models(
                 'or give it a name in the config: [models.NAME] with path = "...".'
             )
     selection.notes += _notes_on_misspelt_entries(sources, config)
+    if names and not by_name and not selection.mistakes and not tags:
+        selection.mistakes.append(f"No model is called {listing(sorted(names))} any more.")
     if tags and sources and not by_name:
         hint = suggest(tags[0], known_tags)
         selection.mistakes.append(f"No model has the tag {tags[0]!r}. {hint}")

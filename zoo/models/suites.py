@@ -11,6 +11,8 @@ DEFAULT_SUITE = "smoke"
 BUILT_IN = "builtin/"
 # It stands for other suites: those that the manifests of a command's compilers list.
 NIGHTLY = "nightly"
+# Each part of a suite starts its generators anew, so many parts take longer than the whole.
+MOST_PARTS = 8
 
 
 @dataclass(frozen=True)

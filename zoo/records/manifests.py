@@ -38,6 +38,9 @@ class Manifest:
     uses_system_python: bool = False
     variables: tuple[tuple[str, str], ...] = ()  # names and values, in its probes' environment
     reproducer: str = ""  # a template, from the folder of `file`
+    prints_ir: bool = False  # Each pass run that has a fingerprint has IR for `ir` to print.
+    supports_blame: bool = False  # It can leave passes out, so that `blame` has trials to make.
+    pipelines_without_blame: tuple[str, ...] = ()  # But not in these.
     inference_passes: tuple[str, ...] = ()  # They report a fault, and do not make it.
     container_passes: tuple[str, ...] = ()  # They only run others.
     # Formats, each with its frontend: a path from `module`'s folder, whose only product is IR.

@@ -6,21 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlencode
 
-from zoowatch.zoo.analysis.regressions.commands import (
-    bisect_arguments,
-    job_arguments,
-    reproduce_arguments,
-)
 from zoowatch.zoo.analysis.regressions.headlines import headline
 from zoowatch.zoo.analysis.regressions.regression import Regression
-from zoowatch.zoo.analysis.triage.decisions import Triage, ack_arguments, triage_of
+from zoowatch.zoo.analysis.triage.decisions import Triage, triage_of
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import Comparison
-from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case
+from zoowatch.zoo.reports import commands
+from zoowatch.zoo.reports.commands import Arguments
 from zoowatch.zoo.store.bundles import StoredBundle, bundle_folder
-
-Arguments = list[str]  # of a zoowatch command
 
 
 @dataclass(frozen=True)
@@ -33,6 +27,9 @@ class Entry:
     page: str | None  # on the dashboard
     reproduce: Arguments | None
     bisect: Arguments | None  # while no search has settled its onset
+    bisect_fix: Arguments | None
+    blame: Arguments | None
+    ack: Arguments | None
     news: Collection[Case] | None = None  # the jobs that this report tells of; by default all
     among: Collection[str] = ()  # the targets of all jobs in the report
 
@@ -43,17 +40,6 @@ class Entry:
     @property
     def has_bundle(self) -> bool:
         return any(bundle.kept for bundle in self.bundles)
-
-    @property
-    def ack(self) -> Arguments | None:
-        return ack_arguments(self.regression, self.triage)
-
-    @property
-    def blame(self) -> Arguments | None:
-        """The arguments that find the pass of a wrong answer, while that is not known."""
-        if self.regression.kind != Outcome.MISMATCH or self.regression.pass_name:
-            return None
-        return job_arguments("blame", self.regression.lead.failing)
 
     @property
     def links(self) -> list[str]:
@@ -67,7 +53,10 @@ class Entry:
 
 
 def entry_for(history: History, regression: Regression, folder: Path | None) -> Entry:
-    """Look `regression` up in `history`. Its commands work from `folder`, or else from anywhere."""
+    """Look `regression` up in `history`. Its commands work from `folder`.
+
+    Without one they work from anywhere, once the caller has added --config and --store.
+    """
     return _entry(history, regression, folder, triage_of(history.known, regression))
 
 
@@ -84,9 +73,12 @@ def _entry(
     page = None
     if root := history.config.watch.dashboard:
         page = f"{root.rstrip('/')}/regression?{urlencode({'id': regression.id})}"
-    bisect = None
-    if regression.onset and not regression.onset.is_settled:
-        bisect = bisect_arguments(regression, regression.onset)
+
+    def from_folder(arguments: Arguments | None, has_id: bool = True) -> Arguments | None:
+        if arguments and folder:
+            return arguments + commands.flags_from(folder, history, with_store=has_id)
+        return arguments
+
     return Entry(
         regression=regression,
         hints=history.hints_for(regression) if regression.transitions else [],
@@ -94,8 +86,11 @@ def _entry(
         bundles=history.bundles(regression),
         bundle_path=_bundle_path(history, regression, folder),
         page=page,
-        reproduce=reproduce_arguments(regression, folder),
-        bisect=bisect,
+        reproduce=from_folder(commands.reproduce(history, regression, folder), has_id=False),
+        bisect=from_folder(commands.bisect(history, regression)),
+        bisect_fix=from_folder(commands.bisect(history, regression, fix=True)),
+        blame=from_folder(commands.blame(history, regression)),
+        ack=from_folder(commands.ack(history, regression, triage)),
     )
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from zoowatch.zoo.analysis.regressions.commands import bisect_arguments
 from zoowatch.zoo.analysis.regressions.headlines import cause
 from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.analysis.triage.decisions import Triage
 from zoowatch.zoo.records.searches import Status
-from zoowatch.zoo.reports.entries import Arguments, Entry
+from zoowatch.zoo.reports.commands import Arguments
+from zoowatch.zoo.reports.entries import Entry
 from zoowatch.zoo.support.words import first_line, listing
 
 _MOST_MODELS = 12
@@ -47,11 +47,13 @@ class Topic(StrEnum):
     TRIAGE = "Triage"
     BUNDLE = "Bug report"
     PAGE = "Page"
-    ID = "Its id, for `zoowatch ack`"
+    ID = "Its id, for `zoowatch show`"
     MESSAGE = "Diagnostic"
     REPRODUCE = "To reproduce it"
     BISECT = "To narrow the range down to one change"
+    BISECT_FIX = "To find what fixed it"
     BLAME = "To find the pass"
+    IR = "To print the IR"
     ACK = "To acknowledge it"
     WITHDRAW = "To withdraw the acknowledgement"
 
@@ -169,15 +171,11 @@ def section_of_turn(regression: Regression, transition: Transition) -> Section:
 
 
 def _commands(entry: Entry) -> list[Section]:
-    regression = entry.regression
-    searches = [entry.bisect]
-    for fix in regression.fixes[:MOST_FIXES]:
-        if not fix.is_settled:
-            searches.append(bisect_arguments(regression, fix))
     is_acknowledged = entry.triage is not None and entry.triage.state != "lapsed"
     by_topic = {
         Topic.REPRODUCE: [entry.reproduce],
-        Topic.BISECT: searches,
+        Topic.BISECT: [entry.bisect],
+        Topic.BISECT_FIX: [entry.bisect_fix],
         Topic.BLAME: [entry.blame],
         Topic.WITHDRAW if is_acknowledged else Topic.ACK: [entry.ack],
     }

@@ -1,6 +1,7 @@
 """Opening the store. Connections are short, so that several commands can share it."""
 
 import os
+import shlex
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,6 +16,7 @@ from zoowatch.zoo.store.spool import NewRecord, Spool
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.locks import turn
 
+EXPORT_MANIFEST = "zoowatch-export.json"
 _STORAGE = "v1.5.0"  # So that older DuckDB clients can read the file.
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -37,6 +39,13 @@ class Store:
     def __init__(self, path: Path) -> None:
         # Two names for one file must share its locks and its spool.
         self.path = path.resolve()
+        if (self.path / EXPORT_MANIFEST).exists():
+            own = f"{self.path.name}.duckdb"
+            importing = shlex.join(["zoowatch", "import", str(self.path), "--store", own])
+            raise UserError(
+                f"{path} is an export, which is only read, and this command writes. Make a store "
+                f"of it, and name that with --store: {importing}"
+            )
         if self.path.is_dir():
             raise UserError(
                 f"{path} is a folder. This command needs a store file: name one with --store."

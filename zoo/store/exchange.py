@@ -22,7 +22,7 @@ from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.hashing import digest, tree_digest
 from zoowatch.zoo.support.words import count
 
-MANIFEST = "zoowatch-export.json"
+MANIFEST = database.EXPORT_MANIFEST
 _ROWS_AT_ONCE = 100_000
 
 # What belongs to the builds in `wanted`.

@@ -75,7 +75,7 @@ class MissingBuild(UserError):
         super().__init__(spec, held)
         self.spec = spec
         self.held = held
-        self.remedy = f"Make them with: zoowatch run MODEL --build {spec}"
+        self.remedy = f"To make them, give `run` your models and --build {spec}."
 
     def __str__(self) -> str:
         others = f"\nIt has: {self.held}." if self.held else ""

@@ -153,7 +153,7 @@ class Commands:
             (patches, "open_repository", lambda _: self.repository),
             (patches, "read_patch", lambda repository, *ends: repository.patch(*ends)),
             (Executor, "execute", lambda _, jobs, budget: self.machines.execute(jobs)),
-            (blame, "blame", mock.Mock(side_effect=Untestable("It has no passes to leave out."))),
+            (blame._Trials, "run", mock.Mock(side_effect=Untestable("It makes no trials."))),
             (Webhook, "send", lambda _, event: self._receive(event)),
             *self.clock.patches(),
         ]

@@ -45,7 +45,7 @@ def test_a_real_regression_is_acknowledged_by_the_id_that_diff_prints(releases, 
     project.zoowatch("import", "export")
     ends = "tvm@0.26.0", "tvm@0.25.0.post1"
     lines = project.zoowatch("diff", *ends, expect=1).stdout.splitlines()
-    for line in (each for each in lines if "zoowatch ack" in each):
+    for line in (each for each in lines if "Its id" in each):
         project.zoowatch("ack", line.split()[-1], "--reason", "Pinned", "--owner", "codegen-team")
     assert "Acknowledged (codegen-team): Pinned" in project.zoowatch("diff", *ends).stdout
     assert project.session().report(*ends).verdict == "clean"

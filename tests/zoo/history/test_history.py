@@ -14,7 +14,6 @@ from tests.support.records import (
     searched,
 )
 from zoowatch.zoo.analysis.history.incidents import incidents_in
-from zoowatch.zoo.analysis.regressions.commands import bisect_arguments
 from zoowatch.zoo.analysis.regressions.headlines import headline
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
@@ -132,9 +131,7 @@ def test_a_culprit_is_named_only_once_a_search_has_confirmed_it(store):
     by_model = {each.models[0]: each for each in History(store).regressions()}
     first = by_model["a"]
     assert all(": a change between" in headline(each) for each in by_model.values())
-    ends = ["--good", label(0)[:19], "--bad", label(2)[:19]]
-    jobs = ["--pipeline", "default", "--target", "llvm"]
-    assert bisect_arguments(first, first.onset) == ["bisect", "a", "b", *ends, *jobs]
+    assert first.models == ["a", "b"] and first.onset.span == (label(0), label(2))
 
     add_result(store, "a", 1, "E")
     add_result(store, "b", 1, "E")

@@ -41,7 +41,7 @@ def test_a_known_failure_passes_the_gate_only_as_the_kind_that_is_listed(project
 
 def test_an_excused_mismatch_does_not_lend_its_text_to_a_failed_check(project):
     entry = KNOWN.replace('"a", "mended"', '"smoke:a"').replace("error", "mismatch")
-    project.write("zoowatch.toml", entry)
+    project.write("zoowatch.toml", f"{entry}[compilers.acme]\nrunner = 'tvm'\nrepo = 'acme'")
     store = add_history(Store.create(project.store), other="PP")
     fault = {"pass_name": "Fold", "stage": "codegen", "checker": "tir", "usual": False}
     add_result(store, "a", 0, "P", job={"suite": "smoke"}, checkers=["tir"])

@@ -55,7 +55,7 @@ def test_an_export_undoes_it_and_is_not_overwritten(project, store):
     before = project.sql(f"{query} ORDER BY job")
     project.zoowatch("export", "backup")
     assert "write 90d" in project.zoowatch("prune", "--older-than", "90", expect=2).stderr
-    assert "is a folder" in project.zoowatch("prune", "--store", "backup", expect=2).stderr
+    assert "is an export" in project.zoowatch("prune", "--store", "backup", expect=2).stderr
     project.zoowatch("prune", "--keep", "1")
     assert "since been pruned" in project.zoowatch("export", "backup", expect=2).stderr
     assert [project.json("import", "backup")["restored"] for _ in range(2)] == [4, 0]

@@ -25,5 +25,6 @@ class Manifest(Adapter):
         "generated-gpu",
     )
     reproducer = "repro.py.jinja"
+    prints_ir = True
     dialects = ("flow", "stream", "hal", "vm", "util", "iree_linalg_ext", "tm_tensor", "torch_c")
     masks = ((r"!torch\.vtensor<[^>]*>", "TYPE"),)

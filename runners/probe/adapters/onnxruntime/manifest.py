@@ -15,6 +15,7 @@ class Manifest(Adapter):
     pipelines = ("basic", "extended", "all")
     nightly = ("smoke", "decoders", "modern", "onnx-node", "generated")
     reproducer = "repro.py.jinja"
+    supports_blame = True
     masks = (
         # The class and the status of one failure change from release to release.
         (r"^\w+: (?:FAIL|RUNTIME_EXCEPTION) : ", ""),

@@ -21,4 +21,7 @@ class Manifest(Adapter):
     )
     nightly = ("tensorflow", "frontends", "generated-stablehlo")
     reproducer = "repro.py.jinja"
+    prints_ir = True
+    supports_blame = True
+    pipelines_without_blame = ("tflite", "xla")
     dialects = ("tf", "tfl", "tfg")

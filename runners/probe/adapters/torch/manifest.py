@@ -12,6 +12,8 @@ class Manifest(Adapter):
     frontend_packages = ("numpy",)
     nightly = ("frontends", "modern", "generated-torch")
     reproducer = "repro.py.jinja"
+    prints_ir = True
+    supports_blame = True
     masks = (
         (r"\b(?:bool|[a-z]+\d+\w*)\[[^\]]*\]", "TYPE"),
         (r"\bnode \w+", "node NAME"),

@@ -40,6 +40,8 @@ class Manifest(Adapter):
         "generated-gpu",
     )
     reproducer = "repro.py.jinja"
+    prints_ir = True
+    supports_blame = True
     inference_passes = ("InferType", "Normalize")
     container_passes = ("sequential",)
     frontends = (
