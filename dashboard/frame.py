@@ -107,8 +107,9 @@ def _show(page: str, drawing: Drawing) -> None:
     if history is None or not history.builds:
         markup.title("There are no results yet")
         markup.show(f"The store {source.named} is missing or empty.")
-        markup.show("Run this command, and its results will appear here:")
-        commands.show(["run", "smoke", "--build", "tvm@0.26.0", "--build", "tvm@0.27.0.post1"])
+        if not source.named.is_dir():  # An export is only read.
+            markup.show("Run this command, and its results will appear here:")
+            commands.show(["run", "smoke", "--build", "tvm@0.26.0", "--build", "tvm@0.27.0.post1"])
         return
     history = history_of(drawing, _choose_scope(history, page))
     notices = st.container()

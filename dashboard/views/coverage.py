@@ -13,6 +13,7 @@ from zoowatch.zoo.analysis.coverage import FrontendCoverage, OperatorCoverage
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.commands import on_builds
 from zoowatch.zoo.reports.coverage import CoverageResult, coverage_of
 from zoowatch.zoo.support.words import count
 
@@ -43,12 +44,15 @@ def show(history: History) -> None:
     _operators(coverage, line)
     _passes(coverage, line)
     _partitioning(coverage)
-    markup.heading(
-        "What no model reaches",
-        "Only the build can list all its operators and passes. This command asks the build:",
-    )
     narrowing = commands.filter_flags("suite", "pipeline", "target")
-    commands.show(["coverage", "--build", abbreviate(label), *narrowing], writes=False)
+    if asking := on_builds(
+        history, [label], ["coverage", "--build", abbreviate(label), *narrowing]
+    ):
+        markup.heading(
+            "What no model reaches",
+            "Only the build can list all its operators and passes. This command asks the build:",
+        )
+        commands.show(asking)
 
 
 def _calls(counts: Mapping[str, int]) -> Html:

@@ -12,13 +12,13 @@ from zoowatch.dashboard.widgets.pass_table import Column, show_passes
 from zoowatch.dashboard.widgets.tables import WARNING
 from zoowatch.zoo.analysis.ir.divergence import blamed_run, first_difference, side_by_side
 from zoowatch.zoo.analysis.ir.timeline import ancestors, length_of, subtree
-from zoowatch.zoo.analysis.regressions.commands import job_arguments
 from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.analysis.verdicts.static_shapes import left_unknown, lines_on
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import PassRun, Result
+from zoowatch.zoo.reports.commands import blame_job, ir_of_job
 from zoowatch.zoo.store import queries, trends
 from zoowatch.zoo.store.bundles import stored_bundles
 from zoowatch.zoo.store.queries import Detail
@@ -62,9 +62,7 @@ def show(history: History) -> None:
             markup.show(dim(evidence.CUT))
     if this.detail and this.detail.blame:
         markup.show(this.detail.blame.note)
-    elif result.outcome == Outcome.MISMATCH and this.passes:
-        markup.show(dim("To find the pass that causes the wrong answer:"))
-        commands.show(job_arguments("blame", result))
+    commands.show(blame_job(history, result), note="To find the pass that causes the wrong answer:")
     bundles = {}
     for bundle in stored_bundles(history.store):
         if bundle.job == result.job:
@@ -94,9 +92,9 @@ def show(history: History) -> None:
     show_passes(columns, difference)
     if this.detail and this.detail.ir:
         evidence.show_ir(this.detail, result, result.pass_name)
-    elif this.passes and result.outcome != Outcome.PASS:
+    elif result.outcome != Outcome.PASS and (printing := ir_of_job(history, result)):
         markup.heading("The IR", "The store holds no IR for this job. To print the IR:")
-        commands.show(job_arguments("ir", result))
+        commands.show(printing)
     _details(this)
 
 

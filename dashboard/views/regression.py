@@ -10,7 +10,6 @@ from zoowatch.dashboard.widgets.regression_rows import state_of, what
 from zoowatch.dashboard.widgets.section_lines import line_html, lines_html
 from zoowatch.dashboard.widgets.tables import Cell, outcome_cell, prose, table
 from zoowatch.zoo.analysis.ir.divergence import first_difference
-from zoowatch.zoo.analysis.regressions.commands import job_arguments
 from zoowatch.zoo.analysis.regressions.headlines import about
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression, Transition
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
@@ -19,6 +18,7 @@ from zoowatch.zoo.history.lookup import regressions_named
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.commands import ir, why_no_rerun
 from zoowatch.zoo.reports.entries import Entry, entry_for
 from zoowatch.zoo.reports.sections import MOST_FIXES, Section, Topic, sections_of
 from zoowatch.zoo.store import queries
@@ -49,6 +49,8 @@ def show(history: History) -> None:
         if section.commands:
             markup.heading(section.topic, _advice(section.topic, history))
             commands.show(*section.commands)
+    if why := why_no_rerun(history, regression):
+        markup.show(dim(f"It cannot be run from here. {why}"))
 
     markup.heading(models)
     sides = [Cell(side, look="cell") for side in ("Before", "After")]
@@ -155,9 +157,8 @@ def _show_failure(regression: Regression, history: History) -> None:
     if detail.ir:
         evidence.show_ir(detail, job, regression.pass_name, note)
     else:
-        note = join(note, "The store holds no IR. To print where the IR differs:")
-        markup.heading("The IR", note)
-        commands.show([*job_arguments("ir", job), "--against", abbreviate(better.build)])
+        markup.heading("The IR", join(note, "The store holds no IR."))
+        commands.show(ir(history, regression), note=f"{Topic.IR}:")
 
 
 def _member_cells(member: Member) -> list[object]:

@@ -19,6 +19,7 @@ from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.commands import on_builds
 from zoowatch.zoo.reports.scoreboard import ScoreboardBuild, ScoreboardJob, stored_scoreboard
 from zoowatch.zoo.support.words import count
 
@@ -85,10 +86,11 @@ def show(history: History) -> None:
         note += (
             f"The ratio is the geometric mean over the {jobs} that all builds with a ratio run. "
         )
-    note += "For careful times, this command runs the builds in turns on one node:"
     markup.show(markup.dim(note))
     specs = [abbreviate(build.label) for build in builds]
-    commands.show(["scoreboard", *specs, *commands.filter_flags("pipeline", "target")])
+    timing = ["scoreboard", *specs, *commands.filter_flags("pipeline", "target")]
+    careful = "For careful times, this command runs the builds in turns on one node:"
+    commands.show(on_builds(history, specs, timing), note=careful)
     with controls(markup.headed("Models")) as row:
         figure = row.choice("Figure", "figure", list(FIGURES), "run time")
     _models(board.results, builds, figure)

@@ -6,17 +6,19 @@ from collections.abc import Sequence
 from zoowatch.dashboard import address, markup, visit
 
 
-def show(*commands: Sequence[str], writes: bool = True) -> None:
-    """Shows `commands`, each a list of arguments. `writes` says whether they change the store."""
+def show(*commands: Sequence[str] | None, note: str = "") -> None:
+    """Shows `commands` below their `note`, or nothing if all are None.
+
+    Each is a list of arguments from zoo/reports/commands.py, which knows what works.
+    """
     source = visit.current.get().source
-    flags = []
-    if source.config:
-        flags += ["--config", str(source.config)]
-    if writes and source.named.is_dir():  # An export cannot be written to.
-        commands = (["import", str(source.named)], *commands)
-    else:
-        flags += ["--store", str(source.named)]
-    markup.code("\n".join(shlex.join([source.program, *words, *flags]) for words in commands))
+    flags = ["--config", str(source.config)] if source.config else []
+    flags += ["--store", str(source.named)]
+    lines = [shlex.join([source.program, *words, *flags]) for words in commands if words]
+    if lines and note:
+        markup.show(markup.dim(note))
+    if lines:
+        markup.code("\n".join(lines))
 
 
 def filter_flags(*names: str) -> list[str]:

@@ -6,11 +6,9 @@ import re
 import shlex
 import socket
 import subprocess
-from urllib.parse import parse_qsl
 
 import pytest
 from playwright.sync_api import expect
-from streamlit.testing.v1 import AppTest
 
 from tests.support import records
 from tests.support.browser import (
@@ -29,7 +27,6 @@ from tests.support.project import ROOT, ZOOWATCH, Project, wait_until
 from zoowatch.dashboard.widgets.tables import as_csv
 from zoowatch.zoo.records.results import PassRun, now
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.exchange import viewing
 
 pytestmark = pytest.mark.long
 
@@ -167,7 +164,7 @@ def test_an_open_page_follows_the_store_and_the_clock_and_shows_plain_text(brows
         click(click(page, "Overview"), "! Error")
         suspect = f"unconfirmed: {records.label(1)[:19]} (PR 101): {text}"
         expect(page.get_by_text(suspect)).to_be_visible()
-        expect(page.get_by_text("zoowatch bisect '=1+1")).to_be_visible()
+        expect(page.get_by_text("It cannot be run from here. The model =1+1")).to_be_visible()
         assert not page.locator("a[href^=javascript]").count()
         click(page, "! error", "#models")
         expect(page.get_by_role("heading", name=f"{text} on acme")).to_be_visible()
@@ -177,12 +174,6 @@ def test_an_open_page_follows_the_store_and_the_clock_and_shows_plain_text(brows
 
 def commands_in(texts):
     return [line for text in texts for line in text.splitlines() if line.startswith(ZOOWATCH)]
-
-
-def one_page(name, *source):
-    from zoowatch.dashboard import frame, visit
-
-    frame.draw(name, visit.Source.of(*source))
 
 
 @pytest.mark.probe
@@ -201,7 +192,6 @@ def test_every_printed_command_works_as_pasted_in_another_folder(
     flags = ["--config", config.name, "--store", "my results.duckdb"]
     builds = ["--build", repo.spec("good"), "--build", repo.spec("later")]
     project.zoowatch("run", "relu", "--pipeline", "acme", *builds, *flags)
-    project.zoowatch("export", "shared", "--share", *flags)
     project.env = {"PATH": "/usr/bin:/bin"}  # So that it has to print its own path.
 
     with serving(project, *flags) as server, open_page(browser, server.url) as page:
@@ -212,16 +202,15 @@ def test_every_printed_command_works_as_pasted_in_another_folder(
             expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
             return commands_in(page.locator("code").all_text_contents())
 
-        query = click(page, "Wrong answers").url.partition("?")[2]
+        click(page, "Wrong answers")
         found = printed()
         for link, within in [("≠ mismatch", "#models"), ("Coverage", "nav"), ("Scoreboard", "nav")]:
             click(page, link, within)
             found += printed()
         commands = [shlex.split(line)[1:] for line in dict.fromkeys(found)]
         names = [words[0] for words in commands]
-        assert names == ["run", "bisect", "blame", "ack", "coverage", "scoreboard"]
+        assert names == ["run", "bisect", "blame", "ack", "blame", "coverage", "scoreboard"]
         ack = commands.pop(3)
-        assert all("--target" in words for words in commands[:3])
         elsewhere = Project(tmp_path_factory.mktemp("elsewhere"))
         said = {words[0]: elsewhere.zoowatch(*words).stdout for words in commands}
         assert "acme.Rewrite" in said["blame"] and "PR 101" in said["bisect"]
@@ -256,17 +245,6 @@ def test_every_printed_command_works_as_pasted_in_another_folder(
         config.write_text(f"{config.read_text()}\n{lapsed}")
         comes_to_show(page, re.compile("^lapsed$"))
         expect(page.get_by_role("status")).to_contain_text("✖ 1 open regression")
-
-    # An export cannot be written to, so it is imported first.
-    export = project.folder / "shared"
-    source = ZOOWATCH, str(viewing(export)), str(export), str(config)
-    app = AppTest.from_function(one_page, args=("regression", *source), default_timeout=120)
-    app.query_params.update(parse_qsl(query))
-    lines = commands_in(each.value for each in app.run().code)
-    importing, printing = (shlex.split(line)[1:] for line in lines[:2])
-    assert (importing[0], printing[0]) == ("import", "ir")
-    elsewhere.zoowatch(*importing)
-    assert "+abs" in elsewhere.zoowatch(*printing).stdout
 
 
 @pytest.mark.parametrize("text", ["=A1", "+1", "-1+2", "@SUM(A1)", " =A1", "\t1", "\uff1dA1"])
