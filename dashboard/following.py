@@ -4,11 +4,13 @@ A poll only looks at the store's file, and says that a new drawing is due. The b
 in navigation.js, since only the browser knows whether the user has gone elsewhere meanwhile.
 """
 
+import gc
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
@@ -29,6 +31,7 @@ POLL_SECONDS = 5
 # After a drawing, a page rests for this many times the CPU time that the server used meanwhile.
 # So following takes at most a quarter of a core from the run that is being followed.
 REST_FACTOR = 4
+_MOST_SCOPES = 3
 
 
 def stamp_of(source: Source) -> object:
@@ -77,19 +80,22 @@ class _YieldingStore(Store):
             yield connection
 
 
-@st.cache_resource(max_entries=1, show_spinner=False)
-def _histories(path: str, config: str, stamp: object) -> dict[Scope, History]:
-    """Returns the one place for the histories of that store, which go once it has changed."""
-    return {}
-
-
 def history_of(drawing: Drawing, scope: Scope) -> History:
+    """Returns the history in `scope`, which all pages and tabs share until the store changes."""
     source = drawing.source
-    histories = _histories(str(source.store), str(source.config), drawing.stamp)
-    if scope not in histories:
-        config = load_config(source.config) if source.config else None
-        histories[scope] = History(_YieldingStore(source.store), scope, config)
-    return histories[scope]
+    whole, within = _loaded(str(source.store), str(source.config), drawing.stamp, source)
+    return whole if scope == Scope() else within(scope)
+
+
+@st.cache_resource(max_entries=1, show_spinner=False)
+def _loaded(
+    path: str, config: str, stamp: object, _source: Source
+) -> tuple[History, Callable[[Scope], History]]:
+    """Loads the history once for each key. Streamlit leaves `_source` out of that key."""
+    gc.collect()  # The server seldom collects by itself, and earlier histories are large.
+    loaded = load_config(_source.config) if _source.config else None
+    history = History(_YieldingStore(_source.store), config=loaded)
+    return history, lru_cache(maxsize=_MOST_SCOPES)(history.within)
 
 
 @st.fragment(run_every=POLL_SECONDS)

@@ -1,11 +1,15 @@
 """Starts Streamlit, with its ways of reaching out turned off."""
 
+import gc
+import importlib
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from streamlit import net_util
 from streamlit.web import bootstrap
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def serve(host: str, port: int, url: str, source: list[str]) -> None:
@@ -24,6 +28,7 @@ def serve(host: str, port: int, url: str, source: list[str]) -> None:
         "server_baseUrlPath": public.path.strip("/"),
         "server_headless": True,
         "server_fileWatcherType": "none",
+        "runner_postScriptGC": False,  # It would walk the whole history after every poll.
         "browser_gatherUsageStats": False,
         "client_toolbarMode": "viewer",
         "client_showErrorLinks": False,
@@ -36,6 +41,10 @@ def serve(host: str, port: int, url: str, source: list[str]) -> None:
     # No setting stops these look-ups, which a WebSocket from a foreign origin sets off.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     bootstrap.load_config_options(settings)
+    importlib.import_module("zoowatch.dashboard.frame")  # Else the first visit would wait for it.
+    # A page makes objects by the million, and keeps most. Collecting among them only costs time.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     script = Path(__file__).with_name("app.py")
     bootstrap.run(str(script), is_hello=False, args=source, flag_options=settings)
 

@@ -1,100 +1,103 @@
-"""Each page of the dashboard on a synthetic store of 20 million pass rows."""
+"""How long each page of the dashboard takes to be on screen, in a real browser.
 
-import contextlib
+    python -m tests.benchmarks.dashboard_pages [STORE] [--tries N] [--only PAGE]
+
+With no STORE, it makes a synthetic one of 20 million pass rows.
+"""
+
+import argparse
+import os
 import re
-import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlencode
 
-import streamlit
-from streamlit.testing.v1 import AppTest
-
-from tests.benchmarks.synthetic_store import PASSES, synthetic_store
-from tests.support.browser import chromium, serving, settled
+from tests.benchmarks.synthetic_store import synthetic_store
+from tests.support.browser import LAPTOP, chromium, go, serving, settled
 from tests.support.project import Project
 from zoowatch.zoo.history import History
+from zoowatch.zoo.store import pass_trends
 from zoowatch.zoo.store.database import Store
 
 MODELS, BUILDS = 2000, 100
-TRIES = 3  # The fastest counts, as other programs may want the cores.
 
 
 def addresses(store):
-    regression = History(store).regressions()[0]
-    job = regression.lead.failing
-    names = dict(zip(("model", "pipeline", "target"), job.case, strict=True))
-    return [
-        ("overview", {}),
-        ("overview", {"split": "frontend", "builds": "100"}),
-        ("regression", {"id": regression.id}),
-        ("overview", {"suite": "suite1"}),  # With no open regression, it must prove the verdict.
-        ("matrix", {}),
-        ("passes", {}),
-        ("passes", {"name": "Pass7", "builds": "100"}),
-        ("model", names),
-        ("job", names | {"build": job.build}),
-        ("compare", {}),
-        ("coverage", {}),
-        ("scoreboard", {}),
-        ("runs", {}),
-    ]
+    """Returns an address for each page, and for its costliest choices, by title."""
+    pages = {"overview": "/", "overview, split": "/?split=frontend&builds=100"}
+    for name in ("matrix", "passes", "model", "compare", "coverage", "scoreboard", "runs"):
+        pages[name] = f"/{name}"
+    for name in pass_trends.pass_names(store)[:1]:
+        pages["passes, of one"] = "/passes?" + urlencode({"name": name, "builds": "100"})
+    regressions = History(store).regressions()
+    if regressions:
+        largest = max(regressions, key=lambda regression: len(regression.members))
+        job = largest.lead.failing
+        names = dict(zip(("model", "pipeline", "target"), job.case, strict=True))
+        pages["overview, filtered"] = "/?" + urlencode({"pipeline": job.pipeline})
+        pages["regression"] = "/regression?" + urlencode({"id": largest.id})
+        pages["job"] = "/job?" + urlencode(names | {"build": job.build})
+    return pages
 
 
-def one_page(name, path):
-    from zoowatch.dashboard import frame, visit
-
-    frame.draw(name, visit.Source.of("zoowatch", path, path, ""))
-
-
-def query_seconds(store, name, parameters):
-    """With nothing remembered: how long it holds the store, its CPU time then, and the whole."""
-    held, plain = [], Store.reading
-
-    @contextlib.contextmanager
-    def reading(self):
-        began, cpu = time.perf_counter(), time.process_time()
-        with plain(self) as connection:
-            yield connection
-        held.append((time.perf_counter() - began, time.process_time() - cpu))
-
-    app = AppTest.from_function(one_page, args=(name, str(store.path)), default_timeout=120)
-    app.query_params.update(parameters)
-    streamlit.cache_resource.clear()
-    Store.reading = reading
-    began = time.perf_counter()
-    app.run()
-    Store.reading = plain
-    assert not app.exception, app.exception
-    return *map(sum, zip(*held, strict=True)), time.perf_counter() - began
+def cpu_seconds(server):
+    fields = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_megabytes(project, pages):
-    with serving(project) as server, chromium() as browser:
-        page = browser.new_page()
-        for name, parameters in pages * 2:
-            query = "&".join(f"{key}={value}" for key, value in parameters.items())
-            page.goto(f"{server.url}/{name.replace('overview', '')}?{query}")
-            settled(page)
-        status = Path(f"/proc/{server.pid}/status").read_text()
+def peak_megabytes(server):
+    status = Path(f"/proc/{server.pid}/status").read_text()
     return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
 
 
-def main(folder):
-    project = Project(Path(folder))
-    store = Store(project.store)
-    if not store.exists():
+def timed(server, visit):
+    """Returns the seconds until the page that `visit` asks for is drawn, and the server's CPU."""
+    began, cpu = time.perf_counter(), cpu_seconds(server)
+    page = settled(visit())
+    page.wait_for_selector('[data-testid="stSkeleton"]', state="detached")
+    return time.perf_counter() - began, cpu_seconds(server) - cpu
+
+
+def first_visit_and_click(project, store, browser, address):
+    """Times `address` on a new server and with an empty browser cache, and then as a link."""
+    with (
+        serving(project, "--store", store.path) as server,
+        browser.new_page(viewport=LAPTOP) as page,
+    ):
+        first = timed(server, lambda: page.goto(server.url + address, wait_until="commit") and page)
+        go(page, "/job")  # It names no job, and so costs nothing.
+        again = timed(server, lambda: go(page, address))
+        return *first, *again, peak_megabytes(server)
+
+
+def main(scratch):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("store", nargs="?", type=Path)
+    parser.add_argument("--tries", type=int, default=3, help="The fastest counts.")
+    parser.add_argument("--only", action="append", metavar="PAGE")
+    arguments = parser.parse_args()
+
+    project = Project(Path(scratch))
+    if arguments.store is None:
         synthetic_store(project.store, MODELS, BUILDS)
-    print(f"{MODELS * BUILDS * PASSES:,} pass rows, {store.path.stat().st_size / 1e6:,.0f} MB")
-    pages = addresses(store)
-    query_seconds(store, *pages[0])  # Imports are paid once.
-    for name, parameters in pages:
-        queries, cpu, whole = min(query_seconds(store, name, parameters) for _ in range(TRIES))
-        title = " ".join([name, *(k for k in ("builds", "suite") if k in parameters)])
-        print(f"{title:18} queries {queries:.2f} s ({cpu:.2f} s of CPU), script {whole:.2f} s")
-    print(f"server's peak memory: {peak_megabytes(project, pages):,.0f} MB")
+    store = Store.open(arguments.store or project.store)
+    print(f"{store.path.stat().st_size / 1e6:,.0f} MB. In brackets, the server's CPU time.")
+    with chromium() as browser:
+        for title, address in addresses(store).items():
+            if arguments.only and title not in arguments.only:
+                continue
+            tries = []
+            for _ in range(arguments.tries):
+                tries.append(first_visit_and_click(project, store, browser, address))
+            first, first_cpu, again, again_cpu, peak = map(min, zip(*tries, strict=True))
+            print(
+                f"{title:18} first visit {first:.2f} s ({first_cpu:.2f}), "
+                f"again {again:.2f} s ({again_cpu:.2f}), peak {peak:,.0f} MB",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1] if sys.argv[1:] else scratch)
+    with tempfile.TemporaryDirectory() as folder:
+        main(folder)

@@ -49,6 +49,15 @@ class History(Lineage):
         self._regressions: dict[Line, list[Regression]] = {}
         self._hints: dict[str, Hints] = {}
 
+    def within(self, scope: Scope) -> "History":
+        """Return this history in another `scope`. The two find each line's regressions once."""
+        other = History(self.store, scope, self.config)
+        other.builds, other.rounds, other.lines = self.builds, self.rounds, self.lines
+        other._placed, other._unbuilt = self._placed, self._unbuilt
+        other._members, other._regressions = self._members, self._regressions
+        other._hints = self._hints
+        return other
+
     @cached_property
     def findings(self) -> Findings:
         machines = cache(partial(stored_machine, self.store))
