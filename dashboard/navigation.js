@@ -6,13 +6,8 @@ const root = document.documentElement;
 const pushState = history.pushState.bind(history);
 history.pushState = () => {};
 
-// The state is "drawing" for a new address, which dims the old page, or else "following".
-let nextState = "drawing";
-const draw = (state) => {
-  nextState = state;
-  dispatchEvent(new PopStateEvent("popstate"));
-  nextState = "drawing";
-};
+// The `state` is "drawing" for a new address, which dims the old page, or else "following".
+const draw = (state) => dispatchEvent(new PopStateEvent("popstate", { state }));
 
 const go = (address) => {
   if (address.href === location.href) return;
@@ -20,16 +15,17 @@ const go = (address) => {
   draw("drawing");
 };
 
-const resetBoxes = () => {
-  for (const box of document.querySelectorAll(".zw [data-name]")) box.value = drawnValue(box);
+// After a link or Back, no box may keep a choice that the address does not have.
+const leaveBoxes = () => {
+  for (const box of document.querySelectorAll(".zw [data-name]")) {
+    box.value = drawnValue(box);
+    box.blur();
+  }
 };
 
-addEventListener("popstate", (event) => {
-  root.dataset.page = nextState;
-  if (event.isTrusted) {
-    resetBoxes();
-    document.activeElement?.blur();
-  }
+addEventListener("popstate", ({ state }) => {
+  root.dataset.page = state === "following" ? state : "drawing";
+  if (typeof state !== "string") leaveBoxes();
 });
 
 const currentPage = () => {
@@ -89,7 +85,7 @@ document.addEventListener("click", (event) => {
     document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0);
   }
   const address = addressOf(link);
-  if (address.href !== location.href) resetBoxes();
+  if (address.href !== location.href) leaveBoxes();
   go(address);
 });
 

@@ -9,7 +9,7 @@ from zoowatch.dashboard.widgets import moved_outputs
 from zoowatch.dashboard.widgets.builds import (
     builds_in_scope,
     choose_build,
-    lines_in_scope,
+    chosen_line,
     with_link,
 )
 from zoowatch.dashboard.widgets.controls import controls, matches
@@ -74,9 +74,9 @@ def show(history: History) -> None:
 def _choose(history: History, builds: Sequence[Build]) -> tuple[Build, Build, str]:
     """Return the two chosen `builds`, and the name that was typed.
 
-    The last two sweeps of the likeliest line are preselected.
+    The last two sweeps of the chosen line are preselected.
     """
-    line = history.likeliest(lines_in_scope(history))
+    line = chosen_line(history)
     if len(line.builds) > 1:
         default_old, default_new = (line.builds[index] for index in line.sweeps[-2:])
     else:

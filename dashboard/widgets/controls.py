@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 import streamlit as st
 
@@ -15,16 +16,28 @@ _MOST_MATCHES = 12
 
 
 def matches(typed: str, name: str) -> bool:
-    """Decides whether `name` contains what was `typed`, forgiving case, spaces and namespace.
+    """Decides whether `name` contains each word that was `typed`, forgiving case and namespace.
 
-    So `qdq conv` finds `qdq_conv_chain`, and `relax.transform.FuseOps` finds `FuseOps`.
+    So `conv qdq` finds `qdq_conv_chain`, and `relax.transform.FuseOps` finds `FuseOps`.
     """
-    typed, name = _squeezed(typed), _squeezed(name)
-    if typed in name:
+    if not typed:
         return True
-    bare = typed.rpartition(".")[2]
+    squeezed = _squeezed(name)
+    words, bare = _words_of(typed)
+    if all(word in squeezed for word in words):
+        return True
     # What follows the last dot of a version is no name.
-    return bare[:1].isalpha() and bare == name.rpartition(".")[2]
+    return bare[:1].isalpha() and bare == squeezed.rpartition(".")[2]
+
+
+@lru_cache(maxsize=1)  # One text is held against thousands of names.
+def _words_of(typed: str) -> tuple[list[str], str]:
+    """Returns the words of `typed`, and all of it without its namespace."""
+    return [_squeezed(word) for word in typed.split()], _bare(typed)
+
+
+def _bare(text: str) -> str:
+    return _squeezed(text).rpartition(".")[2]
 
 
 def _squeezed(text: str) -> str:
@@ -51,10 +64,6 @@ def named_by(typed: str, texts: Mapping[str, str], whole: bool = False) -> list[
     if whole:  # Only a namespace may differ.
         return [value for value in found if _bare(value) == _bare(typed)]
     return sorted(found, key=len)
-
-
-def _bare(text: str) -> str:
-    return _squeezed(text).rpartition(".")[2]
 
 
 class Controls:

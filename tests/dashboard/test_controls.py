@@ -5,11 +5,14 @@ No test waits for luck. The store's lock holds a drawing up for just as long as 
 
 import contextlib
 import itertools
+import re
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import (
+    LAPTOP,
+    PHONE,
     choose,
     chromium,
     click,
@@ -44,6 +47,7 @@ def store(tmp_path_factory):
     for at in (0, 1, 2, "side"):
         for model in NETS:
             add_result(batch, model, at, "E" if at == 2 and model in BROKEN else "P")
+        add_result(batch, "was_wrong", at, "E" if at == 2 else "M")
         letter = "M" if at == 2 else "P"
         add_result(batch, "net_000", at, letter, " fused", {"pipeline": "fused"}, passes=passes())
     store = Store.create(tmp_path_factory.mktemp("store") / "results.duckdb")
@@ -92,20 +96,19 @@ def slow_redraw(page, store):
 
 
 def test_a_list_stays_open_while_the_page_and_its_own_choices_change(page, store):
-    box = go(page, "/").get_by_role("combobox", name="Show", exact=True)
+    box = go(page, "/compare").get_by_role("combobox", name="Old build")
     box.click()
+    add_commit(store, "another", 0, 1)
+    add_result(store, "net_000", "another", "P")
     with slow_redraw(page, store):
-        assert box.evaluate("box => box.matches(':open')")
-        before = box.inner_text()
-        add_result(store, "never_worked", 2, "U")
-    store.ingest()
-    poll_until_it_follows(page)
-    expect(box).not_to_have_text(before, use_inner_text=True)
-    assert settled(page) and box.evaluate("box => box.matches(':open')")
-    second = box.locator("option").nth(1).get_attribute("value")
-    page.keyboard.press("ArrowDown")
+        pass
+    expect(box.locator(f'option[value="{label("another")}"]')).to_have_count(1)
+    assert box.evaluate("box => box.matches(':open')")
+    last = box.locator("option").last.get_attribute("value")
+    page.keyboard.press("End")
     page.keyboard.press("Enter")
-    page.wait_for_url(f"**/?show={second}")
+    expect(page.locator("table.facts")).to_contain_text(last[:19])
+    assert parameters(settled(page)) == {"old": last, "new": label(2)}
 
 
 def test_half_a_word_is_neither_submitted_nor_lost(page, store):
@@ -156,13 +159,14 @@ def test_a_drawing_that_arrives_after_a_click_does_not_undo_it(page, store):
     expect(page.locator("#matrix")).to_be_visible()
 
 
-def test_a_pressed_link_a_scrolled_table_and_selected_text_outlast_a_redraw(page, store):
+def test_a_download_a_pressed_link_a_scrolled_table_and_selected_text_outlast_a_redraw(page, store):
     grid = go(page, "/matrix").locator(".grid")
     link = grid.get_by_role("link", name="net_050")
     link.scroll_into_view_if_needed()
     link.evaluate("link => getSelection().selectAllChildren(link)")
-    with slow_redraw(page, store) as model:
-        pass
+    with slow_redraw(page, store) as model, page.expect_download() as download:
+        page.get_by_role("button", name="CSV").dispatch_event("click")
+    assert "net_109" in download.value.path().read_text()
     expect(grid).to_contain_text(model)
     expect(link).to_be_in_viewport()
     assert page.evaluate("getSelection().toString()") == "net_050"
@@ -220,6 +224,13 @@ def test_paging_one_table_leaves_the_others_alone(page):
     assert parameters(choose(page, "Pipeline", "fused")) == {"pipeline": "fused"}
 
 
+def test_a_phone_keeps_the_outcomes_of_one_regression_apart(page):
+    page.set_viewport_size(PHONE)
+    text = go(page, "/compare").locator("#regressions").inner_text()
+    page.set_viewport_size(LAPTOP)
+    assert re.search(r"→ error\s+\w+ → error", text), text
+
+
 def test_a_typed_name_is_found_or_the_page_says_why_not(page):
     box = go(page, "/model").locator('input[data-name="model"]')
 
@@ -231,6 +242,6 @@ def test_a_typed_name_is_found_or_the_page_says_why_not(page):
     expect(enter(" zoo.NET 042").locator("h1")).to_have_text("net_042")
     assert not page.get_by_role("alert").count()
     expect(enter("nit").get_by_role("alert")).to_contain_text("Model: Nothing matches “nit”.")
-    expect(enter("net 10").get_by_role("alert")).to_contain_text("10 names match “net 10”")
+    expect(enter("net 10").get_by_role("alert")).to_contain_text("11 names match “net 10”")
     expect(click(page, "net_104", ".doubt").locator("h1")).to_have_text("net_104")
     expect(box).to_have_value("net_104")
