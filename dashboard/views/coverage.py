@@ -1,58 +1,69 @@
 """Which operators and passes of one build its stored results test."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import Html, badge, dim, join, link, tag
+from zoowatch.dashboard.remembering import last_for_each_history
 from zoowatch.dashboard.widgets import commands
-from zoowatch.dashboard.widgets.builds import builds_in_scope, choose_build, lines_in_scope
-from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.builds import builds_in_scope, choose_build, chosen_line
+from zoowatch.dashboard.widgets.controls import controls, matches
 from zoowatch.dashboard.widgets.tables import Cell, number, numeric, table
-from zoowatch.zoo.analysis.coverage import FrontendCoverage, OperatorCoverage
+from zoowatch.zoo.analysis.coverage import FrontendCoverage, OperatorCoverage, OperatorStatus
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.commands import on_builds
 from zoowatch.zoo.reports.coverage import CoverageResult, coverage_of
+from zoowatch.zoo.store.coverage import stored_inventory
 from zoowatch.zoo.support.words import count
 
-# The worst come first. This page lacks the build's own list of operators, so here "never tried"
-# means that every model with the operator fails for another reason.
-STATUSES = {
+# The worst come first.
+STATUSES: dict[OperatorStatus, tuple[str, str]] = {
     "failing": ("! failing", palette.ORANGE),
     "unsupported": ("∅ unsupported", palette.SKY),
     "never tried": ("– never tried", palette.PALE),
     "passing": ("✓ passing", palette.GREEN),
 }
 MOST_NAMES = 12
+MOST_MODELS = 100  # behind a click; the CSV has them all
+
+
+@last_for_each_history
+def _coverage(history: History, label: str) -> CoverageResult:
+    build = history.builds[label]
+    return coverage_of(history, build, stored_inventory(history.store, build), problems=[])
 
 
 def show(history: History) -> None:
-    newest = history.likeliest(lines_in_scope(history)).builds[-1].label
+    newest = chosen_line(history).builds[-1].label
     with controls(tag("h1", "Coverage")) as row:
         label = choose_build(row, history, "Build", "build", builds_in_scope(history), newest)
     address.pin(build=label)
-    coverage = coverage_of(history.store, history.builds[label], history.scope, {}, [], [])
+    coverage = _coverage(history, label)
+    if coverage.caveat:
+        markup.banner(palette.ORANGE, tag("b", "? Not the whole zoo. "), coverage.caveat)
     if not coverage.jobs:
         markup.show("No job on this build matches the filters.")
         return
+    if not coverage.has_inventory:
+        markup.banner(
+            palette.GREY,
+            tag("b", "What no model reaches is not known. "),
+            "This store lacks the build's own list of its operators and passes.",
+        )
+        commands.show(_command(history, label), note="This command asks the build for it:")
     line = history.line_of(label).name
-    markup.heading(
-        "Operators", f"The operators in the models of this build's {count(coverage.jobs, 'job')}."
-    )
     _operators(coverage, line)
     _passes(coverage, line)
     _partitioning(coverage)
+    if coverage.has_inventory:
+        commands.show(_command(history, label), note="The same in a terminal:")
+
+
+def _command(history: History, label: str) -> Sequence[str] | None:
     narrowing = commands.filter_flags("suite", "pipeline", "target")
-    if asking := on_builds(
-        history, [label], ["coverage", "--build", abbreviate(label), *narrowing]
-    ):
-        markup.heading(
-            "What no model reaches",
-            "Only the build can list all its operators and passes. This command asks the build:",
-        )
-        commands.show(asking)
+    return on_builds(history, [label], ["coverage", "--build", abbreviate(label), *narrowing])
 
 
 def _calls(counts: Mapping[str, int]) -> Html:
@@ -69,18 +80,26 @@ def _partitioning(coverage: CoverageResult) -> None:
 
 
 def _models(names: list[str], line: str) -> Html:
-    links = [link(name, address.to("model", model=name, line=line)) for name in names]
+    links: list[object] = []
+    for name in names[:MOST_MODELS]:
+        links.append(link(name, address.to("model", model=name, line=line)))
+    if len(names) > MOST_MODELS:
+        return join(*links[:4], f"and {len(names) - 4:,} more", between=", ")
     return markup.some(links, most=4)
 
 
 def _tally(frontend: FrontendCoverage, line: str) -> Html:
-    counts = Counter[str](operator.status for operator in frontend.operators)
     badges = []
     for status, (text, colour) in STATUSES.items():
-        if counts[status]:
-            symbol = text[0]
-            badges.append(badge(f"{symbol} {counts[status]:,} {status}", colour))
-    tally = join(*badges, between=" ")
+        symbol = text[0]
+        operators = len(frontend.having(status))
+        if status == "never tried" and frontend.converts is None:
+            badges.append(badge(f"{symbol} never tried: not known", colour))
+        elif operators:
+            badges.append(badge(f"{symbol} {operators:,} {status}", colour))
+    tally = tag("div", *badges, class_="counts")
+    if frontend.converts is not None:
+        tally = join(tally, dim(f"{frontend.summary.capitalize()}."))
     if not frontend.unexplained:
         return tally
     models = _models(frontend.unexplained, line)
@@ -88,16 +107,23 @@ def _tally(frontend: FrontendCoverage, line: str) -> Html:
 
 
 def _operators(coverage: CoverageResult, line: str) -> None:
+    markup.heading("Operators", f"In the {count(coverage.progress.tested, 'job')} with a result.")
     if not coverage.frontends:
-        markup.show("zoowatch cannot list the operators of models in these formats.")
+        markup.show("zoowatch knows the operators of none of these jobs' models.")
         return
-    tallies = []
+    markup.facts((frontend.frontend, _tally(frontend, line)) for frontend in coverage.frontends)
+    with controls() as boxes:
+        statuses = {"": "any"} | {status: status for status in STATUSES}
+        status = boxes.choice("Status", "status", statuses)
+        wanted = boxes.typed("Operator", "operator")
     rows = []
     for frontend in coverage.frontends:
-        tallies.append((frontend.frontend, _tally(frontend, line)))
         for operator in frontend.operators:
-            rows.append((frontend.frontend, operator))
-    markup.facts(tallies)
+            if status in ("", operator.status) and matches(wanted, operator.operator):
+                rows.append((frontend.frontend, operator))
+    if not rows:
+        markup.show("No operator matches.")
+        return
 
     def rank(row: tuple[str, OperatorCoverage]) -> tuple[int, int]:
         _, operator = row
@@ -119,21 +145,15 @@ def _operators(coverage: CoverageResult, line: str) -> None:
 
 def _passes(coverage: CoverageResult, line: str) -> None:
     passes = coverage.passes
-    groups = {
-        "Never changed any IR": passes.never_changed,
-        "Not known to have changed any IR": passes.unknown,
-        "Changed some IR": passes.changed,
-    }
-    ran = sum(map(len, groups.values()))
-    if ran:
-        note = f"{ran:,} ran, and {len(passes.changed):,} were seen to change IR."
-    else:
-        note = "This build reports no passes, or its pass runs were pruned or inherited."
-    markup.heading("Passes", note)
+    markup.heading("Passes", " ".join([f"{passes.summary}.", *passes.caveats]))
     rows = []
-    for title, names in groups.items():
-        links = [
-            link(name, address.to("passes", name=short_name(name), line=line)) for name in names
-        ]
-        rows.append((f"{title} ({len(names):,})", markup.some(links, MOST_NAMES)))
+    for title, names in (passes.groups | {"Changed some IR": passes.changed}).items():
+        shown: list[object] = list(names)
+        if names is not passes.never_ran:  # Those have no page.
+            shown = [link(name, _pass_page(name, line)) for name in names]
+        rows.append((f"{title} ({len(names):,})", markup.some(shown, MOST_NAMES)))
     markup.facts(rows)
+
+
+def _pass_page(name: str, line: str) -> str:
+    return address.to("passes", name=short_name(name), line=line)

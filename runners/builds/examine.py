@@ -1,5 +1,6 @@
 """Finds out what a build is, whether it loads, and whether its type checkers can be trusted."""
 
+import contextlib
 import json
 import os
 import platform
@@ -25,7 +26,15 @@ from zoowatch.zoo.support.cache import (
 )
 from zoowatch.zoo.support.errors import Unbuildable, Untestable
 from zoowatch.zoo.support.hashing import digest, tree_digest
-from zoowatch_probe.protocol import Describe, Described, Options, SelfTest, Survey
+from zoowatch_probe.protocol import (
+    Describe,
+    Described,
+    Inventory,
+    Options,
+    SelfTest,
+    Survey,
+    TakeInventory,
+)
 
 _BESIDE = (
     "The adapter imports the copy that lies beside it: move the adapter to a folder of its own."
@@ -51,6 +60,14 @@ class BuildInfo:
     # An id for the programs and libraries in an installation's `env`. It is no part of `id`, which
     # all nodes must agree on, because only some nodes may have a device's libraries.
     programs: str = ""
+    operators: dict[str, list[str]] | None = None  # by format; None if the build failed to tell
+    passes: list[str] = field(default_factory=list)
+
+    @property
+    def inventory(self) -> Inventory | None:
+        if self.operators is None:
+            return None
+        return Inventory(self.operators, self.passes)
 
     @property
     def build_id(self) -> str:
@@ -159,12 +176,15 @@ def _try_out(
     identity: str,
     survey: Survey,
 ) -> BuildInfo:
-    """Loads the compiler in a probe, and runs its self-test."""
+    """Loads the compiler in a probe, runs its self-test, and asks what it offers."""
+    inventory = None
     try:
         with Probe(launch_of(compiler, interpreter, warm_up=False)) as probe:
             described = probe.answer(Describe(), Described)
             request = SelfTest(compiler.adapter.default_target)
             transcript = probe.ask(request, _SELF_TEST_SECONDS, _SELF_TEST_MEMORY)
+            with contextlib.suppress(Untestable):  # No job needs it. `coverage` asks again.
+                inventory = probe.answer(TakeInventory(), Inventory, _SELF_TEST_SECONDS)
     except Untestable as error:
         raise _load_failure(compiler.adapter, error) from error
     about = described.compiler
@@ -193,6 +213,8 @@ def _try_out(
         healthy=healthy,
         usual_faults=usual_faults,
         libraries=outside,
+        operators=inventory.operators if inventory else None,
+        passes=inventory.passes if inventory else [],
         python=survey["python"],
         platform=survey["platform"],
         packages=survey["packages"],

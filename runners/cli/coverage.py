@@ -79,16 +79,15 @@ def _print(result: "CoverageResult") -> None:
     from zoowatch.zoo.records.specs import abbreviate
 
     out.print(plain(f"{abbreviate(result.build)}: {count(result.jobs, 'job')}"), style="bold")
+    if result.caveat:
+        out.print(plain(result.caveat), style="yellow")
     for frontend in result.frontends:
         _print_frontend(frontend)
-    passes = result.passes
-    ran = len(passes.changed) + len(passes.never_changed) + len(passes.unknown)
-    out.print(f"\nPasses: {ran:,} ran, and {len(passes.changed):,} changed some IR", style="bold")
-    if not ran:
-        out.print("  This build reports none, or its pass runs were pruned or inherited.")
-    _print_names("Never changed any IR", passes.never_changed)
-    _print_names("Not known to have changed any", passes.unknown)
-    _print_names("Never ran", passes.never_ran)
+    out.print(f"\nPasses: {result.passes.summary}", style="bold")
+    for sentence in result.passes.caveats:
+        out.print(indented(sentence, 2))
+    for title, names in result.passes.groups.items():
+        _print_names(title, names)
     for offload in result.partitioning:
         text = f"{offload.share:.0%} of operator calls offloaded, in {count(offload.jobs, 'job')}"
         out.print(plain(f"\nPipeline {offload.pipeline}: {text}"), style="bold")
@@ -97,16 +96,9 @@ def _print(result: "CoverageResult") -> None:
 
 
 def _print_frontend(frontend: "FrontendCoverage") -> None:
-    def having(status: str) -> list[str]:
-        return [entry.operator for entry in frontend.operators if entry.status == status]
-
-    text = f"{len(having('passing')):,} pass in some model"
-    if frontend.converts:
-        reach = f"it converts {frontend.converts}, the zoo has {frontend.reached} of those"
-        text = f"{reach}, and {text}"
-    out.print(f"\nOperators of the {frontend.frontend} frontend: {text}", style="bold")
+    out.print(f"\nOperators of the {frontend.frontend} frontend: {frontend.summary}", style="bold")
     for status in ("never tried", "unsupported", "failing"):
-        _print_names(status.capitalize(), having(status))
+        _print_names(status.capitalize(), frontend.having(status))
     blocking = [entry for entry in frontend.operators if entry.blocks]
     blocking.sort(key=lambda entry: len(entry.blocks), reverse=True)
     for entry in blocking[:_MOST_BLOCKING]:

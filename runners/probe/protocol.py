@@ -71,7 +71,7 @@ class Describe(Request):
 
 @dataclass(frozen=True)
 class TakeInventory(Request):
-    """Asks which operators and passes the compiler has. It is answered by `Inventory`."""
+    """Asks which operators and passes a build has, as it is examined. `Inventory` answers it."""
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,12 @@ class Executor:
                     self.builds[resolved.build.label] = fresh
                     self.rebuilt.add(resolved.build.label)
 
+    def record_inventories(self, builds: Sequence[ResolvedBuild]) -> None:
+        """Stores the operators and passes of those `builds` that have told theirs."""
+        for resolved in builds:
+            if isinstance(resolved, UsableBuild) and resolved.info.inventory:
+                self._recorder.add_inventory(resolved.build, resolved.info.inventory)
+
     def prepare_trial(self, build: PlannedBuild) -> ResolvedBuild:
         """Prepares `build`, and stores nothing of it."""
         prepared: list[ResolvedBuild] = []
@@ -220,6 +226,7 @@ class Executor:
         def on_built(resolved: ResolvedBuild) -> None:
             self.builds[resolved.build.label] = resolved
             self._recorder.add_builds([resolved.build])
+            self.record_inventories([resolved])
             then(resolved)
 
         self._hold(list(map(self.latest, builds)))

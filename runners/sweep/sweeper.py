@@ -50,6 +50,7 @@ class Sweeper:
         """
         builds = list(map(self.executor.latest, builds))
         self.recorder.plan(jobs, [resolved.build for resolved in builds])
+        self.executor.record_inventories(builds)
         known: set[str] = set()
         if not rerun:
             known = queries.known_jobs(self.store, [job.key for job in jobs if job.is_reusable])

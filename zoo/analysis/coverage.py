@@ -29,6 +29,16 @@ class FrontendCoverage:
     operators: list[OperatorCoverage]
     unexplained: list[str]  # failing models for which no operator is to blame
 
+    def having(self, status: OperatorStatus) -> list[str]:
+        return [entry.operator for entry in self.operators if entry.status == status]
+
+    @property
+    def summary(self) -> str:
+        passing = f"{len(self.having('passing')):,} pass in some model"
+        if self.converts is None:
+            return f"{passing}, and how many it converts that the zoo lacks is not known"
+        return f"it converts {self.converts}, the zoo has {self.reached} of those, and {passing}"
+
 
 def frontend_coverage(
     results: Iterable[Result], known: Mapping[str, Sequence[str]]

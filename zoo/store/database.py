@@ -79,9 +79,13 @@ class Store:
         store = cls(path)
         if not store.exists():
             raise UserError(f"There is no store at {path}. Use `zoowatch run` first, or --store.")
-        if os.access(store.path, os.W_OK) and os.access(store.path.parent, os.W_OK):
+        if store.is_writable:
             store.catch_up()
         return store
+
+    @property
+    def is_writable(self) -> bool:
+        return os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
 
     def exists(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0

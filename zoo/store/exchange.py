@@ -28,6 +28,7 @@ _ROWS_AT_ONCE = 100_000
 # What belongs to the builds in `wanted`.
 _SELECTIONS = {
     "builds": "label IN (FROM wanted)",
+    "inventories": "build_id IN (SELECT id FROM raw.builds WHERE label IN (FROM wanted))",
     "jobs": "build IN (FROM wanted)",
     "models": "id IN (SELECT model_id FROM raw.jobs WHERE build IN (FROM wanted))",
     "attempts": "job IN (SELECT key FROM raw.jobs WHERE build IN (FROM wanted))",

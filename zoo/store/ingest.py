@@ -28,6 +28,7 @@ from zoowatch.zoo.store.spool import Record, Spool, Tables
 KEYS = {
     "runs": ("id",),
     "builds": ("id", "label"),
+    "inventories": ("build_id",),
     "models": ("id",),
     "machines": ("id",),
     "commits": ("id",),

@@ -21,12 +21,14 @@ from zoowatch.zoo.records.ir import Blame
 from zoowatch.zoo.records.results import now
 from zoowatch.zoo.records.searches import Search
 from zoowatch.zoo.records.timings import Timing
+from zoowatch.zoo.store.coverage import put_inventory
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.packing import PackedAttempt, Recordable, encode, pack
 from zoowatch.zoo.store.runs import HEARTBEAT
 from zoowatch.zoo.store.watching import Round
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.locks import presence
+from zoowatch_probe.protocol import Inventory
 
 # Between two ingestions: longer where they are slow, so that they take little from the jobs.
 _SHORTEST_PAUSE = 1.0
@@ -53,6 +55,7 @@ class Recorder:
         self._planned: set[str] = set()
         self._known: set[str] = set()
         self._machines: set[str] = set()
+        self._inventories: set[str] = set()  # the ids of their builds
         self._rebuilt: set[str] = set()
         self._presence = contextlib.ExitStack()
         self._beating = threading.Lock()
@@ -105,6 +108,11 @@ class Recorder:
         distinct = {(build.id, build.label): build for build in builds}
         rows = [vars(build) for build in distinct.values()]
         self.store.put({"builds": rows})
+
+    def add_inventory(self, build: Build, inventory: Inventory) -> None:
+        if build.id not in self._inventories:
+            self._inventories.add(build.id)
+            put_inventory(self.store, build, inventory)
 
     def add_models(self, models: Iterable[tuple[Model, list[str], list[str]]]) -> None:
         """Record `models`, each of which comes with its operators and its dtypes."""

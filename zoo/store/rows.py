@@ -21,6 +21,15 @@ STRINGS = "(SELECT unnest(json_extract_string(?, '$[*]')))"
 # Of raw.verdicts: another try would change nothing. A build's libraries stay what they are.
 IS_FINAL = f"(outcome != 'untested' OR cause = '{Cause.OTHER_LIBRARIES}') AND NOT is_outdated"
 
+# The `latest` jobs, where `ran` numbers the attempt that has a job's pass runs and figures. For an
+# inherited result, that is the attempt on the earlier commit.
+RAN = """(
+    SELECT latest.*, coalesce(origin.number, latest.number) AS ran FROM latest LEFT JOIN (
+        SELECT heir.number AS heir, origin.number
+        FROM raw.attempts heir JOIN raw.attempts origin ON origin.id = heir.inherited_attempt
+    ) origin ON heir = latest.number
+)"""
+
 # Of a planned job joined with its details.
 RESULT_COLUMNS = f"""
     model, build, pipeline, target, frontend, suite, network, model_id, tags, key AS job, pairing,

@@ -15,8 +15,8 @@ from zoowatch.zoo.support.hashing import digest
 Rule = Callable[[Any], Any]  # turns a column's value into what is shared of it
 
 # These tables stay out. One team's acknowledgement must not excuse another team's regression, and
-# what a machine has installed is private.
-LEFT_OUT = ("acknowledgements", "lapses", "patches", "deliveries", "machines")
+# what a machine has installed is private. So are a fork's operators and passes that no job ran.
+LEFT_OUT = ("acknowledgements", "lapses", "patches", "deliveries", "machines", "inventories")
 
 _SUFFIXES = (
     "c cc cpp cxx h hh hpp hxx inc inl def cu cuh cl hip metal mm py pyi pyx pxi pyc rs go java "
