@@ -44,7 +44,9 @@ VIEWS: dict[str, Callable[[History], None]] = {
 }
 _UNLISTED = ("regression", "job")
 # The parameters that choose among one compiler's builds and jobs, and so go when it changes.
-_OF_A_COMPILER = ("line", "until", "old", "new", "build", "model", *scoreboard.COLUMNS)
+_OF_A_COMPILER = (
+    "line", "until", "old", "new", "build", "model", "outcome", "failure", *scoreboard.COLUMNS,
+)  # fmt: skip
 
 
 def _navigation(current: str) -> None:
@@ -71,6 +73,8 @@ def _cleared_by(filter_name: str, page: str) -> list[str]:
     names: list[str] = []
     if filter_name == "compiler" and page not in _UNLISTED:
         names += _OF_A_COMPILER
+    if filter_name == "compiler" and page == "passes":
+        names.append("name")
     if page == "model":
         names += ["model", "pipeline", "target"]
     return names

@@ -1,65 +1,82 @@
 """One job's nested passes with their verdicts, beside the same job on another build."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from zoowatch.dashboard import address, markup, palette
-from zoowatch.dashboard.markup import dim, join, link, outcome_badge, tag
+from zoowatch.dashboard.markup import dim, join, link, tag
 from zoowatch.dashboard.widgets import commands, evidence, timeline
-from zoowatch.dashboard.widgets.builds import full, given_build, with_link
+from zoowatch.dashboard.widgets.builds import brief, full, given_build, with_link
 from zoowatch.dashboard.widgets.controls import controls
+from zoowatch.dashboard.widgets.job_sides import JobSides, Side, regressions_of, side_badge
 from zoowatch.dashboard.widgets.pass_table import Column, show_passes
-from zoowatch.dashboard.widgets.tables import WARNING
-from zoowatch.zoo.analysis.ir.divergence import blamed_run, first_difference, side_by_side
+from zoowatch.dashboard.widgets.tables import Cell, prose, table
+from zoowatch.zoo.analysis.diff import diff_results
+from zoowatch.zoo.analysis.ir.divergence import first_difference, side_by_side
 from zoowatch.zoo.analysis.ir.timeline import ancestors, length_of, subtree
-from zoowatch.zoo.analysis.verdicts.pairing import latest
-from zoowatch.zoo.analysis.verdicts.static_shapes import left_unknown, lines_on
+from zoowatch.zoo.analysis.verdicts.failures import PRECISION
 from zoowatch.zoo.history import History
-from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.results import PassRun, Result
+from zoowatch.zoo.records.results import PassRun
 from zoowatch.zoo.reports.commands import blame_job, ir_of_job
-from zoowatch.zoo.store import queries, trends
+from zoowatch.zoo.reports.job import (
+    fault_title,
+    figures_of,
+    imprecision_of,
+    not_static,
+    run_to_open,
+)
 from zoowatch.zoo.store.bundles import stored_bundles
-from zoowatch.zoo.store.queries import Detail
-from zoowatch.zoo.store.rows import Scope
-from zoowatch.zoo.support.words import count, place
-
-NOTHING = "nothing"
-
-
-@dataclass(frozen=True)
-class Side:
-    """The job on one of the builds that the page shows."""
-
-    build: Build
-    result: Result
-    detail: Detail | None
-
-    @property
-    def passes(self) -> list[PassRun]:
-        return self.detail.passes if self.detail else []
+from zoowatch.zoo.support.words import count, first_line, place
 
 
 def show(history: History) -> None:
-    names = {name: address.given(name) or "" for name in ("model", "pipeline", "target")}
-    scope = Scope(**names)
-    this = _side(history, given_build(history, "build") or "", scope)
-    if this is None:
+    model, pipeline, target = (address.given(key) or "" for key in ("model", "pipeline", "target"))
+    jobs = JobSides(history, (model, pipeline, target))
+    label = given_build(history, "build")
+    if label is None or not jobs.results:
         raise address.Stale("This store has no job with that model, build, pipeline and target.")
+    this = jobs.on(label)
+    with controls(tag("h1", f"{model} on {full(this.build)}")) as row:
+        other = jobs.choose_other(row, this)
+    if this.detail is None:
+        reason = this.result.message
+        markup.banner(palette.ORANGE, tag("b", "? This job has no result on this build. "), reason)
+        if other is None:
+            return
+        markup.heading(f"On {full(other.build)}")
+        this, other = other, None
+    _outcome(history, this, other)
+    sides = [this, other] if other else [this]
+    _figures(sides)
+    if this.detail:
+        _passes(history, sides)
+        _details(this)
+
+
+def _outcome(history: History, this: Side, other: Side | None) -> None:
+    """Says how the job ended, and all that is wrong with it though it may pass."""
     result = this.result
-    line = history.line_of(this.build.label)
-    markup.title(f"{result.model} on {full(this.build)}")
+    model, pipeline, target = result.case
+    line = history.line_of(this.build.label).name
+    over_builds = address.to("model", line=line, model=model, pipeline=pipeline, target=target)
+    findings = _findings(history, this, other)
     markup.show(
-        _badge(result),
+        side_badge(result, flaw=next(iter(findings), None)),
         tag("b", place(result.pass_name, result.stage)),
-        f" · pipeline {result.pipeline} · target {result.target} · ",
-        link("this model over builds", address.to("model", line=line.name, **names)),
+        f" · pipeline {pipeline} · target {target} · ",
+        link("this model over builds", over_builds),
     )
+    for kind, text in findings.items():
+        markup.banner(palette.look_of(kind)[1], text)
+    is_shared = this.detail and this.detail.is_shared
     if result.message:
         markup.code(result.message)
-        if this.detail and this.detail.is_shared:
+        if is_shared:
             markup.show(dim(evidence.CUT))
+    for fault in result.faults:
+        markup.heading(fault_title(fault), evidence.CUT if is_shared else "")
+        markup.code(fault["diagnostic"])
     if this.detail and this.detail.blame:
         markup.show(this.detail.blame.note)
     commands.show(blame_job(history, result), note="To find the pass that causes the wrong answer:")
@@ -69,69 +86,88 @@ def show(history: History) -> None:
             bundles[bundle.id] = bundle
     evidence.offer_bundles(history.store, list(bundles.values()))
 
-    with controls() as row:
-        options, default = _others(history, this, scope)
-        against = row.choice(
-            "Beside", "against", options, default, linked=given_build(history, "against")
-        )
-        address.pin(against=against)
-        other = _side(history, against, scope)
-        if other and other.result.inherited_from not in (None, this.build.label):
-            # Only the commit that ran it has passes to show.
-            other = _side(history, str(other.result.inherited_from), scope) or other
-        sides = [this]
-        difference = None
-        note: object = ""
-        if other:
-            sides.append(other)
-            difference = first_difference(this.passes, other.passes)
-            note = _difference_text(this, other, difference)
-        row.title = markup.headed("Timeline", note)
+
+def _findings(history: History, this: Side, other: Side | None) -> dict[str, markup.Html]:
+    """Describes, by kind, the job's regressions, and what else is worse than on the `other`."""
+    result = this.result
+    found: dict[str, markup.Html] = {}
+    if result.outcome == Outcome.UNTESTED:
+        return found
+
+    def describe(kind: str, where: object, message: str) -> None:
+        # The job's own message is shown in full below.
+        text = "" if kind == result.outcome else first_line(message, 300)
+        found.setdefault(kind, join(markup.kind_badge(kind), " ", where, ". ", text))
+
+    for regression, member in regressions_of(history, this):
+        assert member.onset
+        since = f"A regression since {brief(member.onset.after)}"
+        page = address.to("regression", id=regression.id)
+        describe(regression.kind, link(since, page), member.incident.latest_form.message)
+    if other:
+        for change in diff_results([other.result], [result]).changes_towards("regression"):
+            describe(change.kind, f"Not so on {full(other.build)}", change.message)
+    if sentence := imprecision_of(result):
+        found.setdefault(PRECISION, join(markup.kind_badge(PRECISION), " ", sentence))
+    return found
+
+
+def _figures(sides: Sequence[Side]) -> None:
+    """Shows what the job measured, with a column for each side that has an attempt."""
+    figures = {}
+    for side in sides:
+        if side.detail:
+            figures[side.build.label] = figures_of(side.detail) | _circumstances(side)
+    names: dict[str, str] = {}
+    for of_one in figures.values():
+        names |= of_one
+
+    def cells(name: str) -> list[object]:
+        return [
+            Cell(name, tag("b", name), look="tight"),
+            *(prose(of_one.get(name)) for of_one in figures.values()),
+        ]
+
+    name_of = brief if len({side.build.compiler for side in sides}) == 1 else full
+    heads = [Cell(side.build.label, name_of(side.build)) for side in sides if side.detail]
+    if names:
+        table("figures", [Cell("Figure", ""), *heads], list(names), cells)
+
+
+def _circumstances(side: Side) -> dict[str, str]:
+    assert side.detail
+    attempt = side.detail.attempt
+    stages = []
+    for stage in attempt["stages"] or []:
+        if stage["wall_ms"] is not None:
+            stages.append(f"{stage['name']} {stage['wall_ms']:,.1f} ms")
+    outcomes = Counter(tried["outcome"] for tried in side.detail.attempts)
+    texts = {
+        "Stages": stages,
+        "Attempts": [f"{outcome} × {times}" for outcome, times in sorted(outcomes.items())],
+        "Machine": [attempt[key] for key in ("host", "hardware") if attempt[key]],
+    }
+    return {name: ", ".join(parts) for name, parts in texts.items() if parts}
+
+
+def _passes(history: History, sides: list[Side]) -> None:
+    this = sides[0]
+    result = this.result
+    difference = None
+    note: object = ""
+    if len(sides) > 1 and sides[1].detail:
+        difference = first_difference(this.passes, sides[1].passes)
+        note = _difference_text(this, sides[1], difference)
+    markup.heading("Timeline", note)
     columns = _columns(sides)
     _timelines(sides, columns, difference)
     show_passes(columns, difference)
     if this.detail and this.detail.ir:
-        evidence.show_ir(this.detail, result, result.pass_name)
+        opened = columns[0].blamed
+        evidence.show_ir(this.detail, result, opened.name if opened else result.pass_name)
     elif result.outcome != Outcome.PASS and (printing := ir_of_job(history, result)):
         markup.heading("The IR", "The store holds no IR for this job. To print the IR:")
         commands.show(printing)
-    _details(this)
-
-
-def _badge(result: Result) -> markup.Html:
-    if result.outcome == Outcome.PASS and result.faults:
-        return markup.badge(f"{WARNING} pass, with a failed type check", palette.YELLOW)
-    return outcome_badge(result.outcome)
-
-
-def _side(history: History, label: str, scope: Scope) -> Side | None:
-    build = history.builds.get(label)
-    if build is None:
-        return None
-    results = latest(queries.results_of(history.store, [build], scope))
-    if not results:
-        return None
-    return Side(build, results[0], queries.detail_of(history.store, results[0].job))
-
-
-def _others(history: History, this: Side, scope: Scope) -> tuple[dict[str, str], str]:
-    """Return the other builds that have the job, as options, and the one to preselect.
-
-    That is the nearest earlier build on the line of `this`, or else the nearest later one.
-    """
-    ran_on = trends.builds_with(history.store, scope) - {this.build.label}
-    options = {}
-    for label, build in reversed(history.builds.items()):
-        if label in ran_on:
-            options[label] = full(build)
-    options[NOTHING] = "No other build"
-
-    line = history.line_of(this.build.label)
-    index = line.places[this.build.label]
-    for build in [*reversed(line.builds[:index]), *line.builds[index:]]:
-        if build.label in ran_on:
-            return options, build.label
-    return options, NOTHING
 
 
 def _difference_text(this: Side, other: Side, difference: tuple[PassRun, PassRun] | None) -> object:
@@ -158,7 +194,7 @@ def _columns(sides: list[Side]) -> list[Column]:
         markup.show(join(whole, *path, tag("b", root.name), between=" › "))
     columns = []
     for side, runs in zip(sides, shown, strict=True):
-        blamed = blamed_run(side.passes, side.result)
+        blamed = run_to_open(side.passes, side.result, address.given("pass"))
         columns.append(Column(full(side.build), runs, blamed, side.result.outcome))
     return columns
 
@@ -171,9 +207,11 @@ def _inside(run: PassRun | None) -> str:
 def _why_no_passes(side: Side) -> str:
     if side.passes:
         return "The job did not run that pass on this build."
+    if side.detail is None:
+        return side.result.message or ""
     if side.result.inherited_from:
         return f"Inherited from {side.result.inherited_from}."
-    is_pruned = side.detail and side.detail.attempt["pruned"]
+    is_pruned = side.detail.attempt["pruned"]
     return "Its pass runs were pruned." if is_pruned else "No pass was recorded."
 
 
@@ -191,7 +229,11 @@ def _timelines(
         else:
             about = _why_no_passes(side)
         markup.show(
-            _badge(side.result), " ", with_link(side.build), " · ", tag("span", about, class_="dim")
+            side_badge(side.result),
+            " ",
+            with_link(side.build),
+            " · ",
+            tag("span", about, class_="dim"),
         )
         if column.runs:
             links = {run.seq for run in column.runs if is_this and run.seq in parents}
@@ -203,51 +245,14 @@ def _timelines(
 
 
 def _details(side: Side) -> None:
-    if side.detail is None:
-        return
+    assert side.detail
     attempt = side.detail.attempt
-    for fault in side.result.faults:
-        note = ""
-        if fault["usual"]:
-            note += "On this build, a known-good model fails the same check. "
-        if side.detail.is_shared:
-            note += evidence.CUT
-        where = place(fault["pass_name"], fault["stage"])
-        markup.heading(f"The {fault['checker']} check failed{where}", note)
-        markup.code(fault["diagnostic"])
-    if lines := lines_on(left_unknown(side.result)):
-        markup.heading("Not static")
-        markup.code("\n".join(lines))
-    output = attempt["log"] or attempt["printed"]
-    for title, text in [("Diagnostic", attempt["diagnostic"]), ("Output", output)]:
+    texts = {
+        "Not static": not_static(side.result),
+        "Diagnostic": attempt["diagnostic"],
+        "Output": attempt["log"] or attempt["printed"],
+    }
+    for title, text in texts.items():
         if text and text.strip():
             markup.heading(title)
             markup.code(text)
-    _facts(side.detail)
-
-
-def _facts(detail: Detail) -> None:
-    attempt = detail.attempt
-    stages = []
-    for stage in attempt["stages"] or []:
-        if stage["wall_ms"]:
-            stages.append(f"{stage['name']} {stage['wall_ms']:,.0f} ms")
-    layers = [f"{layer['name']} {layer['ms']:,.3f} ms" for layer in attempt["layers"] or []]
-    outcomes = Counter(tried["outcome"] for tried in detail.attempts)
-    machine = [attempt[key] for key in ("host", "hardware") if attempt[key]]
-    markup.heading("The job")
-    markup.facts(
-        [
-            ("Stages", ", ".join(stages)),
-            ("Converted", attempt["conversion"]),
-            ("Layers", ", ".join(layers)),
-            ("Composites", _tally(attempt["composites"] or {})),
-            ("Fallbacks", _tally(attempt["fallbacks"] or {})),
-            ("Attempts", _tally(outcomes)),
-            ("Machine", ", ".join(machine)),
-        ]
-    )
-
-
-def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{name} × {times}" for name, times in sorted(counts.items()))

@@ -1,89 +1,95 @@
-"""The page with every model's outcome on every build."""
+"""The page with every model's outcome on every build, or on any two."""
 
 from collections.abc import Callable, Sequence
 
 from zoowatch.dashboard import address, markup, palette
-from zoowatch.dashboard.markup import join, link, outcome_badge, tag
-from zoowatch.dashboard.widgets.builds import Window, choose_window
-from zoowatch.dashboard.widgets.controls import controls
-from zoowatch.dashboard.widgets.tables import (
-    CSV_ONLY,
-    MOST_BUILDS_IN_WORDS,
-    WARNING,
-    Cell,
-    build_heads,
-    outcome_cell,
-    table,
+from zoowatch.dashboard.markup import dim, link, tag
+from zoowatch.dashboard.remembering import last_for_each_history
+from zoowatch.dashboard.widgets.builds import (
+    Window,
+    builds_in_scope,
+    choose_build,
+    choose_window,
+    given_build,
 )
+from zoowatch.dashboard.widgets.controls import Controls, controls, matches
+from zoowatch.dashboard.widgets.matrix_focus import given_focus
+from zoowatch.dashboard.widgets.outcome_grid import show_grid
+from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.history import History
-from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.store import trends
-from zoowatch.zoo.store.rows import Row
+from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.reports.matrix import MatrixRow, matrix_along, matrix_between
 from zoowatch.zoo.support.words import count
 
-
-def _fails_on(row: Row, place: int) -> bool:
-    return row["outcomes"].get(place, Outcome.PASS) != Outcome.PASS or place in row["warned"]
-
-
+SIZES = [20, 6, 50]
 # Each filter is given a row and the place of the newest build, and says whether to show the row.
-SHOWN: dict[str, Callable[[Row, int], bool]] = {
+SHOWN: dict[str, Callable[[MatrixRow, int], bool]] = {
     "all": lambda row, last: True,
-    "changed": lambda row, last: row["changes"],
-    "not passing": lambda row, last: any(_fails_on(row, place) for place in row["outcomes"]),
-    "failing on the latest": _fails_on,
+    "changed": lambda row, last: bool(row.turns),
+    "not passing": lambda row, last: row.ever_fails,
+    "failing on the latest": MatrixRow.fails_on,
 }
 
 
+@last_for_each_history
+def _rows(history: History, line: Line | None, labels: tuple[str, ...]) -> list[MatrixRow]:
+    builds = [history.builds[label] for label in labels]
+    if line and len(builds) != 2:
+        return matrix_along(history, line, builds, history.scope)
+    return matrix_between(history, *builds)
+
+
 def show(history: History) -> None:
+    focus = given_focus(history)
     with controls(tag("h1", "Models × builds")) as boxes:
-        window = choose_window(boxes, history, [20, 6, 50])
+        if focus:
+            up_to_it = focus.line.builds[: focus.line.places[focus.build.label] + 1]
+            window = Window(focus.line, up_to_it[-SIZES[0] :])
+        else:
+            window = _choose_builds(boxes, history)
         is_shown = SHOWN[boxes.choice("Show", "show", list(SHOWN), "all")]
-        wanted = boxes.typed("Model name contains", "name").lower()
-    last = len(window.builds) - 1
-    rows = []
-    for row in trends.outcome_matrix(history.store, window.builds, history.scope):
-        if wanted in row["model"].lower() and is_shown(row, last):
-            rows.append(row)
-    if not rows:
-        markup.show(f"No job matches on {window.line.name}.")
-        return
-    changing = sum(row["changes"] for row in rows)
-    order = f", the {changing:,} with a change first" if changing else ""
-    grid("matrix", window, rows, f"{count(len(rows), 'row')}{order}.")
-
-
-def grid(name: str, window: Window, rows: Sequence[Row], note: str = "") -> None:
-    """Draw the `rows` that `outcome_matrix` gave for the builds of `window`, below `note`."""
+        wanted = boxes.typed("Model name contains", "name")
     builds = window.builds
-    narrow = len(builds) > MOST_BUILDS_IN_WORDS
-    legend = []
-    if narrow:
-        seen = set()
-        for row in rows:
-            seen.update(row["outcomes"].values())
-        legend = [outcome_badge(outcome) for outcome in Outcome if outcome in seen]
-    if any(row["warned"] for row in rows):
-        legend.append(markup.badge(f"{WARNING} passes, with a failed type check", palette.YELLOW))
-    markup.show(markup.dim(f"{note} A cell opens its job. ", join(*legend, between=" ")))
-    has_targets = len({row["target"] for row in rows}) > 1
+    last = len(builds) - 1
+    rows = _rows(history, window.line, tuple(build.label for build in builds))
+    if focus:
+        rows = focus.select(rows, last)
+        everything = address.here(outcome=None, build=None, failure=None, **{"matrix-page": None})
+        only = tag("b", f"Only the {count(len(rows), 'job')} ")
+        markup.banner(
+            palette.SKY, only, f"{focus.description}. ", link("Show all jobs", everything)
+        )
+    _say_what_is_missing(history, builds)
+    rows = [row for row in rows if is_shown(row, last) and matches(wanted, row.case[0])]
+    if not rows:
+        markup.show("No job on these builds matches.")
+        return
+    changing = sum(bool(row.turns) for row in rows)
+    order = f", the {changing:,} with a change first" if 0 < changing < len(rows) else ""
+    show_grid("matrix", window.line.name, builds, rows, f"{count(len(rows), 'row')}{order}.")
 
-    def cells(row: Row) -> list[object]:
-        names = {key: row[key] for key in ("model", "pipeline", "target")}
-        model = link(row["model"], address.to("model", line=window.line.name, **names))
-        way = f"{row['pipeline']} · {row['target']}" if has_targets else row["pipeline"]
-        row_cells: list[object] = [
-            Cell(row["model"], join(model, " ", tag("span", way, class_="dim"))),
-            Cell(row["pipeline"], look=CSV_ONLY),
-            Cell(row["target"], look=CSV_ONLY),
-        ]
-        for place, build in enumerate(builds):
-            if outcome := row["outcomes"].get(place):
-                job = address.to("job", build=build.label, **names)
-                row_cells.append(outcome_cell(outcome, job, narrow, warned=place in row["warned"]))
-            else:
-                row_cells.append(None)
-        return row_cells
 
-    heads = ["Model", Cell("Pipeline", look=CSV_ONLY), Cell("Target", look=CSV_ONLY)]
-    table(name, [*heads, *build_heads(builds)], rows, cells, per_page=100, layout="grid")
+def _choose_builds(boxes: Controls, history: History) -> Window:
+    """Returns the two builds that are chosen, or else a stretch of a line."""
+    if given_build(history, "old") and given_build(history, "new"):
+        window = None
+    else:
+        window = choose_window(boxes, history, SIZES)
+    builds = builds_in_scope(history)
+    old = choose_build(boxes, history, "Old build", "old", builds, "")
+    new = choose_build(boxes, history, "New build", "new", builds, "")
+    if old and new and old != new:
+        compare = link("Compare them", address.to("compare", old=old, new=new))
+        all_builds = link("Show all builds", address.here(old=None, new=None))
+        markup.show(dim("The changes are those that diff finds. ", compare, " · ", all_builds))
+        return Window(history.line_of(new), [history.builds[old], history.builds[new]])
+    if old or new:
+        markup.show(dim("To see only two builds, choose an old one and another new one."))
+    return window or choose_window(boxes, history, SIZES)
+
+
+def _say_what_is_missing(history: History, builds: Sequence[Build]) -> None:
+    """Warns if the newest of `builds` is half run. Its blank cells look like no news."""
+    progress = history.progress(builds[-1])
+    if not progress.is_whole:
+        markup.banner(palette.ORANGE, tag("b", "? Not the whole zoo. "), progress)

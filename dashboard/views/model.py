@@ -7,9 +7,7 @@ import streamlit as st
 
 from zoowatch.dashboard import address, markup
 from zoowatch.dashboard.markup import tag
-from zoowatch.dashboard.views.matrix import grid
 from zoowatch.dashboard.widgets.builds import (
-    Window,
     builds_in_scope,
     choose_line,
     choose_window,
@@ -17,12 +15,16 @@ from zoowatch.dashboard.widgets.builds import (
     lines_in_scope,
 )
 from zoowatch.dashboard.widgets.controls import Controls, controls
+from zoowatch.dashboard.widgets.outcome_grid import job_cell, show_grid
 from zoowatch.dashboard.widgets.series_chart import FIGURES, show_figure
-from zoowatch.dashboard.widgets.tables import Cell, number, numeric, outcome_cell, table
+from zoowatch.dashboard.widgets.tables import Cell, number, numeric, table
 from zoowatch.zoo.analysis.history.lines import Line
+from zoowatch.zoo.analysis.latency.steps import LevelChange
 from zoowatch.zoo.history import History
+from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.timings import RUN
+from zoowatch.zoo.records.timings import RUN, sizes
+from zoowatch.zoo.reports.matrix import matrix_along
 from zoowatch.zoo.store import trends
 from zoowatch.zoo.store.rows import Row, Scope
 from zoowatch.zoo.support.words import first_line, place
@@ -41,13 +43,16 @@ def show(history: History) -> None:
         row.title = tag("h1", names["model"])
     address.pin(model=names["model"])
     builds = window.builds
-    recent = Window(line, window.builds[-MOST_IN_THE_GRID:])
     rows = trends.measures(history.store, builds, Scope(**names))
     if not rows:
         markup.show("This model has no job on these builds.")
         return
-    outcomes = trends.outcome_matrix(history.store, recent.builds, Scope(model=names["model"]))
-    grid("outcomes", recent, outcomes)
+    recent = builds[-MOST_IN_THE_GRID:]
+    outcomes = matrix_along(history, line, recent, Scope(model=names["model"]))
+    show_grid("outcomes", line.name, recent, outcomes)
+    places = {build.label: place for place, build in enumerate(builds)}
+    all_steps = History(history.store, Scope(**names), history.config).steps(line)
+    steps = [step for step in all_steps if step.new in places]
     markup.heading(
         f"Time and memory with {names['pipeline']}",
         "Only jobs that passed are shown. Bands show the noise, and dashed lines mark steps. "
@@ -55,7 +60,36 @@ def show(history: History) -> None:
     )
     for column, kind in zip(st.columns(len(FIGURES)), FIGURES, strict=True):
         with column:
-            show_figure(kind, rows, builds)
+            marks = []
+            for step in steps:
+                if step.kind == kind:
+                    marks.append({"place": places[step.new], "text": f"{step.ratio:.2f}×"})
+            show_figure(kind, rows, builds, marks)
+    if steps:
+        _steps(history, steps)
+    _results(history, line, builds, names, rows)
+
+
+def _steps(history: History, steps: Sequence[LevelChange]) -> None:
+    def cells(step: LevelChange) -> list[object]:
+        return [
+            step.kind,
+            Cell(step.old, full(history.builds[step.old])),
+            Cell(step.new, full(history.builds[step.new])),
+            Cell(step.ratio, f"{step.ratio:.2f}×", look="number"),
+            Cell(sizes(step.kind, step.old_value, step.new_value), look="tight"),
+        ]
+
+    markup.heading("Steps", "Lasting changes of time or memory. Each is a lead, and no regression.")
+    columns = ["Figure", "From", "To", *numeric("Ratio"), "Levels"]
+    table("steps", columns, steps[::-1], cells, per_page=10)
+
+
+def _results(
+    history: History, line: Line, builds: Sequence[Build], names: dict[str, str], rows: list[Row]
+) -> None:
+    """Lists the `rows` of the job with those `names`, the newest of `builds` first."""
+    (outcomes,) = matrix_along(history, line, builds, Scope(**names))
 
     def cells(row: Row) -> list[object]:
         build = builds[row["place"]]
@@ -63,7 +97,7 @@ def show(history: History) -> None:
         warned = row["outcome"] == Outcome.PASS and bool(row["faults"])
         row_cells: list[object] = [
             Cell(build.label, full(build), job, look="tight"),
-            outcome_cell(row["outcome"], job, warned=warned),
+            job_cell(outcomes, row["place"], job),
         ]
         for kind, (key, _) in FIGURES.items():
             row_cells.append(number(row[key], 3 if kind == RUN else 0))

@@ -2,11 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import tag
+from zoowatch.dashboard.remembering import last_for_each_history
 from zoowatch.dashboard.widgets import series_chart
-from zoowatch.dashboard.widgets.builds import Window, brief, choose_window, full
+from zoowatch.dashboard.widgets.builds import (
+    Window,
+    brief,
+    choose_line,
+    choose_window,
+    full,
+    lines_in_scope,
+)
 from zoowatch.dashboard.widgets.controls import controls
 from zoowatch.dashboard.widgets.tables import (
     Cell,
@@ -22,23 +31,33 @@ from zoowatch.zoo.history import History
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.store import pass_trends
 from zoowatch.zoo.store.rows import Row
-from zoowatch.zoo.support.words import count, first_line
+from zoowatch.zoo.support.words import count, first_line, listing
 
 MOST_PASSES = 20  # on one page of a table
 
 
+@last_for_each_history
+def _pass_names(history: History, compiler: str) -> list[str]:
+    builds = [build for build in history.builds.values() if build.compiler == compiler]
+    return pass_trends.pass_names(history.store, builds)
+
+
 def show(history: History) -> None:
+    lines = lines_in_scope(history)
     with controls() as row:
+        # One compiler's pass means nothing to another.
+        clears = ["name"] if len({line.compiler for line in lines}) > 1 else []
+        line = choose_line(row, lines, history.likeliest(lines), clears)
         options = {"": "All passes"}
-        for pass_name in pass_trends.pass_names(history.store):
+        for pass_name in _pass_names(history, line.compiler):
             options[pass_name] = pass_name
         name = row.choice("Pass", "name", options) or None
         if name:
-            window = choose_window(row, history, [40, 10, 20, 100])
+            window = choose_window(row, history, [40, 10, 20, 100], line)
             back = markup.dim(markup.link("All passes", address.here(name=None, builds=None)))
             row.title = markup.join(tag("h1", name), back)
         else:
-            window = choose_window(row, history, [20, 10, 40])
+            window = choose_window(row, history, [20, 10, 40], line)
             row.title = tag("h1", "Passes")
     failures = pass_trends.type_failures(history.store, window.builds, history.scope)
     times = pass_trends.pass_times(history.store, window.builds, history.scope, name)
@@ -50,16 +69,21 @@ def show(history: History) -> None:
 
 
 def _heat_map(
-    name: str, window: Window, cells: Mapping[tuple[str, int], Cell], names: list[str]
+    name: str, figure: str, window: Window, cells: Mapping[tuple[str, int], Cell], names: list[str]
 ) -> None:
-    """Draw a row for each pass in `names`, from `cells` by pass and place. Others stay blank."""
+    """Draw a row for each pass in `names`, from `cells` by pass and place. Others stay blank.
+
+    `figure` says in the CSV what the cells hold.
+    """
     kept = {key: address.given(key) for key in ("line", "until")}
 
     def row(pass_name: str) -> list[object]:
         page = Cell(pass_name, href=address.to("passes", name=pass_name, **kept))
         return [page, *(cells.get((pass_name, place)) for place in range(len(window.builds)))]
 
-    heads = ["Pass", *build_heads(window.builds)]
+    heads: list[object] = ["Pass"]
+    for head in build_heads(window.builds):
+        heads.append(replace(head, value=f"{figure} on {head.value}"))
     table(name, heads, names, row, per_page=MOST_PASSES, layout="grid")
 
 
@@ -74,33 +98,51 @@ def _failure_map(window: Window, failures: Sequence[Row], subject: str) -> None:
         markup.heading("Type-check failures", note)
         return
     note = "The jobs in which the pass made the IR ill-formed, whether or not they then failed."
+    if any(row["unknown"] for row in failures):
+        note += " A ? is no fix: that build did not run some of those jobs as far as the pass."
     markup.heading("Type-check failures", note)
     most = max(row["jobs"] for row in failures)
     cells = {}
     for row in failures:
-        cells[row["name"], row["place"]] = Cell(
-            row["jobs"],
-            look="cell",
-            colour=_shade(palette.ORANGE, 0.3 + 0.7 * math.sqrt(row["jobs"] / most)),
-            tooltip=f"{count(row['jobs'], 'job')} on {brief(window.builds[row['place']])}",
-        )
-    latest_first = sorted(failures, key=lambda row: (-row["place"], -row["jobs"]))
+        cells[row["name"], row["place"]] = _failure_cell(row, most, window)
+    seen = [row for row in failures if row["jobs"]]
+    latest_first = sorted(seen, key=lambda row: (-row["place"], -row["jobs"]))
     names = list(dict.fromkeys(row["name"] for row in latest_first))
-    _heat_map("type-checks", window, cells, names)
+    _heat_map("type-checks", "Jobs that fail its type check", window, cells, names)
 
 
-def _time_note(times: Sequence[Row]) -> str:
+def _failure_cell(row: Row, most: int, window: Window) -> Cell:
+    jobs, unknown = row["jobs"], row["unknown"]
+    colour = _shade(palette.ORANGE, 0.3 + 0.7 * math.sqrt(jobs / most))
+    tooltip = f"{count(jobs, 'job')} on {brief(window.builds[row['place']])}"
+    if not unknown:
+        return Cell(jobs, f"{jobs:,}", look="cell", colour=colour, tooltip=tooltip)
+    return Cell(
+        f"{jobs}, and {unknown} not known",
+        f"{jobs:,}+?" if jobs else "?",
+        look="cell",
+        colour=colour if jobs else palette.PALE,
+        tooltip=f"{tooltip}. It has no verdict for {unknown:,} more that fail on other builds.",
+    )
+
+
+def _time_note(window: Window, times: Sequence[Row]) -> str:
     if not times:
         return "No job passed on all of these builds, so there is nothing to compare."
-    return (
+    note = (
         f"Mean self CPU ms in the {count(times[0]['jobs'], 'job')} that passed on every build with "
         "figures, on one kind of hardware. These are single samples, so they prove no slowdown."
     )
+    compared = times[0]["compared"]
+    left_out = [brief(build) for place, build in enumerate(window.builds) if place not in compared]
+    if left_out:
+        note += f" Left out, as they ran too few such jobs on that hardware: {listing(left_out)}."
+    return note
 
 
 def _time_map(window: Window, times: Sequence[Row]) -> None:
     key = " Orange is above the pass's median, and blue below." if times else ""
-    markup.heading("Compile time, the costliest first", _time_note(times) + key)
+    markup.heading("Compile time, the costliest first", _time_note(window, times) + key)
     cells = {}
     for row, ratio in against_medians(times):
         colour = palette.ORANGE if ratio > 1 else palette.SKY
@@ -112,7 +154,7 @@ def _time_map(window: Window, times: Sequence[Row]) -> None:
             tooltip=f"{ratio:.2f}× its median",
         )
     if times:
-        _heat_map("passes", window, cells, costliest(times))
+        _heat_map("passes", "Mean self CPU ms", window, cells, costliest(times))
 
 
 def _milliseconds(ms: float) -> str:
@@ -128,11 +170,11 @@ def _one_pass(
 ) -> None:
     _failure_map(window, failures, f"{name} never")
     if failures:
-        build = window.builds[failures[-1]["place"]]
+        build = window.builds[max(row["place"] for row in failures if row["jobs"])]
 
         def cells(row: Row) -> list[object]:
             names = {key: row[key] for key in ("model", "pipeline", "target")}
-            job = address.to("job", build=build.label, **names)
+            job = address.to("job", build=build.label, **names, **{"pass": name})
             diagnostic = Cell(row["diagnostic"], first_line(row["diagnostic"]), look="long")
             outcome = outcome_cell(row["outcome"], job, warned=row["outcome"] == Outcome.PASS)
             return [prose(row["model"], job), row["pipeline"], outcome, diagnostic]
@@ -143,12 +185,12 @@ def _one_pass(
     if not times:
         markup.heading("Compile time", "This pass ran in no job that passed on all these builds.")
     else:
-        markup.heading("Compile time", _time_note(times))
+        markup.heading("Compile time", _time_note(window, times))
         points = [row | {"value": row["ms"], "run": 0} for row in times]
         series_chart.show(points, window.builds, "self CPU ms")
         table(
             "times",
-            ["Build", *numeric("Self CPU ms")],
+            ["Build", *numeric("Mean self CPU ms")],
             times[::-1],
             lambda row: [full(window.builds[row["place"]]), number(row["ms"], 2)],
             per_page=10,

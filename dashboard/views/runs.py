@@ -3,10 +3,11 @@
 from datetime import UTC, datetime
 
 from zoowatch.dashboard import address, markup, palette
-from zoowatch.dashboard.widgets.builds import builds_in_scope, full
-from zoowatch.dashboard.widgets.tables import Cell, number, numeric, table
+from zoowatch.dashboard.widgets.builds import builds_in_scope, full, lines_in_scope
+from zoowatch.dashboard.widgets.tables import CSV_ONLY, Cell, number, table
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
+from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.store import trends
 from zoowatch.zoo.store.rows import Row
 from zoowatch.zoo.store.runs import Run, stored_runs
@@ -37,12 +38,19 @@ def run_sentence(run: Run) -> str:
 def show(history: History) -> None:
     note = "The filters narrow only the untested jobs below." if address.filters() else ""
     markup.show(markup.tag("h1", "Runs"), markup.dim(note))
-    figures = numeric("Took", "Run", "Known", "Untested")
+    figures = [
+        Cell("Took (s)", "Took", look="number"),
+        Cell("Jobs run", "Run", look="number"),
+        Cell("Jobs planned", look=CSV_ONLY),
+        Cell("Jobs known", "Known", look="number"),
+        Cell("Jobs untested", "Untested", look="number"),
+    ]
     columns = ["State", "Started (UTC)", "Command", *figures]
     table("runs", columns, stored_runs(history.store, MOST_RUNS), _cells, per_page=10)
 
     builds = builds_in_scope(history)
     _untested(history, builds)
+    _unfinished_heads(history)
     _broken_builds(builds)
 
 
@@ -59,8 +67,9 @@ def _untested(history: History, builds: list[Build]) -> None:
 
     def cells(row: Row) -> list[object]:
         build = builds[row["place"]]
+        jobs = address.to("matrix", outcome=Outcome.UNTESTED, build=build.label)
         return [
-            Cell(build.label, full(build), look="tight"),
+            Cell(build.label, full(build), href=jobs, look="tight"),
             number(row["jobs"]),
             Cell(row["why"], first_line(row["why"], 400), look="long"),
             Cell(", ".join(row["models"]), listing(row["models"], 4), look="long"),
@@ -68,6 +77,15 @@ def _untested(history: History, builds: list[Build]) -> None:
 
     columns = ["Build", Cell("Jobs", look="number"), "Why", "Models"]
     table("untested", columns, gaps, cells, per_page=20)
+
+
+def _unfinished_heads(history: History) -> None:
+    """Names each line's newest build if it lacks results, even of jobs that nobody planned."""
+    heads = {line.builds[-1].label: line.builds[-1] for line in lines_in_scope(history)}
+    for head in heads.values():
+        progress = history.progress(head)
+        if not progress.is_whole:
+            markup.banner(palette.ORANGE, progress)
 
 
 def _broken_builds(builds: list[Build]) -> None:
@@ -90,6 +108,7 @@ def _cells(run: Run) -> list[object]:
         ),
         Cell(round(seconds), duration(seconds), look="number"),
         Cell(run.done, f"{run.done:,} of {run.planned:,}", look="number"),
+        Cell(run.planned, look=CSV_ONLY),
         number(run.known),
         number(run.untested if run.state == "running" else run.left),
     ]

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from zoowatch.dashboard import address, markup
+from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import join, tag
+from zoowatch.dashboard.remembering import last_for_each_history
 from zoowatch.dashboard.widgets import commands
 from zoowatch.dashboard.widgets.builds import (
     builds_in_scope,
@@ -13,14 +15,23 @@ from zoowatch.dashboard.widgets.builds import (
     given_build,
     lines_in_scope,
 )
-from zoowatch.dashboard.widgets.controls import controls
-from zoowatch.dashboard.widgets.tables import CSV_ONLY, Cell, number, numeric, outcome_cell, table
+from zoowatch.dashboard.widgets.controls import controls, matches
+from zoowatch.dashboard.widgets.tables import (
+    CSV_ONLY,
+    Cell,
+    number,
+    numeric,
+    outcome_cell,
+    prose,
+    table,
+)
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.records.specs import abbreviate, plain_name
 from zoowatch.zoo.reports.commands import on_builds
-from zoowatch.zoo.reports.scoreboard import ScoreboardBuild, ScoreboardJob, stored_scoreboard
+from zoowatch.zoo.reports.scoreboard import ScoreboardBuild
+from zoowatch.zoo.reports.stored_scoreboard import StoredJob, StoredScoreboard, stored_scoreboard
 from zoowatch.zoo.support.words import count
 
 COLUMNS = ("a", "b", "c", "d")  # the parameters that name its builds
@@ -45,12 +56,19 @@ def _defaults(history: History) -> list[Build]:
     in_scope = lines_in_scope(history)
     lines = [line for line in in_scope if history.has_jobs(line)] or in_scope
     likeliest = []
-    for compiler in dict.fromkeys(line.compiler for line in lines):
-        likeliest.append(history.likeliest([line for line in lines if line.compiler == compiler]))
+    for compiler in dict.fromkeys(plain_name(line.compiler) for line in lines):
+        its_lines = [line for line in lines if plain_name(line.compiler) == compiler]
+        chosen = [line for line in its_lines if line.name == address.given("line")]
+        likeliest.append(history.likeliest(chosen or its_lines))
     if len(likeliest) == 1:
         (line,) = likeliest
         return [line.builds[place] for place in line.sweeps[-3:]]
     return [_newest_working(line.builds) for line in likeliest]
+
+
+@last_for_each_history
+def _board(history: History, labels: tuple[str, ...]) -> StoredScoreboard:
+    return stored_scoreboard(history, [history.builds[label] for label in labels])
 
 
 def show(history: History) -> None:
@@ -65,17 +83,14 @@ def show(history: History) -> None:
             )
     address.pin(**labels)
     builds = [history.builds[label] for label in dict.fromkeys(labels.values()) if label]
-    board = stored_scoreboard(history.store, builds, history.scope)
+    board = _board(history, tuple(build.label for build in builds))
+    if board.unfinished:
+        sentences = " ".join(map(str, board.unfinished))
+        markup.banner(palette.ORANGE, tag("b", "? Not the whole zoo. "), sentences)
     if not board.results:
         markup.show("No job on these builds matches the filters.")
         return
-
-    def totals(total: ScoreboardBuild) -> list[object]:
-        passes = Cell(total.passing, f"{total.passing:,} of {total.jobs:,}", look="number")
-        return [full(history.builds[total.build]), passes, number(total.run_ratio, 2)]
-
-    columns = ["Build", *numeric("Jobs that pass", "Run time, × the fastest")]
-    table("totals", columns, board.builds, totals)
+    _totals(history, board)
     note = ""
     if board.hardware:
         note += (
@@ -92,58 +107,103 @@ def show(history: History) -> None:
     careful = "For careful times, this command runs the builds in turns on one node:"
     commands.show(on_builds(history, specs, timing), note=careful)
     with controls(markup.headed("Models")) as row:
+        wanted = row.typed("Model name contains", "name")
         figure = row.choice("Figure", "figure", list(FIGURES), "run time")
-    _models(board.results, builds, figure)
+    _models(board, figure, wanted)
 
 
-def _models(jobs: Sequence[ScoreboardJob], builds: Sequence[Build], figure: str) -> None:
-    """Shows `figure` for each model and pipeline of `jobs`, on each of `builds`.
+def _totals(history: History, board: StoredScoreboard) -> None:
+    has_notes = any(board.notes.values())
+
+    def cells(total: ScoreboardBuild) -> list[object]:
+        row: list[object] = [
+            full(history.builds[total.build]),
+            Cell(total.passing, total.tally, look="number"),
+            Cell(total.jobs, look=CSV_ONLY),
+            Cell(total.untested, look=CSV_ONLY),
+            number(total.run_ratio, 2),
+        ]
+        if has_notes:
+            row.append(prose(" ".join(board.notes[total.build])))
+        return row
+
+    heads: list[object] = ["Build", *numeric("Jobs that pass")]
+    heads += [Cell("Jobs", look=CSV_ONLY), Cell("Untested jobs", look=CSV_ONLY)]
+    heads += numeric("Run time, × the fastest")
+    if has_notes:
+        heads.append("Note")
+    table("totals", heads, board.builds, cells)
+
+
+def _models(board: StoredScoreboard, figure: str, wanted: str) -> None:
+    """Shows `figure` on each build, for each pipeline of the models whose names match `wanted`.
 
     The rows that most builds have come first, and among those, the ones on which builds disagree.
     """
     key, unit, size = FIGURES[figure]
-    rows: dict[Names, list[ScoreboardJob]] = defaultdict(list)
-    for job in jobs:
-        rows[job.model, job.pipeline].append(job)
+    rows: dict[Names, list[StoredJob]] = defaultdict(list)
     # One compiler's targets mean nothing to another, so each build has columns of its own.
+    targets: dict[str, set[str]] = defaultdict(set)
+    for job in board.results:
+        rows[job.model, job.pipeline].append(job)
+        targets[job.build].add(job.target)
     columns = []
-    for build in builds:
-        for target in sorted({job.target for job in jobs if job.build == build.label}):
-            columns.append((build.label, target))
+    for label in targets:
+        columns += [(label, target) for target in sorted(targets[label])]
+    found = [names for names in rows if matches(wanted, names[0])]
+    if not found:
+        markup.show("No model on these builds has such a name.")
+        return
 
     def rank(names: Names) -> tuple[int, bool, bool, Names]:
-        outcomes = {job.outcome for job in rows[names]}
-        return -len(rows[names]), len(outcomes) == 1, outcomes == {Outcome.PASS}, names
+        outcomes = {job.outcome for job in rows[names]} - {Outcome.UNTESTED}
+        builds = {job.build for job in rows[names]}
+        return -len(builds), len(outcomes) <= 1, outcomes <= {Outcome.PASS}, names
 
-    def cell(job: ScoreboardJob | None, best: float) -> Cell | None:
+    def job_cells(job: StoredJob | None, best: float | None) -> list[Cell | None]:
         if job is None:
-            return None
+            return [Cell(None, look=CSV_ONLY), None]
         page = address.to(
             "job", model=job.model, build=job.build, pipeline=job.pipeline, target=job.target
         )
-        value = getattr(job, key)
-        if not value:
-            return outcome_cell(job.outcome, page)
-        in_units = value / size
-        text = f"{in_units:,.0f}" if in_units >= 100 else f"{in_units:.3g}"
-        shown = join(f"{text} {unit} ", tag("span", f"{value / best:.2f}×", class_="dim"))
-        if value == best:
-            shown = tag("b", shown)
-        return Cell(in_units, shown, href=page, look="cell")
+        if value := getattr(job, key):
+            ratio = value / best if best and job.hardware == board.hardware else None
+            shown = _figure_cell(job, value / size, unit, ratio, page)
+        else:
+            cell = outcome_cell(job.outcome, page)
+            shown = replace(cell, value=None)
+        return [Cell(job.outcome, look=CSV_ONLY), shown]
 
     def cells(names: Names) -> list[object]:
         model, pipeline = names
         by_column = {(job.build, job.target): job for job in rows[names]}
-        values = [getattr(job, key) for job in by_column.values()]
-        best = min((value for value in values if value), default=1.0)
+        values = [getattr(job, key) for job in rows[names] if job.hardware == board.hardware]
+        best = min(filter(None, values), default=None)
         title = join(model, " ", tag("span", pipeline, class_="dim"))
         row: list[object] = [Cell(model, title), Cell(pipeline, look=CSV_ONLY)]
         for column in columns:
-            row.append(cell(by_column.get(column), best))
+            row += job_cells(by_column.get(column), best)
         return row
 
     heads = [Cell("Model"), Cell("Pipeline", look=CSV_ONLY)]
     for label, target in columns:
         shown = join(abbreviate(label), markup.dim(target))
-        heads.append(Cell(f"{label} {target}", shown, look="cell"))
-    table("scoreboard", heads, sorted(rows, key=rank), cells, layout="grid")
+        heads.append(Cell(f"Outcome on {label} {target}", look=CSV_ONLY))
+        heads.append(
+            Cell(f"{figure.capitalize()} ({unit}) on {label} {target}", shown, look="cell")
+        )
+    table("scoreboard", heads, sorted(found, key=rank), cells, layout="grid")
+
+
+def _figure_cell(job: StoredJob, value: float, unit: str, ratio: float | None, page: str) -> Cell:
+    """Makes the cell of a job that works. It has no `ratio` if it was timed on other hardware."""
+    text = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    beside = "other hardware" if ratio is None else f"{ratio:.2f}×"
+    shown = join(f"{text} {unit} ", tag("span", beside, class_="dim"))
+    if ratio == 1:
+        shown = tag("b", shown)
+    colour = None
+    if job.outcome != Outcome.PASS:
+        shown = join(f"{palette.label(job.outcome)}, ", shown)
+        colour = palette.COLOUR[Outcome(job.outcome)]
+    return Cell(value, shown, href=page, look="cell", colour=colour, tooltip=job.hardware)

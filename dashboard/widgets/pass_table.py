@@ -115,7 +115,11 @@ def _runs(
 
     heads: list[object] = []
     for column in columns:
-        heads += [Cell(column.title, look="nested"), Cell("Self ms", look="number"), "Type check"]
+        heads += [
+            Cell(f"Pass on {column.title}", column.title, look="nested"),
+            Cell(f"Self CPU ms on {column.title}", "Self ms", look="number"),
+            Cell(f"Type check on {column.title}", "Type check"),
+        ]
     if is_comparison:
         heads.append("IR")
     table("passes", heads, rows, cells, per_page=PER_PAGE, layout="columns")
@@ -141,7 +145,7 @@ def _by_name(columns: Sequence[Column]) -> None:
 
     heads: list[object] = ["Pass"]
     for column in columns:
-        for title in ("Self ms", "Runs"):
+        for title in ("Self CPU ms", "Runs"):
             shown = join(title, markup.dim(column.title))
             heads.append(Cell(f"{title} on {column.title}", shown, look="number"))
     table("passes", heads, sorted(totals, key=rank), cells, per_page=30, layout="columns")

@@ -58,9 +58,14 @@ def _bands_and_steps(rows: Rows) -> tuple[Rows, Rows]:
     return bands, steps
 
 
-def show(rows: Rows, builds: Sequence[Build], title: str) -> None:
-    """Draws `rows` of a place, a value and a run. Only the points of one run are joined."""
-    bands, steps = _bands_and_steps(rows)
+def show(rows: Rows, builds: Sequence[Build], title: str, steps: Rows | None = None) -> None:
+    """Draws `rows` of a place, a value and a run. Only the points of one run are joined.
+
+    `steps` has a place and a text for each step to mark. By default, all between levels are.
+    """
+    bands, between_levels = _bands_and_steps(rows)
+    if steps is None:
+        steps = between_levels
     x = _builds_axis(builds)
     base = alt.Chart(_frame(rows, builds)).encode(
         x,
@@ -83,7 +88,9 @@ def show(rows: Rows, builds: Sequence[Build], title: str) -> None:
     st.altair_chart(alt.layer(*layers).properties(height=250))
 
 
-def show_figure(kind: str, rows: Sequence[Row], builds: Sequence[Build]) -> None:
+def show_figure(
+    kind: str, rows: Sequence[Row], builds: Sequence[Build], steps: Rows | None = None
+) -> None:
     """Draws the figure `kind` of the jobs that passed, from the `rows` of `trends.measures`."""
     column, title = FIGURES[kind]
     passed = [row for row in rows if row["outcome"] == Outcome.PASS]
@@ -100,7 +107,7 @@ def show_figure(kind: str, rows: Sequence[Row], builds: Sequence[Build]) -> None
                 }
             )
     if points:
-        show(points, builds, title)
+        show(points, builds, title, steps)
     elif passed:
         markup.show(markup.dim(f"{title}: not measured."))
     else:

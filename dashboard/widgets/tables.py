@@ -120,7 +120,9 @@ def _as_cell(value: object) -> Cell:
 def _html_row(values: Sequence[object], heads: Sequence[Cell], layout: Layout) -> Html:
     cells = []
     for value, head in zip(values, heads, strict=True):
-        label = str(head.value) if layout == "rows" else None
+        label = None
+        if layout == "rows":  # On a phone. The head's value is for the CSV, and may name a unit.
+            label = markup.text_of(markup.join(head.shown or head.value))
         cells.append(_as_cell(value).html("td", label))
     return tag("tr", *cells)
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from zoowatch.runners.api.remedies import choices_among, run_like, unmatched_filter, why_unpaired
+from zoowatch.runners.api.remedies import run_like, unmatched_filter, why_unpaired
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.history import History
@@ -16,7 +16,7 @@ from zoowatch.zoo.reports.diff_results import DiffResult
 from zoowatch.zoo.reports.documents import Exit, Problem
 from zoowatch.zoo.reports.latest import latest_report
 from zoowatch.zoo.reports.report_results import ReportResult
-from zoowatch.zoo.store import queries
+from zoowatch.zoo.store import queries, trends
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.support.errors import UserError
 
@@ -75,16 +75,19 @@ def matching_results(workspace: Workspace, build: str | None, scope: Scope) -> l
     """List the results in `scope` on `build`, or on all builds, by job and then by build."""
     store = workspace.existing_store
     builds = [workspace.stored_build(build)] if build else queries.stored_builds(store)
-    results = latest(queries.results_of(store, builds))
+    jobs = trends.job_names(store, builds, Scope())
+    names = {}
     for field in ("model", "pipeline", "target"):
         name = getattr(scope, field)
         if name is None:
             continue
-        known = choices_among(results)[field]
+        known = {job[field] for job in jobs}
         if field == "model" and name not in known:
             name = Path(name).stem  # A model may be named by its file, as it was for `run`.
         if name not in known:
             raise UserError(unmatched_filter(scope, {field: known}))
-        results = [result for result in results if getattr(result, field) == name]
+        jobs = [job for job in jobs if job[field] == name]
+        names[field] = name
+    results = latest(queries.results_of(store, builds, Scope(**names)))
     order = {stored.label: index for index, stored in enumerate(builds)}
     return sorted(results, key=lambda result: (result.case, order[result.build]))

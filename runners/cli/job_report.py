@@ -1,6 +1,5 @@
 """What `show` prints."""
 
-import statistics
 from typing import Any
 
 from rich.text import Text
@@ -14,10 +13,15 @@ from zoowatch.runners.cli.terminal import (
     plain,
     table,
 )
-from zoowatch.zoo.analysis.verdicts.failures import COUNTED
-from zoowatch.zoo.analysis.verdicts.static_shapes import left_unknown, lines_on
 from zoowatch.zoo.records.results import PassRun, Result
 from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.reports.job import (
+    fault_title,
+    figures_of,
+    imprecision_of,
+    not_static,
+    run_to_open,
+)
 from zoowatch.zoo.store.queries import Detail
 from zoowatch.zoo.support.words import count
 
@@ -55,12 +59,16 @@ def print_job(result: Result, detail: Detail | None) -> None:
     if result.pass_name:
         where += f" in {result.pass_name}"
     out.print(Text.assemble(("\nOutcome: ", "bold"), outcome_text(result.outcome), plain(where)))
-    if result.message:
-        out.print(indented(result.message, 2))
+    for message in filter(None, [imprecision_of(result), result.message]):
+        out.print(indented(message, 2))
 
 
 def _print_detail(result: Result, detail: Detail) -> None:
     _print_stages(detail.attempt)
+    if figures := figures_of(detail):
+        out.print()
+        for name, text in figures.items():
+            out.print(plain(f"{name}: {text}"))
     _print_passes(detail.passes, result)
     if detail.attempt["pruned"]:
         _print_text("Passes", "Removed by `zoowatch prune`.")
@@ -68,12 +76,8 @@ def _print_detail(result: Result, detail: Detail) -> None:
     _print_text("Output", "\n".join(output.splitlines()[-LOG_LINES:]))
     _print_text("Diagnostic", detail.attempt["diagnostic"])
     for fault in result.faults:
-        where = f"after {fault['pass_name']}" if fault["pass_name"] else f"at {fault['stage']}"
-        title = f"The {fault['checker']} check failed {where}"
-        if fault["usual"]:
-            title += " (as for a known-good model on this build)"
-        _print_text(title, fault["diagnostic"])
-    _print_text("Not static", "\n".join(lines_on(left_unknown(result))))
+        _print_text(fault_title(fault), fault["diagnostic"])
+    _print_text("Not static", not_static(result))
     if detail.blame:
         _print_text("The wrong answer", detail.blame.note)
     if len(detail.attempts) > 1:
@@ -104,40 +108,15 @@ def _print_stages(attempt: dict[str, Any]) -> None:
         )
     out.print()
     out.print(stages)
-    if attempt["peak_memory"] is not None:
-        out.print(f"\nPeak memory: {attempt['peak_memory'] / 2**20:,.0f} MiB")
-    if samples := attempt["latencies_ms"]:
-        out.print(
-            f"Run latency: {statistics.median(samples):,.3f} ms, the median of {len(samples)}"
-        )
-    if attempt["max_error"] is not None:
-        out.print(f"Largest error: {attempt['max_error']:.3g}")
-    if attempt["drift"]:
-        out.print(f"The error is {attempt['drift']:.2g}× the most that rounding explains")
-    if attempt["score"] is not None:
-        out.print(f"Score: {attempt['score']:.6g}")
-    if tokens := attempt["tokens"]:
-        out.print(
-            f"Next tokens: {tokens['same']} as the reference's, {tokens['near_ties']} near ties, "
-            f"{tokens['other']} others"
-        )
-    if attempt["conversion"]:
-        out.print(f"Converted first: {attempt['conversion']}")
-    for layer in attempt["layers"] or []:
-        out.print(f"  {layer['ms']:10,.3f} ms in {plain(layer['name'])}")
-    for kind in COUNTED:
-        if attempt.get(kind):
-            counts = [f"{name} × {number}" for name, number in sorted(attempt[kind].items())]
-            out.print(f"{kind.capitalize()}: {plain(', '.join(counts))}")
 
 
 def _print_passes(runs: list[PassRun], result: Result) -> None:
     if not runs:
         return
     passes = table("#", "pass", "self CPU ms", "type check", "IR", "", numeric=("#", "self CPU ms"))
+    blamed = run_to_open(runs, result)
     for run in runs:
         unfinished = run.wall_ms is None
-        blamed = run.name == result.pass_name and (unfinished or run.verdict == "failed")
         passes.add_row(
             str(run.seq),
             "  " * run.depth + headline(run.name),
@@ -145,7 +124,7 @@ def _print_passes(runs: list[PassRun], result: Result) -> None:
             Text(run.verdict, style=_VERDICT_STYLES[run.verdict]),
             (run.fingerprint or "")[:8],
             "did not finish" if unfinished else "",
-            style="bold" if blamed else None,
+            style="bold" if run is blamed else None,
         )
     out.print()
     out.print(passes)

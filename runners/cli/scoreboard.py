@@ -116,8 +116,7 @@ def _print_totals(result: "ScoreboardResult") -> None:
 
     totals = table("build", "passes", "× fastest", numeric=("passes", "× fastest"))
     for total in result.builds:
-        passes = f"{total.passing:,} of {total.jobs:,}"
-        totals.add_row(plain(abbreviate(total.build)), passes, _number(total.run_ratio))
+        totals.add_row(plain(abbreviate(total.build)), total.tally, _number(total.run_ratio))
     out.print()
     out.print(totals)
     if result.hardware:

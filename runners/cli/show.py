@@ -32,6 +32,7 @@ def show(
     from zoowatch.runners.api.reading import matching_results
     from zoowatch.runners.cli.job_report import print_job, print_jobs
     from zoowatch.runners.cli.regression_report import show_regression
+    from zoowatch.zoo.history.lineage import Lineage
     from zoowatch.zoo.reports.documents import as_json as to_json
     from zoowatch.zoo.reports.results import job_json, job_results
     from zoowatch.zoo.store.queries import detail_of
@@ -43,6 +44,11 @@ def show(
             return
         scope = Scope(model=model, pipeline=pipeline, target=target)
         results = matching_results(workspace, build, scope)
+        progress = None
+        if build and not model:  # That lists a build, which may be half run.
+            progress = Lineage(workspace.existing_store, scope).progress(
+                workspace.stored_build(build)
+            )
     if len(results) == 1:
         detail = detail_of(workspace.existing_store, results[0].job)
         if as_json:
@@ -53,3 +59,5 @@ def show(
         terminal.print_json({"results": to_json(job_results(results))})
     else:
         print_jobs(results)
+    if progress and not progress.is_whole:
+        terminal.err.print(terminal.plain(str(progress)), style="yellow")

@@ -25,6 +25,7 @@ from zoowatch.zoo.history.onsets import Onsets
 from zoowatch.zoo.history.reruns import Reruns
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.reported import Reported
+from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.timings import Timing
 from zoowatch.zoo.store import latency, queries, trends
 from zoowatch.zoo.store.acknowledgements import acknowledged_failures, seen_to_lapse
@@ -43,6 +44,7 @@ class History(Lineage):
     ) -> None:
         super().__init__(store, scope)
         self.config = config or Config()
+        self._turning_points: dict[Line, list[Result]] = {}
         self._placed: dict[Line, list[Member]] = {}
         self._unbuilt: dict[Line, list[Member]] = {}
         self._members: dict[Line, list[Member]] = {}
@@ -147,11 +149,16 @@ class History(Lineage):
             self._members[line] = members
         return self._members[line]
 
+    def turning_points(self, line: Line) -> list[Result]:
+        """List the results on `line` around each change of a job."""
+        if line not in self._turning_points:
+            self._turning_points[line] = trends.turning_points(self.store, line.builds)
+        return self._turning_points[line]
+
     def _placed_on(self, line: Line) -> list[Member]:
         """List the failures on `line`, before anything is excused."""
         if line not in self._placed:
-            turns = trends.turning_points(self.store, line.builds)
-            incidents = incidents_in(turns) + self._slowdowns_on(line)
+            incidents = incidents_in(self.turning_points(line)) + self._slowdowns_on(line)
             placed, unbuilt = [], []
             for member in self.findings.members_on(line, incidents):
                 if member.onset and member.onset.may_need_libraries:  # It is nobody's regression.

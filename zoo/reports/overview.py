@@ -37,6 +37,7 @@ class LineState:
     health: Health
     doubt: str | None  # why the newest build may have more regressions than are known
     outcomes: Counter[Outcome]  # on the newest build, where a job that it lacks is untested
+    lacking: set[Case]  # those jobs
     warnings: int  # of those that pass, how many failed a type check
     open: list[Regression]
     excused: list[Regression]
@@ -61,8 +62,8 @@ def state_of(history: History, line: Line) -> LineState:
     }
     current = _last_results(comparison)
     outcomes = Counter(result.outcome for result in on_head.values())
-    if lacking := len(current.keys() - on_head.keys()):
-        outcomes[Outcome.UNTESTED] += lacking
+    if lacking := current.keys() - on_head.keys():
+        outcomes[Outcome.UNTESTED] += len(lacking)
 
     unexcused, excused = [], []
     for regression in history.regressions(_with_its_peers(history, line)):
@@ -92,6 +93,7 @@ def state_of(history: History, line: Line) -> LineState:
         health=health,
         doubt=doubt,
         outcomes=outcomes,
+        lacking=lacking,
         warnings=sum(job.outcome == Outcome.PASS and bool(job.faults) for job in on_head.values()),
         open=unexcused,
         excused=excused,

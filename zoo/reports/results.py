@@ -62,6 +62,7 @@ def job_json(result: Result, detail: Detail | None) -> dict[str, object]:
         document |= {name: detail.attempt[name] for name in _MEASURES}
         document["passes"] = [run._asdict() for run in detail.passes]
         document["attempts"] = detail.attempts
+        document["faults"] = result.faults
     return document
 
 

@@ -1,18 +1,14 @@
 """The result of `scoreboard`: which builds run which models, and how fast."""
 
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
-from zoowatch.zoo.analysis.verdicts.pairing import latest
-from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, Result
-from zoowatch.zoo.reports.documents import CommandResult, Exit, with_pass
-from zoowatch.zoo.store import queries, trends
-from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import Row, Scope
+from zoowatch.zoo.reports.documents import CommandResult, with_pass
 
 _COMPILING = ("import", "transform", "codegen")
 
@@ -89,6 +85,14 @@ class ScoreboardBuild:
     jobs: int
     passing: int
     run_ratio: float | None  # to the fastest build: the geometric mean over `common` models
+    untested: int  # of its `jobs`
+
+    @property
+    def tally(self) -> str:
+        text = f"{self.passing:,} of {self.jobs:,}"
+        if self.untested:
+            text += f", {self.untested:,} untested"
+        return text
 
 
 @dataclass(frozen=True)
@@ -101,50 +105,28 @@ class ScoreboardResult(CommandResult):
     results: list[ScoreboardJob]
 
 
-def stored_scoreboard(store: Store, builds: Sequence[Build], scope: Scope) -> ScoreboardResult:
-    """Make the scoreboard of `builds` from the one sample that a sweep takes of each job."""
-    stored = latest(queries.results_of(store, builds, scope))
-    results = [result for result in stored if not result.removed]
-    places = {build.label: place for place, build in enumerate(builds)}
-    results.sort(key=lambda result: (places[result.build], result.case))
-    hardware, figures = _on_commonest_hardware(trends.first_figures(store, builds, scope))
-    jobs = []
-    for result in results:
-        jobs.append(replace(ScoreboardJob.of(result, timed=()), **figures.get(result.job, {})))
-    common, totals = totals_of(jobs)
-    return ScoreboardResult(
-        threads=1,
-        rounds=1,
-        hardware=hardware,
-        common=common,
-        builds=totals,
-        results=jobs,
-        exit_status=Exit.DONE,
-        problems=[],
-    )
+class Scored(Protocol):
+    """What the totals need of a job."""
+
+    @property
+    def model(self) -> str: ...
+    @property
+    def build(self) -> str: ...
+    @property
+    def pipeline(self) -> str: ...
+    @property
+    def outcome(self) -> str: ...
+    @property
+    def run_ms(self) -> float | None: ...
 
 
-def _on_commonest_hardware(rows: list[Row]) -> tuple[str | None, dict[str, Row]]:
-    """Return the commonest hardware in `rows`, and the figures that were taken on it, by job."""
-    by_job = {row.pop("job"): row for row in rows}
-    jobs_on = Counter(row["hardware"] for row in by_job.values() if row["hardware"])
-    if not jobs_on:
-        return None, {}
-    ((hardware, _),) = jobs_on.most_common(1)
-    figures = {}
-    for job, row in by_job.items():
-        if row.pop("hardware") == hardware:
-            figures[job] = row
-    return hardware, figures
-
-
-def totals_of(jobs: Sequence[ScoreboardJob]) -> tuple[int, list[ScoreboardBuild]]:
+def totals_of(jobs: Iterable[Scored]) -> tuple[int, list[ScoreboardBuild]]:
     """Return how many models and pipelines all builds run, and each build's totals over `jobs`.
 
     Only those models are averaged, or a build would gain by failing slow ones. A build that runs
     no model at all is left out, so that the others still get their ratios.
     """
-    jobs_by_build: dict[str, list[ScoreboardJob]] = defaultdict(list)
+    jobs_by_build: dict[str, list[Scored]] = defaultdict(list)
     times: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     running = set()
     for job in jobs:
@@ -163,5 +145,6 @@ def totals_of(jobs: Sequence[ScoreboardJob]) -> tuple[int, list[ScoreboardBuild]
     for build, its_jobs in jobs_by_build.items():
         passing = sum(job.outcome == Outcome.PASS for job in its_jobs)
         ratio = means[build] / min(means.values()) if build in means else None
-        totals.append(ScoreboardBuild(build, jobs=len(its_jobs), passing=passing, run_ratio=ratio))
+        untested = sum(job.outcome == Outcome.UNTESTED for job in its_jobs)
+        totals.append(ScoreboardBuild(build, len(its_jobs), passing, ratio, untested))
     return len(common), totals

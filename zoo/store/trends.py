@@ -159,35 +159,6 @@ def outcome_counts(
     return about_jobs(store, builds, scope, query)
 
 
-def outcome_matrix(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """Return one row for each job, with its outcomes on `builds`.
-
-    A row has `model`, `pipeline`, `target`, `changes`, `outcomes` by place, and `warned`: the
-    places where the job passes with a failed type check.
-
-    Jobs that change come first, the latest change at the top; then those that do not pass.
-    """
-    query = """
-        WITH cells AS (
-            SELECT model, pipeline, target, place, coalesce(outcome, 'untested') AS outcome,
-                outcome = 'pass' AND has_faults IS NOT NULL AS warned,
-                outcome != 'untested' AND (outcome, warned) != lag(
-                    CASE WHEN outcome != 'untested' THEN (outcome, warned) END IGNORE NULLS
-                ) OVER (PARTITION BY model, pipeline, target ORDER BY place) AS changed
-            FROM latest LEFT JOIN (
-                SELECT number, true AS has_faults FROM details WHERE len(faults) > 0
-            ) USING (number)
-        )
-        SELECT model, pipeline, target, coalesce(bool_or(changed), false) AS changes,
-            map(list(place), list(outcome)) AS outcomes,
-            coalesce(list(place) FILTER (warned), []) AS warned
-        FROM cells GROUP BY model, pipeline, target
-        ORDER BY max(place) FILTER (changed) DESC NULLS LAST,
-            bool_and(outcome = 'pass' AND NOT warned), model, pipeline, target
-    """
-    return about_jobs(store, builds, scope, query)
-
-
 def job_names(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
     """List the `model`, `pipeline` and `target` of each job planned on `builds`."""
     query = "SELECT DISTINCT model, pipeline, target FROM planned ORDER BY ALL"
@@ -252,19 +223,6 @@ def measures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
             faults, pairing, hardware, inherited_from, {compile_ms("cpu_ms")} AS compile_ms,
             list_median(latencies_ms) AS run_ms, peak_memory / 1048576 AS memory_mib
         FROM latest LEFT JOIN details USING (number) ORDER BY place
-    """
-    return about_jobs(store, builds, scope, query)
-
-
-def first_figures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
-    """List the one sample that a sweep took of each job that passed.
-
-    Compile time is wall time, as `scoreboard` measures it.
-    """
-    query = f"""
-        SELECT DISTINCT key AS job, hardware, {compile_ms("wall_ms")} AS compile_ms,
-            list_median(latencies_ms) AS run_ms, peak_memory
-        FROM latest JOIN details USING (number) WHERE outcome = 'pass' AND inherited_from IS NULL
     """
     return about_jobs(store, builds, scope, query)
 
