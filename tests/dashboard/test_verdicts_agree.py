@@ -1,0 +1,106 @@
+"""The Overview, Compare and Regression pages against the JSON of `report` and `diff`."""
+
+import pytest
+
+from tests.support.drawn_pages import drawn
+from tests.support.records import add_commit, add_history, add_result, label
+from zoowatch.zoo.store.database import Store
+
+STORIES = {
+    "fine": "PPP",
+    "broken_before": "PEE",
+    "broken": "PPF",
+    "never_right": "UUM",
+    "never_supported": "VVV",
+    "mended": "MMP",
+}
+
+
+def output(digest, value):
+    summary = {"name": "y", "digest": digest, "sample": [value], "whole": True}
+    return [summary | {"tolerance": 0.5, "error": value}]
+
+
+@pytest.fixture
+def store(project):
+    store = add_history(Store.create(project.store), **STORIES)
+    for at, (digest, value) in enumerate([("a", 0.0), ("a", 0.0), ("b", 0.25)]):
+        add_result(store, "moving", at, "P", outputs=output(digest, value), score=1 - value)
+        tokens = {"phase": "prefill", "same": 4, "near_ties": 1, "other": 0}
+        add_result(store, "steady", at, "P", outputs=output("a", 0.0), tokens=tokens)
+    store.ingest()
+    return store
+
+
+def models_in(page, table):
+    return [row["Models"] for row in page.csv(table)]
+
+
+def models_of(groups):
+    return [", ".join(group["models"]) for group in groups]
+
+
+def test_the_overview_says_what_report_says(project, store):
+    report, page = project.json("report"), drawn(project.store, "/")
+    new, older = report["regressions"], report["still_open"]
+    (banner,) = page.banners
+    assert f"✖ {len(new + older)} open regressions, {len(new)} new" in banner
+    outcomes = dict(report["outcomes"])
+    assert f"{outcomes.pop('pass')} of {sum(report['outcomes'].values())} jobs pass" in banner
+    for outcome, jobs in outcomes.items():
+        opened = drawn(project.store, page.link(f"{jobs} {outcome}"))
+        assert len(opened.rows("matrix")) == jobs
+
+    assert models_of(new + older) == ["broken", "never_right", "broken_before"]
+    assert models_in(page, "regressions") == ["broken", "broken_before"]
+    assert models_in(page, "never-worked") == ["never_right", "never_supported"]
+    assert models_in(page, "ended") == models_of(report["fixes"]) == ["mended"]
+    standing = drawn(project.store, page.link("never_supported"))
+    assert [row["Model"] for row in standing.csv("matrix")] == ["never_supported"]
+
+
+@pytest.mark.parametrize("problem", [None, "make failed"])
+def test_the_overview_has_no_verdict_where_report_has_none(project, store, problem):
+    add_commit(store, 3, 2, 3, problem=problem)
+    if not problem:
+        add_result(store, "fine", 3, "P")
+    store.ingest()
+    report, page = project.json("report"), drawn(project.store, "/")
+    (banner,) = page.banners
+    assert report["verdict"] == "none" and f"? {report['summary']}" in banner
+    assert f"{0 if problem else 1} of 8 jobs pass? {report['untested']} untested" in banner
+    assert "3 open regressions from before" in banner and "nothing new" not in banner
+    assert models_in(page, "never-worked") == ["never_right", "never_supported"]
+    untested = drawn(project.store, page.link(f"{report['untested']} untested"))
+    assert len(untested.rows("matrix")) == report["untested"]
+
+
+def test_compare_says_what_diff_says(project, store):
+    diff = project.json("diff", label(1), label(2), expect=1)
+    address = f"/compare?old={label(1)}&new={label(2)}"
+    page = drawn(project.store, address)
+    assert page.banners[0].startswith(
+        f"✖ {len(diff['regressions'])} regressions in {diff['paired']} jobs · 1 fix ·"
+    )
+    listed = models_in(page, "regressions") + models_in(page, "worse")
+    assert listed == models_of(diff["regressions"]) == ["broken", "never_right"]
+    assert models_in(page, "fixes") == models_of(diff["fixes"]) == ["mended"]
+    (moved,), (score,) = diff["moved"], diff["scores"]
+    assert [(row["Model"], row["Moved by"]) for row in page.csv("moved")] == [
+        (moved["model"], moved["moved"])
+    ]
+    assert page.rows("scores") == [["moving", "default", f"{score['old']:g}", f"{score['new']:g}"]]
+    assert f"bit-identical in {diff['identical']} of {diff['paired']} jobs" in page.text
+    assert [row[2] for row in page.rows("tokens")] == ["4 of 5"] * len(diff["tokens"]) != []
+
+    searched = drawn(project.store, f"{address}&name=Never+Right")
+    assert searched.banners == page.banners and "only 1 of 8 models" in searched.text
+    assert set(searched.files) == {"worse.csv"}
+
+
+def test_a_regressions_page_says_what_its_entry_says(project, store):
+    entry = project.json("report")["regressions"][0]
+    page = drawn(project.store, f"/regression?id={entry['id']}")
+    assert entry["title"] in page.text and entry["message"] in page.code
+    assert page.facts()["Pass"].startswith(entry["pass"])
+    assert [row["Model"] for row in page.csv("models")] == entry["models"]
