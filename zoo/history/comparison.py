@@ -40,7 +40,7 @@ from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.records.timings import Timing
 from zoowatch.zoo.records.tokens import TokenCounts
-from zoowatch.zoo.store import latency, queries
+from zoowatch.zoo.store import latency
 from zoowatch.zoo.store.outputs import count_identical, differing_outputs, token_counts
 
 Sides = tuple[list[Result], list[Result]]  # the results of the old build, and of the new one
@@ -217,7 +217,7 @@ def compare(
     """
     store, scope = history.store, history.scope
     if sides is None:
-        sides = queries.results_of(store, [old], scope), queries.results_of(store, [new], scope)
+        sides = history.results_on(old, scope), history.results_on(new, scope)
     before, after = sides
 
     pairings = {result.pairing for result in after}

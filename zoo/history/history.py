@@ -35,6 +35,8 @@ from zoowatch.zoo.store.machines import stored_machine
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.store.watching import Round, stored_records
 
+_REMEMBERED_BUILDS = 2
+
 
 class History(Lineage):
     """Regressions are always made from all jobs, so that no `scope` changes one's id."""
@@ -50,6 +52,7 @@ class History(Lineage):
         self._members: dict[Line, list[Member]] = {}
         self._regressions: dict[Line, list[Regression]] = {}
         self._hints: dict[str, Hints] = {}
+        self._results: dict[tuple[str, str, Scope], list[Result]] = {}
 
     def within(self, scope: Scope) -> "History":
         """Return this history in another `scope`. The two find each line's regressions once."""
@@ -255,6 +258,16 @@ class History(Lineage):
             by_owner[bundle.regression or bundle.identity].append(bundle)
         return by_owner
 
+    def results_on(self, build: Build, scope: Scope) -> list[Result]:
+        """List the results of `build` in `scope`. Those of the last few builds are remembered."""
+        key = build.id, build.label, scope
+        results = self._results.get(key)
+        if results is None:
+            results = queries.results_of(self.store, [build], scope)
+            recent = list(self._results.items())[-_REMEMBERED_BUILDS:]
+            self._results = {**dict(recent), key: results}
+        return results
+
     def hints_for(self, regression: Regression) -> list[str]:
         """Say what sets its models apart from those that pass.
 
@@ -268,7 +281,7 @@ class History(Lineage):
         stood_on = line.builds[first : line.places[incident.last.build] + 1]
         fullest = max(stood_on, key=lambda build: self._job_counts.get(build.label, 0))
         if fullest.label not in self._hints:
-            results = latest(queries.results_of(self.store, [fullest]))
+            results = latest(self.results_on(fullest, Scope()))
             self._hints[fullest.label] = Hints(results)
         return self._hints[fullest.label].about([member.failing for member in regression.members])
 

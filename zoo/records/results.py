@@ -24,7 +24,7 @@ Case = tuple[str, str, str]  # a job's names without its build: model, pipeline 
 
 # The fields and columns that verdicts and signatures read in place of our own messages.
 FACTS = ("wrong", "at_fault", "right_without", "converting", "compared", "cause", "signal")
-_ENUMS = {
+ENUMS = {
     "outcome": Outcome,
     "stage": Stage,
     "goal": Stage,
@@ -42,7 +42,7 @@ _TOLD_BY_AN_ATTEMPT = (
 
 def with_enums(row: dict[str, Any]) -> dict[str, Any]:
     """Turn the strings in `row`, a stored attempt or result, back into enums. Returns `row`."""
-    for name, enum in _ENUMS.items():
+    for name, enum in ENUMS.items():
         if row.get(name) is not None:
             row[name] = enum(row[name])
     return row
@@ -161,9 +161,13 @@ class Attempt:
     finished_at: int = field(default_factory=now)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Result:
-    """What the attempts of one job add up to."""
+    """What the attempts of one job add up to.
+
+    Results are shared, so never change one. The class is not frozen, as that would make reading a
+    build's results take twice as long.
+    """
 
     model: str
     build: str

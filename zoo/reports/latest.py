@@ -5,7 +5,7 @@ from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import Comparison, compare
 from zoowatch.zoo.reports.content import Report, report_of
 from zoowatch.zoo.reports.rounds import comparison_of_round, report_of_round
-from zoowatch.zoo.store import queries, trends
+from zoowatch.zoo.store import trends
 from zoowatch.zoo.store.watching import Round
 
 
@@ -34,7 +34,7 @@ def latest_comparison(history: History, line: Line) -> Comparison:
     if round_ and round_.state:
         return comparison_of_round(history, round_)
     *sweeps, head = [line.builds[place] for place in line.sweeps]
-    after = queries.results_of(history.store, [head], history.scope)
+    after = history.results_on(head, history.scope)
     earlier = trends.last_tested(history.store, sweeps, history.scope)
     newest = {job.case: job for job in sorted(earlier, key=lambda job: job.arrival)}
     identities = {job.identity for job in after}

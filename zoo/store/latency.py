@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from zoowatch.zoo.analysis.latency.slowdowns import standing, turned
 from zoowatch.zoo.records.builds import Build
@@ -40,7 +41,8 @@ def first_samples(
             WHERE stage != 'run' AND self_cpu_ms IS NOT NULL GROUP BY ALL
         )
         SELECT * FROM timed LEFT JOIN (
-            SELECT number, list(name) AS names, list(ms) AS times FROM times GROUP BY number
+            SELECT number, string_agg(name, chr(0)) AS names, list(ms) AS times
+            FROM times GROUP BY number
         ) USING (number) ORDER BY pairing, place
     """
     sides = defaultdict(list)
@@ -71,10 +73,17 @@ def incomparable_samples(store: Store, old: Build, new: Build) -> set[str]:
     return {row["pairing"] for row in about_jobs(store, [old, new], Scope(), query)}
 
 
+@lru_cache(maxsize=1024)
+def _split(names: str) -> list[str]:
+    return names.split("\0")
+
+
 def _sample(row: Row) -> Sample:
     values = {COMPILE: row["cpu"], RUN: row["run"], MEMORY: (row["peak_memory"] or 0) / 2**20}
     known = {kind: value for kind, value in values.items() if value}
-    passes = dict(zip(row["names"] or (), row["times"] or (), strict=True))
+    passes = {}
+    if row["times"]:  # The names come as one text, as DuckDB is slow to hand over a million.
+        passes = dict(zip(_split(row["names"]), row["times"], strict=True))
     return Sample(known, passes, row["hardware"], row["code"], row["wall"] or 0.0)
 
 

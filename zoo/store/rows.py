@@ -2,12 +2,13 @@
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any
 
 from zoowatch.zoo.records.builds import Build
-from zoowatch.zoo.records.results import FACTS, Result, with_enums
+from zoowatch.zoo.records.results import ENUMS, FACTS, Result
 from zoowatch.zoo.store.database import Connection, Store
 from zoowatch_probe.facts import Cause
 
@@ -56,8 +57,10 @@ _OFTEN_EQUAL = (
     "identity", "pass_name", "inherited_from", "origin", "message", "printed", "last_run",
     "first_run", "machine",
 )  # fmt: skip
-_OFTEN_EQUAL_COLLECTIONS = (
+# DuckDB hands over text far faster than nested values.
+_AS_JSON = (
     "tags", "faults", "checkers", "operators", "dtypes", "passes_before", "unknown_types",
+    "composites", "fallbacks", "failed_as", "checksums",
 )  # fmt: skip
 _ROWS_AT_ONCE = 2_048
 
@@ -90,15 +93,20 @@ class Scope:
 
 
 def rows_of(connection: Connection, query: str, *parameters: object) -> list[Row]:
-    return list(_each_row(connection, query, *parameters))
+    rows = []
+    for names, batch in _batches(connection, query, *parameters):
+        rows += [dict(zip(names, row, strict=True)) for row in batch]
+    return rows
 
 
-def _each_row(connection: Connection, query: str, *parameters: object) -> Iterator[Row]:
+def _batches(
+    connection: Connection, query: str, *parameters: object
+) -> Iterator[tuple[list[str], list[tuple[Any, ...]]]]:
+    """Yield the names of the answer's columns with each batch of its rows."""
     cursor = connection.execute(query, parameters)
     names = [column[0] for column in cursor.description]
-    while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-        for row in rows:
-            yield dict(zip(names, row, strict=True))
+    while batch := cursor.fetchmany(_ROWS_AT_ONCE):
+        yield names, batch
 
 
 def results_about(
@@ -106,19 +114,33 @@ def results_about(
 ) -> list[Result]:
     """Run a `query` of RESULT_COLUMNS as `about_jobs` does, and return its rows as results.
 
-    To save memory, the results share their equal values.
+    Each distinct value is converted once, and the results share it.
     """
+    names = [field.name for field in fields(Result)]
+    selected = [f"to_json({name})" if name in _AS_JSON else name for name in names]
+    query = f"SELECT {', '.join(selected)} FROM ({query})"
     whole_query, first_parameters = _over_jobs(builds, scope, query)
-    seen: dict[str, Any] = {}
-    results = []
+    converters: dict[str, Callable[[str], Any]] = {**ENUMS}
+    converters |= dict.fromkeys(_OFTEN_EQUAL, sys.intern)
+    converters |= dict.fromkeys(_AS_JSON, json.loads)
+    readers = {names.index(name): _once_each(converters[name]) for name in converters}
+
+    results: list[Result] = []
     with store.reading() as connection:
-        for row in _each_row(connection, whole_query, *first_parameters, *parameters):
-            for name in _OFTEN_EQUAL:
-                row[name] = row[name] and sys.intern(row[name])
-            for name in _OFTEN_EQUAL_COLLECTIONS:
-                row[name] = seen.setdefault(repr(row[name]), row[name])
-            results.append(Result(**with_enums(row)))
+        for _, rows in _batches(connection, whole_query, *first_parameters, *parameters):
+            columns: list[Iterable[Any]] = list(zip(*rows, strict=True))
+            for index, read in readers.items():
+                columns[index] = map(read, columns[index])
+            results += map(Result, *columns)
     return results
+
+
+def _once_each(convert: Callable[[str], Any]) -> Callable[[str | None], Any]:
+    @cache
+    def read(text: str | None) -> Any:
+        return None if text is None else convert(text)
+
+    return read
 
 
 def about_jobs(

@@ -58,13 +58,13 @@ def patched(stand_ins):
 
 def _answers_kept_until_a_write():
     """Planning a query takes far longer than running it, and a command repeats many."""
-    each_row, writing = rows._each_row, Store.writing
+    batches, writing = rows._batches, Store.writing
     kept, writers = {}, []
 
     def kept_rows(connection, *query):
         key = repr(query)
         if writers or key not in kept:
-            kept[key] = pickle.dumps(list(each_row(connection, *query)))
+            kept[key] = pickle.dumps(list(batches(connection, *query)))
         return iter(pickle.loads(kept[key]))
 
     @contextlib.contextmanager
@@ -77,7 +77,7 @@ def _answers_kept_until_a_write():
                 writers.pop()
                 kept.clear()
 
-    return [(rows, "_each_row", kept_rows), (Store, "writing", forgetting)]
+    return [(rows, "_batches", kept_rows), (Store, "writing", forgetting)]
 
 
 @functools.cache

@@ -258,9 +258,11 @@ def _pace(old: Sample, new: Sample) -> float:
 
 def _grew_in_a_pass(old: Sample, new: Sample, threshold: float) -> bool:
     """Say whether one pass alone grew enough to take the job's total beyond `threshold`."""
-    pace = _pace(old, new)
     # Half, as a sweep's total can be twice a paired one, and only suspects are ever measured.
     least = max(threshold / 2 * old.values[COMPILE], FLOORS[COMPILE])
+    if max(new.passes.values(), default=0) <= _FASTEST_PACE * least:  # So it is for most jobs.
+        return False
+    pace = _pace(old, new)
     for name, ms in new.passes.items():
         before = old.passes.get(name, 0.0)
         after = ms / pace
@@ -274,18 +276,23 @@ def _slower_passes(pairs: Pairs) -> tuple[list[Suspect], int]:
 
     A new pass has no past, and counts in the totals alone.
     """
-    times: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
+    paces = {key: _pace(old, new) for key, (old, new) in pairs.items()}
+    sums: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
     for key, (old, new) in pairs.items():
-        pace = _pace(old, new)
+        pace, job_ms = paces[key], old.values.get(COMPILE, 0.0)
         for name in old.passes.keys() & new.passes.keys():
-            times[name][key] = old.passes[name], new.passes[name] / pace
+            figures = sums[name]
+            figures[0] += old.passes[name]
+            figures[1] += new.passes[name] / pace
+            figures[2] += job_ms
     suspects = []
-    for name, by_job in times.items():
-        before = sum(old_ms for old_ms, _ in by_job.values())
-        after = sum(new_ms for _, new_ms in by_job.values())
-        total = sum(pairs[key][0].values.get(COMPILE, 0.0) for key in by_job)
+    for name, (before, after, total) in sums.items():
         least = max(PASS_SHARE * total, FLOORS[COMPILE])
         if before and after > 1.5 * before and after - before > least:
+            by_job = {}
+            for key, (old, new) in pairs.items():
+                if name in old.passes and name in new.passes:
+                    by_job[key] = old.passes[name], new.passes[name] / paces[key]
             affected = _most_grown_first(by_job)
             suspect = Suspect(
                 kind=COMPILE,
@@ -296,7 +303,7 @@ def _slower_passes(pairs: Pairs) -> tuple[list[Suspect], int]:
                 ratio=after / before,
             )
             suspects.append(suspect)
-    return suspects, len(times)
+    return suspects, len(sums)
 
 
 def _most_grown_first(times: Mapping[str, tuple[float, float]]) -> tuple[str, ...]:

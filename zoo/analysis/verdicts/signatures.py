@@ -1,6 +1,7 @@
 """A failure's identity: what stays the same when one fault hits many models, on many builds."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from zoowatch.zoo.records.manifests import built_in_manifests
@@ -134,6 +135,7 @@ def short_name(pass_name: str | None) -> str | None:
     return pass_name.rpartition(".")[2] if pass_name else None
 
 
+@lru_cache(maxsize=8192)  # Each rule asks again, and thousands of jobs share a message.
 def gist(diagnostic: str) -> str:
     """Return the first line of `diagnostic`, without paths, numbers, tensor names or printed IR."""
     line = diagnostic.strip().partition("\n")[0][:2000]
