@@ -196,11 +196,10 @@ def _cells(comparison: Comparison, typed: str, row: TableRow) -> list[object]:
     title = subject_and_kind(regression)
     where = place(regression.pass_name, change.signature.stage).strip()
     story = join(tag("b", where), " ", first_line(change.message, 240))
-    story = join(story, *map(dim, change.causes))
     if regression.transitions:
         title = link(title, address_of(regression))
-        if hints := history.hints_for(regression):
-            story = join(story, dim(hints[0]))
+    if regression.onset and regression.is_open:
+        story = join(story, *map(dim, [*change.causes, *history.hints_for(regression)[:1]]))
     if triage := comparison.triage_of(regression):
         story = join(story, tag("div", lines_html(triage_lines(triage))))
 

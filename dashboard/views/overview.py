@@ -172,25 +172,19 @@ def _marks(regressions: Sequence[Regression], window: Window) -> dict[int, Mark]
 
 
 def _mark(events: Sequence[tuple[Transition, Regression]]) -> Mark:
-    """Name the cause of one build's `events` if they share a settled one, and else count them."""
+    """Name the cause of one build's `events` if they share a settled one, or count them."""
     broke = 0
     causes = set()
     for transition, regression in events:
         is_onset = transition is regression.onset
         broke += is_onset
         causes.add((transition.span, is_onset))
-    fixed = len(events) - broke
 
     first, _ = events[0]
     if first.is_settled and len(causes) == 1:
         text = cause(first) if broke else f"fixed by {cause(first)}"
     else:
-        counts = []
-        if broke:
-            counts.append(count(broke, "regression"))
-        if fixed:
-            counts.append(count(fixed, "fix", "fixes"))
-        text = ", ".join(counts)
+        text = count(broke, "regression") if broke else "fixes"
     about = "\n".join(headline(regression) for _, regression in events[:MOST_NOTES])
     return Mark("✖" if broke else "✓", text, about)
 

@@ -13,6 +13,7 @@ from zoowatch.zoo.analysis.regressions.headlines import (
     cause,
     has_subject,
     headline,
+    how_compiled,
     is_mended,
     title_of_cause,
 )
@@ -87,7 +88,7 @@ def subject_and_kind(regression: Regression) -> Html:
     subject = regression.subject
     html = join(tag("b", subject.topic or subject.model), " ", badge)
     if subject.topic not in ("", subject.model):
-        html = join(html, " ", tag("span", subject.model, class_="dim"))
+        html = join(html, " ", tag("span", f"({subject.model})", class_="dim"))
     return html
 
 
@@ -189,22 +190,26 @@ def _detail(regression: Regression, history: History) -> str:
         return "the typical model" if change.timing.is_broad else ""
     wrong = regression.lead.failing.wrong
     if change.kind == Outcome.MISMATCH and wrong:  # One model's figures say nothing of the others.
-        return "" if wrong == Wrong.VALUES else f"· wrong {wrong}"
-    return f"· {first_line(change.message, 240)}"
+        return "" if wrong == Wrong.VALUES else f"wrong {wrong}"
+    return first_line(change.message, 240)
 
 
 def _where(regression: Regression) -> list[Cell]:
     """Make the cells for its pipelines, its pass and its models."""
-    pipelines, models = regression.pipelines, regression.models
+    how, models = how_compiled(regression), regression.models
     name = short_name(regression.pass_name)
     stage = regression.change.signature.stage
     shown = name or ""
     if not name and stage not in (None, "compare"):
         shown = tag("span", f"at {stage}", class_="dim")
+    number = f"{len(models):,}"
+    still = {member.case[0] for member in regression.members if member.is_open}
+    if 0 < len(still) < len(models):
+        number = f"{len(still):,} of {number}"
     return [
-        Cell(", ".join(pipelines), listing(pipelines, 2), look="clip"),
+        Cell(how, look="clip", tooltip=how),
         Cell(name, shown, look="clip", tooltip=regression.pass_name),
-        Cell(", ".join(models), f"{len(models):,}", look="number", tooltip=listing(models, 20)),
+        Cell(", ".join(models), number, look="number", tooltip=listing(models, 20)),
     ]
 
 

@@ -279,7 +279,7 @@ class History(Lineage):
         incident, line = regression.lead.incident, regression.line
         first = line.places[incident.began[1]] if incident.began else 0
         stood_on = line.builds[first : line.places[incident.last.build] + 1]
-        fullest = max(stood_on, key=lambda build: self._job_counts.get(build.label, 0))
+        fullest = max(reversed(stood_on), key=lambda build: self._job_counts.get(build.label, 0))
         if fullest.label not in self._hints:
             results = latest(self.results_on(fullest, Scope()))
             self._hints[fullest.label] = Hints(results)

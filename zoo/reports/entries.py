@@ -81,7 +81,7 @@ def _entry(
 
     return Entry(
         regression=regression,
-        hints=history.hints_for(regression) if regression.transitions else [],
+        hints=history.hints_for(regression) if regression.onset else [],
         triage=triage,
         bundles=history.bundles(regression),
         bundle_path=_bundle_path(history, regression, folder),

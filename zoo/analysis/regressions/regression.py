@@ -113,16 +113,23 @@ class Regression:
     @cached_property
     def lead(self) -> Member:
         """The member that stands for all. Of wrong answers, only some have had their pass found."""
-        for member in self.members:
-            if member.change.pass_name:
-                return member
-        return self.members[0]
+        return min(
+            self.members,
+            key=lambda member: (not member.change.pass_name, not member.is_open, member.had_failed),
+        )
 
     @cached_property
     def subject(self) -> Subject:
-        """What it is about. Its model is the smallest, of those that used to work if any did."""
-        example = min(self.members, key=lambda member: member.had_failed)
-        return subject_of([member.failing for member in self.members], example.case[0])
+        """What it is about, by the jobs that still have it if any do.
+
+        Its model is the smallest, of those that used to work if any did.
+        """
+        members = [member for member in self.members if member.is_open] or self.members
+        example = min(members, key=lambda member: member.had_failed)
+        subject = subject_of([member.failing for member in members], example.case[0])
+        if self.operators and not subject.topics:
+            return subject._replace(topics=[" + ".join(self.operators)])
+        return subject
 
     @property
     def had_failed(self) -> bool:

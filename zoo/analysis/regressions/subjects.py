@@ -71,7 +71,7 @@ def _dtypes(failing: Sequence[Result]) -> list[str]:
     """Name the models' dtypes, if no model that fails is of the usual one."""
     of_each = []
     for result in failing:
-        dtypes = set(result.dtypes or ())
+        dtypes = {"string" if name == "object" else name for name in result.dtypes or ()}
         unusual = (dtypes - _HELPER_DTYPES or dtypes) - {_USUAL_DTYPE}
         if not unusual:
             return []
