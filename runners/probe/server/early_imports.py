@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import sys
 import traceback
-from typing import Sequence
+from contextlib import contextmanager
+from typing import Iterator, Sequence
+
+# What frames name as their file, though no module has it.
+_NO_FILES = ("<frozen importlib._bootstrap>", "<frozen importlib._bootstrap_external>", "<ast>")
 
 
 def import_ahead(names: Sequence[str]) -> None:
@@ -16,13 +21,28 @@ def import_ahead(names: Sequence[str]) -> None:
     failures = _Failures()
     for name in names:
         try:
-            importlib.import_module(name)
+            with _quick_stacks():
+                importlib.import_module(name)
         except Exception as error:
             for frame, _ in traceback.walk_tb(error.__traceback__):
                 if frame.f_code.co_name == "<module>":
                     failures.errors[frame.f_globals["__name__"]] = error
             if failures not in sys.meta_path:
                 sys.meta_path.insert(0, failures)
+
+
+@contextmanager
+def _quick_stacks() -> Iterator[None]:
+    """Spare `inspect.stack` its search through all modules for each frame that has no file.
+
+    TVM looks at the stack for each kernel that it defines, and has a module with hundreds.
+    """
+    inspect.modulesbyfile.update(dict.fromkeys(_NO_FILES, ""))
+    try:
+        yield
+    finally:
+        for name in _NO_FILES:
+            inspect.modulesbyfile.pop(name, None)
 
 
 class _Failures:
