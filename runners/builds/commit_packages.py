@@ -1,6 +1,7 @@
 """Chooses the packages of each commit: what it asks for, as of its day."""
 
 import json
+import sys
 import tempfile
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -104,6 +105,8 @@ class CommitPackages:
     @cached_property
     def python_version(self) -> str:
         """The version of the build's Python, without the patch level, in which nodes may differ."""
+        if self._python == sys.executable:
+            return f"{sys.version_info.major}.{sys.version_info.minor}"
         done = run_tied(
             [self._python, "-I", "-S", "-c", "import sys; print(*sys.version_info[:2])"]
         )

@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 
 import zoowatch_probe
 from zoowatch.zoo.support import limits
-from zoowatch_probe.server.lifetime import kill_group
+from zoowatch_probe.server import lifetime
 
 _log = logging.getLogger("zoowatch.processes")
 
@@ -56,7 +56,7 @@ def run_tied_into(
     # Not its arguments, which may hold an index's or a repository's password.
     _log.debug("Running %s in %s", Path(command[0]).name, cwd or "the current folder")
     with subprocess.Popen(
-        [sys.executable, "-I", "-S", PROBE, "server.lifetime", str(os.getpid()), *command],
+        [sys.executable, "-I", "-S", lifetime.__file__, str(os.getpid()), *command],
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=errors,
@@ -74,7 +74,7 @@ def run_tied_into(
                     if time.monotonic() > deadline:
                         raise
         finally:
-            kill_group(process.pid)
+            lifetime.kill_group(process.pid)
 
 
 def trim_log(file: IO[bytes]) -> None:

@@ -1,13 +1,14 @@
-"""Ties a process's life to its parent's, so that a kill -9 above leaves nothing behind."""
+"""Ties a process's life to its parent's, so that a kill -9 above leaves nothing behind.
+
+It also runs by its path before every git, uv and build command, so it imports as little as it can.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
 import os
-import shutil
 import signal
-import subprocess
 import sys
 
 _PR_SET_PDEATHSIG = 1
@@ -68,6 +69,8 @@ def _keep(reading: int, scratch: str | None) -> None:
     if group:
         kill_group(group)
     if scratch:
+        import shutil
+
         shutil.rmtree(scratch, ignore_errors=True)
 
 
@@ -75,10 +78,16 @@ def main(parent: str, *command: str) -> None:
     """Run a command that knows nothing of us. This process must lead its own group."""
     die_with(int(parent))
     Keeper().watch(os.getpid())
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
     try:
-        status = subprocess.call(command)
+        child = os.posix_spawnp(command[0], command, os.environ, setsigdef=ignored_by_python)
     except OSError as error:
         sys.exit(f"Cannot run {command[0]}: {error.strerror}")
-    if status < 0:  # A signal ended it. Say so as a shell does.
-        status = 128 - status
-    sys.exit(status)
+    _, status = os.waitpid(child, 0)
+    if os.WIFSIGNALED(status):  # Say so as a shell does.
+        os._exit(128 + os.WTERMSIG(status))
+    os._exit(os.WEXITSTATUS(status))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
