@@ -16,7 +16,7 @@ from tests.support.light_ray import without_helpers
 from tests.support.project import INSTALLED, ROOT, Project, SharedProject
 from zoowatch.zoo.store import database
 
-pytest_plugins = ["pytester", "tests.support.needs"]
+pytest_plugins = ["pytester", "tests.support.needs", "tests.support.allocator"]
 
 # On stores this small, more threads only spin.
 database._SETTINGS["threads"] = 1
