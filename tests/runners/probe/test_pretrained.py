@@ -12,6 +12,7 @@ import pytest
 from tests.support.hub_cache import offline_hub
 from tests.support.project import ROOT, SharedProject
 from zoowatch.runners.builds.packages.extras import with_extras
+from zoowatch.runners.host import supervisor
 from zoowatch.runners.host.supervisor import Launch
 from zoowatch.runners.sweep.references import case_file
 from zoowatch.zoo.config import Config
@@ -91,7 +92,11 @@ def outcomes(results):
 
 
 @pytest.mark.system
-def test_torch_compile_gets_real_modules_and_a_break_in_their_code_is_a_regression(saved):
+def test_torch_compile_gets_real_modules_and_a_break_in_their_code_is_a_regression(
+    saved, monkeypatch
+):
+    # These jobs have a backend of their own, so no probe needs to try out vector instructions.
+    monkeypatch.setitem(supervisor._FIXED, "TORCHINDUCTOR_VEC_ISA_OK", "0")
     # One test, as each start of PyTorch takes longer than all these jobs.
     results = saved.run("own", "t5", "untrusted", "halved", "--pipeline=sharper", "--build", TORCH)
     wrong = results.pop("halved")
