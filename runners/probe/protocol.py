@@ -49,7 +49,7 @@ class Options:
     """What a probe loads before it forks."""
 
     service: str  # a module of ours with `start(options) -> Service`
-    format: str = ""  # of the models that a reference reads
+    formats: Sequence[str] = ()  # of the models that a reference reads
     adapter: str = ""  # one of ours, with its variant after a dash; or a user's, as FILE:CLASS
     warm_up: str | None = None  # the target for which the adapter's sample is compiled once
     checkout: File | None = None  # a commit's

@@ -77,7 +77,7 @@ class Conversion:
             rtol=model.settings.rtol,
             atol=model.settings.atol,
         )
-        service = service_for("references.convert", model, is_remote)
+        service = service_for(model, is_remote)
         if self.format == "onnx" and model.format == "torch-builder":
             service = service._replace(requires=(*service.requires, ONNX_EXPORTER))
         arguments = (service, request, outputs, model.name)

@@ -31,6 +31,13 @@ CASE_VERSION = 5
 # What references and generators import.
 ONNX_MODULES = frozenset({"numpy", "ml_dtypes", "onnx", "onnxruntime"})
 TENSORFLOW_MODULES = frozenset({"tensorflow", "keras", "tflite", "flatbuffers"})
+# The formats that have a reader, by the framework that it imports.
+_READ_TOGETHER = (
+    ("onnx", "onnx-text", "ort"),
+    ("tflite", "saved-model", "keras", "keras-builder", "mlir"),
+    ("torch", "torchscript", "torch-builder"),
+    ("pretrained",),
+)
 
 
 def case_file(model: Model) -> Path:
@@ -66,17 +73,23 @@ def stored_case(model: Model) -> FileInSet:
     return FileInSet(file_set_of(model.case_id, [case_file(model)]), case_file(model))
 
 
-def service_for(name: str, model: Model, is_remote: bool) -> Service:
-    """Returns the service `name`, with the packages that a node needs to read `model`."""
+def options_for(model_format: str | None) -> Options:
+    """Returns the options of the probe that reads `model_format`, and all else of its framework."""
+    for formats in _READ_TOGETHER:
+        if model_format in formats:
+            return Options("references.service", formats)
+    return Options("references.service")
+
+
+def service_for(model: Model, is_remote: bool) -> Service:
+    """Returns the service with the packages that a node needs to read `model`."""
     modules = ONNX_MODULES
     if not ONNX_MODULES.issuperset(FORMATS[model.format].reference):
         modules |= TENSORFLOW_MODULES
     if is_remote and model.format in ("keras-builder", "torch-builder"):  # The reference calls it.
         modules |= imported_packages(model.path)
     pins = pins_for(modules) if is_remote else ()
-    # Formats that need none of our packages share a probe.
-    is_read = FORMATS[model.format].reference or model.requires
-    return Service(Options(name, model.format if is_read else ""), model.reference_requires, pins)
+    return Service(options_for(model.format), model.reference_requires, pins)
 
 
 def case_request(model: Model, case: File | None = None) -> tuple[WriteCase, list[FileSet]]:
@@ -117,7 +130,7 @@ def reference_call(models: Sequence[Model], is_remote: bool) -> Call:
 
     Several small models share one fork, as a fork for each would cost more than the work.
     """
-    service = service_for("references.prepare", models[0], is_remote)
+    service = service_for(models[0], is_remote)
     cases = NewFiles.in_folder(cache_folder("cases"))
     requests, needs = [], []
     for model in models:
@@ -134,7 +147,7 @@ def inner_values_call(model: Model, into: Path, is_remote: bool) -> Call:
     case = stored_case(model)
     outputs = NewFiles.in_folder(into.parent)
     original, needs = case_request(model, case)
-    service = service_for("references.prepare", model, is_remote)
+    service = service_for(model, is_remote)
     request = WriteInnerValues(original, FileInSet(outputs, into))
     needs.append(case.file_set)
     return Call(services.write_inner_values, (service, request), needs, makes=outputs)

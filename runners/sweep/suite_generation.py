@@ -10,13 +10,12 @@ from zoowatch.runners.cluster import services
 from zoowatch.runners.cluster.batches import Call
 from zoowatch.runners.cluster.stream import Done, Task, TaskStream
 from zoowatch.runners.host.file_sets import FileSet
-from zoowatch.runners.sweep.references import ONNX_MODULES, TENSORFLOW_MODULES
+from zoowatch.runners.sweep.references import ONNX_MODULES, TENSORFLOW_MODULES, options_for
 from zoowatch.zoo.models.formats import FORMATS, reference_id
-from zoowatch.zoo.models.suites import GENERATOR_REQUIRES
+from zoowatch.zoo.models.suites import GENERATOR_FORMATS, GENERATOR_REQUIRES
 from zoowatch.zoo.support.cache import cache_entry, is_ready
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.hashing import digest, tree_digest
-from zoowatch_probe.protocol import Options
 
 
 def generate(
@@ -65,10 +64,15 @@ def _folder_name(generator: str) -> str:
 
 
 def _requires(generator: str) -> tuple[str, ...]:
-    return GENERATOR_REQUIRES.get(re.split("[:@#]", generator)[0], ())
+    return GENERATOR_REQUIRES.get(_module_of(generator), ())
+
+
+def _module_of(generator: str) -> str:
+    return re.split("[:@#]", generator)[0]
 
 
 def _call(generator: str, into: FileSet, is_remote: bool) -> Call:
     pins = pins_for(ONNX_MODULES | TENSORFLOW_MODULES) if is_remote else ()
-    service = services.Service(Options("server.generator_service"), _requires(generator), pins)
+    options = options_for(GENERATOR_FORMATS.get(_module_of(generator)))
+    service = services.Service(options, _requires(generator), pins)
     return Call(services.generate, (service, generator, into), makes=into)

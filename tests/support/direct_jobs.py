@@ -12,12 +12,12 @@ from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.supervisor import Launch, Probe
 from zoowatch.runners.sweep.job_requests import job_request
 from zoowatch.runners.sweep.plan import JobSelection, jobs_on
-from zoowatch.runners.sweep.references import case_request
+from zoowatch.runners.sweep.references import case_request, options_for
 from zoowatch.zoo.config import Config, ModelSettings
 from zoowatch.zoo.config.pipelines import Pipeline
 from zoowatch.zoo.models.model import Source, identify
 from zoowatch.zoo.records.specs import parse_spec
-from zoowatch_probe.protocol import Finished, Options, Variation
+from zoowatch_probe.protocol import Finished, Variation
 
 
 class DirectJobs(ExitStack):
@@ -67,4 +67,4 @@ class DirectJobs(ExitStack):
 
 
 def _reference(model_format, python):
-    return Launch(python, Options("references.prepare", model_format))
+    return Launch(python, options_for(model_format))

@@ -28,13 +28,21 @@ VICTIMS = ("driver", "worker", "probe", "job")
 JOBS_FOR_EACH_KILL = 12
 RUN = ["run", "models", "--build", "onnxruntime@installed", "--store", "disk/results.duckdb"]
 CONVERTED = ["run", "dense", "--build", "tvm@installed", "--store", "disk/converted.duckdb"]
-# The reference and the converter each call it, and it waits for as long as the file `slow` exists.
+# The reference and the converter each call it. It writes its pid into that step's file in the
+# folder `slow`, and waits for as long as the file exists.
+STEPS = ("write_expected", "convert_model")
 BUILDER = """
-    import os, time, keras
+    import os, time, traceback, keras
 
     def make():  # {mark}
-        while os.path.exists({slow!r}):
-            time.sleep(0.05)
+        for frame in traceback.extract_stack():
+            file = os.path.join({slow!r}, frame.name)
+            try:
+                os.write(os.open(file, os.O_WRONLY | os.O_APPEND), b"%d " % os.getpid())
+            except FileNotFoundError:
+                continue
+            while os.path.exists(file):
+                time.sleep(0.05)
         return keras.Sequential([keras.Input((4,), batch_size=1), keras.layers.Dense(3)])
 """
 
@@ -102,15 +110,16 @@ class Soak:
     def kill_while_preparing(self, kinds):
         """One in the reference of a new Keras model, and one in its conversion."""
         slow = self.project.folder / "slow"
+        files = [self.project.write(f"slow/{step}", "") for step in STEPS]
         self.project.write("nets/nets.py", BUILDER.format(mark=uuid.uuid4(), slow=str(slow)))
         self.project.write("zoowatch.toml", 'models.dense.builder = "nets/nets.py:make"')
         start = partial(self.project.start, *CONVERTED, stdout=self.log, stderr=self.log)
         self.driver = start()
-        for service, kind in zip(("references.prepare", "references.convert"), kinds, strict=True):
-            fork = wait_until(partial(self.fork_of, service, slow), 300)
+        for file, kind in zip(files, kinds, strict=True):
+            fork = wait_until(partial(self.fork_waiting_on, file), 300)
             [fork, *fork.parents()[:2], self.driver][VICTIMS[::-1].index(kind)].kill()
             wait_until(partial(has_ended, fork), 30)
-            slow.unlink()
+            file.unlink()
             if kind == "driver":
                 self.driver.wait()
                 self.driver = start()
@@ -118,15 +127,10 @@ class Soak:
         (result,) = self.project.json(*CONVERTED)["results"]
         assert (result["outcome"], result["cached"]) == ("pass", True), result
 
-    def fork_of(self, service, slow):
-        """The process that serves a request. From when its probe starts, the builder waits."""
+    def fork_waiting_on(self, file):
         assert self.driver.poll() is None, "see drivers.log"
-        with contextlib.suppress(psutil.Error):
-            own = psutil.Process(self.driver.pid).children(recursive=True)
-            own = [each for each in own if service in " ".join(each.cmdline())]
-            if own:
-                slow.touch()
-            return next((each for each in own if each.parent() in own), None)
+        pids = file.read_text().split()
+        return pids and psutil.Process(int(pids[0]))
 
     def fill_disk(self):
         self.add_models(8 * JOBS_FOR_EACH_KILL)

@@ -82,6 +82,20 @@ GENERATOR_REQUIRES = {
     "generated_relax.suite": (TORCH,),
     "generated_stablehlo.suite": ("jax==0.10.2", "absl-py==2.5.1"),
 }
+# Generators that import a slow framework run in the probe of this format's reference, which has it.
+GENERATOR_FORMATS = {
+    "smoke_tflite": "tflite",
+    "generated_tflite.suites": "tflite",
+    "generated_tflite.converted": "tflite",
+    "qnn.suite": "tflite",
+    "frontends": "tflite",
+    "saved_models": "tflite",
+    "dense.malformed": "tflite",
+    "dense.conformance": "tflite",
+    "dense.conformance_torch": "torch",
+    "generated_torch.graphs.programs": "torch",
+    "generated_relax.suite": "torch",
+}
 
 
 def built_in_suite(name: str) -> Suite | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,20 @@ def call_builder(path: Path, function: str, checkpoint: File | None = None) -> A
     if checkpoint:
         return builder(checkpoint)
     return builder()
+
+
+def import_tensorflow() -> None:
+    """Import TensorFlow as it would load without SciPy, which is a quarter of its import.
+
+    It does not depend on SciPy, and takes it up front only to load training data.
+    """
+    if "scipy" in sys.modules:
+        return
+    sys.modules["scipy"] = None  # type: ignore[assignment]
+    try:
+        importlib.import_module("tensorflow")
+    finally:
+        del sys.modules["scipy"]
 
 
 def keras_module() -> Any:

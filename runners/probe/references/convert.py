@@ -1,4 +1,4 @@
-"""The service that converts a model for compilers that cannot read it as it is.
+"""Converts a model for compilers that cannot read it as it is.
 
 The result is run by its own format's reference, and must agree with the original's outputs. So a
 converter's fault is found here, before any compiler could be blamed for it.
@@ -15,22 +15,15 @@ from zoowatch_probe.formats.cases import read_facts, read_sets, write_case
 from zoowatch_probe.formats.reader import NoReference, Reader
 from zoowatch_probe.outputs.checking import Bounds, OutputCheck
 from zoowatch_probe.outputs.rounding import store_roundings
-from zoowatch_probe.protocol import CaseFacts, Convert, Converting, Finished, Options, Request
+from zoowatch_probe.protocol import CaseFacts, Convert, Converting, Finished
 from zoowatch_probe.references import format_writers
 from zoowatch_probe.references.case import DataSet
 from zoowatch_probe.references.prepare import open_model, reader_type
-from zoowatch_probe.server.fork_server import Service
 from zoowatch_probe.trace import Trace
 
 
-def start(options: Options) -> Service:
-    reader_type(options.format)  # Its packages load once, here.
-    return Service(_convert)
-
-
-def _convert(request: Request, trace: Trace) -> None:
+def convert_model(request: Convert, trace: Trace) -> None:
     """Write the converted model and its case, or tell `trace` why there is none."""
-    assert isinstance(request, Convert)
     source = request.original
     path = Path(request.into)
     try:

@@ -1,4 +1,4 @@
-"""The service that writes a model's case file."""
+"""Writes a model's case file."""
 
 from __future__ import annotations
 
@@ -19,7 +19,6 @@ from zoowatch_probe.formats.reader import (
 from zoowatch_probe.pretrained.onnx_inputs import add_real_examples
 from zoowatch_probe.protocol import (
     Finished,
-    Options,
     Request,
     WriteCase,
     WriteCases,
@@ -30,7 +29,6 @@ from zoowatch_probe.references.feeds import (
     GUESSES,
     make_inputs,
 )
-from zoowatch_probe.server.fork_server import Service
 from zoowatch_probe.trace import Trace
 
 READERS = {
@@ -71,14 +69,8 @@ def open_model(request: WriteCase) -> Reader:
     return reader
 
 
-def start(options: Options) -> Service:
-    if options.format in READERS:
-        reader_type(options.format)  # Its packages load once, here.
-
-    return Service(_handle)
-
-
-def _handle(request: Request, trace: Trace) -> None:
+def write_expected(request: Request, trace: Trace) -> None:
+    """Write what `request` asks of the reference: cases, or the values inside a model."""
     if isinstance(request, WriteInnerValues):
         trace.send(Finished(_write_inner_values(request.original, Path(request.into))))
         return

@@ -1,4 +1,4 @@
-"""The service that runs a generator of the built-in suites."""
+"""Runs a generator of the built-in suites."""
 
 from __future__ import annotations
 
@@ -8,19 +8,13 @@ import json
 import sys
 from pathlib import Path
 
-from zoowatch_probe.protocol import Finished, Generate, Options, Request
-from zoowatch_probe.server.fork_server import Service
+from zoowatch_probe.protocol import Finished, Generate
 from zoowatch_probe.trace import Trace
 
 _PACKAGE = "zoowatch_suites"
 
 
-def start(options: Options) -> Service:
-    return Service(_generate)
-
-
-def _generate(request: Request, trace: Trace) -> None:
-    assert isinstance(request, Generate)
+def run_generator(request: Generate, trace: Trace) -> None:
     # By path, because a node's interpreter does not have zoowatch installed.
     spec = importlib.util.spec_from_file_location(_PACKAGE, Path(request.suites, "__init__.py"))
     assert spec is not None
