@@ -7,7 +7,7 @@ in navigation.js, since only the browser knows whether the user has gone elsewhe
 import gc
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -25,6 +25,7 @@ from zoowatch.zoo.store.database import Connection, Store
 from zoowatch.zoo.store.exchange import recording_day
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.store.runs import Run, all_runs_ended
+from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.words import duration
 
 POLL_SECONDS = 5
@@ -96,6 +97,13 @@ def _loaded(
     loaded = load_config(_source.config) if _source.config else None
     history = History(_YieldingStore(_source.store), config=loaded)
     return history, lru_cache(maxsize=_MOST_SCOPES)(history.within)
+
+
+def prepare(source: Source) -> None:
+    """Finds the store's regressions, which most pages need, before anyone waits for them."""
+    with suppress(UserError):  # The first page will say what is wrong.
+        if Store(source.store).exists():
+            history_of(Drawing(source, stamp_of(source)), Scope()).regressions()
 
 
 @st.fragment(run_every=POLL_SECONDS)

@@ -1,6 +1,7 @@
 // The only code that changes the address or starts a drawing. Streamlit hears of either as of a
 // press on Back, and draws the page that the address names.
 const root = document.documentElement;
+root.dataset.page = "drawing";
 
 // Streamlit would put back the address of a drawing that a click has overtaken.
 const pushState = history.pushState.bind(history);

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from streamlit import net_util
 from streamlit.web import bootstrap
 
+from zoowatch.dashboard.visit import Source
+
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
@@ -41,12 +43,20 @@ def serve(host: str, port: int, url: str, source: list[str]) -> None:
     # No setting stops these look-ups, which a WebSocket from a foreign origin sets off.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     bootstrap.load_config_options(settings)
-    importlib.import_module("zoowatch.dashboard.frame")  # Else the first visit would wait for it.
+    _warm_up(Source.of(*source))
+    script = Path(__file__).with_name("app.py")
+    bootstrap.run(str(script), is_hello=False, args=source, flag_options=settings)
+
+
+def _warm_up(source: Source) -> None:
+    """Does before the server listens what the first visit would else wait for."""
+    from zoowatch.dashboard import following
+
+    importlib.import_module("zoowatch.dashboard.frame")
     # A page makes objects by the million, and keeps most. Collecting among them only costs time.
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    script = Path(__file__).with_name("app.py")
-    bootstrap.run(str(script), is_hello=False, args=source, flag_options=settings)
+    following.prepare(source)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ MOST_LINKS = 200
 COLUMNS = ["What", "Pipeline", "Old → new", "Where", "Models"]
 
 
-@lru_cache(maxsize=2)  # Pinning the two builds in the address draws the page again.
+@lru_cache(maxsize=2)  # Paging a table draws the page again.
 def _compared(history: History, old: str, new: str) -> Comparison:
     return compare(history, history.builds[old], history.builds[new])
 
