@@ -48,7 +48,7 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
             "Only a wrong answer can be traced to a pass. zoowatch ran the job again, and its "
             f"outcome is {whole.outcome}. {whole.message or ''}"
         )
-    if why := why_no_pass(whole):
+    if why := why_no_pass(whole, variant.job.model.format):
         return Blame(key, None, why)
     changing = changing_runs(whole.passes)
     if whole.right_without:
@@ -58,7 +58,7 @@ def blame(executor: Executor, variant: Variant, on: UsableBuild) -> Blame:
                 return trials.blame_with_ir(run, note)
         return Blame(key, whole.pass_name, note)
 
-    if on.info.dissects:
+    if on.info.dissects and any(run.stage == Stage.IMPORT for run in whole.passes):
         guilty, note = _dissect(trials, whole, changing)
     else:
         guilty, note = _by_leaving_out(trials, variant.variation, suspect_runs(whole.passes))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import ParamSpec
 
 from zoowatch.zoo.analysis.ir.experiments import last_with_ir, suspect_runs, why_no_pass
-from zoowatch.zoo.analysis.regressions.regression import Regression
+from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.analysis.triage.decisions import Triage, ack_arguments
 from zoowatch.zoo.config import FILE_NAME, store_path
 from zoowatch.zoo.history import History
@@ -72,7 +72,7 @@ def why_no_rerun(history: History, regression: Regression) -> str | None:
 def bisect(history: History, regression: Regression, fix: bool = False) -> Arguments | None:
     """Narrow down the onset of `regression`, or its `fix`, while no search has settled that."""
     transitions = regression.fixes if fix else [regression.onset]
-    if all(transition is None or transition.is_settled for transition in transitions):
+    if not any(transition and _is_worth_a_search(transition) for transition in transitions):
         return None
     history.reruns.ends_to_search(regression, fix)
     history.reruns.jobs_of(members_to_search(regression, fix))
@@ -135,6 +135,13 @@ def flags_from(folder: Path, history: History, with_store: bool) -> Arguments:
     return flags
 
 
+def _is_worth_a_search(transition: Transition) -> bool:
+    """A search that has found where a masked failure first shows would only find that again."""
+    if transition.finding and transition.finding.is_uncovering:
+        return False
+    return not transition.is_settled
+
+
 def _from(folder: Path, path: Path) -> str:
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
@@ -151,11 +158,9 @@ def _for_job(command: str, history: History, job: Result) -> Arguments:
 def _can_blame(history: History, job: Result) -> bool:
     """Say whether `blame` has a trial to make for `job` that it has not yet made."""
     manifest = history.reruns.manifest_for(job.build)
-    if job.outcome != Outcome.MISMATCH or job.pass_name or why_no_pass(job):
+    if job.outcome != Outcome.MISMATCH or job.pass_name or why_no_pass(job, job.frontend):
         return False
     if not manifest.supports_blame or job.pipeline in manifest.pipelines_without_blame:
-        return False
-    if job.frontend == "script":  # It chooses its own passes, so none can be left out.
         return False
     detail = detail_of(history.store, job.job)
     return detail is not None and detail.blame is None and bool(suspect_runs(detail.passes))

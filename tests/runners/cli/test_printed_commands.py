@@ -8,7 +8,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from tests.support import models
-from tests.support.history import Repo, python_config, save_models
+from tests.support.history import TINY, Repo, python_config, save_models
 from tests.support.project import ROOT, Project
 from zoowatch.zoo.store.exchange import viewing
 
@@ -122,6 +122,15 @@ def test_an_adapter_that_shows_no_ir_and_leaves_no_pass_out_is_offered_neither(p
     assert on_job_page(job, project.store, config) == []
     assert "There is no IR to print" in project.zoowatch("ir", "relu", expect=3).stderr
     assert "No single pass" in project.zoowatch("blame", "relu", expect=3).stdout
+
+
+@pytest.mark.probe
+def test_a_scripts_wrong_answer_is_offered_no_blame_and_blame_says_why(project):
+    config = project.write("zoowatch.toml", f'compilers.tiny.runner = "{TINY.runner}"')
+    project.write("check.py", "assert 1 == 2")
+    job = project.run("check.py", "--build", "tiny@installed")["check"]
+    assert job["outcome"] == "mismatch" and on_job_page(job, project.store, config) == []
+    assert "A script runs passes" in project.zoowatch("blame", "check", expect=3).stdout
 
 
 def ceiled_pool(g):

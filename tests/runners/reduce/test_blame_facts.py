@@ -22,6 +22,6 @@ def test_a_reworded_mismatch_is_blamed_alike(ending, pass_name, note):
     executor = SimpleNamespace(
         run_variants=lambda trials: [reworded(attempt_at(ending)) for _ in trials]
     )
-    variant = Variant(SimpleNamespace(key="job", board=None))
+    variant = Variant(SimpleNamespace(key="job", model=SimpleNamespace(format="onnx"), board=None))
     blamed = blame(executor, variant, SimpleNamespace(info=SimpleNamespace(dissects=False)))
     assert blamed.pass_name == pass_name and blamed.note.startswith(note)

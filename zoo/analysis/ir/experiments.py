@@ -7,8 +7,10 @@ from zoowatch.zoo.records.results import Attempt, PassRun, Result
 from zoowatch_probe.facts import AtFault, Stage
 
 
-def why_no_pass(wrong: Attempt | Result) -> str | None:
-    """Say why no trial could name a pass for the `wrong` answer, if the job has itself shown so."""
+def why_no_pass(wrong: Attempt | Result, model_format: str) -> str | None:
+    """Say why no trial could name a pass for the `wrong` answer, if that is already known."""
+    if model_format == "script":
+        return "A script runs passes of its own choice, so none can be left out."
     if wrong.at_fault == AtFault.KERNEL:
         return "A kernel is at fault: the unoptimised run is not right. So no pass is named."
     if wrong.at_fault == AtFault.OPTIMIZER and not wrong.right_without:
