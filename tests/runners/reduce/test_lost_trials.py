@@ -11,7 +11,7 @@ from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun
 from zoowatch.zoo.support.errors import Untestable
 
-JOB = SimpleNamespace(key="job")
+JOB = SimpleNamespace(key="job", model=SimpleNamespace(format="onnx"))
 BUILD = SimpleNamespace(info=SimpleNamespace(dissects=True), build=SimpleNamespace(label="acme@1"))
 RUNS = [
     PassRun(seq, None, 0, name, stage, 0.0, wall_ms=1.0, fingerprint=name, changed=True)

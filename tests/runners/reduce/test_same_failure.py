@@ -36,3 +36,21 @@ def test_a_reproducer_that_may_have_waited_for_its_board_shows_no_crash(board, i
     (change,) = changes_between(result("pass"), crash)
     failure = TargetFailure(SimpleNamespace(board=board), None, crash, change)
     assert failure.is_echoed_by(result("timeout", "over 8 s")) == is_echo
+
+
+@pytest.mark.parametrize(
+    ("job", "script", "is_as_before"),
+    [
+        (("unsupported", "No Foo"), ("unsupported", "No Foo"), True),
+        (("unsupported", "No Foo"), ("unsupported", "AssertionError: No Foo"), True),
+        (("unsupported", "No Foo"), ("error", "ValueError: No Foo"), True),
+        (("unsupported", "No Foo"), ("error", "AssertionError: Not equal"), False),
+        (("pass",), ("unsupported", "No Foo"), False),
+        (("pass",), ("pass",), True),
+    ],
+)
+def test_on_the_good_build_a_reproducer_need_do_no_better_than_the_job(job, script, is_as_before):
+    wrong = result("mismatch", "wrong values")
+    changes = changes_between(result(*job), wrong)
+    (change,) = [change for change in changes if change.direction == "regression"]
+    assert TargetFailure(None, None, wrong, change).is_as_before_in(result(*script)) == is_as_before
