@@ -69,17 +69,18 @@ def test_the_first_screen_has_the_state_the_chart_and_the_worst_rows(page):
     expect(acme).to_contain_text("✖ 5 open regressions, 1 new")
     expect(acme).to_contain_text("10 of 20 jobs pass≠ 7 mismatch! 1 error∅ 2 unsupported⚠ 2 pass")
     expect(zeta).to_contain_text("✓ No open regression")
-    expect(page.locator("#regressions .what .badge")).to_have_text(
-        [
-            *["≠ Wrong answers", "! Error", "⚠ Type check fails", "Δ Compile time 1.60×"],
-            *["Δ Memory 1.32×", "∅ Unsupported", "! Error", "⚠ Type check fails", "Δ Memory 0.76×"],
-        ]
-    )
+    worse = ["≠ Wrong answers", "! Error", "⚠ Type check fails", "Δ Compile time 1.60×"]
+    for table, kinds in [
+        ("regressions", [*worse, "Δ Memory 1.32×"]),
+        ("never-worked", ["∅ Unsupported"]),
+        ("ended", ["! Error", "⚠ Type check fails", "Δ Memory 0.76×"]),
+    ]:
+        expect(page.locator(f"#{table} .what .badge")).to_have_text(kinds)
     expect(row(page, "regressions")).to_contain_text(
         ["Wrong answers", "new", "fused", "Fuse", "7", commit(57)[:7], "PR 157"]
     )
-    expect(row(page, "regressions", 6).nth(1)).to_have_text(f"fixed in {commit(25)[:7]}")
-    for part in (acme, page.locator(".bars"), row(page, "regressions", 5).first):
+    expect(row(page, "ended").nth(1)).to_have_text(f"fixed in {commit(25)[:7]}")
+    for part in (acme, page.locator(".bars"), row(page, "regressions", 4).first):
         expect(part).to_be_in_viewport(ratio=1)
     expect(page.get_by_text("The loaded compiler takes 27 MiB more")).to_have_count(1)
 

@@ -48,7 +48,7 @@ def test_from_the_overview_of_a_recording_to_the_failing_pass_and_a_pasted_link(
     ):
         expect(page.get_by_text("Recorded results")).to_be_visible()
         expect(page.locator(".bars").get_by_text("fixed by PR 7074")).to_be_visible()
-        cells = row(page, "regressions")
+        cells = row(page, "ended")
         expect(cells.nth(1)).to_have_text("fixed by PR 7074")  # One row has both ends.
         expect(cells.get_by_role("link", name="PR 6704")).to_have_attribute(
             "href", "https://github.com/apache/tvm/pull/6704"
@@ -57,7 +57,8 @@ def test_from_the_overview_of_a_recording_to_the_failing_pass_and_a_pasted_link(
         click(page, "Ill-typed IR")
         expect(page.get_by_role("heading", name="Signature")).to_be_visible()
         assert not page.get_by_role("heading", name="Diagnostic").count()
-        expect(page.get_by_text("tag residual (2 of 2 failing models")).to_be_visible()
+        expect(page.locator("h1")).to_contain_text("qnn_residual")
+        assert not page.get_by_text("tag residual").count()  # The tag is our own.
         expect(page.get_by_text("10 revisions tested, with 7 native builds")).to_be_visible()
         click(page, "MergeComposite")
         expect(page.get_by_text("A shared export cut the diagnostic")).to_be_visible()
@@ -72,7 +73,7 @@ def test_from_the_overview_of_a_recording_to_the_failing_pass_and_a_pasted_link(
             expect(parting).to_be_visible()
             go(other, page.url.replace("qnn_residual", "gone"))
             expect(other.get_by_text("This link is stale.")).to_be_visible()
-            expect(click(other, "Go to the overview").locator("#regressions")).to_be_visible()
+            expect(click(other, "Go to the overview").locator("#ended")).to_be_visible()
 
 
 @pytest.mark.probe
@@ -85,7 +86,7 @@ def test_a_real_sweep_through_every_page(browser, releases):
         expect(status).to_contain_text("✓ No open regression")
         expect(status).to_contain_text("2 of 8 jobs pass∅ 4 unsupported⊘ 2 invalid")
         expect(page.get_by_text("Last run: complete")).to_be_visible()
-        expect(row(page, "regressions")).to_contain_text(
+        expect(row(page, "ended")).to_contain_text(
             ["Wrong answers", "fixed in 0.26.0", "composite", "1", "the first build"]
         )
         expect(choose(page, "Pipeline", "composite").get_by_role("status")).to_contain_text(
@@ -149,7 +150,7 @@ def test_an_open_page_follows_the_store_and_the_clock_and_shows_plain_text(brows
         comes_to_show(page, "1 open regression, 1 new")
         expect(page.get_by_role("status")).to_contain_text("0 of 2 jobs pass! 1 error? 1 untested")
         with page.expect_download() as download:
-            page.get_by_role("button", name="CSV").click()
+            page.get_by_role("button", name="CSV").first.click()
         saved = list(csv.reader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
         assert saved[1][4] == f"'{text}"
 
