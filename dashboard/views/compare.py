@@ -1,7 +1,7 @@
 """The page that compares any two builds."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import Html, dim, join, link, tag
@@ -30,6 +30,7 @@ from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.targets import for_targets
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import Comparison, compare
+from zoowatch.zoo.history.remembering import remembered
 from zoowatch.zoo.records.builds import Build, changed_packages
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.specs import abbreviate
@@ -42,7 +43,7 @@ MOST_LINKS = 200
 COLUMNS = ["What", "Pipeline", "Old → new", "Where", "Models"]
 
 
-@lru_cache(maxsize=2)  # Paging a table draws the page again.
+@remembered()  # Paging a table draws the page again.
 def _compared(history: History, old: str, new: str) -> Comparison:
     return compare(history, history.builds[old], history.builds[new])
 

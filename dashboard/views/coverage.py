@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import Html, badge, dim, join, link, tag
-from zoowatch.dashboard.remembering import last_for_each_history
 from zoowatch.dashboard.widgets import commands
 from zoowatch.dashboard.widgets.builds import builds_in_scope, choose_build, chosen_line
 from zoowatch.dashboard.widgets.controls import controls, matches
@@ -12,6 +11,7 @@ from zoowatch.dashboard.widgets.tables import Cell, number, numeric, table
 from zoowatch.zoo.analysis.coverage import FrontendCoverage, OperatorCoverage, OperatorStatus
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.remembering import remembered
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.commands import on_builds
 from zoowatch.zoo.reports.coverage import CoverageResult, coverage_of
@@ -29,7 +29,7 @@ MOST_NAMES = 12
 MOST_MODELS = 100  # behind a click; the CSV has them all
 
 
-@last_for_each_history
+@remembered()
 def _coverage(history: History, label: str) -> CoverageResult:
     build = history.builds[label]
     return coverage_of(history, build, stored_inventory(history.store, build), problems=[])

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import dim, link, tag
-from zoowatch.dashboard.remembering import last_for_each_history
 from zoowatch.dashboard.widgets.builds import (
     Window,
     builds_in_scope,
@@ -17,6 +16,7 @@ from zoowatch.dashboard.widgets.matrix_focus import given_focus
 from zoowatch.dashboard.widgets.outcome_grid import show_grid
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.remembering import remembered
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.reports.matrix import MatrixRow, matrix_along, matrix_between
 from zoowatch.zoo.support.words import count
@@ -31,7 +31,7 @@ SHOWN: dict[str, Callable[[MatrixRow, int], bool]] = {
 }
 
 
-@last_for_each_history
+@remembered()
 def _rows(history: History, line: Line | None, labels: tuple[str, ...]) -> list[MatrixRow]:
     builds = [history.builds[label] for label in labels]
     if line and len(builds) != 2:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import tag
-from zoowatch.dashboard.remembering import last_for_each_history
 from zoowatch.dashboard.widgets import series_chart
 from zoowatch.dashboard.widgets.builds import (
     Window,
@@ -28,6 +27,7 @@ from zoowatch.dashboard.widgets.tables import (
 )
 from zoowatch.zoo.analysis.latency.pass_costs import against_medians, costliest
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.remembering import remembered
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.store import pass_trends
 from zoowatch.zoo.store.rows import Row
@@ -36,7 +36,7 @@ from zoowatch.zoo.support.words import count, first_line, listing
 MOST_PASSES = 20  # on one page of a table
 
 
-@last_for_each_history
+@remembered()
 def _pass_names(history: History, compiler: str) -> list[str]:
     builds = [build for build in history.builds.values() if build.compiler == compiler]
     return pass_trends.pass_names(history.store, builds)

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import join, tag
-from zoowatch.dashboard.remembering import last_for_each_history
 from zoowatch.dashboard.widgets import commands
 from zoowatch.dashboard.widgets.builds import (
     builds_in_scope,
@@ -26,6 +25,7 @@ from zoowatch.dashboard.widgets.tables import (
     table,
 )
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.remembering import remembered
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.specs import abbreviate, plain_name
@@ -66,7 +66,7 @@ def _defaults(history: History) -> list[Build]:
     return [_newest_working(line.builds) for line in likeliest]
 
 
-@last_for_each_history
+@remembered()
 def _board(history: History, labels: tuple[str, ...]) -> StoredScoreboard:
     return stored_scoreboard(history, [history.builds[label] for label in labels])
 

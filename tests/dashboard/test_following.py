@@ -1,6 +1,8 @@
 """What following a store may cost, and what the drawings of a page share."""
 
+import gc
 import time
+import weakref
 
 import pytest
 
@@ -8,6 +10,7 @@ from tests.support.records import add_history, add_result
 from zoowatch.dashboard import following
 from zoowatch.dashboard.visit import Source
 from zoowatch.zoo.history import History
+from zoowatch.zoo.reports.overview import state_of
 from zoowatch.zoo.store import trends
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import Scope
@@ -36,6 +39,16 @@ def test_a_filter_does_not_read_the_history_again(drawing, monkeypatch):
     monkeypatch.delattr(trends, "turning_points")
     (found,) = following.history_of(drawing, scope).regressions()
     assert (found.id, found.kind, found.models) == (expected.id, "mismatch", ["conv"])
+
+
+def test_an_outdated_history_goes_with_all_that_was_worked_out_from_it(drawing):
+    history = following.history_of(drawing, Scope())
+    assert state_of(history, history.lines[0]) is state_of(history, history.lines[0])
+    outdated = weakref.ref(history)
+    del history
+    following.history_of(following.Drawing(drawing.source, "a later stamp"), Scope())
+    gc.collect()
+    assert outdated() is None
 
 
 def test_a_drawing_that_a_click_has_overtaken_reads_no_further(drawing, monkeypatch):

@@ -1,7 +1,7 @@
 """A store's regressions, and the evidence that it holds for each."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
@@ -46,6 +46,7 @@ class History(Lineage):
     ) -> None:
         super().__init__(store, scope)
         self.config = config or Config()
+        self.memory: dict[object, Callable[..., object]] = {}  # for `remembered` functions
         self._turning_points: dict[Line, list[Result]] = {}
         self._placed: dict[Line, list[Member]] = {}
         self._unbuilt: dict[Line, list[Member]] = {}

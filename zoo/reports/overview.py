@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import lru_cache
 
 from zoowatch.zoo.analysis.gravity import gravity, is_grave
 from zoowatch.zoo.analysis.history.lines import Line
@@ -14,6 +13,7 @@ from zoowatch.zoo.analysis.regressions.regression import Regression
 from zoowatch.zoo.analysis.verdicts.rules import is_tested
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import Comparison
+from zoowatch.zoo.history.remembering import remembered
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
 from zoowatch.zoo.records.specs import abbreviate, plain_name
@@ -53,7 +53,7 @@ class Entries:
     ended: list[list[Regression]]  # or are on a line that is no longer followed
 
 
-@lru_cache(maxsize=8)  # Several pages ask, and a history never changes.
+@remembered(8)  # Several pages ask, and a history never changes.
 def state_of(history: History, line: Line) -> LineState:
     """Judge the newest build of `line` by the comparison that `report` prints."""
     comparison = latest_comparison(history, line)
