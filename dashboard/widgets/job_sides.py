@@ -6,8 +6,8 @@ from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import Html
 from zoowatch.dashboard.widgets.builds import full, given_build
 from zoowatch.dashboard.widgets.controls import Controls
+from zoowatch.dashboard.widgets.outcome_grid import flawed_pass
 from zoowatch.dashboard.widgets.tables import WARNING
-from zoowatch.zoo.analysis.gravity import name_of
 from zoowatch.zoo.analysis.regressions.regression import Member, Regression
 from zoowatch.zoo.analysis.verdicts.failures import PRECISION, is_imprecise
 from zoowatch.zoo.analysis.verdicts.pairing import latest
@@ -111,6 +111,5 @@ def side_badge(result: Result, flaw: str | None = None) -> Html:
     if result.outcome == Outcome.PASS and result.faults:
         return markup.badge(f"{WARNING} pass, with a failed type check", palette.YELLOW)
     if result.outcome == Outcome.PASS and flaw:
-        symbol, _ = palette.look_of(flaw)
-        return markup.badge(f"{symbol} pass, {name_of(flaw).lower()}", palette.YELLOW)
+        return markup.badge(" ".join(flawed_pass(flaw)), palette.YELLOW)
     return markup.outcome_badge(result.outcome)

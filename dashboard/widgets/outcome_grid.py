@@ -1,10 +1,11 @@
 """The grid of jobs and builds, in which each cell opens its job."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from zoowatch.dashboard import address, markup, palette
 from zoowatch.dashboard.markup import dim, join, link, outcome_badge, tag
-from zoowatch.dashboard.widgets.builds import brief
+from zoowatch.dashboard.widgets.builds import brief, full
 from zoowatch.dashboard.widgets.tables import (
     CSV_ONLY,
     MOST_BUILDS_IN_WORDS,
@@ -18,6 +19,7 @@ from zoowatch.zoo.analysis.gravity import name_of
 from zoowatch.zoo.analysis.verdicts.failures import TYPE_CHECK
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.timings import KINDS
 from zoowatch.zoo.reports.matrix import MatrixRow
 
 _DIRECTIONS = {"regression": "Worse", "fix": "Fixed", "changed": "Changed"}
@@ -51,7 +53,10 @@ def show_grid(
 
     heads: list[object] = ["Model"]
     heads += [Cell(title, look=CSV_ONLY) for title in ("Pipeline", "Target", "Last change")]
-    table(name, [*heads, *build_heads(builds)], rows, cells, per_page=100, layout="grid")
+    has_compilers = len({build.compiler for build in builds}) > 1
+    for build, head in zip(builds, build_heads(builds), strict=True):
+        heads.append(replace(head, shown=full(build)) if has_compilers else head)
+    table(name, heads, rows, cells, per_page=100, layout="grid")
 
 
 def job_cell(row: MatrixRow, place: int, href: str, narrow: bool = False) -> Cell | None:
@@ -62,10 +67,16 @@ def job_cell(row: MatrixRow, place: int, href: str, narrow: bool = False) -> Cel
     flaw = row.flaws.get(place)
     if flaw in (None, TYPE_CHECK):
         return outcome_cell(outcome, href, narrow, warned=place in row.warned)
-    symbol, _ = palette.look_of(flaw)
-    shown = symbol if narrow else f"{symbol} pass, {name_of(flaw).lower()}"
-    value = f"pass, with a regression: {name_of(flaw).lower()}"
-    return Cell(value, shown, href=href, look="cell", colour=palette.YELLOW, tooltip=value)
+    symbol, words = flawed_pass(flaw)
+    shown = symbol if narrow else f"{symbol} {words}"
+    return Cell(words, shown, href=href, look="cell", colour=palette.YELLOW, tooltip=words)
+
+
+def flawed_pass(kind: str) -> tuple[str, str]:
+    """Returns the symbol and the words for a job that passes with a failure of that `kind`."""
+    symbol, _ = palette.look_of(kind)
+    name = name_of(kind).lower()
+    return symbol, f"pass, more {name}" if kind in KINDS else f"pass, {name}"
 
 
 def _last_change(row: MatrixRow, builds: Sequence[Build]) -> str | None:
@@ -86,6 +97,5 @@ def _legend(rows: Sequence[MatrixRow], narrow: bool) -> list[markup.Html]:
     if any(row.warned for row in rows):
         legend.append(markup.badge(f"{WARNING} passes, with a failed type check", palette.YELLOW))
     for kind in sorted(flaws - {TYPE_CHECK}):
-        symbol, _ = palette.look_of(kind)
-        legend.append(markup.badge(f"{symbol} passes: {name_of(kind).lower()}", palette.YELLOW))
+        legend.append(markup.badge(" ".join(flawed_pass(kind)), palette.YELLOW))
     return legend

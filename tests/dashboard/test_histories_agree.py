@@ -90,11 +90,12 @@ def test_the_matrix_has_the_changes_of_diff_between_two_builds_and_along_the_lin
         page = drawn(zoo.store, f"/matrix?show=changed&{query}")
         assert models_in(page) == changed
         cells = {row["Model"]: (row[label(3)], row[label(4)]) for row in page.csv("matrix")}
-        assert cells["drifts"] == ("pass", "pass, with a regression: less precise")
-        assert cells["unfused"] == ("pass", "pass, with a regression: fewer composites")
+        assert cells["drifts"] == ("pass", "pass, less precise")
+        assert cells["unfused"] == ("pass", "pass, fewer composites")
         assert next(iter(cells.items())) == ("breaks", ("pass", "error"))
-    unchanged = drawn(zoo.store, f"/matrix?show=changed&old={label(4)}&new={label(5)}")
-    assert "No job on these builds matches." in unchanged.text
+    later = drawn(zoo.store, f"/matrix?old={label(4)}&new={label(5)}&name=drifts")
+    assert [row["Last change"] for row in later.csv("matrix")] == [""]
+    assert later.rows("matrix") == [["drifts default", *["⚠ pass, less precise"] * 2]]
 
 
 @pytest.mark.parametrize(
@@ -209,6 +210,6 @@ def test_a_model_has_the_steps_of_the_command_and_the_figures_of_the_view(zoo):
     stored = sorted(list(row.values()) for row in zoo.sql(query))
     rows = page.csv("history")
     assert sorted([row["Build"], row["Compile CPU ms"], row["Run ms"]] for row in rows) == stored
-    slow = "pass, with a regression: compile time"
+    slow = "pass, more compile time"
     assert [row["Outcome"] for row in rows] == [slow] * 4 + ["pass"] * 3
     assert not drawn(zoo.store, "/model?model=llm").rows("steps")

@@ -11,6 +11,7 @@ from zoowatch.zoo.analysis.gravity import gravity
 from zoowatch.zoo.analysis.history.lines import Line
 from zoowatch.zoo.analysis.regressions.regression import Member
 from zoowatch.zoo.analysis.verdicts.changes import Direction
+from zoowatch.zoo.analysis.verdicts.failures import PRECISION
 from zoowatch.zoo.analysis.verdicts.rules import changes_between
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
@@ -38,7 +39,7 @@ class MatrixRow:
     outcomes: dict[int, str]  # by place, where the job was planned
     warned: list[int]  # the places where it passes with a failed type check
     turns: list[Turn] = field(default_factory=list)
-    # By place, the gravest kind of regression that the job has there, although it passes.
+    # By place, the gravest kind of failure that the job has there, although it passes.
     flaws: dict[int, str] = field(default_factory=dict)
 
     @property
@@ -58,7 +59,7 @@ class MatrixRow:
 
     @property
     def ever_fails(self) -> bool:
-        return any(map(self.fails_on, self.outcomes))
+        return bool(self.warned or self.flaws) or set(self.outcomes.values()) != {Outcome.PASS}
 
     def note_flaw(self, place: int, kind: str) -> None:
         if self.outcomes.get(place) == Outcome.PASS:
@@ -120,7 +121,10 @@ def _rows(history: History, builds: Sequence[Build], scope: Scope) -> dict[Case,
     rows = {}
     for row in outcome_matrix(history.store, builds, scope):
         case = row["model"], row["pipeline"], row["target"]
-        rows[case] = MatrixRow(case, row["outcomes"], row["warned"])
+        outcomes = dict(zip(row["places"], row["outcomes"], strict=True))
+        rows[case] = MatrixRow(case, outcomes, row["warned"] or [])
+        for place in row["imprecise"] or ():
+            rows[case].note_flaw(place, PRECISION)
     return rows
 
 

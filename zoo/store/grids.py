@@ -21,15 +21,18 @@ from zoowatch.zoo.store.trends import compile_ms
 def outcome_matrix(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
     """Return one row for each job, with its outcomes on `builds`, in the order of their names.
 
-    A row has `model`, `pipeline`, `target`, `outcomes` by place, and `warned`: the places where the
-    job passes with a failed type check.
+    A row has `model`, `pipeline`, `target`, and its `places` with their `outcomes`. If the job
+    passes on some with a failed type check, it lists them as `warned`, and if with an error beyond
+    rounding, as `imprecise`.
     """
     query = """
-        SELECT model, pipeline, target,
-            map(list(place), list(coalesce(outcome, 'untested'))) AS outcomes,
-            coalesce(list(place) FILTER (outcome = 'pass' AND has_faults), []) AS warned
+        SELECT model, pipeline, target, list(place) AS places,
+            list(coalesce(outcome, 'untested')) AS outcomes,
+            list(place) FILTER (outcome = 'pass' AND has_faults) AS warned,
+            list(place) FILTER (outcome = 'pass' AND drift > 1) AS imprecise
         FROM latest LEFT JOIN (
-            SELECT number, true AS has_faults FROM details WHERE len(faults) > 0
+            SELECT number, len(faults) > 0 AS has_faults, drift FROM details
+            WHERE has_faults OR drift > 1
         ) USING (number)
         GROUP BY model, pipeline, target ORDER BY model, pipeline, target
     """
