@@ -43,8 +43,8 @@ def show(history: History) -> None:
     coverage = _coverage(history, label)
     if coverage.caveat:
         markup.banner(palette.ORANGE, tag("b", "? Not the whole zoo. "), coverage.caveat)
-    if not coverage.jobs:
-        markup.show("No job on this build matches the filters.")
+    if not coverage.progress.tested:
+        markup.show("No job that matches the filters has a result on this build.")
         return
     if not coverage.has_inventory:
         markup.banner(
