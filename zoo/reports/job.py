@@ -7,6 +7,7 @@ from zoowatch.zoo.analysis.ir.divergence import blamed_run
 from zoowatch.zoo.analysis.verdicts.failures import COUNTED, PRECISION, failures_in
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.analysis.verdicts.static_shapes import left_unknown, lines_on
+from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Fault, PassRun, Result
 from zoowatch.zoo.store.queries import Detail
 
@@ -67,7 +68,8 @@ def not_static(result: Result) -> str:
 def run_to_open(runs: Sequence[PassRun], result: Result, name: str | None = None) -> PassRun | None:
     """Find the run to look at first: the one that `result` blames, or else a failed check's.
 
-    With a `name`, the run of that pass whose check failed comes before both.
+    A check that fails for healthy models too says nothing of a failure, so it counts only in a job
+    that passes. With a `name`, the run of that pass whose check failed comes before all others.
     """
     checked = []
     for fault in result.faults:
@@ -77,4 +79,7 @@ def run_to_open(runs: Sequence[PassRun], result: Result, name: str | None = None
     for run in checked:
         if name and short_name(run.name) == short_name(name):
             return run
-    return blamed_run(runs, result) or next(iter(checked), None)
+    blamed = blamed_run(runs, result)
+    if blamed is None and checked and result.outcome == Outcome.PASS:
+        return checked[0]
+    return blamed
