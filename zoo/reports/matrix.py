@@ -18,8 +18,7 @@ from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
-from zoowatch.zoo.store.grids import outcome_matrix, unlike_results
-from zoowatch.zoo.store.latency import timings_among
+from zoowatch.zoo.store.grids import outcome_matrix
 from zoowatch.zoo.store.rows import Scope
 
 _BADNESS = {"fix": 0, "changed": 1, "regression": 2}
@@ -69,14 +68,7 @@ class MatrixRow:
 def matrix_between(history: History, old: Build, new: Build) -> list[MatrixRow]:
     """List the jobs in scope of any two builds, with the changes that `diff` finds."""
     rows = _rows(history, [old, new], history.scope)
-    timed: set[str] = set()
-    for timing in timings_among(history.store, [old, new]):
-        timed.update([timing.subject, *timing.affected])
-    # Unless it was timed, a job cannot have changed between two results that are the same.
-    results = unlike_results(history.store, old, new, history.scope, timed)
-    before = [result for result in results if result.build == old.label]
-    after = [result for result in results if result.build == new.label]
-    for change in compare(history, old, new, sides=(before, after)).diff.changes:
+    for change in compare(history, old, new).diff.changes:
         row = rows.get(change.new.case)
         if row is None:
             continue

@@ -1,19 +1,14 @@
 """Queries about each job of several builds, for pages on which all their results would be slow."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from zoowatch.zoo.records.builds import Build
-from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import (
     RAN,
-    RESULT_COLUMNS,
-    STRINGS,
     Row,
     Scope,
     about_jobs,
-    results_about,
 )
 from zoowatch.zoo.store.trends import compile_ms
 
@@ -37,34 +32,6 @@ def outcome_matrix(store: Store, builds: Sequence[Build], scope: Scope) -> list[
         GROUP BY model, pipeline, target ORDER BY model, pipeline, target
     """
     return about_jobs(store, builds, scope, query)
-
-
-def unlike_results(
-    store: Store, old: Build, new: Build, scope: Scope, pairings: Iterable[str]
-) -> list[Result]:
-    """List the results on two builds, but for each job whose two results are the same.
-
-    They are the same if they differ only in when and where they ran. The jobs with one of
-    `pairings` are always listed.
-    """
-    query = f"""
-        WITH results AS MATERIALIZED (
-            SELECT {RESULT_COLUMNS} FROM planned LEFT JOIN details USING (number)
-        ), states AS (
-            SELECT model, pipeline, target, build, pairing, hash(*COLUMNS(* EXCLUDE (
-                build, job, arrival, inherited_from, machine,
-                first_attempt, last_attempt, first_run, last_run
-            ))) AS state
-            FROM results
-        ), same AS (
-            SELECT model, pipeline, target FROM states GROUP BY ALL
-            HAVING count(DISTINCT build) = 2 AND min(state) = max(state)
-                AND NOT bool_or(pairing IN {STRINGS})
-        )
-        FROM results ANTI JOIN same USING (model, pipeline, target)
-        ORDER BY arrival, model, pipeline, target
-    """
-    return results_about(store, [old, new], scope, query, json.dumps(list(pairings)))
 
 
 def sweep_figures(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
