@@ -112,7 +112,7 @@ def test_a_real_sweep_through_every_page(browser, releases):
         expect(lstm).to_have_text(["LSTM", "onnx", "∅ unsupported", "0", "recurrent_lstm"])
         expect(page.get_by_text("of operator calls are offloaded")).to_be_visible()
         click(page, "Scoreboard")
-        expect(row(page, "totals")).to_contain_text([OLD, "1 of 8"])
+        expect(row(page, "totals")).to_contain_text([OLD, "0 of 4"])  # The filter has come along.
         expect(row(page, "scoreboard")).to_contain_text(
             ["qdq_conv_chain", "≠ mismatch", "ms 1.00×"]
         )
