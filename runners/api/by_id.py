@@ -21,8 +21,9 @@ from zoowatch.zoo.store.names import stored_names
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.words import count
 
-# A signature, the keys of up to two jobs, and the suffix of a part.
-_ID = re.compile(r"[0-9a-f]{12}(-[0-9a-f]{8}){0,2}(\.[0-9a-f]+)?", re.IGNORECASE)
+# A signature and the keys of up to two jobs, or the one digest that stores up to format 4 gave.
+# Then the suffix of a part.
+_ID = re.compile(r"([0-9a-f]{12}(-[0-9a-f]{8}){0,2}|[0-9a-f]{32})(\.[0-9a-f]+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """Commands that are given a regression's id, on made-up histories."""
 
+import gzip
 import shlex
 
 import pytest
 
 from tests.support.nights.commands import CONFIG
 from tests.support.nights.scripted import Nights
+from tests.support.project import ROOT
 from zoowatch.zoo.history import History
 from zoowatch.zoo.store.database import Store
 
@@ -126,3 +128,11 @@ def test_an_unknown_id_gets_the_remedy_and_a_model_of_that_name_goes_first(night
     nights.sweep(head)
     shown = nights.run("show", entry["id"])[1]
     assert shown["model"] == entry["id"] and "regression" not in shown
+
+
+def test_an_id_that_an_old_store_gave_is_still_an_id(project):
+    kept = ROOT / "tests/zoo/store/formats/004.duckdb.gz"
+    (project.folder / "old.duckdb").write_bytes(gzip.decompress(kept.read_bytes()))
+    (regression,) = History(Store.open(project.folder / "old.duckdb")).regressions()
+    shown = project.json("show", regression.id, "--store", "old.duckdb")
+    assert len(regression.id) == 32 and shown["regression"]["id"] == regression.id
