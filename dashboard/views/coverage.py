@@ -26,7 +26,7 @@ STATUSES: dict[OperatorStatus, tuple[str, str]] = {
     "passing": ("✓ passing", palette.GREEN),
 }
 MOST_NAMES = 12
-MOST_MODELS = 100  # behind a click; the CSV has them all
+MOST_MODELS = 500  # behind a click
 
 
 @remembered()

@@ -229,7 +229,7 @@ def _timelines(
         else:
             about = _why_no_passes(side)
         markup.show(
-            side_badge(side.result),
+            "" if is_this else side_badge(side.result),  # Its own is above, with its regressions.
             " ",
             with_link(side.build),
             " · ",
