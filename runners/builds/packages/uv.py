@@ -10,9 +10,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Protocol
 
+from zoowatch.runners.builds.packages.bytecode import link_known_bytecode
 from zoowatch.runners.builds.packages.index import uv_settings
 from zoowatch.runners.host.processes import Finished, run_tied, run_tied_into
-from zoowatch.zoo.support.cache import Lease, cache_folder, make_once
+from zoowatch.zoo.support.cache import READY, Lease, cache_folder, make_once
 from zoowatch.zoo.support.errors import Untestable, UserError
 from zoowatch.zoo.support.hashing import digest
 
@@ -169,5 +170,8 @@ def environment_with(pins: Sequence[str], python: str, wheels: Sequence[Wheel] =
                 run(*install, "--reinstall", *lease.folder.glob("*.whl"))
 
     lease = Lease(environment_folder(pins, python, wheels))
+    is_new = not (lease.folder / READY).exists()
     make_once(lease.folder, fill, " ".join(pins))
+    if is_new:  # Only now, as an environment is whole without its bytecode.
+        link_known_bytecode(lease.folder)
     return lease
