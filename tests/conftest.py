@@ -5,6 +5,7 @@ import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from filelock import FileLock
@@ -14,6 +15,8 @@ from tests.support.empty_store import copying_an_empty_store
 from tests.support.in_process import without_ray
 from tests.support.light_ray import without_helpers
 from tests.support.project import INSTALLED, ROOT, Project, SharedProject
+from zoowatch.runners.bisect import tester
+from zoowatch.runners.cluster import probes
 from zoowatch.zoo.store import database
 
 pytest_plugins = ["pytester", "tests.support.needs", "tests.support.allocator"]
@@ -72,6 +75,20 @@ def cache(tmp_path_factory):
 def quick_stores(tmp_path_factory):
     with copying_an_empty_store(tmp_path_factory.mktemp("store")):
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_machine(tmp_path_factory):
+    """Timing has the machine alone. In this process, that must not stop the other workers' jobs."""
+    folder = tmp_path_factory.mktemp("machine")
+    with mock.patch.object(probes, "cache_folder", lambda: folder):
+        yield
+
+
+@pytest.fixture
+def one_rerun(monkeypatch):
+    """For slow jobs that are not flaky. The tests of `bisect` have all the reruns."""
+    monkeypatch.setattr(tester, "RERUNS", 1)
 
 
 @pytest.fixture(autouse=True)

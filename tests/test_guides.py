@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.project import ROOT, Project
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("one_rerun")]
 
 # What differs from run to run: ids, times, and the padding of tables.
 VARYING = re.compile(r"\b[0-9a-f]{8,}\b|(?<= of \d) +[\d.]+$|\s+")

@@ -12,7 +12,7 @@ from tests.support.browser import serving
 from tests.support.history import Repo, python_config, save_models
 from tests.support.project import INSTALLED, ROOT, Project
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("one_rerun")]
 
 LINKED = re.findall(r"^\| \[.*\]\((docs/.*\.md)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
 PAGES = [*LINKED, "data/examples/README.md"]

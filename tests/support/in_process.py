@@ -5,11 +5,14 @@ test to the next. Each feature also has a test that passes `program=INSTALLED`.
 """
 
 import contextlib
+import functools
 import io
 import itertools
 import os
 import subprocess
 import sys
+from importlib.metadata import entry_points
+from pathlib import Path
 from unittest import mock
 
 from zoowatch.runners.cli import main
@@ -66,11 +69,24 @@ def generate(generators):
     return run_tasks(lambda tasks: suite_generation.generate(tasks, print, generators))
 
 
+@functools.cache
+def _entry_points_on(_folders, **selection):
+    return entry_points(**selection)
+
+
+def _entry_points(**selection):
+    """Reads every package's list only when a folder on the path has changed."""
+    folders = [Path(entry).absolute() for entry in sys.path]
+    stamps = tuple((each, each.stat().st_mtime_ns) for each in folders if each.exists())
+    return _entry_points_on(stamps, **selection)
+
+
 def run_command(arguments, folder, env):
     out, err = io.StringIO(), io.StringIO()
     with (
         contextlib.chdir(folder),
         mock.patch.dict(os.environ, env),
+        mock.patch("importlib.metadata.entry_points", _entry_points),
         mock.patch.object(sys, "argv", ["zoowatch", *map(str, arguments)]),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),

@@ -6,9 +6,10 @@ import onnx
 import pytest
 
 from tests.support.history import Repo, save_models
+from zoowatch.runners.sweep import preparer
 from zoowatch.zoo.support.cache import cache_folder
 
-pytestmark = [pytest.mark.probe, pytest.mark.index]
+pytestmark = [pytest.mark.probe, pytest.mark.index, pytest.mark.usefixtures("one_rerun")]
 
 ADAPTER = """
 from zoowatch_probe.adapters.onnxruntime import OnnxRuntimeAdapter
@@ -40,7 +41,8 @@ def commit(repo, name, condition):
     repo.commit(name, {"faults.py": f"def is_hit(operators): return {condition}  # {name}"})
 
 
-def test_a_finding_is_reduced_bisected_reported_once_and_guards_from_then_on(project):
+def test_a_finding_is_reduced_bisected_reported_once_and_guards_from_then_on(project, monkeypatch):
+    monkeypatch.setattr(preparer, "_TOGETHER", 20)  # They share forks, as with more than two cores.
     project.write("adapter.py", ADAPTER)
     project.write("zoowatch.toml", CONFIG)
     save_models(project.folder / "zoo", "Relu")
