@@ -28,9 +28,10 @@ def addresses(store):
     pages = {"overview": "/", "overview, split": "/?split=frontend&builds=100"}
     for name in ("matrix", "passes", "model", "compare", "coverage", "scoreboard", "runs"):
         pages[name] = f"/{name}"
-    for name in pass_trends.pass_names(store)[:1]:
+    history = History(store)
+    for name in pass_trends.pass_names(store, history.likeliest(history.lines).builds)[:1]:
         pages["passes, of one"] = "/passes?" + urlencode({"name": name, "builds": "100"})
-    regressions = History(store).regressions()
+    regressions = history.regressions()
     if regressions:
         largest = max(regressions, key=lambda regression: len(regression.members))
         job = largest.lead.failing
