@@ -21,11 +21,11 @@ from zoowatch.dashboard.views.runs import run_sentence
 from zoowatch.dashboard.visit import Source
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.history import History
+from zoowatch.zoo.reports.overview import state_of
 from zoowatch.zoo.store.database import Connection, Store
 from zoowatch.zoo.store.exchange import recording_day
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.store.runs import Run, all_runs_ended
-from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.words import duration
 
 POLL_SECONDS = 5
@@ -100,10 +100,13 @@ def _loaded(
 
 
 def prepare(source: Source) -> None:
-    """Finds the store's regressions, which most pages need, before anyone waits for them."""
-    with suppress(UserError):  # The first page will say what is wrong.
+    """Finds the regressions and the newest verdict before anyone waits for them."""
+    with suppress(Exception):  # The first page will meet the same trouble, and say what it is.
         if Store(source.store).exists():
-            history_of(Drawing(source, stamp_of(source)), Scope()).regressions()
+            history = history_of(Drawing(source, stamp_of(source)), Scope())
+            history.regressions()
+            if history.lines:
+                state_of(history, history.likeliest(history.lines))
 
 
 @st.fragment(run_every=POLL_SECONDS)

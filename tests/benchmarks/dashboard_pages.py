@@ -66,10 +66,11 @@ def first_visit_and_click(project, store, browser, address):
         serving(project, "--store", store.path) as server,
         browser.new_page(viewport=LAPTOP) as page,
     ):
+        start = cpu_seconds(server)
         first = timed(server, lambda: page.goto(server.url + address, wait_until="commit") and page)
         go(page, "/job")  # It names no job, and so costs nothing.
         again = timed(server, lambda: go(page, address))
-        return *first, *again, peak_megabytes(server)
+        return start, *first, *again, peak_megabytes(server)
 
 
 def main(scratch):
@@ -91,9 +92,10 @@ def main(scratch):
             tries = []
             for _ in range(arguments.tries):
                 tries.append(first_visit_and_click(project, store, browser, address))
-            first, first_cpu, again, again_cpu, peak = map(min, zip(*tries, strict=True))
+            fastest = map(min, zip(*tries, strict=True))
+            start, first, first_cpu, again, again_cpu, peak = fastest
             print(
-                f"{title:18} first visit {first:.2f} s ({first_cpu:.2f}), "
+                f"{title:18} start ({start:.2f}), first visit {first:.2f} s ({first_cpu:.2f}), "
                 f"again {again:.2f} s ({again_cpu:.2f}), peak {peak:,.0f} MB",
                 flush=True,
             )
