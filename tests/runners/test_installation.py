@@ -11,6 +11,7 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 from tests.support.project import ROOT, system_program
+from zoowatch.runners.builds.packages.bytecode import link_known_bytecode
 from zoowatch.runners.builds.packages.uv import uv
 
 pytestmark = [pytest.mark.index, pytest.mark.long]
@@ -80,6 +81,7 @@ def installed(request, clone, environment, tmp_path_factory):
             (source,) = wheels.glob("*.whl")
         python = environment / "bin/python"
         must("pip", "install", "--python", python, "--reinstall-package", "zoowatch", source)
+    link_known_bytecode(environment)
     return environment
 
 

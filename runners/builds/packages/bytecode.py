@@ -1,17 +1,19 @@
 """Gives a new environment the bytecode that an earlier one has compiled from the same files."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 
 def link_known_bytecode(environment: Path) -> None:
-    """Link into `environment` what its neighbours have compiled of its packages.
+    """Link into `environment` what its neighbours, or our own, have compiled of its packages.
 
     uv hard-links a package's files into every environment, so the same file is the same code.
     """
     neighbours = [path for path in environment.parent.iterdir() if path.is_dir()]
     neighbours.remove(environment)
+    neighbours.append(Path(sys.prefix))
     for marker in environment.glob("lib/python*/site-packages/*/__init__.py"):
         for neighbour in neighbours:
             other = neighbour / marker.relative_to(environment)

@@ -56,6 +56,7 @@ def test_a_stopped_run_keeps_its_results_leaves_no_process_and_resumes(project, 
     wait_until(lambda: not project.processes(), 20)
 
     (project.scratch / "release").touch()
+    project.light_ray = True  # Only the Ray that is stopped needs its helpers.
     results = project.run(*arguments, by="pipeline", program=INSTALLED)
     assert {name: (r["outcome"], r["cached"]) for name, r in results.items()} == {
         "default": ("pass", True),

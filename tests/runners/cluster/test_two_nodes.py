@@ -10,6 +10,7 @@ import pytest
 from tests.support.cluster import LocalCluster
 from tests.support.history import native_repo, save_models
 from tests.support.project import INSTALLED, ROOT, own_mounts, wait_until
+from zoowatch.runners.builds.packages.bytecode import link_known_bytecode
 from zoowatch.runners.builds.packages.uv import uv
 
 pytestmark = [
@@ -37,6 +38,7 @@ def cluster(project, cache, tmp_path_factory):
     assert not uv("venv", "--python", sys.executable, nodes / "ray").code
     wanted = [f"{name}=={metadata.version(name)}" for name in ("ray", "uv")]
     assert not uv("pip", "install", "--python", python, *wanted).code
+    link_known_bytecode(nodes / "ray")
     head = {"name": "one", "num_cpus": 1, "include_dashboard": False}
     hidden = [*hiding(project.folder, cache, ROOT), python]
     # The nodes cannot see the file of constraints, and get their pins from the driver.

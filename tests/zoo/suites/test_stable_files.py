@@ -13,8 +13,11 @@ from zoowatch.zoo.suites import onnx_node
 pytestmark = pytest.mark.long
 
 GENERATE = """
-import importlib, pathlib, sys
+import gc, importlib, pathlib, sys
+from zoowatch_probe.formats.frameworks import import_tensorflow
 
+gc.disable()  # As in a probe.
+import_tensorflow()
 for name in ["saved_models", "dense.malformed", "dense.conformance", "frontends"]:
     folder = pathlib.Path(sys.argv[1], name)
     folder.mkdir(parents=True)
