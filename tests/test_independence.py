@@ -38,11 +38,12 @@ def test_marked(): system_program("sh")
 
 
 def test_a_test_of_logic_fails_if_it_needs_more(pytester, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.delenv("ZOOWATCH_TEST_REFUSED")  # The guard of this very test.
     pytester.makepyfile(test_inner=TESTS)
     flags = ["-p", "tests.support.needs", "--disable-plugin-autoload", "-rA", "-vv"]
-    result = pytester.runpytest_subprocess(*flags)
+    with monkeypatch.context() as patch:  # Undone any later, it would bring the guard back.
+        patch.setenv("PYTHONPATH", str(ROOT))
+        patch.delenv("ZOOWATCH_TEST_REFUSED")  # The guard of this very test.
+        result = pytester.runpytest_subprocess(*flags)
     result.assert_outcomes(passed=2, failed=8, errors=1)
     needs = dict.fromkeys(["probe", "fixture", "loaded", "caught", "child"], "probe")
     needs |= {need: need for need in ["ray", "browser", "index", "system"]}
