@@ -45,7 +45,8 @@ def test_a_culprit_hears_once_of_all_that_it_broke_and_once_of_each_fix(nights, 
 
     merge(nights, github, mends=["Relu fuse"])
     assert actions(nights.round(0)) == [("fix", 2, "created")]
-    assert "fixed by PR 4: `relu`" in github.on(2)[1] and "abs" not in github.on(2)[1]
+    assert "- relu: PR 2 broke 1 zoo model in Fuse; fixed by PR 4" in github.on(2)[1]
+    assert "abs" not in github.on(2)[1]
     assert not actions(nights.round(0)) and len(github.comments) == 2
 
 
