@@ -47,7 +47,7 @@ def test_the_first_round_alone_leads_with_the_standing_wrong_answers(nights):
     assert (wrong["kind"], wrong["smallest"]) == ("mismatch", "relu")
     paragraphs = Session().report().as_markdown().split("\n\n")
     assert paragraphs[2] == "### Wrong answers from the start"
-    assert paragraphs[3].startswith("- `relu`")
+    assert paragraphs[3].startswith("- relu: 1 model: `wrong values")
     nights.commit()
     assert nights.round(0)["wrong_answers"] == []
 

@@ -10,6 +10,7 @@ from zoowatch.zoo.records.machines import Machine
 from zoowatch.zoo.store.packing import pack
 
 BROKE = "a change of the machine broke 1 zoo model at run"
+FAILS_SOONER = "turned an older failure of 1 zoo model into an error at import"
 MENDED = f"{BROKE}; fixed by a change of the machine"
 
 
@@ -210,7 +211,7 @@ def test_a_mended_machine_is_seen_behind_a_pull_request_that_fails_sooner(nights
     nights.round(0)
     set_driver(nights, "driver error")
     nights.commit("Relu import")
-    assert nights.told(1) == ["PR 2 broke 1 zoo model at import", BROKE]
+    assert nights.told(1) == [f"PR 2 {FAILS_SOONER}", BROKE]
     set_driver(nights)
     assert nights.told(0) == [MENDED]
 
@@ -221,7 +222,7 @@ def test_a_mended_machine_is_seen_though_older_builds_have_not_run_since(nights)
     nights.commit()
     assert nights.told(1) == [BROKE]
     nights.commit("Relu import")
-    assert nights.told(1) == ["PR 3 broke 1 zoo model at import"]
+    assert nights.told(1) == [f"PR 3 {FAILS_SOONER}"]
     set_driver(nights)
     assert nights.told(0) == [MENDED]
 
@@ -230,11 +231,11 @@ def test_a_mended_machine_is_not_blamed_for_a_model_that_was_edited_since(nights
     nights.round(0)
     set_driver(nights, "driver error")
     nights.commit("Relu import")
-    assert nights.told(1) == ["PR 2 broke 1 zoo model at import", BROKE]
+    assert nights.told(1) == [f"PR 2 {FAILS_SOONER}", BROKE]
     nights.write("zoo/relu.onnx", "Relu edited")
     set_driver(nights)
     still_open = nights.round(0)["still_open"]
-    assert [who_did_what(entry) for entry in still_open] == ["PR 2 broke 1 zoo model at import"]
+    assert [who_did_what(entry) for entry in still_open] == [f"PR 2 {FAILS_SOONER}"]
 
 
 def test_a_search_that_cannot_confirm_names_no_commit(nights):

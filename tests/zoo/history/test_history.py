@@ -141,7 +141,7 @@ def test_a_culprit_is_named_only_once_a_search_has_confirmed_it(store):
     history = History(store)
     assert [headline(each) for each in history.regressions()] == [
         f"c: a change between {label(2)[:19]} and {commit(3)[:10]} broke 1 model in Fold",
-        "a: PR 101 broke 2 models in Fold; partly fixed by PR 104",
+        "b: PR 101 broke 2 models in Fold; partly fixed by PR 104",  # b is the one still open
     ]
     # The link that was made before the search still leads there.
     assert [each.models for each in regressions_named(history, first.id)] == [["a", "b"]]
