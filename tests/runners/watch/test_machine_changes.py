@@ -235,7 +235,7 @@ def test_a_mended_machine_is_not_blamed_for_a_model_that_was_edited_since(nights
     nights.write("zoo/relu.onnx", "Relu edited")
     set_driver(nights)
     still_open = nights.round(0)["still_open"]
-    assert [who_did_what(entry) for entry in still_open] == [f"PR 2 {FAILS_SOONER}"]
+    assert [who_did_what(entry) for entry in still_open] == ["PR 2 broke 1 zoo model at import"]
 
 
 def test_a_search_that_cannot_confirm_names_no_commit(nights):
