@@ -162,7 +162,7 @@ def _milliseconds(ms: float) -> str:
         return f"{ms:,.0f}"
     if ms >= 1:
         return f"{ms:.1f}"
-    return f"{ms:.2f}"
+    return f"{ms:#.2g}" if ms >= 0.0001 else "0"
 
 
 def _one_pass(

@@ -55,7 +55,8 @@ def show(history: History) -> None:
     markup.heading(models)
     sides = [Cell(side, look="cell") for side in ("Before", "After")]
     columns = ["Model", "Frontend", "Pipeline", "Target", *sides, "Since then"]
-    table("models", columns, regression.members, _member_cells, per_page=20)
+    live_first = sorted(regression.members, key=lambda member: not member.is_open)
+    table("models", columns, live_first, _member_cells, per_page=20)
     searches = {}
     for transition in regression.transitions[: MOST_FIXES + 1]:
         if transition.search:
@@ -103,7 +104,7 @@ def _facts(entry: Entry, sections: Sequence[Section], history: History) -> list[
     elif not regression.change.timing:
         rows.append(("Failing since", "the first build tested"))
     for fix in regression.fixes[:MOST_FIXES]:
-        rows.append(("Ended", _range(fix, history)))
+        rows.append(("Partly ended" if regression.is_open else "Ended", _range(fix, history)))
     return rows
 
 

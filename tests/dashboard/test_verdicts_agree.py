@@ -98,6 +98,26 @@ def test_compare_says_what_diff_says(project, store):
     assert set(searched.files) == {"worse.csv"}
 
 
+def test_outputs_are_counted_among_the_jobs_that_have_run(project, store):
+    add_commit(store, 3, 2, 3)
+    add_result(store, "moving", 3, "P", outputs=output("a", 0.0))
+    add_result(store, "steady", 3, "P", outputs=output("a", 0.0))
+    add_result(store, "fine", 3, "?")
+    store.ingest()
+    page = drawn(project.store, f"/compare?old={label(2)}&new={label(3)}")
+    printed = project.zoowatch("diff", label(2), label(3), expect=3).stdout
+    for text in (page.text, printed):
+        assert "moved in 1 of 2 jobs" in text and "bit-identical in 1 of 2 jobs" in text
+
+
+def test_a_partly_fixed_regression_lists_what_still_fails_first(project):
+    add_history(Store.create(project.store), a_mended="PEP", b_broken="PEE")
+    (entry,) = project.json("report")["still_open"]
+    page = drawn(project.store, f"/regression?id={entry['id']}")
+    assert [row["Model"] for row in page.csv("models")] == ["b_broken", "a_mended"]
+    assert "Partly ended" in page.facts() and "Ended" not in page.facts()
+
+
 def test_a_regressions_page_says_what_its_entry_says(project, store):
     entry = project.json("report")["regressions"][0]
     page = drawn(project.store, f"/regression?id={entry['id']}")

@@ -34,7 +34,8 @@ class FrontendCoverage:
 
     @property
     def summary(self) -> str:
-        passing = f"{len(self.having('passing')):,} pass in some model"
+        # Those that pass may include operators that the compiler expands, and so does not list.
+        passing = f"{len(self.having('passing')):,} of all the zoo's operators pass in some model"
         if self.converts is None:
             return f"{passing}, and how many it converts that the zoo lacks is not known"
         return f"it converts {self.converts}, the zoo has {self.reached} of those, and {passing}"

@@ -50,6 +50,11 @@ class Diff:
         return len(self.pairs)
 
     @property
+    def tested(self) -> list[tuple[Result, Result]]:
+        """The pairs that have run on both builds."""
+        return [pair for pair in self.pairs if all(map(rules.is_tested, pair))]
+
+    @property
     def unfed(self) -> list[Result]:
         """The new build's jobs that were compiled, and that we could not feed."""
         return [new for new in self._skipped if new.stage == Stage.RUN]

@@ -97,14 +97,14 @@ class Comparison:
     def moved(self) -> list[Movement]:
         """Every output that is not the same to the bit, the furthest for its tolerance first."""
         moved = []
-        for summaries in differing_outputs(self.history.store, self.diff.pairs):
+        for summaries in differing_outputs(self.history.store, self.diff.tested):
             moved += movements(*summaries)
         return sorted(moved, key=lambda movement: -movement.share)
 
     @cached_property
     def identical(self) -> int:
         """How many jobs have outputs on both builds that are the same to the bit."""
-        return count_identical(self.history.store, self.diff.pairs)
+        return count_identical(self.history.store, self.diff.tested)
 
     @cached_property
     def tokens(self) -> list[TokenCounts]:

@@ -25,16 +25,16 @@ class TokenRow(NamedTuple):
 def identical_sentence(comparison: Comparison) -> str | None:
     if not comparison.identical:
         return None
-    paired = comparison.diff.paired
-    sentence = f"Outputs are bit-identical in {comparison.identical:,} of {count(paired, 'job')}."
-    if not comparison.moved and comparison.identical < paired:
+    tested = len(comparison.diff.tested)
+    sentence = f"Outputs are bit-identical in {comparison.identical:,} of {count(tested, 'job')}."
+    if not comparison.moved and comparison.identical < tested:
         sentence += " The others have none to compare."
     return sentence
 
 
 def moved_phrase(comparison: Comparison) -> str:
     jobs = {(movement.model, movement.pipeline, movement.target) for movement in comparison.moved}
-    return f"Outputs moved in {len(jobs):,} of {count(comparison.diff.paired, 'job')}"
+    return f"Outputs moved in {len(jobs):,} of {count(len(comparison.diff.tested), 'job')}"
 
 
 def movement_figures(movement: Movement) -> list[str]:
