@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from typing import Any
 
 from zoowatch.zoo.analysis.latency.slowdowns import standing, turned
 from zoowatch.zoo.records.builds import Build
@@ -12,6 +12,8 @@ from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN, Sample, Timing
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.rows import STRINGS, Row, Scope, about_jobs, rows_of
 from zoowatch.zoo.store.trends import compile_ms
+
+_PASS_RUNS_AT_ONCE = 100_000
 
 
 def first_samples(
@@ -28,26 +30,20 @@ def first_samples(
             FROM latest JOIN details own USING (number)
             LEFT JOIN raw.attempts origin ON origin.id = own.inherited_attempt
             WHERE latest.outcome = 'pass'
-        ), timed AS MATERIALIZED (
-            SELECT * EXCLUDE (goal) FROM (
-                SELECT DISTINCT place, pairing, number, goal, hardware, code, peak_memory,
-                    {compile_ms("cpu_ms")} AS cpu, {compile_ms("wall_ms")} AS wall,
-                    list_min(latencies_ms) AS run
-                FROM ran JOIN details USING (number) WHERE inherited_from IS NULL
-            ) QUALIFY count(DISTINCT number) OVER (PARTITION BY pairing, goal) = 2
-        ), times AS (
-            SELECT attempt AS number, string_split(name, '.')[-1] AS name, sum(self_cpu_ms) AS ms
-            FROM raw.pass_runs SEMI JOIN timed ON attempt = number
-            WHERE stage != 'run' AND self_cpu_ms IS NOT NULL GROUP BY ALL
         )
-        SELECT * FROM timed LEFT JOIN (
-            SELECT number, string_agg(name, chr(0)) AS names, list(ms) AS times
-            FROM times GROUP BY number
-        ) USING (number) ORDER BY pairing, place
+        SELECT * EXCLUDE (goal) FROM (
+            SELECT DISTINCT place, pairing, number, goal, hardware, code, peak_memory,
+                {compile_ms("cpu_ms")} AS cpu, {compile_ms("wall_ms")} AS wall,
+                list_min(latencies_ms) AS run
+            FROM ran JOIN details USING (number) WHERE inherited_from IS NULL
+        ) QUALIFY count(DISTINCT number) OVER (PARTITION BY pairing, goal) = 2
+        ORDER BY pairing, place
     """
+    rows = about_jobs(store, [old, new], scope or Scope(), query)
+    pass_times = _pass_times(store, [row["number"] for row in rows])
     sides = defaultdict(list)
-    for row in about_jobs(store, [old, new], scope or Scope(), query):
-        sides[row["pairing"]].append(_sample(row))
+    for row in rows:
+        sides[row["pairing"]].append(_sample(row, pass_times[row["number"]]))
     samples = {}
     for pairing, (before, after) in sides.items():
         if before.passes and after.passes:
@@ -73,17 +69,30 @@ def incomparable_samples(store: Store, old: Build, new: Build) -> set[str]:
     return {row["pairing"] for row in about_jobs(store, [old, new], Scope(), query)}
 
 
-@lru_cache(maxsize=1024)
-def _split(names: str) -> list[str]:
-    return names.split("\0")
+def _pass_times(store: Store, attempts: Sequence[int]) -> dict[int, dict[str, float]]:
+    """Return each pass's self time in each of `attempts`, by its name without the namespace."""
+    query = f"""
+        SELECT attempt, name, self_cpu_ms FROM raw.pass_runs
+        WHERE attempt IN (SELECT unnest('{list(attempts)}'::BIGINT[]))
+            AND stage != 'run' AND self_cpu_ms IS NOT NULL
+    """
+    times: dict[int, dict[str, float]] = {attempt: {} for attempt in attempts}
+    with store.reading() as connection:
+        # These are millions of rows. To group them in DuckDB takes four times the memory.
+        reader: Any = connection.sql(query).to_arrow_reader(_PASS_RUNS_AT_ONCE)
+        for batch in reader:
+            encoded = batch["name"].dictionary_encode()
+            names = [name.rpartition(".")[2] for name in encoded.dictionary.to_pylist()]
+            columns = batch["attempt"], encoded.indices, batch["self_cpu_ms"]
+            for attempt, index, ms in zip(*(column.to_pylist() for column in columns), strict=True):
+                passes, name = times[attempt], names[index]
+                passes[name] = passes.get(name, 0.0) + ms
+    return times
 
 
-def _sample(row: Row) -> Sample:
+def _sample(row: Row, passes: dict[str, float]) -> Sample:
     values = {COMPILE: row["cpu"], RUN: row["run"], MEMORY: (row["peak_memory"] or 0) / 2**20}
     known = {kind: value for kind, value in values.items() if value}
-    passes = {}
-    if row["times"]:  # The names come as one text, as DuckDB is slow to hand over a million.
-        passes = dict(zip(_split(row["names"]), row["times"], strict=True))
     return Sample(known, passes, row["hardware"], row["code"], row["wall"] or 0.0)
 
 
