@@ -153,6 +153,17 @@ def test_the_scoreboard_says_why_a_build_has_no_ratio(zoo):
     ]
 
 
+def test_the_scoreboard_says_which_times_are_inherited(project):
+    store = Store.create(project.store)
+    for at in (0, 1):
+        add_commit(store, at, at - 1, at)
+    add_result(store, "net", 0, "P", id="ran", **figures(100))
+    add_result(store, "net", 1, "P", inherited_from=label(0), inherited_attempt="ran")
+    store.ingest()
+    notes = [row[-1] for row in drawn(project.store, "/scoreboard").rows("totals")]
+    assert notes == ["", "Timed on another commit: 1 inherited job."]
+
+
 def test_passes_shows_no_fix_where_a_build_ran_fewer_jobs_and_only_its_compilers(zoo):
     page = drawn(zoo.store, "/passes?line=acme+commits")
     assert page.rows("type-checks") == [["Lower", "1", "1", "?", "1", "", "", "", "", ""]]

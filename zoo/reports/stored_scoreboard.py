@@ -25,6 +25,7 @@ class StoredJob(NamedTuple):
     pipeline: str
     target: str
     outcome: str
+    is_inherited: bool | None
     hardware: str | None
     compile_ms: float | None
     run_ms: float | None
@@ -36,7 +37,7 @@ class StoredScoreboard:
     hardware: str | None  # Only the figures that were taken on it are compared.
     common: int
     builds: list[ScoreboardBuild]
-    notes: dict[str, list[str]]  # by build: why its ratio is missing, or leaves out some jobs
+    notes: dict[str, list[str]]  # by build: why its ratio is missing, or says less than it seems to
     unfinished: list[Progress]  # of the builds that have not run the whole zoo
     results: list[StoredJob]
 
@@ -59,6 +60,7 @@ def stored_scoreboard(history: Lineage, builds: Sequence[Build]) -> StoredScoreb
         compared.append(job)
     common, totals = totals_of(compared)
 
+    inherited = Counter(job.build for job in jobs if job.is_inherited and job.hardware)
     by_label = {total.build: total for total in totals}
     whole_totals = []
     notes = {}
@@ -69,6 +71,8 @@ def stored_scoreboard(history: Lineage, builds: Sequence[Build]) -> StoredScoreb
         total = replace(total, jobs=total.jobs - total.untested + untested, untested=untested)
         whole_totals.append(total)
         notes[build.label] = _notes(build, total, build.label in barely_run, elsewhere[build.label])
+        if copied := inherited[build.label]:
+            notes[build.label].append(f"Timed on another commit: {count(copied, 'inherited job')}.")
     unfinished = [done for done in progress.values() if not done.is_whole]
     return StoredScoreboard(hardware, common, whole_totals, notes, unfinished, jobs)
 

@@ -46,7 +46,7 @@ def sweep_figures(store: Store, builds: Sequence[Build], scope: Scope) -> list[R
             FROM details WHERE inherited_from IS NULL
         )
         SELECT model, build, pipeline, target, coalesce(outcome, 'untested') AS outcome,
-            timed.* EXCLUDE (ran)
+            jobs.ran != jobs.number AS is_inherited, timed.* EXCLUDE (ran)
         FROM {RAN} jobs
         LEFT JOIN timed ON timed.ran = if(outcome IN ('pass', 'degraded'), jobs.ran, NULL)
         WHERE NOT removed ORDER BY place, model, pipeline, target
