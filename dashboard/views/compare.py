@@ -79,7 +79,7 @@ def _choose(history: History, builds: Sequence[Build]) -> tuple[Build, Build, st
     """
     line = chosen_line(history)
     if len(line.builds) > 1:
-        default_old, default_new = (line.builds[index] for index in line.sweeps[-2:])
+        default_old, default_new = line.sweep_before(line.sweeps[-1]), line.builds[-1]
     else:
         default_old, default_new = builds[-2:]
     with controls(tag("h1", "Compare two builds")) as row:

@@ -27,6 +27,7 @@ from zoowatch.zoo.history import History
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.reports.overview import Health, LineState, entries_of, state_of
 from zoowatch.zoo.store import trends
+from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.support.words import count
 
 SPLITS: dict[str, Literal["frontend", "suite"] | None] = {
@@ -57,7 +58,7 @@ def show(history: History) -> None:
     left, right = st.columns([2, 3], gap="medium")
     with left:
         look = "states several" if len(states) > 1 else "states"
-        markup.show(tag("div", *map(_state, states), class_=look))
+        markup.show(tag("div", *(_state(state, history) for state in states), class_=look))
     with right:
         window = _charts(history, states[0], regressions)
     _tables(history, regressions, states)
@@ -101,9 +102,13 @@ def _verdict(state: LineState) -> tuple[str, str, str]:
     return palette.ORANGE, f"! No open regression, but {trouble}", ""
 
 
-def _state(state: LineState) -> Html:
+def _state(state: LineState, history: History) -> Html:
     colour, title, why = _verdict(state)
     head = state.line.builds[-1]
+    if head.libraries:
+        why += f" Its Python ran on the libraries of {head.libraries}."
+    if history.scope != Scope():
+        why += " Jobs that the filters hide do not count here."
     outcomes = state.outcomes
     counts = []
     for outcome in sorted(outcomes, key=lambda outcome: (-gravity(outcome), outcome)):
@@ -119,7 +124,7 @@ def _state(state: LineState) -> Html:
         "div",
         dim("Latest: ", tag("b", link(full(head), head.link))),
         tag("h1", title),
-        tag("div", why) if why else "",
+        tag("div", why.strip()) if why else "",
         tag("div", summary, *counts, class_="counts"),
         class_="banner state",
         role="status",
@@ -172,19 +177,20 @@ def _marks(regressions: Sequence[Regression], window: Window) -> dict[int, Mark]
 
 
 def _mark(events: Sequence[tuple[Transition, Regression]]) -> Mark:
-    """Name the cause of one build's `events` if they share a settled one, or count them."""
-    broke = 0
+    """Name the cause of one build's `events` if they share a settled one."""
+    broke = False
     causes = set()
     for transition, regression in events:
         is_onset = transition is regression.onset
-        broke += is_onset
+        broke |= is_onset
         causes.add((transition.span, is_onset))
 
     first, _ = events[0]
     if first.is_settled and len(causes) == 1:
         text = cause(first) if broke else f"fixed by {cause(first)}"
     else:
-        text = count(broke, "regression") if broke else "fixes"
+        # No count, as the two builds that the bar opens may group these jobs in another way.
+        text = "worse" if broke else "fixes"
     about = "\n".join(headline(regression) for _, regression in events[:MOST_NOTES])
     return Mark("✖" if broke else "✓", text, about)
 

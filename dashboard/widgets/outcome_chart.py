@@ -87,4 +87,7 @@ def _link(window: Window, label: str) -> str:
     place = window.line.places[label]
     if not place:
         return address.to("matrix", line=line.name, until=label, show="not passing")
-    return address.to("compare", old=line.builds[place - 1].label, new=label)
+    before = line.builds[place - 1]
+    if place in line.sweeps:  # A search's builds between two sweeps have only a few of their jobs.
+        before = line.sweep_before(place)
+    return address.to("compare", old=before.label, new=label)

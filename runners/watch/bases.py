@@ -1,17 +1,22 @@
 """What a round compares its head with. The clone need not have those commits any longer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.zoo.records.builds import Build, native_edits
 from zoowatch.zoo.records.specs import Spec, parse_single, plain_name
 from zoowatch.zoo.store.watching import Round
 from zoowatch.zoo.support.errors import UserError
 
 
 def base_of(
-    rounds: Sequence[Round], newest: Spec, since: str | None, catalog: Catalog
+    rounds: Sequence[Round],
+    newest: Spec,
+    since: str | None,
+    catalog: Catalog,
+    stored: Mapping[str, Build],
 ) -> str | None:
     """Return the label of the build to compare `newest` with, or None if there is none yet.
 
@@ -21,8 +26,8 @@ def base_of(
     tested = [round_ for round_ in rounds if round_.has_results]
     if tested:
         last = tested[-1]
-        if last.state == "partial" and last.head == str(newest):
-            return last.base  # The new round only finishes that one.
+        if last.head == str(newest) and _has_left_a_gap(last, stored):
+            return last.base  # The new round repeats that one, as the head alone would be green.
         return _on_libraries_of(newest, last.head)
     if since:
         (base,) = catalog.expand([_on_libraries_of(newest, since)])
@@ -38,6 +43,14 @@ def base_of(
         if (round_.base or round_.state is None) and start != str(newest):
             return _on_libraries_of(newest, start)
     return None
+
+
+def _has_left_a_gap(round_: Round, stored: Mapping[str, Build]) -> bool:
+    """Say whether `round_` left jobs or native code untested."""
+    if round_.state == "partial":
+        return True
+    base, head = stored.get(round_.base or ""), stored.get(round_.head)
+    return bool(base and head and native_edits(base, head))
 
 
 def _on_libraries_of(newest: Spec, text: str) -> str:

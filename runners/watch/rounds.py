@@ -62,7 +62,8 @@ class Watcher:
         workspace = self.workspace
         newest = self._newest()
         earlier = self.rounds()
-        base_label = base_of(earlier, newest, since, workspace.catalog)
+        stored = current_history(workspace).builds
+        base_label = base_of(earlier, newest, since, workspace.catalog, stored)
         base = build_if_there(base_label, workspace.catalog) if base_label else None
         own_base = None
         if base:

@@ -118,6 +118,29 @@ def test_a_partly_fixed_regression_lists_what_still_fails_first(project):
     assert "Partly ended" in page.facts() and "Ended" not in page.facts()
 
 
+def test_a_partly_fixed_regression_is_told_by_what_it_did_and_by_what_still_fails(project):
+    store = Store.create(project.store)
+    add_history(store, broke="PPMP", mended="UMMP", never="UMMM")
+    report = project.json("report")
+    titles = {entry["models"][0]: entry["title"] for entry in report["fixes"]}
+    assert "broke 1 model" in titles["broke"] and "uncovered a mismatch" in titles["mended"]
+    assert "Still failing: `never` (id" in project.zoowatch("report").stdout
+    page = drawn(project.store, "/")
+    assert models_in(page, "never-worked") == ["mended, never"]
+    assert "regressions.csv" not in page.files
+
+
+def test_a_broken_or_half_run_build_is_no_base_and_no_failure(project, store):
+    add_commit(store, 3, 2, 3, problem="make failed")
+    add_commit(store, 4, 3, 4)
+    add_result(store, "fine", 4, "?")
+    add_result(store, "broken", 4, "F")
+    store.ingest()
+    assert drawn(project.store, "/compare").facts()["Old"].startswith(label(2)[:19])
+    failing = drawn(project.store, "/matrix?show=failing+on+the+latest")
+    assert [row["Model"] for row in failing.csv("matrix")] == ["broken"]
+
+
 def test_a_regressions_page_says_what_its_entry_says(project, store):
     entry = project.json("report")["regressions"][0]
     page = drawn(project.store, f"/regression?id={entry['id']}")

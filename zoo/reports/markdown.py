@@ -234,7 +234,12 @@ def _fix(entry: Entry) -> str:
 
 
 def _still_open(entry: Entry) -> str:
-    return f"{in_brief(entry)} (id {code(entry.regression.id)}). {_triage(entry)}".strip()
+    regression = entry.regression
+    text = in_brief(entry)
+    still = list(dict.fromkeys(member.case[0] for member in regression.members if member.is_open))
+    if 0 < len(still) < len(regression.models):
+        text = f"{plain(entry.title)}. Still failing: {_names(still, 4)}"
+    return f"{text} (id {code(regression.id)}). {_triage(entry)}".strip()
 
 
 def _wrong_answer(failure: Regression, among: Collection[str]) -> str:
@@ -257,7 +262,7 @@ def _opening(report: Report) -> list[str]:
     tally = f"{builds}: {outcomes or 'no job'}."
     if inherited := sum(bool(result.inherited_from) for result in comparison.results):
         tally += f" {count(inherited, 'result')} inherited."
-    if report.untested:
+    if report.untested not in (0, report.outcomes.get(Outcome.UNTESTED)):
         tally += f" {count(report.untested, 'job')} untested."
     if comparison.diff.caveat:
         tally += f" {comparison.diff.caveat}"

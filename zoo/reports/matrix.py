@@ -51,10 +51,10 @@ class MatrixRow:
         return max(self.turns, key=rank, default=None)
 
     def fails_on(self, place: int) -> bool:
-        """Say whether the job does not pass on that build, or passes with something wrong."""
+        """Say whether the job fails on that build, or passes with something wrong."""
         if place in self.warned or place in self.flaws:
             return True
-        return self.outcomes.get(place, Outcome.PASS) != Outcome.PASS
+        return self.outcomes.get(place, Outcome.PASS) not in (Outcome.PASS, Outcome.UNTESTED)
 
     @property
     def ever_fails(self) -> bool:

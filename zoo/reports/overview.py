@@ -82,7 +82,7 @@ def state_of(history: History, line: Line) -> LineState:
         health = Health.NO_VERDICT
     elif not is_compared and not trends.any_pair(history.store, line.builds, history.scope):
         health = Health.NOT_COMPARED
-    elif doubt := _other_doubt(history, comparison):
+    elif doubt := _other_doubt(history, line, comparison):
         health = Health.NO_VERDICT
     elif excused or not outcomes[Outcome.PASS] or any(map(is_grave, outcomes)):
         health = Health.FLAWED
@@ -139,12 +139,16 @@ def _gap(history: History, line: Line, comparison: Comparison) -> str | None:
     return None
 
 
-def _other_doubt(history: History, comparison: Comparison) -> str | None:
+def _other_doubt(history: History, line: Line, comparison: Comparison) -> str | None:
     if why := comparison.diff.why_no_verdict:
         return why
-    if history.last_run and history.last_run.state != "complete":
-        return "the last run is not complete"
-    return None
+    run = history.last_run
+    if run is None or run.state == "complete":
+        return None
+    # A round counts its own gaps. Its searches may have met other commits that do not build.
+    if run.state == "incomplete" and latest_round(history, line):
+        return None
+    return "the last run is not complete"
 
 
 def _standing(
@@ -184,12 +188,13 @@ def entries_of(
         return any(member.is_open and member.line in followed for member in failure.members)
 
     def has_worked(failure: Regression) -> bool:
-        if failure.onset and not failure.had_failed:
+        failing = [member for member in failure.members if member.is_open]
+        if failure.onset and not all(member.had_failed for member in failing):
             return True
         passed = has_passed[plain_name(failure.line.compiler)]
-        return any(member.case in passed for member in failure.members)
+        return any(member.case in passed for member in failing)
 
-    def rank(failure: Regression) -> tuple[bool, bool, bool, bool, int]:
+    def rank(failure: Regression) -> tuple[bool, bool, bool, bool, int, bool]:
         is_open = is_live(failure)
         return (
             not is_open,
@@ -197,6 +202,7 @@ def entries_of(
             failure.onset is None,
             bool(failure.excuse),
             -gravity(failure.kind),
+            not failure.is_new,
         )
 
     entries = Entries([], [], [])

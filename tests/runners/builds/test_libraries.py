@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.drawn_pages import drawn
 from tests.support.project import SharedProject
 from tests.support.released_compiler import (
     PACKAGE,
@@ -56,6 +57,15 @@ def test_native_edits_are_listed_and_leave_no_verdict_until_they_are_ignored(wat
     assert report(watched, "gate")["verdict"] == "clean"
 
 
+@pytest.mark.parametrize(("python", "status"), [({}, 3), (BREAKS_TANH, 1)])
+def test_to_run_a_round_again_does_not_make_native_edits_green(watched, python, status):
+    watched.repo.commit("native", NATIVE)
+    watched.repo.commit("python", python | {"docs/page.md": ""})
+    report(watched, "watch", "--once", expect=status)
+    again = report(watched, "watch", "--once", expect=3)
+    assert again["summary"] == "No verdict: native code was not tested"
+
+
 def test_a_break_in_python_is_traced_past_native_edits(watched):
     watched.repo.commit("native", NATIVE)
     culprit = watched.repo.commit("break", BREAKS_TANH)
@@ -90,6 +100,16 @@ def test_a_commit_that_lacks_its_own_native_edits_gets_no_credit_for_a_fix(watch
     (fix,) = report(watched, "watch", "--once", expect=3)["fixes"]
     assert [finding["status"] for finding in fix["fixed_by"]] == ["libraries"]
     assert fix["title"].endswith("(or only its fit with the libraries)")
+
+
+def test_the_overview_is_as_clean_as_a_round_whose_search_met_a_commit_that_does_not_load(watched):
+    watched.repo.commit("breaks", BREAKS_TANH)
+    report(watched, "watch", "--once", expect=1)
+    watched.repo.commit("does not load", loader(abi=2))
+    watched.repo.commit("mended", loader(1) | backend())
+    assert report(watched, "watch", "--once")["verdict"] == "clean"
+    (banner,) = drawn(watched.store, "/").banners
+    assert "✓ No open regression" in banner and f"the libraries of {PACKAGE} 1.0" in banner
 
 
 def test_a_watch_has_no_verdict_until_a_lost_checker_is_back(watched):

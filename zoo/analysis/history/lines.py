@@ -42,6 +42,12 @@ class Line:
                 places.append(place)
         return places
 
+    def sweep_before(self, place: int) -> Build:
+        """Return the last sweep before `place`, which is not 0. One that works is preferred."""
+        earlier = [self.builds[sweep] for sweep in self.sweeps if sweep < place]
+        working = [build for build in earlier if not build.problem]
+        return (working or earlier)[-1]
+
     def build(self, label: str) -> Build:
         return self.builds[self.places[label]]
 

@@ -1,6 +1,7 @@
 """A regression in one line, which says no more than is known."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.analysis.targets import for_targets
@@ -66,7 +67,8 @@ def headline(regression: Regression, among: Collection[str] = ()) -> str:
     """Say who did what, as in "Add (net): PR 12 broke 2 models in Fuse; fixed by PR 15"."""
     targets = for_targets(regression.targets, among)
     if regression.onset:
-        text = f"{cause(regression.onset)} {_harm(regression)}{targets}{_sequel(regression)}"
+        harm = _harm(_as_it_began(regression))
+        text = f"{cause(regression.onset)} {harm}{targets}{_sequel(regression)}"
     elif regression.change.timing:
         text = f"{_fixers(regression)} {_harm(regression)}{targets}"
     else:
@@ -76,6 +78,12 @@ def headline(regression: Regression, among: Collection[str] = ()) -> str:
     if has_subject(regression) or text.startswith(f"{regression.line.compiler}@"):
         return about(regression, text)
     return text[0].upper() + text[1:]
+
+
+def _as_it_began(regression: Regression) -> Regression:
+    """Two builds may show only its fix, or a later form, which is not what the culprit did."""
+    members = [replace(member, change=member.incident.change) for member in regression.members]
+    return replace(regression, members=members)
 
 
 def title_of_cause(turn: Transition, effects: Sequence[Regression]) -> str:
