@@ -85,7 +85,7 @@ def test_the_first_screen_has_the_state_the_chart_and_the_worst_rows(page):
     expect(page.get_by_text("The loaded compiler takes 27 MiB more")).to_have_count(1)
 
     page.locator(".bars a").last.click()
-    assert parameters(settled(page)) == {"old": label(LAST - 1), "new": label(LAST)}
+    assert parameters(settled(page)) == {"old": label(56), "new": label(LAST)}  # both are sweeps
 
 
 def test_a_choice_survives_the_poll_and_one_press_on_back_undoes_it(page, store):
