@@ -203,7 +203,7 @@ def _where(regression: Regression) -> list[Cell]:
     if not name and stage not in (None, "compare"):
         shown = tag("span", f"at {stage}", class_="dim")
     number = f"{len(models):,}"
-    still = {member.case[0] for member in regression.members if member.is_open}
+    still = regression.open_models
     if 0 < len(still) < len(models):
         number = f"{len(still):,} of {number}"
     return [

@@ -27,6 +27,7 @@ from zoowatch.runners.watch.webhooks import Webhook
 from zoowatch.zoo.analysis.regressions.placing import searched_job
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.history import History
+from zoowatch.zoo.history.lineage import Lineage
 from zoowatch.zoo.records.results import Case, now
 from zoowatch.zoo.records.specs import Spec, abbreviate, parse_single
 from zoowatch.zoo.store import watching
@@ -62,7 +63,7 @@ class Watcher:
         workspace = self.workspace
         newest = self._newest()
         earlier = self.rounds()
-        stored = current_history(workspace).builds
+        stored = Lineage(workspace.store).builds
         base_label = base_of(earlier, newest, since, workspace.catalog, stored)
         base = build_if_there(base_label, workspace.catalog) if base_label else None
         own_base = None

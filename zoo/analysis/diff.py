@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from zoowatch.zoo.analysis.latency.slowdowns import timing_changes
 from zoowatch.zoo.analysis.verdicts import old_results, rules
@@ -49,7 +50,7 @@ class Diff:
     def paired(self) -> int:
         return len(self.pairs)
 
-    @property
+    @cached_property
     def tested(self) -> list[tuple[Result, Result]]:
         """The pairs that have run on both builds."""
         return [pair for pair in self.pairs if all(map(rules.is_tested, pair))]

@@ -236,7 +236,7 @@ def _fix(entry: Entry) -> str:
 def _still_open(entry: Entry) -> str:
     regression = entry.regression
     text = in_brief(entry)
-    still = list(dict.fromkeys(member.case[0] for member in regression.members if member.is_open))
+    still = regression.open_models
     if 0 < len(still) < len(regression.models):
         text = f"{plain(entry.title)}. Still failing: {_names(still, 4)}"
     return f"{text} (id {code(regression.id)}). {_triage(entry)}".strip()

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from zoowatch.zoo.analysis.latency.slowdowns import standing, turned
+from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN, Sample, Timing
 from zoowatch.zoo.store.database import Store
@@ -82,7 +83,7 @@ def _pass_times(store: Store, attempts: Sequence[int]) -> dict[int, dict[str, fl
         reader: Any = connection.sql(query).to_arrow_reader(_PASS_RUNS_AT_ONCE)
         for batch in reader:
             encoded = batch["name"].dictionary_encode()
-            names = [name.rpartition(".")[2] for name in encoded.dictionary.to_pylist()]
+            names = [short_name(name) or "" for name in encoded.dictionary.to_pylist()]
             columns = batch["attempt"], encoded.indices, batch["self_cpu_ms"]
             for attempt, index, ms in zip(*(column.to_pylist() for column in columns), strict=True):
                 passes, name = times[attempt], names[index]

@@ -175,6 +175,11 @@ class Regression:
         return list(dict.fromkeys(member.case[0] for member in self.members))
 
     @cached_property
+    def open_models(self) -> list[str]:
+        """The models that still have it, the smallest first."""
+        return list(dict.fromkeys(member.case[0] for member in self.members if member.is_open))
+
+    @cached_property
     def models(self) -> list[str]:
         return sorted(self.models_by_size)
 
