@@ -2,7 +2,8 @@
 
 All commits of a recipe get the same path, as a compiler cache would miss on any other. Builds
 compile that path in, and jobs then read from it. So between builds it is a link through which each
-probe sees its own checkout, and builds and jobs take turns.
+probe sees its own checkout, and builds and jobs take turns. The link goes through a file
+descriptor, so it fails in a program that a job starts with its descriptors closed.
 
 The tree lies in a folder of its own, so that a build may also write beside it, as to ../build.
 """

@@ -1,7 +1,8 @@
 """The environment variables of a build. It runs a pull request's code, so it gets no credential.
 
 Nobody can list all the names that a credential may have. So, like a job, a build gets only the
-variables that it is known to need, and those that the config names.
+variables that it is known to need, and those that the config names. This is no sandbox: a build can
+read any file that the user can.
 """
 
 import os

@@ -54,6 +54,7 @@ class BuildInfo:
     formats: list[str]
     dissects: bool
     # Whether a known-good model compiles and runs; and the checks that fail on the way there.
+    # Those are recorded in every job, and never blamed for its failure.
     healthy: bool = False
     usual_faults: list[str] = field(default_factory=list)
     libraries: dict[str, str] = field(default_factory=dict)  # those outside its package
@@ -119,7 +120,8 @@ def examine(compiler: Compiler, interpreter: Interpreter, identity: str | None =
     """Describes the build of `compiler` in `interpreter`, or raises Untestable if it is unusable.
 
     The compiler is imported only if it has changed since it was last examined. A commit brings its
-    `identity`; any other build's comes from what is installed.
+    `identity`; any other build's comes from what is installed: the compiler's files, the packages
+    beside it, Python, the platform, `env`, and the code on its PYTHONPATH.
     """
     survey = _survey(compiler, interpreter)
     package = Path(str(survey["origin"])).parent

@@ -58,6 +58,7 @@ SHELVES = {
 }
 # Never pruned: these say which packages or which revision a name means, and what does not build.
 CHOICES = ("releases", "pins", "failures")
+# A model's revision, and the blank file that stands for code in a checkout.
 _SPARED = (".pin", "in_checkout.py")
 _LOCKS = (".lease", ".lock")
 # A running command may be about to use what it has just made.

@@ -1,7 +1,8 @@
 """A release's native libraries, as the outputs of a build that nobody has to make.
 
 They are laid over a commit's checkout as any build's outputs are. So the commit's Python is tested,
-and its native code is not.
+and its native code is not. One case cannot be seen: a commit that edits only Python may rely on a
+native fix that is newer than the release, and then fails as if it were a regression.
 """
 
 import posixpath

@@ -56,7 +56,10 @@ class PlannedBuild(ResolvedBuild):
         return self.natives.unbuilt(self.commit) if self.natives else None
 
     def anew(self) -> "PlannedBuild":
-        """Returns it with a native build and wheels that this command has made, or is to make."""
+        """Returns it with a native build and wheels that this command has made, or is to make.
+
+        Nobody can see every change of a toolchain, so an earlier command's may differ.
+        """
         if self.natives:
             self.natives.build_anew(self.commit)
         folders = [package.anew() for package in self.source.folders]

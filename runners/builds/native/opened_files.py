@@ -1,7 +1,8 @@
 """Watches which files of a tree are opened.
 
 It asks the kernel about the folders (inotify), and so sees every process on the machine: also a
-build server that was already running, or a container that has the tree mounted.
+build server that was already running, or a container that has the tree mounted. A tree with
+more folders than fs.inotify.max_user_watches cannot be watched, and its build is not shared.
 """
 
 import errno

@@ -91,7 +91,8 @@ def newest_release(compiler: Compiler) -> Spec:
 def find_release(compiler: Compiler, version: str) -> tuple[published.Release, str | None] | None:
     """Returns the release `version` of `compiler`, and the Python that it fits, if there is one.
 
-    Where the config names no Python, any that is installed will do.
+    Where the config names no Python, any that is installed will do. A `version` without a flavour
+    means the one that an installer takes: the last label in alphabetical order, if there is any.
     """
     requests = [compiler.python] if compiler.python else [None, *_OTHER_PYTHONS]
     for request in requests:

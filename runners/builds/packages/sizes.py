@@ -1,4 +1,8 @@
-"""Finds out how large a download is, before it starts."""
+"""Finds out how large a download is, before it starts.
+
+From an index that serves neither metadata nor parts of files, uv has downloaded each wheel already,
+to choose the packages.
+"""
 
 import os
 from collections.abc import Sequence

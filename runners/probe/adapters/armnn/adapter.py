@@ -1,4 +1,7 @@
-"""Arm NN, through pyarmnn. It tells nothing of its passes, but times each layer of a run."""
+"""Arm NN, through pyarmnn. It tells nothing of its passes, but times each layer of a run.
+
+Debian's packages have no ONNX parser, so the path for ONNX has never been run.
+"""
 
 from __future__ import annotations
 

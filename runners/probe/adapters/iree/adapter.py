@@ -25,8 +25,9 @@ from zoowatch_probe.adapter import (
 )
 from zoowatch_probe.adapters.iree import frontends, runtime
 from zoowatch_probe.adapters.iree.checks import Checks, fault_of
-from zoowatch_probe.adapters.iree.compiling import RUNNABLE, Compilation
+from zoowatch_probe.adapters.iree.compiling import Compilation
 from zoowatch_probe.adapters.iree.errors import CompileFailed, errors_in, failure_of
+from zoowatch_probe.adapters.iree.flags import RUNNABLE
 from zoowatch_probe.adapters.iree.gpu_code import GPU_FOLDER, gpu_code_in
 from zoowatch_probe.adapters.iree.manifest import Manifest
 from zoowatch_probe.adapters.iree.passes import VERIFIER, Run
@@ -121,7 +122,7 @@ class IreeAdapter(Manifest):
         return signature
 
     def _import(self, model: ModelFile) -> Any:
-        if model.format == "mlir":
+        if model.format == "mlir":  # Bad syntax is an error, not a skip: another build may know it.
             return ir.Module.parse(_text_of(model), frontends.new_context()).operation
         try:
             importlib.import_module(model.format)

@@ -1,7 +1,8 @@
 """The runtime's side of IREE's `check` operations. repro.py has a copy of this file's code.
 
 A compiled module imports them as optional, and IREE's Python runtime has none. So without this
-module, a test would skip every check and end well. They judge as iree-check-module does.
+module, a test would skip every check and end well. They judge as iree-check-module does, by
+their own tolerances and not by the config's.
 """
 
 from __future__ import annotations

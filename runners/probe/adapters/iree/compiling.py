@@ -9,7 +9,7 @@ from pathlib import Path
 
 from zoowatch_probe.adapter import MLIR_VERIFIER, Missing
 from zoowatch_probe.adapters.iree.errors import CompileFailed, failure_of
-from zoowatch_probe.adapters.iree.flags import architecture_flags, flags_for
+from zoowatch_probe.adapters.iree.flags import RUNNABLE, architecture_flags, flags_for
 from zoowatch_probe.adapters.iree.gpu_code import DUMP_GPU_CODE
 from zoowatch_probe.adapters.iree.output_reader import PassEvent, dumps_in
 from zoowatch_probe.adapters.iree.passes import PassReporter, Run
@@ -18,9 +18,8 @@ from zoowatch_probe.adapters.iree.verifier import verifies
 from zoowatch_probe.server.lifetime import FROM_OUTSIDE
 from zoowatch_probe.trace import Trace
 
-RUNNABLE = ("llvm-cpu", "vmvx")
 _PROFILE = "--profile-actions-to=-"
-# Else each dump would hold all the weights, as text.
+# Else each dump would hold all the weights, as text. A phase's fingerprint thus leaves them out.
 _ELIDE = [
     "--mlir-elide-elementsattrs-if-larger=1024",
     "--mlir-elide-resource-strings-if-larger=8192",

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+RUNNABLE = ("llvm-cpu", "vmvx")
 # IREE's own defaults are sm_60, and none at all. No release up to 3.14 takes sm_90.
+# Vulkan keeps IREE's default, Android's baseline. With a card named, spirv-val refuses nearly every
+# kernel of 3.6 to 3.14, which use NoSignedWrap and do not declare its extension.
 _ARCHITECTURES = {"cuda": "sm_80", "hip": "gfx942"}
 
 
 def flags_for(target: str) -> list[str]:
     # IREE's default would silently compute a float64 model in float32.
     flags = ["--mlir-disable-threading", "--iree-input-demote-f64-to-f32=false"]
-    if target in ("llvm-cpu", "vmvx"):
+    if target in RUNNABLE:
         flags.append("--iree-hal-target-device=local")
         flags.append(f"--iree-hal-local-target-device-backends={target}")
     else:

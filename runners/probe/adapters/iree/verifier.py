@@ -17,6 +17,7 @@ func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
   return %y : tensor<2xf32>
 }
 """
+# It sets each function's visibility. The verifier takes only public, private and nested.
 _SET_VISIBILITY = """
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
@@ -28,14 +29,6 @@ module attributes {transform.with_named_sequence} {
   }
 }
 """
-
-
-def script_setting_visibility(value: str) -> str:
-    """Return a script in the transform dialect that sets each function's visibility to `value`.
-
-    The verifier takes only public, private and nested.
-    """
-    return _SET_VISIBILITY.replace("VALUE", value)
 
 
 @lru_cache(maxsize=None)
@@ -54,7 +47,7 @@ def _verdict_on(visibility: str, flags: tuple[str, ...]) -> str | None:
     """
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "sample.mlir").write_text(SAMPLE)
-        Path(scratch, "script.mlir").write_text(script_setting_visibility(visibility))
+        Path(scratch, "script.mlir").write_text(_SET_VISIBILITY.replace("VALUE", visibility))
         arguments = [
             *flags_for("llvm-cpu"),
             *(flag for flag in flags if "transform-spec-filename" not in flag),

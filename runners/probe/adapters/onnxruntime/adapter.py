@@ -1,4 +1,7 @@
-"""ONNX Runtime, against the reference and against the same build's unoptimised outputs."""
+"""ONNX Runtime, against the reference and against the same build's unoptimised outputs.
+
+Pass times come from the verbose log. They are wall times, and the logging slows the stage down.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +39,7 @@ from zoowatch_probe.formats.cases import Value, read_facts
 from zoowatch_probe.formats.reader import Input
 from zoowatch_probe.job import console
 from zoowatch_probe.job.console import LogLine
-from zoowatch_probe.protocol import CaseFacts, PipelineOptions
+from zoowatch_probe.protocol import CaseFacts, Facts, PipelineOptions
 from zoowatch_probe.trace import Inspection, Trace
 
 _NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : |/\S+\.(?:cc|h):\d+ .*?\)(?: const)? ")
@@ -355,7 +358,7 @@ class OnnxRuntimeAdapter(Manifest):
                 f"{self.target} takes none of the model's nodes; {others} would run them."
             )
         left = {f"nodes left to {name}": placed[name] for name in placed if name != self.target}
-        self.trace.emit("facts", fallbacks=left)
+        self.trace.send(Facts(fallbacks=left))
         if on_target < total:
             self.trace.notes.append(
                 f"{self.target} was given {on_target} of {total} nodes, and {others} the rest."

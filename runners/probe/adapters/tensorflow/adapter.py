@@ -1,4 +1,13 @@
-"""The adapter for TensorFlow."""
+"""The adapter for TensorFlow.
+
+The default pipeline calls a SavedModel's signature in a session, as TensorFlow Serving does.
+Grappler then runs in three stages: on the restore graph at the import, on the serving graph in
+codegen, and on called functions in the first run. Its last round of TFG passes writes no dumps, and
+so is unchecked.
+
+Pass times come from the log. They are wall times, and the logging slows the stages down. The TFLite
+converter times its MLIR passes from release 2.15 on.
+"""
 
 from __future__ import annotations
 

@@ -3,6 +3,8 @@
 Most of such a run goes into PyTorch's header, even when that is precompiled. Each job still takes
 its own model through Dynamo and Inductor alone. It gets a kernel from here only if that was
 compiled from the very text, and by the very command, that the job was about to use.
+If such a job does not pass, it runs again alone. If it does, its times and memory are not its own,
+and are left out.
 """
 
 from __future__ import annotations

@@ -21,6 +21,7 @@ from zoowatch_probe.adapters.tvm.moved_names import transform
 from zoowatch_probe.adapters.tvm.trusted_checkers import SAMPLE_SHAPE, Checker
 from zoowatch_probe.adapters.tvm.user_passes import make_pass
 from zoowatch_probe.factories import NoSuchPass
+from zoowatch_probe.facts import Stage
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.gpu.tools import ToolUnfit, file_in_wheel
 from zoowatch_probe.protocol import Board, Description, Facts, PipelineOptions
@@ -129,7 +130,7 @@ class TvmAdapter(Manifest):
         if not self._board:  # A board's architecture is the user's to name.
             self.target = with_architecture(self.target)
         reach = runtime.reach_of(self.target, on_board=bool(self._board))
-        if reach.stage != "transform":
+        if reach.stage != Stage.TRANSFORM:
             runtime.check_processor(self.target, self.trace)
         return reach
 
@@ -257,7 +258,7 @@ class TvmAdapter(Manifest):
 
     def _target_scope(self) -> Any:
         """Return a scope for the job's target, which passes such as DispatchSortScan read."""
-        if self.reach().stage == "transform":
+        if self.reach().stage == Stage.TRANSFORM:
             return contextlib.nullcontext()
         return runtime.parse_target(self.target)
 

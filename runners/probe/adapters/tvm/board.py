@@ -1,7 +1,10 @@
 """Runs generated code on a board, and tells the code's faults from the board's.
 
 A failure there is the code's only if it repeats, and a known-good model that went through the same
-compiler, cross-compiler and board runs before the repeat and after it.
+compiler, cross-compiler and board runs before the repeat and after it. A timeout is never the
+code's, as code that does not end looks the same as a board that hangs.
+
+New memory on a board is not filled with a marker, so code that reads it may pass by chance.
 """
 
 from __future__ import annotations

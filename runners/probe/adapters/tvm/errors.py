@@ -9,9 +9,6 @@ import tvm
 
 from zoowatch_probe.adapter import Failure
 
-# Covers OpNotImplemented and OpAttributeUnImplemented.
-_UNSUPPORTED_TYPES = (NotImplementedError,)
-
 _UNSUPPORTED_PHRASES = re.compile(
     "|".join(
         [
@@ -57,9 +54,8 @@ class CrashedOnBoard(Exception):
 
 
 def keep_error_types() -> None:
-    """Register the exceptions that we tell apart. Others lose their type on leaving a pass."""
-    for error_type in _UNSUPPORTED_TYPES:
-        tvm.error.register_error(error_type.__name__, error_type)
+    """Register the exception that we tell apart. Others lose their type on leaving a pass."""
+    tvm.error.register_error("NotImplementedError", NotImplementedError)
 
 
 def essence(text: str) -> str:
@@ -97,8 +93,9 @@ def explain(error: BaseException) -> Failure:
         return Failure("skipped", "This build has no LLVM, and a pass needs it.")
     if isinstance(error, MemoryError) or "std::bad_alloc" in text:
         return Failure("oom", message)
-    # Later lines may quote IR, in which any name can occur.
-    if isinstance(error, _UNSUPPORTED_TYPES) or _UNSUPPORTED_PHRASES.search(text.split("\n")[0]):
+    # The class covers OpNotImplemented and OpAttributeUnImplemented. Later lines may quote IR, in
+    # which any name can occur.
+    if isinstance(error, NotImplementedError) or _UNSUPPORTED_PHRASES.search(text.split("\n")[0]):
         return Failure("unsupported", message)
     frames = traceback.extract_tb(error.__traceback__)
     if frames and _INFERENCE_FRAME.search(f"{frames[-1].filename} {frames[-1].name}"):

@@ -13,6 +13,7 @@ class Manifest(Adapter):
     gpu_targets = ("nvidia/nvidia-a100", "apple/m2-gpu")
     # Schedules for tensor cores import these, which would take each of their jobs 20 seconds.
     gpu_imports = ("tvm.s_tir.tensor_intrin.cuda", "tvm.s_tir.tensor_intrin.metal")
+    # The pins are part of a job's key, so that both builds of a comparison meet the same tool.
     gpu_tools = (
         # CUDA 13.0, as TVM's wheels are for 13. Later ones take a third longer to read the headers.
         ("cuda|nvidia/", "nvidia-cuda-nvrtc==13.0.88"),

@@ -17,7 +17,7 @@ from zoowatch_probe.trace import Trace
 
 # Once a job has waited in vain, later ones wait only briefly, or a lost board would cost each of
 # a zoo's jobs the whole wait. That holds for so many waits, or until the board is back.
-BRIEF_SECONDS = 3.0
+_BRIEF_SECONDS = 3.0
 _BRIEF_FOR_WAITS = 10
 _RETRY_SECONDS = 0.25
 _POLL_SECONDS = 0.02
@@ -28,7 +28,7 @@ def open_session(board: Board, trace: Trace) -> Any:
     digest = hashlib.sha256(f"{board.address} {board.key}".encode()).hexdigest()
     note = Path(f"lost-{digest}")  # In the probe's folder, which outlives the job.
     was_lost = note.exists() and time.time() - note.stat().st_mtime < _BRIEF_FOR_WAITS * board.wait
-    seconds = min(board.wait, BRIEF_SECONDS) if was_lost else board.wait
+    seconds = min(board.wait, _BRIEF_SECONDS) if was_lost else board.wait
     request = _SessionRequest(board)
     request.start()
     wait(trace, seconds, until=lambda: request.session is not None)

@@ -13,7 +13,8 @@ from typing import Any, Callable
 
 from zoowatch_probe.adapters.tvm.moved_names import PRIM_FUNC, IRModule, find, tir
 
-_NAMESPACES = ("s_tir", "tirx", "tir")
+# Newest first. Where an older namespace lingers, its checker rejects healthy IR.
+TIR_NAMESPACES = ("s_tir", "tirx", "tir")
 
 
 def past_conventions(check: Callable[[Any], str]) -> Callable[[Any], str]:
@@ -65,7 +66,7 @@ def _with_host_sizes(module: Any) -> list[Any]:
     """
     parts = []
     for name, function in _functions_in(module):
-        if any(f"{space}.is_global_func" in function.attrs for space in _NAMESPACES):
+        if any(f"{space}.is_global_func" in function.attrs for space in TIR_NAMESPACES):
             parameters = [*function.params, *_undefined_sizes(function)]
             function = tir.PrimFunc(parameters, function.body, attrs=function.attrs)
         parts.append(IRModule({name: function}))
@@ -104,7 +105,7 @@ _HABITS = {
 
 
 def _in_tir(name: str) -> Any:
-    return find(*[f"{space}.{name}" for space in _NAMESPACES])
+    return find(*[f"{space}.{name}" for space in TIR_NAMESPACES])
 
 
 def _functions_in(module: Any) -> list[tuple[Any, Any]]:
@@ -113,7 +114,7 @@ def _functions_in(module: Any) -> list[tuple[Any, Any]]:
 
 def _mapped(body: Any, kind: str, replace: Callable[[Any], Any]) -> Any:
     """Return `body` with `replace` applied to each statement of that `kind`."""
-    for space in _NAMESPACES:
+    for space in TIR_NAMESPACES:
         if ir_transform := find(f"{space}.stmt_functor.ir_transform"):
             return ir_transform(body, None, replace, [f"{space}.{kind}"])
     return importlib.import_module("tvm_ffi").structural_map(body, (getattr(tir, kind), replace))

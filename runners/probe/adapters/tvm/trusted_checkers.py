@@ -8,13 +8,11 @@ from typing import Any, Callable
 
 from zoowatch_probe.adapters.tvm.errors import essence
 from zoowatch_probe.adapters.tvm.moved_names import IRModule, find, tir
-from zoowatch_probe.adapters.tvm.tir_conventions import past_conventions
+from zoowatch_probe.adapters.tvm.tir_conventions import TIR_NAMESPACES, past_conventions
 from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
 from zoowatch_probe.trace import fingerprint_of
 
 LONGEST_DIAGNOSTIC = 2_000
-# Newest first. Where an older namespace lingers, its checker rejects healthy IR.
-TIR_NAMESPACES = ("s_tir", "tirx", "tir")
 # As in real layers, the sample's softmax then needs buffers beyond the stack.
 SAMPLE_SHAPE = (32, 32)
 

@@ -327,14 +327,14 @@ class RelaxAdapter(TvmAdapter):
             if isinstance(callee, relax.Function) and callee.attrs and "Composite" in callee.attrs:
                 counts[str(callee.attrs["Composite"])] += 1
 
-        functions = {name.name_hint: function for name, function in module.functions.items()}
+        functions = scripts.functions_of(module)
         for function in functions.values():
             if isinstance(function, relax.Function):
                 relax.analysis.post_order_visit(function, visit)
         return counts
 
     def _count_operators(self, module: Any) -> tuple[Counter[str], Counter[str]]:
-        functions = {name.name_hint: function for name, function in module.functions.items()}
+        functions = scripts.functions_of(module)
         inside: Counter[str] = Counter()
         outside: Counter[str] = Counter()
 

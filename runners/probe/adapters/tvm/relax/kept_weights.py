@@ -1,4 +1,7 @@
-"""Binds the weights that a frontend kept as parameters. A reproducer holds this file's text."""
+"""Binds the weights that a frontend kept as parameters. A reproducer holds this file's text.
+
+That happens right after the import, so `keep_weights` tests the frontend alone.
+"""
 
 from __future__ import annotations
 

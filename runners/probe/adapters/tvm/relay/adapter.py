@@ -191,28 +191,26 @@ class RelayAdapter(TvmAdapter):
 
     def _count_composites(self, module: Any) -> Counter[str]:
         counts: Counter[str] = Counter()
-
-        def visit(expr: Any) -> None:
-            if not isinstance(expr, relay.Call):
-                return
-            if name := attribute(expr.op, "Composite"):
+        for call in _calls_in_module(module):
+            if name := attribute(call.op, "Composite"):
                 counts[name.replace(f"{OUR_TARGET}.", "")] += 1
-
-        for _, function in module.functions.items():
-            if isinstance(function, relay.Function):
-                relay.analysis.post_order_visit(function, visit)
         return counts
 
     def _count_operators(self, module: Any) -> tuple[Counter[str], Counter[str]]:
-        calls = []
-        for _, function in module.functions.items():
-            if isinstance(function, relay.Function):
-                calls += _calls_in(function)
+        calls = _calls_in_module(module)
         inside: Counter[str] = Counter()
         for call in calls:
             if attribute(call.op, "Composite"):
                 inside += _operators_of(_calls_in(call.op))
         return inside, _operators_of(calls) - inside
+
+
+def _calls_in_module(module: Any) -> list[Any]:
+    calls = []
+    for _, function in module.functions.items():
+        if isinstance(function, relay.Function):
+            calls += _calls_in(function)
+    return calls
 
 
 def _calls_in(function: Any) -> list[Any]:
