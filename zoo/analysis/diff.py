@@ -53,7 +53,7 @@ class Diff:
     @cached_property
     def tested(self) -> list[tuple[Result, Result]]:
         """The pairs that have run on both builds."""
-        return [pair for pair in self.pairs if all(map(rules.is_tested, pair))]
+        return [pair for pair in self.pairs if rules.are_tested(*pair)]
 
     @property
     def unfed(self) -> list[Result]:
@@ -129,7 +129,7 @@ def diff_results(
     pairing = pair_up(old, new)
     diff = Diff(targets={result.target for result in [*old, *new]})
     for before, after in pairing.pairs:
-        if after.removed and not (rules.is_tested(before) and rules.is_tested(after)):
+        if after.removed and not rules.are_tested(before, after):
             diff.removed.append(after)
         else:
             _judge_pair(before, after, diff)

@@ -18,6 +18,7 @@ from zoowatch.zoo.analysis.verdicts.failures import (
     is_far_wronger,
     is_intermittent,
 )
+from zoowatch.zoo.analysis.verdicts.presence import presence
 from zoowatch.zoo.analysis.verdicts.relative import count_changes, lost_shapes, moved_outputs
 from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.outcomes import Outcome
@@ -251,10 +252,10 @@ def _follow(series: Sequence[Result]) -> list[Incident]:
 
 
 def _has_ended(standing: _Standing, result: Result) -> bool:
-    presence = rules.presence(standing.failure, result)
-    if presence is Presence.ALIKE and standing.incident:
+    shown = presence(standing.failure, result)
+    if shown is Presence.ALIKE and standing.incident:
         return rules.is_as_before(standing.incident.change, result)
-    if presence is Presence.ABSENT:
+    if shown is Presence.ABSENT:
         return True
     is_steady = result.outcome == Outcome.PASS and result.attempts >= rules.MOST_ATTEMPTS
     return standing.failure.kind == Outcome.FLAKY and is_steady
@@ -263,7 +264,7 @@ def _has_ended(standing: _Standing, result: Result) -> bool:
 def _was_chance(incident: Incident, failure: Failure, result: Result) -> bool:
     """A single failed attempt is no evidence, once `result` fails so only sometimes."""
     is_single = incident.failing.attempts == failure.result.attempts == 1
-    return is_single and rules.presence(failure, result) is Presence.SOMETIMES
+    return is_single and presence(failure, result) is Presence.SOMETIMES
 
 
 def _goes_on(failure: Failure, all_standing: list[_Standing]) -> _Standing | None:
@@ -283,7 +284,7 @@ def _goes_on(failure: Failure, all_standing: list[_Standing]) -> _Standing | Non
 def _creep(failure: Failure, first: Failure) -> Change | None:
     """Return a regression if an error has grown by small steps, to far more than it `first` was."""
     if failure.kind == first.kind == PRECISION:
-        has_grown = rules.presence(failure, first.result) is Presence.ABSENT
+        has_grown = presence(failure, first.result) is Presence.ABSENT
     else:
         has_grown = is_far_wronger(failure, first)
     return Change.of("regression", failure, first.result) if has_grown else None
@@ -309,12 +310,12 @@ def _onset(failure: Failure, earlier: Sequence[Result]) -> Change | None:
     Returns None if the failure was always there.
     """
     for result in reversed(earlier):
-        presence = rules.presence(failure, result)
+        shown = presence(failure, result)
         direction = rules.direction_of(failure, result)
         # A build may have been flaky too, in too few attempts to count as its onset.
-        if presence is Presence.PRESENT and failure.kind != Outcome.FLAKY:
+        if shown is Presence.PRESENT and failure.kind != Outcome.FLAKY:
             return None
-        if direction and presence is not Presence.MASKED:
+        if direction and shown is not Presence.MASKED:
             return Change.of(direction, failure, result)
     # It has always been masked. What it means is then as between two builds.
     if earlier and rules.direction_of(failure, earlier[-1]) == "regression":

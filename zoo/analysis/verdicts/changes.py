@@ -4,14 +4,9 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from zoowatch.zoo.analysis.verdicts.failures import (
-    Failure,
-)
+from zoowatch.zoo.analysis.verdicts.failures import Failure
 from zoowatch.zoo.analysis.verdicts.signatures import Signature
-from zoowatch.zoo.analysis.verdicts.telling_lines import (
-    line_on_wrong_pass,
-    lines_on_the_cause,
-)
+from zoowatch.zoo.analysis.verdicts.telling_lines import line_on_wrong_pass, lines_on_the_cause
 from zoowatch.zoo.records.results import OUTPUTS, Result
 from zoowatch.zoo.records.timings import Timing
 

@@ -1,4 +1,4 @@
-"""What is wrong in one result, and where in the job. rules.py compares these across builds."""
+"""What is wrong in one result, and where in the job. presence.py seeks it on other builds."""
 
 import math
 from collections import Counter

@@ -1,4 +1,8 @@
-"""Decides when a stored result is too old to stand for what its build does today."""
+"""Decides when a stored result is too old to stand for what its build does today.
+
+The machine may have caused a timeout, an oom or a crash. So one that an earlier command stored
+excuses no failure on the new build until it has been run again.
+"""
 
 from zoowatch.zoo.analysis.verdicts import rules
 from zoowatch.zoo.records.outcomes import DEATHS, Outcome
@@ -9,8 +13,7 @@ _REMEDY = "Given both builds, `zoowatch run` runs it again."
 
 def lie_across_a_change(old: Result, new: Result) -> bool:
     """Tell whether the machine was seen to change for this job, between `old` and `new`."""
-    is_tested = rules.is_tested(old) and rules.is_tested(new)
-    return is_tested and old.changes_since != new.changes_since
+    return rules.are_tested(old, new) and old.changes_since != new.changes_since
 
 
 def has_died(result: Result) -> bool:

@@ -1,57 +1,67 @@
 """The rules that decide what is a regression, a fix, clean, or without a verdict.
 
-Every command and page asks this module; docs/results.md states the rules for users. They rest on
-one question: is a given failure present in another result, absent from it, or masked there?
+Green needs evidence: every job that had a verdict has one still, with every check that it had, and
+none got worse. A failure is new if presence.py finds it absent from the old result, and fixed if it
+is absent from the new one. Where a job fails on both builds, and the new failure comes
+
+- sooner, that is a regression, and the old failure stays open. But `unsupported` in place of a
+  crash or a wrong answer is only a change;
+- at the same place, that is a regression if it is graver, and else a change;
+- later, the old one is fixed. The new one is a change, as it may have been there all along. But a
+  crash or a wrong answer that is graver than the old failure is a regression, and no fix;
+- after a build that lacked the pipeline's pass or the test, that is a regression: what was added
+  does not work.
 """
 
-from functools import cache
 from typing import Literal
 
 from zoowatch.zoo.analysis.verdicts import gpu_code, static_shapes
 from zoowatch.zoo.analysis.verdicts.changes import Change, Direction, Presence, Seen
 from zoowatch.zoo.analysis.verdicts.failures import (
-    JUMP,
     PRECISION,
     TYPE_CHECK,
     Failure,
     Order,
-    attempt_failure,
     failures_in,
     is_far_wronger,
     is_imprecise,
     is_intermittent,
     order_of,
     stop_of,
-    wrong_passes,
 )
+from zoowatch.zoo.analysis.verdicts.presence import (
+    GRAVE,
+    failed_attempts,
+    fails_more_often,
+    had_less_room,
+    is_same,
+    presence,
+)
+from zoowatch.zoo.analysis.verdicts.presence import is_tested as is_tested
 from zoowatch.zoo.analysis.verdicts.relative import RELATIVE, relative_changes, relative_presence
-from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name
-from zoowatch.zoo.records.outcomes import DEATHS, STAGES, Outcome
+from zoowatch.zoo.records.outcomes import DEATHS, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
 from zoowatch_probe.facts import GPU_TOOLS, Cause, Compared, Stage
 
 Verdict = Literal["regressions", "clean", "none"]
 
-# A job that passes only sometimes gets this many attempts on both builds.
+# A job that passes only sometimes gets this many attempts on both builds. One that passes its first
+# is not repeated, so a rare failure can go unseen.
 ENOUGH_ATTEMPTS = 10
 MOST_ATTEMPTS = 20  # where those leave a doubt
-_BY_CHANCE = 0.025  # Five failures in 20 attempts against none in 20 just reach this.
 
 # This ranks two failures of which neither comes sooner.
 _HARM: dict[str, int] = {Outcome.UNSUPPORTED: 0, Outcome.CRASH: 2, Outcome.MISMATCH: 3}
 _USUAL_HARM = 1
-_GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
 # At `transform`, and outside any pass, these mean that the build lacks a pass of the pipeline.
 NO_SUCH_PASS = (Cause.NO_SUCH_PASS, Cause.NO_SUCH_MODULE)
-# For each outcome at a limit, the field of a result that holds the limit.
-_AT_A_LIMIT = {Outcome.TIMEOUT: "timeout", Outcome.OOM: "memory"}
 
 
 def is_uncovered(change: Change) -> bool:
     """Tell whether the old result failed sooner, so that this fault may be older than it seems."""
     if change.direction != "regression":
         return False
-    if change.kind not in _GRAVE and not _lacks_pass(change.old):
+    if change.kind not in GRAVE and not _lacks_pass(change.old):
         return False
     return presence(change.failure, change.old) is Presence.MASKED
 
@@ -68,9 +78,8 @@ def verdict_of(regressions: int, gaps: int, checked: int) -> Verdict:
     return "none"
 
 
-def is_tested(result: Result) -> bool:
-    """Tell whether `result`'s job could be attempted, with a file that is a model at all."""
-    return result.outcome != Outcome.UNTESTED and not result.unreadable
+def are_tested(old: Result, new: Result) -> bool:
+    return is_tested(old) and is_tested(new)
 
 
 def has_verdict(result: Result) -> bool:
@@ -123,7 +132,7 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
             return result, result.message or "It is untested."
     if old.cause == new.cause == Cause.MAY_LACK_PACKAGE:
         return new, f"It cannot run on either build. {new.message}"
-    if _had_less_room(new, old):
+    if had_less_room(new, old):
         return new, "Its limit was lower than on the old build. Run both with the same limits."
     if why := lost_check(old, new):
         return new, why
@@ -132,8 +141,8 @@ def gap_in(old: Result, new: Result) -> tuple[Result, str] | None:
     if not _rate_is_in_doubt(old, new):
         return None
     tallies = (
-        f"It fails in {_failed_attempts(new)} of {new.attempts} attempts, "
-        f"and in {_failed_attempts(old)} of {old.attempts} on the old build."
+        f"It fails in {failed_attempts(new)} of {new.attempts} attempts, "
+        f"and in {failed_attempts(old)} of {old.attempts} on the old build."
     )
     if attempts_wanted(old, new):
         advice = "That may be chance. Given both builds, `zoowatch run` repeats the job to decide."
@@ -180,7 +189,7 @@ def attempts_wanted(old: Result, new: Result) -> int:
 
 def changes_between(old: Result, new: Result) -> list[Change]:
     """Return every failure that came, went or changed between one job's `old` and `new` results."""
-    if not is_tested(old) or not is_tested(new) or _had_less_room(new, old):
+    if not are_tested(old, new) or had_less_room(new, old):
         return []
     changes = []
     for failure in failures_in(new):
@@ -221,7 +230,7 @@ def direction_of(failure: Failure, old: Result) -> Direction | None:
         if not failure.is_shortfall and failure.kind != TYPE_CHECK:
             return "changed" if _lacks_pass(failure.result) else "regression"
     if in_old is Presence.SOMETIMES:
-        return "regression" if _fails_more_often(failure.result, old) else None
+        return "regression" if fails_more_often(failure.result, old) else None
     if failure.kind in (TYPE_CHECK, Outcome.FLAKY):
         return "regression" if in_old is Presence.ABSENT else None
     return _direction_of_stop(failure, in_old, old)
@@ -239,7 +248,7 @@ def _direction_of_stop(failure: Failure, in_old: Presence, old: Result) -> Direc
     """Decide on `failure`, which `old` lacks, masks, or has in another way, as `in_old` says."""
     old_stop = stop_of(old)
     if in_old is Presence.ABSENT:
-        if failure.kind == Outcome.UNSUPPORTED and old_stop and old_stop.kind in _GRAVE:
+        if failure.kind == Outcome.UNSUPPORTED and old_stop and old_stop.kind in GRAVE:
             return "changed"  # An honest refusal has replaced a crash or a wrong answer.
         return "regression"
     is_worse = old_stop is not None and is_graver(failure, old_stop)
@@ -248,7 +257,7 @@ def _direction_of_stop(failure: Failure, in_old: Presence, old: Result) -> Direc
     if failure.is_shortfall:
         return None
     # It may be older than the old build. But a wrong answer or a crash is never let through.
-    if failure.kind in _GRAVE and is_worse and not _had_less_room(old, failure.result):
+    if failure.kind in GRAVE and is_worse and not had_less_room(old, failure.result):
         return "regression"
     return "changed"
 
@@ -261,47 +270,8 @@ def is_graver(failure: Failure, other: Failure) -> bool:
         return True
     if Outcome.SKIPPED in (failure.kind, other.kind):
         # To lose a verdict is worse than any failure, and only a grave one is worse than none.
-        return failure.kind in _GRAVE or other.kind != Outcome.SKIPPED
+        return failure.kind in GRAVE or other.kind != Outcome.SKIPPED
     return _HARM.get(failure.kind, _USUAL_HARM) > _HARM.get(other.kind, _USUAL_HARM)
-
-
-def presence(failure: Failure, result: Result) -> Presence:
-    """Decide whether `failure` is there in `result`, of the same job on another build."""
-    if not is_tested(result) or _had_less_room(failure.result, result):
-        return Presence.MASKED
-    if result.outcome == Outcome.INVALID:  # The model is at fault, but that is no reason to die.
-        return Presence.ABSENT if failure.kind in DEATHS else Presence.MASKED
-    if failure.kind == TYPE_CHECK:
-        return _presence_of_fault(failure, result)
-    if failure.kind == PRECISION:
-        return _presence_of_imprecision(failure, result)
-    if failure.checker == OUTPUTS and failure.pass_name in wrong_passes(result):
-        return Presence.SOMETIMES if is_intermittent(result) else Presence.PRESENT
-    if failure.kind == Outcome.FLAKY:
-        return _presence_of_flakiness(failure, result)
-    if is_intermittent(result) and _is_same(failure, attempt_failure(result)):
-        return Presence.SOMETIMES
-
-    if gpu_code.went_without(result, failure.pass_name):
-        return Presence.MASKED
-
-    other = stop_of(result)
-    if failure.kind == Outcome.DEGRADED:
-        if other and not other.is_shortfall:
-            return Presence.MASKED  # A job that stops does not tell of swallowed failures.
-        if result.outcome == Outcome.DEGRADED:
-            other = attempt_failure(result)
-    if other is None:
-        return Presence.ABSENT
-    if _is_same(failure, other):
-        return Presence.PRESENT
-    match order_of(other, failure):
-        case Order.SOONER:
-            return Presence.MASKED
-        case Order.SAME:
-            return Presence.ALIKE
-        case Order.LATER:
-            return Presence.ABSENT
 
 
 def sighting(change: Change, result: Result) -> Seen:
@@ -354,83 +324,9 @@ def is_continued_by(failure: Failure, later: Failure) -> bool:
         return False
     if _lacks_pass(failure.result) and direction_of(later, failure.result) == "regression":
         return False
-    if _is_same(later, failure):
+    if is_same(later, failure):
         return True
     return order_of(later, failure) is Order.SAME and not is_graver(later, failure)
-
-
-def _is_same(one: Failure, other: Failure) -> bool:
-    if is_far_wronger(one, other) or is_far_wronger(other, one):
-        return False
-    if one.signature == other.signature:
-        return True
-    if one.kind == other.kind and one.kind in _AT_A_LIMIT:
-        return True  # Where a job is when it reaches a limit is chance.
-    return _is_one_of_its_ways(one, other.result) or _is_one_of_its_ways(other, one.result)
-
-
-def _is_one_of_its_ways(failure: Failure, result: Result) -> bool:
-    """Tell whether `failure` is grave, and one of several ways in which `result`'s attempts fail.
-
-    Whether a fault in memory crashes a job or spoils its outputs is chance.
-    """
-    ways = result.failed_as or []
-    return failure.kind in _GRAVE and failure.kind in ways and len(ways) > 1
-
-
-def _presence_of_fault(failure: Failure, result: Result) -> Presence:
-    """Decide whether `failure`, a failed type check, is there in `result`."""
-    pass_name = failure.signature.pass_name
-    for fault in result.faults:
-        if short_name(fault["pass_name"]) == pass_name and fault["checker"] == failure.checker:
-            return Presence.PRESENT
-        if gist(fault["diagnostic"]) == failure.signature.gist:
-            return Presence.PRESENT
-    if failure.checker not in result.checkers or is_intermittent(result):
-        return Presence.MASKED
-
-    stop = stop_of(result)
-    stage = _stage_of_fault(failure)
-    if stop is None or stop.stage > stage:
-        return Presence.ABSENT
-    if stop.stage < stage:
-        return Presence.MASKED
-    # It stopped in the same stage, so it tells only if it had run that pass by then.
-    if pass_name in (result.passes_before or {}):
-        return Presence.ABSENT
-    stop_beside_fault = stop_of(failure.result)
-    if stop_beside_fault and _is_same(stop, stop_beside_fault):
-        return Presence.ABSENT
-    return Presence.MASKED
-
-
-def _stage_of_fault(failure: Failure) -> int:
-    """Return the index of the stage in which `failure`, a failed type check, was seen."""
-    result = failure.result
-    fault = next(fault for fault in result.faults if fault["diagnostic"] == failure.message)
-    return STAGES.index(fault["stage"] or result.goal)
-
-
-def _presence_of_imprecision(failure: Failure, result: Result) -> Presence:
-    """Decide whether `failure`, an error beyond rounding, is there in `result`.
-
-    Between the two bounds it is masked, so that an error near either one does not flicker.
-    """
-    if result.drift is None or result.outcome not in (Outcome.PASS, Outcome.DEGRADED):
-        return Presence.MASKED
-    if result.drift * JUMP <= (failure.result.drift or 0):
-        return Presence.ABSENT
-    if is_imprecise(result):
-        return Presence.PRESENT
-    return Presence.MASKED
-
-
-def _presence_of_flakiness(failure: Failure, result: Result) -> Presence:
-    if is_intermittent(result):
-        return Presence.PRESENT
-    if result.outcome == Outcome.PASS and _fails_more_often(failure.result, result):
-        return Presence.ABSENT
-    return Presence.MASKED  # It always fails, or its few passes may be luck.
 
 
 def _lacks_pass(result: Result) -> bool:
@@ -441,47 +337,13 @@ def _lacks_pass(result: Result) -> bool:
     return is_before_passes and result.cause in NO_SUCH_PASS
 
 
-def _had_less_room(result: Result, other: Result) -> bool:
-    """Tell whether `result` ended at a limit that was higher for `other`."""
-    field = _AT_A_LIMIT.get(result.outcome)
-    if field is None or other.outcome == result.outcome:
-        return False
-    limit = getattr(result, field)
-    other_limit = getattr(other, field)
-    return bool(limit and other_limit and limit < other_limit)
-
-
-def _failed_attempts(result: Result) -> int:
-    if result.outcome == Outcome.PASS:
-        return 0
-    return result.attempts - result.passed
-
-
-def _fails_more_often(result: Result, other: Result) -> bool:
-    """Tell whether `result` fails in a larger share of its attempts than `other`, beyond chance."""
-    p_value = _p_value(
-        _failed_attempts(result), result.attempts, _failed_attempts(other), other.attempts
-    )
-    # A tally that exactly reaches the threshold counts, whichever way the p-value is rounded.
-    return round(p_value, 12) <= _BY_CHANCE
-
-
-@cache  # A test is slow beside the other rules, and jobs share a few tallies.
-def _p_value(failed: int, attempts: int, other_failed: int, other_attempts: int) -> float:
-    """Return the chance of failures at least so uneven, by Fisher's exact test on one side."""
-    from scipy.stats import fisher_exact  # It is slow to import, and few commands need it.
-
-    table = [[failed, attempts - failed], [other_failed, other_attempts - other_failed]]
-    return float(fisher_exact(table, alternative="greater").pvalue)
-
-
 def _rate_is_in_doubt(old: Result, new: Result) -> bool:
     """Tell whether `new` seems to fail more often than `old`, though that may still be chance."""
     has_enough = min(old.attempts, new.attempts) >= ENOUGH_ATTEMPTS
     if is_intermittent(new) and old.outcome == Outcome.PASS:
-        is_stray_failure = has_enough and _failed_attempts(new) == 1
-        return not is_stray_failure and not _fails_more_often(new, old)
+        is_stray_failure = has_enough and failed_attempts(new) == 1
+        return not is_stray_failure and not fails_more_often(new, old)
     stop = stop_of(new)
     if is_intermittent(old) and stop and presence(stop, old) is Presence.SOMETIMES:
-        return not has_enough and not _fails_more_often(new, old)
+        return not has_enough and not fails_more_often(new, old)
     return False
