@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Dict, List, Sequence
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from zoowatch_probe.protocol import CaseFacts
 
 # An array; a list of values, for a sequence; or None, for an empty optional.
 Value = Any
+# By role: its "inputs", its expected "outputs", their "rounding", and a builder's "weights".
+DataSet = Dict[str, List[Value]]
 # An input of so many bytes is stored once, if several data sets have that very array. Each step
 # of a decoder has all that its encoder made.
 _LARGE = 1 << 20
@@ -33,8 +35,8 @@ def dtype_named(name: str) -> Any:
         return np.dtype(getattr(ml_dtypes, name))
 
 
-def write_case(path: Path, facts: CaseFacts, sets: list[dict[str, list[Value]]]) -> None:
-    """Write `facts` and the data `sets` to `path`. A set's keys are roles, such as "inputs"."""
+def write_case(path: Path, facts: CaseFacts, sets: list[DataSet]) -> None:
+    """Write `facts` and the data `sets` to `path`."""
     blocks: list[bytes] = []
     layout: list[dict[str, Any]] = []
     for data_set in sets:
@@ -108,9 +110,9 @@ def _byte_count(entry: Any) -> int:
     return int(entry.get("bytes", 0))
 
 
-def read_sets(path: Path, stand_ins: bool = False) -> list[dict[str, list[Value]]]:
+def read_sets(path: Path, stand_ins: bool = False) -> list[DataSet]:
     """Return the data sets of the case at `path`. With `stand_ins`, that needs only NumPy."""
-    sets: list[dict[str, list[Value]]] = []
+    sets: list[DataSet] = []
     with path.open("rb") as file:
         for data_set in json.loads(file.readline())["sets"]:
             values = {}
@@ -162,6 +164,10 @@ def is_identical(one: Any, other: Any) -> bool:
     if one.dtype.kind == "O":
         return bool(np.array_equal(one, other))
     return bool(one.tobytes() == other.tobytes())
+
+
+def have_same_shapes(arrays: Sequence[Any], others: Sequence[Any]) -> bool:
+    return [array.shape for array in arrays] == [array.shape for array in others]
 
 
 def are_identical(values: list[Value], others: list[Value]) -> bool:

@@ -84,9 +84,12 @@ class Reader(ABC):
         Raises Unreadable, or NoReference for a file that only a compiler can read.
         """
 
-    @abstractmethod
     def check(self) -> None:
         """Raise Invalid if the model is wrong, whatever its inputs."""
+        return
+
+    def by_name(self, inputs: list[Value]) -> dict[str, Value]:
+        return {spec.name: value for spec, value in zip(self.inputs, inputs)}
 
     @abstractmethod
     def run(self, inputs: list[Value]) -> list[Value]:

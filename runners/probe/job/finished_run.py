@@ -9,14 +9,14 @@ from typing import Any, Callable
 
 from zoowatch_probe.adapter import Adapter
 from zoowatch_probe.facts import Compared, Phase, Stage, Wrong
-from zoowatch_probe.formats.cases import Value, are_identical, flatten
+from zoowatch_probe.formats.cases import DataSet, Value, are_identical, flatten
 from zoowatch_probe.formats.reader import Rejected, is_quantized
 from zoowatch_probe.formats.stand_ins import name_of
 from zoowatch_probe.job.calls import Call, Caller
 from zoowatch_probe.job.memory import poisoned_memory
 from zoowatch_probe.job.our_faults import raise_unless_the_compilers
 from zoowatch_probe.job.wrong_passes import check_alternatives, naming_the_pass
-from zoowatch_probe.outputs.checking import Bounds, DataSet, OutputCheck, Outputs, note_on
+from zoowatch_probe.outputs.checking import Bounds, OutputCheck, Outputs, note_on
 from zoowatch_probe.outputs.checksums import checksums_of
 from zoowatch_probe.outputs.compare import Mismatch, allowed_for, has_numbers, is_within
 from zoowatch_probe.outputs.metrics import check_score, score_of

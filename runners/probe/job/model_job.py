@@ -8,7 +8,7 @@ from typing import Any
 
 from zoowatch_probe.adapter import Adapter, ModelFile, Reach, Skip
 from zoowatch_probe.facts import Cause, Stage
-from zoowatch_probe.formats.cases import Value, read_facts, read_sets
+from zoowatch_probe.formats.cases import DataSet, Value, read_facts, read_sets
 from zoowatch_probe.formats.reader import Input, Unfed
 from zoowatch_probe.formats.tflite_signatures import with_first_graph
 from zoowatch_probe.gpu.checking import check_gpu_code
@@ -17,9 +17,8 @@ from zoowatch_probe.job.calls import Call, Caller
 from zoowatch_probe.job.finished_run import FinishedRun
 from zoowatch_probe.job.stages import reach_on, watched_stage
 from zoowatch_probe.job.timing import time_calls
-from zoowatch_probe.outputs.checking import DataSet
 from zoowatch_probe.protocol import CaseFacts, Facts, InputSettings, RunJob
-from zoowatch_probe.references.feeds import GUESSES, check_given, check_settings, make_inputs
+from zoowatch_probe.references.feeds import check_given, check_settings, make_inputs
 from zoowatch_probe.server.threads import thread_count
 from zoowatch_probe.trace import fingerprint_of
 
@@ -182,6 +181,6 @@ def _made_up_inputs(
     try:
         check_settings(specs, recipe)
         check_given(specs, given, expecting=not facts["uncompared"])
-        return make_inputs(specs, given, recipe, GUESSES[0], positive=False)
+        return make_inputs(specs, given, recipe)
     except Unfed as error:
         raise Skip(str(error)) from error

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from typing import Any, Dict, List, NamedTuple
+from typing import Any, List, NamedTuple
 
 import numpy as np
 
 from zoowatch_probe.facts import Compared, Wrong
-from zoowatch_probe.formats.cases import Value, are_identical, flatten
+from zoowatch_probe.formats.cases import DataSet, Value, are_identical, flatten
 from zoowatch_probe.formats.reader import is_quantized
 from zoowatch_probe.formats.stand_ins import name_of
 from zoowatch_probe.outputs.compare import (
@@ -32,7 +32,6 @@ from zoowatch_probe.outputs.rounding import (
 from zoowatch_probe.protocol import CaseFacts
 
 Outputs = List[Value]
-DataSet = Dict[str, List[Value]]  # its "inputs", its expected "outputs", and their "rounding"
 
 
 def usual_rtol(dtypes: list[str]) -> float:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zoowatch_probe.facts import AtFault, Compared, Wrong
-from zoowatch_probe.formats.cases import is_identical
+from zoowatch_probe.formats.cases import have_same_shapes, is_identical
 from zoowatch_probe.formats.stand_ins import name_of
 from zoowatch_probe.outputs.drift import Drift, Rounding, drift_of, error_of, wide
 
@@ -39,7 +39,7 @@ class Mismatch(Exception):
 
     def measure(self, actual: list[Array], expected: list[Array]) -> None:
         """Note how wrong the numbers in `actual` are, if they have the `expected` shapes."""
-        if [got.shape for got in actual] != [want.shape for want in expected]:
+        if not have_same_shapes(actual, expected):
             return
         pairs = [pair for pair in zip(actual, expected) if all(map(has_numbers, pair))]
         if pairs:
@@ -83,8 +83,7 @@ def compare_outputs(
             raise Mismatch(Wrong.VALUES, f"output {index} has other strings than expected")
         allowed = allowed_for(want, tolerance)
         if (gaps_between(got, want) > allowed).any():
-            detail = _wrong_values(index, got, want, allowed)
-            raise Mismatch(Wrong.VALUES, detail)
+            raise Mismatch(Wrong.VALUES, _wrong_values(index, got, want, allowed))
 
 
 def compare_with_rounding(
@@ -100,8 +99,7 @@ def compare_with_rounding(
             raise Mismatch(Wrong.VALUES, f"output {index} has other strings than expected")
         drift = drift_of(got, rounding)
         if drift.size > 1:
-            detail = _unexplained(index, got, rounding, drift)
-            raise Mismatch(Wrong.VALUES, detail)
+            raise Mismatch(Wrong.VALUES, _unexplained(index, got, rounding, drift))
         largest = max(largest, drift.size)
     return largest
 
@@ -128,7 +126,7 @@ def largest_error(actual: list[Array], expected: list[Array]) -> float | None:
 
 def is_within(actual: list[Array], expected: list[Array], bound: float) -> bool:
     """Tell whether `actual` has the shapes of `expected`, and no number off by over `bound`."""
-    if [got.shape for got in actual] != [want.shape for want in expected]:
+    if not have_same_shapes(actual, expected):
         return False
     error = largest_error(actual, expected)
     return error is not None and error <= bound

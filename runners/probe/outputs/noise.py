@@ -9,6 +9,7 @@ import numpy as np
 
 from zoowatch_probe.formats.cases import Value
 from zoowatch_probe.formats.stand_ins import name_of
+from zoowatch_probe.outputs.drift import wide
 
 HALVES = ("bfloat16", "float16")
 # The RMS error of one operator, as a share of its result. For bfloat16 that is one rounding. For
@@ -125,7 +126,7 @@ def nudged_by_steps(value: Value, random: Any) -> Value:
 
 def typical_size(array: Any) -> float:
     """Return about the RMS of `array`, from its smaller values: most may be a mask's -1e9."""
-    sizes = np.abs(array.astype(np.complex128 if array.dtype.kind == "c" else np.float64))
+    sizes = np.abs(wide(array))
     sizes = np.unique(sizes[np.isfinite(sizes) & (sizes > 0)])
     if not sizes.size:
         return 0.0

@@ -16,7 +16,7 @@ from typing import Any, Callable, Iterator, List, Optional, Sequence
 import numpy as np
 from numpy.random import RandomState  # NumPy would import it late, and so in every fork.
 
-from zoowatch_probe.formats.cases import Value, flatten
+from zoowatch_probe.formats.cases import DataSet, Value, flatten, have_same_shapes
 from zoowatch_probe.formats.reader import Invalid, NoReference, Rejected
 from zoowatch_probe.formats.stand_ins import name_of
 from zoowatch_probe.outputs import noise
@@ -70,7 +70,7 @@ def measure_inside(
     runs = _runs(noisy_run, inputs, nudge, arrays)
     if not runs:
         return None
-    exact = flatten(precise) if _are_alike(flatten(precise), arrays) else arrays
+    exact = flatten(precise) if have_same_shapes(flatten(precise), arrays) else arrays
     roundings: Roundings = []
     for index, array in enumerate(arrays):
         if has_numbers(array):
@@ -132,14 +132,14 @@ def around(outputs: list[Value], roundings: Roundings) -> Roundings | None:
     return moved
 
 
-def stored_roundings(data_set: dict[str, list[Value]]) -> Roundings | None:
+def stored_roundings(data_set: DataSet) -> Roundings | None:
     """Return what the reference measured for `data_set`, if it could run it."""
     if "rounding" not in data_set:
         return None
     return [Rounding(*arrays) if arrays else None for arrays in data_set["rounding"]]
 
 
-def store_roundings(data_set: dict[str, list[Value]], roundings: Roundings) -> None:
+def store_roundings(data_set: DataSet, roundings: Roundings) -> None:
     data_set["rounding"] = [list(rounding) if rounding else None for rounding in roundings]
 
 
@@ -153,13 +153,9 @@ def _runs(
             arrays = flatten(run(list(map(nudge, inputs))))
         except (Invalid, NoReference, Rejected):
             continue
-        if _are_alike(arrays, like):
+        if have_same_shapes(arrays, like):
             runs.append(arrays)
     return runs
-
-
-def _are_alike(arrays: list[Array], others: list[Array]) -> bool:
-    return [array.shape for array in arrays] == [array.shape for array in others]
 
 
 def _step_of(index: int, arrays: list[Array], precision: Precision) -> float | None:

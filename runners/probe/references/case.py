@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from itertools import product
 from pathlib import Path
-from typing import Callable, Dict, List, Sequence
+from typing import Callable, Sequence
 
 import numpy as np
 
-from zoowatch_probe.formats.cases import Value, flatten
+from zoowatch_probe.formats.cases import DataSet, Value, flatten
 from zoowatch_probe.formats.reader import (
     Input,
     Invalid,
@@ -19,12 +19,7 @@ from zoowatch_probe.formats.reader import (
     Unreadable,
 )
 from zoowatch_probe.outputs.compare import is_exact
-from zoowatch_probe.protocol import (
-    CaseFacts,
-    DataFiles,
-    File,
-    WriteCase,
-)
+from zoowatch_probe.protocol import CaseFacts, DataFiles, File, WriteCase
 from zoowatch_probe.references.code_models import OWN_IR, check_source, code_facts
 from zoowatch_probe.references.data_files import (
     check_start,
@@ -41,8 +36,6 @@ from zoowatch_probe.references.feeds import (
     make_inputs,
     sizes_in,
 )
-
-DataSet = Dict[str, List[Value]]
 
 
 class Case:
@@ -154,7 +147,7 @@ class Case:
             self.sets = self.sets[:1] if reader.weights else []
         elif all("outputs" in data_set for data_set in self.sets):
             if not facts["random"] and not facts["invalid"] and not self._death:
-                add_expectations(reader, facts, self.sets, self.settings["cross_check"])
+                add_expectations(reader, facts, self.sets)
         else:
             facts["uncompared"] = facts["uncompared"] or "the model is invalid"
 
@@ -202,7 +195,7 @@ class Case:
 
     def _make_set(self, reader: Reader, given: dict[str, Value], expected: list[Value]) -> DataSet:
         """Complete the `given` inputs, and add the `expected` outputs, or else the reference's."""
-        inputs = make_inputs(reader.inputs, given, self.settings, GUESSES[0], positive=False)
+        inputs = make_inputs(reader.inputs, given, self.settings)
         if expected:
             self.facts["given"] = True
             return {"inputs": inputs, "outputs": expected}
@@ -220,7 +213,7 @@ class Case:
     def _cross_checked(self, reader: Reader, data_set: DataSet) -> DataSet:
         """Have a second reference confirm or correct the outputs of `data_set`, if it must."""
         inputs = data_set["inputs"]
-        if not self.settings["cross_check"] or reader.is_random(inputs):
+        if not reader.is_cross_checked or reader.is_random(inputs):
             return data_set
         corrected = reader.cross_check(inputs, data_set["outputs"])
         if corrected is None:

@@ -11,13 +11,12 @@ import shutil
 from pathlib import Path
 from typing import Any, Sequence
 
-from zoowatch_probe.formats.cases import read_facts, read_sets, write_case
+from zoowatch_probe.formats.cases import DataSet, read_facts, read_sets, write_case
 from zoowatch_probe.formats.reader import NoReference, Reader
 from zoowatch_probe.outputs.checking import Bounds, OutputCheck
 from zoowatch_probe.outputs.rounding import store_roundings
 from zoowatch_probe.protocol import CaseFacts, Convert, Converting, Finished
 from zoowatch_probe.references import format_writers
-from zoowatch_probe.references.case import DataSet
 from zoowatch_probe.references.prepare import open_model, reader_type
 from zoowatch_probe.trace import Trace
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Dict, List
 
 import numpy as np
 
-from zoowatch_probe.formats.cases import Value, are_identical, flatten
+from zoowatch_probe.formats.cases import DataSet, Value, are_identical, flatten
 from zoowatch_probe.formats.reader import Invalid, NoReference, Reader, Rejected, Unfed
 from zoowatch_probe.outputs.rounding import (
     Precision,
@@ -20,24 +19,21 @@ from zoowatch_probe.outputs.rounding import (
 from zoowatch_probe.protocol import CaseFacts
 from zoowatch_probe.references.other_inputs import other_inputs
 
-DataSet = Dict[str, List[Value]]
 _REFUSALS = (Invalid, NoReference, Rejected, Unfed)
 
 
-def add_expectations(
-    reader: Reader, facts: CaseFacts, sets: list[DataSet], cross_checks: bool
-) -> None:
+def add_expectations(reader: Reader, facts: CaseFacts, sets: list[DataSet]) -> None:
     """Add to a case's `facts` and data `sets` what more runs of the `reader` show.
 
     That is whether calls can be repeated, a set with other inputs, and what rounding explains.
-    If the model `cross_checks`, a second reference must confirm the other inputs' outputs too.
+    If the model is cross-checked, a second reference must confirm the other inputs' outputs too.
     """
     precision = Precision(reader.dtypes, reader.quantized, reader.output_steps)
     is_stateless = _is_stateless(reader, sets[0], facts["given"])
     facts["repeatable"] = is_stateless and not reader.writes_inputs
     # Given outputs may be there to overrule the reference, so it cannot vouch for others.
     wants_other = is_stateless and len(sets) == 1 and not facts["given"]
-    if wants_other and (other := _other_set(reader, sets[0], cross_checks)):
+    if wants_other and (other := _other_set(reader, sets[0])):
         sets.append(other)
         facts["has_other_set"] = True
     for data_set in sets:
@@ -58,13 +54,14 @@ def _is_stateless(reader: Reader, data_set: DataSet, is_given: bool) -> bool:
         return False
 
 
-def _other_set(reader: Reader, data_set: DataSet, cross_checks: bool) -> DataSet | None:
+def _other_set(reader: Reader, data_set: DataSet) -> DataSet | None:
     """Return a data set with other inputs than `data_set`, if the model takes them alike."""
     for inputs in other_inputs(data_set["inputs"]):
         with suppress(*_REFUSALS):
             outputs = reader.run(inputs)
-            is_alike = _outline(outputs) == _outline(data_set["outputs"])
-            if is_alike and not (cross_checks and reader.cross_check(inputs, outputs) is not None):
+            if _outline(outputs) != _outline(data_set["outputs"]):
+                continue
+            if not reader.is_cross_checked or reader.cross_check(inputs, outputs) is None:
                 return {"inputs": inputs, "outputs": outputs}
     return None
 

@@ -88,8 +88,8 @@ def make_inputs(
     inputs: list[Input],
     given: dict[str, Value],
     settings: InputSettings,
-    guess: Guess,
-    positive: bool,
+    guess: Guess = GUESSES[0],
+    positive: bool = False,
 ) -> list[Value]:
     """Return a value for each of `inputs`: the `given` one, or one made up as `settings` say.
 
@@ -149,12 +149,16 @@ def sizes_in(settings: InputSettings) -> list[dict[str, int]]:
     return runs
 
 
+def _check_is_numeric(spec: Input) -> None:
+    if spec.dtype is None or spec.dtype.kind in "OSU":
+        raise Unfed(f"We cannot make up the input {spec.name}. Give it in the config's `inputs`.")
+
+
 def _shape(
     spec: Input, sizes: dict[str, int], guess: Guess, formulas: dict[str, str]
 ) -> tuple[int, ...]:
     """Choose a shape for `spec`, and add the dimensions that this settles to `sizes`."""
-    if spec.dtype is None or spec.dtype.kind in "OSU":
-        raise Unfed(f"We cannot make up the input {spec.name}. Give it in the config's `inputs`.")
+    _check_is_numeric(spec)
     if spec.shape is None:
         raise Unfed(f"The input {spec.name} has no declared rank. Set `shapes` in the config.")
     shape = []
@@ -175,8 +179,7 @@ def _settled(sizes: dict[str, int], guess: int, name: str) -> int:
 
 
 def _draw(spec: Input, shape: tuple[int, ...], settings: InputSettings, positive: bool) -> Value:
-    if spec.dtype is None or spec.dtype.kind in "OSU":
-        raise Unfed(f"We cannot make up the input {spec.name}. Give it in the config's `inputs`.")
+    _check_is_numeric(spec)
     if np.prod(shape, dtype=np.float64) > LARGEST_INPUT:
         raise Unfed(f"The input {spec.name} would be too large at {list(shape)}.")
     # RandomState's streams are frozen, so that a seed means the same in every NumPy.

@@ -63,7 +63,7 @@ def to_mlir(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Pe
     frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
     compiled = tf.function(lambda *tensors: frozen(*tensors), jit_compile=True)
     path.write_text(compiled.experimental_get_compiler_ir(*specs)(stage="stablehlo"))
-    return Permutation(list(range(len(specs))), [])
+    return _in_order(facts)
 
 
 def to_tflite(reader: Any, request: WriteCase, facts: CaseFacts, path: Path) -> Permutation:

@@ -18,9 +18,14 @@ _FULLY_SUPPORTED = 21  # ONNX Runtime adds the kernels of later opsets one by on
 _DROPPED = ("broadcast", "consumed_inputs", "is_test", "output_sequence")
 
 
+def opset_of(model: Any) -> int:
+    """Return the version of ONNX's own domain in `model`, or 0 if it has none."""
+    return int(max([opset.version for opset in model.opset_import if not opset.domain], default=0))
+
+
 def in_other_opsets(model: Any) -> Iterator[Any]:
     """Yield copies of `model` in opsets that ONNX Runtime may run instead, the nearest first."""
-    own = max([opset.version for opset in model.opset_import if not opset.domain], default=0)
+    own = opset_of(model)
     if 0 < own < _OLDEST_SUPPORTED:
         yield _restated(model, _OLDEST_SUPPORTED)
     for version in range(own - 1, _FULLY_SUPPORTED - 1, -1):

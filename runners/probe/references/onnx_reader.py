@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 
 from zoowatch_probe.formats.cases import Value
@@ -28,8 +27,9 @@ from zoowatch_probe.formats.reader import (
 from zoowatch_probe.outputs.noise import HALVES
 from zoowatch_probe.references.onnx_noise import DRAWS, new_draws, widened
 from zoowatch_probe.references.onnx_operands import quantization_step, suitable_values
-from zoowatch_probe.references.onnx_opsets import drop_blank_inputs, in_other_opsets
+from zoowatch_probe.references.onnx_opsets import drop_blank_inputs, in_other_opsets, opset_of
 from zoowatch_probe.references.onnx_saturation import avoid_saturation
+from zoowatch_probe.references.onnx_sessions import plain_session
 
 # These pass indices on unchanged from their first input.
 _KEEPS_VALUES = {
@@ -100,18 +100,16 @@ class OnnxReader(Reader):
         """List the dtypes of the model's constants, inputs, outputs and casts."""
         codes = {tensor.data_type for tensor in self._constants.values()}
         for value in [*self._fed, *self._model.graph.output]:
-            codes.add(_tensor_type(value).elem_type)
+            codes.add(value.type.tensor_type.elem_type)
         for node in self._nodes:
             if node.op_type == "Cast":
                 codes.update(attribute.i for attribute in node.attribute if attribute.name == "to")
         return sorted(dtype.name for dtype in map(_dtype, codes) if dtype is not None)
 
     def check(self) -> None:
-        versions = [opset.version for opset in self._model.opset_import if not opset.domain]
-        if (
-            self._model.ir_version > onnx.IR_VERSION
-            or max(versions, default=0) > onnx.defs.onnx_opset_version()
-        ):
+        """Raise Invalid only if ONNX Runtime agrees, as the checker refuses many sound exports."""
+        has_newer_opset = opset_of(self._model) > onnx.defs.onnx_opset_version()
+        if has_newer_opset or self._model.ir_version > onnx.IR_VERSION:
             return  # Newer than the checker, which is no fault.
         content = self._content()
         try:
@@ -132,7 +130,7 @@ class OnnxReader(Reader):
             drop_blank_inputs(self._model)
         avoid_saturation(self._model)
         try:
-            self._session = _session_for(self._content())
+            self._session = plain_session(self._content())
         except Exception as error:
             meaning = _meaning(error, Invalid)
             may_restate = self.is_cross_checked and isinstance(meaning, NoReference)
@@ -142,7 +140,7 @@ class OnnxReader(Reader):
     def _load_in_other_opset(self) -> bool:
         for restated in in_other_opsets(self._model):
             with suppress(Exception):
-                self._session = _session_for(restated.SerializeToString())
+                self._session = plain_session(restated.SerializeToString())
                 self._model = restated
                 return True
         return False
@@ -151,13 +149,12 @@ class OnnxReader(Reader):
         if self._session is None:
             self._load()
         try:
-            feeds = {spec.name: value for spec, value in zip(self.inputs, inputs)}
-            outputs = self._session.run(None, feeds)
+            outputs = self._session.run(None, self.by_name(inputs))
         except Exception as error:
             refusal = Rejected if self._model is self._as_given else NoReference
             raise _meaning(error, refusal) from error
         for output, declared in zip(outputs, self._model.graph.output):
-            dtype = _dtype(_tensor_type(declared).elem_type)
+            dtype = _dtype(declared.type.tensor_type.elem_type)
             if dtype is not None and output is not None and output.dtype != dtype:
                 raise NoReference(f"ONNX Runtime cannot return a tensor of {dtype.name}")
             if isinstance(output, list) and not all(
@@ -170,8 +167,7 @@ class OnnxReader(Reader):
         # onnx's evaluator is slow to load, and most models have no use for it.
         from zoowatch_probe.references.onnx_spec.cross_check import outputs_by_the_spec
 
-        feeds = {spec.name: value for spec, value in zip(self.inputs, inputs)}
-        return outputs_by_the_spec(self._as_given, feeds, outputs, self.dtypes)
+        return outputs_by_the_spec(self._as_given, self.by_name(inputs), outputs, self.dtypes)
 
     def run_precisely(self, inputs: list[Value]) -> list[Value] | None:
         if not set(HALVES) & set(self.dtypes):
@@ -192,7 +188,7 @@ class OnnxReader(Reader):
             if is_noisy not in self._widened:
                 self._widened[is_noisy] = None  # If this fails, it is not tried again.
                 content = widened(self._model, is_noisy).SerializeToString()
-                self._widened[is_noisy] = _session_for(content)
+                self._widened[is_noisy] = plain_session(content)
             return list(self._widened[is_noisy].run(None, feeds))
         except Exception as error:
             raise NoReference("ONNX Runtime cannot run the rewritten model") from error
@@ -205,7 +201,7 @@ class OnnxReader(Reader):
         graph = self._model.graph
         dtypes = {}
         for value in onnx.shape_inference.infer_shapes(self._model).graph.value_info:
-            dtypes[value.name] = _dtype(_tensor_type(value).elem_type)
+            dtypes[value.name] = _dtype(value.type.tensor_type.elem_type)
         produced: set[str] = set()
         for node in graph.node:
             produced.update(node.output)
@@ -218,7 +214,7 @@ class OnnxReader(Reader):
         return dict(zip([*self.output_names, *names], self.run(inputs)))
 
     def is_random(self, inputs: list[Value]) -> bool:
-        known = {spec.name: value for spec, value in zip(self.inputs, inputs)}
+        known = self.by_name(inputs)
 
         def may_be_set(name: str) -> bool:
             if name in self._constants:
@@ -269,7 +265,7 @@ class OnnxReader(Reader):
                 node.name = name
 
     def _describe(self, value: Any) -> Input:
-        tensor = _tensor_type(value)
+        tensor = value.type.tensor_type
         shape = [_size_or_name(dim) for dim in tensor.shape.dim]
         spec = Input(
             name=value.name,
@@ -330,14 +326,6 @@ class OnnxReader(Reader):
         return None
 
 
-def _session_for(content: Any) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-
-
 def _open(path: Path) -> Any:
     try:
         model = load_onnx(path)
@@ -387,10 +375,6 @@ def _without_weights(path: Path) -> Any:
             )
         graph.initializer.remove(tensor)
     return model
-
-
-def _tensor_type(value: Any) -> Any:
-    return value.type.tensor_type
 
 
 def _dtype(code: int) -> Any:

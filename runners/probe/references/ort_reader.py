@@ -11,6 +11,7 @@ import onnxruntime
 from zoowatch_probe.formats.onnx_files import all_graphs, parse_onnx
 from zoowatch_probe.formats.reader import Builder, NoReference, Unreadable
 from zoowatch_probe.references.onnx_reader import OnnxReader
+from zoowatch_probe.references.onnx_sessions import plain_session
 
 
 class OrtReader(OnnxReader):
@@ -29,13 +30,8 @@ def save_as_onnx(path: Path, into: Path) -> None:
     content = path.read_bytes()
     if content[4:8] != b"ORTM":
         raise Unreadable("The file is not in ONNX Runtime's format. If it is ONNX, name it .onnx.")
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    options.optimized_model_filepath = str(into)
     try:
-        onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        plain_session(content, save_into=into)
     except Exception as error:
         if "verification failed" in str(error):
             raise Unreadable(

@@ -9,26 +9,11 @@ from typing import Any, Callable
 
 from zoowatch_probe.formats.cases import read_sets, write_case
 from zoowatch_probe.formats.frameworks import call_builder
-from zoowatch_probe.formats.reader import (
-    Invalid,
-    NoReference,
-    Reader,
-    Rejected,
-    Unfed,
-)
+from zoowatch_probe.formats.reader import Invalid, NoReference, Reader, Rejected, Unfed
 from zoowatch_probe.pretrained.onnx_inputs import add_real_examples
-from zoowatch_probe.protocol import (
-    Finished,
-    Request,
-    WriteCase,
-    WriteCases,
-    WriteInnerValues,
-)
+from zoowatch_probe.protocol import Finished, Request, WriteCase, WriteCases, WriteInnerValues
 from zoowatch_probe.references.case import Case
-from zoowatch_probe.references.feeds import (
-    GUESSES,
-    make_inputs,
-)
+from zoowatch_probe.references.feeds import make_inputs
 from zoowatch_probe.trace import Trace
 
 READERS = {
@@ -100,8 +85,8 @@ def _write_inner_values(request: WriteCase, into: Path) -> str | None:
         if sets:
             inputs = sets[0]["inputs"]
         else:
-            inputs = make_inputs(reader.inputs, {}, request.settings, GUESSES[0], positive=False)
-        values = {spec.name: value for spec, value in zip(reader.inputs, inputs)}
+            inputs = make_inputs(reader.inputs, {}, request.settings)
+        values = reader.by_name(inputs)
         values.update(reader.inner_values(inputs))
     except (Invalid, NoReference, Rejected, Unfed) as error:
         return str(error)

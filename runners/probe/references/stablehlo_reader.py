@@ -39,9 +39,6 @@ class StablehloReader(Reader):
         self.output_steps = [None] * len(results)
         self._call = xla_function(text, results)
 
-    def check(self) -> None:
-        pass
-
     def is_random(self, inputs: list[Value]) -> bool:
         return any(name.startswith("stablehlo.rng") for name in self.operators)
 

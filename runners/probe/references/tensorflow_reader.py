@@ -180,9 +180,6 @@ class KerasReader(Reader):
         # A build's own Keras would draw other weights.
         self.weights = self.model.get_weights() if builder else []
 
-    def check(self) -> None:
-        pass
-
     def run(self, inputs: list[Value]) -> list[Value]:
         try:
             tensors = [tf.constant(to_tensorflow(value)) for value in inputs]

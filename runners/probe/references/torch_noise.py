@@ -10,16 +10,20 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from zoowatch_probe.outputs import noise
 
-_HALVES = (torch.float16, torch.bfloat16)
-_FLOATS = (*_HALVES, torch.float32, torch.float64)
+HALF_DTYPES = (torch.float16, torch.bfloat16)
+FLOAT_DTYPES = (*HALF_DTYPES, torch.float32, torch.float64)
 _LARGEST_OPERAND = 2**20  # values. Larger ones are weights, or have their noise already.
+
+
+def dtype_name(dtype: Any) -> str:
+    return str(dtype).rpartition(".")[2]
 
 
 def widened(value: Any) -> Any:
     """Return float32 in place of `value`, if that is a float dtype of 16 bits or such a tensor."""
-    if isinstance(value, torch.dtype) and value in _HALVES:
+    if isinstance(value, torch.dtype) and value in HALF_DTYPES:
         return torch.float32
-    if torch.is_tensor(value) and value.dtype in _HALVES:
+    if torch.is_tensor(value) and value.dtype in HALF_DTYPES:
         return value.float()
     return value
 
@@ -52,7 +56,7 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
             args = [self._operand(value, name) for value in args]
         result = operator(*args, **kwargs or {})
         for tensor in pytree.tree_leaves(result):
-            if torch.is_tensor(tensor) and tensor.dtype in _FLOATS:
+            if torch.is_tensor(tensor) and tensor.dtype in FLOAT_DTYPES:
                 tensor.copy_(self._result(tensor, name, args))
         return result
 
@@ -61,10 +65,10 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
 
         In 16 bits that is only for a bias or a scale, which a compiler may fold and round anew.
         """
-        if not torch.is_tensor(value) or value.dtype not in _FLOATS:
+        if not torch.is_tensor(value) or value.dtype not in FLOAT_DTYPES:
             return value
         is_vector = isinstance(value, torch.nn.Parameter) and value.ndim <= 1
-        if value.numel() > _LARGEST_OPERAND or (value.dtype in _HALVES and not is_vector):
+        if value.numel() > _LARGEST_OPERAND or (value.dtype in HALF_DTYPES and not is_vector):
             return value
         shares = self._draws(widened(value), _unit_of(value))
         if not noise.is_mixing(operator):
@@ -87,12 +91,12 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
 
 
 def _unit_of(tensor: Any) -> float:
-    return noise.unit_of([str(tensor.dtype).rpartition(".")[2]])
+    return noise.unit_of([dtype_name(tensor.dtype)])
 
 
 def _sparing_integers(shares: Any, tensor: Any) -> Any:
     """Zero the `shares` of those values of `tensor` that are integers, such as positions."""
     is_integer = tensor == tensor.floor()
-    if tensor.dtype in _HALVES:  # In 16 bits, large values all are.
+    if tensor.dtype in HALF_DTYPES:  # In 16 bits, large values all are.
         is_integer = is_integer.all()
     return shares.masked_fill(is_integer, 0)

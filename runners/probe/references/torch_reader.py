@@ -19,11 +19,13 @@ from zoowatch_probe.formats.reader import Builder, Input, NoReference, Reader, R
 from zoowatch_probe.formats.stand_ins import name_of, stand_in
 from zoowatch_probe.formats.torch_outputs import outputs_in
 from zoowatch_probe.outputs.noise import HALVES
-from zoowatch_probe.references.torch_noise import Noise, Widening
-
-
-def _name(dtype: Any) -> str:
-    return str(dtype).rpartition(".")[2]
+from zoowatch_probe.references.torch_noise import (
+    FLOAT_DTYPES,
+    HALF_DTYPES,
+    Noise,
+    Widening,
+    dtype_name,
+)
 
 
 def to_torch(value: Value) -> Any:
@@ -82,11 +84,10 @@ def built_module(builder: Builder) -> tuple[Any, list[Any]]:
 
 def state_of(module: Any) -> list[Any]:
     """List the parameters and buffers of `module` that are plain floats, and so may be drawn."""
-    floats = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
     state = []
     for tensor in [*module.parameters(), *module.buffers()]:
         is_plain = type(tensor.data) is torch.Tensor and tensor.layout == torch.strided
-        if is_plain and tensor.dtype in floats:
+        if is_plain and tensor.dtype in FLOAT_DTYPES:
             state.append(tensor)
     return state
 
@@ -118,7 +119,7 @@ def _halves(values: Any) -> list[Any]:
     A model may compute in 16 bits, even where no weight or output shows it.
     """
     tensors = filter(torch.is_tensor, pytree.tree_leaves(values))
-    return [tensor for tensor in tensors if tensor.dtype in (torch.float16, torch.bfloat16)]
+    return [tensor for tensor in tensors if tensor.dtype in HALF_DTYPES]
 
 
 class _HalvesSeen(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -140,7 +141,9 @@ class TorchReader(Reader):
 
     def _describe(self, operators: set[str], tensors: list[Any]) -> None:
         self.operators = sorted(operators)
-        self.dtypes = sorted({_name(tensor.dtype) for tensor in tensors if torch.is_tensor(tensor)})
+        self.dtypes = sorted(
+            {dtype_name(tensor.dtype) for tensor in tensors if torch.is_tensor(tensor)}
+        )
         self.quantized = any("quantize" in name.lower() for name in operators)
         self.output_steps = []
         self._restore = buffer_restorer(self.module)
@@ -152,9 +155,6 @@ class TorchReader(Reader):
 
     def _call(self, tensors: list[Any]) -> Any:
         return self.module(*tensors)
-
-    def check(self) -> None:
-        pass
 
     def run(self, inputs: list[Value]) -> list[Value]:
         try:
@@ -239,7 +239,7 @@ def _exported_input(name: str, value: Any) -> Input:
     if not torch.is_tensor(value):
         return Input(name, None, None)
     shape = [dim if isinstance(dim, int) else str(dim) for dim in value.shape]
-    return Input(name, dtype_named(_name(value.dtype)), shape)
+    return Input(name, dtype_named(dtype_name(value.dtype)), shape)
 
 
 class TorchScriptReader(TorchReader):
@@ -256,7 +256,7 @@ class TorchScriptReader(TorchReader):
             elif kind.sizes() is None:
                 self.inputs.append(Input(name, np.dtype("float32"), None, any_dtype=True))
             else:
-                self.inputs.append(Input(name, dtype_named(_name(kind.dtype())), kind.sizes()))
+                self.inputs.append(Input(name, dtype_named(dtype_name(kind.dtype())), kind.sizes()))
         operators = re.findall(r"\b(?:aten|quantized)::\w+", str(self.module.inlined_graph))
         self._describe(set(operators), list(self.module.state_dict().values()))
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from zoowatch_probe.formats.cases import Value, flatten
 from zoowatch_probe.formats.onnx_files import all_graphs
-from zoowatch_probe.formats.reader import ROUNDING_OPERATORS, NoReference
+from zoowatch_probe.formats.reader import NoReference, is_quantized
+from zoowatch_probe.outputs.rounding import Precision
 from zoowatch_probe.references.onnx_spec.evaluation import evaluate
 from zoowatch_probe.references.onnx_spec.operator import ML
 
@@ -45,9 +46,8 @@ def outputs_by_the_spec(
     """
     operators = _operators(model)
     runtimes_own = {operator for operator in operators if operator[0] == _RUNTIMES_DOMAIN}
-    is_quantized = any(ROUNDING_OPERATORS.fullmatch(name) for _, name in operators)
-    is_coarse = is_quantized or "float16" in dtypes or "bfloat16" in dtypes
-    share = _COARSE_SHARE if is_coarse else _SHARE
+    precision = Precision(dtypes, is_quantized([name for _, name in operators]))
+    share = _COARSE_SHARE if precision.is_coarse else _SHARE
 
     second = _evaluated(model, feeds, runtimes_own)
     if agree(outputs, second, share):

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import Any, Iterable
 
 import numpy as np
-import onnxruntime
 from onnx import helper, numpy_helper, version_converter
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
 from zoowatch_probe.formats.cases import Value
+from zoowatch_probe.references.onnx_sessions import plain_session
 from zoowatch_probe.references.onnx_spec import (
     control_flow,
     corners,
@@ -89,13 +89,7 @@ class _OnRuntime(OpRun):
         opsets = [helper.make_opsetid(*opset) for opset in self.run_params["opsets"].items()]
         ir_version = max(helper.find_min_ir_version_for(opsets, ignore_unknown=True), 4)
         model = helper.make_model(graph, opset_imports=opsets, ir_version=ir_version)
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        session = onnxruntime.InferenceSession(
-            model.SerializeToString(), options, ["CPUExecutionProvider"]
-        )
+        session = plain_session(model.SerializeToString())
         results = dict(zip(names, session.run(None, {})))
         # The evaluator wants an array even for an output that is left out.
         return tuple(results.get(name, np.empty(0)) for name in self.output)
