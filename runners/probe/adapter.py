@@ -50,7 +50,9 @@ class BoardLost(BaseException):
 class ModelFile(NamedTuple):
     format: str
     path: Path
-    shapes: dict[str, list[int]]  # for the inputs whose dynamic dimensions are to be fixed
+    # For the inputs whose dynamic dimensions are to be fixed. If it does so, an adapter must send
+    # the fact `frozen`.
+    shapes: dict[str, list[int]]
     function: str | None = None  # a builder's
     inputs: tuple[Input, ...] = ()  # as they will be fed, where that is known
     case: Path | None = None
@@ -108,9 +110,12 @@ class Program(NamedTuple):
 
 
 class Adapter(ABC):
-    """One is made for each job, in that job's process. It reports pass runs to `trace`."""
+    """One is made for each job, in that job's process. It reports pass runs to `trace`.
 
-    # Its manifest, which the driver reads without importing it. docs/adapters.md lists the keys.
+    It finds a compiler's features by inspecting it, as a commit has no version number to go by.
+    """
+
+    # Its manifest, which the driver reads as text. zoo/records/manifests.py lists the keys.
     module: ClassVar[str]
     targets: ClassVar[tuple[str, ...]] = ("cpu",)
     pipelines: ClassVar[tuple[str, ...]] = ()
@@ -271,7 +276,10 @@ class Adapter(ABC):
         """Report what can still be learnt of a job whose process died."""
 
     def explain(self, error: BaseException) -> Failure:
-        """Return the outcome and the message for `error`, which the compiler raised."""
+        """Return the outcome and the message for `error`, which the compiler raised.
+
+        The message's first line goes into the failure's signature, so rewording it changes ids.
+        """
         text = str(error).strip()
         message = f"{type(error).__name__}: {text}" if text else type(error).__name__
         if isinstance(error, MemoryError) or "std::bad_alloc" in text:

@@ -45,7 +45,7 @@ class Inspection(NamedTuple):
     fingerprint: str | None = None
     subject: Any = None  # the IR itself, which the adapter's `render` can print
     changed: bool | None = None  # by a pass, where there is no fingerprint to tell
-    types: Types | None = None  # of the whole model, after a pass
+    types: Types | None = None  # of the whole model, after a pass. If None, the last ones stand.
 
 
 def fingerprint_of(content: bytes) -> str:
@@ -214,7 +214,11 @@ class Trace:
         inspect: Callable[[], Inspection] | None = None,
         before: Callable[[], Inspection] | None = None,
     ) -> Iterator[None]:
-        """Record the block as a pass. `inspect` looks at what it made, `before` at its input."""
+        """Record the block as a pass. `inspect` looks at what it made, `before` at its input.
+
+        If either raises, the job is untested. An error that replaces the block's own must come by
+        `raise ... from`, or the pass is not blamed for it.
+        """
         with self.untimed() as clock:
             self._drop_abandoned(sys._getframe())
             begun = _Open(name)

@@ -1,5 +1,8 @@
 """The job of one pytest test, which is a session of pytest with just that test.
 
+So a crash hides no other test. In exchange, a fixture of a wider scope is set up for each test, and
+a hook that checks a threshold for the whole suite fails every test.
+
 Where it can, one process collects a file and forks for each test. Each fork then ends the session.
 """
 

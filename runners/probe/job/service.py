@@ -122,7 +122,8 @@ def adapter_named(name: str) -> type[Adapter]:
 def _warm_up(adapter_type: type[Adapter], target: str) -> None:
     """Compile the adapter's sample for `target`, so that no job pays for lazy imports and tables.
 
-    This must not run anything: after a parallel kernel, forked children hang.
+    This must not run anything: after a parallel kernel or an eager TensorFlow operation, forked
+    children hang.
     """
     with Path(os.devnull).open("wb") as nowhere:
         adapter = adapter_type(Trace(nowhere.fileno()), target)

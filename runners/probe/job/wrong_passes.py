@@ -1,4 +1,8 @@
-"""Names the pass behind wrong outputs or a failed run, where an adapter can do that."""
+"""Names the pass behind wrong outputs or a failed run, where an adapter can do that.
+
+A pass is named only by experiment: its output is the first that is wrong, or it is the only pass
+without which the outputs are right.
+"""
 
 from __future__ import annotations
 

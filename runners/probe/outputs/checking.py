@@ -43,7 +43,10 @@ def usual_rtol(dtypes: list[str]) -> float:
 
 @dataclass(frozen=True)
 class Bounds:
-    """What a model's settings ask of its values. With none set, rounding must explain them."""
+    """What a model's settings ask of its values. With none set, rounding must explain them.
+
+    Any that is set decides in rounding's place. For an `rtol` alone, rounding gives the `atol`.
+    """
 
     rtol: float | None = None
     atol: float | None = None

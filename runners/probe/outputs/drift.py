@@ -19,7 +19,7 @@ import numpy as np
 
 Array = Any
 
-# These are in spreads. docs/benchmarks.md says how many faults and false alarms they give.
+# These are in spreads. The benchmark `planted_miscompiles` counts the faults that they catch.
 VALUE_LIMIT = 8.0
 _RMS_LIMIT = 3.0
 _LEAN_LIMIT = 7.0

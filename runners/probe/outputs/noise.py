@@ -13,8 +13,9 @@ from zoowatch_probe.outputs.drift import wide
 
 HALVES = ("bfloat16", "float16")
 # The RMS error of one operator, as a share of its result. For bfloat16 that is one rounding. For
-# float16 it is three, as compilers keep short sums in float16. For wider floats it is some 70 of
-# float32's, to leave room for long sums and for approximated functions.
+# float16 it is three, as compilers keep short sums in float16. A sum of a thousand terms can then
+# be a mismatch. For wider floats it is some 70 of float32's, to leave room for long sums and for
+# approximated functions.
 _UNITS = {"bfloat16": 2.0**-9, "float16": 3 * 2.0**-12}
 _WIDE_UNIT = 2.0**-19
 # A sum of n values in float32 is off by about the square root of n times this share.

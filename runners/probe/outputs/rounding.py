@@ -4,7 +4,13 @@ The model is run several times with noise of the size of its roundings. Each suc
 as any other, so how far they scatter is how far a right compiler may be off.
 
 Where a reader can put the noise after every operator, nothing else is assumed. Otherwise only the
-inputs are moved, and a margin stands for what the operators add.
+inputs are moved, and a margin stands for what the operators add. Any value may then be off
+by a small share of the typical size, so small values can be lost unseen. That holds for all formats
+but ONNX and PyTorch, for ONNX below opset 10 or with operators that onnx does not know, and for
+quantized PyTorch.
+
+A model that amplifies rounding gets wide bounds. So a few percent of error can pass in a deep
+quantized model with few outputs, and so can wrong indices where many scores nearly tie.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Counts the places at which a language model chooses the reference's next token."""
+"""Counts the places at which a language model chooses the reference's next token.
+
+The counts are for people to read. Only the logits decide the verdict.
+"""
 
 from __future__ import annotations
 

@@ -223,7 +223,10 @@ class Case:
         return {"inputs": inputs, "outputs": corrected}
 
     def _run_reference(self, reader: Reader, given: dict[str, Value]) -> DataSet:
-        """Try our guesses at the inputs, preferring those that give finite outputs."""
+        """Try our guesses at the inputs, preferring those that give finite outputs.
+
+        If all are refused, the model is Invalid only where no guess of ours could be the cause.
+        """
         refusals: list[str] = []
         tried: list[list[Value]] = []
         fallback = None

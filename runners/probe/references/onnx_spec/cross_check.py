@@ -18,10 +18,10 @@ from zoowatch_probe.outputs.rounding import Precision
 from zoowatch_probe.references.onnx_spec.evaluation import evaluate
 from zoowatch_probe.references.onnx_spec.operator import ML
 
-# Add an operator only after reading its spec against both references. docs/generated.md says why
-# each is here.
+# Add an operator only after reading its spec against both references. Its class in this package
+# says what ONNX Runtime gets wrong. For the trees, that also approximates PROBIT.
 SPEC_DECIDES = {
-    ("", "Gather"),
+    ("", "Gather"),  # ONNX Runtime copies only the first string of each slice.
     ("", "RoiAlign"),
     (ML, "SVMRegressor"),
     (ML, "TreeEnsemble"),
