@@ -7,7 +7,15 @@ for the command that met it. Once a later command has met it too, it holds for g
 import json
 
 from zoowatch.zoo.support.cache import cache_folder, read_note, this_command, write_whole
-from zoowatch.zoo.support.errors import Unbuildable
+from zoowatch.zoo.support.errors import Unbuildable, Untestable
+
+
+def error_for(code: int, message: str, log: str) -> Untestable:
+    """Returns the error of a build that exited with `code`. A killed one is not remembered."""
+    is_killed = code < 0 or code in (137, 143)  # A shell reports SIGKILL and SIGTERM so.
+    if is_killed:
+        return Untestable(message, log)
+    return Unbuildable(message, log)
 
 
 def remember(key: str, label: str, error: Unbuildable, earlier: str | None = None) -> None:

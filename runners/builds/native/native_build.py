@@ -10,6 +10,7 @@ from typing import IO
 from zoowatch.runners.builds.build_path import empty_build_path
 from zoowatch.runners.builds.build_variables import install_variables, variables_for
 from zoowatch.runners.builds.compiler_cache import installed_cache
+from zoowatch.runners.builds.failures import error_for
 from zoowatch.runners.builds.git.checkouts import CheckoutPart
 from zoowatch.runners.builds.logs import new_log
 from zoowatch.runners.builds.native.inputs import BuildInputs
@@ -18,7 +19,7 @@ from zoowatch.runners.builds.native.watched_tree import WatchedTree
 from zoowatch.runners.builds.packages import uv
 from zoowatch.runners.compilers.compiler import Compiler, Recipe
 from zoowatch.runners.host.processes import run_tied_into, tail_of
-from zoowatch.zoo.support.errors import Unbuildable, Untestable
+from zoowatch.zoo.support.errors import Untestable
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,12 @@ class NativeBuild:
             message = f"`{command}` was still running at its `build_timeout` of {timeout:g} s."
             raise Untestable(message, tail_of(log)) from None
         if code:
-            is_killed = code < 0 or code in (137, 143)
-            failure = Untestable if is_killed else Unbuildable
-            raise failure(f"`{command}` exited with {code}.", tail_of(log))
+            raise error_for(code, f"`{command}` exited with {code}.", tail_of(log))
 
     def _install(self, folder: Path, log: IO[bytes]) -> None:
         log.write(b"Installing the checkout as a package.\n")
         target = ["--python", str(self.python), "--target", str(folder / INSTALLED)]
         flags = ["--no-deps", "--reinstall", "--link-mode=copy"]
         variables = install_variables(self.compiler)
-        if uv.uv_into(log, variables, "pip", "install", *target, *flags, folder):
-            raise Unbuildable("It does not install as a package.", tail_of(log))
+        if code := uv.uv_into(log, variables, "pip", "install", *target, *flags, folder):
+            raise error_for(code, "It does not install as a package.", tail_of(log))

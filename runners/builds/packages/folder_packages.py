@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from zoowatch.runners.builds.build_path import empty_build_path
 from zoowatch.runners.builds.build_variables import install_variables
+from zoowatch.runners.builds.failures import error_for
 from zoowatch.runners.builds.git.checkouts import CheckoutPart, check_out, left_out
 from zoowatch.runners.builds.git.repository import Repository
 from zoowatch.runners.builds.git.submodules import GITLINK, open_repository
@@ -27,7 +28,7 @@ from zoowatch.zoo.support.cache import (
     this_command,
     write_whole,
 )
-from zoowatch.zoo.support.errors import Unbuildable, UserError
+from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.hashing import digest
 
 
@@ -73,9 +74,9 @@ class FolderPackage:
             # What lies outside is no part of its state, and so must not reach it.
             _remove_all_around(folder, top)
             flags = ["--wheel", "--python", python, "--out-dir", str(into)]
-            if uv.uv_into(log, install_variables(self.compiler), "build", *flags, folder):
+            if code := uv.uv_into(log, install_variables(self.compiler), "build", *flags, folder):
                 message = f"The folder {self.path} does not build as a package."
-                raise Unbuildable(message, tail_of(log))
+                raise error_for(code, message, tail_of(log))
 
 
 def _edition_of(key: str) -> str:

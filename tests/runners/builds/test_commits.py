@@ -5,6 +5,9 @@ import pytest
 from tests.support.history import TINY, TVM, Repo, python_config
 from zoowatch.runners.builds.catalog import Catalog
 from zoowatch.runners.builds.examine import examine
+from zoowatch.runners.builds.git.submodules import parts_of
+from zoowatch.runners.builds.native.native_build import NativeBuild
+from zoowatch.runners.builds.packages import uv
 from zoowatch.runners.watch.gate import gate_ends
 from zoowatch.zoo.config import load_config
 from zoowatch.zoo.support.errors import Unbuildable, Untestable, UserError
@@ -86,6 +89,17 @@ def test_the_machines_trouble_is_not_the_commits(project, repo, command, remembe
     commits = catalog(project, f"build = ['{command}']\nbuild_timeout = 2").commits("acme")
     with pytest.raises(Untestable) as error:
         commits.resolve(repo.ids["first"]).source.build()
+    assert isinstance(error.value, Unbuildable) == remembered
+
+
+@pytest.mark.parametrize(("code", "remembered"), [(1, True), (-9, False), (137, False)])
+def test_a_killed_installation_is_not_the_commits(project, repo, monkeypatch, code, remembered):
+    monkeypatch.setattr(uv, "uv_into", lambda *_: code)
+    commits = catalog(project).commits("acme")
+    parts = parts_of(commits.repository, repo.ids["first"], commits.recipe)
+    native = NativeBuild(commits.compiler, "key", parts, "", "python", project.folder / "note")
+    with pytest.raises(Untestable, match="does not install") as error:
+        native.make(project.folder / "outputs")
     assert isinstance(error.value, Unbuildable) == remembered
 
 
