@@ -1,13 +1,17 @@
 """The checks skip what has not changed. They must skip nothing else."""
 
+import os
 import re
+import signal
 
+import pytest
 from tvm import IRModule, relax, s_tir, te, tirx
 from tvm.relax.frontend.onnx import from_onnx
 
 from tests.support import models
 from tests.support.planting import modules_after_each_pass, plant_faults
 from zoowatch.zoo.suites.graph import Graph
+from zoowatch_probe.adapter import Missing
 from zoowatch_probe.adapters.tvm.relax.checks import RelaxInspector, sample_module
 from zoowatch_probe.adapters.tvm.trusted_checkers import as_checker
 from zoowatch_probe.adapters.tvm.unchanged_functions import is_unchanged
@@ -74,3 +78,15 @@ def test_a_fingerprint_sees_each_weight_and_where_it_is_used():
     marks = [fingerprint(*pair, one) for pair in pairs]
     assert len(set(marks)) == 3
     assert marks == [fingerprint(*pair, RelaxInspector()) for pair in pairs]
+
+
+def test_relays_inference_is_not_blamed_for_being_killed(monkeypatch):
+    monkeypatch.setattr("tvm.relay", None, raising=False)
+    from zoowatch_probe.adapters.tvm.relay.checks import check_a_copy
+
+    def ended_by(number):
+        return check_a_copy(None, mute=lambda: os.kill(os.getpid(), number))
+
+    assert "died" in ended_by(signal.SIGUSR2)
+    with pytest.raises(Missing, match="killed from outside"):
+        ended_by(signal.SIGKILL)

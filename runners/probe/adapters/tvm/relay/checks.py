@@ -9,6 +9,7 @@ from typing import Any, Callable
 
 from tvm import relay
 
+from zoowatch_probe.adapter import Missing
 from zoowatch_probe.adapters.tvm.errors import essence
 from zoowatch_probe.adapters.tvm.moved_names import PRIM_FUNC, IRModule, transform
 from zoowatch_probe.adapters.tvm.relay import diagnostics
@@ -24,6 +25,7 @@ from zoowatch_probe.adapters.tvm.trusted_checkers import (
     hash_of,
     tir_checker,
 )
+from zoowatch_probe.server.lifetime import FROM_OUTSIDE
 from zoowatch_probe.trace import Checks, Inspection
 
 
@@ -61,6 +63,7 @@ def _in_a_copy(work: Callable[[], Any], mute: Callable[[], None]) -> Any:
     """Return what `work` gives, as JSON, or None if it dies. `mute` stops the reporting of passes.
 
     Inference writes types into the IR that it reads, so it runs in a fork, on an exact copy.
+    Raises Missing if that is killed from outside, which says nothing of the IR.
     """
     reading, writing = os.pipe()
     child = os.fork()
@@ -78,7 +81,9 @@ def _in_a_copy(work: Callable[[], Any], mute: Callable[[], None]) -> Any:
     os.close(writing)
     with os.fdopen(reading) as answer:
         text = answer.read()
-    os.waitpid(child, 0)
+    _, status = os.waitpid(child, 0)
+    if os.WIFSIGNALED(status) and os.WTERMSIG(status) in FROM_OUTSIDE:
+        raise Missing("Type inference was killed from outside, perhaps for lack of memory.")
     return json.loads(text or "null")
 
 
