@@ -63,7 +63,15 @@ def test_only_what_worked_can_break_and_only_what_works_is_fixed(store, stories,
     (regression,) = History(add_history(store, **stories)).regressions()
     example = max(stories)
     change = f"a change between {label(0)[:19]} and {commit(1)[:10]}"
+    if regression.onset is None:
+        change = f"commit {commit(1)[:10]} (not confirmed)"
     assert headline(regression) == f"{example}: {change} {ending}"
+
+
+def test_a_fix_among_several_commits_names_none_of_them(store):
+    (regression,) = History(add_history(store, a="U P")).regressions()
+    change = f"a change between {label(0)[:19]} and {commit(2)[:10]}"
+    assert headline(regression) == f"a: {change} fixed 1 model that failed at import"
 
 
 def test_a_regression_that_gives_way_to_wrong_answers_is_not_fixed(project, store):

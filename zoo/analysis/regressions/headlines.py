@@ -125,7 +125,13 @@ def cause(transition: Transition) -> str:
 def _fixers(regression: Regression) -> str:
     if len(regression.fixes) > _MOST_FIXERS:
         return count(len(regression.fixes), "change")
-    return " and ".join(map(cause, regression.fixes))
+    return " and ".join(map(_fixer, regression.fixes))
+
+
+def _fixer(fix: Transition) -> str:
+    if fix.finding is None and fix.is_one_commit and fix.after.commit:
+        return f"commit {fix.after.commit[:10]} (not confirmed)"
+    return cause(fix)
 
 
 def _sequel(regression: Regression) -> str:

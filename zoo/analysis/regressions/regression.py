@@ -46,12 +46,15 @@ class Transition:
         return self.finding is not None and self.finding.status == Status.MACHINE
 
     @property
+    def is_one_commit(self) -> bool:
+        return self.after.parents == [self.before.commit]
+
+    @property
     def may_need_libraries(self) -> bool:
         """Whether it lies at a commit that ran without the native code that it edits."""
         if self.finding and self.finding.status == Status.LIBRARIES:
             return True
-        is_one_commit = self.after.parents == [self.before.commit]
-        return is_one_commit and bool(native_edits(self.before, self.after))
+        return self.is_one_commit and bool(native_edits(self.before, self.after))
 
 
 @dataclass(frozen=True, eq=False)
