@@ -12,6 +12,7 @@ from zoowatch.zoo.analysis.verdicts.pairing import latest
 from zoowatch.zoo.config import Config
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.arguments import argument_for
+from zoowatch.zoo.models.full_names import built_in_hint, full_names
 from zoowatch.zoo.models.suites import built_in_suite
 from zoowatch.zoo.records.outcomes import RANK
 from zoowatch.zoo.records.results import Result
@@ -64,8 +65,10 @@ def _completed(wanted: JobSelection, stored: list[Result], config: Config) -> Jo
             return name
         if ":" in name or "/" in name:
             return name
-        if close := near_miss(name, found_in):
-            raise UserError(f"No model is called {name!r}. Did you mean {close!r}?")
+        close = near_miss(name, found_in)
+        if close and not full_names(name, config, {}, Path.cwd()):  # Else planning gives those.
+            text = f"No model is called {name!r}. Did you mean {close!r}? {built_in_hint(name)}"
+            raise UserError(text.strip())
         return name
 
     models = [located(name) for name in wanted.models]

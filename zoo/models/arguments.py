@@ -7,7 +7,8 @@ Whenever a name could mean two things, a note says which was taken.
 
 import glob
 import json
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import chain
@@ -19,8 +20,10 @@ from zoowatch.zoo.models import hub, pytest_suites
 from zoowatch.zoo.models.entries import by_entry
 from zoowatch.zoo.models.file_names import under_a_text_name
 from zoowatch.zoo.models.folders import holds_models, sources_at
+from zoowatch.zoo.models.full_names import built_in_hint, full_names
 from zoowatch.zoo.models.model import Source
 from zoowatch.zoo.models.naming import named_apart, possible_names
+from zoowatch.zoo.models.passed_over import advice_on, possible_models, unused
 from zoowatch.zoo.models.pytest_suites import Collect
 from zoowatch.zoo.models.suites import (
     BUILT_IN,
@@ -34,6 +37,7 @@ from zoowatch.zoo.models.suites import (
 from zoowatch.zoo.support.errors import Untestable, UserError, near_miss, suggest
 from zoowatch.zoo.support.paths import local_path
 from zoowatch.zoo.support.python_files import folder_state
+from zoowatch.zoo.support.words import listing
 
 # Runs a suite's generators. Returns the folder that each filled, or why it could not.
 Generate = Callable[[Sequence[str]], Sequence[Path | Untestable]]
@@ -63,7 +67,9 @@ class Finder:
         collect: Collect | None,
         own_path: OwnPath,
         nightly: Sequence[str],
+        stored: Mapping[str, str],
     ) -> None:
+        self.stored = stored
         self.nightly = nightly
         self.config = config
         self.own_path = own_path
@@ -72,6 +78,7 @@ class Finder:
         self.mistakes: list[str] = []
         self.failures: list[Untestable] = []
         self.notes: list[str] = []
+        self.passed_over: dict[Path, list[Path]] = {}  # by the user's folder that holds them
         self._open_suites: list[str] = []
         # Many arguments may name one generator, or one folder.
         self._by_generator: dict[str, list[Source]] = {}
@@ -174,19 +181,29 @@ class Finder:
             return [replace(source, suite=argument) for source in self._configured_suite(argument)]
         entry = self.config.models.get(argument)
         if entry and entry.declares:
-            return self._declared(argument, entry, self.config.folder)
+            sources = self._declared(argument, entry, self.config.folder)
+            if entry.path:
+                self._look_through(local_path(entry.path, self.config.folder), sources, pattern)
+            return sources
 
         if argument.startswith(hub.SITE):
             repo = "/".join(argument.removeprefix(hub.SITE).split("/")[:2])
             raise UserError(f"{argument} is a web page. For its model, write hf:{repo}.")
         path = local_path(argument, base)
-        within, _, pattern = argument.rpartition(":")
+        within, _, ending = argument.rpartition(":")
         if within not in ("", "hf") and not path.exists():
-            return self._matching(within, pattern, base)
+            return self._matching(within, ending, base)
         sources = self._own_script(path) or self._at(argument, base)
+        self._look_through(path, sources, pattern)
         if path.is_file() and (path.parent / "test_data_set_0").is_dir():
             self.notes.append(f"To use the data sets beside {path.name}, name its folder instead.")
         return sources
+
+    def _look_through(self, path: Path, sources: list[Source], pattern: str) -> None:
+        """Record the files below `path` that fit `pattern`, and that none of `sources` uses."""
+        if path.is_dir():
+            files = [file for file in possible_models(path) if fnmatchcase(file.stem, pattern)]
+            self.passed_over.setdefault(path, []).extend(unused(files, sources))
 
     def _matching(self, within: str, pattern: str, base: Path) -> list[Source]:
         """Return the models of the suite or folder `within` whose names match `pattern`."""
@@ -207,6 +224,9 @@ class Finder:
             hint = suggest(pattern, (source.name for source in members))
             if not members and built_in_suite(within):  # Only a part of it was generated.
                 hint = "No name there starts like that. docs/generated.md says how they are made."
+            folder = local_path(within, base)
+            if files := self.passed_over.pop(folder, None):
+                hint = advice_on(files, folder)
             raise UserError(f"{within} has no model {pattern!r}. {hint}")
         if chosen and built_in_suite(pattern):  # A stored model's bare name arrives as a pattern.
             self._note(
@@ -229,23 +249,31 @@ class Finder:
         if not place or not path.exists():
             raise UserError(
                 f"{place!r} is not a suite or a model's name, and there is no file or folder "
-                f"{path}. {self._hint_for(place, path)}"
+                f"{path}. {self._hint_for(place, base)}"
             )
         return sources_at(path)
 
-    def _hint_for(self, place: str, path: Path) -> str:
-        """Suggest what a `place` that does not exist at `path` may have meant."""
-        neighbour = near_miss(path.name, (entry.name for entry in path.parent.glob("*")))
-        if neighbour and place:
-            return f"Did you mean {neighbour!r}?"
+    def _hint_for(self, place: str, base: Path) -> str:
+        """Suggest what a `place` that does not exist in `base` may have meant."""
+        if names := full_names(place, self.config, self.stored, base):
+            return f"Write {listing(list(map(shlex.quote, names)), between=' or ')}."
         if place.startswith(BUILT_IN):
             return suggest(place.removeprefix(BUILT_IN), SUITES)
-        if hub.is_repository_name(place) and not path.parent.exists():
-            return f"For a model on huggingface.co, write hf:{place}."
-        hint = suggest(place, [*SUITES, *self.config.suites, *self.config.declared_models])
-        if hint.startswith("Known") and place.isidentifier():
-            hint += f" A suite's model is written SUITE:{place}."
-        return hint
+        path = local_path(place, base)
+        known = [*SUITES, *self.config.suites, *self.config.declared_models]
+        neighbours = [entry.name for entry in path.parent.glob("*")] if place else []
+        hints = []
+        if close := near_miss(path.name, neighbours) or near_miss(place, known):
+            hints.append(f"Did you mean {close!r}?")
+        if address := hub.address_for(place):
+            hints.append(f"For a model on huggingface.co, write {address}.")
+        elif hint := built_in_hint(place):
+            hints.append(hint)
+        if not hints:
+            hints.append(suggest(place, known))
+            if place and "/" not in place:
+                hints.append(f"A suite's model is written SUITE:{place}, as in smoke:cnn.")
+        return " ".join(hints)
 
     def _declared(self, name: str, entry: ModelSettings, base: Path) -> list[Source]:
         """Return the model, or the folder of models, that the `entry` [models.`name`] declares."""
@@ -263,7 +291,10 @@ class Finder:
         if entry.checkpoint and not entry.checkpoint.startswith("hf:"):
             folder = local_path(entry.checkpoint, base)
             if not folder.is_dir():
-                raise UserError(f"[models.{name}] names the checkpoint {folder}: no such folder.")
+                text = f"[models.{name}] names the checkpoint {folder}: no such folder."
+                if address := hub.address_for(entry.checkpoint):
+                    text += f" For one on huggingface.co, write {address}."
+                raise UserError(text)
             sources = [replace(source, checkpoint=folder) for source in sources]
         # A folder of models keeps their names, also while it holds just one.
         if len(sources) == 1 and _is_all_of(sources[0], local_path(place, base)):

@@ -16,6 +16,7 @@ from zoowatch.zoo.models.formats import (
     is_model_file,
 )
 from zoowatch.zoo.models.model import Source
+from zoowatch.zoo.models.passed_over import advice_on, possible_models
 from zoowatch.zoo.models.pretrained import CONFIG, are_pickled, weights_in
 from zoowatch.zoo.support.errors import UserError
 
@@ -48,10 +49,7 @@ def _sources_at(path: Path) -> list[Source]:
         if not sources and weights_in(path):  # Pickled ones count only in a folder that is named.
             return [Source(path.name, path / CONFIG)]
         if not sources:
-            raise UserError(
-                f"The folder {path} holds no SavedModel and no {', '.join(FILE_SUFFIXES)} file, "
-                f"and has no {CONFIG} with weights beside it."
-            )
+            raise UserError(f"The folder {path} holds no model. {_what_it_lacks(path)}")
         return sources
     if format_of(path) in ("saved-model", "pretrained"):
         return [Source(path.parent.name, path)]
@@ -61,6 +59,15 @@ def _sources_at(path: Path) -> list[Source]:
             f"It reads {', '.join(SUFFIXES)}, and SavedModel folders."
         )
     return [Source(path.stem, path)]
+
+
+def _what_it_lacks(folder: Path) -> str:
+    if files := list(possible_models(folder)):
+        return advice_on(files, folder)
+    return (
+        f"Put a SavedModel there, a {CONFIG} with its weights, or a file that ends in one of "
+        f"{', '.join(FILE_SUFFIXES)}. Hidden files and folders are left out."
+    )
 
 
 def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Source]:

@@ -37,7 +37,7 @@ class Format:
     reference: tuple[str, ...] = ()  # of our own packages, those that compute its outputs
     requires: tuple[str, ...] = ()  # installed only where such a model is used
     converts_to: tuple[str, ...] = ()  # for a compiler that cannot read it
-    is_source: bool = False  # Python, which is never picked up from a folder or a download
+    is_source: bool = False  # Python. It runs with our rights, so no folder or download brings it.
     runs_code: bool = False  # Loading it can, so a download has to be trusted.
 
 
@@ -93,10 +93,10 @@ def is_model_file(path: Path) -> bool:
         return _has_onnx_fields(path)
     if suffix not in (".pt", ".ts", *_SIGNS):
         return suffix in FILE_SUFFIXES
+    if is_lfs_pointer(path):
+        return True
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view:
-            if view[: len(_LFS_POINTER)] == _LFS_POINTER:
-                return True
             if suffix in _SIGNS:
                 return bool(re.search(_SIGNS[suffix], view))
             if view[:2] != b"PK":
@@ -105,6 +105,16 @@ def is_model_file(path: Path) -> bool:
             return any(name.endswith("/constants.pkl") for name in archive.namelist())
     except (OSError, ValueError, zipfile.BadZipFile):  # It is unreadable, empty or cut short.
         return True
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    if not path.is_file():  # Opening a pipe would wait for ever.
+        return False
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_LFS_POINTER)) == _LFS_POINTER
+    except OSError:
+        return False
 
 
 def _has_onnx_fields(path: Path) -> bool:

@@ -81,8 +81,15 @@ def fetched(source: Source, say: Say = lambda text: None) -> Source:
         return replace(source, problem=str(error))
 
 
-def is_repository_name(text: str) -> bool:
-    return bool(_WHOLE.fullmatch(f"hf:{text}")) and PurePosixPath(text).suffix not in SUFFIXES
+def address_for(text: str) -> str | None:
+    """Return the hf: address of `text`, if it looks like one that lacks that prefix."""
+    address = "hf:" + re.sub(r"^(hf|hf\.co|huggingface\.co)/(?=.+/)", "", text)
+    if _WHOLE.fullmatch(address) and PurePosixPath(text).suffix.lower() not in SUFFIXES:
+        return address
+    match = _ONE_FILE.fullmatch(address)
+    if match and PurePosixPath(match["file"]).suffix.lower() in FILE_SUFFIXES:
+        return address
+    return None
 
 
 def check_trust(source: Source, address: str) -> None:

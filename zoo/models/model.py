@@ -162,7 +162,7 @@ def identify(source: Source) -> Model:
     fields = {name: getattr(source, name) for name in Source.__dataclass_fields__}
     if source.problem is None:
         try:
-            external = [file for file in _companions(source) if file.is_file()]
+            external = [file for file in companions(source) if file.is_file()]
             stamped = external
             if FORMATS[source.format].is_source:  # A script may write the files that it names.
                 stamped = [file for file in external if file.suffix == ".py"]
@@ -173,7 +173,7 @@ def identify(source: Source) -> Model:
     return Model(**fields, id=digest("missing", source.name))
 
 
-def _companions(source: Source) -> list[Path]:
+def companions(source: Source) -> list[Path]:
     """Return the other files that are needed to load `source`."""
     if source.in_checkout:
         return []

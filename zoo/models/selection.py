@@ -14,9 +14,10 @@ from zoowatch.zoo.models.entries import for_any_entry
 from zoowatch.zoo.models.findings import has_findings
 from zoowatch.zoo.models.model import Model, Source, identify
 from zoowatch.zoo.models.naming import named_apart, possible_names
+from zoowatch.zoo.models.passed_over import advice_on, unused
 from zoowatch.zoo.models.pytest_suites import Collect
 from zoowatch.zoo.models.suites import DEFAULT_SUITE
-from zoowatch.zoo.support.errors import Untestable, UserError, near_miss, suggest
+from zoowatch.zoo.support.errors import Untestable, UserError, namesakes_among, near_miss, suggest
 from zoowatch.zoo.support.words import count, listing
 from zoowatch_probe.facts import Phase
 
@@ -54,8 +55,11 @@ def select_models(
     only the models that have one are wanted.
     """
     here = Path.cwd()
-    finder = Finder(config, generate, collect, own_path, nightly)
+    finder = Finder(config, generate, collect, own_path, nightly, stored or {})
     sources = finder.find_all(arguments or finder.default_arguments(here), here)
+    for folder, files in finder.passed_over.items():
+        if not names and (files := unused(files, sources)):  # Another argument may name them.
+            finder.notes.append(advice_on(files, folder))
     if findings and has_findings(findings):
         sources += finder.find_all([str(findings)], here)
     sources = named_apart(sources, stored)
@@ -189,6 +193,9 @@ def _notes_on_misspelt_entries(sources: list[Source], config: Config) -> list[st
     for name, entry in config.models.items():
         if entry.declares or name in present:
             continue
-        if close := near_miss(name.removesuffix(Path(name).suffix), untuned):
-            notes.append(f"[models.{name}] matches no model here. Is it for {close}?")
+        close = namesakes_among(name, untuned)
+        if stem := near_miss(name.removesuffix(Path(name).suffix), untuned):
+            close.append(stem)
+        if close:
+            notes.append(f"[models.{name}] matches no model here. Is it for {close[0]}?")
     return notes

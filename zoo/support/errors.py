@@ -40,9 +40,21 @@ def near_miss(word: str, known: Iterable[str], likeness: float = 0.75) -> str | 
     return names[close[0]] if close else None
 
 
+def namesakes_among(word: str, known: Iterable[str]) -> list[str]:
+    """List the names in `known` that differ from `word` by a prefix, such as a folder or suite."""
+    names = []
+    for name in sorted(known):
+        shorter, longer = sorted([word, name], key=len)
+        if longer.endswith((f"/{shorter}", f":{shorter}")):
+            names.append(name)
+    return names
+
+
 def suggest(word: str, known: Iterable[str], most: int = 12) -> str:
     """Return a sentence that helps with a `word` that is not among `known`."""
     names = sorted(set(map(str, known)))
+    if namesakes := namesakes_among(word, names):
+        return f"Did you mean {listing(list(map(repr, namesakes)), between=' or ')}?"
     if close := near_miss(word, names, likeness=0.6):
         return f"Did you mean {close!r}?"
     return f"Known: {listing(names, most)}." if names else ""
