@@ -17,12 +17,12 @@ from tests.support.light_ray import without_helpers
 from tests.support.project import INSTALLED, ROOT, Project, SharedProject
 from zoowatch.runners.bisect import tester
 from zoowatch.runners.cluster import probes
-from zoowatch.zoo.store import database
+from zoowatch.zoo.store import connections
 
 pytest_plugins = ["pytester", "tests.support.needs", "tests.support.allocator"]
 
 # On stores this small, more threads only spin.
-database._SETTINGS["threads"] = 1
+connections._SETTINGS["threads"] = 1
 gc.set_threshold(50_000)  # As the command does.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Packages are installed without bytecode, so the first import has to keep what it compiles.

@@ -43,7 +43,7 @@ def acknowledge(
     if link is not None:
         link = parsed("--link", "link", _text("--link", link))
 
-    history = History(Store.open(path), config=config)
+    history = History(Store.open(path, must_write=True), config=config)
     if renewed := _with_id(history, regression):
         regression_id, title, jobs = renewed.regression, renewed.title, renewed.jobs
         replaced = [renewed]
@@ -75,7 +75,7 @@ def acknowledge(
 
 def withdraw(path: Path, config: Config, regression: str) -> AckResult:
     """Withdraw the acknowledgement with the id `regression`, or all that cover that regression."""
-    history = History(Store.open(path), config=config)
+    history = History(Store.open(path, must_write=True), config=config)
     if record := _with_id(history, regression):
         records = [record]
     else:

@@ -18,7 +18,7 @@ from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.job_keys import results_by_key
 from zoowatch.zoo.store.machines import replaced_results
-from zoowatch.zoo.store.rows import rows_of
+from zoowatch.zoo.store.rows import read_rows
 
 # The names and identities that acknowledged jobs have had since. A job is followed through a new
 # name and through an edit, in either order.
@@ -54,8 +54,7 @@ def _acknowledgements(store: Store, withdrawn: bool) -> list[Acknowledgement]:
         )
         FROM raw.acknowledgements WHERE (withdrawn_at IS NOT NULL) = ? ORDER BY arrival DESC, id
     """
-    with store.reading() as connection:
-        rows = rows_of(connection, query, withdrawn)
+    rows = read_rows(store, query, withdrawn)
     for row in rows:
         if row["until"]:
             row["until"] = date.fromisoformat(row["until"])
@@ -77,8 +76,7 @@ def put_acknowledgements(store: Store, records: Iterable[Acknowledgement]) -> No
 
 def seen_to_lapse(store: Store) -> set[str]:
     """Return the ids of the excuses that `note_lapses` has stored."""
-    with store.reading() as connection:
-        return {row["excuse"] for row in rows_of(connection, "FROM raw.lapses")}
+    return {row["excuse"] for row in read_rows(store, "FROM raw.lapses")}
 
 
 def note_lapses(store: Store, known: Known) -> None:
@@ -104,10 +102,9 @@ def acknowledged_failures(
     results = {result.job: result for result in results_by_key(store, keys)}
     replaced = replaced_results(store, keys)
     later_names: dict[tuple[str, str], set[JobName]] = defaultdict(set)
-    with store.reading() as connection:
-        for row in rows_of(connection, _LATER_NAMES, withdrawn):
-            case = row["model"], row["pipeline"], row["target"]
-            later_names[row["id"], row["key"]] |= {case, row["identity"]}
+    for row in read_rows(store, _LATER_NAMES, withdrawn):
+        case = row["model"], row["pipeline"], row["target"]
+        later_names[row["id"], row["key"]] |= {case, row["identity"]}
 
     entries = {}
     for record in records:

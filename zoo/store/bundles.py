@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import rows_of
+from zoowatch.zoo.store.rows import read_rows
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,12 @@ def stored_bundles(store: Store) -> list[StoredBundle]:
             model, build, packed IS NOT NULL AS kept, b.arrival
         FROM raw.bundles b JOIN raw.jobs ON job = key ORDER BY b.arrival DESC, model, build
     """
-    with store.reading() as connection:
-        rows = rows_of(connection, query)
+    rows = read_rows(store, query)
     for row in rows:
         del row["arrival"]
     return [StoredBundle(**row) for row in rows]
 
 
 def bundle_content(store: Store, bundle_id: str) -> bytes:
-    with store.reading() as connection:
-        (row,) = rows_of(connection, "SELECT packed FROM raw.bundles WHERE id = ?", bundle_id)
+    (row,) = read_rows(store, "SELECT packed FROM raw.bundles WHERE id = ?", bundle_id)
     return base64.b64decode(row["packed"])

@@ -2,7 +2,7 @@
 
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import RAN, Row, Scope, about_jobs, rows_of
+from zoowatch.zoo.store.rows import RAN, Row, Scope, about_jobs, read_rows
 from zoowatch_probe.protocol import Inventory
 
 
@@ -14,8 +14,7 @@ def put_inventory(store: Store, build: Build, inventory: Inventory) -> None:
 def stored_inventory(store: Store, build: Build) -> Inventory | None:
     """Return the operators and passes that `build` said it has, or None if it was never asked."""
     query = "SELECT operators, passes FROM raw.inventories WHERE build_id = ?"
-    with store.reading() as connection:
-        rows = rows_of(connection, query, build.id)
+    rows = read_rows(store, query, build.id)
     return Inventory(**rows[0]) if rows else None
 
 

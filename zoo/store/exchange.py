@@ -4,7 +4,7 @@ import contextlib
 import json
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,18 @@ import pyarrow
 import pyarrow.parquet
 
 from zoowatch.zoo.store import database, sharing
-from zoowatch.zoo.store.database import Connection, Store, quoted
+from zoowatch.zoo.store.connections import Connection, quoted
+from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.ingest import KEYS, last_attempt, restate
 from zoowatch.zoo.store.migrations import newest_format
 from zoowatch.zoo.support.cache import READY, cache_entry, make_once
 from zoowatch.zoo.support.errors import UserError
-from zoowatch.zoo.support.hashing import digest, tree_digest
+from zoowatch.zoo.support.hashing import Stamp, digest, tree_digest
+from zoowatch.zoo.support.locks import turn
 from zoowatch.zoo.support.words import count
 
 MANIFEST = database.EXPORT_MANIFEST
+_VIEW = "results.duckdb"
 _ROWS_AT_ONCE = 100_000
 
 # What belongs to the builds in `wanted`.
@@ -186,7 +189,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 def import_results(store: Store, folder: Path) -> tuple[int, int]:
     """Add the export in `folder` to `store`, all or nothing.
 
-    Returns how many attempts were new, and how many are no longer pruned.
+    An attempt that the store has is kept as it is, even if it came from a shared export, but it
+    gets back its pruned pass runs. Returns how many attempts were new, and how many got those back.
     """
     manifest = read_manifest(folder)
     with tempfile.TemporaryDirectory() as scratch:
@@ -268,9 +272,39 @@ def viewing(folder: Path) -> Path:
     manifest = read_manifest(folder)
 
     def fill(home: Path) -> None:
-        import_results(Store.create(home / "results.duckdb"), folder)
+        import_results(Store.create(home / _VIEW), folder)
         (home / MANIFEST).write_text(json.dumps(manifest))
 
+    return _in_the_cache(tree_digest(folder), fill)
+
+
+def path_to_read(path: Path) -> Path:
+    """Return the store's file from which a command that only reads gets what is at `path`.
+
+    That is a view in the cache for an export, and for an old store that we may not upgrade.
+    """
+    if path.is_dir():
+        return viewing(path)
+    store = Store(path)
+    if not store.exists() or store.is_writable or not store.is_outdated():
+        return path
+    files = [file for file in (store.path, Path(f"{store.path}.wal")) if file.exists()]
+    spooled = store.spool.waiting()
+
+    def fill(home: Path) -> None:
+        copy = Store(home / _VIEW)
+        copy.spool.folder.mkdir()
+        with turn(store.path, write=False):
+            for file in files:
+                shutil.copyfile(file, home / file.name.replace(store.path.name, _VIEW, 1))
+            for file in spooled:
+                shutil.copyfile(file, copy.spool.folder / file.name)
+        copy.catch_up()
+
+    return _in_the_cache([str(store.path), Stamp.of(files + spooled).marks], fill)
+
+
+def _in_the_cache(source: object, fill: Callable[[Path], None]) -> Path:
+    """Return the view of `source`, which `fill` makes once for each schema."""
     schema = tree_digest(Path(database.__file__).parent, (".sql",))
-    key = digest(tree_digest(folder), schema)
-    return make_once(cache_entry("exports", key), fill) / "results.duckdb"
+    return make_once(cache_entry("exports", digest(source, schema)), fill) / _VIEW

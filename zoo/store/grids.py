@@ -4,12 +4,7 @@ from collections.abc import Sequence
 
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import (
-    RAN,
-    Row,
-    Scope,
-    about_jobs,
-)
+from zoowatch.zoo.store.rows import RAN, Row, Scope, about_jobs
 from zoowatch.zoo.store.trends import compile_ms
 
 

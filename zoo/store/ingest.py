@@ -13,6 +13,7 @@ import pyarrow.compute
 
 from zoowatch.zoo.records.results import PassRun
 from zoowatch.zoo.store.arrivals import ORDERED_TABLES, next_arrival
+from zoowatch.zoo.store.connections import Connection
 from zoowatch.zoo.store.migrations import migrate_store, newest_format
 from zoowatch.zoo.store.packing import (
     CODES,
@@ -48,13 +49,9 @@ KEYS = {
     "jobs": ("key", "model", "build", "pipeline"),
 }
 
-# Beside its columns, an attempt has its pass runs.
-_STORED_ELSEWHERE = {"attempts": {"passes"}}
-
 # DuckDB keeps what it has written in memory until the connection ends.
 _MOST_BATCHES = 6
 
-Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
 
 
@@ -268,7 +265,7 @@ def _pass_runs(attempts: list[Row], schema: Any) -> Any:
 def _stage(connection: Connection, table: str, rows: list[Row]) -> None:
     """Make `rows` the view `incoming`, with the columns of `table`."""
     schema = _schema(connection, table)
-    elsewhere = _STORED_ELSEWHERE.get(table, set())
+    elsewhere = {"passes"} if table == "attempts" else set()  # Pass runs have their own table.
     _refuse_unknown(set().union(*rows) - elsewhere, schema.names, table)
     for column in schema:
         item_type = getattr(column.type, "value_type", None)

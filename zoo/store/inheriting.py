@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.results import FACTS, Attempt, with_enums
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import IS_FINAL, STRINGS, rows_of
+from zoowatch.zoo.store.rows import IS_FINAL, STRINGS, read_rows
 
 # Times and pass runs are not handed on: they were not measured on the later commit.
 _HANDED_ON = f"""
@@ -39,8 +39,7 @@ def shared_results(
         QUALIFY row_number() OVER (PARTITION BY {by} ORDER BY number DESC) = 1
     """
     keys = {job.key: shares for job in jobs if (shares := getattr(job, by))}
-    with store.reading() as connection:
-        rows = rows_of(connection, query, json.dumps(list(keys.values())))
+    rows = read_rows(store, query, json.dumps(list(keys.values())))
     found = {row.pop("shares"): with_enums(row) for row in rows}
     return {key: Attempt(key, **found[shares]) for key, shares in keys.items() if shares in found}
 
@@ -59,8 +58,7 @@ def offers_for(store: Store, jobs: Sequence[Job]) -> dict[str, dict[str, Offer]]
     for job in jobs:
         if backend := job.backend:
             keys[backend].append(job.key)
-    with store.reading() as connection:
-        rows = rows_of(connection, query, json.dumps(list(keys)))
+    rows = read_rows(store, query, json.dumps(list(keys)))
     offers: dict[str, dict[str, Offer]] = defaultdict(dict)
     for row in rows:
         import_ms = row.pop("import_ms") or 0.0

@@ -7,7 +7,13 @@ from dataclasses import fields
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
+from zoowatch.zoo.store.rows import (
+    RESULT_COLUMNS,
+    STRINGS,
+    Scope,
+    read_rows,
+    results_about,
+)
 
 
 def keys_starting(store: Store, start: str) -> list[str]:
@@ -33,5 +39,4 @@ def builds_of_jobs(store: Store, keys: Collection[str]) -> list[Build]:
         WHERE (id, label) IN (SELECT (build_id, build) FROM raw.jobs WHERE key IN {STRINGS})
         ORDER BY arrival
     """
-    with store.reading() as connection:
-        return [Build(**row) for row in rows_of(connection, query, json.dumps([*keys]))]
+    return [Build(**row) for row in read_rows(store, query, json.dumps([*keys]))]

@@ -11,7 +11,7 @@ from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN, Sample, Timing
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import STRINGS, Row, Scope, about_jobs, rows_of
+from zoowatch.zoo.store.rows import STRINGS, Row, Scope, about_jobs, read_rows
 from zoowatch.zoo.store.trends import compile_ms
 
 _PASS_RUNS_AT_ONCE = 100_000
@@ -114,8 +114,7 @@ def timings_among(store: Store, builds: Sequence[Build], confirmed: bool = False
         )"""
     places = {build.id: place for place, build in enumerate(builds)}
     ids = json.dumps(list(places))
-    with store.reading() as connection:
-        rows = rows_of(connection, f"{query} ORDER BY arrival", ids, ids)
+    rows = read_rows(store, f"{query} ORDER BY arrival", ids, ids)
     timings = []
     for row in rows:
         timing = Timing(**row)

@@ -8,7 +8,13 @@ from zoowatch.zoo.records.machines import Machine
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.job_keys import builds_of_jobs
-from zoowatch.zoo.store.rows import RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
+from zoowatch.zoo.store.rows import (
+    RESULT_COLUMNS,
+    STRINGS,
+    Scope,
+    read_rows,
+    results_about,
+)
 
 
 class Unsettled(NamedTuple):
@@ -55,6 +61,5 @@ def replaced_results(store: Store, keys: Collection[str]) -> dict[str, Result]:
 
 def stored_machine(store: Store, machine_id: str | None) -> Machine | None:
     query = f"SELECT {', '.join(Machine.__annotations__)} FROM raw.machines WHERE id = ?"
-    with store.reading() as connection:
-        rows = rows_of(connection, query, machine_id)
+    rows = read_rows(store, query, machine_id)
     return Machine(**rows[0]) if rows else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import rows_of
+from zoowatch.zoo.store.rows import read_rows
 from zoowatch.zoo.support.hashing import digest
 
 Event = Literal["regression", "fix", "unbuildable"]
@@ -59,8 +59,7 @@ def github_recipient(repository: str) -> str:
 def stored_announcements(store: Store, follows: str) -> list[Announcement]:
     """Return what the rounds that watch `follows` have announced, oldest first."""
     query = "SELECT * EXCLUDE (arrival) FROM raw.announcements WHERE follows = ? ORDER BY arrival"
-    with store.reading() as connection:
-        rows = rows_of(connection, query, follows)
+    rows = read_rows(store, query, follows)
     for row in rows:
         row["content"] = json.loads(row["content"])
     return [Announcement(**row) for row in rows]
@@ -72,8 +71,7 @@ def add_announcement(store: Store, announcement: Announcement) -> None:
 
 
 def stored_deliveries(store: Store) -> list[Delivery]:
-    with store.reading() as connection:
-        rows = rows_of(connection, "SELECT * EXCLUDE (arrival) FROM raw.deliveries")
+    rows = read_rows(store, "SELECT * EXCLUDE (arrival) FROM raw.deliveries")
     return [Delivery(**row) for row in rows]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.records.tokens import TokenCounts
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import STRINGS, Row, rows_of
+from zoowatch.zoo.store.rows import STRINGS, Row, read_rows
 from zoowatch_probe.protocol import MOST_OUTPUTS
 
 # It takes the keys of the old jobs, and those of the new ones.
@@ -27,8 +27,7 @@ def wrong_outputs(store: Store, build: str) -> dict[str, list[Row]]:
         WHERE outcome = 'mismatch' AND outputs IS NOT NULL
             AND job IN (SELECT key FROM raw.jobs WHERE build = ?)
     """
-    with store.reading() as connection:
-        return {row["job"]: row["outputs"] for row in rows_of(connection, query, build)}
+    return {row["job"]: row["outputs"] for row in read_rows(store, query, build)}
 
 
 def differing_outputs(
@@ -39,8 +38,7 @@ def differing_outputs(
         SELECT place, a.outputs AS old, b.outputs AS new FROM {_PAIRS}
         WHERE NOT {_ARE_SAME} ORDER BY place
     """
-    with store.reading() as connection:
-        rows = rows_of(connection, query, *_keys(pairs))
+    rows = read_rows(store, query, *_keys(pairs))
     differing = []
     for row in rows:
         _, new = pairs[row["place"]]
@@ -54,8 +52,7 @@ def count_identical(store: Store, pairs: Sequence[tuple[Result, Result]]) -> int
         SELECT count(*) AS jobs FROM {_PAIRS}
         WHERE {_ARE_SAME} AND len(b.outputs) BETWEEN 1 AND {MOST_OUTPUTS - 1}
     """
-    with store.reading() as connection:
-        return int(rows_of(connection, query, *_keys(pairs))[0]["jobs"])
+    return int(read_rows(store, query, *_keys(pairs))[0]["jobs"])
 
 
 def token_counts(store: Store, results: Sequence[Result]) -> list[TokenCounts]:
@@ -64,8 +61,7 @@ def token_counts(store: Store, results: Sequence[Result]) -> list[TokenCounts]:
         SELECT job, unnest(tokens), list_median(latencies_ms) AS ms FROM raw.verdicts
         WHERE tokens IS NOT NULL AND job IN {STRINGS}
     """
-    with store.reading() as connection:
-        found = rows_of(connection, query, json.dumps([result.job for result in results]))
+    found = read_rows(store, query, json.dumps([result.job for result in results]))
     rows = {row.pop("job"): row for row in found}
     counts = []
     for result in results:

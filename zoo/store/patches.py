@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from zoowatch.zoo.records.patches import Patch
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import rows_of
+from zoowatch.zoo.store.rows import read_rows
 
 
 def patch_ends(store: Store) -> set[tuple[str, str]]:
@@ -14,8 +14,7 @@ def patch_ends(store: Store) -> set[tuple[str, str]]:
 
 
 def stored_patch(store: Store, old: str, new: str) -> Patch:
-    with store.reading() as connection:
-        (row,) = rows_of(connection, "FROM raw.patches WHERE old = ? AND new = ?", old, new)
+    (row,) = read_rows(store, "FROM raw.patches WHERE old = ? AND new = ?", old, new)
     return Patch(**row)
 
 

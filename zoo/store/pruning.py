@@ -40,6 +40,8 @@ def prune_store(
     Those of the `keep` builds that ran last stay, and so do the bundles whose ids `needed`
     returns. Returns how many pass runs and bundles were removed, or with `dry` would be.
     """
+    if not dry:
+        store.check_writable()
     parameters = {"before": before, "keep": keep}
     query = f"SELECT count(*) FROM raw.pass_runs WHERE attempt IN {_CHOSEN}"
     with store.reading() as connection:

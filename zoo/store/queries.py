@@ -16,7 +16,15 @@ from zoowatch.zoo.records.results import PassRun, Result
 from zoowatch.zoo.records.searches import Finding, Search, SearchedJob, SearchStep, Status
 from zoowatch.zoo.records.specs import abbreviate, libraries_in, parse_single
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import IS_FINAL, RESULT_COLUMNS, STRINGS, Scope, results_about, rows_of
+from zoowatch.zoo.store.rows import (
+    IS_FINAL,
+    RESULT_COLUMNS,
+    STRINGS,
+    Scope,
+    read_rows,
+    results_about,
+    rows_of,
+)
 from zoowatch.zoo.support import limits
 from zoowatch.zoo.support.errors import UserError
 from zoowatch.zoo.support.words import listing
@@ -55,8 +63,7 @@ def stored_builds(store: Store) -> list[Build]:
         WHERE kind != 'control'
         QUALIFY row_number() OVER (PARTITION BY label ORDER BY arrival DESC) = 1
     """
-    with store.reading() as connection:
-        return sorted((Build(**row) for row in rows_of(connection, query)), key=_position)
+    return sorted((Build(**row) for row in read_rows(store, query)), key=_position)
 
 
 def _position(build: Build) -> tuple[Any, ...]:
@@ -130,8 +137,7 @@ def results_for(store: Store, jobs: Sequence[Job]) -> list[Result]:
 def last_untested(store: Store, job: str) -> str | None:
     """Return the message of the latest attempt at `job` that ended as `untested`."""
     query = "SELECT arg_max(message, number) AS why FROM raw.attempts WHERE job = ? AND outcome = ?"
-    with store.reading() as connection:
-        why: str | None = rows_of(connection, query, job, "untested")[0]["why"]
+    why: str | None = read_rows(store, query, job, "untested")[0]["why"]
     return why
 
 
@@ -144,8 +150,7 @@ def stored_searches(store: Store) -> list[Search]:
         FROM raw.searches WHERE len(findings) > 0
         ORDER BY arrival DESC
     """
-    with store.reading() as connection:
-        rows = rows_of(connection, query)
+    rows = read_rows(store, query)
     for row in rows:
         row["steps"] = [SearchStep(**step) for step in row["steps"]]
         row["findings"] = [_finding(stored) for stored in row["findings"]]

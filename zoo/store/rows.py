@@ -92,6 +92,11 @@ class Scope:
         return all(wanted in (None, getattr(result, name)) for name, wanted in vars(self).items())
 
 
+def read_rows(store: Store, query: str, *parameters: object) -> list[Row]:
+    with store.reading() as connection:
+        return rows_of(connection, query, *parameters)
+
+
 def rows_of(connection: Connection, query: str, *parameters: object) -> list[Row]:
     rows = []
     for names, batch in _batches(connection, query, *parameters):
@@ -155,8 +160,7 @@ def about_jobs(
     details: the rest of the attempts, to be joined on `number`.
     """
     whole_query, first_parameters = _over_jobs(builds, scope, query)
-    with store.reading() as connection:
-        return rows_of(connection, whole_query, *first_parameters, *parameters)
+    return read_rows(store, whole_query, *first_parameters, *parameters)
 
 
 def _over_jobs(builds: Sequence[Build], scope: Scope, query: str) -> tuple[str, list[str]]:

@@ -1,4 +1,8 @@
-"""Results on their way into the database. Once a result is spooled, nothing can lose it."""
+"""Results on their way into the database. Once a result is spooled, nothing can lose it.
+
+Each record is written, synced and then renamed, so a kill leaves it whole or absent. The next
+command ingests what a killed one left.
+"""
 
 import contextlib
 import json

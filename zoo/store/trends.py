@@ -15,8 +15,8 @@ from zoowatch.zoo.store.rows import (
     Row,
     Scope,
     about_jobs,
+    read_rows,
     results_about,
-    rows_of,
 )
 
 
@@ -57,8 +57,7 @@ def has_cut_messages(store: Store) -> bool:
 def scope_choices(store: Store) -> dict[str, list[str]]:
     """Return the values that each filter can take."""
     names = ("suite", "frontend", "pipeline", "target")
-    with store.reading() as connection:
-        rows = rows_of(connection, f"SELECT DISTINCT {', '.join(names)} FROM raw.jobs")
+    rows = read_rows(store, f"SELECT DISTINCT {', '.join(names)} FROM raw.jobs")
     choices = {}
     for name in names:
         choices[name] = sorted({row[name] for row in rows} - {None})
@@ -168,8 +167,7 @@ def job_names(store: Store, builds: Sequence[Build], scope: Scope) -> list[Row]:
 def builds_with(store: Store, scope: Scope) -> set[str]:
     """Return the labels of the builds on which a job in `scope` was planned."""
     query = f"SELECT DISTINCT build FROM raw.jobs WHERE {scope.condition}"
-    with store.reading() as connection:
-        return {row["build"] for row in rows_of(connection, query, *scope.values)}
+    return {row["build"] for row in read_rows(store, query, *scope.values)}
 
 
 def cases_tested_on(

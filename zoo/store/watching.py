@@ -10,7 +10,7 @@ from zoowatch.zoo.records.failure_keys import FailureKey
 from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.results import Case, now
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.rows import Row, rows_of
+from zoowatch.zoo.store.rows import Row, read_rows
 from zoowatch.zoo.support.hashing import digest
 
 # A round's jobs. Where it knows that one has no verdict, the value says why.
@@ -42,13 +42,13 @@ def stored_rounds(store: Store) -> list[Round]:
             epoch_us(started_at) AS started_at, epoch_us(finished_at) AS finished_at
         ) FROM raw.rounds ORDER BY arrival
     """
-    return [Round(**row) for row in _read(store, query)]
+    return [Round(**row) for row in read_rows(store, query)]
 
 
 def stored_zoo(store: Store, zoo_id: str) -> Zoo:
     query = "SELECT unnest(jobs, recursive := true) FROM raw.zoos WHERE id = ?"
     zoo = {}
-    for row in _read(store, query, zoo_id):
+    for row in read_rows(store, query, zoo_id):
         zoo[row["model"], row["pipeline"], row["target"]] = row["doubt"]
     return zoo
 
@@ -66,7 +66,7 @@ def add_zoo(store: Store, zoo: Zoo) -> str:
 def stored_records(store: Store) -> list[Reported]:
     """List the records of all watches, oldest first."""
     query = "SELECT * EXCLUDE (arrival) FROM raw.reported ORDER BY number, id"
-    rows = _read(store, query)
+    rows = read_rows(store, query)
     for row in rows:
         row["failure"] = FailureKey(**row["failure"])
         row["excused"] = bool(row["excused"])
@@ -76,8 +76,3 @@ def stored_records(store: Store) -> list[Reported]:
 
 def record_rows(records: Iterable[Reported]) -> list[Row]:
     return [asdict(record) for record in records]
-
-
-def _read(store: Store, query: str, *parameters: object) -> list[Row]:
-    with store.reading() as connection:
-        return rows_of(connection, query, *parameters)

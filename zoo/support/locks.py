@@ -44,6 +44,11 @@ def is_deserted(path: Path) -> bool:
     return True
 
 
+def lock_files(path: Path) -> list[Path]:
+    """List the files by which processes take turns on `path`, and show their presence."""
+    return [Path(f"{path}.{name}") for name in ("gate", "lock", "busy")]
+
+
 @contextmanager
 def _lock_file(path: Path, name: str) -> Iterator[int | None]:
     try:

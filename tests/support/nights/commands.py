@@ -21,7 +21,7 @@ from zoowatch.runners.reduce import blame
 from zoowatch.runners.sweep import ancestry, patches
 from zoowatch.runners.sweep.executor import Executor
 from zoowatch.runners.watch.webhooks import Undelivered, Webhook
-from zoowatch.zoo.store import database, ingest, rows
+from zoowatch.zoo.store import connections, ingest, rows
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.migrations import migrate_store, newest_format
 from zoowatch.zoo.support.errors import Untestable, UserError
@@ -83,7 +83,7 @@ def _answers_kept_until_a_write():
 @functools.cache
 def _migrated():
     """One store serves a process, as the migrations would take a tenth of each history's time."""
-    connection = duckdb.connect(config=database._SETTINGS | {"threads": 1})
+    connection = duckdb.connect(config=connections._SETTINGS | {"threads": 1})
     connection.execute("CREATE TABLE zoowatch_format AS SELECT 0 AS version")
     migrate_store(connection, 0, newest_format())
     return connection

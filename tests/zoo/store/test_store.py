@@ -9,7 +9,7 @@ import pytest
 from tests.support.project import wait_until
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun
-from zoowatch.zoo.store import database, migrations
+from zoowatch.zoo.store import connections, migrations
 from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.store.queries import known_jobs, user_query
 from zoowatch.zoo.support.errors import UserError
@@ -76,7 +76,7 @@ def test_a_backlog_that_takes_several_connections_is_ingested_whole(store, monke
 
 
 def test_a_store_with_the_larger_row_groups_of_format_3_takes_more_rows(store):
-    with duckdb.connect(store.path, config=database._SETTINGS) as plain:
+    with duckdb.connect(store.path, config=connections._SETTINGS) as plain:
         plain.execute("""
             INSERT INTO raw.pass_runs BY NAME
             SELECT 0 AS attempt, n AS seq, 0 AS depth, 'Old' AS name, 'codegen' AS stage,
@@ -164,7 +164,7 @@ def test_killed_writers_beside_a_reader_lose_and_double_nothing(store):
 
 DYING_IN_A_CHECKPOINT = """
 import os, sys, duckdb
-from zoowatch.zoo.store.database import _SETTINGS
+from zoowatch.zoo.store.connections import _SETTINGS
 connection = duckdb.connect(sys.argv[1], config=_SETTINGS | {"lock_configuration": False})
 connection.execute(f"SET debug_checkpoint_abort = '{sys.argv[2]}'")
 connection.execute("INSERT INTO raw.commits (id) VALUES ('kept')")

@@ -8,12 +8,7 @@ from pydantic import AfterValidator, ByteSize, ValidationInfo
 
 from zoowatch.zoo.config import values
 from zoowatch.zoo.config.sections.base import Section
-from zoowatch.zoo.config.values import (
-    Labels,
-    Memory,
-    Resources,
-    Seconds,
-)
+from zoowatch.zoo.config.values import Labels, Memory, Resources, Seconds
 from zoowatch.zoo.support.paths import local_path
 
 

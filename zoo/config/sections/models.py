@@ -8,14 +8,7 @@ from pydantic import AfterValidator, Field
 
 from zoowatch.zoo.config import values
 from zoowatch.zoo.config.sections.base import Section
-from zoowatch.zoo.config.values import (
-    ConfigPath,
-    Memory,
-    Resources,
-    Seconds,
-    Size,
-    Tolerance,
-)
+from zoowatch.zoo.config.values import ConfigPath, Memory, Resources, Seconds, Size, Tolerance
 
 
 class ModelSettings(Section):

@@ -7,10 +7,7 @@ from pydantic import AfterValidator, Field
 
 from zoowatch.zoo.config import values
 from zoowatch.zoo.config.sections.base import Section
-from zoowatch.zoo.config.values import (
-    Day,
-    Seconds,
-)
+from zoowatch.zoo.config.values import Day, Seconds
 
 
 class LatencySettings(Section):

@@ -8,10 +8,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from zoowatch.zoo.config import values
 from zoowatch.zoo.config.sections.base import Section
-from zoowatch.zoo.config.values import (
-    ConfigPath,
-    Seconds,
-)
+from zoowatch.zoo.config.values import ConfigPath, Seconds
 from zoowatch.zoo.support.errors import UserError
 
 
