@@ -177,10 +177,9 @@ class Workspace:
         on an earlier commit takes that one's result. `aside` is as for `Recorder`.
         """
         reporter = BriefReporter(self.reporter) if brief else self.reporter
-        with (
-            Recorder(self.store, as_text(shlex.join(sys.argv[1:])), aside) as recorder,
-            closing(self),
-        ):
+        command = as_text(shlex.join(sys.argv[1:]))
+        # The run ends first, as Ray takes seconds to stop, and the dashboard must know at once.
+        with closing(self), Recorder(self.store, command, aside) as recorder:
             executor = Executor(self.config, recorder, reporter, self.tasks)
             inheritance = Inheritance(recorder, self.reporter.say, inherit)
             self._executor = executor

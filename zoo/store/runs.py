@@ -32,6 +32,10 @@ class Run:
 
     @property
     def state(self) -> Literal["complete", "incomplete", "running", "stopped"]:
+        """A run that was stopped shows at once on its own host, if no other is recording there.
+
+        Otherwise only its silence tells.
+        """
         if self.finished_at:
             return "incomplete" if self.left else "complete"
         if self.is_gone:

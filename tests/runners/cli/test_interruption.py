@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.history import TINY, save_models
 from tests.support.project import INSTALLED, wait_until
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.runs import stored_runs
 
 pytestmark = [pytest.mark.probe, pytest.mark.ray, pytest.mark.whole_ray]
 
@@ -51,6 +53,7 @@ def test_a_stopped_run_keeps_its_results_leaves_no_process_and_resumes(project, 
         _, error = driver.communicate(timeout=60)
     finally:
         driver.kill()
+    assert [run.state for run in stored_runs(Store(project.store), 1)] == ["stopped"]
     if how != signal.SIGKILL:
         assert driver.returncode == 128 + how and "Traceback" not in error
     wait_until(lambda: not project.processes(), 20)
