@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.cluster.jobs import JobRequest, start_probe, untested, with_files_beside
-from zoowatch.runners.cluster.probes import machine
+from zoowatch.runners.cluster.probes import HeldProbe, machine
 from zoowatch.runners.host.attempts import attempt_from
-from zoowatch.runners.host.supervisor import Probe
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.support.errors import Untestable
@@ -31,17 +30,18 @@ def time_in_turns(rows: list[list[Entry]], threads: int, rounds: int) -> Iterato
     threads, each is first checked again, as a race shows only then.
     """
     env = dict.fromkeys(THREAD_VARIABLES, str(threads))
-    probes: dict[object, tuple[Probe, object]] = {}
+    probes: dict[object, HeldProbe] = {}
 
     def run(entry: Entry, timing: Timed | None) -> Attempt:
         build, request = entry
         key = build.build.label, request.requires, request.is_a_test
         try:
-            if key not in probes or not probes[key][0].alive:
-                probes[key] = start_probe(build, request, env)
-                stack.enter_context(probes[key][0])
-            timed = replace(with_files_beside(request.for_probe), timing=timing)
-            transcript = probes[key][0].ask(timed, request.timeout, request.memory)
+            with build.source.in_use():
+                if key not in probes or not probes[key][0].alive:
+                    probes[key] = start_probe(build, request, env)
+                    stack.enter_context(probes[key][0])
+                timed = replace(with_files_beside(request.for_probe), timing=timing)
+                transcript = probes[key][0].ask(timed, request.timeout, request.memory)
         except Untestable as error:
             return untested(request.key, error.message)
         whole = attempt_from(
