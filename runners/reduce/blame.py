@@ -4,6 +4,8 @@ There are two experiments. Where the compiler can, the module is taken out after
 pipeline's passes that changed it, and compiled and run as it is: the first wrong one shows the
 pass. Otherwise the compiler's own passes are left out one at a time: the outputs must be right
 without just one of them. That no experiment shows a pass is no evidence against another.
+
+The import is never named, as a fault in a lowering pass that every compile needs looks the same.
 """
 
 from collections.abc import Sequence

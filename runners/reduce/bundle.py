@@ -1,4 +1,8 @@
-"""The folder that goes with a bug report."""
+"""The folder that goes with a bug report.
+
+It holds report.md, repro.py with all that it reads, and each build's requirements. Its manifest has
+the reduction's JSON and lists the files, so that a later bundle removes only those.
+"""
 
 import contextlib
 import io
@@ -12,8 +16,9 @@ from pathlib import Path
 from zoowatch.runners.host.signals import signals_held
 from zoowatch.runners.reduce.bundle_files import copy_job, requirements_text
 from zoowatch.runners.reduce.printing import Printed
-from zoowatch.runners.reduce.reduction import Progress, TargetFailure
+from zoowatch.runners.reduce.reduction import Progress
 from zoowatch.runners.reduce.reproducer import Setting, script_for
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.zoo.analysis.regressions.subjects import subject_of
 from zoowatch.zoo.records.builds import Build, package_changes
 from zoowatch.zoo.records.ir import Blame, text_of

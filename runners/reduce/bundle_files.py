@@ -8,8 +8,9 @@ import numpy as np
 from onnx import numpy_helper
 
 from zoowatch.runners.builds.git.mirror import without_password
-from zoowatch.runners.reduce.reduction import Progress, TargetFailure
+from zoowatch.runners.reduce.reduction import Progress
 from zoowatch.runners.reduce.reproducer import Setting, kept_flags, kept_steps
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.runners.sweep.conversions import Conversion
 from zoowatch.runners.sweep.job_requests import route
 from zoowatch.runners.sweep.references import case_file

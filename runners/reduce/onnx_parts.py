@@ -1,4 +1,7 @@
-"""Parts of an ONNX model. Where a node is left out, the value that it really had is fed instead."""
+"""Parts of an ONNX model. Where a node is left out, the value that it really had is fed instead.
+
+The bodies of If and Loop are kept whole.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence

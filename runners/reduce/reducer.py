@@ -1,8 +1,6 @@
 """A whole reduction: the failure, its smallest form, its pass, and the bundle."""
 
 import shlex
-import tempfile
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +8,8 @@ from zoowatch.runners.builds.resolved import ResolvedBuild, usable
 from zoowatch.runners.reduce.blame import blame, blame_job
 from zoowatch.runners.reduce.bundle import Bundle, check_folder, zipped
 from zoowatch.runners.reduce.printing import Printed, between_builds
-from zoowatch.runners.reduce.reduction import Progress, Reduction, TargetFailure
+from zoowatch.runners.reduce.reduction import Progress, Reduction
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.zoo.analysis.regressions.regression import Regression
@@ -62,14 +61,13 @@ class Reducer:
             bundle.write(progress)
             self._say_size(progress, earlier)
 
-        with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-            reduction = Reduction(self.sweeper.executor, failure, Path(scratch))
+        with Reduction(self.sweeper.executor, failure) as reduction:
             if check_folder(out):
                 self.sweeper.reporter.say(f"This replaces the earlier bug report in {out}.")
             self.sweeper.reporter.say(
                 f"Shrinking the model. The smallest so far is always in {out}."
             )
-            best = reduction.run(first, self.seconds, keep, stack)
+            best = reduction.run(first, self.seconds, keep)
             bundle.tested = reduction.tested
             bundle.finished = reduction.finished
             bundle.untested = reduction.untested

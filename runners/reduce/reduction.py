@@ -1,12 +1,20 @@
-"""Shrinks a failing job: its data sets, its pipeline, and an ONNX model's nodes, ends and sizes."""
+"""Shrinks a failing job: its data sets, its pipeline, and an ONNX model's nodes, ends and sizes.
+
+A step is kept only if ONNX's checker and the reference accept the smaller model, the bad build
+fails with the same signature, and any good build does as well as on the whole model. Wrong answers
+share a signature, so without a good build a reduction can drift from one to another.
+
+Candidates run side by side, and their results are not stored. None starts after the deadline.
+"""
 
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from onnx import numpy_helper
 
@@ -14,25 +22,20 @@ from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.cluster.stream import Done, Task
 from zoowatch.runners.reduce.onnx_parts import Part, Parts
 from zoowatch.runners.reduce.shrinking import Shrinker
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.runners.sweep.executor import Executor, Variant
 from zoowatch.runners.sweep.job_requests import facts_of
 from zoowatch.runners.sweep.references import case_file, inner_values_call
-from zoowatch.zoo.analysis.verdicts.changes import Change, Seen
-from zoowatch.zoo.analysis.verdicts.failures import SHAPES
-from zoowatch.zoo.analysis.verdicts.rules import changes_between, sighting
-from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name, signature_of
-from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.data_folders import DataSet
 from zoowatch.zoo.models.model import Model, Source, identify
-from zoowatch.zoo.records.outcomes import DEATHS, RANK, Outcome
-from zoowatch.zoo.records.results import Attempt, Result, as_result
-from zoowatch_probe.facts import GPU_TOOLS, Wrong
+from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.results import Attempt
 from zoowatch_probe.formats.cases import read_facts, read_sets
 from zoowatch_probe.formats.onnx_files import load_onnx
 from zoowatch_probe.protocol import Variation
 
 # These settings name the whole model's inputs and outputs, so a part gets them empty.
-UNFITTING: dict[str, object] = {
+_UNFITTING: dict[str, object] = {
     "inputs": {},
     "outputs": [],
     "shapes": {},
@@ -40,76 +43,6 @@ UNFITTING: dict[str, object] = {
     "ranges": {},
     "data": None,
 }
-
-
-@dataclass(frozen=True)
-class TargetFailure:
-    """The failure that every step of a reduction must keep."""
-
-    job: Job
-    bad: UsableBuild
-    result: Result
-    change: Change  # against the good build; without one, against a plain pass
-    good: UsableBuild | None = None
-
-    @property
-    def is_wrong_values(self) -> bool:
-        """Whether it is a mismatch of values, which the model's metric judges if it has one."""
-        return self.change.kind == Outcome.MISMATCH and self.result.wrong == Wrong.VALUES
-
-    def shows_in(self, attempt: Attempt) -> bool:
-        """Whether `attempt` has the same regression as the whole job."""
-        result = as_result(attempt, self.result)
-        for change in changes_between(self.change.old, result):
-            if change.direction == "regression" and change.signature == self.change.signature:
-                return True
-        return False
-
-    def is_absent_from(self, attempt: Attempt) -> bool:
-        """Whether the good build did as well in `attempt` as it did on the whole model."""
-        result = as_result(attempt, self.result)
-        if self.change.kind == SHAPES:  # A part may be dynamic by design where the whole is not.
-            return sighting(self.change, result) is Seen.BEFORE
-        before = self.change.old
-        alike = result.outcome == Outcome.PASS or signature_of(result) == signature_of(before)
-        return alike and not self.shows_in(attempt)
-
-    def is_as_before_in(self, script: Result) -> bool:
-        """Whether the `script` repro.py did as well on the good build as the job did.
-
-        A model that the good build refuses cannot pass there. It must only not have this failure.
-        """
-        before = self.change.old.outcome
-        if script.outcome == Outcome.PASS or before == Outcome.PASS:
-            return script.outcome == Outcome.PASS
-        return script.outcome == before != self.result.outcome or not self.is_echoed_by(script)
-
-    def is_echoed_by(self, script: Result) -> bool:
-        """Whether the result of the `script` repro.py is this failure.
-
-        A reproducer that fails in some other way, as by a fault of its own, shows nothing.
-        """
-        kind = self.change.kind
-        message = script.message or ""
-        if script.outcome == Outcome.PASS or script.outcome not in RANK:
-            return False
-        if script.outcome == Outcome.TIMEOUT and kind != Outcome.TIMEOUT and self.job.board:
-            return False  # It may have been waiting for the board.
-        if kind in DEATHS and script.outcome in DEATHS:
-            return True
-        if gist(message) == self.change.signature.gist:
-            return True
-        if self.change.pass_name in GPU_TOOLS:  # The exception's class comes first.
-            return gist(message.partition(": ")[2]) == self.change.signature.gist
-        if kind in (Outcome.ILL_TYPED, "type-check") and script.outcome == Outcome.ILL_TYPED:
-            return short_name(script.pass_name) in (None, self.change.signature.pass_name)
-        if kind == "type-check" and self.change.signature.gist in gist(message):
-            return True  # The checker raised, and its exception's class comes first.
-        # These raise nothing by themselves, so the script asserts.
-        is_silent = kind not in (Outcome.ERROR, Outcome.UNSUPPORTED, Outcome.CRASH)
-        return is_silent and (
-            script.outcome == Outcome.MISMATCH or message.startswith("AssertionError")
-        )
 
 
 @dataclass(frozen=True)
@@ -135,10 +68,13 @@ class Progress:
 
 
 class Reduction:
-    def __init__(self, executor: Executor, failure: TargetFailure, scratch: Path) -> None:
+    """A context manager. The smaller models, and their case files, last until it exits."""
+
+    def __init__(self, executor: Executor, failure: TargetFailure) -> None:
         self._executor = executor
         self._failure = failure
-        self._scratch = scratch
+        self._temporary = tempfile.TemporaryDirectory()
+        self._scratch = Path(self._temporary.name)
         self._parts: Parts | None = None
         self._models: dict[Part, Model | None] = {}
         self._whole_models: dict[tuple[int, ...], Model] = {}  # by their data sets
@@ -149,13 +85,18 @@ class Reduction:
         self.finished = True
         self.untested = 0  # candidates, which may have kept the failure
 
-    def run(
-        self, first: Attempt, seconds: float, keep: Callable[[Progress], None], stack: ExitStack
-    ) -> Progress:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._temporary:
+            for model in filter(None, self._models.values()):
+                case_file(model).unlink(missing_ok=True)
+
+    def run(self, first: Attempt, seconds: float, keep: Callable[[Progress], None]) -> Progress:
         """Shrink the job for up to `seconds`, and pass each better state to `keep`.
 
-        `first` is the whole job's attempt on the bad build. The parts' case files stay in the cache
-        until `stack` closes.
+        `first` is the whole job's attempt on the bad build.
         """
         self._passes = first.pipeline_passes
         deadline = time.monotonic() + seconds
@@ -178,7 +119,7 @@ class Reduction:
             )
         else:
             self._shrink_data_sets(shrinker)
-            parts = self._take_apart(self._whole_model(shrinker.best), stack)
+            parts = self._take_apart(self._whole_model(shrinker.best))
         if parts:
             self._shrink_model(shrinker, parts)
         before = shrinker.best
@@ -236,7 +177,7 @@ class Reduction:
         elif not self.untested:
             self._note = "No part of the model fails like the whole, so it was left alone."
 
-    def _take_apart(self, model: Model, stack: ExitStack) -> Parts | None:
+    def _take_apart(self, model: Model) -> Parts | None:
         """Have the reference compute the inner values of `model`, or note why it has no parts."""
         if model.format not in ("onnx", "onnx-text"):
             self._note = (
@@ -253,12 +194,7 @@ class Reduction:
             return None
         known = dict(zip(read_facts(values)["names"], read_sets(values)[0]["values"], strict=True))
         self._parts = Parts(load_onnx(model.path), known)
-        stack.callback(self._forget_cases)
         return self._parts
-
-    def _forget_cases(self) -> None:
-        for model in filter(None, self._models.values()):
-            case_file(model).unlink(missing_ok=True)
 
     def _check_parts(self, parts: Iterable[Part]) -> None:
         """Make a model of each new one of `parts`, if the checker and the reference accept it."""
@@ -280,7 +216,7 @@ class Reduction:
         folder.mkdir()
         self._models[part] = None
         # The folder's name keeps its case apart from another reduction's.
-        changes = UNFITTING | {"seed": hash(folder) % 2**32}
+        changes = _UNFITTING | {"seed": hash(folder) % 2**32}
         if not self._failure.is_wrong_values:
             changes |= {"metric": None, "threshold": None}  # The score is not what failed.
         elif original.settings.metric == "top1" and not self._parts.has_whole_outputs(part):

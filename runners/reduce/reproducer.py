@@ -8,7 +8,8 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
-from zoowatch.runners.reduce.reduction import Progress, TargetFailure
+from zoowatch.runners.reduce.reduction import Progress
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.zoo.analysis.verdicts.failures import JUMP, PRECISION
 from zoowatch.zoo.analysis.verdicts.static_shapes import lost_types
 from zoowatch.zoo.config.pipelines import PassFactory

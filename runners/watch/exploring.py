@@ -6,7 +6,7 @@ No result is stored here. A kept model joins the zoo, and the round then treats 
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count as counting
@@ -14,7 +14,8 @@ from pathlib import Path
 
 from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.reduce.model_folder import keep_model
-from zoowatch.runners.reduce.reduction import Reduction, TargetFailure
+from zoowatch.runners.reduce.reduction import Reduction
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.plan import JobSelection, jobs_on
 from zoowatch.runners.sweep.references import case_file
@@ -133,10 +134,9 @@ class Explorer:
             return
         self.sweeper.reporter.say(f"Exploring found a regression in {job.model.name}.")
         failure = TargetFailure(job, self.head, change.new, change, self.base)
-        with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-            reduction = Reduction(self.sweeper.executor, failure, Path(scratch))
+        with Reduction(self.sweeper.executor, failure) as reduction:
             whole = replace(trial.attempt, pipeline_passes=[])  # The zoo runs it with all passes.
-            best = reduction.run(whole, self.config.watch.reduce_budget, lambda _: None, stack)
+            best = reduction.run(whole, self.config.watch.reduce_budget, lambda _: None)
             keep_model(best.variant.job.model, self.folder / job.model.name)
         self.kept.append(job.model.name)
 

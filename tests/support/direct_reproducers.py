@@ -4,10 +4,11 @@ import subprocess
 import sys
 
 from zoowatch.runners.reduce.bundle import Bundle
-from zoowatch.runners.reduce.reduction import Progress, TargetFailure, as_result
+from zoowatch.runners.reduce.reduction import Progress
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.zoo.analysis.verdicts.rules import changes_between
-from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.results import Result, as_result
 
 
 def reproducer(jobs, model, spec, attempt, folder):

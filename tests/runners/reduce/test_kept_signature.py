@@ -1,6 +1,5 @@
 """On a real TVM, a model with several failures keeps the one that it showed, at every step."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -12,7 +11,8 @@ from hypothesis import strategies as st
 from tests.support import models
 from tests.support.large_networks import FAULTY_LAYERS
 from zoowatch.runners.cli import terminal
-from zoowatch.runners.reduce import reduction
+from zoowatch.runners.reduce.reduction import Reduction
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.plan import JobSelection
 from zoowatch.runners.sweep.workspace import Workspace
@@ -71,7 +71,6 @@ def test_every_model_on_the_way_is_valid_and_has_the_first_signature(bench, name
         (again,) = executor.run_variants([(progress.variant, resolved)])
         assert signature_of(as_result(again, PASSED)) == signature_of(whole)
 
-    with ExitStack() as stack:
-        failure = reduction.TargetFailure(job, resolved, whole, change)
-        best = reduction.Reduction(executor, failure, scratch).run(first, 600, check, stack)
+    with Reduction(executor, TargetFailure(job, resolved, whole, change)) as reduction:
+        best = reduction.run(first, 600, check)
     assert best.nodes[1] == 1

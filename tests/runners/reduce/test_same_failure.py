@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from zoowatch.runners.reduce.reduction import TargetFailure
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.zoo.analysis.verdicts.rules import changes_between
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Result

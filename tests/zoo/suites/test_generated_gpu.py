@@ -8,12 +8,11 @@ import pytest
 
 from tests.support import models
 from tests.support.direct_jobs import DirectJobs
-from zoowatch.runners.reduce.reduction import as_result
 from zoowatch.runners.sweep.plan import JobSelection, jobs_on
 from zoowatch.zoo.analysis.verdicts.rules import changes_between
 from zoowatch.zoo.config import CompilerSettings, Config
 from zoowatch.zoo.config.pipelines import Pipeline
-from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.results import Result, as_result
 from zoowatch.zoo.suites.generated_gpu.suite import generate
 from zoowatch_probe import adapters
 

@@ -14,12 +14,13 @@ from tests.support import models
 from tests.support.direct_jobs import DirectJobs
 from zoowatch.runners.reduce import blame
 from zoowatch.runners.reduce.bundle import Bundle
-from zoowatch.runners.reduce.reduction import Progress, TargetFailure, as_result
+from zoowatch.runners.reduce.reduction import Progress
+from zoowatch.runners.reduce.target_failure import TargetFailure
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.references import case_file
 from zoowatch.zoo.analysis.verdicts.rules import changes_between
 from zoowatch.zoo.config import CompilerSettings, Config
-from zoowatch.zoo.records.results import Result
+from zoowatch.zoo.records.results import Result, as_result
 from zoowatch_probe.adapters.onnxruntime.logs import placements_in
 from zoowatch_probe.formats.cases import read_facts, read_sets, write_case
 from zoowatch_probe.job.console import LogLine
