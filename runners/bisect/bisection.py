@@ -71,6 +71,11 @@ class Conclusion:
     note: str | None = None
     uncovers: bool = False  # The failure first shows at `after`, and was masked before it.
 
+    @property
+    def is_placed(self) -> bool:
+        """Whether it blames one revision, or one of several that cannot be told apart."""
+        return self.status in (Status.FOUND, Status.HIDDEN)
+
     def noting(self, text: str) -> "Conclusion":
         """Returns a copy with `text` added to its note."""
         if self.note:
@@ -158,7 +163,7 @@ class Bisection(Generic[Question]):
             guessed = None
             if may_guess:
                 guessed = self._guesses.change_in(question, gap)
-            if self._guesses.have_misled:  # The search has lost enough.
+            if self._guesses.have_misled:  # Suspects go too, to bound what hints cost.
                 return Hints()
             chances = tester.suspicion(question, gap.line.revisions[1:])
             return Hints(chances, guessed, is_native=question in self._guesses.native)
@@ -253,7 +258,10 @@ class Bisection(Generic[Question]):
         return 0
 
     def _descend(self, question: Question, merge: str) -> _Search:
-        """Searches the branches of a `merge` that has the change, which its first parent lacks."""
+        """Searches the branches of a `merge` that has the change, which its first parent lacks.
+
+        If all its parents lack it, the merge itself is the culprit.
+        """
         seen = self._tester.seen
         first, *others = self._parents(merge)
         yield _Test(tuple(others), "merge")

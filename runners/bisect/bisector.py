@@ -8,9 +8,12 @@ from packaging.version import Version
 
 from zoowatch.runners.bisect.bisection import Bisection, Conclusion
 from zoowatch.runners.bisect.choice import Gap
-from zoowatch.runners.bisect.controls import control_for_flavour, control_for_packages
+from zoowatch.runners.bisect.controls import (
+    control_for_flavour,
+    control_for_machine,
+    control_for_packages,
+)
 from zoowatch.runners.bisect.findings import findings_of
-from zoowatch.runners.bisect.machine_changes import control_for_machine
 from zoowatch.runners.bisect.questions import Question
 from zoowatch.runners.bisect.revisions import Releases, Revisions
 from zoowatch.runners.bisect.slowdown_timer import SlowdownTimer
@@ -195,7 +198,7 @@ class Bisector:
             conclusions.setdefault(question, Conclusion(Status.INCONCLUSIVE, *pair, note=note))
         alike = defaultdict(list)
         for question, conclusion in conclusions.items():
-            if conclusion.status in (Status.FOUND, Status.HIDDEN):
+            if conclusion.is_placed:
                 alike[conclusion].append(question)
         for conclusion, questions in alike.items():
             if _crosses_native_edits(conclusion, tester):
@@ -222,7 +225,7 @@ class Bisector:
         commits = self.catalog.commits(older.compiler)
         tagged = {}
         for question, conclusion in conclusions.items():
-            if conclusion.status in (Status.FOUND, Status.HIDDEN):
+            if conclusion.is_placed:
                 before = commits.tagged(conclusion.before)
                 after = commits.tagged(conclusion.after)
                 if before and after and before != after:
@@ -265,7 +268,7 @@ def _as_uncovering(
 
     The revision that ends one failure is not to blame for what shows behind it.
     """
-    if conclusion.status not in (Status.FOUND, Status.HIDDEN):
+    if not conclusion.is_placed:
         return conclusion
     before = tester.results[question, conclusion.before]
     if sighting(question.change, before) is Seen.BEFORE:

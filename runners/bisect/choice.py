@@ -50,7 +50,8 @@ class Gap:
     def on(cls, line: SearchPath, seen: Mapping[str, Seen]) -> "Gap":
         """Returns the part of `line` that can still hold the change, given what was `seen`.
 
-        Where a fault came, went and came again, that is the part in which it came last.
+        Where a fault came, went and came again, that is the part in which it came last. A
+        stretch in which no test lands is missed, as in any bisection.
         """
         last = len(line.revisions) - 1
         sides = {}
@@ -235,7 +236,7 @@ def _most_telling(runs: list[list[int]], chances: Mapping[int, float]) -> list[i
 
     One build makes a whole run free. So it shows whether the change has come by the run's first
     revision, comes within the run, or comes after it. The best run makes the three most alike in
-    chance, which is to say that their entropy is highest.
+    chance, which is to say that their entropy is highest. How long a build takes is not weighed.
     """
     whole = sum(chances.values())
     running_shares = accumulate(chance / whole for chance in chances.values())

@@ -1,18 +1,24 @@
-"""Keeps a shifting dependency or flavour from passing for a revision's fault."""
+"""Keeps a change of packages, flavour or machine from passing for a revision's fault."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from zoowatch.runners.bisect.bisection import Conclusion
 from zoowatch.runners.bisect.questions import Question
 from zoowatch.runners.bisect.tester import RevisionTester
 from zoowatch.runners.builds.commits import Commits
 from zoowatch.runners.builds.resolved import ResolvedBuild
+from zoowatch.zoo.analysis.regressions.placing import note_on_the_machine
 from zoowatch.zoo.analysis.verdicts.changes import Seen
 from zoowatch.zoo.records.builds import package_changes
 from zoowatch.zoo.records.flavours import changed_flavour, flavour_label
+from zoowatch.zoo.records.machines import what_differs
 from zoowatch.zoo.records.searches import Status
-from zoowatch.zoo.support.words import listing
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.store.database import Store
+from zoowatch.zoo.store.machines import stored_machine
+from zoowatch.zoo.support.words import first_line, listing
 
 
 def control_for_packages(
@@ -20,7 +26,8 @@ def control_for_packages(
 ) -> dict[Question, Conclusion]:
     """Decides for each of `questions` whether the commit in `conclusion` or a package is at fault.
 
-    Where the two sides have different packages, both are tested under one set.
+    Where the two sides have different packages, both are tested under one set. Releases get no
+    such control, as a release's dependencies count as part of it.
     """
     before, after = conclusion.before, conclusion.after
     shifted = listing(_shifted_packages(tester.resolve(before), tester.resolve(after)))
@@ -64,10 +71,35 @@ def control_for_flavour(conclusion: Conclusion, tester: RevisionTester) -> Concl
     If both have the same label, whatever sets them apart came with the release, and is its doing.
     """
     before, after = conclusion.before, conclusion.after
-    is_placed = conclusion.status in (Status.FOUND, Status.HIDDEN)
-    if not is_placed or flavour_label(before) == flavour_label(after):
+    if not conclusion.is_placed or flavour_label(before) == flavour_label(after):
         return conclusion
     flavours = changed_flavour(tester.resolve(before).build, tester.resolve(after).build)
     if flavours is None:
         return conclusion
     return replace(conclusion, status=Status.INCONCLUSIVE, candidates=()).noting(str(flavours))
+
+
+def control_for_machine(
+    conclusion: Conclusion, question: Question, tester: RevisionTester, store: Store
+) -> Conclusion:
+    """Names the machine for an inconclusive `conclusion`, if an end no longer does what it did.
+
+    That end has a new result for `question` on the same build, or it no longer builds.
+    """
+    change = question.change
+    machines = partial(stored_machine, store)
+    for end, first in [(conclusion.before, change.old), (conclusion.after, change.new)]:
+        result = tester.results.get((question, end))
+        if result and result.replaces(first):
+            note = note_on_the_machine(first, result, machines)
+            return Conclusion(Status.MACHINE, end, end, note=note)
+
+    older = tester.build_of(conclusion.before)
+    if older.problem and older.label == change.old.build:
+        differences = what_differs(machines(change.old.machine), machines(change.new.machine))
+        note = (
+            f"{abbreviate(older.label)} no longer builds, so no commit can be blamed. "
+            f"{differences} {first_line(older.problem)}"
+        )
+        return Conclusion(Status.MACHINE, conclusion.before, conclusion.after, note=note)
+    return conclusion

@@ -54,7 +54,7 @@ def findings_of(
             note=note or None,
             jobs=jobs,
         )
-        is_placed = conclusion.status in (Status.FOUND, Status.HIDDEN, Status.LIBRARIES)
+        is_placed = conclusion.is_placed or conclusion.status == Status.LIBRARIES
         if isinstance(revisions, Commits) and (is_placed or conclusion.uncovers):
             finding = _with_pull_request(finding, conclusion, revisions)
         findings.append(finding)

@@ -141,7 +141,7 @@ class RevisionTester:
         began = time.monotonic()
         confirming = purpose == "confirm"
         builds = {revision: self.resolve(revision) for revision in wanted}
-        if confirming:
+        if confirming:  # A build from an earlier night may have had another toolchain.
             self._sweeper.build_anew(list(builds.values()))
         were_unbuilt = {revision for revision in wanted if self.unbuilt(revision)}
         asked, jobs = [], []
@@ -155,6 +155,7 @@ class RevisionTester:
         results = self._sweeper.results_for(jobs)
         sides: dict[str, dict[Question, Seen]] = defaultdict(dict)
         for (question, revision), result in zip(asked, results, strict=True):
+            # A rerun that could not be made confirms nothing, whatever the store still holds.
             if confirming and tried.get(result.job) in (None, Outcome.UNTESTED):
                 result = replace(result, outcome=Outcome.UNTESTED, message="Its rerun failed.")
             earlier = self.results.get((question, revision))
@@ -191,7 +192,8 @@ class RevisionTester:
     ) -> Seen:
         """Keeps the side that `result` shows, and returns it.
 
-        Two runs that differ are flaky, unless the machine has changed between them.
+        Two runs that differ are flaky, unless the machine has changed between them. An inherited
+        result is no run.
         """
         side = question.side(resolved, result)
         earlier_side = self._seen[question].get(revision)
