@@ -73,17 +73,21 @@ def edited_models(models: Sequence[Model], commits: Commits, older: str, head: s
     return found
 
 
+def _files_of(model: Model) -> list[Path]:
+    files = [model.path, *model.external, *model.given_files]
+    if model.settings_file:
+        files.append(model.settings_file)
+    return files
+
+
 def _paths_of(files: Sequence[Path], repo: str) -> set[str]:
     return set(filter(None, (path_in_clone(file, repo) for file in files)))
 
 
 def _edits_to(model: Model, changed: set[str], repo: str) -> set[str]:
     """Return those of the `changed` paths that `model` may be made from."""
-    files = [model.path, *model.external, *model.given_files]
-    if model.settings_file:
-        files.append(model.settings_file)
     edits = set()
-    for path in _paths_of(files, repo):
+    for path in _paths_of(_files_of(model), repo):
         submodules = map(str, PurePosixPath(path).parents)
         edits |= changed.intersection([path, *submodules])
     folder = path_in_clone(model.path.parent, repo)
@@ -115,9 +119,7 @@ def _checkout_for(
     repo = commits.recipe.repo
     files = []
     for model in models:
-        files += [model.path, *model.external, *model.given_files]
-        if model.settings_file:
-            files.append(model.settings_file)
+        files += _files_of(model)
         if model.function and path_in_clone(model.path.parent, repo) not in (".", None):
             files += files_below(model.path.parent)
     unchanged = {}

@@ -1,4 +1,7 @@
-"""A gate for a pull request: the nightly's jobs on its head, against its merge base."""
+"""A gate for a pull request: the nightly's jobs on its head, against its merge base.
+
+It stores no round and calls no webhook, so it does not change what a watch counts as new.
+"""
 
 from dataclasses import replace
 
@@ -13,8 +16,7 @@ from zoowatch.runners.watch.definitions import Base, as_it_was, jobs_of_base, wh
 from zoowatch.runners.watch.explaining import blame_smallest
 from zoowatch.runners.watch.library_notes import notes_on_native_edits
 from zoowatch.runners.watch.rounds import LATEST
-from zoowatch.runners.watch.tracked_models import failing_without_a_base
-from zoowatch.runners.watch.unjudged_jobs import unjudged_jobs
+from zoowatch.runners.watch.unjudged_jobs import failing_without_a_base, unjudged_jobs
 from zoowatch.zoo.history import History
 from zoowatch.zoo.history.comparison import compare
 from zoowatch.zoo.jobs import Job

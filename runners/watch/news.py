@@ -14,7 +14,7 @@ from zoowatch.zoo.records.searches import Status
 from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.reports.comments import CommentText
 from zoowatch.zoo.reports.documents import as_json
-from zoowatch.zoo.reports.entries import entry_for
+from zoowatch.zoo.reports.entries import Entry, entry_for
 from zoowatch.zoo.reports.markdown import in_brief, in_full
 from zoowatch.zoo.reports.report_results import ReportedRegression
 from zoowatch.zoo.store.outbox import Event, fix_id, unbuildable_id
@@ -80,7 +80,7 @@ def _news(history: History, event: Event, key: str, regression: Regression) -> N
     def webhook_content() -> dict[str, Any]:
         if regression.is_split_off and key == regression.id:
             return {}
-        return dict(as_json(ReportedRegression.of(entry())), links=entry().links)
+        return _webhook_content(entry())
 
     def comment_text() -> CommentText:
         # GitHub would note a link to a pull request on that one, in any repository.
@@ -91,11 +91,14 @@ def _news(history: History, event: Event, key: str, regression: Regression) -> N
         id=fix_id(key) if event == "fix" else key,
         event=event,
         regression=key,
-        stands=event == "regression",
         webhook_content=webhook_content,
         comment_text=comment_text,
         culprit=_culprit_of(regression),
     )
+
+
+def _webhook_content(entry: Entry) -> dict[str, Any]:
+    return dict(as_json(ReportedRegression.of(entry)), links=entry.links)
 
 
 def _about_lapse(history: History, record: Reported, regression: Regression) -> News:
@@ -104,13 +107,12 @@ def _about_lapse(history: History, record: Reported, regression: Regression) -> 
 
     def webhook_content() -> dict[str, Any]:
         entry = entry_for(history, regression, history.config.folder)
-        return dict(as_json(ReportedRegression.of(entry)), links=entry.links, lapsed=True)
+        return dict(_webhook_content(entry), lapsed=True)
 
     return News(
         id=record.lapse,
         event="regression",
         regression=record.regression,
-        stands=True,
         webhook_content=webhook_content,
         is_reminder=True,
     )
@@ -150,6 +152,5 @@ def _about_broken_head(head: Build, since: str) -> News:
         id=unbuildable_id(since),
         event="unbuildable",
         regression=None,
-        stands=True,
         webhook_content=lambda: content,
     )

@@ -43,7 +43,6 @@ class News:
     id: str  # of its announcement
     event: Event
     regression: str | None  # its id; None for a head that does not build
-    stands: bool  # The failure is there now, and nothing excuses it. False for a fix.
     webhook_content: Callable[[], dict[str, Any]]
     comment_text: Callable[[], CommentText] | None = None
     culprit: Culprit | None = None
@@ -69,8 +68,7 @@ class Outbox:
         # its regression, so that it is found needless even if the round is killed in between.
         for item in sorted(news, key=lambda item: (item.event != "fix", not item.is_reminder)):
             self.news[item.id] = item
-            is_worth_telling = item.stands or item.event == "fix"
-            if item.id in self._announcements or not is_worth_telling:
+            if item.id in self._announcements:
                 continue
             is_needless = item.is_reminder and item.regression not in self._announcements
             announcement = Announcement(
@@ -99,14 +97,15 @@ class Outbox:
             return False
         if state == "unconfirmed":
             return True
-        if announcement.event == "fix":
+        if announcement.event == "fix":  # It is told only to those who have heard of the failure.
             assert announcement.regression
             return self.state(announcement.regression, recipient) == "confirmed"
         # A recipient that is new, or was down, is not told of what has since passed.
         return self.stands(announcement.id)
 
     def stands(self, announcement_id: str) -> bool:
-        return announcement_id in self.news and self.news[announcement_id].stands
+        """Say whether that failure is there in this round, with nothing to excuse it."""
+        return announcement_id in self.news and self.news[announcement_id].event != "fix"
 
     def delivery(self, announcement_id: str, recipient: str) -> Delivery | None:
         return self._deliveries.get((announcement_id, recipient))

@@ -31,7 +31,10 @@ class Webhook:
     url: str = field(repr=False)
 
     def send(self, event: dict[str, Any]) -> None:
-        """Post `event`. Raise Undelivered or Unanswered unless the webhook confirms it."""
+        """Post `event`. Raise Undelivered or Unanswered unless the webhook confirms it.
+
+        A repeated call has the same id, so that the receiver can drop it. Slack does not.
+        """
         content = as_slack(event) if self.format == "slack" else event
         try:
             answer = http_requests.send(

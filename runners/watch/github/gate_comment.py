@@ -84,6 +84,7 @@ class GateComment:
     def _pull(self) -> Pull:
         """Return the pull request that ends at the commit under test.
 
+        That is the one that the user or GitHub Actions named, or else the only such open one.
         GitHub is asked anew each time, as a push during a slow gate makes its verdict stale.
         """
         if self.number is not None:

@@ -15,11 +15,11 @@ FOLLOWS = "acme@git:main"
 
 
 def regression(key):
-    return News(key, "regression", key, True, lambda: {"title": "It broke"})
+    return News(key, "regression", key, lambda: {"title": "It broke"})
 
 
 def fix(key):
-    return News(fix_id(key), "fix", key, False, lambda: {"title": "It is fixed"})
+    return News(fix_id(key), "fix", key, lambda: {"title": "It is fixed"})
 
 
 @pytest.fixture
