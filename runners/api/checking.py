@@ -122,7 +122,8 @@ def watch_once(
 ) -> ReportResult:
     """Run one round, and count it as reported once `publish` has returned.
 
-    `environment` must still have the secrets, which the webhooks need.
+    `environment` must still have the secrets, which the webhooks need. A lock beside the store
+    keeps a second round from starting meanwhile.
     """
     workspace = watcher.workspace
     webhooks = webhooks_of(workspace.config, environment)

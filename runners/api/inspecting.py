@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from zoowatch.runners.api.by_id import Named, named_in
+from zoowatch.runners.api.by_id import named_in
 from zoowatch.runners.builds.resolved import ResolvedBuild, usable
 from zoowatch.runners.reduce.blame import blame_job
 from zoowatch.runners.reduce.printing import Printed, around_pass, between_builds
@@ -70,7 +70,10 @@ def reduced(
 
     named = named_in(workspace, [model])
     if named:
-        _check_reducible(named)
+        if named.regression.change.timing:
+            raise UserError(
+                "That is a change in time or memory, and zoowatch reduces only failures."
+            )
         ends = ends_of(named.regression)
         if bad is None:  # Its good build need not suit another bad one.
             bad, good = ends.bad, good or ends.good
@@ -88,11 +91,6 @@ def reduced(
         reducer = Reducer(sweeper, seconds)
         bundle = reducer.reduce(job, builds[0], builds[1] if good else None, out, regression)
     return bundle.summary(out)
-
-
-def _check_reducible(named: Named) -> None:
-    if named.regression.change.timing:
-        raise UserError("That is a change in time or memory, and zoowatch reduces only failures.")
 
 
 def _failing_job(

@@ -60,7 +60,10 @@ class Session:
 
     A result's attributes are the keys of that command's JSON, with `exit_status` and `problems`.
     Bad input raises `UserError`, and trouble that leaves no result raises `Untestable`. Progress
-    goes to the logger "zoowatch".
+    goes to the logger "zoowatch", and nothing is printed.
+
+    A call starts Ray only if it has jobs to run, and stops it before it returns. It leaves
+    os.environ as it found it. Calls from several threads take turns.
 
         with zoowatch.Session() as session:
             search = session.bisect(good="acme@git:v1", bad="acme@git:main")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.support.words import count
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ def builds(
     """
     from zoowatch.runners.builds import failures, pruning
     from zoowatch.zoo.config import parsed
-    from zoowatch.zoo.records.specs import abbreviate
     from zoowatch.zoo.support.cache import cache_folder
 
     size = session.config.cache.limit

@@ -6,6 +6,7 @@ from typer import Argument, BadParameter, Option
 
 from zoowatch.runners.cli import options
 from zoowatch.runners.cli.terminal import indented, out, plain, print_json
+from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.support.words import count, listing
 
 if TYPE_CHECKING:
@@ -76,8 +77,6 @@ def _print_names(title: str, names: list[str]) -> None:
 
 
 def _print(result: "CoverageResult") -> None:
-    from zoowatch.zoo.records.specs import abbreviate
-
     out.print(plain(f"{abbreviate(result.build)}: {count(result.jobs, 'job')}"), style="bold")
     if result.caveat:
         out.print(plain(result.caveat), style="yellow")

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.support.words import listing
 
 _MERGE_BASE = (
     "Compare NEW with the commit at which it branched off from OLD, as for a pull request."
@@ -41,7 +42,6 @@ def diff(
     from zoowatch.runners.cli.diff_report import print_diff
     from zoowatch.runners.cli.token_report import print_tokens
     from zoowatch.zoo.records.builds import package_changes
-    from zoowatch.zoo.support.words import listing
 
     result = session.diff(
         old,

@@ -1,5 +1,7 @@
 """zoowatch prune"""
 
+import time
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -31,9 +33,6 @@ def prune(
     It removes old bug reports, and the old pass runs of jobs that passed. Outcomes and regressions
     stay.
     """
-    import time
-    from datetime import UTC, datetime
-
     from zoowatch.zoo.config import parsed
     from zoowatch.zoo.history import History
     from zoowatch.zoo.store.database import Store

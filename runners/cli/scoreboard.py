@@ -16,6 +16,7 @@ from zoowatch.runners.cli.terminal import (
     print_json,
     table,
 )
+from zoowatch.zoo.records.specs import abbreviate
 from zoowatch.zoo.support.words import count
 
 if TYPE_CHECKING:
@@ -85,8 +86,6 @@ def _mark(job: "ScoreboardJob", footnotes: dict[str, int]) -> str:
 
 
 def _print_jobs(jobs: list["ScoreboardJob"]) -> None:
-    from zoowatch.zoo.records.specs import abbreviate
-
     has_pipelines = any(job.pipeline != "default" for job in jobs)
     has_targets = len({(job.build, job.target) for job in jobs}) > len({job.build for job in jobs})
     has_scores = any(job.score is not None for job in jobs)
@@ -112,8 +111,6 @@ def _print_jobs(jobs: list["ScoreboardJob"]) -> None:
 
 
 def _print_totals(result: "ScoreboardResult") -> None:
-    from zoowatch.zoo.records.specs import abbreviate
-
     totals = table("build", "passes", "× fastest", numeric=("passes", "× fastest"))
     for total in result.builds:
         totals.add_row(plain(abbreviate(total.build)), total.tally, _number(total.run_ratio))

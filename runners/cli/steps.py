@@ -5,6 +5,8 @@ from typing import Annotated
 from typer import Argument
 
 from zoowatch.runners.cli import options, terminal
+from zoowatch.zoo.records.specs import abbreviate
+from zoowatch.zoo.support.words import count, listing
 
 
 @options.with_session()
@@ -21,10 +23,8 @@ def steps(
     measure a step, run `bisect` between its two builds.
     """
     from zoowatch.zoo.history import History
-    from zoowatch.zoo.records.specs import abbreviate
     from zoowatch.zoo.records.timings import sizes
     from zoowatch.zoo.store.rows import Scope
-    from zoowatch.zoo.support.words import count, listing
 
     with session.workspace() as workspace:
         history = History(workspace.existing_store, Scope(model=model), session.config)

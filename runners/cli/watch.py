@@ -1,7 +1,10 @@
 """zoowatch watch"""
 
 import os
+import subprocess
 import sys
+import time
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -112,10 +115,6 @@ def _on_schedule(watcher: "Watcher", cron: str) -> None:
 
     Each round is a process of its own, so it reads the config anew and cannot end the watch.
     """
-    import subprocess
-    import time
-    from datetime import datetime
-
     from zoowatch.runners.watch.schedule import keep_schedule, next_time
     from zoowatch_probe.server.lifetime import die_with
 

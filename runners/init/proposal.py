@@ -1,6 +1,5 @@
 """Decides what a repository's first config says."""
 
-import contextlib
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -89,9 +88,16 @@ def _has_released_libraries(tree: WorkingTree, manifest: Manifest) -> bool:
     names = [project_in(tree, folder).name or "" for folder in PYTHON_FOLDERS]
     if canonicalize_name(manifest.package) not in map(canonicalize_name, names):
         return False
-    with contextlib.suppress(Untestable):
-        return published.newest_release(manifest.package, uv.find_python(None)) is not None
-    return False
+    return _newest_version(manifest.package) is not None
+
+
+def _newest_version(package: str) -> str | None:
+    """Return the newest release of `package` on the index, if that has one and answers."""
+    try:
+        release = published.newest_release(package, uv.find_python(None))
+    except Untestable:
+        return None
+    return str(release.version) if release else None
 
 
 def _kind(tree: WorkingTree, holds_compiler: bool) -> RepositoryKind:
@@ -185,7 +191,7 @@ def _add_requires(proposal: Proposal, tree: WorkingTree, manifest: Manifest) -> 
             released[name] = requirements
 
     if compiler in released and not released[compiler]:
-        proposal.requires.append(_newest(compiler, proposal.notes))
+        proposal.requires.append(_newest_pin(compiler, proposal.notes))
     if any(released.values()) and not _is_read_from_commits(project, proposal):
         for requirements in released.values():
             proposal.requires += map(str, requirements)
@@ -236,15 +242,14 @@ def _is_release_of(manifest: Manifest, name: str) -> bool:
     return re.sub(r"-(cpu|gpu|nightly)$", "", name) in stems
 
 
-def _newest(package: str, notes: list[str]) -> str:
+def _newest_pin(package: str, notes: list[str]) -> str:
     """Return a requirement that pins the newest release of `package`, and say so in `notes`.
 
     With no pin, a commit would get the release of its day, and be blamed for that one's faults.
     """
-    with contextlib.suppress(Untestable):
-        if release := published.newest_release(package, uv.find_python(None)):
-            pin = f"{package}=={release.version}"
-            notes.append(f"The compiler is {pin}. For a fork or an older one, edit `requires`.")
-            return pin
+    if version := _newest_version(package):
+        pin = f"{package}=={version}"
+        notes.append(f"The compiler is {pin}. For a fork or an older one, edit `requires`.")
+        return pin
     notes.append(f"Your package index offered no release of {package}. Pin one in `requires`.")
     return package
