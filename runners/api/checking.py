@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -22,6 +23,7 @@ from zoowatch.zoo.reports.comments import Comment, gate_with_mistakes
 from zoowatch.zoo.reports.documents import Exit, Problem
 from zoowatch.zoo.reports.report_results import ReportResult
 from zoowatch.zoo.store.acknowledgements import note_lapses
+from zoowatch.zoo.store.database import Store
 from zoowatch.zoo.support.errors import Untestable, UserError
 
 
@@ -97,6 +99,8 @@ def watcher_for(
         raise UserError(
             "Say what to watch: --follow acme@git:main or tvm@latest, or `follow` in [watch]."
         )
+    store = Store(workspace.store_path)
+    store.check_writable(Path(f"{store.path}.round"))  # Now, and not at the first round's hour.
     if "@" not in follow:
         follow = f"{follow}@{LATEST}"
     return Watcher(

@@ -22,11 +22,14 @@ def steps(
     It reads stored results only, so each step that it lists is a lead and not a regression. To
     measure a step, run `bisect` between its two builds.
     """
+    from zoowatch.runners.api.reading import matching_results
     from zoowatch.zoo.history import History
     from zoowatch.zoo.records.timings import sizes
     from zoowatch.zoo.store.rows import Scope
 
     with session.workspace() as workspace:
+        if model:  # Else a misspelt name would have no steps.
+            model = matching_results(workspace, None, Scope(model=model))[0].model
         history = History(workspace.existing_store, Scope(model=model), session.config)
     all_steps = []
     for line in history.lines:

@@ -27,7 +27,7 @@ from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.specs import Spec, parse_single, plain_name
 from zoowatch.zoo.store import queries
 from zoowatch.zoo.store.database import Store
-from zoowatch.zoo.store.exchange import viewing
+from zoowatch.zoo.store.exchange import path_to_read
 from zoowatch.zoo.store.names import note_removals, stored_names
 from zoowatch.zoo.store.recorder import Recorder
 from zoowatch.zoo.support.errors import UserError
@@ -75,10 +75,8 @@ class Workspace:
 
     @property
     def path_to_read(self) -> Path:
-        """The store's file. For the folder of an export, that is a view of it."""
-        if self.store_path.is_dir():
-            return viewing(self.store_path)
-        return self.store_path
+        """The store's file. For an export or an old read-only store, that is a view of it."""
+        return path_to_read(self.store_path)
 
     @cached_property
     def tasks(self) -> TaskStream:
