@@ -52,7 +52,7 @@ def follow(project, page):
 @pytest.mark.probe
 @pytest.mark.index
 def test_make_run_finds_a_regression_and_leaves_a_bug_report(project):
-    (_, _), (_, shown), (_, commands) = blocks_of("README.md")
+    (_, commands), (_, shown) = blocks_of("README.md")[-2:]
     recipe = re.search(r"^run:.*\n((\t.*\n)+)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
     assert re.findall(r"\$\(BIN\)/(.*)", recipe) == commands.splitlines()
     assert_shows(printed_by(project, commands), shown)
@@ -68,14 +68,28 @@ def test_gating_passes_and_then_watching_their_branch(tmp_path, monkeypatch):
         monkeypatch.setenv(f"GIT_{role}_NAME", "Acme")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "acme@example.invalid")
     project = Project(tmp_path / "npu")
-    follow(project, "docs/guide-gate.md")
-    follow(project, "docs/guide-watch.md")
+    follow(project, "docs/guides/gate.md")
+    follow(project, "docs/guides/watch.md")
 
 
 @pytest.mark.probe
 @pytest.mark.index
 def test_deciding_on_an_upgrade(project):
-    follow(project, "docs/guide-upgrade.md")
+    follow(project, "docs/guides/upgrade.md")
+
+
+@pytest.mark.probe
+@pytest.mark.index
+def test_taking_a_hugging_face_model_through_an_upgrade(project):
+    follow(project, "docs/guides/huggingface.md")
+
+
+def test_the_report_on_tvms_history_is_the_recorded_one(project):
+    """These tests cannot clone TVM, so they read the export of the guide's second round."""
+    printed = project.zoowatch("report", "--store", ROOT / "data/examples/dynamic_range").stdout
+    for page in ("README.md", "docs/guides/history.md"):
+        (shown,) = (text for _, text in blocks_of(page) if text.startswith("## ❌"))
+        assert_shows(printed, shown)
 
 
 def test_a_line_that_is_not_printed_is_noticed():

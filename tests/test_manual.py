@@ -14,22 +14,18 @@ from tests.support.project import INSTALLED, ROOT, Project
 
 pytestmark = [pytest.mark.long, pytest.mark.usefixtures("one_rerun")]
 
-LINKED = re.findall(r"^\| \[.*\]\((docs/.*\.md)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
-PAGES = [*LINKED, "data/examples/README.md"]
-# test_guides.py follows these.
-GUIDES = ["README.md", *re.findall(r"docs/guide-\w+\.md", (ROOT / "README.md").read_text())]
+INDEX = "docs/README.md"
+LINKED = [f"docs/{path}" for path in re.findall(r"\]\((.*?\.md)\)", (ROOT / INDEX).read_text())]
+# test_guides.py follows the README and the guides.
+PAGES = [page for page in LINKED if "/guides/" not in page] + ["data/examples/README.md"]
+# Later pages query what this one has stored.
+PAGES.sort(key=lambda page: page != "docs/reference/models.md")
 # By how they start: what is run elsewhere, or cannot be here. Their flags are still checked.
 NOT_HERE = {
     "make ": "too long, or this very test",
     "pip install": "it would replace the Ray of these tests; test_oldest_ray.py runs another",
     "ray job submit": "test_shared_cluster.py runs it",
-    "zoowatch init": "test_init.py runs it, in repositories that have no config yet",
     "zoowatch ack 3f2a": "a made-up id; test_ack.py runs the commands that reports print",
-    "zoowatch run onnx-node:test_reverse": "test_iree.py runs it",
-    "zoowatch bisect onnx-node:test_reverse": "test_iree.py runs it",
-    "zoowatch run conformance-torch": "test_torch.py runs it",
-    "zoowatch bisect qnn": "it builds TVM's history",
-    "zoowatch bisect smoke:qdq_conv_chain --pipeline composite --fix --bad tvm@git": "so does it",
 }
 # Other tests run these as the installed command, on a real TVM and Ray.
 INSTALLED_ELSEWHERE = {"run", "bisect", "reduce", "watch", "gate", "conform", "scoreboard"}
@@ -48,8 +44,8 @@ def block_of(page, language):
 def newcomer(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("newcomer"))
     models.save(project.folder / "models/net.onnx")
-    project.write("evaluator.py", block_of("docs/adapters.md", "python"))
-    project.write("zoowatch.toml", block_of("docs/adapters.md", "toml"))
+    project.write("evaluator.py", block_of("docs/reference/adapters.md", "python"))
+    project.write("zoowatch.toml", block_of("docs/reference/adapters.md", "toml"))
     project.write("tests/test_import.py", "def test_it(): import tvm")
     (project.folder / "data").mkdir()
     (project.folder / "data/examples").symlink_to(ROOT / "data/examples")
@@ -130,12 +126,18 @@ def test_they_find_what_the_manual_says(newcomer, maintainer):
 
 
 def test_every_page_is_listed_and_every_link_leads_somewhere():
-    assert sorted(LINKED + GUIDES[1:]) == sorted(
-        f"docs/{file.name}" for file in ROOT.glob("docs/*.md")
-    )
-    for page in (ROOT / name for name in PAGES + GUIDES):
+    pages = sorted(ROOT.glob("docs/**/*.md"))
+    assert sorted(ROOT / name for name in [INDEX, *LINKED]) == pages
+    for page in [*pages, ROOT / "README.md", ROOT / "data/examples/README.md"]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_every_page_that_the_source_names_exists():
+    for folder in ("zoo", "runners", "dashboard"):
+        for file in (ROOT / folder).rglob("*.py"):
+            for name in re.findall(r"docs/[\w/-]+\.md", file.read_text()):
+                assert (ROOT / name).exists(), (file, name)

@@ -1,4 +1,4 @@
-"""TVM's own RPC server and tracker on loopback. The server is the script in docs/boards.md."""
+"""TVM's own RPC server and tracker on loopback. The server is the script in the manual."""
 
 import contextlib
 import os
@@ -12,7 +12,8 @@ from pathlib import Path
 from tests.support.project import ROOT, wait_until
 
 HOST = "127.0.0.1"
-SERVER = re.search(r"```python\n(.*?)```", (ROOT / "docs/boards.md").read_text(), re.DOTALL)[1]
+_PAGE = (ROOT / "docs/reference/boards.md").read_text()
+SERVER = re.search(r"```python\n(.*?)```", _PAGE, re.DOTALL)[1]
 # Only a board has `board.act`. Each call does what the next word in the file `acts` says.
 _ACTING = """
 import os, signal, time

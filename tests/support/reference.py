@@ -1,4 +1,4 @@
-"""Makes docs/reference.md from the commands' help and the config's docstrings.
+"""Makes docs/reference/commands.md from the commands' help and the config's docstrings.
 
 python -m tests.support.reference
 """
@@ -18,7 +18,7 @@ from zoowatch.runners.cli.main import app
 from zoowatch.zoo.config import Config, values
 from zoowatch.zoo.config.sections.base import Section
 
-PAGE = ROOT / "docs/reference.md"
+PAGE = ROOT / "docs/reference/commands.md"
 SHARED = ("as_json", "config", "store", "verbose")
 OPENING = """# Command and config reference
 
@@ -33,13 +33,13 @@ CONFIG = """# The config
 
 `zoowatch.toml` is optional, and so is each of its sections. Paths start from the file's folder.
 Write a time as `"90s"`, `"10m"`, `"2h"` or `"30d"`, a size as `"8GiB"`, and a day as `2027-01-31`.
-[zoowatch.example.toml](../data/zoowatch.example.toml) is a whole config to copy from.
+[zoowatch.example.toml](../../data/zoowatch.example.toml) is a whole config to copy from.
 """
 
 
 def prose(text):
     paragraphs = (" ".join(each.split()) for each in inspect.cleandoc(text).split("\n\n"))
-    return re.sub(r"docs/(\w+\.md)", r"[\1](\1)", "\n\n".join(paragraphs))
+    return re.sub(r"docs/(\w+/\w+\.md)", r"[\1](../\1)", "\n\n".join(paragraphs))
 
 
 def table(columns, rows):

@@ -16,7 +16,7 @@ from zoowatch.zoo.support.errors import UserError
 
 pytestmark = pytest.mark.long
 
-MANUAL = (ROOT / "docs/adapters.md").read_text()
+MANUAL = (ROOT / "docs/reference/adapters.md").read_text()
 TENSORFLOW, ARMNN, ORT = "tensorflow@installed", "armnn@installed", "onnxruntime@installed"
 
 
