@@ -95,12 +95,9 @@ class JobSides:
 def regressions_of(history: History, side: Side) -> list[tuple[Regression, Member]]:
     """Lists the regressions that the job has on that build, each with the job's own part in it."""
     found = []
-    label = side.build.label
-    for line, end in history.stretches_to(label):
-        for regression in history.regressions_on(line):
-            for member in regression.members:
-                if member.case == side.result.case and has_regressed_on(member, end):
-                    found.append((regression, member))
+    for regression, member, end in history.members_up_to(side.build.label):
+        if member.case == side.result.case and has_regressed_on(member, end):
+            found.append((regression, member))
     return found
 
 

@@ -25,7 +25,7 @@ from zoowatch.zoo.analysis.verdicts.signatures import short_name
 from zoowatch.zoo.history import History
 from zoowatch.zoo.records.builds import Build
 from zoowatch.zoo.records.outcomes import Outcome
-from zoowatch.zoo.records.searches import Status
+from zoowatch.zoo.records.searches import UNDECIDED
 from zoowatch.zoo.records.timings import WHOLE_ZOO
 from zoowatch.zoo.store.rows import Scope
 from zoowatch.zoo.support.words import first_line, listing
@@ -167,7 +167,7 @@ def _culprit(transition: Transition) -> Html:
     finding = transition.finding
     if finding is None:
         return tag("span", "not bisected", class_="dim")
-    if finding.status in (Status.FLAKY, Status.INCONCLUSIVE):
+    if finding.status in UNDECIDED:
         return tag("span", "not found", class_="dim")
     return link(cause(transition), finding.link)
 

@@ -308,11 +308,9 @@ class _InBetween:
         history = self._history
         if change.kind != MOVED or self._old.label not in history.builds:
             return change
-        for line, end in history.stretches_to(self._old.label):
-            for regression in history.regressions_on(line):
-                for member in regression.members:
-                    if _undoes(change, member) and member.stands_on(end):
-                        return replace(change, direction="fix")
+        for _, member, end in history.members_up_to(self._old.label):
+            if _undoes(change, member) and member.stands_on(end):
+                return replace(change, direction="fix")
         return change
 
     @cached_property
@@ -331,14 +329,12 @@ class _InBetween:
         def is_on_the_way(build: Build) -> bool:
             return places.get(build.label, -1) > places[self._old.label]
 
-        for line, end in history.stretches_to(self._new.label):
-            for regression in history.regressions_on(line):
-                for member in regression.members:
-                    has_begun = member.onset is not None and is_on_the_way(member.onset.after)
-                    if has_begun and member.stands_on(end):
-                        turns["regression", member.failing.identity].append((regression, member))
-                    elif not has_begun and member.fix and is_on_the_way(member.fix.after):
-                        turns["fix", member.failing.identity].append((regression, member))
+        for regression, member, end in history.members_up_to(self._new.label):
+            has_begun = member.onset is not None and is_on_the_way(member.onset.after)
+            if has_begun and member.stands_on(end):
+                turns["regression", member.failing.identity].append((regression, member))
+            elif not has_begun and member.fix and is_on_the_way(member.fix.after):
+                turns["fix", member.failing.identity].append((regression, member))
         return turns
 
 

@@ -1,7 +1,7 @@
 """A store's regressions, and the evidence that it holds for each."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
@@ -123,6 +123,13 @@ class History(Lineage):
             of_its_watch = [record for record in records if record.follows == line.follows]
             members = with_records(members, of_its_watch)
         return regressions_of(members, {record.regression for record in records})
+
+    def members_up_to(self, label: str) -> Iterator[tuple[Regression, Member, str]]:
+        """Yield each member on the lines that lead to `label`, with its line's last build there."""
+        for line, end in self.stretches_to(label):
+            for regression in self.regressions_on(line):
+                for member in regression.members:
+                    yield regression, member, end
 
     def began_under_watch(self, regression: Regression, round_: Round) -> bool:
         """Say whether `regression`, on that round's line, began after the watch did."""

@@ -5,12 +5,11 @@ they began at the same commit, or if the later one began with a change that brin
 one's patch: a merge, a squash or a rebase. A patch that is brought a second time is a relapse.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 
 from zoowatch.zoo.analysis.history.lines import Line
-from zoowatch.zoo.analysis.regressions.regression import Member
+from zoowatch.zoo.analysis.regressions.regression import Member, members_by_job
 from zoowatch.zoo.analysis.triage.acknowledgements import AcknowledgedResults, JobName
 from zoowatch.zoo.analysis.verdicts.changes import Change
 from zoowatch.zoo.analysis.verdicts.movement import movements
@@ -101,11 +100,7 @@ class Onsets:
 
     def _by_job(self, line: Line) -> dict[JobName, list[Member]]:
         if line not in self._members_by_job:
-            by_job: dict[JobName, list[Member]] = defaultdict(list)
-            for member in self._members_on(line):
-                by_job[member.case].append(member)
-                by_job[member.failing.identity].append(member)
-            self._members_by_job[line] = by_job
+            self._members_by_job[line] = members_by_job(self._members_on(line))
         return self._members_by_job[line]
 
     def _standing(self, begun: list[Member], build: str) -> Member | None:

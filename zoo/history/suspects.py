@@ -36,11 +36,11 @@ def unconfirmed(
 ) -> list[Unconfirmed]:
     """List the suspects of `screening` that no timing has settled. `results` go by pairing."""
     among = {result.target for result in results.values()}
-    measured = {timing.kind if timing.is_broad else timing.key: timing for timing in timings}
+    measured = {timing.question: timing for timing in timings}
     broad = {timing.kind for timing in timings if timing.is_broad and timing.status == "slower"}
     left = []
     for suspect in worth_asking(screening.suspects, broad):
-        timing = measured.get(suspect.kind if suspect.is_broad else suspect.key)
+        timing = measured.get(suspect.question)
         if timing is None and suspect.ratio >= 1 + threshold:
             ratio = suspect.ratio
             old_value, new_value = sweep_values(suspect, samples)

@@ -18,7 +18,7 @@ from zoowatch.zoo.support.python_files import syntax_error
 
 @dataclass(frozen=True)
 class Manifest:
-    """Each field but `file` is the class attribute of that name. docs/adapters.md lists them."""
+    """Each field but `file` is the adapter's class attribute of that name."""
 
     file: Path
     module: str = ""  # what the compiler is imported as

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from zoowatch_probe.facts import Stage as Stage
+from zoowatch_probe.facts import Stage
 
 STAGES = tuple(Stage)
 
@@ -36,6 +36,9 @@ RANK = {
     Outcome.CRASH: 4,
     Outcome.MISMATCH: 4,
 }
+
+# The job got to its end, with no wrong answer.
+WORKING = frozenset({Outcome.PASS, Outcome.DEGRADED})
 
 # A busy or broken machine can cause these, so each needs a second attempt.
 DEATHS = frozenset({Outcome.CRASH, Outcome.TIMEOUT, Outcome.OOM})

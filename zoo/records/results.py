@@ -72,6 +72,12 @@ def hardware() -> str:
 
 
 class PassRun(NamedTuple):
+    """One execution of one pass. The import counts as the first.
+
+    Its times leave out our own checks, and its CPU time includes the programs that it starts. Equal
+    fingerprints mean structurally equal IR, constants included, among builds with the same nodes.
+    """
+
     seq: int
     parent: int | None
     depth: int

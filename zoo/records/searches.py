@@ -23,6 +23,8 @@ class Status(StrEnum):
 
 # No search could say more than these.
 SETTLED = frozenset({Status.FOUND, Status.DEPENDENCY, Status.MACHINE})
+# These narrow nothing down.
+UNDECIDED = frozenset({Status.FLAKY, Status.INCONCLUSIVE})
 
 
 @dataclass(frozen=True)

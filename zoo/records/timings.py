@@ -11,6 +11,8 @@ WHOLE_ZOO = "zoo"  # A subject starts so if it is no single job.
 OUTSIDE_PASSES = "(outside any pass)"
 LOADED = "(the loaded compiler)"
 
+TimingStatus = Literal["slower", "faster", "same", "unsure"]
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -75,6 +77,11 @@ class Topic:
     def is_broad(self) -> bool:
         return self.subject.startswith(WHOLE_ZOO) and not self.pass_name
 
+    @property
+    def question(self) -> object:
+        """What a later verdict replaces. The whole zoo is one, though its sample changes."""
+        return self.kind if self.is_broad else self.key
+
 
 @dataclass(frozen=True)
 class Timing(Topic):
@@ -84,7 +91,7 @@ class Timing(Topic):
     new: str
     old_id: str
     new_id: str
-    status: Literal["slower", "faster", "same", "unsure"]
+    status: TimingStatus
     ratio: float
     low: float  # and `high`: its 95% interval
     high: float

@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from zoowatch.zoo.analysis.triage.acknowledgements import (
-    AcknowledgedFailures,
-    Acknowledgement,
-)
+from zoowatch.zoo.analysis.triage.acknowledgements import AcknowledgedFailures, Acknowledgement
 from zoowatch.zoo.analysis.triage.decisions import State, state_of
 from zoowatch.zoo.history import History
 from zoowatch.zoo.reports.documents import CommandResult, Exit

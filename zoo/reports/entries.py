@@ -79,12 +79,13 @@ def _entry(
             return arguments + commands.flags_from(folder, history, with_store=has_id)
         return arguments
 
+    bundles = history.bundles(regression)
     return Entry(
         regression=regression,
         hints=history.hints_for(regression) if regression.onset else [],
         triage=triage,
-        bundles=history.bundles(regression),
-        bundle_path=_bundle_path(history, regression, folder),
+        bundles=bundles,
+        bundle_path=_bundle_path(history, bundles, folder),
         page=page,
         reproduce=from_folder(commands.reproduce(history, regression, folder), has_id=False),
         bisect=from_folder(commands.bisect(history, regression)),
@@ -94,9 +95,9 @@ def _entry(
     )
 
 
-def _bundle_path(history: History, regression: Regression, folder: Path | None) -> str | None:
-    """Return where the regression's bundle lies: from `folder`, if it is below that."""
-    for bundle in history.bundles(regression):
+def _bundle_path(history: History, bundles: list[StoredBundle], folder: Path | None) -> str | None:
+    """Return where a regression's bundle lies: from `folder`, if it is below that."""
+    for bundle in bundles:
         if not bundle.regression:
             continue
         path = bundle_folder(history.store, bundle.regression).absolute()

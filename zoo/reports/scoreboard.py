@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.outcomes import WORKING, Outcome
 from zoowatch.zoo.records.results import Attempt, Result
 from zoowatch.zoo.reports.documents import CommandResult, with_pass
 
@@ -53,7 +53,7 @@ class ScoreboardJob:
         if not timed:
             return job
         for attempt in timed:
-            if attempt.outcome not in (Outcome.PASS, Outcome.DEGRADED):
+            if attempt.outcome not in WORKING:
                 stored = f"The stored result, on 1 thread, is {result.outcome}."
                 return replace(
                     job,
@@ -76,6 +76,7 @@ class ScoreboardJob:
 
 
 def _compile_ms(attempt: Attempt) -> float:
+    """Return the wall time from the model's file to a model that runs, without any conversion."""
     return sum(stage["wall_ms"] or 0.0 for stage in attempt.stages if stage["name"] in _COMPILING)
 
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 from zoowatch.zoo.analysis.regressions.headlines import cause
 from zoowatch.zoo.analysis.regressions.regression import Regression, Transition
 from zoowatch.zoo.analysis.triage.decisions import Triage
-from zoowatch.zoo.records.searches import Status
+from zoowatch.zoo.records.searches import UNDECIDED, Status
 from zoowatch.zoo.reports.commands import Arguments
 from zoowatch.zoo.reports.entries import Entry
 from zoowatch.zoo.support.words import first_line, listing
@@ -147,7 +147,7 @@ def section_of_turn(regression: Regression, transition: Transition) -> Section:
     if finding is None:
         return Section(topic)
 
-    if finding.status in (Status.FLAKY, Status.INCONCLUSIVE):
+    if finding.status in UNDECIDED:
         first: list[Phrase] = [finding.title(fix=topic is Topic.FIX)]
     elif finding.link:
         first = [Link(cause(transition), finding.link)]
@@ -173,13 +173,10 @@ def section_of_turn(regression: Regression, transition: Transition) -> Section:
 def _commands(entry: Entry) -> list[Section]:
     is_acknowledged = entry.triage is not None and entry.triage.state != "lapsed"
     by_topic = {
-        Topic.REPRODUCE: [entry.reproduce],
-        Topic.BISECT: [entry.bisect],
-        Topic.BISECT_FIX: [entry.bisect_fix],
-        Topic.BLAME: [entry.blame],
-        Topic.WITHDRAW if is_acknowledged else Topic.ACK: [entry.ack],
+        Topic.REPRODUCE: entry.reproduce,
+        Topic.BISECT: entry.bisect,
+        Topic.BISECT_FIX: entry.bisect_fix,
+        Topic.BLAME: entry.blame,
+        Topic.WITHDRAW if is_acknowledged else Topic.ACK: entry.ack,
     }
-    sections = []
-    for topic, commands in by_topic.items():
-        sections.append(Section(topic, commands=[command for command in commands if command]))
-    return sections
+    return [Section(topic, commands=[command]) for topic, command in by_topic.items() if command]

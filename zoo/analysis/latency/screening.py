@@ -2,6 +2,10 @@
 
 On a shared machine one compile varies by a tenth, so a job's total shows only a large change. But
 the machine slows all of a job's passes alike, and a pass that grew against the others stands out.
+So a single job that is a little slower in all its passes alike is missed.
+
+A suspect is the typical job, one job, or one pass summed over the zoo. It fails nothing until
+trial.py confirms it. Samples from different hardware are never compared.
 """
 
 import math
@@ -15,9 +19,9 @@ from zoowatch.zoo.support.hashing import digest
 
 Pairs = Mapping[str, tuple[Sample, Sample]]  # by pairing
 
-# Smaller differences are no one's concern, whatever their ratio.
+# Smaller differences are no one's concern, whatever their ratio. In ms, ms and MiB.
 FLOORS = {COMPILE: 2.0, RUN: 0.01, MEMORY: 16.0}
-PASS_RATIO = 1.25
+PASS_RATIO = 1.25  # the threshold of a single pass
 PASS_SHARE = 0.02  # of the compile time of the jobs that have it
 _LEAST_FOR_A_ZOO = 5
 _SAMPLED = 7
@@ -25,6 +29,7 @@ _TIMED_FOR_A_PASS = 3
 _CONTROLS = 2
 _BESIDE_A_BROAD_ONE = 3
 _DEVIATIONS = 3
+_GROWN = 1.5  # against the other passes, for a pass to be suspect
 _FASTEST_PACE = 0.8  # Beyond this it is no machine's doing: most passes have become faster.
 _PLAIN = 1.3  # A ratio that needs no other evidence.
 
@@ -266,7 +271,7 @@ def _grew_in_a_pass(old: Sample, new: Sample, threshold: float) -> bool:
     for name, ms in new.passes.items():
         before = old.passes.get(name, 0.0)
         after = ms / pace
-        if after - before > least and after > 1.5 * before:
+        if after - before > least and after > _GROWN * before:
             return True
     return False
 
@@ -288,7 +293,7 @@ def _slower_passes(pairs: Pairs) -> tuple[list[Suspect], int]:
     suspects = []
     for name, (before, after, total) in sums.items():
         least = max(PASS_SHARE * total, FLOORS[COMPILE])
-        if before and after > 1.5 * before and after - before > least:
+        if before and after > _GROWN * before and after - before > least:
             by_job = {}
             for key, (old, new) in pairs.items():
                 if name in old.passes and name in new.passes:

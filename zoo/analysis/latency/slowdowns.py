@@ -4,14 +4,22 @@ import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from zoowatch.zoo.analysis.verdicts.changes import Change, Direction
 from zoowatch.zoo.analysis.verdicts.signatures import Signature
 from zoowatch.zoo.records.results import Result
-from zoowatch.zoo.records.timings import COMPILE, MEMORY, OUTSIDE_PASSES, RUN, Share, Timing, sizes
+from zoowatch.zoo.records.timings import (
+    COMPILE,
+    MEMORY,
+    OUTSIDE_PASSES,
+    RUN,
+    Share,
+    Timing,
+    TimingStatus,
+    sizes,
+)
 
-_OPPOSITES: dict[str, Literal["slower", "faster"]] = {"slower": "faster", "faster": "slower"}
+_OPPOSITES: dict[str, TimingStatus] = {"slower": "faster", "faster": "slower"}
 _WHAT = {COMPILE: "as long to compile", RUN: "as long to run", MEMORY: "as much memory"}
 _FAR_WORSE = 1.25  # than the typical model
 _MOST_OUTLIERS = 3
@@ -21,11 +29,8 @@ _Pairs = Mapping[str, Sequence[tuple[Result, Result]]]  # by pairing
 
 
 def standing(timings: Sequence[Timing]) -> list[Timing]:
-    """Keep each subject's last of `timings`. The whole zoo is one, though its sample changes."""
-    latest = {}
-    for timing in timings:
-        subject = timing.kind if timing.is_broad else timing.key
-        latest[timing.old_id, timing.new_id, subject] = timing
+    """Keep the last of `timings` for each question about each pair of builds."""
+    latest = {(timing.old_id, timing.new_id, timing.question): timing for timing in timings}
     return list(latest.values())
 
 

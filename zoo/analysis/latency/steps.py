@@ -1,4 +1,7 @@
-"""Finds the levels of a noisy series: where it stepped, and how wide its band is."""
+"""Finds the levels of a noisy series: where it stepped, and how wide its band is.
+
+Its points are single samples, so a step is only a lead. A bisect confirms it.
+"""
 
 import math
 import statistics

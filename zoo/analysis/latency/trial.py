@@ -4,6 +4,9 @@ Each round measures a job on both builds, and gives one log ratio. A t-test asks
 is beyond a margin, which covers what two processes of one build differ by. Its p-value is
 multiplied by the number of looks, and judged by Benjamini and Hochberg's rule among all the
 questions that screening put, so the jobs that raised no suspect count too.
+
+A change that is significant, and at least the threshold, is `slower` or `faster`. One whose whole
+95% interval is under the threshold is the `same`. If rounds or time run out, it is `unsure`.
 """
 
 import math
@@ -12,7 +15,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Literal
 
 from zoowatch.zoo.analysis.latency.screening import (
     FLOORS,
@@ -30,6 +32,7 @@ from zoowatch.zoo.records.timings import (
     RUN,
     Sample,
     Share,
+    TimingStatus,
     compared,
     loaded_growth,
 )
@@ -47,7 +50,6 @@ SamplePair = tuple[Sample, Sample]
 # Is told, for each pairing, how many more rounds to take and whether to time the run too. A job
 # that fails meanwhile gets fewer.
 Measure = Callable[[Mapping[str, tuple[int, bool]]], Mapping[str, Sequence[SamplePair]]]
-Status = Literal["slower", "faster", "same", "unsure"]
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Estimate:
 @dataclass(frozen=True)
 class Decision:
     suspect: Suspect
-    status: Status
+    status: TimingStatus
     estimate: Estimate
     detectable: float
     values: tuple[float, float]
@@ -210,7 +212,7 @@ class Trial:
         least = self._least(suspect, min(old_value, new_value))
         self._p_values[suspect.key] = estimate.p_beyond(margin) * len(LOOKS)
 
-        status: Status = "unsure"
+        status: TimingStatus = "unsure"
         if size >= least and self._p_values[suspect.key] <= self._level():
             status = "slower" if estimate.mean > 0 else "faster"
         elif size + estimate.reach(0.975) < least:  # 90% at each of seven looks would be far less.
@@ -224,7 +226,9 @@ class Trial:
             passes=self._shares(suspect, estimate),
         )
 
-    def _detectable(self, estimate: Estimate, status: Status, margin: float, least: float) -> float:
+    def _detectable(
+        self, estimate: Estimate, status: TimingStatus, margin: float, least: float
+    ) -> float:
         """Return the smallest ratio that would have been confirmed four times in five."""
         if status != "unsure":  # It stopped early, and could have gone on to the last look.
             error = estimate.error * math.sqrt(estimate.rounds / LOOKS[-1])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal, NamedTuple
 
-from zoowatch.zoo.analysis.verdicts.operators import operators_named_in
+from zoowatch.zoo.analysis.verdicts.operators import operators_named_by_all
 from zoowatch.zoo.records.outcomes import STAGES, Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch.zoo.support.words import count, listing
@@ -156,10 +156,10 @@ class Hints:
 
     def about(self, failing: Sequence[Result]) -> list[str]:
         passing = self._passing_with(frozenset(result.case[1:] for result in failing))
-        named = set.intersection(*(set(operators_named_in(result)) for result in failing))
+        named = operators_named_by_all(failing)
         hints = [passing.lone_frontend(failing)]
         if named:
-            hints.append(f"operator {listing(sorted(named))}, which the failure names")
+            hints.append(f"operator {listing(named)}, which the failure names")
         for hint in passing.shared_traits(failing):
             # Beside an operator that the failure names, any other that they share is chance.
             if not named or all(trait.kind != "operator" for trait in hint.traits):

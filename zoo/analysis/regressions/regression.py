@@ -4,6 +4,8 @@ Every command and page uses this one record. A fix is a regression that has ende
 was not seen to begin has the same form, with no onset.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +18,7 @@ from zoowatch.zoo.analysis.verdicts.signatures import signature_id
 from zoowatch.zoo.records.builds import Build, native_edits
 from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.results import Case, Result
-from zoowatch.zoo.records.searches import SETTLED, Finding, Search, Status
+from zoowatch.zoo.records.searches import SETTLED, UNDECIDED, Finding, Search, Status
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ class Transition:
     @property
     def span(self) -> Span:
         """The narrowest pair of builds that is known."""
-        if self.finding and self.finding.status not in (Status.FLAKY, Status.INCONCLUSIVE):
+        if self.finding and self.finding.status not in UNDECIDED:
             return self.finding.last_before, self.finding.first_after
         return self.before.label, self.after.label
 
@@ -105,6 +107,15 @@ class Member:
         if incident.began and places[label] < places[incident.began[1]]:
             return False
         return not incident.ended or places[label] < places[incident.ended[1]]
+
+
+def members_by_job(members: Iterable[Member]) -> dict[Case | str, list[Member]]:
+    """Index `members` by their jobs' names, and by their identities too."""
+    by_job: dict[Case | str, list[Member]] = defaultdict(list)
+    for member in members:
+        by_job[member.case].append(member)
+        by_job[member.failing.identity].append(member)
+    return by_job
 
 
 @dataclass(frozen=True, eq=False)

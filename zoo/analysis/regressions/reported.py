@@ -9,18 +9,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from zoowatch.zoo.analysis.history.incidents import failure_key
-from zoowatch.zoo.analysis.regressions.regression import Member, Regression
+from zoowatch.zoo.analysis.regressions.regression import Member, Regression, members_by_job
 from zoowatch.zoo.records.reported import Reported
 from zoowatch.zoo.records.results import Case
 
 
 def with_records(members: Sequence[Member], records: Iterable[Reported]) -> list[Member]:
     """Give each of the `records` to the member whose failure it stands for, if there is one."""
-    by_job: dict[Case | str, list[Member]] = defaultdict(list)
-    for member in members:
-        by_job[member.case].append(member)
-        by_job[member.failing.identity].append(member)
-
+    by_job = members_by_job(members)
     matched: dict[Member, list[Reported]] = defaultdict(list)
     for record in records:
         of_that_job = by_job[record.case] + by_job[record.identity]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zoowatch.zoo.analysis.verdicts.operators import (
     is_generated,
     meaningful_operators,
-    operators_named_in,
+    operators_named_by_all,
 )
 from zoowatch.zoo.records.results import Result
 
@@ -45,9 +45,8 @@ def _topics(failing: Sequence[Result]) -> list[str]:
 
     A pattern or a network that has one of the operators already named adds nothing.
     """
-    blamed = set.intersection(*(set(operators_named_in(result)) for result in failing))
-    if blamed:
-        return sorted(blamed)[:_MOST_NAMES]
+    if blamed := operators_named_by_all(failing):
+        return blamed[:_MOST_NAMES]
     topics: list[str] = []
     for result in failing:
         operators = meaningful_operators(result)

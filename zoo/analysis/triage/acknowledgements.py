@@ -1,4 +1,8 @@
-"""What `zoowatch ack` records, and which failures that stands for."""
+"""What `zoowatch ack` records, and which failures that stands for.
+
+It covers only the jobs that had the regression, and only while they fail with the same signature,
+from the same change, and no worse. A failure that comes back after its fix is another.
+"""
 
 import math
 from collections import defaultdict

@@ -29,7 +29,10 @@ class Known:
 
     @classmethod
     def of(cls, entries: Mapping[str, Excuse], seen_to_lapse: Collection[str]) -> "Known":
-        """Judge `entries` by today's date. One whose id is in `seen_to_lapse` stays lapsed."""
+        """Judge `entries` by today's date.
+
+        One whose id is in `seen_to_lapse` stays lapsed, so that a slow clock cannot revive it.
+        """
         lapsed = set()
         for name, entry in entries.items():
             until = terms_of(entry).until

@@ -12,7 +12,7 @@ from zoowatch.zoo.analysis.verdicts.signatures import (
     signature_of,
     signature_of_wrong_pass,
 )
-from zoowatch.zoo.records.outcomes import STAGES, Outcome
+from zoowatch.zoo.records.outcomes import STAGES, WORKING, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
 from zoowatch_probe.facts import Stage, Wrong
 
@@ -81,7 +81,7 @@ def is_intermittent(result: Result) -> bool:
 
 def is_imprecise(result: Result) -> bool:
     """Tell whether `result`'s outputs pass, and are further off than rounding explains."""
-    return result.outcome in (Outcome.PASS, Outcome.DEGRADED) and (result.drift or 0) > 1
+    return result.outcome in WORKING and (result.drift or 0) > 1
 
 
 def is_far_wronger(failure: Failure, other: Failure) -> bool:
@@ -167,7 +167,7 @@ def stop_of(result: Result) -> Failure | None:
         return None
     if result.outcome == Outcome.MISMATCH and wrong_passes(result):
         return None  # Its own outputs were right, and none of those passes hides another.
-    if result.outcome not in (Outcome.PASS, Outcome.DEGRADED) and not is_intermittent(result):
+    if result.outcome not in WORKING and not is_intermittent(result):
         return attempt_failure(result)
     if result.goal == Stage.COMPARE:
         return None

@@ -1,6 +1,7 @@
 """Which of a model's operators a failure is about."""
 
 import re
+from collections.abc import Iterable
 
 from zoowatch.zoo.records.outcomes import Outcome
 from zoowatch.zoo.records.results import Case, Result
@@ -39,6 +40,10 @@ def operators_named_in(result: Result) -> list[str]:
         if named:
             return sorted(named)
     return []
+
+
+def operators_named_by_all(results: Iterable[Result]) -> list[str]:
+    return sorted(set.intersection(*(set(operators_named_in(result)) for result in results)))
 
 
 def _plain(operator: str) -> str:

@@ -23,7 +23,7 @@ from zoowatch.zoo.analysis.verdicts.failures import (
     wrong_passes,
 )
 from zoowatch.zoo.analysis.verdicts.signatures import gist, short_name
-from zoowatch.zoo.records.outcomes import DEATHS, STAGES, Outcome
+from zoowatch.zoo.records.outcomes import DEATHS, STAGES, WORKING, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
 
 GRAVE = (Outcome.CRASH, Outcome.MISMATCH)
@@ -133,7 +133,7 @@ def _presence_of_imprecision(failure: Failure, result: Result) -> Presence:
 
     Between the two bounds it is masked, so that an error near either one does not flicker.
     """
-    if result.drift is None or result.outcome not in (Outcome.PASS, Outcome.DEGRADED):
+    if result.drift is None or result.outcome not in WORKING:
         return Presence.MASKED
     if result.drift * JUMP <= (failure.result.drift or 0):
         return Presence.ABSENT

@@ -39,7 +39,7 @@ from zoowatch.zoo.analysis.verdicts.presence import (
 )
 from zoowatch.zoo.analysis.verdicts.presence import is_tested as is_tested
 from zoowatch.zoo.analysis.verdicts.relative import RELATIVE, relative_changes, relative_presence
-from zoowatch.zoo.records.outcomes import DEATHS, Outcome
+from zoowatch.zoo.records.outcomes import DEATHS, WORKING, Outcome
 from zoowatch.zoo.records.results import OUTPUTS, Result
 from zoowatch_probe.facts import GPU_TOOLS, Cause, Compared, Stage
 
@@ -91,7 +91,7 @@ def has_verdict(result: Result) -> bool:
 
 def works(result: Result) -> bool:
     """Tell whether `result`'s job got to its end, at least sometimes, with no wrong answer."""
-    return result.outcome in (Outcome.PASS, Outcome.DEGRADED) or is_intermittent(result)
+    return result.outcome in WORKING or is_intermittent(result)
 
 
 def is_sound(result: Result) -> bool:
@@ -155,7 +155,7 @@ def lost_check(old: Result, new: Result) -> str | None:
     """Return which check `old` had and `new` did without, if there is one."""
     if new.outcome == Outcome.INVALID and has_verdict(old) and old.outcome not in DEATHS:
         return f"The model was valid on the old build. {new.message}"
-    if new.outcome not in (Outcome.PASS, Outcome.DEGRADED):
+    if new.outcome not in WORKING:
         return None
     if why := gpu_code.lost_compiler(old, new):
         return why

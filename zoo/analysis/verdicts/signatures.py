@@ -77,6 +77,8 @@ _DOTTED_NAME = re.compile(r"[\w.]*\w")
 
 
 class Signature(NamedTuple):
+    """Of a mismatch, the gist says only what is wrong, so unrelated ones can share a signature."""
+
     outcome: str
     stage: str | None
     pass_name: str | None

@@ -2,10 +2,13 @@
 
 An unknown size is no failure by itself, as a model may be dynamic by design. And a static size is
 knowledge only where the job passes: a build that fails may have had it wrong.
+
+Values are never paired or counted, as builds make different ones. So a model that is dynamic on
+both builds can lose only its dtypes and its outputs' static sizes.
 """
 
 from zoowatch.zoo.analysis.verdicts.failures import stop_of
-from zoowatch.zoo.records.outcomes import STAGES, Outcome
+from zoowatch.zoo.records.outcomes import STAGES, WORKING, Outcome
 from zoowatch.zoo.records.results import Result
 from zoowatch_probe.facts import Stage
 from zoowatch_probe.static_types import Unknown, includes
@@ -18,7 +21,7 @@ def left_unknown(result: Result) -> list[Unknown]:
 
 def vouches(result: Result) -> bool:
     """Tell whether `result` shows that the types which its build knew were right."""
-    return result.unknown_types is not None and result.outcome in (Outcome.PASS, Outcome.DEGRADED)
+    return result.unknown_types is not None and result.outcome in WORKING
 
 
 def knows(result: Result, unknown: Unknown) -> bool:
