@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from zoowatch.zoo.suites.generated_torch import forms, suite, writing
-from zoowatch.zoo.suites.generated_torch.calls import Call
+from zoowatch.zoo.suites.generated_torch.calls import Call, CallModule
 from zoowatch.zoo.suites.generated_torch.choosing import sound_trials
 from zoowatch_probe.adapter import ModelFile
 
@@ -90,8 +90,11 @@ def excused():
             return type(error).__name__
         return None
 
-    good = writing.export(torch.tanh, [torch.ones(2, 3)])
-    bad = writing.export(torch.mul, [torch.ones(2, 3), torch.ones(2, 3)])
+    def program_of(function, *inputs):
+        return writing.export(CallModule(Call("", function, inputs)), inputs)
+
+    good = program_of(torch.tanh, torch.ones(2, 3))
+    bad = program_of(torch.mul, torch.ones(2, 3), torch.ones(2, 3))
     (product,) = bad.graph.find_nodes(op="call_function", target=torch.ops.aten.mul.Tensor)
     product.target = torch.ops.aten.mm.default
     bad.graph_module.recompile()

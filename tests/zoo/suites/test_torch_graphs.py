@@ -11,17 +11,16 @@ from zoowatch.zoo.suites.generated_torch.graphs.suite import FAMILIES, builders
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
 def test_every_value_of_every_dimension_has_a_model(family):
-    rows = combinations(family.dimensions, family.size, seed=0)
+    rows = combinations(family.dimensions, family.size)
     for number, dimension in enumerate(family.dimensions):
         assert {row[number] for row in rows} == set(dimension)
 
 
 def test_few_combinations_have_most_pairs_of_values():
     dimensions = [dict.fromkeys("abcd")] * 3
-    rows = combinations(dimensions, 16, seed=0)
+    rows = combinations(dimensions, 16)
     for one, other in pairs_of(range(3), 2):
         assert len({(row[one], row[other]) for row in rows}) >= 14
-    assert set(combinations(dimensions, 16, seed=1)) != set(rows)
 
 
 def test_a_part_has_the_same_files_as_the_whole(tmp_path):

@@ -25,8 +25,8 @@ class DataSet(NamedTuple):
     outputs: list[Array]
 
 
-def generate(folder: Path, seed: int = 0, prefix: str = "") -> dict[str, Any]:
-    """Write the models whose names start with `prefix`. There are no others for another `seed`."""
+def generate(folder: Path, prefix: str = "") -> dict[str, Any]:
+    """Write the models whose names start with `prefix`."""
     settings = {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", np.exceptions.ComplexWarning)  # Harnesses mean to do that.

@@ -1,4 +1,9 @@
-"""Writes a call in its forms: whole, as torch.export gives it, and decomposed."""
+"""Writes a call in its forms: whole, as torch.export gives it, and decomposed.
+
+A whole program's name has no ending. `-decomposed` is what `run_decompositions` makes of it.
+`-as_saved` and `-weights_kept` are whole too: the compiler decomposes the one, and keeps the
+other's weights as parameters. A program that does not give the outputs of its call is left out.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +18,7 @@ from unittest import mock
 import torch
 from torch.export import exported_program
 
+from ..parts import may_start_with
 from . import writing
 from .calls import CallModule, Trial, tensors_in
 from .open_results import has_no_fixed_values
@@ -72,7 +78,7 @@ def write_cases(
             name = f"{start}-{case.trial.call.label}"
             if case.first_output_only:
                 name += "-output0"
-            if not (name.startswith(prefix) or prefix.startswith(name)):
+            if not may_start_with(name, prefix):
                 continue
             exported = _export(name, case)
             if exported is None:

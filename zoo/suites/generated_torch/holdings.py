@@ -12,7 +12,7 @@ import torch
 
 from .calls import Call, attempt
 from .forms import Case
-from .subjects import seed_for, uniform
+from .subjects import Wanted, seed_for, uniform
 
 _SHAPE = (4, 3)
 
@@ -82,7 +82,7 @@ class _Owner(torch.nn.Module):  # type: ignore[misc]
         return self.layers[1](x + 1) if self.is_shared else x
 
 
-def cases(is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Case]]:
+def cases(is_wanted: Wanted) -> Iterator[tuple[str, Case]]:
     """Yields the cases whose subjects are wanted, each with its subject's name."""
     variants = [(kind, kind, "once") for kind in _KINDS]
     variants += [(use, "plain", use) for use in ("shared", "unused")]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import product
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
 import torch
 
@@ -11,7 +11,7 @@ from .calls import Call
 from .choosing import sound_trials
 from .forms import Case
 from .operands import resized
-from .subjects import seed_for, uniform
+from .subjects import Wanted, seed_for, uniform
 
 _SHAPE = (4, 4, 4)  # A cube, so that each mask fits each axis.
 _BASIC = {
@@ -82,7 +82,7 @@ def _add_to(tensor: Any, indices: tuple[Any, ...], values: Any) -> Any:
     return copy
 
 
-def cases(is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Case]]:
+def cases(is_wanted: Wanted) -> Iterator[tuple[str, Case]]:
     """Yields the cases whose subjects are wanted, each with its subject's name."""
     for number, kinds in enumerate(_spellings()):
         label = "_".join(kinds)

@@ -12,6 +12,7 @@ from torch.utils import _pytree as pytree
 from .calls import Step, Trial, attempt, tensors_in
 
 _NARROW_INTEGERS = (torch.int8, torch.uint8, torch.int16)
+# A call with a tensor of any other dtype, such as a complex one, is left out.
 _DTYPES = (
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
     *(torch.bool, torch.int32, torch.int64, *_NARROW_INTEGERS),

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
 import torch
 
 from .calls import Call
 from .choosing import sound_trials
 from .forms import Case
-from .subjects import seed_for, uniform
+from .subjects import Wanted, seed_for, uniform
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "plain": {},
@@ -27,7 +27,7 @@ _INPUT = (3, 2, 4)  # steps, batch and features
 _HIDDEN = 5
 
 
-def cases(is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Case]]:
+def cases(is_wanted: Wanted) -> Iterator[tuple[str, Case]]:
     """Yields the cases whose subjects are wanted, each with its subject's name."""
     for kind in _OWN_OPTIONS:
         name = f"nn.{kind}"

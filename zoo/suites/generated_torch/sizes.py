@@ -10,7 +10,7 @@ from torch.export import Dim
 from .calls import Call
 from .choosing import sound_trials
 from .forms import Case
-from .subjects import seed_for, uniform
+from .subjects import Wanted, seed_for, uniform
 
 # Each takes a tensor of the shape (n, 6), where n is dynamic, and one of the shape (16, 6).
 _USES: dict[str, Callable[[Any, Any], Any]] = {
@@ -58,7 +58,7 @@ _DECLARATIONS: dict[str, tuple[Callable[[Any], tuple[Any, Any]], list[tuple[int,
 _BOUNDS: dict[str, dict[str, int]] = {"open": {}, "bounded": {"min": 2, "max": 5}}
 
 
-def cases(is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Case]]:
+def cases(is_wanted: Wanted) -> Iterator[tuple[str, Case]]:
     """Yields the cases whose subjects are wanted, each with its subject's name."""
     for label, function in _USES.items():
         if is_wanted("sizes.use"):

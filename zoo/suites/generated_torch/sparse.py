@@ -13,7 +13,7 @@ import torch
 
 from .calls import Call, attempt
 from .forms import Case
-from .subjects import seed_for, uniform
+from .subjects import Wanted, seed_for, uniform
 
 _SUBJECT = "sparse_layout.coo"
 _SHAPE = (4, 4)
@@ -30,7 +30,7 @@ def _read(reader: str, x: Any, dense: Any) -> Any:
     return _READERS[reader](x.relu().to_sparse(), dense)
 
 
-def cases(is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Case]]:
+def cases(is_wanted: Wanted) -> Iterator[tuple[str, Case]]:
     """Yields the cases, each with its subject's name, if that is wanted."""
     if not is_wanted(_SUBJECT):
         return

@@ -1,14 +1,10 @@
-"""From a module and its inputs to a .pt2 file whose bytes are the same in every run and folder.
-
-program = export(module, (x, y), dynamic_shapes=({0: torch.export.Dim.DYNAMIC}, None))
-settings[name] = write(folder, name, program, tags=["graph"], later_calls=[(taller_x, y)])
-"""
+"""From a module and its inputs to a .pt2 file whose bytes are the same in every run and folder."""
 
 from __future__ import annotations
 
 import io
 from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 import torch
@@ -18,25 +14,12 @@ from torch.utils import _pytree as pytree
 _ORIGINS = ("stack_trace", "from_node", "nn_module_stack", "source_fn_stack", "torch_fn")
 
 
-class Function(torch.nn.Module):  # type: ignore[misc]
-    """A module that calls a function of tensors."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs: Any) -> Any:
-        return self.function(*inputs)
-
-
 def export(module: Any, inputs: Sequence[Any], dynamic_shapes: Sequence[Any] | None = None) -> Any:
-    """Returns the whole program of `module`, which may also be a plain function of tensors.
+    """Returns the whole program of `module`.
 
     `inputs` are saved in the program, and are those of its first call. `dynamic_shapes` has one
     entry for each of them, as for torch.export.export.
     """
-    if not isinstance(module, torch.nn.Module):
-        module = Function(module)
     # Copies, as a view would be saved with all of its base, and the module may write to them.
     copies = [tensor.detach().clone(memory_format=torch.contiguous_format) for tensor in inputs]
     shapes = None
@@ -71,7 +54,7 @@ def write(
     folder: Path,
     name: str,
     program: Any,
-    tags: Sequence[str] = (),
+    tags: Sequence[str],
     later_calls: Sequence[Sequence[Any]] = (),
     decompose: bool = False,
 ) -> dict[str, Any]:

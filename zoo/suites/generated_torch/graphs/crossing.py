@@ -17,14 +17,14 @@ class Family(NamedTuple):
     dimensions: Sequence[Dimension]
     size: int  # the most models that it gets
 
-    def scripts(self, seed: int) -> Iterator[tuple[str, Script]]:
-        """Yields each model's name and script. Another `seed` gives other combinations."""
-        for labels in combinations(self.dimensions, self.size, seed):
+    def scripts(self) -> Iterator[tuple[str, Script]]:
+        """Yields each model's name and script."""
+        for labels in combinations(self.dimensions, self.size):
             values = [dimension[label] for dimension, label in zip(self.dimensions, labels)]
             yield "-".join([self.name, *labels]), self.build(*values)
 
 
-def combinations(dimensions: Sequence[Dimension], count: int, seed: int) -> list[tuple[str, ...]]:
+def combinations(dimensions: Sequence[Dimension], count: int) -> list[tuple[str, ...]]:
     """Returns up to `count` different combinations, each with a label of every dimension.
 
     Each label is the one that has met those before it in its combination least often.
@@ -34,10 +34,8 @@ def combinations(dimensions: Sequence[Dimension], count: int, seed: int) -> list
     for _ in range(count):
         row: list[_Choice] = []
         for number, dimension in enumerate(dimensions):
-            labels = list(dimension)
-            start = seed * number % len(labels)
             uses = {}
-            for label in labels[start:] + labels[:start]:
+            for label in dimension:
                 choice = (number, label)
                 with_others = [meetings[other, choice] for other in row]
                 uses[choice] = (sum(with_others), meetings[choice, choice])

@@ -20,10 +20,10 @@ _SYMBOLIC_AXES = {"rows": (0,), "columns": (1,), "both": (0, 1)}
 _COUNT = 14
 
 
-def generate(folder: Path, seed: int = 0, prefix: str = "") -> dict[str, Any]:
+def generate(folder: Path, prefix: str = "") -> dict[str, Any]:
     """Writes each program whose name starts with `prefix`."""
     settings = {}
-    for labels in combinations([PRODUCERS, CONSUMERS, _SYMBOLIC_AXES], _COUNT, seed):
+    for labels in combinations([PRODUCERS, CONSUMERS, _SYMBOLIC_AXES], _COUNT):
         name = PART + "-".join(["dynamic", *labels])
         if name.startswith(prefix):
             settings[name] = _write(folder, name, *labels)

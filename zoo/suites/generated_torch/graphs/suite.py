@@ -18,11 +18,11 @@ FAMILIES = [
 ]
 
 
-def builders(folder: Path, seed: int = 0, prefix: str = "") -> dict[str, Any]:
+def builders(folder: Path, prefix: str = "") -> dict[str, Any]:
     """Writes the file of each graph whose name starts with `prefix`."""
     settings = {}
     for family in FAMILIES:
-        for label, script in family.scripts(seed):
+        for label, script in family.scripts():
             name = PART + label
             if not name.startswith(prefix):
                 continue
