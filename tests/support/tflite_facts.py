@@ -10,7 +10,7 @@ import flatbuffers
 import numpy as np
 
 from zoowatch.zoo.suites.generated_tflite import converted, suites
-from zoowatch.zoo.suites.generated_tflite.builtins import LEFT_OUT, interpreted
+from zoowatch.zoo.suites.generated_tflite.builtins import interpreted
 from zoowatch.zoo.suites.generated_tflite.templates import TEMPLATES
 from zoowatch.zoo.suites.generated_tflite.writing import make
 from zoowatch.zoo.suites.tflite_graph import schema
@@ -20,6 +20,12 @@ from zoowatch_probe.outputs.rounding import Precision, measure_outside
 from zoowatch_probe.references.tflite_reader import TfliteReader
 
 BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+# The builtins that no model of the suite has, and why.
+LEFT_OUT = {
+    "CONCAT_EMBEDDINGS": "It has no kernel, and nothing says what it computes.",
+    "DELEGATE": "The interpreter makes it at run time. A file cannot hold it.",
+    "PLACEHOLDER_FOR_GREATER_OP_CODES": "It is no operator, but the mark of an opcode above 126.",
+}
 
 
 def model_named(name):

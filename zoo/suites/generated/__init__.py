@@ -6,5 +6,5 @@ templates are in `recipes/`, `microsoft/`, `patterns/` and `pairs.py`, and they 
 sketch `s`. `core.py` picks the models of `generated-core`.
 
 A model is known by its content, and nodes and constants are numbered as they are added. So
-reordering two steps of a template changes its models, and their stored results no longer apply.
+reordering two steps of a template changes its models, and loses their stored results.
 """

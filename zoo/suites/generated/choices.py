@@ -1,7 +1,7 @@
 """Which models a template gives.
 
 A model is a template with some of its choices made otherwise than by default. Its name lists those,
-so a new choice adds names and changes none.
+as in `layer_norm-float16-in_If`, so a new choice adds names and changes none.
 """
 
 from __future__ import annotations
@@ -18,6 +18,12 @@ _CROSSED = "float16"
 
 class NoModel(Exception):
     """These choices do not go together."""
+
+
+def require(condition: object) -> None:
+    """Gives up on this combination of choices unless `condition` holds."""
+    if not condition:
+        raise NoModel
 
 
 class Kind(Enum):
@@ -49,15 +55,13 @@ class Choices:
         default, *others = options
         self.offers.update(dict.fromkeys(others, offer))
         chosen = [label for label in others if label in self.taken]
-        if len(chosen) > 1:
-            raise NoModel
+        require(len(chosen) <= 1)
         if chosen:
             return options[chosen[0]]
         return options[default]
 
     def check_all_were_offered(self) -> None:
-        if not self.offers.keys() >= set(self.taken):
-            raise NoModel
+        require(self.offers.keys() >= set(self.taken))
 
 
 def label_of(value: Any) -> str:

@@ -98,7 +98,7 @@ def _choose_zero_points(block: Block) -> None:
         return
     for node in nodes:
         del node.input[2]
-    for name in _float_data(block):  # The codes are now unsigned, and start at zero.
+    for name in _float_data(block):  # With no zero point, codes are unsigned and start at zero.
         block.feed(name, np.asarray(np.abs(block.fed[name])))
 
 
@@ -138,7 +138,7 @@ def _quantized(block: Block, dtype: str) -> None:
             operand.is_named = False
             constants.dequantize(block, name)
     _after(block, lambda name: sketch.quantize(name, _SCALE, zero))
-    sketch.tolerance = tolerance  # The usual one allows for steps, now that there are some.
+    sketch.tolerance = tolerance  # For a quantized output, the usual one allows for steps.
 
 
 def _transposed(block: Block) -> None:

@@ -3,6 +3,9 @@
 Its schema gives the versions, dtypes, attributes and optional inputs and outputs to choose among.
 Its recipe gives only what a schema leaves unsaid: operands that fit each other, and the values of
 attributes that are more than a switch or a factor.
+
+Unless its version is the choice, a model takes the oldest opset from `graph.OPSET` on that can
+express it, so that old releases load it.
 """
 
 from __future__ import annotations

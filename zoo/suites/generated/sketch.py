@@ -11,7 +11,8 @@ import numpy as np
 from onnx import helper
 
 from ..graph import OPSET
-from .choices import Choices, Kind, NoModel, Offer, label_of
+from .choices import Choices, Kind, Offer, label_of
+from .choices import require as require  # Templates import it with their sketch.
 from .values import Array, spread, stream
 
 _T = TypeVar("_T")
@@ -20,6 +21,7 @@ Shape = Sequence[int]
 FLOATS = ("float32", "float16", "float64")
 ML = "ai.onnx.ml"
 MICROSOFT = "com.microsoft"
+END = 2**63 - 1  # of a slice that runs to the end of its axis
 # For a product with quantized weights, ONNX Runtime rounds the data to 8 bits too, by design.
 WEIGHT_ONLY_TOLERANCE = 0.1
 # Large enough to tile and to vectorize. The sizes are primes, so that every loop has a tail.
@@ -245,9 +247,3 @@ class Sketch:
         """States the rank and dtype of the tensor `name`, which onnx cannot infer."""
         self.declared[name] = rank, dtype or self.dtype
         return name
-
-
-def require(condition: object) -> None:
-    """Gives up on this combination of choices unless `condition` holds."""
-    if not condition:
-        raise NoModel

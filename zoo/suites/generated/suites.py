@@ -1,4 +1,7 @@
-"""The generators of the `generated` suites."""
+"""The generators of the `generated` suites.
+
+Another seed gives other values and sizes. Only in `mixed` does it also give other choices.
+"""
 
 from __future__ import annotations
 

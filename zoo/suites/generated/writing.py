@@ -19,8 +19,6 @@ from .values import Array, stream
 Outputs = Union[str, Sequence[str]]
 # The default model of each of these templates would have the name of another suite's model.
 _DEFAULT_NAMES = {"attention": "attention-default"}
-
-
 _STORAGES = ("raw", "typed_fields", "external_data")
 
 

@@ -12,13 +12,6 @@ from ..generated.choices import NoModel
 from ..generated.values import Array
 from ..tflite_graph import TfliteGraph, schema
 
-# The builtins that no model of the suite has, and why.
-LEFT_OUT = {
-    "CONCAT_EMBEDDINGS": "It has no kernel, and nothing says what it computes.",
-    "DELEGATE": "The interpreter makes it at run time. A file cannot hold it.",
-    "PLACEHOLDER_FOR_GREATER_OP_CODES": "It is no operator, but the mark of an opcode above 126.",
-}
-
 # The tables of options that are not named after their operator.
 _SHARED_OPTIONS = {
     "Pool2DOptions": ("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"),

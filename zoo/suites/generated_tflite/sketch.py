@@ -6,7 +6,7 @@ from typing import Any, Callable, Mapping, Optional, Sequence, TypeVar
 
 import numpy as np
 
-from ..generated.choices import Choices, Kind, NoModel, Offer, label_of
+from ..generated.choices import Choices, Kind, Offer, label_of
 from ..generated.values import Array, spread
 from ..tflite_graph import TfliteGraph, schema
 from .builtins import add_operator
@@ -21,6 +21,7 @@ Inputs = Sequence[Optional[Tensor]]  # None leaves out an optional one.
 REALS = ("float32", *QUANTIZED, "float16")
 NUMBERS = (*REALS, "int32", "int64")
 ALL_DTYPES = (*NUMBERS, "bool")
+INDICES = ("int32", "int64")
 
 _ACTIVATIONS = schema.ActivationFunctionType
 _CLAMPS = {
@@ -240,9 +241,3 @@ class Sketch:
         if operator in KEEP_THE_SCALE:
             return next(x.quantization for x in inputs if x and x.quantization)
         return fixed_for(operator, self.dtype) or calibrated(result, self.dtype, self.reach)
-
-
-def require(condition: object) -> None:
-    """Gives up on this combination of choices unless `condition` holds."""
-    if not condition:
-        raise NoModel

@@ -8,11 +8,11 @@ from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from ..generated.choices import Choices, Kind, Variant, covering
+from ..generated.choices import Choices, Kind, Variant, covering, require
 from ..generated.values import Array
 from ..tensor_files import write_tensor
 from .builtins import interpreted
-from .sketch import Sketch, require
+from .sketch import Sketch
 from .templates import Template
 from .tensors import Tensor, indices_of
 

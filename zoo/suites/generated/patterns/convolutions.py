@@ -10,7 +10,7 @@ from .products import activated, batch_normalized
 from .registry import pattern
 
 
-def convolved(s: Sketch) -> tuple[str, str, tuple[int, ...]]:
+def _convolved(s: Sketch) -> tuple[str, str, tuple[int, ...]]:
     """Returns an image, a convolution of it, and the shape that both have."""
     s.typed("float32", "float16")
     # Blocked layouts need 16 channels.
@@ -29,7 +29,7 @@ def convolved(s: Sketch) -> tuple[str, str, tuple[int, ...]]:
 
 @pattern
 def conv_arithmetic(s: Sketch) -> str:
-    _, y, shape = convolved(s)
+    _, y, shape = _convolved(s)
     ones = [1] * (len(shape) - 2)
     operand_shape = s.named(
         "operand",
@@ -50,7 +50,7 @@ def conv_arithmetic(s: Sketch) -> str:
 
 @pattern
 def conv_batch_norm(s: Sketch) -> str:
-    _, y, shape = convolved(s)
+    _, y, shape = _convolved(s)
     y = batch_normalized(s, y, shape[1])
     if s.flag("activated"):
         return s.op("Relu", y)
@@ -59,12 +59,12 @@ def conv_batch_norm(s: Sketch) -> str:
 
 @pattern
 def conv_activation(s: Sketch) -> str:
-    return activated(s, convolved(s)[1])
+    return activated(s, _convolved(s)[1])
 
 
 @pattern
 def conv_residual(s: Sketch) -> str:
-    x, y, shape = convolved(s)
+    x, y, shape = _convolved(s)
     kind = s.pick("adds", "input", "other", "itself", "pooled", "conv")
     if kind == "conv":
         depth = shape[1]
@@ -135,8 +135,7 @@ def _padded(s: Sketch) -> str:
     axes = [2, 3] if s.flag("axes") else None
     if axes:
         s.needs(18)
-    require(not axes or not pads[1])
-    if axes:
+        require(not pads[1])
         pads = pads[2:4] + pads[6:]
     amounts = s.setting("pads", pads)
     filler = None if value is None else s.setting("value", value)

@@ -7,10 +7,9 @@ from typing import Callable
 import numpy as np
 from onnx.numpy_helper import from_array
 
-from ..sketch import FLOATS, ML, Sketch, require
+from ..sketch import END, FLOATS, ML, Sketch, require
 from .registry import pattern
 
-_END = 2**63 - 1
 _NUMBERS = (*FLOATS, "int32", "int64")
 
 
@@ -100,7 +99,7 @@ def idle_step(s: Sketch) -> str:
         "Expand": lambda: s.op(
             "Expand", x, s.setting("shape", [1, 1, 3, 4] if changed else [3, 1])
         ),
-        "Slice": lambda: s.op("Slice", x, [0], s.setting("ends", [_END]), [2], [1 + changed]),
+        "Slice": lambda: s.op("Slice", x, [0], s.setting("ends", [END]), [2], [1 + changed]),
         "Reshape": lambda: s.op(
             "Reshape", x, s.setting("shape", [0, 4, 3] if changed else [0, 3, -1])
         ),
@@ -180,7 +179,7 @@ def shape_of_result(s: Sketch) -> str:
         Cast=lambda: s.cast(x, "int32"),
         Transpose=lambda: s.op("Transpose", x, perm=[2, 0, 1]),
         Concat=lambda: s.op("Concat", x, x, axis=1),
-        Slice=lambda: s.op("Slice", x, [-1], [-_END], [1], [-2]),
+        Slice=lambda: s.op("Slice", x, [-1], [-END], [1], [-2]),
     )
     sizes = s.op(
         "Shape", step(), start=s.pick("start", None, 1, -1), end=s.pick("end", None, -1, 9)
@@ -191,7 +190,7 @@ def shape_of_result(s: Sketch) -> str:
     if use == "ReduceProd":
         return s.op(use, sizes)
     if use == "Slice":
-        return s.op(use, sizes, [-1], [-_END], [0], [-1])
+        return s.op(use, sizes, [-1], [-END], [0], [-1])
     if s.flag("negated"):
         sizes = s.op("Neg", sizes)
     return s.op(use, sizes, s.setting("by", [3]))
@@ -209,7 +208,7 @@ def parts(s: Sketch) -> list[str]:
     def part(place: int) -> str:
         if by in ("slices", "strided") or (by == "both" and place):
             step = 2 if by == "strided" else 1
-            return s.op("Slice", x, [place], [place + 1 or _END], [axis], [step])
+            return s.op("Slice", x, [place], [place + 1 or END], [axis], [step])
         return s.op("Gather", x, [place] if by == "lists" else place, axis=axis)
 
     return list(map(part, places))
@@ -236,7 +235,7 @@ def rejoined(s: Sketch) -> str:
         corners = [(0, 0), (0, 1), (1, 0), (1, 1)]
         if s.flag("columns_first"):
             corners = [(0, 0), (1, 0), (0, 1), (1, 1)]
-        pieces = [s.op("Slice", x, corner, [_END] * 2, [2, 3], [2, 2]) for corner in corners]
+        pieces = [s.op("Slice", x, corner, [END] * 2, [2, 3], [2, 2]) for corner in corners]
     usual_axis = 1 if how == "strides" else 2
     axis = s.pick("axis", None, 3, -2) or usual_axis
     if s.flag("reversed"):

@@ -7,10 +7,9 @@ from typing import Callable
 import numpy as np
 from onnx import numpy_helper
 
-from ..sketch import Sketch, require
+from ..sketch import END, Sketch, require
 from .registry import pattern
 
-_END = 2**63 - 1
 _SHAPE = (2, 7, 4)
 
 
@@ -63,9 +62,9 @@ def shape_arithmetic(s: Sketch) -> str:
         "Gather_negative": lambda: s.op("Gather", shape, [-1, 0]),
         "Gather_matrix": lambda: s.op("Gather", shape, [[0, 1], [2, -1]]),
         "Gather_fed": lambda: s.op("Gather", shape, s.fed("index", np.array(-2))),
-        "Slice": lambda: s.op("Slice", shape, [1], [_END]),
+        "Slice": lambda: s.op("Slice", shape, [1], [END]),
         "Slice_negative": lambda: s.op("Slice", shape, [-2], [-1], [-1]),
-        "Slice_reversed": lambda: s.op("Slice", shape, [-1], [-_END], [0], [-2]),
+        "Slice_reversed": lambda: s.op("Slice", shape, [-1], [-END], [0], [-2]),
         "Slice_empty": lambda: s.op("Slice", shape, [2], [1]),
         "Squeeze": lambda: s.op("Squeeze", first(), [0]),
         "Squeeze_all": lambda: s.op("Squeeze", first()),
@@ -125,7 +124,7 @@ def sized_by_shape(s: Sketch) -> str:
         "Range": lambda: s.cast(s.op("Range", 0, size(2), 1), "float32"),
         "Range_falling": lambda: s.cast(s.op("Range", size(2), 0, -1), "float32"),
         "Slice": lambda: s.op("Slice", s.weights("w", (9, 4)), [0], listed(size(1)), [0]),
-        "Slice_half": lambda: s.op("Slice", x, half(), [_END], [2]),
+        "Slice_half": lambda: s.op("Slice", x, half(), [END], [2]),
         "Slice_fed": lambda: s.op("Slice", x, s.fed("starts", np.array([1])), half(), [2]),
         "Tile": lambda: s.op("Tile", s.weights("w", (1, 1)), listed(size(1), size(2))),
         "scale": lambda: s.op("Div", x, s.op("Sqrt", s.cast(size(2), "float32"))),

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..sketch import MICROSOFT, Sketch
+from ..sketch import END, MICROSOFT, Sketch
 from .registry import pattern
-
-_END = 2**63 - 1
 
 
 @pattern
@@ -65,7 +63,7 @@ def rotary_embedding(s: Sketch) -> str:
         first, second = s.many("Split", 2, x, axis=-1)
     else:
         first = s.op("Slice", x, [0], [4], [3])
-        second = s.op("Slice", x, [4], [_END], [3])
+        second = s.op("Slice", x, [4], [END], [3])
     turned = s.op("Concat", s.op("Neg", second), first, axis=-1)
     return s.commuted("Add", s.op("Mul", x, cos), s.op("Mul", turned, sin))
 

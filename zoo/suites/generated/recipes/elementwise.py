@@ -211,10 +211,8 @@ def _range_to_cast(s: Sketch, to: str) -> tuple[float, float]:
         require("bfloat16" not in s.choices.taken)
         limits = np.iinfo(to)
         return 0.9 * limits.min, 0.9 * limits.max
-    if (
-        to.endswith(("int8", "int16")) and s.dtype == "int32"
-    ):  # The spec drops an integer's higher bits.
-        return -70000, 70000
+    if to.endswith(("int8", "int16")) and s.dtype == "int32":
+        return -70000, 70000  # The spec drops an integer's higher bits.
     return 0 if to.startswith("u") else -6, 6
 
 

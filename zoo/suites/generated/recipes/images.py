@@ -189,9 +189,4 @@ def unpool(s: Sketch) -> Call:
 @recipe("Col2Im")
 def columns(s: Sketch) -> Call:
     size, attributes = _small_window(s)
-    return call(
-        s.data("x", (1, 8, size * size)),
-        [5, 5],
-        [2, 2],
-        **attributes,
-    )
+    return call(s.data("x", (1, 8, size * size)), [5, 5], [2, 2], **attributes)

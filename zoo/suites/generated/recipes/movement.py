@@ -7,9 +7,7 @@ import math
 import numpy as np
 
 from ..schemas import Call, call, recipe
-from ..sketch import Sketch, require
-
-_END = 2**63 - 1
+from ..sketch import END, Sketch, require
 
 
 @recipe("Reshape")
@@ -109,12 +107,12 @@ def slice_(s: Sketch) -> Call:
     starts, ends, steps = s.named(
         "range",
         inner=([1], [3], None),
-        to_end=([-2], [_END], [1]),
-        whole=([0], [_END], None),
-        strided=([0], [_END], [2]),
-        reversed=([-1], [-_END], [-1]),
+        to_end=([-2], [END], [1]),
+        whole=([0], [END], None),
+        strided=([0], [END], [2]),
+        reversed=([-1], [-END], [-1]),
         beyond=([9], [99], None),
-        two_axes=([1, 0], [_END, -1], [1, 2]),
+        two_axes=([1, 0], [END, -1], [1, 2]),
         from_end=([-2], [-1], None),
         before_start=([-99], [2], None),
         crossed=([2], [1], None),

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...generated.choices import require
 from ...tflite_graph import type_code
 from ..quantization import QUANTIZED, symmetric
-from ..sketch import ALL_DTYPES, NUMBERS, REALS, Shape, Sketch, require
+from ..sketch import ALL_DTYPES, NUMBERS, REALS, Shape, Sketch
 from ..templates import Outputs, recipe
 from ..tensors import Tensor
 

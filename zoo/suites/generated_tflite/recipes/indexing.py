@@ -6,11 +6,9 @@ import numpy as np
 
 from ...generated.values import Array, spread
 from ...tflite_graph import schema, type_code
-from ..sketch import ALL_DTYPES, Shape, Sketch
+from ..sketch import ALL_DTYPES, INDICES, Shape, Sketch
 from ..templates import Outputs, recipe
 from ..weights import weights
-
-_INDICES = ("int32", "int64")
 
 
 def indices_below(s: Sketch, bound: int, shape: Shape) -> Array:
@@ -34,7 +32,7 @@ def gather(s: Sketch) -> Outputs:
         batch_axes = s.pick("batch_dims", 0, 1, -1)
     if batch_axes:
         shape = (x.shape[0], 2)
-    indices = s.setting("indices", indices_below(s, x.shape[axis], shape), *_INDICES, "int16")
+    indices = s.setting("indices", indices_below(s, x.shape[axis], shape), *INDICES, "int16")
     return s.op(s.name, x, indices, axis=axis, batchDims=batch_axes)
 
 
@@ -44,7 +42,7 @@ def gather_nd(s: Sketch) -> Outputs:
     x = s.data("x", (3, 4, 5))
     depth = s.pick("depth", 2, 1, 3, about="indices")
     places = places_in(s, x.shape[:depth], s.pick("places", (3,), (), (2, 2), about="indices"))
-    return s.op(s.name, x, s.setting("indices", places, *_INDICES))
+    return s.op(s.name, x, s.setting("indices", places, *INDICES))
 
 
 @recipe("SCATTER_ND")
@@ -83,7 +81,7 @@ def dynamic_update_slice(s: Sketch) -> Outputs:
     x = s.data("x", (3, 4, 5))
     update = s.data("update", s.pick("update", (2, 2, 3), (1, 1, 1), (3, 4, 5)), like=x)
     start = s.named("start", inside=(1, 0, 2), clamped=(-1, 3, 9))
-    return s.op(s.name, x, update, s.setting("start", start, *_INDICES))
+    return s.op(s.name, x, update, s.setting("start", start, *INDICES))
 
 
 @recipe("ONE_HOT")
@@ -110,7 +108,7 @@ def where(s: Sketch) -> Outputs:
 def unique(s: Sketch) -> Outputs:
     s.typed("float32", "int32", "int64", "int8", "int16", quantizes=False)
     x = s.operand("x", np.floor(s.values("x", (s.pick("length", 12, 1),))))
-    dtype = s.pick("index", *_INDICES)
+    dtype = s.pick("index", *INDICES)
     return s.many(s.name, [x], [s.dtype, dtype], idxOutType=type_code(dtype))
 
 

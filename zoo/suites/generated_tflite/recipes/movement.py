@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...tflite_graph import schema
-from ..sketch import ALL_DTYPES, NUMBERS, Sketch
+from ..sketch import ALL_DTYPES, INDICES, NUMBERS, Sketch
 from ..templates import Outputs, recipe
-
-_INDICES = ("int32", "int64")
 
 
 @recipe("RESHAPE")
@@ -43,7 +41,7 @@ def expand_dims(s: Sketch) -> Outputs:
     s.typed(*ALL_DTYPES)
     x = s.data("x", s.shape(0))
     axis = s.named("axis", first=0, last=len(x.shape), m1=-1, m2=-2, vector=[1])
-    return s.op(s.name, x, s.setting("axis", axis, *_INDICES))
+    return s.op(s.name, x, s.setting("axis", axis, *INDICES))
 
 
 @recipe("TRANSPOSE")
@@ -72,7 +70,7 @@ def reverse_sequence(s: Sketch) -> Outputs:
     batch, sequence = s.pick("axes", (0, 1), (1, 0), (0, 2), (2, 1))
     longest = x.shape[sequence]
     lengths = np.resize([2, longest, s.pick("shortest", 1, 0)], x.shape[batch])
-    lengths_tensor = s.setting("lengths", lengths, *_INDICES)
+    lengths_tensor = s.setting("lengths", lengths, *INDICES)
     return s.op(s.name, x, lengths_tensor, batchDim=batch, seqDim=sequence)
 
 
@@ -124,7 +122,7 @@ def split_v(s: Sketch) -> Outputs:
     s.typed(*NUMBERS)
     x = s.data("x", (5, 5, 5))
     sizes = s.pick("sizes", [2, 3], [5], [1, 3, 1], [1, -1, 2], [2, -1])
-    inputs = [x, s.setting("sizes", sizes, *_INDICES), s.setting("axis", s.pick("axis", 1, 0, -1))]
+    inputs = [x, s.setting("sizes", sizes, *INDICES), s.setting("axis", s.pick("axis", 1, 0, -1))]
     return s.many(s.name, inputs, [s.dtype] * len(sizes), numSplits=len(sizes))
 
 
@@ -209,7 +207,7 @@ def pad(s: Sketch) -> Outputs:
         last=[[0, 0], [0, 0], [2, 2]],
         none=[[0, 0]] * 3,
     )
-    inputs = [x, s.setting("amounts", amounts[: len(x.shape)], *_INDICES)]
+    inputs = [x, s.setting("amounts", amounts[: len(x.shape)], *INDICES)]
     if s.name == "MIRROR_PAD":
         mode = s.pick("mode", "reflect", "symmetric")
         return s.op(s.name, *inputs, mode=getattr(schema.MirrorPadMode, mode.upper()))
@@ -235,14 +233,14 @@ def tile(s: Sketch) -> Outputs:
     s.typed(*ALL_DTYPES)
     x = s.data("x", s.shape(1))
     counts = s.pick("counts", (2, 1, 3), (1, 1, 1))[: len(x.shape)]
-    return s.op(s.name, x, s.setting("counts", counts, *_INDICES))
+    return s.op(s.name, x, s.setting("counts", counts, *INDICES))
 
 
 @recipe("BROADCAST_TO")
 def broadcast_to(s: Sketch) -> Outputs:
     s.typed(*ALL_DTYPES)
     x = s.data("x", s.pick("from", (3, 1, 5), (5,), (), (3, 4, 5)))
-    return s.op(s.name, x, s.setting("shape", (3, 4, 5), *_INDICES))
+    return s.op(s.name, x, s.setting("shape", (3, 4, 5), *INDICES))
 
 
 @recipe("MATRIX_DIAG")

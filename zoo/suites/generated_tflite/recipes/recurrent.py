@@ -1,4 +1,7 @@
-"""Recurrent layers. Their states are variable tensors, which start at zero unless they are fed."""
+"""Recurrent layers. Their states are variable tensors, which start at zero unless they are fed.
+
+None of them is quantized.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ...generated.choices import require
 from ...tflite_graph import schema
-from ..sketch import Shape, Sketch, require
+from ..sketch import Shape, Sketch
 from ..templates import Outputs, recipe
 from ..tensors import Tensor
 from ..weights import weights

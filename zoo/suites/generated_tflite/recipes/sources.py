@@ -5,16 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ...tflite_graph import type_code
-from ..sketch import ALL_DTYPES, Sketch
+from ..sketch import ALL_DTYPES, INDICES, Sketch
 from ..templates import Outputs, recipe
-
-_INDICES = ("int32", "int64")
 
 
 @recipe("SHAPE")
 def shape(s: Sketch) -> Outputs:
     s.typed("float32", "int8", "bool")
-    dtype = s.pick("to", *_INDICES)
+    dtype = s.pick("to", *INDICES)
     return s.op(s.name, s.data("x", s.shape(1)), dtype=dtype, outType=type_code(dtype))
 
 
@@ -26,7 +24,7 @@ def rank(s: Sketch) -> Outputs:
 
 @recipe("ZEROS_LIKE")
 def zeros_like(s: Sketch) -> Outputs:
-    s.typed("float32", *_INDICES)
+    s.typed("float32", *INDICES)
     return s.op(s.name, s.data("x", s.shape(0)))
 
 
@@ -37,7 +35,7 @@ def fill(s: Sketch) -> Outputs:
     if s.flag("value_constant"):
         filler = s.constant(value.value + 1, value.quantization)
         return s.op("ADD", s.op(s.name, s.setting("shape", (3, 4)), filler), value)
-    return s.op(s.name, s.setting("shape", s.pick("shape", (3, 4), (1,), ()), *_INDICES), value)
+    return s.op(s.name, s.setting("shape", s.pick("shape", (3, 4), (1,), ()), *INDICES), value)
 
 
 @recipe("RANGE")
@@ -60,7 +58,7 @@ def range_(s: Sketch) -> Outputs:
 
 @recipe("BROADCAST_ARGS")
 def broadcast_args(s: Sketch) -> Outputs:
-    s.typed(*_INDICES)
+    s.typed(*INDICES)
     first, second = s.named(
         "shapes",
         crossed=([3, 1, 5], [1, 4, 5]),

@@ -5,12 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ...tflite_graph import schema
-from ..sketch import Sketch
+from ..sketch import INDICES, Sketch
 from ..templates import Outputs, recipe
 from ..tensors import Tensor
 from .indexing import indices_below, places_in
-
-_INDICES = ("int32", "int64")
 
 
 def reducer(s: Sketch, *names: str) -> tuple[str, int, np.generic]:
@@ -76,7 +74,7 @@ def gather(s: Sketch) -> Outputs:
     indices = indices_below(s, x.shape[axis], (*batch, 1))
     return s.computed(
         s.name,
-        [x, s.setting("indices", indices, *_INDICES)],
+        [x, s.setting("indices", indices, *INDICES)],
         [np.zeros((*sizes[:axis], *batch, *sizes[axis + 1 :]), s.dtype)],
         offsetDims=[*range(axis), *range(axis + len(batch), len(batch) + 2)],
         collapsedSliceDims=[axis],
@@ -94,7 +92,7 @@ def scatter(s: Sketch) -> Outputs:
     places = places_in(s, x.shape[:depth], (3,))
     if s.flag("repeated"):
         places[-1] = places[0]
-    indices = s.setting("indices", places, *_INDICES)
+    indices = s.setting("indices", places, *INDICES)
     updates = s.data("updates", (3, *x.shape[depth:]))
     _, body, _ = reducer(s, "add", "multiply", "maximum", "minimum", "replace")
     return s.computed(
