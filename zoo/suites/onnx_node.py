@@ -1,4 +1,7 @@
-"""ONNX's conformance cases, one or a few nodes each, with their own outputs and tolerances."""
+"""ONNX's conformance cases, one or a few nodes each, with their own outputs and tolerances.
+
+Axes and shapes that a case passes as inputs stay inputs.
+"""
 
 from __future__ import annotations
 

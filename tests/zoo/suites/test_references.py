@@ -21,7 +21,14 @@ from zoowatch_probe.references.prepare import reader_type
 
 pytestmark = pytest.mark.long
 
-# docs/generated.md gives the reason for each of these. Read the spec before you add one.
+# Read the spec before you add a model to either set. On these, ONNX Runtime 1.32 departs from it:
+# - Gather copies only the first string of each slice.
+# - RoiAlign's `max` takes the largest of a sample's four weighted pixels, as onnx's evaluator does.
+#   The spec interpolates each sample, and then pools the samples.
+# - SVMRegressor ignores its post_transform, and TreeEnsemble swaps 1 (SOFTMAX) and 2 (LOGISTIC).
+# - TreeEnsembleRegressor drops the base value of a target that gets no vote.
+# - TreeEnsembleClassifier of two classes returns neither the labels nor the sums of their votes.
+# - PROBIT is approximated, to about four digits.
 SPEC_DECIDES = {
     "Gather-string",
     "RoiAlign-batch_indices_fed-mode_max",
@@ -52,6 +59,15 @@ SPEC_DECIDES = {
     "TreeEnsembleRegressor-one_vote",
     "TreeEnsembleRegressor-one_vote-opset3",
 }
+# The spec leaves these open, or the references cannot settle them:
+# - AveragePool: whether the part of a window beyond `pads` counts. In a conformance case it does,
+#   and in ONNX Runtime it does not. The references also disagree on dilated pools with auto_pad.
+# - LSTM clips "the input of activations". ONNX Runtime leaves out the last, of the cell's state.
+# - Classifiers: how one score stands for two classes, and how an SVM estimates probabilities.
+# - ReduceLogSum and ReduceLogSumExp: how integers are rounded. The spec has since dropped them.
+# - HammingWindow: ONNX Runtime lacks version 29, and the one before gives other values.
+# - attention: its mask rounds away the scores in float16, unless a runtime keeps them in float32.
+# - onnx's evaluator cannot run those of Constant, LabelEncoder, Scan and Split.
 NOT_COMPARED = {
     "AveragePool-auto_pad_SAME_LOWER-dilated",
     "AveragePool-auto_pad_SAME_UPPER-dilated",

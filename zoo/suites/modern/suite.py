@@ -1,4 +1,7 @@
-"""The generators of the `modern` suite. There are several, so that they can run side by side."""
+"""The generators of the `modern` suite. There are several, so that they can run side by side.
+
+A model's name is NETWORK-EXPORTER-SHAPES or NETWORK-QUANTIZER.
+"""
 
 from __future__ import annotations
 
