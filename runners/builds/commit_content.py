@@ -17,9 +17,6 @@ from zoowatch.zoo.records.manifests import Manifest
 from zoowatch.zoo.support import syntax_trees
 from zoowatch.zoo.support.hashing import digest
 
-# Code that registers something with the compiler can act after the import too.
-_SIGN_OF_A_HOOK = "register"
-
 
 def relevant_files(
     repository: Repository, commit: str, recipe: Recipe, within: Sequence[str]
@@ -50,8 +47,10 @@ def parts_by_role(
     """
     paths = {name: posixpath.join(root, manifest.module, path) for name, path in manifest.frontends}
     own = {name: repository.files(commit, path) for name, path in paths.items()}
-    only_importing = {file.path for file in chain.from_iterable(own.values())}
-    only_importing -= repository.files_with([_SIGN_OF_A_HOOK], commit, *paths.values())
+    only_importing = set()
+    for file in chain.from_iterable(own.values()):
+        if file.path.endswith(".py") and not _may_hook(repository, file.id):
+            only_importing.add(file.path)
     backend = digest([file for file in files if file.path not in only_importing])
 
     frontends = {}
@@ -68,6 +67,12 @@ def parts_by_role(
         if own[name]:
             frontends[name] = digest([own[reached] for reached in used])
     return Parts(backend, frontends)
+
+
+@cache
+def _may_hook(repository: Repository, blob: str) -> bool:
+    """Tells whether `blob` may register something, which could act after the import too."""
+    return "register" in repository.blob(blob)
 
 
 @cache

@@ -205,12 +205,12 @@ class Repository:
             summaries[commit] = Summary(subject, [path.lstrip("\n") for path in paths if path])
         return summaries
 
-    def files_with(self, texts: Sequence[str], commit: str, *pathspecs: str) -> set[str]:
-        """Returns the files of `commit` that match `pathspecs`, and hold any of `texts`."""
+    def files_with(self, texts: Sequence[str], commit: str) -> set[str]:
+        """Returns files of `commit` that hold any of `texts`. Only a hint: none if git fails."""
         flags = ["-lIFz", "--no-color"]
         for text in texts:
             flags += ["-e", text]
-        listed = try_git(self.folder, "grep", *flags, commit, "--", *pathspecs) or ""
+        listed = try_git(self.folder, "grep", *flags, commit, "--") or ""
         return {name.partition(":")[2] for name in listed.split("\0") if name}
 
     @property
