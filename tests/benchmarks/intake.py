@@ -4,6 +4,7 @@ Workers send copies of one real attempt, and do nothing else. An argument is the
 jobs, by default the limit of one command.
 """
 
+import os
 import resource
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from tests.benchmarks.copied_attempts import copy_of
+from tests.support.project import ROOT
 from zoowatch.runners.cli import terminal
 from zoowatch.runners.cli.main import tune_process
 from zoowatch.runners.sweep.executor import Variant
@@ -23,8 +25,6 @@ from zoowatch.zoo.config import Config
 from zoowatch.zoo.store.packing import pack
 from zoowatch.zoo.store.queries import user_query
 from zoowatch.zoo.support import limits
-
-GOAL = 2_000  # results a second
 
 
 def main(store, count):
@@ -47,12 +47,13 @@ def main(store, count):
     stored = user_query(workspace.store, "SELECT count(*) FROM raw.pass_runs")[1]
     assert stored == [(count * len(real.passes),)]
     print(f"{count:,} results, each with {len(real.passes)} pass runs")
-    print(f"  {count / wall:.0f} a second: {count / wall / GOAL:.2f}× the goal of {GOAL:,}")
+    print(f"  {count / wall:.0f} a second")
     print(f"  the driver's CPU: {cpu / count * 1000:.2f} ms for each")
     print(f"  its peak, with reading them back: {peak:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":
     tune_process()
+    os.environ["PYTHONPATH"] = str(ROOT)  # The workers import `copy_of`.
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch, "results.duckdb"), int(sys.argv[1]) if sys.argv[1:] else limits.JOBS)
