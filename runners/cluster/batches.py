@@ -1,4 +1,8 @@
-"""What one Ray task does on a node: a batch of calls, whose items go back in groups."""
+"""What one Ray task does on a node: a batch of calls, whose items go back in groups.
+
+Code that runs on a node may import only the standard library, Ray's own dependencies, and the
+packages that `connection.remote_ray` sends along.
+"""
 
 import queue
 import time
@@ -18,7 +22,8 @@ from zoowatch.runners.host.environment import hide_variables
 from zoowatch.runners.host.file_sets import FileSet
 from zoowatch.zoo.support.errors import Transient, Untestable, UserError
 
-# A message costs the driver more than the result of a small job in it.
+# A message costs the driver more than the result of a small job in it. A kill loses at most
+# this much of finished work.
 _GROUP_SECONDS = 0.1
 # It lasts as long as the worker, since probes die with the thread that started them.
 _working = ThreadPoolExecutor(1)

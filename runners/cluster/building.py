@@ -57,7 +57,10 @@ class Builder:
     advice_given: set[str] = field(default_factory=set)
 
     def width(self) -> int:
-        """Return how many commits can be built at once: one on each of the largest nodes."""
+        """Return how many commits can be built at once: one on each of the largest nodes.
+
+        Only nodes that exist count, so builds alone make an autoscaler add one node and no more.
+        """
         if not self.tasks.is_remote:
             return 1
         sizes = [node.cpus for node in self.tasks.nodes()]

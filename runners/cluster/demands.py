@@ -1,4 +1,7 @@
-"""What a task asks of a node, in Ray's resources and labels, and which nodes could give it."""
+"""What a task asks of a node, in Ray's resources and labels, and which nodes could give it.
+
+Ray reserves resources, and does not enforce them. The supervisor holds a job to its limits.
+"""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -32,7 +32,8 @@ from zoowatch_probe.facts import Cause, Stage
 from zoowatch_probe.protocol import CodeShared, CompileTogether, RunJob, Variation
 
 _SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for failures only.
-LONGER = 2  # times its limit, for the second attempt at a timeout
+_LONGER = 2  # times its limit, for the second attempt at a timeout
+COMPILING = (Stage.IMPORT, Stage.TRANSFORM, Stage.CODEGEN)
 _SERVICE_SECONDS = 120  # after which an idle reference gives its memory to the jobs
 _FEWEST_TOGETHER = 3  # jobs. For fewer, compiling their code at once saves little.
 _SLOWER_IMPORT = 1.5  # A pass that grows by as much is a suspect.
@@ -167,7 +168,7 @@ def _confirmed(usable: UsableBuild, request: JobRequest) -> list[Attempt]:
         varied = replace(request.for_probe, variation=Variation(ir=unfinished[-1:], briefly=True))
         request = replace(request, for_probe=varied)
     if first.outcome == Outcome.TIMEOUT:
-        request = replace(request, timeout=LONGER * request.timeout)
+        request = replace(request, timeout=_LONGER * request.timeout)
         second = _attempt(usable, request)
         if second.outcome in (Outcome.TIMEOUT, Outcome.UNTESTED):
             return [first, second]
@@ -225,8 +226,7 @@ def _lacks_native_code(usable: UsableBuild, attempt: Attempt) -> bool:
 def _mark_as_shared(attempt: Attempt) -> None:
     """Say that `attempt` took code from a shared compile, and drop what it thus cannot tell."""
     attempt.message = f"{attempt.message or ''} {_SHARED_CODE}".strip()
-    compiling = (Stage.IMPORT, Stage.TRANSFORM, Stage.CODEGEN)
-    attempt.stages = [stage for stage in attempt.stages if stage["name"] not in compiling]
+    attempt.stages = [stage for stage in attempt.stages if stage["name"] not in COMPILING]
     attempt.passes = [run._replace(self_cpu_ms=None) for run in attempt.passes]
     attempt.peak_memory = None
 
@@ -245,9 +245,14 @@ def probe_for(usable: UsableBuild, request: JobRequest, builds: int = 1) -> Prob
     return COMPILERS.get(_probe_key(usable, request), partial(start_probe, usable, request), builds)
 
 
+def build_key(usable: UsableBuild) -> Hashable:
+    """Return what tells the probes of `usable` from those of any other build."""
+    return usable.build.id, usable.source.beneath, usable.compiler.adapter.id
+
+
 def _probe_key(usable: UsableBuild, request: JobRequest) -> Hashable:
     devices = tuple(os.getenv(name) for name in DEVICE_VARIABLES)
-    build = usable.build.id, usable.source.beneath, usable.compiler.adapter.id
+    build = build_key(usable)
     return build, request.requires, request.imports, request.gpu_tools, request.is_a_test, devices
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from zoowatch.runners.builds.examine import launch_of
 from zoowatch.runners.builds.packages.extras import with_extras
 from zoowatch.runners.builds.resolved import UsableBuild
-from zoowatch.runners.cluster.jobs import JobRequest
+from zoowatch.runners.cluster.jobs import JobRequest, build_key
 from zoowatch.runners.cluster.probes import COMPILERS, HeldProbe, machine
 from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.supervisor import Probe
@@ -70,5 +70,4 @@ def _probe_for(usable: UsableBuild, requires: Sequence[str], imports: Sequence[s
         launch, models_lease = with_extras(launch, requires, usable.compiler.package)
         return Probe(launch), (interpreter, tracer_lease, models_lease)
 
-    build = usable.build.id, usable.source.beneath, usable.compiler.adapter.id
-    return COMPILERS.get((_COVERAGE, build, requires, imports), start)
+    return COMPILERS.get((_COVERAGE, build_key(usable), requires, imports), start)

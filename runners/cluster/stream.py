@@ -2,6 +2,9 @@
 
 Ray places them. It is given a few more than can run, which keeps its workers busy and tells an
 autoscaler to add more. The rest wait here, where they cost little memory.
+
+A task that ends with a `Transient` error runs again, alone, and on another node if there is one.
+A node that lacks a batch's files says so and runs nothing. The batch then starts again with them.
 """
 
 import heapq

@@ -93,8 +93,8 @@ class Transcript:
 class Probe:
     """A probe's process. It dies with the thread that made it, so keep that thread alive."""
 
-    def __init__(self, launch: Launch, wait: bool = True) -> None:
-        """Start the probe. Without `wait`, return at once, and let it load meanwhile."""
+    def __init__(self, launch: Launch) -> None:
+        """Start the probe, and wait until it has loaded."""
         self._child = 0  # the pid of the running job
         self._memory = MemoryWatcher()
         self._pending = bytearray()
@@ -134,15 +134,12 @@ class Probe:
         self._waits.register(self._wake, select.POLLIN)
         self._waits.register(self._output, select.POLLIN)
         self.alive = True
-        self._loaded = False
-        if wait:
-            self._await_loading()
+        self._await_loading()
 
     def _await_loading(self) -> None:
         try:
             deadline = time.monotonic() + START_SECONDS
-            while not self._loaded:
-                self._loaded = bool(self._read("while loading"))
+            while not self._read("while loading"):
                 if time.monotonic() > deadline:
                     raise self._lost(f"The probe was still loading after {START_SECONDS} s.")
         except BaseException:
@@ -163,7 +160,6 @@ class Probe:
         The transcript has the first printed line that matches `pattern`. If the probe itself is
         lost, this closes it and raises Untestable.
         """
-        self._await_loading()
         self._drain_output()  # What loading has printed is no part of a job.
         self._pattern = re.compile(pattern) if pattern else None
         self._sought = None
@@ -301,7 +297,7 @@ class Probe:
     def _read_output(self) -> bool:
         """Read a block of what the probe prints, keep only the end, and say if there was any."""
         try:
-            block = os.read(self._output, 1 << 16)
+            block = os.read(self._output, _PIPE_BYTES)
         except BlockingIOError:
             return False
         self._seek((self._printed + block).rpartition(b"\n")[0])

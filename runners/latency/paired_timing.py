@@ -2,9 +2,11 @@
 
 A shared machine's speed drifts by a tenth from one second to the next, which drowns a comparison
 of runs in turn. So both jobs run at once on one core: the kernel alternates them every few
-milliseconds, they meet the same machine, and each is charged only its own time.
+milliseconds, they meet the same machine, and each is charged only its own time. That
+includes its own waits, unless the compiler runs threads: then only CPU time can be told apart.
 
 The pages of their libraries count in neither time nor memory. The probe's `mapped_files` says why.
+A program that the job starts still takes its own page faults.
 """
 
 import os
@@ -17,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zoowatch.runners.builds.resolved import UsableBuild
-from zoowatch.runners.cluster.jobs import JobRequest, probe_for, with_files_beside
+from zoowatch.runners.cluster.jobs import COMPILING, JobRequest, probe_for, with_files_beside
 from zoowatch.runners.cluster.probes import machine
 from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.pass_log import PassRules
@@ -97,7 +99,7 @@ def _sample(attempt: Attempt, allocated: int, by_cpu: bool) -> Sample:
     """
     compile_ms = 0.0
     for stage in attempt.stages:
-        if stage["name"] in ("import", "transform", "codegen"):
+        if stage["name"] in COMPILING:
             compile_ms += (stage["cpu_ms"] if by_cpu else stage["wall_ms"]) or 0.0
     values = {COMPILE: compile_ms, MEMORY: allocated / 2**20}
     if attempt.latencies_ms:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from zoowatch.runners.builds.checkout_files import FileInCheckout
 from zoowatch.runners.builds.packages.pins import package_name
@@ -12,12 +13,11 @@ from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.cluster.demands import Demand
 from zoowatch.runners.cluster.jobs import JobRequest, untested
 from zoowatch.runners.compilers.boards import board_of
-from zoowatch.runners.host.file_sets import FileInSet, FileSet
+from zoowatch.runners.host.file_sets import FileInFlag, FileInSet, FileSet
 from zoowatch.runners.sweep.code_files import lent_file, own_file, sets_of
 from zoowatch.runners.sweep.conversions import Conversion
-from zoowatch.runners.sweep.flags import flags_for_probe
 from zoowatch.runners.sweep.references import case_file, file_set_of, given_file_set
-from zoowatch.zoo.config.pipelines import Passes
+from zoowatch.zoo.config.pipelines import Passes, Pipeline
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.models.formats import FORMATS
 from zoowatch.zoo.models.model import Model
@@ -204,7 +204,7 @@ def _job_request(
         pipeline=PipelineOptions(
             variant=pipeline.variant,
             steps=steps,
-            flags=flags_for_probe(pipeline, usable),
+            flags=_flags(pipeline, usable),
             composite=pipeline.composite,
             patterns=pipeline.patterns,
             opt_level=pipeline.opt_level,
@@ -272,6 +272,22 @@ def _script_in_checkout(model: Model, usable: UsableBuild, content: str) -> File
         content=content,
         owner=model,
     )
+
+
+def _flags(pipeline: Pipeline, build: UsableBuild) -> list[Any]:
+    """Returns the flags of `pipeline`. The files that they name travel with its passes' sources."""
+    passes = pipeline.passes
+    flags: list[Any] = []
+    for flag in pipeline.flags:
+        name, _, _ = flag.partition("=")
+        if flag in pipeline.flags_in_checkout:
+            flags.append(own_file(build, pipeline.flags_in_checkout[flag], prefix=f"{name}="))
+        elif flag in pipeline.flag_files:
+            sources = file_set_of(passes.id, passes.sources, passes)
+            flags.append(FileInFlag(sources, pipeline.flag_files[flag], name))
+        else:
+            flags.append(flag)
+    return flags
 
 
 def _factory_calls(

@@ -48,9 +48,8 @@ def lower_jobs(
             then(job, Lowered(attempt.outcome, attempt.message))
         else:
             by_packages[job.model.needs].append(job)
-    with reporter.progress(
-        "Importing and lowering", sum(map(len, by_packages.values()))
-    ) as advance:
+    total = sum(map(len, by_packages.values()))
+    with reporter.progress("Importing and lowering", total) as advance:
         for group in by_packages.values():
             for job in group:
                 call = partial(_lowering_call, job, on)

@@ -23,38 +23,38 @@ def repeat_in_doubt(
     """Repeats `jobs` on both `ends`, the old build and the new, until each has a verdict.
 
     The `unsteady` ones were seen to be flaky elsewhere, and are repeated whatever they show here.
+    Any other job that passes its first attempts is not repeated, so a rare failure can go unseen.
     """
     pairs = [(replace(job, build=ends[0].build), replace(job, build=ends[1].build)) for job in jobs]
     renew_old_results(sweeper, pairs, ends)
     has_announced = False
-    while jobs:
+    while pairs:
         on_old, on_new = (_results_by_key(sweeper, end) for end in ends)
         due, doubted = [], []
-        for job in jobs:
-            old_job, new_job = (replace(job, build=end.build) for end in ends)
+        for old_job, new_job in pairs:
             before, after = on_old.get(old_job.key), on_new.get(new_job.key)
             if not (before and after and rules.is_tested(before) and rules.is_tested(after)):
                 continue
             wanted = rules.attempts_wanted(before, after)
-            if job.case in unsteady:
+            if new_job.case in unsteady:
                 wanted = max(wanted, rules.ENOUGH_ATTEMPTS)
             if before.attempts < wanted:
                 due.append(old_job)
             if after.attempts < wanted:
                 due.append(new_job)
             if min(before.attempts, after.attempts) < wanted:
-                doubted.append(job)
+                doubted.append((old_job, new_job))
         if not due:
             break
         if not has_announced:
-            names = listing(sorted({job.model.name for job in doubted}))
+            names = listing(sorted({job.model.name for _, job in doubted}))
             sweeper.reporter.say(
                 f"Running {names} again on both builds, to tell a flaky job from a real change."
             )
             has_announced = True
         tried = sweeper.run(due, ends, rerun=True)
         lost = {job.case for job in due if tried.get(job.key) in (None, Outcome.UNTESTED)}
-        jobs = [job for job in doubted if job.case not in lost]
+        pairs = [(old, new) for old, new in doubted if new.case not in lost]
 
 
 def renew_old_results(
