@@ -57,9 +57,9 @@ def select_models(
     here = Path.cwd()
     finder = Finder(config, generate, collect, own_path, nightly, stored or {})
     sources = finder.find_all(arguments or finder.default_arguments(here), here)
-    for folder, files in finder.passed_over.items():
-        if not names and (files := unused(files, sources)):  # Another argument may name them.
-            finder.notes.append(advice_on(files, folder))
+    for folder, passed_over in finder.passed_over.items():
+        if not names and (left := unused(passed_over, sources)):  # Another argument may name them.
+            finder.notes.append(advice_on(left, folder))
     if findings and has_findings(findings):
         sources += finder.find_all([str(findings)], here)
     sources = named_apart(sources, stored)
