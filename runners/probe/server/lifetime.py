@@ -29,6 +29,17 @@ def kill_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
+def _kill_session(session: int) -> None:
+    """Kill what is left in `session`. Ninja and `timeout` give their commands groups of their own.
+
+    A daemon that starts its own session, as a compiler cache's does, stays.
+    """
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+        with contextlib.suppress(OSError):
+            if os.getsid(int(name)) == session:
+                kill_group(os.getpgid(int(name)))
+
+
 class Keeper:
     """A process that outlives this one just long enough to clean up after it.
 
@@ -38,12 +49,14 @@ class Keeper:
 
     def __init__(self, scratch: str | None = None) -> None:
         reading, self._writing = os.pipe()
+        # A session that this process does not lead is the user's.
+        session = os.getpid() if os.getsid(0) == os.getpid() else None
         middle = os.fork()
         if not middle:
             try:
                 os.setsid()
                 if not os.fork():
-                    _keep(reading, scratch)
+                    _keep(reading, session, scratch)
             finally:
                 os._exit(0)
         os.close(reading)
@@ -59,8 +72,8 @@ class Keeper:
         os.close(self._writing)
 
 
-def _keep(reading: int, scratch: str | None) -> None:
-    """Wait until the pipe `reading` closes, then kill the last group named and remove `scratch`."""
+def _keep(reading: int, session: int | None, scratch: str | None) -> None:
+    """Once `reading` closes, kill the last group named and `session`, and remove `scratch`."""
     os.closerange(0, reading)
     os.closerange(reading + 1, 1 << 16)
     group = 0
@@ -68,6 +81,8 @@ def _keep(reading: int, scratch: str | None) -> None:
         group = int(line)
     if group:
         kill_group(group)
+    if session:
+        _kill_session(session)
     if scratch:
         import shutil
 
