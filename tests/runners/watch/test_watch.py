@@ -203,3 +203,28 @@ def test_a_branch_is_held_against_where_it_left_main_and_not_against_a_later_fix
     assert found.culprit.candidates == [repo.ids["culprit"]]
     diff = project.json("diff", "acme@git:main", "acme@git:feature", "--merge-base", expect=1)
     assert (diff["old"], [each["models"] for each in diff["regressions"]]) == (gate.old, [["exp"]])
+
+
+@pytest.mark.probe
+@pytest.mark.index
+@pytest.mark.parametrize("name", ["acme_passes:rewrit", "acme_pases:rewrite"])
+def test_a_misspelt_pass_is_never_green_beside_a_pipeline_that_works(project, hook, name):
+    repo = watched(project)
+    config = (project.folder / "zoowatch.toml").read_text()
+    project.write("zoowatch.toml", f'pipelines.typo.passes = ["{name}"]\n{config}')
+    both = ["--pipeline=acme", "--pipeline=typo"]
+    repo.python("later")
+    for command in (["watch", "--once", "--since"], ["gate", "--base"]):
+        done = project.zoowatch(*command, repo.spec("root"), *both, expect=2)
+        assert "Pipeline typo ran on no build" in done.stderr
+    assert project.sql("SELECT verdict FROM rounds") == [{"verdict": "none"}]
+
+
+@pytest.mark.probe
+@pytest.mark.index
+def test_a_pass_that_a_commit_removes_is_a_regression_and_no_mistake(project, hook, one_rerun):
+    repo = watched(project)
+    repo.commit("removes", {"python/acme_passes.py": ""})
+    done = project.zoowatch("watch", "--once", "--since", repo.spec("root"), expect=1)
+    assert "ran on no build" not in done.stderr
+    assert len(project.json("watch", "--once")["still_open"]) == 1

@@ -61,7 +61,7 @@ def is_uncovered(change: Change) -> bool:
     """Tell whether the old result failed sooner, so that this fault may be older than it seems."""
     if change.direction != "regression":
         return False
-    if change.kind not in GRAVE and not _lacks_pass(change.old):
+    if change.kind not in GRAVE and not _lacks_pass_or_test(change.old):
         return False
     return presence(change.failure, change.old) is Presence.MASKED
 
@@ -224,11 +224,11 @@ def direction_of(failure: Failure, old: Result) -> Direction | None:
         return None
     if failure.kind == PRECISION:
         return _direction_of_imprecision(in_old, old)
-    if _lacks_pass(old):
+    if _lacks_pass_or_test(old):
         if failure.kind == old.outcome == Outcome.SKIPPED:
             return None
         if not failure.is_shortfall and failure.kind != TYPE_CHECK:
-            return "changed" if _lacks_pass(failure.result) else "regression"
+            return "changed" if _lacks_pass_or_test(failure.result) else "regression"
     if in_old is Presence.SOMETIMES:
         return "regression" if fails_more_often(failure.result, old) else None
     if failure.kind in (TYPE_CHECK, Outcome.FLAKY):
@@ -322,17 +322,22 @@ def is_continued_by(failure: Failure, later: Failure) -> bool:
         return failure.kind == later.kind and (is_same_check or is_same_gist)
     if (failure.kind == Outcome.DEGRADED) != (later.kind == Outcome.DEGRADED):
         return False
-    if _lacks_pass(failure.result) and direction_of(later, failure.result) == "regression":
+    if _lacks_pass_or_test(failure.result) and direction_of(later, failure.result) == "regression":
         return False
     if is_same(later, failure):
         return True
     return order_of(later, failure) is Order.SAME and not is_graver(later, failure)
 
 
-def _lacks_pass(result: Result) -> bool:
+def _lacks_pass_or_test(result: Result) -> bool:
     """Tell whether `result`'s build lacks a pass of the pipeline, or lacks or skips the test."""
     if result.outcome == Outcome.SKIPPED:
         return result.cause in (Cause.NO_SUCH_TEST, Cause.SKIPPED_TEST)
+    return lacks_pass(result)
+
+
+def lacks_pass(result: Result) -> bool:
+    """Tell whether `result`'s build lacks a pass of the pipeline, or the module that holds it."""
     is_before_passes = result.stage == Stage.TRANSFORM and result.pass_name is None
     return is_before_passes and result.cause in NO_SUCH_PASS
 
