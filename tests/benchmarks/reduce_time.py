@@ -13,7 +13,8 @@ import onnx
 from tests.benchmarks.environments import beside_release
 from tests.support import large_networks as networks
 from tests.support.models import all_values
-from tests.support.project import ROOT, Project
+from tests.support.project import Project
+from zoowatch.runners.cluster.source_links import link_packages
 from zoowatch.zoo.suites.graph import Graph
 
 OLD, NEW = "0.25.0.post1", "0.27.0.post1"
@@ -34,6 +35,12 @@ def with_polygraphy(programs, path, failure):
     np.savez(path.parent / "values.npz", **all_values(onnx.load(path), inputs))
     check = [programs / "python", Path(__file__).with_name("reduce_check.py")]
     check += ["polygraphy_debug.onnx", "values.npz", json.dumps(failure)]
+    sources = path.parent / f"{path.stem}-sources"
+    link_packages(sources)
+    variables = os.environ | {"PYTHONPATH": str(sources)}
+    # A check that does not see the failure would leave every node, and flatter zoowatch.
+    whole = subprocess.run([*check[:2], path, *check[3:]], cwd=path.parent, env=variables)
+    assert whole.returncode == 42, whole
     began = time.monotonic()
     for mode in ("bisect", "linear"):
         source, path = path, path.with_name(f"{mode}.onnx")
@@ -41,7 +48,7 @@ def with_polygraphy(programs, path, failure):
         subprocess.run(
             [*command, "--fail-code", "42", "--check", *check],
             cwd=path.parent,
-            env=os.environ | {"PYTHONPATH": str(ROOT)},
+            env=variables,
             stdout=subprocess.DEVNULL,
             check=True,
         )
