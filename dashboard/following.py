@@ -2,6 +2,9 @@
 
 A poll only looks at the store's file, and says that a new drawing is due. The browser starts it,
 in navigation.js, since only the browser knows whether the user has gone elsewhere meanwhile.
+
+Streamlit tells elements apart by their position, so one loses its state when another appears above
+it. Put boxes above what comes and goes.
 """
 
 import gc

@@ -1,6 +1,6 @@
 """Stores name jobs, builds and regressions by these. If one changes, known results are lost.
 
-The values are those of the first release. Change one only with a version of docs/architecture.md.
+The values are those of the first release. Change one only when you bump its version.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""Sizes past the limits of docs/architecture.md are refused, with the remedy."""
+"""Sizes past the limits of docs/contributors/architecture.md are refused, with the remedy."""
 
 import os
 import sys

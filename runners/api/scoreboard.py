@@ -13,14 +13,14 @@ from zoowatch.runners.cluster.demands import Demand
 from zoowatch.runners.cluster.jobs import JobRequest, untested
 from zoowatch.runners.cluster.stream import Done, Task
 from zoowatch.runners.host.file_sets import FileSet
-from zoowatch.runners.latency.timing_in_turns import WORKING, Entry, time_in_turns
+from zoowatch.runners.latency.timing_in_turns import Entry, time_in_turns
 from zoowatch.runners.sweep.executor import Variant
 from zoowatch.runners.sweep.plan import JobSelection, Plan
 from zoowatch.runners.sweep.stored_jobs import with_stored_jobs
 from zoowatch.runners.sweep.sweeper import Sweeper
 from zoowatch.runners.sweep.workspace import Workspace
 from zoowatch.zoo.jobs import Job
-from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.outcomes import WORKING, Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.records.specs import DEFAULT_SPEC, abbreviate
 from zoowatch.zoo.reports.documents import Exit

@@ -4,7 +4,8 @@ Each question has a search of its own, written as a generator that asks for test
 together, so that each tested revision serves every search whose gap holds it.
 
 Invariant: a search only ever reports the commits between a revision seen BEFORE and one seen
-AFTER. So where the change happened once, its commit is among the candidates.
+AFTER. So where the change happened once, its commit is among the candidates. A fault that is
+seen to come, go and come again is blamed on its latest appearance.
 """
 
 from collections import defaultdict

@@ -173,7 +173,7 @@ def _print_failures(failures: list[Result], builds: int, history: History, among
 
 
 def _print_groups(results: list[Result], line: Line, among: set[str]) -> None:
-    failures = standing_failures(results, line, most_parts=None)
+    failures = standing_failures(results, line)
     # However many others there are, the user hears of each model that only they can mend.
     invalid = [failure for failure in failures if failure.kind == Outcome.INVALID]
     others = [failure for failure in failures if failure.kind != Outcome.INVALID]

@@ -23,17 +23,16 @@ from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.file_sets import FileSet
 from zoowatch.runners.host.machine import this_machine
 from zoowatch.runners.host.supervisor import DEVICE_VARIABLES, Probe
-from zoowatch.zoo.records.outcomes import DEATHS, RANK, Outcome
+from zoowatch.zoo.records.outcomes import COMPILING, DEATHS, RANK, Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.store.packing import Recordable, pack
 from zoowatch.zoo.support.errors import Transient, Untestable, UserError
 from zoowatch.zoo.support.python_files import script_files
-from zoowatch_probe.facts import Cause, Stage
+from zoowatch_probe.facts import Cause
 from zoowatch_probe.protocol import CodeShared, CompileTogether, RunJob, Variation
 
 _SHOWN = {outcome for outcome, rank in RANK.items() if rank}  # IR is kept for failures only.
 _LONGER = 2  # times its limit, for the second attempt at a timeout
-COMPILING = (Stage.IMPORT, Stage.TRANSFORM, Stage.CODEGEN)
 _SERVICE_SECONDS = 120  # after which an idle reference gives its memory to the jobs
 _FEWEST_TOGETHER = 3  # jobs. For fewer, compiling their code at once saves little.
 _SLOWER_IMPORT = 1.5  # A pass that grows by as much is a suspect.

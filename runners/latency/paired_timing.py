@@ -19,13 +19,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zoowatch.runners.builds.resolved import UsableBuild
-from zoowatch.runners.cluster.jobs import COMPILING, JobRequest, probe_for, with_files_beside
+from zoowatch.runners.cluster.jobs import JobRequest, probe_for, with_files_beside
 from zoowatch.runners.cluster.probes import machine
 from zoowatch.runners.host.attempts import attempt_from
 from zoowatch.runners.host.pass_log import PassRules
 from zoowatch.runners.host.supervisor import Probe
 from zoowatch.zoo.analysis.verdicts.signatures import short_name
-from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.outcomes import COMPILING, Outcome
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.records.timings import COMPILE, MEMORY, RUN, Sample
 from zoowatch.zoo.support.errors import Transient, Untestable

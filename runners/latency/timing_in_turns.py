@@ -9,13 +9,11 @@ from zoowatch.runners.builds.resolved import UsableBuild
 from zoowatch.runners.cluster.jobs import JobRequest, start_probe, untested, with_files_beside
 from zoowatch.runners.cluster.probes import HeldProbe, machine
 from zoowatch.runners.host.attempts import attempt_from
-from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.outcomes import WORKING
 from zoowatch.zoo.records.results import Attempt
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch_probe.protocol import Timed
 from zoowatch_probe.server.threads import THREAD_VARIABLES
-
-WORKING = (Outcome.PASS, Outcome.DEGRADED)
 
 
 class Entry(NamedTuple):

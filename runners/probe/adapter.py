@@ -194,7 +194,7 @@ class Adapter(ABC):
     def compile_together(cls, models: list[ModelFile]) -> None:
         """Compile at once what the next jobs, of these `models`, would else each compile alone.
 
-        This runs in a fork of its own. A job that uses what it leaves must send `CodeShared`.
+        This runs in a fork of its own. A job that uses what it leaves must emit "code_shared".
         """
         return
 

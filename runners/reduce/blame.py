@@ -20,7 +20,7 @@ from zoowatch.zoo.analysis.ir.experiments import suspect_runs, why_no_pass
 from zoowatch.zoo.analysis.verdicts.telling_lines import line_on_wrong_pass
 from zoowatch.zoo.jobs import Job
 from zoowatch.zoo.records.ir import Blame
-from zoowatch.zoo.records.outcomes import Outcome
+from zoowatch.zoo.records.outcomes import WORKING, Outcome
 from zoowatch.zoo.records.results import Attempt, PassRun
 from zoowatch.zoo.support.errors import Untestable
 from zoowatch.zoo.support.words import listing
@@ -28,7 +28,6 @@ from zoowatch_probe.facts import Stage
 from zoowatch_probe.protocol import Variation
 
 # A degraded job has had its outputs compared too.
-_RIGHT = (Outcome.PASS, Outcome.DEGRADED)
 
 
 def blame_job(sweeper: Sweeper, job: Job, resolved: ResolvedBuild) -> Blame:
@@ -120,7 +119,7 @@ def _in_the_pipeline(runs: Sequence[PassRun], outcomes: Sequence[Outcome]) -> _F
     """Find the guilty one of `runs`, from the `outcomes` after the import and each run."""
     last_right = None
     for index, outcome in enumerate(outcomes):
-        if outcome in _RIGHT:
+        if outcome in WORKING:
             last_right = index
     suspects = []
     for index in range(last_right or 0, len(runs)):
@@ -154,7 +153,7 @@ def _by_leaving_out(trials: _Trials, wrong: Variation, suspects: Sequence[PassRu
     mending = []
     cut_short = []
     for name, attempt in zip(first_runs, attempts, strict=True):
-        if attempt.outcome in _RIGHT:
+        if attempt.outcome in WORKING:
             mending.append(name)
         elif attempt.outcome in (Outcome.TIMEOUT, Outcome.OOM):
             cut_short.append(name)
@@ -162,7 +161,7 @@ def _by_leaving_out(trials: _Trials, wrong: Variation, suspects: Sequence[PassRu
     if mending:
         # Among many trials of an answer that is only sometimes wrong, one may be right by chance.
         with_it, without_it = trials.run([wrong, replace(wrong, disabled=mending[:1])])
-        if with_it.outcome != Outcome.MISMATCH or without_it.outcome not in _RIGHT:
+        if with_it.outcome != Outcome.MISMATCH or without_it.outcome not in WORKING:
             return _Finding(None, "The pass is unknown, as a repeated trial had another outcome.")
     if len(mending) == 1:
         note = (

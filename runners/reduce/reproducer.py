@@ -93,6 +93,7 @@ def script_for(setting: Setting) -> str | None:
             metric=_metric(setting),
             fails_in_gpu_tool=failure.change.pass_name in GPU_TOOLS,
             source_of=lambda file: (folder / file).read_text("utf-8"),
+            code_of=lambda file: _code_in((folder / file).read_text("utf-8")),
         )
     except TemplateError as error:
         raise UserError(f"Mend the adapter's template {folder / name}: {error!r}.") from error
@@ -130,7 +131,7 @@ def _metric(setting: Setting) -> str | None:
     if model.metric.steps:
         (step,) = model.metric.steps
         return f"from {_import(step)} import {step.function} as metric"
-    source = inspect.getsource(built_in_metrics).partition("import annotations\n")[2]
+    source = _code_in(inspect.getsource(built_in_metrics))
     return f"{source}\n\nmetric = {model.settings.metric}"
 
 
@@ -156,3 +157,8 @@ def _call(step: PassFactory, compiler: str) -> str:
     if owner := _import(step):
         return f"{owner}.{step.function}()"
     return f"find({step.function.removeprefix(compiler + '.')!r})()"
+
+
+def _code_in(source: str) -> str:
+    """Return a module's `source` without its head, which may stand only at the top of a script."""
+    return source.partition("import annotations\n")[2]

@@ -33,7 +33,7 @@ def repeat_in_doubt(
         due, doubted = [], []
         for old_job, new_job in pairs:
             before, after = on_old.get(old_job.key), on_new.get(new_job.key)
-            if not (before and after and rules.is_tested(before) and rules.is_tested(after)):
+            if not (before and after and rules.are_tested(before, after)):
                 continue
             wanted = rules.attempts_wanted(before, after)
             if new_job.case in unsteady:

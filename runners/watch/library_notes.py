@@ -26,7 +26,7 @@ def notes_on_native_edits(catalog: Catalog, base: Build, head: Build) -> list[st
         return []
     return [
         f"Not tested: the native edits of {count(len(names), 'commit')}: "
-        f"{listing(names, _MOST_NAMED)}. If no build reads a folder, add it to `ignore`."
+        f"{listing(names, _MOST_NAMED)}. If no build reads a folder, set ignore in the config."
     ]
 
 

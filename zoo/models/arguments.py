@@ -223,7 +223,7 @@ class Finder:
         if not chosen and not self.failures:
             hint = suggest(pattern, (source.name for source in members))
             if not members and built_in_suite(within):  # Only a part of it was generated.
-                hint = "No name there starts like that. docs/generated.md says how they are made."
+                hint = "No name there starts like that. See docs/reference/suites.md."
             folder = local_path(within, base)
             if files := self.passed_over.pop(folder, None):
                 hint = advice_on(files, folder)

@@ -1,4 +1,7 @@
-"""A release may be published in several flavours, such as 2.13.0+cpu and 2.13.0+cu130."""
+"""A release may be published in several flavours, such as 2.13.0+cpu and 2.13.0+cu130.
+
+conda's packages are not read, so a CUDA build from conda may pass for plain.
+"""
 
 import re
 from dataclasses import dataclass

@@ -23,20 +23,20 @@ class Manifest:
     file: Path
     module: str = ""  # what the compiler is imported as
     package: str = ""  # where its releases come from; by default `module`
-    targets: tuple[str, ...] = ("cpu",)
+    targets: tuple[str, ...] = ("cpu",)  # with the default one first
     gpu_targets: tuple[str, ...] = ()  # the defaults of a model that is meant for a GPU
     gpu_imports: tuple[str, ...] = ()  # slow modules, which such models' probes import once
     # Patterns for targets, each with the pin of a vendor's package that compiles their code.
     gpu_tools: tuple[tuple[str, str], ...] = ()
-    pipelines: tuple[str, ...] = ()
+    pipelines: tuple[str, ...] = ()  # `transform` gets the chosen one as `pipeline["variant"]`.
     frontend_packages: tuple[str, ...] = ()  # that every build of it gets
     # Formats, each with a requirement that a build gets only for jobs on such a model.
     format_packages: tuple[tuple[str, str], ...] = ()
     sibling_packages: tuple[str, ...] = ()  # released with `package`, under the same version
     library_prefix: str = ""  # of its native libraries' names; by default "lib" and `module`
     nightly: tuple[str, ...] = ()  # the built-in suites that it reads; see `nightly_suites`
-    uses_system_python: bool = False
-    variables: tuple[tuple[str, str], ...] = ()  # names and values, in its probes' environment
+    uses_system_python: bool = False  # if zoowatch's own environment lacks the compiler
+    variables: tuple[tuple[str, str], ...] = ()  # for its probes. They overrule the config's `env`.
     reproducer: str = ""  # a template, from the folder of `file`
     prints_ir: bool = False  # Each pass run that has a fingerprint has IR for `ir` to print.
     supports_blame: bool = False  # It can leave passes out, so that `blame` has trials to make.

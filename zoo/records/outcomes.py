@@ -5,6 +5,7 @@ from enum import StrEnum
 from zoowatch_probe.facts import Stage
 
 STAGES = tuple(Stage)
+COMPILING = (Stage.IMPORT, Stage.TRANSFORM, Stage.CODEGEN)
 
 
 class Outcome(StrEnum):

@@ -194,7 +194,6 @@ class Result:
     frontend: str = ""
     suite: str | None = None
     network: str | None = None
-    model_id: str = ""
     tags: list[str] | None = None
     job: str = ""
     pairing: str = ""

@@ -165,7 +165,7 @@ def _standing(
         is_failure = result.outcome not in (Outcome.PASS, Outcome.UNTESTED) and not result.removed
         if is_failure and (result.case, result.outcome) not in told:
             failures.append(result)
-    return standing_failures(failures, line, most_parts=None)
+    return standing_failures(failures, line)
 
 
 def entries_of(

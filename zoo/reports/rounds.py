@@ -85,7 +85,7 @@ def _standing_wrong_answers(report: Report, this: Round) -> list[Regression]:
         if result.outcome == Outcome.MISMATCH and result.case not in told:
             wrong.append(result)
     line = report.comparison.history.line_of_round(this)
-    return standing_failures(wrong, line, most_parts=None)
+    return standing_failures(wrong, line)
 
 
 def _is_new(member: Member, this: Round) -> bool:

@@ -6,11 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from zoowatch.zoo.records.outcomes import WORKING, Outcome
+from zoowatch.zoo.records.outcomes import COMPILING, WORKING, Outcome
 from zoowatch.zoo.records.results import Attempt, Result
 from zoowatch.zoo.reports.documents import CommandResult, with_pass
-
-_COMPILING = ("import", "transform", "codegen")
 
 
 @with_pass
@@ -77,7 +75,7 @@ class ScoreboardJob:
 
 def _compile_ms(attempt: Attempt) -> float:
     """Return the wall time from the model's file to a model that runs, without any conversion."""
-    return sum(stage["wall_ms"] or 0.0 for stage in attempt.stages if stage["name"] in _COMPILING)
+    return sum(stage["wall_ms"] or 0.0 for stage in attempt.stages if stage["name"] in COMPILING)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ RAN = """(
 
 # Of a planned job joined with its details.
 RESULT_COLUMNS = f"""
-    model, build, pipeline, target, frontend, suite, network, model_id, tags, key AS job, pairing,
+    model, build, pipeline, target, frontend, suite, network, tags, key AS job, pairing,
     coalesce(pass_name, CASE WHEN outcome = 'mismatch' THEN blamed_pass END) AS pass_name,
     stage, composites, fallbacks, unknown_types, inherited_from, origin, arrival,
     coalesce(outcome, 'untested') AS outcome,
@@ -53,7 +53,7 @@ RESULT_COLUMNS = f"""
     relative_error, checksums, first_run, last_run, machine, attempt_message, {", ".join(FACTS)}
 """
 _OFTEN_EQUAL = (
-    "model", "build", "pipeline", "target", "frontend", "suite", "network", "model_id", "pairing",
+    "model", "build", "pipeline", "target", "frontend", "suite", "network", "pairing",
     "identity", "pass_name", "inherited_from", "origin", "message", "printed", "last_run",
     "first_run", "machine",
 )  # fmt: skip

@@ -1,4 +1,8 @@
-"""Makes one native build from nothing, with the user's commands or by installing the checkout."""
+"""Makes one native build from nothing, with the user's commands or by installing the checkout.
+
+No tree is kept for incremental builds. Reported commits need clean ones, so it could only steer,
+and a compiler cache saves nearly as much.
+"""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""What an acknowledgement or a [known] entry covers, by docs/triage.md and the planted faults.
+"""What an acknowledgement or a [known] entry covers, by the manual and the planted faults.
 
 Results cannot always tell two faults of one kind apart. So an excuse has what it must cover, and
 more that it may cover. It covers nothing else.

@@ -69,9 +69,7 @@ def regressions_between(old: Build, new: Build, changes: Iterable[Change]) -> li
     return regressions_of(Findings().members_on(line, incidents))
 
 
-def standing_failures(
-    results: Iterable[Result], line: Line, most_parts: int | None = MOST_PARTS
-) -> list[Regression]:
+def standing_failures(results: Iterable[Result], line: Line) -> list[Regression]:
     """Group `results` that do not pass, with no regard to when they began to fail."""
     incidents = []
     for result in results:
@@ -80,7 +78,7 @@ def standing_failures(
             "changed", signature_of(result), result.pass_name, message, result, result
         )
         incidents.append(Incident.of(unchanged))
-    return regressions_of(Findings().members_on(line, incidents), most_parts=most_parts)
+    return regressions_of(Findings().members_on(line, incidents), most_parts=None)
 
 
 def split_by_operator(

@@ -1,1 +1,1 @@
-"""The sections and keys of zoowatch.toml. docs/reference.md is made from their docstrings."""
+"""The sections and keys of zoowatch.toml. The reference is made from their docstrings."""

@@ -11,7 +11,7 @@ from zoowatch.zoo.config.values import IN_CHECKOUT, OutputPath, RepoPath, Second
 
 
 class CompilerSettings(Section):
-    """A compiler of your own, or settings for a built-in one. See docs/builds.md."""
+    """A compiler of your own, or settings for a built-in one. See docs/concepts/builds.md."""
 
     runner: str | None = None
     """The adapter that drives the compiler: a built-in compiler's name, or `"FILE.py:CLASS"`. `tvm`
@@ -79,7 +79,7 @@ class CompilerSettings(Section):
 
 
 class PipelineSettings(Section):
-    """A way to compile, for `--pipeline`. See docs/builds.md."""
+    """A way to compile, for `--pipeline`. See docs/reference/compilers.md."""
 
     passes: list[str] = []
     """Passes to run, as `"relax.transform.FoldConstant"`, `"FILE.py:FUNCTION"` or `"MODULE:NAME"`.

@@ -23,15 +23,15 @@ class Limits(Section):
 
 
 class CacheSettings(Section):
-    """The cache of builds and models. See docs/builds.md."""
+    """The cache of builds and models. See docs/concepts/builds.md."""
 
     limit: Memory = ByteSize(50 << 30)
     """The size down to which zoowatch prunes the cache."""
 
 
 class TargetSettings(Section):
-    """Where a target's jobs run. See docs/clusters.md. With `server` or `tracker`, the target is a
-    board. See docs/boards.md."""
+    """Where a target's jobs run. See docs/reference/clusters.md. With `server` or `tracker`, the
+    target is a board. See docs/reference/boards.md."""
 
     labels: Labels = {}
     """The Ray labels of the nodes for this target's jobs, as `{ "ray.io/accelerator-type" =
@@ -98,7 +98,7 @@ class TargetSettings(Section):
 
 
 class ClusterSettings(Section):
-    """How zoowatch uses Ray. See docs/clusters.md."""
+    """How zoowatch uses Ray. See docs/reference/clusters.md."""
 
     resources: Resources = {}
     """The custom resources that this machine has, when you give no `--address`."""

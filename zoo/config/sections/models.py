@@ -14,7 +14,7 @@ from zoowatch.zoo.config.values import ConfigPath, Memory, Resources, Seconds, S
 class ModelSettings(Section):
     """A model of your own. Without `path` or `builder`, it tunes the model of that name.
 
-    See docs/zoo.md.
+    See docs/reference/models.md.
     """
 
     path: str | None = None
@@ -49,8 +49,8 @@ class ModelSettings(Section):
     decompose: bool = True
     """Whether TVM may decompose an exported PyTorch program before it converts the operators."""
     reload: bool = False
-    """Whether to save the compiled model, and run what is loaded from that file. TVM and ONNX
-    Runtime can."""
+    """Whether to save the compiled model, and run what is loaded from that file. ONNX Runtime
+    can, and so can TVM's Relax, except on a board. Others run the job as usual."""
     keep_weights: bool = False
     """Whether TVM's ONNX or PyTorch frontend keeps the weights as parameters. They are then bound
     after the import."""
@@ -68,7 +68,7 @@ class ModelSettings(Section):
     outputs."""
     cross_check: bool = False
     """Whether a second reference must confirm the reference's outputs, or else no value is
-    compared. For small ONNX and TFLite models. See docs/generated.md."""
+    compared. For small ONNX and TFLite models. See docs/concepts/numbers.md."""
     ranges: dict[str, Annotated[tuple[float, float], AfterValidator(values.ordered)]] = {}
     """The bounds, both included, of each input's made-up values, as `{ image = [0, 255] }`."""
     seed: Size = 0
@@ -80,7 +80,7 @@ class ModelSettings(Section):
     atol: Tolerance | None = None
     """The absolute tolerance for outputs. By default, rounding must explain each error."""
     data: ConfigPath | None = None
-    """A folder of real inputs, with one data set for each run. See docs/upgrade.md."""
+    """A folder of real inputs, with one data set for each run. See docs/reference/models.md."""
     metric: Annotated[str, AfterValidator(values.metric)] | None = None
     """How to score the outputs: `top1`, `cosine`, `sqnr`, or your own `"FILE.py:FUNCTION"`."""
     threshold: Annotated[float, Field(allow_inf_nan=False)] | None = None

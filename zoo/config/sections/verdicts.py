@@ -11,7 +11,7 @@ from zoowatch.zoo.config.values import Day, Seconds
 
 
 class LatencySettings(Section):
-    """How zoowatch judges slowdowns. See docs/latency.md."""
+    """How zoowatch judges slowdowns. See docs/concepts/latency.md."""
 
     confirm: bool = True
     """Whether to time each suspected slowdown again on both builds."""
@@ -23,7 +23,7 @@ class LatencySettings(Section):
 
 class KnownFailure(Section):
     """Failures that are listed, and fail no command. An empty list covers any value. See
-    docs/triage.md."""
+    docs/concepts/triage.md."""
 
     models: list[str] = Field(min_length=1)
     """Names or patterns of models, with or without their `SUITE:`."""

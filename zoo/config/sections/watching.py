@@ -13,7 +13,7 @@ from zoowatch.zoo.support.errors import UserError
 
 
 class WatchSettings(Section):
-    """What `watch` and `gate` run. See docs/watch.md."""
+    """What `watch` and `gate` run. See docs/concepts/watch.md."""
 
     follow: str | None = None
     """A branch such as `"acme@git:main"`, or `"tvm@latest"` for a package's releases."""
@@ -42,7 +42,7 @@ class WatchSettings(Section):
 
 
 class WebhookSettings(Section):
-    """An address to which `watch` posts what is new. See docs/watch.md."""
+    """An address to which `watch` posts what is new. See docs/concepts/watch.md."""
 
     url: pydantic.SecretStr | None = None
     """The address. Use `url_env` to keep it out of the file."""
@@ -59,7 +59,10 @@ class WebhookSettings(Section):
 
 
 class GitHubSettings(Section):
-    """Comments on pull requests. Without this section, zoowatch posts none. See docs/github.md."""
+    """Comments on pull requests. Without this section, zoowatch posts none.
+
+    See docs/concepts/watch.md.
+    """
 
     repository: Annotated[str, AfterValidator(values.repository)]
     """`OWNER/NAME` of the repository."""
