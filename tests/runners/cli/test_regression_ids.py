@@ -6,19 +6,11 @@ import shlex
 import pytest
 
 from tests.support.nights.commands import CONFIG
-from tests.support.nights.scripted import Nights
 from tests.support.project import ROOT
 from zoowatch.zoo.history import History
 from zoowatch.zoo.store.database import Store
 
 MANY = [f"relu{number}" for number in range(9)]
-
-
-@pytest.fixture
-def nights(tmp_path):
-    made = Nights(tmp_path)
-    with made.commands.standing_in():
-        yield made
 
 
 def jobs_on(nights, commit):

@@ -3,16 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.github import TOKEN, serving_github
-from tests.support.nights.scripted import Nights
 from zoowatch.runners.watch import http_requests
 from zoowatch.runners.watch.github import client, pulls
-
-
-@pytest.fixture
-def nights(tmp_path):
-    made = Nights(tmp_path)
-    with made.commands.standing_in():
-        yield made
 
 
 @pytest.fixture
